@@ -1,0 +1,92 @@
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+CLANG ?= clang
+BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-unused-parameter -Wno-missing-field-initializers
+COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem $(BUILD) $(WARNINGS)
+# Each tool keeps only the libraries that it calls, so those that only read link neither libbpf nor libpcap.
+LIBRARIES := -Wl,--as-needed -lbpf -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
+
+TRIPLET := $(shell $(CC) -dumpmachine)
+MULTIARCH := $(shell $(CC) -print-multiarch)
+BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
+BPF_COMPILE := -target bpf -mcpu=v3 -D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(MULTIARCH) \
+	-idirafter /usr/$(TRIPLET)/include -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare
+
+TOOLS := $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard lib/*/*.c)) $(BUILD)/generated/events.o
+ARCHIVE := $(BUILD)/libkernelsight.a
+SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
+MANUAL := $(wildcard man/*.[157] formats/*.5) $(BUILD)/man/ks-events.5
+EXAMPLES := $(patsubst examples/backup/%.c,$(BUILD)/examples/%,$(wildcard examples/backup/backup*.c))
+
+.PHONY: all install uninstall clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(TOOLS) $(EXAMPLES) $(MANUAL)
+
+$(BUILD)/bin/%: $(BUILD)/cmd/%.o $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/examples/%: examples/backup/%.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< -Wl,--as-needed -lzstd -lcrypto
+
+# Objects of one name in two folders would replace each other in an archive that is updated.
+$(ARCHIVE): $(OBJECTS)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/%.o: %.c $(BUILD)/generated/events.h
+	@mkdir -p $(@D)
+	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/generated/events.o: $(BUILD)/generated/events.c $(BUILD)/generated/events.h
+	$(CC) $(COMPILE) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+
+$(BUILD)/generated/events.h: WANT := header
+$(BUILD)/generated/events.c: WANT := tables
+$(BUILD)/man/ks-events.5: WANT := manual
+$(BUILD)/generated/events.h $(BUILD)/generated/events.c $(BUILD)/man/ks-events.5: formats/events.schema lib/stream/schema.awk
+	@mkdir -p $(@D)
+	awk -v want=$(WANT) -f lib/stream/schema.awk $< >$@
+
+# The names of system calls come from the kernel's headers. Only x86 has a header for its 32-bit calls.
+$(BUILD)/generated/syscalls.h: HEADER := asm/unistd.h
+$(BUILD)/generated/syscalls32.h: HEADER := $(if $(filter x86,$(BPF_ARCH)),asm/unistd_32.h,stddef.h)
+$(BUILD)/generated/syscalls.h $(BUILD)/generated/syscalls32.h:
+	@mkdir -p $(@D)
+	$(CC) -E -dM -include $(HEADER) -xc /dev/null | sed -n 's/^#define __NR_\([a-z0-9_]*\) .*/SYSCALL(__NR_\1, \1)/p' | \
+		sed '/ syscalls)/d; / arch_specific_syscall)/d' | $(CC) -E -P -imacros $(HEADER) -xc - >$@
+
+$(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_COMPILE) $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $@.full $<
+	$(BPFTOOL) gen object $@ $@.full
+
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+$(BUILD)/lib/record/syscalls.o: $(BUILD)/generated/syscalls.h $(BUILD)/generated/syscalls32.h
+$(BUILD)/lib/record/recorder.o: $(BUILD)/generated/record.skel.h
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(TOOLS)
+	for page in $(MANUAL); do install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man$${page##*.} $$page || exit; done
+
+uninstall:
+	rm -f $(addprefix $(DESTDIR)$(PREFIX)/bin/,$(notdir $(TOOLS)))
+	for page in $(notdir $(MANUAL)); do rm -f $(DESTDIR)$(PREFIX)/share/man/man$${page##*.}/$$page; done
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)

@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The few kernel types that the programs touch. CO-RE finds the real offsets, so the build needs no BTF. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct pt_regs {
+#ifdef __TARGET_ARCH_x86
+    unsigned long di, si, dx, r10, r8, r9, bx, cx, bp, orig_ax;
+#else
+    __u64 regs[31], orig_x0;
+    __s32 syscallno;
+#endif
+};
+
+struct thread_info {
+    unsigned long flags;
+    __u32 status;
+};
+
+struct super_block {
+    __u32 s_dev;
+    unsigned long s_magic;
+};
+
+struct inode {
+    unsigned short i_mode;
+    unsigned long i_ino;
+    __u32 i_rdev;
+    long long i_size;
+    struct super_block *i_sb;
+};
+
+struct qstr {
+    const unsigned char *name;
+};
+
+struct hlist_bl_node {
+    struct hlist_bl_node **pprev;
+};
+
+struct dentry {
+    struct hlist_bl_node d_hash;
+    struct dentry *d_parent;
+    struct qstr d_name;
+    struct inode *d_inode;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+    int mnt_id;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct file {
+    struct path f_path;
+    struct inode *f_inode;
+    unsigned int f_flags, f_mode;
+    long long f_pos;
+    void *private_data;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+    unsigned long *close_on_exec;
+};
+
+struct files_struct {
+    atomic_t count;
+    struct fdtable *fdt;
+};
+
+struct fs_struct {
+    struct path root, pwd;
+};
+
+struct upid {
+    int nr;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct percpu_counter {
+    __s64 count;
+};
+
+struct mm_struct {
+    unsigned long arg_start, arg_end, env_start, env_end, hiwater_rss, start_brk, brk;
+    struct percpu_counter rss_stat[4];
+};
+
+/* Before Linux 6.2. */
+struct mm_rss_stat {
+    struct {
+        __s64 counter;
+    } count[4];
+};
+
+struct mm_struct___atomic {
+    struct mm_rss_stat rss_stat;
+};
+
+struct signal_struct {
+    atomic_t live;
+    int group_exit_code;
+    unsigned int flags;
+};
+
+struct task_struct {
+    struct thread_info thread_info;
+    struct task_struct *group_leader, *real_parent;
+    struct pid *thread_pid;
+    struct mm_struct *mm;
+    struct fs_struct *fs;
+    struct files_struct *files;
+    struct signal_struct *signal;
+    int exit_code;
+};
+
+struct linux_binprm {
+    struct file *file;
+    const char *filename, *interp;
+};
+
+struct in6_addr {
+    __u8 bytes[16];
+};
+
+struct sock_common {
+    __u32 skc_daddr, skc_rcv_saddr;
+    __u16 skc_dport, skc_num;
+    unsigned short skc_family;
+    struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+
+struct sock {
+    struct sock_common __sk_common;
+    __u16 sk_type, sk_protocol;
+    struct pid *sk_peer_pid;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
+struct sockaddr_un {
+    unsigned short sun_family;
+};
+
+struct unix_address {
+    int len;
+    struct sockaddr_un name[0];
+};
+
+struct unix_sock {
+    struct unix_address *addr;
+    struct sock *peer;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
+};
+
+struct bpf_iter__task_file {
+    struct task_struct *task;
+    __u32 fd;
+    struct file *file;
+};
+
+#pragma clang attribute pop
+
+/* The start of siginfo, whose layout is part of the system call interface. */
+struct signal_info {
+    int number, error, code;
+    __u64 address; /* or the sender's pid */
+};
+
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define AT_FDCWD (-100)
+#define CLONE_VM 0x100
+#define CLONE_THREAD 0x10000
+#define SIGNAL_GROUP_EXIT 4
+#define S_IFMT 0170000
+#define S_IFREG 0100000
+#define S_IFSOCK 0140000
+
+/* A task's or a peer's id in the pid namespace at depth `level`; 0 if it has none there. */
+static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level)
+{
+    __u32 number = 0;
+    if (pid && BPF_CORE_READ(pid, level) >= level)
+        bpf_probe_read_kernel(&number, sizeof(number), (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));
+    return number;
+}

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* The recorder's hooks. All are BTF tracepoints, which need neither tracefs nor kprobes. */
+#include "syscall.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, RULE_COUNT);
+    __type(key, __u32);
+    __type(value, struct call_count);
+} counts SEC(".maps");
+
+/* The processes that the next sweep adopts. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u8);
+} wanted SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} cgroup SEC(".maps");
+
+const volatile bool follow_cgroup;
+__u32 sweep;
+
+static __always_inline void count_call(__u32 rule, bool failed)
+{
+    struct call_count *count = bpf_map_lookup_elem(&counts, &rule);
+    if (count) {
+        count->calls++;
+        count->errors += failed;
+    }
+}
+
+static __always_inline struct task_state *current_state(struct task_struct *task)
+{
+    struct task_state *state = state_of(task);
+    if (!state && follow_cgroup && bpf_current_task_under_cgroup(&cgroup, 0) == 1)
+        return follow(task); /* it has just joined */
+    return state;
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_enter, struct pt_regs *regs, long number)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct call call = {.rule = rule_index(task, number)};
+    const struct rule *rule = rule_at(call.rule);
+    __u8 action = rule->action;
+    bool always = action >= ACTION_CLOSE && action <= ACTION_NO_RETURN;
+    if (!always && (action == ACTION_COUNT || task->files->count.counter == 1))
+        return 0;
+    struct task_state *state = current_state(task);
+    if (!state)
+        return 0;
+    load_call(&call, task, regs);
+    state->entered = call.shared ? bpf_ktime_get_ns() : 0;
+    state->file_at_entry[0] = state->file_at_entry[1] = 0;
+    if (action == ACTION_EXIT || action == ACTION_NO_RETURN)
+        count_call(call.rule, false);
+    if (action == ACTION_REPLACE && call.shared)
+        __sync_fetch_and_add(&mark_of(call.values[2])->replacing, 1);
+    if (action == ACTION_CLOSE || action == ACTION_REPLACE) {
+        report_close(state, &call);
+    } else if (action == ACTION_EXEC || action == ACTION_EXIT) {
+        end_runs(state);
+        report_peak(state);
+    } else if (action == ACTION_TRANSFER) {
+        state->file_at_entry[0] = (__u64)file_of(&call, rule->operands[0].fd ? *value_at(&call, rule->operands[0].fd) : -1);
+        state->file_at_entry[1] = (__u64)file_of(&call, rule->operands[1].fd ? *value_at(&call, rule->operands[1].fd) : -1);
+    }
+    return 0;
+}
+
+static __always_inline void finish_replace(struct task_state *state, struct call *call)
+{
+    if (state->entered) {
+        struct fd_mark *mark = mark_of(call->values[2]);
+        mark->replaced = bpf_ktime_get_ns();
+        __sync_fetch_and_add(&mark->replacing, -1);
+    }
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_return, struct pt_regs *regs, long result)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_state *state = current_state(task);
+    long number = syscall_number(regs);
+    if (!state || number == -1) /* sigreturn */
+        return 0;
+    if (state->newborn) { /* its first return is from its parent's fork */
+        state->newborn = false;
+        return 0;
+    }
+    struct call call = {.rule = rule_index(task, number)};
+    if (in_compat_call(task) && (__u32)result >= (__u32)-4095)
+        result = (int)result;
+    bool failed = (unsigned long)result >= -4095UL;
+    count_call(call.rule, failed);
+    const struct rule *rule = rule_at(call.rule);
+    if (rule->action == ACTION_COUNT || rule->action == ACTION_CLOSE)
+        return 0;
+    load_call(&call, task, regs);
+    call.values[FROM_RESULT] = result;
+    if (rule->action == ACTION_SOCKETCALL) {
+        unpack_socketcall(&call);
+        rule = rule_at(call.rule);
+    }
+    __u8 action = rule->action;
+    if (action >= ACTION_TRANSFER && action <= ACTION_MESSAGES)
+        report_transfers(state, &call, rule);
+    else if (action == ACTION_REPORT || action == (failed ? ACTION_EXEC : ACTION_SUCCESS))
+        report_call(state, &call);
+    else if (action == ACTION_REPLACE)
+        finish_replace(state, &call);
+    else if (action == ACTION_IOCTL)
+        report_ioctl(state, &call);
+    else if (!failed && ((action >= ACTION_MEMORY && action <= ACTION_MMAP) ||
+                         (action == ACTION_MPROTECT && latent_mapping && call.values[3] & PROT_WRITE)))
+        report_memory(state, &call);
+    state->entered = 0;
+    return 0;
+}
+
+/* Unlike sched_process_fork, this also sees io_uring's workers. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_new_task, struct task_struct *child, __u64 flags)
+{
+    struct task_state *parent = current_state(bpf_get_current_task_btf());
+    struct task_state *state = parent ? follow(child) : NULL;
+    if (!state)
+        return 0;
+    state->newborn = true;
+    end_runs(parent);
+    if (!(flags & CLONE_THREAD)) {
+        struct record record = new_record(state, RECORD_FORK, 0);
+        record.process.parent = parent->pid;
+        record.process.shares_memory = flags & CLONE_VM;
+        record.resident = resident_pages(child->mm);
+        submit(&record, sizeof(record), ALL_ASPECTS);
+    }
+    return 0;
+}
+
+/* Returns whether there is more. */
+__noinline int report_arguments(struct task_state *state, __u64 start, __u64 size, __u64 done)
+{
+    struct draft *draft = state && done < size ? start_draft(DRAFT_EXEC, state, RECORD_ARGUMENTS, 0) : NULL;
+    return draft && add_blob(draft, start + done, size - done < ARGUMENTS_PIECE ? size - done : ARGUMENTS_PIECE) &&
+           submit_draft(draft, ALL_ASPECTS);
+}
+
+/* The arguments come from the new address space, before the program has run and could change them. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm *program)
+{
+    struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+    if (!state)
+        return 0;
+    __u32 old_tid = state->tid;
+    __u64 start = task->mm->arg_start, size = task->mm->arg_end - start;
+    state->held = false;
+    state->tid = state->pid;
+    for (__u64 done = 0; done < ARGUMENTS_LIMIT && report_arguments(state, start, size, done); done += ARGUMENTS_PIECE)
+        ;
+    struct draft *draft = start_draft(DRAFT_EXEC, state, RECORD_EXEC, 0);
+    if (!draft)
+        return 0;
+    draft->record.process.parent = pid_at_level(task->real_parent->group_leader->thread_pid, pid_level);
+    draft->record.process.scripted = (__u64)BPF_CORE_READ(program, interp) != (__u64)BPF_CORE_READ(program, filename);
+    draft->record.process.old_tid = old_tid;
+    draft->record.process.arguments_size = size;
+    add_text(draft, 0, (__u64)BPF_CORE_READ(program, filename), true);
+    add_directory(draft, 0, false);
+    add_root_if_changed(draft);
+    add_file(draft, 1, BPF_CORE_READ(program, file), false);
+    submit_draft(draft, ALL_ASPECTS);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+    struct task_state *state = state_of(task);
+    if (!state)
+        return 0;
+    end_runs(state);
+    struct signal_struct *group = task->signal;
+    struct record record = new_record(state, group->live.counter ? RECORD_THREAD_EXIT : RECORD_EXIT, 0);
+    record.wait_status = task->group_leader->exit_code;
+    if (group->flags & SIGNAL_GROUP_EXIT)
+        record.wait_status = group->group_exit_code;
+    submit(&record, sizeof(record), record.kind == RECORD_EXIT ? ALL_ASPECTS : 0);
+    return 0;
+}
+
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(on_signal, int number, void *details)
+{
+    struct task_state *state = state_of(bpf_get_current_task_btf());
+    if (!state)
+        return 0;
+    if (number != 17 /* SIGCHLD */)
+        report_peak(state);
+    /* Every thread of an exiting process is sent SIGKILL; a real one shows in the exit. */
+    if (number == 9)
+        return 0;
+    struct signal_info info = {0};
+    struct record record = new_record(state, RECORD_SIGNAL, 0);
+    bpf_probe_read_kernel(&info, sizeof(info), details);
+    record.signal.number = number;
+    record.signal.code = info.code;
+    record.signal.detail = info.address;
+    submit(&record, sizeof(record), 0);
+    return 0;
+}
+
+/* Run by the recorder itself, over every task of the host. */
+SEC("iter/task")
+int sweep_tasks(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task, *recorder = bpf_get_current_task_btf();
+    if (!task)
+        return 0;
+    struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+    if (sweep == SWEEP_FLUSH) {
+        if (state)
+            end_runs(state);
+        return 0;
+    }
+    pid_level = recorder->thread_pid->level;
+    first_root = (__u64)BPF_CORE_READ(recorder, fs, root.dentry);
+    __u32 pid = pid_at_level(task->group_leader->thread_pid, pid_level);
+    if (!state && bpf_map_lookup_elem(&wanted, &pid) && (state = follow(task)))
+        state->held = sweep == SWEEP_HOLD;
+    return 0;
+}
+
+SEC("iter/task_file")
+int sweep_files(struct bpf_iter__task_file *context)
+{
+    struct task_struct *task = context->task;
+    struct file *file = context->file;
+    struct task_state *state = task && file ? bpf_task_storage_get(&tasks, task, NULL, 0) : NULL;
+    if (!state)
+        return 0;
+    __u32 fd = context->fd;
+    __u64 closing = 0;
+    bpf_probe_read_kernel(&closing, sizeof(closing), BPF_CORE_READ(task, files, fdt, close_on_exec) + fd / 64);
+    if (state->held && closing >> fd % 64 & 1)
+        return 0;
+    struct draft *draft = start_draft(DRAFT_SWEEP, state, RECORD_INHERITED, 0);
+    if (!draft)
+        return 0;
+    draft->record.result = fd;
+    /* Global functions take addresses as numbers, and copying is how a pointer becomes one. */
+    struct file *address = NULL;
+    bpf_probe_read_kernel(&address, sizeof(void *), &file);
+    add_file(draft, 1, address, false);
+    submit_draft(draft, ALL_ASPECTS);
+    return 0;
+}

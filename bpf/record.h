@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the recorder's BPF program and its loader agree on. None of this is ever stored. */
+#pragma once
+
+#include <linux/types.h>
+
+/* Rules are indexed by system call number: native, then 32-bit, then the calls inside socketcall. */
+#define SYSCALL_LIMIT 512
+#define FIRST_COMPAT_RULE SYSCALL_LIMIT
+#define FIRST_SOCKETCALL_RULE (2 * SYSCALL_LIMIT)
+#define SOCKETCALL_LIMIT 24
+#define UNKNOWN_RULE (FIRST_SOCKETCALL_RULE + SOCKETCALL_LIMIT)
+#define RULE_COUNT (UNKNOWN_RULE + 1)
+
+enum action {
+    ACTION_COUNT,    /* only counted */
+    ACTION_REPORT,   /* reported when it returns */
+    ACTION_SUCCESS,  /* reported when it succeeds */
+    ACTION_TRANSFER, /* summed into runs: the first operand is read, the second written */
+    ACTION_MESSAGE,  /* sendmsg */
+    ACTION_MESSAGES, /* sendmmsg and recvmmsg, whose result counts messages */
+    ACTION_CLOSE,    /* reported on entry, while the descriptor still leads to the file */
+    ACTION_REPLACE,  /* dup2: a close, and a swap under other threads */
+    ACTION_EXEC,
+    ACTION_EXIT,
+    ACTION_NO_RETURN,
+    ACTION_IOCTL,
+    ACTION_MEMORY,
+    ACTION_BRK,
+    ACTION_MMAP,
+    ACTION_MPROTECT,
+    ACTION_SOCKETCALL,
+};
+
+#define RECORD_ASPECT_MEMORY (1 << 5)
+
+/* Where a value is: 1 to 6 are the arguments. */
+enum { NOWHERE = 0, FROM_CWD = 7, FROM_RESULT = 8 };
+
+struct operand_rule {
+    __u8 fd, path;
+    __u8 offset; /* where a transfer's explicit offset is */
+};
+
+struct rule {
+    __u8 action, aspects;
+    struct operand_rule operands[2];
+    __u8 blob;           /* an argument that points to a structure to copy */
+    __u8 text;           /* an argument that points to a string that is not looked up */
+    __u8 offset_pointer; /* offsets are passed by a pointer to this many bytes */
+};
+
+enum record_kind {
+    RECORD_CALL,
+    RECORD_RUN_START, /* the first call of a run of transfers, with the file */
+    RECORD_RUN_MORE,  /* the calls since the run's last record */
+    RECORD_RACE,      /* another thread changed a descriptor or a path during the call */
+    RECORD_INHERITED,
+    RECORD_FORK,
+    RECORD_ARGUMENTS, /* a piece of the arguments of the exec that follows */
+    RECORD_EXEC,
+    RECORD_THREAD_EXIT,
+    RECORD_EXIT,
+    RECORD_SIGNAL,
+    RECORD_PEAK, /* "resident" is the most that the address space has had */
+};
+
+/* A thread sums transfers in slots: reads in the first half, writes in the second. */
+#define RUN_SLOTS 8
+
+struct run_totals {
+    __u64 bytes, offset, last;
+    __u32 calls, seeks, error, slot;
+};
+
+#define ARGUMENTS_PIECE 16384
+#define ARGUMENTS_LIMIT (64 * ARGUMENTS_PIECE)
+
+/* Parts follow the record, each padded to eight bytes. */
+struct record {
+    __u64 time;
+    __u32 pid, tid;
+    __u16 kind, rule;
+    __u32 resident; /* pages, where the record is about memory */
+    union {
+        struct {
+            __u64 args[6];
+            __s64 result;
+        };
+        struct run_totals run;
+        struct {
+            __u32 parent, scripted, old_tid, shares_memory;
+            __u64 arguments_size;
+        } process;
+        __u32 wait_status;
+        struct {
+            __s32 number, code;
+            __u64 detail; /* the sender or the faulting address, as the code says */
+        } signal;
+    };
+};
+
+enum part_kind {
+    PART_FILE, /* a file_facts, then the path's components from last to first, each ending in NUL */
+    PART_SOCKET,
+    PART_TEXT, /* empty if it could not be read */
+    PART_BLOB,
+};
+
+/* Parts 0 and 1 belong to the rule's operands. */
+enum { OPERAND_ROOT = 2, OPERAND_OTHER = 3, OPERAND_COUNT };
+
+struct part {
+    __u16 kind, operand;
+    __u32 size;
+};
+
+struct file_facts {
+    __u64 file, inode, size;
+    __u32 device, special_device, magic, flags, access;
+    __u16 mode;
+    __u8 cut : 1;      /* the path is too long */
+    __u8 rootless : 1; /* it does not hang in any directory tree */
+    __u8 removed : 1;
+    __u8 direct : 1; /* the path named this descriptor, as /proc/self/fd/N */
+};
+
+#define BLOB_SIZE 128
+
+struct socket_facts {
+    __u16 family, type, protocol, local_port, peer_port, name_size;
+    __u32 peer_pid;
+    __u8 local[16], peer[16];
+    char name[BLOB_SIZE]; /* a unix peer's sockaddr */
+};
+
+struct call_count {
+    __u64 calls, errors;
+};
+
+enum sweep {
+    SWEEP_ADOPT, /* start following the processes in the `wanted` map */
+    SWEEP_HOLD,  /* the same, but only from their next exec */
+    SWEEP_FLUSH, /* report the runs that are still open */
+};

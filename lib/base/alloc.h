@@ -1,0 +1,93 @@
+/* Allocation, scoped cleanup and growable arrays. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF(at, first) __attribute__((format(printf, at, first)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+/* Running out of memory is the one error that libraries do not return: these report it and exit with 2. */
+void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
+void *xrealloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
+char *xstrdup(const char *text) __attribute__((returns_nonnull));
+/* Copies `size` bytes and appends a NUL. */
+char *xmemdup(const void *data, size_t size) __attribute__((returns_nonnull));
+char *xprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
+
+#define NEW(type) ((type *)xcalloc(1, sizeof(type)))
+
+/* `CLEANUP(thing) struct thing *t = ...;` calls thing_free(t) when t goes out of scope. */
+#define CLEANUP(name) __attribute__((cleanup(name##_cleanup)))
+#define DEFINE_CLEANUP(name) \
+    static inline void name##_cleanup(struct name **object) \
+    { \
+        name##_free(*object); \
+    }
+
+static inline void heap_cleanup(void *pointer)
+{
+    free(*(void **)pointer);
+}
+
+/* Hands ownership on: yields the pointer and leaves NULL for the cleanup. */
+#define TAKE(pointer) \
+    ({ \
+        __typeof__(pointer) taken_ = (pointer); \
+        (pointer) = NULL; \
+        taken_; \
+    })
+
+/* Frees the string in `*slot` and puts `text`, which it now owns, there. */
+void replace_string(char **slot, char *text);
+
+static inline bool streq(const char *a, const char *b)
+{
+    return strcmp(a, b) == 0;
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *text, const char *suffix);
+
+/* Three-way comparison, for sorting. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* A growable array, empty when zeroed. Its owner frees `at`. */
+#define VEC(type) \
+    struct { \
+        type *at; \
+        size_t count, room; \
+    }
+
+#define vec_push(vec, ...) \
+    do { \
+        if ((vec)->count == (vec)->room) { \
+            (vec)->room = (vec)->room * 2 + 4; \
+            (vec)->at = xrealloc((vec)->at, (vec)->room, sizeof(*(vec)->at)); \
+        } \
+        (vec)->at[(vec)->count] = (__VA_ARGS__); \
+        (vec)->count++; \
+    } while (0)
+
+#define vec_each(item, vec) \
+    for (__typeof__(*(vec)->at) *item = (vec)->at; (item) && (item) < (vec)->at + (vec)->count; (item)++)
+
+#define vec_sort(vec, compare) \
+    ((vec)->count ? qsort((vec)->at, (vec)->count, sizeof(*(vec)->at), compare) : (void)0)
+
+/* An array of strings that it owns. */
+typedef VEC(char *) strings;
+
+void strings_add(strings *list, const char *text);
+bool strings_contain(const strings *list, const char *text);
+void strings_sort(strings *list);
+void strings_cleanup(strings *list);

@@ -1,0 +1,25 @@
+/* SHA-256, by OpenSSL. */
+#pragma once
+
+#include "base/buf.h"
+
+struct digest {
+    char bytes[32];
+};
+
+struct hasher;
+
+struct hasher *hasher_new(void);
+void hasher_add(struct hasher *hasher, const void *data, size_t size);
+/* Returns the digest of what was added, and starts again. */
+struct digest hasher_finish(struct hasher *hasher);
+void hasher_free(struct hasher *hasher);
+DEFINE_CLEANUP(hasher)
+
+static inline struct bytes digest_bytes(const struct digest *digest)
+{
+    return (struct bytes){digest->bytes, sizeof(digest->bytes)};
+}
+
+/* In hexadecimal; the caller frees it. */
+char *digest_text(const struct digest *digest);

@@ -1,0 +1,51 @@
+/* Descriptors, whole files, scratch files, and files that appear only when complete. */
+#pragma once
+
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+/* Closes `*fd` if it is open and sets it to -1, leaving errno alone. */
+void fd_cleanup(int *fd);
+
+static inline int fd_take(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+/* These two set errno and no message: only the caller knows what the descriptor is. */
+int fd_write(int fd, const void *data, size_t size);
+/* Reads until `size` bytes or the end, and returns the count. */
+ssize_t fd_read_at(int fd, void *data, size_t size, off_t offset);
+bool fd_same_file(int a, int b);
+
+/* A device number as the kernel has it inside, and as events do. */
+uint64_t file_device(dev_t device);
+/* The `kind` that events give to a file of this mode and, for a device node, that device. */
+const char *file_kind(mode_t mode, uint64_t special_device);
+
+/* Appends a file's contents, refusing more than `limit` bytes. */
+int file_read(const char *path, size_t limit, struct buf *out);
+/* Writes a value to an existing kernel file. */
+int file_put(const char *path, const char *text);
+/* A link's target, which the caller frees, or NULL with errno set. */
+char *file_link_target(const char *path);
+/* A private file without a name, in `directory` or (for NULL) $TMPDIR. */
+int file_scratch(const char *directory);
+/* Creates or truncates a private output file that belongs to the invoking user, even under sudo. */
+int file_create(const char *path);
+
+/* A file being written. Until it is committed, whatever has the name keeps it; a crash leaves nothing. */
+struct draft {
+    int fd;
+    char *path, *temporary;
+};
+
+struct draft *draft_open(const char *path);
+/* Syncs the file, renames it into place and syncs the directory. */
+int draft_commit(struct draft *draft);
+void draft_free(struct draft *draft);
+DEFINE_CLEANUP(draft)

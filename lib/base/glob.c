@@ -1,0 +1,133 @@
+#include "base/glob.h"
+
+#include <fnmatch.h>
+
+#include "base/path.h"
+
+bool glob_match_word(const char *pattern, const char *word)
+{
+    return streq(pattern, word) || fnmatch(pattern, word, 0) == 0;
+}
+
+static bool component_matches(struct bytes pattern, struct bytes name)
+{
+    char pattern_text[1024], name_text[1024];
+    if (pattern.size >= sizeof(pattern_text) || name.size >= sizeof(name_text))
+        return bytes_equal(pattern, name); /* longer than any file system's names */
+    *(char *)mempcpy(pattern_text, pattern.data, pattern.size) = '\0';
+    *(char *)mempcpy(name_text, name.data, name.size) = '\0';
+    return glob_match_word(pattern_text, name_text);
+}
+
+static bool is_any_depth(struct bytes component)
+{
+    return bytes_equal(component, bytes_of("**"));
+}
+
+/* On a mismatch only the latest `**` takes one more component, which keeps the work quadratic at worst. */
+static bool components_match(const char *pattern, const char *path)
+{
+    const char *retry_pattern = NULL, *retry_path = NULL;
+    for (;;) {
+        struct bytes wanted, name;
+        bool more_wanted = path_next(&pattern, &wanted);
+        if (more_wanted && is_any_depth(wanted)) {
+            retry_pattern = pattern;
+            retry_path = path;
+            continue;
+        }
+        if (!path_next(&path, &name))
+            return !more_wanted;
+        if (more_wanted && component_matches(wanted, name))
+            continue;
+        if (!retry_pattern)
+            return false;
+        path_next(&retry_path, &name);
+        pattern = retry_pattern;
+        path = retry_path;
+    }
+}
+
+void globs_add(globs *set, const char *base, const char *pattern)
+{
+    bool exclude = *pattern == '!';
+    pattern += exclude;
+    const char *rest = pattern + strcspn(pattern, "*?[\\");
+    while (*rest && rest > pattern && rest[-1] != '/')
+        rest--;
+    CLEANUP(heap) char *literal = xmemdup(pattern, (size_t)(rest - pattern));
+    vec_push(set, (struct glob){path_absolute(base, literal), xstrdup(rest), exclude});
+}
+
+void globs_add_path(globs *set, const char *path)
+{
+    vec_push(set, (struct glob){xstrdup(path), xstrdup(""), false});
+}
+
+void globs_add_moved(globs *set, const struct glob *glob, const char *root)
+{
+    struct glob moved = {xstrdup(root), xstrdup(glob->rest), glob->exclude}; /* `glob` may lie in `set` */
+    vec_push(set, moved);
+}
+
+bool glob_match(const struct glob *glob, const char *path)
+{
+    const char *below = path_below(path, glob->root);
+    return below && (!*glob->rest || components_match(glob->rest, below));
+}
+
+bool glob_reaches_below(const struct glob *glob, const char *path)
+{
+    const char *below = path_below(path, glob->root), *pattern = glob->rest;
+    if (!below)
+        return path_below(glob->root, path) != NULL;
+    if (!*pattern)
+        return true;
+    for (struct bytes wanted, name; path_next(&pattern, &wanted);) {
+        if (is_any_depth(wanted) || !path_next(&below, &name))
+            return true;
+        if (!component_matches(wanted, name))
+            return false;
+    }
+    return false;
+}
+
+bool globs_match(const globs *set, const char *path)
+{
+    bool matched = false;
+    vec_each(glob, set) {
+        if ((glob->exclude || !matched) && glob_match(glob, path)) {
+            if (glob->exclude)
+                return false;
+            matched = true;
+        }
+    }
+    return matched;
+}
+
+static bool takes_whole_trees(const struct glob *glob)
+{
+    return !*glob->rest || streq(path_basename(glob->rest), "**");
+}
+
+bool globs_reach_below(const globs *set, const char *path)
+{
+    bool reached = false;
+    vec_each(glob, set) {
+        if (!glob->exclude)
+            reached = reached || glob_reaches_below(glob, path);
+        else if (takes_whole_trees(glob) && glob_match(glob, path))
+            return false;
+    }
+    return reached;
+}
+
+void globs_cleanup(globs *set)
+{
+    vec_each(glob, set) {
+        free(glob->root);
+        free(glob->rest);
+    }
+    free(set->at);
+    *set = (globs){0};
+}

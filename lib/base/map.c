@@ -1,0 +1,130 @@
+#include "base/map.h"
+
+static uint64_t mix(uint64_t state, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(state ^ word) * 0x9e3779b97f4a7c15U;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static uint32_t hash_seeded(struct bytes key, uint64_t seed)
+{
+    uint64_t state = seed + key.size, word;
+    size_t at = 0;
+    for (; at + 8 <= key.size; at += 8) {
+        memcpy(&word, key.data + at, 8);
+        state = mix(state, word);
+    }
+    for (word = 0; at < key.size; at++)
+        word = word << 8 | (uint8_t)key.data[at];
+    return (uint32_t)mix(mix(state, word), 0);
+}
+
+uint32_t hash_bytes_stable(struct bytes key)
+{
+    return hash_seeded(key, 1);
+}
+
+/* Seeded by a randomised address, so that a crafted input cannot aim at one bucket. */
+static uint32_t hash_bytes(struct bytes key)
+{
+    static const char seed;
+    return hash_seeded(key, (uintptr_t)&seed);
+}
+
+/* The slot that holds the key, or the free one where it belongs. */
+static uint32_t *find_slot(const struct map *map, struct bytes key, uint32_t hash)
+{
+    for (size_t i = hash & map->mask;; i = (i + 1) & map->mask) {
+        if (!map->slots[i])
+            return &map->slots[i];
+        const struct map_entry *entry = &map->entries.at[map->slots[i] - 1];
+        if (entry->hash == hash && bytes_equal((struct bytes){entry->key, entry->size}, key))
+            return &map->slots[i];
+    }
+}
+
+static void grow(struct map *map)
+{
+    map->mask = map->mask ? map->mask * 2 + 1 : 15;
+    free(map->slots);
+    map->slots = xcalloc(map->mask + 1, sizeof(*map->slots));
+    for (size_t n = 0; n < map->entries.count; n++) {
+        size_t i = map->entries.at[n].hash & map->mask;
+        while (map->slots[i])
+            i = (i + 1) & map->mask;
+        map->slots[i] = (uint32_t)n + 1;
+    }
+}
+
+void *map_get(const struct map *map, struct bytes key)
+{
+    uint32_t index = map->slots ? *find_slot(map, key, hash_bytes(key)) : 0;
+    return index ? map->entries.at[index - 1].value : NULL;
+}
+
+struct map_entry *map_put(struct map *map, struct bytes key)
+{
+    if (map->entries.count * 2 >= map->mask)
+        grow(map);
+    uint32_t hash = hash_bytes(key), *slot = find_slot(map, key, hash);
+    if (!*slot) {
+        vec_push(&map->entries, (struct map_entry){xmemdup(key.data, key.size), NULL, key.size, hash});
+        *slot = (uint32_t)map->entries.count;
+    }
+    return &map->entries.at[*slot - 1];
+}
+
+void *map_make(struct map *map, struct bytes key, size_t size)
+{
+    struct map_entry *entry = map_put(map, key);
+    if (!entry->value)
+        entry->value = xcalloc(1, size);
+    return entry->value;
+}
+
+/* Frees a slot and moves up those that had probed past it, so that no tombstones pile up. */
+static void close_gap(struct map *map, size_t gap)
+{
+    for (size_t i = (gap + 1) & map->mask; map->slots[i]; i = (i + 1) & map->mask) {
+        size_t home = map->entries.at[map->slots[i] - 1].hash & map->mask;
+        if (((i - home) & map->mask) >= ((i - gap) & map->mask)) {
+            map->slots[gap] = map->slots[i];
+            gap = i;
+        }
+    }
+    map->slots[gap] = 0;
+}
+
+void *map_remove(struct map *map, struct bytes key)
+{
+    uint32_t *slot = map->slots ? find_slot(map, key, hash_bytes(key)) : NULL;
+    if (!slot || !*slot)
+        return NULL;
+    uint32_t index = *slot;
+    struct map_entry removed = map->entries.at[index - 1], last = map->entries.at[map->entries.count - 1];
+    close_gap(map, (size_t)(slot - map->slots));
+    if (index != map->entries.count) {
+        *find_slot(map, (struct bytes){last.key, last.size}, last.hash) = index;
+        map->entries.at[index - 1] = last;
+    }
+    map->entries.count--;
+    free(removed.key);
+    return removed.value;
+}
+
+void map_clear(struct map *map, void (*release)(void *value))
+{
+    map_each(entry, map) {
+        free(entry->key);
+        if (release)
+            release(entry->value);
+    }
+    free(map->entries.at);
+    free(map->slots);
+    *map = (struct map){0};
+}
+
+void map_cleanup(struct map *map)
+{
+    map_clear(map, free);
+}

@@ -1,0 +1,18 @@
+/* Paths as text. Nothing here looks at a file system. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Takes the next component off `*rest`, skipping slashes and ".". False when none is left. */
+bool path_next(const char **rest, struct bytes *component);
+/* Appends one component to an absolute path ("" is the root); ".." removes one. */
+void path_append(struct buf *path, struct bytes component);
+/* `path` made absolute against `base`, without ".", ".." or doubled slashes. The caller frees it. */
+char *path_absolute(const char *base, const char *path);
+const char *path_basename(const char *path);
+/* The directory part, "." if there is none. The caller frees it. */
+char *path_dirname(const char *path);
+/* If `path` is `root` or lies below it, the rest ("" or "/..."); otherwise NULL. */
+const char *path_below(const char *path, const char *root);
+/* `path` without the leading `directory`, where it has one: for messages. */
+const char *path_shorten(const char *path, const char *directory);

@@ -1,0 +1,39 @@
+/* Recorded text made safe to show, and help with text that people type. */
+#pragma once
+
+#include "base/buf.h"
+
+/* The length of the valid UTF-8 sequence at `text`, or 0. */
+size_t utf8_decode(const char *text, size_t size, uint32_t *code_point);
+bool utf8_valid(struct bytes text);
+/* The longest prefix of at most `limit` bytes that does not end inside a character. */
+struct bytes utf8_prefix(struct bytes text, size_t limit);
+
+/* Appends text with controls, invisible or reordering characters and invalid bytes spelled as escapes. */
+void text_escape(struct buf *out, struct bytes text);
+/* The same between double quotes, with quotes and backslashes escaped, so that it can be read back. */
+void text_quote(struct buf *out, struct bytes text);
+/* Appends one word, quoted only if it needs to be. */
+void text_word(struct buf *out, const char *word);
+/* Appends a list's items as words. */
+void text_words(struct buf *out, struct bytes list);
+/* Appends a JSON string. Invalid bytes become U+FFFD. */
+void text_json(struct buf *out, struct bytes text);
+void text_base64(struct buf *out, struct bytes data);
+/* Appends text without its colour and cursor sequences and carriage returns. */
+void text_strip_terminal(struct buf *out, struct bytes text);
+/* Appends a typed file as UTF-8 with plain newlines, whether it had a byte order mark, UTF-16, CRLF or CR. */
+void text_normalize(struct buf *out, struct bytes saved);
+
+/* Finds the candidate nearest to a mistyped word: set `typed`, offer each, then read `best` (NULL if none). */
+struct suggestion {
+    const char *typed, *best;
+    size_t distance;
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

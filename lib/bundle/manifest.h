@@ -1,0 +1,35 @@
+/* A bundle's table of contents. */
+#pragma once
+
+#include "base/digest.h"
+#include "base/units.h"
+
+#define MANIFEST_NAME "manifest.json"
+#define SIGNATURE_NAME "manifest.sig"
+#define MANIFEST_LIMIT (4 * MIB)
+#define CLAIMS_LIMIT MIB
+
+enum role {
+    ROLE_CLAIMS,
+    ROLE_STREAM,
+    ROLE_ATTACHMENT, /* and any role from a later release */
+};
+
+struct member {
+    char *name;
+    enum role role;
+    uint64_t size;
+    struct digest sha256;
+};
+
+struct manifest {
+    VEC(struct member) members;
+    strings defines; /* NAME=VALUE, for the claims */
+};
+
+const char *role_name(enum role role);
+/* Refuses a name that could reach outside a directory or that clashes with a member already listed. */
+int manifest_check_name(const struct manifest *manifest, const char *name);
+int manifest_parse(struct bytes json, struct manifest *manifest);
+int manifest_print(const struct manifest *manifest, struct buf *json);
+void manifest_cleanup(struct manifest *manifest);

@@ -1,0 +1,211 @@
+#include "bundle/output.h"
+
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "bundle/packer.h"
+#include "stream/render.h"
+#include "stream/writer.h"
+
+#define TEXT_BATCH (64 * KIB)
+
+struct output {
+    struct sink sink;
+    enum format format;
+    char *name, *failure; /* a failure while idle is reported by the next call that can return it */
+    int fd;
+    bool compressed;
+    struct buf pending;
+    struct writer *writer;
+    struct packer *packer;
+    int stream_member;
+    struct claim_text claims;
+    const struct key *key;
+};
+
+static int write_pending(struct output *output)
+{
+    int result = fd_write(output->fd, output->pending.data, output->pending.size);
+    output->pending.size = 0;
+    return result < 0 ? fail_errno("cannot write %s", output->name) : 0;
+}
+
+static int write_chunk(void *context, struct bytes chunk)
+{
+    struct output *output = context;
+    if (output->packer)
+        return packer_write(output->packer, output->stream_member, chunk);
+    if (output->compressed) {
+        /* A frame for each chunk keeps a file that is still being written readable. */
+        size_t bound = ZSTD_compressBound(chunk.size);
+        size_t size = ZSTD_compress(buf_reserve(&output->pending, bound), bound, chunk.data, chunk.size, ZSTD_CLEVEL_DEFAULT);
+        if (ZSTD_isError(size))
+            return fail("cannot compress %s: %s", output->name, ZSTD_getErrorName(size));
+        output->pending.size = size;
+    } else {
+        buf_add(&output->pending, chunk.data, chunk.size);
+    }
+    return write_pending(output);
+}
+
+static int take(struct sink *sink, const struct event *event)
+{
+    struct output *output = CONTAINER_OF(sink, struct output, sink);
+    if (output->failure)
+        return fail("%s", output->failure);
+    if (output->writer)
+        return writer_sink(output->writer)->take(writer_sink(output->writer), event);
+    (output->format == FORMAT_JSON ? render_json : render_text)(&output->pending, event);
+    return output->pending.size >= TEXT_BATCH ? write_pending(output) : 0;
+}
+
+struct output *output_open(const char *path, enum format format)
+{
+    CLEANUP(output) struct output *output = NEW(struct output);
+    output->sink.take = take;
+    output->format = format;
+    output->name = xstrdup(path ? path : "standard output");
+    output->fd = path ? -1 : STDOUT_FILENO;
+    output->compressed = path && ends_with(path, ".zst");
+    if (format == FORMAT_BUNDLE) {
+        output->packer = packer_open(path);
+        if (!output->packer)
+            return NULL;
+        output->stream_member = packer_add(output->packer, "events.kse", ROLE_STREAM);
+    } else if (path && (output->fd = file_create(path)) < 0) {
+        return NULL;
+    }
+    if (output_is_evidence(output))
+        output->writer = writer_new(write_chunk, output);
+    return TAKE(output);
+}
+
+enum format output_format(const struct output *output)
+{
+    return output->format;
+}
+
+bool output_is_evidence(const struct output *output)
+{
+    return output->format == FORMAT_EVENTS || output->format == FORMAT_BUNDLE;
+}
+
+bool output_is_stdout(const struct output *output)
+{
+    return output->fd >= 0 && fd_same_file(output->fd, STDOUT_FILENO);
+}
+
+bool output_has_colour(const struct output *output)
+{
+    const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(output->fd) && !(refused && *refused) && !(terminal && streq(terminal, "dumb"));
+}
+
+struct sink *output_sink(struct output *output)
+{
+    return &output->sink;
+}
+
+int output_write(struct output *output, struct bytes data)
+{
+    buf_add(&output->pending, data.data, data.size);
+    return output->pending.size >= TEXT_BATCH ? write_pending(output) : 0;
+}
+
+int output_flush(struct output *output)
+{
+    if (output->failure)
+        return fail("%s", output->failure);
+    return output->writer ? writer_flush(output->writer) : write_pending(output);
+}
+
+void output_set_claims(struct output *output, const struct claim_text *claims)
+{
+    claim_text_cleanup(&output->claims);
+    buf_add(&output->claims.text, claims->text.data, claims->text.size);
+    vec_each(define, &claims->defines)
+        strings_add(&output->claims.defines, *define);
+}
+
+int output_attach(struct output *output, const char *name, struct source *contents)
+{
+    if (!output->packer)
+        return 0;
+    int member = packer_add(output->packer, name, ROLE_ATTACHMENT);
+    if (member < 0)
+        return -1;
+    for (struct bytes piece; (piece = source_peek(contents, 1)).size; source_skip(contents, piece.size))
+        if (packer_write(output->packer, member, piece) < 0)
+            return -1;
+    return 0;
+}
+
+void output_sign(struct output *output, const struct key *key)
+{
+    output->key = key;
+}
+
+static void flush_when_idle(void *context)
+{
+    struct output *output = context;
+    if (!output->packer && !output->failure && output_flush(output) < 0)
+        output->failure = xstrdup(error_message());
+}
+
+struct idle_hook output_idle_hook(struct output *output)
+{
+    return (struct idle_hook){flush_when_idle, output};
+}
+
+static int carry_attachment(void *context, const struct member *member, struct source *contents)
+{
+    return output_attach(context, member->name, contents);
+}
+
+void output_follow(struct output *output, struct input *input)
+{
+    *input_hooks(input) = (struct input_hooks){output_idle_hook(output), carry_attachment, output};
+    if (input_claims(input))
+        output_set_claims(output, input_claims(input));
+}
+
+static int finish_bundle(struct output *output)
+{
+    if (output->claims.text.size) {
+        int member = packer_add(output->packer, "claims", ROLE_CLAIMS);
+        if (member < 0 || packer_write(output->packer, member, buf_bytes(&output->claims.text)) < 0)
+            return -1;
+        vec_each(define, &output->claims.defines)
+            packer_define(output->packer, *define);
+    }
+    return packer_finish(output->packer, output->key);
+}
+
+int output_finish(struct output *output)
+{
+    if (output_flush(output) < 0 || (output->writer && writer_finish(output->writer) < 0))
+        return -1;
+    if (output->packer)
+        return finish_bundle(output);
+    /* Network file systems report a full disk only here. */
+    if (output->fd != STDOUT_FILENO && close(fd_take(&output->fd)) < 0)
+        return fail_errno("cannot write %s", output->name);
+    return 0;
+}
+
+void output_free(struct output *output)
+{
+    if (!output)
+        return;
+    if (output->fd != STDOUT_FILENO)
+        fd_cleanup(&output->fd);
+    writer_free(output->writer);
+    packer_free(output->packer);
+    claim_text_cleanup(&output->claims);
+    buf_cleanup(&output->pending);
+    free(output->failure);
+    free(output->name);
+    free(output);
+}

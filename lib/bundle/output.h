@@ -1,0 +1,42 @@
+/* Where a tool's results go: a stream, a bundle, text or JSON Lines, in a file or on standard output. */
+#pragma once
+
+#include "bundle/input.h"
+#include "bundle/signature.h"
+
+enum format {
+    FORMAT_EVENTS,
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_BUNDLE,
+};
+
+struct output;
+
+/* A NULL path is standard output. A stream whose name ends in .zst is compressed. */
+struct output *output_open(const char *path, enum format format);
+enum format output_format(const struct output *output);
+/* Whether it holds evidence that other tools can read. */
+bool output_is_evidence(const struct output *output);
+bool output_is_stdout(const struct output *output);
+/* Whether it goes to a terminal whose user has not set NO_COLOR. */
+bool output_has_colour(const struct output *output);
+struct sink *output_sink(struct output *output);
+/* Writes a tool's own text or data, where the output is not evidence. */
+int output_write(struct output *output, struct bytes data);
+int output_flush(struct output *output);
+
+/* Only a bundle keeps these; other outputs ignore them. Later claims replace earlier ones. */
+void output_set_claims(struct output *output, const struct claim_text *claims);
+int output_attach(struct output *output, const char *name, struct source *contents);
+/* Borrows the key until the output is finished. */
+void output_sign(struct output *output, const struct key *key);
+
+/* A hook that flushes it. A failure there is returned by the next call that can. */
+struct idle_hook output_idle_hook(struct output *output);
+/* Makes the output keep pace with a live input, and carry on its claims and attachments. */
+void output_follow(struct output *output, struct input *input);
+/* Completes the output. Without this a stream reads as cut and a bundle never appears. */
+int output_finish(struct output *output);
+void output_free(struct output *output);
+DEFINE_CLEANUP(output)

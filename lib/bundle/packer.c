@@ -1,0 +1,181 @@
+#include "bundle/packer.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <time.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/path.h"
+
+#define COPY_SIZE (256 * KIB)
+
+/* A piece of a member in the spool. */
+struct extent {
+    int member;
+    off_t offset;
+    size_t size;
+};
+
+struct packer {
+    char *name;
+    struct draft *draft;
+    struct manifest manifest;
+    int spool;
+    off_t spooled;
+    VEC(struct extent) extents;
+    VEC(struct hasher *) hashers;
+    ZSTD_CCtx *zstd;
+    struct archive *tar;
+    int write_errno;
+};
+
+struct packer *packer_open(const char *path)
+{
+    CLEANUP(packer) struct packer *packer = NEW(struct packer);
+    packer->spool = -1;
+    packer->name = xstrdup(path ? path : "standard output");
+    if (path && !(packer->draft = draft_open(path)))
+        return NULL;
+    /* Beside the bundle, because /tmp is often small. */
+    CLEANUP(heap) char *directory = path ? path_dirname(path) : NULL;
+    packer->spool = file_scratch(directory);
+    return packer->spool < 0 ? NULL : TAKE(packer);
+}
+
+int packer_add(struct packer *packer, const char *name, enum role role)
+{
+    if (manifest_check_name(&packer->manifest, name) < 0)
+        return -1;
+    vec_push(&packer->manifest.members, (struct member){xstrdup(name), role});
+    vec_push(&packer->hashers, hasher_new());
+    return (int)packer->hashers.count - 1;
+}
+
+int packer_write(struct packer *packer, int member, struct bytes data)
+{
+    if (fd_write(packer->spool, data.data, data.size) < 0)
+        return fail_errno("cannot write %s", packer->name);
+    if (!packer->extents.count || packer->extents.at[packer->extents.count - 1].member != member)
+        vec_push(&packer->extents, (struct extent){member, packer->spooled, 0});
+    packer->extents.at[packer->extents.count - 1].size += data.size;
+    packer->spooled += (off_t)data.size;
+    packer->manifest.members.at[member].size += data.size;
+    hasher_add(packer->hashers.at[member], data.data, data.size);
+    return 0;
+}
+
+void packer_define(struct packer *packer, const char *definition)
+{
+    strings_add(&packer->manifest.defines, definition);
+}
+
+/* zstd is driven here, not by libarchive, to get a content checksum and to choose where blocks end. */
+static int compress(struct packer *packer, struct bytes data, ZSTD_EndDirective directive)
+{
+    char block[64 * KIB];
+    ZSTD_inBuffer in = {data.data, data.size, 0};
+    size_t held;
+    do {
+        ZSTD_outBuffer out = {block, sizeof(block), 0};
+        held = ZSTD_compressStream2(packer->zstd, &out, &in, directive);
+        if (ZSTD_isError(held) || fd_write(packer->draft ? packer->draft->fd : STDOUT_FILENO, block, out.pos) < 0) {
+            packer->write_errno = ZSTD_isError(held) ? ENOMEM : errno;
+            return -1;
+        }
+    } while (in.pos < in.size || (directive != ZSTD_e_continue && held));
+    return 0;
+}
+
+static la_ssize_t on_tar_bytes(struct archive *tar, void *context, const void *data, size_t size)
+{
+    return compress(context, (struct bytes){data, size}, ZSTD_e_continue) < 0 ? -1 : (la_ssize_t)size;
+}
+
+static int put_header(struct packer *packer, const char *name, uint64_t size)
+{
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_mode(entry, AE_IFREG | 0600);
+    archive_entry_set_size(entry, (la_int64_t)size);
+    archive_entry_set_mtime(entry, time(NULL), 0);
+    int result = archive_write_header(packer->tar, entry);
+    archive_entry_free(entry);
+    return result < ARCHIVE_WARN ? -1 : 0;
+}
+
+static int put_text(struct packer *packer, const char *name, struct bytes text)
+{
+    return put_header(packer, name, text.size) < 0 || archive_write_data(packer->tar, text.data, text.size) < 0 ? -1 : 0;
+}
+
+static int put_member(struct packer *packer, const struct member *member)
+{
+    CLEANUP(heap) char *block = xrealloc(NULL, COPY_SIZE, 1);
+    /* Ending the zstd block here keeps the earlier members readable when this one is cut. */
+    if (put_header(packer, member->name, member->size) < 0 || compress(packer, (struct bytes){0}, ZSTD_e_flush) < 0)
+        return -1;
+    vec_each(extent, &packer->extents) {
+        for (size_t done = 0; &packer->manifest.members.at[extent->member] == member && done < extent->size;) {
+            size_t size = MIN(extent->size - done, COPY_SIZE);
+            if (fd_read_at(packer->spool, block, size, extent->offset + (off_t)done) != (ssize_t)size ||
+                archive_write_data(packer->tar, block, size) < 0)
+                return -1;
+            done += size;
+        }
+    }
+    return 0;
+}
+
+static int put_archive(struct packer *packer, struct bytes manifest, struct bytes signature)
+{
+    packer->zstd = ZSTD_createCCtx();
+    ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_checksumFlag, 1);
+    packer->tar = archive_write_new();
+    archive_write_set_format_gnutar(packer->tar); /* it stores names as bytes, whatever the locale */
+    archive_write_set_bytes_per_block(packer->tar, 0);
+    if (archive_write_open(packer->tar, packer, NULL, on_tar_bytes, NULL) != ARCHIVE_OK ||
+        put_text(packer, MANIFEST_NAME, manifest) < 0 ||
+        (signature.size && put_text(packer, SIGNATURE_NAME, signature) < 0))
+        return -1;
+    /* Claims come before the streams, so that a judge knows what to look for in one pass. */
+    for (enum role role = ROLE_CLAIMS; role <= ROLE_ATTACHMENT; role++)
+        vec_each(member, &packer->manifest.members)
+            if (member->role == role && put_member(packer, member) < 0)
+                return -1;
+    if (compress(packer, (struct bytes){0}, ZSTD_e_flush) < 0 || archive_write_close(packer->tar) != ARCHIVE_OK)
+        return -1;
+    return compress(packer, (struct bytes){0}, ZSTD_e_end);
+}
+
+int packer_finish(struct packer *packer, const struct key *key)
+{
+    CLEANUP(buf) struct buf manifest = {0};
+    CLEANUP(buf) struct buf signature = {0};
+    for (size_t i = 0; i < packer->hashers.count; i++)
+        packer->manifest.members.at[i].sha256 = hasher_finish(packer->hashers.at[i]);
+    if (manifest_print(&packer->manifest, &manifest) < 0 || (key && key_sign(key, buf_bytes(&manifest), &signature) < 0))
+        return -1;
+    if (put_archive(packer, buf_bytes(&manifest), buf_bytes(&signature)) < 0)
+        return fail("cannot write %s: %s", packer->name, strerror(packer->write_errno ? packer->write_errno : EIO));
+    return packer->draft ? draft_commit(packer->draft) : 0;
+}
+
+void packer_free(struct packer *packer)
+{
+    if (!packer)
+        return;
+    archive_write_free(packer->tar);
+    ZSTD_freeCCtx(packer->zstd);
+    vec_each(hasher, &packer->hashers)
+        hasher_free(*hasher);
+    free(packer->hashers.at);
+    free(packer->extents.at);
+    fd_cleanup(&packer->spool);
+    manifest_cleanup(&packer->manifest);
+    draft_free(packer->draft);
+    free(packer->name);
+    free(packer);
+}

@@ -1,0 +1,62 @@
+#include "bundle/signature.h"
+
+#include <openssl/pem.h>
+
+#include "base/error.h"
+
+static void context_cleanup(EVP_MD_CTX **context)
+{
+    EVP_MD_CTX_free(*context);
+}
+
+static struct key *load(const char *path, bool secret)
+{
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        error_set(errno, "%s", path);
+        return NULL;
+    }
+    EVP_PKEY *key = secret ? PEM_read_PrivateKey(file, NULL, NULL, NULL) : PEM_read_PUBKEY(file, NULL, NULL, NULL);
+    fclose(file);
+    if (key && EVP_PKEY_is_a(key, "ED25519"))
+        return (struct key *)key;
+    EVP_PKEY_free(key);
+    error_set(0, "%s: not an Ed25519 %s key in PEM; make one with: %s", path, secret ? "private" : "public",
+              secret ? "openssl genpkey -algorithm ed25519 -out key.pem" : "openssl pkey -in key.pem -pubout");
+    return NULL;
+}
+
+struct key *key_load_private(const char *path)
+{
+    return load(path, true);
+}
+
+struct key *key_load_public(const char *path)
+{
+    return load(path, false);
+}
+
+int key_sign(const struct key *key, struct bytes message, struct buf *signature)
+{
+    CLEANUP(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    size_t size = SIGNATURE_SIZE;
+    if (EVP_DigestSignInit(context, NULL, NULL, NULL, (EVP_PKEY *)key) != 1 ||
+        EVP_DigestSign(context, (uint8_t *)buf_reserve(signature, size), &size, (const uint8_t *)message.data,
+                       message.size) != 1)
+        return fail("OpenSSL could not sign the manifest");
+    signature->size += size;
+    return 0;
+}
+
+bool key_verifies(const struct key *key, struct bytes message, struct bytes signature)
+{
+    CLEANUP(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    return EVP_DigestVerifyInit(context, NULL, NULL, NULL, (EVP_PKEY *)key) == 1 &&
+           EVP_DigestVerify(context, (const uint8_t *)signature.data, signature.size, (const uint8_t *)message.data,
+                            message.size) == 1;
+}
+
+void key_free(struct key *key)
+{
+    EVP_PKEY_free((EVP_PKEY *)key);
+}

@@ -1,0 +1,66 @@
+#include "cli/collect.h"
+
+#include "base/text.h"
+
+#define EXIT_TIMED_OUT 124
+
+void collect_check_target(const struct target_options *target)
+{
+    int given = (target->command.count > 0) + (target->pid > 0) + (target->cgroup != NULL) + target->whole_host;
+    if (given != 1)
+        usage_error(given ? "give a command or something to attach to, not both" : "no command to run; put it after --");
+}
+
+static void warn(const char *message)
+{
+    notice("%s", message);
+}
+
+int collect(struct session_options *options, struct output *output, struct sink *sink, struct ending *ending)
+{
+    options->warn = warn;
+    options->idle = output_idle_hook(output);
+    if (session_run(options, sink, ending) < 0)
+        return -1;
+    if (ending->exec_errno)
+        notice("%s: %s", options->target.command.at[0], strerror(ending->exec_errno));
+    if (options->target.command.count && streq(ending->reason, "timeout"))
+        notice("the command was stopped at the timeout of %s", show_duration(options->target.timeout).text);
+    if (options->target.command.count && ending->survivors)
+        notice("%zu of the command's processes outlived the recording and were left running", ending->survivors);
+    if (ending->lost)
+        notice("%s event%s lost; a larger --buffer or --spool helps", show_count(ending->lost).text, plural(ending->lost));
+    return 0;
+}
+
+int collect_exit_code(const struct ending *ending)
+{
+    int code = child_exit_code(ending->wait_status);
+    if (ending->attached)
+        return EXIT_FINE;
+    if (streq(ending->reason, "timeout") && code == 0)
+        return EXIT_TIMED_OUT;
+    return ending->has_status ? code : EXIT_WRAPPER_TROUBLE;
+}
+
+int collect_trouble(void)
+{
+    tool_trouble();
+    return EXIT_WRAPPER_TROUBLE;
+}
+
+int collect_main(struct session_options *options, struct collector_plan plan, const struct output_options *output_options)
+{
+    struct ending ending;
+    collect_check_target(&options->target);
+    CLEANUP(output) struct output *output = tool_open_output(output_options, FORMAT_EVENTS, "", NULL);
+    if (!output)
+        return collect_trouble();
+    plan.required = true;
+    options->plans = &plan;
+    options->plan_count = 1;
+    options->target.stdout_taken = output_is_stdout(output);
+    if (collect(options, output, output_sink(output), &ending) < 0 || output_finish(output) < 0)
+        return options->target.command.count ? collect_trouble() : tool_trouble();
+    return collect_exit_code(&ending);
+}

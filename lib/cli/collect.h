@@ -1,0 +1,36 @@
+/* What the tools that wrap a command or attach to processes share. */
+#pragma once
+
+#include "cli/tool.h"
+#include "session/session.h"
+
+#define EXIT_WRAPPER_TROUBLE 125
+
+#define SESSION_DEFAULTS \
+    { \
+        .target.grace = 2 * SECOND, .ready_fd = -1, .spool_limit = GIB \
+    }
+
+/* clang-format off */
+#define COMMAND_OPTIONS(session) \
+    {"user", 0, OPTION_TEXT, &(session).target.user, "USER", "run the command as USER (default: whoever called sudo)"}, \
+    {"timeout", 0, OPTION_DURATION, &(session).target.timeout, "TIME", "end the run after TIME"}, \
+    {"grace", 0, OPTION_DURATION, &(session).target.grace, "TIME", "wait so long for what outlives the command (2s)"}, \
+    {"spool", 0, OPTION_SIZE, &(session).spool_limit, "SIZE", "hold up to SIZE for a slow reader (1G)"}, \
+    {"ready-fd", 0, OPTION_NUMBER, &(session).ready_fd, "N", "write a newline to descriptor N once attached"}
+
+#define ATTACH_OPTIONS(session) \
+    {"pid", 'p', OPTION_NUMBER, &(session).target.pid, "PID", "attach to a running process and its descendants"}, \
+    {"cgroup", 0, OPTION_TEXT, &(session).target.cgroup, "DIR", "attach to the processes of a cgroup"}
+/* clang-format on */
+
+/* Exits with a usage error unless exactly one target was given. */
+void collect_check_target(const struct target_options *target);
+/* Runs the session into `sink`, which leads to `output`, and tells the user of anything unusual at its end. */
+int collect(struct session_options *options, struct output *output, struct sink *sink, struct ending *ending);
+/* The whole of a plain collector's main, after its options are parsed. */
+int collect_main(struct session_options *options, struct collector_plan plan, const struct output_options *output);
+/* The exit code of a wrapper: the command's own. */
+int collect_exit_code(const struct ending *ending);
+/* Prints the library's error and returns EXIT_WRAPPER_TROUBLE. */
+int collect_trouble(void);

@@ -1,0 +1,18 @@
+/* What every user of libbpf needs: quiet loading, errors with a remedy, iterators and missed runs. */
+#pragma once
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/alloc.h"
+
+/* Call before opening a skeleton. libbpf's own messages appear only if KS_DEBUG is set. */
+void probe_prepare(void);
+/* Sets the error for libbpf's negative errno, and returns -1. */
+int probe_fail(int error);
+/* The nearest size that a ring buffer can have. */
+uint32_t probe_ring_size(int64_t wanted);
+/* Runs an iterator program to its end. */
+int probe_iterate(struct bpf_program *program);
+/* How often the kernel skipped one of the programs because it was already running on that CPU. */
+uint64_t probe_misses(struct bpf_object *object);

@@ -1,0 +1,227 @@
+#include "record/decode.h"
+
+#include <linux/magic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/address.h"
+#include "base/file.h"
+#include "base/host.h"
+
+#ifndef PID_FS_MAGIC
+#define PID_FS_MAGIC 0x50494446
+#endif
+
+/* struct file's f_mode. */
+enum { FMODE_READ = 1, FMODE_WRITE = 2, FMODE_CREATED = 1 << 20 };
+
+struct decoder {
+    struct tracker *tracker;
+    const struct syscall *syscalls[RULE_COUNT];
+    uint64_t page_size;
+    struct buf paths[OPERAND_COUNT];
+    struct endpoint endpoints[OPERAND_COUNT];
+    struct map arguments; /* of execs under way, by tid */
+};
+
+static void join_components(struct buf *path, struct bytes reversed)
+{
+    for (size_t end = reversed.size; end;) {
+        const char *previous = memrchr(reversed.data, '\0', end - 1);
+        size_t start = previous ? (size_t)(previous - reversed.data) + 1 : 0;
+        buf_char(path, '/');
+        buf_add(path, reversed.data + start, end - 1 - start);
+        end = start;
+    }
+    if (!path->size)
+        buf_char(path, '/');
+}
+
+/* Pipes, sockets and memory files, named as /proc names them. */
+static void name_rootless(struct buf *path, const struct file_facts *facts, const char *name, struct object *object)
+{
+    if (facts->magic == PIPEFS_MAGIC || facts->magic == SOCKFS_MAGIC) {
+        buf_puts(path, facts->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[");
+        buf_decimal(path, facts->inode);
+        buf_char(path, ']');
+        return;
+    }
+    /* A file on a disk that was opened by handle can be cut off from its directory. */
+    object->lost = facts->device >> 20 || (streq(name, "/") && facts->magic != NSFS_MAGIC && facts->mode & S_IFMT &&
+                                           facts->magic != PID_FS_MAGIC);
+    object->kind = "anonymous";
+    buf_printf(path, "%s%s", starts_with(name, "memfd:") ? "" : "anonymous:", name + (*name == '/'));
+}
+
+static void unpack_file(struct decoder *decoder, const struct part *part, struct object *object)
+{
+    const struct file_facts *facts = (const void *)(part + 1);
+    struct bytes components = {(const char *)(facts + 1), part->size - sizeof(*facts)};
+    struct buf *path = &decoder->paths[part->operand];
+    *object = (struct object){
+        .kind = file_kind(facts->mode, facts->special_device),
+        .key = facts->file,
+        .device = facts->device,
+        .inode = facts->inode,
+        .size = facts->size,
+        .flags = facts->flags,
+        .readable = facts->access & FMODE_READ,
+        .writable = facts->access & FMODE_WRITE,
+        .created = facts->access & FMODE_CREATED,
+        .removed = facts->removed,
+        .lost = facts->cut,
+        .direct = facts->direct,
+    };
+    path->size = 0;
+    if (facts->rootless) {
+        name_rootless(path, facts, components.data, object);
+    } else {
+        buf_puts(path, facts->cut ? "..." : "");
+        join_components(path, components);
+    }
+    object->path = buf_text(path);
+}
+
+static void unpack_socket(const struct socket_facts *facts, struct endpoint *endpoint)
+{
+    bool internet = facts->family == AF_INET || facts->family == AF_INET6;
+    *endpoint = (struct endpoint){"other", .peer_pid = (pid_t)facts->peer_pid};
+    if (facts->family == AF_UNIX) {
+        endpoint->protocol = "unix";
+        format_address((struct bytes){facts->name, facts->name_size}, endpoint->peer, sizeof(endpoint->peer));
+    } else if (facts->family == AF_NETLINK) {
+        strcpy(endpoint->peer, "netlink");
+    }
+    if (!internet)
+        return;
+    endpoint->protocol = facts->type == SOCK_STREAM ? "tcp" : facts->protocol == IPPROTO_UDP ? "udp" : "other";
+    if (facts->local_port)
+        strcpy(endpoint->local, show_address(address_of(facts->family, facts->local, facts->local_port)).text);
+    if (facts->peer_port)
+        strcpy(endpoint->peer, show_address(address_of(facts->family, facts->peer, facts->peer_port)).text);
+}
+
+static void unpack_parts(struct decoder *decoder, const struct record *record, size_t size, struct call *call)
+{
+    for (size_t at = sizeof(*record); at + sizeof(struct part) <= size;) {
+        const struct part *part = (const void *)((const char *)record + at);
+        struct operand *operand = &call->operands[part->operand];
+        if (part->kind == PART_FILE) {
+            unpack_file(decoder, part, &operand->object);
+        } else if (part->kind == PART_SOCKET) {
+            unpack_socket((const void *)(part + 1), &decoder->endpoints[part->operand]);
+            operand->object.endpoint = &decoder->endpoints[part->operand];
+        } else if (part->kind == PART_TEXT) {
+            operand->text = part->size ? (const char *)(part + 1) : NULL;
+            operand->unreadable = !part->size;
+        } else {
+            call->blob = (struct bytes){(const char *)(part + 1), part->size};
+        }
+        at += sizeof(*part) + roundup(part->size, 8);
+    }
+}
+
+static void free_arguments(void *arguments)
+{
+    if (arguments)
+        buf_cleanup(arguments);
+    free(arguments);
+}
+
+static void take_exec(struct decoder *decoder, const struct record *record, const struct call *call)
+{
+    struct buf *arguments = map_remove(&decoder->arguments, KEY(call->tid)) ?: NEW(struct buf);
+    bool cut = arguments->size != record->process.arguments_size;
+    if (arguments->size && arguments->data[arguments->size - 1])
+        buf_char(arguments, '\0');
+    buf_text(arguments);
+    forget_thread(decoder->tracker, record->process.old_tid);
+    report_exec(decoder->tracker, call, &(struct exec){buf_bytes(arguments), record->process.parent, record->process.scripted, cut});
+    free_arguments(arguments);
+}
+
+static void take_process_record(struct decoder *decoder, const struct record *record, const struct call *call)
+{
+    struct tracker *tracker = decoder->tracker;
+    struct process *process;
+    switch (record->kind) {
+    case RECORD_FORK:
+        report_fork(tracker, call, record->process.parent, record->process.shares_memory);
+        break;
+    case RECORD_ARGUMENTS:
+        buf_add(map_make(&decoder->arguments, KEY(call->tid), sizeof(struct buf)), call->blob.data, call->blob.size);
+        break;
+    case RECORD_EXEC:
+        take_exec(decoder, record, call);
+        break;
+    case RECORD_EXIT:
+        report_exit(tracker, call, (int)record->wait_status);
+        /* fall through */
+    case RECORD_THREAD_EXIT:
+        forget_thread(tracker, call->tid);
+        break;
+    case RECORD_SIGNAL:
+        report_delivery(tracker, call, record->signal.number, record->signal.code, record->signal.detail);
+        break;
+    case RECORD_PEAK:
+        process = tracker_process(tracker, call->pid);
+        process->peak = MAX(process->peak, call->resident);
+        break;
+    default:
+        break;
+    }
+}
+
+int64_t decoder_take(struct decoder *decoder, const struct record *record, size_t size)
+{
+    struct tracker *tracker = decoder->tracker;
+    struct call call = {decoder->syscalls[record->rule], (int64_t)record->time + host_clock_offset(), record->pid, record->tid,
+                        .compat = record->rule >= FIRST_COMPAT_RULE, .resident = record->resident * decoder->page_size};
+    struct run_totals run = record->run;
+    run.last += (uint64_t)host_clock_offset();
+    unpack_parts(decoder, record, size, &call);
+    switch (record->kind) {
+    case RECORD_CALL:
+        memcpy(&call.values[1], record->args, sizeof(record->args));
+        call.result = record->result;
+        call.syscall->report(tracker, &call);
+        break;
+    case RECORD_RUN_START:
+        report_run_start(tracker, &call, &run);
+        break;
+    case RECORD_RUN_MORE:
+        report_run_more(tracker, &call, &run);
+        break;
+    case RECORD_RACE:
+        tracker_blind(tracker, &call, call.syscall->rule.aspects, NULL, "another thread replaced a descriptor during %s",
+                      call.syscall->name);
+        break;
+    case RECORD_INHERITED:
+        call.result = record->result;
+        report_inherited(tracker, &call);
+        break;
+    default:
+        take_process_record(decoder, record, &call);
+    }
+    return call.time;
+}
+
+struct decoder *decoder_new(struct tracker *tracker)
+{
+    struct decoder *decoder = NEW(struct decoder);
+    decoder->tracker = tracker;
+    decoder->page_size = (uint64_t)getpagesize();
+    for (unsigned i = 0; i < RULE_COUNT; i++)
+        decoder->syscalls[i] = syscall_at(i);
+    return decoder;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    for (size_t i = 0; i < OPERAND_COUNT; i++)
+        buf_cleanup(&decoder->paths[i]);
+    map_clear(&decoder->arguments, free_arguments);
+    free(decoder);
+}

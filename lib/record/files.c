@@ -1,0 +1,183 @@
+#include "record/tracker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/file.h"
+
+static const char *spell_flags(struct buf *out, unsigned flags)
+{
+    /* O_SYNC and O_TMPFILE include the bits of flags that follow them. */
+    static const struct {
+        unsigned bits;
+        const char *name;
+    } names[] = {
+        {O_CREAT, "|O_CREAT"},       {O_EXCL, "|O_EXCL"},           {O_NOCTTY, "|O_NOCTTY"},     {O_TRUNC, "|O_TRUNC"},
+        {O_APPEND, "|O_APPEND"},     {O_NONBLOCK, "|O_NONBLOCK"},   {O_SYNC, "|O_SYNC"},         {O_DSYNC, "|O_DSYNC"},
+        {O_DIRECT, "|O_DIRECT"},     {O_NOFOLLOW, "|O_NOFOLLOW"},   {O_NOATIME, "|O_NOATIME"},   {O_CLOEXEC, "|O_CLOEXEC"},
+        {O_PATH, "|O_PATH"},         {O_TMPFILE, "|O_TMPFILE"},     {O_DIRECTORY, "|O_DIRECTORY"},
+    };
+    static const char *const modes[] = {"O_RDONLY", "O_WRONLY", "O_RDWR", "O_ACCMODE"};
+    out->size = 0;
+    buf_puts(out, modes[flags & O_ACCMODE]);
+    for (size_t i = 0; i < LENGTH(names); i++) {
+        if ((flags & names[i].bits) == names[i].bits) {
+            buf_puts(out, names[i].name);
+            flags &= ~names[i].bits;
+        }
+    }
+    return buf_text(out);
+}
+
+static struct event opened_event(struct tracker *tracker, const struct call *call, unsigned flags, bool inherited)
+{
+    const struct object *file = &call->operands[1].object;
+    struct event event = call_event(call, EVENT_OPEN);
+    event.open = (struct open_fields){
+        .path = file->path,
+        .flags = spell_flags(&tracker->scratch, flags),
+        .fd = (uint64_t)call->result,
+        .handle = tracker_handle(tracker, file, !inherited),
+        .kind = file->kind,
+        .device = file->device,
+        .inode = file->inode,
+        .reading = file->readable,
+        .inherited = inherited,
+    };
+    if (file->lost)
+        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL, "an open file could not be named");
+    return event;
+}
+
+static void report_failed_open(struct tracker *tracker, const struct call *call, unsigned flags)
+{
+    uint64_t error = call_errno(call);
+    bool absent = error == ENOENT || error == ENOTDIR;
+    unsigned how = absent ? 0 : LOCATE_IDENTIFY | (flags & O_NOFOLLOW ? 0 : LOCATE_FOLLOW);
+    struct location location = locate(tracker, call, 0, how);
+    struct event event = call_event(call, EVENT_OPEN);
+    event.open = (struct open_fields){
+        .path = location.path,
+        .requested = location.requested,
+        .flags = spell_flags(&tracker->scratch, flags),
+        .error = error,
+        .kind = location.kind,
+        .device = location.device,
+        .inode = location.inode,
+        .reading = (flags & O_ACCMODE) != O_WRONLY && !(flags & O_PATH),
+    };
+    tracker_emit(tracker, &event);
+}
+
+void report_open(struct tracker *tracker, const struct call *call)
+{
+    const struct object *file = &call->operands[1].object;
+    unsigned flags = call_flags(call);
+    if (call->blob.size >= sizeof(flags)) /* struct open_how begins with them */
+        memcpy(&flags, call->blob.data, sizeof(flags));
+    if (call_errno(call)) {
+        report_failed_open(tracker, call, flags);
+        return;
+    }
+    /* Another thread closed it at once. Whatever was read or written meanwhile has events of its own. */
+    struct location asked = locate(tracker, call, 0, file->path ? LOCATE_UNRESOLVED : LOCATE_FOLLOW | LOCATE_IDENTIFY);
+    if (!file->path)
+        tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "a descriptor was closed before its open returned");
+    struct event event = opened_event(tracker, call, flags, false);
+    struct open_fields *open = &event.open;
+    open->path = file->path ?: asked.path;
+    open->unnamed = (flags & O_TMPFILE) == O_TMPFILE;
+    open->created = file->created || open->unnamed;
+    open->truncated = flags & O_TRUNC && !(flags & O_PATH) && !open->created && file->path && streq(file->kind, "file");
+    if (!streq(asked.path, open->path) && !open->unnamed)
+        open->requested = asked.path;
+    if (file->created && *open->path == '/')
+        resolver_made(tracker->resolver, call->time, open->path, NULL);
+    tracker_emit(tracker, &event);
+}
+
+void report_inherited(struct tracker *tracker, const struct call *call)
+{
+    struct event event = opened_event(tracker, call, call->operands[1].object.flags, true);
+    tracker_emit(tracker, &event);
+}
+
+void report_close(struct tracker *tracker, const struct call *call)
+{
+    const struct object *file = &call->operands[0].object;
+    struct event event = call_event(call, EVENT_CLOSE);
+    event.close = (struct close_fields){file->path, (uint32_t)call->values[call->syscall->rule.operands[0].fd],
+                                        tracker_handle(tracker, file, false)};
+    tracker_emit(tracker, &event);
+}
+
+static void describe_change(struct tracker *tracker, const struct call *call, struct event *event)
+{
+    struct truncate_fields *change = &event->truncate;
+    bool done = !change->error && *change->path == '/', sound = true;
+    switch (event->type) {
+    case EVENT_TRUNCATE:
+        change->size = call_value(call);
+        break;
+    case EVENT_UNLINK:
+        change->kind = call_flags(call) & AT_REMOVEDIR ? "directory" : "";
+        sound = !done || resolver_removed(tracker->resolver, call->time, change->path, *change->kind);
+        break;
+    case EVENT_SYMLINK:
+        change->target = call->operands[OPERAND_OTHER].text;
+        /* fall through */
+    case EVENT_MKDIR:
+        sound = !done || resolver_made(tracker->resolver, call->time, change->path, change->target);
+        /* fall through */
+    case EVENT_CHMOD:
+        change->mode = call_value(call) & ALLPERMS;
+        break;
+    case EVENT_MKNOD:
+        change->kind = file_kind(call_value(call) & S_IFMT ? (mode_t)call_value(call) : S_IFREG, 0);
+        break;
+    default:
+        break;
+    }
+    locate_check(tracker, call, sound);
+}
+
+void report_change(struct tracker *tracker, const struct call *call)
+{
+    const struct syscall *syscall = call->syscall;
+    struct event event = call_event(call, syscall->type);
+    bool names_entry = event.type == EVENT_UNLINK || event.type == EVENT_MKDIR || event.type == EVENT_SYMLINK ||
+                       event.type == EVENT_MKNOD;
+    unsigned how = call_errno(call) || !syscall->rule.operands[0].fd ? 0 : LOCATE_RELIED_ON;
+    if (!names_entry)
+        how |= LOCATE_IDENTIFY | (call_flags(call) & AT_SYMLINK_NOFOLLOW ? 0 : LOCATE_FOLLOW);
+    struct location location = locate(tracker, call, 0, how);
+    event.truncate = (struct truncate_fields){
+        .path = location.path,
+        .requested = location.requested,
+        .error = call_errno(call),
+        .device = location.device,
+        .inode = location.inode,
+        .call = event.type == EVENT_SYNC || !strstr(syscall->name, schemas[event.type].name) ? syscall->name : "",
+        .kind = location.kind,
+        .removed = location.removed,
+    };
+    describe_change(tracker, call, &event);
+    tracker_emit(tracker, &event);
+}
+
+void report_move(struct tracker *tracker, const struct call *call)
+{
+    struct event event = call_event(call, call->syscall->type);
+    bool linking = event.type == EVENT_LINK;
+    unsigned how = call_errno(call) ? 0 : LOCATE_RELIED_ON;
+    unsigned source = !linking ? 0 : LOCATE_IDENTIFY | (call_flags(call) & AT_SYMLINK_FOLLOW ? LOCATE_FOLLOW : 0);
+    struct location from = locate(tracker, call, 0, how | source), to = locate(tracker, call, 1, how);
+    event.rename = (struct rename_fields){from.path, to.path, from.requested, to.requested, call_errno(call),
+                                          !linking && call_flags(call) & RENAME_EXCHANGE, from.device, from.inode};
+    if (!event.rename.error && *from.path == '/' && *to.path == '/')
+        locate_check(tracker, call,
+                     linking ? resolver_removed(tracker->resolver, call->time, to.path, true)
+                             : resolver_moved(tracker->resolver, call->time, from.path, to.path, event.rename.exchanged));
+    tracker_emit(tracker, &event);
+}

@@ -1,0 +1,81 @@
+#include "record/tracker.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "base/host.h"
+
+#define LATENT_LIMIT 4096
+
+static void report_shared(struct tracker *tracker, const struct call *call, uint64_t start, uint64_t size, bool writable)
+{
+    const struct object *file = &call->operands[0].object;
+    struct event event = call_event(call, EVENT_MAP);
+    event.map = (struct truncate_fields){file->path, .device = file->device, .inode = file->inode, .size = size,
+                                         .kind = file->kind, .removed = file->removed};
+    vec_each(known, &tracker->latent)
+        if (!writable && known->start == start && known->end == start + size && known->event->map.inode == file->inode)
+            return;
+    if (writable || tracker->latent.count == LATENT_LIMIT)
+        tracker_emit(tracker, &event);
+    else
+        vec_push(&tracker->latent, (struct latent_mapping){start, start + size, event_clone(&event)});
+}
+
+void report_memory(struct tracker *tracker, const struct call *call)
+{
+    const struct object *file = &call->operands[0].object;
+    const uint64_t *argument = call->values;
+    struct event event = call_event(call, call->syscall->type);
+    struct mmap_fields *mapping = &event.mmap;
+    *mapping = (struct mmap_fields){(uint64_t)call->result, argument[2], call->resident};
+    if (event.type == EVENT_MMAP) {
+        mapping->path = file->path;
+        mapping->shared = argument[4] & MAP_SHARED;
+        if (mapping->shared && file->path && file->writable && !streq(file->kind, "anonymous"))
+            report_shared(tracker, call, mapping->address, mapping->size, argument[3] & PROT_WRITE);
+    } else if (event.type == EVENT_MUNMAP) {
+        mapping->address = argument[1];
+    } else if (event.type == EVENT_MREMAP) {
+        mapping->old_size = argument[2];
+        mapping->size = argument[3];
+        vec_each(known, &tracker->latent)
+            if (known->start < argument[1] + argument[2] && argument[1] < known->end)
+                known->start = MIN(known->start, mapping->address), known->end = MAX(known->end, mapping->address + mapping->size);
+    } else if (argument[1]) {
+        mapping->size = argument[2] ? mapping->address - argument[2] : 0; /* the backend puts the heap's start there */
+    } else {
+        return; /* brk(0) only asks */
+    }
+    tracker_emit(tracker, &event);
+}
+
+/* Any process counts, since a child inherits its parent's mappings at the same addresses. */
+void report_mprotect(struct tracker *tracker, const struct call *call)
+{
+    vec_each(known, &tracker->latent) {
+        if (known->start < call->values[1] + call->values[2] && call->values[1] < known->end) {
+            known->event->time = call->time;
+            known->event->pid = call->pid;
+            known->event->tid = 0;
+            tracker_emit(tracker, known->event);
+        }
+    }
+}
+
+void report_existing_mappings(struct tracker *tracker, pid_t pid)
+{
+    CLEANUP(mappings) mappings all = {0};
+    process_mappings(pid, &all);
+    vec_each(mapping, &all) {
+        struct call call = {syscall_find("mmap"), host_now(), pid, pid, .result = (int64_t)mapping->start};
+        call.values[2] = mapping->end - mapping->start;
+        call.values[3] = mapping->writable ? PROT_WRITE : 0;
+        call.values[4] = mapping->shared ? MAP_SHARED : 0;
+        call.operands[0].object = (struct object){mapping->path, mapping->removed ? "anonymous" : "file",
+                                                  .device = mapping->device, .inode = mapping->inode,
+                                                  .writable = mapping->writable};
+        if (mapping->inode)
+            report_memory(tracker, &call);
+    }
+}

@@ -1,0 +1,121 @@
+#include "record/tracker.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#define SCRIPT_DEPTH_LIMIT 5 /* the kernel's own, each with an interpreter and perhaps one argument */
+
+struct process *tracker_process(struct tracker *tracker, uint32_t pid)
+{
+    return map_make(&tracker->processes, KEY(pid), sizeof(struct process));
+}
+
+static void report_peak(struct tracker *tracker, const struct call *call, struct process *process)
+{
+    struct event event = {EVENT_PEAK, call->pid, .time = call->time, .peak = {process->peak}};
+    if (process->peak && !process->borrowing)
+        tracker_emit(tracker, &event);
+    *process = (struct process){0};
+}
+
+void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing)
+{
+    struct event event = call_event(call, EVENT_FORK);
+    event.fork = (struct fork_fields){parent, borrowing};
+    *tracker_process(tracker, call->pid) = (struct process){.borrowing = borrowing};
+    tracker_emit(tracker, &event);
+}
+
+/* For a script the kernel replaced the first argument with the interpreter's words and the script's name. */
+static size_t interpreter_size(struct bytes arguments, const char *script)
+{
+    int index = 0;
+    list_each(word, arguments)
+        if (index++ && index <= 2 * SCRIPT_DEPTH_LIMIT + 1 && streq(word, script))
+            return (size_t)(word - arguments.data);
+    return 0;
+}
+
+void report_exec(struct tracker *tracker, const struct call *call, const struct exec *exec)
+{
+    struct location asked = locate(tracker, call, 0, exec->scripted ? LOCATE_FOLLOW | LOCATE_IDENTIFY : LOCATE_UNRESOLVED);
+    struct location program = asked;
+    if (!exec->scripted) {
+        program = locate_object(&call->operands[1].object);
+        program.requested = streq(asked.path, program.path) ? "" : asked.path;
+    }
+    size_t prefix = exec->scripted ? interpreter_size(exec->arguments, call->operands[0].text ?: "") : 0;
+    struct event event = call_event(call, EVENT_EXEC);
+    event.exec = (struct exec_fields){
+        .path = program.path,
+        .argv = {exec->arguments.data + prefix, exec->arguments.size - prefix},
+        .ppid = exec->parent,
+        .interpreter = {exec->arguments.data, prefix},
+        .requested = program.requested,
+        .device = program.device,
+        .inode = program.inode,
+        .cut = exec->cut,
+    };
+    report_peak(tracker, call, tracker_process(tracker, call->pid));
+    tracker_emit(tracker, &event);
+}
+
+/* Every search of $PATH fails with ENOENT a few times, which says nothing. */
+void report_failed_exec(struct tracker *tracker, const struct call *call)
+{
+    if (call_errno(call) == ENOENT || call_errno(call) == ENOTDIR)
+        return;
+    struct location location = locate(tracker, call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
+    struct event event = call_event(call, EVENT_UNRUNNABLE);
+    event.unrunnable = (struct truncate_fields){location.path, location.requested, call_errno(call), location.device,
+                                                location.inode};
+    tracker_emit(tracker, &event);
+}
+
+void report_exit(struct tracker *tracker, const struct call *call, int wait_status)
+{
+    /* Threads that end together can each find that they were the last. */
+    CLEANUP(heap) struct process *process = map_remove(&tracker->processes, KEY(call->pid));
+    if (!process)
+        return;
+    struct event event = {EVENT_EXIT, call->pid, .time = call->time,
+                          .exit = {WEXITSTATUS(wait_status), WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0}};
+    report_peak(tracker, call, process);
+    tracker_emit(tracker, &event);
+}
+
+void report_kill(struct tracker *tracker, const struct call *call)
+{
+    struct event event = call_event(call, EVENT_KILL);
+    event.kill = (struct kill_fields){(int32_t)call->values[1], (uint32_t)call_value(call), call_errno(call)};
+    if (event.kill.signal) /* 0 only asks whether the process exists */
+        tracker_emit(tracker, &event);
+}
+
+void report_delivery(struct tracker *tracker, const struct call *call, int number, int code, uint64_t detail)
+{
+    bool fault = code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGTRAP);
+    bool sent = code == SI_USER || code == SI_TKILL || code == SI_QUEUE || number == SIGCHLD;
+    struct event event = call_event(call, EVENT_DELIVER);
+    event.deliver = (struct deliver_fields){(uint64_t)number, sent ? (uint32_t)detail : 0, fault ? detail : 0};
+    tracker_emit(tracker, &event);
+}
+
+void report_hidden(struct tracker *tracker, const struct call *call)
+{
+    tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "a process %s", call->syscall->hides);
+}
+
+void report_intrusion(struct tracker *tracker, const struct call *call)
+{
+    uint32_t target = (uint32_t)call_value(call);
+    bool attaching = call->values[1] == PTRACE_ATTACH || call->values[1] == PTRACE_SEIZE;
+    if (streq(call->syscall->name, "ptrace") && !attaching)
+        return;
+    uint32_t owner = process_of_thread((pid_t)target);
+    if (owner && !map_get(&tracker->processes, KEY(owner)) && !map_get(&tracker->processes, KEY(target)))
+        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK, NULL,
+                      "a process took control of one outside the recording, by %s", call->syscall->name);
+}

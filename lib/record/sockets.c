@@ -1,0 +1,101 @@
+#include "record/tracker.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/un.h>
+
+#include "base/address.h"
+#include "base/path.h"
+
+void format_address(struct bytes sockaddr, char *text, size_t size)
+{
+    union {
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+        struct sockaddr_un local;
+        char bytes[BLOB_SIZE + 1];
+    } any = {.bytes = {0}};
+    *text = '\0';
+    if (sockaddr.size <= sizeof(sa_family_t))
+        return;
+    memcpy(&any, sockaddr.data, MIN(sockaddr.size, BLOB_SIZE));
+    const char *name = any.bytes + offsetof(struct sockaddr_un, sun_path);
+    switch (any.v4.sin_family) {
+    case AF_UNSPEC:
+        break;
+    case AF_INET:
+        snprintf(text, size, "%s", show_address(address_of(AF_INET, &any.v4.sin_addr, ntohs(any.v4.sin_port))).text);
+        break;
+    case AF_INET6:
+        snprintf(text, size, "%s", show_address(address_of(AF_INET6, &any.v6.sin6_addr, ntohs(any.v6.sin6_port))).text);
+        break;
+    case AF_UNIX:
+        snprintf(text, size, "unix:%s%s", *name ? "" : "@", *name ? name : name + 1);
+        break;
+    case AF_NETLINK:
+        snprintf(text, size, "netlink");
+        break;
+    default:
+        snprintf(text, size, "family-%d", any.v4.sin_family);
+    }
+}
+
+bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid)
+{
+    return (peer_pid && map_get(&tracker->processes, KEY(peer_pid))) || map_get(&tracker->listeners, bytes_of(address));
+}
+
+bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid)
+{
+    bool inside = is_own_unix_peer(tracker, address, peer_pid);
+    if (!inside && !address_is_name_service(address) && !address_is_system_log(address))
+        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK,
+                      "start that daemon inside the recorded command, or do the work without it",
+                      "work may have been handed to the daemon at %s", address);
+    return inside;
+}
+
+/* The second operand is the working directory. */
+static struct location locate_socket(struct tracker *tracker, const struct call *call, const char *address, unsigned how)
+{
+    struct call named = *call;
+    named.operands[1].text = address + strlen("unix:");
+    return locate(tracker, &named, 1, how);
+}
+
+static void report_bound_name(struct tracker *tracker, const struct call *call, const char *address)
+{
+    struct location location = locate_socket(tracker, call, address, LOCATE_RELIED_ON);
+    struct event event = call_event(call, EVENT_MKNOD);
+    event.mknod = (struct truncate_fields){location.path, location.requested, .call = "bind", .kind = "socket"};
+    tracker_emit(tracker, &event);
+}
+
+void report_socket(struct tracker *tracker, const struct call *call)
+{
+    static const struct endpoint unknown = {"other"};
+    const struct object *socket = &call->operands[0].object;
+    const struct endpoint *endpoint = socket->endpoint ?: &unknown;
+    struct event event = call_event(call, call->syscall->type);
+    char given[sizeof(endpoint->peer)];
+    format_address(call->blob, given, sizeof(given));
+    uint64_t error = call_errno(call) >= 512 ? EINTR : call_errno(call);
+    bool local = starts_with(given, "unix:"), named = local && !starts_with(given, "unix:@");
+    /* The kernel's own record of the peer, where it has one, cannot have been swapped by another thread. */
+    bool connected = event.type != EVENT_BIND && *endpoint->peer && !local && (!error || error == EINPROGRESS);
+    if (event.type == EVENT_CONNECT && !*given && !connected)
+        return; /* it dissolves an association */
+    CLEANUP(heap) char *address = named ? xprintf("unix:%s", locate_socket(tracker, call, given, LOCATE_UNRESOLVED).path)
+                                        : xstrdup(connected ? endpoint->peer : given);
+    event.connect = (struct connect_fields){address, endpoint->protocol, event.type == EVENT_BIND ? "" : endpoint->local,
+                                            tracker_handle(tracker, socket, event.type == EVENT_ACCEPT), error};
+    if (local && event.type == EVENT_BIND) {
+        map_make(&tracker->listeners, bytes_of(address), 1);
+        map_make(&tracker->listeners, bytes_of(given), 1);
+        if (named)
+            report_bound_name(tracker, call, given);
+    } else if (local && !error) {
+        event.connect.inside = check_unix_peer(tracker, call, address, endpoint->peer_pid);
+    }
+    tracker_emit(tracker, &event);
+}

@@ -1,0 +1,206 @@
+#include "record/syscalls.h"
+
+#include <fcntl.h>
+
+#include "record/tracker.h"
+
+#define CWD FROM_CWD
+#define FILES (ASPECT_READS | ASPECT_CHANGES)
+
+_Static_assert(RECORD_ASPECT_MEMORY == ASPECT_MEMORY, "the BPF program has its own copy");
+
+/* clang-format off */
+#define OPEN(name, at, path, ...) \
+    {name, report_open, EVENT_OPEN, {ACTION_REPORT, FILES, {{at, path}, {FROM_RESULT}}}, __VA_ARGS__}
+#define CHANGE(name, type, at, path, ...) \
+    {name, report_change, type, {ACTION_REPORT, ASPECT_CHANGES, {{at, path}}}, __VA_ARGS__}
+#define MOVE(name, type, from_at, from, to_at, to, ...) \
+    {name, report_move, type, {ACTION_REPORT, FILES, {{from_at, from}, {to_at, to}}}, __VA_ARGS__}
+#define READ(name, action, offset) {name, NULL, EVENT_READ, {action, ASPECT_READS, {{1, 0, offset}}}}
+#define WRITE(name, action, offset, ...) \
+    {name, NULL, EVENT_WRITE, {action, ASPECT_CHANGES | ASPECT_NETWORK, {{0}, {1, 0, offset}}, __VA_ARGS__}}
+#define COPY(name, from, from_offset, to, to_offset, pointer) \
+    {name, NULL, EVENT_WRITE, \
+     {ACTION_TRANSFER, FILES | ASPECT_NETWORK, {{from, 0, from_offset}, {to, 0, to_offset}}, .offset_pointer = (pointer)}}
+#define MEMORY(name, type, action, fd) {name, report_memory, type, {action, ASPECT_MEMORY, {{fd}}}}
+#define HIDES(name, aspects, what) {name, report_hidden, EVENT_BLIND, {ACTION_SUCCESS, aspects}, .hides = (what)}
+#define NO_FOLLOW .implied = AT_SYMLINK_NOFOLLOW
+
+static const struct syscall syscalls[] = {
+    OPEN("open", CWD, 1, .flags = 2),
+    OPEN("creat", CWD, 1, .implied = O_WRONLY | O_CREAT | O_TRUNC),
+    OPEN("openat", 1, 2, .flags = 3),
+    OPEN("open_by_handle_at", 0, 0, .flags = 3),
+    {"openat2", report_open, EVENT_OPEN, {ACTION_REPORT, FILES, {{1, 2}, {FROM_RESULT}}, .blob = 3}},
+    {"close", report_close, EVENT_CLOSE, {ACTION_CLOSE, 0, {{1}}}},
+    {"dup2", report_close, EVENT_CLOSE, {ACTION_REPLACE, 0, {{2}}}},
+    {"dup3", report_close, EVENT_CLOSE, {ACTION_REPLACE, 0, {{2}}}},
+
+    READ("read", ACTION_TRANSFER, 0),
+    READ("readv", ACTION_TRANSFER, 0),
+    READ("pread64", ACTION_TRANSFER, 4),
+    READ("preadv", ACTION_TRANSFER, 4),
+    READ("preadv2", ACTION_TRANSFER, 4),
+    READ("recv", ACTION_TRANSFER, 0),
+    READ("recvfrom", ACTION_TRANSFER, 0),
+    READ("recvmsg", ACTION_TRANSFER, 0),
+    READ("recvmmsg", ACTION_MESSAGES, 0),
+    READ("recvmmsg_time64", ACTION_MESSAGES, 0),
+    WRITE("write", ACTION_TRANSFER, 0),
+    WRITE("writev", ACTION_TRANSFER, 0),
+    WRITE("pwrite64", ACTION_TRANSFER, 4),
+    WRITE("pwritev", ACTION_TRANSFER, 4),
+    WRITE("pwritev2", ACTION_TRANSFER, 4),
+    WRITE("vmsplice", ACTION_TRANSFER, 0),
+    WRITE("send", ACTION_TRANSFER, 0),
+    WRITE("sendto", ACTION_TRANSFER, 0, .blob = 5),
+    WRITE("sendmsg", ACTION_MESSAGE, 0),
+    WRITE("sendmmsg", ACTION_MESSAGES, 0),
+    COPY("sendfile", 2, 3, 1, 0, 8),
+    COPY("sendfile64", 2, 3, 1, 0, 8),
+    COPY("splice", 1, 2, 3, 4, 8),
+    COPY("tee", 1, 0, 2, 0, 0),
+    COPY("copy_file_range", 1, 2, 3, 4, 8),
+    {"ioctl", report_ioctl, EVENT_ATTRIBUTE, {ACTION_IOCTL, FILES, {{1}}}},
+
+    CHANGE("unlink", EVENT_UNLINK, CWD, 1),
+    CHANGE("unlinkat", EVENT_UNLINK, 1, 2, .flags = 3),
+    CHANGE("rmdir", EVENT_UNLINK, CWD, 1, .implied = AT_REMOVEDIR),
+    CHANGE("mkdir", EVENT_MKDIR, CWD, 1, .value = 2),
+    CHANGE("mkdirat", EVENT_MKDIR, 1, 2, .value = 3),
+    CHANGE("mknod", EVENT_MKNOD, CWD, 1, .value = 2),
+    CHANGE("mknodat", EVENT_MKNOD, 1, 2, .value = 3),
+    {"symlink", report_change, EVENT_SYMLINK, {ACTION_REPORT, FILES, {{CWD, 2}}, .text = 1}},
+    {"symlinkat", report_change, EVENT_SYMLINK, {ACTION_REPORT, FILES, {{2, 3}}, .text = 1}},
+    MOVE("rename", EVENT_RENAME, CWD, 1, CWD, 2),
+    MOVE("renameat", EVENT_RENAME, 1, 2, 3, 4),
+    MOVE("renameat2", EVENT_RENAME, 1, 2, 3, 4, .flags = 5),
+    MOVE("link", EVENT_LINK, CWD, 1, CWD, 2),
+    MOVE("linkat", EVENT_LINK, 1, 2, 3, 4, .flags = 5),
+    CHANGE("truncate", EVENT_TRUNCATE, CWD, 1, .value = 2),
+    CHANGE("truncate64", EVENT_TRUNCATE, CWD, 1, .value = 2),
+    CHANGE("ftruncate", EVENT_TRUNCATE, 1, 0, .value = 2),
+    CHANGE("ftruncate64", EVENT_TRUNCATE, 1, 0, .value = 2),
+    CHANGE("fallocate", EVENT_TRUNCATE, 1, 0),
+    CHANGE("chmod", EVENT_CHMOD, CWD, 1, .value = 2),
+    CHANGE("fchmod", EVENT_CHMOD, 1, 0, .value = 2),
+    CHANGE("fchmodat", EVENT_CHMOD, 1, 2, .value = 3),
+    CHANGE("fchmodat2", EVENT_CHMOD, 1, 2, .value = 3, .flags = 4),
+    CHANGE("chown", EVENT_ATTRIBUTE, CWD, 1),
+    CHANGE("chown32", EVENT_ATTRIBUTE, CWD, 1),
+    CHANGE("lchown", EVENT_ATTRIBUTE, CWD, 1, NO_FOLLOW),
+    CHANGE("lchown32", EVENT_ATTRIBUTE, CWD, 1, NO_FOLLOW),
+    CHANGE("fchown", EVENT_ATTRIBUTE, 1, 0),
+    CHANGE("fchown32", EVENT_ATTRIBUTE, 1, 0),
+    CHANGE("fchownat", EVENT_ATTRIBUTE, 1, 2, .flags = 5),
+    CHANGE("utime", EVENT_ATTRIBUTE, CWD, 1),
+    CHANGE("utimes", EVENT_ATTRIBUTE, CWD, 1),
+    CHANGE("futimesat", EVENT_ATTRIBUTE, 1, 2),
+    CHANGE("utimensat", EVENT_ATTRIBUTE, 1, 2, .flags = 4),
+    CHANGE("utimensat_time64", EVENT_ATTRIBUTE, 1, 2, .flags = 4),
+    CHANGE("setxattr", EVENT_ATTRIBUTE, CWD, 1),
+    CHANGE("lsetxattr", EVENT_ATTRIBUTE, CWD, 1, NO_FOLLOW),
+    CHANGE("fsetxattr", EVENT_ATTRIBUTE, 1, 0),
+    CHANGE("setxattrat", EVENT_ATTRIBUTE, 1, 2, .flags = 3),
+    CHANGE("removexattr", EVENT_ATTRIBUTE, CWD, 1),
+    CHANGE("lremovexattr", EVENT_ATTRIBUTE, CWD, 1, NO_FOLLOW),
+    CHANGE("fremovexattr", EVENT_ATTRIBUTE, 1, 0),
+    CHANGE("removexattrat", EVENT_ATTRIBUTE, 1, 2, .flags = 3),
+    CHANGE("file_setattr", EVENT_ATTRIBUTE, 1, 2, .flags = 5),
+    CHANGE("fsync", EVENT_SYNC, 1, 0),
+    CHANGE("fdatasync", EVENT_SYNC, 1, 0),
+    CHANGE("syncfs", EVENT_SYNC, 1, 0),
+    CHANGE("sync", EVENT_SYNC, 0, 0),
+
+    {"connect", report_socket, EVENT_CONNECT, {ACTION_REPORT, ASPECT_ALL, {{1}, {CWD}}, .blob = 2}},
+    {"bind", report_socket, EVENT_BIND, {ACTION_SUCCESS, ASPECT_NETWORK | ASPECT_CHANGES, {{1}, {CWD}}, .blob = 2}},
+    {"accept", report_socket, EVENT_ACCEPT, {ACTION_SUCCESS, ASPECT_NETWORK, {{FROM_RESULT}}}},
+    {"accept4", report_socket, EVENT_ACCEPT, {ACTION_SUCCESS, ASPECT_NETWORK, {{FROM_RESULT}}}},
+    {"socketcall", NULL, 0, {ACTION_SOCKETCALL}},
+
+    {"execve", report_failed_exec, EVENT_EXEC, {ACTION_EXEC, ASPECT_READS, {{CWD, 1}}}},
+    {"execveat", report_failed_exec, EVENT_EXEC, {ACTION_EXEC, ASPECT_READS, {{1, 2}}}},
+    {"exit", NULL, 0, {ACTION_EXIT}},
+    {"exit_group", NULL, 0, {ACTION_EXIT}},
+    {"rt_sigreturn", NULL, 0, {ACTION_NO_RETURN}},
+    {"sigreturn", NULL, 0, {ACTION_NO_RETURN}},
+    {"kill", report_kill, EVENT_KILL, {ACTION_REPORT}, .value = 2},
+    {"tkill", report_kill, EVENT_KILL, {ACTION_REPORT}, .value = 2},
+    {"tgkill", report_kill, EVENT_KILL, {ACTION_REPORT}, .value = 3},
+    {"rt_sigqueueinfo", report_kill, EVENT_KILL, {ACTION_REPORT}, .value = 2},
+
+    MEMORY("mmap", EVENT_MMAP, ACTION_MMAP, 5),
+    MEMORY("mmap2", EVENT_MMAP, ACTION_MMAP, 5),
+    MEMORY("munmap", EVENT_MUNMAP, ACTION_MEMORY, 0),
+    MEMORY("mremap", EVENT_MREMAP, ACTION_MEMORY, 0),
+    MEMORY("brk", EVENT_BRK, ACTION_BRK, 0),
+    {"mprotect", report_mprotect, EVENT_MAP, {ACTION_MPROTECT, ASPECT_CHANGES}},
+    {"pkey_mprotect", report_mprotect, EVENT_MAP, {ACTION_MPROTECT, ASPECT_CHANGES}},
+
+    HIDES("io_uring_setup", FILES | ASPECT_NETWORK, "used io_uring"),
+    HIDES("io_uring_enter", FILES | ASPECT_NETWORK, "used io_uring"),
+    HIDES("io_submit", FILES, "used Linux AIO"),
+    HIDES("mount", FILES, "changed its mounts, so a path may name another file"),
+    HIDES("move_mount", FILES, "changed its mounts, so a path may name another file"),
+    HIDES("open_tree", FILES, "changed its mounts, so a path may name another file"),
+    HIDES("open_tree_attr", FILES, "changed its mounts, so a path may name another file"),
+    HIDES("fsmount", FILES, "changed its mounts, so a path may name another file"),
+    HIDES("pivot_root", FILES, "changed its mounts, so a path may name another file"),
+    HIDES("setns", FILES, "entered another namespace, so a path may name another file"),
+    {"ptrace", report_intrusion, EVENT_BLIND, {ACTION_SUCCESS, ASPECT_ALL}, .value = 2},
+    {"process_vm_writev", report_intrusion, EVENT_BLIND, {ACTION_SUCCESS, ASPECT_ALL}, .value = 1},
+};
+
+static const struct syscall unknown =
+    HIDES("unknown", FILES | ASPECT_COMMANDS | ASPECT_NETWORK, "made a system call that this release does not know");
+static const struct syscall counted = {"counted"};
+
+#define SYSCALL(number, name) [number] = #name,
+static const char *const native_names[SYSCALL_LIMIT] = {
+#include "generated/syscalls.h"
+};
+static const char *const compat_names[SYSCALL_LIMIT] = {
+#include "generated/syscalls32.h"
+};
+
+/* Calls that may be newer than the build's headers. From 424 on, every architecture has the same numbers. */
+#define FIRST_RECENT 451
+static const char *const recent_names[] = {
+    "cachestat", "fchmodat2", "map_shadow_stack", "futex_wake", "futex_wait", "futex_requeue", "statmount",
+    "listmount", "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal", "setxattrat", "getxattrat",
+    "listxattrat", "removexattrat", "open_tree_attr", "file_getattr", "file_setattr", "listns", "rseq_slice_yield",
+};
+
+static const char *const socketcall_names[SOCKETCALL_LIMIT] = {
+    NULL, "socket", "bind", "connect", "listen", "accept", "getsockname", "getpeername", "socketpair", "send",
+    "recv", "sendto", "recvfrom", "shutdown", "setsockopt", "getsockopt", "sendmsg", "recvmsg", "accept4",
+    "recvmmsg", "sendmmsg",
+};
+/* clang-format on */
+
+const struct syscall *syscall_find(const char *name)
+{
+    for (size_t i = 0; i < LENGTH(syscalls); i++)
+        if (streq(syscalls[i].name, name))
+            return &syscalls[i];
+    return NULL;
+}
+
+const char *syscall_name(unsigned index)
+{
+    if (index >= FIRST_SOCKETCALL_RULE)
+        return index < UNKNOWN_RULE ? socketcall_names[index - FIRST_SOCKETCALL_RULE] : NULL;
+    unsigned number = index % SYSCALL_LIMIT;
+    if (number - FIRST_RECENT < LENGTH(recent_names))
+        return recent_names[number - FIRST_RECENT];
+    return (index < FIRST_COMPAT_RULE ? native_names : compat_names)[number];
+}
+
+const struct syscall *syscall_at(unsigned index)
+{
+    const char *name = syscall_name(index);
+    /* The old 32-bit mmap takes its arguments in memory. No C library uses it. */
+    if (!name || (index >= FIRST_COMPAT_RULE && streq(name, "mmap")))
+        return &unknown;
+    return syscall_find(name) ?: &counted;
+}

@@ -1,0 +1,74 @@
+#include "record/tracker.h"
+
+#define BLIND_REASON_LIMIT 1000
+
+struct handle {
+    uint64_t number, inode;
+};
+
+struct tracker *tracker_new(struct timeline *timeline)
+{
+    struct tracker *tracker = NEW(struct tracker);
+    tracker->timeline = timeline;
+    tracker->resolver = resolver_new();
+    return tracker;
+}
+
+void tracker_emit(struct tracker *tracker, struct event *event)
+{
+    timeline_add(tracker->timeline, event);
+}
+
+void tracker_blind(struct tracker *tracker, const struct call *call, unsigned affects, const char *remedy,
+                   const char *format, ...)
+{
+    CLEANUP(buf) struct buf reason = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vprintf(&reason, format, arguments);
+    va_end(arguments);
+    /* Past the limit, one report for each set of aspects keeps the verdicts right. */
+    bool many = tracker->reported.entries.count > BLIND_REASON_LIMIT;
+    unsigned *reported = map_make(&tracker->reported, many ? KEY(affects) : buf_bytes(&reason), sizeof(unsigned));
+    if (affects & ~*reported)
+        sink_blind(timeline_sink(tracker->timeline), (struct blind_spot){call->time, call->pid, affects, buf_text(&reason), remedy});
+    *reported |= affects;
+}
+
+/* The kernel reuses a closed file's address, which bounds this table without our seeing every close. */
+uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bool fresh)
+{
+    if (!object->key)
+        return 0;
+    struct handle *handle = map_make(&tracker->handles, KEY(object->key), sizeof(*handle));
+    if (fresh || !handle->number || handle->inode != object->inode)
+        *handle = (struct handle){++tracker->handle_count, object->inode};
+    return handle->number;
+}
+
+void tracker_members(const struct tracker *tracker, pids *members)
+{
+    map_each(entry, &tracker->processes)
+        vec_push(members, *(const pid_t *)entry->key);
+}
+
+void tracker_free(struct tracker *tracker)
+{
+    if (!tracker)
+        return;
+    resolver_free(tracker->resolver);
+    map_cleanup(&tracker->handles);
+    map_clear(&tracker->threads, free_thread);
+    map_cleanup(&tracker->processes);
+    map_cleanup(&tracker->listeners);
+    map_cleanup(&tracker->reported);
+    vec_each(mapping, &tracker->latent)
+        free(mapping->event);
+    free(tracker->latent.at);
+    for (size_t i = 0; i < LENGTH(tracker->paths); i++) {
+        buf_cleanup(&tracker->paths[i]);
+        buf_cleanup(&tracker->requested[i]);
+    }
+    buf_cleanup(&tracker->scratch);
+    free(tracker);
+}

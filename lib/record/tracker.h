@@ -1,0 +1,106 @@
+/* Turns calls into events, keeping what it takes to connect them: open files, runs of transfers, processes. */
+#pragma once
+
+#include "base/map.h"
+#include "record/resolver.h"
+#include "record/syscalls.h"
+#include "session/processes.h"
+#include "session/timeline.h"
+
+/* A shared mapping of a file that mprotect could make writable. */
+struct latent_mapping {
+    uint64_t start, end;
+    struct event *event;
+};
+
+struct tracker {
+    struct timeline *timeline;
+    struct resolver *resolver;
+    struct map handles;   /* by an object's key */
+    struct map threads;   /* their runs, by tid */
+    struct map processes; /* the live ones, by pid */
+    struct map listeners; /* the unix addresses bound inside the tree */
+    struct map reported;  /* the reasons of blind spots, so that each is said once */
+    VEC(struct latent_mapping) latent;
+    uint64_t handle_count;
+    struct buf paths[2], requested[2], scratch;
+};
+
+struct process {
+    uint64_t peak;
+    bool borrowing;
+};
+
+struct tracker *tracker_new(struct timeline *timeline);
+void tracker_emit(struct tracker *tracker, struct event *event);
+/* Reports a blind spot once for each reason. */
+void tracker_blind(struct tracker *tracker, const struct call *call, unsigned affects, const char *remedy,
+                   const char *format, ...) PRINTF(5, 6);
+/* The open file's number; `fresh` says that it has just been opened. */
+uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bool fresh);
+void tracker_members(const struct tracker *tracker, pids *members);
+void tracker_free(struct tracker *tracker);
+
+/* files.c */
+void report_open(struct tracker *tracker, const struct call *call);
+void report_inherited(struct tracker *tracker, const struct call *call);
+void report_close(struct tracker *tracker, const struct call *call);
+void report_change(struct tracker *tracker, const struct call *call);
+void report_move(struct tracker *tracker, const struct call *call);
+
+/* locate.c: where an operand leads. The strings last until that operand of the next call is located. */
+struct location {
+    const char *path, *requested, *kind;
+    uint64_t device, inode;
+    bool removed;
+};
+
+enum {
+    LOCATE_FOLLOW = 1,   /* a link in the last component is followed */
+    LOCATE_IDENTIFY = 2, /* find its kind and inode too */
+    LOCATE_RELIED_ON = 4, /* not knowing it is a blind spot */
+    LOCATE_UNRESOLVED = 8, /* only make it absolute */
+};
+
+struct location locate(struct tracker *tracker, const struct call *call, int operand, unsigned how);
+struct location locate_object(const struct object *object);
+/* Reports a blind spot if the resolver found that it had been misled. */
+void locate_check(struct tracker *tracker, const struct call *call, bool sound);
+
+/* transfers.c. The file is the call's first operand; a run's slot says whether it is read or written. */
+void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *run);
+void report_run_more(struct tracker *tracker, const struct call *call, const struct run_totals *run);
+void report_ioctl(struct tracker *tracker, const struct call *call);
+void forget_thread(struct tracker *tracker, uint32_t tid);
+void free_thread(void *thread);
+
+/* sockets.c */
+void report_socket(struct tracker *tracker, const struct call *call);
+/* Spells a sockaddr; "" if it names nothing. */
+void format_address(struct bytes sockaddr, char *text, size_t size);
+bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid);
+/* The same for a new peer. If it is another program, that is a blind spot. */
+bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid);
+
+/* processes.c */
+struct exec {
+    struct bytes arguments; /* as the new program has them */
+    uint32_t parent;
+    bool scripted, cut;
+};
+
+void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing);
+void report_exec(struct tracker *tracker, const struct call *call, const struct exec *exec);
+void report_failed_exec(struct tracker *tracker, const struct call *call);
+void report_exit(struct tracker *tracker, const struct call *call, int wait_status);
+void report_kill(struct tracker *tracker, const struct call *call);
+void report_delivery(struct tracker *tracker, const struct call *call, int number, int code, uint64_t detail);
+void report_hidden(struct tracker *tracker, const struct call *call);
+void report_intrusion(struct tracker *tracker, const struct call *call);
+struct process *tracker_process(struct tracker *tracker, uint32_t pid);
+
+/* memory.c */
+void report_memory(struct tracker *tracker, const struct call *call);
+void report_mprotect(struct tracker *tracker, const struct call *call);
+/* For a process that was running before we attached. */
+void report_existing_mappings(struct tracker *tracker, pid_t pid);

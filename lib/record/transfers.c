@@ -1,0 +1,138 @@
+#include "record/tracker.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+
+struct run {
+    struct event *pattern; /* what the rest of the run is reported as */
+    struct event *first;   /* its first call, while the timeline still holds that */
+    int64_t first_time;
+    bool seekable;
+};
+
+struct thread {
+    struct run runs[RUN_SLOTS];
+};
+
+void free_thread(void *thread)
+{
+    for (size_t i = 0; thread && i < RUN_SLOTS; i++)
+        free(((struct thread *)thread)->runs[i].pattern);
+    free(thread);
+}
+
+void forget_thread(struct tracker *tracker, uint32_t tid)
+{
+    free_thread(map_remove(&tracker->threads, KEY(tid)));
+}
+
+/* A call that a signal interrupts returns one of these inside the kernel, and is then restarted or gets EINTR. */
+static uint64_t visible_errno(uint32_t error)
+{
+    return error >= 512 && error <= 516 ? 4 : error;
+}
+
+static struct event file_transfer(struct tracker *tracker, const struct call *call, const struct object *file, bool writing)
+{
+    struct event event = call_event(call, writing ? EVENT_WRITE : EVENT_READ);
+    const char *name = call->syscall->name;
+    event.read = (struct read_fields){
+        .path = file->path,
+        .handle = tracker_handle(tracker, file, false),
+        .call = streq(name, "read") || streq(name, "write") ? "" : name,
+        .kind = file->kind,
+        .device = file->device,
+        .inode = file->inode,
+        .synced = writing && file->flags & O_DSYNC,
+        .removed = file->removed,
+    };
+    if (file->lost)
+        tracker_blind(tracker, call, writing ? ASPECT_CHANGES : ASPECT_READS, NULL, "an open file could not be named");
+    return event;
+}
+
+static void add_totals(struct event *event, const struct run_totals *totals, bool seekable)
+{
+    int64_t last = (int64_t)totals->last == event->time ? 0 : (int64_t)totals->last;
+    if (event->type == EVENT_SEND || event->type == EVENT_RECEIVE) {
+        event->send.bytes += totals->bytes;
+        event->send.calls += totals->calls;
+        event->send.error = visible_errno(totals->error);
+        event->send.last = last;
+        return;
+    }
+    if (seekable && !event->read.calls)
+        event->read.offset = totals->offset;
+    event->read.seeks += seekable ? totals->seeks : 0;
+    event->read.bytes += totals->bytes;
+    event->read.calls += totals->calls;
+    event->read.error = visible_errno(totals->error);
+    event->read.last = last;
+}
+
+void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+{
+    const struct object *file = &call->operands[0].object;
+    const struct endpoint *endpoint = file->endpoint;
+    bool writing = totals->slot >= RUN_SLOTS / 2;
+    char destination[sizeof(endpoint->peer)];
+    struct event event = call_event(call, writing ? EVENT_SEND : EVENT_RECEIVE);
+    if (!file->path)
+        return;
+    if (endpoint) {
+        format_address(call->blob, destination, sizeof(destination));
+        event.send = (struct send_fields){*destination ? destination : endpoint->peer, endpoint->protocol,
+                                          .handle = tracker_handle(tracker, file, false)};
+        if (starts_with(destination, "unix:") && !totals->error)
+            event.send.inside = check_unix_peer(tracker, call, destination, 0);
+        else if (streq(endpoint->protocol, "unix"))
+            event.send.inside = is_own_unix_peer(tracker, endpoint->peer, endpoint->peer_pid);
+    } else {
+        event = file_transfer(tracker, call, file, writing);
+    }
+    struct thread *thread = map_make(&tracker->threads, KEY(call->tid), sizeof(*thread));
+    struct run *run = &thread->runs[totals->slot % RUN_SLOTS];
+    event_keep(&run->pattern, &event);
+    run->seekable = streq(file->kind, "file") || streq(file->kind, "device");
+    add_totals(&event, totals, run->seekable);
+    run->first = timeline_add(tracker->timeline, &event);
+    run->first_time = event.time;
+}
+
+void report_run_more(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+{
+    struct thread *thread = map_get(&tracker->threads, KEY(call->tid));
+    struct run *run = thread ? &thread->runs[totals->slot % RUN_SLOTS] : NULL;
+    if (!run || !run->pattern)
+        return; /* a run is opened only if its first record got through */
+    if (!timeline_holds(tracker->timeline, run->first_time)) {
+        run->pattern->time = run->first_time = call->time;
+        run->first = timeline_add(tracker->timeline, run->pattern);
+    }
+    add_totals(run->first, totals, run->seekable);
+}
+
+void report_ioctl(struct tracker *tracker, const struct call *call)
+{
+    const struct object *target = &call->operands[0].object, *source = &call->operands[1].object;
+    uint32_t request = (uint32_t)call->values[2];
+    struct file_clone_range range = {0};
+    if (request != FICLONE && request != FICLONERANGE) {
+        report_change(tracker, call);
+        return;
+    }
+    if (!source->path || !target->path) {
+        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL, "a cloned file could not be named");
+        return;
+    }
+    if (call->blob.size == sizeof(range))
+        memcpy(&range, call->blob.data, sizeof(range));
+    uint64_t bytes = range.src_length ? range.src_length : source->size - MIN(range.src_offset, source->size);
+    for (int writing = 0; writing <= 1; writing++) {
+        struct event event = file_transfer(tracker, call, writing ? target : source, writing);
+        event.read.call = "clone";
+        event.read.synced = false;
+        add_totals(&event, &(struct run_totals){bytes, writing ? range.dest_offset : range.src_offset, call->time, 1}, true);
+        tracker_emit(tracker, &event);
+    }
+}

@@ -1,0 +1,167 @@
+#include "session/cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/path.h"
+#include "base/units.h"
+#include "session/mounts.h"
+
+#define NAME_PREFIX "kernelsight-"
+
+char *cgroup_of(pid_t pid)
+{
+    CLEANUP(heap) char *file = pid ? xprintf("/proc/%d/cgroup", pid) : xstrdup("/proc/self/cgroup");
+    CLEANUP(buf) struct buf text = {0};
+    CLEANUP(mounts) mounts all = {0};
+    buf_char(&text, '\n');
+    if (file_read(file, MIB, &text) < 0 || mounts_read(&all) < 0)
+        return NULL;
+    char *own = strstr(buf_text(&text), "\n0::");
+    if (own) {
+        own += strlen("\n0::");
+        own[strcspn(own, "\n")] = '\0';
+        vec_each(mount, &all)
+            if (streq(mount->type, "cgroup2") && path_below(own, mount->root))
+                return xprintf("%s%s", mount->point, path_below(own, mount->root));
+    }
+    error_set(0, "cgroup v2 is not mounted");
+    return NULL;
+}
+
+/* Calls `visit` on each cgroup directly below `path`. */
+static void each_child(const char *path, void (*visit)(const char *child, void *context), void *context)
+{
+    DIR *directory = opendir(path);
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        if (entry->d_type != DT_DIR || streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+            continue;
+        CLEANUP(heap) char *child = xprintf("%s/%s", path, entry->d_name);
+        visit(child, context);
+    }
+    if (directory)
+        closedir(directory);
+}
+
+static void add_members(const char *path, void *members)
+{
+    CLEANUP(heap) char *file = xprintf("%s/cgroup.procs", path);
+    CLEANUP(buf) struct buf text = {0};
+    file_read(file, 64 * MIB, &text);
+    for (char *at = buf_text(&text), *end; *at; at = end + (*end != '\0')) {
+        pid_t pid = (pid_t)strtol(at, &end, 10);
+        if (pid > 0)
+            vec_push((pids *)members, pid);
+    }
+    each_child(path, add_members, members);
+}
+
+static int move_to(const char *path, pid_t pid)
+{
+    CLEANUP(heap) char *file = xprintf("%s/cgroup.procs", path);
+    CLEANUP(heap) char *number = xprintf("%d", pid);
+    return file_put(file, number);
+}
+
+static void remove_tree(const char *path, void *unused)
+{
+    each_child(path, remove_tree, NULL);
+    rmdir(path);
+}
+
+static void dissolve(const char *path)
+{
+    CLEANUP(heap) char *parent = path_dirname(path);
+    /* Survivors may be forking, and a process that is exiting cannot be moved, so this can take a few rounds. */
+    for (unsigned round = 0; round < 200 && rmdir(path) < 0 && errno == EBUSY; round++) {
+        CLEANUP(pids) pids members = {0};
+        usleep(round * 50);
+        add_members(path, &members);
+        vec_each(pid, &members)
+            move_to(parent, *pid);
+        each_child(path, remove_tree, NULL);
+    }
+}
+
+/* A live run holds a lock on its cgroup; a pid could be reused, or be from another namespace. */
+static void dissolve_if_abandoned(const char *path, void *unused)
+{
+    if (!starts_with(path_basename(path), NAME_PREFIX))
+        return;
+    CLEANUP(fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+        dissolve(path);
+}
+
+struct cgroup *cgroup_open(const char *path)
+{
+    struct statfs system;
+    CLEANUP(fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || fstatfs(fd, &system) < 0 || system.f_type != CGROUP2_SUPER_MAGIC) {
+        error_set(fd < 0 ? errno : 0, "%s is not a directory of cgroup v2 (see: findmnt -t cgroup2)", path);
+        return NULL;
+    }
+    struct cgroup *cgroup = NEW(struct cgroup);
+    *cgroup = (struct cgroup){xstrdup(path), fd_take(&fd)};
+    return cgroup;
+}
+
+struct cgroup *cgroup_create(void)
+{
+    CLEANUP(heap) char *own = cgroup_of(0);
+    if (!own)
+        return NULL;
+    /* Keeps another run from clearing our cgroup between its creation and its lock. Anyone can hold this
+     * lock, so it is not waited for long. */
+    CLEANUP(fd) int parent = open(own, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int tries = 0;
+    while (flock(parent, LOCK_EX | LOCK_NB) < 0 && ++tries < 200)
+        usleep(1000);
+    if (tries < 200)
+        each_child(own, dissolve_if_abandoned, NULL);
+    CLEANUP(heap) char *path = xprintf("%s/" NAME_PREFIX "%d-XXXXXX", own, getpid());
+    if (!mkdtemp(path) || chmod(path, 0755) < 0) {
+        error_set(errno, "cannot make a cgroup in %s", own);
+        return NULL;
+    }
+    struct cgroup *cgroup = cgroup_open(path);
+    if (cgroup) {
+        cgroup->ours = true;
+        flock(cgroup->fd, LOCK_EX | LOCK_NB);
+    }
+    return cgroup;
+}
+
+void cgroup_members(const struct cgroup *cgroup, pids *members)
+{
+    add_members(cgroup->path, members);
+}
+
+int cgroup_add(const struct cgroup *cgroup, pid_t pid)
+{
+    return move_to(cgroup->path, pid);
+}
+
+int cgroup_kill(const struct cgroup *cgroup)
+{
+    CLEANUP(heap) char *file = xprintf("%s/cgroup.kill", cgroup->path);
+    return file_put(file, "1");
+}
+
+void cgroup_free(struct cgroup *cgroup)
+{
+    if (!cgroup)
+        return;
+    if (cgroup->ours)
+        dissolve(cgroup->path);
+    close(cgroup->fd);
+    free(cgroup->path);
+    free(cgroup);
+}

@@ -1,0 +1,160 @@
+#include "session/child.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/sched.h>
+#include <pwd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/units.h"
+
+static void find_groups(struct identity *identity)
+{
+    int count = 0;
+    getgrouplist(identity->name, identity->gid, NULL, &count);
+    identity->groups.at = xcalloc((size_t)count, sizeof(gid_t));
+    if (getgrouplist(identity->name, identity->gid, identity->groups.at, &count) >= 0)
+        identity->groups.count = (size_t)count;
+}
+
+int identity_find(const char *user, struct identity *identity)
+{
+    uid_t uid = getuid();
+    gid_t gid = getgid();
+    int64_t number;
+    const struct passwd *account = user ? getpwnam(user) : NULL;
+    if (account)
+        uid = account->pw_uid;
+    else if (user && parse_number(user, &number) == 0 && number < UINT32_MAX)
+        uid = gid = (uid_t)number;
+    else if (user)
+        return fail("there is no user '%s'", user);
+    else
+        host_sudo_user(&uid, &gid);
+    *identity = (struct identity){uid != getuid(), uid, gid};
+    if (identity->changes && geteuid() != 0)
+        return fail("only root can run a command as another user");
+    if (identity->changes && !account)
+        account = getpwuid(uid);
+    if (identity->changes && account) {
+        identity->gid = user ? account->pw_gid : gid;
+        identity->name = xstrdup(account->pw_name);
+        identity->home = xstrdup(account->pw_dir);
+        find_groups(identity);
+    } else {
+        identity->home = xstrdup(getenv("HOME") ?: "");
+    }
+    return 0;
+}
+
+void identity_cleanup(struct identity *identity)
+{
+    free(identity->name);
+    free(identity->home);
+    free(identity->groups.at);
+}
+
+/* sudo points these at root, where the user's command could not write. */
+static void build_environment(const struct identity *identity, strings *environment)
+{
+    for (char **variable = environ; *variable; variable++) {
+        bool personal = starts_with(*variable, "HOME=") || starts_with(*variable, "USER=") || starts_with(*variable, "LOGNAME=");
+        if (!personal || !identity->name)
+            strings_add(environment, *variable);
+    }
+    if (identity->name) {
+        vec_push(environment, xprintf("HOME=%s", identity->home));
+        vec_push(environment, xprintf("USER=%s", identity->name));
+        vec_push(environment, xprintf("LOGNAME=%s", identity->name));
+    }
+    vec_push(environment, NULL);
+}
+
+/* Plain system calls: after a bare clone, glibc's wrappers would try to reach threads that are not here. */
+static bool become(const struct identity *who)
+{
+    return !who->changes || (syscall(SYS_setgroups, who->groups.count, who->groups.at) == 0 &&
+                             syscall(SYS_setresgid, who->gid, who->gid, who->gid) == 0 &&
+                             syscall(SYS_setresuid, who->uid, who->uid, who->uid) == 0);
+}
+
+static _Noreturn void run_child(const struct child_setup *setup, int channel, char **argv, char **environment)
+{
+    int error = 0;
+    if (dup2(setup->output_fds[0], STDOUT_FILENO) < 0 || dup2(setup->output_fds[1], STDERR_FILENO) < 0 ||
+        !become(setup->identity))
+        error = errno;
+    char go;
+    if (send(channel, &error, sizeof(error), MSG_NOSIGNAL) < 0 || error || read(channel, &go, 1) != 1)
+        _exit(125);
+    sigprocmask(SIG_SETMASK, setup->signal_mask, NULL);
+    execvpe(argv[0], argv, environment);
+    error = errno;
+    send(channel, &error, sizeof(error), MSG_NOSIGNAL);
+    _exit(error == ENOENT ? 127 : 126);
+}
+
+/* Moving a process into a cgroup waits for an RCU grace period; being born there (Linux 5.7) does not. */
+static pid_t fork_into(const struct cgroup *cgroup, bool *placed)
+{
+    pid_t pid = -1;
+    if (cgroup) {
+        struct clone_args args = {.flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (uint64_t)cgroup->fd};
+        pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));
+    }
+    *placed = !cgroup || pid >= 0;
+    return pid >= 0 ? pid : fork();
+}
+
+int child_start(const struct child_setup *setup, struct child *child)
+{
+    CLEANUP(strings) strings environment = {0};
+    CLEANUP(heap) char **argv = xcalloc(setup->argv->count + 1, sizeof(char *));
+    int channel[2], error = ECHILD;
+    bool placed;
+    memcpy(argv, setup->argv->at, setup->argv->count * sizeof(char *));
+    build_environment(setup->identity, &environment);
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
+        return fail_errno("cannot start the command");
+    pid_t pid = fork_into(setup->cgroup, &placed);
+    if (pid == 0) {
+        close(channel[0]);
+        run_child(setup, channel[1], argv, environment.at);
+    }
+    *child = (struct child){MAX(pid, 0), channel[0]};
+    fd_cleanup(&channel[1]);
+    if (pid < 0 || read(child->channel, &error, sizeof(error)) < 0)
+        return fail_errno("cannot start the command");
+    if (error)
+        return fail("cannot start the command as user %u: %s", setup->identity->uid, strerror(error));
+    return placed ? 0 : cgroup_add(setup->cgroup, pid);
+}
+
+int child_release(struct child *child)
+{
+    int error = 0;
+    if (send(child->channel, "", 1, MSG_NOSIGNAL) < 0 || read(child->channel, &error, sizeof(error)) < 0)
+        error = errno;
+    fd_cleanup(&child->channel);
+    return error;
+}
+
+void child_cleanup(struct child *child)
+{
+    if (child->pid && child->channel >= 0) {
+        kill(child->pid, SIGKILL);
+        waitpid(child->pid, NULL, 0);
+    }
+    fd_cleanup(&child->channel);
+}
+
+int child_exit_code(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}

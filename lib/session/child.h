@@ -1,0 +1,40 @@
+/* A command that is started held, so that collectors can attach before it runs. */
+#pragma once
+
+#include <signal.h>
+
+#include "session/cgroup.h"
+
+/* Who a command runs as. */
+struct identity {
+    bool changes; /* it is not who we are */
+    uid_t uid;
+    gid_t gid;
+    char *name, *home;
+    VEC(gid_t) groups;
+};
+
+/* `user` is a name or a number; NULL means the invoking user, seen through sudo. */
+int identity_find(const char *user, struct identity *identity);
+void identity_cleanup(struct identity *identity);
+
+struct child_setup {
+    const strings *argv;
+    const struct identity *identity;
+    const struct cgroup *cgroup; /* may be NULL */
+    int output_fds[2];           /* become its stdout and stderr */
+    const sigset_t *signal_mask;
+};
+
+struct child {
+    pid_t pid; /* 0 once it has been reaped */
+    int channel;
+};
+
+int child_start(const struct child_setup *setup, struct child *child);
+/* Lets it exec. Returns 0, or the errno with which that failed. */
+int child_release(struct child *child);
+/* Ends a child that was never released. */
+void child_cleanup(struct child *child);
+/* As a shell reports a wait status. */
+int child_exit_code(int wait_status);

@@ -1,0 +1,46 @@
+#include "session/mounts.h"
+
+#include "base/file.h"
+#include "base/units.h"
+
+/* The kernel writes spaces and the like as \ooo. */
+static char *unescape(const char *field)
+{
+    struct buf text = {0};
+    for (; *field; field++) {
+        bool escaped = *field == '\\' && strspn(field + 1, "01234567") >= 3;
+        buf_char(&text, (char)(escaped ? (field[1] - '0') << 6 | (field[2] - '0') << 3 | (field[3] - '0') : *field));
+        field += escaped ? 3 : 0;
+    }
+    return buf_take(&text);
+}
+
+int mounts_read(mounts *table)
+{
+    CLEANUP(buf) struct buf text = {0};
+    if (file_read("/proc/self/mountinfo", 64 * MIB, &text) < 0)
+        return -1;
+    for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
+        char *type = strstr(line, " - "), *fields[5], *minor;
+        for (size_t i = 0; i < LENGTH(fields); i++)
+            fields[i] = strsep(&line, " ");
+        if (!type || !line)
+            continue;
+        type += strlen(" - ");
+        uint64_t major = strtoul(fields[2], &minor, 10);
+        vec_push(table, (struct mount_entry){(int)strtol(fields[0], NULL, 10), major << 20 | strtoul(minor + 1, NULL, 10),
+                                             unescape(fields[3]), unescape(fields[4]), xmemdup(type, strcspn(type, " "))});
+    }
+    return 0;
+}
+
+void mounts_cleanup(mounts *table)
+{
+    vec_each(mount, table) {
+        free(mount->root);
+        free(mount->point);
+        free(mount->type);
+    }
+    free(table->at);
+    *table = (mounts){0};
+}

@@ -1,0 +1,39 @@
+/* Running processes, as /proc shows them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+
+typedef VEC(pid_t) pids;
+
+static inline void pids_cleanup(pids *list)
+{
+    free(list->at);
+    *list = (pids){0};
+}
+
+bool pids_contain(const pids *list, pid_t pid);
+/* Adds the live descendants of `ancestor`, leaving out those in `ignored` (may be NULL) and theirs. */
+void processes_below(pid_t ancestor, const pids *ignored, pids *found);
+/* Adds the numbered entries of a directory such as /proc or /proc/PID/task. */
+void processes_list(const char *directory, pids *found);
+/* Appends the contents of /proc/PID/NAME. */
+int process_read(pid_t pid, const char *name, struct buf *out);
+/* The target of the link /proc/PID/NAME, which the caller frees, or NULL. */
+char *process_link(pid_t pid, const char *name);
+/* The number after `label` (such as "\nPPid:") in such a file's text, or 0. */
+uint64_t process_figure(const char *text, const char *label);
+/* The process that a thread belongs to, or 0 if it has ended. */
+pid_t process_of_thread(pid_t tid);
+
+struct mapping {
+    uint64_t start, end, offset, device, inode;
+    bool writable, executable, shared, removed;
+    char *path;
+};
+
+typedef VEC(struct mapping) mappings;
+
+void process_mappings(pid_t pid, mappings *found);
+void mappings_cleanup(mappings *list);

@@ -1,0 +1,308 @@
+#include "session/target.h"
+
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define NEVER INT64_MAX
+
+struct target {
+    const struct target_options *options;
+    struct sink *sink;
+    struct scope scope;
+    struct cgroup *cgroup;
+    struct relay *relay;
+    struct child child;
+    pids strangers; /* children that we had before, such as a shell's process substitution */
+    sigset_t original_mask;
+    int signals, pidfd;
+    bool signalled, was_populated;
+    int64_t began, ended, give_up_at, kill_at, next_look;
+    struct ending ending;
+    pids survivors;
+};
+
+void scope_members(const struct scope *scope, pids *members)
+{
+    if (scope->kind == SCOPE_HOST) {
+        processes_list("/proc", members);
+    } else if (scope->kind == SCOPE_CGROUP || scope->cgroup) {
+        cgroup_members(scope->cgroup, members);
+    } else {
+        pid_t self = getpid();
+        vec_push(members, scope->pid);
+        processes_below(scope->pid, &(pids){&self, 1}, members);
+    }
+}
+
+static int handle_signals(struct target *target)
+{
+    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGCHLD, SIGPIPE};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < LENGTH(handled); i++)
+        sigaddset(&set, handled[i]);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, the command's status would be thrown away */
+    sigprocmask(SIG_BLOCK, &set, &target->original_mask);
+    target->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    return target->signals < 0 ? fail_errno("cannot handle signals") : 0;
+}
+
+static int start_command(struct target *target, struct timeline *timeline)
+{
+    CLEANUP(identity) struct identity identity = {0};
+    CLEANUP(heap) char *directory = getcwd(NULL, 0);
+    if (!directory)
+        return fail_errno("cannot find the working directory");
+    if (identity_find(target->options->user, &identity) < 0)
+        return -1;
+    /* Orphans come to us, so the tree is empty exactly when we have no children, whatever cgroup they are in. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+        processes_below(getpid(), NULL, &target->strangers);
+    target->cgroup = cgroup_create(); /* collectors that need one say so */
+    target->relay = relay_new(target->options->stdout_taken ? STDERR_FILENO : STDOUT_FILENO, timeline);
+    if (!target->relay)
+        return -1;
+    struct child_setup setup = {&target->options->command, &identity, target->cgroup, .signal_mask = &target->original_mask};
+    relay_command_fds(target->relay, setup.output_fds);
+    if (child_start(&setup, &target->child) < 0)
+        return -1;
+    target->scope = (struct scope){SCOPE_COMMAND, target->child.pid, target->cgroup};
+    CLEANUP(buf) struct buf argv = {0};
+    vec_each(word, &target->options->command)
+        buf_item(&argv, *word);
+    return sink_emit(target->sink, &(struct event){EVENT_RUN, target->child.pid, .time = host_now(),
+                                                   .run = {buf_bytes(&argv), directory, identity.uid, identity.home}});
+}
+
+static int attach(struct target *target)
+{
+    const struct target_options *options = target->options;
+    CLEANUP(buf) struct buf argv = {0};
+    CLEANUP(buf) struct buf status = {0};
+    target->ending.attached = true;
+    pid_t pid = options->pid <= INT32_MAX ? (pid_t)options->pid : -1;
+    if (pid) {
+        target->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+        if (target->pidfd < 0)
+            return fail_errno("cannot attach to process %lld", (long long)options->pid);
+        process_read(pid, "cmdline", &argv);
+        process_read(pid, "status", &status);
+        if (argv.size && argv.data[argv.size - 1])
+            buf_char(&argv, '\0');
+    } else if (options->cgroup && !(target->cgroup = cgroup_open(options->cgroup))) {
+        return -1;
+    }
+    target->scope = (struct scope){pid ? SCOPE_PROCESS : target->cgroup ? SCOPE_CGROUP : SCOPE_HOST, pid, target->cgroup};
+    CLEANUP(heap) char *directory = process_link(pid ? pid : getpid(), "cwd");
+    sink_emit(target->sink, &(struct event){EVENT_RUN, pid, .time = host_now(),
+                                            .run = {buf_bytes(&argv), directory ? directory : "/",
+                                                    process_figure(buf_text(&status), "\nUid:"), .attached = true}});
+    return sink_blind(target->sink, (struct blind_spot){host_now(), pid, ASPECT_ALL,
+                                                        "recording began after the processes had started",
+                                                        "start the command under ks-run"});
+}
+
+struct target *target_open(const struct target_options *options, struct timeline *timeline)
+{
+    CLEANUP(target) struct target *target = NEW(struct target);
+    *target = (struct target){options, timeline_sink(timeline), .child.channel = -1, .signals = -1, .pidfd = -1,
+                              .give_up_at = NEVER, .kill_at = NEVER, .ending.reason = "finished"};
+    if (handle_signals(target) < 0 || (options->command.count ? start_command(target, timeline) : attach(target)) < 0)
+        return NULL;
+    return TAKE(target);
+}
+
+const struct scope *target_scope(const struct target *target)
+{
+    return &target->scope;
+}
+
+int target_begin(struct target *target)
+{
+    if (target->relay && relay_start(target->relay) < 0)
+        return -1;
+    target->began = host_now();
+    if (target->child.pid)
+        target->ending.exec_errno = child_release(&target->child);
+    return 0;
+}
+
+int target_fd(const struct target *target)
+{
+    return target->signals;
+}
+
+static void signal_tree(struct target *target, int signal)
+{
+    CLEANUP(pids) pids tree = {0};
+    if (signal == SIGKILL && target->cgroup)
+        cgroup_kill(target->cgroup);
+    processes_below(getpid(), &target->strangers, &tree);
+    vec_each(pid, &tree)
+        kill(*pid, signal);
+}
+
+static void give_up_after(struct target *target, int64_t delay)
+{
+    target->give_up_at = MIN(target->give_up_at, host_now() + delay);
+}
+
+static void on_signal(struct target *target, const struct signalfd_siginfo *info)
+{
+    int number = (int)info->ssi_signo;
+    struct sigaction action;
+    bool from_terminal = info->ssi_code == SI_KERNEL, stops = number != SIGUSR1 && number != SIGUSR2;
+    if (number == SIGWINCH && target->relay)
+        relay_resize(target->relay);
+    if (number == SIGCHLD || number == SIGPIPE ||
+        (number == SIGHUP && sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN))
+        return;
+    /* The terminal has already sent it to the command, which may well carry on: an editor, a shell. */
+    if (target->child.pid && (!from_terminal || number == SIGWINCH))
+        kill(target->child.pid, number);
+    if (number == SIGWINCH || !stops)
+        return;
+    target->signalled = true;
+    if (!target->child.pid || !from_terminal || number == SIGHUP) {
+        target->ending.reason = "interrupted";
+        give_up_after(target, target->child.pid ? target->options->grace : 0);
+    }
+}
+
+static bool command_tree_is_empty(struct target *target, bool children_changed)
+{
+    int status;
+    pid_t pid;
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+        if (pid != target->child.pid)
+            continue;
+        target->child.pid = 0;
+        target->ending.has_status = true;
+        target->ending.wait_status = status;
+        if (target->signalled && WIFSIGNALED(status))
+            target->ending.reason = "interrupted";
+        if (target->kill_at == NEVER)
+            give_up_after(target, target->options->grace);
+    }
+    if (pid < 0 || target->child.pid || !target->strangers.count || !children_changed)
+        return pid < 0;
+    CLEANUP(pids) pids tree = {0};
+    processes_below(getpid(), &target->strangers, &tree);
+    return !tree.count;
+}
+
+static bool attached_are_gone(struct target *target, const pids *followed, int64_t now)
+{
+    if (target->scope.kind == SCOPE_PROCESS) {
+        if (poll(&(struct pollfd){target->pidfd, POLLIN}, 1, 0) <= 0)
+            return false;
+        give_up_after(target, target->options->grace);
+        return !followed->count;
+    }
+    if (target->scope.kind == SCOPE_HOST || now < target->next_look)
+        return false;
+    CLEANUP(pids) pids members = {0};
+    cgroup_members(target->cgroup, &members);
+    target->next_look = now + 100 * MILLISECOND;
+    target->was_populated |= members.count || followed->count;
+    return target->was_populated && !members.count && !followed->count;
+}
+
+static void enforce_timeout(struct target *target, int64_t now)
+{
+    if (target->options->timeout && now - target->began >= target->options->timeout && target->kill_at == NEVER) {
+        target->ending.reason = "timeout";
+        target->kill_at = now + target->options->grace;
+        /* A process stuck in the kernel outlives even SIGKILL. */
+        target->give_up_at = target->relay ? target->kill_at + 2 * SECOND : now;
+        if (target->relay)
+            signal_tree(target, SIGTERM);
+    } else if (now >= target->kill_at && target->relay) {
+        signal_tree(target, SIGKILL);
+    }
+}
+
+bool target_has_ended(struct target *target, const pids *followed)
+{
+    bool any_signal = false;
+    for (struct signalfd_siginfo info; read(target->signals, &info, sizeof(info)) > 0; any_signal = true)
+        on_signal(target, &info);
+    if (target->ended)
+        return true;
+    int64_t now = host_now();
+    bool gone = target->relay ? command_tree_is_empty(target, any_signal) : attached_are_gone(target, followed, now);
+    if (!gone)
+        enforce_timeout(target, now);
+    if (!gone && now < target->give_up_at)
+        return false;
+    target->ended = now;
+    if (!gone && target->relay)
+        processes_below(getpid(), &target->strangers, &target->survivors);
+    target->ending.survivors = target->relay ? target->survivors.count : followed->count;
+    if (target->relay)
+        relay_stop(target->relay);
+    return true;
+}
+
+void target_abandon(struct target *target)
+{
+    if (!target->relay)
+        give_up_after(target, 0);
+}
+
+bool target_is_busy(struct target *target)
+{
+    return target->relay && !relay_has_stopped(target->relay);
+}
+
+static void report_survivors(struct target *target)
+{
+    CLEANUP(buf) struct buf reason = {0};
+    CLEANUP(buf) struct buf name = {0};
+    size_t count = target->survivors.count;
+    process_read(target->survivors.at[0], "comm", &name);
+    buf_printf(&reason, "%zu process%s outlived the recording (%.*s, pid %d)", count, count == 1 ? "" : "es",
+               (int)strcspn(buf_text(&name), "\n"), name.data, target->survivors.at[0]);
+    sink_blind(target->sink, (struct blind_spot){target->ended, 0, ASPECT_ALL, buf_text(&reason),
+                                                 "make the command wait for its children, or raise --grace"});
+}
+
+struct ending target_finish(struct target *target)
+{
+    const struct ending *ending = &target->ending;
+    int status = ending->wait_status;
+    if (target->survivors.count)
+        report_survivors(target);
+    struct event end = {EVENT_END, target->scope.pid, .time = host_now(),
+                        .end = {ending->reason, WEXITSTATUS(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                                target->ended - target->began, ending->survivors, !ending->has_status}};
+    sink_emit(target->sink, &end);
+    return *ending;
+}
+
+void target_free(struct target *target)
+{
+    if (!target)
+        return;
+    child_cleanup(&target->child);
+    relay_free(target->relay);
+    cgroup_free(target->cgroup);
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    fd_cleanup(&target->signals);
+    fd_cleanup(&target->pidfd);
+    pids_cleanup(&target->strangers);
+    pids_cleanup(&target->survivors);
+    /* The signals stay blocked: a second Ctrl-C must not cost the evidence that is about to be written. */
+    free(target);
+}

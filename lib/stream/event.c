@@ -1,0 +1,141 @@
+#include "stream/event.h"
+
+#include <strings.h>
+#include <sys/utsname.h>
+
+#include "base/error.h"
+#include "base/host.h"
+#include "base/text.h"
+
+static const char *const aspect_names[ASPECT_COUNT] = {"reads",   "changes", "commands", "output",
+                                                       "network", "memory",  "samples",  "packets"};
+
+int sink_emit(struct sink *sink, struct event *event)
+{
+    const struct schema *schema = schema_of(event->type);
+    for (size_t i = 0; schema && i < schema->field_count; i++) {
+        const char **text = field_in(event, &schema->fields[i]);
+        if (field_wire(&schema->fields[i]) == WIRE_STRING && !*text)
+            *text = "";
+    }
+    return sink->take(sink, event);
+}
+
+int schema_find(const char *name)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (int type = 0; type < EVENT_TYPE_LIMIT; type++) {
+        if (!schemas[type].name)
+            continue;
+        if (strcasecmp(schemas[type].name, name) == 0)
+            return type;
+        suggestion_offer(&suggestion, schemas[type].name);
+    }
+    if (suggestion.best)
+        return fail("there is no event type '%s'; did you mean '%s'?", name, suggestion.best);
+    return fail("there is no event type '%s'; ks-events(5) lists them", name);
+}
+
+uint64_t field_number(const struct event *event, const struct field *field)
+{
+    return field->kind == FIELD_BOOL ? *(bool *)field_in(event, field) : *(uint64_t *)field_in(event, field);
+}
+
+struct bytes field_bytes(const struct event *event, const struct field *field)
+{
+    if (field_wire(field) == WIRE_BYTES)
+        return *(struct bytes *)field_in(event, field);
+    const char *text = *(const char **)field_in(event, field);
+    return bytes_of(text ? text : "");
+}
+
+bool field_is_set(const struct event *event, const struct field *field)
+{
+    return field_wire(field) >= WIRE_STRING ? field_bytes(event, field).size > 0 : field_number(event, field) != 0;
+}
+
+static const char *copy_to(char **space, struct bytes bytes)
+{
+    if (!bytes.size)
+        return "";
+    char *copy = memcpy(*space, bytes.data, bytes.size);
+    copy[bytes.size] = '\0';
+    *space += bytes.size + 1;
+    return copy;
+}
+
+struct event *event_clone(const struct event *event)
+{
+    static const struct schema unknown;
+    const struct schema *schema = schema_of(event->type) ?: &unknown;
+    size_t head = roundup(offsetof(struct event, body) + schema->size, sizeof(void *));
+    size_t size = head + event->foreign_count * sizeof(*event->foreign);
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (field_wire(&schema->fields[i]) >= WIRE_STRING)
+            size += field_bytes(event, &schema->fields[i]).size + 1;
+    for (size_t i = 0; i < event->foreign_count; i++)
+        size += event->foreign[i].bytes.size + 1;
+
+    struct event *copy = memcpy(xrealloc(NULL, size, 1), event, offsetof(struct event, body) + schema->size);
+    struct foreign_field *foreign = (void *)((char *)copy + head);
+    char *space = (char *)(foreign + event->foreign_count);
+    copy->foreign = foreign;
+    for (size_t i = 0; i < event->foreign_count; i++) {
+        foreign[i] = event->foreign[i];
+        foreign[i].bytes.data = copy_to(&space, foreign[i].bytes);
+    }
+    /* A string and the `data` of bytes lie at the same place. */
+    for (size_t i = 0; i < schema->field_count; i++)
+        if (field_wire(&schema->fields[i]) >= WIRE_STRING)
+            *(const char **)field_in(copy, &schema->fields[i]) = copy_to(&space, field_bytes(event, &schema->fields[i]));
+    return copy;
+}
+
+void event_keep(struct event **slot, const struct event *event)
+{
+    struct event *copy = event_clone(event);
+    free(*slot);
+    *slot = copy;
+}
+
+void aspects_to_list(unsigned aspects, struct buf *list)
+{
+    for (unsigned i = 0; i < ASPECT_COUNT; i++)
+        if (aspects & 1U << i)
+            buf_item(list, aspect_names[i]);
+}
+
+unsigned aspects_from_list(struct bytes list)
+{
+    unsigned aspects = 0;
+    list_each(name, list)
+        for (unsigned i = 0; i < ASPECT_COUNT; i++)
+            aspects |= (unsigned)streq(name, aspect_names[i]) << i;
+    return aspects;
+}
+
+int sink_blind(struct sink *sink, struct blind_spot spot)
+{
+    CLEANUP(buf) struct buf affects = {0};
+    aspects_to_list(spot.affects, &affects);
+    return sink_emit(sink, &(struct event){EVENT_BLIND, spot.pid, .time = spot.time,
+                                           .blind = {buf_bytes(&affects), spot.reason, spot.remedy, spot.dropped}});
+}
+
+int sink_collector(struct sink *sink, const char *name, unsigned covers)
+{
+    CLEANUP(buf) struct buf list = {0};
+    struct utsname host;
+    uname(&host);
+    aspects_to_list(covers, &list);
+    return sink_emit(sink, &(struct event){EVENT_COLLECTOR, .time = host_now(),
+                                           .collector = {name, VERSION, buf_bytes(&list), host.nodename, host.release,
+                                                         host.machine, host_boot_id(), host_clock_offset()}});
+}
+
+int sink_lost(struct sink *sink, uint64_t count, unsigned affects)
+{
+    CLEANUP(buf) struct buf list = {0};
+    aspects_to_list(affects, &list);
+    return sink_emit(sink, &(struct event){EVENT_LOST, .time = host_now(), .lost = {count, buf_bytes(&list)}});
+}

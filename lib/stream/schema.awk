@@ -1,0 +1,142 @@
+# Turns formats/events.schema into a C header, C tables or a manual page: awk -v want=header|tables|manual.
+
+BEGIN {
+    split("uint octal errno signal address", unsigned, " ")
+    for (i in unsigned)
+        ctype[unsigned[i]] = "uint64_t "
+    ctype["int"] = ctype["date"] = ctype["moment"] = ctype["duration"] = "int64_t "
+    ctype["bool"] = "bool "
+    ctype["string"] = ctype["prose"] = "const char *"
+    ctype["text"] = ctype["digest"] = ctype["list"] = ctype["binary"] = "struct bytes "
+}
+
+function rest(skip,    line) {
+    line = $0
+    while (skip--)
+        sub(/^ *[^ ]+ */, "", line)
+    return line
+}
+
+function refuse(why) {
+    print FILENAME ":" FNR ": " why > "/dev/stderr"
+    refused = 1
+    exit 1
+}
+
+# errno is a macro in C.
+function member(field) {
+    return field == "errno" ? "error" : field
+}
+
+/^ *(#|$)/ { next }
+
+$1 == "event" {
+    if ($2 in taken)
+        refuse("number " $2 " is taken")
+    taken[$2] = 1
+    name = names[++count] = $3
+    number[name] = $2
+    aspects[name] = rest(3)
+    shape[name] = name
+    next
+}
+
+$1 == "about" { about[name] = rest(1); next }
+$1 == "text" { text[name] = rest(1); next }
+$1 == "like" { shape[name] = $2; next }
+
+{
+    n = ++fields[name]
+    if ($1 != n + 7)
+        refuse("tags count up from 8")
+    field[name, n] = $2
+    kind[name, n] = unless[name, n] = $3
+    sub(/[?!].*/, "", kind[name, n])
+    sub(/^[^!]*!?/, "", unless[name, n])
+    optional[name, n] = $3 ~ /\?$/
+    meaning[name, n] = rest(3)
+    if (!(kind[name, n] in ctype))
+        refuse("unknown kind " $3)
+}
+
+function header(    i, n, name) {
+    print "#pragma once\n\n#include \"base/buf.h\"\n\nenum event_type {"
+    for (i = 1; i <= count; i++)
+        print "    EVENT_" toupper(names[i]) " = " number[names[i]] ","
+    print "};"
+    for (i = 1; i <= count; i++) {
+        name = names[i]
+        if (shape[name] != name)
+            continue
+        print "\nstruct " name "_fields {"
+        for (n = 1; n <= fields[name]; n++)
+            print "    " ctype[kind[name, n]] member(field[name, n]) "; /* " meaning[name, n] " */"
+        print "};"
+    }
+    print "\n#define EVENT_BODIES \\"
+    for (i = 1; i <= count; i++)
+        print "    struct " shape[names[i]] "_fields " names[i] "; \\"
+    print ""
+}
+
+function field_table(name,    n, m, other, blank) {
+    print "\nstatic const struct field " name "_table[] = {"
+    for (n = 1; n <= fields[name]; n++) {
+        other = 0
+        for (m = 1; m <= fields[name]; m++)
+            if (index("," unless[name, n] ",", "," field[name, m] ","))
+                other += 2 ^ (m - 1)
+        printf "    {\"%s\", FIELD_%s, offsetof(struct %s_fields, %s), %d, %s},\n", field[name, n],
+            toupper(kind[name, n]), name, member(field[name, n]), optional[name, n], other
+        if (ctype[kind[name, n]] == "const char *")
+            blank = blank "." field[name, n] " = \"\", "
+    }
+    print "};\nstatic const struct " name "_fields " name "_blank = {" blank "};"
+}
+
+function tables(    i, name, like, flags) {
+    print "#include \"stream/event.h\""
+    for (i = 1; i <= count; i++)
+        if (shape[names[i]] == names[i])
+            field_table(names[i])
+    print "\nconst struct schema schemas[EVENT_TYPE_LIMIT] = {"
+    for (i = 1; i <= count; i++) {
+        name = names[i]
+        like = shape[name]
+        flags = toupper(aspects[name])
+        gsub(/[A-Z]+/, "| ASPECT_&", flags)
+        printf "    [%d] = {\"%s\", \"%s\", 0 %s, %s_table, %d, &%s_blank, sizeof(%s_blank)},\n", number[name],
+            name, name in text ? text[name] : text[like], flags, like, fields[like], like, like
+    }
+    print "};"
+}
+
+function manual(    i, n, name) {
+    print ".TH KS-EVENTS 5 2026-12-25 KernelSight\n.SH NAME\nks-events \\- every event type and its fields"
+    print ".SH DESCRIPTION\nIn JSON each event has\n.BR type ,\n.BR time ,\nand where it has a process\n.B pid"
+    print "and, for any thread but the first,\n.BR tid ."
+    print "A field marked optional is left out when it is zero or empty.\n.BR ks-format (5)\ndefines the kinds."
+    print ".SH EVENTS"
+    for (i = 1; i <= count; i++) {
+        name = names[i]
+        print ".SS " name " (" number[name] ")\n" about[name]
+        if (shape[name] != name)
+            print "It has the fields of\n.BR " shape[name] " ."
+        for (n = 1; n <= fields[name]; n++)
+            print ".TP 14\n.B " field[name, n] "\n\\&" meaning[name, n] " (" kind[name, n] \
+                (optional[name, n] ? ", optional" : "") \
+                (unless[name, n] != "" ? ", left out when there is " unless[name, n] : "") ")"
+    }
+    print ".SH SEE ALSO\n.BR ks (7),\n.BR ks-cat (1),\n.BR ks-format (5)"
+}
+
+END {
+    if (refused)
+        exit 1
+    if (want == "header")
+        header()
+    else if (want == "tables")
+        tables()
+    else
+        manual()
+}

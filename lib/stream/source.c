@@ -1,0 +1,195 @@
+#include "stream/source.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/units.h"
+
+#define PULL_SIZE (256 * KIB)
+#define INTERRUPT_PATIENCE (5 * SECOND)
+/* A frame may ask for gigabytes of window. 32 MB covers every zstd level short of --ultra and --long. */
+#define WINDOW_LOG_LIMIT 25
+
+struct bytes source_peek(struct source *source, size_t size)
+{
+    while (source->held.size - source->used < size && !source->ended) {
+        buf_drop(&source->held, source->used);
+        source->used = 0;
+        ssize_t count = source->pull(source, buf_reserve(&source->held, PULL_SIZE), PULL_SIZE);
+        if (count < 0)
+            source->problem = xstrdup(error_message());
+        source->ended = count <= 0;
+        source->held.size += (size_t)MAX(count, 0);
+    }
+    return (struct bytes){source->held.data + source->used, source->held.size - source->used};
+}
+
+void source_skip(struct source *source, size_t size)
+{
+    source->used += size;
+    source->offset += size;
+}
+
+bool source_starts_with(struct source *source, size_t offset, const char *magic)
+{
+    size_t length = strlen(magic);
+    struct bytes head = source_peek(source, offset + length);
+    return head.size >= offset + length && memcmp(head.data + offset, magic, length) == 0;
+}
+
+void source_free(struct source *source)
+{
+    if (!source)
+        return;
+    buf_cleanup(&source->held);
+    replace_string(&source->problem, NULL);
+    if (source->release)
+        source->release(source);
+}
+
+static void release_plain(struct source *source)
+{
+    free(source);
+}
+
+struct source *source_of_bytes(struct bytes bytes)
+{
+    struct source *source = NEW(struct source);
+    *source = (struct source){.release = release_plain, .ended = true};
+    buf_reserve(&source->held, bytes.size);
+    buf_add(&source->held, bytes.data, bytes.size);
+    return source;
+}
+
+struct file_source {
+    struct source source;
+    int fd;
+    bool live;
+    const struct idle_hook *idle;
+    int64_t last_idle;
+};
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int signal)
+{
+    interrupted = signal;
+}
+
+void source_outlast_interrupt(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM};
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND | SA_RESTART}, old;
+    for (size_t i = 0; i < LENGTH(signals); i++)
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+}
+
+static int await_data(struct file_source *file)
+{
+    static int64_t deadline;
+    struct pollfd wanted = {file->fd, POLLIN, 0};
+    for (int timeout = 0;; timeout = 200) {
+        bool ready = poll(&wanted, 1, timeout) > 0;
+        int64_t now = host_monotonic();
+        if (interrupted && !deadline)
+            deadline = now + INTERRUPT_PATIENCE;
+        if (deadline && now > deadline)
+            return fail("reading was interrupted");
+        if (file->idle && file->idle->call && (!ready || now - file->last_idle > 50 * MILLISECOND)) {
+            file->idle->call(file->idle->context);
+            file->last_idle = now;
+        }
+        if (ready)
+            return 0;
+    }
+}
+
+static ssize_t pull_file(struct source *source, char *data, size_t size)
+{
+    struct file_source *file = CONTAINER_OF(source, struct file_source, source);
+    for (;;) {
+        if (file->live && await_data(file) < 0)
+            return -1;
+        ssize_t count = read(file->fd, data, size);
+        if (count >= 0)
+            return count;
+        if (errno != EINTR && errno != EAGAIN)
+            return fail_errno("cannot read");
+    }
+}
+
+static void release_file(struct source *source)
+{
+    struct file_source *file = CONTAINER_OF(source, struct file_source, source);
+    close(file->fd);
+    free(file);
+}
+
+struct source *source_open(const char *path, const struct idle_hook *idle)
+{
+    CLEANUP(fd) int fd = streq(path, "-") ? fcntl(0, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    bool opened = fd >= 0 && fstat(fd, &status) == 0;
+    if (!opened || S_ISDIR(status.st_mode)) {
+        error_set(opened ? EISDIR : errno, "%s", path);
+        return NULL;
+    }
+    struct file_source *file = NEW(struct file_source);
+    *file = (struct file_source){{pull_file, release_file}, fd_take(&fd), !S_ISREG(status.st_mode), idle};
+    return &file->source;
+}
+
+struct zstd_source {
+    struct source source, *inner;
+    ZSTD_DCtx *context;
+    bool inside_frame, output_pending;
+};
+
+static ssize_t pull_zstd(struct source *source, char *data, size_t size)
+{
+    struct zstd_source *zstd = CONTAINER_OF(source, struct zstd_source, source);
+    ZSTD_outBuffer out = {data, size, 0};
+    while (!out.pos) {
+        struct bytes next = source_peek(zstd->inner, !zstd->output_pending);
+        if (!next.size && !zstd->output_pending) {
+            if (zstd->inner->problem)
+                return fail("%s", zstd->inner->problem);
+            return zstd->inside_frame ? fail("the compressed data is cut short") : 0;
+        }
+        /* A failing call forgets what it had decoded, so small steps save what comes before the damage. */
+        ZSTD_inBuffer in = {next.data, MIN(next.size, 4 * KIB), 0};
+        size_t hint = ZSTD_decompressStream(zstd->context, &out, &in);
+        if (ZSTD_isError(hint))
+            return fail("the compressed data is corrupt (%s)", ZSTD_getErrorName(hint));
+        source_skip(zstd->inner, in.pos);
+        zstd->inside_frame = hint != 0;
+        zstd->output_pending = hint != 0 && out.pos == out.size;
+    }
+    return (ssize_t)out.pos;
+}
+
+static void release_zstd(struct source *source)
+{
+    struct zstd_source *zstd = CONTAINER_OF(source, struct zstd_source, source);
+    ZSTD_freeDCtx(zstd->context);
+    source_free(zstd->inner);
+    free(zstd);
+}
+
+struct source *source_decompress(struct source *inner)
+{
+    /* The second is a skippable frame, with which pzstd begins. */
+    if (!source_starts_with(inner, 0, "\x28\xb5\x2f\xfd") && !source_starts_with(inner, 0, "\x50\x2a\x4d\x18"))
+        return inner;
+    struct zstd_source *zstd = NEW(struct zstd_source);
+    *zstd = (struct zstd_source){{pull_zstd, release_zstd}, inner, ZSTD_createDCtx()};
+    ZSTD_DCtx_setParameter(zstd->context, ZSTD_d_windowLogMax, WINDOW_LOG_LIMIT);
+    return &zstd->source;
+}
