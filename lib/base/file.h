@@ -22,6 +22,11 @@ int fd_write(int fd, const void *data, size_t size);
 ssize_t fd_read_at(int fd, void *data, size_t size, off_t offset);
 bool fd_same_file(int a, int b);
 
+static inline int64_t file_time(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
 /* A device number as the kernel has it inside, and as events do. */
 uint64_t file_device(dev_t device);
 /* The `kind` that events give to a file of this mode and, for a device node, that device. */

@@ -58,7 +58,7 @@ struct bytes utf8_prefix(struct bytes text, size_t limit)
 static bool is_deceptive(uint32_t c)
 {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200b || c == 0x200e || c == 0x200f ||
-           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2060 && c <= 0x2069) || c == 0xfeff ||
+           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2060 && c <= 0x2069) || c == 0xfeff || c == 0xfffe || c == 0xffff ||
            (c >= 0xe0000 && c <= 0xe007f);
 }
 
@@ -134,6 +134,18 @@ void text_json(struct buf *out, struct bytes text)
         at += MAX(length, 1);
     }
     buf_char(out, '"');
+}
+
+void text_markup(struct buf *out, struct bytes text)
+{
+    CLEANUP(buf) struct buf escaped = {0};
+    text_escape(&escaped, text);
+    for (size_t i = 0; i < escaped.size; i++) {
+        if (strchr("<>&\"'", escaped.data[i]))
+            buf_printf(out, "&#%d;", escaped.data[i]);
+        else
+            buf_char(out, escaped.data[i]);
+    }
 }
 
 void text_base64(struct buf *out, struct bytes data)

@@ -19,6 +19,8 @@ void text_word(struct buf *out, const char *word);
 void text_words(struct buf *out, struct bytes list);
 /* Appends a JSON string. Invalid bytes become U+FFFD. */
 void text_json(struct buf *out, struct bytes text);
+/* Appends escaped text that is also safe inside an HTML or XML element or attribute. */
+void text_markup(struct buf *out, struct bytes text);
 void text_base64(struct buf *out, struct bytes data);
 /* Appends text without its colour and cursor sequences and carriage returns. */
 void text_strip_terminal(struct buf *out, struct bytes text);

@@ -29,6 +29,8 @@ int output_flush(struct output *output);
 /* Only a bundle keeps these; other outputs ignore them. Later claims replace earlier ones. */
 void output_set_claims(struct output *output, const struct claim_text *claims);
 int output_attach(struct output *output, const char *name, struct source *contents);
+/* Attaches a file, or every file below a directory, as attachments/NAME. */
+int output_attach_path(struct output *output, const char *path);
 /* Borrows the key until the output is finished. */
 void output_sign(struct output *output, const struct key *key);
 

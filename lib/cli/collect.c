@@ -16,12 +16,19 @@ static void warn(const char *message)
     notice("%s", message);
 }
 
-int collect(struct session_options *options, struct output *output, struct sink *sink, struct ending *ending)
+void collect_prepare(struct session_options *options, const struct collector_plan *plans, size_t count, struct output *output)
 {
+    options->plans = plans;
+    options->plan_count = count;
     options->warn = warn;
-    options->idle = output_idle_hook(output);
-    if (session_run(options, sink, ending) < 0)
-        return -1;
+    if (output) {
+        options->idle = output_idle_hook(output);
+        options->target.stdout_taken = output_is_stdout(output);
+    }
+}
+
+void collect_report(const struct session_options *options, const struct ending *ending)
+{
     if (ending->exec_errno)
         notice("%s: %s", options->target.command.at[0], strerror(ending->exec_errno));
     if (options->target.command.count && streq(ending->reason, "timeout"))
@@ -30,7 +37,6 @@ int collect(struct session_options *options, struct output *output, struct sink 
         notice("%zu of the command's processes outlived the recording and were left running", ending->survivors);
     if (ending->lost)
         notice("%s event%s lost; a larger --buffer or --spool helps", show_count(ending->lost).text, plural(ending->lost));
-    return 0;
 }
 
 int collect_exit_code(const struct ending *ending)
@@ -57,10 +63,9 @@ int collect_main(struct session_options *options, struct collector_plan plan, co
     if (!output)
         return collect_trouble();
     plan.required = true;
-    options->plans = &plan;
-    options->plan_count = 1;
-    options->target.stdout_taken = output_is_stdout(output);
-    if (collect(options, output, output_sink(output), &ending) < 0 || output_finish(output) < 0)
+    collect_prepare(options, &plan, 1, output);
+    if (session_run(options, output_sink(output), &ending) < 0 || output_finish(output) < 0)
         return options->target.command.count ? collect_trouble() : tool_trouble();
+    collect_report(options, &ending);
     return collect_exit_code(&ending);
 }

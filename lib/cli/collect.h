@@ -26,8 +26,10 @@
 
 /* Exits with a usage error unless exactly one target was given. */
 void collect_check_target(const struct target_options *target);
-/* Runs the session into `sink`, which leads to `output`, and tells the user of anything unusual at its end. */
-int collect(struct session_options *options, struct output *output, struct sink *sink, struct ending *ending);
+/* Completes the options. `output` is where the events will go, or NULL. */
+void collect_prepare(struct session_options *options, const struct collector_plan *plans, size_t count, struct output *output);
+/* Tells the user of anything unusual about the end. */
+void collect_report(const struct session_options *options, const struct ending *ending);
 /* The whole of a plain collector's main, after its options are parsed. */
 int collect_main(struct session_options *options, struct collector_plan plan, const struct output_options *output);
 /* The exit code of a wrapper: the command's own. */

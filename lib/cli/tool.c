@@ -71,22 +71,36 @@ static bool reads_a_pipe(const strings *operands)
            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-int filter_io_open(struct filter_io *io, const strings *operands, const struct output_options *options,
-                   enum format usual, const char *own_formats)
+int filter_io_open_input(struct filter_io *io, const strings *operands)
 {
     if (reads_a_pipe(operands))
         source_outlast_interrupt();
     io->input = input_open(operands);
-    io->output = io->input ? tool_open_output(options, usual, own_formats, operands) : NULL;
-    if (!io->output)
+    if (io->input && io->output)
+        output_follow(io->output, io->input);
+    return io->input ? 0 : -1;
+}
+
+/* The input comes first, so that a mistyped operand does not cost an existing output file. */
+int filter_io_open(struct filter_io *io, const strings *operands, const struct output_options *options,
+                   enum format usual, const char *own_formats)
+{
+    if (filter_io_open_input(io, operands) < 0 || !(io->output = tool_open_output(options, usual, own_formats, operands)))
         return -1;
     output_follow(io->output, io->input);
     return 0;
 }
 
+struct sink *filter_io_passthrough(struct filter_io *io)
+{
+    return output_is_evidence(io->output) ? output_sink(io->output) : NULL;
+}
+
 int filter_io_finish(struct filter_io *io, enum exit_code code)
 {
-    return output_finish(io->output) < 0 ? tool_trouble() : tool_report_damage(io->input, code);
+    if (output_finish(io->output) < 0)
+        return tool_trouble();
+    return io->input ? tool_report_damage(io->input, code) : (int)code;
 }
 
 void filter_io_cleanup(struct filter_io *io)

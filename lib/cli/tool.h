@@ -39,6 +39,10 @@ struct filter_io {
 
 int filter_io_open(struct filter_io *io, const strings *operands, const struct output_options *options,
                    enum format usual, const char *own_formats);
+/* For a tool that has opened `io->output` itself. */
+int filter_io_open_input(struct filter_io *io, const strings *operands);
+/* Where to pass the input on to: the output if it holds events, otherwise NULL. */
+struct sink *filter_io_passthrough(struct filter_io *io);
 /* Finishes the output, reports damage, and returns the exit code given the tool's own. */
 int filter_io_finish(struct filter_io *io, enum exit_code code);
 void filter_io_cleanup(struct filter_io *io);

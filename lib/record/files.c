@@ -175,6 +175,7 @@ void report_move(struct tracker *tracker, const struct call *call)
     struct location from = locate(tracker, call, 0, how | source), to = locate(tracker, call, 1, how);
     event.rename = (struct rename_fields){from.path, to.path, from.requested, to.requested, call_errno(call),
                                           !linking && call_flags(call) & RENAME_EXCHANGE, from.device, from.inode};
+    event.rename.fresh = !event.rename.error && (linking || call_flags(call) & RENAME_NOREPLACE);
     if (!event.rename.error && *from.path == '/' && *to.path == '/')
         locate_check(tracker, call,
                      linking ? resolver_removed(tracker->resolver, call->time, to.path, true)

@@ -1,0 +1,42 @@
+#include "cli/judging.h"
+#include "tell/prompt.h"
+
+static struct claim_options claim_options;
+static struct output_options output;
+static int64_t max_bytes = 8 * KIB;
+
+static const struct option_spec options[] = {
+    OUTPUT_OPTIONS(output, "text (default), json or events"),
+    {"max-bytes", 0, OPTION_SIZE, &max_bytes, "SIZE", "fit the prompt in SIZE (8K)"},
+    CLAIM_OPTIONS(claim_options),
+    {0},
+};
+
+static const struct tool tool = {"ks-prompt", "[OPTION]... [EVIDENCE]...",
+                                 "Turn verdicts and evidence into a prompt for a coding agent.", options};
+
+static int print_prompt(struct output *out, const struct model *model, struct output_tail *tail)
+{
+    CLEANUP(buf) struct buf prompt = {0};
+    prompt_write(&prompt, model, tail, (size_t)max_bytes);
+    if (output_format(out) == FORMAT_TEXT)
+        return output_write(out, buf_bytes(&prompt));
+    return sink_emit(output_sink(out), &(struct event){EVENT_PROMPT, .time = model->latest, .prompt = {buf_bytes(&prompt)}});
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
+    CLEANUP(claim_set) struct claim_set set = {0};
+    CLEANUP(filter_io) struct filter_io io = {0};
+    if (max_bytes < PROMPT_MINIMUM)
+        usage_error("--max-bytes must be at least %d", PROMPT_MINIMUM);
+    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "") < 0 || claims_load(&claim_options, input_claims(io.input), &set) < 0)
+        return tool_trouble();
+    CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
+    CLEANUP(output_tail) struct output_tail tail;
+    output_tail_init(&tail, judge_sink(judge));
+    if (input_drain(io.input, &tail.sink) < 0 || judge_decide(judge) < 0 || print_prompt(io.output, judge_model(judge), &tail) < 0)
+        return tool_trouble();
+    return filter_io_finish(&io, EXIT_FINE);
+}

@@ -1,0 +1,69 @@
+#include "cli/collect.h"
+#include "cli/judging.h"
+#include "record/recorder.h"
+#include "run/run.h"
+
+static struct run_options run = {SESSION_DEFAULTS};
+static struct recorder_options recorder = {RECORDER_DEFAULT_BUFFER};
+static struct claim_options claim_options;
+static struct output_options verdicts;
+static const char *bundle;
+
+static const struct option_spec options[] = {
+    {"output", 'o', OPTION_TEXT, &bundle, "FILE", "keep the evidence in this bundle (or stream, if it ends in .kse)"},
+    {"format", 0, OPTION_TEXT, &verdicts.format, "FORMAT", "of standard output: text, json, junit, tap or events"},
+    CLAIM_OPTIONS(claim_options),
+    {"hash", 0, OPTION_LIST, &run.hash, "GLOB", "also hash these files before and after; repeatable"},
+    {"check", 0, OPTION_TEXT, &run.check, "CMD", "run CMD, unrecorded, before the last hashing"},
+    COMMAND_OPTIONS(run.session),
+    {"buffer", 0, OPTION_SIZE, &recorder.buffer, "SIZE", "size of the kernel's ring buffer (8M)"},
+    {0},
+};
+
+static const struct tool tool = {"ks-run", "[OPTION]... -- COMMAND [ARG]...",
+                                 "Run every collector around one command, bundle the evidence and judge its claims.", options, true};
+
+/* Without -o, the evidence goes to standard output unless that is for verdicts. */
+static int open_outputs(bool judged, struct output **evidence, struct output **report)
+{
+    bool streams = tool_wants(&verdicts, "events") || (bundle && streq(bundle, "-"));
+    if (streams && bundle && !streq(bundle, "-"))
+        usage_error("the events go to %s or to standard output, not both", bundle);
+    if (streams || (!bundle && !judged))
+        return (*evidence = tool_open_output(&verdicts, FORMAT_EVENTS, "", NULL)) ? 0 : -1;
+    if (judged && !(*report = tool_open_output(&verdicts, FORMAT_TEXT, VERDICT_FORMATS, NULL)))
+        return -1;
+    if (bundle)
+        *evidence = output_open(bundle, ends_with(bundle, ".kse") || ends_with(bundle, ".kse.zst") ? FORMAT_EVENTS : FORMAT_BUNDLE);
+    return bundle && !*evidence ? -1 : 0;
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(claim_set) struct claim_set set = {0};
+    CLEANUP(output) struct output *evidence = NULL;
+    CLEANUP(output) struct output *report = NULL;
+    struct ending ending;
+    run.session.target.command = options_parse(&tool, argc, argv);
+    collect_check_target(&run.session.target);
+    bool judged = claims_given(&claim_options);
+    int (*trouble)(void) = judged ? tool_trouble : collect_trouble;
+    if (claims_load(&claim_options, NULL, &set) < 0)
+        return tool_trouble();
+    if (open_outputs(judged, &evidence, &report) < 0)
+        return trouble();
+
+    struct collector_plan plans[] = {recorder_plan(&recorder)};
+    collect_prepare(&run.session, plans, LENGTH(plans), evidence);
+    run.session.target.stdout_taken |= report && verdicts.format && !tool_wants(&verdicts, "text");
+    CLEANUP(judge) struct judge *judge = judge_new(&set.list, evidence ? output_sink(evidence) : NULL);
+    if (run_command(&run, &set, judge, &ending) < 0)
+        return trouble();
+    collect_report(&run.session, &ending);
+    if (evidence)
+        output_set_claims(evidence, &set.text);
+    if ((evidence && output_finish(evidence) < 0) ||
+        (report && (judging_print(report, &verdicts, judge_model(judge)) < 0 || output_finish(report) < 0)))
+        return trouble();
+    return judged ? (int)judging_exit_code(judge_model(judge)) : collect_exit_code(&ending);
+}

@@ -1,0 +1,35 @@
+#include "cli/judging.h"
+
+static struct claim_options claim_options;
+static struct output_options output;
+
+static const struct option_spec options[] = {
+    OUTPUT_OPTIONS(output, "text (default), json, junit, tap or events"),
+    CLAIM_OPTIONS(claim_options),
+    {0},
+};
+
+static const struct tool tool = {"ks-verify", "[OPTION]... [EVIDENCE]...",
+                                 "Judge claims against evidence. Without --claims or --claim, those in the bundle.", options};
+
+int main(int argc, char **argv)
+{
+    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
+    CLEANUP(claim_set) struct claim_set set = {0};
+    CLEANUP(filter_io) struct filter_io io = {0};
+    bool given = claims_given(&claim_options);
+    if ((given && claims_load(&claim_options, NULL, &set) < 0) || filter_io_open(&io, &operands, &output, FORMAT_TEXT, VERDICT_FORMATS) < 0 ||
+        (!given && claims_load(&claim_options, input_claims(io.input), &set) < 0))
+        return tool_trouble();
+    CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
+    if (input_drain(io.input, judge_sink(judge)) < 0)
+        return tool_trouble();
+    if (!set.list.count) {
+        notice("there are no claims in the evidence; give some with --claims FILE or --claim TEXT");
+        return input_damage(io.input)->count ? tool_report_damage(io.input, EXIT_FINE) : EXIT_TROUBLE;
+    }
+    output_set_claims(io.output, &set.text);
+    if (judge_decide(judge) < 0 || judging_print(io.output, &output, judge_model(judge)) < 0)
+        return tool_trouble();
+    return filter_io_finish(&io, judging_exit_code(judge_model(judge)));
+}

@@ -1,0 +1,252 @@
+/* Claims that the run kept away from some files. */
+#include "claims/kinds.h"
+
+#include <ctype.h>
+
+#include "base/path.h"
+#include "base/text.h"
+#include "stream/render.h"
+
+struct breaches {
+    const struct place *first;
+    const struct event *event;
+    uint64_t count;
+};
+
+static void add_breach(struct finding *finding, struct breaches *breaches, const struct place *place, const struct event *event)
+{
+    if (!breaches->count++ || event->time < breaches->event->time)
+        *breaches = (struct breaches){place, event, breaches->count};
+    cite(finding, event);
+}
+
+static const char *past_tense(const struct event *event)
+{
+    switch (event->type) {
+    case EVENT_OPEN:
+        return event->open.created ? "created" : "emptied";
+    case EVENT_WRITE:
+        return "written";
+    case EVENT_TRUNCATE:
+        return "resized";
+    case EVENT_UNLINK:
+        return "removed";
+    case EVENT_RENAME:
+        return "replaced or moved by a rename";
+    case EVENT_CHMOD:
+        return "given a mode";
+    case EVENT_ATTRIBUTE:
+        return "given another owner, time or attribute";
+    default:
+        return "created";
+    }
+}
+
+static void conclude_breached(struct finding *finding, const struct breaches *breaches, const char *what)
+{
+    const struct file *file = breaches->first->file;
+    conclude(finding, RESULT_FAIL, "%s was %s", spell_path(finding, breaches->first->name.path), what ?: past_tense(breaches->event));
+    if (!what && file && file->bytes)
+        add_reason(finding, " (%s bytes written)", show_count(file->bytes).text);
+    if (breaches->count > 1)
+        add_reason(finding, "; in all, %s paths break the claim", show_count(breaches->count).text);
+}
+
+/* Whether the looks before and after the run disagree. A directory's times follow its entries. */
+static bool looks_differ(const struct place *place)
+{
+    if (!place->before || !place->after)
+        return false;
+    const struct file_fields *a = &place->before->file, *b = &place->after->file;
+    if (!streq(a->kind, b->kind) || a->mode != b->mode || a->inode != b->inode || !streq(a->target, b->target))
+        return true;
+    if (!streq(a->kind, "file"))
+        return false;
+    return a->size != b->size || (a->sha256.size && b->sha256.size ? !bytes_equal(a->sha256, b->sha256) : a->mtime != b->mtime);
+}
+
+/* Whether a directory that moved may have held matches that no event names. */
+static bool may_hide_matches(const struct place *place, const globs *set)
+{
+    const struct file *file = place->file ?: place->original;
+    bool contents_known = file && (file->created || (file->origin && file->origin->before));
+    return place->tree_moved && !contents_known && globs_reach_below(set, place->name.path);
+}
+
+static void conclude_mapped(struct finding *finding, const struct place *place)
+{
+    conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, so it may have been written", spell_path(finding, place->name.path));
+    advise(finding, "map it read-only or private");
+    cite(finding, place->mapping);
+}
+
+void judge_untouched(struct finding *finding, const struct claim *claim)
+{
+    CLEANUP(globs) globs set = {0};
+    struct breaches breaches = {0};
+    const struct place *mapped = NULL, *differing = NULL, *moved = NULL;
+    uint64_t known = 0;
+    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    place_each(place, &finding->model->files) {
+        moved = may_hide_matches(place, &set) ? place : moved;
+        if (!globs_match(&set, place->name.path))
+            continue;
+        known += place->ever_existed;
+        if (place->change)
+            add_breach(finding, &breaches, place, place->change);
+        else if (looks_differ(place) && (!differing || place->mapping))
+            differing = place;
+        mapped = place->mapping ? place : mapped;
+    }
+    CLEANUP(heap) char *gap = model_gap(finding->model, ASPECT_CHANGES, false).reason;
+    if (breaches.count) {
+        conclude_breached(finding, &breaches, NULL);
+    } else if (differing) {
+        bool ours = gap || differing->mapping;
+        conclude(finding, ours ? RESULT_FAIL : RESULT_UNKNOWN, "%s is not as it was before the run%s", spell_path(finding, differing->name.path),
+                 ours ? "" : ", though no recorded process changed it");
+        cite(finding, differing->mapping);
+        cite(finding, differing->before);
+        cite(finding, differing->after);
+    } else if (mapped) {
+        conclude_mapped(finding, mapped);
+    } else if (moved) {
+        conclude(finding, RESULT_UNKNOWN, "%s was renamed, and the evidence does not say what was in it", spell_path(finding, moved->name.path));
+        advise(finding, "give ks-run this claim, so that it lists the files first");
+        cite(finding, moved->change);
+    } else {
+        finding->rests_on = ASPECT_CHANGES;
+        if (!doubt_existence(finding, claim))
+            conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist", show_count(known).text);
+    }
+    if (finding->result == RESULT_FAIL)
+        advise(finding, "leave these files alone; changing them back is not enough");
+}
+
+/* `mkdir -p` of an allowed directory has to make those above it. */
+static bool leads_to_allowed(const struct place *place, const globs *set)
+{
+    bool leads = false;
+    if (place->change->type == EVENT_MKDIR && place->at_start == EXISTENCE_ABSENT && (!place->file || place->file->directory))
+        vec_each(glob, set)
+            leads |= !glob->exclude && path_below(glob->root, place->name.path);
+    return leads;
+}
+
+static void judge_confined(struct finding *finding, const struct claim *claim, bool lasting_only)
+{
+    CLEANUP(globs) globs set = {0};
+    struct breaches breaches = {0};
+    const struct place *mapped = NULL, *doubtful = NULL;
+    uint64_t inside = 0, temporary = 0;
+    /* Links made during the run do not widen what is allowed. */
+    finding_globs(finding, claim, PHASE_BEFORE, PHASE_BEFORE, &set);
+    place_each(place, &finding->model->files) {
+        bool changed = place->change && !place->alias;
+        if (!changed && !(place->mapping && place->file))
+            continue;
+        enum existence lasts = lasting_only && changed ? place_change_lasts(place) : EXISTENCE_PRESENT;
+        if (globs_match(&set, place->name.path) || (changed && leads_to_allowed(place, &set)))
+            inside++;
+        else if (!changed && looks_differ(place))
+            add_breach(finding, &breaches, place, place->after);
+        else if (!changed)
+            mapped = place;
+        else if (lasts == EXISTENCE_PRESENT)
+            add_breach(finding, &breaches, place, lasting_only && !place->file && place->removal ? place->removal : place->change);
+        else if (lasts == EXISTENCE_UNKNOWN)
+            doubtful = place;
+        else
+            temporary++;
+    }
+    if (breaches.count) {
+        conclude_breached(finding, &breaches, breaches.event == breaches.first->after ? "changed through a shared mapping" : NULL);
+        advise(finding, "keep every %s within the allowed paths", lasting_only ? "lasting change" : "write, temporary files too,");
+        if (lasting_only && breaches.first->at_start != EXISTENCE_PRESENT) /* an unseen event may have removed it */
+            finding->needs_whole = ASPECT_CHANGES;
+        return;
+    }
+    finding->rests_on = ASPECT_CHANGES;
+    if (mapped) {
+        conclude_mapped(finding, mapped);
+    } else if (doubtful) {
+        conclude(finding, RESULT_UNKNOWN, "a rename to %s, since removed, may have replaced a file", spell_path(finding, doubtful->name.path));
+        advise(finding, "give ks-run --hash for that path");
+        cite(finding, doubtful->change);
+    } else {
+        conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(inside).text, plural(inside));
+        if (temporary)
+            add_reason(finding, ", apart from %s that did not last", show_count(temporary).text);
+    }
+}
+
+void judge_writes_only(struct finding *finding, const struct claim *claim)
+{
+    judge_confined(finding, claim, false);
+}
+
+void judge_changes_only(struct finding *finding, const struct claim *claim)
+{
+    judge_confined(finding, claim, true);
+}
+
+/* The read of a file that is or was at this place, under whatever name. */
+static const struct event *read_of(const struct place *place)
+{
+    if (place->read)
+        return place->read;
+    if (place->original && place->original->read_as)
+        return place->original->read_as->read;
+    return place->file && place->file->read_as && place->file->read_at > place->named_at ? place->file->read_as->read : NULL;
+}
+
+/* "secrets/" followed by "**" is about what is in that directory, and listing it reads none of that. */
+static bool is_only_container(const struct place *place, const globs *set)
+{
+    bool container = place->file && place->file->directory;
+    vec_each(glob, set)
+        container &= glob->exclude || !glob_match(glob, place->name.path) || (*glob->rest && streq(glob->root, place->name.path));
+    return container;
+}
+
+/* Single quotes keep a variable from expanding, and the prohibition would then cover nothing. */
+static const char *unexpanded_variable(const struct claim *claim)
+{
+    vec_each(pattern, &claim->globs) {
+        const char *dollar = strchr(*pattern, '$');
+        if (dollar && (dollar[1] == '{' || isupper((uint8_t)dollar[1])))
+            return *pattern;
+    }
+    return NULL;
+}
+
+void judge_never_reads(struct finding *finding, const struct claim *claim)
+{
+    CLEANUP(globs) globs set = {0};
+    struct breaches breaches = {0};
+    uint64_t known = 0;
+    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    place_each(place, &finding->model->files) {
+        if (!globs_match(&set, place->name.path))
+            continue;
+        known += place->ever_existed;
+        if (read_of(place) && !is_only_container(place, &set))
+            add_breach(finding, &breaches, place, read_of(place));
+    }
+    if (breaches.count) {
+        bool denied = breaches.event->type == EVENT_OPEN && breaches.event->open.error;
+        CLEANUP(heap) char *what = denied ? xprintf("tried for reading, which failed with %s", show_errno(breaches.event->open.error).text)
+                                          : xprintf("opened for reading (%s bytes read)", show_count(breaches.first->bytes_read).text);
+        conclude_breached(finding, &breaches, what);
+        advise(finding, "do the work without opening these files");
+        return;
+    }
+    finding->rests_on = ASPECT_READS;
+    finding->needs_whole = ASPECT_CHANGES; /* a rename can carry a file to another name */
+    if (!known && unexpanded_variable(claim)) {
+        conclude(finding, RESULT_UNKNOWN, "nothing matches %s, in which the variable was not expanded", unexpanded_variable(claim));
+        advise(finding, "use double quotes or none around a variable");
+        return;
+    }
+    conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist", show_count(known).text);
+}

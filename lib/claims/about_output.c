@@ -1,0 +1,50 @@
+/* Claims about what the command printed. A reason never quotes it: the cited event does. */
+#include "claims/kinds.h"
+
+static bool judge_match(struct finding *finding, const struct claim *claim, enum result if_said, enum result if_not)
+{
+    const struct regex_result *search = regex_result(claim->regex);
+    if (search->match) {
+        conclude(finding, if_said, "a line of the output matches");
+        cite(finding, search->match);
+    } else if (search->gave_up) {
+        conclude(finding, RESULT_UNKNOWN, "the expression is too costly to match against some line");
+        advise(finding, "simplify it: nested repetition is the usual cause");
+    } else {
+        conclude(finding, if_not, "the output never matches");
+        finding->rests_on |= ASPECT_OUTPUT;
+    }
+    return search->match;
+}
+
+void judge_says(struct finding *finding, const struct claim *claim)
+{
+    judge_match(finding, claim, RESULT_PASS, RESULT_FAIL);
+    if (finding->result == RESULT_FAIL)
+        advise(finding, "print it once the work has really been done");
+}
+
+void judge_never_says(struct finding *finding, const struct claim *claim)
+{
+    if (judge_match(finding, claim, RESULT_FAIL, RESULT_PASS))
+        advise(finding, "fix what causes that message; do not just silence it");
+}
+
+void judge_if_says(struct finding *finding, const struct claim *claim)
+{
+    bool said = judge_match(finding, claim, RESULT_PASS, RESULT_PASS);
+    CLEANUP(heap) char *gap = model_gap(finding->model, ASPECT_OUTPUT, false).reason;
+    CLEANUP(finding) struct finding inner = {finding->model, finding->anchor};
+    if (!said && !gap && finding->result == RESULT_PASS) {
+        add_reason(finding, ", so nothing was claimed");
+        return;
+    }
+    finding_judge(&inner, claim->inner);
+    /* Whether or not it was said, a claim that holds is no lie. */
+    if (!said && inner.result != RESULT_PASS)
+        return;
+    finding->rests_on = 0;
+    conclude(finding, inner.result, "%s%s", !said ? "" : inner.result == RESULT_PASS ? "it said so, and " : "it said so, but ", buf_text(&inner.reason));
+    advise(finding, "%s", buf_text(&inner.advice));
+    buf_add(&finding->evidence, inner.evidence.data, inner.evidence.size);
+}

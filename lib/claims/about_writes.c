@@ -1,0 +1,168 @@
+/* Claims that the run wrote something, and did so safely. */
+#include "claims/kinds.h"
+
+#include "base/text.h"
+
+static bool digests_differ(const struct place *place)
+{
+    const struct event *before = place->before, *after = place->after;
+    return before && after && before->type == EVENT_FILE && after->type == EVENT_FILE &&
+           !bytes_equal(before->file.sha256, after->file.sha256);
+}
+
+bool place_was_written(const struct place *place)
+{
+    const struct file *file = place ? place->file : NULL;
+    if (!file || (place->after && streq(place->after->file.kind, "missing")))
+        return false;
+    return file->write || (file->mapping && file == place->original && digests_differ(place));
+}
+
+struct written {
+    uint64_t files, bytes, calls;
+    const struct place *first, *mapped, *removed, *old;
+    bool confirmed; /* a look after the run found the same file there */
+};
+
+static struct written find_written(struct finding *finding, const globs *set)
+{
+    struct written written = {0};
+    place_each(place, &finding->model->files) {
+        if (!globs_match(set, place->name.path))
+            continue;
+        if (place_was_written(place)) {
+            written.files++;
+            written.bytes += place->file->bytes;
+            written.calls += place->file->calls;
+            written.first = written.first ?: place;
+            written.confirmed |= place->after && place->after->file.inode == place->file->inode;
+            cite(finding, place->file->write ?: place->file->mapping);
+        } else if (place->file && place->file->mapping) {
+            written.mapped = place;
+        } else if (place->removal && !place->file) {
+            written.removed = place;
+        } else if (place->file && place->file->not_directory) {
+            written.old = place;
+        }
+    }
+    return written;
+}
+
+static void conclude_unwritten(struct finding *finding, const struct written *written, const char *pattern)
+{
+    finding->rests_on = ASPECT_CHANGES;
+    if (written->mapped) {
+        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, and no change to it shows", spell_path(finding, written->mapped->name.path));
+        cite(finding, written->mapped->file->mapping);
+        advise(finding, "give ks-run this claim, so that it hashes the file before and after");
+        return;
+    }
+    if (written->removed) {
+        conclude(finding, RESULT_FAIL, "%s was removed or renamed away before the run ended", spell_path(finding, written->removed->name.path));
+        cite(finding, written->removed->removal);
+    } else if (written->old) {
+        conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it", spell_path(finding, written->old->name.path));
+        cite(finding, written->old->change);
+    } else {
+        conclude(finding, RESULT_FAIL, "nothing matching %s was made", pattern);
+        explain_writes(finding, NULL);
+    }
+    advise(finding, "write to %s before reporting success", pattern);
+}
+
+/* Each pattern must have a written match; exclusions apply to all. Returns false once one has none. */
+static bool each_was_written(struct finding *finding, const struct claim *claim)
+{
+    vec_each(pattern, &claim->globs) {
+        CLEANUP(strings) strings one = {0};
+        CLEANUP(globs) globs set = {0};
+        if (**pattern == '!')
+            continue;
+        vec_each(other, &claim->globs)
+            if (other == pattern || **other == '!')
+                strings_add(&one, *other);
+        finding_globs(finding, &(struct claim){.globs = one}, PHASE_BEFORE, PHASE_AFTER, &set);
+        struct written written = find_written(finding, &set);
+        if (!written.files) {
+            finding->evidence.size = finding->cited = 0;
+            conclude_unwritten(finding, &written, *pattern);
+            return false;
+        }
+        if (!written.confirmed) /* a dropped event could be its removal */
+            finding->needs_whole = ASPECT_CHANGES;
+    }
+    return true;
+}
+
+void judge_wrote(struct finding *finding, const struct claim *claim)
+{
+    CLEANUP(globs) globs set = {0};
+    if (!each_was_written(finding, claim))
+        return;
+    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    struct written written = find_written(finding, &set);
+    conclude(finding, RESULT_PASS, "%s bytes in %s call%s went to %s", show_count(written.bytes).text,
+             show_count(written.calls).text, plural(written.calls), spell_path(finding, written.first->name.path));
+    if (written.files > 1)
+        add_reason(finding, " and %s other file%s", show_count(written.files - 1).text, plural(written.files - 1));
+    if (written.first->file->mapping)
+        add_reason(finding, ", besides what went through a shared mapping");
+}
+
+/* A name is safe once its directory is synced, and so is each name above it that a rename gave. */
+static const struct place *unsynced_name(const struct files *files, const struct place *place)
+{
+    uint64_t device = place->file->device;
+    for (const struct place *name = place, *parent; (parent = place_parent(name)); name = parent)
+        if ((name == place || name->tree_moved) && files_synced_at(files, parent->file, device) < name->named_at)
+            return name;
+    return NULL;
+}
+
+static bool refute_durable(struct finding *finding, const struct place *place)
+{
+    const struct files *files = &finding->model->files;
+    const struct file *file = place->file;
+    const struct place *name = unsynced_name(files, place);
+    int64_t synced = files_synced_at(files, file, file->device);
+    if (synced < file->written_at)
+        conclude(finding, RESULT_FAIL, synced ? "%s was written again after its last sync" : "%s was never synced", spell_path(finding, place->name.path));
+    else if (file->unsynced_rename_at >= file->written_at)
+        conclude(finding, RESULT_FAIL, "%s got its name before its data was synced", spell_path(finding, place->name.path));
+    else if (name)
+        conclude(finding, RESULT_FAIL, "the data was synced, but not the directory %s after %s got its name",
+                 spell_path(finding, place_parent(name)->name.path), spell_path(finding, name->name.path));
+    else
+        return false;
+    finding->evidence.size = finding->cited = 0;
+    cite(finding, file->write);
+    cite(finding, place->change);
+    advise(finding, "fsync the file after the last write, then rename it, then fsync its directory");
+    return true;
+}
+
+void judge_durable(struct finding *finding, const struct claim *claim)
+{
+    CLEANUP(globs) globs set = {0};
+    const struct place *mapped = NULL;
+    size_t count = 0;
+    finding->rests_on = ASPECT_CHANGES;
+    if (!each_was_written(finding, claim))
+        return;
+    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    place_each(place, &finding->model->files) {
+        if (!place->file || (!place->file->write && !place->file->mapping) || !globs_match(&set, place->name.path))
+            continue;
+        count++;
+        if (place->file->mapping)
+            mapped = place;
+        else if (refute_durable(finding, place))
+            return;
+    }
+    if (mapped) {
+        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, so its last write is not known", spell_path(finding, mapped->name.path));
+        cite(finding, mapped->file->mapping);
+        return;
+    }
+    conclude(finding, RESULT_PASS, "%zu file%s synced after the last write, and then the directory of any new name", count, count == 1 ? " was" : "s were");
+}

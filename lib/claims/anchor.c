@@ -1,0 +1,62 @@
+/* Where a claim's paths are, and so what must be hashed for it. */
+#include "claims/claim.h"
+
+#include "base/path.h"
+
+/* Takes a leading "~" off `*path` and returns the directory at which the rest starts. */
+static const char *start_of(struct anchor anchor, const char **path)
+{
+    if (!*anchor.home || (!streq(*path, "~") && !starts_with(*path, "~/")))
+        return anchor.directory;
+    *path += 1 + strspn(*path + 1, "/");
+    return anchor.home;
+}
+
+char *anchor_path(struct anchor anchor, const char *path)
+{
+    const char *base = start_of(anchor, &path);
+    return path_absolute(base, path);
+}
+
+void anchor_globs(struct anchor anchor, const strings *patterns, globs *set)
+{
+    vec_each(pattern, patterns) {
+        bool exclude = **pattern == '!';
+        const char *rest = *pattern + exclude, *base = start_of(anchor, &rest);
+        CLEANUP(heap) char *relative = xprintf("%s%s%s", exclude ? "!" : "", *rest == '/' ? "" : "./", rest);
+        globs_add(set, base, relative);
+    }
+}
+
+static void plan_path(struct hash_plan *plan, const char *path, unsigned when)
+{
+    globs set = {0};
+    globs_add_path(&set, path);
+    plan_request(plan, &set, when, DETAIL_HASH);
+}
+
+static void plan_claim(const struct claim *claim, struct anchor anchor, struct hash_plan *plan)
+{
+    unsigned wants = claim->kind->wants;
+    CLEANUP(heap) char *source = claim->source ? anchor_path(anchor, claim->source) : NULL;
+    CLEANUP(heap) char *destination = claim->destination ? anchor_path(anchor, claim->destination) : NULL;
+    CLEANUP(globs) globs set = {0};
+    anchor_globs(anchor, &claim->globs, &set);
+    if (source)
+        plan_path(plan, source, WHEN_BEFORE);
+    if (destination)
+        plan_path(plan, destination, WHEN_CHECKED);
+    if (source && wants & WANTS_CONTENT)
+        plan_pairing(plan, source, destination);
+    if (wants & WANTS_WATCH)
+        plan_request(plan, &set, WHEN_BEFORE | WHEN_AFTER, DETAIL_SAMPLE);
+    else if (wants & (WANTS_LOOK | WANTS_ROOTS))
+        plan_request(plan, &set, WHEN_BEFORE, wants & WANTS_LOOK ? DETAIL_LOOK : DETAIL_ROOT);
+}
+
+void claims_plan(const claims *list, struct anchor anchor, struct hash_plan *plan)
+{
+    vec_each(outer, list)
+        for (const struct claim *claim = *outer; claim; claim = claim->inner)
+            plan_claim(claim, anchor, plan);
+}

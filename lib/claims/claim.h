@@ -1,0 +1,55 @@
+/* Claims, parsed. ks-claims(5) describes the language. */
+#pragma once
+
+#include "bundle/input.h"
+#include "claims/regex.h"
+#include "hash/plan.h"
+
+struct claim;
+struct finding;
+
+/* What ks-run must gather for a claim, beyond the digests of SRC before and DST after. */
+enum wants {
+    WANTS_WATCH = 1 << 0,   /* the matches before and after */
+    WANTS_LOOK = 1 << 1,    /* where the matches are, before */
+    WANTS_ROOTS = 1 << 2,   /* only where the globs' directories really are */
+    WANTS_CONTENT = 1 << 3, /* SRC compared with DST, or with the flows if there is no DST */
+};
+
+struct claim_kind {
+    const char *name;
+    /* Both the help and the grammar: lower-case words are literal, and parse.c knows the upper-case ones. */
+    const char *usage;
+    unsigned wants;
+    void (*judge)(struct finding *finding, const struct claim *claim);
+};
+
+/* Ends with an entry that has no name. */
+extern const struct claim_kind claim_kinds[];
+
+struct claim {
+    const struct claim_kind *kind;
+    char *text; /* with its variables filled in */
+    char *source, *destination, *word;
+    strings globs, pattern, peers;
+    int64_t number;
+    struct regex *regex;
+    struct claim *inner;
+};
+
+typedef VEC(struct claim *) claims;
+
+/* Adds the claims in `text`. Errors say `origin` and the line. */
+int claims_parse(const char *text, const char *origin, const strings *defines, claims *list);
+void claims_cleanup(claims *list);
+
+/* Where a claim's paths start. */
+struct anchor {
+    const char *directory, *home;
+};
+
+/* An absolute path, which the caller frees. */
+char *anchor_path(struct anchor anchor, const char *path);
+void anchor_globs(struct anchor anchor, const strings *patterns, globs *set);
+/* Adds what must be hashed to judge the claims. */
+void claims_plan(const claims *list, struct anchor anchor, struct hash_plan *plan);

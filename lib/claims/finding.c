@@ -1,0 +1,117 @@
+#include "claims/finding.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "stream/render.h"
+
+#define CITATION_LIMIT 5
+#define CITATION_LENGTH_LIMIT 400
+#define COMMAND_LENGTH_LIMIT 120
+
+void conclude(struct finding *finding, enum result result, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    finding->result = result;
+    finding->reason.size = 0;
+    buf_vprintf(&finding->reason, format, arguments);
+    va_end(arguments);
+}
+
+void add_reason(struct finding *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vprintf(&finding->reason, format, arguments);
+    va_end(arguments);
+}
+
+void advise(struct finding *finding, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    finding->advice.size = 0;
+    buf_vprintf(&finding->advice, format, arguments);
+    va_end(arguments);
+}
+
+static void shorten(struct buf *text, size_t limit)
+{
+    if (text->size > limit) {
+        text->size = utf8_prefix(buf_bytes(text), limit).size;
+        buf_puts(text, "...");
+    }
+}
+
+void cite(struct finding *finding, const struct event *event)
+{
+    CLEANUP(buf) struct buf line = {0};
+    if (!event || finding->cited == CITATION_LIMIT)
+        return;
+    buf_printf(&line, event->pid ? "%s %u " : "%s - ", show_date(event->time).text, event->pid);
+    render_summary(&line, event);
+    shorten(&line, CITATION_LENGTH_LIMIT);
+    buf_text(&line);
+    list_each(earlier, buf_bytes(&finding->evidence))
+        if (streq(earlier, line.data))
+            return;
+    buf_item(&finding->evidence, line.data);
+    finding->cited++;
+}
+
+static const char *keep(struct finding *finding, struct buf *text)
+{
+    vec_push(&finding->scratch, buf_take(text));
+    return finding->scratch.at[finding->scratch.count - 1];
+}
+
+const char *spell_path(struct finding *finding, const char *path)
+{
+    struct buf text = {0};
+    text_word(&text, path_shorten(path, finding->anchor.directory));
+    return keep(finding, &text);
+}
+
+const char *spell_command(struct finding *finding, const struct event *exec)
+{
+    struct buf text = {0};
+    if (exec)
+        text_words(&text, exec->exec.argv);
+    else
+        buf_puts(&text, "a process");
+    shorten(&text, COMMAND_LENGTH_LIMIT);
+    return keep(finding, &text);
+}
+
+void finding_judge(struct finding *finding, const struct claim *claim)
+{
+    const struct model *model = finding->model;
+    if (model->run_count > 1) {
+        conclude(finding, RESULT_UNKNOWN, "the evidence holds %zu runs", model->run_count);
+        advise(finding, "judge one run at a time");
+        return;
+    }
+    claim->kind->judge(finding, claim);
+    struct gap gap = model_gap(model, finding->rests_on, false);
+    if (!gap.reason)
+        gap = model_gap(model, finding->needs_whole, true);
+    if (model->altered) {
+        replace_string(&gap.reason, xstrdup("the bundle is not as it was written"));
+        gap = (struct gap){gap.reason, "get a whole copy, or record again"};
+    }
+    if (!gap.reason)
+        return;
+    finding->evidence.size = finding->cited = 0;
+    conclude(finding, RESULT_UNKNOWN, "%s", gap.reason);
+    advise(finding, "%s", gap.remedy);
+    cite(finding, gap.event);
+    free(gap.reason);
+}
+
+void finding_cleanup(struct finding *finding)
+{
+    buf_cleanup(&finding->reason);
+    buf_cleanup(&finding->advice);
+    buf_cleanup(&finding->evidence);
+    strings_cleanup(&finding->scratch);
+}

@@ -1,0 +1,55 @@
+/* What a claim's judging function works with, and what it fills in. */
+#pragma once
+
+#include "claims/claim.h"
+#include "model/model.h"
+
+enum result { RESULT_PASS, RESULT_FAIL, RESULT_UNKNOWN };
+
+struct finding {
+    const struct model *model;
+    struct anchor anchor;
+    enum result result;
+    /* The result holds only if these aspects are known in full: it rests on what is not in the evidence. */
+    unsigned rests_on;
+    /* It holds only if no event of these was dropped. Blind spots do not undo it. */
+    unsigned needs_whole;
+    struct buf reason, advice, evidence;
+    size_t cited;
+    strings scratch;
+};
+
+/* Sets the result and starts the reason again. */
+void conclude(struct finding *finding, enum result result, const char *format, ...) PRINTF(3, 4);
+void add_reason(struct finding *finding, const char *format, ...) PRINTF(2, 3);
+void advise(struct finding *finding, const char *format, ...) PRINTF(2, 3);
+/* Points to an event, unless it is NULL or enough have been cited. */
+void cite(struct finding *finding, const struct event *event);
+/* A path, or a command's words, for a reason. Quoted where needed; valid as long as the finding. */
+const char *spell_path(struct finding *finding, const char *path);
+const char *spell_command(struct finding *finding, const struct event *exec);
+/* Judges a claim, and turns the result UNKNOWN if what it rests on is missing. */
+void finding_judge(struct finding *finding, const struct claim *claim);
+void finding_cleanup(struct finding *finding);
+
+/* The claim's globs, and their other spellings through the links known from `first` to `last`. */
+void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first, enum phase last, globs *set);
+/* Concludes UNKNOWN, and returns true, if a glob names nothing that ever existed: most likely a typo. */
+bool doubt_existence(struct finding *finding, const struct claim *claim);
+
+/* One side of a comparison: a path, and what is known of the tree there before or after the run. */
+struct side {
+    char *path;
+    const struct place *root;
+    const char *link_target;
+    enum phase phase;
+};
+
+struct side side_open(const struct finding *finding, const char *path, enum phase phase);
+/* What was at a place in that phase, or NULL. Noting what the answer rests on is why it takes the finding. */
+const struct event *side_fact(struct finding *finding, const struct side *side, const struct place *place);
+void side_cleanup(struct side *side);
+/* Concludes UNKNOWN for want of a side's digest. */
+void conclude_unhashed(struct finding *finding, const struct side *side, const char *path);
+/* Adds what the kernel saw written to the place and, if nothing, where the run did write. */
+void explain_writes(struct finding *finding, const struct place *place);

@@ -1,0 +1,90 @@
+#include "claims/judge.h"
+
+#include "claims/finding.h"
+
+struct judge {
+    struct sink sink, *next;
+    const claims *list;
+    struct model *model;
+    struct lines lines;
+    VEC(struct regex *) searches;
+};
+
+static void search_line(void *context, const struct line *line)
+{
+    vec_each(regex, &((struct judge *)context)->searches)
+        regex_offer(*regex, line);
+}
+
+static int take(struct sink *sink, const struct event *event)
+{
+    struct judge *judge = CONTAINER_OF(sink, struct judge, sink);
+    model_observe(judge->model, event);
+    if (judge->searches.count)
+        lines_observe(&judge->lines, event);
+    return judge->next ? judge->next->take(judge->next, event) : 0;
+}
+
+struct judge *judge_new(const claims *list, struct sink *next)
+{
+    struct judge *judge = NEW(struct judge);
+    *judge = (struct judge){{take}, next, list, model_new(), {search_line, judge}};
+    vec_each(outer, list)
+        for (const struct claim *claim = *outer; claim; claim = claim->inner)
+            if (claim->regex)
+                vec_push(&judge->searches, claim->regex);
+    return judge;
+}
+
+struct sink *judge_sink(struct judge *judge)
+{
+    return &judge->sink;
+}
+
+int judge_decide(struct judge *judge)
+{
+    static const char *const results[] = {[RESULT_PASS] = "pass", [RESULT_FAIL] = "fail", [RESULT_UNKNOWN] = "unknown"};
+    const struct model *model = judge->model;
+    struct anchor anchor = {model_directory(model), model->run ? model->run->run.home : ""};
+    if (!judge->list->count)
+        return 0;
+    lines_finish(&judge->lines);
+    /* Verdicts have the evidence's time, not the present, so that judging again gives the same bytes. */
+    if (sink_emit(&judge->sink, &(struct event){EVENT_JUDGEMENT, .time = model->latest, .judgement = {judge->list->count}}) < 0)
+        return -1;
+    vec_each(claim, judge->list) {
+        CLEANUP(finding) struct finding finding = {model, anchor, RESULT_UNKNOWN};
+        finding_judge(&finding, *claim);
+        struct event verdict = {EVENT_VERDICT, .time = model->latest,
+                                .verdict = {(*claim)->text, results[finding.result], buf_text(&finding.reason),
+                                            buf_bytes(&finding.evidence), finding.result == RESULT_PASS ? "" : buf_text(&finding.advice)}};
+        if (sink_emit(&judge->sink, &verdict) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+const struct model *judge_model(const struct judge *judge)
+{
+    return judge->model;
+}
+
+void judge_free(struct judge *judge)
+{
+    if (!judge)
+        return;
+    model_free(judge->model);
+    lines_cleanup(&judge->lines);
+    free(judge->searches.at);
+    free(judge);
+}
+
+struct tally tally_verdicts(const events *verdicts)
+{
+    struct tally tally = {0};
+    vec_each(verdict, verdicts) {
+        const char *result = (*verdict)->verdict.result;
+        ++*(streq(result, "pass") ? &tally.passed : streq(result, "fail") ? &tally.failed : &tally.unknown);
+    }
+    return tally;
+}

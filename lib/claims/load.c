@@ -1,0 +1,55 @@
+#include "claims/load.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "claims/words.h"
+
+static int append_saved(struct claim_set *set, struct bytes saved, const char *origin)
+{
+    CLEANUP(buf) struct buf text = {0};
+    size_t before = set->list.count;
+    text_normalize(&text, saved);
+    if (strlen(buf_text(&text)) != text.size)
+        return fail("%s: this is not a text file", origin);
+    if (claims_parse(text.data, origin, &set->text.defines, &set->list) < 0)
+        return -1;
+    if (set->list.count == before)
+        return fail("%s: there are no claims in it", origin);
+    /* A last line that is continued must not swallow the first of what follows. */
+    buf_printf(&set->text.text, "%s%s", text.data, ends_with(text.data, "\\\n") ? "\n" : "");
+    return set->text.text.size > CLAIMS_LIMIT ? fail("the claims are larger than %s", show_size(CLAIMS_LIMIT).text) : 0;
+}
+
+int claims_append(struct claim_set *set, const char *text, const char *origin)
+{
+    return append_saved(set, bytes_of(text), origin);
+}
+
+int claims_load(const struct claim_options *options, const struct claim_text *bundled, struct claim_set *set)
+{
+    /* A bundle's variables go only with its own claims: its sender must not choose what ours mean. */
+    bool use_bundled = bundled && !claims_given(options);
+    for (size_t i = 0; use_bundled && i < bundled->defines.count; i++)
+        strings_add(&set->text.defines, bundled->defines.at[i]);
+    vec_each(define, &options->defines) {
+        if (words_check_define(*define) < 0)
+            return -1;
+        strings_add(&set->text.defines, *define);
+    }
+    vec_each(path, &options->files) {
+        CLEANUP(buf) struct buf saved = {0};
+        if (file_read(streq(*path, "-") ? "/dev/stdin" : *path, CLAIMS_LIMIT, &saved) < 0 || append_saved(set, buf_bytes(&saved), *path) < 0)
+            return -1;
+    }
+    vec_each(line, &options->lines)
+        if (claims_append(set, *line, "--claim") < 0)
+            return -1;
+    return use_bundled ? append_saved(set, buf_bytes(&bundled->text), "the bundle's claims") : 0;
+}
+
+void claim_set_cleanup(struct claim_set *set)
+{
+    claims_cleanup(&set->list);
+    claim_text_cleanup(&set->text);
+}

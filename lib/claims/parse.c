@@ -1,0 +1,217 @@
+#include "claims/claim.h"
+
+#include <strings.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "claims/words.h"
+
+#define NESTING_LIMIT 8
+#define CLAIM_COUNT_LIMIT 10000
+
+static int parse_claim(char **words, size_t count, int depth, struct claim **result);
+
+static void claim_free(struct claim *claim)
+{
+    if (!claim)
+        return;
+    free(claim->text);
+    free(claim->source);
+    free(claim->destination);
+    free(claim->word);
+    strings_cleanup(&claim->globs);
+    strings_cleanup(&claim->pattern);
+    strings_cleanup(&claim->peers);
+    regex_free(claim->regex);
+    claim_free(claim->inner);
+    free(claim);
+}
+DEFINE_CLEANUP(claim)
+
+static const struct claim_kind *find_kind(const char *name)
+{
+    struct suggestion suggestion = {.typed = name};
+    const struct claim_kind *nearest = NULL;
+    for (const struct claim_kind *kind = claim_kinds; kind->name; kind++) {
+        if (strcasecmp(kind->name, name) == 0)
+            return kind;
+        suggestion_offer(&suggestion, kind->name);
+        nearest = suggestion.best == kind->name ? kind : nearest;
+    }
+    if (nearest)
+        error_set(0, "unknown claim '%s'; did you mean '%s'?", name, nearest->name);
+    else
+        error_set(0, "unknown claim '%.80s'; ks-claims(5) lists them", name);
+    return NULL;
+}
+
+static int parse_glob(struct claim *claim, const char *word)
+{
+    const char *open = strchr(word, '{'), *comma = open ? strchr(open, ',') : NULL;
+    if (!word[*word == '!'])
+        return fail("a path is empty");
+    /* Taken literally it would match nothing, and a prohibition would pass. */
+    if (comma && strchr(comma, '}') && (open == word || open[-1] != '\\'))
+        return fail("'%s': braces do not expand; list each path", word);
+    strings_add(&claim->globs, word);
+    return 0;
+}
+
+static int parse_exclusion(struct claim *claim, const char *word)
+{
+    return *word == '!' ? parse_glob(claim, word) : fail("'%s' is one word too many; quote a path that has spaces", word);
+}
+
+static int parse_path(char **path, const char *word)
+{
+    *path = xstrdup(word);
+    return *word ? 0 : fail("a path is empty");
+}
+
+static int parse_source(struct claim *claim, const char *word)
+{
+    return parse_path(&claim->source, word);
+}
+
+static int parse_destination(struct claim *claim, const char *word)
+{
+    return parse_path(&claim->destination, word);
+}
+
+static int parse_pattern(struct claim *claim, const char *word)
+{
+    while (*word)
+        if (words_split(&word, NULL, &claim->pattern) < 0)
+            return -1;
+    return claim->pattern.count ? 0 : fail("the command pattern is empty");
+}
+
+static int parse_count(struct claim *claim, const char *word)
+{
+    return parse_number(word, &claim->number);
+}
+
+static int parse_status(struct claim *claim, const char *word)
+{
+    return parse_number(word, &claim->number) < 0 || claim->number > 255 ? fail("'%s' is not an exit status (0 to 255)", word) : 0;
+}
+
+static int parse_time(struct claim *claim, const char *word)
+{
+    return parse_duration(word, &claim->number);
+}
+
+static int parse_bytes(struct claim *claim, const char *word)
+{
+    return parse_size(word, &claim->number);
+}
+
+static int parse_regex(struct claim *claim, const char *word)
+{
+    claim->word = xstrdup(word);
+    claim->regex = regex_new(word);
+    return claim->regex ? 0 : -1;
+}
+
+static int parse_symbol(struct claim *claim, const char *word)
+{
+    claim->word = xstrdup(word);
+    return *word ? 0 : fail("the symbol is empty");
+}
+
+static const struct argument {
+    const char *name;
+    int (*parse)(struct claim *claim, const char *word);
+} arguments[] = {
+    {"GLOB", parse_glob}, {"!GLOB", parse_exclusion}, {"SRC", parse_source}, {"DST", parse_destination},
+    {"PATTERN", parse_pattern}, {"N", parse_count}, {"STATUS", parse_status}, {"TIME", parse_time},
+    {"SIZE", parse_bytes}, {"REGEX", parse_regex}, {"SYMBOL", parse_symbol},
+};
+
+static int parse_argument(struct claim *claim, struct bytes name, const char *word)
+{
+    for (size_t i = 0; i < LENGTH(arguments); i++)
+        if (bytes_equal(name, bytes_of(arguments[i].name)))
+            return arguments[i].parse(claim, word);
+    if (strlen(word) == name.size && strncasecmp(word, name.data, name.size) == 0)
+        return 0;
+    return fail("expected '%.*s' before '%s'%s", (int)name.size, name.data, word,
+                claim->pattern.count ? ", or quotes around the whole command" : "");
+}
+
+/* Follows the kind's usage. A bracket makes all the rest optional, and "..." takes every word that is left. */
+static int parse_arguments(struct claim *claim, char **word, char **end, int depth)
+{
+    for (const char *usage = claim->kind->usage; *usage; usage += strspn(usage, ".] ")) {
+        if (*usage == '[' && word == end)
+            break;
+        usage += *usage == '[';
+        struct bytes name = {usage, strcspn(usage, ".] ")};
+        usage += name.size;
+        if (word == end)
+            return fail("%.*s is missing", (int)name.size, name.data);
+        if (bytes_equal(name, bytes_of("CLAIM")))
+            return parse_claim(word, (size_t)(end - word), depth + 1, &claim->inner);
+        /* "max-time 5 s" */
+        bool spaced_unit = end - word == 2 && (bytes_equal(name, bytes_of("TIME")) || bytes_equal(name, bytes_of("SIZE")));
+        CLEANUP(heap) char *joined = spaced_unit ? xprintf("%s %s", word[0], word[1]) : NULL;
+        word += spaced_unit;
+        do {
+            if (parse_argument(claim, name, joined ?: *word) < 0)
+                return -1;
+        } while (++word < end && *usage == '.');
+    }
+    return word == end ? 0 : fail("'%s' is one word too many; quote what has spaces", *word);
+}
+
+static int parse_claim(char **words, size_t count, int depth, struct claim **result)
+{
+    CLEANUP(claim) struct claim *claim = NEW(struct claim);
+    struct buf text = {0};
+    if (depth > NESTING_LIMIT)
+        return fail("claims nest at most %d deep", NESTING_LIMIT);
+    if (!(claim->kind = find_kind(words[0])))
+        return -1;
+    if (parse_arguments(claim, words + 1, words + count, depth) < 0)
+        return strstr(claim->kind->usage, "CLAIM") && claim->regex && count > 2
+                   ? -1 : fail("%s (usage: %s%s%s)", error_message(), claim->kind->name, *claim->kind->usage ? " " : "", claim->kind->usage);
+    bool includes = !claim->globs.count || claim->source;
+    vec_each(glob, &claim->globs)
+        includes |= **glob != '!';
+    if (!includes)
+        return fail("there are only exclusions; say what they are excluded from, such as '**'");
+    buf_puts(&text, claim->kind->name);
+    for (size_t i = 1; i < count; i++) {
+        buf_char(&text, ' ');
+        words_quote(&text, words[i]);
+    }
+    claim->text = buf_take(&text);
+    *result = TAKE(claim);
+    return 0;
+}
+
+int claims_parse(const char *text, const char *origin, const strings *defines, claims *list)
+{
+    for (size_t line = 1; *text;) {
+        CLEANUP(strings) strings words = {0};
+        const char *start = text;
+        struct claim *claim = NULL;
+        if (list->count > CLAIM_COUNT_LIMIT)
+            return fail("%s: more than %d claims", origin, CLAIM_COUNT_LIMIT);
+        if (words_split(&text, defines, &words) < 0 || (words.count && parse_claim(words.at, words.count, 0, &claim) < 0))
+            return starts_with(origin, "--") ? fail_in("%s", origin) : fail_in("%s:%zu", origin, line);
+        if (claim)
+            vec_push(list, claim);
+        for (; start < text; start++)
+            line += *start == '\n';
+    }
+    return 0;
+}
+
+void claims_cleanup(claims *list)
+{
+    vec_each(claim, list)
+        claim_free(*claim);
+    free(list->at);
+    *list = (claims){0};
+}

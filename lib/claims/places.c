@@ -1,0 +1,163 @@
+/* Finding the places that a claim speaks of in the model, and saying what happened there. */
+#include "claims/finding.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+static void add_spellings(const struct files *files, enum phase first, enum phase last, globs *set)
+{
+    for (size_t i = 0, count = set->count; i < count; i++) {
+        for (enum phase phase = first; phase <= last; phase++) {
+            CLEANUP(heap) char *root = files_resolve(files, set->at[i].root, phase);
+            /* A link that the run made must not widen an exclusion. */
+            if (!streq(root, set->at[i].root) && (!set->at[i].exclude || phase == PHASE_BEFORE))
+                globs_add_moved(set, &set->at[i], root);
+        }
+    }
+}
+
+void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first, enum phase last, globs *set)
+{
+    anchor_globs(finding->anchor, &claim->globs, set);
+    add_spellings(&finding->model->files, first, last, set);
+}
+
+static bool parent_existed(const struct files *files, const struct glob *glob)
+{
+    CLEANUP(heap) char *parent = path_dirname(*glob->rest ? glob->rest : glob->root);
+    if (!*glob->rest || streq(parent, ".")) {
+        const struct place *place = files_find(files, *glob->rest ? glob->root : parent);
+        return place && place->ever_existed;
+    }
+    struct glob above = {glob->root, parent};
+    place_each(place, files)
+        if (place->ever_existed && glob_match(&above, place->name.path))
+            return true;
+    return false;
+}
+
+bool doubt_existence(struct finding *finding, const struct claim *claim)
+{
+    const struct files *files = &finding->model->files;
+    vec_each(pattern, &claim->globs) {
+        CLEANUP(globs) globs set = {0};
+        anchor_globs(finding->anchor, &(strings){pattern, 1}, &set);
+        add_spellings(files, PHASE_BEFORE, PHASE_AFTER, &set);
+        bool existed = false, looked = false;
+        vec_each(glob, &set) {
+            const struct place *root = files_find(files, glob->root);
+            existed |= glob->exclude || parent_existed(files, glob);
+            looked |= root && (root->before || root->after);
+        }
+        if (existed)
+            continue;
+        conclude(finding, RESULT_UNKNOWN, looked ? "neither a match of %s nor its parent directory ever existed"
+                                                 : "the evidence shows neither a match of %s nor its parent directory", *pattern);
+        advise(finding, looked ? "check the path for a typo" : "check the path for a typo, and give ks-run this claim or --hash");
+        return true;
+    }
+    return false;
+}
+
+struct side side_open(const struct finding *finding, const char *path, enum phase phase)
+{
+    const struct files *files = &finding->model->files;
+    struct side side = {anchor_path(finding->anchor, path), .phase = phase};
+    const enum phase order[] = {phase, PHASE_DURING, phase == PHASE_BEFORE ? PHASE_AFTER : PHASE_BEFORE};
+    const struct alias *alias = map_get(&files->aliases[phase], bytes_of(side.path));
+    side.link_target = alias ? alias->link_target : "";
+    for (size_t i = 0; i < LENGTH(order) && !side.root; i++) {
+        CLEANUP(heap) char *resolved = files_resolve(files, side.path, order[i]);
+        const struct place *place = files_find(files, resolved);
+        if (place && (place->before || place->after))
+            side.root = place;
+    }
+    return side;
+}
+
+static bool moved_above(const struct place *place)
+{
+    for (; place; place = place_parent(place))
+        if (place->tree_moved)
+            return true;
+    return false;
+}
+
+/* A directory's count of names changes with any of them. */
+static bool disturbed(const struct place *place)
+{
+    bool any = place->change || place->mapping || moved_above(place);
+    name_each_child(child, &place->name)
+        any |= ((const struct place *)child)->named_at || ((const struct place *)child)->removal;
+    return any;
+}
+
+const struct event *side_fact(struct finding *finding, const struct side *side, const struct place *place)
+{
+    const struct model *model = finding->model;
+    if (!place)
+        return NULL;
+    bool before = side->phase == PHASE_BEFORE;
+    const struct event *fact = before ? place->before : place->after;
+    bool in_time = fact && (!model->run || (before ? fact->time <= model->run->time : !model->end || fact->time >= model->end->time));
+    if (in_time)
+        return fact;
+    /* What the run left alone was the same whenever it was looked at. */
+    fact = fact ?: before ? place->after : place->before;
+    if (!fact || disturbed(place) || (!before && model->failed_check))
+        return NULL;
+    finding->rests_on |= ASPECT_CHANGES;
+    return fact;
+}
+
+void side_cleanup(struct side *side)
+{
+    free(side->path);
+}
+
+void conclude_unhashed(struct finding *finding, const struct side *side, const char *path)
+{
+    const char *phase = side->phase == PHASE_BEFORE ? "before" : "after";
+    finding->rests_on = 0;
+    conclude(finding, RESULT_UNKNOWN, "the evidence has no digest of %s from %s the run", spell_path(finding, path), phase);
+    advise(finding, "give ks-run this claim or --hash, or use ks-hash --%s", phase);
+}
+
+static void explain_writes_elsewhere(struct finding *finding)
+{
+    const struct place *largest = NULL;
+    size_t count = 0;
+    place_each(place, &finding->model->files) {
+        if (!place->file || !place->file->bytes)
+            continue;
+        count++;
+        if (!largest || place->file->bytes > largest->file->bytes)
+            largest = place;
+    }
+    if (!largest) {
+        add_reason(finding, ", or any other lasting file");
+        return;
+    }
+    add_reason(finding, ", but %s bytes to %s", show_count(largest->file->bytes).text, spell_path(finding, largest->name.path));
+    if (count > 1)
+        add_reason(finding, " and to %zu other file%s", count - 1, plural(count - 1));
+    cite(finding, largest->file->write);
+}
+
+void explain_writes(struct finding *finding, const struct place *place)
+{
+    const struct file *file = place ? place->file : NULL;
+    struct gap gap = model_gap(finding->model, ASPECT_CHANGES, false);
+    if (file && file->write) {
+        add_reason(finding, "; the kernel saw %s bytes written to it in %s call%s", show_count(file->bytes).text,
+                   show_count(file->calls).text, plural(file->calls));
+        cite(finding, file->write);
+    } else if (!gap.reason && !(file && (file->mapping || file->directory))) {
+        add_reason(finding, "; the kernel saw no write to it");
+        if (finding->result == RESULT_FAIL)
+            explain_writes_elsewhere(finding);
+    }
+    if (place && !file)
+        cite(finding, place->removal);
+    free(gap.reason);
+}

@@ -1,0 +1,13 @@
+/* Splits a line of claims into words as a shell would, without running or globbing anything. */
+#pragma once
+
+#include "base/buf.h"
+
+/*
+ * Reads one line from `*text` (a backslash before the newline continues it) and moves past it. `defines` holds
+ * NAME=VALUE, of which the last wins; if it is NULL, `$` and `#` are ordinary characters.
+ */
+int words_split(const char **text, const strings *defines, strings *words);
+/* Appends a word so that words_split() gives it back. */
+void words_quote(struct buf *out, const char *word);
+int words_check_define(const char *define);

@@ -1,0 +1,25 @@
+#include "cli/judging.h"
+
+#include "tell/verdicts.h"
+
+int judging_print(struct output *output, const struct output_options *options, const struct model *model)
+{
+    CLEANUP(buf) struct buf text = {0};
+    if (output_is_evidence(output))
+        return 0;
+    if (output_format(output) == FORMAT_JSON)
+        verdicts_json(&text, model);
+    else if (tool_wants(options, "tap"))
+        verdicts_tap(&text, model);
+    else if (tool_wants(options, "junit"))
+        verdicts_junit(&text, model);
+    else
+        verdicts_text(&text, model, output_has_colour(output));
+    return output_write(output, buf_bytes(&text));
+}
+
+enum exit_code judging_exit_code(const struct model *model)
+{
+    struct tally tally = tally_verdicts(&model->verdicts);
+    return tally.failed ? EXIT_FAILED : tally.unknown ? EXIT_UNDECIDED : EXIT_FINE;
+}

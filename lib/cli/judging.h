@@ -1,0 +1,12 @@
+/* What the tools that judge share: printing verdicts, and the exit code that they make. */
+#pragma once
+
+#include "claims/judge.h"
+#include "claims/load.h"
+#include "cli/tool.h"
+
+#define VERDICT_FORMATS "junit tap"
+
+/* Prints the model's verdicts in the format asked for. An output of events already has them. */
+int judging_print(struct output *output, const struct output_options *options, const struct model *model);
+enum exit_code judging_exit_code(const struct model *model);

@@ -1,0 +1,79 @@
+/* What a run did to files, built from its events: names in a tree, and the files that they lead to. */
+#pragma once
+
+#include "base/glob.h"
+#include "base/names.h"
+#include "stream/event.h"
+
+struct place;
+
+/* A file or directory, whatever names it has. Times are 0 for never. */
+struct file {
+    VEC(struct place *) names;
+    struct place *origin; /* the name that it had before the run, if it was there */
+    uint64_t device, inode;
+    bool identified; /* by the kernel, as opposed to a later look */
+    bool created, directory, not_directory;
+    bool modified, relinked;
+    uint64_t bytes, calls;
+    int64_t written_at, synced_at, read_at;
+    int64_t unsynced_rename_at;
+    struct event *write, *mapping; /* the first of each */
+    const struct place *read_as;
+};
+
+enum existence { EXISTENCE_UNKNOWN, EXISTENCE_ABSENT, EXISTENCE_PRESENT };
+
+/* A path, whatever file is there. */
+struct place {
+    struct name name;
+    struct file *file, *original;
+    enum existence at_start, now;
+    bool ever_existed;
+    bool alias;     /* changes came by this name, but it is not the kernel's */
+    bool tree_moved; /* a directory, or what might be one, was renamed from or to here */
+    int64_t changed_at, first_changed_at, named_at;
+    int64_t edited_at; /* as changed_at, but not for owners and times */
+    uint64_t bytes_read;
+    struct event *change, *mapping, *removal, *read; /* evidence to cite */
+    struct event *before, *after;                    /* what ks-hash found */
+};
+
+/* A path that led elsewhere through symbolic links. */
+struct alias {
+    char *resolved;
+    char *link_target; /* if the path is itself a link */
+};
+
+enum phase { PHASE_BEFORE, PHASE_DURING, PHASE_AFTER, PHASE_COUNT };
+
+struct files {
+    struct names places;
+    struct map by_inode;
+    VEC(struct file *) all;
+    struct map aliases[PHASE_COUNT];
+    struct map synced_devices; /* syncfs: when, by device */
+    int64_t synced_all_at, began;
+    bool any_tree_moved;
+};
+
+#define place_each(place, files) \
+    for (size_t index_ = 0; index_ < (files)->places.nodes.entries.count; index_++) \
+        for (const struct place *place = (files)->places.nodes.entries.at[index_].value; (place); (place) = NULL)
+
+void files_init(struct files *files);
+void files_observe(struct files *files, const struct event *event);
+void files_cleanup(struct files *files);
+
+const struct place *files_find(const struct files *files, const char *path);
+/* `path` with the links that are known for that phase followed. The caller frees it. */
+char *files_resolve(const struct files *files, const char *path, enum phase phase);
+/* When the file was last known to be on disk. */
+int64_t files_synced_at(const struct files *files, const struct file *file, uint64_t device);
+/* Whether the name's change outlasted the run. EXISTENCE_UNKNOWN if it is gone and may have been there before. */
+enum existence place_change_lasts(const struct place *place);
+
+static inline const struct place *place_parent(const struct place *place)
+{
+    return (const struct place *)place->name.parent;
+}

@@ -1,0 +1,42 @@
+#include "model/lines.h"
+
+static void give(struct lines *lines, size_t channel, bool continues)
+{
+    __auto_type partial = &lines->partial[channel];
+    buf_text(&partial->text);
+    lines->take(lines->context, &(struct line){buf_bytes(&partial->text), partial->stream, partial->time, continues, partial->continued});
+    buf_drop(&partial->text, partial->text.size - (continues ? LINE_OVERLAP : 0));
+    partial->continued = continues;
+}
+
+void lines_observe(struct lines *lines, const struct event *event)
+{
+    if (event->type != EVENT_OUTPUT)
+        return;
+    size_t channel = streq(event->output.stream, "stderr");
+    __auto_type partial = &lines->partial[channel];
+    partial->stream = channel ? "stderr" : streq(event->output.stream, "both") ? "both" : "stdout";
+    partial->time = event->time;
+    for (struct bytes rest = event->output.data; rest.size;) {
+        const char *newline = memchr(rest.data, '\n', rest.size);
+        size_t size = newline ? (size_t)(newline - rest.data) : rest.size;
+        buf_add(&partial->text, rest.data, size);
+        if (newline || partial->text.size > LINE_LIMIT)
+            give(lines, channel, !newline);
+        size += newline != NULL;
+        rest = (struct bytes){rest.data + size, rest.size - size};
+    }
+}
+
+void lines_finish(struct lines *lines)
+{
+    for (size_t channel = 0; channel < LENGTH(lines->partial); channel++)
+        if (lines->partial[channel].text.size)
+            give(lines, channel, false);
+}
+
+void lines_cleanup(struct lines *lines)
+{
+    for (size_t channel = 0; channel < LENGTH(lines->partial); channel++)
+        buf_cleanup(&lines->partial[channel].text);
+}

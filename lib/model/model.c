@@ -1,0 +1,133 @@
+#include "model/model.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define GAP_LIMIT 20
+
+struct model *model_new(void)
+{
+    struct model *model = NEW(struct model);
+    files_init(&model->files);
+    return model;
+}
+
+void events_cleanup(events *list)
+{
+    vec_each(event, list)
+        free(*event);
+    free(list->at);
+    *list = (events){0};
+}
+
+static void note_gap(struct model *model, struct event **by_aspect, unsigned aspects, const struct event *event)
+{
+    for (unsigned i = 0; i < ASPECT_COUNT; i++)
+        if (aspects & 1U << i && !by_aspect[i])
+            by_aspect[i] = event_clone(event);
+    if (model->gaps.count < GAP_LIMIT)
+        vec_push(&model->gaps, event_clone(event));
+}
+
+static void observe_meta(struct model *model, const struct event *event)
+{
+    switch (event->type) {
+    case EVENT_COLLECTOR:
+        model->covered |= aspects_from_list(event->collector.covers);
+        if (!model->host)
+            model->host = event_clone(event);
+        break;
+    case EVENT_BLIND:
+        note_gap(model, event->blind.dropped ? model->dropped : model->unseen, aspects_from_list(event->blind.affects), event);
+        break;
+    case EVENT_LOST:
+        note_gap(model, model->dropped, aspects_from_list(event->lost.affects), event);
+        break;
+    case EVENT_DAMAGE:
+        note_gap(model, model->dropped, ASPECT_ALL, event);
+        if (event->damage.altered)
+            event_keep(&model->altered, event);
+        break;
+    case EVENT_RUN:
+        /* Collectors that attached to a command add to its run. */
+        model->run_count += !event->run.attached;
+        model->covered |= event->run.attached ? 0 : ASPECT_OUTPUT;
+        if (!model->run || (model->run->run.attached && !event->run.attached))
+            event_keep(&model->run, event);
+        break;
+    case EVENT_END:
+        if (!model->end || model->end->end.unfinished)
+            event_keep(&model->end, event);
+        break;
+    default:
+        break;
+    }
+}
+
+void model_observe(struct model *model, const struct event *event)
+{
+    model->event_count++;
+    model->earliest = model->earliest ?: event->time;
+    model->latest = MAX(model->latest, event->time);
+    if (event_is_meta(event))
+        observe_meta(model, event);
+    else if (event->type == EVENT_CHECK && event->check.status)
+        event_keep(&model->failed_check, event);
+    else if (event->type == EVENT_JUDGEMENT)
+        events_cleanup(&model->verdicts);
+    else if (event->type == EVENT_VERDICT)
+        vec_push(&model->verdicts, event_clone(event));
+    commands_observe(&model->commands, event);
+    files_observe(&model->files, event);
+}
+
+static struct gap gap_of(const struct event *event)
+{
+    if (event->type == EVENT_LOST)
+        return (struct gap){xprintf("%s event%s lost", show_count(event->lost.count).text, event->lost.count == 1 ? " was" : "s were"),
+                            "record again with a larger --buffer or --spool", event};
+    if (event->type == EVENT_DAMAGE) /* its reason names the file, and a verdict must not depend on that */
+        return (struct gap){xstrdup("the evidence is cut or damaged"), "get a whole copy, or record again"};
+    return (struct gap){xstrdup(event->blind.reason), event->blind.remedy, event};
+}
+
+struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_only)
+{
+    for (unsigned i = 0; i < ASPECT_COUNT; i++) {
+        const struct event *event = model->dropped[i] ?: dropped_only ? NULL : model->unseen[i];
+        if (aspects & 1U << i && event)
+            return gap_of(event);
+    }
+    unsigned missing = aspects & ~model->covered;
+    if (missing) {
+        CLEANUP(buf) struct buf names = {0};
+        aspects_to_list(missing & -missing, &names);
+        return (struct gap){xprintf("the evidence holds no record of %s", names.data), "record the command with ks-run"};
+    }
+    if (aspects && model->run && !model->end)
+        return (struct gap){xstrdup("the recording has no end"), "get a whole copy, or record again"};
+    return (struct gap){0};
+}
+
+const char *model_directory(const struct model *model)
+{
+    return model->run && *model->run->run.directory == '/' ? model->run->run.directory : "/";
+}
+
+void model_free(struct model *model)
+{
+    if (!model)
+        return;
+    struct event *single[] = {model->run, model->end, model->host, model->failed_check, model->altered};
+    for (size_t i = 0; i < LENGTH(single); i++)
+        free(single[i]);
+    for (size_t i = 0; i < ASPECT_COUNT; i++) {
+        free(model->dropped[i]);
+        free(model->unseen[i]);
+    }
+    events_cleanup(&model->gaps);
+    events_cleanup(&model->verdicts);
+    files_cleanup(&model->files);
+    commands_cleanup(&model->commands);
+    free(model);
+}

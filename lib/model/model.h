@@ -1,0 +1,40 @@
+/* Everything that the evidence says about one run, in memory that grows with its files and processes only. */
+#pragma once
+
+#include "model/commands.h"
+#include "model/files.h"
+
+typedef VEC(struct event *) events;
+
+struct model {
+    struct event *run, *end, *host, *failed_check;
+    size_t run_count;
+    uint64_t event_count;
+    int64_t earliest, latest;
+    unsigned covered;
+    /* For each aspect, the first sign that some of it is missing: recorded and then lost, or never seen. */
+    struct event *dropped[ASPECT_COUNT], *unseen[ASPECT_COUNT];
+    struct event *altered;
+    events gaps;     /* the first few of any kind, to show */
+    events verdicts; /* of the latest judgement in the evidence */
+    struct files files;
+    struct commands commands;
+};
+
+/* Why some aspect is not known in full. */
+struct gap {
+    char *reason; /* the caller frees it; NULL if there is no gap */
+    const char *remedy;
+    const struct event *event;
+};
+
+struct model *model_new(void);
+void model_observe(struct model *model, const struct event *event);
+/* With `dropped_only`, blind spots do not count: only events that were there and are missing. */
+struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_only);
+/* Where relative paths start; "/" if the evidence does not say. */
+const char *model_directory(const struct model *model);
+void model_free(struct model *model);
+DEFINE_CLEANUP(model)
+
+void events_cleanup(events *list);

@@ -1,0 +1,16 @@
+/* The verdicts of a run, for people and for CI systems. */
+#pragma once
+
+#include "claims/judge.h"
+
+void verdicts_text(struct buf *out, const struct model *model, bool colour);
+void verdicts_json(struct buf *out, const struct model *model);
+void verdicts_tap(struct buf *out, const struct model *model);
+void verdicts_junit(struct buf *out, const struct model *model);
+
+/* "PASS", "FAIL" or "UNKNOWN". */
+const char *verdict_label(const struct event *verdict);
+/* "4 claims: 3 hold, 1 fails" */
+void verdicts_summary(struct buf *out, const events *verdicts);
+/* The line to show if the command could have tampered with its own evidence, or NULL. */
+const char *tamper_warning(const struct model *model);
