@@ -97,8 +97,17 @@ struct fs_struct {
     struct path root, pwd;
 };
 
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
 struct upid {
     int nr;
+    struct pid_namespace *ns;
 };
 
 struct pid {
@@ -130,6 +139,7 @@ struct signal_struct {
     atomic_t live;
     int group_exit_code;
     unsigned int flags;
+    unsigned long min_flt;
 };
 
 struct task_struct {
@@ -141,6 +151,8 @@ struct task_struct {
     struct files_struct *files;
     struct signal_struct *signal;
     int exit_code;
+    char comm[16];
+    unsigned long min_flt;
 };
 
 struct linux_binprm {

@@ -93,6 +93,7 @@ struct record {
             __u64 arguments_size;
         } process;
         __u32 wait_status;
+        __u64 faults;
         struct {
             __s32 number, code;
             __u64 detail; /* the sender or the faulting address, as the code says */

@@ -163,12 +163,14 @@ static __always_inline __u32 resident_pages(struct mm_struct *mm)
 /* Taken whenever an address space may be about to go: by the time of the exit tracepoint it can be gone. */
 __noinline int report_peak(struct task_state *state)
 {
-    struct mm_struct *mm = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), mm);
+    struct task_struct *task = (void *)bpf_get_current_task();
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
     if (!state || !mm)
         return 0;
     struct record record = new_record(state, RECORD_PEAK, 0);
     __u32 now = resident_pages(mm), before = BPF_CORE_READ(mm, hiwater_rss);
     record.resident = now > before ? now : before;
+    record.faults = BPF_CORE_READ(task, min_flt) + BPF_CORE_READ(task, signal, min_flt);
     submit(&record, sizeof(record), RECORD_ASPECT_MEMORY);
     return 0;
 }

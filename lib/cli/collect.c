@@ -1,5 +1,7 @@
 #include "cli/collect.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 
 #define EXIT_TIMED_OUT 124
@@ -55,16 +57,31 @@ int collect_trouble(void)
     return EXIT_WRAPPER_TROUBLE;
 }
 
-int collect_main(struct session_options *options, struct collector_plan plan, const struct output_options *output_options)
+bool collect_wanted(struct target_options *target, strings *operands)
+{
+    options_take_command(operands, &target->command);
+    bool wanted = target->command.count || target->pid || target->cgroup || target->whole_host;
+    if (wanted && operands->count)
+        usage_error("give evidence to read or something to record, not both");
+    if (!wanted && operands->count && !streq(operands->at[0], "-") && access(operands->at[0], F_OK) < 0)
+        usage_error("%s: %s; to run a command, put -- before it", operands->at[0], strerror(errno));
+    return wanted;
+}
+
+void collect_check_frequency(int64_t frequency, int limit)
+{
+    if (frequency < 1 || frequency > limit)
+        usage_error("--frequency must be between 1 and %d", limit);
+}
+
+int collect_into(struct session_options *options, struct collector_plan plan, struct output *output, struct sink *sink,
+                 int (*conclude)(struct output *output))
 {
     struct ending ending;
     collect_check_target(&options->target);
-    CLEANUP(output) struct output *output = tool_open_output(output_options, FORMAT_EVENTS, "", NULL);
-    if (!output)
-        return collect_trouble();
     plan.required = true;
     collect_prepare(options, &plan, 1, output);
-    if (session_run(options, output_sink(output), &ending) < 0 || output_finish(output) < 0)
+    if (session_run(options, sink, &ending) < 0 || (conclude && conclude(output) < 0) || output_finish(output) < 0)
         return options->target.command.count ? collect_trouble() : tool_trouble();
     collect_report(options, &ending);
     return collect_exit_code(&ending);

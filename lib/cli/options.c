@@ -17,6 +17,7 @@
 typedef VEC(struct option_spec) specs;
 
 static const char *tool_name = "ks";
+static size_t words_after_separator;
 
 static PRINTF(1, 0) void vnotice(const char *format, va_list arguments)
 {
@@ -147,6 +148,9 @@ strings options_parse(const struct tool *tool, int argc, char **argv)
         vec_push(&all, *spec);
     vec_push(&all, (struct option_spec){"help", 'h', OPTION_FLAG, &help, NULL, "show this help"});
     vec_push(&all, (struct option_spec){"version", 0, OPTION_FLAG, &version, NULL, "show the version"});
+    for (int i = argc - 1; i > 0; i--)
+        if (streq(argv[i], "--"))
+            words_after_separator = (size_t)(argc - 1 - i);
     parse_with_getopt(tool, &all, argc, argv);
     if (help)
         print_help(tool, &all);
@@ -159,4 +163,12 @@ strings options_parse(const struct tool *tool, int argc, char **argv)
     for (int i = optind; i < argc; i++)
         strings_add(&operands, argv[i]);
     return operands;
+}
+
+void options_take_command(strings *operands, strings *command)
+{
+    size_t first = operands->count - MIN(words_after_separator, operands->count);
+    for (size_t i = first; i < operands->count; i++)
+        vec_push(command, operands->at[i]);
+    operands->count = first;
 }

@@ -29,6 +29,8 @@ struct tool {
 
 /* Returns the operands. Prints and exits for --help, --version and bad usage. */
 strings options_parse(const struct tool *tool, int argc, char **argv);
+/* For a tool that takes either: moves the operands that followed "--" to `command`. */
+void options_take_command(strings *operands, strings *command);
 /* Prints the problem with a pointer to --help, and exits with 2. */
 _Noreturn void usage_error(const char *format, ...) PRINTF(1, 2);
 /* Prints one line on standard error, under the tool's name and safe for a terminal. */

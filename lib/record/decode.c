@@ -166,6 +166,7 @@ static void take_process_record(struct decoder *decoder, const struct record *re
     case RECORD_PEAK:
         process = tracker_process(tracker, call->pid);
         process->peak = MAX(process->peak, call->resident);
+        process->copied = MAX(process->copied, record->faults * decoder->page_size);
         break;
     default:
         break;

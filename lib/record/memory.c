@@ -32,11 +32,13 @@ void report_memory(struct tracker *tracker, const struct call *call)
     if (event.type == EVENT_MMAP) {
         mapping->path = file->path;
         mapping->shared = argument[4] & MAP_SHARED;
+        mapping->reserved = argument[3] == PROT_NONE;
         if (mapping->shared && file->path && file->writable && !streq(file->kind, "anonymous"))
             report_shared(tracker, call, mapping->address, mapping->size, argument[3] & PROT_WRITE);
     } else if (event.type == EVENT_MUNMAP) {
         mapping->address = argument[1];
     } else if (event.type == EVENT_MREMAP) {
+        mapping->old_address = argument[1];
         mapping->old_size = argument[2];
         mapping->size = argument[3];
         vec_each(known, &tracker->latent)

@@ -14,7 +14,7 @@ struct process *tracker_process(struct tracker *tracker, uint32_t pid)
 
 static void report_peak(struct tracker *tracker, const struct call *call, struct process *process)
 {
-    struct event event = {EVENT_PEAK, call->pid, .time = call->time, .peak = {process->peak}};
+    struct event event = {EVENT_PEAK, call->pid, .time = call->time, .peak = {process->peak, process->copied}};
     if (process->peak && !process->borrowing)
         tracker_emit(tracker, &event);
     *process = (struct process){0};
@@ -23,7 +23,7 @@ static void report_peak(struct tracker *tracker, const struct call *call, struct
 void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing)
 {
     struct event event = call_event(call, EVENT_FORK);
-    event.fork = (struct fork_fields){parent, borrowing};
+    event.fork = (struct fork_fields){parent, borrowing, call->resident};
     *tracker_process(tracker, call->pid) = (struct process){.borrowing = borrowing};
     tracker_emit(tracker, &event);
 }

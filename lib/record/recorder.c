@@ -57,6 +57,8 @@ static int64_t drain(struct collector *collector)
     recorder->batch = 0;
     bool emptied = ring_buffer__consume(recorder->ring) >= 0;
     report_loss(recorder, check_misses);
+    if (emptied)
+        sample_memory(recorder->tracker);
     if (check_misses)
         recorder->checked_misses = now;
     return emptied ? now : recorder->reached;

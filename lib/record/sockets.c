@@ -49,7 +49,7 @@ bool check_unix_peer(struct tracker *tracker, const struct call *call, const cha
 {
     bool inside = is_own_unix_peer(tracker, address, peer_pid);
     if (!inside && !address_is_name_service(address) && !address_is_system_log(address))
-        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK,
+        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_PACKETS,
                       "start that daemon inside the recorded command, or do the work without it",
                       "work may have been handed to the daemon at %s", address);
     return inside;

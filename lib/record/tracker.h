@@ -23,11 +23,14 @@ struct tracker {
     struct map reported;  /* the reasons of blind spots, so that each is said once */
     VEC(struct latent_mapping) latent;
     uint64_t handle_count;
+    int64_t next_sample, next_shares;
+    bool shares_stale;
     struct buf paths[2], requested[2], scratch;
 };
 
 struct process {
-    uint64_t peak;
+    uint64_t peak, copied;
+    uint64_t last_run; /* its time on a CPU, when it was last sampled */
     bool borrowing;
 };
 
@@ -104,3 +107,6 @@ void report_memory(struct tracker *tracker, const struct call *call);
 void report_mprotect(struct tracker *tracker, const struct call *call);
 /* For a process that was running before we attached. */
 void report_existing_mappings(struct tracker *tracker, pid_t pid);
+
+/* sampler.c: call it often; it decides when to look. */
+void sample_memory(struct tracker *tracker);

@@ -1,0 +1,84 @@
+#include <unistd.h>
+
+#include "capture/capture.h"
+#include "cli/collect.h"
+#include "tell/pcapng.h"
+
+static struct session_options session = SESSION_DEFAULTS;
+static struct capture_options capture = {{.keep_packets = true}, CAPTURE_DEFAULT_BUFFER};
+static struct output_options output;
+static bool headers_only, show_packets;
+static const char *import;
+
+static const struct option_spec options[] = {
+    OUTPUT_OPTIONS(output, "events, text (the flows), json or pcapng"),
+    {"filter", 'f', OPTION_TEXT, &capture.filter, "EXPR", "keep only packets that match this tcpdump expression"},
+    {"interface", 'i', OPTION_TEXT, &capture.interface, "NAME", "capture everything on an interface instead"},
+    {"import", 'r', OPTION_TEXT, &import, "FILE", "read a pcap or pcapng file; - is standard input"},
+    {"no-payload", 0, OPTION_FLAG, &headers_only, NULL, "keep the packets' headers only"},
+    {"packets", 0, OPTION_FLAG, &show_packets, NULL, "in text, show each packet too"},
+    {"buffer", 0, OPTION_SIZE, &capture.buffer, "SIZE", "size of the kernel's buffer (16M)"},
+    ATTACH_OPTIONS(session),
+    COMMAND_OPTIONS(session),
+    {0},
+};
+
+static const struct tool tool = {"ks-pcap", "[OPTION]... {-- COMMAND [ARG]... | PCAP | EVIDENCE...}",
+                                 "Capture the packets of a process tree, import a capture, or export one from evidence.", options};
+
+static struct filter_io io;
+static struct pcapng pcapng;
+
+static int show(struct sink *sink, const struct event *event)
+{
+    CLEANUP(buf) struct buf blocks = {0};
+    if (tool_wants(&output, "pcapng")) {
+        pcapng_add(&pcapng, event, &blocks);
+        return output_write(io.output, buf_bytes(&blocks));
+    }
+    const struct schema *schema = schema_of(event->type);
+    bool wanted = event->type == EVENT_PACKET ? show_packets : event->type == EVENT_BLIND || event->type == EVENT_LOST || (schema && schema->aspects & ASPECT_PACKETS);
+    return wanted || output_format(io.output) != FORMAT_TEXT ? output_sink(io.output)->take(output_sink(io.output), event) : 0;
+}
+
+static int convert(const strings *operands, struct sink *sink)
+{
+    if (!import)
+        return filter_io_open(&io, operands, &output, FORMAT_TEXT, "pcapng") < 0 || input_drain(io.input, sink) < 0 ? tool_trouble() : filter_io_finish(&io, EXIT_FINE);
+    io.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", &(strings){(char **)&import, 1});
+    int damaged = io.output ? capture_import(import, &capture, sink) : -1;
+    if (damaged > 0)
+        notice("%s", error_message());
+    return damaged < 0 ? tool_trouble() : filter_io_finish(&io, damaged ? EXIT_UNDECIDED : EXIT_FINE);
+}
+
+static int run(strings *operands)
+{
+    struct sink sink = {show};
+    bool collecting = collect_wanted(&session.target, operands);
+    if (!import && operands->count == 1 && capture_file_detect(operands->at[0]))
+        import = operands->at[0];
+    if (import && (collecting || capture.interface))
+        usage_error("import a capture or make one, not both");
+    if (!collecting && !capture.interface && !import && capture.filter)
+        usage_error("--filter applies to capturing and importing; use ks-cat on evidence");
+    if (!collecting && !capture.interface)
+        return convert(operands, &sink);
+    session.target.whole_host = !collecting;
+    if (!(io.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", NULL)))
+        return collect_trouble();
+    return collect_into(&session, (capture.interface ? capture_interface_plan : capture_tree_plan)(&capture), io.output, &sink, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
+    capture.flows.keep_payload = capture.need_payload = !headers_only;
+    if (!output.format && output.path && ends_with(output.path, ".pcapng"))
+        output.format = "pcapng";
+    if (tool_wants(&output, "pcapng") && !output.path && isatty(STDOUT_FILENO))
+        usage_error("pcapng is binary; use -o FILE or a pipe");
+    int code = run(&operands);
+    filter_io_cleanup(&io);
+    return code;
+}

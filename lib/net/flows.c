@@ -1,0 +1,271 @@
+#include "net/flows.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "net/names.h"
+#include "net/reassembly.h"
+#include "net/repeats.h"
+
+#define DNS_PORT 53
+#define FLOW_LIMIT 50000
+#define NAME_LIMIT 100000
+/* A hello with post-quantum keys spans several segments. */
+#define OPENING_SIZE (4 * KIB)
+#define SMALL_WRITE (16 * KIB)
+/* How long a closed flow waits for its last acknowledgements, and an open one for anything at all. */
+#define LINGER SECOND
+#define DRAIN_PATIENCE (2 * SECOND)
+
+enum { OURS, THEIRS };
+
+struct flow_key {
+    struct address ends[2];
+    uint16_t protocol;
+};
+
+struct flow {
+    struct flow_key key;
+    struct half {
+        struct reassembly stream;
+        void *tapped;
+        bool finished, synchronised;
+    } halves[2];
+    uint32_t pid;
+    int64_t began, last;
+    uint64_t packets, turns;
+    bool accepted, reset, encrypted, peer_spoke_last;
+    struct buf opening;
+    struct sending sending;
+};
+
+struct flows {
+    struct flows_options options;
+    struct sink *sink;
+    struct map open;
+    struct map names; /* by IP address */
+    struct repeats repeats;
+    size_t held;
+    uint64_t count, malformed;
+    int64_t now, swept;
+    bool failed;
+};
+
+struct arrival {
+    struct flows *flows;
+    struct flow *flow;
+    int side;
+};
+
+static void emit(struct flows *flows, struct event *event)
+{
+    flows->failed = flows->failed || (flows->sink && sink_emit(flows->sink, event) < 0);
+}
+
+static void learn_names(struct flows *flows, const struct flow *flow, struct bytes message)
+{
+    CLEANUP(buf) struct buf name = {0};
+    CLEANUP(buf) struct buf addresses = {0};
+    if (flow->key.protocol == IPPROTO_TCP && message.size > 2 && (size_t)((uint8_t)message.data[0] << 8 | (uint8_t)message.data[1]) == message.size - 2)
+        message = (struct bytes){message.data + 2, message.size - 2};
+    if (!dns_parse_answer(message, &name, &addresses))
+        return;
+    if (flows->names.entries.count > NAME_LIMIT)
+        map_cleanup(&flows->names);
+    list_each(address, buf_bytes(&addresses))
+        replace_string((char **)&map_put(&flows->names, bytes_of(address))->value, xstrdup(buf_text(&name)));
+    emit(flows, &(struct event){EVENT_DNS, flow->pid, .time = flows->now, .dns = {name.data, buf_bytes(&addresses)}});
+}
+
+static void on_payload(void *context, struct bytes data, size_t length)
+{
+    const struct arrival *arrival = context;
+    struct flows *flows = arrival->flows;
+    struct flow *flow = arrival->flow;
+    bool from_client = (arrival->side == OURS) != flow->accepted;
+    if (flows->options.tap && data.size)
+        flows->options.tap->data(flows->options.tap, &flow->halves[arrival->side].tapped, data);
+    if (!flows->sink)
+        return;
+    if (from_client && flow->opening.size < OPENING_SIZE && (!flow->opening.size || stream_is_encrypted(buf_bytes(&flow->opening))))
+        buf_add(&flow->opening, data.data, MIN(data.size, stream_is_encrypted(data) || flow->opening.size ? OPENING_SIZE : 1));
+    /* A hello can also come later, after STARTTLS or a proxy's CONNECT. */
+    flow->encrypted |= flow->key.protocol == IPPROTO_TCP && stream_is_encrypted(data) && flow->halves[arrival->side].stream.delivered - length < OPENING_SIZE;
+    if (flow->key.ends[arrival->side].port == DNS_PORT)
+        learn_names(flows, flow, data);
+    flow->turns += arrival->side == OURS && flow->peer_spoke_last;
+    flow->peer_spoke_last = arrival->side == THEIRS;
+    if (flow->accepted) /* a server's answers are not retries */
+        return;
+    if (arrival->side == OURS && !flow->encrypted)
+        repeats_add(&flows->repeats, &flow->sending, data);
+    if (arrival->side == THEIRS || flow->key.protocol != IPPROTO_TCP)
+        repeats_end_message(&flows->repeats, &flow->sending);
+    else if (!flow->halves[THEIRS].stream.highest && data.size && length < SMALL_WRITE)
+        repeats_add_unanswered(&flows->repeats, &flow->sending, data);
+}
+
+static const char *outcome_of(const struct flow *flow)
+{
+    const struct half *ours = &flow->halves[OURS], *theirs = &flow->halves[THEIRS];
+    if (flow->key.protocol != IPPROTO_TCP)
+        return "";
+    if (ours->synchronised && !theirs->stream.started && !ours->stream.highest)
+        return flow->reset ? "refused" : "unanswered";
+    return flow->reset ? "reset" : ours->finished || theirs->finished ? "closed" : "open";
+}
+
+static void close_flow(struct flows *flows, struct flow *flow)
+{
+    CLEANUP(buf) struct buf server_name = {0};
+    const struct reassembly *sent = &flow->halves[OURS].stream, *received = &flow->halves[THEIRS].stream;
+    for (int side = OURS; side <= THEIRS; side++) {
+        struct half *half = &flow->halves[side];
+        reassembly_finish(&half->stream, &(struct delivery){on_payload, &(struct arrival){flows, flow, side}, &flows->held});
+        if (flows->options.tap && (half->tapped || half->stream.incomplete))
+            flows->options.tap->end(flows->options.tap, half->tapped, &(struct stream_end){flow->key.ends[THEIRS], side == OURS, half->stream.incomplete, half->stream.acknowledged});
+    }
+    repeats_end_message(&flows->repeats, &flow->sending);
+    tls_server_name(buf_bytes(&flow->opening), &server_name);
+    struct address_text local = show_address(flow->key.ends[OURS]), peer = show_address(flow->key.ends[THEIRS]);
+    struct event event = {EVENT_FLOW, flow->pid, .time = flows->now};
+    event.flow = (struct flow_fields){
+        protocol_name((uint8_t)flow->key.protocol), local.text, peer.text, sent->highest, received->highest, sent->acknowledged,
+        sent->retransmissions + received->retransmissions, flow->packets, flow->began, outcome_of(flow),
+        map_get(&flows->names, bytes_of(show_ip(flow->key.ends[THEIRS]).text)), buf_text(&server_name), flow->encrypted,
+        flow->accepted, sent->incomplete || received->incomplete, flow->turns};
+    emit(flows, &event);
+    map_remove(&flows->open, KEY(flow->key));
+    buf_cleanup(&flow->opening);
+    free(flow);
+}
+
+static bool is_over(const struct flow *flow)
+{
+    return flow->reset || (flow->halves[OURS].finished && flow->halves[THEIRS].finished);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return COMPARE((*(struct flow *const *)a)->sending.flow, (*(struct flow *const *)b)->sending.flow);
+}
+
+/* Closes the flows that are over, and at least `at_least` others, oldest first. */
+static void sweep(struct flows *flows, size_t at_least)
+{
+    VEC(struct flow *) all = {0};
+    map_each(entry, &flows->open)
+        vec_push(&all, entry->value);
+    vec_sort(&all, by_start);
+    for (size_t i = 0; i < all.count; i++)
+        if (i < at_least || (is_over(all.at[i]) && time_between(all.at[i]->last, flows->now) > LINGER))
+            close_flow(flows, all.at[i]);
+    free(all.at);
+    flows->swept = flows->now;
+}
+
+static struct flow *find_flow(struct flows *flows, const struct packet *packet, int *side)
+{
+    struct flow_key keys[2] = {{{packet->source, packet->destination}, packet->protocol}, {{packet->destination, packet->source}, packet->protocol}};
+    bool opens = (packet->flags & (TCP_SYN | TCP_ACK)) == TCP_SYN;
+    for (*side = OURS; *side <= THEIRS; ++*side) {
+        struct flow *flow = map_get(&flows->open, KEY(keys[*side]));
+        if (flow && !(opens && (is_over(flow) || flow->halves[*side].stream.first_sequence != packet->sequence + 1)))
+            return flow;
+        if (flow) /* the same ports are used again */
+            close_flow(flows, flow);
+    }
+    *side = packet->incoming ? THEIRS : OURS;
+    struct flow *flow = map_make(&flows->open, KEY(keys[*side]), sizeof(*flow));
+    *flow = (struct flow){keys[*side], .began = packet->time, .accepted = packet->incoming};
+    flow->sending = (struct sending){flow->key.ends[THEIRS], ++flows->count};
+    return flow;
+}
+
+static void emit_packet(struct flows *flows, const struct packet *packet)
+{
+    char flags[6] = "", *end = flags;
+    for (int bit = 0; bit < 5; bit++)
+        if (packet->flags & 1 << bit)
+            *end++ = "FSRP."[bit];
+    struct address_text source = show_address(packet->source), destination = show_address(packet->destination);
+    struct bytes kept = {packet->data.data, flows->options.keep_payload ? packet->data.size : packet->header_size};
+    emit(flows, &(struct event){EVENT_PACKET, packet->pid, .time = packet->time,
+                                .packet = {protocol_name(packet->protocol), source.text, destination.text, packet->payload_length,
+                                           flags, packet->length, kept, packet->incoming, packet->command}});
+}
+
+int flows_add(struct flows *flows, struct packet *packet)
+{
+    int side;
+    flows->now = MAX(flows->now, packet->time);
+    if (!packet_parse(packet)) {
+        flows->malformed++;
+        return 0;
+    }
+    if (flows->options.keep_packets)
+        emit_packet(flows, packet);
+    if (flows->open.entries.count >= FLOW_LIMIT || time_between(flows->swept, flows->now) > LINGER)
+        sweep(flows, flows->open.entries.count >= FLOW_LIMIT ? FLOW_LIMIT / 4 : 0);
+    struct flow *flow = find_flow(flows, packet, &side);
+    struct half *half = &flow->halves[side];
+    struct arrival arrival = {flows, flow, side};
+    flow->pid = flow->pid ?: packet->pid;
+    flow->last = packet->time;
+    flow->packets++;
+    if (packet->protocol == IPPROTO_TCP && !packet->fragment) {
+        if (packet->flags & TCP_ACK)
+            reassembly_acknowledge(&flow->halves[!side].stream, packet->acknowledgement);
+        reassembly_add(&half->stream, packet, &(struct delivery){on_payload, &arrival, &flows->held});
+        half->synchronised |= packet->flags & TCP_SYN;
+        half->finished |= packet->flags & TCP_FIN;
+        flow->reset |= packet->flags & TCP_RST;
+    } else {
+        half->stream.incomplete |= packet->payload.size < packet->payload_length || packet->fragment;
+        half->stream.delivered = half->stream.highest += packet->payload_length;
+        on_payload(&arrival, packet->payload, packet->payload_length);
+    }
+    return flows->failed ? -1 : 0;
+}
+
+bool flows_are_draining(const struct flows *flows, int64_t now)
+{
+    map_each(entry, &flows->open) {
+        const struct flow *flow = entry->value;
+        const struct half *ours = &flow->halves[OURS];
+        bool done = flow->reset || !flow->halves[THEIRS].stream.started || (ours->finished && ours->stream.acknowledged >= ours->stream.highest);
+        if (flow->key.protocol == IPPROTO_TCP && !done && now - flow->last < DRAIN_PATIENCE)
+            return true;
+    }
+    return false;
+}
+
+int flows_finish(struct flows *flows)
+{
+    sweep(flows, SIZE_MAX);
+    if (flows->sink && flows->malformed && !flows->failed) {
+        CLEANUP(heap) char *reason = xprintf("%" PRIu64 " packet%s malformed or cut short", flows->malformed, flows->malformed == 1 ? " was" : "s were");
+        flows->failed = sink_blind(flows->sink, (struct blind_spot){flows->now, 0, ASPECT_PACKETS, reason}) < 0;
+    }
+    return flows->failed || (flows->sink && repeats_report(&flows->repeats, flows->now, flows->sink) < 0) ? -1 : 0;
+}
+
+struct flows *flows_new(const struct flows_options *options, struct sink *sink)
+{
+    struct flows *flows = NEW(struct flows);
+    *flows = (struct flows){*options, sink};
+    return flows;
+}
+
+void flows_free(struct flows *flows)
+{
+    if (!flows)
+        return;
+    flows->sink = NULL;
+    sweep(flows, SIZE_MAX);
+    map_cleanup(&flows->open);
+    map_cleanup(&flows->names);
+    repeats_cleanup(&flows->repeats);
+    free(flows);
+}

@@ -1,0 +1,35 @@
+/* Groups packets into flows, reassembles them, and reports what they add up to. */
+#pragma once
+
+#include "net/packet.h"
+#include "stream/event.h"
+
+/* One direction of a flow, as a tap is told of it at its end. */
+struct stream_end {
+    struct address peer; /* the flow's, whichever way this direction runs */
+    bool outgoing, incomplete;
+    uint64_t acknowledged;
+};
+
+/* Gets the payloads. `*stream` is the tap's own, NULL at first. Datagrams follow one another as a stream does. */
+struct flow_tap {
+    void (*data)(struct flow_tap *tap, void **stream, struct bytes data);
+    void (*end)(struct flow_tap *tap, void *stream, const struct stream_end *end);
+};
+
+struct flows_options {
+    bool keep_packets, keep_payload;
+    struct flow_tap *tap; /* may be NULL */
+};
+
+struct flows;
+
+/* `sink` may be NULL, for one who wants only the tap. */
+struct flows *flows_new(const struct flows_options *options, struct sink *sink);
+int flows_add(struct flows *flows, struct packet *packet);
+/* Whether one of our connections may still have something to send. */
+bool flows_are_draining(const struct flows *flows, int64_t now);
+/* Reports the flows that are still open, and the totals. */
+int flows_finish(struct flows *flows);
+void flows_free(struct flows *flows);
+DEFINE_CLEANUP(flows)

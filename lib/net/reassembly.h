@@ -1,0 +1,33 @@
+/* One direction of a TCP connection, put back in order. */
+#pragma once
+
+#include "net/packet.h"
+
+struct early_segment {
+    struct early_segment *next;
+    uint64_t offset;
+    size_t length, size; /* on the wire, and captured */
+    char data[];
+};
+
+struct reassembly {
+    bool started, incomplete;
+    uint32_t first_sequence;
+    uint64_t delivered, highest, acknowledged; /* offsets in the stream */
+    uint64_t retransmissions;
+    struct early_segment *early;
+};
+
+/* Gets the stream's bytes in order, once each. A `length` above data.size means that the rest is missing. */
+typedef void stream_consumer(void *context, struct bytes data, size_t length);
+
+struct delivery {
+    stream_consumer *consume;
+    void *context;
+    size_t *held; /* the bytes of early segments in all streams, which is bounded */
+};
+
+void reassembly_add(struct reassembly *stream, const struct packet *packet, const struct delivery *delivery);
+void reassembly_acknowledge(struct reassembly *stream, uint32_t acknowledgement);
+/* Delivers what was waiting for segments that never came. */
+void reassembly_finish(struct reassembly *stream, const struct delivery *delivery);

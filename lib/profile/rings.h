@@ -1,0 +1,19 @@
+/* Timer samples from perf_event, read from every CPU's ring in the order of time. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "session/collector.h"
+
+struct rings;
+
+struct rings *rings_open(const struct scope *scope, int64_t period);
+/* Waits until a ring is filling up, or the timeout. */
+void rings_wait(struct rings *rings, int milliseconds);
+/* Gives each record up to the monotonic time `until` to `take`, with its time. */
+void rings_read(struct rings *rings, int64_t until, void (*take)(void *context, const struct perf_event_header *record, int64_t time), void *context);
+void rings_disable(struct rings *rings);
+void rings_free(struct rings *rings);
+
+/* The DWARF number of each register in a sample, in the order in which they come; ends with -1. */
+extern const int sampled_registers[];

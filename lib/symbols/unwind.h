@@ -1,0 +1,36 @@
+/* The code that a process has mapped, and its call stack from a copy of its registers and stack. */
+#pragma once
+
+#include "symbols/binary.h"
+
+struct region {
+    uint64_t start, end, offset;
+    struct binary *binary; /* NULL for code without a file, such as a JIT's */
+};
+
+typedef VEC(struct region) regions;
+
+/* A later region hides an earlier one at the same address. */
+void regions_add(regions *map, struct region region);
+void regions_copy(regions *to, const regions *from);
+
+/* Registers by their DWARF numbers. */
+#ifdef __x86_64__
+enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 };
+#else
+enum { REGISTER_FP = 29, REGISTER_LR = 30, REGISTER_SP = 31, REGISTER_PC = 32, REGISTER_COUNT = 33 };
+#endif
+
+struct snapshot {
+    uint64_t registers[REGISTER_COUNT];
+    struct bytes stack; /* from the stack pointer up */
+};
+
+struct frame {
+    const char *function; /* the symbol or, without one, the binary's label */
+    struct binary *binary; /* may be NULL */
+    uint64_t address;      /* in the binary's own terms */
+};
+
+/* Returns the number of frames, innermost first. */
+size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame *frames, size_t limit);
