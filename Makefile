@@ -2,7 +2,8 @@ VERSION := 0.1.0
 PREFIX ?= /usr/local
 BUILD ?= build
 CLANG ?= clang
-BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin:/sbin" command -v bpftool),bpftool)
+# Ubuntu's bpftool is a wrapper that works only with the running kernel's tools; any real one will do here.
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes \
@@ -74,6 +75,11 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
+$(BUILD)/generated/%.css.h: lib/report/%.css
+	@mkdir -p $(@D)
+	sed 's/[\\"]/\\&/g; s/^ */"/; s/$$/\\n"/' $< >$@
+
+$(BUILD)/lib/report/html.o: $(BUILD)/generated/page.css.h
 $(BUILD)/lib/record/syscalls.o: $(BUILD)/generated/syscalls.h $(BUILD)/generated/syscalls32.h
 $(BUILD)/lib/capture/tree.o: $(BUILD)/generated/capture.skel.h
 $(BUILD)/lib/record/recorder.o: $(BUILD)/generated/record.skel.h

@@ -18,9 +18,9 @@ typedef struct {
 
 struct pt_regs {
 #ifdef __TARGET_ARCH_x86
-    unsigned long di, si, dx, r10, r8, r9, bx, cx, bp, orig_ax;
+    unsigned long di, si, dx, r10, r8, r9, bx, cx, bp, orig_ax, sp;
 #else
-    __u64 regs[31], orig_x0;
+    __u64 regs[31], sp, orig_x0;
     __s32 syscallno;
 #endif
 };
@@ -120,7 +120,8 @@ struct percpu_counter {
 };
 
 struct mm_struct {
-    unsigned long arg_start, arg_end, env_start, env_end, hiwater_rss, start_brk, brk;
+    unsigned long arg_start, arg_end, env_start, env_end, hiwater_rss, start_brk, start_code;
+    unsigned long saved_auxv[40];
     struct percpu_counter rss_stat[4];
 };
 

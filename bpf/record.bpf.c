@@ -79,13 +79,21 @@ int BPF_PROG(on_enter, struct pt_regs *regs, long number)
     return 0;
 }
 
-static __always_inline void finish_replace(struct task_state *state, struct call *call)
+static __always_inline bool changes_descriptors(__u32 command)
+{
+    return command == 0 /* F_DUPFD */ || command == 2 /* F_SETFD */ || command == 1030 /* F_DUPFD_CLOEXEC */;
+}
+
+static __always_inline void finish_replace(struct task_state *state, struct call *call, bool failed)
 {
     if (state->entered) {
         struct fd_mark *mark = mark_of(call->values[2]);
         mark->replaced = bpf_ktime_get_ns();
         __sync_fetch_and_add(&mark->replacing, -1);
     }
+    state->entered = 0;
+    if (!failed)
+        report_call(state, call);
 }
 
 SEC("tp_btf/sys_exit")
@@ -117,10 +125,11 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
     __u8 action = rule->action;
     if (action >= ACTION_TRANSFER && action <= ACTION_MESSAGES)
         report_transfers(state, &call, rule);
-    else if (action == ACTION_REPORT || action == (failed ? ACTION_EXEC : ACTION_SUCCESS))
+    else if (action == ACTION_REPORT || action == (failed ? ACTION_EXEC : ACTION_SUCCESS) ||
+             (!failed && action == ACTION_FCNTL && changes_descriptors(call.values[2])))
         report_call(state, &call);
     else if (action == ACTION_REPLACE)
-        finish_replace(state, &call);
+        finish_replace(state, &call, failed);
     else if (action == ACTION_IOCTL)
         report_ioctl(state, &call);
     else if (!failed && ((action >= ACTION_MEMORY && action <= ACTION_MMAP) ||
@@ -158,6 +167,15 @@ __noinline int report_arguments(struct task_state *state, __u64 start, __u64 siz
            submit_draft(draft, ALL_ASPECTS);
 }
 
+__noinline long loader_base(__u64 mm)
+{
+    __u64 pair[2];
+    for (int i = 0; i < 20; i++)
+        if (!bpf_probe_read_kernel(pair, sizeof(pair), (char *)&((struct mm_struct *)mm)->saved_auxv + i * sizeof(pair)) && pair[0] == 7 /* AT_BASE */)
+            return (long)pair[1];
+    return 0;
+}
+
 /* The arguments come from the new address space, before the program has run and could change them. */
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm *program)
@@ -178,6 +196,8 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
     draft->record.process.scripted = (__u64)BPF_CORE_READ(program, interp) != (__u64)BPF_CORE_READ(program, filename);
     draft->record.process.old_tid = old_tid;
     draft->record.process.arguments_size = size;
+    draft->record.process.code_start = task->mm->start_code;
+    draft->record.process.loader_base = loader_base((__u64)BPF_CORE_READ(task, mm));
     add_text(draft, 0, (__u64)BPF_CORE_READ(program, filename), true);
     add_directory(draft, 0, false);
     add_root_if_changed(draft);
@@ -202,8 +222,33 @@ int BPF_PROG(on_exit, struct task_struct *task)
     return 0;
 }
 
+/* A piece that cannot be read is left out: after an overflow, the stack pointer is below the stack. */
+__noinline int report_stack_piece(struct task_state *state, __u64 address)
+{
+    struct draft *draft = state ? start_draft(DRAFT_SIGNAL, state, RECORD_STACK, 0) : NULL;
+    if (draft && add_blob(draft, address, STACK_PIECE)) {
+        draft->record.args[0] = address;
+        submit_draft(draft, 0);
+    }
+    return 0;
+}
+
+static __always_inline void report_crash(struct task_state *state, struct task_struct *task)
+{
+    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
+    __u64 first = BPF_CORE_READ(regs, sp) / STACK_PIECE * STACK_PIECE;
+    for (__u64 offset = 0; offset < STACK_LIMIT; offset += STACK_PIECE)
+        report_stack_piece(state, first + offset);
+    struct draft *draft = start_draft(DRAFT_SIGNAL, state, RECORD_CRASH, 0);
+    struct part *part = draft ? draft_room(draft, sizeof(*part) + REGISTERS_SIZE) : NULL;
+    if (part && !bpf_probe_read_kernel(part + 1, REGISTERS_SIZE, regs)) {
+        finish_part(draft, part, PART_BLOB, OPERAND_OTHER, REGISTERS_SIZE);
+        submit_draft(draft, 0);
+    }
+}
+
 SEC("tp_btf/signal_deliver")
-int BPF_PROG(on_signal, int number, void *details)
+int BPF_PROG(on_signal, int number, void *details, void *action)
 {
     struct task_state *state = state_of(bpf_get_current_task_btf());
     if (!state)
@@ -220,6 +265,10 @@ int BPF_PROG(on_signal, int number, void *details)
     record.signal.code = info.code;
     record.signal.detail = info.address;
     submit(&record, sizeof(record), 0);
+    __u64 handler = 1; /* it comes first in the action */
+    bpf_probe_read_kernel(&handler, sizeof(handler), action);
+    if (!handler && number < 32 && CRASH_SIGNALS >> number & 1)
+        report_crash(state, bpf_get_current_task_btf());
     return 0;
 }
 

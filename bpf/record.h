@@ -25,6 +25,7 @@ enum action {
     ACTION_EXIT,
     ACTION_NO_RETURN,
     ACTION_IOCTL,
+    ACTION_FCNTL,
     ACTION_MEMORY,
     ACTION_BRK,
     ACTION_MMAP,
@@ -52,6 +53,7 @@ struct rule {
 
 enum record_kind {
     RECORD_CALL,
+    RECORD_CLOSE,
     RECORD_RUN_START, /* the first call of a run of transfers, with the file */
     RECORD_RUN_MORE,  /* the calls since the run's last record */
     RECORD_RACE,      /* another thread changed a descriptor or a path during the call */
@@ -62,6 +64,8 @@ enum record_kind {
     RECORD_THREAD_EXIT,
     RECORD_EXIT,
     RECORD_SIGNAL,
+    RECORD_STACK, /* a piece of the stack of the crash that follows; the first argument is its address */
+    RECORD_CRASH, /* with the registers */
     RECORD_PEAK, /* "resident" is the most that the address space has had */
 };
 
@@ -73,6 +77,12 @@ struct run_totals {
     __u32 calls, seeks, error, slot;
 };
 
+/* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
+#define CRASH_SIGNALS 0x800009f0U
+/* The start of pt_regs, which is laid out as ptrace shows it. */
+#define REGISTERS_SIZE (34 * 8)
+#define STACK_PIECE 4096
+#define STACK_LIMIT (32 * STACK_PIECE)
 #define ARGUMENTS_PIECE 16384
 #define ARGUMENTS_LIMIT (64 * ARGUMENTS_PIECE)
 
@@ -90,7 +100,7 @@ struct record {
         struct run_totals run;
         struct {
             __u32 parent, scripted, old_tid, shares_memory;
-            __u64 arguments_size;
+            __u64 arguments_size, code_start, loader_base;
         } process;
         __u32 wait_status;
         __u64 faults;

@@ -193,7 +193,7 @@ __noinline int add_operand(struct draft *draft, struct task_state *state, struct
         if (first == '/' && (named = descriptor_named(path)) < 0)
             return 0;
     }
-    if (named < 0 && fd == AT_FDCWD && rule->path)
+    if (named < 0 && fd == AT_FDCWD && (rule->path || rule->fd == FROM_CWD))
         return add_directory(draft, operand, false);
     fd = named < 0 ? fd : named;
     __u64 file = (__u64)file_of(call, fd);
@@ -253,6 +253,7 @@ __noinline int report_close(struct task_state *state, struct call *call)
     if (draft && call->shared)
         mark_of(fd)->closed = draft->record.time;
     if (draft && file) {
+        draft->record.kind = RECORD_CLOSE;
         add_file(draft, 0, file, false);
         submit_draft(draft, rule->aspects);
     }

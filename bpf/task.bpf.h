@@ -31,7 +31,7 @@ struct {
 } ring SEC(".maps");
 
 /* One for each program, since one may interrupt another on a CPU. */
-enum { DRAFT_ENTER, DRAFT_EXIT, DRAFT_EXEC, DRAFT_SWEEP, DRAFT_COUNT };
+enum { DRAFT_ENTER, DRAFT_EXIT, DRAFT_EXEC, DRAFT_SIGNAL, DRAFT_SWEEP, DRAFT_COUNT };
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -63,7 +63,8 @@ static __always_inline void count_lost(__u8 aspects)
 /* Waking the recorder costs more than the record does, so it polls, and is woken only when the ring fills. */
 static __always_inline bool submit(void *record, __u64 size, __u8 aspects)
 {
-    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_threshold;
+    /* A program is opened as soon as it starts, so that it can still be symbolised if it crashes and is removed. */
+    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_threshold || ((struct record *)record)->kind == RECORD_EXEC;
     if (bpf_ringbuf_output(&ring, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
         return true;
     count_lost(aspects);

@@ -5,6 +5,7 @@
 #include "hash/examiner.h"
 
 static strings before, after, files;
+static bool plain;
 static struct claim_options claim_options;
 static struct output_options output;
 
@@ -13,6 +14,7 @@ static const struct option_spec options[] = {
     {"before", 0, OPTION_LIST, &before, "GLOB", "hash these now, as they are before a run; repeatable"},
     {"after", 0, OPTION_LIST, &after, "GLOB", "hash these when the input ends; repeatable"},
     {"files", 0, OPTION_LIST, &files, "GLOB", "hash these, apart from any run; repeatable"},
+    {"plain", 0, OPTION_FLAG, &plain, NULL, "do not decode what --after and --files name"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };
@@ -20,11 +22,16 @@ static const struct option_spec options[] = {
 static const struct tool tool = {"ks-hash", "[OPTION]... [EVIDENCE]...",
                                  "Hash the files that the evidence says were changed, and others.", options};
 
+static enum detail detail(void)
+{
+    return plain ? DETAIL_HASH : DETAIL_DECODE;
+}
+
 static int make_plan(struct hash_plan *plan)
 {
     CLEANUP(claim_set) struct claim_set set = {0};
     CLEANUP(heap) char *directory = getcwd(NULL, 0);
-    if (claims_load(&claim_options, NULL, &set) < 0 || plan_patterns(plan, &before, WHEN_BEFORE) < 0 || plan_patterns(plan, &after, WHEN_AFTER) < 0)
+    if (claims_load(&claim_options, NULL, &set) < 0 || plan_patterns(plan, &before, WHEN_BEFORE, DETAIL_HASH) < 0 || plan_patterns(plan, &after, WHEN_AFTER, detail()) < 0)
         return -1;
     claims_plan(&set.list, (struct anchor){directory, getenv("HOME") ?: ""}, plan);
     return 0;
@@ -48,7 +55,7 @@ int main(int argc, char **argv)
         return tool_trouble();
     if (examiner_foreign_host(examiner))
         notice("this was recorded on %s or before a reboot, so its files are not hashed", examiner_foreign_host(examiner));
-    if (examiner_look(examiner, WHEN_AFTER) < 0 || examiner_look(examiner, WHEN_CHECKED) < 0 || examine_files(&files, out) < 0)
+    if (examiner_look(examiner, WHEN_AFTER) < 0 || examiner_look(examiner, WHEN_CHECKED) < 0 || examine_files(&files, detail(), out) < 0)
         return tool_trouble();
     return filter_io_finish(&io, EXIT_FINE);
 }

@@ -19,9 +19,7 @@ static int print_prompt(struct output *out, const struct model *model, struct ou
 {
     CLEANUP(buf) struct buf prompt = {0};
     prompt_write(&prompt, model, tail, (size_t)max_bytes);
-    if (output_format(out) == FORMAT_TEXT)
-        return output_write(out, buf_bytes(&prompt));
-    return sink_emit(output_sink(out), &(struct event){EVENT_PROMPT, .time = model->latest, .prompt = {buf_bytes(&prompt)}});
+    return judging_tell(out, EVENT_PROMPT, model, buf_bytes(&prompt));
 }
 
 int main(int argc, char **argv)

@@ -1,13 +1,12 @@
 #include "cli/collect.h"
 #include "cli/judging.h"
-#include "record/recorder.h"
 #include "run/run.h"
 
-static struct run_options run = {SESSION_DEFAULTS};
-static struct recorder_options recorder = {RECORDER_DEFAULT_BUFFER};
+static struct run_options run = {SESSION_DEFAULTS, {RECORDER_DEFAULT_BUFFER}, .capture.buffer = CAPTURE_DEFAULT_BUFFER};
 static struct claim_options claim_options;
 static struct output_options verdicts;
 static const char *bundle;
+static bool keep_cores;
 
 static const struct option_spec options[] = {
     {"output", 'o', OPTION_TEXT, &bundle, "FILE", "keep the evidence in this bundle (or stream, if it ends in .kse)"},
@@ -15,8 +14,15 @@ static const struct option_spec options[] = {
     CLAIM_OPTIONS(claim_options),
     {"hash", 0, OPTION_LIST, &run.hash, "GLOB", "also hash these files before and after; repeatable"},
     {"check", 0, OPTION_TEXT, &run.check, "CMD", "run CMD, unrecorded, before the last hashing"},
+    {"payload", 0, OPTION_FLAG, &run.capture.flows.keep_payload, NULL, "keep the packets' payloads in the evidence"},
+    {"env", 0, OPTION_FLAG, &run.session.target.keep_environment, NULL, "keep the environment's values"},
+    {"core", 0, OPTION_FLAG, &keep_cores, NULL, "keep a core of each process that crashes"},
+    {"log", 0, OPTION_LIST, &run.logs, "FILE", "merge what the run adds to this log; repeatable"},
+    {"frequency", 'F', OPTION_NUMBER, &run.profiler.frequency, "HZ", "CPU samples a second (199; 1999 for a called claim)"},
+    {"no-profile", 0, OPTION_FLAG, &run.no_profile, NULL, "take no CPU samples"},
+    {"no-pcap", 0, OPTION_FLAG, &run.no_pcap, NULL, "capture no packets"},
     COMMAND_OPTIONS(run.session),
-    {"buffer", 0, OPTION_SIZE, &recorder.buffer, "SIZE", "size of the kernel's ring buffer (8M)"},
+    {"buffer", 0, OPTION_SIZE, &run.recorder.buffer, "SIZE", "size of the kernel's ring buffer (8M)"},
     {0},
 };
 
@@ -43,21 +49,24 @@ int main(int argc, char **argv)
     CLEANUP(claim_set) struct claim_set set = {0};
     CLEANUP(output) struct output *evidence = NULL;
     CLEANUP(output) struct output *report = NULL;
+    CLEANUP(cores) struct cores cores = {0};
     struct ending ending;
     run.session.target.command = options_parse(&tool, argc, argv);
     collect_check_target(&run.session.target);
+    collect_check_frequency(run.profiler.frequency ?: 1, PROFILER_MAX_FREQUENCY);
     bool judged = claims_given(&claim_options);
     int (*trouble)(void) = judged ? tool_trouble : collect_trouble;
     if (claims_load(&claim_options, NULL, &set) < 0)
         return tool_trouble();
-    if (open_outputs(judged, &evidence, &report) < 0)
+    if (open_outputs(judged, &evidence, &report) < 0 || (keep_cores && cores_init(run.cores = &cores) < 0))
         return trouble();
+    if (keep_cores && (!evidence || output_format(evidence) != FORMAT_BUNDLE))
+        usage_error("--core needs a bundle to keep them in; add -o FILE.ksb");
 
-    struct collector_plan plans[] = {recorder_plan(&recorder)};
-    collect_prepare(&run.session, plans, LENGTH(plans), evidence);
+    collect_prepare(&run.session, evidence);
     run.session.target.stdout_taken |= report && verdicts.format && !tool_wants(&verdicts, "text");
     CLEANUP(judge) struct judge *judge = judge_new(&set.list, evidence ? output_sink(evidence) : NULL);
-    if (run_command(&run, &set, judge, &ending) < 0)
+    if (run_command(&run, &set, judge, &ending) < 0 || (keep_cores && run_attach_cores(&cores, evidence) < 0))
         return trouble();
     collect_report(&run.session, &ending);
     if (evidence)

@@ -1,16 +1,28 @@
+#include "claims/suggest.h"
 #include "cli/judging.h"
 
 static struct claim_options claim_options;
 static struct output_options output;
+static bool suggest;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), json, junit, tap or events"),
     CLAIM_OPTIONS(claim_options),
+    {"suggest", 0, OPTION_FLAG, &suggest, NULL, "print claims that hold for this run"},
     {0},
 };
 
 static const struct tool tool = {"ks-verify", "[OPTION]... [EVIDENCE]...",
                                  "Judge claims against evidence. Without --claims or --claim, those in the bundle.", options};
+
+static int print_suggestions(struct filter_io *io, const struct model *model)
+{
+    CLEANUP(buf) struct buf text = {0};
+    if (output_format(io->output) != FORMAT_TEXT)
+        usage_error("--suggest prints a claims file, which is text");
+    claims_suggest(model, &text);
+    return output_write(io->output, buf_bytes(&text)) < 0 ? tool_trouble() : filter_io_finish(io, EXIT_FINE);
+}
 
 int main(int argc, char **argv)
 {
@@ -24,6 +36,8 @@ int main(int argc, char **argv)
     CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     if (input_drain(io.input, judge_sink(judge)) < 0)
         return tool_trouble();
+    if (suggest)
+        return print_suggestions(&io, judge_model(judge));
     if (!set.list.count) {
         notice("there are no claims in the evidence; give some with --claims FILE or --claim TEXT");
         return input_damage(io.input)->count ? tool_report_damage(io.input, EXIT_FINE) : EXIT_TROUBLE;

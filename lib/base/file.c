@@ -106,6 +106,18 @@ int file_read(const char *path, size_t limit, struct buf *out)
     }
 }
 
+int file_open_regular(const char *path, struct stat *status)
+{
+    int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
+    CLEANUP(fd) int fd = open(path, flags | O_NOATIME);
+    if (fd < 0 && errno == EPERM)
+        fd = open(path, flags);
+    if (fd < 0 || fstat(fd, status) < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
+}
+
 int file_put(const char *path, const char *text)
 {
     CLEANUP(fd) int fd = open(path, O_WRONLY | O_CLOEXEC);
@@ -143,6 +155,22 @@ int file_scratch(const char *directory)
     if (name)
         unlink(name);
     return fd < 0 ? fail_errno("cannot make a scratch file in %s", directory) : fd;
+}
+
+int file_large_scratch(void)
+{
+    int fd = getenv("TMPDIR") ? -1 : file_scratch("/var/tmp");
+    return fd >= 0 ? fd : file_scratch(NULL);
+}
+
+char *file_resolve(const char *path)
+{
+    char *resolved = realpath(path, NULL);
+    if (resolved || streq(path, "/") || streq(path, "."))
+        return resolved ?: xstrdup(path);
+    CLEANUP(heap) char *parent = path_dirname(path);
+    CLEANUP(heap) char *resolved_parent = file_resolve(parent);
+    return path_absolute(resolved_parent, path_basename(path));
 }
 
 static void give_to_invoker(int fd)

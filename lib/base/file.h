@@ -34,12 +34,18 @@ const char *file_kind(mode_t mode, uint64_t special_device);
 
 /* Appends a file's contents, refusing more than `limit` bytes. */
 int file_read(const char *path, size_t limit, struct buf *out);
+/* Opens a regular file for reading, without touching its atime or following a link; -1 with errno. */
+int file_open_regular(const char *path, struct stat *status);
 /* Writes a value to an existing kernel file. */
 int file_put(const char *path, const char *text);
 /* A link's target, which the caller frees, or NULL with errno set. */
 char *file_link_target(const char *path);
 /* A private file without a name, in `directory` or (for NULL) $TMPDIR. */
 int file_scratch(const char *directory);
+/* The same for something large: without $TMPDIR it is on a disk, since /tmp is often memory. */
+int file_large_scratch(void);
+/* The absolute path, without links as far as it exists. The caller frees it. */
+char *file_resolve(const char *path);
 /* Creates or truncates a private output file that belongs to the invoking user, even under sudo. */
 int file_create(const char *path);
 

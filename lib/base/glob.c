@@ -59,6 +59,17 @@ void globs_add(globs *set, const char *base, const char *pattern)
     vec_push(set, (struct glob){path_absolute(base, literal), xstrdup(rest), exclude});
 }
 
+void globs_add_typed(globs *set, const char *base, const strings *patterns)
+{
+    vec_each(pattern, patterns) {
+        bool exclude = **pattern == '!';
+        CLEANUP(heap) char *anywhere = xprintf("%s/**/%s", exclude ? "!" : "", *pattern + exclude);
+        globs_add(set, base, *pattern);
+        if (!strchr(*pattern, '/'))
+            globs_add(set, "/", anywhere);
+    }
+}
+
 void globs_add_path(globs *set, const char *path)
 {
     vec_push(set, (struct glob){xstrdup(path), xstrdup(""), false});

@@ -19,6 +19,8 @@ bool glob_match_word(const char *pattern, const char *word);
 
 /* Adds `pattern`, which starts at `base` unless it is absolute. A leading `!` makes it an exclusion. */
 void globs_add(globs *set, const char *base, const char *pattern);
+/* For patterns given as options: one without a slash also matches at any depth. */
+void globs_add_typed(globs *set, const char *base, const strings *patterns);
 /* Adds a path that is to be taken literally. */
 void globs_add_path(globs *set, const char *path);
 /* Adds a copy of `glob` that starts at another root. */

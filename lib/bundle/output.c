@@ -97,6 +97,11 @@ bool output_is_stdout(const struct output *output)
     return output->fd >= 0 && fd_same_file(output->fd, STDOUT_FILENO);
 }
 
+bool output_is_terminal(const struct output *output)
+{
+    return isatty(output->fd);
+}
+
 bool output_has_colour(const struct output *output)
 {
     const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");

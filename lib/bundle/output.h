@@ -19,6 +19,7 @@ enum format output_format(const struct output *output);
 /* Whether it holds evidence that other tools can read. */
 bool output_is_evidence(const struct output *output);
 bool output_is_stdout(const struct output *output);
+bool output_is_terminal(const struct output *output);
 /* Whether it goes to a terminal whose user has not set NO_COLOR. */
 bool output_has_colour(const struct output *output);
 struct sink *output_sink(struct output *output);

@@ -37,6 +37,33 @@ void judge_exit(struct finding *finding, const struct claim *claim)
         advise(finding, "fix what stops the command from ending with status %" PRId64, claim->number);
 }
 
+void judge_no_crash(struct finding *finding, const struct claim *claim)
+{
+    const struct model *model = finding->model;
+    size_t count = 0;
+    vec_each(each, &model->commands.processes) {
+        const struct process *process = *each;
+        uint64_t signal = process->crash ? process->crash->crash.signal : process->exit ? process->exit->exit.signal : 0;
+        if (!signal_is_crash(signal))
+            continue;
+        cite(finding, process->crash ?: process->exit);
+        if (count++)
+            continue;
+        conclude(finding, RESULT_FAIL, "%s died of %s", spell_command(finding, process->exec), show_signal(signal).text);
+        if (process->crash && process->crash->crash.stack.size)
+            add_reason(finding, " in %s", spell_path(finding, process->crash->crash.stack.data));
+        advise(finding, "fix the fault; the cited stack shows where it happened");
+    }
+    if (count > 1)
+        add_reason(finding, "; in all, %zu processes crashed", count);
+    if (!count && model->end && signal_is_crash(model->end->end.signal)) {
+        conclude(finding, RESULT_FAIL, "the command died of %s", show_signal(model->end->end.signal).text);
+    } else if (!count) {
+        finding->rests_on = ASPECT_COMMANDS;
+        conclude(finding, RESULT_PASS, "no process died of a fault or abort, out of %zu", model->commands.processes.count);
+    }
+}
+
 void judge_max_time(struct finding *finding, const struct claim *claim)
 {
     const struct end_fields *end = ending(finding);
@@ -57,16 +84,21 @@ enum match { MATCH_NO, MATCH_MAYBE, MATCH_YES };
 static enum match match_arguments(char *const *pattern, char *const *end, struct bytes argv, bool cut)
 {
     char *const *retry_pattern = NULL;
+    enum match certainty = MATCH_YES;
     const char *word = argv.data, *retry_word = NULL, *last = argv.data + argv.size;
     for (;;) {
         if (pattern < end && streq(*pattern, "**")) {
             if (++pattern == end)
-                return MATCH_YES;
+                return certainty;
             retry_pattern = pattern;
             retry_word = word;
         } else if (word == last) {
-            return cut ? MATCH_MAYBE : pattern == end ? MATCH_YES : MATCH_NO;
+            return cut ? MATCH_MAYBE : pattern == end ? certainty : MATCH_NO;
         } else if (pattern < end && glob_match_word(*pattern, word)) {
+            pattern++;
+            word += strlen(word) + 1;
+        } else if (pattern < end && could_be_redacted(*pattern, word)) {
+            certainty = MATCH_MAYBE;
             pattern++;
             word += strlen(word) + 1;
         } else if (retry_pattern) {
@@ -179,7 +211,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
     cite(finding, last->exec);
     cite(finding, exit);
     if (certainty == MATCH_MAYBE)
-        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record whole", command);
+        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted", command);
     else if (is_disguised(&last->exec->exec))
         conclude(finding, RESULT_UNKNOWN, "what called itself %s was the program %s", command, spell_path(finding, last->exec->exec.path));
     else if (!exit)
@@ -210,7 +242,7 @@ void judge_never_runs(struct finding *finding, const struct claim *claim)
             add_reason(finding, "; in all, %zu commands match", count);
         advise(finding, "do the work without that command");
     } else if (found[MATCH_MAYBE]) {
-        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record whole", spell_command(finding, found[MATCH_MAYBE]));
+        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted", spell_command(finding, found[MATCH_MAYBE]));
     } else {
         finding->rests_on = ASPECT_COMMANDS;
         conclude(finding, RESULT_PASS, "no matching command ran, out of %zu", total);

@@ -72,8 +72,9 @@ static void compare_metadata(struct comparison *comparison, const struct event *
     const struct file_fields *a = &from->file, *b = &to->file;
     const char *name = a->mode != b->mode || a->uid != b->uid || a->gid != b->gid || a->mtime != b->mtime
                            ? spell_path(comparison->finding, b->path) : NULL;
-    /* tar, zip and many file systems keep whole seconds only. */
-    bool same_time = a->mtime == b->mtime || (b->mtime % SECOND == 0 && a->mtime / SECOND == b->mtime / SECOND);
+    /* tar and many file systems keep whole seconds only, and rsync leaves a directory that is right to the second. */
+    bool coarse = b->mtime % SECOND == 0 || streq(a->kind, "directory");
+    bool same_time = a->mtime == b->mtime || (coarse && a->mtime / SECOND == b->mtime / SECOND);
     if (a->mode != b->mode)
         differ(comparison, "%s has mode %04" PRIo64 ", not %04" PRIo64, name, b->mode, a->mode);
     else if (a->uid != b->uid || a->gid != b->gid)
@@ -172,7 +173,7 @@ static void conclude_same(struct comparison *comparison, const struct event *a, 
     if (comparison->metadata) {
         conclude(finding, RESULT_PASS, "modes, owners and mtimes agree for %s name%s", show_count(comparison->names).text, plural(comparison->names));
     } else if (digest.size) {
-        conclude(finding, RESULT_PASS, "both have %s bytes and SHA-256 %s...", show_count(a->file.size).text, buf_text(&digest));
+        conclude(finding, RESULT_PASS, "both have %s bytes and %s %s...", show_count(a->file.size).text, a->file.masked.size ? "the masked digest" : "SHA-256", buf_text(&digest));
         explain_writes(finding, comparison->to.root);
     } else {
         conclude(finding, RESULT_PASS, "%s name%s agree, with %s bytes in %s file%s", show_count(comparison->names).text,

@@ -116,7 +116,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
         cite(finding, moved->change);
     } else {
         finding->rests_on = ASPECT_CHANGES;
-        if (!doubt_existence(finding, claim))
+        if (!doubt_existence(finding, claim) && !doubt_redacted(finding, &set, false))
             conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist", show_count(known).text);
     }
     if (finding->result == RESULT_FAIL)
@@ -248,5 +248,6 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         advise(finding, "use double quotes or none around a variable");
         return;
     }
-    conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist", show_count(known).text);
+    if (!doubt_redacted(finding, &set, true))
+        conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist", show_count(known).text);
 }

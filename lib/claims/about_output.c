@@ -1,12 +1,22 @@
 /* Claims about what the command printed. A reason never quotes it: the cited event does. */
 #include "claims/kinds.h"
 
+/* Ordinary words are not what ks-redact takes out; anything else in an expression might be aimed at that. */
+static bool may_have_matched_secret(const struct finding *finding, const struct claim *claim)
+{
+    bool plain = !claim->word[strspn(claim->word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ |^$()?:")];
+    return finding->model->redacted && regex_result(claim->regex)->saw_redaction && !plain && !strings_contain(&finding->model->unmatched, claim->word);
+}
+
 static bool judge_match(struct finding *finding, const struct claim *claim, enum result if_said, enum result if_not)
 {
     const struct regex_result *search = regex_result(claim->regex);
     if (search->match) {
         conclude(finding, if_said, "a line of the output matches");
         cite(finding, search->match);
+    } else if (may_have_matched_secret(finding, claim)) {
+        conclude(finding, RESULT_UNKNOWN, "it might have matched a part of the output that was redacted");
+        advise(finding, "judge the bundle as it was before ks-redact");
     } else if (search->gave_up) {
         conclude(finding, RESULT_UNKNOWN, "the expression is too costly to match against some line");
         advise(finding, "simplify it: nested repetition is the usual cause");
@@ -44,7 +54,7 @@ void judge_if_says(struct finding *finding, const struct claim *claim)
     if (!said && inner.result != RESULT_PASS)
         return;
     finding->rests_on = 0;
-    conclude(finding, inner.result, "%s%s", !said ? "" : inner.result == RESULT_PASS ? "it said so, and " : "it said so, but ", buf_text(&inner.reason));
+    conclude(finding, inner.result, "%s%s", !said ? "" : inner.result == RESULT_PASS ? "it said so, and " : "it said so; in fact ", buf_text(&inner.reason));
     advise(finding, "%s", buf_text(&inner.advice));
     buf_add(&finding->evidence, inner.evidence.data, inner.evidence.size);
 }

@@ -60,3 +60,12 @@ void claims_plan(const claims *list, struct anchor anchor, struct hash_plan *pla
         for (const struct claim *claim = *outer; claim; claim = claim->inner)
             plan_claim(claim, anchor, plan);
 }
+
+unsigned claims_wants(const claims *list)
+{
+    unsigned wants = 0;
+    vec_each(outer, list)
+        for (const struct claim *claim = *outer; claim; claim = claim->inner)
+            wants |= claim->kind->wants;
+    return wants;
+}

@@ -14,6 +14,8 @@ enum wants {
     WANTS_LOOK = 1 << 1,    /* where the matches are, before */
     WANTS_ROOTS = 1 << 2,   /* only where the globs' directories really are */
     WANTS_CONTENT = 1 << 3, /* SRC compared with DST, or with the flows if there is no DST */
+    WANTS_PAYLOAD = 1 << 4, /* every byte that is sent, even if that slows the sender */
+    WANTS_SAMPLES = 1 << 5, /* a dense profile */
 };
 
 struct claim_kind {
@@ -51,5 +53,7 @@ struct anchor {
 /* An absolute path, which the caller frees. */
 char *anchor_path(struct anchor anchor, const char *path);
 void anchor_globs(struct anchor anchor, const strings *patterns, globs *set);
+/* The wants of all of them. */
+unsigned claims_wants(const claims *list);
 /* Adds what must be hashed to judge the claims. */
 void claims_plan(const claims *list, struct anchor anchor, struct hash_plan *plan);

@@ -37,6 +37,11 @@ void finding_globs(const struct finding *finding, const struct claim *claim, enu
 /* Concludes UNKNOWN, and returns true, if a glob names nothing that ever existed: most likely a typo. */
 bool doubt_existence(struct finding *finding, const struct claim *claim);
 
+/* Whether a word with a secret taken out of it might have matched the pattern. */
+bool could_be_redacted(const char *pattern, const char *word);
+/* Concludes UNKNOWN, and returns true, if a changed or read path that was redacted might be a match. */
+bool doubt_redacted(struct finding *finding, const globs *set, bool reads);
+
 /* One side of a comparison: a path, and what is known of the tree there before or after the run. */
 struct side {
     char *path;

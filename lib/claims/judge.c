@@ -64,6 +64,11 @@ int judge_decide(struct judge *judge)
     return 0;
 }
 
+void judge_keep_stacks(struct judge *judge)
+{
+    judge->model->samples.keep_stacks = true;
+}
+
 const struct model *judge_model(const struct judge *judge)
 {
     return judge->model;

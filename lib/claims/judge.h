@@ -16,6 +16,8 @@ struct judge *judge_new(const claims *list, struct sink *next);
 struct sink *judge_sink(struct judge *judge);
 /* Puts a verdict for each claim in the model, and passes them on. With no claims, the evidence's own stand. */
 int judge_decide(struct judge *judge);
+/* Makes the model keep whole stacks, for a flame graph. */
+void judge_keep_stacks(struct judge *judge);
 const struct model *judge_model(const struct judge *judge);
 void judge_free(struct judge *judge);
 DEFINE_CLEANUP(judge)

@@ -2,6 +2,7 @@
 
 const struct claim_kind claim_kinds[] = {
     {"exit", "STATUS", 0, judge_exit},
+    {"no-crash", "", 0, judge_no_crash},
     {"identical", "SRC DST [!GLOB...]", 0, judge_identical},
     {"contains", "SRC DST [!GLOB...]", 0, judge_contains},
     {"same-metadata", "SRC DST [!GLOB...]", 0, judge_same_metadata},
@@ -13,6 +14,15 @@ const struct claim_kind claim_kinds[] = {
     {"durable", "GLOB...", WANTS_ROOTS, judge_durable},
     {"ran", "PATTERN [after GLOB...]", WANTS_LOOK, judge_ran},
     {"never-runs", "PATTERN", 0, judge_never_runs},
+    {"compressed", "SRC DST", WANTS_CONTENT, judge_compressed},
+    {"looks-encrypted", "SRC DST", WANTS_CONTENT, judge_looks_encrypted},
+    {"connects-only", "[ADDR...]", 0, judge_connects_only},
+    {"sent", "SRC to ADDR", WANTS_CONTENT | WANTS_PAYLOAD, judge_sent},
+    {"no-plaintext", "SRC", WANTS_CONTENT | WANTS_PAYLOAD, judge_no_plaintext},
+    {"max-retries", "N", WANTS_PAYLOAD, judge_max_retries},
+    {"no-leak", "", 0, judge_no_leak},
+    {"max-memory", "SIZE", 0, judge_max_memory},
+    {"called", "SYMBOL", WANTS_SAMPLES, judge_called},
     {"max-time", "TIME", 0, judge_max_time},
     {"says", "REGEX", 0, judge_says},
     {"never-says", "REGEX", 0, judge_never_says},

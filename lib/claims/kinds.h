@@ -13,6 +13,16 @@ bool place_was_written(const struct place *place);
 /* about_limits.c */
 judge_function judge_untouched, judge_writes_only, judge_changes_only, judge_never_reads;
 /* about_commands.c */
-judge_function judge_exit, judge_ran, judge_never_runs, judge_max_time;
+judge_function judge_exit, judge_no_crash, judge_ran, judge_never_runs, judge_max_time;
 /* about_output.c */
 judge_function judge_says, judge_never_says, judge_if_says;
+/* about_content.c */
+judge_function judge_compressed, judge_looks_encrypted;
+/* The comparison of the claim's SRC with its DST or, if it has none, with the flows to `address` ("" for all). */
+const struct event *find_comparison(const struct finding *finding, const struct claim *claim, const char *address);
+void conclude_uncompared(struct finding *finding, const struct claim *claim);
+void describe_leak(struct finding *finding, const struct comparison_fields *facts, const char *source);
+/* about_network.c */
+judge_function judge_connects_only, judge_sent, judge_no_plaintext, judge_max_retries;
+/* about_resources.c */
+judge_function judge_no_leak, judge_max_memory, judge_called;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "claims/peers.h"
 #include "claims/words.h"
 
 #define NESTING_LIMIT 8
@@ -119,13 +120,19 @@ static int parse_symbol(struct claim *claim, const char *word)
     return *word ? 0 : fail("the symbol is empty");
 }
 
+static int parse_peer(struct claim *claim, const char *word)
+{
+    strings_add(&claim->peers, word);
+    return peer_pattern_check(word);
+}
+
 static const struct argument {
     const char *name;
     int (*parse)(struct claim *claim, const char *word);
 } arguments[] = {
     {"GLOB", parse_glob}, {"!GLOB", parse_exclusion}, {"SRC", parse_source}, {"DST", parse_destination},
     {"PATTERN", parse_pattern}, {"N", parse_count}, {"STATUS", parse_status}, {"TIME", parse_time},
-    {"SIZE", parse_bytes}, {"REGEX", parse_regex}, {"SYMBOL", parse_symbol},
+    {"SIZE", parse_bytes}, {"REGEX", parse_regex}, {"SYMBOL", parse_symbol}, {"ADDR", parse_peer},
 };
 
 static int parse_argument(struct claim *claim, struct bytes name, const char *word)

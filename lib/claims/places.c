@@ -59,6 +59,35 @@ bool doubt_existence(struct finding *finding, const struct claim *claim)
     return false;
 }
 
+bool could_be_redacted(const char *pattern, const char *word)
+{
+    const char *marker = strstr(word, REDACTED_MARK);
+    if (!marker || strstr(pattern, REDACTED_MARK))
+        return false;
+    size_t known = (size_t)(marker - word), literal = strcspn(pattern, "*?[");
+    /* What went was at least this long, so a short plain word was not it. */
+    return strncmp(pattern, word, MIN(known, literal)) == 0 && (pattern[literal] || literal >= known + SHORTEST_SECRET);
+}
+
+bool doubt_redacted(struct finding *finding, const globs *set, bool reads)
+{
+    const struct files *files = &finding->model->files;
+    place_each(place, files) {
+        if (!finding->model->redacted || !(reads ? place->read : place->change) || !strstr(place->name.path, REDACTED_MARK))
+            continue;
+        vec_each(glob, set) {
+            const struct place *root = files_find(files, glob->root);
+            bool names_something_else = !*glob->rest && root && root->ever_existed;
+            CLEANUP(heap) char *whole = path_absolute(glob->root, glob->rest);
+            if (!glob->exclude && !names_something_else && could_be_redacted(whole, place->name.path)) {
+                conclude(finding, RESULT_UNKNOWN, "%s might have matched before it was redacted", spell_path(finding, place->name.path));
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 struct side side_open(const struct finding *finding, const char *path, enum phase phase)
 {
     const struct files *files = &finding->model->files;

@@ -64,6 +64,7 @@ static void try_text(struct regex *regex, const struct line *line, struct bytes 
 
 void regex_offer(struct regex *regex, const struct line *line)
 {
+    regex->result.saw_redaction = regex->result.saw_redaction || memmem(line->text.data, line->text.size, REDACTED_MARK, strlen(REDACTED_MARK));
     if (!regex->result.match)
         try_text(regex, line, line->text);
     if (regex->result.match || (!memchr(line->text.data, '\033', line->text.size) && !memchr(line->text.data, '\r', line->text.size)))

@@ -18,10 +18,8 @@ static void warn(const char *message)
     notice("%s", message);
 }
 
-void collect_prepare(struct session_options *options, const struct collector_plan *plans, size_t count, struct output *output)
+void collect_prepare(struct session_options *options, struct output *output)
 {
-    options->plans = plans;
-    options->plan_count = count;
     options->warn = warn;
     if (output) {
         options->idle = output_idle_hook(output);
@@ -74,13 +72,16 @@ void collect_check_frequency(int64_t frequency, int limit)
         usage_error("--frequency must be between 1 and %d", limit);
 }
 
-int collect_into(struct session_options *options, struct collector_plan plan, struct output *output, struct sink *sink,
+int collect_into(const struct session_options *given, struct collector_plan plan, struct output *output, struct sink *sink,
                  int (*conclude)(struct output *output))
 {
+    struct session_options completed = *given, *options = &completed;
     struct ending ending;
     collect_check_target(&options->target);
     plan.required = true;
-    collect_prepare(options, &plan, 1, output);
+    options->plans = &plan;
+    options->plan_count = 1;
+    collect_prepare(options, output);
     if (session_run(options, sink, &ending) < 0 || (conclude && conclude(output) < 0) || output_finish(output) < 0)
         return options->target.command.count ? collect_trouble() : tool_trouble();
     collect_report(options, &ending);

@@ -18,6 +18,13 @@ int judging_print(struct output *output, const struct output_options *options, c
     return output_write(output, buf_bytes(&text));
 }
 
+int judging_tell(struct output *output, enum event_type type, const struct model *model, struct bytes text)
+{
+    if (output_format(output) == FORMAT_TEXT)
+        return output_write(output, text);
+    return sink_emit(output_sink(output), &(struct event){type, .time = model->latest, .prompt = {text}});
+}
+
 enum exit_code judging_exit_code(const struct model *model)
 {
     struct tally tally = tally_verdicts(&model->verdicts);

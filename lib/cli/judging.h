@@ -9,4 +9,6 @@
 
 /* Prints the model's verdicts in the format asked for. An output of events already has them. */
 int judging_print(struct output *output, const struct output_options *options, const struct model *model);
+/* Prints a prompt or a report: as it is, or as one event of `type`. */
+int judging_tell(struct output *output, enum event_type type, const struct model *model, struct bytes text);
 enum exit_code judging_exit_code(const struct model *model);

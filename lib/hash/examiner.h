@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hash/plan.h"
+#include "net/flows.h"
 
 struct examiner;
 
@@ -11,6 +12,8 @@ struct examiner *examiner_new(const struct hash_plan *plan, struct sink *next, b
 struct sink *examiner_sink(struct examiner *examiner);
 /* Call once for each of WHEN_BEFORE, WHEN_AFTER and WHEN_CHECKED, in that order. */
 int examiner_look(struct examiner *examiner, enum when when);
+/* After WHEN_BEFORE: for a capture that gives us the payloads directly, not in events. May be NULL. */
+struct flow_tap *examiner_take_tap(struct examiner *examiner);
 /* Says that files may have changed since the last look, so that none is skipped as already hashed. */
 void examiner_forget(struct examiner *examiner);
 /* The host on which the events were recorded, if that is not this one: then their files are left alone. */
@@ -19,4 +22,4 @@ void examiner_free(struct examiner *examiner);
 DEFINE_CLEANUP(examiner)
 
 /* Hashes the files that the patterns match, as a plain listing. A path that does not exist is an error. */
-int examine_files(const strings *patterns, struct sink *sink);
+int examine_files(const strings *patterns, enum detail detail, struct sink *sink);

@@ -10,7 +10,7 @@ void plan_request(struct hash_plan *plan, globs *set, unsigned when, enum detail
     *set = (globs){0};
 }
 
-int plan_patterns(struct hash_plan *plan, const strings *patterns, unsigned when)
+int plan_patterns(struct hash_plan *plan, const strings *patterns, unsigned when, enum detail detail)
 {
     CLEANUP(heap) char *directory = getcwd(NULL, 0);
     globs set = {0};
@@ -18,7 +18,7 @@ int plan_patterns(struct hash_plan *plan, const strings *patterns, unsigned when
         return fail_errno("cannot find the working directory");
     vec_each(pattern, patterns)
         globs_add(&set, directory, *pattern);
-    plan_request(plan, &set, when, DETAIL_HASH);
+    plan_request(plan, &set, when, detail);
     return 0;
 }
 

@@ -28,6 +28,6 @@ struct hash_plan {
 /* Takes over `set`. */
 void plan_request(struct hash_plan *plan, globs *set, unsigned when, enum detail detail);
 /* Adds patterns from the command line, which start at the working directory. */
-int plan_patterns(struct hash_plan *plan, const strings *patterns, unsigned when);
+int plan_patterns(struct hash_plan *plan, const strings *patterns, unsigned when, enum detail detail);
 void plan_pairing(struct hash_plan *plan, const char *source, const char *destination);
 void hash_plan_cleanup(struct hash_plan *plan);

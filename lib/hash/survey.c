@@ -14,9 +14,14 @@
 #include "base/path.h"
 #include "base/pool.h"
 #include "base/units.h"
+#include "content/search.h"
 
 #define READ_SIZE (128 * KIB) /* small enough to stay in cache between the copy and the hash */
 #define SAMPLE_BYTE_LIMIT (256 * MIB)
+#define ENTROPY_SAMPLE (4 * KIB)
+/* Decoding is many times slower than hashing, so past these it is done only for a claim. */
+#define DECODING_SIZE_LIMIT (64 * MIB)
+#define DECODED_SIZE_LIMIT GIB
 #define WATCH_NAME_LIMIT 200000
 
 struct item {
@@ -24,7 +29,10 @@ struct item {
     struct stat status;
     int error;
     const char *problem;
-    bool wants_digest, has_digest;
+    bool wants_digest, wants_decoding, has_digest;
+    const char *format;
+    uint64_t entropy;
+    struct core *decoded;
     uint64_t entries;
     struct digest digest;
     int64_t time;
@@ -45,22 +53,31 @@ struct walk {
     uint64_t names, bytes;
 };
 
-int survey_open(const char *path, struct stat *status)
-{
-    int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-    CLEANUP(fd) int fd = open(path, flags | O_NOATIME);
-    if (fd < 0 && errno == EPERM)
-        fd = open(path, flags);
-    if (fd < 0 || fstat(fd, status) < 0)
-        return -1;
-    errno = EINVAL;
-    return S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
-}
-
 static bool is_kernel_made(const struct statfs *system)
 {
     return system->f_type == PROC_SUPER_MAGIC || system->f_type == SYSFS_MAGIC || system->f_type == CGROUP2_SUPER_MAGIC ||
            system->f_type == CGROUP_SUPER_MAGIC || system->f_type == DEBUGFS_MAGIC || system->f_type == TRACEFS_MAGIC;
+}
+
+static void describe_head(struct item *item, struct bytes head)
+{
+    struct histogram histogram = {0};
+    histogram_add(&histogram, (struct bytes){head.data, MIN(head.size, ENTROPY_SAMPLE)});
+    item->format = sniff_format(head);
+    item->entropy = histogram_entropy(&histogram);
+}
+
+static void decode(struct item *item, int fd)
+{
+    if (streq(item->format, "text") || streq(item->format, "data"))
+        return;
+    CLEANUP(peeling) struct peeling peeling = {.budget = MIN(DECODED_SIZE_LIMIT, 64 * MIB + 200 * (uint64_t)item->status.st_size)};
+    uint64_t size = (uint64_t)item->status.st_size;
+    peel_stored(&peeling, &(struct stored){fd, &(struct extent){0, size}, 1, size});
+    if (peeling.exhausted)
+        item->problem = "it decodes to too much, or through too many layers";
+    else if (!peeling.broken && *peeling.largest.format)
+        *(item->decoded = NEW(struct core)) = peeling.largest;
 }
 
 static void hash_item(void *job)
@@ -71,7 +88,7 @@ static void hash_item(void *job)
     char block[READ_SIZE];
     if (!item->wants_digest)
         return;
-    CLEANUP(fd) int fd = survey_open(item->path, &item->status);
+    CLEANUP(fd) int fd = file_open_regular(item->path, &item->status);
     if (fd >= 0 && !item->status.st_blocks && fstatfs(fd, &system) == 0 && is_kernel_made(&system)) {
         item->problem = "the kernel makes up its contents";
         return;
@@ -81,6 +98,8 @@ static void hash_item(void *job)
     ssize_t count = -1;
     /* A file that keeps growing is not chased. */
     while (fd >= 0 && total <= item->status.st_size && (count = read(fd, block, sizeof(block))) > 0) {
+        if (!total)
+            describe_head(item, (struct bytes){block, (size_t)count});
         hasher_add(hasher, block, (size_t)count);
         total += count;
     }
@@ -91,11 +110,14 @@ static void hash_item(void *job)
         item->problem = "it changed while it was being hashed";
     item->has_digest = !item->error && !item->problem;
     item->digest = hasher_finish(hasher);
+    if (item->has_digest && item->wants_decoding && item->format && total <= DECODING_SIZE_LIMIT)
+        decode(item, fd);
 }
 
 static void free_item(void *job)
 {
     free(((struct item *)job)->path);
+    free(((struct item *)job)->decoded);
     free(job);
 }
 
@@ -124,6 +146,10 @@ static int report_item(void *context, void *job)
         .target = target,
         .entries = item->entries,
         .problem = item->error && !missing ? strerror(item->error) : item->problem,
+        .format = item->decoded ? item->decoded->format : item->format,
+        .entropy = item->entropy,
+        .decoded_sha256 = item->decoded ? digest_bytes(&item->decoded->digest) : (struct bytes){0},
+        .decoded_size = item->decoded ? item->decoded->size : 0,
     };
     return sink_emit(survey->sink, &event);
 }
@@ -138,14 +164,15 @@ static struct item *look_at(const char *path)
     return item;
 }
 
-static int submit(struct survey *survey, struct item *item, bool wants_digest)
+static int submit(struct survey *survey, struct item *item, enum detail detail)
 {
     struct map_entry *done = S_ISREG(item->status.st_mode) ? map_put(&survey->done, bytes_of(item->path)) : NULL;
     if (done && done->value) {
         free_item(item);
         return 0;
     }
-    item->wants_digest = done && wants_digest;
+    item->wants_digest = done && detail >= DETAIL_HASH;
+    item->wants_decoding = detail == DETAIL_DECODE;
     if (item->wants_digest)
         done->value = survey;
     return pool_add(survey->pool, item);
@@ -182,14 +209,14 @@ static int visit(struct walk *walk, const char *path, bool is_root)
         free_item(item);
         return 0;
     }
-    if (directory && walk->detail != DETAIL_HASH && walk->names > WATCH_NAME_LIMIT)
+    if (directory && walk->detail < DETAIL_HASH && walk->names > WATCH_NAME_LIMIT)
         item->problem = "not listed: there are too many names to watch";
     else if (directory)
         list_directory(item, &names);
     walk->names += names.count;
     walk->bytes += directory ? 0 : (uint64_t)item->status.st_size + 16 * KIB; /* a small file costs a seek */
-    bool hash = walk->detail == DETAIL_HASH || (walk->detail == DETAIL_SAMPLE && walk->bytes <= SAMPLE_BYTE_LIMIT);
-    if (submit(walk->survey, item, matches && hash) < 0)
+    enum detail detail = walk->detail == DETAIL_SAMPLE && walk->bytes <= SAMPLE_BYTE_LIMIT ? DETAIL_HASH : walk->detail;
+    if (submit(walk->survey, item, matches ? detail : DETAIL_LOOK) < 0)
         return -1;
     vec_each(name, &names) {
         CLEANUP(heap) char *child = path_absolute(path, *name);
@@ -197,17 +224,6 @@ static int visit(struct walk *walk, const char *path, bool is_root)
             return -1;
     }
     return 0;
-}
-
-/* Without links as far as it exists. */
-static char *resolve(const char *path)
-{
-    char *resolved = realpath(path, NULL);
-    if (resolved || streq(path, "/"))
-        return resolved ?: xstrdup(path);
-    CLEANUP(heap) char *parent = path_dirname(path);
-    CLEANUP(heap) char *resolved_parent = resolve(parent);
-    return path_absolute(resolved_parent, path_basename(path));
 }
 
 static int report_root(struct survey *survey, const char *root, const char *resolved)
@@ -229,7 +245,7 @@ int survey_globs(struct survey *survey, const globs *set, enum detail detail)
     struct walk walk = {survey, .detail = detail};
     int result = 0;
     vec_each(glob, set) {
-        CLEANUP(heap) char *resolved = resolve(glob->root);
+        CLEANUP(heap) char *resolved = file_resolve(glob->root);
         globs_add_moved(&walk.set, glob, resolved);
         if (result == 0)
             result = report_root(survey, glob->root, resolved);
@@ -247,7 +263,7 @@ int survey_name(struct survey *survey, const char *path)
     struct item *item = look_at(path);
     if (S_ISDIR(item->status.st_mode))
         list_directory(item, &names);
-    return submit(survey, item, true);
+    return submit(survey, item, DETAIL_DECODE);
 }
 
 struct survey *survey_new(const char *phase, struct sink *sink)

@@ -1,8 +1,6 @@
 /* Lists and hashes files on all cores, and reports them in a fixed order. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "base/glob.h"
 #include "stream/event.h"
 
@@ -11,6 +9,7 @@ enum detail {
     DETAIL_LOOK,   /* identity and metadata only */
     DETAIL_SAMPLE, /* digests too, until that gets expensive: for watching trees that can be huge */
     DETAIL_HASH,
+    DETAIL_DECODE, /* also what each file decodes to */
 };
 
 struct survey;
@@ -25,6 +24,3 @@ int survey_name(struct survey *survey, const char *path);
 int survey_flush(struct survey *survey);
 void survey_free(struct survey *survey);
 DEFINE_CLEANUP(survey)
-
-/* Opens a regular file for reading without disturbing it or being led astray; -1 with errno. */
-int survey_open(const char *path, struct stat *status);

@@ -28,6 +28,8 @@ void commands_observe(struct commands *commands, const struct event *event)
         struct command command = {event_clone(event), process};
         process->exec = command.exec;
         vec_push(&commands->all, command);
+    } else if (event->type == EVENT_CRASH) {
+        event_keep(&commands_process(commands, event)->crash, event);
     } else if (event->type == EVENT_EXIT) {
         struct process *process = commands_process(commands, event);
         event_keep(&(process->exit ? add_process(commands, event) : process)->exit, event);
@@ -38,6 +40,7 @@ void commands_cleanup(struct commands *commands)
 {
     vec_each(process, &commands->processes) {
         free((*process)->exit);
+        free((*process)->crash);
         free(*process);
     }
     vec_each(command, &commands->all)

@@ -194,6 +194,7 @@ static void on_creation(struct files *files, const struct event *event, struct c
     file->created = true;
     file->directory = event->type == EVENT_MKDIR;
     file->not_directory = !file->directory;
+    file->exclusive = file->directory ? event->mkdir.mode == 0700 : event->type == EVENT_OPEN && strstr(event->open.flags, "O_EXCL");
     identify(files, file, (struct identity){change.device, change.inode}, true);
     note_absence(place);
     if (!change.removed)
@@ -369,6 +370,7 @@ static void on_read(struct files *files, const struct event *event)
     struct place *place = place_at(files, read->path);
     struct file *file = file_at(files, place, (struct identity){read->device, read->inode}, true, read->removed);
     place->bytes_read += read->bytes;
+    place->read_extent = MAX(place->read_extent, streq(read->kind, "file") ? read->offset + read->bytes : UINT64_MAX);
     if (!file->created)
         note_read(place, file, event);
 }
@@ -405,6 +407,8 @@ static void on_fact(struct files *files, const struct event *event)
     /* A mere look must not replace a digest of the same state. */
     if (!*slot || event->type == EVENT_FILE || (*slot)->type != EVENT_FILE || (*slot)->file.ctime != fact->ctime)
         event_keep(slot, event);
+    if (!(*slot)->file.sha256.size) /* within one bundle, the mask compares as the digest did */
+        (*slot)->file.sha256 = (*slot)->file.masked;
     if (!missing && !streq(fact->kind, "unknown"))
         note_existence(place);
     if (!before || place->now != EXISTENCE_UNKNOWN || streq(fact->kind, "unknown"))

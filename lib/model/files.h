@@ -14,6 +14,7 @@ struct file {
     uint64_t device, inode;
     bool identified; /* by the kernel, as opposed to a later look */
     bool created, directory, not_directory;
+    bool exclusive; /* made the way that mkstemp and mkdtemp make things */
     bool modified, relinked;
     uint64_t bytes, calls;
     int64_t written_at, synced_at, read_at;
@@ -34,7 +35,7 @@ struct place {
     bool tree_moved; /* a directory, or what might be one, was renamed from or to here */
     int64_t changed_at, first_changed_at, named_at;
     int64_t edited_at; /* as changed_at, but not for owners and times */
-    uint64_t bytes_read;
+    uint64_t bytes_read, read_extent; /* how many, and how far into the file */
     struct event *change, *mapping, *removal, *read; /* evidence to cite */
     struct event *before, *after;                    /* what ks-hash found */
 };

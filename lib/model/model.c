@@ -48,6 +48,11 @@ static void observe_meta(struct model *model, const struct event *event)
         if (event->damage.altered)
             event_keep(&model->altered, event);
         break;
+    case EVENT_REDACTION:
+        model->redacted = true;
+        list_each(pattern, event->redaction.unmatched)
+            strings_add(&model->unmatched, pattern);
+        break;
     case EVENT_RUN:
         /* Collectors that attached to a command add to its run. */
         model->run_count += !event->run.attached;
@@ -64,6 +69,27 @@ static void observe_meta(struct model *model, const struct event *event)
     }
 }
 
+static struct bytes comparison_key(struct buf *key, const char *source, const char *path, const char *address)
+{
+    buf_item(key, source);
+    buf_item(key, path);
+    buf_item(key, address);
+    return buf_bytes(key);
+}
+
+static void keep_comparison(struct model *model, const struct event *event)
+{
+    CLEANUP(buf) struct buf key = {0};
+    const struct comparison_fields *facts = &event->comparison;
+    event_keep((struct event **)&map_put(&model->comparisons, comparison_key(&key, facts->source, facts->path, facts->address))->value, event);
+}
+
+const struct event *model_comparison(const struct model *model, const char *source, const char *path, const char *address)
+{
+    CLEANUP(buf) struct buf key = {0};
+    return map_get(&model->comparisons, comparison_key(&key, source, path, address));
+}
+
 void model_observe(struct model *model, const struct event *event)
 {
     model->event_count++;
@@ -73,12 +99,17 @@ void model_observe(struct model *model, const struct event *event)
         observe_meta(model, event);
     else if (event->type == EVENT_CHECK && event->check.status)
         event_keep(&model->failed_check, event);
+    else if (event->type == EVENT_COMPARISON)
+        keep_comparison(model, event);
     else if (event->type == EVENT_JUDGEMENT)
         events_cleanup(&model->verdicts);
     else if (event->type == EVENT_VERDICT)
         vec_push(&model->verdicts, event_clone(event));
     commands_observe(&model->commands, event);
     files_observe(&model->files, event);
+    network_observe(&model->network, event);
+    memory_observe(&model->memory, &model->commands, event);
+    samples_observe(&model->samples, event);
 }
 
 static struct gap gap_of(const struct event *event)
@@ -109,6 +140,21 @@ struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_o
     return (struct gap){0};
 }
 
+struct figures model_figures(const struct model *model)
+{
+    struct figures figures = {model->end ? (uint64_t)model->end->end.duration : 0, model->samples.count * (uint64_t)model->samples.period, model->memory.least_peak};
+    place_each(place, &model->files)
+        figures.read += place->bytes_read;
+    vec_each(file, &model->files.all)
+        figures.written += (*file)->bytes;
+    map_each(entry, &model->network.peers) {
+        const struct peer *peer = entry->value;
+        figures.sent += peer->flows ? peer->sent : model->covered & ASPECT_PACKETS ? 0 : peer->written;
+        figures.received += peer->received;
+    }
+    return figures;
+}
+
 const char *model_directory(const struct model *model)
 {
     return model->run && *model->run->run.directory == '/' ? model->run->run.directory : "/";
@@ -125,9 +171,14 @@ void model_free(struct model *model)
         free(model->dropped[i]);
         free(model->unseen[i]);
     }
+    strings_cleanup(&model->unmatched);
     events_cleanup(&model->gaps);
     events_cleanup(&model->verdicts);
     files_cleanup(&model->files);
     commands_cleanup(&model->commands);
+    network_cleanup(&model->network);
+    memory_cleanup(&model->memory);
+    samples_cleanup(&model->samples);
+    map_cleanup(&model->comparisons);
     free(model);
 }

@@ -3,6 +3,9 @@
 
 #include "model/commands.h"
 #include "model/files.h"
+#include "model/memory.h"
+#include "model/network.h"
+#include "model/samples.h"
 
 typedef VEC(struct event *) events;
 
@@ -15,10 +18,16 @@ struct model {
     /* For each aspect, the first sign that some of it is missing: recorded and then lost, or never seen. */
     struct event *dropped[ASPECT_COUNT], *unseen[ASPECT_COUNT];
     struct event *altered;
+    bool redacted;
+    strings unmatched; /* regular expressions that the output did not match before it was redacted */
     events gaps;     /* the first few of any kind, to show */
     events verdicts; /* of the latest judgement in the evidence */
     struct files files;
     struct commands commands;
+    struct network network;
+    struct memory memory;
+    struct samples samples;
+    struct map comparisons;
 };
 
 /* Why some aspect is not known in full. */
@@ -32,6 +41,15 @@ struct model *model_new(void);
 void model_observe(struct model *model, const struct event *event);
 /* With `dropped_only`, blind spots do not count: only events that were there and are missing. */
 struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_only);
+/* The comparison of a source with a path or an address; the other is "". With both "", that with all flows. */
+const struct event *model_comparison(const struct model *model, const char *source, const char *path, const char *address);
+struct figures {
+    uint64_t wall_time, cpu_time, peak_memory;
+    uint64_t read, written; /* of files */
+    uint64_t sent, received;
+};
+
+struct figures model_figures(const struct model *model);
 /* Where relative paths start; "/" if the evidence does not say. */
 const char *model_directory(const struct model *model);
 void model_free(struct model *model);

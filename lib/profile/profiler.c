@@ -116,6 +116,7 @@ static void add_user_frames(struct profiler *profiler, const struct event *sampl
         return;
     for (const int *number = sampled_registers; *number >= 0; number++)
         snapshot.registers[*number] = *words++;
+    snapshot.stack_start = snapshot.registers[REGISTER_SP];
     if (*words)
         snapshot.stack = (struct bytes){(const char *)(words + 1), words[1 + *words / sizeof(*words)]};
     size_t count = unwind(&space_of(profiler, sample->pid)->map, &snapshot, frames, abi == PERF_SAMPLE_REGS_ABI_64 ? FRAME_LIMIT : 1);

@@ -21,7 +21,7 @@ struct decoder {
     uint64_t page_size;
     struct buf paths[OPERAND_COUNT];
     struct endpoint endpoints[OPERAND_COUNT];
-    struct map arguments; /* of execs under way, by tid */
+    struct map arguments; /* of execs under way, or the stack of a crash, by tid */
 };
 
 static void join_components(struct buf *path, struct bytes reversed)
@@ -136,8 +136,27 @@ static void take_exec(struct decoder *decoder, const struct record *record, cons
         buf_char(arguments, '\0');
     buf_text(arguments);
     forget_thread(decoder->tracker, record->process.old_tid);
-    report_exec(decoder->tracker, call, &(struct exec){buf_bytes(arguments), record->process.parent, record->process.scripted, cut});
+    report_exec(decoder->tracker, call, &(struct exec){buf_bytes(arguments), record->process.parent, record->process.scripted, cut, record->process.code_start, record->process.loader_base});
     free_arguments(arguments);
+}
+
+/* The pieces of a stack are gathered after the address of the first. */
+static void take_crash(struct decoder *decoder, const struct record *record, const struct call *call)
+{
+    struct buf *stack = map_make(&decoder->arguments, KEY(call->tid), sizeof(*stack));
+    uint64_t start = record->args[0];
+    if (!stack->size)
+        buf_add(stack, &start, sizeof(start));
+    memcpy(&start, stack->data, sizeof(start));
+    if (record->kind == RECORD_STACK) {
+        if (record->args[0] == start + stack->size - sizeof(start))
+            buf_add(stack, call->blob.data, call->blob.size);
+        return;
+    }
+    struct snapshot snapshot = {.stack = {stack->data + sizeof(start), stack->size - sizeof(start)}, start};
+    snapshot_set_registers(&snapshot, (const void *)call->blob.data);
+    note_crash(decoder->tracker, call, &snapshot);
+    free_arguments(map_remove(&decoder->arguments, KEY(call->tid)));
 }
 
 static void take_process_record(struct decoder *decoder, const struct record *record, const struct call *call)
@@ -163,6 +182,10 @@ static void take_process_record(struct decoder *decoder, const struct record *re
     case RECORD_SIGNAL:
         report_delivery(tracker, call, record->signal.number, record->signal.code, record->signal.detail);
         break;
+    case RECORD_STACK:
+    case RECORD_CRASH:
+        take_crash(decoder, record, call);
+        break;
     case RECORD_PEAK:
         process = tracker_process(tracker, call->pid);
         process->peak = MAX(process->peak, call->resident);
@@ -186,6 +209,10 @@ int64_t decoder_take(struct decoder *decoder, const struct record *record, size_
         memcpy(&call.values[1], record->args, sizeof(record->args));
         call.result = record->result;
         call.syscall->report(tracker, &call);
+        break;
+    case RECORD_CLOSE:
+        memcpy(&call.values[1], record->args, sizeof(record->args));
+        report_close(tracker, &call);
         break;
     case RECORD_RUN_START:
         report_run_start(tracker, &call, &run);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/close_range.h>
 #include <stdio.h>
 
 #include "base/file.h"
@@ -109,6 +110,25 @@ void report_close(struct tracker *tracker, const struct call *call)
     struct event event = call_event(call, EVENT_CLOSE);
     event.close = (struct close_fields){file->path, (uint32_t)call->values[call->syscall->rule.operands[0].fd],
                                         tracker_handle(tracker, file, false)};
+    tracker_emit(tracker, &event);
+}
+
+void report_close_range(struct tracker *tracker, const struct call *call)
+{
+    bool later = call->values[3] & CLOSE_RANGE_CLOEXEC;
+    struct event event = call_event(call, later ? EVENT_DESCRIPTOR : EVENT_CLOSE);
+    event.close = (struct close_fields){.fd = (uint32_t)call->values[1], .through = (uint32_t)call->values[2], .cloexec = later};
+    tracker_emit(tracker, &event);
+}
+
+void report_descriptor(struct tracker *tracker, const struct call *call)
+{
+    const struct object *file = &call->operands[0].object;
+    uint32_t command = (uint32_t)call_value(call);
+    bool only_flag = command == F_SETFD;
+    struct event event = call_event(call, EVENT_DESCRIPTOR);
+    event.descriptor = (struct close_fields){file->path, only_flag ? (uint32_t)call->values[1] : (uint64_t)call->result, tracker_handle(tracker, file, false),
+                                             .cloexec = only_flag ? call->values[3] & FD_CLOEXEC : command == F_DUPFD_CLOEXEC || call_flags(call) & O_CLOEXEC};
     tracker_emit(tracker, &event);
 }
 

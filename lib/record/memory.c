@@ -32,7 +32,11 @@ void report_memory(struct tracker *tracker, const struct call *call)
     if (event.type == EVENT_MMAP) {
         mapping->path = file->path;
         mapping->shared = argument[4] & MAP_SHARED;
+        mapping->replacing = argument[4] & MAP_FIXED;
+        mapping->stack = argument[4] & MAP_STACK;
         mapping->reserved = argument[3] == PROT_NONE;
+        if (argument[3] & PROT_EXEC && !call->compat)
+            note_code(tracker, call, file, (struct region){mapping->address, mapping->address + mapping->size, argument[6]});
         if (mapping->shared && file->path && file->writable && !streq(file->kind, "anonymous"))
             report_shared(tracker, call, mapping->address, mapping->size, argument[3] & PROT_WRITE);
     } else if (event.type == EVENT_MUNMAP) {
@@ -72,7 +76,8 @@ void report_existing_mappings(struct tracker *tracker, pid_t pid)
     vec_each(mapping, &all) {
         struct call call = {syscall_find("mmap"), host_now(), pid, pid, .result = (int64_t)mapping->start};
         call.values[2] = mapping->end - mapping->start;
-        call.values[3] = mapping->writable ? PROT_WRITE : 0;
+        call.values[3] = PROT_READ | (mapping->writable ? PROT_WRITE : 0) | (mapping->executable ? PROT_EXEC : 0);
+        call.values[6] = mapping->offset;
         call.values[4] = mapping->shared ? MAP_SHARED : 0;
         call.operands[0].object = (struct object){mapping->path, mapping->removed ? "anonymous" : "file",
                                                   .device = mapping->device, .inode = mapping->inode,

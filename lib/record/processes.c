@@ -17,6 +17,8 @@ static void report_peak(struct tracker *tracker, const struct call *call, struct
     struct event event = {EVENT_PEAK, call->pid, .time = call->time, .peak = {process->peak, process->copied}};
     if (process->peak && !process->borrowing)
         tracker_emit(tracker, &event);
+    free(process->image.code.at);
+    free(process->crash);
     *process = (struct process){0};
 }
 
@@ -24,7 +26,11 @@ void report_fork(struct tracker *tracker, const struct call *call, uint32_t pare
 {
     struct event event = call_event(call, EVENT_FORK);
     event.fork = (struct fork_fields){parent, borrowing, call->resident};
-    *tracker_process(tracker, call->pid) = (struct process){.borrowing = borrowing};
+    free_process(map_remove(&tracker->processes, KEY(call->pid)));
+    const struct image *image = &tracker_process(tracker, parent)->image;
+    struct process *child = tracker_process(tracker, call->pid);
+    *child = (struct process){.borrowing = borrowing, .image = {{0}, image->program, image->code_start, image->loader_base}};
+    regions_copy(&child->image.code, &image->code);
     tracker_emit(tracker, &event);
 }
 
@@ -58,7 +64,12 @@ void report_exec(struct tracker *tracker, const struct call *call, const struct 
         .inode = program.inode,
         .cut = exec->cut,
     };
-    report_peak(tracker, call, tracker_process(tracker, call->pid));
+    const struct object *file = &call->operands[1].object;
+    struct process *process = tracker_process(tracker, call->pid);
+    CLEANUP(heap) char *link = xprintf("/proc/%u/exe", call->pid);
+    report_peak(tracker, call, process);
+    process->image = (struct image){{0}, binaries_get(&tracker->binaries, &(struct binary_id){file->path ?: "", file->device, file->inode, link}),
+                                    exec->code_start, exec->loader_base};
     tracker_emit(tracker, &event);
 }
 
@@ -82,6 +93,8 @@ void report_exit(struct tracker *tracker, const struct call *call, int wait_stat
         return;
     struct event event = {EVENT_EXIT, call->pid, .time = call->time,
                           .exit = {WEXITSTATUS(wait_status), WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0}};
+    if (signal_is_crash(event.exit.signal))
+        report_crash(tracker, call, process, (int)event.exit.signal);
     report_peak(tracker, call, process);
     tracker_emit(tracker, &event);
 }
@@ -100,6 +113,8 @@ void report_delivery(struct tracker *tracker, const struct call *call, int numbe
     bool sent = code == SI_USER || code == SI_TKILL || code == SI_QUEUE || number == SIGCHLD;
     struct event event = call_event(call, EVENT_DELIVER);
     event.deliver = (struct deliver_fields){(uint64_t)number, sent ? (uint32_t)detail : 0, fault ? detail : 0};
+    if (fault) /* a handler may raise it again, and then it has no address */
+        tracker_process(tracker, call->pid)->fault_address = detail;
     tracker_emit(tracker, &event);
 }
 

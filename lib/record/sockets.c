@@ -88,7 +88,8 @@ void report_socket(struct tracker *tracker, const struct call *call)
     CLEANUP(heap) char *address = named ? xprintf("unix:%s", locate_socket(tracker, call, given, LOCATE_UNRESOLVED).path)
                                         : xstrdup(connected ? endpoint->peer : given);
     event.connect = (struct connect_fields){address, endpoint->protocol, event.type == EVENT_BIND ? "" : endpoint->local,
-                                            tracker_handle(tracker, socket, event.type == EVENT_ACCEPT), error};
+                                            tracker_handle(tracker, socket, event.type == EVENT_ACCEPT), error,
+.fd = event.type == EVENT_ACCEPT ? (uint64_t)call->result : (uint32_t)call->values[1]};
     if (local && event.type == EVENT_BIND) {
         map_make(&tracker->listeners, bytes_of(address), 1);
         map_make(&tracker->listeners, bytes_of(given), 1);

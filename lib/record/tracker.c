@@ -1,5 +1,8 @@
 #include "record/tracker.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #define BLIND_REASON_LIMIT 1000
 
 struct handle {
@@ -48,8 +51,10 @@ uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bo
 
 void tracker_members(const struct tracker *tracker, pids *members)
 {
+    /* One that ended while it was being adopted, or whose exit was lost, is still in the table. */
     map_each(entry, &tracker->processes)
-        vec_push(members, *(const pid_t *)entry->key);
+        if (kill(*(const pid_t *)entry->key, 0) == 0 || errno != ESRCH)
+            vec_push(members, *(const pid_t *)entry->key);
 }
 
 void tracker_free(struct tracker *tracker)
@@ -59,7 +64,8 @@ void tracker_free(struct tracker *tracker)
     resolver_free(tracker->resolver);
     map_cleanup(&tracker->handles);
     map_clear(&tracker->threads, free_thread);
-    map_cleanup(&tracker->processes);
+    map_clear(&tracker->processes, free_process);
+    binaries_cleanup(&tracker->binaries);
     map_cleanup(&tracker->listeners);
     map_cleanup(&tracker->reported);
     vec_each(mapping, &tracker->latent)

@@ -6,6 +6,7 @@
 #include "record/syscalls.h"
 #include "session/processes.h"
 #include "session/timeline.h"
+#include "symbols/unwind.h"
 
 /* A shared mapping of a file that mprotect could make writable. */
 struct latent_mapping {
@@ -20,6 +21,7 @@ struct tracker {
     struct map threads;   /* their runs, by tid */
     struct map processes; /* the live ones, by pid */
     struct map listeners; /* the unix addresses bound inside the tree */
+    struct binaries binaries;
     struct map reported;  /* the reasons of blind spots, so that each is said once */
     VEC(struct latent_mapping) latent;
     uint64_t handle_count;
@@ -32,6 +34,13 @@ struct process {
     uint64_t peak, copied;
     uint64_t last_run; /* its time on a CPU, when it was last sampled */
     bool borrowing;
+    struct image {
+        regions code; /* what it has mapped itself */
+        struct binary *program;
+        uint64_t code_start, loader_base; /* where the kernel mapped the program and its loader */
+    } image;
+    uint64_t fault_address;
+    struct event *crash; /* made when the signal is delivered, reported if it proves fatal */
 };
 
 struct tracker *tracker_new(struct timeline *timeline);
@@ -48,6 +57,8 @@ void tracker_free(struct tracker *tracker);
 void report_open(struct tracker *tracker, const struct call *call);
 void report_inherited(struct tracker *tracker, const struct call *call);
 void report_close(struct tracker *tracker, const struct call *call);
+void report_close_range(struct tracker *tracker, const struct call *call);
+void report_descriptor(struct tracker *tracker, const struct call *call);
 void report_change(struct tracker *tracker, const struct call *call);
 void report_move(struct tracker *tracker, const struct call *call);
 
@@ -90,6 +101,7 @@ struct exec {
     struct bytes arguments; /* as the new program has them */
     uint32_t parent;
     bool scripted, cut;
+    uint64_t code_start, loader_base;
 };
 
 void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing);
@@ -110,3 +122,9 @@ void report_existing_mappings(struct tracker *tracker, pid_t pid);
 
 /* sampler.c: call it often; it decides when to look. */
 void sample_memory(struct tracker *tracker);
+
+/* crashes.c */
+void note_code(struct tracker *tracker, const struct call *call, const struct object *file, struct region region);
+void note_crash(struct tracker *tracker, const struct call *call, const struct snapshot *snapshot);
+void report_crash(struct tracker *tracker, const struct call *call, struct process *process, int signal);
+void free_process(void *process);

@@ -6,6 +6,11 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "hash/examiner.h"
+#include "run/logs.h"
+
+/* Odd numbers, so as not to fall in step with a program's own timers. */
+#define USUAL_FREQUENCY 199
+#define DENSE_FREQUENCY 1999
 
 static int make_plan(const struct run_options *options, const struct identity *identity, const claims *list, struct hash_plan *plan)
 {
@@ -13,7 +18,7 @@ static int make_plan(const struct run_options *options, const struct identity *i
     if (!directory)
         return fail_errno("cannot find the working directory");
     claims_plan(list, (struct anchor){directory, identity->home}, plan);
-    return plan_patterns(plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED);
+    return plan_patterns(plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH);
 }
 
 /* It prints on our stderr, so that nothing it says can be taken for the command's output or for a verdict. */
@@ -34,6 +39,30 @@ static int run_check(const struct run_options *options, const struct identity *i
     return sink_emit(sink, &(struct event){EVENT_CHECK, .time = host_now(), .check = {bytes_of(options->check), child_exit_code(status)}});
 }
 
+static int collect(const struct run_options *options, unsigned wants, struct examiner *examiner, struct ending *ending)
+{
+    struct session_options session = options->session;
+    struct profiler_options profiler = {options->profiler.frequency ?: wants & WANTS_SAMPLES ? DENSE_FREQUENCY : USUAL_FREQUENCY};
+    struct capture_options capture = options->capture;
+    struct collector_plan plans[4];
+    capture.flows.keep_packets = true;
+    capture.flows.tap = examiner_take_tap(examiner);
+    capture.need_payload = capture.flows.keep_payload || wants & WANTS_PAYLOAD;
+    session.plans = plans;
+    session.plan_count = 0;
+    if (options->cores) /* first, while there are no threads to lose in its fork */
+        plans[session.plan_count++] = catcher_plan(options->cores);
+    plans[session.plan_count++] = recorder_plan(&options->recorder);
+    if (!options->no_pcap)
+        plans[session.plan_count++] = capture_tree_plan(&capture);
+    if (!options->no_profile)
+        plans[session.plan_count++] = profiler_plan(&profiler);
+    if (!options->logs.count)
+        return session_run(&session, examiner_sink(examiner), ending);
+    CLEANUP(logs) struct logs *logs = logs_new(&options->logs);
+    return !logs || session_run(&session, logs_sink(logs), ending) < 0 ? -1 : logs_merge(logs, examiner_sink(examiner), session.warn);
+}
+
 static bool needs_exit_claim(const claims *list, const struct ending *ending)
 {
     vec_each(claim, list)
@@ -51,7 +80,7 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     if (identity_find(options->session.target.user, &identity) < 0 || make_plan(options, &identity, &set->list, &plan) < 0)
         return -1;
     CLEANUP(examiner) struct examiner *examiner = examiner_new(&plan, judge_sink(judge), true);
-    if (examiner_look(examiner, WHEN_BEFORE) < 0 || session_run(&options->session, examiner_sink(examiner), ending) < 0 ||
+    if (examiner_look(examiner, WHEN_BEFORE) < 0 || collect(options, claims_wants(&set->list), examiner, ending) < 0 ||
         examiner_look(examiner, WHEN_AFTER) < 0)
         return -1;
     if (options->check) {
@@ -64,4 +93,15 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     if (needs_exit_claim(&set->list, ending) && claims_append(set, "exit 0  # implied by ks-run", "--claim") < 0)
         return -1;
     return judge_decide(judge);
+}
+
+int run_attach_cores(const struct cores *cores, struct output *bundle)
+{
+    for (size_t i = 0; i < CORE_LIMIT && cores->pids[i]; i++) {
+        CLEANUP(heap) char *name = xprintf("cores/core.%d", cores->pids[i]);
+        CLEANUP(source) struct source *core = source_of_file(cores->fds[i]);
+        if (!core || output_attach(bundle, name, core) < 0)
+            return -1;
+    }
+    return 0;
 }

@@ -1,15 +1,28 @@
 /* One command from start to verdict: hash, record, check, hash, judge. */
 #pragma once
 
+#include "bundle/output.h"
+#include "capture/capture.h"
 #include "claims/judge.h"
 #include "claims/load.h"
+#include "core/catcher.h"
+#include "profile/profiler.h"
+#include "record/recorder.h"
 #include "session/session.h"
 
 struct run_options {
     struct session_options session;
+    struct recorder_options recorder;
+    struct profiler_options profiler; /* a frequency of 0 is chosen from the claims */
+    struct capture_options capture;
+    bool no_profile, no_pcap;
+    struct cores *cores; /* NULL unless they are wanted */
+    strings logs;
     strings hash;      /* more patterns to hash before and after */
     const char *check; /* a shell command to run before the last hashing */
 };
 
 /* The evidence goes through `judge`. If the command fails and no claim allows that, `exit 0` joins the claims. */
 int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge, struct ending *ending);
+/* Puts the cores that were taken in a bundle. */
+int run_attach_cores(const struct cores *cores, struct output *bundle);

@@ -67,17 +67,11 @@ static bool matches(const struct filter *filter, const struct event *event)
            (!filter->paths.count || path_matches(filter, event));
 }
 
-/* A relative pattern starts where claims' do. One without a slash may match at any depth. */
+/* A relative pattern starts where claims' do. */
 static void place_paths(struct filter *filter, const char *directory)
 {
     globs_cleanup(&filter->paths);
-    vec_each(pattern, &filter->options->paths) {
-        bool exclude = **pattern == '!';
-        CLEANUP(heap) char *anywhere = xprintf("%s/**/%s", exclude ? "!" : "", *pattern + exclude);
-        globs_add(&filter->paths, directory, *pattern);
-        if (!strchr(*pattern, '/'))
-            globs_add(&filter->paths, "/", anywhere);
-    }
+    globs_add_typed(&filter->paths, directory, &filter->options->paths);
     bool includes = false;
     vec_each(glob, &filter->paths)
         includes |= !glob->exclude;

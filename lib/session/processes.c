@@ -93,6 +93,7 @@ void process_mappings(pid_t pid, mappings *found)
     for (char *rest = buf_text(&text), *at; (at = strsep(&rest, "\n")) && *at;) {
         struct mapping mapping = {.start = strtoull(at, &at, 16)};
         mapping.end = strtoull(at + 1, &at, 16);
+        mapping.readable = at[1] == 'r';
         mapping.writable = at[2] == 'w';
         mapping.executable = at[3] == 'x';
         mapping.shared = at[4] == 's';

@@ -29,7 +29,7 @@ pid_t process_of_thread(pid_t tid);
 
 struct mapping {
     uint64_t start, end, offset, device, inode;
-    bool writable, executable, shared, removed;
+    bool readable, writable, executable, shared, removed;
     char *path;
 };
 

@@ -81,8 +81,11 @@ static int start_command(struct target *target, struct timeline *timeline)
     CLEANUP(buf) struct buf argv = {0};
     vec_each(word, &target->options->command)
         buf_item(&argv, *word);
+    CLEANUP(buf) struct buf environment = {0};
+    for (char **variable = environ; *variable && target->options->keep_environment; variable++)
+        buf_item(&environment, *variable);
     return sink_emit(target->sink, &(struct event){EVENT_RUN, target->child.pid, .time = host_now(),
-                                                   .run = {buf_bytes(&argv), directory, identity.uid, identity.home}});
+                                                   .run = {buf_bytes(&argv), directory, identity.uid, identity.home, .environment = buf_bytes(&environment)}});
 }
 
 static int attach(struct target *target)

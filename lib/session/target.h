@@ -12,6 +12,7 @@ struct target_options {
     bool whole_host;
     const char *user;
     int64_t timeout, grace;
+    bool keep_environment;
     bool stdout_taken; /* our results go there, so the command's output is shown on stderr */
 };
 

@@ -1,5 +1,6 @@
 #include "stream/event.h"
 
+#include <signal.h>
 #include <strings.h>
 #include <sys/utsname.h>
 
@@ -96,6 +97,11 @@ void event_keep(struct event **slot, const struct event *event)
     struct event *copy = event_clone(event);
     free(*slot);
     *slot = copy;
+}
+
+bool signal_is_crash(uint64_t signal)
+{
+    return signal == SIGILL || signal == SIGTRAP || signal == SIGABRT || signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV || signal == SIGSYS;
 }
 
 void aspects_to_list(unsigned aspects, struct buf *list)

@@ -5,6 +5,9 @@
 
 #define EVENT_TYPE_LIMIT 128
 #define FIRST_FIELD_TAG 8
+/* How the text that replaces a secret begins, and the length below which a value is not taken for one. */
+#define REDACTED_MARK "<redacted:"
+#define SHORTEST_SECRET 6
 
 /* The kinds of behaviour that evidence can cover or be blind to, and that claims depend on. */
 enum aspect {
@@ -132,6 +135,9 @@ static inline bool event_is_meta(const struct event *event)
 {
     return event->type < EVENT_OUTPUT;
 }
+
+/* Whether dying of it is a fault or an abort, as opposed to being told to stop. */
+bool signal_is_crash(uint64_t signal);
 
 void aspects_to_list(unsigned aspects, struct buf *list);
 unsigned aspects_from_list(struct bytes list);

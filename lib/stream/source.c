@@ -146,6 +146,19 @@ struct source *source_open(const char *path, const struct idle_hook *idle)
     return &file->source;
 }
 
+struct source *source_of_file(int fd)
+{
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) {
+        error_set(errno, "cannot read scratch space");
+        return NULL;
+    }
+    struct file_source *file = NEW(struct file_source);
+    *file = (struct file_source){{pull_file, release_file}, copy};
+    lseek(copy, 0, SEEK_SET);
+    return &file->source;
+}
+
 struct zstd_source {
     struct source source, *inner;
     ZSTD_DCtx *context;

@@ -31,6 +31,8 @@ struct idle_hook {
 
 /* Opens a file, or standard input for "-". `idle` is borrowed and may be NULL. */
 struct source *source_open(const char *path, const struct idle_hook *idle);
+/* Reads a scratch file from its start, through a descriptor of its own. */
+struct source *source_of_file(int fd);
 /* Copies `bytes`. */
 struct source *source_of_bytes(struct bytes bytes);
 /* Takes over `inner`, and decompresses it if it is zstd. */

@@ -31,9 +31,20 @@ void regions_copy(regions *to, const regions *from)
         vec_push(to, *region);
 }
 
+void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_struct *registers)
+{
+#ifdef __x86_64__
+    const struct user_regs_struct *r = registers;
+    uint64_t ordered[] = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip};
+    memcpy(snapshot->registers, ordered, sizeof(ordered));
+#else
+    memcpy(snapshot->registers, registers, sizeof(snapshot->registers));
+#endif
+}
+
 static bool read_stack(const struct walker *walker, uint64_t address, uint64_t *value)
 {
-    uint64_t offset = address - walker->snapshot->registers[REGISTER_SP];
+    uint64_t offset = address - walker->snapshot->stack_start;
     if (walker->snapshot->stack.size < sizeof(*value) || offset > walker->snapshot->stack.size - sizeof(*value))
         return false;
     memcpy(value, walker->snapshot->stack.data + offset, sizeof(*value));

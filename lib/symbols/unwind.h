@@ -1,6 +1,8 @@
 /* The code that a process has mapped, and its call stack from a copy of its registers and stack. */
 #pragma once
 
+#include <sys/user.h>
+
 #include "symbols/binary.h"
 
 struct region {
@@ -23,8 +25,11 @@ enum { REGISTER_FP = 29, REGISTER_LR = 30, REGISTER_SP = 31, REGISTER_PC = 32, R
 
 struct snapshot {
     uint64_t registers[REGISTER_COUNT];
-    struct bytes stack; /* from the stack pointer up */
+    struct bytes stack;
+    uint64_t stack_start; /* the address of that copy */
 };
+
+void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_struct *registers);
 
 struct frame {
     const char *function; /* the symbol or, without one, the binary's label */

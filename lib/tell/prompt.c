@@ -17,7 +17,7 @@ static const struct budget {
     size_t line, citations, tail, files;
     bool passes;
 } budgets[] = {
-    {1000, 5, PROMPT_TAIL_LINES, 8, true},
+    {1000, 5, 12, 8, true},
     {400, 3, 6, 4, true},
     {300, 1, 3, 2, false},
     {200, 0, 1, 0, false},
@@ -41,7 +41,7 @@ static void keep_line(void *context, const struct line *line)
     for (size_t i = 0; i < plain.size; i++)
         plain.data[i] = (char)(plain.data[i] ?: ' ');
     if (plain.size)
-        replace_string(&tail->kept[tail->count++ % PROMPT_TAIL_LINES], buf_take(&plain));
+        replace_string(&tail->kept[tail->count++ % TAIL_LINES], buf_take(&plain));
 }
 
 static int take(struct sink *sink, const struct event *event)
@@ -59,7 +59,7 @@ void output_tail_init(struct output_tail *tail, struct sink *next)
 void output_tail_cleanup(struct output_tail *tail)
 {
     lines_cleanup(&tail->lines);
-    for (size_t i = 0; i < PROMPT_TAIL_LINES; i++)
+    for (size_t i = 0; i < TAIL_LINES; i++)
         free(tail->kept[i]);
 }
 
@@ -116,7 +116,7 @@ static void add_output(const struct draft *draft)
         return;
     buf_printf(draft->out, "\n## What the program claimed%s\n" FENCE_OPEN, shown < tail->count ? " (the end of its output)" : "");
     for (size_t i = tail->count - shown; i < tail->count; i++)
-        add_data(draft, "printed", tail->kept[i % PROMPT_TAIL_LINES]);
+        add_data(draft, "printed", tail->kept[i % TAIL_LINES]);
     buf_puts(draft->out, FENCE_CLOSE);
 }
 

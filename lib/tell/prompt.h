@@ -5,13 +5,13 @@
 #include "model/model.h"
 
 #define PROMPT_MINIMUM 512
-#define PROMPT_TAIL_LINES 12
+#define TAIL_LINES 100
 
 /* Keeps the end of the command's output as the evidence goes by. */
 struct output_tail {
     struct sink sink, *next;
     struct lines lines;
-    char *kept[PROMPT_TAIL_LINES];
+    char *kept[TAIL_LINES];
     size_t count;
 };
 

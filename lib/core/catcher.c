@@ -1,0 +1,149 @@
+#include "core/catcher.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/units.h"
+#include "core/dump.h"
+
+struct catcher {
+    struct collector collector;
+    int helper; /* a pidfd */
+};
+
+int cores_init(struct cores *cores)
+{
+    void *shared = mmap(NULL, CORE_LIMIT * sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return fail_errno("cannot prepare for cores");
+    cores->pids = shared;
+    int result = 0;
+    for (size_t i = 0; i < CORE_LIMIT; i++)
+        result = (cores->fds[i] = file_large_scratch()) < 0 ? -1 : result;
+    return result;
+}
+
+void cores_cleanup(struct cores *cores)
+{
+    for (size_t i = 0; cores->pids && i < CORE_LIMIT; i++)
+        fd_cleanup(&cores->fds[i]);
+    if (cores->pids)
+        munmap(cores->pids, CORE_LIMIT * sizeof(pid_t));
+}
+
+static bool is_fatal(pid_t tid, int signal)
+{
+    CLEANUP(buf) struct buf status = {0};
+    process_read(tid, "status", &status);
+    const char *ignored = strstr(buf_text(&status), "\nSigIgn:"), *caught = strstr(status.data, "\nSigCgt:");
+    return ignored && caught && !((strtoull(ignored + 8, NULL, 16) | strtoull(caught + 8, NULL, 16)) >> (signal - 1) & 1);
+}
+
+/* The other threads are left stopped: the signal is about to end them. */
+static void take_core(const struct cores *cores, pid_t tid)
+{
+    CLEANUP(pids) pids listed = {0};
+    CLEANUP(pids) pids stopped = {0};
+    CLEANUP(heap) char *tasks = xprintf("/proc/%d/task", tid);
+    pid_t pid = process_of_thread(tid);
+    siginfo_t signal;
+    size_t slot = 0;
+    while (slot < CORE_LIMIT && cores->pids[slot])
+        slot++;
+    if (slot == CORE_LIMIT || ptrace(PTRACE_GETSIGINFO, tid, 0, &signal) < 0)
+        return;
+    processes_list(tasks, &listed);
+    vec_push(&stopped, tid);
+    vec_each(other, &listed) {
+        if (*other == tid || ptrace(PTRACE_INTERRUPT, *other, 0, 0) < 0)
+            continue;
+        /* One that has ended, or is stuck in the kernel, never stops. */
+        for (int tries = 0; tries < 200 && waitpid(*other, NULL, __WALL | WNOHANG) == 0; tries++)
+            usleep(500);
+        vec_push(&stopped, *other);
+    }
+    if (core_dump(pid, &stopped, &signal, cores->fds[slot]) == 0)
+        cores->pids[slot] = pid;
+}
+
+static _Noreturn void trace(const struct cores *cores, pid_t command, int report)
+{
+    int outcome[] = {getpid(), 0}, status;
+    if (ptrace(PTRACE_SEIZE, command, 0, PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE) < 0)
+        outcome[1] = errno;
+    send(report, outcome, sizeof(outcome), MSG_NOSIGNAL);
+    for (int fd = 0; fd < KIB; fd++)
+        if (!memmem(cores->fds, sizeof(cores->fds), &fd, sizeof(fd)))
+            close(fd);
+    for (pid_t tid; (tid = waitpid(-1, &status, __WALL)) > 0;) {
+        int signal = WSTOPSIG(status), event = status >> 16;
+        if (!WIFSTOPPED(status))
+            continue;
+        if (!event && signal_is_crash((uint64_t)signal) && is_fatal(tid, signal))
+            take_core(cores, tid);
+        bool job_control = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
+        ptrace(job_control ? PTRACE_LISTEN : PTRACE_CONT, tid, 0, event ? 0L : (long)signal);
+    }
+    _exit(0);
+}
+
+static int64_t drain(struct collector *collector)
+{
+    return host_now();
+}
+
+/* Its end lets go of any survivors. */
+static void finish(struct collector *collector)
+{
+    syscall(SYS_pidfd_send_signal, CONTAINER_OF(collector, struct catcher, collector)->helper, SIGKILL, NULL, 0);
+}
+
+static void release(struct collector *collector)
+{
+    struct catcher *catcher = CONTAINER_OF(collector, struct catcher, collector);
+    finish(collector);
+    fd_cleanup(&catcher->helper);
+    free(catcher);
+}
+
+static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *cores)
+{
+    int channel[2], outcome[2] = {0, ECHILD};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0) {
+        error_set(errno, "cannot trace the command for --core");
+        return NULL;
+    }
+    /* The helper is orphaned while we adopt nobody, or it would count as one of the command's processes. */
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    pid_t middle = fork();
+    if (middle == 0 && fork() == 0)
+        trace(cores, scope->pid, channel[1]);
+    if (middle == 0)
+        _exit(0);
+    close(channel[1]);
+    if (middle > 0)
+        waitpid(middle, NULL, 0);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    recv(channel[0], outcome, sizeof(outcome), 0);
+    close(channel[0]);
+    if (outcome[1]) {
+        error_set(outcome[1], "cannot trace the command for --core");
+        return NULL;
+    }
+    struct catcher *catcher = NEW(struct catcher);
+    *catcher = (struct catcher){{-1, drain, NULL, NULL, finish, release}, (int)syscall(SYS_pidfd_open, outcome[0], 0)};
+    return &catcher->collector;
+}
+
+struct collector_plan catcher_plan(const struct cores *cores)
+{
+    return (struct collector_plan){"core", 0, true, start, cores};
+}

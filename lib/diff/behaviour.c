@@ -1,0 +1,209 @@
+#include "diff/behaviour.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "base/address.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "stream/render.h"
+
+#define SEPARATORS "/=,:; \t\n'\"@"
+#define RANDOM_PART 6
+
+struct speller {
+    const struct model *model;
+    const strings *patterns;
+    globs ignored;
+    struct map temporary; /* names that are not expected to be the same twice */
+};
+
+static bool looks_made_up(const struct place *place)
+{
+    const char *name = path_basename(place->name.path), *mark = strcasestr(name, "tmp") ?: strcasestr(name, "temp");
+    size_t longest = 0, run = 0;
+    for (const char *at = mark ? mark + 3 : name; *at; at++) {
+        run = isalnum((uint8_t)*at) || *at == '_' ? run + 1 : 0;
+        longest = MAX(longest, run);
+    }
+    const char *parent = place_parent(place) ? place_parent(place)->name.path : "";
+    return place->file->exclusive && longest >= RANDOM_PART && (mark || streq(parent, "/tmp") || streq(parent, "/var/tmp"));
+}
+
+static bool is_temporary(const struct place *place)
+{
+    return place->change && !place->alias && place->at_start == EXISTENCE_ABSENT && (!place->file || looks_made_up(place));
+}
+
+/* A name that something lasting has too, such as one built in a scratch directory and moved out, is kept. */
+static void find_temporary_names(struct speller *speller)
+{
+    place_each(place, &speller->model->files)
+        if (is_temporary(place) && strlen(path_basename(place->name.path)) >= RANDOM_PART)
+            map_put(&speller->temporary, bytes_of(path_basename(place->name.path)))->value = speller;
+    place_each(place, &speller->model->files)
+        if (speller->temporary.entries.count && (place->file || place->original) && !is_temporary(place))
+            map_remove(&speller->temporary, bytes_of(path_basename(place->name.path)));
+}
+
+static bool is_own_pid(const struct speller *speller, struct bytes word)
+{
+    uint32_t pid = (uint32_t)strtoul(word.data, NULL, 10);
+    return word.size && strspn(word.data, "0123456789") == word.size && map_get(&speller->model->commands.by_pid, KEY(pid));
+}
+
+static void spell(const struct speller *speller, struct buf *out, const char *text, bool takes_pids)
+{
+    const char *directory = model_directory(speller->model);
+    size_t length = strlen(directory);
+    for (const char *at = text; *at;) {
+        struct bytes word = {at, strcspn(at, SEPARATORS)};
+        bool after_proc = at - text >= 6 && (starts_with(at - 6, "/proc/") || starts_with(at - 6, "/task/"));
+        if (length > 1 && strncmp(at, directory, length) == 0 && strchr(SEPARATORS, at[length])) {
+            buf_char(out, '.');
+            word.size = length;
+        } else if (!word.size) {
+            buf_char(out, *at);
+            word.size = 1;
+        } else if (map_get(&speller->temporary, word)) {
+            buf_puts(out, "<temporary>");
+        } else if ((after_proc && isdigit((uint8_t)*at)) || (takes_pids && is_own_pid(speller, word))) {
+            buf_puts(out, "<pid>");
+        } else {
+            buf_add(out, word.data, word.size);
+        }
+        at += word.size;
+    }
+}
+
+static bool is_ignored_text(const struct speller *speller, const char *text)
+{
+    vec_each(pattern, speller->patterns)
+        if (glob_match_word(*pattern, text))
+            return true;
+    return false;
+}
+
+static void add_fact(struct map *facts, const char *name, const char *value)
+{
+    strings_add(map_make(facts, bytes_of(name), sizeof(strings)), value);
+}
+
+static void add_command(const struct speller *speller, struct map *facts, const struct command *command)
+{
+    CLEANUP(buf) struct buf name = {0};
+    CLEANUP(buf) struct buf ending = {0};
+    const char *program = path_basename(command->exec->exec.path);
+    list_each(word, command->exec->exec.argv) {
+        CLEANUP(buf) struct buf spelled = {0};
+        spell(speller, &spelled, word, streq(program, "kill") || streq(program, "ps"));
+        buf_printf(&name, strpbrk(buf_text(&spelled), " \t\n") || !spelled.size ? "%s'%s'" : "%s%s", name.size ? " " : "", spelled.data);
+    }
+    const struct event *exit = command->process->exit;
+    if (exit && exit->exit.signal)
+        buf_printf(&ending, "killed by %s", show_signal(exit->exit.signal).text);
+    else if (exit)
+        buf_printf(&ending, "exit %" PRIu64, exit->exit.status);
+    if (!is_ignored_text(speller, buf_text(&name)) && !is_ignored_text(speller, program) && !globs_match(&speller->ignored, command->exec->exec.path))
+        add_fact(facts, name.data, exit ? buf_text(&ending) : "still running");
+}
+
+static void describe_change(const struct speller *speller, struct buf *out, const struct place *place)
+{
+    const struct file_fields *after = place->after ? &place->after->file : NULL;
+    if (!place->file || (after && streq(after->kind, "missing"))) {
+        buf_puts(out, "removed");
+    } else if (!after || (streq(after->kind, "file") && (!after->sha256.size || after->masked.size))) {
+        buf_puts(out, place->file->directory ? "directory" : UNHASHED);
+        if (after || !place->file->directory)
+            buf_printf(out, " (%s bytes)", show_count(after ? after->size : place->file->bytes).text);
+    } else if (streq(after->kind, "file")) {
+        buf_printf(out, "%s bytes, mode %04" PRIo64 ", sha256 ", show_count(after->size).text, after->mode);
+        buf_hex(out, after->sha256);
+    } else {
+        buf_printf(out, "%s, mode %04" PRIo64 "%s", after->kind, after->mode, *after->target ? ", to " : "");
+        spell(speller, out, after->target, false);
+    }
+}
+
+static void add_place(const struct speller *speller, struct behaviour *behaviour, const struct place *place)
+{
+    bool mapped = place->mapping && place->file, changed = (place->change && !place->alias && place_change_lasts(place) != EXISTENCE_ABSENT) || mapped;
+    bool read = place->read && place->original && !place->original->directory && !(place->read->type == EVENT_OPEN && place->read->open.inherited && !place->bytes_read);
+    CLEANUP(buf) struct buf name = {0};
+    CLEANUP(buf) struct buf value = {0};
+    if ((!changed && !read) || globs_match(&speller->ignored, place->name.path))
+        return;
+    spell(speller, &name, place->name.path, false);
+    const char *shown = buf_text(&name) + (starts_with(buf_text(&name), "./") ? 2 : 0);
+    if (read && !map_get(&behaviour->facts[CATEGORY_READ], bytes_of(shown)))
+        add_fact(&behaviour->facts[CATEGORY_READ], shown, "read");
+    if (changed) {
+        describe_change(speller, &value, place);
+        add_fact(&behaviour->facts[CATEGORY_CHANGE], shown, buf_text(&value));
+    }
+}
+
+/* A named host may answer from any of its addresses, and the run's own listeners get any port. */
+static void add_peer(const struct speller *speller, struct map *facts, const struct peer *peer)
+{
+    CLEANUP(buf) struct buf name = {0};
+    struct address address;
+    if (peer->own)
+        buf_puts(&name, "a listener of its own");
+    else if (*peer->name && address_parse(peer->address, &address))
+        buf_printf(&name, "%s:%u", peer->name, address.port);
+    else
+        spell(speller, &name, peer->address, false);
+    if (peer->contact && !is_ignored_text(speller, buf_text(&name)) && !is_ignored_text(speller, peer->address) && !map_get(facts, buf_bytes(&name)))
+        add_fact(facts, name.data, "contacted");
+}
+
+void behaviour_of(const struct model *model, const strings *ignored, struct behaviour *behaviour)
+{
+    struct speller speller = {model, ignored};
+    globs_add_typed(&speller.ignored, model_directory(model), ignored);
+    find_temporary_names(&speller);
+    vec_each(command, &model->commands.all)
+        add_command(&speller, &behaviour->facts[CATEGORY_COMMAND], command);
+    place_each(place, &model->files)
+        add_place(&speller, behaviour, place);
+    map_each(entry, &model->network.peers)
+        add_peer(&speller, &behaviour->facts[CATEGORY_PEER], entry->value);
+    vec_each(verdict, &model->verdicts) {
+        CLEANUP(buf) struct buf name = {0};
+        spell(&speller, &name, (*verdict)->verdict.claim, false);
+        add_fact(&behaviour->facts[CATEGORY_VERDICT], buf_text(&name), (*verdict)->verdict.result);
+    }
+    globs_cleanup(&speller.ignored);
+    map_clear(&speller.temporary, NULL);
+}
+
+char *behaviour_value(const struct behaviour *behaviour, enum category category, const char *name)
+{
+    strings *values = map_get(&behaviour->facts[category], bytes_of(name));
+    struct buf text = {0};
+    if (!values)
+        return NULL;
+    strings_sort(values);
+    for (size_t i = 0, same; i < values->count; i += same) {
+        for (same = 1; i + same < values->count && streq(values->at[i], values->at[i + same]);)
+            same++;
+        buf_printf(&text, "%s%s", i ? ", " : "", values->at[i]);
+        if (same > 1)
+            buf_printf(&text, " (%zu times)", same);
+    }
+    return buf_take(&text);
+}
+
+static void free_values(void *values)
+{
+    strings_cleanup(values);
+    free(values);
+}
+
+void behaviour_cleanup(struct behaviour *behaviour)
+{
+    for (size_t i = 0; i < CATEGORY_COUNT; i++)
+        map_clear(&behaviour->facts[i], free_values);
+}

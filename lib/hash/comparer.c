@@ -1,0 +1,229 @@
+#include "hash/comparer.h"
+
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "content/search.h"
+
+/* Honest data decodes to the source, a few times over if layers nest, or to a modest multiple of itself. */
+#define BUDGET_BASE (256 * MIB)
+#define BUDGET_PER_SOURCE_BYTE 8
+#define BUDGET_PER_INPUT_BYTE 100
+
+struct stream {
+    VEC(struct extent) extents;
+    uint64_t size;
+    struct stream_end end;
+};
+
+typedef VEC(struct stream *) streams;
+
+struct comparer {
+    struct flow_tap tap;
+    const struct hash_plan *plan;
+    struct map originals; /* by path; NULL for one that did not exist */
+    struct map peers;     /* their streams, by address */
+    int spool;
+    uint64_t spooled;
+    char *spool_problem;
+};
+
+static void on_data(struct flow_tap *tap, void **slot, struct bytes data)
+{
+    struct comparer *comparer = CONTAINER_OF(tap, struct comparer, tap);
+    struct stream *stream = *slot = *slot ?: NEW(struct stream);
+    if (comparer->spool < 0 && !comparer->spool_problem)
+        comparer->spool = file_large_scratch();
+    if (comparer->spool_problem || comparer->spool < 0 || fd_write(comparer->spool, data.data, data.size) < 0) {
+        comparer->spool_problem = comparer->spool_problem ?: xprintf("the payloads could not be spooled (%s); set TMPDIR", strerror(errno));
+        return;
+    }
+    struct extent *last = stream->extents.count ? &stream->extents.at[stream->extents.count - 1] : NULL;
+    if (last && last->offset + last->size == comparer->spooled)
+        last->size += data.size;
+    else
+        vec_push(&stream->extents, (struct extent){comparer->spooled, data.size});
+    comparer->spooled += data.size;
+    stream->size += data.size;
+}
+
+static void on_end(struct flow_tap *tap, void *tapped, const struct stream_end *end)
+{
+    struct stream *stream = tapped ?: NEW(struct stream);
+    streams *list = map_make(&CONTAINER_OF(tap, struct comparer, tap)->peers, KEY(end->peer), sizeof(*list));
+    stream->end = *end;
+    vec_push(list, stream);
+}
+
+struct comparer *comparer_new(const struct hash_plan *plan)
+{
+    struct comparer *comparer = NEW(struct comparer);
+    *comparer = (struct comparer){{on_data, on_end}, plan, .spool = -1};
+    vec_each(pairing, &plan->pairings) {
+        struct map_entry *entry = map_put(&comparer->originals, bytes_of(pairing->source));
+        entry->value = entry->value ?: original_open(pairing->source);
+    }
+    return comparer;
+}
+
+struct flow_tap *comparer_tap(struct comparer *comparer)
+{
+    vec_each(pairing, &comparer->plan->pairings)
+        if (!pairing->destination)
+            return &comparer->tap;
+    return NULL;
+}
+
+/* One source, ready to be looked for. */
+struct subject {
+    struct original *original;
+    struct index *index;
+    struct comparison_fields facts;
+    struct sink *sink;
+};
+
+static struct peeling start_peeling(const struct subject *subject)
+{
+    return (struct peeling){subject->original, subject->index, BUDGET_BASE + BUDGET_PER_SOURCE_BYTE * subject->original->size};
+}
+
+static void search(struct peeling *peeling, const struct stored *stored, struct comparison_fields *facts)
+{
+    peeling->budget += BUDGET_PER_INPUT_BYTE * stored->size;
+    uint64_t key_length = search_stored(peeling, stored);
+    facts->key_length = facts->key_length ?: key_length;
+    facts->size += stored->size;
+}
+
+static int report(const struct subject *subject, struct peeling *peeling, struct comparison_fields facts)
+{
+    facts.whole = peeling->whole.entries.count;
+    facts.matched = facts.whole == facts.files ? facts.source_size : coverage_total(&peeling->found);
+    facts.format = peeling->hits ? peeling->format : peeling->largest.format;
+    facts.packed = peeling->packed;
+    facts.entropy = peeling->largest.entropy;
+    if (peeling->exhausted)
+        facts.problem = "it decodes to far more than the source, or through too many layers";
+    facts.problem = subject->original->problem ?: facts.problem;
+    return sink_emit(subject->sink, &(struct event){EVENT_COMPARISON, .time = host_now(), .comparison = facts});
+}
+
+static int compare_with_files(const struct subject *subject, const char *destination)
+{
+    CLEANUP(strings) strings files = {0};
+    CLEANUP(peeling) struct peeling peeling = start_peeling(subject);
+    CLEANUP(heap) char *problem = list_files(destination, &files) < 0 ? xstrdup(error_message()) : NULL;
+    struct comparison_fields facts = subject->facts;
+    struct core largest = {0};
+    uint64_t orderly = 0;
+    vec_each(path, &files) {
+        struct stat status;
+        CLEANUP(fd) int fd = file_open_regular(*path, &status);
+        if (fd < 0) {
+            replace_string(&problem, xprintf("%s: %s", *path, strerror(errno)));
+            continue;
+        }
+        peeling.largest = (struct core){0};
+        search(&peeling, &(struct stored){fd, &(struct extent){0, (uint64_t)status.st_size}, 1, (uint64_t)status.st_size}, &facts);
+        orderly += peeling.largest.random ? 0 : (uint64_t)status.st_size;
+        largest = peeling.largest.size >= largest.size ? peeling.largest : largest;
+    }
+    peeling.largest = largest;
+    /* A repository has a few small files that are not ciphertext, such as its key file. */
+    facts.random = largest.random && orderly <= MAX(facts.size / 20, 4 * KIB);
+    facts.path = destination;
+    facts.broken = peeling.broken;
+    facts.problem = problem;
+    return report(subject, &peeling, facts);
+}
+
+static struct stored stored_stream(const struct comparer *comparer, const struct stream *stream, uint64_t size)
+{
+    return (struct stored){comparer->spool, stream->extents.at, stream->extents.count, MIN(stream->size, size)};
+}
+
+/* What the peer acknowledged is searched first and counted; then everything else is added. */
+static int compare_with_peer(const struct comparer *comparer, const struct subject *subject, const streams *list)
+{
+    CLEANUP(peeling) struct peeling peeling = start_peeling(subject);
+    struct comparison_fields facts = subject->facts;
+    struct address_text address = show_address(list->at[0]->end.peer);
+    vec_each(stream, list) {
+        struct stored acknowledged = stored_stream(comparer, *stream, (*stream)->end.acknowledged);
+        if ((*stream)->end.outgoing && acknowledged.size)
+            search(&peeling, &acknowledged, &facts);
+    }
+    facts.delivered = facts.key_length ? 0 : peeling.whole.entries.count == facts.files ? facts.source_size : coverage_total(&peeling.found);
+    facts.size = 0;
+    vec_each(stream, list) {
+        struct stored all = stored_stream(comparer, *stream, UINT64_MAX);
+        if (!(*stream)->end.outgoing || (*stream)->end.acknowledged < all.size)
+            search(&peeling, &all, &facts);
+        else
+            facts.size += all.size;
+        facts.problem = (*stream)->end.incomplete ? "part of the payload was not captured" : facts.problem;
+    }
+    facts.address = address.text;
+    facts.problem = comparer->spool_problem ?: facts.problem;
+    return report(subject, &peeling, facts);
+}
+
+static int compare_with_flows(const struct comparer *comparer, const struct subject *subject)
+{
+    map_each(entry, &comparer->peers)
+        if (compare_with_peer(comparer, subject, entry->value) < 0)
+            return -1;
+    /* With neither a path nor an address, it says that every flow has been compared. */
+    return report(subject, &(struct peeling){0}, subject->facts);
+}
+
+static int report_source(struct comparer *comparer, struct map_entry *entry, bool with_flows, struct sink *sink)
+{
+    bool made_by_run = !entry->value;
+    struct original *original = entry->value = entry->value ?: original_open(entry->key);
+    int result = 0;
+    if (!original)
+        return sink_emit(sink, &(struct event){EVENT_COMPARISON, .time = host_now(),
+                                               .comparison = {entry->key, .problem = "the source does not exist", .no_source = true}});
+    original_check(original);
+    struct subject subject = {original, index_new(original), .sink = sink};
+    subject.facts = (struct comparison_fields){entry->key, .source_size = original->size, .files = original->files.count,
+                                               .piece = index_piece(subject.index), .compressible = original_compressibility(original),
+                                               .made_by_run = made_by_run};
+    vec_each(pairing, &comparer->plan->pairings)
+        if (result == 0 && streq(pairing->source, entry->key) && (pairing->destination || with_flows))
+            result = pairing->destination ? compare_with_files(&subject, pairing->destination) : compare_with_flows(comparer, &subject);
+    index_free(subject.index);
+    return result;
+}
+
+int comparer_report(struct comparer *comparer, bool with_flows, struct sink *sink)
+{
+    map_each(entry, &comparer->originals)
+        if (report_source(comparer, entry, with_flows, sink) < 0)
+            return -1;
+    return 0;
+}
+
+void comparer_free(struct comparer *comparer)
+{
+    if (!comparer)
+        return;
+    map_each(entry, &comparer->originals)
+        original_free(entry->value);
+    map_each(entry, &comparer->peers) {
+        streams *list = entry->value;
+        vec_each(stream, list) {
+            free((*stream)->extents.at);
+            free(*stream);
+        }
+        free(list->at);
+    }
+    map_clear(&comparer->originals, NULL);
+    map_cleanup(&comparer->peers);
+    fd_cleanup(&comparer->spool);
+    free(comparer->spool_problem);
+    free(comparer);
+}

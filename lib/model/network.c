@@ -1,0 +1,134 @@
+#include "model/network.h"
+
+#include <errno.h>
+
+#include "base/address.h"
+
+static struct peer *peer_at(struct network *network, const char *address)
+{
+    struct map_entry *entry = map_put(&network->peers, bytes_of(address));
+    if (!entry->value) {
+        struct peer *peer = entry->value = NEW(struct peer);
+        *peer = (struct peer){entry->key, .internet = address_parse(address, &(struct address){.port = 0}), .name = ""};
+    }
+    return entry->value;
+}
+
+static void keep_first(struct event **slot, const struct event *event)
+{
+    if (!*slot)
+        *slot = event_clone(event);
+}
+
+/* Connecting a UDP socket sends nothing: the C library does it to choose among addresses. */
+static void on_connect(struct network *network, const struct event *event)
+{
+    const struct connect_fields *connect = &event->connect;
+    bool failed = connect->error && connect->error != EINPROGRESS && connect->error != EINTR;
+    if (connect->error == EALREADY || connect->error == EISCONN || streq(connect->address, "netlink"))
+        return;
+    if (streq(connect->protocol, "unix") ? failed || connect->inside || address_is_name_service(connect->address) : streq(connect->protocol, "udp"))
+        return;
+    struct peer *peer = peer_at(network, connect->address);
+    keep_first(&peer->contact, event);
+    peer->attempts++;
+    peer->failures += failed;
+    if (failed)
+        keep_first(&peer->failure, event);
+}
+
+static void on_send(struct network *network, const struct event *event)
+{
+    const struct send_fields *send = &event->send;
+    bool local = streq(send->protocol, "unix"), stream = streq(send->protocol, "tcp");
+    if (send->error || streq(send->address, "netlink") ||
+        (local && (send->inside || !*send->address || address_is_name_service(send->address))))
+        return;
+    struct peer *peer = peer_at(network, *send->address ? send->address : "a raw socket");
+    peer->written += send->bytes;
+    if (!stream)
+        keep_first(&peer->contact, event);
+}
+
+static void on_flow(struct network *network, const struct event *event)
+{
+    const struct flow_fields *flow = &event->flow;
+    struct peer *peer = peer_at(network, flow->address);
+    bool failed = streq(flow->outcome, "refused") || streq(flow->outcome, "unanswered");
+    map_put(&network->locals, bytes_of(flow->local))->value = network;
+    if (!flow->accepted || (flow->sent && !streq(flow->protocol, "tcp")))
+        keep_first(&peer->contact, event);
+    if (failed)
+        keep_first(&peer->failure, event);
+    if (!peer->flow || flow->sent > peer->flow->flow.sent)
+        event_keep(&peer->flow, event);
+    peer->name = *peer->flow->flow.server_name ? peer->flow->flow.server_name : peer->flow->flow.name;
+    peer->flows++;
+    peer->failed_flows += failed;
+    peer->encrypted_flows += flow->encrypted && !flow->accepted;
+    peer->most_turns = MAX(peer->most_turns, flow->encrypted ? flow->turns : 0);
+    peer->sent += flow->sent;
+    peer->received += flow->received;
+    peer->acknowledged += flow->acknowledged;
+    peer->retransmissions += flow->retransmissions;
+    peer->incomplete |= flow->incomplete;
+    peer->connectionless |= !streq(flow->protocol, "tcp");
+}
+
+static void on_dns(struct network *network, const struct dns_fields *dns)
+{
+    map_put(&network->answers, bytes_of(dns->name))->value = network;
+    list_each(address, dns->addresses) {
+        CLEANUP(heap) char *key = xprintf("%s %s", dns->name, address);
+        map_put(&network->answers, bytes_of(key))->value = network;
+    }
+}
+
+void network_observe(struct network *network, const struct event *event)
+{
+    if (event->type == EVENT_CONNECT)
+        on_connect(network, event);
+    else if (event->type == EVENT_ACCEPT)
+        peer_at(network, event->accept.local)->own = true;
+    else if (event->type == EVENT_SEND)
+        on_send(network, event);
+    else if (event->type == EVENT_FLOW)
+        on_flow(network, event);
+    else if (event->type == EVENT_DNS)
+        on_dns(network, &event->dns);
+    else if (event->type == EVENT_REPEATS)
+        event_keep(&peer_at(network, event->repeats.address)->repeats, event);
+}
+
+bool network_resolved(const struct network *network, const char *name, const char *ip)
+{
+    CLEANUP(heap) char *key = ip ? xprintf("%s %s", name, ip) : xstrdup(name);
+    return map_get(&network->answers, bytes_of(key));
+}
+
+const struct peer *network_uncaptured(const struct network *network)
+{
+    map_each(entry, &network->peers) {
+        const struct peer *peer = entry->value;
+        if (peer->written && !peer->flows && !starts_with(peer->address, "unix:") && !map_get(&network->locals, bytes_of(peer->address)))
+            return peer;
+    }
+    return NULL;
+}
+
+static void free_peer(void *value)
+{
+    struct peer *peer = value;
+    free(peer->contact);
+    free(peer->failure);
+    free(peer->flow);
+    free(peer->repeats);
+    free(peer);
+}
+
+void network_cleanup(struct network *network)
+{
+    map_clear(&network->peers, free_peer);
+    map_clear(&network->answers, NULL);
+    map_clear(&network->locals, NULL);
+}

@@ -1,0 +1,51 @@
+#include "model/trend.h"
+
+#include "base/units.h"
+
+#define FIRST_WIDTH 20000 /* nanoseconds */
+#define WINDOWS 8
+/* An interpreter grows by a few megabytes just in starting, and allocators keep as much in hand. */
+#define LEAST_GROWTH (4 * MIB)
+
+void trend_add(struct trend *trend, int64_t time, uint64_t bytes)
+{
+    uint32_t level = (uint32_t)MIN(bytes / KIB, UINT32_MAX);
+    if (!trend->width)
+        *trend = (struct trend){.level = level, .width = FIRST_WIDTH};
+    for (; time / trend->width >= TREND_BUCKETS; trend->width *= 2) {
+        for (size_t i = 0; i < trend->count; i++)
+            trend->floors[i / 2] = i % 2 ? MIN(trend->floors[i / 2], trend->floors[i]) : trend->floors[i];
+        trend->count = (trend->count + 1) / 2;
+    }
+    while (trend->count <= time / trend->width)
+        trend->floors[trend->count++] = trend->level;
+    trend->floors[trend->count - 1] = MIN(trend->floors[trend->count - 1], level);
+    trend->level = level;
+}
+
+/* A program that frees everything just before it exits still grew until then. */
+static size_t end_of_work(const struct trend *trend)
+{
+    size_t highest = 0;
+    for (size_t i = 0; i < trend->count; i++)
+        highest = trend->floors[i] >= trend->floors[highest] ? i : highest;
+    return highest >= trend->count * 3 / 4 ? highest + 1 : trend->count;
+}
+
+struct trend_verdict trend_judge(const struct trend *trend)
+{
+    int64_t floors[WINDOWS];
+    size_t count = end_of_work(trend);
+    if (count < 2 * WINDOWS)
+        return (struct trend_verdict){0};
+    for (size_t window = 0; window < WINDOWS; window++) {
+        floors[window] = INT64_MAX;
+        for (size_t i = window * count / WINDOWS; i < (window + 1) * count / WINDOWS; i++)
+            floors[window] = MIN(floors[window], trend->floors[i] * KIB);
+    }
+    /* The first window is start-up. Steady growth puts a third of the rest in each pair of windows; a cache
+     * that levels off puts next to none in the last. */
+    int64_t growth = floors[7] - floors[1];
+    bool steady = floors[5] - floors[3] >= growth / 10 && floors[7] - floors[5] >= growth / 8 && trend->floors[count - 1] * KIB > floors[6];
+    return (struct trend_verdict){steady && growth >= LEAST_GROWTH, (uint64_t)floors[1], (uint64_t)floors[4], (uint64_t)floors[7]};
+}

@@ -1,0 +1,18 @@
+/* Passes events on at the pace at which they were recorded. */
+#pragma once
+
+#include "stream/event.h"
+#include "stream/source.h"
+
+/* Set `speed`, `next` and `idle` (called before each wait), then call pacer_sink(). */
+struct pacer {
+    double speed;
+    struct sink *next;
+    struct idle_hook idle;
+    struct sink sink;
+    int64_t first_event, started;
+};
+
+/* "2", "0.5" or "10x". */
+int parse_speed(const char *text, double *speed);
+struct sink *pacer_sink(struct pacer *pacer);

@@ -1,0 +1,19 @@
+/* Events as a trace in the JSON format that Perfetto and chrome://tracing open. */
+#pragma once
+
+#include "base/map.h"
+#include "bundle/output.h"
+
+/* Set `output`, then call perfetto_sink(). */
+struct perfetto {
+    struct output *output;
+    struct sink sink;
+    struct map running; /* the pids that have a slice open */
+    struct buf entry, text;
+    int64_t origin, latest;
+    uint64_t count;
+};
+
+struct sink *perfetto_sink(struct perfetto *trace);
+int perfetto_finish(struct perfetto *trace);
+void perfetto_cleanup(struct perfetto *trace);

@@ -1,0 +1,15 @@
+/* Plays back what a command printed. */
+#pragma once
+
+#include "bundle/output.h"
+
+/* Set `output`, then call playback_sink(). */
+struct playback {
+    struct output *output;
+    struct sink sink;
+    struct buf pending; /* on a terminal: the start of a sequence or a character */
+};
+
+/* A file or a pipe gets the exact bytes. A terminal gets text and colours, and any other sequence spelled out. */
+struct sink *playback_sink(struct playback *playback);
+void playback_cleanup(struct playback *playback);

@@ -1,0 +1,15 @@
+/* Merges an application's own log files into the events of its run. */
+#pragma once
+
+#include "stream/event.h"
+
+struct logs;
+
+/* Notes how long the files are now, so that only what the run adds is taken. */
+struct logs *logs_new(const strings *paths);
+/* Holds the run's events in scratch space: a buffered log line is written long after its time. */
+struct sink *logs_sink(struct logs *logs);
+/* Gives `sink` those events and the logs' new lines, in the order of time. */
+int logs_merge(struct logs *logs, struct sink *sink, void (*warn)(const char *message));
+void logs_free(struct logs *logs);
+DEFINE_CLEANUP(logs)

@@ -1,0 +1,198 @@
+#!/usr/bin/env bats
+# What ks-record sees, and how it treats the command.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+@test "every ordinary form of transfer has its bytes and offset" {
+    needs_root
+    ks-record -o r.kse -- "$WORKLOADS/transfers"
+    summary='map(select(.type == $type and (.path | startswith($dir))) | "\(.path | ltrimstr($dir)):\(.bytes)@\(.offset // 0)\(.errno // "")") | join(" ")'
+    events=$(ks-cat --format json r.kse)
+    same "$(jq -rs --arg type write --arg dir "$WORK/" "map(select(.path != \"$WORK/scattered\")) | $summary" <<<"$events")" \
+        "source:1000@0 writev:30@0 pwrite:40@4000 pwritev:30@5000 sendfile:50@0 copy:60@6000 splice:70@0 source:0@0EBADF"
+    same "$(jq -rs --arg type read --arg dir "$WORK/" "$summary" <<<"$events")" "source:50@100 source:60@200 source:70@300 source:30@400"
+    # How many bytes, sequentially or at random, between which open and close?
+    same "$(query r.kse 'map(select(.path // "" | endswith("/scattered"))) | [map(.type)[0, -1], (map(.handle) | unique | length),
+        (map(.bytes // 0), map(.calls // 0), map(.seeks // 0) | add)]')" '["open","close",1,80,10,9]'
+}
+
+@test "a clone is a read and a write" {
+    needs_root
+    truncate -s 320M disk
+    mkfs.xfs -q disk
+    mkdir mounted
+    unshare -m sh -c 'mount -o loop disk mounted && cd mounted && head -c 100000 /dev/urandom >a &&
+        ks-record -o ../r.kse -- cp --reflink=always a b'
+    same "$(query r.kse 'map(select(.call == "clone") | [.type, .bytes])')" '[["read",100000],["write",100000]]'
+}
+
+@test "changes to names are reported with the kernel's paths" {
+    needs_root
+    mkdir real
+    ln -s real link
+    ks-record -o r.kse -- python3 -c 'import os
+os.mkdir("link/d"); open("link/d/f", "w").close(); os.link("link/d/f", "g"); os.symlink("g", "s"); os.chmod("s", 0o640)
+os.truncate("g", 5); os.rename("g", "link/h"); os.fsync(os.open("link", 0)); os.unlink("link/h")'
+    same "$(ks-cat -t mkdir,link,symlink,chmod,truncate,rename,sync,unlink r.kse | cut -c24- | sed "s|$WORK/||g" | paste -sd';')" \
+        'mkdir real/d 0777;link real/d/f to g;symlink s -> g;chmod g 0640;truncate g to 5 bytes;rename g to real/h;sync real by fsync;unlink real/h'
+}
+
+@test "the counts of all system calls are strace's" {
+    needs_root
+    command=(dd if=/dev/zero of=out bs=1 count=5000 status=none)
+    ks-record -o r.kse -- "${command[@]}"
+    strace -o log "${command[@]}"
+    diff <(query r.kse '.[] | select(.type == "syscall") | "\(.calls) \(.name)"' | sort) \
+        <(grep -o '^[a-z0-9_]*(' log | tr -d '(' | sort | uniq -c | awk '{ print $1, $2 }' | sort)
+    same "$(query r.kse 'map(select(.type == "write" and .kind == "file") | .calls) | add')" 5000
+}
+
+@test "every descendant is followed, with arguments, statuses and signals" {
+    needs_root
+    printf '#!/bin/sh\nexit 4\n' >script
+    chmod +x script
+    ks-record -o r.kse -- sh -c './script "a b"; (setsid sh -c "sleep 0.2; touch late" &); sh -c "trap \"kill -USR2 \$\$\" USR1; kill -USR1 \$\$"; true'
+    same "$(query r.kse 'map(select(.type == "exec" and .interpreter))[0] | [.argv, .interpreter]')" '[["./script","a b"],["/bin/sh"]]'
+    same "$(query r.kse 'map(select(.type == "exit") | .status // .signal) | unique')" '[0,4,"SIGUSR2"]'
+    same "$(query r.kse 'map(select(.signal == "SIGUSR1").type)')" '["kill","deliver"]'
+    same "$(query r.kse '(map(select(.type == "fork")) | length) + 1 == (map(select(.type == "exit")) | length)')" true
+    expect_verify 'pass wrote late' r.kse
+}
+
+@test "sockets: connect, accept, send and receive" {
+    needs_root
+    ks-record -o r.kse -- python3 -c 'import socket
+s = socket.create_server(("127.0.0.1", 0)); c = socket.create_connection(s.getsockname()); a, _ = s.accept()
+c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[1]))'
+    same "$(query r.kse 'map(select(.protocol == "tcp" and .type != "bind") | [.type, .bytes])')" \
+        '[["connect",null],["accept",null],["send",123],["receive",123]]'
+    same "$(query r.kse '.[] | select(.type == "connect" and .protocol == "tcp").address')" "127.0.0.1:$(cat port)"
+}
+
+@test "long arguments and paths that are not UTF-8 survive" {
+    needs_root
+    ks-record -o r.kse -- touch $'bad\xff\e[2J' -r "$(printf './%.0s' $(seq 2000))" $(seq 1 3)
+    same "$(query r.kse '.[] | select(.type == "open" and .path_base64).path_base64' | base64 -d)" "$WORK/"$'bad\xff\e[2J'
+    lacks "$(ks-cat r.kse)" $'\e'
+    ks-record -o r.kse -- true $(seq 50000)
+    same "$(query r.kse '.[] | select(.type == "exec").argv | [length, .[-1]]')" '[50001,"50000"]'
+}
+
+@test "the command keeps its stdin, environment and status, and inherits nothing of ours" {
+    needs_root
+    status=0
+    echo in | MARK=kept ks-record -o r.kse -- sh -c 'cat; echo "$MARK" >&2; exit 7' >out 2>err || status=$?
+    same "$status $(cat out) $(cat err)" '7 in kept'
+    same "$(query r.kse 'map(select(.type == "output") | .stream + .data) | sort | add')" $'stderrkept\nstdoutin'
+    same "$(ks-run -o r.ksb -- ls /proc/self/fd)" "$(ls /proc/self/fd)"
+    same "$(ks-run -o r.ksb -- grep '^Sig[BI]' /proc/self/status)" "$(grep '^Sig[BI]' /proc/self/status)"
+    ks-record -- echo shown 2>err | ks-cat -t output >events
+    contains "$(cat err events)" $'shown\n'
+    run -127 ks-record -o r.kse -- ./absent
+    run -126 ks-record -o r.kse -- /etc/passwd
+    run -125 ks-record -o absent/r.kse -- true
+    run -2 ks-record --no-such-option -- true
+}
+
+@test "on a terminal the command has one too" {
+    needs_root
+    script -qec "ks-record -o r.kse -- sh -c 'test -t 1 && test -t 2 && echo terminal'" /dev/null >shown
+    contains "$(cat shown)" terminal
+    expect_verify 'pass says ^terminal$' 'pass writes-only' r.kse
+}
+
+@test "under sudo the command runs as the caller, who owns the bundle" {
+    needs_root
+    same "$(SUDO_UID=65534 SUDO_GID=65534 ks-run -o r.ksb -- id -u)" 65534
+    same "$(stat -c %u r.ksb)" 65534
+    same "$(ks-run -o r.ksb --user nobody -- id -un)" nobody
+    lacks "$(ks-verify --claim 'exit 0' r.ksb)" root
+    contains "$(ks-run --claim 'exit 0' -- true)" 'ran as root'
+}
+
+@test "without privileges there is a remedy" {
+    needs_root
+    run -125 as_nobody ks-record --format text -- true
+    contains "$output" sudo
+}
+
+@test "a timeout, SIGTERM and Ctrl-C each leave a whole bundle and no cgroup" {
+    needs_root
+    run -143 ks-run -o timeout.ksb --timeout 300ms -- sleep 30
+    expect_verify 'fail exit 0' 'fail max-time 200ms' timeout.ksb
+    run -137 ks-run -o stubborn.ksb --timeout 200ms --grace 200ms -- sh -c 'trap "" TERM; sleep 30'
+    for signal in TERM INT; do
+        background env --default-signal=INT ks-run -o "$signal.ksb" -- sh -c ": >started-$signal; exec sleep 30"
+        eventually test -e "started-$signal"
+        [ -n "$(our_cgroups "$PID")" ]
+        kill "-$signal" "$PID"
+        wait "$PID" || true
+        same "$(our_cgroups "$PID")" ''
+        same "$(query "$signal.ksb" '.[] | select(.type == "end") | [.reason, .signal]')" "[\"interrupted\",\"SIG$signal\"]"
+    done
+    ks-bundle --check ./*.ksb
+}
+
+@test "Ctrl-C on a whole pipeline still leaves a whole bundle" {
+    needs_root
+    background setsid env --default-signal=INT sh -c 'ks-record -- sh -c ": >started; exec sleep 30" | ks-hash | ks-bundle -o p.ksb'
+    eventually test -e started
+    sleep 0.2
+    kill -INT -- "-$PID"
+    eventually test -e p.ksb
+    ks-bundle --check p.ksb
+}
+
+@test "no BPF program outlives the run" {
+    needs_root
+    background ks-run -o r.ksb -- sh -c ': >started; until [ -e stop ]; do sleep 0.05; done'
+    eventually test -e started
+    ids=$(cat "/proc/$PID"/fdinfo/* 2>/dev/null | awk '$1 == "prog_id:" { print $2 }' | sort -u)
+    [ "$(wc -w <<<"$ids")" -ge 9 ]
+    : >stop
+    wait "$PID"
+    for id in $ids; do
+        eventually sh -c "! bpftool prog show id $id >/dev/null 2>&1"
+    done
+}
+
+@test "survivors are left running and reported, and blind only what they could change" {
+    needs_root
+    expect_run 'unknown untouched x' 'unknown never-runs curl' 'pass exit 0' 'pass wrote pid' --grace 200ms -- \
+        sh -c '(sleep 1; echo still printing; : >alive) & echo $! >pid'
+    STARTED+=("$(cat pid)")
+    lacks "$(cat "/proc/$(cat pid)/cgroup")" kernelsight
+    eventually test -e alive
+}
+
+@test "attaching by pid and by cgroup, once ready" {
+    needs_root
+    group=$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' /proc/self/cgroup)/ks-test-$$
+    mkdir "$group"
+    mkfifo ready
+    for how in pid cgroup; do
+        background sh -c "echo \$\$ >$group/cgroup.procs; exec 4>>held; : >up-$how; until [ -e go-$how ]; do sleep 0.05; done; echo 1 >&4; touch new-$how"
+        eventually test -e "up-$how"
+        background sh -c "exec ks-record -o $how.kse --ready-fd 5 --$how $([ $how = pid ] && echo "$PID" || echo "$group") 5>ready"
+        read -r <ready
+        : >"go-$how"
+        wait "$PID"
+        expect_verify "pass wrote new-$how" 'pass wrote held' 'unknown untouched other' 'unknown exit 0' $how.kse
+    done
+    eventually rmdir "$group"
+}
+
+@test "ks-cat selects by type, path, pid and time" {
+    needs_root
+    ks-record -o r.kse -- sh -c 'cat /etc/passwd >first; sleep 0.5; : >second'
+    opened() { ks-cat -t open --format json "$@" r.kse | jq -r .path | sed "s|$WORK/||" | sort -u | xargs; }
+    same "$(opened --path '/etc/pass*' --path second)" '/etc/passwd second'
+    middle=$(query r.kse '.[] | select(.type == "exec" and .argv[0] == "sleep").time')
+    same "$(opened --path "$WORK/*" --until "$middle")" first
+    same "$(opened --path "$WORK/*" --since 450ms)" second
+    same "$(opened --path /etc/passwd --path second --pid "$(query r.kse '.[] | select(.type == "run").pid')")" second
+    run -2 ks-cat --type opne r.kse
+    contains "$output" "did you mean 'open'"
+}

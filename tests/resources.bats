@@ -1,0 +1,95 @@
+#!/usr/bin/env bats
+# CPU samples and memory.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+share() { # of the samples in $1 whose folded stack matches $2, in percent
+    ks-profile --format folded "$1" | awk -v pattern="$2" '{ all += $NF } $0 ~ pattern { part += $NF } END { printf "%d", 100 * part / all }'
+}
+
+@test "perf agrees with our top functions, and stacks unwind without frame pointers" {
+    needs_root
+    ks-profile -o r.kse -- "$WORKLOADS/spin" 1000
+    perf record -q -e cpu-clock -F 999 -o perf.data "$WORKLOADS/spin" 1000
+    perf report -i perf.data --stdio --sort symbol 2>/dev/null | awk '/^ +[0-9]/ { print $3, int($1) }' | head -n 2 >theirs
+    same "$(ks-profile r.kse | awk '/function$/ { on = 1; next } on { print $3 }' | head -n 2 | xargs)" "$(cut -d' ' -f1 theirs | xargs)"
+    while read -r function percent; do
+        difference=$(($(share r.kse "^spin;_start;.*;main;outer;$function [0-9]") - percent))
+        [ "${difference#-}" -le 10 ]
+    done <theirs
+}
+
+@test "kinds of work in stripped distribution libraries, and kernel stacks" {
+    needs_root
+    make_text src 3000000
+    top_kind() { ks-profile --format text -- "$@" 2>/dev/null | awk '/kind of work/ { on = 1; next } on && !NF { exit } on' | sort -rn | awk 'NR == 1 { print $2 }'; }
+    same "$(top_kind xz -k src)" compression
+    same "$(top_kind openssl speed -seconds 1 -bytes 16384 -evp aes-256-cbc)" cryptography
+    same "$(top_kind sh -c 'for i in $(seq 20); do sha256sum src; done')" hashing
+    ks-profile -o r.kse -- dd if=/dev/urandom of=/dev/null bs=1M count=100 status=none
+    [ "$(share r.kse '__libc_start_main.*read.*_\\[k\\]')" -ge 80 ]
+}
+
+@test "C++ names, processes of 2 ms, and a binary that is deleted while it runs" {
+    needs_root
+    echo 'namespace app { template <class T> struct Box { __attribute__((noinline)) void churn(T n) { for (volatile T i = 0; i < n; i = i + 1); } }; }
+        int main() { app::Box<long>().churn(200000000); }' | g++ -O1 -xc++ -o boxes -
+    expect_run "pass called 'app::Box<long>::churn'" 'pass called churn' 'unknown called absent' -- ./boxes
+    ks-profile -F 99 -o short.kse -- sh -c "for i in \$(seq 300); do $WORKLOADS/spin 2; done"
+    [ "$(query short.kse 'map(select(.type == "sample" and (.stack | index("outer")))) | length')" -ge 25 ]
+    cp "$WORKLOADS/spin" doomed
+    expect_run 'pass called heavy' -- sh -c './doomed 400 & sleep 0.1; rm doomed; wait'
+}
+
+@test "sampling by pid and of the whole host; pprof decodes" {
+    needs_root
+    background "$WORKLOADS/spin" 20000
+    sleep 0.1
+    ks-profile -p "$PID" --timeout 500ms -o pid.kse
+    ks-profile --all --timeout 500ms -o all.kse
+    [ "$(share pid.kse 'main;outer')" -ge 90 ]
+    [ "$(query all.kse "map(select(.pid == $PID and .stack[0] == \"heavy\")) | length")" -ge 10 ]
+    cat >profile.proto <<'EOF'
+syntax = "proto3";
+message Sample { repeated uint64 location_id = 1; repeated int64 value = 2; }
+message Profile { repeated Sample sample = 2; repeated string string_table = 6; int64 period = 12; }
+EOF
+    ks-profile --format pprof pid.kse | gunzip | protoc --decode Profile profile.proto >decoded
+    contains "$(cat decoded)" 'string_table: "heavy"'
+    same "$(awk '$1 == "value:" && ++n % 2 { all += $2 } END { print all }' decoded)" "$(query pid.kse 'map(select(.type == "sample")) | length')"
+}
+
+@test "a collector that cannot start is reported, and the run goes on" {
+    needs_root
+    run -3 unshare -m sh -c 'findmnt -n -o TARGET -t cgroup2 | xargs umount -l; echo x >src
+        ks-run --claim "no-plaintext src" --claim "wrote out" -- touch out'
+    contains "$output" 'ks-pcap could not start'
+    contains "$output" 'PASS    wrote out'
+}
+
+@test "leaks fail; a cache that levels off, a one-off allocation and steady reuse do not" {
+    needs_root
+    for how in leak small-leak thread-leak; do
+        expect_run 'fail no-leak' -- "$WORKLOADS/memory" $how
+    done
+    for how in cache one-off steady spike; do
+        expect_run 'pass no-leak' -- "$WORKLOADS/memory" $how
+    done
+    loop='import time; kept = {}
+for i in range(150): kept[i % LIMIT] = bytearray(b"x" * 300000); time.sleep(0.003)'
+    expect_run 'fail no-leak' -- python3 -c "${loop/LIMIT/999}"
+    expect_run 'pass no-leak' -- python3 -c "${loop/LIMIT/40}"
+}
+
+@test "a peak is exact however brief, and shared pages count once" {
+    needs_root
+    expect_run 'fail max-memory 78M' 'pass max-memory 86M' -- "$WORKLOADS/memory" spike
+    theirs=$(/usr/bin/time -f %M "$WORKLOADS/memory" spike 2>&1)
+    difference=$(($(query "$BUNDLE" '.[] | select(.type == "peak").resident') / 1024 - theirs))
+    [ "${difference#-}" -le 1024 ]
+    same "$(query "$BUNDLE" 'map(select(.size > 80000000).type)')" '["mmap","munmap"]'
+    expect_run 'pass max-memory 100M' -- "$WORKLOADS/memory" shared
+    expect_run 'fail max-memory 200M' 'pass max-memory 300M' -- "$WORKLOADS/memory" apart
+}

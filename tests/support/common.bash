@@ -1,0 +1,153 @@
+# Shared by every suite. Each test gets a directory of its own, and whatever it started is ended by pid.
+# shellcheck disable=SC2034,SC2154 # bats sets $status and $output, and the suites use these variables
+
+bats_require_minimum_version 1.5.0
+
+ROOT=$(realpath "$BATS_TEST_DIRNAME/..")
+BUILD=${BUILD:-$ROOT/build}
+SUPPORT=$ROOT/tests/support
+WORKLOADS=$BUILD/tests/workloads
+PATH=$BUILD/bin:/usr/sbin:/usr/bin:/sbin:/bin
+export LC_ALL=C GIT_CONFIG_GLOBAL=/dev/null PYTHONDONTWRITEBYTECODE=1
+export GIT_AUTHOR_NAME=test GIT_AUTHOR_EMAIL=test@example.com GIT_COMMITTER_NAME=test GIT_COMMITTER_EMAIL=test@example.com
+unset SUDO_UID SUDO_GID MAKEFLAGS MAKELEVEL CFLAGS http_proxy https_proxy HTTP_PROXY HTTPS_PROXY all_proxy ALL_PROXY
+
+setup() {
+    WORK=$(realpath "$(mktemp -d)")
+    chmod 755 "$WORK"
+    STARTED=()
+    cd "$WORK" || return
+}
+
+teardown() {
+    for pid in "${STARTED[@]}"; do
+        kill -KILL "$pid" 2>/dev/null || true
+        wait "$pid" 2>/dev/null || true
+    done
+    cd / && rm -rf "$WORK"
+}
+
+needs_root() {
+    [ "$(id -u)" -eq 0 ] || skip "recording needs root"
+}
+
+# Starts a command that teardown will end. Its pid is in $PID.
+background() {
+    "$@" 3>&- &
+    PID=$!
+    STARTED+=("$PID")
+}
+
+# Retries a condition for up to 20 seconds.
+eventually() {
+    for _ in $(seq 400); do
+        "$@" && return
+        sleep 0.05
+    done
+    echo "never came true: $*"
+    return 1
+}
+
+# Starts tests/support/server.py with the given mode. Its port is in $PORT.
+serve() {
+    rm -f port
+    background python3 "$SUPPORT/server.py" "$@"
+    eventually test -s port
+    PORT=$(cat port)
+}
+
+# Runs one of our tools as nobody, from a copy that nobody can reach.
+as_nobody() {
+    mkdir -p "$WORK/.bin"
+    cp "$BUILD/bin/$1" "$WORK/.bin/"
+    setpriv --reuid 65534 --regid 65534 --clear-groups "$WORK/.bin/$1" "${@:2}"
+}
+
+same() {
+    [ "$1" = "$2" ] && return
+    printf 'got:      %s\nexpected: %s\n' "$1" "$2"
+    return 1
+}
+
+contains() {
+    [[ $1 == *"$2"* ]] && return
+    printf 'no "%s" in:\n%s\n' "$2" "$1"
+    return 1
+}
+
+lacks() {
+    [[ $1 != *"$2"* ]] && return
+    printf 'unexpected "%s" in:\n%s\n' "$2" "$1"
+    return 1
+}
+
+# query FILE FILTER: applies a jq filter to the array of all events.
+query() {
+    ks-cat --format json "$1" | jq -rsc "$2"
+}
+
+# Turns "pass CLAIM" arguments, up to a "--", into $CLAIMS and $EXPECTED. Others go to $OPTIONS.
+read_expectations() {
+    CLAIMS=() EXPECTED=() OPTIONS=()
+    while [ $# -gt 0 ] && [ "$1" != -- ]; do
+        case $1 in
+        pass\ * | fail\ * | unknown\ *) EXPECTED+=("${1%% *}") CLAIMS+=(--claim "${1#* }") ;;
+        *) OPTIONS+=("$1") ;;
+        esac
+        shift
+    done
+    REST=("${@:2}")
+}
+
+check_verdicts() {
+    local results
+    results=$(jq -r .result "$1" | head -n "${#EXPECTED[@]}" | xargs)
+    same "$results" "${EXPECTED[*]}" || {
+        jq -r '"\(.result) \(.claim): \(.reason)"' "$1"
+        return 1
+    }
+}
+
+# expect_run 'pass CLAIM' 'fail CLAIM' [OPTION]... -- COMMAND: records into $BUNDLE and checks the verdicts.
+expect_run() {
+    read_expectations "$@"
+    BUNDLE=$BATS_TEST_TMPDIR/run.ksb
+    VERDICTS=$BATS_TEST_TMPDIR/verdicts.json
+    ks-run -o "$BUNDLE" --format json "${CLAIMS[@]}" "${OPTIONS[@]}" -- "${REST[@]}" >"$VERDICTS" 3>&- || true
+    check_verdicts "$VERDICTS"
+}
+
+# expect_verify 'pass CLAIM'... EVIDENCE...
+expect_verify() {
+    read_expectations "$@"
+    VERDICTS=$BATS_TEST_TMPDIR/verdicts.json
+    ks-verify --format json "${CLAIMS[@]}" "${OPTIONS[@]}" >"$VERDICTS" || true
+    check_verdicts "$VERDICTS"
+}
+
+# make_text FILE BYTES: compressible text that does not repeat.
+make_text() {
+    awk -v size="$2" -v seed="${3:-1}" 'BEGIN { srand(seed)
+        while (size > 0) { line = sprintf("%d,customer-%d,%.2f,paid by card\n", n++, rand() * 1e6, rand() * 900); size -= length(line); printf "%s", line } }' >"$1"
+    truncate -s "$2" "$1"
+}
+
+make_tree() {
+    mkdir -p "$1/sub/deep" "$1/empty"
+    make_text "$1/a.txt" 200000
+    head -c 70000 /dev/urandom >"$1/sub/b.bin"
+    echo hidden >"$1/.dot"
+    echo spaced >"$1/sub/deep/with space"
+    : >"$1/zero"
+    ln -s sub/b.bin "$1/link"
+    chmod 751 "$1/a.txt"
+}
+
+# flip_byte FILE OFFSET
+flip_byte() {
+    python3 -c 'import sys; f = open(sys.argv[1], "r+b"); f.seek(int(sys.argv[2])); b = f.read(1); f.seek(-1, 1); f.write(bytes([b[0] ^ 0x41]))' "$@"
+}
+
+our_cgroups() {
+    find "$(findmnt -n -o TARGET -t cgroup2 | head -n 1)" -type d -name "kernelsight-$1-*"
+}

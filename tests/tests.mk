@@ -1,0 +1,54 @@
+# The targets that may install packages, and what they build. Included by the Makefile.
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/*.c))
+WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/tests/workloads/%,$(wildcard tests/workloads/*.c))
+BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(filter-out %.bpf.c,$(wildcard tests/bench/*.c)))
+BPF_SOURCES := $(wildcard bpf/*.c tests/bench/*.bpf.c)
+C_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard cmd/*.c lib/*/*.c examples/*/*.c tests/*/*.c))
+SCRIPTS := .ci/run .ci/packages tests/run $(wildcard examples/*/*.sh tests/*.bats tests/*/*.bash tests/*/*.sh)
+SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: demo test bench lint format test-programs
+
+demo:
+	@.ci/packages build
+	@echo "Building..."
+	@+$(SUBMAKE) all
+	@examples/backup/demo.sh $(BUILD)
+
+test:
+	@.ci/packages build test
+	@+$(SUBMAKE) all test-programs
+	@BUILD=$(abspath $(BUILD)) tests/run $(SUITES)
+
+bench:
+	@.ci/packages build bench
+	@+$(SUBMAKE) all test-programs
+	@BUILD=$(abspath $(BUILD)) python3 tests/bench/bench.py $(ONLY)
+
+test-programs: $(UNIT_TESTS) $(WORKLOADS) $(BENCH_PROGRAMS) $(BUILD)/examples/backup-static
+
+$(UNIT_TESTS) $(BENCH_PROGRAMS): %: %.o $(ARCHIVE)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+
+$(WORKLOADS): $(BUILD)/%: %.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(filter -Werror,$(CFLAGS)) -O2 -o $@ $< -pthread
+
+# OpenSSL's static library draws warnings about name lookups that the client never makes.
+$(BUILD)/examples/backup-static: examples/backup/backup.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -O2 -static -s -o $@ $< -lzstd -lcrypto 2>$@.log || { cat $@.log; exit 1; }
+
+format:
+	clang-format -i $(C_SOURCES) $(BPF_SOURCES) $(wildcard lib/*/*.h bpf/*.h tests/*/*.h)
+
+lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES) $(BPF_SOURCES)) $(MANUAL)
+	clang-format --dry-run -Werror $(C_SOURCES) $(BPF_SOURCES) $(wildcard lib/*/*.h bpf/*.h tests/*/*.h)
+	shellcheck -x $(SCRIPTS)
+	mandoc -T lint -W warning $(MANUAL)
+
+$(BUILD)/tidy/%.ok: %.c $(wildcard lib/*/*.h bpf/*.h) | all
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_COMPILE) -O2,$(COMPILE)) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
