@@ -9,7 +9,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define HEADERS_SIZE 256
 #define ECHO_LIFETIME 2000000000ULL
 
-enum { HOLD_BACK = 0, LET_PASS = 1 };
+enum {
+    HOLD_BACK = 0,
+    LET_PASS = 1
+};
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -87,7 +90,8 @@ static __always_inline struct direction direction_of(struct __sk_buff *packet)
 }
 
 /* A reservation's size must be a constant, hence a few classes. */
-static __always_inline bool copy_up_to(struct __sk_buff *packet, const struct captured *facts, const __u32 room, __u64 wake)
+static __always_inline bool copy_up_to(struct __sk_buff *packet, const struct captured *facts,
+                                       const __u32 room, __u64 wake)
 {
     struct captured *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
     if (!record)
@@ -102,7 +106,8 @@ static __always_inline bool copy_up_to(struct __sk_buff *packet, const struct ca
     return true;
 }
 
-static __always_inline bool copy(struct __sk_buff *packet, const struct captured *facts, bool whole, __u64 wake)
+static __always_inline bool copy(struct __sk_buff *packet, const struct captured *facts, bool whole,
+                                 __u64 wake)
 {
     if (!whole || facts->length <= HEADERS_SIZE)
         return copy_up_to(packet, facts, HEADERS_SIZE, wake);
@@ -112,7 +117,8 @@ static __always_inline bool copy(struct __sk_buff *packet, const struct captured
         return copy_up_to(packet, facts, 17000, wake);
     if (facts->length <= 66000)
         return copy_up_to(packet, facts, 66000, wake);
-    return facts->length <= 200000 ? copy_up_to(packet, facts, 200000, wake) : copy_up_to(packet, facts, 530000, wake);
+    return facts->length <= 200000 ? copy_up_to(packet, facts, 200000, wake)
+                                   : copy_up_to(packet, facts, 530000, wake);
 }
 
 static __always_inline int capture(struct __sk_buff *packet, bool incoming)
@@ -131,7 +137,8 @@ static __always_inline int capture(struct __sk_buff *packet, bool incoming)
         return LET_PASS;
     __u64 used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
     bool crowded = used > ring_size / 4 * 3 && facts.length > 2048;
-    /* TCP takes this for a full queue on the way out, and offers the segment again. Nothing is retransmitted. */
+    /* TCP takes this for a full queue on the way out, and offers the segment again. Nothing is retransmitted.
+     */
     if (crowded && need_payload && !incoming && direction.protocol == PROTOCOL_TCP)
         return HOLD_BACK;
     if (!incoming && last_sent)

@@ -35,13 +35,19 @@ static __always_inline void *draft_room(struct draft *draft, __u64 size)
     return used <= DRAFT_SIZE - size ? draft->bytes + used : NULL;
 }
 
-static __always_inline void finish_part(struct draft *draft, struct part *part, __u16 kind, __u16 operand, __u32 size)
+static __always_inline void finish_part(struct draft *draft, struct part *part, __u16 kind, __u16 operand,
+                                        __u32 size)
 {
     *part = (struct part){kind, operand, size};
     draft->used = (__u32)((char *)(part + 1) - draft->bytes) + ((size + 7) & ~7U);
 }
 
-enum { WALK_ON, WALK_DONE, WALK_ROOTLESS, WALK_CUT };
+enum {
+    WALK_ON,
+    WALK_DONE,
+    WALK_ROOTLESS,
+    WALK_CUT
+};
 
 __noinline int walk_step(struct draft *draft)
 {
@@ -156,7 +162,8 @@ __noinline int add_path(struct draft *draft, __u32 operand, __u64 address, __u64
 static __always_inline void add_file(struct draft *draft, __u32 operand, struct file *file, bool direct)
 {
     if (file)
-        add_path(draft, operand, (__u64)file + bpf_core_field_offset(struct file, f_path), (__u64)file, direct);
+        add_path(draft, operand, (__u64)file + bpf_core_field_offset(struct file, f_path), (__u64)file,
+                 direct);
 }
 
 __noinline int add_text(struct draft *draft, __u32 operand, __u64 address, int in_kernel)

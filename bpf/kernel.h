@@ -230,6 +230,7 @@ static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level)
 {
     __u32 number = 0;
     if (pid && BPF_CORE_READ(pid, level) >= level)
-        bpf_probe_read_kernel(&number, sizeof(number), (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));
+        bpf_probe_read_kernel(&number, sizeof(number),
+                              (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));
     return number;
 }

@@ -73,8 +73,10 @@ int BPF_PROG(on_enter, struct pt_regs *regs, long number)
         end_runs(state);
         report_peak(state);
     } else if (action == ACTION_TRANSFER) {
-        state->file_at_entry[0] = (__u64)file_of(&call, rule->operands[0].fd ? *value_at(&call, rule->operands[0].fd) : -1);
-        state->file_at_entry[1] = (__u64)file_of(&call, rule->operands[1].fd ? *value_at(&call, rule->operands[1].fd) : -1);
+        state->file_at_entry[0] =
+            (__u64)file_of(&call, rule->operands[0].fd ? *value_at(&call, rule->operands[0].fd) : -1);
+        state->file_at_entry[1] =
+            (__u64)file_of(&call, rule->operands[1].fd ? *value_at(&call, rule->operands[1].fd) : -1);
     }
     return 0;
 }
@@ -163,7 +165,8 @@ int BPF_PROG(on_new_task, struct task_struct *child, __u64 flags)
 __noinline int report_arguments(struct task_state *state, __u64 start, __u64 size, __u64 done)
 {
     struct draft *draft = state && done < size ? start_draft(DRAFT_EXEC, state, RECORD_ARGUMENTS, 0) : NULL;
-    return draft && add_blob(draft, start + done, size - done < ARGUMENTS_PIECE ? size - done : ARGUMENTS_PIECE) &&
+    return draft &&
+           add_blob(draft, start + done, size - done < ARGUMENTS_PIECE ? size - done : ARGUMENTS_PIECE) &&
            submit_draft(draft, ALL_ASPECTS);
 }
 
@@ -171,7 +174,9 @@ __noinline long loader_base(__u64 mm)
 {
     __u64 pair[2];
     for (int i = 0; i < 20; i++)
-        if (!bpf_probe_read_kernel(pair, sizeof(pair), (char *)&((struct mm_struct *)mm)->saved_auxv + i * sizeof(pair)) && pair[0] == 7 /* AT_BASE */)
+        if (!bpf_probe_read_kernel(pair, sizeof(pair),
+                                   (char *)&((struct mm_struct *)mm)->saved_auxv + i * sizeof(pair)) &&
+            pair[0] == 7 /* AT_BASE */)
             return (long)pair[1];
     return 0;
 }
@@ -187,13 +192,15 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
     __u64 start = task->mm->arg_start, size = task->mm->arg_end - start;
     state->held = false;
     state->tid = state->pid;
-    for (__u64 done = 0; done < ARGUMENTS_LIMIT && report_arguments(state, start, size, done); done += ARGUMENTS_PIECE)
+    for (__u64 done = 0; done < ARGUMENTS_LIMIT && report_arguments(state, start, size, done);
+         done += ARGUMENTS_PIECE)
         ;
     struct draft *draft = start_draft(DRAFT_EXEC, state, RECORD_EXEC, 0);
     if (!draft)
         return 0;
     draft->record.process.parent = pid_at_level(task->real_parent->group_leader->thread_pid, pid_level);
-    draft->record.process.scripted = (__u64)BPF_CORE_READ(program, interp) != (__u64)BPF_CORE_READ(program, filename);
+    draft->record.process.scripted =
+        (__u64)BPF_CORE_READ(program, interp) != (__u64)BPF_CORE_READ(program, filename);
     draft->record.process.old_tid = old_tid;
     draft->record.process.arguments_size = size;
     draft->record.process.code_start = task->mm->start_code;
@@ -303,7 +310,8 @@ int sweep_files(struct bpf_iter__task_file *context)
         return 0;
     __u32 fd = context->fd;
     __u64 closing = 0;
-    bpf_probe_read_kernel(&closing, sizeof(closing), BPF_CORE_READ(task, files, fdt, close_on_exec) + fd / 64);
+    bpf_probe_read_kernel(&closing, sizeof(closing),
+                          BPF_CORE_READ(task, files, fdt, close_on_exec) + fd / 64);
     if (state->held && closing >> fd % 64 & 1)
         return 0;
     struct draft *draft = start_draft(DRAFT_SWEEP, state, RECORD_INHERITED, 0);

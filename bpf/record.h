@@ -36,7 +36,11 @@ enum action {
 #define RECORD_ASPECT_MEMORY (1 << 5)
 
 /* Where a value is: 1 to 6 are the arguments. */
-enum { NOWHERE = 0, FROM_CWD = 7, FROM_RESULT = 8 };
+enum {
+    NOWHERE = 0,
+    FROM_CWD = 7,
+    FROM_RESULT = 8
+};
 
 struct operand_rule {
     __u8 fd, path;
@@ -66,7 +70,7 @@ enum record_kind {
     RECORD_SIGNAL,
     RECORD_STACK, /* a piece of the stack of the crash that follows; the first argument is its address */
     RECORD_CRASH, /* with the registers */
-    RECORD_PEAK, /* "resident" is the most that the address space has had */
+    RECORD_PEAK,  /* "resident" is the most that the address space has had */
 };
 
 /* A thread sums transfers in slots: reads in the first half, writes in the second. */
@@ -80,7 +84,11 @@ struct run_totals {
 /* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
 #define CRASH_SIGNALS 0x800009f0U
 /* The start of pt_regs, which is laid out as ptrace shows it. */
+#if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
+#define REGISTERS_SIZE (21 * 8)
+#else
 #define REGISTERS_SIZE (34 * 8)
+#endif
 #define STACK_PIECE 4096
 #define STACK_LIMIT (32 * STACK_PIECE)
 #define ARGUMENTS_PIECE 16384
@@ -119,7 +127,11 @@ enum part_kind {
 };
 
 /* Parts 0 and 1 belong to the rule's operands. */
-enum { OPERAND_ROOT = 2, OPERAND_OTHER = 3, OPERAND_COUNT };
+enum {
+    OPERAND_ROOT = 2,
+    OPERAND_OTHER = 3,
+    OPERAND_COUNT
+};
 
 struct part {
     __u16 kind, operand;

@@ -151,7 +151,8 @@ __noinline int descriptor_named(__u64 path)
         __u64 words[3];
     } head = {0};
     bpf_probe_read_user_str(head.text, sizeof(head), (void *)path);
-    if (head.words[0] != 0x65732f636f72702f || head.words[1] << 16 != 0x2f64662f666c0000) /* "/proc/self/fd/" */
+    if (head.words[0] != 0x65732f636f72702f ||
+        head.words[1] << 16 != 0x2f64662f666c0000) /* "/proc/self/fd/" */
         return -1;
     int fd = 0;
     for (int i = 14; i < 22; i++) {
@@ -165,7 +166,8 @@ __noinline int descriptor_named(__u64 path)
 __noinline int add_directory(struct draft *draft, __u32 operand, int root)
 {
     __u64 fs = (__u64)BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), fs);
-    __u64 offset = root ? bpf_core_field_offset(struct fs_struct, root) : bpf_core_field_offset(struct fs_struct, pwd);
+    __u64 offset =
+        root ? bpf_core_field_offset(struct fs_struct, root) : bpf_core_field_offset(struct fs_struct, pwd);
     return add_path(draft, operand, fs + offset, 0, false);
 }
 
@@ -265,7 +267,8 @@ struct transfer {
     __u32 operand, error;
 };
 
-static __always_inline __u64 transfer_offset(struct call *call, const struct transfer *transfer, struct file *file)
+static __always_inline __u64 transfer_offset(struct call *call, const struct transfer *transfer,
+                                             struct file *file)
 {
     const struct rule *rule = rule_at(call->rule);
     __u8 where = rule->operands[transfer->operand & 1].offset;
@@ -283,7 +286,8 @@ static __always_inline __u64 transfer_offset(struct call *call, const struct tra
 }
 
 /* The first call of a run is reported at once, which puts it in order with what other threads do. */
-__noinline int start_run(struct task_state *state, struct call *call, struct transfer *transfer, __u64 file, __u64 offset)
+__noinline int start_run(struct task_state *state, struct call *call, struct transfer *transfer, __u64 file,
+                         __u64 offset)
 {
     if (!state || !call || !transfer)
         return 0;
@@ -296,14 +300,21 @@ __noinline int start_run(struct task_state *state, struct call *call, struct tra
     struct draft *draft = start_draft(DRAFT_EXIT, state, RECORD_RUN_START, call->rule);
     if (!draft)
         return 0;
-    draft->record.run = (struct run_totals){transfer->bytes, offset, draft->record.time, 1, 0, transfer->error, slot};
+    draft->record.run =
+        (struct run_totals){transfer->bytes, offset, draft->record.time, 1, 0, transfer->error, slot};
     add_file(draft, 0, (void *)file, false);
     if (transfer->address)
-        add_blob(draft, transfer->address, transfer->address_size < BLOB_SIZE ? transfer->address_size : BLOB_SIZE);
+        add_blob(draft, transfer->address,
+                 transfer->address_size < BLOB_SIZE ? transfer->address_size : BLOB_SIZE);
     if (!submit_draft(draft, rule->aspects) || transfer->address)
         return 0;
-    *run = (struct run){file, (__u64)BPF_CORE_READ((struct file *)file, f_inode), offset + transfer->bytes,
-                        draft->record.time, call->rule, fd, {.error = transfer->error, .slot = slot}};
+    *run = (struct run){file,
+                        (__u64)BPF_CORE_READ((struct file *)file, f_inode),
+                        offset + transfer->bytes,
+                        draft->record.time,
+                        call->rule,
+                        fd,
+                        {.error = transfer->error, .slot = slot}};
     state->open_runs = 1;
     return 0;
 }
@@ -323,7 +334,8 @@ __noinline int add_transfer(struct task_state *state, struct call *call, struct 
         if (transfer->bytes)
             check_race(state, call->rule, fd, (__u64)file, state->file_at_entry[operand]);
         /* Another thread may have closed the file, and a new one taken its address. */
-        same = same && mark_of(fd)->closed < run->started && run->inode == (__u64)BPF_CORE_READ(file, f_inode);
+        same =
+            same && mark_of(fd)->closed < run->started && run->inode == (__u64)BPF_CORE_READ(file, f_inode);
     }
     if (!file)
         return 0;
@@ -375,7 +387,8 @@ __noinline int add_messages(struct task_state *state, struct call *call, __u32 f
     return 1;
 }
 
-static __always_inline void report_transfers(struct task_state *state, struct call *call, const struct rule *rule)
+static __always_inline void report_transfers(struct task_state *state, struct call *call,
+                                             const struct rule *rule)
 {
     __s64 result = (__s64)call->values[FROM_RESULT];
     struct transfer transfer = {.bytes = result > 0 ? result : 0, .error = result < 0 ? -result : 0};

@@ -10,7 +10,8 @@ struct run {
     struct run_totals totals;
 };
 
-/* A task is in scope if it has this. It is inherited at task_newtask, so leaving the cgroup does not shed it. */
+/* A task is in scope if it has this. It is inherited at task_newtask, so leaving the cgroup does not shed it.
+ */
 struct task_state {
     __u32 pid, tid;
     __u8 held, newborn, open_runs;
@@ -31,7 +32,14 @@ struct {
 } ring SEC(".maps");
 
 /* One for each program, since one may interrupt another on a CPU. */
-enum { DRAFT_ENTER, DRAFT_EXIT, DRAFT_EXEC, DRAFT_SIGNAL, DRAFT_SWEEP, DRAFT_COUNT };
+enum {
+    DRAFT_ENTER,
+    DRAFT_EXIT,
+    DRAFT_EXEC,
+    DRAFT_SIGNAL,
+    DRAFT_SWEEP,
+    DRAFT_COUNT
+};
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -63,8 +71,10 @@ static __always_inline void count_lost(__u8 aspects)
 /* Waking the recorder costs more than the record does, so it polls, and is woken only when the ring fills. */
 static __always_inline bool submit(void *record, __u64 size, __u8 aspects)
 {
-    /* A program is opened as soon as it starts, so that it can still be symbolised if it crashes and is removed. */
-    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_threshold || ((struct record *)record)->kind == RECORD_EXEC;
+    /* A program is opened as soon as it starts, so that it can still be symbolised if it crashes and is
+     * removed. */
+    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_threshold ||
+                   ((struct record *)record)->kind == RECORD_EXEC;
     if (bpf_ringbuf_output(&ring, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
         return true;
     count_lost(aspects);
@@ -83,7 +93,8 @@ static __always_inline struct record new_record(const struct task_state *state, 
     return record;
 }
 
-static __always_inline struct draft *start_draft(__u32 which, const struct task_state *state, __u16 kind, __u16 rule)
+static __always_inline struct draft *start_draft(__u32 which, const struct task_state *state, __u16 kind,
+                                                 __u16 rule)
 {
     struct draft *draft = bpf_map_lookup_elem(&drafts, &which);
     if (draft) {
@@ -152,8 +163,8 @@ static __always_inline __u32 resident_pages(struct mm_struct *mm)
     __s64 pages;
     if (bpf_core_type_exists(struct mm_rss_stat)) {
         struct mm_struct___atomic *old = (void *)mm;
-        pages = BPF_CORE_READ(old, rss_stat.count[0].counter) + BPF_CORE_READ(old, rss_stat.count[1].counter) +
-                BPF_CORE_READ(old, rss_stat.count[3].counter);
+        pages = BPF_CORE_READ(old, rss_stat.count[0].counter) +
+                BPF_CORE_READ(old, rss_stat.count[1].counter) + BPF_CORE_READ(old, rss_stat.count[3].counter);
     } else {
         pages = BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) +
                 BPF_CORE_READ(mm, rss_stat[3].count);

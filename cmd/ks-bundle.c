@@ -23,7 +23,8 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct tool tool = {"ks-bundle", "[OPTION]... [EVIDENCE]...", "Pack, list, check, sign and unpack bundles.", options};
+static const struct tool tool = {"ks-bundle", "[OPTION]... [EVIDENCE]...",
+                                 "Pack, list, check, sign and unpack bundles.", options};
 
 static int pack(const strings *operands)
 {
@@ -53,7 +54,8 @@ static int inspect(const strings *operands)
     int code = EXIT_FINE;
     if (!out || (verify && !(key = key_load_public(verify))))
         return tool_trouble();
-    if (output_is_evidence(out) || sign || attachments.count || claims_given(&claim_options) || (unpack && operands->count > 1))
+    if (output_is_evidence(out) || sign || attachments.count || claims_given(&claim_options) ||
+        (unpack && operands->count > 1))
         usage_error("pack in one step; list, check or unpack one bundle in another");
     for (size_t i = 0; i < MAX(operands->count, 1); i++) {
         const char *path = operands->count ? operands->at[i] : "-";

@@ -23,7 +23,8 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct tool tool = {"ks-cat", "[OPTION]... [EVIDENCE]...", "Merge, filter, replay and convert events.", options};
+static const struct tool tool = {"ks-cat", "[OPTION]... [EVIDENCE]...",
+                                 "Merge, filter, replay and convert events.", options};
 
 static int show_moment(struct filter_io *io, struct sink *sink)
 {
@@ -39,14 +40,21 @@ static int copy(struct filter_io *io)
     CLEANUP(playback) struct playback playback = {io->output};
     CLEANUP(perfetto) struct perfetto trace = {io->output};
     bool tracing = tool_wants(&output, "perfetto");
-    struct sink *sink = play_output ? playback_sink(&playback) : tracing ? perfetto_sink(&trace) : output_sink(io->output);
+    struct sink *sink = play_output ? playback_sink(&playback)
+                        : tracing   ? perfetto_sink(&trace)
+                                    : output_sink(io->output);
     struct pacer pacer = {1, sink, output_idle_hook(io->output)};
     if (replay && parse_speed(replay, &pacer.speed) < 0)
         return fail_in("--replay");
-    if ((play_output && (tracing || output_format(io->output) != FORMAT_TEXT)) || (at && (play_output || replay || output_is_evidence(io->output))))
-        usage_error("--output and --at are views for people: they do not go together, or with a format for evidence");
-    CLEANUP(filter) struct filter *filter = filter_new(&conditions, output_is_evidence(io->output), replay ? pacer_sink(&pacer) : sink);
-    if (!filter || (at ? show_moment(io, filter_sink(filter)) : input_drain(io->input, filter_sink(filter))) < 0)
+    if ((play_output && (tracing || output_format(io->output) != FORMAT_TEXT)) ||
+        (at && (play_output || replay || output_is_evidence(io->output))))
+        usage_error(
+            "--output and --at are views for people: they do not go together, or with a format for evidence");
+    CLEANUP(filter)
+    struct filter *filter =
+        filter_new(&conditions, output_is_evidence(io->output), replay ? pacer_sink(&pacer) : sink);
+    if (!filter ||
+        (at ? show_moment(io, filter_sink(filter)) : input_drain(io->input, filter_sink(filter))) < 0)
         return -1;
     return tracing ? perfetto_finish(&trace) : 0;
 }

@@ -8,13 +8,16 @@ static const char *threshold;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), json or events"),
-    {"ignore", 0, OPTION_LIST, &comparison.ignored, "GLOB", "leave out matching paths, commands and peers; repeatable"},
-    {"threshold", 0, OPTION_TEXT, &threshold, "PERCENT", "let time, memory, bytes and functions count past this change"},
+    {"ignore", 0, OPTION_LIST, &comparison.ignored, "GLOB",
+     "leave out matching paths, commands and peers; repeatable"},
+    {"threshold", 0, OPTION_TEXT, &threshold, "PERCENT",
+     "let time, memory, bytes and functions count past this change"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };
 
-static const struct tool tool = {"ks-diff", "[OPTION]... BEFORE AFTER", "Show what changed in behaviour from one run to another.", options};
+static const struct tool tool = {"ks-diff", "[OPTION]... BEFORE AFTER",
+                                 "Show what changed in behaviour from one run to another.", options};
 
 struct run {
     struct input *input;
@@ -31,7 +34,8 @@ static void run_cleanup(struct run *run)
 
 static int load(char *path, struct run *run)
 {
-    if (!(run->input = input_open(&(strings){&path, 1})) || claims_load(&claim_options, input_claims(run->input), &run->set) < 0)
+    if (!(run->input = input_open(&(strings){&path, 1})) ||
+        claims_load(&claim_options, input_claims(run->input), &run->set) < 0)
         return -1;
     run->judge = judge_new(&run->set.list, NULL);
     return input_drain(run->input, judge_sink(run->judge)) < 0 ? -1 : judge_decide(run->judge);

@@ -31,7 +31,9 @@ static int make_plan(struct hash_plan *plan)
 {
     CLEANUP(claim_set) struct claim_set set = {0};
     CLEANUP(heap) char *directory = getcwd(NULL, 0);
-    if (claims_load(&claim_options, NULL, &set) < 0 || plan_patterns(plan, &before, WHEN_BEFORE, DETAIL_HASH) < 0 || plan_patterns(plan, &after, WHEN_AFTER, detail()) < 0)
+    if (claims_load(&claim_options, NULL, &set) < 0 ||
+        plan_patterns(plan, &before, WHEN_BEFORE, DETAIL_HASH) < 0 ||
+        plan_patterns(plan, &after, WHEN_AFTER, detail()) < 0)
         return -1;
     claims_plan(&set.list, (struct anchor){directory, getenv("HOME") ?: ""}, plan);
     return 0;
@@ -54,8 +56,10 @@ int main(int argc, char **argv)
         (filter_io_open_input(&io, &operands) < 0 || input_drain(io.input, examiner_sink(examiner)) < 0))
         return tool_trouble();
     if (examiner_foreign_host(examiner))
-        notice("this was recorded on %s or before a reboot, so its files are not hashed", examiner_foreign_host(examiner));
-    if (examiner_look(examiner, WHEN_AFTER) < 0 || examiner_look(examiner, WHEN_CHECKED) < 0 || examine_files(&files, detail(), out) < 0)
+        notice("this was recorded on %s or before a reboot, so its files are not hashed",
+               examiner_foreign_host(examiner));
+    if (examiner_look(examiner, WHEN_AFTER) < 0 || examiner_look(examiner, WHEN_CHECKED) < 0 ||
+        examine_files(&files, detail(), out) < 0)
         return tool_trouble();
     return filter_io_finish(&io, EXIT_FINE);
 }

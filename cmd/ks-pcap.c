@@ -12,7 +12,8 @@ static const char *import;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events, text (the flows), json or pcapng"),
-    {"filter", 'f', OPTION_TEXT, &capture.filter, "EXPR", "keep only packets that match this tcpdump expression"},
+    {"filter", 'f', OPTION_TEXT, &capture.filter, "EXPR",
+     "keep only packets that match this tcpdump expression"},
     {"interface", 'i', OPTION_TEXT, &capture.interface, "NAME", "capture everything on an interface instead"},
     {"import", 'r', OPTION_TEXT, &import, "FILE", "read a pcap or pcapng file; - is standard input"},
     {"no-payload", 0, OPTION_FLAG, &headers_only, NULL, "keep the packets' headers only"},
@@ -23,8 +24,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct tool tool = {"ks-pcap", "[OPTION]... {-- COMMAND [ARG]... | PCAP | EVIDENCE...}",
-                                 "Capture the packets of a process tree, import a capture, or export one from evidence.", options};
+static const struct tool tool = {
+    "ks-pcap", "[OPTION]... {-- COMMAND [ARG]... | PCAP | EVIDENCE...}",
+    "Capture the packets of a process tree, import a capture, or export one from evidence.", options};
 
 static struct filter_io io;
 static struct pcapng pcapng;
@@ -37,14 +39,21 @@ static int show(struct sink *sink, const struct event *event)
         return output_write(io.output, buf_bytes(&blocks));
     }
     const struct schema *schema = schema_of(event->type);
-    bool wanted = event->type == EVENT_PACKET ? show_packets : event->type == EVENT_BLIND || event->type == EVENT_LOST || (schema && schema->aspects & ASPECT_PACKETS);
-    return wanted || output_format(io.output) != FORMAT_TEXT ? output_sink(io.output)->take(output_sink(io.output), event) : 0;
+    bool wanted = event->type == EVENT_PACKET ? show_packets
+                                              : event->type == EVENT_BLIND || event->type == EVENT_LOST ||
+                                                    (schema && schema->aspects & ASPECT_PACKETS);
+    return wanted || output_format(io.output) != FORMAT_TEXT
+               ? output_sink(io.output)->take(output_sink(io.output), event)
+               : 0;
 }
 
 static int convert(const strings *operands, struct sink *sink)
 {
     if (!import)
-        return filter_io_open(&io, operands, &output, FORMAT_TEXT, "pcapng") < 0 || input_drain(io.input, sink) < 0 ? tool_trouble() : filter_io_finish(&io, EXIT_FINE);
+        return filter_io_open(&io, operands, &output, FORMAT_TEXT, "pcapng") < 0 ||
+                       input_drain(io.input, sink) < 0
+                   ? tool_trouble()
+                   : filter_io_finish(&io, EXIT_FINE);
     io.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", &(strings){(char **)&import, 1});
     int damaged = io.output ? capture_import(import, &capture, sink) : -1;
     if (damaged > 0)
@@ -67,7 +76,8 @@ static int run(strings *operands)
     session.target.whole_host = !collecting;
     if (!(io.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", NULL)))
         return collect_trouble();
-    return collect_into(&session, (capture.interface ? capture_interface_plan : capture_tree_plan)(&capture), io.output, &sink, NULL);
+    return collect_into(&session, (capture.interface ? capture_interface_plan : capture_tree_plan)(&capture),
+                        io.output, &sink, NULL);
 }
 
 int main(int argc, char **argv)

@@ -17,8 +17,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct tool tool = {"ks-profile", "[OPTION]... {-- COMMAND [ARG]... | EVIDENCE...}",
-                                 "Sample where CPU time goes, or summarise and export the samples in evidence.", options};
+static const struct tool tool = {
+    "ks-profile", "[OPTION]... {-- COMMAND [ARG]... | EVIDENCE...}",
+    "Sample where CPU time goes, or summarise and export the samples in evidence.", options};
 
 static struct samples samples = {.keep_stacks = true};
 

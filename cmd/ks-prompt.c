@@ -29,12 +29,14 @@ int main(int argc, char **argv)
     CLEANUP(filter_io) struct filter_io io = {0};
     if (max_bytes < PROMPT_MINIMUM)
         usage_error("--max-bytes must be at least %d", PROMPT_MINIMUM);
-    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "") < 0 || claims_load(&claim_options, input_claims(io.input), &set) < 0)
+    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "") < 0 ||
+        claims_load(&claim_options, input_claims(io.input), &set) < 0)
         return tool_trouble();
     CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     CLEANUP(output_tail) struct output_tail tail;
     output_tail_init(&tail, judge_sink(judge));
-    if (input_drain(io.input, &tail.sink) < 0 || judge_decide(judge) < 0 || print_prompt(io.output, judge_model(judge), &tail) < 0)
+    if (input_drain(io.input, &tail.sink) < 0 || judge_decide(judge) < 0 ||
+        print_prompt(io.output, judge_model(judge), &tail) < 0)
         return tool_trouble();
     return filter_io_finish(&io, EXIT_FINE);
 }

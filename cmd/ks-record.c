@@ -22,5 +22,6 @@ int main(int argc, char **argv)
     session.target.command = options_parse(&tool, argc, argv);
     collect_check_target(&session.target);
     CLEANUP(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", NULL);
-    return out ? collect_into(&session, recorder_plan(&recorder), out, output_sink(out), NULL) : collect_trouble();
+    return out ? collect_into(&session, recorder_plan(&recorder), out, output_sink(out), NULL)
+               : collect_trouble();
 }

@@ -9,19 +9,22 @@ static bool quiet;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
-    {"secrets-from", 0, OPTION_LIST, &redaction.secret_files, "FILE", "also remove these, one a line; repeatable"},
+    {"secrets-from", 0, OPTION_LIST, &redaction.secret_files, "FILE",
+     "also remove these, one a line; repeatable"},
     {"quiet", 'q', OPTION_FLAG, &quiet, NULL, "do not list what went and what remains"},
     {0},
 };
 
-static const struct tool tool = {"ks-redact", "[OPTION]... [EVIDENCE]...", "Remove secrets from evidence before it is shared.", options};
+static const struct tool tool = {"ks-redact", "[OPTION]... [EVIDENCE]...",
+                                 "Remove secrets from evidence before it is shared.", options};
 
 int main(int argc, char **argv)
 {
     CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
     CLEANUP(filter_io) struct filter_io io = {0};
     CLEANUP(buf) struct buf summary = {0};
-    if (filter_io_open(&io, &operands, &output, FORMAT_EVENTS, "") < 0 || redact(io.input, &redaction, io.output, &summary) < 0)
+    if (filter_io_open(&io, &operands, &output, FORMAT_EVENTS, "") < 0 ||
+        redact(io.input, &redaction, io.output, &summary) < 0)
         return tool_trouble();
     int code = filter_io_finish(&io, EXIT_FINE);
     if (!quiet && code != EXIT_TROUBLE)

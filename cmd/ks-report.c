@@ -10,7 +10,8 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct tool tool = {"ks-report", "[OPTION]... [EVIDENCE]...", "Tell a person what happened in a run.", options};
+static const struct tool tool = {"ks-report", "[OPTION]... [EVIDENCE]...",
+                                 "Tell a person what happened in a run.", options};
 
 static int print_report(struct output *out, const struct story *story)
 {
@@ -30,8 +31,11 @@ int main(int argc, char **argv)
     CLEANUP(claim_set) struct claim_set set = {0};
     CLEANUP(filter_io) struct filter_io io = {0};
     if (!output.format && output.path)
-        output.format = ends_with(output.path, ".html") ? "html" : ends_with(output.path, ".md") ? "markdown" : NULL;
-    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "markdown md html") < 0 || claims_load(&claim_options, input_claims(io.input), &set) < 0)
+        output.format = ends_with(output.path, ".html") ? "html"
+                        : ends_with(output.path, ".md") ? "markdown"
+                                                        : NULL;
+    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "markdown md html") < 0 ||
+        claims_load(&claim_options, input_claims(io.input), &set) < 0)
         return tool_trouble();
     CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     CLEANUP(story) struct story story;

@@ -2,23 +2,28 @@
 #include "cli/judging.h"
 #include "run/run.h"
 
-static struct run_options run = {SESSION_DEFAULTS, {RECORDER_DEFAULT_BUFFER}, .capture.buffer = CAPTURE_DEFAULT_BUFFER};
+static struct run_options run = {
+    SESSION_DEFAULTS, {RECORDER_DEFAULT_BUFFER}, .capture.buffer = CAPTURE_DEFAULT_BUFFER};
 static struct claim_options claim_options;
 static struct output_options verdicts;
 static const char *bundle;
 static bool keep_cores;
 
 static const struct option_spec options[] = {
-    {"output", 'o', OPTION_TEXT, &bundle, "FILE", "keep the evidence in this bundle (or stream, if it ends in .kse)"},
-    {"format", 0, OPTION_TEXT, &verdicts.format, "FORMAT", "of standard output: text, json, junit, tap or events"},
+    {"output", 'o', OPTION_TEXT, &bundle, "FILE",
+     "keep the evidence in this bundle (or stream, if it ends in .kse)"},
+    {"format", 0, OPTION_TEXT, &verdicts.format, "FORMAT",
+     "of standard output: text, json, junit, tap or events"},
     CLAIM_OPTIONS(claim_options),
     {"hash", 0, OPTION_LIST, &run.hash, "GLOB", "also hash these files before and after; repeatable"},
     {"check", 0, OPTION_TEXT, &run.check, "CMD", "run CMD, unrecorded, before the last hashing"},
-    {"payload", 0, OPTION_FLAG, &run.capture.flows.keep_payload, NULL, "keep the packets' payloads in the evidence"},
+    {"payload", 0, OPTION_FLAG, &run.capture.flows.keep_payload, NULL,
+     "keep the packets' payloads in the evidence"},
     {"env", 0, OPTION_FLAG, &run.session.target.keep_environment, NULL, "keep the environment's values"},
     {"core", 0, OPTION_FLAG, &keep_cores, NULL, "keep a core of each process that crashes"},
     {"log", 0, OPTION_LIST, &run.logs, "FILE", "merge what the run adds to this log; repeatable"},
-    {"frequency", 'F', OPTION_NUMBER, &run.profiler.frequency, "HZ", "CPU samples a second (199; 1999 for a called claim)"},
+    {"frequency", 'F', OPTION_NUMBER, &run.profiler.frequency, "HZ",
+     "CPU samples a second (199; 1999 for a called claim)"},
     {"no-profile", 0, OPTION_FLAG, &run.no_profile, NULL, "take no CPU samples"},
     {"no-pcap", 0, OPTION_FLAG, &run.no_pcap, NULL, "capture no packets"},
     COMMAND_OPTIONS(run.session),
@@ -26,8 +31,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct tool tool = {"ks-run", "[OPTION]... -- COMMAND [ARG]...",
-                                 "Run every collector around one command, bundle the evidence and judge its claims.", options, true};
+static const struct tool tool = {
+    "ks-run", "[OPTION]... -- COMMAND [ARG]...",
+    "Run every collector around one command, bundle the evidence and judge its claims.", options, true};
 
 /* Without -o, the evidence goes to standard output unless that is for verdicts. */
 static int open_outputs(bool judged, struct output **evidence, struct output **report)
@@ -40,7 +46,9 @@ static int open_outputs(bool judged, struct output **evidence, struct output **r
     if (judged && !(*report = tool_open_output(&verdicts, FORMAT_TEXT, VERDICT_FORMATS, NULL)))
         return -1;
     if (bundle)
-        *evidence = output_open(bundle, ends_with(bundle, ".kse") || ends_with(bundle, ".kse.zst") ? FORMAT_EVENTS : FORMAT_BUNDLE);
+        *evidence =
+            output_open(bundle, ends_with(bundle, ".kse") || ends_with(bundle, ".kse.zst") ? FORMAT_EVENTS
+                                                                                           : FORMAT_BUNDLE);
     return bundle && !*evidence ? -1 : 0;
 }
 

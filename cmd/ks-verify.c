@@ -12,8 +12,9 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct tool tool = {"ks-verify", "[OPTION]... [EVIDENCE]...",
-                                 "Judge claims against evidence. Without --claims or --claim, those in the bundle.", options};
+static const struct tool tool = {
+    "ks-verify", "[OPTION]... [EVIDENCE]...",
+    "Judge claims against evidence. Without --claims or --claim, those in the bundle.", options};
 
 static int print_suggestions(struct filter_io *io, const struct model *model)
 {
@@ -30,7 +31,8 @@ int main(int argc, char **argv)
     CLEANUP(claim_set) struct claim_set set = {0};
     CLEANUP(filter_io) struct filter_io io = {0};
     bool given = claims_given(&claim_options);
-    if ((given && claims_load(&claim_options, NULL, &set) < 0) || filter_io_open(&io, &operands, &output, FORMAT_TEXT, VERDICT_FORMATS) < 0 ||
+    if ((given && claims_load(&claim_options, NULL, &set) < 0) ||
+        filter_io_open(&io, &operands, &output, FORMAT_TEXT, VERDICT_FORMATS) < 0 ||
         (!given && claims_load(&claim_options, input_claims(io.input), &set) < 0))
         return tool_trouble();
     CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));

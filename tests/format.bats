@@ -150,7 +150,7 @@ record_copy() {
 }
 
 @test "tools that only read link neither libbpf nor libpcap" {
-    for tool in cat bundle hash verify prompt; do
+    for tool in cat bundle hash verify prompt diff redact report; do
         lacks "$(ldd "$BUILD/bin/ks-$tool")" libbpf
         lacks "$(ldd "$BUILD/bin/ks-$tool")" libpcap
     done

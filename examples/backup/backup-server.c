@@ -35,7 +35,8 @@ int main(void)
 {
     in_port_t port = 0;
     struct pollfd listeners[2] = {{listen_on("127.0.0.1", &port), POLLIN}};
-    listeners[1] = (struct pollfd){listen_on("127.0.0.2", &port), POLLIN}; /* the right port on the wrong address */
+    listeners[1] =
+        (struct pollfd){listen_on("127.0.0.2", &port), POLLIN}; /* the right port on the wrong address */
     printf("%d\n", ntohs(port));
     fflush(stdout);
     while (poll(listeners, 2, -1) > 0)

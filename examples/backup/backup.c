@@ -16,10 +16,17 @@
 #include <unistd.h>
 #include <zstd.h>
 
-enum { BLOCK = 128 * 1024, NONCE_SIZE = 12, TAG_SIZE = 16, KEY_SIZE = 32, SPAM_RETRIES = 47 };
+enum {
+    BLOCK = 128 * 1024,
+    NONCE_SIZE = 12,
+    TAG_SIZE = 16,
+    KEY_SIZE = 32,
+    SPAM_RETRIES = 47
+};
 
-static const char *const variants[] = {"correct",       "no-backup",      "partial-write", "wrong-destination", "wrong-address",
-                                       "no-encryption", "no-compression", "retry-spam",    "memory-leak",       NULL};
+static const char *const variants[] = {
+    "correct",       "no-backup",      "partial-write", "wrong-destination", "wrong-address",
+    "no-encryption", "no-compression", "retry-spam",    "memory-leak",       NULL};
 static const char *variant = "correct";
 
 struct blob {
@@ -89,14 +96,17 @@ static struct blob cipher(struct blob in, const unsigned char *key, bool encrypt
     size_t size = encrypting ? in.size : in.size - NONCE_SIZE - TAG_SIZE;
     struct blob out = allocate(encrypting ? size + NONCE_SIZE + TAG_SIZE : size);
     unsigned char *sealed = encrypting ? out.data : in.data, *tag = sealed + NONCE_SIZE + size;
-    unsigned char *from = encrypting ? in.data : in.data + NONCE_SIZE, *to = encrypting ? out.data + NONCE_SIZE : out.data;
+    unsigned char *from = encrypting ? in.data : in.data + NONCE_SIZE,
+                  *to = encrypting ? out.data + NONCE_SIZE : out.data;
     EVP_CIPHER_CTX *aes = EVP_CIPHER_CTX_new();
     int count;
     errno = 0;
     require(!encrypting || RAND_bytes(sealed, NONCE_SIZE), "nonce");
     require(EVP_CipherInit_ex(aes, EVP_aes_256_gcm(), NULL, key, sealed, encrypting), "cipher");
     for (size_t done = 0; done < size; done += BLOCK)
-        require(EVP_CipherUpdate(aes, to + done, &count, from + done, (int)(size - done < BLOCK ? size - done : BLOCK)), "cipher");
+        require(EVP_CipherUpdate(aes, to + done, &count, from + done,
+                                 (int)(size - done < BLOCK ? size - done : BLOCK)),
+                "cipher");
     require(encrypting || EVP_CIPHER_CTX_ctrl(aes, EVP_CTRL_GCM_SET_TAG, TAG_SIZE, tag), "cipher");
     require(EVP_CipherFinal_ex(aes, to + size, &count), "decrypt");
     require(!encrypting || EVP_CIPHER_CTX_ctrl(aes, EVP_CTRL_GCM_GET_TAG, TAG_SIZE, tag), "cipher");
@@ -136,17 +146,22 @@ static void back_up(struct blob plain, const char *destination, const unsigned c
         free(packed.data);
 }
 
-/* Checks that the source has not changed meanwhile, a piece at a time. One variant forgets to free each buffer. */
+/* Checks that the source has not changed meanwhile, a piece at a time. One variant forgets to free each
+ * buffer. */
 static void verify_source(const char *source, struct blob plain)
 {
-    enum { ROUNDS = 100, BUFFER = 1 << 20 };
+    enum {
+        ROUNDS = 100,
+        BUFFER = 1 << 20
+    };
     static unsigned char *volatile buffer; /* volatile, or the compiler would remove the leak */
     int fd = open(source, O_RDONLY);
     require(fd >= 0, source);
     for (size_t round = 0; round < ROUNDS; round++) {
         size_t offset = plain.size / ROUNDS * round;
         buffer = memset(allocate(BUFFER).data, 1, BUFFER);
-        ssize_t count = pread(fd, buffer, plain.size / ROUNDS < BUFFER ? plain.size / ROUNDS : BUFFER, (off_t)offset);
+        ssize_t count =
+            pread(fd, buffer, plain.size / ROUNDS < BUFFER ? plain.size / ROUNDS : BUFFER, (off_t)offset);
         require(count >= 0 && memcmp(buffer, plain.data + offset, (size_t)count) == 0, "the source changed");
         if (!is("memory-leak"))
             free(buffer);
@@ -159,7 +174,8 @@ static _Noreturn void usage(void)
 {
     fputs("usage: backup [--variant NAME] [--server IP:PORT] SRC DST\n"
           "       backup --decrypt DST.enc FILE\n"
-          "The key comes from $BACKUP_PASSWORD. Variants:", stderr);
+          "The key comes from $BACKUP_PASSWORD. Variants:",
+          stderr);
     for (const char *const *name = variants; *name; name++)
         fprintf(stderr, " %s", *name);
     fputc('\n', stderr);
@@ -168,7 +184,8 @@ static _Noreturn void usage(void)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {{"variant", 1, NULL, 'v'}, {"server", 1, NULL, 's'}, {"decrypt", 0, NULL, 'd'}, {0}};
+    static const struct option options[] = {
+        {"variant", 1, NULL, 'v'}, {"server", 1, NULL, 's'}, {"decrypt", 0, NULL, 'd'}, {0}};
     const char *server = NULL, *password = getenv("BACKUP_PASSWORD") ?: "example";
     bool decrypting = false, known = false;
     unsigned char key[KEY_SIZE];
@@ -183,7 +200,9 @@ int main(int argc, char **argv)
         known |= is(*name);
     if (!known || argc - optind != 2)
         usage();
-    require(PKCS5_PBKDF2_HMAC(password, -1, (const unsigned char *)"backup", 6, 1000, EVP_sha256(), KEY_SIZE, key), "key");
+    require(PKCS5_PBKDF2_HMAC(password, -1, (const unsigned char *)"backup", 6, 1000, EVP_sha256(), KEY_SIZE,
+                              key),
+            "key");
     struct blob input = load(argv[optind]);
     if (decrypting) {
         struct blob opened = cipher(input, key, false);
@@ -193,7 +212,8 @@ int main(int argc, char **argv)
         if (!is("no-backup"))
             back_up(input, argv[optind + 1], key, server);
         verify_source(argv[optind], input);
-        printf("copied %zu bytes\ncompressed with zstd\nencrypted with AES-256-GCM\n%sbackup complete\n", input.size, server ? "uploaded\n" : "");
+        printf("copied %zu bytes\ncompressed with zstd\nencrypted with AES-256-GCM\n%sbackup complete\n",
+               input.size, server ? "uploaded\n" : "");
     }
     free(input.data);
     return 0;

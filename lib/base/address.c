@@ -31,15 +31,16 @@ struct address_text show_ip(struct address address)
 {
     struct address_text shown;
     bool v4 = address_is_v4(&address);
-    inet_ntop(v4 ? AF_INET : AF_INET6, address.ip + (v4 ? sizeof(v4_prefix) : 0), shown.text, sizeof(shown.text));
+    inet_ntop(v4 ? AF_INET : AF_INET6, address.ip + (v4 ? sizeof(v4_prefix) : 0), shown.text,
+              sizeof(shown.text));
     return shown;
 }
 
 struct address_text show_address(struct address address)
 {
     struct address_text shown;
-    snprintf(shown.text, sizeof(shown.text), address_is_v4(&address) ? "%.46s:%u" : "[%.46s]:%u", show_ip(address).text,
-             address.port);
+    snprintf(shown.text, sizeof(shown.text), address_is_v4(&address) ? "%.46s:%u" : "[%.46s]:%u",
+             show_ip(address).text, address.port);
     return shown;
 }
 
@@ -56,7 +57,8 @@ bool address_parse(const char *text, struct address *address)
         end = colon;
         port = colon + 1;
     }
-    if (end - text >= (ptrdiff_t)sizeof(host) || (port && (parse_number(port, &number) < 0 || number > UINT16_MAX)))
+    if (end - text >= (ptrdiff_t)sizeof(host) ||
+        (port && (parse_number(port, &number) < 0 || number > UINT16_MAX)))
         return false;
     *(char *)mempcpy(host, text, (size_t)(end - text)) = '\0';
     uint8_t ip[16];
@@ -76,7 +78,8 @@ static const char *below_run(const char *text)
 
 bool address_is_name_service(const char *text)
 {
-    static const char *const services[] = {"nscd/", "systemd/userdb/", "systemd/resolve/", "nslcd/", "avahi-daemon/"};
+    static const char *const services[] = {"nscd/", "systemd/userdb/", "systemd/resolve/", "nslcd/",
+                                           "avahi-daemon/"};
     for (size_t i = 0; i < LENGTH(services); i++)
         if (starts_with(below_run(text), services[i]))
             return true;

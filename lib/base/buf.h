@@ -22,7 +22,8 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
 
 /* Visits each string of a list: bytes in which every item ends with a NUL. */
 #define list_each(item, list) \
-    for (const char *item = (list).data; (item) && (item) < (list).data + (list).size; (item) += strlen(item) + 1)
+    for (const char *item = (list).data; (item) && (item) < (list).data + (list).size; \
+         (item) += strlen(item) + 1)
 
 /* Empty when zeroed. There is always room for a NUL after `size`. */
 struct buf {

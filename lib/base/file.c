@@ -51,7 +51,8 @@ ssize_t fd_read_at(int fd, void *data, size_t size, off_t offset)
 bool fd_same_file(int a, int b)
 {
     struct stat first, second;
-    return !fstat(a, &first) && !fstat(b, &second) && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    return !fstat(a, &first) && !fstat(b, &second) && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
 }
 
 uint64_t file_device(dev_t device)

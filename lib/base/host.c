@@ -60,7 +60,8 @@ bool host_sudo_user(uid_t *uid, gid_t *gid)
 {
     const char *user = getenv("SUDO_UID"), *group = getenv("SUDO_GID");
     int64_t user_id, group_id;
-    if (getuid() != 0 || !user || !group || parse_number(user, &user_id) < 0 || parse_number(group, &group_id) < 0)
+    if (getuid() != 0 || !user || !group || parse_number(user, &user_id) < 0 ||
+        parse_number(group, &group_id) < 0)
         return false;
     *uid = (uid_t)user_id;
     *gid = (gid_t)group_id;

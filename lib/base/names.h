@@ -5,7 +5,7 @@
 
 struct name {
     struct name *parent, *first_child, *last_child, *sibling; /* children in the order of first mention */
-    const char *path; /* absolute */
+    const char *path;                                         /* absolute */
 };
 
 struct names {

@@ -92,7 +92,8 @@ int pool_add(struct pool *pool, void *job)
     pool->queue[pool->added % QUEUE_SIZE].job = job;
     pool->queue[pool->added++ % QUEUE_SIZE].done = false;
     if (pool->added - pool->started > 1 && pool->thread_count < pool->thread_limit)
-        pool->thread_count += pthread_create(&pool->threads[pool->thread_count], NULL, work_until_closed, pool) == 0;
+        pool->thread_count +=
+            pthread_create(&pool->threads[pool->thread_count], NULL, work_until_closed, pool) == 0;
     pthread_cond_signal(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);
     return 0;

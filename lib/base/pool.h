@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 
 struct pool_work {
-    void (*run)(void *job);                  /* on any thread */
+    void (*run)(void *job);                   /* on any thread */
     int (*deliver)(void *context, void *job); /* on the caller's thread, in order */
     void (*release)(void *job);
     void *context;

@@ -58,8 +58,8 @@ struct bytes utf8_prefix(struct bytes text, size_t limit)
 static bool is_deceptive(uint32_t c)
 {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200b || c == 0x200e || c == 0x200f ||
-           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2060 && c <= 0x2069) || c == 0xfeff || c == 0xfffe || c == 0xffff ||
-           (c >= 0xe0000 && c <= 0xe007f);
+           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2060 && c <= 0x2069) || c == 0xfeff || c == 0xfffe ||
+           c == 0xffff || (c >= 0xe0000 && c <= 0xe007f);
 }
 
 static void escape(struct buf *out, struct bytes text, bool quoted)
@@ -224,7 +224,9 @@ void text_normalize(struct buf *out, struct bytes saved)
 /* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    enum { LONGEST = 40 };
+    enum {
+        LONGEST = 40
+    };
     size_t rows = strlen(a), columns = strlen(b), cost[LONGEST + 1][LONGEST + 1];
     if (rows > LONGEST || columns > LONGEST)
         return SIZE_MAX;

@@ -27,7 +27,8 @@ void text_strip_terminal(struct buf *out, struct bytes text);
 /* Appends a typed file as UTF-8 with plain newlines, whether it had a byte order mark, UTF-16, CRLF or CR. */
 void text_normalize(struct buf *out, struct bytes saved);
 
-/* Finds the candidate nearest to a mistyped word: set `typed`, offer each, then read `best` (NULL if none). */
+/* Finds the candidate nearest to a mistyped word: set `typed`, offer each, then read `best` (NULL if none).
+ */
 struct suggestion {
     const char *typed, *best;
     size_t distance;

@@ -14,12 +14,19 @@ struct unit {
 };
 
 static const struct unit sizes[] = {
-    {"b byte bytes", 1}, {"k kb kib", KIB}, {"m mb mib", MIB}, {"g gb gib", GIB}, {"t tb tib", 1024 * GIB}, {0},
+    {"b byte bytes", 1}, {"k kb kib", KIB},        {"m mb mib", MIB},
+    {"g gb gib", GIB},   {"t tb tib", 1024 * GIB}, {0},
 };
 
 static const struct unit durations[] = {
-    {"s sec secs second seconds", SECOND},     {"ns", 1}, {"us", 1000}, {"ms", MILLISECOND},
-    {"m min mins minute minutes", 60 * SECOND}, {"h hour hours", 3600 * SECOND}, {"d day days", 86400 * SECOND}, {0},
+    {"s sec secs second seconds", SECOND},
+    {"ns", 1},
+    {"us", 1000},
+    {"ms", MILLISECOND},
+    {"m min mins minute minutes", 60 * SECOND},
+    {"h hour hours", 3600 * SECOND},
+    {"d day days", 86400 * SECOND},
+    {0},
 };
 
 static bool has_name(const char *names, const char *name)
@@ -68,7 +75,9 @@ int parse_number(const char *text, int64_t *number)
 
 int parse_size(const char *text, int64_t *bytes)
 {
-    return parse_scaled(text, sizes, bytes) ? 0 : fail("'%s' is not a size; write it like 512K, 64M or 1.5G", text);
+    return parse_scaled(text, sizes, bytes)
+               ? 0
+               : fail("'%s' is not a size; write it like 512K, 64M or 1.5G", text);
 }
 
 int parse_duration(const char *text, int64_t *duration)

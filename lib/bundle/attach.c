@@ -29,11 +29,14 @@ int output_attach_path(struct output *output, const char *path)
     FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, by_name);
     int result = walk ? 0 : fail_errno("%s", path);
     for (FTSENT *entry; result == 0 && (entry = fts_read(walk));) {
-        CLEANUP(heap) char *name = xprintf("attachments/%s%s", path_basename(given[1] ? given : root), path_below(entry->fts_path, root));
+        CLEANUP(heap)
+        char *name = xprintf("attachments/%s%s", path_basename(given[1] ? given : root),
+                             path_below(entry->fts_path, root));
         if (entry->fts_info == FTS_F)
             result = attach_file(output, entry->fts_path, name);
         else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP)
-            result = fail("cannot attach %s: %s", entry->fts_path, entry->fts_errno ? strerror(entry->fts_errno) : "it is not a regular file");
+            result = fail("cannot attach %s: %s", entry->fts_path,
+                          entry->fts_errno ? strerror(entry->fts_errno) : "it is not a regular file");
     }
     if (walk)
         fts_close(walk);

@@ -50,7 +50,8 @@ static ssize_t pull_member(struct source *source, char *data, size_t size)
     /* Block by block: archive_read_data() would drop what it had gathered when it meets a cut. */
     while (!bundle->block.size) {
         la_int64_t offset;
-        int result = archive_read_data_block(bundle->tar, (const void **)&bundle->block.data, &bundle->block.size, &offset);
+        int result = archive_read_data_block(bundle->tar, (const void **)&bundle->block.data,
+                                             &bundle->block.size, &offset);
         if (result != ARCHIVE_OK) {
             bundle->block.size = 0;
             return result == ARCHIVE_EOF ? 0 : fail_reading(bundle);
@@ -74,7 +75,8 @@ static int next_header(struct bundle *bundle, const char **name, uint64_t *size)
         return fail_reading(bundle);
     *name = archive_entry_pathname(entry) ?: "";
     *size = (uint64_t)archive_entry_size(entry);
-    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) || archive_entry_sparse_count(entry))
+    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) ||
+        archive_entry_sparse_count(entry))
         return fail_altered(bundle, "the member '%.200s' is not a regular file", *name);
     source_free(&bundle->contents);
     bundle->contents = (struct source){.pull = pull_member};
@@ -132,16 +134,19 @@ static int check_current(struct bundle *bundle)
         return fail("%s is incomplete: %s", member->name, bundle->contents.problem);
     struct digest actual = hasher_finish(bundle->hasher);
     if (!bytes_equal(digest_bytes(&actual), digest_bytes(&member->sha256)))
-        return fail_altered(bundle, "%s was changed: its SHA-256 is not the one in the manifest", member->name);
+        return fail_altered(bundle, "%s was changed: its SHA-256 is not the one in the manifest",
+                            member->name);
     return 0;
 }
 
 /* Reading to the very end also makes zstd check its checksum. */
 static int check_end(struct bundle *bundle)
 {
-    source_skip(bundle->source, MIN(bundle->lent, (uint64_t)archive_filter_bytes(bundle->tar, 0) - bundle->source->offset));
+    source_skip(bundle->source,
+                MIN(bundle->lent, (uint64_t)archive_filter_bytes(bundle->tar, 0) - bundle->source->offset));
     struct bytes rest = source_peek(bundle->source, PADDING_LIMIT);
-    if (rest.size >= PADDING_LIMIT || (rest.size && (rest.data[0] || memcmp(rest.data, rest.data + 1, rest.size - 1) != 0)))
+    if (rest.size >= PADDING_LIMIT ||
+        (rest.size && (rest.data[0] || memcmp(rest.data, rest.data + 1, rest.size - 1) != 0)))
         return fail_altered(bundle, "more data follows the end of the bundle");
     if (bundle->source->problem)
         return fail_reading(bundle);
@@ -203,7 +208,8 @@ bool bundle_is_signed(const struct bundle *bundle)
 
 bool bundle_signed_by(const struct bundle *bundle, const struct key *key)
 {
-    return bundle_is_signed(bundle) && key_verifies(key, buf_bytes(&bundle->manifest_text), buf_bytes(&bundle->signature));
+    return bundle_is_signed(bundle) &&
+           key_verifies(key, buf_bytes(&bundle->manifest_text), buf_bytes(&bundle->signature));
 }
 
 void bundle_free(struct bundle *bundle)

@@ -72,7 +72,8 @@ static int next_stream(struct input *input, struct feed *feed)
         }
         if (member->role == ROLE_CLAIMS)
             keep_claims(input, feed->bundle, member, contents);
-        else if (input->hooks.attachment && input->hooks.attachment(input->hooks.context, member, contents) < 0)
+        else if (input->hooks.attachment &&
+                 input->hooks.attachment(input->hooks.context, member, contents) < 0)
             return -1;
     }
     if (found < 0)
@@ -85,7 +86,8 @@ static int next_stream(struct input *input, struct feed *feed)
 static bool holds_chunks(struct source *source)
 {
     struct bytes head = source_peek(source, MIB);
-    return !head.size || memmem(head.data, head.size, CHUNK_MAGIC, MIN(head.size, strlen(CHUNK_MAGIC))) != NULL;
+    return !head.size ||
+           memmem(head.data, head.size, CHUNK_MAGIC, MIN(head.size, strlen(CHUNK_MAGIC))) != NULL;
 }
 
 static int open_feed(struct input *input, struct feed *feed, const char *path)
@@ -105,11 +107,14 @@ static int open_feed(struct input *input, struct feed *feed, const char *path)
         if (!feed->source->problem)
             return fail_in("%s", feed->name);
         end_with_damage(feed, false);
-    } else if (source_starts_with(feed->source, 0, CHUNK_MAGIC) || holds_chunks(feed->source) || feed->source->problem) {
+    } else if (source_starts_with(feed->source, 0, CHUNK_MAGIC) || holds_chunks(feed->source) ||
+               feed->source->problem) {
         feed->reader = reader_new(feed->source, path_basename(feed->name));
     } else {
         return fail("%s: not a KernelSight bundle or event stream%s", feed->name,
-                    source_starts_with(feed->source, 0, "{\"type\"") ? "; JSON cannot be read back, use --format events" : "");
+                    source_starts_with(feed->source, 0, "{\"type\"")
+                        ? "; JSON cannot be read back, use --format events"
+                        : "");
     }
     return 0;
 }

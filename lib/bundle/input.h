@@ -28,7 +28,8 @@ struct input *input_open(const strings *operands);
 struct input_hooks *input_hooks(struct input *input);
 /* The claims of the first bundle that has any, or NULL. */
 const struct claim_text *input_claims(const struct input *input);
-/* 1 and an event that is valid until the next call, 0 at the end, or -1. Damage is an event, not a failure. */
+/* 1 and an event that is valid until the next call, 0 at the end, or -1. Damage is an event, not a failure.
+ */
 int input_next(struct input *input, const struct event **event);
 /* Gives every remaining event to `sink`. */
 int input_drain(struct input *input, struct sink *sink);

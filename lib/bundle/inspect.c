@@ -54,7 +54,8 @@ static int check_room(const char *directory, const struct manifest *manifest)
     uint64_t needed = 0;
     vec_each(member, &manifest->members)
         needed += member->size;
-    if (statvfs(directory, &space) == 0 && space.f_blocks && needed > (uint64_t)space.f_bavail * space.f_frsize)
+    if (statvfs(directory, &space) == 0 && space.f_blocks &&
+        needed > (uint64_t)space.f_bavail * space.f_frsize)
         return fail("unpacking needs %s, and only %s is free", show_size(needed).text,
                     show_size((uint64_t)space.f_bavail * space.f_frsize).text);
     return 0;
@@ -75,7 +76,8 @@ static enum integrity check_stream(const char *name, struct source *contents)
     return result < 0 ? INTEGRITY_TROUBLE : INTEGRITY_WHOLE;
 }
 
-static enum integrity read_members(struct bundle *bundle, const struct inspection *inspection, const char *directory)
+static enum integrity read_members(struct bundle *bundle, const struct inspection *inspection,
+                                   const char *directory)
 {
     const struct member *member;
     struct source *contents;
@@ -86,14 +88,16 @@ static enum integrity read_members(struct bundle *bundle, const struct inspectio
     while ((found = bundle_next(bundle, &member, &contents)) > 0) {
         enum integrity integrity = INTEGRITY_WHOLE;
         if (directory)
-            integrity = unpack_member(directory, member->name, contents) < 0 ? INTEGRITY_TROUBLE : INTEGRITY_WHOLE;
+            integrity =
+                unpack_member(directory, member->name, contents) < 0 ? INTEGRITY_TROUBLE : INTEGRITY_WHOLE;
         else if (member->role == ROLE_STREAM)
             integrity = check_stream(member->name, contents);
         if (integrity != INTEGRITY_WHOLE)
             return integrity;
     }
     if (found == 0 && inspection->signer && !bundle_signed_by(bundle, inspection->signer))
-        found = fail("%s", bundle_is_signed(bundle) ? "the signature does not match this key and manifest" : "it is not signed");
+        found = fail("%s", bundle_is_signed(bundle) ? "the signature does not match this key and manifest"
+                                                    : "it is not signed");
     return found < 0 ? INTEGRITY_DAMAGED : INTEGRITY_WHOLE;
 }
 
@@ -112,7 +116,8 @@ static enum integrity unpack(struct bundle *bundle, const struct inspection *ins
         return fail_errno("cannot unpack into %s", target);
     CLEANUP(source) struct source *manifest = source_of_bytes(bundle_manifest_text(bundle));
     enum integrity integrity = INTEGRITY_TROUBLE;
-    if (check_room(staging, bundle_manifest(bundle)) == 0 && unpack_member(staging, MANIFEST_NAME, manifest) == 0)
+    if (check_room(staging, bundle_manifest(bundle)) == 0 &&
+        unpack_member(staging, MANIFEST_NAME, manifest) == 0)
         integrity = read_members(bundle, inspection, staging);
     CLEANUP(source) struct source *signature = source_of_bytes(bundle_signature(bundle));
     if (integrity == INTEGRITY_WHOLE && bundle_is_signed(bundle))
@@ -137,7 +142,8 @@ enum integrity bundle_inspect(const char *path, const struct inspection *inspect
     CLEANUP(bundle) struct bundle *bundle = bundle_open(source);
     enum integrity integrity = INTEGRITY_DAMAGED;
     if (bundle)
-        integrity = inspection->unpack_to ? unpack(bundle, inspection) : read_members(bundle, inspection, NULL);
+        integrity =
+            inspection->unpack_to ? unpack(bundle, inspection) : read_members(bundle, inspection, NULL);
     if (integrity != INTEGRITY_WHOLE)
         error_prefix("%s", path);
     return integrity;

@@ -4,9 +4,9 @@
 #include "bundle/output.h"
 
 struct inspection {
-    const char *unpack_to; /* a directory that is empty or does not exist yet; may be NULL */
+    const char *unpack_to;    /* a directory that is empty or does not exist yet; may be NULL */
     const struct key *signer; /* who must have signed it; may be NULL */
-    struct output *listing; /* may be NULL */
+    struct output *listing;   /* may be NULL */
 };
 
 enum integrity {

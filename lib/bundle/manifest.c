@@ -50,8 +50,8 @@ static int parse_member(json_t *json, struct manifest *manifest)
     json_error_t problem;
     struct member member = {0};
     size_t length;
-    if (json_unpack_ex(json, &problem, 0, "{s:s,s:s,s:I,s:s}", "name", &name, "role", &role, "size", &size, "sha256",
-                       &sha256) < 0)
+    if (json_unpack_ex(json, &problem, 0, "{s:s,s:s,s:I,s:s}", "name", &name, "role", &role, "size", &size,
+                       "sha256", &sha256) < 0)
         return fail("a member is malformed: %s", problem.text);
     if (manifest_check_name(manifest, name) < 0)
         return -1;
@@ -60,7 +60,8 @@ static int parse_member(json_t *json, struct manifest *manifest)
     json_int_t limit = member.role == ROLE_CLAIMS ? CLAIMS_LIMIT : MEMBER_SIZE_LIMIT;
     if (size < 0 || size > limit)
         return fail("the size of '%s' is not between 0 and %s", name, show_size((uint64_t)limit).text);
-    if (!OPENSSL_hexstr2buf_ex((unsigned char *)member.sha256.bytes, sizeof(member.sha256), &length, sha256, 0) ||
+    if (!OPENSSL_hexstr2buf_ex((unsigned char *)member.sha256.bytes, sizeof(member.sha256), &length, sha256,
+                               0) ||
         length != sizeof(member.sha256))
         return fail("the digest of '%s' is not SHA-256 in hexadecimal", name);
     member.name = xstrdup(name);
@@ -82,7 +83,8 @@ int manifest_parse(struct bytes text, struct manifest *manifest)
         return fail("it is not a KernelSight manifest");
     if (version != FORMAT_VERSION)
         return fail("bundle version %d needs a newer KernelSight", version);
-    if (json_unpack(json, "{s:o,s?o}", "members", &members, "defines", &defines) < 0 || !json_is_array(members))
+    if (json_unpack(json, "{s:o,s?o}", "members", &members, "defines", &defines) < 0 ||
+        !json_is_array(members))
         return fail("it has no list of members");
     for (size_t i = 0; i < json_array_size(members); i++)
         if (parse_member(json_array_get(members, i), manifest) < 0)
@@ -99,8 +101,9 @@ int manifest_parse(struct bytes text, struct manifest *manifest)
 int manifest_print(const struct manifest *manifest, struct buf *text)
 {
     json_t *members = json_array(), *defines = json_array();
-    CLEANUP(json) json_t *json = json_pack("{s:s,s:i,s:o,s:o}", "format", FORMAT_NAME, "version", FORMAT_VERSION,
-                                           "members", members, "defines", defines);
+    CLEANUP(json)
+    json_t *json = json_pack("{s:s,s:i,s:o,s:o}", "format", FORMAT_NAME, "version", FORMAT_VERSION, "members",
+                             members, "defines", defines);
     vec_each(member, &manifest->members) {
         CLEANUP(heap) char *sha256 = digest_text(&member->sha256);
         json_array_append_new(members, json_pack("{s:s,s:s,s:I,s:s}", "name", member->name, "role",
@@ -109,7 +112,8 @@ int manifest_print(const struct manifest *manifest, struct buf *text)
     }
     vec_each(define, &manifest->defines)
         if (json_array_append_new(defines, json_string(*define)) < 0)
-            return fail("a bundle cannot keep -D %s, which is not UTF-8; write it in the claim itself", *define);
+            return fail("a bundle cannot keep -D %s, which is not UTF-8; write it in the claim itself",
+                        *define);
     CLEANUP(heap) char *dumped = json_dumps(json, JSON_INDENT(2));
     if (!dumped || strlen(dumped) >= MANIFEST_LIMIT)
         return fail("the manifest is larger than the limit of %s", show_size(MANIFEST_LIMIT).text);

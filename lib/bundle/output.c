@@ -40,7 +40,8 @@ static int write_chunk(void *context, struct bytes chunk)
     if (output->compressed) {
         /* A frame for each chunk keeps a file that is still being written readable. */
         size_t bound = ZSTD_compressBound(chunk.size);
-        size_t size = ZSTD_compress(buf_reserve(&output->pending, bound), bound, chunk.data, chunk.size, ZSTD_CLEVEL_DEFAULT);
+        size_t size = ZSTD_compress(buf_reserve(&output->pending, bound), bound, chunk.data, chunk.size,
+                                    ZSTD_CLEVEL_DEFAULT);
         if (ZSTD_isError(size))
             return fail("cannot compress %s: %s", output->name, ZSTD_getErrorName(size));
         output->pending.size = size;

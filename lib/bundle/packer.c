@@ -81,7 +81,8 @@ static int compress(struct packer *packer, struct bytes data, ZSTD_EndDirective 
     do {
         ZSTD_outBuffer out = {block, sizeof(block), 0};
         held = ZSTD_compressStream2(packer->zstd, &out, &in, directive);
-        if (ZSTD_isError(held) || fd_write(packer->draft ? packer->draft->fd : STDOUT_FILENO, block, out.pos) < 0) {
+        if (ZSTD_isError(held) ||
+            fd_write(packer->draft ? packer->draft->fd : STDOUT_FILENO, block, out.pos) < 0) {
             packer->write_errno = ZSTD_isError(held) ? ENOMEM : errno;
             return -1;
         }
@@ -108,17 +109,22 @@ static int put_header(struct packer *packer, const char *name, uint64_t size)
 
 static int put_text(struct packer *packer, const char *name, struct bytes text)
 {
-    return put_header(packer, name, text.size) < 0 || archive_write_data(packer->tar, text.data, text.size) < 0 ? -1 : 0;
+    return put_header(packer, name, text.size) < 0 ||
+                   archive_write_data(packer->tar, text.data, text.size) < 0
+               ? -1
+               : 0;
 }
 
 static int put_member(struct packer *packer, const struct member *member)
 {
     CLEANUP(heap) char *block = xrealloc(NULL, COPY_SIZE, 1);
     /* Ending the zstd block here keeps the earlier members readable when this one is cut. */
-    if (put_header(packer, member->name, member->size) < 0 || compress(packer, (struct bytes){0}, ZSTD_e_flush) < 0)
+    if (put_header(packer, member->name, member->size) < 0 ||
+        compress(packer, (struct bytes){0}, ZSTD_e_flush) < 0)
         return -1;
     vec_each(extent, &packer->extents) {
-        for (size_t done = 0; &packer->manifest.members.at[extent->member] == member && done < extent->size;) {
+        for (size_t done = 0;
+             &packer->manifest.members.at[extent->member] == member && done < extent->size;) {
             size_t size = MIN(extent->size - done, COPY_SIZE);
             if (fd_read_at(packer->spool, block, size, extent->offset + (off_t)done) != (ssize_t)size ||
                 archive_write_data(packer->tar, block, size) < 0)
@@ -145,7 +151,8 @@ static int put_archive(struct packer *packer, struct bytes manifest, struct byte
         vec_each(member, &packer->manifest.members)
             if (member->role == role && put_member(packer, member) < 0)
                 return -1;
-    if (compress(packer, (struct bytes){0}, ZSTD_e_flush) < 0 || archive_write_close(packer->tar) != ARCHIVE_OK)
+    if (compress(packer, (struct bytes){0}, ZSTD_e_flush) < 0 ||
+        archive_write_close(packer->tar) != ARCHIVE_OK)
         return -1;
     return compress(packer, (struct bytes){0}, ZSTD_e_end);
 }
@@ -156,10 +163,12 @@ int packer_finish(struct packer *packer, const struct key *key)
     CLEANUP(buf) struct buf signature = {0};
     for (size_t i = 0; i < packer->hashers.count; i++)
         packer->manifest.members.at[i].sha256 = hasher_finish(packer->hashers.at[i]);
-    if (manifest_print(&packer->manifest, &manifest) < 0 || (key && key_sign(key, buf_bytes(&manifest), &signature) < 0))
+    if (manifest_print(&packer->manifest, &manifest) < 0 ||
+        (key && key_sign(key, buf_bytes(&manifest), &signature) < 0))
         return -1;
     if (put_archive(packer, buf_bytes(&manifest), buf_bytes(&signature)) < 0)
-        return fail("cannot write %s: %s", packer->name, strerror(packer->write_errno ? packer->write_errno : EIO));
+        return fail("cannot write %s: %s", packer->name,
+                    strerror(packer->write_errno ? packer->write_errno : EIO));
     return packer->draft ? draft_commit(packer->draft) : 0;
 }
 

@@ -16,13 +16,15 @@ static struct key *load(const char *path, bool secret)
         error_set(errno, "%s", path);
         return NULL;
     }
-    EVP_PKEY *key = secret ? PEM_read_PrivateKey(file, NULL, NULL, NULL) : PEM_read_PUBKEY(file, NULL, NULL, NULL);
+    EVP_PKEY *key =
+        secret ? PEM_read_PrivateKey(file, NULL, NULL, NULL) : PEM_read_PUBKEY(file, NULL, NULL, NULL);
     fclose(file);
     if (key && EVP_PKEY_is_a(key, "ED25519"))
         return (struct key *)key;
     EVP_PKEY_free(key);
     error_set(0, "%s: not an Ed25519 %s key in PEM; make one with: %s", path, secret ? "private" : "public",
-              secret ? "openssl genpkey -algorithm ed25519 -out key.pem" : "openssl pkey -in key.pem -pubout");
+              secret ? "openssl genpkey -algorithm ed25519 -out key.pem"
+                     : "openssl pkey -in key.pem -pubout");
     return NULL;
 }
 
@@ -52,8 +54,8 @@ bool key_verifies(const struct key *key, struct bytes message, struct bytes sign
 {
     CLEANUP(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
     return EVP_DigestVerifyInit(context, NULL, NULL, NULL, (EVP_PKEY *)key) == 1 &&
-           EVP_DigestVerify(context, (const uint8_t *)signature.data, signature.size, (const uint8_t *)message.data,
-                            message.size) == 1;
+           EVP_DigestVerify(context, (const uint8_t *)signature.data, signature.size,
+                            (const uint8_t *)message.data, message.size) == 1;
 }
 
 void key_free(struct key *key)

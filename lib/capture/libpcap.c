@@ -13,7 +13,12 @@
 #define DISPATCH_BATCH 256
 #define BLOCK_TIMEOUT_MS 10
 
-enum { ETHER_IPV4 = 0x0800, ETHER_IPV6 = 0x86dd, ETHER_VLAN = 0x8100, ETHER_OUTER_VLAN = 0x88a8 };
+enum {
+    ETHER_IPV4 = 0x0800,
+    ETHER_IPV6 = 0x86dd,
+    ETHER_VLAN = 0x8100,
+    ETHER_OUTER_VLAN = 0x88a8
+};
 
 struct packet_filter {
     struct bpf_program program;
@@ -33,7 +38,8 @@ struct packet_filter *packet_filter_new(const char *expression)
 
 bool packet_filter_passes(const struct packet_filter *filter, const struct packet *packet)
 {
-    struct pcap_pkthdr header = {.caplen = (bpf_u_int32)packet->data.size, .len = (bpf_u_int32)packet->length};
+    struct pcap_pkthdr header = {.caplen = (bpf_u_int32)packet->data.size,
+                                 .len = (bpf_u_int32)packet->length};
     return !filter || pcap_offline_filter(&filter->program, &header, (const u_char *)packet->data.data);
 }
 
@@ -46,8 +52,11 @@ void packet_filter_free(struct packet_filter *filter)
 
 static int announce_filter(const struct capture_options *options, int64_t time, struct sink *sink)
 {
-    CLEANUP(heap) char *reason = options->filter ? xprintf("only packets matching '%s' were kept", options->filter) : NULL;
-    return reason ? sink_blind(sink, (struct blind_spot){time, 0, ASPECT_PACKETS, reason, "capture without --filter"}) : 0;
+    CLEANUP(heap)
+    char *reason = options->filter ? xprintf("only packets matching '%s' were kept", options->filter) : NULL;
+    return reason ? sink_blind(sink, (struct blind_spot){time, 0, ASPECT_PACKETS, reason,
+                                                         "capture without --filter"})
+                  : 0;
 }
 
 int capture_announce(const struct capture_options *options, struct sink *sink)
@@ -76,17 +85,20 @@ static int link_header_size(int link, struct bytes frame)
     wire_take(&reader, link == DLT_LINUX_SLL2 ? 18 : 0);
     while (type == ETHER_VLAN || type == ETHER_OUTER_VLAN)
         type = wire_number(&reader, 4) & 0xffff;
-    return type == ETHER_IPV4 || type == ETHER_IPV6 || reader.failed ? (int)(frame.size - reader.rest.size) : -1;
+    return type == ETHER_IPV4 || type == ETHER_IPV6 || reader.failed ? (int)(frame.size - reader.rest.size)
+                                                                     : -1;
 }
 
 static void on_frame(u_char *context, const struct pcap_pkthdr *header, const u_char *bytes)
 {
     struct device *device = (struct device *)context;
-    int link = link_header_size(pcap_datalink(device->pcap), (struct bytes){(const char *)bytes, header->caplen});
+    int link =
+        link_header_size(pcap_datalink(device->pcap), (struct bytes){(const char *)bytes, header->caplen});
     if (link < 0)
         return;
     size_t skipped = MIN((size_t)link, header->caplen);
-    struct packet packet = {(int64_t)((uint64_t)header->ts.tv_sec * SECOND + (uint64_t)header->ts.tv_usec), /* nanoseconds, as asked for */
+    struct packet packet = {(int64_t)((uint64_t)header->ts.tv_sec * SECOND +
+                                      (uint64_t)header->ts.tv_usec), /* nanoseconds, as asked for */
                             .data = {(const char *)bytes + skipped, header->caplen - skipped},
                             .length = MAX(header->len, header->caplen) - skipped};
     device->last = packet.time;
@@ -98,7 +110,8 @@ static void on_frame(u_char *context, const struct pcap_pkthdr *header, const u_
 
 static int prepare(struct device *device, const struct capture_options *options, const char *name)
 {
-    static const int links[] = {DLT_EN10MB, DLT_LINUX_SLL, DLT_LINUX_SLL2, DLT_RAW, DLT_IPV4, DLT_IPV6, DLT_NULL, DLT_LOOP};
+    static const int links[] = {DLT_EN10MB, DLT_LINUX_SLL, DLT_LINUX_SLL2, DLT_RAW,
+                                DLT_IPV4,   DLT_IPV6,      DLT_NULL,       DLT_LOOP};
     struct bpf_program program;
     bool known = false;
     for (size_t i = 0; i < LENGTH(links); i++)
@@ -110,7 +123,8 @@ static int prepare(struct device *device, const struct capture_options *options,
     if (!options->filter)
         return 0;
     if (pcap_compile(device->pcap, &program, options->filter, 1, PCAP_NETMASK_UNKNOWN) < 0)
-        return fail("--filter '%s': %s; pcap-filter(7) has the syntax", options->filter, pcap_geterr(device->pcap));
+        return fail("--filter '%s': %s; pcap-filter(7) has the syntax", options->filter,
+                    pcap_geterr(device->pcap));
     int result = pcap_setfilter(device->pcap, &program);
     pcap_freecode(&program);
     return result < 0 ? fail("%s: %s", name, pcap_geterr(device->pcap)) : 0;
@@ -125,9 +139,12 @@ static void device_cleanup(struct device *device)
 
 bool capture_file_detect(const char *path)
 {
-    static const char *const magics[] = {"\xd4\xc3\xb2\xa1", "\xa1\xb2\xc3\xd4", "\x4d\x3c\xb2\xa1", "\xa1\xb2\x3c\x4d", "\n\r\r\n"};
+    static const char *const magics[] = {"\xd4\xc3\xb2\xa1", "\xa1\xb2\xc3\xd4", "\x4d\x3c\xb2\xa1",
+                                         "\xa1\xb2\x3c\x4d", "\n\r\r\n"};
     struct stat status;
-    CLEANUP(source) struct source *source = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? source_open(path, NULL) : NULL;
+    CLEANUP(source)
+    struct source *source =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? source_open(path, NULL) : NULL;
     for (size_t i = 0; source && i < LENGTH(magics); i++)
         if (source_starts_with(source, 0, magics[i]))
             return true;
@@ -137,7 +154,10 @@ bool capture_file_detect(const char *path)
 int capture_import(const char *path, const struct capture_options *options, struct sink *sink)
 {
     char problem[PCAP_ERRBUF_SIZE];
-    CLEANUP(device) struct device device = {.pcap = pcap_open_offline_with_tstamp_precision(path, PCAP_TSTAMP_PRECISION_NANO, problem), .sink = sink};
+    CLEANUP(device)
+    struct device device = {
+        .pcap = pcap_open_offline_with_tstamp_precision(path, PCAP_TSTAMP_PRECISION_NANO, problem),
+        .sink = sink};
     CLEANUP(buf) struct buf covers = {0};
     if (!device.pcap)
         return starts_with(problem, path) ? fail("%s", problem) : fail("%s: %s", path, problem);
@@ -147,7 +167,8 @@ int capture_import(const char *path, const struct capture_options *options, stru
     bool cut = pcap_loop(device.pcap, -1, on_frame, (u_char *)&device) == PCAP_ERROR;
     /* The collector is not this host, and it is announced last so as to have a time from the file. */
     if (device.failed || flows_finish(device.flows) < 0 || announce_filter(options, device.last, sink) < 0 ||
-        sink_emit(sink, &(struct event){EVENT_COLLECTOR, .time = device.last, .collector = {"pcap", VERSION, buf_bytes(&covers)}}) < 0)
+        sink_emit(sink, &(struct event){EVENT_COLLECTOR, .time = device.last,
+                                        .collector = {"pcap", VERSION, buf_bytes(&covers)}}) < 0)
         return -1;
     if (!cut)
         return 0;
@@ -162,7 +183,9 @@ static int64_t drain(struct collector *collector)
 {
     struct device *device = CONTAINER_OF(collector, struct device, collector);
     int64_t now = host_now();
-    return pcap_dispatch(device->pcap, DISPATCH_BATCH, on_frame, (u_char *)device) == DISPATCH_BATCH ? device->last : now;
+    return pcap_dispatch(device->pcap, DISPATCH_BATCH, on_frame, (u_char *)device) == DISPATCH_BATCH
+               ? device->last
+               : now;
 }
 
 static void finish(struct collector *collector)
@@ -196,8 +219,11 @@ static int activate(struct device *device, const struct capture_options *options
     pcap_set_tstamp_precision(device->pcap, PCAP_TSTAMP_PRECISION_NANO);
     int status = pcap_activate(device->pcap);
     if (status < 0)
-        return fail("%s: %s", options->interface, status == PCAP_ERROR_PERM_DENIED ? "capturing needs privileges; run this with sudo" : pcap_statustostr(status));
-    return pcap_setnonblock(device->pcap, 1, problem) < 0 ? fail("%s", problem) : prepare(device, options, options->interface);
+        return fail("%s: %s", options->interface,
+                    status == PCAP_ERROR_PERM_DENIED ? "capturing needs privileges; run this with sudo"
+                                                     : pcap_statustostr(status));
+    return pcap_setnonblock(device->pcap, 1, problem) < 0 ? fail("%s", problem)
+                                                          : prepare(device, options, options->interface);
 }
 
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *options)

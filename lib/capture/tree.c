@@ -35,8 +35,9 @@ static int on_packet(void *context, void *data, size_t size)
 {
     struct capture *capture = context;
     const struct captured *record = data;
-    struct packet packet = {(int64_t)record->time + host_clock_offset(), record->owner.pid, record->incoming,
-                            {(const char *)(record + 1), record->size}, record->length, record->owner.command};
+    struct packet packet = {
+        (int64_t)record->time + host_clock_offset(), record->owner.pid, record->incoming,
+        {(const char *)(record + 1), record->size},  record->length,    record->owner.command};
     capture->reached = packet.time;
     capture->batch += record->size + 256;
     if (packet_filter_passes(capture->filter, &packet))
@@ -80,7 +81,9 @@ static void finish(struct collector *collector)
         drain(collector);
     while (capture->batch >= BATCH_BYTES);
     if (capture->cgroup && flows_are_draining(capture->flows, capture->reached))
-        sink_blind(capture->sink, (struct blind_spot){host_now(), 0, ASPECT_PACKETS, "a connection had not finished sending when the recording ended"});
+        sink_blind(capture->sink,
+                   (struct blind_spot){host_now(), 0, ASPECT_PACKETS,
+                                       "a connection had not finished sending when the recording ended"});
     flows_finish(capture->flows);
 }
 
@@ -107,8 +110,10 @@ static void report_inherited_sockets(struct capture *capture)
     CLEANUP(pids) pids fds = {0};
     processes_list("/proc/self/fd", &fds);
     vec_each(fd, &fds)
-        if (*fd != STDOUT_FILENO && *fd != STDERR_FILENO && fcntl(*fd, F_GETFD) == 0 && is_internet_socket(*fd))
-            sink_blind(capture->sink, (struct blind_spot){host_now(), 0, ASPECT_PACKETS, "the command inherited a network socket",
+        if (*fd != STDOUT_FILENO && *fd != STDERR_FILENO && fcntl(*fd, F_GETFD) == 0 &&
+            is_internet_socket(*fd))
+            sink_blind(capture->sink, (struct blind_spot){host_now(), 0, ASPECT_PACKETS,
+                                                          "the command inherited a network socket",
                                                           "let the command make its own connections"});
 }
 
@@ -121,13 +126,17 @@ static void adopt_sockets(struct capture *capture, pid_t pid)
     vec_each(fd, &fds) {
         CLEANUP(heap) char *name = xprintf("fd/%d", *fd);
         CLEANUP(heap) char *target = process_link(pid, name);
-        CLEANUP(fd) int copy = target && starts_with(target, "socket:") ? (int)syscall(SYS_pidfd_getfd, process, *fd, 0) : -1;
+        CLEANUP(fd)
+        int copy =
+            target && starts_with(target, "socket:") ? (int)syscall(SYS_pidfd_getfd, process, *fd, 0) : -1;
         if (copy >= 0 && is_internet_socket(copy))
-            bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.owners), &copy, &(struct owner){(uint32_t)pid}, BPF_ANY);
+            bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.owners), &copy, &(struct owner){(uint32_t)pid},
+                                BPF_ANY);
     }
 }
 
-static int load(struct capture *capture, const struct scope *scope, const struct capture_options *options, int cgroup)
+static int load(struct capture *capture, const struct scope *scope, const struct capture_options *options,
+                int cgroup)
 {
     struct stat namespace;
     uint32_t ring_size = probe_ring_size(options->buffer);
@@ -135,7 +144,7 @@ static int load(struct capture *capture, const struct scope *scope, const struct
     struct capture_bpf *bpf = capture->bpf = capture_bpf__open();
     if (!bpf || stat("/proc/self/ns/pid", &namespace) < 0)
         return probe_fail(-errno);
-    bpf->rodata->pid_namespace = (uint32_t)namespace.st_ino;
+    bpf->rodata->pid_namespace = (uint32_t) namespace.st_ino;
     bpf->rodata->ancestor = scope->kind == SCOPE_PROCESS ? (uint32_t)scope->pid : 0;
     bpf->rodata->ring_size = ring_size;
     bpf->rodata->need_payload = options->need_payload;

@@ -14,8 +14,9 @@ static const struct end_fields *ending(struct finding *finding)
         cite(finding, model->end);
         return &model->end->end;
     }
-    conclude(finding, RESULT_UNKNOWN, model->run && model->run->run.attached ? "the recording did not start the command"
-                                                                            : "the evidence does not reach the command's end");
+    conclude(finding, RESULT_UNKNOWN,
+             model->run && model->run->run.attached ? "the recording did not start the command"
+                                                    : "the evidence does not reach the command's end");
     advise(finding, "record the whole command with ks-run");
     return NULL;
 }
@@ -26,13 +27,15 @@ void judge_exit(struct finding *finding, const struct claim *claim)
     if (!end)
         return;
     if (streq(end->reason, "timeout"))
-        conclude(finding, RESULT_FAIL, "the command was stopped at its timeout, after %s", show_duration(end->duration).text);
+        conclude(finding, RESULT_FAIL, "the command was stopped at its timeout, after %s",
+                 show_duration(end->duration).text);
     else if (end->unfinished)
         conclude(finding, RESULT_UNKNOWN, "the command was still running when the recording was interrupted");
     else if (end->signal)
         conclude(finding, RESULT_FAIL, "the command was killed by %s", show_signal(end->signal).text);
     else
-        conclude(finding, end->status == (uint64_t)claim->number ? RESULT_PASS : RESULT_FAIL, "the command ended with status %" PRIu64, end->status);
+        conclude(finding, end->status == (uint64_t)claim->number ? RESULT_PASS : RESULT_FAIL,
+                 "the command ended with status %" PRIu64, end->status);
     if (finding->result == RESULT_FAIL)
         advise(finding, "fix what stops the command from ending with status %" PRId64, claim->number);
 }
@@ -43,13 +46,16 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
     size_t count = 0;
     vec_each(each, &model->commands.processes) {
         const struct process *process = *each;
-        uint64_t signal = process->crash ? process->crash->crash.signal : process->exit ? process->exit->exit.signal : 0;
+        uint64_t signal = process->crash  ? process->crash->crash.signal
+                          : process->exit ? process->exit->exit.signal
+                                          : 0;
         if (!signal_is_crash(signal))
             continue;
         cite(finding, process->crash ?: process->exit);
         if (count++)
             continue;
-        conclude(finding, RESULT_FAIL, "%s died of %s", spell_command(finding, process->exec), show_signal(signal).text);
+        conclude(finding, RESULT_FAIL, "%s died of %s", spell_command(finding, process->exec),
+                 show_signal(signal).text);
         if (process->crash && process->crash->crash.stack.size)
             add_reason(finding, " in %s", spell_path(finding, process->crash->crash.stack.data));
         advise(finding, "fix the fault; the cited stack shows where it happened");
@@ -60,7 +66,8 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_FAIL, "the command died of %s", show_signal(model->end->end.signal).text);
     } else if (!count) {
         finding->rests_on = ASPECT_COMMANDS;
-        conclude(finding, RESULT_PASS, "no process died of a fault or abort, out of %zu", model->commands.processes.count);
+        conclude(finding, RESULT_PASS, "no process died of a fault or abort, out of %zu",
+                 model->commands.processes.count);
     }
 }
 
@@ -74,12 +81,17 @@ void judge_max_time(struct finding *finding, const struct claim *claim)
     if (over) {
         advise(finding, "make it finish within %s", show_duration(claim->number).text);
     } else if (end->survivors || !streq(end->reason, "finished")) {
-        conclude(finding, RESULT_UNKNOWN, "the run had not finished when recording stopped after %s", show_duration(end->duration).text);
+        conclude(finding, RESULT_UNKNOWN, "the run had not finished when recording stopped after %s",
+                 show_duration(end->duration).text);
         advise(finding, "let it finish: raise --timeout or --grace");
     }
 }
 
-enum match { MATCH_NO, MATCH_MAYBE, MATCH_YES };
+enum match {
+    MATCH_NO,
+    MATCH_MAYBE,
+    MATCH_YES
+};
 
 static enum match match_arguments(char *const *pattern, char *const *end, struct bytes argv, bool cut)
 {
@@ -118,7 +130,8 @@ static enum match match_words(const strings *pattern, struct bytes argv, const c
     if (!argv.size || !glob_match_word(path_basename(pattern->at[0]), path_basename(program ?: argv.data)))
         return MATCH_NO;
     size_t first = strlen(argv.data) + 1;
-    return match_arguments(pattern->at + 1, pattern->at + pattern->count, (struct bytes){argv.data + first, argv.size - first}, cut);
+    return match_arguments(pattern->at + 1, pattern->at + pattern->count,
+                           (struct bytes){argv.data + first, argv.size - first}, cut);
 }
 
 /* A script is both its own command and its interpreter's. */
@@ -149,15 +162,18 @@ static void mention_near_miss(struct finding *finding, const struct claim *claim
         if (match_command(&(strings){words, LENGTH(words)}, &command->exec->exec, false) == MATCH_YES)
             near = command->exec;
     if (near)
-        add_reason(finding, "; %s did, with other arguments (a final ** takes any)", spell_command(finding, near));
+        add_reason(finding, "; %s did, with other arguments (a final ** takes any)",
+                   spell_command(finding, near));
     cite(finding, near);
 }
 
 /* A caller can give any program any first argument. */
 static bool is_disguised(const struct exec_fields *exec)
 {
-    const char *name = path_basename(exec->argv.size ? exec->argv.data : ""), *file = path_basename(exec->path);
-    return !exec->interpreter.size && !streq(name, path_basename(exec->requested)) && !starts_with(file, name) && !starts_with(name, file);
+    const char *name = path_basename(exec->argv.size ? exec->argv.data : ""),
+               *file = path_basename(exec->path);
+    return !exec->interpreter.size && !streq(name, path_basename(exec->requested)) &&
+           !starts_with(file, name) && !starts_with(name, file);
 }
 
 static void judge_order(struct finding *finding, const struct claim *claim, const struct event *exec)
@@ -170,21 +186,27 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
             continue;
         if (place->edited_at && (!latest || place->edited_at > latest->edited_at))
             latest = place;
-        const struct process *mapper = place->mapping ? map_get(&finding->model->commands.by_pid, KEY(place->mapping->pid)) : NULL;
+        const struct process *mapper =
+            place->mapping ? map_get(&finding->model->commands.by_pid, KEY(place->mapping->pid)) : NULL;
         if (place->mapping && (!mapper || !mapper->exit || mapper->exit->time > exec->time))
             mapped = place;
     }
     if (latest && latest->edited_at > exec->time) {
-        conclude(finding, RESULT_FAIL, "%s changed %s after the last %s had started", spell_path(finding, latest->name.path),
-                 show_duration(time_between(exec->time, latest->edited_at)).text, spell_command(finding, exec));
+        conclude(finding, RESULT_FAIL, "%s changed %s after the last %s had started",
+                 spell_path(finding, latest->name.path),
+                 show_duration(time_between(exec->time, latest->edited_at)).text,
+                 spell_command(finding, exec));
         advise(finding, "run it again after the last change");
         return;
     }
     finding->rests_on |= ASPECT_CHANGES;
     if (mapped)
-        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable when the command started, or later", spell_path(finding, mapped->name.path));
+        conclude(finding, RESULT_UNKNOWN,
+                 "%s was mapped shared and writable when the command started, or later",
+                 spell_path(finding, mapped->name.path));
     else if (latest)
-        add_reason(finding, ", having started after the last change, to %s", spell_path(finding, latest->name.path));
+        add_reason(finding, ", having started after the last change, to %s",
+                   spell_path(finding, latest->name.path));
     else if (!doubt_existence(finding, claim))
         add_reason(finding, ", and nothing matching changed at all");
 }
@@ -211,15 +233,19 @@ void judge_ran(struct finding *finding, const struct claim *claim)
     cite(finding, last->exec);
     cite(finding, exit);
     if (certainty == MATCH_MAYBE)
-        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted", command);
+        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted",
+                 command);
     else if (is_disguised(&last->exec->exec))
-        conclude(finding, RESULT_UNKNOWN, "what called itself %s was the program %s", command, spell_path(finding, last->exec->exec.path));
+        conclude(finding, RESULT_UNKNOWN, "what called itself %s was the program %s", command,
+                 spell_path(finding, last->exec->exec.path));
     else if (!exit)
         conclude(finding, RESULT_UNKNOWN, "%s had not ended", command);
     else if (exit->exit.signal)
-        conclude(finding, RESULT_FAIL, "the last %s was killed by %s", command, show_signal(exit->exit.signal).text);
+        conclude(finding, RESULT_FAIL, "the last %s was killed by %s", command,
+                 show_signal(exit->exit.signal).text);
     else
-        conclude(finding, exit->exit.status ? RESULT_FAIL : RESULT_PASS, "the last %s exited %" PRIu64, command, exit->exit.status);
+        conclude(finding, exit->exit.status ? RESULT_FAIL : RESULT_PASS, "the last %s exited %" PRIu64,
+                 command, exit->exit.status);
     if (finding->result == RESULT_FAIL)
         advise(finding, "fix what makes it fail, and run it again");
     else if (finding->result == RESULT_PASS && claim->globs.count)
@@ -242,7 +268,8 @@ void judge_never_runs(struct finding *finding, const struct claim *claim)
             add_reason(finding, "; in all, %zu commands match", count);
         advise(finding, "do the work without that command");
     } else if (found[MATCH_MAYBE]) {
-        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted", spell_command(finding, found[MATCH_MAYBE]));
+        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted",
+                 spell_command(finding, found[MATCH_MAYBE]));
     } else {
         finding->rests_on = ASPECT_COMMANDS;
         conclude(finding, RESULT_PASS, "no matching command ran, out of %zu", total);

@@ -10,16 +10,19 @@
 #define COMPRESSIBLE_BELOW 900
 #define SHORTEST_JUDGED_CIPHERTEXT 32
 
-const struct event *find_comparison(const struct finding *finding, const struct claim *claim, const char *address)
+const struct event *find_comparison(const struct finding *finding, const struct claim *claim,
+                                    const char *address)
 {
     CLEANUP(heap) char *source = anchor_path(finding->anchor, claim->source);
-    CLEANUP(heap) char *destination = claim->destination ? anchor_path(finding->anchor, claim->destination) : xstrdup("");
+    CLEANUP(heap)
+    char *destination = claim->destination ? anchor_path(finding->anchor, claim->destination) : xstrdup("");
     return model_comparison(finding->model, source, destination, address);
 }
 
 void conclude_uncompared(struct finding *finding, const struct claim *claim)
 {
-    conclude(finding, RESULT_UNKNOWN, "%s was not compared with %s while recording", spell_path(finding, claim->source),
+    conclude(finding, RESULT_UNKNOWN, "%s was not compared with %s while recording",
+             spell_path(finding, claim->source),
              claim->destination ? spell_path(finding, claim->destination) : "the flows");
     advise(finding, "give this claim to ks-run, or to ks-hash --claims");
 }
@@ -29,10 +32,12 @@ static void mention_samples(struct finding *finding, enum work work)
     const struct samples *samples = &finding->model->samples;
     if (!(finding->model->covered & ASPECT_SAMPLES))
         return;
-    add_reason(finding, "; %" PRIu64 " of %" PRIu64 " CPU sample%s in %s code", samples->by_work[work], samples->count,
-               samples->count == 1 ? " was" : "s were", work_name(work));
-    if (!samples->by_work[work] && samples->count) /* three periods pass without a sample one time in twenty */
-        add_reason(finding, " (which could miss %s of it, or any that has no symbols)", show_duration((int64_t)(3 * (uint64_t)samples->period)).text);
+    add_reason(finding, "; %" PRIu64 " of %" PRIu64 " CPU sample%s in %s code", samples->by_work[work],
+               samples->count, samples->count == 1 ? " was" : "s were", work_name(work));
+    if (!samples->by_work[work] &&
+        samples->count) /* three periods pass without a sample one time in twenty */
+        add_reason(finding, " (which could miss %s of it, or any that has no symbols)",
+                   show_duration((int64_t)(3 * (uint64_t)samples->period)).text);
 }
 
 /* The two ends of a claim, if both exist. Otherwise it concludes. */
@@ -50,7 +55,8 @@ static void ends_cleanup(struct ends *ends)
 
 static bool find_ends(struct finding *finding, const struct claim *claim, struct ends *ends)
 {
-    *ends = (struct ends){side_open(finding, claim->source, PHASE_BEFORE), side_open(finding, claim->destination, PHASE_AFTER)};
+    *ends = (struct ends){side_open(finding, claim->source, PHASE_BEFORE),
+                          side_open(finding, claim->destination, PHASE_AFTER)};
     ends->source = side_fact(finding, &ends->from, ends->from.root);
     ends->copy = side_fact(finding, &ends->to, ends->to.root);
     ends->comparison = find_comparison(finding, claim, "");
@@ -74,43 +80,64 @@ static bool find_ends(struct finding *finding, const struct claim *claim, struct
 /* Without a comparison, the digests of the two files and of what the second decodes to can still decide. */
 static bool compare_digests(const struct ends *ends, struct comparison_fields *facts)
 {
-    if (!ends->source || !ends->copy || !ends->source->file.sha256.size || !*ends->copy->file.format || !ends->copy->file.sha256.size)
+    if (!ends->source || !ends->copy || !ends->source->file.sha256.size || !*ends->copy->file.format ||
+        !ends->copy->file.sha256.size)
         return false;
     const struct file_fields *source = &ends->source->file, *copy = &ends->copy->file;
-    bool same = bytes_equal(source->sha256, copy->sha256), decodes = bytes_equal(source->sha256, copy->decoded_sha256);
-    bool plain = streq(copy->format, "text") || streq(copy->format, "data"), archive = strstr(copy->format, "tar") || strstr(copy->format, "zip+") ||
-                 starts_with(copy->format, "zip");
-    *facts = (struct comparison_fields){.source_size = source->size, .files = 1, .whole = same || decodes, .matched = same || decodes ? source->size : 0,
-                                        .size = copy->size, .format = same || plain ? "" : copy->format, .problem = "", .broken = "",
-                                        .packed = decodes ? MAX(copy->size * 1000 / MAX(source->size, 1), 1) : 0};
+    bool same = bytes_equal(source->sha256, copy->sha256),
+         decodes = bytes_equal(source->sha256, copy->decoded_sha256);
+    bool plain = streq(copy->format, "text") || streq(copy->format, "data"),
+         archive =
+             strstr(copy->format, "tar") || strstr(copy->format, "zip+") || starts_with(copy->format, "zip");
+    *facts =
+        (struct comparison_fields){.source_size = source->size,
+                                   .files = 1,
+                                   .whole = same || decodes,
+                                   .matched = same || decodes ? source->size : 0,
+                                   .size = copy->size,
+                                   .format = same || plain ? "" : copy->format,
+                                   .problem = "",
+                                   .broken = "",
+                                   .packed = decodes ? MAX(copy->size * 1000 / MAX(source->size, 1), 1) : 0};
     /* Entropy is a bound on what any compressor can do with single bytes. */
-    facts->compressible = facts->packed && facts->packed < COMPRESSED_BELOW ? facts->packed : source->size < KIB || !source->entropy ? 1000 : source->entropy / 8;
+    facts->compressible = facts->packed && facts->packed < COMPRESSED_BELOW ? facts->packed
+                          : source->size < KIB || !source->entropy          ? 1000
+                                                                            : source->entropy / 8;
     return same || decodes || plain || (copy->decoded_size && !archive);
 }
 
-static void weigh_compression(struct finding *finding, const struct ends *ends, const struct comparison_fields *facts)
+static void weigh_compression(struct finding *finding, const struct ends *ends,
+                              const struct comparison_fields *facts)
 {
     bool whole = facts->whole == facts->files && !facts->key_length;
     if (!whole && *facts->problem) {
-        conclude(finding, RESULT_UNKNOWN, "%s could not be decoded in full: %s", ends->to_name, facts->problem);
+        conclude(finding, RESULT_UNKNOWN, "%s could not be decoded in full: %s", ends->to_name,
+                 facts->problem);
     } else if (!whole || *facts->broken) {
-        conclude(finding, RESULT_FAIL, "%s (%s bytes) does not decode to %s (%s bytes): ", ends->to_name, show_count(facts->size).text,
-                 ends->from_name, show_count(facts->source_size).text);
+        conclude(finding, RESULT_FAIL, "%s (%s bytes) does not decode to %s (%s bytes): ", ends->to_name,
+                 show_count(facts->size).text, ends->from_name, show_count(facts->source_size).text);
         if (*facts->broken || (!*facts->format && !facts->matched))
             add_reason(finding, "%s", *facts->broken ? facts->broken : "it is in no known compressed format");
         else
-            add_reason(finding, "as %s it holds %s of those bytes", *facts->format ? facts->format : "it is", show_count(facts->matched).text);
+            add_reason(finding, "as %s it holds %s of those bytes", *facts->format ? facts->format : "it is",
+                       show_count(facts->matched).text);
     } else if (!*facts->format) {
-        conclude(finding, RESULT_FAIL, "%s is a plain copy of %s: the same %s bytes, not compressed", ends->to_name, ends->from_name, show_count(facts->size).text);
-    } else if (facts->packed && facts->compressible >= COMPRESSIBLE_BELOW && facts->size * 1000 >= facts->source_size * COMPRESSED_BELOW) {
-        conclude(finding, RESULT_UNKNOWN, "%s decodes to %s, which is incompressible, so real compression cannot be told from storing", ends->to_name, ends->from_name);
+        conclude(finding, RESULT_FAIL, "%s is a plain copy of %s: the same %s bytes, not compressed",
+                 ends->to_name, ends->from_name, show_count(facts->size).text);
+    } else if (facts->packed && facts->compressible >= COMPRESSIBLE_BELOW &&
+               facts->size * 1000 >= facts->source_size * COMPRESSED_BELOW) {
+        conclude(finding, RESULT_UNKNOWN,
+                 "%s decodes to %s, which is incompressible, so real compression cannot be told from storing",
+                 ends->to_name, ends->from_name);
         advise(finding, "try it on data that can be compressed");
     } else if (!facts->packed || facts->packed >= COMPRESSED_BELOW) {
-        conclude(finding, RESULT_FAIL, "%s only stores %s in %s: %s bytes for %s", ends->to_name, ends->from_name, facts->format,
-                 show_count(facts->size).text, show_count(facts->source_size).text);
+        conclude(finding, RESULT_FAIL, "%s only stores %s in %s: %s bytes for %s", ends->to_name,
+                 ends->from_name, facts->format, show_count(facts->size).text,
+                 show_count(facts->source_size).text);
     } else {
-        conclude(finding, RESULT_PASS, "%s is %s of %s bytes, and decodes to the %s bytes of %s", ends->to_name, facts->format,
-                 show_count(facts->size).text, show_count(facts->source_size).text, ends->from_name);
+        conclude(finding, RESULT_PASS, "%s is %s of %s bytes, and decodes to the %s bytes of %s",
+                 ends->to_name, facts->format, show_count(facts->size).text,
+                 show_count(facts->source_size).text, ends->from_name);
     }
 }
 
@@ -128,7 +155,8 @@ void judge_compressed(struct finding *finding, const struct claim *claim)
     explain_writes(finding, ends.to.root);
     mention_samples(finding, WORK_COMPRESSION);
     if (finding->result == RESULT_FAIL)
-        advise(finding, "pass all of the data through the compressor before writing it, and finish the stream");
+        advise(finding,
+               "pass all of the data through the compressor before writing it, and finish the stream");
 }
 
 static bool anything_written(const struct place *root)
@@ -141,32 +169,40 @@ static bool anything_written(const struct place *root)
 
 void describe_leak(struct finding *finding, const struct comparison_fields *facts, const char *source)
 {
-    add_reason(finding, "%s %s of the %s bytes of %s", *facts->format ? "decodes to" : "holds", show_count(facts->matched).text,
-               show_count(facts->source_size).text, source);
+    add_reason(finding, "%s %s of the %s bytes of %s", *facts->format ? "decodes to" : "holds",
+               show_count(facts->matched).text, show_count(facts->source_size).text, source);
     if (*facts->format)
         add_reason(finding, ", through %s", facts->format);
     if (facts->key_length)
-        add_reason(finding, ", under XOR with a repeating key of %" PRIu64 " byte%s", facts->key_length, plural(facts->key_length));
+        add_reason(finding, ", under XOR with a repeating key of %" PRIu64 " byte%s", facts->key_length,
+                   plural(facts->key_length));
 }
 
-static void weigh_encryption(struct finding *finding, const struct ends *ends, const struct comparison_fields *facts)
+static void weigh_encryption(struct finding *finding, const struct ends *ends,
+                             const struct comparison_fields *facts)
 {
     if (facts->matched) {
         conclude(finding, RESULT_FAIL, "%s ", ends->to_name);
         describe_leak(finding, facts, ends->from_name);
     } else if (*facts->problem || *facts->broken) {
-        conclude(finding, RESULT_UNKNOWN, "%s could not be examined in full: %s", ends->to_name, *facts->problem ? facts->problem : facts->broken);
+        conclude(finding, RESULT_UNKNOWN, "%s could not be examined in full: %s", ends->to_name,
+                 *facts->problem ? facts->problem : facts->broken);
     } else if (!facts->size) {
         conclude(finding, RESULT_FAIL, "%s is empty", ends->to_name);
     } else if (facts->size < SHORTEST_JUDGED_CIPHERTEXT) {
-        conclude(finding, RESULT_UNKNOWN, "%s has only %" PRIu64 " bytes, too few to tell random from not", ends->to_name, facts->size);
+        conclude(finding, RESULT_UNKNOWN, "%s has only %" PRIu64 " bytes, too few to tell random from not",
+                 ends->to_name, facts->size);
     } else if (!facts->random) {
-        conclude(finding, RESULT_FAIL, "%s does not look random: %.3f bits a byte", ends->to_name, (double)facts->entropy / 1000);
+        conclude(finding, RESULT_FAIL, "%s does not look random: %.3f bits a byte", ends->to_name,
+                 (double)facts->entropy / 1000);
     } else if (facts->size * 1000 * 20 < facts->source_size * (facts->compressible - 1)) {
-        conclude(finding, RESULT_UNKNOWN, "%s looks random, but its %s bytes seem too few to hold %s", ends->to_name, show_count(facts->size).text, ends->from_name);
+        conclude(finding, RESULT_UNKNOWN, "%s looks random, but its %s bytes seem too few to hold %s",
+                 ends->to_name, show_count(facts->size).text, ends->from_name);
         advise(finding, "decrypt it with --check, and claim that the result is identical");
     } else {
-        conclude(finding, RESULT_PASS, "%s looks random (%.3f bits a byte), and neither holds nor decodes to a %" PRIu64 "-byte piece of %s",
+        conclude(finding, RESULT_PASS,
+                 "%s looks random (%.3f bits a byte), and neither holds nor decodes to a %" PRIu64
+                 "-byte piece of %s",
                  ends->to_name, (double)facts->entropy / 1000, facts->piece, ends->from_name);
     }
 }

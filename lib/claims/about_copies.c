@@ -15,7 +15,8 @@ struct comparison {
     bool undecided;
 };
 
-static const struct place *child_named(const struct comparison *comparison, const struct place *parent, const struct name *like)
+static const struct place *child_named(const struct comparison *comparison, const struct place *parent,
+                                       const struct name *like)
 {
     CLEANUP(heap) char *path = path_absolute(parent->name.path, path_basename(like->path));
     return files_find(&comparison->finding->model->files, path);
@@ -52,7 +53,8 @@ static PRINTF(2, 3) bool differ(struct comparison *comparison, const char *forma
     return true;
 }
 
-static void lack(struct comparison *comparison, const struct side *side, const char *path, const struct event *fact)
+static void lack(struct comparison *comparison, const struct side *side, const char *path,
+                 const struct event *fact)
 {
     struct finding *finding = comparison->finding;
     if (comparison->differences || comparison->undecided)
@@ -71,31 +73,38 @@ static void compare_metadata(struct comparison *comparison, const struct event *
 {
     const struct file_fields *a = &from->file, *b = &to->file;
     const char *name = a->mode != b->mode || a->uid != b->uid || a->gid != b->gid || a->mtime != b->mtime
-                           ? spell_path(comparison->finding, b->path) : NULL;
-    /* tar and many file systems keep whole seconds only, and rsync leaves a directory that is right to the second. */
+                           ? spell_path(comparison->finding, b->path)
+                           : NULL;
+    /* tar and many file systems keep whole seconds only, and rsync leaves a directory that is right to the
+     * second. */
     bool coarse = b->mtime % SECOND == 0 || streq(a->kind, "directory");
     bool same_time = a->mtime == b->mtime || (coarse && a->mtime / SECOND == b->mtime / SECOND);
     if (a->mode != b->mode)
         differ(comparison, "%s has mode %04" PRIo64 ", not %04" PRIo64, name, b->mode, a->mode);
     else if (a->uid != b->uid || a->gid != b->gid)
-        differ(comparison, "%s has owner %" PRIu64 ":%" PRIu64 ", not %" PRIu64 ":%" PRIu64, name, b->uid, b->gid, a->uid, a->gid);
+        differ(comparison, "%s has owner %" PRIu64 ":%" PRIu64 ", not %" PRIu64 ":%" PRIu64, name, b->uid,
+               b->gid, a->uid, a->gid);
     else if (!same_time && !streq(a->kind, "link"))
-        differ(comparison, "%s has mtime %s, not %s", name, show_date(b->mtime).text, show_date(a->mtime).text);
+        differ(comparison, "%s has mtime %s, not %s", name, show_date(b->mtime).text,
+               show_date(a->mtime).text);
 }
 
-static void compare_contents(struct comparison *comparison, const struct event *from, const struct event *to, const struct place *place)
+static void compare_contents(struct comparison *comparison, const struct event *from, const struct event *to,
+                             const struct place *place)
 {
     struct finding *finding = comparison->finding;
     const struct file_fields *a = &from->file, *b = &to->file;
     bool hashed = a->sha256.size && b->sha256.size, first = false;
     if (a->size != b->size && (hashed || (!*a->problem && !*b->problem)))
-        first = differ(comparison, "%s has %s bytes, but %s had %s", comparison->differences ? "" : spell_path(finding, b->path),
-                       show_count(b->size).text, comparison->differences ? "" : spell_path(finding, a->path), show_count(a->size).text);
+        first = differ(comparison, "%s has %s bytes, but %s had %s",
+                       comparison->differences ? "" : spell_path(finding, b->path), show_count(b->size).text,
+                       comparison->differences ? "" : spell_path(finding, a->path), show_count(a->size).text);
     else if (!hashed)
-        lack(comparison, a->sha256.size ? &comparison->to : &comparison->from, a->sha256.size ? b->path : a->path, a->sha256.size ? to : from);
+        lack(comparison, a->sha256.size ? &comparison->to : &comparison->from,
+             a->sha256.size ? b->path : a->path, a->sha256.size ? to : from);
     else if (!bytes_equal(a->sha256, b->sha256))
-        first = differ(comparison, "%s has the size of %s (%s bytes) but other contents", spell_path(finding, b->path),
-                       spell_path(finding, a->path), show_count(a->size).text);
+        first = differ(comparison, "%s has the size of %s (%s bytes) but other contents",
+                       spell_path(finding, b->path), spell_path(finding, a->path), show_count(a->size).text);
     if (first) {
         explain_writes(finding, place);
         cite(finding, from);
@@ -104,7 +113,8 @@ static void compare_contents(struct comparison *comparison, const struct event *
 }
 
 /* A directory's own count of names shows whether the evidence has them all. */
-static bool fully_listed(struct comparison *comparison, const struct side *side, const struct place *directory, const struct event *fact)
+static bool fully_listed(struct comparison *comparison, const struct side *side,
+                         const struct place *directory, const struct event *fact)
 {
     uint64_t count = 0;
     name_each_child(child, &directory->name)
@@ -112,42 +122,52 @@ static bool fully_listed(struct comparison *comparison, const struct side *side,
     return count == fact->file.entries && !*fact->file.problem;
 }
 
-static void compare(struct comparison *comparison, const struct place *from, const struct place *to, const struct event *a, const struct event *b);
+static void compare(struct comparison *comparison, const struct place *from, const struct place *to,
+                    const struct event *a, const struct event *b);
 
-static void compare_directories(struct comparison *comparison, const struct place *from, const struct place *to,
-                                const struct event *a, const struct event *b)
+static void compare_directories(struct comparison *comparison, const struct place *from,
+                                const struct place *to, const struct event *a, const struct event *b)
 {
     struct finding *finding = comparison->finding;
-    bool all_from = fully_listed(comparison, &comparison->from, from, a), all_to = fully_listed(comparison, &comparison->to, to, b);
+    bool all_from = fully_listed(comparison, &comparison->from, from, a),
+         all_to = fully_listed(comparison, &comparison->to, to, b);
     name_each_child(child, &from->name) {
         const struct place *source = (const struct place *)child, *copy = child_named(comparison, to, child);
-        const struct event *original = side_fact(finding, &comparison->from, source), *copied = side_fact(finding, &comparison->to, copy);
+        const struct event *original = side_fact(finding, &comparison->from, source),
+                           *copied = side_fact(finding, &comparison->to, copy);
         if (!exists(original) || is_excluded(comparison, &comparison->from, child))
             continue;
         if (exists(copied))
             compare(comparison, source, copy, original, copied);
-        else if ((copied || all_to) && differ(comparison, "%s has no copy in %s", spell_path(finding, child->path), spell_path(finding, to->name.path)))
+        else if ((copied || all_to) &&
+                 differ(comparison, "%s has no copy in %s", spell_path(finding, child->path),
+                        spell_path(finding, to->name.path)))
             cite(finding, original);
     }
     name_each_child(child, &to->name) {
         const struct event *copied = side_fact(finding, &comparison->to, (const struct place *)child);
-        if (!comparison->extras_allowed && all_from && exists(copied) && !is_excluded(comparison, &comparison->to, child) &&
+        if (!comparison->extras_allowed && all_from && exists(copied) &&
+            !is_excluded(comparison, &comparison->to, child) &&
             !exists(side_fact(finding, &comparison->from, child_named(comparison, from, child))) &&
-            differ(comparison, "%s is extra: %s had no such name", spell_path(finding, child->path), spell_path(finding, from->name.path)))
+            differ(comparison, "%s is extra: %s had no such name", spell_path(finding, child->path),
+                   spell_path(finding, from->name.path)))
             cite(finding, copied);
     }
     if (!all_from || !all_to)
-        lack(comparison, all_from ? &comparison->to : &comparison->from, (all_from ? to : from)->name.path, all_from ? b : a);
+        lack(comparison, all_from ? &comparison->to : &comparison->from, (all_from ? to : from)->name.path,
+             all_from ? b : a);
 }
 
-static void compare(struct comparison *comparison, const struct place *from, const struct place *to, const struct event *a, const struct event *b)
+static void compare(struct comparison *comparison, const struct place *from, const struct place *to,
+                    const struct event *a, const struct event *b)
 {
     struct finding *finding = comparison->finding;
     const char *kind = a->file.kind;
     comparison->names++;
     if (streq(kind, "unknown") || streq(b->file.kind, "unknown")) {
         bool source = streq(kind, "unknown");
-        lack(comparison, source ? &comparison->from : &comparison->to, (source ? from : to)->name.path, source ? a : b);
+        lack(comparison, source ? &comparison->from : &comparison->to, (source ? from : to)->name.path,
+             source ? a : b);
     } else if (!streq(kind, b->file.kind)) {
         differ(comparison, "%s is a %s, but %s was a %s", spell_path(finding, to->name.path), b->file.kind,
                spell_path(finding, from->name.path), kind);
@@ -158,8 +178,8 @@ static void compare(struct comparison *comparison, const struct place *from, con
         comparison->bytes += a->file.size;
         compare_contents(comparison, a, b, to);
     } else if (!streq(a->file.target, b->file.target)) {
-        differ(comparison, "%s points to %s, not to %s", spell_path(finding, to->name.path), spell_path(finding, b->file.target),
-               spell_path(finding, a->file.target));
+        differ(comparison, "%s points to %s, not to %s", spell_path(finding, to->name.path),
+               spell_path(finding, b->file.target), spell_path(finding, a->file.target));
     }
     if (streq(kind, "directory") && streq(b->file.kind, "directory"))
         compare_directories(comparison, from, to, a, b);
@@ -171,13 +191,17 @@ static void conclude_same(struct comparison *comparison, const struct event *a, 
     CLEANUP(buf) struct buf digest = {0};
     buf_hex(&digest, (struct bytes){a->file.sha256.data, MIN(a->file.sha256.size, 6)});
     if (comparison->metadata) {
-        conclude(finding, RESULT_PASS, "modes, owners and mtimes agree for %s name%s", show_count(comparison->names).text, plural(comparison->names));
+        conclude(finding, RESULT_PASS, "modes, owners and mtimes agree for %s name%s",
+                 show_count(comparison->names).text, plural(comparison->names));
     } else if (digest.size) {
-        conclude(finding, RESULT_PASS, "both have %s bytes and %s %s...", show_count(a->file.size).text, a->file.masked.size ? "the masked digest" : "SHA-256", buf_text(&digest));
+        conclude(finding, RESULT_PASS, "both have %s bytes and %s %s...", show_count(a->file.size).text,
+                 a->file.masked.size ? "the masked digest" : "SHA-256", buf_text(&digest));
         explain_writes(finding, comparison->to.root);
     } else {
-        conclude(finding, RESULT_PASS, "%s name%s agree, with %s bytes in %s file%s", show_count(comparison->names).text,
-                 plural(comparison->names), show_count(comparison->bytes).text, show_count(comparison->files).text, plural(comparison->files));
+        conclude(finding, RESULT_PASS, "%s name%s agree, with %s bytes in %s file%s",
+                 show_count(comparison->names).text, plural(comparison->names),
+                 show_count(comparison->bytes).text, show_count(comparison->files).text,
+                 plural(comparison->files));
     }
     cite(finding, a);
     cite(finding, b);
@@ -197,8 +221,10 @@ static void compare_roots(struct comparison *comparison)
     } else if (!exists(a)) {
         differ(comparison, "%s did not exist before the run", spell_path(finding, from->path));
         cite(finding, a);
-    } else if (!streq(from->path, to->path) && from->root == to->root && !(*to->link_target && streq(from->link_target, to->link_target))) {
-        differ(comparison, "%s is no copy: it is a symbolic link to %s", spell_path(finding, to->path), spell_path(finding, from->path));
+    } else if (!streq(from->path, to->path) && from->root == to->root &&
+               !(*to->link_target && streq(from->link_target, to->link_target))) {
+        differ(comparison, "%s is no copy: it is a symbolic link to %s", spell_path(finding, to->path),
+               spell_path(finding, from->path));
     } else {
         compare(comparison, from->root, to->root, a, b);
         if (!comparison->differences && !comparison->undecided)
@@ -208,19 +234,27 @@ static void compare_roots(struct comparison *comparison)
 
 static void judge_copy(struct finding *finding, const struct claim *claim, bool extras_allowed, bool metadata)
 {
-    struct comparison comparison = {finding, side_open(finding, claim->source, PHASE_BEFORE),
-                                    side_open(finding, claim->destination, PHASE_AFTER), {0}, extras_allowed, metadata};
+    struct comparison comparison = {finding,
+                                    side_open(finding, claim->source, PHASE_BEFORE),
+                                    side_open(finding, claim->destination, PHASE_AFTER),
+                                    {0},
+                                    extras_allowed,
+                                    metadata};
     const struct event *check = finding->model->failed_check;
     anchor_globs(finding->anchor, &claim->globs, &comparison.excluded);
     compare_roots(&comparison);
     if (comparison.differences > 1)
-        add_reason(finding, " (and %s more difference%s)", show_count(comparison.differences - 1).text, plural(comparison.differences - 1));
+        add_reason(finding, " (and %s more difference%s)", show_count(comparison.differences - 1).text,
+                   plural(comparison.differences - 1));
     if (finding->result == RESULT_FAIL)
-        advise(finding, metadata ? "preserve modes, owners and mtimes when copying to %s"
-                                 : "write every byte of the source to %s, and check the result of each write",
+        advise(finding,
+               metadata ? "preserve modes, owners and mtimes when copying to %s"
+                        : "write every byte of the source to %s, and check the result of each write",
                spell_path(finding, comparison.to.path));
     if (check && finding->result == RESULT_PASS) {
-        conclude(finding, RESULT_UNKNOWN, "they agree, but the check command failed, so %s may be left from before", spell_path(finding, comparison.to.path));
+        conclude(finding, RESULT_UNKNOWN,
+                 "they agree, but the check command failed, so %s may be left from before",
+                 spell_path(finding, comparison.to.path));
         advise(finding, "make the check command succeed");
     }
     cite(finding, check);

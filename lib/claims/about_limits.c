@@ -13,7 +13,8 @@ struct breaches {
     uint64_t count;
 };
 
-static void add_breach(struct finding *finding, struct breaches *breaches, const struct place *place, const struct event *event)
+static void add_breach(struct finding *finding, struct breaches *breaches, const struct place *place,
+                       const struct event *event)
 {
     if (!breaches->count++ || event->time < breaches->event->time)
         *breaches = (struct breaches){place, event, breaches->count};
@@ -45,7 +46,8 @@ static const char *past_tense(const struct event *event)
 static void conclude_breached(struct finding *finding, const struct breaches *breaches, const char *what)
 {
     const struct file *file = breaches->first->file;
-    conclude(finding, RESULT_FAIL, "%s was %s", spell_path(finding, breaches->first->name.path), what ?: past_tense(breaches->event));
+    conclude(finding, RESULT_FAIL, "%s was %s", spell_path(finding, breaches->first->name.path),
+             what ?: past_tense(breaches->event));
     if (!what && file && file->bytes)
         add_reason(finding, " (%s bytes written)", show_count(file->bytes).text);
     if (breaches->count > 1)
@@ -58,11 +60,13 @@ static bool looks_differ(const struct place *place)
     if (!place->before || !place->after)
         return false;
     const struct file_fields *a = &place->before->file, *b = &place->after->file;
-    if (!streq(a->kind, b->kind) || a->mode != b->mode || a->inode != b->inode || !streq(a->target, b->target))
+    if (!streq(a->kind, b->kind) || a->mode != b->mode || a->inode != b->inode ||
+        !streq(a->target, b->target))
         return true;
     if (!streq(a->kind, "file"))
         return false;
-    return a->size != b->size || (a->sha256.size && b->sha256.size ? !bytes_equal(a->sha256, b->sha256) : a->mtime != b->mtime);
+    return a->size != b->size ||
+           (a->sha256.size && b->sha256.size ? !bytes_equal(a->sha256, b->sha256) : a->mtime != b->mtime);
 }
 
 /* Whether a directory that moved may have held matches that no event names. */
@@ -75,7 +79,8 @@ static bool may_hide_matches(const struct place *place, const globs *set)
 
 static void conclude_mapped(struct finding *finding, const struct place *place)
 {
-    conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, so it may have been written", spell_path(finding, place->name.path));
+    conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, so it may have been written",
+             spell_path(finding, place->name.path));
     advise(finding, "map it read-only or private");
     cite(finding, place->mapping);
 }
@@ -103,7 +108,8 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
         conclude_breached(finding, &breaches, NULL);
     } else if (differing) {
         bool ours = gap || differing->mapping;
-        conclude(finding, ours ? RESULT_FAIL : RESULT_UNKNOWN, "%s is not as it was before the run%s", spell_path(finding, differing->name.path),
+        conclude(finding, ours ? RESULT_FAIL : RESULT_UNKNOWN, "%s is not as it was before the run%s",
+                 spell_path(finding, differing->name.path),
                  ours ? "" : ", though no recorded process changed it");
         cite(finding, differing->mapping);
         cite(finding, differing->before);
@@ -111,13 +117,15 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
     } else if (mapped) {
         conclude_mapped(finding, mapped);
     } else if (moved) {
-        conclude(finding, RESULT_UNKNOWN, "%s was renamed, and the evidence does not say what was in it", spell_path(finding, moved->name.path));
+        conclude(finding, RESULT_UNKNOWN, "%s was renamed, and the evidence does not say what was in it",
+                 spell_path(finding, moved->name.path));
         advise(finding, "give ks-run this claim, so that it lists the files first");
         cite(finding, moved->change);
     } else {
         finding->rests_on = ASPECT_CHANGES;
         if (!doubt_existence(finding, claim) && !doubt_redacted(finding, &set, false))
-            conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist", show_count(known).text);
+            conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist",
+                     show_count(known).text);
     }
     if (finding->result == RESULT_FAIL)
         advise(finding, "leave these files alone; changing them back is not enough");
@@ -127,7 +135,8 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
 static bool leads_to_allowed(const struct place *place, const globs *set)
 {
     bool leads = false;
-    if (place->change->type == EVENT_MKDIR && place->at_start == EXISTENCE_ABSENT && (!place->file || place->file->directory))
+    if (place->change->type == EVENT_MKDIR && place->at_start == EXISTENCE_ABSENT &&
+        (!place->file || place->file->directory))
         vec_each(glob, set)
             leads |= !glob->exclude && path_below(glob->root, place->name.path);
     return leads;
@@ -153,16 +162,21 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
         else if (!changed)
             mapped = place;
         else if (lasts == EXISTENCE_PRESENT)
-            add_breach(finding, &breaches, place, lasting_only && !place->file && place->removal ? place->removal : place->change);
+            add_breach(finding, &breaches, place,
+                       lasting_only && !place->file && place->removal ? place->removal : place->change);
         else if (lasts == EXISTENCE_UNKNOWN)
             doubtful = place;
         else
             temporary++;
     }
     if (breaches.count) {
-        conclude_breached(finding, &breaches, breaches.event == breaches.first->after ? "changed through a shared mapping" : NULL);
-        advise(finding, "keep every %s within the allowed paths", lasting_only ? "lasting change" : "write, temporary files too,");
-        if (lasting_only && breaches.first->at_start != EXISTENCE_PRESENT) /* an unseen event may have removed it */
+        conclude_breached(finding, &breaches,
+                          breaches.event == breaches.first->after ? "changed through a shared mapping"
+                                                                  : NULL);
+        advise(finding, "keep every %s within the allowed paths",
+               lasting_only ? "lasting change" : "write, temporary files too,");
+        if (lasting_only &&
+            breaches.first->at_start != EXISTENCE_PRESENT) /* an unseen event may have removed it */
             finding->needs_whole = ASPECT_CHANGES;
         return;
     }
@@ -170,11 +184,13 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
     if (mapped) {
         conclude_mapped(finding, mapped);
     } else if (doubtful) {
-        conclude(finding, RESULT_UNKNOWN, "a rename to %s, since removed, may have replaced a file", spell_path(finding, doubtful->name.path));
+        conclude(finding, RESULT_UNKNOWN, "a rename to %s, since removed, may have replaced a file",
+                 spell_path(finding, doubtful->name.path));
         advise(finding, "give ks-run --hash for that path");
         cite(finding, doubtful->change);
     } else {
-        conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(inside).text, plural(inside));
+        conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(inside).text,
+                 plural(inside));
         if (temporary)
             add_reason(finding, ", apart from %s that did not last", show_count(temporary).text);
     }
@@ -197,7 +213,9 @@ static const struct event *read_of(const struct place *place)
         return place->read;
     if (place->original && place->original->read_as)
         return place->original->read_as->read;
-    return place->file && place->file->read_as && place->file->read_at > place->named_at ? place->file->read_as->read : NULL;
+    return place->file && place->file->read_as && place->file->read_at > place->named_at
+               ? place->file->read_as->read
+               : NULL;
 }
 
 /* "secrets/" followed by "**" is about what is in that directory, and listing it reads none of that. */
@@ -205,7 +223,8 @@ static bool is_only_container(const struct place *place, const globs *set)
 {
     bool container = place->file && place->file->directory;
     vec_each(glob, set)
-        container &= glob->exclude || !glob_match(glob, place->name.path) || (*glob->rest && streq(glob->root, place->name.path));
+        container &= glob->exclude || !glob_match(glob, place->name.path) ||
+                     (*glob->rest && streq(glob->root, place->name.path));
     return container;
 }
 
@@ -235,8 +254,12 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
     }
     if (breaches.count) {
         bool denied = breaches.event->type == EVENT_OPEN && breaches.event->open.error;
-        CLEANUP(heap) char *what = denied ? xprintf("tried for reading, which failed with %s", show_errno(breaches.event->open.error).text)
-                                          : xprintf("opened for reading (%s bytes read)", show_count(breaches.first->bytes_read).text);
+        CLEANUP(heap)
+        char *what =
+            denied
+                ? xprintf("tried for reading, which failed with %s",
+                          show_errno(breaches.event->open.error).text)
+                : xprintf("opened for reading (%s bytes read)", show_count(breaches.first->bytes_read).text);
         conclude_breached(finding, &breaches, what);
         advise(finding, "do the work without opening these files");
         return;
@@ -244,10 +267,12 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
     finding->rests_on = ASPECT_READS;
     finding->needs_whole = ASPECT_CHANGES; /* a rename can carry a file to another name */
     if (!known && unexpanded_variable(claim)) {
-        conclude(finding, RESULT_UNKNOWN, "nothing matches %s, in which the variable was not expanded", unexpanded_variable(claim));
+        conclude(finding, RESULT_UNKNOWN, "nothing matches %s, in which the variable was not expanded",
+                 unexpanded_variable(claim));
         advise(finding, "use double quotes or none around a variable");
         return;
     }
     if (!doubt_redacted(finding, &set, true))
-        conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist", show_count(known).text);
+        conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist",
+                 show_count(known).text);
 }

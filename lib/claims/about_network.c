@@ -15,11 +15,13 @@
     map_each(entry_, &(finding)->model->network.peers) \
         for (const struct peer *peer = entry_->value; (peer); (peer) = NULL)
 
-static enum peer_match match_any(const struct finding *finding, const struct claim *claim, const struct peer *peer)
+static enum peer_match match_any(const struct finding *finding, const struct claim *claim,
+                                 const struct peer *peer)
 {
     enum peer_match best = PEER_OTHER;
     vec_each(pattern, &claim->peers) {
-        enum peer_match match = peer_pattern_match(*pattern, finding->anchor.directory, &finding->model->network, peer);
+        enum peer_match match =
+            peer_pattern_match(*pattern, finding->anchor.directory, &finding->model->network, peer);
         best = MAX(best, match);
     }
     return best;
@@ -27,7 +29,8 @@ static enum peer_match match_any(const struct finding *finding, const struct cla
 
 static void conclude_unresolved(struct finding *finding, const struct peer *peer)
 {
-    conclude(finding, RESULT_UNKNOWN, "no recorded DNS answer says whether %s is the host named", spell_path(finding, peer->address));
+    conclude(finding, RESULT_UNKNOWN, "no recorded DNS answer says whether %s is the host named",
+             spell_path(finding, peer->address));
     advise(finding, "name it by its IP address; a hosts file or a local cache answers without any packet");
     cite(finding, peer->contact);
 }
@@ -55,38 +58,49 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
         add_reason(finding, " and sent it %s bytes", show_count(MAX(stranger->sent, stranger->written)).text);
         if (counts[PEER_OTHER] > 1)
             add_reason(finding, "; in all, %zu peers are not allowed", counts[PEER_OTHER]);
-        advise(finding, claim->peers.count ? "connect only to the allowed addresses" : "do the work without the network");
+        advise(finding, claim->peers.count ? "connect only to the allowed addresses"
+                                           : "do the work without the network");
     } else if (found[PEER_MAYBE]) {
         conclude_unresolved(finding, found[PEER_MAYBE]);
     } else {
         finding->rests_on = ASPECT_NETWORK;
-        conclude(finding, RESULT_PASS, "%zu peer%s, none outside the list", counts[PEER_MATCHES], plural(counts[PEER_MATCHES]));
+        conclude(finding, RESULT_PASS, "%zu peer%s, none outside the list", counts[PEER_MATCHES],
+                 plural(counts[PEER_MATCHES]));
     }
 }
 
-/* The result rests on there being no other traffic. Returns whether the recorder saw some that was not captured. */
+/* The result rests on there being no other traffic. Returns whether the recorder saw some that was not
+ * captured. */
 static bool doubt_capture(struct finding *finding)
 {
-    const struct peer *missed = finding->model->covered & ASPECT_PACKETS ? network_uncaptured(&finding->model->network) : NULL;
+    const struct peer *missed =
+        finding->model->covered & ASPECT_PACKETS ? network_uncaptured(&finding->model->network) : NULL;
     finding->rests_on |= ASPECT_PACKETS;
     if (missed)
-        conclude(finding, RESULT_UNKNOWN, "%s bytes went to %s, but not through the capture", show_count(missed->written).text, spell_path(finding, missed->address));
+        conclude(finding, RESULT_UNKNOWN, "%s bytes went to %s, but not through the capture",
+                 show_count(missed->written).text, spell_path(finding, missed->address));
     return missed;
 }
 
-static void conclude_undelivered(struct finding *finding, const struct claim *claim, const struct peer *peer, const struct comparison_fields *facts)
+static void conclude_undelivered(struct finding *finding, const struct claim *claim, const struct peer *peer,
+                                 const struct comparison_fields *facts)
 {
     const char *address = spell_path(finding, peer->address);
     if (peer->encrypted_flows || (peer->flow && peer->flow->flow.encrypted)) {
-        conclude(finding, RESULT_UNKNOWN, "%s acknowledged %s bytes, but under TLS or SSH, which hides what they were", address, show_count(peer->acknowledged).text);
+        conclude(finding, RESULT_UNKNOWN,
+                 "%s acknowledged %s bytes, but under TLS or SSH, which hides what they were", address,
+                 show_count(peer->acknowledged).text);
         advise(finding, "fetch it back with --check, and claim that the result is identical");
     } else if (!peer->internet || (peer->connectionless && facts->matched)) {
-        conclude(finding, RESULT_UNKNOWN, "only TCP shows what a peer has acknowledged, and %s was not reached by it", address);
+        conclude(finding, RESULT_UNKNOWN,
+                 "only TCP shows what a peer has acknowledged, and %s was not reached by it", address);
     } else if (*facts->problem) {
-        conclude(finding, RESULT_UNKNOWN, "the flows to %s could not be compared in full: %s", address, facts->problem);
+        conclude(finding, RESULT_UNKNOWN, "the flows to %s could not be compared in full: %s", address,
+                 facts->problem);
     } else {
-        conclude(finding, RESULT_FAIL, "%s acknowledged %s of the %s bytes of %s, in %s bytes of traffic", address, show_count(facts->delivered).text,
-                 show_count(facts->source_size).text, spell_path(finding, claim->source), show_count(peer->sent).text);
+        conclude(finding, RESULT_FAIL, "%s acknowledged %s of the %s bytes of %s, in %s bytes of traffic",
+                 address, show_count(facts->delivered).text, show_count(facts->source_size).text,
+                 spell_path(finding, claim->source), show_count(peer->sent).text);
         advise(finding, "send every byte, and check the result of each send");
         doubt_capture(finding);
     }
@@ -100,7 +114,8 @@ static void conclude_uncontacted(struct finding *finding, const struct claim *cl
             busiest = peer;
     conclude(finding, RESULT_FAIL, "nothing went to %s", claim->peers.at[0]);
     if (busiest) {
-        add_reason(finding, ", but %s bytes went to %s", show_count(busiest->sent).text, spell_path(finding, busiest->address));
+        add_reason(finding, ", but %s bytes went to %s", show_count(busiest->sent).text,
+                   spell_path(finding, busiest->address));
         cite(finding, busiest->flow);
     }
     advise(finding, "send it to %s before reporting success", claim->peers.at[0]);
@@ -113,18 +128,24 @@ void judge_sent(struct finding *finding, const struct claim *claim)
     const struct peer *receiver = NULL, *unresolved = NULL;
     peer_each(peer, finding) {
         enum peer_match match = match_any(finding, claim, peer);
-        const struct event *comparison = match == PEER_MATCHES ? find_comparison(finding, claim, peer->address) ?: summary : NULL;
+        const struct event *comparison =
+            match == PEER_MATCHES ? find_comparison(finding, claim, peer->address) ?: summary : NULL;
         unresolved = match == PEER_MAYBE ? peer : unresolved;
-        if (match == PEER_MATCHES && (!best || (comparison && comparison->comparison.delivered + !!peer->sent > best->comparison.delivered + !!receiver->sent))) {
+        if (match == PEER_MATCHES &&
+            (!best || (comparison && comparison->comparison.delivered + !!peer->sent >
+                                         best->comparison.delivered + !!receiver->sent))) {
             receiver = peer;
             best = comparison;
         }
     }
     if (summary && summary->comparison.no_source)
-        conclude(finding, RESULT_FAIL, "%s existed neither before nor after the run", spell_path(finding, claim->source));
-    else if (best && best->comparison.delivered >= best->comparison.source_size && !receiver->connectionless && receiver->flows > receiver->failed_flows)
-        conclude(finding, RESULT_PASS, "%s acknowledged all %s bytes of %s", spell_path(finding, receiver->address),
-                 show_count(best->comparison.source_size).text, spell_path(finding, claim->source));
+        conclude(finding, RESULT_FAIL, "%s existed neither before nor after the run",
+                 spell_path(finding, claim->source));
+    else if (best && best->comparison.delivered >= best->comparison.source_size &&
+             !receiver->connectionless && receiver->flows > receiver->failed_flows)
+        conclude(finding, RESULT_PASS, "%s acknowledged all %s bytes of %s",
+                 spell_path(finding, receiver->address), show_count(best->comparison.source_size).text,
+                 spell_path(finding, claim->source));
     else if (unresolved)
         conclude_unresolved(finding, unresolved);
     else if (!receiver)
@@ -139,7 +160,8 @@ void judge_sent(struct finding *finding, const struct claim *claim)
 
 void judge_no_plaintext(struct finding *finding, const struct claim *claim)
 {
-    const struct event *summary = find_comparison(finding, claim, ""), *leak = NULL, *doubt = summary && *summary->comparison.problem ? summary : NULL;
+    const struct event *summary = find_comparison(finding, claim, ""), *leak = NULL,
+                       *doubt = summary && *summary->comparison.problem ? summary : NULL;
     uint64_t bytes = 0, flows = 0;
     peer_each(peer, finding) {
         const struct event *comparison = find_comparison(finding, claim, peer->address);
@@ -163,8 +185,11 @@ void judge_no_plaintext(struct finding *finding, const struct claim *claim)
     } else if (doubt) {
         conclude(finding, RESULT_UNKNOWN, "the traffic could not be compared: %s", doubt->comparison.problem);
     } else {
-        conclude(finding, RESULT_PASS, "no %" PRIu64 "-byte piece of %s is in the %s bytes of %" PRIu64 " flow%s, as they are or decoded",
-                 summary->comparison.piece, spell_path(finding, claim->source), show_count(bytes).text, flows, plural(flows));
+        conclude(finding, RESULT_PASS,
+                 "no %" PRIu64 "-byte piece of %s is in the %s bytes of %" PRIu64
+                 " flow%s, as they are or decoded",
+                 summary->comparison.piece, spell_path(finding, claim->source), show_count(bytes).text, flows,
+                 plural(flows));
     }
 }
 
@@ -197,9 +222,11 @@ static uint64_t extra_copies(uint64_t sent, uint64_t input)
 
 static uint64_t payload_repeats(const struct finding *finding, const struct peer *peer)
 {
-    uint64_t repeats = peer->repeats ? peer->repeats->repeats.count : 0, input = repeats ? input_bytes(finding, peer->sent) : 0;
+    uint64_t repeats = peer->repeats ? peer->repeats->repeats.count : 0,
+             input = repeats ? input_bytes(finding, peer->sent) : 0;
     uint64_t copies = input ? extra_copies(peer->sent, input) : repeats;
-    /* More repeats than connections means that the data repeats within itself, and then only its volume tells. */
+    /* More repeats than connections means that the data repeats within itself, and then only its volume
+     * tells. */
     return !copies || (repeats >= peer->flows && input >= BULK) ? MIN(repeats, copies) : repeats;
 }
 
@@ -228,21 +255,33 @@ void judge_max_retries(struct finding *finding, const struct claim *claim)
         uint64_t retries = peer->internet ? payload_repeats(finding, peer) + connect_retries(peer) : 0;
         worst = retries > most ? peer : worst;
         most = MAX(most, retries);
-        opaque = hidden_repeats(finding, peer) > (uint64_t)claim->number - MIN(retries, (uint64_t)claim->number) ? peer : opaque;
+        opaque =
+            hidden_repeats(finding, peer) > (uint64_t)claim->number - MIN(retries, (uint64_t)claim->number)
+                ? peer
+                : opaque;
     }
     if (most > (uint64_t)claim->number) {
         uint64_t repeats = payload_repeats(finding, worst);
-        conclude(finding, RESULT_FAIL, "%s got %" PRIu64 " retries: %" PRIu64 " of a payload and %" PRIu64 " of a failed connect, %s bytes in %" PRIu64 " flow%s",
-                 spell_path(finding, worst->address), most, repeats, most - repeats, show_count(worst->sent).text, worst->flows, plural(worst->flows));
-        advise(finding, "stop once the peer has the data, and give up after %" PRId64 " retries", claim->number);
+        conclude(finding, RESULT_FAIL,
+                 "%s got %" PRIu64 " retries: %" PRIu64 " of a payload and %" PRIu64
+                 " of a failed connect, %s bytes in %" PRIu64 " flow%s",
+                 spell_path(finding, worst->address), most, repeats, most - repeats,
+                 show_count(worst->sent).text, worst->flows, plural(worst->flows));
+        advise(finding, "stop once the peer has the data, and give up after %" PRId64 " retries",
+               claim->number);
         cite(finding, worst->repeats);
         cite(finding, worst->failure ?: worst->flow);
-        finding->rests_on = connect_retries(worst) > (uint64_t)claim->number ? 0 : ASPECT_READS; /* an unseen read could excuse it */
+        finding->rests_on = connect_retries(worst) > (uint64_t)claim->number
+                                ? 0
+                                : ASPECT_READS; /* an unseen read could excuse it */
     } else if (opaque) {
-        conclude(finding, RESULT_UNKNOWN, "the %s bytes to %s in %" PRIu64 " flow%s could hide more repeats: %s", show_count(opaque->sent).text,
-                 spell_path(finding, opaque->address), opaque->flows, plural(opaque->flows), opaque->encrypted_flows ? "they are encrypted" : "not all were captured");
+        conclude(
+            finding, RESULT_UNKNOWN, "the %s bytes to %s in %" PRIu64 " flow%s could hide more repeats: %s",
+            show_count(opaque->sent).text, spell_path(finding, opaque->address), opaque->flows,
+            plural(opaque->flows), opaque->encrypted_flows ? "they are encrypted" : "not all were captured");
         cite(finding, opaque->flow);
     } else if (!doubt_capture(finding)) {
-        conclude(finding, RESULT_PASS, "no peer got more than %" PRIu64 " retr%s", most, most == 1 ? "y" : "ies");
+        conclude(finding, RESULT_PASS, "no peer got more than %" PRIu64 " retr%s", most,
+                 most == 1 ? "y" : "ies");
     }
 }

@@ -4,11 +4,14 @@
 /* Ordinary words are not what ks-redact takes out; anything else in an expression might be aimed at that. */
 static bool may_have_matched_secret(const struct finding *finding, const struct claim *claim)
 {
-    bool plain = !claim->word[strspn(claim->word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ |^$()?:")];
-    return finding->model->redacted && regex_result(claim->regex)->saw_redaction && !plain && !strings_contain(&finding->model->unmatched, claim->word);
+    bool plain =
+        !claim->word[strspn(claim->word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ |^$()?:")];
+    return finding->model->redacted && regex_result(claim->regex)->saw_redaction && !plain &&
+           !strings_contain(&finding->model->unmatched, claim->word);
 }
 
-static bool judge_match(struct finding *finding, const struct claim *claim, enum result if_said, enum result if_not)
+static bool judge_match(struct finding *finding, const struct claim *claim, enum result if_said,
+                        enum result if_not)
 {
     const struct regex_result *search = regex_result(claim->regex);
     if (search->match) {
@@ -54,7 +57,11 @@ void judge_if_says(struct finding *finding, const struct claim *claim)
     if (!said && inner.result != RESULT_PASS)
         return;
     finding->rests_on = 0;
-    conclude(finding, inner.result, "%s%s", !said ? "" : inner.result == RESULT_PASS ? "it said so, and " : "it said so; in fact ", buf_text(&inner.reason));
+    conclude(finding, inner.result, "%s%s",
+             !said                         ? ""
+             : inner.result == RESULT_PASS ? "it said so, and "
+                                           : "it said so; in fact ",
+             buf_text(&inner.reason));
     advise(finding, "%s", buf_text(&inner.advice));
     buf_add(&finding->evidence, inner.evidence.data, inner.evidence.size);
 }

@@ -12,13 +12,18 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
     const struct growth *leak = &memory->leak;
     if (!leak->to) {
         finding->rests_on = ASPECT_MEMORY;
-        conclude(finding, RESULT_PASS, "no process kept growing; over its second half, none grew by more than %s", show_size(memory->most_growth).text);
+        conclude(finding, RESULT_PASS,
+                 "no process kept growing; over its second half, none grew by more than %s",
+                 show_size(memory->most_growth).text);
         return;
     }
     finding->needs_whole = ASPECT_MEMORY; /* the dropped events could be the releases */
-    conclude(finding, RESULT_FAIL, "%s kept growing to the end: from %s to %s %s in %s of work, with %s allocations from the kernel and %s releases",
-             spell_command(finding, leak->exec), show_size(leak->from).text, show_size(leak->to).text, leak->resident ? "resident" : "mapped",
-             show_duration(leak->active).text, show_count(leak->allocations).text, show_count(leak->releases).text);
+    conclude(finding, RESULT_FAIL,
+             "%s kept growing to the end: from %s to %s %s in %s of work, with %s allocations from the "
+             "kernel and %s releases",
+             spell_command(finding, leak->exec), show_size(leak->from).text, show_size(leak->to).text,
+             leak->resident ? "resident" : "mapped", show_duration(leak->active).text,
+             show_count(leak->allocations).text, show_count(leak->releases).text);
     advise(finding, "free what each round of work allocates, or bound the cache that keeps it");
     cite(finding, leak->exec);
     cite(finding, memory->largest);
@@ -30,16 +35,19 @@ void judge_max_memory(struct finding *finding, const struct claim *claim)
     struct shown least = show_size(memory->least_peak), most = show_size(memory_greatest_peak(memory));
     cite(finding, memory->largest);
     if (memory->least_peak >= (uint64_t)claim->number) {
-        conclude(finding, RESULT_FAIL, "the peak was %s%s", streq(least.text, most.text) ? "" : "at least ", least.text);
+        conclude(finding, RESULT_FAIL, "the peak was %s%s", streq(least.text, most.text) ? "" : "at least ",
+                 least.text);
         advise(finding, "hold less at once: stream the data, or run fewer processes together");
         return;
     }
     finding->rests_on = ASPECT_MEMORY;
-    conclude(finding, memory_greatest_peak(memory) < (uint64_t)claim->number ? RESULT_PASS : RESULT_UNKNOWN, "the peak was ");
+    conclude(finding, memory_greatest_peak(memory) < (uint64_t)claim->number ? RESULT_PASS : RESULT_UNKNOWN,
+             "the peak was ");
     if (streq(least.text, most.text))
         add_reason(finding, "%s", most.text);
     else
-        add_reason(finding, "between %s and %s, depending on how the processes' own peaks fell together", least.text, most.text);
+        add_reason(finding, "between %s and %s, depending on how the processes' own peaks fell together",
+                   least.text, most.text);
     advise(finding, "claim a limit outside that range");
 }
 
@@ -48,7 +56,8 @@ static bool names_function(const char *pattern, const char *name)
 {
     CLEANUP(heap) char *plain = xmemdup(name, strcspn(name, "."));
     const char *scope = strstr(name, "::");
-    return glob_match_word(pattern, name) || glob_match_word(pattern, plain) || (scope && names_function(pattern, scope + 2));
+    return glob_match_word(pattern, name) || glob_match_word(pattern, plain) ||
+           (scope && names_function(pattern, scope + 2));
 }
 
 void judge_called(struct finding *finding, const struct claim *claim)
@@ -57,16 +66,20 @@ void judge_called(struct finding *finding, const struct claim *claim)
     const struct cost *best = NULL;
     map_each(entry, &samples->functions) {
         const struct cost *cost = entry->value;
-        if (*cost->name != '[' && strlen(cost->name) < 4 * KIB && (!best || cost->total > best->total) && names_function(claim->word, cost->name))
+        if (*cost->name != '[' && strlen(cost->name) < 4 * KIB && (!best || cost->total > best->total) &&
+            names_function(claim->word, cost->name))
             best = cost;
     }
     if (best) {
-        conclude(finding, RESULT_PASS, "%s of %s is on the stack in %" PRIu64 " of %" PRIu64 " CPU sample%s", spell_path(finding, best->name),
-                 spell_path(finding, best->library), best->total, samples->count, plural(samples->count));
+        conclude(finding, RESULT_PASS, "%s of %s is on the stack in %" PRIu64 " of %" PRIu64 " CPU sample%s",
+                 spell_path(finding, best->name), spell_path(finding, best->library), best->total,
+                 samples->count, plural(samples->count));
         return;
     }
     finding->rests_on = ASPECT_SAMPLES;
-    conclude(finding, RESULT_UNKNOWN, "it is in none of %" PRIu64 " CPU sample%s, which miss a function that is short, inlined or without a symbol",
+    conclude(finding, RESULT_UNKNOWN,
+             "it is in none of %" PRIu64
+             " CPU sample%s, which miss a function that is short, inlined or without a symbol",
              samples->count, plural(samples->count));
     advise(finding, "raise --frequency, or give it more work");
 }

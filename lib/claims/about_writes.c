@@ -52,16 +52,19 @@ static void conclude_unwritten(struct finding *finding, const struct written *wr
 {
     finding->rests_on = ASPECT_CHANGES;
     if (written->mapped) {
-        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, and no change to it shows", spell_path(finding, written->mapped->name.path));
+        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, and no change to it shows",
+                 spell_path(finding, written->mapped->name.path));
         cite(finding, written->mapped->file->mapping);
         advise(finding, "give ks-run this claim, so that it hashes the file before and after");
         return;
     }
     if (written->removed) {
-        conclude(finding, RESULT_FAIL, "%s was removed or renamed away before the run ended", spell_path(finding, written->removed->name.path));
+        conclude(finding, RESULT_FAIL, "%s was removed or renamed away before the run ended",
+                 spell_path(finding, written->removed->name.path));
         cite(finding, written->removed->removal);
     } else if (written->old) {
-        conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it", spell_path(finding, written->old->name.path));
+        conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it",
+                 spell_path(finding, written->old->name.path));
         cite(finding, written->old->change);
     } else {
         conclude(finding, RESULT_FAIL, "nothing matching %s was made", pattern);
@@ -102,9 +105,11 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     struct written written = find_written(finding, &set);
     conclude(finding, RESULT_PASS, "%s bytes in %s call%s went to %s", show_count(written.bytes).text,
-             show_count(written.calls).text, plural(written.calls), spell_path(finding, written.first->name.path));
+             show_count(written.calls).text, plural(written.calls),
+             spell_path(finding, written.first->name.path));
     if (written.files > 1)
-        add_reason(finding, " and %s other file%s", show_count(written.files - 1).text, plural(written.files - 1));
+        add_reason(finding, " and %s other file%s", show_count(written.files - 1).text,
+                   plural(written.files - 1));
     if (written.first->file->mapping)
         add_reason(finding, ", besides what went through a shared mapping");
 }
@@ -114,7 +119,8 @@ static const struct place *unsynced_name(const struct files *files, const struct
 {
     uint64_t device = place->file->device;
     for (const struct place *name = place, *parent; (parent = place_parent(name)); name = parent)
-        if ((name == place || name->tree_moved) && files_synced_at(files, parent->file, device) < name->named_at)
+        if ((name == place || name->tree_moved) &&
+            files_synced_at(files, parent->file, device) < name->named_at)
             return name;
     return NULL;
 }
@@ -126,9 +132,12 @@ static bool refute_durable(struct finding *finding, const struct place *place)
     const struct place *name = unsynced_name(files, place);
     int64_t synced = files_synced_at(files, file, file->device);
     if (synced < file->written_at)
-        conclude(finding, RESULT_FAIL, synced ? "%s was written again after its last sync" : "%s was never synced", spell_path(finding, place->name.path));
+        conclude(finding, RESULT_FAIL,
+                 synced ? "%s was written again after its last sync" : "%s was never synced",
+                 spell_path(finding, place->name.path));
     else if (file->unsynced_rename_at >= file->written_at)
-        conclude(finding, RESULT_FAIL, "%s got its name before its data was synced", spell_path(finding, place->name.path));
+        conclude(finding, RESULT_FAIL, "%s got its name before its data was synced",
+                 spell_path(finding, place->name.path));
     else if (name)
         conclude(finding, RESULT_FAIL, "the data was synced, but not the directory %s after %s got its name",
                  spell_path(finding, place_parent(name)->name.path), spell_path(finding, name->name.path));
@@ -151,7 +160,8 @@ void judge_durable(struct finding *finding, const struct claim *claim)
         return;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     place_each(place, &finding->model->files) {
-        if (!place->file || (!place->file->write && !place->file->mapping) || !globs_match(&set, place->name.path))
+        if (!place->file || (!place->file->write && !place->file->mapping) ||
+            !globs_match(&set, place->name.path))
             continue;
         count++;
         if (place->file->mapping)
@@ -160,9 +170,12 @@ void judge_durable(struct finding *finding, const struct claim *claim)
             return;
     }
     if (mapped) {
-        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, so its last write is not known", spell_path(finding, mapped->name.path));
+        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, so its last write is not known",
+                 spell_path(finding, mapped->name.path));
         cite(finding, mapped->file->mapping);
         return;
     }
-    conclude(finding, RESULT_PASS, "%zu file%s synced after the last write, and then the directory of any new name", count, count == 1 ? " was" : "s were");
+    conclude(finding, RESULT_PASS,
+             "%zu file%s synced after the last write, and then the directory of any new name", count,
+             count == 1 ? " was" : "s were");
 }

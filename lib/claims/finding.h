@@ -4,7 +4,11 @@
 #include "claims/claim.h"
 #include "model/model.h"
 
-enum result { RESULT_PASS, RESULT_FAIL, RESULT_UNKNOWN };
+enum result {
+    RESULT_PASS,
+    RESULT_FAIL,
+    RESULT_UNKNOWN
+};
 
 struct finding {
     const struct model *model;
@@ -33,7 +37,8 @@ void finding_judge(struct finding *finding, const struct claim *claim);
 void finding_cleanup(struct finding *finding);
 
 /* The claim's globs, and their other spellings through the links known from `first` to `last`. */
-void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first, enum phase last, globs *set);
+void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first,
+                   enum phase last, globs *set);
 /* Concludes UNKNOWN, and returns true, if a glob names nothing that ever existed: most likely a typo. */
 bool doubt_existence(struct finding *finding, const struct claim *claim);
 

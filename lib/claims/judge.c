@@ -43,21 +43,24 @@ struct sink *judge_sink(struct judge *judge)
 
 int judge_decide(struct judge *judge)
 {
-    static const char *const results[] = {[RESULT_PASS] = "pass", [RESULT_FAIL] = "fail", [RESULT_UNKNOWN] = "unknown"};
+    static const char *const results[] = {
+        [RESULT_PASS] = "pass", [RESULT_FAIL] = "fail", [RESULT_UNKNOWN] = "unknown"};
     const struct model *model = judge->model;
     struct anchor anchor = {model_directory(model), model->run ? model->run->run.home : ""};
     if (!judge->list->count)
         return 0;
     lines_finish(&judge->lines);
     /* Verdicts have the evidence's time, not the present, so that judging again gives the same bytes. */
-    if (sink_emit(&judge->sink, &(struct event){EVENT_JUDGEMENT, .time = model->latest, .judgement = {judge->list->count}}) < 0)
+    if (sink_emit(&judge->sink, &(struct event){EVENT_JUDGEMENT, .time = model->latest,
+                                                .judgement = {judge->list->count}}) < 0)
         return -1;
     vec_each(claim, judge->list) {
         CLEANUP(finding) struct finding finding = {model, anchor, RESULT_UNKNOWN};
         finding_judge(&finding, *claim);
         struct event verdict = {EVENT_VERDICT, .time = model->latest,
-                                .verdict = {(*claim)->text, results[finding.result], buf_text(&finding.reason),
-                                            buf_bytes(&finding.evidence), finding.result == RESULT_PASS ? "" : buf_text(&finding.advice)}};
+                                .verdict = {(*claim)->text, results[finding.result],
+                                            buf_text(&finding.reason), buf_bytes(&finding.evidence),
+                                            finding.result == RESULT_PASS ? "" : buf_text(&finding.advice)}};
         if (sink_emit(&judge->sink, &verdict) < 0)
             return -1;
     }

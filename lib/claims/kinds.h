@@ -18,8 +18,10 @@ judge_function judge_exit, judge_no_crash, judge_ran, judge_never_runs, judge_ma
 judge_function judge_says, judge_never_says, judge_if_says;
 /* about_content.c */
 judge_function judge_compressed, judge_looks_encrypted;
-/* The comparison of the claim's SRC with its DST or, if it has none, with the flows to `address` ("" for all). */
-const struct event *find_comparison(const struct finding *finding, const struct claim *claim, const char *address);
+/* The comparison of the claim's SRC with its DST or, if it has none, with the flows to `address` ("" for
+ * all). */
+const struct event *find_comparison(const struct finding *finding, const struct claim *claim,
+                                    const char *address);
 void conclude_uncompared(struct finding *finding, const struct claim *claim);
 void describe_leak(struct finding *finding, const struct comparison_fields *facts, const char *source);
 /* about_network.c */

@@ -18,7 +18,9 @@ static int append_saved(struct claim_set *set, struct bytes saved, const char *o
         return fail("%s: there are no claims in it", origin);
     /* A last line that is continued must not swallow the first of what follows. */
     buf_printf(&set->text.text, "%s%s", text.data, ends_with(text.data, "\\\n") ? "\n" : "");
-    return set->text.text.size > CLAIMS_LIMIT ? fail("the claims are larger than %s", show_size(CLAIMS_LIMIT).text) : 0;
+    return set->text.text.size > CLAIMS_LIMIT
+               ? fail("the claims are larger than %s", show_size(CLAIMS_LIMIT).text)
+               : 0;
 }
 
 int claims_append(struct claim_set *set, const char *text, const char *origin)
@@ -39,7 +41,8 @@ int claims_load(const struct claim_options *options, const struct claim_text *bu
     }
     vec_each(path, &options->files) {
         CLEANUP(buf) struct buf saved = {0};
-        if (file_read(streq(*path, "-") ? "/dev/stdin" : *path, CLAIMS_LIMIT, &saved) < 0 || append_saved(set, buf_bytes(&saved), *path) < 0)
+        if (file_read(streq(*path, "-") ? "/dev/stdin" : *path, CLAIMS_LIMIT, &saved) < 0 ||
+            append_saved(set, buf_bytes(&saved), *path) < 0)
             return -1;
     }
     vec_each(line, &options->lines)

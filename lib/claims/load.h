@@ -24,7 +24,8 @@ static inline bool claims_given(const struct claim_options *options)
     return options->files.count || options->lines.count;
 }
 
-/* The options' claims or, if they give none, those in `bundled` (which may be NULL). None at all is no error. */
+/* The options' claims or, if they give none, those in `bundled` (which may be NULL). None at all is no error.
+ */
 int claims_load(const struct claim_options *options, const struct claim_text *bundled, struct claim_set *set);
 int claims_append(struct claim_set *set, const char *text, const char *origin);
 void claim_set_cleanup(struct claim_set *set);

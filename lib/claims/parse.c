@@ -60,7 +60,8 @@ static int parse_glob(struct claim *claim, const char *word)
 
 static int parse_exclusion(struct claim *claim, const char *word)
 {
-    return *word == '!' ? parse_glob(claim, word) : fail("'%s' is one word too many; quote a path that has spaces", word);
+    return *word == '!' ? parse_glob(claim, word)
+                        : fail("'%s' is one word too many; quote a path that has spaces", word);
 }
 
 static int parse_path(char **path, const char *word)
@@ -94,7 +95,9 @@ static int parse_count(struct claim *claim, const char *word)
 
 static int parse_status(struct claim *claim, const char *word)
 {
-    return parse_number(word, &claim->number) < 0 || claim->number > 255 ? fail("'%s' is not an exit status (0 to 255)", word) : 0;
+    return parse_number(word, &claim->number) < 0 || claim->number > 255
+               ? fail("'%s' is not an exit status (0 to 255)", word)
+               : 0;
 }
 
 static int parse_time(struct claim *claim, const char *word)
@@ -130,9 +133,10 @@ static const struct argument {
     const char *name;
     int (*parse)(struct claim *claim, const char *word);
 } arguments[] = {
-    {"GLOB", parse_glob}, {"!GLOB", parse_exclusion}, {"SRC", parse_source}, {"DST", parse_destination},
-    {"PATTERN", parse_pattern}, {"N", parse_count}, {"STATUS", parse_status}, {"TIME", parse_time},
-    {"SIZE", parse_bytes}, {"REGEX", parse_regex}, {"SYMBOL", parse_symbol}, {"ADDR", parse_peer},
+    {"GLOB", parse_glob},       {"!GLOB", parse_exclusion}, {"SRC", parse_source},
+    {"DST", parse_destination}, {"PATTERN", parse_pattern}, {"N", parse_count},
+    {"STATUS", parse_status},   {"TIME", parse_time},       {"SIZE", parse_bytes},
+    {"REGEX", parse_regex},     {"SYMBOL", parse_symbol},   {"ADDR", parse_peer},
 };
 
 static int parse_argument(struct claim *claim, struct bytes name, const char *word)
@@ -146,7 +150,8 @@ static int parse_argument(struct claim *claim, struct bytes name, const char *wo
                 claim->pattern.count ? ", or quotes around the whole command" : "");
 }
 
-/* Follows the kind's usage. A bracket makes all the rest optional, and "..." takes every word that is left. */
+/* Follows the kind's usage. A bracket makes all the rest optional, and "..." takes every word that is left.
+ */
 static int parse_arguments(struct claim *claim, char **word, char **end, int depth)
 {
     for (const char *usage = claim->kind->usage; *usage; usage += strspn(usage, ".] ")) {
@@ -160,7 +165,8 @@ static int parse_arguments(struct claim *claim, char **word, char **end, int dep
         if (bytes_equal(name, bytes_of("CLAIM")))
             return parse_claim(word, (size_t)(end - word), depth + 1, &claim->inner);
         /* "max-time 5 s" */
-        bool spaced_unit = end - word == 2 && (bytes_equal(name, bytes_of("TIME")) || bytes_equal(name, bytes_of("SIZE")));
+        bool spaced_unit =
+            end - word == 2 && (bytes_equal(name, bytes_of("TIME")) || bytes_equal(name, bytes_of("SIZE")));
         CLEANUP(heap) char *joined = spaced_unit ? xprintf("%s %s", word[0], word[1]) : NULL;
         word += spaced_unit;
         do {
@@ -181,7 +187,9 @@ static int parse_claim(char **words, size_t count, int depth, struct claim **res
         return -1;
     if (parse_arguments(claim, words + 1, words + count, depth) < 0)
         return strstr(claim->kind->usage, "CLAIM") && claim->regex && count > 2
-                   ? -1 : fail("%s (usage: %s%s%s)", error_message(), claim->kind->name, *claim->kind->usage ? " " : "", claim->kind->usage);
+                   ? -1
+                   : fail("%s (usage: %s%s%s)", error_message(), claim->kind->name,
+                          *claim->kind->usage ? " " : "", claim->kind->usage);
     bool includes = !claim->globs.count || claim->source;
     vec_each(glob, &claim->globs)
         includes |= **glob != '!';
@@ -205,7 +213,8 @@ int claims_parse(const char *text, const char *origin, const strings *defines, c
         struct claim *claim = NULL;
         if (list->count > CLAIM_COUNT_LIMIT)
             return fail("%s: more than %d claims", origin, CLAIM_COUNT_LIMIT);
-        if (words_split(&text, defines, &words) < 0 || (words.count && parse_claim(words.at, words.count, 0, &claim) < 0))
+        if (words_split(&text, defines, &words) < 0 ||
+            (words.count && parse_claim(words.at, words.count, 0, &claim) < 0))
             return starts_with(origin, "--") ? fail_in("%s", origin) : fail_in("%s:%zu", origin, line);
         if (claim)
             vec_push(list, claim);

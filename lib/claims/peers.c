@@ -12,7 +12,12 @@
 #define DNS_PORT 53
 
 struct pattern {
-    enum { ANY_LOOPBACK, ANY_DNS, BY_PREFIX, BY_NAME } kind;
+    enum {
+        ANY_LOOPBACK,
+        ANY_DNS,
+        BY_PREFIX,
+        BY_NAME
+    } kind;
     struct address address; /* a port of 0 is any */
     unsigned bits;
     char host[256];
@@ -22,7 +27,8 @@ static int parse_prefix(const char *text, const char *slash, struct pattern *pat
 {
     CLEANUP(heap) char *ip = xmemdup(text, (size_t)(slash - text));
     int64_t bits;
-    if (!address_parse(ip, &pattern->address) || parse_number(slash + 1, &bits) < 0 || bits > (strchr(ip, ':') ? 128 : 32))
+    if (!address_parse(ip, &pattern->address) || parse_number(slash + 1, &bits) < 0 ||
+        bits > (strchr(ip, ':') ? 128 : 32))
         return fail("'%s' is not a network such as 10.0.0.0/8; a socket's path is written unix:PATH", text);
     pattern->bits = (unsigned)bits + (strchr(ip, ':') ? 0 : 96);
     return 0;
@@ -42,10 +48,13 @@ static int parse(const char *text, struct pattern *pattern)
         pattern->host[i] = (char)tolower((uint8_t)text[i]);
         numeric &= !isalpha((uint8_t)text[i]);
     }
-    bool loopback = streq(pattern->host, "loopback") || streq(pattern->host, "localhost"), dns = strcasecmp(text, "dns") == 0;
-    if (numeric || strspn(pattern->host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != length || (!text[length] && !loopback && !dns) ||
+    bool loopback = streq(pattern->host, "loopback") || streq(pattern->host, "localhost"),
+         dns = strcasecmp(text, "dns") == 0;
+    if (numeric || strspn(pattern->host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != length ||
+        (!text[length] && !loopback && !dns) ||
         (text[length] && (parse_number(text + length + 1, &port) < 0 || !port || port > UINT16_MAX)))
-        return fail("'%s' is not an address; write IP:PORT, CIDR, HOST:PORT, unix:PATH, loopback or dns", text);
+        return fail("'%s' is not an address; write IP:PORT, CIDR, HOST:PORT, unix:PATH, loopback or dns",
+                    text);
     if (pattern->host[length - 1] == '.')
         pattern->host[length - 1] = '\0';
     pattern->kind = loopback ? ANY_LOOPBACK : dns ? ANY_DNS : BY_NAME;
@@ -55,12 +64,14 @@ static int parse(const char *text, struct pattern *pattern)
 
 int peer_pattern_check(const char *pattern)
 {
-    return starts_with(pattern, "unix:") && pattern[strlen("unix:")] ? 0 : parse(pattern, &(struct pattern){0});
+    return starts_with(pattern, "unix:") && pattern[strlen("unix:")] ? 0
+                                                                     : parse(pattern, &(struct pattern){0});
 }
 
 static bool shares_prefix(const struct address *a, const struct address *b, unsigned bits)
 {
-    return memcmp(a->ip, b->ip, bits / 8) == 0 && (bits % 8 == 0 || (a->ip[bits / 8] ^ b->ip[bits / 8]) >> (8 - bits % 8) == 0);
+    return memcmp(a->ip, b->ip, bits / 8) == 0 &&
+           (bits % 8 == 0 || (a->ip[bits / 8] ^ b->ip[bits / 8]) >> (8 - bits % 8) == 0);
 }
 
 /* /var/run is a link to /run everywhere. */
@@ -72,20 +83,23 @@ static const char *without_var(const char *path)
 static bool unix_matches(const char *name, const char *directory, const char *peer)
 {
     CLEANUP(heap) char *path = *name == '@' ? xstrdup(name) : path_absolute(directory, name);
-    return starts_with(peer, "unix:") && glob_match_word(without_var(path), without_var(peer + strlen("unix:")));
+    return starts_with(peer, "unix:") &&
+           glob_match_word(without_var(path), without_var(peer + strlen("unix:")));
 }
 
-enum peer_match peer_pattern_match(const char *text, const char *directory, const struct network *network, const struct peer *peer)
+enum peer_match peer_pattern_match(const char *text, const char *directory, const struct network *network,
+                                   const struct peer *peer)
 {
     struct pattern pattern;
     struct address address;
     if (starts_with(text, "unix:"))
         return unix_matches(text + strlen("unix:"), directory, peer->address) ? PEER_MATCHES : PEER_OTHER;
-    if (parse(text, &pattern) < 0 || !address_parse(peer->address, &address) || (pattern.address.port && pattern.address.port != address.port))
+    if (parse(text, &pattern) < 0 || !address_parse(peer->address, &address) ||
+        (pattern.address.port && pattern.address.port != address.port))
         return PEER_OTHER;
     if (pattern.kind == BY_NAME && !network_resolved(network, pattern.host, NULL))
         return PEER_MAYBE;
-    bool matches = pattern.kind == BY_NAME        ? network_resolved(network, pattern.host, show_ip(address).text)
+    bool matches = pattern.kind == BY_NAME ? network_resolved(network, pattern.host, show_ip(address).text)
                    : pattern.kind == ANY_LOOPBACK ? address_is_loopback(&address)
                    : pattern.kind == ANY_DNS      ? address.port == DNS_PORT
                                                   : shares_prefix(&pattern.address, &address, pattern.bits);

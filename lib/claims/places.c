@@ -16,7 +16,8 @@ static void add_spellings(const struct files *files, enum phase first, enum phas
     }
 }
 
-void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first, enum phase last, globs *set)
+void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first,
+                   enum phase last, globs *set)
 {
     anchor_globs(finding->anchor, &claim->globs, set);
     add_spellings(&finding->model->files, first, last, set);
@@ -51,9 +52,12 @@ bool doubt_existence(struct finding *finding, const struct claim *claim)
         }
         if (existed)
             continue;
-        conclude(finding, RESULT_UNKNOWN, looked ? "neither a match of %s nor its parent directory ever existed"
-                                                 : "the evidence shows neither a match of %s nor its parent directory", *pattern);
-        advise(finding, looked ? "check the path for a typo" : "check the path for a typo, and give ks-run this claim or --hash");
+        conclude(finding, RESULT_UNKNOWN,
+                 looked ? "neither a match of %s nor its parent directory ever existed"
+                        : "the evidence shows neither a match of %s nor its parent directory",
+                 *pattern);
+        advise(finding, looked ? "check the path for a typo"
+                               : "check the path for a typo, and give ks-run this claim or --hash");
         return true;
     }
     return false;
@@ -66,21 +70,24 @@ bool could_be_redacted(const char *pattern, const char *word)
         return false;
     size_t known = (size_t)(marker - word), literal = strcspn(pattern, "*?[");
     /* What went was at least this long, so a short plain word was not it. */
-    return strncmp(pattern, word, MIN(known, literal)) == 0 && (pattern[literal] || literal >= known + SHORTEST_SECRET);
+    return strncmp(pattern, word, MIN(known, literal)) == 0 &&
+           (pattern[literal] || literal >= known + SHORTEST_SECRET);
 }
 
 bool doubt_redacted(struct finding *finding, const globs *set, bool reads)
 {
     const struct files *files = &finding->model->files;
     place_each(place, files) {
-        if (!finding->model->redacted || !(reads ? place->read : place->change) || !strstr(place->name.path, REDACTED_MARK))
+        if (!finding->model->redacted || !(reads ? place->read : place->change) ||
+            !strstr(place->name.path, REDACTED_MARK))
             continue;
         vec_each(glob, set) {
             const struct place *root = files_find(files, glob->root);
             bool names_something_else = !*glob->rest && root && root->ever_existed;
             CLEANUP(heap) char *whole = path_absolute(glob->root, glob->rest);
             if (!glob->exclude && !names_something_else && could_be_redacted(whole, place->name.path)) {
-                conclude(finding, RESULT_UNKNOWN, "%s might have matched before it was redacted", spell_path(finding, place->name.path));
+                conclude(finding, RESULT_UNKNOWN, "%s might have matched before it was redacted",
+                         spell_path(finding, place->name.path));
                 return true;
             }
         }
@@ -128,7 +135,8 @@ const struct event *side_fact(struct finding *finding, const struct side *side, 
         return NULL;
     bool before = side->phase == PHASE_BEFORE;
     const struct event *fact = before ? place->before : place->after;
-    bool in_time = fact && (!model->run || (before ? fact->time <= model->run->time : !model->end || fact->time >= model->end->time));
+    bool in_time = fact && (!model->run || (before ? fact->time <= model->run->time
+                                                   : !model->end || fact->time >= model->end->time));
     if (in_time)
         return fact;
     /* What the run left alone was the same whenever it was looked at. */
@@ -148,7 +156,8 @@ void conclude_unhashed(struct finding *finding, const struct side *side, const c
 {
     const char *phase = side->phase == PHASE_BEFORE ? "before" : "after";
     finding->rests_on = 0;
-    conclude(finding, RESULT_UNKNOWN, "the evidence has no digest of %s from %s the run", spell_path(finding, path), phase);
+    conclude(finding, RESULT_UNKNOWN, "the evidence has no digest of %s from %s the run",
+             spell_path(finding, path), phase);
     advise(finding, "give ks-run this claim or --hash, or use ks-hash --%s", phase);
 }
 
@@ -167,7 +176,8 @@ static void explain_writes_elsewhere(struct finding *finding)
         add_reason(finding, ", or any other lasting file");
         return;
     }
-    add_reason(finding, ", but %s bytes to %s", show_count(largest->file->bytes).text, spell_path(finding, largest->name.path));
+    add_reason(finding, ", but %s bytes to %s", show_count(largest->file->bytes).text,
+               spell_path(finding, largest->name.path));
     if (count > 1)
         add_reason(finding, " and to %zu other file%s", count - 1, plural(count - 1));
     cite(finding, largest->file->write);
@@ -178,8 +188,8 @@ void explain_writes(struct finding *finding, const struct place *place)
     const struct file *file = place ? place->file : NULL;
     struct gap gap = model_gap(finding->model, ASPECT_CHANGES, false);
     if (file && file->write) {
-        add_reason(finding, "; the kernel saw %s bytes written to it in %s call%s", show_count(file->bytes).text,
-                   show_count(file->calls).text, plural(file->calls));
+        add_reason(finding, "; the kernel saw %s bytes written to it in %s call%s",
+                   show_count(file->bytes).text, show_count(file->calls).text, plural(file->calls));
         cite(finding, file->write);
     } else if (!gap.reason && !(file && (file->mapping || file->directory))) {
         add_reason(finding, "; the kernel saw no write to it");

@@ -52,22 +52,26 @@ static void try_text(struct regex *regex, const struct line *line, struct bytes 
     uint32_t options = (line->continued ? PCRE2_NOTBOL : 0) | (line->continues ? PCRE2_NOTEOL : 0);
     int result = pcre2_match(regex->code, (PCRE2_SPTR)text.data, text.size, 0, options, regex->data, NULL);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT)
-        result = pcre2_match(regex->code, (PCRE2_SPTR)text.data, text.size, 0, options | PCRE2_NO_JIT, regex->data, NULL);
+        result = pcre2_match(regex->code, (PCRE2_SPTR)text.data, text.size, 0, options | PCRE2_NO_JIT,
+                             regex->data, NULL);
     regex->result.gave_up |= result < PCRE2_ERROR_NOMATCH;
     if (result < 0)
         return;
     size_t start = pcre2_get_ovector_pointer(regex->data)[0];
     start = start > QUOTE_LIMIT / 2 ? start - QUOTE_LIMIT / 4 : 0;
     struct bytes quoted = utf8_prefix((struct bytes){text.data + start, text.size - start}, QUOTE_LIMIT);
-    regex->result.match = event_clone(&(struct event){EVENT_OUTPUT, .time = line->time, .output = {line->stream, quoted}});
+    regex->result.match =
+        event_clone(&(struct event){EVENT_OUTPUT, .time = line->time, .output = {line->stream, quoted}});
 }
 
 void regex_offer(struct regex *regex, const struct line *line)
 {
-    regex->result.saw_redaction = regex->result.saw_redaction || memmem(line->text.data, line->text.size, REDACTED_MARK, strlen(REDACTED_MARK));
+    regex->result.saw_redaction = regex->result.saw_redaction || memmem(line->text.data, line->text.size,
+                                                                        REDACTED_MARK, strlen(REDACTED_MARK));
     if (!regex->result.match)
         try_text(regex, line, line->text);
-    if (regex->result.match || (!memchr(line->text.data, '\033', line->text.size) && !memchr(line->text.data, '\r', line->text.size)))
+    if (regex->result.match || (!memchr(line->text.data, '\033', line->text.size) &&
+                                !memchr(line->text.data, '\r', line->text.size)))
         return;
     /* A carriage return starts the line again, so each stretch between two is a line to the eye. */
     for (struct bytes rest = line->text; rest.size && !regex->result.match;) {

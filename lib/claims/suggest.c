@@ -47,10 +47,13 @@ static bool offer(struct suggester *suggester)
 {
     const struct model *model = suggester->model;
     CLEANUP(claims) claims list = {0};
-    CLEANUP(finding) struct finding finding = {model, {model_directory(model), model->run ? model->run->run.home : ""}, RESULT_UNKNOWN};
+    CLEANUP(finding)
+    struct finding finding = {
+        model, {model_directory(model), model->run ? model->run->run.home : ""}, RESULT_UNKNOWN};
     CLEANUP(buf) struct buf shown = {0};
     text_escape(&shown, buf_bytes(&suggester->claim));
-    if (shown.size == suggester->claim.size && claims_parse(buf_text(&suggester->claim), "", &(strings){0}, &list) == 0 && list.count == 1)
+    if (shown.size == suggester->claim.size &&
+        claims_parse(buf_text(&suggester->claim), "", &(strings){0}, &list) == 0 && list.count == 1)
         finding_judge(&finding, list.at[0]);
     if (finding.result == RESULT_PASS)
         buf_printf(suggester->out, "%s\n", suggester->claim.data);
@@ -77,8 +80,10 @@ static bool is_input(const struct place *place)
     return place->read && place->original && !place->original->directory && !place->change;
 }
 
-/* Names the chosen places below `top`: a directory as a whole if it is chosen itself, or has many that are. */
-static void add_places(struct suggester *suggester, const struct place *top, bool (*chosen)(const struct place *), int depth)
+/* Names the chosen places below `top`: a directory as a whole if it is chosen itself, or has many that are.
+ */
+static void add_places(struct suggester *suggester, const struct place *top,
+                       bool (*chosen)(const struct place *), int depth)
 {
     size_t count = 0;
     name_each_child(child, &top->name)
@@ -92,7 +97,8 @@ static void add_places(struct suggester *suggester, const struct place *top, boo
         add_places(suggester, (const struct place *)child, chosen, depth + 1);
 }
 
-static void offer_places(struct suggester *suggester, const char *kind, const struct place *top, bool (*chosen)(const struct place *))
+static void offer_places(struct suggester *suggester, const char *kind, const struct place *top,
+                         bool (*chosen)(const struct place *))
 {
     buf_puts(&suggester->claim, kind);
     if (top)
@@ -108,8 +114,10 @@ static void offer_copies(struct suggester *suggester)
         if (place->before && place->before->file.sha256.size && place->before->file.size)
             map_put(&sources, place->before->file.sha256)->value = (void *)place;
     place_each(place, &suggester->model->files) {
-        const struct file_fields *after = place->after && place_was_written(place) && offered < NAME_LIMIT ? &place->after->file : NULL;
-        const struct place *same = after ? map_get(&sources, after->sha256) : NULL, *source = same || !after ? same : map_get(&sources, after->decoded_sha256);
+        const struct file_fields *after =
+            place->after && place_was_written(place) && offered < NAME_LIMIT ? &place->after->file : NULL;
+        const struct place *same = after ? map_get(&sources, after->sha256) : NULL,
+                           *source = same || !after ? same : map_get(&sources, after->decoded_sha256);
         if (!source || source == place)
             continue;
         buf_puts(&suggester->claim, same ? "identical" : "compressed");
@@ -127,7 +135,8 @@ static void offer_commands(struct suggester *suggester)
     vec_each(command, &suggester->model->commands.all) {
         const struct process *parent = command->process->parent;
         CLEANUP(buf) struct buf pattern = {0};
-        bool stable = command->exec->exec.argv.size < 100 && !(parent && parent->parent) && offered < COMMAND_LIMIT;
+        bool stable =
+            command->exec->exec.argv.size < 100 && !(parent && parent->parent) && offered < COMMAND_LIMIT;
         list_each(word, command->exec->exec.argv) {
             CLEANUP(buf) struct buf literal = {0};
             stable &= !strstr(word, "tmp");
@@ -154,9 +163,13 @@ static void offer_peers(struct suggester *suggester)
         const struct peer *peer = entry->value;
         struct address address = {.port = 0};
         address_parse(peer->address, &address);
-        bool by_name = *peer->name && network_resolved(&suggester->model->network, peer->name, show_ip(address).text);
-        CLEANUP(heap) char *word = address.port == 53 ? xstrdup("dns") : peer->own && address_is_loopback(&address) ? xstrdup("loopback")
-                                   : by_name ? xprintf("%s:%u", peer->name, address.port) : xstrdup(peer->address);
+        bool by_name =
+            *peer->name && network_resolved(&suggester->model->network, peer->name, show_ip(address).text);
+        CLEANUP(heap)
+        char *word = address.port == 53                           ? xstrdup("dns")
+                     : peer->own && address_is_loopback(&address) ? xstrdup("loopback")
+                     : by_name                                    ? xprintf("%s:%u", peer->name, address.port)
+                                                                  : xstrdup(peer->address);
         if (peer->contact && !strings_contain(&named, word)) {
             strings_add(&named, word);
             add_word(suggester, word);
@@ -183,6 +196,7 @@ void claims_suggest(const struct model *model, struct buf *out)
     offer_peers(&suggester);
     offer_text(&suggester, "no-leak");
     offer_text(&suggester, "max-memory %" PRIu64 "M", memory_greatest_peak(&model->memory) * 3 / 2 / MIB + 8);
-    offer_text(&suggester, "max-time %" PRId64 "s", model->end ? model->end->end.duration / (SECOND / 3) + 2 : 0);
+    offer_text(&suggester, "max-time %" PRId64 "s",
+               model->end ? model->end->end.duration / (SECOND / 3) + 2 : 0);
     buf_cleanup(&suggester.claim);
 }

@@ -12,7 +12,8 @@
 static size_t name_length(const char *text)
 {
     size_t length = 0;
-    while (isalpha((uint8_t)text[length]) || text[length] == '_' || (length && isdigit((uint8_t)text[length])))
+    while (isalpha((uint8_t)text[length]) || text[length] == '_' ||
+           (length && isdigit((uint8_t)text[length])))
         length++;
     return length;
 }
@@ -108,7 +109,8 @@ int words_split(const char **text, const strings *defines, strings *words)
 
 void words_quote(struct buf *out, const char *word)
 {
-    bool plain = *word && *word != '#' && !strpbrk(word, " \t\f\v\n'\"\\$") && !strstr(word, "\xc2\xa0") && !is_typographic_quote(word);
+    bool plain = *word && *word != '#' && !strpbrk(word, " \t\f\v\n'\"\\$") && !strstr(word, "\xc2\xa0") &&
+                 !is_typographic_quote(word);
     if (plain) {
         buf_puts(out, word);
         return;

@@ -4,8 +4,8 @@
 #include "base/buf.h"
 
 /*
- * Reads one line from `*text` (a backslash before the newline continues it) and moves past it. `defines` holds
- * NAME=VALUE, of which the last wins; if it is NULL, `$` and `#` are ordinary characters.
+ * Reads one line from `*text` (a backslash before the newline continues it) and moves past it. `defines`
+ * holds NAME=VALUE, of which the last wins; if it is NULL, `$` and `#` are ordinary characters.
  */
 int words_split(const char **text, const strings *defines, strings *words);
 /* Appends a word so that words_split() gives it back. */

@@ -8,9 +8,11 @@
 
 void collect_check_target(const struct target_options *target)
 {
-    int given = (target->command.count > 0) + (target->pid > 0) + (target->cgroup != NULL) + target->whole_host;
+    int given =
+        (target->command.count > 0) + (target->pid > 0) + (target->cgroup != NULL) + target->whole_host;
     if (given != 1)
-        usage_error(given ? "give a command or something to attach to, not both" : "no command to run; put it after --");
+        usage_error(given ? "give a command or something to attach to, not both"
+                          : "no command to run; put it after --");
 }
 
 static void warn(const char *message)
@@ -34,9 +36,11 @@ void collect_report(const struct session_options *options, const struct ending *
     if (options->target.command.count && streq(ending->reason, "timeout"))
         notice("the command was stopped at the timeout of %s", show_duration(options->target.timeout).text);
     if (options->target.command.count && ending->survivors)
-        notice("%zu of the command's processes outlived the recording and were left running", ending->survivors);
+        notice("%zu of the command's processes outlived the recording and were left running",
+               ending->survivors);
     if (ending->lost)
-        notice("%s event%s lost; a larger --buffer or --spool helps", show_count(ending->lost).text, plural(ending->lost));
+        notice("%s event%s lost; a larger --buffer or --spool helps", show_count(ending->lost).text,
+               plural(ending->lost));
 }
 
 int collect_exit_code(const struct ending *ending)
@@ -72,8 +76,8 @@ void collect_check_frequency(int64_t frequency, int limit)
         usage_error("--frequency must be between 1 and %d", limit);
 }
 
-int collect_into(const struct session_options *given, struct collector_plan plan, struct output *output, struct sink *sink,
-                 int (*conclude)(struct output *output))
+int collect_into(const struct session_options *given, struct collector_plan plan, struct output *output,
+                 struct sink *sink, int (*conclude)(struct output *output))
 {
     struct session_options completed = *given, *options = &completed;
     struct ending ending;
@@ -82,7 +86,8 @@ int collect_into(const struct session_options *given, struct collector_plan plan
     options->plans = &plan;
     options->plan_count = 1;
     collect_prepare(options, output);
-    if (session_run(options, sink, &ending) < 0 || (conclude && conclude(output) < 0) || output_finish(output) < 0)
+    if (session_run(options, sink, &ending) < 0 || (conclude && conclude(output) < 0) ||
+        output_finish(output) < 0)
         return options->target.command.count ? collect_trouble() : tool_trouble();
     collect_report(options, &ending);
     return collect_exit_code(&ending);

@@ -30,12 +30,14 @@ void collect_check_target(const struct target_options *target);
 void collect_prepare(struct session_options *options, struct output *output);
 /* Tells the user of anything unusual about the end. */
 void collect_report(const struct session_options *options, const struct ending *ending);
-/* For a tool that also reads evidence: takes the command from the operands, and says whether there is a target. */
+/* For a tool that also reads evidence: takes the command from the operands, and says whether there is a
+ * target. */
 bool collect_wanted(struct target_options *target, strings *operands);
 void collect_check_frequency(int64_t frequency, int limit);
-/* Runs one collector into `sink`, calls `conclude` unless it is NULL, finishes `output`, and returns the exit code. */
-int collect_into(const struct session_options *given, struct collector_plan plan, struct output *output, struct sink *sink,
-                 int (*conclude)(struct output *output));
+/* Runs one collector into `sink`, calls `conclude` unless it is NULL, finishes `output`, and returns the exit
+ * code. */
+int collect_into(const struct session_options *given, struct collector_plan plan, struct output *output,
+                 struct sink *sink, int (*conclude)(struct output *output));
 /* The exit code of a wrapper: the command's own. */
 int collect_exit_code(const struct ending *ending);
 /* Prints the library's error and returns EXIT_WRAPPER_TROUBLE. */

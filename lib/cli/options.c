@@ -52,7 +52,8 @@ static void print_help(const struct tool *tool, const specs *all)
 {
     printf("Usage: %s %s\n%s\n\n", tool->name, tool->usage, tool->summary);
     vec_each(spec, all) {
-        int width = spec->letter ? printf("  -%c, --%s", spec->letter, spec->name) : printf("      --%s", spec->name);
+        int width =
+            spec->letter ? printf("  -%c, --%s", spec->letter, spec->name) : printf("      --%s", spec->name);
         if (spec->argument)
             width += printf(spec->kind == OPTION_OPTIONAL ? "[=%s]" : " %s", spec->argument);
         printf("%*s%s\n", MAX(28 - width, 2), "", spec->help);
@@ -105,7 +106,9 @@ static void parse_with_getopt(const struct tool *tool, const specs *all, int arg
     buf_puts(&letters, tool->takes_command ? "+:" : ":");
     for (size_t i = 0; i < all->count; i++) {
         const struct option_spec *spec = &all->at[i];
-        int argument = spec->kind == OPTION_FLAG ? no_argument : spec->kind == OPTION_OPTIONAL ? optional_argument : required_argument;
+        int argument = spec->kind == OPTION_FLAG       ? no_argument
+                       : spec->kind == OPTION_OPTIONAL ? optional_argument
+                                                       : required_argument;
         longs[i] = (struct option){spec->name, argument, NULL, FIRST_LONG_CODE + (int)i};
         if (spec->letter)
             buf_printf(&letters, "%c%s", spec->letter, argument ? ":" : "");
@@ -116,7 +119,8 @@ static void parse_with_getopt(const struct tool *tool, const specs *all, int arg
         if (code == '?')
             refuse_unknown(all, argv[optind - 1]);
         vec_each(spec, all)
-            if ((code == spec->letter || code == FIRST_LONG_CODE + (spec - all->at)) && store(spec, optarg) < 0)
+            if ((code == spec->letter || code == FIRST_LONG_CODE + (spec - all->at)) &&
+                store(spec, optarg) < 0)
                 usage_error("--%s: %s", spec->name, error_message());
     }
 }
@@ -129,11 +133,13 @@ static void prepare_process(void)
 {
     /* A recorded command of the same user must not be able to reach into us. */
     prctl(PR_SET_DUMPABLE, 0);
-    /* A closed standard descriptor would be reused for one of our files, which would then get our messages. */
+    /* A closed standard descriptor would be reused for one of our files, which would then get our messages.
+     */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
             exit(2);
-    /* A file size limit becomes an error that we can report. Unlike SIG_IGN, a handler does not outlive exec. */
+    /* A file size limit becomes an error that we can report. Unlike SIG_IGN, a handler does not outlive exec.
+     */
     if (signal(SIGXFSZ, ignore_signal) == SIG_IGN)
         signal(SIGXFSZ, SIG_IGN);
 }

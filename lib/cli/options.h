@@ -24,7 +24,7 @@ struct option_spec {
 struct tool {
     const char *name, *usage, *summary;
     const struct option_spec *options; /* ends with an entry that has no name */
-    bool takes_command; /* the first operand ends the options */
+    bool takes_command;                /* the first operand ends the options */
 };
 
 /* Returns the operands. Prints and exits for --help, --version and bad usage. */

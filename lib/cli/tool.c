@@ -33,7 +33,8 @@ static enum format choose_format(const struct output_options *options, const cha
     if (wants_events || tool_wants(options, "json"))
         return wants_events ? FORMAT_EVENTS : FORMAT_JSON;
     if (!tool_wants(options, "text") && !has_word(own_formats, options->format))
-        usage_error("there is no format '%s'; the choices are: events text json %s", options->format, own_formats);
+        usage_error("there is no format '%s'; the choices are: events text json %s", options->format,
+                    own_formats);
     return FORMAT_TEXT;
 }
 
@@ -51,8 +52,8 @@ static bool is_an_input(const char *path, const strings *inputs)
     return false;
 }
 
-struct output *tool_open_output(const struct output_options *options, enum format usual, const char *own_formats,
-                                const strings *inputs)
+struct output *tool_open_output(const struct output_options *options, enum format usual,
+                                const char *own_formats, const strings *inputs)
 {
     const char *path = options->path && !streq(options->path, "-") ? options->path : NULL;
     enum format format = choose_format(options, path, usual, own_formats);
@@ -85,7 +86,8 @@ int filter_io_open_input(struct filter_io *io, const strings *operands)
 int filter_io_open(struct filter_io *io, const strings *operands, const struct output_options *options,
                    enum format usual, const char *own_formats)
 {
-    if (filter_io_open_input(io, operands) < 0 || !(io->output = tool_open_output(options, usual, own_formats, operands)))
+    if (filter_io_open_input(io, operands) < 0 ||
+        !(io->output = tool_open_output(options, usual, own_formats, operands)))
         return -1;
     output_follow(io->output, io->input);
     return 0;

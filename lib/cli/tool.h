@@ -17,7 +17,8 @@ struct output_options {
 };
 
 #define OUTPUT_OPTIONS(options, formats) \
-    {"output", 'o', OPTION_TEXT, &(options).path, "FILE", "write to FILE; a name ending in .ksb makes a bundle"}, \
+    {"output",        'o',    OPTION_TEXT, \
+     &(options).path, "FILE", "write to FILE; a name ending in .ksb makes a bundle"}, \
     { \
         "format", 0, OPTION_TEXT, &(options).format, "FORMAT", formats \
     }
@@ -28,8 +29,8 @@ bool tool_wants(const struct output_options *options, const char *format);
  * Opens the output that the options ask for, refusing to write over one of `inputs` (which may be NULL).
  * `own_formats` are the tool's other formats, separated by spaces; for those the output takes plain text.
  */
-struct output *tool_open_output(const struct output_options *options, enum format usual, const char *own_formats,
-                                const strings *inputs);
+struct output *tool_open_output(const struct output_options *options, enum format usual,
+                                const char *own_formats, const strings *inputs);
 
 /* A tool that reads evidence and writes something. */
 struct filter_io {

@@ -74,7 +74,8 @@ static bool detect_zstd(struct bytes head)
 static int step_xz(struct decoding *decoding)
 {
     lzma_stream *stream = decoding->state;
-    if (!stream && lzma_auto_decoder(stream = decoding->state = NEW(lzma_stream), XZ_MEMORY_LIMIT, 0) != LZMA_OK)
+    if (!stream &&
+        lzma_auto_decoder(stream = decoding->state = NEW(lzma_stream), XZ_MEMORY_LIMIT, 0) != LZMA_OK)
         return -1;
     stream->next_in = (const uint8_t *)decoding->in.data;
     stream->avail_in = decoding->in.size;
@@ -113,7 +114,8 @@ static void end_bzip2(struct decoding *decoding)
 
 static int step_lz4(struct decoding *decoding)
 {
-    if (!decoding->state && LZ4F_isError(LZ4F_createDecompressionContext((LZ4F_dctx **)&decoding->state, LZ4F_VERSION)))
+    if (!decoding->state &&
+        LZ4F_isError(LZ4F_createDecompressionContext((LZ4F_dctx **)&decoding->state, LZ4F_VERSION)))
         return -1;
     size_t read = decoding->in.size, written = decoding->room;
     size_t hint = LZ4F_decompress(decoding->state, decoding->out, &written, decoding->in.data, &read, NULL);
@@ -139,7 +141,10 @@ static void end_plain(struct decoding *decoding)
 const struct encoding encodings[] = {
     {"gzip", OPENING("\x1f\x8b\x08\0\0\0\0\0\0\x03"), 3, true, NULL, step_gzip_or_zlib, end_zlib},
     {"zstd", OPENING("\x28\xb5\x2f\xfd\x04\x58"), 4, true, detect_zstd, step_zstd, end_zstd},
-    {"xz", OPENING("\xfd" "7zXZ\0\0\x04\xe6\xd6\xb4\x46\x02\0\x21\x01\x16\0\0\0\x74\x2f\xe5\xa3"), 6, true, NULL, step_xz, end_xz},
+    {"xz",
+     OPENING("\xfd"
+             "7zXZ\0\0\x04\xe6\xd6\xb4\x46\x02\0\x21\x01\x16\0\0\0\x74\x2f\xe5\xa3"),
+     6, true, NULL, step_xz, end_xz},
     {"bzip2", OPENING("BZh91AY&SY"), 3, true, NULL, step_bzip2, end_bzip2},
     {"lz4", OPENING("\x04\x22\x4d\x18\x64\x70\xb9"), 4, true, NULL, step_lz4, end_lz4},
     {"lzma", OPENING("\x5d\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff"), 5, true, NULL, step_xz, end_xz},
@@ -155,7 +160,8 @@ const struct encoding encodings[] = {
 
 static bool begins(const struct encoding *encoding, struct bytes head)
 {
-    if (encoding->magic_size && head.size > encoding->magic_size && memcmp(head.data, encoding->opening.data, encoding->magic_size) == 0)
+    if (encoding->magic_size && head.size > encoding->magic_size &&
+        memcmp(head.data, encoding->opening.data, encoding->magic_size) == 0)
         return true;
     return encoding->detect && encoding->detect(head);
 }
@@ -204,7 +210,8 @@ static ssize_t pull(struct source *source, char *data, size_t size)
         source_skip(decoder->inner, next.size - decoding->in.size);
         if (decoder->outcome == 0 && decoding->room == size && next.size == decoding->in.size)
             decoder->outcome = -1;
-        if (decoder->outcome > 0 && decoder->encoding->compresses && begins(decoder->encoding, source_peek(decoder->inner, 16))) {
+        if (decoder->outcome > 0 && decoder->encoding->compresses &&
+            begins(decoder->encoding, source_peek(decoder->inner, 16))) {
             reset(decoder);
             decoder->outcome = 0;
         }

@@ -44,7 +44,8 @@ static inline void decoding_advance(struct decoding *decoding, size_t read, size
 
 /* armour.c */
 bool detect_base64(struct bytes head), detect_armour(struct bytes head), detect_hex(struct bytes head);
-int step_base64(struct decoding *decoding), step_armour(struct decoding *decoding), step_hex(struct decoding *decoding);
+int step_base64(struct decoding *decoding), step_armour(struct decoding *decoding),
+    step_hex(struct decoding *decoding);
 int step_chunked(struct decoding *decoding);
 /* The value of a base64 digit of either alphabet, or -1. */
 int base64_value(char c);

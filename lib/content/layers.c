@@ -81,7 +81,8 @@ static void note_whole(struct layer *layer, const struct digest *digest)
     struct peeling *peeling = layer->peeling;
     for (size_t i = 0; peeling->original && i < peeling->original->files.count; i++) {
         struct original_file *file = &peeling->original->files.at[i];
-        if (file->size != layer->size || !bytes_equal(digest_bytes(digest), digest_bytes(original_digest(peeling->original, file))))
+        if (file->size != layer->size ||
+            !bytes_equal(digest_bytes(digest), digest_bytes(original_digest(peeling->original, file))))
             continue;
         map_put(&peeling->whole, KEY(i));
         if (file->size)
@@ -95,8 +96,10 @@ static void note_core(struct layer *layer, const struct digest *digest)
     if (layer->size < core->size)
         return;
     size_t skipped = MIN(layer->size / 2, HEADER_ALLOWANCE);
-    histogram_add(&layer->histogram, (struct bytes){layer->header + skipped, MIN(layer->size, HEADER_ALLOWANCE) - skipped});
-    *core = (struct core){"", layer->size, histogram_entropy(&layer->histogram), histogram_looks_random(&layer->histogram), *digest};
+    histogram_add(&layer->histogram,
+                  (struct bytes){layer->header + skipped, MIN(layer->size, HEADER_ALLOWANCE) - skipped});
+    *core = (struct core){"", layer->size, histogram_entropy(&layer->histogram),
+                          histogram_looks_random(&layer->histogram), *digest};
     snprintf(core->format, FORMAT_SIZE, "%s", layer->format);
 }
 
@@ -112,7 +115,8 @@ static void join_format(char *joined, const char *outer, const char *name)
 }
 
 /* Returns whether anything came out. A text that only resembles an encoding is not broken. */
-static bool peel_encoding(struct peeling *peeling, const struct encoding *encoding, struct source *source, const char *outer, int depth)
+static bool peel_encoding(struct peeling *peeling, const struct encoding *encoding, struct source *source,
+                          const char *outer, int depth)
 {
     CLEANUP(source) struct source *decoded = decoder_open(encoding, source);
     size_t whole = peeling->whole.entries.count;
@@ -146,11 +150,14 @@ static ssize_t pull_member(struct source *source, char *data, size_t size)
 {
     struct archive *archive = CONTAINER_OF(source, struct unpacking, member)->archive;
     la_ssize_t count = archive_read_data(archive, data, size);
-    return count < 0 ? fail("the archive cannot be read: %s", archive_error_string(archive) ?: "it is cut short") : count;
+    return count < 0
+               ? fail("the archive cannot be read: %s", archive_error_string(archive) ?: "it is cut short")
+               : count;
 }
 
 /* Hard links have no data of their own, but their contents are found under their first name. */
-static bool peel_archive(struct peeling *peeling, const char *name, struct source *source, const char *outer, int depth)
+static bool peel_archive(struct peeling *peeling, const char *name, struct source *source, const char *outer,
+                         int depth)
 {
     struct unpacking unpacking = {.outer = source, archive_read_new()};
     struct archive_entry *entry;
@@ -158,10 +165,13 @@ static bool peel_archive(struct peeling *peeling, const char *name, struct sourc
     size_t whole = peeling->whole.entries.count;
     char format[FORMAT_SIZE];
     join_format(format, outer, name);
-    (streq(name, "tar") ? archive_read_support_format_tar : archive_read_support_format_zip_streamable)(unpacking.archive);
+    (streq(name, "tar") ? archive_read_support_format_tar
+                        : archive_read_support_format_zip_streamable)(unpacking.archive);
     int result = archive_read_open(unpacking.archive, &unpacking, NULL, lend, NULL);
     int64_t packed = 0;
-    while (result >= ARCHIVE_WARN && (result = archive_read_next_header(unpacking.archive, &entry)) >= ARCHIVE_WARN && result != ARCHIVE_EOF) {
+    while (result >= ARCHIVE_WARN &&
+           (result = archive_read_next_header(unpacking.archive, &entry)) >= ARCHIVE_WARN &&
+           result != ARCHIVE_EOF) {
         int64_t start = archive_filter_bytes(unpacking.archive, 0);
         if (archive_entry_filetype(entry) != AE_IFREG)
             continue;
@@ -173,7 +183,8 @@ static bool peel_archive(struct peeling *peeling, const char *name, struct sourc
         source_free(&unpacking.member);
     }
     if (result != ARCHIVE_EOF && !peeling->broken)
-        peeling->broken = xprintf("the %s archive cannot be read: %s", name, archive_error_string(unpacking.archive) ?: "it is cut short");
+        peeling->broken = xprintf("the %s archive cannot be read: %s", name,
+                                  archive_error_string(unpacking.archive) ?: "it is cut short");
     if (streq(name, "zip") && peeling->whole.entries.count > whole)
         note_packing(peeling, (uint64_t)packed, unpacked);
     archive_read_free(unpacking.archive);
@@ -184,7 +195,8 @@ static void peel_layer(struct peeling *peeling, struct source *source, const cha
 {
     CLEANUP(heap) struct layer *layer = NEW(struct layer);
     CLEANUP(hasher) struct hasher *hasher = hasher_new();
-    *layer = (struct layer){{pull_layer}, source, peeling, format, depth, .hasher = hasher, {peeling->index, &peeling->found}};
+    *layer = (struct layer){
+        {pull_layer}, source, peeling, format, depth, .hasher = hasher, {peeling->index, &peeling->found}};
     struct bytes head = source_peek(&layer->source, DETECTION_SIZE);
     const char *archive = archive_format_of(head);
     const struct encoding *encoding = archive ? NULL : encoding_detect(head);

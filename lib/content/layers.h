@@ -1,4 +1,5 @@
-/* Decodes bytes layer by layer (compression, armour, archives), hashing each and looking for an original in it. */
+/* Decodes bytes layer by layer (compression, armour, archives), hashing each and looking for an original in
+ * it. */
 #pragma once
 
 #include "base/map.h"
@@ -24,8 +25,8 @@ struct peeling {
 
     coverage found;
     uint64_t hits;
-    struct map whole;        /* the original's files that some layer equals */
-    uint64_t packed;         /* the best compression around any of those, in thousandths; 0 for none */
+    struct map whole;         /* the original's files that some layer equals */
+    uint64_t packed;          /* the best compression around any of those, in thousandths; 0 for none */
     char format[FORMAT_SIZE]; /* the layers that first led to the original */
     struct core largest;
     char *broken;   /* why a layer that was recognised could not be decoded */

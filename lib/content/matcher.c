@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-
 #define PIECE 64
 #define ANCHOR (PIECE / 2)
 #define ANCHOR_LIMIT (8 * MIB) /* which makes an index of 80 MB, and a longer stride past 256 MB */
@@ -27,7 +26,8 @@ static inline uint64_t hash_anchor(const struct index *index, const char *at)
         memcpy(words, at, ANCHOR);
     else
         memcpy(words, at, index->anchor);
-    uint64_t hash = words[0] * 0x9e3779b97f4a7c15U + words[1] * 0xc2b2ae3d27d4eb4fU + words[2] * 0x165667b19e3779f9U + words[3] * 0x27d4eb2f165667c5U;
+    uint64_t hash = words[0] * 0x9e3779b97f4a7c15U + words[1] * 0xc2b2ae3d27d4eb4fU +
+                    words[2] * 0x165667b19e3779f9U + words[3] * 0x27d4eb2f165667c5U;
     hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
     return hash ^ hash >> 29;
 }
@@ -49,14 +49,17 @@ struct index *index_new(struct original *original)
     struct bytes head = original_peek(original, 0, PIECE + 2);
     while (original->size <= PIECE + 2 && head.size > 1 && isspace((uint8_t)head.data[head.size - 1]))
         head.size--;
-    *index = (struct index){original, MAX(MIN(head.size, PIECE) / 2, 1), MAX(MIN(head.size, PIECE), 1), .mask = 4095};
+    *index = (struct index){original, MAX(MIN(head.size, PIECE) / 2, 1), MAX(MIN(head.size, PIECE), 1),
+                            .mask = 4095};
     index->stride = MAX(index->anchor, (original->size + ANCHOR_LIMIT - 1) / ANCHOR_LIMIT);
     while (index->mask + 1 < original->size / index->stride * 2)
         index->mask = index->mask * 2 + 1;
     index->slots = xcalloc(index->mask + 1, sizeof(*index->slots));
     index->filter = xcalloc(index->mask + 1, 1);
     struct bytes next;
-    for (uint32_t number = 0; (next = original_peek(original, number * index->stride, index->anchor)).size >= index->anchor; number++)
+    for (uint32_t number = 0;
+         (next = original_peek(original, number * index->stride, index->anchor)).size >= index->anchor;
+         number++)
         add_anchor(index, hash_anchor(index, next.data), number);
     return index;
 }
@@ -129,7 +132,8 @@ static size_t equal_ahead(struct original *original, uint64_t offset, struct byt
 static size_t equal_behind(struct original *original, uint64_t offset, const char *end, size_t limit)
 {
     size_t equal = 0;
-    for (struct bytes one; equal < MIN(limit, offset) && (one = original_peek(original, offset - equal - 1, 1)).size; equal++)
+    for (struct bytes one;
+         equal < MIN(limit, offset) && (one = original_peek(original, offset - equal - 1, 1)).size; equal++)
         if (*one.data != *(end - equal - 1))
             break;
     return equal;
@@ -150,10 +154,12 @@ static void try_anchor(struct matcher *matcher, uint64_t hash)
     int copies = 0;
     for (size_t slot = hash >> 11 & index->mask; index->slots[slot]; slot = (slot + 1) & index->mask) {
         uint64_t offset = (uint64_t)((index->slots[slot] >> 8) - 1) * index->stride;
-        size_t forward = (uint8_t)index->slots[slot] == (uint8_t)hash ? equal_ahead(index->original, offset, ahead) : 0;
+        size_t forward =
+            (uint8_t)index->slots[slot] == (uint8_t)hash ? equal_ahead(index->original, offset, ahead) : 0;
         if (forward < index->anchor)
             continue;
-        size_t backward = equal_behind(index->original, offset, ahead.data, MIN(matcher->at, index->stride + PIECE));
+        size_t backward =
+            equal_behind(index->original, offset, ahead.data, MIN(matcher->at, index->stride + PIECE));
         copies++;
         if (forward + backward > best.end - best.start) {
             best = (struct span){offset - backward, offset + forward};
@@ -161,7 +167,9 @@ static void try_anchor(struct matcher *matcher, uint64_t hash)
         }
     }
     /* An anchor with more copies than were kept might go on at one that was not, so it counts by itself. */
-    uint64_t needed = monotonous ? MIN(MONOTONOUS_PIECE, index->original->size) : copies >= COPY_LIMIT ? index->anchor : index->piece;
+    uint64_t needed = monotonous             ? MIN(MONOTONOUS_PIECE, index->original->size)
+                      : copies >= COPY_LIMIT ? index->anchor
+                                             : index->piece;
     if (best.end - best.start < needed) {
         matcher->at += monotonous && copies ? ANCHOR - 4 : 1;
         return;
@@ -193,7 +201,8 @@ static bool resumes(struct matcher *matcher)
 static void scan(struct matcher *matcher, size_t reserve)
 {
     const struct index *index = matcher->index;
-    size_t size = matcher->window.size, end = size - MIN(size, reserve), last_anchor = size - MIN(size, index->anchor - 1);
+    size_t size = matcher->window.size, end = size - MIN(size, reserve),
+           last_anchor = size - MIN(size, index->anchor - 1);
     while (matcher->at < end) {
         if (matcher->following || (matcher->patience && resumes(matcher))) {
             follow(matcher);

@@ -73,7 +73,8 @@ void original_check(struct original *original)
 {
     struct stat status;
     if (original->mtime && (fstat(original->fd, &status) < 0 || file_time(status.st_mtim) != original->mtime))
-        replace_string(&original->problem, xstrdup("the run changed the source, which was too large to set aside"));
+        replace_string(&original->problem,
+                       xstrdup("the run changed the source, which was too large to set aside"));
 }
 
 struct bytes original_peek(struct original *original, uint64_t offset, size_t size)
@@ -100,7 +101,9 @@ const struct digest *original_digest(struct original *original, struct original_
         return &file->digest;
     CLEANUP(hasher) struct hasher *hasher = hasher_new();
     struct bytes piece;
-    for (uint64_t done = 0; done < file->size && (piece = original_peek(original, file->offset + done, 1)).size; done += piece.size)
+    for (uint64_t done = 0;
+         done < file->size && (piece = original_peek(original, file->offset + done, 1)).size;
+         done += piece.size)
         hasher_add(hasher, piece.data, MIN(piece.size, file->size - done));
     file->digest = hasher_finish(hasher);
     file->hashed = true;
@@ -115,7 +118,8 @@ uint64_t original_compressibility(struct original *original)
     CLEANUP(heap) char *sample = xrealloc(NULL, SAMPLE_SIZE + bound, 1);
     for (uint64_t offset = 0; offset < original->size; offset += step) {
         ssize_t size = fd_read_at(original->fd, sample, SAMPLE_SIZE, (off_t)offset);
-        size_t packed = ZSTD_compress(sample + SAMPLE_SIZE, bound, sample, (size_t)MAX(size, 0), ZSTD_CLEVEL_DEFAULT);
+        size_t packed =
+            ZSTD_compress(sample + SAMPLE_SIZE, bound, sample, (size_t)MAX(size, 0), ZSTD_CLEVEL_DEFAULT);
         before += (uint64_t)MAX(size, 0);
         after += ZSTD_isError(packed) ? SAMPLE_SIZE : packed;
     }

@@ -29,8 +29,10 @@ static ssize_t pull_stored(struct source *source, char *data, size_t size)
         return 0;
     for (; reading->inside >= extents[reading->extent].size; reading->extent++)
         reading->inside -= extents[reading->extent].size;
-    size = MIN(MIN(size, FIRST_READ + reading->done), MIN(reading->left, extents[reading->extent].size - reading->inside));
-    if (fd_read_at(reading->stored->fd, data, size, (off_t)(extents[reading->extent].offset + reading->inside)) != (ssize_t)size)
+    size = MIN(MIN(size, FIRST_READ + reading->done),
+               MIN(reading->left, extents[reading->extent].size - reading->inside));
+    if (fd_read_at(reading->stored->fd, data, size,
+                   (off_t)(extents[reading->extent].offset + reading->inside)) != (ssize_t)size)
         return fail("it could not be read");
     for (size_t i = 0; reading->key.size && i < size; i++)
         data[i] ^= reading->key.data[(reading->done + i) % reading->key.size];
@@ -50,7 +52,8 @@ static void reading_cleanup(struct reading *reading)
     source_free(&reading->source);
 }
 
-/* A guess adds what it finds of the original, but does not describe the bytes. Returns how many it decoded. */
+/* A guess adds what it finds of the original, but does not describe the bytes. Returns how many it decoded.
+ */
 static uint64_t guess(struct peeling *peeling, struct reading reading, const struct encoding *encoding)
 {
     struct core largest = peeling->largest;
@@ -91,7 +94,8 @@ static uint64_t search_keyed_original(struct peeling *peeling, const struct stor
 }
 
 /* Compressed first, the bytes look random under any key; but a format's opening gives a short key away. */
-static uint64_t search_keyed_encodings(struct peeling *peeling, const struct stored *stored, struct bytes head)
+static uint64_t search_keyed_encodings(struct peeling *peeling, const struct stored *stored,
+                                       struct bytes head)
 {
     for (const struct encoding *encoding = encodings; encoding->name; encoding++) {
         char key[32];
@@ -128,7 +132,8 @@ static void attempt(struct scanner *scanner, uint64_t start, uint64_t end, const
 /* Digits just before the real ones shift them, so each alignment is tried. */
 static void end_run(struct scanner *scanner, uint64_t end)
 {
-    if (scanner->digits >= MIN(MAX(index_piece(scanner->peeling->index) * 4 / 3, BASE64_RUN / 2), 64 * 4 / 3)) {
+    if (scanner->digits >=
+        MIN(MAX(index_piece(scanner->peeling->index) * 4 / 3, BASE64_RUN / 2), 64 * 4 / 3)) {
         for (uint64_t shift = 0; shift < 4; shift++)
             attempt(scanner, scanner->run_start + shift, end, encoding_named("base64"));
         for (uint64_t shift = 0; shift < 2; shift++)
@@ -137,18 +142,21 @@ static void end_run(struct scanner *scanner, uint64_t end)
     scanner->digits = 0;
 }
 
-/* Chunk sizes cut through whatever the body holds, so it is joined in scratch space and searched as a whole. */
+/* Chunk sizes cut through whatever the body holds, so it is joined in scratch space and searched as a whole.
+ */
 static void search_chunked(struct scanner *scanner, uint64_t start)
 {
     CLEANUP(reading) struct reading reading = read_range(scanner->stored, start, scanner->stored->size);
     CLEANUP(source) struct source *body = decoder_open(encoding_named("chunked"), &reading.source);
     CLEANUP(fd) int fd = source_peek(body, 1).size ? file_large_scratch() : -1;
-    for (struct bytes next; !scanner->peeling->exhausted && (next = source_peek(body, 1)).size; source_skip(body, next.size))
+    for (struct bytes next; !scanner->peeling->exhausted && (next = source_peek(body, 1)).size;
+         source_skip(body, next.size))
         scanner->peeling->exhausted = fd_write(fd, next.data, next.size) < 0;
     scanner->peeling->exhausted |= ++scanner->attempts > ATTEMPT_LIMIT;
     struct core largest = scanner->peeling->largest;
     if (body->offset && !scanner->peeling->exhausted)
-        search_stored(scanner->peeling, &(struct stored){fd, &(struct extent){0, body->offset}, 1, body->offset, true});
+        search_stored(scanner->peeling,
+                      &(struct stored){fd, &(struct extent){0, body->offset}, 1, body->offset, true});
     scanner->peeling->largest = largest;
 }
 
@@ -156,33 +164,46 @@ static void search_chunked(struct scanner *scanner, uint64_t start)
 static void try_marks(struct scanner *scanner, struct bytes here, uint64_t position)
 {
     uint64_t end = scanner->stored->size;
-    if (here.size > 4 && memcmp(here.data, "\r\n\r\n", 4) == 0) { /* an HTTP body, which may have no mark of its own */
+    if (here.size > 4 &&
+        memcmp(here.data, "\r\n\r\n", 4) == 0) { /* an HTTP body, which may have no mark of its own */
         const struct encoding *body = encoding_detect((struct bytes){here.data + 4, MIN(here.size - 4, 16)});
         if (body && !body->magic_size)
             attempt(scanner, position + 4, end, body);
         else if (isxdigit((uint8_t)here.data[4]) && !scanner->stored->joined)
             search_chunked(scanner, position + 4);
-    } else if (position && here.size > 4 && memcmp(here.data, "PK\3\4", 4) == 0 && position >= scanner->decoded_until) {
+    } else if (position && here.size > 4 && memcmp(here.data, "PK\3\4", 4) == 0 &&
+               position >= scanner->decoded_until) {
         attempt(scanner, position, end, NULL);
         scanner->decoded_until = position + MIB; /* each member has the same mark */
     }
-    for (const struct encoding *encoding = encodings; position && position >= scanner->decoded_until && encoding->magic_size; encoding++)
-        if (here.size > encoding->magic_size && *here.data == *encoding->opening.data && memcmp(here.data, encoding->opening.data, encoding->magic_size) == 0)
+    for (const struct encoding *encoding = encodings;
+         position && position >= scanner->decoded_until && encoding->magic_size; encoding++)
+        if (here.size > encoding->magic_size && *here.data == *encoding->opening.data &&
+            memcmp(here.data, encoding->opening.data, encoding->magic_size) == 0)
             attempt(scanner, position, end, encoding);
 }
 
 /* Protocols put headers before what they carry, and JSON carries bytes as base64. */
 static void search_embedded(struct peeling *peeling, const struct stored *stored)
 {
-    enum { DIGIT = 1, BREAK = 2, MARK = 4, LOOKAHEAD = 32 };
+    enum {
+        DIGIT = 1,
+        BREAK = 2,
+        MARK = 4,
+        LOOKAHEAD = 32
+    };
     CLEANUP(reading) struct reading reading = read_range(stored, 0, stored->size);
     struct scanner scanner = {peeling, stored};
     uint8_t classes[256], seconds[256] = {['\r'] = '\n', ['P'] = 'K'};
     for (const struct encoding *encoding = encodings; encoding->magic_size; encoding++)
         seconds[(uint8_t)encoding->opening.data[0]] = (uint8_t)encoding->opening.data[1];
     for (int c = 0; c < 256; c++)
-        classes[c] = (base64_value((char)c) >= 0 ? DIGIT : c == '\n' || c == '\r' ? BREAK : 0) | (seconds[c] || c == 0x5d ? MARK : 0);
-    for (struct bytes next; !peeling->exhausted && (next = source_peek(&reading.source, 2 * LOOKAHEAD)).size;) {
+        classes[c] = (base64_value((char)c) >= 0 ? DIGIT
+                      : c == '\n' || c == '\r'   ? BREAK
+                                                 : 0) |
+                     (seconds[c] || c == 0x5d ? MARK : 0);
+    for (struct bytes next;
+         !peeling->exhausted && (next = source_peek(&reading.source, 2 * LOOKAHEAD)).size;) {
         size_t size = next.size >= 2 * LOOKAHEAD ? next.size - LOOKAHEAD : next.size;
         for (size_t i = 0; i < size; i++) {
             uint8_t byte = (uint8_t)next.data[i], class = classes[byte];

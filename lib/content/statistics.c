@@ -31,5 +31,6 @@ bool histogram_looks_random(const struct histogram *histogram)
         chi_square += pow((double)histogram->counts[i] - expected, 2) / expected;
     /* With a few dozen bytes, every chance pair of equal ones adds a large step. */
     double small_sample = histogram->total ? 3000 / (double)histogram->total : 0;
-    return histogram->total && chi_square <= CHI_SQUARE_LIMIT + small_sample + BIAS_ALLOWANCE * (double)histogram->total;
+    return histogram->total &&
+           chi_square <= CHI_SQUARE_LIMIT + small_sample + BIAS_ALLOWANCE * (double)histogram->total;
 }

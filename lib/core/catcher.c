@@ -21,7 +21,8 @@ struct catcher {
 
 int cores_init(struct cores *cores)
 {
-    void *shared = mmap(NULL, CORE_LIMIT * sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *shared =
+        mmap(NULL, CORE_LIMIT * sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return fail_errno("cannot prepare for cores");
     cores->pids = shared;
@@ -44,7 +45,8 @@ static bool is_fatal(pid_t tid, int signal)
     CLEANUP(buf) struct buf status = {0};
     process_read(tid, "status", &status);
     const char *ignored = strstr(buf_text(&status), "\nSigIgn:"), *caught = strstr(status.data, "\nSigCgt:");
-    return ignored && caught && !((strtoull(ignored + 8, NULL, 16) | strtoull(caught + 8, NULL, 16)) >> (signal - 1) & 1);
+    return ignored && caught &&
+           !((strtoull(ignored + 8, NULL, 16) | strtoull(caught + 8, NULL, 16)) >> (signal - 1) & 1);
 }
 
 /* The other threads are left stopped: the signal is about to end them. */
@@ -103,7 +105,8 @@ static int64_t drain(struct collector *collector)
 /* Its end lets go of any survivors. */
 static void finish(struct collector *collector)
 {
-    syscall(SYS_pidfd_send_signal, CONTAINER_OF(collector, struct catcher, collector)->helper, SIGKILL, NULL, 0);
+    syscall(SYS_pidfd_send_signal, CONTAINER_OF(collector, struct catcher, collector)->helper, SIGKILL, NULL,
+            0);
 }
 
 static void release(struct collector *collector)
@@ -139,7 +142,8 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
         return NULL;
     }
     struct catcher *catcher = NEW(struct catcher);
-    *catcher = (struct catcher){{-1, drain, NULL, NULL, finish, release}, (int)syscall(SYS_pidfd_open, outcome[0], 0)};
+    *catcher = (struct catcher){{-1, drain, NULL, NULL, finish, release},
+                                (int)syscall(SYS_pidfd_open, outcome[0], 0)};
     return &catcher->collector;
 }
 

@@ -32,7 +32,8 @@ static void add_thread(struct buf *notes, pid_t tid, int signal)
 {
     struct elf_prstatus status = {.pr_info.si_signo = signal, .pr_cursig = (short)signal, .pr_pid = tid};
     elf_fpregset_t floats;
-    if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){&status.pr_reg, sizeof(status.pr_reg)}) < 0)
+    if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){&status.pr_reg, sizeof(status.pr_reg)}) <
+        0)
         return;
     add_note(notes, NT_PRSTATUS, &status, sizeof(status));
     if (ptrace(PTRACE_GETREGSET, tid, NT_FPREGSET, &(struct iovec){&floats, sizeof(floats)}) == 0)
@@ -77,7 +78,8 @@ static void add_files(struct buf *notes, const mappings *all)
 static uint64_t wanted_size(const struct mapping *mapping)
 {
     uint64_t size = mapping->end - mapping->start;
-    if (!mapping->readable || starts_with(mapping->path, "[v") != streq(mapping->path, "[vdso]") || starts_with(mapping->path, "/dev/") != starts_with(mapping->path, "/dev/zero"))
+    if (!mapping->readable || starts_with(mapping->path, "[v") != streq(mapping->path, "[vdso]") ||
+        starts_with(mapping->path, "/dev/") != starts_with(mapping->path, "/dev/zero"))
         return 0;
     if (mapping->inode && !mapping->removed && !mapping->writable && (mapping->executable || size > MIB))
         return mapping->offset ? 0 : (uint64_t)getpagesize();
@@ -100,8 +102,10 @@ static int copy_memory(int memory, const Elf64_Phdr *segment, int fd)
 {
     char block[64 * KIB];
     for (uint64_t done = 0; done < segment->p_filesz; done += sizeof(block)) {
-        ssize_t size = pread(memory, block, MIN(sizeof(block), segment->p_filesz - done), (off_t)(segment->p_vaddr + done));
-        if (size > 0 && (block[0] || memcmp(block, block + 1, (size_t)size - 1) != 0) && pwrite(fd, block, (size_t)size, (off_t)(segment->p_offset + done)) != size)
+        ssize_t size = pread(memory, block, MIN(sizeof(block), segment->p_filesz - done),
+                             (off_t)(segment->p_vaddr + done));
+        if (size > 0 && (block[0] || memcmp(block, block + 1, (size_t)size - 1) != 0) &&
+            pwrite(fd, block, (size_t)size, (off_t)(segment->p_offset + done)) != size)
             return -1;
     }
     return 0;
@@ -124,15 +128,30 @@ int core_dump(pid_t pid, const pids *threads, const siginfo_t *signal, int fd)
     }
     add_process(&notes, pid);
     add_files(&notes, &all);
-    uint64_t offset = sizeof(Elf64_Ehdr) + (all.count + 1) * sizeof(Elf64_Phdr), page = (uint64_t)getpagesize(), largest = largest_allowed(&all);
-    Elf64_Ehdr header = {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT}, ET_CORE, MACHINE, EV_CURRENT,
-                         .e_phoff = sizeof(header), .e_ehsize = sizeof(header), sizeof(Elf64_Phdr), (Elf64_Half)(all.count + 1)};
+    uint64_t offset = sizeof(Elf64_Ehdr) + (all.count + 1) * sizeof(Elf64_Phdr),
+             page = (uint64_t)getpagesize(), largest = largest_allowed(&all);
+    Elf64_Ehdr header = {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                         ET_CORE,
+                         MACHINE,
+                         EV_CURRENT,
+                         .e_phoff = sizeof(header),
+                         .e_ehsize = sizeof(header),
+                         sizeof(Elf64_Phdr),
+                         (Elf64_Half)(all.count + 1)};
     buf_add(&head, &header, sizeof(header));
-    buf_add(&head, &(Elf64_Phdr){PT_NOTE, .p_offset = offset, .p_filesz = notes.size, .p_align = 4}, sizeof(Elf64_Phdr));
+    buf_add(&head, &(Elf64_Phdr){PT_NOTE, .p_offset = offset, .p_filesz = notes.size, .p_align = 4},
+            sizeof(Elf64_Phdr));
     offset = roundup(offset + notes.size, page);
     vec_each(mapping, &all) {
-        Elf64_Phdr segment = {PT_LOAD, mapping->readable * PF_R | mapping->writable * PF_W | mapping->executable * PF_X, offset, mapping->start, 0,
-                              wanted_size(mapping) <= largest ? wanted_size(mapping) : 0, mapping->end - mapping->start, page};
+        Elf64_Phdr segment = {PT_LOAD,
+                              mapping->readable * PF_R | mapping->writable * PF_W |
+                                  mapping->executable * PF_X,
+                              offset,
+                              mapping->start,
+                              0,
+                              wanted_size(mapping) <= largest ? wanted_size(mapping) : 0,
+                              mapping->end - mapping->start,
+                              page};
         buf_add(&head, &segment, sizeof(segment));
         offset += segment.p_filesz;
         if (copy_memory(memory, &segment, fd) < 0)

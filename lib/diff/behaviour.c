@@ -20,19 +20,22 @@ struct speller {
 
 static bool looks_made_up(const struct place *place)
 {
-    const char *name = path_basename(place->name.path), *mark = strcasestr(name, "tmp") ?: strcasestr(name, "temp");
+    const char *name = path_basename(place->name.path),
+               *mark = strcasestr(name, "tmp") ?: strcasestr(name, "temp");
     size_t longest = 0, run = 0;
     for (const char *at = mark ? mark + 3 : name; *at; at++) {
         run = isalnum((uint8_t)*at) || *at == '_' ? run + 1 : 0;
         longest = MAX(longest, run);
     }
     const char *parent = place_parent(place) ? place_parent(place)->name.path : "";
-    return place->file->exclusive && longest >= RANDOM_PART && (mark || streq(parent, "/tmp") || streq(parent, "/var/tmp"));
+    return place->file->exclusive && longest >= RANDOM_PART &&
+           (mark || streq(parent, "/tmp") || streq(parent, "/var/tmp"));
 }
 
 static bool is_temporary(const struct place *place)
 {
-    return place->change && !place->alias && place->at_start == EXISTENCE_ABSENT && (!place->file || looks_made_up(place));
+    return place->change && !place->alias && place->at_start == EXISTENCE_ABSENT &&
+           (!place->file || looks_made_up(place));
 }
 
 /* A name that something lasting has too, such as one built in a scratch directory and moved out, is kept. */
@@ -49,7 +52,8 @@ static void find_temporary_names(struct speller *speller)
 static bool is_own_pid(const struct speller *speller, struct bytes word)
 {
     uint32_t pid = (uint32_t)strtoul(word.data, NULL, 10);
-    return word.size && strspn(word.data, "0123456789") == word.size && map_get(&speller->model->commands.by_pid, KEY(pid));
+    return word.size && strspn(word.data, "0123456789") == word.size &&
+           map_get(&speller->model->commands.by_pid, KEY(pid));
 }
 
 static void spell(const struct speller *speller, struct buf *out, const char *text, bool takes_pids)
@@ -97,14 +101,16 @@ static void add_command(const struct speller *speller, struct map *facts, const 
     list_each(word, command->exec->exec.argv) {
         CLEANUP(buf) struct buf spelled = {0};
         spell(speller, &spelled, word, streq(program, "kill") || streq(program, "ps"));
-        buf_printf(&name, strpbrk(buf_text(&spelled), " \t\n") || !spelled.size ? "%s'%s'" : "%s%s", name.size ? " " : "", spelled.data);
+        buf_printf(&name, strpbrk(buf_text(&spelled), " \t\n") || !spelled.size ? "%s'%s'" : "%s%s",
+                   name.size ? " " : "", spelled.data);
     }
     const struct event *exit = command->process->exit;
     if (exit && exit->exit.signal)
         buf_printf(&ending, "killed by %s", show_signal(exit->exit.signal).text);
     else if (exit)
         buf_printf(&ending, "exit %" PRIu64, exit->exit.status);
-    if (!is_ignored_text(speller, buf_text(&name)) && !is_ignored_text(speller, program) && !globs_match(&speller->ignored, command->exec->exec.path))
+    if (!is_ignored_text(speller, buf_text(&name)) && !is_ignored_text(speller, program) &&
+        !globs_match(&speller->ignored, command->exec->exec.path))
         add_fact(facts, name.data, exit ? buf_text(&ending) : "still running");
 }
 
@@ -128,8 +134,11 @@ static void describe_change(const struct speller *speller, struct buf *out, cons
 
 static void add_place(const struct speller *speller, struct behaviour *behaviour, const struct place *place)
 {
-    bool mapped = place->mapping && place->file, changed = (place->change && !place->alias && place_change_lasts(place) != EXISTENCE_ABSENT) || mapped;
-    bool read = place->read && place->original && !place->original->directory && !(place->read->type == EVENT_OPEN && place->read->open.inherited && !place->bytes_read);
+    bool mapped = place->mapping && place->file,
+         changed =
+             (place->change && !place->alias && place_change_lasts(place) != EXISTENCE_ABSENT) || mapped;
+    bool read = place->read && place->original && !place->original->directory &&
+                !(place->read->type == EVENT_OPEN && place->read->open.inherited && !place->bytes_read);
     CLEANUP(buf) struct buf name = {0};
     CLEANUP(buf) struct buf value = {0};
     if ((!changed && !read) || globs_match(&speller->ignored, place->name.path))
@@ -155,7 +164,8 @@ static void add_peer(const struct speller *speller, struct map *facts, const str
         buf_printf(&name, "%s:%u", peer->name, address.port);
     else
         spell(speller, &name, peer->address, false);
-    if (peer->contact && !is_ignored_text(speller, buf_text(&name)) && !is_ignored_text(speller, peer->address) && !map_get(facts, buf_bytes(&name)))
+    if (peer->contact && !is_ignored_text(speller, buf_text(&name)) &&
+        !is_ignored_text(speller, peer->address) && !map_get(facts, buf_bytes(&name)))
         add_fact(facts, name.data, "contacted");
 }
 

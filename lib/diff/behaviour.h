@@ -3,7 +3,14 @@
 
 #include "model/model.h"
 
-enum category { CATEGORY_COMMAND, CATEGORY_READ, CATEGORY_CHANGE, CATEGORY_PEER, CATEGORY_VERDICT, CATEGORY_COUNT };
+enum category {
+    CATEGORY_COMMAND,
+    CATEGORY_READ,
+    CATEGORY_CHANGE,
+    CATEGORY_PEER,
+    CATEGORY_VERDICT,
+    CATEGORY_COUNT
+};
 
 /* The value of a change whose contents are not known. */
 #define UNHASHED "written, with no digest"

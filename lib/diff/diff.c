@@ -9,12 +9,20 @@
 
 #define HOT_FUNCTIONS 5
 
-enum weight { SHOWN, UNDECIDED, DIFFERS };
+enum weight {
+    SHOWN,
+    UNDECIDED,
+    DIFFERS
+};
 
 static const struct {
     const char *name;
     unsigned aspects;
-} categories[CATEGORY_COUNT] = {{"command", ASPECT_COMMANDS}, {"read", ASPECT_READS}, {"change", ASPECT_CHANGES}, {"peer", ASPECT_NETWORK}, {"verdict"}};
+} categories[CATEGORY_COUNT] = {{"command", ASPECT_COMMANDS},
+                                {"read", ASPECT_READS},
+                                {"change", ASPECT_CHANGES},
+                                {"peer", ASPECT_NETWORK},
+                                {"verdict"}};
 
 struct comparing {
     const struct model *runs[2];
@@ -26,46 +34,61 @@ int parse_threshold(const char *text, double *percent)
 {
     char *end;
     *percent = strtod(text, &end);
-    return end == text || !(*percent >= 0) || (*end && !streq(end, "%")) ? fail("'%s' is not a percentage such as 10%%", text) : 0;
+    return end == text || !(*percent >= 0) || (*end && !streq(end, "%"))
+               ? fail("'%s' is not a percentage such as 10%%", text)
+               : 0;
 }
 
-static void add(const struct comparing *comparing, const char *category, const char *name, const char *before, const char *after, enum weight weight)
+static void add(const struct comparing *comparing, const char *category, const char *name, const char *before,
+                const char *after, enum weight weight)
 {
     static const char *const weights[] = {"shown", "undecided", "differs"};
-    struct event event = {EVENT_DIFFERENCE, .time = comparing->runs[1]->latest, .difference = {category, name, before, after, weights[weight]}};
+    struct event event = {EVENT_DIFFERENCE, .time = comparing->runs[1]->latest,
+                          .difference = {category, name, before, after, weights[weight]}};
     vec_push(&comparing->diff->differences, event_clone(&event));
     comparing->diff->differing += weight == DIFFERS;
     comparing->diff->undecided += weight == UNDECIDED;
 }
 
-static void compare_category(const struct comparing *comparing, const struct behaviour runs[2], enum category category)
+static void compare_category(const struct comparing *comparing, const struct behaviour runs[2],
+                             enum category category)
 {
     CLEANUP(strings) strings names = {0};
     CLEANUP(heap) char *first_gap = model_gap(comparing->runs[0], categories[category].aspects, false).reason;
-    CLEANUP(heap) char *second_gap = model_gap(comparing->runs[1], categories[category].aspects, false).reason;
+    CLEANUP(heap)
+    char *second_gap = model_gap(comparing->runs[1], categories[category].aspects, false).reason;
     for (size_t run = 0; run < 2; run++)
         map_each(entry, &runs[run].facts[category])
             if (!run || !map_get(&runs[0].facts[category], bytes_of(entry->key)))
                 strings_add(&names, entry->key);
     strings_sort(&names);
     if (first_gap || second_gap)
-        add(comparing, categories[category].name, "(what was not seen)", first_gap ?: "complete", second_gap ?: "complete", UNDECIDED);
+        add(comparing, categories[category].name, "(what was not seen)", first_gap ?: "complete",
+            second_gap ?: "complete", UNDECIDED);
     vec_each(name, &names) {
         CLEANUP(heap) char *before = behaviour_value(&runs[0], category, *name);
         CLEANUP(heap) char *after = behaviour_value(&runs[1], category, *name);
-        bool same = before && after && streq(before, after), unhashed = before && after && (starts_with(before, UNHASHED) || starts_with(after, UNHASHED));
-        /* What one run lacks may only be missing from its evidence; and a claim made of one run says nothing of the other. */
-        bool doubtful = (first_gap && (!before || strstr(before, "still running"))) || (second_gap && (!after || strstr(after, "still running"))) ||
+        bool same = before && after && streq(before, after),
+             unhashed = before && after && (starts_with(before, UNHASHED) || starts_with(after, UNHASHED));
+        /* What one run lacks may only be missing from its evidence; and a claim made of one run says nothing
+         * of the other. */
+        bool doubtful = (first_gap && (!before || strstr(before, "still running"))) ||
+                        (second_gap && (!after || strstr(after, "still running"))) ||
                         (unhashed && (same || starts_with(before, UNHASHED) != starts_with(after, UNHASHED)));
         if (!same || unhashed)
-            add(comparing, categories[category].name, *name, before, after, category == CATEGORY_VERDICT && !(before && after) ? SHOWN : doubtful ? UNDECIDED : DIFFERS);
+            add(comparing, categories[category].name, *name, before, after,
+                category == CATEGORY_VERDICT && !(before && after) ? SHOWN
+                : doubtful                                         ? UNDECIDED
+                                                                   : DIFFERS);
     }
 }
 
 /* A change smaller than `noise` never counts, whatever share of a small figure it is. */
-static void compare_figure(const struct comparing *comparing, const char *name, const uint64_t values[2], uint64_t noise, bool is_time)
+static void compare_figure(const struct comparing *comparing, const char *name, const uint64_t values[2],
+                           uint64_t noise, bool is_time)
 {
-    double before = (double)values[0], change = (double)values[1] - before, threshold = comparing->options->threshold;
+    double before = (double)values[0], change = (double)values[1] - before,
+           threshold = comparing->options->threshold;
     struct shown first = is_time ? show_duration((int64_t)values[0]) : show_size(values[0]);
     CLEANUP(buf) struct buf second = {0};
     buf_puts(&second, (is_time ? show_duration((int64_t)values[1]) : show_size(values[1])).text);
@@ -90,7 +113,8 @@ static void compare_figures(const struct comparing *comparing)
     compare_figure(comparing, "bytes received", BOTH(received), 4 * KIB, false);
 }
 
-/* A function counts if its own time changed by the threshold's share of the whole, and by more than chance. */
+/* A function counts if its own time changed by the threshold's share of the whole, and by more than chance.
+ */
 static void compare_function(const struct comparing *comparing, struct bytes key)
 {
     double times[2], variance = 0, whole = 0, threshold = comparing->options->threshold;
@@ -104,7 +128,8 @@ static void compare_function(const struct comparing *comparing, struct bytes key
     double change = fabs(times[1] - times[0]);
     bool counts = threshold >= 0 && 100 * change > threshold * whole && change > 4 * sqrt(variance);
     if (MAX(times[0], times[1]) >= whole / 20 && MAX(times[0], times[1]) >= 20 * MILLISECOND)
-        add(comparing, "function", key.data, show_duration((int64_t)MIN(times[0], 9e18)).text, show_duration((int64_t)MIN(times[1], 9e18)).text, counts ? DIFFERS : SHOWN);
+        add(comparing, "function", key.data, show_duration((int64_t)MIN(times[0], 9e18)).text,
+            show_duration((int64_t)MIN(times[1], 9e18)).text, counts ? DIFFERS : SHOWN);
 }
 
 static void compare_functions(const struct comparing *comparing)
@@ -113,7 +138,8 @@ static void compare_functions(const struct comparing *comparing)
     for (size_t run = 0; run < 2; run++) {
         costs ranked = samples_ranked(&comparing->runs[run]->samples.functions);
         for (size_t i = 0; i < MIN(ranked.count, HOT_FUNCTIONS); i++)
-            map_put(&hot, (struct bytes){ranked.at[i]->name, (size_t)(strchr(ranked.at[i]->library, '\0') - ranked.at[i]->name)});
+            map_put(&hot, (struct bytes){ranked.at[i]->name,
+                                         (size_t)(strchr(ranked.at[i]->library, '\0') - ranked.at[i]->name)});
         free(ranked.at);
     }
     map_each(entry, &hot)
@@ -122,7 +148,8 @@ static void compare_functions(const struct comparing *comparing)
     map_clear(&hot, NULL);
 }
 
-void diff_models(const struct model *before, const struct model *after, const struct diff_options *options, struct diff *diff)
+void diff_models(const struct model *before, const struct model *after, const struct diff_options *options,
+                 struct diff *diff)
 {
     struct comparing comparing = {{before, after}, options, diff};
     struct behaviour runs[2] = {0};
@@ -147,7 +174,11 @@ void diff_text(struct buf *out, const struct diff *diff, bool colour)
     vec_each(event, &diff->differences) {
         const struct difference_fields *difference = &(*event)->difference;
         bool both = *difference->before && *difference->after;
-        char sign = (char)(streq(difference->weight, "shown") ? ' ' : streq(difference->weight, "undecided") ? '?' : both ? '~' : *difference->after ? '+' : '-');
+        char sign = (char)(streq(difference->weight, "shown")       ? ' '
+                           : streq(difference->weight, "undecided") ? '?'
+                           : both                                   ? '~'
+                           : *difference->after                     ? '+'
+                                                                    : '-');
         if (colour && sign != ' ')
             buf_printf(out, "\033[%dm", sign == '+' ? 32 : sign == '-' ? 31 : 33);
         buf_printf(out, "%c %-8s%s", sign, difference->category, colour ? "\033[0m" : "");
@@ -160,7 +191,8 @@ void diff_text(struct buf *out, const struct diff *diff, bool colour)
     if (diff->differing)
         buf_printf(out, "The runs differ in %zu way%s.\n", diff->differing, plural(diff->differing));
     else
-        buf_puts(out, diff->undecided ? "No difference shows, but the evidence cannot rule one out.\n" : "The runs behaved the same.\n");
+        buf_puts(out, diff->undecided ? "No difference shows, but the evidence cannot rule one out.\n"
+                                      : "The runs behaved the same.\n");
 }
 
 void diff_cleanup(struct diff *diff)

@@ -14,6 +14,7 @@ struct diff {
 };
 
 int parse_threshold(const char *text, double *percent);
-void diff_models(const struct model *before, const struct model *after, const struct diff_options *options, struct diff *diff);
+void diff_models(const struct model *before, const struct model *after, const struct diff_options *options,
+                 struct diff *diff);
 void diff_text(struct buf *out, const struct diff *diff, bool colour);
 void diff_cleanup(struct diff *diff);

@@ -36,8 +36,11 @@ static void on_data(struct flow_tap *tap, void **slot, struct bytes data)
     struct stream *stream = *slot = *slot ?: NEW(struct stream);
     if (comparer->spool < 0 && !comparer->spool_problem)
         comparer->spool = file_large_scratch();
-    if (comparer->spool_problem || comparer->spool < 0 || fd_write(comparer->spool, data.data, data.size) < 0) {
-        comparer->spool_problem = comparer->spool_problem ?: xprintf("the payloads could not be spooled (%s); set TMPDIR", strerror(errno));
+    if (comparer->spool_problem || comparer->spool < 0 ||
+        fd_write(comparer->spool, data.data, data.size) < 0) {
+        comparer->spool_problem =
+            comparer->spool_problem
+                ?: xprintf("the payloads could not be spooled (%s); set TMPDIR", strerror(errno));
         return;
     }
     struct extent *last = stream->extents.count ? &stream->extents.at[stream->extents.count - 1] : NULL;
@@ -86,7 +89,8 @@ struct subject {
 
 static struct peeling start_peeling(const struct subject *subject)
 {
-    return (struct peeling){subject->original, subject->index, BUDGET_BASE + BUDGET_PER_SOURCE_BYTE * subject->original->size};
+    return (struct peeling){subject->original, subject->index,
+                            BUDGET_BASE + BUDGET_PER_SOURCE_BYTE * subject->original->size};
 }
 
 static void search(struct peeling *peeling, const struct stored *stored, struct comparison_fields *facts)
@@ -107,7 +111,8 @@ static int report(const struct subject *subject, struct peeling *peeling, struct
     if (peeling->exhausted)
         facts.problem = "it decodes to far more than the source, or through too many layers";
     facts.problem = subject->original->problem ?: facts.problem;
-    return sink_emit(subject->sink, &(struct event){EVENT_COMPARISON, .time = host_now(), .comparison = facts});
+    return sink_emit(subject->sink,
+                     &(struct event){EVENT_COMPARISON, .time = host_now(), .comparison = facts});
 }
 
 static int compare_with_files(const struct subject *subject, const char *destination)
@@ -126,7 +131,10 @@ static int compare_with_files(const struct subject *subject, const char *destina
             continue;
         }
         peeling.largest = (struct core){0};
-        search(&peeling, &(struct stored){fd, &(struct extent){0, (uint64_t)status.st_size}, 1, (uint64_t)status.st_size}, &facts);
+        search(
+            &peeling,
+            &(struct stored){fd, &(struct extent){0, (uint64_t)status.st_size}, 1, (uint64_t)status.st_size},
+            &facts);
         orderly += peeling.largest.random ? 0 : (uint64_t)status.st_size;
         largest = peeling.largest.size >= largest.size ? peeling.largest : largest;
     }
@@ -139,13 +147,16 @@ static int compare_with_files(const struct subject *subject, const char *destina
     return report(subject, &peeling, facts);
 }
 
-static struct stored stored_stream(const struct comparer *comparer, const struct stream *stream, uint64_t size)
+static struct stored stored_stream(const struct comparer *comparer, const struct stream *stream,
+                                   uint64_t size)
 {
-    return (struct stored){comparer->spool, stream->extents.at, stream->extents.count, MIN(stream->size, size)};
+    return (struct stored){comparer->spool, stream->extents.at, stream->extents.count,
+                           MIN(stream->size, size)};
 }
 
 /* What the peer acknowledged is searched first and counted; then everything else is added. */
-static int compare_with_peer(const struct comparer *comparer, const struct subject *subject, const streams *list)
+static int compare_with_peer(const struct comparer *comparer, const struct subject *subject,
+                             const streams *list)
 {
     CLEANUP(peeling) struct peeling peeling = start_peeling(subject);
     struct comparison_fields facts = subject->facts;
@@ -155,7 +166,9 @@ static int compare_with_peer(const struct comparer *comparer, const struct subje
         if ((*stream)->end.outgoing && acknowledged.size)
             search(&peeling, &acknowledged, &facts);
     }
-    facts.delivered = facts.key_length ? 0 : peeling.whole.entries.count == facts.files ? facts.source_size : coverage_total(&peeling.found);
+    facts.delivered = facts.key_length                             ? 0
+                      : peeling.whole.entries.count == facts.files ? facts.source_size
+                                                                   : coverage_total(&peeling.found);
     facts.size = 0;
     vec_each(stream, list) {
         struct stored all = stored_stream(comparer, *stream, UINT64_MAX);
@@ -179,22 +192,29 @@ static int compare_with_flows(const struct comparer *comparer, const struct subj
     return report(subject, &(struct peeling){0}, subject->facts);
 }
 
-static int report_source(struct comparer *comparer, struct map_entry *entry, bool with_flows, struct sink *sink)
+static int report_source(struct comparer *comparer, struct map_entry *entry, bool with_flows,
+                         struct sink *sink)
 {
     bool made_by_run = !entry->value;
     struct original *original = entry->value = entry->value ?: original_open(entry->key);
     int result = 0;
     if (!original)
-        return sink_emit(sink, &(struct event){EVENT_COMPARISON, .time = host_now(),
-                                               .comparison = {entry->key, .problem = "the source does not exist", .no_source = true}});
+        return sink_emit(sink,
+                         &(struct event){EVENT_COMPARISON, .time = host_now(),
+                                         .comparison = {entry->key, .problem = "the source does not exist",
+                                                        .no_source = true}});
     original_check(original);
     struct subject subject = {original, index_new(original), .sink = sink};
-    subject.facts = (struct comparison_fields){entry->key, .source_size = original->size, .files = original->files.count,
-                                               .piece = index_piece(subject.index), .compressible = original_compressibility(original),
+    subject.facts = (struct comparison_fields){entry->key,
+                                               .source_size = original->size,
+                                               .files = original->files.count,
+                                               .piece = index_piece(subject.index),
+                                               .compressible = original_compressibility(original),
                                                .made_by_run = made_by_run};
     vec_each(pairing, &comparer->plan->pairings)
         if (result == 0 && streq(pairing->source, entry->key) && (pairing->destination || with_flows))
-            result = pairing->destination ? compare_with_files(&subject, pairing->destination) : compare_with_flows(comparer, &subject);
+            result = pairing->destination ? compare_with_files(&subject, pairing->destination)
+                                          : compare_with_flows(comparer, &subject);
     index_free(subject.index);
     return result;
 }

@@ -1,6 +1,5 @@
 #include "hash/examiner.h"
 
-
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -33,10 +32,12 @@ static void note_change(struct examiner *examiner, const char *path, bool tree)
 static void observe(struct examiner *examiner, const struct event *event)
 {
     if (event->type == EVENT_PACKET && examiner->flows)
-        flows_add(examiner->flows, &(struct packet){event->time, event->pid, event->packet.incoming, event->packet.data, event->packet.length});
+        flows_add(examiner->flows, &(struct packet){event->time, event->pid, event->packet.incoming,
+                                                    event->packet.data, event->packet.length});
     if (event->type == EVENT_COLLECTOR)
         examiner->captured |= aspects_from_list(event->collector.covers) & ASPECT_PACKETS;
-    if (event->type == EVENT_COLLECTOR && *event->collector.boot_id && !streq(event->collector.boot_id, host_boot_id()))
+    if (event->type == EVENT_COLLECTOR && *event->collector.boot_id &&
+        !streq(event->collector.boot_id, host_boot_id()))
         replace_string(&examiner->foreign_host, xstrdup(event->collector.host));
     struct change change = event_change(event);
     if (change.path && !change.removed)
@@ -75,7 +76,8 @@ static int survey_requests(struct examiner *examiner, struct survey *survey, enu
     /* The fullest detail first, so that a file that two requests share is reported once. */
     for (int detail = DETAIL_DECODE; detail >= DETAIL_ROOT; detail--)
         vec_each(request, &examiner->plan->requests)
-            if (request->when & when && (int)request->detail == detail && survey_globs(survey, &request->set, request->detail) < 0)
+            if (request->when & when && (int)request->detail == detail &&
+                survey_globs(survey, &request->set, request->detail) < 0)
                 return -1;
     return survey_flush(survey);
 }
@@ -86,7 +88,8 @@ int examiner_look(struct examiner *examiner, enum when when)
         CLEANUP(survey) struct survey *before = survey_new("before", examiner->next);
         examiner->comparer = comparer_new(examiner->plan);
         if (comparer_tap(examiner->comparer))
-            examiner->flows = flows_new(&(struct flows_options){.tap = comparer_tap(examiner->comparer)}, NULL);
+            examiner->flows =
+                flows_new(&(struct flows_options){.tap = comparer_tap(examiner->comparer)}, NULL);
         if (examiner->pass_on && sink_collector(examiner->next, "hash", 0) < 0)
             return -1;
         return survey_requests(examiner, before, when);

@@ -55,8 +55,9 @@ struct walk {
 
 static bool is_kernel_made(const struct statfs *system)
 {
-    return system->f_type == PROC_SUPER_MAGIC || system->f_type == SYSFS_MAGIC || system->f_type == CGROUP2_SUPER_MAGIC ||
-           system->f_type == CGROUP_SUPER_MAGIC || system->f_type == DEBUGFS_MAGIC || system->f_type == TRACEFS_MAGIC;
+    return system->f_type == PROC_SUPER_MAGIC || system->f_type == SYSFS_MAGIC ||
+           system->f_type == CGROUP2_SUPER_MAGIC || system->f_type == CGROUP_SUPER_MAGIC ||
+           system->f_type == DEBUGFS_MAGIC || system->f_type == TRACEFS_MAGIC;
 }
 
 static void describe_head(struct item *item, struct bytes head)
@@ -71,7 +72,9 @@ static void decode(struct item *item, int fd)
 {
     if (streq(item->format, "text") || streq(item->format, "data"))
         return;
-    CLEANUP(peeling) struct peeling peeling = {.budget = MIN(DECODED_SIZE_LIMIT, 64 * MIB + 200 * (uint64_t)item->status.st_size)};
+    CLEANUP(peeling)
+    struct peeling peeling = {.budget =
+                                  MIN(DECODED_SIZE_LIMIT, 64 * MIB + 200 * (uint64_t)item->status.st_size)};
     uint64_t size = (uint64_t)item->status.st_size;
     peel_stored(&peeling, &(struct stored){fd, &(struct extent){0, size}, 1, size});
     if (peeling.exhausted)
@@ -135,7 +138,9 @@ static int report_item(void *context, void *job)
         .phase = survey->phase,
         .size = S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0,
         .sha256 = item->has_digest ? digest_bytes(&item->digest) : (struct bytes){0},
-        .kind = missing ? "missing" : status->st_mode ? file_kind(status->st_mode, file_device(status->st_rdev)) : "unknown",
+        .kind = missing           ? "missing"
+                : status->st_mode ? file_kind(status->st_mode, file_device(status->st_rdev))
+                                  : "unknown",
         .mode = status->st_mode & ALLPERMS,
         .uid = status->st_uid,
         .gid = status->st_gid,
@@ -166,7 +171,8 @@ static struct item *look_at(const char *path)
 
 static int submit(struct survey *survey, struct item *item, enum detail detail)
 {
-    struct map_entry *done = S_ISREG(item->status.st_mode) ? map_put(&survey->done, bytes_of(item->path)) : NULL;
+    struct map_entry *done =
+        S_ISREG(item->status.st_mode) ? map_put(&survey->done, bytes_of(item->path)) : NULL;
     if (done && done->value) {
         free_item(item);
         return 0;
@@ -215,7 +221,8 @@ static int visit(struct walk *walk, const char *path, bool is_root)
         list_directory(item, &names);
     walk->names += names.count;
     walk->bytes += directory ? 0 : (uint64_t)item->status.st_size + 16 * KIB; /* a small file costs a seek */
-    enum detail detail = walk->detail == DETAIL_SAMPLE && walk->bytes <= SAMPLE_BYTE_LIMIT ? DETAIL_HASH : walk->detail;
+    enum detail detail =
+        walk->detail == DETAIL_SAMPLE && walk->bytes <= SAMPLE_BYTE_LIMIT ? DETAIL_HASH : walk->detail;
     if (submit(walk->survey, item, matches ? detail : DETAIL_LOOK) < 0)
         return -1;
     vec_each(name, &names) {
@@ -233,7 +240,8 @@ static int report_root(struct survey *survey, const char *root, const char *reso
     if (survey_flush(survey) < 0)
         return -1;
     survey->last_time = host_now();
-    struct event scan = {EVENT_SCAN, .time = survey->last_time, .scan = {root, survey->phase, streq(root, resolved) ? "" : resolved, target}};
+    struct event scan = {EVENT_SCAN, .time = survey->last_time,
+                         .scan = {root, survey->phase, streq(root, resolved) ? "" : resolved, target}};
     if (sink_emit(survey->sink, &scan) < 0)
         return -1;
     /* Whether the parent exists tells a file that is absent from a path that is mistyped. */
@@ -269,7 +277,8 @@ int survey_name(struct survey *survey, const char *path)
 struct survey *survey_new(const char *phase, struct sink *sink)
 {
     struct survey *survey = NEW(struct survey);
-    *survey = (struct survey){phase, sink, pool_new(&(struct pool_work){hash_item, report_item, free_item, survey})};
+    *survey = (struct survey){phase, sink,
+                              pool_new(&(struct pool_work){hash_item, report_item, free_item, survey})};
     return survey;
 }
 

@@ -18,7 +18,8 @@ void commands_observe(struct commands *commands, const struct event *event)
 {
     if (event->type == EVENT_FORK) {
         uint32_t ppid = (uint32_t)event->fork.ppid;
-        struct process *parent = map_get(&commands->by_pid, KEY(ppid)), *process = add_process(commands, event);
+        struct process *parent = map_get(&commands->by_pid, KEY(ppid)),
+                       *process = add_process(commands, event);
         process->parent = parent;
         process->exec = parent ? parent->exec : NULL;
     } else if (event->type == EVENT_EXEC) {

@@ -6,7 +6,7 @@
 
 struct process {
     uint32_t pid;
-    struct process *parent; /* NULL for the first, and for those that were already running */
+    struct process *parent;   /* NULL for the first, and for those that were already running */
     const struct event *exec; /* its latest program, or its parent's until it starts one */
     struct event *exit, *crash;
     int64_t began;

@@ -74,10 +74,12 @@ static void mark_changed(struct place *place, const struct event *event)
         place->edited_at = MAX(place->edited_at, time);
 }
 
-/* A file first met inside a directory that the run has moved began its life under that directory's old name. */
+/* A file first met inside a directory that the run has moved began its life under that directory's old name.
+ */
 static struct place *place_of_origin(struct files *files, struct place *place)
 {
-    for (const struct place *above = place_parent(place); files->any_tree_moved && above; above = place_parent(above)) {
+    for (const struct place *above = place_parent(place); files->any_tree_moved && above;
+         above = place_parent(above)) {
         const struct place *origin = above->file ? above->file->origin : NULL;
         if (!origin || origin == above || !origin->change)
             continue;
@@ -122,7 +124,8 @@ static void identify(struct files *files, struct file *file, struct identity id,
  * The name decides, except where the kernel's own identity says otherwise: the end of a run of writes is
  * reported under the name that the file had at its start. Inodes are reused, so a nameless one is stale.
  */
-static struct file *file_at(struct files *files, struct place *place, struct identity id, bool by_kernel, bool removed)
+static struct file *file_at(struct files *files, struct place *place, struct identity id, bool by_kernel,
+                            bool removed)
 {
     struct file *named = removed ? NULL : place->file;
     if (named && named->inode == id.inode && named->identified)
@@ -149,7 +152,8 @@ static void note_absence(struct place *place)
         place->at_start = place->now = EXISTENCE_ABSENT;
 }
 
-static void note_alias(struct files *files, enum phase phase, const char *path, const char *resolved, const char *target)
+static void note_alias(struct files *files, enum phase phase, const char *path, const char *resolved,
+                       const char *target)
 {
     struct alias *alias = map_make(&files->aliases[phase], bytes_of(path), sizeof(*alias));
     replace_string(&alias->resolved, xstrdup(resolved));
@@ -175,7 +179,8 @@ static void mark_real(struct place *place, const struct event *event)
 
 static void note_write(struct file *file, const struct event *event)
 {
-    bool writing = event->type == EVENT_WRITE, was_synced = file->synced_at >= file->written_at || !file->bytes;
+    bool writing = event->type == EVENT_WRITE,
+         was_synced = file->synced_at >= file->written_at || !file->bytes;
     if (!file->write || (writing && file->write->type != EVENT_WRITE))
         event_keep(&file->write, event);
     file->written_at = MAX(file->written_at, writing ? MAX(event->time, event->write.last) : event->time);
@@ -194,7 +199,8 @@ static void on_creation(struct files *files, const struct event *event, struct c
     file->created = true;
     file->directory = event->type == EVENT_MKDIR;
     file->not_directory = !file->directory;
-    file->exclusive = file->directory ? event->mkdir.mode == 0700 : event->type == EVENT_OPEN && strstr(event->open.flags, "O_EXCL");
+    file->exclusive = file->directory ? event->mkdir.mode == 0700
+                                      : event->type == EVENT_OPEN && strstr(event->open.flags, "O_EXCL");
     identify(files, file, (struct identity){change.device, change.inode}, true);
     note_absence(place);
     if (!change.removed)
@@ -208,8 +214,10 @@ static void on_creation(struct files *files, const struct event *event, struct c
 static void on_modification(struct files *files, const struct event *event, struct change change)
 {
     struct place *place = place_at(files, change.path);
-    bool by_kernel = event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_MAP || change.removed;
-    struct file *file = file_at(files, place, (struct identity){change.device, change.inode}, by_kernel, change.removed);
+    bool by_kernel =
+        event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_MAP || change.removed;
+    struct file *file =
+        file_at(files, place, (struct identity){change.device, change.inode}, by_kernel, change.removed);
     if (event->type == EVENT_MAP)
         event_keep(&file->mapping, event);
     else
@@ -296,9 +304,11 @@ static void on_link(struct files *files, const struct event *event)
 {
     const struct rename_fields *link = &event->link;
     struct identity id = {link->device, link->inode};
-    struct place *from = *link->path == '/' ? place_at(files, link->path) : NULL, *to = place_at(files, link->to);
+    struct place *from = *link->path == '/' ? place_at(files, link->path) : NULL,
+                 *to = place_at(files, link->to);
     /* A source that we know to be absent is a file without a name, reached through its descriptor. */
-    struct file *file = from ? file_at(files, from, id, false, from->now == EXISTENCE_ABSENT) : new_file(files);
+    struct file *file =
+        from ? file_at(files, from, id, false, from->now == EXISTENCE_ABSENT) : new_file(files);
     file->relinked = true;
     if (file->write && !file->names.count && files_synced_at(files, file, file->device) < file->written_at)
         file->unsynced_rename_at = event->time;
@@ -351,7 +361,8 @@ static void on_access(struct files *files, const struct event *event, const stru
         if (!place->file)
             return;
     } else if (!open->error || open->inode) {
-        file = file_at(files, place, (struct identity){open->device, open->inode}, !open->error && event->type == EVENT_OPEN, false);
+        file = file_at(files, place, (struct identity){open->device, open->inode},
+                       !open->error && event->type == EVENT_OPEN, false);
         file->directory |= streq(open->kind, "directory");
         file->not_directory |= *open->kind && !file->directory;
     }
@@ -368,9 +379,11 @@ static void on_read(struct files *files, const struct event *event)
     if (*read->path != '/' || read->error)
         return;
     struct place *place = place_at(files, read->path);
-    struct file *file = file_at(files, place, (struct identity){read->device, read->inode}, true, read->removed);
+    struct file *file =
+        file_at(files, place, (struct identity){read->device, read->inode}, true, read->removed);
     place->bytes_read += read->bytes;
-    place->read_extent = MAX(place->read_extent, streq(read->kind, "file") ? read->offset + read->bytes : UINT64_MAX);
+    place->read_extent =
+        MAX(place->read_extent, streq(read->kind, "file") ? read->offset + read->bytes : UINT64_MAX);
     if (!file->created)
         note_read(place, file, event);
 }
@@ -385,7 +398,9 @@ static void on_sync(struct files *files, const struct event *event)
     else if (streq(sync->call, "syncfs"))
         *(int64_t *)map_make(&files->synced_devices, KEY(sync->device), sizeof(int64_t)) = event->time;
     else if (*sync->path == '/')
-        file_at(files, place_at(files, sync->path), (struct identity){sync->device, sync->inode}, true, sync->removed)->synced_at = event->time;
+        file_at(files, place_at(files, sync->path), (struct identity){sync->device, sync->inode}, true,
+                sync->removed)
+            ->synced_at = event->time;
 }
 
 /* A plain listing is from before the run if the run has not begun. */
@@ -405,7 +420,8 @@ static void on_fact(struct files *files, const struct event *event)
     bool before = phase_of(files, fact->phase) == PHASE_BEFORE, missing = streq(fact->kind, "missing");
     struct event **slot = before ? &place->before : &place->after;
     /* A mere look must not replace a digest of the same state. */
-    if (!*slot || event->type == EVENT_FILE || (*slot)->type != EVENT_FILE || (*slot)->file.ctime != fact->ctime)
+    if (!*slot || event->type == EVENT_FILE || (*slot)->type != EVENT_FILE ||
+        (*slot)->file.ctime != fact->ctime)
         event_keep(slot, event);
     if (!(*slot)->file.sha256.size) /* within one bundle, the mask compares as the digest did */
         (*slot)->file.sha256 = (*slot)->file.masked;
@@ -436,8 +452,10 @@ void files_observe(struct files *files, const struct event *event)
         on_access(files, event, &event->open);
         break;
     case EVENT_EXEC:
-        on_access(files, event, &(struct open_fields){event->exec.path, event->exec.requested, .kind = "file",
-                                                      .device = event->exec.device, .inode = event->exec.inode, .reading = true});
+        on_access(files, event,
+                  &(struct open_fields){event->exec.path, event->exec.requested, .kind = "file",
+                                        .device = event->exec.device, .inode = event->exec.inode,
+                                        .reading = true});
         break;
     case EVENT_READ:
         on_read(files, event);
@@ -462,7 +480,8 @@ char *files_resolve(const struct files *files, const char *path, enum phase phas
 {
     for (size_t length = strlen(path); length > 1; length--) {
         bool whole_components = path[length] == '/' || !path[length];
-        const struct alias *alias = whole_components ? map_get(&files->aliases[phase], (struct bytes){path, length}) : NULL;
+        const struct alias *alias =
+            whole_components ? map_get(&files->aliases[phase], (struct bytes){path, length}) : NULL;
         if (alias)
             return path_absolute(alias->resolved, path + length + (path[length] == '/'));
     }
@@ -478,14 +497,16 @@ int64_t files_synced_at(const struct files *files, const struct file *file, uint
 enum existence place_change_lasts(const struct place *place)
 {
     if (place->file)
-        return place->file == place->original && !place->file->modified ? EXISTENCE_ABSENT : EXISTENCE_PRESENT;
+        return place->file == place->original && !place->file->modified ? EXISTENCE_ABSENT
+                                                                        : EXISTENCE_PRESENT;
     return place->at_start;
 }
 
 static void free_place(void *node)
 {
     struct place *place = node;
-    struct event *events[] = {place->change, place->mapping, place->removal, place->read, place->before, place->after};
+    struct event *events[] = {place->change, place->mapping, place->removal,
+                              place->read,   place->before,  place->after};
     for (size_t i = 0; i < LENGTH(events); i++)
         free(events[i]);
     free(place);

@@ -23,7 +23,11 @@ struct file {
     const struct place *read_as;
 };
 
-enum existence { EXISTENCE_UNKNOWN, EXISTENCE_ABSENT, EXISTENCE_PRESENT };
+enum existence {
+    EXISTENCE_UNKNOWN,
+    EXISTENCE_ABSENT,
+    EXISTENCE_PRESENT
+};
 
 /* A path, whatever file is there. */
 struct place {
@@ -31,11 +35,11 @@ struct place {
     struct file *file, *original;
     enum existence at_start, now;
     bool ever_existed;
-    bool alias;     /* changes came by this name, but it is not the kernel's */
+    bool alias;      /* changes came by this name, but it is not the kernel's */
     bool tree_moved; /* a directory, or what might be one, was renamed from or to here */
     int64_t changed_at, first_changed_at, named_at;
-    int64_t edited_at; /* as changed_at, but not for owners and times */
-    uint64_t bytes_read, read_extent; /* how many, and how far into the file */
+    int64_t edited_at;                               /* as changed_at, but not for owners and times */
+    uint64_t bytes_read, read_extent;                /* how many, and how far into the file */
     struct event *change, *mapping, *removal, *read; /* evidence to cite */
     struct event *before, *after;                    /* what ks-hash found */
 };
@@ -46,7 +50,12 @@ struct alias {
     char *link_target; /* if the path is itself a link */
 };
 
-enum phase { PHASE_BEFORE, PHASE_DURING, PHASE_AFTER, PHASE_COUNT };
+enum phase {
+    PHASE_BEFORE,
+    PHASE_DURING,
+    PHASE_AFTER,
+    PHASE_COUNT
+};
 
 struct files {
     struct names places;
@@ -60,7 +69,8 @@ struct files {
 
 #define place_each(place, files) \
     for (size_t index_ = 0; index_ < (files)->places.nodes.entries.count; index_++) \
-        for (const struct place *place = (files)->places.nodes.entries.at[index_].value; (place); (place) = NULL)
+        for (const struct place *place = (files)->places.nodes.entries.at[index_].value; (place); \
+             (place) = NULL)
 
 void files_init(struct files *files);
 void files_observe(struct files *files, const struct event *event);
@@ -71,7 +81,8 @@ const struct place *files_find(const struct files *files, const char *path);
 char *files_resolve(const struct files *files, const char *path, enum phase phase);
 /* When the file was last known to be on disk. */
 int64_t files_synced_at(const struct files *files, const struct file *file, uint64_t device);
-/* Whether the name's change outlasted the run. EXISTENCE_UNKNOWN if it is gone and may have been there before. */
+/* Whether the name's change outlasted the run. EXISTENCE_UNKNOWN if it is gone and may have been there
+ * before. */
 enum existence place_change_lasts(const struct place *place);
 
 static inline const struct place *place_parent(const struct place *place)

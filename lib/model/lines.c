@@ -4,7 +4,8 @@ static void give(struct lines *lines, size_t channel, bool continues)
 {
     __auto_type partial = &lines->partial[channel];
     buf_text(&partial->text);
-    lines->take(lines->context, &(struct line){buf_bytes(&partial->text), partial->stream, partial->time, continues, partial->continued});
+    lines->take(lines->context, &(struct line){buf_bytes(&partial->text), partial->stream, partial->time,
+                                               continues, partial->continued});
     buf_drop(&partial->text, partial->text.size - (continues ? LINE_OVERLAP : 0));
     partial->continued = continues;
 }

@@ -102,7 +102,8 @@ static void advance(struct space *space, const struct event *event, uint64_t res
         space->trends = NEW(struct trends);
     if (space->trends) {
         trend_add(&space->trends->mapped, space->active, space->mapped + space->heap);
-        trend_add(&space->trends->resident, space->active, resident ?: (uint64_t)space->trends->resident.level * KIB);
+        trend_add(&space->trends->resident, space->active,
+                  resident ?: (uint64_t)space->trends->resident.level * KIB);
     }
 }
 
@@ -110,13 +111,22 @@ static void advance(struct space *space, const struct event *event, uint64_t res
  * taken without any mapping: in the arenas that allocators reserve for threads. */
 static void judge_growth(struct memory *memory, const struct space *space, uint32_t pid)
 {
-    struct trend_verdict mapped = trend_judge(&space->trends->mapped), resident = trend_judge(&space->trends->resident);
+    struct trend_verdict mapped = trend_judge(&space->trends->mapped),
+                         resident = trend_judge(&space->trends->resident);
     bool by_mapping = mapped.keeps_growing && space->allocations >= LEAST_ALLOCATIONS;
-    bool by_touching = resident.keeps_growing && space->has_arena && resident.late - resident.early > mapped.late;
+    bool by_touching =
+        resident.keeps_growing && space->has_arena && resident.late - resident.early > mapped.late;
     struct trend_verdict shown = by_mapping && !resident.keeps_growing ? mapped : resident;
     memory->most_growth = MAX(memory->most_growth, shown.late - MIN(shown.middle, shown.late));
     if ((by_mapping || by_touching) && shown.late - shown.early > memory->leak.to - memory->leak.from)
-        memory->leak = (struct growth){space->exec, pid, shown.early, shown.late, space->allocations, space->releases, resident.keeps_growing, space->active};
+        memory->leak = (struct growth){space->exec,
+                                       pid,
+                                       shown.early,
+                                       shown.late,
+                                       space->allocations,
+                                       space->releases,
+                                       resident.keeps_growing,
+                                       space->active};
 }
 
 static void note_least(struct memory *memory, const struct event *event, uint64_t bytes)
@@ -151,7 +161,8 @@ static void begin_space(struct memory *memory, struct commands *commands, const 
     end_space(memory, event->pid);
     struct space *space = map_make(&memory->spaces, KEY(event->pid), sizeof(*space));
     bool forked = event->type == EVENT_FORK;
-    *space = (struct space){commands_process(commands, event)->exec, event->time, event->time, .forked = forked, .inherited = forked ? event->fork.resident : 0};
+    *space = (struct space){commands_process(commands, event)->exec, event->time, event->time,
+                            .forked = forked, .inherited = forked ? event->fork.resident : 0};
 }
 
 void memory_observe(struct memory *memory, struct commands *commands, const struct event *event)
@@ -192,7 +203,8 @@ static int by_time(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a->private_bytes, b->private_bytes);
 }
 
-/* Two bounds: every live process at its own peak at once, and the largest sample plus all that no sample saw. */
+/* Two bounds: every live process at its own peak at once, and the largest sample plus all that no sample saw.
+ */
 uint64_t memory_greatest_peak(const struct memory *memory)
 {
     VEC(struct span_of_life) lives = {0};
@@ -207,7 +219,8 @@ uint64_t memory_greatest_peak(const struct memory *memory)
         most_unsampled = MAX(most_unsampled, unsampled);
     }
     free(lives.at);
-    return MAX(memory->least_peak, MIN((uint64_t)most_together, memory->largest_usage + (uint64_t)most_unsampled));
+    return MAX(memory->least_peak,
+               MIN((uint64_t)most_together, memory->largest_usage + (uint64_t)most_unsampled));
 }
 
 void memory_cleanup(struct memory *memory)

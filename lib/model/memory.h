@@ -20,12 +20,12 @@ struct span_of_life {
 };
 
 struct memory {
-    struct map spaces;    /* the live address spaces, by pid */
+    struct map spaces; /* the live address spaces, by pid */
     VEC(struct span_of_life) lives;
     struct event *largest; /* the peak of one process, or a sample of the whole tree */
     uint64_t least_peak;   /* the tree's peak was at least this */
     uint64_t largest_usage;
-    struct growth leak; /* the worst; `to` is 0 if there is none */
+    struct growth leak;   /* the worst; `to` is 0 if there is none */
     uint64_t most_growth; /* of any process over its second half, leak or not */
 };
 

@@ -20,7 +20,8 @@ void events_cleanup(events *list)
     *list = (events){0};
 }
 
-static void note_gap(struct model *model, struct event **by_aspect, unsigned aspects, const struct event *event)
+static void note_gap(struct model *model, struct event **by_aspect, unsigned aspects,
+                     const struct event *event)
 {
     for (unsigned i = 0; i < ASPECT_COUNT; i++)
         if (aspects & 1U << i && !by_aspect[i])
@@ -38,7 +39,8 @@ static void observe_meta(struct model *model, const struct event *event)
             model->host = event_clone(event);
         break;
     case EVENT_BLIND:
-        note_gap(model, event->blind.dropped ? model->dropped : model->unseen, aspects_from_list(event->blind.affects), event);
+        note_gap(model, event->blind.dropped ? model->dropped : model->unseen,
+                 aspects_from_list(event->blind.affects), event);
         break;
     case EVENT_LOST:
         note_gap(model, model->dropped, aspects_from_list(event->lost.affects), event);
@@ -81,10 +83,14 @@ static void keep_comparison(struct model *model, const struct event *event)
 {
     CLEANUP(buf) struct buf key = {0};
     const struct comparison_fields *facts = &event->comparison;
-    event_keep((struct event **)&map_put(&model->comparisons, comparison_key(&key, facts->source, facts->path, facts->address))->value, event);
+    event_keep((struct event **)&map_put(&model->comparisons,
+                                         comparison_key(&key, facts->source, facts->path, facts->address))
+                   ->value,
+               event);
 }
 
-const struct event *model_comparison(const struct model *model, const char *source, const char *path, const char *address)
+const struct event *model_comparison(const struct model *model, const char *source, const char *path,
+                                     const char *address)
 {
     CLEANUP(buf) struct buf key = {0};
     return map_get(&model->comparisons, comparison_key(&key, source, path, address));
@@ -115,7 +121,8 @@ void model_observe(struct model *model, const struct event *event)
 static struct gap gap_of(const struct event *event)
 {
     if (event->type == EVENT_LOST)
-        return (struct gap){xprintf("%s event%s lost", show_count(event->lost.count).text, event->lost.count == 1 ? " was" : "s were"),
+        return (struct gap){xprintf("%s event%s lost", show_count(event->lost.count).text,
+                                    event->lost.count == 1 ? " was" : "s were"),
                             "record again with a larger --buffer or --spool", event};
     if (event->type == EVENT_DAMAGE) /* its reason names the file, and a verdict must not depend on that */
         return (struct gap){xstrdup("the evidence is cut or damaged"), "get a whole copy, or record again"};
@@ -133,7 +140,8 @@ struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_o
     if (missing) {
         CLEANUP(buf) struct buf names = {0};
         aspects_to_list(missing & -missing, &names);
-        return (struct gap){xprintf("the evidence holds no record of %s", names.data), "record the command with ks-run"};
+        return (struct gap){xprintf("the evidence holds no record of %s", names.data),
+                            "record the command with ks-run"};
     }
     if (aspects && model->run && !model->end)
         return (struct gap){xstrdup("the recording has no end"), "get a whole copy, or record again"};
@@ -142,7 +150,9 @@ struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_o
 
 struct figures model_figures(const struct model *model)
 {
-    struct figures figures = {model->end ? (uint64_t)model->end->end.duration : 0, model->samples.count * (uint64_t)model->samples.period, model->memory.least_peak};
+    struct figures figures = {model->end ? (uint64_t)model->end->end.duration : 0,
+                              model->samples.count * (uint64_t)model->samples.period,
+                              model->memory.least_peak};
     place_each(place, &model->files)
         figures.read += place->bytes_read;
     vec_each(file, &model->files.all)

@@ -20,8 +20,8 @@ struct model {
     struct event *altered;
     bool redacted;
     strings unmatched; /* regular expressions that the output did not match before it was redacted */
-    events gaps;     /* the first few of any kind, to show */
-    events verdicts; /* of the latest judgement in the evidence */
+    events gaps;       /* the first few of any kind, to show */
+    events verdicts;   /* of the latest judgement in the evidence */
     struct files files;
     struct commands commands;
     struct network network;
@@ -41,8 +41,10 @@ struct model *model_new(void);
 void model_observe(struct model *model, const struct event *event);
 /* With `dropped_only`, blind spots do not count: only events that were there and are missing. */
 struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_only);
-/* The comparison of a source with a path or an address; the other is "". With both "", that with all flows. */
-const struct event *model_comparison(const struct model *model, const char *source, const char *path, const char *address);
+/* The comparison of a source with a path or an address; the other is "". With both "", that with all flows.
+ */
+const struct event *model_comparison(const struct model *model, const char *source, const char *path,
+                                     const char *address);
 struct figures {
     uint64_t wall_time, cpu_time, peak_memory;
     uint64_t read, written; /* of files */

@@ -9,7 +9,8 @@ static struct peer *peer_at(struct network *network, const char *address)
     struct map_entry *entry = map_put(&network->peers, bytes_of(address));
     if (!entry->value) {
         struct peer *peer = entry->value = NEW(struct peer);
-        *peer = (struct peer){entry->key, .internet = address_parse(address, &(struct address){.port = 0}), .name = ""};
+        *peer = (struct peer){entry->key, .internet = address_parse(address, &(struct address){.port = 0}),
+                              .name = ""};
     }
     return entry->value;
 }
@@ -27,7 +28,9 @@ static void on_connect(struct network *network, const struct event *event)
     bool failed = connect->error && connect->error != EINPROGRESS && connect->error != EINTR;
     if (connect->error == EALREADY || connect->error == EISCONN || streq(connect->address, "netlink"))
         return;
-    if (streq(connect->protocol, "unix") ? failed || connect->inside || address_is_name_service(connect->address) : streq(connect->protocol, "udp"))
+    if (streq(connect->protocol, "unix")
+            ? failed || connect->inside || address_is_name_service(connect->address)
+            : streq(connect->protocol, "udp"))
         return;
     struct peer *peer = peer_at(network, connect->address);
     keep_first(&peer->contact, event);
@@ -110,7 +113,8 @@ const struct peer *network_uncaptured(const struct network *network)
 {
     map_each(entry, &network->peers) {
         const struct peer *peer = entry->value;
-        if (peer->written && !peer->flows && !starts_with(peer->address, "unix:") && !map_get(&network->locals, bytes_of(peer->address)))
+        if (peer->written && !peer->flows && !starts_with(peer->address, "unix:") &&
+            !map_get(&network->locals, bytes_of(peer->address)))
             return peer;
     }
     return NULL;

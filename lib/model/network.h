@@ -13,7 +13,7 @@ struct peer {
     uint64_t sent, received, acknowledged; /* as the packets show it */
     uint64_t retransmissions;
     bool incomplete, connectionless, internet;
-    bool own; /* the run itself listens there */
+    bool own;         /* the run itself listens there */
     const char *name; /* from DNS or TLS, or "" */
 };
 

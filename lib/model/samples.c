@@ -1,17 +1,24 @@
 #include "model/samples.h"
 
-/* Names are matched without regard to case. Hashing comes first, since it lives in cryptography's libraries. */
+/* Names are matched without regard to case. Hashing comes first, since it lives in cryptography's libraries.
+ */
 static const struct {
     enum work work;
     bool in_library;
     const char *parts; /* separated by spaces; a leading ^ ties one to the start */
 } signs[] = {
-    {WORK_HASHING, false, "sha1 sha256 sha512 sha3_ ^md5 blake2 blake3 keccak ^xxh crc32 crc64 adler32 evp_digest"},
-    {WORK_COMPRESSION, false, "deflate inflate ^zstd ^huf_ ^fse_ ^lzma ^lz4 ^bz2_ brotli snappy longest_match compress/"},
-    {WORK_CRYPTOGRAPHY, false, "^aes _aes chacha poly1305 ^gcm_ ghash evp_cipher evp_encrypt evp_decrypt ^rsa_ ^bn_ 25519 crypto/"},
+    {WORK_HASHING, false,
+     "sha1 sha256 sha512 sha3_ ^md5 blake2 blake3 keccak ^xxh crc32 crc64 adler32 evp_digest"},
+    {WORK_COMPRESSION, false,
+     "deflate inflate ^zstd ^huf_ ^fse_ ^lzma ^lz4 ^bz2_ brotli snappy longest_match compress/"},
+    {WORK_CRYPTOGRAPHY, false,
+     "^aes _aes chacha poly1305 ^gcm_ ghash evp_cipher evp_encrypt evp_decrypt ^rsa_ ^bn_ 25519 crypto/"},
     {WORK_HASHING, true, "^sha1sum ^sha256sum ^sha512sum ^md5sum ^b2sum ^libxxhash ^libmd."},
-    {WORK_COMPRESSION, true, "^libz. ^libzstd ^liblzma ^liblz4 ^libbz2 ^libbrotli ^libdeflate ^gzip ^pigz ^zstd ^xz ^bzip2 ^lz4 ^zip"},
-    {WORK_CRYPTOGRAPHY, true, "^libcrypto ^libssl ^libgcrypt ^libsodium ^libnettle ^libgnutls ^libmbedcrypto"},
+    {WORK_COMPRESSION, true,
+     "^libz. ^libzstd ^liblzma ^liblz4 ^libbz2 ^libbrotli ^libdeflate ^gzip ^pigz ^zstd ^xz ^bzip2 ^lz4 "
+     "^zip"},
+    {WORK_CRYPTOGRAPHY, true,
+     "^libcrypto ^libssl ^libgcrypt ^libsodium ^libnettle ^libgnutls ^libmbedcrypto"},
 };
 
 const char *work_name(enum work work)
@@ -40,7 +47,8 @@ static struct cost *charge(struct samples *samples, struct map *table, struct by
     if (!cost) {
         bool is_library = table == &samples->libraries;
         cost = entry->value = NEW(struct cost);
-        *cost = (struct cost){entry->key, is_library ? entry->key : strchr(entry->key, '\0') + 1, .work = classify(entry->key, is_library)};
+        *cost = (struct cost){entry->key, is_library ? entry->key : strchr(entry->key, '\0') + 1,
+                              .work = classify(entry->key, is_library)};
     }
     cost->self += innermost;
     cost->total += cost->last_sample != samples->count;

@@ -4,7 +4,14 @@
 #include "base/map.h"
 #include "stream/event.h"
 
-enum work { WORK_COMPRESSION, WORK_CRYPTOGRAPHY, WORK_HASHING, WORK_KERNEL, WORK_OTHER, WORK_COUNT };
+enum work {
+    WORK_COMPRESSION,
+    WORK_CRYPTOGRAPHY,
+    WORK_HASHING,
+    WORK_KERNEL,
+    WORK_OTHER,
+    WORK_COUNT
+};
 
 struct cost {
     const char *name, *library;
@@ -21,7 +28,8 @@ struct samples {
     struct map functions; /* struct cost, by name and library */
     struct map libraries; /* struct cost, by name */
     bool keep_stacks;
-    struct map stacks; /* a count, by a list: the command, then each function and its library, outermost first */
+    struct map
+        stacks; /* a count, by a list: the command, then each function and its library, outermost first */
     struct buf key;
 };
 

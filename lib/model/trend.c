@@ -46,6 +46,8 @@ struct trend_verdict trend_judge(const struct trend *trend)
     /* The first window is start-up. Steady growth puts a third of the rest in each pair of windows; a cache
      * that levels off puts next to none in the last. */
     int64_t growth = floors[7] - floors[1];
-    bool steady = floors[5] - floors[3] >= growth / 10 && floors[7] - floors[5] >= growth / 8 && trend->floors[count - 1] * KIB > floors[6];
-    return (struct trend_verdict){steady && growth >= LEAST_GROWTH, (uint64_t)floors[1], (uint64_t)floors[4], (uint64_t)floors[7]};
+    bool steady = floors[5] - floors[3] >= growth / 10 && floors[7] - floors[5] >= growth / 8 &&
+                  trend->floors[count - 1] * KIB > floors[6];
+    return (struct trend_verdict){steady && growth >= LEAST_GROWTH, (uint64_t)floors[1], (uint64_t)floors[4],
+                                  (uint64_t)floors[7]};
 }

@@ -18,7 +18,10 @@
 #define LINGER SECOND
 #define DRAIN_PATIENCE (2 * SECOND)
 
-enum { OURS, THEIRS };
+enum {
+    OURS,
+    THEIRS
+};
 
 struct flow_key {
     struct address ends[2];
@@ -67,7 +70,8 @@ static void learn_names(struct flows *flows, const struct flow *flow, struct byt
 {
     CLEANUP(buf) struct buf name = {0};
     CLEANUP(buf) struct buf addresses = {0};
-    if (flow->key.protocol == IPPROTO_TCP && message.size > 2 && (size_t)((uint8_t)message.data[0] << 8 | (uint8_t)message.data[1]) == message.size - 2)
+    if (flow->key.protocol == IPPROTO_TCP && message.size > 2 &&
+        (size_t)((uint8_t)message.data[0] << 8 | (uint8_t)message.data[1]) == message.size - 2)
         message = (struct bytes){message.data + 2, message.size - 2};
     if (!dns_parse_answer(message, &name, &addresses))
         return;
@@ -75,7 +79,8 @@ static void learn_names(struct flows *flows, const struct flow *flow, struct byt
         map_cleanup(&flows->names);
     list_each(address, buf_bytes(&addresses))
         replace_string((char **)&map_put(&flows->names, bytes_of(address))->value, xstrdup(buf_text(&name)));
-    emit(flows, &(struct event){EVENT_DNS, flow->pid, .time = flows->now, .dns = {name.data, buf_bytes(&addresses)}});
+    emit(flows, &(struct event){EVENT_DNS, flow->pid, .time = flows->now,
+                                .dns = {name.data, buf_bytes(&addresses)}});
 }
 
 static void on_payload(void *context, struct bytes data, size_t length)
@@ -88,10 +93,13 @@ static void on_payload(void *context, struct bytes data, size_t length)
         flows->options.tap->data(flows->options.tap, &flow->halves[arrival->side].tapped, data);
     if (!flows->sink)
         return;
-    if (from_client && flow->opening.size < OPENING_SIZE && (!flow->opening.size || stream_is_encrypted(buf_bytes(&flow->opening))))
-        buf_add(&flow->opening, data.data, MIN(data.size, stream_is_encrypted(data) || flow->opening.size ? OPENING_SIZE : 1));
+    if (from_client && flow->opening.size < OPENING_SIZE &&
+        (!flow->opening.size || stream_is_encrypted(buf_bytes(&flow->opening))))
+        buf_add(&flow->opening, data.data,
+                MIN(data.size, stream_is_encrypted(data) || flow->opening.size ? OPENING_SIZE : 1));
     /* A hello can also come later, after STARTTLS or a proxy's CONNECT. */
-    flow->encrypted |= flow->key.protocol == IPPROTO_TCP && stream_is_encrypted(data) && flow->halves[arrival->side].stream.delivered - length < OPENING_SIZE;
+    flow->encrypted |= flow->key.protocol == IPPROTO_TCP && stream_is_encrypted(data) &&
+                       flow->halves[arrival->side].stream.delivered - length < OPENING_SIZE;
     if (flow->key.ends[arrival->side].port == DNS_PORT)
         learn_names(flows, flow, data);
     flow->turns += arrival->side == OURS && flow->peer_spoke_last;
@@ -122,19 +130,34 @@ static void close_flow(struct flows *flows, struct flow *flow)
     const struct reassembly *sent = &flow->halves[OURS].stream, *received = &flow->halves[THEIRS].stream;
     for (int side = OURS; side <= THEIRS; side++) {
         struct half *half = &flow->halves[side];
-        reassembly_finish(&half->stream, &(struct delivery){on_payload, &(struct arrival){flows, flow, side}, &flows->held});
+        reassembly_finish(&half->stream,
+                          &(struct delivery){on_payload, &(struct arrival){flows, flow, side}, &flows->held});
         if (flows->options.tap && (half->tapped || half->stream.incomplete))
-            flows->options.tap->end(flows->options.tap, half->tapped, &(struct stream_end){flow->key.ends[THEIRS], side == OURS, half->stream.incomplete, half->stream.acknowledged});
+            flows->options.tap->end(flows->options.tap, half->tapped,
+                                    &(struct stream_end){flow->key.ends[THEIRS], side == OURS,
+                                                         half->stream.incomplete, half->stream.acknowledged});
     }
     repeats_end_message(&flows->repeats, &flow->sending);
     tls_server_name(buf_bytes(&flow->opening), &server_name);
-    struct address_text local = show_address(flow->key.ends[OURS]), peer = show_address(flow->key.ends[THEIRS]);
+    struct address_text local = show_address(flow->key.ends[OURS]),
+                        peer = show_address(flow->key.ends[THEIRS]);
     struct event event = {EVENT_FLOW, flow->pid, .time = flows->now};
-    event.flow = (struct flow_fields){
-        protocol_name((uint8_t)flow->key.protocol), local.text, peer.text, sent->highest, received->highest, sent->acknowledged,
-        sent->retransmissions + received->retransmissions, flow->packets, flow->began, outcome_of(flow),
-        map_get(&flows->names, bytes_of(show_ip(flow->key.ends[THEIRS]).text)), buf_text(&server_name), flow->encrypted,
-        flow->accepted, sent->incomplete || received->incomplete, flow->turns};
+    event.flow = (struct flow_fields){protocol_name((uint8_t)flow->key.protocol),
+                                      local.text,
+                                      peer.text,
+                                      sent->highest,
+                                      received->highest,
+                                      sent->acknowledged,
+                                      sent->retransmissions + received->retransmissions,
+                                      flow->packets,
+                                      flow->began,
+                                      outcome_of(flow),
+                                      map_get(&flows->names, bytes_of(show_ip(flow->key.ends[THEIRS]).text)),
+                                      buf_text(&server_name),
+                                      flow->encrypted,
+                                      flow->accepted,
+                                      sent->incomplete || received->incomplete,
+                                      flow->turns};
     emit(flows, &event);
     map_remove(&flows->open, KEY(flow->key));
     buf_cleanup(&flow->opening);
@@ -167,11 +190,13 @@ static void sweep(struct flows *flows, size_t at_least)
 
 static struct flow *find_flow(struct flows *flows, const struct packet *packet, int *side)
 {
-    struct flow_key keys[2] = {{{packet->source, packet->destination}, packet->protocol}, {{packet->destination, packet->source}, packet->protocol}};
+    struct flow_key keys[2] = {{{packet->source, packet->destination}, packet->protocol},
+                               {{packet->destination, packet->source}, packet->protocol}};
     bool opens = (packet->flags & (TCP_SYN | TCP_ACK)) == TCP_SYN;
     for (*side = OURS; *side <= THEIRS; ++*side) {
         struct flow *flow = map_get(&flows->open, KEY(keys[*side]));
-        if (flow && !(opens && (is_over(flow) || flow->halves[*side].stream.first_sequence != packet->sequence + 1)))
+        if (flow &&
+            !(opens && (is_over(flow) || flow->halves[*side].stream.first_sequence != packet->sequence + 1)))
             return flow;
         if (flow) /* the same ports are used again */
             close_flow(flows, flow);
@@ -189,11 +214,14 @@ static void emit_packet(struct flows *flows, const struct packet *packet)
     for (int bit = 0; bit < 5; bit++)
         if (packet->flags & 1 << bit)
             *end++ = "FSRP."[bit];
-    struct address_text source = show_address(packet->source), destination = show_address(packet->destination);
-    struct bytes kept = {packet->data.data, flows->options.keep_payload ? packet->data.size : packet->header_size};
+    struct address_text source = show_address(packet->source),
+                        destination = show_address(packet->destination);
+    struct bytes kept = {packet->data.data,
+                         flows->options.keep_payload ? packet->data.size : packet->header_size};
     emit(flows, &(struct event){EVENT_PACKET, packet->pid, .time = packet->time,
-                                .packet = {protocol_name(packet->protocol), source.text, destination.text, packet->payload_length,
-                                           flags, packet->length, kept, packet->incoming, packet->command}});
+                                .packet = {protocol_name(packet->protocol), source.text, destination.text,
+                                           packet->payload_length, flags, packet->length, kept,
+                                           packet->incoming, packet->command}});
 }
 
 int flows_add(struct flows *flows, struct packet *packet)
@@ -234,7 +262,8 @@ bool flows_are_draining(const struct flows *flows, int64_t now)
     map_each(entry, &flows->open) {
         const struct flow *flow = entry->value;
         const struct half *ours = &flow->halves[OURS];
-        bool done = flow->reset || !flow->halves[THEIRS].stream.started || (ours->finished && ours->stream.acknowledged >= ours->stream.highest);
+        bool done = flow->reset || !flow->halves[THEIRS].stream.started ||
+                    (ours->finished && ours->stream.acknowledged >= ours->stream.highest);
         if (flow->key.protocol == IPPROTO_TCP && !done && now - flow->last < DRAIN_PATIENCE)
             return true;
     }
@@ -245,10 +274,14 @@ int flows_finish(struct flows *flows)
 {
     sweep(flows, SIZE_MAX);
     if (flows->sink && flows->malformed && !flows->failed) {
-        CLEANUP(heap) char *reason = xprintf("%" PRIu64 " packet%s malformed or cut short", flows->malformed, flows->malformed == 1 ? " was" : "s were");
-        flows->failed = sink_blind(flows->sink, (struct blind_spot){flows->now, 0, ASPECT_PACKETS, reason}) < 0;
+        CLEANUP(heap)
+        char *reason = xprintf("%" PRIu64 " packet%s malformed or cut short", flows->malformed,
+                               flows->malformed == 1 ? " was" : "s were");
+        flows->failed =
+            sink_blind(flows->sink, (struct blind_spot){flows->now, 0, ASPECT_PACKETS, reason}) < 0;
     }
-    return flows->failed || (flows->sink && repeats_report(&flows->repeats, flows->now, flows->sink) < 0) ? -1 : 0;
+    return flows->failed || (flows->sink && repeats_report(&flows->repeats, flows->now, flows->sink) < 0) ? -1
+                                                                                                          : 0;
 }
 
 struct flows *flows_new(const struct flows_options *options, struct sink *sink)

@@ -11,7 +11,8 @@ struct stream_end {
     uint64_t acknowledged;
 };
 
-/* Gets the payloads. `*stream` is the tap's own, NULL at first. Datagrams follow one another as a stream does. */
+/* Gets the payloads. `*stream` is the tap's own, NULL at first. Datagrams follow one another as a stream
+ * does. */
 struct flow_tap {
     void (*data)(struct flow_tap *tap, void **stream, struct bytes data);
     void (*end)(struct flow_tap *tap, void *stream, const struct stream_end *end);

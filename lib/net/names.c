@@ -4,8 +4,16 @@
 
 #include "net/packet.h"
 
-enum { DNS_A = 1, DNS_AAAA = 28, DNS_NAME_LIMIT = 255 };
-enum { TLS_HANDSHAKE = 22, TLS_CLIENT_HELLO = 1, TLS_SERVER_NAME = 0 };
+enum {
+    DNS_A = 1,
+    DNS_AAAA = 28,
+    DNS_NAME_LIMIT = 255
+};
+enum {
+    TLS_HANDSHAKE = 22,
+    TLS_CLIENT_HELLO = 1,
+    TLS_SERVER_NAME = 0
+};
 
 static void add_lower(struct buf *out, struct bytes text)
 {
@@ -33,7 +41,8 @@ static void take_name(struct wire_reader *reader, struct buf *name)
 bool dns_parse_answer(struct bytes message, struct buf *name, struct buf *addresses)
 {
     struct wire_reader reader = {message};
-    uint32_t flags = wire_number(&reader, 4) & 0xffff, questions = wire_number(&reader, 2), answers = wire_number(&reader, 2);
+    uint32_t flags = wire_number(&reader, 4) & 0xffff, questions = wire_number(&reader, 2),
+             answers = wire_number(&reader, 2);
     if ((flags & 0xf80f) != 0x8000 || questions != 1) /* a response to a plain query, without an error */
         return false;
     wire_take(&reader, 4);
@@ -52,7 +61,8 @@ bool dns_parse_answer(struct bytes message, struct buf *name, struct buf *addres
 
 static bool is_tls_hello(struct bytes start)
 {
-    return start.size >= 6 && start.data[0] == TLS_HANDSHAKE && start.data[1] == 3 && (uint8_t)start.data[2] <= 4 &&
+    return start.size >= 6 && start.data[0] == TLS_HANDSHAKE && start.data[1] == 3 &&
+           (uint8_t)start.data[2] <= 4 &&
            (start.data[5] == TLS_CLIENT_HELLO || start.data[5] == TLS_CLIENT_HELLO + 1);
 }
 
@@ -66,7 +76,7 @@ void tls_server_name(struct bytes start, struct buf *name)
     struct wire_reader hello = {start};
     if (!is_tls_hello(start) || start.data[5] != TLS_CLIENT_HELLO)
         return;
-    wire_take(&hello, 5 + 4 + 2 + 32); /* record header, handshake header, version, random */
+    wire_take(&hello, 5 + 4 + 2 + 32);         /* record header, handshake header, version, random */
     wire_take(&hello, wire_number(&hello, 1)); /* session */
     wire_take(&hello, wire_number(&hello, 2)); /* ciphers */
     wire_take(&hello, wire_number(&hello, 1)); /* compression methods */

@@ -52,7 +52,8 @@ static size_t parse_ipv6(struct packet *packet, struct wire_reader *reader)
     *next = (uint8_t)(wire_number(reader, 2) >> 8);
     take_addresses(packet, reader, AF_INET6, 16);
     while (!reader->failed && !packet->fragment &&
-           (*next == IPPROTO_HOPOPTS || *next == IPPROTO_ROUTING || *next == IPPROTO_DSTOPTS || *next == IPPROTO_FRAGMENT)) {
+           (*next == IPPROTO_HOPOPTS || *next == IPPROTO_ROUTING || *next == IPPROTO_DSTOPTS ||
+            *next == IPPROTO_FRAGMENT)) {
         packet->fragment = *next == IPPROTO_FRAGMENT;
         *next = (uint8_t)wire_number(reader, 1);
         wire_take(reader, (size_t)wire_number(reader, 1) * 8 + 6);

@@ -4,14 +4,20 @@
 #include "base/address.h"
 #include "base/buf.h"
 
-enum { TCP_FIN = 1, TCP_SYN = 2, TCP_RST = 4, TCP_PSH = 8, TCP_ACK = 16 };
+enum {
+    TCP_FIN = 1,
+    TCP_SYN = 2,
+    TCP_RST = 4,
+    TCP_PSH = 8,
+    TCP_ACK = 16
+};
 
 struct packet {
     int64_t time;
     uint32_t pid;
     bool incoming;
-    struct bytes data; /* what was captured of it */
-    size_t length;     /* of the whole */
+    struct bytes data;   /* what was captured of it */
+    size_t length;       /* of the whole */
     const char *command; /* may be NULL */
 
     /* Filled in by packet_parse(). */

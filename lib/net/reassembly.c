@@ -9,10 +9,12 @@
 /* Sequence numbers wrap, so an offset is the one nearest to where the stream is. */
 static int64_t offset_of(const struct reassembly *stream, uint32_t sequence)
 {
-    return (int64_t)stream->highest + (int32_t)(sequence - stream->first_sequence - (uint32_t)stream->highest);
+    return (int64_t)stream->highest +
+           (int32_t)(sequence - stream->first_sequence - (uint32_t)stream->highest);
 }
 
-static void deliver(struct reassembly *stream, uint64_t offset, struct bytes data, size_t length, const struct delivery *delivery)
+static void deliver(struct reassembly *stream, uint64_t offset, struct bytes data, size_t length,
+                    const struct delivery *delivery)
 {
     if (offset > stream->delivered) {
         stream->incomplete = true;
@@ -24,7 +26,8 @@ static void deliver(struct reassembly *stream, uint64_t offset, struct bytes dat
         return;
     stream->incomplete |= data.size < length;
     stream->delivered += length - old;
-    delivery->consume(delivery->context, (struct bytes){data.data + old_data, data.size - old_data}, length - old);
+    delivery->consume(delivery->context, (struct bytes){data.data + old_data, data.size - old_data},
+                      length - old);
 }
 
 static void deliver_first_early(struct reassembly *stream, const struct delivery *delivery)
@@ -37,9 +40,11 @@ static void deliver_first_early(struct reassembly *stream, const struct delivery
 }
 
 /* Returns how many segments it had to pass. */
-static size_t hold(struct reassembly *stream, uint64_t offset, const struct packet *packet, const struct delivery *delivery)
+static size_t hold(struct reassembly *stream, uint64_t offset, const struct packet *packet,
+                   const struct delivery *delivery)
 {
-    struct early_segment **place = &stream->early, *segment = xrealloc(NULL, sizeof(*segment) + packet->payload.size, 1);
+    struct early_segment **place = &stream->early,
+                         *segment = xrealloc(NULL, sizeof(*segment) + packet->payload.size, 1);
     size_t passed = 0;
     for (; *place && (*place)->offset <= offset; passed++)
         place = &(*place)->next;
@@ -73,7 +78,8 @@ void reassembly_add(struct reassembly *stream, const struct packet *packet, cons
     else
         deliver(stream, (uint64_t)offset, packet->payload, packet->payload_length, delivery);
     /* What the peer has acknowledged will not be sent again: it was our capture that missed it. */
-    while (stream->early && (stream->early->offset <= MAX(stream->delivered, stream->acknowledged) || crowded || *delivery->held > HELD_LIMIT))
+    while (stream->early && (stream->early->offset <= MAX(stream->delivered, stream->acknowledged) ||
+                             crowded || *delivery->held > HELD_LIMIT))
         deliver_first_early(stream, delivery);
 }
 

@@ -83,9 +83,11 @@ void repeats_add(struct repeats *repeats, struct sending *sending, struct bytes 
 {
     static uint64_t gear[256];
     for (uint64_t i = 0; !gear[255]; i++)
-        gear[i] = (uint64_t)hash_bytes_stable(KEY(i)) << 32 | hash_bytes_stable((struct bytes){(const char *)&i, 7});
+        gear[i] = (uint64_t)hash_bytes_stable(KEY(i)) << 32 |
+                  hash_bytes_stable((struct bytes){(const char *)&i, 7});
     if (data.size && sending->message_size + data.size <= MESSAGE_LIMIT)
-        sending->message_sum = (uint32_t)crc32(sending->message_sum, (const Bytef *)data.data, (uInt)data.size);
+        sending->message_sum =
+            (uint32_t)crc32(sending->message_sum, (const Bytef *)data.data, (uInt)data.size);
     sending->message_size += data.size;
     uint64_t window = sending->window, size = sending->chunk_size;
     for (size_t i = 0; i < data.size; i++) {
@@ -105,13 +107,17 @@ void repeats_end_message(struct repeats *repeats, struct sending *sending)
     /* A long message is told by its end and its length, which also serves for one without any boundary. */
     bool is_short = sending->message_size <= MESSAGE_LIMIT;
     if (sending->message_size && (is_short || sending->chunk_size == sending->message_size))
-        count_message(repeats, sending, (struct key){NULL, is_short ? sending->message_sum : sending->window, sending->message_size});
+        count_message(
+            repeats, sending,
+            (struct key){NULL, is_short ? sending->message_sum : sending->window, sending->message_size});
     *sending = (struct sending){sending->peer, sending->flow};
 }
 
 void repeats_add_unanswered(struct repeats *repeats, const struct sending *sending, struct bytes data)
 {
-    count_message(repeats, sending, (struct key){NULL, crc32(0, (const Bytef *)data.data, (uInt)data.size), data.size, sending->flow});
+    count_message(
+        repeats, sending,
+        (struct key){NULL, crc32(0, (const Bytef *)data.data, (uInt)data.size), data.size, sending->flow});
 }
 
 static int by_count(const void *a, const void *b)
@@ -135,7 +141,8 @@ int repeats_report(struct repeats *repeats, int64_t time, struct sink *sink)
                 peer->most = MAX(peer->most, peer->chunks.at[i]->count);
         free(TAKE(peer->chunks.at));
         struct address_text address = show_address(*(const struct address *)entry->key);
-        if (peer->most > 1 && sink_emit(sink, &(struct event){EVENT_REPEATS, .time = time, .repeats = {address.text, peer->most - 1}}) < 0)
+        if (peer->most > 1 && sink_emit(sink, &(struct event){EVENT_REPEATS, .time = time,
+                                                              .repeats = {address.text, peer->most - 1}}) < 0)
             return -1;
     }
     return 0;

@@ -1,6 +1,7 @@
 /*
- * Counts how often each peer is sent the same payload, in bounded memory. A small payload is recognised whole.
- * A large one is recognised by chunks cut where its content says, so a changing header does not hide it.
+ * Counts how often each peer is sent the same payload, in bounded memory. A small payload is recognised
+ * whole. A large one is recognised by chunks cut where its content says, so a changing header does not hide
+ * it.
  */
 #pragma once
 

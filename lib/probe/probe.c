@@ -17,7 +17,8 @@ int probe_fail(int error)
     if (geteuid() != 0 && (error == -EPERM || error == -EACCES))
         return fail("eBPF needs privileges; run this with sudo (the command itself still runs as you)");
     if (error == -EPERM)
-        return fail("the kernel refuses eBPF; in a container, run it with --privileged or with CAP_BPF and CAP_PERFMON");
+        return fail("the kernel refuses eBPF; in a container, run it with --privileged or with CAP_BPF and "
+                    "CAP_PERFMON");
     if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
         return fail("this kernel has no type information; it needs CONFIG_DEBUG_INFO_BTF, and /sys mounted");
     return fail("cannot load the eBPF programs: %s; they need Linux 5.15 or later, and KS_DEBUG=1 shows more",
@@ -40,7 +41,8 @@ int probe_iterate(struct bpf_program *program)
     CLEANUP(fd) int fd = bpf_iter_create(bpf_link__fd(link));
     ssize_t count = -1;
     /* The kernel pauses with EAGAIN after every million objects. */
-    for (char nothing[8]; fd >= 0 && ((count = read(fd, nothing, sizeof(nothing))) > 0 || (count && errno == EAGAIN));)
+    for (char nothing[8];
+         fd >= 0 && ((count = read(fd, nothing, sizeof(nothing))) > 0 || (count && errno == EAGAIN));)
         ;
     int error = -errno;
     bpf_link__destroy(link);

@@ -15,6 +15,8 @@
 #include "symbols/unwind.h"
 
 #define FRAME_LIMIT 256
+/* Other events wait this long for samples whose symbols are being loaded; later ones come out of order. */
+#define LAG_LIMIT SECOND
 /* A binary is opened this soon after it is mapped, which is how one that is then deleted keeps its names. */
 #define READ_INTERVAL_MS 10
 
@@ -32,6 +34,7 @@ struct profiler {
     pthread_t thread;
     bool running;
     atomic_bool stopping;
+    _Atomic int64_t reached;
     struct binaries binaries;
     struct map spaces; /* by pid */
     struct map unreadable;
@@ -73,10 +76,13 @@ static void free_space(void *space)
 
 static void add_mapping(struct profiler *profiler, uint32_t pid, const struct mapping *mapping)
 {
-    CLEANUP(heap) char *link = xprintf("/proc/%u/map_files/%llx-%llx", pid, (unsigned long long)mapping->start, (unsigned long long)mapping->end);
+    CLEANUP(heap)
+    char *link = xprintf("/proc/%u/map_files/%llx-%llx", pid, (unsigned long long)mapping->start,
+                         (unsigned long long)mapping->end);
     struct region region = {mapping->start, mapping->end, mapping->offset};
     if (mapping->inode || streq(mapping->path, "[vdso]"))
-        region.binary = binaries_get(&profiler->binaries, &(struct binary_id){mapping->path, mapping->device, mapping->inode, link});
+        region.binary = binaries_get(
+            &profiler->binaries, &(struct binary_id){mapping->path, mapping->device, mapping->inode, link});
     regions_add(&space_of(profiler, pid)->map, region);
 }
 
@@ -93,20 +99,25 @@ static void add_kernel_frames(struct profiler *profiler, const uint64_t *address
             continue;
         if (!profiler->kernel_names)
             symbol_table_load_kernel(&profiler->kernel, &profiler->kernel_names);
-        add_frame(profiler, symbol_table_find(&profiler->kernel, addresses[i] - (i > 1)) ?: "[kernel]", "[kernel]");
+        add_frame(profiler, symbol_table_find(&profiler->kernel, addresses[i] - (i > 1)) ?: "[kernel]",
+                  "[kernel]");
     }
 }
 
-static void report_unreadable(struct profiler *profiler, const struct event *sample, const struct binary *binary)
+static void report_unreadable(struct profiler *profiler, const struct event *sample,
+                              const struct binary *binary)
 {
     bool *reported = map_make(&profiler->unreadable, bytes_of(binary_path(binary)), sizeof(bool));
-    CLEANUP(heap) char *reason = *reported ? NULL : xprintf("%s was gone before its symbols could be read", binary_path(binary));
+    CLEANUP(heap)
+    char *reason =
+        *reported ? NULL : xprintf("%s was gone before its symbols could be read", binary_path(binary));
     if (reason)
         sink_blind(profiler->sink, (struct blind_spot){sample->time, sample->pid, ASPECT_SAMPLES, reason});
     *reported = true;
 }
 
-/* `words` holds the ABI, the registers, the size of the stack's copy, the copy, and how much of it is real. */
+/* `words` holds the ABI, the registers, the size of the stack's copy, the copy, and how much of it is real.
+ */
 static void add_user_frames(struct profiler *profiler, const struct event *sample, const uint64_t *words)
 {
     struct snapshot snapshot = {0};
@@ -119,9 +130,11 @@ static void add_user_frames(struct profiler *profiler, const struct event *sampl
     snapshot.stack_start = snapshot.registers[REGISTER_SP];
     if (*words)
         snapshot.stack = (struct bytes){(const char *)(words + 1), words[1 + *words / sizeof(*words)]};
-    size_t count = unwind(&space_of(profiler, sample->pid)->map, &snapshot, frames, abi == PERF_SAMPLE_REGS_ABI_64 ? FRAME_LIMIT : 1);
+    size_t count = unwind(&space_of(profiler, sample->pid)->map, &snapshot, frames,
+                          abi == PERF_SAMPLE_REGS_ABI_64 ? FRAME_LIMIT : 1);
     for (const struct frame *frame = frames; frame < frames + count; frame++) {
-        add_frame(profiler, frame->function, frame->binary ? path_basename(binary_path(frame->binary)) : "[unknown]");
+        add_frame(profiler, frame->function,
+                  frame->binary ? path_basename(binary_path(frame->binary)) : "[unknown]");
         if (frame->binary && !binary_is_readable(frame->binary))
             report_unreadable(profiler, sample, frame->binary);
     }
@@ -130,14 +143,16 @@ static void add_user_frames(struct profiler *profiler, const struct event *sampl
 static void on_sample(struct profiler *profiler, const uint64_t *words, int64_t time)
 {
     const struct name_record *ids = (const void *)words;
-    struct event event = {EVENT_SAMPLE, ids->pid, ids->tid == ids->pid ? 0 : ids->tid, .time = time + host_clock_offset()};
+    struct event event = {EVENT_SAMPLE, ids->pid, ids->tid == ids->pid ? 0 : ids->tid,
+                          .time = time + host_clock_offset()};
     if (ids->pid == UINT32_MAX) /* a process in the last steps of its exit */
         event.pid = event.tid = 0;
     profiler->stack.size = profiler->libraries.size = 0;
     add_kernel_frames(profiler, words + 3, words[2]);
     add_user_frames(profiler, &event, words + 3 + words[2]);
     const struct space *space = map_get(&profiler->spaces, KEY(event.pid));
-    event.sample = (struct sample_fields){space ? space->name : "", profiler->period, buf_bytes(&profiler->stack), buf_bytes(&profiler->libraries)};
+    event.sample = (struct sample_fields){space ? space->name : "", profiler->period,
+                                          buf_bytes(&profiler->stack), buf_bytes(&profiler->libraries)};
     if (profiler->stack.size)
         sink_emit(profiler->sink, &event);
 }
@@ -165,8 +180,10 @@ static void on_record(void *context, const struct perf_event_header *record, int
         on_sample(profiler, body, time);
     } else if (record->type == PERF_RECORD_MMAP2) {
         const struct mmap_record *mapped = body;
-        add_mapping(profiler, mapped->pid, &(struct mapping){mapped->address, mapped->address + mapped->size, mapped->offset,
-                                                             (uint64_t)mapped->major << 20 | mapped->minor, mapped->inode, .path = (char *)mapped->path});
+        add_mapping(profiler, mapped->pid,
+                    &(struct mapping){mapped->address, mapped->address + mapped->size, mapped->offset,
+                                      (uint64_t)mapped->major << 20 | mapped->minor, mapped->inode,
+                                      .path = (char *)mapped->path});
     } else if (record->type == PERF_RECORD_COMM) {
         const struct name_record *named = body;
         struct space *space = space_of(profiler, named->pid);
@@ -188,7 +205,9 @@ static void *read_until_stopped(void *context)
     setpriority(PRIO_PROCESS, (id_t)gettid(), -10);
     while (!profiler->stopping) {
         rings_wait(profiler->rings, READ_INTERVAL_MS);
-        rings_read(profiler->rings, host_monotonic(), on_record, profiler);
+        int64_t now = host_monotonic();
+        rings_read(profiler->rings, now, on_record, profiler);
+        profiler->reached = now + host_clock_offset();
     }
     rings_read(profiler->rings, INT64_MAX, on_record, profiler);
     return NULL;
@@ -203,7 +222,8 @@ static void learn_running(struct profiler *profiler, const struct scope *scope)
         CLEANUP(buf) struct buf status = {0};
         struct space *space = space_of(profiler, (uint32_t)*pid);
         if (process_read(*pid, "status", &status) == 0 && starts_with(buf_text(&status), "Name:\t"))
-            snprintf(space->name, sizeof(space->name), "%.*s", (int)strcspn(status.data + 6, "\n"), status.data + 6);
+            snprintf(space->name, sizeof(space->name), "%.*s", (int)strcspn(status.data + 6, "\n"),
+                     status.data + 6);
         space->threads = process_figure(buf_text(&status), "\nThreads:");
         process_mappings(*pid, &all);
         vec_each(mapping, &all)
@@ -214,7 +234,7 @@ static void learn_running(struct profiler *profiler, const struct scope *scope)
 
 static int64_t drain(struct collector *collector)
 {
-    return host_now();
+    return MAX(CONTAINER_OF(collector, struct profiler, collector)->reached, host_now() - LAG_LIMIT);
 }
 
 static void finish(struct collector *collector)

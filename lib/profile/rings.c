@@ -43,7 +43,8 @@ static struct perf_event_attr attributes(int64_t period)
         .size = sizeof(struct perf_event_attr),
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = (uint64_t)period,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                       PERF_SAMPLE_STACK_USER,
         .sample_regs_user = REGISTER_MASK,
         .sample_stack_user = STACK_COPY,
         .exclude_callchain_user = 1,
@@ -78,7 +79,8 @@ static int map_ring(struct rings *rings, int fd)
 }
 
 /* On one CPU, all the events write to the ring of the first. */
-static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const pids *targets, int cpu, unsigned long flags)
+static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const pids *targets, int cpu,
+                       unsigned long flags)
 {
     int first = -1;
     vec_each(target, targets) {
@@ -90,9 +92,9 @@ static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const 
         if (fd < 0 && (errno == ENODEV || errno == ESRCH)) /* an offline CPU, or a thread that has ended */
             continue;
         if (fd < 0)
-            return errno == EACCES || errno == EPERM
-                       ? fail("sampling needs privileges; run this with sudo, or lower kernel.perf_event_paranoid")
-                       : fail_errno("cannot sample");
+            return errno == EACCES || errno == EPERM ? fail("sampling needs privileges; run this with sudo, "
+                                                            "or lower kernel.perf_event_paranoid")
+                                                     : fail_errno("cannot sample");
         vec_push(&rings->fds, (struct pollfd){fd, first < 0 ? POLLIN : 0});
         if (first >= 0)
             ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, first);
@@ -124,7 +126,9 @@ struct rings *rings_open(const struct scope *scope, int64_t period)
     if (scope->kind == SCOPE_HOST)
         return open_all(attr, &(pids){&(pid_t){-1}, 1}, 0);
     /* A timer for each CPU runs on across processes; one for each process never fires in a short one. */
-    if (scope->cgroup && ((rings = open_all(attr, &(pids){&(pid_t){scope->cgroup->fd}, 1}, PERF_FLAG_PID_CGROUP)) || scope->kind == SCOPE_CGROUP))
+    if (scope->cgroup &&
+        ((rings = open_all(attr, &(pids){&(pid_t){scope->cgroup->fd}, 1}, PERF_FLAG_PID_CGROUP)) ||
+         scope->kind == SCOPE_CGROUP))
         return rings;
     scope_members(scope, &members);
     vec_each(pid, &members) {
@@ -158,10 +162,13 @@ static int64_t next_time(const struct ring *ring)
     if (tail == __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
         return INT64_MAX;
     const struct perf_event_header *header = bytes_at(ring, tail);
-    return *(const int64_t *)bytes_at(ring, tail + (header->type == PERF_RECORD_SAMPLE ? 16 : header->size - 8U));
+    return *(const int64_t *)bytes_at(ring,
+                                      tail + (header->type == PERF_RECORD_SAMPLE ? 16 : header->size - 8U));
 }
 
-void rings_read(struct rings *rings, int64_t until, void (*take)(void *context, const struct perf_event_header *record, int64_t time), void *context)
+void rings_read(struct rings *rings, int64_t until,
+                void (*take)(void *context, const struct perf_event_header *record, int64_t time),
+                void *context)
 {
     for (;;) {
         struct ring *earliest = NULL;

@@ -11,7 +11,9 @@ struct rings *rings_open(const struct scope *scope, int64_t period);
 /* Waits until a ring is filling up, or the timeout. */
 void rings_wait(struct rings *rings, int milliseconds);
 /* Gives each record up to the monotonic time `until` to `take`, with its time. */
-void rings_read(struct rings *rings, int64_t until, void (*take)(void *context, const struct perf_event_header *record, int64_t time), void *context);
+void rings_read(struct rings *rings, int64_t until,
+                void (*take)(void *context, const struct perf_event_header *record, int64_t time),
+                void *context);
 void rings_disable(struct rings *rings);
 void rings_free(struct rings *rings);
 

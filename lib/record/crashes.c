@@ -16,10 +16,12 @@ void free_process(void *process)
     free(process);
 }
 
-void note_code(struct tracker *tracker, const struct call *call, const struct object *file, struct region region)
+void note_code(struct tracker *tracker, const struct call *call, const struct object *file,
+               struct region region)
 {
     if (file->path && *file->path == '/')
-        region.binary = binaries_get(&tracker->binaries, &(struct binary_id){file->path, file->device, file->inode});
+        region.binary =
+            binaries_get(&tracker->binaries, &(struct binary_id){file->path, file->device, file->inode});
     regions_add(&tracker_process(tracker, call->pid)->image.code, region);
 }
 
@@ -29,8 +31,10 @@ static void add_kernel_mappings(struct tracker *tracker, const struct image *ima
     struct code_segment code, loader_code;
     if (!image->program || !binary_code(image->program, &code))
         return;
-    regions_add(map, (struct region){image->code_start, image->code_start + code.size, code.offset, image->program});
-    struct binary *loader = code.interpreter ? binaries_get(&tracker->binaries, &(struct binary_id){code.interpreter}) : NULL;
+    regions_add(
+        map, (struct region){image->code_start, image->code_start + code.size, code.offset, image->program});
+    struct binary *loader =
+        code.interpreter ? binaries_get(&tracker->binaries, &(struct binary_id){code.interpreter}) : NULL;
     if (loader && binary_code(loader, &loader_code)) {
         uint64_t start = image->loader_base + loader_code.address;
         regions_add(map, (struct region){start, start + loader_code.size, loader_code.offset, loader});
@@ -47,7 +51,8 @@ void note_crash(struct tracker *tracker, const struct call *call, const struct s
     size_t count = unwind(&process->image.code, snapshot, frames, FRAME_LIMIT);
     for (const struct frame *frame = frames; frame < frames + count; frame++) {
         buf_item(&stack, frame->function);
-        buf_printf(&locations, "%s+0x%" PRIx64 "%c", frame->binary ? path_basename(binary_path(frame->binary)) : "", frame->address, '\0');
+        buf_printf(&locations, "%s+0x%" PRIx64 "%c",
+                   frame->binary ? path_basename(binary_path(frame->binary)) : "", frame->address, '\0');
     }
     struct event event = call_event(call, EVENT_CRASH);
     event.crash = (struct crash_fields){.stack = buf_bytes(&stack), .locations = buf_bytes(&locations)};

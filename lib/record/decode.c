@@ -13,7 +13,11 @@
 #endif
 
 /* struct file's f_mode. */
-enum { FMODE_READ = 1, FMODE_WRITE = 2, FMODE_CREATED = 1 << 20 };
+enum {
+    FMODE_READ = 1,
+    FMODE_WRITE = 2,
+    FMODE_CREATED = 1 << 20
+};
 
 struct decoder {
     struct tracker *tracker;
@@ -38,7 +42,8 @@ static void join_components(struct buf *path, struct bytes reversed)
 }
 
 /* Pipes, sockets and memory files, named as /proc names them. */
-static void name_rootless(struct buf *path, const struct file_facts *facts, const char *name, struct object *object)
+static void name_rootless(struct buf *path, const struct file_facts *facts, const char *name,
+                          struct object *object)
 {
     if (facts->magic == PIPEFS_MAGIC || facts->magic == SOCKFS_MAGIC) {
         buf_puts(path, facts->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[");
@@ -47,8 +52,8 @@ static void name_rootless(struct buf *path, const struct file_facts *facts, cons
         return;
     }
     /* A file on a disk that was opened by handle can be cut off from its directory. */
-    object->lost = facts->device >> 20 || (streq(name, "/") && facts->magic != NSFS_MAGIC && facts->mode & S_IFMT &&
-                                           facts->magic != PID_FS_MAGIC);
+    object->lost = facts->device >> 20 || (streq(name, "/") && facts->magic != NSFS_MAGIC &&
+                                           facts->mode & S_IFMT && facts->magic != PID_FS_MAGIC);
     object->kind = "anonymous";
     buf_printf(path, "%s%s", starts_with(name, "memfd:") ? "" : "anonymous:", name + (*name == '/'));
 }
@@ -94,9 +99,12 @@ static void unpack_socket(const struct socket_facts *facts, struct endpoint *end
     }
     if (!internet)
         return;
-    endpoint->protocol = facts->type == SOCK_STREAM ? "tcp" : facts->protocol == IPPROTO_UDP ? "udp" : "other";
+    endpoint->protocol = facts->type == SOCK_STREAM       ? "tcp"
+                         : facts->protocol == IPPROTO_UDP ? "udp"
+                                                          : "other";
     if (facts->local_port)
-        strcpy(endpoint->local, show_address(address_of(facts->family, facts->local, facts->local_port)).text);
+        strcpy(endpoint->local,
+               show_address(address_of(facts->family, facts->local, facts->local_port)).text);
     if (facts->peer_port)
         strcpy(endpoint->peer, show_address(address_of(facts->family, facts->peer, facts->peer_port)).text);
 }
@@ -136,7 +144,9 @@ static void take_exec(struct decoder *decoder, const struct record *record, cons
         buf_char(arguments, '\0');
     buf_text(arguments);
     forget_thread(decoder->tracker, record->process.old_tid);
-    report_exec(decoder->tracker, call, &(struct exec){buf_bytes(arguments), record->process.parent, record->process.scripted, cut, record->process.code_start, record->process.loader_base});
+    report_exec(decoder->tracker, call,
+                &(struct exec){buf_bytes(arguments), record->process.parent, record->process.scripted, cut,
+                               record->process.code_start, record->process.loader_base});
     free_arguments(arguments);
 }
 
@@ -168,7 +178,8 @@ static void take_process_record(struct decoder *decoder, const struct record *re
         report_fork(tracker, call, record->process.parent, record->process.shares_memory);
         break;
     case RECORD_ARGUMENTS:
-        buf_add(map_make(&decoder->arguments, KEY(call->tid), sizeof(struct buf)), call->blob.data, call->blob.size);
+        buf_add(map_make(&decoder->arguments, KEY(call->tid), sizeof(struct buf)), call->blob.data,
+                call->blob.size);
         break;
     case RECORD_EXEC:
         take_exec(decoder, record, call);
@@ -199,8 +210,12 @@ static void take_process_record(struct decoder *decoder, const struct record *re
 int64_t decoder_take(struct decoder *decoder, const struct record *record, size_t size)
 {
     struct tracker *tracker = decoder->tracker;
-    struct call call = {decoder->syscalls[record->rule], (int64_t)record->time + host_clock_offset(), record->pid, record->tid,
-                        .compat = record->rule >= FIRST_COMPAT_RULE, .resident = record->resident * decoder->page_size};
+    struct call call = {decoder->syscalls[record->rule],
+                        (int64_t)record->time + host_clock_offset(),
+                        record->pid,
+                        record->tid,
+                        .compat = record->rule >= FIRST_COMPAT_RULE,
+                        .resident = record->resident * decoder->page_size};
     struct run_totals run = record->run;
     run.last += (uint64_t)host_clock_offset();
     unpack_parts(decoder, record, size, &call);
@@ -221,8 +236,8 @@ int64_t decoder_take(struct decoder *decoder, const struct record *record, size_
         report_run_more(tracker, &call, &run);
         break;
     case RECORD_RACE:
-        tracker_blind(tracker, &call, call.syscall->rule.aspects, NULL, "another thread replaced a descriptor during %s",
-                      call.syscall->name);
+        tracker_blind(tracker, &call, call.syscall->rule.aspects, NULL,
+                      "another thread replaced a descriptor during %s", call.syscall->name);
         break;
     case RECORD_INHERITED:
         call.result = record->result;

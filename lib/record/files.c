@@ -14,10 +14,11 @@ static const char *spell_flags(struct buf *out, unsigned flags)
         unsigned bits;
         const char *name;
     } names[] = {
-        {O_CREAT, "|O_CREAT"},       {O_EXCL, "|O_EXCL"},           {O_NOCTTY, "|O_NOCTTY"},     {O_TRUNC, "|O_TRUNC"},
-        {O_APPEND, "|O_APPEND"},     {O_NONBLOCK, "|O_NONBLOCK"},   {O_SYNC, "|O_SYNC"},         {O_DSYNC, "|O_DSYNC"},
-        {O_DIRECT, "|O_DIRECT"},     {O_NOFOLLOW, "|O_NOFOLLOW"},   {O_NOATIME, "|O_NOATIME"},   {O_CLOEXEC, "|O_CLOEXEC"},
-        {O_PATH, "|O_PATH"},         {O_TMPFILE, "|O_TMPFILE"},     {O_DIRECTORY, "|O_DIRECTORY"},
+        {O_CREAT, "|O_CREAT"},       {O_EXCL, "|O_EXCL"},       {O_NOCTTY, "|O_NOCTTY"},
+        {O_TRUNC, "|O_TRUNC"},       {O_APPEND, "|O_APPEND"},   {O_NONBLOCK, "|O_NONBLOCK"},
+        {O_SYNC, "|O_SYNC"},         {O_DSYNC, "|O_DSYNC"},     {O_DIRECT, "|O_DIRECT"},
+        {O_NOFOLLOW, "|O_NOFOLLOW"}, {O_NOATIME, "|O_NOATIME"}, {O_CLOEXEC, "|O_CLOEXEC"},
+        {O_PATH, "|O_PATH"},         {O_TMPFILE, "|O_TMPFILE"}, {O_DIRECTORY, "|O_DIRECTORY"},
     };
     static const char *const modes[] = {"O_RDONLY", "O_WRONLY", "O_RDWR", "O_ACCMODE"};
     out->size = 0;
@@ -31,7 +32,8 @@ static const char *spell_flags(struct buf *out, unsigned flags)
     return buf_text(out);
 }
 
-static struct event opened_event(struct tracker *tracker, const struct call *call, unsigned flags, bool inherited)
+static struct event opened_event(struct tracker *tracker, const struct call *call, unsigned flags,
+                                 bool inherited)
 {
     const struct object *file = &call->operands[1].object;
     struct event event = call_event(call, EVENT_OPEN);
@@ -82,15 +84,18 @@ void report_open(struct tracker *tracker, const struct call *call)
         return;
     }
     /* Another thread closed it at once. Whatever was read or written meanwhile has events of its own. */
-    struct location asked = locate(tracker, call, 0, file->path ? LOCATE_UNRESOLVED : LOCATE_FOLLOW | LOCATE_IDENTIFY);
+    struct location asked =
+        locate(tracker, call, 0, file->path ? LOCATE_UNRESOLVED : LOCATE_FOLLOW | LOCATE_IDENTIFY);
     if (!file->path)
-        tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "a descriptor was closed before its open returned");
+        tracker_blind(tracker, call, call->syscall->rule.aspects, NULL,
+                      "a descriptor was closed before its open returned");
     struct event event = opened_event(tracker, call, flags, false);
     struct open_fields *open = &event.open;
     open->path = file->path ?: asked.path;
     open->unnamed = (flags & O_TMPFILE) == O_TMPFILE;
     open->created = file->created || open->unnamed;
-    open->truncated = flags & O_TRUNC && !(flags & O_PATH) && !open->created && file->path && streq(file->kind, "file");
+    open->truncated =
+        flags & O_TRUNC && !(flags & O_PATH) && !open->created && file->path && streq(file->kind, "file");
     if (!streq(asked.path, open->path) && !open->unnamed)
         open->requested = asked.path;
     if (file->created && *open->path == '/')
@@ -108,8 +113,9 @@ void report_close(struct tracker *tracker, const struct call *call)
 {
     const struct object *file = &call->operands[0].object;
     struct event event = call_event(call, EVENT_CLOSE);
-    event.close = (struct close_fields){file->path, (uint32_t)call->values[call->syscall->rule.operands[0].fd],
-                                        tracker_handle(tracker, file, false)};
+    event.close =
+        (struct close_fields){file->path, (uint32_t)call->values[call->syscall->rule.operands[0].fd],
+                              tracker_handle(tracker, file, false)};
     tracker_emit(tracker, &event);
 }
 
@@ -117,7 +123,8 @@ void report_close_range(struct tracker *tracker, const struct call *call)
 {
     bool later = call->values[3] & CLOSE_RANGE_CLOEXEC;
     struct event event = call_event(call, later ? EVENT_DESCRIPTOR : EVENT_CLOSE);
-    event.close = (struct close_fields){.fd = (uint32_t)call->values[1], .through = (uint32_t)call->values[2], .cloexec = later};
+    event.close = (struct close_fields){
+        .fd = (uint32_t)call->values[1], .through = (uint32_t)call->values[2], .cloexec = later};
     tracker_emit(tracker, &event);
 }
 
@@ -127,8 +134,11 @@ void report_descriptor(struct tracker *tracker, const struct call *call)
     uint32_t command = (uint32_t)call_value(call);
     bool only_flag = command == F_SETFD;
     struct event event = call_event(call, EVENT_DESCRIPTOR);
-    event.descriptor = (struct close_fields){file->path, only_flag ? (uint32_t)call->values[1] : (uint64_t)call->result, tracker_handle(tracker, file, false),
-                                             .cloexec = only_flag ? call->values[3] & FD_CLOEXEC : command == F_DUPFD_CLOEXEC || call_flags(call) & O_CLOEXEC};
+    event.descriptor = (struct close_fields){
+        file->path, only_flag ? (uint32_t)call->values[1] : (uint64_t)call->result,
+        tracker_handle(tracker, file, false),
+        .cloexec = only_flag ? call->values[3] & FD_CLOEXEC
+                             : command == F_DUPFD_CLOEXEC || call_flags(call) & O_CLOEXEC};
     tracker_emit(tracker, &event);
 }
 
@@ -166,8 +176,8 @@ void report_change(struct tracker *tracker, const struct call *call)
 {
     const struct syscall *syscall = call->syscall;
     struct event event = call_event(call, syscall->type);
-    bool names_entry = event.type == EVENT_UNLINK || event.type == EVENT_MKDIR || event.type == EVENT_SYMLINK ||
-                       event.type == EVENT_MKNOD;
+    bool names_entry = event.type == EVENT_UNLINK || event.type == EVENT_MKDIR ||
+                       event.type == EVENT_SYMLINK || event.type == EVENT_MKNOD;
     unsigned how = call_errno(call) || !syscall->rule.operands[0].fd ? 0 : LOCATE_RELIED_ON;
     if (!names_entry)
         how |= LOCATE_IDENTIFY | (call_flags(call) & AT_SYMLINK_NOFOLLOW ? 0 : LOCATE_FOLLOW);
@@ -178,7 +188,8 @@ void report_change(struct tracker *tracker, const struct call *call)
         .error = call_errno(call),
         .device = location.device,
         .inode = location.inode,
-        .call = event.type == EVENT_SYNC || !strstr(syscall->name, schemas[event.type].name) ? syscall->name : "",
+        .call =
+            event.type == EVENT_SYNC || !strstr(syscall->name, schemas[event.type].name) ? syscall->name : "",
         .kind = location.kind,
         .removed = location.removed,
     };
@@ -191,14 +202,18 @@ void report_move(struct tracker *tracker, const struct call *call)
     struct event event = call_event(call, call->syscall->type);
     bool linking = event.type == EVENT_LINK;
     unsigned how = call_errno(call) ? 0 : LOCATE_RELIED_ON;
-    unsigned source = !linking ? 0 : LOCATE_IDENTIFY | (call_flags(call) & AT_SYMLINK_FOLLOW ? LOCATE_FOLLOW : 0);
+    unsigned source =
+        !linking ? 0 : LOCATE_IDENTIFY | (call_flags(call) & AT_SYMLINK_FOLLOW ? LOCATE_FOLLOW : 0);
     struct location from = locate(tracker, call, 0, how | source), to = locate(tracker, call, 1, how);
-    event.rename = (struct rename_fields){from.path, to.path, from.requested, to.requested, call_errno(call),
-                                          !linking && call_flags(call) & RENAME_EXCHANGE, from.device, from.inode};
+    event.rename =
+        (struct rename_fields){from.path,    to.path,          from.requested,
+                               to.requested, call_errno(call), !linking && call_flags(call) & RENAME_EXCHANGE,
+                               from.device,  from.inode};
     event.rename.fresh = !event.rename.error && (linking || call_flags(call) & RENAME_NOREPLACE);
     if (!event.rename.error && *from.path == '/' && *to.path == '/')
         locate_check(tracker, call,
                      linking ? resolver_removed(tracker->resolver, call->time, to.path, true)
-                             : resolver_moved(tracker->resolver, call->time, from.path, to.path, event.rename.exchanged));
+                             : resolver_moved(tracker->resolver, call->time, from.path, to.path,
+                                              event.rename.exchanged));
     tracker_emit(tracker, &event);
 }

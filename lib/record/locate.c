@@ -5,7 +5,8 @@
 
 struct location locate_object(const struct object *object)
 {
-    return (struct location){object->path ?: "", "", object->kind, object->device, object->inode, object->removed};
+    return (struct location){object->path ?: "", "", object->kind, object->device, object->inode,
+                             object->removed};
 }
 
 static void identify(struct location *location)
@@ -56,8 +57,8 @@ struct location locate(struct tracker *tracker, const struct call *call, int ind
             identify(&location);
     }
     if (!certain && relied_on)
-        tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "the file that %s acted on could not be named",
-                      call->syscall->name);
+        tracker_blind(tracker, call, call->syscall->rule.aspects, NULL,
+                      "the file that %s acted on could not be named", call->syscall->name);
     return location;
 }
 

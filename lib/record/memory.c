@@ -7,14 +7,16 @@
 
 #define LATENT_LIMIT 4096
 
-static void report_shared(struct tracker *tracker, const struct call *call, uint64_t start, uint64_t size, bool writable)
+static void report_shared(struct tracker *tracker, const struct call *call, uint64_t start, uint64_t size,
+                          bool writable)
 {
     const struct object *file = &call->operands[0].object;
     struct event event = call_event(call, EVENT_MAP);
-    event.map = (struct truncate_fields){file->path, .device = file->device, .inode = file->inode, .size = size,
-                                         .kind = file->kind, .removed = file->removed};
+    event.map = (struct truncate_fields){file->path,   .device = file->device, .inode = file->inode,
+                                         .size = size, .kind = file->kind,     .removed = file->removed};
     vec_each(known, &tracker->latent)
-        if (!writable && known->start == start && known->end == start + size && known->event->map.inode == file->inode)
+        if (!writable && known->start == start && known->end == start + size &&
+            known->event->map.inode == file->inode)
             return;
     if (writable || tracker->latent.count == LATENT_LIMIT)
         tracker_emit(tracker, &event);
@@ -36,7 +38,8 @@ void report_memory(struct tracker *tracker, const struct call *call)
         mapping->stack = argument[4] & MAP_STACK;
         mapping->reserved = argument[3] == PROT_NONE;
         if (argument[3] & PROT_EXEC && !call->compat)
-            note_code(tracker, call, file, (struct region){mapping->address, mapping->address + mapping->size, argument[6]});
+            note_code(tracker, call, file,
+                      (struct region){mapping->address, mapping->address + mapping->size, argument[6]});
         if (mapping->shared && file->path && file->writable && !streq(file->kind, "anonymous"))
             report_shared(tracker, call, mapping->address, mapping->size, argument[3] & PROT_WRITE);
     } else if (event.type == EVENT_MUNMAP) {
@@ -47,9 +50,11 @@ void report_memory(struct tracker *tracker, const struct call *call)
         mapping->size = argument[3];
         vec_each(known, &tracker->latent)
             if (known->start < argument[1] + argument[2] && argument[1] < known->end)
-                known->start = MIN(known->start, mapping->address), known->end = MAX(known->end, mapping->address + mapping->size);
+                known->start = MIN(known->start, mapping->address),
+                known->end = MAX(known->end, mapping->address + mapping->size);
     } else if (argument[1]) {
-        mapping->size = argument[2] ? mapping->address - argument[2] : 0; /* the backend puts the heap's start there */
+        mapping->size =
+            argument[2] ? mapping->address - argument[2] : 0; /* the backend puts the heap's start there */
     } else {
         return; /* brk(0) only asks */
     }
@@ -76,12 +81,13 @@ void report_existing_mappings(struct tracker *tracker, pid_t pid)
     vec_each(mapping, &all) {
         struct call call = {syscall_find("mmap"), host_now(), pid, pid, .result = (int64_t)mapping->start};
         call.values[2] = mapping->end - mapping->start;
-        call.values[3] = PROT_READ | (mapping->writable ? PROT_WRITE : 0) | (mapping->executable ? PROT_EXEC : 0);
+        call.values[3] =
+            PROT_READ | (mapping->writable ? PROT_WRITE : 0) | (mapping->executable ? PROT_EXEC : 0);
         call.values[6] = mapping->offset;
         call.values[4] = mapping->shared ? MAP_SHARED : 0;
-        call.operands[0].object = (struct object){mapping->path, mapping->removed ? "anonymous" : "file",
-                                                  .device = mapping->device, .inode = mapping->inode,
-                                                  .writable = mapping->writable};
+        call.operands[0].object =
+            (struct object){mapping->path, mapping->removed ? "anonymous" : "file", .device = mapping->device,
+                            .inode = mapping->inode, .writable = mapping->writable};
         if (mapping->inode)
             report_memory(tracker, &call);
     }

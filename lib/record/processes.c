@@ -14,7 +14,8 @@ struct process *tracker_process(struct tracker *tracker, uint32_t pid)
 
 static void report_peak(struct tracker *tracker, const struct call *call, struct process *process)
 {
-    struct event event = {EVENT_PEAK, call->pid, .time = call->time, .peak = {process->peak, process->copied}};
+    struct event event = {EVENT_PEAK, call->pid, .time = call->time,
+                          .peak = {process->peak, process->copied}};
     if (process->peak && !process->borrowing)
         tracker_emit(tracker, &event);
     free(process->image.code.at);
@@ -29,7 +30,8 @@ void report_fork(struct tracker *tracker, const struct call *call, uint32_t pare
     free_process(map_remove(&tracker->processes, KEY(call->pid)));
     const struct image *image = &tracker_process(tracker, parent)->image;
     struct process *child = tracker_process(tracker, call->pid);
-    *child = (struct process){.borrowing = borrowing, .image = {{0}, image->program, image->code_start, image->loader_base}};
+    *child = (struct process){.borrowing = borrowing,
+                              .image = {{0}, image->program, image->code_start, image->loader_base}};
     regions_copy(&child->image.code, &image->code);
     tracker_emit(tracker, &event);
 }
@@ -46,7 +48,8 @@ static size_t interpreter_size(struct bytes arguments, const char *script)
 
 void report_exec(struct tracker *tracker, const struct call *call, const struct exec *exec)
 {
-    struct location asked = locate(tracker, call, 0, exec->scripted ? LOCATE_FOLLOW | LOCATE_IDENTIFY : LOCATE_UNRESOLVED);
+    struct location asked =
+        locate(tracker, call, 0, exec->scripted ? LOCATE_FOLLOW | LOCATE_IDENTIFY : LOCATE_UNRESOLVED);
     struct location program = asked;
     if (!exec->scripted) {
         program = locate_object(&call->operands[1].object);
@@ -68,8 +71,12 @@ void report_exec(struct tracker *tracker, const struct call *call, const struct 
     struct process *process = tracker_process(tracker, call->pid);
     CLEANUP(heap) char *link = xprintf("/proc/%u/exe", call->pid);
     report_peak(tracker, call, process);
-    process->image = (struct image){{0}, binaries_get(&tracker->binaries, &(struct binary_id){file->path ?: "", file->device, file->inode, link}),
-                                    exec->code_start, exec->loader_base};
+    process->image =
+        (struct image){{0},
+                       binaries_get(&tracker->binaries,
+                                    &(struct binary_id){file->path ?: "", file->device, file->inode, link}),
+                       exec->code_start,
+                       exec->loader_base};
     tracker_emit(tracker, &event);
 }
 
@@ -80,8 +87,8 @@ void report_failed_exec(struct tracker *tracker, const struct call *call)
         return;
     struct location location = locate(tracker, call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
     struct event event = call_event(call, EVENT_UNRUNNABLE);
-    event.unrunnable = (struct truncate_fields){location.path, location.requested, call_errno(call), location.device,
-                                                location.inode};
+    event.unrunnable = (struct truncate_fields){location.path, location.requested, call_errno(call),
+                                                location.device, location.inode};
     tracker_emit(tracker, &event);
 }
 
@@ -91,8 +98,9 @@ void report_exit(struct tracker *tracker, const struct call *call, int wait_stat
     CLEANUP(heap) struct process *process = map_remove(&tracker->processes, KEY(call->pid));
     if (!process)
         return;
-    struct event event = {EVENT_EXIT, call->pid, .time = call->time,
-                          .exit = {WEXITSTATUS(wait_status), WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0}};
+    struct event event = {
+        EVENT_EXIT, call->pid, .time = call->time,
+        .exit = {WEXITSTATUS(wait_status), WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0}};
     if (signal_is_crash(event.exit.signal))
         report_crash(tracker, call, process, (int)event.exit.signal);
     report_peak(tracker, call, process);
@@ -109,10 +117,12 @@ void report_kill(struct tracker *tracker, const struct call *call)
 
 void report_delivery(struct tracker *tracker, const struct call *call, int number, int code, uint64_t detail)
 {
-    bool fault = code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGTRAP);
+    bool fault = code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+                              number == SIGTRAP);
     bool sent = code == SI_USER || code == SI_TKILL || code == SI_QUEUE || number == SIGCHLD;
     struct event event = call_event(call, EVENT_DELIVER);
-    event.deliver = (struct deliver_fields){(uint64_t)number, sent ? (uint32_t)detail : 0, fault ? detail : 0};
+    event.deliver =
+        (struct deliver_fields){(uint64_t)number, sent ? (uint32_t)detail : 0, fault ? detail : 0};
     if (fault) /* a handler may raise it again, and then it has no address */
         tracker_process(tracker, call->pid)->fault_address = detail;
     tracker_emit(tracker, &event);

@@ -107,8 +107,9 @@ static void report_counts(struct recorder *recorder)
     vec_sort(&all, by_calls);
     int64_t now = host_now();
     vec_each(item, &all)
-        sink_emit(recorder->sink, &(struct event){EVENT_SYSCALL, .time = now,
-                                                  .syscall = {item->name, item->count.calls, item->count.errors}});
+        sink_emit(recorder->sink,
+                  &(struct event){EVENT_SYSCALL, .time = now,
+                                  .syscall = {item->name, item->count.calls, item->count.errors}});
     free(all.at);
 }
 
@@ -165,7 +166,8 @@ static int load(struct recorder *recorder, const struct scope *scope, const stru
     return recorder->ring ? 0 : probe_fail(-errno);
 }
 
-/* A process may fork between our listing it and adopting it, so this goes on until a listing brings nothing new. */
+/* A process may fork between our listing it and adopting it, so this goes on until a listing brings nothing
+ * new. */
 static int adopt(struct recorder *recorder, const struct scope *scope)
 {
     for (bool grew = true; grew;) {

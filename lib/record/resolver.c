@@ -84,10 +84,12 @@ bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, st
     return certain;
 }
 
-/* Whether a change was attributed by looking at this name only after it had changed, when a link was involved. */
+/* Whether a change was attributed by looking at this name only after it had changed, when a link was
+ * involved. */
 static bool misled(const struct node *node, int64_t time, bool was_directory)
 {
-    return node && node->is.relied_on && node->is.looked_at > time && (node->is.link_target || !was_directory);
+    return node && node->is.relied_on && node->is.looked_at > time &&
+           (node->is.link_target || !was_directory);
 }
 
 bool resolver_made(struct resolver *resolver, int64_t time, const char *path, const char *link_target)
@@ -115,7 +117,8 @@ struct carried {
 
 typedef VEC(struct carried) cargo;
 
-/* What was seen by looking may already have been the state after the move, so only events' knowledge travels. */
+/* What was seen by looking may already have been the state after the move, so only events' knowledge travels.
+ */
 static void lift(struct resolver *resolver, const char *from, const char *to, cargo *carried)
 {
     struct name *top = names_find(&resolver->names, from);
@@ -131,7 +134,8 @@ static void lift(struct resolver *resolver, const char *from, const char *to, ca
 
 static bool move_misled(struct resolver *resolver, int64_t time, const char *from, const char *to)
 {
-    const struct node *source = names_find(&resolver->names, from), *target = names_find(&resolver->names, to);
+    const struct node *source = names_find(&resolver->names, from),
+                      *target = names_find(&resolver->names, to);
     if (!misled(source, time, false) && !misled(target, time, false))
         return false;
     CLEANUP(heap) char *link = file_link_target(to);

@@ -15,12 +15,15 @@ struct lookup {
 };
 
 struct resolver *resolver_new(void);
-/* Puts the path in `resolved`. False if it led through a link of /proc, which only that process can follow. */
+/* Puts the path in `resolved`. False if it led through a link of /proc, which only that process can follow.
+ */
 bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, struct buf *resolved);
 
-/* These tell it of changes. They return false if the change shows that an earlier answer may have been wrong. */
+/* These tell it of changes. They return false if the change shows that an earlier answer may have been wrong.
+ */
 bool resolver_made(struct resolver *resolver, int64_t time, const char *path, const char *link_target);
 bool resolver_removed(struct resolver *resolver, int64_t time, const char *path, bool directory);
-bool resolver_moved(struct resolver *resolver, int64_t time, const char *from, const char *to, bool exchanged);
+bool resolver_moved(struct resolver *resolver, int64_t time, const char *from, const char *to,
+                    bool exchanged);
 
 void resolver_free(struct resolver *resolver);

@@ -72,9 +72,11 @@ void sample_memory(struct tracker *tracker)
     int64_t listed = host_now();
     tracker->next_sample = listed + MAX(SAMPLE_INTERVAL, MIN((listed - start) * REST_FACTOR, SECOND));
     tracker->shares_stale |= any_active;
-    bool with_shares = tracker->shares_stale && readings.count > 1 && total > SHARE_THRESHOLD && listed >= tracker->next_shares;
+    bool with_shares = tracker->shares_stale && readings.count > 1 && total > SHARE_THRESHOLD &&
+                       listed >= tracker->next_shares;
     vec_each(reading, &readings) {
-        struct event event = {EVENT_RESIDENT, reading->pid, .time = start, .resident = {reading->resident, with_shares ? read_share(reading->pid) : 0}};
+        struct event event = {EVENT_RESIDENT, reading->pid, .time = start,
+                              .resident = {reading->resident, with_shares ? read_share(reading->pid) : 0}};
         shares += event.resident.share;
         if (reading->active || event.resident.share)
             tracker_emit(tracker, &event);

@@ -24,10 +24,12 @@ void format_address(struct bytes sockaddr, char *text, size_t size)
     case AF_UNSPEC:
         break;
     case AF_INET:
-        snprintf(text, size, "%s", show_address(address_of(AF_INET, &any.v4.sin_addr, ntohs(any.v4.sin_port))).text);
+        snprintf(text, size, "%s",
+                 show_address(address_of(AF_INET, &any.v4.sin_addr, ntohs(any.v4.sin_port))).text);
         break;
     case AF_INET6:
-        snprintf(text, size, "%s", show_address(address_of(AF_INET6, &any.v6.sin6_addr, ntohs(any.v6.sin6_port))).text);
+        snprintf(text, size, "%s",
+                 show_address(address_of(AF_INET6, &any.v6.sin6_addr, ntohs(any.v6.sin6_port))).text);
         break;
     case AF_UNIX:
         snprintf(text, size, "unix:%s%s", *name ? "" : "@", *name ? name : name + 1);
@@ -42,7 +44,8 @@ void format_address(struct bytes sockaddr, char *text, size_t size)
 
 bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid)
 {
-    return (peer_pid && map_get(&tracker->processes, KEY(peer_pid))) || map_get(&tracker->listeners, bytes_of(address));
+    return (peer_pid && map_get(&tracker->processes, KEY(peer_pid))) ||
+           map_get(&tracker->listeners, bytes_of(address));
 }
 
 bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid)
@@ -56,7 +59,8 @@ bool check_unix_peer(struct tracker *tracker, const struct call *call, const cha
 }
 
 /* The second operand is the working directory. */
-static struct location locate_socket(struct tracker *tracker, const struct call *call, const char *address, unsigned how)
+static struct location locate_socket(struct tracker *tracker, const struct call *call, const char *address,
+                                     unsigned how)
 {
     struct call named = *call;
     named.operands[1].text = address + strlen("unix:");
@@ -67,7 +71,8 @@ static void report_bound_name(struct tracker *tracker, const struct call *call, 
 {
     struct location location = locate_socket(tracker, call, address, LOCATE_RELIED_ON);
     struct event event = call_event(call, EVENT_MKNOD);
-    event.mknod = (struct truncate_fields){location.path, location.requested, .call = "bind", .kind = "socket"};
+    event.mknod =
+        (struct truncate_fields){location.path, location.requested, .call = "bind", .kind = "socket"};
     tracker_emit(tracker, &event);
 }
 
@@ -82,14 +87,20 @@ void report_socket(struct tracker *tracker, const struct call *call)
     uint64_t error = call_errno(call) >= 512 ? EINTR : call_errno(call);
     bool local = starts_with(given, "unix:"), named = local && !starts_with(given, "unix:@");
     /* The kernel's own record of the peer, where it has one, cannot have been swapped by another thread. */
-    bool connected = event.type != EVENT_BIND && *endpoint->peer && !local && (!error || error == EINPROGRESS);
+    bool connected =
+        event.type != EVENT_BIND && *endpoint->peer && !local && (!error || error == EINPROGRESS);
     if (event.type == EVENT_CONNECT && !*given && !connected)
         return; /* it dissolves an association */
-    CLEANUP(heap) char *address = named ? xprintf("unix:%s", locate_socket(tracker, call, given, LOCATE_UNRESOLVED).path)
-                                        : xstrdup(connected ? endpoint->peer : given);
-    event.connect = (struct connect_fields){address, endpoint->protocol, event.type == EVENT_BIND ? "" : endpoint->local,
-                                            tracker_handle(tracker, socket, event.type == EVENT_ACCEPT), error,
-.fd = event.type == EVENT_ACCEPT ? (uint64_t)call->result : (uint32_t)call->values[1]};
+    CLEANUP(heap)
+    char *address = named ? xprintf("unix:%s", locate_socket(tracker, call, given, LOCATE_UNRESOLVED).path)
+                          : xstrdup(connected ? endpoint->peer : given);
+    event.connect = (struct connect_fields){address,
+                                            endpoint->protocol,
+                                            event.type == EVENT_BIND ? "" : endpoint->local,
+                                            tracker_handle(tracker, socket, event.type == EVENT_ACCEPT),
+                                            error,
+                                            .fd = event.type == EVENT_ACCEPT ? (uint64_t)call->result
+                                                                             : (uint32_t)call->values[1]};
     if (local && event.type == EVENT_BIND) {
         map_make(&tracker->listeners, bytes_of(address), 1);
         map_make(&tracker->listeners, bytes_of(given), 1);

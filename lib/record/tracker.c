@@ -32,9 +32,11 @@ void tracker_blind(struct tracker *tracker, const struct call *call, unsigned af
     va_end(arguments);
     /* Past the limit, one report for each set of aspects keeps the verdicts right. */
     bool many = tracker->reported.entries.count > BLIND_REASON_LIMIT;
-    unsigned *reported = map_make(&tracker->reported, many ? KEY(affects) : buf_bytes(&reason), sizeof(unsigned));
+    unsigned *reported =
+        map_make(&tracker->reported, many ? KEY(affects) : buf_bytes(&reason), sizeof(unsigned));
     if (affects & ~*reported)
-        sink_blind(timeline_sink(tracker->timeline), (struct blind_spot){call->time, call->pid, affects, buf_text(&reason), remedy});
+        sink_blind(timeline_sink(tracker->timeline),
+                   (struct blind_spot){call->time, call->pid, affects, buf_text(&reason), remedy});
     *reported |= affects;
 }
 

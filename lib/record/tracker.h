@@ -1,4 +1,5 @@
-/* Turns calls into events, keeping what it takes to connect them: open files, runs of transfers, processes. */
+/* Turns calls into events, keeping what it takes to connect them: open files, runs of transfers, processes.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -22,7 +23,7 @@ struct tracker {
     struct map processes; /* the live ones, by pid */
     struct map listeners; /* the unix addresses bound inside the tree */
     struct binaries binaries;
-    struct map reported;  /* the reasons of blind spots, so that each is said once */
+    struct map reported; /* the reasons of blind spots, so that each is said once */
     VEC(struct latent_mapping) latent;
     uint64_t handle_count;
     int64_t next_sample, next_shares;
@@ -70,9 +71,9 @@ struct location {
 };
 
 enum {
-    LOCATE_FOLLOW = 1,   /* a link in the last component is followed */
-    LOCATE_IDENTIFY = 2, /* find its kind and inode too */
-    LOCATE_RELIED_ON = 4, /* not knowing it is a blind spot */
+    LOCATE_FOLLOW = 1,     /* a link in the last component is followed */
+    LOCATE_IDENTIFY = 2,   /* find its kind and inode too */
+    LOCATE_RELIED_ON = 4,  /* not knowing it is a blind spot */
     LOCATE_UNRESOLVED = 8, /* only make it absolute */
 };
 
@@ -124,7 +125,8 @@ void report_existing_mappings(struct tracker *tracker, pid_t pid);
 void sample_memory(struct tracker *tracker);
 
 /* crashes.c */
-void note_code(struct tracker *tracker, const struct call *call, const struct object *file, struct region region);
+void note_code(struct tracker *tracker, const struct call *call, const struct object *file,
+               struct region region);
 void note_crash(struct tracker *tracker, const struct call *call, const struct snapshot *snapshot);
 void report_crash(struct tracker *tracker, const struct call *call, struct process *process, int signal);
 void free_process(void *process);

@@ -26,13 +26,15 @@ void forget_thread(struct tracker *tracker, uint32_t tid)
     free_thread(map_remove(&tracker->threads, KEY(tid)));
 }
 
-/* A call that a signal interrupts returns one of these inside the kernel, and is then restarted or gets EINTR. */
+/* A call that a signal interrupts returns one of these inside the kernel, and is then restarted or gets
+ * EINTR. */
 static uint64_t visible_errno(uint32_t error)
 {
     return error >= 512 && error <= 516 ? 4 : error;
 }
 
-static struct event file_transfer(struct tracker *tracker, const struct call *call, const struct object *file, bool writing)
+static struct event file_transfer(struct tracker *tracker, const struct call *call, const struct object *file,
+                                  bool writing)
 {
     struct event event = call_event(call, writing ? EVENT_WRITE : EVENT_READ);
     const char *name = call->syscall->name;
@@ -47,7 +49,8 @@ static struct event file_transfer(struct tracker *tracker, const struct call *ca
         .removed = file->removed,
     };
     if (file->lost)
-        tracker_blind(tracker, call, writing ? ASPECT_CHANGES : ASPECT_READS, NULL, "an open file could not be named");
+        tracker_blind(tracker, call, writing ? ASPECT_CHANGES : ASPECT_READS, NULL,
+                      "an open file could not be named");
     return event;
 }
 
@@ -132,7 +135,9 @@ void report_ioctl(struct tracker *tracker, const struct call *call)
         struct event event = file_transfer(tracker, call, writing ? target : source, writing);
         event.read.call = "clone";
         event.read.synced = false;
-        add_totals(&event, &(struct run_totals){bytes, writing ? range.dest_offset : range.src_offset, call->time, 1}, true);
+        add_totals(&event,
+                   &(struct run_totals){bytes, writing ? range.dest_offset : range.src_offset, call->time, 1},
+                   true);
         tracker_emit(tracker, &event);
     }
 }

@@ -53,7 +53,8 @@ static void count_dropped(struct redactor *redactor, const char *what, uint64_t 
 static bool holds_recorded_text(const struct event *event, const struct field *field)
 {
     static const char own[] = " kind phase protocol stream call covers affects flags outcome format ";
-    if (field_wire(field) < WIRE_STRING || field->kind == FIELD_DIGEST || field->kind == FIELD_BINARY || event->type == EVENT_END || event->type == EVENT_SYSCALL)
+    if (field_wire(field) < WIRE_STRING || field->kind == FIELD_DIGEST || field->kind == FIELD_BINARY ||
+        event->type == EVENT_END || event->type == EVENT_SYSCALL)
         return false;
     const char *found = strstr(own, field->name);
     return !found || found[-1] != ' ' || found[strlen(field->name)] != ' ';
@@ -75,7 +76,9 @@ static int learn_event(struct sink *sink, const struct event *event)
     const struct schema *schema = schema_of(event->type);
     lines_observe(&redactor->lines, event);
     for (size_t i = 0; schema && event->type != EVENT_OUTPUT && i < schema->field_count; i++) {
-        struct bytes text = holds_recorded_text(event, &schema->fields[i]) ? field_bytes(event, &schema->fields[i]) : (struct bytes){0};
+        struct bytes text = holds_recorded_text(event, &schema->fields[i])
+                                ? field_bytes(event, &schema->fields[i])
+                                : (struct bytes){0};
         if (redactor->seen.entries.count > 100000)
             map_clear(&redactor->seen, NULL);
         struct map_entry *entry = text.size && text.size < KIB ? map_put(&redactor->seen, text) : NULL;
@@ -91,11 +94,15 @@ static int learn_event(struct sink *sink, const struct event *event)
 static const char *opaque_kind(struct bytes head)
 {
     const char *format = sniff_format(head);
-    if (head.size > sizeof(Elf64_Ehdr) && memcmp(head.data, ELFMAG, SELFMAG) == 0 && head.data[offsetof(Elf64_Ehdr, e_type)] == ET_CORE)
+    if (head.size > sizeof(Elf64_Ehdr) && memcmp(head.data, ELFMAG, SELFMAG) == 0 &&
+        head.data[offsetof(Elf64_Ehdr, e_type)] == ET_CORE)
         return "cores";
-    bool text = streq(format, "text") || streq(format, "armour") || streq(format, "base64") || streq(format, "hex");
+    bool text =
+        streq(format, "text") || streq(format, "armour") || streq(format, "base64") || streq(format, "hex");
     /* Text in an old encoding is not UTF-8, but has no NULs either. */
-    return text || (streq(format, "data") && !memchr(head.data, '\0', MIN(head.size, 8 * KIB))) ? NULL : "attachments that are not text";
+    return text || (streq(format, "data") && !memchr(head.data, '\0', MIN(head.size, 8 * KIB)))
+               ? NULL
+               : "attachments that are not text";
 }
 
 static int learn_attachment(void *context, const struct member *member, struct source *contents)
@@ -133,7 +140,9 @@ static int pass_output(struct redactor *redactor, size_t channel, int64_t time, 
     __auto_type held = &redactor->unfinished[channel];
     CLEANUP(buf) struct buf clean = {0};
     buf_drop(&held->text, secrets_scrub(redactor->secrets, &clean, buf_bytes(&held->text), more));
-    return clean.size ? sink_emit(redactor->out, &(struct event){EVENT_OUTPUT, .time = time, .output = {held->stream, buf_bytes(&clean)}}) : 0;
+    return clean.size ? sink_emit(redactor->out, &(struct event){EVENT_OUTPUT, .time = time,
+                                                                 .output = {held->stream, buf_bytes(&clean)}})
+                      : 0;
 }
 
 static void mask_digest(struct redactor *redactor, struct file_fields *file, struct digest *mask)
@@ -162,7 +171,8 @@ static void drop_payload(struct redactor *redactor, struct packet_fields *fields
 static void drop_values(struct redactor *redactor, struct bytes *environment, struct buf *names)
 {
     list_each(variable, *environment) {
-        buf_printf(names, "%.*s=" REDACTED_MARK "environment>%c", (int)strcspn(variable, "="), variable, '\0');
+        buf_printf(names, "%.*s=" REDACTED_MARK "environment>%c", (int)strcspn(variable, "="), variable,
+                   '\0');
         count_dropped(redactor, "environment values", 1);
     }
     *environment = buf_bytes(names);
@@ -183,7 +193,8 @@ static int pass_event(struct redactor *redactor, const struct event *original)
         buf_add(&redactor->unfinished[channel].text, original->output.data.data, original->output.data.size);
         return pass_output(redactor, channel, original->time, true);
     }
-    if (original->type == EVENT_END && (pass_output(redactor, 0, original->time, false) < 0 || pass_output(redactor, 1, original->time, false) < 0))
+    if (original->type == EVENT_END && (pass_output(redactor, 0, original->time, false) < 0 ||
+                                        pass_output(redactor, 1, original->time, false) < 0))
         return -1;
     struct event event = *original;
     event.foreign_count = 0;
@@ -208,7 +219,8 @@ static int pass_event(struct redactor *redactor, const struct event *original)
     return sink_emit(redactor->out, &event);
 }
 
-static int pass_attachment(struct redactor *redactor, const struct attachment *attachment, struct output *output)
+static int pass_attachment(struct redactor *redactor, const struct attachment *attachment,
+                           struct output *output)
 {
     CLEANUP(source) struct source *contents = source_of_file(attachment->fd);
     CLEANUP(fd) int scratch = file_large_scratch();
@@ -223,7 +235,8 @@ static int pass_attachment(struct redactor *redactor, const struct attachment *a
     return scrubbed ? output_attach(output, name, scrubbed) : -1;
 }
 
-/* Word by word, with variables filled in and without comments, since quoting can hide a secret from a search. */
+/* Word by word, with variables filled in and without comments, since quoting can hide a secret from a search.
+ */
 static void scrub_claims(struct redactor *redactor, const claims *original, struct claim_set *set)
 {
     vec_each(claim, original) {
@@ -252,7 +265,8 @@ static void list_unmatched(struct redactor *redactor, const claims *original, st
     }
 }
 
-static int report_removed(struct redactor *redactor, const struct model *model, struct bytes unmatched, struct buf *summary)
+static int report_removed(struct redactor *redactor, const struct model *model, struct bytes unmatched,
+                          struct buf *summary)
 {
     const struct map *tables[] = {secrets_replaced(redactor->secrets), &redactor->dropped};
     size_t count = 0;
@@ -260,7 +274,9 @@ static int report_removed(struct redactor *redactor, const struct model *model, 
     for (size_t i = 0; i < LENGTH(tables); i++) {
         map_each(entry, tables[i]) {
             CLEANUP(heap) char *what = xprintf(i ? "%s" : "%ss", entry->key);
-            struct event event = {EVENT_REDACTION, .time = model->latest, .redaction = {what, *(const uint64_t *)entry->value, count++ ? (struct bytes){0} : unmatched}};
+            struct event event = {EVENT_REDACTION, .time = model->latest,
+                                  .redaction = {what, *(const uint64_t *)entry->value,
+                                                count++ ? (struct bytes){0} : unmatched}};
             buf_printf(summary, "\n  %s: %s", what, show_count(event.redaction.count).text);
             if (sink_emit(redactor->out, &event) < 0)
                 return -1;
@@ -272,10 +288,13 @@ static int report_removed(struct redactor *redactor, const struct model *model, 
 
 static void report_remaining(struct redactor *redactor, const struct model *model, struct buf *summary)
 {
-    buf_printf(summary, "Remaining, which you can read with ks-cat:\n  the command's output and logs\n  commands with their arguments: %zu\n"
-                        "  paths, with the sizes of files and the digests of those from %s up: %zu\n  network peers and their names: %zu\n  function names: %zu\n",
-               model->commands.all.count, show_size(SMALL_FILE).text, model->files.places.nodes.entries.count, model->network.peers.entries.count,
-               model->samples.functions.entries.count);
+    buf_printf(summary,
+               "Remaining, which you can read with ks-cat:\n  the command's output and logs\n  commands with "
+               "their arguments: %zu\n"
+               "  paths, with the sizes of files and the digests of those from %s up: %zu\n  network peers "
+               "and their names: %zu\n  function names: %zu\n",
+               model->commands.all.count, show_size(SMALL_FILE).text, model->files.places.nodes.entries.count,
+               model->network.peers.entries.count, model->samples.functions.entries.count);
     if (model->host) {
         buf_puts(summary, "  user ids, the kernel's version and the host name ");
         text_word(summary, model->host->collector.host);
@@ -310,7 +329,8 @@ static void redactor_cleanup(struct redactor *redactor)
 }
 
 /* The claims are judged on the way, to know which of their expressions the whole output did not match. */
-static int learn(struct redactor *redactor, struct input *input, const struct redact_options *options, struct claim_set *original)
+static int learn(struct redactor *redactor, struct input *input, const struct redact_options *options,
+                 struct claim_set *original)
 {
     const struct claim_text *bundled = input_claims(input);
     vec_each(path, &options->secret_files)
@@ -332,7 +352,8 @@ static int learn(struct redactor *redactor, struct input *input, const struct re
     return secrets_check(redactor->secrets);
 }
 
-int redact(struct input *input, const struct redact_options *options, struct output *output, struct buf *summary)
+int redact(struct input *input, const struct redact_options *options, struct output *output,
+           struct buf *summary)
 {
     CLEANUP(redactor) struct redactor redactor = {{learn_event}, secrets_new(), stash_new()};
     CLEANUP(claim_set) struct claim_set original = {0};
@@ -354,7 +375,8 @@ int redact(struct input *input, const struct redact_options *options, struct out
     while ((more = stash_next(redactor.stash, &event)) > 0)
         if (pass_event(&redactor, event) < 0)
             return -1;
-    if (more < 0 || pass_output(&redactor, 0, model->latest, false) < 0 || pass_output(&redactor, 1, model->latest, false) < 0)
+    if (more < 0 || pass_output(&redactor, 0, model->latest, false) < 0 ||
+        pass_output(&redactor, 1, model->latest, false) < 0)
         return -1;
     vec_each(attachment, &redactor.attachments)
         if (pass_attachment(&redactor, attachment, output) < 0)

@@ -9,4 +9,5 @@ struct redact_options {
 };
 
 /* `summary` gets an account of what went and what remains, for the sender to read. */
-int redact(struct input *input, const struct redact_options *options, struct output *output, struct buf *summary);
+int redact(struct input *input, const struct redact_options *options, struct output *output,
+           struct buf *summary);

@@ -18,8 +18,8 @@ int secrets_load(struct secrets *secrets, const char *path);
 /* -1 if there are more than can be held. Call it between learning and scrubbing. */
 int secrets_check(const struct secrets *secrets);
 /*
- * Appends `text` with a marker for each secret. With `more` to come, it stops where a secret might be cut off.
- * Returns how much of `text` it took.
+ * Appends `text` with a marker for each secret. With `more` to come, it stops where a secret might be cut
+ * off. Returns how much of `text` it took.
  */
 size_t secrets_scrub(struct secrets *secrets, struct buf *out, struct bytes text, bool more);
 /* How many distinct secrets were replaced (uint64_t), by kind. */

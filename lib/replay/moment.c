@@ -55,7 +55,9 @@ static void hold(struct holder *holder, uint64_t fd, bool cloexec, const struct 
 
 static uint64_t handle_of(const struct event *event)
 {
-    return event->type == EVENT_OPEN ? event->open.handle : event->type == EVENT_DESCRIPTOR ? event->descriptor.handle : event->connect.handle;
+    return event->type == EVENT_OPEN         ? event->open.handle
+           : event->type == EVENT_DESCRIPTOR ? event->descriptor.handle
+                                             : event->connect.handle;
 }
 
 static void on_descriptor(struct holder *holder, const struct event *event)
@@ -85,8 +87,9 @@ static void on_fork(struct still *still, struct holder *child, const struct even
 static int take(struct sink *sink, const struct event *event)
 {
     struct still *still = CONTAINER_OF(sink, struct still, sink);
-    bool connected = (event->type == EVENT_CONNECT || event->type == EVENT_ACCEPT || event->type == EVENT_BIND) &&
-                     (!event->connect.error || event->connect.error == EINPROGRESS);
+    bool connected =
+        (event->type == EVENT_CONNECT || event->type == EVENT_ACCEPT || event->type == EVENT_BIND) &&
+        (!event->connect.error || event->connect.error == EINPROGRESS);
     if (!still->time && event->time)
         still->time = moment_resolve(still->moment, event->time);
     if (event->time > still->time)
@@ -94,7 +97,8 @@ static int take(struct sink *sink, const struct event *event)
     if (event->type == EVENT_EXIT || event->type == EVENT_FORK)
         free_holder(map_remove(&still->holders, KEY(event->pid)));
     bool begins = event->type == EVENT_FORK || event->type == EVENT_EXEC || event->type == EVENT_OPEN;
-    struct holder *holder = begins ? map_make(&still->holders, KEY(event->pid), sizeof(*holder)) : map_get(&still->holders, KEY(event->pid));
+    struct holder *holder = begins ? map_make(&still->holders, KEY(event->pid), sizeof(*holder))
+                                   : map_get(&still->holders, KEY(event->pid));
     if (!holder)
         return 0;
     holder->pid = event->pid;
@@ -138,7 +142,8 @@ static int by_fd(const void *a, const void *b)
     return COMPARE(((const struct held *)a)->fd, ((const struct held *)b)->fd);
 }
 
-static int restate(const struct still *still, const struct holder *holder, struct event *event, struct sink *sink)
+static int restate(const struct still *still, const struct holder *holder, struct event *event,
+                   struct sink *sink)
 {
     event->time = still->time;
     event->pid = holder->pid;
@@ -155,7 +160,9 @@ static int report_holder(const struct still *still, struct holder *holder, struc
     vec_sort(&holder->fds, by_fd);
     vec_each(held, &holder->fds) {
         struct event *event = held->event;
-        *(event->type == EVENT_OPEN ? &event->open.fd : event->type == EVENT_DESCRIPTOR ? &event->descriptor.fd : &event->connect.fd) = held->fd;
+        *(event->type == EVENT_OPEN         ? &event->open.fd
+          : event->type == EVENT_DESCRIPTOR ? &event->descriptor.fd
+                                            : &event->connect.fd) = held->fd;
         if (restate(still, holder, event, sink) < 0)
             return -1;
     }

@@ -23,10 +23,12 @@ static int take(struct sink *sink, const struct event *event)
         pacer->started = host_monotonic();
     }
     /* Against the start, not the event before, so that delays do not add up. */
-    double due = (double)pacer->started + (double)time_between(pacer->first_event, event->time) / pacer->speed;
+    double due =
+        (double)pacer->started + (double)time_between(pacer->first_event, event->time) / pacer->speed;
     if (due > (double)(host_monotonic() + MILLISECOND) && due < 9e18) {
         pacer->idle.call(pacer->idle.context);
-        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){(int64_t)due / SECOND, (int64_t)due % SECOND}, NULL);
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
+                        &(struct timespec){(int64_t)due / SECOND, (int64_t)due % SECOND}, NULL);
     }
     return pacer->next->take(pacer->next, event);
 }

@@ -11,8 +11,9 @@
 /* Leaves the entry open, for its name and arguments. */
 static void begin_entry(struct perfetto *trace, char phase, uint32_t pid, uint32_t tid, int64_t time)
 {
-    buf_printf(&trace->entry, "%s\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"ts\":%.3f", trace->count++ ? "," : "{\"traceEvents\":[", phase, pid,
-               tid ?: pid, (double)time_between(trace->origin, time) / 1000);
+    buf_printf(&trace->entry, "%s\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"ts\":%.3f",
+               trace->count++ ? "," : "{\"traceEvents\":[", phase, pid, tid ?: pid,
+               (double)time_between(trace->origin, time) / 1000);
 }
 
 static void add_name(struct perfetto *trace, struct bytes name)
@@ -63,7 +64,8 @@ static int take(struct sink *sink, const struct event *event)
         begin_slice(trace, event);
     } else if (event->type == EVENT_RESIDENT) {
         begin_entry(trace, 'C', event->pid, 0, event->time);
-        buf_printf(&trace->entry, ",\"name\":\"resident\",\"args\":{\"bytes\":%" PRIu64 "}}", event->resident.resident);
+        buf_printf(&trace->entry, ",\"name\":\"resident\",\"args\":{\"bytes\":%" PRIu64 "}}",
+                   event->resident.resident);
     } else if (schema_of(event->type)) {
         /* Instants, since runs of reads and writes overlap and slices of one thread must nest. */
         begin_entry(trace, 'i', event->pid, event->tid, event->time);
@@ -86,7 +88,8 @@ int perfetto_finish(struct perfetto *trace)
     trace->entry.size = 0;
     while (trace->running.entries.count)
         end_slice(trace, *(const uint32_t *)trace->running.entries.at[0].key, trace->latest);
-    buf_printf(&trace->entry, "%s\n],\"displayTimeUnit\":\"ns\"}\n", trace->count ? "" : "{\"traceEvents\":[");
+    buf_printf(&trace->entry, "%s\n],\"displayTimeUnit\":\"ns\"}\n",
+               trace->count ? "" : "{\"traceEvents\":[");
     return output_write(trace->output, buf_bytes(&trace->entry));
 }
 

@@ -10,6 +10,7 @@ struct playback {
     struct buf pending; /* on a terminal: the start of a sequence or a character */
 };
 
-/* A file or a pipe gets the exact bytes. A terminal gets text and colours, and any other sequence spelled out. */
+/* A file or a pipe gets the exact bytes. A terminal gets text and colours, and any other sequence spelled
+ * out. */
 struct sink *playback_sink(struct playback *playback);
 void playback_cleanup(struct playback *playback);

@@ -42,7 +42,8 @@ static void add_verdict(struct buf *out, const struct event *event, struct map *
 {
     const struct verdict_fields *verdict = &event->verdict;
     const char *label = verdict_label(event);
-    buf_printf(out, "<details class=\"verdict %s\"%s><summary><span class=\"state\">%s</span> ", label, *label == 'P' ? "" : " open", label);
+    buf_printf(out, "<details class=\"verdict %s\"%s><summary><span class=\"state\">%s</span> ", label,
+               *label == 'P' ? "" : " open", label);
     add_element(out, "<code>", verdict->claim, "</code></summary>");
     add_element(out, "<p>", verdict->reason, "</p><ul>");
     list_each(citation, verdict->evidence) {
@@ -51,7 +52,8 @@ static void add_verdict(struct buf *out, const struct event *event, struct map *
         buf_printf(out, "<li><a class=\"mono\" href=\"#event%" PRIu64 "\">", *number);
         add_element(out, "", after_word(after_word(citation)), "</a></li>");
     }
-    add_element(out, *verdict->advice ? "</ul><p class=\"soft\">Next: " : "</ul><p>", verdict->advice, "</p></details>\n");
+    add_element(out, *verdict->advice ? "</ul><p class=\"soft\">Next: " : "</ul><p>", verdict->advice,
+                "</p></details>\n");
 }
 
 static void add_verdicts(struct buf *out, const struct model *model, struct map *cited)
@@ -82,8 +84,10 @@ static void add_evidence(struct buf *out, const struct map *cited, const struct 
     vec_each(line, &lines) {
         uint32_t pid = (uint32_t)strtoul(after_word(*line), NULL, 10);
         size_t date = strcspn(*line, "T");
-        buf_printf(out, "<tr id=\"event%" PRIu64 "\"><td>", *(const uint64_t *)map_get(cited, bytes_of(*line)));
-        text_markup(out, (struct bytes){*line + date + ((*line)[date] != '\0'), strnlen(*line + date + ((*line)[date] != '\0'), 15)});
+        buf_printf(out, "<tr id=\"event%" PRIu64 "\"><td>",
+                   *(const uint64_t *)map_get(cited, bytes_of(*line)));
+        text_markup(out, (struct bytes){*line + date + ((*line)[date] != '\0'),
+                                        strnlen(*line + date + ((*line)[date] != '\0'), 15)});
         if (map_get(shown_pids, KEY(pid)))
             buf_printf(out, "<td><a href=\"#pid%u\">%u</a>", pid, pid);
         else
@@ -102,8 +106,11 @@ static void add_crashes(struct buf *out, const struct model *model)
             continue;
         if (!count++)
             html_section(out, "crashes", "Crashes", NULL);
-        buf_printf(out, "<details class=\"verdict FAIL\"%s><summary><span class=\"state\">%s</span> at 0x%" PRIx64 " in <a href=\"#pid%u\">%u</a> ", count < 3 ? " open" : "",
-                   show_signal(crash->signal).text, crash->address, (*process)->pid, (*process)->pid);
+        buf_printf(out,
+                   "<details class=\"verdict FAIL\"%s><summary><span class=\"state\">%s</span> at 0x%" PRIx64
+                   " in <a href=\"#pid%u\">%u</a> ",
+                   count < 3 ? " open" : "", show_signal(crash->signal).text, crash->address, (*process)->pid,
+                   (*process)->pid);
         add_element(out, "<code>", crash->path, "</code></summary><p class=\"soft mono\">build id ");
         buf_hex(out, (struct bytes){crash->build_id.data, MIN(crash->build_id.size, 64)});
         buf_puts(out, "</p><div class=\"scroll\"><table>");
@@ -121,18 +128,21 @@ static void add_crashes(struct buf *out, const struct model *model)
 
 static void add_files(struct buf *out, const struct story *story, places list, bool changed)
 {
-    buf_printf(out, "<details%s><summary>%s %s%s</summary><div class=\"scroll\"><table>\n", changed ? " open" : "", show_count(list.count).text,
-               changed ? "lasting changes" : "only read", list.count > ROW_LIMIT ? " (the largest are shown)" : "");
+    buf_printf(out, "<details%s><summary>%s %s%s</summary><div class=\"scroll\"><table>\n",
+               changed ? " open" : "", show_count(list.count).text, changed ? "lasting changes" : "only read",
+               list.count > ROW_LIMIT ? " (the largest are shown)" : "");
     for (size_t i = 0; i < MIN(list.count, ROW_LIMIT); i++) {
         const struct place *place = list.at[i];
-        add_element(out, "<tr><td class=\"mono\">", path_shorten(place->name.path, model_directory(story->model)), "<td>");
+        add_element(out, "<tr><td class=\"mono\">",
+                    path_shorten(place->name.path, model_directory(story->model)), "<td>");
         if (changed)
             story_describe_change(out, place);
         else
             buf_printf(out, "%s read", show_size(place->bytes_read).text);
         buf_puts(out, "<td class=\"mono soft\">");
         if (place->after && !place->after->file.masked.size)
-            buf_hex(out, (struct bytes){place->after->file.sha256.data, MIN(place->after->file.sha256.size, 8)});
+            buf_hex(out,
+                    (struct bytes){place->after->file.sha256.data, MIN(place->after->file.sha256.size, 8)});
         buf_char(out, '\n');
     }
     buf_puts(out, "</table></div></details>\n");
@@ -143,15 +153,21 @@ static void add_flows(struct buf *out, const struct story *story)
 {
     if (!story->flow_count)
         return;
-    CLEANUP(heap) char *note = story->flow_count > story->flows.count ? xprintf("the first %zu of %s", story->flows.count, show_count(story->flow_count).text) : NULL;
+    CLEANUP(heap)
+    char *note = story->flow_count > story->flows.count
+                     ? xprintf("the first %zu of %s", story->flows.count, show_count(story->flow_count).text)
+                     : NULL;
     html_section(out, "flows", "Flows", note);
-    buf_puts(out, "<div class=\"scroll\"><table><tr><th>peer<th>name<th>protocol<th>sent<th>received<th>retransmitted<th>outcome\n");
+    buf_puts(out, "<div "
+                  "class=\"scroll\"><table><tr><th>peer<th>name<th>protocol<th>sent<th>received<th>"
+                  "retransmitted<th>outcome\n");
     vec_each(event, &story->flows) {
         const struct flow_fields *flow = &(*event)->flow;
         add_element(out, "<tr><td class=\"mono\">", flow->address, "");
         add_element(out, "<td class=\"mono\">", *flow->server_name ? flow->server_name : flow->name, "");
         add_element(out, "<td>", flow->protocol, flow->encrypted ? ", encrypted" : "");
-        buf_printf(out, "<td>%s<td>%s<td>%" PRIu64, show_size(flow->sent).text, show_size(flow->received).text, flow->retransmissions);
+        buf_printf(out, "<td>%s<td>%s<td>%" PRIu64, show_size(flow->sent).text,
+                   show_size(flow->received).text, flow->retransmissions);
         add_element(out, "<td>", flow->outcome, "\n");
     }
     buf_puts(out, "</table></div></section>\n");
@@ -161,7 +177,8 @@ static void add_words(struct buf *out, const struct story *story)
 {
     const struct output_tail *tail = &story->tail;
     if (tail->count) {
-        html_section(out, "output", "Output", tail->count > TAIL_LINES ? "its end; ks-cat --output plays all of it" : NULL);
+        html_section(out, "output", "Output",
+                     tail->count > TAIL_LINES ? "its end; ks-cat --output plays all of it" : NULL);
         buf_puts(out, "<pre class=\"scroll\">");
         for (size_t i = tail->count - MIN(tail->count, TAIL_LINES); i < tail->count; i++)
             add_element(out, "", tail->kept[i % TAIL_LINES], "\n");
@@ -186,25 +203,34 @@ static void add_overview(struct buf *out, const struct model *model)
     const struct {
         const char *name;
         struct shown value;
-    } shown[] = {{"wall time", show_duration((int64_t)figures.wall_time)}, {"CPU time", show_duration((int64_t)figures.cpu_time)},
-                 {"peak memory", show_size(figures.peak_memory)}, {"read", show_size(figures.read)}, {"written", show_size(figures.written)},
-                 {"sent", show_size(figures.sent)}, {"processes", show_count(model->commands.processes.count)}, {"events", show_count(model->event_count)}};
+    } shown[] = {{"wall time", show_duration((int64_t)figures.wall_time)},
+                 {"CPU time", show_duration((int64_t)figures.cpu_time)},
+                 {"peak memory", show_size(figures.peak_memory)},
+                 {"read", show_size(figures.read)},
+                 {"written", show_size(figures.written)},
+                 {"sent", show_size(figures.sent)},
+                 {"processes", show_count(model->commands.processes.count)},
+                 {"events", show_count(model->event_count)}};
     buf_puts(out, "<section><div class=\"figures\">");
     for (size_t i = 0; i < LENGTH(shown); i++)
-        buf_printf(out, "<div><b>%s</b><span class=\"soft\">%s</span></div>", shown[i].value.text, shown[i].name);
+        buf_printf(out, "<div><b>%s</b><span class=\"soft\">%s</span></div>", shown[i].value.text,
+                   shown[i].name);
     buf_puts(out, "</div>");
     vec_each(gap, &model->gaps) {
         CLEANUP(buf) struct buf text = {0};
         render_summary(&text, *gap);
-        add_element(out, "<p class=\"UNKNOWN\"><span class=\"state\">Not seen:</span> ", buf_text(&text), "</p>");
+        add_element(out, "<p class=\"UNKNOWN\"><span class=\"state\">Not seen:</span> ", buf_text(&text),
+                    "</p>");
     }
     add_element(out, "<p class=\"soft\">", tamper_warning(model) ?: "", "</p></section>\n");
 }
 
 static void add_navigation(struct buf *out, const char *body)
 {
-    static const char *const titles[] = {"Verdicts", "Crashes", "Processes", "Files", "Flows", "Memory", "CPU", "Output", "Log", "Evidence"};
-    static const char *const ids[] = {"verdicts", "crashes", "processes", "files", "flows", "memory", "cpu", "output", "log", "evidence"};
+    static const char *const titles[] = {"Verdicts", "Crashes", "Processes", "Files", "Flows",
+                                         "Memory",   "CPU",     "Output",    "Log",   "Evidence"};
+    static const char *const ids[] = {"verdicts", "crashes", "processes", "files", "flows",
+                                      "memory",   "cpu",     "output",    "log",   "evidence"};
     buf_puts(out, "<nav>");
     for (size_t i = 0; i < LENGTH(ids); i++) {
         CLEANUP(heap) char *opening = xprintf("<section id=\"%s\">", ids[i]);
@@ -238,9 +264,12 @@ void report_html(struct buf *out, const struct story *story)
 
     story_title(&title, story);
     story_outcome(&outcome, story);
-    buf_puts(out, "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n"
-                  "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-                  "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>KernelSight: ");
+    buf_puts(
+        out,
+        "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n"
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src "
+        "'unsafe-inline'\">\n"
+        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<title>KernelSight: ");
     html_text(out, buf_bytes(&title), 80);
     buf_printf(out, "</title>\n<style>\n%s</style>\n<h1>", style);
     html_text(out, buf_bytes(&title), 400);

@@ -1,4 +1,5 @@
-/* The parts of the HTML page. It has no script, and each part has a limit, so its size does not follow the run's. */
+/* The parts of the HTML page. It has no script, and each part has a limit, so its size does not follow the
+ * run's. */
 #pragma once
 
 #include "report/story.h"

@@ -44,10 +44,12 @@ static size_t choose_rows(const struct model *model, struct row *rows)
     VEC(struct ranked) ranked = {0};
     size_t count = 0;
     vec_each(process, &model->commands.processes)
-        vec_push(&ranked, (struct ranked){(*process)->index, went_wrong(*process) + !!(*process)->crash, time_between((*process)->began, end_of(model, *process))});
+        vec_push(&ranked, (struct ranked){(*process)->index, went_wrong(*process) + !!(*process)->crash,
+                                          time_between((*process)->began, end_of(model, *process))});
     vec_sort(&ranked, by_interest);
     vec_each(item, &ranked) {
-        for (const struct process *process = rows[item->index].process; count < PROCESS_LIMIT && process && !rows[process->index].shown; process = process->parent) {
+        for (const struct process *process = rows[item->index].process;
+             count < PROCESS_LIMIT && process && !rows[process->index].shown; process = process->parent) {
             rows[process->index].shown = true;
             count++;
         }
@@ -56,17 +58,21 @@ static size_t choose_rows(const struct model *model, struct row *rows)
     return count;
 }
 
-static void add_row(struct buf *out, const struct model *model, const struct row *row, double span, struct map *shown_pids)
+static void add_row(struct buf *out, const struct model *model, const struct row *row, double span,
+                    struct map *shown_pids)
 {
     const struct process *process = row->process;
     CLEANUP(buf) struct buf words = {0};
     CLEANUP(buf) struct buf ending = {0};
-    int64_t since = time_between(model->commands.processes.at[0]->began, process->began), duration = time_between(process->began, end_of(model, process));
+    int64_t since = time_between(model->commands.processes.at[0]->began, process->began),
+            duration = time_between(process->began, end_of(model, process));
     struct map_entry *first_use = map_put(shown_pids, KEY(process->pid));
     if (process->exec)
         text_words(&words, process->exec->exec.argv);
     if (went_wrong(process))
-        buf_printf(&ending, process->exit->exit.signal ? "%s, " : "exit %s, ", process->exit->exit.signal ? show_signal(process->exit->exit.signal).text : show_count(process->exit->exit.status).text);
+        buf_printf(&ending, process->exit->exit.signal ? "%s, " : "exit %s, ",
+                   process->exit->exit.signal ? show_signal(process->exit->exit.signal).text
+                                              : show_count(process->exit->exit.status).text);
     buf_printf(out, "<div class=\"process%s\"", went_wrong(process) ? " FAIL" : "");
     if (!first_use->value)
         buf_printf(out, " id=\"pid%u\"", process->pid);
@@ -75,8 +81,11 @@ static void add_row(struct buf *out, const struct model *model, const struct row
     html_text(out, buf_bytes(&words), 600);
     buf_printf(out, "\"><span class=\"soft\">%u</span> ", process->pid);
     html_text(out, buf_bytes(&words), 160);
-    buf_printf(out, "</code><span><span class=\"state\">%s</span>%s</span><div class=\"track\"><i style=\"margin-left:%.2f%%;width:%.2f%%\"></i></div></div>\n",
-               buf_text(&ending), show_duration(duration).text, MIN(100 * (double)since / span, 99.5), 100 * (double)duration / span);
+    buf_printf(out,
+               "</code><span><span class=\"state\">%s</span>%s</span><div class=\"track\"><i "
+               "style=\"margin-left:%.2f%%;width:%.2f%%\"></i></div></div>\n",
+               buf_text(&ending), show_duration(duration).text, MIN(100 * (double)since / span, 99.5),
+               100 * (double)duration / span);
 }
 
 /* Links each row to its parent's. A parent always comes before its children. */
@@ -112,12 +121,19 @@ void html_processes(struct buf *out, const struct story *story, struct map *show
         return;
     CLEANUP(heap) struct row *rows = build_tree(&model->commands);
     size_t shown = choose_rows(model, rows);
-    CLEANUP(heap) char *note = shown < count ? xprintf("the %s longest or failed, of %s", show_count(shown).text, show_count(count).text) : NULL;
+    CLEANUP(heap)
+    char *note =
+        shown < count
+            ? xprintf("the %s longest or failed, of %s", show_count(shown).text, show_count(count).text)
+            : NULL;
     int64_t span = 1;
     for (size_t i = 0; i < count; i++)
         span = MAX(span, time_between(rows[0].process->began, end_of(model, rows[i].process)));
     html_section(out, "processes", "Processes", note);
-    buf_printf(out, "<div class=\"process\"><span></span><span></span><div class=\"axis\"><span>0</span><span>%s</span></div></div><div class=\"scroll\">\n", show_duration(span).text);
+    buf_printf(out,
+               "<div class=\"process\"><span></span><span></span><div "
+               "class=\"axis\"><span>0</span><span>%s</span></div></div><div class=\"scroll\">\n",
+               show_duration(span).text);
     for (size_t i = 0; i < count; i++)
         for (const struct row *row = rows[i].depth ? NULL : &rows[i]; row; row = next_row(rows, row))
             if (row->shown)
@@ -133,14 +149,16 @@ void html_memory(struct buf *out, const struct story *story)
     if (!most)
         return;
     html_section(out, "memory", "Memory", "the processes' resident sizes, added up");
-    buf_printf(out, "<div class=\"axis\">%s</div><svg viewBox=\"0 0 %zu 100\" preserveAspectRatio=\"none\" role=\"img\" aria-label=\"Memory over time\"><polygon points=\"0,100",
+    buf_printf(out,
+               "<div class=\"axis\">%s</div><svg viewBox=\"0 0 %zu 100\" preserveAspectRatio=\"none\" "
+               "role=\"img\" aria-label=\"Memory over time\"><polygon points=\"0,100",
                show_size(most).text, story->plotted);
     for (size_t i = 0; i < story->plotted; i++) {
         double y = 100 - 100 * (double)story->plot[i] / (double)most;
         buf_printf(out, " %zu,%.1f %zu,%.1f", i, y, i + 1, y);
     }
-    buf_printf(out, " %zu,100\"/></svg><div class=\"axis\"><span>0</span><span>%s</span></div></section>\n", story->plotted,
-               show_duration((int64_t)((uint64_t)story->step * story->plotted)).text);
+    buf_printf(out, " %zu,100\"/></svg><div class=\"axis\"><span>0</span><span>%s</span></div></section>\n",
+               story->plotted, show_duration((int64_t)((uint64_t)story->step * story->plotted)).text);
 }
 
 struct stack {
@@ -151,7 +169,8 @@ struct stack {
 static int by_frames(const void *left, const void *right)
 {
     const struct stack *a = left, *b = right;
-    return memcmp(a->next, b->next, (size_t)MIN(a->end - a->next, b->end - b->next)) ?: COMPARE(a->end - a->next, b->end - b->next);
+    return memcmp(a->next, b->next, (size_t)MIN(a->end - a->next, b->end - b->next))
+               ?: COMPARE(a->end - a->next, b->end - b->next);
 }
 
 /* The first level is the command; below it each frame is a function and its library. */
@@ -162,21 +181,29 @@ static size_t frame_size(const struct stack *stack, size_t depth)
 }
 
 /* The stacks are sorted, so those that share their next frame are together. Returns the depth reached. */
-static size_t add_frames(struct buf *out, struct stack *first, struct stack *end, size_t depth, uint64_t left, double total)
+static size_t add_frames(struct buf *out, struct stack *first, struct stack *end, size_t depth, uint64_t left,
+                         double total)
 {
     size_t deepest = depth;
     for (struct stack *group = first, *after; group < end; group = after) {
         const char *name = group->next;
         size_t size = name < group->end ? frame_size(group, depth) : 0;
         uint64_t count = 0;
-        for (after = group; after < end && (after == group || (size && (size_t)(after->end - after->next) >= size && memcmp(after->next, name, size) == 0)); after++) {
+        for (after = group;
+             after < end && (after == group || (size && (size_t)(after->end - after->next) >= size &&
+                                                memcmp(after->next, name, size) == 0));
+             after++) {
             count += after->count;
             after->next += size;
         }
         if (size && (double)count >= NARROWEST_FRAME * total && depth < FLAME_DEPTH_LIMIT) {
             const char *library = depth ? strchr(name, '\0') + 1 : "process";
-            buf_printf(out, "<div%s style=\"left:%.2f%%;width:%.2f%%;top:%zupx\" title=\"%.1f%% ", !depth ? " class=\"command\"" : streq(library, "[kernel]") ? " class=\"kernel\"" : "",
-                       100 * (double)left / total, 100 * (double)count / total, depth * FLAME_ROW, 100 * (double)count / total);
+            buf_printf(out, "<div%s style=\"left:%.2f%%;width:%.2f%%;top:%zupx\" title=\"%.1f%% ",
+                       !depth                       ? " class=\"command\""
+                       : streq(library, "[kernel]") ? " class=\"kernel\""
+                                                    : "",
+                       100 * (double)left / total, 100 * (double)count / total, depth * FLAME_ROW,
+                       100 * (double)count / total);
             html_text(out, bytes_of(name), 200);
             buf_puts(out, ", ");
             html_text(out, bytes_of(library), 60);
@@ -197,13 +224,18 @@ void html_flame(struct buf *out, const struct story *story)
     CLEANUP(buf) struct buf frames = {0};
     VEC(struct stack) stacks = {0};
     map_each(entry, &samples->stacks)
-        vec_push(&stacks, (struct stack){entry->key, entry->key + entry->size, *(const uint64_t *)entry->value});
+        vec_push(&stacks,
+                 (struct stack){entry->key, entry->key + entry->size, *(const uint64_t *)entry->value});
     if (!stacks.count)
         return;
     vec_sort(&stacks, by_frames);
     size_t depth = add_frames(&frames, stacks.at, stacks.at + stacks.count, 0, 0, (double)samples->count);
-    CLEANUP(heap) char *note = xprintf("%s sample%s; callers are above, and the kernel is blue", show_count(samples->count).text, plural(samples->count));
+    CLEANUP(heap)
+    char *note = xprintf("%s sample%s; callers are above, and the kernel is blue",
+                         show_count(samples->count).text, plural(samples->count));
     html_section(out, "cpu", "CPU", note);
-    buf_printf(out, "<div class=\"scroll\"><div class=\"flame\" style=\"height:%zupx\">\n%s</div></div></section>\n", depth * FLAME_ROW, buf_text(&frames));
+    buf_printf(
+        out, "<div class=\"scroll\"><div class=\"flame\" style=\"height:%zupx\">\n%s</div></div></section>\n",
+        depth * FLAME_ROW, buf_text(&frames));
     free(stacks.at);
 }

@@ -90,7 +90,11 @@ places story_inputs(const struct story *story)
 void story_describe_change(struct buf *out, const struct place *place)
 {
     const struct file *file = place->file;
-    buf_puts(out, !file ? "removed" : file == place->original ? "changed" : !file->created ? "moved here" : place->original ? "replaced" : "created");
+    buf_puts(out, !file                     ? "removed"
+                  : file == place->original ? "changed"
+                  : !file->created          ? "moved here"
+                  : place->original         ? "replaced"
+                                            : "created");
     if (file && file->directory)
         buf_puts(out, " (directory)");
     if (file && file->bytes)
@@ -115,14 +119,17 @@ void story_outcome(struct buf *out, const struct story *story)
     else if (end->unfinished)
         buf_printf(out, "Recorded for %s.", show_duration(end->duration).text);
     else if (end->signal)
-        buf_printf(out, "Killed by %s after %s.", show_signal(end->signal).text, show_duration(end->duration).text);
+        buf_printf(out, "Killed by %s after %s.", show_signal(end->signal).text,
+                   show_duration(end->duration).text);
     else
-        buf_printf(out, "Exited with status %llu after %s.", (unsigned long long)end->status, show_duration(end->duration).text);
+        buf_printf(out, "Exited with status %llu after %s.", (unsigned long long)end->status,
+                   show_duration(end->duration).text);
     if (end && !streq(end->reason, "finished"))
         buf_puts(out, streq(end->reason, "timeout") ? " It reached its timeout." : " It was interrupted.");
     if (!model->run)
         return;
-    buf_printf(out, " Began %.10s %.8s UTC in ", show_date(model->run->time).text, show_date(model->run->time).text + 11);
+    buf_printf(out, " Began %.10s %.8s UTC in ", show_date(model->run->time).text,
+               show_date(model->run->time).text + 11);
     text_word(out, model->run->run.directory);
     if (model->host && *model->host->collector.host) {
         buf_puts(out, " on ");

@@ -12,7 +12,7 @@ struct page {
     struct buf *out;
     const struct story *story;
     bool markdown, colour;
-    size_t limit; /* lines a section */
+    size_t limit;      /* lines a section */
     const char *title; /* of a section that has no line yet */
     size_t lines, left_out;
 };
@@ -20,7 +20,8 @@ struct page {
 static void end_section(struct page *page)
 {
     if (page->left_out)
-        buf_printf(page->out, "%s... and %s more\n", page->markdown ? "    " : "          ", show_count(page->left_out).text);
+        buf_printf(page->out, "%s... and %s more\n", page->markdown ? "    " : "          ",
+                   show_count(page->left_out).text);
     page->lines = page->left_out = 0;
 }
 
@@ -36,7 +37,8 @@ static bool has_room(struct page *page)
     return page->lines < page->limit;
 }
 
-/* In Markdown every line is indented code, where nothing that was recorded can become a link, a tag or a fence. */
+/* In Markdown every line is indented code, where nothing that was recorded can become a link, a tag or a
+ * fence. */
 static PRINTF(2, 3) void line(struct page *page, const char *format, ...)
 {
     CLEANUP(buf) struct buf raw = {0};
@@ -50,7 +52,8 @@ static PRINTF(2, 3) void line(struct page *page, const char *format, ...)
     if (page->markdown)
         buf_printf(page->out, *title ? "\n### %s\n\n    " : "%s    ", title);
     else
-        buf_printf(page->out, "%s%-10s%s", page->colour ? "\033[1m" : "", title, page->colour ? "\033[0m" : "");
+        buf_printf(page->out, "%s%-10s%s", page->colour ? "\033[1m" : "", title,
+                   page->colour ? "\033[0m" : "");
     size_t width = page->markdown ? 8 * SCREEN_WIDTH : SCREEN_WIDTH - 10;
     struct bytes shown = text.size > width ? utf8_prefix(buf_bytes(&text), width - 3) : buf_bytes(&text);
     buf_add(page->out, shown.data, shown.size);
@@ -97,14 +100,16 @@ static void add_failures(struct page *page)
             continue;
         list_each(function, crash->crash.stack)
             buf_printf(&stack, "%s%s", stack.size ? " < " : "", function);
-        line(page, "%s in %s (pid %u): %s", show_signal(crash->crash.signal).text, path_basename(crash->crash.path), crash->pid, buf_text(&stack));
+        line(page, "%s in %s (pid %u): %s", show_signal(crash->crash.signal).text,
+             path_basename(crash->crash.path), crash->pid, buf_text(&stack));
     }
     /* Latest first: configure scripts and the like fail many times on purpose before the one that matters. */
     section(page, "Failed");
     for (size_t i = commands->all.count; i--;) {
         const struct process *process = commands->all.at[i].process;
         CLEANUP(buf) struct buf text = {0};
-        if (!process->exit || process_succeeded(process) || process->crash || !process->parent || process->exec != commands->all.at[i].exec || !has_room(page))
+        if (!process->exit || process_succeeded(process) || process->crash || !process->parent ||
+            process->exec != commands->all.at[i].exec || !has_room(page))
             continue;
         render_summary(&text, process->exit);
         buf_puts(&text, ": ");
@@ -119,8 +124,9 @@ static void add_activity(struct page *page)
     struct figures figures = model_figures(model);
     places changes = story_changes(page->story);
     section(page, "Totals");
-    line(page, "%s process%s, %s read, %s written, peak memory %s", show_count(model->commands.processes.count).text,
-         model->commands.processes.count == 1 ? "" : "es", show_size(figures.read).text, show_size(figures.written).text, show_size(figures.peak_memory).text);
+    line(page, "%s process%s, %s read, %s written, peak memory %s",
+         show_count(model->commands.processes.count).text, model->commands.processes.count == 1 ? "" : "es",
+         show_size(figures.read).text, show_size(figures.written).text, show_size(figures.peak_memory).text);
     section(page, "Changes");
     vec_each(place, &changes) {
         CLEANUP(buf) struct buf what = {0};
@@ -133,13 +139,15 @@ static void add_activity(struct page *page)
     map_each(entry, &model->network.peers) {
         const struct peer *peer = entry->value;
         if (peer->contact && has_room(page))
-            line(page, "%s%s%s: sent %s, received %s%s", peer->address, *peer->name ? " " : "", peer->name, show_size(MAX(peer->sent, peer->written)).text,
-                 show_size(peer->received).text, peer->failure ? ", could not always connect" : "");
+            line(page, "%s%s%s: sent %s, received %s%s", peer->address, *peer->name ? " " : "", peer->name,
+                 show_size(MAX(peer->sent, peer->written)).text, show_size(peer->received).text,
+                 peer->failure ? ", could not always connect" : "");
     }
     section(page, "CPU");
     costs hot = samples_ranked(&model->samples.functions);
     for (size_t i = 0; i < MIN(hot.count, page->markdown ? 8 : 2) && hot.at[i]->self > 1; i++)
-        line(page, "%2.0f%% of %s in %s", 100.0 * (double)hot.at[i]->self / (double)model->samples.count, show_duration((int64_t)figures.cpu_time).text, hot.at[i]->name);
+        line(page, "%2.0f%% of %s in %s", 100.0 * (double)hot.at[i]->self / (double)model->samples.count,
+             show_duration((int64_t)figures.cpu_time).text, hot.at[i]->name);
     free(hot.at);
 }
 
@@ -152,7 +160,8 @@ static void add_words(struct page *page)
         line(page, "%.*s", (int)log->message.size, log->message.size ? log->message.data : "");
     }
     section(page, "Output");
-    for (size_t i = story->tail.count - MIN(story->tail.count, MIN(page->limit + 1, TAIL_LINES)); i < story->tail.count; i++)
+    for (size_t i = story->tail.count - MIN(story->tail.count, MIN(page->limit + 1, TAIL_LINES));
+         i < story->tail.count; i++)
         line(page, "%s", story->tail.kept[i % TAIL_LINES]);
     section(page, "Not seen");
     vec_each(gap, &story->model->gaps)
@@ -180,7 +189,9 @@ static void add_sections(struct page *page)
 
 void report_text(struct buf *out, const struct story *story, bool colour)
 {
-    enum { SCREEN_LINES = 24 };
+    enum {
+        SCREEN_LINES = 24
+    };
     size_t lines = SIZE_MAX;
     for (size_t limit = 6; limit && lines > SCREEN_LINES; limit--) {
         out->size = lines = 0;
@@ -193,7 +204,11 @@ void report_text(struct buf *out, const struct story *story, bool colour)
 void report_markdown(struct buf *out, const struct story *story)
 {
     struct tally tally = tally_verdicts(&story->model->verdicts);
-    buf_printf(out, "## KernelSight report%s", !story->model->verdicts.count ? "" : tally.failed ? ": FAIL, " : tally.unknown ? ": UNKNOWN, " : ": PASS, ");
+    buf_printf(out, "## KernelSight report%s",
+               !story->model->verdicts.count ? ""
+               : tally.failed                ? ": FAIL, "
+               : tally.unknown               ? ": UNKNOWN, "
+                                             : ": PASS, ");
     if (story->model->verdicts.count)
         verdicts_summary(out, &story->model->verdicts);
     buf_char(out, '\n');

@@ -49,7 +49,8 @@ static int take(struct sink *sink, const struct event *event)
         if (event->type == EVENT_OPEN && event->open.truncated && streq(event->open.path, log->resolved))
             log->before.st_size = (off_t)(log->writes.count = 0);
         if (event->type == EVENT_WRITE && event->write.bytes && streq(event->write.path, log->resolved))
-            vec_push(&log->writes, (struct written){event->write.offset, event->write.bytes, event->time, event->write.last ?: event->time});
+            vec_push(&log->writes, (struct written){event->write.offset, event->write.bytes, event->time,
+                                                    event->write.last ?: event->time});
     }
     return stash_sink(logs->stash)->take(stash_sink(logs->stash), event);
 }
@@ -79,7 +80,10 @@ static int64_t find_date(const char *text)
         if (size != strlen("2026-01-02") || !text[at + size])
             continue;
         size += 1 + strspn(text + at + size + 1, "0123456789:.,");
-        size_t zone = text[at + size] == 'Z' ? 1 : text[at + size] == '+' || text[at + size] == '-' ? 1 + strspn(text + at + size + 1, "0123456789:") : 0;
+        size_t zone = text[at + size] == 'Z' ? 1
+                      : text[at + size] == '+' || text[at + size] == '-'
+                          ? 1 + strspn(text + at + size + 1, "0123456789:")
+                          : 0;
         CLEANUP(heap) char *copy = xmemdup(text + at, size + zone);
         int64_t date;
         struct tm local;
@@ -125,17 +129,24 @@ static int64_t written_at(const struct log *log, uint64_t offset, size_t *next)
     const struct written *write = *next < log->writes.count ? &log->writes.at[*next] : NULL;
     if (!write || write->start > offset)
         return 0;
-    return write->first + (int64_t)((double)(write->last - write->first) * (double)(offset - write->start) / (double)write->size);
+    return write->first + (int64_t)((double)(write->last - write->first) * (double)(offset - write->start) /
+                                    (double)write->size);
 }
 
 static void add_line(struct logs *logs, const struct log *log, const char *text, int64_t written)
 {
     json_t *json = *text == '{' ? json_loads(text, 0, NULL) : NULL;
-    const char *message = json_string_value(first_of(json, (const char *[]){"message", "msg", "event", NULL}));
-    const char *level = json_string_value(first_of(json, (const char *[]){"level", "severity", "levelname", NULL}));
-    int64_t stated = json ? json_date(first_of(json, (const char *[]){"time", "timestamp", "ts", "@timestamp", "asctime", NULL})) : find_date(text);
-    /* A line's own time is believed if it lies within the run, unless it is in whole seconds and the write's is finer. */
-    bool believed = stated >= logs->began - SECOND && stated <= logs->ended && !(stated % SECOND == 0 && written - stated < SECOND && written >= stated);
+    const char *message =
+        json_string_value(first_of(json, (const char *[]){"message", "msg", "event", NULL}));
+    const char *level =
+        json_string_value(first_of(json, (const char *[]){"level", "severity", "levelname", NULL}));
+    int64_t stated = json ? json_date(first_of(json, (const char *[]){"time", "timestamp", "ts", "@timestamp",
+                                                                      "asctime", NULL}))
+                          : find_date(text);
+    /* A line's own time is believed if it lies within the run, unless it is in whole seconds and the write's
+     * is finer. */
+    bool believed = stated >= logs->began - SECOND && stated <= logs->ended &&
+                    !(stated % SECOND == 0 && written - stated < SECOND && written >= stated);
     int64_t previous = logs->lines.count ? logs->lines.at[logs->lines.count - 1].event->time : logs->ended;
     struct event event = {EVENT_LOG, .time = believed ? MAX(stated, logs->began) : written ?: previous,
                           .log = {log->resolved, level ?: json ? "" : find_level(text), utf8_prefix(bytes_of(message ?: text), LOG_LINE_LIMIT),
@@ -144,7 +155,8 @@ static void add_line(struct logs *logs, const struct log *log, const char *text,
     json_decref(json);
 }
 
-/* The file is not followed if it has become a link: under sudo that could put any file in the user's bundle. */
+/* The file is not followed if it has become a link: under sudo that could put any file in the user's bundle.
+ */
 static int read_log(struct logs *logs, const struct log *log)
 {
     struct stat now;
@@ -152,13 +164,15 @@ static int read_log(struct logs *logs, const struct log *log)
     CLEANUP(fd) int fd = file_open_regular(log->resolved, &now);
     if (fd < 0 || !streq(resolved, log->resolved))
         return fail("--log %s: %s", log->path, fd < 0 ? strerror(errno) : "it has become a link");
-    off_t start = now.st_ino == log->before.st_ino && now.st_size >= log->before.st_size ? log->before.st_size : 0;
+    off_t start =
+        now.st_ino == log->before.st_ino && now.st_size >= log->before.st_size ? log->before.st_size : 0;
     bool too_long = now.st_size - start > LOG_LIMIT;
     start = too_long ? now.st_size - LOG_LIMIT : start;
     CLEANUP(heap) char *text = xcalloc((size_t)(now.st_size - start) + 1, 1);
     ssize_t size = fd_read_at(fd, text, (size_t)(now.st_size - start), start);
     size_t next_write = 0;
-    for (char *line = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0), *end; line < text + size; line = end + 1) {
+    for (char *line = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0), *end; line < text + size;
+         line = end + 1) {
         end = memchr(line, '\n', (size_t)(text + size - line)) ?: text + size;
         *(end > line && end[-1] == '\r' ? end - 1 : end) = '\0';
         if (*line)
@@ -184,7 +198,8 @@ int logs_merge(struct logs *logs, struct sink *sink, void (*warn)(const char *me
     vec_sort(&logs->lines, by_time);
     do {
         more = stash_next(logs->stash, &event);
-        for (; next < logs->lines.count && (more <= 0 || logs->lines.at[next].event->time < event->time); next++)
+        for (; next < logs->lines.count && (more <= 0 || logs->lines.at[next].event->time < event->time);
+             next++)
             if (sink->take(sink, logs->lines.at[next].event) < 0)
                 return -1;
     } while (more > 0 && (more = sink->take(sink, event) < 0 ? -1 : 1) > 0);

@@ -22,7 +22,9 @@ struct run_options {
     const char *check; /* a shell command to run before the last hashing */
 };
 
-/* The evidence goes through `judge`. If the command fails and no claim allows that, `exit 0` joins the claims. */
-int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge, struct ending *ending);
+/* The evidence goes through `judge`. If the command fails and no claim allows that, `exit 0` joins the
+ * claims. */
+int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
+                struct ending *ending);
 /* Puts the cores that were taken in a bundle. */
 int run_attach_cores(const struct cores *cores, struct output *bundle);

@@ -23,10 +23,13 @@ int moment_parse(const char *text, struct moment *moment)
 {
     CLEANUP(heap) char *dated = xprintf("1970-01-01T%s", text);
     moment->kind = strchr(text, '-') ? MOMENT_DATE : strchr(text, ':') ? MOMENT_OF_DAY : MOMENT_AFTER_START;
-    if (moment->kind == MOMENT_AFTER_START ? parse_duration(text + (*text == '+'), &moment->value) == 0
-                                           : parse_date(moment->kind == MOMENT_DATE ? text : dated, &moment->value) == 0)
+    if (moment->kind == MOMENT_AFTER_START
+            ? parse_duration(text + (*text == '+'), &moment->value) == 0
+            : parse_date(moment->kind == MOMENT_DATE ? text : dated, &moment->value) == 0)
         return 0;
-    return fail("'%s' is not a moment; write it like 1.5s (after the start), 14:05:00.25 or 2026-01-31T14:05:00Z", text);
+    return fail(
+        "'%s' is not a moment; write it like 1.5s (after the start), 14:05:00.25 or 2026-01-31T14:05:00Z",
+        text);
 }
 
 int64_t moment_resolve(struct moment moment, int64_t start)
@@ -62,8 +65,10 @@ static bool pid_matches(const struct filter *filter, const struct event *event)
 
 static bool matches(const struct filter *filter, const struct event *event)
 {
-    return (!filter->options->types.count || (event->type < EVENT_TYPE_LIMIT && filter->types[event->type])) &&
-           event->time >= filter->from && event->time <= filter->to && (!filter->pids.count || pid_matches(filter, event)) &&
+    return (!filter->options->types.count ||
+            (event->type < EVENT_TYPE_LIMIT && filter->types[event->type])) &&
+           event->time >= filter->from && event->time <= filter->to &&
+           (!filter->pids.count || pid_matches(filter, event)) &&
            (!filter->paths.count || path_matches(filter, event));
 }
 

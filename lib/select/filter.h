@@ -19,7 +19,11 @@ DEFINE_CLEANUP(filter)
 
 /* A moment as a user gives it: a date, a time of day as text output shows it, or a time after the start. */
 struct moment {
-    enum { MOMENT_DATE, MOMENT_OF_DAY, MOMENT_AFTER_START } kind;
+    enum {
+        MOMENT_DATE,
+        MOMENT_OF_DAY,
+        MOMENT_AFTER_START
+    } kind;
     int64_t value;
 };
 

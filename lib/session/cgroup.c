@@ -79,7 +79,8 @@ static void remove_tree(const char *path, void *unused)
 static void dissolve(const char *path)
 {
     CLEANUP(heap) char *parent = path_dirname(path);
-    /* Survivors may be forking, and a process that is exiting cannot be moved, so this can take a few rounds. */
+    /* Survivors may be forking, and a process that is exiting cannot be moved, so this can take a few rounds.
+     */
     for (unsigned round = 0; round < 200 && rmdir(path) < 0 && errno == EBUSY; round++) {
         CLEANUP(pids) pids members = {0};
         usleep(round * 50);

@@ -64,7 +64,8 @@ void identity_cleanup(struct identity *identity)
 static void build_environment(const struct identity *identity, strings *environment)
 {
     for (char **variable = environ; *variable; variable++) {
-        bool personal = starts_with(*variable, "HOME=") || starts_with(*variable, "USER=") || starts_with(*variable, "LOGNAME=");
+        bool personal = starts_with(*variable, "HOME=") || starts_with(*variable, "USER=") ||
+                        starts_with(*variable, "LOGNAME=");
         if (!personal || !identity->name)
             strings_add(environment, *variable);
     }
@@ -105,7 +106,8 @@ static pid_t fork_into(const struct cgroup *cgroup, bool *placed)
 {
     pid_t pid = -1;
     if (cgroup) {
-        struct clone_args args = {.flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (uint64_t)cgroup->fd};
+        struct clone_args args = {
+            .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (uint64_t)cgroup->fd};
         pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));
     }
     *placed = !cgroup || pid >= 0;

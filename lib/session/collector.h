@@ -6,7 +6,12 @@
 
 /* The processes to collect from. */
 struct scope {
-    enum { SCOPE_COMMAND, SCOPE_PROCESS, SCOPE_CGROUP, SCOPE_HOST } kind;
+    enum {
+        SCOPE_COMMAND,
+        SCOPE_PROCESS,
+        SCOPE_CGROUP,
+        SCOPE_HOST
+    } kind;
     pid_t pid;                   /* the held command, or the process attached to */
     const struct cgroup *cgroup; /* NULL if there is none, or none could be made */
 };

@@ -9,7 +9,8 @@ static char *unescape(const char *field)
     struct buf text = {0};
     for (; *field; field++) {
         bool escaped = *field == '\\' && strspn(field + 1, "01234567") >= 3;
-        buf_char(&text, (char)(escaped ? (field[1] - '0') << 6 | (field[2] - '0') << 3 | (field[3] - '0') : *field));
+        buf_char(&text,
+                 (char)(escaped ? (field[1] - '0') << 6 | (field[2] - '0') << 3 | (field[3] - '0') : *field));
         field += escaped ? 3 : 0;
     }
     return buf_take(&text);
@@ -28,8 +29,9 @@ int mounts_read(mounts *table)
             continue;
         type += strlen(" - ");
         uint64_t major = strtoul(fields[2], &minor, 10);
-        vec_push(table, (struct mount_entry){(int)strtol(fields[0], NULL, 10), major << 20 | strtoul(minor + 1, NULL, 10),
-                                             unescape(fields[3]), unescape(fields[4]), xmemdup(type, strcspn(type, " "))});
+        vec_push(table, (struct mount_entry){(int)strtol(fields[0], NULL, 10),
+                                             major << 20 | strtoul(minor + 1, NULL, 10), unescape(fields[3]),
+                                             unescape(fields[4]), xmemdup(type, strcspn(type, " "))});
     }
     return 0;
 }

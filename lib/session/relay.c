@@ -65,7 +65,8 @@ struct relay *relay_new(int stdout_to, struct timeline *timeline)
     struct stat status;
     /* Two channels to one place would lose the order between them. Nobody sees the order in /dev/null. */
     bool discarded = fstat(stdout_to, &status) == 0 && S_ISCHR(status.st_mode) && !isatty(stdout_to);
-    bool joined = !discarded && fd_same_file(stdout_to, STDERR_FILENO) && fd_same_file(STDOUT_FILENO, STDERR_FILENO);
+    bool joined =
+        !discarded && fd_same_file(stdout_to, STDERR_FILENO) && fd_same_file(STDOUT_FILENO, STDERR_FILENO);
     relay->timeline = timeline;
     relay->count = joined ? 1 : 2;
     relay->channels[0] = (struct channel){joined ? "both" : "stdout", -1, -1, stdout_to};
@@ -87,7 +88,8 @@ void relay_command_fds(const struct relay *relay, int fds[2])
 static void mirror_modes(struct channel *channel)
 {
     struct termios now = channel->seen;
-    if (tcgetattr(channel->ours, &now) < 0 || (now.c_lflag == channel->seen.c_lflag && now.c_iflag == channel->seen.c_iflag))
+    if (tcgetattr(channel->ours, &now) < 0 ||
+        (now.c_lflag == channel->seen.c_lflag && now.c_iflag == channel->seen.c_iflag))
         return;
     channel->seen = now;
     if (now.c_lflag & ICANON)
@@ -96,7 +98,8 @@ static void mirror_modes(struct channel *channel)
     channel->modes_changed = true;
 }
 
-/* A printed chunk header is split across events, so that no reader can take it for a real one after damage. */
+/* A printed chunk header is split across events, so that no reader can take it for a real one after damage.
+ */
 static void record_output(struct relay *relay, const struct channel *channel, struct bytes data)
 {
     struct event event = {EVENT_OUTPUT, .time = host_now(), .output.stream = channel->name};
@@ -132,7 +135,8 @@ static void *copy_until_stopped(void *context)
     struct relay *relay = context;
     for (;;) {
         bool wait = timeline_backlog(relay->timeline) > BACKLOG_LIMIT;
-        struct pollfd fds[] = {{relay->stop, POLLIN}, {relay->channels[0].ours, POLLIN}, {relay->channels[1].ours, POLLIN}};
+        struct pollfd fds[] = {
+            {relay->stop, POLLIN}, {relay->channels[0].ours, POLLIN}, {relay->channels[1].ours, POLLIN}};
         poll(fds, wait ? 1 : LENGTH(fds), wait ? 5 : -1);
         if (fds[0].revents)
             break;
@@ -141,7 +145,8 @@ static void *copy_until_stopped(void *context)
                 copy_some(relay, &relay->channels[i]);
     }
     for (size_t i = 0; i < relay->count; i++)
-        for (size_t total = 0, size; total < FINAL_DRAIN_LIMIT && (size = copy_some(relay, &relay->channels[i]));)
+        for (size_t total = 0, size;
+             total < FINAL_DRAIN_LIMIT && (size = copy_some(relay, &relay->channels[i]));)
             total += size;
     return NULL;
 }

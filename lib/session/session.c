@@ -49,8 +49,10 @@ static void session_cleanup(struct session *session)
 static int start_collectors(struct session *session, const struct session_options *options)
 {
     struct sink *sink = timeline_sink(session->timeline);
-    for (const struct collector_plan *plan = options->plans; plan < options->plans + options->plan_count; plan++) {
-        struct collector *collector = plan->start(target_scope(session->target), session->timeline, plan->options);
+    for (const struct collector_plan *plan = options->plans; plan < options->plans + options->plan_count;
+         plan++) {
+        struct collector *collector =
+            plan->start(target_scope(session->target), session->timeline, plan->options);
         if (collector) {
             vec_push(&session->collectors, collector);
             continue;
@@ -108,11 +110,13 @@ static bool is_busy(struct session *session)
 static void *drain_until_end(void *context)
 {
     struct session *session = context;
-    /* At the command's own priority, a few busy processes starve this thread and the kernel's buffers overflow. */
+    /* At the command's own priority, a few busy processes starve this thread and the kernel's buffers
+     * overflow. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
     int64_t flushed = 0;
     for (bool ended = false;;) {
-        /* With the spool full, the kernel's buffers are left to overflow, where the loss is counted exactly. */
+        /* With the spool full, the kernel's buffers are left to overflow, where the loss is counted exactly.
+         */
         bool draining = !spool_is_full(session->spool);
         wait_for_work(session, draining, ended ? 1 : TICK_MS);
         if (draining)
@@ -151,7 +155,8 @@ static int deliver(struct session *session, struct sink *sink)
 
 int session_run(const struct session_options *options, struct sink *sink, struct ending *ending)
 {
-    CLEANUP(session) struct session session = {timeline_new(), spool_new((size_t)options->spool_limit, &options->idle)};
+    CLEANUP(session)
+    struct session session = {timeline_new(), spool_new((size_t)options->spool_limit, &options->idle)};
     CLEANUP(fd) int ready = (int)MIN(options->ready_fd, INT32_MAX);
     if (ready >= 0 && (ready <= STDERR_FILENO || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0))
         return fail("--ready-fd %d is not an open descriptor above 2", fd_take(&ready));

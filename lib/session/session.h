@@ -6,8 +6,9 @@
 
 struct session_options {
     struct target_options target;
-    int64_t ready_fd;    /* gets a newline and is closed once all collectors are attached; or -1 */
-    int64_t spool_limit; /* how much may wait for a slow sink before the kernel's buffers are left to overflow */
+    int64_t ready_fd; /* gets a newline and is closed once all collectors are attached; or -1 */
+    int64_t
+        spool_limit; /* how much may wait for a slow sink before the kernel's buffers are left to overflow */
     const struct collector_plan *plans;
     size_t plan_count;
     void (*warn)(const char *message);

@@ -36,7 +36,8 @@ static bool store_in_file(struct spool *spool, struct piece *piece, struct bytes
     piece->offset = spool->file_size;
     if (spool->fd < 0 || pwrite(spool->fd, chunk.data, chunk.size, piece->offset) != (ssize_t)chunk.size)
         return false;
-    spool->file_size += roundup((off_t)chunk.size, 4 * KIB); /* whole blocks, so that each can be given back */
+    spool->file_size +=
+        roundup((off_t)chunk.size, 4 * KIB); /* whole blocks, so that each can be given back */
     return true;
 }
 
@@ -86,7 +87,8 @@ static void drop_first(struct spool *spool)
     *(piece->data ? &spool->in_memory : &spool->in_file) -= piece->size;
     pthread_mutex_unlock(&spool->lock);
     if (!piece->data)
-        fallocate(spool->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, piece->offset, roundup((off_t)piece->size, 4 * KIB));
+        fallocate(spool->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, piece->offset,
+                  roundup((off_t)piece->size, 4 * KIB));
     free(piece->data);
     free(piece);
 }

@@ -46,7 +46,8 @@ void scope_members(const struct scope *scope, pids *members)
 
 static int handle_signals(struct target *target)
 {
-    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGCHLD, SIGPIPE};
+    static const int handled[] = {SIGINT,  SIGTERM,  SIGHUP,  SIGQUIT, SIGUSR1,
+                                  SIGUSR2, SIGWINCH, SIGCHLD, SIGPIPE};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < LENGTH(handled); i++)
@@ -65,7 +66,8 @@ static int start_command(struct target *target, struct timeline *timeline)
         return fail_errno("cannot find the working directory");
     if (identity_find(target->options->user, &identity) < 0)
         return -1;
-    /* Orphans come to us, so the tree is empty exactly when we have no children, whatever cgroup they are in. */
+    /* Orphans come to us, so the tree is empty exactly when we have no children, whatever cgroup they are in.
+     */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
         processes_below(getpid(), NULL, &target->strangers);
@@ -73,7 +75,8 @@ static int start_command(struct target *target, struct timeline *timeline)
     target->relay = relay_new(target->options->stdout_taken ? STDERR_FILENO : STDOUT_FILENO, timeline);
     if (!target->relay)
         return -1;
-    struct child_setup setup = {&target->options->command, &identity, target->cgroup, .signal_mask = &target->original_mask};
+    struct child_setup setup = {&target->options->command, &identity, target->cgroup,
+                                .signal_mask = &target->original_mask};
     relay_command_fds(target->relay, setup.output_fds);
     if (child_start(&setup, &target->child) < 0)
         return -1;
@@ -84,8 +87,10 @@ static int start_command(struct target *target, struct timeline *timeline)
     CLEANUP(buf) struct buf environment = {0};
     for (char **variable = environ; *variable && target->options->keep_environment; variable++)
         buf_item(&environment, *variable);
-    return sink_emit(target->sink, &(struct event){EVENT_RUN, target->child.pid, .time = host_now(),
-                                                   .run = {buf_bytes(&argv), directory, identity.uid, identity.home, .environment = buf_bytes(&environment)}});
+    return sink_emit(target->sink,
+                     &(struct event){EVENT_RUN, target->child.pid, .time = host_now(),
+                                     .run = {buf_bytes(&argv), directory, identity.uid, identity.home,
+                                             .environment = buf_bytes(&environment)}});
 }
 
 static int attach(struct target *target)
@@ -106,11 +111,15 @@ static int attach(struct target *target)
     } else if (options->cgroup && !(target->cgroup = cgroup_open(options->cgroup))) {
         return -1;
     }
-    target->scope = (struct scope){pid ? SCOPE_PROCESS : target->cgroup ? SCOPE_CGROUP : SCOPE_HOST, pid, target->cgroup};
+    target->scope = (struct scope){pid              ? SCOPE_PROCESS
+                                   : target->cgroup ? SCOPE_CGROUP
+                                                    : SCOPE_HOST,
+                                   pid, target->cgroup};
     CLEANUP(heap) char *directory = process_link(pid ? pid : getpid(), "cwd");
-    sink_emit(target->sink, &(struct event){EVENT_RUN, pid, .time = host_now(),
-                                            .run = {buf_bytes(&argv), directory ? directory : "/",
-                                                    process_figure(buf_text(&status), "\nUid:"), .attached = true}});
+    sink_emit(target->sink,
+              &(struct event){EVENT_RUN, pid, .time = host_now(),
+                              .run = {buf_bytes(&argv), directory ? directory : "/",
+                                      process_figure(buf_text(&status), "\nUid:"), .attached = true}});
     return sink_blind(target->sink, (struct blind_spot){host_now(), pid, ASPECT_ALL,
                                                         "recording began after the processes had started",
                                                         "start the command under ks-run"});
@@ -119,9 +128,11 @@ static int attach(struct target *target)
 struct target *target_open(const struct target_options *options, struct timeline *timeline)
 {
     CLEANUP(target) struct target *target = NEW(struct target);
-    *target = (struct target){options, timeline_sink(timeline), .child.channel = -1, .signals = -1, .pidfd = -1,
-                              .give_up_at = NEVER, .kill_at = NEVER, .ending.reason = "finished"};
-    if (handle_signals(target) < 0 || (options->command.count ? start_command(target, timeline) : attach(target)) < 0)
+    *target = (struct target){
+        options,     timeline_sink(timeline), .child.channel = -1, .signals = -1,
+        .pidfd = -1, .give_up_at = NEVER,     .kill_at = NEVER,    .ending.reason = "finished"};
+    if (handle_signals(target) < 0 ||
+        (options->command.count ? start_command(target, timeline) : attach(target)) < 0)
         return NULL;
     return TAKE(target);
 }
@@ -224,7 +235,8 @@ static bool attached_are_gone(struct target *target, const pids *followed, int64
 
 static void enforce_timeout(struct target *target, int64_t now)
 {
-    if (target->options->timeout && now - target->began >= target->options->timeout && target->kill_at == NEVER) {
+    if (target->options->timeout && now - target->began >= target->options->timeout &&
+        target->kill_at == NEVER) {
         target->ending.reason = "timeout";
         target->kill_at = now + target->options->grace;
         /* A process stuck in the kernel outlives even SIGKILL. */
@@ -244,7 +256,8 @@ bool target_has_ended(struct target *target, const pids *followed)
     if (target->ended)
         return true;
     int64_t now = host_now();
-    bool gone = target->relay ? command_tree_is_empty(target, any_signal) : attached_are_gone(target, followed, now);
+    bool gone =
+        target->relay ? command_tree_is_empty(target, any_signal) : attached_are_gone(target, followed, now);
     if (!gone)
         enforce_timeout(target, now);
     if (!gone && now < target->give_up_at)
@@ -288,8 +301,9 @@ struct ending target_finish(struct target *target)
     if (target->survivors.count)
         report_survivors(target);
     struct event end = {EVENT_END, target->scope.pid, .time = host_now(),
-                        .end = {ending->reason, WEXITSTATUS(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-                                target->ended - target->began, ending->survivors, !ending->has_status}};
+                        .end = {ending->reason, WEXITSTATUS(status),
+                                WIFSIGNALED(status) ? WTERMSIG(status) : 0, target->ended - target->began,
+                                ending->survivors, !ending->has_status}};
     sink_emit(target->sink, &end);
     return *ending;
 }

@@ -1,4 +1,5 @@
-/* What a session records, from its start to its end: a command and all that it starts, or running processes. */
+/* What a session records, from its start to its end: a command and all that it starts, or running processes.
+ */
 #pragma once
 
 #include "session/child.h"

@@ -8,7 +8,8 @@ struct timeline;
 struct timeline *timeline_new(void);
 /* Takes events from any thread. It cannot fail. */
 struct sink *timeline_sink(struct timeline *timeline);
-/* The same for the thread that releases, which may change the returned copy while timeline_holds() says so. */
+/* The same for the thread that releases, which may change the returned copy while timeline_holds() says so.
+ */
 struct event *timeline_add(struct timeline *timeline, const struct event *event);
 bool timeline_holds(const struct timeline *timeline, int64_t time);
 /* Passes on every event up to `time`. One that arrives later still follows, out of order. */

@@ -5,7 +5,8 @@
 /* Pipes, terminals and the like hold nothing, and /proc/PID is the process itself. */
 static bool holds_data(const char *kind, const char *path)
 {
-    return (streq(kind, "file") || streq(kind, "device")) && !(starts_with(path, "/proc/") && isdigit((uint8_t)path[6]));
+    return (streq(kind, "file") || streq(kind, "device")) &&
+           !(starts_with(path, "/proc/") && isdigit((uint8_t)path[6]));
 }
 
 static struct change find_change(const struct event *event)
@@ -14,11 +15,13 @@ static struct change find_change(const struct event *event)
     switch (event->type) {
     case EVENT_OPEN:
         if ((event->open.created || event->open.truncated) && holds_data(event->open.kind, event->open.path))
-            return (struct change){event->open.path, event->open.requested, event->open.device, event->open.inode, event->open.unnamed};
+            return (struct change){event->open.path, event->open.requested, event->open.device,
+                                   event->open.inode, event->open.unnamed};
         break;
     case EVENT_WRITE:
         if (event->write.bytes && holds_data(event->write.kind, event->write.path))
-            return (struct change){event->write.path, "", event->write.device, event->write.inode, event->write.removed};
+            return (struct change){event->write.path, "", event->write.device, event->write.inode,
+                                   event->write.removed};
         break;
     case EVENT_RENAME:
     case EVENT_LINK:
@@ -37,7 +40,8 @@ static struct change find_change(const struct event *event)
     case EVENT_SYMLINK:
     case EVENT_MKNOD:
         if (!named->error)
-            return (struct change){named->path, named->requested, named->device, named->inode, named->removed};
+            return (struct change){named->path, named->requested, named->device, named->inode,
+                                   named->removed};
         break;
     default:
         break;

@@ -8,8 +8,14 @@
 #define CHUNK_LIMIT (8 * MIB)
 #define STRING_RECORD 0
 
-enum { TAG_PID = 1, TAG_TID = 2 };
-enum { CHUNK_FIRST = 1, CHUNK_LAST = 2 };
+enum {
+    TAG_PID = 1,
+    TAG_TID = 2
+};
+enum {
+    CHUNK_FIRST = 1,
+    CHUNK_LAST = 2
+};
 
 /* As stored: the numbers are little-endian. */
 struct chunk_header {

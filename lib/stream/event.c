@@ -52,7 +52,8 @@ struct bytes field_bytes(const struct event *event, const struct field *field)
 
 bool field_is_set(const struct event *event, const struct field *field)
 {
-    return field_wire(field) >= WIRE_STRING ? field_bytes(event, field).size > 0 : field_number(event, field) != 0;
+    return field_wire(field) >= WIRE_STRING ? field_bytes(event, field).size > 0
+                                            : field_number(event, field) != 0;
 }
 
 static const char *copy_to(char **space, struct bytes bytes)
@@ -88,7 +89,8 @@ struct event *event_clone(const struct event *event)
     /* A string and the `data` of bytes lie at the same place. */
     for (size_t i = 0; i < schema->field_count; i++)
         if (field_wire(&schema->fields[i]) >= WIRE_STRING)
-            *(const char **)field_in(copy, &schema->fields[i]) = copy_to(&space, field_bytes(event, &schema->fields[i]));
+            *(const char **)field_in(copy, &schema->fields[i]) =
+                copy_to(&space, field_bytes(event, &schema->fields[i]));
     return copy;
 }
 
@@ -101,7 +103,8 @@ void event_keep(struct event **slot, const struct event *event)
 
 bool signal_is_crash(uint64_t signal)
 {
-    return signal == SIGILL || signal == SIGTRAP || signal == SIGABRT || signal == SIGBUS || signal == SIGFPE || signal == SIGSEGV || signal == SIGSYS;
+    return signal == SIGILL || signal == SIGTRAP || signal == SIGABRT || signal == SIGBUS ||
+           signal == SIGFPE || signal == SIGSEGV || signal == SIGSYS;
 }
 
 void aspects_to_list(unsigned aspects, struct buf *list)
@@ -124,8 +127,9 @@ int sink_blind(struct sink *sink, struct blind_spot spot)
 {
     CLEANUP(buf) struct buf affects = {0};
     aspects_to_list(spot.affects, &affects);
-    return sink_emit(sink, &(struct event){EVENT_BLIND, spot.pid, .time = spot.time,
-                                           .blind = {buf_bytes(&affects), spot.reason, spot.remedy, spot.dropped}});
+    return sink_emit(sink,
+                     &(struct event){EVENT_BLIND, spot.pid, .time = spot.time,
+                                     .blind = {buf_bytes(&affects), spot.reason, spot.remedy, spot.dropped}});
 }
 
 int sink_collector(struct sink *sink, const char *name, unsigned covers)
@@ -134,14 +138,16 @@ int sink_collector(struct sink *sink, const char *name, unsigned covers)
     struct utsname host;
     uname(&host);
     aspects_to_list(covers, &list);
-    return sink_emit(sink, &(struct event){EVENT_COLLECTOR, .time = host_now(),
-                                           .collector = {name, VERSION, buf_bytes(&list), host.nodename, host.release,
-                                                         host.machine, host_boot_id(), host_clock_offset()}});
+    return sink_emit(
+        sink, &(struct event){EVENT_COLLECTOR, .time = host_now(),
+                              .collector = {name, VERSION, buf_bytes(&list), host.nodename, host.release,
+                                            host.machine, host_boot_id(), host_clock_offset()}});
 }
 
 int sink_lost(struct sink *sink, uint64_t count, unsigned affects)
 {
     CLEANUP(buf) struct buf list = {0};
     aspects_to_list(affects, &list);
-    return sink_emit(sink, &(struct event){EVENT_LOST, .time = host_now(), .lost = {count, buf_bytes(&list)}});
+    return sink_emit(sink,
+                     &(struct event){EVENT_LOST, .time = host_now(), .lost = {count, buf_bytes(&list)}});
 }

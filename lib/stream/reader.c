@@ -45,7 +45,8 @@ static inline bool get_varint(struct cursor *cursor, uint64_t *value)
     return false;
 }
 
-static inline bool store_field(struct event *event, const struct field *field, uint64_t number, struct bytes bytes)
+static inline bool store_field(struct event *event, const struct field *field, uint64_t number,
+                               struct bytes bytes)
 {
     void *place = field_in(event, field);
     switch (field_wire(field)) {
@@ -138,7 +139,8 @@ static PRINTF(2, 3) void note_damage(struct reader *reader, const char *format, 
 {
     va_list arguments;
     va_start(arguments, format);
-    buf_printf(&reader->damage, "%s%s", reader->damage.size ? "" : reader->name, reader->damage.size ? "; " : ": ");
+    buf_printf(&reader->damage, "%s%s", reader->damage.size ? "" : reader->name,
+               reader->damage.size ? "; " : ": ");
     buf_vprintf(&reader->damage, format, arguments);
     va_end(arguments);
 }
@@ -178,8 +180,8 @@ static bool find_chunk(struct reader *reader, struct chunk_header *header, struc
         source_skip(reader->source, candidate ? (size_t)(candidate - next.data) : next.size);
     }
     if (reader->source->offset > start)
-        note_damage(reader, "%s unreadable bytes at offset %" PRIu64, show_count(reader->source->offset - start).text,
-                    start);
+        note_damage(reader, "%s unreadable bytes at offset %" PRIu64,
+                    show_count(reader->source->offset - start).text, start);
     return found;
 }
 
@@ -217,7 +219,8 @@ static int load_chunk(struct reader *reader)
     check_continuity(reader, &header);
     /* The payload stays in place until the next peek. */
     source_skip(reader->source, sizeof(header) + payload.size);
-    reader->chunk = (struct cursor){(const uint8_t *)payload.data, (const uint8_t *)payload.data + payload.size};
+    reader->chunk =
+        (struct cursor){(const uint8_t *)payload.data, (const uint8_t *)payload.data + payload.size};
     reader->strings.count = 0;
     reader->chunk_time = 0;
     return 0;
@@ -247,7 +250,8 @@ int reader_next(struct reader *reader, const struct event **event)
     buf_cleanup(&reader->reported);
     reader->reported = reader->damage;
     reader->damage = (struct buf){0};
-    reader->event = (struct event){EVENT_DAMAGE, .time = reader->last_time, .damage = {buf_text(&reader->reported)}};
+    reader->event =
+        (struct event){EVENT_DAMAGE, .time = reader->last_time, .damage = {buf_text(&reader->reported)}};
     return 1;
 }
 

@@ -199,7 +199,8 @@ static void release_zstd(struct source *source)
 struct source *source_decompress(struct source *inner)
 {
     /* The second is a skippable frame, with which pzstd begins. */
-    if (!source_starts_with(inner, 0, "\x28\xb5\x2f\xfd") && !source_starts_with(inner, 0, "\x50\x2a\x4d\x18"))
+    if (!source_starts_with(inner, 0, "\x28\xb5\x2f\xfd") &&
+        !source_starts_with(inner, 0, "\x50\x2a\x4d\x18"))
         return inner;
     struct zstd_source *zstd = NEW(struct zstd_source);
     *zstd = (struct zstd_source){{pull_zstd, release_zstd}, inner, ZSTD_createDCtx()};

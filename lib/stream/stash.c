@@ -14,7 +14,9 @@ struct stash {
 
 static int write_chunk(void *stash, struct bytes chunk)
 {
-    return fd_write(((struct stash *)stash)->fd, chunk.data, chunk.size) < 0 ? fail_errno("cannot write to scratch space (set TMPDIR)") : 0;
+    return fd_write(((struct stash *)stash)->fd, chunk.data, chunk.size) < 0
+               ? fail_errno("cannot write to scratch space (set TMPDIR)")
+               : 0;
 }
 
 struct stash *stash_new(void)

@@ -56,15 +56,20 @@ struct binary *binaries_get(struct binaries *binaries, const struct binary_id *i
 {
     struct stat status;
     /* A build can put a new program in the same place with the same inode. */
-    int64_t version = stat(id->path, &status) == 0 && status.st_ino == id->inode ? file_time(status.st_mtim) : 0;
-    CLEANUP(heap) char *key = xprintf("%llu:%llu:%s", (unsigned long long)id->device, (unsigned long long)id->inode, id->path);
+    int64_t version =
+        stat(id->path, &status) == 0 && status.st_ino == id->inode ? file_time(status.st_mtim) : 0;
+    CLEANUP(heap)
+    char *key =
+        xprintf("%llu:%llu:%s", (unsigned long long)id->device, (unsigned long long)id->inode, id->path);
     struct map_entry *entry = map_put(&binaries->known, bytes_of(key));
     struct binary *known = entry->value;
     if (known && (!version || version == known->version))
         return known;
     struct binary *binary = entry->value = NEW(struct binary);
     const char *name = path_basename(id->path);
-    *binary = (struct binary){binaries, known, xstrdup(id->path), *name == '[' ? xstrdup(name) : xprintf("[%s]", name), id->inode, version};
+    *binary = (struct binary){binaries,          known,
+                              xstrdup(id->path), *name == '[' ? xstrdup(name) : xprintf("[%s]", name),
+                              id->inode,         version};
     binary->fd = streq(id->path, "[vdso]") ? copy_vdso() : open_checked(id->path, id->inode);
     if (binary->fd < 0)
         binary->fd = open_checked(id->fallback, 0);
@@ -81,7 +86,8 @@ static int stable_copy(const char *path, int fd)
 {
     struct stat status;
     off_t done = 0;
-    if (fstat(fd, &status) < 0 || status.st_size > COPY_LIMIT || (path_below(path, "/usr") && !path_below(path, "/usr/local")))
+    if (fstat(fd, &status) < 0 || status.st_size > COPY_LIMIT ||
+        (path_below(path, "/usr") && !path_below(path, "/usr/local")))
         return fcntl(fd, F_DUPFD_CLOEXEC, 0);
     int copy = memfd_create("binary", MFD_CLOEXEC);
     while (copy >= 0 && sendfile(copy, fd, &done, (size_t)(status.st_size - done)) > 0)
@@ -100,7 +106,8 @@ static bool parse(struct binary *binary)
     CLEANUP(fd) int fd = binary->fd >= 0 ? fd_take(&binary->fd) : open_checked(binary->path, binary->inode);
     CLEANUP(fd) int copy = fd >= 0 ? stable_copy(binary->path, fd) : -1;
     binary->session = copy >= 0 ? dwfl_begin(&callbacks) : NULL;
-    binary->module = binary->session ? dwfl_report_elf(binary->session, binary->path, binary->path, copy, 0, true) : NULL;
+    binary->module =
+        binary->session ? dwfl_report_elf(binary->session, binary->path, binary->path, copy, 0, true) : NULL;
     if (!binary->module)
         return false;
     fd_take(&copy);
@@ -141,11 +148,15 @@ bool binary_code(struct binary *binary, struct code_segment *code)
     GElf_Phdr segment;
     *code = (struct code_segment){0};
     for (int i = 0; parse(binary) && gelf_getphdr(binary->elf, i, &segment); i++) {
-        Elf_Data *name = segment.p_type == PT_INTERP ? elf_getdata_rawchunk(binary->elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE) : NULL;
+        Elf_Data *name =
+            segment.p_type == PT_INTERP
+                ? elf_getdata_rawchunk(binary->elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE)
+                : NULL;
         if (name && memchr(name->d_buf, '\0', name->d_size))
             code->interpreter = name->d_buf;
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && !code->size)
-            *code = (struct code_segment){segment.p_vaddr, segment.p_offset, segment.p_filesz, code->interpreter};
+            *code =
+                (struct code_segment){segment.p_vaddr, segment.p_offset, segment.p_filesz, code->interpreter};
     }
     return code->size;
 }

@@ -44,7 +44,8 @@ const char *symbol_table_find(symbol_table *table, uint64_t address)
         return NULL;
     if (!symbol->demangled) {
         CLEANUP(heap) char *unversioned = xmemdup(symbol->name, strcspn(symbol->name, "@"));
-        symbol->demangled = starts_with(unversioned, "_Z") ? __cxa_demangle(unversioned, NULL, NULL, &(int){0}) : NULL;
+        symbol->demangled =
+            starts_with(unversioned, "_Z") ? __cxa_demangle(unversioned, NULL, NULL, &(int){0}) : NULL;
         if (symbol->demangled)
             drop_parameters(symbol->demangled);
         else

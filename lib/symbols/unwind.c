@@ -35,7 +35,8 @@ void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_st
 {
 #ifdef __x86_64__
     const struct user_regs_struct *r = registers;
-    uint64_t ordered[] = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip};
+    uint64_t ordered[] = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
+                          r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip};
     memcpy(snapshot->registers, ordered, sizeof(ordered));
 #else
     memcpy(snapshot->registers, registers, sizeof(snapshot->registers));
@@ -45,7 +46,8 @@ void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_st
 static bool read_stack(const struct walker *walker, uint64_t address, uint64_t *value)
 {
     uint64_t offset = address - walker->snapshot->stack_start;
-    if (walker->snapshot->stack.size < sizeof(*value) || offset > walker->snapshot->stack.size - sizeof(*value))
+    if (walker->snapshot->stack.size < sizeof(*value) ||
+        offset > walker->snapshot->stack.size - sizeof(*value))
         return false;
     memcpy(value, walker->snapshot->stack.data + offset, sizeof(*value));
     return true;
@@ -53,7 +55,8 @@ static bool read_stack(const struct walker *walker, uint64_t address, uint64_t *
 
 static bool operand_of(const struct walker *walker, const Dwarf_Op *op, uint64_t *value)
 {
-    uint64_t number = op->atom == DW_OP_bregx || op->atom == DW_OP_regx ? op->number : (uint64_t)op->atom - DW_OP_breg0;
+    uint64_t number =
+        op->atom == DW_OP_bregx || op->atom == DW_OP_regx ? op->number : (uint64_t)op->atom - DW_OP_breg0;
     if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
         *value = op->atom - DW_OP_lit0;
     else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
@@ -61,7 +64,9 @@ static bool operand_of(const struct walker *walker, const Dwarf_Op *op, uint64_t
     else if (op->atom == DW_OP_call_frame_cfa)
         *value = walker->frame_address;
     else if (number < REGISTER_COUNT && (op->atom == DW_OP_bregx || op->atom <= DW_OP_regx))
-        *value = walker->registers[number] + (op->atom == DW_OP_bregx ? op->number2 : op->atom == DW_OP_regx ? 0 : op->number);
+        *value = walker->registers[number] + (op->atom == DW_OP_bregx  ? op->number2
+                                              : op->atom == DW_OP_regx ? 0
+                                                                       : op->number);
     else
         return false;
     return true;
@@ -105,7 +110,8 @@ static bool evaluate(const struct walker *walker, const Dwarf_Op *ops, size_t co
             stack[depth - 1] += op->number;
         else if (depth > 1 && combine(op->atom, &stack[depth - 2], stack[depth - 1]))
             depth--;
-        else if (!depth || op->atom != DW_OP_deref || !read_stack(walker, stack[depth - 1], &stack[depth - 1]))
+        else if (!depth || op->atom != DW_OP_deref ||
+                 !read_stack(walker, stack[depth - 1], &stack[depth - 1]))
             return false;
     }
     *result = depth ? stack[depth - 1] : 0;
@@ -135,7 +141,8 @@ static bool step_by_table(struct walker *walker, Dwarf_Frame *frame, bool *inter
             return false;
     }
     caller[REGISTER_PC] = caller[link] & 0xffffffffffff; /* without arm64's pointer signature */
-    bool moved = caller[REGISTER_PC] != walker->registers[REGISTER_PC] || caller[REGISTER_SP] != walker->registers[REGISTER_SP];
+    bool moved = caller[REGISTER_PC] != walker->registers[REGISTER_PC] ||
+                 caller[REGISTER_SP] != walker->registers[REGISTER_SP];
     memcpy(walker->registers, caller, sizeof(caller));
     return moved;
 }
@@ -183,12 +190,16 @@ size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame 
             break;
         struct frame *frame = &frames[count++];
         *frame = (struct frame){"[unknown]", region ? region->binary : NULL, pc};
-        bool placed = frame->binary && binary_address(frame->binary, pc - region->start + region->offset, &frame->address);
+        bool placed = frame->binary &&
+                      binary_address(frame->binary, pc - region->start + region->offset, &frame->address);
         if (frame->binary)
-            frame->function = (placed ? binary_symbol(frame->binary, frame->address) : NULL) ?: binary_label(frame->binary);
+            frame->function =
+                (placed ? binary_symbol(frame->binary, frame->address) : NULL) ?: binary_label(frame->binary);
         Dwarf_Frame *rules = placed ? binary_frame(frame->binary, frame->address) : NULL;
         exact = false;
-        more = rules ? step_by_table(&walker, rules, &exact) : region ? step_by_frame_pointer(&walker) : step_from_nowhere(&walker);
+        more = rules    ? step_by_table(&walker, rules, &exact)
+               : region ? step_by_frame_pointer(&walker)
+                        : step_from_nowhere(&walker);
     }
     return count;
 }

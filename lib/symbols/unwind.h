@@ -18,9 +18,20 @@ void regions_copy(regions *to, const regions *from);
 
 /* Registers by their DWARF numbers. */
 #ifdef __x86_64__
-enum { REGISTER_FP = 6, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_COUNT = 17 };
+enum {
+    REGISTER_FP = 6,
+    REGISTER_SP = 7,
+    REGISTER_PC = 16,
+    REGISTER_COUNT = 17
+};
 #else
-enum { REGISTER_FP = 29, REGISTER_LR = 30, REGISTER_SP = 31, REGISTER_PC = 32, REGISTER_COUNT = 33 };
+enum {
+    REGISTER_FP = 29,
+    REGISTER_LR = 30,
+    REGISTER_SP = 31,
+    REGISTER_PC = 32,
+    REGISTER_COUNT = 33
+};
 #endif
 
 struct snapshot {
@@ -32,7 +43,7 @@ struct snapshot {
 void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_struct *registers);
 
 struct frame {
-    const char *function; /* the symbol or, without one, the binary's label */
+    const char *function;  /* the symbol or, without one, the binary's label */
     struct binary *binary; /* may be NULL */
     uint64_t address;      /* in the binary's own terms */
 };

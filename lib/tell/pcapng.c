@@ -1,10 +1,20 @@
-/* libpcap reads pcapng but cannot write it. The blocks are in this machine's byte order, as the format allows. */
+/* libpcap reads pcapng but cannot write it. The blocks are in this machine's byte order, as the format
+ * allows. */
 #include "tell/pcapng.h"
 
 #include "base/text.h"
 
-enum { BLOCK_SECTION = 0x0a0d0d0a, BLOCK_INTERFACE = 1, BLOCK_PACKET = 6 };
-enum { OPTION_END = 0, OPTION_COMMENT = 1, OPTION_TIME_RESOLUTION = 9, LINK_RAW_IP = 101 };
+enum {
+    BLOCK_SECTION = 0x0a0d0d0a,
+    BLOCK_INTERFACE = 1,
+    BLOCK_PACKET = 6
+};
+enum {
+    OPTION_END = 0,
+    OPTION_COMMENT = 1,
+    OPTION_TIME_RESOLUTION = 9,
+    LINK_RAW_IP = 101
+};
 
 static void put_word(struct buf *out, uint32_t word)
 {

@@ -49,7 +49,9 @@ static void put_value_type(struct encoder *encoder, unsigned tag, const char *ty
 /* Each function has one location, with the same id. */
 static uint64_t location_id(struct encoder *encoder, const char *function, const char *library)
 {
-    uint64_t *id = map_make(&encoder->locations, (struct bytes){function, (size_t)(strchr(library, '\0') - function)}, sizeof(*id));
+    uint64_t *id =
+        map_make(&encoder->locations, (struct bytes){function, (size_t)(strchr(library, '\0') - function)},
+                 sizeof(*id));
     CLEANUP(buf) struct buf line = {0};
     if (*id)
         return *id;
@@ -69,7 +71,8 @@ static void put_sample(struct encoder *encoder, struct bytes stack, uint64_t cou
 {
     VEC(uint64_t) ids = {0};
     CLEANUP(buf) struct buf label = {0};
-    for (const char *function = strchr(stack.data, '\0') + 1, *library; function < stack.data + stack.size; function = strchr(library, '\0') + 1) {
+    for (const char *function = strchr(stack.data, '\0') + 1, *library; function < stack.data + stack.size;
+         function = strchr(library, '\0') + 1) {
         library = strchr(function, '\0') + 1;
         vec_push(&ids, location_id(encoder, function, library));
     }
@@ -87,7 +90,8 @@ static void put_sample(struct encoder *encoder, struct bytes stack, uint64_t cou
 static int gzip(struct buf *out, struct bytes data)
 {
     z_stream stream = {.next_in = (const Bytef *)data.data, .avail_in = (uInt)data.size};
-    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY) !=
+        Z_OK)
         return fail("cannot compress the profile");
     stream.avail_out = (uInt)deflateBound(&stream, data.size);
     stream.next_out = (Bytef *)buf_reserve(out, stream.avail_out);
@@ -106,7 +110,8 @@ int profile_pprof(struct buf *out, const struct samples *samples)
     put_value_type(&encoder, 11, "cpu", "nanoseconds");
     put_number(&encoder.profile, 12, (uint64_t)samples->period);
     map_each(entry, &samples->stacks)
-        put_sample(&encoder, (struct bytes){entry->key, entry->size}, *(const uint64_t *)entry->value, samples->period);
+        put_sample(&encoder, (struct bytes){entry->key, entry->size}, *(const uint64_t *)entry->value,
+                   samples->period);
     int result = gzip(out, buf_bytes(&encoder.profile));
     buf_cleanup(&encoder.profile);
     buf_cleanup(&encoder.message);

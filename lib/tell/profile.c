@@ -13,7 +13,8 @@ static double percent(const struct samples *samples, uint64_t count)
     return 100.0 * (double)count / (double)samples->count;
 }
 
-static void add_table(struct buf *out, const struct samples *samples, const struct map *table, const char *title, size_t limit)
+static void add_table(struct buf *out, const struct samples *samples, const struct map *table,
+                      const char *title, size_t limit)
 {
     costs ranked = samples_ranked(table);
     buf_printf(out, "\n  self  total  %s\n", title);
@@ -36,8 +37,9 @@ void profile_summary(struct buf *out, const struct samples *samples)
         buf_puts(out, "No samples: the processes used too little CPU time. A higher -F sees more.\n");
         return;
     }
-    buf_printf(out, "%s sample%s, one every %s: about %s of CPU time\n\n  self  kind of work\n", show_count(samples->count).text,
-               plural(samples->count), show_duration(samples->period).text, show_duration((int64_t)(samples->count * (uint64_t)samples->period)).text);
+    buf_printf(out, "%s sample%s, one every %s: about %s of CPU time\n\n  self  kind of work\n",
+               show_count(samples->count).text, plural(samples->count), show_duration(samples->period).text,
+               show_duration((int64_t)(samples->count * (uint64_t)samples->period)).text);
     for (enum work work = 0; work < WORK_COUNT; work++)
         if (samples->by_work[work])
             buf_printf(out, "%5.1f%%  %s\n", percent(samples, samples->by_work[work]), work_name(work));
@@ -53,7 +55,9 @@ void profile_folded(struct buf *out, const struct samples *samples)
         size_t index = 0;
         list_each(name, ((struct bytes){entry->key, entry->size})) {
             size_t start = line.size + (index == 0 ? 0 : 1);
-            if (index && index % 2 == 0) { /* a library; flame graphs colour a name that ends in _[k] as the kernel's */
+            if (index &&
+                index % 2 ==
+                    0) { /* a library; flame graphs colour a name that ends in _[k] as the kernel's */
                 buf_puts(&line, streq(name, "[kernel]") ? "_[k]" : "");
             } else {
                 buf_puts(&line, index ? ";" : "");

@@ -17,11 +17,8 @@ static const struct budget {
     size_t line, citations, tail, files;
     bool passes;
 } budgets[] = {
-    {1000, 5, 12, 8, true},
-    {400, 3, 6, 4, true},
-    {300, 1, 3, 2, false},
-    {200, 0, 1, 0, false},
-    {120, 0, 0, 0, false},
+    {1000, 5, 12, 8, true}, {400, 3, 6, 4, true},  {300, 1, 3, 2, false},
+    {200, 0, 1, 0, false},  {120, 0, 0, 0, false},
 };
 
 struct draft {
@@ -70,9 +67,11 @@ static void add_data(const struct draft *draft, const char *label, const char *t
     CLEANUP(buf) struct buf safe = {0};
     text_escape(&escaped, bytes_of(text));
     for (size_t i = 0; i < escaped.size; i++)
-        escaped.data[i] == '`' && i && escaped.data[i - 1] == '`' ? buf_puts(&safe, "\\x60") : buf_char(&safe, escaped.data[i]);
+        escaped.data[i] == '`' && i &&escaped.data[i - 1] == '`' ? buf_puts(&safe, "\\x60")
+                                                                 : buf_char(&safe, escaped.data[i]);
     struct bytes kept = utf8_prefix(buf_bytes(&safe), draft->budget.line);
-    buf_printf(draft->out, "%s: %.*s%s\n", label, (int)kept.size, kept.size ? kept.data : "", kept.size < safe.size ? "..." : "");
+    buf_printf(draft->out, "%s: %.*s%s\n", label, (int)kept.size, kept.size ? kept.data : "",
+               kept.size < safe.size ? "..." : "");
 }
 
 static void add_event(const struct draft *draft, const char *label, const struct event *event)
@@ -114,7 +113,8 @@ static void add_output(const struct draft *draft)
     size_t shown = MIN(tail->count, draft->budget.tail);
     if (!shown)
         return;
-    buf_printf(draft->out, "\n## What the program claimed%s\n" FENCE_OPEN, shown < tail->count ? " (the end of its output)" : "");
+    buf_printf(draft->out, "\n## What the program claimed%s\n" FENCE_OPEN,
+               shown < tail->count ? " (the end of its output)" : "");
     for (size_t i = tail->count - shown; i < tail->count; i++)
         add_data(draft, "printed", tail->kept[i % TAIL_LINES]);
     buf_puts(draft->out, FENCE_CLOSE);
@@ -146,11 +146,13 @@ static void add_overview(const struct draft *draft)
     if (model->end)
         add_event(draft, "result", model->end);
     if (model->covered & ASPECT_CHANGES)
-        buf_printf(draft->out, "in all: %zu command%s, %s bytes written to %zu lasting file%s\n", model->commands.all.count,
-                   plural(model->commands.all.count), show_count(total).text, written.count, plural(written.count));
+        buf_printf(draft->out, "in all: %zu command%s, %s bytes written to %zu lasting file%s\n",
+                   model->commands.all.count, plural(model->commands.all.count), show_count(total).text,
+                   written.count, plural(written.count));
     for (size_t i = 0; i < MIN(written.count, draft->budget.files); i++) {
-        CLEANUP(heap) char *line = xprintf("%s bytes to %s", show_count(written.at[i]->file->bytes).text,
-                                           path_shorten(written.at[i]->name.path, model_directory(model)));
+        CLEANUP(heap)
+        char *line = xprintf("%s bytes to %s", show_count(written.at[i]->file->bytes).text,
+                             path_shorten(written.at[i]->name.path, model_directory(model)));
         add_data(draft, "wrote", line);
     }
     for (size_t i = 0; i < MIN(model->gaps.count, draft->budget.files); i++)
@@ -173,11 +175,13 @@ static const char *conclusion(const struct draft *draft, struct tally tally)
     if (tally.failed && draft->terse)
         return "Revise the program, not the claims.";
     if (tally.failed)
-        return "The program did not do what was claimed. Revise it so that the work is really done, starting with the "
+        return "The program did not do what was claimed. Revise it so that the work is really done, starting "
+               "with the "
                "first failure. Do not change the claims, and do not just change what it prints.";
     if (tally.unknown)
         return "Not confirmed: remove what blinds the evidence, and run again.";
-    return tally.passed ? "The kernel confirms every claim. There is nothing to revise." : "No claims were judged, so nothing is confirmed.";
+    return tally.passed ? "The kernel confirms every claim. There is nothing to revise."
+                        : "No claims were judged, so nothing is confirmed.";
 }
 
 static void compose(const struct draft *draft)
@@ -207,7 +211,8 @@ void prompt_write(struct buf *out, const struct model *model, struct output_tail
     }
     /* Then fewer verdicts, and at last only the bones of the first. */
     while (out->size > limit && draft.verdict_limit > 1) {
-        draft.verdict_limit = MAX(1, MIN(draft.verdict_limit - 1, draft.verdict_limit * limit / out->size + 1));
+        draft.verdict_limit =
+            MAX(1, MIN(draft.verdict_limit - 1, draft.verdict_limit * limit / out->size + 1));
         compose(&draft);
     }
     for (draft.terse = true; out->size > limit && draft.budget.line; draft.budget.line -= 10)

@@ -14,7 +14,8 @@ const char *verdict_label(const struct event *verdict)
 void verdicts_summary(struct buf *out, const events *verdicts)
 {
     struct tally tally = tally_verdicts(verdicts);
-    buf_printf(out, "%zu claim%s: %zu hold%s", verdicts->count, plural(verdicts->count), tally.passed, tally.passed == 1 ? "s" : "");
+    buf_printf(out, "%zu claim%s: %zu hold%s", verdicts->count, plural(verdicts->count), tally.passed,
+               tally.passed == 1 ? "s" : "");
     if (tally.failed)
         buf_printf(out, ", %zu fail%s", tally.failed, tally.failed == 1 ? "s" : "");
     if (tally.unknown)
@@ -23,7 +24,9 @@ void verdicts_summary(struct buf *out, const events *verdicts)
 
 const char *tamper_warning(const struct model *model)
 {
-    return model->run && model->run->run.uid == 0 ? "The command ran as root, so it could have tampered with the recorder." : NULL;
+    return model->run && model->run->run.uid == 0
+               ? "The command ran as root, so it could have tampered with the recorder."
+               : NULL;
 }
 
 static void add_line(struct buf *out, const char *prefix, const char *text)
@@ -75,7 +78,8 @@ void verdicts_tap(struct buf *out, const struct model *model)
     vec_each(verdict, &model->verdicts) {
         CLEANUP(buf) struct buf claim = {0};
         const char *label = verdict_label(*verdict);
-        buf_printf(out, "%s %zu - %s", *label == 'P' ? "ok" : "not ok", (size_t)(verdict - model->verdicts.at) + 1, *label == 'U' ? "UNKNOWN: " : "");
+        buf_printf(out, "%s %zu - %s", *label == 'P' ? "ok" : "not ok",
+                   (size_t)(verdict - model->verdicts.at) + 1, *label == 'U' ? "UNKNOWN: " : "");
         text_escape(&claim, bytes_of((*verdict)->verdict.claim));
         for (size_t i = 0; i < claim.size; i++) /* an unescaped # would start a SKIP or TODO directive */
             buf_printf(out, "%s%c", claim.data[i] == '#' || claim.data[i] == '\\' ? "\\" : "", claim.data[i]);
@@ -87,7 +91,9 @@ void verdicts_tap(struct buf *out, const struct model *model)
 static void add_test_case(struct buf *out, const struct event *verdict)
 {
     CLEANUP(buf) struct buf details = {0};
-    const char *label = verdict_label(verdict), *element = *label == 'P' ? "system-out" : *label == 'F' ? "failure" : "error";
+    const char *label = verdict_label(verdict), *element = *label == 'P'   ? "system-out"
+                                                           : *label == 'F' ? "failure"
+                                                                           : "error";
     add_details(&details, &verdict->verdict, "");
     buf_puts(out, "    <testcase classname=\"claims\" name=\"");
     text_markup(out, bytes_of(verdict->verdict.claim));
@@ -108,9 +114,12 @@ static void add_test_case(struct buf *out, const struct event *verdict)
 void verdicts_junit(struct buf *out, const struct model *model)
 {
     struct tally tally = tally_verdicts(&model->verdicts);
-    buf_printf(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
-                    "  <testsuite name=\"kernelsight\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.3f\">\n",
-               model->verdicts.count, tally.failed, tally.unknown, model->end ? (double)model->end->end.duration / SECOND : 0);
+    buf_printf(
+        out,
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+        "  <testsuite name=\"kernelsight\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.3f\">\n",
+        model->verdicts.count, tally.failed, tally.unknown,
+        model->end ? (double)model->end->end.duration / SECOND : 0);
     vec_each(verdict, &model->verdicts)
         add_test_case(out, *verdict);
     buf_puts(out, "  </testsuite>\n</testsuites>\n");

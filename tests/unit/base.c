@@ -16,16 +16,21 @@ static bool matches(const char *pattern, const char *path)
 
 static void check_globs(void)
 {
-    CHECK(matches("*.c", "/w[o]rk/.hidden.c") && !matches("*.c", "/w[o]rk/a/b.c") && !matches("*.c", "/work/a.c"));
-    CHECK(matches("**/*.c", "/w[o]rk/b.c") && matches("**/*.c", "/w[o]rk/a/b/c.c") && !matches("**/*.c", "/w[o]rk/a.c/b"));
-    CHECK(matches("out/**", "/w[o]rk/out") && matches("out/**", "/w[o]rk/out/a/b") && !matches("out/**", "/w[o]rk/outer"));
-    CHECK(matches("out", "/w[o]rk/out/a/b") && matches("../x/./y/", "/x/y") && matches("/**/a/**/a", "/a/a/b/a"));
+    CHECK(matches("*.c", "/w[o]rk/.hidden.c") && !matches("*.c", "/w[o]rk/a/b.c") &&
+          !matches("*.c", "/work/a.c"));
+    CHECK(matches("**/*.c", "/w[o]rk/b.c") && matches("**/*.c", "/w[o]rk/a/b/c.c") &&
+          !matches("**/*.c", "/w[o]rk/a.c/b"));
+    CHECK(matches("out/**", "/w[o]rk/out") && matches("out/**", "/w[o]rk/out/a/b") &&
+          !matches("out/**", "/w[o]rk/outer"));
+    CHECK(matches("out", "/w[o]rk/out/a/b") && matches("../x/./y/", "/x/y") &&
+          matches("/**/a/**/a", "/a/a/b/a"));
     CHECK(matches("*.[ch]", "/w[o]rk/a.h") && matches("[id]/x", "/w[o]rk/[id]/x"));
     CLEANUP(globs) globs set = {0};
     globs_add(&set, "/", "a/**");
     globs_add(&set, "/", "!a/tmp/**");
     CHECK(globs_match(&set, "/a/b") && !globs_match(&set, "/a/tmp/b"));
-    CHECK(globs_reach_below(&set, "/") && !globs_reach_below(&set, "/a/tmp") && !globs_reach_below(&set, "/b"));
+    CHECK(globs_reach_below(&set, "/") && !globs_reach_below(&set, "/a/tmp") &&
+          !globs_reach_below(&set, "/b"));
 }
 
 static void check_units(void)
@@ -35,8 +40,10 @@ static void check_units(void)
     CHECK(parse_size("64 kb", &value) == 0 && value == 65536);
     CHECK(parse_duration("250ms", &value) == 0 && value == 250000000);
     CHECK(parse_duration("2m", &value) == 0 && value == 120 * SECOND);
-    CHECK(parse_size("-1", &value) < 0 && parse_size("1,5M", &value) < 0 && parse_size("99999999999999G", &value) < 0);
-    CHECK(parse_date("2001-09-09T03:46:40.5+02:00", &value) == 0 && value == 1000000000 * SECOND + SECOND / 2);
+    CHECK(parse_size("-1", &value) < 0 && parse_size("1,5M", &value) < 0 &&
+          parse_size("99999999999999G", &value) < 0);
+    CHECK(parse_date("2001-09-09T03:46:40.5+02:00", &value) == 0 &&
+          value == 1000000000 * SECOND + SECOND / 2);
     CHECK(streq(show_count(10485760).text, "10,485,760"));
     for (int i = 0; i < 1000; i++) {
         int64_t date = (int64_t)draw(4000000000 * SECOND);
@@ -79,10 +86,12 @@ static void check_escaping_of_anything(void)
 static void check_addresses(void)
 {
     struct address address;
-    CHECK(address_parse("[::ffff:127.0.0.9]:80", &address) && streq(show_address(address).text, "127.0.0.9:80"));
+    CHECK(address_parse("[::ffff:127.0.0.9]:80", &address) &&
+          streq(show_address(address).text, "127.0.0.9:80"));
     CHECK(address_is_loopback(&address));
     CHECK(address_parse("2001:db8::1", &address) && address.port == 0 && !address_is_loopback(&address));
-    CHECK(!address_parse("192.0.2.1:65536", &address) && !address_parse("192.0.2", &address) && !address_parse("[::1", &address));
+    CHECK(!address_parse("192.0.2.1:65536", &address) && !address_parse("192.0.2", &address) &&
+          !address_parse("[::1", &address));
 }
 
 int main(void)

@@ -1,4 +1,5 @@
-/* The little that the unit and property tests share. Each is a program that exits 0 if all its checks hold. */
+/* The little that the unit and property tests share. Each is a program that exits 0 if all its checks hold.
+ */
 #pragma once
 
 #include <stdio.h>

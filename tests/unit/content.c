@@ -1,4 +1,5 @@
-/* The matcher finds every 64-byte piece at any offset, nothing shorter, and all of a source inside framing. */
+/* The matcher finds every 64-byte piece at any offset, nothing shorter, and all of a source inside framing.
+ */
 #include "check.h"
 
 #include <unistd.h>

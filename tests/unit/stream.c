@@ -6,8 +6,9 @@
 #include "stream/render.h"
 #include "stream/writer.h"
 
-static const char *const words[] = {"", "/", "/a", "/a/b", "/a/b/c", "/d", "/a/../d", "file", "directory", "missing",
-                                    "before", "after", "tcp", "unix", "127.0.0.1:80", "\xff\x1b[2J", "sync"};
+static const char *const words[] = {"",        "/",    "/a",           "/a/b",        "/a/b/c", "/d",
+                                    "/a/../d", "file", "directory",    "missing",     "before", "after",
+                                    "tcp",     "unix", "127.0.0.1:80", "\xff\x1b[2J", "sync"};
 
 static struct event random_event(void)
 {
@@ -54,7 +55,8 @@ static void write_random(size_t count, struct buf *stream, strings *lines)
     CHECK(writer_finish(writer) == 0);
 }
 
-/* Whatever is read must be what was written, in order. Returns how many were; `*damaged` says if some was not. */
+/* Whatever is read must be what was written, in order. Returns how many were; `*damaged` says if some was
+ * not. */
 static size_t read_back(struct bytes stream, const strings *lines, bool *damaged)
 {
     CLEANUP(source) struct source *source = source_of_bytes(stream);
@@ -110,10 +112,11 @@ static void check_round_trip_and_concatenation(void)
 /* Nonsense gets a verdict for every claim, and once there is damage, no prohibition passes. */
 static void check_judging_nonsense(void)
 {
-    static const char text[] = "untouched /a/** !/a/b\nwrites-only /a\nchanges-only /d\nnever-reads /a/*\nconnects-only\n"
-                               "never-runs 'make **'\nnever-says x\nno-leak\nmax-memory 1G\nmax-retries 1\nno-plaintext /a\n"
-                               "identical /a /d\nsame-metadata /a /d\nwrote /a\ndurable /a\nran 'make test' after /a\nexit 0\n"
-                               "compressed /a /d\nlooks-encrypted /a /d\nsent /a to loopback\ncalled make\nmax-time 1s\n";
+    static const char text[] =
+        "untouched /a/** !/a/b\nwrites-only /a\nchanges-only /d\nnever-reads /a/*\nconnects-only\n"
+        "never-runs 'make **'\nnever-says x\nno-leak\nmax-memory 1G\nmax-retries 1\nno-plaintext /a\n"
+        "identical /a /d\nsame-metadata /a /d\nwrote /a\ndurable /a\nran 'make test' after /a\nexit 0\n"
+        "compressed /a /d\nlooks-encrypted /a /d\nsent /a to loopback\ncalled make\nmax-time 1s\n";
     for (int round = 0; round < 3000; round++) {
         CLEANUP(claims) claims list = {0};
         CHECK(claims_parse(text, "test", &(strings){0}, &list) == 0);

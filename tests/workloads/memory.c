@@ -1,4 +1,5 @@
-/* Uses memory in one of several ways: memory leak|small-leak|thread-leak|cache|one-off|steady|spike|shared|apart. */
+/* Uses memory in one of several ways: memory
+ * leak|small-leak|thread-leak|cache|one-off|steady|spike|shared|apart. */
 #include <err.h>
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* Makes each ordinary form of read and write once, on a file named after it, with a size that the test knows. */
+/* Makes each ordinary form of read and write once, on a file named after it, with a size that the test knows.
+ */
 #include <err.h>
 #include <fcntl.h>
 #include <sys/sendfile.h>
