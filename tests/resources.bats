@@ -11,9 +11,9 @@ share() { # of the samples in $1 whose folded stack matches $2, in percent
 
 @test "perf agrees with our top functions, and stacks unwind without frame pointers" {
     needs_root
-    ks-profile -o r.kse -- "$WORKLOADS/spin" 1000
-    perf record -q -e cpu-clock -F 999 -o perf.data "$WORKLOADS/spin" 1000
-    perf report -i perf.data --stdio --sort symbol 2>/dev/null | awk '/^ +[0-9]/ { print $3, int($1) }' | head -n 2 >theirs
+    perf record -q -e cpu-clock -F 997 -o perf.data ks-profile -F 999 -o r.kse -- "$WORKLOADS/spin" 1000
+    perf report -i perf.data --stdio --comms spin --percentage relative --sort symbol 2>/dev/null |
+        awk '/^ +[0-9]/ { print $3, int($1) }' | head -n 2 >theirs
     same "$(ks-profile r.kse | awk '/function$/ { on = 1; next } on { print $3 }' | head -n 2 | xargs)" "$(cut -d' ' -f1 theirs | xargs)"
     while read -r function percent; do
         difference=$(($(share r.kse "^spin;_start;.*;main;outer;$function [0-9]") - percent))

@@ -70,7 +70,7 @@ bool ends_with(const char *text, const char *suffix);
 
 #define vec_push(vec, ...) \
     do { \
-        if ((vec)->count == (vec)->room) { \
+        if (!(vec)->at || (vec)->count == (vec)->room) { \
             (vec)->room = (vec)->room * 2 + 4; \
             (vec)->at = xrealloc((vec)->at, (vec)->room, sizeof(*(vec)->at)); \
         } \

@@ -135,8 +135,9 @@ struct shown show_size(uint64_t bytes)
 struct shown show_duration(int64_t duration)
 {
     struct shown shown;
+    int64_t hundredths = duration / (MILLISECOND / 100);
     if (duration < SECOND)
-        snprintf(shown.text, sizeof(shown.text), "%.4g ms", (double)(duration / 10000) / 100);
+        snprintf(shown.text, sizeof(shown.text), "%.4g ms", (double)hundredths / 100);
     else
         snprintf(shown.text, sizeof(shown.text), "%.2f s", (double)duration / SECOND);
     return shown;

@@ -30,6 +30,6 @@ struct manifest {
 const char *role_name(enum role role);
 /* Refuses a name that could reach outside a directory or that clashes with a member already listed. */
 int manifest_check_name(const struct manifest *manifest, const char *name);
-int manifest_parse(struct bytes json, struct manifest *manifest);
-int manifest_print(const struct manifest *manifest, struct buf *json);
+int manifest_parse(struct bytes text, struct manifest *manifest);
+int manifest_print(const struct manifest *manifest, struct buf *text);
 void manifest_cleanup(struct manifest *manifest);

@@ -11,5 +11,5 @@ enum peer_match {
 
 int peer_pattern_check(const char *pattern);
 /* PEER_MAYBE is for a host name of which no DNS answer was recorded. `directory` anchors a unix path. */
-enum peer_match peer_pattern_match(const char *pattern, const char *directory, const struct network *network,
+enum peer_match peer_pattern_match(const char *text, const char *directory, const struct network *network,
                                    const struct peer *peer);

@@ -10,9 +10,9 @@
 void trend_add(struct trend *trend, int64_t time, uint64_t bytes)
 {
     uint32_t level = (uint32_t)MIN(bytes / KIB, UINT32_MAX);
-    if (!trend->width)
+    if (trend->width <= 0)
         *trend = (struct trend){.level = level, .width = FIRST_WIDTH};
-    for (; time / trend->width >= TREND_BUCKETS; trend->width *= 2) {
+    for (; time / TREND_BUCKETS >= trend->width; trend->width *= 2) {
         for (size_t i = 0; i < trend->count; i++)
             trend->floors[i / 2] = i % 2 ? MIN(trend->floors[i / 2], trend->floors[i]) : trend->floors[i];
         trend->count = (trend->count + 1) / 2;

@@ -77,14 +77,14 @@ enum {
     LOCATE_UNRESOLVED = 8, /* only make it absolute */
 };
 
-struct location locate(struct tracker *tracker, const struct call *call, int operand, unsigned how);
+struct location locate(struct tracker *tracker, const struct call *call, int index, unsigned how);
 struct location locate_object(const struct object *object);
 /* Reports a blind spot if the resolver found that it had been misled. */
 void locate_check(struct tracker *tracker, const struct call *call, bool sound);
 
 /* transfers.c. The file is the call's first operand; a run's slot says whether it is read or written. */
-void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *run);
-void report_run_more(struct tracker *tracker, const struct call *call, const struct run_totals *run);
+void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
+void report_run_more(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
 void report_ioctl(struct tracker *tracker, const struct call *call);
 void forget_thread(struct tracker *tracker, uint32_t tid);
 void free_thread(void *thread);

@@ -15,7 +15,8 @@
 #define LEAD 4 /* secrets are looked up by their first bytes */
 
 #define SECRET_NAME \
-    "(?:secret|token|passw(?:or)?d|passphrase|[_-]pass(?![a-z])|\\bpass(?==)|_pwd|(?:api|access|private|secret|" \
+    "(?:secret|token|passw(?:or)?d|passphrase|[_-]pass(?![a-z])|\\bpass(?==)|_pwd|(?:api|access|private|" \
+    "secret|" \
     "signing|encryption|licen[sc]e)[_-]?key|_key(?![a-z])|credential|(?<![a-z])auth(?![a-z])|cookie)"
 #define NOT_ABOUT_A_PLACE \
     "(?<!file|path|dir|sock|url|uri|name|type|count|size|length|tokens|izer|command|helper)"

@@ -122,10 +122,9 @@ void html_processes(struct buf *out, const struct story *story, struct map *show
     CLEANUP(heap) struct row *rows = build_tree(&model->commands);
     size_t shown = choose_rows(model, rows);
     CLEANUP(heap)
-    char *note =
-        shown < count
-            ? xprintf("the %s longest or failed, of %s", show_count(shown).text, show_count(count).text)
-            : NULL;
+    char *note = shown < count ? xprintf("the %s longest or failed, of %s", show_count(shown).text,
+                                         show_count(count).text)
+                               : NULL;
     int64_t span = 1;
     for (size_t i = 0; i < count; i++)
         span = MAX(span, time_between(rows[0].process->began, end_of(model, rows[i].process)));

@@ -36,7 +36,7 @@ struct relay {
 static int open_channel(struct channel *channel)
 {
     struct winsize size = {0};
-    int ends[2];
+    int ends[2] = {-1, -1};
     if (tcgetattr(channel->shown_on, &channel->original) == 0) {
         channel->seen = channel->original;
         channel->seen.c_oflag &= ~(tcflag_t)OPOST; /* the real terminal does that */

@@ -10,7 +10,7 @@ struct spool;
 
 struct spool *spool_new(size_t limit, const struct idle_hook *idle);
 /* Never waits and never drops; the producer watches spool_is_full() instead. A chunk_consumer. */
-int spool_push(void *spool, struct bytes chunk);
+int spool_push(void *context, struct bytes chunk);
 bool spool_is_full(struct spool *spool);
 /* Nothing more will be pushed. */
 void spool_close(struct spool *spool);

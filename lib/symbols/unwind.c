@@ -190,7 +190,7 @@ size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame 
             break;
         struct frame *frame = &frames[count++];
         *frame = (struct frame){"[unknown]", region ? region->binary : NULL, pc};
-        bool placed = frame->binary &&
+        bool placed = region && frame->binary &&
                       binary_address(frame->binary, pc - region->start + region->offset, &frame->address);
         if (frame->binary)
             frame->function =

@@ -149,7 +149,7 @@ static void add_overview(const struct draft *draft)
         buf_printf(draft->out, "in all: %zu command%s, %s bytes written to %zu lasting file%s\n",
                    model->commands.all.count, plural(model->commands.all.count), show_count(total).text,
                    written.count, plural(written.count));
-    for (size_t i = 0; i < MIN(written.count, draft->budget.files); i++) {
+    for (size_t i = 0; i < written.count && i < draft->budget.files; i++) {
         CLEANUP(heap)
         char *line = xprintf("%s bytes to %s", show_count(written.at[i]->file->bytes).text,
                              path_shorten(written.at[i]->name.path, model_directory(model)));

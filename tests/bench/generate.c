@@ -13,9 +13,13 @@ static int emit(struct sink *sink, struct event event)
 static int emit_file(struct sink *sink, uint32_t pid, uint64_t number, uint64_t handle)
 {
     char path[100];
-    snprintf(path, sizeof(path), "/work/src/module%llu/file%llu.h", (unsigned long long)number % 50, (unsigned long long)number);
-    struct read_fields transfer = {path, 1000 + number, 2, .handle = handle, .kind = "file", .device = 8, .inode = 1 + number};
-    return emit(sink, (struct event){EVENT_OPEN, pid, .open = {path, NULL, "O_RDONLY", 3, 0, handle, "file", 8, 1 + number, true}}) |
+    snprintf(path, sizeof(path), "/work/src/module%llu/file%llu.h", (unsigned long long)number % 50,
+             (unsigned long long)number);
+    struct read_fields transfer = {path,        1000 + number,      2, .handle = handle, .kind = "file",
+                                   .device = 8, .inode = 1 + number};
+    return emit(sink,
+                (struct event){EVENT_OPEN, pid,
+                               .open = {path, NULL, "O_RDONLY", 3, 0, handle, "file", 8, 1 + number, true}}) |
            emit(sink, (struct event){number % 10 ? EVENT_READ : EVENT_WRITE, pid, .read = transfer}) |
            emit(sink, (struct event){EVENT_CLOSE, pid, .close = {path, 3, handle}});
 }
@@ -27,12 +31,17 @@ int main(int argc, char **argv)
     int64_t count, files;
     if (argc != 3 || parse_number(argv[1], &count) < 0 || parse_number(argv[2], &files) < 0 || !files)
         return 2;
-    int result = emit(sink, (struct event){EVENT_COLLECTOR, .collector = {"record", .covers = {"reads\0changes\0commands\0network", 31}}}) |
-                 emit(sink, (struct event){EVENT_RUN, 1, .run = {{"make", 5}, "/work", 1000}});
+    int result =
+        emit(sink,
+             (struct event){EVENT_COLLECTOR,
+                            .collector = {"record", .covers = {"reads\0changes\0commands\0network", 31}}}) |
+        emit(sink, (struct event){EVENT_RUN, 1, .run = {{"make", 5}, "/work", 1000}});
     for (uint32_t i = 0, pid = 1; i < count / 3 && result == 0; i++) {
-        if (i % 1000 == 0)
-            result = emit(sink, (struct event){EVENT_EXIT, pid}) | emit(sink, (struct event){EVENT_FORK, ++pid, .fork = {1}}) |
-                     emit(sink, (struct event){EVENT_EXEC, pid, .exec = {"/usr/bin/cc", {"cc\0-c", 6}, 1}});
+        if (i % 1000 == 0) {
+            result |= emit(sink, (struct event){EVENT_EXIT, pid++});
+            result |= emit(sink, (struct event){EVENT_FORK, pid, .fork = {1}});
+            result |= emit(sink, (struct event){EVENT_EXEC, pid, .exec = {"/usr/bin/cc", {"cc\0-c", 6}, 1}});
+        }
         result |= emit_file(sink, pid, (i % 300 * 7 + i / 1000 * 31) % (uint64_t)files, i + 1);
     }
     result |= emit(sink, (struct event){EVENT_END, 1, .end = {"finished", .duration = count * 1500}});

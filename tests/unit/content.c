@@ -47,7 +47,7 @@ static void check_framing(struct index *index, struct bytes source)
             buf_add(&data, source.data + at, size);
         }
         CHECK(found_in(index, buf_bytes(&data)) == source.size);
-        data.data[100 + draw(4000)] ^= 1;
+        buf_text(&data)[100 + draw(4000)] ^= 1;
         CHECK(found_in(index, buf_bytes(&data)) < source.size);
     }
 }
