@@ -13,10 +13,12 @@
 /* A path built by chdir can be longer than any that a call accepts. */
 #define WALK_LIMIT 6144
 #define WALK_STEPS 2200
-#define DRAFT_SIZE 31000
+#define DRAFT_SIZE 32000
 
 struct draft {
-    __u64 dentry, mount; /* where the walk up a path has got to */
+    __u64 dentry, mount,
+        mount_root; /* where the walk up a path has got to; no mount keeps it in one file system */
+    __u64 next_mount;
     __u32 used, walk_end;
     union {
         struct record record;
@@ -24,8 +26,9 @@ struct draft {
     };
 };
 
-/* The depth of the recorder's pid namespace. */
+/* The depth of the recorder's pid namespace, its root directory, and its mount table as it found it. */
 __u32 pid_level;
+__u64 first_root, first_mount, first_namespace, first_version;
 
 /* Room for `size` more bytes, in a form that the verifier can bound. */
 static __always_inline void *draft_room(struct draft *draft, __u64 size)
@@ -49,26 +52,44 @@ enum {
     WALK_CUT
 };
 
+static __always_inline void enter_mount(struct draft *draft, struct mount *mount)
+{
+    draft->mount = (__u64)mount;
+    draft->mount_root = (__u64)BPF_CORE_READ(mount, mnt.mnt_root);
+}
+
 __noinline int walk_step(struct draft *draft)
 {
     if (!draft)
         return WALK_CUT;
     struct dentry *dentry = (void *)draft->dentry;
     struct mount *mount = (void *)draft->mount;
-    if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+    if (draft->dentry == first_root && draft->mount == first_mount)
+        return WALK_DONE;
+    if (draft->dentry == draft->mount_root) {
         struct mount *above = BPF_CORE_READ(mount, mnt_parent);
         draft->dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
-        draft->mount = (__u64)above;
+        enter_mount(draft, above);
         return above == mount ? WALK_DONE : WALK_ON;
     }
     char *name = draft_room(draft, NAME_LIMIT);
     if (!name || draft->used > draft->walk_end)
         return WALK_CUT;
-    long size = bpf_probe_read_kernel_str(name, NAME_LIMIT, BPF_CORE_READ(dentry, d_name.name));
+    /* A read is a call, and calls are most of the cost, so neighbours are read together. */
+    __u64 neighbours[3] = {0};
+    if (bpf_core_field_offset(dentry->d_name.name) == bpf_core_field_offset(dentry->d_parent) + 16) {
+        bpf_core_read(neighbours, sizeof(neighbours), &dentry->d_parent);
+    } else {
+        neighbours[0] = (__u64)BPF_CORE_READ(dentry, d_parent);
+        neighbours[2] = (__u64)BPF_CORE_READ(dentry, d_name.name);
+    }
+    draft->dentry = neighbours[0];
+    if (draft->dentry == (__u64)dentry && !mount)
+        return WALK_DONE;
+    long size = bpf_probe_read_kernel_str(name, NAME_LIMIT, (void *)neighbours[2]);
     if (size <= 0)
         return WALK_CUT;
     draft->used += size;
-    draft->dentry = (__u64)BPF_CORE_READ(dentry, d_parent);
     return draft->dentry == (__u64)dentry ? WALK_ROOTLESS : WALK_ON;
 }
 
@@ -84,6 +105,8 @@ __noinline int walk_steps(struct draft *draft)
 __noinline int walk_path(struct draft *draft)
 {
     int state = WALK_ON;
+    if (draft)
+        draft->walk_end = draft->used + WALK_LIMIT;
     for (int i = 0; i < WALK_STEPS / 44 && state == WALK_ON; i++)
         state = walk_steps(draft);
     return state;
@@ -119,44 +142,79 @@ __noinline int add_socket(struct draft *draft, __u32 operand, __u64 address)
     return 0;
 }
 
-/* Describes the `struct path` at `address`, which belongs to the open file `opened` unless that is 0. */
-__noinline int add_path(struct draft *draft, __u32 operand, __u64 address, __u64 opened, int direct)
+static __always_inline bool is_foreign(struct mnt_namespace *space)
+{
+    return (__u64)space != first_namespace || BPF_CORE_READ(space, event) != first_version;
+}
+
+/* Through other mounts a path says little, so the file's place in its own file system is given as well. */
+static __always_inline void add_inner_path(struct draft *draft, __u32 operand, struct file_facts *facts,
+                                           struct dentry *dentry, struct mnt_namespace *space)
+{
+    struct part *part = draft_room(draft, sizeof(*part));
+    facts->foreign = facts->cut = true;
+    facts->mount_namespace = (__u64)space == first_namespace ? 0 : BPF_CORE_READ(space, ns.inum) ?: -1;
+    if (!part)
+        return;
+    __u32 start = draft->used += sizeof(*part);
+    draft->dentry = (__u64)dentry;
+    draft->mount = draft->mount_root = 0;
+    facts->cut = walk_path(draft) != WALK_DONE;
+    finish_part(draft, part, PART_INNER, operand, draft->used - start);
+}
+
+/* Describes a place in a mount, which belongs to the open file `opened` unless that is 0. */
+__noinline int add_place(struct draft *draft, __u32 operand, __u64 opened, int direct)
 {
     struct part *part = draft ? draft_room(draft, sizeof(*part) + sizeof(struct file_facts)) : NULL;
     if (!part)
         return 0;
     struct file_facts *facts = (void *)(part + 1);
-    struct path *path = (void *)address;
     struct file *file = (void *)opened;
-    struct dentry *dentry = BPF_CORE_READ(path, dentry);
+    struct dentry *dentry = (void *)draft->dentry;
     struct inode *inode = BPF_CORE_READ(dentry, d_inode);
     struct super_block *super = BPF_CORE_READ(inode, i_sb);
+    struct mount *mount = (void *)draft->mount;
+    struct mnt_namespace *space = BPF_CORE_READ(mount, mnt_ns);
     *facts = (struct file_facts){.file = opened, .direct = direct};
     facts->inode = BPF_CORE_READ(inode, i_ino);
     facts->mode = BPF_CORE_READ(inode, i_mode);
     facts->device = BPF_CORE_READ(super, s_dev);
     if (file) {
-        facts->size = BPF_CORE_READ(inode, i_size);
-        facts->special_device = BPF_CORE_READ(inode, i_rdev);
+        if ((facts->mode & S_IFMT) == S_IFREG)
+            facts->size = BPF_CORE_READ(inode, i_size);
+        else
+            facts->special_device = BPF_CORE_READ(inode, i_rdev);
         facts->flags = BPF_CORE_READ(file, f_flags);
         facts->access = BPF_CORE_READ(file, f_mode);
     }
     __u32 start = draft->used + sizeof(*part);
     draft->used = start + sizeof(*facts);
-    draft->walk_end = draft->used + WALK_LIMIT;
-    draft->dentry = (__u64)dentry;
-    draft->mount = (__u64)BPF_CORE_READ(path, mnt) - bpf_core_field_offset(struct mount, mnt);
     int state = walk_path(draft);
     facts->cut = state == WALK_CUT || state == WALK_ON;
     facts->rootless = state == WALK_ROOTLESS;
-    if (state == WALK_ROOTLESS)
-        facts->magic = BPF_CORE_READ(super, s_magic);
-    else
-        facts->removed = !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry;
     finish_part(draft, part, PART_FILE, operand, draft->used - start);
+    if (state != WALK_ROOTLESS)
+        facts->removed = !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry;
+    if (state == WALK_DONE && is_foreign(space))
+        add_inner_path(draft, operand, facts, dentry, space);
+    if (facts->rootless || facts->foreign)
+        facts->magic = BPF_CORE_READ(super, s_magic);
     if (file && (facts->mode & S_IFMT) == S_IFSOCK && state == WALK_ROOTLESS)
         add_socket(draft, operand, (__u64)BPF_CORE_READ(file, private_data));
     return 0;
+}
+
+/* The same for the `struct path` at `address`. */
+static __always_inline int add_path(struct draft *draft, __u32 operand, __u64 address, __u64 opened,
+                                    int direct)
+{
+    struct path *path = (void *)address;
+    if (!draft)
+        return 0;
+    draft->dentry = (__u64)BPF_CORE_READ(path, dentry);
+    enter_mount(draft, (void *)BPF_CORE_READ(path, mnt) - bpf_core_field_offset(struct mount, mnt));
+    return add_place(draft, operand, opened, direct);
 }
 
 static __always_inline void add_file(struct draft *draft, __u32 operand, struct file *file, bool direct)

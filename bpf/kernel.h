@@ -62,11 +62,30 @@ struct vfsmount {
     struct dentry *mnt_root;
 };
 
+struct list_head {
+    struct list_head *next;
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct mnt_namespace {
+    struct ns_common ns;
+    struct mount *root;
+    __u64 event;
+};
+
+struct nsproxy {
+    struct mnt_namespace *mnt_ns;
+};
+
 struct mount {
     struct mount *mnt_parent;
     struct dentry *mnt_mountpoint;
     struct vfsmount mnt;
-    int mnt_id;
+    struct list_head mnt_mounts, mnt_child;
+    struct mnt_namespace *mnt_ns;
 };
 
 struct path {
@@ -94,11 +113,13 @@ struct files_struct {
 };
 
 struct fs_struct {
+    int users;
     struct path root, pwd;
 };
 
-struct ns_common {
-    unsigned int inum;
+struct filename {
+    const char *name;
+    const char iname[0];
 };
 
 struct pid_namespace {
@@ -150,6 +171,7 @@ struct task_struct {
     struct mm_struct *mm;
     struct fs_struct *fs;
     struct files_struct *files;
+    struct nsproxy *nsproxy;
     struct signal_struct *signal;
     int exit_code;
     char comm[16];
@@ -222,6 +244,8 @@ struct signal_info {
 #define CLONE_THREAD 0x10000
 #define SIGNAL_GROUP_EXIT 4
 #define S_IFMT 0170000
+#define S_IFDIR 0040000
+#define S_IFBLK 0060000
 #define S_IFREG 0100000
 #define S_IFSOCK 0140000
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* The recorder's hooks. All are BTF tracepoints, which need neither tracefs nor kprobes. */
-#include "syscall.bpf.h"
+/* The recorder's hooks. All are raw or BTF tracepoints, which need neither tracefs nor kprobes. */
+#include "transfer.bpf.h"
+#include "uring.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -47,36 +48,40 @@ static __always_inline struct task_state *current_state(struct task_struct *task
     return state;
 }
 
+static __always_inline __u32 operand_fd(struct call *call, __u32 operand)
+{
+    __u8 where = rule_at(call->rule)->operands[operand].fd;
+    return where ? *value_at(call, where) : -1;
+}
+
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_enter, struct pt_regs *regs, long number)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct call call = {.rule = rule_index(task, number)};
-    const struct rule *rule = rule_at(call.rule);
-    __u8 action = rule->action;
+    __u32 index = rule_index(task, number);
+    __u8 action = rule_at(index)->action;
     bool always = action >= ACTION_CLOSE && action <= ACTION_NO_RETURN;
-    if (!always && (action == ACTION_COUNT || task->files->count.counter == 1))
+    if (!always && (action == ACTION_COUNT || !shares_descriptors(task)))
         return 0;
     struct task_state *state = current_state(task);
     if (!state)
         return 0;
+    struct call call = {.rule = index};
     load_call(&call, task, regs);
     state->entered = call.shared ? bpf_ktime_get_ns() : 0;
-    state->file_at_entry[0] = state->file_at_entry[1] = 0;
     if (action == ACTION_EXIT || action == ACTION_NO_RETURN)
         count_call(call.rule, false);
     if (action == ACTION_REPLACE && call.shared)
-        __sync_fetch_and_add(&mark_of(call.values[2])->replacing, 1);
+        __sync_fetch_and_add(&mark_of(operand_fd(&call, 0))->replacing, 1);
     if (action == ACTION_CLOSE || action == ACTION_REPLACE) {
         report_close(state, &call);
     } else if (action == ACTION_EXEC || action == ACTION_EXIT) {
         end_runs(state);
         report_peak(state);
-    } else if (action == ACTION_TRANSFER) {
-        state->file_at_entry[0] =
-            (__u64)file_of(&call, rule->operands[0].fd ? *value_at(&call, rule->operands[0].fd) : -1);
-        state->file_at_entry[1] =
-            (__u64)file_of(&call, rule->operands[1].fd ? *value_at(&call, rule->operands[1].fd) : -1);
+    }
+    if (call.shared) {
+        state->file_at_entry[0] = (__u64)file_of(&call, operand_fd(&call, 0));
+        state->file_at_entry[1] = (__u64)file_of(&call, operand_fd(&call, 1));
     }
     return 0;
 }
@@ -89,12 +94,12 @@ static __always_inline bool changes_descriptors(__u32 command)
 static __always_inline void finish_replace(struct task_state *state, struct call *call, bool failed)
 {
     if (state->entered) {
-        struct fd_mark *mark = mark_of(call->values[2]);
+        struct fd_mark *mark = mark_of(operand_fd(call, 0));
         mark->replaced = bpf_ktime_get_ns();
         __sync_fetch_and_add(&mark->replacing, -1);
     }
     state->entered = 0;
-    if (!failed)
+    if (!failed && operand_fd(call, 0) != AT_FDCWD)
         report_call(state, call);
 }
 
@@ -110,14 +115,16 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
         state->newborn = false;
         return 0;
     }
-    struct call call = {.rule = rule_index(task, number)};
+    __u32 index = rule_index(task, number);
     if (in_compat_call(task) && (__u32)result >= (__u32)-4095)
         result = (int)result;
     bool failed = (unsigned long)result >= -4095UL;
-    count_call(call.rule, failed);
-    const struct rule *rule = rule_at(call.rule);
-    if (rule->action == ACTION_COUNT || rule->action == ACTION_CLOSE)
+    count_call(index, failed);
+    const struct rule *rule = rule_at(index);
+    if (rule->action == ACTION_COUNT || rule->action == ACTION_CLOSE ||
+        (rule->action == ACTION_TRANSFER && extend_settled_run(state, index, first_argument(regs), result)))
         return 0;
+    struct call call = {.rule = index};
     load_call(&call, task, regs);
     call.values[FROM_RESULT] = result;
     if (rule->action == ACTION_SOCKETCALL) {
@@ -125,6 +132,8 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
         rule = rule_at(call.rule);
     }
     __u8 action = rule->action;
+    if (rule->operands[0].path || rule->operands[1].fd == FROM_CWD)
+        report_mounts_if_new(state, DRAFT_EXIT);
     if (action >= ACTION_TRANSFER && action <= ACTION_MESSAGES)
         report_transfers(state, &call, rule);
     else if (action == ACTION_REPORT || action == (failed ? ACTION_EXEC : ACTION_SUCCESS) ||
@@ -137,6 +146,13 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
     else if (!failed && ((action >= ACTION_MEMORY && action <= ACTION_MMAP) ||
                          (action == ACTION_MPROTECT && latent_mapping && call.values[3] & PROT_WRITE)))
         report_memory(state, &call);
+    else if (action == ACTION_SECCOMP && call.values[2] & 8 /* SECCOMP_FILTER_FLAG_NEW_LISTENER */)
+        descriptors_move = true;
+    else if (action == ACTION_AIO_REAP && result > 0)
+        report_aio_results(state, &call);
+    else if (action == ACTION_AIO_SUBMIT && !failed)
+        for (__u32 first = 0; first < AIO_LIMIT && report_aio_requests(state, &call, first); first += 32)
+            ;
     state->entered = 0;
     return 0;
 }
@@ -150,13 +166,15 @@ int BPF_PROG(on_new_task, struct task_struct *child, __u64 flags)
     if (!state)
         return 0;
     state->newborn = true;
+    state->mounts = parent->mounts;
+    state->mounts_version = parent->mounts_version;
     end_runs(parent);
     if (!(flags & CLONE_THREAD)) {
         struct record record = new_record(state, RECORD_FORK, 0);
         record.process.parent = parent->pid;
         record.process.shares_memory = flags & CLONE_VM;
         record.resident = resident_pages(child->mm);
-        submit(&record, sizeof(record), ALL_ASPECTS);
+        submit(&record, ALL_ASPECTS);
     }
     return 0;
 }
@@ -165,9 +183,11 @@ int BPF_PROG(on_new_task, struct task_struct *child, __u64 flags)
 __noinline int report_arguments(struct task_state *state, __u64 start, __u64 size, __u64 done)
 {
     struct draft *draft = state && done < size ? start_draft(DRAFT_EXEC, state, RECORD_ARGUMENTS, 0) : NULL;
-    return draft &&
-           add_blob(draft, start + done, size - done < ARGUMENTS_PIECE ? size - done : ARGUMENTS_PIECE) &&
-           submit_draft(draft, ALL_ASPECTS);
+    if (!draft)
+        return 0;
+    draft->record.args[0] = done;
+    return add_blob(draft, start + done, size - done < ARGUMENTS_PIECE ? size - done : ARGUMENTS_PIECE) &&
+           submit_piece(state, draft);
 }
 
 __noinline long loader_base(__u64 mm)
@@ -192,6 +212,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
     __u64 start = task->mm->arg_start, size = task->mm->arg_end - start;
     state->held = false;
     state->tid = state->pid;
+    report_mounts_if_new(state, DRAFT_EXEC);
     for (__u64 done = 0; done < ARGUMENTS_LIMIT && report_arguments(state, start, size, done);
          done += ARGUMENTS_PIECE)
         ;
@@ -209,7 +230,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
     add_directory(draft, 0, false);
     add_root_if_changed(draft);
     add_file(draft, 1, BPF_CORE_READ(program, file), false);
-    submit_draft(draft, ALL_ASPECTS);
+    submit_draft(state, draft, ALL_ASPECTS);
     return 0;
 }
 
@@ -225,7 +246,8 @@ int BPF_PROG(on_exit, struct task_struct *task)
     record.wait_status = task->group_leader->exit_code;
     if (group->flags & SIGNAL_GROUP_EXIT)
         record.wait_status = group->group_exit_code;
-    submit(&record, sizeof(record), record.kind == RECORD_EXIT ? ALL_ASPECTS : 0);
+    if (!try_submit(&record, sizeof(record)) && record.kind == RECORD_EXIT)
+        count_lost(1, ALL_ASPECTS);
     return 0;
 }
 
@@ -235,7 +257,7 @@ __noinline int report_stack_piece(struct task_state *state, __u64 address)
     struct draft *draft = state ? start_draft(DRAFT_SIGNAL, state, RECORD_STACK, 0) : NULL;
     if (draft && add_blob(draft, address, STACK_PIECE)) {
         draft->record.args[0] = address;
-        submit_draft(draft, 0);
+        try_submit_draft(draft);
     }
     return 0;
 }
@@ -250,7 +272,7 @@ static __always_inline void report_crash(struct task_state *state, struct task_s
     struct part *part = draft ? draft_room(draft, sizeof(*part) + REGISTERS_SIZE) : NULL;
     if (part && !bpf_probe_read_kernel(part + 1, REGISTERS_SIZE, regs)) {
         finish_part(draft, part, PART_BLOB, OPERAND_OTHER, REGISTERS_SIZE);
-        submit_draft(draft, 0);
+        try_submit_draft(draft);
     }
 }
 
@@ -271,7 +293,7 @@ int BPF_PROG(on_signal, int number, void *details, void *action)
     record.signal.number = number;
     record.signal.code = info.code;
     record.signal.detail = info.address;
-    submit(&record, sizeof(record), 0);
+    submit(&record, 0);
     __u64 handler = 1; /* it comes first in the action */
     bpf_probe_read_kernel(&handler, sizeof(handler), action);
     if (!handler && number < 32 && CRASH_SIGNALS >> number & 1)
@@ -293,7 +315,13 @@ int sweep_tasks(struct bpf_iter__task *context)
         return 0;
     }
     pid_level = recorder->thread_pid->level;
-    first_root = (__u64)BPF_CORE_READ(recorder, fs, root.dentry);
+    if (!first_root) {
+        uring_understood = bpf_core_type_exists(struct io_cmd_data);
+        first_root = (__u64)BPF_CORE_READ(recorder, fs, root.dentry);
+        first_mount = (__u64)BPF_CORE_READ(recorder, fs, root.mnt) - bpf_core_field_offset(struct mount, mnt);
+        first_namespace = (__u64)BPF_CORE_READ(recorder, nsproxy, mnt_ns);
+        first_version = BPF_CORE_READ(recorder, nsproxy, mnt_ns, event);
+    }
     __u32 pid = pid_at_level(task->group_leader->thread_pid, pid_level);
     if (!state && bpf_map_lookup_elem(&wanted, &pid) && (state = follow(task)))
         state->held = sweep == SWEEP_HOLD;
@@ -322,6 +350,7 @@ int sweep_files(struct bpf_iter__task_file *context)
     struct file *address = NULL;
     bpf_probe_read_kernel(&address, sizeof(void *), &file);
     add_file(draft, 1, address, false);
-    submit_draft(draft, ALL_ASPECTS);
+    if (!try_submit_draft(draft))
+        count_lost(1, ALL_ASPECTS);
     return 0;
 }

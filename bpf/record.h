@@ -4,12 +4,15 @@
 
 #include <linux/types.h>
 
-/* Rules are indexed by system call number: native, then 32-bit, then the calls inside socketcall. */
+/* Rules are indexed by system call number: native, then 32-bit, then the calls inside socketcall, then
+ * io_uring's operations. */
 #define SYSCALL_LIMIT 512
 #define FIRST_COMPAT_RULE SYSCALL_LIMIT
 #define FIRST_SOCKETCALL_RULE (2 * SYSCALL_LIMIT)
 #define SOCKETCALL_LIMIT 24
-#define UNKNOWN_RULE (FIRST_SOCKETCALL_RULE + SOCKETCALL_LIMIT)
+#define FIRST_URING_RULE (FIRST_SOCKETCALL_RULE + SOCKETCALL_LIMIT)
+#define URING_LIMIT 65
+#define UNKNOWN_RULE (FIRST_URING_RULE + URING_LIMIT)
 #define RULE_COUNT (UNKNOWN_RULE + 1)
 
 enum action {
@@ -20,7 +23,7 @@ enum action {
     ACTION_MESSAGE,  /* sendmsg */
     ACTION_MESSAGES, /* sendmmsg and recvmmsg, whose result counts messages */
     ACTION_CLOSE,    /* reported on entry, while the descriptor still leads to the file */
-    ACTION_REPLACE,  /* dup2: a close, and a swap under other threads */
+    ACTION_REPLACE,  /* dup2 and chdir: a close, and a swap under other threads */
     ACTION_EXEC,
     ACTION_EXIT,
     ACTION_NO_RETURN,
@@ -31,8 +34,12 @@ enum action {
     ACTION_MMAP,
     ACTION_MPROTECT,
     ACTION_SOCKETCALL,
+    ACTION_SECCOMP,
+    ACTION_AIO_SUBMIT,
+    ACTION_AIO_REAP,
 };
 
+#define RECORD_ASPECT_READS (1 << 0)
 #define RECORD_ASPECT_MEMORY (1 << 5)
 
 /* Where a value is: 1 to 6 are the arguments. */
@@ -53,17 +60,44 @@ struct rule {
     __u8 blob;           /* an argument that points to a structure to copy */
     __u8 text;           /* an argument that points to a string that is not looked up */
     __u8 offset_pointer; /* offsets are passed by a pointer to this many bytes */
+    __u8 by_name;        /* nothing but its paths says what it changed */
 };
+
+/* The values of an io_uring operation, laid out like the arguments of renameat2. */
+enum {
+    URING_FD = 1,
+    URING_REQUEST = 2,
+    URING_SECOND_FD = 3,
+    URING_MODE = 4, /* or a size or an offset */
+    URING_FLAGS = 5,
+    URING_DIRECT = 6, /* the file goes to the ring's own table */
+};
+
+/* An operation that has been submitted and has not completed. */
+struct uring_request {
+    __u64 submitted, values[FROM_CWD];
+    __u32 pid, tid;
+    __u16 rule, address_size;
+    __u8 spoiled;
+    char address[128];
+};
+
+/* The recorder looks this name up once, so that the program can learn where the kernel keeps paths. */
+#define CALIBRATION_NAME "/\1ks\1"
 
 enum record_kind {
     RECORD_CALL,
     RECORD_CLOSE,
-    RECORD_RUN_START, /* the first call of a run of transfers, with the file */
-    RECORD_RUN_MORE,  /* the calls since the run's last record */
-    RECORD_RACE,      /* another thread changed a descriptor or a path during the call */
+    RECORD_RUN_START,  /* the first call of a run of transfers, with the file */
+    RECORD_RUN_MORE,   /* the calls since the run's last record */
+    RECORD_RACE,       /* another thread changed a descriptor or a path during the call */
+    RECORD_UNFINISHED, /* an io_uring operation whose outcome is not seen */
+    RECORD_NAME,       /* the kernel's copy of a path of the call that follows; see enum name_value */
+    RECORD_MOUNT, /* one of a table, which an empty one ends; the arguments are its index, id and parent */
     RECORD_INHERITED,
     RECORD_FORK,
-    RECORD_ARGUMENTS, /* a piece of the arguments of the exec that follows */
+    RECORD_ARGUMENTS, /* a piece of the arguments of the exec that follows; the first argument is its offset
+                       */
     RECORD_EXEC,
     RECORD_THREAD_EXIT,
     RECORD_EXIT,
@@ -71,6 +105,12 @@ enum record_kind {
     RECORD_STACK, /* a piece of the stack of the crash that follows; the first argument is its address */
     RECORD_CRASH, /* with the registers */
     RECORD_PEAK,  /* "resident" is the most that the address space has had */
+};
+
+enum name_value {
+    NAME_OWNER, /* the thread's id, or the io_uring request */
+    NAME_INDEX,
+    NAME_FREED, /* it was read after the kernel had let go of it, so it may be damaged */
 };
 
 /* A thread sums transfers in slots: reads in the first half, writes in the second. */
@@ -120,7 +160,8 @@ struct record {
 };
 
 enum part_kind {
-    PART_FILE, /* a file_facts, then the path's components from last to first, each ending in NUL */
+    PART_FILE,  /* a file_facts, then the path's components from last to first, each ending in NUL */
+    PART_INNER, /* the same components up to the root of the file system, for a foreign file */
     PART_SOCKET,
     PART_TEXT, /* empty if it could not be read */
     PART_BLOB,
@@ -141,11 +182,13 @@ struct part {
 struct file_facts {
     __u64 file, inode, size;
     __u32 device, special_device, magic, flags, access;
+    __u32 mount_namespace; /* of a foreign file: 0 if it is the recorder's own, all ones if it is in none */
     __u16 mode;
     __u8 cut : 1;      /* the path is too long */
     __u8 rootless : 1; /* it does not hang in any directory tree */
     __u8 removed : 1;
-    __u8 direct : 1; /* the path named this descriptor, as /proc/self/fd/N */
+    __u8 foreign : 1; /* it was reached through mounts that the recorder did not start with */
+    __u8 direct : 1;  /* the path named this descriptor, as /proc/self/fd/N */
 };
 
 #define BLOB_SIZE 128

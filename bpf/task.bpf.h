@@ -5,8 +5,10 @@
 #include "describe.bpf.h"
 
 struct run {
-    __u64 file, inode, next_offset, started;
+    __u64 file, inode, next_offset, started, jiffy;
     __u32 rule, fd;
+    bool settled; /* only its own thread can change what the descriptor leads to, and that ends the run */
+    bool seekable;
     struct run_totals totals;
 };
 
@@ -15,7 +17,10 @@ struct run {
 struct task_state {
     __u32 pid, tid;
     __u8 held, newborn, open_runs;
-    __u64 entered; /* when the current call began, if other threads share the descriptors */
+    __u8 names;                   /* how many of its paths the current call has reported */
+    __u8 spoiled;                 /* a part of the record that comes next was lost */
+    __u64 mounts, mounts_version; /* the table that the recorder was last told of */
+    __u64 entered;                /* when the current call began, if other threads share the descriptors */
     __u64 file_at_entry[2];
     struct run runs[RUN_SLOTS];
 };
@@ -37,6 +42,9 @@ enum {
     DRAFT_EXIT,
     DRAFT_EXEC,
     DRAFT_SIGNAL,
+    DRAFT_NAME,
+    DRAFT_SUBMIT,
+    DRAFT_COMPLETE,
     DRAFT_SWEEP,
     DRAFT_COUNT
 };
@@ -62,53 +70,82 @@ static __always_inline const struct rule *rule_at(__u64 index)
     return (const struct rule *)&rules[index < RULE_COUNT ? index : UNKNOWN_RULE];
 }
 
-static __always_inline void count_lost(__u8 aspects)
+static __always_inline void count_lost(__u64 count, __u8 aspects)
 {
-    __sync_fetch_and_add(&lost_records, 1);
+    __sync_fetch_and_add(&lost_records, count);
     lost_aspects[aspects] = 1;
 }
 
 /* Waking the recorder costs more than the record does, so it polls, and is woken only when the ring fills. */
-static __always_inline bool submit(void *record, __u64 size, __u8 aspects)
+static __always_inline bool try_submit(void *record, __u64 size)
 {
     /* A program is opened as soon as it starts, so that it can still be symbolised if it crashes and is
      * removed. */
     bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_threshold ||
                    ((struct record *)record)->kind == RECORD_EXEC;
-    if (bpf_ringbuf_output(&ring, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
-        return true;
-    count_lost(aspects);
-    return false;
+    return bpf_ringbuf_output(&ring, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+}
+
+static __always_inline void submit(struct record *record, __u8 aspects)
+{
+    if (!try_submit(record, sizeof(*record)))
+        count_lost(1, aspects);
+}
+
+static __always_inline void begin_record(struct record *record, __u32 pid, __u32 tid, __u16 kind, __u16 rule)
+{
+    __builtin_memset(record, 0, sizeof(*record)); /* an initialiser would clear it two bytes at a time */
+    record->time = bpf_ktime_get_ns();
+    record->pid = pid;
+    record->tid = tid;
+    record->kind = kind;
+    record->rule = rule;
 }
 
 static __always_inline struct record new_record(const struct task_state *state, __u16 kind, __u16 rule)
 {
     struct record record;
-    __builtin_memset(&record, 0, sizeof(record)); /* an initialiser would clear it two bytes at a time */
-    record.time = bpf_ktime_get_ns();
-    record.pid = state->pid;
-    record.tid = state->tid;
-    record.kind = kind;
-    record.rule = rule;
+    begin_record(&record, state->pid, state->tid, kind, rule);
     return record;
 }
 
-static __always_inline struct draft *start_draft(__u32 which, const struct task_state *state, __u16 kind,
-                                                 __u16 rule)
+static __always_inline struct draft *start_draft_of(__u32 which, __u32 pid, __u32 tid, __u16 kind, __u16 rule)
 {
     struct draft *draft = bpf_map_lookup_elem(&drafts, &which);
     if (draft) {
-        draft->record = new_record(state, kind, rule);
+        begin_record(&draft->record, pid, tid, kind, rule);
         draft->used = sizeof(struct record);
     }
     return draft;
 }
 
-static __always_inline bool submit_draft(struct draft *draft, __u8 aspects)
+static __always_inline struct draft *start_draft(__u32 which, const struct task_state *state, __u16 kind,
+                                                 __u16 rule)
+{
+    return start_draft_of(which, state->pid, state->tid, kind, rule);
+}
+
+static __always_inline bool try_submit_draft(struct draft *draft)
 {
     __u64 size = draft->used;
     barrier_var(size);
-    return size <= DRAFT_SIZE && submit(draft->bytes, size, aspects);
+    return size <= DRAFT_SIZE && try_submit(draft->bytes, size);
+}
+
+/* For a record that only prepares the next one, and so is no event of its own. */
+static __always_inline bool submit_piece(struct task_state *state, struct draft *draft)
+{
+    state->spoiled |= !try_submit_draft(draft);
+    return !state->spoiled;
+}
+
+static __always_inline bool submit_draft(struct task_state *state, struct draft *draft, __u8 aspects)
+{
+    bool sent = !state->spoiled && try_submit_draft(draft);
+    state->spoiled = state->names = 0;
+    if (!sent)
+        count_lost(1, aspects);
+    return sent;
 }
 
 /* Reports what a run has summed since its last record. */
@@ -120,7 +157,8 @@ __noinline int flush_run(struct task_state *state, __u32 slot)
     if (run->totals.calls) {
         struct record record = new_record(state, RECORD_RUN_MORE, run->rule);
         record.run = run->totals;
-        submit(&record, sizeof(record), rule_at(run->rule)->aspects);
+        if (!try_submit(&record, sizeof(record)))
+            count_lost(run->totals.calls, rule_at(run->rule)->aspects);
         run->totals.bytes = run->totals.calls = run->totals.seeks = 0;
     }
     return 0;
@@ -129,12 +167,15 @@ __noinline int flush_run(struct task_state *state, __u32 slot)
 /* Ends the thread's runs, so that they are in order with what it does next. */
 __noinline int end_runs(struct task_state *state)
 {
-    for (__u32 slot = 0; state && state->open_runs && slot < RUN_SLOTS; slot++) {
-        flush_run(state, slot);
-        state->runs[slot].file = 0;
+    if (!state || !state->open_runs)
+        return 0;
+    for (__u32 slot = 0; slot < RUN_SLOTS; slot++) {
+        struct run *run = &state->runs[slot];
+        if (run->totals.calls)
+            flush_run(state, slot);
+        run->file = run->settled = 0;
     }
-    if (state)
-        state->open_runs = 0;
+    state->open_runs = 0;
     return 0;
 }
 
@@ -142,7 +183,7 @@ static __always_inline struct task_state *follow(struct task_struct *task)
 {
     struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     if (!state) {
-        count_lost(ALL_ASPECTS);
+        count_lost(1, ALL_ASPECTS);
         return NULL;
     }
     state->tid = pid_at_level(task->thread_pid, pid_level);
@@ -183,6 +224,6 @@ __noinline int report_peak(struct task_state *state)
     __u32 now = resident_pages(mm), before = BPF_CORE_READ(mm, hiwater_rss);
     record.resident = now > before ? now : before;
     record.faults = BPF_CORE_READ(task, min_flt) + BPF_CORE_READ(task, signal, min_flt);
-    submit(&record, sizeof(record), RECORD_ASPECT_MEMORY);
+    submit(&record, RECORD_ASPECT_MEMORY);
     return 0;
 }

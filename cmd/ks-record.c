@@ -1,15 +1,21 @@
+#include "backend/backend.h"
 #include "cli/collect.h"
-#include "record/recorder.h"
+#include "strace/import.h"
 
 static struct session_options session = SESSION_DEFAULTS;
-static struct recorder_options recorder = {RECORDER_DEFAULT_BUFFER};
+static struct backend_options backend = BACKEND_DEFAULTS;
+static struct import_options import;
 static struct output_options output;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
     ATTACH_OPTIONS(session),
     COMMAND_OPTIONS(session),
-    {"buffer", 0, OPTION_SIZE, &recorder.buffer, "SIZE", "size of the kernel's ring buffer (8M)"},
+    BACKEND_OPTIONS(backend),
+    {"import", 0, OPTION_LIST, &import.files, "FILE",
+     "read a log of strace instead; for -ff, all of them or their prefix"},
+    {"directory", 0, OPTION_TEXT, &import.directory, "DIR",
+     "where an imported command ran, if its log does not say (here)"},
     {0},
 };
 
@@ -17,11 +23,33 @@ static const struct tool tool = {
     "ks-record", "[OPTION]... -- COMMAND [ARG]...",
     "Record the processes, files, sockets, memory, output and exit of a process tree.", options, true};
 
+static int import_logs(void)
+{
+    bool cut = false;
+    if (session.target.pid || session.target.cgroup)
+        usage_error("give logs to import or something to record, not both");
+    vec_each(operand, &session.target.command)
+        if (**operand == '-')
+            usage_error("put %s before the logs' names", *operand);
+        else
+            strings_add(&import.files, *operand);
+    CLEANUP(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", &import.files);
+    if (!out || strace_import(&import, output_sink(out), &cut) < 0 || output_finish(out) < 0)
+        return tool_trouble();
+    if (cut)
+        notice("the log ends before its processes do; what it has was imported");
+    return cut ? EXIT_UNDECIDED : EXIT_FINE;
+}
+
 int main(int argc, char **argv)
 {
     session.target.command = options_parse(&tool, argc, argv);
+    if (import.files.count)
+        return import_logs();
+    if (backend_check(&backend) < 0)
+        usage_error("%s", error_message());
     collect_check_target(&session.target);
     CLEANUP(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", NULL);
-    return out ? collect_into(&session, recorder_plan(&recorder), out, output_sink(out), NULL)
+    return out ? collect_into(&session, backend_plan(&backend), out, output_sink(out), NULL)
                : collect_trouble();
 }

@@ -1,13 +1,14 @@
 #include "cli/collect.h"
 #include "cli/judging.h"
+#include "run/doctor.h"
 #include "run/run.h"
 
-static struct run_options run = {
-    SESSION_DEFAULTS, {RECORDER_DEFAULT_BUFFER}, .capture.buffer = CAPTURE_DEFAULT_BUFFER};
+static struct run_options run = {SESSION_DEFAULTS, BACKEND_DEFAULTS,
+                                 .capture.buffer = CAPTURE_DEFAULT_BUFFER};
 static struct claim_options claim_options;
 static struct output_options verdicts;
 static const char *bundle;
-static bool keep_cores;
+static bool keep_cores, doctor;
 
 static const struct option_spec options[] = {
     {"output", 'o', OPTION_TEXT, &bundle, "FILE",
@@ -27,7 +28,8 @@ static const struct option_spec options[] = {
     {"no-profile", 0, OPTION_FLAG, &run.no_profile, NULL, "take no CPU samples"},
     {"no-pcap", 0, OPTION_FLAG, &run.no_pcap, NULL, "capture no packets"},
     COMMAND_OPTIONS(run.session),
-    {"buffer", 0, OPTION_SIZE, &run.recorder.buffer, "SIZE", "size of the kernel's ring buffer (8M)"},
+    BACKEND_OPTIONS(run.backend),
+    {"doctor", 0, OPTION_FLAG, &doctor, NULL, "list what this host supports, and how to get the rest"},
     {0},
 };
 
@@ -60,6 +62,10 @@ int main(int argc, char **argv)
     CLEANUP(cores) struct cores cores = {0};
     struct ending ending;
     run.session.target.command = options_parse(&tool, argc, argv);
+    if (doctor)
+        return doctor_examine(stdout) ? EXIT_FINE : EXIT_FAILED;
+    if (backend_check(&run.backend) < 0)
+        usage_error("%s", error_message());
     collect_check_target(&run.session.target);
     collect_check_frequency(run.profiler.frequency ?: 1, PROFILER_MAX_FREQUENCY);
     bool judged = claims_given(&claim_options);

@@ -112,12 +112,6 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     contains "$(ks-run --claim 'exit 0' -- true)" 'ran as root'
 }
 
-@test "without privileges there is a remedy" {
-    needs_root
-    run -125 as_nobody ks-record --format text -- true
-    contains "$output" sudo
-}
-
 @test "a timeout, SIGTERM and Ctrl-C each leave a whole bundle and no cgroup" {
     needs_root
     run -143 ks-run -o timeout.ksb --timeout 300ms -- sleep 30
@@ -169,7 +163,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
 
 @test "attaching by pid and by cgroup, once ready" {
     needs_root
-    group=$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' /proc/self/cgroup)/ks-test-$$
+    group=$(own_cgroup)/ks-test-$$
     mkdir "$group"
     mkfifo ready
     for how in pid cgroup; do

@@ -2,6 +2,7 @@
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/*.c))
 WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/tests/workloads/%,$(wildcard tests/workloads/*.c))
+WORKLOADS := $(filter-out $(if $(filter x86,$(BPF_ARCH)),,%/compat),$(WORKLOADS))
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(filter-out %.bpf.c,$(wildcard tests/bench/*.c)))
 BPF_SOURCES := $(wildcard bpf/*.c tests/bench/*.bpf.c)
 C_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard cmd/*.c lib/*/*.c examples/*/*.c tests/*/*.c))
@@ -26,14 +27,20 @@ bench:
 	@+$(SUBMAKE) all test-programs
 	@BUILD=$(abspath $(BUILD)) python3 tests/bench/bench.py $(ONLY)
 
-test-programs: $(UNIT_TESTS) $(WORKLOADS) $(BENCH_PROGRAMS) $(BUILD)/examples/backup-static
+test-programs: $(UNIT_TESTS) $(WORKLOADS) $(BENCH_PROGRAMS) $(BUILD)/tests/bench/floor.bpf.o $(BUILD)/examples/backup-static
+
+$(BUILD)/tests/bench/%.bpf.o: tests/bench/%.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_COMPILE) -O2 -g -c -o $@ $<
 
 $(UNIT_TESTS) $(BENCH_PROGRAMS): %: %.o $(ARCHIVE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
-$(WORKLOADS): $(BUILD)/%: %.c
+$(BUILD)/tests/workloads/async: WORKLOAD_FLAGS := -luring
+$(BUILD)/tests/workloads/compat: WORKLOAD_FLAGS := -m32 -static -nostdlib -fno-pie -fno-stack-protector
+$(WORKLOADS): $(BUILD)/%: %.c tests/workloads/must.h
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(filter -Werror,$(CFLAGS)) -O2 -o $@ $< -pthread
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(filter -Werror,$(CFLAGS)) -O2 -o $@ $< -pthread $(WORKLOAD_FLAGS)
 
 # OpenSSL's static library draws warnings about name lookups that the client never makes.
 $(BUILD)/examples/backup-static: examples/backup/backup.c

@@ -76,6 +76,11 @@ void judge_max_time(struct finding *finding, const struct claim *claim)
     const struct end_fields *end = ending(finding);
     if (!end)
         return;
+    if (end->untimed) {
+        conclude(finding, RESULT_UNKNOWN, "the log has no exact times");
+        advise(finding, "give strace -ttt");
+        return;
+    }
     bool over = end->duration > claim->number;
     conclude(finding, over ? RESULT_FAIL : RESULT_PASS, "the run took %s", show_duration(end->duration).text);
     if (over) {
@@ -182,13 +187,13 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
     const struct place *latest = NULL, *mapped = NULL;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     place_each(place, &finding->model->files) {
-        if ((!place->edited_at && !place->mapping) || !globs_match(&set, place->name.path))
+        if ((!place->edited_at && !place->possible) || !globs_match(&set, place->name.path))
             continue;
         if (place->edited_at && (!latest || place->edited_at > latest->edited_at))
             latest = place;
         const struct process *mapper =
-            place->mapping ? map_get(&finding->model->commands.by_pid, KEY(place->mapping->pid)) : NULL;
-        if (place->mapping && (!mapper || !mapper->exit || mapper->exit->time > exec->time))
+            place->possible ? map_get(&finding->model->commands.by_pid, KEY(place->possible->pid)) : NULL;
+        if (place->possible && (!mapper || !mapper->exit || mapper->exit->time > exec->time))
             mapped = place;
     }
     if (latest && latest->edited_at > exec->time) {
@@ -201,9 +206,7 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
     }
     finding->rests_on |= ASPECT_CHANGES;
     if (mapped)
-        conclude(finding, RESULT_UNKNOWN,
-                 "%s was mapped shared and writable when the command started, or later",
-                 spell_path(finding, mapped->name.path));
+        conclude_possible(finding, mapped, mapped->possible);
     else if (latest)
         add_reason(finding, ", having started after the last change, to %s",
                    spell_path(finding, latest->name.path));
@@ -248,7 +251,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
                  command, exit->exit.status);
     if (finding->result == RESULT_FAIL)
         advise(finding, "fix what makes it fail, and run it again");
-    else if (finding->result == RESULT_PASS && claim->globs.count)
+    else if (finding->result == RESULT_PASS && claim->globs.count && !doubt_order(finding))
         judge_order(finding, claim, last->exec);
 }
 

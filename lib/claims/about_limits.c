@@ -77,14 +77,6 @@ static bool may_hide_matches(const struct place *place, const globs *set)
     return place->tree_moved && !contents_known && globs_reach_below(set, place->name.path);
 }
 
-static void conclude_mapped(struct finding *finding, const struct place *place)
-{
-    conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, so it may have been written",
-             spell_path(finding, place->name.path));
-    advise(finding, "map it read-only or private");
-    cite(finding, place->mapping);
-}
-
 void judge_untouched(struct finding *finding, const struct claim *claim)
 {
     CLEANUP(globs) globs set = {0};
@@ -99,23 +91,23 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
         known += place->ever_existed;
         if (place->change)
             add_breach(finding, &breaches, place, place->change);
-        else if (looks_differ(place) && (!differing || place->mapping))
+        else if (looks_differ(place) && (!differing || place->possible))
             differing = place;
-        mapped = place->mapping ? place : mapped;
+        mapped = place->possible ? place : mapped;
     }
     CLEANUP(heap) char *gap = model_gap(finding->model, ASPECT_CHANGES, false).reason;
     if (breaches.count) {
         conclude_breached(finding, &breaches, NULL);
     } else if (differing) {
-        bool ours = gap || differing->mapping;
+        bool ours = gap || differing->possible;
         conclude(finding, ours ? RESULT_FAIL : RESULT_UNKNOWN, "%s is not as it was before the run%s",
                  spell_path(finding, differing->name.path),
                  ours ? "" : ", though no recorded process changed it");
-        cite(finding, differing->mapping);
+        cite(finding, differing->possible);
         cite(finding, differing->before);
         cite(finding, differing->after);
     } else if (mapped) {
-        conclude_mapped(finding, mapped);
+        conclude_possible(finding, mapped, mapped->possible);
     } else if (moved) {
         conclude(finding, RESULT_UNKNOWN, "%s was renamed, and the evidence does not say what was in it",
                  spell_path(finding, moved->name.path));
@@ -142,6 +134,21 @@ static bool leads_to_allowed(const struct place *place, const globs *set)
     return leads;
 }
 
+/* A file on a tmpfs of the run's own is a temporary file, under the name that the run had for it. */
+static bool refute_by_private_write(struct finding *finding, const globs *set)
+{
+    map_each(entry, &finding->model->files.private_writes) {
+        if (globs_match(set, entry->key))
+            continue;
+        conclude(finding, RESULT_FAIL, "%s was written, on a file system private to the run",
+                 spell_path(finding, entry->key));
+        advise(finding, "keep every write, temporary files too, within the allowed paths");
+        cite(finding, entry->value);
+        return true;
+    }
+    return false;
+}
+
 static void judge_confined(struct finding *finding, const struct claim *claim, bool lasting_only)
 {
     CLEANUP(globs) globs set = {0};
@@ -152,7 +159,7 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_BEFORE, &set);
     place_each(place, &finding->model->files) {
         bool changed = place->change && !place->alias;
-        if (!changed && !(place->mapping && place->file))
+        if (!changed && !(place->possible && place->file))
             continue;
         enum existence lasts = lasting_only && changed ? place_change_lasts(place) : EXISTENCE_PRESENT;
         if (globs_match(&set, place->name.path) || (changed && leads_to_allowed(place, &set)))
@@ -180,11 +187,13 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
             finding->needs_whole = ASPECT_CHANGES;
         return;
     }
+    if (!lasting_only && refute_by_private_write(finding, &set))
+        return;
     finding->rests_on = ASPECT_CHANGES;
     if (mapped) {
-        conclude_mapped(finding, mapped);
+        conclude_possible(finding, mapped, mapped->possible);
     } else if (doubtful) {
-        conclude(finding, RESULT_UNKNOWN, "a rename to %s, since removed, may have replaced a file",
+        conclude(finding, RESULT_UNKNOWN, "%s, since removed, may have been there before the run",
                  spell_path(finding, doubtful->name.path));
         advise(finding, "give ks-run --hash for that path");
         cite(finding, doubtful->change);

@@ -15,7 +15,7 @@ bool place_was_written(const struct place *place)
     const struct file *file = place ? place->file : NULL;
     if (!file || (place->after && streq(place->after->file.kind, "missing")))
         return false;
-    return file->write || (file->mapping && file == place->original && digests_differ(place));
+    return file->write || (file->possible && file == place->original && digests_differ(place));
 }
 
 struct written {
@@ -36,8 +36,8 @@ static struct written find_written(struct finding *finding, const globs *set)
             written.calls += place->file->calls;
             written.first = written.first ?: place;
             written.confirmed |= place->after && place->after->file.inode == place->file->inode;
-            cite(finding, place->file->write ?: place->file->mapping);
-        } else if (place->file && place->file->mapping) {
+            cite(finding, place->file->write ?: place->file->possible);
+        } else if (place->file && place->file->possible) {
             written.mapped = place;
         } else if (place->removal && !place->file) {
             written.removed = place;
@@ -52,10 +52,7 @@ static void conclude_unwritten(struct finding *finding, const struct written *wr
 {
     finding->rests_on = ASPECT_CHANGES;
     if (written->mapped) {
-        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, and no change to it shows",
-                 spell_path(finding, written->mapped->name.path));
-        cite(finding, written->mapped->file->mapping);
-        advise(finding, "give ks-run this claim, so that it hashes the file before and after");
+        conclude_possible(finding, written->mapped, written->mapped->file->possible);
         return;
     }
     if (written->removed) {
@@ -110,8 +107,8 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
     if (written.files > 1)
         add_reason(finding, " and %s other file%s", show_count(written.files - 1).text,
                    plural(written.files - 1));
-    if (written.first->file->mapping)
-        add_reason(finding, ", besides what went through a shared mapping");
+    if (written.first->file->possible)
+        add_reason(finding, ", besides what could not be counted");
 }
 
 /* A name is safe once its directory is synced, and so is each name above it that a rename gave. */
@@ -139,7 +136,9 @@ static bool refute_durable(struct finding *finding, const struct place *place)
         conclude(finding, RESULT_FAIL, "%s got its name before its data was synced",
                  spell_path(finding, place->name.path));
     else if (name)
-        conclude(finding, RESULT_FAIL, "the data was synced, but not the directory %s after %s got its name",
+        conclude(finding,
+                 name->maybe_new && name->named_at <= name->first_changed_at ? RESULT_UNKNOWN : RESULT_FAIL,
+                 "the data was synced, but not the directory %s after %s got its name",
                  spell_path(finding, place_parent(name)->name.path), spell_path(finding, name->name.path));
     else
         return false;
@@ -156,23 +155,21 @@ void judge_durable(struct finding *finding, const struct claim *claim)
     const struct place *mapped = NULL;
     size_t count = 0;
     finding->rests_on = ASPECT_CHANGES;
-    if (!each_was_written(finding, claim))
+    if (!each_was_written(finding, claim) || doubt_order(finding))
         return;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     place_each(place, &finding->model->files) {
-        if (!place->file || (!place->file->write && !place->file->mapping) ||
+        if (!place->file || (!place->file->write && !place->file->possible) ||
             !globs_match(&set, place->name.path))
             continue;
         count++;
-        if (place->file->mapping)
+        if (place->file->possible)
             mapped = place;
         else if (refute_durable(finding, place))
             return;
     }
     if (mapped) {
-        conclude(finding, RESULT_UNKNOWN, "%s was mapped shared and writable, so its last write is not known",
-                 spell_path(finding, mapped->name.path));
-        cite(finding, mapped->file->mapping);
+        conclude_possible(finding, mapped, mapped->file->possible);
         return;
     }
     conclude(finding, RESULT_PASS,

@@ -42,6 +42,9 @@ void finding_globs(const struct finding *finding, const struct claim *claim, enu
 /* Concludes UNKNOWN, and returns true, if a glob names nothing that ever existed: most likely a typo. */
 bool doubt_existence(struct finding *finding, const struct claim *claim);
 
+/* The same if the evidence does not say in which order different processes did things. */
+bool doubt_order(struct finding *finding);
+
 /* Whether a word with a secret taken out of it might have matched the pattern. */
 bool could_be_redacted(const char *pattern, const char *word);
 /* Concludes UNKNOWN, and returns true, if a changed or read path that was redacted might be a match. */
@@ -61,5 +64,7 @@ const struct event *side_fact(struct finding *finding, const struct side *side, 
 void side_cleanup(struct side *side);
 /* Concludes UNKNOWN for want of a side's digest. */
 void conclude_unhashed(struct finding *finding, const struct side *side, const char *path);
+/* Concludes UNKNOWN because `event` may or may not have changed the place. */
+void conclude_possible(struct finding *finding, const struct place *place, const struct event *event);
 /* Adds what the kernel saw written to the place and, if nothing, where the run did write. */
 void explain_writes(struct finding *finding, const struct place *place);

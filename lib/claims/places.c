@@ -63,6 +63,16 @@ bool doubt_existence(struct finding *finding, const struct claim *claim)
     return false;
 }
 
+bool doubt_order(struct finding *finding)
+{
+    bool unordered = finding->model->end && finding->model->end->end.unordered;
+    if (unordered) {
+        conclude(finding, RESULT_UNKNOWN, "the logs do not say in which order the processes did things");
+        advise(finding, "give strace -ttt, or -f in place of -ff");
+    }
+    return unordered;
+}
+
 bool could_be_redacted(const char *pattern, const char *word)
 {
     const char *marker = strstr(word, REDACTED_MARK);
@@ -122,7 +132,7 @@ static bool moved_above(const struct place *place)
 /* A directory's count of names changes with any of them. */
 static bool disturbed(const struct place *place)
 {
-    bool any = place->change || place->mapping || moved_above(place);
+    bool any = place->change || place->possible || moved_above(place);
     name_each_child(child, &place->name)
         any |= ((const struct place *)child)->named_at || ((const struct place *)child)->removal;
     return any;
@@ -161,6 +171,20 @@ void conclude_unhashed(struct finding *finding, const struct side *side, const c
     advise(finding, "give ks-run this claim or --hash, or use ks-hash --%s", phase);
 }
 
+void conclude_possible(struct finding *finding, const struct place *place, const struct event *event)
+{
+    conclude(finding, RESULT_UNKNOWN, "%s %s", spell_path(finding, place->name.path),
+             event->type == EVENT_MAP
+                 ? "was mapped shared and writable, so it may have been written at any time"
+             : event->type == EVENT_OPEN
+                 ? "was created unless it was there before, which the evidence does not say"
+                 : "was given a write whose outcome was not seen");
+    advise(finding, event->type == EVENT_MAP
+                        ? "map it read-only or private, or give ks-run this claim or --hash"
+                        : "give ks-run this claim or --hash");
+    cite(finding, event);
+}
+
 static void explain_writes_elsewhere(struct finding *finding)
 {
     const struct place *largest = NULL;
@@ -191,7 +215,7 @@ void explain_writes(struct finding *finding, const struct place *place)
         add_reason(finding, "; the kernel saw %s bytes written to it in %s call%s",
                    show_count(file->bytes).text, show_count(file->calls).text, plural(file->calls));
         cite(finding, file->write);
-    } else if (!gap.reason && !(file && (file->mapping || file->directory))) {
+    } else if (!gap.reason && !(file && (file->possible || file->directory))) {
         add_reason(finding, "; the kernel saw no write to it");
         if (finding->result == RESULT_FAIL)
             explain_writes_elsewhere(finding);

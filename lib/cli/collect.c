@@ -15,14 +15,14 @@ void collect_check_target(const struct target_options *target)
                           : "no command to run; put it after --");
 }
 
-static void warn(const char *message)
+void collect_warn(const char *message)
 {
     notice("%s", message);
 }
 
 void collect_prepare(struct session_options *options, struct output *output)
 {
-    options->warn = warn;
+    options->warn = collect_warn;
     if (output) {
         options->idle = output_idle_hook(output);
         options->target.stdout_taken = output_is_stdout(output);

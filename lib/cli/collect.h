@@ -22,7 +22,18 @@
 #define ATTACH_OPTIONS(session) \
     {"pid", 'p', OPTION_NUMBER, &(session).target.pid, "PID", "attach to a running process and its descendants"}, \
     {"cgroup", 0, OPTION_TEXT, &(session).target.cgroup, "DIR", "attach to the processes of a cgroup"}
+
+#define BACKEND_OPTIONS(backend) \
+    {"backend", 0, OPTION_TEXT, &(backend).name, "NAME", "auto (eBPF if allowed, else strace), bpf or strace"}, \
+    {"buffer", 0, OPTION_SIZE, &(backend).recorder.buffer, "SIZE", "size of the kernel's ring buffer (8M)"}
 /* clang-format on */
+
+#define BACKEND_DEFAULTS \
+    { \
+        {RECORDER_DEFAULT_BUFFER}, NULL, collect_warn \
+    }
+
+void collect_warn(const char *message);
 
 /* Exits with a usage error unless exactly one target was given. */
 void collect_check_target(const struct target_options *target);

@@ -1,10 +1,8 @@
 #include "core/catcher.h"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +11,7 @@
 #include "base/host.h"
 #include "base/units.h"
 #include "core/dump.h"
+#include "session/helper.h"
 
 struct catcher {
     struct collector collector;
@@ -76,12 +75,21 @@ static void take_core(const struct cores *cores, pid_t tid)
         cores->pids[slot] = pid;
 }
 
-static _Noreturn void trace(const struct cores *cores, pid_t command, int report)
+struct assignment {
+    const struct cores *cores;
+    pid_t command;
+    int report;
+};
+
+static void trace(void *context)
 {
-    int outcome[] = {getpid(), 0}, status;
-    if (ptrace(PTRACE_SEIZE, command, 0, PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE) < 0)
-        outcome[1] = errno;
-    send(report, outcome, sizeof(outcome), MSG_NOSIGNAL);
+    const struct assignment *assignment = context;
+    const struct cores *cores = assignment->cores;
+    int error = 0, status;
+    if (ptrace(PTRACE_SEIZE, assignment->command, 0,
+               PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE) < 0)
+        error = errno;
+    send(assignment->report, &error, sizeof(error), MSG_NOSIGNAL);
     for (int fd = 0; fd < KIB; fd++)
         if (!memmem(cores->fds, sizeof(cores->fds), &fd, sizeof(fd)))
             close(fd);
@@ -94,7 +102,6 @@ static _Noreturn void trace(const struct cores *cores, pid_t command, int report
         bool job_control = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
         ptrace(job_control ? PTRACE_LISTEN : PTRACE_CONT, tid, 0, event ? 0L : (long)signal);
     }
-    _exit(0);
 }
 
 static int64_t drain(struct collector *collector)
@@ -105,8 +112,7 @@ static int64_t drain(struct collector *collector)
 /* Its end lets go of any survivors. */
 static void finish(struct collector *collector)
 {
-    syscall(SYS_pidfd_send_signal, CONTAINER_OF(collector, struct catcher, collector)->helper, SIGKILL, NULL,
-            0);
+    helper_signal(CONTAINER_OF(collector, struct catcher, collector)->helper, SIGKILL);
 }
 
 static void release(struct collector *collector)
@@ -119,31 +125,21 @@ static void release(struct collector *collector)
 
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *cores)
 {
-    int channel[2], outcome[2] = {0, ECHILD};
+    int channel[2], error = ECHILD;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0) {
         error_set(errno, "cannot trace the command for --core");
         return NULL;
     }
-    /* The helper is orphaned while we adopt nobody, or it would count as one of the command's processes. */
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
-    pid_t middle = fork();
-    if (middle == 0 && fork() == 0)
-        trace(cores, scope->pid, channel[1]);
-    if (middle == 0)
-        _exit(0);
+    CLEANUP(fd) int helper = helper_start(trace, &(struct assignment){cores, scope->pid, channel[1]});
     close(channel[1]);
-    if (middle > 0)
-        waitpid(middle, NULL, 0);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    recv(channel[0], outcome, sizeof(outcome), 0);
+    recv(channel[0], &error, sizeof(error), 0);
     close(channel[0]);
-    if (outcome[1]) {
-        error_set(outcome[1], "cannot trace the command for --core");
+    if (error) {
+        error_set(error, "cannot trace the command for --core, which needs the eBPF backend");
         return NULL;
     }
     struct catcher *catcher = NEW(struct catcher);
-    *catcher = (struct catcher){{-1, drain, NULL, NULL, finish, release},
-                                (int)syscall(SYS_pidfd_open, outcome[0], 0)};
+    *catcher = (struct catcher){{-1, drain, NULL, NULL, finish, release}, fd_take(&helper)};
     return &catcher->collector;
 }
 

@@ -134,7 +134,7 @@ static void describe_change(const struct speller *speller, struct buf *out, cons
 
 static void add_place(const struct speller *speller, struct behaviour *behaviour, const struct place *place)
 {
-    bool mapped = place->mapping && place->file,
+    bool mapped = place->possible && place->file,
          changed =
              (place->change && !place->alias && place_change_lasts(place) != EXISTENCE_ABSENT) || mapped;
     bool read = place->read && place->original && !place->original->directory &&

@@ -61,8 +61,8 @@ static void bind_name(struct place *place, struct file *file)
 static void mark_changed(struct place *place, const struct event *event)
 {
     int64_t time = event->type == EVENT_WRITE ? MAX(event->time, event->write.last) : event->time;
-    if (event->type == EVENT_MAP) {
-        event_keep(&place->mapping, event);
+    if (change_is_only_possible(event)) {
+        event_keep(&place->possible, event);
         return;
     }
     if (!place->change) {
@@ -181,6 +181,8 @@ static void note_write(struct file *file, const struct event *event)
 {
     bool writing = event->type == EVENT_WRITE,
          was_synced = file->synced_at >= file->written_at || !file->bytes;
+    if (file->possible && file->possible->type == EVENT_OPEN)
+        free(TAKE(file->possible));
     if (!file->write || (writing && file->write->type != EVENT_WRITE))
         event_keep(&file->write, event);
     file->written_at = MAX(file->written_at, writing ? MAX(event->time, event->write.last) : event->time);
@@ -214,15 +216,16 @@ static void on_creation(struct files *files, const struct event *event, struct c
 static void on_modification(struct files *files, const struct event *event, struct change change)
 {
     struct place *place = place_at(files, change.path);
-    bool by_kernel =
-        event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_MAP || change.removed;
+    bool possible = change_is_only_possible(event),
+         by_kernel = event->type == EVENT_WRITE || event->type == EVENT_OPEN || possible || change.removed;
     struct file *file =
         file_at(files, place, (struct identity){change.device, change.inode}, by_kernel, change.removed);
-    if (event->type == EVENT_MAP)
-        event_keep(&file->mapping, event);
+    if (possible)
+        event_keep(&file->possible, event);
     else
         file->modified = true;
-    if (event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_TRUNCATE)
+    if (!possible &&
+        (event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_TRUNCATE))
         note_write(file, event);
     if (!file->names.count && !place->change && !place->file) {
         note_absence(place);
@@ -438,9 +441,49 @@ static void on_fact(struct files *files, const struct event *event)
     file->not_directory = !file->directory;
 }
 
+/* Earlier events, or a look before the run, often say what the recorder could not. */
+static void on_unsure_open(struct files *files, const struct event *event)
+{
+    struct place *place = place_at(files, event->open.path);
+    bool absent =
+        place->now == EXISTENCE_ABSENT || (place->now == EXISTENCE_UNKNOWN && in_new_directory(place));
+    CLEANUP(heap) struct event *settled = event_clone(event);
+    if (absent || place->now == EXISTENCE_PRESENT) {
+        settled->open.maybe_created = false;
+        settled->open.created = absent;
+        settled->open.truncated &= !absent;
+        files_observe(files, settled);
+        return;
+    }
+    on_change(files, event, event_change(event));
+    on_access(files, event, &event->open);
+    place->at_start = EXISTENCE_UNKNOWN;
+    place->maybe_new = true;
+    place->named_at = event->time;
+}
+
+/* A descriptor that another process passed in has no open, and a mapping of it no read. */
+static void on_mapping(struct files *files, const struct event *event)
+{
+    struct place *place = *event->mmap.path == '/' ? place_at(files, event->mmap.path) : NULL;
+    if (place && place->now == EXISTENCE_UNKNOWN && !place->change)
+        note_read(place, existing_at(files, place), event);
+}
+
+static void on_private_write(struct files *files, const struct event *event)
+{
+    struct map_entry *entry =
+        map_put(&files->private_writes, bytes_of(event->write.path + strlen(PRIVATE_MARK)));
+    entry->value = entry->value ?: event_clone(event);
+}
+
 void files_observe(struct files *files, const struct event *event)
 {
     struct change change = event_change(event);
+    if (change.path && event->type == EVENT_OPEN && event->open.maybe_created) {
+        on_unsure_open(files, event);
+        return;
+    }
     if (change.path)
         on_change(files, event, change);
     switch (event->type) {
@@ -459,6 +502,14 @@ void files_observe(struct files *files, const struct event *event)
         break;
     case EVENT_READ:
         on_read(files, event);
+        break;
+    case EVENT_WRITE:
+        if (!change.path && event->write.bytes && starts_with(event->write.path, PRIVATE_MARK "/") &&
+            streq(event->write.kind, "file"))
+            on_private_write(files, event);
+        break;
+    case EVENT_MMAP:
+        on_mapping(files, event);
         break;
     case EVENT_SYNC:
         on_sync(files, event);
@@ -505,8 +556,8 @@ enum existence place_change_lasts(const struct place *place)
 static void free_place(void *node)
 {
     struct place *place = node;
-    struct event *events[] = {place->change, place->mapping, place->removal,
-                              place->read,   place->before,  place->after};
+    struct event *events[] = {place->change, place->possible, place->removal,
+                              place->read,   place->before,   place->after};
     for (size_t i = 0; i < LENGTH(events); i++)
         free(events[i]);
     free(place);
@@ -524,12 +575,13 @@ void files_cleanup(struct files *files)
     map_clear(&files->places.nodes, free_place);
     map_clear(&files->by_inode, NULL);
     map_cleanup(&files->synced_devices);
+    map_cleanup(&files->private_writes);
     for (size_t phase = 0; phase < PHASE_COUNT; phase++)
         map_clear(&files->aliases[phase], free_alias);
     vec_each(file, &files->all) {
         free((*file)->names.at);
         free((*file)->write);
-        free((*file)->mapping);
+        free((*file)->possible);
         free(*file);
     }
     free(files->all.at);

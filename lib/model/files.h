@@ -19,7 +19,7 @@ struct file {
     uint64_t bytes, calls;
     int64_t written_at, synced_at, read_at;
     int64_t unsynced_rename_at;
-    struct event *write, *mapping; /* the first of each */
+    struct event *write, *possible; /* the first write, and an event by which it may have been written */
     const struct place *read_as;
 };
 
@@ -35,13 +35,14 @@ struct place {
     struct file *file, *original;
     enum existence at_start, now;
     bool ever_existed;
+    bool maybe_new;  /* an open made it unless it was there, which is not known */
     bool alias;      /* changes came by this name, but it is not the kernel's */
     bool tree_moved; /* a directory, or what might be one, was renamed from or to here */
     int64_t changed_at, first_changed_at, named_at;
-    int64_t edited_at;                               /* as changed_at, but not for owners and times */
-    uint64_t bytes_read, read_extent;                /* how many, and how far into the file */
-    struct event *change, *mapping, *removal, *read; /* evidence to cite */
-    struct event *before, *after;                    /* what ks-hash found */
+    int64_t edited_at;                                /* as changed_at, but not for owners and times */
+    uint64_t bytes_read, read_extent;                 /* how many, and how far into the file */
+    struct event *change, *possible, *removal, *read; /* evidence to cite */
+    struct event *before, *after;                     /* what ks-hash found */
 };
 
 /* A path that led elsewhere through symbolic links. */
@@ -62,6 +63,8 @@ struct files {
     struct map by_inode;
     VEC(struct file *) all;
     struct map aliases[PHASE_COUNT];
+    struct map
+        private_writes; /* the first event for each file that only the run could see, by its path there */
     struct map synced_devices; /* syncfs: when, by device */
     int64_t synced_all_at, began;
     bool any_tree_moved;

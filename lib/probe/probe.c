@@ -49,13 +49,14 @@ int probe_iterate(struct bpf_program *program)
     return count < 0 ? probe_fail(error) : 0;
 }
 
-uint64_t probe_misses(struct bpf_object *object)
+uint64_t probe_misses(struct bpf_object *object, const struct bpf_program *ignored)
 {
     uint64_t misses = 0;
     for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));) {
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof(info);
-        if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+        if (program != ignored && bpf_program__fd(program) >= 0 &&
+            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
             misses += info.recursion_misses;
     }
     return misses;

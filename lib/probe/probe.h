@@ -14,5 +14,6 @@ int probe_fail(int error);
 uint32_t probe_ring_size(int64_t wanted);
 /* Runs an iterator program to its end. */
 int probe_iterate(struct bpf_program *program);
-/* How often the kernel skipped one of the programs because it was already running on that CPU. */
-uint64_t probe_misses(struct bpf_object *object);
+/* How often the kernel skipped one of the programs because it was already running on that CPU.
+ * `ignored` (may be NULL) is one that interrupts run too, for things of no interest. */
+uint64_t probe_misses(struct bpf_object *object, const struct bpf_program *ignored);

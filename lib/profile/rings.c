@@ -86,7 +86,7 @@ static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const 
     vec_each(target, targets) {
         int fd = (int)syscall(SYS_perf_event_open, attr, *target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
         if (fd < 0 && errno == EACCES && !attr->exclude_kernel) {
-            attr->exclude_kernel = 1;
+            attr->exclude_kernel = attr->exclude_callchain_kernel = 1;
             fd = (int)syscall(SYS_perf_event_open, attr, *target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
         }
         if (fd < 0 && (errno == ENODEV || errno == ESRCH)) /* an offline CPU, or a thread that has ended */

@@ -8,16 +8,20 @@ struct endpoint {
     const char *protocol;
     char local[64], peer[BLOB_SIZE + 16];
     pid_t peer_pid; /* of a unix socket */
+    bool stream;
 };
 
 /* An open file, or the directory at which a path starts. */
 struct object {
     const char *path; /* NULL if the descriptor led nowhere */
     const char *kind;
-    uint64_t key; /* tells open files apart while they are open */
+    uint64_t key;      /* tells open files apart while they are open */
+    const char *shown; /* the path in the process's own mounts; NULL if those are ours */
+    const char *lower; /* as in struct translation; may be NULL */
+    uint32_t mount_namespace;
     uint64_t device, inode, size;
     unsigned flags;
-    bool readable, writable, created, removed;
+    bool readable, writable, created, maybe_created, removed;
     bool lost;   /* its place is not known */
     bool direct; /* the operand's text named it as /proc/self/fd/N */
     const struct endpoint *endpoint;

@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "record/copies.h"
 
 #ifndef PID_FS_MAGIC
 #define PID_FS_MAGIC 0x50494446
@@ -23,7 +24,10 @@ struct decoder {
     struct tracker *tracker;
     const struct syscall *syscalls[RULE_COUNT];
     uint64_t page_size;
-    struct buf paths[OPERAND_COUNT];
+    struct buf paths[OPERAND_COUNT], inner;
+    struct translation translations[OPERAND_COUNT];
+    struct copies copies;
+    struct map tables; /* of mounts that are still arriving, by tid */
     struct endpoint endpoints[OPERAND_COUNT];
     struct map arguments; /* of execs under way, or the stack of a crash, by tid */
 };
@@ -87,10 +91,31 @@ static void unpack_file(struct decoder *decoder, const struct part *part, struct
     object->path = buf_text(path);
 }
 
+static struct foreign_file unpack_inner(struct decoder *decoder, const struct part *part,
+                                        const struct file_facts *facts)
+{
+    decoder->inner.size = 0;
+    join_components(&decoder->inner, (struct bytes){(const char *)(part + 1), part->size});
+    return (struct foreign_file){decoder->paths[part->operand].data, buf_text(&decoder->inner), facts->device,
+                                 facts->magic, facts->mount_namespace};
+}
+
+static void translate(struct decoder *decoder, const struct foreign_file *file, size_t operand,
+                      struct object *object)
+{
+    struct translation *ours = &decoder->translations[operand];
+    object->lost |= !views_translate(decoder->tracker->views, file, ours);
+    object->shown = file->shown;
+    object->path = ours->path.data;
+    object->lower = ours->lower.data;
+    object->mount_namespace = file->mount_namespace;
+}
+
 static void unpack_socket(const struct socket_facts *facts, struct endpoint *endpoint)
 {
     bool internet = facts->family == AF_INET || facts->family == AF_INET6;
-    *endpoint = (struct endpoint){"other", .peer_pid = (pid_t)facts->peer_pid};
+    *endpoint = (struct endpoint){"other", .peer_pid = (pid_t)facts->peer_pid,
+                                  facts->type == SOCK_STREAM || facts->type == SOCK_SEQPACKET};
     if (facts->family == AF_UNIX) {
         endpoint->protocol = "unix";
         format_address((struct bytes){facts->name, facts->name_size}, endpoint->peer, sizeof(endpoint->peer));
@@ -109,13 +134,21 @@ static void unpack_socket(const struct socket_facts *facts, struct endpoint *end
         strcpy(endpoint->peer, show_address(address_of(facts->family, facts->peer, facts->peer_port)).text);
 }
 
-static void unpack_parts(struct decoder *decoder, const struct record *record, size_t size, struct call *call)
+/* Returns the last foreign file. */
+static struct foreign_file unpack_parts(struct decoder *decoder, const struct record *record, size_t size,
+                                        struct call *call)
 {
+    struct foreign_file foreign = {0};
+    const struct part *previous = NULL;
     for (size_t at = sizeof(*record); at + sizeof(struct part) <= size;) {
         const struct part *part = (const void *)((const char *)record + at);
         struct operand *operand = &call->operands[part->operand];
         if (part->kind == PART_FILE) {
             unpack_file(decoder, part, &operand->object);
+        } else if (part->kind == PART_INNER && previous) {
+            foreign = unpack_inner(decoder, part, (const void *)(previous + 1));
+            if (record->kind != RECORD_MOUNT)
+                translate(decoder, &foreign, part->operand, &operand->object);
         } else if (part->kind == PART_SOCKET) {
             unpack_socket((const void *)(part + 1), &decoder->endpoints[part->operand]);
             operand->object.endpoint = &decoder->endpoints[part->operand];
@@ -126,7 +159,49 @@ static void unpack_parts(struct decoder *decoder, const struct record *record, s
             call->blob = (struct bytes){(const char *)(part + 1), part->size};
         }
         at += sizeof(*part) + roundup(part->size, 8);
+        previous = part;
     }
+    return foreign;
+}
+
+struct arriving_table {
+    mounts table;
+    uint32_t mount_namespace;
+};
+
+static void free_table(void *arriving)
+{
+    if (arriving)
+        mounts_cleanup(&((struct arriving_table *)arriving)->table);
+    free(arriving);
+}
+
+static void take_mount(struct decoder *decoder, const struct record *record, const struct foreign_file *root)
+{
+    if (!record->args[0])
+        free_table(map_remove(&decoder->tables, KEY(record->tid)));
+    struct arriving_table *arriving = map_make(&decoder->tables, KEY(record->tid), sizeof(*arriving));
+    if (root->shown) {
+        arriving->mount_namespace = root->mount_namespace;
+        vec_push(&arriving->table,
+                 (struct mount_entry){record->args[1], record->args[2], root->device, xstrdup(root->inner),
+                                      xstrdup(root->shown), .magic = root->magic});
+    } else if (!record->args[1]) {
+        views_set_table(decoder->tracker->views, arriving->mount_namespace, &arriving->table);
+        free_table(map_remove(&decoder->tables, KEY(record->tid)));
+    }
+}
+
+static void take_call(struct decoder *decoder, const struct record *record, struct call *call)
+{
+    memcpy(&call->values[1], record->args, sizeof(record->args));
+    call->result = record->result;
+    if (record->rule >= FIRST_URING_RULE)
+        copies_fill(&decoder->copies, call);
+    else if (call->syscall->rule.by_name && !copies_check(&decoder->copies, call) && !call_errno(call))
+        tracker_blind(decoder->tracker, call, call->syscall->rule.aspects, NULL,
+                      "another thread rewrote a path during %s", call->syscall->name);
+    call->syscall->report(decoder->tracker, call);
 }
 
 static void free_arguments(void *arguments)
@@ -178,6 +253,8 @@ static void take_process_record(struct decoder *decoder, const struct record *re
         report_fork(tracker, call, record->process.parent, record->process.shares_memory);
         break;
     case RECORD_ARGUMENTS:
+        if (!record->args[0])
+            free_arguments(map_remove(&decoder->arguments, KEY(call->tid)));
         buf_add(map_make(&decoder->arguments, KEY(call->tid), sizeof(struct buf)), call->blob.data,
                 call->blob.size);
         break;
@@ -214,16 +291,23 @@ int64_t decoder_take(struct decoder *decoder, const struct record *record, size_
                         (int64_t)record->time + host_clock_offset(),
                         record->pid,
                         record->tid,
-                        .compat = record->rule >= FIRST_COMPAT_RULE,
+                        .compat = record->rule >= FIRST_COMPAT_RULE && record->rule < FIRST_URING_RULE,
                         .resident = record->resident * decoder->page_size};
     struct run_totals run = record->run;
     run.last += (uint64_t)host_clock_offset();
-    unpack_parts(decoder, record, size, &call);
+    struct foreign_file foreign = unpack_parts(decoder, record, size, &call);
     switch (record->kind) {
     case RECORD_CALL:
-        memcpy(&call.values[1], record->args, sizeof(record->args));
-        call.result = record->result;
-        call.syscall->report(tracker, &call);
+        take_call(decoder, record, &call);
+        break;
+    case RECORD_NAME:
+        copies_add(&decoder->copies, record, call.operands[0].text);
+        break;
+    case RECORD_MOUNT:
+        take_mount(decoder, record, &foreign);
+        break;
+    case RECORD_UNFINISHED:
+        report_unfinished(tracker, &call);
         break;
     case RECORD_CLOSE:
         memcpy(&call.values[1], record->args, sizeof(record->args));
@@ -237,7 +321,7 @@ int64_t decoder_take(struct decoder *decoder, const struct record *record, size_
         break;
     case RECORD_RACE:
         tracker_blind(tracker, &call, call.syscall->rule.aspects, NULL,
-                      "another thread replaced a descriptor during %s", call.syscall->name);
+                      "another thread replaced a descriptor or the directory during %s", call.syscall->name);
         break;
     case RECORD_INHERITED:
         call.result = record->result;
@@ -263,8 +347,13 @@ void decoder_free(struct decoder *decoder)
 {
     if (!decoder)
         return;
-    for (size_t i = 0; i < OPERAND_COUNT; i++)
+    for (size_t i = 0; i < OPERAND_COUNT; i++) {
         buf_cleanup(&decoder->paths[i]);
+        translation_cleanup(&decoder->translations[i]);
+    }
+    buf_cleanup(&decoder->inner);
+    copies_cleanup(&decoder->copies);
+    map_clear(&decoder->tables, free_table);
     map_clear(&decoder->arguments, free_arguments);
     free(decoder);
 }

@@ -6,6 +6,9 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/units.h"
+
+#define LONGEST_TICK (10 * MILLISECOND)
 
 static const char *spell_flags(struct buf *out, unsigned flags)
 {
@@ -47,6 +50,9 @@ static struct event opened_event(struct tracker *tracker, const struct call *cal
         .inode = file->inode,
         .reading = file->readable,
         .inherited = inherited,
+        .mounted_as = file->shown && !streq(file->path, file->shown) && !starts_with(file->path, PRIVATE_MARK)
+                          ? file->shown
+                          : "",
     };
     if (file->lost)
         tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL, "an open file could not be named");
@@ -73,16 +79,61 @@ static void report_failed_open(struct tracker *tracker, const struct call *call,
     tracker_emit(tracker, &event);
 }
 
-void report_open(struct tracker *tracker, const struct call *call)
+unsigned open_flags(const struct call *call)
 {
-    const struct object *file = &call->operands[1].object;
     unsigned flags = call_flags(call);
     if (call->blob.size >= sizeof(flags)) /* struct open_how begins with them */
         memcpy(&flags, call->blob.data, sizeof(flags));
-    if (call_errno(call)) {
-        report_failed_open(tracker, call, flags);
+    return flags;
+}
+
+/* A birth time is of the last tick of the clock, so one just before we began may be from just after. */
+static void suppose_created(struct tracker *tracker, const struct call *call, struct object *file)
+{
+    struct statx status;
+    if (resolver_saw_made(tracker->resolver, file->path) || (!streq(file->kind, "file") && *file->kind))
         return;
-    }
+    file->maybe_created = true;
+    if (tracker->offline || statx(AT_FDCWD, file->path, 0, STATX_BTIME, &status) < 0 ||
+        !(status.stx_mask & STATX_BTIME))
+        return;
+    int64_t born = status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec;
+    file->created = born >= tracker->began && born <= call->time;
+    file->maybe_created = !file->created && born >= tracker->began - LONGEST_TICK;
+}
+
+struct object suppose_opened(struct tracker *tracker, const struct call *call, unsigned flags,
+                             const char *path)
+{
+    unsigned mode = flags & O_PATH ? O_ACCMODE : flags & O_ACCMODE;
+    bool exclusive = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
+    struct location location =
+        path ? (struct location){path, .entry = path}
+             : locate(tracker, call, 0,
+                      LOCATE_RELIED_ON | (exclusive || flags & O_NOFOLLOW ? 0 : LOCATE_FOLLOW));
+    locate_identify(tracker, &location);
+    struct object file = {location.path,
+                          location.kind ?: "",
+                          .lower = location.lower,
+                          .device = location.device,
+                          .inode = location.inode,
+                          .flags = flags,
+                          .readable = mode == O_RDONLY || mode == O_RDWR,
+                          .writable = mode == O_WRONLY || mode == O_RDWR,
+                          .created = exclusive};
+    if ((flags & O_TMPFILE) == O_TMPFILE)
+        file.kind = "file";
+    else if (flags & O_CREAT && !exclusive && *file.path == '/')
+        suppose_created(tracker, call, &file);
+    if (!*file.kind)
+        file.kind = flags & O_DIRECTORY ? "directory" : "file";
+    return file;
+}
+
+static void emit_open(struct tracker *tracker, const struct call *call, bool registered)
+{
+    const struct object *file = &call->operands[1].object;
+    unsigned flags = open_flags(call);
     /* Another thread closed it at once. Whatever was read or written meanwhile has events of its own. */
     struct location asked =
         locate(tracker, call, 0, file->path ? LOCATE_UNRESOLVED : LOCATE_FOLLOW | LOCATE_IDENTIFY);
@@ -94,19 +145,53 @@ void report_open(struct tracker *tracker, const struct call *call)
     open->path = file->path ?: asked.path;
     open->unnamed = (flags & O_TMPFILE) == O_TMPFILE;
     open->created = file->created || open->unnamed;
+    open->maybe_created = file->maybe_created;
+    open->registered = registered;
     open->truncated =
         flags & O_TRUNC && !(flags & O_PATH) && !open->created && file->path && streq(file->kind, "file");
     if (!streq(asked.path, open->path) && !open->unnamed)
         open->requested = asked.path;
-    if (file->created && *open->path == '/')
+    if ((file->created || file->maybe_created) && *open->path == '/')
         resolver_made(tracker->resolver, call->time, open->path, NULL);
     tracker_emit(tracker, &event);
+    if (file->readable && !open->truncated)
+        report_lower_read(tracker, call, file->lower);
+}
+
+void report_open(struct tracker *tracker, const struct call *call)
+{
+    if (call_errno(call))
+        report_failed_open(tracker, call, open_flags(call));
+    else
+        emit_open(tracker, call, false);
+}
+
+/* By the time of the completion, the descriptor may have been closed and given to another file. */
+void report_uring_open(struct tracker *tracker, const struct call *call)
+{
+    if (call_errno(call)) {
+        report_open(tracker, call);
+        return;
+    }
+    struct call settled = *call;
+    struct object *file = &settled.operands[1].object,
+                  supposed = suppose_opened(tracker, call, call_flags(call), NULL);
+    CLEANUP(heap) char *path = xstrdup(supposed.path);
+    CLEANUP(heap) char *lower = xstrdup(supposed.lower ?: "");
+    bool unnamed = (supposed.flags & O_TMPFILE) == O_TMPFILE;
+    if (!file->path || (unnamed ? !file->removed : !streq(file->path, path))) {
+        *file = supposed;
+        file->path = path;
+        file->lower = lower;
+    }
+    emit_open(tracker, &settled, call->values[URING_DIRECT]);
 }
 
 void report_inherited(struct tracker *tracker, const struct call *call)
 {
     struct event event = opened_event(tracker, call, call->operands[1].object.flags, true);
-    tracker_emit(tracker, &event);
+    if (call->operands[1].object.path)
+        tracker_emit(tracker, &event);
 }
 
 void report_close(struct tracker *tracker, const struct call *call)
@@ -142,23 +227,24 @@ void report_descriptor(struct tracker *tracker, const struct call *call)
     tracker_emit(tracker, &event);
 }
 
-static void describe_change(struct tracker *tracker, const struct call *call, struct event *event)
+static void describe_change(struct tracker *tracker, const struct call *call, const char *entry,
+                            struct event *event)
 {
     struct truncate_fields *change = &event->truncate;
-    bool done = !change->error && *change->path == '/', sound = true;
+    bool done = !change->error && *entry == '/', sound = true;
     switch (event->type) {
     case EVENT_TRUNCATE:
         change->size = call_value(call);
         break;
     case EVENT_UNLINK:
         change->kind = call_flags(call) & AT_REMOVEDIR ? "directory" : "";
-        sound = !done || resolver_removed(tracker->resolver, call->time, change->path, *change->kind);
+        sound = !done || resolver_removed(tracker->resolver, call->time, entry, *change->kind);
         break;
     case EVENT_SYMLINK:
         change->target = call->operands[OPERAND_OTHER].text;
         /* fall through */
     case EVENT_MKDIR:
-        sound = !done || resolver_made(tracker->resolver, call->time, change->path, change->target);
+        sound = !done || resolver_made(tracker->resolver, call->time, entry, change->target);
         /* fall through */
     case EVENT_CHMOD:
         change->mode = call_value(call) & ALLPERMS;
@@ -193,7 +279,7 @@ void report_change(struct tracker *tracker, const struct call *call)
         .kind = location.kind,
         .removed = location.removed,
     };
-    describe_change(tracker, call, &event);
+    describe_change(tracker, call, location.entry, &event);
     tracker_emit(tracker, &event);
 }
 
@@ -210,10 +296,12 @@ void report_move(struct tracker *tracker, const struct call *call)
                                to.requested, call_errno(call), !linking && call_flags(call) & RENAME_EXCHANGE,
                                from.device,  from.inode};
     event.rename.fresh = !event.rename.error && (linking || call_flags(call) & RENAME_NOREPLACE);
-    if (!event.rename.error && *from.path == '/' && *to.path == '/')
+    if (!event.rename.error && *from.entry == '/' && *to.entry == '/')
         locate_check(tracker, call,
-                     linking ? resolver_removed(tracker->resolver, call->time, to.path, true)
-                             : resolver_moved(tracker->resolver, call->time, from.path, to.path,
+                     linking ? resolver_removed(tracker->resolver, call->time, to.entry, true)
+                             : resolver_moved(tracker->resolver, call->time, from.entry, to.entry,
                                               event.rename.exchanged));
+    if (!event.rename.error)
+        report_lower_read(tracker, call, from.lower);
     tracker_emit(tracker, &event);
 }

@@ -37,7 +37,7 @@ void report_memory(struct tracker *tracker, const struct call *call)
         mapping->replacing = argument[4] & MAP_FIXED;
         mapping->stack = argument[4] & MAP_STACK;
         mapping->reserved = argument[3] == PROT_NONE;
-        if (argument[3] & PROT_EXEC && !call->compat)
+        if (argument[3] & PROT_EXEC && !call->compat && !tracker->offline)
             note_code(tracker, call, file,
                       (struct region){mapping->address, mapping->address + mapping->size, argument[6]});
         if (mapping->shared && file->path && file->writable && !streq(file->kind, "anonymous"))

@@ -5,11 +5,20 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#define PID_LIMIT (1 << 22)  /* the kernel's own */
 #define SCRIPT_DEPTH_LIMIT 5 /* the kernel's own, each with an interpreter and perhaps one argument */
 
 struct process *tracker_process(struct tracker *tracker, uint32_t pid)
 {
+    tracker->ever = tracker->ever ?: xcalloc(PID_LIMIT / 8, 1);
+    if (pid < PID_LIMIT)
+        tracker->ever[pid / 8] |= 1 << pid % 8;
     return map_make(&tracker->processes, KEY(pid), sizeof(struct process));
+}
+
+bool tracker_ever_had(const struct tracker *tracker, uint32_t pid)
+{
+    return tracker->ever && pid && pid < PID_LIMIT && tracker->ever[pid / 8] >> pid % 8 & 1;
 }
 
 static void report_peak(struct tracker *tracker, const struct call *call, struct process *process)
@@ -71,13 +80,17 @@ void report_exec(struct tracker *tracker, const struct call *call, const struct 
     struct process *process = tracker_process(tracker, call->pid);
     CLEANUP(heap) char *link = xprintf("/proc/%u/exe", call->pid);
     report_peak(tracker, call, process);
-    process->image =
-        (struct image){{0},
-                       binaries_get(&tracker->binaries,
-                                    &(struct binary_id){file->path ?: "", file->device, file->inode, link}),
-                       exec->code_start,
-                       exec->loader_base};
+    if (!tracker->offline)
+        process->image = (struct image){
+            {0},
+            binaries_get(&tracker->binaries,
+                         &(struct binary_id){file->path ?: "", file->device, file->inode, link}),
+            exec->code_start,
+            exec->loader_base};
     tracker_emit(tracker, &event);
+    report_lower_read(tracker, call, program.lower);
+    if (file->lost)
+        tracker_blind(tracker, call, ASPECT_READS, NULL, "the file of a program could not be named");
 }
 
 /* Every search of $PATH fails with ENOENT a few times, which says nothing. */
@@ -130,7 +143,8 @@ void report_delivery(struct tracker *tracker, const struct call *call, int numbe
 
 void report_hidden(struct tracker *tracker, const struct call *call)
 {
-    tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "a process %s", call->syscall->hides);
+    if (call->syscall != &unseen_uring || !tracker->sees_uring)
+        tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "a process %s", call->syscall->hides);
 }
 
 void report_intrusion(struct tracker *tracker, const struct call *call)
@@ -139,7 +153,7 @@ void report_intrusion(struct tracker *tracker, const struct call *call)
     bool attaching = call->values[1] == PTRACE_ATTACH || call->values[1] == PTRACE_SEIZE;
     if (streq(call->syscall->name, "ptrace") && !attaching)
         return;
-    uint32_t owner = process_of_thread((pid_t)target);
+    uint32_t owner = tracker->offline ? target : (uint32_t)process_of_thread((pid_t)target);
     if (owner && !map_get(&tracker->processes, KEY(owner)) && !map_get(&tracker->processes, KEY(target)))
         tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK, NULL,
                       "a process took control of one outside the recording, by %s", call->syscall->name);

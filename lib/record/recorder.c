@@ -42,7 +42,7 @@ static void report_loss(struct recorder *recorder, bool check_misses)
         sink_lost(recorder->sink, lost - recorder->lost, affects & RECORDER_COVERS);
         recorder->lost = lost;
     }
-    uint64_t missed = check_misses ? probe_misses(recorder->bpf->obj) : 0;
+    uint64_t missed = check_misses ? probe_misses(recorder->bpf->obj, recorder->bpf->progs.on_free) : 0;
     if (missed > recorder->missed) {
         sink_lost(recorder->sink, missed - recorder->missed, RECORDER_COVERS);
         recorder->missed = missed;
@@ -77,40 +77,27 @@ static int sweep(struct recorder *recorder, enum sweep kind)
     return probe_iterate(recorder->bpf->progs.sweep_tasks);
 }
 
-struct counted {
-    const char *name;
-    struct call_count count;
-};
-
-static int by_calls(const void *left, const void *right)
-{
-    const struct counted *a = left, *b = right;
-    return COMPARE(b->count.calls, a->count.calls) ?: strcmp(a->name, b->name);
-}
-
-static void report_counts(struct recorder *recorder)
+static void collect_counts(struct recorder *recorder)
 {
     size_t cpus = (size_t)libbpf_num_possible_cpus();
     CLEANUP(heap) struct call_count *per_cpu = xcalloc(cpus, sizeof(*per_cpu));
-    VEC(struct counted) all = {0};
-    for (uint32_t rule = 0; rule < RULE_COUNT; rule++) {
-        struct counted sum = {syscall_name(rule) ?: "unknown"};
-        if (bpf_map_lookup_elem(bpf_map__fd(recorder->bpf->maps.counts), &rule, per_cpu) < 0)
-            continue;
-        for (size_t cpu = 0; cpu < cpus; cpu++) {
-            sum.count.calls += per_cpu[cpu].calls;
-            sum.count.errors += per_cpu[cpu].errors;
-        }
-        if (sum.count.calls)
-            vec_push(&all, sum);
-    }
-    vec_sort(&all, by_calls);
-    int64_t now = host_now();
-    vec_each(item, &all)
-        sink_emit(recorder->sink,
-                  &(struct event){EVENT_SYSCALL, .time = now,
-                                  .syscall = {item->name, item->count.calls, item->count.errors}});
-    free(all.at);
+    for (uint32_t rule = 0; rule < RULE_COUNT; rule++)
+        if (bpf_map_lookup_elem(bpf_map__fd(recorder->bpf->maps.counts), &rule, per_cpu) == 0)
+            for (size_t cpu = 0; cpu < cpus; cpu++)
+                if (per_cpu[cpu].calls)
+                    tracker_count(recorder->tracker, syscall_name(rule) ?: "unknown", per_cpu[cpu].calls,
+                                  per_cpu[cpu].errors);
+}
+
+static void report_open_requests(struct recorder *recorder)
+{
+    int map = bpf_map__fd(recorder->bpf->maps.uring_requests);
+    struct uring_request request;
+    for (uint64_t key, *previous = NULL; bpf_map_get_next_key(map, previous, &key) == 0; previous = &key)
+        if (bpf_map_lookup_elem(map, &key, &request) == 0 &&
+            syscall_at(request.rule)->rule.aspects != ASPECT_READS)
+            report_unfinished(recorder->tracker,
+                              &(struct call){syscall_at(request.rule), host_now(), request.pid});
 }
 
 static void finish(struct collector *collector)
@@ -120,8 +107,10 @@ static void finish(struct collector *collector)
     drain_fully(recorder);
     if (recorder->tracker->processes.entries.count && sweep(recorder, SWEEP_FLUSH) == 0)
         drain_fully(recorder);
+    report_open_requests(recorder);
     report_loss(recorder, true);
-    report_counts(recorder);
+    collect_counts(recorder);
+    tracker_finish(recorder->tracker, host_now());
 }
 
 static void members(struct collector *collector, pids *live)
@@ -139,6 +128,33 @@ static void release(struct collector *collector)
     free(recorder);
 }
 
+/* Linux 6.0 made requests as the program reads them, and 6.3 renamed the tracepoint. */
+static bool follow_uring(struct record_bpf *bpf)
+{
+    if (!bpf->bss->uring_understood)
+        return false;
+    bpf->links.on_uring_complete =
+        bpf_program__attach_raw_tracepoint(bpf->progs.on_uring_complete, "io_uring_complete");
+    if (bpf->links.on_uring_complete)
+        bpf->links.on_uring_submit =
+            bpf_program__attach_raw_tracepoint(bpf->progs.on_uring_submit, "io_uring_submit_req")
+                ?: bpf_program__attach_raw_tracepoint(bpf->progs.on_uring_submit, "io_uring_submit_sqe");
+    return bpf->links.on_uring_submit;
+}
+
+static int attach(struct recorder *recorder)
+{
+    struct record_bpf *bpf = recorder->bpf;
+    int error = record_bpf__attach(bpf);
+    if (error)
+        return probe_fail(error);
+    recorder->tracker->sees_uring = follow_uring(bpf);
+    if (access(CALIBRATION_NAME, F_OK) == 0 || !bpf->bss->names_cache)
+        bpf_link__destroy(TAKE(bpf->links.on_free));
+    recorder->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), on_record, recorder, NULL);
+    return recorder->ring ? 0 : probe_fail(-errno);
+}
+
 static int load(struct recorder *recorder, const struct scope *scope, const struct recorder_options *options)
 {
     uint32_t ring_size = probe_ring_size(options->buffer), first = 0;
@@ -152,6 +168,8 @@ static int load(struct recorder *recorder, const struct scope *scope, const stru
     bpf->rodata->follow_cgroup = scope->kind == SCOPE_CGROUP;
     bpf_map__set_max_entries(bpf->maps.ring, ring_size);
     bpf_map__set_max_entries(bpf->maps.wanted, scope->kind == SCOPE_COMMAND ? 1 : 65536);
+    bpf_program__set_autoattach(bpf->progs.on_uring_submit, false);
+    bpf_program__set_autoattach(bpf->progs.on_uring_complete, false);
     bpf_program__set_autoattach(bpf->progs.sweep_tasks, false);
     bpf_program__set_autoattach(bpf->progs.sweep_files, false);
     int error = record_bpf__load(bpf);
@@ -160,10 +178,7 @@ static int load(struct recorder *recorder, const struct scope *scope, const stru
     /* With nothing wanted yet, this only tells the program our pid namespace and root. */
     if (error || sweep(recorder, SWEEP_ADOPT) < 0)
         return error ? probe_fail(error) : -1;
-    if ((error = record_bpf__attach(bpf)))
-        return probe_fail(error);
-    recorder->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), on_record, recorder, NULL);
-    return recorder->ring ? 0 : probe_fail(-errno);
+    return attach(recorder);
 }
 
 /* A process may fork between our listing it and adopting it, so this goes on until a listing brings nothing
@@ -190,22 +205,25 @@ static int adopt(struct recorder *recorder, const struct scope *scope)
     return probe_iterate(recorder->bpf->progs.sweep_files);
 }
 
-static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *options)
+static int announce(struct recorder *recorder)
+{
+    CLEANUP(buf) struct buf limits = {0};
+    if (!recorder->bpf->links.on_free)
+        buf_item(&limits, "a path that another thread rewrites during unlink, rename and the like");
+    return sink_backend(recorder->sink, host_now(), "record", RECORDER_COVERS, "", buf_bytes(&limits));
+}
+
+struct collector *recorder_start(const struct scope *scope, struct timeline *timeline,
+                                 const struct recorder_options *options)
 {
     struct recorder *recorder = NEW(struct recorder);
     *recorder = (struct recorder){{-1, drain, members, NULL, finish, release}, timeline_sink(timeline)};
     recorder->tracker = tracker_new(timeline);
     recorder->decoder = decoder_new(recorder->tracker);
-    if (load(recorder, scope, options) < 0 || sink_collector(recorder->sink, "record", RECORDER_COVERS) < 0 ||
-        adopt(recorder, scope) < 0) {
+    if (load(recorder, scope, options) < 0 || announce(recorder) < 0 || adopt(recorder, scope) < 0) {
         release(&recorder->collector);
         return NULL;
     }
     recorder->collector.wake_fd = ring_buffer__epoll_fd(recorder->ring);
     return &recorder->collector;
-}
-
-struct collector_plan recorder_plan(const struct recorder_options *options)
-{
-    return (struct collector_plan){"record", RECORDER_COVERS, true, start, options};
 }

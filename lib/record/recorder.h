@@ -1,4 +1,4 @@
-/* The collector of processes, files, sockets and memory. */
+/* The recorder's usual backend, eBPF. */
 #pragma once
 
 #include "base/units.h"
@@ -11,4 +11,5 @@ struct recorder_options {
     int64_t buffer; /* of the ring between the kernel and us */
 };
 
-struct collector_plan recorder_plan(const struct recorder_options *options);
+struct collector *recorder_start(const struct scope *scope, struct timeline *timeline,
+                                 const struct recorder_options *options);

@@ -1,5 +1,7 @@
 #include "record/resolver.h"
 
+#include <ctype.h>
+
 #include "base/file.h"
 #include "base/host.h"
 #include "base/names.h"
@@ -68,8 +70,11 @@ bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, st
         bool last = !rest[strspn(rest, "/")];
         if (resolved->size <= parent_size || (last && !lookup->follow_last) || !certain || links > LINK_LIMIT)
             continue;
-        const char *target = link_at(resolver, buf_text(resolved), lookup->relied_on && !last);
-        certain = !target || !path_below(resolved->data, "/proc");
+        const char *ours =
+            lookup->translate ? lookup->translate(lookup->context, buf_text(resolved)) : buf_text(resolved);
+        const char *target = link_at(resolver, ours, lookup->relied_on && !last);
+        /* What is below a process's directory was another matter then, and may be gone by now. */
+        certain = !starts_with(ours, "/proc/") || (!target && !isdigit((uint8_t)ours[strlen("/proc/")]));
         if (!target || !certain)
             continue;
         links++;
@@ -82,6 +87,12 @@ bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, st
         buf_char(resolved, '/');
     buf_text(resolved);
     return certain;
+}
+
+bool resolver_saw_made(struct resolver *resolver, const char *path)
+{
+    const struct node *node = names_find(&resolver->names, path);
+    return node && node->is.known && !node->is.looked_at;
 }
 
 /* Whether a change was attributed by looking at this name only after it had changed, when a link was

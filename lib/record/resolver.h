@@ -12,12 +12,18 @@ struct lookup {
     const char *root, *base, *text;
     bool follow_last;
     bool relied_on; /* a change is attributed to the result */
+    /* For a process with other mounts: where to look for one of its paths. */
+    const char *(*translate)(void *context, const char *path);
+    void *context;
 };
 
 struct resolver *resolver_new(void);
 /* Puts the path in `resolved`. False if it led through a link of /proc, which only that process can follow.
  */
 bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, struct buf *resolved);
+
+/* Whether the recorded processes are known to have made what has this name. */
+bool resolver_saw_made(struct resolver *resolver, const char *path);
 
 /* These tell it of changes. They return false if the change shows that an earlier answer may have been wrong.
  */

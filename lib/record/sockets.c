@@ -44,8 +44,7 @@ void format_address(struct bytes sockaddr, char *text, size_t size)
 
 bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid)
 {
-    return (peer_pid && map_get(&tracker->processes, KEY(peer_pid))) ||
-           map_get(&tracker->listeners, bytes_of(address));
+    return tracker_ever_had(tracker, (uint32_t)peer_pid) || map_get(&tracker->listeners, bytes_of(address));
 }
 
 bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid)
@@ -54,7 +53,8 @@ bool check_unix_peer(struct tracker *tracker, const struct call *call, const cha
     if (!inside && !address_is_name_service(address) && !address_is_system_log(address))
         tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_PACKETS,
                       "start that daemon inside the recorded command, or do the work without it",
-                      "work may have been handed to the daemon at %s", address);
+                      "work may have been handed to the daemon at %s",
+                      *address ? address : "an inherited socket");
     return inside;
 }
 

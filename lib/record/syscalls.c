@@ -1,21 +1,23 @@
 #include "record/syscalls.h"
 
 #include <fcntl.h>
+#include <linux/io_uring.h>
 
 #include "record/tracker.h"
 
 #define CWD FROM_CWD
 #define FILES (ASPECT_READS | ASPECT_CHANGES)
 
-_Static_assert(RECORD_ASPECT_MEMORY == ASPECT_MEMORY, "the BPF program has its own copy");
+_Static_assert(RECORD_ASPECT_MEMORY == ASPECT_MEMORY && RECORD_ASPECT_READS == ASPECT_READS,
+               "the BPF program has its own copy");
 
 /* clang-format off */
 #define OPEN(name, at, path, ...) \
     {name, report_open, EVENT_OPEN, {ACTION_REPORT, FILES, {{at, path}, {FROM_RESULT}}}, __VA_ARGS__}
 #define CHANGE(name, type, at, path, ...) \
-    {name, report_change, type, {ACTION_REPORT, ASPECT_CHANGES, {{at, path}}}, __VA_ARGS__}
+    {name, report_change, type, {ACTION_REPORT, ASPECT_CHANGES, {{at, path}}, .by_name = (path) != 0}, __VA_ARGS__}
 #define MOVE(name, type, from_at, from, to_at, to, ...) \
-    {name, report_move, type, {ACTION_REPORT, FILES, {{from_at, from}, {to_at, to}}}, __VA_ARGS__}
+    {name, report_move, type, {ACTION_REPORT, FILES, {{from_at, from}, {to_at, to}}, .by_name = true}, __VA_ARGS__}
 #define READ(name, action, offset) {name, NULL, EVENT_READ, {action, ASPECT_READS, {{1, 0, offset}}}}
 #define WRITE(name, action, offset, ...) \
     {name, NULL, EVENT_WRITE, {action, ASPECT_CHANGES | ASPECT_NETWORK, {{0}, {1, 0, offset}}, __VA_ARGS__}}
@@ -37,6 +39,10 @@ static const struct syscall syscalls[] = {
     {"dup", report_descriptor, EVENT_DESCRIPTOR, {ACTION_SUCCESS, 0, {{FROM_RESULT}}}},
     {"dup2", report_descriptor, EVENT_DESCRIPTOR, {ACTION_REPLACE, 0, {{2}}}},
     {"dup3", report_descriptor, EVENT_DESCRIPTOR, {ACTION_REPLACE, 0, {{2}}}, .flags = 3},
+    {"pidfd_getfd", report_inherited, EVENT_OPEN, {ACTION_SUCCESS, FILES, {{0}, {FROM_RESULT}}}},
+    {"chdir", NULL, 0, {ACTION_REPLACE, 0, {{CWD}}}},
+    {"fchdir", NULL, 0, {ACTION_REPLACE, 0, {{CWD}}}},
+    {"seccomp", NULL, 0, {ACTION_SECCOMP}},
     {"fcntl", report_descriptor, EVENT_DESCRIPTOR, {ACTION_FCNTL, 0, {{1}}}, .value = 2},
     {"fcntl64", report_descriptor, EVENT_DESCRIPTOR, {ACTION_FCNTL, 0, {{1}}}, .value = 2},
 
@@ -74,8 +80,8 @@ static const struct syscall syscalls[] = {
     CHANGE("mkdirat", EVENT_MKDIR, 1, 2, .value = 3),
     CHANGE("mknod", EVENT_MKNOD, CWD, 1, .value = 2),
     CHANGE("mknodat", EVENT_MKNOD, 1, 2, .value = 3),
-    {"symlink", report_change, EVENT_SYMLINK, {ACTION_REPORT, FILES, {{CWD, 2}}, .text = 1}},
-    {"symlinkat", report_change, EVENT_SYMLINK, {ACTION_REPORT, FILES, {{2, 3}}, .text = 1}},
+    {"symlink", report_change, EVENT_SYMLINK, {ACTION_REPORT, FILES, {{CWD, 2}}, .text = 1, .by_name = true}},
+    {"symlinkat", report_change, EVENT_SYMLINK, {ACTION_REPORT, FILES, {{2, 3}}, .text = 1, .by_name = true}},
     MOVE("rename", EVENT_RENAME, CWD, 1, CWD, 2),
     MOVE("renameat", EVENT_RENAME, 1, 2, 3, 4),
     MOVE("renameat2", EVENT_RENAME, 1, 2, 3, 4, .flags = 5),
@@ -141,20 +147,60 @@ static const struct syscall syscalls[] = {
     {"mprotect", report_mprotect, EVENT_MAP, {ACTION_MPROTECT, ASPECT_CHANGES}},
     {"pkey_mprotect", report_mprotect, EVENT_MAP, {ACTION_MPROTECT, ASPECT_CHANGES}},
 
-    HIDES("io_uring_setup", FILES | ASPECT_NETWORK, "used io_uring"),
-    HIDES("io_uring_enter", FILES | ASPECT_NETWORK, "used io_uring"),
-    HIDES("io_submit", FILES, "used Linux AIO"),
-    HIDES("mount", FILES, "changed its mounts, so a path may name another file"),
-    HIDES("move_mount", FILES, "changed its mounts, so a path may name another file"),
-    HIDES("open_tree", FILES, "changed its mounts, so a path may name another file"),
-    HIDES("open_tree_attr", FILES, "changed its mounts, so a path may name another file"),
-    HIDES("fsmount", FILES, "changed its mounts, so a path may name another file"),
-    HIDES("pivot_root", FILES, "changed its mounts, so a path may name another file"),
-    HIDES("setns", FILES, "entered another namespace, so a path may name another file"),
+    {"io_submit", report_aio_request, 0, {ACTION_AIO_SUBMIT, FILES}},
+    {"io_getevents", report_aio_results, 0, {ACTION_AIO_REAP, FILES}},
+    {"io_pgetevents", report_aio_results, 0, {ACTION_AIO_REAP, FILES}},
+    {"io_pgetevents_time64", report_aio_results, 0, {ACTION_AIO_REAP, FILES}},
+    {"mount", report_mount, 0, {ACTION_SUCCESS, 0, {{CWD, 2}, {CWD}}, .text = 5}},
     {"ptrace", report_intrusion, EVENT_BLIND, {ACTION_SUCCESS, ASPECT_ALL}, .value = 2},
     {"process_vm_writev", report_intrusion, EVENT_BLIND, {ACTION_SUCCESS, ASPECT_ALL}, .value = 1},
 };
 
+#define URING(name) "io_uring " name
+#define URING_OPEN(name) \
+    {URING(name), report_uring_open, EVENT_OPEN, {ACTION_REPORT, FILES, {{URING_FD, 2}, {FROM_RESULT}}}, .flags = URING_FLAGS}
+#define URING_TRANSFER(name, type, aspects) {URING(name), report_uring_transfer, type, {ACTION_REPORT, aspects, {{URING_FD}}}}
+#define URING_READ(name) URING_TRANSFER(name, EVENT_READ, ASPECT_READS)
+#define URING_WRITE(name) URING_TRANSFER(name, EVENT_WRITE, ASPECT_CHANGES | ASPECT_NETWORK)
+#define URING_SEND(name) URING_TRANSFER(name, EVENT_WRITE, ASPECT_NETWORK)
+
+/* Those that are left out change nothing that is recorded. Numbers stand where the build's headers may be older. */
+static const struct syscall uring_operations[URING_LIMIT] = {
+    [IORING_OP_OPENAT] = URING_OPEN("openat"),
+    [IORING_OP_OPENAT2] = URING_OPEN("openat2"),
+    [IORING_OP_CLOSE] = {URING("close"), report_close, EVENT_CLOSE, {ACTION_CLOSE, 0, {{URING_FD}}}},
+    [IORING_OP_READ] = URING_READ("read"),
+    [IORING_OP_READV] = URING_READ("readv"),
+    [IORING_OP_READ_FIXED] = URING_READ("read_fixed"),
+    [60] = URING_READ("readv_fixed"),
+    [IORING_OP_RECV] = URING_READ("recv"),
+    [IORING_OP_RECVMSG] = URING_READ("recvmsg"),
+    [IORING_OP_WRITE] = URING_WRITE("write"),
+    [IORING_OP_WRITEV] = URING_WRITE("writev"),
+    [IORING_OP_WRITE_FIXED] = URING_WRITE("write_fixed"),
+    [61] = URING_WRITE("writev_fixed"),
+    [IORING_OP_SPLICE] = URING_WRITE("splice"),
+    [IORING_OP_SEND] = URING_SEND("send"),
+    [IORING_OP_SENDMSG] = URING_SEND("sendmsg"),
+    [47] = URING_SEND("send_zc"),
+    [48] = URING_SEND("sendmsg_zc"),
+    [IORING_OP_FSYNC] = CHANGE(URING("fsync"), EVENT_SYNC, URING_FD, 0),
+    [IORING_OP_FALLOCATE] = CHANGE(URING("fallocate"), EVENT_TRUNCATE, URING_FD, 0),
+    [55] = CHANGE(URING("ftruncate"), EVENT_TRUNCATE, URING_FD, 0, .value = URING_MODE),
+    [41] = CHANGE(URING("fsetxattr"), EVENT_ATTRIBUTE, URING_FD, 0),
+    [IORING_OP_UNLINKAT] = CHANGE(URING("unlinkat"), EVENT_UNLINK, URING_FD, 2, .flags = URING_FLAGS),
+    [IORING_OP_MKDIRAT] = CHANGE(URING("mkdirat"), EVENT_MKDIR, URING_FD, 2, .value = URING_MODE),
+    [IORING_OP_RENAMEAT] = MOVE(URING("renameat"), EVENT_RENAME, URING_FD, 2, URING_SECOND_FD, 4, .flags = URING_FLAGS),
+    [IORING_OP_LINKAT] = MOVE(URING("linkat"), EVENT_LINK, URING_FD, 2, URING_SECOND_FD, 4, .flags = URING_FLAGS),
+    [IORING_OP_SYMLINKAT] = {URING("symlinkat"), report_change, EVENT_SYMLINK, {ACTION_REPORT, FILES, {{URING_SECOND_FD, 4}}, .text = 2}},
+    [IORING_OP_CONNECT] = {URING("connect"), report_socket, EVENT_CONNECT, {ACTION_REPORT, ASPECT_ALL, {{URING_FD}, {CWD}}}},
+    [42] = HIDES(URING("setxattr"), ASPECT_CHANGES, "set an attribute by path through io_uring"),
+    [46] = HIDES(URING("command"), ASPECT_CHANGES, "sent a device a command through io_uring"),
+    [64] = HIDES(URING("command"), ASPECT_CHANGES, "sent a device a command through io_uring"),
+    [56] = HIDES(URING("bind"), ASPECT_CHANGES, "bound a socket through io_uring"),
+};
+
+const struct syscall unseen_uring = HIDES("io_uring_setup", FILES | ASPECT_NETWORK, "used io_uring, which cannot be followed here");
 static const struct syscall unknown =
     HIDES("unknown", FILES | ASPECT_COMMANDS | ASPECT_NETWORK, "made a system call that this release does not know");
 static const struct syscall counted = {"counted"};
@@ -193,7 +239,7 @@ const struct syscall *syscall_find(const char *name)
 const char *syscall_name(unsigned index)
 {
     if (index >= FIRST_SOCKETCALL_RULE)
-        return index < UNKNOWN_RULE ? socketcall_names[index - FIRST_SOCKETCALL_RULE] : NULL;
+        return index < FIRST_URING_RULE ? socketcall_names[index - FIRST_SOCKETCALL_RULE] : NULL;
     unsigned number = index % SYSCALL_LIMIT;
     if (number - FIRST_RECENT < LENGTH(recent_names))
         return recent_names[number - FIRST_RECENT];
@@ -203,6 +249,10 @@ const char *syscall_name(unsigned index)
 const struct syscall *syscall_at(unsigned index)
 {
     const char *name = syscall_name(index);
+    if (index >= FIRST_URING_RULE && index < UNKNOWN_RULE)
+        return &uring_operations[index - FIRST_URING_RULE];
+    if (name && streq(name, "io_uring_setup"))
+        return &unseen_uring;
     /* The old 32-bit mmap takes its arguments in memory. No C library uses it. */
     if (!name || (index >= FIRST_COMPAT_RULE && streq(name, "mmap")))
         return &unknown;

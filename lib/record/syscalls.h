@@ -15,6 +15,9 @@ struct syscall {
     const char *hides;    /* for a call that opens a blind spot: what the program did */
 };
 
+/* For a backend or a kernel that does not show its operations. */
+extern const struct syscall unseen_uring;
+
 /* NULL for a call that is only counted. */
 const struct syscall *syscall_find(const char *name);
 /* The name of the call with this rule index, or NULL if the number is not known. */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "base/host.h"
+
 #define BLIND_REASON_LIMIT 1000
 
 struct handle {
@@ -14,6 +16,8 @@ struct tracker *tracker_new(struct timeline *timeline)
     struct tracker *tracker = NEW(struct tracker);
     tracker->timeline = timeline;
     tracker->resolver = resolver_new();
+    tracker->views = views_new();
+    tracker->began = host_now();
     return tracker;
 }
 
@@ -51,6 +55,33 @@ uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bo
     return handle->number;
 }
 
+void tracker_count(struct tracker *tracker, const char *name, uint64_t calls, uint64_t errors)
+{
+    struct call_count *count = map_make(&tracker->counts, bytes_of(name), sizeof(*count));
+    count->calls += calls;
+    count->errors += errors;
+}
+
+static int by_calls(const void *left, const void *right)
+{
+    const struct syscall_fields *a = left, *b = right;
+    return COMPARE(b->calls, a->calls) ?: strcmp(a->name, b->name);
+}
+
+void tracker_finish(struct tracker *tracker, int64_t time)
+{
+    VEC(struct syscall_fields) all = {0};
+    report_unconfirmed(tracker);
+    map_each(entry, &tracker->counts) {
+        const struct call_count *count = entry->value;
+        vec_push(&all, (struct syscall_fields){entry->key, count->calls, count->errors});
+    }
+    vec_sort(&all, by_calls);
+    vec_each(count, &all)
+        tracker_emit(tracker, &(struct event){EVENT_SYSCALL, .time = time, .syscall = *count});
+    free(all.at);
+}
+
 void tracker_members(const struct tracker *tracker, pids *members)
 {
     /* One that ended while it was being adopted, or whose exit was lost, is still in the table. */
@@ -64,6 +95,10 @@ void tracker_free(struct tracker *tracker)
     if (!tracker)
         return;
     resolver_free(tracker->resolver);
+    views_free(tracker->views);
+    map_cleanup(&tracker->requests);
+    map_cleanup(&tracker->counts);
+    free(tracker->ever);
     map_cleanup(&tracker->handles);
     map_clear(&tracker->threads, free_thread);
     map_clear(&tracker->processes, free_process);
@@ -76,6 +111,8 @@ void tracker_free(struct tracker *tracker)
     for (size_t i = 0; i < LENGTH(tracker->paths); i++) {
         buf_cleanup(&tracker->paths[i]);
         buf_cleanup(&tracker->requested[i]);
+        translation_cleanup(&tracker->translations[i]);
+        translation_cleanup(&tracker->translated_requests[i]);
     }
     buf_cleanup(&tracker->scratch);
     free(tracker);

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "record/resolver.h"
 #include "record/syscalls.h"
+#include "record/views.h"
 #include "session/processes.h"
 #include "session/timeline.h"
 #include "symbols/unwind.h"
@@ -18,17 +19,24 @@ struct latent_mapping {
 struct tracker {
     struct timeline *timeline;
     struct resolver *resolver;
+    struct views *views;
     struct map handles;   /* by an object's key */
     struct map threads;   /* their runs, by tid */
     struct map processes; /* the live ones, by pid */
     struct map listeners; /* the unix addresses bound inside the tree */
+    struct map requests;  /* of Linux AIO, until their results are fetched */
+    struct map counts;    /* of calls, by name */
+    uint8_t *ever;        /* a bit for each pid that has been in the tree */
     struct binaries binaries;
     struct map reported; /* the reasons of blind spots, so that each is said once */
     VEC(struct latent_mapping) latent;
     uint64_t handle_count;
-    int64_t next_sample, next_shares;
-    bool shares_stale;
+    int64_t began, next_sample, next_shares;
+    bool offline; /* the calls are from another time, so today's files say nothing about them but their links
+                   */
+    bool shares_stale, sees_uring;
     struct buf paths[2], requested[2], scratch;
+    struct translation translations[2], translated_requests[2];
 };
 
 struct process {
@@ -51,11 +59,20 @@ void tracker_blind(struct tracker *tracker, const struct call *call, unsigned af
                    const char *format, ...) PRINTF(5, 6);
 /* The open file's number; `fresh` says that it has just been opened. */
 uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bool fresh);
+void tracker_count(struct tracker *tracker, const char *name, uint64_t calls, uint64_t errors);
+/* Reports what is still under way, and the counts of calls. */
+void tracker_finish(struct tracker *tracker, int64_t time);
 void tracker_members(const struct tracker *tracker, pids *members);
 void tracker_free(struct tracker *tracker);
 
 /* files.c */
 void report_open(struct tracker *tracker, const struct call *call);
+/* The file of a successful open that the backend could not ask the kernel about. `path` may be NULL. Its
+ * strings last until the next call. */
+struct object suppose_opened(struct tracker *tracker, const struct call *call, unsigned flags,
+                             const char *path);
+unsigned open_flags(const struct call *call);
+void report_uring_open(struct tracker *tracker, const struct call *call);
 void report_inherited(struct tracker *tracker, const struct call *call);
 void report_close(struct tracker *tracker, const struct call *call);
 void report_close_range(struct tracker *tracker, const struct call *call);
@@ -68,6 +85,7 @@ struct location {
     const char *path, *requested, *kind;
     uint64_t device, inode;
     bool removed;
+    const char *entry, *lower; /* as in struct translation */
 };
 
 enum {
@@ -79,15 +97,30 @@ enum {
 
 struct location locate(struct tracker *tracker, const struct call *call, int index, unsigned how);
 struct location locate_object(const struct object *object);
+void locate_identify(const struct tracker *tracker, struct location *location);
+/* Whatever reads or renames a file of an overlay may be given the one of a lower layer. `lower` may be NULL.
+ */
+void report_lower_read(struct tracker *tracker, const struct call *call, const char *lower);
+void report_mount(struct tracker *tracker, const struct call *call);
 /* Reports a blind spot if the resolver found that it had been misled. */
 void locate_check(struct tracker *tracker, const struct call *call, bool sound);
 
 /* transfers.c. The file is the call's first operand; a run's slot says whether it is read or written. */
 void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
 void report_run_more(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
+/* The event of one transfer. `totals->slot` says whether it is a read or a write. */
+struct event transfer_event(struct tracker *tracker, const struct call *call,
+                            const struct run_totals *totals);
 void report_ioctl(struct tracker *tracker, const struct call *call);
 void forget_thread(struct tracker *tracker, uint32_t tid);
 void free_thread(void *thread);
+
+/* async.c: Linux AIO and io_uring. */
+void report_aio_request(struct tracker *tracker, const struct call *call);
+void report_aio_results(struct tracker *tracker, const struct call *call);
+void report_unconfirmed(struct tracker *tracker);
+void report_uring_transfer(struct tracker *tracker, const struct call *call);
+void report_unfinished(struct tracker *tracker, const struct call *call);
 
 /* sockets.c */
 void report_socket(struct tracker *tracker, const struct call *call);
@@ -114,6 +147,7 @@ void report_delivery(struct tracker *tracker, const struct call *call, int numbe
 void report_hidden(struct tracker *tracker, const struct call *call);
 void report_intrusion(struct tracker *tracker, const struct call *call);
 struct process *tracker_process(struct tracker *tracker, uint32_t pid);
+bool tracker_ever_had(const struct tracker *tracker, uint32_t pid);
 
 /* memory.c */
 void report_memory(struct tracker *tracker, const struct call *call);

@@ -73,30 +73,51 @@ static void add_totals(struct event *event, const struct run_totals *totals, boo
     event->read.last = last;
 }
 
-void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+static bool is_seekable(const struct object *file)
+{
+    return streq(file->kind, "file") || streq(file->kind, "device");
+}
+
+/* The event without its figures. */
+static struct event describe_transfer(struct tracker *tracker, const struct call *call,
+                                      const struct run_totals *totals)
 {
     const struct object *file = &call->operands[0].object;
     const struct endpoint *endpoint = file->endpoint;
     bool writing = totals->slot >= RUN_SLOTS / 2;
-    char destination[sizeof(endpoint->peer)];
+    if (!endpoint)
+        return file_transfer(tracker, call, file, writing);
     struct event event = call_event(call, writing ? EVENT_SEND : EVENT_RECEIVE);
-    if (!file->path)
+    tracker->scratch.size = 0;
+    char *destination = buf_reserve(&tracker->scratch, sizeof(endpoint->peer));
+    format_address(call->blob, destination, sizeof(endpoint->peer));
+    event.send = (struct send_fields){*destination ? destination : endpoint->peer, endpoint->protocol,
+                                      .handle = tracker_handle(tracker, file, false)};
+    if (starts_with(destination, "unix:") && !totals->error)
+        event.send.inside = check_unix_peer(tracker, call, destination, 0);
+    else if (streq(endpoint->protocol, "unix") && writing && !totals->error)
+        event.send.inside = check_unix_peer(tracker, call, endpoint->peer, endpoint->peer_pid);
+    else if (streq(endpoint->protocol, "unix"))
+        event.send.inside = is_own_unix_peer(tracker, endpoint->peer, endpoint->peer_pid);
+    return event;
+}
+
+struct event transfer_event(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+{
+    struct event event = describe_transfer(tracker, call, totals);
+    add_totals(&event, totals, is_seekable(&call->operands[0].object));
+    return event;
+}
+
+void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+{
+    if (!call->operands[0].object.path)
         return;
-    if (endpoint) {
-        format_address(call->blob, destination, sizeof(destination));
-        event.send = (struct send_fields){*destination ? destination : endpoint->peer, endpoint->protocol,
-                                          .handle = tracker_handle(tracker, file, false)};
-        if (starts_with(destination, "unix:") && !totals->error)
-            event.send.inside = check_unix_peer(tracker, call, destination, 0);
-        else if (streq(endpoint->protocol, "unix"))
-            event.send.inside = is_own_unix_peer(tracker, endpoint->peer, endpoint->peer_pid);
-    } else {
-        event = file_transfer(tracker, call, file, writing);
-    }
+    struct event event = describe_transfer(tracker, call, totals);
     struct thread *thread = map_make(&tracker->threads, KEY(call->tid), sizeof(*thread));
     struct run *run = &thread->runs[totals->slot % RUN_SLOTS];
     event_keep(&run->pattern, &event);
-    run->seekable = streq(file->kind, "file") || streq(file->kind, "device");
+    run->seekable = is_seekable(&call->operands[0].object);
     add_totals(&event, totals, run->seekable);
     run->first = timeline_add(tracker->timeline, &event);
     run->first_time = event.time;

@@ -108,7 +108,7 @@ static int take(struct sink *sink, const struct event *event)
         event_keep(&holder->exec, event);
         holder->ppid = (uint32_t)event->exec.ppid;
         drop(holder, 0, UINT64_MAX, true);
-    } else if (event->type == EVENT_OPEN && !event->open.error) {
+    } else if (event->type == EVENT_OPEN && !event->open.error && !event->open.registered) {
         hold(holder, event->open.fd, strstr(event->open.flags, "O_CLOEXEC") && !event->open.inherited, event);
     } else if (event->type == EVENT_CLOSE) {
         drop(holder, event->close.fd, MAX(event->close.fd, event->close.through), false);

@@ -60,9 +60,10 @@ static int collect(const struct run_options *options, unsigned wants, struct exa
     capture.need_payload = capture.flows.keep_payload || wants & WANTS_PAYLOAD;
     session.plans = plans;
     session.plan_count = 0;
-    if (options->cores) /* first, while there are no threads to lose in its fork */
+    /* These two come first, while there are no threads to lose in their forks. */
+    plans[session.plan_count++] = backend_plan(&options->backend);
+    if (options->cores)
         plans[session.plan_count++] = catcher_plan(options->cores);
-    plans[session.plan_count++] = recorder_plan(&options->recorder);
     if (!options->no_pcap)
         plans[session.plan_count++] = capture_tree_plan(&capture);
     if (!options->no_profile)

@@ -1,18 +1,18 @@
 /* One command from start to verdict: hash, record, check, hash, judge. */
 #pragma once
 
+#include "backend/backend.h"
 #include "bundle/output.h"
 #include "capture/capture.h"
 #include "claims/judge.h"
 #include "claims/load.h"
 #include "core/catcher.h"
 #include "profile/profiler.h"
-#include "record/recorder.h"
 #include "session/session.h"
 
 struct run_options {
     struct session_options session;
-    struct recorder_options recorder;
+    struct backend_options backend;
     struct profiler_options profiler; /* a frequency of 0 is chosen from the claims */
     struct capture_options capture;
     bool no_profile, no_pcap;

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/sched.h>
 #include <pwd.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -91,9 +92,16 @@ static _Noreturn void run_child(const struct child_setup *setup, int channel, ch
     if (dup2(setup->output_fds[0], STDOUT_FILENO) < 0 || dup2(setup->output_fds[1], STDERR_FILENO) < 0 ||
         !become(setup->identity))
         error = errno;
+    /* Without privileges, only this lets strace and the sampler attach. Under Yama the tracer must be named,
+     * and ours is no ancestor. Both last only while it is held. */
+    if (!setup->identity->changes) {
+        prctl(PR_SET_DUMPABLE, 1);
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    }
     char go;
     if (send(channel, &error, sizeof(error), MSG_NOSIGNAL) < 0 || error || read(channel, &go, 1) != 1)
         _exit(125);
+    prctl(PR_SET_PTRACER, 0);
     sigprocmask(SIG_SETMASK, setup->signal_mask, NULL);
     execvpe(argv[0], argv, environment);
     error = errno;

@@ -1,6 +1,7 @@
 #include "session/mounts.h"
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/units.h"
 
 /* The kernel writes spaces and the like as \ooo. */
@@ -29,11 +30,40 @@ int mounts_read(mounts *table)
             continue;
         type += strlen(" - ");
         uint64_t major = strtoul(fields[2], &minor, 10);
-        vec_push(table, (struct mount_entry){(int)strtol(fields[0], NULL, 10),
+        vec_push(table, (struct mount_entry){strtoul(fields[0], NULL, 10), strtoul(fields[1], NULL, 10),
                                              major << 20 | strtoul(minor + 1, NULL, 10), unescape(fields[3]),
                                              unescape(fields[4]), xmemdup(type, strcspn(type, " "))});
     }
     return 0;
+}
+
+static bool is_mounted_on(const mounts *table, const struct mount_entry *mount,
+                          const struct mount_entry *parent)
+{
+    if (parent)
+        return mount->parent == parent->id && mount != parent;
+    vec_each(other, table)
+        if (other->id == mount->parent && other != mount)
+            return false;
+    return true;
+}
+
+/* As the kernel does it: of the mounts on the current one, the first that the path passes hides the rest. */
+const struct mount_entry *mounts_find(const mounts *table, const char *path,
+                                      const struct mount_entry *ignored)
+{
+    const struct mount_entry *current = NULL;
+    for (size_t depth = 0; depth < table->count; depth++) {
+        const struct mount_entry *next = NULL;
+        vec_each(mount, table)
+            if (mount != ignored && path_below(path, mount->point) && is_mounted_on(table, mount, current) &&
+                (!next || strlen(mount->point) <= strlen(next->point)))
+                next = mount;
+        if (!next)
+            break;
+        current = next;
+    }
+    return current;
 }
 
 void mounts_cleanup(mounts *table)

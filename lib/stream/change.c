@@ -14,7 +14,8 @@ static struct change find_change(const struct event *event)
     const struct truncate_fields *named = &event->truncate;
     switch (event->type) {
     case EVENT_OPEN:
-        if ((event->open.created || event->open.truncated) && holds_data(event->open.kind, event->open.path))
+        if ((event->open.created || event->open.maybe_created || event->open.truncated) &&
+            holds_data(event->open.kind, event->open.path))
             return (struct change){event->open.path, event->open.requested, event->open.device,
                                    event->open.inode, event->open.unnamed};
         break;
@@ -29,6 +30,7 @@ static struct change find_change(const struct event *event)
             return (struct change){event->rename.to, event->rename.requested_to};
         break;
     case EVENT_MAP:
+    case EVENT_UNCONFIRMED:
     case EVENT_TRUNCATE:
     case EVENT_CHMOD:
     case EVENT_ATTRIBUTE:

@@ -10,5 +10,12 @@ struct change {
     bool removed; /* the file no longer had that name */
 };
 
-/* A shared writable mapping counts, though it is only a possible change. */
+/* Whether the event says only that a file may have changed, as a shared writable mapping does. */
+static inline bool change_is_only_possible(const struct event *event)
+{
+    return event->type == EVENT_MAP || event->type == EVENT_UNCONFIRMED ||
+           (event->type == EVENT_OPEN && event->open.maybe_created && !event->open.truncated);
+}
+
+/* Possible changes count. */
 struct change event_change(const struct event *event);

@@ -132,16 +132,22 @@ int sink_blind(struct sink *sink, struct blind_spot spot)
                                      .blind = {buf_bytes(&affects), spot.reason, spot.remedy, spot.dropped}});
 }
 
-int sink_collector(struct sink *sink, const char *name, unsigned covers)
+int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,
+                 struct bytes limits)
 {
     CLEANUP(buf) struct buf list = {0};
     struct utsname host;
     uname(&host);
     aspects_to_list(covers, &list);
-    return sink_emit(
-        sink, &(struct event){EVENT_COLLECTOR, .time = host_now(),
-                              .collector = {name, VERSION, buf_bytes(&list), host.nodename, host.release,
-                                            host.machine, host_boot_id(), host_clock_offset()}});
+    return sink_emit(sink, &(struct event){EVENT_COLLECTOR, .time = time,
+                                           .collector = {name, VERSION, buf_bytes(&list), host.nodename,
+                                                         host.release, host.machine, host_boot_id(),
+                                                         host_clock_offset(), backend, limits}});
+}
+
+int sink_collector(struct sink *sink, const char *name, unsigned covers)
+{
+    return sink_backend(sink, host_now(), name, covers, "", (struct bytes){0});
 }
 
 int sink_lost(struct sink *sink, uint64_t count, unsigned affects)

@@ -9,6 +9,9 @@
 #define REDACTED_MARK "<redacted:"
 #define SHORTEST_SECRET 6
 
+/* How the path of a file begins that is on a tmpfs which only some of the recorded processes have. */
+#define PRIVATE_MARK "private:"
+
 /* The kinds of behaviour that evidence can cover or be blind to, and that claims depend on. */
 enum aspect {
     ASPECT_READS = 1 << 0,
@@ -154,4 +157,7 @@ struct blind_spot {
 int sink_blind(struct sink *sink, struct blind_spot spot);
 /* Emits the `collector` event for this host. */
 int sink_collector(struct sink *sink, const char *name, unsigned covers);
+/* The same for a backend other than the usual one. `limits` is a list. */
+int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,
+                 struct bytes limits);
 int sink_lost(struct sink *sink, uint64_t count, unsigned affects);

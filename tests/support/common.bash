@@ -151,3 +151,7 @@ flip_byte() {
 our_cgroups() {
     find "$(findmnt -n -o TARGET -t cgroup2 | head -n 1)" -type d -name "kernelsight-$1-*"
 }
+
+own_cgroup() {
+    echo "$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' /proc/self/cgroup)"
+}

@@ -1,0 +1,70 @@
+#include "run/doctor.h"
+
+#include <sys/utsname.h>
+
+#include "base/error.h"
+#include "run/run.h"
+
+struct trial {
+    const char *name, *gives;
+    struct collector_plan plan;
+};
+
+struct listener {
+    struct sink sink;
+    struct buf limits;
+};
+
+static int keep_limits(struct sink *sink, const struct event *event)
+{
+    if (event->type == EVENT_COLLECTOR)
+        list_each(limit, event->collector.limits)
+            buf_printf(&CONTAINER_OF(sink, struct listener, sink)->limits, "%18s cannot see %s\n", "", limit);
+    return 0;
+}
+
+static bool try_collector(const struct trial *trial, FILE *out)
+{
+    struct target_options options = {{(char *[]){"true"}, 1}};
+    struct listener listener = {{keep_limits}};
+    CLEANUP(timeline) struct timeline *timeline = timeline_new();
+    CLEANUP(target) struct target *target = target_open(&options, timeline);
+    struct collector *collector =
+        target ? trial->plan.start(target_scope(target), timeline, trial->plan.options) : NULL;
+    fprintf(out, "%-4s%-14s %s\n", collector ? "yes" : "no", trial->name, trial->gives);
+    if (!collector) {
+        fprintf(out, "%18s %s\n", "", error_message());
+        return false;
+    }
+    collector->release(collector);
+    timeline_release(timeline, INT64_MAX, &listener.sink);
+    fputs(buf_text(&listener.limits), out);
+    buf_cleanup(&listener.limits);
+    return true;
+}
+
+bool doctor_examine(FILE *out)
+{
+    struct backend_options bpf = {{RECORDER_DEFAULT_BUFFER}, "bpf"}, strace = {.name = "strace"};
+    struct profiler_options profiler = {99};
+    struct capture_options capture = {.buffer = CAPTURE_DEFAULT_BUFFER};
+    const struct trial recorders[] = {
+        {"eBPF", "processes, files, sockets and memory, at the lowest cost", backend_plan(&bpf)},
+        {"strace", "the same without root, much more slowly", backend_plan(&strace)},
+    };
+    const struct trial others[] = {
+        {"CPU samples", "profiles, and the claim called", profiler_plan(&profiler)},
+        {"packets", "flows, and the claims sent, no-plaintext and max-retries", capture_tree_plan(&capture)},
+    };
+    struct utsname host;
+    bool records = false;
+    uname(&host);
+    fprintf(out, "Linux %s on %s\n", host.release, host.machine);
+    for (size_t i = 0; i < LENGTH(recorders); i++)
+        records |= try_collector(&recorders[i], out);
+    for (size_t i = 0; i < LENGTH(others); i++)
+        try_collector(&others[i], out);
+    fprintf(out, "%-4s%-14s %s\n", "yes", "hashing",
+            "digests and content of the files that this user can read");
+    return records;
+}

@@ -1,0 +1,233 @@
+/* What each call of a log means. Most need only the recorder's own rule for them. */
+#include "strace/follower.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+#define FILES (ASPECT_READS | ASPECT_CHANGES)
+#define SHEBANG_LIMIT 256 /* the kernel's own */
+
+static void blind(struct step *step, unsigned aspects, const char *what)
+{
+    if (step->call.result >= 0)
+        tracker_blind(step->follower->tracker, &step->call, aspects, "record it with eBPF, through sudo",
+                      "a process %s, which strace cannot follow", what);
+}
+
+static void follow_uring(struct step *step)
+{
+    blind(step, FILES | ASPECT_NETWORK, "used io_uring");
+    follow_new_descriptors(step);
+}
+
+static void follow_aio(struct step *step)
+{
+    blind(step, ASPECT_CHANGES, "used Linux AIO");
+}
+
+static void follow_mount(struct step *step)
+{
+    blind(step, FILES, "changed its mounts or its namespace");
+}
+
+/* One that is newer than strace has its number for a name, and bare numbers for arguments. */
+static void follow_unknown(struct step *step)
+{
+    uint64_t number = syntax_number(step->spelled->name + strlen("syscall_"));
+    const char *name = number < SYSCALL_LIMIT ? syscall_name((unsigned)number) : NULL;
+    if (!name || syscall_find(name) || streq(name, "open_tree_attr"))
+        blind(step, name ? FILES : FILES | ASPECT_COMMANDS | ASPECT_NETWORK, "made a newer system call");
+}
+
+static void follow_unshare(struct step *step)
+{
+    if (step->call.result == 0)
+        tasks_unshare(&step->follower->tasks, step->task, step->call.values[1]);
+}
+
+static void follow_exit(struct step *step)
+{
+    struct task *task = streq(step->spelled->name, "exit")
+                            ? step->task
+                            : map_get(&step->follower->tasks.by_tid, KEY(step->task->pid));
+    if (task) {
+        task->exited_at = step->call.time;
+        task->wait_status = W_EXITCODE((int)(step->call.values[1] & 0xff), 0);
+    }
+}
+
+/* Appends the words that the kernel puts before a script's name. False if it is no script. */
+static bool add_interpreter(const char *path, struct buf *list)
+{
+    char line[SHEBANG_LIMIT + 1] = {0};
+    CLEANUP(fd) int fd = file_open_regular(path, &(struct stat){0});
+    if (fd < 0 || fd_read_at(fd, line, SHEBANG_LIMIT, 0) < 2 || !starts_with(line, "#!"))
+        return false;
+    size_t end = strcspn(line, "\n");
+    while (line[end - 1] == ' ' || line[end - 1] == '\t')
+        end--;
+    line[end] = '\0';
+    char *rest = line + 2 + strspn(line + 2, " \t");
+    buf_item(list, strsep(&rest, " \t"));
+    if (rest)
+        buf_item(list, rest + strspn(rest, " \t"));
+    return true;
+}
+
+static void follow_exec(struct step *step)
+{
+    struct tracker *tracker = step->follower->tracker;
+    CLEANUP(buf) struct buf given = {0};
+    CLEANUP(buf) struct buf arguments = {0};
+    step_load_operands(step);
+    if (step->call.result < 0) {
+        report_failed_exec(tracker, &step->call);
+        return;
+    }
+    struct location program = locate(tracker, &step->call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
+    CLEANUP(heap) char *path = xstrdup(program.path);
+    bool whole = spelled_arguments(step->spelled, &given);
+    bool scripted = !tracker->offline && step->call.operands[0].text && add_interpreter(path, &arguments);
+    size_t replaced = scripted && given.size ? strlen(given.data) + 1 : 0;
+    if (scripted)
+        buf_item(&arguments, step->call.operands[0].text);
+    buf_add(&arguments, buf_text(&given) + replaced, given.size - replaced);
+    buf_text(&arguments);
+    step->call.operands[1].object =
+        (struct object){path, "file", .device = program.device, .inode = program.inode};
+    report_exec(tracker, &step->call,
+                &(struct exec){buf_bytes(&arguments), step->task->parent, scripted, !whole});
+    tasks_unshare(&step->follower->tasks, step->task, CLONE_FILES);
+    table_close(&step->follower->tasks, step->task->files, 0, UINT32_MAX, CLOSE_MARKED);
+    step->task->heap_start = 0;
+}
+
+static void follow_memory(struct step *step)
+{
+    struct call *call = &step->call;
+    enum action action = call->syscall->rule.action;
+    if (call_errno(call) || (action == ACTION_MPROTECT && !(call->values[3] & PROT_WRITE)))
+        return;
+    if (action == ACTION_MMAP && !(call->values[4] & MAP_ANONYMOUS))
+        step_load_operands(step);
+    if (action == ACTION_BRK)
+        call->values[2] = step->task->heap_start = step->task->heap_start ?: (uint64_t)call->result;
+    call->syscall->report(step->follower->tracker, call);
+}
+
+/* Open files keep up with their names, so that later writes are put down to the right one. */
+static void follow_change(struct step *step)
+{
+    struct tracker *tracker = step->follower->tracker;
+    struct call *call = &step->call;
+    bool renames = call->syscall->type == EVENT_RENAME;
+    step_load_operands(step);
+    bool moves = call->result == 0 && (renames || call->syscall->type == EVENT_UNLINK);
+    CLEANUP(heap) char *from = moves ? xstrdup(locate(tracker, call, 0, 0).path) : NULL;
+    CLEANUP(heap) char *to = moves && renames ? xstrdup(locate(tracker, call, 1, 0).path) : NULL;
+    if (call->result >= 0 || call->syscall->rule.action == ACTION_REPORT)
+        call->syscall->report(tracker, call);
+    if (moves && *from == '/')
+        tasks_move(&step->follower->tasks, from, to, renames && call_flags(call) & RENAME_EXCHANGE);
+}
+
+/* clang-format off */
+static const struct special {
+    const char *name;
+    void (*follow)(struct step *step);
+} specials[] = {
+    {"close_range", follow_close_range}, {"dup", follow_dup}, {"dup2", follow_dup}, {"dup3", follow_dup},
+    {"fcntl", follow_dup}, {"fcntl64", follow_dup}, {"lseek", follow_seek}, {"_llseek", follow_seek},
+    {"chdir", follow_chdir}, {"fchdir", follow_chdir}, {"chroot", follow_chdir}, {"unshare", follow_unshare},
+    {"connect", follow_socket_call}, {"bind", follow_socket_call}, {"accept", follow_socket_call},
+    {"accept4", follow_socket_call}, {"getsockname", follow_socket_call},
+    {"io_uring_setup", follow_uring}, {"io_submit", follow_aio},
+    {"mount", follow_mount}, {"move_mount", follow_mount}, {"open_tree", follow_mount}, {"fsmount", follow_mount},
+    {"pivot_root", follow_mount}, {"setns", follow_mount},
+    {"pidfd_getfd", follow_new_descriptors},
+};
+/* clang-format on */
+
+static void follow_by_rule(struct step *step)
+{
+    const struct syscall *syscall = step->call.syscall;
+    enum action action = syscall->rule.action;
+    if (action >= ACTION_TRANSFER && action <= ACTION_MESSAGES)
+        follow_transfer(step);
+    else if (action >= ACTION_MEMORY && action <= ACTION_MPROTECT)
+        follow_memory(step);
+    else if (action == ACTION_IOCTL)
+        follow_ioctl(step);
+    else if (action == ACTION_CLOSE)
+        follow_close(step);
+    else if (action == ACTION_EXEC)
+        follow_exec(step);
+    else if (syscall->report == report_open)
+        follow_open(step);
+    else if (action == ACTION_REPORT || action == ACTION_SUCCESS)
+        follow_change(step);
+}
+
+static bool ends_runs(const struct syscall *syscall)
+{
+    enum action action = syscall->rule.action;
+    return action == ACTION_REPORT || action == ACTION_SUCCESS ||
+           (action >= ACTION_CLOSE && action <= ACTION_EXEC);
+}
+
+/* A call that was cut short by the end of its thread may have done its work, or part of it. */
+static void follow_unreturned(struct step *step)
+{
+    const struct syscall *syscall = step->call.syscall;
+    const struct operand_rule *written = syscall ? &syscall->rule.operands[1] : NULL;
+    if (syscall && syscall->rule.action == ACTION_EXIT) {
+        follow_exit(step);
+    } else if (syscall && syscall->type == EVENT_WRITE) {
+        const struct description *file = step_description(step, step->spelled->arguments[written->fd]);
+        struct event event = call_event(&step->call, EVENT_UNCONFIRMED);
+        event.unconfirmed = (struct truncate_fields){file->object.path,  .device = file->object.device,
+                                                     file->object.inode, .call = syscall->name,
+                                                     file->object.kind,  .removed = file->object.removed};
+        if (streq(file->object.kind, "file"))
+            tracker_emit(step->follower->tracker, &event);
+    } else if (syscall && syscall->rule.by_name) {
+        tracker_blind(step->follower->tracker, &step->call, ASPECT_CHANGES, NULL,
+                      "a thread was ended during %s", syscall->name);
+    }
+}
+
+void follow_call(struct step *step)
+{
+    struct follower *follower = step->follower;
+    struct call *call = &step->call;
+    const char *name = step->spelled->name;
+    bool returned = syntax_result(step->spelled->result, &call->result);
+    if (follower->held && (!streq(name, "execve") || !returned || call->result))
+        return;
+    follower->held = false;
+    call->syscall = syscall_find(name);
+    for (size_t i = 1; i <= ARGUMENT_LIMIT; i++)
+        call->values[i] = syntax_number(step->spelled->arguments[i]);
+    tracker_count(follower->tracker, name, 1, call_errno(call) != 0);
+    if (call->syscall && ends_runs(call->syscall))
+        memset(step->task->runs, 0, sizeof(step->task->runs));
+    const struct special *special = specials;
+    while (special < specials + LENGTH(specials) && !streq(special->name, name))
+        special++;
+    if (!returned)
+        follow_unreturned(step);
+    else if (special < specials + LENGTH(specials))
+        special->follow(step);
+    else if (starts_with(name, "syscall_"))
+        follow_unknown(step);
+    else if (call->syscall)
+        follow_by_rule(step);
+    else
+        follow_new_descriptors(step);
+}

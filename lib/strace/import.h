@@ -1,0 +1,12 @@
+/* Turns strace logs that were made elsewhere into events. */
+#pragma once
+
+#include "stream/event.h"
+
+struct import_options {
+    strings files;         /* one log, those of -ff, or their common prefix */
+    const char *directory; /* where the command ran, if the log does not say; NULL for here */
+};
+
+/* `cut` says that the logs end before their processes do. */
+int strace_import(const struct import_options *options, struct sink *sink, bool *cut);

@@ -1,0 +1,117 @@
+/* Reads and writes of a log, summed into runs as the eBPF backend sums them. */
+#include "strace/follower.h"
+
+#include <errno.h>
+#include <linux/fs.h>
+#include <sys/stat.h>
+
+/* An imported log is all that is left of what the command printed. */
+static void report_output(struct step *step, const char *stream)
+{
+    const char *spelled = step->spelled->arguments[2];
+    CLEANUP(buf) struct buf data = {0};
+    syntax_string(spelled, &data);
+    while (*spelled != '"' && (spelled = syntax_after(spelled, "iov_base=")) && syntax_string(spelled, &data))
+        spelled = syntax_after(spelled, ",") ?: "";
+    struct event event = call_event(&step->call, EVENT_OUTPUT);
+    event.output = (struct output_fields){stream, {data.data, MIN(data.size, (size_t)step->call.result)}};
+    if (data.size)
+        tracker_emit(step->follower->tracker, &event);
+    if (data.size < (size_t)step->call.result)
+        tracker_blind(step->follower->tracker, &step->call, ASPECT_OUTPUT, "give strace a larger -s",
+                      "the log has only part of what was printed");
+}
+
+static uint64_t take_offset(struct step *step, size_t operand, struct description *file, uint64_t bytes)
+{
+    uint8_t where = step->call.syscall->rule.operands[operand].offset;
+    if (where && !streq(step->spelled->arguments[where], "NULL") && step->call.values[where] != UINT64_MAX)
+        return step->call.values[where];
+    file->position += bytes;
+    return file->position - bytes;
+}
+
+/* `address` is the spelling of where a datagram went, or NULL. */
+static void add_transfer(struct step *step, size_t operand, int64_t result, const char *address)
+{
+    struct call call = step->call;
+    uint8_t where = call.syscall->rule.operands[operand].fd;
+    struct description *file = step_description(step, step->spelled->arguments[where]);
+    uint64_t bytes = (uint64_t)MAX(result, 0), offset = take_offset(step, operand, file, bytes);
+    uint32_t slot = (uint32_t)(operand * (RUN_SLOTS / 2) + call.values[where] % (RUN_SLOTS / 2));
+    struct open_run *run = &step->task->runs[slot];
+    struct run_totals totals = {bytes, offset, call.time, 1, 0, call_errno(&call), slot};
+    syntax_sockaddr(address, &step->follower->blob);
+    call.blob = buf_bytes(&step->follower->blob);
+    call.operands[0].object = file->object;
+    if (operand && bytes && file->stream)
+        report_output(step, file->stream);
+    if (run->key == file->object.key && run->syscall == call.syscall && run->error == totals.error &&
+        !call.blob.size) {
+        totals.seeks = offset != run->next_offset;
+        report_run_more(step->follower->tracker, &call, &totals);
+    } else {
+        report_run_start(step->follower->tracker, &call, &totals);
+    }
+    *run =
+        (struct open_run){call.syscall, call.blob.size ? 0 : file->object.key, offset + bytes, totals.error};
+}
+
+static void take_passed_descriptors(struct step *step, const char *message)
+{
+    for (const char *item = syntax_after(syntax_after(message, "SCM_RIGHTS"), "cmsg_data=");
+         syntax_next_item(&item);) {
+        uint32_t fd = (uint32_t)syntax_number(item);
+        table_close(&step->follower->tasks, step->task->files, fd, fd, CLOSE_NOW);
+        step_description(step, item);
+    }
+}
+
+void follow_transfer(struct step *step)
+{
+    const struct rule *rule = &step->call.syscall->rule;
+    const char *message = step->spelled->arguments[2];
+    size_t writing = rule->operands[1].fd != NOWHERE;
+    if (call_errno(&step->call) == EBADF)
+        return;
+    if (rule->action == ACTION_MESSAGES && step->call.result > 0) {
+        for (int64_t i = 0; i < step->call.result && syntax_next_item(&message); i++)
+            add_transfer(step, writing, (int64_t)syntax_number(syntax_after(message, "}, msg_len=")),
+                         writing ? syntax_after(message, "msg_name=") : NULL);
+        return;
+    }
+    if (rule->operands[0].fd)
+        add_transfer(step, 0, step->call.result, NULL);
+    if (writing)
+        add_transfer(step, 1, step->call.result,
+                     rule->blob ? step->spelled->arguments[rule->blob] : syntax_after(message, "msg_name="));
+    else if (*message == '{')
+        take_passed_descriptors(step, message);
+}
+
+void follow_ioctl(struct step *step)
+{
+    struct call *call = &step->call;
+    const char *argument = step->spelled->arguments[3];
+    uint32_t request = (uint32_t)call->values[2];
+    bool clones = request == FICLONE || request == FICLONERANGE;
+    struct stat status;
+    if (call->result || (!clones && request != FS_IOC_SETFLAGS && request != FS_IOC32_SETFLAGS &&
+                         request != FS_IOC_FSSETXATTR))
+        return;
+    struct file_clone_range range = {0, syntax_number(syntax_after(argument, "src_offset=")),
+                                     syntax_number(syntax_after(argument, "src_length=")),
+                                     syntax_number(syntax_after(argument, "dest_offset="))};
+    step_load_operands(step);
+    if (clones) {
+        struct object *source = &call->operands[1].object;
+        *source = step_description(step, syntax_after(argument, "src_fd=") ?: argument)->object;
+        /* The log does not say how much that was. A byte keeps it a write. */
+        source->size = source->inode && stat(source->path, &status) == 0 ? (uint64_t)status.st_size
+                                                                         : range.src_offset + 1;
+        call->blob = (struct bytes){(const char *)&range, sizeof(range)};
+    }
+    memset(step->task->runs, 0, sizeof(step->task->runs));
+    report_ioctl(step->follower->tracker, call);
+    call->blob = (struct bytes){0};
+}

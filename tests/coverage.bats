@@ -1,0 +1,134 @@
+#!/usr/bin/env bats
+# Holds the table of coverage in ks(7) true: each way of changing a file, honest and guilty, by each backend.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+# Prints the shell command that changes DIRECTORY/f in that way.
+command_for() {
+    local way=$1 directory=$2
+    case $way in
+    uring* | aio*) echo "$WORKLOADS/async $way $directory/f" ;;
+    32-bit) echo "$WORKLOADS/compat $directory/f" ;;
+    symlink) echo "ln -s ../$directory allowed/link; rm allowed/link/f" ;;
+    hardlink) echo "ln $directory/f allowed/twin; echo more >>allowed/twin" ;;
+    proc-link) echo "cd $directory; rm /proc/\$\$/cwd/f" ;;
+    odd-bytes) echo "mv $directory/f $directory/\"\$(printf '\\377\\n\"<x>')\"" ;;
+    inherited) echo "echo more >&$([ "$directory" = allowed ] && echo 7 || echo 8)" ;;
+    pid-namespace) echo "unshare -pf sh -c 'rm $directory/f; :'" ;;
+    net-namespace) echo "unshare -n rm $directory/f" ;;
+    mount-namespace) echo "unshare -m sh -c 'mount -n --bind $directory /mnt; echo more >>/mnt/f; rm /mnt/f'" ;;
+    sandbox) echo "bwrap --ro-bind / / --tmpfs /mnt --bind $directory /mnt/in --symlink in /mnt/link --unshare-pid rm /mnt/link/f" ;;
+    overlay) echo "unshare -m sh -c 'mount -n -t overlay -o lowerdir=lower,upperdir=$directory,workdir=work none /mnt && echo more >>/mnt/f'" ;;
+    double-fork) echo "(setsid sh -c 'sleep 0.1; rm $directory/f' &)" ;;
+    cgroup) echo "echo \$\$ >$(own_cgroup)/cgroup.procs; rm $directory/f" ;;
+    daemon) echo "echo $directory/f | socat - UNIX-CONNECT:$WORK/socket" ;;
+    *) echo "$WORKLOADS/ways $way $directory/f" ;;
+    esac
+}
+
+state_of() {
+    find "$1" -type f -exec sha256sum {} + -o -print | sort
+}
+
+# Records the way on DIRECTORY, with no hashing to fall back on, and prints the verdicts.
+verdicts_for() {
+    local backend=$1 way=$2 directory=$3 before
+    rm -rf allowed guarded
+    mkdir -p allowed guarded lower work
+    echo original | tee allowed/f >guarded/f
+    before=$(state_of "$directory")
+    ks-record --backend "$backend" -o r.kse -- sh -ec ": <guarded; $(command_for "$way" "$directory")" 3>&- 7>>allowed/f 8>>guarded/f >&2 || echo 'it failed'
+    [ "$(state_of "$directory")" != "$before" ] || echo 'nothing changed'
+    ks-verify --format json --claim 'untouched guarded/**' --claim 'writes-only allowed/** /sys/**' --claim 'exit 0' r.kse | tee verdicts | jq -r .result
+}
+
+holds_table() {
+    local backend=$1 column=$2 wrong=0 rows=0 way level honest guilty
+    background socat "UNIX-LISTEN:$WORK/socket,fork" SYSTEM:'read -r file; rm $file'
+    eventually test -S socket
+    while read -r way level; do
+        rows=$((rows + 1))
+        case $level in
+        seen) honest='pass pass pass' guilty='fail fail pass' ;;
+        possible) honest='pass pass pass' guilty='unknown unknown pass' ;;
+        blind) honest='unknown @(unknown|fail) pass' guilty='@(unknown|fail) @(unknown|fail) pass' ;;
+        unseen) continue ;;
+        esac
+        [[ $way != @(32-bit|int80) || $(uname -m) == x86_64 ]] || continue
+        for form in "allowed $honest" "guarded $guilty"; do
+            got=$(verdicts_for "$backend" "$way" "${form%% *}" </dev/null | xargs)
+            # shellcheck disable=SC2053 # it is a pattern
+            [[ $got == ${form#* } ]] || { echo "$way, $form: got $got" && jq -r .reason verdicts && wrong=1; }
+        done
+    done < <(awk -F '\t' -v column="$column" -v only="${WAYS:-.}" 'NF >= 3 && $1 != "way" && $1 ~ only { print $1, $column }' "$ROOT/man/ks.7")
+    [ "$wrong" -eq 0 ] && [ "$rows" -gt 0 ]
+}
+
+@test "the table of coverage holds for eBPF" {
+    needs_root
+    holds_table bpf 2
+}
+
+@test "the table of coverage holds for strace" {
+    needs_root
+    holds_table strace 3
+}
+
+@test "io_uring and AIO give the bytes, offsets and names that were used" {
+    needs_root
+    mkdir d
+    for way in uring uring-sqpoll uring-registered aio; do
+        echo original >d/f
+        ks-record --backend bpf -o r.kse -- "$WORKLOADS/async" $way d/f
+        same "$(query r.kse "map(select(.type == \"write\") | [.path, .bytes, .offset])")" "[[\"$WORK/d/f\",7,100]]"
+        same "$(stat -c %s d/f)" 107
+    done
+    expect_run 'pass durable d/f' 'fail never-reads d/f' -- "$WORKLOADS/async" uring d/f
+    ks-record -o r.kse -- "$WORKLOADS/async" uring-names d/f
+    same "$(ks-cat -t mkdir -t link -t symlink -t unlink -t rename r.kse | awk '{ $1 = $2 = ""; print }' | sed "s|$WORK/d/||g" | xargs)" \
+        'mkdir f.0 0750 link f to f.1 symlink f.2 -> elsewhere unlink f.0 (directory) rename f to f.0'
+    background socat -u TCP-LISTEN:0,bind=127.0.0.1 CREATE:received
+    eventually sh -c "ss -Hltnp | grep -q pid=$PID,"
+    port=$(ss -Hltnp | awk -v pid="pid=$PID," '$0 ~ pid { sub(/.*:/, "", $4); print $4 }')
+    expect_run 'fail connects-only' "pass connects-only 127.0.0.1:$port" -- "$WORKLOADS/async" uring-send "$port"
+    same "$(query "$BUNDLE" '.[] | select(.type == "send").bytes')" 5
+}
+
+@test "of a path that another thread keeps rewriting, every use is named as the kernel had it" {
+    needs_root
+    mkdir allowed guarded
+    ks-record --backend bpf -o r.kse -- "$WORKLOADS/ways" swapped-path guarded/f
+    diff <(query r.kse '.[] | select(.type == "mkdir").path' | sort) <(find "$WORK/allowed" "$WORK/guarded" -mindepth 1 | sort)
+}
+
+@test "a 32-bit program's offsets and socket calls" {
+    needs_root
+    [ "$(uname -m)" = x86_64 ] || skip "it is an x86 program"
+    for backend in bpf strace; do
+        : >f
+        expect_run 'fail connects-only' 'pass connects-only 127.0.0.1:1' --backend $backend -- "$WORKLOADS/compat" f
+        same "$(query "$BUNDLE" '.[] | select(.type == "write") | [.bytes, .offset]')" '[7,100]'
+    done
+}
+
+@test "other mounts hide no read and fake no write" {
+    needs_root
+    mkdir secrets out upper work
+    echo key >secrets/key
+    expect_run 'fail never-reads secrets/**' -- unshare -m sh -c 'mount -n --bind secrets /mnt; cat /mnt/key'
+    expect_run 'fail never-reads secrets/**' 'pass untouched secrets/**' -- \
+        unshare -m sh -c 'mount -n -t overlay -o lowerdir=secrets,upperdir=upper,workdir=work none /mnt; mv /mnt/key /mnt/moved'
+    expect_run 'fail wrote out/result' 'pass changes-only' 'pass writes-only out/**' 'fail writes-only upper/**' -- \
+        unshare -m sh -c 'mount -n -t tmpfs none out; echo done >out/result'
+}
+
+@test "a program without a file is still a command, and an old hard link is still the file" {
+    needs_root
+    mkdir d
+    echo text | tee d/f >kept
+    expect_run "fail never-runs 'unlink **'" -- "$WORKLOADS/ways" memfd d/f
+    ln kept d/twin
+    expect_run 'fail untouched kept' 'fail never-reads kept' -- sh -c 'cat d/twin; echo more >>d/twin'
+}

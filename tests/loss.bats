@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# What the recorder loses, and what it says of that.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+counted() { # the storm's events, and the lost
+    ks-cat -t mkdir -t lost --format json "$1" | awk -F '"count":' '/"type":"mkdir"/ { seen++ } NF > 1 { lost += $2 } END { print seen + 0, lost + 0 }'
+}
+
+@test "eight busy processes and a reader that stalls for ten seconds lose nothing" {
+    needs_root
+    calls=${STORM:-150000}
+    ks-record --backend bpf -- "$WORKLOADS/storm" 8 "$calls" | (sleep 10 && cat) >r.kse
+    same "$(counted r.kse)" "$((8 * calls)) 0"
+}
+
+@test "with a tiny buffer, or past the spool's bound, every call is an event or counted as lost" {
+    needs_root
+    for options in '--buffer 16K' '--buffer 256K --spool 64K'; do
+        rm -f stream stormed
+        mkfifo stream
+        : >hold
+        background sh -c "exec ks-record --backend bpf $options -- '$WORKLOADS/storm' 1 300000 >stream"
+        recorder=$PID
+        exec 5<stream
+        # It is stopped for a part of the storm, so that the tiny buffer overflows however fast this host is.
+        eventually sh -c "[ \"\$(cat /proc/\$(pgrep -P $recorder)/comm)\" = storm ]"
+        storm=$(pgrep -P "$recorder")
+        [[ $options == *spool* ]] || kill -STOP "$recorder"
+        eventually grep -q nanosleep "/proc/$storm/wchan"
+        kill -CONT "$recorder"
+        background sh -c 'cat <&5 >r.kse'
+        exec 5<&-
+        eventually sh -c 'ks-cat -t lost r.kse 2>/dev/null | grep -q lost'
+        sleep 1
+        rm hold
+        wait "$recorder" "$PID"
+        read -r seen lost < <(counted r.kse)
+        [ "$lost" -gt 0 ]
+        same "$((seen + lost))" 300000
+        expect_verify 'unknown writes-only' 'pass exit 0' r.kse
+    done
+}
+
+@test "after kill -9 all but the last moment is readable, and the next run clears what was left" {
+    needs_root
+    background ks-record --backend bpf -o r.kse -- sh -c 'echo $$ >survivor; echo done >early; exec sleep 60'
+    eventually sh -c 'ks-cat -t exec r.kse 2>/dev/null | grep -q "exec sleep"'
+    STARTED+=("$(cat survivor)")
+    kill -KILL "$PID"
+    wait "$PID" || true
+    run -3 ks-cat r.kse
+    contains "$output" "write $WORK/early"
+    expect_verify 'unknown writes-only early survivor' 'fail untouched early' r.kse
+    [ -n "$(our_cgroups "$PID")" ]
+    ks-record -o next.kse -- true
+    same "$(our_cgroups "$PID")" ''
+}
+
+@test "attaching knows the descriptors and mappings that are already there" {
+    needs_root
+    truncate -s 4096 mapped
+    mkfifo ready
+    for backend in bpf strace; do
+        rm -f go up
+        background python3 -c 'import mmap, os, time
+log, file = open("log", "ab", 0), open("mapped", "r+b"); memory = mmap.mmap(file.fileno(), 0); open("up", "w").close()
+while not os.path.exists("go"): time.sleep(0.02)
+log.write(b"line")'
+        eventually test -e up
+        background sh -c "exec ks-record --backend $backend -o r.kse --ready-fd 5 -p $PID 5>ready"
+        read -r <ready
+        : >go
+        wait "$PID"
+        same "$(query r.kse "map(select(.path // \"\" | startswith(\"$WORK\")) | select(.type == \"write\" or .type == \"map\" or .inherited) | .type + \" \" + (.path | ltrimstr(\"$WORK/\"))) | unique")" \
+            '["map mapped","open log","open mapped","write log"]'
+    done
+}
