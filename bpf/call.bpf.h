@@ -4,13 +4,6 @@
 
 #include "task.bpf.h"
 
-struct call {
-    __u64 values[FROM_RESULT + 1]; /* indexed as the rules do */
-    __u64 fds;                     /* the descriptor table */
-    __u32 fd_count, rule;
-    bool compat, shared;
-};
-
 /* What other threads last did to the descriptors that hash to one mark. */
 struct fd_mark {
     __u64 closed, replaced;
@@ -100,6 +93,7 @@ static __always_inline void load_call(struct call *call, struct task_struct *tas
     call->fd_count = table->max_fds;
     call->fds = (__u64)table->fd;
     call->values[FROM_CWD] = (__u64)AT_FDCWD;
+    call->values[FROM_RESULT] = 0;
     load_arguments(call, regs);
 }
 

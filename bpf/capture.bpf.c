@@ -96,12 +96,15 @@ static __always_inline bool copy_up_to(struct __sk_buff *packet, const struct ca
     struct captured *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + room, 0);
     if (!record)
         return false;
-    __u64 size = facts->length;
-    barrier_var(size);
-    if (size > room)
-        size = room;
+    /* Before Linux 6.8 the verifier learns nothing from a test for zero, so the size is one more than
+     * something. */
+    __u64 last = facts->length - 1ULL;
+    barrier_var(last);
+    if (last > room - 1)
+        last = room - 1;
+    barrier_var(last);
     *record = *facts;
-    record->size = size && bpf_skb_load_bytes(packet, 0, record + 1, size) == 0 ? size : 0;
+    record->size = bpf_skb_load_bytes(packet, 0, record + 1, last + 1) == 0 ? last + 1 : 0;
     bpf_ringbuf_submit(record, wake);
     return true;
 }

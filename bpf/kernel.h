@@ -249,10 +249,19 @@ struct signal_info {
 #define S_IFREG 0100000
 #define S_IFSOCK 0140000
 
+/* Global functions and arithmetic need addresses as numbers, and copying is how a pointer becomes one. */
+static __always_inline void *untyped(void *pointer)
+{
+    void *number = NULL;
+    bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+    return number;
+}
+
 /* A task's or a peer's id in the pid namespace at depth `level`; 0 if it has none there. */
 static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level)
 {
     __u32 number = 0;
+    pid = untyped(pid);
     if (pid && BPF_CORE_READ(pid, level) >= level)
         bpf_probe_read_kernel(&number, sizeof(number),
                               (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));

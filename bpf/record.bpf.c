@@ -66,22 +66,23 @@ int BPF_PROG(on_enter, struct pt_regs *regs, long number)
     struct task_state *state = current_state(task);
     if (!state)
         return 0;
-    struct call call = {.rule = index};
-    load_call(&call, task, regs);
-    state->entered = call.shared ? bpf_ktime_get_ns() : 0;
+    struct call *call = &state->call;
+    call->rule = index;
+    load_call(call, task, regs);
+    state->entered = call->shared ? bpf_ktime_get_ns() : 0;
     if (action == ACTION_EXIT || action == ACTION_NO_RETURN)
-        count_call(call.rule, false);
-    if (action == ACTION_REPLACE && call.shared)
-        __sync_fetch_and_add(&mark_of(operand_fd(&call, 0))->replacing, 1);
+        count_call(call->rule, false);
+    if (action == ACTION_REPLACE && call->shared)
+        __sync_fetch_and_add(&mark_of(operand_fd(call, 0))->replacing, 1);
     if (action == ACTION_CLOSE || action == ACTION_REPLACE) {
-        report_close(state, &call);
+        report_close(state, call);
     } else if (action == ACTION_EXEC || action == ACTION_EXIT) {
         end_runs(state);
         report_peak(state);
     }
-    if (call.shared) {
-        state->file_at_entry[0] = (__u64)file_of(&call, operand_fd(&call, 0));
-        state->file_at_entry[1] = (__u64)file_of(&call, operand_fd(&call, 1));
+    if (call->shared) {
+        state->file_at_entry[0] = (__u64)file_of(call, operand_fd(call, 0));
+        state->file_at_entry[1] = (__u64)file_of(call, operand_fd(call, 1));
     }
     return 0;
 }
@@ -124,34 +125,35 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
     if (rule->action == ACTION_COUNT || rule->action == ACTION_CLOSE ||
         (rule->action == ACTION_TRANSFER && extend_settled_run(state, index, first_argument(regs), result)))
         return 0;
-    struct call call = {.rule = index};
-    load_call(&call, task, regs);
-    call.values[FROM_RESULT] = result;
+    struct call *call = &state->call;
+    call->rule = index;
+    load_call(call, task, regs);
+    call->values[FROM_RESULT] = result;
     if (rule->action == ACTION_SOCKETCALL) {
-        unpack_socketcall(&call);
-        rule = rule_at(call.rule);
+        unpack_socketcall(call);
+        rule = rule_at(call->rule);
     }
     __u8 action = rule->action;
     if (rule->operands[0].path || rule->operands[1].fd == FROM_CWD)
         report_mounts_if_new(state, DRAFT_EXIT);
     if (action >= ACTION_TRANSFER && action <= ACTION_MESSAGES)
-        report_transfers(state, &call, rule);
+        report_transfers(state, call, rule);
     else if (action == ACTION_REPORT || action == (failed ? ACTION_EXEC : ACTION_SUCCESS) ||
-             (!failed && action == ACTION_FCNTL && changes_descriptors(call.values[2])))
-        report_call(state, &call);
+             (!failed && action == ACTION_FCNTL && changes_descriptors(call->values[2])) ||
+             (action == ACTION_IOCTL && report_ioctl(state, call)))
+        report_call(state, call);
     else if (action == ACTION_REPLACE)
-        finish_replace(state, &call, failed);
-    else if (action == ACTION_IOCTL)
-        report_ioctl(state, &call);
+        finish_replace(state, call, failed);
+
     else if (!failed && ((action >= ACTION_MEMORY && action <= ACTION_MMAP) ||
-                         (action == ACTION_MPROTECT && latent_mapping && call.values[3] & PROT_WRITE)))
-        report_memory(state, &call);
-    else if (action == ACTION_SECCOMP && call.values[2] & 8 /* SECCOMP_FILTER_FLAG_NEW_LISTENER */)
+                         (action == ACTION_MPROTECT && latent_mapping && call->values[3] & PROT_WRITE)))
+        report_memory(state, call);
+    else if (action == ACTION_SECCOMP && call->values[2] & 8 /* SECCOMP_FILTER_FLAG_NEW_LISTENER */)
         descriptors_move = true;
     else if (action == ACTION_AIO_REAP && result > 0)
-        report_aio_results(state, &call);
+        report_aio_results(state, call);
     else if (action == ACTION_AIO_SUBMIT && !failed)
-        for (__u32 first = 0; first < AIO_LIMIT && report_aio_requests(state, &call, first); first += 32)
+        for (__u32 first = 0; first < AIO_LIMIT && report_aio_requests(state, call, first); first += 32)
             ;
     state->entered = 0;
     return 0;
@@ -346,10 +348,7 @@ int sweep_files(struct bpf_iter__task_file *context)
     if (!draft)
         return 0;
     draft->record.result = fd;
-    /* Global functions take addresses as numbers, and copying is how a pointer becomes one. */
-    struct file *address = NULL;
-    bpf_probe_read_kernel(&address, sizeof(void *), &file);
-    add_file(draft, 1, address, false);
+    add_file(draft, 1, untyped(file), false);
     if (!try_submit_draft(draft))
         count_lost(1, ALL_ASPECTS);
     return 0;

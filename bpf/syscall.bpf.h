@@ -132,13 +132,15 @@ __noinline int report_close(struct task_state *state, struct call *call)
     return 0;
 }
 
+/* Returns whether it is to be reported as other calls are. Calling on from here would pass the limit of eight
+ * frames. */
 __noinline int report_ioctl(struct task_state *state, struct call *call)
 {
     if (!state || !call || call->values[FROM_RESULT])
         return 0;
     __u32 request = call->values[2], source = call->values[3];
     if (request == FS_IOC_SETFLAGS || request == FS_IOC32_SETFLAGS || request == FS_IOC_FSSETXATTR)
-        return report_call(state, call);
+        return 1;
     if (request != FICLONE && request != FICLONERANGE)
         return 0;
     end_runs(state);

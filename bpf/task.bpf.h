@@ -4,6 +4,13 @@
 
 #include "describe.bpf.h"
 
+struct call {
+    __u64 values[FROM_RESULT + 1]; /* indexed as the rules do */
+    __u64 fds;                     /* the descriptor table */
+    __u32 fd_count, rule;
+    bool compat, shared;
+};
+
 struct run {
     __u64 file, inode, next_offset, started, jiffy;
     __u32 rule, fd;
@@ -23,6 +30,7 @@ struct task_state {
     __u64 entered;                /* when the current call began, if other threads share the descriptors */
     __u64 file_at_entry[2];
     struct run runs[RUN_SLOTS];
+    struct call call; /* the current one, for which the stack has no room */
 };
 
 struct {

@@ -38,7 +38,9 @@ static __always_inline __u64 transfer_offset(struct call *call, const struct tra
 
 static __always_inline struct run *run_of(struct task_state *state, __u32 operand, __u32 fd)
 {
-    return &state->runs[((operand & 1) * (RUN_SLOTS / 2) + fd % (RUN_SLOTS / 2)) % RUN_SLOTS];
+    __u64 slot = operand * (RUN_SLOTS / 2) + fd % (RUN_SLOTS / 2);
+    barrier_var(slot);
+    return &state->runs[slot % RUN_SLOTS];
 }
 
 /* The first call of a run is reported at once, which puts it in order with what other threads do. */

@@ -273,21 +273,29 @@ __noinline int add_request_base(struct draft *draft, __u32 operand, int fd, __u6
     return 0;
 }
 
+static __always_inline void add_own_operand(struct draft *draft, const struct uring_request *request,
+                                            __u32 index)
+{
+    const struct operand_rule *operand = &rule_at(request->rule)->operands[index];
+    if (operand->path)
+        add_request_base(draft, index, request->values[operand->fd == URING_FD ? URING_FD : URING_SECOND_FD],
+                         request->submitted);
+    else if (operand->fd == FROM_CWD)
+        add_directory(draft, index, false);
+    else if (operand->fd == FROM_RESULT && !request->values[URING_DIRECT])
+        add_file(draft, index, current_file(draft->record.result), false);
+}
+
+/* Descriptors and directories can be looked up only in the process that made the request. */
 static __always_inline void add_request_operands(struct draft *draft, const struct uring_request *request,
                                                  __u64 key, bool at_home)
 {
     const struct rule *rule = rule_at(request->rule);
     if (!rule->operands[0].path && rule->operands[0].fd != FROM_RESULT)
         add_file(draft, 0, BPF_CORE_READ((struct io_kiocb *)key, file), false);
-    for (__u32 i = 0; i < 2 && at_home; i++) {
-        const struct operand_rule *operand = &rule->operands[i];
-        if (operand->path)
-            add_request_base(draft, i, request->values[operand->fd == URING_FD ? URING_FD : URING_SECOND_FD],
-                             request->submitted);
-        else if (operand->fd == FROM_CWD)
-            add_directory(draft, i, false);
-        else if (operand->fd == FROM_RESULT && !request->values[URING_DIRECT])
-            add_file(draft, i, current_file(draft->record.result), false);
+    if (at_home) {
+        add_own_operand(draft, request, 0);
+        add_own_operand(draft, request, 1);
     }
     if (rule->operands[0].path && at_home)
         add_root_if_changed(draft);

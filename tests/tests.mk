@@ -7,9 +7,10 @@ BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(filter-out
 BPF_SOURCES := $(wildcard bpf/*.c tests/bench/*.bpf.c)
 C_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard cmd/*.c lib/*/*.c examples/*/*.c tests/*/*.c))
 SCRIPTS := .ci/run .ci/packages tests/run $(wildcard examples/*/*.sh tests/*.bats tests/*/*.bash tests/*/*.sh)
+GUEST_SUITES := record coverage loss network resources
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test bench lint format test-programs
+.PHONY: demo test test-vm bench lint format test-programs
 
 demo:
 	@.ci/packages build
@@ -21,6 +22,11 @@ test:
 	@.ci/packages build test
 	@+$(SUBMAKE) all test-programs
 	@BUILD=$(abspath $(BUILD)) tests/run $(SUITES)
+
+test-vm:
+	@.ci/packages build test vm
+	@+$(SUBMAKE) all test-programs
+	@BUILD=$(abspath $(BUILD)) tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) tests/run $(or $(SUITES),$(GUEST_SUITES))
 
 bench:
 	@.ci/packages build bench
