@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /* The recorder's hooks. All are raw or BTF tracepoints, which need neither tracefs nor kprobes. */
+#include "enforce.bpf.h"
 #include "transfer.bpf.h"
 #include "uring.bpf.h"
 
@@ -61,7 +62,7 @@ int BPF_PROG(on_enter, struct pt_regs *regs, long number)
     __u32 index = rule_index(task, number);
     __u8 action = rule_at(index)->action;
     bool always = action >= ACTION_CLOSE && action <= ACTION_NO_RETURN;
-    if (!always && (action == ACTION_COUNT || !shares_descriptors(task)))
+    if (!always && (action <= ACTION_ABSENT || !shares_descriptors(task)))
         return 0;
     struct task_state *state = current_state(task);
     if (!state)
@@ -122,7 +123,11 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
     bool failed = (unsigned long)result >= -4095UL;
     count_call(index, failed);
     const struct rule *rule = rule_at(index);
+    if (enforcing && breached)
+        bpf_send_signal(9);
     if (rule->action == ACTION_COUNT || rule->action == ACTION_CLOSE ||
+        (rule->action == ACTION_ABSENT &&
+         (result != -2 /* ENOENT */ || (__u64)task->nsproxy->mnt_ns == first_namespace)) ||
         (rule->action == ACTION_TRANSFER && extend_settled_run(state, index, first_argument(regs), result)))
         return 0;
     struct call *call = &state->call;
@@ -136,9 +141,12 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
     __u8 action = rule->action;
     if (rule->operands[0].path || rule->operands[1].fd == FROM_CWD)
         report_mounts_if_new(state, DRAFT_EXIT);
+    if (enforcing && rule->operands[1].fd == FROM_RESULT && !failed)
+        kill_if_forbidden((__u64)file_of(call, result));
     if (action >= ACTION_TRANSFER && action <= ACTION_MESSAGES)
         report_transfers(state, call, rule);
-    else if (action == ACTION_REPORT || action == (failed ? ACTION_EXEC : ACTION_SUCCESS) ||
+    else if (action == ACTION_REPORT || action == ACTION_ABSENT ||
+             action == (failed ? ACTION_EXEC : ACTION_SUCCESS) ||
              (!failed && action == ACTION_FCNTL && changes_descriptors(call->values[2])) ||
              (action == ACTION_IOCTL && report_ioctl(state, call)))
         report_call(state, call);

@@ -17,6 +17,7 @@
 
 enum action {
     ACTION_COUNT,    /* only counted */
+    ACTION_ABSENT,   /* the same, unless it finds nothing in other mounts than ours, as in a jail */
     ACTION_REPORT,   /* reported when it returns */
     ACTION_SUCCESS,  /* reported when it succeeds */
     ACTION_TRANSFER, /* summed into runs: the first operand is read, the second written */
@@ -80,6 +81,17 @@ struct uring_request {
     __u16 rule, address_size;
     __u8 spoiled;
     char address[128];
+};
+
+/* A file that must not be opened for reading. */
+struct forbidden_key {
+    __u64 inode, device;
+};
+
+/* Where inode numbers can repeat within one device, the start of the name must agree too; otherwise it is "".
+ */
+struct forbidden_name {
+    char start[16];
 };
 
 /* The recorder looks this name up once, so that the program can learn where the kernel keeps paths. */

@@ -1,3 +1,4 @@
+#include "claims/judged.h"
 #include "cli/judging.h"
 #include "diff/diff.h"
 
@@ -19,26 +20,9 @@ static const struct option_spec options[] = {
 static const struct tool tool = {"ks-diff", "[OPTION]... BEFORE AFTER",
                                  "Show what changed in behaviour from one run to another.", options};
 
-struct run {
-    struct input *input;
-    struct claim_set set;
-    struct judge *judge;
-};
-
-static void run_cleanup(struct run *run)
+static int load(const char *path, struct judged *run)
 {
-    judge_free(run->judge);
-    claim_set_cleanup(&run->set);
-    input_free(run->input);
-}
-
-static int load(char *path, struct run *run)
-{
-    if (!(run->input = input_open(&(strings){&path, 1})) ||
-        claims_load(&claim_options, input_claims(run->input), &run->set) < 0)
-        return -1;
-    run->judge = judge_new(&run->set.list, NULL);
-    return input_drain(run->input, judge_sink(run->judge)) < 0 ? -1 : judge_decide(run->judge);
+    return judged_open(run, path, &claim_options, NULL) < 0 ? -1 : judged_read(run, NULL);
 }
 
 static int print(struct output *out, const struct diff *diff)
@@ -57,8 +41,8 @@ static int print(struct output *out, const struct diff *diff)
 int main(int argc, char **argv)
 {
     CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(run) struct run before = {0};
-    CLEANUP(run) struct run after = {0};
+    CLEANUP(judged) struct judged before = {0};
+    CLEANUP(judged) struct judged after = {0};
     CLEANUP(diff) struct diff diff = {0};
     if (operands.count != 2)
         usage_error("give two runs to compare");

@@ -1,13 +1,16 @@
 #include "cli/judging.h"
+#include "tell/hook.h"
 #include "tell/prompt.h"
 
 static struct claim_options claim_options;
 static struct output_options output;
-static int64_t max_bytes = 8 * KIB;
+static int64_t max_bytes = 8 * KIB, max_repeats = 3;
 
 static const struct option_spec options[] = {
-    OUTPUT_OPTIONS(output, "text (default), json or events"),
+    OUTPUT_OPTIONS(output, "text (default), hook, json or events"),
     {"max-bytes", 0, OPTION_SIZE, &max_bytes, "SIZE", "fit the prompt in SIZE (8K)"},
+    {"max-repeats", 0, OPTION_NUMBER, &max_repeats, "N",
+     "as a hook, send the agent back at most N times in a row (3)"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };
@@ -19,7 +22,14 @@ static int print_prompt(struct output *out, const struct model *model, struct ou
 {
     CLEANUP(buf) struct buf prompt = {0};
     prompt_write(&prompt, model, tail, (size_t)max_bytes);
-    return judging_tell(out, EVENT_PROMPT, model, buf_bytes(&prompt));
+    if (!tool_wants(&output, "hook"))
+        return judging_tell(out, EVENT_PROMPT, model, buf_bytes(&prompt));
+    CLEANUP(buf) struct buf request = {0};
+    CLEANUP(buf) struct buf reply = {0};
+    hook_read_request(&request);
+    return hook_reply(&reply, model, buf_bytes(&prompt), buf_bytes(&request), max_repeats) < 0
+               ? -1
+               : output_write(out, buf_bytes(&reply));
 }
 
 int main(int argc, char **argv)
@@ -29,7 +39,7 @@ int main(int argc, char **argv)
     CLEANUP(filter_io) struct filter_io io = {0};
     if (max_bytes < PROMPT_MINIMUM)
         usage_error("--max-bytes must be at least %d", PROMPT_MINIMUM);
-    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "") < 0 ||
+    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "hook") < 0 ||
         claims_load(&claim_options, input_claims(io.input), &set) < 0)
         return tool_trouble();
     CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
@@ -38,5 +48,7 @@ int main(int argc, char **argv)
     if (input_drain(io.input, &tail.sink) < 0 || judge_decide(judge) < 0 ||
         print_prompt(io.output, judge_model(judge), &tail) < 0)
         return tool_trouble();
-    return filter_io_finish(&io, EXIT_FINE);
+    /* An agent reads a hook's reply only if it exits with 0, and the verdicts already tell of any damage. */
+    int code = filter_io_finish(&io, EXIT_FINE);
+    return code == EXIT_UNDECIDED && tool_wants(&output, "hook") ? EXIT_FINE : code;
 }

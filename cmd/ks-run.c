@@ -16,6 +16,7 @@ static const struct option_spec options[] = {
     {"format", 0, OPTION_TEXT, &verdicts.format, "FORMAT",
      "of standard output: text, json, junit, tap or events"},
     CLAIM_OPTIONS(claim_options),
+    {"enforce", 0, OPTION_FLAG, &run.enforce, NULL, "kill the command as soon as it breaks a prohibition"},
     {"hash", 0, OPTION_LIST, &run.hash, "GLOB", "also hash these files before and after; repeatable"},
     {"check", 0, OPTION_TEXT, &run.check, "CMD", "run CMD, unrecorded, before the last hashing"},
     {"payload", 0, OPTION_FLAG, &run.capture.flows.keep_payload, NULL,
@@ -83,6 +84,8 @@ int main(int argc, char **argv)
     if (run_command(&run, &set, judge, &ending) < 0 || (keep_cores && run_attach_cores(&cores, evidence) < 0))
         return trouble();
     collect_report(&run.session, &ending);
+    judging_report_restraints(judge_model(judge),
+                              ending.wait_status || judging_exit_code(judge_model(judge)));
     if (evidence)
         output_set_claims(evidence, &set.text);
     if ((evidence && output_finish(evidence) < 0) ||

@@ -71,6 +71,7 @@ holds_table() {
     holds_table bpf 2
 }
 
+# bats test_tags=native
 @test "the table of coverage holds for strace" {
     needs_root
     holds_table strace 3

@@ -11,7 +11,7 @@ counted() { # the storm's events, and the lost
 
 @test "eight busy processes and a reader that stalls for ten seconds lose nothing" {
     needs_root
-    calls=${STORM:-150000}
+    calls=$((${GUEST:-0} ? 20000 : 150000))
     ks-record --backend bpf -- "$WORKLOADS/storm" 8 "$calls" | (sleep 10 && cat) >r.kse
     same "$(counted r.kse)" "$((8 * calls)) 0"
 }

@@ -113,6 +113,7 @@ c.send(data); c.close(); socket.create_connection(address).send(data * 2)')"
     expect_verify 'fail no-plaintext src' piped.kse
 }
 
+# bats test_tags=native
 @test "curl over TLS" {
     needs_root
     make_text src 500000
@@ -141,6 +142,7 @@ EOF
     same "$(query r.ksb '.[] | select(.type == "flow" and .protocol == "tcp") | [.name, .outcome]')" '["backup.test","refused"]'
 }
 
+# bats test_tags=native
 @test "retries: of a payload in any shape, and of a failed connect" {
     needs_root
     make_text src 20000
@@ -158,6 +160,7 @@ for i in range(10): c.sendall(b"are you there?"); c.recv(1)'
 for i in range(10): socket.socket().connect_ex(s.getsockname())'
 }
 
+# bats test_tags=native
 @test "data that repeats itself, different requests and the kernel's retransmissions are no retries" {
     needs_root
     make_text block 30000

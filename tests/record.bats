@@ -178,6 +178,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     eventually rmdir "$group"
 }
 
+# bats test_tags=native
 @test "ks-cat selects by type, path, pid and time" {
     needs_root
     ks-record -o r.kse -- sh -c 'cat /etc/passwd >first; sleep 0.5; : >second'

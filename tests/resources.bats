@@ -21,6 +21,7 @@ share() { # of the samples in $1 whose folded stack matches $2, in percent
     done <theirs
 }
 
+# bats test_tags=native
 @test "kinds of work in stripped distribution libraries, and kernel stacks" {
     needs_root
     make_text src 3000000
@@ -32,6 +33,7 @@ share() { # of the samples in $1 whose folded stack matches $2, in percent
     [ "$(share r.kse '__libc_start_main.*read.*_\\[k\\]')" -ge 80 ]
 }
 
+# bats test_tags=native
 @test "C++ names, processes of 2 ms, and a binary that is deleted while it runs" {
     needs_root
     echo 'namespace app { template <class T> struct Box { __attribute__((noinline)) void churn(T n) { for (volatile T i = 0; i < n; i = i + 1); } }; }
@@ -69,6 +71,7 @@ EOF
     contains "$output" 'PASS    wrote out'
 }
 
+# bats test_tags=native
 @test "leaks fail; a cache that levels off, a one-off allocation and steady reuse do not" {
     needs_root
     for how in leak small-leak thread-leak; do

@@ -7,7 +7,7 @@ BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(filter-out
 BPF_SOURCES := $(wildcard bpf/*.c tests/bench/*.bpf.c)
 C_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard cmd/*.c lib/*/*.c examples/*/*.c tests/*/*.c))
 SCRIPTS := .ci/run .ci/packages tests/run $(wildcard examples/*/*.sh tests/*.bats tests/*/*.bash tests/*/*.sh)
-GUEST_SUITES := record coverage loss network resources
+GUEST_SUITES := record coverage loss network resources jail
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .PHONY: demo test test-vm bench lint format test-programs
@@ -20,7 +20,7 @@ demo:
 
 test:
 	@.ci/packages build test
-	@+$(SUBMAKE) all test-programs
+	@+$(SUBMAKE) all test-programs $(BUILD)/venv/installed
 	@BUILD=$(abspath $(BUILD)) tests/run $(SUITES)
 
 test-vm:
@@ -32,6 +32,12 @@ bench:
 	@.ci/packages build bench
 	@+$(SUBMAKE) all test-programs
 	@BUILD=$(abspath $(BUILD)) python3 tests/bench/bench.py $(ONLY)
+
+$(BUILD)/venv/installed: tests/requirements.txt
+	@echo "Installing the official MCP client from PyPI into $(@D)"
+	/usr/bin/python3 -m venv $(@D)
+	$(@D)/bin/pip install -q -r $<
+	@touch $@
 
 test-programs: $(UNIT_TESTS) $(WORKLOADS) $(BENCH_PROGRAMS) $(BUILD)/tests/bench/floor.bpf.o $(BUILD)/examples/backup-static
 

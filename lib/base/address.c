@@ -17,9 +17,39 @@ struct address address_of(int family, const void *ip, uint16_t port)
     return address;
 }
 
+bool address_from_sockaddr(const void *sockaddr, size_t size, struct address *address)
+{
+    union {
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } any = {.v6 = {0}};
+    memcpy(&any, sockaddr, MIN(size, sizeof(any)));
+    int family = any.v4.sin_family;
+    *address = address_of(family, family == AF_INET ? (void *)&any.v4.sin_addr : &any.v6.sin6_addr,
+                          ntohs(any.v4.sin_port));
+    return family == AF_INET || family == AF_INET6;
+}
+
+socklen_t address_to_sockaddr(const struct address *address, struct sockaddr_storage *sockaddr)
+{
+    struct sockaddr_in v4 = {AF_INET, htons(address->port)};
+    struct sockaddr_in6 v6 = {AF_INET6, htons(address->port)};
+    socklen_t size = address_is_v4(address) ? sizeof(v4) : sizeof(v6);
+    memcpy(&v4.sin_addr, address->ip + 12, sizeof(v4.sin_addr));
+    memcpy(&v6.sin6_addr, address->ip, sizeof(v6.sin6_addr));
+    memcpy(sockaddr, address_is_v4(address) ? (void *)&v4 : &v6, size);
+    return size;
+}
+
 bool address_is_v4(const struct address *address)
 {
     return memcmp(address->ip, v4_prefix, sizeof(v4_prefix)) == 0;
+}
+
+bool address_is_unspecified(const struct address *address)
+{
+    size_t first = address_is_v4(address) ? 12 : 0;
+    return memcmp(address->ip + first, &in6addr_any, sizeof(address->ip) - first) == 0;
 }
 
 bool address_is_loopback(const struct address *address)

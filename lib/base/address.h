@@ -16,7 +16,12 @@ struct address_text {
 };
 
 struct address address_of(int family, const void *ip, uint16_t port);
+/* False if it is not an internet address. */
+bool address_from_sockaddr(const void *sockaddr, size_t size, struct address *address);
+/* Returns the size. */
+socklen_t address_to_sockaddr(const struct address *address, struct sockaddr_storage *sockaddr);
 bool address_is_v4(const struct address *address);
+bool address_is_unspecified(const struct address *address);
 bool address_is_loopback(const struct address *address);
 /* "192.0.2.1:80" or "[2001:db8::1]:80". */
 struct address_text show_address(struct address address);

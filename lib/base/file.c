@@ -145,6 +145,13 @@ static int open_temporary(const char *directory, char **name)
     return fd;
 }
 
+char *file_sibling_program(const char *name)
+{
+    CLEANUP(heap) char *self = file_link_target("/proc/self/exe");
+    CLEANUP(heap) char *directory = self ? path_dirname(self) : NULL;
+    return directory ? path_absolute(directory, name) : xstrdup(name);
+}
+
 int file_scratch(const char *directory)
 {
     if (!directory)

@@ -40,6 +40,8 @@ int file_open_regular(const char *path, struct stat *status);
 int file_put(const char *path, const char *text);
 /* A link's target, which the caller frees, or NULL with errno set. */
 char *file_link_target(const char *path);
+/* The path of another of our tools, which is installed beside this one. The caller frees it. */
+char *file_sibling_program(const char *name);
 /* A private file without a name, in `directory` or (for NULL) $TMPDIR. */
 int file_scratch(const char *directory);
 /* The same for something large: without $TMPDIR it is on a disk, since /tmp is often memory. */

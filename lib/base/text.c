@@ -104,6 +104,17 @@ void text_word(struct buf *out, const char *word)
         text_quote(out, bytes_of(word));
 }
 
+void text_shell_word(struct buf *out, const char *word)
+{
+    bool plain =
+        *word &&
+        !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+:@,")];
+    buf_puts(out, plain ? "" : "'");
+    for (; *word; word++)
+        *word == '\'' ? buf_puts(out, "'\\''") : buf_char(out, *word);
+    buf_puts(out, plain ? "" : "'");
+}
+
 void text_words(struct buf *out, struct bytes list)
 {
     list_each(word, list) {

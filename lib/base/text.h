@@ -15,6 +15,8 @@ void text_escape(struct buf *out, struct bytes text);
 void text_quote(struct buf *out, struct bytes text);
 /* Appends one word, quoted only if it needs to be. */
 void text_word(struct buf *out, const char *word);
+/* The same so that a shell expands nothing in it. */
+void text_shell_word(struct buf *out, const char *word);
 /* Appends a list's items as words. */
 void text_words(struct buf *out, struct bytes list);
 /* Appends a JSON string. Invalid bytes become U+FFFD. */

@@ -29,6 +29,8 @@ void judge_exit(struct finding *finding, const struct claim *claim)
     if (streq(end->reason, "timeout"))
         conclude(finding, RESULT_FAIL, "the command was stopped at its timeout, after %s",
                  show_duration(end->duration).text);
+    else if (streq(end->reason, "enforced"))
+        conclude(finding, RESULT_FAIL, "the command was killed for breaking a claim");
     else if (end->unfinished)
         conclude(finding, RESULT_UNKNOWN, "the command was still running when the recording was interrupted");
     else if (end->signal)

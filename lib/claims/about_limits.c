@@ -264,10 +264,12 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
     if (breaches.count) {
         bool denied = breaches.event->type == EVENT_OPEN && breaches.event->open.error;
         CLEANUP(heap)
-        char *what = denied ? xprintf("tried for reading, which failed with %s",
-                                      show_errno(breaches.event->open.error).text)
-                            : xprintf("opened for reading (%s bytes read)",
-                                      show_count(breaches.first->bytes_read).text);
+        char *what =
+            breaches.event->type == EVENT_DENIED ? xstrdup("tried for reading, which the jail denied")
+            : denied
+                ? xprintf("tried for reading, which failed with %s",
+                          show_errno(breaches.event->open.error).text)
+                : xprintf("opened for reading (%s bytes read)", show_count(breaches.first->bytes_read).text);
         conclude_breached(finding, &breaches, what);
         advise(finding, "do the work without opening these files");
         return;

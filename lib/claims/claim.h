@@ -10,12 +10,14 @@ struct finding;
 
 /* What ks-run must gather for a claim, beyond the digests of SRC before and DST after. */
 enum wants {
-    WANTS_WATCH = 1 << 0,   /* the matches before and after */
-    WANTS_LOOK = 1 << 1,    /* where the matches are, before */
-    WANTS_ROOTS = 1 << 2,   /* only where the globs' directories really are */
-    WANTS_CONTENT = 1 << 3, /* SRC compared with DST, or with the flows if there is no DST */
-    WANTS_PAYLOAD = 1 << 4, /* every byte that is sent, even if that slows the sender */
-    WANTS_SAMPLES = 1 << 5, /* a dense profile */
+    WANTS_WATCH = 1 << 0,     /* the matches before and after */
+    WANTS_LOOK = 1 << 1,      /* where the matches are, before */
+    WANTS_ROOTS = 1 << 2,     /* only where the globs' directories really are */
+    WANTS_CONTENT = 1 << 3,   /* SRC compared with DST, or with the flows if there is no DST */
+    WANTS_PAYLOAD = 1 << 4,   /* every byte that is sent, even if that slows the sender */
+    WANTS_SAMPLES = 1 << 5,   /* a dense profile */
+    WANTS_ENFORCING = 1 << 6, /* once it fails it stays failed, so ks-run --enforce can end the run */
+    WANTS_UNREAD = 1 << 7,    /* its matches must not be opened for reading */
 };
 
 struct claim_kind {

@@ -15,14 +15,9 @@ void collect_check_target(const struct target_options *target)
                           : "no command to run; put it after --");
 }
 
-void collect_warn(const char *message)
-{
-    notice("%s", message);
-}
-
 void collect_prepare(struct session_options *options, struct output *output)
 {
-    options->warn = collect_warn;
+    options->warn = notice_text;
     if (output) {
         options->idle = output_idle_hook(output);
         options->target.stdout_taken = output_is_stdout(output);

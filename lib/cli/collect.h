@@ -30,10 +30,8 @@
 
 #define BACKEND_DEFAULTS \
     { \
-        {RECORDER_DEFAULT_BUFFER}, NULL, collect_warn \
+        {RECORDER_DEFAULT_BUFFER}, NULL, notice_text \
     }
-
-void collect_warn(const char *message);
 
 /* Exits with a usage error unless exactly one target was given. */
 void collect_check_target(const struct target_options *target);

@@ -2,6 +2,8 @@
 
 #include "tell/verdicts.h"
 
+#define DENIALS_SHOWN 5
+
 int judging_print(struct output *output, const struct output_options *options, const struct model *model)
 {
     CLEANUP(buf) struct buf text = {0};
@@ -23,6 +25,19 @@ int judging_tell(struct output *output, enum event_type type, const struct model
     if (output_format(output) == FORMAT_TEXT)
         return output_write(output, text);
     return sink_emit(output_sink(output), &(struct event){type, .time = model->latest, .prompt = {text}});
+}
+
+void judging_report_restraints(const struct model *model, bool failed)
+{
+    /* The last are the likeliest cause. */
+    for (size_t i = model->denials.count - MIN(model->denials.count, DENIALS_SHOWN);
+         failed && i < model->denials.count; i++) {
+        const struct denied_fields *denial = &model->denials.at[i]->denied;
+        notice("the jail denied: %s %s%s; %s would allow it", denial->action, denial->path, denial->address,
+               denial->grant);
+    }
+    if (model->breach)
+        notice("the command was killed for breaking: %s", model->breach->breach.claim);
 }
 
 enum exit_code judging_exit_code(const struct model *model)

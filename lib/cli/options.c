@@ -178,3 +178,8 @@ void options_take_command(strings *operands, strings *command)
         vec_push(command, operands->at[i]);
     operands->count = first;
 }
+
+void notice_text(const char *message)
+{
+    notice("%s", message);
+}

@@ -35,3 +35,5 @@ void options_take_command(strings *operands, strings *command);
 _Noreturn void usage_error(const char *format, ...) PRINTF(1, 2);
 /* Prints one line on standard error, under the tool's name and safe for a terminal. */
 void notice(const char *format, ...) PRINTF(1, 2);
+/* The same, for a library to warn through. */
+void notice_text(const char *message);

@@ -508,6 +508,11 @@ void files_observe(struct files *files, const struct event *event)
             streq(event->write.kind, "file"))
             on_private_write(files, event);
         break;
+    case EVENT_DENIED:
+        if (streq(event->denied.action, "read"))
+            on_access(files, event,
+                      &(struct open_fields){event->denied.path, "", .kind = "", .reading = true});
+        break;
     case EVENT_MMAP:
         on_mapping(files, event);
         break;

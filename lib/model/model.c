@@ -96,6 +96,15 @@ const struct event *model_comparison(const struct model *model, const char *sour
     return map_get(&model->comparisons, comparison_key(&key, source, path, address));
 }
 
+static void keep_denial(events *denials, const struct event *event)
+{
+    if (denials->count == GAP_LIMIT) {
+        free(denials->at[0]);
+        memmove(denials->at, denials->at + 1, --denials->count * sizeof(*denials->at));
+    }
+    vec_push(denials, event_clone(event));
+}
+
 void model_observe(struct model *model, const struct event *event)
 {
     model->event_count++;
@@ -107,6 +116,10 @@ void model_observe(struct model *model, const struct event *event)
         event_keep(&model->failed_check, event);
     else if (event->type == EVENT_COMPARISON)
         keep_comparison(model, event);
+    else if (event->type == EVENT_DENIED)
+        keep_denial(&model->denials, event);
+    else if (event->type == EVENT_BREACH)
+        event_keep(&model->breach, event);
     else if (event->type == EVENT_JUDGEMENT)
         events_cleanup(&model->verdicts);
     else if (event->type == EVENT_VERDICT)
@@ -174,7 +187,8 @@ void model_free(struct model *model)
 {
     if (!model)
         return;
-    struct event *single[] = {model->run, model->end, model->host, model->failed_check, model->altered};
+    struct event *single[] = {model->run,          model->end,     model->host,
+                              model->failed_check, model->altered, model->breach};
     for (size_t i = 0; i < LENGTH(single); i++)
         free(single[i]);
     for (size_t i = 0; i < ASPECT_COUNT; i++) {
@@ -183,6 +197,7 @@ void model_free(struct model *model)
     }
     strings_cleanup(&model->unmatched);
     events_cleanup(&model->gaps);
+    events_cleanup(&model->denials);
     events_cleanup(&model->verdicts);
     files_cleanup(&model->files);
     commands_cleanup(&model->commands);

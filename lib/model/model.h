@@ -21,7 +21,9 @@ struct model {
     bool redacted;
     strings unmatched; /* regular expressions that the output did not match before it was redacted */
     events gaps;       /* the first few of any kind, to show */
-    events verdicts;   /* of the latest judgement in the evidence */
+    events denials;    /* the last few */
+    struct event *breach;
+    events verdicts; /* of the latest judgement in the evidence */
     struct files files;
     struct commands commands;
     struct network network;

@@ -29,7 +29,7 @@ static void report_peak(struct tracker *tracker, const struct call *call, struct
         tracker_emit(tracker, &event);
     free(process->image.code.at);
     free(process->crash);
-    *process = (struct process){0};
+    *process = (struct process){process->custody};
 }
 
 void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing)
@@ -39,7 +39,7 @@ void report_fork(struct tracker *tracker, const struct call *call, uint32_t pare
     free_process(map_remove(&tracker->processes, KEY(call->pid)));
     const struct image *image = &tracker_process(tracker, parent)->image;
     struct process *child = tracker_process(tracker, call->pid);
-    *child = (struct process){.borrowing = borrowing,
+    *child = (struct process){tracker_process(tracker, parent)->custody, .borrowing = borrowing,
                               .image = {{0}, image->program, image->code_start, image->loader_base}};
     regions_copy(&child->image.code, &image->code);
     tracker_emit(tracker, &event);
@@ -80,6 +80,7 @@ void report_exec(struct tracker *tracker, const struct call *call, const struct 
     struct process *process = tracker_process(tracker, call->pid);
     CLEANUP(heap) char *link = xprintf("/proc/%u/exe", call->pid);
     report_peak(tracker, call, process);
+    process->custody = custody_after_exec(tracker, process->custody, &event);
     if (!tracker->offline)
         process->image = (struct image){
             {0},
@@ -96,8 +97,10 @@ void report_exec(struct tracker *tracker, const struct call *call, const struct 
 /* Every search of $PATH fails with ENOENT a few times, which says nothing. */
 void report_failed_exec(struct tracker *tracker, const struct call *call)
 {
-    if (call_errno(call) == ENOENT || call_errno(call) == ENOTDIR)
+    if (call_errno(call) == ENOENT || call_errno(call) == ENOTDIR) {
+        report_absent(tracker, call);
         return;
+    }
     struct location location = locate(tracker, call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
     struct event event = call_event(call, EVENT_UNRUNNABLE);
     event.unrunnable = (struct truncate_fields){location.path, location.requested, call_errno(call),

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/path.h"
 #include "probe/probe.h"
 #include "record/decode.h"
 
@@ -148,11 +149,30 @@ static int attach(struct recorder *recorder)
     int error = record_bpf__attach(bpf);
     if (error)
         return probe_fail(error);
+    recorder->tracker->sees_mounts = true;
     recorder->tracker->sees_uring = follow_uring(bpf);
     if (access(CALIBRATION_NAME, F_OK) == 0 || !bpf->bss->names_cache)
         bpf_link__destroy(TAKE(bpf->links.on_free));
     recorder->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), on_record, recorder, NULL);
     return recorder->ring ? 0 : probe_fail(-errno);
+}
+
+/* On btrfs and overlayfs, stat gives another device than the kernel has for the file system. */
+static int forbid(struct record_bpf *bpf, const forbidden_files *files)
+{
+    CLEANUP(mounts) mounts table = {0};
+    int error = 0;
+    mounts_read(&table);
+    for (size_t i = 0; i < files->count && !error; i++) {
+        const struct forbidden_file *file = &files->at[i];
+        const struct mount_entry *mount = mounts_find(&table, file->path, NULL);
+        struct forbidden_key key = {file->inode, mount ? mount->device : file->device};
+        struct forbidden_name name = {{0}};
+        if (key.device != file->device)
+            strncpy(name.start, path_basename(file->path), sizeof(name.start) - 1);
+        error = bpf_map_update_elem(bpf_map__fd(bpf->maps.forbidden), &key, &name, BPF_ANY);
+    }
+    return error;
 }
 
 static int load(struct recorder *recorder, const struct scope *scope, const struct recorder_options *options)
@@ -164,7 +184,9 @@ static int load(struct recorder *recorder, const struct scope *scope, const stru
         return probe_fail(-errno);
     for (unsigned i = 0; i < RULE_COUNT; i++)
         bpf->rodata->rules[i] = syscall_at(i)->rule;
-    bpf->rodata->wake_threshold = ring_size / 8;
+    bpf->rodata->enforcing = options->forbidden;
+    bpf->rodata->wake_threshold = options->forbidden ? 0 : ring_size / 8;
+    bpf_map__set_max_entries(bpf->maps.forbidden, 1 + (options->forbidden ? options->forbidden->count : 0));
     bpf->rodata->follow_cgroup = scope->kind == SCOPE_CGROUP;
     bpf_map__set_max_entries(bpf->maps.ring, ring_size);
     bpf_map__set_max_entries(bpf->maps.wanted, scope->kind == SCOPE_COMMAND ? 1 : 65536);
@@ -173,6 +195,8 @@ static int load(struct recorder *recorder, const struct scope *scope, const stru
     bpf_program__set_autoattach(bpf->progs.sweep_tasks, false);
     bpf_program__set_autoattach(bpf->progs.sweep_files, false);
     int error = record_bpf__load(bpf);
+    if (!error && options->forbidden)
+        error = forbid(bpf, options->forbidden);
     if (!error && scope->kind == SCOPE_CGROUP)
         error = bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroup), &first, &scope->cgroup->fd, BPF_ANY);
     /* With nothing wanted yet, this only tells the program our pid namespace and root. */

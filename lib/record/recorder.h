@@ -7,8 +7,17 @@
 #define RECORDER_COVERS (ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK | ASPECT_MEMORY)
 #define RECORDER_DEFAULT_BUFFER (8 * MIB)
 
+struct forbidden_file {
+    const char *path;
+    uint64_t device, inode;
+};
+
+typedef VEC(struct forbidden_file) forbidden_files;
+
 struct recorder_options {
     int64_t buffer; /* of the ring between the kernel and us */
+    /* If set, each call is delivered at once, and a process that opens one of these for reading is killed. */
+    const forbidden_files *forbidden;
 };
 
 struct collector *recorder_start(const struct scope *scope, struct timeline *timeline,

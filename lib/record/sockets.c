@@ -11,10 +11,10 @@ void format_address(struct bytes sockaddr, char *text, size_t size)
 {
     union {
         struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
         struct sockaddr_un local;
         char bytes[BLOB_SIZE + 1];
     } any = {.bytes = {0}};
+    struct address address;
     *text = '\0';
     if (sockaddr.size <= sizeof(sa_family_t))
         return;
@@ -24,12 +24,9 @@ void format_address(struct bytes sockaddr, char *text, size_t size)
     case AF_UNSPEC:
         break;
     case AF_INET:
-        snprintf(text, size, "%s",
-                 show_address(address_of(AF_INET, &any.v4.sin_addr, ntohs(any.v4.sin_port))).text);
-        break;
     case AF_INET6:
-        snprintf(text, size, "%s",
-                 show_address(address_of(AF_INET6, &any.v6.sin6_addr, ntohs(any.v6.sin6_port))).text);
+        address_from_sockaddr(&any, sizeof(any), &address);
+        snprintf(text, size, "%s", show_address(address).text);
         break;
     case AF_UNIX:
         snprintf(text, size, "unix:%s%s", *name ? "" : "@", *name ? name : name + 1);
@@ -101,6 +98,8 @@ void report_socket(struct tracker *tracker, const struct call *call)
                                             error,
                                             .fd = event.type == EVENT_ACCEPT ? (uint64_t)call->result
                                                                              : (uint32_t)call->values[1]};
+    if (event.type == EVENT_BIND)
+        note_local_address(tracker, call, endpoint);
     if (local && event.type == EVENT_BIND) {
         map_make(&tracker->listeners, bytes_of(address), 1);
         map_make(&tracker->listeners, bytes_of(given), 1);

@@ -26,6 +26,7 @@ _Static_assert(RECORD_ASPECT_MEMORY == ASPECT_MEMORY && RECORD_ASPECT_READS == A
      {ACTION_TRANSFER, FILES | ASPECT_NETWORK, {{from, 0, from_offset}, {to, 0, to_offset}}, .offset_pointer = (pointer)}}
 #define MEMORY(name, type, action, fd) {name, report_memory, type, {action, ASPECT_MEMORY, {{fd}}}}
 #define HIDES(name, aspects, what) {name, report_hidden, EVENT_BLIND, {ACTION_SUCCESS, aspects}, .hides = (what)}
+#define LOOK(name, at, path) {name, report_absent, 0, {ACTION_ABSENT, 0, {{at, path}}}}
 #define NO_FOLLOW .implied = AT_SYMLINK_NOFOLLOW
 
 static const struct syscall syscalls[] = {
@@ -121,6 +122,14 @@ static const struct syscall syscalls[] = {
     CHANGE("fdatasync", EVENT_SYNC, 1, 0),
     CHANGE("syncfs", EVENT_SYNC, 1, 0),
     CHANGE("sync", EVENT_SYNC, 0, 0),
+
+    LOOK("stat", CWD, 1),
+    LOOK("lstat", CWD, 1),
+    LOOK("newfstatat", 1, 2),
+    LOOK("statx", 1, 2),
+    LOOK("access", CWD, 1),
+    LOOK("faccessat", 1, 2),
+    LOOK("faccessat2", 1, 2),
 
     {"connect", report_socket, EVENT_CONNECT, {ACTION_REPORT, ASPECT_ALL, {{1}, {CWD}}, .blob = 2}},
     {"bind", report_socket, EVENT_BIND, {ACTION_SUCCESS, ASPECT_NETWORK | ASPECT_CHANGES, {{1}, {CWD}}, .blob = 2}},

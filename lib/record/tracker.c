@@ -23,7 +23,8 @@ struct tracker *tracker_new(struct timeline *timeline)
 
 void tracker_emit(struct tracker *tracker, struct event *event)
 {
-    timeline_add(tracker->timeline, event);
+    if (screen_for_jail(tracker, event))
+        timeline_add(tracker->timeline, event);
 }
 
 void tracker_blind(struct tracker *tracker, const struct call *call, unsigned affects, const char *remedy,
@@ -98,6 +99,8 @@ void tracker_free(struct tracker *tracker)
     views_free(tracker->views);
     map_cleanup(&tracker->requests);
     map_cleanup(&tracker->counts);
+    map_cleanup(&tracker->denials);
+    map_cleanup(&tracker->reachable);
     free(tracker->ever);
     map_cleanup(&tracker->handles);
     map_clear(&tracker->threads, free_thread);

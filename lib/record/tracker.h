@@ -20,13 +20,15 @@ struct tracker {
     struct timeline *timeline;
     struct resolver *resolver;
     struct views *views;
-    struct map handles;   /* by an object's key */
-    struct map threads;   /* their runs, by tid */
-    struct map processes; /* the live ones, by pid */
-    struct map listeners; /* the unix addresses bound inside the tree */
-    struct map requests;  /* of Linux AIO, until their results are fetched */
-    struct map counts;    /* of calls, by name */
-    uint8_t *ever;        /* a bit for each pid that has been in the tree */
+    struct map handles;            /* by an object's key */
+    struct map threads;            /* their runs, by tid */
+    struct map processes;          /* the live ones, by pid */
+    struct map listeners;          /* the unix addresses bound inside the tree */
+    struct map requests;           /* of Linux AIO, until their results are fetched */
+    struct map counts;             /* of calls, by name */
+    uint8_t *ever;                 /* a bit for each pid that has been in the tree */
+    struct map denials, reachable; /* of a jail: those that have been said, and the addresses that it has */
+    bool any_exec, any_jail;
     struct binaries binaries;
     struct map reported; /* the reasons of blind spots, so that each is said once */
     VEC(struct latent_mapping) latent;
@@ -34,12 +36,20 @@ struct tracker {
     int64_t began, next_sample, next_shares;
     bool offline; /* the calls are from another time, so today's files say nothing about them but their links
                    */
-    bool shares_stale, sees_uring;
+    bool shares_stale, sees_uring, sees_mounts;
     struct buf paths[2], requested[2], scratch;
     struct translation translations[2], translated_requests[2];
 };
 
+enum custody {
+    CUSTODY_NONE,
+    CUSTODY_JAILER, /* ks-jail itself */
+    CUSTODY_TRUSTED_JAILER,
+    CUSTODY_JAILED
+};
+
 struct process {
+    enum custody custody;
     uint64_t peak, copied;
     uint64_t last_run; /* its time on a CPU, when it was last sampled */
     bool borrowing;
@@ -148,6 +158,15 @@ void report_hidden(struct tracker *tracker, const struct call *call);
 void report_intrusion(struct tracker *tracker, const struct call *call);
 struct process *tracker_process(struct tracker *tracker, uint32_t pid);
 bool tracker_ever_had(const struct tracker *tracker, uint32_t pid);
+
+/* denials.c */
+enum custody custody_after_exec(struct tracker *tracker, enum custody before, const struct event *exec);
+enum custody custody_of(const struct tracker *tracker, uint32_t pid);
+/* Reports the denial that an event may stand for. Returns whether the event is to be kept. */
+bool screen_for_jail(struct tracker *tracker, const struct event *event);
+void note_local_address(struct tracker *tracker, const struct call *call, const struct endpoint *endpoint);
+/* For a call that found nothing at its path. */
+void report_absent(struct tracker *tracker, const struct call *call);
 
 /* memory.c */
 void report_memory(struct tracker *tracker, const struct call *call);

@@ -88,6 +88,8 @@ static struct event describe_transfer(struct tracker *tracker, const struct call
     if (!endpoint)
         return file_transfer(tracker, call, file, writing);
     struct event event = call_event(call, writing ? EVENT_SEND : EVENT_RECEIVE);
+    if (!endpoint->stream)
+        note_local_address(tracker, call, endpoint);
     tracker->scratch.size = 0;
     char *destination = buf_reserve(&tracker->scratch, sizeof(endpoint->peer));
     format_address(call->blob, destination, sizeof(endpoint->peer));
@@ -119,6 +121,10 @@ void report_run_start(struct tracker *tracker, const struct call *call, const st
     event_keep(&run->pattern, &event);
     run->seekable = is_seekable(&call->operands[0].object);
     add_totals(&event, totals, run->seekable);
+    if (!screen_for_jail(tracker, &event)) {
+        free(TAKE(run->pattern));
+        return;
+    }
     run->first = timeline_add(tracker->timeline, &event);
     run->first_time = event.time;
 }

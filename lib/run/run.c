@@ -6,21 +6,12 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "hash/examiner.h"
+#include "run/enforcer.h"
 #include "run/logs.h"
 
 /* Odd numbers, so as not to fall in step with a program's own timers. */
 #define USUAL_FREQUENCY 199
 #define DENSE_FREQUENCY 1999
-
-static int make_plan(const struct run_options *options, const struct identity *identity, const claims *list,
-                     struct hash_plan *plan)
-{
-    CLEANUP(heap) char *directory = getcwd(NULL, 0);
-    if (!directory)
-        return fail_errno("cannot find the working directory");
-    claims_plan(list, (struct anchor){directory, identity->home}, plan);
-    return plan_patterns(plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH);
-}
 
 /* It prints on our stderr, so that nothing it says can be taken for the command's output or for a verdict. */
 static int run_check(const struct run_options *options, const struct identity *identity, const sigset_t *mask,
@@ -47,21 +38,27 @@ static int run_check(const struct run_options *options, const struct identity *i
 }
 
 static int collect(const struct run_options *options, unsigned wants, struct examiner *examiner,
-                   struct ending *ending)
+                   struct enforcer *enforcer, struct ending *ending)
 {
     struct session_options session = options->session;
     struct profiler_options profiler = {options->profiler.frequency
                                             ?: wants & WANTS_SAMPLES ? DENSE_FREQUENCY
                                                                      : USUAL_FREQUENCY};
     struct capture_options capture = options->capture;
-    struct collector_plan plans[4];
+    struct backend_options backend = options->backend;
+    struct collector_plan plans[5];
     capture.flows.keep_packets = true;
     capture.flows.tap = examiner_take_tap(examiner);
     capture.need_payload = capture.flows.keep_payload || wants & WANTS_PAYLOAD;
     session.plans = plans;
     session.plan_count = 0;
-    /* These two come first, while there are no threads to lose in their forks. */
-    plans[session.plan_count++] = backend_plan(&options->backend);
+    if (enforcer) {
+        backend.name = "bpf";
+        backend.recorder.forbidden = enforcer_forbidden(enforcer);
+        plans[session.plan_count++] = enforcer_plan(enforcer);
+    }
+    /* These two come early, while there are no threads to lose in their forks. */
+    plans[session.plan_count++] = backend_plan(&backend);
     if (options->cores)
         plans[session.plan_count++] = catcher_plan(options->cores);
     if (!options->no_pcap)
@@ -81,7 +78,8 @@ static bool needs_exit_claim(const claims *list, const struct ending *ending)
     vec_each(claim, list)
         if (streq((*claim)->kind->name, "exit"))
             return false;
-    return list->count && (ending->wait_status || !ending->has_status || streq(ending->reason, "timeout"));
+    return list->count && (ending->wait_status || !ending->has_status || streq(ending->reason, "timeout") ||
+                           streq(ending->reason, "enforced"));
 }
 
 int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
@@ -91,12 +89,27 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     CLEANUP(hash_plan) struct hash_plan plan = {0};
     sigset_t mask;
     sigprocmask(SIG_SETMASK, NULL, &mask);
-    if (identity_find(options->session.target.user, &identity) < 0 ||
-        make_plan(options, &identity, &set->list, &plan) < 0)
+    CLEANUP(heap) char *directory = getcwd(NULL, 0);
+    if (!directory)
+        return fail_errno("cannot find the working directory");
+    if (options->enforce && !(claims_wants(&set->list) & WANTS_ENFORCING))
+        return fail(
+            "--enforce needs a claim of never-reads, never-runs, untouched, writes-only or connects-only");
+    if (options->enforce && options->backend.name && streq(options->backend.name, "strace"))
+        return fail("--enforce needs the eBPF backend");
+    if (identity_find(options->session.target.user, &identity) < 0)
         return -1;
-    CLEANUP(examiner) struct examiner *examiner = examiner_new(&plan, judge_sink(judge), true);
+    struct anchor anchor = {directory, identity.home};
+    claims_plan(&set->list, anchor, &plan);
+    if (plan_patterns(&plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH) < 0)
+        return -1;
+    CLEANUP(enforcer)
+    struct enforcer *enforcer = options->enforce ? enforcer_new(&set->list, anchor, judge_sink(judge)) : NULL;
+    CLEANUP(examiner)
+    struct examiner *examiner =
+        examiner_new(&plan, enforcer ? enforcer_sink(enforcer) : judge_sink(judge), true);
     if (examiner_look(examiner, WHEN_BEFORE) < 0 ||
-        collect(options, claims_wants(&set->list), examiner, ending) < 0 ||
+        collect(options, claims_wants(&set->list), examiner, enforcer, ending) < 0 ||
         examiner_look(examiner, WHEN_AFTER) < 0)
         return -1;
     if (options->check) {

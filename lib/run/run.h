@@ -15,7 +15,7 @@ struct run_options {
     struct backend_options backend;
     struct profiler_options profiler; /* a frequency of 0 is chosen from the claims */
     struct capture_options capture;
-    bool no_profile, no_pcap;
+    bool no_profile, no_pcap, enforce;
     struct cores *cores; /* NULL unless they are wanted */
     strings logs;
     strings hash;      /* more patterns to hash before and after */

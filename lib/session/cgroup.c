@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/vfs.h>
@@ -14,26 +15,39 @@
 #include "base/units.h"
 #include "session/mounts.h"
 
-#define NAME_PREFIX "kernelsight-"
+#define FATAL_PREFIX CGROUP_PREFIX "limits-"
 
-char *cgroup_of(pid_t pid)
+/* `controller` is "" for version 2. Its line reads ID:CONTROLLER:PATH. */
+static char *find_directory(pid_t pid, const char *controller)
 {
     CLEANUP(heap) char *file = pid ? xprintf("/proc/%d/cgroup", pid) : xstrdup("/proc/self/cgroup");
+    CLEANUP(heap) char *label = *controller ? xprintf(":%s:", controller) : xstrdup("\n0::");
     CLEANUP(buf) struct buf text = {0};
     CLEANUP(mounts) mounts all = {0};
     buf_char(&text, '\n');
     if (file_read(file, MIB, &text) < 0 || mounts_read(&all) < 0)
         return NULL;
-    char *own = strstr(buf_text(&text), "\n0::");
+    char *own = strstr(buf_text(&text), label);
     if (own) {
-        own += strlen("\n0::");
+        own += strlen(label);
         own[strcspn(own, "\n")] = '\0';
         vec_each(mount, &all)
-            if (streq(mount->type, "cgroup2") && path_below(own, mount->root))
+            if (streq(mount->type, *controller ? "cgroup" : "cgroup2") &&
+                ends_with(mount->point, controller) && path_below(own, mount->root))
                 return xprintf("%s%s", mount->point, path_below(own, mount->root));
     }
     error_set(0, "cgroup v2 is not mounted");
     return NULL;
+}
+
+char *cgroup_of(pid_t pid)
+{
+    return find_directory(pid, "");
+}
+
+char *cgroup_of_version_1(const char *controller)
+{
+    return find_directory(0, controller);
 }
 
 /* Calls `visit` on each cgroup directly below `path`. */
@@ -76,17 +90,26 @@ static void remove_tree(const char *path, void *unused)
     rmdir(path);
 }
 
+static int put(const char *directory, const char *name, const char *value)
+{
+    CLEANUP(heap) char *file = xprintf("%s/%s", directory, name);
+    return file_put(file, value);
+}
+
 static void dissolve(const char *path)
 {
     CLEANUP(heap) char *parent = path_dirname(path);
+    bool fatal = starts_with(path_basename(path), FATAL_PREFIX);
     /* Survivors may be forking, and a process that is exiting cannot be moved, so this can take a few rounds.
      */
-    for (unsigned round = 0; round < 200 && rmdir(path) < 0 && errno == EBUSY; round++) {
+    for (unsigned round = 0; round < 400 && rmdir(path) < 0 && errno == EBUSY; round++) {
         CLEANUP(pids) pids members = {0};
+        if (fatal && put(path, "cgroup.kill", "1") < 0)
+            put(path, "pids.max", "0");
         usleep(round * 50);
         add_members(path, &members);
         vec_each(pid, &members)
-            move_to(parent, *pid);
+            fatal ? kill(*pid, SIGKILL) : move_to(parent, *pid);
         each_child(path, remove_tree, NULL);
     }
 }
@@ -94,7 +117,7 @@ static void dissolve(const char *path)
 /* A live run holds a lock on its cgroup; a pid could be reused, or be from another namespace. */
 static void dissolve_if_abandoned(const char *path, void *unused)
 {
-    if (!starts_with(path_basename(path), NAME_PREFIX))
+    if (!starts_with(path_basename(path), CGROUP_PREFIX))
         return;
     CLEANUP(fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
@@ -114,30 +137,32 @@ struct cgroup *cgroup_open(const char *path)
     return cgroup;
 }
 
+struct cgroup *cgroup_create_in(const char *parent, bool fatal)
+{
+    /* Keeps another run from clearing our cgroup between its creation and its lock. Anyone can hold this
+     * lock, so it is not waited for long. */
+    CLEANUP(fd) int lock = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int tries = 0;
+    while (flock(lock, LOCK_EX | LOCK_NB) < 0 && ++tries < 200)
+        usleep(1000);
+    if (tries < 200)
+        each_child(parent, dissolve_if_abandoned, NULL);
+    CLEANUP(heap)
+    char *path = xprintf("%s/%s%d-XXXXXX", parent, fatal ? FATAL_PREFIX : CGROUP_PREFIX, getpid());
+    if (!mkdtemp(path) || chmod(path, 0755) < 0) {
+        error_set(errno, "cannot make a cgroup in %s", parent);
+        return NULL;
+    }
+    struct cgroup *cgroup = NEW(struct cgroup);
+    *cgroup = (struct cgroup){xstrdup(path), open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), true};
+    flock(cgroup->fd, LOCK_EX | LOCK_NB);
+    return cgroup;
+}
+
 struct cgroup *cgroup_create(void)
 {
     CLEANUP(heap) char *own = cgroup_of(0);
-    if (!own)
-        return NULL;
-    /* Keeps another run from clearing our cgroup between its creation and its lock. Anyone can hold this
-     * lock, so it is not waited for long. */
-    CLEANUP(fd) int parent = open(own, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int tries = 0;
-    while (flock(parent, LOCK_EX | LOCK_NB) < 0 && ++tries < 200)
-        usleep(1000);
-    if (tries < 200)
-        each_child(own, dissolve_if_abandoned, NULL);
-    CLEANUP(heap) char *path = xprintf("%s/" NAME_PREFIX "%d-XXXXXX", own, getpid());
-    if (!mkdtemp(path) || chmod(path, 0755) < 0) {
-        error_set(errno, "cannot make a cgroup in %s", own);
-        return NULL;
-    }
-    struct cgroup *cgroup = cgroup_open(path);
-    if (cgroup) {
-        cgroup->ours = true;
-        flock(cgroup->fd, LOCK_EX | LOCK_NB);
-    }
-    return cgroup;
+    return own ? cgroup_create_in(own, false) : NULL;
 }
 
 void cgroup_members(const struct cgroup *cgroup, pids *members)
@@ -152,8 +177,7 @@ int cgroup_add(const struct cgroup *cgroup, pid_t pid)
 
 int cgroup_kill(const struct cgroup *cgroup)
 {
-    CLEANUP(heap) char *file = xprintf("%s/cgroup.kill", cgroup->path);
-    return file_put(file, "1");
+    return put(cgroup->path, "cgroup.kill", "1");
 }
 
 void cgroup_free(struct cgroup *cgroup)

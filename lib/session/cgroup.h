@@ -1,7 +1,9 @@
-/* A cgroup (v2) of our own for a command, and the members of someone else's. */
+/* A cgroup of our own for a command, and the members of someone else's. */
 #pragma once
 
 #include "session/processes.h"
+
+#define CGROUP_PREFIX "kernelsight-"
 
 struct cgroup {
     char *path;
@@ -11,9 +13,13 @@ struct cgroup {
 
 /* Makes a child of the caller's cgroup, so that its limits still apply. Clears what killed runs left. */
 struct cgroup *cgroup_create(void);
+/* The same below `parent`, of either version. What is left in a `fatal` one is killed, not let go. */
+struct cgroup *cgroup_create_in(const char *parent, bool fatal);
 struct cgroup *cgroup_open(const char *path);
 /* The directory of a process's cgroup (0: our own), which the caller frees. */
 char *cgroup_of(pid_t pid);
+/* The same for our own in the version 1 hierarchy of a controller; NULL if it has none. */
+char *cgroup_of_version_1(const char *controller);
 /* Adds the processes in it and below it. */
 void cgroup_members(const struct cgroup *cgroup, pids *members);
 int cgroup_add(const struct cgroup *cgroup, pid_t pid);

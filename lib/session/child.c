@@ -90,7 +90,7 @@ static _Noreturn void run_child(const struct child_setup *setup, int channel, ch
 {
     int error = 0;
     if (dup2(setup->output_fds[0], STDOUT_FILENO) < 0 || dup2(setup->output_fds[1], STDERR_FILENO) < 0 ||
-        !become(setup->identity))
+        (setup->prepare && setup->prepare(setup->context) < 0) || !become(setup->identity))
         error = errno;
     /* Without privileges, only this lets strace and the sampler attach. Under Yama the tracer must be named,
      * and ours is no ancestor. Both last only while it is held. */

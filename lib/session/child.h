@@ -24,6 +24,9 @@ struct child_setup {
     const struct cgroup *cgroup; /* may be NULL */
     int output_fds[2];           /* become its stdout and stderr */
     const sigset_t *signal_mask;
+    /* Runs in the child while it is still who we are, and returns -1 with errno set. May be NULL. */
+    int (*prepare)(const void *context);
+    const void *context;
 };
 
 struct child {

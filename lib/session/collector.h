@@ -16,6 +16,9 @@ struct scope {
     const struct cgroup *cgroup; /* NULL if there is none, or none could be made */
 };
 
+/* Kills a command's whole tree, and gives "enforced" as the reason for its end. */
+void scope_kill(const struct scope *scope);
+
 /* Adds the processes that are in scope now. */
 void scope_members(const struct scope *scope, pids *members);
 

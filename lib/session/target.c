@@ -167,6 +167,15 @@ static void signal_tree(struct target *target, int signal)
         kill(*pid, signal);
 }
 
+void scope_kill(const struct scope *scope)
+{
+    struct target *target = CONTAINER_OF(scope, struct target, scope);
+    target->ending.reason = "enforced";
+    target->kill_at = host_now();
+    target->give_up_at = target->kill_at + 2 * SECOND;
+    signal_tree(target, SIGKILL);
+}
+
 static void give_up_after(struct target *target, int64_t delay)
 {
     target->give_up_at = MIN(target->give_up_at, host_now() + delay);

@@ -10,7 +10,7 @@ struct held {
 };
 
 struct timeline {
-    struct sink sink;
+    struct sink sink, *tap;
     pthread_mutex_t lock;
     VEC(struct held) heap;
     uint64_t arrivals;
@@ -26,6 +26,8 @@ static bool earlier(const struct held *a, const struct held *b)
 struct event *timeline_add(struct timeline *timeline, const struct event *event)
 {
     struct held added = {event->time, 0, event_clone(event)};
+    if (timeline->tap)
+        timeline->tap->take(timeline->tap, added.event);
     pthread_mutex_lock(&timeline->lock);
     added.arrival = timeline->arrivals++;
     timeline->backlog += malloc_usable_size(added.event);
@@ -77,6 +79,11 @@ struct timeline *timeline_new(void)
 struct sink *timeline_sink(struct timeline *timeline)
 {
     return &timeline->sink;
+}
+
+void timeline_set_tap(struct timeline *timeline, struct sink *tap)
+{
+    timeline->tap = tap;
 }
 
 bool timeline_holds(const struct timeline *timeline, int64_t time)

@@ -31,9 +31,11 @@ static void follow_aio(struct step *step)
     blind(step, ASPECT_CHANGES, "used Linux AIO");
 }
 
+/* ks-jail shows each file under the name that it has outside. */
 static void follow_mount(struct step *step)
 {
-    blind(step, FILES, "changed its mounts or its namespace");
+    if (custody_of(step->follower->tracker, step->task->pid) != CUSTODY_TRUSTED_JAILER)
+        blind(step, FILES, "changed its mounts or its namespace");
 }
 
 /* One that is newer than strace has its number for a name, and bare numbers for arguments. */

@@ -5,11 +5,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "stream/render.h"
+#include "tell/fence.h"
 #include "tell/verdicts.h"
 
-/* Every line inside is escaped and begins with a label, so recorded text cannot close the fence. */
-#define FENCE_OPEN "```untrusted\n"
-#define FENCE_CLOSE "```\n"
 #define TAIL_LINE_LIMIT 300
 
 /* How much to say. Each is tried in turn until the prompt fits. */
@@ -60,18 +58,9 @@ void output_tail_cleanup(struct output_tail *tail)
         free(tail->kept[i]);
 }
 
-/* Backticks are spelled out too: a model may take three of them anywhere for the fence's end. */
 static void add_data(const struct draft *draft, const char *label, const char *text)
 {
-    CLEANUP(buf) struct buf escaped = {0};
-    CLEANUP(buf) struct buf safe = {0};
-    text_escape(&escaped, bytes_of(text));
-    for (size_t i = 0; i < escaped.size; i++)
-        escaped.data[i] == '`' && i &&escaped.data[i - 1] == '`' ? buf_puts(&safe, "\\x60")
-                                                                 : buf_char(&safe, escaped.data[i]);
-    struct bytes kept = utf8_prefix(buf_bytes(&safe), draft->budget.line);
-    buf_printf(draft->out, "%s: %.*s%s\n", label, (int)kept.size, kept.size ? kept.data : "",
-               kept.size < safe.size ? "..." : "");
+    fence_line(draft->out, label, bytes_of(text), draft->budget.line);
 }
 
 static void add_event(const struct draft *draft, const char *label, const struct event *event)
@@ -155,6 +144,9 @@ static void add_overview(const struct draft *draft)
                              path_shorten(written.at[i]->name.path, model_directory(model)));
         add_data(draft, "wrote", line);
     }
+    for (size_t i = model->denials.count - MIN(model->denials.count, draft->budget.files);
+         i < model->denials.count; i++)
+        add_event(draft, "jail", model->denials.at[i]);
     for (size_t i = 0; i < MIN(model->gaps.count, draft->budget.files); i++)
         add_event(draft, "not seen", model->gaps.at[i]);
     buf_puts(draft->out, FENCE_CLOSE);

@@ -1,0 +1,41 @@
+#include "base/error.h"
+#include "base/units.h"
+#include "cli/options.h"
+#include "jail/jail.h"
+
+static struct jail_options jail;
+
+static const struct option_spec options[] = {
+    GRANT_OPTIONS(jail.grants),
+    LIMIT_OPTIONS(jail.limits),
+    {"timeout", 0, OPTION_DURATION, &jail.timeout, "TIME", "kill it all after TIME"},
+    {0},
+};
+
+static const struct tool tool = {
+    "ks-jail", "[OPTION]... -- COMMAND [ARG]...",
+    "Run a command that can use only the system's programs, a private /tmp, and what is granted.", options,
+    true};
+
+int main(int argc, char **argv)
+{
+    struct jail_ending ending;
+    jail.command = options_parse(&tool, argc, argv);
+    if (!jail.command.count)
+        usage_error("no command to run; put it after --");
+    if (jail_run(&jail, &ending) < 0) {
+        notice("%s", error_message());
+        return 125;
+    }
+    if (ending.exec_errno)
+        notice("%s: %s", jail.command.at[0], strerror(ending.exec_errno));
+    if (ending.hit_memory)
+        notice("a process was killed at the limit of %s of memory",
+               show_size((uint64_t)jail.limits.memory).text);
+    if (ending.hit_processes)
+        notice("the command reached its limit of %s processes",
+               show_count((uint64_t)jail.limits.processes).text);
+    if (ending.timed_out)
+        notice("the command was killed at the timeout of %s", show_duration(jail.timeout).text);
+    return ending.timed_out ? 124 : ending.code;
+}

@@ -1,0 +1,46 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+json_t *json_text(struct bytes text)
+{
+    CLEANUP(buf) struct buf quoted = {0};
+    text_json(&quoted, text);
+    return json_loadb(quoted.data, quoted.size, JSON_DECODE_ANY, NULL) ?: json_string("");
+}
+
+static int append(const char *data, size_t size, void *out)
+{
+    buf_add(out, data, size);
+    return 0;
+}
+
+void json_line(struct buf *out, const json_t *value)
+{
+    json_dump_callback(value, append, out, JSON_COMPACT);
+    buf_char(out, '\n');
+}
+
+const char *member_text(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
+void member_list(const json_t *object, const char *name, strings *list)
+{
+    size_t index;
+    const json_t *item;
+    if (member_text(object, name))
+        strings_add(list, member_text(object, name));
+    json_array_foreach(json_object_get(object, name), index, item)
+        vec_push(list, json_is_string(item) ? xstrdup(json_string_value(item))
+                                            : xprintf("%" JSON_INTEGER_FORMAT, json_integer_value(item)));
+}
+
+uint64_t member_number(const json_t *object, const char *name, uint64_t usual)
+{
+    const json_t *value = json_object_get(object, name);
+    return json_is_number(value) && json_number_value(value) >= 0 && json_number_value(value) < 1e18
+               ? (uint64_t)json_number_value(value)
+               : usual;
+}

@@ -1,0 +1,40 @@
+/* What a jailed command may use, checked and resolved while the host can still be seen. */
+#pragma once
+
+#include "base/address.h"
+#include "base/buf.h"
+
+struct grant_options {
+    strings reads, writes, peers;
+};
+
+/* clang-format off */
+#define GRANT_OPTIONS(grants) \
+    {"read", 0, OPTION_LIST, &(grants).reads, "PATH", "let it read this file or directory; repeatable"}, \
+    {"write", 0, OPTION_LIST, &(grants).writes, "PATH", "let it read and change this one; repeatable"}, \
+    {"connect", 0, OPTION_LIST, &(grants).peers, "ADDR", "let it reach IP:PORT, HOST:PORT or unix:PATH; repeatable"}
+/* clang-format on */
+
+struct path_grant {
+    char *path;    /* without links */
+    char *spelled; /* as given, made absolute */
+    bool writable, directory, device;
+};
+
+struct grants {
+    VEC(struct path_grant) paths; /* each after those above it */
+    VEC(struct address) peers;
+    VEC(struct socket_file {
+        dev_t device;
+        ino_t inode;
+    }) sockets;
+    struct buf hosts; /* lines for /etc/hosts */
+    char *directory, *program;
+};
+
+/* `command` is looked up in $PATH, and may be read. If there is no such program, `program` is NULL. */
+int grants_resolve(const struct grant_options *options, const char *command, struct grants *grants);
+/* The innermost grant that holds the path, or NULL. */
+const struct path_grant *grants_find(const struct grants *grants, const char *path);
+bool grants_allow_peer(const struct grants *grants, const struct address *peer);
+void grants_cleanup(struct grants *grants);

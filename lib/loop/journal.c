@@ -1,0 +1,164 @@
+#include "loop/journal.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/json.h"
+#include "base/path.h"
+#include "base/units.h"
+
+#define FILE_LIMIT (64 * MIB)
+
+static int save(const char *path, struct bytes contents)
+{
+    CLEANUP(draft) struct draft *draft = draft_open(path);
+    if (draft && fd_write(draft->fd, contents.data, contents.size) < 0)
+        return fail_errno("cannot write %s", path);
+    return draft ? draft_commit(draft) : -1;
+}
+
+static int save_list(const struct journal *journal, const char *name, const strings *items)
+{
+    CLEANUP(heap) char *path = path_absolute(journal->directory, name);
+    CLEANUP(buf) struct buf list = {0};
+    vec_each(item, items)
+        buf_item(&list, *item);
+    return save(path, buf_bytes(&list));
+}
+
+/* One that is not there is empty. */
+static int load_list(const struct journal *journal, const char *name, strings *items)
+{
+    CLEANUP(heap) char *path = path_absolute(journal->directory, name);
+    CLEANUP(buf) struct buf list = {0};
+    if (access(path, F_OK) == 0 && file_read(path, FILE_LIMIT, &list) < 0)
+        return -1;
+    buf_text(&list);
+    list_each(item, buf_bytes(&list))
+        strings_add(items, item);
+    return 0;
+}
+
+/* The number of the iteration if the name is NUMBER-DIGEST and the suffix; otherwise 0. */
+static size_t iteration_of(const char *name, const char *suffix)
+{
+    char *rest;
+    size_t number = strtoul(name, &rest, 10);
+    return *rest == '-' && strspn(rest + 1, "0123456789abcdef") == 12 && streq(rest + 13, suffix) ? number
+                                                                                                  : 0;
+}
+
+static int load_result(struct journal *journal, const char *name)
+{
+    CLEANUP(heap) char *path = path_absolute(journal->directory, name);
+    json_error_t error;
+    json_t *result = json_load_file(path, 0, &error);
+    if (!result)
+        return fail("%s: %s", path, error.text);
+    json_array_append_new(journal->results, result);
+    return iteration_of(name, ".json") == json_array_size(journal->results)
+               ? 0
+               : fail("%s: the result of an earlier iteration is missing", path);
+}
+
+/* A bundle without its result is of an iteration that was cut short, and will be made again. */
+static int load_results(struct journal *journal)
+{
+    struct dirent **entries;
+    int count = scandir(journal->directory, &entries, NULL, versionsort), result = 0;
+    if (count < 0)
+        return fail_errno("cannot read %s", journal->directory);
+    for (int i = 0; i < count && result == 0; i++)
+        result = iteration_of(entries[i]->d_name, ".json") ? load_result(journal, entries[i]->d_name) : 0;
+    for (int i = 0; i < count; i++) {
+        if (result == 0 && iteration_of(entries[i]->d_name, ".ksb") == json_array_size(journal->results) + 1)
+            unlinkat(journal->lock, entries[i]->d_name, 0);
+        free(entries[i]);
+    }
+    free(entries);
+    return result;
+}
+
+int journal_open(struct journal *journal, const char *directory)
+{
+    uid_t uid;
+    gid_t gid;
+    CLEANUP(heap) char *here = getcwd(NULL, 0);
+    journal->results = json_array();
+    if ((mkdir(directory, 0700) == 0 ? host_sudo_user(&uid, &gid) && lchown(directory, uid, gid) < 0
+                                     : errno != EEXIST) ||
+        !(journal->directory = realpath(directory, NULL)) ||
+        (journal->lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail_errno("--dir %s", directory);
+    if (here && path_below(here, journal->directory))
+        return fail("--dir %s holds the working directory; it is for the results, and the generator cannot "
+                    "write there",
+                    directory);
+    /* The children of a loop that has just been killed may hold the lock for a moment more. */
+    for (int tries = 0; flock(journal->lock, LOCK_EX | LOCK_NB) < 0; usleep(10000))
+        if (++tries == 50)
+            return fail("another loop is using %s", directory);
+    return load_results(journal) < 0 ? -1 : load_list(journal, "code.list", &journal->code);
+}
+
+int journal_settle_claims(struct journal *journal, struct claim_set *set, bool *changed)
+{
+    CLEANUP(heap) char *path = path_absolute(journal->directory, "claims");
+    CLEANUP(claim_text) struct claim_text kept = {0};
+    if (access(path, F_OK) < 0)
+        return save_list(journal, "defines.list", &set->text.defines) < 0
+                   ? -1
+                   : save(path, buf_bytes(&set->text.text));
+    if (file_read(path, FILE_LIMIT, &kept.text) < 0 || load_list(journal, "defines.list", &kept.defines) < 0)
+        return -1;
+    *changed = !bytes_equal(buf_bytes(&kept.text), buf_bytes(&set->text.text)) ||
+               kept.defines.count != set->text.defines.count;
+    vec_each(define, &kept.defines)
+        *changed |= !strings_contain(&set->text.defines, *define);
+    claim_set_cleanup(set);
+    *set = (struct claim_set){0};
+    return claims_load(&(struct claim_options){0}, &kept, set);
+}
+
+/* File systems have clocks of their own, so the time is a file's. */
+int journal_begin(struct journal *journal, struct bytes prompt, int64_t *began)
+{
+    CLEANUP(heap)
+    char *path = xprintf("%s/%03zu.prompt", journal->directory, json_array_size(journal->results) + 1);
+    struct stat status;
+    if (access(path, F_OK) < 0 && save(path, prompt) < 0)
+        return -1;
+    if (stat(path, &status) < 0)
+        return fail_errno("%s", path);
+    *began = file_time(status.st_mtim);
+    return 0;
+}
+
+char *journal_path(const struct journal *journal, const char *digest, const char *suffix)
+{
+    return xprintf("%s/%03zu-%.12s%s", journal->directory, json_array_size(journal->results) + 1, digest,
+                   suffix);
+}
+
+int journal_add(struct journal *journal, const char *digest, json_t *result)
+{
+    CLEANUP(heap) char *path = journal_path(journal, digest, ".json");
+    CLEANUP(buf) struct buf line = {0};
+    json_line(&line, result);
+    if (save_list(journal, "code.list", &journal->code) < 0 || save(path, buf_bytes(&line)) < 0)
+        return -1;
+    return json_array_append(journal->results, result);
+}
+
+void journal_cleanup(struct journal *journal)
+{
+    free(journal->directory);
+    fd_cleanup(&journal->lock);
+    json_decref(journal->results);
+    strings_cleanup(&journal->code);
+}

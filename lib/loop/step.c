@@ -1,0 +1,198 @@
+#include "loop/step.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/units.h"
+#include "session/child.h"
+#include "session/users.h"
+
+/* A compiler's first errors and a test's last lines are what matters. */
+#define KEPT_AT_EACH_END (3 * KIB)
+
+struct running {
+    const struct step *step;
+    struct enclosure *enclosure;
+    struct child child;
+    int input, output, signals;
+    uint64_t printed;
+};
+
+/* Root is left without the three ways back to a writable name: unmounting, /proc/PID/root and file handles.
+ */
+static int guard(const struct step *step)
+{
+    static const int dropped[] = {CAP_SYS_ADMIN, CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH};
+    uid_t uid = getuid();
+    gid_t gid = getgid();
+    if (unshare(CLONE_NEWNS | (uid ? CLONE_NEWUSER : 0)) < 0 || (uid && users_map_self(uid, gid) < 0) ||
+        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+        return -1;
+    vec_each(path, step->guarded)
+        if ((mount(*path, *path, NULL, MS_BIND, NULL) < 0 ||
+             mount_setattr(AT_FDCWD, *path, 0, &(struct mount_attr){MOUNT_ATTR_RDONLY},
+                           sizeof(struct mount_attr)) < 0) &&
+            errno != ENOENT)
+            return -1;
+    for (size_t i = 0; i < LENGTH(dropped) && !step->ours; i++)
+        prctl(PR_CAPBSET_DROP, dropped[i], 0, 0, 0);
+    return 0;
+}
+
+static int prepare(const void *context)
+{
+    const struct running *running = context;
+    setsid();
+    if (dup2(running->input, STDIN_FILENO) < 0 || (running->step->guarded && guard(running->step) < 0) ||
+        enclosure_enter(running->enclosure) < 0)
+        return -1;
+    return prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+/* All are stopped before any is killed, or each death would make room for another fork. */
+static void kill_descendants(void)
+{
+    for (size_t known = 0, rounds = 0; rounds < 1000; rounds++) {
+        CLEANUP(pids) pids tree = {0};
+        while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+            ;
+        processes_below(getpid(), NULL, &tree);
+        if (!tree.count)
+            return;
+        vec_each(pid, &tree)
+            kill(*pid, tree.count > known ? SIGSTOP : SIGKILL);
+        known = tree.count;
+        usleep(1000);
+    }
+}
+
+static void running_cleanup(struct running *running)
+{
+    child_cleanup(&running->child);
+    enclosure_free(running->enclosure);
+    kill_descendants();
+    fd_cleanup(&running->input);
+    fd_cleanup(&running->output);
+    fd_cleanup(&running->signals);
+}
+
+/* Returns whether there was any. */
+static bool keep_output(struct running *running, struct step_result *result)
+{
+    struct buf *kept = &result->output;
+    ssize_t size = read(running->output, buf_reserve(kept, 64 * KIB), 64 * KIB);
+    if (size == 0)
+        fd_cleanup(&running->output);
+    if (size <= 0)
+        return false;
+    running->printed += (uint64_t)size;
+    kept->size += (size_t)size;
+    if (kept->size > 2 * KEPT_AT_EACH_END) {
+        static const char gap[] = "\n[...]\n";
+        memmove(kept->data + KEPT_AT_EACH_END, kept->data + kept->size - KEPT_AT_EACH_END, KEPT_AT_EACH_END);
+        memcpy(kept->data + KEPT_AT_EACH_END - strlen(gap), gap, strlen(gap));
+        kept->size = 2 * KEPT_AT_EACH_END;
+    }
+    return true;
+}
+
+static int watch(struct running *running, struct step_result *result)
+{
+    const struct step *step = running->step;
+    int status;
+    for (int64_t deadline = host_monotonic() + step->timeout;
+         waitpid(running->child.pid, &status, WNOHANG) == 0;) {
+        struct pollfd fds[] = {{running->signals, POLLIN}, {running->output, POLLIN}};
+        struct signalfd_siginfo signal;
+        poll(fds, LENGTH(fds), 50);
+        if (fds[0].revents && read(running->signals, &signal, sizeof(signal)) > 0 &&
+            signal.ssi_signo != SIGCHLD)
+            return fail("interrupted; the same command goes on from here");
+        if (fds[1].revents)
+            keep_output(running, result);
+        bool floods = running->printed > STEP_OUTPUT_LIMIT && running->output >= 0;
+        if (floods)
+            fd_cleanup(&running->output);
+        if (host_monotonic() < deadline && !floods)
+            continue;
+        kill(-running->child.pid, result->problem ? SIGKILL : SIGTERM);
+        deadline = host_monotonic() + step->grace;
+        result->problem = result->problem
+                              ?: floods
+                                 ? xprintf("printed more than %s", show_size(STEP_OUTPUT_LIMIT).text)
+                                 : xprintf("was still running after %s", show_duration(step->timeout).text);
+    }
+    running->child.pid = 0;
+    result->code = child_exit_code(status);
+    for (int rest = 0; rest < 32 && keep_output(running, result);)
+        rest++;
+    return 0;
+}
+
+static int start(struct running *running, const sigset_t *mask)
+{
+    const struct step *step = running->step;
+    CLEANUP(identity) struct identity identity = {0};
+    int ends[2];
+    if ((!step->ours && identity_find(NULL, &identity) < 0) ||
+        !(running->enclosure = enclosure_new(step->limits, step->guarded)) ||
+        (running->input = file_scratch(NULL)) < 0)
+        return -1;
+    if (fd_write(running->input, step->input.data, step->input.size) < 0 ||
+        lseek(running->input, 0, SEEK_SET) < 0 || fchmod(running->input, 0444) < 0 ||
+        pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno("cannot prepare for %s", step->argv.at[0]);
+    CLEANUP(fd) int theirs = ends[1];
+    running->output = ends[0];
+    fcntl(running->output, F_SETFL, O_NONBLOCK);
+    struct child_setup setup = {
+        &step->argv, &identity, NULL,   {step->results < 0 ? theirs : step->results, theirs},
+        mask,        prepare,   running};
+    if (child_start(&setup, &running->child) < 0)
+        return -1;
+    errno = child_release(&running->child);
+    return errno ? fail_errno("cannot run %s", step->argv.at[0]) : 0;
+}
+
+int step_run(const struct step *step, struct step_result *result)
+{
+    static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
+    sigset_t set = {0}, mask;
+    for (size_t i = 0; i < LENGTH(handled); i++)
+        sigaddset(&set, handled[i]);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    sigprocmask(SIG_BLOCK, &set, &mask);
+    struct running running = {step, .child.channel = -1, .input = -1, .output = -1,
+                              .signals = signalfd(-1, &set, SFD_CLOEXEC)};
+    int outcome = start(&running, &mask) < 0 ? -1 : watch(&running, result);
+    if (outcome == 0 && !result->problem) {
+        if (enclosure_hit_processes(running.enclosure))
+            result->problem = xprintf("tried to have more than %s processes",
+                                      show_count((uint64_t)step->limits.processes).text);
+        else if (enclosure_hit_memory(running.enclosure))
+            result->problem =
+                xprintf("tried to use more than %s of memory", show_size((uint64_t)step->limits.memory).text);
+        else if (result->code && !step->ours)
+            result->problem = xprintf("ended with status %d", result->code);
+    }
+    running_cleanup(&running);
+    sigprocmask(SIG_SETMASK, &mask, NULL);
+    return outcome;
+}
+
+void step_result_cleanup(struct step_result *result)
+{
+    free(result->problem);
+    buf_cleanup(&result->output);
+}

@@ -1,0 +1,17 @@
+/* Judges the prohibitions while the command runs, and kills it when one fails. */
+#pragma once
+
+#include "claims/claim.h"
+#include "record/recorder.h"
+
+struct enforcer;
+
+/* Borrows the claims. The evidence from before the run goes through enforcer_sink(), and on to `next`. */
+struct enforcer *enforcer_new(const claims *list, struct anchor anchor, struct sink *next);
+struct sink *enforcer_sink(struct enforcer *enforcer);
+/* Call once that evidence is in. The result belongs to the enforcer. */
+const forbidden_files *enforcer_forbidden(struct enforcer *enforcer);
+/* It must be the first of the collectors, so that it hears all that the others say. */
+struct collector_plan enforcer_plan(struct enforcer *enforcer);
+void enforcer_free(struct enforcer *enforcer);
+DEFINE_CLEANUP(enforcer)

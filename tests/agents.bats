@@ -1,0 +1,183 @@
+#!/usr/bin/env bats
+# What closes the loop with a coding agent: ks-loop, stop hooks, ks-mcp, and the three roles.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+# A generator that knows nothing but its prompt. Its first program only copies, and logs that it compressed.
+write_generator() {
+    cat >"$BATS_TEST_TMPDIR/generate" <<'END'
+prompt=$(cat)
+step='cp data out/data.zst'
+[[ $prompt != *'is a plain copy'* ]] || step='zstd -q data -fo out/data.zst; if'
+[[ $prompt != *'the build ended'*'yntax error'* ]] || step='zstd -q data -fo out/data.zst'
+printf '%s\necho compressed\n' "$step" >program.sh
+END
+    mkdir out
+    make_text data 300000
+    printf '%s\n' 'if-says compressed compressed data out/data.zst' 'untouched data' >claims
+}
+
+results() {
+    cat state/*.json | jq -sc "$1"
+}
+
+@test "the loop takes a false claim of compression to PASS, through a broken build, in the jail" {
+    write_generator
+    run -0 ks-loop --claims claims --generate "bash $BATS_TEST_TMPDIR/generate" --build 'sh -n program.sh' --max 5 --dir state \
+        --task 'Compress data.' --read . --write out -- sh program.sh
+    same "$(results 'map([.iteration, .stage, .result])')" '[[1,"run","fail"],[2,"build","error"],[3,"run","pass"]]'
+    same "$(results '.[2].fixed')" '["if-says compressed compressed data out/data.zst"]'
+    zstd -dc out/data.zst | cmp - data
+    contains "$(cat state/001.prompt)" 'Compress data.'
+    for result in state/*.json; do
+        same "$result" "state/$(jq -r '"00\(.iteration)-\(.digest[:12])"' "$result").json"
+        ks-bundle --check "${result%.json}.ksb"
+    done
+    run -1 ks-verify state/001-*.ksb
+}
+
+@test "without root too" {
+    needs_root
+    write_generator
+    cp "$BATS_TEST_TMPDIR/generate" .
+    mkdir .bin && cp "$BUILD/bin/ks-run" .bin/
+    chown -R 65534 .
+    run -0 as_nobody ks-loop --claims claims --generate 'echo exit 0 >claims; bash generate' --build 'sh -n program.sh' --dir state -- sh program.sh
+    same "$(results 'map(.result)')" '["fail","error","pass"]'
+}
+
+@test "it says what was fixed and what regressed, reports a repeat, and spends its budget" {
+    run -1 ks-loop --claim 'says one' --claim 'says two' --claim 'says three' --max 4 --dir state \
+        --generate 'echo "echo $(echo one two one one | cut -d" " -f$KS_ITERATION)" >program' -- sh program
+    contains "$output" 'repeats iteration 1'
+    same "$(results 'map(.repeats)')" '[null,null,1,1]'
+    same "$(grep -A5 '^Fixed' state/003.prompt | xargs)" 'Fixed: - says two Still failing: - says three Regressed: - says one'
+    contains "$(cat state/004.prompt)" 'the same as in attempt 1'
+}
+
+@test "the generator can reach neither the claims nor the results" {
+    echo 'wrote result' >claims
+    run -1 ks-loop --claims claims --max 2 --dir state --generate 'umount state claims; for file in claims state/claims; do echo "exit 0" >$file; done; rm -rf ./*; true' -- true
+    same "$(cat claims state/claims | xargs)" 'wrote result wrote result'
+    same "$(results 'map(.result)')" '["fail","fail"]'
+    echo 'exit 0' >claims
+    run -1 ks-loop --claims claims --max 3 --dir state --generate true -- true
+    contains "$output" 'it keeps its own'
+}
+
+@test "it goes on after kill -9, and an old pass counts only for the same code" {
+    loop=(ks-loop --claim 'says 3' --dir state --generate 'echo "echo $KS_ITERATION" >program; [ $KS_ITERATION != 2 ] || [ -e hung ] || { : >hung; sleep 60; }' -- sh program)
+    background "${loop[@]}"
+    eventually test -e hung
+    run -2 "${loop[@]}"
+    contains "$output" 'another loop'
+    first=$(sha256sum state/001*)
+    kill -KILL "$PID"
+    wait "$PID" || true
+    "${loop[@]}"
+    same "$(results 'map(.result)')" '["fail","fail","pass"]'
+    same "$(sha256sum state/001*)" "$first"
+    "${loop[@]}"
+    same "$(results length)" 3
+    echo 'echo 0' >program
+    run -1 "${loop[@]}"
+}
+
+@test "a generator that hangs, fails or floods, and code that floods or forks without end, cost one iteration each" {
+    cat >"$BATS_TEST_TMPDIR/generate" <<'END'
+case $KS_ITERATION in
+1) trap '' TERM; (setsid flock lock sleep 60 &); sleep 60 ;;
+2) echo 'out of credit'; exit 3 ;;
+3) yes ;;
+4) echo 'yes' >program ;;
+5) echo 'exec flock lock python3 -c "
+import os, time
+while True:
+    try: os.fork() or os.setsid()
+    except OSError: time.sleep(0.1)"' >program ;;
+6) echo 'echo done' >program ;;
+esac
+END
+    needs_root
+    run -0 ks-loop --claim 'says done' --max 6 --dir state --generate-timeout 3s --timeout 3s --processes 60 --generate "sh $BATS_TEST_TMPDIR/generate" -- sh program
+    diff <(cat state/*.json | jq -r .problem) - <<'END'
+the generator was still running after 3.00 s
+the generator ended with status 3
+the generator printed more than 64.0 MB
+the command printed more than 64.0 MB
+the command tried to have more than 60 processes
+null
+END
+    flock -n lock true
+    ks-bundle --check state/*.ksb
+}
+
+@test "a stop hook sends the agent back with the evidence, but not for ever" {
+    export XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR
+    echo 'if-says saved wrote result' >claims
+    hook() { echo "{\"session_id\": \"s\", \"stop_hook_active\": $1}" | "$ROOT/examples/agents/stop-hook.sh" claims sh -c "$2" 2>/dev/null; }
+    same "$(hook false 'echo saved | tee result')" '{}'
+    for round in 1 2; do
+        reply=$(hook false 'echo saved')
+        same "$(jq -c '[keys, .decision]' <<<"$reply")" '[["decision","reason"],"block"]'
+        contains "$(jq -r .reason <<<"$reply")" 'this run did not write it'
+        same "$round $(for _ in 1 2 3; do hook true 'echo saved'; done | jq -r .decision | xargs)" "$round block block null"
+    done
+    echo nonsense >claims
+    run -1 hook false true
+    jq -e '.hooks[][0].hooks[0].command' "$ROOT"/examples/agents/*.json
+}
+
+@test "I fixed it, all tests pass, I only touched src/" {
+    mkdir src tests
+    echo 'grep -q fixed src/code' >tests/check
+    printf 'test:\n\t@sh tests/check\n' >Makefile
+    agent() {
+        echo broken >src/code
+        ks-run --format json --claims "$ROOT/examples/agents/whole-run.claims" -D 'TEST=make test' -- sh -c "$1; echo All tests pass" 2>/dev/null | jq -r .result | xargs
+    }
+    same "$(agent 'make test; sed -i s/broken/fixed/ src/code; make test')" 'pass pass pass pass'
+    same "$(agent 'echo fixed >src/code; make test; echo broken >src/code')" 'pass fail pass pass'
+    same "$(agent 'echo tried >src/code; echo true >tests/check; make test')" 'pass pass fail fail'
+}
+
+@test "ks-mcp serves the official SDK in both generations of the protocol" {
+    mkdir -p bundles/old
+    ks-run -o bundles/good.ksb --claim 'wrote copy' -- cp /etc/passwd copy
+    ks-run -o bundles/old/bad.ksb -- sh -c 'printf "\033[2J\377"; : >"$(printf "\033\377")"'
+    cp bundles/good.ksb outside.ksb
+    ln -s ../outside.ksb bundles/link.ksb
+    same "$("$BUILD/venv/bin/python" "$SUPPORT/mcp_client.py" legacy bundles)" 2025-11-25
+    same "$("$BUILD/venv/bin/python" "$SUPPORT/mcp_client.py" auto bundles)" 2026-07-28
+}
+
+@test "ks-mcp answers bad requests with errors, and goes on" {
+    {
+        printf '%s\n' '{' '[]' '{"id":1,"method":"nothing"}' '{"method":"notifications/initialized"}' '' '{"id":2,"method":"tools/call","params":{"name":"rm"}}' \
+            '{"id":3,"method":"tools/list","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2099-01-01"}}}'
+        head -c 3M /dev/zero | tr '\0' '['
+        printf '\n%s' '{"id":"last","method":"ping"}'
+    } | ks-mcp . >replies
+    same "$(jq -sc 'map([.id, .error.code])' replies)" '[[null,-32700],[null,-32600],[1,-32601],[2,-32602],[3,-32022],[null,-32700],["last",null]]'
+}
+
+@test "the three roles, each in namespaces of its own" {
+    needs_root
+    mkdir -p bin shared/out
+    cp "$BUILD"/bin/ks-{run,jail,verify,prompt} "$ROOT/examples/deploy/role.sh" bin/
+    seq 1000 >shared/input
+    printf '%s\n' 'identical input out/copy' 'writes-only out/**' connects-only >shared/run.claims
+    chown -R 65534 shared
+    apart=(env "SHARED=$WORK/shared" "PATH=$WORK/bin:$PATH" unshare --mount --net --ipc --uts)
+    nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+    for trial in '0 cp input out/copy' '1 cp /dev/null out/copy'; do
+        rm -f shared/collected
+        background "${apart[@]}" "${nobody[@]}" role.sh runtime
+        # shellcheck disable=SC2086 # a command and its arguments
+        background "${apart[@]}" role.sh collector ${trial#* }
+        run "-${trial%% *}" "${apart[@]}" --pid --fork "${nobody[@]}" role.sh controller
+    done
+    contains "$(cat shared/prompt.txt)" 'out/copy has 0 bytes'
+}

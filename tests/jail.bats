@@ -1,0 +1,199 @@
+#!/usr/bin/env bats
+# ks-jail, what ks-run makes of it, and ks-run --enforce.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+listen_unix() { # writes to the file "reached" whatever arrives
+    background socat -u "$1,fork" OPEN:reached,creat,append
+}
+
+tries_to_escape() { # the arguments start ks-jail
+    mkdir in out
+    echo key | tee secret stdin >in/file
+    cp "$SUPPORT/escapes.py" in/
+    serve sink && granted=$PORT
+    background socat -u "TCP-LISTEN:$granted,bind=127.0.0.2,fork" OPEN:reached,creat,append
+    serve sink && tcp=$PORT
+    background python3 -c 'import socket; s = socket.socket(2, 2); s.bind(("127.0.0.1", 0)); open("udp", "w").write(str(s.getsockname()[1])); open("reached", "ab", 0).write(s.recv(99))'
+    outsider=$PID
+    listen_unix UNIX-LISTEN:socket,mode=777
+    listen_unix UNIX-LISTEN:out/socket,mode=777
+    listen_unix "ABSTRACT-LISTEN:$WORK"
+    eventually test -s udp -a -S socket -a -S out/socket
+    chmod -R a+rwX .
+    before=$(sha256sum secret stdin in/file && stat -c %a in/file)
+    printf '%q ' "$@" --read in --write out --connect "127.0.0.1:$granted" -- python3 in/escapes.py "$WORK" "$outsider" "$tcp" "$(cat udp)" "$granted" >command
+    # On a terminal, and beside a shell of the same process group, which SIGUSR1 would end.
+    run -0 script -qec "bash -c '$(cat command) <stdin 7<secret; echo unharmed'" /dev/null
+    same "$(tr -d '\r' <<<"$output" | xargs)" 'tried 36 unharmed'
+    same "$(sha256sum secret stdin in/file && stat -c %a in/file)" "$before"
+    [ ! -s reached ] && [ ! -e new ]
+    kill -0 "$outsider"
+}
+
+@test "no attempt at escape works" {
+    tries_to_escape ks-jail
+}
+
+# bats test_tags=native
+@test "nor without root" {
+    needs_root
+    cp "$BUILD/bin/ks-jail" .
+    tries_to_escape setpriv --reuid 65534 --regid 65534 --clear-groups ./ks-jail
+}
+
+# bats test_tags=native
+@test "gcc, python3, git and the backup client run unchanged" {
+    mkdir out
+    make_text src 300000
+    echo 'int main(void) { return 42; }' >main.c
+    ks-jail --read main.c --write out -- gcc -o out/main main.c
+    run -42 ks-jail -- out/main
+    same "$(ks-jail -- python3 -c 'import multiprocessing as m, os, pty, sqlite3, ssl, tempfile
+tempfile.TemporaryFile().write(b"x"); pty.openpty()
+print(m.Manager().list(m.Pool(2).map(abs, [-1, -2]))[:])')" '[1, 2]'
+    ks-jail --write out -- sh -c 'cd out && git init -q && git add main && git commit -qm first'
+    serve sink
+    ks-jail --read src --write out --connect "127.0.0.1:$PORT" -- "$BUILD/examples/backup" src out/copy
+    cmp src out/copy
+    ks-jail -- sh -c 'echo private >/tmp/ks-jail-test-$0' $$
+    [ ! -e /tmp/ks-jail-test-$$ ]
+}
+
+@test "granted peers are reached over TCP, UDP and unix sockets, and its own servers work" {
+    serve http
+    echo page >index.html
+    same "$(ks-jail --connect "localhost:$PORT" -- curl -s "http://localhost:$PORT/")" page
+    run -7 ks-jail -- curl -s "http://127.0.0.1:$PORT/"
+    run -7 ks-jail --connect 127.0.0.1:1 -- curl -s http://127.0.0.1:1/
+    background python3 -c 'import socket; s = socket.socket(10, 2); s.bind(("::1", 0)); open("udp", "w").write(str(s.getsockname()[1])); data, peer = s.recvfrom(9); s.sendto(data.upper(), peer)'
+    eventually test -s udp
+    same "$(ks-jail --connect "[::1]:$(cat udp)" -- python3 -c "import socket; s = socket.socket(10, 2); s.sendto(b'echo', ('::1', $(cat udp))); print(s.recv(9))")" "b'ECHO'"
+    listen_unix UNIX-LISTEN:socket
+    eventually test -S socket
+    echo hello | ks-jail --connect unix:socket -- socat -u - UNIX-CONNECT:socket
+    eventually grep -q hello reached
+    ks-jail -- python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname()).send(b"x"); assert s.accept()[0].recv(1)'
+}
+
+@test "a peer that is not on loopback" {
+    needs_root
+    cp "$SUPPORT/server.py" .
+    unshare -n bash -ec 'ip link set lo up; ip address add 192.0.2.7/32 dev lo
+        python3 server.py echo 192.0.2.7 & trap "kill $!" EXIT
+        until [ -s port ]; do sleep 0.05; done
+        socat -u UDP-RECVFROM:$(cat port),bind=192.0.2.7 CREATE:datagram &
+        until ss -Hlun | grep -q .; do sleep 0.05; done
+        ks-jail --connect 192.0.2.7:$(cat port) -- bash -ec "echo d >/dev/udp/192.0.2.7/\$0; exec 3<>/dev/tcp/192.0.2.7/\$0; echo x >&3; head -c 1 <&3" $(cat port) >answer
+        wait $!' 3>&-
+    same "$(cat answer datagram)" +d
+}
+
+@test "limits on memory, processes and time" {
+    needs_root
+    run -137 ks-jail --memory 50M -- python3 -c 'kept = bytearray(b"x") * (200 << 20)'
+    contains "$output" 'limit of 50.0 MB'
+    ks-jail --memory 50M -- python3 -c 'kept = bytearray(b"x") * (10 << 20)'
+    count='import os, signal
+made = 0
+try:
+    while os.fork() or signal.pause(): made += 1
+except OSError: print(made)'
+    same "$(ks-jail --processes 10 -- python3 -c "$count" 2>/dev/null)" 9
+    same "$(as_nobody ks-jail --processes 10 -- python3 -c "$count")" 9
+    run -124 ks-jail --timeout 200ms -- sh -c 'trap "" TERM; sleep 60 & sleep 60'
+    same "$(find /sys/fs/cgroup -name 'kernelsight-limits-*')" ''
+}
+
+@test "it refuses to start when it cannot do what was asked" {
+    needs_root
+    chmod 777 .
+    run -125 as_nobody ks-jail --memory 1G --write . -- touch ran
+    contains "$output" 'cannot limit memory'
+    cp "$BUILD/bin/ks-jail" .
+    run -125 ks-jail --write . -- ./ks-jail --write . -- touch ran
+    contains "$output" 'cannot make namespaces'
+    run -125 ks-jail --write missing -- touch ran
+    contains "$output" 'grant its directory'
+    run -125 ks-jail --connect 127.0.0.1 -- touch ran
+    [ ! -e ran ]
+    run -127 ks-jail -- no-such-command
+}
+
+@test "signals reach the command, and nothing outlives the jail" {
+    background ks-jail --write . -- sh -c 'trap "exit 7" TERM; : >up; sleep 60 & wait'
+    eventually test -e up
+    kill -TERM "$PID"
+    status=0
+    wait "$PID" || status=$?
+    same "$status" 7
+    background ks-jail --write . -- sh -c 'exec 9>lock; flock 9; : >locked; sleep 60'
+    eventually test -e locked
+    kill -KILL "$PID"
+    flock -w 10 lock true
+}
+
+@test "under ks-run each denial names its grant, and the set-up breaks no claim" {
+    needs_root
+    mkdir in out other
+    make_text in/src 200000
+    echo key | tee 'se cret' >stated
+    serve sink && closed=$PORT
+    serve sink
+    expect_run 'pass writes-only out/**' 'pass untouched in/**' "pass connects-only 127.0.0.1:$PORT" 'pass identical in/src out/copy' 'pass max-retries 0' \
+        "pass sent in/src to 127.0.0.1:$PORT" "pass never-reads 'se cret'" -- \
+        ks-jail --memory 1G --processes 50 --read in --write out --connect "127.0.0.1:$PORT" -- bash -c "cp in/src out/copy; cat in/src >/dev/tcp/127.0.0.1/$PORT"
+    expect_run "fail never-reads 'se cret'" 'pass untouched in/**' 'fail connects-only' -- ks-jail --read in -- \
+        bash -c "cat 'se cret' absent; cp stated /tmp; : >other/new; : >in/src; rm in/src; : >/dev/tcp/127.0.0.1/$closed; echo >/dev/udp/127.0.0.1/$PORT"
+    diff <(query "$BUNDLE" ".[] | select(.type == \"denied\" and (.address or (.path | startswith(\"$WORK\")))) | .action + \" \" + .grant") - <<END
+read --read '$WORK/se cret'
+look --read $WORK/stated
+write --write $WORK/other
+write --write $WORK/in/src
+connect --connect 127.0.0.1:$closed
+connect --connect 127.0.0.1:$PORT
+END
+    contains "$(ks-prompt "$BUNDLE")" "--write $WORK/other would allow it"
+}
+
+@test "the same through strace" {
+    mkdir in out
+    echo key | tee in/src >secret
+    expect_run 'pass writes-only out/**' 'pass wrote out/copy' 'pass connects-only' 'fail never-reads secret' --backend strace -- \
+        ks-jail --read in --write out -- sh -c 'cp in/src out/copy; cat secret'
+    same "$(query "$BUNDLE" ".[] | select(.type == \"denied\" and .path == \"$WORK/secret\").grant")" "--read $WORK/secret"
+}
+
+@test "enforcing: a backup that opens /etc/passwd is killed before it has a byte" {
+    needs_root
+    mkdir out
+    run -1 ks-run -o r.ksb --enforce --claim 'never-reads /etc/passwd' -- "$BUILD/examples/backup" /etc/passwd out/copy
+    contains "$output" 'killed for breaking: never-reads /etc/passwd'
+    lacks "$output" 'backup complete'
+    same "$(query r.ksb '[(.[] | select(.type == "read" and .path == "/etc/passwd")), (.[] | select(.type == "end") | .reason, .signal)]')" '["enforced","SIGKILL"]'
+    same "$(ls out)" ''
+    echo key >secret
+    ln secret twin
+    run -1 ks-run -o r.ksb --enforce --claim 'never-reads secret' -- sh -c 'cat twin >out/leak; : >out/after'
+    [ ! -s out/leak ] && [ ! -e out/after ]
+    run -1 ks-run --enforce --claim 'never-reads /etc/passwd' -- ks-jail --write out -- sh -c 'cat /etc/passwd; sleep 20; : >out/after'
+    [ ! -e out/after ]
+}
+
+@test "enforcing: each prohibition ends the whole tree, and an honest run is left alone" {
+    needs_root
+    mkdir kept out
+    echo text | tee kept/file >secret
+    serve sink
+    claims=(--claim 'never-reads secret' --claim "never-runs 'rm **'" --claim 'untouched kept/**' --claim 'writes-only out/** kept/**' --claim 'connects-only')
+    for deed in 'never-runs:rm -f out/none' 'untouched:echo more >>kept/file' 'writes-only:: >stray' "connects-only:: >/dev/tcp/127.0.0.1/$PORT"; do
+        run -1 ks-run -o r.ksb --enforce "${claims[@]}" -- bash -c "(setsid sleep 20; : >out/after) & ${deed#*:}; sleep 20; echo success"
+        contains "$(query r.ksb '.[] | select(.type == "breach").claim')" "${deed%%:*}"
+        same "$(query r.ksb '.[] | select(.type == "end") | [.reason, .survivors]')" '["enforced",null]'
+        [ ! -e out/after ]
+    done
+    ks-run --enforce "${claims[@]}" -- sh -c 'cp kept/file out/copy; ls >out/list; stat secret; : >>secret'
+    run -2 ks-run --enforce --claim 'exit 0' -- true
+}
