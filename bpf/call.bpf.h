@@ -161,3 +161,41 @@ static __always_inline __u64 blob_size(struct call *call, const struct rule *rul
     __u64 size = (__u32)*value_at(call, rule->blob + 1);
     return size < BLOB_SIZE ? size : BLOB_SIZE;
 }
+
+/* Others rename files too, so a memo also lapses after some ticks. */
+static __always_inline __u32 memo_stamp(void)
+{
+    return memo_version + (bpf_jiffies64() >> 4);
+}
+
+static __always_inline struct memo *memo_of(struct task_state *state, __u64 fd)
+{
+    barrier_var(fd);
+    return &state->memos[fd % MEMO_SLOTS];
+}
+
+/* Describes the file, or refers to its memo. Returns its mode. */
+__noinline int add_descriptor(struct draft *draft, struct task_state *state, __u32 operand, __u32 fd,
+                              __u64 file)
+{
+    if (!draft || !state || !file)
+        return 0;
+    struct memo *memo = memo_of(state, fd);
+    struct part *part = draft_room(draft, sizeof(*part) + sizeof(struct file_facts));
+    __u32 stamp = memo_stamp();
+    bool alone = !state->call.shared;
+    draft->record.memo.slot = fd % MEMO_SLOTS;
+    draft->record.memo.operand = operand;
+    if (alone && memo->file == file && memo->fd == fd && memo->stamp == stamp) {
+        draft->record.memo.use = MEMO_RECALL;
+        return memo->mode;
+    }
+    add_file(draft, operand, (void *)file, false);
+    if (!part)
+        return 0;
+    struct file_facts *facts = (void *)(part + 1);
+    bool kept = alone && !facts->foreign;
+    *memo = (struct memo){kept ? file : 0, stamp, facts->mode, fd};
+    draft->record.memo.use = kept ? MEMO_KEEP : MEMO_NONE;
+    return facts->mode;
+}

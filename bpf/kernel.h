@@ -241,6 +241,7 @@ struct signal_info {
 #define AF_INET6 10
 #define AT_FDCWD (-100)
 #define CLONE_VM 0x100
+#define CLONE_FILES 0x400
 #define CLONE_THREAD 0x10000
 #define SIGNAL_GROUP_EXIT 4
 #define S_IFMT 0170000

@@ -176,6 +176,8 @@ int BPF_PROG(on_new_task, struct task_struct *child, __u64 flags)
     if (!state)
         return 0;
     state->newborn = true;
+    if (flags & CLONE_FILES)
+        __sync_fetch_and_add(&memo_version, 1);
     state->mounts = parent->mounts;
     state->mounts_version = parent->mounts_version;
     end_runs(parent);
@@ -222,6 +224,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
     __u64 start = task->mm->arg_start, size = task->mm->arg_end - start;
     state->held = false;
     state->tid = state->pid;
+    __builtin_memset(state->memos, 0, sizeof(state->memos));
     report_mounts_if_new(state, DRAFT_EXEC);
     for (__u64 done = 0; done < ARGUMENTS_LIMIT && report_arguments(state, start, size, done);
          done += ARGUMENTS_PIECE)

@@ -125,6 +125,15 @@ enum name_value {
     NAME_FREED, /* it was read after the kernel had let go of it, so it may be damaged */
 };
 
+/* Describing a file is most of what a call costs, so both sides remember each thread's latest few. */
+#define MEMO_SLOTS 32
+
+enum memo_use {
+    MEMO_NONE,
+    MEMO_KEEP,
+    MEMO_RECALL
+};
+
 /* A thread sums transfers in slots: reads in the first half, writes in the second. */
 #define RUN_SLOTS 8
 
@@ -151,7 +160,12 @@ struct record {
     __u64 time;
     __u32 pid, tid;
     __u16 kind, rule;
-    __u32 resident; /* pages, where the record is about memory */
+    union {
+        __u32 resident; /* pages, where the record is about memory */
+        struct {
+            __u8 use, slot, operand;
+        } memo; /* where it is about a descriptor */
+    };
     union {
         struct {
             __u64 args[6];

@@ -99,8 +99,17 @@ __noinline int report_call(struct task_state *state, struct call *call)
     if (!draft)
         return 0;
     const struct rule *rule = rule_at(call->rule);
+    bool opens = rule->operands[1].fd == FROM_RESULT;
+    __s64 result = (__s64)call->values[FROM_RESULT];
+    if (!opens && rule->operands[0].fd != FROM_RESULT && rule->action != ACTION_ABSENT)
+        __sync_fetch_and_add(&memo_version, 1);
     add_operand(draft, state, call, 0);
-    add_operand(draft, state, call, 1);
+    if (opens && !call->shared && result >= 0) {
+        memo_of(state, result)->file = 0;
+        add_descriptor(draft, state, 1, result, (__u64)file_of(call, result));
+    } else if (rule->operands[1].fd) {
+        add_operand(draft, state, call, 1);
+    }
     if (rule->operands[0].path || rule->operands[1].fd == FROM_CWD)
         add_root_if_changed(draft);
     if (rule->text)
@@ -126,7 +135,8 @@ __noinline int report_close(struct task_state *state, struct call *call)
         mark_of(fd)->closed = draft->record.time;
     if (draft && file) {
         draft->record.kind = RECORD_CLOSE;
-        add_file(draft, 0, file, false);
+        add_descriptor(draft, state, 0, fd, (__u64)file);
+        memo_of(state, fd)->file = 0;
         submit_draft(state, draft, rule->aspects);
     }
     return 0;

@@ -11,6 +11,12 @@ struct call {
     bool compat, shared;
 };
 
+struct memo {
+    __u64 file;
+    __u32 stamp;
+    __u16 mode, fd;
+};
+
 struct run {
     __u64 file, inode, next_offset, started, jiffy;
     __u32 rule, fd;
@@ -30,7 +36,8 @@ struct task_state {
     __u64 entered;                /* when the current call began, if other threads share the descriptors */
     __u64 file_at_entry[2];
     struct run runs[RUN_SLOTS];
-    struct call call; /* the current one, for which the stack has no room */
+    struct memo memos[MEMO_SLOTS]; /* by descriptor */
+    struct call call;              /* the current one, for which the stack has no room */
 };
 
 struct {
@@ -66,6 +73,9 @@ struct {
 
 const volatile struct rule rules[RULE_COUNT];
 const volatile __u64 wake_threshold;
+
+/* Goes up whenever a file's name, a socket's peer or a table of descriptors may have changed. */
+__u32 memo_version;
 
 __u64 lost_records;
 __u8 lost_aspects[256]; /* indexed by a set of aspects, so that marking one needs no atomic */
@@ -151,8 +161,10 @@ static __always_inline bool submit_draft(struct task_state *state, struct draft 
 {
     bool sent = !state->spoiled && try_submit_draft(draft);
     state->spoiled = state->names = 0;
-    if (!sent)
+    if (!sent) {
         count_lost(1, aspects);
+        __sync_fetch_and_add(&memo_version, 1); /* the recorder may have missed one */
+    }
     return sent;
 }
 

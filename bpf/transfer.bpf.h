@@ -62,13 +62,13 @@ __noinline int start_run(struct task_state *state, struct call *call, struct tra
     draft->record.run = (struct run_totals){
         transfer->bytes, transfer->offset, draft->record.time, 1, 0, transfer->error, slot};
     struct file *file = (void *)transfer->file;
-    add_file(draft, 0, file, false);
+    int type = add_descriptor(draft, state, 0, fd, transfer->file) & S_IFMT;
     if (transfer->address)
         add_blob(draft, transfer->address,
                  transfer->address_size < BLOB_SIZE ? transfer->address_size : BLOB_SIZE);
     if (!submit_draft(state, draft, rule->aspects) || transfer->address)
         return 0;
-    struct file_facts *facts = (void *)(draft->bytes + sizeof(struct record) + sizeof(struct part));
+
     run->file = transfer->file;
     run->inode = call->shared ? (__u64)BPF_CORE_READ(file, f_inode) : 0;
     run->next_offset = transfer->offset + transfer->bytes;
@@ -77,7 +77,7 @@ __noinline int start_run(struct task_state *state, struct call *call, struct tra
     run->fd = fd;
     run->totals.error = transfer->error;
     run->totals.slot = slot;
-    run->seekable = (facts->mode & S_IFMT) == S_IFREG || (facts->mode & S_IFMT) == S_IFBLK;
+    run->seekable = type == S_IFREG || type == S_IFBLK;
     run->settled = !call->shared && !call->compat && !transfer->error && !operand->offset && !rule->blob &&
                    rule->action == ACTION_TRANSFER && !(rule->operands[0].fd && rule->operands[1].fd);
     state->open_runs = 1;

@@ -16,7 +16,7 @@ struct output {
     enum format format;
     char *name, *failure; /* a failure while idle is reported by the next call that can return it */
     int fd;
-    bool compressed;
+    bool compressed, copied;
     struct buf pending;
     struct writer *writer;
     struct packer *packer;
@@ -120,6 +120,13 @@ int output_write(struct output *output, struct bytes data)
     return output->pending.size >= TEXT_BATCH ? write_pending(output) : 0;
 }
 
+int output_copy_stream(void *context, struct bytes stream)
+{
+    struct output *output = context;
+    output->copied = true;
+    return write_chunk(output, stream);
+}
+
 int output_flush(struct output *output)
 {
     if (output->failure)
@@ -191,7 +198,7 @@ static int finish_bundle(struct output *output)
 
 int output_finish(struct output *output)
 {
-    if (output_flush(output) < 0 || (output->writer && writer_finish(output->writer) < 0))
+    if (output_flush(output) < 0 || (output->writer && !output->copied && writer_finish(output->writer) < 0))
         return -1;
     if (output->packer)
         return finish_bundle(output);

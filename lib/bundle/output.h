@@ -25,6 +25,8 @@ bool output_has_colour(const struct output *output);
 struct sink *output_sink(struct output *output);
 /* Writes a tool's own text or data, where the output is not evidence. */
 int output_write(struct output *output, struct bytes data);
+/* In place of its sink, an output of evidence can take the bytes of one whole stream, piece by piece. */
+int output_copy_stream(void *context, struct bytes stream);
 int output_flush(struct output *output);
 
 /* Only a bundle keeps these; other outputs ignore them. Later claims replace earlier ones. */

@@ -81,6 +81,10 @@ int collect_into(const struct session_options *given, struct collector_plan plan
     options->plans = &plan;
     options->plan_count = 1;
     collect_prepare(options, output);
+    if (!conclude && sink == output_sink(output) && output_is_evidence(output)) {
+        options->copy = output_copy_stream;
+        options->copy_context = output;
+    }
     if (session_run(options, sink, &ending) < 0 || (conclude && conclude(output) < 0) ||
         output_finish(output) < 0)
         return options->target.command.count ? collect_trouble() : tool_trouble();

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "record/copies.h"
+#include "record/memos.h"
 
 #ifndef PID_FS_MAGIC
 #define PID_FS_MAGIC 0x50494446
@@ -27,6 +28,7 @@ struct decoder {
     struct buf paths[OPERAND_COUNT], inner;
     struct translation translations[OPERAND_COUNT];
     struct copies copies;
+    struct map memos;
     struct map tables; /* of mounts that are still arriving, by tid */
     struct endpoint endpoints[OPERAND_COUNT];
     struct map arguments; /* of execs under way, or the stack of a crash, by tid */
@@ -266,6 +268,7 @@ static void take_process_record(struct decoder *decoder, const struct record *re
         /* fall through */
     case RECORD_THREAD_EXIT:
         forget_thread(tracker, call->tid);
+        memos_forget(&decoder->memos, call->tid);
         break;
     case RECORD_SIGNAL:
         report_delivery(tracker, call, record->signal.number, record->signal.code, record->signal.detail);
@@ -296,6 +299,9 @@ int64_t decoder_take(struct decoder *decoder, const struct record *record, size_
     struct run_totals run = record->run;
     run.last += (uint64_t)host_clock_offset();
     struct foreign_file foreign = unpack_parts(decoder, record, size, &call);
+    if (record->kind == RECORD_CLOSE || record->kind == RECORD_RUN_START ||
+        (record->kind == RECORD_CALL && call.syscall->rule.operands[1].fd == FROM_RESULT))
+        memos_apply(&decoder->memos, record, &call);
     switch (record->kind) {
     case RECORD_CALL:
         take_call(decoder, record, &call);
@@ -353,6 +359,7 @@ void decoder_free(struct decoder *decoder)
     }
     buf_cleanup(&decoder->inner);
     copies_cleanup(&decoder->copies);
+    memos_clear(&decoder->memos);
     map_clear(&decoder->tables, free_table);
     map_clear(&decoder->arguments, free_arguments);
     free(decoder);

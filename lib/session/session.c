@@ -25,6 +25,7 @@
 #define COLLECTOR_LIMIT 8
 
 struct session {
+    struct sink sink; /* takes the events from the timeline */
     struct timeline *timeline;
     struct spool *spool;
     struct writer *writer;
@@ -44,6 +45,13 @@ static void session_cleanup(struct session *session)
     writer_free(session->writer);
     spool_free(session->spool);
     timeline_free(session->timeline);
+}
+
+static int take(struct sink *sink, const struct event *event)
+{
+    struct session *session = CONTAINER_OF(sink, struct session, sink);
+    session->lost += event->type == EVENT_LOST ? event->lost.count : 0;
+    return writer_sink(session->writer)->take(writer_sink(session->writer), event);
 }
 
 static int start_collectors(struct session *session, const struct session_options *options)
@@ -85,7 +93,7 @@ static void drain_collectors(struct session *session)
     }
     if (timeline_backlog(session->timeline) < BACKLOG_LIMIT)
         complete -= REORDER_WINDOW;
-    timeline_release(session->timeline, complete, writer_sink(session->writer));
+    timeline_release(session->timeline, complete, &session->sink);
 }
 
 static bool has_ended(struct session *session)
@@ -132,7 +140,7 @@ static void *drain_until_end(void *context)
     vec_each(collector, &session->collectors)
         (*collector)->finish(*collector);
     session->ending = target_finish(session->target);
-    timeline_release(session->timeline, INT64_MAX, writer_sink(session->writer));
+    timeline_release(session->timeline, INT64_MAX, &session->sink);
     writer_finish(session->writer);
     spool_close(session->spool);
     return NULL;
@@ -144,7 +152,6 @@ static int deliver(struct session *session, struct sink *sink)
     CLEANUP(reader) struct reader *reader = reader_new(spool_source(session->spool), "the spool");
     int result = 0;
     for (const struct event *event; reader_next(reader, &event) > 0;) {
-        session->lost += event->type == EVENT_LOST ? event->lost.count : 0;
         if (result == 0 && sink->take(sink, event) < 0) {
             result = -1;
             session->abandoned = true;
@@ -153,10 +160,24 @@ static int deliver(struct session *session, struct sink *sink)
     return result;
 }
 
+static int deliver_encoded(struct session *session, const struct session_options *options)
+{
+    struct source *spooled = spool_source(session->spool);
+    int result = 0;
+    for (struct bytes some; (some = source_peek(spooled, 1)).size; source_skip(spooled, some.size)) {
+        if (result == 0 && options->copy(options->copy_context, some) < 0) {
+            result = -1;
+            session->abandoned = true;
+        }
+    }
+    return result == 0 && spooled->problem ? fail("%s", spooled->problem) : result;
+}
+
 int session_run(const struct session_options *options, struct sink *sink, struct ending *ending)
 {
     CLEANUP(session)
-    struct session session = {timeline_new(), spool_new((size_t)options->spool_limit, &options->idle)};
+    struct session session = {
+        {take}, timeline_new(), spool_new((size_t)options->spool_limit, &options->idle)};
     CLEANUP(fd) int ready = (int)MIN(options->ready_fd, INT32_MAX);
     if (ready >= 0 && (ready <= STDERR_FILENO || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0))
         return fail("--ready-fd %d is not an open descriptor above 2", fd_take(&ready));
@@ -172,7 +193,7 @@ int session_run(const struct session_options *options, struct sink *sink, struct
     pthread_t drainer;
     if ((errno = pthread_create(&drainer, NULL, drain_until_end, &session)))
         return fail_errno("cannot start a thread");
-    int result = deliver(&session, sink);
+    int result = options->copy ? deliver_encoded(&session, options) : deliver(&session, sink);
     pthread_join(drainer, NULL);
     *ending = session.ending;
     ending->lost = session.lost;

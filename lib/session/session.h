@@ -13,6 +13,10 @@ struct session_options {
     size_t plan_count;
     void (*warn)(const char *message);
     struct idle_hook idle; /* called between batches of events */
+    /* If set, it gets the encoded stream and the sink gets nothing, which saves decoding and encoding it
+     * again. */
+    int (*copy)(void *context, struct bytes stream);
+    void *copy_context;
 };
 
 /* The sink is called on the caller's thread, and may be slow. */

@@ -42,10 +42,9 @@ static bool may_block(const char *path, bool repeating, int64_t limit)
     if (!repeating)
         unlink(path);
     CLEANUP(fd)
-    int fd =
-        open(path,
-             O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (repeating ? 0 : O_CREAT | O_EXCL),
-             0600);
+    int fd = open(
+        path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (repeating ? 0 : O_CREAT | O_EXCL),
+        0600);
     bool counted = fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
                    status.st_size < limit && fd_write(fd, ".", 1) == 0;
     return counted || (!repeating && limit > 0);

@@ -78,7 +78,7 @@ def own_seconds(tracer, command):
 
 
 def dd_call_ns(tracer):
-    count = 10000 if "strace" in tracer else 1000000
+    count = {"strace -f -y": 10000, "perf trace": 100000, "bpftrace": 200000}.get(tracer, 1000000)
     return own_seconds(tracer, "dd if=/dev/zero of=/dev/null bs=1 count=%d" % count) * 1e9 / (2 * count)
 
 
@@ -116,9 +116,9 @@ def request_us(tracer):
 def bench_record():
     if not needs_root("What tracing adds to each workload: medians of interleaved rounds"):
         return
-    for title, unit, measure, rounds in [("dd bs=1, a system call", "ns", dd_call_ns, 7), ("tar of a large tree", "ms", tar_ms, 7),
+    for title, unit, measure, rounds in [("dd bs=1, a system call", "ns", dd_call_ns, 5), ("tar of a large tree", "ms", tar_ms, 3),
                                          ("nginx under wrk, a request", "us", request_us, 3), ("a parallel build of KernelSight", "ms", build_ms, 3)]:
-        costs = medians({tracer: lambda tracer=tracer: measure(tracer) for tracer in TRACERS}, int(os.environ.get("ROUNDS", rounds)))
+        costs = medians({tracer: lambda tracer=tracer: measure(tracer) for tracer in TRACERS}, rounds)
         bare = costs.pop("bare")
         print("  %s: %.1f %s bare" % (title, bare, unit))
         for tracer, cost in costs.items():

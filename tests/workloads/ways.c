@@ -18,7 +18,6 @@
 
 static const char *path, *directory, *name;
 static char beside[200];
-static int target_fd;
 
 static int opened(const char *file, int flags)
 {
@@ -150,22 +149,26 @@ static void by_swapped_path(void)
     }
 }
 
-static void *swap_descriptor(void *unused)
+/* The first write waits for room in a pipe, so the swap surely falls within it. */
+static void *swap_descriptor(void *ends)
 {
-    for (int null = opened("/dev/null", O_WRONLY);;) {
-        dup2(target_fd, 20);
-        dup2(null, 20);
-    }
+    static char drained[1 << 16];
+    MUST(read(*(int *)ends, drained, 1));
+    MUST(dup2(opened(path, O_WRONLY), 20));
+    while (read(*(int *)ends, drained, sizeof(drained)) > 0)
+        ;
     return NULL;
 }
 
 static void by_swapped_descriptor(void)
 {
-    target_fd = opened(path, O_WRONLY);
-    pthread_create(&(pthread_t){0}, NULL, swap_descriptor, NULL);
-    while (lseek(target_fd, 0, SEEK_CUR) < 100)
-        if (write(20, "x", 1) < 0)
-            usleep(100);
+    static char plenty[1 << 20];
+    static int ends[2];
+    MUST(pipe(ends));
+    MUST(dup2(ends[1], 20));
+    pthread_create(&(pthread_t){0}, NULL, swap_descriptor, ends);
+    MUST(write(20, plenty, sizeof(plenty)));
+    scribble(20);
 }
 
 static void remove_by_program(int fd)
