@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissin
 	-Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem $(BUILD) $(WARNINGS)
 # Each tool keeps only the libraries that it calls, so those that only read link neither libbpf nor libpcap.
-LIBRARIES := -Wl,--as-needed -lbpf -lpcap -lseccomp -ldw -lelf -l:libstdc++.so.6 -llzma -lbz2 -llz4 -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
+LIBRARIES := -Wl,--as-needed -lbpf -lpcap -lseccomp -lcurl -lsqlite3 -ldw -lelf -l:libstdc++.so.6 -llzma -lbz2 -llz4 -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
 
 TRIPLET := $(shell $(CC) -dumpmachine)
 MULTIARCH := $(shell $(CC) -print-multiarch)
@@ -80,7 +80,8 @@ $(BUILD)/generated/%.css.h: lib/report/%.css
 	sed 's/[\\"]/\\&/g; s/^ */"/; s/$$/\\n"/' $< >$@
 
 $(BUILD)/lib/report/html.o: $(BUILD)/generated/page.css.h
-$(BUILD)/lib/record/syscalls.o: $(BUILD)/generated/syscalls.h $(BUILD)/generated/syscalls32.h
+$(BUILD)/lib/watch/tracers.o: $(BUILD)/generated/watch.skel.h
+$(BUILD)/lib/probe/syscall_names.o: $(BUILD)/generated/syscalls.h $(BUILD)/generated/syscalls32.h
 $(BUILD)/lib/capture/tree.o: $(BUILD)/generated/capture.skel.h
 $(BUILD)/lib/record/recorder.o: $(BUILD)/generated/record.skel.h
 

@@ -268,3 +268,18 @@ static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level)
                               (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));
     return number;
 }
+
+/* File, anonymous and shared pages. */
+static __always_inline __u32 resident_pages(struct mm_struct *mm)
+{
+    __s64 pages;
+    if (bpf_core_type_exists(struct mm_rss_stat)) {
+        struct mm_struct___atomic *old = (void *)mm;
+        pages = BPF_CORE_READ(old, rss_stat.count[0].counter) +
+                BPF_CORE_READ(old, rss_stat.count[1].counter) + BPF_CORE_READ(old, rss_stat.count[3].counter);
+    } else {
+        pages = BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) +
+                BPF_CORE_READ(mm, rss_stat[3].count);
+    }
+    return pages > 0 ? pages : 0;
+}

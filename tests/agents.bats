@@ -72,7 +72,7 @@ results() {
     background "${loop[@]}"
     eventually test -e hung
     run -2 "${loop[@]}"
-    contains "$output" 'another loop'
+    contains "$output" 'another process'
     first=$(sha256sum state/001*)
     kill -KILL "$PID"
     wait "$PID" || true

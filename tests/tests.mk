@@ -7,7 +7,7 @@ BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(filter-out
 BPF_SOURCES := $(wildcard bpf/*.c tests/bench/*.bpf.c)
 C_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard cmd/*.c lib/*/*.c examples/*/*.c tests/*/*.c))
 SCRIPTS := .ci/run .ci/packages tests/run $(wildcard examples/*/*.sh tests/*.bats tests/*/*.bash tests/*/*.sh)
-GUEST_SUITES := record coverage loss network resources jail
+GUEST_SUITES := record coverage loss network resources jail chaos
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .PHONY: demo test test-vm bench lint format test-programs

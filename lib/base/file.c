@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -198,6 +199,22 @@ int file_create(const char *path)
     else if (errno == EEXIST)
         fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     return fd < 0 ? fail_errno("cannot write %s", path) : fd;
+}
+
+int file_lock_directory(const char *path)
+{
+    uid_t uid;
+    gid_t gid;
+    CLEANUP(fd) int fd = -1;
+    if ((mkdir(path, 0700) == 0 ? host_sudo_user(&uid, &gid) && lchown(path, uid, gid) < 0
+                                : errno != EEXIST) ||
+        (fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return fail_errno("%s", path);
+    /* The children of a process that has just been killed may hold the lock for a moment more. */
+    for (int tries = 0; flock(fd, LOCK_EX | LOCK_NB) < 0; usleep(10000))
+        if (++tries == 50)
+            return fail("another process is using %s", path);
+    return fd_take(&fd);
 }
 
 struct draft *draft_open(const char *path)

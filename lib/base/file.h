@@ -51,6 +51,10 @@ char *file_resolve(const char *path);
 /* Creates or truncates a private output file that belongs to the invoking user, even under sudo. */
 int file_create(const char *path);
 
+/* Makes a private directory unless it is there, and locks it for as long as the returned descriptor is open.
+ */
+int file_lock_directory(const char *path);
+
 /* A file being written. Until it is committed, whatever has the name keeps it; a crash leaves nothing. */
 struct draft {
     int fd;

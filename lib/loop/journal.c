@@ -2,12 +2,10 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/host.h"
 #include "base/json.h"
 #include "base/path.h"
 #include "base/units.h"
@@ -86,23 +84,16 @@ static int load_results(struct journal *journal)
 
 int journal_open(struct journal *journal, const char *directory)
 {
-    uid_t uid;
-    gid_t gid;
     CLEANUP(heap) char *here = getcwd(NULL, 0);
     journal->results = json_array();
-    if ((mkdir(directory, 0700) == 0 ? host_sudo_user(&uid, &gid) && lchown(directory, uid, gid) < 0
-                                     : errno != EEXIST) ||
-        !(journal->directory = realpath(directory, NULL)) ||
-        (journal->lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-        return fail_errno("--dir %s", directory);
+    if ((journal->lock = file_lock_directory(directory)) < 0)
+        return -1;
+    if (!(journal->directory = realpath(directory, NULL)))
+        return fail_errno("%s", directory);
     if (here && path_below(here, journal->directory))
         return fail("--dir %s holds the working directory; it is for the results, and the generator cannot "
                     "write there",
                     directory);
-    /* The children of a loop that has just been killed may hold the lock for a moment more. */
-    for (int tries = 0; flock(journal->lock, LOCK_EX | LOCK_NB) < 0; usleep(10000))
-        if (++tries == 50)
-            return fail("another loop is using %s", directory);
     return load_results(journal) < 0 ? -1 : load_list(journal, "code.list", &journal->code);
 }
 

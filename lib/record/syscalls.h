@@ -1,6 +1,7 @@
 /* Every system call that the recorder understands: what the kernel side gathers, and what reports it. */
 #pragma once
 
+#include "probe/syscall_names.h"
 #include "record/call.h"
 
 struct tracker;
@@ -20,8 +21,6 @@ extern const struct syscall unseen_uring;
 
 /* NULL for a call that is only counted. */
 const struct syscall *syscall_find(const char *name);
-/* The name of the call with this rule index, or NULL if the number is not known. */
-const char *syscall_name(unsigned index);
 /* Never NULL: a call that is not known has an entry that says so. */
 const struct syscall *syscall_at(unsigned index);
 

@@ -227,10 +227,10 @@ static void add_overview(struct buf *out, const struct model *model)
 
 static void add_navigation(struct buf *out, const char *body)
 {
-    static const char *const titles[] = {"Verdicts", "Crashes", "Processes", "Files", "Flows",
-                                         "Memory",   "CPU",     "Output",    "Log",   "Evidence"};
-    static const char *const ids[] = {"verdicts", "crashes", "processes", "files", "flows",
-                                      "memory",   "cpu",     "output",    "log",   "evidence"};
+    static const char *const titles[] = {"Verdicts", "Crashes", "Signals", "Hosts",  "Processes", "Files",
+                                         "Flows",    "Memory",  "CPU",     "Output", "Log",       "Evidence"};
+    static const char *const ids[] = {"verdicts", "crashes", "signals", "hosts",  "processes", "files",
+                                      "flows",    "memory",  "cpu",     "output", "log",       "evidence"};
     buf_puts(out, "<nav>");
     for (size_t i = 0; i < LENGTH(ids); i++) {
         CLEANUP(heap) char *opening = xprintf("<section id=\"%s\">", ids[i]);
@@ -247,14 +247,18 @@ void report_html(struct buf *out, const struct story *story)
     CLEANUP(buf) struct buf body = {0};
     CLEANUP(map) struct map cited = {0};
     struct map shown_pids = {0};
-    add_overview(&body, story->model);
+    if (!story_is_of_hosts(story))
+        add_overview(&body, story->model);
     add_verdicts(&body, story->model, &cited);
     add_crashes(&body, story->model);
-    html_processes(&body, story, &shown_pids);
-    html_section(&body, "files", "Files", NULL);
-    add_files(&body, story, story_changes(story), true);
-    add_files(&body, story, story_inputs(story), false);
-    buf_puts(&body, "</section>\n");
+    charts_html(&body, &story->charts);
+    if (!story_is_of_hosts(story)) {
+        html_processes(&body, story, &shown_pids);
+        html_section(&body, "files", "Files", NULL);
+        add_files(&body, story, story_changes(story), true);
+        add_files(&body, story, story_inputs(story), false);
+        buf_puts(&body, "</section>\n");
+    }
     add_flows(&body, story);
     html_memory(&body, story);
     html_flame(&body, story);

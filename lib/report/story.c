@@ -44,6 +44,7 @@ static int take(struct sink *sink, const struct event *event)
         note_resident(story, event, event->mmap.resident);
     else if (event->type == EVENT_RESIDENT || event->type == EVENT_EXIT)
         note_resident(story, event, event->type == EVENT_EXIT ? 0 : event->resident.resident);
+    charts_observe(&story->charts, event);
     return story->tail.sink.take(&story->tail.sink, event);
 }
 
@@ -59,6 +60,7 @@ void story_cleanup(struct story *story)
     events_cleanup(&story->logs);
     events_cleanup(&story->flows);
     map_cleanup(&story->resident);
+    charts_cleanup(&story->charts);
 }
 
 static int by_size(const void *left, const void *right)
@@ -106,6 +108,11 @@ void story_title(struct buf *out, const struct story *story)
     const struct event *run = story->model->run;
     if (run && run->run.argv.size)
         text_words(out, run->run.argv);
+    else if (story_is_of_hosts(story))
+        map_each(entry, &story->charts.hosts) {
+            buf_puts(out, entry == story->charts.hosts.entries.at ? "" : ", ");
+            text_word(out, entry->key);
+        }
     else
         buf_puts(out, run ? "Running processes" : "Evidence without a run");
 }
@@ -114,7 +121,12 @@ void story_outcome(struct buf *out, const struct story *story)
 {
     const struct model *model = story->model;
     const struct end_fields *end = model->end ? &model->end->end : NULL;
-    if (!end)
+    if (story_is_of_hosts(story))
+        buf_printf(out, "Watched for %s from %.10s %.8s UTC. %zu signal%s.",
+                   show_duration(time_between(model->earliest, model->latest)).text,
+                   show_date(model->earliest).text, show_date(model->earliest).text + 11,
+                   story->charts.signal_count, plural(story->charts.signal_count));
+    else if (!end)
         buf_puts(out, "The recording has no end.");
     else if (end->unfinished)
         buf_printf(out, "Recorded for %s.", show_duration(end->duration).text);
@@ -125,7 +137,9 @@ void story_outcome(struct buf *out, const struct story *story)
         buf_printf(out, "Exited with status %llu after %s.", (unsigned long long)end->status,
                    show_duration(end->duration).text);
     if (end && !streq(end->reason, "finished"))
-        buf_puts(out, streq(end->reason, "timeout") ? " It reached its timeout." : " It was interrupted.");
+        buf_puts(out, streq(end->reason, "timeout")    ? " It reached its timeout."
+                      : streq(end->reason, "enforced") ? " It broke a claim that was enforced."
+                                                       : " It was interrupted.");
     if (!model->run)
         return;
     buf_printf(out, " Began %.10s %.8s UTC in ", show_date(model->run->time).text,

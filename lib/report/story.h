@@ -1,6 +1,7 @@
 /* What a report needs beyond the model: the end of the output, logs, flows, and memory over time. */
 #pragma once
 
+#include "report/chart.h"
 #include "tell/prompt.h"
 
 #define PLOT_POINTS 512
@@ -16,11 +17,18 @@ struct story {
     uint64_t plot[PLOT_POINTS]; /* the most in each stretch of `step` since `start` */
     size_t plotted;
     int64_t start, step;
+    struct charts charts;
 };
 
 /* `next` must lead to `model`. The evidence goes to `story->sink`. */
 void story_init(struct story *story, const struct model *model, struct sink *next);
 void story_cleanup(struct story *story);
+
+/* Whether it is of hosts alone, so that there is nothing to say of a run. */
+static inline bool story_is_of_hosts(const struct story *story)
+{
+    return !story->model->run && story->charts.hosts.entries.count;
+}
 
 typedef VEC(const struct place *) places;
 

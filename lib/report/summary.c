@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "stream/render.h"
+#include "tell/signals.h"
 #include "tell/verdicts.h"
 
 #define SCREEN_WIDTH 118
@@ -172,6 +173,21 @@ static void add_words(struct page *page)
     end_section(page);
 }
 
+static void add_signals(struct page *page)
+{
+    section(page, "Signals");
+    vec_each(event, &page->story->charts.signals) {
+        CLEANUP(buf) struct buf culprit = {0};
+        signal_culprit(&culprit, *event);
+        if (has_room(page))
+            line(page, "%.8s %s%s%s: %s", show_date((*event)->time).text + 11, (*event)->signal.name,
+                 culprit.size ? " by " : "", buf_text(&culprit), (*event)->signal.summary);
+    }
+    section(page, "Denied");
+    vec_each(denial, &page->story->model->denials)
+        event_line(page, *denial);
+}
+
 static void add_sections(struct page *page)
 {
     CLEANUP(buf) struct buf title = {0};
@@ -183,7 +199,9 @@ static void add_sections(struct page *page)
     line(page, "%s", buf_text(&outcome));
     add_verdicts(page);
     add_failures(page);
-    add_activity(page);
+    add_signals(page);
+    if (!story_is_of_hosts(page->story))
+        add_activity(page);
     add_words(page);
 }
 

@@ -1,6 +1,8 @@
-"""Prints each benchmark beside its peers. Name some to run only those: record size memory others hash readers run large jail."""
+"""Prints each benchmark beside its peers. Name some to run only those: record size memory others hash readers run large jail watch chaos;
+and quiet, which takes half an hour and runs only if it is named."""
 import os
 import shutil
+import signal
 import socket
 import statistics
 import subprocess
@@ -222,8 +224,65 @@ def bench_jail():
     print("\nStarting a jail: %.1f ms, %.2f times bubblewrap's" % (10 * costs["ks-jail"], costs["ks-jail"] / costs["bubblewrap"]))
 
 
+def start(command):
+    return subprocess.Popen("exec " + command, shell=True, env=ENVIRONMENT, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def cpu_seconds(pid):
+    return sum(int(open("/proc/%d/task/%s/schedstat" % (pid, task)).read().split()[0]) for task in os.listdir("/proc/%d/task" % pid)) / 1e9
+
+
+def bench_watch():
+    if not needs_root("Watching an idle host for 30 s"):
+        return
+    os.mkfifo("stream")
+    watchers = {"ks-watch": start("ks-watch --dir history -o stream"), "ks-signal": start("ks-signal --db signals.db -o /dev/null stream"),
+                "ks-watch at 1 s": start("ks-watch --interval 1s -o /dev/null"), "atop at 1 s": start("atop -w atop.raw 1")}
+    time.sleep(2)
+    before = {name: cpu_seconds(process.pid) for name, process in watchers.items()}
+    time.sleep(30)
+    for name, process in watchers.items():
+        peak = int(open("/proc/%d/status" % process.pid).read().split("VmHWM:")[1].split()[0])
+        print("  %-16s %.2f%% of a core, %2.0f MB" % (name, (cpu_seconds(process.pid) - before[name]) / 30 * 100, peak / 1024))
+    for name, process in watchers.items():
+        name == "ks-signal" or process.send_signal(signal.SIGINT)
+    for process in watchers.values():
+        process.wait()
+    print("  history: %.0f MB a day" % (int(shell("cat history/* | wc -c").stdout) * 86400 / 32 / 2**20), flush=True)
+
+    def watched():
+        watcher = start("ks-watch -o /dev/null")
+        time.sleep(0.5)
+        cost = dd_call_ns("bare")
+        watcher.terminate()
+        watcher.wait()
+        return cost
+
+    costs = medians({"alone": lambda: dd_call_ns("bare"), "watched": watched}, 7)
+    print("  dd bs=1 beside it: %+.1f%%" % (100 * (costs["watched"] / costs["alone"] - 1)))
+
+
+def bench_chaos():
+    if not needs_root("Real faults among busy neighbours: right culprits of 3 trials, and the seconds until the signal"):
+        return
+    for fault in "cpu children switches forks disk loss backlog lock crashes fill memory descriptors".split():
+        trials = [shell("cd $(mktemp -d) && HASTY=1 BUILD=%s %s/tests/support/chaos.sh %s" % (BUILD, ROOT, fault)).stdout.split() for _ in range(3)]
+        print("  %-12s %-20s %d  %s" % (fault, trials[0][0], sum(trial[1] == "right" for trial in trials), " ".join(trial[2] for trial in trials)), flush=True)
+
+
+def bench_quiet():
+    minutes = int(os.environ.get("MINUTES", 30))
+    if not needs_root("Signals in %d minutes, half of them idle and half building" % minutes):
+        return
+    watcher = start("ks-watch --dir quiet --duration %dm" % minutes)
+    while watcher.poll() is None:
+        time.sleep(build_ms("bare") / 1000)
+    print("  " + shell("ks-signal --format text quiet/*").stdout.strip())
+    print("  history: %.0f MB a day" % (int(shell("cat quiet/* | wc -c").stdout) * 1440 / minutes / 2**20))
+
+
 with tempfile.TemporaryDirectory() as directory:
     os.chdir(directory)
     ENVIRONMENT["TMPDIR"] = directory
-    for benchmark in sys.argv[1:] or ["record", "size", "memory", "others", "hash", "readers", "run", "large", "jail"]:
+    for benchmark in sys.argv[1:] or ["record", "size", "memory", "others", "hash", "readers", "run", "large", "jail", "watch", "chaos"]:
         globals()["bench_" + benchmark]()

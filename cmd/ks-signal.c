@@ -1,0 +1,63 @@
+#include "base/units.h"
+#include "cli/tool.h"
+#include "signal/store.h"
+#include "tell/signals.h"
+
+static struct output_options output;
+static const char *database, *thresholds;
+static int64_t keep = SECOND * 30 * 24 * 60 * 60;
+
+static const struct option_spec options[] = {
+    OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
+    {"thresholds", 0, OPTION_TEXT, &thresholds, "FILE", "change thresholds, or turn signals off"},
+    {"db", 0, OPTION_TEXT, &database, "FILE",
+     "also keep signals, baselines and history in this SQLite database"},
+    {"keep", 0, OPTION_DURATION, &keep, "TIME", "for how long (720h)"},
+    {0},
+};
+
+static const struct tool tool = {"ks-signal", "[OPTION]... [EVIDENCE]...",
+                                 "Turn a host's telemetry into signals that name the culprit.", options};
+
+static struct filter_io io;
+
+static int print(struct sink *sink, const struct event *event)
+{
+    CLEANUP(buf) struct buf text = {0};
+    if (event->type != EVENT_SIGNAL && !output_is_evidence(io.output))
+        return 0;
+    if (output_format(io.output) != FORMAT_TEXT)
+        return output_sink(io.output)->take(output_sink(io.output), event);
+    signal_text(&text, event);
+    return output_write(io.output, buf_bytes(&text));
+}
+
+static int run(const settings *all)
+{
+    struct sink printer = {print};
+    CLEANUP(store) struct store *store = database ? store_open(database, keep, &printer, notice_text) : NULL;
+    CLEANUP(engine) struct engine *engine = engine_new(all, store ? store_sink(store) : &printer);
+    if (store)
+        store_follow(store, engine);
+    if ((database && !store) || input_drain(io.input, engine_sink(engine)) < 0)
+        return tool_trouble();
+    if (!engine_pulses(engine))
+        notice("the input has no telemetry in it; ks-watch gives that");
+    else if (!engine_raised(engine) && output_format(io.output) == FORMAT_TEXT)
+        output_write(io.output, bytes_of("No signal: nothing was waiting, running out or dying.\n"));
+    int code = filter_io_finish(&io, engine_pulses(engine) ? EXIT_FINE : EXIT_UNDECIDED);
+    return store && store_finish(store) < 0 ? tool_trouble() : code;
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
+    settings all = {0};
+    int code =
+        settings_load(thresholds, &all) < 0 || filter_io_open(&io, &operands, &output, FORMAT_EVENTS, "") < 0
+            ? tool_trouble()
+            : run(&all);
+    filter_io_cleanup(&io);
+    free(all.at);
+    return code;
+}

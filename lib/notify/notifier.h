@@ -1,0 +1,20 @@
+/* Sends signals to Prometheus, Slack and PagerDuty. None of them can hold up the events. */
+#pragma once
+
+#include "stream/event.h"
+
+/* A destination that is NULL is not used; PagerDuty has a usual URL. */
+struct notify_options {
+    const char *listen, *textfile, *slack_url, *pagerduty_key, *pagerduty_url;
+    int64_t patience; /* at the end, for what is still undelivered */
+    void (*warn)(const char *message);
+};
+
+struct notifier;
+
+/* The events go on to `next`, unless that is NULL. */
+struct notifier *notifier_start(const struct notify_options *options, struct sink *next);
+struct sink *notifier_sink(struct notifier *notifier);
+int notifier_finish(struct notifier *notifier);
+void notifier_free(struct notifier *notifier);
+DEFINE_CLEANUP(notifier)

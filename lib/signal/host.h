@@ -1,0 +1,84 @@
+/* What the telemetry of one host has said so far. Its clock is the sum of its intervals, so steps and gaps do
+ * not move it. */
+#pragma once
+
+#include "base/map.h"
+#include "model/model.h"
+
+/* What a process can be blamed for, or suffer from. All are rates, smoothed over about half a second. */
+enum burden {
+    BURDEN_NONE,
+    BURDEN_DEMAND, /* CPU time used and wanted */
+    BURDEN_WAITING,
+    BURDEN_BLOCKING,
+    BURDEN_SWITCHES,
+    BURDEN_FORKS,
+    BURDEN_DISK,
+    BURDEN_WRITING,
+    BURDEN_FAULTS,
+    BURDEN_MEMORY, /* its size, in full only while it takes more pages */
+    BURDEN_RETRANSMITS,
+    BURDEN_SEGMENTS,
+    BURDEN_PORTS,
+    BURDEN_COUNT
+};
+
+#define CLIMB_STEPS 8
+
+/* The lowest level in each of the latest stretches of time. A leak raises the floor; work that is undone does
+ * not. */
+struct climb {
+    uint64_t floors[CLIMB_STEPS], lowest;
+    size_t count;
+    int64_t began; /* the current stretch */
+};
+
+struct actor {
+    struct event *identity;
+    struct event *load; /* of the interval under way, or NULL */
+    double now[BURDEN_COUNT], usual[BURDEN_COUNT];
+    uint64_t resident, fds, fd_limit;
+    struct climb memory_climbs[2], fd_climbs[2]; /* over the window, and over a far longer one */
+    char peer[64];
+    int64_t gone_at, heard_at;
+};
+
+#define FREE_SAMPLES 4
+
+struct volume {
+    uint64_t size, free;
+    uint64_t earlier[FREE_SAMPLES]; /* a second apart, the latest first */
+    size_t count;
+};
+
+struct host {
+    char *name;
+    int64_t clock, time, sampled_at;
+    struct pulse_fields pulse;
+    struct map actors;  /* by pid */
+    struct map volumes; /* by path */
+    events current;     /* the deaths, kills, disks and cgroups of the interval under way */
+    struct map crashes; /* the detector's own */
+    struct map states;  /* the engine's own */
+};
+
+/* Takes any event of the host but its pulse. */
+void host_observe(struct host *host, const struct event *event);
+/* Ends an interval. Returns false if it does not follow on from the one before. */
+bool host_beat(struct host *host, const struct event *pulse);
+void host_begin_interval(struct host *host);
+struct actor *host_actor(const struct host *host, uint64_t pid);
+void host_cleanup(struct host *host);
+
+/* blame.c */
+struct suspect {
+    const struct actor *actor; /* NULL if nobody bears any */
+    unsigned share;            /* in percent */
+};
+
+/* `cgroup` (may be NULL) confines the search. A nonzero `rate` looks for the burden nearest to it, not the
+ * greatest. */
+struct suspect blame(const struct host *host, enum burden burden, const char *cgroup, double rate);
+/* Appends those outside the culprit's family who suffer most, as a list. */
+void list_victims(const struct host *host, enum burden harm, const struct actor *culprit, const char *cgroup,
+                  struct buf *list);

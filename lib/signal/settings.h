@@ -1,0 +1,9 @@
+/* The thresholds file: lines of "SIGNAL threshold N", "SIGNAL hold TIME" or "SIGNAL off". */
+#pragma once
+
+#include "signal/detectors.h"
+
+typedef VEC(struct setting) settings;
+
+/* One for each detector, in their order. `path` may be NULL. The caller frees `at`. */
+int settings_load(const char *path, settings *all);

@@ -1,0 +1,39 @@
+/*
+ * Writes made-up telemetry. Each line of its input is HOST SECOND COUNT WAITING PID STARTED MEGABYTES NAME:
+ * so many intervals of 250 ms from that second, with so many tasks waiting on two CPUs, and one process
+ * behind them.
+ */
+#include <stdio.h>
+
+#include "base/units.h"
+#include "bundle/output.h"
+
+int main(void)
+{
+    CLEANUP(output) struct output *output = output_open(NULL, FORMAT_EVENTS);
+    struct sink *sink = output_sink(output);
+    int result = 0;
+    for (char line[200]; fgets(line, sizeof(line), stdin);) {
+        char *rest = line, *host = strsep(&rest, " ");
+        int64_t numbers[6] = {0};
+        for (size_t i = 0; rest && i < LENGTH(numbers); i++)
+            numbers[i] = strtoll(rest, &rest, 10);
+        if (!rest || !*rest++)
+            return 2;
+        char *name = strsep(&rest, "\n");
+        for (int64_t i = 1, interval = SECOND / 4; i <= numbers[1]; i++) {
+            struct event event = {EVENT_IDENTITY, (uint32_t)numbers[3],
+                                  .time = (1700000000 + numbers[0]) * SECOND + i * interval,
+                                  .identity = {host, name, 1, (uint64_t)numbers[4], "/"}};
+            result |= sink_emit(sink, &event);
+            result |= sink_emit(sink, &(struct event){EVENT_LOAD, event.pid, .time = event.time,
+                                                      .load = {host, name, interval, numbers[2] * interval,
+                                                               .resident = (uint64_t)numbers[5] * MIB}});
+            result |= sink_emit(
+                sink, &(struct event){EVENT_PULSE, .time = event.time,
+                                      .pulse = {host, interval, 2, 2 * interval, numbers[2] * interval,
+                                                .memory = 8 * GIB, 4 * GIB}});
+        }
+    }
+    return result < 0 || output_finish(output) < 0;
+}
