@@ -40,6 +40,10 @@ struct task_struct___counted {
     struct css_set *cgroups;
 };
 
+struct inet_sock {
+    __u16 inet_sport;
+};
+
 struct tcp_sock {
     __u32 segs_out;
 };
@@ -253,8 +257,10 @@ static __always_inline bool take_tallies(struct thread *thread, struct task_stru
     }
 #pragma unroll
     for (int i = 0; i < TALLY_COUNT; i++) {
-        __s64 more = (__s64)(totals[i] - thread->reported[i]);
-        totals[i] = more & ~(more >> 63); /* another CPU may be halfway through ending a wait */
+        __s64 more = (__s64)(totals[i] - thread->reported[i]), negative = more >> 63;
+        barrier_var(
+            negative); /* ten branches here are more paths than the verifier of Linux 6.1 will follow */
+        totals[i] = more & ~negative; /* another CPU may be halfway through ending a wait */
         thread->reported[i] += totals[i];
         any |= totals[i];
     }
@@ -378,7 +384,8 @@ int BPF_PROG(on_tcp_state, struct sock *sock, int old_state, int new_state)
         old_state == BPF_TCP_CLOSE && (new_state == BPF_TCP_SYN_SENT || new_state == BPF_TCP_LISTEN);
     /* A connect gets its port only after its state has changed, so one that ends without a port found none.
      */
-    bool no_port = old_state == BPF_TCP_SYN_SENT && new_state == BPF_TCP_CLOSE && !sock->__sk_common.skc_num;
+    bool no_port = old_state == BPF_TCP_SYN_SENT && new_state == BPF_TCP_CLOSE &&
+                   !BPF_CORE_READ((struct inet_sock *)untyped(sock), inet_sport);
     if (!begins && !no_port)
         return 0;
     __u32 pid = pid_of((void *)bpf_get_current_task());

@@ -14,7 +14,7 @@ command_for() {
     symlink) echo "ln -s ../$directory allowed/link; rm allowed/link/f" ;;
     hardlink) echo "ln $directory/f allowed/twin; echo more >>allowed/twin" ;;
     proc-link) echo "cd $directory; rm /proc/\$\$/cwd/f" ;;
-    odd-bytes) echo "mv $directory/f $directory/\"\$(printf '\\377\\n\"<x>')\"" ;;
+    odd-bytes) printf %s "mv $directory/f $directory/\"\$(printf '\\377\\n\"<x>')\"" ;;
     inherited) echo "echo more >&$([ "$directory" = allowed ] && echo 7 || echo 8)" ;;
     pid-namespace) echo "unshare -pf sh -c 'rm $directory/f; :'" ;;
     net-namespace) echo "unshare -n rm $directory/f" ;;

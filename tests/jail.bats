@@ -24,9 +24,9 @@ tries_to_escape() { # the arguments start ks-jail
     eventually test -s udp -a -S socket -a -S out/socket
     chmod -R a+rwX .
     before=$(sha256sum secret stdin in/file && stat -c %a in/file)
-    printf '%q ' "$@" --read in --write out --connect "127.0.0.1:$granted" -- python3 in/escapes.py "$WORK" "$outsider" "$tcp" "$(cat udp)" "$granted" >command
+    printf '%q ' "$@" --read in --write out --connect "127.0.0.1:$granted" -- python3 in/escapes.py "$WORK" "$outsider" "$tcp" "$(cat udp)" "$granted" >invocation
     # On a terminal, and beside a shell of the same process group, which SIGUSR1 would end.
-    run -0 script -qec "bash -c '$(cat command) <stdin 7<secret; echo unharmed'" /dev/null
+    run -0 script -qec "bash -c '$(cat invocation) <stdin 7<secret; echo unharmed'" /dev/null
     same "$(tr -d '\r' <<<"$output" | xargs)" 'tried 36 unharmed'
     same "$(sha256sum secret stdin in/file && stat -c %a in/file)" "$before"
     [ ! -s reached ] && [ ! -e new ]

@@ -164,7 +164,8 @@ hooks() {
     rm -f port posts
     background python3 "$SUPPORT/webhooks.py" "$@"
     eventually test -s port
-    export SLACK_WEBHOOK_URL=http://127.0.0.1:$(cat port)/slack PAGERDUTY_ROUTING_KEY=0123456789abcdef0123456789abcdef
+    SLACK_WEBHOOK_URL=http://127.0.0.1:$(cat port)/slack
+    export SLACK_WEBHOOK_URL PAGERDUTY_ROUTING_KEY=0123456789abcdef0123456789abcdef
     PAGERDUTY=(--pagerduty --pagerduty-url "http://127.0.0.1:$(cat port)/v2/enqueue")
     overloaded '<!channel>&' | ks-signal -o signals.kse
 }
@@ -195,7 +196,7 @@ hooks() {
 
 @test "a real Prometheus scrapes the metrics, fires the alert, and answers the dashboard's queries" {
     fleet=$ROOT/examples/fleet
-    overloaded 'say "hi"\' 1 | ks-signal -o signals.kse
+    overloaded 'say\ "hi"' 1 | ks-signal -o signals.kse
     ks-notify --textfile host.prom signals.kse
     promtool check metrics <host.prom
     promtool check rules "$fleet/alerts.yml"
@@ -207,7 +208,7 @@ hooks() {
     printf 'global: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files: [%s]\nscrape_configs: [{job_name: ks, static_configs: [{targets: ["127.0.0.1:%s"]}]}]\n' "$fleet/alerts.yml" "$ours" >prometheus.yml
     background prometheus --config.file prometheus.yml --storage.tsdb.path data --web.listen-address "127.0.0.1:$theirs" --log.level error
     answers() { promtool query instant "http://127.0.0.1:$theirs" "$1" 2>/dev/null | grep -qF "$2"; }
-    eventually answers 'ALERTS{alertname="KernelSightSignal",alertstate="firing"}' 'culprit="say \"hi\"\\'
+    eventually answers 'ALERTS{alertname="KernelSightSignal",alertstate="firing"}' 'culprit="say\\ \"hi\""'
     for expression in $(jq -r '.panels[].targets[].expr' "$fleet/dashboard.json"); do answers "$expression" 'host="one"'; done
     contains "$(ss -Hltn "sport = $ours")" "127.0.0.1:$ours"
     exec 5>&-

@@ -19,7 +19,7 @@ runtime)
     ;;
 collector)
     await runtime.pid
-    trap 'rm -f runtime.pid; echo done >collected' EXIT
+    trap 'rm -f runtime.pid; echo yes >collected' EXIT
     # Starting the command, and not attaching to it, leaves nothing unseen. The verdict is the controller's to give.
     nsenter --target "$(cat runtime.pid)" --mount --net --ipc --uts --wdns="$SHARED" \
         ks-run --user "${RUN_AS:=65534}" -o run.ksb --claims run.claims -- ks-jail --read . --write out -- "$@" || [ $? -ne 2 ]

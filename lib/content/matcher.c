@@ -15,7 +15,7 @@ struct index {
     struct original *original;
     size_t anchor, piece, stride;
     uint32_t *slots; /* an anchor's number plus one, above eight bits of its hash */
-    uint8_t *filter; /* a bit for each hash: most lookups end at this one cache miss */
+    uint8_t *filter; /* three bits for each hash: most lookups end at this one cache miss */
     size_t mask;
 };
 
@@ -32,6 +32,11 @@ static inline uint64_t hash_anchor(const struct index *index, const char *at)
     return hash ^ hash >> 29;
 }
 
+static inline uint8_t filter_bits(uint64_t hash)
+{
+    return (uint8_t)(1 << (hash >> 8 & 7) | 1 << (hash >> 40 & 7) | 1 << (hash >> 43 & 7));
+}
+
 static void add_anchor(struct index *index, uint64_t hash, uint32_t number)
 {
     size_t slot = hash >> 11 & index->mask;
@@ -39,7 +44,7 @@ static void add_anchor(struct index *index, uint64_t hash, uint32_t number)
         if ((uint8_t)index->slots[slot] == (uint8_t)hash && ++copies == COPY_LIMIT)
             return;
     index->slots[slot] = (number + 1) << 8 | (uint8_t)hash;
-    index->filter[hash >> 11 & index->mask] |= 1 << (hash >> 8 & 7);
+    index->filter[hash >> 11 & index->mask] |= filter_bits(hash);
 }
 
 struct index *index_new(struct original *original)
@@ -212,7 +217,7 @@ static void scan(struct matcher *matcher, size_t reserve)
         uint64_t hash = 0;
         for (; at < stop; at++) {
             hash = hash_anchor(index, matcher->window.data + at);
-            if (index->filter[hash >> 11 & index->mask] >> (hash >> 8 & 7) & 1)
+            if (!(~index->filter[hash >> 11 & index->mask] & filter_bits(hash)))
                 break;
         }
         matcher->at = MAX(at, matcher->at + (at >= stop));

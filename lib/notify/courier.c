@@ -66,10 +66,10 @@ static bool deliver(struct courier *courier, const char *body)
             return true;
         bool final = code == CURLE_OK && status != 408 && status != 429 && status < 500;
         CLEANUP(heap)
-        char *message =
-            code == CURLE_OK ? xprintf("%s answered %ld; %s", courier->name, status,
-                                       final ? "that message is dropped" : "trying again")
-                             : xprintf("%s: %s; trying again", courier->name, curl_easy_strerror(code));
+        char *message = code == CURLE_OK
+                            ? xprintf("%s answered %ld; %s", courier->name, status,
+                                      final ? "that message is dropped" : "trying again")
+                            : xprintf("%s: %s; trying again", courier->name, curl_easy_strerror(code));
         if ((final || pause == FIRST_PAUSE) && !is_late(courier))
             courier->warn(message);
         if (final)

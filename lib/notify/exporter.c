@@ -95,11 +95,7 @@ static void *run(void *context)
 static int start_listening(struct exporter *exporter, const char *given)
 {
     CLEANUP(heap)
-    char *text = xprintf("%s%s",
-                         *given == ':'        ? "127.0.0.1"
-                         : strchr(given, ':') ? ""
-                                              : "127.0.0.1:",
-                         given);
+    char *text = xprintf("%s%s", *given == ':' ? "127.0.0.1" : strchr(given, ':') ? "" : "127.0.0.1:", given);
     struct address address;
     struct sockaddr_storage storage;
     if (!address_parse(text, &address) || !address.port)

@@ -40,10 +40,10 @@ static void forget(struct node *node)
     node->is = (struct knowledge){0};
 }
 
-static const char *link_at(struct resolver *resolver, const char *path, bool relied_on)
+static const char *link_at(struct resolver *resolver, const char *path, bool relied_on, int64_t now)
 {
     struct node *node = names_make(&resolver->names, path);
-    if (!node->is.known || (node->is.looked_at && host_now() - node->is.looked_at > LOOKUP_LIFETIME)) {
+    if (!node->is.known || (node->is.looked_at && now - node->is.looked_at > LOOKUP_LIFETIME)) {
         forget(node);
         node->is = (struct knowledge){true, .link_target = file_link_target(path)};
         node->is.looked_at = host_now();
@@ -58,6 +58,7 @@ bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, st
     const char *rest = lookup->text, *root = streq(lookup->root, "/") ? "" : lookup->root;
     bool certain = true;
     int links = 0;
+    int64_t now = host_now();
     if (resolver->names.nodes.entries.count > NODE_LIMIT)
         map_clear(&resolver->names.nodes, free_node);
     resolved->size = 0;
@@ -72,7 +73,7 @@ bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, st
             continue;
         const char *ours =
             lookup->translate ? lookup->translate(lookup->context, buf_text(resolved)) : buf_text(resolved);
-        const char *target = link_at(resolver, ours, lookup->relied_on && !last);
+        const char *target = link_at(resolver, ours, lookup->relied_on && !last, now);
         /* What is below a process's directory was another matter then, and may be gone by now. */
         certain = !starts_with(ours, "/proc/") || (!target && !isdigit((uint8_t)ours[strlen("/proc/")]));
         if (!target || !certain)

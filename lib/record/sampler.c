@@ -9,8 +9,9 @@
 #include "base/units.h"
 
 #define SAMPLE_INTERVAL (20 * MILLISECOND)
-/* Each kind of look waits this many times its own cost, so that it takes about 1% of a core at any scale. */
-#define REST_FACTOR 100
+/* Each kind of look waits this many times its own cost, so that it takes about 0.5% of a core at any scale.
+ */
+#define REST_FACTOR 200
 /* Below this, counting shared pages twice changes no verdict that anyone asks for. */
 #define SHARE_THRESHOLD (8 * MIB)
 
@@ -84,7 +85,7 @@ void sample_memory(struct tracker *tracker)
     if (shares)
         tracker_emit(tracker, &(struct event){EVENT_USAGE, .time = start, .usage = {shares, readings.count}});
     if (with_shares) {
-        tracker->next_shares = host_now() + (host_now() - listed) * REST_FACTOR / 2;
+        tracker->next_shares = host_now() + (host_now() - listed) * REST_FACTOR;
         tracker->shares_stale = false;
     }
     free(readings.at);

@@ -94,9 +94,9 @@ void examine_fd_leak(struct exam *exam)
             reading = (struct reading){(double)MAX(actor->fds, (uint64_t)exam->setting->threshold), true,
                                        .trend = reading.trend, .exhaustion = 1, true};
         CLEANUP(heap)
-        char *level =
-            reading.harmful ? xprintf("%" PRIu64 " of %" PRIu64 " descriptors", actor->fds, actor->fd_limit)
-                            : NULL;
+        char *level = reading.harmful
+                          ? xprintf("%" PRIu64 " of %" PRIu64 " descriptors", actor->fds, actor->fd_limit)
+                          : NULL;
         if (level)
             report_leak(exam, actor, reading, level, "descriptors");
     }

@@ -72,6 +72,7 @@ esac
 
 # One neighbour computes flat out, and one holds memory and writes a great deal to nowhere.
 start sh -c 'while :; do :; done'
+# shellcheck disable=SC2016 # Perl's own
 start perl -e '$kept = "x" x 30e6; $block = "y" x 1e6; while (1) { print $block; select undef, undef, undef, 0.01 }'
 mkfifo ready stream
 setsid ks-watch --ready-fd 5 5>ready >stream &
@@ -83,7 +84,7 @@ read -r <ready
 sleep 1.5
 
 await() {
-    for _ in $(seq $((${GUEST:-0} ? 600 : 200))); do
+    for _ in $(seq 200); do
         grep -q "\"name\":\"$signal\",\"state\":\"$1\"" signals.json && return
         sleep 0.1
     done

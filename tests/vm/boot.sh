@@ -26,7 +26,9 @@ fetch_kernel() {
     rm -rf "$cache/unpacked" "$cache"/*.deb
 }
 
-[ -f "$cache/kernel" ] && [ ! "$0" -nt "$cache/root/modules/order" ] || fetch_kernel
+if [ ! -f "$cache/kernel" ] || [ "$0" -nt "$cache/root/modules/order" ]; then
+    fetch_kernel
+fi
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp -r "$cache/root" "$work/root"

@@ -27,6 +27,7 @@ stty -F /host/dev/ttyS1 raw
 cp /command /busybox /host/run/
 
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin TMPDIR=/run/scratch HOME=/run/scratch GUEST=1
+# shellcheck disable=SC2016 # for the inner shell
 exec /busybox switch_root /host /bin/bash -c '
     setsid -w bash /run/command </dev/null 2>&1 | cat >/dev/ttyS1
     echo "${PIPESTATUS[0]}" >/dev/ttyS2
