@@ -90,6 +90,9 @@ static __always_inline void load_call(struct call *call, struct task_struct *tas
     struct fdtable *table = files->fdt;
     call->compat = in_compat_call(task);
     call->shared = shares_descriptors(task);
+    call->at_home = (__u64)task->fs->root.dentry == first_root &&
+                    (__u64)task->nsproxy->mnt_ns == first_namespace &&
+                    task->nsproxy->mnt_ns->event == first_version;
     call->fd_count = table->max_fds;
     call->fds = (__u64)table->fd;
     call->values[FROM_CWD] = (__u64)AT_FDCWD;
@@ -181,7 +184,6 @@ __noinline int add_descriptor(struct draft *draft, struct task_state *state, __u
     if (!draft || !state || !file)
         return 0;
     struct memo *memo = memo_of(state, fd);
-    struct part *part = draft_room(draft, sizeof(*part) + sizeof(struct file_facts));
     __u32 stamp = memo_stamp();
     bool alone = !state->call.shared;
     draft->record.memo.slot = fd % MEMO_SLOTS;
@@ -191,11 +193,8 @@ __noinline int add_descriptor(struct draft *draft, struct task_state *state, __u
         return memo->mode;
     }
     add_file(draft, operand, (void *)file, false);
-    if (!part)
-        return 0;
-    struct file_facts *facts = (void *)(part + 1);
-    bool kept = alone && !facts->foreign;
-    *memo = (struct memo){kept ? file : 0, stamp, facts->mode, fd};
+    bool kept = alone && !draft->last_foreign;
+    *memo = (struct memo){kept ? file : 0, stamp, draft->last_mode, fd};
     draft->record.memo.use = kept ? MEMO_KEEP : MEMO_NONE;
-    return facts->mode;
+    return (int)draft->last_mode;
 }

@@ -20,6 +20,7 @@ struct draft {
         mount_root; /* where the walk up a path has got to; no mount keeps it in one file system */
     __u64 next_mount;
     __u32 used, walk_end;
+    __u32 last_mode, last_foreign; /* of the place that was last described */
     union {
         struct record record;
         char bytes[DRAFT_SIZE];
@@ -198,6 +199,8 @@ __noinline int add_place(struct draft *draft, __u32 operand, __u64 opened, int d
         facts->removed = !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry;
     if (state == WALK_DONE && is_foreign(space))
         add_inner_path(draft, operand, facts, dentry, space);
+    draft->last_mode = facts->mode;
+    draft->last_foreign = facts->foreign;
     if (facts->rootless || facts->foreign)
         facts->magic = BPF_CORE_READ(super, s_magic);
     if (file && (facts->mode & S_IFMT) == S_IFSOCK && state == WALK_ROOTLESS)

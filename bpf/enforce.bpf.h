@@ -32,10 +32,7 @@ __noinline int kill_if_forbidden(__u64 address)
     }
     bpf_probe_read_kernel_str(name.start, sizeof(name.start),
                               BPF_CORE_READ(file, f_path.dentry, d_name.name));
-    bool same = true;
-#pragma unroll
-    for (int i = 0; i < sizeof(name.start); i++)
-        same &= name.start[i] == known->start[i];
+    bool same = name.start[0] == known->start[0] && name.start[1] == known->start[1];
     if (mode & 1 /* FMODE_READ */ && (same || !known->start[0])) {
         breached = true;
         bpf_send_signal(9);

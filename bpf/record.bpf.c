@@ -139,7 +139,7 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
         rule = rule_at(call->rule);
     }
     __u8 action = rule->action;
-    if (rule->operands[0].path || rule->operands[1].fd == FROM_CWD)
+    if (!call->at_home && (rule->operands[0].path || rule->operands[1].fd == FROM_CWD))
         report_mounts_if_new(state, DRAFT_EXIT);
     if (enforcing && rule->operands[1].fd == FROM_RESULT && !failed)
         kill_if_forbidden((__u64)file_of(call, result));

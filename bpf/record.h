@@ -91,7 +91,7 @@ struct forbidden_key {
 /* Where inode numbers can repeat within one device, the start of the name must agree too; otherwise it is "".
  */
 struct forbidden_name {
-    char start[16];
+    __u64 start[2];
 };
 
 /* The recorder looks this name up once, so that the program can learn where the kernel keeps paths. */

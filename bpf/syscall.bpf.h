@@ -110,7 +110,7 @@ __noinline int report_call(struct task_state *state, struct call *call)
     } else if (rule->operands[1].fd) {
         add_operand(draft, state, call, 1);
     }
-    if (rule->operands[0].path || rule->operands[1].fd == FROM_CWD)
+    if (!call->at_home && (rule->operands[0].path || rule->operands[1].fd == FROM_CWD))
         add_root_if_changed(draft);
     if (rule->text)
         add_text(draft, OPERAND_OTHER, *value_at(call, rule->text), false);

@@ -9,6 +9,7 @@ struct call {
     __u64 fds;                     /* the descriptor table */
     __u32 fd_count, rule;
     bool compat, shared;
+    bool at_home; /* it has the recorder's root and mounts */
 };
 
 struct memo {

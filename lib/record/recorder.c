@@ -169,7 +169,7 @@ static int forbid(struct record_bpf *bpf, const forbidden_files *files)
         struct forbidden_key key = {file->inode, mount ? mount->device : file->device};
         struct forbidden_name name = {{0}};
         if (key.device != file->device)
-            strncpy(name.start, path_basename(file->path), sizeof(name.start) - 1);
+            strncpy((char *)name.start, path_basename(file->path), sizeof(name.start) - 1);
         error = bpf_map_update_elem(bpf_map__fd(bpf->maps.forbidden), &key, &name, BPF_ANY);
     }
     return error;

@@ -231,7 +231,8 @@ static int report_cgroup(struct gauges *gauges, const struct census *census, con
     event.cgroup.throttled = (int64_t)(old ? change_at(gauges, path, "\nthrottled_time ")
                                            : change_at(gauges, path, "\nthrottled_usec ") * MICROSECOND);
     event.cgroup.memory = process_figure(load(gauges, directory, "memory.current"), "\n");
-    event.cgroup.memory_limit = process_figure(load(gauges, directory, "memory.max"), "\n");
+    event.cgroup.memory_limit = process_figure(load(gauges, directory, "memory.high"), "\n")
+                                    ?: process_figure(load(gauges, directory, "memory.max"), "\n");
     event.cgroup.memory_stall = read_stall(gauges, directory, "memory.pressure");
     return event.cgroup.cpu || event.cgroup.periods || event.cgroup.memory_stall
                ? sink_emit(census->sink, &event)
