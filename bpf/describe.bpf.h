@@ -18,7 +18,7 @@
 struct draft {
     __u64 dentry, mount,
         mount_root; /* where the walk up a path has got to; no mount keeps it in one file system */
-    __u64 next_mount;
+    __u64 next_mount, neighbours[3];
     __u32 used, walk_end;
     __u32 last_mode, last_foreign; /* of the place that was last described */
     union {
@@ -77,9 +77,9 @@ __noinline int walk_step(struct draft *draft)
     if (!name || draft->used > draft->walk_end)
         return WALK_CUT;
     /* A read is a call, and calls are most of the cost, so neighbours are read together. */
-    __u64 neighbours[3] = {0};
+    __u64 *neighbours = draft->neighbours;
     if (bpf_core_field_offset(dentry->d_name.name) == bpf_core_field_offset(dentry->d_parent) + 16) {
-        bpf_core_read(neighbours, sizeof(neighbours), &dentry->d_parent);
+        bpf_core_read(neighbours, 3 * sizeof(*neighbours), &dentry->d_parent);
     } else {
         neighbours[0] = (__u64)BPF_CORE_READ(dentry, d_parent);
         neighbours[2] = (__u64)BPF_CORE_READ(dentry, d_name.name);

@@ -12,6 +12,12 @@ struct call {
     bool at_home; /* it has the recorder's root and mounts */
 };
 
+struct transfer {
+    __u64 bytes, address, address_size; /* the address of a datagram's destination, if the call gave one */
+    __u64 file, offset;
+    __u32 operand, error;
+};
+
 struct memo {
     __u64 file;
     __u32 stamp;
@@ -38,7 +44,9 @@ struct task_state {
     __u64 file_at_entry[2];
     struct run runs[RUN_SLOTS];
     struct memo memos[MEMO_SLOTS]; /* by descriptor */
-    struct call call;              /* the current one, for which the stack has no room */
+    /* The current ones, for which the stack has no room. */
+    struct call call;
+    struct transfer transfer;
 };
 
 struct {

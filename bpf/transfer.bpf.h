@@ -7,12 +7,6 @@
 #define RUN_REPORT_INTERVAL 100000000
 #define MESSAGES_LIMIT 1024
 
-struct transfer {
-    __u64 bytes, address, address_size; /* the address of a datagram's destination, if the call gave one */
-    __u64 file, offset;
-    __u32 operand, error;
-};
-
 static __always_inline __u64 offset_before(struct file *file, __u64 bytes)
 {
     __u64 after = BPF_CORE_READ(file, f_pos);
@@ -164,22 +158,15 @@ static __always_inline void load_destination(struct call *call, struct transfer 
 /* Returns whether there is another. */
 __noinline int add_message(struct task_state *state, struct call *call, __u32 index)
 {
-    if (!call || index >= (__s64)call->values[FROM_RESULT])
+    if (!state || !call || index >= (__s64)call->values[FROM_RESULT])
         return 0;
     __u64 stride = call->compat ? 32 : 64, header = call->values[2] + index * stride;
-    struct transfer transfer = {.operand = rule_at(call->rule)->operands[1].fd != NOWHERE};
-    bpf_probe_read_user(&transfer.bytes, 4, (void *)(header + stride / 8 * 7));
-    if (transfer.operand)
-        load_destination(call, &transfer, header);
-    add_transfer(state, call, &transfer);
-    return 1;
-}
-
-__noinline int add_messages(struct task_state *state, struct call *call, __u32 first)
-{
-    for (__u32 i = 0; i < 32; i++)
-        if (!add_message(state, call, first + i))
-            return 0;
+    struct transfer *transfer = &state->transfer;
+    *transfer = (struct transfer){.operand = rule_at(call->rule)->operands[1].fd != NOWHERE};
+    bpf_probe_read_user(&transfer->bytes, 4, (void *)(header + stride / 8 * 7));
+    if (transfer->operand)
+        load_destination(call, transfer, header);
+    add_transfer(state, call, transfer);
     return 1;
 }
 
@@ -187,22 +174,24 @@ static __always_inline void report_transfers(struct task_state *state, struct ca
                                              const struct rule *rule)
 {
     __s64 result = (__s64)call->values[FROM_RESULT];
-    struct transfer transfer = {.bytes = result > 0 ? result : 0, .error = result < 0 ? -result : 0};
+    struct transfer *transfer = &state->transfer;
+    *transfer = (struct transfer){.bytes = result > 0 ? result : 0, .error = result < 0 ? -result : 0};
     if (rule->action == ACTION_MESSAGES && result > 0) {
-        for (__u32 first = 0; first < MESSAGES_LIMIT && add_messages(state, call, first); first += 32)
+        /* One long loop, since another level of calls would pass the limit of eight frames. */
+        for (__u32 index = 0; index < MESSAGES_LIMIT && add_message(state, call, index); index++)
             ;
         return;
     }
     if (rule->operands[0].fd)
-        add_transfer(state, call, &transfer);
+        add_transfer(state, call, transfer);
     if (!rule->operands[1].fd)
         return;
-    transfer.operand = 1;
+    transfer->operand = 1;
     if (rule->action != ACTION_TRANSFER) {
-        load_destination(call, &transfer, call->values[2]);
+        load_destination(call, transfer, call->values[2]);
     } else if (rule->blob) {
-        transfer.address = *value_at(call, rule->blob);
-        transfer.address_size = blob_size(call, rule);
+        transfer->address = *value_at(call, rule->blob);
+        transfer->address_size = blob_size(call, rule);
     }
-    add_transfer(state, call, &transfer);
+    add_transfer(state, call, transfer);
 }
