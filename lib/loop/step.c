@@ -100,7 +100,7 @@ static bool keep_output(struct running *running, struct step_result *result)
     if (kept->size > 2 * KEPT_AT_EACH_END) {
         static const char gap[] = "\n[...]\n";
         memmove(kept->data + KEPT_AT_EACH_END, kept->data + kept->size - KEPT_AT_EACH_END, KEPT_AT_EACH_END);
-        memcpy(kept->data + KEPT_AT_EACH_END - strlen(gap), gap, strlen(gap));
+        memcpy(kept->data + KEPT_AT_EACH_END - (sizeof(gap) - 1), gap, sizeof(gap) - 1);
         kept->size = 2 * KEPT_AT_EACH_END;
     }
     return true;

@@ -53,6 +53,8 @@ static const char *translate_step(void *context, const char *path)
 /* A directory that is held open or as the root may since have been covered by a mount, or left behind. */
 static bool is_in_view(struct view *view, const struct object *directory)
 {
+    if (!directory->path)
+        return false;
     translate_step(view, directory->shown ?: directory->path);
     return streq(view->scratch->path.data, directory->path);
 }
@@ -116,7 +118,7 @@ struct location locate(struct tracker *tracker, const struct call *call, int ind
         text += strspn(text, "/");
     }
     bool certain = !operand->unreadable && (!needs_base || (base->path && !base->lost));
-    if (*text && (!needs_base || base->shown || (base->path && *base->path == '/'))) {
+    if (*text && (!needs_base || (base->path && (base->shown || *base->path == '/')))) {
         struct view view =
             choose_view(tracker, call, needs_base ? base : NULL, text, &tracker->translations[index]);
         if (*view.base == '/' && *view.root == '/')

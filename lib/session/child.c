@@ -94,7 +94,7 @@ static _Noreturn void run_child(const struct child_setup *setup, int channel, ch
         error = errno;
     /* Without privileges, only this lets strace and the sampler attach. Under Yama the tracer must be named,
      * and ours is no ancestor. Both last only while it is held. */
-    if (!setup->identity->changes) {
+    if (setup->traceable && !setup->identity->changes) {
         prctl(PR_SET_DUMPABLE, 1);
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     }

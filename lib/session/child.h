@@ -27,6 +27,7 @@ struct child_setup {
     /* Runs in the child while it is still who we are, and returns -1 with errno set. May be NULL. */
     int (*prepare)(const void *context);
     const void *context;
+    bool traceable; /* collectors will attach to it */
 };
 
 struct child {

@@ -76,7 +76,7 @@ static int start_command(struct target *target, struct timeline *timeline)
     if (!target->relay)
         return -1;
     struct child_setup setup = {&target->options->command, &identity, target->cgroup,
-                                .signal_mask = &target->original_mask};
+                                .signal_mask = &target->original_mask, .traceable = true};
     relay_command_fds(target->relay, setup.output_fds);
     if (child_start(&setup, &target->child) < 0)
         return -1;

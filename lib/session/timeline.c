@@ -52,7 +52,7 @@ static void heap_pop(struct timeline *timeline)
 static void queue_pop(struct timeline *timeline)
 {
     size_t left = timeline->queue.count - ++timeline->first;
-    if (left > timeline->first)
+    if (left > timeline->first || !timeline->queue.at)
         return;
     memmove(timeline->queue.at, timeline->queue.at + timeline->first, left * sizeof(struct held));
     timeline->queue.count = left;

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 
-#define RECENT (SECOND / 2)
+#define RECENT (500 * MILLISECOND)
 #define HABITUAL (60 * SECOND)
 /* One that has ended still counts towards its family for a moment. */
 #define AFTERLIFE (3 * SECOND)

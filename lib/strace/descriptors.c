@@ -60,7 +60,8 @@ struct object object_from_note(const struct tracker *tracker, char *note, struct
         object.kind = "socket";
         object.endpoint = endpoint;
     } else if (starts_with(note, "anon_inode:")) {
-        object.path = memcpy(note + 1, "anonymous", strlen("anonymous"));
+        static const char kind[] = "anonymous";
+        object.path = memcpy(note + 1, kind, sizeof(kind) - 1);
     }
     return object;
 }

@@ -33,5 +33,5 @@ struct log {
 };
 
 /* Returns how many of `log->entries` the line completes. They last until the next line. */
-size_t log_take_line(struct log *log, struct bytes line);
+size_t log_take_line(struct log *log, struct bytes bytes);
 void log_cleanup(struct log *log);
