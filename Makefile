@@ -10,7 +10,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissin
 	-Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem $(BUILD) $(WARNINGS)
 # Each tool keeps only the libraries that it calls, so those that only read link neither libbpf nor libpcap.
-LIBRARIES := -Wl,--as-needed -lbpf -lpcap -lseccomp -lcurl -lsqlite3 -ldw -lelf -l:libstdc++.so.6 -llzma -lbz2 -llz4 -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
+LIBRARIES := -Wl,--as-needed -lbpf -lpcap -lseccomp -lcurl -lsqlite3 -ledit -lsystemd -ldw -lelf -l:libstdc++.so.6 -llzma -lbz2 -llz4 -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
 
 TRIPLET := $(shell $(CC) -dumpmachine)
 MULTIARCH := $(shell $(CC) -print-multiarch)

@@ -33,6 +33,7 @@ struct css_set {
 struct task_struct___counted {
     unsigned int __state, flags;
     int on_cpu, static_prio;
+    unsigned policy;
     struct sched_entity se;
     unsigned long nvcsw, nivcsw, maj_flt;
     __u64 start_boottime;
@@ -63,6 +64,7 @@ struct bpf_iter__task___writing {
 #define KERNEL_THREAD 0x200000
 #define UNINTERRUPTIBLE 2
 #define NO_LOAD 0x400
+#define IDLE_POLICY 5
 #define USUAL_PRIORITY 120
 
 struct thread {
@@ -278,7 +280,8 @@ static __always_inline void describe(struct task_struct *task, struct thread_rep
     report->resident = mm ? resident_pages(mm) : 0;
     report->fd_room = BPF_CORE_READ(task, files, fdt, max_fds);
     report->kernel = (BPF_CORE_READ(COUNTED(task), flags) & KERNEL_THREAD) != 0;
-    report->niced = BPF_CORE_READ(COUNTED(task), static_prio) > USUAL_PRIORITY;
+    report->niced = BPF_CORE_READ(COUNTED(task), static_prio) > USUAL_PRIORITY ||
+                    BPF_CORE_READ(COUNTED(task), policy) == IDLE_POLICY;
     BPF_CORE_READ_STR_INTO(&report->name, leader, comm);
 }
 

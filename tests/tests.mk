@@ -6,11 +6,16 @@ WORKLOADS := $(filter-out $(if $(filter x86,$(BPF_ARCH)),,%/compat),$(WORKLOADS)
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(filter-out %.bpf.c,$(wildcard tests/bench/*.c)))
 BPF_SOURCES := $(wildcard bpf/*.c tests/bench/*.bpf.c)
 C_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard cmd/*.c lib/*/*.c examples/*/*.c tests/*/*.c))
-SCRIPTS := .ci/run .ci/packages tests/run $(wildcard examples/*/*.sh tests/*.bats tests/*/*.bash tests/*/*.sh)
-GUEST_SUITES := record coverage loss network resources jail chaos
+SCRIPTS := .ci/run .ci/packages tests/run $(wildcard examples/*/*.sh tests/*.bats tests/*/*.bats tests/*/*.bash tests/*/*.sh)
+FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 600
+SANITIZED := $(abspath $(BUILD))/sanitized
+SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
+	CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all $(filter -Werror,$(CFLAGS))'
+GUEST_SUITES := record coverage loss network resources jail chaos remedies
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test test-vm bench lint format test-programs
+.PHONY: demo test test-vm test-model bench fuzz sanitized lint format test-programs
 
 demo:
 	@.ci/packages build
@@ -28,10 +33,29 @@ test-vm:
 	@+$(SUBMAKE) all test-programs
 	@BUILD=$(abspath $(BUILD)) tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) tests/run $(or $(SUITES),$(GUEST_SUITES))
 
+test-model:
+	@.ci/packages build test
+	@+$(SUBMAKE) all test-programs
+	@BUILD=$(abspath $(BUILD)) tests/model/serve.sh tests/run model/trials
+
 bench:
 	@.ci/packages build bench
 	@+$(SUBMAKE) all test-programs
 	@BUILD=$(abspath $(BUILD)) python3 tests/bench/bench.py $(ONLY)
+
+# With -j, several parsers at once.
+fuzz: $(addprefix fuzz-,$(FUZZERS))
+
+fuzz-%: sanitized
+	@BUILD=$(SANITIZED) tests/fuzz/run.sh $* -max_total_time=$(FUZZ_SECONDS)
+
+sanitized:
+	@.ci/packages build fuzz
+	@+$(SANITIZED_MAKE) $(addprefix $(SANITIZED)/tests/fuzz/,$(FUZZERS))
+
+$(BUILD)/tests/fuzz/bundle: LIBRARIES += -Wl,--wrap=hasher_finish
+$(addprefix $(BUILD)/tests/fuzz/,$(FUZZERS)): %: %.o $(ARCHIVE)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/venv/installed: tests/requirements.txt
 	@echo "Installing the official MCP client from PyPI into $(@D)"
@@ -49,6 +73,7 @@ $(UNIT_TESTS) $(BENCH_PROGRAMS): %: %.o $(ARCHIVE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/tests/workloads/async: WORKLOAD_FLAGS := -luring
+$(BUILD)/tests/workloads/manager: WORKLOAD_FLAGS := -lsystemd
 $(BUILD)/tests/workloads/compat: WORKLOAD_FLAGS := -m32 -static -nostdlib -fno-pie -fno-stack-protector
 $(WORKLOADS): $(BUILD)/%: %.c tests/workloads/must.h
 	@mkdir -p $(@D)

@@ -5,16 +5,8 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/support/common.bash"
 
-telemetry() { # see tests/bench/telemetry.c
-    printf '%s\n' "$@" | "$BUILD/tests/bench/telemetry"
-}
-
 signals() {
     ks-signal --format json "$@" | jq -r '"\(.host) \(.name) \(.state)"' | xargs
-}
-
-overloaded() { # a host that is well, then saturated by a process of that name, then well
-    telemetry 'one 0 40 1 7 1 9 calm' "one 10 20 9 8 1 9 ${1:-hog}" "one 15 ${2:-20} 0 7 1 9 calm"
 }
 
 # Prints the number of waits of 2^FIRST microseconds or more in a histogram of libbpf-tools, and in ours.

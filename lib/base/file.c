@@ -191,14 +191,26 @@ static void give_to_invoker(int fd)
         (void)!fchown(fd, uid, gid);
 }
 
-int file_create(const char *path)
+static int create_new(const char *path)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0)
         give_to_invoker(fd);
-    else if (errno == EEXIST)
+    return fd;
+}
+
+int file_create(const char *path)
+{
+    int fd = create_new(path);
+    if (fd < 0 && errno == EEXIST)
         fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     return fd < 0 ? fail_errno("cannot write %s", path) : fd;
+}
+
+int file_ensure(const char *path)
+{
+    CLEANUP(fd) int fd = create_new(path);
+    return fd < 0 && errno != EEXIST ? -1 : 0;
 }
 
 int file_lock_directory(const char *path)

@@ -50,6 +50,8 @@ int file_large_scratch(void);
 char *file_resolve(const char *path);
 /* Creates or truncates a private output file that belongs to the invoking user, even under sudo. */
 int file_create(const char *path);
+/* Makes such a file unless one is there, which it leaves as it is; -1 with errno. */
+int file_ensure(const char *path);
 
 /* Makes a private directory unless it is there, and locks it for as long as the returned descriptor is open.
  */

@@ -28,11 +28,9 @@ const char *member_text(const json_t *object, const char *name)
 
 void member_list(const json_t *object, const char *name, strings *list)
 {
-    size_t index;
-    const json_t *item;
     if (member_text(object, name))
         strings_add(list, member_text(object, name));
-    json_array_foreach(json_object_get(object, name), index, item)
+    json_each(item, json_object_get(object, name))
         vec_push(list, json_is_string(item) ? xstrdup(json_string_value(item))
                                             : xprintf("%" JSON_INTEGER_FORMAT, json_integer_value(item)));
 }
@@ -43,4 +41,9 @@ uint64_t member_number(const json_t *object, const char *name, uint64_t usual)
     return json_is_number(value) && json_number_value(value) >= 0 && json_number_value(value) < 1e18
                ? (uint64_t)json_number_value(value)
                : usual;
+}
+
+double member_real(const json_t *object, const char *name)
+{
+    return json_number_value(json_object_get(object, name));
 }

@@ -5,6 +5,11 @@
 
 #include "base/buf.h"
 
+/* Visits the items of an array; anything else has none. */
+#define json_each(item, array) \
+    for (size_t item##_index = 0, item##_more = 1; item##_more; item##_more = 0) \
+        for (json_t * item; ((item) = json_array_get(array, item##_index)); item##_index++)
+
 /* A string, with U+FFFD for bytes that are not UTF-8. */
 json_t *json_text(struct bytes text);
 /* Appends the value as one line. */
@@ -15,3 +20,4 @@ const char *member_text(const json_t *object, const char *name);
 /* It also takes a single string, and integers in the array. */
 void member_list(const json_t *object, const char *name, strings *list);
 uint64_t member_number(const json_t *object, const char *name, uint64_t usual);
+double member_real(const json_t *object, const char *name);

@@ -8,6 +8,8 @@
 #define GIB (1024 * MIB)
 #define MILLISECOND INT64_C(1000000)
 #define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
 
 int parse_number(const char *text, int64_t *number);
 /* "512", "64K", "1.5MB", "2GiB": all powers of 1024. */

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "claims/words.h"
+#include "base/words.h"
 
 static int append_saved(struct claim_set *set, struct bytes saved, const char *origin)
 {

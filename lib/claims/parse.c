@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "claims/peers.h"
-#include "claims/words.h"
 
 #define NESTING_LIMIT 8
 #define CLAIM_COUNT_LIMIT 10000

@@ -5,8 +5,8 @@
 #include "base/address.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "base/words.h"
 #include "claims/kinds.h"
-#include "claims/words.h"
 
 /* Past this many names in one directory, the directory is named instead. */
 #define NAME_LIMIT 6

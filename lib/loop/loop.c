@@ -11,7 +11,7 @@
 #include "bundle/output.h"
 #include "claims/judged.h"
 #include "loop/code.h"
-#include "loop/journal.h"
+#include "loop/ledger.h"
 #include "loop/progress.h"
 #include "loop/step.h"
 #include "tell/fence.h"
@@ -24,7 +24,7 @@
 
 struct loop {
     const struct loop_options *options;
-    struct journal journal;
+    struct ledger ledger;
     struct claim_set set;
     strings guarded;
     struct step usual; /* what all steps share */
@@ -32,7 +32,7 @@ struct loop {
 
 static void loop_cleanup(struct loop *loop)
 {
-    journal_cleanup(&loop->journal);
+    ledger_cleanup(&loop->ledger);
     claim_set_cleanup(&loop->set);
     strings_cleanup(&loop->guarded);
 }
@@ -178,36 +178,34 @@ static int finish_bundle(const struct loop *loop, struct iteration *iteration)
 
 static const json_t *last_result(const struct loop *loop)
 {
-    return json_array_get(loop->journal.results, json_array_size(loop->journal.results) - 1);
+    return json_array_get(loop->ledger.results, json_array_size(loop->ledger.results) - 1);
 }
 
 static int iterate(struct loop *loop)
 {
     const struct loop_options *options = loop->options;
-    struct journal *journal = &loop->journal;
+    struct ledger *ledger = &loop->ledger;
     CLEANUP(iteration) struct iteration iteration = {.evidence = -1};
-    CLEANUP(heap) char *number = xprintf("%zu", json_array_size(journal->results) + 1);
+    CLEANUP(heap) char *number = xprintf("%zu", json_array_size(ledger->results) + 1);
     int64_t began;
     setenv("KS_ITERATION", number, true);
     progress_prompt(&iteration.prompt, options->task, &loop->set.list, &options->command, last_result(loop));
-    if (journal_begin(journal, buf_bytes(&iteration.prompt), &began) < 0 ||
+    if (ledger_begin(ledger, buf_bytes(&iteration.prompt), &began) < 0 ||
         run_shell(loop, options->generate, buf_bytes(&iteration.prompt), options->generate_timeout,
                   &iteration.generated) < 0 ||
-        code_gather(began, journal->directory, &journal->code) < 0)
+        code_gather(began, ledger->directory, &ledger->code) < 0)
         return -1;
-    iteration.digest = code_digest(&journal->code);
-    iteration.bundle = journal_path(journal, iteration.digest, ".ksb");
+    iteration.digest = code_digest(&ledger->code);
+    iteration.bundle = ledger_path(ledger, iteration.digest, ".ksb");
     if (!(iteration.output = output_open(iteration.bundle, FORMAT_BUNDLE)) ||
         try_code(loop, &iteration) < 0 || finish_bundle(loop, &iteration) < 0)
         return -1;
     const events *verdicts = iteration.run.judge ? &judge_model(iteration.run.judge)->verdicts : NULL;
-    json_auto_t *result =
-        progress_result(journal->results,
-                        &(struct attempt){iteration.digest, path_basename(iteration.bundle), iteration.stage,
-                                          iteration.problem, verdicts && verdicts->count ? verdicts : NULL,
-                                          buf_bytes(&iteration.feedback)});
-    return journal_add(journal, iteration.digest, result) < 0 ? -1
-                                                              : options->report(options->context, result);
+    json_auto_t *result = progress_result(
+        ledger->results, &(struct attempt){iteration.digest, path_basename(iteration.bundle), iteration.stage,
+                                           iteration.problem, verdicts && verdicts->count ? verdicts : NULL,
+                                           buf_bytes(&iteration.feedback)});
+    return ledger_add(ledger, iteration.digest, result) < 0 ? -1 : options->report(options->context, result);
 }
 
 static bool can_run_steps(const struct loop *loop)
@@ -220,7 +218,7 @@ static bool can_run_steps(const struct loop *loop)
 static int settle_guards(struct loop *loop)
 {
     const struct loop_options *options = loop->options;
-    strings_add(&loop->guarded, loop->journal.directory);
+    strings_add(&loop->guarded, loop->ledger.directory);
     vec_each(file, &options->claims.files) {
         struct stat status;
         if (stat(*file, &status) == 0 && S_ISREG(status.st_mode) && !starts_with(*file, "/dev/"))
@@ -260,17 +258,17 @@ static int rehearse(const struct loop *loop)
 /* An earlier pass counts only for the code that earned it. */
 static bool has_passed(const struct loop *loop)
 {
-    CLEANUP(heap) char *digest = progress_passed(last_result(loop)) ? code_digest(&loop->journal.code) : NULL;
+    CLEANUP(heap) char *digest = progress_passed(last_result(loop)) ? code_digest(&loop->ledger.code) : NULL;
     return digest && streq(digest, member_text(last_result(loop), "digest") ?: "");
 }
 
 int loop_run(const struct loop_options *options, bool *passed)
 {
-    CLEANUP(loop) struct loop loop = {options, .journal.lock = -1};
+    CLEANUP(loop) struct loop loop = {options, .ledger.lock = -1};
     bool changed = false;
     if (claims_load(&options->claims, NULL, &loop.set) < 0 ||
-        journal_open(&loop.journal, options->directory) < 0 ||
-        journal_settle_claims(&loop.journal, &loop.set, &changed) < 0)
+        ledger_open(&loop.ledger, options->directory) < 0 ||
+        ledger_settle_claims(&loop.ledger, &loop.set, &changed) < 0)
         return -1;
     if (changed)
         options->warn("the claims have changed since this loop began; it keeps its own, and a new --dir "
@@ -279,7 +277,7 @@ int loop_run(const struct loop_options *options, bool *passed)
         return options->report(options->context, last_result(&loop));
     if (settle_guards(&loop) < 0 || rehearse(&loop) < 0)
         return -1;
-    while (!*passed && json_array_size(loop.journal.results) < (size_t)options->budget) {
+    while (!*passed && json_array_size(loop.ledger.results) < (size_t)options->budget) {
         if (iterate(&loop) < 0)
             return -1;
         *passed = progress_passed(last_result(&loop));

@@ -50,7 +50,8 @@ static struct event opened_event(struct tracker *tracker, const struct call *cal
         .inode = file->inode,
         .reading = file->readable,
         .inherited = inherited,
-        .mounted_as = file->shown && file->path && !streq(file->path, file->shown) && !starts_with(file->path, PRIVATE_MARK)
+        .mounted_as = file->shown && file->path && !streq(file->path, file->shown) &&
+                              !starts_with(file->path, PRIVATE_MARK)
                           ? file->shown
                           : "",
     };

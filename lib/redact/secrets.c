@@ -172,6 +172,11 @@ void secrets_learn_environment(struct secrets *secrets, char *const *environment
     secrets->in_private_key = false;
 }
 
+void secrets_add(struct secrets *secrets, const char *secret)
+{
+    add_secret(secrets, "secret", bytes_of(secret), 0);
+}
+
 int secrets_load(struct secrets *secrets, const char *path)
 {
     CLEANUP(buf) struct buf saved = {0};

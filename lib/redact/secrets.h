@@ -13,6 +13,7 @@ struct secrets *secrets_new(void);
 void secrets_learn(struct secrets *secrets, struct bytes text);
 /* Only the NAME=VALUE entries whose name says that they are secret. */
 void secrets_learn_environment(struct secrets *secrets, char *const *environment);
+void secrets_add(struct secrets *secrets, const char *secret);
 /* One a line: the secret itself, or NAME=SECRET. */
 int secrets_load(struct secrets *secrets, const char *path);
 /* -1 if there are more than can be held. Call it between learning and scrubbing. */

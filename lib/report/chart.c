@@ -4,8 +4,10 @@
 
 #include "base/units.h"
 #include "report/html.h"
+#include "tell/phases.h"
 #include "tell/signals.h"
 
+#define PHASE_LIMIT 2000
 #define HOST_LIMIT 16
 #define SIGNAL_LIMIT 500
 
@@ -46,6 +48,8 @@ void charts_observe(struct charts *charts, const struct event *event)
     if (event->type == EVENT_PULSE &&
         (charts->hosts.entries.count < HOST_LIMIT || map_get(&charts->hosts, bytes_of(event->pulse.host))))
         add_pulse(map_make(&charts->hosts, bytes_of(event->pulse.host), sizeof(struct host_chart)), event);
+    if (event->type == EVENT_PHASE && !phase_is_idle(event) && charts->phases.count < PHASE_LIMIT)
+        vec_push(&charts->phases, event_clone(event));
     if (event->type != EVENT_SIGNAL)
         return;
     if (streq(event->signal.state, "raised") && charts->signal_count++ < SIGNAL_LIMIT)
@@ -58,16 +62,6 @@ void charts_observe(struct charts *charts, const struct event *event)
 static double mean(const struct point *point, size_t vital)
 {
     return point->pulses ? point->sums[vital] / point->pulses : 0;
-}
-
-static struct shown show_vital(size_t vital, double value)
-{
-    struct shown shown;
-    if (vitals[vital].kind == VITAL_BYTES || value >= 100)
-        return (vitals[vital].kind == VITAL_BYTES ? show_size : show_count)((uint64_t)MIN(value, 1e18));
-    snprintf(shown.text, sizeof(shown.text), vitals[vital].kind == VITAL_RATIO ? "%.0f%%" : "%.1f",
-             vitals[vital].kind == VITAL_RATIO ? 100 * value : value);
-    return shown;
 }
 
 static void add_bands(struct buf *out, const struct charts *charts, const char *host,
@@ -117,6 +111,9 @@ static void add_signals(struct buf *out, const struct charts *charts)
         signal_text(&text, *event);
         buf_printf(&text, "%8s  %s\n", "lasted",
                    (*event)->signal.lasted ? show_duration((*event)->signal.lasted).text : "to the end");
+        vec_each(phase, &charts->phases)
+            if (streq((*phase)->phase.incident, (*event)->signal.id))
+                phase_text(&text, *phase);
         buf_printf(out, "<pre class=\"verdict %s\" id=\"signal%td\">",
                    streq((*event)->signal.severity, "critical") ? "FAIL" : "UNKNOWN",
                    event - charts->signals.at);
@@ -148,4 +145,5 @@ void charts_cleanup(struct charts *charts)
 {
     map_cleanup(&charts->hosts);
     events_cleanup(&charts->signals);
+    events_cleanup(&charts->phases);
 }

@@ -19,6 +19,7 @@ struct charts {
     struct map hosts; /* the first few */
     events signals;   /* likewise, as they were raised; `lasted` is filled in when they are cleared */
     size_t signal_count;
+    events phases; /* the first few of an agent */
 };
 
 void charts_observe(struct charts *charts, const struct event *event);

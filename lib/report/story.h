@@ -42,5 +42,7 @@ void story_title(struct buf *out, const struct story *story);
 void story_outcome(struct buf *out, const struct story *story);
 
 void report_text(struct buf *out, const struct story *story, bool colour);
+/* Only the sections whose titles are in `titles`, with their lines whole. */
+void report_sections(struct buf *out, const struct story *story, const char *titles);
 void report_markdown(struct buf *out, const struct story *story);
 void report_html(struct buf *out, const struct story *story);

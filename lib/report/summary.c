@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "stream/render.h"
+#include "tell/phases.h"
 #include "tell/signals.h"
 #include "tell/verdicts.h"
 
@@ -16,6 +17,7 @@ struct page {
     size_t limit;      /* lines a section */
     const char *title; /* of a section that has no line yet */
     size_t lines, left_out;
+    const char *only; /* the titles to show, or NULL for all */
 };
 
 static void end_section(struct page *page)
@@ -32,8 +34,15 @@ static void section(struct page *page, const char *title)
     page->title = title;
 }
 
+static bool is_wanted(const struct page *page)
+{
+    return !page->only || strstr(page->only, page->title);
+}
+
 static bool has_room(struct page *page)
 {
+    if (!is_wanted(page))
+        return false;
     page->left_out += page->lines >= page->limit;
     return page->lines < page->limit;
 }
@@ -44,6 +53,8 @@ static PRINTF(2, 3) void line(struct page *page, const char *format, ...)
 {
     CLEANUP(buf) struct buf raw = {0};
     CLEANUP(buf) struct buf text = {0};
+    if (!is_wanted(page))
+        return;
     va_list arguments;
     va_start(arguments, format);
     buf_vprintf(&raw, format, arguments);
@@ -55,7 +66,7 @@ static PRINTF(2, 3) void line(struct page *page, const char *format, ...)
     else
         buf_printf(page->out, "%s%-10s%s", page->colour ? "\033[1m" : "", title,
                    page->colour ? "\033[0m" : "");
-    size_t width = page->markdown ? 8 * SCREEN_WIDTH : SCREEN_WIDTH - 10;
+    size_t width = page->markdown || page->only ? 8 * SCREEN_WIDTH : SCREEN_WIDTH - 10;
     struct bytes shown = text.size > width ? utf8_prefix(buf_bytes(&text), width - 3) : buf_bytes(&text);
     buf_add(page->out, shown.data, shown.size);
     buf_puts(page->out, shown.size < text.size ? "...\n" : "\n");
@@ -183,6 +194,16 @@ static void add_signals(struct page *page)
             line(page, "%.8s %s%s%s: %s", show_date((*event)->time).text + 11, (*event)->signal.name,
                  culprit.size ? " by " : "", buf_text(&culprit), (*event)->signal.summary);
     }
+    section(page, "Agent");
+    size_t limit = page->limit;
+    page->limit = 3 * limit;
+    vec_each(event, &page->story->charts.phases) {
+        CLEANUP(buf) struct buf headline = {0};
+        phase_headline(&headline, *event);
+        if (has_room(page))
+            line(page, "%-8s %s", (*event)->phase.phase, buf_text(&headline));
+    }
+    page->limit = limit;
     section(page, "Denied");
     vec_each(denial, &page->story->model->denials)
         event_line(page, *denial);
@@ -217,6 +238,11 @@ void report_text(struct buf *out, const struct story *story, bool colour)
         for (size_t i = 0; i < out->size; i++)
             lines += out->data[i] == '\n';
     }
+}
+
+void report_sections(struct buf *out, const struct story *story, const char *titles)
+{
+    add_sections(&(struct page){out, story, .limit = 8, .only = titles});
 }
 
 void report_markdown(struct buf *out, const struct story *story)

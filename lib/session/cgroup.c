@@ -50,6 +50,11 @@ char *cgroup_of_version_1(const char *controller)
     return find_directory(0, controller);
 }
 
+char *cgroup_of_controller(pid_t pid, const char *controller)
+{
+    return find_directory(pid, controller) ?: (streq(controller, "cpu") ? find_directory(pid, "cpu,cpuacct") : NULL) ?: cgroup_of(pid);
+}
+
 /* Calls `visit` on each cgroup directly below `path`. */
 static void each_child(const char *path, void (*visit)(const char *child, void *context), void *context)
 {

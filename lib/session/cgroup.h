@@ -20,6 +20,8 @@ struct cgroup *cgroup_open(const char *path);
 char *cgroup_of(pid_t pid);
 /* The same for our own in the version 1 hierarchy of a controller; NULL if it has none. */
 char *cgroup_of_version_1(const char *controller);
+/* The directory that holds a controller's settings for a process, in whichever version has it. */
+char *cgroup_of_controller(pid_t pid, const char *controller);
 /* Adds the processes in it and below it. */
 void cgroup_members(const struct cgroup *cgroup, pids *members);
 int cgroup_add(const struct cgroup *cgroup, pid_t pid);

@@ -101,7 +101,7 @@ struct suspect blame(const struct host *host, enum burden burden, const char *cg
                  : (struct suspect){0};
 }
 
-static bool descends_from(const struct host *host, const struct actor *actor, const struct actor *ancestor)
+bool descends_from(const struct host *host, const struct actor *actor, const struct actor *ancestor)
 {
     for (int depth = 0; actor && actor != ancestor && depth < DEPTH_LIMIT; depth++)
         actor = parent_of(host, actor);

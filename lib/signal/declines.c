@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "stream/render.h"
 
-#define MINUTE (60 * SECOND)
 /* A leak too slow to show in the window shows in one this many times as long. */
 #define LONG_WINDOW 30
 #define HORIZON (MINUTE * 60 * 24 * 7)

@@ -4,7 +4,6 @@
 
 /* Three of the watcher's usual intervals, of which the first may be only partly bad. */
 #define ABRUPT (700 * MILLISECOND)
-#define MINUTE (60 * SECOND)
 
 /* clang-format off */
 const struct detector detectors[] = {

@@ -1,6 +1,5 @@
 #include "signal/engine.h"
 
-#include "base/error.h"
 #include "base/units.h"
 
 /* A raised signal is cleared only well below its threshold, and after a while there, so that it does not
@@ -10,7 +9,6 @@
 #define LEARNING (SECOND * 10 * 60)
 #define COINCIDENCE (10 * SECOND)
 #define CRITICAL_FACTOR 4
-#define HOST_LIMIT 10000
 
 /* One signal of one subject. */
 struct state {
@@ -179,13 +177,11 @@ static int take(struct sink *sink, const struct event *event)
     struct engine *engine = CONTAINER_OF(sink, struct engine, sink);
     if (event->type != EVENT_SIGNAL && engine->next->take(engine->next, event) < 0)
         return -1;
-    if (event->type < EVENT_IDENTITY || event->type > EVENT_PULSE || event->type == EVENT_LATENCY)
+    if (!is_telemetry(event))
         return 0;
-    const char *name = event->pulse.host; /* it comes first in all of them */
-    if (engine->hosts.entries.count >= HOST_LIMIT && !map_get(&engine->hosts, bytes_of(name)))
-        return fail("the input has more than %d hosts", HOST_LIMIT);
-    struct host *host = map_make(&engine->hosts, bytes_of(name), sizeof(*host));
-    host->name = host->name ?: xstrdup(name);
+    struct host *host = host_of(&engine->hosts, event, sizeof(*host));
+    if (!host)
+        return -1;
     event->type == EVENT_PULSE ? examine(engine, host, event) : host_observe(host, event);
     return engine->failure;
 }

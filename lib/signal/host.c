@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/error.h"
 #include "base/units.h"
 
 #define RECENT (500 * MILLISECOND)
@@ -13,6 +14,7 @@
  * missed. */
 #define FORGOTTEN (SECOND * 24 * 60 * 60)
 #define CURRENT_LIMIT 10000
+#define HOST_LIMIT 10000
 
 static void free_actor(void *value)
 {
@@ -22,6 +24,18 @@ static void free_actor(void *value)
     free(actor->identity);
     free(actor->load);
     free(actor);
+}
+
+void *host_of(struct map *hosts, const struct event *event, size_t size)
+{
+    const char *name = event->pulse.host; /* it comes first in all of them */
+    if (hosts->entries.count >= HOST_LIMIT && !map_get(hosts, bytes_of(name))) {
+        error_set(0, "the input has more than %d hosts", HOST_LIMIT);
+        return NULL;
+    }
+    struct host *host = map_make(hosts, bytes_of(name), size);
+    host->name = host->name ?: xstrdup(name);
+    return host;
 }
 
 struct actor *host_actor(const struct host *host, uint64_t pid)
@@ -75,15 +89,15 @@ void host_observe(struct host *host, const struct event *event)
     }
 }
 
-static void weigh(struct actor *actor, int64_t interval)
+void actor_amounts(const struct actor *actor, int64_t interval, double amounts[BURDEN_COUNT])
 {
     static const struct load_fields idle;
     const struct load_fields *load = actor->load ? &actor->load->load : &idle;
-    double seconds = (double)interval / SECOND, recent = 1 - exp(-(double)interval / RECENT),
-           habitual = 1 - exp(-(double)interval / HABITUAL);
-    const double amounts[BURDEN_COUNT] = {
-        [BURDEN_DEMAND] = (double)load->cpu + (double)load->waited,
-        [BURDEN_WAITING] = (double)load->waited,
+    double seconds = (double)interval / SECOND, waited = load->niced ? 0 : (double)load->waited;
+    const double borne[BURDEN_COUNT] = {
+        [BURDEN_RUNNING] = (double)load->cpu,
+        [BURDEN_DEMAND] = (double)load->cpu + waited,
+        [BURDEN_WAITING] = waited,
         [BURDEN_BLOCKING] = (double)load->blocked,
         [BURDEN_SWITCHES] = (double)load->switches,
         [BURDEN_FORKS] = (double)load->forks,
@@ -95,6 +109,14 @@ static void weigh(struct actor *actor, int64_t interval)
         [BURDEN_SEGMENTS] = (double)load->segments,
         [BURDEN_PORTS] = (double)load->no_port,
     };
+    memcpy(amounts, borne, sizeof(borne));
+}
+
+static void weigh(struct actor *actor, int64_t interval)
+{
+    double seconds = (double)interval / SECOND, recent = 1 - exp(-(double)interval / RECENT),
+           habitual = 1 - exp(-(double)interval / HABITUAL), amounts[BURDEN_COUNT];
+    actor_amounts(actor, interval, amounts);
     for (size_t i = 0; i < BURDEN_COUNT; i++) {
         actor->now[i] += (amounts[i] / seconds - actor->now[i]) * recent;
         actor->usual[i] += (amounts[i] / seconds - actor->usual[i]) * habitual;
@@ -121,6 +143,7 @@ bool host_beat(struct host *host, const struct event *pulse)
     bool follows = passed >= interval / 2 && passed <= interval + interval / 2;
     host->pulse = pulse->pulse;
     host->pulse.host = host->name;
+    host->pulse.boot_id = "";
     host->pulse.interval = interval;
     host->pulse.cpus = MAX(host->pulse.cpus, 1);
     host->time = pulse->time;

@@ -9,6 +9,7 @@
 enum burden {
     BURDEN_NONE,
     BURDEN_DEMAND, /* CPU time used and wanted */
+    BURDEN_RUNNING,
     BURDEN_WAITING,
     BURDEN_BLOCKING,
     BURDEN_SWITCHES,
@@ -62,12 +63,22 @@ struct host {
     struct map states;  /* the engine's own */
 };
 
+static inline bool is_telemetry(const struct event *event)
+{
+    return event->type >= EVENT_IDENTITY && event->type <= EVENT_PULSE && event->type != EVENT_LATENCY;
+}
+
+/* Finds the host of such an event in a map by name, or adds it as the start of `size` bytes. NULL if there
+ * are too many. */
+void *host_of(struct map *hosts, const struct event *event, size_t size);
 /* Takes any event of the host but its pulse. */
 void host_observe(struct host *host, const struct event *event);
 /* Ends an interval. Returns false if it does not follow on from the one before. */
 bool host_beat(struct host *host, const struct event *pulse);
 void host_begin_interval(struct host *host);
 struct actor *host_actor(const struct host *host, uint64_t pid);
+/* What the process bore in the interval that has just ended: sums, not rates. */
+void actor_amounts(const struct actor *actor, int64_t interval, double amounts[BURDEN_COUNT]);
 void host_cleanup(struct host *host);
 
 /* blame.c */
@@ -79,6 +90,8 @@ struct suspect {
 /* `cgroup` (may be NULL) confines the search. A nonzero `rate` looks for the burden nearest to it, not the
  * greatest. */
 struct suspect blame(const struct host *host, enum burden burden, const char *cgroup, double rate);
+/* Whether it is `ancestor`, or descends from it. Either may be NULL. */
+bool descends_from(const struct host *host, const struct actor *actor, const struct actor *ancestor);
 /* Appends those outside the culprit's family who suffer most, as a list. */
 void list_victims(const struct host *host, enum burden harm, const struct actor *culprit, const char *cgroup,
                   struct buf *list);

@@ -3,16 +3,15 @@
 #include <strings.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "claims/words.h"
+#include "base/words.h"
 
-#define FILE_LIMIT MIB
 #define LONGEST_HOLD (SECOND * 24 * 60 * 60)
 
-static int apply(const strings *words, settings *all)
+static int apply(const strings *words, void *context)
 {
+    settings *all = context;
     struct suggestion suggestion = {words->at[0]};
     size_t index = 0;
     for (; detectors[index].name && strcasecmp(detectors[index].name, words->at[0]) != 0; index++)
@@ -39,22 +38,7 @@ static int apply(const strings *words, settings *all)
 
 int settings_load(const char *path, settings *all)
 {
-    CLEANUP(buf) struct buf saved = {0};
-    CLEANUP(buf) struct buf text = {0};
     for (const struct detector *detector = detectors; detector->name; detector++)
         vec_push(all, detector->usual);
-    if (path && file_read(path, FILE_LIMIT, &saved) < 0)
-        return -1;
-    text_normalize(&text, buf_bytes(&saved));
-    if (strlen(buf_text(&text)) != text.size)
-        return fail("%s: this is not a text file", path);
-    size_t line = 1;
-    for (const char *rest = text.data, *start; *(start = rest);) {
-        CLEANUP(strings) strings words = {0};
-        if (words_split(&rest, &(strings){0}, &words) < 0 || (words.count && apply(&words, all) < 0))
-            return fail_in("%s:%zu", path, line);
-        for (; start < rest; start++)
-            line += *start == '\n';
-    }
-    return 0;
+    return path ? words_each_line(path, apply, all) : 0;
 }

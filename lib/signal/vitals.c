@@ -1,6 +1,6 @@
 #include "signal/vitals.h"
 
-#include "base/units.h"
+#include <stdio.h>
 
 const struct vital vitals[VITAL_COUNT] = {
     {"cpu_busy_ratio", "CPUs in use", VITAL_RATIO},
@@ -25,4 +25,15 @@ void vitals_read(const struct pulse_fields *pulse, double values[VITAL_COUNT])
                                       (double)pulse->switches / seconds,
                                       (double)pulse->retransmits / seconds};
     memcpy(values, read, sizeof(read));
+}
+
+struct shown show_vital(size_t vital, double value)
+{
+    struct shown shown;
+    if (vitals[vital].kind == VITAL_BYTES || value >= 100)
+        return (vitals[vital].kind == VITAL_BYTES ? show_size
+                                                  : show_count)((uint64_t)MAX(MIN(value, 1e18), 0));
+    snprintf(shown.text, sizeof(shown.text), vitals[vital].kind == VITAL_RATIO ? "%.0f%%" : "%.1f",
+             vitals[vital].kind == VITAL_RATIO ? 100 * value : value);
+    return shown;
 }

@@ -1,6 +1,7 @@
 /* The few figures of a pulse by which a host is plotted, stored and exported. */
 #pragma once
 
+#include "base/units.h"
 #include "stream/event.h"
 
 struct vital {
@@ -13,8 +14,19 @@ struct vital {
     } kind;
 };
 
-#define VITAL_COUNT 8
+enum {
+    VITAL_BUSY,
+    VITAL_WAITING,
+    VITAL_AVAILABLE,
+    VITAL_MEMORY_STALL,
+    VITAL_IO_STALL,
+    VITAL_FORKS,
+    VITAL_SWITCHES,
+    VITAL_RETRANSMITS,
+    VITAL_COUNT
+};
 
 extern const struct vital vitals[VITAL_COUNT];
 
 void vitals_read(const struct pulse_fields *pulse, double values[VITAL_COUNT]);
+struct shown show_vital(size_t vital, double value);

@@ -161,6 +161,7 @@ void follower_take(struct follower *follower, const struct entry *entry)
 {
     struct task *task = entry->tid ? map_get(&follower->tasks.by_tid, KEY(entry->tid)) : any_task(follower);
     struct spelled_call spelled;
+    tasks_sweep(&follower->tasks);
     if (!task && entry->tid)
         keep_early(follower, entry);
     if (!task)

@@ -58,9 +58,10 @@ static const char *skip_value(const char *start)
 
 static bool result_follows(const char *at)
 {
+    if (*at != ')')
+        return false;
     const char *equals = at + 1 + strspn(at + 1, " ");
-    return *at == ')' && equals > at + 1 && starts_with(equals, "= ") && equals[2] &&
-           strchr("-?0123456789", equals[2]);
+    return equals > at + 1 && starts_with(equals, "= ") && equals[2] && strchr("-?0123456789", equals[2]);
 }
 
 const char *syntax_find_end(const char *text, bool lenient)

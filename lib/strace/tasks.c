@@ -24,8 +24,8 @@ static void release(struct tasks *tasks, struct description *description)
     if (!description || --description->references)
         return;
     map_remove(&tasks->descriptions, KEY(description->object.key));
-    free((char *)description->object.path);
-    free(description);
+    vec_push(&tasks->retired, (char *)description->object.path);
+    vec_push(&tasks->retired, description);
 }
 
 void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exchanged)
@@ -36,10 +36,12 @@ void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exch
                    *covered = to ? path_below(object->path, to) : NULL;
         if (object->removed || (below && covered))
             continue;
-        if ((below && to) || (covered && exchanged))
-            replace_string((char **)&object->path, xprintf("%s%s", below ? to : from, below ?: covered));
-        else if (below || covered)
+        if ((below && to) || (covered && exchanged)) {
+            vec_push(&tasks->retired, (char *)object->path);
+            object->path = xprintf("%s%s", below ? to : from, below ?: covered);
+        } else if (below || covered) {
             object->removed = true;
+        }
     }
 }
 
@@ -136,10 +138,18 @@ void tasks_remove(struct tasks *tasks, uint32_t tid)
     }
 }
 
+void tasks_sweep(struct tasks *tasks)
+{
+    while (tasks->retired.count)
+        free(tasks->retired.at[--tasks->retired.count]);
+}
+
 void tasks_cleanup(struct tasks *tasks)
 {
     while (tasks->by_tid.entries.count)
         tasks_remove(tasks, *(uint32_t *)tasks->by_tid.entries.at[0].key);
     map_cleanup(&tasks->by_tid);
     map_cleanup(&tasks->descriptions);
+    tasks_sweep(tasks);
+    free(tasks->retired.at);
 }

@@ -49,6 +49,7 @@ struct tasks {
     struct map by_tid;
     struct map descriptions; /* by key */
     uint64_t description_count;
+    VEC(void *) retired; /* what the call under way may still borrow */
 };
 
 /* `parent` may be NULL. The flags are clone's. */
@@ -60,6 +61,8 @@ void tasks_unshare(struct tasks *tasks, struct task *task, uint64_t flags);
 struct description *tasks_describe(struct tasks *tasks, const struct object *object);
 /* Follows a rename or, if `to` is NULL, a removal. */
 void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exchanged);
+/* Frees the descriptions and paths that earlier calls did away with. */
+void tasks_sweep(struct tasks *tasks);
 void tasks_cleanup(struct tasks *tasks);
 
 struct descriptor *table_get(const struct table *table, uint32_t fd);

@@ -29,6 +29,8 @@ static bool is_evidence_name(const char *name)
 /* The same answer for a file that is outside as for one that is not there. */
 static char *find_bundle(const struct workbench *bench, const char *name)
 {
+    if (bench->bundle)
+        return xstrdup(bench->bundle);
     CLEANUP(heap) char *joined = path_absolute(bench->bundles, name);
     CLEANUP(heap) char *path = realpath(joined, NULL);
     struct stat status;

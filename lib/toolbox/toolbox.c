@@ -5,26 +5,41 @@
 
 #define CUT_NOTE "\n[cut: the reply was too long; ask for less]\n"
 
-#define parameter_each(parameter, tool) \
-    for (const struct parameter *parameter = (tool)->parameters; \
+#define parameter_each(parameter, tool, bench) \
+    for (const struct parameter *parameter = \
+             (tool)->parameters + ((bench)->bundle && (tool)->parameters->kind == PARAMETER_BUNDLE); \
          parameter < (tool)->parameters + PARAMETER_LIMIT && parameter->name; parameter++)
 
-static const char *const type_names[] = {
-    [PARAMETER_TEXT] = "string", [PARAMETER_NUMBER] = "integer", [PARAMETER_LIST] = "array"};
+static const char *const type_names[] = {[PARAMETER_TEXT] = "string",
+                                         [PARAMETER_NUMBER] = "integer",
+                                         [PARAMETER_LIST] = "array",
+                                         [PARAMETER_BUNDLE] = "string"};
 
-const struct model_tool *toolbox_find(const char *name)
+const struct model_tool *toolbox_next(const struct model_tool *tool, const struct workbench *bench)
 {
-    for (const struct model_tool *tool = model_tools; tool->name; tool++)
+    const bool met[] = {[NEEDS_DIRECTORY] = bench->bundles,
+                        [NEEDS_BUNDLE] = bench->bundles || bench->bundle,
+                        [NEEDS_SIGNALS] = bench->scene || bench->database,
+                        [NEEDS_SCENE] = bench->scene,
+                        [NEEDS_DIAGNOSES] = bench->diagnoses,
+                        [NEEDS_PROPOSAL] = bench->proposal};
+    while (tool->name && !met[tool->need])
+        tool++;
+    return tool->name ? tool : NULL;
+}
+
+const struct model_tool *toolbox_find(const char *name, const struct workbench *bench)
+{
+    tool_each(tool, bench)
         if (streq(tool->name, name))
             return tool;
     return NULL;
 }
 
-json_t *toolbox_schema(const struct model_tool *tool)
+json_t *toolbox_schema(const struct model_tool *tool, const struct workbench *bench)
 {
     json_t *properties = json_object(), *required = json_array();
-    parameter_each(parameter, tool)
-    {
+    parameter_each(parameter, tool, bench) {
         json_object_set_new(
             properties, parameter->name,
             json_pack("{ssssso*}", "type", type_names[parameter->kind], "description", parameter->description,
@@ -39,15 +54,16 @@ json_t *toolbox_schema(const struct model_tool *tool)
 /* Models often give one value where a list is asked for, or numbers in it. */
 static bool has_kind(const json_t *value, const struct parameter *parameter)
 {
-    size_t index;
-    const json_t *item;
     if (parameter->kind == PARAMETER_NUMBER)
         return json_is_number(value) && json_number_value(value) >= 0 && json_number_value(value) < 1e15;
-    json_array_foreach(value, index, item) if (!json_is_string(item) && !json_is_integer(item)) return false;
+    json_each(item, value)
+        if (!json_is_string(item) && !json_is_integer(item))
+            return false;
     return json_is_string(value) || (parameter->kind == PARAMETER_LIST && json_is_array(value));
 }
 
-static int check_arguments(const struct model_tool *tool, const json_t *arguments)
+static int check_arguments(const struct model_tool *tool, const struct workbench *bench,
+                           const json_t *arguments)
 {
     const char *name;
     const json_t *value;
@@ -57,8 +73,7 @@ static int check_arguments(const struct model_tool *tool, const json_t *argument
     {
         struct suggestion suggestion = {name};
         bool known = false;
-        parameter_each(parameter, tool)
-        {
+        parameter_each(parameter, tool, bench) {
             known |= streq(parameter->name, name);
             suggestion_offer(&suggestion, parameter->name);
         }
@@ -66,8 +81,7 @@ static int check_arguments(const struct model_tool *tool, const json_t *argument
             return fail("%s has no parameter '%.80s'%s%s", tool->name, name,
                         suggestion.best ? "; it has " : "", suggestion.best ?: "");
     }
-    parameter_each(parameter, tool)
-    {
+    parameter_each(parameter, tool, bench) {
         value = json_object_get(arguments, parameter->name);
         if (value && !json_is_null(value) ? !has_kind(value, parameter) : parameter->required)
             return fail("%s needs '%s' to be of type %s", tool->name, parameter->name,
@@ -79,7 +93,7 @@ static int check_arguments(const struct model_tool *tool, const json_t *argument
 int toolbox_call(const struct model_tool *tool, const struct workbench *bench, const json_t *arguments,
                  struct buf *reply)
 {
-    int result = check_arguments(tool, arguments) < 0 ? -1 : tool->run(bench, arguments, reply);
+    int result = check_arguments(tool, bench, arguments) < 0 ? -1 : tool->run(bench, arguments, reply);
     if (result < 0) {
         reply->size = 0;
         text_escape(reply, bytes_of(error_message()));

@@ -6,11 +6,13 @@
 #include "base/address.h"
 #include "base/units.h"
 #include "probe/syscall_names.h"
+#include "session/processes.h"
 #include "watch/proc.h"
 
 #define DEATH_LIMIT 20
 #define ANCESTOR_LIMIT 64
 #define USUAL_FD_ROOM 64
+#define NOTABLE_SIZE (8 * MIB)
 /* Finer figures would cost a third of the history's size, and mean nothing. */
 #define GRAIN (MILLISECOND / 10)
 
@@ -48,10 +50,11 @@ static void introduce(struct census *census, struct subject *subject)
         struct subject *parent = facts->ppid ? census_subject(census, facts->ppid) : NULL;
         CLEANUP(placement) struct placement place = {0};
         proc_read_placement(facts->pid, subject->cgroup ?: parent ? parent->cgroup : NULL, &place);
-        emit(census, &(struct event){EVENT_IDENTITY, facts->pid,
-                                     .identity = {census->host, facts->name, facts->ppid,
-                                                  facts->started / (SECOND / 100), place.cgroup, place.unit,
-                                                  place.container, place.pod, facts->kernel}});
+        emit(census,
+             &(struct event){EVENT_IDENTITY, facts->pid,
+                             .identity = {census->host, facts->name, facts->ppid,
+                                          facts->started / (SECOND / 100), place.cgroup, place.unit,
+                                          place.container, place.pod, facts->kernel, place.scheduled}});
         replace_string(&subject->cgroup, TAKE(place.cgroup));
         subject->changed = false;
         subject = parent;
@@ -189,7 +192,8 @@ static void emit_load(struct census *census, struct subject *subject, uint64_t r
                                           network->segments,
                                           network->retransmits ? peer.text : "",
                                           subject->unaccepted,
-                                          sum->last}});
+                                          sum->last,
+                                          sum->niced}});
     subject->said_resident = resident;
     subject->said_fds = fds ?: subject->said_fds;
 }
@@ -200,7 +204,7 @@ static void report_subject(struct census *census, struct subject *subject, uint6
     bool looks = levels && subject->stirred && !subject->sum.last;
     uint64_t fds = looks && subject->sum.fd_room > USUAL_FD_ROOM ? proc_count_fds(subject->sum.pid) : 0;
     bool moved = looks && (MAX(resident, subject->said_resident) - MIN(resident, subject->said_resident) >=
-                               (subject->said_resident ? 256 * KIB : 8 * MIB) ||
+                               (subject->said_resident ? 256 * KIB : NOTABLE_SIZE) ||
                            (fds && fds != subject->said_fds));
     bool notable = moved || is_notable(subject, interval);
     if (notable)
@@ -232,7 +236,17 @@ int census_report(struct census *census, int64_t interval, bool levels)
 /* It is also when those are dropped whose end was missed. */
 void census_repeat_identities(struct census *census)
 {
+    CLEANUP(pids) pids all = {0};
     map_clear(&census->subjects, free_subject);
+    /* One that holds memory and sleeps would otherwise never be heard of. */
+    processes_list("/proc", &all);
+    vec_each(pid, &all) {
+        struct subject *subject = census_subject(census, (uint32_t)*pid);
+        if (subject && (uint64_t)subject->sum.resident * (uint64_t)getpagesize() >= NOTABLE_SIZE)
+            subject->stirred = true;
+        else
+            free_subject(map_remove(&census->subjects, KEY(*pid)));
+    }
 }
 
 void census_cleanup(struct census *census)

@@ -1,12 +1,15 @@
 #include "watch/proc.h"
 
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/units.h"
+#include "session/mounts.h"
 #include "session/processes.h"
 
 #define KERNEL_THREAD 0x200000
@@ -40,7 +43,7 @@ static void read_details(uint32_t pid, struct thread_report *report)
 bool proc_read_process(uint32_t pid, bool in_full, struct thread_report *report)
 {
     CLEANUP(buf) struct buf text = {0};
-    uint64_t fields[25] = {0}, tick = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+    uint64_t fields[42] = {0}, tick = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
     process_read((pid_t)pid, "stat", &text);
     char *name = strchr(buf_text(&text), '('), *at = strrchr(text.data, ')');
     if (!name || !at || strlen(at) < 4 || at[2] == 'Z')
@@ -54,7 +57,7 @@ bool proc_read_process(uint32_t pid, bool in_full, struct thread_report *report)
                                      (uint32_t)fields[4],
                                      (uint32_t)fields[24],
                                      .kernel = (fields[9] & KERNEL_THREAD) != 0,
-                                     (int64_t)fields[19] > 0};
+                                     (int64_t)fields[19] > 0 || fields[41] == SCHED_IDLE};
     snprintf(report->name, sizeof(report->name), "%s", name + 1);
     report->tallies[TALLY_CPU] = (fields[14] + fields[15]) * tick;
     report->tallies[TALLY_MINOR] = fields[10];
@@ -85,6 +88,36 @@ static void read_parts(struct placement *place)
         *at = '-';
 }
 
+/* The nearest cgroup of version 2 at or above this one that has the CPU controller. */
+static char *with_cpu_controller(const char *cgroup)
+{
+    static char *root;
+    CLEANUP(mounts) mounts all = {0};
+    char *path = xstrdup(cgroup);
+    if (!root && mounts_read(&all) == 0)
+        vec_each(mount, &all)
+            root = root ?: streq(mount->type, "cgroup2") ? xstrdup(mount->point) : NULL;
+    for (root = root ?: ""; strlen(path) > 1; replace_string(&path, path_dirname(path))) {
+        CLEANUP(heap) char *weight = xprintf("%s%s/cpu.weight", root, path);
+        if (access(weight, F_OK) == 0)
+            break;
+    }
+    return path;
+}
+
+/* In the root cgroup the scheduler may group by session. It takes over `cgroup`. */
+static char *scheduling_group(uint32_t pid, char *cgroup)
+{
+    CLEANUP(buf) struct buf text = {0};
+    if (streq(cgroup, "/") && file_read("/proc/sys/kernel/sched_autogroup_enabled", KIB, &text) == 0 &&
+        *buf_text(&text) == '1')
+        process_read((pid_t)pid, "autogroup", &text);
+    const char *name = strstr(buf_text(&text), "/autogroup-");
+    if (name)
+        replace_string(&cgroup, xmemdup(name, strcspn(name, " ")));
+    return cgroup;
+}
+
 void proc_read_placement(uint32_t pid, const char *fallback, struct placement *place)
 {
     CLEANUP(buf) struct buf text = {0};
@@ -96,6 +129,9 @@ void proc_read_placement(uint32_t pid, const char *fallback, struct placement *p
         line = old;
     const char *path = line ? strchr(line, '/') : fallback ?: "/";
     place->cgroup = xmemdup(path, strcspn(path, "\n"));
+    if (line || old)
+        place->scheduled = scheduling_group(pid, !old ? with_cpu_controller(place->cgroup)
+                                                      : xstrdup(line == old ? place->cgroup : "/"));
     read_parts(place);
 }
 
@@ -105,6 +141,7 @@ void placement_cleanup(struct placement *place)
     free(place->unit);
     free(place->container);
     free(place->pod);
+    free(place->scheduled);
 }
 
 /* From Linux 6.2 the directory's size is the count. */

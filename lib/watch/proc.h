@@ -5,7 +5,7 @@
 #include "bpf/watch.h"
 
 struct placement {
-    char *cgroup, *unit, *container, *pod;
+    char *cgroup, *unit, *container, *pod, *scheduled;
 };
 
 /* Since boot, in nanoseconds. */

@@ -89,7 +89,8 @@ static void note_listener(struct watch *watch, bool dropping, bool levels)
 static int tick(struct watch *watch, int64_t now, int64_t interval)
 {
     struct census *census = &watch->census;
-    struct event pulse = {EVENT_PULSE, .time = now, .pulse = {census->host, interval}};
+    struct event pulse = {EVENT_PULSE, .time = now,
+                          .pulse = {census->host, interval, .boot_id = host_boot_id()}};
     bool levels = now + interval / 2 >= watch->levels_due;
     census->time = now;
     census->waited = 0;

@@ -1,4 +1,4 @@
-"""Prints each benchmark beside its peers. Name some to run only those: record size memory others hash readers run large jail watch chaos;
+"""Prints each benchmark beside its peers. Name some to run only those: record size memory others hash readers run large jail watch chaos agent;
 and quiet, which takes half an hour and runs only if it is named."""
 import os
 import shutil
@@ -270,6 +270,15 @@ def bench_chaos():
         print("  %-12s %-20s %d  %s" % (fault, trials[0][0], sum(trial[1] == "right" for trial in trials), " ".join(trial[2] for trial in trials)), flush=True)
 
 
+def bench_agent():
+    if not needs_root("The agent against real faults, 3 trials: the victim's throughput during and after, recovery, and the harm left"):
+        return
+    for fault in "cpu apart children switches forks disk lock".split():
+        for _ in range(3):
+            words = shell("cd $(mktemp -d) && BUILD=%s %s/tests/support/remedy.sh %s" % (BUILD, ROOT, fault)).stdout.split()
+            print("  %-9s %-9s %-8s %3s%% to %3s%% in %5s s; predicted %3s%%, measured %3s%%; innocents %s" % (fault, *words), flush=True)
+
+
 def bench_quiet():
     minutes = int(os.environ.get("MINUTES", 30))
     if not needs_root("Signals in %d minutes, half of them idle and half building" % minutes):
@@ -284,5 +293,5 @@ def bench_quiet():
 with tempfile.TemporaryDirectory() as directory:
     os.chdir(directory)
     ENVIRONMENT["TMPDIR"] = directory
-    for benchmark in sys.argv[1:] or ["record", "size", "memory", "others", "hash", "readers", "run", "large", "jail", "watch", "chaos"]:
+    for benchmark in sys.argv[1:] or ["record", "size", "memory", "others", "hash", "readers", "run", "large", "jail", "watch", "chaos", "agent"]:
         globals()["bench_" + benchmark]()

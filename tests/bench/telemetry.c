@@ -1,12 +1,14 @@
 /*
  * Writes made-up telemetry. Each line of its input is HOST SECOND COUNT WAITING PID STARTED MEGABYTES NAME:
  * so many intervals of 250 ms from that second, with so many tasks waiting on two CPUs, and one process
- * behind them.
+ * behind them. When more than two wait, one of them is a victim.
  */
 #include <stdio.h>
 
 #include "base/units.h"
 #include "bundle/output.h"
+
+#define VICTIM 4242
 
 int main(void)
 {
@@ -26,6 +28,10 @@ int main(void)
                                   .time = (1700000000 + numbers[0]) * SECOND + i * interval,
                                   .identity = {host, name, 1, (uint64_t)numbers[4], "/"}};
             result |= sink_emit(sink, &event);
+            if (numbers[2] > 2)
+                result |= sink_emit(
+                    sink, &(struct event){EVENT_LOAD, VICTIM, .time = event.time,
+                                          .load = {host, "victim", interval / 5, interval / 5 * 4}});
             result |= sink_emit(sink, &(struct event){EVENT_LOAD, event.pid, .time = event.time,
                                                       .load = {host, name, interval, numbers[2] * interval,
                                                                .resident = (uint64_t)numbers[5] * MIB}});

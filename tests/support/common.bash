@@ -20,6 +20,10 @@ setup() {
 }
 
 teardown() {
+    clean_up
+}
+
+clean_up() {
     for pid in "${STARTED[@]}"; do
         kill -KILL "$pid" 2>/dev/null || true
         wait "$pid" 2>/dev/null || true
@@ -154,4 +158,12 @@ our_cgroups() {
 
 own_cgroup() {
     echo "$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' /proc/self/cgroup)"
+}
+
+telemetry() { # see tests/bench/telemetry.c
+    printf '%s\n' "$@" | "$BUILD/tests/bench/telemetry"
+}
+
+overloaded() { # a host that is well, then saturated by a process of that name, then well
+    telemetry 'one 0 40 1 7 1 9 calm' "one 10 20 9 8 1 9 ${1:-hog}" "one 15 ${2:-20} 0 7 1 9 calm"
 }

@@ -40,9 +40,11 @@ truncate -s 4G "$work/disk"
 truncate -s 1G "$work/swap"
 mkfs.ext4 -q "$work/disk"
 
-qemu-system-x86_64 -accel tcg,thread=multi -cpu max -smp 2 -m "${GUEST_MEMORY:-2G}" -nic none -display none -no-reboot -monitor none \
+# With a thread for each CPU, QEMU can keep a translation of the breakpoint by which Linux patches in a tracepoint,
+# and the guest then traps on it for ever.
+qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp 2 -m "${GUEST_MEMORY:-2G}" -nic none -display none -no-reboot -monitor none \
     -serial "file:$work/console" -serial stdio -serial "file:$work/status" \
-    -kernel "$cache/kernel" -initrd "$work/initramfs" -append 'console=ttyS0 panic=-1 quiet mitigations=off' \
+    -kernel "$cache/kernel" -initrd "$work/initramfs" -append 'console=ttyS0 panic=-1 softlockup_panic=1 watchdog_thresh=60 quiet mitigations=off' \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
     -drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" -drive "file=$work/swap,format=raw,if=virtio,cache=unsafe" </dev/null
 status=$(tr -dc 0-9 <"$work/status")

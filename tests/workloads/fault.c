@@ -62,8 +62,9 @@ static void crash_repeatedly(void)
 
 static void hold_lock(void)
 {
-    MUST(flock((int)MUST(open(argument, O_CREAT | O_RDWR, 0600)), LOCK_EX));
-    if (fork() == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0)
+    int held = (int)MUST(open(argument, O_CREAT | O_RDWR, 0600));
+    MUST(flock(held, LOCK_EX));
+    if (fork() == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && close(held) == 0)
         flock(open(argument, O_RDWR), LOCK_EX);
 }
 

@@ -1,8 +1,10 @@
-#include "claims/words.h"
+#include "base/words.h"
 
 #include <ctype.h>
 
 #include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
 #include "base/units.h"
 
 /* Above what a list of globs or a command line needs, and it bounds what variables can multiply. */
@@ -102,7 +104,7 @@ int words_split(const char **text, const strings *defines, strings *words)
             return -1;
         total += word.size;
         if (words->count == WORD_COUNT_LIMIT || total > MIB)
-            return fail("a claim has more than %d words or 1 MB", WORD_COUNT_LIMIT);
+            return fail("a line has more than %d words or 1 MB", WORD_COUNT_LIMIT);
         vec_push(words, buf_take(&word));
     }
 }
@@ -119,4 +121,24 @@ void words_quote(struct buf *out, const char *word)
     for (; *word; word++)
         *word == '\'' ? buf_puts(out, "'\\''") : buf_char(out, *word);
     buf_char(out, '\'');
+}
+
+int words_each_line(const char *path, int (*apply)(const strings *words, void *context), void *context)
+{
+    CLEANUP(buf) struct buf saved = {0};
+    CLEANUP(buf) struct buf text = {0};
+    if (file_read(path, MIB, &saved) < 0)
+        return -1;
+    text_normalize(&text, buf_bytes(&saved));
+    if (strlen(buf_text(&text)) != text.size)
+        return fail("%s: this is not a text file", path);
+    size_t line = 1;
+    for (const char *rest = text.data, *start; *(start = rest);) {
+        CLEANUP(strings) strings words = {0};
+        if (words_split(&rest, &(strings){0}, &words) < 0 || (words.count && apply(&words, context) < 0))
+            return fail_in("%s:%zu", path, line);
+        for (; start < rest; start++)
+            line += *start == '\n';
+    }
+    return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "claims/load.h"
 
-struct journal {
+struct ledger {
     char *directory; /* without links */
     int lock;
     json_t *results; /* an array, in order */
@@ -13,13 +13,13 @@ struct journal {
 };
 
 /* Makes the directory if need be, locks it and reads the results. */
-int journal_open(struct journal *journal, const char *directory);
+int ledger_open(struct ledger *ledger, const char *directory);
 /* Keeps a copy of the claims or, if it has one, replaces `set` by that. `changed` says that they differed. */
-int journal_settle_claims(struct journal *journal, struct claim_set *set, bool *changed);
+int ledger_settle_claims(struct ledger *ledger, struct claim_set *set, bool *changed);
 /* Keeps the prompt of the next iteration, and gives the time at which that was first done. */
-int journal_begin(struct journal *journal, struct bytes prompt, int64_t *began);
+int ledger_begin(struct ledger *ledger, struct bytes prompt, int64_t *began);
 /* The path of the next iteration's file with this suffix. The caller frees it. */
-char *journal_path(const struct journal *journal, const char *digest, const char *suffix);
+char *ledger_path(const struct ledger *ledger, const char *digest, const char *suffix);
 /* Completes the next iteration, and keeps the list of the code. */
-int journal_add(struct journal *journal, const char *digest, json_t *result);
-void journal_cleanup(struct journal *journal);
+int ledger_add(struct ledger *ledger, const char *digest, json_t *result);
+void ledger_cleanup(struct ledger *ledger);

@@ -1,4 +1,4 @@
-/* Splits a line of claims into words as a shell would, without running or globbing anything. */
+/* Splits the lines that users type into words as a shell would, without running or globbing anything. */
 #pragma once
 
 #include "base/buf.h"
@@ -11,3 +11,5 @@ int words_split(const char **text, const strings *defines, strings *words);
 /* Appends a word so that words_split() gives it back. */
 void words_quote(struct buf *out, const char *word);
 int words_check_define(const char *define);
+/* Gives each line of a file of settings, of up to 1 MB, to `apply`. Errors say the file and the line. */
+int words_each_line(const char *path, int (*apply)(const strings *words, void *context), void *context);

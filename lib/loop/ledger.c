@@ -1,4 +1,4 @@
-#include "loop/journal.h"
+#include "loop/ledger.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -20,9 +20,9 @@ static int save(const char *path, struct bytes contents)
     return draft ? draft_commit(draft) : -1;
 }
 
-static int save_list(const struct journal *journal, const char *name, const strings *items)
+static int save_list(const struct ledger *ledger, const char *name, const strings *items)
 {
-    CLEANUP(heap) char *path = path_absolute(journal->directory, name);
+    CLEANUP(heap) char *path = path_absolute(ledger->directory, name);
     CLEANUP(buf) struct buf list = {0};
     vec_each(item, items)
         buf_item(&list, *item);
@@ -30,9 +30,9 @@ static int save_list(const struct journal *journal, const char *name, const stri
 }
 
 /* One that is not there is empty. */
-static int load_list(const struct journal *journal, const char *name, strings *items)
+static int load_list(const struct ledger *ledger, const char *name, strings *items)
 {
-    CLEANUP(heap) char *path = path_absolute(journal->directory, name);
+    CLEANUP(heap) char *path = path_absolute(ledger->directory, name);
     CLEANUP(buf) struct buf list = {0};
     if (access(path, F_OK) == 0 && file_read(path, FILE_LIMIT, &list) < 0)
         return -1;
@@ -51,61 +51,61 @@ static size_t iteration_of(const char *name, const char *suffix)
                                                                                                   : 0;
 }
 
-static int load_result(struct journal *journal, const char *name)
+static int load_result(struct ledger *ledger, const char *name)
 {
-    CLEANUP(heap) char *path = path_absolute(journal->directory, name);
+    CLEANUP(heap) char *path = path_absolute(ledger->directory, name);
     json_error_t error;
     json_t *result = json_load_file(path, 0, &error);
     if (!result)
         return fail("%s: %s", path, error.text);
-    json_array_append_new(journal->results, result);
-    return iteration_of(name, ".json") == json_array_size(journal->results)
+    json_array_append_new(ledger->results, result);
+    return iteration_of(name, ".json") == json_array_size(ledger->results)
                ? 0
                : fail("%s: the result of an earlier iteration is missing", path);
 }
 
 /* A bundle without its result is of an iteration that was cut short, and will be made again. */
-static int load_results(struct journal *journal)
+static int load_results(struct ledger *ledger)
 {
     struct dirent **entries;
-    int count = scandir(journal->directory, &entries, NULL, versionsort), result = 0;
+    int count = scandir(ledger->directory, &entries, NULL, versionsort), result = 0;
     if (count < 0)
-        return fail_errno("cannot read %s", journal->directory);
+        return fail_errno("cannot read %s", ledger->directory);
     for (int i = 0; i < count && result == 0; i++)
-        result = iteration_of(entries[i]->d_name, ".json") ? load_result(journal, entries[i]->d_name) : 0;
+        result = iteration_of(entries[i]->d_name, ".json") ? load_result(ledger, entries[i]->d_name) : 0;
     for (int i = 0; i < count; i++) {
-        if (result == 0 && iteration_of(entries[i]->d_name, ".ksb") == json_array_size(journal->results) + 1)
-            unlinkat(journal->lock, entries[i]->d_name, 0);
+        if (result == 0 && iteration_of(entries[i]->d_name, ".ksb") == json_array_size(ledger->results) + 1)
+            unlinkat(ledger->lock, entries[i]->d_name, 0);
         free(entries[i]);
     }
     free(entries);
     return result;
 }
 
-int journal_open(struct journal *journal, const char *directory)
+int ledger_open(struct ledger *ledger, const char *directory)
 {
     CLEANUP(heap) char *here = getcwd(NULL, 0);
-    journal->results = json_array();
-    if ((journal->lock = file_lock_directory(directory)) < 0)
+    ledger->results = json_array();
+    if ((ledger->lock = file_lock_directory(directory)) < 0)
         return -1;
-    if (!(journal->directory = realpath(directory, NULL)))
+    if (!(ledger->directory = realpath(directory, NULL)))
         return fail_errno("%s", directory);
-    if (here && path_below(here, journal->directory))
+    if (here && path_below(here, ledger->directory))
         return fail("--dir %s holds the working directory; it is for the results, and the generator cannot "
                     "write there",
                     directory);
-    return load_results(journal) < 0 ? -1 : load_list(journal, "code.list", &journal->code);
+    return load_results(ledger) < 0 ? -1 : load_list(ledger, "code.list", &ledger->code);
 }
 
-int journal_settle_claims(struct journal *journal, struct claim_set *set, bool *changed)
+int ledger_settle_claims(struct ledger *ledger, struct claim_set *set, bool *changed)
 {
-    CLEANUP(heap) char *path = path_absolute(journal->directory, "claims");
+    CLEANUP(heap) char *path = path_absolute(ledger->directory, "claims");
     CLEANUP(claim_text) struct claim_text kept = {0};
     if (access(path, F_OK) < 0)
-        return save_list(journal, "defines.list", &set->text.defines) < 0
+        return save_list(ledger, "defines.list", &set->text.defines) < 0
                    ? -1
                    : save(path, buf_bytes(&set->text.text));
-    if (file_read(path, FILE_LIMIT, &kept.text) < 0 || load_list(journal, "defines.list", &kept.defines) < 0)
+    if (file_read(path, FILE_LIMIT, &kept.text) < 0 || load_list(ledger, "defines.list", &kept.defines) < 0)
         return -1;
     *changed = !bytes_equal(buf_bytes(&kept.text), buf_bytes(&set->text.text)) ||
                kept.defines.count != set->text.defines.count;
@@ -117,10 +117,10 @@ int journal_settle_claims(struct journal *journal, struct claim_set *set, bool *
 }
 
 /* File systems have clocks of their own, so the time is a file's. */
-int journal_begin(struct journal *journal, struct bytes prompt, int64_t *began)
+int ledger_begin(struct ledger *ledger, struct bytes prompt, int64_t *began)
 {
     CLEANUP(heap)
-    char *path = xprintf("%s/%03zu.prompt", journal->directory, json_array_size(journal->results) + 1);
+    char *path = xprintf("%s/%03zu.prompt", ledger->directory, json_array_size(ledger->results) + 1);
     struct stat status;
     if (access(path, F_OK) < 0 && save(path, prompt) < 0)
         return -1;
@@ -130,26 +130,26 @@ int journal_begin(struct journal *journal, struct bytes prompt, int64_t *began)
     return 0;
 }
 
-char *journal_path(const struct journal *journal, const char *digest, const char *suffix)
+char *ledger_path(const struct ledger *ledger, const char *digest, const char *suffix)
 {
-    return xprintf("%s/%03zu-%.12s%s", journal->directory, json_array_size(journal->results) + 1, digest,
+    return xprintf("%s/%03zu-%.12s%s", ledger->directory, json_array_size(ledger->results) + 1, digest,
                    suffix);
 }
 
-int journal_add(struct journal *journal, const char *digest, json_t *result)
+int ledger_add(struct ledger *ledger, const char *digest, json_t *result)
 {
-    CLEANUP(heap) char *path = journal_path(journal, digest, ".json");
+    CLEANUP(heap) char *path = ledger_path(ledger, digest, ".json");
     CLEANUP(buf) struct buf line = {0};
     json_line(&line, result);
-    if (save_list(journal, "code.list", &journal->code) < 0 || save(path, buf_bytes(&line)) < 0)
+    if (save_list(ledger, "code.list", &ledger->code) < 0 || save(path, buf_bytes(&line)) < 0)
         return -1;
-    return json_array_append(journal->results, result);
+    return json_array_append(ledger->results, result);
 }
 
-void journal_cleanup(struct journal *journal)
+void ledger_cleanup(struct ledger *ledger)
 {
-    free(journal->directory);
-    fd_cleanup(&journal->lock);
-    json_decref(journal->results);
-    strings_cleanup(&journal->code);
+    free(ledger->directory);
+    fd_cleanup(&ledger->lock);
+    json_decref(ledger->results);
+    strings_cleanup(&ledger->code);
 }

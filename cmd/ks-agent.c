@@ -1,0 +1,104 @@
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/agent.h"
+#include "cli/tool.h"
+#include "remedy/journal.h"
+#include "tell/phases.h"
+
+static struct agent_options setup = AGENT_DEFAULTS;
+static struct chat_options model = CHAT_DEFAULTS;
+static struct output_options output;
+static int64_t undo = -1;
+static bool list;
+
+static const struct option_spec options[] = {
+    OUTPUT_OPTIONS(output, "text (default), json or events"),
+    {"db", 0, OPTION_TEXT, &setup.database, "FILE", "the database of ks-signal, for history and the journal"},
+    {"dir", 0, OPTION_TEXT, &setup.directory, "DIR", "keep a bundle of each incident here"},
+    AGENT_OPTIONS(setup),
+    {"window", 0, OPTION_DURATION, &setup.window, "TIME",
+     "measure for so long before and after an action (2s)"},
+    {"list", 0, OPTION_FLAG, &list, NULL, "list the journal's actions"},
+    {"undo", 0, OPTION_NUMBER, &undo, "ID", "put back what that action changed"},
+    CHAT_OPTIONS(model),
+    {0},
+};
+
+static const struct tool tool = {
+    "ks-agent", "[OPTION]... [EVIDENCE]...",
+    "Explain each signal of ks-signal and, where allowed, fix it, verify the fix or undo it.", options};
+
+static struct filter_io io;
+
+static int print(struct sink *sink, const struct event *event)
+{
+    CLEANUP(buf) struct buf text = {0};
+    if (event->type != EVENT_PHASE && !output_is_evidence(io.output))
+        return 0;
+    if (output_format(io.output) != FORMAT_TEXT)
+        return output_sink(io.output)->take(output_sink(io.output), event);
+    phase_text(&text, event);
+    return output_write(io.output, buf_bytes(&text)) < 0 ? -1 : output_flush(io.output);
+}
+
+static int use_journal(void)
+{
+    CLEANUP(heap) char *path = setup.database ? xstrdup(setup.database) : journal_usual_path(false);
+    CLEANUP(buf) struct buf text = {0};
+    if (access(path, F_OK) < 0)
+        usage_error("there is no journal in %s; give the --db that the agent had", path);
+    CLEANUP(database) struct database *journal = database_open(path, list ? DATABASE_READ : DATABASE_DURABLE);
+    if (!journal || (list ? journal_list(journal, &text) : journal_undo(journal, undo, NULL, &text)) < 0)
+        return tool_trouble();
+    return printf(list ? "%s" : "%s\n", buf_text(&text)) < 0 || fflush(stdout) ? EXIT_TROUBLE : EXIT_FINE;
+}
+
+static bool reads_a_file(const strings *operands)
+{
+    struct stat status;
+    vec_each(operand, operands)
+        if (!streq(*operand, "-") && stat(*operand, &status) == 0 && S_ISREG(status.st_mode))
+            return true;
+    return (!operands->count || strings_contain(operands, "-")) && fstat(STDIN_FILENO, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
+static int run(const strings *operands, struct chat *chat)
+{
+    struct sink printer = {print};
+    setup.recorded = reads_a_file(operands);
+    CLEANUP(agent) struct agent *agent = agent_new(&setup, chat, &printer);
+    /* A reader that goes away must not end us between an action and its undoing, nor a slow model stall the
+     * watcher. */
+    signal(SIGPIPE, SIG_IGN);
+    fcntl(STDIN_FILENO, F_SETPIPE_SZ, MIB);
+    if (!agent || filter_io_open(&io, operands, &output, FORMAT_TEXT, "") < 0 ||
+        input_drain(io.input, agent_sink(agent)) < 0 || agent_finish(agent) < 0)
+        return tool_trouble();
+    struct workbench seen = agent_workbench(agent);
+    if (!seen.scene->hosts.entries.count)
+        notice("the input has no telemetry in it; use: ks-watch | ks-signal | ks-agent");
+    else if (!seen.diagnoses->count && output_format(io.output) == FORMAT_TEXT)
+        output_write(io.output,
+                     bytes_of("No incident: the input has no signal in it. Signals come from ks-signal.\n"));
+    return filter_io_finish(&io, seen.scene->hosts.entries.count ? EXIT_FINE : EXIT_UNDECIDED);
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
+    CLEANUP(chat) struct chat *chat = NULL;
+    if ((list || undo >= 0) && (operands.count || (list && undo >= 0)))
+        usage_error("--list and --undo go with --db alone");
+    if (setup.window < SECOND || setup.window > HOUR)
+        usage_error("--window must be from 1s to 1h");
+    int code = list || undo >= 0              ? use_journal()
+               : chat_open(&model, &chat) < 0 ? tool_trouble()
+                                              : run(&operands, chat);
+    filter_io_cleanup(&io);
+    return code;
+}

@@ -1,0 +1,52 @@
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "ask/inquiry.h"
+#include "cli/tool.h"
+
+static struct inquiry_options setup = {AGENT_DEFAULTS, .duration = 3 * SECOND};
+static struct chat_options model = CHAT_DEFAULTS;
+
+static const struct option_spec options[] = {
+    {"db", 0, OPTION_TEXT, &setup.agent.database, "FILE", "ask about this database of ks-signal"},
+    {"bundle", 0, OPTION_TEXT, &setup.evidence, "FILE", "ask about this bundle or stream"},
+    {"duration", 0, OPTION_DURATION, &setup.duration, "TIME", "look at the live host for so long (3s)"},
+    AGENT_OPTIONS(setup.agent),
+    CHAT_OPTIONS(model),
+    {0},
+};
+
+static const struct tool tool = {
+    "ks-ask", "[OPTION]... [QUESTION] [EVIDENCE]",
+    "Answer questions about this host, a database or a bundle, with measured figures.", options};
+
+static bool names_evidence(const char *operand)
+{
+    return (ends_with(operand, ".ksb") || ends_with(operand, ".kse") || ends_with(operand, ".kse.zst")) &&
+           (!strchr(operand, ' ') || access(operand, F_OK) == 0);
+}
+
+int main(int argc, char **argv)
+{
+    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
+    CLEANUP(buf) struct buf question = {0};
+    CLEANUP(chat) struct chat *chat = NULL;
+    struct stat status;
+    vec_each(operand, &operands) {
+        if (names_evidence(*operand) && setup.evidence)
+            usage_error("give one bundle; ks-cat merges several, and ks-diff compares two");
+        if (names_evidence(*operand))
+            setup.evidence = *operand;
+        else
+            buf_printf(&question, "%s%s", question.size ? " " : "", *operand);
+    }
+    if (setup.evidence &&
+        (streq(setup.evidence, "-") || (stat(setup.evidence, &status) == 0 && !S_ISREG(status.st_mode))))
+        usage_error("%s must be a file, since it is read more than once", setup.evidence);
+    signal(SIGPIPE, SIG_IGN);
+    CLEANUP(inquiry)
+    struct inquiry *inquiry = chat_open(&model, &chat) < 0 ? NULL : inquiry_open(&setup, chat, STDOUT_FILENO);
+    int result = !inquiry ? -1 : question.size ? inquiry_answer(inquiry, buf_text(&question)) : inquiry_converse(inquiry) ?: 1;
+    return result < 0 ? tool_trouble() : result ? EXIT_FINE : EXIT_UNDECIDED;
+}

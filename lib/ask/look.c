@@ -1,0 +1,61 @@
+#include "ask/look.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "bundle/input.h"
+#include "signal/engine.h"
+
+static int follow(struct agent *agent, const char *path, bool signalled, int64_t duration, bool patient)
+{
+    settings usual = {0};
+    settings_load(NULL, &usual);
+    CLEANUP(heap) struct setting *owned = usual.at;
+    CLEANUP(engine) struct engine *engine = engine_new(&usual, agent_sink(agent));
+    CLEANUP(input) struct input *input = input_open(&(strings){(char **)&path, 1});
+    struct sink *sink = signalled ? agent_sink(agent) : engine_sink(engine);
+    int result = input ? 1 : -1;
+    int64_t watched = 0;
+    for (const struct event *event; result > 0 && (watched < duration || (patient && agent_is_busy(agent))) &&
+                                    (result = input_next(input, &event)) > 0;) {
+        watched += event->type == EVENT_PULSE && duration < INT64_MAX ? event->pulse.interval : 0;
+        result = sink->take(sink, event) < 0 ? -1 : 1;
+    }
+    return agent_conclude(agent) < 0 || result < 0 ? -1 : 0;
+}
+
+int look_at_recording(struct agent *agent, const char *path, bool signalled)
+{
+    return follow(agent, path, signalled, INT64_MAX, false);
+}
+
+/* The watcher needs nothing of our environment, which may hold a key. */
+int look_at_host(struct agent *agent, int64_t duration, bool patient)
+{
+    CLEANUP(heap) char *program = file_sibling_program("ks-watch");
+    posix_spawn_file_actions_t setup;
+    int ends[2];
+    pid_t watcher;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno("cannot start ks-watch");
+    CLEANUP(fd) int stream = ends[0];
+    posix_spawn_file_actions_init(&setup);
+    posix_spawn_file_actions_adddup2(&setup, ends[1], STDOUT_FILENO);
+    errno = posix_spawn(&watcher, program, &setup, NULL, (char *[]){program, NULL}, (char *[]){NULL});
+    posix_spawn_file_actions_destroy(&setup);
+    fd_cleanup(&ends[1]);
+    if (errno)
+        return fail_errno("cannot start %s", program);
+    CLEANUP(heap) char *path = xprintf("/proc/self/fd/%d", stream);
+    int result = follow(agent, path, false, duration, patient);
+    kill(watcher, SIGTERM);
+    waitpid(watcher, NULL, 0);
+    return result == 0 && !agent_workbench(agent).scene->hosts.entries.count
+               ? fail("ks-watch gave no telemetry")
+               : result;
+}

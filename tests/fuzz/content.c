@@ -1,0 +1,18 @@
+/* Armour, containers and HTTP chunks, searched for an original. */
+#include "tests/fuzz/fuzz.h"
+
+#include <fcntl.h>
+
+#include "content/search.h"
+
+int LLVMFuzzerTestOneInput(const char *data, size_t size)
+{
+    static struct original *original;
+    static struct index *index;
+    CHECK((original = original ?: original_open("LICENSE")));
+    index = index ?: index_new(original);
+    CLEANUP(fd) int fd = open(as_file((struct bytes){data, size}), O_RDONLY);
+    CLEANUP(peeling) struct peeling peeling = {original, index, MIB};
+    search_stored(&peeling, &(struct stored){fd, &(struct extent){0, size}, 1, size});
+    return 0;
+}

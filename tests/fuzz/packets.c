@@ -1,0 +1,23 @@
+/* Link layers, IP, TCP reassembly, DNS and TLS names, from a capture file. */
+#include "tests/fuzz/fuzz.h"
+
+#include "capture/capture.h"
+
+static void take_data(struct flow_tap *tap, void **stream, struct bytes data)
+{
+    *stream = *stream ?: NEW(uint32_t);
+    *(uint32_t *)*stream ^= hash_bytes_stable(data);
+}
+
+static void take_end(struct flow_tap *tap, void *stream, const struct stream_end *end)
+{
+    free(stream);
+}
+
+int LLVMFuzzerTestOneInput(const char *data, size_t size)
+{
+    struct flow_tap tap = {take_data, take_end};
+    capture_import(as_file((struct bytes){data, size}), &(struct capture_options){{true, size % 2, &tap}},
+                   &(struct sink){render_event});
+    return 0;
+}

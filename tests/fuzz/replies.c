@@ -1,0 +1,53 @@
+/* What a model's server may answer, in either dialect, with the tools that it calls. */
+#include "tests/fuzz/fuzz.h"
+
+#include "agent/agent.h"
+#include "chat/dialect.h"
+#include "chat/post.h"
+
+static struct workbench replay_incident(void)
+{
+    static struct agent_options options = {.window = SECOND, true};
+    static struct sink renderer = {render_event};
+    CLEANUP(input)
+    struct input *input = input_open(&(strings){(char *[]){"tests/fixtures/1/incident.ksb"}, 1});
+    static struct agent *agent;
+    CHECK(input && (agent = agent_new(&options, NULL, &renderer)) &&
+          input_drain(input, agent_sink(agent)) == 0);
+    return agent_workbench(agent);
+}
+
+static void take_turn(const struct dialect *dialect, json_t *reply, const struct workbench *bench)
+{
+    CLEANUP(turn) struct turn turn = {0};
+    if (dialect->read(reply, &turn) < 0 || turn.calls.count > CALL_LIMIT)
+        return;
+    vec_each(call, &turn.calls) {
+        const struct model_tool *tool = toolbox_find(call->name, bench);
+        call->failed = !tool || toolbox_call(tool, bench, call->arguments, &call->result) < 0;
+        check_harmless(buf_bytes(&call->result));
+    }
+    json_auto_t *history = json_array();
+    json_array_append(history, turn.message);
+    dialect->answer(&turn, history);
+    json_auto_t *request = dialect->request("model", "task", history, bench, 1000);
+    CLEANUP(reply) struct reply said = {.text = turn.text};
+    CLEANUP(buf) struct buf figures = {0};
+    turn.text = (struct buf){0};
+    reply_unfounded_figures(&said, &figures);
+    CHECK(request);
+}
+
+int LLVMFuzzerTestOneInput(const char *data, size_t size)
+{
+    static struct workbench bench;
+    static struct proposal proposal;
+    json_auto_t *reply = json_loadb(data, size, 0, NULL);
+    bench = bench.scene ? bench : replay_incident();
+    bench.proposal = &proposal;
+    CHECK(bench.diagnoses->count == 1 && post_retry_delay(reply) <= 300 * SECOND);
+    take_turn(&gemini_dialect, reply, &bench);
+    take_turn(&openai_dialect, reply, &bench);
+    CHECK(!proposal.made || proposal.culprit == bench.diagnoses->at[0]->signal->pid);
+    return 0;
+}

@@ -1,0 +1,84 @@
+/* The stream reader, and everything that judges or tells of what it gives. */
+#include "tests/fuzz/fuzz.h"
+
+#include "diff/diff.h"
+#include "replay/moment.h"
+#include "report/story.h"
+#include "signal/engine.h"
+#include "stream/chunk.h"
+#include "stream/reader.h"
+#include "tell/pcapng.h"
+#include "tell/profile.h"
+#include "tell/verdicts.h"
+
+/* So that a mutation gets past them. */
+static void repair_checksums(char *data, size_t size)
+{
+    struct chunk_header header;
+    uint32_t previous = 0;
+    for (char *at = data, *end = data + size;
+         (at = memmem(at, (size_t)(end - at), CHUNK_MAGIC, 4)) && (size_t)(end - at) >= sizeof(header);
+         at += sizeof(header) + header.size) {
+        memcpy(&header, at, sizeof(header));
+        header.size = (uint32_t)MIN(header.size, (size_t)(end - at) - sizeof(header));
+        header.previous = header.flags & CHUNK_FIRST ? header.previous : previous;
+        header.header_check = chunk_header_check(&header);
+        previous = header.checksum =
+            chunk_checksum(&header, (struct bytes){at + sizeof(header), header.size});
+        memcpy(at, &header, sizeof(header));
+    }
+}
+
+static void tell(struct story *story)
+{
+    static const struct model *nothing;
+    CLEANUP(buf) struct buf out = {0};
+    CLEANUP(diff) struct diff diff = {0};
+    nothing = nothing ?: model_new();
+    lines_finish(&story->tail.lines);
+    report_text(&out, story, false);
+    report_markdown(&out, story);
+    verdicts_text(&out, story->model, false);
+    verdicts_tap(&out, story->model);
+    verdicts_junit(&out, story->model);
+    profile_summary(&out, &story->model->samples);
+    profile_folded(&out, &story->model->samples);
+    diff_models(nothing, story->model, &(struct diff_options){.threshold = 10}, &diff);
+    diff_text(&out, &diff, false);
+    check_harmless(buf_bytes(&out));
+    out.size = 0;
+    prompt_write(&out, story->model, &story->tail, 2048);
+    CHECK(out.size <= 2048);
+    out.size = 0;
+    report_html(&out, story);
+    CHECK(!strcasestr(buf_text(&out), "<script"));
+    profile_pprof(&out, &story->model->samples);
+}
+
+int LLVMFuzzerTestOneInput(const char *data, size_t size)
+{
+    static settings usual;
+    struct sink renderer = {render_event};
+    struct pcapng pcapng = {0};
+    CLEANUP(buf) struct buf packets = {0};
+    CLEANUP(heap) char *repaired = xmemdup(data, size);
+    CHECK(usual.count || settings_load(NULL, &usual) == 0);
+    repair_checksums(repaired, size);
+    CLEANUP(source) struct source *source = source_of_bytes((struct bytes){repaired, size});
+    CLEANUP(reader) struct reader *reader = reader_new(source, "input");
+    CLEANUP(engine) struct engine *engine = engine_new(&usual, &renderer);
+    CLEANUP(still) struct still *still = still_new((struct moment){MOMENT_AFTER_START, 5 * MILLISECOND});
+    CLEANUP(judge) struct judge *judge = judge_new(every_claim(), engine_sink(engine));
+    CLEANUP(story) struct story story;
+    story_init(&story, judge_model(judge), judge_sink(judge));
+    judge_keep_stacks(judge);
+    for (const struct event *event; reader_next(reader, &event) > 0;) {
+        story.sink.take(&story.sink, event);
+        still_sink(still)->take(still_sink(still), event);
+        pcapng_add(&pcapng, event, &packets);
+    }
+    still_report(still, &renderer);
+    if (judge_decide(judge) == 0)
+        tell(&story);
+    return 0;
+}

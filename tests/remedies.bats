@@ -1,0 +1,93 @@
+#!/usr/bin/env bats
+# ks-agent against real faults. The victim's own count of its work is the truth, and ps, taskset and the cgroup files are the witnesses.
+# shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+cures() { # FAULT ACTIONS
+    needs_root
+    run -0 --separate-stderr "$SUPPORT/remedy.sh" "$1" 3>&-
+    read -r action outcome during after _ _ _ innocent <<<"${lines[-1]}"
+    # shellcheck disable=SC2053 # a pattern
+    [[ $action == @($2) && $outcome == helped && $innocent == untouched && $after -gt $during ]] || { jq -r .summary phases.json && false; }
+}
+
+# bats test_tags=native
+@test "a CPU hog is reniced, in six phases, and --undo puts back what it had, in children born since too" {
+    export POLICY='allow renice' AFTERWARDS='niceness() { ps -o nice= -g "$(ps -o sid= -p $$ | xargs)" -o pgid= | awk -v group="$(cat culprit)" "\$2 == group { print \$1 }" | sort -u | xargs; }
+        niceness; ks-agent --db signals.db --list; ks-agent --db signals.db --undo 1 >/dev/null; sleep 0.3; niceness'
+    cures children renice
+    same "$(jq -r .phase phases.json | uniq | xargs)" 'observe explain simulate decide execute verify'
+    same "$(sed -n '1p;3p' afterwards | xargs)" '19 0'
+    contains "$(sed -n 2p afterwards)" 'kept    helped      renice of fault'
+}
+
+# bats test_tags=native
+@test "a fix that makes things worse is undone exactly, and the next is tried" {
+    export PINNED=1 POLICY=$'allow affinity pause\nconfidence 30'
+    export AFTERWARDS='for pid in $(pgrep -P "$(cat culprit)"); do echo $(taskset -p $pid | cut -d: -f2) $(ps -o state= -p $pid); done | sort -u'
+    cures cpu pause
+    same "$(jq -r 'select(.phase == "verify") | .action, (.outcome | sub("worse"; "useless"))' phases.json | xargs)" 'affinity useless pause helped'
+    same "$(cat afterwards)" "$(taskset -p $$ | cut -d: -f2 | xargs) T"
+    contains "$(tail -n 1 phases.json)" 'the pause is over'
+}
+
+# bats test_tags=native
+@test "a hog in a session of its own, where nice means nothing" {
+    cures apart 'affinity|renice|idle'
+}
+
+# bats test_tags=native
+@test "a disk hog" {
+    cures disk 'ionice|pause'
+}
+
+# bats test_tags=native
+@test "the holder of a lock is terminated, and its waiter is not" {
+    cures lock terminate
+    run -2 ks-agent --db signals.db --undo 1
+    contains "$output" 'cannot be undone'
+}
+
+undoes() { # FILE
+    export AFTERWARDS="file=/sys/fs/cgroup\$(cut -d: -f3 /proc/\$(cat culprit)/cgroup)/$1
+        cat \$file; ks-agent --db signals.db --undo 1 >/dev/null; echo then; cat \$file"
+}
+
+# bats test_tags=guest
+@test "a service's cgroup gets a CPU limit" {
+    undoes cpu.max
+    cures limit cpu_limit
+    same "$(xargs <afterwards)" '20000 100000 then max 100000'
+}
+
+tries() { # FAULT ACTION [OPTION]...
+    POLICY="allow $2"$'\nauto all\nconfidence 0' run -0 --separate-stderr "$SUPPORT/remedy.sh" "$1" "${@:3}" 3>&-
+    jq -r '"\(.phase) \(.action) \(.outcome) \(.summary)"' phases.json
+    same "$(jq -r 'select(.outcome == "done").action' phases.json | head -n 1)" "$2"
+}
+
+# bats test_tags=guest
+@test "a throttled service gets more CPU time, and one at its memory limit more memory" {
+    undoes cpu.max
+    tries throttle raise_cpu_limit
+    contains "$(xargs <afterwards)" '100000 then 10000 100000'
+    mkdir second && cd second
+    undoes memory.high
+    tries pressure raise_memory_limit
+    same "$(xargs <afterwards)" "$((200 << 20)) then $((50 << 20))"
+}
+
+# bats test_tags=guest
+@test "the range of ports is widened, and put back" {
+    export AFTERWARDS='cat /proc/sys/net/ipv4/ip_local_port_range; ks-agent --db signals.db --undo 1 >/dev/null; cat /proc/sys/net/ipv4/ip_local_port_range'
+    tries ports port_range
+    same "$(tail -n 1 afterwards | xargs)" '40000 40019'
+    [[ $(jq -r 'select(.phase == "verify").outcome' phases.json) != helped || $(head -n 1 afterwards | xargs) == '10240 65535' ]]
+}
+
+# bats test_tags=guest
+@test "every other action is taken as the catalogue says, and undone if it can be" {
+    "$BUILD/tests/unit/actions"
+}
