@@ -52,12 +52,11 @@ static int run(const settings *all)
 int main(int argc, char **argv)
 {
     CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    settings all = {0};
+    CLEANUP(settings) settings all = {0};
     int code =
         settings_load(thresholds, &all) < 0 || filter_io_open(&io, &operands, &output, FORMAT_EVENTS, "") < 0
             ? tool_trouble()
             : run(&all);
     filter_io_cleanup(&io);
-    free(all.at);
     return code;
 }

@@ -13,9 +13,8 @@
 
 static int follow(struct agent *agent, const char *path, bool signalled, int64_t duration, bool patient)
 {
-    settings usual = {0};
+    CLEANUP(settings) settings usual = {0};
     settings_load(NULL, &usual);
-    CLEANUP(heap) struct setting *owned = usual.at;
     CLEANUP(engine) struct engine *engine = engine_new(&usual, agent_sink(agent));
     CLEANUP(input) struct input *input = input_open(&(strings){(char **)&path, 1});
     struct sink *sink = signalled ? agent_sink(agent) : engine_sink(engine);

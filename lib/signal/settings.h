@@ -5,5 +5,10 @@
 
 typedef VEC(struct setting) settings;
 
-/* One for each detector, in their order. `path` may be NULL. The caller frees `at`. */
+/* One for each detector, in their order. `path` may be NULL. */
 int settings_load(const char *path, settings *all);
+
+static inline void settings_cleanup(settings *all)
+{
+    free(all->at);
+}

@@ -9,9 +9,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     const char *path = as_file((struct bytes){data, size});
     CLEANUP(policy) struct policy policy;
     CLEANUP(pids) pids ourselves = {0};
-    settings all = {0};
+    CLEANUP(settings) settings all = {0};
     settings_load(path, &all);
-    free(all.at);
     if (policy_load(path, NULL, &policy) < 0)
         return 0;
     /* No policy lifts the protection of the agent or of init. */

@@ -7,7 +7,7 @@ target=$1
 mkdir -p "${CORPUS:=$BUILD/corpus}/$target" "$BUILD/finds"
 log=$BUILD/finds/$target.log
 shopt -s nullglob
-if ! "$BUILD/tests/fuzz/$target" -max_len=16384 -timeout=20 -rss_limit_mb=2048 -artifact_prefix="$BUILD/finds/$target-" "${@:2}" \
+if ! "$BUILD/tests/fuzz/$target" -max_len=16384 -entropic_scale_per_exec_time=1 -timeout=20 -rss_limit_mb=2048 -artifact_prefix="$BUILD/finds/$target-" "${@:2}" \
     "$CORPUS/$target" tests/fuzz/*/"$target" >"$log" 2>&1; then
     grep -av '^#[0-9]' "$log" | tail -n 80
     exit 1

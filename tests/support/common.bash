@@ -3,7 +3,7 @@
 
 bats_require_minimum_version 1.5.0
 
-ROOT=$(realpath "$BATS_TEST_DIRNAME/..")
+ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 BUILD=${BUILD:-$ROOT/build}
 SUPPORT=$ROOT/tests/support
 WORKLOADS=$BUILD/tests/workloads
