@@ -1,5 +1,6 @@
 VERSION := 0.1.0
 PREFIX ?= /usr/local
+ZSH_FUNCTIONS ?= $(PREFIX)/share/zsh/site-functions
 BUILD ?= build
 CLANG ?= clang
 # Ubuntu's bpftool is a wrapper that works only with the running kernel's tools; any real one will do here.
@@ -9,8 +10,9 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes \
 	-Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem $(BUILD) $(WARNINGS)
-# Each tool keeps only the libraries that it calls, so those that only read link neither libbpf nor libpcap.
-LIBRARIES := -Wl,--as-needed -lbpf -lpcap -lseccomp -lcurl -lsqlite3 -ledit -lsystemd -ldw -lelf -l:libstdc++.so.6 -llzma -lbz2 -llz4 -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
+# Each tool keeps only the libraries that it calls.
+READER_LIBRARIES := -Wl,--as-needed -lsqlite3 -lsystemd -llzma -lbz2 -llz4 -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
+LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -ldw -lelf -l:libstdc++.so.6
 
 TRIPLET := $(shell $(CC) -dumpmachine)
 MULTIARCH := $(shell $(CC) -print-multiarch)
@@ -21,19 +23,30 @@ BPF_COMPILE := -target bpf -mcpu=v3 -D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/
 TOOLS := $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
 OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard lib/*/*.c)) $(BUILD)/generated/events.o
 ARCHIVE := $(BUILD)/libkernelsight.a
-SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/generated/%.skel.h,$(wildcard bpf/*.bpf.c))
+# The tools that work offline are linked from these folders alone, none of which needs clang, libbpf or libpcap.
+READERS := $(addprefix $(BUILD)/bin/ks-,bundle cat diff hash mcp prompt redact report signal verify)
+READER_FOLDERS := base bundle claims cli content database diagnosis diff hash mcp model net redact remedy replay \
+	report select session signal stream tell toolbox
+READER_OBJECTS := $(filter $(foreach folder,$(READER_FOLDERS),$(BUILD)/lib/$(folder)/%) \
+	%/watch/proc.o %/generated/events.o,$(OBJECTS))
+READER_ARCHIVE := $(BUILD)/libreaders.a
+COMPLETIONS := $(BUILD)/completion.bash $(BUILD)/completion.zsh
 MANUAL := $(wildcard man/*.[157] formats/*.5) $(BUILD)/man/ks-events.5
 EXAMPLES := $(patsubst examples/backup/%.c,$(BUILD)/examples/%,$(wildcard examples/backup/backup*.c))
 
-.PHONY: all install uninstall clean
+.PHONY: all readers install uninstall deb clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(TOOLS) $(EXAMPLES) $(MANUAL)
+all: $(TOOLS) $(EXAMPLES) $(MANUAL) $(COMPLETIONS)
+readers: $(READERS)
 
-$(BUILD)/bin/%: $(BUILD)/cmd/%.o $(ARCHIVE)
+$(READERS): $(READER_ARCHIVE)
+$(READERS): LIBRARIES := $(READER_LIBRARIES)
+$(filter-out $(READERS),$(TOOLS)): $(ARCHIVE)
+$(TOOLS): $(BUILD)/bin/%: $(BUILD)/cmd/%.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< $(filter %.a,$^) $(LIBRARIES)
 
 $(BUILD)/examples/%: examples/backup/%.c
 	@mkdir -p $(@D)
@@ -41,6 +54,8 @@ $(BUILD)/examples/%: examples/backup/%.c
 
 # Objects of one name in two folders would replace each other in an archive that is updated.
 $(ARCHIVE): $(OBJECTS)
+$(READER_ARCHIVE): $(READER_OBJECTS)
+$(ARCHIVE) $(READER_ARCHIVE):
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
@@ -85,13 +100,27 @@ $(BUILD)/lib/probe/syscall_names.o: $(BUILD)/generated/syscalls.h $(BUILD)/gener
 $(BUILD)/lib/capture/tree.o: $(BUILD)/generated/capture.skel.h
 $(BUILD)/lib/record/recorder.o: $(BUILD)/generated/record.skel.h
 
+$(COMPLETIONS): $(BUILD)/%: cmd/% $(wildcard cmd/*.c)
+	@mkdir -p $(@D)
+	sed 's/@TOOLS@/$(notdir $(TOOLS))/' $< >$@
+
+SHARE = $(DESTDIR)$(PREFIX)/share
+
 install: all
-	install -D -t $(DESTDIR)$(PREFIX)/bin $(TOOLS)
-	for page in $(MANUAL); do install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man$${page##*.} $$page || exit; done
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(TOOLS)
+	for page in $(MANUAL); do install -D -m 644 -t "$(SHARE)/man/man$${page##*.}" $$page || exit; done
+	install -D -m 644 $(BUILD)/completion.zsh "$(DESTDIR)$(ZSH_FUNCTIONS)/_kernelsight"
+	install -D -m 644 $(BUILD)/completion.bash "$(SHARE)/bash-completion/completions/kernelsight"
+	for tool in $(notdir $(TOOLS)); do ln -sf kernelsight "$(SHARE)/bash-completion/completions/$$tool" || exit; done
 
 uninstall:
-	rm -f $(addprefix $(DESTDIR)$(PREFIX)/bin/,$(notdir $(TOOLS)))
-	for page in $(notdir $(MANUAL)); do rm -f $(DESTDIR)$(PREFIX)/share/man/man$${page##*.}/$$page; done
+	for tool in $(notdir $(TOOLS)); do rm -f "$(DESTDIR)$(PREFIX)/bin/$$tool" "$(SHARE)/bash-completion/completions/$$tool"; done
+	for page in $(notdir $(MANUAL)); do rm -f "$(SHARE)/man/man$${page##*.}/$$page"; done
+	rm -f "$(SHARE)/bash-completion/completions/kernelsight" "$(DESTDIR)$(ZSH_FUNCTIONS)/_kernelsight"
+
+deb:
+	@.ci/packages build deb
+	@.debian/package.sh $(VERSION) $(BUILD)
 
 clean:
 	rm -rf $(BUILD)

@@ -126,7 +126,7 @@ on_terminal() { # ANSWER COMMAND: answers the first question, having typed a yes
 }
 
 @test "a journal that was tampered with writes nowhere but to the settings of the catalogue" {
-    overloaded | ks-signal --db a.db >/dev/null
+    overloaded hog | ks-signal --db a.db >/dev/null
     echo mine >precious
     sqlite3 a.db "INSERT INTO actions VALUES (1, '', '', 'cpu_limit', '', 0, '', 'kept', NULL, '$(cat /proc/sys/kernel/random/boot_id)', 0, 0, 0);
         INSERT INTO adjustments VALUES (1, 'setting', 0, 0, 0, '$WORK/precious', 'theirs', 'mine')"
@@ -170,7 +170,7 @@ model() { # the replies, as for tests/support/model_server.py
     background python3 "$SUPPORT/model_server.py" "$@"
     eventually test -s port
     URL=http://127.0.0.1:$(cat port)
-    [ -e signals.kse ] || overloaded | ks-signal -o signals.kse
+    [ -e signals.kse ] || overloaded hog | ks-signal -o signals.kse
 }
 
 consult() { # MODEL [OPTION]...: prints who decided what
@@ -240,14 +240,13 @@ consult() { # MODEL [OPTION]...: prints who decided what
 
 @test "ks-ask names the culprit of the live host, and fixes it through the same approval" {
     overload
-    asking="ks-ask --scope $SCOPE --duration 2s"
     export XDG_STATE_HOME=$WORK/state
-    run -0 $asking --approve auto 'Why is the server slow, and should we fix it?'
+    run -0 ks-ask --scope "$SCOPE" --duration 2s --approve auto 'Why is the server slow, and should we fix it?'
     contains "$output" "sh (pid $HOG"
     contains "$output" 'What should help is renice'
     same "$(hog_states)" '0 TS R'
     model "call propose_action {\"action\":\"idle\",\"pid\":$HOG}" 'say I propose the idle class.'
-    run -0 on_terminal y "$asking --model openai:small --url $URL 'Why so slow?'"
+    run -0 on_terminal y "ks-ask --scope $SCOPE --duration 2s --model openai:small --url $URL 'Why so slow?'"
     contains "$output" 'idle, helped'
     same "$(hog_states)" '- IDL R'
     ks-agent --undo 1
@@ -255,7 +254,7 @@ consult() { # MODEL [OPTION]...: prints who decided what
 }
 
 @test "ks-ask answers from a database and a recording, holds a conversation, and admits what it cannot" {
-    overloaded | ks-signal --db a.db --keep 100000h -o signals.kse
+    overloaded hog | ks-signal --db a.db --keep 100000h -o signals.kse
     contains "$(ks-ask --db a.db 'What changed?')" 'cpu_saturation on one: 4.5 tasks are waiting for each of 2 CPUs; culprit hog (pid 8)'
     contains "$(ks-ask 'Who uses the CPU?' signals.kse)" 'hog (pid 8) uses'
     contains "$(ks-ask 'Any memory trouble?' signals.kse)" 'No signal of that kind'

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # ks-agent against real faults. The victim's own count of its work is the truth, and ps, taskset and the cgroup files are the witnesses.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
+# shellcheck disable=SC2030,SC2031 # what a test exports is meant for that test alone
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/support/common.bash"

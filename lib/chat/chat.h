@@ -26,8 +26,8 @@ struct chat_options {
 
 struct chat;
 
-/* Leaves NULL in `*chat` for the rules. */
-int chat_open(const struct chat_options *options, struct chat **chat);
+/* Leaves NULL in `*opened` for the rules. */
+int chat_open(const struct chat_options *options, struct chat **opened);
 
 /* As it was given to --model. */
 const char *chat_name(const struct chat *chat);

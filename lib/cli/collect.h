@@ -24,7 +24,7 @@
     {"cgroup", 0, OPTION_TEXT, &(session).target.cgroup, "DIR", "attach to the processes of a cgroup"}
 
 #define BACKEND_OPTIONS(backend) \
-    {"backend", 0, OPTION_TEXT, &(backend).name, "NAME", "auto (eBPF if allowed, else strace), bpf or strace"}, \
+    {"backend", 0, OPTION_TEXT, &(backend).name, "BACKEND", "auto (eBPF if allowed, else strace), bpf or strace"}, \
     {"buffer", 0, OPTION_SIZE, &(backend).recorder.buffer, "SIZE", "size of the kernel's ring buffer (8M)"}
 /* clang-format on */
 

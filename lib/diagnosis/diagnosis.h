@@ -39,7 +39,7 @@ struct diagnosis {
     VEC(struct candidate) candidates;
 };
 
-struct diagnosis *diagnosis_new(const struct event *signal, const struct host *host);
+struct diagnosis *diagnosis_new(const struct event *event, const struct host *host);
 /* How long the harm must be watched to be measured, given the usual time. */
 int64_t diagnosis_window(const struct diagnosis *diagnosis, int64_t usual);
 /* From what has been added to `seen`. */

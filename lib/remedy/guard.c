@@ -89,10 +89,10 @@ static int check(const struct bounds *bounds, pid_t pid)
     struct thread_report facts;
     if (!proc_read_process((uint32_t)pid, false, &facts))
         return 0;
-    bool protected = pid == 1 || facts.kernel || pids_contain(&bounds->ours, pid);
+    bool spared = pid == 1 || facts.kernel || pids_contain(&bounds->ours, pid);
     for (size_t i = 0; i < LENGTH(always_protected); i++)
-    protected |= glob_match_word(always_protected[i], facts.name);
-    const char *why = protected || any_selects(&bounds->policy->protected, &facts)  ? "protected"
+        spared |= glob_match_word(always_protected[i], facts.name);
+    const char *why = spared || any_selects(&bounds->policy->protect, &facts)       ? "protected"
                       : bounds->policy->scope && !pids_contain(&bounds->scope, pid) ? "outside --scope"
                       : bounds->policy->targets.count && !any_selects(&bounds->policy->targets, &facts)
                           ? "not a target of the policy"

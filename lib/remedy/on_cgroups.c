@@ -75,9 +75,9 @@ int plan_io_limit(const struct order *order, struct plan *plan)
     CLEANUP(heap) char *present = knob_device_limit.read(&(struct adjustment){.path = path, .new = device});
     const char *other_limits = present ? strstr(present, " riops=") : NULL;
     CLEANUP(heap)
-    char *value =
-        other_limits ? xprintf("%s rbps=%" PRIu64 " wbps=%" PRIu64 "%s", device, rate, rate, other_limits)
-                     : xprintf("%s %" PRIu64, device, rate);
+    char *value = other_limits
+                      ? xprintf("%s rbps=%" PRIu64 " wbps=%" PRIu64 "%s", device, rate, rate, other_limits)
+                      : xprintf("%s %" PRIu64, device, rate);
     plan->words =
         xprintf("set a limit of %s a second for %s on the cgroup of", show_size(rate).text, order->subject);
     if (other_limits)

@@ -83,7 +83,7 @@ static int set_target(const strings *words, struct policy *policy)
 
 static int set_protect(const strings *words, struct policy *policy)
 {
-    return add_selectors(words, &policy->protected);
+    return add_selectors(words, &policy->protect);
 }
 
 static int set_confidence(const strings *words, struct policy *policy)
@@ -192,6 +192,6 @@ static void selectors_cleanup(selectors *list)
 void policy_cleanup(struct policy *policy)
 {
     selectors_cleanup(&policy->targets);
-    selectors_cleanup(&policy->protected);
+    selectors_cleanup(&policy->protect);
     free(policy->scope);
 }

@@ -17,7 +17,7 @@ typedef VEC(struct selector) selectors;
 
 struct policy {
     uint64_t allowed, automatic; /* a bit for each action, in the catalogue's order */
-    selectors targets, protected;
+    selectors targets, protect;
     int64_t confidence, cooldown, rate, rate_period, pause;
     char *scope; /* a cgroup's directory, or NULL */
 };

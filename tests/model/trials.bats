@@ -13,7 +13,7 @@ show() {
 
 @test "ks-ask, about a slow host and a failed run" {
     needs_root
-    overloaded | ks-signal -o signals.kse
+    overloaded hog | ks-signal -o signals.kse
     run -0 ks-ask "${MODEL[@]}" 'Why is the server slow?' signals.kse
     sed '/^What was measured/q' <<<"$output" | show
     contains "$output" 'hog (pid 8'
