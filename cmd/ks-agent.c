@@ -54,7 +54,8 @@ static int use_journal(void)
     CLEANUP(database) struct database *journal = database_open(path, list ? DATABASE_READ : DATABASE_DURABLE);
     if (!journal || (list ? journal_list(journal, &text) : journal_undo(journal, undo, NULL, &text)) < 0)
         return tool_trouble();
-    return printf(list ? "%s" : "%s\n", buf_text(&text)) < 0 || fflush(stdout) ? EXIT_TROUBLE : EXIT_FINE;
+    printf(list ? "%s" : "%s\n", buf_text(&text));
+    return tool_finish_printing(EXIT_FINE);
 }
 
 static bool reads_a_file(const strings *operands)

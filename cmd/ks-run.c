@@ -64,7 +64,7 @@ int main(int argc, char **argv)
     struct ending ending;
     run.session.target.command = options_parse(&tool, argc, argv);
     if (doctor)
-        return doctor_examine(stdout) ? EXIT_FINE : EXIT_FAILED;
+        return tool_finish_printing(doctor_examine(stdout) ? EXIT_FINE : EXIT_FAILED);
     if (backend_check(&run.backend) < 0)
         usage_error("%s", error_message());
     collect_check_target(&run.session.target);

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
-# The manual, the README and installing, held to the tools.
-# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+# The manual and the README, held to the tools.
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/support/common.bash"
@@ -21,10 +20,17 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
     done < <(sed -n 's/^ *{"\([a-z-]*\)", ".*/\1/p' "$ROOT/lib/claims/kinds.c")
 }
 
-@test "install and uninstall" {
-    make -s -C "$ROOT" install BUILD="$BUILD" DESTDIR="$WORK/root" PREFIX=/usr
-    root/usr/bin/ks-cat --version
-    [ -s root/usr/share/man/man5/ks-events.5 ]
-    make -s -C "$ROOT" uninstall BUILD="$BUILD" DESTDIR="$WORK/root" PREFIX=/usr
-    same "$(find root -type f)" ''
+@test "each action is in ks-agent(1), and each signal in ks-signal(1)" {
+    for pair in remedy/catalogue.c:ks-agent.1 signal/detectors.c:ks-signal.1; do
+        sed -n 's/^ *{"\([a-z_]*\)",.*/\1/p' "$ROOT/lib/${pair%:*}" >names
+        [ "$(wc -l <names)" -ge 15 ]
+        while read -r name; do
+            grep -qE "^(\\\\fB)?$name\\b" "$ROOT/man/${pair#*:}"
+        done <names
+    done
+}
+
+@test "the folders of lib depend on each other one way only" {
+    cd "$ROOT/lib"
+    grep -oE '^#include "[a-z]+/' ./*/*.[ch] | sed -E 's|^\./([a-z]+)/.*"([a-z]+)/|\1 \2|' | sort -u | tsort >/dev/null
 }

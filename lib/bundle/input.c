@@ -1,5 +1,6 @@
 #include "bundle/input.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -90,6 +91,12 @@ static bool holds_chunks(struct source *source)
            memmem(head.data, head.size, CHUNK_MAGIC, MIN(head.size, strlen(CHUNK_MAGIC))) != NULL;
 }
 
+static bool is_empty_file(const char *path)
+{
+    struct stat status;
+    return !streq(path, "-") && stat(path, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size;
+}
+
 static int open_feed(struct input *input, struct feed *feed, const char *path)
 {
     feed->name = xstrdup(streq(path, "-") ? "standard input" : path);
@@ -100,7 +107,10 @@ static int open_feed(struct input *input, struct feed *feed, const char *path)
         return -1;
     feed->source = source_decompress(raw);
     /* A live stream is recognised by its first bytes, without waiting for more. */
-    if (!source_starts_with(feed->source, 0, CHUNK_MAGIC) && bundle_detect(feed->source)) {
+    if (is_empty_file(path)) {
+        error_set(0, "the file is empty; whatever was to write it did not");
+        end_with_damage(feed, false);
+    } else if (!source_starts_with(feed->source, 0, CHUNK_MAGIC) && bundle_detect(feed->source)) {
         feed->bundle = bundle_open(feed->source);
         if (feed->bundle)
             return next_stream(input, feed);

@@ -211,13 +211,13 @@ int claims_parse(const char *text, const char *origin, const strings *defines, c
         CLEANUP(strings) strings words = {0};
         const char *start = text;
         struct claim *claim = NULL;
-        if (list->count > CLAIM_COUNT_LIMIT)
-            return fail("%s: more than %d claims", origin, CLAIM_COUNT_LIMIT);
         if (words_split(&text, defines, &words) < 0 ||
             (words.count && parse_claim(words.at, words.count, 0, &claim) < 0))
             return starts_with(origin, "--") ? fail_in("%s", origin) : fail_in("%s:%zu", origin, line);
         if (claim)
             vec_push(list, claim);
+        if (list->count > CLAIM_COUNT_LIMIT)
+            return fail("%s: more than %d claims", origin, CLAIM_COUNT_LIMIT);
         for (; start < text; start++)
             line += *start == '\n';
     }

@@ -1,5 +1,6 @@
 #include "cli/tool.h"
 
+#include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -115,6 +116,14 @@ int tool_trouble(void)
 {
     notice("%s", error_message());
     return EXIT_TROUBLE;
+}
+
+int tool_finish_printing(enum exit_code code)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return code;
+    error_set(errno, "cannot write to standard output");
+    return tool_trouble();
 }
 
 int tool_report_damage(const struct input *input, enum exit_code code)

@@ -50,5 +50,7 @@ void filter_io_cleanup(struct filter_io *io);
 
 /* Prints the library's error and returns EXIT_TROUBLE. */
 int tool_trouble(void);
+/* For what was printed through stdio: `code`, or trouble if it could not be written. */
+int tool_finish_printing(enum exit_code code);
 /* Prints what is wrong with the input, and returns the first exit code that applies. */
 int tool_report_damage(const struct input *input, enum exit_code code);

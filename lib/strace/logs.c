@@ -20,10 +20,12 @@ static int copy_aside(struct log_file *file)
 
 static int add_file(const char *path, log_files *files)
 {
-    struct stat status;
+    struct stat status = {0};
     int64_t tid = 0;
     bool regular = !streq(path, "-") && stat(path, &status) == 0 && S_ISREG(status.st_mode);
     const char *suffix = strrchr(path, '.');
+    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+        return fail("%s is a device, not a log of strace", path);
     if (!suffix || parse_number(suffix + 1, &tid) < 0 || tid > INT32_MAX)
         tid = 0;
     vec_push(files, (struct log_file){xstrdup(path), (uint32_t)tid, -1,

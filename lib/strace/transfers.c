@@ -5,6 +5,8 @@
 #include <linux/fs.h>
 #include <sys/stat.h>
 
+#define OUTPUT_PIECE ((size_t)(64 * KIB))
+
 /* An imported log is all that is left of what the command printed. */
 static void report_output(struct step *step, const char *stream)
 {
@@ -14,9 +16,11 @@ static void report_output(struct step *step, const char *stream)
     while (*spelled != '"' && (spelled = syntax_after(spelled, "iov_base=")) && syntax_string(spelled, &data))
         spelled = syntax_after(spelled, ",") ?: "";
     struct event event = call_event(&step->call, EVENT_OUTPUT);
-    event.output = (struct output_fields){stream, {data.data, MIN(data.size, (size_t)step->call.result)}};
-    if (data.size)
+    size_t printed = MIN(data.size, (size_t)step->call.result);
+    for (size_t at = 0; at < printed; at += OUTPUT_PIECE) {
+        event.output = (struct output_fields){stream, {data.data + at, MIN(printed - at, OUTPUT_PIECE)}};
         tracker_emit(step->follower->tracker, &event);
+    }
     if (data.size < (size_t)step->call.result)
         tracker_blind(step->follower->tracker, &step->call, ASPECT_OUTPUT, "give strace a larger -s",
                       "the log has only part of what was printed");

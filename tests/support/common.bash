@@ -4,7 +4,7 @@
 bats_require_minimum_version 1.5.0
 
 ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
-BUILD=${BUILD:-$ROOT/build}
+export BUILD=${BUILD:-$ROOT/build}
 SUPPORT=$ROOT/tests/support
 WORKLOADS=$BUILD/tests/workloads
 PATH=$BUILD/bin:/usr/sbin:/usr/bin:/sbin:/bin

@@ -10,7 +10,7 @@ source "$(dirname "$0")/faults.bash"
 
 patience=${PATIENCE:-40}
 if [ -n "${GUEST:-}" ]; then
-    patience=240 bounds=(--window 4s)
+    patience=120 bounds=(--window 4s)
 else
     scope=$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' /proc/self/cgroup)/remedy-$$
     mkdir "$scope"
@@ -56,7 +56,7 @@ began=$EPOCHREALTIME
 [ "$fault" != apart ] || session=(setsid)
 inside "${command[@]}"
 echo $! >culprit
-for _ in $(seq $((patience * 10))); do
+for ((SECONDS = 0; SECONDS < patience; )); do
     [ -z "$(sqlite3 -cmd '.timeout 1000' signals.db "SELECT 1 FROM incidents WHERE outcome != 'reported' OR signal = '$signal'")" ] || break
     sleep 0.1
 done

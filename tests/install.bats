@@ -1,0 +1,47 @@
+#!/usr/bin/env bats
+# Installing, and the completions.
+# shellcheck disable=SC2016 # single quotes keep variables for the inner shell
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+install_here() {
+    make -s -C "$ROOT" "${1:-install}" BUILD="$BUILD" DESTDIR="$WORK/a root" PREFIX=/usr
+}
+
+@test "install and uninstall" {
+    install_here
+    'a root/usr/bin/ks-cat' --version
+    [ -s 'a root/usr/share/man/man5/ks-events.5' ]
+    install_here uninstall
+    same "$(find 'a root' ! -type d)" ''
+}
+
+@test "make readers needs neither clang, libbpf nor libpcap" {
+    make -n -B -C "$ROOT" readers BUILD="$BUILD" >plan
+    contains "$(cat plan)" bin/ks-verify
+    run -1 grep -E 'clang|bpftool|-lbpf|-lpcap' plan
+    grep -oE "$BUILD/[a-z_/-]+\.o" plan | sort -u | sed 's/o$/d/' | xargs cat >headers
+    contains "$(cat headers)" /usr/include/zstd.h
+    run -1 grep -E '/usr/include/(bpf/|pcap)' headers
+}
+
+# completes SHELL 'TYPED' 'RESULT': types a line and a tab at a real shell, and has the shell print the line.
+completes() {
+    same "$(python3 "$SUPPORT/press_tab.py" "$1" "$WORK/a root/usr/share" "$2")" "$3"
+}
+
+@test "bash and zsh complete options, their choices, files and the command" {
+    install_here
+    touch backup.claims
+    mkdir directory
+    for shell in bash zsh; do
+        completes $shell 'ks-run --enf' 'ks-run --enforce'
+        completes $shell 'ks-report --format mark' 'ks-report --format markdown'
+        completes $shell 'ks-run --format ju' 'ks-run --format junit'
+        completes $shell 'ks-agent --approve nev' 'ks-agent --approve never'
+        completes $shell 'ks-verify --claims back' 'ks-verify --claims backup.claims'
+        completes $shell 'ks-cat back' 'ks-cat backup.claims'
+        completes $shell 'ks-run -o x -- sha256su' 'ks-run -o x -- sha256sum'
+    done
+}
