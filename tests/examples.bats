@@ -46,6 +46,7 @@ run_lines() {
     examples_of "$ROOT/man/ks-policy.5" >policy
     overloaded hog | ks-signal --thresholds thresholds | ks-agent --policy policy >said
     contains "$(cat said)" 'hog (pid 8'
+    overloaded hog | ks-signal | ks-agent --policy "$ROOT/examples/fleet/agent.policy" >/dev/null
 }
 
 @test "the README shows what its example prints, and its other commands work" {

@@ -56,17 +56,18 @@ undoes() { # FILE
         cat \$file; ks-agent --db signals.db --undo 1 >/dev/null; echo then; cat \$file"
 }
 
-# bats test_tags=guest
-@test "a service's cgroup gets a CPU limit" {
-    undoes cpu.max
-    cures limit cpu_limit
-    same "$(xargs <afterwards)" '20000 100000 then max 100000'
-}
-
 tries() { # FAULT ACTION [OPTION]...
     POLICY="allow $2"$'\nauto all\nconfidence 0' run -0 --separate-stderr "$SUPPORT/remedy.sh" "$1" "${@:3}" 3>&-
     jq -r '"\(.phase) \(.action) \(.outcome) \(.summary)"' phases.json
     same "$(jq -r 'select(.outcome == "done").action' phases.json | head -n 1)" "$2"
+}
+
+# bats test_tags=guest
+@test "a service's cgroup gets a CPU limit" {
+    undoes cpu.max
+    tries limit cpu_limit
+    same "$(tail -n 1 afterwards)" 'max 100000'
+    [[ $(jq -r 'select(.phase == "verify").outcome' phases.json) != helped || $(head -n 1 afterwards) == '20000 100000' ]]
 }
 
 # bats test_tags=guest

@@ -63,14 +63,14 @@ static int64_t read_stall(struct gauges *gauges, const char *directory, const ch
 static void read_processor(struct gauges *gauges, int64_t interval, struct pulse_fields *pulse)
 {
     const char *text = load(gauges, "/proc", "stat");
-    uint64_t ticks[8], running = process_figure(text, "\nprocs_running ");
+    uint64_t ticks[5], running = process_figure(text, "\nprocs_running ");
     read_numbers(text + strcspn(text, " "), ticks, LENGTH(ticks));
     for (const char *at = text + 1; (at = strstr(at, "\ncpu")); at++)
         pulse->cpus++;
-    /* All but idle and iowait. Stolen time is not ours to use either. */
-    pulse->cpu =
-        (int64_t)change(gauges, "", "cpu", ticks[0] + ticks[1] + ticks[2] + ticks[5] + ticks[6] + ticks[7]) *
-        (SECOND / sysconf(_SC_CLK_TCK));
+    /* All but idle and iowait, which are timed. The rest is counted in ticks, which a starved guest misses.
+     */
+    int64_t idle = (int64_t)change(gauges, "", "idle", ticks[3] + ticks[4]) * (SECOND / sysconf(_SC_CLK_TCK));
+    pulse->cpu = MAX((int64_t)pulse->cpus * interval - idle, 0);
     pulse->waited = (int64_t)(running - MIN(running, pulse->cpus + 1)) * interval;
     pulse->switches = change_at(gauges, "", "\nctxt ");
     pulse->forks = change_at(gauges, "", "\nprocesses ");

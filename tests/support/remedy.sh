@@ -28,7 +28,7 @@ lock) work=(lock lock) ;;
 esac
 victim=("$workloads/victim" "${work[@]}" rounds)
 [ -z "${PINNED:-}" ] || victim=(taskset -c $((cpus - 1)) "${victim[@]}")
-[[ $fault != @(limit|bandwidth) ]] || confine cpu.weight 10000 "${command[@]}"
+[[ $fault != @(limit|bandwidth) ]] || confine cpu.weight 400 "${command[@]}"
 inside "${victim[@]}"
 # shellcheck disable=SC2016 # Perl's own
 inside perl -e '$kept = "x" x 30e6; while (1) { $n++ for 1 .. 50000; select undef, undef, undef, 0.01 }'

@@ -22,6 +22,7 @@ ln -s /proc/self/fd /host/dev/fd
 ln -s fd/0 /host/dev/stdin
 ln -s fd/1 /host/dev/stdout
 ln -s fd/2 /host/dev/stderr
+hostname guest
 ip link set lo up
 stty -F /host/dev/ttyS1 raw
 cp /command /busybox /host/run/
