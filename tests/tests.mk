@@ -15,7 +15,7 @@ SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
 GUEST_SUITES := record coverage loss network resources jail chaos remedies
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test test-vm test-model bench fuzz sanitized lint format test-programs
+.PHONY: demo test test-vm test-model test-ports test-sanitized bench fuzz sanitized lint format test-programs
 
 demo:
 	@.ci/packages build
@@ -37,6 +37,17 @@ test-model:
 	@.ci/packages build test
 	@+$(SUBMAKE) all test-programs
 	@BUILD=$(abspath $(BUILD)) tests/model/serve.sh tests/run model/trials
+
+test-ports:
+	@.ci/packages build test deb ports
+	@BUILD=$(abspath $(BUILD)) PATIENCE=3600 tests/run ports/ports
+
+# The unit tests, the readers' suites and a short seeded run of each fuzzer, under ASan and UBSan.
+test-sanitized: sanitized
+	@.ci/packages test
+	@+$(SANITIZED_MAKE) readers $(UNIT_TESTS:$(BUILD)/%=$(SANITIZED)/%) $(SANITIZED)/tests/bench/telemetry \
+		$(addprefix $(SANITIZED)/bin/ks-,agent ask pcap record)
+	@BUILD=$(SANITIZED) ASAN_OPTIONS=detect_leaks=0:exitcode=99 UBSAN_OPTIONS=exitcode=99 tests/run unit released fuzz/seeded
 
 bench:
 	@.ci/packages build bench
