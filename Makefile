@@ -14,8 +14,9 @@ COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem 
 READER_LIBRARIES := -Wl,--as-needed -lsqlite3 -lsystemd -llzma -lbz2 -llz4 -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
 LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -ldw -lelf -l:libstdc++.so.6
 
-TRIPLET := $(shell $(CC) -dumpmachine)
-MULTIARCH := $(shell $(CC) -print-multiarch)
+# There may be no compiler yet: make demo installs one.
+TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
+MULTIARCH := $(firstword $(subst -, ,$(TRIPLET)))-linux-gnu
 BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
 BPF_COMPILE := -target bpf -mcpu=v3 -D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/include/$(MULTIARCH) \
 	-idirafter /usr/$(TRIPLET)/include -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare

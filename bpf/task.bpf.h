@@ -94,7 +94,11 @@ __u8 lost_aspects[256]; /* indexed by a set of aspects, so that marking one need
 static __always_inline const struct rule *rule_at(__u64 index)
 {
     barrier_var(index);
-    return (const struct rule *)&rules[index < RULE_COUNT ? index : UNKNOWN_RULE];
+    const struct rule *rule = (const struct rule *)&rules[index < RULE_COUNT ? index : UNKNOWN_RULE];
+    /* The loader fills the table. Without its volatile, a compiler that can see it may take it for all zeros.
+     */
+    barrier_var(rule);
+    return rule;
 }
 
 static __always_inline void count_lost(__u64 count, __u8 aspects)

@@ -133,3 +133,18 @@ holds_table() {
     ln kept d/twin
     expect_run 'fail untouched kept' 'fail never-reads kept' -- sh -c 'cat d/twin; echo more >>d/twin'
 }
+
+@test "a log from outside the container blinds only when it is used" {
+    needs_root
+    mkdir outside
+    truncate -s 8M disk
+    mkfs.ext4 -q disk
+    verdict() {
+        unshare -m sh -c 'mount -n -o loop disk outside && exec 7>>outside/log && umount -l outside &&
+            ks-run --format json --claim "writes-only a" -- python3 -c "import os; $0" | jq -r .result' "$1" 3>&-
+    }
+    same "$(verdict pass)" pass
+    for use in "os.write(7, b'x')" 'os.ftruncate(7, 9)' 'os.fchmod(7, 0)' 'os.posix_fallocate(7, 0, 9)' "open('/proc/self/fd/7', 'w')"; do
+        [ "$(verdict "$use")" != pass ] || same "$use" 'seen or blind'
+    done
+}

@@ -83,12 +83,13 @@ $(BUILD)/tests/bench/%.bpf.o: tests/bench/%.bpf.c
 $(UNIT_TESTS) $(BENCH_PROGRAMS): %: %.o $(ARCHIVE)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES)
 
+# Without -fno-builtin, clang leaves out memory that is filled and never read.
 $(BUILD)/tests/workloads/async: WORKLOAD_FLAGS := -luring
 $(BUILD)/tests/workloads/manager: WORKLOAD_FLAGS := -lsystemd
 $(BUILD)/tests/workloads/compat: WORKLOAD_FLAGS := -m32 -static -nostdlib -fno-pie -fno-stack-protector
 $(WORKLOADS): $(BUILD)/%: %.c tests/workloads/must.h
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(filter -Werror,$(CFLAGS)) -O2 -o $@ $< -pthread $(WORKLOAD_FLAGS)
+	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(filter -Werror,$(CFLAGS)) -O2 -fno-builtin -o $@ $< -pthread $(WORKLOAD_FLAGS)
 
 # OpenSSL's static library draws warnings about name lookups that the client never makes.
 $(BUILD)/examples/backup-static: examples/backup/backup.c

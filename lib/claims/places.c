@@ -215,7 +215,8 @@ void explain_writes(struct finding *finding, const struct place *place)
         add_reason(finding, "; the kernel saw %s bytes written to it in %s call%s",
                    show_count(file->bytes).text, show_count(file->calls).text, plural(file->calls));
         cite(finding, file->write);
-    } else if (!gap.reason && !(file && (file->possible || file->directory))) {
+    } else if (!gap.reason && !(file && (file->possible || file->directory)) &&
+               !(place && place->name.first_child)) {
         add_reason(finding, "; the kernel saw no write to it");
         if (finding->result == RESULT_FAIL)
             explain_writes_elsewhere(finding);

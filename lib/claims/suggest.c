@@ -75,6 +75,12 @@ static bool lasts(const struct place *place)
     return place->change && !place->alias && place_change_lasts(place) != EXISTENCE_ABSENT;
 }
 
+/* A second run need not write a cache again. */
+static bool is_product(const struct place *place)
+{
+    return place_was_written(place) && !strcasestr(place->name.path, "cache");
+}
+
 static bool is_input(const struct place *place)
 {
     return place->read && place->original && !place->original->directory && !place->change;
@@ -189,8 +195,8 @@ void claims_suggest(const struct model *model, struct buf *out)
     offer_text(&suggester, "no-crash");
     offer_commands(&suggester);
     offer_copies(&suggester);
-    offer_places(&suggester, "wrote", root, place_was_written);
-    offer_places(&suggester, "durable", root, place_was_written);
+    offer_places(&suggester, "wrote", root, is_product);
+    offer_places(&suggester, "durable", root, is_product);
     offer_places(&suggester, "changes-only", root, lasts);
     offer_places(&suggester, "untouched", files_find(&model->files, model_directory(model)), is_input);
     offer_peers(&suggester);

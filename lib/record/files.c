@@ -55,7 +55,8 @@ static struct event opened_event(struct tracker *tracker, const struct call *cal
                           ? file->shown
                           : "",
     };
-    if (file->lost)
+    /* A container often inherits a log from outside. Having it is no read, and each use of it is reported. */
+    if (file->lost && (!inherited || file->readable))
         tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL, "an open file could not be named");
     return event;
 }

@@ -160,6 +160,8 @@ static void learn_private_keys(struct secrets *secrets, struct bytes text)
 
 void secrets_learn(struct secrets *secrets, struct bytes text)
 {
+    if (!text.size)
+        return;
     for (size_t shape = 0; text.size >= SHORTEST_SECRET && shape < LENGTH(shapes); shape++)
         learn_shape(secrets, shape, text);
     learn_private_keys(secrets, text);

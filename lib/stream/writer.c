@@ -70,9 +70,10 @@ static void put_field(struct writer *writer, const struct event *event, const st
 
 static int emit_chunk(struct writer *writer, uint8_t flags)
 {
-    struct chunk_header header = {CHUNK_MAGIC, CHUNK_VERSION, flags | (writer->sequence ? 0 : CHUNK_FIRST)};
+    struct chunk_header header = {.version = CHUNK_VERSION, flags | (writer->sequence ? 0 : CHUNK_FIRST)};
     struct bytes whole = buf_bytes(&writer->chunk);
     struct bytes payload = {whole.data + sizeof(header), whole.size - sizeof(header)};
+    memcpy(header.magic, CHUNK_MAGIC, sizeof(header.magic));
     header.size = htole32(payload.size);
     header.sequence = htole32(writer->sequence++);
     header.previous = htole32(writer->previous);

@@ -17,6 +17,7 @@ setup_file() {
     for file in /etc/hosts /etc/pip.conf /etc/apt/apt.conf.d/[89]* /usr/local/share/ca-certificates; do
         [ ! -e "$file" ] || cp -rL --parents "$file" "$FRESH"
     done
+    apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' | grep " $release" | sort -u >"$FRESH/etc/apt/sources.list"
     printf '#!/bin/sh\nexit 101\n' >"$FRESH/usr/sbin/policy-rc.d" # no service is started
     chmod +x "$FRESH/usr/sbin/policy-rc.d"
 }
@@ -28,7 +29,7 @@ inside() {
         exec env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin DEBIAN_FRONTEND=noninteractive bash -eo pipefail -c "$1"' "$FRESH" "$1" 3>&-
 }
 
-INSTALL='apt-get install -y -qq --no-install-recommends'
+INSTALL='apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0'
 
 @test "the package passes lintian, is hardened, and runs with only what it depends on" {
     package=$(make -s -C "$ROOT" deb BUILD="$BUILD" | tail -n 1)
@@ -52,7 +53,7 @@ INSTALL='apt-get install -y -qq --no-install-recommends'
 @test "the newest clang builds it without a warning, and its BPF loads" {
     inside "clang=\$(apt-cache pkgnames clang- | grep -xE 'clang-[0-9]+' | sort -V | tail -n 1) && $INSTALL \$clang
         make -s -j\$(nproc) BUILD=/tmp/clang CC=\$clang CLANG=\$clang CFLAGS='-O2 -g -Werror' all test-programs
-        BUILD=/tmp/clang tests/run unit record released"
+        BUILD=/tmp/clang tests/run unit released record coverage network resources"
 }
 
 @test "it builds for arm64, where a bundle reads the same" {
