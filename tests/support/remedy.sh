@@ -34,6 +34,7 @@ inside "${victim[@]}"
 inside perl -e '$kept = "x" x 30e6; while (1) { $n++ for 1 .. 50000; select undef, undef, undef, 0.01 }'
 inside sleep 600
 innocent=("${started[@]}")
+[ -z "${BESIDE:-}" ] || start bash -c "$BESIDE"
 standing() {
     for pid in "${innocent[@]}"; do
         ps -o nice=,class= -p "$pid" && ionice -p "$pid" && taskset -p "$pid" && cat "/proc/$pid/cgroup"
