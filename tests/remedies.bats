@@ -19,7 +19,7 @@ cures() { # FAULT ACTIONS
     export POLICY='allow renice' AFTERWARDS='niceness() { ps -o nice= -g "$(ps -o sid= -p $$ | xargs)" -o pgid= | awk -v group="$(cat culprit)" "\$2 == group { print \$1 }" | sort -u | xargs; }
         niceness; ks-agent --db signals.db --list; ks-agent --db signals.db --undo 1 >/dev/null; sleep 0.3; niceness'
     cures children renice
-    same "$(jq -r .phase phases.json | uniq | xargs)" 'observe explain simulate decide execute verify'
+    same "$(jq -rs '.[0].incident as $first | .[] | select(.incident == $first).phase' phases.json | uniq | xargs)" 'observe explain simulate decide execute verify'
     same "$(sed -n '1p;3p' afterwards | xargs)" '19 0'
     contains "$(sed -n 2p afterwards)" 'kept    helped      renice of fault'
 }
