@@ -116,7 +116,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     needs_root
     run -143 ks-run -o timeout.ksb --timeout 300ms -- sleep 30
     expect_verify 'fail exit 0' 'fail max-time 200ms' timeout.ksb
-    run -137 ks-run -o stubborn.ksb --timeout 200ms --grace 200ms -- sh -c 'trap "" TERM; sleep 30'
+    run -137 env --ignore-signal=TERM ks-run -o stubborn.ksb --timeout 200ms --grace 200ms -- sleep 30
     for signal in TERM INT; do
         background env --default-signal=INT ks-run -o "$signal.ksb" -- sh -c ": >started-$signal; exec sleep 30"
         eventually test -e "started-$signal"

@@ -36,7 +36,7 @@ cures() { # FAULT ACTIONS
 
 # bats test_tags=native
 @test "a hog in a session of its own, where nice means nothing" {
-    cures apart 'affinity|renice|idle'
+    cures apart 'affinity|renice|idle|pause'
 }
 
 # bats test_tags=native

@@ -9,6 +9,7 @@ share() { # of the samples in $1 whose folded stack matches $2, in percent
     ks-profile --format folded "$1" | awk -v pattern="$2" '{ all += $NF } $0 ~ pattern { part += $NF } END { printf "%d", 100 * part / all }'
 }
 
+# bats test_tags=native
 @test "perf agrees with our top functions, and stacks unwind without frame pointers" {
     needs_root
     perf record -q -e cpu-clock -F 997 -o perf.data ks-profile -F 999 -o r.kse -- "$WORKLOADS/spin" 1000
@@ -42,7 +43,7 @@ share() { # of the samples in $1 whose folded stack matches $2, in percent
     ks-profile -F 99 -o short.kse -- sh -c "for i in \$(seq 300); do $WORKLOADS/spin 2; done"
     [ "$(query short.kse 'map(select(.type == "sample" and (.stack | index("outer")))) | length')" -ge 25 ]
     cp "$WORKLOADS/spin" doomed
-    expect_run 'pass called heavy' -- sh -c './doomed 400 & sleep 0.1; rm doomed; wait'
+    expect_run 'pass called heavy' -- sh -c './doomed 400 & until grep -q doomed /proc/$!/maps; do :; done; sleep 0.1; rm doomed; wait'
 }
 
 @test "sampling by pid and of the whole host; pprof decodes" {

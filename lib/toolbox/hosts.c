@@ -43,7 +43,9 @@ int tool_current_signals(const struct workbench *bench, const json_t *arguments,
                                   COUNT_LIMIT)) < 0) {
         return -1;
     }
-    buf_puts(reply, reply->size == before ? "No signal is raised now; signal_history has those that have cleared.\n" : "");
+    buf_puts(reply, reply->size == before
+                        ? "No signal is raised now; signal_history has those that have cleared.\n"
+                        : "");
     return 0;
 }
 

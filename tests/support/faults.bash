@@ -41,6 +41,7 @@ mkdir -p small
 mount -n -t tmpfs -o size=200M none small
 printf '%s hold 8s\n' memory_leak fd_leak >thresholds
 echo 'crash_loop hold 2s' >>thresholds
+[ -z "${GUEST:-}" ] || echo 'swap_thrashing threshold 100' >>thresholds # an emulator swaps slowly
 cpus=$(nproc)
 case $fault in
 cpu | apart | limit) signal=cpu_saturation command=(stress-ng --cpu $((4 * cpus))) ;;
@@ -69,7 +70,7 @@ ports)
 throttle) signal=cpu_throttling && confine cpu.max '10000 100000' stress-ng --cpu 1 ;;
 oom) signal=oom_kill && confine memory.max 50M "$workloads/fault" churn 100 ;;
 pressure) signal=memory_pressure && confine memory.high 50M "$workloads/fault" churn 100 ;;
-swap) signal=swap_thrashing && confine memory.max 50M "$workloads/fault" churn 150 && mkswap -q /dev/vdb && swapon /dev/vdb ;;
+swap) signal=swap_thrashing && confine memory.max 16M "$workloads/fault" churn 48 && mkswap -q /dev/vdb && swapon /dev/vdb ;;
 esac
 
 start_neighbours() {

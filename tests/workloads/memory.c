@@ -2,8 +2,10 @@
  * leak|small-leak|thread-leak|cache|one-off|steady|spike|shared|apart. */
 #include <err.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -44,6 +46,7 @@ static void work(const char *how)
 /* Four children that share the parent's 64 MB, or that each make their own. */
 static void fan_out(int shared)
 {
+    atomic_int *ready = mmap(NULL, sizeof(*ready), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared)
         touch(64 * MB);
     for (int i = 0; i < 4; i++) {
@@ -51,6 +54,8 @@ static void fan_out(int shared)
             continue;
         if (!shared)
             touch(64 * MB);
+        for (++*ready; *ready < 4;)
+            usleep(10000);
         usleep(1500000);
         _exit(0);
     }
