@@ -10,6 +10,8 @@ import re
 import sys
 import time
 
+import stand_in
+
 script = sys.argv[1:]
 issued = []
 
@@ -98,8 +100,4 @@ class Model(http.server.BaseHTTPRequestHandler):
         pass
 
 
-server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Model)
-with open("port.new", "w") as out:
-    out.write(str(server.server_port))
-os.rename("port.new", "port")
-server.serve_forever()
+stand_in.serve(Model)

@@ -7,6 +7,8 @@ import time
 
 import jsonschema
 
+import stand_in
+
 statuses = list(map(int, sys.argv[1:]))
 
 
@@ -37,8 +39,4 @@ class Hooks(http.server.BaseHTTPRequestHandler):
         pass
 
 
-server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hooks)
-with open("port.new", "w") as out:
-    out.write(str(server.server_port))
-os.rename("port.new", "port")
-server.serve_forever()
+stand_in.serve(Hooks)
