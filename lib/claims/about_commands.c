@@ -38,6 +38,7 @@ void judge_exit(struct finding *finding, const struct claim *claim)
     else
         conclude(finding, end->status == (uint64_t)claim->number ? RESULT_PASS : RESULT_FAIL,
                  "the command ended with status %" PRIu64, end->status);
+    cite_witness(finding, finding->model->end);
     if (finding->result == RESULT_FAIL)
         advise(finding, "fix what stops the command from ending with status %" PRId64, claim->number);
 }
@@ -61,13 +62,14 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
         if (process->crash && process->crash->crash.stack.size)
             add_reason(finding, " in %s", spell_path(finding, process->crash->crash.stack.data));
         advise(finding, "fix the fault; the cited stack shows where it happened");
+        cite_witness(finding, process->crash ?: process->exit);
     }
     if (count > 1)
         add_reason(finding, "; in all, %zu processes crashed", count);
     if (!count && model->end && signal_is_crash(model->end->end.signal)) {
         conclude(finding, RESULT_FAIL, "the command died of %s", show_signal(model->end->end.signal).text);
+        cite_witness(finding, model->end);
     } else if (!count) {
-        finding->rests_on = ASPECT_COMMANDS;
         conclude(finding, RESULT_PASS, "no process died of a fault or abort, out of %zu",
                  model->commands.processes.count);
     }
@@ -85,6 +87,7 @@ void judge_max_time(struct finding *finding, const struct claim *claim)
     }
     bool over = end->duration > claim->number;
     conclude(finding, over ? RESULT_FAIL : RESULT_PASS, "the run took %s", show_duration(end->duration).text);
+    cite_witness(finding, finding->model->end);
     if (over) {
         advise(finding, "make it finish within %s", show_duration(claim->number).text);
     } else if (end->survivors || !streq(end->reason, "finished")) {
@@ -220,7 +223,6 @@ void judge_ran(struct finding *finding, const struct claim *claim)
 {
     const struct command *last = NULL;
     enum match certainty = MATCH_NO;
-    finding->rests_on = ASPECT_COMMANDS;
     vec_each(command, &finding->model->commands.all) {
         enum match match = match_command(&claim->pattern, &command->exec->exec, false);
         last = match ? command : last;
@@ -272,11 +274,11 @@ void judge_never_runs(struct finding *finding, const struct claim *claim)
         if (count > 1)
             add_reason(finding, "; in all, %zu commands match", count);
         advise(finding, "do the work without that command");
+        cite_witness(finding, found[MATCH_YES]);
     } else if (found[MATCH_MAYBE]) {
         conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted",
                  spell_command(finding, found[MATCH_MAYBE]));
     } else {
-        finding->rests_on = ASPECT_COMMANDS;
         conclude(finding, RESULT_PASS, "no matching command ran, out of %zu", total);
         mention_near_miss(finding, claim);
     }

@@ -10,13 +10,16 @@
 #define COMPRESSIBLE_BELOW 900
 #define SHORTEST_JUDGED_CIPHERTEXT 32
 
-const struct event *find_comparison(const struct finding *finding, const struct claim *claim,
-                                    const char *address)
+const struct event *find_comparison(struct finding *finding, const struct claim *claim, const char *address)
 {
     CLEANUP(heap) char *source = anchor_path(finding->anchor, claim->source);
     CLEANUP(heap)
     char *destination = claim->destination ? anchor_path(finding->anchor, claim->destination) : xstrdup("");
-    return model_comparison(finding->model, source, destination, address);
+    const struct event *comparison = model_comparison(finding->model, source, destination, address);
+    if (comparison && *comparison->comparison.problem)
+        note_skipped(finding, comparison, "%s could not be compared in full: %s", spell_path(finding, source),
+                     comparison->comparison.problem);
+    return comparison;
 }
 
 void conclude_uncompared(struct finding *finding, const struct claim *claim)
@@ -66,6 +69,7 @@ static bool find_ends(struct finding *finding, const struct claim *claim, struct
         conclude(finding, RESULT_FAIL, "%s does not exist after the run", ends->to_name);
         explain_writes(finding, ends->to.root);
         advise(finding, "write the result to %s", ends->to_name);
+        cite_witness(finding, ends->copy);
         return false;
     }
     if (!ends->comparison && ends->source && streq(ends->source->file.kind, "missing")) {
@@ -184,6 +188,7 @@ static void weigh_encryption(struct finding *finding, const struct ends *ends,
     if (facts->matched) {
         conclude(finding, RESULT_FAIL, "%s ", ends->to_name);
         describe_leak(finding, facts, ends->from_name);
+        cite_witness(finding, ends->comparison ?: ends->copy);
     } else if (*facts->problem || *facts->broken) {
         conclude(finding, RESULT_UNKNOWN, "%s could not be examined in full: %s", ends->to_name,
                  *facts->problem ? facts->problem : facts->broken);
@@ -222,6 +227,7 @@ void judge_looks_encrypted(struct finding *finding, const struct claim *claim)
     if (finding->result != RESULT_FAIL && ends.to.root && !anything_written(ends.to.root)) {
         conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it", ends.to_name);
         advise(finding, "write the result to %s", ends.to_name);
+        cite_witness(finding, ends.copy);
         finding->rests_on |= ASPECT_CHANGES;
     }
     if (finding->result == RESULT_PASS && !ends.to.root)

@@ -48,6 +48,7 @@ static void conclude_breached(struct finding *finding, const struct breaches *br
     const struct file *file = breaches->first->file;
     conclude(finding, RESULT_FAIL, "%s was %s", spell_path(finding, breaches->first->name.path),
              what ?: past_tense(breaches->event));
+    cite_witness(finding, breaches->event);
     if (!what && file && file->bytes)
         add_reason(finding, " (%s bytes written)", show_count(file->bytes).text);
     if (breaches->count > 1)
@@ -105,7 +106,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
                  ours ? "" : ", though no recorded process changed it");
         cite(finding, differing->possible);
         cite(finding, differing->before);
-        cite(finding, differing->after);
+        cite_witness(finding, differing->after);
     } else if (mapped) {
         conclude_possible(finding, mapped, mapped->possible);
     } else if (moved) {
@@ -114,7 +115,6 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
         advise(finding, "give ks-run this claim, so that it lists the files first");
         cite(finding, moved->change);
     } else {
-        finding->rests_on = ASPECT_CHANGES;
         if (!doubt_existence(finding, claim) && !doubt_redacted(finding, &set, false))
             conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist",
                      show_count(known).text);
@@ -143,7 +143,7 @@ static bool refute_by_private_write(struct finding *finding, const globs *set)
         conclude(finding, RESULT_FAIL, "%s was written, on a file system private to the run",
                  spell_path(finding, entry->key));
         advise(finding, "keep every write, temporary files too, within the allowed paths");
-        cite(finding, entry->value);
+        cite_witness(finding, entry->value);
         return true;
     }
     return false;
@@ -189,7 +189,6 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
     }
     if (!lasting_only && refute_by_private_write(finding, &set))
         return;
-    finding->rests_on = ASPECT_CHANGES;
     if (mapped) {
         conclude_possible(finding, mapped, mapped->possible);
     } else if (doubtful) {
@@ -274,7 +273,6 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         advise(finding, "do the work without opening these files");
         return;
     }
-    finding->rests_on = ASPECT_READS;
     finding->needs_whole = ASPECT_CHANGES; /* a rename can carry a file to another name */
     if (!known && unexpanded_variable(claim)) {
         conclude(finding, RESULT_UNKNOWN, "nothing matches %s, in which the variable was not expanded",

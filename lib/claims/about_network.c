@@ -1,22 +1,16 @@
-/* Claims about whom the run talked to, and what it told them. */
+/* Claims about whom the run talked to, and how often. */
 #include "claims/kinds.h"
 
 #include <inttypes.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "claims/peers.h"
 
 /* A TLS connection takes about this many turns to be set up, used once and closed. */
 #define TLS_TURNS 4
 #define BULK (64 * KIB)
 
-#define peer_each(peer, finding) \
-    map_each(entry_, &(finding)->model->network.peers) \
-        for (const struct peer *peer = entry_->value; (peer); (peer) = NULL)
-
-static enum peer_match match_any(const struct finding *finding, const struct claim *claim,
-                                 const struct peer *peer)
+enum peer_match match_peers(const struct finding *finding, const struct claim *claim, const struct peer *peer)
 {
     enum peer_match best = PEER_OTHER;
     vec_each(pattern, &claim->peers) {
@@ -27,7 +21,7 @@ static enum peer_match match_any(const struct finding *finding, const struct cla
     return best;
 }
 
-static void conclude_unresolved(struct finding *finding, const struct peer *peer)
+void conclude_unresolved(struct finding *finding, const struct peer *peer)
 {
     conclude(finding, RESULT_UNKNOWN, "no recorded DNS answer says whether %s is the host named",
              spell_path(finding, peer->address));
@@ -40,7 +34,7 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
     const struct peer *found[PEER_MATCHES + 1] = {0};
     size_t counts[PEER_MATCHES + 1] = {0};
     peer_each(peer, finding) {
-        enum peer_match match = match_any(finding, claim, peer);
+        enum peer_match match = match_peers(finding, claim, peer);
         if (!peer->contact)
             continue;
         found[match] = found[match] ?: peer;
@@ -60,137 +54,23 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
             add_reason(finding, "; in all, %zu peers are not allowed", counts[PEER_OTHER]);
         advise(finding, claim->peers.count ? "connect only to the allowed addresses"
                                            : "do the work without the network");
+        cite_witness(finding, stranger->contact);
     } else if (found[PEER_MAYBE]) {
         conclude_unresolved(finding, found[PEER_MAYBE]);
     } else {
-        finding->rests_on = ASPECT_NETWORK;
         conclude(finding, RESULT_PASS, "%zu peer%s, none outside the list", counts[PEER_MATCHES],
                  plural(counts[PEER_MATCHES]));
     }
 }
 
-/* The result rests on there being no other traffic. Returns whether the recorder saw some that was not
- * captured. */
-static bool doubt_capture(struct finding *finding)
+bool doubt_capture(struct finding *finding)
 {
     const struct peer *missed =
         finding->model->covered & ASPECT_PACKETS ? network_uncaptured(&finding->model->network) : NULL;
-    finding->rests_on |= ASPECT_PACKETS;
     if (missed)
         conclude(finding, RESULT_UNKNOWN, "%s bytes went to %s, but not through the capture",
                  show_count(missed->written).text, spell_path(finding, missed->address));
     return missed;
-}
-
-static void conclude_undelivered(struct finding *finding, const struct claim *claim, const struct peer *peer,
-                                 const struct comparison_fields *facts)
-{
-    const char *address = spell_path(finding, peer->address);
-    if (peer->encrypted_flows || (peer->flow && peer->flow->flow.encrypted)) {
-        conclude(finding, RESULT_UNKNOWN,
-                 "%s acknowledged %s bytes, but under TLS or SSH, which hides what they were", address,
-                 show_count(peer->acknowledged).text);
-        advise(finding, "fetch it back with --check, and claim that the result is identical");
-    } else if (!peer->internet || (peer->connectionless && facts->matched)) {
-        conclude(finding, RESULT_UNKNOWN,
-                 "only TCP shows what a peer has acknowledged, and %s was not reached by it", address);
-    } else if (*facts->problem) {
-        conclude(finding, RESULT_UNKNOWN, "the flows to %s could not be compared in full: %s", address,
-                 facts->problem);
-    } else {
-        conclude(finding, RESULT_FAIL, "%s acknowledged %s of the %s bytes of %s, in %s bytes of traffic",
-                 address, show_count(facts->delivered).text, show_count(facts->source_size).text,
-                 spell_path(finding, claim->source), show_count(peer->sent).text);
-        advise(finding, "send every byte, and check the result of each send");
-        doubt_capture(finding);
-    }
-}
-
-static void conclude_uncontacted(struct finding *finding, const struct claim *claim)
-{
-    const struct peer *busiest = NULL;
-    peer_each(peer, finding)
-        if (peer->contact && (!busiest || peer->sent > busiest->sent))
-            busiest = peer;
-    conclude(finding, RESULT_FAIL, "nothing went to %s", claim->peers.at[0]);
-    if (busiest) {
-        add_reason(finding, ", but %s bytes went to %s", show_count(busiest->sent).text,
-                   spell_path(finding, busiest->address));
-        cite(finding, busiest->flow);
-    }
-    advise(finding, "send it to %s before reporting success", claim->peers.at[0]);
-    doubt_capture(finding);
-}
-
-void judge_sent(struct finding *finding, const struct claim *claim)
-{
-    const struct event *summary = find_comparison(finding, claim, ""), *best = NULL;
-    const struct peer *receiver = NULL, *unresolved = NULL;
-    peer_each(peer, finding) {
-        enum peer_match match = match_any(finding, claim, peer);
-        const struct event *comparison =
-            match == PEER_MATCHES ? find_comparison(finding, claim, peer->address) ?: summary : NULL;
-        unresolved = match == PEER_MAYBE ? peer : unresolved;
-        if (match == PEER_MATCHES &&
-            (!best || (comparison && comparison->comparison.delivered + !!peer->sent >
-                                         best->comparison.delivered + !!receiver->sent))) {
-            receiver = peer;
-            best = comparison;
-        }
-    }
-    if (summary && summary->comparison.no_source)
-        conclude(finding, RESULT_FAIL, "%s existed neither before nor after the run",
-                 spell_path(finding, claim->source));
-    else if (best && best->comparison.delivered >= best->comparison.source_size &&
-             !receiver->connectionless && receiver->flows > receiver->failed_flows)
-        conclude(finding, RESULT_PASS, "%s acknowledged all %s bytes of %s",
-                 spell_path(finding, receiver->address), show_count(best->comparison.source_size).text,
-                 spell_path(finding, claim->source));
-    else if (unresolved)
-        conclude_unresolved(finding, unresolved);
-    else if (!receiver)
-        conclude_uncontacted(finding, claim);
-    else if (!best)
-        conclude_uncompared(finding, claim);
-    else
-        conclude_undelivered(finding, claim, receiver, &best->comparison);
-    cite(finding, receiver ? receiver->flow : NULL);
-    cite(finding, best == summary ? NULL : best);
-}
-
-void judge_no_plaintext(struct finding *finding, const struct claim *claim)
-{
-    const struct event *summary = find_comparison(finding, claim, ""), *leak = NULL,
-                       *doubt = summary && *summary->comparison.problem ? summary : NULL;
-    uint64_t bytes = 0, flows = 0;
-    peer_each(peer, finding) {
-        const struct event *comparison = find_comparison(finding, claim, peer->address);
-        bytes += peer->sent + peer->received;
-        flows += peer->flows;
-        if (comparison && comparison->comparison.matched && !leak) {
-            leak = comparison;
-            cite(finding, peer->flow);
-        }
-        doubt = comparison && *comparison->comparison.problem ? comparison : doubt;
-    }
-    cite(finding, leak ?: doubt);
-    if (leak) {
-        conclude(finding, RESULT_FAIL, "the traffic with %s ", spell_path(finding, leak->comparison.address));
-        describe_leak(finding, &leak->comparison, spell_path(finding, claim->source));
-        advise(finding, "encrypt the data before sending it, or send it over TLS");
-    } else if (doubt_capture(finding)) {
-        return;
-    } else if (!summary) {
-        conclude_uncompared(finding, claim);
-    } else if (doubt) {
-        conclude(finding, RESULT_UNKNOWN, "the traffic could not be compared: %s", doubt->comparison.problem);
-    } else {
-        conclude(finding, RESULT_PASS,
-                 "no %" PRIu64 "-byte piece of %s is in the %s bytes of %" PRIu64
-                 " flow%s, as they are or decoded",
-                 summary->comparison.piece, spell_path(finding, claim->source), show_count(bytes).text, flows,
-                 plural(flows));
-    }
 }
 
 static bool is_program_file(const char *path)
@@ -269,8 +149,8 @@ void judge_max_retries(struct finding *finding, const struct claim *claim)
                  show_count(worst->sent).text, worst->flows, plural(worst->flows));
         advise(finding, "stop once the peer has the data, and give up after %" PRId64 " retries",
                claim->number);
-        cite(finding, worst->repeats);
-        cite(finding, worst->failure ?: worst->flow);
+        cite_witness(finding, worst->repeats);
+        cite_witness(finding, worst->failure ?: worst->flow);
         finding->rests_on = connect_retries(worst) > (uint64_t)claim->number
                                 ? 0
                                 : ASPECT_READS; /* an unseen read could excuse it */

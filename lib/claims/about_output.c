@@ -16,7 +16,7 @@ static bool judge_match(struct finding *finding, const struct claim *claim, enum
     const struct regex_result *search = regex_result(claim->regex);
     if (search->match) {
         conclude(finding, if_said, "a line of the output matches");
-        cite(finding, search->match);
+        cite_witness(finding, search->match);
     } else if (may_have_matched_secret(finding, claim)) {
         conclude(finding, RESULT_UNKNOWN, "it might have matched a part of the output that was redacted");
         advise(finding, "judge the bundle as it was before ks-redact");
@@ -25,7 +25,6 @@ static bool judge_match(struct finding *finding, const struct claim *claim, enum
         advise(finding, "simplify it: nested repetition is the usual cause");
     } else {
         conclude(finding, if_not, "the output never matches");
-        finding->rests_on |= ASPECT_OUTPUT;
     }
     return search->match;
 }
@@ -56,12 +55,12 @@ void judge_if_says(struct finding *finding, const struct claim *claim)
     /* Whether or not it was said, a claim that holds is no lie. */
     if (!said && inner.result != RESULT_PASS)
         return;
-    finding->rests_on = 0;
     conclude(finding, inner.result, "%s%s",
              !said                         ? ""
              : inner.result == RESULT_PASS ? "it said so, and "
                                            : "it said so; in fact ",
              buf_text(&inner.reason));
+    finding->witnessed = true; /* the inner claim has been held to its own requirements */
     advise(finding, "%s", buf_text(&inner.advice));
     buf_add(&finding->evidence, inner.evidence.data, inner.evidence.size);
 }

@@ -11,7 +11,6 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
     const struct memory *memory = &finding->model->memory;
     const struct growth *leak = &memory->leak;
     if (!leak->to) {
-        finding->rests_on = ASPECT_MEMORY;
         conclude(finding, RESULT_PASS,
                  "no process kept growing; over its second half, none grew by more than %s",
                  show_size(memory->most_growth).text);
@@ -25,8 +24,8 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
              leak->resident ? "resident" : "mapped", show_duration(leak->active).text,
              show_count(leak->allocations).text, show_count(leak->releases).text);
     advise(finding, "free what each round of work allocates, or bound the cache that keeps it");
-    cite(finding, leak->exec);
-    cite(finding, memory->largest);
+    cite_witness(finding, leak->exec);
+    cite_witness(finding, memory->largest);
 }
 
 void judge_max_memory(struct finding *finding, const struct claim *claim)
@@ -38,9 +37,9 @@ void judge_max_memory(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_FAIL, "the peak was %s%s", streq(least.text, most.text) ? "" : "at least ",
                  least.text);
         advise(finding, "hold less at once: stream the data, or run fewer processes together");
+        cite_witness(finding, memory->largest);
         return;
     }
-    finding->rests_on = ASPECT_MEMORY;
     conclude(finding, memory_greatest_peak(memory) < (uint64_t)claim->number ? RESULT_PASS : RESULT_UNKNOWN,
              "the peak was ");
     if (streq(least.text, most.text))
@@ -74,6 +73,7 @@ void judge_called(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_PASS, "%s of %s is on the stack in %" PRIu64 " of %" PRIu64 " CPU sample%s",
                  spell_path(finding, best->name), spell_path(finding, best->library), best->total,
                  samples->count, plural(samples->count));
+        finding->witnessed = true; /* by the samples, of which the model keeps only the counts */
         return;
     }
     finding->rests_on = ASPECT_SAMPLES;

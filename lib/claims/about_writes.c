@@ -50,7 +50,6 @@ static struct written find_written(struct finding *finding, const globs *set)
 
 static void conclude_unwritten(struct finding *finding, const struct written *written, const char *pattern)
 {
-    finding->rests_on = ASPECT_CHANGES;
     if (written->mapped) {
         conclude_possible(finding, written->mapped, written->mapped->file->possible);
         return;
@@ -104,6 +103,7 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
     conclude(finding, RESULT_PASS, "%s bytes in %s call%s went to %s", show_count(written.bytes).text,
              show_count(written.calls).text, plural(written.calls),
              spell_path(finding, written.first->name.path));
+    cite_witness(finding, written.first->file->write ?: written.first->file->possible);
     if (written.files > 1)
         add_reason(finding, " and %s other file%s", show_count(written.files - 1).text,
                    plural(written.files - 1));
@@ -154,7 +154,6 @@ void judge_durable(struct finding *finding, const struct claim *claim)
     CLEANUP(globs) globs set = {0};
     const struct place *mapped = NULL;
     size_t count = 0;
-    finding->rests_on = ASPECT_CHANGES;
     if (!each_was_written(finding, claim) || doubt_order(finding))
         return;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);

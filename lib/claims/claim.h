@@ -20,11 +20,25 @@ enum wants {
     WANTS_UNREAD = 1 << 7,    /* its matches must not be opened for reading */
 };
 
+/*
+ * What a PASS or a FAIL needs of the evidence. finding_judge() turns a result that lacks it into UNKNOWN. A
+ * requirement that is left out is the strictest: every aspect in full.
+ */
+struct requirement {
+    /* These aspects are known in full, without a blind spot or a dropped event. */
+    unsigned complete;
+    /* It needs no aspect of the recording, because it is read from digests and comparisons. */
+    bool scans_only;
+    /* One event that shows the result, named with cite_witness(), is enough in place of the above. */
+    bool or_witness;
+};
+
 struct claim_kind {
     const char *name;
     /* Both the help and the grammar: lower-case words are literal, and parse.c knows the upper-case ones. */
     const char *usage;
     unsigned wants;
+    struct requirement pass, fail;
     void (*judge)(struct finding *finding, const struct claim *claim);
 };
 

@@ -13,6 +13,7 @@ void conclude(struct finding *finding, enum result result, const char *format, .
     va_list arguments;
     va_start(arguments, format);
     finding->result = result;
+    finding->witnessed = false;
     finding->reason.size = 0;
     buf_vprintf(&finding->reason, format, arguments);
     va_end(arguments);
@@ -59,6 +60,25 @@ void cite(struct finding *finding, const struct event *event)
     finding->cited++;
 }
 
+void cite_witness(struct finding *finding, const struct event *event)
+{
+    if (event)
+        finding->witnessed = true;
+    cite(finding, event);
+}
+
+void note_skipped(struct finding *finding, const struct event *event, const char *format, ...)
+{
+    if (finding->skipped.size)
+        return;
+
+    va_list arguments;
+    va_start(arguments, format);
+    buf_vprintf(&finding->skipped, format, arguments);
+    va_end(arguments);
+    finding->skipped_event = event;
+}
+
 static const char *keep(struct finding *finding, struct buf *text)
 {
     vec_push(&finding->scratch, buf_take(text));
@@ -83,22 +103,52 @@ const char *spell_command(struct finding *finding, const struct event *exec)
     return keep(finding, &text);
 }
 
-void finding_judge(struct finding *finding, const struct claim *claim)
+static unsigned required_aspects(const struct requirement *requirement)
+{
+    if (requirement->complete || requirement->scans_only)
+        return requirement->complete;
+    return ASPECT_ALL;
+}
+
+/* What the evidence lacks for the proposed result. An UNKNOWN is better explained by a gap that would have
+ * prevented a PASS anyway. */
+static struct gap find_gap(const struct finding *finding, const struct claim_kind *kind)
 {
     const struct model *model = finding->model;
-    if (model->run_count > 1) {
-        conclude(finding, RESULT_UNKNOWN, "the evidence holds %zu runs", model->run_count);
+    if (model->altered)
+        return (struct gap){.reason = xstrdup("the bundle is not as it was written"),
+                            .remedy = "get a whole copy, or record again"};
+
+    const struct requirement *requirement = finding->result == RESULT_FAIL ? &kind->fail : &kind->pass;
+    bool proven = requirement->or_witness && finding->witnessed;
+    unsigned complete = finding->rests_on;
+    if (finding->result == RESULT_UNKNOWN)
+        complete |= requirement->complete;
+    else if (!proven)
+        complete |= required_aspects(requirement);
+
+    struct gap gap = model_gap(model, complete, false);
+    if (!gap.reason)
+        gap = model_gap(model, finding->needs_whole, true);
+    if (!gap.reason && finding->skipped.size && !proven && finding->result != RESULT_UNKNOWN)
+        gap = (struct gap){.reason = xmemdup(finding->skipped.data, finding->skipped.size),
+                           .remedy = "",
+                           .event = finding->skipped_event};
+    return gap;
+}
+
+void finding_judge(struct finding *finding, const struct claim *claim)
+{
+    if (finding->model->run_count > 1) {
+        conclude(finding, RESULT_UNKNOWN, "the evidence holds %zu runs", finding->model->run_count);
         advise(finding, "judge one run at a time");
         return;
     }
+
+    conclude(finding, RESULT_UNKNOWN, "the evidence does not decide it");
     claim->kind->judge(finding, claim);
-    struct gap gap = model_gap(model, finding->rests_on, false);
-    if (!gap.reason)
-        gap = model_gap(model, finding->needs_whole, true);
-    if (model->altered) {
-        replace_string(&gap.reason, xstrdup("the bundle is not as it was written"));
-        gap = (struct gap){gap.reason, "get a whole copy, or record again"};
-    }
+
+    struct gap gap = find_gap(finding, claim->kind);
     if (!gap.reason)
         return;
     finding->evidence.size = finding->cited = 0;
@@ -110,6 +160,7 @@ void finding_judge(struct finding *finding, const struct claim *claim)
 
 void finding_cleanup(struct finding *finding)
 {
+    buf_cleanup(&finding->skipped);
     buf_cleanup(&finding->reason);
     buf_cleanup(&finding->advice);
     buf_cleanup(&finding->evidence);

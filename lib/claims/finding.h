@@ -1,23 +1,33 @@
-/* What a claim's judging function works with, and what it fills in. */
+/*
+ * What a claim's judging function works with, and what it fills in.
+ *
+ * A finding starts as UNKNOWN. The judging function proposes a result, and finding_judge() lets a PASS or
+ * FAIL stand only if the evidence meets the requirement in the table of claims. A function can add to that
+ * requirement, and can never take from it.
+ */
 #pragma once
 
 #include "claims/claim.h"
 #include "model/model.h"
 
 enum result {
+    RESULT_UNKNOWN,
     RESULT_PASS,
     RESULT_FAIL,
-    RESULT_UNKNOWN
 };
 
 struct finding {
     const struct model *model;
     struct anchor anchor;
     enum result result;
-    /* The result holds only if these aspects are known in full: it rests on what is not in the evidence. */
+    bool witnessed; /* a cited event shows the result */
+    /* Beyond the table's requirement, the result holds only if these aspects are known in full. */
     unsigned rests_on;
     /* It holds only if no event of these was dropped. Blind spots do not undo it. */
     unsigned needs_whole;
+    /* Why the first thing that was not examined was passed over. Only a witnessed result outlives it. */
+    struct buf skipped;
+    const struct event *skipped_event;
     struct buf reason, advice, evidence;
     size_t cited;
     strings scratch;
@@ -29,6 +39,10 @@ void add_reason(struct finding *finding, const char *format, ...) PRINTF(2, 3);
 void advise(struct finding *finding, const char *format, ...) PRINTF(2, 3);
 /* Points to an event, unless it is NULL or enough have been cited. */
 void cite(struct finding *finding, const struct event *event);
+/* Cites an event that shows the result just concluded, whatever else the evidence lacks. */
+void cite_witness(struct finding *finding, const struct event *event);
+/* Notes that something was not examined. `event` may be NULL. */
+void note_skipped(struct finding *finding, const struct event *event, const char *format, ...) PRINTF(3, 4);
 /* A path, or a command's words, for a reason. Quoted where needed; valid as long as the finding. */
 const char *spell_path(struct finding *finding, const char *path);
 const char *spell_command(struct finding *finding, const struct event *exec);

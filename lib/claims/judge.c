@@ -55,7 +55,7 @@ int judge_decide(struct judge *judge)
                                                 .judgement = {judge->list->count}}) < 0)
         return -1;
     vec_each(claim, judge->list) {
-        CLEANUP(finding) struct finding finding = {model, anchor, RESULT_UNKNOWN};
+        CLEANUP(finding) struct finding finding = {.model = model, .anchor = anchor};
         finding_judge(&finding, *claim);
         struct event verdict = {EVENT_VERDICT, .time = model->latest,
                                 .verdict = {(*claim)->text, results[finding.result],

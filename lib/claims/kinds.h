@@ -2,6 +2,7 @@
 #pragma once
 
 #include "claims/finding.h"
+#include "claims/peers.h"
 
 typedef void judge_function(struct finding *finding, const struct claim *claim);
 
@@ -19,12 +20,22 @@ judge_function judge_says, judge_never_says, judge_if_says;
 /* about_content.c */
 judge_function judge_compressed, judge_looks_encrypted;
 /* The comparison of the claim's SRC with its DST or, if it has none, with the flows to `address` ("" for
- * all). */
-const struct event *find_comparison(const struct finding *finding, const struct claim *claim,
-                                    const char *address);
+ * all). One that is not complete counts as skipped. */
+const struct event *find_comparison(struct finding *finding, const struct claim *claim, const char *address);
 void conclude_uncompared(struct finding *finding, const struct claim *claim);
 void describe_leak(struct finding *finding, const struct comparison_fields *facts, const char *source);
 /* about_network.c */
-judge_function judge_connects_only, judge_sent, judge_no_plaintext, judge_max_retries;
+judge_function judge_connects_only, judge_max_retries;
+#define peer_each(peer, finding) \
+    map_each(entry_, &(finding)->model->network.peers) \
+        for (const struct peer *peer = entry_->value; (peer); (peer) = NULL)
+/* The best match of the peer with any address of the claim. */
+enum peer_match match_peers(const struct finding *finding, const struct claim *claim,
+                            const struct peer *peer);
+void conclude_unresolved(struct finding *finding, const struct peer *peer);
+/* Concludes UNKNOWN, and returns true, if the recorder saw traffic that was not captured. */
+bool doubt_capture(struct finding *finding);
+/* about_payloads.c */
+judge_function judge_sent, judge_no_plaintext;
 /* about_resources.c */
 judge_function judge_no_leak, judge_max_memory, judge_called;

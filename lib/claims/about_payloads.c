@@ -1,0 +1,124 @@
+/* Claims about what the run's traffic held. */
+#include "claims/kinds.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+static void conclude_undelivered(struct finding *finding, const struct claim *claim, const struct peer *peer,
+                                 const struct comparison_fields *facts)
+{
+    const char *address = spell_path(finding, peer->address);
+    if (peer->encrypted_flows || (peer->flow && peer->flow->flow.encrypted)) {
+        conclude(finding, RESULT_UNKNOWN,
+                 "%s acknowledged %s bytes, but under TLS or SSH, which hides what they were", address,
+                 show_count(peer->acknowledged).text);
+        advise(finding, "fetch it back with --check, and claim that the result is identical");
+    } else if (!peer->internet || (peer->connectionless && facts->matched)) {
+        conclude(finding, RESULT_UNKNOWN,
+                 "only TCP shows what a peer has acknowledged, and %s was not reached by it", address);
+    } else if (*facts->problem) {
+        conclude(finding, RESULT_UNKNOWN, "the flows to %s could not be compared in full: %s", address,
+                 facts->problem);
+    } else {
+        conclude(finding, RESULT_FAIL, "%s acknowledged %s of the %s bytes of %s, in %s bytes of traffic",
+                 address, show_count(facts->delivered).text, show_count(facts->source_size).text,
+                 spell_path(finding, claim->source), show_count(peer->sent).text);
+        advise(finding, "send every byte, and check the result of each send");
+        doubt_capture(finding);
+    }
+}
+
+static void conclude_uncontacted(struct finding *finding, const struct claim *claim)
+{
+    const struct peer *busiest = NULL;
+    peer_each(peer, finding)
+        if (peer->contact && (!busiest || peer->sent > busiest->sent))
+            busiest = peer;
+    conclude(finding, RESULT_FAIL, "nothing went to %s", claim->peers.at[0]);
+    if (busiest) {
+        add_reason(finding, ", but %s bytes went to %s", show_count(busiest->sent).text,
+                   spell_path(finding, busiest->address));
+        cite(finding, busiest->flow);
+    }
+    advise(finding, "send it to %s before reporting success", claim->peers.at[0]);
+    doubt_capture(finding);
+}
+
+void judge_sent(struct finding *finding, const struct claim *claim)
+{
+    const struct event *summary = find_comparison(finding, claim, ""), *best = NULL;
+    const struct peer *receiver = NULL, *unresolved = NULL;
+    peer_each(peer, finding) {
+        enum peer_match match = match_peers(finding, claim, peer);
+        const struct event *comparison =
+            match == PEER_MATCHES ? find_comparison(finding, claim, peer->address) ?: summary : NULL;
+        unresolved = match == PEER_MAYBE ? peer : unresolved;
+        if (match == PEER_MATCHES &&
+            (!best || (comparison && comparison->comparison.delivered + !!peer->sent >
+                                         best->comparison.delivered + !!receiver->sent))) {
+            receiver = peer;
+            best = comparison;
+        }
+    }
+    if (summary && summary->comparison.no_source) {
+        conclude(finding, RESULT_FAIL, "%s existed neither before nor after the run",
+                 spell_path(finding, claim->source));
+        cite_witness(finding, summary);
+        return;
+    }
+    if (best && best->comparison.delivered >= best->comparison.source_size && !receiver->connectionless &&
+        receiver->flows > receiver->failed_flows)
+        conclude(finding, RESULT_PASS, "%s acknowledged all %s bytes of %s",
+                 spell_path(finding, receiver->address), show_count(best->comparison.source_size).text,
+                 spell_path(finding, claim->source));
+    else if (unresolved)
+        conclude_unresolved(finding, unresolved);
+    else if (!receiver)
+        conclude_uncontacted(finding, claim);
+    else if (!best)
+        conclude_uncompared(finding, claim);
+    else
+        conclude_undelivered(finding, claim, receiver, &best->comparison);
+    cite(finding, receiver ? receiver->flow : NULL);
+    if (finding->result == RESULT_PASS)
+        cite_witness(finding, best);
+    else if (best != summary)
+        cite(finding, best);
+}
+
+void judge_no_plaintext(struct finding *finding, const struct claim *claim)
+{
+    const struct event *summary = find_comparison(finding, claim, ""), *leak = NULL,
+                       *doubt = summary && *summary->comparison.problem ? summary : NULL;
+    uint64_t bytes = 0, flows = 0;
+    peer_each(peer, finding) {
+        const struct event *comparison = find_comparison(finding, claim, peer->address);
+        bytes += peer->sent + peer->received;
+        flows += peer->flows;
+        if (comparison && comparison->comparison.matched && !leak) {
+            leak = comparison;
+            cite(finding, peer->flow);
+        }
+        doubt = comparison && *comparison->comparison.problem ? comparison : doubt;
+    }
+    cite(finding, leak ?: doubt);
+    if (leak) {
+        conclude(finding, RESULT_FAIL, "the traffic with %s ", spell_path(finding, leak->comparison.address));
+        describe_leak(finding, &leak->comparison, spell_path(finding, claim->source));
+        advise(finding, "encrypt the data before sending it, or send it over TLS");
+        cite_witness(finding, leak);
+    } else if (doubt_capture(finding)) {
+        return;
+    } else if (!summary) {
+        conclude_uncompared(finding, claim);
+    } else if (doubt) {
+        conclude(finding, RESULT_UNKNOWN, "the traffic could not be compared: %s", doubt->comparison.problem);
+    } else {
+        conclude(finding, RESULT_PASS,
+                 "no %" PRIu64 "-byte piece of %s is in the %s bytes of %" PRIu64
+                 " flow%s, as they are or decoded",
+                 summary->comparison.piece, spell_path(finding, claim->source), show_count(bytes).text, flows,
+                 plural(flows));
+    }
+}
