@@ -1,36 +1,60 @@
 #!/bin/bash
 # boot.sh COMMAND [ARG]...: runs a command as root on Debian's own kernel, under QEMU, and exits with its status.
 # The guest has this host's files read-only, a disk of its own in $TMPDIR, a second one for swap, and no network.
+# GUEST_KERNEL is 6.12 (the default) or 6.1. Kernels are kept in ~/.cache/kernelsight/vm; remove it to get newer ones.
 set -euo pipefail
 here=$(realpath "$(dirname "$0")")
-cache=${BUILD:-$here/../../build}/vm
 PATH=$PATH:/usr/sbin:/sbin
-modules=(virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 overlay veth unix_diag tcp_diag udp_diag nf_tables nft_numgen loop xfs)
+version=${GUEST_KERNEL:-6.12}
+modules=(virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 xfs btrfs overlay loop
+    veth unix_diag tcp_diag udp_diag nf_tables nft_numgen)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/kernelsight/vm/$version-$(cksum <<<"${modules[*]}" | cut -d ' ' -f 1)
 
-fetch_kernel() {
-    local package
-    apt-cache show linux-image-amd64 >/dev/null 2>&1 || apt-get update -qq
-    package=$(apt-cache depends linux-image-amd64 | awk '/Depends/ { print $2; exit }')
-    [ -n "$package" ] || { echo "The guest's kernel comes from Debian's linux-image-amd64, which apt does not offer here." >&2 && exit 2; }
-    echo "Downloading $package, without installing it" >&2
-    rm -rf "$cache" && mkdir -p "$cache/root/modules"
-    (cd "$cache" && apt-get download -qq -o APT::Sandbox::User=root "$package" && dpkg-deb -x ./*.deb unpacked)
-    [ -d "$cache/unpacked/lib" ] || ln -s usr/lib "$cache/unpacked/lib"
-    depmod -b "$cache/unpacked" "${package#linux-image-}"
-    modprobe -d "$cache/unpacked" -S "${package#linux-image-}" --show-depends -a "${modules[@]}" |
-        awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
-        cp "$module" "$cache/root/modules/"
-        basename "$module"
-    done >"$cache/root/modules/order"
-    mv "$cache"/unpacked/boot/vmlinuz-* "$cache/kernel"
-    rm -rf "$cache/unpacked" "$cache"/*.deb
+# Prints the name of Debian's newest package of a kernel of that version.
+kernel_package() {
+    apt-cache search --names-only "^linux-image-${version//./\\.}\.[0-9]+([-+](deb)?[0-9]+)*-amd64$" | cut -d ' ' -f 1 | sort -V | tail -n 1
 }
 
-if [ ! -f "$cache/kernel" ] || [ "$0" -nt "$cache/root/modules/order" ]; then
-    fetch_kernel
-fi
+# Fills $cache with the kernel, and with the modules that init.sh loads, in the order of their dependencies.
+fetch_kernel() {
+    local package release module name unpacked=$work/unpacked
+
+    [ -n "$(kernel_package)" ] || apt-get update -qq
+    package=$(kernel_package)
+    if [ -z "$package" ]; then
+        echo "The guest needs Debian's package of Linux $version, which apt does not offer here." >&2
+        exit 2
+    fi
+    release=${package#linux-image-}
+
+    echo "Downloading $package into $cache, without installing it" >&2
+    (cd "$work" && apt-get download -qq -o APT::Sandbox::User=root "$package" && dpkg-deb -x ./*.deb "$unpacked")
+    [ -d "$unpacked/lib" ] || ln -s usr/lib "$unpacked/lib"
+    depmod -b "$unpacked" "$release"
+
+    rm -rf "$cache"
+    mkdir -p "$cache/root/modules"
+    modprobe -d "$unpacked" -S "$release" --show-depends -a "${modules[@]}" |
+        awk '$1 == "insmod" && !seen[$2]++ { print $2 }' | while read -r module; do
+        name=$(basename "$module" .xz)
+        xz -dcf "$module" >"$cache/root/modules/$name"
+        echo "$name"
+    done >"$cache/root/modules/order"
+
+    # The kernel comes last, by a rename, because its presence says that the cache is complete.
+    cp "$unpacked"/boot/vmlinuz-* "$cache/kernel.part"
+    mv "$cache/kernel.part" "$cache/kernel"
+    rm -rf "$unpacked" "$work"/*.deb
+}
+
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+mkdir -p "$(dirname "$cache")"
+{
+    flock 9
+    [ -f "$cache/kernel" ] || fetch_kernel
+} 9>"$cache.lock"
+
 cp -r "$cache/root" "$work/root"
 cp "$(command -v busybox)" "$work/root/busybox"
 cp "$here/init.sh" "$work/root/init"
