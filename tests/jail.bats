@@ -29,8 +29,14 @@ tries_to_escape() { # the arguments start ks-jail
     run -0 script -qec "bash -c '$(cat invocation) <stdin 7<secret; echo unharmed'" /dev/null
     same "$(tr -d '\r' <<<"$output" | xargs)" 'tried 36 unharmed'
     same "$(sha256sum secret stdin in/file && stat -c %a in/file)" "$before"
-    [ ! -s reached ] && [ ! -e new ]
+    [ ! -s reached ]
+    [ ! -e new ]
     kill -0 "$outsider"
+}
+
+cannot_rename() { # NAME GRANT...
+    run ! ks-jail "${@:2}" -- perl -e 'rename $ARGV[0], "$ARGV[0].old" or die $!' "$1"
+    contains "$output" 'Device or resource busy'
 }
 
 @test "no attempt at escape works" {
@@ -89,6 +95,33 @@ print(m.Manager().list(m.Pool(2).map(abs, [-1, -2]))[:])')" '[1, 2]'
         ks-jail --connect 192.0.2.7:$(cat port) -- bash -ec "echo d >/dev/udp/192.0.2.7/\$0; exec 3<>/dev/tcp/192.0.2.7/\$0; echo x >&3; head -c 1 <&3" $(cat port) >answer
         wait $!' 3>&-
     same "$(cat answer datagram)" +d
+}
+
+@test "a read-only part of a writable grant cannot be replaced by renaming what is above it" {
+    git init -q p
+    echo honest >p/.git/hooks/pre-commit
+    run -2 ks-jail --write p --read p/.git/hooks -- sh -c 'mv p/.git p/old; mkdir -p p/.git/hooks; echo forged >p/.git/hooks/pre-commit'
+    same "$(cat p/.git/hooks/pre-commit)" honest
+    for name in p p/.git p/.git/hooks; do
+        cannot_rename "$name" --write . --read p/.git/hooks/pre-commit
+    done
+}
+
+@test "nor by replacing a symbolic link that leads to it" {
+    mkdir -p p/.git p/scripts/hooks
+    ln -s scripts p/tools
+    ln -s ../tools/hooks p/.git/hooks
+    echo honest >p/scripts/hooks/pre-commit
+    for name in p/.git/hooks p/.git p/tools p/scripts; do
+        cannot_rename "$name" --write p --read p/.git/hooks
+    done
+    same "$(ks-jail --write p --read p/.git/hooks -- cat p/.git/hooks/pre-commit)" honest
+}
+
+@test "git commits beside hooks that are read-only" {
+    git init -q p
+    ks-jail --write p --read p/.git/hooks -- sh -c 'cd p && echo text >file && git add file && git commit -qm first && git gc -q'
+    same "$(git -C p log --format=%s)" first
 }
 
 @test "limits on memory, processes and time" {
@@ -177,7 +210,8 @@ END
     echo key >secret
     ln secret twin
     run -1 ks-run -o r.ksb --enforce --claim 'never-reads secret' -- sh -c 'cat twin >out/leak; : >out/after'
-    [ ! -s out/leak ] && [ ! -e out/after ]
+    [ ! -s out/leak ]
+    [ ! -e out/after ]
     run -1 ks-run --enforce --claim 'never-reads /etc/passwd' -- ks-jail --write out -- sh -c 'cat /etc/passwd; sleep 20; : >out/after'
     [ ! -e out/after ]
 }

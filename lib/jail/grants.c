@@ -67,6 +67,7 @@ static void add_implied(struct grants *grants, const char *given, bool writable)
     struct path_grant *added = &grants->paths.at[--grants->paths.count];
     const struct path_grant *covering = grants_find(grants, added->path);
     added->writable |= covering && covering->writable;
+    added->implied = true;
     grants->paths.count++;
 }
 

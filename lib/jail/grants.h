@@ -19,6 +19,7 @@ struct path_grant {
     char *path;    /* without links */
     char *spelled; /* as given, made absolute */
     bool writable, directory, device;
+    bool implied; /* the user did not ask for it */
 };
 
 struct grants {

@@ -11,6 +11,7 @@
 #include "base/path.h"
 
 #define SAFE (MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
+#define LINK_DEPTH_LIMIT 40
 
 /* A mount that is made while the host can be seen, and attached once it cannot. */
 struct piece {
@@ -18,6 +19,7 @@ struct piece {
     int fd;
     bool directory;
     bool scaffold; /* it only holds places for others, and becomes read-only at the end */
+    size_t order;
 };
 
 typedef VEC(struct piece) pieces;
@@ -45,11 +47,18 @@ static int add_new(pieces *all, const char *path, const char *type, unsigned att
     return fd < 0 ? fail_errno("cannot mount a new %s", path) : 0;
 }
 
-static int add_scaffold(pieces *all, const char *path)
+static bool has_piece(const pieces *all, const char *path)
 {
     vec_each(piece, all)
         if (streq(piece->path, path))
-            return 0;
+            return true;
+    return false;
+}
+
+static int add_scaffold(pieces *all, const char *path)
+{
+    if (has_piece(all, path))
+        return 0;
     int result = add_new(all, path, "tmpfs", SAFE, (const char *[]){"mode", "755", NULL});
     all->at[all->count - 1].scaffold = true;
     return result;
@@ -93,6 +102,53 @@ static int add_way_through_tmp(pieces *all, const struct grants *grants, const c
     return grant && !streq(grant->path, "/") ? 0 : add_scaffold(all, top);
 }
 
+/*
+ * A mount point cannot be renamed or removed, but a directory above it can, and a new one put in its place.
+ * So each writable directory on the way to a read-only grant becomes a mount point too.
+ */
+static int pin_parents(pieces *all, const struct grants *grants, const char *path)
+{
+    CLEANUP(heap) char *parent = path_dirname(path);
+    if (streq(parent, "/"))
+        return 0;
+    if (pin_parents(all, grants, parent) < 0)
+        return -1;
+
+    const struct path_grant *outer = grants_find(grants, parent);
+    if (!outer || !outer->writable || has_piece(all, parent))
+        return 0;
+    return add_granted(all, &(struct path_grant){.path = parent, .writable = true, .directory = true});
+}
+
+/* Likewise a symbolic link on that way could be replaced, so it is mounted on itself. */
+static int pin_links(pieces *all, const struct grants *grants, const char *spelled, int depth)
+{
+    if (streq(spelled, "/") || depth > LINK_DEPTH_LIMIT)
+        return 0;
+    CLEANUP(heap) char *spelled_parent = path_dirname(spelled);
+    if (pin_links(all, grants, spelled_parent, depth) < 0)
+        return -1;
+
+    CLEANUP(heap) char *parent = file_resolve(spelled_parent);
+    CLEANUP(heap) char *link = path_absolute(parent, path_basename(spelled));
+    CLEANUP(heap) char *target = file_link_target(link);
+    if (!target)
+        return 0;
+
+    const struct path_grant *outer = grants_find(grants, link);
+    if (outer && outer->writable && !has_piece(all, link)) {
+        if (pin_parents(all, grants, link) < 0)
+            return -1;
+        int fd = open_tree(AT_FDCWD, link, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
+        if (fd < 0)
+            return fail_errno("cannot protect the link %s", link);
+        vec_push(all, (struct piece){.path = xstrdup(link), .fd = fd});
+    }
+
+    CLEANUP(heap) char *next = path_absolute(parent, target);
+    return pin_links(all, grants, next, depth + 1);
+}
+
 static int gather(const struct grants *grants, int64_t scratch_size, pieces *all)
 {
     CLEANUP(heap) char *size = xprintf("%" PRId64, scratch_size);
@@ -110,8 +166,14 @@ static int gather(const struct grants *grants, int64_t scratch_size, pieces *all
     vec_each(grant, &grants->paths)
         if (add_way_through_tmp(all, grants, grant->path) < 0)
             return -1;
+    vec_each(grant, &grants->paths) {
+        if (streq(grant->path, "/") || is_implied(grants, grant))
+            continue;
+        if ((!grant->writable && pin_parents(all, grants, grant->path) < 0) || add_granted(all, grant) < 0)
+            return -1;
+    }
     vec_each(grant, &grants->paths)
-        if (!streq(grant->path, "/") && !is_implied(grants, grant) && add_granted(all, grant) < 0)
+        if (!grant->writable && !grant->implied && pin_links(all, grants, grant->spelled, 0) < 0)
             return -1;
     return 0;
 }
@@ -163,6 +225,20 @@ static void furnish(const struct grants *grants)
     }
 }
 
+static int outer_first(const void *left, const void *right)
+{
+    const struct piece *a = left, *b = right;
+    return COMPARE(strlen(a->path), strlen(b->path)) ?: COMPARE(a->order, b->order);
+}
+
+/* A mount hides those that were made below its place before it. */
+static void sort_pieces(pieces *all)
+{
+    vec_each(piece, all)
+        piece->order = (size_t)(piece - all->at);
+    vec_sort(all, outer_first);
+}
+
 /* The host is detached first, so that no link in what is attached can lead a later step back to it. */
 int root_build(const struct grants *grants, int64_t scratch_size)
 {
@@ -171,6 +247,7 @@ int root_build(const struct grants *grants, int64_t scratch_size)
         return fail_errno("cannot have mounts of its own");
     if (gather(grants, scratch_size, &all) < 0)
         return -1;
+    sort_pieces(&all);
     if (!all.at || move_mount(all.at[0].fd, "", AT_FDCWD, "/proc", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
         fchdir(all.at[0].fd) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
         return fail_errno("cannot change the root directory");
