@@ -49,9 +49,11 @@ static int use_journal(void)
 {
     CLEANUP(heap) char *path = setup.database ? xstrdup(setup.database) : journal_usual_path(false);
     CLEANUP(buf) struct buf text = {0};
+    /* This goes by the real user, who under sudo is root, as is the journal's owner. */
     if (access(path, F_OK) < 0)
         usage_error("there is no journal in %s; give the --db that the agent had", path);
-    CLEANUP(database) struct database *journal = database_open(path, list ? DATABASE_READ : DATABASE_DURABLE);
+    CLEANUP(database)
+    struct database *journal = database_open(path, list ? DATABASE_AUDIT : DATABASE_DURABLE);
     if (!journal || (list ? journal_list(journal, &text) : journal_undo(journal, undo, NULL, &text)) < 0)
         return tool_trouble();
     printf(list ? "%s" : "%s\n", buf_text(&text));

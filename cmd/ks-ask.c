@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "ask/inquiry.h"
+#include "base/file.h"
 #include "cli/tool.h"
 
 static struct inquiry_options setup = {AGENT_DEFAULTS, .duration = 3 * SECOND};
@@ -24,7 +25,7 @@ static const struct tool tool = {
 static bool names_evidence(const char *operand)
 {
     return (ends_with(operand, ".ksb") || ends_with(operand, ".kse") || ends_with(operand, ".kse.zst")) &&
-           (!strchr(operand, ' ') || access(operand, F_OK) == 0);
+           (!strchr(operand, ' ') || file_exists(operand));
 }
 
 int main(int argc, char **argv)

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "base/rights.h"
 #include "base/units.h"
 #include "cli/options.h"
 #include "jail/jail.h"
@@ -23,6 +24,8 @@ int main(int argc, char **argv)
     jail.command = options_parse(&tool, argc, argv);
     if (!jail.command.count)
         usage_error("no command to run; put it after --");
+    /* The command keeps our user, so under sudo its grants are root's to give. */
+    WITH_RIGHTS(RIGHTS_ROOT);
     if (jail_run(&jail, &ending) < 0) {
         notice("%s", error_message());
         return 125;

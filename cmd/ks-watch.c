@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/rights.h"
 #include "base/units.h"
 #include "cli/tool.h"
 #include "watch/watch.h"
@@ -31,6 +32,13 @@ static bool wants_output(void)
            (fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode));
 }
 
+/* The watcher is a collector throughout. Its history goes back to the invoker's rights for each file. */
+static int watch_as_root(struct output *out)
+{
+    WITH_RIGHTS(RIGHTS_ROOT);
+    return watch_run(&watch, out);
+}
+
 int main(int argc, char **argv)
 {
     CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
@@ -43,7 +51,7 @@ int main(int argc, char **argv)
         usage_error("--interval must be at least 10ms");
     watch.keep = watch.keep ?: SECOND * 60 * 60;
     if ((wants_output() && !(out = tool_open_output(&output, FORMAT_EVENTS, "", NULL))) ||
-        watch_run(&watch, out) < 0 || (out && output_finish(out) < 0))
+        watch_as_root(out) < 0 || (out && output_finish(out) < 0))
         return tool_trouble();
     return EXIT_FINE;
 }

@@ -6,11 +6,13 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/host.h"
 #include "base/path.h"
+#include "base/rights.h"
 #include "base/units.h"
 
 void fd_cleanup(int *fd)
@@ -56,6 +58,47 @@ bool fd_same_file(int a, int b)
            first.st_ino == second.st_ino;
 }
 
+char *fd_path(int fd)
+{
+    CLEANUP(heap) char *link = xprintf("/proc/self/fd/%d", fd);
+    return file_link_target(link);
+}
+
+int fd_reopen(int fd, int flags)
+{
+    CLEANUP(heap) char *link = xprintf("/proc/self/fd/%d", fd);
+    return open(link, flags | O_CLOEXEC);
+}
+
+/* The descriptor that we inherited and that the path names, or -1. Our own are all close-on-exec. */
+static int inherited_descriptor(const char *path)
+{
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    int64_t number = -1;
+    for (size_t fd = 0; fd < LENGTH(standard); fd++)
+        if (streq(path, standard[fd]))
+            return (int)fd;
+    if (!starts_with(path, "/dev/fd/") || parse_number(path_basename(path), &number) < 0 || number > INT_MAX)
+        return -1;
+    return fcntl((int)number, F_GETFD) == 0 ? (int)number : -1;
+}
+
+int file_open(const char *path, int flags)
+{
+    int fd = open(path, flags | O_CLOEXEC, 0600);
+    if (fd >= 0 || errno != EACCES)
+        return fd;
+
+    int inherited = inherited_descriptor(path);
+    errno = EACCES;
+    return inherited < 0 ? -1 : fcntl(inherited, F_DUPFD_CLOEXEC, 0);
+}
+
+bool file_exists(const char *path)
+{
+    return stat(path, &(struct stat){0}) == 0;
+}
+
 uint64_t file_device(dev_t device)
 {
     return (uint64_t)major(device) << 20 | minor(device);
@@ -93,7 +136,7 @@ const char *file_kind(mode_t mode, uint64_t special_device)
 
 int file_read(const char *path, size_t limit, struct buf *out)
 {
-    CLEANUP(fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(fd) int fd = file_open(path, O_RDONLY);
     if (fd < 0)
         return fail_errno("%s", path);
     for (size_t start = out->size;;) {
@@ -133,16 +176,22 @@ char *file_link_target(const char *path)
     return size < 0 ? NULL : xmemdup(target, (size_t)size);
 }
 
-/* Not every file system has O_TMPFILE. Where a name is needed, `*name` gets it. */
-static int open_temporary(const char *directory, char **name)
+static char *temporary_name(void)
 {
-    int fd = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return xprintf(".ks-%d-%lld", gettid(), (long long)host_monotonic());
+}
+
+/* Not every file system has O_TMPFILE. Where a name is needed, `*name` gets it. */
+static int open_temporary(int directory, char **name)
+{
+    int fd = openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
         return fd;
-    CLEANUP(heap) char *pattern = xprintf("%s/.ks-XXXXXX", directory);
-    fd = mkostemp(pattern, O_CLOEXEC);
+
+    CLEANUP(heap) char *chosen = temporary_name();
+    fd = openat(directory, chosen, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0)
-        *name = TAKE(pattern);
+        *name = TAKE(chosen);
     return fd;
 }
 
@@ -155,15 +204,21 @@ char *file_sibling_program(const char *name)
 
 int file_scratch(const char *directory)
 {
-    if (!directory)
-        directory = getenv("TMPDIR");
-    if (!directory || !*directory)
+    WITH_RIGHTS(RIGHTS_INVOKER);
+    const char *chosen = getenv("TMPDIR"), *origin = "";
+    if (!directory && chosen && *chosen) {
+        directory = chosen;
+        origin = " (TMPDIR)";
+    } else if (!directory) {
         directory = "/tmp";
+    }
+
     CLEANUP(heap) char *name = NULL;
-    int fd = open_temporary(directory, &name);
+    CLEANUP(fd) int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = parent < 0 ? -1 : open_temporary(parent, &name);
     if (name)
-        unlink(name);
-    return fd < 0 ? fail_errno("cannot make a scratch file in %s", directory) : fd;
+        unlinkat(parent, name, 0);
+    return fd < 0 ? fail_errno("cannot make a scratch file in %s%s", directory, origin) : fd;
 }
 
 int file_large_scratch(void)
@@ -182,44 +237,60 @@ char *file_resolve(const char *path)
     return path_absolute(resolved_parent, path_basename(path));
 }
 
-static void give_to_invoker(int fd)
-{
-    uid_t uid;
-    gid_t gid;
-    /* A file system without owners refuses, and there the file is usable as it is. */
-    if (host_sudo_user(&uid, &gid))
-        (void)!fchown(fd, uid, gid);
-}
-
-static int create_new(const char *path)
-{
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        give_to_invoker(fd);
-    return fd;
-}
-
 int file_create(const char *path)
 {
-    int fd = create_new(path);
-    if (fd < 0 && errno == EEXIST)
-        fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    WITH_RIGHTS(RIGHTS_INVOKER);
+    struct stat status;
+    /* An earlier command, run with --user, could have left it there for us. */
+    if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && status.st_uid != 0 &&
+        status.st_uid != geteuid())
+        return fail("cannot write %s: it is a symbolic link that another user made", path);
+
+    int fd = file_open(path, O_WRONLY | O_CREAT | O_TRUNC);
     return fd < 0 ? fail_errno("cannot write %s", path) : fd;
 }
 
 int file_ensure(const char *path)
 {
-    CLEANUP(fd) int fd = create_new(path);
+    CLEANUP(fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd < 0 && errno != EEXIST ? -1 : 0;
+}
+
+static bool others_can_change(const char *path, const struct stat *status)
+{
+    if (status->st_uid != 0 && status->st_uid != getuid())
+        return true;
+    if (!S_ISDIR(status->st_mode))
+        return status->st_mode & (S_IWGRP | S_IWOTH);
+
+    /* In a sticky directory nobody can replace a name that is ours. */
+    if (status->st_mode & S_ISVTX)
+        return false;
+    /* Many systems give each user a group of their own, and a umask of 002. */
+    bool own_group = status->st_gid == getgid() && getxattr(path, "system.posix_acl_access", NULL, 0) < 0;
+    return status->st_mode & (own_group ? S_IWOTH : S_IWGRP | S_IWOTH);
+}
+
+int file_check_private(const char *path)
+{
+    CLEANUP(heap) char *step = file_resolve(path);
+    for (;; replace_string(&step, path_dirname(step))) {
+        struct stat status;
+        bool exists = lstat(step, &status) == 0;
+        if (!exists && errno != ENOENT)
+            return fail_errno("%s", step);
+        if (exists && others_can_change(step, &status))
+            return fail("another user can change %s", step);
+        if (streq(step, "/") || streq(step, "."))
+            return 0;
+    }
 }
 
 int file_lock_directory(const char *path)
 {
-    uid_t uid;
-    gid_t gid;
+    WITH_RIGHTS(RIGHTS_INVOKER);
     CLEANUP(fd) int fd = -1;
-    if ((mkdir(path, 0700) == 0 ? host_sudo_user(&uid, &gid) && lchown(path, uid, gid) < 0
-                                : errno != EEXIST) ||
+    if ((mkdir(path, 0700) < 0 && errno != EEXIST) ||
         (fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail_errno("%s", path);
     /* The children of a process that has just been killed may hold the lock for a moment more. */
@@ -231,30 +302,32 @@ int file_lock_directory(const char *path)
 
 struct draft *draft_open(const char *path)
 {
+    WITH_RIGHTS(RIGHTS_INVOKER);
     CLEANUP(draft) struct draft *draft = NEW(struct draft);
-    CLEANUP(heap) char *directory = path_dirname(path);
     struct stat status;
     draft->fd = -1;
-    draft->path = xstrdup(path);
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         error_set(0, "cannot write %s: it exists and is not a regular file", path);
         return NULL;
     }
-    draft->fd = open_temporary(directory, &draft->temporary);
+
+    draft->path = held_path_open(path);
+    if (draft->path)
+        draft->fd = open_temporary(draft->path->directory, &draft->temporary);
     if (draft->fd < 0) {
         error_set(errno, "cannot write %s", path);
         return NULL;
     }
-    give_to_invoker(draft->fd);
     return TAKE(draft);
 }
 
 /* link() cannot replace a file, so an unnamed one gets a temporary name first. */
-static int give_temporary_name(struct draft *draft, const char *directory)
+static int give_temporary_name(struct draft *draft)
 {
     CLEANUP(heap) char *self = xprintf("/proc/self/fd/%d", draft->fd);
-    CLEANUP(heap) char *name = xprintf("%s/.ks-%d-%lld", directory, getpid(), (long long)host_monotonic());
-    if (linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW) < 0)
+    CLEANUP(heap) char *name = temporary_name();
+    if (held_path_revive(draft->path) < 0 ||
+        linkat(AT_FDCWD, self, draft->path->directory, name, AT_SYMLINK_FOLLOW) < 0)
         return -1;
     draft->temporary = TAKE(name);
     return 0;
@@ -262,14 +335,16 @@ static int give_temporary_name(struct draft *draft, const char *directory)
 
 int draft_commit(struct draft *draft)
 {
-    CLEANUP(heap) char *directory = path_dirname(draft->path);
-    if (fsync(draft->fd) < 0 || (!draft->temporary && give_temporary_name(draft, directory) < 0) ||
-        rename(draft->temporary, draft->path) < 0)
-        return fail_errno("cannot write %s", draft->path);
+    WITH_RIGHTS(RIGHTS_INVOKER);
+    const struct held_path *path = draft->path;
+    if (fsync(draft->fd) < 0 || (!draft->temporary && give_temporary_name(draft) < 0) ||
+        renameat(path->directory, draft->temporary, path->directory, path->name) < 0)
+        return fail_errno("cannot write %s", path->given);
     replace_string(&draft->temporary, NULL);
-    CLEANUP(fd) int parent = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    CLEANUP(fd) int parent = openat(path->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (parent >= 0 && fsync(parent) < 0 && errno != EINVAL)
-        return fail_errno("cannot sync %s", directory);
+        return fail_errno("cannot sync %s", path->parent);
     return 0;
 }
 
@@ -277,10 +352,11 @@ void draft_free(struct draft *draft)
 {
     if (!draft)
         return;
+    WITH_RIGHTS(RIGHTS_INVOKER);
     if (draft->temporary)
-        unlink(draft->temporary);
+        unlinkat(draft->path->directory, draft->temporary, 0);
     fd_cleanup(&draft->fd);
     free(draft->temporary);
-    free(draft->path);
+    held_path_free(draft->path);
     free(draft);
 }

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
+#include "base/held.h"
 
 /* Closes `*fd` if it is open and sets it to -1, leaving errno alone. */
 void fd_cleanup(int *fd);
@@ -21,6 +22,10 @@ int fd_write(int fd, const void *data, size_t size);
 /* Reads until `size` bytes or the end, and returns the count. */
 ssize_t fd_read_at(int fd, void *data, size_t size, off_t offset);
 bool fd_same_file(int a, int b);
+/* The path that an open file has now, which the caller frees, or NULL. */
+char *fd_path(int fd);
+/* Opens the same file anew, as far as its permissions allow; -1 with errno. */
+int fd_reopen(int fd, int flags);
 
 static inline int64_t file_time(struct timespec time)
 {
@@ -32,6 +37,13 @@ uint64_t file_device(dev_t device);
 /* The `kind` that events give to a file of this mode and, for a device node, that device. */
 const char *file_kind(mode_t mode, uint64_t special_device);
 
+/* open(2), for a path that the user gave. Under sudo, /dev/stdin and /dev/fd/N may be pipes of root's that
+ * the invoker cannot open again, and then the inherited descriptor is duplicated. */
+int file_open(const char *path, int flags);
+/* Whether the path leads somewhere, with the caller's effective rights. If not, errno says why. */
+bool file_exists(const char *path);
+/* Fails unless only root and the real user can change the file, or any directory above it. */
+int file_check_private(const char *path);
 /* Appends a file's contents, refusing more than `limit` bytes. */
 int file_read(const char *path, size_t limit, struct buf *out);
 /* Opens a regular file for reading, without touching its atime or following a link; -1 with errno. */
@@ -48,9 +60,9 @@ int file_scratch(const char *directory);
 int file_large_scratch(void);
 /* The absolute path, without links as far as it exists. The caller frees it. */
 char *file_resolve(const char *path);
-/* Creates or truncates a private output file that belongs to the invoking user, even under sudo. */
+/* Creates or truncates a private output file with the invoker's rights. */
 int file_create(const char *path);
-/* Makes such a file unless one is there, which it leaves as it is; -1 with errno. */
+/* Makes a private file unless one is there, which it leaves as it is; -1 with errno. */
 int file_ensure(const char *path);
 
 /* Makes a private directory unless it is there, and locks it for as long as the returned descriptor is open.
@@ -60,7 +72,8 @@ int file_lock_directory(const char *path);
 /* A file being written. Until it is committed, whatever has the name keeps it; a crash leaves nothing. */
 struct draft {
     int fd;
-    char *path, *temporary;
+    struct held_path *path;
+    char *temporary; /* its name in the held directory, while it has one */
 };
 
 struct draft *draft_open(const char *path);

@@ -1,7 +1,6 @@
 #include "cli/collect.h"
 
-#include <unistd.h>
-
+#include "base/file.h"
 #include "base/text.h"
 
 #define EXIT_TIMED_OUT 124
@@ -60,7 +59,7 @@ bool collect_wanted(struct target_options *target, strings *operands)
     bool wanted = target->command.count || target->pid || target->cgroup || target->whole_host;
     if (wanted && operands->count)
         usage_error("give evidence to read or something to record, not both");
-    if (!wanted && operands->count && !streq(operands->at[0], "-") && access(operands->at[0], F_OK) < 0)
+    if (!wanted && operands->count && !streq(operands->at[0], "-") && !file_exists(operands->at[0]))
         usage_error("%s: %s; to run a command, put -- before it", operands->at[0], strerror(errno));
     return wanted;
 }

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/rights.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -142,6 +143,11 @@ static void prepare_process(void)
      */
     if (signal(SIGXFSZ, ignore_signal) == SIG_IGN)
         signal(SIGXFSZ, SIG_IGN);
+
+    if (rights_init() < 0) {
+        notice("%s", error_message());
+        exit(2);
+    }
 }
 
 strings options_parse(const struct tool *tool, int argc, char **argv)

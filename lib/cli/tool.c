@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/rights.h"
+
 bool tool_wants(const struct output_options *options, const char *format)
 {
     return options->format && strcasecmp(options->format, format) == 0;
@@ -115,6 +117,9 @@ void filter_io_cleanup(struct filter_io *io)
 int tool_trouble(void)
 {
     notice("%s", error_message());
+    if (rights_are_split() && ends_with(error_message(), strerror(EACCES)))
+        notice(
+            "under sudo, files are opened with the caller's rights; for root's, use: sudo env -u SUDO_UID");
     return EXIT_TROUBLE;
 }
 

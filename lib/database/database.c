@@ -6,6 +6,8 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
+#include "base/rights.h"
 
 #define SCHEMA_VERSION 1
 #define APPLICATION_ID 0x4b534947 /* "KSIG" */
@@ -36,6 +38,8 @@ struct database {
     sqlite3 *handle;
     char *path;
     enum database_use use;
+    enum rights rights; /* SQLite opens files beside the database at any time */
+    struct database *companion;
     bool prepared;
     int code; /* SQLite's, of the last failure */
 };
@@ -116,11 +120,12 @@ static int prepare(struct database *database)
     return 0;
 }
 
-struct database *database_open(const char *path, enum database_use use)
+static struct database *open_with_rights(const char *path, enum database_use use, enum rights rights)
 {
+    WITH_RIGHTS(rights);
     CLEANUP(database) struct database *database = NEW(struct database);
-    *database = (struct database){NULL, xstrdup(path), use};
-    if (use == DATABASE_READ ? access(path, R_OK) < 0 : file_ensure(path) < 0) {
+    *database = (struct database){.path = xstrdup(path), .use = use, .rights = rights};
+    if (use == DATABASE_READ ? faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0 : file_ensure(path) < 0) {
         error_set(errno, "cannot open %s", path);
         return NULL;
     }
@@ -135,6 +140,45 @@ struct database *database_open(const char *path, enum database_use use)
                    database->code == SQLITE_IOERR
                ? TAKE(database)
                : NULL;
+}
+
+/* A path that no user but root can influence. Its links would be someone's choice, so it must have none. */
+static bool is_roots_own(const char *path)
+{
+    WITH_RIGHTS(RIGHTS_ROOT);
+    CLEANUP(heap) char *here = getcwd(NULL, 0);
+    CLEANUP(heap) char *resolved = realpath(path, NULL);
+    CLEANUP(heap) char *spelled = path_absolute(here ?: "/", path);
+    return resolved && !strstr(path, "..") && streq(resolved, spelled) && file_check_private(resolved) == 0;
+}
+
+struct database *database_open(const char *path, enum database_use use)
+{
+    bool as_root =
+        (use == DATABASE_DURABLE || use == DATABASE_AUDIT) && rights_are_split() && is_roots_own(path);
+    return open_with_rights(path, use == DATABASE_AUDIT ? DATABASE_READ : use,
+                            as_root ? RIGHTS_ROOT : RIGHTS_INVOKER);
+}
+
+int database_check_private(struct database *database)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm", "-journal"};
+    WITH_RIGHTS(database->rights);
+    for (size_t i = 0; i < LENGTH(suffixes); i++) {
+        CLEANUP(heap)
+        char *path = xprintf("%s%s", sqlite3_db_filename(database->handle, "main"), suffixes[i]);
+        if (file_check_private(path) < 0)
+            return -1;
+    }
+    /* The files that we have open may not be those that have these names now. */
+    if (rights_are_split() && database->rights != RIGHTS_ROOT)
+        return fail("it was opened with the rights of the user who called sudo");
+    return 0;
+}
+
+struct database **database_companion(struct database *database)
+{
+    return &database->companion;
 }
 
 void database_set_patience(struct database *database, int milliseconds)
@@ -159,6 +203,7 @@ void database_compose(strings *statements, const char *format, ...)
 
 int database_commit(struct database *database, const strings *statements)
 {
+    WITH_RIGHTS(database->rights);
     if (prepare(database) < 0 || execute(database, "BEGIN IMMEDIATE") < 0)
         return -1;
     vec_each(statement, statements)
@@ -173,6 +218,7 @@ json_t *database_query(struct database *database, const char *format, ...)
     va_start(arguments, format);
     CLEANUP(heap) char *query = compose(format, arguments);
     va_end(arguments);
+    WITH_RIGHTS(database->rights);
     return prepare(database) < 0 ? NULL : read_rows(database, query);
 }
 
@@ -180,6 +226,8 @@ void database_free(struct database *database)
 {
     if (!database)
         return;
+    WITH_RIGHTS(database->rights);
+    database_free(database->companion);
     sqlite3_close(database->handle);
     free(database->path);
     free(database);

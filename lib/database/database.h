@@ -9,10 +9,18 @@ enum database_use {
     DATABASE_READ,
     DATABASE_WRITE,   /* made if it is missing */
     DATABASE_DURABLE, /* likewise, and each commit is synced */
+    DATABASE_AUDIT,   /* a journal is only read */
 };
 
-/* One that is locked or full opens all the same; another program's or a later release's does not. */
+/*
+ * One that is locked or full opens all the same; another program's or a later release's does not. Under sudo
+ * it has the invoker's rights, except for an existing journal whose whole path is root's alone.
+ */
 struct database *database_open(const char *path, enum database_use use);
+/* Fails if a user other than root and the real one can edit it. */
+int database_check_private(struct database *database);
+/* A place for a second database, which is closed with this one. */
+struct database **database_companion(struct database *database);
 /* How long to wait for a lock. */
 void database_set_patience(struct database *database, int milliseconds);
 

@@ -245,7 +245,7 @@ static int report_root(struct survey *survey, const char *root, const char *reso
     if (sink_emit(survey->sink, &scan) < 0)
         return -1;
     /* Whether the parent exists tells a file that is absent from a path that is mistyped. */
-    return faccessat(AT_FDCWD, resolved, F_OK, AT_SYMLINK_NOFOLLOW) < 0 ? survey_name(survey, parent) : 0;
+    return lstat(resolved, &(struct stat){0}) < 0 ? survey_name(survey, parent) : 0;
 }
 
 int survey_globs(struct survey *survey, const globs *set, enum detail detail)

@@ -34,7 +34,7 @@ static int load_list(const struct ledger *ledger, const char *name, strings *ite
 {
     CLEANUP(heap) char *path = path_absolute(ledger->directory, name);
     CLEANUP(buf) struct buf list = {0};
-    if (access(path, F_OK) == 0 && file_read(path, FILE_LIMIT, &list) < 0)
+    if (file_exists(path) && file_read(path, FILE_LIMIT, &list) < 0)
         return -1;
     buf_text(&list);
     list_each(item, buf_bytes(&list))
@@ -101,7 +101,7 @@ int ledger_settle_claims(struct ledger *ledger, struct claim_set *set, bool *cha
 {
     CLEANUP(heap) char *path = path_absolute(ledger->directory, "claims");
     CLEANUP(claim_text) struct claim_text kept = {0};
-    if (access(path, F_OK) < 0)
+    if (!file_exists(path))
         return save_list(ledger, "defines.list", &set->text.defines) < 0
                    ? -1
                    : save(path, buf_bytes(&set->text.text));
@@ -122,7 +122,7 @@ int ledger_begin(struct ledger *ledger, struct bytes prompt, int64_t *began)
     CLEANUP(heap)
     char *path = xprintf("%s/%03zu.prompt", ledger->directory, json_array_size(ledger->results) + 1);
     struct stat status;
-    if (access(path, F_OK) < 0 && save(path, prompt) < 0)
+    if (!file_exists(path) && save(path, prompt) < 0)
         return -1;
     if (stat(path, &status) < 0)
         return fail_errno("%s", path);

@@ -53,10 +53,9 @@ static int prepare(const void *context)
 {
     const struct running *running = context;
     setsid();
-    if (dup2(running->input, STDIN_FILENO) < 0 || (running->step->guarded && guard(running->step) < 0) ||
-        enclosure_enter(running->enclosure) < 0)
+    if (dup2(running->input, STDIN_FILENO) < 0 || (running->step->guarded && guard(running->step) < 0))
         return -1;
-    return prctl(PR_SET_PDEATHSIG, SIGKILL);
+    return enclosure_enter(running->enclosure);
 }
 
 /* All are stopped before any is killed, or each death would make room for another fork. */
@@ -156,8 +155,14 @@ static int start(struct running *running, const sigset_t *mask)
     running->output = ends[0];
     fcntl(running->output, F_SETFL, O_NONBLOCK);
     struct child_setup setup = {
-        &step->argv, &identity, NULL,   {step->results < 0 ? theirs : step->results, theirs},
-        mask,        prepare,   running};
+        .argv = &step->argv,
+        .identity = &identity,
+        .output_fds = {step->results < 0 ? theirs : step->results, theirs},
+        .signal_mask = mask,
+        .prepare = prepare,
+        .context = running,
+        .dies_with_us = true,
+    };
     if (child_start(&setup, &running->child) < 0)
         return -1;
     errno = child_release(&running->child);
@@ -167,6 +172,7 @@ static int start(struct running *running, const sigset_t *mask)
 int step_run(const struct step *step, struct step_result *result)
 {
     static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
+    WITH_RIGHTS(RIGHTS_ROOT);
     sigset_t set = {0}, mask;
     for (size_t i = 0; i < LENGTH(handled); i++)
         sigaddset(&set, handled[i]);

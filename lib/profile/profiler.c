@@ -203,6 +203,7 @@ static void *read_until_stopped(void *context)
 {
     struct profiler *profiler = context;
     setpriority(PRIO_PROCESS, (id_t)gettid(), -10);
+    WITH_RIGHTS(profiler->binaries.rights);
     while (!profiler->stopping) {
         rings_wait(profiler->rings, READ_INTERVAL_MS);
         int64_t now = host_monotonic();
@@ -268,6 +269,7 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
     struct profiler *profiler = NEW(struct profiler);
     profiler->collector = (struct collector){-1, drain, NULL, NULL, finish, release};
     profiler->sink = timeline_sink(timeline);
+    profiler->binaries.rights = scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER;
     profiler->period = SECOND / ((const struct profiler_options *)options)->frequency;
     profiler->rings = rings_open(scope, profiler->period);
     if (profiler->rings && scope->kind != SCOPE_COMMAND)

@@ -4,30 +4,72 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/host.h"
 #include "base/path.h"
+#include "base/rights.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "watch/proc.h"
 
 #define LISTED 50
 
+static char *usual_path(void)
+{
+    const char *state = getenv("XDG_STATE_HOME");
+    if (state && *state == '/') {
+        CLEANUP(heap) char *given = xprintf("%s/kernelsight/agent.db", state);
+        CLEANUP(heap) char *path = file_resolve(given);
+        /* sudo may have passed on the invoker's own. */
+        if (!rights_are_split() || file_check_private(path) == 0)
+            return TAKE(path);
+    }
+    if (getuid() == 0)
+        return file_resolve("/var/lib/kernelsight/agent.db");
+    return xprintf("%s/.local/state/kernelsight/agent.db", getenv("HOME") ?: "");
+}
+
 char *journal_usual_path(bool making)
 {
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME") ?: "";
-    char *path = state && *state == '/' ? xprintf("%s/kernelsight/agent.db", state)
-                 : geteuid()            ? xprintf("%s/.local/state/kernelsight/agent.db", home)
-                                        : xstrdup("/var/lib/kernelsight/agent.db");
-    for (char *slash = path; making && (slash = strchr(slash + 1, '/'));) {
+    WITH_RIGHTS(RIGHTS_ROOT);
+    char *path = usual_path();
+    if (!making || file_check_private(path) < 0)
+        return path;
+
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(path, 0700);
         *slash = '/';
     }
+    file_ensure(path);
     return path;
+}
+
+/*
+ * The journal says what to write to which kernel file, and whom to signal, so whoever can edit it has the
+ * agent's rights. Under sudo the database that was named is the invoker's, and the journal is kept in root's
+ * usual one instead. Any other that is not private is refused.
+ */
+static struct database *trusted(struct database *given)
+{
+    struct database *journal = given;
+    if (rights_are_split() && database_check_private(given) < 0) {
+        struct database **companion = database_companion(given);
+        CLEANUP(heap) char *path = *companion ? NULL : journal_usual_path(true);
+        if (path && !(*companion = database_open(path, DATABASE_DURABLE)))
+            return NULL;
+        journal = *companion;
+    }
+    if (database_check_private(journal) == 0)
+        return journal;
+    error_prefix("the journal cannot be trusted");
+    return NULL;
 }
 
 int64_t journal_begin(struct database *journal, const struct action *action, const struct occasion *occasion)
 {
+    if (!(journal = trusted(journal)))
+        return -1;
     json_auto_t *rows = database_query(journal,
                                        "INSERT INTO actions VALUES (NULL, %Q, %Q, %Q, %Q, %u, %Q, 'trying', "
                                        "NULL, %Q, %lld, %d, %llu) RETURNING id",
@@ -41,6 +83,9 @@ int64_t journal_begin(struct database *journal, const struct action *action, con
 
 int journal_apply(struct database *journal, int64_t id, const adjustments *list)
 {
+    if (!(journal = trusted(journal)))
+        return -1;
+    WITH_RIGHTS(RIGHTS_ROOT);
     CLEANUP(strings) strings statements = {0};
     vec_each(each, list) {
         if (!utf8_valid(bytes_of(each->path)))
@@ -81,6 +126,8 @@ static bool has_trait(const json_t *row, enum trait trait)
 
 int journal_settle(struct database *journal, int64_t id, const char *outcome)
 {
+    if (!(journal = trusted(journal)))
+        return -1;
     json_auto_t *row = find_action(journal, id);
     return row ? set_state(journal, id, has_trait(row, TRAIT_FINAL) ? "final" : "kept", outcome) : -1;
 }
@@ -164,6 +211,9 @@ static void put_back_inherited(const adjustments *list, uint64_t since, struct u
 
 int journal_undo(struct database *journal, int64_t id, const char *outcome, struct buf *account)
 {
+    if (!(journal = trusted(journal)))
+        return -1;
+    WITH_RIGHTS(RIGHTS_ROOT);
     json_auto_t *row = find_action(journal, id);
     CLEANUP(adjustments) adjustments list = {0};
     struct undoing undoing = {0};
@@ -194,6 +244,8 @@ int journal_undo(struct database *journal, int64_t id, const char *outcome, stru
 
 int journal_recover(struct database *journal, void (*tell)(const char *message))
 {
+    if (!(journal = trusted(journal)))
+        return -1;
     json_auto_t *rows =
         database_query(journal, "SELECT * FROM actions WHERE state IN ('trying', 'kept') ORDER BY id DESC");
     json_each(row, rows) {
@@ -216,6 +268,8 @@ int journal_recover(struct database *journal, void (*tell)(const char *message))
 
 int journal_list(struct database *journal, struct buf *out)
 {
+    if (!(journal = trusted(journal)))
+        return -1;
     json_auto_t *rows =
         database_query(journal,
                        "SELECT printf('%%4d  %%.19sZ  %%-6s  %%-10s  %%s of %%s (pid %%d), for %%s', id, "
@@ -233,6 +287,8 @@ int journal_list(struct database *journal, struct buf *out)
 int journal_precedent(struct database *journal, const struct action *action, const struct occasion *occasion,
                       int64_t rate_since, int64_t cooldown_since, struct precedent *precedent)
 {
+    if (!(journal = trusted(journal)))
+        return -1;
     json_auto_t *rows = database_query(
         journal,
         "SELECT total(alike AND outcome IN ('helped', 'useless', 'worse')) AS tried, total(alike AND outcome "

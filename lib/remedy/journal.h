@@ -1,4 +1,5 @@
-/* Every action, written down with its undoing before it is taken. */
+/* Every action, written down with its undoing before it is taken. These functions fail for a journal that
+ * another user can edit. */
 #pragma once
 
 #include "database/database.h"
@@ -10,7 +11,7 @@ struct occasion {
     uint32_t pid;
 };
 
-/* The database to use when none is named. The caller frees it. With `making`, its directory is made. */
+/* The database to use when none is named. The caller frees it. With `making`, it is made. */
 char *journal_usual_path(bool making);
 
 /* Returns the action's number. It is in the state "trying" until it is settled or undone. */

@@ -25,6 +25,7 @@ static int keep_limits(struct sink *sink, const struct event *event)
 
 static bool try_collector(const struct trial *trial, FILE *out)
 {
+    WITH_RIGHTS(RIGHTS_ROOT);
     struct target_options options = {{(char *[]){"true"}, 1}};
     struct listener listener = {{keep_limits}};
     CLEANUP(timeline) struct timeline *timeline = timeline_new();

@@ -99,6 +99,8 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
         return fail("--enforce needs the eBPF backend");
     if (identity_find(options->session.target.user, &identity) < 0)
         return -1;
+    /* A command that was asked to run as root can read everything itself, so the hashing may too. */
+    WITH_RIGHTS(identity.uid == 0 ? RIGHTS_ROOT : RIGHTS_INVOKER);
     struct anchor anchor = {directory, identity.home};
     claims_plan(&set->list, anchor, &plan);
     if (plan_patterns(&plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH) < 0)

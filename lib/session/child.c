@@ -1,7 +1,6 @@
 #include "session/child.h"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/sched.h>
 #include <pwd.h>
 #include <sys/prctl.h>
@@ -14,15 +13,6 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/units.h"
-
-static void find_groups(struct identity *identity)
-{
-    int count = 0;
-    getgrouplist(identity->name, identity->gid, NULL, &count);
-    identity->groups.at = xcalloc((size_t)count, sizeof(gid_t));
-    if (getgrouplist(identity->name, identity->gid, identity->groups.at, &count) >= 0)
-        identity->groups.count = (size_t)count;
-}
 
 int identity_find(const char *user, struct identity *identity)
 {
@@ -39,7 +29,7 @@ int identity_find(const char *user, struct identity *identity)
     else
         host_sudo_user(&uid, &gid);
     *identity = (struct identity){uid != getuid(), uid, gid};
-    if (identity->changes && geteuid() != 0)
+    if (identity->changes && getuid() != 0)
         return fail("only root can run a command as another user");
     if (identity->changes && !account)
         account = getpwuid(uid);
@@ -47,11 +37,18 @@ int identity_find(const char *user, struct identity *identity)
         identity->gid = user ? account->pw_gid : gid;
         identity->name = xstrdup(account->pw_name);
         identity->home = xstrdup(account->pw_dir);
-        find_groups(identity);
+        rights_find_groups(identity->name, identity->gid, &identity->groups);
     } else {
         identity->home = xstrdup(getenv("HOME") ?: "");
     }
     return 0;
+}
+
+bool identity_is_invoker(const struct identity *identity)
+{
+    uid_t uid = getuid();
+    host_sudo_user(&uid, &(gid_t){0});
+    return identity->uid == uid;
 }
 
 void identity_cleanup(struct identity *identity)
@@ -98,6 +95,9 @@ static _Noreturn void run_child(const struct child_setup *setup, int channel, ch
         prctl(PR_SET_DUMPABLE, 1);
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     }
+    /* A change of user would have cleared this. */
+    if (setup->dies_with_us)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
     char go;
     if (send(channel, &error, sizeof(error), MSG_NOSIGNAL) < 0 || error || read(channel, &go, 1) != 1)
         _exit(125);
@@ -124,6 +124,7 @@ static pid_t fork_into(const struct cgroup *cgroup, bool *placed)
 
 int child_start(const struct child_setup *setup, struct child *child)
 {
+    WITH_RIGHTS(RIGHTS_ROOT);
     CLEANUP(strings) strings environment = {0};
     CLEANUP(heap) char **argv = xcalloc(setup->argv->count + 1, sizeof(char *));
     int channel[2], error = ECHILD;

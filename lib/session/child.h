@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/rights.h"
 #include "session/cgroup.h"
 
 /* Who a command runs as. */
@@ -11,11 +12,12 @@ struct identity {
     uid_t uid;
     gid_t gid;
     char *name, *home;
-    VEC(gid_t) groups;
+    group_list groups;
 };
 
 /* `user` is a name or a number; NULL means the invoking user, seen through sudo. */
 int identity_find(const char *user, struct identity *identity);
+bool identity_is_invoker(const struct identity *identity);
 void identity_cleanup(struct identity *identity);
 
 struct child_setup {
@@ -28,6 +30,7 @@ struct child_setup {
     int (*prepare)(const void *context);
     const void *context;
     bool traceable; /* collectors will attach to it */
+    bool dies_with_us;
 };
 
 struct child {

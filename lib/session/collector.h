@@ -14,6 +14,7 @@ struct scope {
     } kind;
     pid_t pid;                   /* the held command, or the process attached to */
     const struct cgroup *cgroup; /* NULL if there is none, or none could be made */
+    bool other_users;            /* the invoker asked for processes that are not, or not only, their own */
 };
 
 /* Kills a command's whole tree, and gives "enforced" as the reason for its end. */

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "base/rights.h"
 #include "base/units.h"
 
 bool pids_contain(const pids *list, pid_t pid)
@@ -16,6 +17,7 @@ bool pids_contain(const pids *list, pid_t pid)
 
 void processes_list(const char *directory, pids *found)
 {
+    WITH_RIGHTS(RIGHTS_ROOT);
     DIR *listing = opendir(directory);
     int64_t pid;
     for (struct dirent *entry; listing && (entry = readdir(listing));)
@@ -28,12 +30,14 @@ void processes_list(const char *directory, pids *found)
 int process_read(pid_t pid, const char *name, struct buf *out)
 {
     CLEANUP(heap) char *path = xprintf("/proc/%d/%s", pid, name);
+    WITH_RIGHTS(RIGHTS_ROOT);
     return file_read(path, 64 * MIB, out);
 }
 
 char *process_link(pid_t pid, const char *name)
 {
     CLEANUP(heap) char *path = xprintf("/proc/%d/%s", pid, name);
+    WITH_RIGHTS(RIGHTS_ROOT);
     return file_link_target(path);
 }
 

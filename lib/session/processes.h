@@ -1,4 +1,4 @@
-/* Running processes, as /proc shows them. */
+/* Running processes, as /proc shows them. Under sudo these functions read it as root. */
 #pragma once
 
 #include <sys/types.h>

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/rights.h"
 #include "base/units.h"
 #include "session/spool.h"
 #include "stream/reader.h"
@@ -149,6 +150,7 @@ static void *drain_until_end(void *context)
 /* When the sink fails, the spool is still emptied, so that the command can run to its end. */
 static int deliver(struct session *session, struct sink *sink)
 {
+    WITH_RIGHTS(RIGHTS_INVOKER);
     CLEANUP(reader) struct reader *reader = reader_new(spool_source(session->spool), "the spool");
     int result = 0;
     for (const struct event *event; reader_next(reader, &event) > 0;) {
@@ -162,6 +164,7 @@ static int deliver(struct session *session, struct sink *sink)
 
 static int deliver_encoded(struct session *session, const struct session_options *options)
 {
+    WITH_RIGHTS(RIGHTS_INVOKER);
     struct source *spooled = spool_source(session->spool);
     int result = 0;
     for (struct bytes some; (some = source_peek(spooled, 1)).size; source_skip(spooled, some.size)) {
@@ -175,6 +178,8 @@ static int deliver_encoded(struct session *session, const struct session_options
 
 int session_run(const struct session_options *options, struct sink *sink, struct ending *ending)
 {
+    /* The collectors and the draining thread keep these rights. The sink is called with the invoker's. */
+    WITH_RIGHTS(RIGHTS_ROOT);
     CLEANUP(session)
     struct session session = {
         {take}, timeline_new(), spool_new((size_t)options->spool_limit, &options->idle)};

@@ -80,7 +80,12 @@ static int start_command(struct target *target, struct timeline *timeline)
     relay_command_fds(target->relay, setup.output_fds);
     if (child_start(&setup, &target->child) < 0)
         return -1;
-    target->scope = (struct scope){SCOPE_COMMAND, target->child.pid, target->cgroup};
+    target->scope = (struct scope){
+        .kind = SCOPE_COMMAND,
+        .pid = target->child.pid,
+        .cgroup = target->cgroup,
+        .other_users = !identity_is_invoker(&identity),
+    };
     CLEANUP(buf) struct buf argv = {0};
     vec_each(word, &target->options->command)
         buf_item(&argv, *word);
@@ -114,7 +119,7 @@ static int attach(struct target *target)
     target->scope = (struct scope){pid              ? SCOPE_PROCESS
                                    : target->cgroup ? SCOPE_CGROUP
                                                     : SCOPE_HOST,
-                                   pid, target->cgroup};
+                                   pid, target->cgroup, .other_users = true};
     CLEANUP(heap) char *directory = process_link(pid ? pid : getpid(), "cwd");
     sink_emit(target->sink,
               &(struct event){EVENT_RUN, pid, .time = host_now(),

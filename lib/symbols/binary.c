@@ -33,13 +33,24 @@ struct binary {
     struct map frames;
 };
 
-static int open_checked(const char *path, uint64_t inode)
+/* The file is looked at before it is opened, because opening a device can do things. It is found with the
+ * caller's rights, which reach /proc/PID/map_files, and opened with those of `binaries`. */
+static int open_checked(const struct binaries *binaries, const char *path, uint64_t inode)
 {
     struct stat status;
-    /* Looked at first, because opening a device can do things. */
-    if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode) || (inode && status.st_ino != inode))
+    CLEANUP(fd) int found = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+    if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode) ||
+        (inode && status.st_ino != inode))
         return -1;
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    WITH_RIGHTS(binaries->rights);
+    return fd_reopen(found, O_RDONLY | O_NONBLOCK);
+}
+
+static int open_mapped(const struct binaries *binaries, const char *link)
+{
+    WITH_RIGHTS(RIGHTS_ROOT);
+    return open_checked(binaries, link, 0);
 }
 
 /* Every native process has the same one as ours. */
@@ -54,6 +65,7 @@ static int copy_vdso(void)
 
 struct binary *binaries_get(struct binaries *binaries, const struct binary_id *id)
 {
+    WITH_RIGHTS(binaries->rights);
     struct stat status;
     /* A build can put a new program in the same place with the same inode. */
     int64_t version =
@@ -70,9 +82,9 @@ struct binary *binaries_get(struct binaries *binaries, const struct binary_id *i
     *binary = (struct binary){binaries,          known,
                               xstrdup(id->path), *name == '[' ? xstrdup(name) : xprintf("[%s]", name),
                               id->inode,         version};
-    binary->fd = streq(id->path, "[vdso]") ? copy_vdso() : open_checked(id->path, id->inode);
+    binary->fd = streq(id->path, "[vdso]") ? copy_vdso() : open_checked(binaries, id->path, id->inode);
     if (binary->fd < 0)
-        binary->fd = open_checked(id->fallback, 0);
+        binary->fd = open_mapped(binaries, id->fallback);
     binary->readable = binary->fd >= 0;
     if (binary->readable && binaries->open_count >= OPEN_LIMIT)
         fd_cleanup(&binary->fd);
@@ -101,9 +113,12 @@ static bool parse(struct binary *binary)
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
     if (binary->parsed)
         return binary->elf;
+    WITH_RIGHTS(binary->owner->rights);
     binary->parsed = true;
     binary->owner->open_count -= binary->fd >= 0;
-    CLEANUP(fd) int fd = binary->fd >= 0 ? fd_take(&binary->fd) : open_checked(binary->path, binary->inode);
+    CLEANUP(fd)
+    int fd =
+        binary->fd >= 0 ? fd_take(&binary->fd) : open_checked(binary->owner, binary->path, binary->inode);
     CLEANUP(fd) int copy = fd >= 0 ? stable_copy(binary->path, fd) : -1;
     binary->session = copy >= 0 ? dwfl_begin(&callbacks) : NULL;
     binary->module =
@@ -163,6 +178,7 @@ bool binary_code(struct binary *binary, struct code_segment *code)
 
 static void load_symbols(struct binary *binary)
 {
+    WITH_RIGHTS(binary->owner->rights);
     binary->has_symbols = true;
     for (int i = 1, count = dwfl_module_getsymtab(binary->module); i < count; i++) {
         GElf_Sym symbol;
@@ -198,6 +214,7 @@ Dwarf_Frame *binary_frame(struct binary *binary, uint64_t address)
     Dwarf_Addr bias;
     if (frame || !parse(binary))
         return frame;
+    WITH_RIGHTS(binary->owner->rights);
     Dwarf_CFI *table = dwfl_module_eh_cfi(binary->module, &bias);
     if (!table) /* Go has only .debug_frame */
         table = dwfl_module_dwarf_cfi(binary->module, &bias);

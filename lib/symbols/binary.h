@@ -4,11 +4,13 @@
 #include <elfutils/libdw.h>
 
 #include "base/map.h"
+#include "base/rights.h"
 
 struct binary;
 
 /* Empty when zeroed. */
 struct binaries {
+    enum rights rights; /* with which the files are read */
     struct map known;
     size_t open_count;
 };

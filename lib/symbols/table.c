@@ -1,6 +1,7 @@
 #include "symbols/table.h"
 
 #include "base/file.h"
+#include "base/rights.h"
 #include "base/units.h"
 
 /* From the C++ runtime, which has no C header. */
@@ -66,6 +67,7 @@ void symbol_table_load_kernel(symbol_table *table, char **text)
 {
     struct buf all = {0};
     bool sorted = true;
+    WITH_RIGHTS(RIGHTS_ROOT);
     file_read("/proc/kallsyms", 256 * MIB, &all);
     *text = buf_take(&all);
     for (char *rest = *text, *line; (line = strsep(&rest, "\n"));) {

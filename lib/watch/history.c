@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/path.h"
+#include "base/rights.h"
 #include "base/units.h"
 
 #define PREFIX "watch-"
@@ -58,6 +59,7 @@ static int pack(const char *path)
 
 static int tidy(const struct history *history)
 {
+    WITH_RIGHTS(RIGHTS_INVOKER);
     struct dirent **entries;
     struct timespec now;
     int count = scandir(history->directory, &entries, NULL, alphasort), result = 0;
