@@ -8,7 +8,8 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
 causes() { # FAULT SIGNAL
     needs_root
     run -0 --separate-stderr "$SUPPORT/chaos.sh" "$1" 3>&-
-    [[ ${lines[-1]} == "$2 right "*" cleared" ]] || { ks-signal --thresholds thresholds --format text watch.kse && false; }
+    cat signals.json
+    [[ ${lines[-1]} == "$2 right "*" cleared" ]]
     same "$(jq -r --arg name "$2" 'select(.name == $name).state' signals.json | xargs)" 'raised cleared'
     ks-signal --thresholds thresholds --format json watch.kse | diff - signals.json
 }

@@ -60,10 +60,14 @@ holds_table() {
         for form in "allowed $honest" "guarded $guilty"; do
             got=$(verdicts_for "$backend" "$way" "${form%% *}" </dev/null | xargs)
             # shellcheck disable=SC2053 # it is a pattern
-            [[ $got == ${form#* } ]] || { echo "$way, $form: got $got" && jq -r .reason verdicts && wrong=1; }
+            [[ $got != ${form#* } ]] || continue
+            wrong=$((wrong + 1))
+            echo "$way, $form: got $got"
+            jq -r .reason verdicts
         done
     done < <(awk -F '\t' -v column="$column" -v only="${WAYS:-.}" 'NF >= 3 && $1 != "way" && $1 ~ only { print $1, $column }' "$ROOT/man/ks.7")
-    [ "$wrong" -eq 0 ] && [ "$rows" -gt 0 ]
+    same "$wrong" 0
+    [ "$rows" -gt 0 ]
 }
 
 @test "the table of coverage holds for eBPF" {
@@ -101,7 +105,9 @@ holds_table() {
     needs_root
     mkdir allowed guarded
     ks-record --backend bpf -o r.kse -- "$WORKLOADS/ways" swapped-path guarded/f
-    diff <(query r.kse '.[] | select(.type == "mkdir").path' | sort) <(find "$WORK/allowed" "$WORK/guarded" -mindepth 1 | sort)
+    find "$WORK/allowed" "$WORK/guarded" -mindepth 1 | sort >made
+    [ -s made ]
+    query r.kse '.[] | select(.type == "mkdir").path' | sort | diff - made
 }
 
 @test "a 32-bit program's offsets and socket calls" {
@@ -141,10 +147,11 @@ holds_table() {
     mkfs.ext4 -q disk
     verdict() {
         unshare -m sh -c 'mount -n -o loop disk outside && exec 7>>outside/log && umount -l outside &&
-            ks-run --format json --claim "writes-only a" -- python3 -c "import os; $0" | jq -r .result' "$1" 3>&-
+            ks-run --format json --claim "writes-only a" --claim "exit 0" -- python3 -c "import os; $0" | jq -r .result | xargs' "$1" 3>&-
     }
-    same "$(verdict pass)" pass
+    same "$(verdict pass)" 'pass pass'
     for use in "os.write(7, b'x')" 'os.ftruncate(7, 9)' 'os.fchmod(7, 0)' 'os.posix_fallocate(7, 0, 9)' "open('/proc/self/fd/7', 'w')"; do
-        [ "$(verdict "$use")" != pass ] || same "$use" 'seen or blind'
+        echo "$use"
+        [[ $(verdict "$use") == @(fail|unknown)" pass" ]]
     done
 }

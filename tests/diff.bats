@@ -65,11 +65,16 @@ build() { # NAME [OPTION]...
 
 @test "replay keeps the events and waits between them" {
     needs_root
-    ks-record -o r.kse -- sh -c 'echo first; sleep 0.3; echo second'
-    diff <(ks-cat r.kse) <(ks-cat --replay=4 --format events r.kse | ks-cat)
-    background sh -c 'exec ks-cat --replay=0.01 --output r.kse >slow'
+    ks-record -o r.kse -- sh -c 'echo first; until grep -q first shown; do sleep 0.05; done; sleep 0.3; echo second' >shown
+    ks-cat r.kse >events
+    ks-cat --replay=4 --format events r.kse | ks-cat | diff - events
+
+    # The slow replay starts at the first line, so that our own start-up is not slowed with it. The second is five minutes later.
+    first=$(query r.kse 'map(select(.type == "output"))[0].time')
+    background sh -c "exec ks-cat --since $first --replay=0.001 --output r.kse >slow"
     eventually grep -q first slow
-    lacks "$(cat slow)" second
+    eventually grep -q nanosleep "/proc/$PID/wchan"
+    same "$(cat slow)" first
 }
 
 @test "--output plays back exact bytes, but only colours reach a terminal" {

@@ -23,27 +23,34 @@ run_lines() {
 
 @test "the commands in the manual" {
     needs_root
-    mkdir scene && (cd scene && "$SUPPORT/scene.sh")
+    mkdir scene
+    env -C scene "$SUPPORT/scene.sh"
     overloaded hog | ks-signal --db scene/signals.db --keep 100000h -o scene/signals.kse
     export RESTIC_REPOSITORY=$WORK/repository RESTIC_PASSWORD=secret RESTIC_CACHE_DIR=$WORK/cache
     restic init -q
     for page in "$ROOT"/man/*.[17] "$ROOT/formats/ks-signals.5"; do
-        cp -a scene copy && cd copy
+        cp -a scene copy
+        cd copy
         [[ $page != */ks-mcp.1 ]] || mkdir runs
         sleep 1 3>&- &
         echo $! >server.pid
         examples_of "$page" | grep -vE '^[a-z]+_[a-z_]+ ' | run_lines >>../failures
-        cd .. && rm -r copy
+        cd "$WORK"
+        rm -r copy
     done
-    same "$(cat failures)" '139 sudo ks-run -o crash.ksb --core -- ./server' || { cat "$BATS_TEST_TMPDIR/log" && false; }
+    cat "$BATS_TEST_TMPDIR/log"
+    same "$(cat failures)" '139 sudo ks-run -o crash.ksb --core -- ./server'
 }
 
 @test "the files in the manual" {
     examples_of "$ROOT/man/ks-claims.5" >claims
-    run ks-verify --claims claims -D SRC=a -D DST=b --format json "$ROOT/tests/fixtures/1/run.ksb"
+    [ -s claims ]
+    run -1 ks-verify --claims claims -D SRC=a -D DST=b --format json "$ROOT/tests/fixtures/1/run.ksb"
     same "$(jq -s length <<<"$output")" "$(wc -l <claims)"
     examples_of "$ROOT/man/ks-signal.1" >thresholds
     examples_of "$ROOT/man/ks-policy.5" >policy
+    [ -s thresholds ]
+    [ -s policy ]
     overloaded hog | ks-signal --thresholds thresholds | ks-agent --policy policy >said
     contains "$(cat said)" 'hog (pid 8'
     overloaded hog | ks-signal | ks-agent --policy "$ROOT/examples/fleet/agent.policy" >/dev/null
@@ -53,11 +60,15 @@ run_lines() {
     needs_root
     sed -n '/^```console/,/^```$/{ /^```/d; p }' "$ROOT/README.md" >session
     run -1 sh -c "$(sed -n 's/^\$ //p' session)" 3>&-
+    grep -vE '^\$|\.\.\.$' session >shown
     while IFS= read -r line; do
         contains "$output" "$line"
-    done < <(grep -vE '^\$|\.\.\.$' session)
+    done <shown
     grep -oE '`(sudo )?ks-[^`]*(\.ksb|signal|doctor|\?.)`' "$ROOT/README.md" | tr -d '`' >commands
     [ "$(wc -l <commands)" -ge 5 ]
-    mkdir scene && mv run.ksb kept.ksb && cd scene && "$SUPPORT/scene.sh" && mv ../kept.ksb run.ksb
+    mkdir scene
+    cd scene
+    "$SUPPORT/scene.sh"
+    mv ../run.ksb .
     same "$(run_lines <../commands)" '1 ks-verify run.ksb'
 }

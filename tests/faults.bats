@@ -27,7 +27,13 @@ with_output() {
 # at_call CALL N FAULT COMMAND...: runs the command with a fault in that call. It fails if there was no such call.
 at_call() {
     run strace -f -qq -o trace -e "trace=$1" -e "inject=$1:$3:when=$2" "${@:4}" 3>&-
+    echo "${*:4}: $3 at $1 $2 gave $status"
     grep -qE 'INJECTED|killed by SIGKILL' trace
+}
+
+# The exit status of a tool that met this fault.
+status_after() {
+    if [ "$1" = signal=KILL ]; then echo 137; else echo 2; fi
 }
 
 @test "a full disk is an error that says so" {
@@ -69,15 +75,15 @@ at_call() {
                 for ((n = 1; ; n++)); do
                     echo old >out/b.ksb
                     at_call $call $n $fault "${WORDS[@]}" || break
-                    echo "$command: $fault at $call $n gave $status"
                     faults=$((faults + 1))
-                    if [ "$(head -c 3 out/b.ksb | tr -d '\0')" = old ]; then [ "$status" -ne 0 ]; else ks-bundle --check out/b.ksb; fi
+                    if [ "$(head -c 3 out/b.ksb | tr -d '\0')" = old ]; then same "$status" "$(status_after $fault)"; else ks-bundle --check out/b.ksb; fi
                     [ $fault = signal=KILL ] || same "$(ls -A out)" b.ksb
                 done
             done
         done
         [ "$faults" -ge 6 ]
-        rm -r out && mkdir out
+        rm -r out
+        mkdir out
     done
 }
 
@@ -93,9 +99,9 @@ at_call() {
             for ((n = 1; ; n++)); do
                 rm -f out.kse
                 at_call write $n $fault -P "$PWD/out.kse" "${WORDS[@]}" || break
-                echo "$command: $fault at write $n"
-                [ "$status" -ne 0 ]
+                same "$status" "$(status_after $fault)"
                 run --separate-stderr ks-cat out.kse
+                [ "$status" -le 3 ]
                 [ "$status" -ne 0 ] || same "${#lines[@]}" "$whole"
                 [ "${#lines[@]}" -ge "$kept" ]
                 kept=${#lines[@]}
@@ -117,12 +123,12 @@ at_call() {
     [ "$n" -gt 10 ]
 }
 
-@test "ks-run, killed at any moment, leaves the old bundle or a whole one" {
+@test "ks-run, killed at any moment, never leaves half a bundle" {
     needs_root
     for delay in 0.02 0.1 0.2 0.3 0.4 0.6 1; do
         echo old >run.ksb
         run timeout -s KILL --foreground $delay ks-run -o run.ksb --claim 'wrote a' -- sh -c 'sleep 0.1; echo >a' 3>&-
-        if [ "$(head -c 3 run.ksb | tr -d '\0')" = old ]; then [ "$status" -ne 0 ]; else ks-verify run.ksb; fi
+        if [ ! -e run.ksb ] || [ "$(head -c 3 run.ksb | tr -d '\0')" = old ]; then same "$status" 137; else ks-verify run.ksb; fi
     done
     ks-run -o run.ksb -- true 3>&- # clears the cgroups that were left
 }

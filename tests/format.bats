@@ -30,7 +30,8 @@ record_copy() {
     same "$(tar --zstd -tf run.ksb | xargs)" "manifest.json claims events.kse"
     tar --zstd -xf run.ksb
     jq -r '.members[] | "\(.sha256)  \(.name)"' manifest.json | sha256sum --check --quiet
-    diff <(second read events.kse | jq -cS .) <(ks-cat --format json run.ksb | jq -cS .)
+    second read events.kse >theirs
+    diff <(jq -cS . theirs) <(ks-cat --format json run.ksb | jq -cS .)
     same "$(stat -c %a run.ksb)" 600
 }
 
@@ -60,7 +61,8 @@ record_copy() {
     rm src dst
     chmod 644 run.ksb
     diff verdicts <(as_nobody ks-verify run.ksb)
-    cmp <(ks-verify --format events run.ksb) <(as_nobody ks-verify --format events <run.ksb)
+    ks-verify --format events run.ksb >judged.kse
+    as_nobody ks-verify --format events <run.ksb | cmp - judged.kse
 }
 
 @test "a cut stream gives up what is whole, says so, and passes nothing that depends on the rest" {
@@ -99,8 +101,10 @@ record_copy() {
     for offset in $(seq 8 "$((size / 25))" "$size") $((size - 1)); do
         cp run.ksb bad.ksb
         flip_byte bad.ksb "$((offset < size ? offset : size - 2))"
-        run ! ks-bundle --check bad.ksb
-        run ! ks-verify bad.ksb
+        run ks-bundle --check bad.ksb
+        [[ $status == [23] ]]
+        run ks-verify bad.ksb
+        [[ $status == [23] ]]
     done
     head -c "$((size - 30))" run.ksb >cut.ksb
     run -3 ks-verify cut.ksb
@@ -112,7 +116,8 @@ record_copy() {
     needs_root
     ks-run -o run.ksb -- true
     tar --zstd -xf run.ksb
-    jq '.members[0].sha256 |= ("0" * 64)' manifest.json >changed && mv changed manifest.json
+    jq '.members[0].sha256 |= ("0" * 64)' manifest.json >changed
+    mv changed manifest.json
     tar --zstd -cf forged.ksb manifest.json events.kse
     expect_verify 'unknown exit 0' forged.ksb
 }

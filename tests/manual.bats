@@ -15,9 +15,12 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
 }
 
 @test "each kind of claim is in ks-claims(5)" {
+    sed -n 's/^ *{\? *\.name = "\([a-z-]*\)",.*/\1/p' "$ROOT/lib/claims/kinds.c" >kinds
+    [ "$(wc -l <kinds)" -ge 25 ]
     while read -r kind; do
+        echo "$kind"
         grep -A1 '^\.TP' "$ROOT/man/ks-claims.5" | sed 's/\\-/-/g' | grep -qE "fB$kind( |\\\\)"
-    done < <(sed -n 's/^ *{"\([a-z-]*\)", ".*/\1/p' "$ROOT/lib/claims/kinds.c")
+    done <kinds
 }
 
 @test "each action is in ks-agent(1), and each signal in ks-signal(1)" {
@@ -32,5 +35,7 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
 
 @test "the folders of lib depend on each other one way only" {
     cd "$ROOT/lib"
-    grep -oE '^#include "[a-z]+/' ./*/*.[ch] | sed -E 's|^\./([a-z]+)/.*"([a-z]+)/|\1 \2|' | sort -u | tsort >/dev/null
+    grep -oE '^#include "[a-z]+/' ./*/*.[ch] | sed -E 's|^\./([a-z]+)/.*"([a-z]+)/|\1 \2|' | sort -u >"$WORK/edges"
+    grep -qx 'stream base' "$WORK/edges"
+    tsort "$WORK/edges"
 }

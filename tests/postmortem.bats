@@ -67,7 +67,8 @@ print("ERROR without a time", file=open("app.log", "a"), flush=True); time.sleep
     cmp trace/deep/data attachments/trace/deep/data
     openssl pkeyutl -verify -pubin -inkey key.pub -rawin -in manifest.json -sigfile manifest.sig
     echo forged >attachments/trace/deep/data
-    jq --arg sum "$(sha256sum <attachments/trace/deep/data | cut -d' ' -f1)" '.members[1] += {size: 7, sha256: $sum}' manifest.json >new && mv new manifest.json
+    jq --arg sum "$(sha256sum <attachments/trace/deep/data | cut -d' ' -f1)" '.members[1] += {size: 7, sha256: $sum}' manifest.json >new
+    mv new manifest.json
     tar --zstd -cf forged.ksb manifest.json manifest.sig events.kse attachments/trace/deep/data
     ks-bundle --check forged.ksb
     run -3 ks-bundle --verify key.pub forged.ksb
@@ -98,7 +99,8 @@ EOF
     for hostile in ./*.tar.zst; do
         run -3 ks-bundle --unpack out "$hostile"
         lacks "$output" $'\e'
-        run ! ks-cat "$hostile"
+        run ks-cat "$hostile"
+        [[ $status == [23] ]]
     done
     same "$(find . -mindepth 1 ! -name '*.tar.zst')" ''
 }
@@ -115,7 +117,8 @@ eventful_run() {
     needs_root
     eventful_run
     ks-report r.ksb >text
-    [ "$(wc -l <text)" -le 24 ] && [ "$(wc -L <text)" -le 120 ]
+    [ "$(wc -l <text)" -le 24 ]
+    [ "$(wc -L <text)" -le 120 ]
     for wanted in 'FAIL identical src absent' 'SIGSEGV in crash' 'inner < middle' 'status 2: ls nothing' 'src.xz: created' "127.0.0.1:$PORT"; do
         contains "$(cat text)" "$wanted"
     done
@@ -190,5 +193,7 @@ assert [case[0].tag for case in suite] == ["system-out", "failure", "error"] and
         GITHUB_STEP_SUMMARY=summary.md sh -e steps
     done
     contains "$(cat summary.md)" PASS
-    [ -s verdicts.xml ] && [ -s report.html ] && [ -s shared.ksb ]
+    [ -s verdicts.xml ]
+    [ -s report.html ]
+    [ -s shared.ksb ]
 }

@@ -55,7 +55,9 @@ agrees_with_strace() {
     needs_root
     make_tree origin
     rmdir origin/empty
-    git -C origin init -q && git -C origin add . && git -C origin commit -qm first
+    git -C origin init -q
+    git -C origin add .
+    git -C origin commit -qm first
     agrees_with_strace 'rm -rf clone' git clone -q "file://$WORK/origin" clone
     for source in origin "file://$WORK/origin"; do
         rm -rf clone

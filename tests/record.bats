@@ -105,6 +105,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
 
 @test "under sudo the command runs as the caller, who owns the bundle" {
     needs_root
+    chown 65534 .
     same "$(SUDO_UID=65534 SUDO_GID=65534 ks-run -o r.ksb -- id -u)" 65534
     same "$(stat -c %u r.ksb)" 65534
     same "$(ks-run -o r.ksb --user nobody -- id -un)" nobody

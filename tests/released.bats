@@ -19,7 +19,7 @@ has_all_of() {
         ks-cat --format json "${stored%.jsonl}" | has_all_of "$expected"
         ks-cat --format events "${stored%.jsonl}" | ks-cat --format json | has_all_of "$expected"
     done
-    run ! has_all_of "$expected" < <(sed '1s/"type":"/&x/' "$expected")
+    run -1 has_all_of "$expected" < <(sed '1s/"type":"/&x/' "$expected")
 }
 
 @test "bundles keep their verdicts, signatures and attachments" {

@@ -10,8 +10,11 @@ cures() { # FAULT ACTIONS
     needs_root
     run -0 --separate-stderr "$SUPPORT/remedy.sh" "$1" 3>&-
     read -r action outcome during after _ _ _ innocent <<<"${lines[-1]}"
+    jq -r .summary phases.json
     # shellcheck disable=SC2053 # a pattern
-    [[ $action == @($2) && $outcome == helped && $innocent == untouched && $after -gt $during ]] || { jq -r .summary phases.json && false; }
+    [[ $action == @($2) ]]
+    same "$outcome $innocent" 'helped untouched'
+    [ "$after" -gt "$during" ]
 }
 
 # bats test_tags=native
@@ -75,7 +78,8 @@ tries() { # FAULT ACTION [OPTION]...
     undoes cpu.max
     tries throttle raise_cpu_limit
     contains "$(xargs <afterwards)" '100000 then 10000 100000'
-    mkdir second && cd second
+    mkdir second
+    cd second
     undoes memory.high
     tries pressure raise_memory_limit
     same "$(xargs <afterwards)" "$((200 << 20)) then $((50 << 20))"

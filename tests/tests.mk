@@ -102,6 +102,7 @@ format:
 lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES) $(BPF_SOURCES)) $(MANUAL)
 	clang-format --dry-run -Werror $(C_SOURCES) $(BPF_SOURCES) $(wildcard lib/*/*.h bpf/*.h tests/*/*.h)
 	shellcheck -x $(SCRIPTS)
+	python3 tests/lint.py $(filter %.bats %.bash,$(filter tests/%,$(SCRIPTS)))
 	mandoc -T lint -W warning $(MANUAL)
 
 $(BUILD)/tidy/%.ok: %.c $(wildcard lib/*/*.h bpf/*.h) | all

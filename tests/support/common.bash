@@ -79,15 +79,25 @@ contains() {
     return 1
 }
 
+# An empty text lacks everything, and mostly means that the command which should have given it failed.
 lacks() {
+    if [ -z "$1" ]; then
+        printf 'there is no text in which to look for "%s"\n' "$2"
+        return 1
+    fi
     [[ $1 != *"$2"* ]] && return
     printf 'unexpected "%s" in:\n%s\n' "$2" "$1"
     return 1
 }
 
-# query FILE FILTER: applies a jq filter to the array of all events.
+# query FILE FILTER: applies a jq filter to the array of all events. A failure is also printed, since most callers see only
+# the text. A damaged file is no failure.
 query() {
     ks-cat --format json "$1" | jq -rsc "$2"
+    local statuses=${PIPESTATUS[*]}
+    [[ $statuses == [03]' 0' ]] && return
+    echo "the query of $1 failed"
+    return 1
 }
 
 # Turns "pass CLAIM" arguments, up to a "--", into $CLAIMS and $EXPECTED. Others go to $OPTIONS.
@@ -103,30 +113,42 @@ read_expectations() {
     REST=("${@:2}")
 }
 
+# The exit status that goes with the verdicts in a file.
+status_for() {
+    jq -s 'if any(.result == "fail") then 1 elif any(.result == "unknown") then 3 else 0 end' "$1"
+}
+
+# check_verdicts FILE [STATUS]: the first verdicts are those of $EXPECTED, and the tool's exit status goes with all of
+# them. Where it should not, as when the evidence is damaged, the caller names it: EXIT_STATUS=3 expect_verify ...
 check_verdicts() {
     local results
-    results=$(jq -r .result "$1" | head -n "${#EXPECTED[@]}" | xargs)
-    same "$results" "${EXPECTED[*]}" || {
-        jq -r '"\(.result) \(.claim): \(.reason)"' "$1"
+    results=$(jq -rs --argjson count "${#EXPECTED[@]}" '.[:$count] | map(.result) | join(" ")' "$1")
+    if [ "${#EXPECTED[@]}" -eq 0 ]; then
+        echo 'no verdict is expected, so nothing is checked'
         return 1
-    }
+    fi
+    same "$results${2:+, exit status $2}" "${EXPECTED[*]}${2:+, exit status ${EXIT_STATUS:-$(status_for "$1")}}" && return
+    jq -r '"\(.result) \(.claim): \(.reason)"' "$1"
+    return 1
 }
 
 # expect_run 'pass CLAIM' 'fail CLAIM' [OPTION]... -- COMMAND: records into $BUNDLE and checks the verdicts.
 expect_run() {
+    local exited=0
     read_expectations "$@"
     BUNDLE=$BATS_TEST_TMPDIR/run.ksb
     VERDICTS=$BATS_TEST_TMPDIR/verdicts.json
-    ks-run -o "$BUNDLE" --format json "${CLAIMS[@]}" "${OPTIONS[@]}" -- "${REST[@]}" >"$VERDICTS" 3>&- || true
-    check_verdicts "$VERDICTS"
+    ks-run -o "$BUNDLE" --format json "${CLAIMS[@]}" "${OPTIONS[@]}" -- "${REST[@]}" >"$VERDICTS" 3>&- || exited=$?
+    check_verdicts "$VERDICTS" "$exited"
 }
 
 # expect_verify 'pass CLAIM'... EVIDENCE...
 expect_verify() {
+    local exited=0
     read_expectations "$@"
     VERDICTS=$BATS_TEST_TMPDIR/verdicts.json
-    ks-verify --format json "${CLAIMS[@]}" "${OPTIONS[@]}" >"$VERDICTS" || true
-    check_verdicts "$VERDICTS"
+    ks-verify --format json "${CLAIMS[@]}" "${OPTIONS[@]}" >"$VERDICTS" || exited=$?
+    check_verdicts "$VERDICTS" "$exited"
 }
 
 # make_text FILE BYTES: compressible text that does not repeat.

@@ -67,10 +67,15 @@ ports)
     echo 40000 40019 >/proc/sys/net/ipv4/ip_local_port_range
     signal=tcp_exhaustion
     ;;
-throttle) signal=cpu_throttling && confine cpu.max '10000 100000' stress-ng --cpu 1 ;;
-oom) signal=oom_kill && confine memory.max 50M "$workloads/fault" churn 100 ;;
-pressure) signal=memory_pressure && confine memory.high 50M "$workloads/fault" churn 100 ;;
-swap) signal=swap_thrashing && confine memory.max 16M "$workloads/fault" churn 48 && mkswap -q /dev/vdb && swapon /dev/vdb ;;
+throttle) signal=cpu_throttling; confine cpu.max '10000 100000' stress-ng --cpu 1 ;;
+oom) signal=oom_kill; confine memory.max 50M "$workloads/fault" churn 100 ;;
+pressure) signal=memory_pressure; confine memory.high 50M "$workloads/fault" churn 100 ;;
+swap)
+    signal=swap_thrashing
+    confine memory.max 16M "$workloads/fault" churn 48
+    mkswap -q /dev/vdb
+    swapon /dev/vdb
+    ;;
 esac
 
 start_neighbours() {

@@ -1,0 +1,58 @@
+#!/usr/bin/env bats
+# The test machinery itself: a check that cannot fail is worse than none.
+# shellcheck disable=SC2016 # single quotes keep variables for the suites that are written
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+# suite_of NAME BODY...: writes a suite with one test for each body.
+suite_of() {
+    local body number=0
+    {
+        echo "source $SUPPORT/common.bash"
+        for body in "${@:2}"; do
+            number=$((number + 1))
+            printf '@%s "%s %d" {\n%s\n}\n' test "$1" "$number" "$body"
+        done
+    } >"$1.bats"
+}
+
+# Puts a script in the place of one of our tools.
+stand_in() {
+    mkdir -p bin
+    printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
+    chmod +x "bin/$1"
+    PATH=$WORK/bin:$PATH
+}
+
+@test "the linter refuses each form of assertion that bats lets pass" {
+    forms=('[ a = b ] && [ a = a ]' '! true' '! echo a | grep a' 'same a b && true' 'false || { false && false; }'
+        'for i in 1; do false && true; done' 'if true; then ! true; fi' 'case a in a) false && true ;; esac'
+        'f() { false && true; true; }; f' 'run false' 'run false; run true; [ $status = 0 ]' 'run ! sh -c "kill -SEGV \$\$"')
+    suite_of vacuous "${forms[@]/%/; true}"
+    run -0 bats vacuous.bats
+
+    run -1 python3 "$ROOT/tests/lint.py" vacuous.bats
+    same "$(cut -d: -f2 <<<"$output" | xargs)" "$(seq 3 3 $((3 * ${#forms[@]})) | xargs)"
+}
+
+@test "the linter accepts those forms where their status is used" {
+    suite_of sound 'if ! a && b; then c; fi' 'until a && ! b; do c; done' 'a && b || c' 'a && return' 'f() { a && b; }' '(a && b)' \
+        'x=$(a && b)' '[[ a && b ]]' "sh -c 'a && b; c'" 'run -1 a' 'run "-$x" a' 'run ! a; [ "$status" -le 3 ]'
+    python3 "$ROOT/tests/lint.py" sound.bats
+}
+
+@test "expect_run and expect_verify refuse right verdicts with a wrong exit status" {
+    for tool in run verify; do
+        stand_in "ks-$tool" 'echo "{\"result\": \"fail\"}"; exit $CODE'
+        CODE=1 "expect_$tool" 'fail exit 0'
+        for code in 0 3 139; do
+            CODE=$code run -1 "expect_$tool" 'fail exit 0'
+        done
+    done
+}
+
+@test "a query that fails is not an empty answer, and lacks needs a text" {
+    run -1 same "$(query absent.kse '.[]')" ''
+    run -1 lacks "$(cat absent)" secret
+}
