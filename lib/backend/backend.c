@@ -1,6 +1,7 @@
 #include "backend/backend.h"
 
 #include "base/error.h"
+#include "probe/probe.h"
 #include "strace/live.h"
 
 int backend_check(const struct backend_options *options)
@@ -20,6 +21,11 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
     struct collector *collector = recorder_start(scope, timeline, &options->recorder);
     if (collector || streq(name, "bpf"))
         return collector;
+
+    /* strace sees less, so a fault that can be mended must not quietly cost evidence. */
+    if (!probe_is_unavailable())
+        return NULL;
+
     CLEANUP(heap) char *reason = xstrdup(error_message());
     CLEANUP(heap) char *message = xprintf("recording with strace, which is slower and sees less: %s", reason);
     collector = strace_start(scope, timeline);

@@ -1,28 +1,79 @@
 #include "probe/probe.h"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/units.h"
 
+#define OLDEST_KERNEL "5.15"
+#define KERNEL_ENOTSUPP 524 /* the kernel's internal code, which bpf() lets out */
+
+static _Thread_local bool unavailable;
+
 void probe_prepare(void)
 {
+    unavailable = false;
     if (!getenv("KS_DEBUG"))
         libbpf_set_print(NULL);
 }
 
+/* The verifier rejects a faulty program with the same codes as a kernel that lacks a feature, or a security
+ * module that denies it. What tells them apart is whether trivial programs and maps are refused too. */
+static bool refuses_trivial_programs(void)
+{
+    return libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL) != 1 ||
+           libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT, BPF_FUNC_probe_read_kernel, NULL) != 1 ||
+           libbpf_probe_bpf_map_type(BPF_MAP_TYPE_RINGBUF, NULL) != 1;
+}
+
+static bool lacks_privilege(int code)
+{
+    return code == EPERM || (code == EACCES && refuses_trivial_programs());
+}
+
+static bool lacks_support(int code)
+{
+    struct utsname host;
+    if (uname(&host) == 0 && strverscmp(host.release, OLDEST_KERNEL) < 0)
+        return true;
+
+    /* libbpf gives ESRCH for a tracepoint that the kernel was built without. */
+    if (code == ENOSYS || code == ESRCH)
+        return true;
+    return (code == EINVAL || code == EOPNOTSUPP || code == KERNEL_ENOTSUPP) && refuses_trivial_programs();
+}
+
 int probe_fail(int error)
 {
-    if (geteuid() != 0 && (error == -EPERM || error == -EACCES))
+    int code = -error;
+
+    unavailable = true;
+    if (lacks_privilege(code) && geteuid() != 0)
         return fail("eBPF needs privileges; run this with sudo (the command itself still runs as you)");
-    if (error == -EPERM)
+    if (lacks_privilege(code))
         return fail("the kernel refuses eBPF; in a container, run it with --privileged or with CAP_BPF and "
                     "CAP_PERFMON");
     if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
         return fail("this kernel has no type information; it needs CONFIG_DEBUG_INFO_BTF, and /sys mounted");
-    return fail("cannot load the eBPF programs: %s; they need Linux 5.15 or later, and KS_DEBUG=1 shows more",
-                strerror(-error));
+    if (lacks_support(code))
+        return fail("this kernel lacks what the eBPF programs need: %s; they need Linux " OLDEST_KERNEL
+                    " or later with tracing enabled, and KS_DEBUG=1 shows more",
+                    strerror(code));
+
+    unavailable = false;
+    if (code == ENOMEM)
+        return fail("cannot load the eBPF programs: %s; a smaller --buffer needs less", strerror(code));
+    if (code == EACCES || code == EINVAL || code == E2BIG)
+        return fail("the kernel's verifier rejected the eBPF programs: %s; KS_DEBUG=1 shows why",
+                    strerror(code));
+    return fail("cannot load the eBPF programs: %s; KS_DEBUG=1 shows more", strerror(code));
+}
+
+bool probe_is_unavailable(void)
+{
+    return unavailable;
 }
 
 uint32_t probe_ring_size(int64_t wanted)

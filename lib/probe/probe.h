@@ -10,6 +10,8 @@
 void probe_prepare(void);
 /* Sets the error for libbpf's negative errno, and returns -1. */
 int probe_fail(int error);
+/* Whether the failure since probe_prepare() was for lack of privilege or of kernel support. */
+bool probe_is_unavailable(void);
 /* The nearest size that a ring buffer can have. */
 uint32_t probe_ring_size(int64_t wanted);
 /* Runs an iterator program to its end. */
