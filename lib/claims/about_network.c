@@ -35,6 +35,10 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
     size_t counts[PEER_MATCHES + 1] = {0};
     peer_each(peer, finding) {
         enum peer_match match = match_peers(finding, claim, peer);
+        if (!peer->contact && peer->unexplained && !peer->client && match != PEER_MATCHES)
+            note_skipped(finding, peer->unexplained,
+                         "it sent to %s, and the evidence does not show which end began that connection",
+                         spell_path(finding, peer->address));
         if (!peer->contact)
             continue;
         found[match] = found[match] ?: peer;
@@ -55,6 +59,8 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
         advise(finding, claim->peers.count ? "connect only to the allowed addresses"
                                            : "do the work without the network");
         cite_witness(finding, stranger->contact);
+        if (stranger->contact->type == EVENT_SEND && streq(stranger->contact->send.protocol, "tcp"))
+            finding->needs_whole |= ASPECT_NETWORK; /* a lost accept would make it an answer */
     } else if (found[PEER_MAYBE]) {
         conclude_unresolved(finding, found[PEER_MAYBE]);
     } else {

@@ -40,17 +40,55 @@ static void on_connect(struct network *network, const struct event *event)
         keep_first(&peer->failure, event);
 }
 
+/* With TCP Fast Open a send also connects, and fails as connect does. */
+static bool is_connect_error(uint64_t error)
+{
+    return error == EINPROGRESS || error == ECONNREFUSED || error == ENETUNREACH || error == EHOSTUNREACH ||
+           error == ETIMEDOUT || error == EINTR || error == EACCES || error == EPERM;
+}
+
+/* A connection needs no connect call: it may be inherited, passed over a socket or opened by the send itself.
+ * So a TCP send makes a peer, unless it answers a client. */
+static void on_stream_send(struct network *network, struct peer *peer, const struct event *event)
+{
+    if (peer->client)
+        return;
+
+    if (network->may_miss_accepts && event->send.error != EINPROGRESS && event->send.error != ECONNREFUSED)
+        keep_first(&peer->unexplained, event);
+    else
+        keep_first(&peer->contact, event);
+}
+
 static void on_send(struct network *network, const struct event *event)
 {
     const struct send_fields *send = &event->send;
     bool local = streq(send->protocol, "unix"), stream = streq(send->protocol, "tcp");
-    if (send->error || streq(send->address, "netlink") ||
+    if (send->error && !(stream && is_connect_error(send->error)))
+        return;
+    if (streq(send->address, "netlink") ||
         (local && (send->inside || !*send->address || address_is_name_service(send->address))))
         return;
+
     struct peer *peer = peer_at(network, *send->address ? send->address : "a raw socket");
     peer->written += send->bytes;
     if (!stream)
         keep_first(&peer->contact, event);
+    else if (*send->address)
+        on_stream_send(network, peer, event);
+}
+
+static void on_accept(struct network *network, const struct connect_fields *accept)
+{
+    struct peer *listener = peer_at(network, accept->local);
+    listener->own = true;
+    if (!streq(accept->protocol, "tcp"))
+        return;
+
+    if (listener->unexplained)
+        keep_first(&listener->contact, listener->unexplained);
+    if (*accept->address)
+        peer_at(network, accept->address)->client = true;
 }
 
 static void on_flow(struct network *network, const struct event *event)
@@ -63,6 +101,7 @@ static void on_flow(struct network *network, const struct event *event)
         keep_first(&peer->contact, event);
     if (failed)
         keep_first(&peer->failure, event);
+    peer->client |= flow->accepted;
     if (!peer->flow || flow->sent > peer->flow->flow.sent)
         event_keep(&peer->flow, event);
     peer->name = *peer->flow->flow.server_name ? peer->flow->flow.server_name : peer->flow->flow.name;
@@ -89,10 +128,14 @@ static void on_dns(struct network *network, const struct dns_fields *dns)
 
 void network_observe(struct network *network, const struct event *event)
 {
-    if (event->type == EVENT_CONNECT)
+    if (event->type == EVENT_RUN)
+        network->may_miss_accepts |= event->run.attached;
+    else if (event->type == EVENT_BIND)
+        network->may_miss_accepts |= streq(event->bind.protocol, "tcp");
+    else if (event->type == EVENT_CONNECT)
         on_connect(network, event);
     else if (event->type == EVENT_ACCEPT)
-        peer_at(network, event->accept.local)->own = true;
+        on_accept(network, &event->accept);
     else if (event->type == EVENT_SEND)
         on_send(network, event);
     else if (event->type == EVENT_FLOW)
@@ -124,6 +167,7 @@ static void free_peer(void *value)
 {
     struct peer *peer = value;
     free(peer->contact);
+    free(peer->unexplained);
     free(peer->failure);
     free(peer->flow);
     free(peer->repeats);

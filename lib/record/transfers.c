@@ -93,6 +93,8 @@ static struct event describe_transfer(struct tracker *tracker, const struct call
     tracker->scratch.size = 0;
     char *destination = buf_reserve(&tracker->scratch, sizeof(endpoint->peer));
     format_address(call->blob, destination, sizeof(endpoint->peer));
+    if (streq(endpoint->protocol, "tcp") && *endpoint->peer)
+        *destination = '\0'; /* a connected socket ignores the address that a send gives */
     event.send = (struct send_fields){*destination ? destination : endpoint->peer, endpoint->protocol,
                                       .handle = tracker_handle(tracker, file, false)};
     if (starts_with(destination, "unix:") && !totals->error)
