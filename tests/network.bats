@@ -179,3 +179,54 @@ EOF
     unshare -n bash lossy.sh 3>&-
     [ "$(query lossy.ksb '.[] | select(.type == "flow").retransmissions')" -ge 10 ]
 }
+
+@test "TCP Fast Open is a contact, also when it is refused" {
+    needs_root
+    : >src
+    for mode in sink closed; do
+        serve $mode
+        for backend in bpf strace; do
+            expect_run 'fail connects-only' "pass connects-only 127.0.0.1:$PORT" --no-pcap --backend $backend -- \
+                python3 -c "$(script_for 'import contextlib
+with contextlib.suppress(ConnectionRefusedError): socket.socket().sendto(b"x", socket.MSG_FASTOPEN, address)')"
+        done
+    done
+}
+
+@test "a send on an inherited TCP socket is a contact with its real peer, whatever address the call gives" {
+    needs_root
+    serve sink
+    exec 7<>"/dev/tcp/127.0.0.1/$PORT"
+    for backend in bpf strace; do
+        expect_run 'fail connects-only' "pass connects-only 127.0.0.1:$PORT" --backend $backend -- sh -c 'echo x >&7'
+        expect_run "fail connects-only 127.0.0.2:$PORT" --backend $backend -- \
+            python3 -c "import socket; socket.socket(fileno=7).sendto(b'x', ('127.0.0.2', $PORT))"
+    done
+}
+
+@test "answering a client is no contact" {
+    needs_root
+    for backend in bpf strace; do
+        rm -f port
+        background sh -c 'until [ -s port ]; do sleep 0.05; done; socat -u "TCP:127.0.0.1:$(cat port)" CREATE:answer'
+        expect_run 'pass connects-only' --no-pcap --backend $backend -- python3 -c 'import socket
+server = socket.create_server(("127.0.0.1", 0)); print(server.getsockname()[1], file=open("port", "w"), flush=True)
+server.accept()[0].send(b"hello")'
+        wait "$PID"
+        same "$(cat answer)" hello
+    done
+}
+
+@test "a connect that was under way when its process was killed is an attempt" {
+    cat >stuck.py <<'EOF'
+import socket, time
+server = socket.create_server(("127.0.0.1", 0), backlog=0)
+first = socket.create_connection(server.getsockname())  # fills the queue, so that the next one hangs
+print(server.getsockname()[1], file=open("port", "w"), flush=True)
+time.sleep(600)
+EOF
+    background python3 stuck.py
+    eventually test -s port
+    expect_run 'fail connects-only' --no-pcap --backend strace -- bash -c ": <>/dev/tcp/127.0.0.1/$(cat port) &
+        until grep -q ':$(printf %04X "$(cat port)") 02 ' /proc/net/tcp; do sleep 0.05; done; kill -KILL \$!; wait"
+}

@@ -21,11 +21,30 @@ static const struct end_fields *ending(struct finding *finding)
     return NULL;
 }
 
+/* Concludes UNKNOWN, and returns true, if the tracer may be why the process did not succeed. */
+static bool doubt_tracer(struct finding *finding, const struct process *process)
+{
+    if (!process || !process->hindered || process_succeeded(process))
+        return false;
+
+    conclude(finding, RESULT_UNKNOWN, "%s may have failed only because strace was tracing it: %s",
+             spell_command(finding, process->exec), process->hindered->hindered.reason);
+    advise(finding, "record it with eBPF, through sudo");
+    cite(finding, process->hindered);
+    return true;
+}
+
 void judge_exit(struct finding *finding, const struct claim *claim)
 {
     const struct end_fields *end = ending(finding);
     if (!end)
         return;
+
+    const struct model *model = finding->model;
+    if (streq(end->reason, "finished") &&
+        doubt_tracer(finding, map_get(&model->commands.by_pid, KEY(model->run->pid))))
+        return;
+
     if (streq(end->reason, "timeout"))
         conclude(finding, RESULT_FAIL, "the command was stopped at its timeout, after %s",
                  show_duration(end->duration).text);
@@ -247,6 +266,8 @@ void judge_ran(struct finding *finding, const struct claim *claim)
                  spell_path(finding, last->exec->exec.path));
     else if (!exit)
         conclude(finding, RESULT_UNKNOWN, "%s had not ended", command);
+    else if (doubt_tracer(finding, last->process))
+        return;
     else if (exit->exit.signal)
         conclude(finding, RESULT_FAIL, "the last %s was killed by %s", command,
                  show_signal(exit->exit.signal).text);

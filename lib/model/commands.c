@@ -31,6 +31,10 @@ void commands_observe(struct commands *commands, const struct event *event)
         vec_push(&commands->all, command);
     } else if (event->type == EVENT_CRASH) {
         event_keep(&commands_process(commands, event)->crash, event);
+    } else if (event->type == EVENT_HINDERED) {
+        for (struct process *process = commands_process(commands, event); process && !process->hindered;
+             process = process->parent)
+            process->hindered = event_clone(event);
     } else if (event->type == EVENT_EXIT) {
         struct process *process = commands_process(commands, event);
         event_keep(&(process->exit ? add_process(commands, event) : process)->exit, event);
@@ -42,6 +46,7 @@ void commands_cleanup(struct commands *commands)
     vec_each(process, &commands->processes) {
         free((*process)->exit);
         free((*process)->crash);
+        free((*process)->hindered);
         free(*process);
     }
     vec_each(command, &commands->all)

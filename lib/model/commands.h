@@ -9,6 +9,7 @@ struct process {
     struct process *parent;   /* NULL for the first, and for those that were already running */
     const struct event *exec; /* its latest program, or its parent's until it starts one */
     struct event *exit, *crash;
+    struct event *hindered; /* the first sign that the tracer got in its way, or in a descendant's */
     int64_t began;
     size_t index; /* in `processes` */
 };

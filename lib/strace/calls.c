@@ -1,6 +1,7 @@
 /* What each call of a log means. Most need only the recorder's own rule for them. */
 #include "strace/follower.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <stdio.h>
@@ -82,19 +83,26 @@ static bool add_interpreter(const char *path, struct buf *list)
     return true;
 }
 
-static void follow_exec(struct step *step)
+/* A program can be started under any name, so its path stands in only for one that -s has cut short. */
+static bool shows_first_argument(const struct spelled_call *spelled)
+{
+    const char *arguments = spelled->arguments[streq(spelled->name, "execveat") ? 3 : 2];
+    return starts_with(arguments, "[\"") && !starts_with(arguments, "[\"\"...");
+}
+
+static void report_program(struct step *step)
 {
     struct tracker *tracker = step->follower->tracker;
     CLEANUP(buf) struct buf given = {0};
     CLEANUP(buf) struct buf arguments = {0};
-    step_load_operands(step);
-    if (step->call.result < 0) {
-        report_failed_exec(tracker, &step->call);
-        return;
-    }
     struct location program = locate(tracker, &step->call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
     CLEANUP(heap) char *path = xstrdup(program.path);
     bool whole = spelled_arguments(step->spelled, &given);
+    if (!whole && !shows_first_argument(step->spelled)) {
+        report_illegible(step, ASPECT_COMMANDS, "arguments");
+        given.size = 0;
+        buf_item(&given, step->call.operands[0].text ?: path);
+    }
     bool scripted = !tracker->offline && step->call.operands[0].text && add_interpreter(path, &arguments);
     size_t replaced = scripted && given.size ? strlen(given.data) + 1 : 0;
     if (scripted)
@@ -105,6 +113,22 @@ static void follow_exec(struct step *step)
         (struct object){path, "file", .device = program.device, .inode = program.inode};
     report_exec(tracker, &step->call,
                 &(struct exec){buf_bytes(&arguments), step->task->parent, scripted, !whole});
+    if (!scripted)
+        check_hindered_program(step, path);
+}
+
+static void follow_exec(struct step *step)
+{
+    step_load_operands(step);
+    bool illegible = report_illegible_paths(step, ASPECT_COMMANDS | ASPECT_READS);
+    if (step->call.result < 0) {
+        if (!illegible)
+            report_failed_exec(step->follower->tracker, &step->call);
+        return;
+    }
+
+    if (!illegible)
+        report_program(step);
     tasks_unshare(&step->follower->tasks, step->task, CLONE_FILES);
     table_close(&step->follower->tasks, step->task->files, 0, UINT32_MAX, CLOSE_MARKED);
     step->task->heap_start = 0;
@@ -118,6 +142,8 @@ static void follow_memory(struct step *step)
         return;
     if (action == ACTION_MMAP && !(call->values[4] & MAP_ANONYMOUS))
         step_load_operands(step);
+    if (call->operands[0].object.lost && call->values[4] & MAP_SHARED && call->values[3] & PROT_WRITE)
+        report_illegible(step, ASPECT_CHANGES, "file");
     if (action == ACTION_BRK)
         call->values[2] = step->task->heap_start = step->task->heap_start ?: (uint64_t)call->result;
     call->syscall->report(step->follower->tracker, call);
@@ -130,6 +156,9 @@ static void follow_change(struct step *step)
     struct call *call = &step->call;
     bool renames = call->syscall->type == EVENT_RENAME;
     step_load_operands(step);
+    if (report_illegible_paths(step, call->syscall->rule.aspects))
+        return;
+
     bool moves = call->result == 0 && (renames || call->syscall->type == EVENT_UNLINK);
     CLEANUP(heap) char *from = moves ? xstrdup(locate(tracker, call, 0, 0).path) : NULL;
     CLEANUP(heap) char *to = moves && renames ? xstrdup(locate(tracker, call, 1, 0).path) : NULL;
@@ -190,8 +219,16 @@ static void follow_unreturned(struct step *step)
     const struct operand_rule *written = syscall ? &syscall->rule.operands[1] : NULL;
     if (syscall && syscall->rule.action == ACTION_EXIT) {
         follow_exit(step);
+    } else if (syscall && syscall->type == EVENT_CONNECT) {
+        step->call.result = -EINTR;
+        follow_socket_call(step);
     } else if (syscall && syscall->type == EVENT_WRITE) {
         const struct description *file = step_description(step, step->spelled->arguments[written->fd]);
+        if (file->object.endpoint) {
+            step->call.result = -EINTR;
+            follow_transfer(step);
+            return;
+        }
         struct event event = call_event(&step->call, EVENT_UNCONFIRMED);
         event.unconfirmed = (struct truncate_fields){file->object.path,  .device = file->object.device,
                                                      file->object.inode, .call = syscall->name,
@@ -202,6 +239,13 @@ static void follow_unreturned(struct step *step)
         tracker_blind(step->follower->tracker, &step->call, ASPECT_CHANGES, NULL,
                       "a thread was ended during %s", syscall->name);
     }
+}
+
+/* With -e inject= the result is strace's own, and the call may never have reached the kernel. */
+static void follow_injected(struct step *step)
+{
+    tracker_blind(step->follower->tracker, &step->call, ASPECT_ALL,
+                  "give strace no -e inject= or -e fault=", "strace tampered with %s", step->spelled->name);
 }
 
 void follow_call(struct step *step)
@@ -219,6 +263,14 @@ void follow_call(struct step *step)
     tracker_count(follower->tracker, name, 1, call_errno(call) != 0);
     if (call->syscall && ends_runs(call->syscall))
         memset(step->task->runs, 0, sizeof(step->task->runs));
+    if (returned && strstr(step->spelled->result, "(INJECTED")) {
+        follow_injected(step);
+        return;
+    }
+    if (returned && follower->omissions)
+        omissions_check_descriptors(follower->omissions, step);
+    check_hindered_ptrace(step);
+
     const struct special *special = specials;
     while (special < specials + LENGTH(specials) && !streq(special->name, name))
         special++;

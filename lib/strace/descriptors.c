@@ -86,6 +86,23 @@ static void install(struct step *step, uint64_t fd, struct description *descript
               (struct descriptor){description, cloexec});
 }
 
+struct description *step_add_descriptor(struct step *step, const char *spelled, const char *fallback,
+                                        bool cloexec)
+{
+    struct description *description = describe(step, spelled, fallback);
+    install(step, syntax_number(spelled), description, cloexec);
+    return description;
+}
+
+/* Only -yy says what kind of socket a descriptor is that the log did not see being made. */
+static struct description *describe_inherited(struct step *step, const char *spelled)
+{
+    struct description *description = describe(step, spelled, NULL);
+    const struct endpoint *endpoint = description->object.endpoint;
+    description->unknown_peer = endpoint && streq(endpoint->protocol, "other") && !*endpoint->peer;
+    return description;
+}
+
 struct description *step_description(struct step *step, const char *spelled)
 {
     uint32_t fd = (uint32_t)syntax_number(spelled);
@@ -94,11 +111,17 @@ struct description *step_description(struct step *step, const char *spelled)
     struct buf *note = &step->follower->note;
     fd = working ? DIRECTORY_WORKING : fd;
     if (!table_get(table, fd))
-        table_set(&step->follower->tasks, table, fd, (struct descriptor){describe(step, spelled, NULL)});
+        table_set(&step->follower->tasks, table, fd, (struct descriptor){describe_inherited(step, spelled)});
     struct description *description = table_get(table, fd)->description;
     struct object *object = &description->object;
     /* The kernel's word is better than ours. */
-    if (syntax_note(spelled, note, &deleted) && *note->data == '/' && *object->path == '/') {
+    if (!syntax_note(spelled, note, &deleted))
+        return description;
+    if (object->endpoint && !*object->endpoint->peer &&
+        (starts_with(note->data, "TCP") || starts_with(note->data, "UDP"))) {
+        struct endpoint noted = endpoint_from_note(note->data);
+        strcpy(description->endpoint.peer, noted.peer);
+    } else if (*note->data == '/' && *object->path == '/') {
         if (!streq(object->path, note->data))
             replace_string((char **)&object->path, xstrdup(note->data));
         object->removed = deleted;
@@ -113,7 +136,7 @@ static void load_text(struct step *step, size_t index, const char *spelled)
     text->size = 0;
     bool whole = syntax_string(spelled, text) == STRING_WHOLE;
     operand->text = whole ? buf_text(text) : NULL;
-    operand->unreadable = !whole && !streq(spelled, "NULL");
+    operand->unreadable = !whole && !syntax_is_null(spelled);
 }
 
 void step_load_operands(struct step *step)
@@ -128,7 +151,8 @@ void step_load_operands(struct step *step)
         const char *text = operand->text ?: "",
                    *spelled = fd < FROM_CWD ? step->spelled->arguments[fd] : "AT_FDCWD";
         bool direct = starts_with(text, OWN_DESCRIPTORS) && isdigit((uint8_t)text[strlen(OWN_DESCRIPTORS)]);
-        if (!fd || fd == FROM_RESULT || call_errno(&step->call) == EBADF || (*text == '/' && !direct))
+        if (!fd || fd == FROM_RESULT || operand->unreadable || call_errno(&step->call) == EBADF ||
+            (*text == '/' && !direct))
             continue;
         operand->object = step_description(step, direct ? text + strlen(OWN_DESCRIPTORS) : spelled)->object;
         operand->object.direct = direct;
@@ -139,24 +163,25 @@ void step_load_operands(struct step *step)
         step->call.operands[OPERAND_ROOT].object = root->description->object;
 }
 
-static struct description *reopened_stream(struct step *step)
-{
-    const char *text = step->call.operands[0].text ?: "";
-    const struct descriptor *known = table_get(step->task->files, streq(text, "/dev/stdout")   ? 1
-                                                                  : streq(text, "/dev/stderr") ? 2
-                                                                                               : UINT32_MAX);
-    return known && known->description->stream ? known->description : NULL;
-}
-
 static struct description *describe_opened(struct step *step, unsigned flags)
 {
     struct follower *follower = step->follower;
+    struct description *reopened = procfs_reopened(step);
+    if (reopened && reopened->stream)
+        return reopened;
+
     bool deleted = false, noted = syntax_note(step->spelled->result, &follower->note, &deleted);
     struct stat status;
     if (noted && (*follower->note.data != '/' || starts_with(follower->note.data, "/memfd:")))
         return describe(step, step->spelled->result, NULL);
-    struct object file =
-        suppose_opened(follower->tracker, &step->call, flags, noted ? follower->note.data : NULL);
+
+    CLEANUP(heap) char *path = noted ? xstrdup(follower->note.data) : procfs_opened_path(step);
+    if (!noted && reopened && *reopened->object.path != '/')
+        return tasks_describe(&follower->tasks, &reopened->object);
+    if (!noted && reopened)
+        replace_string(&path, xstrdup(reopened->object.path));
+
+    struct object file = suppose_opened(follower->tracker, &step->call, flags, path);
     file.removed = deleted || (flags & O_TMPFILE) == O_TMPFILE;
     file.lost = !*file.path;
     struct description *description = tasks_describe(&follower->tasks, &file);
@@ -167,22 +192,45 @@ static struct description *describe_opened(struct step *step, unsigned flags)
             noted ? strtoull((strrchr(file.path, '#') ?: "#") + 1, NULL, 10) : description->object.key;
     if (flags & O_APPEND && !file.created && file.inode && stat(file.path, &status) == 0)
         description->position = (uint64_t)status.st_size;
+    if (follower->tracker->offline && (streq(file.kind, "terminal") || streq(file.path, "/dev/tty")))
+        description->stream = "stderr";
     return description;
+}
+
+/* Reports an open whose path or flags the log does not show, and returns whether it is one. */
+static bool follow_illegible_open(struct step *step, unsigned flags, bool flags_shown)
+{
+    bool may_write = !flags_shown || (flags & O_ACCMODE) != O_RDONLY || flags & (O_CREAT | O_TRUNC);
+    unsigned aspects = may_write ? ASPECT_READS | ASPECT_CHANGES | ASPECT_OUTPUT : ASPECT_READS;
+    if (!report_illegible_paths(step, aspects)) {
+        if (flags_shown || step->call.result < 0)
+            return false;
+        report_illegible(step, aspects, "flags");
+    }
+
+    if (step->call.result >= 0)
+        step_add_descriptor(step, step->spelled->result, NULL, flags & O_CLOEXEC);
+    return true;
 }
 
 void follow_open(struct step *step)
 {
     struct call *call = &step->call;
-    uint64_t how = syntax_number(syntax_after(step->spelled->arguments[call->syscall->rule.blob], "flags="));
-    call->blob = (struct bytes){(const char *)&how, call->syscall->rule.blob ? sizeof(how) : 0};
+    uint8_t how_argument = call->syscall->rule.blob; /* openat2's struct open_how */
+    const char *spelled_how = syntax_after(step->spelled->arguments[how_argument], "flags=");
+    uint64_t how = syntax_number(spelled_how);
+    call->blob = (struct bytes){(const char *)&how, how_argument ? sizeof(how) : 0};
     unsigned flags = open_flags(call);
     step_load_operands(step);
-    if (call->result >= 0) {
-        struct description *description = reopened_stream(step) ?: describe_opened(step, flags);
-        install(step, (uint64_t)call->result, description, flags & O_CLOEXEC);
-        call->operands[1].object = description->object;
+
+    if (!follow_illegible_open(step, flags, !how_argument || spelled_how)) {
+        if (call->result >= 0) {
+            struct description *description = describe_opened(step, flags);
+            install(step, (uint64_t)call->result, description, flags & O_CLOEXEC);
+            call->operands[1].object = description->object;
+        }
+        report_open(step->follower->tracker, call);
     }
-    report_open(step->follower->tracker, call);
     call->blob = (struct bytes){0};
 }
 
@@ -216,17 +264,19 @@ void follow_close_range(struct step *step)
 void follow_dup(struct step *step)
 {
     struct call *call = &step->call;
-    const char *command =
-        call->syscall->rule.action == ACTION_FCNTL ? step->spelled->arguments[2] : "F_DUPFD";
-    bool copies = starts_with(command, "F_DUPFD");
-    if (call->result < 0 || (!copies && !streq(command, "F_SETFD")))
+    bool is_fcntl = call->syscall->rule.action == ACTION_FCNTL;
+    uint64_t command = is_fcntl ? call->values[2] : F_DUPFD;
+    /* F_DUPFD is 0, and so is every name that the table of constants lacks. */
+    const char *spelled = step->spelled->arguments[2];
+    bool copies = !is_fcntl || command == F_DUPFD_CLOEXEC || streq(spelled, "F_DUPFD") || streq(spelled, "0");
+    if (call->result < 0 || (!copies && command != F_SETFD))
         return;
     struct description *description = step_description(step, step->spelled->arguments[1]);
     if (copies && (uint32_t)call->result != (uint32_t)call->values[1] &&
         call->syscall->rule.action == ACTION_REPLACE)
         close_descriptor(step, (uint32_t)call->result);
     install(step, copies ? (uint64_t)call->result : call->values[1], description,
-            copies ? ends_with(command, "CLOEXEC") || call_flags(call) & O_CLOEXEC
+            copies ? command == F_DUPFD_CLOEXEC || call_flags(call) & O_CLOEXEC
                    : call->values[3] & FD_CLOEXEC);
     call->operands[0].object = description->object;
     report_descriptor(step->follower->tracker, call);
@@ -239,12 +289,17 @@ void follow_chdir(struct step *step)
     /* They take a path or a descriptor just as these do. */
     step->call.syscall = syscall_find(*step->spelled->name == 'f' ? "fchmod" : "chmod");
     step_load_operands(step);
-    struct location location =
-        locate(step->follower->tracker, &step->call, 0, LOCATE_FOLLOW | LOCATE_RELIED_ON);
+
+    bool changes_root = streq(step->spelled->name, "chroot");
+    struct object directory = {.path = "unknown", .kind = "directory", .lost = true};
+    if (!report_illegible_paths(step, ASPECT_READS | ASPECT_CHANGES)) {
+        directory.path =
+            locate(step->follower->tracker, &step->call, 0, LOCATE_FOLLOW | LOCATE_RELIED_ON).path;
+        directory.lost = *directory.path != '/';
+    }
     table_set(&step->follower->tasks, step->task->directories,
-              streq(step->spelled->name, "chroot") ? DIRECTORY_ROOT : DIRECTORY_WORKING,
-              (struct descriptor){
-                  tasks_describe(&step->follower->tasks, &(struct object){location.path, "directory"})});
+              changes_root ? DIRECTORY_ROOT : DIRECTORY_WORKING,
+              (struct descriptor){tasks_describe(&step->follower->tasks, &directory)});
 }
 
 void follow_seek(struct step *step)
@@ -257,16 +312,17 @@ void follow_seek(struct step *step)
 static void add_new(struct step *step, const char *spelled, const char *fallback)
 {
     const uint64_t *values = step->call.values;
-    struct description *description = describe(step, spelled, fallback);
-    bool cloexec = false;
+    bool flags_second = starts_with(step->spelled->name, "socket") || streq(step->spelled->name, "pipe2");
+    bool cloexec = flags_second && values[2] & O_CLOEXEC;
     for (size_t i = 1; i <= ARGUMENT_LIMIT; i++)
         cloexec |= syntax_after(step->spelled->arguments[i], "_CLOEXEC") != NULL;
+
+    struct description *description = step_add_descriptor(step, spelled, fallback, cloexec);
     if (starts_with(step->spelled->name, "socket") && description->object.endpoint) {
         description->endpoint = endpoint_of_type(values[1], values[2]);
         description->endpoint.peer_pid =
             streq(step->spelled->name, "socketpair") ? (pid_t)step->task->pid : 0;
     }
-    install(step, syntax_number(spelled), description, cloexec);
 }
 
 /* With -y any call shows that it returned a descriptor. Without, these are the ones that get written to. */
@@ -279,7 +335,8 @@ void follow_new_descriptors(struct step *step)
     if (step->call.result < 0)
         return;
     if (pipe || streq(name, "socketpair")) {
-        for (const char *item = step->spelled->arguments[pipe ? 1 : 4]; syntax_next_item(&item);)
+        for (const char *item = step->spelled->arguments[pipe ? 1 : 4];
+             syntax_next_item(&item) && isdigit((uint8_t)*item);)
             add_new(step, item, pipe ? "pipe:" : "socket:");
     } else if (streq(name, "pidfd_getfd")) {
         add_new(step, result, NULL);
@@ -288,44 +345,4 @@ void follow_new_descriptors(struct step *step)
                 !starts_with(name, "wait"))) {
         add_new(step, result, socket ? "socket:" : "anonymous:");
     }
-}
-
-void follow_socket_call(struct step *step)
-{
-    struct call *call = &step->call;
-    struct buf *address = &step->follower->blob;
-    if (call->result < 0 &&
-        (!call->syscall || call->syscall->type != EVENT_CONNECT || call_errno(call) == EBADF))
-        return;
-    struct description *socket = step_description(step, step->spelled->arguments[1]);
-    struct endpoint *endpoint = &socket->endpoint;
-    syntax_sockaddr(step->spelled->arguments[2], address);
-    if (!socket->object.endpoint)
-        *endpoint = endpoint_of_type(syntax_number(syntax_after(step->spelled->arguments[2], "sa_family=")),
-                                     SOCK_STREAM);
-    socket->object.endpoint = endpoint;
-    if (!call->syscall || call->syscall->type == EVENT_BIND)
-        format_address(buf_bytes(address), endpoint->local, sizeof(endpoint->local));
-    if (!call->syscall) /* getsockname */
-        return;
-    step_load_operands(step);
-    if (call->syscall->type == EVENT_ACCEPT) {
-        struct endpoint listener = *endpoint;
-        socket = describe(step, step->spelled->result, "socket:");
-        install(step, (uint64_t)call->result, socket, call->values[4] & SOCK_CLOEXEC);
-        endpoint = &socket->endpoint;
-        if (!*endpoint->peer) {
-            *endpoint = listener;
-            format_address(buf_bytes(address), endpoint->peer, sizeof(endpoint->peer));
-        }
-        /* strace cannot say who is at the other end, but the tree is the one being asked for work. */
-        endpoint->peer_pid = (pid_t)step->task->pid;
-        address->size = 0;
-    } else if (call->syscall->type == EVENT_CONNECT &&
-               (call->result == 0 || call_errno(call) == EINPROGRESS)) {
-        format_address(buf_bytes(address), endpoint->peer, sizeof(endpoint->peer));
-    }
-    call->operands[0].object = socket->object;
-    call->blob = buf_bytes(address);
-    report_socket(step->follower->tracker, call);
 }

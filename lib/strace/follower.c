@@ -41,7 +41,7 @@ bool spelled_arguments(const struct spelled_call *spelled, struct buf *list)
     size_t path = streq(spelled->name, "execveat") ? 2 : 1;
     const char *item = spelled->arguments[path + 1];
     if (*item != '[')
-        return streq(item, "NULL");
+        return syntax_is_null(item);
     while (syntax_next_item(&item)) {
         size_t start = list->size;
         bool whole = syntax_string(item, list) == STRING_WHOLE;
@@ -55,12 +55,19 @@ bool spelled_arguments(const struct spelled_call *spelled, struct buf *list)
     return true;
 }
 
-static uint64_t fork_flags(const struct spelled_call *spelled)
+static uint64_t fork_flags(struct step *step)
 {
+    const struct spelled_call *spelled = step->spelled;
     if (streq(spelled->name, "vfork"))
         return CLONE_VM;
-    return syntax_number(syntax_after(spelled->arguments[1], "flags=")
-                             ?: syntax_after(spelled->arguments[2], "flags="));
+
+    const char *flags =
+        syntax_after(spelled->arguments[1], "flags=") ?: syntax_after(spelled->arguments[2], "flags=");
+    if (!flags && streq(spelled->name, "clone")) /* with -e raw= they come first */
+        flags = spelled->arguments[1];
+    if (!flags && streq(spelled->name, "clone3")) /* the new task may share its descriptors and directory */
+        report_illegible(step, ASPECT_READS | ASPECT_CHANGES | ASPECT_NETWORK | ASPECT_OUTPUT, "flags");
+    return syntax_number(flags);
 }
 
 static void take_early(struct follower *follower, uint32_t tid)
@@ -78,12 +85,13 @@ static void follow_fork(struct step *step, uint32_t tid)
 {
     struct follower *follower = step->follower;
     const entries *early = map_get(&follower->early, KEY(tid));
-    uint64_t flags = fork_flags(step->spelled);
+    uint64_t flags = fork_flags(step);
     struct call call = {.time = early ? early->at[0].time - 1 : step->call.time, tid, tid};
     uint32_t parent = step->task->pid;
     if (tid == step->task->tid)
         return;
     memset(step->task->runs, 0, sizeof(step->task->runs));
+    check_hindered_fork(step, flags);
     tasks_add(&follower->tasks, tid, step->task, flags);
     if (!(flags & CLONE_THREAD))
         report_fork(follower->tracker, &call, parent, flags & CLONE_VM);

@@ -3,6 +3,7 @@
 
 #include "record/tracker.h"
 #include "strace/log.h"
+#include "strace/omissions.h"
 #include "strace/syntax.h"
 #include "strace/tasks.h"
 
@@ -18,6 +19,7 @@ struct follower {
     bool attached; /* tasks may turn up that no fork explains */
     bool root_ended;
     int root_status;
+    struct omissions *omissions; /* NULL unless the log is imported */
     struct buf texts[OPERAND_COUNT], blob, note;
 };
 
@@ -44,7 +46,27 @@ bool spelled_arguments(const struct spelled_call *spelled, struct buf *list);
 /* calls.c: every call but a fork. */
 void follow_call(struct step *step);
 
+/* illegible.c. `what` names the argument that the log does not show. */
+void report_illegible(struct step *step, unsigned aspects, const char *what);
+/* Returns whether one of the operands that were loaded is such a path. `aspects` are those of a success. */
+bool report_illegible_paths(struct step *step, unsigned aspects);
+
+/* hindrances.c: each reports a process that the tracer gets in the way of. */
+void check_hindered_ptrace(struct step *step);
+void check_hindered_fork(struct step *step, uint64_t flags);
+void check_hindered_program(struct step *step, const char *path);
+
+/* procfs.c, for an open whose operands are loaded. */
+/* The open file that it names by its descriptor, as /dev/stdout and /dev/fd/63 do; or NULL. */
+struct description *procfs_reopened(struct step *step);
+/* The file of /proc that it opened, which the caller frees; NULL if it opened something else. */
+char *procfs_opened_path(struct step *step);
+
 /* descriptors.c */
+/* Adds the descriptor that is spelled. `fallback` is the note to go by in a log without -y; NULL leaves its
+ * file unknown. */
+struct description *step_add_descriptor(struct step *step, const char *spelled, const char *fallback,
+                                        bool cloexec);
 /* What a descriptor, as spelled, leads to. One that is not known is added, from what -y says of it. */
 struct description *step_description(struct step *step, const char *spelled);
 /* Gives the call its operands, as the rule says. */
@@ -59,7 +81,12 @@ void follow_dup(struct step *step);
 void follow_chdir(struct step *step);
 void follow_seek(struct step *step);
 void follow_new_descriptors(struct step *step);
+
+/* sockets.c */
 void follow_socket_call(struct step *step);
+/* Leaves in the follower's blob where a send went, if the call says so. `address` is its spelling, or NULL.
+ * Returns false, having reported a blind spot, if the peer is not known. */
+bool find_destination(struct step *step, struct description *socket, const char *address);
 
 /* transfers.c */
 void follow_transfer(struct step *step);

@@ -12,24 +12,20 @@
 #define WINDOW (100 * MILLISECOND)
 #define BACKLOG_LIMIT (8 * MIB)
 
+#define UNFILTERED "give strace no -e trace=, -e status=, -z, -Z or -P"
+
 static const char limits[] = "exact peaks of memory\0"
                              "the stack of a crash\0"
                              "a path or descriptor that another thread swaps during a call\0"
                              "links that are neither in the log nor on the importing host\0"
                              "single calls that a filter left out, and lines that the program forged";
 
-/* Every program makes calls of each of these kinds as it starts, so a log without one was filtered. */
-static const char *const kinds_of_call[] = {
-    " brk mmap mmap2 ", " read close fstat newfstatat write ",
-    " open openat access faccessat readlink readlinkat ",
-    " arch_prctl set_tid_address set_thread_area prlimit64 rseq rt_sigaction "};
-
 /* What has to be known before the first event. */
 struct survey {
     struct map children, heard; /* tids */
     bool timed, precise;
     uint32_t own_tid; /* as the first process's calls reveal it */
-    unsigned kinds;
+    struct omissions omissions;
     uint64_t calls;
 };
 
@@ -41,11 +37,8 @@ static void survey_cleanup(struct survey *survey)
 
 static void survey_call(struct survey *survey, const struct entry *entry, const struct spelled_call *call)
 {
-    CLEANUP(heap) char *word = xprintf(" %s ", call->name);
     uint32_t child = spelled_child(call);
     survey->calls++;
-    for (size_t i = 0; i < LENGTH(kinds_of_call); i++)
-        survey->kinds |= (unsigned)(strstr(kinds_of_call[i], word) != NULL) << i;
     if (child)
         map_make(&survey->children, KEY(child), 1);
     if (!entry->tid && !survey->own_tid && streq(call->name, "set_tid_address"))
@@ -60,8 +53,10 @@ static int survey_file(struct survey *survey, struct log_file *file)
     for (; result >= 0 && (result = log_file_peek(file, &entry)) > 0; file->taken++) {
         if (entry->tid)
             map_make(&survey->heard, KEY(entry->tid), 1);
-        if (entry->kind == ENTRY_CALL && syntax_split(entry->text, &call))
+        bool whole = entry->kind == ENTRY_CALL && syntax_split(entry->text, &call);
+        if (whole)
             survey_call(survey, entry, &call);
+        omissions_survey(&survey->omissions, entry, whole ? &call : NULL);
     }
     survey->timed |= file->log.timed;
     survey->precise |= file->log.precise;
@@ -199,7 +194,7 @@ static void add_standard_streams(struct follower *follower)
     }
 }
 
-static int begin(struct import *import, const struct import_options *options, const struct survey *survey)
+static int begin(struct import *import, const struct import_options *options, struct survey *survey)
 {
     CLEANUP(opening) struct opening opening = {0};
     CLEANUP(heap) char *here = getcwd(NULL, 0);
@@ -214,19 +209,20 @@ static int begin(struct import *import, const struct import_options *options, co
     tracker->offline = true;
     import->follower = follower_new(tracker, root, directory);
     import->follower->attached = opening.attached;
+    import->follower->omissions = &survey->omissions;
     add_standard_streams(import->follower);
     /* Who it ran as is not known, so it is not said to be root. */
     sink_emit(sink, &(struct event){EVENT_RUN, root, .time = time,
                                     .run = {buf_bytes(&opening.argv), directory, UINT32_MAX, getenv("HOME"),
                                             opening.attached}});
     sink_backend(sink, time, "record", STRACE_COVERS, "import", (struct bytes){limits, sizeof(limits)});
+    const char *missing = omissions_missing_calls(&survey->omissions);
     if (opening.attached)
         sink_blind(sink, (struct blind_spot){time, 0, ASPECT_ALL,
                                              "the log does not begin with the start of a command",
                                              "start the command under strace -f, without a filter"});
-    else if (survey->kinds != (1U << LENGTH(kinds_of_call)) - 1)
-        sink_blind(sink, (struct blind_spot){time, 0, ASPECT_ALL, "the log holds only some kinds of calls",
-                                             "give strace no -e trace="});
+    else if (missing)
+        sink_blind(sink, (struct blind_spot){time, 0, ASPECT_ALL, missing, UNFILTERED});
     return begin_reading(import, first->tid);
 }
 
@@ -250,7 +246,12 @@ int strace_import(const struct import_options *options, struct sink *sink, bool 
     int64_t began = import.time;
     if (follow_files(&import, sink) < 0)
         return -1;
+
     const struct follower *follower = import.follower;
+    unsigned doubted = omissions_hidden_sockets(&survey.omissions);
+    if (doubted)
+        tracker_blind(follower->tracker, &(struct call){.time = import.time}, doubted, UNFILTERED,
+                      "the log uses a descriptor that none of its calls made, which may be a socket");
     *cut = !follower_finish(import.follower, import.time);
     int status = follower->root_status;
     sink_emit(timeline_sink(import.timeline),

@@ -64,6 +64,24 @@ static bool is_body(const struct head *head)
             strace_is_syscall((struct bytes){body, length}));
 }
 
+/* The stack of -k and the dumps of -e read= and -e write= follow a call, and can quote anything. */
+static bool is_attachment(const char *line)
+{
+    if (starts_with(line, " > "))
+        return ends_with(line, "]") && strstr(line, ") [0x");
+    return starts_with(line, " | ") && ends_with(line, " |");
+}
+
+/* Whether a line that holds no entry that we can read is strace's all the same, and not the program's. */
+static bool resembles_entry(const struct head *head)
+{
+    size_t length = strspn(head->body, NAME_CHARACTERS);
+    bool named = length > 2 && head->body[length] == '(';
+    if (named)
+        return syntax_find_end(head->body, false) || ends_with(head->body, UNFINISHED);
+    return (head->tid || head->marked) && strchr(head->body, '(') && syntax_find_end(head->body, true);
+}
+
 /* Output without a newline of its own stands before strace's line. */
 static bool find_glued_head(char *line, struct head *head)
 {
@@ -143,7 +161,7 @@ static size_t suspend(struct log *log, uint32_t tid, const char *text, struct en
     bool closing = starts_with(text, "close(");
     replace_string((char **)&map_put(&log->unfinished, KEY(tid))->value, xstrdup(closing ? "" : text));
     if (closing)
-        *entry = complete(log, tid, text, ") = 0");
+        *entry = complete(log, tid, text, ") = 0 " LOG_ASSUMED_RESULT);
     return closing;
 }
 
@@ -230,6 +248,8 @@ size_t log_take_line(struct log *log, struct bytes bytes)
     bool begins = is_body(&head);
     size_t count = 0;
     buf_text(&log->partial);
+    if (is_attachment(line) && !log->partial.size)
+        return 0;
     if (log->partial.size && !begins)
         return continue_partial(log, line);
     if (log->partial.size) {
@@ -239,8 +259,15 @@ size_t log_take_line(struct log *log, struct bytes bytes)
             (struct entry){syntax_find_end(buf_text(&log->spare), true) ? ENTRY_CALL : ENTRY_GARBLED,
                            log->partial_tid, log->time, log->spare.data};
     }
-    if (begins || find_glued_head(line, &head))
-        count += take_body(log, &head, &log->entries[count]);
+
+    /* A call that is found behind a prefix of another notation would be put down to the wrong thread. */
+    struct head glued = head;
+    bool found = begins || find_glued_head(line, &glued);
+    bool misread = found ? head.tid && !glued.tid : resembles_entry(&head);
+    if (misread)
+        log->entries[count++] = (struct entry){.kind = ENTRY_GARBLED, .time = log->time, .text = (char *)""};
+    else if (found)
+        count += take_body(log, &glued, &log->entries[count]);
     return count;
 }
 

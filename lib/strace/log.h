@@ -8,6 +8,8 @@
 #include "base/units.h"
 
 #define LOG_LINE_LIMIT (16 * MIB)
+/* This follows a result that the log had not given yet when the entry was made. */
+#define LOG_ASSUMED_RESULT "(assumed)"
 
 struct entry {
     enum {

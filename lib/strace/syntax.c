@@ -34,7 +34,8 @@ static const char *skip_note(const char *at)
 
 static bool begins_note(const char *start, const char *at)
 {
-    return *at == '<' && at > start && (isdigit((uint8_t)at[-1]) || at[-1] == 'D') && at[1] != '<';
+    /* It follows a number, AT_FDCWD or, with -X verbose, the comment that names AT_FDCWD. */
+    return *at == '<' && at > start && strchr("0123456789D/", at[-1]) && at[1] != '<';
 }
 
 /* Past one character, or a whole string or note. */
@@ -77,8 +78,31 @@ const char *syntax_find_end(const char *text, bool lenient)
     return NULL;
 }
 
+/* -X verbose gives each constant as -X raw does, with its name in a comment. Those of pids say more. */
+static void remove_comments(char *text)
+{
+    char *kept = strstr(text, " /* ") ? text : NULL;
+    for (const char *at = kept; at && *at;) {
+        const char *end = starts_with(at, " /* ") ? strstr(at, "*/") : NULL;
+        if (starts_with(at, " /* ") && !end)
+            end = strchr(at, '\0') - strlen("*/");
+        if (end && !memmem(at, (size_t)(end - at), "PID NS", strlen("PID NS"))) {
+            at = end + strlen("*/");
+            continue;
+        }
+
+        const char *next = end ? end : step(text, at);
+        memmove(kept, at, (size_t)(next - at));
+        kept += next - at;
+        at = next;
+    }
+    if (kept)
+        *kept = '\0';
+}
+
 bool syntax_split(char *text, struct spelled_call *call)
 {
+    remove_comments(text);
     char *end = (char *)syntax_find_end(text, true), *at = strchr(text, '(');
     if (!end || !at || at > end)
         return false;
@@ -129,6 +153,11 @@ uint64_t syntax_number(const char *text)
             break;
     }
     return value;
+}
+
+bool syntax_is_null(const char *text)
+{
+    return starts_with(text, "NULL") || streq(text, "0");
 }
 
 uint32_t syntax_pid(const char *text)
@@ -185,7 +214,7 @@ enum spelled_string syntax_string(const char *text, struct buf *out)
 
 bool syntax_note(const char *text, struct buf *out, bool *deleted)
 {
-    const char *at = text + strspn(text, "0123456789AT_FDCW");
+    const char *at = text + strspn(text, "-0123456789AT_FDCW");
     out->size = 0;
     if (!begins_note(text, at))
         return false;
@@ -203,28 +232,63 @@ bool syntax_note(const char *text, struct buf *out, bool *deleted)
     return true;
 }
 
-void syntax_sockaddr(const char *text, struct buf *out)
+/* With -X raw a field in network byte order is a string of its bytes. */
+static bool read_raw_field(const char *text, void *field, size_t size)
 {
-    const char *fields = text && *text == '{' ? text + 1 : NULL, *path = syntax_after(fields, "sun_path=");
-    sa_family_t family = (sa_family_t)syntax_number(syntax_after(fields, "sa_family="));
-    in_port_t port = htons((uint16_t)syntax_number(syntax_after(fields, "_port=htons(")));
+    CLEANUP(buf) struct buf bytes = {0};
+    if (syntax_string(text, &bytes) != STRING_WHOLE || bytes.size != size)
+        return false;
+    memcpy(field, bytes.data, size);
+    return true;
+}
+
+static bool read_internet_address(const char *fields, int family, struct buf *out)
+{
+    const char *spelled_port = syntax_after(fields, "_port=") ?: "";
+    in_port_t port;
+    if (starts_with(spelled_port, "htons("))
+        port = htons((uint16_t)syntax_number(spelled_port + strlen("htons(")));
+    else if (!read_raw_field(spelled_port, &port, sizeof(port)))
+        return false;
+
+    struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = port};
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = port};
+    bool is_v4 = family == AF_INET;
+    void *ip = is_v4 ? (void *)&v4.sin_addr : &v6.sin6_addr;
     CLEANUP(buf) struct buf name = {0};
+    syntax_string(syntax_after(fields, is_v4 ? "inet_addr(" : "inet_pton(AF_INET6, "), &name);
+    if (inet_pton(family, buf_text(&name), ip) != 1 &&
+        !read_raw_field(syntax_after(fields, "_addr="), ip,
+                        is_v4 ? sizeof(v4.sin_addr) : sizeof(v6.sin6_addr)))
+        return false;
+
+    buf_add(out, is_v4 ? (void *)&v4 : &v6, is_v4 ? sizeof(v4) : sizeof(v6));
+    return true;
+}
+
+bool syntax_sockaddr(const char *text, struct buf *out)
+{
     out->size = 0;
-    if (family == AF_INET) {
-        struct sockaddr_in address = {family, port};
-        syntax_string(syntax_after(fields, "inet_addr("), &name);
-        inet_pton(family, buf_text(&name), &address.sin_addr);
-        buf_add(out, &address, sizeof(address));
-    } else if (family == AF_INET6) {
-        struct sockaddr_in6 address = {family, port};
-        syntax_string(syntax_after(fields, "inet_pton(AF_INET6, "), &name);
-        inet_pton(family, buf_text(&name), &address.sin6_addr);
-        buf_add(out, &address, sizeof(address));
-    } else if (family == AF_UNIX && path) {
+    if (!text || syntax_is_null(text))
+        return true;
+    if (!starts_with(text, "{sa_family="))
+        return false;
+
+    const char *fields = text + 1, *spelled_family = fields + strlen("sa_family=");
+    sa_family_t family = (sa_family_t)syntax_number(spelled_family);
+    if (family == AF_INET || family == AF_INET6)
+        return read_internet_address(fields, family, out);
+
+    const char *path = syntax_after(fields, "sun_path=");
+    if (family == AF_UNIX && path) {
         buf_add(out, &family, sizeof(family));
         buf_add(out, "", *path == '@');
         syntax_string(path + (*path == '@'), out);
-    } else if (fields && family != AF_UNIX && !starts_with(fields, "sa_family=AF_UNSPEC")) {
-        buf_add(out, &(struct sockaddr){family ?: AF_MAX}, sizeof(struct sockaddr));
+        return true;
     }
+
+    bool unspecified = starts_with(spelled_family, "AF_UNSPEC") || (!family && *spelled_family == '0');
+    if (family != AF_UNIX && !unspecified)
+        buf_add(out, &(struct sockaddr){family ?: AF_MAX}, sizeof(struct sockaddr));
+    return true;
 }

@@ -23,6 +23,8 @@ bool syntax_next_item(const char **rest);
 
 /* A number, a name or several joined by |. Names that mean nothing to the recorder count as 0. NULL is 0. */
 uint64_t syntax_number(const char *text);
+/* Whether the value is a null pointer, decoded or raw. */
+bool syntax_is_null(const char *text);
 /* A pid, as strace's own namespace has it where the log says so. */
 uint32_t syntax_pid(const char *text);
 /* The value, or the negated errno. False if the call never returned. */
@@ -38,5 +40,6 @@ enum spelled_string {
 enum spelled_string syntax_string(const char *text, struct buf *out);
 /* Replaces `out` by what -y says of a descriptor, if anything. */
 bool syntax_note(const char *text, struct buf *out, bool *deleted);
-/* Replaces `out` by the sockaddr in `text`; it is left empty if there is none. */
-void syntax_sockaddr(const char *text, struct buf *out);
+/* Replaces `out` by the sockaddr in `text`; it is left empty if there is none. Returns false if there is one
+ * that cannot be read. `text` may be NULL. */
+bool syntax_sockaddr(const char *text, struct buf *out);

@@ -56,6 +56,10 @@ void table_set(struct tasks *tasks, struct table *table, uint32_t fd, struct des
     descriptor.description->references++;
     release(tasks, slot->description);
     *slot = descriptor;
+    if (fd < TABLE_HISTORY) {
+        table->ever_open |= UINT64_C(1) << fd;
+        table->maybe_open &= ~(UINT64_C(1) << fd);
+    }
 }
 
 static void close_one(struct tasks *tasks, struct table *table, uint32_t fd, enum closing closing)
@@ -88,9 +92,14 @@ static struct table *inherit(struct tasks *tasks, struct table *from, bool share
 {
     struct table *table = shared && from ? from : NEW(struct table);
     table->references++;
-    if (from && !shared)
-        map_each(entry, &from->descriptors)
-            table_set(tasks, table, *(uint32_t *)entry->key, *(struct descriptor *)entry->value);
+    if (!from || shared)
+        return table;
+
+    map_each(entry, &from->descriptors)
+        table_set(tasks, table, *(uint32_t *)entry->key, *(struct descriptor *)entry->value);
+    table->ever_open = from->ever_open;
+    table->maybe_open = from->maybe_open;
+    table->raced = from->raced;
     return table;
 }
 
@@ -115,6 +124,9 @@ struct task *tasks_add(struct tasks *tasks, uint32_t tid, const struct task *par
                           inherit(tasks, parent ? parent->files : NULL, flags & CLONE_FILES),
                           inherit(tasks, parent ? parent->directories : NULL, flags & CLONE_FS),
                           .heap_start = parent ? parent->heap_start : 0};
+    task->files->raced |= task->files->references > 1;
+    if (parent && flags & CLONE_PIDFD)
+        parent->files->maybe_open = UINT64_MAX;
     tasks_remove(tasks, tid);
     map_put(&tasks->by_tid, KEY(tid))->value = task;
     return task;

@@ -12,6 +12,7 @@ struct description {
     struct endpoint endpoint;
     uint64_t position;
     const char *stream; /* in an imported log, "stdout" or "stderr" if it is the command's own */
+    bool unknown_peer;  /* it is a socket, and the log does not say where it leads */
 };
 
 struct descriptor {
@@ -19,10 +20,16 @@ struct descriptor {
     bool cloexec;
 };
 
+#define TABLE_HISTORY 64
+
 /* Threads share these. The working and root directories are a table of their own. */
 struct table {
     size_t references;
     struct map descriptors;
+    /* A bit for each descriptor below TABLE_HISTORY that has been in the table, and for each that a call
+     * which is not followed may have made. */
+    uint64_t ever_open, maybe_open;
+    bool raced; /* threads have shared it, so the log's order of opens and closes may not be the kernel's */
 };
 
 enum {

@@ -1,8 +1,10 @@
 /* Reads and writes of a log, summed into runs as the eBPF backend sums them. */
 #include "strace/follower.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #define OUTPUT_PIECE ((size_t)(64 * KIB))
@@ -13,8 +15,11 @@ static void report_output(struct step *step, const char *stream)
     const char *spelled = step->spelled->arguments[2];
     CLEANUP(buf) struct buf data = {0};
     syntax_string(spelled, &data);
-    while (*spelled != '"' && (spelled = syntax_after(spelled, "iov_base=")) && syntax_string(spelled, &data))
-        spelled = syntax_after(spelled, ",") ?: "";
+    for (const char *item = spelled; *spelled == '[' && syntax_next_item(&item);) {
+        const char *piece = syntax_after(item, "iov_base=");
+        if (!piece || (syntax_string(piece, &data) != STRING_WHOLE && !syntax_is_null(piece)))
+            break;
+    }
     struct event event = call_event(&step->call, EVENT_OUTPUT);
     size_t printed = MIN(data.size, (size_t)step->call.result);
     for (size_t at = 0; at < printed; at += OUTPUT_PIECE) {
@@ -45,7 +50,13 @@ static void add_transfer(struct step *step, size_t operand, int64_t result, cons
     uint32_t slot = (uint32_t)(operand * (RUN_SLOTS / 2) + call.values[where] % (RUN_SLOTS / 2));
     struct open_run *run = &step->task->runs[slot];
     struct run_totals totals = {bytes, offset, call.time, 1, 0, call_errno(&call), slot};
-    syntax_sockaddr(address, &step->follower->blob);
+
+    step->follower->blob.size = 0;
+    if (operand && file->object.endpoint && !find_destination(step, file, address))
+        return;
+    if (operand && !file->object.endpoint && file->object.lost && (bytes || address))
+        report_illegible(step, ASPECT_CHANGES | ASPECT_NETWORK, "file or socket");
+
     call.blob = buf_bytes(&step->follower->blob);
     call.operands[0].object = file->object;
     if (operand && bytes && file->stream)
@@ -63,11 +74,32 @@ static void add_transfer(struct step *step, size_t operand, int64_t result, cons
 
 static void take_passed_descriptors(struct step *step, const char *message)
 {
-    for (const char *item = syntax_after(syntax_after(message, "SCM_RIGHTS"), "cmsg_data=");
-         syntax_next_item(&item);) {
+    const char *rights =
+        syntax_after(message, "SCM_RIGHTS") ?: syntax_after(message, "cmsg_level=0x1, cmsg_type=0x1,");
+    for (const char *item = syntax_after(rights, "cmsg_data=");
+         syntax_next_item(&item) && isdigit((uint8_t)*item);) {
         uint32_t fd = (uint32_t)syntax_number(item);
         table_close(&step->follower->tasks, step->task->files, fd, fd, CLOSE_NOW);
         step_description(step, item);
+    }
+}
+
+/* The spelling of a message's address. A message that is not decoded stands for it, and is as illegible. */
+static const char *address_in(const char *message)
+{
+    return syntax_after(message, "msg_name=") ?: message;
+}
+
+static void follow_messages(struct step *step, size_t writing)
+{
+    const char *message = step->spelled->arguments[2];
+    for (int64_t i = 0; i < step->call.result; i++) {
+        if (!syntax_next_item(&message) || *message != '{') {
+            add_transfer(step, writing, 0, writing ? "..." : NULL);
+            return;
+        }
+        add_transfer(step, writing, (int64_t)syntax_number(syntax_after(message, "}, msg_len=")),
+                     writing ? address_in(message) : NULL);
     }
 }
 
@@ -79,16 +111,16 @@ void follow_transfer(struct step *step)
     if (call_errno(&step->call) == EBADF)
         return;
     if (rule->action == ACTION_MESSAGES && step->call.result > 0) {
-        for (int64_t i = 0; i < step->call.result && syntax_next_item(&message); i++)
-            add_transfer(step, writing, (int64_t)syntax_number(syntax_after(message, "}, msg_len=")),
-                         writing ? syntax_after(message, "msg_name=") : NULL);
+        follow_messages(step, writing);
         return;
     }
+
     if (rule->operands[0].fd)
         add_transfer(step, 0, step->call.result, NULL);
-    if (writing)
-        add_transfer(step, 1, step->call.result,
-                     rule->blob ? step->spelled->arguments[rule->blob] : syntax_after(message, "msg_name="));
+    if (writing && rule->action != ACTION_TRANSFER)
+        add_transfer(step, 1, step->call.result, address_in(message));
+    else if (writing)
+        add_transfer(step, 1, step->call.result, rule->blob ? step->spelled->arguments[rule->blob] : NULL);
     else if (*message == '{')
         take_passed_descriptors(step, message);
 }
@@ -100,6 +132,9 @@ void follow_ioctl(struct step *step)
     uint32_t request = (uint32_t)call->values[2];
     bool clones = request == FICLONE || request == FICLONERANGE;
     struct stat status;
+    struct descriptor *descriptor = table_get(step->task->files, (uint32_t)call->values[1]);
+    if (descriptor && !call->result && (request == FIOCLEX || request == FIONCLEX))
+        descriptor->cloexec = request == FIOCLEX;
     if (call->result || (!clones && request != FS_IOC_SETFLAGS && request != FS_IOC32_SETFLAGS &&
                          request != FS_IOC_FSSETXATTR))
         return;

@@ -1,6 +1,7 @@
 """A loopback server for the tests. It writes its port to the file "port".
 
-Modes: sink (reads all, then answers), slow (the same, slowly), echo (answers every read), udp, http, https.
+Modes: sink (reads all, then answers), slow (the same, slowly), echo (answers every read), udp, http, https,
+closed (holds a port and refuses connections).
 """
 import http.server
 import os
@@ -50,9 +51,11 @@ if mode.startswith("http"):
 listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET,
                          socket.SOCK_DGRAM if mode == "udp" else socket.SOCK_STREAM)
 listener.bind((host, 0))
-if mode != "udp":
+if mode not in ("udp", "closed"):
     listener.listen(128)
 announce(listener)
+while mode == "closed":
+    time.sleep(60)
 while mode == "udp":
     listener.recv(65536)
 while True:

@@ -1,0 +1,45 @@
+/*
+ * What a process cannot do while it is traced. A process has only one tracer, and starts no program with more
+ * privileges than its tracer has. When it then fails, the judge must not blame it.
+ */
+#include "strace/follower.h"
+
+#include <errno.h>
+#include <linux/sched.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+static void report_hindered(struct step *step, const char *reason)
+{
+    struct event event = call_event(&step->call, EVENT_HINDERED);
+    event.hindered.reason = reason;
+    tracker_emit(step->follower->tracker, &event);
+}
+
+void check_hindered_ptrace(struct step *step)
+{
+    if (call_errno(&step->call) == EPERM && streq(step->spelled->name, "ptrace"))
+        report_hindered(step, "a process was refused ptrace");
+}
+
+/* The child is the one that calls ptrace, and the log does not show it. */
+void check_hindered_fork(struct step *step, uint64_t flags)
+{
+    if (flags & CLONE_UNTRACED)
+        report_hindered(step, "a process started a tracer of its own, as LeakSanitizer does");
+}
+
+void check_hindered_program(struct step *step, const char *path)
+{
+    /* Who ran the strace of an imported log is not known. */
+    bool imported = step->follower->tracker->offline;
+    struct stat status;
+    if ((!imported && geteuid() == 0) || stat(path, &status) < 0)
+        return;
+
+    bool changes_user = status.st_mode & S_ISUID && (imported || status.st_uid != geteuid());
+    bool changes_group = status.st_mode & S_ISGID && (imported || status.st_gid != getegid());
+    if (changes_user || changes_group || getxattr(path, "security.capability", NULL, 0) > 0)
+        report_hindered(step, "a program that is set-user-id or has capabilities ran without its privileges");
+}

@@ -1,0 +1,100 @@
+#!/usr/bin/env bats
+# When strace is taken in the place of eBPF, and what a traced process cannot do or show.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/support/common.bash"
+
+# Records a command as nobody, and so with strace, into r.ksb.
+record_unprivileged() {
+    chmod 777 .
+    as_nobody ks-run -o r.ksb -- "$@" 3>&- || true
+}
+
+# Records with every bpf() call of ours, or the ones that WHEN selects, failing with ERRNO.
+record_with_bpf_error() {
+    strace -qq -o /dev/null -e trace=bpf -e "inject=bpf:error=$1:when=${2:-1+}" ks-record -o r.kse -- true 3>&-
+}
+
+@test "auto takes strace where the kernel has no eBPF or denies it" {
+    needs_root
+    for error in ENOSYS EPERM EACCES; do
+        run -0 record_with_bpf_error $error
+        contains "$output" 'recording with strace'
+    done
+}
+
+@test "auto does not take strace when memory runs out" {
+    needs_root
+    run -125 record_with_bpf_error ENOMEM
+    contains "$output" 'Cannot allocate memory'
+    lacks "$output" strace
+}
+
+@test "auto does not take strace when the verifier rejects a program" {
+    needs_root
+    strace -qq -o calls -e trace=bpf ks-record -o r.kse -- true
+    last_load=$(grep -n 'BPF_PROG_LOAD, {prog_type=BPF_PROG_TYPE_TRACING' calls | tail -n 1 | cut -d: -f1)
+    run -125 record_with_bpf_error EACCES "$last_load..$((last_load + 1))" # libbpf tries again, to get the verifier's log
+    contains "$output" verifier
+    lacks "$output" strace
+}
+
+@test "the paths of a process that is not dumpable are blind spots, and no guesses" {
+    needs_root
+    mkdir -m 777 out
+    : >out/f
+    record_unprivileged python3 -S -c 'import ctypes, os; ctypes.CDLL(None).prctl(4, 0); os.unlink("out/f"); os.mkdir("out/d")'
+    [ -d out/d ]
+    expect_verify 'unknown changes-only out' 'unknown changes-only' 'pass exit 0' 'pass connects-only' r.ksb
+    contains "$(cat "$VERDICTS")" 'not dumpable'
+    same "$(query r.ksb 'map(select(.type == "unlink" or .type == "mkdir"))')" '[]'
+}
+
+@test "a process that is not dumpable and only reads leaves the claims about changes decided" {
+    needs_root
+    echo x >secret
+    record_unprivileged python3 -S -c 'import ctypes; ctypes.CDLL(None).prctl(4, 0); print(open("secret").read())'
+    expect_verify 'pass writes-only' 'unknown never-reads secret' r.ksb
+}
+
+@test "the peers and programs of a process that is not dumpable are blind spots" {
+    needs_root
+    serve sink
+    record_unprivileged python3 -S -c "import ctypes, os, socket; ctypes.CDLL(None).prctl(4, 0)
+socket.socket().connect(('127.0.0.1', $PORT)); os.execv('/bin/rm', ['rm', '-f', 'none'])"
+    expect_verify 'unknown connects-only' "unknown never-runs 'rm **'" r.ksb
+}
+
+@test "gpg, whose agent is not dumpable, is not blamed for changes that it did not make" {
+    needs_root
+    mkdir -m 700 out
+    chown 65534 out
+    echo x >plain
+    record_unprivileged sh -c 'export GNUPGHOME=$PWD/out; gpg -q --batch --passphrase x -o out/sealed -c plain; gpgconf --kill gpg-agent'
+    expect_verify 'unknown changes-only out' 'pass wrote out/sealed' 'pass exit 0' r.ksb
+    record_unprivileged gpg --homedir out -q --batch --passphrase x --s2k-count 65536 -o out/again -c plain # this needs no agent
+    expect_verify 'pass changes-only out' r.ksb
+}
+
+@test "a program that LeakSanitizer ends under the tracer is not blamed" {
+    echo 'int main(void) { return 0; }' | gcc -fsanitize=address -x c -o sanitized -
+    ASAN_OPTIONS='' ./sanitized
+    ks-record --backend strace -o r.kse -- env ASAN_OPTIONS='' LSAN_OPTIONS='' sh -c './sanitized && true' || true
+    expect_verify 'unknown exit 0' 'unknown exit 1' 'unknown ran sanitized' r.kse
+    contains "$(head -n 1 "$VERDICTS")" 'strace was tracing it'
+}
+
+@test "a tracer under the tracer is not blamed, and the failure of another command is its own" {
+    expect_run 'unknown exit 0' "unknown ran 'strace **'" "fail ran 'ls none'" --backend strace -- sh -c 'ls none; strace -o /dev/null true'
+    contains "$(head -n 1 "$VERDICTS")" 'refused ptrace'
+}
+
+@test "a set-user-id program that the tracer deprives of its privileges is not blamed" {
+    needs_root
+    install -m 4755 /usr/bin/test privileged
+    install -m 600 /dev/null private
+    record_unprivileged ./privileged -r private
+    expect_verify 'unknown exit 0' r.ksb
+    contains "$(cat "$VERDICTS")" set-user-id
+}
