@@ -17,7 +17,7 @@ ip link set lo up
 python3 $SUPPORT/server.py http & server=\$!
 dumpcap -q -B 64 -i lo -w theirs.pcapng 2>log & capture=\$!
 until [ -s port ] && grep -q File: log; do sleep 0.05; done
-(until [ -e stop ]; do curl -s -o /dev/null --local-port 20000-29999 127.0.0.1:\$(cat port)/port; done) & other=\$!
+(until [ -e stop ]; do curl -s -o /dev/null --local-port 20000-29999 127.0.0.1:\$(cat port)/port; sleep 0.05; done) & other=\$!
 ks-pcap -o ours.kse -- curl -s -T src -o /dev/null --local-port 30001 127.0.0.1:\$(cat port)/up
 : >stop; wait \$other; sleep 1; kill \$server \$capture; wait
 EOF

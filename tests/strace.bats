@@ -34,13 +34,16 @@ deeds() {
 
 @test "git, rsync, a parallel make, a script and curl under strace" {
     make_tree src
-    git -C src init -q && git -C src add . && git -C src commit -qm first
+    git -C src init -q
+    git -C src add .
+    git -C src commit -qm first
     expect_run 'pass changes-only clone/**' 'pass contains src clone !src/.git/** !src/empty' 'pass connects-only' --backend strace -- git clone -q --no-hardlinks src clone
     expect_run 'pass identical src copy' 'pass writes-only copy/**' 'pass wrote copy/a.txt' 'pass untouched src/**' --backend strace -- rsync -a src/ copy/
     printf 'all: a.o b.o c.o\n' >Makefile
     for name in a b c; do echo "int $name;" >$name.c; done
     expect_run 'pass changes-only *.o' 'fail writes-only *.o' "pass ran 'cc -c -o a.o a.c' after a.c" --backend strace -- make -sj3
-    printf '#!/bin/sh -e\nkill -SEGV $$\n' >script && chmod +x script
+    printf '#!/bin/sh -e\nkill -SEGV $$\n' >script
+    chmod +x script
     expect_run 'fail no-crash' "fail never-runs 'sh -e ./script x'" "fail never-runs 'script x'" 'unknown max-memory 1G' --backend strace -- ./script x
     serve http
     expect_run "pass connects-only 127.0.0.1:$PORT" 'fail connects-only' --backend strace -- curl -s -d x "http://127.0.0.1:$PORT/"

@@ -7,18 +7,12 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/path.h"
+#include "net/link.h"
 #include "stream/source.h"
 
 #define SNAPSHOT_LENGTH 262144
 #define DISPATCH_BATCH 256
 #define BLOCK_TIMEOUT_MS 10
-
-enum {
-    ETHER_IPV4 = 0x0800,
-    ETHER_IPV6 = 0x86dd,
-    ETHER_VLAN = 0x8100,
-    ETHER_OUTER_VLAN = 0x88a8
-};
 
 struct packet_filter {
     struct bpf_program program;
@@ -70,38 +64,30 @@ struct device {
     pcap_t *pcap;
     struct sink *sink;
     struct flows *flows;
+    enum link_layer layer;
     bool failed;
     int64_t last;
 };
 
-/* The size of the link layer's header, or -1 if the frame holds no IP. */
-static int link_header_size(int link, struct bytes frame)
-{
-    struct wire_reader reader = {frame};
-    if (link != DLT_EN10MB && link != DLT_LINUX_SLL && link != DLT_LINUX_SLL2)
-        return link == DLT_NULL || link == DLT_LOOP ? 4 : 0;
-    wire_take(&reader, link == DLT_EN10MB ? 12 : link == DLT_LINUX_SLL ? 14 : 0);
-    uint32_t type = wire_number(&reader, 2);
-    wire_take(&reader, link == DLT_LINUX_SLL2 ? 18 : 0);
-    while (type == ETHER_VLAN || type == ETHER_OUTER_VLAN)
-        type = wire_number(&reader, 4) & 0xffff;
-    return type == ETHER_IPV4 || type == ETHER_IPV6 || reader.failed ? (int)(frame.size - reader.rest.size)
-                                                                     : -1;
-}
-
 static void on_frame(u_char *context, const struct pcap_pkthdr *header, const u_char *bytes)
 {
     struct device *device = (struct device *)context;
-    int link =
-        link_header_size(pcap_datalink(device->pcap), (struct bytes){(const char *)bytes, header->caplen});
-    if (link < 0)
-        return;
-    size_t skipped = MIN((size_t)link, header->caplen);
-    struct packet packet = {(int64_t)((uint64_t)header->ts.tv_sec * SECOND +
-                                      (uint64_t)header->ts.tv_usec), /* nanoseconds, as asked for */
-                            .data = {(const char *)bytes + skipped, header->caplen - skipped},
-                            .length = MAX(header->len, header->caplen) - skipped};
+    struct packet packet = {
+        /* tv_usec holds nanoseconds, as asked for. */
+        .time = (int64_t)((uint64_t)header->ts.tv_sec * SECOND + (uint64_t)header->ts.tv_usec),
+        .data = {(const char *)bytes, header->caplen},
+        .length = MAX(header->len, header->caplen),
+    };
     device->last = packet.time;
+
+    enum frame_content content = link_unwrap(device->layer, &packet);
+    if (content == FRAME_UNKNOWN)
+        flows_skip(device->flows, SKIP_UNKNOWN, packet.time);
+    if (content != FRAME_IP)
+        return;
+
+    if (header->caplen < header->len)
+        flows_skip(device->flows, SKIP_CUT, packet.time);
     if (flows_add(device->flows, &packet) < 0) {
         device->failed = true;
         pcap_breakloop(device->pcap);
@@ -110,12 +96,22 @@ static void on_frame(u_char *context, const struct pcap_pkthdr *header, const u_
 
 static int prepare(struct device *device, const struct capture_options *options, const char *name)
 {
-    static const int links[] = {DLT_EN10MB, DLT_LINUX_SLL, DLT_LINUX_SLL2, DLT_RAW,
-                                DLT_IPV4,   DLT_IPV6,      DLT_NULL,       DLT_LOOP};
+    static const struct {
+        int type;
+        enum link_layer layer;
+    } links[] = {
+        {DLT_EN10MB, LINK_ETHERNET}, {DLT_LINUX_SLL, LINK_COOKED}, {DLT_LINUX_SLL2, LINK_COOKED_V2},
+        {DLT_RAW, LINK_RAW},         {DLT_IPV4, LINK_RAW},         {DLT_IPV6, LINK_RAW},
+        {DLT_NULL, LINK_LOOPBACK},   {DLT_LOOP, LINK_LOOPBACK},
+    };
     struct bpf_program program;
     bool known = false;
-    for (size_t i = 0; i < LENGTH(links); i++)
-        known |= pcap_datalink(device->pcap) == links[i];
+    for (size_t i = 0; i < LENGTH(links); i++) {
+        if (pcap_datalink(device->pcap) == links[i].type) {
+            device->layer = links[i].layer;
+            known = true;
+        }
+    }
     if (!known)
         return fail("%s: the link type %s is not supported; Ethernet, Linux cooked and raw IP are", name,
                     pcap_datalink_val_to_description_or_dlt(pcap_datalink(device->pcap)));

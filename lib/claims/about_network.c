@@ -113,7 +113,11 @@ static uint64_t payload_repeats(const struct finding *finding, const struct peer
     uint64_t copies = input ? extra_copies(peer->sent, input) : repeats;
     /* More repeats than connections means that the data repeats within itself, and then only its volume
      * tells. */
-    return !copies || (repeats >= peer->flows && input >= BULK) ? MIN(repeats, copies) : repeats;
+    if (!copies || (repeats >= peer->flows && input >= BULK))
+        repeats = MIN(repeats, copies);
+
+    /* A small request is mostly headers, so no file that was read accounts for its being repeated. */
+    return peer->repeats ? MAX(repeats, peer->repeats->repeats.requests) : 0;
 }
 
 static uint64_t connect_retries(const struct peer *peer)
@@ -135,12 +139,14 @@ static uint64_t hidden_repeats(const struct finding *finding, const struct peer 
 
 void judge_max_retries(struct finding *finding, const struct claim *claim)
 {
-    const struct peer *worst = NULL, *opaque = NULL;
+    const struct peer *worst = NULL, *opaque = NULL, *ambiguous = NULL;
     uint64_t most = 0;
     peer_each(peer, finding) {
         uint64_t retries = peer->internet ? payload_repeats(finding, peer) + connect_retries(peer) : 0;
         worst = retries > most ? peer : worst;
         most = MAX(most, retries);
+        if (peer->repeats && peer->repeats->repeats.similar + connect_retries(peer) > (uint64_t)claim->number)
+            ambiguous = peer;
         opaque =
             hidden_repeats(finding, peer) > (uint64_t)claim->number - MIN(retries, (uint64_t)claim->number)
                 ? peer
@@ -160,6 +166,12 @@ void judge_max_retries(struct finding *finding, const struct claim *claim)
         finding->rests_on = connect_retries(worst) > (uint64_t)claim->number
                                 ? 0
                                 : ASPECT_READS; /* an unseen read could excuse it */
+    } else if (ambiguous) {
+        conclude(finding, RESULT_UNKNOWN,
+                 "%s got %" PRIu64
+                 " messages that differ only in headers, ids or times, which may be retries",
+                 spell_path(finding, ambiguous->address), ambiguous->repeats->repeats.similar + 1);
+        cite(finding, ambiguous->repeats);
     } else if (opaque) {
         conclude(
             finding, RESULT_UNKNOWN, "the %s bytes to %s in %" PRIu64 " flow%s could hide more repeats: %s",

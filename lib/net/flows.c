@@ -4,9 +4,11 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "net/link.h"
 #include "net/names.h"
 #include "net/reassembly.h"
 #include "net/repeats.h"
+#include "net/websocket.h"
 
 #define DNS_PORT 53
 #define FLOW_LIMIT 50000
@@ -14,6 +16,8 @@
 /* A hello with post-quantum keys spans several segments. */
 #define OPENING_SIZE (4 * KIB)
 #define SMALL_WRITE (16 * KIB)
+/* Ethernet's padding, with its checksum, is never longer. */
+#define PADDING_LIMIT 32
 /* How long a closed flow waits for its last acknowledgements, and an open one for anything at all. */
 #define LINGER SECOND
 #define DRAIN_PATIENCE (2 * SECOND)
@@ -34,6 +38,7 @@ struct flow {
         struct reassembly stream;
         void *tapped;
         bool finished, synchronised;
+        bool masked; /* it is a WebSocket client's */
     } halves[2];
     uint32_t pid;
     int64_t began, last;
@@ -41,6 +46,8 @@ struct flow {
     bool accepted, reset, encrypted, peer_spoke_last;
     struct buf opening;
     struct sending sending;
+    struct websocket websocket;
+    bool compressed; /* by an extension of WebSocket */
 };
 
 struct flows {
@@ -50,7 +57,8 @@ struct flows {
     struct map names; /* by IP address */
     struct repeats repeats;
     size_t held;
-    uint64_t count, malformed;
+    struct buf unmasked;
+    uint64_t count, skipped[SKIP_COUNT];
     int64_t now, swept;
     bool failed;
 };
@@ -83,12 +91,37 @@ static void learn_names(struct flows *flows, const struct flow *flow, struct byt
                                 .dns = {name.data, buf_bytes(&addresses)}});
 }
 
+/* This answer comes in the middle of a request. */
+static bool invites_body(struct bytes answer)
+{
+    static const char status[] = "HTTP/1.1 100 ";
+    return answer.size >= strlen(status) && memcmp(answer.data, status, strlen(status)) == 0;
+}
+
+/* Returns the bytes to examine, which are valid until the next call. */
+static struct bytes follow_websocket(struct flows *flows, struct flow *flow, int side, struct bytes data)
+{
+    flows->skipped[SKIP_WEBSOCKET] += flow->compressed;
+    if (flow->halves[side].masked && data.size) {
+        flows->unmasked.size = 0;
+        buf_add(&flows->unmasked, data.data, data.size);
+        websocket_unmask(&flow->websocket, flows->unmasked.data, data.size);
+        return buf_bytes(&flows->unmasked);
+    }
+
+    enum websocket_upgrade upgrade = websocket_upgrade(data);
+    flow->halves[!side].masked |= upgrade != WEBSOCKET_NONE;
+    flow->compressed |= upgrade == WEBSOCKET_COMPRESSED;
+    return data;
+}
+
 static void on_payload(void *context, struct bytes data, size_t length)
 {
     const struct arrival *arrival = context;
     struct flows *flows = arrival->flows;
     struct flow *flow = arrival->flow;
     bool from_client = (arrival->side == OURS) != flow->accepted;
+    data = follow_websocket(flows, flow, arrival->side, data);
     if (flows->options.tap && data.size)
         flows->options.tap->data(flows->options.tap, &flow->halves[arrival->side].tapped, data);
     if (!flows->sink)
@@ -107,10 +140,12 @@ static void on_payload(void *context, struct bytes data, size_t length)
     if (flow->accepted) /* a server's answers are not retries */
         return;
     if (arrival->side == OURS && !flow->encrypted)
-        repeats_add(&flows->repeats, &flow->sending, data);
+        repeats_add(&flows->repeats, &flow->sending, data, length);
+    if (arrival->side == THEIRS && invites_body(data))
+        return;
     if (arrival->side == THEIRS || flow->key.protocol != IPPROTO_TCP)
         repeats_end_message(&flows->repeats, &flow->sending);
-    else if (!flow->halves[THEIRS].stream.highest && data.size && length < SMALL_WRITE)
+    else if (!flow->halves[THEIRS].stream.highest && data.size && data.size == length && length < SMALL_WRITE)
         repeats_add_unanswered(&flows->repeats, &flow->sending, data);
 }
 
@@ -224,14 +259,25 @@ static void emit_packet(struct flows *flows, const struct packet *packet)
                                            packet->incoming, packet->command}});
 }
 
+void flows_skip(struct flows *flows, enum skip why, int64_t time)
+{
+    flows->now = MAX(flows->now, time);
+    flows->skipped[why]++;
+}
+
 int flows_add(struct flows *flows, struct packet *packet)
 {
     int side;
+    size_t framed_length = packet->length;
     flows->now = MAX(flows->now, packet->time);
     if (!packet_parse(packet)) {
-        flows->malformed++;
+        flows->skipped[SKIP_MALFORMED]++;
         return 0;
     }
+    flows->skipped[SKIP_FRAGMENT] += packet->fragment;
+    flows->skipped[SKIP_TUNNEL] += !packet->fragment && packet_is_tunnel(packet);
+    flows->skipped[SKIP_TRAILER] += framed_length - packet->length > PADDING_LIMIT;
+
     if (flows->options.keep_packets)
         emit_packet(flows, packet);
     if (flows->open.entries.count >= FLOW_LIMIT || time_between(flows->swept, flows->now) > LINGER)
@@ -270,18 +316,41 @@ bool flows_are_draining(const struct flows *flows, int64_t now)
     return false;
 }
 
+static void report_skipped(struct flows *flows, enum skip why)
+{
+    static const struct {
+        const char *state, *remedy;
+    } wording[SKIP_COUNT] = {
+        [SKIP_MALFORMED] = {"malformed or cut short"},
+        [SKIP_UNKNOWN] = {"not IP, or framed in a way that is not decoded",
+                          "capture on an endpoint's own interface"},
+        [SKIP_CUT] = {"cut short by the snapshot length", "capture whole packets, as tcpdump -s 0 does"},
+        [SKIP_FRAGMENT] = {"fragmented, and not reassembled"},
+        [SKIP_TUNNEL] = {"part of a tunnel or protocol that is not decoded", "capture inside the tunnel"},
+        [SKIP_TRAILER] = {"followed by bytes that are not examined"},
+        [SKIP_WEBSOCKET] = {"part of a compressed WebSocket, which is not decoded",
+                            "turn permessage-deflate off"},
+    };
+    uint64_t count = flows->skipped[why];
+    if (!count || flows->failed)
+        return;
+
+    CLEANUP(heap)
+    char *reason =
+        xprintf("%" PRIu64 " packet%s %s", count, count == 1 ? " was" : "s were", wording[why].state);
+    flows->failed = sink_blind(flows->sink, (struct blind_spot){flows->now, 0, ASPECT_PACKETS, reason,
+                                                                wording[why].remedy}) < 0;
+}
+
 int flows_finish(struct flows *flows)
 {
     sweep(flows, SIZE_MAX);
-    if (flows->sink && flows->malformed && !flows->failed) {
-        CLEANUP(heap)
-        char *reason = xprintf("%" PRIu64 " packet%s malformed or cut short", flows->malformed,
-                               flows->malformed == 1 ? " was" : "s were");
-        flows->failed =
-            sink_blind(flows->sink, (struct blind_spot){flows->now, 0, ASPECT_PACKETS, reason}) < 0;
-    }
-    return flows->failed || (flows->sink && repeats_report(&flows->repeats, flows->now, flows->sink) < 0) ? -1
-                                                                                                          : 0;
+    if (!flows->sink)
+        return flows->failed ? -1 : 0;
+
+    for (enum skip why = 0; why < SKIP_COUNT; why++)
+        report_skipped(flows, why);
+    return flows->failed ? -1 : repeats_report(&flows->repeats, flows->now, flows->sink);
 }
 
 struct flows *flows_new(const struct flows_options *options, struct sink *sink)
@@ -300,5 +369,6 @@ void flows_free(struct flows *flows)
     map_cleanup(&flows->open);
     map_cleanup(&flows->names);
     repeats_cleanup(&flows->repeats);
+    buf_cleanup(&flows->unmasked);
     free(flows);
 }

@@ -23,11 +23,25 @@ struct flows_options {
     struct flow_tap *tap; /* may be NULL */
 };
 
+/* Why a frame, or a part of it, was not examined. */
+enum skip {
+    SKIP_MALFORMED,
+    SKIP_UNKNOWN,
+    SKIP_CUT,
+    SKIP_FRAGMENT,
+    SKIP_TUNNEL,
+    SKIP_TRAILER,
+    SKIP_WEBSOCKET,
+    SKIP_COUNT
+};
+
 struct flows;
 
 /* `sink` may be NULL, for one who wants only the tap. */
 struct flows *flows_new(const struct flows_options *options, struct sink *sink);
 int flows_add(struct flows *flows, struct packet *packet);
+/* Counts a frame towards the blind spots that flows_finish() reports. */
+void flows_skip(struct flows *flows, enum skip why, int64_t time);
 /* Whether one of our connections may still have something to send. */
 bool flows_are_draining(const struct flows *flows, int64_t now);
 /* Reports the flows that are still open, and the totals. */

@@ -58,16 +58,20 @@ static size_t hold(struct reassembly *stream, uint64_t offset, const struct pack
 void reassembly_add(struct reassembly *stream, const struct packet *packet, const struct delivery *delivery)
 {
     uint32_t sequence = packet->sequence + !!(packet->flags & TCP_SYN);
-    if (packet->flags & TCP_RST)
+    if (packet->flags & TCP_RST) {
+        stream->incomplete |= packet->payload_length > 0;
         return;
+    }
     stream->retransmissions += stream->started && packet->flags & TCP_SYN;
     if (!stream->started)
-        *stream = (struct reassembly){true, .first_sequence = sequence};
+        *stream = (struct reassembly){
+            .started = true, .incomplete = stream->incomplete, .first_sequence = sequence};
     int64_t offset = offset_of(stream, sequence);
     if (!packet->payload_length && !(packet->flags & TCP_FIN))
         return;
     if (offset < 0) { /* from before the capture began */
         stream->retransmissions++;
+        stream->incomplete |= packet->payload_length > 1; /* a keep-alive probe repeats one byte */
         return;
     }
     stream->retransmissions += packet->payload_length && (uint64_t)offset < stream->highest;

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "base/units.h"
+#include "net/fingerprint.h"
 
 #define TABLE_LIMIT 200000
 #define CHUNK_MINIMUM 64
@@ -11,9 +12,17 @@
 #define SUBSTANTIAL KIB
 /* Longer messages have enough chunks. */
 #define MESSAGE_LIMIT (64 * KIB)
+/* Messages up to this size are held until they end. Servers refuse a longer head. */
+#define TEXT_LIMIT ((size_t)(16 * KIB))
+
+/* What a sighting is of. Any other value is the number of the one flow within which it counts. */
+#define WHOLE_MESSAGE 0
+#define CHUNK UINT64_MAX
+#define SIMILAR_MESSAGE (UINT64_MAX - 1)
 
 struct peer {
     uint64_t most; /* times that one payload was sent */
+    uint64_t most_requests, most_similar;
     VEC(struct sighting *) chunks;
 };
 
@@ -25,7 +34,7 @@ struct sighting {
 
 struct key {
     const struct peer *peer;
-    uint64_t content, size, flow;
+    uint64_t content, size, scope;
 };
 
 static bool is_followed(const struct repeats *repeats, uint32_t lot)
@@ -74,21 +83,20 @@ static void end_chunk(struct repeats *repeats, const struct sending *sending, ui
     uint32_t lot = (uint32_t)(window * 0x9e3779b97f4a7c15U >> 32);
     if (!is_followed(repeats, lot))
         return;
-    struct sighting *sighting = sight(repeats, sending, (struct key){NULL, window, size, UINT64_MAX});
+    struct sighting *sighting = sight(repeats, sending, (struct key){NULL, window, size, CHUNK});
     sighting->chunk_size = size;
     sighting->lot = lot;
 }
 
-void repeats_add(struct repeats *repeats, struct sending *sending, struct bytes data)
+static void add_body(struct repeats *repeats, struct sending *sending, struct bytes data)
 {
     static uint64_t gear[256];
     for (uint64_t i = 0; !gear[255]; i++)
         gear[i] = (uint64_t)hash_bytes_stable(KEY(i)) << 32 |
                   hash_bytes_stable((struct bytes){(const char *)&i, 7});
-    if (data.size && sending->message_size + data.size <= MESSAGE_LIMIT)
-        sending->message_sum =
-            (uint32_t)crc32(sending->message_sum, (const Bytef *)data.data, (uInt)data.size);
-    sending->message_size += data.size;
+    if (data.size && sending->body_size + data.size <= MESSAGE_LIMIT)
+        sending->body_sum = (uint32_t)crc32(sending->body_sum, (const Bytef *)data.data, (uInt)data.size);
+    sending->body_size += data.size;
     uint64_t window = sending->window, size = sending->chunk_size;
     for (size_t i = 0; i < data.size; i++) {
         window = (window << 1) + gear[(uint8_t)data.data[i]];
@@ -102,15 +110,80 @@ void repeats_add(struct repeats *repeats, struct sending *sending, struct bytes 
     sending->chunk_size = size;
 }
 
+/* Returns how many of the bytes that were just added to the text belong to an HTTP head. */
+static size_t take_head(struct sending *sending, size_t added)
+{
+    static const char blank_line[] = "\r\n\r\n";
+    size_t before = sending->text.size - added, from = before - MIN(before, strlen(blank_line));
+    const char *end =
+        memmem(sending->text.data + from, sending->text.size - from, blank_line, strlen(blank_line));
+
+    sending->head_size = end ? (size_t)(end - sending->text.data) + strlen(blank_line) : sending->text.size;
+    sending->in_head = !end && sending->text.size < TEXT_LIMIT;
+    return sending->head_size - before;
+}
+
+void repeats_add(struct repeats *repeats, struct sending *sending, struct bytes data, size_t length)
+{
+    sending->partial |= data.size < length;
+    if (!data.size)
+        return;
+    if (!sending->text.size) {
+        sending->in_head = http_request_begins(data);
+        sending->http2 |= http2_begins(data);
+    }
+
+    size_t kept = MIN(data.size, TEXT_LIMIT - sending->text.size);
+    buf_add(&sending->text, data.data, kept);
+    size_t head = sending->in_head ? take_head(sending, kept) : 0;
+    add_body(repeats, sending, (struct bytes){data.data + head, data.size - head});
+}
+
+static void count_fingerprints(struct repeats *repeats, const struct sending *sending)
+{
+    struct bytes head = {sending->text.data, sending->head_size};
+    struct bytes body = {sending->text.data + head.size, sending->text.size - head.size};
+    struct fingerprint print = fingerprint_message(head, body);
+    if (sending->http2)
+        print.loose = fingerprint_http2(body);
+
+    struct sighting *strict =
+        sight(repeats, sending, (struct key){.content = print.strict, .scope = WHOLE_MESSAGE});
+    struct peer *peer = strict->peer;
+    peer->most = MAX(peer->most, strict->count);
+    if (head.size && body.size < SUBSTANTIAL)
+        peer->most_requests = MAX(peer->most_requests, strict->count);
+
+    if (print.loose && print.loose != print.strict) {
+        struct sighting *loose =
+            sight(repeats, sending, (struct key){.content = print.loose, .scope = SIMILAR_MESSAGE});
+        peer->most_similar = MAX(peer->most_similar, loose->count);
+    }
+}
+
+/* A long body is told by its end and its length, which also serves for one without any boundary. */
+static void count_body(struct repeats *repeats, const struct sending *sending)
+{
+    bool is_short = sending->body_size <= MESSAGE_LIMIT;
+    if (is_short || sending->chunk_size == sending->body_size)
+        count_message(repeats, sending,
+                      (struct key){.content = is_short ? sending->body_sum : sending->window,
+                                   .size = sending->body_size,
+                                   .scope = WHOLE_MESSAGE});
+}
+
 void repeats_end_message(struct repeats *repeats, struct sending *sending)
 {
-    /* A long message is told by its end and its length, which also serves for one without any boundary. */
-    bool is_short = sending->message_size <= MESSAGE_LIMIT;
-    if (sending->message_size && (is_short || sending->chunk_size == sending->message_size))
-        count_message(
-            repeats, sending,
-            (struct key){NULL, is_short ? sending->message_sum : sending->window, sending->message_size});
-    *sending = (struct sending){sending->peer, sending->flow};
+    bool held = sending->head_size + sending->body_size == sending->text.size;
+    if (sending->text.size && !sending->partial) {
+        if (held)
+            count_fingerprints(repeats, sending);
+        if (!held || sending->body_size >= SUBSTANTIAL)
+            count_body(repeats, sending);
+    }
+
+    buf_cleanup(&sending->text);
+    *sending = (struct sending){.peer = sending->peer, .flow = sending->flow, .http2 = sending->http2};
 }
 
 void repeats_add_unanswered(struct repeats *repeats, const struct sending *sending, struct bytes data)
@@ -141,8 +214,14 @@ int repeats_report(struct repeats *repeats, int64_t time, struct sink *sink)
                 peer->most = MAX(peer->most, peer->chunks.at[i]->count);
         free(TAKE(peer->chunks.at));
         struct address_text address = show_address(*(const struct address *)entry->key);
-        if (peer->most > 1 && sink_emit(sink, &(struct event){EVENT_REPEATS, .time = time,
-                                                              .repeats = {address.text, peer->most - 1}}) < 0)
+        struct event event = {EVENT_REPEATS, .time = time};
+        event.repeats = (struct repeats_fields){
+            .address = address.text,
+            .count = MAX(peer->most, 1) - 1,
+            .requests = MAX(peer->most_requests, 1) - 1,
+            .similar = peer->most_similar > peer->most ? peer->most_similar - 1 : 0,
+        };
+        if ((event.repeats.count || event.repeats.similar) && sink_emit(sink, &event) < 0)
             return -1;
     }
     return 0;

@@ -1,7 +1,8 @@
 /*
  * Counts how often each peer is sent the same payload, in bounded memory. A small payload is recognised
- * whole. A large one is recognised by chunks cut where its content says, so a changing header does not hide
- * it.
+ * whole, by its fingerprints. A large one is recognised by chunks cut where its content says, so a changing
+ * header does not hide it. The head of an HTTP request is not cut into chunks, since different requests share
+ * most of theirs.
  */
 #pragma once
 
@@ -20,12 +21,19 @@ struct repeats {
 struct sending {
     struct address peer;
     uint64_t flow;
+    bool http2;
+
+    /* The message under way. Its body is all that follows an HTTP/1 head, or else all of it. */
+    struct buf text; /* its start */
+    size_t head_size;
+    bool in_head, partial;
     uint64_t window, chunk_size;
-    uint64_t message_size;
-    uint32_t message_sum;
+    uint64_t body_size;
+    uint32_t body_sum;
 };
 
-void repeats_add(struct repeats *repeats, struct sending *sending, struct bytes data);
+/* A `length` above data.size means that the rest was not captured. */
+void repeats_add(struct repeats *repeats, struct sending *sending, struct bytes data, size_t length);
 /* The sender has had its say: a datagram ends, the peer answers, or the flow closes. */
 void repeats_end_message(struct repeats *repeats, struct sending *sending);
 /* A write to a peer that never answers, which counts only against others in the same flow. */

@@ -52,8 +52,8 @@ static int add_prefixed(const char *prefix, log_files *files)
 int log_files_find(const strings *names, log_files *files)
 {
     vec_each(name, names)
-        if ((streq(*name, "-") || access(*name, F_OK) == 0 ? add_file(*name, files)
-                                                           : add_prefixed(*name, files)) < 0)
+        if ((streq(*name, "-") || file_exists(*name) ? add_file(*name, files) : add_prefixed(*name, files)) <
+            0)
             return -1;
     vec_each(file, files)
         if (files->count > 1 && !file->tid)
