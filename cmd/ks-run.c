@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/collect.h"
 #include "cli/judging.h"
 #include "run/doctor.h"
@@ -55,13 +57,24 @@ static int open_outputs(bool judged, struct output **evidence, struct output **r
     return bundle && !*evidence ? -1 : 0;
 }
 
+/* The verdicts are printed even if the evidence cannot be written. */
+static int conclude(struct output *evidence, struct output *report, const struct model *model)
+{
+    int result = 0;
+    if (evidence && ((keep_cores && run_attach_cores(run.cores, evidence) < 0) || output_finish(evidence) < 0))
+        result = -1;
+    if (report && (judging_print(report, &verdicts, model) < 0 || output_finish(report) < 0))
+        result = -1;
+    return result;
+}
+
 int main(int argc, char **argv)
 {
     CLEANUP(claim_set) struct claim_set set = {0};
     CLEANUP(output) struct output *evidence = NULL;
     CLEANUP(output) struct output *report = NULL;
     CLEANUP(cores) struct cores cores = {0};
-    struct ending ending;
+    struct run_result result = {0};
     run.session.target.command = options_parse(&tool, argc, argv);
     if (doctor)
         return tool_finish_printing(doctor_examine(stdout) ? EXIT_FINE : EXIT_FAILED);
@@ -78,18 +91,26 @@ int main(int argc, char **argv)
     if (keep_cores && (!evidence || output_format(evidence) != FORMAT_BUNDLE))
         usage_error("--core needs a bundle to keep them in; add -o FILE.ksb");
 
-    collect_prepare(&run.session, evidence);
-    run.session.target.stdout_taken |= report && verdicts.format && !tool_wants(&verdicts, "text");
-    CLEANUP(judge) struct judge *judge = judge_new(&set.list, evidence ? output_sink(evidence) : NULL);
-    if (run_command(&run, &set, judge, &ending) < 0 || (keep_cores && run_attach_cores(&cores, evidence) < 0))
+    if (collect_prepare(&run.session, evidence, run.logs.count > 0) < 0)
         return trouble();
-    collect_report(&run.session, &ending);
-    judging_report_restraints(judge_model(judge),
-                              ending.wait_status || judging_exit_code(judge_model(judge)));
+    run.evidence = evidence;
+    run.session.target.dies_with_us = run.enforce;
+    run.session.target.stdout_taken |= report && verdicts.format && !tool_wants(&verdicts, "text");
+    CLEANUP(judge) struct judge *judge = judge_new(&set.list, evidence ? output_lenient_sink(evidence) : NULL);
+    if (run_command(&run, &set, judge, &result) < 0)
+        return trouble();
+
+    const struct model *model = judge_model(judge);
+    collect_report(&run.session, &result.ending);
+    judging_report_restraints(model, result.ending.wait_status || judging_exit_code(model));
     if (evidence)
         output_set_claims(evidence, &set.text);
-    if ((evidence && output_finish(evidence) < 0) ||
-        (report && (judging_print(report, &verdicts, judge_model(judge)) < 0 || output_finish(report) < 0)))
-        return trouble();
-    return judged ? (int)judging_exit_code(judge_model(judge)) : collect_exit_code(&ending);
+
+    int code = judged ? (int)judging_exit_code(model) : collect_exit_code(&result.ending);
+    if (conclude(evidence, report, model) < 0)
+        code = trouble();
+    /* The libraries' exit handlers would free what that thread is using. */
+    if (result.left_thread)
+        _exit(code);
+    return code;
 }

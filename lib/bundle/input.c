@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "bundle/bundle.h"
+#include "bundle/partial.h"
 #include "stream/chunk.h"
 #include "stream/reader.h"
 
@@ -97,6 +99,14 @@ static bool is_empty_file(const char *path)
     return !streq(path, "-") && stat(path, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size;
 }
 
+static int explain_absence(const char *path)
+{
+    CLEANUP(heap) char *partial = xprintf("%s" PARTIAL_SUFFIX, path);
+    if (file_exists(path) || !file_exists(partial))
+        return -1;
+    return fail("%s: the run that writes it has not finished; what it has recorded is in %s", path, partial);
+}
+
 static int open_feed(struct input *input, struct feed *feed, const char *path)
 {
     feed->name = xstrdup(streq(path, "-") ? "standard input" : path);
@@ -104,7 +114,7 @@ static int open_feed(struct input *input, struct feed *feed, const char *path)
         return fail("no evidence to read; name a bundle or a stream, or pipe one in");
     struct source *raw = source_open(path, &input->hooks.idle);
     if (!raw)
-        return -1;
+        return explain_absence(path);
     feed->source = source_decompress(raw);
     /* A live stream is recognised by its first bytes, without waiting for more. */
     if (is_empty_file(path)) {

@@ -1,18 +1,21 @@
 #include "bundle/output.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "bundle/packer.h"
+#include "bundle/partial.h"
+#include "bundle/seal.h"
 #include "stream/render.h"
 #include "stream/writer.h"
 
 #define TEXT_BATCH (64 * KIB)
 
 struct output {
-    struct sink sink;
+    struct sink sink, lenient_sink;
     enum format format;
     char *name, *failure; /* a failure while idle is reported by the next call that can return it */
     int fd;
@@ -23,10 +26,20 @@ struct output {
     int stream_member;
     struct claim_text claims;
     const struct key *key;
+
+    /* These are for a command that runs meanwhile. */
+    bool named, began;
+    void (*warn)(const char *message);
+    struct seal *seal;
+    struct partial *partial;
+    struct writer *ahead; /* writes the partial stream, if that is not simply a copy of ours */
+    bool behind;          /* the events that we are given are those that `ahead` has had */
 };
 
 static int write_pending(struct output *output)
 {
+    if (output->seal)
+        seal_add(output->seal, buf_bytes(&output->pending));
     int result = fd_write(output->fd, output->pending.data, output->pending.size);
     output->pending.size = 0;
     return result < 0 ? fail_errno("cannot write %s", output->name) : 0;
@@ -35,6 +48,8 @@ static int write_pending(struct output *output)
 static int write_chunk(void *context, struct bytes chunk)
 {
     struct output *output = context;
+    if (output->partial && !output->ahead)
+        partial_write(output->partial, chunk);
     if (output->packer)
         return packer_write(output->packer, output->stream_member, chunk);
     if (output->compressed) {
@@ -56,6 +71,12 @@ static int take(struct sink *sink, const struct event *event)
     struct output *output = CONTAINER_OF(sink, struct output, sink);
     if (output->failure)
         return fail("%s", output->failure);
+    output->began |= event->type == EVENT_RUN || (output->partial && event->type == EVENT_PULSE);
+    if (output->ahead && !output->behind)
+        writer_sink(output->ahead)->take(writer_sink(output->ahead), event);
+    if (event->type == EVENT_END)
+        output->behind = false;
+
     if (output->writer)
         return writer_sink(output->writer)->take(writer_sink(output->writer), event);
     (output->format == FORMAT_JSON ? render_json : render_text)(&output->pending, event);
@@ -68,6 +89,7 @@ struct output *output_open(const char *path, enum format format)
     output->sink.take = take;
     output->format = format;
     output->name = xstrdup(path ? path : "standard output");
+    output->named = path != NULL;
     output->fd = path ? -1 : STDOUT_FILENO;
     output->compressed = path && ends_with(path, ".zst");
     if (format == FORMAT_BUNDLE) {
@@ -124,6 +146,7 @@ int output_copy_stream(void *context, struct bytes stream)
 {
     struct output *output = context;
     output->copied = true;
+    output->began = true;
     return write_chunk(output, stream);
 }
 
@@ -131,6 +154,8 @@ int output_flush(struct output *output)
 {
     if (output->failure)
         return fail("%s", output->failure);
+    if (output->ahead)
+        writer_flush(output->ahead);
     return output->writer ? writer_flush(output->writer) : write_pending(output);
 }
 
@@ -160,10 +185,53 @@ void output_sign(struct output *output, const struct key *key)
     output->key = key;
 }
 
+void output_seal(struct output *output, void (*warn)(const char *message))
+{
+    output->warn = warn;
+    /* Standard error would be written between our chunks. */
+    if (output->format == FORMAT_EVENTS && !fd_same_file(output->fd, STDERR_FILENO))
+        output->seal = seal_new(output->fd);
+}
+
+int output_keep_partial(struct output *output, bool delayed)
+{
+    bool needed = output->packer || (delayed && output->seal);
+    if (!needed || !output->named)
+        return 0;
+
+    output->partial = partial_open(output->name, output->packer != NULL);
+    if (output->partial && delayed)
+        output->ahead = writer_new(partial_write, output->partial);
+    return output->partial ? 0 : -1;
+}
+
+void output_preview(struct output *output, const struct event *event)
+{
+    if (!output->ahead)
+        return;
+    output->began = true;
+    output->behind = true;
+    writer_sink(output->ahead)->take(writer_sink(output->ahead), event);
+}
+
+static int take_leniently(struct sink *sink, const struct event *event)
+{
+    struct output *output = CONTAINER_OF(sink, struct output, lenient_sink);
+    if (!output->failure && take(&output->sink, event) < 0)
+        output->failure = xstrdup(error_message());
+    return 0;
+}
+
+struct sink *output_lenient_sink(struct output *output)
+{
+    output->lenient_sink.take = take_leniently;
+    return &output->lenient_sink;
+}
+
 static void flush_when_idle(void *context)
 {
     struct output *output = context;
-    if (!output->packer && !output->failure && output_flush(output) < 0)
+    if ((!output->packer || output->partial) && !output->failure && output_flush(output) < 0)
         output->failure = xstrdup(error_message());
 }
 
@@ -196,12 +264,56 @@ static int finish_bundle(struct output *output)
     return packer_finish(output->packer, output->key);
 }
 
+/* The directory is held by descriptor, so if the command has moved it, the path leads somewhere else. */
+static int check_path(const struct output *output, int fd, const char *actual)
+{
+    if (!output->warn || !output->named || !output->began || !actual)
+        return 0;
+
+    CLEANUP(fd) int named = open(output->name, O_PATH | O_CLOEXEC);
+    if (fd_same_file(named, fd))
+        return 0;
+    error_set(0, "the path %s was changed during the run; the evidence is in %s", output->name, actual);
+    if (named >= 0)
+        return -1;
+    output->warn(error_message());
+    return 0;
+}
+
+static int check_sealed(struct output *output)
+{
+    if (!output->seal || !output->began)
+        return 0;
+    if (seal_check(output->seal) < 0)
+        return fail_in("%s", output->name);
+
+    CLEANUP(heap) char *actual = fd_path(output->fd);
+    return check_path(output, output->fd, actual);
+}
+
+static void commit_partial(struct output *output)
+{
+    if (output->partial)
+        partial_commit(output->partial);
+    partial_free(TAKE(output->partial));
+    writer_free(TAKE(output->ahead));
+}
+
 int output_finish(struct output *output)
 {
     if (output_flush(output) < 0 || (output->writer && !output->copied && writer_finish(output->writer) < 0))
         return -1;
-    if (output->packer)
-        return finish_bundle(output);
+    if (output->packer && finish_bundle(output) < 0)
+        return -1;
+    commit_partial(output);
+
+    if (output->packer) {
+        const struct draft *draft = packer_draft(output->packer);
+        CLEANUP(heap) char *actual = draft ? held_path_locate(draft->path) : NULL;
+        return draft ? check_path(output, draft->fd, actual) : 0;
+    }
+    if (check_sealed(output) < 0)
+        return -1;
     /* Network file systems report a full disk only here. */
     if (output->fd != STDOUT_FILENO && close(fd_take(&output->fd)) < 0)
         return fail_errno("cannot write %s", output->name);
@@ -214,6 +326,11 @@ void output_free(struct output *output)
         return;
     if (output->fd != STDOUT_FILENO)
         fd_cleanup(&output->fd);
+    if (output->partial && !output->began)
+        partial_revert(output->partial);
+    partial_free(output->partial);
+    seal_free(output->seal);
+    writer_free(output->ahead);
     writer_free(output->writer);
     packer_free(output->packer);
     claim_text_cleanup(&output->claims);

@@ -37,6 +37,19 @@ int output_attach_path(struct output *output, const char *path);
 /* Borrows the key until the output is finished. */
 void output_sign(struct output *output, const struct key *key);
 
+/* For evidence that is written while a command runs: output_finish() then fails if the command has changed or
+ * replaced it. Call it before anything is written. */
+void output_seal(struct output *output, void (*warn)(const char *message));
+/*
+ * Keeps the stream so far beside an output that would otherwise be lost to a kill -9; see bundle/partial.h.
+ * With `delayed`, the run's events will reach the sink only after its end, and output_preview() gets them as
+ * they happen. Call it after output_seal().
+ */
+int output_keep_partial(struct output *output, bool delayed);
+void output_preview(struct output *output, const struct event *event);
+/* A sink that never fails. Its first failure is returned by output_finish(). */
+struct sink *output_lenient_sink(struct output *output);
+
 /* A hook that flushes it. A failure there is returned by the next call that can. */
 struct idle_hook output_idle_hook(struct output *output);
 /* Makes the output keep pace with a live input, and carry on its claims and attachments. */

@@ -172,6 +172,11 @@ int packer_finish(struct packer *packer, const struct key *key)
     return packer->draft ? draft_commit(packer->draft) : 0;
 }
 
+const struct draft *packer_draft(const struct packer *packer)
+{
+    return packer->draft;
+}
+
 void packer_free(struct packer *packer)
 {
     if (!packer)

@@ -1,6 +1,7 @@
 /* Writes a bundle. Members are spooled, since a tar header and the manifest both need their sizes first. */
 #pragma once
 
+#include "base/file.h"
 #include "bundle/manifest.h"
 #include "bundle/signature.h"
 
@@ -14,5 +15,7 @@ int packer_write(struct packer *packer, int member, struct bytes data);
 void packer_define(struct packer *packer, const char *definition);
 /* Signs with `key` unless that is NULL. */
 int packer_finish(struct packer *packer, const struct key *key);
+/* The file that it writes, or NULL for standard output. */
+const struct draft *packer_draft(const struct packer *packer);
 void packer_free(struct packer *packer);
 DEFINE_CLEANUP(packer)

@@ -14,13 +14,17 @@ void collect_check_target(const struct target_options *target)
                           : "no command to run; put it after --");
 }
 
-void collect_prepare(struct session_options *options, struct output *output)
+int collect_prepare(struct session_options *options, struct output *output, bool delayed)
 {
     options->warn = notice_text;
-    if (output) {
-        options->idle = output_idle_hook(output);
-        options->target.stdout_taken = output_is_stdout(output);
-    }
+    if (!output)
+        return 0;
+
+    options->idle = output_idle_hook(output);
+    options->target.stdout_taken = output_is_stdout(output);
+    if (options->target.command.count)
+        output_seal(output, notice_text);
+    return output_keep_partial(output, delayed);
 }
 
 void collect_report(const struct session_options *options, const struct ending *ending)
@@ -30,8 +34,8 @@ void collect_report(const struct session_options *options, const struct ending *
     if (options->target.command.count && streq(ending->reason, "timeout"))
         notice("the command was stopped at the timeout of %s", show_duration(options->target.timeout).text);
     if (options->target.command.count && ending->survivors)
-        notice("%zu of the command's processes outlived the recording and were left running",
-               ending->survivors);
+        notice("%zu of the command's processes outlived the recording and were %s",
+               ending->survivors, options->target.dies_with_us ? "killed" : "left running");
     if (ending->lost)
         notice("%s event%s lost; a larger --buffer or --spool helps", show_count(ending->lost).text,
                plural(ending->lost));
@@ -79,12 +83,11 @@ int collect_into(const struct session_options *given, struct collector_plan plan
     plan.required = true;
     options->plans = &plan;
     options->plan_count = 1;
-    collect_prepare(options, output);
     if (!conclude && sink == output_sink(output) && output_is_evidence(output)) {
         options->copy = output_copy_stream;
         options->copy_context = output;
     }
-    if (session_run(options, sink, &ending) < 0 || (conclude && conclude(output) < 0) ||
+    if (collect_prepare(options, output, false) < 0 || session_run(options, sink, &ending) < 0 || (conclude && conclude(output) < 0) ||
         output_finish(output) < 0)
         return options->target.command.count ? collect_trouble() : tool_trouble();
     collect_report(options, &ending);

@@ -35,8 +35,9 @@
 
 /* Exits with a usage error unless exactly one target was given. */
 void collect_check_target(const struct target_options *target);
-/* Completes the options. `output` is where the events will go, or NULL. */
-void collect_prepare(struct session_options *options, struct output *output);
+/* Completes the options. `output` is where the events will go, or NULL. For `delayed`, see
+ * output_keep_partial(). */
+int collect_prepare(struct session_options *options, struct output *output, bool delayed);
 /* Tells the user of anything unusual about the end. */
 void collect_report(const struct session_options *options, const struct ending *ending);
 /* For a tool that also reads evidence: takes the command from the operands, and says whether there is a

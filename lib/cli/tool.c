@@ -55,6 +55,13 @@ static bool is_an_input(const char *path, const strings *inputs)
     return false;
 }
 
+static bool reads_a_pipe(const strings *operands)
+{
+    struct stat status;
+    return (!operands->count || strings_contain(operands, "-")) && fstat(STDIN_FILENO, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
 struct output *tool_open_output(const struct output_options *options, enum format usual,
                                 const char *own_formats, const strings *inputs)
 {
@@ -65,14 +72,12 @@ struct output *tool_open_output(const struct output_options *options, enum forma
     /* A bundle replaces its input only when it is complete. */
     if (path && format != FORMAT_BUNDLE && is_an_input(path, inputs))
         usage_error("%s is also an input; write to another file", path);
-    return output_open(path, format);
-}
 
-static bool reads_a_pipe(const strings *operands)
-{
-    struct stat status;
-    return (!operands->count || strings_contain(operands, "-")) && fstat(STDIN_FILENO, &status) == 0 &&
-           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+    struct output *output = output_open(path, format);
+    /* A recorded command may be running at the other end. */
+    if (output && inputs && reads_a_pipe(inputs))
+        output_seal(output, notice_text);
+    return output;
 }
 
 int filter_io_open_input(struct filter_io *io, const strings *operands)

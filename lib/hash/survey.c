@@ -184,6 +184,13 @@ static int submit(struct survey *survey, struct item *item, enum detail detail)
     return pool_add(survey->pool, item);
 }
 
+static bool is_our_output(DIR *directory, const char *name)
+{
+    struct stat status;
+    return file_may_be_own(name) && fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           file_is_own(&status);
+}
+
 /* Fills in the names below a directory, sorted. */
 static void list_directory(struct item *item, strings *names)
 {
@@ -194,7 +201,7 @@ static void list_directory(struct item *item, strings *names)
     }
     DIR *directory = opendir(item->path);
     for (struct dirent *entry; directory && (errno = 0, entry = readdir(directory));)
-        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
+        if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") && !is_our_output(directory, entry->d_name))
             strings_add(names, entry->d_name);
     item->error = errno;
     item->entries = names->count;

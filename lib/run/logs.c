@@ -35,6 +35,7 @@ struct line {
 struct logs {
     struct sink sink;
     struct stash *stash;
+    struct output *preview;
     VEC(struct log) files;
     VEC(struct line) lines;
     int64_t began, ended;
@@ -52,13 +53,16 @@ static int take(struct sink *sink, const struct event *event)
             vec_push(&log->writes, (struct written){event->write.offset, event->write.bytes, event->time,
                                                     event->write.last ?: event->time});
     }
+    if (logs->preview)
+        output_preview(logs->preview, event);
     return stash_sink(logs->stash)->take(stash_sink(logs->stash), event);
 }
 
-struct logs *logs_new(const strings *paths)
+struct logs *logs_new(const strings *paths, struct output *preview)
 {
     CLEANUP(logs) struct logs *logs = NEW(struct logs);
     logs->sink.take = take;
+    logs->preview = preview;
     vec_each(path, paths) {
         struct log log = {*path, .resolved = file_resolve(*path)};
         stat(*path, &log.before);

@@ -1,44 +1,91 @@
 #include "run/run.h"
 
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/host.h"
-#include "hash/examiner.h"
 #include "run/enforcer.h"
+#include "run/hashing.h"
 #include "run/logs.h"
 
 /* Odd numbers, so as not to fall in step with a program's own timers. */
 #define USUAL_FREQUENCY 199
 #define DENSE_FREQUENCY 1999
 
-/* It prints on our stderr, so that nothing it says can be taken for the command's output or for a verdict. */
-static int run_check(const struct run_options *options, const struct identity *identity, const sigset_t *mask,
-                     struct sink *sink)
+static void flush_evidence(const struct run_options *options)
 {
-    char *words[] = {"/bin/sh", "-c", (char *)options->check};
+    if (options->session.idle.call)
+        options->session.idle.call(options->session.idle.context);
+}
+
+/* The check's processes get the signal, and SIGKILL at the deadline. */
+static void stop_check(pid_t shell, int pidfd, struct cancellation *cancellation)
+{
+    CLEANUP(pids) pids tree = {0};
+    vec_push(&tree, shell);
+    processes_below(shell, NULL, &tree);
+    vec_each(pid, &tree)
+        kill(*pid, cancellation->signal);
+    if (cancellation_wait_out(cancellation, pidfd))
+        return;
+
+    tree.count = 1;
+    processes_below(shell, NULL, &tree);
+    vec_each(pid, &tree)
+        kill(*pid, SIGKILL);
+}
+
+/* Returns its exit code. It prints on our stderr, so that nothing it says can be taken for the command's output
+ * or for a verdict. */
+static int execute_check(const char *command, const struct identity *identity, struct cancellation *cancellation)
+{
+    WITH_RIGHTS(RIGHTS_ROOT);
+    char *words[] = {"/bin/sh", "-c", (char *)command};
+    struct child_setup setup = {
+        .argv = &(strings){words, LENGTH(words)},
+        .identity = identity,
+        .output_fds = {STDERR_FILENO, STDERR_FILENO},
+        .signal_mask = &cancellation->original_mask,
+    };
     CLEANUP(child) struct child child = {.channel = -1};
-    int status;
-    if (child_start(
-            &(struct child_setup){
-                &(strings){words, LENGTH(words)}, identity, NULL, {STDERR_FILENO, STDERR_FILENO}, mask},
-            &child) < 0)
+    if (child_start(&setup, &child) < 0)
         return -1;
+    CLEANUP(fd) int pidfd = (int)syscall(SYS_pidfd_open, child.pid, 0);
+    if (pidfd < 0)
+        return fail_errno("cannot wait for the check command");
+
     child_release(&child);
+    if (!cancellation_wait(cancellation, pidfd)) {
+        stop_check(child.pid, pidfd, cancellation);
+        return child_exit_code(cancellation->signal);
+    }
+
+    int status;
     if (waitpid(child.pid, &status, 0) < 0)
         return fail_errno("cannot wait for the check command");
-    if (status) {
-        CLEANUP(heap)
-        char *message = xprintf("the check command ended with status %d", child_exit_code(status));
+    return child_exit_code(status);
+}
+
+static int run_check(const struct run_options *options, const struct identity *identity,
+                     struct cancellation *cancellation, struct sink *sink)
+{
+    int code = cancellation_is_requested(cancellation) ? child_exit_code(cancellation->signal)
+                                                       : execute_check(options->check, identity, cancellation);
+    if (code < 0)
+        return -1;
+    if (code && !cancellation_is_requested(cancellation)) {
+        CLEANUP(heap) char *message = xprintf("the check command ended with status %d", code);
         options->session.warn(message);
     }
-    return sink_emit(sink, &(struct event){EVENT_CHECK, .time = host_now(),
-                                           .check = {bytes_of(options->check), child_exit_code(status)}});
+    return sink_emit(sink,
+                     &(struct event){EVENT_CHECK, .time = host_now(), .check = {bytes_of(options->check), code}});
 }
 
 static int collect(const struct run_options *options, unsigned wants, struct examiner *examiner,
-                   struct enforcer *enforcer, struct ending *ending)
+                   struct enforcer *enforcer, const sigset_t *mask, struct ending *ending)
 {
     struct session_options session = options->session;
     struct profiler_options profiler = {options->profiler.frequency
@@ -50,6 +97,7 @@ static int collect(const struct run_options *options, unsigned wants, struct exa
     capture.flows.keep_packets = true;
     capture.flows.tap = examiner_take_tap(examiner);
     capture.need_payload = capture.flows.keep_payload || wants & WANTS_PAYLOAD;
+    session.target.signal_mask = mask;
     session.plans = plans;
     session.plan_count = 0;
     if (enforcer) {
@@ -67,7 +115,7 @@ static int collect(const struct run_options *options, unsigned wants, struct exa
         plans[session.plan_count++] = profiler_plan(&profiler);
     if (!options->logs.count)
         return session_run(&session, examiner_sink(examiner), ending);
-    CLEANUP(logs) struct logs *logs = logs_new(&options->logs);
+    CLEANUP(logs) struct logs *logs = logs_new(&options->logs, options->evidence);
     return !logs || session_run(&session, logs_sink(logs), ending) < 0
                ? -1
                : logs_merge(logs, examiner_sink(examiner), session.warn);
@@ -82,45 +130,94 @@ static bool needs_exit_claim(const claims *list, const struct ending *ending)
                            streq(ending->reason, "enforced"));
 }
 
+/* A claim inside if-says depends on what the command has yet to print, so only the outer ones count. */
+static int check_enforcing(const struct run_options *options, const claims *list)
+{
+    const struct claim *conditional = NULL;
+    bool any = false;
+    vec_each(claim, list) {
+        if ((*claim)->kind->wants & WANTS_ENFORCING)
+            any = true;
+        for (const struct claim *inner = (*claim)->inner; inner; inner = inner->inner)
+            if (inner->kind->wants & WANTS_ENFORCING)
+                conditional = *claim;
+    }
+
+    if (!any)
+        return fail("--enforce needs a claim of never-reads, never-runs, untouched, writes-only or connects-only%s",
+                    conditional ? "; one inside if-says cannot be enforced" : "");
+    if (options->backend.name && streq(options->backend.name, "strace"))
+        return fail("--enforce needs the eBPF backend");
+    if (conditional) {
+        CLEANUP(heap) char *message = xprintf("this is judged at the end, but not enforced: %s", conditional->text);
+        options->session.warn(message);
+    }
+    return 0;
+}
+
+static int look_afterwards(const struct run_options *options, const struct identity *identity,
+                           struct hashing *hashing, struct cancellation *cancellation, struct sink *sink)
+{
+    flush_evidence(options);
+    if (hashing_look(hashing, WHEN_AFTER) < 0)
+        return -1;
+    flush_evidence(options);
+
+    if (options->check) {
+        if (run_check(options, identity, cancellation, sink) < 0)
+            return -1;
+        /* What half a check has made says nothing about the command. */
+        if (cancellation_is_requested(cancellation))
+            return hashing_give_up(hashing);
+        examiner_forget(hashing_examiner(hashing));
+        flush_evidence(options);
+    }
+    return hashing_look(hashing, WHEN_CHECKED);
+}
+
 int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
-                struct ending *ending)
+                struct run_result *result)
 {
     CLEANUP(identity) struct identity identity = {0};
     CLEANUP(hash_plan) struct hash_plan plan = {0};
-    sigset_t mask;
-    sigprocmask(SIG_SETMASK, NULL, &mask);
+    CLEANUP(cancellation) struct cancellation cancellation = {.signals = -1};
     CLEANUP(heap) char *directory = getcwd(NULL, 0);
     if (!directory)
         return fail_errno("cannot find the working directory");
-    if (options->enforce && !(claims_wants(&set->list) & WANTS_ENFORCING))
-        return fail(
-            "--enforce needs a claim of never-reads, never-runs, untouched, writes-only or connects-only");
-    if (options->enforce && options->backend.name && streq(options->backend.name, "strace"))
-        return fail("--enforce needs the eBPF backend");
-    if (identity_find(options->session.target.user, &identity) < 0)
+    if ((options->enforce && check_enforcing(options, &set->list) < 0) ||
+        identity_find(options->session.target.user, &identity) < 0 ||
+        cancellation_open(&cancellation, options->session.target.grace) < 0)
         return -1;
+
     /* A command that was asked to run as root can read everything itself, so the hashing may too. */
     WITH_RIGHTS(identity.uid == 0 ? RIGHTS_ROOT : RIGHTS_INVOKER);
     struct anchor anchor = {directory, identity.home};
     claims_plan(&set->list, anchor, &plan);
     if (plan_patterns(&plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH) < 0)
         return -1;
-    CLEANUP(enforcer)
-    struct enforcer *enforcer = options->enforce ? enforcer_new(&set->list, anchor, judge_sink(judge)) : NULL;
-    CLEANUP(examiner)
-    struct examiner *examiner =
-        examiner_new(&plan, enforcer ? enforcer_sink(enforcer) : judge_sink(judge), true);
-    if (examiner_look(examiner, WHEN_BEFORE) < 0 ||
-        collect(options, claims_wants(&set->list), examiner, enforcer, ending) < 0 ||
-        examiner_look(examiner, WHEN_AFTER) < 0)
+    struct sink *sink = judge_sink(judge);
+    CLEANUP(enforcer) struct enforcer *enforcer = options->enforce ? enforcer_new(&set->list, anchor, sink) : NULL;
+    CLEANUP(hashing)
+    struct hashing *hashing = hashing_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
+    if (hashing_look(hashing, WHEN_BEFORE) < 0)
         return -1;
-    if (options->check) {
-        examiner_forget(examiner);
-        if (run_check(options, &identity, &mask, judge_sink(judge)) < 0)
+
+    struct ending *ending = &result->ending;
+    if (cancellation_is_requested(&cancellation)) {
+        options->session.warn("the run was cancelled before the command had started");
+        *ending = (struct ending){.reason = "interrupted", .has_status = true, .wait_status = cancellation.signal};
+        if (hashing_give_up(hashing) < 0)
+            return -1;
+    } else {
+        if (collect(options, claims_wants(&set->list), hashing_examiner(hashing), enforcer,
+                    &cancellation.original_mask, ending) < 0)
+            return -1;
+        cancellation_note(&cancellation, ending->cancelled_by, ending->cancelled_at);
+        if (look_afterwards(options, &identity, hashing, &cancellation, sink) < 0)
             return -1;
     }
-    if (examiner_look(examiner, WHEN_CHECKED) < 0)
-        return -1;
+    result->left_thread = hashing_left_thread(hashing);
+
     if (needs_exit_claim(&set->list, ending) &&
         claims_append(set, "exit 0  # implied by ks-run", "--claim") < 0)
         return -1;

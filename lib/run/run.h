@@ -20,11 +20,17 @@ struct run_options {
     strings logs;
     strings hash;      /* more patterns to hash before and after */
     const char *check; /* a shell command to run before the last hashing */
+    struct output *evidence; /* where the judge passes the events on to; may be NULL */
+};
+
+struct run_result {
+    struct ending ending;
+    bool left_thread; /* a cancelled hashing is still at work, so the process must end with _exit() */
 };
 
 /* The evidence goes through `judge`. If the command fails and no claim allows that, `exit 0` joins the
  * claims. */
 int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
-                struct ending *ending);
+                struct run_result *result);
 /* Puts the cores that were taken in a bundle. */
 int run_attach_cores(const struct cores *cores, struct output *bundle);

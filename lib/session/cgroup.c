@@ -101,10 +101,9 @@ static int put(const char *directory, const char *name, const char *value)
     return file_put(file, value);
 }
 
-static void dissolve(const char *path)
+static void dissolve(const char *path, bool fatal)
 {
     CLEANUP(heap) char *parent = path_dirname(path);
-    bool fatal = starts_with(path_basename(path), FATAL_PREFIX);
     /* Survivors may be forking, and a process that is exiting cannot be moved, so this can take a few rounds.
      */
     for (unsigned round = 0; round < 400 && rmdir(path) < 0 && errno == EBUSY; round++) {
@@ -119,6 +118,11 @@ static void dissolve(const char *path)
     }
 }
 
+static bool is_fatal(const char *path)
+{
+    return starts_with(path_basename(path), FATAL_PREFIX);
+}
+
 /* A live run holds a lock on its cgroup; a pid could be reused, or be from another namespace. */
 static void dissolve_if_abandoned(const char *path, void *unused)
 {
@@ -126,7 +130,7 @@ static void dissolve_if_abandoned(const char *path, void *unused)
         return;
     CLEANUP(fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-        dissolve(path);
+        dissolve(path, is_fatal(path));
 }
 
 struct cgroup *cgroup_open(const char *path)
@@ -185,12 +189,22 @@ int cgroup_kill(const struct cgroup *cgroup)
     return put(cgroup->path, "cgroup.kill", "1");
 }
 
+void cgroup_destroy(const struct cgroup *cgroup)
+{
+    dissolve(cgroup->path, true);
+}
+
+int cgroup_freeze(const struct cgroup *cgroup, bool frozen)
+{
+    return put(cgroup->path, "cgroup.freeze", frozen ? "1" : "0");
+}
+
 void cgroup_free(struct cgroup *cgroup)
 {
     if (!cgroup)
         return;
     if (cgroup->ours)
-        dissolve(cgroup->path);
+        dissolve(cgroup->path, is_fatal(cgroup->path));
     close(cgroup->fd);
     free(cgroup->path);
     free(cgroup);

@@ -26,6 +26,9 @@ char *cgroup_of_controller(pid_t pid, const char *controller);
 void cgroup_members(const struct cgroup *cgroup, pids *members);
 int cgroup_add(const struct cgroup *cgroup, pid_t pid);
 int cgroup_kill(const struct cgroup *cgroup);
+/* Kills its members and removes it. */
+void cgroup_destroy(const struct cgroup *cgroup);
+int cgroup_freeze(const struct cgroup *cgroup, bool frozen);
 /* One of our own is removed, and whatever still runs in it goes back to its parent. */
 void cgroup_free(struct cgroup *cgroup);
 DEFINE_CLEANUP(cgroup)

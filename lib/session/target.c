@@ -12,6 +12,7 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "session/watchdog.h"
 
 #define NEVER INT64_MAX
 
@@ -24,7 +25,7 @@ struct target {
     struct child child;
     pids strangers; /* children that we had before, such as a shell's process substitution */
     sigset_t original_mask;
-    int signals, pidfd;
+    int signals, pidfd, watchdog;
     bool signalled, was_populated;
     int64_t began, ended, give_up_at, kill_at, next_look;
     struct ending ending;
@@ -54,6 +55,8 @@ static int handle_signals(struct target *target)
         sigaddset(&set, handled[i]);
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, the command's status would be thrown away */
     sigprocmask(SIG_BLOCK, &set, &target->original_mask);
+    if (target->options->signal_mask)
+        target->original_mask = *target->options->signal_mask;
     target->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     return target->signals < 0 ? fail_errno("cannot handle signals") : 0;
 }
@@ -72,11 +75,13 @@ static int start_command(struct target *target, struct timeline *timeline)
     if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
         processes_below(getpid(), NULL, &target->strangers);
     target->cgroup = cgroup_create(); /* collectors that need one say so */
+    if (target->options->dies_with_us && target->cgroup && (target->watchdog = watchdog_start(target->cgroup)) < 0)
+        return -1;
     target->relay = relay_new(target->options->stdout_taken ? STDERR_FILENO : STDOUT_FILENO, timeline);
     if (!target->relay)
         return -1;
     struct child_setup setup = {&target->options->command, &identity, target->cgroup,
-                                .signal_mask = &target->original_mask, .traceable = true};
+                                .signal_mask = &target->original_mask, .traceable = true, .dies_with_us = target->options->dies_with_us};
     relay_command_fds(target->relay, setup.output_fds);
     if (child_start(&setup, &target->child) < 0)
         return -1;
@@ -134,8 +139,16 @@ struct target *target_open(const struct target_options *options, struct timeline
 {
     CLEANUP(target) struct target *target = NEW(struct target);
     *target = (struct target){
-        options,     timeline_sink(timeline), .child.channel = -1, .signals = -1,
-        .pidfd = -1, .give_up_at = NEVER,     .kill_at = NEVER,    .ending.reason = "finished"};
+        .options = options,
+        .sink = timeline_sink(timeline),
+        .child.channel = -1,
+        .signals = -1,
+        .pidfd = -1,
+        .watchdog = -1,
+        .give_up_at = NEVER,
+        .kill_at = NEVER,
+        .ending.reason = "finished",
+    };
     if (handle_signals(target) < 0 ||
         (options->command.count ? start_command(target, timeline) : attach(target)) < 0)
         return NULL;
@@ -204,7 +217,12 @@ static void on_signal(struct target *target, const struct signalfd_siginfo *info
     target->signalled = true;
     if (!target->child.pid || !from_terminal || number == SIGHUP) {
         target->ending.reason = "interrupted";
-        give_up_after(target, target->child.pid ? target->options->grace : 0);
+        /* The last quarter of the grace is for hashing and for writing the evidence. */
+        give_up_after(target, target->child.pid ? target->options->grace - target->options->grace / 4 : 0);
+        if (!target->ending.cancelled_by) {
+            target->ending.cancelled_by = number;
+            target->ending.cancelled_at = host_now();
+        }
     }
 }
 
@@ -279,6 +297,8 @@ bool target_has_ended(struct target *target, const pids *followed)
     target->ended = now;
     if (!gone && target->relay)
         processes_below(getpid(), &target->strangers, &target->survivors);
+    if (!gone && target->options->dies_with_us)
+        signal_tree(target, SIGKILL);
     target->ending.survivors = target->relay ? target->survivors.count : followed->count;
     if (target->relay)
         relay_stop(target->relay);
@@ -329,6 +349,7 @@ void target_free(struct target *target)
     child_cleanup(&target->child);
     relay_free(target->relay);
     cgroup_free(target->cgroup);
+    fd_cleanup(&target->watchdog);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     fd_cleanup(&target->signals);
     fd_cleanup(&target->pidfd);

@@ -15,6 +15,8 @@ struct target_options {
     int64_t timeout, grace;
     bool keep_environment;
     bool stdout_taken; /* our results go there, so the command's output is shown on stderr */
+    bool dies_with_us; /* nothing of the command may run unwatched, even after a kill -9 of us */
+    const sigset_t *signal_mask; /* the command's, if the caller has blocked signals of its own; or NULL */
 };
 
 struct ending {
@@ -24,6 +26,8 @@ struct ending {
     int exec_errno; /* why the command could not be started */
     size_t survivors;
     uint64_t lost; /* events, as the session counts them */
+    int cancelled_by; /* the signal that told us to end, or 0 */
+    int64_t cancelled_at;
 };
 
 struct target;
