@@ -83,12 +83,37 @@ static bool become(const struct identity *who)
                              syscall(SYS_setresuid, who->uid, who->uid, who->uid) == 0);
 }
 
-static _Noreturn void run_child(const struct child_setup *setup, int channel, char **argv, char **environment)
+struct launch {
+    const struct child_setup *setup;
+    char **argv, **environment;
+    int channel[2]; /* ours, and the child's */
+};
+
+/* What the child says once it is held. */
+struct greeting {
+    pid_t pid, group;
+    int error;
+    bool placed; /* it was born in its cgroup */
+};
+
+static bool take_descriptors(const struct child_setup *setup)
 {
-    int error = 0;
-    if (dup2(setup->output_fds[0], STDOUT_FILENO) < 0 || dup2(setup->output_fds[1], STDERR_FILENO) < 0 ||
+    if (setup->terminal_fds)
+        vec_each(fd, setup->terminal_fds)
+            if (dup2(setup->terminal, *fd) < 0)
+                return false;
+    return dup2(setup->output_fds[0], STDOUT_FILENO) >= 0 && dup2(setup->output_fds[1], STDERR_FILENO) >= 0;
+}
+
+static _Noreturn void run_child(const struct launch *launch, pid_t group, bool placed)
+{
+    const struct child_setup *setup = launch->setup;
+    struct greeting greeting = {.pid = getpid(), .group = group, .placed = placed};
+    int channel = launch->channel[1];
+    close(launch->channel[0]);
+    if ((group && setpgid(0, group) < 0) || !take_descriptors(setup) ||
         (setup->prepare && setup->prepare(setup->context) < 0) || !become(setup->identity))
-        error = errno;
+        greeting.error = errno;
     /* Without privileges, only this lets strace and the sampler attach. Under Yama the tracer must be named,
      * and ours is no ancestor. Both last only while it is held. */
     if (setup->traceable && !setup->identity->changes) {
@@ -99,27 +124,41 @@ static _Noreturn void run_child(const struct child_setup *setup, int channel, ch
     if (setup->dies_with_us)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
     char go;
-    if (send(channel, &error, sizeof(error), MSG_NOSIGNAL) < 0 || error || read(channel, &go, 1) != 1)
+    if (send(channel, &greeting, sizeof(greeting), MSG_NOSIGNAL) < 0 || greeting.error ||
+        read(channel, &go, 1) != 1)
         _exit(125);
     prctl(PR_SET_PTRACER, 0);
     sigprocmask(SIG_SETMASK, setup->signal_mask, NULL);
-    execvpe(argv[0], argv, environment);
-    error = errno;
+    execvpe(launch->argv[0], launch->argv, launch->environment);
+    int error = errno;
     send(channel, &error, sizeof(error), MSG_NOSIGNAL);
     _exit(error == ENOENT ? 127 : 126);
 }
 
-/* Moving a process into a cgroup waits for an RCU grace period; being born there (Linux 5.7) does not. */
-static pid_t fork_into(const struct cgroup *cgroup, bool *placed)
+/* With a `group`, we are the leader of its session, and the child is to be our parent's. */
+static void spawn(void *context, pid_t group)
 {
+    const struct launch *launch = context;
+    const struct cgroup *cgroup = launch->setup->cgroup;
     pid_t pid = -1;
+
+    /* Moving a process into a cgroup waits for an RCU grace period; being born there (Linux 5.7) does not. */
     if (cgroup) {
         struct clone_args args = {
-            .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (uint64_t)cgroup->fd};
+            .flags = CLONE_INTO_CGROUP | (group ? CLONE_PARENT : 0),
+            .exit_signal = group ? 0 : SIGCHLD,
+            .cgroup = (uint64_t)cgroup->fd,
+        };
         pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));
     }
-    *placed = !cgroup || pid >= 0;
-    return pid >= 0 ? pid : fork();
+    bool placed = !cgroup || pid >= 0;
+    if (pid < 0)
+        pid = group ? (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) : fork();
+
+    if (pid == 0)
+        run_child(launch, group, placed);
+    if (pid < 0)
+        send(launch->channel[1], &(struct greeting){.error = errno}, sizeof(struct greeting), MSG_NOSIGNAL);
 }
 
 int child_start(const struct child_setup *setup, struct child *child)
@@ -127,24 +166,31 @@ int child_start(const struct child_setup *setup, struct child *child)
     WITH_RIGHTS(RIGHTS_ROOT);
     CLEANUP(strings) strings environment = {0};
     CLEANUP(heap) char **argv = xcalloc(setup->argv->count + 1, sizeof(char *));
-    int channel[2], error = ECHILD;
-    bool placed;
     memcpy(argv, setup->argv->at, setup->argv->count * sizeof(char *));
     build_environment(setup->identity, &environment);
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
+
+    struct launch launch = {.setup = setup, .argv = argv, .environment = environment.at};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, launch.channel) < 0)
         return fail_errno("cannot start the command");
-    pid_t pid = fork_into(setup->cgroup, &placed);
-    if (pid == 0) {
-        close(channel[0]);
-        run_child(setup, channel[1], argv, environment.at);
-    }
-    *child = (struct child){MAX(pid, 0), channel[0]};
-    fd_cleanup(&channel[1]);
-    if (pid < 0 || read(child->channel, &error, sizeof(error)) < 0)
+    *child = (struct child){.channel = launch.channel[0]};
+    int result = 0;
+    if (setup->terminal_fds)
+        result = leader_start(&child->leader, setup->terminal, spawn, &launch);
+    else
+        spawn(&launch, 0);
+    fd_cleanup(&launch.channel[1]);
+    if (result < 0)
+        return -1;
+
+    struct greeting greeting = {.error = ECHILD};
+    if (read(child->channel, &greeting, sizeof(greeting)) < 0)
         return fail_errno("cannot start the command");
-    if (error)
-        return fail("cannot start the command as user %u: %s", setup->identity->uid, strerror(error));
-    return placed ? 0 : cgroup_add(setup->cgroup, pid);
+    child->pid = greeting.pid;
+    child->group = greeting.group;
+    if (greeting.error)
+        return fail("cannot start the command as user %u: %s", setup->identity->uid,
+                    strerror(greeting.error));
+    return greeting.placed ? 0 : cgroup_add(setup->cgroup, child->pid);
 }
 
 int child_release(struct child *child)
@@ -163,6 +209,7 @@ void child_cleanup(struct child *child)
         waitpid(child->pid, NULL, 0);
     }
     fd_cleanup(&child->channel);
+    leader_cleanup(&child->leader);
 }
 
 int child_exit_code(int wait_status)

@@ -5,6 +5,7 @@
 
 #include "base/rights.h"
 #include "session/cgroup.h"
+#include "session/leader.h"
 
 /* Who a command runs as. */
 struct identity {
@@ -31,17 +32,23 @@ struct child_setup {
     const void *context;
     bool traceable; /* collectors will attach to it */
     bool dies_with_us;
+    /* With these set, it runs in a new session on `terminal`, which also takes the place of those
+     * descriptors. */
+    const pids *terminal_fds;
+    int terminal;
 };
 
 struct child {
     pid_t pid; /* 0 once it has been reaped */
     int channel;
+    struct leader leader; /* of its session, if it has a terminal of its own */
+    pid_t group;          /* its process group in that session */
 };
 
 int child_start(const struct child_setup *setup, struct child *child);
 /* Lets it exec. Returns 0, or the errno with which that failed. */
 int child_release(struct child *child);
-/* Ends a child that was never released. */
+/* Ends a child that was never released, and the leader of its session. */
 void child_cleanup(struct child *child);
 /* As a shell reports a wait status. */
 int child_exit_code(int wait_status);

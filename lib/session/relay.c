@@ -14,52 +14,66 @@
 #include "stream/chunk.h"
 
 #define BACKLOG_LIMIT (16 * MIB)
+#define BACKLOG_WAIT_MS 5
 /* More than any pipe holds: what comes after this, once the run has ended, is a survivor's. */
 #define FINAL_DRAIN_LIMIT (2 * MIB)
 
+/* A standard stream of the command that does not lead to our terminal. */
 struct channel {
     const char *name;
     int ours, theirs, shown_on;
-    bool terminal, modes_changed;
-    struct termios original, seen;
 };
 
 struct relay {
     struct timeline *timeline;
     struct channel channels[2];
-    size_t count;
+    int command_fds[2];
+    struct terminal *terminal;
+    const char *terminal_stream; /* the name under which the terminal's output is recorded */
     int stop;
     pthread_t thread;
-    bool running;
+    bool started, running;
 };
 
-static int open_channel(struct channel *channel)
+/* A second terminal, which the command only prints to. */
+static bool open_printing_terminal(int real, int ends[2])
 {
+    struct termios modes;
     struct winsize size = {0};
-    int ends[2] = {-1, -1};
-    if (tcgetattr(channel->shown_on, &channel->original) == 0) {
-        channel->seen = channel->original;
-        channel->seen.c_oflag &= ~(tcflag_t)OPOST; /* the real terminal does that */
-        ioctl(channel->shown_on, TIOCGWINSZ, &size);
-        channel->terminal = openpty(&ends[0], &ends[1], NULL, &channel->seen, &size) == 0;
-    }
-    if (channel->terminal) {
-        tcgetattr(ends[0], &channel->seen);
-        fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-        fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-    } else if (pipe2(ends, O_CLOEXEC) < 0) {
-        return fail_errno("cannot make a pipe for the command's output");
-    }
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    /* So that a command of another user can open /dev/stdout. Nobody else can reach the pipe. */
-    if (!channel->terminal)
-        fchmod(ends[1], 0666);
-    channel->ours = ends[0];
-    channel->theirs = ends[1];
-    return 0;
+    if (tcgetattr(real, &modes) < 0)
+        return false;
+    modes.c_oflag &= ~(tcflag_t)OPOST; /* the real terminal does that */
+    ioctl(real, TIOCGWINSZ, &size);
+    if (openpty(&ends[0], &ends[1], NULL, &modes, &size) < 0)
+        return false;
+
+    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+    return true;
 }
 
-struct relay *relay_new(int stdout_to, struct timeline *timeline)
+/* Returns the command's end. */
+static int open_stream(struct relay *relay, struct channel *channel)
+{
+    if (relay->terminal && terminal_is(relay->terminal, channel->shown_on)) {
+        relay->terminal_stream = streq(relay->terminal_stream, "terminal") ? channel->name : "both";
+        return terminal_command_fd(relay->terminal);
+    }
+
+    int ends[2];
+    if (!open_printing_terminal(channel->shown_on, ends)) {
+        if (pipe2(ends, O_CLOEXEC) < 0)
+            return fail_errno("cannot make a pipe for the command's output");
+        /* So that a command of another user can open /dev/stdout. Nobody else can reach the pipe. */
+        fchmod(ends[1], 0666);
+    }
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    channel->ours = ends[0];
+    channel->theirs = ends[1];
+    return channel->theirs;
+}
+
+struct relay *relay_new(int stdout_to, struct terminal *terminal, struct timeline *timeline)
 {
     CLEANUP(relay) struct relay *relay = NEW(struct relay);
     struct stat status;
@@ -68,41 +82,30 @@ struct relay *relay_new(int stdout_to, struct timeline *timeline)
     bool joined =
         !discarded && fd_same_file(stdout_to, STDERR_FILENO) && fd_same_file(STDOUT_FILENO, STDERR_FILENO);
     relay->timeline = timeline;
-    relay->count = joined ? 1 : 2;
-    relay->channels[0] = (struct channel){joined ? "both" : "stdout", -1, -1, stdout_to};
-    relay->channels[1] = (struct channel){"stderr", -1, -1, STDERR_FILENO};
+    relay->terminal = terminal;
+    relay->terminal_stream = "terminal";
+    relay->channels[0] =
+        (struct channel){.name = joined ? "both" : "stdout", .ours = -1, .theirs = -1, .shown_on = stdout_to};
+    relay->channels[1] =
+        (struct channel){.name = "stderr", .ours = -1, .theirs = -1, .shown_on = STDERR_FILENO};
     relay->stop = eventfd(0, EFD_CLOEXEC);
-    for (size_t i = 0; i < relay->count; i++)
-        if (open_channel(&relay->channels[i]) < 0)
-            return NULL;
-    return TAKE(relay);
+
+    if ((relay->command_fds[0] = open_stream(relay, &relay->channels[0])) < 0)
+        return NULL;
+    relay->command_fds[1] = joined ? relay->command_fds[0] : open_stream(relay, &relay->channels[1]);
+    return relay->command_fds[1] < 0 ? NULL : TAKE(relay);
 }
 
 void relay_command_fds(const struct relay *relay, int fds[2])
 {
-    fds[0] = relay->channels[0].theirs;
-    fds[1] = relay->channels[relay->count - 1].theirs;
-}
-
-/* Full-screen programs set their input modes on stdout, though their keys come from the real terminal. */
-static void mirror_modes(struct channel *channel)
-{
-    struct termios now = channel->seen;
-    if (tcgetattr(channel->ours, &now) < 0 ||
-        (now.c_lflag == channel->seen.c_lflag && now.c_iflag == channel->seen.c_iflag))
-        return;
-    channel->seen = now;
-    if (now.c_lflag & ICANON)
-        now.c_oflag = channel->original.c_oflag;
-    tcsetattr(channel->shown_on, TCSANOW, &now);
-    channel->modes_changed = true;
+    memcpy(fds, relay->command_fds, sizeof(relay->command_fds));
 }
 
 /* A printed chunk header is split across events, so that no reader can take it for a real one after damage.
  */
-static void record_output(struct relay *relay, const struct channel *channel, struct bytes data)
+static void record_output(struct relay *relay, const char *stream, struct bytes data)
 {
-    struct event event = {EVENT_OUTPUT, .time = host_now(), .output.stream = channel->name};
+    struct event event = {EVENT_OUTPUT, .time = host_now(), .output.stream = stream};
     while (data.size) {
         const char *magic = memmem(data.data, data.size, CHUNK_MAGIC, strlen(CHUNK_MAGIC));
         size_t size = magic ? (size_t)(magic - data.data) + 2 : data.size;
@@ -121,51 +124,90 @@ static size_t copy_some(struct relay *relay, struct channel *channel)
             fd_cleanup(&channel->ours);
         return 0;
     }
-    record_output(relay, channel, (struct bytes){data, (size_t)size});
-    if (channel->terminal)
-        mirror_modes(channel);
+    record_output(relay, channel->name, (struct bytes){data, (size_t)size});
     /* If it cannot be shown, the command finds its output broken, as it would have without us. */
     if (fd_write(channel->shown_on, data, (size_t)size) < 0 && errno != EBADF)
         fd_cleanup(&channel->ours);
     return (size_t)size;
 }
 
+static size_t copy_from_terminal(struct relay *relay)
+{
+    char data[64 * KIB];
+    struct bytes output = {data, terminal_read(relay->terminal, data, sizeof(data))};
+    record_output(relay, relay->terminal_stream, output);
+    if (output.size)
+        terminal_show(relay->terminal, output);
+    return output.size;
+}
+
+/* Copies what has been printed so far. */
+static void catch_up(struct relay *relay)
+{
+    size_t size;
+    for (size_t i = 0; i < LENGTH(relay->channels); i++)
+        for (size_t total = 0; total < FINAL_DRAIN_LIMIT && (size = copy_some(relay, &relay->channels[i]));)
+            total += size;
+    for (size_t total = 0;
+         relay->terminal && total < FINAL_DRAIN_LIMIT && (size = copy_from_terminal(relay));)
+        total += size;
+}
+
+static void attend_terminal(struct relay *relay, bool has_output)
+{
+    if (has_output)
+        copy_from_terminal(relay);
+    if (terminal_must_stop(relay->terminal)) {
+        catch_up(relay);
+        terminal_stop(relay->terminal);
+    }
+    terminal_attend(relay->terminal);
+}
+
 static void *copy_until_stopped(void *context)
 {
+    enum {
+        STOP,
+        STDOUT,
+        STDERR,
+        TERMINAL,
+        KEYBOARD
+    };
     struct relay *relay = context;
+    struct terminal *terminal = relay->terminal;
     for (;;) {
-        bool wait = timeline_backlog(relay->timeline) > BACKLOG_LIMIT;
         struct pollfd fds[] = {
-            {relay->stop, POLLIN}, {relay->channels[0].ours, POLLIN}, {relay->channels[1].ours, POLLIN}};
-        poll(fds, wait ? 1 : LENGTH(fds), wait ? 5 : -1);
-        if (fds[0].revents)
+            [STOP] = {relay->stop, POLLIN},
+            [STDOUT] = {relay->channels[0].ours, POLLIN},
+            [STDERR] = {relay->channels[1].ours, POLLIN},
+            [TERMINAL] = {terminal ? terminal_output_fd(terminal) : -1, POLLIN},
+            [KEYBOARD] = {terminal ? terminal_input_fd(terminal) : -1, POLLIN},
+        };
+        if (timeline_backlog(relay->timeline) > BACKLOG_LIMIT)
+            poll(fds, STOP + 1, BACKLOG_WAIT_MS);
+        else
+            poll(fds, LENGTH(fds), terminal ? terminal_timeout(terminal) : -1);
+        if (fds[STOP].revents)
             break;
-        for (size_t i = 0; i < relay->count; i++)
-            if (fds[i + 1].revents)
+
+        /* The terminal comes first, so that its modes are set before a prompt on another stream is shown. */
+        if (terminal)
+            attend_terminal(relay, fds[TERMINAL].revents);
+        for (size_t i = 0; i < LENGTH(relay->channels); i++)
+            if (fds[STDOUT + i].revents)
                 copy_some(relay, &relay->channels[i]);
     }
-    for (size_t i = 0; i < relay->count; i++)
-        for (size_t total = 0, size;
-             total < FINAL_DRAIN_LIMIT && (size = copy_some(relay, &relay->channels[i]));)
-            total += size;
+    catch_up(relay);
     return NULL;
 }
 
 int relay_start(struct relay *relay)
 {
-    for (size_t i = 0; i < relay->count; i++)
+    for (size_t i = 0; i < LENGTH(relay->channels); i++)
         fd_cleanup(&relay->channels[i].theirs);
     errno = pthread_create(&relay->thread, NULL, copy_until_stopped, relay);
-    relay->running = errno == 0;
+    relay->started = relay->running = errno == 0;
     return relay->running ? 0 : fail_errno("cannot start a thread");
-}
-
-void relay_resize(struct relay *relay)
-{
-    struct winsize size;
-    for (size_t i = 0; i < relay->count; i++)
-        if (relay->channels[i].terminal && ioctl(relay->channels[i].shown_on, TIOCGWINSZ, &size) == 0)
-            ioctl(relay->channels[i].ours, TIOCSWINSZ, &size);
 }
 
 void relay_stop(struct relay *relay)
@@ -177,6 +219,11 @@ bool relay_has_stopped(struct relay *relay)
 {
     relay->running = relay->running && pthread_tryjoin_np(relay->thread, NULL) != 0;
     return !relay->running;
+}
+
+static bool has_writer(int fd)
+{
+    return fd >= 0 && poll(&(struct pollfd){.fd = fd}, 1, 0) == 0;
 }
 
 /* Survivors would die of SIGPIPE at their next print. This process reads for them and ends when they do. */
@@ -205,14 +252,15 @@ void relay_free(struct relay *relay)
     relay_stop(relay);
     if (relay->running)
         pthread_join(relay->thread, NULL);
-    for (struct channel *channel = relay->channels; channel < relay->channels + relay->count; channel++) {
-        if (channel->modes_changed)
-            tcsetattr(channel->shown_on, TCSANOW, &channel->original);
-        if (channel->ours >= 0 && channel->theirs < 0)
-            leave_reader_behind(channel->ours);
-        fd_cleanup(&channel->ours);
-        fd_cleanup(&channel->theirs);
+
+    int read_ends[] = {relay->channels[0].ours, relay->channels[1].ours, terminal_free(relay->terminal)};
+    for (size_t i = 0; i < LENGTH(read_ends); i++) {
+        if (relay->started && has_writer(read_ends[i]))
+            leave_reader_behind(read_ends[i]);
+        fd_cleanup(&read_ends[i]);
     }
+    for (size_t i = 0; i < LENGTH(relay->channels); i++)
+        fd_cleanup(&relay->channels[i].theirs);
     fd_cleanup(&relay->stop);
     free(relay);
 }

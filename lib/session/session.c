@@ -52,6 +52,15 @@ static int take(struct sink *sink, const struct event *event)
 {
     struct session *session = CONTAINER_OF(sink, struct session, sink);
     session->lost += event->type == EVENT_LOST ? event->lost.count : 0;
+    if (target_misses_output(session->target, event))
+        sink_blind(writer_sink(session->writer),
+                   (struct blind_spot){
+                       .time = event->time,
+                       .pid = event->pid,
+                       .affects = ASPECT_OUTPUT,
+                       .reason = "the command wrote to the recorder's own terminal by its name",
+                       .remedy = "make it write to /dev/tty or to standard error",
+                   });
     return writer_sink(session->writer)->take(writer_sink(session->writer), event);
 }
 

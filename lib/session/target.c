@@ -22,11 +22,13 @@ struct target {
     struct scope scope;
     struct cgroup *cgroup;
     struct relay *relay;
+    struct terminal *terminal; /* belongs to the relay; NULL if we have none */
     struct child child;
     pids strangers; /* children that we had before, such as a shell's process substitution */
     sigset_t original_mask;
     int signals, pidfd, watchdog;
-    bool signalled, was_populated;
+    sigset_t handled;
+    bool signalled, was_populated, wrote_past_terminal;
     int64_t began, ended, give_up_at, kill_at, next_look;
     struct ending ending;
     pids survivors;
@@ -53,12 +55,67 @@ static int handle_signals(struct target *target)
     sigemptyset(&set);
     for (size_t i = 0; i < LENGTH(handled); i++)
         sigaddset(&set, handled[i]);
+    target->handled = set;
     signal(SIGCHLD, SIG_DFL); /* if it were ignored, the command's status would be thrown away */
     sigprocmask(SIG_BLOCK, &set, &target->original_mask);
     if (target->options->signal_mask)
         target->original_mask = *target->options->signal_mask;
     target->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     return target->signals < 0 ? fail_errno("cannot handle signals") : 0;
+}
+
+static sigset_t job_control_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTSTP);
+    sigaddset(&set, SIGTTIN);
+    sigaddset(&set, SIGTTOU);
+    return set;
+}
+
+/* A command on a terminal of its own is not in our process group, so we pass these on and stop after it. */
+static void handle_job_control(struct target *target)
+{
+    sigset_t set = job_control_signals();
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigorset(&target->handled, &target->handled, &set);
+    signalfd(target->signals, &target->handled, 0);
+}
+
+static int start_child(struct target *target, const struct identity *identity, struct timeline *timeline)
+{
+    const struct target_options *options = target->options;
+    if (terminal_open(identity->uid, &target->terminal) < 0)
+        return -1;
+    target->relay =
+        relay_new(options->stdout_taken ? STDERR_FILENO : STDOUT_FILENO, target->terminal, timeline);
+    if (!target->relay)
+        return -1;
+
+    struct child_setup setup = {
+        .argv = &options->command,
+        .identity = identity,
+        .cgroup = target->cgroup,
+        .signal_mask = &target->original_mask,
+        .traceable = true,
+        .dies_with_us = options->dies_with_us,
+    };
+    relay_command_fds(target->relay, setup.output_fds);
+    if (target->terminal) {
+        setup.terminal = terminal_command_fd(target->terminal);
+        setup.terminal_fds = terminal_inherited(target->terminal);
+        handle_job_control(target);
+    }
+    if (child_start(&setup, &target->child) < 0)
+        return -1;
+
+    if (target->terminal) {
+        vec_push(&target->strangers, target->child.leader.pid);
+        terminal_begin(target->terminal, target->child.pid, target->child.group,
+                       options->dies_with_us ? target->cgroup : NULL);
+    }
+    return 0;
 }
 
 static int start_command(struct target *target, struct timeline *timeline)
@@ -75,15 +132,10 @@ static int start_command(struct target *target, struct timeline *timeline)
     if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
         processes_below(getpid(), NULL, &target->strangers);
     target->cgroup = cgroup_create(); /* collectors that need one say so */
-    if (target->options->dies_with_us && target->cgroup && (target->watchdog = watchdog_start(target->cgroup)) < 0)
+    if (target->options->dies_with_us && target->cgroup &&
+        (target->watchdog = watchdog_start(target->cgroup)) < 0)
         return -1;
-    target->relay = relay_new(target->options->stdout_taken ? STDERR_FILENO : STDOUT_FILENO, timeline);
-    if (!target->relay)
-        return -1;
-    struct child_setup setup = {&target->options->command, &identity, target->cgroup,
-                                .signal_mask = &target->original_mask, .traceable = true, .dies_with_us = target->options->dies_with_us};
-    relay_command_fds(target->relay, setup.output_fds);
-    if (child_start(&setup, &target->child) < 0)
+    if (start_child(target, &identity, timeline) < 0)
         return -1;
     target->scope = (struct scope){
         .kind = SCOPE_COMMAND,
@@ -199,22 +251,49 @@ static void give_up_after(struct target *target, int64_t delay)
     target->give_up_at = MIN(target->give_up_at, host_now() + delay);
 }
 
+static void pass_signal(struct target *target, int number, bool from_terminal)
+{
+    pid_t command = target->child.pid;
+    /* A command in our process group has had the terminal's signals already. */
+    if (!target->terminal) {
+        if (command && !from_terminal)
+            kill(command, number);
+        return;
+    }
+
+    /* The pseudo-terminal sends SIGWINCH itself, once it has the new size. */
+    if (from_terminal && (number == SIGINT || number == SIGQUIT)) {
+        terminal_signal(target->terminal, number);
+    } else if (!from_terminal || number != SIGWINCH) {
+        /* We cannot tell whether it was sent to us or to our job, of which the command would have been part.
+         */
+        bool whole_group = number != SIGUSR1 && number != SIGUSR2;
+        if (whole_group)
+            kill(-target->child.group, number);
+        if (command && (!whole_group || getpgid(command) != target->child.group))
+            kill(command, number);
+    }
+}
+
 static void on_signal(struct target *target, const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
     struct sigaction action;
     bool from_terminal = info->ssi_code == SI_KERNEL, stops = number != SIGUSR1 && number != SIGUSR2;
-    if (number == SIGWINCH && target->relay)
-        relay_resize(target->relay);
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) {
+        /* We send these to our own process group when the command stops. */
+        if (info->ssi_pid != (uint32_t)getpid())
+            terminal_signal(target->terminal, number);
+        return;
+    }
     if (number == SIGCHLD || number == SIGPIPE ||
         (number == SIGHUP && sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN))
         return;
-    /* The terminal has already sent it to the command, which may well carry on: an editor, a shell. */
-    if (target->child.pid && (!from_terminal || number == SIGWINCH))
-        kill(target->child.pid, number);
+    pass_signal(target, number, from_terminal);
     if (number == SIGWINCH || !stops)
         return;
     target->signalled = true;
+    /* After Ctrl-C the command may well carry on: an editor, a shell. */
     if (!target->child.pid || !from_terminal || number == SIGHUP) {
         target->ending.reason = "interrupted";
         /* The last quarter of the grace is for hashing and for writing the evidence. */
@@ -230,8 +309,14 @@ static bool command_tree_is_empty(struct target *target, bool children_changed)
 {
     int status;
     pid_t pid;
-    while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    while ((pid = waitpid(-1, &status, WNOHANG | __WALL | (target->terminal ? WUNTRACED | WCONTINUED : 0))) >
+           0) {
         if (pid != target->child.pid)
+            continue;
+        bool exited = WIFEXITED(status) || WIFSIGNALED(status);
+        if (target->terminal)
+            terminal_note_stop(target->terminal, WIFSTOPPED(status) ? WSTOPSIG(status) : 0);
+        if (!exited)
             continue;
         target->child.pid = 0;
         target->ending.has_status = true;
@@ -305,6 +390,15 @@ bool target_has_ended(struct target *target, const pids *followed)
     return true;
 }
 
+bool target_misses_output(struct target *target, const struct event *event)
+{
+    if (!target->terminal || target->wrote_past_terminal || event->type != EVENT_WRITE ||
+        !streq(event->write.kind, "terminal"))
+        return false;
+    target->wrote_past_terminal = terminal_is_at(target->terminal, event->write.path);
+    return target->wrote_past_terminal;
+}
+
 void target_abandon(struct target *target)
 {
     if (!target->relay)
@@ -348,6 +442,10 @@ void target_free(struct target *target)
         return;
     child_cleanup(&target->child);
     relay_free(target->relay);
+    if (target->terminal) {
+        sigset_t set = job_control_signals();
+        sigprocmask(SIG_UNBLOCK, &set, NULL);
+    }
     cgroup_free(target->cgroup);
     fd_cleanup(&target->watchdog);
     prctl(PR_SET_CHILD_SUBREAPER, 0);

@@ -14,8 +14,8 @@ struct target_options {
     const char *user;
     int64_t timeout, grace;
     bool keep_environment;
-    bool stdout_taken; /* our results go there, so the command's output is shown on stderr */
-    bool dies_with_us; /* nothing of the command may run unwatched, even after a kill -9 of us */
+    bool stdout_taken;           /* our results go there, so the command's output is shown on stderr */
+    bool dies_with_us;           /* nothing of the command may run unwatched, even after a kill -9 of us */
     const sigset_t *signal_mask; /* the command's, if the caller has blocked signals of its own; or NULL */
 };
 
@@ -25,7 +25,7 @@ struct ending {
     int wait_status;
     int exec_errno; /* why the command could not be started */
     size_t survivors;
-    uint64_t lost; /* events, as the session counts them */
+    uint64_t lost;    /* events, as the session counts them */
     int cancelled_by; /* the signal that told us to end, or 0 */
     int64_t cancelled_at;
 };
@@ -41,6 +41,8 @@ int target_begin(struct target *target);
 int target_fd(const struct target *target);
 /* Handles signals, exits and deadlines. `followed` are live processes known to collectors. */
 bool target_has_ended(struct target *target, const pids *followed);
+/* True for the first event in which the command writes to our own terminal by its name, past the relay. */
+bool target_misses_output(struct target *target, const struct event *event);
 /* Ends an attachment early. A command is left to finish. */
 void target_abandon(struct target *target);
 /* Whether the command's output is still being copied, after the end. */

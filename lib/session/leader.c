@@ -1,0 +1,88 @@
+#include "session/leader.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+
+static pid_t start_idle_member(void)
+{
+    pid_t leader = getpid(), pid = fork();
+    if (pid != 0)
+        return pid;
+
+    close_range(0, ~0U, 0);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (getppid() == leader)
+        pause();
+    _exit(0);
+}
+
+static _Noreturn void lead(int terminal, int channel, void (*start)(void *context, pid_t group),
+                           void *context)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+
+    pid_t group;
+    if (setsid() < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0 || (group = start_idle_member()) < 0 ||
+        setpgid(group, group) < 0 || tcsetpgrp(terminal, group) < 0)
+        _exit(1);
+    start(context, group);
+
+    dup2(channel, STDIN_FILENO);
+    dup2(terminal, STDOUT_FILENO);
+    close_range(STDERR_FILENO, ~0U, 0);
+
+    /* When a leader exits, the kernel hangs up the foreground group. */
+    char orderly;
+    if (read(STDIN_FILENO, &orderly, 1) == 1)
+        tcsetpgrp(STDOUT_FILENO, getpid());
+    kill(group, SIGKILL);
+    waitpid(group, NULL, 0);
+    _exit(0);
+}
+
+int leader_start(struct leader *leader, int fd, void (*start)(void *context, pid_t group), void *context)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail_errno("cannot start a session for the command");
+
+    pid_t pid = fork();
+    if (pid == 0) {
+        close(ends[0]);
+        lead(fd, ends[1], start, context);
+    }
+    fd_cleanup(&ends[1]);
+    if (pid < 0) {
+        fd_cleanup(&ends[0]);
+        return fail_errno("cannot start a session for the command");
+    }
+
+    *leader = (struct leader){.pid = pid, .channel = ends[0]};
+    return 0;
+}
+
+void leader_cleanup(struct leader *leader)
+{
+    if (!leader->pid)
+        return;
+    send(leader->channel, "", 1, MSG_NOSIGNAL);
+    fd_cleanup(&leader->channel);
+
+    /* A command of the same user could have stopped it. */
+    siginfo_t ended = {0};
+    if (waitid(P_PID, (id_t)leader->pid, &ended, WEXITED | WNOHANG) == 0 && !ended.si_pid) {
+        kill(leader->pid, SIGCONT);
+        waitpid(leader->pid, NULL, 0);
+    }
+    leader->pid = 0;
+}

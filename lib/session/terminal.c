@@ -1,0 +1,395 @@
+#include "session/terminal.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/units.h"
+#include "session/keyboard.h"
+
+/* Nothing tells us when the command changes its modes, or has read its input. */
+#define TICK_MS 20
+#define TYPING_TICK_MS 1
+#define OPEN_FLAGS (O_RDWR | O_NOCTTY | O_CLOEXEC)
+
+struct terminal {
+    int real, master;
+    int slave;       /* for the command */
+    int probe;       /* the same side, but ours alone and non-blocking */
+    unsigned device; /* of the real terminal, as TIOCGDEV gives it */
+    pids inherited;
+    struct keyboard keyboard;
+
+    pid_t command, group;
+    const struct cgroup *frozen;
+    pid_t former_group; /* ours, while we have left it; or 0 */
+    bool foreground, hung_up, held_return;
+
+    struct termios original; /* of the real terminal, when we last came to the foreground */
+    struct termios baseline; /* of the pseudo-terminal, before the command changed anything */
+    struct termios mirrored; /* those of its modes that the real terminal has now */
+    struct winsize size;
+
+    atomic_int stop_signal; /* that stopped the command; or 0 */
+    atomic_bool suspending; /* Ctrl-Z was passed on */
+};
+
+static bool same_modes(const struct termios *a, const struct termios *b)
+{
+    return a->c_iflag == b->c_iflag && a->c_oflag == b->c_oflag && a->c_lflag == b->c_lflag &&
+           memcmp(a->c_cc, b->c_cc, sizeof(a->c_cc)) == 0;
+}
+
+static struct termios command_modes(const struct terminal *terminal)
+{
+    struct termios modes = terminal->mirrored;
+    tcgetattr(terminal->probe, &modes);
+    modes.c_lflag &= ~(tcflag_t)EXTPROC;
+    return modes;
+}
+
+/* A terminal that is not our controlling one has no background for us. */
+static bool is_foreground(const struct terminal *terminal)
+{
+    pid_t group = tcgetpgrp(terminal->real);
+    return group < 0 || group == getpgrp();
+}
+
+static int open_real(void)
+{
+    int fd = open("/dev/tty", OPEN_FLAGS | O_NONBLOCK);
+    /* setsid and `su -c` leave a terminal on the standard streams that is nobody's controlling one. */
+    for (int standard = STDERR_FILENO; fd < 0 && standard >= STDOUT_FILENO; standard--) {
+        if (!isatty(standard))
+            continue;
+        fd = fd_reopen(standard, OPEN_FLAGS | O_NONBLOCK);
+        if (fd < 0)
+            fd = fcntl(standard, F_DUPFD_CLOEXEC, 0);
+    }
+    return fd;
+}
+
+static int open_pair(struct terminal *terminal, uid_t owner)
+{
+    terminal->master = posix_openpt(OPEN_FLAGS | O_NONBLOCK);
+    if (terminal->master < 0 || unlockpt(terminal->master) < 0 ||
+        ioctl(terminal->master, TIOCPKT, &(int){1}) < 0 ||
+        (terminal->slave = ioctl(terminal->master, TIOCGPTPEER, OPEN_FLAGS)) < 0)
+        return -1;
+
+    /* A descriptor from TIOCGPTPEER does not get O_NONBLOCK from its flags. */
+    terminal->probe = ioctl(terminal->master, TIOCGPTPEER, OPEN_FLAGS);
+    if (terminal->probe < 0 || fcntl(terminal->probe, F_SETFL, O_NONBLOCK) < 0)
+        return -1;
+
+    /* Pagers open it again by its name. */
+    return owner == geteuid() ? 0 : fchown(terminal->slave, owner, (gid_t)-1);
+}
+
+static void copy_size(struct terminal *terminal)
+{
+    struct winsize size;
+    if (ioctl(terminal->real, TIOCGWINSZ, &size) < 0 || memcmp(&size, &terminal->size, sizeof(size)) == 0)
+        return;
+    terminal->size = size;
+    ioctl(terminal->probe, TIOCSWINSZ, &size);
+}
+
+static void copy_original_modes(struct terminal *terminal)
+{
+    struct termios modes = terminal->original;
+    modes.c_lflag &= ~(tcflag_t)EXTPROC;
+    tcsetattr(terminal->probe, TCSANOW, &modes);
+    terminal->baseline = command_modes(terminal);
+    terminal->mirrored = terminal->baseline;
+}
+
+static void find_inherited(struct terminal *terminal)
+{
+    CLEANUP(pids) pids fds = {0};
+    processes_list("/proc/self/fd", &fds);
+    vec_each(fd, &fds)
+        if (fcntl(*fd, F_GETFD) == 0 && terminal_is(terminal, *fd))
+            vec_push(&terminal->inherited, *fd);
+}
+
+int terminal_open(uid_t owner, struct terminal **opened)
+{
+    CLEANUP(fd) int real = open_real();
+    struct termios modes;
+    *opened = NULL;
+    if (real < 0 || tcgetattr(real, &modes) < 0)
+        return 0;
+
+    struct terminal *terminal = NEW(struct terminal);
+    terminal->real = fd_take(&real);
+    terminal->master = terminal->slave = terminal->probe = -1;
+    terminal->original = modes;
+    ioctl(terminal->real, TIOCGDEV, &terminal->device);
+    if (open_pair(terminal, owner) < 0) {
+        error_set(errno, "cannot make a pseudo-terminal for the command");
+        fd_cleanup(&(int){terminal_free(terminal)});
+        return -1;
+    }
+
+    terminal->foreground = is_foreground(terminal);
+    copy_original_modes(terminal);
+    copy_size(terminal);
+    find_inherited(terminal);
+    keyboard_init(&terminal->keyboard, terminal->real, terminal->master, terminal->probe,
+                  terminal_is(terminal, STDIN_FILENO));
+    *opened = terminal;
+    return 0;
+}
+
+bool terminal_is(const struct terminal *terminal, int fd)
+{
+    unsigned device;
+    int number;
+    /* The master side of a pseudo-terminal gives the same device, and only it has TIOCGPTN. */
+    return isatty(fd) && ioctl(fd, TIOCGDEV, &device) == 0 && device == terminal->device &&
+           ioctl(fd, TIOCGPTN, &number) < 0;
+}
+
+bool terminal_is_at(const struct terminal *terminal, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == terminal->device;
+}
+
+int terminal_command_fd(const struct terminal *terminal)
+{
+    return terminal->slave;
+}
+
+const pids *terminal_inherited(const struct terminal *terminal)
+{
+    return &terminal->inherited;
+}
+
+void terminal_begin(struct terminal *terminal, pid_t command, pid_t group, const struct cgroup *frozen)
+{
+    terminal->command = command;
+    terminal->group = group;
+    terminal->frozen = frozen;
+    fd_cleanup(&terminal->slave);
+}
+
+int terminal_output_fd(const struct terminal *terminal)
+{
+    return terminal->hung_up ? -1 : terminal->master;
+}
+
+int terminal_input_fd(const struct terminal *terminal)
+{
+    return terminal->hung_up || !terminal->foreground || terminal->keyboard.waiting ? -1 : terminal->real;
+}
+
+int terminal_timeout(const struct terminal *terminal)
+{
+    return keyboard_is_busy(&terminal->keyboard) ? TYPING_TICK_MS : TICK_MS;
+}
+
+/* Closing our side hangs up the command's. The number stays taken, because another thread may be using it. */
+static void hang_up(struct terminal *terminal)
+{
+    CLEANUP(fd) int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    dup3(null, terminal->master, O_CLOEXEC);
+    terminal->hung_up = true;
+}
+
+/* The pseudo-terminal has put a carriage return before each newline, as the real one will again. */
+static size_t drop_added_returns(char *data, size_t size)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < size; i++)
+        if (data[i] != '\r' || i + 1 == size || data[i + 1] != '\n')
+            data[kept++] = data[i];
+    return kept;
+}
+
+size_t terminal_read(struct terminal *terminal, char *data, size_t size)
+{
+    char packet[4 * KIB];
+    size_t total = 0;
+    if (terminal->held_return)
+        data[total++] = '\r';
+
+    /* In packet mode each read begins with a status byte. */
+    for (ssize_t count;
+         total + sizeof(packet) <= size && (count = read(terminal->master, packet, sizeof(packet))) > 0;) {
+        if (packet[0] & TIOCPKT_FLUSHREAD && terminal->foreground)
+            tcflush(terminal->real, TCIFLUSH);
+        memcpy(data + total, packet + 1, (size_t)count - 1);
+        total += (size_t)count - 1;
+    }
+
+    /* With the buffer full, the newline of a pair may be in the next read. */
+    terminal->held_return = total + sizeof(packet) > size && data[total - 1] == '\r';
+    total -= terminal->held_return;
+    tcflag_t output = command_modes(terminal).c_oflag;
+    return output & OPOST && output & ONLCR ? drop_added_returns(data, total) : total;
+}
+
+/* A shell with job control would have taken the real terminal from our process group, so that Ctrl-C and
+ * Ctrl-Z for its jobs reach nobody else. */
+static void follow_job_control(struct terminal *terminal)
+{
+    pid_t ours = getpgrp(), inner = tcgetpgrp(terminal->master);
+    if (inner <= 0 || inner == terminal->group || ours == getpid() || tcgetpgrp(terminal->real) != ours)
+        return;
+    if (setpgid(0, 0) == 0) {
+        terminal->former_group = ours;
+        tcsetpgrp(terminal->real, getpid());
+    }
+}
+
+static void mirror_modes(struct terminal *terminal)
+{
+    bool was_foreground = terminal->foreground;
+    terminal->foreground = is_foreground(terminal);
+    if (!terminal->foreground)
+        return;
+
+    /* In the background we saw the modes of the shell's prompt, not those that it gives to its jobs. */
+    struct termios modes = command_modes(terminal);
+    if (!was_foreground) {
+        tcgetattr(terminal->real, &terminal->original);
+        if (same_modes(&modes, &terminal->baseline))
+            copy_original_modes(terminal);
+        terminal->mirrored = terminal->baseline;
+        modes = command_modes(terminal);
+    }
+
+    follow_job_control(terminal);
+    if (same_modes(&modes, &terminal->mirrored))
+        return;
+    terminal->mirrored = modes;
+    modes.c_cflag = terminal->original.c_cflag;
+    modes.c_lflag |= terminal->original.c_lflag & EXTPROC;
+    tcsetattr(terminal->real, TCSANOW, &modes);
+}
+
+void terminal_show(struct terminal *terminal, struct bytes output)
+{
+    /* A prompt must not appear before the modes in which it is to be answered. */
+    mirror_modes(terminal);
+    if (fd_write(terminal->real, output.data, output.size) < 0)
+        hang_up(terminal);
+}
+
+void terminal_attend(struct terminal *terminal)
+{
+    struct pollfd real = {.fd = terminal->real};
+    if (terminal->hung_up)
+        return;
+    if (poll(&real, 1, 0) > 0) {
+        hang_up(terminal);
+        return;
+    }
+
+    mirror_modes(terminal);
+    struct termios modes = command_modes(terminal);
+    bool changed = !same_modes(&modes, &terminal->baseline);
+    if (terminal->foreground) {
+        copy_size(terminal);
+        keyboard_attend(&terminal->keyboard, changed);
+    } else if (keyboard_has_reader(&terminal->keyboard)) {
+        kill(-terminal->group, SIGTTIN);
+    } else if (!same_modes(&modes, &terminal->mirrored)) {
+        kill(-terminal->group, SIGTTOU);
+    }
+}
+
+void terminal_signal(struct terminal *terminal, int signal)
+{
+    if (signal == SIGTSTP)
+        terminal->suspending = true;
+    if (ioctl(terminal->master, TIOCSIG, signal) < 0)
+        kill(-terminal->group, signal);
+}
+
+void terminal_note_stop(struct terminal *terminal, int signal)
+{
+    terminal->stop_signal = signal;
+}
+
+/* Some programs answer Ctrl-Z with SIGSTOP. Any other SIGSTOP is from a debugger or the like, which will
+ * continue the command without telling us. */
+bool terminal_must_stop(const struct terminal *terminal)
+{
+    return terminal->stop_signal && (terminal->stop_signal != SIGSTOP || terminal->suspending);
+}
+
+static void release_real(struct terminal *terminal)
+{
+    bool foreground = is_foreground(terminal);
+    if (foreground && !same_modes(&terminal->mirrored, &terminal->baseline))
+        tcsetattr(terminal->real, TCSANOW, &terminal->original);
+    terminal->mirrored = terminal->baseline;
+
+    if (terminal->former_group && setpgid(0, terminal->former_group) == 0 && foreground)
+        tcsetpgrp(terminal->real, terminal->former_group);
+    terminal->former_group = 0;
+}
+
+/* The signal is blocked in every thread, so it acts on us once, here. The kernel discards it if no shell
+ * could continue our process group. */
+static void stop_own_group(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    raise(signal);
+    kill(0, signal);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+void terminal_stop(struct terminal *terminal)
+{
+    int signal = atomic_exchange(&terminal->stop_signal, 0);
+    terminal->suspending = false;
+    release_real(terminal);
+
+    if (terminal->frozen)
+        cgroup_freeze(terminal->frozen, true);
+    stop_own_group(signal == SIGTTIN || signal == SIGTTOU ? signal : SIGTSTP);
+    if (terminal->frozen)
+        cgroup_freeze(terminal->frozen, false);
+
+    terminal->foreground = false;
+    mirror_modes(terminal);
+    copy_size(terminal);
+    pid_t group = getpgid(terminal->command);
+    kill(-terminal->group, SIGCONT);
+    if (group > 0 && group != terminal->group)
+        kill(-group, SIGCONT);
+}
+
+int terminal_free(struct terminal *terminal)
+{
+    if (!terminal)
+        return -1;
+    if (terminal->command && !terminal->hung_up) {
+        release_real(terminal);
+        if (is_foreground(terminal))
+            keyboard_give_back(&terminal->keyboard);
+    }
+
+    int master = terminal->master;
+    fd_cleanup(&terminal->real);
+    fd_cleanup(&terminal->slave);
+    fd_cleanup(&terminal->probe);
+    pids_cleanup(&terminal->inherited);
+    free(terminal);
+    return master;
+}
