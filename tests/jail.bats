@@ -13,9 +13,11 @@ tries_to_escape() { # the arguments start ks-jail
     mkdir in out
     echo key | tee secret stdin >in/file
     cp "$SUPPORT/escapes.py" in/
-    serve sink && granted=$PORT
+    serve sink
+    granted=$PORT
     background socat -u "TCP-LISTEN:$granted,bind=127.0.0.2,fork" OPEN:reached,creat,append
-    serve sink && tcp=$PORT
+    serve sink
+    tcp=$PORT
     background python3 -c 'import socket; s = socket.socket(2, 2); s.bind(("127.0.0.1", 0)); open("udp", "w").write(str(s.getsockname()[1])); open("reached", "ab", 0).write(s.recv(99))'
     outsider=$PID
     listen_unix UNIX-LISTEN:socket,mode=777
@@ -35,7 +37,7 @@ tries_to_escape() { # the arguments start ks-jail
 }
 
 cannot_rename() { # NAME GRANT...
-    run ! ks-jail "${@:2}" -- perl -e 'rename $ARGV[0], "$ARGV[0].old" or die $!' "$1"
+    run -16 ks-jail "${@:2}" -- perl -e 'rename $ARGV[0], "$ARGV[0].old" or die $!' "$1"
     contains "$output" 'Device or resource busy'
 }
 
@@ -173,7 +175,8 @@ except OSError: print(made)'
     mkdir in out other
     make_text in/src 200000
     echo key | tee 'se cret' >stated
-    serve sink && closed=$PORT
+    serve sink
+    closed=$PORT
     serve sink
     expect_run 'pass writes-only out/**' 'pass untouched in/**' "pass connects-only 127.0.0.1:$PORT" 'pass identical in/src out/copy' 'pass max-retries 0' \
         "pass sent in/src to 127.0.0.1:$PORT" "pass never-reads 'se cret'" -- \

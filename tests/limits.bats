@@ -28,7 +28,7 @@ repeat() {
     capped ks-verify --claims claims "$RUN" >/dev/null
     echo 'exit 0' >>claims
     refused 10000 ks-verify --claims claims "$RUN"
-    { echo 'exit 0' && repeat $((1048576 - 8)) '#' && echo; } >claims
+    { echo 'exit 0'; repeat $((1048576 - 8)) '#'; echo; } >claims
     capped ks-verify --claims claims "$RUN"
     echo >>claims
     refused '1.0 MB' ks-verify --claims claims "$RUN"
@@ -53,10 +53,10 @@ repeat() {
 }
 
 @test "a line of an strace log, and a request to ks-mcp" {
-    { echo 'execve("/bin/true", ["true"], 0x0) = 0' && printf 'write(1, "' && repeat 1000000 0123456789abcdef && echo '", 16000000) = 16000000' && echo '+++ exited with 0 +++'; } >log
+    { echo 'execve("/bin/true", ["true"], 0x0) = 0'; printf 'write(1, "'; repeat 1000000 0123456789abcdef; echo '", 16000000) = 16000000'; echo '+++ exited with 0 +++'; } >log
     capped ks-record --import log -o log.kse
     same "$(query log.kse 'map(select(.type == "write").bytes)')" '[16000000]'
-    { repeat 1100000 0123456789abcdef && echo; } >>log
+    { repeat 1100000 0123456789abcdef; echo; } >>log
     refused '16' ks-record --import log -o log.kse
     ping='{"jsonrpc":"2.0","id":1,"method":"ping"}'
     { repeat 1000000 ' ' && echo "$ping" && head -c 500M /dev/zero && echo && repeat 100000 '[' && echo && echo "$ping"; } | capped ks-mcp . >replies
@@ -67,9 +67,11 @@ repeat() {
     ks-cat --format events "$RUN" >run.kse
     zstd -q --long=25 <run.kse | capped ks-cat >/dev/null
     zstd -q --long=26 <run.kse >wide.kse.zst
-    run ! capped ks-cat wide.kse.zst
+    run -3 capped ks-cat wide.kse.zst
     contains "$output" memory
-    { cat run.kse && head -c 2G /dev/zero; } | zstd -q -1 >padded.kse.zst
+    head -c 128M /dev/zero | zstd -q -1 >zeros.zst
+    zstd -q <run.kse >padded.kse.zst
+    for _ in $(seq 16); do cat zeros.zst >>padded.kse.zst; done
     run -3 capped ks-cat padded.kse.zst
 }
 

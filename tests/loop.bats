@@ -42,7 +42,8 @@ results() {
     needs_root
     write_generator
     cp "$BATS_TEST_TMPDIR/generate" .
-    mkdir .bin && cp "$BUILD/bin/ks-run" .bin/
+    mkdir .bin
+    cp "$BUILD/bin/ks-run" .bin/
     chown -R 65534 .
     run -0 as_nobody ks-loop --claims claims --generate 'echo exit 0 >claims; bash generate' --build 'sh -n program.sh' --dir state -- sh program.sh
     same "$(results 'map(.result)')" '["fail","error","pass"]'
@@ -85,25 +86,29 @@ results() {
     run -1 "${loop[@]}"
 }
 
-@test "a generator that hangs, fails or floods, and code that floods or forks without end, cost one iteration each" {
+@test "a generator that hangs costs one iteration, and nothing of it is left" {
+    run -1 ks-loop --claim 'says done' --max 1 --dir state --generate-timeout 1s --generate "trap '' TERM; (setsid flock lock sleep 600 &); sleep 600" -- true
+    same "$(jq -r .problem state/*.json)" 'the generator was still running after 1.00 s'
+    flock -n lock true
+}
+
+@test "a generator that fails or floods, and code that floods or forks without end, cost one iteration each" {
     cat >"$BATS_TEST_TMPDIR/generate" <<'END'
 case $KS_ITERATION in
-1) trap '' TERM; (setsid flock lock sleep 60 &); sleep 60 ;;
-2) echo 'out of credit'; exit 3 ;;
-3) yes ;;
-4) echo 'yes' >program ;;
-5) echo 'exec flock lock python3 -c "
+1) echo 'out of credit'; exit 3 ;;
+2) yes ;;
+3) echo 'yes' >program ;;
+4) echo 'exec flock lock python3 -c "
 import os, time
 while True:
     try: os.fork() or os.setsid()
-    except OSError: time.sleep(0.1)"' >program ;;
-6) echo 'echo done' >program ;;
+    except OSError: time.sleep(600) if os.getsid(0) == os.getpid() else os._exit(0)"' >program ;;
+5) echo 'echo done' >program ;;
 esac
 END
     needs_root
-    run -0 ks-loop --claim 'says done' --max 6 --dir state --generate-timeout 3s --timeout 3s --processes 60 --generate "sh $BATS_TEST_TMPDIR/generate" -- sh program
+    run -0 ks-loop --claim 'says done' --max 5 --dir state --processes 60 --generate "sh $BATS_TEST_TMPDIR/generate" -- sh program
     diff <(cat state/*.json | jq -r .problem) - <<'END'
-the generator was still running after 3.00 s
 the generator ended with status 3
 the generator printed more than 64.0 MB
 the command printed more than 64.0 MB

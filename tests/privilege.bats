@@ -46,8 +46,8 @@ niceness() {
 @test "an output that is a link to a file of root's is refused" {
     enter_home
     as_caller ln -s "$PRIVATE/secret" next.kse
-    for tool in ks-run ks-record ks-profile ks-pcap; do
-        run ! with_sudo $tool -o next.kse -- true
+    for tool in ks-run:125 ks-record:125 ks-profile:2 ks-pcap:125; do
+        run "-${tool#*:}" with_sudo "${tool%:*}" -o next.kse -- true
         contains "$output" 'cannot write next.kse: Permission denied'
     done
     run -2 with_sudo ks-watch -o next.kse --duration 100ms
