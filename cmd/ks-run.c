@@ -61,7 +61,8 @@ static int open_outputs(bool judged, struct output **evidence, struct output **r
 static int conclude(struct output *evidence, struct output *report, const struct model *model)
 {
     int result = 0;
-    if (evidence && ((keep_cores && run_attach_cores(run.cores, evidence) < 0) || output_finish(evidence) < 0))
+    if (evidence &&
+        ((keep_cores && run_attach_cores(run.cores, evidence) < 0) || output_finish(evidence) < 0))
         result = -1;
     if (report && (judging_print(report, &verdicts, model) < 0 || output_finish(report) < 0))
         result = -1;
@@ -96,7 +97,8 @@ int main(int argc, char **argv)
     run.evidence = evidence;
     run.session.target.dies_with_us = run.enforce;
     run.session.target.stdout_taken |= report && verdicts.format && !tool_wants(&verdicts, "text");
-    CLEANUP(judge) struct judge *judge = judge_new(&set.list, evidence ? output_lenient_sink(evidence) : NULL);
+    CLEANUP(judge)
+    struct judge *judge = judge_new(&set.list, evidence ? output_lenient_sink(evidence) : NULL);
     if (run_command(&run, &set, judge, &result) < 0)
         return trouble();
 

@@ -51,7 +51,8 @@ int main(int argc, char **argv)
         usage_error("--interval must be at least 10ms");
     watch.keep = watch.keep ?: SECOND * 60 * 60;
     if ((wants_output() && !(out = tool_open_output(&output, FORMAT_EVENTS, "", NULL))) ||
-        (out && output_keep_partial(out, false) < 0) || watch_as_root(out) < 0 || (out && output_finish(out) < 0))
+        (out && output_keep_partial(out, false) < 0) || watch_as_root(out) < 0 ||
+        (out && output_finish(out) < 0))
         return tool_trouble();
     return EXIT_FINE;
 }

@@ -158,7 +158,8 @@ kill_recorder() {
     for line in 'ks-record -o e.kse -- cp clean.kse e.kse' 'ks-record -- cp clean.kse e.kse >e.kse' \
         'ks-record -- sh -c "until [ -s e.kse ]; do sleep 0.02; done; cp clean.kse e.kse" | ks-cat -o e.kse'; do
         rm -f e.kse
-        run ! sh -c "$line"
+        run sh -c "$line"
+        [[ $status == 2 || $status == 125 ]]
         contains "$output" 'another process changed it during the run'
         [ ! -s e.kse ]
     done

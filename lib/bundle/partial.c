@@ -20,7 +20,8 @@ struct partial {
 static int set_older_aside(struct partial *partial)
 {
     const struct held_path *output = partial->output;
-    partial->superseded = renameat(output->directory, output->name, output->directory, partial->older_name) == 0;
+    partial->superseded =
+        renameat(output->directory, output->name, output->directory, partial->older_name) == 0;
     if (!partial->superseded && errno != ENOENT)
         return fail_errno("cannot replace %s", output->given);
 

@@ -59,8 +59,8 @@ static bool is_intact(struct seal *seal)
     struct digest written = hasher_finish(seal->hasher);
     char block[64 * KIB];
     ssize_t size;
-    for (off_t at = seal->start; at <= seal->end && (size = fd_read_at(seal->fd, block, sizeof(block), at)) > 0;
-         at += size)
+    for (off_t at = seal->start;
+         at <= seal->end && (size = fd_read_at(seal->fd, block, sizeof(block), at)) > 0; at += size)
         hasher_add(seal->hasher, block, (size_t)size);
 
     struct digest found = hasher_finish(seal->hasher);

@@ -12,8 +12,8 @@ struct seal;
 struct seal *seal_new(int fd);
 void seal_add(struct seal *seal, struct bytes written);
 /*
- * Fails if the file was changed, replaced or removed. No forgery is left under its name: the true recording is
- * put back if it still exists, and otherwise the file is emptied.
+ * Fails if the file was changed, replaced or removed. No forgery is left under its name: the true recording
+ * is put back if it still exists, and otherwise the file is emptied.
  */
 int seal_check(struct seal *seal);
 void seal_free(struct seal *seal);

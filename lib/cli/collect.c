@@ -34,8 +34,8 @@ void collect_report(const struct session_options *options, const struct ending *
     if (options->target.command.count && streq(ending->reason, "timeout"))
         notice("the command was stopped at the timeout of %s", show_duration(options->target.timeout).text);
     if (options->target.command.count && ending->survivors)
-        notice("%zu of the command's processes outlived the recording and were %s",
-               ending->survivors, options->target.dies_with_us ? "killed" : "left running");
+        notice("%zu of the command's processes outlived the recording and were %s", ending->survivors,
+               options->target.dies_with_us ? "killed" : "left running");
     if (ending->lost)
         notice("%s event%s lost; a larger --buffer or --spool helps", show_count(ending->lost).text,
                plural(ending->lost));
@@ -87,8 +87,8 @@ int collect_into(const struct session_options *given, struct collector_plan plan
         options->copy = output_copy_stream;
         options->copy_context = output;
     }
-    if (collect_prepare(options, output, false) < 0 || session_run(options, sink, &ending) < 0 || (conclude && conclude(output) < 0) ||
-        output_finish(output) < 0)
+    if (collect_prepare(options, output, false) < 0 || session_run(options, sink, &ending) < 0 ||
+        (conclude && conclude(output) < 0) || output_finish(output) < 0)
         return options->target.command.count ? collect_trouble() : tool_trouble();
     collect_report(options, &ending);
     return collect_exit_code(&ending);

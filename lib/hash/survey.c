@@ -201,7 +201,8 @@ static void list_directory(struct item *item, strings *names)
     }
     DIR *directory = opendir(item->path);
     for (struct dirent *entry; directory && (errno = 0, entry = readdir(directory));)
-        if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") && !is_our_output(directory, entry->d_name))
+        if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
+            !is_our_output(directory, entry->d_name))
             strings_add(names, entry->d_name);
     item->error = errno;
     item->entries = names->count;

@@ -1,7 +1,7 @@
 /*
  * SIGTERM, SIGINT and SIGHUP in the stages of a run that come before and after the recording. They stay
- * blocked throughout, so that none can cost the bundle. The first one sets a deadline for all the work that is
- * left: half of the grace, which leaves the other half for writing the bundle.
+ * blocked throughout, so that none can cost the bundle. The first one sets a deadline for all the work that
+ * is left: half of the grace, which leaves the other half for writing the bundle.
  */
 #pragma once
 

@@ -24,7 +24,8 @@ static int pass_gate(struct sink *sink, const struct event *event)
 {
     struct hashing *hashing = CONTAINER_OF(sink, struct hashing, gate);
     pthread_mutex_lock(&hashing->lock);
-    int result = hashing->given_up ? fail("the run was cancelled") : hashing->next->take(hashing->next, event);
+    int result =
+        hashing->given_up ? fail("the run was cancelled") : hashing->next->take(hashing->next, event);
     pthread_mutex_unlock(&hashing->lock);
     return result;
 }
@@ -67,8 +68,9 @@ int hashing_look(struct hashing *hashing, enum when when)
     fd_cleanup(&hashing->done);
     hashing->done = eventfd(0, EFD_CLOEXEC);
     hashing->when = when;
-    if (hashing->done < 0 || (errno = pthread_create(&thread, NULL, look, hashing)))
-        return fail_errno("cannot start a thread");
+    /* The command's survivors may have used up a limit on processes. */
+    if (hashing->done < 0 || pthread_create(&thread, NULL, look, hashing) != 0)
+        return examiner_look(hashing->examiner, when);
 
     /* Before the command has run there is nothing worth waiting for. */
     bool finished = when == WHEN_BEFORE ? cancellation_wait(hashing->cancellation, hashing->done)

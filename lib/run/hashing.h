@@ -1,8 +1,8 @@
 /*
- * The hash stage of a run, made so that it can be given up at any moment. Hashing and decoding take as long as
- * the files are large, and can block in the kernel, so each look at the files has a thread of its own. Past
- * the deadline of a cancellation that thread is cut off from the evidence and left behind, with all that it
- * uses, and a blind spot stands for what it did not do.
+ * The hash stage of a run, made so that it can be given up at any moment. Hashing and decoding take as long
+ * as the files are large, and can block in the kernel, so each look at the files has a thread of its own.
+ * Past the deadline of a cancellation that thread is cut off from the evidence and left behind, with all that
+ * it uses, and a blind spot stands for what it did not do.
  */
 #pragma once
 

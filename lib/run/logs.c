@@ -1,18 +1,16 @@
 #include "run/logs.h"
 
 #include <ctype.h>
-#include <fcntl.h>
 #include <jansson.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "run/follower.h"
 #include "stream/stash.h"
 
-#define LOG_LIMIT (64 * MIB) /* of each file; past that, its end is taken */
 #define LOG_LINE_LIMIT (64 * KIB)
 
 struct written {
@@ -20,11 +18,20 @@ struct written {
     int64_t first, last;
 };
 
+/* The writes that the kernel saw to one file of the log's name, until it was truncated or renamed. */
+struct generation {
+    uint64_t inode;
+    int64_t ended;
+    VEC(struct written) writes;
+};
+
 struct log {
     const char *path;
-    struct stat before;
-    VEC(struct written) writes; /* to any file of its name, as the kernel saw them */
     char *resolved;
+    struct log_follower *follower;
+    struct log_history history;
+    VEC(struct generation) generations;
+    uint64_t appended; /* the bytes of all those writes */
 };
 
 struct line {
@@ -41,18 +48,48 @@ struct logs {
     int64_t began, ended;
 };
 
+static void observe(struct log *log, const struct event *event)
+{
+    struct generation *current =
+        log->generations.count ? &log->generations.at[log->generations.count - 1] : NULL;
+    if (current && current->ended != INT64_MAX)
+        current = NULL;
+
+    bool truncates =
+        (event->type == EVENT_OPEN && event->open.truncated && streq(event->open.path, log->resolved)) ||
+        (event->type == EVENT_TRUNCATE && !event->truncate.size &&
+         streq(event->truncate.path, log->resolved));
+    bool renames = event->type == EVENT_RENAME && streq(event->rename.path, log->resolved);
+    bool writes = event->type == EVENT_WRITE && event->write.bytes && streq(event->write.path, log->resolved);
+    log->history.truncated |= truncates;
+    if (current && (truncates || renames || (writes && event->write.inode != current->inode))) {
+        current->ended = event->time;
+        current = NULL;
+    }
+    if (!writes)
+        return;
+
+    if (!current) {
+        vec_push(&log->generations, (struct generation){.inode = event->write.inode, .ended = INT64_MAX});
+        vec_push(&log->history.inodes, event->write.inode);
+        current = &log->generations.at[log->generations.count - 1];
+    }
+    vec_push(&current->writes, (struct written){
+                                   .start = event->write.offset,
+                                   .size = event->write.bytes,
+                                   .first = event->time,
+                                   .last = MAX(event->write.last, event->time),
+                               });
+    log->appended += event->write.bytes;
+}
+
 static int take(struct sink *sink, const struct event *event)
 {
     struct logs *logs = CONTAINER_OF(sink, struct logs, sink);
     logs->began = event->type == EVENT_RUN ? event->time : logs->began;
     logs->ended = MAX(logs->ended, event->time);
-    vec_each(log, &logs->files) {
-        if (event->type == EVENT_OPEN && event->open.truncated && streq(event->open.path, log->resolved))
-            log->before.st_size = (off_t)(log->writes.count = 0);
-        if (event->type == EVENT_WRITE && event->write.bytes && streq(event->write.path, log->resolved))
-            vec_push(&log->writes, (struct written){event->write.offset, event->write.bytes, event->time,
-                                                    event->write.last ?: event->time});
-    }
+    vec_each(log, &logs->files)
+        observe(log, event);
     if (logs->preview)
         output_preview(logs->preview, event);
     return stash_sink(logs->stash)->take(stash_sink(logs->stash), event);
@@ -64,8 +101,8 @@ struct logs *logs_new(const strings *paths, struct output *preview)
     logs->sink.take = take;
     logs->preview = preview;
     vec_each(path, paths) {
-        struct log log = {*path, .resolved = file_resolve(*path)};
-        stat(*path, &log.before);
+        struct log log = {.path = *path, .resolved = file_resolve(*path)};
+        log.follower = log_follower_start(log.resolved);
         vec_push(&logs->files, log);
     }
     return (logs->stash = stash_new()) ? TAKE(logs) : NULL;
@@ -126,11 +163,11 @@ static const char *find_level(const char *text)
 }
 
 /* When the kernel saw the byte at `offset` written, or 0. Lines are asked for in order. */
-static int64_t written_at(const struct log *log, uint64_t offset, size_t *next)
+static int64_t written_at(const struct generation *file, uint64_t offset, size_t *next)
 {
-    while (*next < log->writes.count && log->writes.at[*next].start + log->writes.at[*next].size <= offset)
+    while (*next < file->writes.count && file->writes.at[*next].start + file->writes.at[*next].size <= offset)
         ++*next;
-    const struct written *write = *next < log->writes.count ? &log->writes.at[*next] : NULL;
+    const struct written *write = *next < file->writes.count ? &file->writes.at[*next] : NULL;
     if (!write || write->start > offset)
         return 0;
     return write->first + (int64_t)((double)(write->last - write->first) * (double)(offset - write->start) /
@@ -159,30 +196,57 @@ static void add_line(struct logs *logs, const struct log *log, const char *text,
     json_decref(json);
 }
 
-/* The file is not followed if it has become a link: under sudo that could put any file in the user's bundle.
- */
-static int read_log(struct logs *logs, const struct log *log)
+/* The generation in which a part was written: of those of its file, the first that had not ended when the
+ * part was seen, or else the last. */
+static const struct generation *find_generation(const struct log *log, const struct log_part *part)
 {
-    struct stat now;
-    CLEANUP(heap) char *resolved = file_resolve(log->resolved);
-    CLEANUP(fd) int fd = file_open_regular(log->resolved, &now);
-    if (fd < 0 || !streq(resolved, log->resolved))
-        return fail("--log %s: %s", log->path, fd < 0 ? strerror(errno) : "it has become a link");
-    off_t start =
-        now.st_ino == log->before.st_ino && now.st_size >= log->before.st_size ? log->before.st_size : 0;
-    bool too_long = now.st_size - start > LOG_LIMIT;
-    start = too_long ? now.st_size - LOG_LIMIT : start;
-    CLEANUP(heap) char *text = xcalloc((size_t)(now.st_size - start) + 1, 1);
-    ssize_t size = fd_read_at(fd, text, (size_t)(now.st_size - start), start);
+    static const struct generation none;
+    const struct generation *found = &none;
+    vec_each(generation, &log->generations) {
+        if (part->inode && generation->inode != part->inode)
+            continue;
+        found = generation;
+        if (generation->ended >= part->seen)
+            break;
+    }
+    return found;
+}
+
+static void add_lines(struct logs *logs, const struct log *log, struct log_part *part)
+{
+    const struct generation *generation = find_generation(log, part);
+    char *text = buf_text(&part->text), *limit = text + part->text.size;
     size_t next_write = 0;
-    for (char *line = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0), *end; line < text + size;
+    for (char *line = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0), *end; line < limit;
          line = end + 1) {
-        end = memchr(line, '\n', (size_t)(text + size - line)) ?: text + size;
+        /* A writer without O_APPEND leaves a hole where the file was truncated under it. */
+        end = line;
+        if (!*line)
+            continue;
+
+        end = memchr(line, '\n', (size_t)(limit - line)) ?: limit;
         *(end > line && end[-1] == '\r' ? end - 1 : end) = '\0';
         if (*line)
-            add_line(logs, log, line, written_at(log, (uint64_t)(start + (line - text)), &next_write));
+            add_line(logs, log, line,
+                     written_at(generation, (uint64_t)(part->start + (line - text)), &next_write));
     }
-    return too_long ? fail("--log %s: only its last %s are kept", log->path, show_size(LOG_LIMIT).text) : 0;
+}
+
+static int read_log(struct logs *logs, const struct log *log)
+{
+    const log_parts *parts = log_follower_finish(log->follower, &log->history);
+    uint64_t kept = 0;
+    vec_each(part, parts) {
+        kept += (*part)->text.size;
+        add_lines(logs, log, *part);
+    }
+
+    if (log_follower_problem(log->follower))
+        return fail("--log %s: %s", log->path, log_follower_problem(log->follower));
+    if (kept < log->appended)
+        return fail("--log %s: %s bytes were overwritten or removed before they could be read", log->path,
+                    show_count(log->appended - kept).text);
+    return 0;
 }
 
 static int by_time(const void *left, const void *right)
@@ -215,7 +279,11 @@ void logs_free(struct logs *logs)
     if (!logs)
         return;
     vec_each(log, &logs->files) {
-        free(log->writes.at);
+        vec_each(generation, &log->generations)
+            free(generation->writes.at);
+        log_follower_free(log->follower);
+        free(log->generations.at);
+        free(log->history.inodes.at);
         free(log->resolved);
     }
     vec_each(line, &logs->lines)

@@ -38,9 +38,10 @@ static void stop_check(pid_t shell, int pidfd, struct cancellation *cancellation
         kill(*pid, SIGKILL);
 }
 
-/* Returns its exit code. It prints on our stderr, so that nothing it says can be taken for the command's output
- * or for a verdict. */
-static int execute_check(const char *command, const struct identity *identity, struct cancellation *cancellation)
+/* Returns its exit code. It prints on our stderr, so that nothing it says can be taken for the command's
+ * output or for a verdict. */
+static int execute_check(const char *command, const struct identity *identity,
+                         struct cancellation *cancellation)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
     char *words[] = {"/bin/sh", "-c", (char *)command};
@@ -72,16 +73,17 @@ static int execute_check(const char *command, const struct identity *identity, s
 static int run_check(const struct run_options *options, const struct identity *identity,
                      struct cancellation *cancellation, struct sink *sink)
 {
-    int code = cancellation_is_requested(cancellation) ? child_exit_code(cancellation->signal)
-                                                       : execute_check(options->check, identity, cancellation);
+    int code = cancellation_is_requested(cancellation)
+                   ? child_exit_code(cancellation->signal)
+                   : execute_check(options->check, identity, cancellation);
     if (code < 0)
         return -1;
     if (code && !cancellation_is_requested(cancellation)) {
         CLEANUP(heap) char *message = xprintf("the check command ended with status %d", code);
         options->session.warn(message);
     }
-    return sink_emit(sink,
-                     &(struct event){EVENT_CHECK, .time = host_now(), .check = {bytes_of(options->check), code}});
+    return sink_emit(
+        sink, &(struct event){EVENT_CHECK, .time = host_now(), .check = {bytes_of(options->check), code}});
 }
 
 static int collect(const struct run_options *options, unsigned wants, struct examiner *examiner,
@@ -144,15 +146,27 @@ static int check_enforcing(const struct run_options *options, const claims *list
     }
 
     if (!any)
-        return fail("--enforce needs a claim of never-reads, never-runs, untouched, writes-only or connects-only%s",
-                    conditional ? "; one inside if-says cannot be enforced" : "");
+        return fail(
+            "--enforce needs a claim of never-reads, never-runs, untouched, writes-only or connects-only%s",
+            conditional ? "; one inside if-says cannot be enforced" : "");
     if (options->backend.name && streq(options->backend.name, "strace"))
         return fail("--enforce needs the eBPF backend");
     if (conditional) {
-        CLEANUP(heap) char *message = xprintf("this is judged at the end, but not enforced: %s", conditional->text);
+        CLEANUP(heap)
+        char *message = xprintf("this is judged at the end, but not enforced: %s", conditional->text);
         options->session.warn(message);
     }
     return 0;
+}
+
+/* The other claims can be judged without it, so the run goes on. */
+static void check_scratch(const struct run_options *options)
+{
+    CLEANUP(fd) int scratch = file_large_scratch();
+    if (scratch >= 0)
+        return;
+    error_prefix("contents cannot be compared");
+    options->session.warn(error_message());
 }
 
 static int look_afterwards(const struct run_options *options, const struct identity *identity,
@@ -195,8 +209,11 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     claims_plan(&set->list, anchor, &plan);
     if (plan_patterns(&plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH) < 0)
         return -1;
+    if (plan.pairings.count)
+        check_scratch(options);
     struct sink *sink = judge_sink(judge);
-    CLEANUP(enforcer) struct enforcer *enforcer = options->enforce ? enforcer_new(&set->list, anchor, sink) : NULL;
+    CLEANUP(enforcer)
+    struct enforcer *enforcer = options->enforce ? enforcer_new(&set->list, anchor, sink) : NULL;
     CLEANUP(hashing)
     struct hashing *hashing = hashing_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
     if (hashing_look(hashing, WHEN_BEFORE) < 0)
@@ -205,7 +222,8 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     struct ending *ending = &result->ending;
     if (cancellation_is_requested(&cancellation)) {
         options->session.warn("the run was cancelled before the command had started");
-        *ending = (struct ending){.reason = "interrupted", .has_status = true, .wait_status = cancellation.signal};
+        *ending =
+            (struct ending){.reason = "interrupted", .has_status = true, .wait_status = cancellation.signal};
         if (hashing_give_up(hashing) < 0)
             return -1;
     } else {

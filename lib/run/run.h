@@ -18,8 +18,8 @@ struct run_options {
     bool no_profile, no_pcap, enforce;
     struct cores *cores; /* NULL unless they are wanted */
     strings logs;
-    strings hash;      /* more patterns to hash before and after */
-    const char *check; /* a shell command to run before the last hashing */
+    strings hash;            /* more patterns to hash before and after */
+    const char *check;       /* a shell command to run before the last hashing */
     struct output *evidence; /* where the judge passes the events on to; may be NULL */
 };
 
