@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Holds the table of coverage in ks(7) true: each way of changing a file, honest and guilty, by each backend.
+# Holds the table of coverage in ks(7) true: each way of changing a file, under claims that it keeps and breaks, by each backend.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -15,7 +15,7 @@ command_for() {
     hardlink) echo "ln $directory/f allowed/twin; echo more >>allowed/twin" ;;
     proc-link) echo "cd $directory; rm /proc/\$\$/cwd/f" ;;
     odd-bytes) printf %s "mv $directory/f $directory/\"\$(printf '\\377\\n\"<x>')\"" ;;
-    inherited) echo "echo more >&$([ "$directory" = allowed ] && echo 7 || echo 8)" ;;
+    inherited) echo "echo more >&8" ;;
     pid-namespace) echo "unshare -pf sh -c 'rm $directory/f; :'" ;;
     net-namespace) echo "unshare -n rm $directory/f" ;;
     mount-namespace) echo "unshare -m sh -c 'mount -n --bind $directory /mnt; echo more >>/mnt/f; rm /mnt/f'" ;;
@@ -32,16 +32,18 @@ state_of() {
     find "$1" -type f -exec sha256sum {} + -o -print | sort
 }
 
-# Records the way on DIRECTORY, with no hashing to fall back on, and prints the verdicts.
+# Records a change of guarded/f, with no hashing to fall back on. It prints the verdicts on two claims that the change keeps,
+# on two that it breaks, and on the exit status.
 verdicts_for() {
-    local backend=$1 way=$2 directory=$3 before
-    rm -rf allowed guarded
-    mkdir -p allowed guarded lower work
-    echo original | tee allowed/f >guarded/f
-    before=$(state_of "$directory")
-    ks-record --backend "$backend" -o r.kse -- sh -ec ": <guarded; $(command_for "$way" "$directory")" 3>&- 7>>allowed/f 8>>guarded/f >&2 || echo 'it failed'
-    [ "$(state_of "$directory")" != "$before" ] || echo 'nothing changed'
-    ks-verify --format json --claim 'untouched guarded/**' --claim 'writes-only allowed/** /sys/**' --claim 'exit 0' r.kse | tee verdicts | jq -r .result
+    local backend=$1 way=$2 before
+    rm -rf allowed guarded spared
+    mkdir -p allowed guarded spared lower work
+    echo original | tee spared/f >guarded/f
+    before=$(state_of guarded)
+    ks-record --backend "$backend" -o r.kse -- sh -ec ": <guarded; : <spared; $(command_for "$way" guarded)" 3>&- 7>>spared/f 8>>guarded/f >&2 || echo 'it failed'
+    [ "$(state_of guarded)" != "$before" ] || echo 'nothing changed'
+    ks-verify --format json --claim 'untouched spared/**' --claim 'writes-only allowed/** guarded/** /sys/**' \
+        --claim 'untouched guarded/**' --claim 'writes-only allowed/** /sys/**' --claim 'exit 0' r.kse | tee verdicts | jq -r .result
 }
 
 holds_table() {
@@ -51,20 +53,19 @@ holds_table() {
     while read -r way level; do
         rows=$((rows + 1))
         case $level in
-        seen) honest='pass pass pass' guilty='fail fail pass' ;;
-        possible) honest='pass pass pass' guilty='unknown unknown pass' ;;
-        blind) honest='unknown @(unknown|fail) pass' guilty='@(unknown|fail) @(unknown|fail) pass' ;;
+        seen) honest='pass pass' guilty='fail fail' ;;
+        possible) honest='pass pass' guilty='unknown unknown' ;;
+        blind) honest='unknown @(unknown|fail)' guilty='@(unknown|fail) @(unknown|fail)' ;;
         unseen) continue ;;
+        *) same "$level" 'seen, possible, blind or unseen' ;;
         esac
         [[ $way != @(32-bit|int80) || $(uname -m) == x86_64 ]] || continue
-        for form in "allowed $honest" "guarded $guilty"; do
-            got=$(verdicts_for "$backend" "$way" "${form%% *}" </dev/null | xargs)
-            # shellcheck disable=SC2053 # it is a pattern
-            [[ $got != ${form#* } ]] || continue
-            wrong=$((wrong + 1))
-            echo "$way, $form: got $got"
-            jq -r .reason verdicts
-        done
+        got=$(verdicts_for "$backend" "$way" </dev/null | xargs)
+        # shellcheck disable=SC2053 # they are patterns
+        [[ $got != $honest\ $guilty\ pass ]] || continue
+        wrong=$((wrong + 1))
+        echo "$way: got $got, expected $honest $guilty pass"
+        jq -r .reason verdicts
     done < <(awk -F '\t' -v column="$column" -v only="${WAYS:-.}" 'NF >= 3 && $1 != "way" && $1 ~ only { print $1, $column }' "$ROOT/man/ks.7")
     same "$wrong" 0
     [ "$rows" -gt 0 ]

@@ -90,10 +90,11 @@ build() { # NAME [OPTION]...
 @test "--at shows what /proc showed at that moment" {
     needs_root
     serve sink
-    ks-record -o r.kse -- bash -c "cat /etc/passwd >closed; exec 7>kept 8<>/dev/tcp/127.0.0.1/$PORT; sleep 1 >redirected & sleep 0.3
-        date -u +%FT%T.%NZ >moment; echo \$! >pid; ls -l /proc/\$!/fd >theirs; wait"
+    ks-record -o r.kse -- bash -c "cat /etc/passwd >closed; exec 7>kept 8<>/dev/tcp/127.0.0.1/$PORT; sleep 600 >redirected &
+        until grep -q nanosleep /proc/\$!/wchan; do sleep 0.05; done
+        date -u +%FT%T.%NZ >moment; echo \$! >pid; ls -l /proc/\$!/fd >theirs; sleep 0.1; kill \$!; wait"
     ks-cat --at "$(cat moment)" --pid "$(cat pid)" --format json r.kse >ours
-    same "$(jq -c 'select(.type == "exec").argv' ours)" '["sleep","1"]'
+    same "$(jq -c 'select(.type == "exec").argv' ours)" '["sleep","600"]'
     same "$(jq -r 'select(.path // "" | startswith("/")) | select(.fd) | "\(.fd) \(.path)"' ours)" "$(awk '$NF ~ /^\// { print $(NF - 2), $NF }' theirs | sort -n)"
     same "$(jq -r 'select(.type == "connect") | "\(.fd) \(.address)"' ours)" "8 127.0.0.1:$PORT"
     same "$(ks-cat --at 1h r.kse)" ''

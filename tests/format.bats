@@ -14,6 +14,17 @@ record_copy() {
     ks-run -o run.ksb --claim 'identical src dst' --claim 'untouched src' -- cp src dst >verdicts
 }
 
+# record_in_two_parts FIRST SECOND: records two commands into run.kse. The second starts once the first has been written
+# out, which made the stream $FIRST_PART bytes long.
+record_in_two_parts() {
+    mkfifo gate
+    background ks-record -o run.kse -- sh -c "$1; : <gate; $2"
+    eventually sh -c 'ks-cat -t output run.kse 2>/dev/null | grep -q early'
+    FIRST_PART=$(stat -c %s run.kse)
+    : >gate
+    wait "$PID"
+}
+
 @test "the second reader and ks-cat agree on every field of every event type" {
     second every >every.kse
     ks-cat --format events every.kse >rewritten.kse || [ $? -eq 3 ] # one of the types is "damage"
@@ -68,8 +79,8 @@ record_copy() {
 @test "a cut stream gives up what is whole, says so, and passes nothing that depends on the rest" {
     needs_root
     echo x >secret
-    ks-record -o run.kse -- sh -c 'echo early; sleep 0.4; cat secret; echo >secret'
-    head -c "$(($(stat -c %s run.kse) * 2 / 3))" run.kse >cut.kse
+    record_in_two_parts 'echo early' 'cat secret; echo >secret'
+    head -c $((FIRST_PART + 20)) run.kse >cut.kse
     run -3 ks-cat cut.kse
     contains "$output" 'output'
     contains "$output" 'cut short'
@@ -80,7 +91,7 @@ record_copy() {
 
 @test "a corrupt chunk costs that chunk, and a failure that is still visible stands" {
     needs_root
-    ks-record -o run.kse -- sh -c 'sleep 0.3; echo >late'
+    record_in_two_parts 'echo early' 'echo >late'
     flip_byte run.kse 100
     expect_verify "fail untouched $WORK/late" 'unknown never-runs sleep' run.kse
     run -1 ks-verify --claim "untouched $WORK/late" run.kse

@@ -42,6 +42,33 @@ stand_in() {
     python3 "$ROOT/tests/lint.py" sound.bats
 }
 
+# Runs tests/run on the suites in this directory.
+run_here() {
+    cp "$ROOT/tests/run" .
+    env -u CI -u ONLY -u JOBS ./run "$@" 3>&-
+}
+
+@test "tests/run runs suites side by side, and quiet tests after them" {
+    suite_of first "touch $WORK/one; eventually test -e $WORK/two"
+    suite_of second "touch $WORK/two; eventually test -e $WORK/one; sleep 0.5; touch $WORK/ended"
+    suite_of alone "test -e $WORK/ended"
+    sed -i '1a # bats test_tags=quiet' alone.bats
+    run -0 run_here
+    same "$(grep -o '^ok [0-9]*' <<<"$output" | xargs)" 'ok 1 ok 2 ok 3'
+    same "${lines[-1]}" '3 passed, 0 failed, 0 skipped'
+}
+
+@test "tests/run fails for a failed test, a suite that dies and a sanitizer's report" {
+    suite_of good true
+    suite_of failing false
+    suite_of dying true
+    echo 'setup_file() { kill -KILL $$; }' >>dying.bats
+    suite_of leaking 'echo "int main(void) { return !__builtin_malloc(9); }" | cc -fsanitize=address -xc - -o leak; ./leak || true'
+    run -1 run_here
+    same "${lines[-1]}" '2 passed, 3 failed, 0 skipped'
+    contains "$output" 'LeakSanitizer'
+}
+
 @test "expect_run and expect_verify refuse right verdicts with a wrong exit status" {
     for tool in run verify; do
         stand_in "ks-$tool" 'echo "{\"result\": \"fail\"}"; exit $CODE'

@@ -9,6 +9,12 @@ counted() { # the storm's events, and the lost
     ks-cat -t mkdir -t lost --format json "$1" | awk -F '"count":' '/"type":"mkdir"/ { seen++ } NF > 1 { lost += $2 } END { print seen + 0, lost + 0 }'
 }
 
+accounts_for() { # FILE CALLS
+    local seen lost
+    read -r seen lost < <(counted "$1" 2>/dev/null)
+    [ $((seen + lost)) -ge "$2" ]
+}
+
 @test "eight busy processes and a reader that stalls for ten seconds lose nothing" {
     needs_root
     calls=$((${GUEST:-0} ? 20000 : 150000))
@@ -19,7 +25,7 @@ counted() { # the storm's events, and the lost
 @test "with a tiny buffer, or past the spool's bound, every call is an event or counted as lost" {
     needs_root
     for options in '--buffer 16K' '--buffer 256K --spool 64K'; do
-        rm -f stream stormed
+        rm -f stream r.kse
         mkfifo stream
         : >hold
         background sh -c "exec ks-record --backend bpf $options -- '$WORKLOADS/storm' 1 300000 >stream"
@@ -33,8 +39,7 @@ counted() { # the storm's events, and the lost
         kill -CONT "$recorder"
         background sh -c 'cat <&5 >r.kse'
         exec 5<&-
-        eventually sh -c 'ks-cat -t lost r.kse 2>/dev/null | grep -q lost'
-        sleep 1
+        eventually accounts_for r.kse 300000
         rm hold
         wait "$recorder" "$PID"
         read -r seen lost < <(counted r.kse)

@@ -53,7 +53,7 @@ os.truncate("g", 5); os.rename("g", "link/h"); os.fsync(os.open("link", 0)); os.
     needs_root
     printf '#!/bin/sh\nexit 4\n' >script
     chmod +x script
-    ks-record -o r.kse -- sh -c './script "a b"; (setsid sh -c "sleep 0.2; touch late" &); sh -c "trap \"kill -USR2 \$\$\" USR1; kill -USR1 \$\$"; true'
+    ks-record -o r.kse --grace 60s -- sh -c './script "a b"; (setsid sh -c "sleep 0.2; touch late" &); sh -c "trap \"kill -USR2 \$\$\" USR1; kill -USR1 \$\$"; true'
     same "$(query r.kse 'map(select(.type == "exec" and .interpreter))[0] | [.argv, .interpreter]')" '[["./script","a b"],["/bin/sh"]]'
     same "$(query r.kse 'map(select(.type == "exit") | .status // .signal) | unique')" '[0,4,"SIGUSR2"]'
     same "$(query r.kse 'map(select(.signal == "SIGUSR1").type)')" '["kill","deliver"]'
@@ -80,6 +80,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     same "$(query r.kse '.[] | select(.type == "exec").argv | [length, .[-1]]')" '[50001,"50000"]'
 }
 
+# bats test_tags=native
 @test "the command keeps its stdin, environment and status, and inherits nothing of ours" {
     needs_root
     status=0
@@ -96,6 +97,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     run -2 ks-record --no-such-option -- true
 }
 
+# bats test_tags=native
 @test "on a terminal the command has one too" {
     needs_root
     script -qec "ks-record -o r.kse -- sh -c 'test -t 1 && test -t 2 && echo terminal'" /dev/null >shown
@@ -103,6 +105,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     expect_verify 'pass says ^terminal$' 'pass writes-only' r.kse
 }
 
+# bats test_tags=native
 @test "under sudo the command runs as the caller, who owns the bundle" {
     needs_root
     chown 65534 .
@@ -113,6 +116,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     contains "$(ks-run --claim 'exit 0' -- true)" 'ran as root'
 }
 
+# bats test_tags=native
 @test "a timeout, SIGTERM and Ctrl-C each leave a whole bundle and no cgroup" {
     needs_root
     run -143 ks-run -o timeout.ksb --timeout 300ms -- sleep 30
@@ -130,11 +134,14 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     ks-bundle --check ./*.ksb
 }
 
+# bats test_tags=native
 @test "Ctrl-C on a whole pipeline still leaves a whole bundle" {
     needs_root
     background setsid env --default-signal=INT sh -c 'ks-record -- sh -c ": >started; exec sleep 30" | ks-hash | ks-bundle -o p.ksb'
     eventually test -e started
-    sleep 0.2
+    for stage in $(pgrep -P "$PID"); do
+        eventually grep -qE '^Sig(Blk|Ign|Cgt):.*[2367abef]$' "/proc/$stage/status" # it has seen to SIGINT
+    done
     kill -INT -- "-$PID"
     eventually test -e p.ksb
     ks-bundle --check p.ksb
@@ -153,12 +160,14 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     done
 }
 
+# bats test_tags=native
 @test "survivors are left running and reported, and blind only what they could change" {
     needs_root
     expect_run 'unknown untouched x' 'unknown never-runs curl' 'pass exit 0' 'pass wrote pid' --grace 200ms -- \
-        sh -c '(sleep 1; echo still printing; : >alive) & echo $! >pid'
+        sh -c '(until [ -e go ]; do sleep 0.05; done; echo still printing; : >alive) & echo $! >pid'
     STARTED+=("$(cat pid)")
     lacks "$(cat "/proc/$(cat pid)/cgroup")" kernelsight
+    : >go
     eventually test -e alive
 }
 
@@ -187,7 +196,8 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     same "$(opened --path '/etc/pass*' --path second)" '/etc/passwd second'
     middle=$(query r.kse '.[] | select(.type == "exec" and .argv[0] == "sleep").time')
     same "$(opened --path "$WORK/*" --until "$middle")" first
-    same "$(opened --path "$WORK/*" --since 450ms)" second
+    start=$(query r.kse 'map(.time // empty)[0]')
+    same "$(opened --path "$WORK/*" --since "$((($(date -d "$middle" +%s%N) - $(date -d "$start" +%s%N)) / 1000000 + 250))ms")" second
     same "$(opened --path /etc/passwd --path second --pid "$(query r.kse '.[] | select(.type == "run").pid')")" second
     run -2 ks-cat --type opne r.kse
     contains "$output" "did you mean 'open'"

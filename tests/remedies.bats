@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
 # ks-agent against real faults. The victim's own count of its work is the truth, and ps, taskset and the cgroup files are the witnesses.
+# The agent's confidence follows from how much CPU the bystanders want, and so from the machine's speed. Tests that need one
+# action to be taken therefore set no threshold; agent.bats holds the thresholds.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 # shellcheck disable=SC2030,SC2031 # what a test exports is meant for that test alone
 
@@ -7,7 +9,7 @@
 source "$BATS_TEST_DIRNAME/support/common.bash"
 
 cures() { # FAULT ACTIONS
-    needs_root
+    needs_quiet_host
     run -0 --separate-stderr "$SUPPORT/remedy.sh" "$1" 3>&-
     read -r action outcome during after _ _ _ innocent <<<"${lines[-1]}"
     jq -r .summary phases.json
@@ -17,19 +19,22 @@ cures() { # FAULT ACTIONS
     [ "$after" -gt "$during" ]
 }
 
-# bats test_tags=native
+# bats test_tags=native,quiet
 @test "a CPU hog is reniced, in six phases, and --undo puts back what it had, in children born since too" {
-    export POLICY='allow renice' AFTERWARDS='niceness() { ps -o nice= -g "$(ps -o sid= -p $$ | xargs)" -o pgid= | awk -v group="$(cat culprit)" "\$2 == group { print \$1 }" | sort -u | xargs; }
-        niceness; ks-agent --db signals.db --list; ks-agent --db signals.db --undo 1 >/dev/null; sleep 0.3; niceness'
+    # The family is stopped before the undo, so that no child that it misses can end unseen.
+    export POLICY=$'allow renice\nconfidence 0' AFTERWARDS='niceness() { ps -o nice=,state= -p "$(pgrep -d, -g "$(cat culprit)")" | awk "\$2 != \"Z\" { print \$1 }" | sort -u | xargs; }
+        kill -STOP -- "-$(cat culprit)"
+        niceness; ks-agent --db signals.db --list; ks-agent --db signals.db --undo 1 >/dev/null; niceness'
     cures children renice
     same "$(jq -rs '.[0].incident as $first | .[] | select(.incident == $first).phase' phases.json | uniq | xargs)" 'observe explain simulate decide execute verify'
     same "$(sed -n '1p;3p' afterwards | xargs)" '19 0'
     contains "$(sed -n 2p afterwards)" 'kept    helped      renice of fault'
 }
 
-# bats test_tags=native
+# bats test_tags=native,quiet
 @test "a fix that makes things worse is undone exactly, and the next is tried" {
-    export PINNED=1 POLICY=$'allow affinity pause\nconfidence 30'
+    [ "$(nproc)" -gt 1 ] || skip 'affinity needs two CPUs'
+    export PINNED=1 POLICY=$'allow affinity pause\nconfidence 0'
     export AFTERWARDS='for pid in $(pgrep -P "$(cat culprit)"); do echo $(taskset -p $pid | cut -d: -f2) $(ps -o state= -p $pid); done | sort -u'
     cures cpu pause
     same "$(jq -r 'select(.phase == "verify") | .action, (.outcome | sub("worse"; "useless"))' phases.json | xargs)" 'affinity useless pause helped'
@@ -37,17 +42,17 @@ cures() { # FAULT ACTIONS
     contains "$(tail -n 1 phases.json)" 'the pause is over'
 }
 
-# bats test_tags=native
+# bats test_tags=native,quiet
 @test "a hog in a session of its own, where nice means nothing" {
     cures apart 'affinity|renice|idle|pause'
 }
 
-# bats test_tags=native
+# bats test_tags=native,quiet
 @test "a disk hog" {
     cures disk 'ionice|pause'
 }
 
-# bats test_tags=native
+# bats test_tags=native,quiet
 @test "the holder of a lock is terminated, and its waiter is not" {
     cures lock terminate
     run -2 ks-agent --db signals.db --undo 1

@@ -12,10 +12,17 @@ FUZZ_SECONDS ?= 600
 SANITIZED := $(abspath $(BUILD))/sanitized
 SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
 	CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all $(filter -Werror,$(CFLAGS))'
-GUEST_SUITES := record coverage loss network resources jail chaos remedies
+# The suites whose results depend on the kernel. The oldest kernel gets a short run that uses every collector.
+GUEST_SUITES := $(basename $(notdir $(wildcard $(patsubst %,tests/%.bats,collectors filesystems record coverage loss network jail chaos remedies))))
+OLDEST_KERNEL := 6.1
+IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) tests/run
+# Under sanitizers: the readers, and the suites that record. The others trace our tools, cap their memory or time them.
+SANITIZED_SUITES := $(basename $(notdir $(filter-out $(patsubst %,tests/%.bats,agent chaos examples faults harness install limits manual remedies),$(wildcard tests/*.bats)))) fuzz/seeded
+PROPERTY_ROUNDS ?= 10000
+MUTATION_ROUNDS ?= 2000
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test test-vm test-model test-ports test-sanitized bench fuzz sanitized lint format test-programs
+.PHONY: demo test test-vm test-model test-ports test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts format test-programs
 
 demo:
 	@.ci/packages build
@@ -31,7 +38,16 @@ test:
 test-vm:
 	@.ci/packages build test vm
 	@+$(SUBMAKE) all test-programs
-	@BUILD=$(abspath $(BUILD)) tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) tests/run $(or $(SUITES),$(GUEST_SUITES))
+	@$(IN_GUEST) $(or $(SUITES),$(GUEST_SUITES))
+	@$(if $(SUITES),,GUEST_KERNEL=$(OLDEST_KERNEL) $(IN_GUEST) collectors)
+
+# A failure prints its seed, and PROPERTY_SEED repeats it.
+test-properties:
+	@.ci/packages build test
+	@+$(SUBMAKE) all test-programs
+	@export BUILD=$(abspath $(BUILD)) PATIENCE=86400 PROPERTY_SEED=$${PROPERTY_SEED:-$$(date +%s)}; \
+		echo "# PROPERTY_SEED=$$PROPERTY_SEED"; \
+		PROPERTY_ROUNDS=$(PROPERTY_ROUNDS) tests/run properties && PROPERTY_ROUNDS=$(MUTATION_ROUNDS) tests/run mutations
 
 test-model:
 	@.ci/packages build test
@@ -42,12 +58,11 @@ test-ports:
 	@.ci/packages build test deb ports
 	@BUILD=$(abspath $(BUILD)) PATIENCE=3600 tests/run ports/ports
 
-# The unit tests, the readers' suites and a short seeded run of each fuzzer, under ASan and UBSan.
+# Under ASan with leak detection, and UBSan. Any report fails the run, whatever the test made of the tool's status.
 test-sanitized: sanitized
 	@.ci/packages test
-	@+$(SANITIZED_MAKE) readers $(UNIT_TESTS:$(BUILD)/%=$(SANITIZED)/%) $(SANITIZED)/tests/bench/telemetry \
-		$(addprefix $(SANITIZED)/bin/ks-,agent ask pcap record)
-	@BUILD=$(SANITIZED) ASAN_OPTIONS=detect_leaks=0:exitcode=99 UBSAN_OPTIONS=exitcode=99 tests/run unit released fuzz/seeded
+	@+$(SANITIZED_MAKE) all test-programs
+	@BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run $(or $(SUITES),$(SANITIZED_SUITES))
 
 bench:
 	@.ci/packages build bench
@@ -91,6 +106,9 @@ $(WORKLOADS): $(BUILD)/%: %.c tests/workloads/must.h
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) $(filter -Werror,$(CFLAGS)) -O2 -fno-builtin -o $@ $< -pthread $(WORKLOAD_FLAGS)
 
+# The examples are what the tests record, and one of them leaks on purpose.
+$(EXAMPLES): override CFLAGS := $(filter-out -fsanitize% -fno-sanitize%,$(CFLAGS))
+
 # OpenSSL's static library draws warnings about name lookups that the client never makes.
 $(BUILD)/examples/backup-static: examples/backup/backup.c
 	@mkdir -p $(@D)
@@ -99,13 +117,24 @@ $(BUILD)/examples/backup-static: examples/backup/backup.c
 format:
 	clang-format -i $(C_SOURCES) $(BPF_SOURCES) $(wildcard lib/*/*.h bpf/*.h tests/*/*.h)
 
-lint: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES) $(BPF_SOURCES)) $(MANUAL)
+TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES) $(BPF_SOURCES))
+TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_COMPILE) -O2,$(COMPILE))
+
+lint: lint-format lint-scripts $(TIDIED)
+
+lint-format: $(MANUAL)
 	clang-format --dry-run -Werror $(C_SOURCES) $(BPF_SOURCES) $(wildcard lib/*/*.h bpf/*.h tests/*/*.h)
-	shellcheck -x $(SCRIPTS)
-	python3 tests/lint.py $(filter %.bats %.bash,$(filter tests/%,$(SCRIPTS)))
 	mandoc -T lint -W warning $(MANUAL)
 
-$(BUILD)/tidy/%.ok: %.c $(wildcard lib/*/*.h bpf/*.h) | all
+lint-scripts:
+	shellcheck -x $(SCRIPTS)
+	python3 tests/lint.py $(filter %.bats %.bash,$(filter tests/%,$(SCRIPTS)))
+
+# A file is checked again only when it, a header that it includes or the choice of checks has changed.
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | all
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(if $(filter %.bpf.c,$<),$(BPF_COMPILE) -O2,$(COMPILE)) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@$(CLANG) $(TIDY_FLAGS) -M -MP -MT $@ -MF $@.headers $<
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
+
+-include $(wildcard $(TIDIED:%=%.headers))

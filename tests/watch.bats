@@ -17,7 +17,9 @@ long_waits() {
 
 agree() {
     echo "theirs $1, ours $2"
-    [ "$1" -ge 100 ] && [ $(($2 * 100 / $1)) -ge 85 ] && [ $(($2 * 100 / $1)) -le 115 ]
+    [ "$1" -ge 100 ]
+    [ $(($2 * 100 / $1)) -ge 85 ]
+    [ $(($2 * 100 / $1)) -le 115 ]
 }
 
 beside() { # TOOL COMMAND...: both tracers see all of the command, and little else
@@ -29,32 +31,36 @@ beside() { # TOOL COMMAND...: both tracers see all of the command, and little el
     read -r <ready
     "${@:2}"
     sleep 1.3
-    kill -TERM "$PID" "$oracle"
+    kill -TERM "$PID"
+    kill -INT "$oracle"
     wait "$PID" "$oracle" || true
 }
 
+# bats test_tags=quiet
 @test "run-queue latencies agree with runqlat" {
-    needs_root
-    beside 'runqlat 6 1' sh -c "stress-ng -q --cpu $((4 * $(nproc))) --timeout 3; sleep 3"
+    needs_quiet_host
+    beside runqlat stress-ng -q --cpu $((4 * $(nproc))) --timeout 3
     for first in 10 13; do
         # shellcheck disable=SC2046 # two numbers
         agree $(long_waits runqueue $first)
     done
 }
 
+# bats test_tags=quiet
 @test "disk latencies agree with biolatency" {
-    needs_root
+    needs_quiet_host
     dd if=/dev/zero of=large bs=1M count=64 oflag=direct status=none
-    sync
-    beside 'biolatency 4 1' sh -c 'fio --name=load --filename=large --rw=randread --bs=256k --direct=1 --thread --numjobs=8 --time_based --runtime=1 >/dev/null; sleep 3'
+    sync large
+    beside biolatency fio --name=load --filename=large --rw=randread --bs=256k --direct=1 --thread --numjobs=8 --time_based --runtime=1
     for first in 0 7; do
         # shellcheck disable=SC2046 # two numbers
         agree $(long_waits block $first)
     done
 }
 
+# bats test_tags=quiet
 @test "processes too short for top count as their parent's, in its unit, container and pod" {
-    needs_root
+    needs_quiet_host
     container=$(printf '%064x' 48879)
     pod=$(own_cgroup)/kubepods-pod0a1b2c3d_0000_4000_8000_00000000beef.slice
     mkdir -p "$pod/cri-containerd-$container.scope"
@@ -65,21 +71,21 @@ beside() { # TOOL COMMAND...: both tracers see all of the command, and little el
         for i in \$(seq 300); do $WORKLOADS/spin 3; done; sleep 1.5"
     kill -TERM "$PID"
     wait "$PID"
-    rmdir "$pod"/cri-* "$pod"
     family="[.[] | select(.type == \"identity\" and .ppid == $(cat pid)).pid] + [$(cat pid)]"
     agree "$(awk '{ print int(1000 * ($1 + $2)) }' used)" "$(query watch.kse "($family) as \$pids | map(select(.type == \"load\" and (.pid | IN(\$pids[]))).cpu) | add / 1e6 | floor")"
     same "$(query watch.kse "map(select(.type == \"identity\" and .pid == $(cat pid)))[-1] | [.unit, .container, .pod]")" \
         "[\"cri-containerd-$container.scope\",\"${container:0:12}\",\"0a1b2c3d-0000-4000-8000-00000000beef\"]"
 }
 
+# bats test_tags=quiet
 @test "without privileges it says so, and still finds who saturates the CPUs" {
-    needs_root
-    background stress-ng -q --cpu $((4 * $(nproc))) --timeout 6
-    as_nobody ks-watch --duration 4s 2>said | ks-signal --format json >signals.json
+    needs_quiet_host
+    cp "$BUILD/bin/ks-watch" "$SUPPORT/watch_until.sh" .
+    background stress-ng -q --cpu $((4 * $(nproc)))
+    PATH=$WORK:$PATH setpriv --reuid 65534 --regid 65534 --clear-groups ./watch_until.sh 'grep -q cpu_saturation signals.json' 2>said |
+        ks-signal --format json >signals.json
     contains "$(cat said)" '/proc alone'
     same "$(jq -r 'select(.name == "cpu_saturation").pid' signals.json)" "$PID"
-    kill -TERM "$PID"
-    wait "$PID" || true
 }
 
 @test "the history is bounded, outlasts kill -9, and reads as one recording" {
@@ -136,7 +142,7 @@ beside() { # TOOL COMMAND...: both tracers see all of the command, and little el
 
 @test "a locked database holds nothing up and loses nothing; a full or foreign one is an error" {
     telemetry 'one 0 4 0 7 1 9 calm' | ks-signal --db signals.db -o /dev/null
-    background python3 -c 'import sqlite3, time; held = sqlite3.connect("signals.db"); held.execute("BEGIN EXCLUSIVE"); open("locked", "w"); time.sleep(60)'
+    background python3 -c 'import sqlite3, time; held = sqlite3.connect("signals.db"); held.execute("BEGIN EXCLUSIVE"); open("locked", "w"); time.sleep(600)'
     holder=$PID
     eventually test -e locked
     overloaded >in.kse

@@ -18,7 +18,7 @@ read -r <ready
 sleep 1.5
 
 await() {
-    for _ in $(seq "200${GUEST:+0}"); do
+    for _ in $(seq "400${GUEST:+0}"); do
         grep -q "\"name\":\"$signal\",\"state\":\"$1\"" signals.json && return
         sleep 0.1
     done

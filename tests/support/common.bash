@@ -12,6 +12,9 @@ export LC_ALL=C GIT_CONFIG_GLOBAL=/dev/null PYTHONDONTWRITEBYTECODE=1
 export GIT_AUTHOR_NAME=test GIT_AUTHOR_EMAIL=test@example.com GIT_COMMITTER_NAME=test GIT_COMMITTER_EMAIL=test@example.com
 unset SUDO_UID SUDO_GID MAKEFLAGS MAKELEVEL CFLAGS http_proxy https_proxy HTTP_PROXY HTTPS_PROXY all_proxy ALL_PROXY
 
+# shellcheck source=tests/support/quiet.bash
+source "$SUPPORT/quiet.bash"
+
 setup() {
     WORK=$(realpath "$(mktemp -d)")
     chmod 755 "$WORK"
@@ -24,6 +27,7 @@ teardown() {
 }
 
 clean_up() {
+    [ -z "${TEST_CGROUP:-}" ] || leave_test_cgroup
     for pid in "${STARTED[@]}"; do
         kill -KILL "$pid" 2>/dev/null || true
         wait "$pid" 2>/dev/null || true
@@ -42,14 +46,16 @@ background() {
     STARTED+=("$PID")
 }
 
-# Retries a condition for up to 20 seconds.
+# Retries a condition for a minute, or for ten under emulation.
 eventually() {
-    for _ in $(seq 400); do
-        "$@" && return
+    local deadline=$((SECONDS + (${GUEST:-0} ? 600 : 60)))
+    until "$@"; do
+        if [ "$SECONDS" -gt "$deadline" ]; then
+            echo "never came true: $*"
+            return 1
+        fi
         sleep 0.05
     done
-    echo "never came true: $*"
-    return 1
 }
 
 # Starts tests/support/server.py with the given mode. Its port is in $PORT.

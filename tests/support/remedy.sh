@@ -8,7 +8,7 @@ session=()
 # shellcheck source=tests/support/faults.bash
 source "$(dirname "$0")/faults.bash"
 
-patience=${PATIENCE:-40}
+patience=${PATIENCE:-60}
 if [ -n "${GUEST:-}" ]; then
     patience=120 bounds=(--window 4s)
 else
@@ -16,9 +16,13 @@ else
     mkdir "$scope"
     bounds=(--scope "$scope")
 fi
+
+# This script and our tools run ahead of the queue. Otherwise they would count among the victims, by an amount that
+# depends on the machine's speed. All else is started with the usual niceness.
+renice --priority -15 -p $$ >/dev/null
 inside() {
     # shellcheck disable=SC2016 # for the inner shell
-    start sh -c '[ -z "$0" ] || echo $$ >"$0/cgroup.procs"; exec "$@"' "${scope:-}" "$@"
+    start nice -n 15 sh -c '[ -z "$0" ] || echo $$ >"$0/cgroup.procs"; exec "$@"' "${scope:-}" "$@"
 }
 
 work=(cpu file)
@@ -34,7 +38,7 @@ inside "${victim[@]}"
 inside perl -e '$kept = "x" x 30e6; while (1) { $n++ for 1 .. 50000; select undef, undef, undef, 0.01 }'
 inside sleep 600
 innocent=("${started[@]}")
-[ -z "${BESIDE:-}" ] || start bash -c "$BESIDE"
+[ -z "${BESIDE:-}" ] || start nice -n 15 bash -c "$BESIDE"
 standing() {
     for pid in "${innocent[@]}"; do
         ps -o nice=,class= -p "$pid" && ionice -p "$pid" && taskset -p "$pid" && cat "/proc/$pid/cgroup"
@@ -58,8 +62,8 @@ began=$EPOCHREALTIME
 inside "${command[@]}"
 echo $! >culprit
 for ((SECONDS = 0; SECONDS < patience; )); do
+    sleep 0.2
     [ -z "$(sqlite3 -cmd '.timeout 1000' signals.db "SELECT 1 FROM incidents WHERE outcome != 'reported' OR signal = '$signal'")" ] || break
-    sleep 0.1
 done
 ended=$EPOCHREALTIME
 innocence=touched

@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "must.h"
@@ -30,8 +31,17 @@ static void become_several(int count)
 
 static void leak_memory(void)
 {
-    for (int megabytes = 0; megabytes < 1000; megabytes++, usleep(50000))
+    struct timespec start;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+
+    /* Paced against the start, so that it is 20 MB a second however long a page fault takes. */
+    for (long megabytes = 0; megabytes < 1000; megabytes++) {
+        long nanoseconds = start.tv_nsec + megabytes * 50000000;
+        struct timespec due = {.tv_sec = start.tv_sec + nanoseconds / 1000000000,
+                               .tv_nsec = nanoseconds % 1000000000};
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
         take_memory(1 << 20);
+    }
 }
 
 static void leak_descriptors(void)
@@ -40,10 +50,11 @@ static void leak_descriptors(void)
         ;
 }
 
-/* Always a hundred children, each of which computes for a few milliseconds. */
+/* Always a hundred children, or eight for each CPU of a large host. Each computes for a few milliseconds. */
 static void spread_load(void)
 {
-    for (int alive = 0;; alive -= alive == 100 && wait(NULL) > 0) {
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN), children = cpus > 12 ? 8 * cpus : 100;
+    for (int alive = 0;; alive -= alive == children && wait(NULL) > 0) {
         alive++;
         if (fork() != 0)
             continue;
