@@ -86,6 +86,13 @@ results() {
     run -1 "${loop[@]}"
 }
 
+@test "a generator that swaps the results by renaming a directory above them is an error" {
+    mkdir kept
+    run -2 ks-loop --claim 'exit 0' --dir kept/state --generate 'mv kept moved; mkdir -p kept/state' -- true
+    contains "$output" "a step has moved the results to $WORK/moved/state"
+    same "$(ls kept/state)" ''
+}
+
 @test "a generator that hangs costs one iteration, and nothing of it is left" {
     run -1 ks-loop --claim 'says done' --max 1 --dir state --generate-timeout 1s --generate "trap '' TERM; (setsid flock lock sleep 600 &); sleep 600" -- true
     same "$(jq -r .problem state/*.json)" 'the generator was still running after 1.00 s'

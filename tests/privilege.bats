@@ -119,6 +119,16 @@ niceness() {
     lacks "$stacks" private_name
 }
 
+@test "there is no core of a process whose memory the caller cannot read" {
+    enter_home
+    cp "$(realpath /bin/sh)" shell
+    run -139 with_sudo ks-run -o open.ksb --core -- ./shell -c 'kill -SEGV $$'
+    contains "$(ks-bundle --list open.ksb)" cores/
+    chmod u+s shell
+    run -139 with_sudo ks-run -o closed.ksb --core -- ./shell -pc 'kill -SEGV $$'
+    lacks "$(ks-bundle --list closed.ksb)" cores/
+}
+
 @test "the collectors still attach, and what they write is the caller's" {
     enter_home
     run -0 with_sudo ks-run -o r.ksb --core --check 'id -u >checked' --claim 'wrote made' -- touch made

@@ -177,6 +177,18 @@ printed() {
     shows '^after 7'
 }
 
+@test "an interactive shell can suspend itself" {
+    open_terminal
+    enter "PS1='inner\#> ' $RECORD bash --norc"
+    shows '^inner1>'
+    enter suspend
+    shows 'Stopped'
+    enter 'fg'
+    shows '^inner2>'
+    enter 'exit 7'
+    shows '^\[3:7\]'
+}
+
 @test "the command has the terminal's size, and hears of a change" {
     open_terminal
     enter "$RECORD sh -c 'trap \"stty size; exit\" WINCH; stty size; while :; do sleep 0.05; done'"

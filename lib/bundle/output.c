@@ -301,10 +301,13 @@ static void commit_partial(struct output *output)
 
 int output_finish(struct output *output)
 {
-    if (output_flush(output) < 0 || (output->writer && !output->copied && writer_finish(output->writer) < 0))
+    if (output_flush(output) < 0 ||
+        (output->writer && !output->copied && writer_finish(output->writer) < 0) ||
+        (output->packer && finish_bundle(output) < 0)) {
+        if (output->partial && output->began)
+            error_set(0, "%s; what could be kept is in %s" PARTIAL_SUFFIX, error_message(), output->name);
         return -1;
-    if (output->packer && finish_bundle(output) < 0)
-        return -1;
+    }
     commit_partial(output);
 
     if (output->packer) {

@@ -17,19 +17,15 @@ struct seal {
     struct hasher *hasher;
 };
 
-/* Standard output may have been opened by root. This is the very file that we were given to write. */
-static int reopen(int fd)
-{
-    WITH_RIGHTS(RIGHTS_ROOT);
-    return fd_reopen(fd, O_RDWR);
-}
-
 struct seal *seal_new(int fd)
 {
     struct stat status;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
         return NULL;
-    int readable = reopen(fd);
+
+    /* A file that the invoker cannot open is out of the command's reach too. */
+    WITH_RIGHTS(RIGHTS_INVOKER);
+    int readable = fd_reopen(fd, O_RDWR);
     if (readable < 0)
         return NULL;
 

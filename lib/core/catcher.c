@@ -1,5 +1,6 @@
 #include "core/catcher.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -9,6 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/rights.h"
 #include "base/units.h"
 #include "core/dump.h"
 #include "session/helper.h"
@@ -48,8 +50,18 @@ static bool is_fatal(pid_t tid, int signal)
            !((strtoull(ignored + 8, NULL, 16) | strtoull(caught + 8, NULL, 16)) >> (signal - 1) & 1);
 }
 
+/* The memory of a set-user-id program, or of one that has made itself undumpable, is not the invoker's to
+ * see. */
+static bool may_read_memory(pid_t tid, enum rights rights)
+{
+    WITH_RIGHTS(rights);
+    CLEANUP(heap) char *path = xprintf("/proc/%d/mem", tid);
+    CLEANUP(fd) int memory = open(path, O_RDONLY | O_CLOEXEC);
+    return memory >= 0;
+}
+
 /* The other threads are left stopped: the signal is about to end them. */
-static void take_core(const struct cores *cores, pid_t tid)
+static void take_core(const struct cores *cores, pid_t tid, enum rights rights)
 {
     CLEANUP(pids) pids listed = {0};
     CLEANUP(pids) pids stopped = {0};
@@ -59,7 +71,7 @@ static void take_core(const struct cores *cores, pid_t tid)
     size_t slot = 0;
     while (slot < CORE_LIMIT && cores->pids[slot])
         slot++;
-    if (slot == CORE_LIMIT || ptrace(PTRACE_GETSIGINFO, tid, 0, &signal) < 0)
+    if (slot == CORE_LIMIT || !may_read_memory(tid, rights) || ptrace(PTRACE_GETSIGINFO, tid, 0, &signal) < 0)
         return;
     processes_list(tasks, &listed);
     vec_push(&stopped, tid);
@@ -79,6 +91,7 @@ struct assignment {
     const struct cores *cores;
     pid_t command;
     int report;
+    enum rights rights;
 };
 
 static void trace(void *context)
@@ -98,7 +111,7 @@ static void trace(void *context)
         if (!WIFSTOPPED(status))
             continue;
         if (!event && signal_is_crash((uint64_t)signal) && is_fatal(tid, signal))
-            take_core(cores, tid);
+            take_core(cores, tid, assignment->rights);
         bool job_control = event == PTRACE_EVENT_STOP && signal != SIGTRAP;
         ptrace(job_control ? PTRACE_LISTEN : PTRACE_CONT, tid, 0, event ? 0L : (long)signal);
     }
@@ -130,7 +143,13 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
         error_set(errno, "cannot trace the command for --core");
         return NULL;
     }
-    CLEANUP(fd) int helper = helper_start(trace, &(struct assignment){cores, scope->pid, channel[1]});
+    struct assignment assignment = {
+        .cores = cores,
+        .command = scope->pid,
+        .report = channel[1],
+        .rights = scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER,
+    };
+    CLEANUP(fd) int helper = helper_start(trace, &assignment);
     close(channel[1]);
     recv(channel[0], &error, sizeof(error), 0);
     close(channel[0]);

@@ -130,6 +130,16 @@ int ledger_begin(struct ledger *ledger, struct bytes prompt, int64_t *began)
     return 0;
 }
 
+int ledger_check_place(const struct ledger *ledger)
+{
+    CLEANUP(fd) int named = open(ledger->directory, O_PATH | O_CLOEXEC);
+    if (fd_same_file(named, ledger->lock))
+        return 0;
+    CLEANUP(heap) char *actual = fd_path(ledger->lock);
+    return fail("a step has moved the results to %s; do not trust what is in %s now",
+                actual ?: "another place", ledger->directory);
+}
+
 char *ledger_path(const struct ledger *ledger, const char *digest, const char *suffix)
 {
     return xprintf("%s/%03zu-%.12s%s", ledger->directory, json_array_size(ledger->results) + 1, digest,

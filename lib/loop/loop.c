@@ -193,12 +193,13 @@ static int iterate(struct loop *loop)
     if (ledger_begin(ledger, buf_bytes(&iteration.prompt), &began) < 0 ||
         run_shell(loop, options->generate, buf_bytes(&iteration.prompt), options->generate_timeout,
                   &iteration.generated) < 0 ||
-        code_gather(began, ledger->directory, &ledger->code) < 0)
+        ledger_check_place(ledger) < 0 || code_gather(began, ledger->directory, &ledger->code) < 0)
         return -1;
     iteration.digest = code_digest(&ledger->code);
     iteration.bundle = ledger_path(ledger, iteration.digest, ".ksb");
     if (!(iteration.output = output_open(iteration.bundle, FORMAT_BUNDLE)) ||
-        try_code(loop, &iteration) < 0 || finish_bundle(loop, &iteration) < 0)
+        try_code(loop, &iteration) < 0 || ledger_check_place(ledger) < 0 ||
+        finish_bundle(loop, &iteration) < 0)
         return -1;
     const events *verdicts = iteration.run.judge ? &judge_model(iteration.run.judge)->verdicts : NULL;
     json_auto_t *result = progress_result(

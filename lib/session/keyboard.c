@@ -30,13 +30,14 @@ void keyboard_init(struct keyboard *keyboard, int real, int master, int slave, b
     /* Before Linux 6.2 there is no such setting, and it is always allowed. */
     CLEANUP(buf) struct buf setting = {0};
     file_read("/proc/sys/dev/tty/legacy_tiocsti", KIB, &setting);
+    bool is_controlling = tcgetpgrp(real) >= 0;
 
     *keyboard = (struct keyboard){
         .real = real,
         .master = master,
         .slave = slave,
         .is_stdin = is_stdin,
-        .can_give_back = geteuid() == 0 || (*buf_text(&setting) != '0' && tcgetpgrp(real) >= 0),
+        .can_give_back = is_controlling && (geteuid() == 0 || *buf_text(&setting) != '0'),
         .shared = is_pipe(STDOUT_FILENO),
     };
 }

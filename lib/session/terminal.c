@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/rights.h"
 #include "base/units.h"
 #include "session/keyboard.h"
 
@@ -65,6 +66,7 @@ static bool is_foreground(const struct terminal *terminal)
 
 static int open_real(void)
 {
+    WITH_RIGHTS(RIGHTS_INVOKER);
     int fd = open("/dev/tty", OPEN_FLAGS | O_NONBLOCK);
     /* setsid and `su -c` leave a terminal on the standard streams that is nobody's controlling one. */
     for (int standard = STDERR_FILENO; fd < 0 && standard >= STDOUT_FILENO; standard--) {
@@ -322,11 +324,13 @@ void terminal_note_stop(struct terminal *terminal, int signal)
     terminal->stop_signal = signal;
 }
 
-/* Some programs answer Ctrl-Z with SIGSTOP. Any other SIGSTOP is from a debugger or the like, which will
- * continue the command without telling us. */
+/* Some programs answer Ctrl-Z with SIGSTOP, and a shell's `suspend` is one. Any other is from a debugger or
+ * the like, which will continue the command without telling us. */
 bool terminal_must_stop(const struct terminal *terminal)
 {
-    return terminal->stop_signal && (terminal->stop_signal != SIGSTOP || terminal->suspending);
+    if (terminal->stop_signal != SIGSTOP)
+        return terminal->stop_signal != 0;
+    return terminal->suspending || tcgetpgrp(terminal->master) != terminal->group;
 }
 
 static void release_real(struct terminal *terminal)
