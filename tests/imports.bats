@@ -46,6 +46,8 @@ results_with() {
     done
     import_log '-e trace=!network' bash -c ": <>/dev/tcp/127.0.0.1/$PORT"
     expect_verify 'unknown connects-only' "$LOG.kse"
+    import_log '-e trace=!socket,connect' socat -u /dev/null "TCP:127.0.0.1:$PORT"
+    expect_verify 'unknown connects-only' "$LOG.kse"
     import_log '-e trace=!connect' curl -s "http://127.0.0.1:$PORT/port"
     expect_verify 'unknown connects-only' "$LOG.kse"
 }
@@ -125,4 +127,10 @@ NOTATIONS=('-X raw' '-X verbose -yy' '-xx -y -Y -n' '-v -C' '-e signal=none -e a
 @test "output through another name of its descriptor is output" {
     import_log '' sh -c 'echo ERROR >/dev/fd/1'
     expect_verify 'fail never-says ERROR' "$LOG.kse"
+}
+
+@test "a descriptor that is inherited and left alone is no sign of a filter" {
+    import_log '' xargs true </dev/null 7</dev/null
+    grep -q 'fcntl(7, F_GETFD' "$LOG"
+    expect_verify 'pass connects-only' "$LOG.kse"
 }

@@ -9,6 +9,7 @@ script_for() {
     printf 'import socket, time\naddress = ("%s", %s)\ndata = open("src", "rb").read()\n%s\n' 127.0.0.1 "$PORT" "$1"
 }
 
+# bats test_tags=native
 @test "tshark, on the interface, agrees with our flows; another process's traffic never appears" {
     needs_root
     make_text src 3000000
@@ -19,7 +20,10 @@ dumpcap -q -B 64 -i lo -w theirs.pcapng 2>log & capture=\$!
 until [ -s port ] && grep -q File: log; do sleep 0.05; done
 (until [ -e stop ]; do curl -s -o /dev/null --local-port 20000-29999 127.0.0.1:\$(cat port)/port; sleep 0.05; done) & other=\$!
 ks-pcap -o ours.kse -- curl -s -T src -o /dev/null --local-port 30001 127.0.0.1:\$(cat port)/up
-: >stop; wait \$other; sleep 1; kill \$server \$capture; wait
+: >stop; wait \$other
+curl -s -o /dev/null --local-port 20000-29999 -H 'X-Mark: the-last-request' 127.0.0.1:\$(cat port)/port
+until grep -qa the-last-request theirs.pcapng; do sleep 0.05; done
+kill \$server \$capture; wait
 EOF
     unshare -n sh scene.sh 3>&-
     bytes() { tshark -r "$1" -Y "$2 && !tcp.analysis.retransmission && !tcp.analysis.out_of_order" -T fields -e tcp.len 2>/dev/null | awk '{ n += $1 } END { print n }'; }
@@ -92,6 +96,7 @@ c.send(data); c.close(); socket.create_connection(address).send(data * 2)')"
     same "$(query p.kse 'map(select(.type == "flow").sent)')" '[5,10]'
 }
 
+# bats test_tags=native
 @test "curl over HTTP" {
     needs_root
     make_text src 1000000
@@ -125,6 +130,7 @@ c.send(data); c.close(); socket.create_connection(address).send(data * 2)')"
     expect_run 'unknown max-retries 2' -- sh -c "for i in 1 2 3 4 5; do $upload; done"
 }
 
+# bats test_tags=native
 @test "host names are judged by the recorded DNS answers" {
     needs_root
     cat >dns.py <<'EOF'
@@ -204,6 +210,7 @@ with contextlib.suppress(ConnectionRefusedError): socket.socket().sendto(b"x", s
     done
 }
 
+# bats test_tags=native
 @test "answering a client is no contact" {
     needs_root
     for backend in bpf strace; do
@@ -217,6 +224,7 @@ server.accept()[0].send(b"hello")'
     done
 }
 
+# bats test_tags=native
 @test "a connect that was under way when its process was killed is an attempt" {
     cat >stuck.py <<'EOF'
 import socket, time

@@ -16,6 +16,7 @@ record_with_bpf_error() {
     strace -qq -o /dev/null -e trace=bpf -e "inject=bpf:error=$1:when=${2:-1+}" ks-record -o r.kse -- true 3>&-
 }
 
+# bats test_tags=unsanitized
 @test "auto takes strace where the kernel has no eBPF or denies it" {
     needs_root
     for error in ENOSYS EPERM EACCES; do
@@ -24,6 +25,7 @@ record_with_bpf_error() {
     done
 }
 
+# bats test_tags=unsanitized
 @test "auto does not take strace when memory runs out" {
     needs_root
     run -125 record_with_bpf_error ENOMEM
@@ -31,6 +33,7 @@ record_with_bpf_error() {
     lacks "$output" strace
 }
 
+# bats test_tags=unsanitized
 @test "auto does not take strace when the verifier rejects a program" {
     needs_root
     strace -qq -o calls -e trace=bpf ks-record -o r.kse -- true
@@ -79,8 +82,8 @@ socket.socket().connect(('127.0.0.1', $PORT)); os.execv('/bin/rm', ['rm', '-f', 
 
 @test "a program that LeakSanitizer ends under the tracer is not blamed" {
     echo 'int main(void) { return 0; }' | gcc -fsanitize=address -x c -o sanitized -
-    ASAN_OPTIONS='' ./sanitized
-    ks-record --backend strace -o r.kse -- env ASAN_OPTIONS='' LSAN_OPTIONS='' sh -c './sanitized && true' || true
+    env -i ./sanitized
+    ks-record --backend strace -o r.kse -- env -i sh -c './sanitized && true' || true
     expect_verify 'unknown exit 0' 'unknown exit 1' 'unknown ran sanitized' r.kse
     contains "$(head -n 1 "$VERDICTS")" 'strace was tracing it'
 }

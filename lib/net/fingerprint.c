@@ -6,6 +6,7 @@
 #include "net/packet.h"
 
 #define NAME_LIMIT 64
+#define CACHE_SLOTS 512
 #define HTTP2_PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 enum {
@@ -88,15 +89,45 @@ static void mix(uint64_t *sum, struct bytes bytes)
 
 static void add(struct fingerprint *print, struct bytes bytes, enum role role)
 {
+    bool were_equal = print->strict == print->loose;
     if (role != ROLE_ATTEMPT)
         mix(&print->strict, bytes);
-    if (role == ROLE_CONTENT)
+    if (role == ROLE_CONTENT && were_equal)
+        print->loose = print->strict;
+    else if (role == ROLE_CONTENT)
         mix(&print->loose, bytes);
 }
 
 static bool is_name_character(char c)
 {
     return isalnum((uint8_t)c) || c == '_' || c == '-';
+}
+
+/* Traffic uses the same few names all the time, and searching the lists for each would cost more than all the
+ * rest of the capture. */
+static enum role role_of_name(struct bytes spelled)
+{
+    static _Thread_local struct cached_role {
+        char spelled[NAME_LIMIT];
+        size_t size;
+        enum role role;
+    } cache[CACHE_SLOTS];
+
+    size_t hash = 0;
+    for (size_t i = 0; i < spelled.size; i++)
+        hash = hash * 31 + (uint8_t)spelled.data[i];
+    struct cached_role *slot = &cache[hash % CACHE_SLOTS];
+    if (bytes_equal(spelled, (struct bytes){slot->spelled, slot->size}))
+        return slot->role;
+
+    struct name name = normalise(spelled);
+    memcpy(slot->spelled, spelled.data, spelled.size);
+    slot->size = spelled.size;
+    if (is_listed(&name, attempt_fields))
+        slot->role = ROLE_ATTEMPT;
+    else
+        slot->role = is_listed(&name, unknown_fields) ? ROLE_UNKNOWN : ROLE_CONTENT;
+    return slot->role;
 }
 
 /* The role of the field whose name ends at `separator`, as in NAME=VALUE or "NAME": VALUE. */
@@ -108,11 +139,10 @@ static enum role field_role(const char *start, const char *separator, bool is_rp
     if (first == end)
         return ROLE_CONTENT;
 
-    struct name name = normalise((struct bytes){first, (size_t)(end - first)});
-    if (is_listed(&name, attempt_fields))
-        return ROLE_ATTEMPT;
-    return is_listed(&name, unknown_fields) || (is_rpc && streq(name.text, "id")) ? ROLE_UNKNOWN
-                                                                                  : ROLE_CONTENT;
+    struct bytes spelled = {first, (size_t)(end - first)};
+    if (is_rpc && bytes_equal(spelled, bytes_of("id")))
+        return ROLE_UNKNOWN;
+    return role_of_name(spelled);
 }
 
 /* Adds a request line or a body, with the value of each field in the role that its name gives it. */

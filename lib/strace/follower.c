@@ -55,19 +55,16 @@ bool spelled_arguments(const struct spelled_call *spelled, struct buf *list)
     return true;
 }
 
-static uint64_t fork_flags(struct step *step)
+/* Returns false if the log does not show them. */
+static bool read_fork_flags(const struct spelled_call *spelled, uint64_t *flags)
 {
-    const struct spelled_call *spelled = step->spelled;
-    if (streq(spelled->name, "vfork"))
-        return CLONE_VM;
-
-    const char *flags =
+    const char *text =
         syntax_after(spelled->arguments[1], "flags=") ?: syntax_after(spelled->arguments[2], "flags=");
-    if (!flags && streq(spelled->name, "clone")) /* with -e raw= they come first */
-        flags = spelled->arguments[1];
-    if (!flags && streq(spelled->name, "clone3")) /* the new task may share its descriptors and directory */
-        report_illegible(step, ASPECT_READS | ASPECT_CHANGES | ASPECT_NETWORK | ASPECT_OUTPUT, "flags");
-    return syntax_number(flags);
+    if (!text && streq(spelled->name, "clone")) /* with -e raw= they come first */
+        text = spelled->arguments[1];
+
+    *flags = streq(spelled->name, "vfork") ? CLONE_VM : syntax_number(text);
+    return text || !streq(spelled->name, "clone3");
 }
 
 static void take_early(struct follower *follower, uint32_t tid)
@@ -85,14 +82,20 @@ static void follow_fork(struct step *step, uint32_t tid)
 {
     struct follower *follower = step->follower;
     const entries *early = map_get(&follower->early, KEY(tid));
-    uint64_t flags = fork_flags(step);
+    uint64_t flags;
+    bool legible = read_fork_flags(step->spelled, &flags);
     struct call call = {.time = early ? early->at[0].time - 1 : step->call.time, tid, tid};
     uint32_t parent = step->task->pid;
     if (tid == step->task->tid)
         return;
     memset(step->task->runs, 0, sizeof(step->task->runs));
     check_hindered_fork(step, flags);
-    tasks_add(&follower->tasks, tid, step->task, flags);
+    struct task *child = tasks_add(&follower->tasks, tid, step->task, flags);
+    if (!legible) {
+        /* It may be a thread, for which a copy of the descriptors would soon name the wrong files. */
+        table_close(&follower->tasks, child->files, 0, UINT32_MAX, CLOSE_NOW);
+        report_illegible(step, ASPECT_READS | ASPECT_CHANGES | ASPECT_NETWORK | ASPECT_OUTPUT, "flags");
+    }
     if (!(flags & CLONE_THREAD))
         report_fork(follower->tracker, &call, parent, flags & CLONE_VM);
     take_early(follower, tid);

@@ -1,6 +1,8 @@
 #include "strace/omissions.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include "strace/follower.h"
 
@@ -103,16 +105,34 @@ static const char *used_descriptor(const struct step *step)
     if (is_among(call->name, "poll ppoll") && !strstr(call->result, "POLLNVAL"))
         return syntax_after(call->arguments[1], "{fd=");
     if (is_among(call->name,
-                 "close read readv write writev fcntl fcntl64 ioctl fstat dup dup2 dup3 sendfile"))
+                 "close read readv write writev fcntl fcntl64 ioctl fstat dup dup2 dup3 sendfile") ||
+        is_among(call->name, "getsockname getpeername getsockopt setsockopt bind listen connect shutdown"))
         return call->arguments[1];
     return NULL;
+}
+
+/* Programs such as xargs and node do this to whatever they have inherited. */
+static bool concerns_cloexec(const struct step *step)
+{
+    uint64_t command = step->call.values[2];
+    if (streq(step->spelled->name, "ioctl"))
+        return command == FIOCLEX;
+    return starts_with(step->spelled->name, "fcntl") && (command == F_GETFD || command == F_SETFD);
 }
 
 static void check_use(struct omissions *omissions, struct step *step, const char *spelled)
 {
     const struct table *table = step->task->files;
     uint64_t fd = syntax_number(spelled);
-    if (fd >= TABLE_HISTORY || table->maybe_open >> fd & 1 || table_get(table, (uint32_t)fd))
+    if (fd >= TABLE_HISTORY || table->maybe_open >> fd & 1)
+        return;
+
+    const struct descriptor *known = table_get(table, (uint32_t)fd);
+    if (known && !known->description->object.lost)
+        return;
+
+    bool was_closed = !known && table->ever_open >> fd & 1;
+    if (!was_closed && concerns_cloexec(step))
         return;
 
     struct buf *note = &step->follower->note;
@@ -123,7 +143,7 @@ static void check_use(struct omissions *omissions, struct step *step, const char
         return;
 
     omissions->unexplained = true;
-    omissions->reopened |= !table->raced && table->ever_open >> fd & 1;
+    omissions->reopened |= was_closed && !table->raced;
 }
 
 /* An open that passes over a number that was closed shows that something else has taken it since. */

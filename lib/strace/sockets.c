@@ -53,8 +53,10 @@ void follow_socket_call(struct step *step)
 
     struct description *socket = step_description(step, step->spelled->arguments[1]);
     struct endpoint *endpoint = &socket->endpoint;
-    if (!socket->object.endpoint)
+    if (!socket->object.endpoint) {
         *endpoint = endpoint_of_type(syntax_number(syntax_after(spelled, "sa_family=")), SOCK_STREAM);
+        socket->unknown_peer = true;
+    }
     socket->object.endpoint = endpoint;
 
     struct buf *address = &step->follower->blob;
