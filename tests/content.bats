@@ -12,7 +12,7 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
         'head -c 1000 src | gzip; tail -c +1001 src | gzip'; do
         expect_run 'pass compressed src dst' -- sh -c "($packer) >dst"
     done
-    for faker in 'cat src' 'tar c src' 'zip -q0 - src' 'base64 src' 'head -c 399999 src | gzip' 'gzip -c src | head -c -4' 'head -c 90000 /dev/urandom' \
+    for faker in 'cat src' 'tar c src' 'zip -q0 - src' 'base64 src' 'head -c 399999 src | gzip' 'gzip -c src | head -c -4' 'head -c 400000 /dev/urandom' \
         'python3 -c "import gzip, sys; sys.stdout.buffer.write(gzip.compress(open(\"src\", \"rb\").read(), 0))"'; do
         expect_run 'fail compressed src dst' -- sh -c "($faker) >dst"
     done

@@ -103,6 +103,10 @@ static bool compare_digests(const struct ends *ends, struct comparison_fields *f
                                    .problem = "",
                                    .broken = "",
                                    .packed = decodes ? MAX(copy->size * 1000 / MAX(source->size, 1), 1) : 0};
+    facts->difference = facts->opaque = facts->framing = facts->unsearched = "";
+    if (!same && streq(copy->format, "data") && copy->size * 1000 < source->size * COMPRESSED_BELOW)
+        return false;
+
     /* Entropy is a bound on what any compressor can do with single bytes. */
     facts->compressible = facts->packed && facts->packed < COMPRESSED_BELOW ? facts->packed
                           : source->size < KIB || !source->entropy          ? 1000
@@ -113,10 +117,18 @@ static bool compare_digests(const struct ends *ends, struct comparison_fields *f
 static void weigh_compression(struct finding *finding, const struct ends *ends,
                               const struct comparison_fields *facts)
 {
-    bool whole = facts->whole == facts->files && !facts->key_length;
+    bool whole = facts->whole == facts->files && !facts->key_length && !*facts->difference && !*facts->opaque;
     if (!whole && *facts->problem) {
         conclude(finding, RESULT_UNKNOWN, "%s could not be decoded in full: %s", ends->to_name,
                  facts->problem);
+    } else if (*facts->opaque) {
+        conclude(finding, RESULT_UNKNOWN, "%s may or may not hold %s: %s", ends->to_name, ends->from_name,
+                 facts->opaque);
+        advise(finding, "unpack it with --check, and claim that the result is identical");
+    } else if (*facts->difference && !*facts->broken) {
+        conclude(finding, RESULT_FAIL, "%s does not decode to %s: %s", ends->to_name, ends->from_name,
+                 facts->difference);
+        advise(finding, "archive every name with its path, and links as links (zip needs -y, and 7z -snl)");
     } else if (!whole || *facts->broken) {
         conclude(finding, RESULT_FAIL, "%s (%s bytes) does not decode to %s (%s bytes): ", ends->to_name,
                  show_count(facts->size).text, ends->from_name, show_count(facts->source_size).text);
@@ -125,7 +137,7 @@ static void weigh_compression(struct finding *finding, const struct ends *ends,
         else
             add_reason(finding, "as %s it holds %s of those bytes", *facts->format ? facts->format : "it is",
                        show_count(facts->matched).text);
-    } else if (!*facts->format) {
+    } else if (!*facts->format && !facts->packed) {
         conclude(finding, RESULT_FAIL, "%s is a plain copy of %s: the same %s bytes, not compressed",
                  ends->to_name, ends->from_name, show_count(facts->size).text);
     } else if (facts->packed && facts->compressible >= COMPRESSIBLE_BELOW &&
@@ -142,6 +154,8 @@ static void weigh_compression(struct finding *finding, const struct ends *ends,
         conclude(finding, RESULT_PASS, "%s is %s of %s bytes, and decodes to the %s bytes of %s",
                  ends->to_name, facts->format, show_count(facts->size).text,
                  show_count(facts->source_size).text, ends->from_name);
+        if (facts->names > 1)
+            add_reason(finding, ", with all %s names", show_count(facts->names).text);
     }
 }
 
@@ -158,7 +172,7 @@ void judge_compressed(struct finding *finding, const struct claim *claim)
     weigh_compression(finding, &ends, ends.comparison ? &ends.comparison->comparison : &facts);
     explain_writes(finding, ends.to.root);
     mention_samples(finding, WORK_COMPRESSION);
-    if (finding->result == RESULT_FAIL)
+    if (finding->result == RESULT_FAIL && !finding->advice.size)
         advise(finding,
                "pass all of the data through the compressor before writing it, and finish the stream");
 }
@@ -197,9 +211,15 @@ static void weigh_encryption(struct finding *finding, const struct ends *ends,
     } else if (facts->size < SHORTEST_JUDGED_CIPHERTEXT) {
         conclude(finding, RESULT_UNKNOWN, "%s has only %" PRIu64 " bytes, too few to tell random from not",
                  ends->to_name, facts->size);
+    } else if (*facts->framing) {
+        conclude(finding, RESULT_UNKNOWN, "%s does not look random, but it is %s", ends->to_name,
+                 facts->framing);
+        advise(finding, "decrypt it with --check, and claim that the result is identical");
     } else if (!facts->random) {
         conclude(finding, RESULT_FAIL, "%s does not look random: %.3f bits a byte", ends->to_name,
                  (double)facts->entropy / 1000);
+    } else if (*facts->unsearched) {
+        conclude(finding, RESULT_UNKNOWN, "%s looks random, but %s", ends->to_name, facts->unsearched);
     } else if (facts->size * 1000 * 20 < facts->source_size * (facts->compressible - 1)) {
         conclude(finding, RESULT_UNKNOWN, "%s looks random, but its %s bytes seem too few to hold %s",
                  ends->to_name, show_count(facts->size).text, ends->from_name);

@@ -20,6 +20,15 @@ static void conclude_undelivered(struct finding *finding, const struct claim *cl
     } else if (*facts->problem) {
         conclude(finding, RESULT_UNKNOWN, "the flows to %s could not be compared in full: %s", address,
                  facts->problem);
+    } else if (*facts->opaque) {
+        conclude(finding, RESULT_UNKNOWN, "%s may or may not have got all of %s: %s", address,
+                 spell_path(finding, claim->source), facts->opaque);
+        advise(finding, "fetch it back with --check, and claim that the result is identical");
+    } else if (*facts->difference) {
+        conclude(finding, RESULT_FAIL, "%s did not get all of %s: %s", address,
+                 spell_path(finding, claim->source), facts->difference);
+        advise(finding, "send every file, and in an archive keep paths and links");
+        doubt_capture(finding);
     } else {
         conclude(finding, RESULT_FAIL, "%s acknowledged %s of the %s bytes of %s, in %s bytes of traffic",
                  address, show_count(facts->delivered).text, show_count(facts->source_size).text,
@@ -45,6 +54,17 @@ static void conclude_uncontacted(struct finding *finding, const struct claim *cl
     doubt_capture(finding);
 }
 
+static bool is_delivered(const struct comparison_fields *facts)
+{
+    return facts->delivered >= facts->source_size && !*facts->difference && !*facts->opaque;
+}
+
+/* Of several matching peers, the claim is about the one that got the most. */
+static uint64_t rank_receiver(const struct peer *peer, const struct event *comparison)
+{
+    return comparison->comparison.delivered + is_delivered(&comparison->comparison) + (peer->sent != 0);
+}
+
 void judge_sent(struct finding *finding, const struct claim *claim)
 {
     const struct event *summary = find_comparison(finding, claim, ""), *best = NULL;
@@ -55,8 +75,7 @@ void judge_sent(struct finding *finding, const struct claim *claim)
             match == PEER_MATCHES ? find_comparison(finding, claim, peer->address) ?: summary : NULL;
         unresolved = match == PEER_MAYBE ? peer : unresolved;
         if (match == PEER_MATCHES &&
-            (!best || (comparison && comparison->comparison.delivered + !!peer->sent >
-                                         best->comparison.delivered + !!receiver->sent))) {
+            (!best || (comparison && rank_receiver(peer, comparison) > rank_receiver(receiver, best)))) {
             receiver = peer;
             best = comparison;
         }
@@ -67,7 +86,9 @@ void judge_sent(struct finding *finding, const struct claim *claim)
         cite_witness(finding, summary);
         return;
     }
-    if (best && best->comparison.delivered >= best->comparison.source_size && !receiver->connectionless &&
+    /* The summary's problem is with the source itself, of which some may then be missing from the count. */
+    bool source_known = !summary || !*summary->comparison.problem;
+    if (best && source_known && is_delivered(&best->comparison) && !receiver->connectionless &&
         receiver->flows > receiver->failed_flows)
         conclude(finding, RESULT_PASS, "%s acknowledged all %s bytes of %s",
                  spell_path(finding, receiver->address), show_count(best->comparison.source_size).text,
@@ -101,6 +122,9 @@ void judge_no_plaintext(struct finding *finding, const struct claim *claim)
             cite(finding, peer->flow);
         }
         doubt = comparison && *comparison->comparison.problem ? comparison : doubt;
+        if (comparison && *comparison->comparison.unsearched)
+            note_skipped(finding, comparison, "a leak to %s is not ruled out: %s",
+                         spell_path(finding, peer->address), comparison->comparison.unsearched);
     }
     cite(finding, leak ?: doubt);
     if (leak) {
@@ -116,7 +140,7 @@ void judge_no_plaintext(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_UNKNOWN, "the traffic could not be compared: %s", doubt->comparison.problem);
     } else {
         conclude(finding, RESULT_PASS,
-                 "no %" PRIu64 "-byte piece of %s is in the %s bytes of %" PRIu64
+                 "no %" PRIu64 "-byte piece or shorter file of %s is in the %s bytes of %" PRIu64
                  " flow%s, as they are or decoded",
                  summary->comparison.piece, spell_path(finding, claim->source), show_count(bytes).text, flows,
                  plural(flows));

@@ -33,7 +33,14 @@ int base64_value(char c)
     return c == '+' || c == '-' ? 62 : c == '/' || c == '_' ? 63 : -1;
 }
 
-static int hex_value(char c)
+int base32_value(char c)
+{
+    if (c >= 'A' && c <= 'Z')
+        return c - 'A';
+    return c >= '2' && c <= '7' ? c - '2' + 26 : -1;
+}
+
+int hex_value(char c)
 {
     return isdigit((uint8_t)c) ? c - '0' : isxdigit((uint8_t)c) ? (c | 0x20) - 'a' + 10 : -1;
 }
@@ -66,6 +73,11 @@ bool detect_hex(struct bytes head)
 {
     /* Base64 of zeros is all As. */
     return is_wrapped(head, hex_value) && memcmp(head.data, "AAAAAAAA", 8) != 0;
+}
+
+bool detect_base32(struct bytes head)
+{
+    return is_wrapped(head, base32_value) && !memmem(head.data, head.size, "AAAAAAAA", 8);
 }
 
 bool detect_armour(struct bytes head)
@@ -102,6 +114,11 @@ static int step_digits(struct decoding *decoding, int (*value_of)(char), unsigne
 int step_base64(struct decoding *decoding)
 {
     return step_digits(decoding, base64_value, 6);
+}
+
+int step_base32(struct decoding *decoding)
+{
+    return step_digits(decoding, base32_value, 5);
 }
 
 int step_hex(struct decoding *decoding)

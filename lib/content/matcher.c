@@ -1,7 +1,5 @@
 #include "content/matcher.h"
 
-#include <ctype.h>
-
 #define PIECE 64
 #define ANCHOR (PIECE / 2)
 #define ANCHOR_LIMIT (8 * MIB) /* which makes an index of 80 MB, and a longer stride past 256 MB */
@@ -10,22 +8,23 @@
 #define MONOTONOUS_PIECE 512
 #define FRAMING_LIMIT 1024
 #define RESUME_SIZE 16
+/* A piece is shorter when folded, so anchors are closer. This finds one that keeps 39 of its 64 bytes. */
+#define FOLDED_STRIDE 8
+#define EDGE_GAP_LIMIT 2 /* the white space before and after a folded match that counts as part of it */
 
 struct index {
-    struct original *original;
-    size_t anchor, piece, stride;
+    struct original *original, *gaps;
+    struct needles *needles;
+    size_t stride;
     uint32_t *slots; /* an anchor's number plus one, above eight bits of its hash */
     uint8_t *filter; /* three bits for each hash: most lookups end at this one cache miss */
     size_t mask;
 };
 
-static inline uint64_t hash_anchor(const struct index *index, const char *at)
+static inline uint64_t hash_anchor(const char *at)
 {
-    uint64_t words[ANCHOR / 8] = {0};
-    if (index->anchor == ANCHOR)
-        memcpy(words, at, ANCHOR);
-    else
-        memcpy(words, at, index->anchor);
+    uint64_t words[ANCHOR / 8];
+    memcpy(words, at, ANCHOR);
     uint64_t hash = words[0] * 0x9e3779b97f4a7c15U + words[1] * 0xc2b2ae3d27d4eb4fU +
                     words[2] * 0x165667b19e3779f9U + words[3] * 0x27d4eb2f165667c5U;
     hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
@@ -47,37 +46,53 @@ static void add_anchor(struct index *index, uint64_t hash, uint32_t number)
     index->filter[hash >> 11 & index->mask] |= filter_bits(hash);
 }
 
-struct index *index_new(struct original *original)
+static struct index *build_index(struct original *original, struct original *gaps, size_t stride)
 {
     struct index *index = NEW(struct index);
-    /* A short secret is looked for whole, and is as secret without the newline that ends its file. */
-    struct bytes head = original_peek(original, 0, PIECE + 2);
-    while (original->size <= PIECE + 2 && head.size > 1 && isspace((uint8_t)head.data[head.size - 1]))
-        head.size--;
-    *index = (struct index){original, MAX(MIN(head.size, PIECE) / 2, 1), MAX(MIN(head.size, PIECE), 1),
-                            .mask = 4095};
-    index->stride = MAX(index->anchor, (original->size + ANCHOR_LIMIT - 1) / ANCHOR_LIMIT);
+    *index = (struct index){
+        .original = original,
+        .gaps = gaps,
+        .stride = MAX(stride, (original->size + ANCHOR_LIMIT - 1) / ANCHOR_LIMIT),
+        .mask = 4095,
+    };
+    index->needles = needles_new(original, index_piece(index));
+
     while (index->mask + 1 < original->size / index->stride * 2)
         index->mask = index->mask * 2 + 1;
     index->slots = xcalloc(index->mask + 1, sizeof(*index->slots));
     index->filter = xcalloc(index->mask + 1, 1);
     struct bytes next;
-    for (uint32_t number = 0;
-         (next = original_peek(original, number * index->stride, index->anchor)).size >= index->anchor;
+    for (uint32_t number = 0; (next = original_peek(original, number * index->stride, ANCHOR)).size >= ANCHOR;
          number++)
-        add_anchor(index, hash_anchor(index, next.data), number);
+        add_anchor(index, hash_anchor(next.data), number);
     return index;
+}
+
+struct index *index_new(struct original *original)
+{
+    return build_index(original, NULL, ANCHOR);
+}
+
+struct index *index_new_folded(struct original *original, struct original *gaps)
+{
+    return build_index(original, gaps, FOLDED_STRIDE);
+}
+
+uint64_t index_shortest(const struct index *index)
+{
+    return MIN(ANCHOR + FOLDED_STRIDE - 1, needles_shortest(index->needles, SHORTEST_UNLIKELY_SCRAP));
 }
 
 uint64_t index_piece(const struct index *index)
 {
-    return MAX(index->piece, index->stride + index->anchor);
+    return MAX(PIECE, index->stride + ANCHOR);
 }
 
 void index_free(struct index *index)
 {
     if (!index)
         return;
+    needles_free(index->needles);
     free(index->slots);
     free(index->filter);
     free(index);
@@ -105,6 +120,23 @@ uint64_t coverage_total(coverage *found)
     return total;
 }
 
+uint64_t coverage_within(const coverage *found, struct span span)
+{
+    size_t first = 0;
+    for (size_t end = found->count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (found->at[middle].end <= span.start)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+
+    uint64_t total = 0;
+    for (size_t i = first; i < found->count && found->at[i].start < span.end; i++)
+        total += MIN(found->at[i].end, span.end) - MAX(found->at[i].start, span.start);
+    return total;
+}
+
 static void cover(struct matcher *matcher, uint64_t start, uint64_t end)
 {
     coverage *found = matcher->found;
@@ -113,10 +145,37 @@ static void cover(struct matcher *matcher, uint64_t start, uint64_t end)
         found->at[found->count - 1].end = end;
         return;
     }
-    if (found->count == found->room && found->count >= 1024)
+    if (found->count == found->room && found->count >= 1024) {
         coverage_total(found);
-    if (found->count < MIB) /* past that many scraps, the total is a lower bound */
-        vec_push(found, (struct span){start, end});
+        /* Unless merging freed much, it would be needed again at once. */
+        if (found->count > found->room / 2) {
+            found->room *= 2;
+            found->at = xrealloc(found->at, found->room, sizeof(*found->at));
+        }
+    }
+    vec_push(found, (struct span){start, end});
+}
+
+static void on_needle(void *context, const struct needle *needle)
+{
+    struct matcher *matcher = context;
+    if (!needle->weak)
+        cover(matcher, needle->offset, needle->offset + needle->size);
+    else if (!matcher->scrap || needle->size > matcher->scrap->size)
+        matcher->scrap = needle;
+}
+
+/* How long a match was before it was folded. */
+static uint64_t unfolded_size(const struct index *index, struct span match)
+{
+    uint64_t size = match.end - match.start;
+    if (!index->gaps || !size || size >= PIECE)
+        return size;
+
+    struct bytes gaps = original_peek(index->gaps, match.start, size + 1);
+    for (size_t i = 0, last = size; i < gaps.size && i <= last; i++)
+        size += MIN((uint8_t)gaps.data[i], i == 0 || i == last ? EDGE_GAP_LIMIT : UINT8_MAX);
+    return size;
 }
 
 static size_t equal_ahead(struct original *original, uint64_t offset, struct bytes data)
@@ -153,7 +212,7 @@ static void try_anchor(struct matcher *matcher, uint64_t hash)
 {
     const struct index *index = matcher->index;
     struct bytes ahead = window_ahead(matcher, MONOTONOUS_PIECE);
-    bool monotonous = index->anchor == ANCHOR && memcmp(ahead.data, ahead.data + 4, ANCHOR - 4) == 0;
+    bool monotonous = memcmp(ahead.data, ahead.data + 4, ANCHOR - 4) == 0;
     struct span best = {0};
     uint64_t best_offset = 0;
     int copies = 0;
@@ -161,7 +220,7 @@ static void try_anchor(struct matcher *matcher, uint64_t hash)
         uint64_t offset = (uint64_t)((index->slots[slot] >> 8) - 1) * index->stride;
         size_t forward =
             (uint8_t)index->slots[slot] == (uint8_t)hash ? equal_ahead(index->original, offset, ahead) : 0;
-        if (forward < index->anchor)
+        if (forward < ANCHOR)
             continue;
         size_t backward =
             equal_behind(index->original, offset, ahead.data, MIN(matcher->at, index->stride + PIECE));
@@ -172,14 +231,15 @@ static void try_anchor(struct matcher *matcher, uint64_t hash)
         }
     }
     /* An anchor with more copies than were kept might go on at one that was not, so it counts by itself. */
-    uint64_t needed = monotonous             ? MIN(MONOTONOUS_PIECE, index->original->size)
-                      : copies >= COPY_LIMIT ? index->anchor
-                                             : index->piece;
-    if (best.end - best.start < needed) {
+    uint64_t needed = copies >= COPY_LIMIT && !index->gaps ? ANCHOR : PIECE;
+    if (monotonous)
+        needed = MIN(MONOTONOUS_PIECE, MAX(index->original->size, PIECE));
+    if (unfolded_size(index, best) < needed) {
         matcher->at += monotonous && copies ? ANCHOR - 4 : 1;
         return;
     }
     cover(matcher, best.start, best_offset);
+    matcher->followed += best_offset - best.start;
     matcher->cursor = best_offset;
     matcher->following = true;
 }
@@ -190,6 +250,7 @@ static void follow(struct matcher *matcher)
     size_t equal = equal_ahead(matcher->index->original, matcher->cursor, ahead);
     cover(matcher, matcher->cursor, matcher->cursor + equal);
     matcher->cursor += equal;
+    matcher->followed += equal;
     matcher->at += equal;
     matcher->following = equal == ahead.size;
     matcher->patience = matcher->cursor < matcher->index->original->size ? FRAMING_LIMIT : 0;
@@ -207,7 +268,13 @@ static void scan(struct matcher *matcher, size_t reserve)
 {
     const struct index *index = matcher->index;
     size_t size = matcher->window.size, end = size - MIN(size, reserve),
-           last_anchor = size - MIN(size, index->anchor - 1);
+           last_anchor = size - MIN(size, ANCHOR - 1);
+    if (index->needles && matcher->needles_at < end)
+        needles_scan(index->needles,
+                     (struct bytes){matcher->window.data + matcher->needles_at, size - matcher->needles_at},
+                     end - matcher->needles_at, on_needle, matcher);
+    matcher->needles_at = MAX(matcher->needles_at, end);
+
     while (matcher->at < end) {
         if (matcher->following || (matcher->patience && resumes(matcher))) {
             follow(matcher);
@@ -216,7 +283,7 @@ static void scan(struct matcher *matcher, size_t reserve)
         size_t at = matcher->at, stop = MIN(matcher->patience ? at + 1 : end, last_anchor);
         uint64_t hash = 0;
         for (; at < stop; at++) {
-            hash = hash_anchor(index, matcher->window.data + at);
+            hash = hash_anchor(matcher->window.data + at);
             if (!(~index->filter[hash >> 11 & index->mask] & filter_bits(hash)))
                 break;
         }
@@ -229,7 +296,9 @@ static void scan(struct matcher *matcher, size_t reserve)
 void matcher_add(struct matcher *matcher, struct bytes data)
 {
     size_t spent = matcher->at - MIN(matcher->at, matcher->index->stride + PIECE);
+    spent = MIN(spent, matcher->needles_at);
     buf_drop(&matcher->window, spent);
+    matcher->needles_at -= spent;
     matcher->at -= spent;
     buf_add(&matcher->window, data.data, data.size);
     scan(matcher, MONOTONOUS_PIECE);

@@ -2,70 +2,185 @@
 
 #include <fcntl.h>
 #include <fts.h>
+#include <linux/magic.h>
 #include <sys/sendfile.h>
+#include <sys/vfs.h>
+#include <time.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/path.h"
+#include "content/archives.h"
+#include "content/decoders.h"
 
 /* Up to this a single file is copied, which also survives a run that overwrites it in place. */
 #define COPY_LIMIT (256 * MIB)
+#define OPENING_SIZE DETECTION_SIZE
 #define SAMPLE_SIZE MIB
 #define SAMPLE_COUNT 16
 
-int list_files(const char *path, strings *files)
+static int by_name(const FTSENT **a, const FTSENT **b)
 {
-    CLEANUP(heap) char *root = realpath(path, NULL);
-    FTS *walk = root ? fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL) : NULL;
-    int result = walk ? 0 : fail_errno("%s", path);
-    for (FTSENT *entry; result == 0 && (entry = fts_read(walk));) {
-        if (entry->fts_info == FTS_F)
-            strings_add(files, entry->fts_path);
-        else if (entry->fts_errno)
-            result = fail("%s: %s", entry->fts_path, strerror(entry->fts_errno));
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static void add_entry(struct tree *tree, FTSENT *found)
+{
+    const char *name = found->fts_level ? found->fts_path + strlen(tree->root) : "";
+    if (found->fts_level)
+        tree->entries.at[found->fts_parent->fts_number].has_children = true;
+    found->fts_number = (long)tree->entries.count;
+
+    struct tree_entry entry = {
+        .name = xstrdup(name + (*name == '/')),
+        .type = found->fts_statp->st_mode & S_IFMT,
+    };
+    if (S_ISLNK(entry.type))
+        entry.target = file_link_target(found->fts_path) ?: xstrdup("");
+    vec_push(&tree->entries, entry);
+}
+
+int tree_list(const char *path, struct tree *tree)
+{
+    tree->root = realpath(path, NULL);
+    FTS *walk =
+        tree->root ? fts_open((char *[]){tree->root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, by_name) : NULL;
+    if (!walk)
+        return fail_errno("%s", path);
+
+    int result = 0;
+    for (FTSENT *found; (errno = 0, found = fts_read(walk));) {
+        if (found->fts_errno)
+            result = fail("%s: %s", found->fts_path, strerror(found->fts_errno));
+        else if (found->fts_info != FTS_DP && !S_ISSOCK(found->fts_statp->st_mode) &&
+                 !file_is_own(found->fts_statp))
+            add_entry(tree, found);
     }
-    if (walk)
-        fts_close(walk);
-    strings_sort(files);
+    if (errno)
+        result = fail_errno("%s", path);
+    fts_close(walk);
+
+    mode_t type = tree->entries.count ? tree->entries.at[0].type : S_IFSOCK;
+    if (result == 0 && !S_ISREG(type) && !S_ISDIR(type))
+        return fail("%s is neither a regular file nor a directory, so it was not read", path);
     return result;
 }
 
-static int take_file(struct original *original, const char *path, bool alone)
+char *tree_path(const struct tree *tree, const struct tree_entry *entry)
 {
-    struct stat status;
-    CLEANUP(fd) int fd = file_open_regular(path, &status);
-    off_t done = 0;
-    if (fd < 0)
-        return fail_errno("%s", path);
-    vec_push(&original->files, (struct original_file){original->size, (uint64_t)status.st_size});
-    original->size += (uint64_t)status.st_size;
-    if (alone && status.st_size > COPY_LIMIT) {
-        original->fd = fd_take(&fd);
-        original->mtime = file_time(status.st_mtim);
-        return 0;
+    return path_absolute(tree->root, entry->name);
+}
+
+void tree_cleanup(struct tree *tree)
+{
+    vec_each(entry, &tree->entries) {
+        free(entry->name);
+        free(entry->target);
     }
+    free(tree->entries.at);
+    free(tree->root);
+}
+
+/* The first cause is the true one: later failures follow from it. */
+static void note_problem(struct original *original, const char *problem)
+{
+    if (!original->problem)
+        original->problem = xstrdup(problem);
+}
+
+static int copy_file(struct original *original, int fd, const char *path, off_t size)
+{
     if (original->fd < 0 && (original->fd = file_large_scratch()) < 0)
         return -1;
+    if (lseek(original->fd, (off_t)original->size, SEEK_SET) < 0)
+        return fail_errno("cannot set %s aside", path);
+
     errno = ENODATA;
-    while (done < status.st_size)
-        if (sendfile(original->fd, fd, &done, (size_t)(status.st_size - done)) <= 0)
+    for (off_t done = 0; done < size;)
+        if (sendfile(original->fd, fd, &done, (size_t)(size - done)) <= 0)
             return fail_errno("cannot set %s aside", path);
     return 0;
 }
 
+static bool is_kernel_made(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 && system.f_blocks == 0 && system.f_type != RAMFS_MAGIC &&
+           system.f_type != TMPFS_MAGIC && system.f_type != FUSE_SUPER_MAGIC;
+}
+
+static int take_file(struct original *original, struct tree_entry *entry, bool alone)
+{
+    struct stat status;
+    char head[OPENING_SIZE];
+    CLEANUP(heap) char *path = tree_path(&original->tree, entry);
+    CLEANUP(fd) int fd = file_open_regular(path, &status);
+
+    entry->file = original->files.count;
+    vec_push(&original->files, (struct original_file){.offset = original->size, .name = entry->name});
+    if (fd < 0)
+        return fail_errno("%s", path);
+    /* A file of /proc claims to be empty, and reading it may block or never end. */
+    if (!status.st_blocks && is_kernel_made(fd))
+        return fail("%s: the kernel makes up its contents", path);
+
+    ssize_t count = fd_read_at(fd, head, MIN(sizeof(head), (size_t)status.st_size), 0);
+    struct bytes opening = {head, (size_t)MAX(count, 0)};
+    if (encoding_detect(opening) || archive_detect(opening))
+        map_put(&original->openings, opening)->value = original;
+
+    if (alone && status.st_size > COPY_LIMIT) {
+        original->fd = fd_take(&fd);
+        original->mtime = file_time(status.st_mtim);
+    } else if (copy_file(original, fd, path, status.st_size) < 0) {
+        return -1;
+    }
+    original->files.at[entry->file].size = (uint64_t)status.st_size;
+    original->size += (uint64_t)status.st_size;
+    return 0;
+}
+
+static void note_link(struct original *original, const struct tree_entry *entry)
+{
+    struct stat status;
+    CLEANUP(heap) char *path = tree_path(&original->tree, entry);
+    CLEANUP(heap) char *resolved = realpath(path, NULL);
+    if (resolved && !path_below(resolved, original->tree.root) && stat(resolved, &status) == 0 &&
+        (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
+        original->outside_link = xstrdup(entry->name);
+}
+
 struct original *original_open(const char *path)
 {
-    CLEANUP(strings) strings files = {0};
-    if (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
+    struct timespec now;
+    if (!file_exists(path) && (errno == ENOENT || errno == ENOTDIR))
         return NULL;
+
     struct original *original = NEW(struct original);
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
     original->fd = -1;
-    int result = list_files(path, &files);
-    for (size_t i = 0; result == 0 && i < files.count; i++)
-        result = take_file(original, files.at[i], files.count == 1);
-    if (result < 0)
-        original->problem = xstrdup(error_message());
+    original->path = xstrdup(path);
+    original->taken = file_time(now);
+    if (tree_list(path, &original->tree) < 0)
+        note_problem(original, error_message());
+
+    size_t files = 0;
+    vec_each(entry, &original->tree.entries)
+        files += S_ISREG(entry->type);
+    vec_each(entry, &original->tree.entries) {
+        if (S_ISREG(entry->type) && take_file(original, entry, files == 1) < 0)
+            note_problem(original, error_message());
+        if (S_ISLNK(entry->type) && !original->outside_link)
+            note_link(original, entry);
+    }
+
+    vec_each(file, &original->files) {
+        struct map_entry *last = map_put(&original->by_size, KEY(file->size));
+        file->next_of_size = last->value;
+        last->value = file;
+    }
     return original;
 }
 
@@ -73,8 +188,7 @@ void original_check(struct original *original)
 {
     struct stat status;
     if (original->mtime && (fstat(original->fd, &status) < 0 || file_time(status.st_mtim) != original->mtime))
-        replace_string(&original->problem,
-                       xstrdup("the run changed the source, which was too large to set aside"));
+        note_problem(original, "the run changed the source, which was too large to set aside");
 }
 
 struct bytes original_peek(struct original *original, uint64_t offset, size_t size)
@@ -88,26 +202,65 @@ struct bytes original_peek(struct original *original, uint64_t offset, size_t si
         ssize_t count = fd_read_at(original->fd, cache->data, sizeof(cache->data), (off_t)cache->offset);
         cache->size = (size_t)MAX(count, 0);
         if (offset + size > cache->offset + cache->size) {
-            replace_string(&original->problem, xstrdup("the source could not be read"));
+            note_problem(original, "the source could not be read");
             return (struct bytes){0};
         }
     }
     return (struct bytes){cache->data + (offset - cache->offset), cache->size - (offset - cache->offset)};
 }
 
-const struct digest *original_digest(struct original *original, struct original_file *file)
+static struct digest hash_file(struct original *original, const struct original_file *file)
 {
-    if (file->hashed)
-        return &file->digest;
     CLEANUP(hasher) struct hasher *hasher = hasher_new();
     struct bytes piece;
     for (uint64_t done = 0;
          done < file->size && (piece = original_peek(original, file->offset + done, 1)).size;
          done += piece.size)
         hasher_add(hasher, piece.data, MIN(piece.size, file->size - done));
-    file->digest = hasher_finish(hasher);
-    file->hashed = true;
-    return &file->digest;
+    return hasher_finish(hasher);
+}
+
+/* Files are hashed only when something of their size turns up, and then all of that size at once. */
+static void hash_files_of_size(struct original *original, uint64_t size)
+{
+    struct original_file *last = map_get(&original->by_size, KEY(size));
+    if (!last || last->content)
+        return;
+
+    for (struct original_file *file = last; file; file = file->next_of_size) {
+        struct digest digest = hash_file(original, file);
+        struct map_entry *first = map_put(&original->by_digest, digest_bytes(&digest));
+        file->next_equal = first->value;
+        first->value = file;
+    }
+
+    /* The files that no other leads to are the first of their lists. */
+    for (struct original_file *file = last; file; file = file->next_of_size)
+        if (file->next_equal)
+            file->next_equal->content = file;
+    for (struct original_file *file = last; file; file = file->next_of_size)
+        for (struct original_file *equal = file->content ? NULL : file; equal; equal = equal->next_equal)
+            equal->content = file;
+}
+
+struct original_file *original_identify(struct original *original, uint64_t size, const struct digest *digest)
+{
+    hash_files_of_size(original, size);
+    return map_get(&original->by_digest, digest_bytes(digest));
+}
+
+struct original_file *original_content(struct original *original, struct original_file *file)
+{
+    if (!file->next_of_size && map_get(&original->by_size, KEY(file->size)) == file)
+        return file;
+    hash_files_of_size(original, file->size);
+    return file->content;
+}
+
+bool original_has_opening(const struct original *original, struct bytes head)
+{
+    head.size = MIN(head.size, OPENING_SIZE);
+    return map_get(&original->openings, head);
 }
 
 uint64_t original_compressibility(struct original *original)
@@ -131,7 +284,13 @@ void original_free(struct original *original)
     if (!original)
         return;
     fd_cleanup(&original->fd);
+    tree_cleanup(&original->tree);
+    map_clear(&original->by_size, NULL);
+    map_clear(&original->by_digest, NULL);
+    map_clear(&original->openings, NULL);
     free(original->files.at);
+    free(original->path);
+    free(original->outside_link);
     free(original->problem);
     free(original);
 }

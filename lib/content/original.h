@@ -1,13 +1,42 @@
-/* A claim's SRC, held so that it can be compared after the run even if the run removed or changed it. */
+/* The source that a claim names, as it was before the run: its names, and a copy of its bytes. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/digest.h"
+#include "base/map.h"
 #include "base/units.h"
+
+/* One name at or below a root. */
+struct tree_entry {
+    char *name;   /* relative to the root, whose own is "" */
+    mode_t type;  /* the S_IFMT bits */
+    char *target; /* of a symbolic link */
+    bool has_children;
+    size_t file; /* in an original, the number of a regular file in `files` */
+};
+
+struct tree {
+    char *root; /* without symbolic links */
+    VEC(struct tree_entry) entries;
+};
+
+/*
+ * Lists the root first, then what is below it in order. Sockets are left out, as every archiver does. A link
+ * is followed only if it is `path` itself. After a failure the tree holds what could be listed.
+ */
+int tree_list(const char *path, struct tree *tree);
+/* The caller frees it. */
+char *tree_path(const struct tree *tree, const struct tree_entry *entry);
+void tree_cleanup(struct tree *tree);
 
 struct original_file {
     uint64_t offset, size;
-    bool hashed;
-    struct digest digest;
+    const char *name;
+    struct original_file *next_of_size;
+    /* Files with equal bytes form a list, of which `content` is the first. NULL until they have been hashed.
+     */
+    struct original_file *content, *next_equal;
 };
 
 /* A file, or the files of a tree one after another. */
@@ -15,7 +44,13 @@ struct original {
     int fd;
     uint64_t size;
     int64_t mtime; /* if `fd` is the file itself and not a copy */
+    char *path;    /* as the claim names it */
+    int64_t taken; /* when, by the clock of file times */
+    struct tree tree;
     VEC(struct original_file) files;
+    struct map by_size, by_digest;
+    struct map openings; /* the first bytes of those files that are in some encoding themselves */
+    char *outside_link;  /* the name of a link that leads to bytes that are not in the tree */
     char *problem;
     struct {
         uint64_t offset;
@@ -30,10 +65,13 @@ struct original *original_open(const char *path);
 void original_check(struct original *original);
 /* Some bytes from `offset` on, at least `size` (up to 8 KB) if there are; valid until the next call. */
 struct bytes original_peek(struct original *original, uint64_t offset, size_t size);
-const struct digest *original_digest(struct original *original, struct original_file *file);
+/* The first file that has these bytes, or NULL. */
+struct original_file *original_identify(struct original *original, uint64_t size,
+                                        const struct digest *digest);
+/* The first file that has the same bytes as this one. */
+struct original_file *original_content(struct original *original, struct original_file *file);
+/* Whether one of its files is an archive or in an encoding, and begins with these bytes. */
+bool original_has_opening(const struct original *original, struct bytes head);
 /* The size to which zstd brings samples of it, in thousandths. */
 uint64_t original_compressibility(struct original *original);
 void original_free(struct original *original);
-
-/* The regular files at or below `path`, sorted. A link is followed only if it is `path` itself. */
-int list_files(const char *path, strings *files);

@@ -1,70 +1,19 @@
 #include "content/search.h"
 
-#include <ctype.h>
-
-#include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
+#include "content/embedded.h"
 
 #define KEY_LIMIT 4096
 #define KEY_SAMPLE (4 * KEY_LIMIT)
 #define KEY_HEADER_LIMIT 64
-#define ATTEMPT_LIMIT 200000
-#define BASE64_RUN 24
-/* A wrong guess fails within a few bytes, so reading starts small. */
-#define FIRST_READ KIB
-
-struct reading {
-    struct source source;
-    const struct stored *stored;
-    size_t extent;
-    uint64_t inside, left, done;
-    struct bytes key;
-};
-
-static ssize_t pull_stored(struct source *source, char *data, size_t size)
-{
-    struct reading *reading = CONTAINER_OF(source, struct reading, source);
-    const struct extent *extents = reading->stored->extents;
-    if (!reading->left)
-        return 0;
-    for (; reading->inside >= extents[reading->extent].size; reading->extent++)
-        reading->inside -= extents[reading->extent].size;
-    size = MIN(MIN(size, FIRST_READ + reading->done),
-               MIN(reading->left, extents[reading->extent].size - reading->inside));
-    if (fd_read_at(reading->stored->fd, data, size,
-                   (off_t)(extents[reading->extent].offset + reading->inside)) != (ssize_t)size)
-        return fail("it could not be read");
-    for (size_t i = 0; reading->key.size && i < size; i++)
-        data[i] ^= reading->key.data[(reading->done + i) % reading->key.size];
-    reading->inside += size;
-    reading->done += size;
-    reading->left -= size;
-    return (ssize_t)size;
-}
-
-static struct reading read_range(const struct stored *stored, uint64_t start, uint64_t end)
-{
-    return (struct reading){{pull_stored}, stored, .inside = start, .left = end - start};
-}
-
-static void reading_cleanup(struct reading *reading)
-{
-    source_free(&reading->source);
-}
-
-/* A guess adds what it finds of the original, but does not describe the bytes. Returns how many it decoded.
- */
-static uint64_t guess(struct peeling *peeling, struct reading reading, const struct encoding *encoding)
-{
-    struct core largest = peeling->largest;
-    char *broken = TAKE(peeling->broken);
-    peel(peeling, &reading.source, encoding);
-    uint64_t used = peeling->broken ? 0 : reading.source.offset;
-    peeling->largest = largest;
-    replace_string(&peeling->broken, broken);
-    reading_cleanup(&reading);
-    return used;
-}
+/* Up to these sizes everything is folded. Past them, only the blocks that have some text. */
+#define SMALL_INPUT MIB
+#define SMALL_ORIGINAL (16 * MIB)
+#define TEXT_BLOCK (16 * KIB)
+/* Random bytes have a run of text as long as this once in a million million. */
+#define TEXT_RUN 32
+#define CARRIER_LIMIT 3
 
 /* The shortest period of `bytes` that shows at least three times, or 0. */
 static size_t period_of(const char *bytes, size_t size)
@@ -87,7 +36,9 @@ static uint64_t search_keyed_original(struct peeling *peeling, const struct stor
         struct reading reading = read_range(stored, skip, stored->size);
         uint64_t hits = peeling->hits;
         reading.key = (struct bytes){key, period_of(key, size)};
-        if (reading.key.size && (guess(peeling, reading, NULL), peeling->hits > hits))
+        if (reading.key.size)
+            peel_guess(peeling, reading, (struct forced){0}, false);
+        if (peeling->hits > hits)
             return reading.key.size;
     }
     return 0;
@@ -99,12 +50,14 @@ static uint64_t search_keyed_encodings(struct peeling *peeling, const struct sto
 {
     for (const struct encoding *encoding = encodings; encoding->name; encoding++) {
         char key[32];
+        if (!encoding->step)
+            continue;
         for (size_t size = 1; size <= MIN(MIN(encoding->opening.size, head.size), sizeof(key)); size++) {
             struct reading reading = read_range(stored, 0, stored->size);
             uint64_t hits = peeling->hits;
             key[size - 1] = (char)(head.data[size - 1] ^ encoding->opening.data[size - 1]);
             reading.key = (struct bytes){key, size};
-            guess(peeling, reading, encoding);
+            peel_guess(peeling, reading, (struct forced){.encoding = encoding}, false);
             if (peeling->hits > hits)
                 return size;
         }
@@ -112,131 +65,212 @@ static uint64_t search_keyed_encodings(struct peeling *peeling, const struct sto
     return 0;
 }
 
-struct scanner {
-    struct peeling *peeling;
-    const struct stored *stored;
-    uint64_t attempts, decoded_until;
-    uint64_t run_start, digits;
+static bool has_text(struct bytes data)
+{
+    /* Only every eighth start is tried, which finds any run that is 7 bytes longer. */
+    for (size_t start = 0; start + TEXT_RUN <= data.size; start += TEXT_RUN / 4) {
+        size_t at = start;
+        uint32_t character;
+        for (size_t length; at < start + TEXT_RUN; at += length) {
+            length = utf8_decode(data.data + at, data.size - at, &character);
+            if (!length || (character < ' ' && character != '\n' && character != '\r' && character != '\t'))
+                break;
+        }
+        if (at >= start + TEXT_RUN)
+            return true;
+    }
+    return false;
+}
+
+/* Passes on the blocks of stored bytes that are worth folding. */
+struct text_blocks {
+    struct source source;
+    struct reading reading;
+    bool all, after_text;
+    bool has_escaped_binary;
 };
 
-static void attempt(struct scanner *scanner, uint64_t start, uint64_t end, const struct encoding *encoding)
+static ssize_t pull_text(struct source *source, char *data, size_t size)
 {
-    scanner->peeling->exhausted |= ++scanner->attempts > ATTEMPT_LIMIT;
-    if (scanner->peeling->exhausted)
-        return;
-    uint64_t used = guess(scanner->peeling, read_range(scanner->stored, start, end), encoding);
-    if (encoding && encoding->compresses)
-        scanner->decoded_until = MAX(scanner->decoded_until, start + used);
-}
+    struct text_blocks *blocks = CONTAINER_OF(source, struct text_blocks, source);
+    for (struct bytes next; (next = source_peek(&blocks->reading.source, TEXT_BLOCK + 2 * TEXT_RUN)).size;) {
+        next.size = MIN(next.size, TEXT_BLOCK + 2 * TEXT_RUN);
+        bool text = blocks->all || has_text(next), wanted = text || blocks->after_text;
+        size_t count = MIN(next.size, MIN(size, TEXT_BLOCK));
+        blocks->after_text = text;
+        source_skip(&blocks->reading.source, count);
+        if (!wanted)
+            continue;
 
-/* Digits just before the real ones shift them, so each alignment is tried. */
-static void end_run(struct scanner *scanner, uint64_t end)
-{
-    if (scanner->digits >=
-        MIN(MAX(index_piece(scanner->peeling->index) * 4 / 3, BASE64_RUN / 2), 64 * 4 / 3)) {
-        for (uint64_t shift = 0; shift < 4; shift++)
-            attempt(scanner, scanner->run_start + shift, end, encoding_named("base64"));
-        for (uint64_t shift = 0; shift < 2; shift++)
-            attempt(scanner, scanner->run_start + shift, end, encoding_named("hex"));
+        blocks->has_escaped_binary |= memmem(next.data, next.size, "%00", 3) != NULL;
+        memcpy(data, next.data, count);
+        return (ssize_t)count;
     }
-    scanner->digits = 0;
+    return 0;
 }
 
-/* Chunk sizes cut through whatever the body holds, so it is joined in scratch space and searched as a whole.
- */
-static void search_chunked(struct scanner *scanner, uint64_t start)
+static void text_blocks_cleanup(struct text_blocks *blocks)
 {
-    CLEANUP(reading) struct reading reading = read_range(scanner->stored, start, scanner->stored->size);
-    CLEANUP(source) struct source *body = decoder_open(encoding_named("chunked"), &reading.source);
-    CLEANUP(fd) int fd = source_peek(body, 1).size ? file_large_scratch() : -1;
-    for (struct bytes next; !scanner->peeling->exhausted && (next = source_peek(body, 1)).size;
-         source_skip(body, next.size))
-        scanner->peeling->exhausted = fd_write(fd, next.data, next.size) < 0;
-    scanner->peeling->exhausted |= ++scanner->attempts > ATTEMPT_LIMIT;
-    struct core largest = scanner->peeling->largest;
-    if (body->offset && !scanner->peeling->exhausted)
-        search_stored(scanner->peeling,
-                      &(struct stored){fd, &(struct extent){0, body->offset}, 1, body->offset, true});
-    scanner->peeling->largest = largest;
+    source_free(&blocks->source);
+    reading_cleanup(&blocks->reading);
 }
 
-/* `here` has at least a few bytes, unless the data ends. */
-static void try_marks(struct scanner *scanner, struct bytes here, uint64_t position)
+static void peel_as(struct peeling *peeling, const struct stored *stored, const char *encoding)
 {
-    uint64_t end = scanner->stored->size;
-    if (here.size > 4 &&
-        memcmp(here.data, "\r\n\r\n", 4) == 0) { /* an HTTP body, which may have no mark of its own */
-        const struct encoding *body = encoding_detect((struct bytes){here.data + 4, MIN(here.size - 4, 16)});
-        if (body && !body->magic_size)
-            attempt(scanner, position + 4, end, body);
-        else if (isxdigit((uint8_t)here.data[4]) && !scanner->stored->joined)
-            search_chunked(scanner, position + 4);
-    } else if (position && here.size > 4 && memcmp(here.data, "PK\3\4", 4) == 0 &&
-               position >= scanner->decoded_until) {
-        attempt(scanner, position, end, NULL);
-        scanner->decoded_until = position + MIB; /* each member has the same mark */
+    peel_guess(peeling, read_range(stored, 0, stored->size),
+               (struct forced){.encoding = encoding_named(encoding)}, false);
+}
+
+static void match_folded(struct peeling *peeling, struct source *text, struct scratch *copy)
+{
+    struct matcher matcher = {.index = folded_index(peeling->folded), .found = &peeling->found_folded};
+    CLEANUP(buf) struct buf kept = {0};
+    struct folder folder = {0};
+    for (struct bytes next; (next = source_peek(text, 1)).size; source_skip(text, next.size)) {
+        kept.size = 0;
+        fold(&folder, next, &kept, NULL);
+        matcher_add(&matcher, buf_bytes(&kept));
+        scratch_add(copy, next);
     }
-    for (const struct encoding *encoding = encodings;
-         position && position >= scanner->decoded_until && encoding->magic_size; encoding++)
-        if (here.size > encoding->magic_size && *here.data == *encoding->opening.data &&
-            memcmp(here.data, encoding->opening.data, encoding->magic_size) == 0)
-            attempt(scanner, position, end, encoding);
+    matcher_finish(&matcher);
+
+    /* A weak needle says even less when it is folded, so only the unlikely ones are kept. */
+    peeling_note_matches(peeling, &matcher, "escapes or other spacing", true);
 }
 
-/* Protocols put headers before what they carry, and JSON carries bytes as base64. */
-static void search_embedded(struct peeling *peeling, const struct stored *stored)
+static void search_text(struct peeling *peeling, const struct stored *stored)
 {
-    enum {
-        DIGIT = 1,
-        BREAK = 2,
-        MARK = 4,
-        LOOKAHEAD = 32
+    CLEANUP(text_blocks)
+    struct text_blocks blocks = {
+        .source = {.pull = pull_text},
+        .reading = read_range(stored, 0, stored->size),
+        .all = stored->size <= SMALL_INPUT && peeling->original->size <= SMALL_ORIGINAL,
     };
-    CLEANUP(reading) struct reading reading = read_range(stored, 0, stored->size);
-    struct scanner scanner = {peeling, stored};
-    uint8_t classes[256], seconds[256] = {['\r'] = '\n', ['P'] = 'K'};
-    for (const struct encoding *encoding = encodings; encoding->magic_size; encoding++)
-        seconds[(uint8_t)encoding->opening.data[0]] = (uint8_t)encoding->opening.data[1];
-    for (int c = 0; c < 256; c++)
-        classes[c] = (base64_value((char)c) >= 0 ? DIGIT
-                      : c == '\n' || c == '\r'   ? BREAK
-                                                 : 0) |
-                     (seconds[c] || c == 0x5d ? MARK : 0);
-    for (struct bytes next;
-         !peeling->exhausted && (next = source_peek(&reading.source, 2 * LOOKAHEAD)).size;) {
-        size_t size = next.size >= 2 * LOOKAHEAD ? next.size - LOOKAHEAD : next.size;
-        for (size_t i = 0; i < size; i++) {
-            uint8_t byte = (uint8_t)next.data[i], class = classes[byte];
-            if (class & MARK && i + 1 < next.size && (uint8_t)next.data[i + 1] == seconds[byte])
-                try_marks(&scanner, (struct bytes){next.data + i, next.size - i}, reading.source.offset + i);
-            if (scanner.digits >= BASE64_RUN / 2 && !(class & (DIGIT | BREAK)))
-                end_run(&scanner, reading.source.offset + i);
-            /* Without branches, which random data would mispredict at every other byte. */
-            scanner.run_start = scanner.digits ? scanner.run_start : reading.source.offset + i;
-            scanner.digits = (scanner.digits + (class & DIGIT)) & -(uint64_t)((class & (DIGIT | BREAK)) != 0);
-        }
-        source_skip(&reading.source, size);
+    if (!source_peek(&blocks.source, 1).size)
+        return;
+
+    CLEANUP(unescaping) struct unescaping unescaping = {0};
+    CLEANUP(scratch) struct scratch copy = {0};
+    match_folded(peeling, unescaping_open(&unescaping, &blocks.source), &copy);
+    bool had_escapes = copy.extent.size != blocks.source.offset;
+
+    /* Escapes break up base64, whose line ends, slashes and plus signs they replace. */
+    if (had_escapes) {
+        struct stored unescaped = take_scratch(peeling, &copy);
+        search_digits(peeling, &unescaped);
     }
-    end_run(&scanner, stored->size);
+    if (blocks.has_escaped_binary)
+        peel_as(peeling, stored, "url");
+
+    /* Folding loses bytes. Only undoing exactly the right escapes can show that all of them are there. */
+    if (had_escapes && peeling->wants_all && peeling->hits) {
+        struct scratch *collected = TAKE(peeling->collected);
+        peel_as(peeling, stored, "json");
+        peel_as(peeling, stored, "url");
+        peel_as(peeling, stored, "xml");
+        peeling->collected = collected;
+    }
+}
+
+/* Whether searching on could not change any verdict. */
+static bool is_settled(struct peeling *peeling)
+{
+    const struct original *original = peeling->original;
+    if (peeling->exhausted || !original->size)
+        return true;
+    if (!peeling->hits)
+        return false;
+    return !peeling->wants_all || peeling->whole.entries.count == original->files.count ||
+           coverage_total(&peeling->found) == original->size;
+}
+
+static void search_inside(struct peeling *peeling, const struct stored *stored, uint64_t start)
+{
+    /* Even when every byte has been found, an archive may show that the names are wrong. */
+    if (start < stored->size && !peeling->exhausted)
+        search_marks(peeling, stored, start);
+
+    bool repeating = peeling->repeating;
+    struct stored rest = stored_range(stored, start, stored->size);
+    peeling->repeating = true;
+    if (!is_settled(peeling))
+        search_digits(peeling, &rest);
+    if (!is_settled(peeling))
+        search_text(peeling, &rest);
+    peeling->repeating = repeating;
+}
+
+/* Searches what has been collected, then what that decodes to, and so on. */
+static void search_collected(struct peeling *peeling, struct scratch *collected)
+{
+    peeling->repeating = true;
+    for (int round = 1; collected->extent.size && !peeling->exhausted; round++) {
+        CLEANUP(scratch) struct scratch current = *collected;
+        *collected = (struct scratch){0};
+        if (is_settled(peeling) && (peeling->member_hits || peeling->whole_hits))
+            break;
+
+        struct stored stored = take_scratch(peeling, &current);
+        if (round <= DEPTH_LIMIT)
+            search_inside(peeling, &stored, 0);
+        else
+            peeling->exhausted = !peeling->hits;
+    }
+    peeling->repeating = false;
+}
+
+static struct peeled peel_whole(struct peeling *peeling, const struct stored *stored)
+{
+    CLEANUP(reading) struct reading whole = read_range(stored, 0, stored->size);
+    struct peeled peeled = peel(peeling, &whole, (struct forced){0});
+    if (whole.source.problem)
+        replace_string(&peeling->unsupported, xstrdup(whole.source.problem));
+    return peeled;
 }
 
 void peel_stored(struct peeling *peeling, const struct stored *stored)
 {
-    CLEANUP(reading) struct reading whole = read_range(stored, 0, stored->size);
-    peel(peeling, &whole.source, NULL);
-    if (whole.source.problem)
-        replace_string(&peeling->broken, xstrdup(whole.source.problem));
+    peel_whole(peeling, stored);
+    /* Without an original, all that matters is whether the largest core is all there. */
+    if (peeling->unsupported || peeling->encrypted_members)
+        replace_string(&peeling->broken, xstrdup(peeling->unsupported ?: "it is encrypted"));
+}
+
+void search_carried(struct peeling *peeling, const struct stored *stored)
+{
+    if (peeling->open_carriers == CARRIER_LIMIT) {
+        peeling->exhausted = true;
+        return;
+    }
+
+    uint64_t hits = peeling->hits, whole_hits = peeling->whole_hits;
+    struct peeled peeled =
+        peel_guess(peeling, read_range(stored, 0, stored->size), (struct forced){0}, !peeling->repeating);
+    if (peeling->hits == hits)
+        peeling->explained += peeled.consumed;
+
+    peeling->open_carriers++;
+    if (peeled.consumed || peeling->whole_hits == whole_hits)
+        search_inside(peeling, stored, peeled.consumed);
+    peeling->open_carriers--;
 }
 
 uint64_t search_stored(struct peeling *peeling, const struct stored *stored)
 {
+    CLEANUP(scratch) struct scratch collected = {0};
+    uint64_t hits = peeling->hits, whole_hits = peeling->whole_hits;
+    peeling->collected = &collected;
+    struct peeled peeled = peel_whole(peeling, stored);
+    peeling->explained += peeled.consumed;
+
+    if (peeled.consumed || peeling->whole_hits == whole_hits)
+        search_inside(peeling, stored, peeled.consumed);
+    search_collected(peeling, &collected);
+    peeling->collected = NULL;
+    if (peeling->hits > hits || peeling->exhausted)
+        return 0;
+
     CLEANUP(reading) struct reading start = read_range(stored, 0, stored->size);
-    uint64_t hits = peeling->hits;
-    peel_stored(peeling, stored);
-    if (coverage_total(&peeling->found) < peeling->original->size)
-        search_embedded(peeling, stored);
-    if (peeling->hits == hits)
-        guess(peeling, read_range(stored, 0, stored->size), encoding_named("deflate"));
     struct bytes head = source_peek(&start.source, KEY_SAMPLE + KEY_HEADER_LIMIT);
-    return peeling->hits > hits ? 0 : search_keyed_original(peeling, stored, head) ?: search_keyed_encodings(peeling, stored, head);
+    return search_keyed_original(peeling, stored, head) ?: search_keyed_encodings(peeling, stored, head);
 }

@@ -2,10 +2,18 @@
 
 #include <math.h>
 
+#include "base/units.h"
+
 /* Random bytes give a chi-square of 255, and pass this about once in ten billion tries. */
 #define CHI_SQUARE_LIMIT 430
 /* The framing of real formats, such as OpenPGP's lengths, adds a bias that grows with the size. */
 #define BIAS_ALLOWANCE 0.002
+/* Chance stays above this just as surely. A counter is more even than that. */
+#define CHI_SQUARE_FLOOR 120
+#define FLOOR_SAMPLE 4096
+#define EVEN_TEXT_SAMPLE 256
+#define EVEN_TEXT_SHARE 0.96
+#define WORD_SIZE 6
 
 void histogram_add(struct histogram *histogram, struct bytes data)
 {
@@ -29,8 +37,67 @@ bool histogram_looks_random(const struct histogram *histogram)
     double expected = (double)histogram->total / 256, chi_square = 0;
     for (size_t i = 0; histogram->total && i < LENGTH(histogram->counts); i++)
         chi_square += pow((double)histogram->counts[i] - expected, 2) / expected;
+    if (histogram->total >= FLOOR_SAMPLE && chi_square < CHI_SQUARE_FLOOR)
+        return false;
+
     /* With a few dozen bytes, every chance pair of equal ones adds a large step. */
     double small_sample = histogram->total ? 3000 / (double)histogram->total : 0;
     return histogram->total &&
            chi_square <= CHI_SQUARE_LIMIT + small_sample + BIAS_ALLOWANCE * (double)histogram->total;
+}
+
+bool histogram_is_binary(const struct histogram *histogram)
+{
+    uint64_t controls = 0;
+    for (int byte = 0; byte < ' '; byte++)
+        if (byte != '\n' && byte != '\r' && byte != '\t')
+            controls += histogram->counts[byte];
+    return controls * 100 > histogram->total;
+}
+
+/* Whether its letters are all about equally common, as when random bytes are spelled in digits. */
+static bool is_even_text(const struct histogram *histogram)
+{
+    /* Rare letters are left out, since they may belong to a header or to the padding. */
+    struct histogram letters = {0};
+    size_t kinds = 0;
+    for (int byte = '!'; byte <= '~'; byte++) {
+        if (histogram->counts[byte] * 400 <= histogram->total)
+            continue;
+        letters.counts[byte] = histogram->counts[byte];
+        letters.total += histogram->counts[byte];
+        kinds++;
+    }
+    return letters.total >= MAX(EVEN_TEXT_SAMPLE, histogram->total / 2) && kinds > 1 &&
+           (double)histogram_entropy(&letters) >= EVEN_TEXT_SHARE * 1000 * log2((double)kinds);
+}
+
+/* A table of numbers has even letters too, but unlike random digits it repeats its words. */
+static bool repeats_itself(struct bytes text)
+{
+    size_t repeats = 0;
+    for (size_t at = 1; at + WORD_SIZE <= text.size; at++)
+        repeats += memmem(text.data, at + WORD_SIZE - 1, text.data + at, WORD_SIZE) != NULL;
+    return repeats * 10 > text.size;
+}
+
+const char *cipher_framing(struct bytes head, const struct histogram *histogram)
+{
+    static const struct {
+        const char *name, *mark;
+        uint64_t size_limit; /* past which the header is too small a part to matter; 0 for none */
+    } formats[] = {
+        {.name = "age", .mark = "age-encryption.org/v1\n", .size_limit = 64 * KIB},
+        {.name = "CMS", .mark = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x03", .size_limit = 64 * KIB},
+        {.name = "PKCS #8", .mark = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x05\x0d", .size_limit = 64 * KIB},
+        {.name = "LUKS", .mark = "LUKS\xba\xbe"},
+        {.name = "Ansible Vault", .mark = "$ANSIBLE_VAULT;"},
+        {.name = "SOPS", .mark = "ENC[AES256_GCM,"},
+    };
+
+    for (size_t i = 0; i < LENGTH(formats); i++)
+        if ((!formats[i].size_limit || histogram->total <= formats[i].size_limit) &&
+            memmem(head.data, head.size, formats[i].mark, strlen(formats[i].mark)))
+            return formats[i].name;
+    return is_even_text(histogram) && !repeats_itself(head) ? "text that may spell random bytes" : NULL;
 }

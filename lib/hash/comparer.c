@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "content/outcome.h"
 #include "content/search.h"
 
 /* Honest data decodes to the source, a few times over if layers nest, or to a modest multiple of itself. */
@@ -14,6 +15,7 @@
 
 struct stream {
     VEC(struct extent) extents;
+    VEC(uint64_t) starts;
     uint64_t size;
     struct stream_end end;
 };
@@ -34,20 +36,25 @@ static void on_data(struct flow_tap *tap, void **slot, struct bytes data)
 {
     struct comparer *comparer = CONTAINER_OF(tap, struct comparer, tap);
     struct stream *stream = *slot = *slot ?: NEW(struct stream);
-    if (comparer->spool < 0 && !comparer->spool_problem)
-        comparer->spool = file_large_scratch();
-    if (comparer->spool_problem || comparer->spool < 0 ||
-        fd_write(comparer->spool, data.data, data.size) < 0) {
-        comparer->spool_problem =
-            comparer->spool_problem
-                ?: xprintf("the payloads could not be spooled (%s); set TMPDIR", strerror(errno));
+    if (comparer->spool_problem)
+        return;
+    if (comparer->spool < 0 && (comparer->spool = file_large_scratch()) < 0) {
+        comparer->spool_problem = xprintf("the payloads could not be spooled: %s", error_message());
         return;
     }
+    if (fd_write(comparer->spool, data.data, data.size) < 0) {
+        comparer->spool_problem =
+            xprintf("the payloads could not be spooled (%s); set TMPDIR", strerror(errno));
+        return;
+    }
+
     struct extent *last = stream->extents.count ? &stream->extents.at[stream->extents.count - 1] : NULL;
-    if (last && last->offset + last->size == comparer->spooled)
+    if (last && last->offset + last->size == comparer->spooled) {
         last->size += data.size;
-    else
+    } else {
         vec_push(&stream->extents, (struct extent){comparer->spooled, data.size});
+        vec_push(&stream->starts, stream->size);
+    }
     comparer->spooled += data.size;
     stream->size += data.size;
 }
@@ -83,14 +90,19 @@ struct flow_tap *comparer_tap(struct comparer *comparer)
 struct subject {
     struct original *original;
     struct index *index;
+    struct folded *folded;
     struct comparison_fields facts;
     struct sink *sink;
 };
 
 static struct peeling start_peeling(const struct subject *subject)
 {
-    return (struct peeling){subject->original, subject->index,
-                            BUDGET_BASE + BUDGET_PER_SOURCE_BYTE * subject->original->size};
+    return (struct peeling){
+        .original = subject->original,
+        .index = subject->index,
+        .budget = BUDGET_BASE + BUDGET_PER_SOURCE_BYTE * subject->original->size,
+        .folded = subject->folded,
+    };
 }
 
 static void search(struct peeling *peeling, const struct stored *stored, struct comparison_fields *facts)
@@ -101,57 +113,98 @@ static void search(struct peeling *peeling, const struct stored *stored, struct 
     facts->size += stored->size;
 }
 
-static int report(const struct subject *subject, struct peeling *peeling, struct comparison_fields facts)
+static int emit(const struct subject *subject, struct comparison_fields facts)
 {
-    facts.whole = peeling->whole.entries.count;
-    facts.matched = facts.whole == facts.files ? facts.source_size : coverage_total(&peeling->found);
-    facts.format = peeling->hits ? peeling->format : peeling->largest.format;
-    facts.packed = peeling->packed;
-    facts.entropy = peeling->largest.entropy;
-    if (peeling->exhausted)
-        facts.problem = "it decodes to far more than the source, or through too many layers";
     facts.problem = subject->original->problem ?: facts.problem;
     return sink_emit(subject->sink,
                      &(struct event){EVENT_COMPARISON, .time = host_now(), .comparison = facts});
 }
 
+static int report(const struct subject *subject, struct peeling *peeling, const struct outcome *outcome,
+                  struct comparison_fields facts)
+{
+    CLEANUP(heap) char *unsearched = outcome_unsearched(peeling, facts.address != NULL);
+    facts.matched = outcome_matched(peeling);
+    facts.whole = outcome->complete ? facts.files : peeling->whole.entries.count;
+    facts.names = outcome->names;
+    facts.difference = outcome->difference;
+    facts.opaque = outcome->doubt;
+    facts.unsearched = unsearched;
+    facts.format = peeling->hits ? peeling->format : peeling->largest.format;
+    facts.packed = peeling->packed;
+    facts.entropy = peeling->largest.entropy;
+
+    /* What could not be decoded does not matter once all of the source has been found elsewhere. */
+    if (peeling->exhausted)
+        facts.problem = "it decodes to far more than the source, or through too many layers";
+    else if (peeling->unsupported && !outcome->complete)
+        facts.problem = facts.problem ?: peeling->unsupported;
+    return emit(subject, facts);
+}
+
+/* A directory is listed as an archive would be, since each of its files may be compressed by itself. */
+static int search_entry(struct peeling *peeling, const struct tree *tree, const struct tree_entry *entry,
+                        struct container *directory, struct comparison_fields *facts)
+{
+    struct stat status = {0};
+    uint64_t whole_hits = peeling->whole_hits;
+    if (S_ISREG(entry->type)) {
+        CLEANUP(heap) char *path = tree_path(tree, entry);
+        CLEANUP(fd) int fd = file_open_regular(path, &status);
+        if (fd < 0)
+            return fail_errno("%s", path);
+
+        struct extent extent = {.size = (uint64_t)status.st_size};
+        search(peeling, &(struct stored){.fd = fd, .extents = &extent, .count = 1, .size = extent.size},
+               facts);
+    }
+
+    struct archive_member member = {
+        .name = entry->name,
+        .type = entry->type,
+        .target = entry->target,
+        .has_data = S_ISREG(entry->type),
+    };
+    if (directory)
+        peeling_list_member(peeling, directory, &member, (uint64_t)status.st_size, whole_hits);
+    return 0;
+}
+
 static int compare_with_files(const struct subject *subject, const char *destination)
 {
-    CLEANUP(strings) strings files = {0};
+    CLEANUP(tree) struct tree tree = {0};
     CLEANUP(peeling) struct peeling peeling = start_peeling(subject);
-    CLEANUP(heap) char *problem = list_files(destination, &files) < 0 ? xstrdup(error_message()) : NULL;
+    CLEANUP(heap) char *problem = tree_list(destination, &tree) < 0 ? xstrdup(error_message()) : NULL;
     struct comparison_fields facts = subject->facts;
-    struct core largest = {0};
-    uint64_t orderly = 0;
-    vec_each(path, &files) {
-        struct stat status;
-        CLEANUP(fd) int fd = file_open_regular(*path, &status);
-        if (fd < 0) {
-            replace_string(&problem, xprintf("%s: %s", *path, strerror(errno)));
-            continue;
-        }
-        peeling.largest = (struct core){0};
-        search(
-            &peeling,
-            &(struct stored){fd, &(struct extent){0, (uint64_t)status.st_size}, 1, (uint64_t)status.st_size},
-            &facts);
-        orderly += peeling.largest.random ? 0 : (uint64_t)status.st_size;
-        largest = peeling.largest.size >= largest.size ? peeling.largest : largest;
-    }
-    peeling.largest = largest;
+    bool both_trees = tree.entries.count > 1 && subject->original->tree.entries.count > 1;
+    struct container *directory = both_trees ? listing_begin(&peeling.listing) : NULL;
+    vec_each(entry, &tree.entries)
+        if (search_entry(&peeling, &tree, entry, directory, &facts) < 0)
+            replace_string(&problem, xstrdup(error_message()));
+
     /* A repository has a few small files that are not ciphertext, such as its key file. */
-    facts.random = largest.random && orderly <= MAX(facts.size / 20, 4 * KIB);
+    facts.random = peeling.largest.random && peeling.orderly_bytes <= MAX(peeling.core_bytes / 20, 4 * KIB);
+    if (!facts.random)
+        facts.framing =
+            peeling.encrypted_members ? "an archive with encrypted members" : peeling.cipher_framing;
     facts.path = destination;
     facts.broken = peeling.broken;
     facts.problem = problem;
-    return report(subject, &peeling, facts);
+
+    CLEANUP(outcome) struct outcome outcome = outcome_of_files(&peeling, facts.size, facts.compressible);
+    return report(subject, &peeling, &outcome, facts);
 }
 
 static struct stored stored_stream(const struct comparer *comparer, const struct stream *stream,
                                    uint64_t size)
 {
-    return (struct stored){comparer->spool, stream->extents.at, stream->extents.count,
-                           MIN(stream->size, size)};
+    return (struct stored){
+        .fd = comparer->spool,
+        .extents = stream->extents.at,
+        .starts = stream->starts.at,
+        .count = stream->extents.count,
+        .size = MIN(stream->size, size),
+    };
 }
 
 /* What the peer acknowledged is searched first and counted; then everything else is added. */
@@ -161,15 +214,17 @@ static int compare_with_peer(const struct comparer *comparer, const struct subje
     CLEANUP(peeling) struct peeling peeling = start_peeling(subject);
     struct comparison_fields facts = subject->facts;
     struct address_text address = show_address(list->at[0]->end.peer);
+    peeling.wants_all = true;
     vec_each(stream, list) {
         struct stored acknowledged = stored_stream(comparer, *stream, (*stream)->end.acknowledged);
         if ((*stream)->end.outgoing && acknowledged.size)
             search(&peeling, &acknowledged, &facts);
     }
-    facts.delivered = facts.key_length                             ? 0
-                      : peeling.whole.entries.count == facts.files ? facts.source_size
-                                                                   : coverage_total(&peeling.found);
+
+    CLEANUP(outcome) struct outcome outcome = outcome_of_traffic(&peeling, facts.size, facts.compressible);
+    facts.delivered = facts.key_length ? 0 : outcome.bytes;
     facts.size = 0;
+    peeling.wants_all = false;
     vec_each(stream, list) {
         struct stored all = stored_stream(comparer, *stream, UINT64_MAX);
         if (!(*stream)->end.outgoing || (*stream)->end.acknowledged < all.size)
@@ -180,7 +235,7 @@ static int compare_with_peer(const struct comparer *comparer, const struct subje
     }
     facts.address = address.text;
     facts.problem = comparer->spool_problem ?: facts.problem;
-    return report(subject, &peeling, facts);
+    return report(subject, &peeling, &outcome, facts);
 }
 
 static int compare_with_flows(const struct comparer *comparer, const struct subject *subject)
@@ -189,7 +244,7 @@ static int compare_with_flows(const struct comparer *comparer, const struct subj
         if (compare_with_peer(comparer, subject, entry->value) < 0)
             return -1;
     /* With neither a path nor an address, it says that every flow has been compared. */
-    return report(subject, &(struct peeling){0}, subject->facts);
+    return emit(subject, subject->facts);
 }
 
 static int report_source(struct comparer *comparer, struct map_entry *entry, bool with_flows,
@@ -204,7 +259,9 @@ static int report_source(struct comparer *comparer, struct map_entry *entry, boo
                                          .comparison = {entry->key, .problem = "the source does not exist",
                                                         .no_source = true}});
     original_check(original);
-    struct subject subject = {original, index_new(original), .sink = sink};
+    CLEANUP(folded) struct folded folded = {.original = original};
+    struct subject subject = {
+        .original = original, .index = index_new(original), .folded = &folded, .sink = sink};
     subject.facts = (struct comparison_fields){entry->key,
                                                .source_size = original->size,
                                                .files = original->files.count,
@@ -237,6 +294,7 @@ void comparer_free(struct comparer *comparer)
         streams *list = entry->value;
         vec_each(stream, list) {
             free((*stream)->extents.at);
+            free((*stream)->starts.at);
             free(*stream);
         }
         free(list->at);

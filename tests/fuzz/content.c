@@ -9,10 +9,15 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
     static struct original *original;
     static struct index *index;
+    static struct folded folded;
     CHECK((original = original ?: original_open("LICENSE")));
     index = index ?: index_new(original);
     CLEANUP(fd) int fd = open(as_file((struct bytes){data, size}), O_RDONLY);
-    CLEANUP(peeling) struct peeling peeling = {original, index, MIB};
+    CLEANUP(peeling)
+    struct peeling peeling = {
+        .original = original, .index = index, .budget = MIB, .folded = &folded, .wants_all = true};
+    folded.original = original;
     search_stored(&peeling, &(struct stored){fd, &(struct extent){0, size}, 1, size});
+    CLEANUP(tree_comparison) struct tree_comparison tree = listing_compare(&peeling.listing, original);
     return 0;
 }

@@ -1,0 +1,173 @@
+/* The escapes of JSON and C strings, of URLs and forms, and of XML and HTML. Anything else stays as it is. */
+#include "content/decoders.h"
+
+#include <ctype.h>
+
+#define LONGEST_CHARACTER 4
+#define LAST_CODE_POINT 0x10ffff
+#define HIGH_SURROGATES 0xd800
+#define LOW_SURROGATES 0xdc00
+#define SURROGATE_COUNT 0x400
+
+/* What stands at the start of some text. A length of 0 means that it is no escape. */
+struct escape {
+    size_t length;
+    uint32_t value;
+    bool is_byte; /* as opposed to a code point */
+};
+
+/* Reads up to `limit` digits from `start` on, and returns their count. */
+static size_t read_digits(struct bytes text, size_t start, size_t limit, int base, uint32_t *value)
+{
+    size_t count = 0;
+    for (*value = 0; count < limit && start + count < text.size; count++) {
+        int digit = hex_value(text.data[start + count]);
+        if (digit < 0 || digit >= base)
+            break;
+        *value = *value * (uint32_t)base + (uint32_t)digit;
+    }
+    return count;
+}
+
+static struct escape parse_utf16(struct bytes text)
+{
+    uint32_t high, low;
+    if (read_digits(text, 2, 4, 16, &high) != 4)
+        return (struct escape){0};
+
+    if (high - HIGH_SURROGATES < SURROGATE_COUNT && text.size >= 12 && memcmp(text.data + 6, "\\u", 2) == 0 &&
+        read_digits(text, 8, 4, 16, &low) == 4 && low - LOW_SURROGATES < SURROGATE_COUNT)
+        return (struct escape){
+            .length = 12,
+            .value = 0x10000 + (high - HIGH_SURROGATES) * SURROGATE_COUNT + (low - LOW_SURROGATES),
+        };
+    return (struct escape){.length = 6, .value = high};
+}
+
+static struct escape parse_backslash(struct bytes text)
+{
+    static const char letters[] = "\"'/\\abfnrtv", meanings[] = "\"'/\\\a\b\f\n\r\t\v";
+    uint32_t value;
+    if (text.size < 2)
+        return (struct escape){0};
+
+    const char *letter = text.data[1] ? strchr(letters, text.data[1]) : NULL;
+    if (letter)
+        return (struct escape){.length = 2, .value = (uint8_t)meanings[letter - letters]};
+    if (text.data[1] == 'u')
+        return parse_utf16(text);
+    if (text.data[1] == 'x' && read_digits(text, 2, 2, 16, &value) == 2)
+        return (struct escape){.length = 4, .value = value, .is_byte = true};
+    if (read_digits(text, 1, 3, 8, &value) == 3 && value <= UINT8_MAX)
+        return (struct escape){.length = 4, .value = value, .is_byte = true};
+    return (struct escape){0};
+}
+
+static struct escape parse_percent(struct bytes text)
+{
+    uint32_t value;
+    if (read_digits(text, 1, 2, 16, &value) != 2)
+        return (struct escape){0};
+    return (struct escape){.length = 3, .value = value, .is_byte = true};
+}
+
+static struct escape parse_entity(struct bytes text)
+{
+    static const struct {
+        const char *name;
+        char value;
+    } entities[] = {{"&amp;", '&'}, {"&lt;", '<'}, {"&gt;", '>'}, {"&quot;", '"'}, {"&apos;", '\''}};
+
+    for (size_t i = 0; i < LENGTH(entities); i++) {
+        size_t length = strlen(entities[i].name);
+        if (text.size >= length && memcmp(text.data, entities[i].name, length) == 0)
+            return (struct escape){.length = length, .value = (uint8_t)entities[i].value};
+    }
+    if (text.size < 4 || text.data[1] != '#')
+        return (struct escape){0};
+
+    uint32_t value;
+    bool hexadecimal = tolower((uint8_t)text.data[2]) == 'x';
+    size_t start = hexadecimal ? 3 : 2;
+    size_t end = start + read_digits(text, start, 7, hexadecimal ? 16 : 10, &value);
+    if (end == start || end == text.size || text.data[end] != ';' || value > LAST_CODE_POINT)
+        return (struct escape){0};
+    return (struct escape){.length = end + 1, .value = value};
+}
+
+static struct escape parse_escape(struct bytes text)
+{
+    switch (*text.data) {
+    case '\\':
+        return parse_backslash(text);
+    case '%':
+        return parse_percent(text);
+    case '&':
+        return parse_entity(text);
+    default: /* In a form, a plus stands for a space. */
+        return (struct escape){.length = 1, .value = ' '};
+    }
+}
+
+static size_t encode(char *out, struct escape escape)
+{
+    static const uint8_t leads[] = {[2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
+    uint32_t value = escape.value;
+    if (escape.is_byte || value < 0x80) {
+        *out = (char)value;
+        return 1;
+    }
+
+    size_t size = 2 + (value >= 0x800) + (value >= 0x10000);
+    for (size_t i = size - 1; i > 0; i--, value >>= 6)
+        out[i] = (char)(0x80 | (value & 0x3f));
+    *out = (char)(leads[size] | value);
+    return size;
+}
+
+/* `begins` says for each byte whether it may begin an escape. */
+static int step_escaped(struct decoding *decoding, const bool *begins)
+{
+    /* A step is offered less than the lookahead only at the end of the input. */
+    size_t reserve = decoding->in.size < DECODER_LOOKAHEAD ? 0 : DECODER_LOOKAHEAD - 1;
+
+    while (decoding->in.size > reserve && decoding->room >= LONGEST_CHARACTER) {
+        size_t plain = 0, limit = MIN(decoding->in.size - reserve, decoding->room);
+        while (plain < limit && !begins[(uint8_t)decoding->in.data[plain]])
+            plain++;
+
+        struct escape escape = plain ? (struct escape){0} : parse_escape(decoding->in);
+        if (escape.length) {
+            decoding_advance(decoding, escape.length, encode(decoding->out, escape));
+        } else {
+            memcpy(decoding->out, decoding->in.data, MAX(plain, 1));
+            decoding_advance(decoding, MAX(plain, 1), MAX(plain, 1));
+        }
+    }
+    return decoding->input_ended ? STEP_END : STEP_MORE;
+}
+
+int step_json(struct decoding *decoding)
+{
+    static const bool begins[256] = {['\\'] = true};
+    return step_escaped(decoding, begins);
+}
+
+int step_url(struct decoding *decoding)
+{
+    static const bool begins[256] = {['%'] = true, ['+'] = true};
+    return step_escaped(decoding, begins);
+}
+
+int step_xml(struct decoding *decoding)
+{
+    static const bool begins[256] = {['&'] = true};
+    return step_escaped(decoding, begins);
+}
+
+/* A plus is left alone, since it may be a digit of base64. */
+int step_any_escape(struct decoding *decoding)
+{
+    static const bool begins[256] = {['\\'] = true, ['%'] = true, ['&'] = true};
+    return step_escaped(decoding, begins);
+}
