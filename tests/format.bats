@@ -156,13 +156,13 @@ record_in_two_parts() {
     cmp f.kse copy
 }
 
-@test "a full disk gives an error, no half-written bundle, and keeps the old one" {
+@test "a full disk gives an error, no half-written bundle, and keeps the old one aside" {
     needs_root
     mkdir small
     run -0 unshare -m sh -c 'mount -t tmpfs -o size=64k none small && echo old >small/run.ksb
-        ks-run -o small/run.ksb -- head -c 300000 /dev/urandom >/dev/null; echo "status $?"; ls -A small; cat small/run.ksb'
+        ks-run -o small/run.ksb -- head -c 300000 /dev/urandom >/dev/null; echo "status $?"; ls -A small; cat small/run.ksb.superseded'
     contains "$output" 'No space left on device'
-    same "$(tail -n 3 <<<"$output" | xargs)" 'status 125 run.ksb old'
+    same "$(tail -n 4 <<<"$output" | xargs)" 'status 125 run.ksb.partial run.ksb.superseded old'
 }
 
 @test "tools that only read link neither libbpf nor libpcap" {

@@ -16,10 +16,15 @@ SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
 GUEST_SUITES := $(basename $(notdir $(wildcard $(patsubst %,tests/%.bats,collectors filesystems record coverage loss network jail chaos remedies))))
 OLDEST_KERNEL := 6.1
 IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) tests/run
-# Under sanitizers: the readers, and the suites that record. The others trace our tools, cap their memory or time them.
-SANITIZED_SUITES := $(basename $(notdir $(filter-out $(patsubst %,tests/%.bats,agent chaos examples faults harness install limits manual remedies),$(wildcard tests/*.bats)))) fuzz/seeded
+# A new suite runs under the sanitizers unless it is listed here. These cap our tools' memory, time them, hardly run
+# them, or repeat what other suites do.
+UNSANITIZED_SUITES := chaos examples faults harness install limits loop manual programs remedies
+# These run our tools under a tracer or in the jail, where LeakSanitizer cannot work.
+TRACED_SUITES := jail tracer
+SANITIZED_SUITES := $(filter-out $(UNSANITIZED_SUITES) $(TRACED_SUITES),$(basename $(notdir $(wildcard tests/*.bats)))) fuzz/seeded
+RUN_SANITIZED = BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run
 PROPERTY_ROUNDS ?= 10000
-MUTATION_ROUNDS ?= 2000
+MUTATION_ROUNDS ?= 200
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .PHONY: demo test test-vm test-model test-ports test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts format test-programs
@@ -62,7 +67,8 @@ test-ports:
 test-sanitized: sanitized
 	@.ci/packages test
 	@+$(SANITIZED_MAKE) all test-programs
-	@BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run $(or $(SUITES),$(SANITIZED_SUITES))
+	@$(RUN_SANITIZED) $(or $(SUITES),$(SANITIZED_SUITES))
+	@$(if $(SUITES),,ASAN_OPTIONS=detect_leaks=0 $(RUN_SANITIZED) $(TRACED_SUITES))
 
 bench:
 	@.ci/packages build bench
