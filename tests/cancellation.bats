@@ -76,6 +76,16 @@ kill_recorder() {
     same "$(echo tree/*)" 'tree/file tree/run.ksb'
 }
 
+@test "nor do their copies, unless they hold something else" {
+    needs_root
+    mkdir tree
+    echo text >tree/file
+    echo old >tree/run.ksb
+    ks-run -o tree/run.ksb --claim 'identical tree copy' -- cp -a tree copy
+    run -1 ks-run -o tree/run.ksb --claim 'identical tree other' -- sh -c 'cp -a tree other; echo hidden >other/run.ksb.partial'
+    contains "$output" 'run.ksb.partial is extra'
+}
+
 @test "a run that cannot start leaves the older bundle as it was" {
     needs_root
     echo old >run.ksb

@@ -103,9 +103,14 @@ niceness() {
 
 @test "a log of root's is not merged" {
     enter_home
-    run -0 with_sudo ks-run -o r.ksb --log app.log -- ln -s "$PRIVATE/secret" app.log
-    run -0 with_sudo ks-run -o s.ksb --log /proc/1/maps -- true
-    same "$(ks-cat -t log r.ksb s.ksb)" ''
+    as_caller ln -s "$PRIVATE/secret" app.log
+    background with_sudo ks-run -o r.ksb --log app.log -- sh -c ': >started; until [ -e stop ]; do sleep 0.05; done' 2>errors
+    eventually test -e started
+    echo 'a new line' >>"$PRIVATE/secret"
+    : >stop
+    wait "$PID"
+    lacks "$(ks-cat r.ksb)" 'a new line'
+    contains "$(cat errors)" '--log app.log: '
 }
 
 @test "the symbols of a program that the caller cannot read stay unread" {

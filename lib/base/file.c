@@ -286,39 +286,6 @@ int file_check_private(const char *path)
     }
 }
 
-struct own_file {
-    char *name;
-    dev_t device;
-    ino_t inode;
-};
-
-/* It is filled before any thread reads it. */
-static VEC(struct own_file) own_files;
-
-void file_mark_own(int directory, const char *name)
-{
-    struct stat status;
-    if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        vec_push(&own_files,
-                 (struct own_file){.name = xstrdup(name), .device = status.st_dev, .inode = status.st_ino});
-}
-
-bool file_is_own(const struct stat *status)
-{
-    vec_each(own, &own_files)
-        if (own->device == status->st_dev && own->inode == status->st_ino)
-            return true;
-    return false;
-}
-
-bool file_may_be_own(const char *name)
-{
-    vec_each(own, &own_files)
-        if (streq(own->name, name))
-            return true;
-    return false;
-}
-
 int file_lock_directory(const char *path)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);

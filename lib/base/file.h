@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/held.h"
+#include "base/own.h"
 
 /* Closes `*fd` if it is open and sets it to -1, leaving errno alone. */
 void fd_cleanup(int *fd);
@@ -64,12 +65,6 @@ char *file_resolve(const char *path);
 int file_create(const char *path);
 /* Makes a private file unless one is there, which it leaves as it is; -1 with errno. */
 int file_ensure(const char *path);
-
-/* Notes a file that we write while a command runs, so that the hashing does not take it for the command's. */
-void file_mark_own(int directory, const char *name);
-bool file_is_own(const struct stat *status);
-/* Whether a file of this name could be one, which saves a stat for all the others. */
-bool file_may_be_own(const char *name);
 
 /* Makes a private directory unless it is there, and locks it for as long as the returned descriptor is open.
  */

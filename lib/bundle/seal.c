@@ -38,7 +38,7 @@ struct seal *seal_new(int fd)
     CLEANUP(heap) char *path = fd_path(fd);
     CLEANUP(held_path) struct held_path *held = path ? held_path_open(path) : NULL;
     if (held && held_path_is(held, fd)) {
-        file_mark_own(held->directory, held->name);
+        file_mark_own(held->directory, held->name, false);
         seal->path = TAKE(held);
     }
     return seal;

@@ -184,13 +184,6 @@ static int submit(struct survey *survey, struct item *item, enum detail detail)
     return pool_add(survey->pool, item);
 }
 
-static bool is_our_output(DIR *directory, const char *name)
-{
-    struct stat status;
-    return file_may_be_own(name) && fstatat(dirfd(directory), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           file_is_own(&status);
-}
-
 /* Fills in the names below a directory, sorted. */
 static void list_directory(struct item *item, strings *names)
 {
@@ -202,7 +195,7 @@ static void list_directory(struct item *item, strings *names)
     DIR *directory = opendir(item->path);
     for (struct dirent *entry; directory && (errno = 0, entry = readdir(directory));)
         if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
-            !is_our_output(directory, entry->d_name))
+            !file_is_own_or_copy(dirfd(directory), entry->d_name))
             strings_add(names, entry->d_name);
     item->error = errno;
     item->entries = names->count;
@@ -275,6 +268,9 @@ int survey_globs(struct survey *survey, const globs *set, enum detail detail)
 
 int survey_name(struct survey *survey, const char *path)
 {
+    if (file_is_own_or_copy(AT_FDCWD, path))
+        return 0;
+
     CLEANUP(strings) strings names = {0};
     struct item *item = look_at(path);
     if (S_ISDIR(item->status.st_mode))
