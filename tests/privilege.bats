@@ -85,12 +85,20 @@ niceness() {
     chmod a+r run.ksb
     secret=$PRIVATE/secret
     for command in "ks-run --claims $secret -- true" "ks-bundle -o b.ksb --attach $secret run.ksb" "ks-hash --files $secret run.ksb" "ks-cat $secret" \
-        "ks-record --import $secret" "ks-pcap --import $secret" "ks-signal --thresholds $secret run.ksb" "ks-agent --policy $secret run.ksb"; do
+        "ks-pcap --import $secret" "ks-signal --thresholds $secret run.ksb" "ks-agent --policy $secret run.ksb"; do
         read -ra words <<<"$command"
         run -2 with_sudo "${words[@]}"
         lacks "$output" 'root only'
         contains "$output" 'Permission denied'
     done
+}
+
+@test "a log of strace that is root's is not imported" {
+    enter_home
+    strace -f -o "$PRIVATE/log" true
+    ks-record --import "$PRIVATE/log" -o root.kse
+    run -2 with_sudo ks-record --import "$PRIVATE/log" -o caller.kse
+    contains "$output" "$PRIVATE/log"
 }
 
 @test "names and digests of root's files do not reach the bundle through a link" {
