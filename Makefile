@@ -74,14 +74,6 @@ $(BUILD)/generated/events.h $(BUILD)/generated/events.c $(BUILD)/man/ks-events.5
 	@mkdir -p $(@D)
 	awk -v want=$(WANT) -f lib/stream/schema.awk $< >$@
 
-# The names of system calls come from the kernel's headers. Only x86 has a header for its 32-bit calls.
-$(BUILD)/generated/syscalls.h: HEADER := asm/unistd.h
-$(BUILD)/generated/syscalls32.h: HEADER := $(if $(filter x86,$(BPF_ARCH)),asm/unistd_32.h,stddef.h)
-$(BUILD)/generated/syscalls.h $(BUILD)/generated/syscalls32.h:
-	@mkdir -p $(@D)
-	$(CC) -E -dM -include $(HEADER) -xc /dev/null | sed -n 's/^#define __NR_\([a-z0-9_]*\) .*/SYSCALL(__NR_\1, \1)/p' | \
-		sed '/ syscalls)/d; / arch_specific_syscall)/d' | $(CC) -E -P -imacros $(HEADER) -xc - >$@
-
 $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_COMPILE) $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $@.full $<
@@ -97,7 +89,6 @@ $(BUILD)/generated/%.css.h: lib/report/%.css
 
 $(BUILD)/lib/report/html.o: $(BUILD)/generated/page.css.h
 $(BUILD)/lib/watch/tracers.o: $(BUILD)/generated/watch.skel.h
-$(BUILD)/lib/probe/syscall_names.o: $(BUILD)/generated/syscalls.h $(BUILD)/generated/syscalls32.h
 $(BUILD)/lib/capture/tree.o: $(BUILD)/generated/capture.skel.h
 $(BUILD)/lib/record/recorder.o: $(BUILD)/generated/record.skel.h
 

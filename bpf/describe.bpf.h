@@ -182,10 +182,12 @@ __noinline int add_place(struct draft *draft, __u32 operand, __u64 opened, int d
     facts->mode = BPF_CORE_READ(inode, i_mode);
     facts->device = BPF_CORE_READ(super, s_dev);
     if (file) {
-        if ((facts->mode & S_IFMT) == S_IFREG)
+        if ((facts->mode & S_IFMT) == S_IFREG) {
             facts->size = BPF_CORE_READ(inode, i_size);
-        else
+            facts->links = BPF_CORE_READ(inode, i_nlink);
+        } else {
             facts->special_device = BPF_CORE_READ(inode, i_rdev);
+        }
         facts->flags = BPF_CORE_READ(file, f_flags);
         facts->access = BPF_CORE_READ(file, f_mode);
     }
@@ -201,8 +203,9 @@ __noinline int add_place(struct draft *draft, __u32 operand, __u64 opened, int d
         add_inner_path(draft, operand, facts, dentry, space);
     draft->last_mode = facts->mode;
     draft->last_foreign = facts->foreign;
-    if (facts->rootless || facts->foreign)
-        facts->magic = BPF_CORE_READ(super, s_magic);
+    facts->magic = BPF_CORE_READ(super, s_magic);
+    if (facts->magic == BTRFS_SUPER_MAGIC)
+        facts->volume = btrfs_subvolume_device(inode);
     if (file && (facts->mode & S_IFMT) == S_IFSOCK && state == WALK_ROOTLESS)
         add_socket(draft, operand, (__u64)BPF_CORE_READ(file, private_data));
     return 0;

@@ -38,9 +38,19 @@ struct super_block {
 struct inode {
     unsigned short i_mode;
     unsigned long i_ino;
+    unsigned int i_nlink;
     __u32 i_rdev;
     long long i_size;
     struct super_block *i_sb;
+};
+
+struct btrfs_root {
+    __u32 anon_dev;
+};
+
+struct btrfs_inode {
+    struct btrfs_root *root;
+    struct inode vfs_inode;
 };
 
 struct qstr {
@@ -244,6 +254,7 @@ struct signal_info {
 #define CLONE_FILES 0x400
 #define CLONE_THREAD 0x10000
 #define SIGNAL_GROUP_EXIT 4
+#define BTRFS_SUPER_MAGIC 0x9123683e
 #define S_IFMT 0170000
 #define S_IFDIR 0040000
 #define S_IFBLK 0060000
@@ -267,6 +278,16 @@ static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level)
         bpf_probe_read_kernel(&number, sizeof(number),
                               (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));
     return number;
+}
+
+/* The device that stat gives for a file on btrfs, or 0 if the types of btrfs are not known. */
+static __always_inline __u32 btrfs_subvolume_device(struct inode *inode)
+{
+    if (!bpf_core_type_exists(struct btrfs_inode))
+        return 0;
+
+    struct btrfs_inode *whole = (void *)inode - bpf_core_field_offset(struct btrfs_inode, vfs_inode);
+    return BPF_CORE_READ(whole, root, anon_dev);
 }
 
 /* File, anonymous and shared pages. */

@@ -61,7 +61,8 @@ int BPF_PROG(on_enter, struct pt_regs *regs, long number)
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 index = rule_index(task, number);
     __u8 action = rule_at(index)->action;
-    bool always = action >= ACTION_CLOSE && action <= ACTION_NO_RETURN;
+    bool timed = rule_at(index)->timed;
+    bool always = timed || (action >= ACTION_CLOSE && action <= ACTION_NO_RETURN);
     if (!always && (action <= ACTION_ABSENT || !shares_descriptors(task)))
         return 0;
     struct task_state *state = current_state(task);
@@ -71,6 +72,8 @@ int BPF_PROG(on_enter, struct pt_regs *regs, long number)
     call->rule = index;
     load_call(call, task, regs);
     state->entered = call->shared ? bpf_ktime_get_ns() : 0;
+    if (timed)
+        state->began = bpf_ktime_get_ns();
     if (action == ACTION_EXIT || action == ACTION_NO_RETURN)
         count_call(call->rule, false);
     if (action == ACTION_REPLACE && call->shared)
@@ -101,7 +104,7 @@ static __always_inline void finish_replace(struct task_state *state, struct call
         __sync_fetch_and_add(&mark->replacing, -1);
     }
     state->entered = 0;
-    if (!failed && operand_fd(call, 0) != AT_FDCWD)
+    if (!failed)
         report_call(state, call);
 }
 
@@ -124,7 +127,7 @@ int BPF_PROG(on_return, struct pt_regs *regs, long result)
     count_call(index, failed);
     const struct rule *rule = rule_at(index);
     if (enforcing && breached)
-        bpf_send_signal(9);
+        bpf_send_signal(SIGKILL);
     if (rule->action == ACTION_COUNT || rule->action == ACTION_CLOSE ||
         (rule->action == ACTION_ABSENT &&
          (result != -2 /* ENOENT */ || (__u64)task->nsproxy->mnt_ns == first_namespace)) ||

@@ -46,6 +46,7 @@ enum action {
 /* Where a value is: 1 to 6 are the arguments. */
 enum {
     NOWHERE = 0,
+    BEGAN_AT = 6,
     FROM_CWD = 7,
     FROM_RESULT = 8
 };
@@ -62,6 +63,7 @@ struct rule {
     __u8 text;           /* an argument that points to a string that is not looked up */
     __u8 offset_pointer; /* offsets are passed by a pointer to this many bytes */
     __u8 by_name;        /* nothing but its paths says what it changed */
+    __u8 timed;          /* the time at which it began is given as its value BEGAN_AT */
 };
 
 /* The values of an io_uring operation, laid out like the arguments of renameat2. */
@@ -83,15 +85,15 @@ struct uring_request {
     char address[128];
 };
 
-/* A file that must not be opened for reading. */
+/*
+ * A file that must not be opened for reading. Where the program cannot tell a file system's volumes apart, an
+ * inode number may stand for several files. The file is then listed under the superblock's device with a
+ * trait: the start of its name and, if it has other names, its size.
+ */
 struct forbidden_key {
     __u64 inode, device;
-};
-
-/* Where inode numbers can repeat within one device, the start of the name must agree too; otherwise it is "".
- */
-struct forbidden_name {
-    __u64 start[2];
+    __u64 name_start[2];
+    __u64 size_plus_one;
 };
 
 /* The recorder looks this name up once, so that the program can learn where the kernel keeps paths. */
@@ -208,6 +210,8 @@ struct part {
 struct file_facts {
     __u64 file, inode, size;
     __u32 device, special_device, magic, flags, access;
+    __u32 links;           /* of an open regular file */
+    __u32 volume;          /* the device of its btrfs subvolume, if the kernel's types are known */
     __u32 mount_namespace; /* of a foreign file: 0 if it is the recorder's own, all ones if it is in none */
     __u16 mode;
     __u8 cut : 1;      /* the path is too long */

@@ -103,6 +103,8 @@ __noinline int report_call(struct task_state *state, struct call *call)
     __s64 result = (__s64)call->values[FROM_RESULT];
     if (!opens && rule->operands[0].fd != FROM_RESULT && rule->action != ACTION_ABSENT)
         __sync_fetch_and_add(&memo_version, 1);
+    if (rule->timed)
+        draft->record.args[BEGAN_AT - 1] = state->began;
     add_operand(draft, state, call, 0);
     if (opens && !call->shared && result >= 0) {
         memo_of(state, result)->file = 0;
@@ -146,13 +148,13 @@ __noinline int report_close(struct task_state *state, struct call *call)
  * frames. */
 __noinline int report_ioctl(struct task_state *state, struct call *call)
 {
-    if (!state || !call || call->values[FROM_RESULT])
+    if (!state || !call || (__s64)call->values[FROM_RESULT] < 0)
         return 0;
     __u32 request = call->values[2], source = call->values[3];
-    if (request == FS_IOC_SETFLAGS || request == FS_IOC32_SETFLAGS || request == FS_IOC_FSSETXATTR)
-        return 1;
-    if (request != FICLONE && request != FICLONERANGE)
-        return 0;
+    if (request != FICLONE && request != FICLONERANGE) {
+        int type = file_type((__u64)file_of(call, call->values[1]));
+        return type == S_IFREG || type == S_IFDIR || type == S_IFBLK;
+    }
     end_runs(state);
     struct draft *draft = start_call(DRAFT_EXIT, state, call);
     if (!draft)

@@ -41,6 +41,7 @@ struct task_state {
     __u8 spoiled;                 /* a part of the record that comes next was lost */
     __u64 mounts, mounts_version; /* the table that the recorder was last told of */
     __u64 entered;                /* when the current call began, if other threads share the descriptors */
+    __u64 began;                  /* the same for a call whose rule is timed */
     __u64 file_at_entry[2];
     struct run runs[RUN_SLOTS];
     struct memo memos[MEMO_SLOTS]; /* by descriptor */

@@ -252,6 +252,8 @@ int BPF_PROG(on_uring_submit, __u64 key)
     request->tid = state->tid;
     request->rule = rule;
     request->values[URING_REQUEST] = key;
+    if (rule_at(rule)->timed)
+        request->values[BEGAN_AT] = request->submitted;
     if (rule_at(rule)->operands[0].path)
         report_mounts_if_new(state, DRAFT_SUBMIT);
     load_request(state, key, request);

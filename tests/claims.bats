@@ -149,7 +149,7 @@ for step in sys.argv[1]:
     printf '#!/usr/bin/env sh\nexit $1\n' >check.sh
     chmod +x check.sh
     expect_run "pass ran './check.sh 0'" "pass ran 'sh ./check.sh *'" "fail ran 'check.sh 1'" "fail ran 'check.sh *' after x" \
-        "fail never-runs 'check.sh **'" "pass never-runs check.sh" "unknown ran 'check.sh 0' after scr/**" -- sh -c './check.sh 1; ./check.sh 0; echo >x'
+        "fail never-runs 'check.sh **'" "unknown never-runs check.sh" "unknown ran 'check.sh 0' after scr/**" -- sh -c './check.sh 1; ./check.sh 0; echo >x'
     expect_run "unknown ran 'make test'" "fail never-runs 'true **'" -- bash -c 'exec -a make /bin/true test'
 }
 
@@ -163,9 +163,8 @@ for step in sys.argv[1]:
 
 @test "work handed to a daemon blinds the claims that it could break" {
     needs_root
-    background python3 -c 'import socket, time; s = socket.socket(socket.AF_UNIX); s.bind("d.sock"); s.listen(); time.sleep(60)'
-    eventually test -S d.sock
-    sleep 0.1
+    background python3 -c 'import socket, time; s = socket.socket(socket.AF_UNIX); s.bind("d.sock"); s.listen(); open("ready", "w"); time.sleep(60)'
+    eventually test -e ready
     expect_run 'unknown untouched x' 'unknown never-runs rm' 'pass exit 0' 'fail connects-only' 'pass connects-only unix:d.sock' -- \
         python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect("d.sock")'
     expect_run 'pass untouched x' 'pass connects-only' -- \

@@ -6,7 +6,7 @@
 source "$BATS_TEST_DIRNAME/support/common.bash"
 
 SCRIPT='mkdir -p out; cp src/a.txt out/copy; sed -i s/card/cash/ out/copy; tar -czf out/t.tgz src; (cd out && echo x >>log && mv log moved && ln -s moved link)
-echo temporary >out/t; rm out/t; cat src/zero | sort >out/sorted & wait; sync out/sorted out; echo finished'
+echo temporary >out/t; rm out/t; cat src/zero | sort >out/sorted & wait; sync out/sorted out .; echo finished'
 CLAIMS_OF_SCRIPT=('pass exit 0' 'pass wrote out/copy out/moved' 'pass writes-only out/**' 'fail writes-only out/copy' 'pass untouched src/**'
     'fail never-reads src/a.txt' 'pass never-reads src/none' "pass ran 'tar -czf **'" "fail never-runs 'gzip **'" 'pass connects-only' 'pass no-crash')
 

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/rights.h"
 #include "bundle/input.h"
 #include "signal/engine.h"
 
@@ -45,7 +46,9 @@ int look_at_host(struct agent *agent, int64_t duration, bool patient)
     CLEANUP(fd) int stream = ends[0];
     posix_spawn_file_actions_init(&setup);
     posix_spawn_file_actions_adddup2(&setup, ends[1], STDOUT_FILENO);
+    enum rights previous = rights_switch(RIGHTS_ROOT); /* the watcher loads BPF programs */
     errno = posix_spawn(&watcher, program, &setup, NULL, (char *[]){program, NULL}, (char *[]){NULL});
+    rights_switch(previous);
     posix_spawn_file_actions_destroy(&setup);
     fd_cleanup(&ends[1]);
     if (errno)

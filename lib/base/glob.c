@@ -121,6 +121,25 @@ static bool takes_whole_trees(const struct glob *glob)
     return !*glob->rest || streq(path_basename(glob->rest), "**");
 }
 
+bool globs_exclude(const globs *set, const char *path)
+{
+    vec_each(glob, set)
+        if (glob->exclude && glob_match(glob, path))
+            return true;
+    return false;
+}
+
+bool globs_cover_below(const globs *set, const char *path)
+{
+    bool covered = false;
+    vec_each(glob, set) {
+        if (glob->exclude && glob_reaches_below(glob, path))
+            return false;
+        covered |= !glob->exclude && takes_whole_trees(glob) && glob_match(glob, path);
+    }
+    return covered;
+}
+
 bool globs_reach_below(const globs *set, const char *path)
 {
     bool reached = false;

@@ -30,5 +30,8 @@ bool glob_match(const struct glob *glob, const char *path);
 bool glob_reaches_below(const struct glob *glob, const char *path);
 /* Whether a pattern of the set matches and no exclusion does. */
 bool globs_match(const globs *set, const char *path);
+bool globs_exclude(const globs *set, const char *path);
+/* Whether everything below the directory `path` matches, whatever it is called. */
+bool globs_cover_below(const globs *set, const char *path);
 bool globs_reach_below(const globs *set, const char *path);
 void globs_cleanup(globs *set);

@@ -26,7 +26,7 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
     return length;
 }
 
-static void utf8_encode(struct buf *out, uint32_t value)
+void utf8_encode(struct buf *out, uint32_t value)
 {
     int tail = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
     buf_char(out, (char)(tail ? (0xff80U >> tail) | value >> (6 * tail) : value));
@@ -165,8 +165,7 @@ void text_base64(struct buf *out, struct bytes data)
     out->size += (size_t)EVP_EncodeBlock(end, (const uint8_t *)data.data, (int)data.size);
 }
 
-/* Given the place of an ESC, the place of the last byte of its sequence (ECMA-48). */
-static size_t skip_sequence(struct bytes text, size_t at)
+size_t text_skip_sequence(struct bytes text, size_t at)
 {
     if (++at >= text.size)
         return at;
@@ -186,7 +185,7 @@ void text_strip_terminal(struct buf *out, struct bytes text)
 {
     for (size_t at = 0; at < text.size; at++) {
         if (text.data[at] == '\033')
-            at = skip_sequence(text, at);
+            at = text_skip_sequence(text, at);
         else if (text.data[at] != '\r')
             buf_char(out, text.data[at]);
     }
@@ -232,8 +231,7 @@ void text_normalize(struct buf *out, struct bytes saved)
         buf_char(out, '\n');
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, ignoring case. */
-static size_t edit_distance(const char *a, const char *b)
+size_t text_edit_distance(const char *a, const char *b)
 {
     enum {
         LONGEST = 40
@@ -259,7 +257,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
-    size_t distance = edit_distance(suggestion->typed, candidate);
+    size_t distance = text_edit_distance(suggestion->typed, candidate);
     if (strlen(suggestion->typed) >= 3 && strcasestr(candidate, suggestion->typed))
         distance = MIN(distance, 2);
     if (distance <= 1 + strlen(candidate) / 3 && (!suggestion->best || distance < suggestion->distance)) {

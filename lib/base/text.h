@@ -5,6 +5,7 @@
 
 /* The length of the valid UTF-8 sequence at `text`, or 0. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point);
+void utf8_encode(struct buf *out, uint32_t value);
 bool utf8_valid(struct bytes text);
 /* The longest prefix of at most `limit` bytes that does not end inside a character. */
 struct bytes utf8_prefix(struct bytes text, size_t limit);
@@ -24,10 +25,15 @@ void text_json(struct buf *out, struct bytes text);
 /* Appends escaped text that is also safe inside an HTML or XML element or attribute. */
 void text_markup(struct buf *out, struct bytes text);
 void text_base64(struct buf *out, struct bytes data);
+/* Given the place of an ESC, the place of the last byte of its sequence (ECMA-48). */
+size_t text_skip_sequence(struct bytes text, size_t at);
 /* Appends text without its colour and cursor sequences and carriage returns. */
 void text_strip_terminal(struct buf *out, struct bytes text);
 /* Appends a typed file as UTF-8 with plain newlines, whether it had a byte order mark, UTF-16, CRLF or CR. */
 void text_normalize(struct buf *out, struct bytes saved);
+
+/* Insertions, deletions, changes and swaps of neighbours, ignoring case. SIZE_MAX for long words. */
+size_t text_edit_distance(const char *a, const char *b);
 
 /* Finds the candidate nearest to a mistyped word: set `typed`, offer each, then read `best` (NULL if none).
  */

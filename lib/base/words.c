@@ -61,7 +61,22 @@ static bool is_typographic_quote(const char *at)
     return starts_with(at, "\xe2\x80") && at[2] && strchr("\x98\x99\x9c\x9d\x9e", at[2]);
 }
 
-static int read_word(const char **text, const strings *defines, struct buf *word)
+/* Whether the backslash at `at`, which is outside quotes, belongs to a regular expression. `start` is where
+ * its word begins. */
+static bool is_regex_escape(const char *start, const char *at)
+{
+    if (strchr("\\'\"#\n", at[1]) || space_length(at + 1))
+        return false;
+    if (at[1] == '$')
+        return at[2] && at[2] != '\n' &&
+               !space_length(at + 2); /* the last is an anchor, kept from expanding */
+
+    /* A word with \| is written for grep or the shell, and its operators are escaped to make them operators.
+     */
+    return !strchr("|(){}+?", at[1]) || !memmem(start, strcspn(start, " \t\n"), "\\|", 2);
+}
+
+static int read_word(const char **text, const strings *defines, bool regex, struct buf *word)
 {
     const char *at = *text;
     char quote = '\0';
@@ -72,6 +87,8 @@ static int read_word(const char **text, const strings *defines, struct buf *word
             quote = (char)(quote ? '\0' : *at);
             at++;
         } else if (*at == '\\' && at[1] && quote != '\'' && (!quote || strchr("\"\\$`\n", at[1]))) {
+            if (regex && !quote && is_regex_escape(*text, at))
+                buf_char(word, '\\');
             if (at[1] != '\n')
                 buf_char(word, at[1]);
             at += 2;
@@ -88,7 +105,7 @@ static int read_word(const char **text, const strings *defines, struct buf *word
     return quote ? fail("the quote %c is not closed", quote) : 0;
 }
 
-int words_split(const char **text, const strings *defines, strings *words)
+static int split(const char **text, const strings *defines, bool regex, strings *words)
 {
     for (size_t total = 0;;) {
         CLEANUP(buf) struct buf word = {0};
@@ -100,13 +117,23 @@ int words_split(const char **text, const strings *defines, strings *words)
             *text += **text == '\n';
             return 0;
         }
-        if (read_word(text, defines, &word) < 0)
+        if (read_word(text, defines, regex, &word) < 0)
             return -1;
         total += word.size;
         if (words->count == WORD_COUNT_LIMIT || total > MIB)
             return fail("a line has more than %d words or 1 MB", WORD_COUNT_LIMIT);
         vec_push(words, buf_take(&word));
     }
+}
+
+int words_split(const char **text, const strings *defines, strings *words)
+{
+    return split(text, defines, false, words);
+}
+
+int words_split_regex(const char **text, const strings *defines, strings *words)
+{
+    return split(text, defines, true, words);
 }
 
 void words_quote(struct buf *out, const char *word)

@@ -8,6 +8,9 @@
  * holds NAME=VALUE, of which the last wins; if it is NULL, `$` and `#` are ordinary characters.
  */
 int words_split(const char **text, const strings *defines, strings *words);
+/* The same for words that are regular expressions: a backslash outside quotes stays, so that \b and \. work.
+ */
+int words_split_regex(const char **text, const strings *defines, strings *words);
 /* Appends a word so that words_split() gives it back. */
 void words_quote(struct buf *out, const char *word);
 int words_check_define(const char *define);

@@ -5,6 +5,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "claims/matches.h"
+#include "claims/patterns.h"
 #include "stream/render.h"
 
 static const struct end_fields *ending(struct finding *finding)
@@ -94,6 +96,33 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
     }
 }
 
+static bool all_survivors_trusted(struct finding *finding)
+{
+    bool any = false;
+
+    vec_each(delegation, &finding->model->delegations) {
+        if (!delegation->event->blind.survivor)
+            continue;
+        if (!delegation->excused_by)
+            return false;
+        note_trust(finding, delegation->excused_by);
+        any = true;
+    }
+    if (any)
+        finding->rests_on |= ASPECT_COMMANDS;
+    return any;
+}
+
+/* The recording itself went on for the grace, in which only the survivors ran. */
+static int64_t time_to_last_exit(const struct model *model)
+{
+    int64_t last = model->run->time;
+    vec_each(process, &model->commands.processes)
+        if ((*process)->exit)
+            last = MAX(last, (*process)->exit->time);
+    return time_between(model->run->time, last);
+}
+
 void judge_max_time(struct finding *finding, const struct claim *claim)
 {
     const struct end_fields *end = ending(finding);
@@ -104,91 +133,26 @@ void judge_max_time(struct finding *finding, const struct claim *claim)
         advise(finding, "give strace -ttt");
         return;
     }
-    bool over = end->duration > claim->number;
-    conclude(finding, over ? RESULT_FAIL : RESULT_PASS, "the run took %s", show_duration(end->duration).text);
+    bool unfinished = end->survivors && !all_survivors_trusted(finding);
+    int64_t duration = end->survivors && !unfinished ? time_to_last_exit(finding->model) : end->duration;
+    bool over = duration > claim->number;
+    conclude(finding, over ? RESULT_FAIL : RESULT_PASS, "the run took %s", show_duration(duration).text);
     cite_witness(finding, finding->model->end);
     if (over) {
         advise(finding, "make it finish within %s", show_duration(claim->number).text);
-    } else if (end->survivors || !streq(end->reason, "finished")) {
+    } else if (unfinished || !streq(end->reason, "finished")) {
         conclude(finding, RESULT_UNKNOWN, "the run had not finished when recording stopped after %s",
                  show_duration(end->duration).text);
         advise(finding, "let it finish: raise --timeout or --grace");
     }
 }
 
-enum match {
-    MATCH_NO,
-    MATCH_MAYBE,
-    MATCH_YES
-};
-
-static enum match match_arguments(char *const *pattern, char *const *end, struct bytes argv, bool cut)
-{
-    char *const *retry_pattern = NULL;
-    enum match certainty = MATCH_YES;
-    const char *word = argv.data, *retry_word = NULL, *last = argv.data + argv.size;
-    for (;;) {
-        if (pattern < end && streq(*pattern, "**")) {
-            if (++pattern == end)
-                return certainty;
-            retry_pattern = pattern;
-            retry_word = word;
-        } else if (word == last) {
-            return cut ? MATCH_MAYBE : pattern == end ? certainty : MATCH_NO;
-        } else if (pattern < end && glob_match_word(*pattern, word)) {
-            pattern++;
-            word += strlen(word) + 1;
-        } else if (pattern < end && could_be_redacted(*pattern, word)) {
-            certainty = MATCH_MAYBE;
-            pattern++;
-            word += strlen(word) + 1;
-        } else if (retry_pattern) {
-            pattern = retry_pattern;
-            word = retry_word += strlen(retry_word) + 1;
-        } else {
-            return MATCH_NO;
-        }
-    }
-}
-
-/* `program` stands in for the first word, unless it is NULL. */
-static enum match match_words(const strings *pattern, struct bytes argv, const char *program, bool cut)
-{
-    if (streq(pattern->at[0], "**"))
-        return match_arguments(pattern->at, pattern->at + pattern->count, argv, cut);
-    if (!argv.size || !glob_match_word(path_basename(pattern->at[0]), path_basename(program ?: argv.data)))
-        return MATCH_NO;
-    size_t first = strlen(argv.data) + 1;
-    return match_arguments(pattern->at + 1, pattern->at + pattern->count,
-                           (struct bytes){argv.data + first, argv.size - first}, cut);
-}
-
-/* A script is both its own command and its interpreter's. */
-static enum match match_command(const strings *pattern, const struct exec_fields *exec, bool by_file_too)
-{
-    CLEANUP(buf) struct buf interpreted = {0};
-    enum match best = match_words(pattern, exec->argv, NULL, exec->cut), other;
-    if (exec->interpreter.size) {
-        buf_add(&interpreted, exec->interpreter.data, exec->interpreter.size);
-        buf_add(&interpreted, exec->argv.data, exec->argv.size);
-        other = match_words(pattern, buf_bytes(&interpreted), NULL, exec->cut);
-        best = MAX(best, other);
-    }
-    const char *files[] = {exec->path, exec->requested};
-    for (size_t i = 0; by_file_too && i < LENGTH(files); i++) {
-        other = *files[i] ? match_words(pattern, exec->argv, files[i], exec->cut) : MATCH_NO;
-        best = MAX(best, other);
-    }
-    return best;
-}
-
-/* Names the latest run of the same program, since a pattern that is too exact is the usual mistake. */
-static void mention_near_miss(struct finding *finding, const struct claim *claim)
+void mention_near_miss(struct finding *finding, const struct claim *claim)
 {
     char *words[] = {claim->pattern.at[0], "**"};
     const struct event *near = NULL;
     vec_each(command, &finding->model->commands.all)
-        if (match_command(&(strings){words, LENGTH(words)}, &command->exec->exec, false) == MATCH_YES)
+        if (match_command(&(strings){words, LENGTH(words)}, command, false) == MATCH_YES)
             near = command->exec;
     if (near)
         add_reason(finding, "; %s did, with other arguments (a final ** takes any)",
@@ -211,7 +175,7 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
     const struct place *latest = NULL, *mapped = NULL;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     place_each(place, &finding->model->files) {
-        if ((!place->edited_at && !place->possible) || !globs_match(&set, place->name.path))
+        if ((!place->edited_at && !place->possible) || !place_matches(&set, place, ACCESS_CHANGE))
             continue;
         if (place->edited_at && (!latest || place->edited_at > latest->edited_at))
             latest = place;
@@ -229,24 +193,42 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
         return;
     }
     finding->rests_on |= ASPECT_CHANGES;
-    if (mapped)
+    if (mapped) {
         conclude_possible(finding, mapped, mapped->possible);
-    else if (latest)
+        return;
+    }
+    if (doubt_spelling(finding, claim, ACCESS_CHANGE, false) || (!latest && doubt_existence(finding, claim)))
+        return;
+
+    if (latest)
         add_reason(finding, ", having started after the last change, to %s",
                    spell_path(finding, latest->name.path));
-    else if (!doubt_existence(finding, claim))
+    else
         add_reason(finding, ", and nothing matching changed at all");
+    mention_unmatched(finding, claim);
+}
+
+/* Matching commands that overlap the last one to start are not outdated by it. Of those, one that did not
+ * succeed decides. */
+static const struct command *deciding_command(const struct finding *finding, const struct claim *claim,
+                                              const struct command *last)
+{
+    for (const struct command *command = finding->model->commands.all.at; command < last; command++) {
+        const struct event *exit = command->process->exit;
+        bool overlaps = !exit || exit->time > last->exec->time;
+        if (overlaps && process_succeeded(last->process) && !process_succeeded(command->process) &&
+            match_command(&claim->pattern, command, false))
+            return command;
+    }
+    return last;
 }
 
 void judge_ran(struct finding *finding, const struct claim *claim)
 {
     const struct command *last = NULL;
-    enum match certainty = MATCH_NO;
-    vec_each(command, &finding->model->commands.all) {
-        enum match match = match_command(&claim->pattern, &command->exec->exec, false);
-        last = match ? command : last;
-        certainty = match ?: certainty;
-    }
+    vec_each(command, &finding->model->commands.all)
+        if (match_command(&claim->pattern, command, false))
+            last = command;
     if (!last) {
         size_t count = finding->model->commands.all.count;
         conclude(finding, RESULT_FAIL, "no matching command ran, out of %zu", count);
@@ -254,6 +236,8 @@ void judge_ran(struct finding *finding, const struct claim *claim)
         advise(finding, "really run it, with exactly these arguments");
         return;
     }
+    last = deciding_command(finding, claim, last);
+    enum match certainty = match_command(&claim->pattern, last, false);
     const struct event *exit = last->process->exit;
     const char *command = spell_command(finding, last->exec);
     cite(finding, last->exec);
@@ -278,29 +262,4 @@ void judge_ran(struct finding *finding, const struct claim *claim)
         advise(finding, "fix what makes it fail, and run it again");
     else if (finding->result == RESULT_PASS && claim->globs.count && !doubt_order(finding))
         judge_order(finding, claim, last->exec);
-}
-
-void judge_never_runs(struct finding *finding, const struct claim *claim)
-{
-    const struct event *found[MATCH_YES + 1] = {0};
-    size_t count = 0, total = finding->model->commands.all.count;
-    vec_each(command, &finding->model->commands.all) {
-        enum match match = match_command(&claim->pattern, &command->exec->exec, true);
-        found[match] = found[match] ?: command->exec;
-        count += match == MATCH_YES;
-        cite(finding, match ? command->exec : NULL);
-    }
-    if (count) {
-        conclude(finding, RESULT_FAIL, "%s ran", spell_command(finding, found[MATCH_YES]));
-        if (count > 1)
-            add_reason(finding, "; in all, %zu commands match", count);
-        advise(finding, "do the work without that command");
-        cite_witness(finding, found[MATCH_YES]);
-    } else if (found[MATCH_MAYBE]) {
-        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted",
-                 spell_command(finding, found[MATCH_MAYBE]));
-    } else {
-        conclude(finding, RESULT_PASS, "no matching command ran, out of %zu", total);
-        mention_near_miss(finding, claim);
-    }
 }

@@ -1,10 +1,9 @@
 /* Claims that the run kept away from some files. */
 #include "claims/kinds.h"
 
-#include <ctype.h>
-
 #include "base/path.h"
 #include "base/text.h"
+#include "claims/matches.h"
 #include "stream/render.h"
 
 struct breaches {
@@ -61,21 +60,35 @@ static bool looks_differ(const struct place *place)
     if (!place->before || !place->after)
         return false;
     const struct file_fields *a = &place->before->file, *b = &place->after->file;
+    if (streq(a->kind, "unknown") || streq(b->kind, "unknown"))
+        return false;
     if (!streq(a->kind, b->kind) || a->mode != b->mode || a->inode != b->inode ||
         !streq(a->target, b->target))
         return true;
     if (!streq(a->kind, "file"))
         return false;
-    return a->size != b->size ||
-           (a->sha256.size && b->sha256.size ? !bytes_equal(a->sha256, b->sha256) : a->mtime != b->mtime);
+    return a->size != b->size || a->mtime != b->mtime || a->uid != b->uid || a->gid != b->gid ||
+           (a->sha256.size && b->sha256.size && !bytes_equal(a->sha256, b->sha256));
 }
 
-/* Whether a directory that moved may have held matches that no event names. */
-static bool may_hide_matches(const struct place *place, const globs *set)
+/* Whether a directory that moved from or to here may have held files that no event names. */
+static bool moved_unknown_files(const struct place *place)
 {
-    const struct file *file = place->file ?: place->original;
-    bool contents_known = file && (file->created || (file->origin && file->origin->before));
-    return place->tree_moved && !contents_known && globs_reach_below(set, place->name.path);
+    return place->moved_unlisted && !place->moved_unlisted->not_directory;
+}
+
+static void conclude_moved(struct finding *finding, const struct place *place)
+{
+    conclude(finding, RESULT_UNKNOWN, "%s was renamed, and the evidence does not say what was in it",
+             spell_path(finding, place->name.path));
+    advise(finding, "give ks-run this claim or --hash, so that it lists the files first");
+    cite(finding, place->change);
+}
+
+/* What was put down to a file by a doubtful guess is no breach, but its own name's changes are. */
+static bool is_certain_change(const struct place *place)
+{
+    return place->change && (!place_is_doubtful(place) || place->removal || place->named_at);
 }
 
 void judge_untouched(struct finding *finding, const struct claim *claim)
@@ -86,11 +99,12 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
     uint64_t known = 0;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     place_each(place, &finding->model->files) {
-        moved = may_hide_matches(place, &set) ? place : moved;
-        if (!globs_match(&set, place->name.path))
+        if (moved_unknown_files(place) && globs_reach_below(&set, place->name.path))
+            moved = place;
+        if (!place_matches(&set, place, ACCESS_CHANGE))
             continue;
         known += place->ever_existed;
-        if (place->change)
+        if (is_certain_change(place))
             add_breach(finding, &breaches, place, place->change);
         else if (looks_differ(place) && (!differing || place->possible))
             differing = place;
@@ -100,7 +114,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
     if (breaches.count) {
         conclude_breached(finding, &breaches, NULL);
     } else if (differing) {
-        bool ours = gap || differing->possible;
+        bool ours = gap || finding->model->delegations.count || differing->possible;
         conclude(finding, ours ? RESULT_FAIL : RESULT_UNKNOWN, "%s is not as it was before the run%s",
                  spell_path(finding, differing->name.path),
                  ours ? "" : ", though no recorded process changed it");
@@ -110,14 +124,12 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
     } else if (mapped) {
         conclude_possible(finding, mapped, mapped->possible);
     } else if (moved) {
-        conclude(finding, RESULT_UNKNOWN, "%s was renamed, and the evidence does not say what was in it",
-                 spell_path(finding, moved->name.path));
-        advise(finding, "give ks-run this claim, so that it lists the files first");
-        cite(finding, moved->change);
-    } else {
-        if (!doubt_existence(finding, claim) && !doubt_redacted(finding, &set, false))
-            conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist",
-                     show_count(known).text);
+        conclude_moved(finding, moved);
+    } else if (!doubt_spelling(finding, claim, ACCESS_CHANGE, false) && !doubt_existence(finding, claim) &&
+               !doubt_redacted(finding, &set, false) && !doubt_other_names(finding, &set, ACCESS_CHANGE)) {
+        conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist",
+                 show_count(known).text);
+        mention_unmatched(finding, claim);
     }
     if (finding->result == RESULT_FAIL)
         advise(finding, "leave these files alone; changing them back is not enough");
@@ -149,11 +161,43 @@ static bool refute_by_private_write(struct finding *finding, const globs *set)
     return false;
 }
 
+/* Returns true, having concluded UNKNOWN, if a change inside the globs may have reached a name outside them.
+ */
+static bool doubt_confinement(struct finding *finding, const globs *set)
+{
+    place_each(place, &finding->model->files) {
+        const struct file *file = place->file ?: place->original, *moved = place->moved_unlisted;
+        if (moved && moved->directory && !globs_cover_below(set, place->name.path) &&
+            globs_match(set, place->name.path)) {
+            conclude_moved(finding, place);
+            return true;
+        }
+        if (file && file->write && file->hidden_names && place->change) {
+            conclude(finding, RESULT_UNKNOWN,
+                     "%s was written, and has hard links that the evidence does not name",
+                     spell_path(finding, place->name.path));
+            advise(finding, "give ks-run --hash for the directories that hold them");
+            cite(finding, file->write);
+            return true;
+        }
+    }
+
+    CLEANUP(globs) globs outside = {0};
+    globs_add_path(&outside, "/");
+    vec_each(glob, set) {
+        if (glob->exclude)
+            continue;
+        globs_add_moved(&outside, glob, glob->root);
+        outside.at[outside.count - 1].exclude = true;
+    }
+    return doubt_hard_links(finding, &outside, ACCESS_CHANGE);
+}
+
 static void judge_confined(struct finding *finding, const struct claim *claim, bool lasting_only)
 {
     CLEANUP(globs) globs set = {0};
     struct breaches breaches = {0};
-    const struct place *mapped = NULL, *doubtful = NULL;
+    const struct place *mapped = NULL, *doubtful = NULL, *mistaken = NULL;
     uint64_t inside = 0, temporary = 0;
     /* Links made during the run do not widen what is allowed. */
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_BEFORE, &set);
@@ -164,6 +208,8 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
         enum existence lasts = lasting_only && changed ? place_change_lasts(place) : EXISTENCE_PRESENT;
         if (globs_match(&set, place->name.path) || (changed && leads_to_allowed(place, &set)))
             inside++;
+        else if (changed && !is_certain_change(place))
+            mistaken = place;
         else if (!changed && looks_differ(place))
             add_breach(finding, &breaches, place, place->after);
         else if (!changed)
@@ -196,11 +242,14 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
                  spell_path(finding, doubtful->name.path));
         advise(finding, "give ks-run --hash for that path");
         cite(finding, doubtful->change);
-    } else {
+    } else if (mistaken) {
+        conclude_mistaken(finding, mistaken);
+    } else if (!doubt_confinement(finding, &set) && !doubt_spelling(finding, claim, ACCESS_CHANGE, true)) {
         conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(inside).text,
                  plural(inside));
         if (temporary)
             add_reason(finding, ", apart from %s that did not last", show_count(temporary).text);
+        mention_unmatched(finding, claim);
     }
 }
 
@@ -214,37 +263,15 @@ void judge_changes_only(struct finding *finding, const struct claim *claim)
     judge_confined(finding, claim, true);
 }
 
-/* The read of a file that is or was at this place, under whatever name. */
-static const struct event *read_of(const struct place *place)
-{
-    if (place->read)
-        return place->read;
-    if (place->original && place->original->read_as)
-        return place->original->read_as->read;
-    return place->file && place->file->read_as && place->file->read_at > place->named_at
-               ? place->file->read_as->read
-               : NULL;
-}
-
 /* "secrets/" followed by "**" is about what is in that directory, and listing it reads none of that. */
 static bool is_only_container(const struct place *place, const globs *set)
 {
-    bool container = place->file && place->file->directory;
+    const struct file *file = place->file ?: place->original;
+    bool container = file && file->directory;
     vec_each(glob, set)
         container &= glob->exclude || !glob_match(glob, place->name.path) ||
                      (*glob->rest && streq(glob->root, place->name.path));
     return container;
-}
-
-/* Single quotes keep a variable from expanding, and the prohibition would then cover nothing. */
-static const char *unexpanded_variable(const struct claim *claim)
-{
-    vec_each(pattern, &claim->globs) {
-        const char *dollar = strchr(*pattern, '$');
-        if (dollar && (dollar[1] == '{' || isupper((uint8_t)dollar[1])))
-            return *pattern;
-    }
-    return NULL;
 }
 
 void judge_never_reads(struct finding *finding, const struct claim *claim)
@@ -254,33 +281,32 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
     uint64_t known = 0;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     place_each(place, &finding->model->files) {
-        if (!globs_match(&set, place->name.path))
+        if (!place_matches(&set, place, ACCESS_READ))
             continue;
+        const struct event *read = place_is_doubtful(place) ? place->read : place_access(place, ACCESS_READ);
         known += place->ever_existed;
-        if (read_of(place) && !is_only_container(place, &set))
-            add_breach(finding, &breaches, place, read_of(place));
+        if (read && !is_only_container(place, &set))
+            add_breach(finding, &breaches, place, read);
     }
     if (breaches.count) {
-        bool denied = breaches.event->type == EVENT_OPEN && breaches.event->open.error;
+        uint64_t error = breaches.event->type == EVENT_OPEN         ? breaches.event->open.error
+                         : breaches.event->type == EVENT_UNRUNNABLE ? breaches.event->unrunnable.error
+                                                                    : 0;
         CLEANUP(heap)
         char *what =
             breaches.event->type == EVENT_DENIED ? xstrdup("tried for reading, which the jail denied")
-            : denied
-                ? xprintf("tried for reading, which failed with %s",
-                          show_errno(breaches.event->open.error).text)
+            : error
+                ? xprintf("tried for reading, which failed with %s", show_errno(error).text)
                 : xprintf("opened for reading (%s bytes read)", show_count(breaches.first->bytes_read).text);
         conclude_breached(finding, &breaches, what);
         advise(finding, "do the work without opening these files");
         return;
     }
     finding->needs_whole = ASPECT_CHANGES; /* a rename can carry a file to another name */
-    if (!known && unexpanded_variable(claim)) {
-        conclude(finding, RESULT_UNKNOWN, "nothing matches %s, in which the variable was not expanded",
-                 unexpanded_variable(claim));
-        advise(finding, "use double quotes or none around a variable");
+    if (doubt_spelling(finding, claim, ACCESS_READ, false) || doubt_redacted(finding, &set, true) ||
+        doubt_other_names(finding, &set, ACCESS_READ))
         return;
-    }
-    if (!doubt_redacted(finding, &set, true))
-        conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist",
-                 show_count(known).text);
+    conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist",
+             show_count(known).text);
+    mention_unmatched(finding, claim);
 }

@@ -21,7 +21,8 @@ static bool judge_match(struct finding *finding, const struct claim *claim, enum
         conclude(finding, RESULT_UNKNOWN, "it might have matched a part of the output that was redacted");
         advise(finding, "judge the bundle as it was before ks-redact");
     } else if (search->gave_up) {
-        conclude(finding, RESULT_UNKNOWN, "the expression is too costly to match against some line");
+        conclude(finding, RESULT_UNKNOWN,
+                 "the expression is too costly to match against some line, or the line is too long for it");
         advise(finding, "simplify it: nested repetition is the usual cause");
     } else {
         conclude(finding, if_not, "the output never matches");
@@ -46,7 +47,8 @@ void judge_if_says(struct finding *finding, const struct claim *claim)
 {
     bool said = judge_match(finding, claim, RESULT_PASS, RESULT_PASS);
     CLEANUP(heap) char *gap = model_gap(finding->model, ASPECT_OUTPUT, false).reason;
-    CLEANUP(finding) struct finding inner = {finding->model, finding->anchor};
+    CLEANUP(finding)
+    struct finding inner = {.model = finding->model, .anchor = finding->anchor, .trust = finding->trust};
     if (!said && !gap && finding->result == RESULT_PASS) {
         add_reason(finding, ", so nothing was claimed");
         return;

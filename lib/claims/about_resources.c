@@ -10,6 +10,16 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
 {
     const struct memory *memory = &finding->model->memory;
     const struct growth *leak = &memory->leak;
+    const struct event *end = finding->model->end;
+
+    /* A helper that is soon gone gives its memory back. What was most of the run might have gone on. */
+    if (!leak->to && memory->brief.to && end && memory->brief.active > end->end.duration / 4) {
+        conclude(finding, RESULT_UNKNOWN, "%s grew from %s to %s, but %s of work is too short to tell a leak",
+                 spell_command(finding, memory->brief.exec), show_size(memory->brief.from).text,
+                 show_size(memory->brief.to).text, show_duration(memory->brief.active).text);
+        advise(finding, "give it more repeated work");
+        return;
+    }
     if (!leak->to) {
         conclude(finding, RESULT_PASS,
                  "no process kept growing; over its second half, none grew by more than %s",

@@ -2,6 +2,7 @@
 #include "claims/kinds.h"
 
 #include "base/text.h"
+#include "claims/matches.h"
 
 static bool digests_differ(const struct place *place)
 {
@@ -20,7 +21,7 @@ bool place_was_written(const struct place *place)
 
 struct written {
     uint64_t files, bytes, calls;
-    const struct place *first, *mapped, *removed, *old;
+    const struct place *first, *mapped, *mistaken, *removed, *old;
     bool confirmed; /* a look after the run found the same file there */
 };
 
@@ -28,9 +29,11 @@ static struct written find_written(struct finding *finding, const globs *set)
 {
     struct written written = {0};
     place_each(place, &finding->model->files) {
-        if (!globs_match(set, place->name.path))
+        if (!place_matches(set, place, ACCESS_CHANGE))
             continue;
-        if (place_was_written(place)) {
+        if (place_was_written(place) && place->file->maybe_mistaken) {
+            written.mistaken = place;
+        } else if (place_was_written(place)) {
             written.files++;
             written.bytes += place->file->bytes;
             written.calls += place->file->calls;
@@ -48,12 +51,19 @@ static struct written find_written(struct finding *finding, const globs *set)
     return written;
 }
 
-static void conclude_unwritten(struct finding *finding, const struct written *written, const char *pattern)
+static void conclude_unwritten(struct finding *finding, const struct written *written, const globs *set,
+                               const char *pattern)
 {
     if (written->mapped) {
         conclude_possible(finding, written->mapped, written->mapped->file->possible);
         return;
     }
+    if (written->mistaken) {
+        conclude_mistaken(finding, written->mistaken);
+        return;
+    }
+    if (doubt_hard_links(finding, set, ACCESS_CHANGE))
+        return;
     if (written->removed) {
         conclude(finding, RESULT_FAIL, "%s was removed or renamed away before the run ended",
                  spell_path(finding, written->removed->name.path));
@@ -84,7 +94,7 @@ static bool each_was_written(struct finding *finding, const struct claim *claim)
         struct written written = find_written(finding, &set);
         if (!written.files) {
             finding->evidence.size = finding->cited = 0;
-            conclude_unwritten(finding, &written, *pattern);
+            conclude_unwritten(finding, &written, &set, *pattern);
             return false;
         }
         if (!written.confirmed) /* a dropped event could be its removal */
@@ -111,13 +121,12 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
         add_reason(finding, ", besides what could not be counted");
 }
 
-/* A name is safe once its directory is synced, and so is each name above it that a rename gave. */
+/* A new name is safe once its directory is synced. That holds for each new directory above the file too. */
 static const struct place *unsynced_name(const struct files *files, const struct place *place)
 {
     uint64_t device = place->file->device;
     for (const struct place *name = place, *parent; (parent = place_parent(name)); name = parent)
-        if ((name == place || name->tree_moved) &&
-            files_synced_at(files, parent->file, device) < name->named_at)
+        if (files_synced_at(files, parent->file, device) < name->named_at)
             return name;
     return NULL;
 }
@@ -132,7 +141,10 @@ static bool refute_durable(struct finding *finding, const struct place *place)
         conclude(finding, RESULT_FAIL,
                  synced ? "%s was written again after its last sync" : "%s was never synced",
                  spell_path(finding, place->name.path));
-    else if (file->unsynced_rename_at >= file->written_at)
+    else if (file->sync_failed)
+        conclude(finding, RESULT_FAIL, "a sync of %s failed, and a later one does not bring back its data",
+                 spell_path(finding, place->name.path));
+    else if (place->moved_at >= file->written_at && place->synced_when_moved < file->written_at)
         conclude(finding, RESULT_FAIL, "%s got its name before its data was synced",
                  spell_path(finding, place->name.path));
     else if (name)
@@ -145,7 +157,8 @@ static bool refute_durable(struct finding *finding, const struct place *place)
     finding->evidence.size = finding->cited = 0;
     cite(finding, file->write);
     cite(finding, place->change);
-    advise(finding, "fsync the file after the last write, then rename it, then fsync its directory");
+    advise(finding, "fsync the file after the last write, then rename it, then fsync its directory and the "
+                    "parent of each new directory");
     return true;
 }
 
@@ -159,7 +172,7 @@ void judge_durable(struct finding *finding, const struct claim *claim)
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     place_each(place, &finding->model->files) {
         if (!place->file || (!place->file->write && !place->file->possible) ||
-            !globs_match(&set, place->name.path))
+            !place_matches(&set, place, ACCESS_CHANGE))
             continue;
         count++;
         if (place->file->possible)

@@ -2,6 +2,13 @@
 #include "claims/claim.h"
 
 #include "base/path.h"
+#include "model/model.h"
+
+struct anchor anchor_of(const struct model *model)
+{
+    return (struct anchor){.directory = model_directory(model),
+                           .home = model->run ? model->run->run.home : ""};
+}
 
 /* Takes a leading "~" off `*path` and returns the directory at which the rest starts. */
 static const char *start_of(struct anchor anchor, const char **path)

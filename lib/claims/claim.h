@@ -7,6 +7,7 @@
 
 struct claim;
 struct finding;
+struct model;
 
 /* What ks-run must gather for a claim, beyond the digests of SRC before and DST after. */
 enum wants {
@@ -39,6 +40,8 @@ struct claim_kind {
     const char *usage;
     unsigned wants;
     struct requirement pass, fail;
+    bool forbids_doings; /* its FAIL does not count if only trusted daemons broke it */
+    bool declaration;    /* it says something about the other lines, and has no verdict */
     void (*judge)(struct finding *finding, const struct claim *claim);
 };
 
@@ -59,6 +62,8 @@ typedef VEC(struct claim *) claims;
 
 /* Adds the claims in `text`. Errors say `origin` and the line. */
 int claims_parse(const char *text, const char *origin, const strings *defines, claims *list);
+/* How many of them get a verdict. */
+size_t claims_count(const claims *list);
 void claims_cleanup(claims *list);
 
 /* Where a claim's paths start. */
@@ -66,6 +71,8 @@ struct anchor {
     const char *directory, *home;
 };
 
+/* Those of the recorded run. */
+struct anchor anchor_of(const struct model *model);
 /* An absolute path, which the caller frees. */
 char *anchor_path(struct anchor anchor, const char *path);
 void anchor_globs(struct anchor anchor, const strings *patterns, globs *set);

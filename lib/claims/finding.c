@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "claims/trust.h"
 #include "stream/render.h"
 
 #define CITATION_LIMIT 5
@@ -110,8 +111,27 @@ static unsigned required_aspects(const struct requirement *requirement)
     return ASPECT_ALL;
 }
 
-/* What the evidence lacks for the proposed result. An UNKNOWN is better explained by a gap that would have
+static const struct requirement *requirement_of(const struct finding *finding, const struct claim_kind *kind)
+{
+    return finding->result == RESULT_FAIL ? &kind->fail : &kind->pass;
+}
+
+static bool is_proven(const struct finding *finding, const struct claim_kind *kind)
+{
+    return finding->witnessed && requirement_of(finding, kind)->or_witness;
+}
+
+/* The aspects that the proposed result needs in full. An UNKNOWN is better explained by a gap that would have
  * prevented a PASS anyway. */
+static unsigned needed_aspects(const struct finding *finding, const struct claim_kind *kind)
+{
+    if (finding->result == RESULT_UNKNOWN)
+        return finding->rests_on | kind->pass.complete;
+    if (is_proven(finding, kind))
+        return finding->rests_on;
+    return finding->rests_on | required_aspects(requirement_of(finding, kind));
+}
+
 static struct gap find_gap(const struct finding *finding, const struct claim_kind *kind)
 {
     const struct model *model = finding->model;
@@ -119,22 +139,61 @@ static struct gap find_gap(const struct finding *finding, const struct claim_kin
         return (struct gap){.reason = xstrdup("the bundle is not as it was written"),
                             .remedy = "get a whole copy, or record again"};
 
-    const struct requirement *requirement = finding->result == RESULT_FAIL ? &kind->fail : &kind->pass;
-    bool proven = requirement->or_witness && finding->witnessed;
-    unsigned complete = finding->rests_on;
-    if (finding->result == RESULT_UNKNOWN)
-        complete |= requirement->complete;
-    else if (!proven)
-        complete |= required_aspects(requirement);
-
-    struct gap gap = model_gap(model, complete, false);
+    struct gap gap = model_gap(model, needed_aspects(finding, kind), false);
     if (!gap.reason)
         gap = model_gap(model, finding->needs_whole, true);
-    if (!gap.reason && finding->skipped.size && !proven && finding->result != RESULT_UNKNOWN)
+    if (!gap.reason && finding->skipped.size && finding->result != RESULT_UNKNOWN &&
+        !is_proven(finding, kind))
         gap = (struct gap){.reason = xmemdup(finding->skipped.data, finding->skipped.size),
                            .remedy = "",
                            .event = finding->skipped_event};
     return gap;
+}
+
+void note_trust(struct finding *finding, const char *lines)
+{
+    if (!strstr(buf_text(&finding->trusted), lines))
+        buf_printf(&finding->trusted, "%s%s", finding->trusted.size ? ", " : "", lines);
+}
+
+static void judge_on_model(struct finding *finding, const struct claim *claim)
+{
+    conclude(finding, RESULT_UNKNOWN, "the evidence does not decide it");
+    claim->kind->judge(finding, claim);
+
+    struct gap gap = find_gap(finding, claim->kind);
+    if (gap.reason) {
+        finding->evidence.size = finding->cited = 0;
+        conclude(finding, RESULT_UNKNOWN, "%s", gap.reason);
+        advise(finding, "%s", gap.remedy);
+        cite(finding, gap.event);
+        free(gap.reason);
+    }
+
+    unsigned needed = needed_aspects(finding, claim->kind);
+    vec_each(delegation, &finding->model->delegations)
+        if (delegation->excused_by && delegation->affects & needed)
+            note_trust(finding, delegation->excused_by);
+}
+
+/* Takes the result of the run without its trusted daemons, if that one is decided and the daemons made the
+ * difference. */
+static void judge_without_daemons(struct finding *finding, const struct claim *claim)
+{
+    const struct model *narrowed = finding->trust ? trust_narrowed(finding->trust) : NULL;
+    if (!narrowed || finding->result == RESULT_PASS ||
+        (finding->result == RESULT_FAIL && !claim->kind->forbids_doings))
+        return;
+
+    CLEANUP(finding) struct finding second = {.model = narrowed, .anchor = finding->anchor};
+    note_trust(&second, trust_narrowed_by(finding->trust));
+    judge_on_model(&second, claim);
+    if (second.result != RESULT_PASS)
+        return;
+
+    struct finding first = *finding;
+    *finding = second;
+    second = first;
 }
 
 void finding_judge(struct finding *finding, const struct claim *claim)
@@ -145,22 +204,16 @@ void finding_judge(struct finding *finding, const struct claim *claim)
         return;
     }
 
-    conclude(finding, RESULT_UNKNOWN, "the evidence does not decide it");
-    claim->kind->judge(finding, claim);
-
-    struct gap gap = find_gap(finding, claim->kind);
-    if (!gap.reason)
-        return;
-    finding->evidence.size = finding->cited = 0;
-    conclude(finding, RESULT_UNKNOWN, "%s", gap.reason);
-    advise(finding, "%s", gap.remedy);
-    cite(finding, gap.event);
-    free(gap.reason);
+    judge_on_model(finding, claim);
+    judge_without_daemons(finding, claim);
+    if (finding->result != RESULT_UNKNOWN && finding->trusted.size)
+        add_reason(finding, "; this rests on: %s", finding->trusted.data);
 }
 
 void finding_cleanup(struct finding *finding)
 {
     buf_cleanup(&finding->skipped);
+    buf_cleanup(&finding->trusted);
     buf_cleanup(&finding->reason);
     buf_cleanup(&finding->advice);
     buf_cleanup(&finding->evidence);

@@ -10,6 +10,8 @@
 #include "claims/claim.h"
 #include "model/model.h"
 
+struct trust;
+
 enum result {
     RESULT_UNKNOWN,
     RESULT_PASS,
@@ -19,6 +21,7 @@ enum result {
 struct finding {
     const struct model *model;
     struct anchor anchor;
+    const struct trust *trust; /* NULL if nothing is trusted */
     enum result result;
     bool witnessed; /* a cited event shows the result */
     /* Beyond the table's requirement, the result holds only if these aspects are known in full. */
@@ -28,6 +31,7 @@ struct finding {
     /* Why the first thing that was not examined was passed over. Only a witnessed result outlives it. */
     struct buf skipped;
     const struct event *skipped_event;
+    struct buf trusted; /* the trusts lines that the result rests on */
     struct buf reason, advice, evidence;
     size_t cited;
     strings scratch;
@@ -43,6 +47,7 @@ void cite(struct finding *finding, const struct event *event);
 void cite_witness(struct finding *finding, const struct event *event);
 /* Notes that something was not examined. `event` may be NULL. */
 void note_skipped(struct finding *finding, const struct event *event, const char *format, ...) PRINTF(3, 4);
+void note_trust(struct finding *finding, const char *lines);
 /* A path, or a command's words, for a reason. Quoted where needed; valid as long as the finding. */
 const char *spell_path(struct finding *finding, const char *path);
 const char *spell_command(struct finding *finding, const struct event *exec);

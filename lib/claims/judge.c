@@ -1,6 +1,7 @@
 #include "claims/judge.h"
 
 #include "claims/finding.h"
+#include "claims/trust.h"
 
 struct judge {
     struct sink sink, *next;
@@ -8,6 +9,7 @@ struct judge {
     struct model *model;
     struct lines lines;
     VEC(struct regex *) searches;
+    struct trust *trust;
 };
 
 static void search_line(void *context, const struct line *line)
@@ -20,6 +22,8 @@ static int take(struct sink *sink, const struct event *event)
 {
     struct judge *judge = CONTAINER_OF(sink, struct judge, sink);
     model_observe(judge->model, event);
+    if (judge->trust)
+        trust_observe(judge->trust, judge->model, event);
     if (judge->searches.count)
         lines_observe(&judge->lines, event);
     return judge->next ? judge->next->take(judge->next, event) : 0;
@@ -29,6 +33,7 @@ struct judge *judge_new(const claims *list, struct sink *next)
 {
     struct judge *judge = NEW(struct judge);
     *judge = (struct judge){{take}, next, list, model_new(), {search_line, judge}};
+    judge->trust = trust_new(list);
     vec_each(outer, list)
         for (const struct claim *claim = *outer; claim; claim = claim->inner)
             if (claim->regex)
@@ -46,16 +51,20 @@ int judge_decide(struct judge *judge)
     static const char *const results[] = {
         [RESULT_PASS] = "pass", [RESULT_FAIL] = "fail", [RESULT_UNKNOWN] = "unknown"};
     const struct model *model = judge->model;
-    struct anchor anchor = {model_directory(model), model->run ? model->run->run.home : ""};
     if (!judge->list->count)
         return 0;
     lines_finish(&judge->lines);
+    if (judge->trust)
+        trust_settle(judge->trust, judge->model);
     /* Verdicts have the evidence's time, not the present, so that judging again gives the same bytes. */
     if (sink_emit(&judge->sink, &(struct event){EVENT_JUDGEMENT, .time = model->latest,
-                                                .judgement = {judge->list->count}}) < 0)
+                                                .judgement = {claims_count(judge->list)}}) < 0)
         return -1;
     vec_each(claim, judge->list) {
-        CLEANUP(finding) struct finding finding = {.model = model, .anchor = anchor};
+        if ((*claim)->kind->declaration)
+            continue;
+        CLEANUP(finding)
+        struct finding finding = {.model = model, .anchor = anchor_of(model), .trust = judge->trust};
         finding_judge(&finding, *claim);
         struct event verdict = {EVENT_VERDICT, .time = model->latest,
                                 .verdict = {(*claim)->text, results[finding.result],
@@ -81,6 +90,7 @@ void judge_free(struct judge *judge)
 {
     if (!judge)
         return;
+    trust_free(judge->trust);
     model_free(judge->model);
     lines_cleanup(&judge->lines);
     free(judge->searches.at);

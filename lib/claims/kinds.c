@@ -50,6 +50,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_WATCH | WANTS_ENFORCING,
         .pass = {.complete = ASPECT_CHANGES},
         .fail = {.or_witness = true},
+        .forbids_doings = true,
         .judge = judge_untouched,
     },
     {
@@ -58,6 +59,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_ROOTS | WANTS_ENFORCING,
         .pass = {.complete = ASPECT_CHANGES},
         .fail = {.or_witness = true},
+        .forbids_doings = true,
         .judge = judge_writes_only,
     },
     {
@@ -66,6 +68,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_ROOTS,
         .pass = {.complete = ASPECT_CHANGES},
         .fail = {.or_witness = true},
+        .forbids_doings = true,
         .judge = judge_changes_only,
     },
     {
@@ -74,6 +77,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_LOOK | WANTS_ENFORCING | WANTS_UNREAD,
         .pass = {.complete = ASPECT_READS},
         .fail = {.or_witness = true},
+        .forbids_doings = true,
         .judge = judge_never_reads,
     },
     {
@@ -98,6 +102,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_ENFORCING,
         .pass = {.complete = ASPECT_COMMANDS},
         .fail = {.or_witness = true},
+        .forbids_doings = true,
         .judge = judge_never_runs,
     },
     {
@@ -122,6 +127,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_ENFORCING,
         .pass = {.complete = ASPECT_NETWORK},
         .fail = {.or_witness = true},
+        .forbids_doings = true,
         .judge = judge_connects_only,
     },
     {
@@ -152,7 +158,7 @@ const struct claim_kind claim_kinds[] = {
         .name = "no-leak",
         .usage = "",
         .pass = {.complete = ASPECT_MEMORY},
-        .fail = {.or_witness = true},
+        .fail = {.complete = ASPECT_MEMORY, .or_witness = true},
         .judge = judge_no_leak,
     },
     {
@@ -196,6 +202,11 @@ const struct claim_kind claim_kinds[] = {
         .pass = {.complete = ASPECT_OUTPUT, .or_witness = true},
         .fail = {.or_witness = true},
         .judge = judge_if_says,
+    },
+    {
+        .name = "trusts",
+        .usage = "DAEMON",
+        .declaration = true,
     },
     {0},
 };

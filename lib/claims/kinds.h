@@ -14,7 +14,11 @@ bool place_was_written(const struct place *place);
 /* about_limits.c */
 judge_function judge_untouched, judge_writes_only, judge_changes_only, judge_never_reads;
 /* about_commands.c */
-judge_function judge_exit, judge_no_crash, judge_ran, judge_never_runs, judge_max_time;
+judge_function judge_exit, judge_no_crash, judge_ran, judge_max_time;
+/* Names the latest run of the same program, since a pattern that is too exact is the usual mistake. */
+void mention_near_miss(struct finding *finding, const struct claim *claim);
+/* about_programs.c */
+judge_function judge_never_runs;
 /* about_output.c */
 judge_function judge_says, judge_never_says, judge_if_says;
 /* about_content.c */

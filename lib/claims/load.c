@@ -48,7 +48,11 @@ int claims_load(const struct claim_options *options, const struct claim_text *bu
     vec_each(line, &options->lines)
         if (claims_append(set, *line, "--claim") < 0)
             return -1;
-    return use_bundled ? append_saved(set, buf_bytes(&bundled->text), "the bundle's claims") : 0;
+    if (use_bundled && append_saved(set, buf_bytes(&bundled->text), "the bundle's claims") < 0)
+        return -1;
+    if (set->list.count && !claims_count(&set->list))
+        return fail("there are only trusts lines; give the claims that rest on them too");
+    return 0;
 }
 
 void claim_set_cleanup(struct claim_set *set)

@@ -129,6 +129,17 @@ static int parse_peer(struct claim *claim, const char *word)
     return peer_pattern_check(word);
 }
 
+static int parse_daemon(struct claim *claim, const char *word)
+{
+    if (starts_with(word, "unix:"))
+        return parse_peer(claim, word);
+    if (parse_pattern(claim, word) < 0)
+        return -1;
+    if (!claim->pattern.at[0][strspn(claim->pattern.at[0], "*?")])
+        return fail("'%s' would trust every process; name the daemon", word);
+    return 0;
+}
+
 static const struct argument {
     const char *name;
     int (*parse)(struct claim *claim, const char *word);
@@ -137,6 +148,7 @@ static const struct argument {
     {"DST", parse_destination}, {"PATTERN", parse_pattern}, {"N", parse_count},
     {"STATUS", parse_status},   {"TIME", parse_time},       {"SIZE", parse_bytes},
     {"REGEX", parse_regex},     {"SYMBOL", parse_symbol},   {"ADDR", parse_peer},
+    {"DAEMON", parse_daemon},
 };
 
 static int parse_argument(struct claim *claim, struct bytes name, const char *word)
@@ -185,6 +197,8 @@ static int parse_claim(char **words, size_t count, int depth, struct claim **res
         return fail("claims nest at most %d deep", NESTING_LIMIT);
     if (!(claim->kind = find_kind(words[0])))
         return -1;
+    if (depth && claim->kind->declaration)
+        return fail("%s is no claim, and stands on a line of its own", claim->kind->name);
     if (parse_arguments(claim, words + 1, words + count, depth) < 0)
         return strstr(claim->kind->usage, "CLAIM") && claim->regex && count > 2
                    ? -1
@@ -205,13 +219,30 @@ static int parse_claim(char **words, size_t count, int depth, struct claim **res
     return 0;
 }
 
+/* The REGEX of a claim is the word after its name, and a CLAIM may follow it. */
+static int split_claim(const char **text, const strings *defines, strings *words)
+{
+    CLEANUP(strings) strings as_regexes = {0};
+    const char *again = *text;
+
+    if (words_split(text, defines, words) < 0 || words_split_regex(&again, defines, &as_regexes) < 0)
+        return -1;
+    for (size_t name = 0; name + 1 < words->count; name += 2) {
+        const struct claim_kind *kind = find_kind(words->at[name]);
+        if (!kind || !starts_with(kind->usage, "REGEX"))
+            break;
+        replace_string(&words->at[name + 1], xstrdup(as_regexes.at[name + 1]));
+    }
+    return 0;
+}
+
 int claims_parse(const char *text, const char *origin, const strings *defines, claims *list)
 {
     for (size_t line = 1; *text;) {
         CLEANUP(strings) strings words = {0};
         const char *start = text;
         struct claim *claim = NULL;
-        if (words_split(&text, defines, &words) < 0 ||
+        if (split_claim(&text, defines, &words) < 0 ||
             (words.count && parse_claim(words.at, words.count, 0, &claim) < 0))
             return starts_with(origin, "--") ? fail_in("%s", origin) : fail_in("%s:%zu", origin, line);
         if (claim)
@@ -222,6 +253,14 @@ int claims_parse(const char *text, const char *origin, const strings *defines, c
             line += *start == '\n';
     }
     return 0;
+}
+
+size_t claims_count(const claims *list)
+{
+    size_t count = 0;
+    vec_each(claim, list)
+        count += !(*claim)->kind->declaration;
+    return count;
 }
 
 void claims_cleanup(claims *list)

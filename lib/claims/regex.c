@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/screen.h"
 
 #define QUOTE_LIMIT 300
 
@@ -64,25 +65,57 @@ static void try_text(struct regex *regex, const struct line *line, struct bytes 
         event_clone(&(struct event){EVENT_OUTPUT, .time = line->time, .output = {line->stream, quoted}});
 }
 
+struct attempt {
+    struct regex *regex;
+    const struct line *line;
+};
+
+static void try_row(void *context, struct bytes row)
+{
+    const struct attempt *attempt = context;
+    if (!attempt->regex->result.match)
+        try_text(attempt->regex, attempt->line, row);
+}
+
+static bool is_plain(struct bytes text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if ((uint8_t)text.data[i] < ' ' && text.data[i] != '\t')
+            return false;
+    return utf8_valid(text);
+}
+
+/* The next piece of a long line repeats only the end of this one, so a match that began earlier is lost. */
+static bool may_match_across_pieces(struct regex *regex, const struct line *line)
+{
+    uint32_t options = PCRE2_PARTIAL_HARD | PCRE2_NOTEOL | (line->continued ? PCRE2_NOTBOL : 0);
+    int result =
+        pcre2_match(regex->code, (PCRE2_SPTR)line->text.data, line->text.size, 0, options, regex->data, NULL);
+
+    if (result == PCRE2_ERROR_PARTIAL)
+        return line->text.size - pcre2_get_ovector_pointer(regex->data)[0] > LINE_OVERLAP;
+    return result != PCRE2_ERROR_NOMATCH;
+}
+
 void regex_offer(struct regex *regex, const struct line *line)
 {
-    regex->result.saw_redaction = regex->result.saw_redaction || memmem(line->text.data, line->text.size,
-                                                                        REDACTED_MARK, strlen(REDACTED_MARK));
-    if (!regex->result.match)
-        try_text(regex, line, line->text);
-    if (regex->result.match || (!memchr(line->text.data, '\033', line->text.size) &&
-                                !memchr(line->text.data, '\r', line->text.size)))
+    struct attempt attempt = {.regex = regex, .line = line};
+
+    if (memmem(line->text.data, line->text.size, REDACTED_MARK, strlen(REDACTED_MARK)))
+        regex->result.saw_redaction = true;
+    try_row(&attempt, line->text);
+    if (!regex->result.match && line->continues && may_match_across_pieces(regex, line))
+        regex->result.gave_up = true;
+    if (regex->result.match || is_plain(line->text))
         return;
-    /* A carriage return starts the line again, so each stretch between two is a line to the eye. */
-    for (struct bytes rest = line->text; rest.size && !regex->result.match;) {
-        const char *end = memchr(rest.data, '\r', rest.size);
-        size_t size = end ? (size_t)(end - rest.data) + 1 : rest.size;
-        regex->plain.size = 0;
-        text_strip_terminal(&regex->plain, (struct bytes){rest.data, size});
-        buf_text(&regex->plain);
-        try_text(regex, line, buf_bytes(&regex->plain));
-        rest = (struct bytes){rest.data + size, rest.size - size};
-    }
+
+    /* Without its sequences but with the cursor left where it is, as a log viewer shows it. */
+    regex->plain.size = 0;
+    text_strip_terminal(&regex->plain, line->text);
+    buf_text(&regex->plain);
+    screen_play(line->text, try_row, &attempt);
+    if (!memchr(line->text.data, '\r', line->text.size - 1))
+        try_row(&attempt, buf_bytes(&regex->plain));
 }
 
 const struct regex_result *regex_result(const struct regex *regex)

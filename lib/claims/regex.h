@@ -6,7 +6,7 @@
 struct regex_result {
     struct event *match; /* the first matching line, as an output event */
     bool saw_redaction;
-    bool gave_up; /* some line was too costly to decide */
+    bool gave_up; /* some line was too costly or too long to decide */
 };
 
 struct regex;

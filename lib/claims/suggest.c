@@ -48,8 +48,7 @@ static bool offer(struct suggester *suggester)
     const struct model *model = suggester->model;
     CLEANUP(claims) claims list = {0};
     CLEANUP(finding)
-    struct finding finding = {
-        model, {model_directory(model), model->run ? model->run->run.home : ""}, RESULT_UNKNOWN};
+    struct finding finding = {.model = model, .anchor = anchor_of(model)};
     CLEANUP(buf) struct buf shown = {0};
     text_escape(&shown, buf_bytes(&suggester->claim));
     if (shown.size == suggester->claim.size &&

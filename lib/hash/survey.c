@@ -13,6 +13,7 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "base/pool.h"
+#include "base/resemble.h"
 #include "base/units.h"
 #include "content/search.h"
 
@@ -148,6 +149,7 @@ static int report_item(void *context, void *job)
         .ctime = file_time(status->st_ctim),
         .device = file_device(status->st_dev),
         .inode = status->st_ino,
+        .links = S_ISREG(status->st_mode) ? status->st_nlink : 0,
         .target = target,
         .entries = item->entries,
         .problem = item->error && !missing ? strerror(item->error) : item->problem,
@@ -204,6 +206,48 @@ static void list_directory(struct item *item, strings *names)
     strings_sort(names);
 }
 
+/* Reports one name, with no digest and no count of names. */
+static int submit_unlisted(struct survey *survey, const char *path)
+{
+    struct item *item = look_at(path);
+    if (S_ISDIR(item->status.st_mode))
+        item->problem = "not listed: no claim asks for it";
+    return submit(survey, item, DETAIL_LOOK);
+}
+
+static int report_scan(struct survey *survey, const char *path, const char *resolved)
+{
+    CLEANUP(heap) char *target = file_link_target(path);
+    if (survey_flush(survey) < 0)
+        return -1;
+
+    survey->last_time = host_now();
+    struct event event = {.type = EVENT_SCAN, .time = survey->last_time};
+    event.scan = (struct scan_fields){.path = path,
+                                      .phase = survey->phase,
+                                      .resolved = streq(path, resolved) ? "" : resolved,
+                                      .target = target};
+    return sink_emit(survey->sink, &event);
+}
+
+/* A prohibition also covers what a matching link leads to. A directory there is not entered. */
+static int visit_link_target(struct walk *walk, const char *link)
+{
+    CLEANUP(heap) char *target = file_link_target(link);
+    CLEANUP(heap) char *directory = path_dirname(link);
+    CLEANUP(heap) char *resolved = file_resolve(link);
+
+    if (target && streq(resolved, link)) { /* it dangles */
+        CLEANUP(heap) char *missing = path_absolute(directory, target);
+        replace_string(&resolved, file_resolve(missing));
+    }
+    if (globs_match(&walk->set, resolved))
+        return 0;
+    if (report_scan(walk->survey, link, resolved) < 0)
+        return -1;
+    return submit_unlisted(walk->survey, resolved);
+}
+
 static int visit(struct walk *walk, const char *path, bool is_root)
 {
     CLEANUP(strings) strings names = {0};
@@ -212,6 +256,10 @@ static int visit(struct walk *walk, const char *path, bool is_root)
         return 0;
     struct item *item = look_at(path);
     bool directory = S_ISDIR(item->status.st_mode);
+    if (S_ISLNK(item->status.st_mode) && walk->detail < DETAIL_HASH && visit_link_target(walk, path) < 0) {
+        free_item(item);
+        return -1;
+    }
     if (!matches && !directory && !is_root) {
         free_item(item);
         return 0;
@@ -234,19 +282,43 @@ static int visit(struct walk *walk, const char *path, bool is_root)
     return 0;
 }
 
-static int report_root(struct survey *survey, const char *root, const char *resolved)
+/* Looks at the names that may have been meant by a path that does not exist, for the judge to suggest. */
+static int report_lookalikes(struct survey *survey, const char *path)
 {
-    CLEANUP(heap) char *target = file_link_target(root);
+    CLEANUP(strings) strings names = {0};
+    CLEANUP(heap) char *missing = xstrdup(path);
+    CLEANUP(heap) char *parent = path_dirname(path);
+
+    while (lstat(parent, &(struct stat){0}) < 0 && !streq(parent, "/")) {
+        replace_string(&missing, TAKE(parent));
+        parent = path_dirname(missing);
+    }
+    list_directory(&(struct item){.path = parent}, &names);
+
+    vec_each(name, &names) {
+        if (!names_resemble(path_basename(missing), *name) && !name_is_part(path_basename(missing), *name))
+            continue;
+        CLEANUP(heap) char *lookalike = path_absolute(parent, *name);
+        CLEANUP(heap) char *whole = xprintf("%s%s", lookalike, path + strlen(missing));
+        if (lstat(whole, &(struct stat){0}) == 0 && submit_unlisted(survey, whole) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int report_root(struct survey *survey, const char *root, const char *resolved, enum detail detail)
+{
     CLEANUP(heap) char *parent = path_dirname(resolved);
-    if (survey_flush(survey) < 0)
+
+    if (report_scan(survey, root, resolved) < 0)
         return -1;
-    survey->last_time = host_now();
-    struct event scan = {EVENT_SCAN, .time = survey->last_time,
-                         .scan = {root, survey->phase, streq(root, resolved) ? "" : resolved, target}};
-    if (sink_emit(survey->sink, &scan) < 0)
-        return -1;
+    if (lstat(resolved, &(struct stat){0}) == 0)
+        return 0;
+
     /* Whether the parent exists tells a file that is absent from a path that is mistyped. */
-    return lstat(resolved, &(struct stat){0}) < 0 ? survey_name(survey, parent) : 0;
+    if (survey_name(survey, parent) < 0)
+        return -1;
+    return detail == DETAIL_LOOK || detail == DETAIL_SAMPLE ? report_lookalikes(survey, resolved) : 0;
 }
 
 int survey_globs(struct survey *survey, const globs *set, enum detail detail)
@@ -257,7 +329,7 @@ int survey_globs(struct survey *survey, const globs *set, enum detail detail)
         CLEANUP(heap) char *resolved = file_resolve(glob->root);
         globs_add_moved(&walk.set, glob, resolved);
         if (result == 0)
-            result = report_root(survey, glob->root, resolved);
+            result = report_root(survey, glob->root, resolved, detail);
     }
     vec_each(glob, &walk.set)
         if (result == 0 && !glob->exclude && detail != DETAIL_ROOT)

@@ -1,6 +1,7 @@
 #include "model/changes.h"
 
 #include "base/path.h"
+#include "model/identity.h"
 #include "model/places.h"
 
 static void mark_requested(struct files *files, const char *requested, const struct event *event)
@@ -28,13 +29,33 @@ static void note_write(struct file *file, const struct event *event)
         free(TAKE(file->possible));
     if (!file->write || (writing && file->write->type != EVENT_WRITE))
         event_keep(&file->write, event);
-    file->written_at = MAX(file->written_at, writing ? MAX(event->time, event->write.last) : event->time);
+    file->written_at = MAX(file->written_at, change_time(event));
     if (!writing)
         return;
     file->bytes += event->write.bytes;
     file->calls += event->write.calls;
     if (event->write.synced && was_synced)
         file->synced_at = file->written_at;
+}
+
+static struct sighting sighting_of(const struct files *files, const struct event *event, struct change change)
+{
+    struct sighting sighting = {.id = {.device = change.device, .inode = change.inode},
+                                .removed = change.removed};
+
+    if (event->type == EVENT_OPEN) {
+        sighting.handle = event->open.handle;
+        sighting.links = event->open.links;
+        sighting.opened = true;
+    } else if (event->type == EVENT_WRITE) {
+        sighting.handle = event->write.handle;
+    }
+
+    /* The other changes can be made by path, and then the recorder had to ask for the inode itself. */
+    if (event->type == EVENT_OPEN || event->type == EVENT_WRITE || change_is_only_possible(event) ||
+        change.removed)
+        sighting.source = open_file_source(files);
+    return sighting;
 }
 
 static void on_creation(struct files *files, const struct event *event, struct change change)
@@ -46,11 +67,13 @@ static void on_creation(struct files *files, const struct event *event, struct c
     file->not_directory = !file->directory;
     file->exclusive = file->directory ? event->mkdir.mode == 0700
                                       : event->type == EVENT_OPEN && strstr(event->open.flags, "O_EXCL");
-    file_identify(files, file, (struct identity){change.device, change.inode}, true);
+    place_note_successor(files, place, file);
+    file_identify_new(files, file, place, sighting_of(files, event, change));
     place_note_absence(place);
     if (!change.removed)
         place_bind(place, file);
     place->named_at = event->time;
+    place->moved_at = 0;
     mark_real(place, event);
     if (event->type == EVENT_OPEN)
         note_write(file, event);
@@ -59,10 +82,10 @@ static void on_creation(struct files *files, const struct event *event, struct c
 static void on_modification(struct files *files, const struct event *event, struct change change)
 {
     struct place *place = place_at(files, change.path);
-    bool possible = change_is_only_possible(event),
-         by_kernel = event->type == EVENT_WRITE || event->type == EVENT_OPEN || possible || change.removed;
-    struct file *file =
-        file_at(files, place, (struct identity){change.device, change.inode}, by_kernel, change.removed);
+    bool possible = change_is_only_possible(event);
+    struct file *file = file_at(files, place, sighting_of(files, event, change));
+    if (!possible && !file->identified && !file->created && !file->first_change)
+        file->first_change = event_clone(event);
     if (possible)
         event_keep(&file->possible, event);
     else
@@ -70,7 +93,8 @@ static void on_modification(struct files *files, const struct event *event, stru
     if (!possible &&
         (event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_TRUNCATE))
         note_write(file, event);
-    if (!file->names.count && !place->change && !place->file) {
+    /* It was moved or removed by a process outside the recording, or by a thread whose event comes later. */
+    if (!place->change && place->file != file) {
         place_note_absence(place);
         mark_real(place, event);
     }
@@ -87,12 +111,43 @@ static void remove_name(struct place *place, const struct event *event)
     event_keep(&place->removal, event);
 }
 
+/* One name of a tree that is being renamed. */
 struct moving {
-    char *path;
+    char *path; /* the new one */
     struct file *file;
+    int64_t named_at;
 };
 
 typedef VEC(struct moving) movings;
+
+/* A directory's own count of names shows whether a scan has given them all. */
+static bool is_listed(struct file *directory)
+{
+    const struct place *origin = directory->origin;
+    if (directory->created || directory->listed)
+        return true;
+    if (!origin || !origin->before || *origin->before->file.problem)
+        return false;
+
+    uint64_t count = 0;
+    name_each_child(child, &origin->name) {
+        const struct event *fact = ((const struct place *)child)->before;
+        count += fact && !streq(fact->file.kind, "missing");
+    }
+    directory->listed = count == origin->before->file.entries;
+    return directory->listed;
+}
+
+static void note_moved_contents(struct place *place, struct file *file)
+{
+    if (file->not_directory || is_listed(file))
+        return;
+
+    /* Of two that may be directories, one cannot stand for the other. */
+    static const struct file several = {0};
+    const struct file *earlier = place->moved_unlisted;
+    place->moved_unlisted = earlier && earlier != file && !earlier->not_directory ? &several : file;
+}
 
 static void lift_tree(struct place *from, const struct place *to, const struct event *event, movings *lifted)
 {
@@ -100,9 +155,35 @@ static void lift_tree(struct place *from, const struct place *to, const struct e
         struct place *place = (struct place *)name;
         if (!place->file)
             continue;
-        vec_push(lifted, (struct moving){name_moved_path(name, &from->name, &to->name), place->file});
+
+        vec_push(lifted, (struct moving){.path = name_moved_path(name, &from->name, &to->name),
+                                         .file = place->file,
+                                         .named_at = place == from ? event->time : place->named_at});
+        note_moved_contents(place, place->file);
         remove_name(place, event);
     }
+}
+
+/* What was known to be absent below a name says nothing about the directory that has that name now. */
+static void forget_absences(struct files *files, struct place *top, const struct event *event)
+{
+    for (struct name *name = top->name.first_child; name; name = name_next(name, &top->name)) {
+        struct place *place = (struct place *)name;
+        if (place->file)
+            remove_name(place, event);
+        place_note_successor(files, place, &(struct file){.created = true});
+        place->now = EXISTENCE_UNKNOWN;
+        place->named_at = place->moved_at = 0;
+    }
+}
+
+static void give_name(struct files *files, struct place *place, struct file *file, const struct event *event)
+{
+    place_note_successor(files, place, file);
+    place_bind(place, file);
+    place->moved_at = event->time;
+    place->synced_when_moved = files_synced_at(files, file, file->device);
+    mark_real(place, event);
 }
 
 static void on_rename(struct files *files, const struct event *event)
@@ -111,29 +192,40 @@ static void on_rename(struct files *files, const struct event *event)
     struct place *from = place_at(files, rename->path), *to = place_at(files, rename->to);
     if (from == to || path_below(to->name.path, from->name.path))
         return;
+
+    /* Between two names of one file, the kernel does nothing. */
     struct file *file = file_existing_at(files, from);
+    if (to->file == file)
+        return;
+
     file->directory |= streq(rename->kind, "directory");
     file->not_directory |= *rename->kind && !file->directory;
     if (rename->exchanged || rename->replaced)
         file_existing_at(files, to)->relinked = true;
     else if (rename->fresh || place_in_new_directory(to))
         place_note_absence(to);
+    if (to->file && !rename->exchanged) {
+        file->not_directory |= to->file->not_directory;
+        to->file->not_directory |= file->not_directory;
+    }
     if (!file->not_directory || (rename->exchanged && !to->file->not_directory))
         from->tree_moved = to->tree_moved = files->any_tree_moved = true;
-    if (file->write && files_synced_at(files, file, file->device) < file->written_at)
-        file->unsynced_rename_at = event->time;
+
     movings lifted = {0};
     lift_tree(from, to, event, &lifted);
-    if (rename->exchanged)
+    if (rename->exchanged) {
         lift_tree(to, from, event, &lifted);
+        forget_absences(files, from, event);
+    }
+    forget_absences(files, to, event);
+
     vec_each(moving, &lifted) {
         struct place *place = place_at(files, moving->path);
-        if (place != to && place != from)
-            place_note_absence(place);
-        if (place == to || place == from)
-            place->named_at = event->time;
-        place_bind(place, moving->file);
-        mark_real(place, event);
+        if (place != to && place != from && place->at_start == EXISTENCE_UNKNOWN)
+            place->at_start = EXISTENCE_ABSENT;
+        place->named_at = moving->named_at;
+        note_moved_contents(place, moving->file);
+        give_name(files, place, moving->file, event);
         free(moving->path);
     }
     free(lifted.at);
@@ -143,19 +235,19 @@ static void on_rename(struct files *files, const struct event *event)
 static void on_link(struct files *files, const struct event *event)
 {
     const struct rename_fields *link = &event->link;
-    struct identity id = {link->device, link->inode};
     struct place *from = *link->path == '/' ? place_at(files, link->path) : NULL,
                  *to = place_at(files, link->to);
+
     /* A source that we know to be absent is a file without a name, reached through its descriptor. */
-    struct file *file =
-        from ? file_at(files, from, id, false, from->now == EXISTENCE_ABSENT) : file_new(files);
+    struct file *file = from ? file_at(files, from,
+                                       (struct sighting){.id = {.device = link->device, .inode = link->inode},
+                                                         .removed = from->now == EXISTENCE_ABSENT})
+                             : file_new(files);
     file->relinked = true;
-    if (file->write && !file->names.count && files_synced_at(files, file, file->device) < file->written_at)
-        file->unsynced_rename_at = event->time;
+    file->not_directory = true;
     place_note_absence(to);
-    place_bind(to, file);
     to->named_at = event->time;
-    mark_real(to, event);
+    give_name(files, to, file, event);
 }
 
 void files_apply_change(struct files *files, const struct event *event, struct change change)
@@ -167,7 +259,8 @@ void files_apply_change(struct files *files, const struct event *event, struct c
         on_link(files, event);
     } else if (event->type == EVENT_UNLINK) {
         struct place *place = place_at(files, change.path);
-        file_existing_at(files, place);
+        struct file *file = file_existing_at(files, place);
+        file->not_directory |= !*event->unlink.kind && !file->directory;
         remove_name(place, event);
     } else if (event->type == EVENT_MKDIR || event->type == EVENT_SYMLINK || event->type == EVENT_MKNOD ||
                (event->type == EVENT_OPEN && event->open.created)) {
@@ -176,6 +269,6 @@ void files_apply_change(struct files *files, const struct event *event, struct c
         on_modification(files, event, change);
     }
     mark_requested(files, change.requested, event);
-    if (*change.requested == '/')
+    if (*change.requested == '/' && event->type != EVENT_WRITE)
         files_note_alias(files, PHASE_DURING, change.requested, change.path, "");
 }

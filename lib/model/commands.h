@@ -4,12 +4,15 @@
 #include "base/map.h"
 #include "stream/event.h"
 
+struct file;
+
 struct process {
     uint32_t pid;
     struct process *parent;   /* NULL for the first, and for those that were already running */
     const struct event *exec; /* its latest program, or its parent's until it starts one */
     struct event *exit, *crash;
     struct event *hindered; /* the first sign that the tracer got in its way, or in a descendant's */
+    bool shell;
     int64_t began;
     size_t index; /* in `processes` */
 };
@@ -17,12 +20,16 @@ struct process {
 struct command {
     struct event *exec;
     struct process *process;
+    const struct event *starter; /* the exec of the program that started it, or NULL */
+    const struct file *file;     /* of its program, where the model of files has it */
 };
 
 struct commands {
     VEC(struct process *) processes;
     VEC(struct command) all; /* in the order in which they started */
     struct map by_pid;       /* the latest process with each */
+    struct map
+        read_by_shells; /* the first read of each file by a shell whose own script it is not, by path */
 };
 
 void commands_observe(struct commands *commands, const struct event *event);

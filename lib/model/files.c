@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "model/changes.h"
+#include "model/identity.h"
 #include "model/places.h"
 
 void files_init(struct files *files)
@@ -20,10 +21,12 @@ static void note_read(struct place *place, struct file *file, const struct event
 {
     if (!place->read)
         place->read = event_clone(event);
-    if (file) {
-        file->read_at = event->time;
-        file->read_as = place;
-    }
+    if (!file)
+        return;
+
+    file->read_as = place;
+    vec_each(name, &file->names)
+        (*name)->read_elsewhere = (*name)->read_elsewhere ?: place->read;
 }
 
 static void on_access(struct files *files, const struct event *event, const struct open_fields *open)
@@ -37,8 +40,17 @@ static void on_access(struct files *files, const struct event *event, const stru
         if (!place->file)
             return;
     } else if (!open->error || open->inode) {
-        file = file_at(files, place, (struct identity){open->device, open->inode},
-                       !open->error && event->type == EVENT_OPEN, false);
+        bool has_descriptor = !open->error && event->type == EVENT_OPEN && !open->registered;
+        bool is_program = event->type == EVENT_EXEC && !event->exec.interpreter.size;
+        file =
+            file_at(files, place,
+                    (struct sighting){
+                        .id = {.device = open->device, .inode = open->inode},
+                        .source = has_descriptor || is_program ? open_file_source(files) : SOURCE_LATE_STAT,
+                        .links = open->links,
+                        .handle = open->handle,
+                        .opened = true,
+                    });
         file->directory |= streq(open->kind, "directory");
         file->not_directory |= *open->kind && !file->directory;
     }
@@ -55,8 +67,11 @@ static void on_read(struct files *files, const struct event *event)
     if (*read->path != '/' || read->error)
         return;
     struct place *place = place_at(files, read->path);
-    struct file *file =
-        file_at(files, place, (struct identity){read->device, read->inode}, true, read->removed);
+    struct file *file = file_at(files, place,
+                                (struct sighting){.id = {.device = read->device, .inode = read->inode},
+                                                  .source = open_file_source(files),
+                                                  .handle = read->handle,
+                                                  .removed = read->removed});
     place->bytes_read += read->bytes;
     place->read_extent =
         MAX(place->read_extent, streq(read->kind, "file") ? read->offset + read->bytes : UINT64_MAX);
@@ -64,19 +79,36 @@ static void on_read(struct files *files, const struct event *event)
         note_read(place, file, event);
 }
 
+static uint64_t filesystem_of(const struct files *files, uint64_t device)
+{
+    const uint64_t *whole = map_get(&files->filesystems, KEY(device));
+    return whole ? *whole : device;
+}
+
+/* A sync covers what was written before it began, and not what other threads wrote while it ran. */
 static void on_sync(struct files *files, const struct event *event)
 {
     const struct truncate_fields *sync = &event->sync;
-    if (sync->error)
+    int64_t began = sync->began ?: event->time, *synced_at;
+
+    if (streq(sync->call, "sync")) {
+        synced_at = &files->synced_all_at;
+    } else if (streq(sync->call, "syncfs")) {
+        uint64_t filesystem = filesystem_of(files, sync->device);
+        synced_at = map_make(&files->synced_devices, KEY(filesystem), sizeof(*synced_at));
+    } else if (*sync->path == '/') {
+        struct file *file = file_at(files, place_at(files, sync->path),
+                                    (struct sighting){.id = {.device = sync->device, .inode = sync->inode},
+                                                      .source = open_file_source(files),
+                                                      .removed = sync->removed});
+        file->sync_failed |= sync->error == EIO || sync->error == ENOSPC || sync->error == EDQUOT;
+        synced_at = &file->synced_at;
+    } else {
         return;
-    if (streq(sync->call, "sync"))
-        files->synced_all_at = event->time;
-    else if (streq(sync->call, "syncfs"))
-        *(int64_t *)map_make(&files->synced_devices, KEY(sync->device), sizeof(int64_t)) = event->time;
-    else if (*sync->path == '/')
-        file_at(files, place_at(files, sync->path), (struct identity){sync->device, sync->inode}, true,
-                sync->removed)
-            ->synced_at = event->time;
+    }
+
+    if (!sync->error)
+        *synced_at = MAX(*synced_at, began);
 }
 
 /* A plain listing is from before the run if the run has not begun. */
@@ -87,6 +119,11 @@ static enum phase phase_of(const struct files *files, const char *phase)
     return files->began ? PHASE_AFTER : PHASE_BEFORE;
 }
 
+static int detail_of(const struct event *fact)
+{
+    return 2 * (fact->type == EVENT_FILE) + !*fact->file.problem;
+}
+
 static void on_fact(struct files *files, const struct event *event)
 {
     const struct file_fields *fact = &event->file;
@@ -95,21 +132,26 @@ static void on_fact(struct files *files, const struct event *event)
     struct place *place = place_at(files, fact->path);
     bool before = phase_of(files, fact->phase) == PHASE_BEFORE, missing = streq(fact->kind, "missing");
     struct event **slot = before ? &place->before : &place->after;
-    /* A mere look must not replace a digest of the same state. */
-    if (!*slot || event->type == EVENT_FILE || (*slot)->type != EVENT_FILE ||
-        (*slot)->file.ctime != fact->ctime)
+    /* A mere look must not replace a digest or a listing of the same state. */
+    if (!*slot || (*slot)->file.ctime != fact->ctime || detail_of(event) >= detail_of(*slot))
         event_keep(slot, event);
     if (!(*slot)->file.sha256.size) /* within one bundle, the mask compares as the digest did */
         (*slot)->file.sha256 = (*slot)->file.masked;
     if (!missing && !streq(fact->kind, "unknown"))
         place_note_existence(place);
+    if (!before && place->file && !missing && !place->file->directory)
+        place->file->not_directory |= !streq(fact->kind, "directory") && !streq(fact->kind, "unknown");
     if (!before || place->now != EXISTENCE_UNKNOWN || streq(fact->kind, "unknown"))
         return;
     if (missing) {
         place_note_absence(place);
         return;
     }
-    struct file *file = file_at(files, place, (struct identity){fact->device, fact->inode}, false, false);
+    struct file *file = file_at(files, place,
+                                (struct sighting){.id = {.device = fact->device, .inode = fact->inode},
+                                                  .source = SOURCE_SCAN,
+                                                  .links = fact->links,
+                                                  .opened = true});
     file->directory = streq(fact->kind, "directory");
     file->not_directory = !file->directory;
 }
@@ -150,6 +192,37 @@ static void on_private_write(struct files *files, const struct event *event)
     entry->value = entry->value ?: event_clone(event);
 }
 
+static void on_exec(struct files *files, const struct event *event)
+{
+    const struct exec_fields *exec = &event->exec;
+    on_access(files, event,
+              &(struct open_fields){.path = exec->path,
+                                    .requested = exec->requested,
+                                    .kind = "file",
+                                    .device = exec->device,
+                                    .inode = exec->inode,
+                                    .reading = true});
+
+    /* The kernel opens a script's interpreter by itself. */
+    if (exec->interpreter.size && *exec->interpreter.data == '/')
+        note_read(place_at(files, exec->interpreter.data), NULL, event);
+}
+
+static void on_scan(struct files *files, const struct event *event)
+{
+    const struct scan_fields *scan = &event->scan;
+    enum phase phase = phase_of(files, scan->phase);
+    bool is_new = !map_get(&files->aliases[phase], bytes_of(scan->path));
+
+    files_note_alias(files, phase, scan->path, *scan->resolved ? scan->resolved : scan->path, scan->target);
+    if (is_new && phase == PHASE_BEFORE && *scan->target && *scan->path == '/' && *scan->resolved == '/') {
+        const struct place *link = place_at(files, scan->path);
+        struct place *target = place_at(files, scan->resolved);
+        vec_push(&target->linked_from, link);
+        files->any_links = true;
+    }
+}
+
 void files_observe(struct files *files, const struct event *event)
 {
     struct change change = event_change(event);
@@ -168,10 +241,25 @@ void files_observe(struct files *files, const struct event *event)
         on_access(files, event, &event->open);
         break;
     case EVENT_EXEC:
+        on_exec(files, event);
+        break;
+    case EVENT_UNRUNNABLE:
         on_access(files, event,
-                  &(struct open_fields){event->exec.path, event->exec.requested, .kind = "file",
-                                        .device = event->exec.device, .inode = event->exec.inode,
+                  &(struct open_fields){.path = event->unrunnable.path,
+                                        .requested = event->unrunnable.requested,
+                                        .error = event->unrunnable.error,
+                                        .kind = "",
+                                        .device = event->unrunnable.device,
+                                        .inode = event->unrunnable.inode,
                                         .reading = true});
+        break;
+    case EVENT_COLLECTOR:
+        files->traced |=
+            streq(event->collector.backend, "strace") || streq(event->collector.backend, "import");
+        break;
+    case EVENT_VOLUME:
+        *(uint64_t *)map_make(&files->filesystems, KEY(event->volume.device), sizeof(uint64_t)) =
+            event->volume.filesystem;
         break;
     case EVENT_READ:
         on_read(files, event);
@@ -193,8 +281,7 @@ void files_observe(struct files *files, const struct event *event)
         on_sync(files, event);
         break;
     case EVENT_SCAN:
-        files_note_alias(files, phase_of(files, event->scan.phase), event->scan.path,
-                         *event->scan.resolved ? event->scan.resolved : event->scan.path, event->scan.target);
+        on_scan(files, event);
         break;
     case EVENT_FILE:
     case EVENT_ENTRY:
@@ -219,7 +306,8 @@ char *files_resolve(const struct files *files, const char *path, enum phase phas
 
 int64_t files_synced_at(const struct files *files, const struct file *file, uint64_t device)
 {
-    const int64_t *whole_device = map_get(&files->synced_devices, KEY(device));
+    uint64_t filesystem = filesystem_of(files, device);
+    const int64_t *whole_device = map_get(&files->synced_devices, KEY(filesystem));
     return MAX(MAX(file ? file->synced_at : 0, files->synced_all_at), whole_device ? *whole_device : 0);
 }
 
@@ -238,6 +326,7 @@ static void free_place(void *node)
                               place->read,   place->before,   place->after};
     for (size_t i = 0; i < LENGTH(events); i++)
         free(events[i]);
+    free(place->linked_from.at);
     free(place);
 }
 
@@ -254,11 +343,14 @@ void files_cleanup(struct files *files)
     map_clear(&files->by_inode, NULL);
     map_cleanup(&files->synced_devices);
     map_cleanup(&files->private_writes);
+    map_cleanup(&files->filesystems);
+    free(files->handles);
     for (size_t phase = 0; phase < PHASE_COUNT; phase++)
         map_clear(&files->aliases[phase], free_alias);
     vec_each(file, &files->all) {
         free((*file)->names.at);
         free((*file)->write);
+        free((*file)->first_change);
         free((*file)->possible);
         free(*file);
     }

@@ -1,4 +1,11 @@
-/* What a run did to files, built from its events: names in a tree, and the files that they lead to. */
+/*
+ * What a run did to files, built from its events: names in a tree, and the files that they lead to.
+ *
+ * A place is a path, and is bound to the file that it leads to at the moment. A change to a file marks every
+ * place that is bound to it, and the place by which the program asked for it. A rename marks both trees, as
+ * far as their contents are known. What the model cannot know is kept as well: names that a link count shows
+ * to be missing, and directories that moved with unknown contents.
+ */
 #pragma once
 
 #include "base/glob.h"
@@ -6,19 +13,28 @@
 #include "stream/event.h"
 
 struct place;
+struct handle_slot;
 
 /* A file or directory, whatever names it has. Times are 0 for never. */
 struct file {
     VEC(struct place *) names;
     struct place *origin; /* the name that it had before the run, if it was there */
     uint64_t device, inode;
-    bool identified; /* by the kernel, as opposed to a later look */
+    bool identified; /* those are exact; see identity.h */
+    bool seen_by_kernel;
+    bool maybe_mistaken; /* it was given a name that may have been another file's */
+    bool links_known;
+    uint64_t hidden_names; /* how many of its hard links the evidence does not name */
+    struct file *merged_into;
+    bool listed;      /* all that is in this directory is in the model */
+    bool sync_failed; /* the kernel may then have dropped the data, and a later sync still succeeds */
     bool created, directory, not_directory;
     bool exclusive; /* made the way that mkstemp and mkdtemp make things */
     bool modified, relinked;
     uint64_t bytes, calls;
-    int64_t written_at, synced_at, read_at;
-    int64_t unsynced_rename_at;
+    int64_t written_at;
+    int64_t synced_at;              /* when the latest sync that has finished began */
+    struct event *first_change;     /* kept only until it is identified */
     struct event *write, *possible; /* the first write, and an event by which it may have been written */
     const struct place *read_as;
 };
@@ -35,12 +51,19 @@ struct place {
     struct file *file, *original;
     enum existence at_start, now;
     bool ever_existed;
-    bool maybe_new;  /* an open made it unless it was there, which is not known */
-    bool alias;      /* changes came by this name, but it is not the kernel's */
-    bool tree_moved; /* a directory, or what might be one, was renamed from or to here */
-    int64_t changed_at, first_changed_at, named_at;
-    int64_t edited_at;                                /* as changed_at, but not for owners and times */
-    uint64_t bytes_read, read_extent;                 /* how many, and how far into the file */
+    bool maybe_new;                    /* an open made it unless it was there, which is not known */
+    bool alias;                        /* changes came by this name, but it is not the kernel's */
+    bool tree_moved;                   /* a directory, or what might be one, was renamed from or to here */
+    const struct file *moved_unlisted; /* such a one whose contents are not known */
+    struct file *stat_taken_for, *stat_joined; /* the file that an lstat here identified, or gave this name */
+    VEC(const struct place *) linked_from;     /* the symbolic links that led here before the run */
+    int64_t changed_at, first_changed_at;
+    int64_t named_at;          /* when the entry in its directory was made */
+    int64_t moved_at;          /* when its file came here, by link or by a rename of it or of a directory */
+    int64_t synced_when_moved; /* that file's last sync at that moment */
+    const struct event *read_elsewhere; /* a read of its file under another name, while it had this one */
+    int64_t edited_at;                  /* as changed_at, but not for owners and times */
+    uint64_t bytes_read, read_extent;   /* how many, and how far into the file */
     struct event *change, *possible, *removal, *read; /* evidence to cite */
     struct event *before, *after;                     /* what ks-hash found */
 };
@@ -67,7 +90,10 @@ struct files {
         private_writes; /* the first event for each file that only the run could see, by its path there */
     struct map synced_devices; /* syncfs: when, by device */
     int64_t synced_all_at, began;
-    bool any_tree_moved;
+    struct map filesystems; /* the device of the whole, by that of a volume */
+    struct handle_slot *handles;
+    bool any_tree_moved, any_links;
+    bool traced; /* the backend is strace, which sees no inodes */
 };
 
 #define place_each(place, files) \

@@ -14,9 +14,12 @@ void lines_observe(struct lines *lines, const struct event *event)
 {
     if (event->type != EVENT_OUTPUT)
         return;
-    size_t channel = streq(event->output.stream, "stderr");
+    static const char *const streams[] = {"stdout", "stderr", "terminal"};
+    size_t channel = LENGTH(streams) - 1;
+    while (channel && !streq(event->output.stream, streams[channel]))
+        channel--;
     __auto_type partial = &lines->partial[channel];
-    partial->stream = channel ? "stderr" : streq(event->output.stream, "both") ? "both" : "stdout";
+    partial->stream = streq(event->output.stream, "both") ? "both" : streams[channel];
     partial->time = event->time;
     for (struct bytes rest = event->output.data; rest.size;) {
         const char *newline = memchr(rest.data, '\n', rest.size);

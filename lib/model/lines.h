@@ -23,7 +23,7 @@ struct lines {
         const char *stream;
         int64_t time;
         bool continued;
-    } partial[2];
+    } partial[3]; /* standard output, standard error and /dev/tty */
 };
 
 void lines_observe(struct lines *lines, const struct event *event);

@@ -1,5 +1,7 @@
 #include "model/memory.h"
 
+#include "base/glob.h"
+#include "base/path.h"
 #include "base/units.h"
 #include "model/trend.h"
 
@@ -7,6 +9,8 @@
 #define LONGEST_STEP (40 * MILLISECOND)
 #define LOADING_TIME (2 * SECOND)
 #define LEAST_ALLOCATIONS 8
+/* Every program grows while it starts, and some take this long over it. */
+#define SHORTEST_LEAK (100 * MILLISECOND)
 #define RANGE_LIMIT 70000 /* above the kernel's default for one process */
 
 struct range {
@@ -22,6 +26,7 @@ struct space {
     const struct event *exec;
     int64_t began, last_seen, active;
     bool forked, has_arena;
+    bool started_by_run; /* it is not the recorded command itself */
     uint64_t inherited, sampled;
     VEC(struct range) ranges; /* anonymous and accessible */
     uint64_t mapped, heap, allocations, releases;
@@ -107,6 +112,24 @@ static void advance(struct space *space, const struct event *event, uint64_t res
     }
 }
 
+/* Compilers and linkers build up one result and free nothing, since they are about to exit. */
+static bool is_compiler(const struct event *exec)
+{
+    static const char *const programs[] = {
+        "cc1",          "cc1plus",         "cc1obj", "f951",  "gnat1", "lto1",           "clang",
+        "clang-[0-9]*", "clang++*",        "rustc",  "javac", "as",    "*-linux-gnu-as", "ld",
+        "ld.*",         "*-linux-gnu-ld*", "lld",    "mold",
+    };
+    const char *path = exec ? exec->exec.path : "";
+
+    if (strstr(path, "/pkg/tool/")) /* Go's compile, link, asm, cgo and vet */
+        return true;
+    for (size_t i = 0; i < LENGTH(programs); i++)
+        if (glob_match_word(programs[i], path_basename(path)))
+            return true;
+    return false;
+}
+
 /* Touching one large allocation bit by bit also grows the resident size, so that counts only where memory is
  * taken without any mapping: in the arenas that allocators reserve for threads. */
 static void judge_growth(struct memory *memory, const struct space *space, uint32_t pid)
@@ -118,15 +141,25 @@ static void judge_growth(struct memory *memory, const struct space *space, uint3
         resident.keeps_growing && space->has_arena && resident.late - resident.early > mapped.late;
     struct trend_verdict shown = by_mapping && !resident.keeps_growing ? mapped : resident;
     memory->most_growth = MAX(memory->most_growth, shown.late - MIN(shown.middle, shown.late));
-    if ((by_mapping || by_touching) && shown.late - shown.early > memory->leak.to - memory->leak.from)
-        memory->leak = (struct growth){space->exec,
-                                       pid,
-                                       shown.early,
-                                       shown.late,
-                                       space->allocations,
-                                       space->releases,
-                                       resident.keeps_growing,
-                                       space->active};
+    if ((!by_mapping && !by_touching) || (space->started_by_run && is_compiler(space->exec)))
+        return;
+
+    struct growth growth = {
+        .exec = space->exec,
+        .pid = pid,
+        .from = shown.early,
+        .to = shown.late,
+        .allocations = space->allocations,
+        .releases = space->releases,
+        .resident = resident.keeps_growing,
+        .active = space->active,
+    };
+    if (growth.active < SHORTEST_LEAK) {
+        if (growth.active > memory->brief.active)
+            memory->brief = growth;
+    } else if (growth.to - growth.from > memory->leak.to - memory->leak.from) {
+        memory->leak = growth;
+    }
 }
 
 static void note_least(struct memory *memory, const struct event *event, uint64_t bytes)
@@ -161,8 +194,12 @@ static void begin_space(struct memory *memory, struct commands *commands, const 
     end_space(memory, event->pid);
     struct space *space = map_make(&memory->spaces, KEY(event->pid), sizeof(*space));
     bool forked = event->type == EVENT_FORK;
-    *space = (struct space){commands_process(commands, event)->exec, event->time, event->time,
-                            .forked = forked, .inherited = forked ? event->fork.resident : 0};
+    *space = (struct space){commands_process(commands, event)->exec,
+                            event->time,
+                            event->time,
+                            .forked = forked,
+                            .started_by_run = commands_process(commands, event)->parent,
+                            .inherited = forked ? event->fork.resident : 0};
 }
 
 void memory_observe(struct memory *memory, struct commands *commands, const struct event *event)

@@ -26,6 +26,7 @@ struct memory {
     uint64_t least_peak;   /* the tree's peak was at least this */
     uint64_t largest_usage;
     struct growth leak;   /* the worst; `to` is 0 if there is none */
+    struct growth brief;  /* the longest of those that were too short to judge */
     uint64_t most_growth; /* of any process over its second half, leak or not */
 };
 

@@ -4,6 +4,8 @@
 #include "base/units.h"
 
 #define GAP_LIMIT 20
+/* Later ones are blind spots like any other. */
+#define DELEGATION_LIMIT 2000
 
 struct model *model_new(void)
 {
@@ -26,8 +28,25 @@ static void note_gap(struct model *model, struct event **by_aspect, unsigned asp
     for (unsigned i = 0; i < ASPECT_COUNT; i++)
         if (aspects & 1U << i && !by_aspect[i])
             by_aspect[i] = event_clone(event);
+
+    vec_each(gap, &model->gaps)
+        if (event->type == EVENT_BLIND && (*gap)->type == EVENT_BLIND &&
+            streq((*gap)->blind.reason, event->blind.reason) &&
+            bytes_equal((*gap)->blind.affects, event->blind.affects))
+            return;
     if (model->gaps.count < GAP_LIMIT)
         vec_push(&model->gaps, event_clone(event));
+}
+
+static void note_blind_spot(struct model *model, const struct event *event)
+{
+    unsigned affects = aspects_from_list(event->blind.affects);
+
+    if (event_is_delegation(event) && model->delegations.count < DELEGATION_LIMIT) {
+        vec_push(&model->delegations, (struct delegation){.event = event_clone(event), .affects = affects});
+        affects = 0;
+    }
+    note_gap(model, event->blind.dropped ? model->dropped : model->unseen, affects, event);
 }
 
 static void observe_meta(struct model *model, const struct event *event)
@@ -39,8 +58,7 @@ static void observe_meta(struct model *model, const struct event *event)
             model->host = event_clone(event);
         break;
     case EVENT_BLIND:
-        note_gap(model, event->blind.dropped ? model->dropped : model->unseen,
-                 aspects_from_list(event->blind.affects), event);
+        note_blind_spot(model, event);
         break;
     case EVENT_LOST:
         note_gap(model, model->dropped, aspects_from_list(event->lost.affects), event);
@@ -126,6 +144,10 @@ void model_observe(struct model *model, const struct event *event)
         vec_push(&model->verdicts, event_clone(event));
     commands_observe(&model->commands, event);
     files_observe(&model->files, event);
+    if (event->type == EVENT_EXEC) {
+        const struct place *program = files_find(&model->files, event->exec.path);
+        model->commands.all.at[model->commands.all.count - 1].file = program ? program->file : NULL;
+    }
     network_observe(&model->network, event);
     memory_observe(&model->memory, &model->commands, event);
     samples_observe(&model->samples, event);
@@ -149,6 +171,9 @@ struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_o
         if (aspects & 1U << i && event)
             return gap_of(event);
     }
+    vec_each(delegation, &model->delegations)
+        if (!dropped_only && !delegation->excused_by && delegation->affects & aspects)
+            return gap_of(delegation->event);
     unsigned missing = aspects & ~model->covered;
     if (missing) {
         CLEANUP(buf) struct buf names = {0};
@@ -195,6 +220,9 @@ void model_free(struct model *model)
         free(model->dropped[i]);
         free(model->unseen[i]);
     }
+    vec_each(delegation, &model->delegations)
+        free(delegation->event);
+    free(model->delegations.at);
     strings_cleanup(&model->unmatched);
     events_cleanup(&model->gaps);
     events_cleanup(&model->denials);

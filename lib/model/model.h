@@ -9,6 +9,19 @@
 
 typedef VEC(struct event *) events;
 
+/* A blind spot that names the daemon or survivor behind it. */
+struct delegation {
+    struct event *event;
+    unsigned affects;
+    const char *excused_by; /* the trusts line for it, which the judge fills in */
+};
+
+static inline bool event_is_delegation(const struct event *event)
+{
+    return event->type == EVENT_BLIND && !event->blind.dropped &&
+           (event->blind.survivor || event->blind.addresses.size || event->blind.argv.size);
+}
+
 struct model {
     struct event *run, *end, *host, *failed_check;
     size_t run_count;
@@ -17,6 +30,7 @@ struct model {
     unsigned covered;
     /* For each aspect, the first sign that some of it is missing: recorded and then lost, or never seen. */
     struct event *dropped[ASPECT_COUNT], *unseen[ASPECT_COUNT];
+    VEC(struct delegation) delegations; /* these are not in `unseen` */
     struct event *altered;
     bool redacted;
     strings unmatched; /* regular expressions that the output did not match before it was redacted */

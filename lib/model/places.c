@@ -12,12 +12,6 @@ struct place *place_at(struct files *files, const char *path)
     return names_make(&files->places, normal);
 }
 
-struct file *file_new(struct files *files)
-{
-    vec_push(&files->all, NEW(struct file));
-    return files->all.at[files->all.count - 1];
-}
-
 void place_note_existence(struct place *place)
 {
     for (; place && !place->ever_existed; place = (struct place *)place->name.parent)
@@ -44,7 +38,7 @@ void place_bind(struct place *place, struct file *file)
 
 void place_mark_changed(struct place *place, const struct event *event)
 {
-    int64_t time = event->type == EVENT_WRITE ? MAX(event->time, event->write.last) : event->time;
+    int64_t time = change_time(event);
     if (change_is_only_possible(event)) {
         event_keep(&place->possible, event);
         return;
@@ -71,15 +65,18 @@ static struct place *place_of_origin(struct files *files, struct place *place)
         struct place *first = place_at(files, path);
         if (!first->change)
             place_mark_changed(first, origin->change);
-        if (first->now == EXISTENCE_UNKNOWN)
+        if (first->now == EXISTENCE_UNKNOWN && !origin->file)
             first->now = EXISTENCE_ABSENT;
+        if (!place->change && above->change)
+            place_mark_changed(place, above->change);
+        if (place->at_start == EXISTENCE_UNKNOWN && above->at_start == EXISTENCE_ABSENT)
+            place->at_start = EXISTENCE_ABSENT;
         return first;
     }
     return place;
 }
 
-/* Binds a file that we have not seen arrive at this name, so it must have been there. */
-static struct file *discover(struct files *files, struct place *place, struct file *file)
+void place_discover(struct files *files, struct place *place, struct file *file)
 {
     if (place->now == EXISTENCE_UNKNOWN) {
         struct place *first = place_of_origin(files, place);
@@ -89,51 +86,21 @@ static struct file *discover(struct files *files, struct place *place, struct fi
         file->origin = file->origin ?: first;
     }
     place_bind(place, file);
-    return file;
 }
 
-void file_identify(struct files *files, struct file *file, struct identity id, bool by_kernel)
+int64_t change_time(const struct event *event)
 {
-    if (!id.inode || (file->inode && (file->identified || !by_kernel)))
-        return;
-    file->device = id.device;
-    file->inode = id.inode;
-    file->identified = by_kernel;
-    struct map_entry *entry = map_put(&files->by_inode, KEY(id));
-    if (by_kernel || !entry->value)
-        entry->value = file;
-}
-
-/*
- * The name decides, except where the kernel's own identity says otherwise: the end of a run of writes is
- * reported under the name that the file had at its start. Inodes are reused, so a nameless one is stale.
- */
-struct file *file_at(struct files *files, struct place *place, struct identity id, bool by_kernel,
-                     bool removed)
-{
-    struct file *named = removed ? NULL : place->file;
-    if (named && named->inode == id.inode && named->identified)
-        return named;
-    struct file *same = id.inode ? map_get(&files->by_inode, KEY(id)) : NULL, *file = named;
-    if (same && (removed || (by_kernel && (named ? named->identified : place->now == EXISTENCE_ABSENT))))
-        return same;
-    if (!file && removed)
-        file = file_new(files);
-    else if (!file)
-        file = discover(files, place, same && same->names.count ? same : file_new(files));
-    file_identify(files, file, id, by_kernel);
-    return file;
-}
-
-struct file *file_existing_at(struct files *files, struct place *place)
-{
-    return file_at(files, place, (struct identity){0}, false, false);
+    /* The end of a run of writes can be reported long after it. */
+    return event->type == EVENT_WRITE && event->write.last ? event->write.last : event->time;
 }
 
 void place_note_absence(struct place *place)
 {
-    if (place->now == EXISTENCE_UNKNOWN)
-        place->at_start = place->now = EXISTENCE_ABSENT;
+    if (place->now != EXISTENCE_UNKNOWN)
+        return;
+    place->now = EXISTENCE_ABSENT;
+    if (place->at_start == EXISTENCE_UNKNOWN)
+        place->at_start = EXISTENCE_ABSENT;
 }
 
 void files_note_alias(struct files *files, enum phase phase, const char *path, const char *resolved,

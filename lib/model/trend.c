@@ -28,8 +28,15 @@ static size_t end_of_work(const struct trend *trend)
 {
     size_t highest = 0;
     for (size_t i = 0; i < trend->count; i++)
-        highest = trend->floors[i] >= trend->floors[highest] ? i : highest;
-    return highest >= trend->count * 3 / 4 ? highest + 1 : trend->count;
+        if (trend->floors[i] >= trend->floors[highest])
+            highest = i;
+
+    /* A plateau that dips a little is still work. */
+    uint32_t nearly_highest = trend->floors[highest] - trend->floors[highest] / 16;
+    size_t end = highest + 1;
+    while (end < trend->count && trend->floors[end] >= nearly_highest)
+        end++;
+    return end > trend->count * 3 / 4 ? end : trend->count;
 }
 
 struct trend_verdict trend_judge(const struct trend *trend)
@@ -47,7 +54,7 @@ struct trend_verdict trend_judge(const struct trend *trend)
      * that levels off puts next to none in the last. */
     int64_t growth = floors[7] - floors[1];
     bool steady = floors[5] - floors[3] >= growth / 10 && floors[7] - floors[5] >= growth / 8 &&
-                  trend->floors[count - 1] * KIB > floors[6];
+                  trend->floors[count - 1] * KIB - floors[6] >= growth / 16;
     return (struct trend_verdict){steady && growth >= LEAST_GROWTH, (uint64_t)floors[1], (uint64_t)floors[4],
                                   (uint64_t)floors[7]};
 }

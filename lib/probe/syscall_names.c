@@ -1,25 +1,33 @@
 #include "probe/syscall_names.h"
 
+#include <pthread.h>
+
 #include "base/alloc.h"
 #include "bpf/record.h"
 
+struct listed_syscall {
+    const char *name;
+    short native, compat;
+    enum syscall_class class;
+};
+
+/* The 32-bit calls of Arm are not listed, so each of them is a blind spot. */
+#if defined(__x86_64__)
+#define SYSCALL(call, x86_64, i386, arm64, kind) \
+    {.name = #call, .native = (x86_64), .compat = (i386), .class = SYSCALL_##kind},
+#elif defined(__aarch64__)
+#define SYSCALL(call, x86_64, i386, arm64, kind) \
+    {.name = #call, .native = (arm64), .compat = -1, .class = SYSCALL_##kind},
+#else
+#error "syscalls.def has no numbers for this architecture"
+#endif
+
+/* Sorted by name. */
+static const struct listed_syscall listed[] = {
+#include "probe/syscalls.def"
+};
+
 /* clang-format off */
-#define SYSCALL(number, name) [number] = #name,
-static const char *const native_names[SYSCALL_LIMIT] = {
-#include "generated/syscalls.h"
-};
-static const char *const compat_names[SYSCALL_LIMIT] = {
-#include "generated/syscalls32.h"
-};
-
-/* Calls that may be newer than the build's headers. From 424 on, every architecture has the same numbers. */
-#define FIRST_RECENT 451
-static const char *const recent_names[] = {
-    "cachestat", "fchmodat2", "map_shadow_stack", "futex_wake", "futex_wait", "futex_requeue", "statmount",
-    "listmount", "lsm_get_self_attr", "lsm_set_self_attr", "lsm_list_modules", "mseal", "setxattrat", "getxattrat",
-    "listxattrat", "removexattrat", "open_tree_attr", "file_getattr", "file_setattr", "listns", "rseq_slice_yield",
-};
-
 static const char *const socketcall_names[SOCKETCALL_LIMIT] = {
     NULL, "socket", "bind", "connect", "listen", "accept", "getsockname", "getpeername", "socketpair", "send",
     "recv", "sendto", "recvfrom", "shutdown", "setsockopt", "getsockopt", "sendmsg", "recvmsg", "accept4",
@@ -27,12 +35,38 @@ static const char *const socketcall_names[SOCKETCALL_LIMIT] = {
 };
 /* clang-format on */
 
+static const char *names_by_index[FIRST_SOCKETCALL_RULE];
+
+static void index_names(void)
+{
+    for (const struct listed_syscall *call = listed; call < listed + LENGTH(listed); call++) {
+        if (call->native >= 0)
+            names_by_index[call->native] = call->name;
+        if (call->compat >= 0)
+            names_by_index[FIRST_COMPAT_RULE + call->compat] = call->name;
+    }
+}
+
 const char *syscall_name(unsigned index)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    if (index >= FIRST_URING_RULE)
+        return NULL;
     if (index >= FIRST_SOCKETCALL_RULE)
-        return index < FIRST_URING_RULE ? socketcall_names[index - FIRST_SOCKETCALL_RULE] : NULL;
-    unsigned number = index % SYSCALL_LIMIT;
-    if (number - FIRST_RECENT < LENGTH(recent_names))
-        return recent_names[number - FIRST_RECENT];
-    return (index < FIRST_COMPAT_RULE ? native_names : compat_names)[number];
+        return socketcall_names[index - FIRST_SOCKETCALL_RULE];
+
+    pthread_once(&once, index_names);
+    return names_by_index[index];
+}
+
+static int by_name(const void *name, const void *call)
+{
+    return strcmp(name, ((const struct listed_syscall *)call)->name);
+}
+
+enum syscall_class syscall_class_of(const char *name)
+{
+    const struct listed_syscall *call = bsearch(name, listed, LENGTH(listed), sizeof(*listed), by_name);
+    return call ? call->class : SYSCALL_UNLISTED;
 }

@@ -20,6 +20,7 @@ struct object {
     const char *lower; /* as in struct translation; may be NULL */
     uint32_t mount_namespace;
     uint64_t device, inode, size;
+    uint64_t links; /* of a regular file; 0 if it is not known */
     unsigned flags;
     bool readable, writable, created, maybe_created, removed;
     bool lost;   /* its place is not known */
@@ -45,6 +46,7 @@ struct call {
     uint64_t resident;
     struct operand operands[OPERAND_COUNT];
     struct bytes blob;
+    int64_t began; /* for a call whose rule is timed; 0 if it is not known */
 };
 
 static inline uint64_t call_errno(const struct call *call)

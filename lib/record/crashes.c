@@ -13,6 +13,7 @@ void free_process(void *process)
         return;
     free(((struct process *)process)->image.code.at);
     free(((struct process *)process)->crash);
+    free(((struct process *)process)->directory);
     free(process);
 }
 

@@ -75,6 +75,7 @@ static void unpack_file(struct decoder *decoder, const struct part *part, struct
         .device = facts->device,
         .inode = facts->inode,
         .size = facts->size,
+        .links = facts->links,
         .flags = facts->flags,
         .readable = facts->access & FMODE_READ,
         .writable = facts->access & FMODE_WRITE,
@@ -142,11 +143,13 @@ static struct foreign_file unpack_parts(struct decoder *decoder, const struct re
 {
     struct foreign_file foreign = {0};
     const struct part *previous = NULL;
+    const struct file_facts *described[OPERAND_COUNT] = {0};
     for (size_t at = sizeof(*record); at + sizeof(struct part) <= size;) {
         const struct part *part = (const void *)((const char *)record + at);
         struct operand *operand = &call->operands[part->operand];
         if (part->kind == PART_FILE) {
             unpack_file(decoder, part, &operand->object);
+            described[part->operand] = (const void *)(part + 1);
         } else if (part->kind == PART_INNER && previous) {
             foreign = unpack_inner(decoder, part, (const void *)(previous + 1));
             if (record->kind != RECORD_MOUNT)
@@ -163,6 +166,12 @@ static struct foreign_file unpack_parts(struct decoder *decoder, const struct re
         at += sizeof(*part) + roundup(part->size, 8);
         previous = part;
     }
+
+    bool opens = record->kind == RECORD_CALL && call->syscall->rule.operands[1].fd == FROM_RESULT;
+    for (size_t i = 0; i < OPERAND_COUNT; i++)
+        if (described[i])
+            volumes_identify(decoder->tracker, call, described[i], &call->operands[i].object,
+                             i == 1 && (opens || record->kind == RECORD_EXEC));
     return foreign;
 }
 
@@ -198,6 +207,8 @@ static void take_call(struct decoder *decoder, const struct record *record, stru
 {
     memcpy(&call->values[1], record->args, sizeof(record->args));
     call->result = record->result;
+    if (call->syscall->rule.timed && call->values[BEGAN_AT])
+        call->began = (int64_t)call->values[BEGAN_AT] + host_clock_offset();
     if (record->rule >= FIRST_URING_RULE)
         copies_fill(&decoder->copies, call);
     else if (call->syscall->rule.by_name && !copies_check(&decoder->copies, call) && !call_errno(call))
@@ -221,6 +232,7 @@ static void take_exec(struct decoder *decoder, const struct record *record, cons
         buf_char(arguments, '\0');
     buf_text(arguments);
     forget_thread(decoder->tracker, record->process.old_tid);
+    note_directory(decoder->tracker, call);
     report_exec(decoder->tracker, call,
                 &(struct exec){buf_bytes(arguments), record->process.parent, record->process.scripted, cut,
                                record->process.code_start, record->process.loader_base});

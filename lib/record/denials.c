@@ -10,6 +10,7 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/rights.h"
 #include "base/text.h"
 #include "session/cgroup.h"
 #include "stream/change.h"
@@ -75,11 +76,12 @@ static void check_path(struct tracker *tracker, const struct event *event, const
     const char *hidden = tracker->sees_mounts ? hidden_path(given) : given, *path = hidden ?: given;
     if (!path || *path != '/' || (error != EROFS && !(hidden && (error == ENOENT || error == ENOTDIR))))
         return;
+    WITH_RIGHTS(RIGHTS_INVOKER);
     CLEANUP(heap) char *real = file_resolve(path);
     CLEANUP(heap) char *parent = path_dirname(real);
-    bool exists = access(real, F_OK) == 0,
+    bool exists = file_exists(real),
          whole_directory = !exists || intent == TO_CHANGE_NAME || intent == TO_MAKE_NAME;
-    if (!exists && (intent < TO_CREATE || access(parent, F_OK) < 0))
+    if (!exists && (intent < TO_CREATE || !file_exists(parent)))
         return;
     deny(tracker, event,
          (struct denied_fields){intent == TO_LOOK   ? "look"
@@ -91,11 +93,12 @@ static void check_path(struct tracker *tracker, const struct event *event, const
 
 static void check_peer(struct tracker *tracker, const struct event *event, const char *text, uint64_t error)
 {
+    WITH_RIGHTS(RIGHTS_INVOKER);
     struct address peer, any = {0};
     const char *socket = starts_with(text, "unix:/")  ? text + strlen("unix:")
                          : starts_with(text, "unix:") ? hidden_path(text + strlen("unix:"))
                                                       : NULL;
-    if (socket && (error == EACCES || error == ENOENT) && access(socket, F_OK) == 0 &&
+    if (socket && (error == EACCES || error == ENOENT) && file_exists(socket) &&
         !address_is_name_service(text)) {
         CLEANUP(heap) char *address = xprintf("unix:%s", socket);
         deny(tracker, event, (struct denied_fields){"connect", .address = address}, "--connect", address);

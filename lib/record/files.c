@@ -50,11 +50,14 @@ static struct event opened_event(struct tracker *tracker, const struct call *cal
         .inode = file->inode,
         .reading = file->readable,
         .inherited = inherited,
+        .links = file->links,
+        .outside = is_outside_process_file(tracker, call, file->path, file->device),
         .mounted_as = file->shown && file->path && !streq(file->path, file->shown) &&
                               !starts_with(file->path, PRIVATE_MARK)
                           ? file->shown
                           : "",
     };
+    note_fifo_opened(tracker, file);
     /* A container often inherits a log from outside. Having it is no read, and each use of it is reported. */
     if (file->lost && (!inherited || file->readable))
         tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL, "an open file could not be named");
@@ -114,11 +117,14 @@ struct object suppose_opened(struct tracker *tracker, const struct call *call, u
              : locate(tracker, call, 0,
                       LOCATE_RELIED_ON | (exclusive || flags & O_NOFOLLOW ? 0 : LOCATE_FOLLOW));
     locate_identify(tracker, &location);
+    if (location.device)
+        volumes_note_device(tracker, call->time, location.entry, location.device);
     struct object file = {location.path,
                           location.kind ?: "",
                           .lower = location.lower,
                           .device = location.device,
                           .inode = location.inode,
+                          .links = location.links,
                           .flags = flags,
                           .readable = mode == O_RDONLY || mode == O_RDWR,
                           .writable = mode == O_WRONLY || mode == O_RDWR,
@@ -153,6 +159,9 @@ static void emit_open(struct tracker *tracker, const struct call *call, bool reg
         flags & O_TRUNC && !(flags & O_PATH) && !open->created && file->path && streq(file->kind, "file");
     if (!streq(asked.path, open->path) && !open->unnamed)
         open->requested = asked.path;
+    struct handle *handle = tracker_open_file(tracker, file, false);
+    if (handle && file->writable && open->requested)
+        replace_string(&handle->requested, xstrdup(open->requested));
     if ((file->created || file->maybe_created) && *open->path == '/')
         resolver_made(tracker->resolver, call->time, open->path, NULL);
     tracker_emit(tracker, &event);
@@ -253,6 +262,9 @@ static void describe_change(struct tracker *tracker, const struct call *call, co
         break;
     case EVENT_MKNOD:
         change->kind = file_kind(call_value(call) & S_IFMT ? (mode_t)call_value(call) : S_IFREG, 0);
+        sound = !done || resolver_made(tracker->resolver, call->time, entry, NULL);
+        if (done)
+            note_fifo_made(tracker, entry, change->kind);
         break;
     default:
         break;
@@ -269,7 +281,11 @@ void report_change(struct tracker *tracker, const struct call *call)
     unsigned how = call_errno(call) || !syscall->rule.operands[0].fd ? 0 : LOCATE_RELIED_ON;
     if (!names_entry)
         how |= LOCATE_IDENTIFY | (call_flags(call) & AT_SYMLINK_NOFOLLOW ? 0 : LOCATE_FOLLOW);
+    if (event.type == EVENT_TRUNCATE && !call_errno(call))
+        how |= LOCATE_LAST_RELIED_ON;
     struct location location = locate(tracker, call, 0, how);
+    if (!call->operands[0].text && event.type != EVENT_SYNC)
+        location.requested = tracker_requested(tracker, &call->operands[0].object);
     event.truncate = (struct truncate_fields){
         .path = location.path,
         .requested = location.requested,
@@ -280,6 +296,8 @@ void report_change(struct tracker *tracker, const struct call *call)
             event.type == EVENT_SYNC || !strstr(syscall->name, schemas[event.type].name) ? syscall->name : "",
         .kind = location.kind,
         .removed = location.removed,
+        .began = event.type == EVENT_SYNC ? call->began : 0,
+        .outside = is_outside_process_file(tracker, call, location.path, location.device),
     };
     describe_change(tracker, call, location.entry, &event);
     tracker_emit(tracker, &event);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/rights.h"
 
 struct location locate_object(const struct object *object)
 {
@@ -22,6 +23,7 @@ void locate_identify(const struct tracker *tracker, struct location *location)
     location->kind = file_kind(status.st_mode, file_device(status.st_rdev));
     location->device = file_device(status.st_dev);
     location->inode = status.st_ino;
+    location->links = S_ISREG(status.st_mode) ? status.st_nlink : 0;
 }
 
 static const char *spell_request(struct buf *out, const char *base, const char *text)
@@ -82,13 +84,17 @@ static struct location locate_text(struct tracker *tracker, struct view *view, i
                                    unsigned how)
 {
     struct translation *ours = &tracker->translations[index], *asked = &tracker->translated_requests[index];
-    struct lookup lookup = {view->root,
-                            view->base,
-                            text,
-                            how & LOCATE_FOLLOW,
-                            how & LOCATE_RELIED_ON,
-                            view->views ? translate_step : NULL,
-                            view};
+    struct lookup lookup = {
+        .root = view->root,
+        .base = view->base,
+        .text = text,
+        .follow_last = how & LOCATE_FOLLOW,
+        .relied_on = how & LOCATE_RELIED_ON,
+        .last_relied_on = how & LOCATE_LAST_RELIED_ON,
+        .failed = how & LOCATE_FAILED,
+        .translate = view->views ? translate_step : NULL,
+        .context = view,
+    };
     struct buf *path = &tracker->paths[index];
     const char *requested =
         spell_request(&tracker->requested[index], *text == '/' ? view->root : view->base, text);
@@ -111,7 +117,9 @@ struct location locate(struct tracker *tracker, const struct call *call, int ind
     const struct object *base = &operand->object;
     const char *text = operand->text ?: "";
     bool needs_base = *text != '/' || base->direct;
-    struct location location = locate_object(base);
+    struct location location = locate_object(operand->unreadable ? &(struct object){0} : base);
+    if (call_errno(call))
+        how |= LOCATE_FAILED;
     if (base->direct) {
         text += strlen("/proc/self/fd/");
         text += strspn(text, "0123456789");
@@ -126,8 +134,10 @@ struct location locate(struct tracker *tracker, const struct call *call, int ind
         certain &= view.certain && *view.base == '/' && *view.root == '/';
         if (streq(location.path, location.requested))
             location.requested = "";
-        if (how & LOCATE_IDENTIFY)
+        if (how & LOCATE_IDENTIFY) {
+            WITH_RIGHTS(how & LOCATE_FAILED ? RIGHTS_INVOKER : RIGHTS_ROOT);
             locate_identify(tracker, &location);
+        }
     }
     if (!certain && how & LOCATE_RELIED_ON)
         tracker_blind(tracker, call, call->syscall->rule.aspects, NULL,

@@ -12,8 +12,13 @@ static void report_shared(struct tracker *tracker, const struct call *call, uint
 {
     const struct object *file = &call->operands[0].object;
     struct event event = call_event(call, EVENT_MAP);
-    event.map = (struct truncate_fields){file->path,   .device = file->device, .inode = file->inode,
-                                         .size = size, .kind = file->kind,     .removed = file->removed};
+    event.map = (struct truncate_fields){file->path,
+                                         .device = file->device,
+                                         .inode = file->inode,
+                                         .size = size,
+                                         .kind = file->kind,
+                                         .removed = file->removed,
+                                         .requested = tracker_requested(tracker, file)};
     vec_each(known, &tracker->latent)
         if (!writable && known->start == start && known->end == start + size &&
             known->event->map.inode == file->inode)

@@ -29,7 +29,7 @@ static void report_peak(struct tracker *tracker, const struct call *call, struct
         tracker_emit(tracker, &event);
     free(process->image.code.at);
     free(process->crash);
-    *process = (struct process){process->custody};
+    *process = (struct process){.custody = process->custody, .directory = process->directory};
 }
 
 void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing)
@@ -41,6 +41,8 @@ void report_fork(struct tracker *tracker, const struct call *call, uint32_t pare
     struct process *child = tracker_process(tracker, call->pid);
     *child = (struct process){tracker_process(tracker, parent)->custody, .borrowing = borrowing,
                               .image = {{0}, image->program, image->code_start, image->loader_base}};
+    const char *directory = tracker_process(tracker, parent)->directory;
+    child->directory = directory ? xstrdup(directory) : NULL;
     regions_copy(&child->image.code, &image->code);
     tracker_emit(tracker, &event);
 }
@@ -119,7 +121,10 @@ void report_exit(struct tracker *tracker, const struct call *call, int wait_stat
         .exit = {WEXITSTATUS(wait_status), WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0}};
     if (signal_is_crash(event.exit.signal))
         report_crash(tracker, call, process, (int)event.exit.signal);
+    if (WIFSIGNALED(wait_status) && WCOREDUMP(wait_status))
+        report_core_file(tracker, call, process->directory);
     report_peak(tracker, call, process);
+    free(process->directory);
     tracker_emit(tracker, &event);
 }
 

@@ -157,21 +157,39 @@ static int attach(struct recorder *recorder)
     return recorder->ring ? 0 : probe_fail(-errno);
 }
 
-/* On btrfs and overlayfs, stat gives another device than the kernel has for the file system. */
+/* See struct forbidden_key. */
+#define KEYS_PER_FILE 3
+
+static int forbid_file(int map, const mounts *table, const struct forbidden_file *file)
+{
+    const struct mount_entry *mount = mounts_find(table, file->path, NULL);
+    struct forbidden_key keys[KEYS_PER_FILE] = {{.inode = file->inode, .device = file->device}};
+    size_t count = 1;
+    struct stat status;
+
+    if (mount && mount->device != file->device) {
+        keys[count] = (struct forbidden_key){.inode = file->inode, .device = mount->device};
+        strncpy((char *)keys[count].name_start, path_basename(file->path), sizeof(keys->name_start) - 1);
+        count++;
+        if (lstat(file->path, &status) == 0 && status.st_nlink > 1)
+            keys[count++] = (struct forbidden_key){
+                .inode = file->inode, .device = mount->device, .size_plus_one = (uint64_t)status.st_size + 1};
+    }
+
+    int error = 0;
+    for (size_t i = 0; i < count && !error; i++)
+        error = bpf_map_update_elem(map, &keys[i], "", BPF_ANY);
+    return error;
+}
+
 static int forbid(struct record_bpf *bpf, const forbidden_files *files)
 {
     CLEANUP(mounts) mounts table = {0};
     int error = 0;
+
     mounts_read(&table);
-    for (size_t i = 0; i < files->count && !error; i++) {
-        const struct forbidden_file *file = &files->at[i];
-        const struct mount_entry *mount = mounts_find(&table, file->path, NULL);
-        struct forbidden_key key = {file->inode, mount ? mount->device : file->device};
-        struct forbidden_name name = {{0}};
-        if (key.device != file->device)
-            strncpy((char *)name.start, path_basename(file->path), sizeof(name.start) - 1);
-        error = bpf_map_update_elem(bpf_map__fd(bpf->maps.forbidden), &key, &name, BPF_ANY);
-    }
+    for (size_t i = 0; i < files->count && !error; i++)
+        error = forbid_file(bpf_map__fd(bpf->maps.forbidden), &table, &files->at[i]);
     return error;
 }
 
@@ -186,7 +204,8 @@ static int load(struct recorder *recorder, const struct scope *scope, const stru
         bpf->rodata->rules[i] = syscall_at(i)->rule;
     bpf->rodata->enforcing = options->forbidden;
     bpf->rodata->wake_threshold = options->forbidden ? 0 : ring_size / 8;
-    bpf_map__set_max_entries(bpf->maps.forbidden, 1 + (options->forbidden ? options->forbidden->count : 0));
+    bpf_map__set_max_entries(bpf->maps.forbidden,
+                             1 + KEYS_PER_FILE * (options->forbidden ? options->forbidden->count : 0));
     bpf->rodata->follow_cgroup = scope->kind == SCOPE_CGROUP;
     bpf_map__set_max_entries(bpf->maps.ring, ring_size);
     bpf_map__set_max_entries(bpf->maps.wanted, scope->kind == SCOPE_COMMAND ? 1 : 65536);

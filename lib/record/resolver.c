@@ -1,11 +1,13 @@
 #include "record/resolver.h"
 
 #include <ctype.h>
+#include <errno.h>
 
 #include "base/file.h"
 #include "base/host.h"
 #include "base/names.h"
 #include "base/path.h"
+#include "base/rights.h"
 #include "base/units.h"
 
 #define LINK_LIMIT 40 /* the kernel's own */
@@ -40,12 +42,15 @@ static void forget(struct node *node)
     node->is = (struct knowledge){0};
 }
 
-static const char *link_at(struct resolver *resolver, const char *path, bool relied_on, int64_t now)
+static const char *link_at(struct resolver *resolver, const char *path, bool relied_on, bool failed,
+                           int64_t now)
 {
     struct node *node = names_make(&resolver->names, path);
     if (!node->is.known || (node->is.looked_at && now - node->is.looked_at > LOOKUP_LIFETIME)) {
         forget(node);
-        node->is = (struct knowledge){true, .link_target = file_link_target(path)};
+        WITH_RIGHTS(failed ? RIGHTS_INVOKER : RIGHTS_ROOT);
+        node->is.link_target = file_link_target(path);
+        node->is.known = node->is.link_target || errno != EACCES;
         node->is.looked_at = host_now();
     }
     node->is.relied_on |= relied_on;
@@ -73,7 +78,8 @@ bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, st
             continue;
         const char *ours =
             lookup->translate ? lookup->translate(lookup->context, buf_text(resolved)) : buf_text(resolved);
-        const char *target = link_at(resolver, ours, lookup->relied_on && !last, now);
+        const char *target =
+            link_at(resolver, ours, last ? lookup->last_relied_on : lookup->relied_on, lookup->failed, now);
         /* What is below a process's directory was another matter then, and may be gone by now. */
         certain = !starts_with(ours, "/proc/") || (!target && !isdigit((uint8_t)ours[strlen("/proc/")]));
         if (!target || !certain)
@@ -129,37 +135,61 @@ struct carried {
 
 typedef VEC(struct carried) cargo;
 
-/* What was seen by looking may already have been the state after the move, so only events' knowledge travels.
+/*
+ * Takes what is known about the tree at `from` for the place that it has moved to. What events said travels
+ * as it is. A look that came after the move saw the wrong thing, so if it was relied on, it is taken again at
+ * the new place, where it stays open to doubt from later moves. Returns whether the two looks agree.
  */
-static void lift(struct resolver *resolver, const char *from, const char *to, cargo *carried)
+static bool lift(struct resolver *resolver, int64_t time, const char *from, const char *to, cargo *carried)
 {
     struct name *top = names_find(&resolver->names, from);
+    bool sound = true;
+
     name_each_below(name, top) {
         struct node *node = (struct node *)name;
-        if (carried && node->is.known && !node->is.looked_at) {
-            vec_push(carried, (struct carried){xprintf("%s%s", to, path_below(name->path, from)), node->is});
+        bool too_late = node->is.relied_on && node->is.looked_at > time;
+        if (!too_late && (!node->is.known || node->is.looked_at)) {
+            forget(node);
+            continue;
+        }
+
+        struct carried item = {.path = xprintf("%s%s", to, path_below(name->path, from)), .is = node->is};
+        if (too_late) {
+            item.is.link_target = file_link_target(item.path);
+            item.is.looked_at = host_now();
+            sound &= streq(item.is.link_target ?: "", node->is.link_target ?: "");
+        } else {
             node->is.link_target = NULL;
         }
+        vec_push(carried, item);
         forget(node);
     }
+    return sound;
 }
 
-static bool move_misled(struct resolver *resolver, int64_t time, const char *from, const char *to)
+/* What a rename replaces is of the same type as what it moves, or both are not directories. */
+static bool forget_replaced(struct resolver *resolver, int64_t time, const char *path)
 {
-    const struct node *source = names_find(&resolver->names, from),
-                      *target = names_find(&resolver->names, to);
-    if (!misled(source, time, false) && !misled(target, time, false))
-        return false;
-    CLEANUP(heap) char *link = file_link_target(to);
-    return misled(source, time, !link) || misled(target, time, !link);
+    struct name *top = names_find(&resolver->names, path);
+    struct stat status;
+    bool sound = !misled((struct node *)top, time, false) ||
+                 !misled((struct node *)top, time, lstat(path, &status) < 0 || S_ISDIR(status.st_mode));
+
+    name_each_below(name, top)
+        forget((struct node *)name);
+    return sound;
 }
 
 bool resolver_moved(struct resolver *resolver, int64_t time, const char *from, const char *to, bool exchanged)
 {
-    bool sound = !move_misled(resolver, time, from, to);
     cargo carried = {0};
-    lift(resolver, from, to, &carried);
-    lift(resolver, to, from, exchanged ? &carried : NULL);
+    bool sound = lift(resolver, time, from, to, &carried);
+
+    if (exchanged)
+        sound &= lift(resolver, time, to, from, &carried);
+    else
+        sound &= forget_replaced(resolver, time, to);
+
     vec_each(item, &carried) {
         struct node *node = names_make(&resolver->names, item->path);
         forget(node);

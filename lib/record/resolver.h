@@ -15,6 +15,8 @@ struct lookup {
     /* For a process with other mounts: where to look for one of its paths. */
     const char *(*translate)(void *context, const char *path);
     void *context;
+    bool failed;         /* the call did, so it is no sign that its user may see these names */
+    bool last_relied_on; /* the same holds for whether its last component was a link */
 };
 
 struct resolver *resolver_new(void);

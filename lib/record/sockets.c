@@ -39,22 +39,6 @@ void format_address(struct bytes sockaddr, char *text, size_t size)
     }
 }
 
-bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid)
-{
-    return tracker_ever_had(tracker, (uint32_t)peer_pid) || map_get(&tracker->listeners, bytes_of(address));
-}
-
-bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid)
-{
-    bool inside = is_own_unix_peer(tracker, address, peer_pid);
-    if (!inside && !address_is_name_service(address) && !address_is_system_log(address))
-        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_PACKETS,
-                      "start that daemon inside the recorded command, or do the work without it",
-                      "work may have been handed to the daemon at %s",
-                      *address ? address : "an inherited socket");
-    return inside;
-}
-
 /* The second operand is the working directory. */
 static struct location locate_socket(struct tracker *tracker, const struct call *call, const char *address,
                                      unsigned how)
@@ -106,7 +90,10 @@ void report_socket(struct tracker *tracker, const struct call *call)
         if (named)
             report_bound_name(tracker, call, given);
     } else if (local && !error) {
+        struct handle *handle = tracker_open_file(tracker, socket, false);
         event.connect.inside = check_unix_peer(tracker, call, address, endpoint->peer_pid);
+        if (handle)
+            handle->peer_checked = true;
     }
     tracker_emit(tracker, &event);
 }

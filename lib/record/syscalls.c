@@ -27,6 +27,7 @@ _Static_assert(RECORD_ASPECT_MEMORY == ASPECT_MEMORY && RECORD_ASPECT_READS == A
 #define MEMORY(name, type, action, fd) {name, report_memory, type, {action, ASPECT_MEMORY, {{fd}}}}
 #define HIDES(name, aspects, what) {name, report_hidden, EVENT_BLIND, {ACTION_SUCCESS, aspects}, .hides = (what)}
 #define LOOK(name, at, path) {name, report_absent, 0, {ACTION_ABSENT, 0, {{at, path}}}}
+#define SYNC(name, fd) {name, report_change, EVENT_SYNC, {ACTION_REPORT, ASPECT_CHANGES, {{fd}}, .timed = true}}
 #define NO_FOLLOW .implied = AT_SYMLINK_NOFOLLOW
 
 static const struct syscall syscalls[] = {
@@ -41,8 +42,8 @@ static const struct syscall syscalls[] = {
     {"dup2", report_descriptor, EVENT_DESCRIPTOR, {ACTION_REPLACE, 0, {{2}}}},
     {"dup3", report_descriptor, EVENT_DESCRIPTOR, {ACTION_REPLACE, 0, {{2}}}, .flags = 3},
     {"pidfd_getfd", report_inherited, EVENT_OPEN, {ACTION_SUCCESS, FILES, {{0}, {FROM_RESULT}}}},
-    {"chdir", NULL, 0, {ACTION_REPLACE, 0, {{CWD}}}},
-    {"fchdir", NULL, 0, {ACTION_REPLACE, 0, {{CWD}}}},
+    {"chdir", note_directory, 0, {ACTION_REPLACE, 0, {{CWD}}}},
+    {"fchdir", note_directory, 0, {ACTION_REPLACE, 0, {{CWD}}}},
     {"seccomp", NULL, 0, {ACTION_SECCOMP}},
     {"fcntl", report_descriptor, EVENT_DESCRIPTOR, {ACTION_FCNTL, 0, {{1}}}, .value = 2},
     {"fcntl64", report_descriptor, EVENT_DESCRIPTOR, {ACTION_FCNTL, 0, {{1}}}, .value = 2},
@@ -118,10 +119,10 @@ static const struct syscall syscalls[] = {
     CHANGE("fremovexattr", EVENT_ATTRIBUTE, 1, 0),
     CHANGE("removexattrat", EVENT_ATTRIBUTE, 1, 2, .flags = 3),
     CHANGE("file_setattr", EVENT_ATTRIBUTE, 1, 2, .flags = 5),
-    CHANGE("fsync", EVENT_SYNC, 1, 0),
-    CHANGE("fdatasync", EVENT_SYNC, 1, 0),
-    CHANGE("syncfs", EVENT_SYNC, 1, 0),
-    CHANGE("sync", EVENT_SYNC, 0, 0),
+    SYNC("fsync", 1),
+    SYNC("fdatasync", 1),
+    SYNC("syncfs", 1),
+    SYNC("sync", 0),
 
     LOOK("stat", CWD, 1),
     LOOK("lstat", CWD, 1),
@@ -173,7 +174,9 @@ static const struct syscall syscalls[] = {
 #define URING_WRITE(name) URING_TRANSFER(name, EVENT_WRITE, ASPECT_CHANGES | ASPECT_NETWORK)
 #define URING_SEND(name) URING_TRANSFER(name, EVENT_WRITE, ASPECT_NETWORK)
 
-/* Those that are left out change nothing that is recorded. Numbers stand where the build's headers may be older. */
+#define URING_HARMLESS(name) {URING(name)}
+
+/* Those that are left out are blind spots. Numbers stand where the build's headers may be older. */
 static const struct syscall uring_operations[URING_LIMIT] = {
     [IORING_OP_OPENAT] = URING_OPEN("openat"),
     [IORING_OP_OPENAT2] = URING_OPEN("openat2"),
@@ -193,7 +196,7 @@ static const struct syscall uring_operations[URING_LIMIT] = {
     [IORING_OP_SENDMSG] = URING_SEND("sendmsg"),
     [47] = URING_SEND("send_zc"),
     [48] = URING_SEND("sendmsg_zc"),
-    [IORING_OP_FSYNC] = CHANGE(URING("fsync"), EVENT_SYNC, URING_FD, 0),
+    [IORING_OP_FSYNC] = SYNC(URING("fsync"), URING_FD),
     [IORING_OP_FALLOCATE] = CHANGE(URING("fallocate"), EVENT_TRUNCATE, URING_FD, 0),
     [55] = CHANGE(URING("ftruncate"), EVENT_TRUNCATE, URING_FD, 0, .value = URING_MODE),
     [41] = CHANGE(URING("fsetxattr"), EVENT_ATTRIBUTE, URING_FD, 0),
@@ -207,30 +210,76 @@ static const struct syscall uring_operations[URING_LIMIT] = {
     [46] = HIDES(URING("command"), ASPECT_CHANGES, "sent a device a command through io_uring"),
     [64] = HIDES(URING("command"), ASPECT_CHANGES, "sent a device a command through io_uring"),
     [56] = HIDES(URING("bind"), ASPECT_CHANGES, "bound a socket through io_uring"),
+    [IORING_OP_NOP] = URING_HARMLESS("nop"),
+    [IORING_OP_POLL_ADD] = URING_HARMLESS("poll_add"),
+    [IORING_OP_POLL_REMOVE] = URING_HARMLESS("poll_remove"),
+    [IORING_OP_SYNC_FILE_RANGE] = URING_HARMLESS("sync_file_range"),
+    [IORING_OP_TIMEOUT] = URING_HARMLESS("timeout"),
+    [IORING_OP_TIMEOUT_REMOVE] = URING_HARMLESS("timeout_remove"),
+    [IORING_OP_ACCEPT] = URING_HARMLESS("accept"),
+    [IORING_OP_ASYNC_CANCEL] = URING_HARMLESS("async_cancel"),
+    [IORING_OP_LINK_TIMEOUT] = URING_HARMLESS("link_timeout"),
+    [IORING_OP_FILES_UPDATE] = URING_HARMLESS("files_update"),
+    [IORING_OP_STATX] = URING_HARMLESS("statx"),
+    [IORING_OP_FADVISE] = URING_HARMLESS("fadvise"),
+    [IORING_OP_MADVISE] = URING_HARMLESS("madvise"),
+    [IORING_OP_EPOLL_CTL] = URING_HARMLESS("epoll_ctl"),
+    [IORING_OP_PROVIDE_BUFFERS] = URING_HARMLESS("provide_buffers"),
+    [IORING_OP_REMOVE_BUFFERS] = URING_HARMLESS("remove_buffers"),
+    [IORING_OP_TEE] = URING_HARMLESS("tee"),
+    [IORING_OP_SHUTDOWN] = URING_HARMLESS("shutdown"),
+    [40] = URING_HARMLESS("msg_ring"),
+    [43] = URING_HARMLESS("fgetxattr"),
+    [44] = URING_HARMLESS("getxattr"),
+    [45] = URING_HARMLESS("socket"),
+    [49] = URING_HARMLESS("read_multishot"),
+    [50] = URING_HARMLESS("waitid"),
+    [51] = URING_HARMLESS("futex_wait"),
+    [52] = URING_HARMLESS("futex_wake"),
+    [53] = URING_HARMLESS("futex_waitv"),
+    [54] = URING_HARMLESS("fixed_fd_install"),
+    [57] = URING_HARMLESS("listen"),
+    [58] = URING_HARMLESS("recv_zc"),
+    [59] = URING_HARMLESS("epoll_wait"),
+    [62] = URING_HARMLESS("pipe"),
+    [63] = URING_HARMLESS("nop128"),
 };
 
 const struct syscall unseen_uring = HIDES("io_uring_setup", FILES | ASPECT_NETWORK, "used io_uring, which cannot be followed here");
 static const struct syscall unknown =
     HIDES("unknown", FILES | ASPECT_COMMANDS | ASPECT_NETWORK, "made a system call that this release does not know");
+static const struct syscall unfollowed =
+    HIDES("unfollowed", FILES | ASPECT_COMMANDS | ASPECT_NETWORK, "made a system call whose effects cannot be followed");
 static const struct syscall counted = {"counted"};
 /* clang-format on */
 
 const struct syscall *syscall_find(const char *name)
 {
-    for (size_t i = 0; i < LENGTH(syscalls); i++)
-        if (streq(syscalls[i].name, name))
-            return &syscalls[i];
-    return NULL;
+    switch (syscall_class_of(name)) {
+    case SYSCALL_HARMLESS:
+    case SYSCALL_INFERRED:
+        return NULL;
+    case SYSCALL_BLIND:
+        return &unfollowed;
+    case SYSCALL_RECORDED:
+        for (size_t i = 0; i < LENGTH(syscalls); i++)
+            if (streq(syscalls[i].name, name))
+                return &syscalls[i];
+        return streq(name, unseen_uring.name) ? &unseen_uring : &unknown;
+    default:
+        return &unknown;
+    }
 }
 
 const struct syscall *syscall_at(unsigned index)
 {
-    const char *name = syscall_name(index);
-    if (index >= FIRST_URING_RULE && index < UNKNOWN_RULE)
-        return &uring_operations[index - FIRST_URING_RULE];
-    if (name && streq(name, "io_uring_setup"))
-        return &unseen_uring;
+    if (index >= FIRST_URING_RULE && index < UNKNOWN_RULE) {
+        const struct syscall *operation = &uring_operations[index - FIRST_URING_RULE];
+        return operation->name ? operation : &unknown;
+    }
+
     /* The old 32-bit mmap takes its arguments in memory. No C library uses it. */
+    const char *name = syscall_name(index);
     if (!name || (index >= FIRST_COMPAT_RULE && streq(name, "mmap")))
         return &unknown;
     return syscall_find(name) ?: &counted;

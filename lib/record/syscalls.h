@@ -19,7 +19,7 @@ struct syscall {
 /* For a backend or a kernel that does not show its operations. */
 extern const struct syscall unseen_uring;
 
-/* NULL for a call that is only counted. */
+/* NULL for a call that is only counted. One that syscalls.def does not list has an entry that says so. */
 const struct syscall *syscall_find(const char *name);
 /* Never NULL: a call that is not known has an entry that says so. */
 const struct syscall *syscall_at(unsigned index);

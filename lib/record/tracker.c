@@ -7,8 +7,11 @@
 
 #define BLIND_REASON_LIMIT 1000
 
-struct handle {
-    uint64_t number, inode;
+/* For which processes one reason has been given. */
+struct reported {
+    unsigned affects;
+    uint32_t pids[4];
+    size_t count;
 };
 
 struct tracker *tracker_new(struct timeline *timeline)
@@ -35,25 +38,58 @@ void tracker_blind(struct tracker *tracker, const struct call *call, unsigned af
     va_start(arguments, format);
     buf_vprintf(&reason, format, arguments);
     va_end(arguments);
+
     /* Past the limit, one report for each set of aspects keeps the verdicts right. */
     bool many = tracker->reported.entries.count > BLIND_REASON_LIMIT;
-    unsigned *reported =
-        map_make(&tracker->reported, many ? KEY(affects) : buf_bytes(&reason), sizeof(unsigned));
-    if (affects & ~*reported)
-        sink_blind(timeline_sink(tracker->timeline),
-                   (struct blind_spot){call->time, call->pid, affects, buf_text(&reason), remedy});
-    *reported |= affects;
+    struct reported *reported =
+        map_make(&tracker->reported, many ? KEY(affects) : buf_bytes(&reason), sizeof(*reported));
+    if (affects & ~reported->affects)
+        *reported = (struct reported){.affects = reported->affects | affects};
+
+    /* A trusted daemon's blind spot must not stand in for another process's, so each of the first few
+     * processes gets its own, and one without a pid stands for the rest. */
+    for (size_t i = 0; i < reported->count; i++)
+        if (reported->pids[i] == call->pid || !reported->pids[i])
+            return;
+    uint32_t pid = reported->count + 1 < LENGTH(reported->pids) ? call->pid : 0;
+    reported->pids[reported->count++] = pid;
+    sink_blind(timeline_sink(tracker->timeline), (struct blind_spot){.time = call->time,
+                                                                     .pid = pid,
+                                                                     .affects = reported->affects,
+                                                                     .reason = buf_text(&reason),
+                                                                     .remedy = remedy});
 }
 
 /* The kernel reuses a closed file's address, which bounds this table without our seeing every close. */
-uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bool fresh)
+struct handle *tracker_open_file(struct tracker *tracker, const struct object *object, bool fresh)
 {
     if (!object->key)
-        return 0;
+        return NULL;
+
     struct handle *handle = map_make(&tracker->handles, KEY(object->key), sizeof(*handle));
-    if (fresh || !handle->number || handle->inode != object->inode)
-        *handle = (struct handle){++tracker->handle_count, object->inode};
-    return handle->number;
+    if (fresh || !handle->number || handle->inode != object->inode) {
+        free(handle->requested);
+        *handle = (struct handle){.number = ++tracker->handle_count, .inode = object->inode};
+    }
+    return handle;
+}
+
+uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bool fresh)
+{
+    const struct handle *handle = tracker_open_file(tracker, object, fresh);
+    return handle ? handle->number : 0;
+}
+
+const char *tracker_requested(struct tracker *tracker, const struct object *object)
+{
+    const struct handle *handle = tracker_open_file(tracker, object, false);
+    return handle && handle->requested ? handle->requested : "";
+}
+
+static void free_handle(void *handle)
+{
+    free(((struct handle *)handle)->requested);
+    free(handle);
 }
 
 void tracker_count(struct tracker *tracker, const char *name, uint64_t calls, uint64_t errors)
@@ -73,6 +109,7 @@ void tracker_finish(struct tracker *tracker, int64_t time)
 {
     VEC(struct syscall_fields) all = {0};
     report_unconfirmed(tracker);
+    report_served_fifos(tracker, time);
     map_each(entry, &tracker->counts) {
         const struct call_count *count = entry->value;
         vec_push(&all, (struct syscall_fields){entry->key, count->calls, count->errors});
@@ -102,7 +139,11 @@ void tracker_free(struct tracker *tracker)
     map_cleanup(&tracker->denials);
     map_cleanup(&tracker->reachable);
     free(tracker->ever);
-    map_cleanup(&tracker->handles);
+    map_clear(&tracker->handles, free_handle);
+    volumes_cleanup(&tracker->volumes);
+    map_cleanup(&tracker->daemons);
+    map_cleanup(&tracker->fifos);
+    map_cleanup(&tracker->core_files);
     map_clear(&tracker->threads, free_thread);
     map_clear(&tracker->processes, free_process);
     binaries_cleanup(&tracker->binaries);

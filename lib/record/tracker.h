@@ -6,6 +6,7 @@
 #include "record/resolver.h"
 #include "record/syscalls.h"
 #include "record/views.h"
+#include "record/volumes.h"
 #include "session/processes.h"
 #include "session/timeline.h"
 #include "symbols/unwind.h"
@@ -20,6 +21,10 @@ struct tracker {
     struct timeline *timeline;
     struct resolver *resolver;
     struct views *views;
+    struct volumes volumes;
+    struct map daemons;            /* those that have been reported */
+    struct map fifos;              /* by path */
+    struct map core_files;         /* the mtime of each that has been reported, by path */
     struct map handles;            /* by an object's key */
     struct map threads;            /* their runs, by tid */
     struct map processes;          /* the live ones, by pid */
@@ -59,16 +64,28 @@ struct process {
         uint64_t code_start, loader_base; /* where the kernel mapped the program and its loader */
     } image;
     uint64_t fault_address;
+    char *directory;     /* its working directory; NULL if that is not known */
     struct event *crash; /* made when the signal is delivered, reported if it proves fatal */
+};
+
+/* An open file, from its open to its last close. */
+struct handle {
+    uint64_t number, inode;
+    char *requested;   /* the path by which it was opened for writing, if that is not the kernel's */
+    bool peer_checked; /* its connect was seen, and said whose socket is at the other end */
 };
 
 struct tracker *tracker_new(struct timeline *timeline);
 void tracker_emit(struct tracker *tracker, struct event *event);
-/* Reports a blind spot once for each reason. */
+/* Reports a blind spot, a few times at most for each reason. */
 void tracker_blind(struct tracker *tracker, const struct call *call, unsigned affects, const char *remedy,
                    const char *format, ...) PRINTF(5, 6);
 /* The open file's number; `fresh` says that it has just been opened. */
 uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bool fresh);
+/* The same with all that is kept about it, or NULL if the object is no open file. */
+struct handle *tracker_open_file(struct tracker *tracker, const struct object *object, bool fresh);
+/* The path by which the file was opened for writing, or "" if that is its own. */
+const char *tracker_requested(struct tracker *tracker, const struct object *object);
 void tracker_count(struct tracker *tracker, const char *name, uint64_t calls, uint64_t errors);
 /* Reports what is still under way, and the counts of calls. */
 void tracker_finish(struct tracker *tracker, int64_t time);
@@ -96,13 +113,16 @@ struct location {
     uint64_t device, inode;
     bool removed;
     const char *entry, *lower; /* as in struct translation */
+    uint64_t links;
 };
 
 enum {
-    LOCATE_FOLLOW = 1,     /* a link in the last component is followed */
-    LOCATE_IDENTIFY = 2,   /* find its kind and inode too */
-    LOCATE_RELIED_ON = 4,  /* not knowing it is a blind spot */
-    LOCATE_UNRESOLVED = 8, /* only make it absolute */
+    LOCATE_FOLLOW = 1,          /* a link in the last component is followed */
+    LOCATE_IDENTIFY = 2,        /* find its kind and inode too */
+    LOCATE_RELIED_ON = 4,       /* not knowing it is a blind spot */
+    LOCATE_UNRESOLVED = 8,      /* only make it absolute */
+    LOCATE_LAST_RELIED_ON = 16, /* so is not knowing whether the last component was a link */
+    LOCATE_FAILED = 32,         /* set by locate() itself: look with the rights of the invoking user */
 };
 
 struct location locate(struct tracker *tracker, const struct call *call, int index, unsigned how);
@@ -121,9 +141,15 @@ void report_run_more(struct tracker *tracker, const struct call *call, const str
 /* The event of one transfer. `totals->slot` says whether it is a read or a write. */
 struct event transfer_event(struct tracker *tracker, const struct call *call,
                             const struct run_totals *totals);
-void report_ioctl(struct tracker *tracker, const struct call *call);
+void report_clone(struct tracker *tracker, const struct call *call);
 void forget_thread(struct tracker *tracker, uint32_t tid);
 void free_thread(void *thread);
+
+/* ioctls.c: for one that succeeded on a file, a directory or a disk. */
+void report_ioctl(struct tracker *tracker, const struct call *call);
+/* For one on any file that is neither a clone nor sets attributes, with the request as strace spells it. */
+void report_named_ioctl(struct tracker *tracker, const struct call *call, const struct object *file,
+                        const char *request);
 
 /* async.c: Linux AIO and io_uring. */
 void report_aio_request(struct tracker *tracker, const struct call *call);
@@ -136,9 +162,26 @@ void report_unfinished(struct tracker *tracker, const struct call *call);
 void report_socket(struct tracker *tracker, const struct call *call);
 /* Spells a sockaddr; "" if it names nothing. */
 void format_address(struct bytes sockaddr, char *text, size_t size);
+
+/* daemons.c */
 bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid);
 /* The same for a new peer. If it is another program, that is a blind spot. */
 bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid);
+/* These three do nothing unless the file is a FIFO. */
+void note_fifo_made(struct tracker *tracker, const char *path, const char *kind);
+void note_fifo_opened(struct tracker *tracker, const struct object *file);
+void note_fifo_transfer(struct tracker *tracker, const struct event *transfer, uint64_t bytes);
+/* A FIFO that was written, and that no recorded process read, is a blind spot. */
+void report_served_fifos(struct tracker *tracker, int64_t time);
+/* Whether it is a file in /proc of a process that is not recorded. `path` may be NULL. */
+bool is_outside_process_file(struct tracker *tracker, const struct call *call, const char *path,
+                             uint64_t device);
+
+/* core_files.c */
+/* The call's first operand is the process's working directory. */
+void note_directory(struct tracker *tracker, const struct call *call);
+/* `directory` may be NULL. */
+void report_core_file(struct tracker *tracker, const struct call *call, const char *directory);
 
 /* processes.c */
 struct exec {

@@ -47,7 +47,12 @@ static struct event file_transfer(struct tracker *tracker, const struct call *ca
         .inode = file->inode,
         .synced = writing && file->flags & O_DSYNC,
         .removed = file->removed,
+        .requested = writing ? tracker_requested(tracker, file) : "",
+        .outside = is_outside_process_file(tracker, call, file->path, file->device),
     };
+    if (writing && event.write.outside && ends_with(file->path, "/mem"))
+        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK, NULL,
+                      "a process took control of one outside the recording, through %s", file->path);
     if (file->lost)
         tracker_blind(tracker, call, writing ? ASPECT_CHANGES : ASPECT_READS, NULL,
                       "an open file could not be named");
@@ -97,9 +102,11 @@ static struct event describe_transfer(struct tracker *tracker, const struct call
         *destination = '\0'; /* a connected socket ignores the address that a send gives */
     event.send = (struct send_fields){*destination ? destination : endpoint->peer, endpoint->protocol,
                                       .handle = tracker_handle(tracker, file, false)};
+    const struct handle *handle = tracker_open_file(tracker, file, false);
+    bool checked = handle && handle->peer_checked;
     if (starts_with(destination, "unix:") && !totals->error)
         event.send.inside = check_unix_peer(tracker, call, destination, 0);
-    else if (streq(endpoint->protocol, "unix") && writing && !totals->error)
+    else if (streq(endpoint->protocol, "unix") && writing && !totals->error && !checked)
         event.send.inside = check_unix_peer(tracker, call, endpoint->peer, endpoint->peer_pid);
     else if (streq(endpoint->protocol, "unix"))
         event.send.inside = is_own_unix_peer(tracker, endpoint->peer, endpoint->peer_pid);
@@ -110,6 +117,7 @@ struct event transfer_event(struct tracker *tracker, const struct call *call, co
 {
     struct event event = describe_transfer(tracker, call, totals);
     add_totals(&event, totals, is_seekable(&call->operands[0].object));
+    note_fifo_transfer(tracker, &event, totals->bytes);
     return event;
 }
 
@@ -123,6 +131,7 @@ void report_run_start(struct tracker *tracker, const struct call *call, const st
     event_keep(&run->pattern, &event);
     run->seekable = is_seekable(&call->operands[0].object);
     add_totals(&event, totals, run->seekable);
+    note_fifo_transfer(tracker, &event, totals->bytes);
     if (!screen_for_jail(tracker, &event)) {
         free(TAKE(run->pattern));
         return;
@@ -142,17 +151,13 @@ void report_run_more(struct tracker *tracker, const struct call *call, const str
         run->first = timeline_add(tracker->timeline, run->pattern);
     }
     add_totals(run->first, totals, run->seekable);
+    note_fifo_transfer(tracker, run->first, totals->bytes);
 }
 
-void report_ioctl(struct tracker *tracker, const struct call *call)
+void report_clone(struct tracker *tracker, const struct call *call)
 {
     const struct object *target = &call->operands[0].object, *source = &call->operands[1].object;
-    uint32_t request = (uint32_t)call->values[2];
     struct file_clone_range range = {0};
-    if (request != FICLONE && request != FICLONERANGE) {
-        report_change(tracker, call);
-        return;
-    }
     if (!source->path || !target->path) {
         tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL, "a cloned file could not be named");
         return;

@@ -30,6 +30,11 @@ struct views *views_new(void)
     return views;
 }
 
+const struct mount_entry *views_own_mount(const struct views *views, const char *path)
+{
+    return mounts_find(&views->own, path, NULL);
+}
+
 static const char *join(struct buf *out, const char *directory, const char *rest)
 {
     out->size = 0;

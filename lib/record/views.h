@@ -31,6 +31,8 @@ bool views_translate(struct views *views, const struct foreign_file *file, struc
 /* The same for a path without links in a namespace whose table is known. */
 bool views_translate_path(struct views *views, uint32_t mount_namespace, const char *shown,
                           struct translation *result);
+/* The mount of our own that a path without links leads to, or NULL. */
+const struct mount_entry *views_own_mount(const struct views *views, const char *path);
 /* Takes over the table. */
 void views_set_table(struct views *views, uint32_t mount_namespace, mounts *table);
 /* Notes the layers, as shown in the namespace, of an overlay just mounted at `point`. `upper` may be NULL. */

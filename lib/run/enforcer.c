@@ -1,7 +1,7 @@
 #include "run/enforcer.h"
 
 #include "base/host.h"
-#include "claims/finding.h"
+#include "claims/matches.h"
 #include "stream/change.h"
 
 /* The claims are judged just as they will be at the end. That takes longer the more files the run has met, so
@@ -125,7 +125,8 @@ const forbidden_files *enforcer_forbidden(struct enforcer *enforcer)
                       PHASE_BEFORE, &set);
         place_each(place, &enforcer->model->files) {
             const struct file_fields *fact = place->before ? &place->before->file : NULL;
-            if (fact && fact->inode && !streq(fact->kind, "directory") && globs_match(&set, place->name.path))
+            if (fact && fact->inode && !streq(fact->kind, "directory") &&
+                place_matches(&set, place, ACCESS_READ))
                 vec_push(&enforcer->forbidden,
                          (struct forbidden_file){place->name.path, fact->device, fact->inode});
         }

@@ -12,6 +12,7 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/words.h"
 #include "session/watchdog.h"
 
 #define NEVER INT64_MAX
@@ -410,16 +411,31 @@ bool target_is_busy(struct target *target)
     return target->relay && !relay_has_stopped(target->relay);
 }
 
+/* Each survivor is a blind spot of its own, so that a claims file can trust it. */
 static void report_survivors(struct target *target)
 {
-    CLEANUP(buf) struct buf reason = {0};
-    CLEANUP(buf) struct buf name = {0};
     size_t count = target->survivors.count;
-    process_read(target->survivors.at[0], "comm", &name);
-    buf_printf(&reason, "%zu process%s outlived the recording (%.*s, pid %d)", count, count == 1 ? "" : "es",
-               (int)strcspn(buf_text(&name), "\n"), name.data, target->survivors.at[0]);
-    sink_blind(target->sink, (struct blind_spot){target->ended, 0, ASPECT_ALL, buf_text(&reason),
-                                                 "make the command wait for its children, or raise --grace"});
+
+    vec_each(pid, &target->survivors) {
+        CLEANUP(buf) struct buf name = {0};
+        CLEANUP(buf) struct buf remedy = {0};
+
+        process_read(*pid, "comm", &name);
+        buf_text(&name)[strcspn(buf_text(&name), "\n")] = '\0';
+        CLEANUP(heap)
+        char *reason = xprintf("%zu process%s outlived the recording (%s, pid %d)", count,
+                               count == 1 ? "" : "es", name.data, *pid);
+        buf_puts(&remedy,
+                 "make the command wait for its children, or raise --grace; if it is a daemon whose own "
+                 "doings are out of scope, add the line: trusts ");
+        words_quote(&remedy, name.data);
+        sink_blind(target->sink, (struct blind_spot){.time = target->ended,
+                                                     .pid = (uint32_t)*pid,
+                                                     .affects = ASPECT_ALL,
+                                                     .reason = reason,
+                                                     .remedy = buf_text(&remedy),
+                                                     .survivor = true});
+    }
 }
 
 struct ending target_finish(struct target *target)

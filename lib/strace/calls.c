@@ -44,7 +44,7 @@ static void follow_unknown(struct step *step)
 {
     uint64_t number = syntax_number(step->spelled->name + strlen("syscall_"));
     const char *name = number < SYSCALL_LIMIT ? syscall_name((unsigned)number) : NULL;
-    if (!name || syscall_find(name) || streq(name, "open_tree_attr"))
+    if (!name || syscall_class_of(name) != SYSCALL_HARMLESS)
         blind(step, name ? FILES : FILES | ASPECT_COMMANDS | ASPECT_NETWORK, "made a newer system call");
 }
 
@@ -180,7 +180,8 @@ static const struct special {
     {"accept4", follow_socket_call}, {"getsockname", follow_socket_call},
     {"io_uring_setup", follow_uring}, {"io_submit", follow_aio},
     {"mount", follow_mount}, {"move_mount", follow_mount}, {"open_tree", follow_mount}, {"fsmount", follow_mount},
-    {"pivot_root", follow_mount}, {"setns", follow_mount},
+    {"pivot_root", follow_mount}, {"setns", follow_mount}, {"open_tree_attr", follow_mount},
+    {"umount", follow_mount}, {"umount2", follow_mount},
     {"pidfd_getfd", follow_new_descriptors},
 };
 /* clang-format on */
@@ -257,7 +258,7 @@ void follow_call(struct step *step)
     if (follower->held && (!streq(name, "execve") || !returned || call->result))
         return;
     follower->held = false;
-    call->syscall = syscall_find(name);
+    call->syscall = starts_with(name, "syscall_") ? NULL : syscall_find(name);
     for (size_t i = 1; i <= ARGUMENT_LIMIT; i++)
         call->values[i] = syntax_number(step->spelled->arguments[i]);
     tracker_count(follower->tracker, name, 1, call_errno(call) != 0);

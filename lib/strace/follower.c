@@ -104,11 +104,16 @@ static void follow_fork(struct step *step, uint32_t tid)
 static void end_task(struct follower *follower, const struct task *task, int64_t time, int wait_status)
 {
     struct call call = {.time = time, task->pid, task->tid};
+    const struct descriptor *directory = table_get(task->directories, DIRECTORY_WORKING);
+    if (directory && task->tid == task->pid && WCOREDUMP(wait_status)) {
+        call.operands[0].object = directory->description->object;
+        note_directory(follower->tracker, &call);
+    }
     if (task->tid == task->pid && !follower->held)
         report_exit(follower->tracker, &call, wait_status);
     if (task->tid == follower->root) {
         follower->root_ended = true;
-        follower->root_status = wait_status;
+        follower->root_status = wait_status & ~WCOREFLAG;
     }
     forget_thread(follower->tracker, task->tid);
     tasks_remove(&follower->tasks, call.tid);
@@ -121,7 +126,8 @@ static void follow_notice(struct step *step, const char *text)
         end_task(step->follower, step->task, step->call.time,
                  W_EXITCODE((int)(syntax_number(rest) & 0xff), 0));
     } else if ((rest = syntax_after(text, "+++ killed by "))) {
-        end_task(step->follower, step->task, step->call.time, (int)(syntax_number(rest) & 0x7f));
+        end_task(step->follower, step->task, step->call.time,
+                 (int)(syntax_number(rest) & 0x7f) | (strstr(rest, "(core dumped)") ? WCOREFLAG : 0));
     } else if ((rest = syntax_after(text, "by execve in pid "))) {
         if (syntax_pid(rest) != step->task->tid)
             tasks_remove(&step->follower->tasks, syntax_pid(rest));
@@ -163,7 +169,7 @@ static void adopt_early(struct follower *follower)
 static void keep_early(struct follower *follower, const struct entry *entry)
 {
     entries *list = map_make(&follower->early, KEY(entry->tid), sizeof(*list));
-    vec_push(list, (struct entry){entry->kind, entry->tid, entry->time, xstrdup(entry->text)});
+    vec_push(list, (struct entry){entry->kind, entry->tid, entry->time, xstrdup(entry->text), entry->began});
     if (++follower->early_count > EARLY_LIMIT)
         adopt_early(follower);
 }
@@ -178,6 +184,7 @@ void follower_take(struct follower *follower, const struct entry *entry)
     if (!task)
         return;
     struct step step = {follower, task, &spelled, {.time = entry->time, task->pid, task->tid}};
+    step.call.began = entry->began;
     task->heard = true;
     if (entry->kind == ENTRY_NOTICE) {
         follow_notice(&step, entry->text);
@@ -200,6 +207,17 @@ static bool has_exited(const struct follower *follower, const struct task *task)
     return task->heard && (task->exited_at || (leader && leader->exited_at));
 }
 
+/* As a survivor's, this blind spot can be trusted by the process's name. */
+static void report_let_go(struct follower *follower, const struct task *task, int64_t time)
+{
+    sink_blind(timeline_sink(follower->tracker->timeline),
+               (struct blind_spot){.time = time,
+                                   .pid = task->pid,
+                                   .affects = ASPECT_ALL,
+                                   .reason = "strace's log ends before its processes do",
+                                   .survivor = true});
+}
+
 bool follower_finish(struct follower *follower, int64_t time)
 {
     bool unheard = false, running = false;
@@ -208,6 +226,9 @@ bool follower_finish(struct follower *follower, int64_t time)
         const struct task *task = entry->value;
         unheard |= !task->heard;
         running |= task->heard && !has_exited(follower, task);
+        bool first_of_process = task->tid == task->pid || !map_get(&follower->tasks.by_tid, KEY(task->pid));
+        if (!follower->tracker->offline && first_of_process && !has_exited(follower, task))
+            report_let_go(follower, task, time);
     }
     while (follower->tasks.by_tid.entries.count) {
         const struct task *task = follower->tasks.by_tid.entries.at[0].value;
@@ -220,7 +241,7 @@ bool follower_finish(struct follower *follower, int64_t time)
         tracker_blind(follower->tracker, &(struct call){.time = time}, ASPECT_ALL,
                       follower->tracker->offline ? "give strace -f" : NULL,
                       "strace did not follow a process or thread");
-    else if (running)
+    else if (running && follower->tracker->offline)
         tracker_blind(follower->tracker, &(struct call){.time = time}, ASPECT_ALL, NULL,
                       "strace's log ends before its processes do");
     tracker_finish(follower->tracker, time);

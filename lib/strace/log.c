@@ -160,6 +160,8 @@ static size_t suspend(struct log *log, uint32_t tid, const char *text, struct en
 {
     bool closing = starts_with(text, "close(");
     replace_string((char **)&map_put(&log->unfinished, KEY(tid))->value, xstrdup(closing ? "" : text));
+    if (!closing)
+        *(int64_t *)map_make(&log->began, KEY(tid), sizeof(int64_t)) = log->time;
     if (closing)
         *entry = complete(log, tid, text, ") = 0 " LOG_ASSUMED_RESULT);
     return closing;
@@ -207,11 +209,14 @@ static size_t take_body(struct log *log, const struct head *head, struct entry *
     bool resumed = *body == '<';
     CLEANUP(heap) char *start = resumed ? take_unfinished(log, tid) : xstrdup("");
     advance_clock(log, head->time);
+    CLEANUP(heap) int64_t *suspended_at = map_remove(&log->began, KEY(tid));
+    int64_t began = resumed && suspended_at ? *suspended_at : log->time;
     if (resumed && (!start || !*start)) /* one that began before the log did, or a close */
         return 0;
     if (*body == '+' || *body == '-')
         follow_notice(log, tid, body);
     *entry = complete(log, tid, start, resumed ? strchr(body, '>') + 1 : body);
+    entry->began = began;
     if (entry->kind == ENTRY_NOTICE || syntax_find_end(entry->text, false))
         return 1;
     CLEANUP(heap) char *text = xstrdup(entry->text);
@@ -274,6 +279,7 @@ size_t log_take_line(struct log *log, struct bytes bytes)
 void log_cleanup(struct log *log)
 {
     map_cleanup(&log->unfinished);
+    map_cleanup(&log->began);
     buf_cleanup(&log->partial);
     buf_cleanup(&log->joined);
     buf_cleanup(&log->spare);

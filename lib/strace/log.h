@@ -20,6 +20,7 @@ struct entry {
     uint32_t tid; /* 0 if the line does not say */
     int64_t time; /* of its end; each is later than the one before */
     char *text;
+    int64_t began; /* of a call, when its line began */
 };
 
 /* Set `tid` for a log of -ff, and `time` to about when it was written. The rest starts zeroed. */
@@ -29,6 +30,7 @@ struct log {
     bool timed, precise, started;
     int64_t midnight, elapsed;
     struct map unfinished; /* by tid */
+    struct map began;      /* when each of those did */
     struct buf partial, joined, spare;
     uint32_t partial_tid;
     struct entry entries[2];

@@ -135,9 +135,15 @@ void follow_ioctl(struct step *step)
     struct descriptor *descriptor = table_get(step->task->files, (uint32_t)call->values[1]);
     if (descriptor && !call->result && (request == FIOCLEX || request == FIONCLEX))
         descriptor->cloexec = request == FIOCLEX;
-    if (call->result || (!clones && request != FS_IOC_SETFLAGS && request != FS_IOC32_SETFLAGS &&
-                         request != FS_IOC_FSSETXATTR))
+    if (call->result < 0)
         return;
+    if (!clones && request != FS_IOC_SETFLAGS && request != FS_IOC32_SETFLAGS &&
+        request != FS_IOC_FSSETXATTR) {
+        if (descriptor)
+            report_named_ioctl(step->follower->tracker, call, &descriptor->description->object,
+                               step->spelled->arguments[2]);
+        return;
+    }
     struct file_clone_range range = {0, syntax_number(syntax_after(argument, "src_offset=")),
                                      syntax_number(syntax_after(argument, "src_length=")),
                                      syntax_number(syntax_after(argument, "dest_offset="))};

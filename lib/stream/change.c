@@ -2,53 +2,89 @@
 
 #include <ctype.h>
 
-/* Pipes, terminals and the like hold nothing, and /proc/PID is the process itself. */
-static bool holds_data(const char *kind, const char *path)
+/* A file in /proc/PID is the process itself, so it counts only if that process is not one of the run's. */
+static bool is_own_process_file(const char *path, bool outside)
 {
-    return (streq(kind, "file") || streq(kind, "device")) &&
-           !(starts_with(path, "/proc/") && isdigit((uint8_t)path[6]));
+    return !outside && starts_with(path, "/proc/") && isdigit((uint8_t)path[strlen("/proc/")]);
+}
+
+/* Pipes, terminals and the like hold nothing. */
+static bool holds_data(const char *kind)
+{
+    return streq(kind, "file") || streq(kind, "device");
+}
+
+static struct change change_of_open(const struct open_fields *open)
+{
+    if ((!open->created && !open->maybe_created && !open->truncated) || !holds_data(open->kind) ||
+        is_own_process_file(open->path, open->outside))
+        return (struct change){0};
+
+    return (struct change){
+        .path = open->path,
+        .requested = open->requested,
+        .device = open->device,
+        .inode = open->inode,
+        .removed = open->unnamed,
+    };
+}
+
+static struct change change_of_write(const struct read_fields *write)
+{
+    if (!write->bytes || !holds_data(write->kind) || is_own_process_file(write->path, write->outside))
+        return (struct change){0};
+
+    return (struct change){
+        .path = write->path,
+        .requested = write->requested,
+        .device = write->device,
+        .inode = write->inode,
+        .removed = write->removed,
+    };
+}
+
+static struct change change_of_call(const struct truncate_fields *call)
+{
+    if (call->error || is_own_process_file(call->path, call->outside))
+        return (struct change){0};
+
+    return (struct change){
+        .path = call->path,
+        .requested = call->requested,
+        .device = call->device,
+        .inode = call->inode,
+        .removed = call->removed,
+    };
 }
 
 static struct change find_change(const struct event *event)
 {
-    const struct truncate_fields *named = &event->truncate;
     switch (event->type) {
     case EVENT_OPEN:
-        if ((event->open.created || event->open.maybe_created || event->open.truncated) &&
-            holds_data(event->open.kind, event->open.path))
-            return (struct change){event->open.path, event->open.requested, event->open.device,
-                                   event->open.inode, event->open.unnamed};
-        break;
+        return change_of_open(&event->open);
     case EVENT_WRITE:
-        if (event->write.bytes && holds_data(event->write.kind, event->write.path))
-            return (struct change){event->write.path, "", event->write.device, event->write.inode,
-                                   event->write.removed};
-        break;
+        return change_of_write(&event->write);
     case EVENT_RENAME:
     case EVENT_LINK:
-        if (!event->rename.error)
-            return (struct change){event->rename.to, event->rename.requested_to};
-        break;
+        if (event->rename.error)
+            return (struct change){0};
+        return (struct change){.path = event->rename.to, .requested = event->rename.requested_to};
     case EVENT_MAP:
     case EVENT_UNCONFIRMED:
     case EVENT_TRUNCATE:
     case EVENT_CHMOD:
     case EVENT_ATTRIBUTE:
-        if (streq(named->kind, "null") || streq(named->kind, "terminal"))
-            break;
-        /* fall through */
+        if (streq(event->truncate.kind, "null") || streq(event->truncate.kind, "terminal"))
+            return (struct change){0};
+        return change_of_call(&event->truncate);
     case EVENT_UNLINK:
     case EVENT_MKDIR:
     case EVENT_SYMLINK:
     case EVENT_MKNOD:
-        if (!named->error)
-            return (struct change){named->path, named->requested, named->device, named->inode,
-                                   named->removed};
-        break;
+        return change_of_call(&event->truncate);
     default:
-        break;
+        return (struct change){0};
     }
-    return (struct change){0};
 }
 
 struct change event_change(const struct event *event)

@@ -134,7 +134,7 @@ static void release_file(struct source *source)
 
 struct source *source_open(const char *path, const struct idle_hook *idle)
 {
-    CLEANUP(fd) int fd = streq(path, "-") ? fcntl(0, F_DUPFD_CLOEXEC, 3) : open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(fd) int fd = streq(path, "-") ? fcntl(0, F_DUPFD_CLOEXEC, 3) : file_open(path, O_RDONLY);
     struct stat status;
     bool opened = fd >= 0 && fstat(fd, &status) == 0;
     if (!opened || S_ISDIR(status.st_mode)) {

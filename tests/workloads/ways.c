@@ -1,6 +1,7 @@
 /* ways WAY DIRECTORY/NAME: changes that file in one of the ways that tracers are known to miss. */
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/bpf.h>
 #include <linux/openat2.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -195,6 +196,13 @@ static void by_chroot(void)
     MUST(unlink(beside));
 }
 
+/* bpf(2) can change what the kernel does with any later call. This only makes a map. */
+static void by_unfollowed_call(void)
+{
+    union bpf_attr map = {.map_type = BPF_MAP_TYPE_ARRAY, .key_size = 4, .value_size = 4, .max_entries = 1};
+    MUST(syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map)));
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -214,6 +222,7 @@ int main(int argc, char **argv)
                 {"swapped-descriptor", by_swapped_descriptor},
                 {"execveat", by_execveat},
                 {"memfd", by_memfd},
+                {"unfollowed-call", by_unfollowed_call},
                 {"chroot", by_chroot}};
     for (size_t i = 0; argc == 3 && i < sizeof(ways) / sizeof(*ways); i++) {
         if (strcmp(argv[1], ways[i].name) != 0)

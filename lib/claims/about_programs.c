@@ -1,0 +1,135 @@
+/* The claim that a program was not run, under its own name or another. */
+#include "claims/kinds.h"
+
+#include "base/path.h"
+#include "claims/patterns.h"
+#include "model/launchers.h"
+
+/* The files that have the name of the pattern's program. */
+typedef VEC(const struct place *) namesakes;
+
+static bool names_program(const struct claim *claim, const char *path)
+{
+    const char *program = path_basename(claim->pattern.at[0]);
+    return program[strspn(program, "*")] && glob_match_word(program, path_basename(path));
+}
+
+static namesakes find_namesakes(const struct finding *finding, const struct claim *claim)
+{
+    namesakes found = {0};
+    place_each(place, &finding->model->files)
+        if (place->ever_existed && names_program(claim, place->name.path))
+            vec_push(&found, place);
+    return found;
+}
+
+/* The run may have given the program another name, by link or rename (certain) or by copying it (likely). */
+static enum match match_renamed(const struct claim *claim, const struct command *command,
+                                const struct place *namesake)
+{
+    const struct exec_fields *exec = &command->exec->exec;
+    const struct file *file = command->file;
+    bool linked = file && file->relinked && (file == namesake->original || file == namesake->file);
+    bool copied = namesake->bytes_read && (file ? file->created && file->bytes == namesake->read_extent
+                                                : starts_with(exec->path, "memfd:"));
+
+    if (!linked && !copied)
+        return MATCH_NO;
+    enum match match = match_words(&claim->pattern, exec->argv, namesake->name.path, exec->cut);
+    return linked ? match : MIN(match, MATCH_MAYBE);
+}
+
+static const struct event *interpreter_of_input(const struct model *model)
+{
+    vec_each(command, &model->commands.all)
+        if (!command->exec->exec.interpreter.size &&
+            launch_of(command->exec->exec.argv, command->exec->exec.path).from_input)
+            return command->exec;
+    return NULL;
+}
+
+/* A script can run without being anyone's argument: by `source`, or from standard input. */
+static bool doubt_sourced(struct finding *finding, const namesakes *scripts)
+{
+    const struct event *interpreter = scripts->count ? interpreter_of_input(finding->model) : NULL;
+
+    vec_each(script, scripts) {
+        const struct event *read =
+            map_get(&finding->model->commands.read_by_shells, bytes_of((*script)->name.path));
+        if (read)
+            conclude(finding, RESULT_UNKNOWN, "a shell read %s, and may have run it as its own input",
+                     spell_path(finding, (*script)->name.path));
+        else if (interpreter && (*script)->bytes_read)
+            conclude(finding, RESULT_UNKNOWN, "%s was read, and may have been the standard input of %s",
+                     spell_path(finding, (*script)->name.path), spell_command(finding, interpreter));
+        else
+            continue;
+        advise(finding, "do the work without that script");
+        cite(finding, read ?: interpreter);
+        return true;
+    }
+    return false;
+}
+
+/* `never-runs rm` is about rm without arguments, which is hardly ever what was meant. */
+static bool doubt_arguments(struct finding *finding, const struct claim *claim)
+{
+    CLEANUP(strings) strings longer = pattern_open_ended(&claim->pattern);
+    CLEANUP(buf) struct buf words = {0};
+
+    vec_each(command, &finding->model->commands.all) {
+        if (match_command(&longer, command, true) != MATCH_YES)
+            continue;
+        vec_each(word, &longer)
+            buf_printf(&words, "%s%s", words.size ? " " : "", *word);
+        conclude(finding, RESULT_UNKNOWN, "no command matches exactly, but %s ran; did you mean '%s'?",
+                 spell_command(finding, command->exec), buf_text(&words));
+        advise(finding, "end the pattern with ** to cover any further arguments");
+        cite(finding, command->exec);
+        return true;
+    }
+    return false;
+}
+
+void judge_never_runs(struct finding *finding, const struct claim *claim)
+{
+    const struct event *certain = NULL, *unreadable = NULL, *copy = NULL;
+    namesakes same_name = find_namesakes(finding, claim);
+    size_t count = 0;
+
+    vec_each(command, &finding->model->commands.all) {
+        enum match match = match_command(&claim->pattern, command, true), renamed = MATCH_NO;
+        for (size_t i = 0; i < same_name.count && !renamed; i++)
+            renamed = match_renamed(claim, command, same_name.at[i]);
+
+        if (match == MATCH_YES || renamed == MATCH_YES) {
+            certain = certain ?: command->exec;
+            count++;
+        } else if (match) {
+            unreadable = unreadable ?: command->exec;
+        } else if (renamed) {
+            copy = copy ?: command->exec;
+        }
+        if (match || renamed)
+            cite(finding, command->exec);
+    }
+
+    if (certain) {
+        conclude(finding, RESULT_FAIL, "%s ran", spell_command(finding, certain));
+        if (count > 1)
+            add_reason(finding, "; in all, %zu commands match", count);
+        advise(finding, "do the work without that command");
+        cite_witness(finding, certain);
+    } else if (unreadable) {
+        conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted",
+                 spell_command(finding, unreadable));
+    } else if (copy) {
+        conclude(finding, RESULT_UNKNOWN, "%s ran, and its program may be a copy of %s",
+                 spell_command(finding, copy), spell_path(finding, claim->pattern.at[0]));
+    } else if (!doubt_arguments(finding, claim) && !doubt_sourced(finding, &same_name)) {
+        conclude(finding, RESULT_PASS, "no matching command ran, out of %zu",
+                 finding->model->commands.all.count);
+        mention_near_miss(finding, claim);
+    }
+    free(same_name.at);
+}

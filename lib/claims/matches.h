@@ -1,0 +1,32 @@
+/* Which places a claim's globs cover, and what the evidence leaves open about that. */
+#pragma once
+
+#include "claims/finding.h"
+
+/* What a claim forbids. */
+enum access {
+    ACCESS_READ,
+    ACCESS_CHANGE,
+};
+
+/* The event that shows such an access to the place, under any name of its file, or NULL. */
+const struct event *place_access(const struct place *place, enum access access);
+/* Whether the globs match the place, or a symbolic link to the file there. */
+bool place_matches(const globs *set, const struct place *place, enum access access);
+
+/* Whether what happened to another file may have been put down to this place's. */
+bool place_is_doubtful(const struct place *place);
+void conclude_mistaken(struct finding *finding, const struct place *place);
+
+/* Each of these concludes UNKNOWN, and returns true, if a match may have been accessed after all. */
+
+/* By a hard link that the evidence lacks. */
+bool doubt_hard_links(struct finding *finding, const globs *set, enum access access);
+/* That, or in any other way under another name, such as through a link to a directory. */
+bool doubt_other_names(struct finding *finding, const globs *set, enum access access);
+/* typos.c: because a pattern matches nothing, and a likely correction matches something. `exclusions` looks
+ * at those instead of the other patterns. */
+bool doubt_spelling(struct finding *finding, const struct claim *claim, enum access access, bool exclusions);
+
+/* typos.c: adds to the reason of a PASS which patterns matched nothing. */
+void mention_unmatched(struct finding *finding, const struct claim *claim);

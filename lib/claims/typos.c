@@ -1,0 +1,262 @@
+/*
+ * A prohibition whose pattern matches nothing holds trivially, and that is how a mistyped one would pass. So
+ * each such pattern is corrected in the ways that people get them wrong, and a correction that matches is
+ * offered.
+ */
+#include "claims/matches.h"
+
+#include <ctype.h>
+
+#include "base/path.h"
+#include "base/resemble.h"
+#include "base/words.h"
+
+/* The most words that one unquoted name is taken to have been split into. */
+#define JOINED_LIMIT 6
+#define MENTION_LIMIT 5
+
+struct search {
+    struct finding *finding;
+    enum access access;
+    globs covered;  /* what the claim already matches needs no correction */
+    bool exclusion; /* only an access matters, since these are not scanned */
+    char *correction;
+};
+
+enum proof {
+    PROOF_EXISTS,
+    PROOF_EXISTED_BEFORE,
+    PROOF_ACCESSED,
+};
+
+static bool proves(const struct search *search, const struct place *place, enum proof proof)
+{
+    bool accessed = place_access(place, search->access);
+    if (search->exclusion)
+        return accessed && globs_match(&search->covered, place->name.path);
+    if (globs_match(&search->covered, place->name.path) || globs_exclude(&search->covered, place->name.path))
+        return false;
+
+    switch (proof) {
+    case PROOF_EXISTS:
+        return accessed || place->ever_existed;
+    case PROOF_EXISTED_BEFORE:
+        return place->ever_existed && place->at_start != EXISTENCE_ABSENT;
+    default:
+        return accessed;
+    }
+}
+
+/* The first place that the pattern matches and, if there is a search, that proves a correction. */
+static const struct place *first_match(const struct finding *finding, const char *pattern,
+                                       const struct search *search, enum proof proof)
+{
+    CLEANUP(globs) globs set = {0};
+    char *patterns[] = {(char *)pattern + (*pattern == '!')};
+
+    finding_globs(finding, &(struct claim){.globs = {.at = patterns, .count = 1}}, PHASE_BEFORE, PHASE_AFTER,
+                  &set);
+    vec_each(glob, &set) {
+        struct name *root = (struct name *)files_find(&finding->model->files, glob->root);
+        name_each_below(name, root) {
+            const struct place *place = (const struct place *)name;
+            bool counts = search ? proves(search, place, proof) : place->ever_existed || place->change;
+            if (counts && glob_match(glob, name->path))
+                return place;
+        }
+    }
+    return NULL;
+}
+
+/* `shown` is how the user would type it, or NULL for the pattern quoted as one word. */
+static bool try_correction(struct search *search, const char *pattern, const char *shown, enum proof proof)
+{
+    struct buf text = {0};
+    if (!*pattern || *pattern == '!' || !first_match(search->finding, pattern, search, proof))
+        return false;
+
+    CLEANUP(heap) char *whole = xprintf("%s%s", search->exclusion ? "!" : "", pattern);
+    if (shown)
+        buf_puts(&text, shown);
+    else
+        words_quote(&text, whole);
+    search->correction = buf_take(&text);
+    return true;
+}
+
+/* untouched my file.txt */
+static bool try_joining(struct search *search, const strings *patterns, size_t index)
+{
+    for (size_t first = index - MIN(index, JOINED_LIMIT - 1); first <= index; first++) {
+        CLEANUP(buf) struct buf joined = {0};
+        buf_puts(&joined, patterns->at[first] + (*patterns->at[first] == '!'));
+        for (size_t last = first + 1; last < MIN(patterns->count, first + JOINED_LIMIT); last++) {
+            buf_printf(&joined, " %s", patterns->at[last]);
+            if (last >= index && try_correction(search, buf_text(&joined), NULL, PROOF_EXISTS))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* untouched conf,other */
+static bool try_splitting(struct search *search, const char *pattern)
+{
+    static const char separators[] = ",;:| ";
+    CLEANUP(heap) char *copy = xstrdup(pattern);
+    CLEANUP(heap) char *shown = xstrdup(pattern);
+
+    if (!strpbrk(pattern, separators))
+        return false;
+    for (char *at = shown; (at = strpbrk(at, separators)); at++)
+        *at = at[1] ? ' ' : '\0';
+    for (char *rest = copy, *piece; (piece = strsep(&rest, separators));)
+        if (try_correction(search, piece, shown, PROOF_EXISTS))
+            return true;
+    return false;
+}
+
+/* untouched Conf, or secrets for secret. Without a scan, a name that is not in the evidence may well exist,
+ * so only a resemblance that is hardly ever chance counts. */
+static bool try_neighbours(struct search *search, const char *pattern)
+{
+    const struct files *files = &search->finding->model->files;
+    CLEANUP(globs) globs set = {0};
+    CLEANUP(buf) struct buf path = {0};
+    struct bytes component;
+
+    anchor_globs(search->finding->anchor, &(strings){.at = (char **)&pattern, .count = 1}, &set);
+    const struct place *parent = files_find(files, "/"), *root = files_find(files, set.at->root);
+    bool scanned = root && (root->before || root->after);
+
+    for (const char *rest = set.at->root; parent && path_next(&rest, &component);) {
+        path_append(&path, component);
+        const struct place *place = files_find(files, buf_text(&path));
+        if (place && place->ever_existed) {
+            CLEANUP(heap) char *resolved = files_resolve(files, buf_text(&path), PHASE_BEFORE);
+            parent = files_find(files, resolved);
+            continue;
+        }
+
+        name_each_child(child, &parent->name) {
+            enum resemblance resemblance =
+                names_resemble(path_basename(path.data), path_basename(child->path));
+            if (resemblance == RESEMBLES_NOT || (resemblance == RESEMBLES_BY_ONE_LETTER && !scanned))
+                continue;
+            CLEANUP(heap)
+            char *whole = xprintf("%s%s%s%s", child->path, rest, *set.at->rest ? "/" : "", set.at->rest);
+            if (try_correction(search, path_shorten(whole, search->finding->anchor.directory), NULL,
+                               resemblance == RESEMBLES_BY_ONE_LETTER ? PROOF_EXISTED_BEFORE : PROOF_EXISTS))
+                return true;
+        }
+        break;
+    }
+    return false;
+}
+
+/* *.TXT or *.txt, whichever was not typed. */
+static bool try_other_case(struct search *search, const char *pattern)
+{
+    int (*const conversions[])(int) = {tolower, toupper};
+    size_t literal = strcspn(pattern, "*?[");
+
+    for (size_t i = 0; i < LENGTH(conversions) && pattern[literal]; i++) {
+        CLEANUP(heap) char *converted = xstrdup(pattern);
+        for (char *at = converted + literal; *at; at++)
+            *at = (char)conversions[i]((uint8_t)*at);
+        if (try_correction(search, converted, NULL, PROOF_EXISTS))
+            return true;
+    }
+    return false;
+}
+
+/* The habits of .gitignore, where a name matches at any depth and a leading slash is the project's top. */
+static bool try_other_start(struct search *search, const char *pattern)
+{
+    if (*pattern == '/')
+        return try_correction(search, pattern + strspn(pattern, "/"), NULL, PROOF_ACCESSED);
+    if (*pattern == '~')
+        return false;
+
+    CLEANUP(heap) char *deeper = xprintf("**/%s", pattern);
+    CLEANUP(heap) char *below = xprintf("**/%s/**", pattern);
+    CLEANUP(heap) char *at_home = xprintf("~/%s", pattern);
+    return try_correction(search, deeper, NULL, PROOF_ACCESSED) ||
+           try_correction(search, below, NULL, PROOF_ACCESSED) ||
+           (*pattern == '.' && try_correction(search, at_home, NULL, PROOF_ACCESSED));
+}
+
+/* A wildcard for the last name of a path, where the matches lie deeper. */
+static bool try_deeper(struct search *search, const char *pattern)
+{
+    const char *last = path_basename(pattern);
+    if (last == pattern || *last != '*')
+        return false;
+
+    CLEANUP(heap)
+    char *deeper = xprintf("%.*s**/*%s", (int)(last - pattern), pattern, last + strspn(last, "*"));
+    return try_correction(search, deeper, NULL, PROOF_ACCESSED);
+}
+
+/* Single quotes keep a variable from expanding. */
+static bool has_variable(const char *pattern)
+{
+    const char *dollar = strchr(pattern, '$');
+    return dollar && (dollar[1] == '{' || isupper((uint8_t)dollar[1]));
+}
+
+static bool find_correction(struct search *search, const strings *patterns, size_t index)
+{
+    const char *pattern = patterns->at[index] + search->exclusion;
+    return try_joining(search, patterns, index) || try_splitting(search, pattern) ||
+           try_neighbours(search, pattern) || try_other_case(search, pattern) ||
+           try_other_start(search, pattern) || try_deeper(search, pattern);
+}
+
+bool doubt_spelling(struct finding *finding, const struct claim *claim, enum access access, bool exclusions)
+{
+    struct search search = {.finding = finding, .access = access, .exclusion = exclusions};
+    bool doubted = false;
+
+    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &search.covered);
+    for (size_t i = 0; i < claim->globs.count && !doubted; i++) {
+        const char *pattern = claim->globs.at[i];
+        if ((*pattern == '!') != exclusions || first_match(finding, pattern, NULL, PROOF_EXISTS))
+            continue;
+
+        if (has_variable(pattern)) {
+            conclude(finding, RESULT_UNKNOWN, "nothing matches %s, in which the variable was not expanded",
+                     pattern);
+            advise(finding, "use double quotes or none around a variable");
+            doubted = true;
+        } else if (find_correction(&search, &claim->globs, i)) {
+            conclude(finding, RESULT_UNKNOWN, "nothing matches %s; did you mean %s?", pattern,
+                     search.correction);
+            advise(finding, "correct the pattern or, if both are meant, name both");
+            doubted = true;
+        }
+    }
+
+    free(search.correction);
+    globs_cleanup(&search.covered);
+    return doubted;
+}
+
+void mention_unmatched(struct finding *finding, const struct claim *claim)
+{
+    size_t count = 0;
+
+    vec_each(pattern, &claim->globs) {
+        if (**pattern == '!' || first_match(finding, *pattern, NULL, PROOF_EXISTS))
+            continue;
+        if (count < MENTION_LIMIT) {
+            add_reason(finding, count ? ", " : "; ");
+            words_quote(&finding->reason, *pattern);
+        }
+        count++;
+    }
+    if (count > MENTION_LIMIT)
+        add_reason(finding, " and %zu more", count - MENTION_LIMIT);
+    if (count)
+        add_reason(finding, " matched nothing");
+}

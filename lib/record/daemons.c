@@ -1,0 +1,224 @@
+/* Work that the recorded processes hand to others: over a unix socket, through a FIFO, or in /proc. */
+#include "record/tracker.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "base/address.h"
+#include "base/file.h"
+#include "base/host.h"
+#include "base/units.h"
+#include "base/words.h"
+
+#define DAEMON_ASPECTS (ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_PACKETS)
+#define DAEMON_LIMIT 1000
+#define SOCKET_TABLE_LIMIT (64 * MIB)
+#define UNIX_PREFIX "unix:"
+
+/* What the recorded processes did with one named pipe. */
+struct fifo {
+    uint32_t writer;
+    bool made, opened_to_read, opened_both_ways;
+    uint64_t bytes_written, bytes_read;
+};
+
+static void list_addresses(const struct tracker *tracker, const char *address, struct buf *list)
+{
+    if (*address)
+        buf_item(list, address);
+    if (tracker->offline || !starts_with(address, UNIX_PREFIX "/"))
+        return;
+
+    /* /var/run and /run, for one, are the same place. */
+    CLEANUP(heap) char *resolved = file_resolve(address + strlen(UNIX_PREFIX));
+    if (!streq(resolved, address + strlen(UNIX_PREFIX)))
+        buf_printf(list, UNIX_PREFIX "%s%c", resolved, '\0');
+}
+
+/* The sockets that have this address, as /proc/PID/fd names them: the listening one and those it accepted. */
+static void list_sockets(const char *address, strings *names)
+{
+    CLEANUP(buf) struct buf table = {0};
+    CLEANUP(heap) char *ending = xprintf(" %s", address + strlen(UNIX_PREFIX));
+
+    file_read("/proc/net/unix", SOCKET_TABLE_LIMIT, &table);
+    for (char *rest = buf_text(&table), *line; (line = strsep(&rest, "\n"));) {
+        if (!ends_with(line, ending))
+            continue;
+        line[strlen(line) - strlen(ending)] = '\0';
+        vec_push(names, xprintf("socket:[%s]", (strrchr(line, ' ') ?: " ") + 1));
+    }
+}
+
+static bool holds_any(pid_t pid, const strings *sockets)
+{
+    CLEANUP(pids) pids fds = {0};
+    CLEANUP(heap) char *directory = xprintf("/proc/%d/fd", pid);
+
+    processes_list(directory, &fds);
+    vec_each(fd, &fds) {
+        CLEANUP(heap) char *name = xprintf("fd/%d", *fd);
+        CLEANUP(heap) char *target = process_link(pid, name);
+        if (target && strings_contain(sockets, target))
+            return true;
+    }
+    return false;
+}
+
+static bool is_live_daemon(pid_t pid)
+{
+    CLEANUP(buf) struct buf name = {0};
+    CLEANUP(heap) char *program = pid ? process_link(pid, "exe") : NULL;
+    return program && process_read(pid, "comm", &name) == 0 && !streq(buf_text(&name), "systemd\n");
+}
+
+/* The kernel names the process that called listen. That one often forks the daemon and exits, or is systemd,
+ * and strace cannot name any. Then the daemon is whoever holds the socket. */
+static pid_t find_server(const char *address, pid_t listener)
+{
+    CLEANUP(strings) strings sockets = {0};
+    CLEANUP(pids) pids all = {0};
+
+    if (is_live_daemon(listener) || !starts_with(address, UNIX_PREFIX))
+        return listener;
+
+    list_sockets(address, &sockets);
+    if (sockets.count)
+        processes_list("/proc", &all);
+    vec_each(pid, &all)
+        if (is_live_daemon(*pid) && holds_any(*pid, &sockets))
+            return *pid;
+    return listener;
+}
+
+static void report_daemon(struct tracker *tracker, const struct call *call, const char *address, pid_t pid)
+{
+    CLEANUP(buf) struct buf affects = {0};
+    CLEANUP(buf) struct buf addresses = {0};
+    CLEANUP(buf) struct buf argv = {0};
+    CLEANUP(buf) struct buf remedy = {0};
+
+    if (tracker->daemons.entries.count >= DAEMON_LIMIT) {
+        tracker_blind(tracker, call, DAEMON_ASPECTS, NULL, "work may have been handed to over %d daemons",
+                      DAEMON_LIMIT);
+        return;
+    }
+    CLEANUP(heap) char *key = xprintf("%d %s", pid, address);
+    if (map_get(&tracker->daemons, bytes_of(key)))
+        return;
+    map_make(&tracker->daemons, bytes_of(key), 1);
+
+    if (!tracker->offline)
+        process_read(find_server(address, pid), "cmdline", &argv);
+    while (argv.size && !argv.data[argv.size - 1])
+        argv.size--; /* a daemon that sets its title leaves padding */
+    if (argv.size)
+        buf_char(&argv, '\0');
+
+    buf_puts(&remedy, "start that daemon inside the recorded command, or do the work without it");
+    if (*address) {
+        buf_puts(&remedy, "; if its own doings are out of scope, add the line: trusts ");
+        words_quote(&remedy, address);
+    }
+
+    CLEANUP(heap)
+    char *reason =
+        xprintf("work may have been handed to the daemon at %s", *address ? address : "an inherited socket");
+    struct event event = {.type = EVENT_BLIND, .pid = call->pid, .time = call->time};
+    aspects_to_list(DAEMON_ASPECTS, &affects);
+    list_addresses(tracker, address, &addresses);
+    event.blind = (struct blind_fields){
+        .affects = buf_bytes(&affects),
+        .reason = reason,
+        .remedy = buf_text(&remedy),
+        .addresses = buf_bytes(&addresses),
+        .argv = buf_bytes(&argv),
+    };
+    timeline_add(tracker->timeline, &event);
+}
+
+bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid)
+{
+    return tracker_ever_had(tracker, (uint32_t)peer_pid) || map_get(&tracker->listeners, bytes_of(address));
+}
+
+bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid)
+{
+    bool inside = is_own_unix_peer(tracker, address, peer_pid);
+    if (!inside && !address_is_name_service(address) && !address_is_system_log(address))
+        report_daemon(tracker, call, address, peer_pid);
+    return inside;
+}
+
+static struct fifo *fifo_at(struct tracker *tracker, const char *path, const char *kind)
+{
+    if (!path || *path != '/' || !kind || !streq(kind, "pipe"))
+        return NULL;
+    return map_make(&tracker->fifos, bytes_of(path), sizeof(struct fifo));
+}
+
+void note_fifo_made(struct tracker *tracker, const char *path, const char *kind)
+{
+    struct fifo *fifo = fifo_at(tracker, path, kind);
+    if (fifo)
+        fifo->made = true;
+}
+
+void note_fifo_opened(struct tracker *tracker, const struct object *file)
+{
+    struct fifo *fifo = fifo_at(tracker, file->path, file->kind);
+    if (fifo && file->readable && file->writable)
+        fifo->opened_both_ways = true;
+    else if (fifo && file->readable)
+        fifo->opened_to_read = true;
+}
+
+void note_fifo_transfer(struct tracker *tracker, const struct event *transfer, uint64_t bytes)
+{
+    if (transfer->type != EVENT_READ && transfer->type != EVENT_WRITE)
+        return;
+
+    struct fifo *fifo = fifo_at(tracker, transfer->read.path, transfer->read.kind);
+    if (fifo && transfer->type == EVENT_READ) {
+        fifo->bytes_read += bytes;
+    } else if (fifo) {
+        fifo->bytes_written += bytes;
+        fifo->writer = transfer->pid;
+    }
+}
+
+/* A writer can open a FIFO both ways to keep from blocking, so that shows a reader only in a FIFO of the
+ * run's own, such as make's job server. */
+static bool has_inside_reader(const struct fifo *fifo)
+{
+    return fifo->bytes_read >= fifo->bytes_written || fifo->opened_to_read ||
+           (fifo->made && fifo->opened_both_ways);
+}
+
+void report_served_fifos(struct tracker *tracker, int64_t time)
+{
+    map_each(entry, &tracker->fifos) {
+        const struct fifo *fifo = entry->value;
+        CLEANUP(heap) char *address = xprintf(UNIX_PREFIX "%s", entry->key);
+        if (!has_inside_reader(fifo))
+            report_daemon(tracker, &(struct call){.time = time, .pid = fifo->writer}, address, 0);
+    }
+}
+
+bool is_outside_process_file(struct tracker *tracker, const struct call *call, const char *path,
+                             uint64_t device)
+{
+    if (!path || !starts_with(path, "/proc/") || !isdigit((uint8_t)path[strlen("/proc/")]))
+        return false;
+
+    /* Another mount of procfs is most likely of a pid namespace that the run made, with other numbers. */
+    const struct mount_entry *proc = views_own_mount(tracker->views, "/proc");
+    if (!tracker->offline && device && proc && proc->device != device)
+        return false;
+
+    uint32_t pid = (uint32_t)strtoul(path + strlen("/proc/"), NULL, 10);
+    if (pid == call->tid || tracker_ever_had(tracker, pid))
+        return false;
+    /* Each thread has a directory there too. */
+    return tracker->offline || !tracker_ever_had(tracker, (uint32_t)process_of_thread((pid_t)pid));
+}

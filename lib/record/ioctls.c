@@ -1,0 +1,88 @@
+/* ioctl on a file, a directory or a disk. As with system calls, a request that is not listed is a blind spot.
+ */
+#include "record/tracker.h"
+
+#include <linux/btrfs.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/fscrypt.h>
+#include <linux/fsverity.h>
+#include <linux/hdreg.h>
+#include <sys/ioctl.h>
+
+/* Requests that change nothing, although their numbers do not say that they only read. */
+#define REQUEST(request) \
+    { \
+#request, request \
+    }
+/* clang-format off */
+static const struct {
+    const char *name;
+    uint32_t number;
+} harmless_requests[] = {
+    REQUEST(FIOCLEX), REQUEST(FIONCLEX), REQUEST(FIONBIO),
+    REQUEST(FIOASYNC), REQUEST(FIONREAD), REQUEST(FIOQSIZE),
+    REQUEST(FIBMAP), REQUEST(FIGETBSZ), REQUEST(FS_IOC_FIEMAP),
+    REQUEST(FIDEDUPERANGE), REQUEST(FITRIM), REQUEST(FS_IOC_GET_ENCRYPTION_POLICY),
+    REQUEST(FS_IOC_GET_ENCRYPTION_POLICY_EX), REQUEST(FS_IOC_MEASURE_VERITY), REQUEST(BLKROGET),
+    REQUEST(BLKGETSIZE), REQUEST(BLKRAGET), REQUEST(BLKSSZGET),
+    REQUEST(BLKSECTGET), REQUEST(BLKIOMIN), REQUEST(BLKIOOPT),
+    REQUEST(BLKALIGNOFF), REQUEST(BLKPBSZGET), REQUEST(BLKDISCARDZEROES),
+    REQUEST(BLKROTATIONAL), REQUEST(BLKFLSBUF), REQUEST(HDIO_GETGEO),
+    REQUEST(BTRFS_IOC_SYNC), REQUEST(BTRFS_IOC_TREE_SEARCH), REQUEST(BTRFS_IOC_TREE_SEARCH_V2),
+    REQUEST(BTRFS_IOC_INO_LOOKUP), REQUEST(BTRFS_IOC_INO_LOOKUP_USER), REQUEST(BTRFS_IOC_GET_SUBVOL_ROOTREF),
+    REQUEST(BTRFS_IOC_SPACE_INFO), REQUEST(BTRFS_IOC_DEV_INFO),
+};
+/* clang-format on */
+
+/* Pipes, namespaces and the like have no path. */
+static bool is_stored(const struct object *file)
+{
+    return file->path && *file->path == '/' && !starts_with(file->path, "/proc/");
+}
+
+static void report_unlisted(struct tracker *tracker, const struct call *call, const struct object *file)
+{
+    tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL,
+                  "a process made an ioctl that may change files, on %s", file->path);
+}
+
+void report_ioctl(struct tracker *tracker, const struct call *call)
+{
+    const struct object *file = &call->operands[0].object;
+    uint32_t request = (uint32_t)call->values[2];
+
+    if (request == FICLONE || request == FICLONERANGE) {
+        report_clone(tracker, call);
+        return;
+    }
+    if (request == FS_IOC_SETFLAGS || request == FS_IOC32_SETFLAGS || request == FS_IOC_FSSETXATTR) {
+        report_change(tracker, call);
+        return;
+    }
+
+    if (!is_stored(file) || _IOC_DIR(request) == _IOC_READ)
+        return;
+    for (size_t i = 0; i < LENGTH(harmless_requests); i++)
+        if (harmless_requests[i].number == request)
+            return;
+    report_unlisted(tracker, call, file);
+}
+
+void report_named_ioctl(struct tracker *tracker, const struct call *call, const struct object *file,
+                        const char *request)
+{
+    /* A log does not tell a disk from a character device, but these requests are for disks. */
+    bool on_disk = starts_with(request, "BLK") || starts_with(request, "LOOP_");
+    if (!is_stored(file) || (!streq(file->kind, "file") && !streq(file->kind, "directory") && !on_disk))
+        return;
+
+    /* A file of another host is taken for a regular one, and may have been a terminal. */
+    if (strstr(request, "GET") || starts_with(request, "_IOC(_IOC_READ,") || starts_with(request, "TC") ||
+        starts_with(request, "TIOC") || strstr(request, " or TC"))
+        return;
+    for (size_t i = 0; i < LENGTH(harmless_requests); i++)
+        if (streq(harmless_requests[i].name, request))
+            return;
+    report_unlisted(tracker, call, file);
+}
