@@ -67,6 +67,7 @@ void judge_exit(struct finding *finding, const struct claim *claim)
 void judge_no_crash(struct finding *finding, const struct claim *claim)
 {
     const struct model *model = finding->model;
+    const struct process *hindered = NULL;
     size_t count = 0;
     vec_each(each, &model->commands.processes) {
         const struct process *process = *each;
@@ -75,6 +76,10 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
                                           : 0;
         if (!signal_is_crash(signal))
             continue;
+        if (process->hindered) {
+            hindered = process;
+            continue;
+        }
         cite(finding, process->crash ?: process->exit);
         if (count++)
             continue;
@@ -87,6 +92,8 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
     }
     if (count > 1)
         add_reason(finding, "; in all, %zu processes crashed", count);
+    if (!count && doubt_tracer(finding, hindered))
+        return;
     if (!count && model->end && signal_is_crash(model->end->end.signal)) {
         conclude(finding, RESULT_FAIL, "the command died of %s", show_signal(model->end->end.signal).text);
         cite_witness(finding, model->end);

@@ -200,15 +200,19 @@ static void on_rename(struct files *files, const struct event *event)
 
     file->directory |= streq(rename->kind, "directory");
     file->not_directory |= *rename->kind && !file->directory;
-    if (rename->exchanged || rename->replaced)
-        file_existing_at(files, to)->relinked = true;
+
+    struct file *other = rename->exchanged || rename->replaced ? file_existing_at(files, to) : to->file;
+    if (other)
+        other->relinked = true;
     else if (rename->fresh || place_in_new_directory(to))
         place_note_absence(to);
-    if (to->file && !rename->exchanged) {
-        file->not_directory |= to->file->not_directory;
-        to->file->not_directory |= file->not_directory;
+
+    /* A directory can replace only a directory. */
+    if (other && !rename->exchanged) {
+        file->not_directory |= other->not_directory;
+        other->not_directory |= file->not_directory;
     }
-    if (!file->not_directory || (rename->exchanged && !to->file->not_directory))
+    if (!file->not_directory || (other && rename->exchanged && !other->not_directory))
         from->tree_moved = to->tree_moved = files->any_tree_moved = true;
 
     movings lifted = {0};

@@ -41,7 +41,8 @@ void volumes_note_device(struct tracker *tracker, int64_t time, const char *path
 
 /* Writing to a hard-linked file of a lower layer copies it up and parts it from its other names. stat then
  * gives it a new number, while the kernel keeps the old one inside. */
-static bool may_be_copied_up(const struct volumes *volumes, const struct file_facts *facts, const struct object *file)
+static bool may_be_copied_up(const struct volumes *volumes, const struct file_facts *facts,
+                             const struct object *file)
 {
     uint64_t key[] = {facts->device, facts->inode};
     return facts->magic == OVERLAYFS_SUPER_MAGIC &&
@@ -62,7 +63,8 @@ static bool needs_lookup(struct volumes *volumes, const struct file_facts *facts
 static struct open_identity look_up(struct tracker *tracker, const struct call *call,
                                     const struct file_facts *facts, const struct object *file)
 {
-    struct open_identity found = {.kernel_device = facts->device, .kernel_inode = facts->inode, .device = facts->device};
+    struct open_identity found = {
+        .kernel_device = facts->device, .kernel_inode = facts->inode, .device = facts->device};
     const char *paths[] = {file->path, file->lower};
     struct stat status;
 

@@ -51,10 +51,11 @@ static int add_prefixed(const char *prefix, log_files *files)
 
 int log_files_find(const strings *names, log_files *files)
 {
-    vec_each(name, names)
-        if ((streq(*name, "-") || file_exists(*name) ? add_file(*name, files) : add_prefixed(*name, files)) <
-            0)
+    vec_each(name, names) {
+        bool is_prefix = !streq(*name, "-") && !file_exists(*name) && errno == ENOENT;
+        if ((is_prefix ? add_prefixed(*name, files) : add_file(*name, files)) < 0)
             return -1;
+    }
     vec_each(file, files)
         if (files->count > 1 && !file->tid)
             return fail("%s: several logs must be those of one strace -ff, named NAME.PID", file->path);
