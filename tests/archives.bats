@@ -127,6 +127,19 @@ reason() {
         'tar c src | sed s,src/zero,src/zerO, | gzip >$out'
 }
 
+@test "a plain copy of a tree is not compressed, although one of its files decodes to another" {
+    needs_root
+    make_project
+    gzip -k src/a.txt
+    each fail 'compressed src' 'cp -a src $out' 'tar cf $out src'
+}
+
+@test "an archive in several volumes is UNKNOWN" {
+    needs_root
+    make_project
+    each unknown 'compressed src' 'mkdir $out; tar cz src | split -b 50000 - $out/part'
+}
+
 @test "compressors beyond the usual ones pass" {
     needs_root
     make_text src 300000
@@ -138,9 +151,8 @@ reason() {
 @test "what cannot be decoded is UNKNOWN, not the wrong contents" {
     needs_root
     make_text src 300000
-    make_text dictionary 20000 2
     each unknown 'compressed src' '7zz a -tzip -mm=Deflate64 $out src' '7zz a -t7z -psecret $out src' 'zip -qP secret $out src' \
-        'zstd --patch-from=dictionary <src --stream-size=300000 | tail -c +5 >$out' 'zstd -c src | tail -c +5 >$out' \
+        'xz --format=raw --delta --lzma2 <src >$out' 'zstd -c src | tail -c +5 >$out' \
         '(printf "\x89LZO\0\r\n\x1a\n"; head -c 90000 /dev/urandom) >$out'
 }
 

@@ -92,6 +92,14 @@ POST='curl -s --data-binary @- $URL'
     expect_run 'unknown sent src to loopback' 'unknown no-plaintext src' -- curl -sT src.zip "$URL"
 }
 
+@test "a compressed stream that is split over several requests decides neither claim" {
+    serve_http
+    make_text other 200000 2
+    make_text src 20000
+    cat other src | gzip | split -b 30000 - part
+    expect_run 'unknown sent src to loopback' 'unknown no-plaintext src' -- sh -c 'for part in part*; do curl -sT $part $URL; done'
+}
+
 @test "a source that cannot be read in full was not sent in full" {
     serve_http
     mkfifo pipe

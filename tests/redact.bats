@@ -61,3 +61,15 @@ EOF
     env -i PATH="$PATH" ks-run -o r.ksb -- cat text >/dev/null
     diff <(sed 's/token: expected/token: <redacted:secret-1>/' text) <(env -i PATH="$PATH" ks-redact -q r.ksb | ks-cat --output)
 }
+
+@test "a secret in the name of an archive's member is taken out of the comparison" {
+    needs_root
+    token=ghp_$(openssl rand -hex 18)
+    make_tree src
+    echo contents >"src/$token"
+    expect_run 'fail compressed src a.tgz' -- tar czf a.tgz --exclude 'ghp_*' src
+    contains "$(query "$BUNDLE" '.[] | select(.type == "comparison").difference')" "$token"
+    ks-redact -o clean.ksb "$BUNDLE"
+    contains "$(query clean.ksb '.[] | select(.type == "comparison").difference')" 'is missing'
+    lacks "$(ks-cat --format json clean.ksb)" "$token"
+}

@@ -10,6 +10,8 @@
 /* What starting a decoder costs, as a number of decoded bytes. It keeps data that is all marks within the
  * budget. */
 #define ATTEMPT_COST 256
+/* Less than this is not taken for a part of an upload that was split. */
+#define PART_SIZE 256
 #define BLANK_LINE "\r\n\r\n"
 #define BLANK_LINE_SIZE 4
 
@@ -34,6 +36,17 @@ static bool charge(struct peeling *peeling, uint64_t cost)
     return !peeling->exhausted;
 }
 
+struct peeled peel_body(struct peeling *peeling, const struct stored *body)
+{
+    struct peeled peeled =
+        peel_guess(peeling, read_range(body, 0, body->size), (struct forced){0}, !peeling->repeating);
+    if (peeled.broken && peeled.produced >= PART_SIZE)
+        peeling->has_cut_body = true;
+    else if (!peeled.produced && body->size >= PART_SIZE)
+        peeling->has_split_body |= peeling->has_cut_body;
+    return peeled;
+}
+
 static void attempt(struct scanner *scanner, uint64_t start, uint64_t end, struct forced forced, bool trusted)
 {
     struct peeling *peeling = scanner->peeling;
@@ -42,9 +55,11 @@ static void attempt(struct scanner *scanner, uint64_t start, uint64_t end, struc
     if (!charge(peeling, ATTEMPT_COST))
         return;
 
-    struct peeled peeled = peel_guess(peeling, read_range(scanner->stored, start, end), forced, trusted);
+    struct stored range = stored_range(scanner->stored, start, end);
+    struct peeled peeled = is_body ? peel_body(peeling, &range)
+                                   : peel_guess(peeling, read_range(&range, 0, range.size), forced, trusted);
     uint64_t used = is_body && peeling->whole_hits > whole_hits ? end - start : peeled.consumed;
-    /* A zip without a directory says nothing of where it ends. */
+    /* A mark that was there by chance must not hide what follows it. */
     if (forced.archive && !peeled.produced && used < 2 * DETECTION_SIZE)
         used = 0;
     if (peeling->hits == hits && !peeling->repeating)

@@ -172,8 +172,10 @@ static struct peeled peel_encoding(struct peeling *peeling, const struct encodin
 
     if (encoding->compresses && count_finds(peeling) > finds)
         note_packing(peeling, source->offset, decoded->offset);
-    return (struct peeled){.consumed = encoding->compresses ? source->offset : 0,
-                           .produced = decoded->offset};
+    return (struct peeled){
+        .consumed = encoding->compresses && (decoded->offset || !decoded->problem) ? source->offset : 0,
+        .produced = decoded->offset,
+    };
 }
 
 void peeling_list_member(struct peeling *peeling, struct container *container,
@@ -309,11 +311,13 @@ static struct peeled peel_unmarked(struct layer *layer)
     struct peeled peeled = peel_encoding(peeling, encoding, &layer->source, layer->nesting);
     end_guess(peeling, &saved, false);
 
-    /* Short ciphertext passes the trial now and then, and is then still to be judged as it is. */
-    bool certain = peeling->whole_hits > whole_hits || peeled.consumed >= TRIAL_SIZE;
-    if (certain && peeling->whole_hits == whole_hits)
+    if (peeling->whole_hits > whole_hits)
+        return (struct peeled){.consumed = peeled.consumed};
+
+    /* Short ciphertext passes the trial now and then. Anything longer is compressed data, and not random. */
+    if (peeled.consumed >= TRIAL_SIZE)
         peeling->orderly_bytes += peeled.produced;
-    return (struct peeled){.consumed = certain ? peeled.consumed : 0};
+    return (struct peeled){0};
 }
 
 static struct peeled decode_layer(struct layer *layer)
@@ -408,7 +412,8 @@ struct peeled peel_guess(struct peeling *peeling, struct reading reading, struct
     struct peeled peeled = peel(peeling, &reading, forced);
 
     /* A decoder that fails may have run over the start of something else. */
-    if (peeling->broken && !forced.archive)
+    peeled.broken = peeling->broken != NULL;
+    if (peeled.broken && !forced.archive)
         peeled.consumed = 0;
     end_guess(peeling, &saved, trusted || (peeled.produced && peeled.consumed));
     reading_cleanup(&reading);

@@ -52,6 +52,8 @@ struct peeling {
     char *broken;           /* why a layer that was recognised is damaged */
     char *unsupported;      /* why one could not be decoded, although it may be sound */
     const char *unsearched; /* a part of a protocol that could hide a piece */
+    bool has_cut_body;      /* an HTTP body ended in the middle of a compressed stream */
+    bool has_split_body;    /* a later body may be the rest of that */
     bool exhausted;         /* the budget or the depth was reached */
 
     /* The state of the search. */
@@ -70,6 +72,7 @@ struct forced {
 struct peeled {
     uint64_t consumed; /* of the input, by an outermost layer that compresses or is an archive */
     uint64_t produced; /* by the outermost layer */
+    bool broken;       /* set by peel_guess() */
 };
 
 struct peeled peel(struct peeling *peeling, struct reading *reading, struct forced forced);

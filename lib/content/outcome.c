@@ -13,6 +13,7 @@
 #define HEADER_ALLOWANCE KIB
 /* A file as short as this can lie inside any other data, so it is only counted when it comes by itself. */
 #define UNMISTAKABLE_SIZE 10
+#define SPLIT_STREAM "a compressed stream seems to be split over several requests, which were not joined"
 
 static bool is_whole(const struct peeling *peeling, const struct original_file *file)
 {
@@ -53,6 +54,8 @@ char *outcome_unsearched(const struct peeling *peeling, bool in_traffic)
                           "is there, though so short or so plain that this may be chance");
     if (peeling->unsearched)
         return xstrdup(peeling->unsearched);
+    if (peeling->has_split_body)
+        return xstrdup(SPLIT_STREAM);
     if (in_traffic && peeling->original->outside_link)
         return about_file(peeling, peeling->original->outside_link,
                           "is a link out of the source, and what it leads to was not looked for");
@@ -89,6 +92,8 @@ static void add_doubts(struct peeling *peeling, struct outcome *outcome, uint64_
         return;
     if (peeling->encrypted_members)
         outcome->doubt = xstrdup("the archive is encrypted");
+    else if (peeling->has_split_body)
+        outcome->doubt = xstrdup(SPLIT_STREAM);
     else if (!peeling->member_hits && may_be_compressed(peeling, size, compressible))
         outcome->doubt = xstrdup("the data is smaller than the source, and in no format that can be decoded");
 }

@@ -13,6 +13,8 @@
 #define TEXT_BLOCK (16 * KIB)
 /* Random bytes have a run of text as long as this once in a million million. */
 #define TEXT_RUN 32
+/* What a decoder makes of random bytes has such runs, but of a few letters over and over. */
+#define TEXT_LETTERS 7
 #define CARRIER_LIMIT 3
 
 /* The shortest period of `bytes` that shows at least three times, or 0. */
@@ -65,6 +67,14 @@ static uint64_t search_keyed_encodings(struct peeling *peeling, const struct sto
     return 0;
 }
 
+static size_t count_letters(const char *run)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < TEXT_RUN; i++)
+        count += !memchr(run, run[i], i);
+    return count;
+}
+
 static bool has_text(struct bytes data)
 {
     /* Only every eighth start is tried, which finds any run that is 7 bytes longer. */
@@ -76,7 +86,7 @@ static bool has_text(struct bytes data)
             if (!length || (character < ' ' && character != '\n' && character != '\r' && character != '\t'))
                 break;
         }
-        if (at >= start + TEXT_RUN)
+        if (at >= start + TEXT_RUN && count_letters(data.data + start) >= TEXT_LETTERS)
             return true;
     }
     return false;
@@ -244,8 +254,7 @@ void search_carried(struct peeling *peeling, const struct stored *stored)
     }
 
     uint64_t hits = peeling->hits, whole_hits = peeling->whole_hits;
-    struct peeled peeled =
-        peel_guess(peeling, read_range(stored, 0, stored->size), (struct forced){0}, !peeling->repeating);
+    struct peeled peeled = peel_body(peeling, stored);
     if (peeling->hits == hits)
         peeling->explained += peeled.consumed;
 
@@ -267,7 +276,7 @@ uint64_t search_stored(struct peeling *peeling, const struct stored *stored)
         search_inside(peeling, stored, peeled.consumed);
     search_collected(peeling, &collected);
     peeling->collected = NULL;
-    if (peeling->hits > hits || peeling->exhausted)
+    if (peeling->hits > hits || peeling->whole_hits > whole_hits || peeling->exhausted)
         return 0;
 
     CLEANUP(reading) struct reading start = read_range(stored, 0, stored->size);

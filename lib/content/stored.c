@@ -55,8 +55,11 @@ static ssize_t pull_stored(struct source *source, char *data, size_t size)
     if (count < 0)
         return -1;
 
-    for (size_t i = 0; reading->key.size && i < (size_t)count; i++)
-        data[i] ^= reading->key.data[(reading->done + i) % reading->key.size];
+    struct bytes key = reading->key;
+    for (size_t i = 0, k = key.size ? reading->done % key.size : 0; key.size && i < (size_t)count; i++) {
+        data[i] ^= key.data[k];
+        k = k + 1 == key.size ? 0 : k + 1;
+    }
     reading->done += (uint64_t)count;
     return count;
 }

@@ -176,11 +176,16 @@ static int compare_with_files(const struct subject *subject, const char *destina
     CLEANUP(peeling) struct peeling peeling = start_peeling(subject);
     CLEANUP(heap) char *problem = tree_list(destination, &tree) < 0 ? xstrdup(error_message()) : NULL;
     struct comparison_fields facts = subject->facts;
-    bool both_trees = tree.entries.count > 1 && subject->original->tree.entries.count > 1;
+    /* A source that is one file, or a directory with one, may have any name in a directory. */
+    bool both_trees = tree.entries.count > 1 && subject->original->tree.entries.count > 2;
+    peeling.open_members = both_trees;
     struct container *directory = both_trees ? listing_begin(&peeling.listing) : NULL;
     vec_each(entry, &tree.entries)
         if (search_entry(&peeling, &tree, entry, directory, &facts) < 0)
             replace_string(&problem, xstrdup(error_message()));
+
+    if (peeling.broken && tree.entries.count > 2 && peeling.explained < facts.size && !problem)
+        problem = xprintf("%s, or is one of several volumes, which were not joined", peeling.broken);
 
     /* A repository has a few small files that are not ciphertext, such as its key file. */
     facts.random = peeling.largest.random && peeling.orderly_bytes <= MAX(peeling.core_bytes / 20, 4 * KIB);
