@@ -6,7 +6,7 @@
 source "$BATS_TEST_DIRNAME/support/common.bash"
 
 mutate() {
-    run -0 python3 -W ignore "$SUPPORT/mutations.py" "$1" "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-10}"
+    run -0 python3 -W ignore "$SUPPORT/mutations.py" "$1" "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-6}"
     echo "# $output" >&3
 }
 

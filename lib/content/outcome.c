@@ -81,7 +81,9 @@ static bool may_be_compressed(struct peeling *peeling, uint64_t size, uint64_t c
     uint64_t source_size = peeling->original->size, matched = outcome_matched(peeling);
     bool dense = peeling->largest.binary && peeling->largest.entropy >= DENSE_ENTROPY;
     bool is_mere_excerpt = matched < source_size && matched + MIN(size / 2, HEADER_ALLOWANCE) >= size;
-    return (dense || peeling->cipher_framing) && !is_mere_excerpt && peeling->explained * 2 < size &&
+    bool is_explained = peeling->explained &&
+                        (peeling->explained * 2 >= size || peeling->explained + HEADER_ALLOWANCE >= size);
+    return (dense || peeling->cipher_framing) && !is_mere_excerpt && !is_explained &&
            size * 1000 < source_size * SMALLER_BELOW &&
            size * 1000 * BEST_GAIN >= source_size * (compressible - 1);
 }
