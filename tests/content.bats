@@ -31,6 +31,7 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
     expect_verify 'pass compressed src src.zst' 'fail compressed src fake.zst' 'fail looks-encrypted src src.zst' r.ksb
 }
 
+# bats test_tags=unsanitized
 @test "a decompression bomb gives UNKNOWN in bounded memory" {
     needs_root
     make_text src 1000

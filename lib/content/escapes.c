@@ -71,6 +71,21 @@ static struct escape parse_percent(struct bytes text)
     return (struct escape){.length = 3, .value = value, .is_byte = true};
 }
 
+/* Dropping white space can make an escape of "50%" and the line after it, so it has to be one before too. */
+static struct escape parse_spaced_percent(struct bytes text)
+{
+    char joined[3] = {'%'};
+    size_t count = 1, at = 1;
+    for (; count < sizeof(joined) && at < MIN(text.size, DECODER_LOOKAHEAD); at++)
+        if (!isspace((uint8_t)text.data[at]) && text.data[at] != '+')
+            joined[count++] = text.data[at];
+
+    struct escape escape = parse_percent((struct bytes){joined, count});
+    if (escape.length)
+        escape.length = at;
+    return escape;
+}
+
 static struct escape parse_entity(struct bytes text)
 {
     static const struct {
@@ -95,13 +110,13 @@ static struct escape parse_entity(struct bytes text)
     return (struct escape){.length = end + 1, .value = value};
 }
 
-static struct escape parse_escape(struct bytes text)
+static struct escape parse_escape(struct bytes text, bool folding)
 {
     switch (*text.data) {
     case '\\':
         return parse_backslash(text);
     case '%':
-        return parse_percent(text);
+        return folding ? parse_spaced_percent(text) : parse_percent(text);
     case '&':
         return parse_entity(text);
     default: /* In a form, a plus stands for a space. */
@@ -126,7 +141,7 @@ static size_t encode(char *out, struct escape escape)
 }
 
 /* `begins` says for each byte whether it may begin an escape. */
-static int step_escaped(struct decoding *decoding, const bool *begins)
+static int step_escaped(struct decoding *decoding, const bool *begins, bool folding)
 {
     /* A step is offered less than the lookahead only at the end of the input. */
     size_t reserve = decoding->in.size < DECODER_LOOKAHEAD ? 0 : DECODER_LOOKAHEAD - 1;
@@ -136,7 +151,7 @@ static int step_escaped(struct decoding *decoding, const bool *begins)
         while (plain < limit && !begins[(uint8_t)decoding->in.data[plain]])
             plain++;
 
-        struct escape escape = plain ? (struct escape){0} : parse_escape(decoding->in);
+        struct escape escape = plain ? (struct escape){0} : parse_escape(decoding->in, folding);
         if (escape.length) {
             decoding_advance(decoding, escape.length, encode(decoding->out, escape));
         } else {
@@ -150,24 +165,24 @@ static int step_escaped(struct decoding *decoding, const bool *begins)
 int step_json(struct decoding *decoding)
 {
     static const bool begins[256] = {['\\'] = true};
-    return step_escaped(decoding, begins);
+    return step_escaped(decoding, begins, false);
 }
 
 int step_url(struct decoding *decoding)
 {
     static const bool begins[256] = {['%'] = true, ['+'] = true};
-    return step_escaped(decoding, begins);
+    return step_escaped(decoding, begins, false);
 }
 
 int step_xml(struct decoding *decoding)
 {
     static const bool begins[256] = {['&'] = true};
-    return step_escaped(decoding, begins);
+    return step_escaped(decoding, begins, false);
 }
 
 /* A plus is left alone, since it may be a digit of base64. */
 int step_any_escape(struct decoding *decoding)
 {
     static const bool begins[256] = {['\\'] = true, ['%'] = true, ['&'] = true};
-    return step_escaped(decoding, begins);
+    return step_escaped(decoding, begins, true);
 }

@@ -26,6 +26,7 @@ struct layer {
     struct matcher matcher;
     struct histogram histogram;
     char header[HEADER_ALLOWANCE];
+    struct scratch *tee; /* if set, it gets every byte, whatever a decoder takes */
 };
 
 static struct peeled peel_layer(struct peeling *peeling, struct source *source, struct nesting nesting);
@@ -86,6 +87,9 @@ static ssize_t pull_layer(struct source *source, char *data, size_t size)
     hasher_add(layer->hasher, next.data, next.size);
     if (peeling->index)
         matcher_add(&layer->matcher, next);
+
+    if (layer->tee)
+        scratch_add(layer->tee, next);
 
     memcpy(data, next.data, next.size);
     source_skip(layer->inner, next.size);
@@ -305,11 +309,27 @@ static struct peeled peel_unmarked(struct layer *layer)
     if (!encoding)
         return (struct peeled){0};
 
+    /* The trial may be wrong, and what it takes must then still be searched as it is. */
+    struct scratch *collected = layer->nesting.depth ? peeling->collected : NULL;
+    CLEANUP(scratch) struct scratch copy = {0};
+    if (collected) {
+        layer->tee = &copy;
+        scratch_add(&copy, head);
+    }
+
     uint64_t whole_hits = peeling->whole_hits;
     struct description saved = begin_guess(peeling);
     source_skip(&layer->source, header_size);
     struct peeled peeled = peel_encoding(peeling, encoding, &layer->source, layer->nesting);
     end_guess(peeling, &saved, false);
+
+    layer->tee = NULL;
+    if (collected) {
+        struct stored stored = scratch_stored(&copy);
+        CLEANUP(reading) struct reading taken = read_range(&stored, 0, layer->source.offset);
+        scratch_add_source(collected, &taken.source);
+        keep_first(&peeling->unsupported, copy.problem);
+    }
 
     if (peeling->whole_hits > whole_hits)
         return (struct peeled){.consumed = peeled.consumed};
