@@ -1,26 +1,26 @@
 """file_properties.py BACKEND FIRST_SEED ROUNDS: holds the claims about files to random sequences of operations.
 
-Each sequence gets a directory with files, hard links and symbolic links. A recorded process performs random
-operations there, from several threads. This script keeps its own record, not by modelling the operations but by
-asking the kernel: after each one it lists the tree with lstat, and it holds every inode open so that no number is
-reused. The verdicts must agree with that record. UNKNOWN is never wrong, but it must stay rare.
+Each sequence gets a directory with files, hard links and symbolic links. It is performed twice. The first time
+nothing is recorded, and this script keeps its own record, not by modelling the operations but by asking the kernel:
+after each one it lists the tree with lstat, and it holds every inode open so that no number is reused. Then the
+directory is made again, and a recorded process repeats the operations at full speed from several threads. The
+verdicts must agree with the record. UNKNOWN is never wrong, but it must stay rare.
 
 Loading the recorder costs more than a sequence does, so one run records a batch of sequences, each in its own
-directory with its own claims. Several sequences are under way at once, and share the threads and descriptors.
+directory with its own claims. Several are under way at once, and share the threads and the descriptors.
 """
+import ctypes
 import json
 import os
-import queue
 import random
 import shutil
 import stat
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
-BATCH = 25
-LANES = 3
+BATCH = int(os.environ.get("PROPERTY_BATCH", 25))
+LANES = THREADS = 3
 DIRECTORIES = ["g", "o", "g/d", "o/d", "o/e", "t"]
 NAMES = ["a", "b", "c"]
 GLOBS = ["g/**", "o/**", "t/**", "g/d/**", "o/d/**", "g/a", "o/a", "o/b", "g/d/a", "g/*", "o/*/a", "**/c"]
@@ -62,6 +62,28 @@ def make_tree(seed):
     return linked
 
 
+def exchange(a, b):
+    if ctypes.CDLL(None).renameat2(-100, a.encode(), -100, b.encode(), 2):
+        raise OSError()
+
+
+CALLS = {
+    "open": lambda path, flags: os.open(path, flags, 0o644), "write": lambda fd: os.write(fd, b"new\n"),
+    "ftruncate": lambda fd: os.ftruncate(fd, 2), "close": os.close, "truncate": lambda path: os.truncate(path, 1),
+    "chmod": lambda path: os.chmod(path, 0o750), "rename": os.rename, "exchange": exchange,
+    "link": lambda a, b: os.link(a, b, follow_symlinks=False), "symlink": os.symlink, "unlink": os.unlink,
+    "mkdir": os.mkdir, "rmdir": os.rmdir,
+}
+
+
+def perform(kind, *arguments):
+    """The result, or None for a failure."""
+    try:
+        return CALLS[kind](*arguments) or 0
+    except OSError:
+        return None
+
+
 class Sequence:
     """The random operations, and the record of what the kernel says that they did."""
 
@@ -69,13 +91,15 @@ class Sequence:
         self.rng, self.top = random.Random(f"operations {seed}"), os.path.abspath(str(seed))
         self.first = self.now = listing(self.top)
         self.targets = {path: os.path.realpath(path) for path, status in self.first.items() if stat.S_ISLNK(status.st_mode)}
-        self.pins, self.open_files, self.log = {}, [], []
+        self.pins, self.open_files, self.script = {}, [], []
+        # If such a name is gone before the recorder can see whether it was a link, the whole batch is UNKNOWN.
+        self.truncates_old_names = seed % 10 == 0
+        self.links_ever = set(self.targets)
         self.changed, self.asked, self.read = set(), set(), set()
         self.modified, self.written, self.read_inodes = set(), set(), set()
         self.pin()
 
     def pin(self):
-        # The helper that lists and pins is outside the recording, so that the recorder learns nothing from it.
         for path, status in self.now.items():
             if status.st_ino not in self.pins:
                 self.pins[status.st_ino] = os.open(path, os.O_PATH | os.O_NOFOLLOW)
@@ -93,7 +117,8 @@ class Sequence:
     def path(self):
         rng = self.rng
         if self.now and rng.random() < 0.6:
-            return rng.choice(sorted(self.now))
+            path = rng.choice(sorted(self.now))
+            return f"{path}/{rng.choice(NAMES)}" if os.path.islink(path) and os.path.isdir(path) else path
         return f"{self.top}/{random_path(rng)}"
 
     def directory(self):
@@ -116,26 +141,30 @@ class Sequence:
         if kind in ("rename", "exchange", "link"):
             return [kind, self.path(), self.path()]
         if kind == "symlink":
-            target = self.path()
-            return [kind, target, self.path()] if os.path.isfile(target) and not os.path.islink(target) else None
+            target = rng.choice([self.path(), self.path(), self.directory()])
+            return [kind, target, self.path()] if os.path.exists(target) and not os.path.islink(target) else None
+        if kind == "truncate" and not self.truncates_old_names:
+            made = [path for path, status in self.now.items() if stat.S_ISREG(status.st_mode) and status.st_nlink == 1
+                    and all(old.st_ino != status.st_ino for old in self.first.values())]
+            return [kind, rng.choice(sorted(made))] if made else None
         if kind == "chmod":  # ks(7) says why not through a link
             path = self.path()
             return None if os.path.islink(path) else [kind, path]
         return [kind, self.directory() if kind in ("mkdir", "rmdir") else self.path()]
 
-    def step(self, perform):
+    def step(self):
         operation = self.choose()
-        # Links lead only to files here: a link in the middle of a path is tried in files.bats.
-        paths = [word for word in operation or [] if isinstance(word, str) and word.startswith("/")]
-        if not operation or any(os.path.realpath(os.path.dirname(path)) != os.path.dirname(path) for path in paths):
+        if not operation:
             return
         kind, before = operation[0], self.now
-        result = perform([self.rng.randrange(3), *operation])
-        self.now = listing(self.top)
-        self.pin()
+        existed = kind == "open" and os.path.exists(operation[1])
+        result = perform(*operation)
+        self.script.append([self.rng.randrange(THREADS), result, *operation])
         if result is None:
             return
-        self.log.append(" ".join(str(word).replace(self.top + "/", "") for word in [*operation, "=", result]))
+        self.now = listing(self.top)
+        self.pin()
+        self.links_ever |= {path for path, status in self.now.items() if stat.S_ISLNK(status.st_mode)}
         inode_at = lambda tree, path: tree[path].st_ino if path in tree else None
         self.changed |= {path for path in {*before, *self.now} if inode_at(before, path) != inode_at(self.now, path)}
 
@@ -143,7 +172,7 @@ class Sequence:
             path, flags = operation[1:]
             inode = os.stat(path).st_ino
             self.open_files.append((result, inode, path))
-            if path not in before or flags & os.O_TRUNC:
+            if not existed or flags & os.O_TRUNC:
                 self.modify(inode, path, True)
             if flags & os.O_ACCMODE != os.O_WRONLY:
                 self.read |= self.names(inode) | {path}
@@ -155,10 +184,14 @@ class Sequence:
             self.open_files = [file for file in self.open_files if file[0] != operation[1]]
         elif kind in ("truncate", "chmod"):
             self.modify(os.stat(operation[1]).st_ino, operation[1], kind == "truncate")
+        elif before.keys() != self.now.keys() or any(before[path].st_ino != self.now[path].st_ino for path in before):
+            self.asked |= set(operation[2:] if kind in ("link", "symlink") else operation[1:])
 
-    def finish(self, perform):
+    def run(self):
+        for _ in range(self.rng.choice([3, 6, 12, 30])):
+            self.step()
         for fd, _, _ in self.open_files:
-            perform([0, "close", fd])
+            self.script.append([0, perform("close", fd), "close", fd])
         for fd in self.pins.values():
             os.close(fd)
 
@@ -176,7 +209,7 @@ class Sequence:
         named = lambda path: self.matches(glob, path)
         # A link at the very root of a glob is followed, as a shell would, and what it leads to can change.
         root = f"{self.top}/{glob}"
-        if "*" not in glob and (root in self.targets or os.path.islink(root)):
+        if any((root + "/").startswith(link + "/") for link in self.links_ever):
             return None
         covered = lambda path: named(path) or any(named(link) and target == path for link, target in self.targets.items())
         if kind == "untouched":
@@ -198,44 +231,31 @@ class Sequence:
         return not outside
 
 
-def work(requests):
-    """The recorded process. Each request names the pipe for its reply, and the thread that is to perform it."""
-    import ctypes
-    libc = ctypes.CDLL(None, use_errno=True)
+def work():
+    """The recorded process. Each line of a script has the thread that is to perform it, and the first result."""
+    threads = [ThreadPoolExecutor(1) for _ in range(THREADS)]
 
-    def exchange(a, b):
-        if libc.renameat2(-100, a.encode(), -100, b.encode(), 2):
-            raise OSError()
+    def repeat(script):
+        fds = {}
+        for thread, first_result, kind, operand, *rest in script:
+            result = threads[thread].submit(perform, kind, fds.get(operand, operand), *rest).result()
+            assert (result is None) == (first_result is None), (kind, operand, rest)
+            if kind == "open":
+                fds[first_result] = result
 
-    calls = {"open": lambda path, flags: os.open(path, flags, 0o644), "write": lambda fd: os.write(fd, b"new\n"),
-             "ftruncate": lambda fd: os.ftruncate(fd, 2), "close": os.close, "truncate": lambda path: os.truncate(path, 1),
-             "chmod": lambda path: os.chmod(path, 0o750), "rename": os.rename, "exchange": exchange,
-             "link": lambda a, b: os.link(a, b, follow_symlinks=False), "symlink": os.symlink, "unlink": os.unlink,
-             "mkdir": os.mkdir, "rmdir": os.rmdir}
-
-    def serve(inbox):
-        while request := inbox.get():
-            try:
-                result = calls[request[1]](*request[2:]) or 0
-            except OSError:
-                result = None
-            os.write(request[0], json.dumps(result).encode() + b"\n")
-
-    inboxes = [queue.SimpleQueue() for _ in range(3)]
-    for inbox in inboxes:
-        threading.Thread(target=serve, args=[inbox]).start()
-    for line in os.fdopen(requests):
-        replies, thread, *request = json.loads(line)
-        inboxes[thread].put([replies, *request])
-    for inbox in inboxes:
-        inbox.put(None)
+    with open("scripts") as file, ThreadPoolExecutor(LANES) as lanes:
+        list(lanes.map(repeat, json.load(file)))
 
 
 def run_batch(backend, seeds):
     """Returns (seed, claim, truth, verdict, log) for each claim."""
-    claims, options = [], []
+    claims, options, sequences = [], [], {}
     for seed in seeds:
-        shutil.rmtree(str(seed), ignore_errors=True)
+        make_tree(seed)
+        sequences[seed] = Sequence(seed)
+        sequences[seed].run()
+        shutil.rmtree(str(seed))
+
         rng = random.Random(f"claims {seed}")
         # A hard link from before the run is known only if its names are in the evidence.
         if make_tree(seed) or rng.random() < 0.3:
@@ -247,34 +267,13 @@ def run_batch(backend, seeds):
     with open("claims", "w") as file:
         file.writelines(claim[3] + "\n" for claim in claims)
 
-    requests, replies = os.pipe(), [os.pipe() for _ in range(LANES)]
-    command = [sys.executable, "-S", __file__, "work", str(requests[0])]
-    with open("verdicts", "w") as output:
-        run = subprocess.Popen(["ks-run", "--backend", backend, "--no-pcap", "--no-profile", "--format", "json", "--claims", "claims",
-                                "-o", "run.ksb", *options, "--", *command], pass_fds=[requests[0], *(pipe[1] for pipe in replies)], stdout=output)
-    os.close(requests[0])
-    sequences = {}
+    with open("scripts", "w") as file:
+        json.dump([sequence.script for sequence in sequences.values()], file)
+    run = subprocess.run(["ks-run", "--backend", backend, "--no-pcap", "--no-profile", "--format", "json", "--claims", "claims",
+                          *options, "--", sys.executable, "-S", __file__, "work"], stdout=subprocess.PIPE, check=False)
+    assert run.returncode in (0, 1, 3), "ks-run failed"
 
-    def drive(lane):
-        os.close(replies[lane][1])
-        with os.fdopen(replies[lane][0]) as answers:
-            def perform(request):
-                os.write(requests[1], json.dumps([replies[lane][1], *request]).encode() + b"\n")
-                return json.loads(answers.readline())
-
-            for seed in seeds[lane::LANES]:
-                sequence = sequences[seed] = Sequence(seed)
-                for _ in range(sequence.rng.choice([3, 6, 12, 30])):
-                    sequence.step(perform)
-                sequence.finish(perform)
-
-    with ThreadPoolExecutor(LANES) as pool:
-        list(pool.map(drive, range(LANES)))
-    os.close(requests[1])
-    assert run.wait() in (0, 1, 3), "ks-run failed"
-
-    with open("verdicts") as file:
-        verdicts = [json.loads(line) for line in file]
+    verdicts = [json.loads(line) for line in run.stdout.splitlines()]
     assert len(verdicts) == len(claims), verdicts[-1]
     results = [(seed, f"{kind} {glob}", sequences[seed].truth(kind, glob), verdict, sequences[seed])
                for (seed, kind, glob, _), verdict in zip(claims, verdicts)]
@@ -297,13 +296,13 @@ def main(backend, first, rounds):
             if wrong:
                 tree = [f"{os.path.relpath(path, sequence.top)}:{os.path.relpath(sequence.targets[path], sequence.top) if path in sequence.targets else status.st_ino}"
                         for path, status in sorted(sequence.first.items()) if not stat.S_ISDIR(status.st_mode)]
-                print("   ", *tree, "\n   ", "; ".join(sequence.log))
+                print("   ", *tree, "\n   ", "; ".join(" ".join(map(str, [*line[2:], "=", line[1]])) for line in sequence.script if line[1] is not None).replace(sequence.top + "/", ""))
     print(backend, rounds, "sequences:", ", ".join(f"{count} {name}" for name, count in counts.items()))
     return counts["wrong"] or counts["unknown"] * 4 > sum(counts.values()) or not counts["pass"] or not counts["fail"]
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "work":
-        work(int(sys.argv[2]))
+        work()
     else:
         sys.exit(1 if main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])) else 0)
