@@ -59,4 +59,14 @@ reason() {
     needs_root
     expect_run 'unknown never-runs rm' "unknown never-runs 'rm -f'" "pass never-runs 'rm -r **'" -- rm -f x
     contains "$(reason 0)" "did you mean 'rm **'?"
+    git init -q
+    expect_run "unknown never-runs 'git status **'" "pass never-runs 'git push **'" -- sh -c 'git -C . status; git -C . stash push; true'
+    contains "$(reason 0)" "did you mean 'git ** status **'?"
+}
+
+@test "a path with a backslash or another user's tilde does not pass unnoticed" {
+    run -2 ks-verify --claim 'untouched src\main.c' /dev/null
+    contains "$output" 'a path is written with /'
+    needs_root
+    expect_run 'unknown never-reads ~root/.ssh/**' -- true
 }

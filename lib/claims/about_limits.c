@@ -249,7 +249,8 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
                  plural(inside));
         if (temporary)
             add_reason(finding, ", apart from %s that did not last", show_count(temporary).text);
-        mention_unmatched(finding, claim);
+        if (mention_unmatched(finding, claim))
+            add_reason(finding, " that changed");
     }
 }
 

@@ -71,6 +71,29 @@ static bool doubt_sourced(struct finding *finding, const namesakes *scripts)
     return false;
 }
 
+/* Whether the pattern matches once the options that follow the program are left out, as in git -C DIR push.
+ */
+static bool matches_after_options(const strings *pattern, const struct exec_fields *exec)
+{
+    const char *end = exec->argv.data + exec->argv.size;
+    bool may_be_value = false;
+
+    if (!exec->argv.size)
+        return false;
+    for (const char *word = exec->argv.data + strlen(exec->argv.data) + 1; word < end;
+         word += strlen(word) + 1) {
+        if (*word != '-' && !may_be_value)
+            return false;
+        may_be_value = *word == '-' && !strchr(word, '=');
+
+        /* The word that is left out last stands in the place of the program. */
+        if (match_words(pattern, (struct bytes){word, (size_t)(end - word)}, exec->argv.data, false) ==
+            MATCH_YES)
+            return true;
+    }
+    return false;
+}
+
 /* `never-runs rm` is about rm without arguments, which is hardly ever what was meant. */
 static bool doubt_arguments(struct finding *finding, const struct claim *claim)
 {
@@ -78,13 +101,16 @@ static bool doubt_arguments(struct finding *finding, const struct claim *claim)
     CLEANUP(buf) struct buf words = {0};
 
     vec_each(command, &finding->model->commands.all) {
-        if (match_command(&longer, command, true) != MATCH_YES)
+        bool at_end = match_command(&longer, command, true) == MATCH_YES;
+        if (!at_end && !matches_after_options(&longer, &command->exec->exec))
             continue;
+
         vec_each(word, &longer)
-            buf_printf(&words, "%s%s", words.size ? " " : "", *word);
+            buf_printf(&words, "%s%s%s", words.size ? " " : "", *word,
+                       !at_end && word == longer.at ? " **" : "");
         conclude(finding, RESULT_UNKNOWN, "no command matches exactly, but %s ran; did you mean '%s'?",
                  spell_command(finding, command->exec), buf_text(&words));
-        advise(finding, "end the pattern with ** to cover any further arguments");
+        advise(finding, "put ** in the pattern where any other arguments may stand");
         cite(finding, command->exec);
         return true;
     }

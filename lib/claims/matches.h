@@ -28,5 +28,5 @@ bool doubt_other_names(struct finding *finding, const globs *set, enum access ac
  * at those instead of the other patterns. */
 bool doubt_spelling(struct finding *finding, const struct claim *claim, enum access access, bool exclusions);
 
-/* typos.c: adds to the reason of a PASS which patterns matched nothing. */
-void mention_unmatched(struct finding *finding, const struct claim *claim);
+/* typos.c: adds to the reason of a PASS which patterns matched nothing, and returns whether any did. */
+bool mention_unmatched(struct finding *finding, const struct claim *claim);

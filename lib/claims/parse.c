@@ -1,5 +1,6 @@
 #include "claims/claim.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/error.h"
@@ -219,6 +220,18 @@ static int parse_claim(char **words, size_t count, int depth, struct claim **res
     return 0;
 }
 
+/* A shell would read src\main.c as srcmain.c, which matches nothing. */
+static int check_separators(const strings *words, const strings *as_typed, size_t first)
+{
+    for (size_t i = first; i < words->count; i++) {
+        const char *backslash = strchr(as_typed->at[i], '\\');
+        if (backslash && isalnum((uint8_t)backslash[1]) && !streq(words->at[i], as_typed->at[i]))
+            return fail("'%s': a path is written with /, and a backslash in a name needs quotes",
+                        as_typed->at[i]);
+    }
+    return 0;
+}
+
 /* The REGEX of a claim is the word after its name, and a CLAIM may follow it. */
 static int split_claim(const char **text, const strings *defines, strings *words)
 {
@@ -229,6 +242,8 @@ static int split_claim(const char **text, const strings *defines, strings *words
         return -1;
     for (size_t name = 0; name + 1 < words->count; name += 2) {
         const struct claim_kind *kind = find_kind(words->at[name]);
+        if (kind && strstr(kind->usage, "GLOB") && !strstr(kind->usage, "PATTERN"))
+            return check_separators(words, &as_regexes, name + 1);
         if (!kind || !starts_with(kind->usage, "REGEX"))
             break;
         replace_string(&words->at[name + 1], xstrdup(as_regexes.at[name + 1]));

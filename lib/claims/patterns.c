@@ -95,6 +95,7 @@ strings pattern_open_ended(const strings *pattern)
     strings copy = {0};
     vec_each(word, pattern)
         strings_add(&copy, *word);
-    strings_add(&copy, "**");
+    if (!streq(pattern->at[pattern->count - 1], "**"))
+        strings_add(&copy, "**");
     return copy;
 }

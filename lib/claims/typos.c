@@ -154,17 +154,17 @@ static bool try_neighbours(struct search *search, const char *pattern)
     return false;
 }
 
-/* *.TXT or *.txt, whichever was not typed. */
+/* The whole pattern, or only its wildcard part, in the case that was not typed. */
 static bool try_other_case(struct search *search, const char *pattern)
 {
     int (*const conversions[])(int) = {tolower, toupper};
-    size_t literal = strcspn(pattern, "*?[");
+    const size_t starts[] = {strcspn(pattern, "*?["), 0};
 
-    for (size_t i = 0; i < LENGTH(conversions) && pattern[literal]; i++) {
+    for (size_t i = 0; i < LENGTH(starts) * LENGTH(conversions); i++) {
         CLEANUP(heap) char *converted = xstrdup(pattern);
-        for (char *at = converted + literal; *at; at++)
-            *at = (char)conversions[i]((uint8_t)*at);
-        if (try_correction(search, converted, NULL, PROOF_EXISTS))
+        for (char *at = converted + starts[i / LENGTH(conversions)]; *at; at++)
+            *at = (char)conversions[i % LENGTH(conversions)]((uint8_t)*at);
+        if (!streq(converted, pattern) && try_correction(search, converted, NULL, PROOF_EXISTS))
             return true;
     }
     return false;
@@ -224,16 +224,22 @@ bool doubt_spelling(struct finding *finding, const struct claim *claim, enum acc
         if ((*pattern == '!') != exclusions || first_match(finding, pattern, NULL, PROOF_EXISTS))
             continue;
 
+        CLEANUP(buf) struct buf typed = {0};
+        words_quote(&typed, pattern);
+        doubted = true;
         if (has_variable(pattern)) {
             conclude(finding, RESULT_UNKNOWN, "nothing matches %s, in which the variable was not expanded",
                      pattern);
             advise(finding, "use double quotes or none around a variable");
-            doubted = true;
+        } else if (pattern[exclusions] == '~' && isalpha((uint8_t)pattern[exclusions + 1])) {
+            conclude(finding, RESULT_UNKNOWN, "nothing matches %s, since ~USER is not expanded", pattern);
+            advise(finding, "write out that user's home directory");
         } else if (find_correction(&search, &claim->globs, i)) {
-            conclude(finding, RESULT_UNKNOWN, "nothing matches %s; did you mean %s?", pattern,
+            conclude(finding, RESULT_UNKNOWN, "nothing matches %s; did you mean %s?", buf_text(&typed),
                      search.correction);
             advise(finding, "correct the pattern or, if both are meant, name both");
-            doubted = true;
+        } else {
+            doubted = false;
         }
     }
 
@@ -242,7 +248,7 @@ bool doubt_spelling(struct finding *finding, const struct claim *claim, enum acc
     return doubted;
 }
 
-void mention_unmatched(struct finding *finding, const struct claim *claim)
+bool mention_unmatched(struct finding *finding, const struct claim *claim)
 {
     size_t count = 0;
 
@@ -259,4 +265,5 @@ void mention_unmatched(struct finding *finding, const struct claim *claim)
         add_reason(finding, " and %zu more", count - MENTION_LIMIT);
     if (count)
         add_reason(finding, " matched nothing");
+    return count;
 }
