@@ -41,6 +41,21 @@ kill_recorder() {
     our_cgroups "$PID" | xargs -r rmdir 2>/dev/null || true # another run may have cleared it
 }
 
+@test "kill -9 of a pipeline's ks-bundle leaves the stream so far, and no older bundle" {
+    needs_root
+    ks-record -- true | ks-bundle -o run.ksb
+    mkfifo pipe
+    background sh -c 'exec ks-record -- sh -c "$0" >pipe' "$HANG"
+    background sh -c 'exec ks-bundle -o run.ksb <pipe'
+    await_hang
+    eventually has_recorded run.ksb.partial 'exec sleep'
+    cancel KILL
+    [ ! -e run.ksb ]
+    expect_verify "fail never-runs 'sleep **'" 'unknown exit 0' run.ksb.partial
+    kill -KILL "$(cat pid)"
+    eventually has_ended "${STARTED[0]}"
+}
+
 @test "after kill -9 the evidence is beside the output, and the older bundle does not pass" {
     needs_root
     ks-run -o run.ksb --claim 'untouched kept' -- true

@@ -87,7 +87,11 @@ int filter_io_open_input(struct filter_io *io, const strings *operands)
     io->input = input_open(operands);
     if (io->input && io->output)
         output_follow(io->output, io->input);
-    return io->input ? 0 : -1;
+    if (!io->input)
+        return -1;
+
+    /* At the end of a pipeline the bundle may be of a run that is still going on. */
+    return io->output && reads_a_pipe(operands) ? output_keep_partial(io->output, false) : 0;
 }
 
 /* The input comes first, so that a mistyped operand does not cost an existing output file. */
