@@ -98,11 +98,13 @@ hard_link_is_the_file() {
     done
 }
 
+# bats test_tags=native
 @test "overlay: equal inode numbers in two layers are two files" {
     enter_overlay
     equal_numbers_are_two_files
 }
 
+# bats test_tags=native
 @test "overlay: a hard link is the file, also when enforced" {
     enter_overlay
     hard_link_is_the_file

@@ -31,7 +31,7 @@ static int take_before(struct sink *sink, const struct event *event)
 
 static void judge_one(struct enforcer *enforcer, const struct claim *claim)
 {
-    CLEANUP(finding) struct finding finding = {enforcer->model, enforcer->anchor, RESULT_UNKNOWN};
+    CLEANUP(finding) struct finding finding = {.model = enforcer->model, .anchor = enforcer->anchor};
     claim->kind->judge(&finding, claim);
     if (finding.result != RESULT_FAIL)
         return;

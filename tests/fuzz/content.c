@@ -18,6 +18,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
         .original = original, .index = index, .budget = MIB, .folded = &folded, .wants_all = true};
     folded.original = original;
     search_stored(&peeling, &(struct stored){fd, &(struct extent){0, size}, 1, size});
-    CLEANUP(tree_comparison) struct tree_comparison tree = listing_compare(&peeling.listing, original);
+    struct tree_comparison tree = listing_compare(&peeling.listing, original);
+    tree_comparison_cleanup(&tree);
     return 0;
 }
