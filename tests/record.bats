@@ -88,7 +88,9 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     same "$status $(cat out) $(cat err)" '7 in kept'
     same "$(query r.kse 'map(select(.type == "output") | .stream + .data) | sort | add')" $'stderrkept\nstdoutin'
     same "$(ks-run -o r.ksb -- ls /proc/self/fd)" "$(ls /proc/self/fd)"
-    same "$(ks-run -o r.ksb -- grep '^Sig[BI]' /proc/self/status)" "$(grep '^Sig[BI]' /proc/self/status)"
+    # Signals 32 and 33 are glibc's own. make leaves them ignored, and a process that starts a thread cannot keep that.
+    masks() { "$@" grep '^Sig[BI]' /proc/self/status | while read -r name mask; do echo "$name $((0x$mask & ~(3 << 31)))"; done; }
+    same "$(masks ks-run -o r.ksb --)" "$(masks env)"
     ks-record -- echo shown 2>err | ks-cat -t output >events
     contains "$(cat err events)" $'shown\n'
     run -127 ks-record -o r.kse -- ./absent
