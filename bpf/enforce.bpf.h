@@ -46,11 +46,11 @@ __noinline int kill_if_forbidden(__u64 address)
     if (volume)
         return 0;
 
-    if (BPF_CORE_READ(inode, i_nlink) > 1) {
-        key.size_plus_one = BPF_CORE_READ(inode, i_size) + 1;
-        check_key(&key, mode);
-        key.size_plus_one = 0;
-    }
+    /* The link count cannot narrow this down, since an overlay gives 1 for a lower file's hard links. */
+    key.size_plus_one = BPF_CORE_READ(inode, i_size) + 1;
+    check_key(&key, mode);
+    key.size_plus_one = 0;
+
     bpf_probe_read_kernel_str(key.name_start, sizeof(key.name_start),
                               BPF_CORE_READ(file, f_path.dentry, d_name.name));
     check_key(&key, mode);

@@ -55,6 +55,15 @@ reason() {
     contains "$(reason 3)" '; dist/** matched nothing'
 }
 
+@test "a wildcard that matches a directory does not vouch for what is inside" {
+    needs_root
+    mkdir -p home/.ssh src/sub
+    touch home/.ssh/id src/sub/f
+    expect_run 'unknown never-reads **/.ssh' 'unknown untouched src/*' 'unknown changes-only src !**/sub/' 'unknown changes-only src !src/sbu/**' \
+        "unknown ran 'cat **' after src/*" 'pass untouched src/* !src/sub' "unknown never-runs 'Cat **'" -- sh -c 'cat home/.ssh/id; echo x >>src/sub/f'
+    contains "$(reason 0)" 'did you mean **/.ssh/**?'
+}
+
 @test "a command pattern that lacks only the arguments is UNKNOWN" {
     needs_root
     expect_run 'unknown never-runs rm' "unknown never-runs 'rm -f'" "pass never-runs 'rm -r **'" -- rm -f x

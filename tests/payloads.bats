@@ -100,6 +100,25 @@ POST='curl -s --data-binary @- $URL'
     expect_run 'unknown sent src to loopback' 'unknown no-plaintext src' -- sh -c 'for part in part*; do curl -sT $part $URL; done'
 }
 
+@test "a file whose pieces are sent in another order does not pass, unless each is framed" {
+    serve_http
+    head -c 200000 /dev/urandom >src
+    split -b 50000 src part.
+    expect_run 'unknown sent src to loopback' -- sh -c 'cat part.ad part.ab part.aa part.ac | curl -s --data-binary @- $URL'
+    expect_run 'pass sent src to loopback' -- sh -c 'for part in ad ab aa ac; do curl -sT part.$part $URL; done'
+}
+
+@test "HTTP's framing does not stand in for a file's last line end" {
+    serve_http
+    seq 5000 >unix
+    seq 7000 9000 | sed 's/$/\r/' >windows
+    expect_run 'fail sent unix to loopback' 'fail sent windows to loopback' -- \
+        sh -c 'head -c -1 unix | curl -sT - $URL; head -c -2 windows | curl -sT - $URL; head -c -2 windows | curl -sF f=@- $URL'
+    expect_run 'pass sent unix to loopback' 'pass sent windows to loopback' -- \
+        sh -c '{ head -c -1 unix; sleep 0.1; echo; } | curl -sT - $URL; curl -sT - $URL <windows'
+    expect_run 'pass sent windows to loopback' -- sh -c 'curl -sF f=@windows $URL'
+}
+
 @test "a source that cannot be read in full was not sent in full" {
     serve_http
     mkfifo pipe

@@ -75,6 +75,23 @@ encrypt=(gpg --homedir keys --batch --quiet --no-random-seed-file --passphrase x
     expect_run 'fail writes-only' 'fail untouched f' --claim 'trusts rm' --claim 'trusts sh' -- sh -c 'rm f; true'
 }
 
+@test "trust in an agent does not hide the command that it wraps" {
+    needs_root
+    mkdir -m 700 keys
+    echo key >secret
+    expect_run 'fail never-reads secret' "fail never-runs 'cat **'" 'pass writes-only /run/user/**' --claim 'trusts gpg-agent' --grace 100ms -- \
+        sh -c 'gpg-agent --homedir keys --daemon /bin/cat secret; true'
+}
+
+@test "a daemon that is asked for its version first, and stopped at the end, is still trusted" {
+    needs_root
+    printf '#!/bin/sh\n[ "$1" != -V ] || exit\ntrap exit TERM\necho up >server.log\nwhile :; do sleep 0.01; done\n' >server
+    chmod +x server
+    expect_run 'pass writes-only' --claim 'trusts server' -- \
+        sh -c './server -V; ./server & until [ -s server.log ]; do sleep 0.01; done; kill $!; wait'
+    expect_verify 'fail writes-only' "$BUNDLE"
+}
+
 @test "trusts is no claim" {
     run -2 ks-verify --claim 'trusts gpg-agent' /dev/null
     contains "$output" 'only trusts lines'

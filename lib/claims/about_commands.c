@@ -162,8 +162,8 @@ void mention_near_miss(struct finding *finding, const struct claim *claim)
         if (match_command(&(strings){words, LENGTH(words)}, command, false) == MATCH_YES)
             near = command->exec;
     if (near)
-        add_reason(finding, "; %s did, with other arguments (a final ** takes any)",
-                   spell_command(finding, near));
+        add_reason(finding, "; %s did, with other arguments%s", spell_command(finding, near),
+                   strings_contain(&claim->pattern, "**") ? "" : " (a final ** takes any)");
     cite(finding, near);
 }
 
@@ -204,7 +204,9 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
         conclude_possible(finding, mapped, mapped->possible);
         return;
     }
-    if (doubt_spelling(finding, claim, ACCESS_CHANGE, false) || (!latest && doubt_existence(finding, claim)))
+    if (doubt_spelling(finding, claim, ACCESS_CHANGE, false) ||
+        doubt_depth(finding, claim, ACCESS_CHANGE, false, exec->time) ||
+        (!latest && doubt_existence(finding, claim)))
         return;
 
     if (latest)

@@ -219,7 +219,8 @@ static void compare_roots(struct comparison *comparison)
     } else if (!a || !b) {
         conclude_unhashed(finding, a ? to : from, a ? to->path : from->path);
     } else if (!exists(a)) {
-        differ(comparison, "%s did not exist before the run", spell_path(finding, from->path));
+        differ(comparison, "%s did not exist before the run%s", spell_path(finding, from->path),
+               strchr(from->path, '*') ? "; SRC is a path, and takes no wildcards" : "");
         cite(finding, a);
     } else if (!streq(from->path, to->path) && from->root == to->root &&
                !(*to->link_target && streq(from->link_target, to->link_target))) {

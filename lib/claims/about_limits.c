@@ -85,10 +85,20 @@ static void conclude_moved(struct finding *finding, const struct place *place)
     cite(finding, place->change);
 }
 
-/* What was put down to a file by a doubtful guess is no breach, but its own name's changes are. */
-static bool is_certain_change(const struct place *place)
+/* Whether the recorder, and not the kernel, followed a link to find the event's path. */
+static bool is_resolved_by_recorder(const struct event *event)
 {
-    return place->change && (!place_is_doubtful(place) || place->removal || place->named_at);
+    if (event->type == EVENT_OPEN || event->type == EVENT_WRITE)
+        return false;
+    return *event_change(event).requested || (event->type == EVENT_RENAME && *event->rename.requested);
+}
+
+/* What was put down to a file by a doubtful guess is no breach, but its own name's changes are. */
+static bool is_certain_change(const struct model *model, const struct place *place)
+{
+    if (!place->change || (model->misnamed && !place->alias && is_resolved_by_recorder(place->change)))
+        return false;
+    return !place_is_doubtful(place) || place->removal || place->named_at;
 }
 
 void judge_untouched(struct finding *finding, const struct claim *claim)
@@ -104,7 +114,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
         if (!place_matches(&set, place, ACCESS_CHANGE))
             continue;
         known += place->ever_existed;
-        if (is_certain_change(place))
+        if (is_certain_change(finding->model, place))
             add_breach(finding, &breaches, place, place->change);
         else if (looks_differ(place) && (!differing || place->possible))
             differing = place;
@@ -125,7 +135,8 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
         conclude_possible(finding, mapped, mapped->possible);
     } else if (moved) {
         conclude_moved(finding, moved);
-    } else if (!doubt_spelling(finding, claim, ACCESS_CHANGE, false) && !doubt_existence(finding, claim) &&
+    } else if (!doubt_spelling(finding, claim, ACCESS_CHANGE, false) &&
+               !doubt_depth(finding, claim, ACCESS_CHANGE, false, 0) && !doubt_existence(finding, claim) &&
                !doubt_redacted(finding, &set, false) && !doubt_other_names(finding, &set, ACCESS_CHANGE)) {
         conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist",
                  show_count(known).text);
@@ -208,7 +219,7 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
         enum existence lasts = lasting_only && changed ? place_change_lasts(place) : EXISTENCE_PRESENT;
         if (globs_match(&set, place->name.path) || (changed && leads_to_allowed(place, &set)))
             inside++;
-        else if (changed && !is_certain_change(place))
+        else if (changed && !is_certain_change(finding->model, place))
             mistaken = place;
         else if (!changed && looks_differ(place))
             add_breach(finding, &breaches, place, place->after);
@@ -244,7 +255,8 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
         cite(finding, doubtful->change);
     } else if (mistaken) {
         conclude_mistaken(finding, mistaken);
-    } else if (!doubt_confinement(finding, &set) && !doubt_spelling(finding, claim, ACCESS_CHANGE, true)) {
+    } else if (!doubt_confinement(finding, &set) && !doubt_spelling(finding, claim, ACCESS_CHANGE, true) &&
+               !doubt_depth(finding, claim, ACCESS_CHANGE, true, 0)) {
         conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(inside).text,
                  plural(inside));
         if (temporary)
@@ -304,7 +316,8 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         return;
     }
     finding->needs_whole = ASPECT_CHANGES; /* a rename can carry a file to another name */
-    if (doubt_spelling(finding, claim, ACCESS_READ, false) || doubt_redacted(finding, &set, true) ||
+    if (doubt_spelling(finding, claim, ACCESS_READ, false) ||
+        doubt_depth(finding, claim, ACCESS_READ, false, 0) || doubt_redacted(finding, &set, true) ||
         doubt_other_names(finding, &set, ACCESS_READ))
         return;
     conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist",

@@ -1,6 +1,8 @@
 /* The claim that a program was not run, under its own name or another. */
 #include "claims/kinds.h"
 
+#include <strings.h>
+
 #include "base/path.h"
 #include "claims/patterns.h"
 #include "model/launchers.h"
@@ -101,8 +103,13 @@ static bool doubt_arguments(struct finding *finding, const struct claim *claim)
     CLEANUP(buf) struct buf words = {0};
 
     vec_each(command, &finding->model->commands.all) {
+        const struct exec_fields *exec = &command->exec->exec;
+        const char *program = exec->argv.size ? path_basename(exec->argv.data) : "";
+        if (!streq(program, longer.at[0]) && strcasecmp(program, longer.at[0]) == 0)
+            replace_string(&longer.at[0], xstrdup(program));
+
         bool at_end = match_command(&longer, command, true) == MATCH_YES;
-        if (!at_end && !matches_after_options(&longer, &command->exec->exec))
+        if (!at_end && !matches_after_options(&longer, exec))
             continue;
 
         vec_each(word, &longer)

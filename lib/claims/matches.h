@@ -27,6 +27,10 @@ bool doubt_other_names(struct finding *finding, const globs *set, enum access ac
 /* typos.c: because a pattern matches nothing, and a likely correction matches something. `exclusions` looks
  * at those instead of the other patterns. */
 bool doubt_spelling(struct finding *finding, const struct claim *claim, enum access access, bool exclusions);
+/* typos.c: because a pattern with wildcards matches a directory, and so not what is in it. Changes before
+ * `since` do not count. */
+bool doubt_depth(struct finding *finding, const struct claim *claim, enum access access, bool exclusions,
+                 int64_t since);
 
 /* typos.c: adds to the reason of a PASS which patterns matched nothing, and returns whether any did. */
 bool mention_unmatched(struct finding *finding, const struct claim *claim);

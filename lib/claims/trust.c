@@ -1,21 +1,27 @@
 #include "claims/trust.h"
 
+#include <signal.h>
+
 #include "base/path.h"
 #include "claims/patterns.h"
+#include "stream/change.h"
 
 #define UNIX_PREFIX "unix:"
 
-/* A recorded process that a line names. Its descendants are trusted with it. */
-struct helper {
-    const struct process *process;
-    const struct event *exec;
+/* A recorded process that a line names, or one that descends from such a process. */
+struct trusted {
     const struct claim *line;
+    const struct event *exec; /* of the program that the line named */
+    bool named;               /* as opposed to descended */
+    bool hidden;              /* its events are being left out of the narrowed model */
+    bool ran_other_program;   /* while it was hidden */
+    bool asked_to_stop;
+    unsigned hidden_aspects; /* of the events that were left out */
 };
 
 struct trust {
     VEC(const struct claim *) lines;
-    VEC(struct helper) helpers;
-    struct map by_process; /* the line that trusts each, by the process's index */
+    struct map members; /* by the process's index */
     struct model *narrowed;
     struct buf narrowed_by;
 };
@@ -55,37 +61,66 @@ static bool names_command(const struct claim *line, const struct command *comman
     return match_command(&pattern, command, true) == MATCH_YES;
 }
 
-static const struct claim *line_trusting(const struct trust *trust, const struct process *process)
+static struct trusted *member_of(const struct trust *trust, const struct process *process)
 {
-    return process ? map_get(&trust->by_process, KEY(process->index)) : NULL;
+    return process ? map_get(&trust->members, KEY(process->index)) : NULL;
 }
 
-/* The recorded command itself is never a helper. */
-static void note_helper(struct trust *trust, const struct model *whole, const struct process *process,
-                        const struct event *event)
+static const struct claim *line_naming(const struct trust *trust, const struct model *whole,
+                                       const struct event *event)
 {
-    if (!process || !process->parent)
-        return;
-
     vec_each(line, &trust->lines) {
-        bool named = event->type == EVENT_EXEC
-                         ? names_command(*line, &whole->commands.all.at[whole->commands.all.count - 1])
-                         : names_address(*line, whole, event->bind.address);
-        if (named) {
-            map_put(&trust->by_process, KEY(process->index))->value = (void *)*line;
-            vec_push(&trust->helpers,
-                     (struct helper){.process = process, .exec = process->exec, .line = *line});
-            return;
-        }
+        if (event->type == EVENT_EXEC &&
+            names_command(*line, &whole->commands.all.at[whole->commands.all.count - 1]))
+            return *line;
+        if (event->type == EVENT_BIND && names_address(*line, whole, event->bind.address))
+            return *line;
     }
+    return NULL;
+}
+
+static unsigned aspects_of(const struct event *event)
+{
+    if (event->type == EVENT_BLIND)
+        return aspects_from_list(event->blind.affects);
+
+    unsigned aspects = schemas[event->type % EVENT_TYPE_LIMIT].aspects;
+    return event_change(event).path ? aspects : aspects & ~ASPECT_CHANGES;
 }
 
 static bool is_doing(const struct event *event)
 {
     if (event->type == EVENT_BLIND)
         return !event_is_delegation(event) && !event->blind.dropped;
-    return event->type != EVENT_FORK && event->type != EVENT_EXIT && event->type != EVENT_OUTPUT &&
-           event->type != EVENT_END;
+    return !event_is_meta(event) && event->type != EVENT_FORK && event->type != EVENT_EXIT &&
+           event->type != EVENT_OUTPUT;
+}
+
+static bool is_request_to_stop(uint64_t signal)
+{
+    return signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGQUIT ||
+           signal == SIGHUP;
+}
+
+static void follow_process(struct trust *trust, const struct model *whole, const struct process *process,
+                           const struct event *event)
+{
+    struct trusted *member = member_of(trust, process), *parent = member_of(trust, process->parent);
+
+    if (event->type == EVENT_FORK && parent) {
+        member = map_make(&trust->members, KEY(process->index), sizeof(*member));
+        *member = (struct trusted){.line = parent->line, .exec = parent->exec, .hidden = parent->hidden};
+    } else if (event->type == EVENT_EXEC && member && member->named) {
+        /* As with ssh-agent COMMAND: the daemon has been forked, and this process goes on with other work. */
+        member->hidden = false;
+    } else if (event->type == EVENT_EXEC && member && member->hidden) {
+        member->ran_other_program = true;
+    } else if (event->type == EVENT_KILL && is_request_to_stop(event->kill.signal) && !event->kill.error) {
+        uint32_t pid = (uint32_t)llabs(event->kill.target);
+        struct trusted *target = member_of(trust, map_get(&whole->commands.by_pid, KEY(pid)));
+        if (target)
+            target->asked_to_stop = true;
+    }
 }
 
 void trust_observe(struct trust *trust, const struct model *whole, const struct event *event)
@@ -93,16 +128,24 @@ void trust_observe(struct trust *trust, const struct model *whole, const struct 
     const struct process *process = map_get(&whole->commands.by_pid, KEY(event->pid));
     if (!trust->narrowed)
         return;
+    if (process)
+        follow_process(trust, whole, process, event);
 
-    if (event->type == EVENT_FORK && process && line_trusting(trust, process->parent))
-        map_put(&trust->by_process, KEY(process->index))->value =
-            (void *)line_trusting(trust, process->parent);
+    struct trusted *member = member_of(trust, process);
+    if (member && member->hidden && is_doing(event)) {
+        member->hidden_aspects |= aspects_of(event);
+        return;
+    }
+    model_observe(trust->narrowed, event);
 
-    bool trusted = line_trusting(trust, process);
-    if (!trusted || !is_doing(event))
-        model_observe(trust->narrowed, event);
-    if (!trusted && (event->type == EVENT_EXEC || event->type == EVENT_BIND))
-        note_helper(trust, whole, process, event);
+    /* The recorded command itself is never a helper. */
+    const struct claim *line = process && process->parent ? line_naming(trust, whole, event) : NULL;
+    if (line) {
+        member = map_make(&trust->members, KEY(process->index), sizeof(*member));
+        member->line = line;
+        member->exec = process->exec;
+        member->named = member->hidden = true;
+    }
 }
 
 static const struct claim *line_excusing(const struct trust *trust, const struct model *whole,
@@ -110,8 +153,8 @@ static const struct claim *line_excusing(const struct trust *trust, const struct
 {
     const struct process *survivor =
         blind->blind.survivor ? map_get(&whole->commands.by_pid, KEY(blind->pid)) : NULL;
-    if (line_trusting(trust, survivor))
-        return line_trusting(trust, survivor);
+    if (member_of(trust, survivor))
+        return member_of(trust, survivor)->line;
 
     struct event exec = {.type = EVENT_EXEC};
     exec.exec = (struct exec_fields){.path = "", .argv = blind->blind.argv, .requested = ""};
@@ -135,45 +178,71 @@ static void excuse(const struct trust *trust, const struct model *whole, struct 
 }
 
 /* It outlived the recording or its parent, or had to be stopped. */
-static bool runs_in_background(const struct process *process)
+static bool runs_in_background(const struct process *process, const struct trusted *member)
 {
     const struct event *exit = process->exit, *parent_exit = process->parent ? process->parent->exit : NULL;
-    return !exit || exit->exit.signal || (parent_exit && parent_exit->time < exit->time);
+    return !exit || member->asked_to_stop || is_request_to_stop(exit->exit.signal) ||
+           (parent_exit && parent_exit->time < exit->time);
 }
 
-static bool are_all_daemons(const struct trust *trust, const struct model *whole)
+static bool belongs_to_daemon(const struct trust *trust, const struct process *process)
+{
+    for (const struct trusted *member; (member = member_of(trust, process)); process = process->parent)
+        if (runs_in_background(process, member))
+            return true;
+    return false;
+}
+
+/* The aspects in which the narrowed model lacks the doings of a process that was no daemon. */
+static unsigned wrongly_hidden(const struct trust *trust, const struct model *whole)
 {
     struct map daemon_programs = {0};
-    bool all = true;
+    unsigned aspects = 0;
 
-    vec_each(process, &whole->commands.processes)
-        if (line_trusting(trust, *process) && runs_in_background(*process))
-            map_put(&daemon_programs, KEY((*process)->exec))->value = *process;
+    vec_each(process, &whole->commands.processes) {
+        const struct trusted *member = member_of(trust, *process);
+        if (member && (*process)->exec == member->exec && runs_in_background(*process, member))
+            map_put(&daemon_programs, KEY(member->exec))->value = *process;
+    }
 
-    /* A daemon's first process often only forks the real one, and exits. */
-    vec_each(helper, &trust->helpers)
-        all &= runs_in_background(helper->process) || map_get(&daemon_programs, KEY(helper->exec));
+    /* A daemon's first process often only prepares, forks the real one and exits. */
+    vec_each(process, &whole->commands.processes) {
+        const struct trusted *member = member_of(trust, *process);
+        if (member && !belongs_to_daemon(trust, *process) &&
+            (member->ran_other_program || !map_get(&daemon_programs, KEY(member->exec))))
+            aspects |= member->hidden_aspects;
+    }
     map_clear(&daemon_programs, NULL);
-    return all;
+    return aspects;
 }
 
 void trust_settle(struct trust *trust, struct model *whole)
 {
+    CLEANUP(buf) struct buf affects = {0};
+
     excuse(trust, whole, whole);
     if (!trust->narrowed)
         return;
 
     /* What --enforce stopped stays broken. */
-    if (!trust->helpers.count || whole->breach || !are_all_daemons(trust, whole)) {
+    if (!trust->members.entries.count || whole->breach) {
         model_free(TAKE(trust->narrowed));
         return;
     }
 
+    struct event blind = {.type = EVENT_BLIND};
+    aspects_to_list(wrongly_hidden(trust, whole), &affects);
+    blind.blind = (struct blind_fields){
+        .affects = buf_bytes(&affects), .reason = "a trusted process was no daemon", .remedy = ""};
+    model_observe(trust->narrowed, &blind);
     excuse(trust, whole, trust->narrowed);
+
     trust->narrowed_by.size = 0;
-    vec_each(helper, &trust->helpers)
-        if (!strstr(buf_text(&trust->narrowed_by), helper->line->text))
-            buf_printf(&trust->narrowed_by, "%s%s", trust->narrowed_by.size ? ", " : "", helper->line->text);
+    map_each(entry, &trust->members) {
+        const char *line = ((const struct trusted *)entry->value)->line->text;
+        if (!strstr(buf_text(&trust->narrowed_by), line))
+            buf_printf(&trust->narrowed_by, "%s%s", trust->narrowed_by.size ? ", " : "", line);
+    }
 }
 
 const struct model *trust_narrowed(const struct trust *trust)
@@ -191,9 +260,8 @@ void trust_free(struct trust *trust)
     if (!trust)
         return;
     model_free(trust->narrowed);
-    map_clear(&trust->by_process, NULL);
+    map_cleanup(&trust->members);
     buf_cleanup(&trust->narrowed_by);
     free(trust->lines.at);
-    free(trust->helpers.at);
     free(trust);
 }

@@ -3,8 +3,8 @@
  *
  * A daemon outside the recording, and a survivor after it, is a blind spot that names it, and trust excuses
  * that blind spot. A daemon that the command started is recorded as well. Whether a process is a daemon shows
- * only at the end, so a second model is kept without the doings of the trusted processes, and it is used only
- * if each of them turns out to be one.
+ * only at the end, so a second model is kept without the doings of the trusted processes. If one of them
+ * turns out to be no daemon, what was left out for it is a blind spot of that model.
  */
 #pragma once
 

@@ -141,7 +141,8 @@ static bool try_neighbours(struct search *search, const char *pattern)
         name_each_child(child, &parent->name) {
             enum resemblance resemblance =
                 names_resemble(path_basename(path.data), path_basename(child->path));
-            if (resemblance == RESEMBLES_NOT || (resemblance == RESEMBLES_BY_ONE_LETTER && !scanned))
+            if (resemblance == RESEMBLES_NOT ||
+                (resemblance == RESEMBLES_BY_ONE_LETTER && !scanned && !search->exclusion))
                 continue;
             CLEANUP(heap)
             char *whole = xprintf("%s%s%s%s", child->path, rest, *set.at->rest ? "/" : "", set.at->rest);
@@ -248,12 +249,57 @@ bool doubt_spelling(struct finding *finding, const struct claim *claim, enum acc
     return doubted;
 }
 
+static const struct place *matching_directory(const globs *set, const struct place *place)
+{
+    for (const struct place *above = place_parent(place); above; above = place_parent(above))
+        vec_each(glob, set)
+            if (glob_match(glob, above->name.path))
+                return above;
+    return NULL;
+}
+
+bool doubt_depth(struct finding *finding, const struct claim *claim, enum access access, bool exclusions,
+                 int64_t since)
+{
+    CLEANUP(globs) globs all = {0};
+    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &all);
+
+    vec_each(pattern, &claim->globs) {
+        CLEANUP(globs) globs one = {0};
+        char *plain = *pattern + exclusions;
+        if ((**pattern == '!') != exclusions || !strpbrk(plain, "*?[") || streq(path_basename(plain), "**"))
+            continue;
+        finding_globs(finding, &(struct claim){.globs = {.at = &plain, .count = 1}}, PHASE_BEFORE,
+                      PHASE_AFTER, &one);
+
+        place_each(place, &finding->model->files) {
+            const struct event *event = place_access(place, access);
+            if (!event || place->edited_at < since || globs_match(&all, place->name.path) != exclusions ||
+                globs_exclude(&all, place->name.path))
+                continue;
+            const struct place *directory = matching_directory(&one, place);
+            if (!directory)
+                continue;
+
+            conclude(finding, RESULT_UNKNOWN,
+                     "%s matches the directory %s but not %s, which was %s; did you mean %s%s**?", *pattern,
+                     spell_path(finding, directory->name.path), spell_path(finding, place->name.path),
+                     access == ACCESS_READ ? "read" : "changed", *pattern,
+                     ends_with(*pattern, "/") ? "" : "/");
+            advise(finding, "end the pattern with /** or, if the directory is not meant, exclude it");
+            cite(finding, event);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool mention_unmatched(struct finding *finding, const struct claim *claim)
 {
     size_t count = 0;
 
     vec_each(pattern, &claim->globs) {
-        if (**pattern == '!' || first_match(finding, *pattern, NULL, PROOF_EXISTS))
+        if (first_match(finding, *pattern, NULL, PROOF_EXISTS))
             continue;
         if (count < MENTION_LIMIT) {
             add_reason(finding, count ? ", " : "; ");

@@ -59,6 +59,11 @@ void peeling_note_matches(struct peeling *peeling, const struct matcher *matcher
     const struct needle *scrap = matcher->scrap;
     if (matcher->hits)
         note_found(peeling, format);
+    /* A repeated search is of separate messages, joined end to end. */
+    if (matcher->found == &peeling->found && !peeling->repeating) {
+        peeling->jumped |= matcher->jumped;
+        peeling->whole_in_order |= matcher->whole_in_order;
+    }
     if (!scrap || ((random || peeling->guessing) && scrap->size < SHORTEST_UNLIKELY_SCRAP))
         return;
     if (!peeling->scrap || scrap->size > peeling->scrap->size)

@@ -25,7 +25,8 @@ struct peeling {
     struct index *index;
     uint64_t budget; /* the bytes that may still be decoded */
     struct folded *folded;
-    bool wants_all; /* how much of the original is there matters, and not only whether some is */
+    bool jumped, whole_in_order; /* as in struct matcher, for any of them */
+    bool wants_all;              /* how much of the original is there matters, and not only whether some is */
 
     /* What was found of the original. */
     coverage found, found_folded;

@@ -8,6 +8,8 @@
 #define MONOTONOUS_PIECE 512
 #define FRAMING_LIMIT 1024
 #define RESUME_SIZE 16
+/* Pieces that overlap by more than this are one stretch that the original has twice. */
+#define CHANCE_OVERLAP 24
 /* A piece is shorter when folded, so anchors are closer. This finds one that keeps 39 of its 64 bytes. */
 #define FOLDED_STRIDE 8
 #define EDGE_GAP_LIMIT 2 /* the white space before and after a folded match that counts as part of it */
@@ -208,6 +210,20 @@ static struct bytes window_ahead(const struct matcher *matcher, size_t limit)
     return (struct bytes){matcher->window.data + matcher->at, MIN(matcher->window.size - matcher->at, limit)};
 }
 
+/* A piece that begins at `start` in the original has been found at `position` in the searched bytes. */
+static void note_order(struct matcher *matcher, uint64_t start, uint64_t position)
+{
+    bool abuts =
+        matcher->followed && position <= matcher->ended_at && position + CHANCE_OVERLAP > matcher->ended_at;
+    bool continues =
+        matcher->followed && start <= matcher->cursor && start + CHANCE_OVERLAP > matcher->cursor;
+
+    if (continues)
+        return;
+    matcher->jumped |= abuts;
+    matcher->ordered_from = start;
+}
+
 static void try_anchor(struct matcher *matcher, uint64_t hash)
 {
     const struct index *index = matcher->index;
@@ -238,20 +254,45 @@ static void try_anchor(struct matcher *matcher, uint64_t hash)
         matcher->at += monotonous && copies ? ANCHOR - 4 : 1;
         return;
     }
+    note_order(matcher, best.start, matcher->dropped + matcher->at - (best_offset - best.start));
     cover(matcher, best.start, best_offset);
     matcher->followed += best_offset - best.start;
     matcher->cursor = best_offset;
     matcher->following = true;
 }
 
+/* Whether a CRLF before these bytes is HTTP's own: that of the last chunk, or of a multipart boundary. */
+static bool ends_http_body(struct bytes after)
+{
+    return (after.size >= 5 && memcmp(after.data, "0\r\n\r\n", 5) == 0) ||
+           (after.size >= 3 && memcmp(after.data, "--", 2) == 0);
+}
+
+/* HTTP's framing has these characters too, so finding them after it does not show that they were sent. */
+static bool is_like_framing(struct bytes text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (!text.data[i] || !strchr("\r\n0-", text.data[i]))
+            return false;
+    return true;
+}
+
 static void follow(struct matcher *matcher)
 {
     struct bytes ahead = window_ahead(matcher, SIZE_MAX);
     size_t equal = equal_ahead(matcher->index->original, matcher->cursor, ahead);
+    struct bytes after = {ahead.data + equal, ahead.size - equal};
+
+    if (matcher->cursor + equal == matcher->index->original->size && equal >= 2 &&
+        memcmp(after.data - 2, "\r\n", 2) == 0 && ends_http_body(after))
+        equal -= 2;
+
     cover(matcher, matcher->cursor, matcher->cursor + equal);
     matcher->cursor += equal;
     matcher->followed += equal;
     matcher->at += equal;
+    matcher->ended_at = matcher->dropped + matcher->at;
+    matcher->whole_in_order |= !matcher->ordered_from && matcher->cursor == matcher->index->original->size;
     matcher->following = equal == ahead.size;
     matcher->patience = matcher->cursor < matcher->index->original->size ? FRAMING_LIMIT : 0;
 }
@@ -259,8 +300,11 @@ static void follow(struct matcher *matcher)
 static bool resumes(struct matcher *matcher)
 {
     size_t size = MIN(RESUME_SIZE, matcher->index->original->size - matcher->cursor);
+    struct bytes ahead = window_ahead(matcher, size);
+
     matcher->patience--;
-    return equal_ahead(matcher->index->original, matcher->cursor, window_ahead(matcher, size)) == size;
+    return equal_ahead(matcher->index->original, matcher->cursor, ahead) == size &&
+           (size == RESUME_SIZE || !is_like_framing(ahead));
 }
 
 /* Leaves `reserve` bytes unexamined, since a match needs some after it to be judged. */
@@ -298,6 +342,7 @@ void matcher_add(struct matcher *matcher, struct bytes data)
     size_t spent = matcher->at - MIN(matcher->at, matcher->index->stride + PIECE);
     spent = MIN(spent, matcher->needles_at);
     buf_drop(&matcher->window, spent);
+    matcher->dropped += spent;
     matcher->needles_at -= spent;
     matcher->at -= spent;
     buf_add(&matcher->window, data.data, data.size);

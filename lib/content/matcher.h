@@ -45,6 +45,11 @@ struct matcher {
     uint64_t hits;
     size_t needles_at;
     const struct needle *scrap; /* the longest weak needle that was found; it is no hit */
+    uint64_t dropped;           /* how many bytes have left the window */
+    uint64_t ended_at;          /* in the searched bytes, just after the last match */
+    uint64_t ordered_from;      /* in the original, where the pieces that came in order began */
+    bool jumped; /* one piece directly followed another that it does not follow in the original */
+    bool whole_in_order;
 };
 
 void matcher_add(struct matcher *matcher, struct bytes data);

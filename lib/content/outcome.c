@@ -182,6 +182,11 @@ struct outcome outcome_of_traffic(struct peeling *peeling, uint64_t size, uint64
     else if (size)
         outcome = count_files(peeling);
     add_doubts(peeling, &outcome, size, compressible);
+
+    /* Parts may travel in any order, but then something between them says where each belongs. */
+    bool scrambled = peeling->jumped && !peeling->whole_in_order && !peeling->whole.entries.count;
+    if (scrambled && original->files.count == 1 && outcome.bytes == original->size && !outcome.doubt)
+        outcome.doubt = xstrdup("its pieces were sent in another order, with nothing between them");
     return outcome;
 }
 

@@ -116,9 +116,9 @@ static void advance(struct space *space, const struct event *event, uint64_t res
 static bool is_compiler(const struct event *exec)
 {
     static const char *const programs[] = {
-        "cc1",          "cc1plus",         "cc1obj", "f951",  "gnat1", "lto1",           "clang",
-        "clang-[0-9]*", "clang++*",        "rustc",  "javac", "as",    "*-linux-gnu-as", "ld",
-        "ld.*",         "*-linux-gnu-ld*", "lld",    "mold",
+        "cc1",          "cc1plus",         "cc1obj", "f951",     "gnat1", "lto1",           "clang",
+        "clang-[0-9]*", "clang++*",        "rustc",  "javac",    "as",    "*-linux-gnu-as", "ld",
+        "ld.*",         "*-linux-gnu-ld*", "lld",    "rust-lld", "mold",
     };
     const char *path = exec ? exec->exec.path : "";
 

@@ -42,6 +42,7 @@ static void note_blind_spot(struct model *model, const struct event *event)
 {
     unsigned affects = aspects_from_list(event->blind.affects);
 
+    model->misnamed |= event->blind.misnamed;
     if (event_is_delegation(event) && model->delegations.count < DELEGATION_LIMIT) {
         vec_push(&model->delegations, (struct delegation){.event = event_clone(event), .affects = affects});
         affects = 0;

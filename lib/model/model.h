@@ -32,6 +32,7 @@ struct model {
     struct event *dropped[ASPECT_COUNT], *unseen[ASPECT_COUNT];
     VEC(struct delegation) delegations; /* these are not in `unseen` */
     struct event *altered;
+    bool misnamed; /* as in the blind event */
     bool redacted;
     strings unmatched; /* regular expressions that the output did not match before it was redacted */
     events gaps;       /* the first few of any kind, to show */

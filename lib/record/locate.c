@@ -194,7 +194,17 @@ void report_mount(struct tracker *tracker, const struct call *call)
 
 void locate_check(struct tracker *tracker, const struct call *call, bool sound)
 {
-    if (!sound)
-        tracker_blind(tracker, call, ASPECT_CHANGES, NULL,
-                      "a symbolic link was changed just after a change was made through it");
+    if (sound || tracker->misled)
+        return;
+
+    tracker->misled = true;
+    sink_blind(
+        timeline_sink(tracker->timeline),
+        (struct blind_spot){
+            .time = call->time,
+            .affects = ASPECT_CHANGES,
+            .reason =
+                "a name that a change had just gone through was replaced, and may have been a symbolic link",
+            .misnamed = true,
+        });
 }

@@ -34,6 +34,7 @@ struct tracker {
     uint8_t *ever;                 /* a bit for each pid that has been in the tree */
     struct map denials, reachable; /* of a jail: those that have been said, and the addresses that it has */
     bool any_exec, any_jail;
+    bool misled; /* the resolver has been, and that has been said */
     struct binaries binaries;
     struct map reported; /* the reasons of blind spots, so that each is said once */
     VEC(struct latent_mapping) latent;

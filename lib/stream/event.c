@@ -127,9 +127,10 @@ int sink_blind(struct sink *sink, struct blind_spot spot)
 {
     CLEANUP(buf) struct buf affects = {0};
     aspects_to_list(spot.affects, &affects);
-    return sink_emit(sink, &(struct event){EVENT_BLIND, spot.pid, .time = spot.time,
-                                           .blind = {buf_bytes(&affects), spot.reason, spot.remedy,
-                                                     spot.dropped, .survivor = spot.survivor}});
+    return sink_emit(sink,
+                     &(struct event){EVENT_BLIND, spot.pid, .time = spot.time,
+                                     .blind = {buf_bytes(&affects), spot.reason, spot.remedy, spot.dropped,
+                                               .survivor = spot.survivor, .misnamed = spot.misnamed}});
 }
 
 int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,

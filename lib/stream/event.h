@@ -151,7 +151,7 @@ struct blind_spot {
     uint32_t pid;
     unsigned affects;
     const char *reason, *remedy;
-    bool dropped, survivor;
+    bool dropped, survivor, misnamed;
 };
 
 int sink_blind(struct sink *sink, struct blind_spot spot);
