@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "claims/matches.h"
+#include "stream/change.h"
 #include "stream/render.h"
 
 struct breaches {
@@ -90,7 +91,9 @@ static bool is_resolved_by_recorder(const struct event *event)
 {
     if (event->type == EVENT_OPEN || event->type == EVENT_WRITE)
         return false;
-    return *event_change(event).requested || (event->type == EVENT_RENAME && *event->rename.requested);
+
+    const char *requested = event_change(event).requested;
+    return (requested && *requested) || (event->type == EVENT_RENAME && *event->rename.requested);
 }
 
 /* What was put down to a file by a doubtful guess is no breach, but its own name's changes are. */
