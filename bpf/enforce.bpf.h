@@ -31,28 +31,58 @@ static __always_inline void check_key(const struct forbidden_key *key, __u32 mod
     }
 }
 
+/* The device that stat gives for the topmost lower layer that has the file, or 0 if none has. */
+static __always_inline __u32 lower_layer_device(struct file *file, struct ovl_inode *inode)
+{
+    struct ovl_path *lower;
+
+    if (bpf_core_field_exists(inode->oe)) {
+        struct ovl_entry *entry = BPF_CORE_READ(inode, oe);
+        if (!BPF_CORE_READ(entry, __numlower))
+            return 0;
+        lower = (void *)entry + bpf_core_field_offset(struct ovl_entry, __lowerstack);
+    } else {
+        struct ovl_entry___of_dentry *entry = BPF_CORE_READ(file, f_path.dentry, d_fsdata);
+        if (!BPF_CORE_READ(entry, numlower))
+            return 0;
+        lower = (void *)entry + bpf_core_field_offset(struct ovl_entry___of_dentry, lowerstack);
+    }
+    return BPF_CORE_READ(lower, layer, fs, pseudo_dev);
+}
+
+/* A file that has been copied up is in two layers, and stat may give either. */
+static __always_inline void check_layers(struct file *file, struct inode *inode, struct forbidden_key *key,
+                                         __u32 mode)
+{
+    struct ovl_inode *layered = (void *)inode - bpf_core_field_offset(struct ovl_inode, vfs_inode);
+    struct ovl_fs *overlay = BPF_CORE_READ(inode, i_sb, s_fs_info);
+
+    key->device = lower_layer_device(file, layered);
+    check_key(key, mode);
+    if (BPF_CORE_READ(layered, __upperdentry)) {
+        key->device = BPF_CORE_READ(overlay, fs, pseudo_dev);
+        check_key(key, mode);
+    }
+}
+
 __noinline int kill_if_forbidden(__u64 address)
 {
     struct file *file = (void *)address;
     struct inode *inode = BPF_CORE_READ(file, f_inode);
-    __u32 mode = BPF_CORE_READ(file, f_mode), volume = 0;
+    __u32 mode = BPF_CORE_READ(file, f_mode), magic = BPF_CORE_READ(inode, i_sb, s_magic);
+    __u32 volume = magic == BTRFS_SUPER_MAGIC ? btrfs_subvolume_device(inode) : 0;
     struct forbidden_key key = {0};
 
-    if ((__u32)BPF_CORE_READ(inode, i_sb, s_magic) == BTRFS_SUPER_MAGIC)
-        volume = btrfs_subvolume_device(inode);
     key.inode = BPF_CORE_READ(inode, i_ino);
     key.device = volume ? volume : BPF_CORE_READ(inode, i_sb, s_dev);
     check_key(&key, mode);
-    if (volume)
-        return 0;
 
-    /* The link count cannot narrow this down, since an overlay gives 1 for a lower file's hard links. */
-    key.size_plus_one = BPF_CORE_READ(inode, i_size) + 1;
-    check_key(&key, mode);
-    key.size_plus_one = 0;
-
-    bpf_probe_read_kernel_str(key.name_start, sizeof(key.name_start),
-                              BPF_CORE_READ(file, f_path.dentry, d_name.name));
-    check_key(&key, mode);
+    if (magic == OVERLAYFS_SUPER_MAGIC && bpf_core_type_exists(struct ovl_inode)) {
+        check_layers(file, inode, &key, mode);
+    } else if (!volume) {
+        bpf_probe_read_kernel_str(key.name_start, sizeof(key.name_start),
+                                  BPF_CORE_READ(file, f_path.dentry, d_name.name));
+        check_key(&key, mode);
+    }
     return 0;
 }

@@ -33,6 +33,7 @@ struct thread_info {
 struct super_block {
     __u32 s_dev;
     unsigned long s_magic;
+    void *s_fs_info;
 };
 
 struct inode {
@@ -66,6 +67,40 @@ struct dentry {
     struct dentry *d_parent;
     struct qstr d_name;
     struct inode *d_inode;
+    void *d_fsdata;
+};
+
+struct ovl_sb {
+    __u32 pseudo_dev;
+};
+
+struct ovl_fs {
+    struct ovl_sb *fs; /* the first is the upper layer's */
+};
+
+struct ovl_layer {
+    struct ovl_sb *fs;
+};
+
+struct ovl_path {
+    struct ovl_layer *layer;
+};
+
+struct ovl_entry {
+    unsigned int __numlower;
+    struct ovl_path __lowerstack[0];
+};
+
+/* Before Linux 6.5, when it hung on the dentry. */
+struct ovl_entry___of_dentry {
+    unsigned int numlower;
+    struct ovl_path lowerstack[0];
+};
+
+struct ovl_inode {
+    struct inode vfs_inode;
+    struct dentry *__upperdentry;
+    struct ovl_entry *oe;
 };
 
 struct vfsmount {
@@ -255,6 +290,7 @@ struct signal_info {
 #define CLONE_THREAD 0x10000
 #define SIGNAL_GROUP_EXIT 4
 #define BTRFS_SUPER_MAGIC 0x9123683e
+#define OVERLAYFS_SUPER_MAGIC 0x794c7630
 #define S_IFMT 0170000
 #define S_IFDIR 0040000
 #define S_IFBLK 0060000

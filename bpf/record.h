@@ -86,14 +86,13 @@ struct uring_request {
 };
 
 /*
- * A file that must not be opened for reading. Where the program cannot tell a file system's volumes apart, an
- * inode number may stand for several files. The file is then listed under the superblock's device with a
- * trait: the start of its name and, if it has other names, its size.
+ * A file that must not be opened for reading, by the device and inode that stat gives. Without the types of
+ * btrfs or overlayfs the program cannot tell their volumes apart. So such a file is also listed under the
+ * superblock's device, with the start of its name.
  */
 struct forbidden_key {
     __u64 inode, device;
     __u64 name_start[2];
-    __u64 size_plus_one;
 };
 
 /* The recorder looks this name up once, so that the program can learn where the kernel keeps paths. */

@@ -58,6 +58,7 @@ hard_link_is_the_file() {
     expect_run 'fail never-reads home/key' --no-profile -- cat home/alias
     expect_run 'fail never-reads home/key' --no-profile --enforce -- sh -c 'cat home/alias >root/leak'
     [ ! -s root/leak ]
+    same "$(query "$BUNDLE" 'map(select(.type == "read" and (.path | endswith("alias")))) | length')" 0
     expect_run 'pass never-reads home/key' 'pass exit 0' --no-profile --enforce -- cat root/public
 }
 
@@ -104,12 +105,12 @@ hard_link_is_the_file() {
     equal_numbers_are_two_files
 }
 
-# bats test_tags=native
 @test "overlay: a hard link is the file, also when enforced" {
     enter_overlay
     hard_link_is_the_file
 }
 
+# bats test_tags=native
 @test "overlay: a write parts a lower file from its hard links" {
     enter_overlay
     expect_run 'fail wrote home/key' 'pass untouched home/key' 'pass durable home/alias' --hash home --no-profile -- sh -c 'echo x >>home/alias; sync -f .'

@@ -158,28 +158,20 @@ static int attach(struct recorder *recorder)
 }
 
 /* See struct forbidden_key. */
-#define KEYS_PER_FILE 3
+#define KEYS_PER_FILE 2
 
 static int forbid_file(int map, const mounts *table, const struct forbidden_file *file)
 {
     const struct mount_entry *mount = mounts_find(table, file->path, NULL);
-    struct forbidden_key keys[KEYS_PER_FILE] = {{.inode = file->inode, .device = file->device}};
-    size_t count = 1;
-    struct stat status;
+    struct forbidden_key key = {.inode = file->inode, .device = file->device};
 
-    if (mount && mount->device != file->device) {
-        keys[count] = (struct forbidden_key){.inode = file->inode, .device = mount->device};
-        strncpy((char *)keys[count].name_start, path_basename(file->path), sizeof(keys->name_start) - 1);
-        count++;
-        if (lstat(file->path, &status) == 0 && status.st_nlink > 1)
-            keys[count++] = (struct forbidden_key){
-                .inode = file->inode, .device = mount->device, .size_plus_one = (uint64_t)status.st_size + 1};
-    }
+    int error = bpf_map_update_elem(map, &key, "", BPF_ANY);
+    if (error || !mount || mount->device == file->device)
+        return error;
 
-    int error = 0;
-    for (size_t i = 0; i < count && !error; i++)
-        error = bpf_map_update_elem(map, &keys[i], "", BPF_ANY);
-    return error;
+    key.device = mount->device;
+    strncpy((char *)key.name_start, path_basename(file->path), sizeof(key.name_start) - 1);
+    return bpf_map_update_elem(map, &key, "", BPF_ANY);
 }
 
 static int forbid(struct record_bpf *bpf, const forbidden_files *files)
