@@ -180,8 +180,9 @@ kill_recorder() {
 
 @test "a stream that the command writes over is an error, and cannot pass" {
     ks-run -o clean.kse -- true
-    for line in 'ks-record -o e.kse -- cp clean.kse e.kse' 'ks-record -- cp clean.kse e.kse >e.kse' \
-        'ks-record -- sh -c "until [ -s e.kse ]; do sleep 0.02; done; cp clean.kse e.kse" | ks-cat -o e.kse'; do
+    # A copy that came before our first write would simply be written over.
+    export SWAP='until [ -s e.kse ]; do sleep 0.02; done; cp clean.kse e.kse'
+    for line in 'ks-record -o e.kse -- sh -c "$SWAP"' 'ks-record -- sh -c "$SWAP" >e.kse' 'ks-record -- sh -c "$SWAP" | ks-cat -o e.kse'; do
         rm -f e.kse
         run sh -c "$line"
         [[ $status == 2 || $status == 125 ]]

@@ -141,6 +141,7 @@ holds_table() {
     expect_run 'fail untouched kept' 'fail never-reads kept' -- sh -c 'cat d/twin; echo more >>d/twin'
 }
 
+# bats test_tags=native
 @test "a log from outside the container blinds only when it is used" {
     needs_root
     mkdir outside

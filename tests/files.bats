@@ -148,14 +148,14 @@ except PermissionError: pass'
     for backend in bpf strace; do
         rm -rf sub
         mkdir sub
-        ks-record --backend $backend -o r.kse -- sh -c 'cd sub; ulimit -c unlimited; sh -c "kill -QUIT \$\$"; true' || true
+        ks-record --backend $backend -o r.kse -- sh -c 'cd sub; ulimit -c unlimited; sh -c "kill -XCPU \$\$"; true' || true
         if [ -n "$(ls sub)" ]; then
             expect_verify 'fail writes-only' 'pass writes-only sub/**' r.kse
         else
-            expect_verify 'pass untouched sub/**' r.kse
+            expect_verify 'pass untouched sub' r.kse
         fi
     done
-    expect_run 'pass writes-only' 'pass exit 0' -- sh -c 'ulimit -c 0; sh -c "kill -QUIT \$\$"; true'
+    expect_run 'pass writes-only' 'pass exit 0' -- sh -c 'ulimit -c 0; sh -c "kill -XCPU \$\$"; true'
 }
 
 @test "an ioctl that is not known to be harmless is a blind spot" {

@@ -170,6 +170,7 @@ except OSError: print(made)'
     flock -w 10 lock true
 }
 
+# bats test_tags=native
 @test "under ks-run each denial names its grant, and the set-up breaks no claim" {
     needs_root
     mkdir in out other
@@ -194,6 +195,7 @@ END
     contains "$(ks-prompt "$BUNDLE")" "--write $WORK/other would allow it"
 }
 
+# bats test_tags=native
 @test "the same through strace" {
     mkdir in out
     echo key | tee in/src >secret
@@ -219,6 +221,7 @@ END
     [ ! -e out/after ]
 }
 
+# bats test_tags=native
 @test "enforcing: each prohibition ends the whole tree, and an honest run is left alone" {
     needs_root
     mkdir kept out

@@ -22,6 +22,7 @@ accounts_for() { # FILE CALLS
     same "$(counted r.kse)" "$((8 * calls)) 0"
 }
 
+# bats test_tags=native
 @test "with a tiny buffer, or past the spool's bound, every call is an event or counted as lost" {
     needs_root
     for options in '--buffer 16K' '--buffer 256K --spool 64K'; do
@@ -49,6 +50,8 @@ accounts_for() { # FILE CALLS
     done
 }
 
+# It runs alone, since any other run would clear the cgroup that it looks for.
+# bats test_tags=quiet
 @test "after kill -9 all but the last moment is readable, and the next run clears what was left" {
     needs_root
     background ks-record --backend bpf -o r.kse -- sh -c 'echo $$ >survivor; echo done >early; exec sleep 60'

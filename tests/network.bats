@@ -186,6 +186,7 @@ EOF
     [ "$(query lossy.ksb '.[] | select(.type == "flow").retransmissions')" -ge 10 ]
 }
 
+# bats test_tags=native
 @test "TCP Fast Open is a contact, also when it is refused" {
     needs_root
     : >src
@@ -199,6 +200,7 @@ with contextlib.suppress(ConnectionRefusedError): socket.socket().sendto(b"x", s
     done
 }
 
+# bats test_tags=native
 @test "a send on an inherited TCP socket is a contact with its real peer, whatever address the call gives" {
     needs_root
     serve sink

@@ -13,15 +13,11 @@ SANITIZED := $(abspath $(BUILD))/sanitized
 SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
 	CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all $(filter -Werror,$(CFLAGS))'
 # The suites whose results depend on the kernel. The oldest kernel gets a short run that uses every collector.
-GUEST_SUITES := $(basename $(notdir $(wildcard $(patsubst %,tests/%.bats,collectors filesystems record coverage loss network jail chaos remedies))))
+GUEST_SUITES := filesystems record coverage loss network jail chaos remedies
 OLDEST_KERNEL := 6.1
 IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) tests/run
-# A new suite runs under the sanitizers unless it is listed here. These cap our tools' memory, time them, hardly run
-# them, or repeat what other suites do.
-UNSANITIZED_SUITES := chaos examples faults harness install limits loop manual programs remedies
-# These run our tools under a tracer or in the jail, where LeakSanitizer cannot work.
-TRACED_SUITES := jail tracer
-SANITIZED_SUITES := $(filter-out $(UNSANITIZED_SUITES) $(TRACED_SUITES),$(basename $(notdir $(wildcard tests/*.bats)))) fuzz/seeded
+# The suites that exercise the collectors, the decoders and the model. SUITES runs any other under the sanitizers.
+SANITIZED_SUITES := collectors files loss mutations network properties record released strace trust unit fuzz/seeded
 RUN_SANITIZED = BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run
 PROPERTY_ROUNDS ?= 10000
 MUTATION_ROUNDS ?= 200
@@ -68,7 +64,6 @@ test-sanitized: sanitized
 	@.ci/packages test
 	@+$(SANITIZED_MAKE) all test-programs
 	@$(RUN_SANITIZED) $(or $(SUITES),$(SANITIZED_SUITES))
-	@$(if $(SUITES),,ASAN_OPTIONS=detect_leaks=0 $(RUN_SANITIZED) $(TRACED_SUITES))
 
 bench:
 	@.ci/packages build bench

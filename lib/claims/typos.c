@@ -60,8 +60,8 @@ static const struct place *first_match(const struct finding *finding, const char
         struct name *root = (struct name *)files_find(&finding->model->files, glob->root);
         name_each_below(name, root) {
             const struct place *place = (const struct place *)name;
-            bool counts = search ? proves(search, place, proof) : place->ever_existed || place->change;
-            if (counts && glob_match(glob, name->path))
+            bool known = place->ever_existed || place->change || place->read;
+            if (known && glob_match(glob, name->path) && (!search || proves(search, place, proof)))
                 return place;
         }
     }
