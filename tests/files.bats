@@ -82,6 +82,13 @@ linked_config() {
     expect_run 'pass untouched **/*.c' -- mv a.txt b.txt
 }
 
+@test "a file that takes a directory's place is read as a file" {
+    needs_root
+    mkdir secrets
+    echo x >f
+    expect_run 'fail never-reads secrets/**' -- sh -c 'rmdir secrets; mv f secrets; cat secrets; rm secrets; mkdir secrets'
+}
+
 @test "a denied attempt to run a file is a read" {
     needs_root
     echo x >tool

@@ -283,7 +283,8 @@ void judge_changes_only(struct finding *finding, const struct claim *claim)
 static bool is_only_container(const struct place *place, const globs *set)
 {
     const struct file *file = place->file ?: place->original;
-    bool container = file && file->directory;
+    bool original_read = place->original && place->original->read_as && !place->original->directory;
+    bool container = file && file->directory && !place->file_read && !original_read;
     vec_each(glob, set)
         container &= glob->exclude || !glob_match(glob, place->name.path) ||
                      (*glob->rest && streq(glob->root, place->name.path));

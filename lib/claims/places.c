@@ -121,18 +121,10 @@ struct side side_open(const struct finding *finding, const char *path, enum phas
     return side;
 }
 
-static bool moved_above(const struct place *place)
-{
-    for (; place; place = place_parent(place))
-        if (place->tree_moved)
-            return true;
-    return false;
-}
-
 /* A directory's count of names changes with any of them. */
 static bool disturbed(const struct place *place)
 {
-    bool any = place->change || place->possible || moved_above(place);
+    bool any = place->change || place->possible || place_in_moved_tree(place);
     name_each_child(child, &place->name)
         any |= ((const struct place *)child)->named_at || ((const struct place *)child)->removal;
     return any;

@@ -93,8 +93,9 @@ static void on_modification(struct files *files, const struct event *event, stru
     if (!possible &&
         (event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_TRUNCATE))
         note_write(file, event);
-    /* It was moved or removed by a process outside the recording, or by a thread whose event comes later. */
-    if (!place->change && place->file != file) {
+    /* It was moved or removed by a process outside the recording, or by a thread whose event comes later. A
+     * removed file is reported below the name that its directory has now, which it never had itself. */
+    if (!place->change && place->file != file && !(change.removed && place_in_moved_tree(place))) {
         place_note_absence(place);
         mark_real(place, event);
     }

@@ -25,8 +25,10 @@ static void note_read(struct place *place, struct file *file, const struct event
         return;
 
     file->read_as = place;
-    vec_each(name, &file->names)
+    vec_each(name, &file->names) {
         (*name)->read_elsewhere = (*name)->read_elsewhere ?: place->read;
+        (*name)->file_read |= !file->directory;
+    }
 }
 
 static void on_access(struct files *files, const struct event *event, const struct open_fields *open)

@@ -52,6 +52,7 @@ struct place {
     enum existence at_start, now;
     bool ever_existed;
     bool maybe_new;                    /* an open made it unless it was there, which is not known */
+    bool file_read;                    /* something other than a directory was read while it had this name */
     bool alias;                        /* changes came by this name, but it is not the kernel's */
     bool tree_moved;                   /* a directory, or what might be one, was renamed from or to here */
     const struct file *moved_unlisted; /* such a one whose contents are not known */
@@ -113,6 +114,9 @@ int64_t files_synced_at(const struct files *files, const struct file *file, uint
 /* Whether the name's change outlasted the run. EXISTENCE_UNKNOWN if it is gone and may have been there
  * before. */
 enum existence place_change_lasts(const struct place *place);
+
+/* Whether a directory was renamed from or to this place, or one above it. */
+bool place_in_moved_tree(const struct place *place);
 
 static inline const struct place *place_parent(const struct place *place)
 {

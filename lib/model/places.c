@@ -59,8 +59,11 @@ static struct place *place_of_origin(struct files *files, struct place *place)
     for (const struct place *above = place_parent(place); files->any_tree_moved && above;
          above = place_parent(above)) {
         const struct place *origin = above->file ? above->file->origin : NULL;
-        if (!origin || origin == above || !origin->change)
+        if (!origin)
             continue;
+        if (origin == above || !origin->change)
+            break;
+
         CLEANUP(heap) char *path = name_moved_path(&place->name, &above->name, &origin->name);
         struct place *first = place_at(files, path);
         if (!first->change)
@@ -115,4 +118,12 @@ bool place_in_new_directory(const struct place *place)
 {
     const struct place *parent = place_parent(place);
     return parent && parent->file && parent->file->created;
+}
+
+bool place_in_moved_tree(const struct place *place)
+{
+    for (; place; place = place_parent(place))
+        if (place->tree_moved)
+            return true;
+    return false;
 }
