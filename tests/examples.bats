@@ -46,7 +46,7 @@ run_lines() {
     examples_of "$ROOT/man/ks-claims.5" >claims
     [ -s claims ]
     run -1 ks-verify --claims claims -D SRC=a -D DST=b --format json "$ROOT/tests/fixtures/1/run.ksb"
-    same "$(jq -s length <<<"$output")" "$(wc -l <claims)"
+    same "$(jq -s length <<<"$output")" "$(grep -cv '^trusts' claims)"
     examples_of "$ROOT/man/ks-signal.1" >thresholds
     examples_of "$ROOT/man/ks-policy.5" >policy
     [ -s thresholds ]

@@ -138,8 +138,8 @@ try:
 except OSError: print(made)'
     same "$(ks-jail --processes 10 -- python3 -c "$count" 2>/dev/null)" 9
     same "$(as_nobody ks-jail --processes 10 -- python3 -c "$count")" 9
-    run -124 ks-jail --timeout 200ms -- sh -c 'trap "" TERM; sleep 60 & sleep 60'
-    same "$(find /sys/fs/cgroup -name 'kernelsight-limits-*')" ''
+    run -124 sh -c 'echo $$ >pid; exec "$@"' sh ks-jail --memory 1G --processes 100 --timeout 200ms -- sh -c 'trap "" TERM; sleep 60 & sleep 60'
+    same "$(find /sys/fs/cgroup -ignore_readdir_race -name "kernelsight-limits-$(cat pid)-*" 2>/dev/null)" ''
 }
 
 @test "it refuses to start when it cannot do what was asked" {

@@ -36,9 +36,23 @@ record_with_bpf_error() {
 # bats test_tags=unsanitized
 @test "auto does not take strace when the verifier rejects a program" {
     needs_root
-    strace -qq -o calls -e trace=bpf ks-record -o r.kse -- true
-    last_load=$(grep -n 'BPF_PROG_LOAD, {prog_type=BPF_PROG_TYPE_TRACING' calls | tail -n 1 | cut -d: -f1)
-    run -125 record_with_bpf_error EACCES "$last_load..$((last_load + 1))" # libbpf tries again, to get the verifier's log
+    # strace can choose a call only by its number in the run, which depends on what else the host has loaded.
+    cc -shared -fPIC -D_GNU_SOURCE -o reject.so -xc - <<'EOF'
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+
+long syscall(long number, long a, union bpf_attr *b, long c, long d, long e, long f)
+{
+    if (number == SYS_bpf && (int)a == BPF_PROG_LOAD && b->prog_type == BPF_PROG_TYPE_TRACING && b->insn_cnt > 100) {
+        errno = EACCES;
+        return -1;
+    }
+    return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);
+}
+EOF
+    run -125 env LD_PRELOAD="$WORK/reject.so" ks-record -o r.kse -- true
     contains "$output" verifier
     lacks "$output" strace
 }
