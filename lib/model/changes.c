@@ -194,9 +194,9 @@ static void on_rename(struct files *files, const struct event *event)
     if (from == to || path_below(to->name.path, from->name.path))
         return;
 
-    /* Between two names of one file, the kernel does nothing. */
+    /* Between two names of one file, the kernel does nothing. A late lstat is too weak to show that. */
     struct file *file = file_existing_at(files, from);
-    if (to->file == file)
+    if (to->file == file && !from->stat_joined && !to->stat_joined)
         return;
 
     file->directory |= streq(rename->kind, "directory");

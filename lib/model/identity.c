@@ -86,7 +86,8 @@ static bool has_room_for_name(const struct file *file, struct sighting sighting)
 {
     if (file->hidden_names)
         return true;
-    if (!file->names.count)
+    /* A directory has a second name only by a bind mount, which takes the kernel's word. */
+    if (!file->names.count || (file->directory && sighting.source == SOURCE_LATE_STAT))
         return false;
 
     /* A process outside the recording can make links too. */

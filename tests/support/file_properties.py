@@ -167,6 +167,9 @@ class Sequence:
         self.links_ever |= {path for path, status in self.now.items() if stat.S_ISLNK(status.st_mode)}
         inode_at = lambda tree, path: tree[path].st_ino if path in tree else None
         self.changed |= {path for path in {*before, *self.now} if inode_at(before, path) != inode_at(self.now, path)}
+        # A name moves with its directory, even if another hard link of its file takes its place.
+        moved = tuple(path + "/" for path in before if inode_at(before, path) != inode_at(self.now, path))
+        self.changed |= {path for path in before if path.startswith(moved)}
 
         if kind == "open":
             path, flags = operation[1:]
