@@ -13,10 +13,6 @@ await_hang() {
     STARTED+=("$(cat pid)")
 }
 
-has_recorded() { # FILE TEXT
-    ks-cat "$1" 2>/dev/null | grep -q "$2"
-}
-
 has_ended() {
     ! grep -qs '^State:.[^Z]' "/proc/$1/status"
 }
@@ -48,7 +44,7 @@ kill_recorder() {
     background sh -c 'exec ks-record -- sh -c "$0" >pipe' "$HANG"
     background sh -c 'exec ks-bundle -o run.ksb <pipe'
     await_hang
-    eventually has_recorded run.ksb.partial 'exec sleep'
+    eventually has_recorded_sleep run.ksb.partial
     cancel KILL
     [ ! -e run.ksb ]
     expect_verify "fail never-runs 'sleep **'" 'unknown exit 0' run.ksb.partial
@@ -61,7 +57,7 @@ kill_recorder() {
     ks-run -o run.ksb --claim 'untouched kept' -- true
     background ks-run -o run.ksb --claim 'untouched kept' -- sh -c ": >kept; $HANG"
     await_hang
-    eventually has_recorded run.ksb.partial 'exec sleep'
+    eventually has_recorded_sleep run.ksb.partial
     kill_recorder
     run -2 ks-verify run.ksb
     contains "$output" 'what it has recorded is in run.ksb.partial'
@@ -76,7 +72,7 @@ kill_recorder() {
         read -ra words <<<"$tool"
         background "${words[@]}" -o "${words[0]}.ksb" -- sh -c "$HANG"
         await_hang
-        eventually has_recorded "${words[0]}.ksb.partial" 'exec sleep'
+        eventually has_recorded_sleep "${words[0]}.ksb.partial"
         kill_recorder
     done
 }

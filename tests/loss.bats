@@ -15,11 +15,14 @@ accounts_for() { # FILE CALLS
     [ $((seen + lost)) -ge "$2" ]
 }
 
-@test "eight busy processes and a reader that stalls for ten seconds lose nothing" {
+# One burst fits into the ring and all of them are many times its size, so nothing rests on the recorder's speed. A recorder
+# that waited for its reader would never empty the ring, and the storm would not end.
+@test "eight busy processes lose nothing to a reader that stalls until they have ended" {
     needs_root
-    calls=$((${GUEST:-0} ? 20000 : 150000))
-    ks-record --backend bpf -- "$WORKLOADS/storm" 8 "$calls" | (sleep 10 && cat) >r.kse
-    same "$(counted r.kse)" "$((8 * calls)) 0"
+    bursts=$((${GUEST:-0} ? 10 : 75))
+    ks-record --backend bpf -- sh -c '"$0" 8 2000 "$1" $PPID && : >over' "$WORKLOADS/storm" "$bursts" |
+        (eventually test -e over && cat) >r.kse
+    same "$(counted r.kse)" "$((8 * 2000 * bursts)) 0"
 }
 
 # bats test_tags=native
@@ -55,7 +58,7 @@ accounts_for() { # FILE CALLS
 @test "after kill -9 all but the last moment is readable, and the next run clears what was left" {
     needs_root
     background ks-record --backend bpf -o r.kse -- sh -c 'echo $$ >survivor; echo done >early; exec sleep 60'
-    eventually sh -c 'ks-cat -t exec r.kse 2>/dev/null | grep -q "exec sleep"'
+    eventually has_recorded_sleep r.kse
     STARTED+=("$(cat survivor)")
     kill -KILL "$PID"
     wait "$PID" || true

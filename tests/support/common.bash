@@ -106,6 +106,11 @@ query() {
     return 1
 }
 
+# Whether a stream that may still grow holds the start of sleep itself, and not only of a shell whose script names it.
+has_recorded_sleep() {
+    ks-cat -t exec --format json "$1" 2>/dev/null | grep -qF '"argv":["sleep"'
+}
+
 # Turns "pass CLAIM" arguments, up to a "--", into $CLAIMS and $EXPECTED. Others go to $OPTIONS.
 read_expectations() {
     CLAIMS=() EXPECTED=() OPTIONS=()
