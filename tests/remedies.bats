@@ -43,8 +43,8 @@ cures() { # FAULT ACTIONS
 }
 
 # bats test_tags=native,quiet
-@test "a hog in a session of its own, where nice means nothing" {
-    cures apart 'affinity|renice|idle|pause'
+@test "a hog in sessions of its own, where nice means nothing" {
+    cures sessions 'affinity|renice|idle|pause'
 }
 
 # bats test_tags=native,quiet

@@ -58,7 +58,7 @@ read -r <ready
 sleep 1.5
 before=$(standing)
 began=$EPOCHREALTIME
-[ "$fault" != apart ] || session=(setsid)
+[[ $fault != @(apart|sessions) ]] || session=(setsid)
 inside "${command[@]}"
 echo $! >culprit
 for ((SECONDS = 0; SECONDS < patience; )); do

@@ -64,6 +64,15 @@ static void spread_load(void)
     }
 }
 
+/* The scheduler shares the CPUs among sessions first, so a hog in only one may leave a victim a whole CPU. */
+static void spin_in_sessions(void)
+{
+    become_several(4 * (int)sysconf(_SC_NPROCESSORS_ONLN));
+    setsid(); /* The first process leads its group, and may have its session already. */
+    for (;;)
+        ;
+}
+
 static void crash_repeatedly(void)
 {
     for (setrlimit(RLIMIT_CORE, &(struct rlimit){0});; wait(NULL), usleep(100000))
@@ -149,11 +158,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*cause)(void);
-    } faults[] = {{"memory", leak_memory},   {"descriptors", leak_descriptors},
-                  {"children", spread_load}, {"crashes", crash_repeatedly},
-                  {"lock", hold_lock},       {"fill", fill_disk},
-                  {"churn", churn_memory},   {"backlog", never_accept},
-                  {"ports", hoard_ports},    {"stream", stream}};
+    } faults[] = {{"memory", leak_memory},       {"descriptors", leak_descriptors},
+                  {"children", spread_load},     {"crashes", crash_repeatedly},
+                  {"lock", hold_lock},           {"fill", fill_disk},
+                  {"churn", churn_memory},       {"backlog", never_accept},
+                  {"ports", hoard_ports},        {"stream", stream},
+                  {"sessions", spin_in_sessions}};
     argument = argc > 2 ? argv[2] : "";
     for (size_t i = 0; argc > 1 && i < sizeof(faults) / sizeof(*faults); i++) {
         if (strcmp(argv[1], faults[i].name) == 0) {
