@@ -67,6 +67,7 @@ run_here() {
     run -1 run_here
     same "${lines[-1]}" '2 passed, 3 failed, 0 skipped'
     contains "$output" 'LeakSanitizer'
+    same "$(printf '%s\n' "${lines[@]: -4:3}" | grep -c '^# failed: ')" 3
 }
 
 @test "expect_run and expect_verify refuse right verdicts with a wrong exit status" {

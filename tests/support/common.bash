@@ -124,21 +124,21 @@ read_expectations() {
     REST=("${@:2}")
 }
 
-# The exit status that goes with the verdicts in a file.
-status_for() {
-    jq -s 'if any(.result == "fail") then 1 elif any(.result == "unknown") then 3 else 0 end' "$1"
-}
-
 # check_verdicts FILE [STATUS]: the first verdicts are those of $EXPECTED, and the tool's exit status goes with all of
 # them. Where it should not, as when the evidence is damaged, the caller names it: EXIT_STATUS=3 expect_verify ...
 check_verdicts() {
-    local results
-    results=$(jq -rs --argjson count "${#EXPECTED[@]}" '.[:$count] | map(.result) | join(" ")' "$1")
+    local words results due=0
+    words=$(jq -j '.result + " "' "$1") || return
+    read -ra results <<<"$words"
+    case $words in
+    *fail*) due=1 ;;
+    *unknown*) due=3 ;;
+    esac
     if [ "${#EXPECTED[@]}" -eq 0 ]; then
         echo 'no verdict is expected, so nothing is checked'
         return 1
     fi
-    same "$results${2:+, exit status $2}" "${EXPECTED[*]}${2:+, exit status ${EXIT_STATUS:-$(status_for "$1")}}" && return
+    same "${results[*]:0:${#EXPECTED[@]}}${2:+, exit status $2}" "${EXPECTED[*]}${2:+, exit status ${EXIT_STATUS:-$due}}" && return
     jq -r '"\(.result) \(.claim): \(.reason)"' "$1"
     return 1
 }
