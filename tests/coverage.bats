@@ -111,6 +111,7 @@ holds_table() {
     query r.kse '.[] | select(.type == "mkdir").path' | sort | diff - made
 }
 
+# bats test_tags=lengthy
 @test "a 32-bit program's offsets and socket calls" {
     needs_root
     [ "$(uname -m)" = x86_64 ] || skip "it is an x86 program"
@@ -121,6 +122,7 @@ holds_table() {
     done
 }
 
+# bats test_tags=lengthy
 @test "other mounts hide no read and fake no write" {
     needs_root
     mkdir secrets out upper work
@@ -132,6 +134,7 @@ holds_table() {
         unshare -m sh -c 'mount -n -t tmpfs none out; echo done >out/result'
 }
 
+# bats test_tags=lengthy
 @test "a program without a file is still a command, and an old hard link is still the file" {
     needs_root
     mkdir d

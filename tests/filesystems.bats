@@ -105,6 +105,7 @@ hard_link_is_the_file() {
     equal_numbers_are_two_files
 }
 
+# bats test_tags=lengthy
 @test "overlay: a hard link is the file, also when enforced" {
     enter_overlay
     hard_link_is_the_file

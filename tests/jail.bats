@@ -86,6 +86,7 @@ print(m.Manager().list(m.Pool(2).map(abs, [-1, -2]))[:])')" '[1, 2]'
     ks-jail -- python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname()).send(b"x"); assert s.accept()[0].recv(1)'
 }
 
+# bats test_tags=lengthy
 @test "a peer that is not on loopback" {
     needs_root
     cp "$SUPPORT/server.py" .
@@ -109,6 +110,7 @@ print(m.Manager().list(m.Pool(2).map(abs, [-1, -2]))[:])')" '[1, 2]'
     done
 }
 
+# bats test_tags=lengthy
 @test "nor by replacing a symbolic link that leads to it" {
     mkdir -p p/.git p/scripts/hooks
     ln -s scripts p/tools
@@ -120,6 +122,7 @@ print(m.Manager().list(m.Pool(2).map(abs, [-1, -2]))[:])')" '[1, 2]'
     same "$(ks-jail --write p --read p/.git/hooks -- cat p/.git/hooks/pre-commit)" honest
 }
 
+# bats test_tags=lengthy
 @test "git commits beside hooks that are read-only" {
     git init -q p
     ks-jail --write p --read p/.git/hooks -- sh -c 'cd p && echo text >file && git add file && git commit -qm first && git gc -q'
@@ -204,6 +207,7 @@ END
     same "$(query "$BUNDLE" ".[] | select(.type == \"denied\" and .path == \"$WORK/secret\").grant")" "--read $WORK/secret"
 }
 
+# bats test_tags=lengthy
 @test "enforcing: a backup that opens /etc/passwd is killed before it has a byte" {
     needs_root
     mkdir out

@@ -17,6 +17,7 @@ accounts_for() { # FILE CALLS
 
 # One burst fits into the ring and all of them are many times its size, so nothing rests on the recorder's speed. A recorder
 # that waited for its reader would never empty the ring, and the storm would not end.
+# bats test_tags=lengthy
 @test "eight busy processes lose nothing to a reader that stalls until they have ended" {
     needs_root
     bursts=$((${GUEST:-0} ? 10 : 75))

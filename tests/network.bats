@@ -51,6 +51,7 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     expect_run "pass sent src to 127.0.0.1:$PORT" -- python3 -c "$(script_for 'socket.create_connection(address).sendall(data)')"
 }
 
+# bats test_tags=lengthy
 @test "captures of each link type import; a cut one says so; malformed packets are counted" {
     python3 - <<'EOF'
 import struct
@@ -75,6 +76,7 @@ EOF
     run -2 ks-pcap --filter 'prot 80' raw
 }
 
+# bats test_tags=lengthy
 @test "filters, interfaces and attaching by pid" {
     needs_root
     send='import socket; [socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("127.0.0.1", p)) for p in (7001, 7002)]'

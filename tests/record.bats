@@ -18,6 +18,7 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
         (map(.bytes // 0), map(.calls // 0), map(.seeks // 0) | add)]')" '["open","close",1,80,10,9]'
 }
 
+# bats test_tags=lengthy
 @test "a clone is a read and a write" {
     needs_root
     truncate -s 320M disk
@@ -39,6 +40,7 @@ os.truncate("g", 5); os.rename("g", "link/h"); os.fsync(os.open("link", 0)); os.
         'mkdir real/d 0777;link real/d/f to g;symlink s -> g;chmod g 0640;truncate g to 5 bytes;rename g to real/h;sync real by fsync;unlink real/h'
 }
 
+# bats test_tags=lengthy
 @test "the counts of all system calls are strace's" {
     needs_root
     command=(dd if=/dev/zero of=out bs=1 count=5000 status=none)
@@ -71,6 +73,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     same "$(query r.kse '.[] | select(.type == "connect" and .protocol == "tcp").address')" "127.0.0.1:$(cat port)"
 }
 
+# bats test_tags=lengthy
 @test "long arguments and paths that are not UTF-8 survive" {
     needs_root
     ks-record -o r.kse -- touch $'bad\xff\e[2J' -r "$(printf './%.0s' $(seq 2000))" $(seq 1 3)
@@ -149,6 +152,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     ks-bundle --check p.ksb
 }
 
+# bats test_tags=lengthy
 @test "no BPF program outlives the run" {
     needs_root
     background ks-run -o r.ksb -- sh -c ': >started; until [ -e stop ]; do sleep 0.05; done'
@@ -173,6 +177,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     eventually test -e alive
 }
 
+# bats test_tags=lengthy
 @test "attaching by pid and by cgroup, once ready" {
     needs_root
     group=$(own_cgroup)/ks-test-$$

@@ -15,7 +15,9 @@ SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
 # The suites whose results depend on the kernel. The oldest kernel gets a short run that uses every collector.
 GUEST_SUITES := filesystems record coverage loss network jail chaos remedies
 OLDEST_KERNEL := 6.1
-IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) tests/run
+IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) $(GUEST_CHOICE) tests/run
+# The brief run has one row of the table of coverage for each kind of kernel structure that the hooks read.
+BRIEF_WAYS := ^(uring-registered|aio|mapping|int80|tmpfile|passed|pid-namespace|sandbox|overlay)
 # The suites that exercise the collectors, the decoders and the model. SUITES runs any other under the sanitizers.
 SANITIZED_SUITES := collectors files loss mutations network properties record released strace trust unit fuzz/seeded
 RUN_SANITIZED = BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run
@@ -23,7 +25,7 @@ PROPERTY_ROUNDS ?= 10000
 MUTATION_ROUNDS ?= 200
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test test-vm test-model test-ports test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts format test-programs
+.PHONY: demo test test-vm test-vm-brief test-model test-ports test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts format test-programs
 
 demo:
 	@.ci/packages build
@@ -36,7 +38,8 @@ test:
 	@+$(SUBMAKE) all test-programs $(BUILD)/venv/installed
 	@BUILD=$(abspath $(BUILD)) tests/run $(SUITES)
 
-test-vm:
+test-vm-brief: GUEST_CHOICE = ONLY='!lengthy' WAYS='$(BRIEF_WAYS)'
+test-vm test-vm-brief:
 	@.ci/packages build test vm
 	@+$(SUBMAKE) all test-programs
 	@$(IN_GUEST) $(or $(SUITES),$(GUEST_SUITES))
@@ -118,7 +121,10 @@ $(BUILD)/examples/backup-static: examples/backup/backup.c
 format:
 	clang-format -i $(C_SOURCES) $(BPF_SOURCES) $(wildcard lib/*/*.h bpf/*.h tests/*/*.h)
 
-TIDIED := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES) $(BPF_SOURCES))
+# The analyzer follows each function for so many steps. Its default of 225,000 takes four times as long.
+ANALYZER_STEPS ?= 30000
+TIDY := $(BUILD)/tidy/$(ANALYZER_STEPS)
+TIDIED := $(patsubst %.c,$(TIDY)/%.ok,$(C_SOURCES) $(BPF_SOURCES))
 TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_COMPILE) -O2,$(COMPILE))
 
 lint: lint-format lint-scripts $(TIDIED)
@@ -132,10 +138,11 @@ lint-scripts:
 	python3 tests/lint.py $(filter %.bats %.bash,$(filter tests/%,$(SCRIPTS)))
 
 # A file is checked again only when it, a header that it includes or the choice of checks has changed.
-$(BUILD)/tidy/%.ok: %.c .clang-tidy | all
+$(TIDY)/%.ok: %.c .clang-tidy | all
 	@mkdir -p $(@D)
 	@$(CLANG) $(TIDY_FLAGS) -M -MP -MT $@ -MF $@.headers $<
-	@clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS) \
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 -include $(wildcard $(TIDIED:%=%.headers))

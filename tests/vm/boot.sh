@@ -65,10 +65,11 @@ truncate -s 1G "$work/swap"
 mkfs.ext4 -q "$work/disk"
 
 # With a thread for each CPU, QEMU can keep a translation of the breakpoint by which Linux patches in a tracepoint,
-# and the guest then traps on it for ever.
-qemu-system-x86_64 -accel tcg,thread=single -cpu max -smp 2 -m "${GUEST_MEMORY:-2G}" -nic none -display none -no-reboot -monitor none \
+# and the guest then traps on it for ever. Two choices are for speed: a processor without AVX, SMAP and five-level paging
+# is cheaper to emulate, and with norandmaps the translations of a library serve every process.
+qemu-system-x86_64 -accel tcg,thread=single -cpu Westmere -smp 2 -m "${GUEST_MEMORY:-2G}" -nic none -display none -no-reboot -monitor none \
     -serial "file:$work/console" -serial stdio -serial "file:$work/status" \
-    -kernel "$cache/kernel" -initrd "$work/initramfs" -append 'console=ttyS0 panic=-1 softlockup_panic=1 watchdog_thresh=60 quiet mitigations=off' \
+    -kernel "$cache/kernel" -initrd "$work/initramfs" -append 'console=ttyS0 panic=-1 softlockup_panic=1 watchdog_thresh=60 quiet mitigations=off norandmaps' \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
     -drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" -drive "file=$work/swap,format=raw,if=virtio,cache=unsafe" </dev/null
 status=$(tr -dc 0-9 <"$work/status")
