@@ -16,9 +16,24 @@ overload() { # [NAME]
     background sh -c 'echo $$ >"$0/cgroup.procs"; for i in $(seq $(($(nproc) * 4))); do "$1" cpu file /dev/null & done; wait' "$SCOPE" "./${1:-hog}"
     HOG=$PID
     background "$WORKLOADS/victim" cpu file /dev/null
+    VICTIM=$PID
     renice --priority -15 -p $$ >/dev/null
     policy sure 'allow renice'
     AGENT="ks-agent --scope $SCOPE --window 1s --policy sure"
+}
+
+# Gives the victim a steady share of one CPU. Left to the load balancer, its share wanders by more than the agent takes
+# for a change. The test itself moves to another CPU, if there is one.
+pin_overload() {
+    local cpus worker count=0
+    read -ra cpus < <(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0)))')
+    eventually eval '[ "$(pgrep -c -x -P "$HOG" hog)" = $((${#cpus[@]} * 4)) ]'
+
+    for worker in $(pgrep -P "$HOG"); do
+        taskset -cp "${cpus[count++ % ${#cpus[@]}]}" "$worker" >/dev/null
+    done
+    taskset -cp "${cpus[-1]}" "$VICTIM" >/dev/null
+    taskset -cp "${cpus[0]}" $$ >/dev/null
 }
 
 policy() { # FILE LINE...
@@ -147,6 +162,7 @@ on_terminal() { # ANSWER COMMAND: answers the first question, having typed a yes
 # bats test_tags=quiet
 @test "a unit is restarted over D-Bus, and that it did not help is said" {
     overload
+    pin_overload
     export DBUS_SYSTEM_BUS_ADDRESS=unix:path=$WORK/bus
     background dbus-daemon --session --nofork --address "$DBUS_SYSTEM_BUS_ADDRESS"
     eventually test -S bus
