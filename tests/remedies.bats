@@ -25,7 +25,7 @@ cures() { # FAULT ACTIONS
     export POLICY=$'allow renice\nconfidence 0' AFTERWARDS='niceness() { ps -o nice=,state= -p "$(pgrep -d, -g "$(cat culprit)")" | awk "\$2 != \"Z\" { print \$1 }" | sort -u | xargs; }
         kill -STOP -- "-$(cat culprit)"
         niceness; ks-agent --db signals.db --list; ks-agent --db signals.db --undo 1 >/dev/null; niceness'
-    cures children renice
+    cures jobs renice
     same "$(jq -rs '.[0].incident as $first | .[] | select(.incident == $first).phase' phases.json | uniq | xargs)" 'observe explain simulate decide execute verify'
     same "$(sed -n '1p;3p' afterwards | xargs)" '19 0'
     contains "$(sed -n 2p afterwards)" 'kept    helped      renice of fault'

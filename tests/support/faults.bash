@@ -45,7 +45,7 @@ echo 'crash_loop hold 2s' >>thresholds
 cpus=$(nproc)
 case $fault in
 cpu | apart | limit) signal=cpu_saturation command=(stress-ng --cpu $((4 * cpus))) ;;
-children | sessions) signal=cpu_saturation command=("$workloads/fault" "$fault") ;;
+children | jobs | sessions) signal=cpu_saturation command=("$workloads/fault" "$fault") ;;
 switches) signal=process_thrashing command=(stress-ng --switch $((2 * cpus))) ;;
 forks) signal=fork_storm command=(stress-ng --vfork $((3 * cpus))) ;;
 memory) signal=memory_leak command=("$workloads/fault" memory) ;;

@@ -64,6 +64,24 @@ static void spread_load(void)
     }
 }
 
+/* Like a parallel build. The number of jobs and their CPU time are the same at any speed, and the jobs are
+ * few enough to weigh little at nice 19. */
+static void run_jobs(void)
+{
+    const long jobs = 6 * sysconf(_SC_NPROCESSORS_ONLN);
+    const clock_t job_time = CLOCKS_PER_SEC / 20;
+
+    for (long started = 0;; started++) {
+        if (started >= jobs)
+            wait(NULL);
+        if (MUST(fork()) != 0)
+            continue;
+        while (clock() < job_time)
+            ;
+        _exit(0);
+    }
+}
+
 /* The scheduler shares the CPUs among sessions first, so a hog in only one may leave a victim a whole CPU. */
 static void spin_in_sessions(void)
 {
@@ -158,12 +176,18 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*cause)(void);
-    } faults[] = {{"memory", leak_memory},       {"descriptors", leak_descriptors},
-                  {"children", spread_load},     {"crashes", crash_repeatedly},
-                  {"lock", hold_lock},           {"fill", fill_disk},
-                  {"churn", churn_memory},       {"backlog", never_accept},
-                  {"ports", hoard_ports},        {"stream", stream},
-                  {"sessions", spin_in_sessions}};
+    } faults[] = {{"memory", leak_memory},
+                  {"descriptors", leak_descriptors},
+                  {"children", spread_load},
+                  {"crashes", crash_repeatedly},
+                  {"lock", hold_lock},
+                  {"fill", fill_disk},
+                  {"churn", churn_memory},
+                  {"backlog", never_accept},
+                  {"ports", hoard_ports},
+                  {"stream", stream},
+                  {"sessions", spin_in_sessions},
+                  {"jobs", run_jobs}};
     argument = argc > 2 ? argv[2] : "";
     for (size_t i = 0; argc > 1 && i < sizeof(faults) / sizeof(*faults); i++) {
         if (strcmp(argv[1], faults[i].name) == 0) {
