@@ -50,36 +50,43 @@ static void leak_descriptors(void)
         ;
 }
 
+/* Keeps `count` children at `work`, and replaces each one that ends. */
+static void keep_children(long count, void (*work)(void))
+{
+    for (long started = 0;; started++) {
+        if (started >= count)
+            wait(NULL);
+        if (MUST(fork()) == 0) {
+            work();
+            _exit(0);
+        }
+    }
+}
+
+static void compute_briefly(void)
+{
+    for (volatile long i = 0; i < 5000000; i++)
+        ;
+}
+
 /* Always a hundred children, or eight for each CPU of a large host. Each computes for a few milliseconds. */
 static void spread_load(void)
 {
-    long cpus = sysconf(_SC_NPROCESSORS_ONLN), children = cpus > 12 ? 8 * cpus : 100;
-    for (int alive = 0;; alive -= alive == children && wait(NULL) > 0) {
-        alive++;
-        if (fork() != 0)
-            continue;
-        for (volatile long i = 0; i < 5000000; i++)
-            ;
-        _exit(0);
-    }
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    keep_children(cpus > 12 ? 8 * cpus : 100, compute_briefly);
+}
+
+static void compute_for_50_ms(void)
+{
+    while (clock() < CLOCKS_PER_SEC / 20)
+        ;
 }
 
 /* Like a parallel build. The number of jobs and their CPU time are the same at any speed, and the jobs are
  * few enough to weigh little at nice 19. */
 static void run_jobs(void)
 {
-    const long jobs = 6 * sysconf(_SC_NPROCESSORS_ONLN);
-    const clock_t job_time = CLOCKS_PER_SEC / 20;
-
-    for (long started = 0;; started++) {
-        if (started >= jobs)
-            wait(NULL);
-        if (MUST(fork()) != 0)
-            continue;
-        while (clock() < job_time)
-            ;
-        _exit(0);
-    }
+    keep_children(6 * sysconf(_SC_NPROCESSORS_ONLN), compute_for_50_ms);
 }
 
 /* The scheduler shares the CPUs among sessions first, so a hog in only one may leave a victim a whole CPU. */
