@@ -51,7 +51,7 @@ test-properties:
 	@+$(SUBMAKE) all test-programs
 	@export BUILD=$(abspath $(BUILD)) PATIENCE=86400 PROPERTY_SEED=$${PROPERTY_SEED:-$$(date +%s)}; \
 		echo "# PROPERTY_SEED=$$PROPERTY_SEED"; \
-		PROPERTY_ROUNDS=$(PROPERTY_ROUNDS) tests/run properties && PROPERTY_ROUNDS=$(MUTATION_ROUNDS) tests/run mutations
+		PROPERTY_ROUNDS=$(PROPERTY_ROUNDS) tests/run properties unit && PROPERTY_ROUNDS=$(MUTATION_ROUNDS) tests/run mutations
 
 test-model:
 	@.ci/packages build test

@@ -20,3 +20,12 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
 @test "finding pieces of a file, and telling random bytes" {
     "$BUILD/tests/unit/content"
 }
+
+@test "random bytes that happen to be valid brotli still look random" {
+    make_text src 20000
+    # With these seeds the decoder runs out of input, meets an error, or reaches an end mark early.
+    for seed in 1001312 1008748 1001487 2005061 65855 3218685; do
+        "$BUILD/tests/unit/noise" src "$seed" 1
+    done
+    "$BUILD/tests/unit/noise" src "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-60}"
+}

@@ -21,6 +21,8 @@ struct encoding {
     bool compresses;
     /* It has no mark, and is tried where something else suggests it, if `detect` does not rule it out. */
     bool unmarked;
+    /* It has so little redundancy that random bytes sometimes decode for hundreds of kilobytes. */
+    bool accepts_noise;
     bool (*detect)(struct bytes head);
     /* Moves some input to the output, and returns an `enum step`. NULL for a format that we can only name. */
     int (*step)(struct decoding *decoding);

@@ -8,6 +8,8 @@
 
 /* Formats begin with a header that is not meant to look random, so this much (or half) is left out. */
 #define HEADER_ALLOWANCE KIB
+/* Room for a checksum, a signature or padding after a compressed stream. */
+#define TRAILER_ALLOWANCE KIB
 
 /* Where a layer lies. */
 struct nesting {
@@ -184,6 +186,7 @@ static struct peeled peel_encoding(struct peeling *peeling, const struct encodin
     return (struct peeled){
         .consumed = encoding->compresses && (decoded->offset || !decoded->problem) ? source->offset : 0,
         .produced = decoded->offset,
+        .finished = !decoded->problem,
     };
 }
 
@@ -304,6 +307,20 @@ static void end_guess(struct peeling *peeling, const struct description *saved, 
         peeling->encrypted_members = saved->encrypted_members;
 }
 
+/*
+ * Whether a layer that has just been decoded on trial is really compressed, and not ciphertext that decodes
+ * by chance. Length settles that for deflate and LZMA. But one ciphertext in 1,400 is valid brotli for longer
+ * than the trial, and one in 60,000 even up to an end mark, so that mark must also be where the layer ends.
+ */
+static bool is_beyond_chance(struct layer *layer, const struct encoding *encoding, struct peeled peeled)
+{
+    if (peeled.consumed < TRIAL_SIZE)
+        return false;
+    if (!encoding->accepts_noise)
+        return true;
+    return peeled.finished && source_peek(&layer->source, TRAILER_ALLOWANCE + 1).size <= TRAILER_ALLOWANCE;
+}
+
 /* Brotli, raw deflate and raw LZMA have no mark, and look much like ciphertext. */
 static struct peeled peel_unmarked(struct layer *layer)
 {
@@ -339,8 +356,7 @@ static struct peeled peel_unmarked(struct layer *layer)
     if (peeling->whole_hits > whole_hits)
         return (struct peeled){.consumed = peeled.consumed};
 
-    /* Short ciphertext passes the trial now and then. Anything longer is compressed data, and not random. */
-    if (peeled.consumed >= TRIAL_SIZE)
+    if (is_beyond_chance(layer, encoding, peeled))
         peeling->orderly_bytes += peeled.produced;
     return (struct peeled){0};
 }

@@ -73,6 +73,7 @@ struct forced {
 struct peeled {
     uint64_t consumed; /* of the input, by an outermost layer that compresses or is an archive */
     uint64_t produced; /* by the outermost layer */
+    bool finished;     /* the outermost layer is an encoding, and was decoded to its proper end */
     bool broken;       /* set by peel_guess() */
 };
 

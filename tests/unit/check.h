@@ -14,12 +14,18 @@
         } \
     } while (0)
 
+static uint64_t draw_state = 0x1234567;
+
+static inline void draw_from(uint64_t seed)
+{
+    draw_state = seed;
+}
+
 /* A fixed sequence, so that a failure can be repeated. */
 static inline uint64_t draw(uint64_t below)
 {
-    static uint64_t state = 0x1234567;
-    state = state * 6364136223846793005U + 1442695040888963407U;
-    uint64_t mixed = (state ^ state >> 31) * 0x9e3779b97f4a7c15U;
+    draw_state = draw_state * 6364136223846793005U + 1442695040888963407U;
+    uint64_t mixed = (draw_state ^ draw_state >> 31) * 0x9e3779b97f4a7c15U;
     return below ? (mixed ^ mixed >> 32) % below : mixed;
 }
 
