@@ -166,10 +166,16 @@ reason() {
         "$store --compress-algo bzip2 <src >\$out" 'xz --format=raw --lzma2 <src >$out' 'xz --format=raw --lzma1 <src >$out' \
         'brotli -q 5 <src >$out' 'brotli -q 5 <src >src.br; echo read me >README; tar cf $out README src.br' \
         '(head -c 16 /dev/urandom; gzip <src | tail -c +11) >$out' 'lzip <src | base32 >$out' \
-        'tr 0-9a-z 5-90-4n-za-m <src | brotli >$out' '(tr 0-9a-z 5-90-4n-za-m <src | brotli; head -c 32 /dev/urandom) >$out' \
         'brotli <src | head -c -2000 >$out'
     each unknown 'looks-encrypted src' '7zz a -tzip -mm=Deflate64 $out src' \
         '(printf "7kSt\xa0\x31\x83\xd3"; head -c 90000 /dev/urandom) >$out'
+}
+
+@test "brotli that is as even as ciphertext and holds no piece of the source is still not encryption" {
+    needs_root
+    make_text src 40000
+    disguise='tr 0-9a-z 5-90-4n-za-m <src | brotli -q 5'
+    each fail 'looks-encrypted src' "$disguise >\$out" "($disguise; head -c 32 /dev/urandom) >\$out"
 }
 
 @test "all of a large file must look random" {

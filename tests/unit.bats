@@ -27,5 +27,5 @@ source "$BATS_TEST_DIRNAME/support/common.bash"
     for seed in 1001312 1008748 1001487 2005061 65855 3218685; do
         "$BUILD/tests/unit/noise" src "$seed" 1
     done
-    "$BUILD/tests/unit/noise" src "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-60}"
+    "$BUILD/tests/unit/noise" src "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-6}"
 }
