@@ -13,10 +13,6 @@ await_hang() {
     STARTED+=("$(cat pid)")
 }
 
-has_ended() {
-    ! grep -qs '^State:.[^Z]' "/proc/$1/status"
-}
-
 has_open() { # PID NAME
     find "/proc/$1/fd" -lname "*/$2" 2>/dev/null | grep -q .
 }

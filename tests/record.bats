@@ -195,6 +195,25 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     eventually rmdir "$group"
 }
 
+# bats test_tags=lengthy
+@test "the recording of a cgroup ends, although its processes came and went between two looks" {
+    needs_root
+    group=$(own_cgroup)/ks-test-$$
+    mkdir "$group"
+    mkfifo ready
+    background sh -c "exec ks-record -o r.kse --ready-fd 5 --cgroup $group 5>ready"
+    read -r <ready
+    sleep 0.5
+    run -1 has_ended "$PID"
+    kill -STOP "$PID"
+    sh -c "echo \$\$ >$group/cgroup.procs; exec touch visited"
+    kill -CONT "$PID"
+    eventually has_ended "$PID"
+    wait "$PID"
+    expect_verify 'pass wrote visited' r.kse
+    eventually rmdir "$group"
+}
+
 # bats test_tags=native
 @test "ks-cat selects by type, path, pid and time" {
     needs_root

@@ -146,6 +146,17 @@ struct cgroup *cgroup_open(const char *path)
     return cgroup;
 }
 
+int cgroup_watch(const struct cgroup *cgroup)
+{
+    CLEANUP(fd) int events = openat(cgroup->fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+    char first;
+
+    /* poll() reports the changes since the last read, and a file that was never read counts as changed. */
+    if (events < 0 || read(events, &first, 1) < 0)
+        return fail_errno("cannot watch %s", cgroup->path);
+    return fd_take(&events);
+}
+
 struct cgroup *cgroup_create_in(const char *parent, bool fatal)
 {
     /* Keeps another run from clearing our cgroup between its creation and its lock. Anyone can hold this

@@ -24,6 +24,8 @@ char *cgroup_of_version_1(const char *controller);
 char *cgroup_of_controller(pid_t pid, const char *controller);
 /* Adds the processes in it and below it. */
 void cgroup_members(const struct cgroup *cgroup, pids *members);
+/* A descriptor that has POLLPRI once the cgroup has filled or emptied, however briefly. The root has none. */
+int cgroup_watch(const struct cgroup *cgroup);
 int cgroup_add(const struct cgroup *cgroup, pid_t pid);
 int cgroup_kill(const struct cgroup *cgroup);
 /* Kills its members and removes it. */

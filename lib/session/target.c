@@ -27,7 +27,7 @@ struct target {
     struct child child;
     pids strangers; /* children that we had before, such as a shell's process substitution */
     sigset_t original_mask;
-    int signals, pidfd, watchdog;
+    int signals, pidfd, watchdog, cgroup_events;
     sigset_t handled;
     bool signalled, was_populated, wrote_past_terminal;
     int64_t began, ended, give_up_at, kill_at, next_look;
@@ -171,8 +171,11 @@ static int attach(struct target *target)
         process_read(pid, "status", &status);
         if (argv.size && argv.data[argv.size - 1])
             buf_char(&argv, '\0');
-    } else if (options->cgroup && !(target->cgroup = cgroup_open(options->cgroup))) {
-        return -1;
+    } else if (options->cgroup) {
+        target->cgroup = cgroup_open(options->cgroup);
+        if (!target->cgroup)
+            return -1;
+        target->cgroup_events = cgroup_watch(target->cgroup); /* the root needs none, as it is never empty */
     }
     target->scope = (struct scope){pid              ? SCOPE_PROCESS
                                    : target->cgroup ? SCOPE_CGROUP
@@ -198,6 +201,7 @@ struct target *target_open(const struct target_options *options, struct timeline
         .signals = -1,
         .pidfd = -1,
         .watchdog = -1,
+        .cgroup_events = -1,
         .give_up_at = NEVER,
         .kill_at = NEVER,
         .ending.reason = "finished",
@@ -347,7 +351,10 @@ static bool attached_are_gone(struct target *target, const pids *followed, int64
     CLEANUP(pids) pids members = {0};
     cgroup_members(target->cgroup, &members);
     target->next_look = now + 100 * MILLISECOND;
-    target->was_populated |= members.count || followed->count;
+
+    /* An empty cgroup is waited for. Its processes may come and go between two looks, or before the first. */
+    bool changed = poll(&(struct pollfd){.fd = target->cgroup_events, .events = POLLPRI}, 1, 0) > 0;
+    target->was_populated |= changed || members.count || followed->count;
     return target->was_populated && !members.count && !followed->count;
 }
 
@@ -464,6 +471,7 @@ void target_free(struct target *target)
     }
     cgroup_free(target->cgroup);
     fd_cleanup(&target->watchdog);
+    fd_cleanup(&target->cgroup_events);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     fd_cleanup(&target->signals);
     fd_cleanup(&target->pidfd);

@@ -46,6 +46,10 @@ background() {
     STARTED+=("$PID")
 }
 
+has_ended() {
+    ! grep -qs '^State:.[^Z]' "/proc/$1/status"
+}
+
 # Retries a condition for a minute, or for ten under emulation.
 eventually() {
     local deadline=$((SECONDS + (${GUEST:-0} ? 600 : 60)))
