@@ -12,7 +12,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissin
 COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem $(BUILD) $(WARNINGS)
 # Each tool keeps only the libraries that it calls.
 READER_LIBRARIES := -Wl,--as-needed -lsqlite3 -lsystemd -llzma -lbz2 -llz4 -lbrotlidec -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
-LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -ldw -lelf -l:libstdc++.so.6
+LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -lmicrohttpd -ldw -lelf -liberty -l:libstdc++.so.6
 
 # There may be no compiler yet: make demo installs one.
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
@@ -22,14 +22,15 @@ BPF_COMPILE := -target bpf -mcpu=v3 -D__TARGET_ARCH_$(BPF_ARCH) -idirafter /usr/
 	-idirafter /usr/$(TRIPLET)/include -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-sign-compare
 
 TOOLS := $(patsubst cmd/%.c,$(BUILD)/bin/%,$(wildcard cmd/*.c))
-OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard lib/*/*.c)) $(BUILD)/generated/events.o
+SOURCES := $(sort $(shell find lib -name '*.c'))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/generated/events.o
 ARCHIVE := $(BUILD)/libkernelsight.a
-# The tools that work offline are linked from these folders alone, none of which needs clang, libbpf or libpcap.
+# The tools that work offline can be built without clang, libbpf or libpcap. Their archive leaves out the two layers
+# that record (hashing needs no collector, so it stays) and any other file that uses a library which they do not link.
 READERS := $(addprefix $(BUILD)/bin/ks-,bundle cat diff hash mcp prompt redact report signal verify)
-READER_FOLDERS := base bundle claims cli content database diagnosis diff hash mcp model net redact remedy replay \
-	report select session signal stream tell toolbox
-READER_OBJECTS := $(filter $(foreach folder,$(READER_FOLDERS),$(BUILD)/lib/$(folder)/%) \
-	%/watch/proc.o %/generated/events.o,$(OBJECTS))
+ONLINE_SOURCES := $(filter-out lib/collect/hash/%,$(filter lib/collect/% lib/run/%,$(SOURCES))) \
+	$(shell grep -lE 'include <(curl/|editline/|microhttpd)' $(SOURCES))
+READER_OBJECTS := $(filter-out $(ONLINE_SOURCES:%.c=$(BUILD)/%.o),$(OBJECTS))
 READER_ARCHIVE := $(BUILD)/libreaders.a
 COMPLETIONS := $(BUILD)/completion.bash $(BUILD)/completion.zsh
 MANUAL := $(wildcard man/*.[157] formats/*.5) $(BUILD)/man/ks-events.5
@@ -70,9 +71,9 @@ $(BUILD)/generated/events.o: $(BUILD)/generated/events.c $(BUILD)/generated/even
 $(BUILD)/generated/events.h: WANT := header
 $(BUILD)/generated/events.c: WANT := tables
 $(BUILD)/man/ks-events.5: WANT := manual
-$(BUILD)/generated/events.h $(BUILD)/generated/events.c $(BUILD)/man/ks-events.5: formats/events.schema lib/stream/schema.awk
+$(BUILD)/generated/events.h $(BUILD)/generated/events.c $(BUILD)/man/ks-events.5: formats/events.schema lib/evidence/stream/schema.awk
 	@mkdir -p $(@D)
-	awk -v want=$(WANT) -f lib/stream/schema.awk $< >$@
+	awk -v want=$(WANT) -f lib/evidence/stream/schema.awk $< >$@
 
 $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
 	@mkdir -p $(@D)
@@ -83,14 +84,14 @@ $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
 
-$(BUILD)/generated/%.css.h: lib/report/%.css
+$(BUILD)/generated/%.css.h: lib/report/summary/%.css
 	@mkdir -p $(@D)
 	sed 's/[\\"]/\\&/g; s/^ */"/; s/$$/\\n"/' $< >$@
 
-$(BUILD)/lib/report/html.o: $(BUILD)/generated/page.css.h
-$(BUILD)/lib/watch/tracers.o: $(BUILD)/generated/watch.skel.h
-$(BUILD)/lib/capture/tree.o: $(BUILD)/generated/capture.skel.h
-$(BUILD)/lib/record/recorder.o: $(BUILD)/generated/record.skel.h
+$(BUILD)/lib/report/summary/html.o: $(BUILD)/generated/page.css.h
+$(BUILD)/lib/collect/watch/tracers.o: $(BUILD)/generated/watch.skel.h
+$(BUILD)/lib/collect/pcap/tree.o: $(BUILD)/generated/capture.skel.h
+$(BUILD)/lib/collect/record/ebpf/recorder.o: $(BUILD)/generated/record.skel.h
 
 $(COMPLETIONS): $(BUILD)/%: cmd/% $(wildcard cmd/*.c)
 	@mkdir -p $(@D)
@@ -118,4 +119,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include tests/tests.mk
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+-include $(wildcard $(OBJECTS:.o=.d) $(BUILD)/cmd/*.d $(BUILD)/tests/*/*.d)

@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/agent.h"
+#include "agent/incident/agent.h"
 #include "cli/tool.h"
-#include "remedy/journal.h"
-#include "tell/phases.h"
+#include "agent/remedy/journal.h"
+#include "report/phases.h"
 
 static struct agent_options setup = AGENT_DEFAULTS;
 static struct chat_options model = CHAT_DEFAULTS;

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ask/inquiry.h"
+#include "agent/ask/inquiry.h"
 #include "base/file.h"
 #include "cli/tool.h"
 

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "bundle/inspect.h"
-#include "claims/load.h"
+#include "evidence/bundle/inspect.h"
+#include "judge/claims/load.h"
 #include "cli/tool.h"
 
 static struct output_options output;

@@ -1,8 +1,8 @@
 #include "cli/tool.h"
-#include "replay/moment.h"
-#include "replay/pace.h"
-#include "replay/perfetto.h"
-#include "replay/playback.h"
+#include "evidence/replay/moment.h"
+#include "evidence/replay/pace.h"
+#include "evidence/replay/perfetto.h"
+#include "evidence/replay/playback.h"
 
 static struct filter_options conditions;
 static struct output_options output;

@@ -1,6 +1,6 @@
-#include "claims/judged.h"
+#include "judge/claims/judged.h"
 #include "cli/judging.h"
-#include "diff/diff.h"
+#include "judge/diff/diff.h"
 
 static struct diff_options comparison = {.threshold = -1};
 static struct claim_options claim_options;

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
-#include "claims/load.h"
+#include "judge/claims/load.h"
 #include "cli/tool.h"
-#include "hash/examiner.h"
+#include "collect/hash/hash_stage.h"
 
 static strings before, after, files;
 static bool plain;

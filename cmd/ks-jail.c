@@ -2,7 +2,7 @@
 #include "base/rights.h"
 #include "base/units.h"
 #include "cli/options.h"
-#include "jail/jail.h"
+#include "run/jail/jail.h"
 
 static struct jail_options jail;
 

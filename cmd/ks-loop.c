@@ -1,7 +1,7 @@
 #include "base/units.h"
 #include "cli/tool.h"
-#include "loop/loop.h"
-#include "loop/progress.h"
+#include "run/loop/loop.h"
+#include "run/loop/progress.h"
 
 static struct loop_options loop = {
     .budget = 5, .timeout = SECOND * 10 * 60, .generate_timeout = SECOND * 30 * 60};

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "cli/tool.h"
-#include "mcp/mcp.h"
+#include "agent/mcp/mcp.h"
 
 static int64_t max_bytes = 16 * KIB;
 static const char *database_path;

@@ -1,6 +1,6 @@
 #include "base/units.h"
 #include "cli/tool.h"
-#include "notify/notifier.h"
+#include "signal/notify/notifier.h"
 
 static struct notify_options notify = {.patience = 15 * SECOND, .warn = notice_text};
 static struct output_options output;

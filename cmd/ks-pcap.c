@@ -1,8 +1,8 @@
 #include <unistd.h>
 
-#include "capture/capture.h"
+#include "collect/pcap/capture.h"
 #include "cli/collect.h"
-#include "tell/pcapng.h"
+#include "report/export/pcapng.h"
 
 static struct session_options session = SESSION_DEFAULTS;
 static struct capture_options capture = {{.keep_packets = true}, CAPTURE_DEFAULT_BUFFER};

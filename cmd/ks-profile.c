@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "cli/collect.h"
-#include "profile/profiler.h"
-#include "tell/profile.h"
+#include "collect/profile/profiler.h"
+#include "report/export/profile.h"
 
 static struct session_options session = SESSION_DEFAULTS;
 static struct profiler_options profiler = {999};

@@ -1,6 +1,6 @@
 #include "cli/judging.h"
-#include "tell/hook.h"
-#include "tell/prompt.h"
+#include "report/prompt/hook.h"
+#include "report/prompt/prompt.h"
 
 static struct claim_options claim_options;
 static struct output_options output;

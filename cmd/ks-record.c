@@ -1,6 +1,6 @@
-#include "backend/backend.h"
+#include "collect/record/backend.h"
 #include "cli/collect.h"
-#include "strace/import.h"
+#include "collect/record/strace/import.h"
 
 static struct session_options session = SESSION_DEFAULTS;
 static struct backend_options backend = BACKEND_DEFAULTS;

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "cli/tool.h"
-#include "redact/redactor.h"
+#include "report/redact/redactor.h"
 
 static struct redact_options redaction;
 static struct output_options output;

@@ -1,5 +1,5 @@
 #include "cli/judging.h"
-#include "report/story.h"
+#include "report/summary/report_data.h"
 
 static struct claim_options claim_options;
 static struct output_options output;

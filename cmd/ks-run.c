@@ -2,8 +2,8 @@
 
 #include "cli/collect.h"
 #include "cli/judging.h"
-#include "run/doctor.h"
-#include "run/run.h"
+#include "run/pipeline/doctor.h"
+#include "run/pipeline/run.h"
 
 static struct run_options run = {SESSION_DEFAULTS, BACKEND_DEFAULTS,
                                  .capture.buffer = CAPTURE_DEFAULT_BUFFER};

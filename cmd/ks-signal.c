@@ -1,7 +1,7 @@
 #include "base/units.h"
 #include "cli/tool.h"
-#include "signal/store.h"
-#include "tell/signals.h"
+#include "signal/store/signal_store.h"
+#include "signal/engine/signal_text.h"
 
 static struct output_options output;
 static const char *database, *thresholds;

@@ -1,4 +1,4 @@
-#include "claims/suggest.h"
+#include "judge/claims/suggest.h"
 #include "cli/judging.h"
 
 static struct claim_options claim_options;

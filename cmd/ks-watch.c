@@ -4,7 +4,7 @@
 #include "base/rights.h"
 #include "base/units.h"
 #include "cli/tool.h"
-#include "watch/watch.h"
+#include "collect/watch/watch.h"
 
 static struct watch_options watch = {.ready_fd = -1, .warn = notice_text};
 static struct output_options output;

@@ -5,8 +5,9 @@ WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/tests/workloads/%,$(wildcar
 WORKLOADS := $(filter-out $(if $(filter x86,$(BPF_ARCH)),,%/compat),$(WORKLOADS))
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(filter-out %.bpf.c,$(wildcard tests/bench/*.c)))
 BPF_SOURCES := $(wildcard bpf/*.c tests/bench/*.bpf.c)
-C_SOURCES := $(filter-out $(BPF_SOURCES),$(wildcard cmd/*.c lib/*/*.c examples/*/*.c tests/*/*.c))
-SCRIPTS := .debian/package.sh cmd/completion.bash .ci/run .ci/packages tests/run $(wildcard examples/*/*.sh tests/*.bats tests/*/*.bats tests/*/*.bash tests/*/*.sh)
+C_SOURCES := $(filter-out $(BPF_SOURCES),$(SOURCES) $(wildcard cmd/*.c examples/*/*.c tests/*/*.c))
+HEADERS := $(shell find lib bpf tests -name '*.h')
+SCRIPTS := .debian/package.sh cmd/completion.bash .ci/run .ci/packages tests/run-suites $(wildcard examples/*/*.sh tests/*/*.bats tests/*/*.bash tests/*/*.sh)
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
 SANITIZED := $(abspath $(BUILD))/sanitized
@@ -15,12 +16,12 @@ SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
 # The suites whose results depend on the kernel. The oldest kernel gets a short run that uses every collector.
 GUEST_SUITES := filesystems record coverage loss network jail chaos remedies
 OLDEST_KERNEL := 6.1
-IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) $(GUEST_CHOICE) tests/run
+IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) $(GUEST_CHOICE) tests/run-suites
 # The brief run has one row of the table of coverage for each kind of kernel structure that the hooks read.
 BRIEF_WAYS := ^(uring-registered|aio|mapping|int80|tmpfile|passed|pid-namespace|sandbox|overlay)
 # The suites that exercise the collectors, the decoders and the model. SUITES runs any other under the sanitizers.
 SANITIZED_SUITES := collectors files loss mutations network properties record released strace trust unit fuzz/seeded
-RUN_SANITIZED = BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run
+RUN_SANITIZED = BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run-suites
 PROPERTY_ROUNDS ?= 10000
 MUTATION_ROUNDS ?= 200
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -36,7 +37,7 @@ demo:
 test:
 	@.ci/packages build test
 	@+$(SUBMAKE) all test-programs $(BUILD)/venv/installed
-	@BUILD=$(abspath $(BUILD)) tests/run $(SUITES)
+	@BUILD=$(abspath $(BUILD)) tests/run-suites $(SUITES)
 
 test-vm-brief: GUEST_CHOICE = ONLY='!lengthy' WAYS='$(BRIEF_WAYS)'
 test-vm test-vm-brief:
@@ -51,16 +52,16 @@ test-properties:
 	@+$(SUBMAKE) all test-programs
 	@export BUILD=$(abspath $(BUILD)) PATIENCE=86400 PROPERTY_SEED=$${PROPERTY_SEED:-$$(date +%s)}; \
 		echo "# PROPERTY_SEED=$$PROPERTY_SEED"; \
-		PROPERTY_ROUNDS=$(PROPERTY_ROUNDS) tests/run properties unit && PROPERTY_ROUNDS=$(MUTATION_ROUNDS) tests/run mutations
+		PROPERTY_ROUNDS=$(PROPERTY_ROUNDS) tests/run-suites properties unit && PROPERTY_ROUNDS=$(MUTATION_ROUNDS) tests/run-suites mutations
 
 test-model:
 	@.ci/packages build test
 	@+$(SUBMAKE) all test-programs
-	@BUILD=$(abspath $(BUILD)) tests/model/serve.sh tests/run model/trials
+	@BUILD=$(abspath $(BUILD)) tests/llm/serve.sh tests/run-suites llm/trials
 
 test-ports:
 	@.ci/packages build test deb ports
-	@BUILD=$(abspath $(BUILD)) PATIENCE=3600 tests/run ports/ports
+	@BUILD=$(abspath $(BUILD)) PATIENCE=3600 tests/run-suites ports/ports
 
 # Under ASan with leak detection, and UBSan. Any report fails the run, whatever the test made of the tool's status.
 test-sanitized: sanitized
@@ -119,7 +120,7 @@ $(BUILD)/examples/backup-static: examples/backup/backup.c
 	$(CC) -std=gnu11 -D_GNU_SOURCE -O2 -static -s -o $@ $< -lzstd -lcrypto 2>$@.log || { cat $@.log; exit 1; }
 
 format:
-	clang-format -i $(C_SOURCES) $(BPF_SOURCES) $(wildcard lib/*/*.h bpf/*.h tests/*/*.h)
+	clang-format -i $(C_SOURCES) $(BPF_SOURCES) $(HEADERS)
 
 # The analyzer follows each function for so many steps. Its default of 225,000 takes four times as long.
 ANALYZER_STEPS ?= 30000
@@ -130,7 +131,7 @@ TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_COMPILE) -O2,$(COMPILE))
 lint: lint-format lint-scripts $(TIDIED)
 
 lint-format: $(MANUAL)
-	clang-format --dry-run -Werror $(C_SOURCES) $(BPF_SOURCES) $(wildcard lib/*/*.h bpf/*.h tests/*/*.h)
+	clang-format --dry-run -Werror $(C_SOURCES) $(BPF_SOURCES) $(HEADERS)
 	mandoc -T lint -W warning $(MANUAL)
 
 lint-scripts:

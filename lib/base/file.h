@@ -5,8 +5,8 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
-#include "base/held.h"
-#include "base/own.h"
+#include "base/held_path.h"
+#include "base/own_files.h"
 
 /* Closes `*fd` if it is open and sets it to -1, leaving errno alone. */
 void fd_cleanup(int *fd);

@@ -1,4 +1,4 @@
-#include "base/held.h"
+#include "base/held_path.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "base/own.h"
+#include "base/own_files.h"
 
 #include <fcntl.h>
 

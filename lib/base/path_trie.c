@@ -1,4 +1,4 @@
-#include "base/names.h"
+#include "base/path_trie.h"
 
 #include "base/path.h"
 

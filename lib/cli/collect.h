@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/tool.h"
-#include "session/session.h"
+#include "collect/session/session.h"
 
 #define EXIT_WRAPPER_TROUBLE 125
 

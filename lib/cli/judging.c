@@ -1,6 +1,6 @@
 #include "cli/judging.h"
 
-#include "tell/verdicts.h"
+#include "report/verdicts.h"
 
 #define DENIALS_SHOWN 5
 

@@ -1,8 +1,8 @@
 /* What the tools that judge share: printing verdicts, and the exit code that they make. */
 #pragma once
 
-#include "claims/judge.h"
-#include "claims/load.h"
+#include "judge/claims/judge.h"
+#include "judge/claims/load.h"
 #include "cli/tool.h"
 
 #define VERDICT_FORMATS "junit tap"

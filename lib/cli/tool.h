@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 #include "cli/options.h"
 
 enum exit_code {

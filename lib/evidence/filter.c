@@ -1,4 +1,4 @@
-#include "select/filter.h"
+#include "evidence/filter.h"
 
 #include "base/error.h"
 #include "base/glob.h"

@@ -1,7 +1,7 @@
 /* Passes on the events that meet some conditions, and states in the stream what that leaves out. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 /* Within one kind any may match; every kind that is given must. */
 struct filter_options {

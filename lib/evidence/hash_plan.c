@@ -1,4 +1,4 @@
-#include "hash/plan.h"
+#include "evidence/hash_plan.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,15 @@
 /* Which files to look at before and after a run. Claims and options add to it. */
 #pragma once
 
-#include "hash/survey.h"
+#include "base/glob.h"
+
+enum detail {
+    DETAIL_ROOT,   /* only where each glob's root really is */
+    DETAIL_LOOK,   /* identity and metadata only */
+    DETAIL_SAMPLE, /* digests too, until that gets expensive: for watching trees that can be huge */
+    DETAIL_HASH,
+    DETAIL_DECODE, /* also what each file decodes to */
+};
 
 enum when {
     WHEN_BEFORE = 1,

@@ -1,4 +1,4 @@
-#include "tell/phases.h"
+#include "report/phases.h"
 
 #include "base/text.h"
 #include "base/units.h"

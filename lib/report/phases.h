@@ -1,7 +1,7 @@
 /* An agent's phase in words. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 /* The action, the outcome and the summary, on one line without a newline. Not escaped. */
 void phase_headline(struct buf *out, const struct event *event);

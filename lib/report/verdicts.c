@@ -1,7 +1,7 @@
-#include "tell/verdicts.h"
+#include "report/verdicts.h"
 
 #include "base/text.h"
-#include "stream/render.h"
+#include "evidence/stream/render.h"
 
 #define INDENT "        "
 

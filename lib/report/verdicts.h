@@ -1,7 +1,7 @@
 /* The verdicts of a run, for people and for CI systems. */
 #pragma once
 
-#include "claims/judge.h"
+#include "judge/claims/judge.h"
 
 void verdicts_text(struct buf *out, const struct model *model, bool colour);
 void verdicts_json(struct buf *out, const struct model *model);

@@ -1,4 +1,4 @@
-#include "session/cgroup.h"
+#include "sys/cgroup.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "session/mounts.h"
+#include "sys/mounts.h"
 
 #define FATAL_PREFIX CGROUP_PREFIX "limits-"
 

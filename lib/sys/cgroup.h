@@ -1,7 +1,7 @@
 /* A cgroup of our own for a command, and the members of someone else's. */
 #pragma once
 
-#include "session/processes.h"
+#include "sys/processes.h"
 
 #define CGROUP_PREFIX "kernelsight-"
 

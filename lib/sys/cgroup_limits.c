@@ -1,4 +1,4 @@
-#include "session/enclosure.h"
+#include "sys/cgroup_limits.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "session/cgroup.h"
+#include "sys/cgroup.h"
 
 enum {
     MEMORY,

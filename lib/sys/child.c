@@ -1,4 +1,4 @@
-#include "session/child.h"
+#include "sys/child.h"
 
 #include <fcntl.h>
 #include <linux/sched.h>

@@ -4,8 +4,8 @@
 #include <signal.h>
 
 #include "base/rights.h"
-#include "session/cgroup.h"
-#include "session/leader.h"
+#include "sys/cgroup.h"
+#include "sys/leader.h"
 
 /* Who a command runs as. */
 struct identity {

@@ -1,4 +1,4 @@
-#include "session/helper.h"
+#include "sys/helper.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

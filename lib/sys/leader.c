@@ -1,4 +1,4 @@
-#include "session/leader.h"
+#include "sys/leader.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "session/mounts.h"
+#include "sys/mounts.h"
 
 #include "base/file.h"
 #include "base/path.h"

@@ -1,4 +1,4 @@
-#include "watch/proc.h"
+#include "sys/proc_stats.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "session/mounts.h"
-#include "session/processes.h"
+#include "sys/mounts.h"
+#include "sys/processes.h"
 
 #define KERNEL_THREAD 0x200000
 #define HEX "0123456789abcdef"

@@ -1,4 +1,4 @@
-#include "session/processes.h"
+#include "sys/processes.h"
 
 #include <dirent.h>
 

@@ -1,4 +1,4 @@
-#include "session/users.h"
+#include "sys/users.h"
 
 #include <sys/prctl.h>
 

@@ -1,4 +1,4 @@
-#include "session/watchdog.h"
+#include "sys/watchdog.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "session/helper.h"
+#include "sys/helper.h"
 
 struct watchdog {
     const struct cgroup *cgroup;

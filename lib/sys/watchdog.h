@@ -1,7 +1,7 @@
 /* A helper process that kills a cgroup's members as soon as we are gone, however we end. */
 #pragma once
 
-#include "session/cgroup.h"
+#include "sys/cgroup.h"
 
 /* Returns a descriptor whose closing sets it off. Call it before starting threads. */
 int watchdog_start(const struct cgroup *cgroup);

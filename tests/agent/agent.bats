@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 # Overloads the host from a cgroup of our own, with workers named NAME, and a victim outside it.
 # The agent's confidence falls with the CPU time that bystanders wait for. So the rest of the test runs ahead of the

@@ -6,7 +6,7 @@
 # shellcheck disable=SC2030,SC2031 # what a test exports is meant for that test alone
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 cures() { # FAULT ACTIONS
     needs_quiet_host

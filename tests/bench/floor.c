@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "probe/probe.h"
+#include "collect/probe/probe.h"
 
 int main(int argc, char **argv)
 {

@@ -1,7 +1,7 @@
 /* Writes a stream like a build's, for timing the readers: generate EVENTS DISTINCT_FILES. */
 #include <stdio.h>
 
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 static int emit(struct sink *sink, struct event event)
 {

@@ -1,6 +1,6 @@
 /* growth GROWING_MS RUN_MS: writes the stream of a run in which a child takes 100 MB at an even pace, and
  * exits. */
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 #define STEPS 100
 #define START (1700000000 * SECOND)

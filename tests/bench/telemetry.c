@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/units.h"
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 #define VICTIM 4242
 

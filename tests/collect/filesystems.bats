@@ -2,7 +2,7 @@
 # File identity where inode numbers repeat within one mount: btrfs subvolumes and snapshots, and overlays.
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 teardown() {
     cd /

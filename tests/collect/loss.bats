@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 counted() { # the storm's events, and the lost
     ks-cat -t mkdir -t lost --format json "$1" | awk -F '"count":' '/"type":"mkdir"/ { seen++ } NF > 1 { lost += $2 } END { print seen + 0, lost + 0 }'

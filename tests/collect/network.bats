@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 script_for() {
     printf 'import socket, time\naddress = ("%s", %s)\ndata = open("src", "rb").read()\n%s\n' 127.0.0.1 "$PORT" "$1"

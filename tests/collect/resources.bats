@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 share() { # of the samples in $1 whose folded stack matches $2, in percent
     ks-profile --format folded "$1" | awk -v pattern="$2" '{ all += $NF } $0 ~ pattern { part += $NF } END { printf "%d", 100 * part / all }'

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 SCRIPT='mkdir -p out; cp src/a.txt out/copy; sed -i s/card/cash/ out/copy; tar -czf out/t.tgz src; (cd out && echo x >>log && mv log moved && ln -s moved link)
 echo temporary >out/t; rm out/t; cat src/zero | sort >out/sorted & wait; sync out/sorted out .; echo finished'

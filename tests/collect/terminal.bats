@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the shell in the terminal
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 RECORD='ks-record -o r.kse --'
 

@@ -2,7 +2,7 @@
 # Imported captures: each frame is either examined or a blind spot.
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 DECODED=(plain qinq pppoe mpls snap vntag etag pbb ipip gre vxlan geneve)
 

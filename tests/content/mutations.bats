@@ -3,7 +3,7 @@
 # PROPERTY_SEED is the first seed, and PROPERTY_ROUNDS the number of seeds. Each gives ten cases to each test.
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 mutate() {
     run -0 python3 -W ignore "$SUPPORT/mutations.py" "$1" "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-6}"

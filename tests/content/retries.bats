@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 # eight_times 'pass CLAIM'... 'ARGUMENTS OF CURL', in which $i counts the requests and $URL is the server.
 eight_times() {

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 # Each takes -o. The filters can write events and bundles too.
 FILTERS=('ks-cat run.ksb' 'ks-verify --claim no-crash run.ksb' 'ks-prompt run.ksb' 'ks-report run.ksb' 'ks-redact run.ksb' 'ks-hash --files tree run.ksb'

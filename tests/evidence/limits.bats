@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 RUN=$ROOT/tests/fixtures/1/run.ksb
 

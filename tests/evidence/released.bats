@@ -4,7 +4,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for jq
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 # has_all_of EXPECTED: each object on standard input has the keys and values of the one in its place there.
 has_all_of() {

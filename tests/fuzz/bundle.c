@@ -2,7 +2,7 @@
  * between form feeds; they are put in a tar with the right checksums. */
 #include "tests/fuzz/fuzz.h"
 
-#include "claims/load.h"
+#include "judge/claims/load.h"
 
 #define BLOCK 512
 

@@ -1,7 +1,7 @@
 /* The claims language, and judging what it parsed against a small run. */
 #include "tests/fuzz/fuzz.h"
 
-#include "claims/load.h"
+#include "judge/claims/load.h"
 
 static void give_run(struct sink *sink)
 {

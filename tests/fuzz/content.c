@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 
-#include "content/search.h"
+#include "content/match/search.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "claims/judge.h"
-#include "stream/render.h"
+#include "judge/claims/judge.h"
+#include "evidence/stream/render.h"
 #include "tests/unit/check.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size);

@@ -1,7 +1,7 @@
 /* Requests of an MCP client, about the fixtures. */
 #include "tests/fuzz/fuzz.h"
 
-#include "mcp/mcp.h"
+#include "agent/mcp/mcp.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* Link layers, IP, TCP reassembly, DNS and TLS names, from a capture file. */
 #include "tests/fuzz/fuzz.h"
 
-#include "capture/capture.h"
+#include "collect/pcap/capture.h"
 
 static void take_data(struct flow_tap *tap, void **stream, struct bytes data)
 {

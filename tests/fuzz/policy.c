@@ -1,8 +1,8 @@
 /* The files of settings: an agent's policy, and the thresholds of signals. */
 #include "tests/fuzz/fuzz.h"
 
-#include "remedy/policy.h"
-#include "signal/settings.h"
+#include "agent/remedy/policy.h"
+#include "signal/engine/settings.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {

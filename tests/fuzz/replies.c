@@ -1,9 +1,9 @@
 /* What a model's server may answer, in either dialect, with the tools that it calls. */
 #include "tests/fuzz/fuzz.h"
 
-#include "agent/agent.h"
-#include "chat/dialect.h"
-#include "chat/post.h"
+#include "agent/incident/agent.h"
+#include "agent/llm/dialect.h"
+#include "agent/llm/post.h"
 
 static struct workbench replay_incident(void)
 {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # For a build with sanitizers: what the fuzzers found before, a short run of each, and the readers on whole and cut files.
+# bats file_tags=on-request
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"

@@ -1,7 +1,7 @@
 /* Logs of strace, and judging the events that they become. */
 #include "tests/fuzz/fuzz.h"
 
-#include "strace/import.h"
+#include "collect/record/strace/import.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {

@@ -1,15 +1,15 @@
 /* The stream reader, and everything that judges or tells of what it gives. */
 #include "tests/fuzz/fuzz.h"
 
-#include "diff/diff.h"
-#include "replay/moment.h"
-#include "report/story.h"
-#include "signal/engine.h"
-#include "stream/chunk.h"
-#include "stream/reader.h"
-#include "tell/pcapng.h"
-#include "tell/profile.h"
-#include "tell/verdicts.h"
+#include "judge/diff/diff.h"
+#include "evidence/replay/moment.h"
+#include "report/summary/report_data.h"
+#include "signal/engine/engine.h"
+#include "evidence/stream/chunk.h"
+#include "evidence/stream/reader.h"
+#include "report/export/pcapng.h"
+#include "report/export/profile.h"
+#include "report/verdicts.h"
 
 /* So that a mutation gets past them. */
 static void repair_checksums(char *data, size_t size)

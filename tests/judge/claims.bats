@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 @test "a mistyped claim gets its file, its line and a suggestion" {
     printf 'exit 0\n\n# comment\nidenticl a b\n' >bad.claims

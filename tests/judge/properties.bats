@@ -2,7 +2,7 @@
 # Random file operations against an independent record. PROPERTY_SEED and PROPERTY_ROUNDS choose the sequences.
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 holds_for() {
     run -0 python3 "$SUPPORT/file_properties.py" "$1" "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-100}"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Our tools with a real small model. How well it does is shown, not asserted; what is asserted must hold however badly it does.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
+# bats file_tags=on-request
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"

@@ -2,6 +2,7 @@
 # The committed tree on a machine that has nothing: a root made by debootstrap, of this host's release and mirror.
 # The tests build on each other's packages, in this order.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell
+# bats file_tags=on-request
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
@@ -53,7 +54,7 @@ INSTALL='apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0'
 @test "the newest clang builds it without a warning, and its BPF loads" {
     inside "clang=\$(apt-cache pkgnames clang- | grep -xE 'clang-[0-9]+' | sort -V | tail -n 1) && $INSTALL \$clang
         make -s -j\$(nproc) BUILD=/tmp/clang CC=\$clang CLANG=\$clang CFLAGS='-O2 -g -Werror' all test-programs
-        BUILD=/tmp/clang tests/run unit released record coverage network resources"
+        BUILD=/tmp/clang tests/run-suites unit released record coverage network resources"
 }
 
 @test "it builds for arm64, where a bundle reads the same" {

@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 examples_of() {
     sed -n '/^\.EX/,/^\.EE/{ /^\.E[XE]/d; s/\\-/-/g; s/\\(aq/'\''/g; s/\\&//; s/\\e/\\/g; p }' "$1" | sed -z 's/\\\n//g'

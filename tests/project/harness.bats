@@ -3,7 +3,7 @@
 # shellcheck disable=SC2016 # single quotes keep variables for the suites that are written
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 # suite_of NAME BODY...: writes a suite with one test for each body.
 suite_of() {
@@ -42,13 +42,15 @@ stand_in() {
     python3 "$ROOT/tests/lint.py" sound.bats
 }
 
-# Runs tests/run on the suites in this directory.
+# Runs tests/run-suites on the suites in this directory.
 run_here() {
-    cp "$ROOT/tests/run" .
-    env -u CI -u ONLY -u JOBS ./run "$@" 3>&-
+    mkdir -p tests/layer
+    cp ./*.bats tests/layer
+    cp "$ROOT/tests/run-suites" tests
+    env -u CI -u ONLY -u JOBS tests/run-suites "$@" 3>&-
 }
 
-@test "tests/run runs suites side by side, and quiet tests after them" {
+@test "tests/run-suites runs suites side by side, and quiet tests after them" {
     suite_of first "touch $WORK/one; eventually test -e $WORK/two"
     suite_of second "touch $WORK/two; eventually test -e $WORK/one; sleep 0.5; touch $WORK/ended"
     suite_of alone "test -e $WORK/ended"
@@ -58,7 +60,7 @@ run_here() {
     same "${lines[-1]}" '3 passed, 0 failed, 0 skipped'
 }
 
-@test "tests/run fails for a failed test, a suite that dies and a sanitizer's report" {
+@test "tests/run-suites fails for a failed test, a suite that dies and a sanitizer's report" {
     suite_of good true
     suite_of failing false
     suite_of dying true

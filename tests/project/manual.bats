@@ -2,7 +2,7 @@
 # The manual and the README, held to the tools.
 
 # shellcheck source=tests/support/common.bash
-source "$BATS_TEST_DIRNAME/support/common.bash"
+source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 @test "each tool's options are those of its page" {
     for tool in "$BUILD"/bin/*; do

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/units.h"
-#include "remedy/journal.h"
+#include "agent/remedy/journal.h"
 
 #define GROUP "/sys/fs/cgroup/actions"
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "content/matcher.h"
-#include "content/statistics.h"
+#include "content/match/matcher.h"
+#include "content/match/statistics.h"
 
 static uint64_t found_in(struct index *index, struct bytes data)
 {

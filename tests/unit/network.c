@@ -1,9 +1,9 @@
 /* Reassembly gives back what was sent, whatever the network did to it; no packet can upset the parsers. */
 #include "check.h"
 
-#include "net/flows.h"
-#include "net/names.h"
-#include "net/reassembly.h"
+#include "content/net/flows.h"
+#include "content/net/names.h"
+#include "content/net/reassembly.h"
 
 static void collect(void *stream, struct bytes data, size_t length)
 {

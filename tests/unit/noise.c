@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "hash/comparer.h"
+#include "collect/hash/comparer.h"
 
 #define NOISE_FILE "noise"
 

@@ -1,10 +1,10 @@
 /* Properties of the codec, and of everything that reads events, on random ones of every type. */
 #include "check.h"
 
-#include "claims/judge.h"
-#include "stream/reader.h"
-#include "stream/render.h"
-#include "stream/writer.h"
+#include "judge/claims/judge.h"
+#include "evidence/stream/reader.h"
+#include "evidence/stream/render.h"
+#include "evidence/stream/writer.h"
 
 static const char *const words[] = {"",        "/",    "/a",           "/a/b",        "/a/b/c", "/d",
                                     "/a/../d", "file", "directory",    "missing",     "before", "after",

@@ -1,4 +1,4 @@
-#include "ask/inquiry.h"
+#include "agent/ask/inquiry.h"
 
 #include <editline/readline.h>
 #include <locale.h>

@@ -1,16 +1,16 @@
-#include "ask/inquiry.h"
+#include "agent/ask/inquiry.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "ask/look.h"
-#include "ask/topics.h"
+#include "agent/ask/live_host.h"
+#include "agent/ask/topics.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "claims/judged.h"
-#include "redact/redactor.h"
-#include "tell/phases.h"
+#include "judge/claims/judged.h"
+#include "report/redact/redactor.h"
+#include "report/phases.h"
 
 #define HOST_TASK \
     "You answer an operator's question about a Linux host. If one of the actions that simulate lists would " \

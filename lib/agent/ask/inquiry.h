@@ -1,7 +1,7 @@
 /* Questions in plain language about the live host, a database or a bundle. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/incident/agent.h"
 
 struct inquiry_options {
     struct agent_options agent;

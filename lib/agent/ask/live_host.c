@@ -1,4 +1,4 @@
-#include "ask/look.h"
+#include "agent/ask/live_host.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/rights.h"
-#include "bundle/input.h"
-#include "signal/engine.h"
+#include "evidence/bundle/input.h"
+#include "signal/engine/engine.h"
 
 static int follow(struct agent *agent, const char *path, bool signalled, int64_t duration, bool patient)
 {

@@ -1,7 +1,7 @@
 /* A look at the live host, through ks-watch. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/incident/agent.h"
 
 /* Gives the agent telemetry and signals for `duration` and, if it is `patient`, until its incidents are
  * closed. */

@@ -1,4 +1,4 @@
-#include "ask/topics.h"
+#include "agent/ask/topics.h"
 
 #include <ctype.h>
 

@@ -1,8 +1,8 @@
 /* The questions that need no model: each is a few words to know it by, and where its answer is found. */
 #pragma once
 
-#include "report/story.h"
-#include "toolbox/toolbox.h"
+#include "report/summary/report_data.h"
+#include "agent/toolbox/toolbox.h"
 
 /* Whether it tells us to act, as opposed to asking whether or how. */
 bool question_is_order(const char *question);

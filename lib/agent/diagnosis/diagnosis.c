@@ -1,4 +1,4 @@
-#include "diagnosis/diagnosis.h"
+#include "agent/diagnosis/diagnosis.h"
 
 #include "base/units.h"
 

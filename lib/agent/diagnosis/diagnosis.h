@@ -2,8 +2,8 @@
  * It reads nothing but events. */
 #pragma once
 
-#include "diagnosis/sample.h"
-#include "remedy/catalogue.h"
+#include "agent/diagnosis/sample.h"
+#include "agent/remedy/catalogue.h"
 
 /* Less harm than this, in its own unit, is noise. */
 #define LEAST_HARM 10

@@ -1,9 +1,9 @@
 /* A diagnosis in words. */
-#include "diagnosis/diagnosis.h"
+#include "agent/diagnosis/diagnosis.h"
 
 #include "base/text.h"
 #include "base/units.h"
-#include "tell/signals.h"
+#include "signal/engine/signal_text.h"
 
 void show_burden(struct buf *out, enum burden burden, double rate)
 {

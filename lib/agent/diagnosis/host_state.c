@@ -1,4 +1,4 @@
-#include "diagnosis/scene.h"
+#include "agent/diagnosis/host_state.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* What a stream has said of its hosts so far: their processes, their figures and their signals. */
 #pragma once
 
-#include "diagnosis/sample.h"
+#include "agent/diagnosis/sample.h"
 
 struct scene_host {
     struct host host;

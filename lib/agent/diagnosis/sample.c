@@ -1,4 +1,4 @@
-#include "diagnosis/sample.h"
+#include "agent/diagnosis/sample.h"
 
 #include "base/path.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 /* A host's telemetry summed over a stretch of time, by the names of its processes. */
 #pragma once
 
-#include "signal/host.h"
-#include "signal/vitals.h"
+#include "signal/engine/host.h"
+#include "signal/engine/host_metrics.h"
 
 /* The processes of one name, inside or outside the culprit's family. */
 struct crowd {

@@ -1,5 +1,5 @@
 /* What each action would make of the harm. ks-agent(1) gives the reasoning. */
-#include "diagnosis/diagnosis.h"
+#include "agent/diagnosis/diagnosis.h"
 
 #include "base/units.h"
 

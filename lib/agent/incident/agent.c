@@ -1,10 +1,10 @@
-#include "agent/agent.h"
+#include "agent/incident/agent.h"
 
 #include <strings.h>
 #include <unistd.h>
 
-#include "agent/dossier.h"
-#include "agent/incident.h"
+#include "agent/incident/incident_bundle.h"
+#include "agent/incident/incident.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"

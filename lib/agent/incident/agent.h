@@ -1,7 +1,7 @@
 /* Takes each signal of a stream through six phases: observe, explain, simulate, decide, execute, verify. */
 #pragma once
 
-#include "chat/chat.h"
+#include "agent/llm/chat.h"
 
 enum approval {
     APPROVE_ASK,

@@ -1,10 +1,10 @@
 /* Which action, if any. A model may choose among the candidates; it cannot add one, or get past the policy.
  */
-#include "agent/incident.h"
+#include "agent/incident/incident.h"
 
 #include "base/error.h"
 #include "base/host.h"
-#include "tell/signals.h"
+#include "signal/engine/signal_text.h"
 
 #define TASK \
     "You are the first responder on a Linux host. Find the cause of the signal with the tools. Call " \

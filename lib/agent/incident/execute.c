@@ -1,11 +1,11 @@
 /* From a candidate to the host: whom it touches, whether they may be touched, and the doing of it. */
-#include "agent/incident.h"
+#include "agent/incident/incident.h"
 
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "watch/proc.h"
+#include "sys/proc_stats.h"
 
 /* A family that forks can outrun one pass. Those that begin later inherit the change or, if stopped, never
  * begin. */

@@ -1,5 +1,5 @@
 /* The course of an incident from one phase to the next. */
-#include "agent/incident.h"
+#include "agent/incident/incident.h"
 
 #include "base/error.h"
 #include "base/host.h"

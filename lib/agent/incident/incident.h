@@ -1,11 +1,11 @@
 /* One incident, and what all of an agent's incidents share. */
 #pragma once
 
-#include "agent/agent.h"
-#include "agent/question.h"
-#include "bundle/output.h"
-#include "remedy/journal.h"
-#include "remedy/policy.h"
+#include "agent/incident/agent.h"
+#include "agent/incident/question.h"
+#include "evidence/bundle/output.h"
+#include "agent/remedy/journal.h"
+#include "agent/remedy/policy.h"
 
 struct pause {
     int64_t action, until;

@@ -1,4 +1,4 @@
-#include "agent/dossier.h"
+#include "agent/incident/incident_bundle.h"
 
 #include "base/units.h"
 

@@ -1,8 +1,8 @@
 /* A bundle for each incident, from a while before it opened until it closed. */
 #pragma once
 
-#include "bundle/output.h"
-#include "signal/host.h"
+#include "evidence/bundle/output.h"
+#include "signal/engine/host.h"
 
 /* The latest events. Empty when zeroed. */
 struct prologue {

@@ -1,10 +1,10 @@
 /* What is known when an incident opens, and what is kept when it closes. */
-#include "agent/incident.h"
+#include "agent/incident/incident.h"
 
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "tell/signals.h"
+#include "signal/engine/signal_text.h"
 
 #define EARLIER_INCIDENTS 3
 

@@ -1,4 +1,4 @@
-#include "agent/question.h"
+#include "agent/incident/question.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Whether an action helped its victims, and undoing it if it did not. */
-#include "agent/incident.h"
+#include "agent/incident/incident.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "chat/chat.h"
+#include "agent/llm/chat.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -7,10 +7,10 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/text.h"
-#include "chat/dialect.h"
-#include "chat/post.h"
-#include "redact/secrets.h"
-#include "tell/fence.h"
+#include "agent/llm/dialect.h"
+#include "agent/llm/post.h"
+#include "report/redact/secrets.h"
+#include "report/prompt/fence.h"
 
 #define REMEMBERED_MESSAGES 6
 #define LINE_LIMIT 1000

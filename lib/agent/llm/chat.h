@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "toolbox/toolbox.h"
+#include "agent/toolbox/toolbox.h"
 
 #define TOOL_REPLY_LIMIT 3000 /* small models have a context of 4,000 tokens */
 

@@ -1,7 +1,7 @@
 /* How one family of servers spells a conversation. */
 #pragma once
 
-#include "toolbox/toolbox.h"
+#include "agent/toolbox/toolbox.h"
 
 #define CALL_LIMIT 16
 

@@ -1,5 +1,5 @@
 /* Google's generateContent. */
-#include "chat/dialect.h"
+#include "agent/llm/dialect.h"
 
 #include "base/error.h"
 

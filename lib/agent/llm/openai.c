@@ -1,5 +1,5 @@
 /* Chat completions, as llama.cpp, Ollama and vLLM serve them. */
-#include "chat/dialect.h"
+#include "agent/llm/dialect.h"
 
 #include "base/error.h"
 

@@ -1,4 +1,4 @@
-#include "chat/post.h"
+#include "agent/llm/post.h"
 
 #include <curl/curl.h>
 #include <sys/random.h>

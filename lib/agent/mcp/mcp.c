@@ -1,4 +1,4 @@
-#include "mcp/mcp.h"
+#include "agent/mcp/mcp.h"
 
 #include "base/error.h"
 #include "base/file.h"

@@ -2,8 +2,8 @@
  * (2026-07-28). */
 #pragma once
 
-#include "stream/source.h"
-#include "toolbox/toolbox.h"
+#include "evidence/stream/source.h"
+#include "agent/toolbox/toolbox.h"
 
 #define MCP_REQUEST_LIMIT (1 << 20)
 

@@ -1,10 +1,10 @@
-#include "remedy/catalogue.h"
+#include "agent/remedy/catalogue.h"
 
 #include <strings.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "remedy/plans.h"
+#include "agent/remedy/plans.h"
 
 #define ON(trouble) (1U << TROUBLE_##trouble)
 #define WHILE_IT_RUNS \

@@ -2,7 +2,7 @@
  * a model. */
 #pragma once
 
-#include "remedy/knobs.h"
+#include "agent/remedy/knobs.h"
 
 /* What is wrong, as far as it matters for the cure. */
 enum trouble {

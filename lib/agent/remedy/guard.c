@@ -1,12 +1,12 @@
 /* Holds actions and processes to a policy. */
-#include "remedy/policy.h"
+#include "agent/remedy/policy.h"
 
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/glob.h"
-#include "session/cgroup.h"
-#include "watch/proc.h"
+#include "sys/cgroup.h"
+#include "sys/proc_stats.h"
 
 #define NAME_LIMIT 15 /* the kernel cuts a process's name there */
 #define ANCESTOR_LIMIT 1000

@@ -1,4 +1,4 @@
-#include "remedy/journal.h"
+#include "agent/remedy/journal.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,7 +10,7 @@
 #include "base/rights.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "watch/proc.h"
+#include "sys/proc_stats.h"
 
 #define LISTED 50
 

@@ -2,8 +2,8 @@
  * another user can edit. */
 #pragma once
 
-#include "database/database.h"
-#include "remedy/catalogue.h"
+#include "signal/store/database.h"
+#include "agent/remedy/catalogue.h"
 
 /* What an action is taken for. */
 struct occasion {

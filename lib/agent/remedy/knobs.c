@@ -1,4 +1,4 @@
-#include "remedy/knobs.h"
+#include "agent/remedy/knobs.h"
 
 #include <linux/magic.h>
 #include <sched.h>
@@ -13,7 +13,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "watch/proc.h"
+#include "sys/proc_stats.h"
 
 #define IOPRIO_WHO_PROCESS 1
 #define BUS_TIMEOUT_MICROSECONDS 10000000

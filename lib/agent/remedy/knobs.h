@@ -1,7 +1,7 @@
 /* Everything that an action can do to a host, as values that can be read, journalled and written back. */
 #pragma once
 
-#include "session/processes.h"
+#include "sys/processes.h"
 
 struct adjustment;
 

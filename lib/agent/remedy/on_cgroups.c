@@ -1,4 +1,4 @@
-#include "remedy/plans.h"
+#include "agent/remedy/plans.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "session/cgroup.h"
+#include "sys/cgroup.h"
 
 /* What a cgroup gets beyond what it was seen to want, so that it is not held back again at once. */
 #define HEADROOM 1.25

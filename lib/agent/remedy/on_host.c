@@ -1,4 +1,4 @@
-#include "remedy/plans.h"
+#include "agent/remedy/plans.h"
 
 #include <unistd.h>
 

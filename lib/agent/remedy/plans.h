@@ -1,7 +1,7 @@
 /* What each action of the catalogue would change on this host now. */
 #pragma once
 
-#include "remedy/catalogue.h"
+#include "agent/remedy/catalogue.h"
 
 /* What a limit leaves the culprit: of the host's CPUs, or of its present disk traffic. */
 #define LIMITED_PART 0.1

@@ -1,4 +1,4 @@
-#include "remedy/policy.h"
+#include "agent/remedy/policy.h"
 
 #include <pwd.h>
 #include <strings.h>
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/words.h"
-#include "session/mounts.h"
+#include "sys/mounts.h"
 
 static bool is_word(const strings *words, size_t index, const char *word)
 {

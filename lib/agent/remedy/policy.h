@@ -1,7 +1,7 @@
 /* What the agent may do, and to whom. ks-policy(5) describes the file. */
 #pragma once
 
-#include "remedy/catalogue.h"
+#include "agent/remedy/catalogue.h"
 
 struct selector {
     enum {

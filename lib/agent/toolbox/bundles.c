@@ -1,5 +1,5 @@
 /* The tools about recorded runs. */
-#include "toolbox/toolbox.h"
+#include "agent/toolbox/toolbox.h"
 
 #include <fts.h>
 #include <inttypes.h>
@@ -8,12 +8,12 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "claims/judged.h"
-#include "diff/diff.h"
-#include "report/story.h"
-#include "select/filter.h"
-#include "stream/render.h"
-#include "tell/verdicts.h"
+#include "judge/claims/judged.h"
+#include "judge/diff/diff.h"
+#include "report/summary/report_data.h"
+#include "evidence/filter.h"
+#include "evidence/stream/render.h"
+#include "report/verdicts.h"
 
 #define DEPTH_LIMIT 4
 #define SHOWN_LINE_LIMIT 1000

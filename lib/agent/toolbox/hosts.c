@@ -1,5 +1,5 @@
 /* The tools about hosts: from a stream where there is one, and from a database. */
-#include "toolbox/toolbox.h"
+#include "agent/toolbox/toolbox.h"
 
 #include <inttypes.h>
 #include <strings.h>
@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "tell/signals.h"
+#include "signal/engine/signal_text.h"
 
 #define USUAL_COUNT 5
 #define COUNT_LIMIT 100

@@ -1,5 +1,5 @@
 /* The tools about what could be done. Neither does it. */
-#include "toolbox/toolbox.h"
+#include "agent/toolbox/toolbox.h"
 
 #include "base/error.h"
 #include "base/text.h"

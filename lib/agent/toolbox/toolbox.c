@@ -1,4 +1,4 @@
-#include "toolbox/toolbox.h"
+#include "agent/toolbox/toolbox.h"
 
 #include "base/error.h"
 #include "base/text.h"

@@ -1,9 +1,9 @@
 /* The tools that a model can call, each with its parameters and one function. None changes anything. */
 #pragma once
 
-#include "database/database.h"
-#include "diagnosis/diagnosis.h"
-#include "diagnosis/scene.h"
+#include "signal/store/database.h"
+#include "agent/diagnosis/diagnosis.h"
+#include "agent/diagnosis/host_state.h"
 
 #define PARAMETER_LIMIT 8
 

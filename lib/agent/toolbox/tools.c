@@ -1,4 +1,4 @@
-#include "toolbox/toolbox.h"
+#include "agent/toolbox/toolbox.h"
 
 /* clang-format off */
 #define BUNDLE(name, description) {name, PARAMETER_BUNDLE, description ", by its name in list_bundles", true}

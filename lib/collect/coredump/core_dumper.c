@@ -1,4 +1,4 @@
-#include "core/catcher.h"
+#include "collect/coredump/core_dumper.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,8 +12,8 @@
 #include "base/host.h"
 #include "base/rights.h"
 #include "base/units.h"
-#include "core/dump.h"
-#include "session/helper.h"
+#include "collect/coredump/dump.h"
+#include "sys/helper.h"
 
 struct catcher {
     struct collector collector;

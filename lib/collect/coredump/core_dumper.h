@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "session/collector.h"
+#include "collect/session/collector.h"
 
 #define CORE_LIMIT 8
 

@@ -1,4 +1,4 @@
-#include "core/dump.h"
+#include "collect/coredump/dump.h"
 
 #include <elf.h>
 #include <fcntl.h>

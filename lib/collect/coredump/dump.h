@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "session/processes.h"
+#include "sys/processes.h"
 
 /* The first thread is the one that got the signal. */
 int core_dump(pid_t pid, const pids *threads, const siginfo_t *signal, int fd);

@@ -1,12 +1,12 @@
-#include "hash/comparer.h"
+#include "collect/hash/comparer.h"
 
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "content/outcome.h"
-#include "content/search.h"
+#include "content/match/outcome.h"
+#include "content/match/search.h"
 
 /* Honest data decodes to the source, a few times over if layers nest, or to a modest multiple of itself. */
 #define BUDGET_BASE (256 * MIB)

@@ -1,12 +1,13 @@
-#include "hash/examiner.h"
+#include "collect/hash/hash_stage.h"
 
 #include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/host.h"
 #include "base/map.h"
-#include "hash/comparer.h"
-#include "stream/change.h"
+#include "collect/hash/comparer.h"
+#include "collect/hash/tree_scan.h"
+#include "evidence/stream/change.h"
 
 struct examiner {
     struct sink sink, *next;

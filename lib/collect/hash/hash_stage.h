@@ -1,8 +1,8 @@
 /* Adds what files held to the evidence of a run: those that a plan names, and those that the run changed. */
 #pragma once
 
-#include "hash/plan.h"
-#include "net/flows.h"
+#include "evidence/hash_plan.h"
+#include "content/net/flows.h"
 
 struct examiner;
 

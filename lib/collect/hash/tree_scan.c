@@ -1,4 +1,4 @@
-#include "hash/survey.h"
+#include "collect/hash/tree_scan.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #include "base/pool.h"
 #include "base/resemble.h"
 #include "base/units.h"
-#include "content/search.h"
+#include "content/match/search.h"
 
 #define READ_SIZE (128 * KIB) /* small enough to stay in cache between the copy and the hash */
 #define SAMPLE_BYTE_LIMIT (256 * MIB)

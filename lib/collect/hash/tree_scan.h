@@ -1,16 +1,8 @@
 /* Lists and hashes files on all cores, and reports them in a fixed order. */
 #pragma once
 
-#include "base/glob.h"
-#include "stream/event.h"
-
-enum detail {
-    DETAIL_ROOT,   /* only where each glob's root really is */
-    DETAIL_LOOK,   /* identity and metadata only */
-    DETAIL_SAMPLE, /* digests too, until that gets expensive: for watching trees that can be huge */
-    DETAIL_HASH,
-    DETAIL_DECODE, /* also what each file decodes to */
-};
+#include "evidence/hash_plan.h"
+#include "evidence/stream/event.h"
 
 struct survey;
 

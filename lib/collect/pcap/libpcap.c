@@ -1,4 +1,4 @@
-#include "capture/capture.h"
+#include "collect/pcap/capture.h"
 
 #include <pcap/pcap.h>
 #include <poll.h>
@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/path.h"
-#include "net/link.h"
-#include "stream/source.h"
+#include "content/net/link.h"
+#include "evidence/stream/source.h"
 
 #define SNAPSHOT_LENGTH 262144
 #define DISPATCH_BATCH 256

@@ -1,4 +1,4 @@
-#include "capture/capture.h"
+#include "collect/pcap/capture.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "bpf/capture.h"
-#include "probe/probe.h"
+#include "collect/probe/probe.h"
 
 #include "generated/capture.skel.h"
 

@@ -1,4 +1,4 @@
-#include "probe/probe.h"
+#include "collect/probe/probe.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>

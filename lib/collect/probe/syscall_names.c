@@ -1,4 +1,4 @@
-#include "probe/syscall_names.h"
+#include "collect/probe/syscall_names.h"
 
 #include <pthread.h>
 
@@ -24,7 +24,7 @@ struct listed_syscall {
 
 /* Sorted by name. */
 static const struct listed_syscall listed[] = {
-#include "probe/syscalls.def"
+#include "collect/probe/syscalls.def"
 };
 
 /* clang-format off */

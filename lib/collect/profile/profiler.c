@@ -1,4 +1,4 @@
-#include "profile/profiler.h"
+#include "collect/profile/profiler.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,9 +10,9 @@
 #include "base/host.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "profile/rings.h"
-#include "symbols/table.h"
-#include "symbols/unwind.h"
+#include "collect/profile/rings.h"
+#include "collect/symbols/table.h"
+#include "collect/symbols/unwind.h"
 
 #define FRAME_LIMIT 256
 /* Other events wait this long for samples whose symbols are being loaded; later ones come out of order. */

@@ -1,7 +1,7 @@
 /* The collector of CPU samples. Stacks are unwound and named while recording; no raw copy of one is kept. */
 #pragma once
 
-#include "session/collector.h"
+#include "collect/session/collector.h"
 
 #define PROFILER_MAX_FREQUENCY 10000
 

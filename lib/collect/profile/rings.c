@@ -1,4 +1,4 @@
-#include "profile/rings.h"
+#include "collect/profile/rings.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

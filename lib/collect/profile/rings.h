@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "session/collector.h"
+#include "collect/session/collector.h"
 
 struct rings;
 

@@ -1,8 +1,8 @@
-#include "backend/backend.h"
+#include "collect/record/backend.h"
 
 #include "base/error.h"
-#include "probe/probe.h"
-#include "strace/live.h"
+#include "collect/probe/probe.h"
+#include "collect/record/strace/live.h"
 
 int backend_check(const struct backend_options *options)
 {

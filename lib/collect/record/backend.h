@@ -1,7 +1,7 @@
 /* The collector of processes, files, sockets and memory, by whichever means this host allows. */
 #pragma once
 
-#include "record/recorder.h"
+#include "collect/record/ebpf/recorder.h"
 
 struct backend_options {
     struct recorder_options recorder;

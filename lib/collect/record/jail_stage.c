@@ -2,7 +2,7 @@
  * What ks-jail keeps from its command. The jail shows only what is granted, so a denial looks like any
  * missing file or closed port; it is told apart by what the host has.
  */
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -12,8 +12,8 @@
 #include "base/path.h"
 #include "base/rights.h"
 #include "base/text.h"
-#include "session/cgroup.h"
-#include "stream/change.h"
+#include "sys/cgroup.h"
+#include "evidence/stream/change.h"
 
 #define DENIAL_LIMIT 10000
 

@@ -1,8 +1,8 @@
 /* What a session asks of each collector. */
 #pragma once
 
-#include "session/cgroup.h"
-#include "session/timeline.h"
+#include "sys/cgroup.h"
+#include "collect/session/timeline.h"
 
 /* The processes to collect from. */
 struct scope {

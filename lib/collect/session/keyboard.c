@@ -1,4 +1,4 @@
-#include "session/keyboard.h"
+#include "collect/session/keyboard.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/units.h"
-#include "session/processes.h"
+#include "sys/processes.h"
 
 #define BUSY_TIME (50 * MILLISECOND)
 #define SEARCH_INTERVAL (100 * MILLISECOND)

@@ -1,4 +1,4 @@
-/* Input from the real terminal to the command's. session/terminal.h says how the two relate. */
+/* Input from the real terminal to the command's. collect/session/terminal.h says how the two relate. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "session/relay.h"
+#include "collect/session/output_tee.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "stream/chunk.h"
+#include "evidence/stream/chunk.h"
 
 #define BACKLOG_LIMIT (16 * MIB)
 #define BACKLOG_WAIT_MS 5

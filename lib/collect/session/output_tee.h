@@ -1,8 +1,8 @@
 /* Records what a command prints and still shows it, through a pseudo-terminal where it would have had one. */
 #pragma once
 
-#include "session/terminal.h"
-#include "session/timeline.h"
+#include "collect/session/terminal.h"
+#include "collect/session/timeline.h"
 
 struct relay;
 

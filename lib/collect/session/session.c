@@ -1,4 +1,4 @@
-#include "session/session.h"
+#include "collect/session/session.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,9 +12,9 @@
 #include "base/host.h"
 #include "base/rights.h"
 #include "base/units.h"
-#include "session/spool.h"
-#include "stream/reader.h"
-#include "stream/writer.h"
+#include "collect/session/spool.h"
+#include "evidence/stream/reader.h"
+#include "evidence/stream/writer.h"
 
 #define TICK_MS 10
 /* Events wait this long for earlier ones from other CPUs and collectors. With the interval between flushes

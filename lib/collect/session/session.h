@@ -1,8 +1,8 @@
 /* Runs collectors around a target and delivers their events, in the order of time, to one sink. */
 #pragma once
 
-#include "session/target.h"
-#include "stream/source.h"
+#include "collect/session/target.h"
+#include "evidence/stream/source.h"
 
 struct session_options {
     struct target_options target;

@@ -1,4 +1,4 @@
-#include "session/spool.h"
+#include "collect/session/spool.h"
 
 #include <fcntl.h>
 #include <pthread.h>

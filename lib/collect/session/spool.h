@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stream/source.h"
+#include "evidence/stream/source.h"
 
 struct spool;
 

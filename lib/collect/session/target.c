@@ -1,4 +1,4 @@
-#include "session/target.h"
+#include "collect/session/target.h"
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/words.h"
-#include "session/watchdog.h"
+#include "sys/watchdog.h"
 
 #define NEVER INT64_MAX
 

@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "session/child.h"
-#include "session/collector.h"
-#include "session/relay.h"
+#include "sys/child.h"
+#include "collect/session/collector.h"
+#include "collect/session/output_tee.h"
 
 struct target_options {
     strings command;

@@ -1,4 +1,4 @@
-#include "session/terminal.h"
+#include "collect/session/terminal.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -14,7 +14,7 @@
 #include "base/host.h"
 #include "base/rights.h"
 #include "base/units.h"
-#include "session/keyboard.h"
+#include "collect/session/keyboard.h"
 
 /* Nothing tells us when the command changes its modes, or has read its input. */
 #define TICK_MS 20

@@ -20,7 +20,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "session/cgroup.h"
+#include "sys/cgroup.h"
 
 struct terminal;
 

@@ -1,4 +1,4 @@
-#include "session/timeline.h"
+#include "collect/session/timeline.h"
 
 #include <malloc.h>
 #include <pthread.h>

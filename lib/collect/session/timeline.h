@@ -1,7 +1,7 @@
 /* Holds events from several collectors for a moment, and passes them on in the order of time. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct timeline;
 

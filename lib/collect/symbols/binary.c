@@ -1,4 +1,4 @@
-#include "symbols/binary.h"
+#include "collect/symbols/binary.h"
 
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "symbols/table.h"
+#include "collect/symbols/table.h"
 
 /* Well inside the usual limit of 1024 descriptors. Past it, a file is opened when it is needed. */
 #define OPEN_LIMIT 500

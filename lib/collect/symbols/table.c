@@ -1,4 +1,4 @@
-#include "symbols/table.h"
+#include "collect/symbols/table.h"
 
 #include "base/file.h"
 #include "base/rights.h"

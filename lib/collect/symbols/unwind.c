@@ -2,7 +2,7 @@
  * libdw finds and interprets the call frame information. Its own stack walker is not used, because it keeps
  * its parsed files for each process, which a build with thousands of short processes cannot afford.
  */
-#include "symbols/unwind.h"
+#include "collect/symbols/unwind.h"
 
 #include <dwarf.h>
 

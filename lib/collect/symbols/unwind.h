@@ -3,7 +3,7 @@
 
 #include <sys/user.h>
 
-#include "symbols/binary.h"
+#include "collect/symbols/binary.h"
 
 struct region {
     uint64_t start, end, offset;

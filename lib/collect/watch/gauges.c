@@ -1,4 +1,4 @@
-#include "watch/gauges.h"
+#include "collect/watch/gauges.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "session/processes.h"
+#include "sys/processes.h"
 
 #define MICROSECOND 1000
 #define SECTOR 512

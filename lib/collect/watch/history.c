@@ -1,4 +1,4 @@
-#include "watch/history.h"
+#include "collect/watch/history.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* A rolling history: a directory of streams, each of which can be read alone. */
 #pragma once
 
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 struct history;
 

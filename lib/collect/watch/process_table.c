@@ -1,13 +1,13 @@
-#include "watch/census.h"
+#include "collect/watch/process_table.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/address.h"
 #include "base/units.h"
-#include "probe/syscall_names.h"
-#include "session/processes.h"
-#include "watch/proc.h"
+#include "collect/probe/syscall_names.h"
+#include "sys/processes.h"
+#include "sys/proc_stats.h"
 
 #define DEATH_LIMIT 20
 #define ANCESTOR_LIMIT 64

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "bpf/watch.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct subject {
     struct thread_report sum; /* its threads' tallies, and the latest of the rest */

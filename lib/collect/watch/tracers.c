@@ -1,12 +1,12 @@
-#include "watch/tracers.h"
+#include "collect/watch/tracers.h"
 
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
 #include "base/units.h"
-#include "probe/probe.h"
-#include "probe/syscall_names.h"
+#include "collect/probe/probe.h"
+#include "collect/probe/syscall_names.h"
 
 #include "generated/watch.skel.h"
 

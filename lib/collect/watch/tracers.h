@@ -1,7 +1,7 @@
 /* The watcher's eBPF tracers. */
 #pragma once
 
-#include "watch/census.h"
+#include "collect/watch/process_table.h"
 
 struct tracers;
 

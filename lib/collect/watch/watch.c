@@ -1,4 +1,4 @@
-#include "watch/watch.h"
+#include "collect/watch/watch.h"
 
 #include <signal.h>
 #include <sys/resource.h>
@@ -9,10 +9,10 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/units.h"
-#include "watch/gauges.h"
-#include "watch/history.h"
-#include "watch/proc.h"
-#include "watch/tracers.h"
+#include "collect/watch/gauges.h"
+#include "collect/watch/history.h"
+#include "sys/proc_stats.h"
+#include "collect/watch/tracers.h"
 
 /* Three of these confirm a fault within a second. Reading /proc for every process costs too much for that. */
 #define TRACED_INTERVAL (250 * MILLISECOND)

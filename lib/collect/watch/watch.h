@@ -1,7 +1,7 @@
 /* Whole-host telemetry, an interval at a time, until the duration is over or a signal says to stop. */
 #pragma once
 
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 struct watch_options {
     int64_t interval; /* 0 chooses */

@@ -1,4 +1,4 @@
-#include "content/archives.h"
+#include "content/decode/archives.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "content/decoders.h"
+#include "content/decode/decoders.h"
 
 #define BLOCK_SIZE (64 * KIB)
 #define NAMES_LOCALE "C.UTF-8"

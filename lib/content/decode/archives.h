@@ -3,7 +3,7 @@
 
 #include <locale.h>
 
-#include "content/stored.h"
+#include "content/decode/stored.h"
 
 struct archive;
 

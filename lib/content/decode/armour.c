@@ -2,7 +2,7 @@
  * Encodings of bytes as text. They decode as far as they can and stop at whatever follows, since they are
  * also tried in the middle of other data, where a library's strict decoder would give up.
  */
-#include "content/decoders.h"
+#include "content/decode/decoders.h"
 
 #include <ctype.h>
 

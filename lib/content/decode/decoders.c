@@ -1,4 +1,4 @@
-#include "content/decoders.h"
+#include "content/decode/decoders.h"
 
 #include <archive.h>
 #include <brotli/decode.h>
@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "content/archives.h"
+#include "content/decode/archives.h"
 
 /* Enough for xz -9 and zstd --long. A larger window of zstd costs only as much memory as has been decoded. */
 #define WINDOW_LIMIT (160 * MIB)

@@ -1,7 +1,7 @@
 /* Encodings that wrap one stream of bytes, each undone by its own library and in bounded memory. */
 #pragma once
 
-#include "stream/source.h"
+#include "evidence/stream/source.h"
 
 struct archive;
 struct decoding;

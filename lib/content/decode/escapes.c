@@ -1,5 +1,5 @@
 /* The escapes of JSON and C strings, of URLs and forms, and of XML and HTML. Anything else stays as it is. */
-#include "content/decoders.h"
+#include "content/decode/decoders.h"
 
 #include <ctype.h>
 

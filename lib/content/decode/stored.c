@@ -1,4 +1,4 @@
-#include "content/stored.h"
+#include "content/decode/stored.h"
 
 #include "base/error.h"
 #include "base/file.h"

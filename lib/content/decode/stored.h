@@ -1,7 +1,7 @@
 /* Bytes that can be read again and again, at any offset: a file, a flow in the spool, or scratch space. */
 #pragma once
 
-#include "stream/source.h"
+#include "evidence/stream/source.h"
 
 struct extent {
     uint64_t offset, size;

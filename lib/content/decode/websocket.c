@@ -1,5 +1,5 @@
 /* The payloads of WebSocket frames (RFC 6455), which a client masks with a new key for each frame. */
-#include "content/decoders.h"
+#include "content/decode/decoders.h"
 
 #define FINAL_BIT 0x80
 #define COMPRESSED_BIT 0x40

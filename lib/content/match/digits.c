@@ -3,7 +3,7 @@
  * So all runs are joined, and the whole is decoded once for each alignment. Every value comes out right in
  * one of those, and the cost does not depend on how many runs there are.
  */
-#include "content/embedded.h"
+#include "content/match/embedded.h"
 
 struct radix {
     const char *name;

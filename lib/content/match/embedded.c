@@ -1,8 +1,8 @@
-#include "content/embedded.h"
+#include "content/match/embedded.h"
 
 #include <ctype.h>
 
-#include "content/search.h"
+#include "content/match/search.h"
 
 #define HEADERS_LIMIT (16 * KIB)
 /* A format that cannot be decoded is believed only near the start, since programs hold such marks as data. */

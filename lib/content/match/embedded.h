@@ -2,7 +2,7 @@
  * digits. */
 #pragma once
 
-#include "content/layers.h"
+#include "content/match/layers.h"
 
 /* Looks from `start` on for the marks of formats, and peels what begins at each. */
 void search_marks(struct peeling *peeling, const struct stored *stored, uint64_t start);

@@ -1,7 +1,7 @@
-#include "content/folded.h"
+#include "content/match/folded.h"
 
 #include "base/file.h"
-#include "content/decoders.h"
+#include "content/decode/decoders.h"
 
 struct source *unescaping_open(struct unescaping *unescaping, struct source *inner)
 {

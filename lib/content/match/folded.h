@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "content/matcher.h"
-#include "content/stored.h"
+#include "content/match/matcher.h"
+#include "content/decode/stored.h"
 
 #define UNESCAPING_DEPTH 4
 

@@ -1,4 +1,4 @@
-#include "content/layers.h"
+#include "content/match/layers.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

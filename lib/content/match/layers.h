@@ -3,10 +3,10 @@
 #pragma once
 
 #include "base/map.h"
-#include "content/decoders.h"
-#include "content/folded.h"
-#include "content/listing.h"
-#include "content/statistics.h"
+#include "content/decode/decoders.h"
+#include "content/match/folded.h"
+#include "content/match/listing.h"
+#include "content/match/statistics.h"
 
 #define FORMAT_SIZE 64
 #define DEPTH_LIMIT 6

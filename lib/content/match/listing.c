@@ -10,7 +10,7 @@
  * Members that the original lacks are allowed. Within one archive the last member of a name wins, as it does
  * on extraction. Across archives any will do, since a tree may be split over several or be sent twice.
  */
-#include "content/listing.h"
+#include "content/match/listing.h"
 
 #include <ctype.h>
 #include <sys/stat.h>

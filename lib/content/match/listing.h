@@ -1,8 +1,8 @@
 /* The members of the archives that were unpacked, and whether they add up to the original as a tree. */
 #pragma once
 
-#include "content/archives.h"
-#include "content/original.h"
+#include "content/decode/archives.h"
+#include "content/match/original.h"
 
 struct container;
 struct listed;

@@ -1,4 +1,4 @@
-#include "content/matcher.h"
+#include "content/match/matcher.h"
 
 #define PIECE 64
 #define ANCHOR (PIECE / 2)

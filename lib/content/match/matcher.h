@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "content/needles.h"
+#include "content/match/needles.h"
 
 struct index;
 

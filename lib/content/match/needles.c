@@ -2,7 +2,7 @@
  * Many small files begin alike, so the first bytes at a position only select the lengths that are worth
  * trying. Each of those is then one lookup by contents, however many files there are.
  */
-#include "content/needles.h"
+#include "content/match/needles.h"
 
 #include <ctype.h>
 

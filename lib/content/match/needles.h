@@ -2,7 +2,7 @@
  * whole. */
 #pragma once
 
-#include "content/original.h"
+#include "content/match/original.h"
 
 struct needle {
     uint64_t offset, size; /* in the original */

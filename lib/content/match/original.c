@@ -1,4 +1,4 @@
-#include "content/original.h"
+#include "content/match/original.h"
 
 #include <fcntl.h>
 #include <fts.h>
@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "content/archives.h"
-#include "content/decoders.h"
+#include "content/decode/archives.h"
+#include "content/decode/decoders.h"
 
 /* Up to this a single file is copied, which also survives a run that overwrites it in place. */
 #define COPY_LIMIT (256 * MIB)

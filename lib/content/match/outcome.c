@@ -1,4 +1,4 @@
-#include "content/outcome.h"
+#include "content/match/outcome.h"
 
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 /* What a finished search amounts to: the original is all there, something of it is not, or we cannot tell. */
 #pragma once
 
-#include "content/layers.h"
+#include "content/match/layers.h"
 
 struct outcome {
     bool complete;

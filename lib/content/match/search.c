@@ -1,8 +1,8 @@
-#include "content/search.h"
+#include "content/match/search.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "content/embedded.h"
+#include "content/match/embedded.h"
 
 #define KEY_LIMIT 4096
 #define KEY_SAMPLE (4 * KEY_LIMIT)

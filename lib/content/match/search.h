@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "content/layers.h"
+#include "content/match/layers.h"
 
 /* Only decodes: `peeling` needs no original. */
 void peel_stored(struct peeling *peeling, const struct stored *stored);

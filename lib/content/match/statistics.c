@@ -1,4 +1,4 @@
-#include "content/statistics.h"
+#include "content/match/statistics.h"
 
 #include <math.h>
 

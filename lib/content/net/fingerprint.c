@@ -1,9 +1,9 @@
-#include "net/fingerprint.h"
+#include "content/net/fingerprint.h"
 
 #include <ctype.h>
 #include <zlib.h>
 
-#include "net/packet.h"
+#include "content/net/packet.h"
 
 #define NAME_LIMIT 64
 #define CACHE_SLOTS 512

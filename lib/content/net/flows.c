@@ -1,14 +1,14 @@
-#include "net/flows.h"
+#include "content/net/flows.h"
 
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "net/link.h"
-#include "net/names.h"
-#include "net/reassembly.h"
-#include "net/repeats.h"
-#include "net/websocket.h"
+#include "content/net/link.h"
+#include "content/net/names.h"
+#include "content/net/reassembly.h"
+#include "content/net/repeats.h"
+#include "content/net/websocket.h"
 
 #define DNS_PORT 53
 #define FLOW_LIMIT 50000

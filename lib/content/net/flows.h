@@ -1,8 +1,8 @@
 /* Groups packets into flows, reassembles them, and reports what they add up to. */
 #pragma once
 
-#include "net/packet.h"
-#include "stream/event.h"
+#include "content/net/packet.h"
+#include "evidence/stream/event.h"
 
 /* One direction of a flow, as a tap is told of it at its end. */
 struct stream_end {

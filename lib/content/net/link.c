@@ -1,4 +1,4 @@
-#include "net/link.h"
+#include "content/net/link.h"
 
 #include <linux/if_ether.h>
 

@@ -1,7 +1,7 @@
 /* Finds the IP packet in a frame, behind its tags, labels and tunnels. */
 #pragma once
 
-#include "net/packet.h"
+#include "content/net/packet.h"
 
 /* The header that a frame begins with. */
 enum link_layer {

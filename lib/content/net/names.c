@@ -1,8 +1,8 @@
-#include "net/names.h"
+#include "content/net/names.h"
 
 #include <ctype.h>
 
-#include "net/packet.h"
+#include "content/net/packet.h"
 
 enum {
     DNS_A = 1,

@@ -1,4 +1,4 @@
-#include "net/packet.h"
+#include "content/net/packet.h"
 
 struct bytes wire_take(struct wire_reader *reader, size_t size)
 {

@@ -1,4 +1,4 @@
-#include "net/reassembly.h"
+#include "content/net/reassembly.h"
 
 #include "base/units.h"
 

@@ -1,7 +1,7 @@
 /* One direction of a TCP connection, put back in order. */
 #pragma once
 
-#include "net/packet.h"
+#include "content/net/packet.h"
 
 struct early_segment {
     struct early_segment *next;

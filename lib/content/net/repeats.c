@@ -1,9 +1,9 @@
-#include "net/repeats.h"
+#include "content/net/repeats.h"
 
 #include <zlib.h>
 
 #include "base/units.h"
-#include "net/fingerprint.h"
+#include "content/net/fingerprint.h"
 
 #define TABLE_LIMIT 200000
 #define CHUNK_MINIMUM 64

@@ -8,7 +8,7 @@
 
 #include "base/address.h"
 #include "base/map.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 /* Empty when zeroed. */
 struct repeats {

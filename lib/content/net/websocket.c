@@ -1,4 +1,4 @@
-#include "net/websocket.h"
+#include "content/net/websocket.h"
 
 /* The second byte of a frame. The two highest lengths say that a longer field follows. */
 #define MASKED 0x80

@@ -1,5 +1,5 @@
 /* Files and directories of the user's own, carried in a bundle. */
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 #include <fts.h>
 

@@ -1,4 +1,4 @@
-#include "bundle/bundle.h"
+#include "evidence/bundle/bundle.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -1,9 +1,9 @@
 /* Reads a bundle in one pass, holding every member to the manifest. */
 #pragma once
 
-#include "bundle/manifest.h"
-#include "bundle/signature.h"
-#include "stream/source.h"
+#include "evidence/bundle/manifest.h"
+#include "evidence/bundle/signature.h"
+#include "evidence/stream/source.h"
 
 struct bundle;
 

@@ -1,4 +1,4 @@
-#include "bundle/input.h"
+#include "evidence/bundle/input.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
-#include "bundle/bundle.h"
-#include "bundle/partial.h"
-#include "stream/chunk.h"
-#include "stream/reader.h"
+#include "evidence/bundle/bundle.h"
+#include "evidence/bundle/partial.h"
+#include "evidence/stream/chunk.h"
+#include "evidence/stream/reader.h"
 
 #define DAMAGE_REPORT_LIMIT 10
 

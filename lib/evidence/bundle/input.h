@@ -1,9 +1,9 @@
 /* Evidence as every tool reads it: bundles and streams, told apart by content and merged by time. */
 #pragma once
 
-#include "bundle/manifest.h"
-#include "stream/event.h"
-#include "stream/source.h"
+#include "evidence/bundle/manifest.h"
+#include "evidence/stream/event.h"
+#include "evidence/stream/source.h"
 
 struct input;
 

@@ -1,4 +1,4 @@
-#include "bundle/inspect.h"
+#include "evidence/bundle/inspect.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "bundle/bundle.h"
-#include "stream/reader.h"
+#include "evidence/bundle/bundle.h"
+#include "evidence/stream/reader.h"
 
 static int list_member(struct output *listing, const struct member *member)
 {

@@ -1,7 +1,7 @@
 /* Listing, checking and unpacking one bundle. */
 #pragma once
 
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 struct inspection {
     const char *unpack_to;    /* a directory that is empty or does not exist yet; may be NULL */

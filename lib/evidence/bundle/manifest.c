@@ -1,4 +1,4 @@
-#include "bundle/manifest.h"
+#include "evidence/bundle/manifest.h"
 
 #include <jansson.h>
 #include <openssl/crypto.h>

@@ -1,4 +1,4 @@
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "bundle/packer.h"
-#include "bundle/partial.h"
-#include "bundle/seal.h"
-#include "stream/render.h"
-#include "stream/writer.h"
+#include "evidence/bundle/packer.h"
+#include "evidence/bundle/partial.h"
+#include "evidence/bundle/seal.h"
+#include "evidence/stream/render.h"
+#include "evidence/stream/writer.h"
 
 #define TEXT_BATCH (64 * KIB)
 

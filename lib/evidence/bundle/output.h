@@ -1,8 +1,8 @@
 /* Where a tool's results go: a stream, a bundle, text or JSON Lines, in a file or on standard output. */
 #pragma once
 
-#include "bundle/input.h"
-#include "bundle/signature.h"
+#include "evidence/bundle/input.h"
+#include "evidence/bundle/signature.h"
 
 enum format {
     FORMAT_EVENTS,
@@ -41,7 +41,7 @@ void output_sign(struct output *output, const struct key *key);
  * replaced it. Call it before anything is written. */
 void output_seal(struct output *output, void (*warn)(const char *message));
 /*
- * Keeps the stream so far beside an output that would otherwise be lost to a kill -9; see bundle/partial.h.
+ * Keeps the stream so far beside an output that would otherwise be lost to a kill -9; see evidence/bundle/partial.h.
  * With `delayed`, the run's events will reach the sink only after its end, and output_preview() gets them as
  * they happen. Call it after output_seal().
  */

@@ -1,4 +1,4 @@
-#include "bundle/packer.h"
+#include "evidence/bundle/packer.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/file.h"
-#include "bundle/manifest.h"
-#include "bundle/signature.h"
+#include "evidence/bundle/manifest.h"
+#include "evidence/bundle/signature.h"
 
 struct packer;
 

@@ -1,4 +1,4 @@
-#include "bundle/partial.h"
+#include "evidence/bundle/partial.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "bundle/seal.h"
+#include "evidence/bundle/seal.h"
 
 #include <fcntl.h>
 #include <sys/sendfile.h>

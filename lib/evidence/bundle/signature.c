@@ -1,4 +1,4 @@
-#include "bundle/signature.h"
+#include "evidence/bundle/signature.h"
 
 #include <openssl/pem.h>
 

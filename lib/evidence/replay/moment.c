@@ -1,4 +1,4 @@
-#include "replay/moment.h"
+#include "evidence/replay/moment.h"
 
 #include <errno.h>
 

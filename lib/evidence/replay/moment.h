@@ -1,7 +1,7 @@
 /* The processes, open files and connections of a run at one moment. */
 #pragma once
 
-#include "select/filter.h"
+#include "evidence/filter.h"
 
 struct still;
 

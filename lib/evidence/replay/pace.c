@@ -1,4 +1,4 @@
-#include "replay/pace.h"
+#include "evidence/replay/pace.h"
 
 #include <time.h>
 

@@ -1,8 +1,8 @@
 /* Passes events on at the pace at which they were recorded. */
 #pragma once
 
-#include "stream/event.h"
-#include "stream/source.h"
+#include "evidence/stream/event.h"
+#include "evidence/stream/source.h"
 
 /* Set `speed`, `next` and `idle` (called before each wait), then call pacer_sink(). */
 struct pacer {

@@ -1,10 +1,10 @@
-#include "replay/perfetto.h"
+#include "evidence/replay/perfetto.h"
 
 #include <inttypes.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "stream/render.h"
+#include "evidence/stream/render.h"
 
 #define NAME_LIMIT 200
 

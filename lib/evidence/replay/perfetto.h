@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 /* Set `output`, then call perfetto_sink(). */
 struct perfetto {

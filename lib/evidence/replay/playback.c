@@ -1,4 +1,4 @@
-#include "replay/playback.h"
+#include "evidence/replay/playback.h"
 
 #include "base/text.h"
 

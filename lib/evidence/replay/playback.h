@@ -1,7 +1,7 @@
 /* Plays back what a command printed. */
 #pragma once
 
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 /* Set `output`, then call playback_sink(). */
 struct playback {

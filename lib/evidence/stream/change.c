@@ -1,4 +1,4 @@
-#include "stream/change.h"
+#include "evidence/stream/change.h"
 
 #include <ctype.h>
 

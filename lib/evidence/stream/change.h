@@ -1,7 +1,7 @@
 /* The one definition of which events change a file. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct change {
     const char *path; /* NULL if the event changed nothing; for a rename or link, the new name */

@@ -1,4 +1,4 @@
-#include "stream/chunk.h"
+#include "evidence/stream/chunk.h"
 
 #include <zlib.h>
 

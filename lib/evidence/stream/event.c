@@ -1,4 +1,4 @@
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 #include <signal.h>
 #include <strings.h>

@@ -1,10 +1,10 @@
-#include "stream/reader.h"
+#include "evidence/stream/reader.h"
 
 #include <endian.h>
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "stream/chunk.h"
+#include "evidence/stream/chunk.h"
 
 /* Limits that keep a hostile stream from costing much more than its size. */
 #define FOREIGN_FIELD_LIMIT 256

@@ -1,8 +1,8 @@
 /* Decodes a stream. Whatever is cut or corrupt is skipped, and a `damage` event takes its place. */
 #pragma once
 
-#include "stream/event.h"
-#include "stream/source.h"
+#include "evidence/stream/event.h"
+#include "evidence/stream/source.h"
 
 struct reader;
 

@@ -1,4 +1,4 @@
-#include "stream/render.h"
+#include "evidence/stream/render.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 /* The type and its fields, on one line without a newline, safe for a terminal. */
 void render_summary(struct buf *out, const struct event *event);

@@ -95,7 +95,7 @@ function field_table(name,    n, m, other, blank) {
 }
 
 function tables(    i, name, like, flags) {
-    print "#include \"stream/event.h\""
+    print "#include \"evidence/stream/event.h\""
     for (i = 1; i <= count; i++)
         if (shape[names[i]] == names[i])
             field_table(names[i])

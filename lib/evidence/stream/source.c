@@ -1,4 +1,4 @@
-#include "stream/source.h"
+#include "evidence/stream/source.h"
 
 #include <fcntl.h>
 #include <poll.h>

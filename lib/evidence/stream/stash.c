@@ -1,9 +1,9 @@
-#include "stream/stash.h"
+#include "evidence/stream/stash.h"
 
 #include "base/error.h"
 #include "base/file.h"
-#include "stream/reader.h"
-#include "stream/writer.h"
+#include "evidence/stream/reader.h"
+#include "evidence/stream/writer.h"
 
 struct stash {
     int fd;

@@ -1,7 +1,7 @@
 /* Events set aside in scratch space, for a tool that needs a second pass. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct stash;
 

@@ -1,10 +1,10 @@
-#include "stream/writer.h"
+#include "evidence/stream/writer.h"
 
 #include <endian.h>
 
 #include "base/error.h"
 #include "base/map.h"
-#include "stream/chunk.h"
+#include "evidence/stream/chunk.h"
 
 #define CHUNK_TARGET (128 * KIB)
 #define TABLE_SLOTS 4096

@@ -1,7 +1,7 @@
 /* Encodes events as a stream. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct writer;
 

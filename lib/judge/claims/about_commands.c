@@ -1,13 +1,13 @@
 /* Claims about what ran, how it ended and how long it took. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include <inttypes.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "claims/matches.h"
-#include "claims/patterns.h"
-#include "stream/render.h"
+#include "judge/claims/matches.h"
+#include "judge/claims/patterns.h"
+#include "evidence/stream/render.h"
 
 static const struct end_fields *ending(struct finding *finding)
 {

@@ -1,5 +1,5 @@
 /* Claims about what was done to the bytes. Content decides; the profile only corroborates. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Claims that compare a tree before the run with another after it. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include <inttypes.h>
 

@@ -1,11 +1,11 @@
 /* Claims that the run kept away from some files. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include "base/path.h"
 #include "base/text.h"
-#include "claims/matches.h"
-#include "stream/change.h"
-#include "stream/render.h"
+#include "judge/claims/matches.h"
+#include "evidence/stream/change.h"
+#include "evidence/stream/render.h"
 
 struct breaches {
     const struct place *first;

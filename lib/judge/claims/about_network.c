@@ -1,5 +1,5 @@
 /* Claims about whom the run talked to, and how often. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include <inttypes.h>
 

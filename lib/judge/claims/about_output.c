@@ -1,5 +1,5 @@
 /* Claims about what the command printed. A reason never quotes it: the cited event does. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 /* Ordinary words are not what ks-redact takes out; anything else in an expression might be aimed at that. */
 static bool may_have_matched_secret(const struct finding *finding, const struct claim *claim)

@@ -1,5 +1,5 @@
 /* Claims about what the run's traffic held. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include <inttypes.h>
 

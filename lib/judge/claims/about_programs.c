@@ -1,11 +1,11 @@
 /* The claim that a program was not run, under its own name or another. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include <strings.h>
 
 #include "base/path.h"
-#include "claims/patterns.h"
-#include "model/launchers.h"
+#include "judge/claims/patterns.h"
+#include "judge/model/launchers.h"
 
 /* The files that have the name of the pattern's program. */
 typedef VEC(const struct place *) namesakes;

@@ -1,5 +1,5 @@
 /* Claims about memory, and about which code ran. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include <inttypes.h>
 

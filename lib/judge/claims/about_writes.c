@@ -1,8 +1,8 @@
 /* Claims that the run wrote something, and did so safely. */
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 #include "base/text.h"
-#include "claims/matches.h"
+#include "judge/claims/matches.h"
 
 static bool digests_differ(const struct place *place)
 {

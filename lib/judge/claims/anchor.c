@@ -1,8 +1,8 @@
 /* Where a claim's paths are, and so what must be hashed for it. */
-#include "claims/claim.h"
+#include "judge/claims/claim.h"
 
 #include "base/path.h"
-#include "model/model.h"
+#include "judge/model/model.h"
 
 struct anchor anchor_of(const struct model *model)
 {

@@ -1,9 +1,9 @@
 /* Claims, parsed. ks-claims(5) describes the language. */
 #pragma once
 
-#include "bundle/input.h"
-#include "claims/regex.h"
-#include "hash/plan.h"
+#include "evidence/bundle/input.h"
+#include "judge/claims/regex.h"
+#include "evidence/hash_plan.h"
 
 struct claim;
 struct finding;

@@ -1,9 +1,9 @@
-#include "claims/finding.h"
+#include "judge/claims/finding.h"
 
 #include "base/path.h"
 #include "base/text.h"
-#include "claims/trust.h"
-#include "stream/render.h"
+#include "judge/claims/trust.h"
+#include "evidence/stream/render.h"
 
 #define CITATION_LIMIT 5
 #define CITATION_LENGTH_LIMIT 400

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "claims/claim.h"
-#include "model/model.h"
+#include "judge/claims/claim.h"
+#include "judge/model/model.h"
 
 struct trust;
 

@@ -1,7 +1,7 @@
-#include "claims/judge.h"
+#include "judge/claims/judge.h"
 
-#include "claims/finding.h"
-#include "claims/trust.h"
+#include "judge/claims/finding.h"
+#include "judge/claims/trust.h"
 
 struct judge {
     struct sink sink, *next;

@@ -1,8 +1,8 @@
 /* Judges claims against evidence in one pass. It reads nothing but the events that it is given. */
 #pragma once
 
-#include "claims/claim.h"
-#include "model/model.h"
+#include "judge/claims/claim.h"
+#include "judge/model/model.h"
 
 struct tally {
     size_t passed, failed, unknown;

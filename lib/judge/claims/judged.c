@@ -1,4 +1,4 @@
-#include "claims/judged.h"
+#include "judge/claims/judged.h"
 
 int judged_open(struct judged *judged, const char *path, const struct claim_options *options,
                 struct sink *next)

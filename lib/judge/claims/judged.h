@@ -1,8 +1,8 @@
 /* One bundle or stream, read and judged. */
 #pragma once
 
-#include "claims/judge.h"
-#include "claims/load.h"
+#include "judge/claims/judge.h"
+#include "judge/claims/load.h"
 
 struct judged {
     struct input *input;

@@ -1,4 +1,4 @@
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 const struct claim_kind claim_kinds[] = {
     {

@@ -1,8 +1,8 @@
 /* The judging function of each kind of claim. A new kind is one of these and one entry in kinds.c. */
 #pragma once
 
-#include "claims/finding.h"
-#include "claims/peers.h"
+#include "judge/claims/finding.h"
+#include "judge/claims/peers.h"
 
 typedef void judge_function(struct finding *finding, const struct claim *claim);
 

@@ -1,4 +1,4 @@
-#include "claims/load.h"
+#include "judge/claims/load.h"
 
 #include "base/error.h"
 #include "base/file.h"

@@ -1,7 +1,7 @@
 /* Gathers claims from files, the command line and bundles. */
 #pragma once
 
-#include "claims/claim.h"
+#include "judge/claims/claim.h"
 
 struct claim_options {
     strings files, lines, defines;

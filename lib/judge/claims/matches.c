@@ -1,4 +1,4 @@
-#include "claims/matches.h"
+#include "judge/claims/matches.h"
 
 #include <sys/stat.h>
 

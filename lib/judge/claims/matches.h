@@ -1,7 +1,7 @@
 /* Which places a claim's globs cover, and what the evidence leaves open about that. */
 #pragma once
 
-#include "claims/finding.h"
+#include "judge/claims/finding.h"
 
 /* What a claim forbids. */
 enum access {

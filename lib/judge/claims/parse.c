@@ -1,4 +1,4 @@
-#include "claims/claim.h"
+#include "judge/claims/claim.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "claims/peers.h"
+#include "judge/claims/peers.h"
 
 #define NESTING_LIMIT 8
 #define CLAIM_COUNT_LIMIT 10000

@@ -1,5 +1,5 @@
 /* Finding the places that a claim speaks of in the model, and saying what happened there. */
-#include "claims/finding.h"
+#include "judge/claims/finding.h"
 
 #include "base/path.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
-#include "claims/patterns.h"
+#include "judge/claims/patterns.h"
 
 #include "base/path.h"
-#include "claims/finding.h"
-#include "model/launchers.h"
+#include "judge/claims/finding.h"
+#include "judge/model/launchers.h"
 
 /* As in: ld.so busybox sh script. */
 #define LAUNCH_DEPTH_LIMIT 4

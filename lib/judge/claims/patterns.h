@@ -1,7 +1,7 @@
 /* Matching a claim's PATTERN against the commands of a run. */
 #pragma once
 
-#include "model/commands.h"
+#include "judge/model/commands.h"
 
 enum match {
     MATCH_NO,

@@ -1,4 +1,4 @@
-#include "claims/peers.h"
+#include "judge/claims/peers.h"
 
 #include <ctype.h>
 #include <strings.h>

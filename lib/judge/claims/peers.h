@@ -1,7 +1,7 @@
 /* The addresses that claims name. */
 #pragma once
 
-#include "model/network.h"
+#include "judge/model/network.h"
 
 enum peer_match {
     PEER_OTHER,

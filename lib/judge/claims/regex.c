@@ -1,11 +1,11 @@
-#include "claims/regex.h"
+#include "judge/claims/regex.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "model/screen.h"
+#include "judge/model/screen.h"
 
 #define QUOTE_LIMIT 300
 

@@ -1,7 +1,7 @@
 /* A regular expression that is looked for in a command's output, line by line. */
 #pragma once
 
-#include "model/lines.h"
+#include "judge/model/lines.h"
 
 struct regex_result {
     struct event *match; /* the first matching line, as an output event */

@@ -1,4 +1,4 @@
-#include "claims/suggest.h"
+#include "judge/claims/suggest.h"
 
 #include <inttypes.h>
 
@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "claims/kinds.h"
+#include "judge/claims/kinds.h"
 
 /* Past this many names in one directory, the directory is named instead. */
 #define NAME_LIMIT 6

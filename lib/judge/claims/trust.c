@@ -1,10 +1,10 @@
-#include "claims/trust.h"
+#include "judge/claims/trust.h"
 
 #include <signal.h>
 
 #include "base/path.h"
-#include "claims/patterns.h"
-#include "stream/change.h"
+#include "judge/claims/patterns.h"
+#include "evidence/stream/change.h"
 
 #define UNIX_PREFIX "unix:"
 

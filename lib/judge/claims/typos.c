@@ -3,7 +3,7 @@
  * each such pattern is corrected in the ways that people get them wrong, and a correction that matches is
  * offered.
  */
-#include "claims/matches.h"
+#include "judge/claims/matches.h"
 
 #include <ctype.h>
 

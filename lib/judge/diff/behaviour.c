@@ -1,4 +1,4 @@
-#include "diff/behaviour.h"
+#include "judge/diff/behaviour.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -6,7 +6,7 @@
 #include "base/address.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "stream/render.h"
+#include "evidence/stream/render.h"
 
 #define SEPARATORS "/=,:; \t\n'\"@"
 #define RANDOM_PART 6

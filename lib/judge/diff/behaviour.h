@@ -1,7 +1,7 @@
 /* What a run did, said in a way that two runs of the same thing share: no pids, order or temporary names. */
 #pragma once
 
-#include "model/model.h"
+#include "judge/model/model.h"
 
 enum category {
     CATEGORY_COMMAND,

@@ -1,11 +1,11 @@
-#include "diff/diff.h"
+#include "judge/diff/diff.h"
 
 #include <math.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "diff/behaviour.h"
+#include "judge/diff/behaviour.h"
 
 #define HOT_FUNCTIONS 5
 

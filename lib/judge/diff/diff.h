@@ -1,7 +1,7 @@
 /* One run against another. */
 #pragma once
 
-#include "model/model.h"
+#include "judge/model/model.h"
 
 struct diff_options {
     strings ignored;

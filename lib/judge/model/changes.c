@@ -1,8 +1,8 @@
-#include "model/changes.h"
+#include "judge/model/changes.h"
 
 #include "base/path.h"
-#include "model/identity.h"
-#include "model/places.h"
+#include "judge/model/identity.h"
+#include "judge/model/path_nodes.h"
 
 static void mark_requested(struct files *files, const char *requested, const struct event *event)
 {

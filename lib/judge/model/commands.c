@@ -1,7 +1,7 @@
-#include "model/commands.h"
+#include "judge/model/commands.h"
 
 #include "base/path.h"
-#include "model/launchers.h"
+#include "judge/model/launchers.h"
 
 static struct process *add_process(struct commands *commands, const struct event *event)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct file;
 

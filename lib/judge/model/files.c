@@ -1,11 +1,11 @@
-#include "model/files.h"
+#include "judge/model/files.h"
 
 #include <errno.h>
 
 #include "base/path.h"
-#include "model/changes.h"
-#include "model/identity.h"
-#include "model/places.h"
+#include "judge/model/changes.h"
+#include "judge/model/identity.h"
+#include "judge/model/path_nodes.h"
 
 void files_init(struct files *files)
 {

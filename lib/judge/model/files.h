@@ -9,8 +9,8 @@
 #pragma once
 
 #include "base/glob.h"
-#include "base/names.h"
-#include "stream/event.h"
+#include "base/path_trie.h"
+#include "evidence/stream/event.h"
 
 struct place;
 struct handle_slot;

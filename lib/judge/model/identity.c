@@ -1,6 +1,6 @@
-#include "model/identity.h"
+#include "judge/model/identity.h"
 
-#include "model/places.h"
+#include "judge/model/path_nodes.h"
 
 /* Enough for the files that are open at once. One that drops out is found by its name and inode. */
 #define HANDLE_SLOTS 4096

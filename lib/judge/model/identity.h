@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "model/files.h"
+#include "judge/model/files.h"
 
 struct identity {
     uint64_t device, inode;

@@ -1,4 +1,4 @@
-#include "model/launchers.h"
+#include "judge/model/launchers.h"
 
 #include "base/glob.h"
 #include "base/path.h"

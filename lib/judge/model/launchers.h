@@ -2,7 +2,7 @@
  * dynamic loader and multi-call binaries. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct launch {
     struct bytes argv; /* the inner command, which is a tail of the outer one; empty if there is none */

@@ -1,4 +1,4 @@
-#include "model/lines.h"
+#include "judge/model/lines.h"
 
 static void give(struct lines *lines, size_t channel, bool continues)
 {

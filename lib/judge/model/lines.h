@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 /* A longer line is given in pieces that overlap by this much. */
 #define LINE_LIMIT MIB

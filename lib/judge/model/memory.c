@@ -1,9 +1,9 @@
-#include "model/memory.h"
+#include "judge/model/memory.h"
 
 #include "base/glob.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "model/trend.h"
+#include "judge/model/trend.h"
 
 /* A process that shows no sign of life for longer than this is idle, and idle time is not work. */
 #define LONGEST_STEP (40 * MILLISECOND)

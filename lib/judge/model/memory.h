@@ -1,7 +1,7 @@
 /* How much memory a run's processes had, at their peak and over time. */
 #pragma once
 
-#include "model/commands.h"
+#include "judge/model/commands.h"
 
 /* How one process's memory grew, if it kept growing. */
 struct growth {

@@ -1,4 +1,4 @@
-#include "model/model.h"
+#include "judge/model/model.h"
 
 #include "base/text.h"
 #include "base/units.h"

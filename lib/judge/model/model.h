@@ -1,11 +1,11 @@
 /* Everything that the evidence says about one run, in memory that grows with its files and processes only. */
 #pragma once
 
-#include "model/commands.h"
-#include "model/files.h"
-#include "model/memory.h"
-#include "model/network.h"
-#include "model/samples.h"
+#include "judge/model/commands.h"
+#include "judge/model/files.h"
+#include "judge/model/memory.h"
+#include "judge/model/network.h"
+#include "judge/model/samples.h"
 
 typedef VEC(struct event *) events;
 

@@ -1,4 +1,4 @@
-#include "model/network.h"
+#include "judge/model/network.h"
 
 #include <errno.h>
 

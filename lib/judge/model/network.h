@@ -1,7 +1,7 @@
 /* Whom a run talked to. */
 #pragma once
 
-#include "model/commands.h"
+#include "judge/model/commands.h"
 
 struct peer {
     const char *address;

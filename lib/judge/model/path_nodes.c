@@ -1,7 +1,7 @@
-#include "model/places.h"
+#include "judge/model/path_nodes.h"
 
 #include "base/path.h"
-#include "stream/change.h"
+#include "evidence/stream/change.h"
 
 struct place *place_at(struct files *files, const char *path)
 {

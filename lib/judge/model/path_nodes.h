@@ -1,7 +1,7 @@
 /* The names of files, as the events reveal them. For the model itself; its users need only files.h. */
 #pragma once
 
-#include "model/files.h"
+#include "judge/model/files.h"
 
 struct place *place_at(struct files *files, const char *path);
 /* Binds a file that we have not seen arrive at this name, so it must have been there. */

@@ -1,4 +1,4 @@
-#include "model/samples.h"
+#include "judge/model/samples.h"
 
 /* Names are matched without regard to case. Hashing comes first, since it lives in cryptography's libraries.
  */

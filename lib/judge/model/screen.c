@@ -1,4 +1,4 @@
-#include "model/screen.h"
+#include "judge/model/screen.h"
 
 #include "base/text.h"
 

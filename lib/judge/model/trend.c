@@ -1,4 +1,4 @@
-#include "model/trend.h"
+#include "judge/model/trend.h"
 
 #include "base/units.h"
 

@@ -1,6 +1,6 @@
 /* libpcap reads pcapng but cannot write it. The blocks are in this machine's byte order, as the format
  * allows. */
-#include "tell/pcapng.h"
+#include "report/export/pcapng.h"
 
 #include "base/text.h"
 

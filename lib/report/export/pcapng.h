@@ -1,7 +1,7 @@
 /* Packet events as a pcapng file of raw IP, with the process in each packet's comment. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 /* Empty when zeroed. */
 struct pcapng {

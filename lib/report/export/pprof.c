@@ -1,5 +1,5 @@
 /* pprof's profile.proto, gzipped. The numbers here are its field tags. */
-#include "tell/profile.h"
+#include "report/export/profile.h"
 
 #define ZLIB_CONST
 #include <zlib.h>

@@ -1,4 +1,4 @@
-#include "tell/profile.h"
+#include "report/export/profile.h"
 
 #include <inttypes.h>
 

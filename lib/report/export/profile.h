@@ -1,7 +1,7 @@
 /* CPU samples as a summary, as folded stacks, and for pprof. The last two need `keep_stacks`. */
 #pragma once
 
-#include "model/samples.h"
+#include "judge/model/samples.h"
 
 void profile_summary(struct buf *out, const struct samples *samples);
 void profile_folded(struct buf *out, const struct samples *samples);

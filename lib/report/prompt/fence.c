@@ -1,4 +1,4 @@
-#include "tell/fence.h"
+#include "report/prompt/fence.h"
 
 #include "base/text.h"
 

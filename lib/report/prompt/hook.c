@@ -1,4 +1,4 @@
-#include "tell/hook.h"
+#include "report/prompt/hook.h"
 
 #include <fcntl.h>
 #include <jansson.h>
@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "tell/verdicts.h"
+#include "report/verdicts.h"
 
 #define REQUEST_LIMIT (16 * MIB)
 #define PATIENCE_MS 2000

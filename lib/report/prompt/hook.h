@@ -1,7 +1,7 @@
 /* The reply to a coding agent's stop hook: Claude Code's Stop, or Gemini CLI's AfterAgent. */
 #pragma once
 
-#include "model/model.h"
+#include "judge/model/model.h"
 
 /* `request` is the JSON that the agent sent, or empty. The agent is sent back at most `limit` times in a row.
  */

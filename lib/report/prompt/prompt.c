@@ -1,12 +1,12 @@
-#include "tell/prompt.h"
+#include "report/prompt/prompt.h"
 
 #include <inttypes.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "stream/render.h"
-#include "tell/fence.h"
-#include "tell/verdicts.h"
+#include "evidence/stream/render.h"
+#include "report/prompt/fence.h"
+#include "report/verdicts.h"
 
 #define TAIL_LINE_LIMIT 300
 

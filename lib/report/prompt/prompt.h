@@ -1,8 +1,8 @@
 /* Evidence as a prompt for a coding agent. */
 #pragma once
 
-#include "model/lines.h"
-#include "model/model.h"
+#include "judge/model/lines.h"
+#include "judge/model/model.h"
 
 #define PROMPT_MINIMUM 512
 #define TAIL_LINES 100

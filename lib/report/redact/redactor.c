@@ -1,4 +1,4 @@
-#include "redact/redactor.h"
+#include "report/redact/redactor.h"
 
 #include <elf.h>
 #include <sys/random.h>
@@ -8,11 +8,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "claims/judge.h"
-#include "claims/load.h"
-#include "content/layers.h"
-#include "net/packet.h"
-#include "stream/stash.h"
+#include "judge/claims/judge.h"
+#include "judge/claims/load.h"
+#include "content/match/layers.h"
+#include "content/net/packet.h"
+#include "evidence/stream/stash.h"
 
 /* A file smaller than this may be guessed from its digest: a PIN, a password, a line of configuration. */
 #define SMALL_FILE (4 * KIB)

@@ -1,8 +1,8 @@
 /* Makes evidence fit to share, in two passes: one to learn the secrets, one to take them out. */
 #pragma once
 
-#include "bundle/output.h"
-#include "redact/secrets.h"
+#include "evidence/bundle/output.h"
+#include "report/redact/secrets.h"
 
 struct redact_options {
     strings secret_files;

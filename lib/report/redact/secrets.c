@@ -1,4 +1,4 @@
-#include "redact/secrets.h"
+#include "report/redact/secrets.h"
 
 #include <ctype.h>
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 #define SECRET_COUNT_LIMIT 200000
 #define SECRET_SIZE_LIMIT (16 * KIB)

@@ -1,11 +1,11 @@
-#include "report/chart.h"
+#include "report/summary/chart.h"
 
 #include <stdio.h>
 
 #include "base/units.h"
-#include "report/html.h"
-#include "tell/phases.h"
-#include "tell/signals.h"
+#include "report/summary/html.h"
+#include "report/phases.h"
+#include "signal/engine/signal_text.h"
 
 #define PHASE_LIMIT 2000
 #define HOST_LIMIT 16

@@ -1,8 +1,8 @@
 /* The hosts of a recording over time, with their signals, in memory that does not grow with its length. */
 #pragma once
 
-#include "model/model.h"
-#include "signal/vitals.h"
+#include "judge/model/model.h"
+#include "signal/engine/host_metrics.h"
 
 #define CHART_POINTS 400
 

@@ -1,11 +1,11 @@
-#include "report/html.h"
+#include "report/summary/html.h"
 
 #include <inttypes.h>
 
 #include "base/path.h"
 #include "base/text.h"
-#include "stream/render.h"
-#include "tell/verdicts.h"
+#include "evidence/stream/render.h"
+#include "report/verdicts.h"
 
 #define ROW_LIMIT 500
 #define VERDICT_LIMIT 1000

@@ -2,7 +2,7 @@
  * run's. */
 #pragma once
 
-#include "report/story.h"
+#include "report/summary/report_data.h"
 
 /* Appends recorded text, cut to `limit` bytes and escaped. */
 void html_text(struct buf *out, struct bytes text, size_t limit);

@@ -1,7 +1,7 @@
-#include "report/html.h"
+#include "report/summary/html.h"
 
 #include "base/text.h"
-#include "stream/render.h"
+#include "evidence/stream/render.h"
 
 #define PROCESS_LIMIT 1500
 #define INDENT_LIMIT 20

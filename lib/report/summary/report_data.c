@@ -1,7 +1,7 @@
-#include "report/story.h"
+#include "report/summary/report_data.h"
 
 #include "base/text.h"
-#include "stream/render.h"
+#include "evidence/stream/render.h"
 
 #define KEPT_LOGS 200
 #define KEPT_FLOWS 200

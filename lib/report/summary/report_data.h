@@ -1,8 +1,8 @@
 /* What a report needs beyond the model: the end of the output, logs, flows, and memory over time. */
 #pragma once
 
-#include "report/chart.h"
-#include "tell/prompt.h"
+#include "report/summary/chart.h"
+#include "report/prompt/prompt.h"
 
 #define PLOT_POINTS 512
 

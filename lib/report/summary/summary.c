@@ -1,12 +1,12 @@
 /* The short forms of a report: one screen of text, and Markdown. Both show the same sections. */
-#include "report/story.h"
+#include "report/summary/report_data.h"
 
 #include "base/path.h"
 #include "base/text.h"
-#include "stream/render.h"
-#include "tell/phases.h"
-#include "tell/signals.h"
-#include "tell/verdicts.h"
+#include "evidence/stream/render.h"
+#include "report/phases.h"
+#include "signal/engine/signal_text.h"
+#include "report/verdicts.h"
 
 #define SCREEN_WIDTH 118
 

@@ -1,7 +1,7 @@
 /* What a jailed process gives up for good. */
 #pragma once
 
-#include "jail/grants.h"
+#include "run/jail/grants.h"
 
 /* Has Landlock say again what the mounts do. That also covers what inherited descriptors lead to. */
 int confine_files(const struct grants *grants);

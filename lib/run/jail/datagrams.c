@@ -1,4 +1,4 @@
-#include "jail/network.h"
+#include "run/jail/network.h"
 
 #include <sys/epoll.h>
 #include <unistd.h>

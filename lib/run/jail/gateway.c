@@ -1,4 +1,4 @@
-#include "jail/network.h"
+#include "run/jail/network.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +20,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
-#include "session/processes.h"
+#include "sys/processes.h"
 
 #define WAITING_LIMIT 256
 

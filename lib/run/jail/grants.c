@@ -1,4 +1,4 @@
-#include "jail/grants.h"
+#include "run/jail/grants.h"
 
 #include <glob.h>
 #include <netdb.h>

@@ -1,4 +1,4 @@
-#include "jail/inside.h"
+#include "run/jail/inside.h"
 
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -8,11 +8,11 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "jail/confine.h"
-#include "jail/network.h"
-#include "jail/root.h"
-#include "session/child.h"
-#include "session/users.h"
+#include "run/jail/confine.h"
+#include "run/jail/network.h"
+#include "run/jail/root.h"
+#include "sys/child.h"
+#include "sys/users.h"
 
 static int send_portal(int channel, int fd)
 {

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "jail/jail.h"
+#include "run/jail/jail.h"
 
 struct inside {
     const struct jail_options *options;

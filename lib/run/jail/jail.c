@@ -1,4 +1,4 @@
-#include "jail/jail.h"
+#include "run/jail/jail.h"
 
 #include <linux/sched.h>
 #include <poll.h>
@@ -11,10 +11,10 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/units.h"
-#include "jail/confine.h"
-#include "jail/inside.h"
-#include "jail/network.h"
-#include "session/child.h"
+#include "run/jail/confine.h"
+#include "run/jail/inside.h"
+#include "run/jail/network.h"
+#include "sys/child.h"
 
 struct jail {
     struct grants grants;

@@ -1,8 +1,8 @@
 /* Runs a command that can use only what it was granted. ks-jail(1) says what that keeps out. */
 #pragma once
 
-#include "jail/grants.h"
-#include "session/enclosure.h"
+#include "run/jail/grants.h"
+#include "sys/cgroup_limits.h"
 
 struct jail_options {
     struct grant_options grants;

@@ -1,4 +1,4 @@
-#include "jail/confine.h"
+#include "run/jail/confine.h"
 
 #include <fcntl.h>
 #include <linux/landlock.h>

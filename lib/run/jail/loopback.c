@@ -1,4 +1,4 @@
-#include "jail/network.h"
+#include "run/jail/network.h"
 
 #include <linux/ipv6.h>
 #include <linux/netlink.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "jail/grants.h"
+#include "run/jail/grants.h"
 
 /* What is opened inside and used outside. */
 struct portals {

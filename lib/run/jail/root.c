@@ -1,4 +1,4 @@
-#include "jail/root.h"
+#include "run/jail/root.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "loop/code.h"
+#include "run/loop/code.h"
 
 #include <fts.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "loop/ledger.h"
+#include "run/loop/ledger.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "claims/load.h"
+#include "judge/claims/load.h"
 
 struct ledger {
     char *directory; /* without links */

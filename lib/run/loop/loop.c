@@ -1,4 +1,4 @@
-#include "loop/loop.h"
+#include "run/loop/loop.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -8,14 +8,14 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "bundle/output.h"
-#include "claims/judged.h"
-#include "loop/code.h"
-#include "loop/ledger.h"
-#include "loop/progress.h"
-#include "loop/step.h"
-#include "tell/fence.h"
-#include "tell/prompt.h"
+#include "evidence/bundle/output.h"
+#include "judge/claims/judged.h"
+#include "run/loop/code.h"
+#include "run/loop/ledger.h"
+#include "run/loop/progress.h"
+#include "run/loop/step.h"
+#include "report/prompt/fence.h"
+#include "report/prompt/prompt.h"
 
 #define USUAL_PROCESSES 1024
 #define FEEDBACK_LIMIT (8 * KIB)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/json.h"
-#include "claims/load.h"
-#include "jail/grants.h"
-#include "session/enclosure.h"
+#include "judge/claims/load.h"
+#include "run/jail/grants.h"
+#include "sys/cgroup_limits.h"
 
 struct loop_options {
     struct claim_options claims;

@@ -1,4 +1,4 @@
-#include "loop/progress.h"
+#include "run/loop/progress.h"
 
 #include "base/json.h"
 #include "base/text.h"

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "claims/judge.h"
+#include "judge/claims/judge.h"
 
 struct attempt {
     const char *digest, *bundle;

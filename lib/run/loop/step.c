@@ -1,4 +1,4 @@
-#include "loop/step.h"
+#include "run/loop/step.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -14,8 +14,8 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/units.h"
-#include "session/child.h"
-#include "session/users.h"
+#include "sys/child.h"
+#include "sys/users.h"
 
 /* A compiler's first errors and a test's last lines are what matters. */
 #define KEPT_AT_EACH_END (3 * KIB)

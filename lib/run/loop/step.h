@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "session/enclosure.h"
+#include "sys/cgroup_limits.h"
 
 #define STEP_OUTPUT_LIMIT (64 << 20)
 

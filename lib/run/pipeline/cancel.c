@@ -1,4 +1,4 @@
-#include "run/cancel.h"
+#include "run/pipeline/cancel.h"
 
 #include <poll.h>
 #include <sys/signalfd.h>

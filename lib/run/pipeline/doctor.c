@@ -1,9 +1,9 @@
-#include "run/doctor.h"
+#include "run/pipeline/doctor.h"
 
 #include <sys/utsname.h>
 
 #include "base/error.h"
-#include "run/run.h"
+#include "run/pipeline/run.h"
 
 struct trial {
     const char *name, *gives;

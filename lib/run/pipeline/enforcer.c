@@ -1,8 +1,8 @@
-#include "run/enforcer.h"
+#include "run/pipeline/enforcer.h"
 
 #include "base/host.h"
-#include "claims/matches.h"
-#include "stream/change.h"
+#include "judge/claims/matches.h"
+#include "evidence/stream/change.h"
 
 /* The claims are judged just as they will be at the end. That takes longer the more files the run has met, so
  * each judging is followed by a rest of this many times its own cost. */

@@ -1,4 +1,4 @@
-#include "run/follower.h"
+#include "run/pipeline/follower.h"
 
 #include <ctype.h>
 #include <dirent.h>

@@ -1,4 +1,4 @@
-#include "run/hashing.h"
+#include "run/pipeline/hashing.h"
 
 #include <pthread.h>
 #include <sys/eventfd.h>

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "hash/examiner.h"
-#include "run/cancel.h"
+#include "collect/hash/hash_stage.h"
+#include "run/pipeline/cancel.h"
 
 struct hashing;
 

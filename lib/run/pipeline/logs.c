@@ -1,4 +1,4 @@
-#include "run/logs.h"
+#include "run/pipeline/logs.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "run/follower.h"
-#include "stream/stash.h"
+#include "run/pipeline/follower.h"
+#include "evidence/stream/stash.h"
 
 #define LOG_LINE_LIMIT (64 * KIB)
 

@@ -1,7 +1,7 @@
 /* Merges an application's own log files into the events of its run. */
 #pragma once
 
-#include "bundle/output.h"
+#include "evidence/bundle/output.h"
 
 struct logs;
 

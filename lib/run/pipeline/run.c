@@ -1,4 +1,4 @@
-#include "run/run.h"
+#include "run/pipeline/run.h"
 
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "run/enforcer.h"
-#include "run/hashing.h"
-#include "run/logs.h"
+#include "run/pipeline/enforcer.h"
+#include "run/pipeline/hashing.h"
+#include "run/pipeline/logs.h"
 
 /* Odd numbers, so as not to fall in step with a program's own timers. */
 #define USUAL_FREQUENCY 199

@@ -1,14 +1,14 @@
 /* One command from start to verdict: hash, record, check, hash, judge. */
 #pragma once
 
-#include "backend/backend.h"
-#include "bundle/output.h"
-#include "capture/capture.h"
-#include "claims/judge.h"
-#include "claims/load.h"
-#include "core/catcher.h"
-#include "profile/profiler.h"
-#include "session/session.h"
+#include "collect/record/backend.h"
+#include "evidence/bundle/output.h"
+#include "collect/pcap/capture.h"
+#include "judge/claims/judge.h"
+#include "judge/claims/load.h"
+#include "collect/coredump/core_dumper.h"
+#include "collect/profile/profiler.h"
+#include "collect/session/session.h"
 
 struct run_options {
     struct session_options session;

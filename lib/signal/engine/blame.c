@@ -1,5 +1,5 @@
 /* Who is behind a load: one process, or the parent of many that are alike. */
-#include "signal/host.h"
+#include "signal/engine/host.h"
 
 #include "base/path.h"
 

@@ -1,9 +1,9 @@
-#include "signal/detectors.h"
+#include "signal/engine/detectors.h"
 
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "stream/render.h"
+#include "evidence/stream/render.h"
 
 /* A leak too slow to show in the window shows in one this many times as long. */
 #define LONG_WINDOW 30

@@ -1,4 +1,4 @@
-#include "signal/detectors.h"
+#include "signal/engine/detectors.h"
 
 #include "base/units.h"
 

@@ -1,7 +1,7 @@
 /* The signals: one entry and one function each. ks-signal(1) gives the reason for each threshold. */
 #pragma once
 
-#include "signal/host.h"
+#include "signal/engine/host.h"
 
 /* What a thresholds file can set. */
 struct setting {

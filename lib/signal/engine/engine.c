@@ -1,4 +1,4 @@
-#include "signal/engine.h"
+#include "signal/engine/engine.h"
 
 #include "base/units.h"
 

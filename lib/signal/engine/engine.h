@@ -1,7 +1,7 @@
 /* Turns telemetry into signals. It reads nothing but its events, so a replay gives what was given live. */
 #pragma once
 
-#include "signal/settings.h"
+#include "signal/engine/settings.h"
 
 struct engine;
 

@@ -1,4 +1,4 @@
-#include "signal/host.h"
+#include "signal/engine/host.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "model/model.h"
+#include "judge/model/model.h"
 
 /* What a process can be blamed for, or suffer from. All are rates, smoothed over about half a second. */
 enum burden {

@@ -1,4 +1,4 @@
-#include "signal/vitals.h"
+#include "signal/engine/host_metrics.h"
 
 #include <stdio.h>
 

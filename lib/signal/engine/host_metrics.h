@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct vital {
     const char *name;  /* of a column, and of a metric */

@@ -1,4 +1,4 @@
-#include "signal/settings.h"
+#include "signal/engine/settings.h"
 
 #include <strings.h>
 

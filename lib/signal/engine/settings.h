@@ -1,7 +1,7 @@
 /* The thresholds file: lines of "SIGNAL threshold N", "SIGNAL hold TIME" or "SIGNAL off". */
 #pragma once
 
-#include "signal/detectors.h"
+#include "signal/engine/detectors.h"
 
 typedef VEC(struct setting) settings;
 

@@ -1,4 +1,4 @@
-#include "tell/signals.h"
+#include "signal/engine/signal_text.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* A signal in words, for a terminal or a message. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 /* "stress-ng (pid 12, 80% of the load, unit x.service)"; nothing if there is no culprit. Not escaped. */
 void signal_culprit(struct buf *out, const struct event *event);

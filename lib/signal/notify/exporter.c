@@ -1,4 +1,4 @@
-#include "notify/exporter.h"
+#include "signal/notify/exporter.h"
 
 #include <poll.h>
 #include <pthread.h>

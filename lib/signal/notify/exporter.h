@@ -1,7 +1,7 @@
 /* Serves the metrics over HTTP and keeps their textfile, from a thread of its own. */
 #pragma once
 
-#include "notify/metrics.h"
+#include "signal/notify/metrics.h"
 
 struct exporter;
 

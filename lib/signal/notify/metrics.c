@@ -1,4 +1,4 @@
-#include "notify/metrics.h"
+#include "signal/notify/metrics.h"
 
 #include <pthread.h>
 
@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "signal/vitals.h"
+#include "signal/engine/host_metrics.h"
 
 #define PREFIX "kernelsight_"
 

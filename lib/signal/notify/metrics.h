@@ -1,7 +1,7 @@
 /* The hosts' figures and signals as Prometheus metrics. The functions may be called from any thread. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct metrics;
 

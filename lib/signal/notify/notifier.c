@@ -1,4 +1,4 @@
-#include "notify/notifier.h"
+#include "signal/notify/notifier.h"
 
 #include "base/digest.h"
 #include "base/host.h"
@@ -6,10 +6,10 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "notify/courier.h"
-#include "notify/exporter.h"
-#include "stream/render.h"
-#include "tell/signals.h"
+#include "signal/notify/webhook_sender.h"
+#include "signal/notify/exporter.h"
+#include "evidence/stream/render.h"
+#include "signal/engine/signal_text.h"
 
 #define PAGERDUTY_URL "https://events.pagerduty.com/v2/enqueue"
 #define SUMMARY_LIMIT 1024 /* PagerDuty's */

@@ -1,7 +1,7 @@
 /* Sends signals to Prometheus, Slack and PagerDuty. None of them can hold up the events. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 /* A destination that is NULL is not used; PagerDuty has a usual URL. */
 struct notify_options {

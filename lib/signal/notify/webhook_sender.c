@@ -1,4 +1,4 @@
-#include "notify/courier.h"
+#include "signal/notify/webhook_sender.h"
 
 #include <curl/curl.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "database/database.h"
+#include "signal/store/database.h"
 
 #include <fcntl.h>
 #include <sqlite3.h>

@@ -1,11 +1,11 @@
-#include "signal/store.h"
+#include "signal/store/signal_store.h"
 
 #include "base/error.h"
 #include "base/host.h"
 #include "base/units.h"
-#include "database/database.h"
-#include "signal/vitals.h"
-#include "stream/render.h"
+#include "signal/store/database.h"
+#include "signal/engine/host_metrics.h"
+#include "evidence/stream/render.h"
 
 #define WAITING_LIMIT 100000
 #define PATIENCE_MS 5000

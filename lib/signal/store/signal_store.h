@@ -1,7 +1,7 @@
 /* Signals, baselines and a history by the minute, in SQLite. ks-signals(5) has the schema. */
 #pragma once
 
-#include "signal/engine.h"
+#include "signal/engine/engine.h"
 
 struct store;
 

@@ -1,4 +1,4 @@
-#include "record/decode.h"
+#include "collect/record/ebpf/decode.h"
 
 #include <linux/magic.h>
 #include <stdio.h>
@@ -7,8 +7,8 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "record/copies.h"
-#include "record/memos.h"
+#include "collect/record/ebpf/kernel_paths.h"
+#include "collect/record/ebpf/fd_cache.h"
 
 #ifndef PID_FS_MAGIC
 #define PID_FS_MAGIC 0x50494446

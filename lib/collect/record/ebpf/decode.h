@@ -1,7 +1,7 @@
 /* Unpacks the BPF program's records and hands them to the tracker. */
 #pragma once
 
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 struct decoder;
 

@@ -1,4 +1,4 @@
-#include "record/memos.h"
+#include "collect/record/ebpf/fd_cache.h"
 
 struct memo {
     struct object object;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/call.h"
+#include "collect/record/tracker/call.h"
 
 /* `memos` is by thread. Keeps the call's file or fills it in, as the record says. */
 void memos_apply(struct map *memos, const struct record *record, struct call *call);

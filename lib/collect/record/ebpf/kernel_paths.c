@@ -1,6 +1,6 @@
-#include "record/copies.h"
+#include "collect/record/ebpf/kernel_paths.h"
 
-#include "record/syscalls.h"
+#include "collect/record/tracker/syscalls.h"
 
 #define COPY_LIMIT 4
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/call.h"
+#include "collect/record/tracker/call.h"
 
 struct copies {
     struct map by_owner;

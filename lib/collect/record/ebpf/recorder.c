@@ -1,4 +1,4 @@
-#include "record/recorder.h"
+#include "collect/record/ebpf/recorder.h"
 
 #include <unistd.h>
 
@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/path.h"
-#include "probe/probe.h"
-#include "record/decode.h"
+#include "collect/probe/probe.h"
+#include "collect/record/ebpf/decode.h"
 
 #include "generated/record.skel.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "session/collector.h"
+#include "collect/session/collector.h"
 
 #define RECORDER_COVERS (ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK | ASPECT_MEMORY)
 #define RECORDER_DEFAULT_BUFFER (8 * MIB)

@@ -1,4 +1,4 @@
-#include "strace/constants.h"
+#include "collect/record/strace/constants.h"
 
 #include <fcntl.h>
 #include <linux/close_range.h>
@@ -13,8 +13,8 @@
 #include <sys/stat.h>
 
 #include "base/map.h"
-#include "record/syscalls.h"
-#include "stream/render.h"
+#include "collect/record/tracker/syscalls.h"
+#include "evidence/stream/render.h"
 
 #define ERRNO_LIMIT 134
 #define FIRST_REALTIME_SIGNAL 32

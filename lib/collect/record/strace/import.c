@@ -1,12 +1,12 @@
-#include "strace/import.h"
+#include "collect/record/strace/import.h"
 
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/path.h"
-#include "strace/follower.h"
-#include "strace/logs.h"
+#include "collect/record/strace/follower.h"
+#include "collect/record/strace/logs.h"
 
 /* Events wait this long, or in this much memory, for runs to be summed and for late forks. */
 #define WINDOW (100 * MILLISECOND)

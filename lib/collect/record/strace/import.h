@@ -1,7 +1,7 @@
 /* Turns strace logs that were made elsewhere into events. */
 #pragma once
 
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct import_options {
     strings files;         /* one log, those of -ff, or their common prefix */

@@ -1,4 +1,4 @@
-#include "strace/live.h"
+#include "collect/record/strace/live.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "session/helper.h"
-#include "strace/follower.h"
+#include "sys/helper.h"
+#include "collect/record/strace/follower.h"
 
 #define PATIENCE_MS 30000
 #define READ_SIZE (256 * KIB)

@@ -1,10 +1,10 @@
-#include "strace/log.h"
+#include "collect/record/strace/log.h"
 
 #include <ctype.h>
 #include <time.h>
 
-#include "strace/constants.h"
-#include "strace/syntax.h"
+#include "collect/record/strace/constants.h"
+#include "collect/record/strace/syntax.h"
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz_" DIGITS

@@ -1,4 +1,4 @@
-#include "strace/logs.h"
+#include "collect/record/strace/logs.h"
 
 #include <glob.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* The files of one strace run: a single log, or one for each thread (-ff). */
 #pragma once
 
-#include "strace/log.h"
-#include "stream/source.h"
+#include "collect/record/strace/log.h"
+#include "evidence/stream/source.h"
 
 struct log_file {
     char *path;

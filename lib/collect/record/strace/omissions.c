@@ -1,10 +1,10 @@
-#include "strace/omissions.h"
+#include "collect/record/strace/omissions.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
-#include "strace/follower.h"
+#include "collect/record/strace/follower.h"
 
 enum kind {
     KIND_MEMORY = 1 << 0,

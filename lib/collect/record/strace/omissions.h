@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "strace/log.h"
-#include "strace/syntax.h"
+#include "collect/record/strace/log.h"
+#include "collect/record/strace/syntax.h"
 
 struct step;
 

@@ -1,5 +1,5 @@
 /* The calls that give a socket its addresses, and where a send goes. */
-#include "strace/follower.h"
+#include "collect/record/strace/follower.h"
 
 #include <errno.h>
 #include <sys/socket.h>

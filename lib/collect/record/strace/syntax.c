@@ -1,11 +1,11 @@
-#include "strace/syntax.h"
+#include "collect/record/strace/syntax.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <sys/un.h>
 
-#include "strace/constants.h"
+#include "collect/record/strace/constants.h"
 
 static const char *skip_string(const char *at)
 {

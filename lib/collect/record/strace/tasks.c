@@ -1,4 +1,4 @@
-#include "strace/tasks.h"
+#include "collect/record/strace/tasks.h"
 
 #include <linux/sched.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/call.h"
+#include "collect/record/tracker/call.h"
 
 /* An open file, or a working or root directory. */
 struct description {

@@ -1,5 +1,5 @@
 /* Transfers whose outcome comes later than the call that asked for them: Linux AIO and io_uring. */
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <linux/aio_abi.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/record.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 struct endpoint {
     const char *protocol;

@@ -1,5 +1,5 @@
 /* The file that the kernel writes when a process dumps core. No system call shows it. */
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <glob.h>
 

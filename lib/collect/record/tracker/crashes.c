@@ -1,5 +1,5 @@
 /* The stack of a process that dies of a fault. It is named here and now; its raw copy is never kept. */
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* Work that the recorded processes hand to others: over a unix socket, through a FIFO, or in /proc. */
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* ioctl on a file, a directory or a disk. As with system calls, a request that is not listed is a blind spot.
  */
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <linux/btrfs.h>
 #include <linux/fiemap.h>

@@ -1,4 +1,4 @@
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include "base/file.h"
 #include "base/path.h"

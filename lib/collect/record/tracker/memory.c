@@ -1,4 +1,4 @@
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>

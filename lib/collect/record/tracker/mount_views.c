@@ -1,4 +1,4 @@
-#include "record/views.h"
+#include "collect/record/tracker/mount_views.h"
 
 #include <inttypes.h>
 #include <linux/magic.h>
@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/path.h"
-#include "stream/event.h"
+#include "evidence/stream/event.h"
 
 #define MQUEUE_MAGIC 0x19800202
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "session/mounts.h"
+#include "sys/mounts.h"
 
 struct views;
 

@@ -1,4 +1,4 @@
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,11 +1,11 @@
-#include "record/resolver.h"
+#include "collect/record/tracker/resolver.h"
 
 #include <ctype.h>
 #include <errno.h>
 
 #include "base/file.h"
 #include "base/host.h"
-#include "base/names.h"
+#include "base/path_trie.h"
 #include "base/path.h"
 #include "base/rights.h"
 #include "base/units.h"

@@ -1,5 +1,5 @@
 /* Resident sizes over time. Touching memory makes no system call, so this is the one thing that is polled. */
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #include <time.h>
 #include <unistd.h>

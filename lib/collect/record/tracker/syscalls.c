@@ -1,9 +1,9 @@
-#include "record/syscalls.h"
+#include "collect/record/tracker/syscalls.h"
 
 #include <fcntl.h>
 #include <linux/io_uring.h>
 
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #define CWD FROM_CWD
 #define FILES (ASPECT_READS | ASPECT_CHANGES)

@@ -1,8 +1,8 @@
 /* Every system call that the recorder understands: what the kernel side gathers, and what reports it. */
 #pragma once
 
-#include "probe/syscall_names.h"
-#include "record/call.h"
+#include "collect/probe/syscall_names.h"
+#include "collect/record/tracker/call.h"
 
 struct tracker;
 

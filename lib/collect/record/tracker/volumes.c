@@ -1,9 +1,9 @@
-#include "record/volumes.h"
+#include "collect/record/tracker/volumes.h"
 
 #include <linux/magic.h>
 
 #include "base/file.h"
-#include "record/tracker.h"
+#include "collect/record/tracker/tracker.h"
 
 #define BCACHEFS_MAGIC 0xca451a4e
 

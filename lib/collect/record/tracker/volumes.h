@@ -12,7 +12,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/call.h"
+#include "collect/record/tracker/call.h"
 
 struct tracker;
 
