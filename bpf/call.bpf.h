@@ -194,7 +194,7 @@ __noinline int add_descriptor(struct draft *draft, struct task_state *state, __u
     }
     add_file(draft, operand, (void *)file, false);
     bool kept = alone && !draft->last_foreign;
-    *memo = (struct memo){kept ? file : 0, stamp, draft->last_mode, fd};
+    *memo = (struct memo){.file = kept ? file : 0, .stamp = stamp, .mode = draft->last_mode, .fd = fd};
     draft->record.memo.use = kept ? MEMO_KEEP : MEMO_NONE;
     return (int)draft->last_mode;
 }

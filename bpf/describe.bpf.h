@@ -42,7 +42,7 @@ static __always_inline void *draft_room(struct draft *draft, __u64 size)
 static __always_inline void finish_part(struct draft *draft, struct part *part, __u16 kind, __u16 operand,
                                         __u32 size)
 {
-    *part = (struct part){kind, operand, size};
+    *part = (struct part){.kind = kind, .operand = operand, .size = size};
     draft->used = (__u32)((char *)(part + 1) - draft->bytes) + ((size + 7) & ~7U);
 }
 

@@ -53,8 +53,13 @@ __noinline int start_run(struct task_state *state, struct call *call, struct tra
     struct draft *draft = start_draft(DRAFT_EXIT, state, RECORD_RUN_START, call->rule);
     if (!draft)
         return 0;
-    draft->record.run = (struct run_totals){
-        transfer->bytes, transfer->offset, draft->record.time, 1, 0, transfer->error, slot};
+    draft->record.run = (struct run_totals){.bytes = transfer->bytes,
+                                            .offset = transfer->offset,
+                                            .last = draft->record.time,
+                                            .calls = 1,
+                                            .seeks = 0,
+                                            .error = transfer->error,
+                                            .slot = slot};
     struct file *file = (void *)transfer->file;
     int type = add_descriptor(draft, state, 0, fd, transfer->file) & S_IFMT;
     if (transfer->address)

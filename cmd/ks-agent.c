@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "agent/incident/agent.h"
-#include "cli/tool.h"
 #include "agent/remedy/journal.h"
+#include "cli/tool.h"
 #include "report/phases.h"
 
 static struct agent_options setup = AGENT_DEFAULTS;
@@ -17,26 +17,43 @@ static bool list;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), json or events"),
-    {"db", 0, OPTION_TEXT, &setup.database, "FILE", "the database of ks-signal, for history and the journal"},
-    {"dir", 0, OPTION_TEXT, &setup.directory, "DIR", "keep a bundle of each incident here"},
+    {.name = "db",
+     .kind = OPTION_TEXT,
+     .value = &setup.database,
+     .argument = "FILE",
+     .help = "the database of ks-signal, for history and the journal"},
+    {.name = "dir",
+     .kind = OPTION_TEXT,
+     .value = &setup.directory,
+     .argument = "DIR",
+     .help = "keep a bundle of each incident here"},
     AGENT_OPTIONS(setup),
-    {"window", 0, OPTION_DURATION, &setup.window, "TIME",
-     "measure for so long before and after an action (2s)"},
-    {"list", 0, OPTION_FLAG, &list, NULL, "list the journal's actions"},
-    {"undo", 0, OPTION_NUMBER, &undo, "ID", "put back what that action changed"},
+    {.name = "window",
+     .kind = OPTION_DURATION,
+     .value = &setup.window,
+     .argument = "TIME",
+     .help = "measure for so long before and after an action (2s)"},
+    {.name = "list", .kind = OPTION_FLAG, .value = &list, .help = "list the journal's actions"},
+    {.name = "undo",
+     .kind = OPTION_NUMBER,
+     .value = &undo,
+     .argument = "ID",
+     .help = "put back what that action changed"},
     CHAT_OPTIONS(model),
     {0},
 };
 
 static const struct tool tool = {
-    "ks-agent", "[OPTION]... [EVIDENCE]...",
-    "Explain each signal of ks-signal and, where allowed, fix it, verify the fix or undo it.", options};
+    .name = "ks-agent",
+    .usage = "[OPTION]... [EVIDENCE]...",
+    .summary = "Explain each signal of ks-signal and, where allowed, fix it, verify the fix or undo it.",
+    .options = options};
 
 static struct filter_io io;
 
 static int print(struct sink *sink, const struct event *event)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (event->type != EVENT_PHASE && !output_is_evidence(io.output))
         return 0;
     if (output_format(io.output) != FORMAT_TEXT)
@@ -47,13 +64,12 @@ static int print(struct sink *sink, const struct event *event)
 
 static int use_journal(void)
 {
-    CLEANUP(heap) char *path = setup.database ? xstrdup(setup.database) : journal_usual_path(false);
-    CLEANUP(buf) struct buf text = {0};
+    AUTO_FREE char *path = setup.database ? xstrdup(setup.database) : journal_usual_path(false);
+    AUTO(buf) struct buf text = {0};
     /* This goes by the real user, who under sudo is root, as is the journal's owner. */
     if (access(path, F_OK) < 0)
         usage_error("there is no journal in %s; give the --db that the agent had", path);
-    CLEANUP(database)
-    struct database *journal = database_open(path, list ? DATABASE_AUDIT : DATABASE_DURABLE);
+    AUTO(database) struct database *journal = database_open(path, list ? DATABASE_AUDIT : DATABASE_DURABLE);
     if (!journal || (list ? journal_list(journal, &text) : journal_undo(journal, undo, NULL, &text)) < 0)
         return tool_trouble();
     printf(list ? "%s" : "%s\n", buf_text(&text));
@@ -74,7 +90,7 @@ static int run(const strings *operands, struct chat *chat)
 {
     struct sink printer = {print};
     setup.recorded = reads_a_file(operands);
-    CLEANUP(agent) struct agent *agent = agent_new(&setup, chat, &printer);
+    AUTO(agent) struct agent *agent = agent_new(&setup, chat, &printer);
     /* A reader that goes away must not end us between an action and its undoing, nor a slow model stall the
      * watcher. */
     signal(SIGPIPE, SIG_IGN);
@@ -82,7 +98,7 @@ static int run(const strings *operands, struct chat *chat)
     if (!agent || filter_io_open(&io, operands, &output, FORMAT_TEXT, "") < 0 ||
         input_drain(io.input, agent_sink(agent)) < 0 || agent_finish(agent) < 0)
         return tool_trouble();
-    struct workbench seen = agent_workbench(agent);
+    struct tool_context seen = agent_tool_context(agent);
     if (!seen.scene->hosts.entries.count)
         notice("the input has no telemetry in it; use: ks-watch | ks-signal | ks-agent");
     else if (!seen.diagnoses->count && output_format(io.output) == FORMAT_TEXT)
@@ -93,8 +109,8 @@ static int run(const strings *operands, struct chat *chat)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(chat) struct chat *chat = NULL;
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(chat) struct chat *chat = NULL;
     if ((list || undo >= 0) && (operands.count || (list && undo >= 0)))
         usage_error("--list and --undo go with --db alone");
     if (setup.window < SECOND || setup.window > HOUR)

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
+#include "cli/tool.h"
 #include "evidence/bundle/inspect.h"
 #include "judge/claims/load.h"
-#include "cli/tool.h"
 
 static struct output_options output;
 static struct claim_options claim_options;
@@ -11,26 +11,58 @@ static bool list, check;
 static const char *unpack, *sign, *verify;
 
 static const struct option_spec options[] = {
-    {"output", 'o', OPTION_TEXT, &output.path, "FILE", "pack the evidence into this bundle"},
+    {.name = "output",
+     .letter = 'o',
+     .kind = OPTION_TEXT,
+     .value = &output.path,
+     .argument = "FILE",
+     .help = "pack the evidence into this bundle"},
     CLAIM_OPTIONS(claim_options),
-    {"attach", 0, OPTION_LIST, &attachments, "PATH", "also pack this file or directory; repeatable"},
-    {"sign", 0, OPTION_TEXT, &sign, "KEY", "sign with this Ed25519 private key (PEM)"},
-    {"list", 'l', OPTION_FLAG, &list, NULL, "list a bundle's members"},
-    {"format", 0, OPTION_TEXT, &output.format, "FORMAT", "of the list: text (default) or json"},
-    {"check", 'c', OPTION_FLAG, &check, NULL, "check that bundles are whole"},
-    {"verify", 0, OPTION_TEXT, &verify, "KEY", "check that they were signed with this public key's pair"},
-    {"unpack", 'x', OPTION_TEXT, &unpack, "DIR", "unpack a bundle into a new or empty directory"},
+    {.name = "attach",
+     .kind = OPTION_LIST,
+     .value = &attachments,
+     .argument = "PATH",
+     .help = "also pack this file or directory; repeatable"},
+    {.name = "sign",
+     .kind = OPTION_TEXT,
+     .value = &sign,
+     .argument = "KEY",
+     .help = "sign with this Ed25519 private key (PEM)"},
+    {.name = "list", .letter = 'l', .kind = OPTION_FLAG, .value = &list, .help = "list a bundle's members"},
+    {.name = "format",
+     .kind = OPTION_TEXT,
+     .value = &output.format,
+     .argument = "FORMAT",
+     .help = "of the list: text (default) or json"},
+    {.name = "check",
+     .letter = 'c',
+     .kind = OPTION_FLAG,
+     .value = &check,
+     .help = "check that bundles are whole"},
+    {.name = "verify",
+     .kind = OPTION_TEXT,
+     .value = &verify,
+     .argument = "KEY",
+     .help = "check that they were signed with this public key's pair"},
+    {.name = "unpack",
+     .letter = 'x',
+     .kind = OPTION_TEXT,
+     .value = &unpack,
+     .argument = "DIR",
+     .help = "unpack a bundle into a new or empty directory"},
     {0},
 };
 
-static const struct tool tool = {"ks-bundle", "[OPTION]... [EVIDENCE]...",
-                                 "Pack, list, check, sign and unpack bundles.", options};
+static const struct tool tool = {.name = "ks-bundle",
+                                 .usage = "[OPTION]... [EVIDENCE]...",
+                                 .summary = "Pack, list, check, sign and unpack bundles.",
+                                 .options = options};
 
 static int pack(const strings *operands)
 {
-    CLEANUP(claim_set) struct claim_set set = {0};
-    CLEANUP(key) struct key *key = NULL;
-    CLEANUP(filter_io) struct filter_io io = {0};
+    AUTO(claim_set) struct claim_set set = {0};
+    AUTO(key) struct key *key = NULL;
+    AUTO(filter_io) struct filter_io io = {0};
     const char *path = output.path && !streq(output.path, "-") ? output.path : NULL;
     if (!path && isatty(STDOUT_FILENO))
         usage_error("name the bundle with -o FILE, or use --list, --check or --unpack");
@@ -49,8 +81,8 @@ static int pack(const strings *operands)
 
 static int inspect(const strings *operands)
 {
-    CLEANUP(key) struct key *key = NULL;
-    CLEANUP(output) struct output *out = tool_open_output(&output, FORMAT_TEXT, "", operands);
+    AUTO(key) struct key *key = NULL;
+    AUTO(output) struct output *out = tool_open_output(&output, FORMAT_TEXT, "", operands);
     int code = EXIT_FINE;
     if (!out || (verify && !(key = key_load_public(verify))))
         return tool_trouble();
@@ -59,12 +91,13 @@ static int inspect(const strings *operands)
         usage_error("pack in one step; list, check or unpack one bundle in another");
     for (size_t i = 0; i < MAX(operands->count, 1); i++) {
         const char *path = operands->count ? operands->at[i] : "-";
-        enum integrity integrity = bundle_inspect(path, &(struct inspection){unpack, key, list ? out : NULL});
+        enum integrity integrity = bundle_inspect(
+            path, &(struct inspection){.unpack_to = unpack, .signer = key, .listing = list ? out : NULL});
         if (integrity != INTEGRITY_WHOLE) {
             notice("%s", error_message());
             code = integrity == INTEGRITY_TROUBLE || code == EXIT_TROUBLE ? EXIT_TROUBLE : EXIT_UNDECIDED;
         } else if (!list && !unpack && output_format(out) == FORMAT_TEXT) {
-            CLEANUP(heap) char *line = xprintf("%s: OK%s\n", path, key ? ", signature verified" : "");
+            AUTO_FREE char *line = xprintf("%s: OK%s\n", path, key ? ", signature verified" : "");
             output_write(out, bytes_of(line));
         }
     }
@@ -73,6 +106,6 @@ static int inspect(const strings *operands)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
     return list || check || verify || unpack ? inspect(&operands) : pack(&operands);
 }

@@ -1,5 +1,5 @@
-#include "judge/claims/judged.h"
 #include "cli/judging.h"
+#include "judge/claims/judged.h"
 #include "judge/diff/diff.h"
 
 static struct diff_options comparison = {.threshold = -1};
@@ -9,16 +9,24 @@ static const char *threshold;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), json or events"),
-    {"ignore", 0, OPTION_LIST, &comparison.ignored, "GLOB",
-     "leave out matching paths, commands and peers; repeatable"},
-    {"threshold", 0, OPTION_TEXT, &threshold, "PERCENT",
-     "let time, memory, bytes and functions count past this change"},
+    {.name = "ignore",
+     .kind = OPTION_LIST,
+     .value = &comparison.ignored,
+     .argument = "GLOB",
+     .help = "leave out matching paths, commands and peers; repeatable"},
+    {.name = "threshold",
+     .kind = OPTION_TEXT,
+     .value = &threshold,
+     .argument = "PERCENT",
+     .help = "let time, memory, bytes and functions count past this change"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };
 
-static const struct tool tool = {"ks-diff", "[OPTION]... BEFORE AFTER",
-                                 "Show what changed in behaviour from one run to another.", options};
+static const struct tool tool = {.name = "ks-diff",
+                                 .usage = "[OPTION]... BEFORE AFTER",
+                                 .summary = "Show what changed in behaviour from one run to another.",
+                                 .options = options};
 
 static int load(const char *path, struct judged *run)
 {
@@ -27,7 +35,7 @@ static int load(const char *path, struct judged *run)
 
 static int print(struct output *out, const struct diff *diff)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (output_format(out) == FORMAT_TEXT) {
         diff_text(&text, diff, output_has_colour(out));
         return output_write(out, buf_bytes(&text));
@@ -40,10 +48,10 @@ static int print(struct output *out, const struct diff *diff)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(judged) struct judged before = {0};
-    CLEANUP(judged) struct judged after = {0};
-    CLEANUP(diff) struct diff diff = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(judged) struct judged before = {0};
+    AUTO(judged) struct judged after = {0};
+    AUTO(diff) struct diff diff = {0};
     if (operands.count != 2)
         usage_error("give two runs to compare");
     if (threshold && parse_threshold(threshold, &comparison.threshold) < 0)
@@ -51,7 +59,7 @@ int main(int argc, char **argv)
     if (load(operands.at[0], &before) < 0 || load(operands.at[1], &after) < 0)
         return tool_trouble();
     diff_models(judge_model(before.judge), judge_model(after.judge), &comparison, &diff);
-    CLEANUP(output) struct output *out = tool_open_output(&output, FORMAT_TEXT, "", &operands);
+    AUTO(output) struct output *out = tool_open_output(&output, FORMAT_TEXT, "", &operands);
     if (!out || print(out, &diff) < 0 || output_finish(out) < 0)
         return tool_trouble();
     enum exit_code code = diff.differing ? EXIT_FAILED : diff.undecided ? EXIT_UNDECIDED : EXIT_FINE;

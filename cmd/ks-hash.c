@@ -1,8 +1,8 @@
 #include <unistd.h>
 
-#include "judge/claims/load.h"
 #include "cli/tool.h"
 #include "collect/hash/hash_stage.h"
+#include "judge/claims/load.h"
 
 static strings before, after, files;
 static bool plain;
@@ -11,16 +11,33 @@ static struct output_options output;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
-    {"before", 0, OPTION_LIST, &before, "GLOB", "hash these now, as they are before a run; repeatable"},
-    {"after", 0, OPTION_LIST, &after, "GLOB", "hash these when the input ends; repeatable"},
-    {"files", 0, OPTION_LIST, &files, "GLOB", "hash these, apart from any run; repeatable"},
-    {"plain", 0, OPTION_FLAG, &plain, NULL, "do not decode what --after and --files name"},
+    {.name = "before",
+     .kind = OPTION_LIST,
+     .value = &before,
+     .argument = "GLOB",
+     .help = "hash these now, as they are before a run; repeatable"},
+    {.name = "after",
+     .kind = OPTION_LIST,
+     .value = &after,
+     .argument = "GLOB",
+     .help = "hash these when the input ends; repeatable"},
+    {.name = "files",
+     .kind = OPTION_LIST,
+     .value = &files,
+     .argument = "GLOB",
+     .help = "hash these, apart from any run; repeatable"},
+    {.name = "plain",
+     .kind = OPTION_FLAG,
+     .value = &plain,
+     .help = "do not decode what --after and --files name"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };
 
-static const struct tool tool = {"ks-hash", "[OPTION]... [EVIDENCE]...",
-                                 "Hash the files that the evidence says were changed, and others.", options};
+static const struct tool tool = {.name = "ks-hash",
+                                 .usage = "[OPTION]... [EVIDENCE]...",
+                                 .summary = "Hash the files that the evidence says were changed, and others.",
+                                 .options = options};
 
 static enum detail detail(void)
 {
@@ -29,8 +46,8 @@ static enum detail detail(void)
 
 static int make_plan(struct hash_plan *plan)
 {
-    CLEANUP(claim_set) struct claim_set set = {0};
-    CLEANUP(heap) char *directory = getcwd(NULL, 0);
+    AUTO(claim_set) struct claim_set set = {0};
+    AUTO_FREE char *directory = getcwd(NULL, 0);
     if (claims_load(&claim_options, NULL, &set) < 0 ||
         plan_patterns(plan, &before, WHEN_BEFORE, DETAIL_HASH) < 0 ||
         plan_patterns(plan, &after, WHEN_AFTER, detail()) < 0)
@@ -41,25 +58,25 @@ static int make_plan(struct hash_plan *plan)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(hash_plan) struct hash_plan plan = {0};
-    CLEANUP(filter_io) struct filter_io io = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(hash_plan) struct hash_plan plan = {0};
+    AUTO(filter_io) struct filter_io io = {0};
     bool has_own_work = before.count || after.count || files.count || claims_given(&claim_options);
     if (make_plan(&plan) < 0 || !(io.output = tool_open_output(&output, FORMAT_EVENTS, "", &operands)))
         return tool_trouble();
     struct sink *out = output_sink(io.output);
-    CLEANUP(examiner) struct examiner *examiner = examiner_new(&plan, out, output_is_evidence(io.output));
+    AUTO(hash_stage) struct hash_stage *stage = hash_stage_new(&plan, out, output_is_evidence(io.output));
     /* Before the input is opened: that waits for the command to start. */
-    if (examiner_look(examiner, WHEN_BEFORE) < 0)
+    if (hash_stage_scan(stage, WHEN_BEFORE) < 0)
         return tool_trouble();
     if ((operands.count || !has_own_work || !isatty(STDIN_FILENO)) &&
-        (filter_io_open_input(&io, &operands) < 0 || input_drain(io.input, examiner_sink(examiner)) < 0))
+        (filter_io_open_input(&io, &operands) < 0 || input_drain(io.input, hash_stage_sink(stage)) < 0))
         return tool_trouble();
-    if (examiner_foreign_host(examiner))
+    if (hash_stage_other_host(stage))
         notice("this was recorded on %s or before a reboot, so its files are not hashed",
-               examiner_foreign_host(examiner));
-    if (examiner_look(examiner, WHEN_AFTER) < 0 || examiner_look(examiner, WHEN_CHECKED) < 0 ||
-        examine_files(&files, detail(), out) < 0)
+               hash_stage_other_host(stage));
+    if (hash_stage_scan(stage, WHEN_AFTER) < 0 || hash_stage_scan(stage, WHEN_CHECKED) < 0 ||
+        hash_files(&files, detail(), out) < 0)
         return tool_trouble();
     return filter_io_finish(&io, EXIT_FINE);
 }

@@ -9,14 +9,20 @@ static struct jail_options jail;
 static const struct option_spec options[] = {
     GRANT_OPTIONS(jail.grants),
     LIMIT_OPTIONS(jail.limits),
-    {"timeout", 0, OPTION_DURATION, &jail.timeout, "TIME", "kill it all after TIME"},
+    {.name = "timeout",
+     .kind = OPTION_DURATION,
+     .value = &jail.timeout,
+     .argument = "TIME",
+     .help = "kill it all after TIME"},
     {0},
 };
 
 static const struct tool tool = {
-    "ks-jail", "[OPTION]... -- COMMAND [ARG]...",
-    "Run a command that can use only the system's programs, a private /tmp, and what is granted.", options,
-    true};
+    .name = "ks-jail",
+    .usage = "[OPTION]... -- COMMAND [ARG]...",
+    .summary = "Run a command that can use only the system's programs, a private /tmp, and what is granted.",
+    .options = options,
+    .takes_command = true};
 
 int main(int argc, char **argv)
 {

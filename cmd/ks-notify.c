@@ -8,20 +8,41 @@ static bool slack, pagerduty;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default: nothing), or events to pass the input on"),
-    {"listen", 0, OPTION_TEXT, &notify.listen, "ADDR",
-     "serve Prometheus metrics on this PORT of loopback, or IP:PORT"},
-    {"textfile", 0, OPTION_TEXT, &notify.textfile, "FILE", "keep them in this file, for node_exporter"},
-    {"slack", 0, OPTION_FLAG, &slack, NULL, "post signals to the webhook in $SLACK_WEBHOOK_URL"},
-    {"pagerduty", 0, OPTION_FLAG, &pagerduty, NULL, "trigger and resolve alerts with $PAGERDUTY_ROUTING_KEY"},
-    {"pagerduty-url", 0, OPTION_TEXT, &notify.pagerduty_url, "URL",
-     "of the Events API, for another service region"},
-    {"grace", 0, OPTION_DURATION, &notify.patience, "TIME",
-     "at the end, keep trying to deliver for so long (15s)"},
+    {.name = "listen",
+     .kind = OPTION_TEXT,
+     .value = &notify.listen,
+     .argument = "ADDR",
+     .help = "serve Prometheus metrics on this PORT of loopback, or IP:PORT"},
+    {.name = "textfile",
+     .kind = OPTION_TEXT,
+     .value = &notify.textfile,
+     .argument = "FILE",
+     .help = "keep them in this file, for node_exporter"},
+    {.name = "slack",
+     .kind = OPTION_FLAG,
+     .value = &slack,
+     .help = "post signals to the webhook in $SLACK_WEBHOOK_URL"},
+    {.name = "pagerduty",
+     .kind = OPTION_FLAG,
+     .value = &pagerduty,
+     .help = "trigger and resolve alerts with $PAGERDUTY_ROUTING_KEY"},
+    {.name = "pagerduty-url",
+     .kind = OPTION_TEXT,
+     .value = &notify.pagerduty_url,
+     .argument = "URL",
+     .help = "of the Events API, for another service region"},
+    {.name = "grace",
+     .kind = OPTION_DURATION,
+     .value = &notify.patience,
+     .argument = "TIME",
+     .help = "at the end, keep trying to deliver for so long (15s)"},
     {0},
 };
 
-static const struct tool tool = {"ks-notify", "[OPTION]... [EVIDENCE]...",
-                                 "Send signals to Prometheus, Slack and PagerDuty.", options};
+static const struct tool tool = {.name = "ks-notify",
+                                 .usage = "[OPTION]... [EVIDENCE]...",
+                                 .summary = "Send signals to Prometheus, Slack and PagerDuty.",
+                                 .options = options};
 
 /* An argument could be read by every user of the host. */
 static const char *secret(bool wanted, const char *variable)
@@ -34,15 +55,15 @@ static const char *secret(bool wanted, const char *variable)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(filter_io) struct filter_io io = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(filter_io) struct filter_io io = {0};
     if (!notify.listen && !notify.textfile && !slack && !pagerduty)
         usage_error("say where to: --listen, --textfile, --slack or --pagerduty");
     notify.slack_url = secret(slack, "SLACK_WEBHOOK_URL");
     notify.pagerduty_key = secret(pagerduty, "PAGERDUTY_ROUTING_KEY");
     if (!(io.output = tool_open_output(&output, FORMAT_TEXT, "", &operands)))
         return tool_trouble();
-    CLEANUP(notifier) struct notifier *notifier = notifier_start(&notify, filter_io_passthrough(&io));
+    AUTO(notifier) struct notifier *notifier = notifier_start(&notify, filter_io_passthrough(&io));
     if (!notifier || filter_io_open_input(&io, &operands) < 0 ||
         input_drain(io.input, notifier_sink(notifier)) < 0)
         return tool_trouble();

@@ -1,39 +1,62 @@
 #include <unistd.h>
 
-#include "collect/pcap/capture.h"
 #include "cli/collect.h"
+#include "collect/pcap/capture.h"
 #include "report/export/pcapng.h"
 
 static struct session_options session = SESSION_DEFAULTS;
-static struct capture_options capture = {{.keep_packets = true}, CAPTURE_DEFAULT_BUFFER};
+static struct capture_options capture = {.flows = {.keep_packets = true}, .buffer = CAPTURE_DEFAULT_BUFFER};
 static struct output_options output;
 static bool headers_only, show_packets;
 static const char *import;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events, text (the flows), json or pcapng"),
-    {"filter", 'f', OPTION_TEXT, &capture.filter, "EXPR",
-     "keep only packets that match this tcpdump expression"},
-    {"interface", 'i', OPTION_TEXT, &capture.interface, "NAME", "capture everything on an interface instead"},
-    {"import", 'r', OPTION_TEXT, &import, "FILE", "read a pcap or pcapng file; - is standard input"},
-    {"no-payload", 0, OPTION_FLAG, &headers_only, NULL, "keep the packets' headers only"},
-    {"packets", 0, OPTION_FLAG, &show_packets, NULL, "in text, show each packet too"},
-    {"buffer", 0, OPTION_SIZE, &capture.buffer, "SIZE", "size of the kernel's buffer (16M)"},
+    {.name = "filter",
+     .letter = 'f',
+     .kind = OPTION_TEXT,
+     .value = &capture.filter,
+     .argument = "EXPR",
+     .help = "keep only packets that match this tcpdump expression"},
+    {.name = "interface",
+     .letter = 'i',
+     .kind = OPTION_TEXT,
+     .value = &capture.interface,
+     .argument = "NAME",
+     .help = "capture everything on an interface instead"},
+    {.name = "import",
+     .letter = 'r',
+     .kind = OPTION_TEXT,
+     .value = &import,
+     .argument = "FILE",
+     .help = "read a pcap or pcapng file; - is standard input"},
+    {.name = "no-payload",
+     .kind = OPTION_FLAG,
+     .value = &headers_only,
+     .help = "keep the packets' headers only"},
+    {.name = "packets", .kind = OPTION_FLAG, .value = &show_packets, .help = "in text, show each packet too"},
+    {.name = "buffer",
+     .kind = OPTION_SIZE,
+     .value = &capture.buffer,
+     .argument = "SIZE",
+     .help = "size of the kernel's buffer (16M)"},
     ATTACH_OPTIONS(session),
     COMMAND_OPTIONS(session),
     {0},
 };
 
 static const struct tool tool = {
-    "ks-pcap", "[OPTION]... {-- COMMAND [ARG]... | PCAP | EVIDENCE...}",
-    "Capture the packets of a process tree, import a capture, or export one from evidence.", options};
+    .name = "ks-pcap",
+    .usage = "[OPTION]... {-- COMMAND [ARG]... | PCAP | EVIDENCE...}",
+    .summary = "Capture the packets of a process tree, import a capture, or export one from evidence.",
+    .options = options};
 
 static struct filter_io io;
 static struct pcapng pcapng;
 
 static int show(struct sink *sink, const struct event *event)
 {
-    CLEANUP(buf) struct buf blocks = {0};
+    AUTO(buf) struct buf blocks = {0};
     if (tool_wants(&output, "pcapng")) {
         pcapng_add(&pcapng, event, &blocks);
         return output_write(io.output, buf_bytes(&blocks));
@@ -54,7 +77,8 @@ static int convert(const strings *operands, struct sink *sink)
                        input_drain(io.input, sink) < 0
                    ? tool_trouble()
                    : filter_io_finish(&io, EXIT_FINE);
-    io.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", &(strings){(char **)&import, 1});
+    io.output =
+        tool_open_output(&output, FORMAT_EVENTS, "pcapng", &(strings){.at = (char **)&import, .count = 1});
     int damaged = io.output ? capture_import(import, &capture, sink) : -1;
     if (damaged > 0)
         notice("%s", error_message());
@@ -82,7 +106,7 @@ static int run(strings *operands)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
     capture.flows.keep_payload = capture.need_payload = !headers_only;
     if (!output.format && output.path && ends_with(output.path, ".pcapng"))
         output.format = "pcapng";

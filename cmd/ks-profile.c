@@ -10,16 +10,27 @@ static struct output_options output;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events, text (a summary), json, folded or pprof"),
-    {"frequency", 'F', OPTION_NUMBER, &profiler.frequency, "HZ", "samples a second on each CPU (999)"},
+    {.name = "frequency",
+     .letter = 'F',
+     .kind = OPTION_NUMBER,
+     .value = &profiler.frequency,
+     .argument = "HZ",
+     .help = "samples a second on each CPU (999)"},
     ATTACH_OPTIONS(session),
-    {"all", 'a', OPTION_FLAG, &session.target.whole_host, NULL, "sample the whole host"},
+    {.name = "all",
+     .letter = 'a',
+     .kind = OPTION_FLAG,
+     .value = &session.target.whole_host,
+     .help = "sample the whole host"},
     COMMAND_OPTIONS(session),
     {0},
 };
 
 static const struct tool tool = {
-    "ks-profile", "[OPTION]... {-- COMMAND [ARG]... | EVIDENCE...}",
-    "Sample where CPU time goes, or summarise and export the samples in evidence.", options};
+    .name = "ks-profile",
+    .usage = "[OPTION]... {-- COMMAND [ARG]... | EVIDENCE...}",
+    .summary = "Sample where CPU time goes, or summarise and export the samples in evidence.",
+    .options = options};
 
 static struct samples samples = {.keep_stacks = true};
 
@@ -31,7 +42,7 @@ static int gather(struct sink *sink, const struct event *event)
 
 static int print_profile(struct output *out)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (output_format(out) != FORMAT_TEXT)
         return 0;
     if (tool_wants(&output, "pprof"))
@@ -42,8 +53,8 @@ static int print_profile(struct output *out)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(filter_io) struct filter_io io = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(filter_io) struct filter_io io = {0};
     struct sink summary = {gather};
     bool collecting = collect_wanted(&session.target, &operands);
     collect_check_frequency(profiler.frequency, PROFILER_MAX_FREQUENCY);

@@ -8,24 +8,33 @@ static int64_t max_bytes = 8 * KIB, max_repeats = 3;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), hook, json or events"),
-    {"max-bytes", 0, OPTION_SIZE, &max_bytes, "SIZE", "fit the prompt in SIZE (8K)"},
-    {"max-repeats", 0, OPTION_NUMBER, &max_repeats, "N",
-     "as a hook, send the agent back at most N times in a row (3)"},
+    {.name = "max-bytes",
+     .kind = OPTION_SIZE,
+     .value = &max_bytes,
+     .argument = "SIZE",
+     .help = "fit the prompt in SIZE (8K)"},
+    {.name = "max-repeats",
+     .kind = OPTION_NUMBER,
+     .value = &max_repeats,
+     .argument = "N",
+     .help = "as a hook, send the agent back at most N times in a row (3)"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };
 
-static const struct tool tool = {"ks-prompt", "[OPTION]... [EVIDENCE]...",
-                                 "Turn verdicts and evidence into a prompt for a coding agent.", options};
+static const struct tool tool = {.name = "ks-prompt",
+                                 .usage = "[OPTION]... [EVIDENCE]...",
+                                 .summary = "Turn verdicts and evidence into a prompt for a coding agent.",
+                                 .options = options};
 
 static int print_prompt(struct output *out, const struct model *model, struct output_tail *tail)
 {
-    CLEANUP(buf) struct buf prompt = {0};
+    AUTO(buf) struct buf prompt = {0};
     prompt_write(&prompt, model, tail, (size_t)max_bytes);
     if (!tool_wants(&output, "hook"))
         return judging_tell(out, EVENT_PROMPT, model, buf_bytes(&prompt));
-    CLEANUP(buf) struct buf request = {0};
-    CLEANUP(buf) struct buf reply = {0};
+    AUTO(buf) struct buf request = {0};
+    AUTO(buf) struct buf reply = {0};
     hook_read_request(&request);
     return hook_reply(&reply, model, buf_bytes(&prompt), buf_bytes(&request), max_repeats) < 0
                ? -1
@@ -34,16 +43,16 @@ static int print_prompt(struct output *out, const struct model *model, struct ou
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(claim_set) struct claim_set set = {0};
-    CLEANUP(filter_io) struct filter_io io = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(claim_set) struct claim_set set = {0};
+    AUTO(filter_io) struct filter_io io = {0};
     if (max_bytes < PROMPT_MINIMUM)
         usage_error("--max-bytes must be at least %d", PROMPT_MINIMUM);
     if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "hook") < 0 ||
         claims_load(&claim_options, input_claims(io.input), &set) < 0)
         return tool_trouble();
-    CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
-    CLEANUP(output_tail) struct output_tail tail;
+    AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
+    AUTO(output_tail) struct output_tail tail;
     output_tail_init(&tail, judge_sink(judge));
     if (input_drain(io.input, &tail.sink) < 0 || judge_decide(judge) < 0 ||
         print_prompt(io.output, judge_model(judge), &tail) < 0)

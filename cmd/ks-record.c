@@ -1,5 +1,5 @@
-#include "collect/record/backend.h"
 #include "cli/collect.h"
+#include "collect/record/backend.h"
 #include "collect/record/strace/import.h"
 
 static struct session_options session = SESSION_DEFAULTS;
@@ -12,16 +12,25 @@ static const struct option_spec options[] = {
     ATTACH_OPTIONS(session),
     COMMAND_OPTIONS(session),
     BACKEND_OPTIONS(backend),
-    {"import", 0, OPTION_LIST, &import.files, "FILE",
-     "read a log of strace instead; for -ff, all of them or their prefix"},
-    {"directory", 0, OPTION_TEXT, &import.directory, "DIR",
-     "where an imported command ran, if its log does not say (here)"},
+    {.name = "import",
+     .kind = OPTION_LIST,
+     .value = &import.files,
+     .argument = "FILE",
+     .help = "read a log of strace instead; for -ff, all of them or their prefix"},
+    {.name = "directory",
+     .kind = OPTION_TEXT,
+     .value = &import.directory,
+     .argument = "DIR",
+     .help = "where an imported command ran, if its log does not say (here)"},
     {0},
 };
 
 static const struct tool tool = {
-    "ks-record", "[OPTION]... -- COMMAND [ARG]...",
-    "Record the processes, files, sockets, memory, output and exit of a process tree.", options, true};
+    .name = "ks-record",
+    .usage = "[OPTION]... -- COMMAND [ARG]...",
+    .summary = "Record the processes, files, sockets, memory, output and exit of a process tree.",
+    .options = options,
+    .takes_command = true};
 
 static int import_logs(void)
 {
@@ -33,7 +42,7 @@ static int import_logs(void)
             usage_error("put %s before the logs' names", *operand);
         else
             strings_add(&import.files, *operand);
-    CLEANUP(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", &import.files);
+    AUTO(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", &import.files);
     if (!out || strace_import(&import, output_sink(out), &cut) < 0 || output_finish(out) < 0)
         return tool_trouble();
     if (cut)
@@ -49,7 +58,7 @@ int main(int argc, char **argv)
     if (backend_check(&backend) < 0)
         usage_error("%s", error_message());
     collect_check_target(&session.target);
-    CLEANUP(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", NULL);
+    AUTO(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", NULL);
     return out ? collect_into(&session, backend_plan(&backend), out, output_sink(out), NULL)
                : collect_trouble();
 }

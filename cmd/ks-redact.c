@@ -9,20 +9,29 @@ static bool quiet;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
-    {"secrets-from", 0, OPTION_LIST, &redaction.secret_files, "FILE",
-     "also remove these, one a line; repeatable"},
-    {"quiet", 'q', OPTION_FLAG, &quiet, NULL, "do not list what went and what remains"},
+    {.name = "secrets-from",
+     .kind = OPTION_LIST,
+     .value = &redaction.secret_files,
+     .argument = "FILE",
+     .help = "also remove these, one a line; repeatable"},
+    {.name = "quiet",
+     .letter = 'q',
+     .kind = OPTION_FLAG,
+     .value = &quiet,
+     .help = "do not list what went and what remains"},
     {0},
 };
 
-static const struct tool tool = {"ks-redact", "[OPTION]... [EVIDENCE]...",
-                                 "Remove secrets from evidence before it is shared.", options};
+static const struct tool tool = {.name = "ks-redact",
+                                 .usage = "[OPTION]... [EVIDENCE]...",
+                                 .summary = "Remove secrets from evidence before it is shared.",
+                                 .options = options};
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(filter_io) struct filter_io io = {0};
-    CLEANUP(buf) struct buf summary = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(filter_io) struct filter_io io = {0};
+    AUTO(buf) struct buf summary = {0};
     if (filter_io_open(&io, &operands, &output, FORMAT_EVENTS, "") < 0 ||
         redact(io.input, &redaction, io.output, &summary) < 0)
         return tool_trouble();

@@ -10,26 +10,28 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct tool tool = {"ks-report", "[OPTION]... [EVIDENCE]...",
-                                 "Tell a person what happened in a run.", options};
+static const struct tool tool = {.name = "ks-report",
+                                 .usage = "[OPTION]... [EVIDENCE]...",
+                                 .summary = "Tell a person what happened in a run.",
+                                 .options = options};
 
-static int print_report(struct output *out, const struct story *story)
+static int print_report(struct output *out, const struct report_data *report)
 {
-    CLEANUP(buf) struct buf report = {0};
+    AUTO(buf) struct buf text = {0};
     if (tool_wants(&output, "html"))
-        report_html(&report, story);
+        report_html(&text, report);
     else if (tool_wants(&output, "markdown") || tool_wants(&output, "md"))
-        report_markdown(&report, story);
+        report_markdown(&text, report);
     else
-        report_text(&report, story, output_has_colour(out));
-    return judging_tell(out, EVENT_REPORT, story->model, buf_bytes(&report));
+        report_text(&text, report, output_has_colour(out));
+    return judging_tell(out, EVENT_REPORT, report->model, buf_bytes(&text));
 }
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(claim_set) struct claim_set set = {0};
-    CLEANUP(filter_io) struct filter_io io = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(claim_set) struct claim_set set = {0};
+    AUTO(filter_io) struct filter_io io = {0};
     if (!output.format && output.path)
         output.format = ends_with(output.path, ".html") ? "html"
                         : ends_with(output.path, ".md") ? "markdown"
@@ -37,13 +39,13 @@ int main(int argc, char **argv)
     if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "markdown md html") < 0 ||
         claims_load(&claim_options, input_claims(io.input), &set) < 0)
         return tool_trouble();
-    CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
-    CLEANUP(story) struct story story;
-    story_init(&story, judge_model(judge), judge_sink(judge));
+    AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
+    AUTO(report_data) struct report_data report;
+    report_data_init(&report, judge_model(judge), judge_sink(judge));
     if (tool_wants(&output, "html"))
         judge_keep_stacks(judge);
-    if (input_drain(io.input, &story.sink) < 0 || judge_decide(judge) < 0)
+    if (input_drain(io.input, &report.sink) < 0 || judge_decide(judge) < 0)
         return tool_trouble();
-    lines_finish(&story.tail.lines);
-    return print_report(io.output, &story) < 0 ? tool_trouble() : filter_io_finish(&io, EXIT_FINE);
+    lines_finish(&report.tail.lines);
+    return print_report(io.output, &report) < 0 ? tool_trouble() : filter_io_finish(&io, EXIT_FINE);
 }

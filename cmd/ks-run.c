@@ -5,40 +5,80 @@
 #include "run/pipeline/doctor.h"
 #include "run/pipeline/run.h"
 
-static struct run_options run = {SESSION_DEFAULTS, BACKEND_DEFAULTS,
-                                 .capture.buffer = CAPTURE_DEFAULT_BUFFER};
+static struct run_options run = {
+    .session = SESSION_DEFAULTS, .backend = BACKEND_DEFAULTS, .capture.buffer = CAPTURE_DEFAULT_BUFFER};
 static struct claim_options claim_options;
 static struct output_options verdicts;
 static const char *bundle;
 static bool keep_cores, doctor;
 
 static const struct option_spec options[] = {
-    {"output", 'o', OPTION_TEXT, &bundle, "FILE",
-     "keep the evidence in this bundle (or stream, if it ends in .kse)"},
-    {"format", 0, OPTION_TEXT, &verdicts.format, "FORMAT",
-     "of standard output: text, json, junit, tap or events"},
+    {.name = "output",
+     .letter = 'o',
+     .kind = OPTION_TEXT,
+     .value = &bundle,
+     .argument = "FILE",
+     .help = "keep the evidence in this bundle (or stream, if it ends in .kse)"},
+    {.name = "format",
+     .kind = OPTION_TEXT,
+     .value = &verdicts.format,
+     .argument = "FORMAT",
+     .help = "of standard output: text, json, junit, tap or events"},
     CLAIM_OPTIONS(claim_options),
-    {"enforce", 0, OPTION_FLAG, &run.enforce, NULL, "kill the command as soon as it breaks a prohibition"},
-    {"hash", 0, OPTION_LIST, &run.hash, "GLOB", "also hash these files before and after; repeatable"},
-    {"check", 0, OPTION_TEXT, &run.check, "CMD", "run CMD, unrecorded, before the last hashing"},
-    {"payload", 0, OPTION_FLAG, &run.capture.flows.keep_payload, NULL,
-     "keep the packets' payloads in the evidence"},
-    {"env", 0, OPTION_FLAG, &run.session.target.keep_environment, NULL, "keep the environment's values"},
-    {"core", 0, OPTION_FLAG, &keep_cores, NULL, "keep a core of each process that crashes"},
-    {"log", 0, OPTION_LIST, &run.logs, "FILE", "merge what the run adds to this log; repeatable"},
-    {"frequency", 'F', OPTION_NUMBER, &run.profiler.frequency, "HZ",
-     "CPU samples a second (199; 1999 for a called claim)"},
-    {"no-profile", 0, OPTION_FLAG, &run.no_profile, NULL, "take no CPU samples"},
-    {"no-pcap", 0, OPTION_FLAG, &run.no_pcap, NULL, "capture no packets"},
+    {.name = "enforce",
+     .kind = OPTION_FLAG,
+     .value = &run.enforce,
+     .help = "kill the command as soon as it breaks a prohibition"},
+    {.name = "hash",
+     .kind = OPTION_LIST,
+     .value = &run.hash,
+     .argument = "GLOB",
+     .help = "also hash these files before and after; repeatable"},
+    {.name = "check",
+     .kind = OPTION_TEXT,
+     .value = &run.check,
+     .argument = "CMD",
+     .help = "run CMD, unrecorded, before the last hashing"},
+    {.name = "payload",
+     .kind = OPTION_FLAG,
+     .value = &run.capture.flows.keep_payload,
+     .help = "keep the packets' payloads in the evidence"},
+    {.name = "env",
+     .kind = OPTION_FLAG,
+     .value = &run.session.target.keep_environment,
+     .help = "keep the environment's values"},
+    {.name = "core",
+     .kind = OPTION_FLAG,
+     .value = &keep_cores,
+     .help = "keep a core of each process that crashes"},
+    {.name = "log",
+     .kind = OPTION_LIST,
+     .value = &run.logs,
+     .argument = "FILE",
+     .help = "merge what the run adds to this log; repeatable"},
+    {.name = "frequency",
+     .letter = 'F',
+     .kind = OPTION_NUMBER,
+     .value = &run.profiler.frequency,
+     .argument = "HZ",
+     .help = "CPU samples a second (199; 1999 for a called claim)"},
+    {.name = "no-profile", .kind = OPTION_FLAG, .value = &run.no_profile, .help = "take no CPU samples"},
+    {.name = "no-pcap", .kind = OPTION_FLAG, .value = &run.no_pcap, .help = "capture no packets"},
     COMMAND_OPTIONS(run.session),
     BACKEND_OPTIONS(run.backend),
-    {"doctor", 0, OPTION_FLAG, &doctor, NULL, "list what this host supports, and how to get the rest"},
+    {.name = "doctor",
+     .kind = OPTION_FLAG,
+     .value = &doctor,
+     .help = "list what this host supports, and how to get the rest"},
     {0},
 };
 
 static const struct tool tool = {
-    "ks-run", "[OPTION]... -- COMMAND [ARG]...",
-    "Run every collector around one command, bundle the evidence and judge its claims.", options, true};
+    .name = "ks-run",
+    .usage = "[OPTION]... -- COMMAND [ARG]...",
+    .summary = "Run every collector around one command, bundle the evidence and judge its claims.",
+    .options = options,
+    .takes_command = true};
 
 /* Without -o, the evidence goes to standard output unless that is for verdicts. */
 static int open_outputs(bool judged, struct output **evidence, struct output **report)
@@ -71,10 +111,10 @@ static int conclude(struct output *evidence, struct output *report, const struct
 
 int main(int argc, char **argv)
 {
-    CLEANUP(claim_set) struct claim_set set = {0};
-    CLEANUP(output) struct output *evidence = NULL;
-    CLEANUP(output) struct output *report = NULL;
-    CLEANUP(cores) struct cores cores = {0};
+    AUTO(claim_set) struct claim_set set = {0};
+    AUTO(output) struct output *evidence = NULL;
+    AUTO(output) struct output *report = NULL;
+    AUTO(cores) struct cores cores = {0};
     struct run_result result = {0};
     run.session.target.command = options_parse(&tool, argc, argv);
     if (doctor)
@@ -97,8 +137,7 @@ int main(int argc, char **argv)
     run.evidence = evidence;
     run.session.target.dies_with_us = run.enforce;
     run.session.target.stdout_taken |= report && verdicts.format && !tool_wants(&verdicts, "text");
-    CLEANUP(judge)
-    struct judge *judge = judge_new(&set.list, evidence ? output_lenient_sink(evidence) : NULL);
+    AUTO(judge) struct judge *judge = judge_new(&set.list, evidence ? output_lenient_sink(evidence) : NULL);
     if (run_command(&run, &set, judge, &result) < 0)
         return trouble();
 

@@ -1,7 +1,7 @@
 #include "base/units.h"
 #include "cli/tool.h"
-#include "signal/store/signal_store.h"
 #include "signal/engine/signal_text.h"
+#include "signal/store/signal_store.h"
 
 static struct output_options output;
 static const char *database, *thresholds;
@@ -9,21 +9,34 @@ static int64_t keep = SECOND * 30 * 24 * 60 * 60;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
-    {"thresholds", 0, OPTION_TEXT, &thresholds, "FILE", "change thresholds, or turn signals off"},
-    {"db", 0, OPTION_TEXT, &database, "FILE",
-     "also keep signals, baselines and history in this SQLite database"},
-    {"keep", 0, OPTION_DURATION, &keep, "TIME", "for how long (720h)"},
+    {.name = "thresholds",
+     .kind = OPTION_TEXT,
+     .value = &thresholds,
+     .argument = "FILE",
+     .help = "change thresholds, or turn signals off"},
+    {.name = "db",
+     .kind = OPTION_TEXT,
+     .value = &database,
+     .argument = "FILE",
+     .help = "also keep signals, baselines and history in this SQLite database"},
+    {.name = "keep",
+     .kind = OPTION_DURATION,
+     .value = &keep,
+     .argument = "TIME",
+     .help = "for how long (720h)"},
     {0},
 };
 
-static const struct tool tool = {"ks-signal", "[OPTION]... [EVIDENCE]...",
-                                 "Turn a host's telemetry into signals that name the culprit.", options};
+static const struct tool tool = {.name = "ks-signal",
+                                 .usage = "[OPTION]... [EVIDENCE]...",
+                                 .summary = "Turn a host's telemetry into signals that name the culprit.",
+                                 .options = options};
 
 static struct filter_io io;
 
 static int print(struct sink *sink, const struct event *event)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (event->type != EVENT_SIGNAL && !output_is_evidence(io.output))
         return 0;
     if (output_format(io.output) != FORMAT_TEXT)
@@ -35,8 +48,8 @@ static int print(struct sink *sink, const struct event *event)
 static int run(const settings *all)
 {
     struct sink printer = {print};
-    CLEANUP(store) struct store *store = database ? store_open(database, keep, &printer, notice_text) : NULL;
-    CLEANUP(engine) struct engine *engine = engine_new(all, store ? store_sink(store) : &printer);
+    AUTO(store) struct store *store = database ? store_open(database, keep, &printer, notice_text) : NULL;
+    AUTO(engine) struct engine *engine = engine_new(all, store ? store_sink(store) : &printer);
     if (store)
         store_follow(store, engine);
     if ((database && !store) || input_drain(io.input, engine_sink(engine)) < 0)
@@ -51,8 +64,8 @@ static int run(const settings *all)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(settings) settings all = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(settings) settings all = {0};
     int code =
         settings_load(thresholds, &all) < 0 || filter_io_open(&io, &operands, &output, FORMAT_EVENTS, "") < 0
             ? tool_trouble()

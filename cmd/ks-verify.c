@@ -1,5 +1,5 @@
-#include "judge/claims/suggest.h"
 #include "cli/judging.h"
+#include "judge/claims/suggest.h"
 
 static struct claim_options claim_options;
 static struct output_options output;
@@ -8,17 +8,22 @@ static bool suggest;
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), json, junit, tap or events"),
     CLAIM_OPTIONS(claim_options),
-    {"suggest", 0, OPTION_FLAG, &suggest, NULL, "print claims that hold for this run"},
+    {.name = "suggest",
+     .kind = OPTION_FLAG,
+     .value = &suggest,
+     .help = "print claims that hold for this run"},
     {0},
 };
 
 static const struct tool tool = {
-    "ks-verify", "[OPTION]... [EVIDENCE]...",
-    "Judge claims against evidence. Without --claims or --claim, those in the bundle.", options};
+    .name = "ks-verify",
+    .usage = "[OPTION]... [EVIDENCE]...",
+    .summary = "Judge claims against evidence. Without --claims or --claim, those in the bundle.",
+    .options = options};
 
 static int print_suggestions(struct filter_io *io, const struct model *model)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (output_format(io->output) != FORMAT_TEXT)
         usage_error("--suggest prints a claims file, which is text");
     claims_suggest(model, &text);
@@ -27,15 +32,15 @@ static int print_suggestions(struct filter_io *io, const struct model *model)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(claim_set) struct claim_set set = {0};
-    CLEANUP(filter_io) struct filter_io io = {0};
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(claim_set) struct claim_set set = {0};
+    AUTO(filter_io) struct filter_io io = {0};
     bool given = claims_given(&claim_options);
     if ((given && claims_load(&claim_options, NULL, &set) < 0) ||
         filter_io_open(&io, &operands, &output, FORMAT_TEXT, VERDICT_FORMATS) < 0 ||
         (!given && claims_load(&claim_options, input_claims(io.input), &set) < 0))
         return tool_trouble();
-    CLEANUP(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
+    AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     if (input_drain(io.input, judge_sink(judge)) < 0)
         return tool_trouble();
     if (suggest)

@@ -11,18 +11,44 @@ static struct output_options output;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
-    {"duration", 0, OPTION_DURATION, &watch.duration, "TIME", "stop after TIME"},
-    {"interval", 0, OPTION_DURATION, &watch.interval, "TIME", "report every TIME (250ms; 1s without eBPF)"},
-    {"dir", 0, OPTION_TEXT, &watch.directory, "DIR", "keep a rolling history here"},
-    {"keep", 0, OPTION_DURATION, &watch.keep, "TIME", "how much of it (1h)"},
-    {"host", 0, OPTION_TEXT, &watch.host, "NAME", "call this host NAME"},
-    {"ready-fd", 0, OPTION_NUMBER, &watch.ready_fd, "N", "write a newline to descriptor N once attached"},
+    {.name = "duration",
+     .kind = OPTION_DURATION,
+     .value = &watch.duration,
+     .argument = "TIME",
+     .help = "stop after TIME"},
+    {.name = "interval",
+     .kind = OPTION_DURATION,
+     .value = &watch.interval,
+     .argument = "TIME",
+     .help = "report every TIME (250ms; 1s without eBPF)"},
+    {.name = "dir",
+     .kind = OPTION_TEXT,
+     .value = &watch.directory,
+     .argument = "DIR",
+     .help = "keep a rolling history here"},
+    {.name = "keep",
+     .kind = OPTION_DURATION,
+     .value = &watch.keep,
+     .argument = "TIME",
+     .help = "how much of it (1h)"},
+    {.name = "host",
+     .kind = OPTION_TEXT,
+     .value = &watch.host,
+     .argument = "NAME",
+     .help = "call this host NAME"},
+    {.name = "ready-fd",
+     .kind = OPTION_NUMBER,
+     .value = &watch.ready_fd,
+     .argument = "N",
+     .help = "write a newline to descriptor N once attached"},
     {0},
 };
 
-static const struct tool tool = {"ks-watch", "[OPTION]...",
-                                 "Watch the whole host: its processes, CPUs, memory, disks and network.",
-                                 options};
+static const struct tool tool = {.name = "ks-watch",
+                                 .usage = "[OPTION]...",
+                                 .summary =
+                                     "Watch the whole host: its processes, CPUs, memory, disks and network.",
+                                 .options = options};
 
 /* A service that only keeps a history must not also fill its log with events. */
 static bool wants_output(void)
@@ -41,8 +67,8 @@ static int watch_as_root(struct output *out)
 
 int main(int argc, char **argv)
 {
-    CLEANUP(strings) strings operands = options_parse(&tool, argc, argv);
-    CLEANUP(output) struct output *out = NULL;
+    AUTO(strings) strings operands = options_parse(&tool, argc, argv);
+    AUTO(output) struct output *out = NULL;
     if (operands.count)
         usage_error("it takes no operands; ks-record records a command");
     if (watch.keep && !watch.directory)

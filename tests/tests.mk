@@ -26,7 +26,7 @@ PROPERTY_ROUNDS ?= 10000
 MUTATION_ROUNDS ?= 200
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test test-vm test-vm-brief test-model test-ports test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts format test-programs
+.PHONY: demo test test-vm test-vm-brief test-model test-ports test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts lint-style format test-programs
 
 demo:
 	@.ci/packages build
@@ -145,5 +145,12 @@ $(TIDY)/%.ok: %.c .clang-tidy | all
 	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS) \
 		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
+
+# clang-query's status does not say whether anything matched. STYLED names the files, if not all.
+STYLED ?= $(C_SOURCES) $(BPF_SOURCES)
+lint-style: all
+	@clang-query -f tests/style.query $(filter-out %.bpf.c,$(STYLED)) /dev/null -- -xc $(COMPILE) >$(BUILD)/style.log
+	@clang-query -f tests/style.query $(filter %.bpf.c,$(STYLED)) /dev/null -- -xc $(BPF_COMPILE) >>$(BUILD)/style.log
+	@! sort -u $(BUILD)/style.log | grep "binds here"
 
 -include $(wildcard $(TIDIED:%=%.headers))

@@ -10,7 +10,7 @@
 /* A port of 0 asks for a free one, which is then stored. */
 static int listen_on(const char *ip, in_port_t *port)
 {
-    struct sockaddr_in address = {AF_INET, *port, {inet_addr(ip)}};
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = *port, .sin_addr = {inet_addr(ip)}};
     int fd = socket(AF_INET, SOCK_STREAM, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, 16) < 0 ||
         getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)}) < 0) {
@@ -34,9 +34,9 @@ static void serve(int listener)
 int main(void)
 {
     in_port_t port = 0;
-    struct pollfd listeners[2] = {{listen_on("127.0.0.1", &port), POLLIN}};
-    listeners[1] =
-        (struct pollfd){listen_on("127.0.0.2", &port), POLLIN}; /* the right port on the wrong address */
+    struct pollfd listeners[2] = {{.fd = listen_on("127.0.0.1", &port), .events = POLLIN}};
+    listeners[1] = (struct pollfd){.fd = listen_on("127.0.0.2", &port),
+                                   .events = POLLIN}; /* the right port on the wrong address */
     printf("%d\n", ntohs(port));
     fflush(stdout);
     while (poll(listeners, 2, -1) > 0)

@@ -120,7 +120,8 @@ static void upload(const char *server, struct blob blob)
     const char *colon = strrchr(server, ':');
     require(colon, "--server needs IP:PORT");
     snprintf(host, sizeof(host), "%.*s", (int)(colon - server), server);
-    struct sockaddr_in address = {AF_INET, htons((uint16_t)strtoul(colon + 1, NULL, 10))};
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)strtoul(colon + 1, NULL, 10))};
     require(inet_pton(AF_INET, is("wrong-address") ? "127.0.0.2" : host, &address.sin_addr) == 1, server);
     for (int retries = 0; retries <= (is("retry-spam") ? SPAM_RETRIES : 0); retries++) {
         int fd = socket(AF_INET, SOCK_STREAM, 0);
@@ -184,8 +185,10 @@ static _Noreturn void usage(void)
 
 int main(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"variant", 1, NULL, 'v'}, {"server", 1, NULL, 's'}, {"decrypt", 0, NULL, 'd'}, {0}};
+    static const struct option options[] = {{.name = "variant", .has_arg = 1, .val = 'v'},
+                                            {.name = "server", .has_arg = 1, .val = 's'},
+                                            {.name = "decrypt", .has_arg = 0, .val = 'd'},
+                                            {0}};
     const char *server = NULL, *password = getenv("BACKUP_PASSWORD") ?: "example";
     bool decrypting = false, known = false;
     unsigned char key[KEY_SIZE];

@@ -32,8 +32,8 @@ bool address_from_sockaddr(const void *sockaddr, size_t size, struct address *ad
 
 socklen_t address_to_sockaddr(const struct address *address, struct sockaddr_storage *sockaddr)
 {
-    struct sockaddr_in v4 = {AF_INET, htons(address->port)};
-    struct sockaddr_in6 v6 = {AF_INET6, htons(address->port)};
+    struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = htons(address->port)};
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = htons(address->port)};
     socklen_t size = address_is_v4(address) ? sizeof(v4) : sizeof(v6);
     memcpy(&v4.sin_addr, address->ip + 12, sizeof(v4.sin_addr));
     memcpy(&v6.sin6_addr, address->ip, sizeof(v6.sin6_addr));

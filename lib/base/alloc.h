@@ -10,6 +10,12 @@
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(at, first) __attribute__((format(printf, at, first)))
+/* GCC refuses a positional initializer for a struct with this attribute. Clang does not know it. */
+#if __has_attribute(designated_init)
+#define DESIGNATED_INIT __attribute__((designated_init))
+#else
+#define DESIGNATED_INIT
+#endif
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 /* Running out of memory is the one error that libraries do not return: these report it and exit with 2. */
@@ -22,8 +28,13 @@ char *xprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnu
 
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 
-/* `CLEANUP(thing) struct thing *t = ...;` calls thing_free(t) when t goes out of scope. */
-#define CLEANUP(name) __attribute__((cleanup(name##_cleanup)))
+/*
+ * Scoped cleanup. When a variable declared with AUTO(thing) goes out of scope, thing_cleanup() is called with
+ * its address. For a pointer, DEFINE_CLEANUP(thing) defines that function in terms of thing_free(). AUTO_FREE
+ * is for memory from malloc(), and base/file.h has AUTO_CLOSE for descriptors.
+ */
+#define AUTO(name) __attribute__((cleanup(name##_cleanup)))
+#define AUTO_FREE AUTO(heap)
 #define DEFINE_CLEANUP(name) \
     static inline void name##_cleanup(struct name **object) \
     { \
@@ -82,7 +93,10 @@ bool ends_with(const char *text, const char *suffix);
     for (__typeof__(*(vec)->at) *item = (vec)->at; (item) && (item) < (vec)->at + (vec)->count; (item)++)
 
 #define vec_sort(vec, compare) \
-    ((vec)->count ? qsort((vec)->at, (vec)->count, sizeof(*(vec)->at), compare) : (void)0)
+    do { \
+        if ((vec)->count) \
+            qsort((vec)->at, (vec)->count, sizeof(*(vec)->at), compare); \
+    } while (0)
 
 /* An array of strings that it owns. */
 typedef VEC(char *) strings;

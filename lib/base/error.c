@@ -28,7 +28,7 @@ void error_set(int code, const char *format, ...)
 
 void error_prefix(const char *format, ...)
 {
-    CLEANUP(heap) char *cause = xstrdup(message);
+    AUTO_FREE char *cause = xstrdup(message);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof(message), format, arguments);

@@ -30,7 +30,7 @@ int fd_write(int fd, const void *data, size_t size)
         if (count >= 0)
             done += (size_t)count;
         else if (errno == EAGAIN) /* another holder of the descriptor made it non-blocking */
-            poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
+            poll(&(struct pollfd){.fd = fd, .events = POLLOUT, .revents = 0}, 1, -1);
         else if (errno != EINTR)
             return -1;
     }
@@ -60,13 +60,13 @@ bool fd_same_file(int a, int b)
 
 char *fd_path(int fd)
 {
-    CLEANUP(heap) char *link = xprintf("/proc/self/fd/%d", fd);
+    AUTO_FREE char *link = xprintf("/proc/self/fd/%d", fd);
     return file_link_target(link);
 }
 
 int fd_reopen(int fd, int flags)
 {
-    CLEANUP(heap) char *link = xprintf("/proc/self/fd/%d", fd);
+    AUTO_FREE char *link = xprintf("/proc/self/fd/%d", fd);
     return open(link, flags | O_CLOEXEC);
 }
 
@@ -101,42 +101,12 @@ bool file_exists(const char *path)
 
 uint64_t file_device(dev_t device)
 {
-    return (uint64_t)major(device) << 20 | minor(device);
-}
-
-/* The numbers are those of the kernel's Documentation/admin-guide/devices.txt. */
-static const char *character_device_kind(uint64_t major, uint64_t minor)
-{
-    if (major == 1 && (minor == 3 || minor == 5 || (minor >= 7 && minor <= 9)))
-        return "null"; /* null, zero, full, random, urandom */
-    return major == 4 || major == 5 || (major >= 136 && major <= 143) ? "terminal" : "device";
-}
-
-const char *file_kind(mode_t mode, uint64_t special_device)
-{
-    switch (mode & S_IFMT) {
-    case S_IFREG:
-        return "file";
-    case S_IFDIR:
-        return "directory";
-    case S_IFLNK:
-        return "link";
-    case S_IFIFO:
-        return "pipe";
-    case S_IFSOCK:
-        return "socket";
-    case S_IFBLK:
-        return "device";
-    case S_IFCHR:
-        return character_device_kind(special_device >> 20, special_device & 0xfffff);
-    default:
-        return "anonymous";
-    }
+    return (uint64_t)major(device) << DEVICE_MINOR_BITS | minor(device);
 }
 
 int file_read(const char *path, size_t limit, struct buf *out)
 {
-    CLEANUP(fd) int fd = file_open(path, O_RDONLY);
+    AUTO_CLOSE int fd = file_open(path, O_RDONLY);
     if (fd < 0)
         return fail_errno("%s", path);
     for (size_t start = out->size;;) {
@@ -154,7 +124,7 @@ int file_read(const char *path, size_t limit, struct buf *out)
 int file_open_regular(const char *path, struct stat *status)
 {
     int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
-    CLEANUP(fd) int fd = open(path, flags | O_NOATIME);
+    AUTO_CLOSE int fd = open(path, flags | O_NOATIME);
     if (fd < 0 && errno == EPERM)
         fd = open(path, flags);
     if (fd < 0 || fstat(fd, status) < 0)
@@ -165,7 +135,7 @@ int file_open_regular(const char *path, struct stat *status)
 
 int file_put(const char *path, const char *text)
 {
-    CLEANUP(fd) int fd = open(path, O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     return fd < 0 || fd_write(fd, text, strlen(text)) < 0 ? fail_errno("%s", path) : 0;
 }
 
@@ -188,7 +158,7 @@ static int open_temporary(int directory, char **name)
     if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
         return fd;
 
-    CLEANUP(heap) char *chosen = temporary_name();
+    AUTO_FREE char *chosen = temporary_name();
     fd = openat(directory, chosen, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0)
         *name = TAKE(chosen);
@@ -197,8 +167,8 @@ static int open_temporary(int directory, char **name)
 
 char *file_sibling_program(const char *name)
 {
-    CLEANUP(heap) char *self = file_link_target("/proc/self/exe");
-    CLEANUP(heap) char *directory = self ? path_dirname(self) : NULL;
+    AUTO_FREE char *self = file_link_target("/proc/self/exe");
+    AUTO_FREE char *directory = self ? path_dirname(self) : NULL;
     return directory ? path_absolute(directory, name) : xstrdup(name);
 }
 
@@ -213,8 +183,8 @@ int file_scratch(const char *directory)
         directory = "/tmp";
     }
 
-    CLEANUP(heap) char *name = NULL;
-    CLEANUP(fd) int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *name = NULL;
+    AUTO_CLOSE int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int fd = parent < 0 ? -1 : open_temporary(parent, &name);
     if (name)
         unlinkat(parent, name, 0);
@@ -232,8 +202,8 @@ char *file_resolve(const char *path)
     char *resolved = realpath(path, NULL);
     if (resolved || streq(path, "/") || streq(path, "."))
         return resolved ?: xstrdup(path);
-    CLEANUP(heap) char *parent = path_dirname(path);
-    CLEANUP(heap) char *resolved_parent = file_resolve(parent);
+    AUTO_FREE char *parent = path_dirname(path);
+    AUTO_FREE char *resolved_parent = file_resolve(parent);
     return path_absolute(resolved_parent, path_basename(path));
 }
 
@@ -252,7 +222,7 @@ int file_create(const char *path)
 
 int file_ensure(const char *path)
 {
-    CLEANUP(fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd < 0 && errno != EEXIST ? -1 : 0;
 }
 
@@ -273,7 +243,7 @@ static bool others_can_change(const char *path, const struct stat *status)
 
 int file_check_private(const char *path)
 {
-    CLEANUP(heap) char *step = file_resolve(path);
+    AUTO_FREE char *step = file_resolve(path);
     for (;; replace_string(&step, path_dirname(step))) {
         struct stat status;
         bool exists = lstat(step, &status) == 0;
@@ -289,7 +259,7 @@ int file_check_private(const char *path)
 int file_lock_directory(const char *path)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
-    CLEANUP(fd) int fd = -1;
+    AUTO_CLOSE int fd = -1;
     if ((mkdir(path, 0700) < 0 && errno != EEXIST) ||
         (fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return fail_errno("%s", path);
@@ -300,63 +270,63 @@ int file_lock_directory(const char *path)
     return fd_take(&fd);
 }
 
-struct draft *draft_open(const char *path)
+struct atomic_file *atomic_file_open(const char *path)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
-    CLEANUP(draft) struct draft *draft = NEW(struct draft);
+    AUTO(atomic_file) struct atomic_file *file = NEW(struct atomic_file);
     struct stat status;
-    draft->fd = -1;
+    file->fd = -1;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
         error_set(0, "cannot write %s: it exists and is not a regular file", path);
         return NULL;
     }
 
-    draft->path = held_path_open(path);
-    if (draft->path)
-        draft->fd = open_temporary(draft->path->directory, &draft->temporary);
-    if (draft->fd < 0) {
+    file->path = held_path_open(path);
+    if (file->path)
+        file->fd = open_temporary(file->path->directory, &file->temporary);
+    if (file->fd < 0) {
         error_set(errno, "cannot write %s", path);
         return NULL;
     }
-    return TAKE(draft);
+    return TAKE(file);
 }
 
 /* link() cannot replace a file, so an unnamed one gets a temporary name first. */
-static int give_temporary_name(struct draft *draft)
+static int give_temporary_name(struct atomic_file *file)
 {
-    CLEANUP(heap) char *self = xprintf("/proc/self/fd/%d", draft->fd);
-    CLEANUP(heap) char *name = temporary_name();
-    if (held_path_revive(draft->path) < 0 ||
-        linkat(AT_FDCWD, self, draft->path->directory, name, AT_SYMLINK_FOLLOW) < 0)
+    AUTO_FREE char *self = xprintf("/proc/self/fd/%d", file->fd);
+    AUTO_FREE char *name = temporary_name();
+    if (held_path_revive(file->path) < 0 ||
+        linkat(AT_FDCWD, self, file->path->directory, name, AT_SYMLINK_FOLLOW) < 0)
         return -1;
-    draft->temporary = TAKE(name);
+    file->temporary = TAKE(name);
     return 0;
 }
 
-int draft_commit(struct draft *draft)
+int atomic_file_commit(struct atomic_file *file)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
-    const struct held_path *path = draft->path;
-    if (fsync(draft->fd) < 0 || (!draft->temporary && give_temporary_name(draft) < 0) ||
-        renameat(path->directory, draft->temporary, path->directory, path->name) < 0)
+    const struct held_path *path = file->path;
+    if (fsync(file->fd) < 0 || (!file->temporary && give_temporary_name(file) < 0) ||
+        renameat(path->directory, file->temporary, path->directory, path->name) < 0)
         return fail_errno("cannot write %s", path->given);
-    replace_string(&draft->temporary, NULL);
+    replace_string(&file->temporary, NULL);
 
-    CLEANUP(fd) int parent = openat(path->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int parent = openat(path->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (parent >= 0 && fsync(parent) < 0 && errno != EINVAL)
         return fail_errno("cannot sync %s", path->parent);
     return 0;
 }
 
-void draft_free(struct draft *draft)
+void atomic_file_free(struct atomic_file *file)
 {
-    if (!draft)
+    if (!file)
         return;
     WITH_RIGHTS(RIGHTS_INVOKER);
-    if (draft->temporary)
-        unlinkat(draft->path->directory, draft->temporary, 0);
-    fd_cleanup(&draft->fd);
-    free(draft->temporary);
-    held_path_free(draft->path);
-    free(draft);
+    if (file->temporary)
+        unlinkat(file->path->directory, file->temporary, 0);
+    fd_cleanup(&file->fd);
+    free(file->temporary);
+    held_path_free(file->path);
+    free(file);
 }

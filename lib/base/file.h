@@ -10,6 +10,7 @@
 
 /* Closes `*fd` if it is open and sets it to -1, leaving errno alone. */
 void fd_cleanup(int *fd);
+#define AUTO_CLOSE AUTO(fd)
 
 static inline int fd_take(int *fd)
 {
@@ -33,10 +34,11 @@ static inline int64_t file_time(struct timespec time)
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
 }
 
+#define DEVICE_MINOR_BITS 20
+#define DEVICE_MINOR_MASK ((1U << DEVICE_MINOR_BITS) - 1)
+
 /* A device number as the kernel has it inside, and as events do. */
 uint64_t file_device(dev_t device);
-/* The `kind` that events give to a file of this mode and, for a device node, that device. */
-const char *file_kind(mode_t mode, uint64_t special_device);
 
 /* open(2), for a path that the user gave. Under sudo, /dev/stdin and /dev/fd/N may be pipes of root's that
  * the invoker cannot open again, and then the inherited descriptor is duplicated. */
@@ -71,14 +73,14 @@ int file_ensure(const char *path);
 int file_lock_directory(const char *path);
 
 /* A file being written. Until it is committed, whatever has the name keeps it; a crash leaves nothing. */
-struct draft {
+struct atomic_file {
     int fd;
     struct held_path *path;
     char *temporary; /* its name in the held directory, while it has one */
 };
 
-struct draft *draft_open(const char *path);
+struct atomic_file *atomic_file_open(const char *path);
 /* Syncs the file, renames it into place and syncs the directory. */
-int draft_commit(struct draft *draft);
-void draft_free(struct draft *draft);
-DEFINE_CLEANUP(draft)
+int atomic_file_commit(struct atomic_file *file);
+void atomic_file_free(struct atomic_file *file);
+DEFINE_CLEANUP(atomic_file)

@@ -55,15 +55,16 @@ void globs_add(globs *set, const char *base, const char *pattern)
     const char *rest = pattern + strcspn(pattern, "*?[\\");
     while (*rest && rest > pattern && rest[-1] != '/')
         rest--;
-    CLEANUP(heap) char *literal = xmemdup(pattern, (size_t)(rest - pattern));
-    vec_push(set, (struct glob){path_absolute(base, literal), xstrdup(rest), exclude});
+    AUTO_FREE char *literal = xmemdup(pattern, (size_t)(rest - pattern));
+    vec_push(set,
+             (struct glob){.root = path_absolute(base, literal), .rest = xstrdup(rest), .exclude = exclude});
 }
 
 void globs_add_typed(globs *set, const char *base, const strings *patterns)
 {
     vec_each(pattern, patterns) {
         bool exclude = **pattern == '!';
-        CLEANUP(heap) char *anywhere = xprintf("%s/**/%s", exclude ? "!" : "", *pattern + exclude);
+        AUTO_FREE char *anywhere = xprintf("%s/**/%s", exclude ? "!" : "", *pattern + exclude);
         globs_add(set, base, *pattern);
         if (!strchr(*pattern, '/'))
             globs_add(set, "/", anywhere);
@@ -72,12 +73,14 @@ void globs_add_typed(globs *set, const char *base, const strings *patterns)
 
 void globs_add_path(globs *set, const char *path)
 {
-    vec_push(set, (struct glob){xstrdup(path), xstrdup(""), false});
+    vec_push(set, (struct glob){.root = xstrdup(path), .rest = xstrdup(""), .exclude = false});
 }
 
 void globs_add_moved(globs *set, const struct glob *glob, const char *root)
 {
-    struct glob moved = {xstrdup(root), xstrdup(glob->rest), glob->exclude}; /* `glob` may lie in `set` */
+    struct glob moved = {.root = xstrdup(root),
+                         .rest = xstrdup(glob->rest),
+                         .exclude = glob->exclude}; /* `glob` may lie in `set` */
     vec_push(set, moved);
 }
 

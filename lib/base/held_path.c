@@ -12,7 +12,7 @@
 struct held_path *held_path_open(const char *path)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
-    CLEANUP(heap) char *parent = path_dirname(path);
+    AUTO_FREE char *parent = path_dirname(path);
     int directory = open(parent, DIRECTORY_FLAGS);
     if (directory < 0)
         return NULL;
@@ -32,10 +32,10 @@ int held_path_revive(struct held_path *held)
     if (fstat(held->directory, &status) == 0 && status.st_nlink > 0)
         return 0;
 
-    CLEANUP(fd) int directory = open("/", DIRECTORY_FLAGS);
+    AUTO_CLOSE int directory = open("/", DIRECTORY_FLAGS);
     struct bytes component;
     for (const char *rest = held->parent; path_next(&rest, &component);) {
-        CLEANUP(heap) char *name = xmemdup(component.data, component.size);
+        AUTO_FREE char *name = xmemdup(component.data, component.size);
         mkdirat(directory, name, 0777);
         int below = openat(directory, name, DIRECTORY_FLAGS | O_NOFOLLOW);
         if (below < 0) {
@@ -57,13 +57,13 @@ int held_path_revive(struct held_path *held)
 
 bool held_path_is(const struct held_path *held, int fd)
 {
-    CLEANUP(fd) int named = openat(held->directory, held->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int named = openat(held->directory, held->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     return fd_same_file(named, fd);
 }
 
 char *held_path_locate(const struct held_path *held)
 {
-    CLEANUP(heap) char *directory = fd_path(held->directory);
+    AUTO_FREE char *directory = fd_path(held->directory);
     return path_absolute(directory ?: held->parent, held->name);
 }
 

@@ -50,7 +50,7 @@ int64_t host_now(void)
 const char *host_boot_id(void)
 {
     static char id[37];
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (!*id && file_read("/proc/sys/kernel/random/boot_id", KIB, &text) == 0)
         memcpy(id, buf_text(&text), MIN(text.size, sizeof(id) - 1));
     return id;

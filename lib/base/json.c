@@ -4,7 +4,7 @@
 
 json_t *json_text(struct bytes text)
 {
-    CLEANUP(buf) struct buf quoted = {0};
+    AUTO(buf) struct buf quoted = {0};
     text_json(&quoted, text);
     return json_loadb(quoted.data, quoted.size, JSON_DECODE_ANY, NULL) ?: json_string("");
 }

@@ -68,7 +68,8 @@ struct map_entry *map_put(struct map *map, struct bytes key)
         grow(map);
     uint32_t hash = hash_bytes(key), *slot = find_slot(map, key, hash);
     if (!*slot) {
-        vec_push(&map->entries, (struct map_entry){xmemdup(key.data, key.size), NULL, key.size, hash});
+        vec_push(&map->entries,
+                 (struct map_entry){.key = xmemdup(key.data, key.size), .size = key.size, .hash = hash});
         *slot = (uint32_t)map->entries.count;
     }
     return &map->entries.at[*slot - 1];

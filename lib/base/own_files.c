@@ -78,6 +78,6 @@ bool file_is_own_or_copy(int directory, const char *name)
     if (file_is_own(&status))
         return true;
 
-    CLEANUP(fd) int copy = own->fd >= 0 && S_ISREG(status.st_mode) ? open_entry(directory, name) : -1;
+    AUTO_CLOSE int copy = own->fd >= 0 && S_ISREG(status.st_mode) ? open_entry(directory, name) : -1;
     return copy >= 0 && is_prefix(copy, own->fd);
 }

@@ -2,15 +2,15 @@
 
 #include "base/path.h"
 
-void *names_find(const struct names *names, const char *path)
+void *path_trie_find(const struct path_trie *names, const char *path)
 {
     return map_get(&names->nodes, bytes_of(path));
 }
 
-static struct name *add_node(struct names *names, struct bytes path, struct name *parent)
+static struct trie_node *add_node(struct path_trie *names, struct bytes path, struct trie_node *parent)
 {
     struct map_entry *entry = map_put(&names->nodes, path);
-    struct name *node = entry->value = xcalloc(1, names->node_size);
+    struct trie_node *node = entry->value = xcalloc(1, names->node_size);
     node->path = entry->key;
     node->parent = parent;
     if (parent) {
@@ -20,10 +20,10 @@ static struct name *add_node(struct names *names, struct bytes path, struct name
     return node;
 }
 
-void *names_make(struct names *names, const char *path)
+void *path_trie_make(struct path_trie *names, const char *path)
 {
     size_t length = strlen(path), known = length;
-    struct name *node;
+    struct trie_node *node;
     while (!(node = map_get(&names->nodes, (struct bytes){path, known})) && known > 1)
         while (--known > 1 && path[known] != '/')
             ;
@@ -36,13 +36,14 @@ void *names_make(struct names *names, const char *path)
     return node;
 }
 
-char *name_moved_path(const struct name *node, const struct name *from, const struct name *to)
+char *trie_node_moved_path(const struct trie_node *node, const struct trie_node *from,
+                           const struct trie_node *to)
 {
     const char *rest = path_below(node->path, from->path);
     return path_absolute(to->path, rest && *rest ? rest + 1 : "");
 }
 
-struct name *name_next(const struct name *node, const struct name *top)
+struct trie_node *trie_node_next(const struct trie_node *node, const struct trie_node *top)
 {
     if (node->first_child)
         return node->first_child;

@@ -29,8 +29,8 @@ static bool is_deliberate(const char *name, size_t at)
 
 enum resemblance names_resemble(const char *typed, const char *actual)
 {
-    CLEANUP(buf) struct buf typed_form = {0};
-    CLEANUP(buf) struct buf actual_form = {0};
+    AUTO(buf) struct buf typed_form = {0};
+    AUTO(buf) struct buf actual_form = {0};
 
     if (streq(typed, actual))
         return RESEMBLES_NOT;

@@ -38,7 +38,7 @@ static inline void rights_cleanup(const enum rights *previous)
 }
 
 #define WITH_RIGHTS(wanted) \
-    CLEANUP(rights) __attribute__((unused)) enum rights previous_rights = rights_switch(wanted)
+    AUTO(rights) __attribute__((unused)) enum rights previous_rights = rights_switch(wanted)
 
 typedef VEC(gid_t) group_list;
 

@@ -149,7 +149,7 @@ void text_json(struct buf *out, struct bytes text)
 
 void text_markup(struct buf *out, struct bytes text)
 {
-    CLEANUP(buf) struct buf escaped = {0};
+    AUTO(buf) struct buf escaped = {0};
     text_escape(&escaped, text);
     for (size_t i = 0; i < escaped.size; i++) {
         if (strchr("<>&\"'", escaped.data[i]))
@@ -208,7 +208,7 @@ static void from_utf16(struct buf *out, struct bytes text, bool big_endian)
 
 void text_normalize(struct buf *out, struct bytes saved)
 {
-    CLEANUP(buf) struct buf converted = {0};
+    AUTO(buf) struct buf converted = {0};
     if (saved.size >= 2 && (!memcmp(saved.data, "\xff\xfe", 2) || !memcmp(saved.data, "\xfe\xff", 2))) {
         from_utf16(&converted, saved, saved.data[0] == '\xfe');
         saved = buf_bytes(&converted);

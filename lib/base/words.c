@@ -108,7 +108,7 @@ static int read_word(const char **text, const strings *defines, bool regex, stru
 static int split(const char **text, const strings *defines, bool regex, strings *words)
 {
     for (size_t total = 0;;) {
-        CLEANUP(buf) struct buf word = {0};
+        AUTO(buf) struct buf word = {0};
         while (space_length(*text))
             *text += space_length(*text);
         if (**text == '#' && defines)
@@ -152,8 +152,8 @@ void words_quote(struct buf *out, const char *word)
 
 int words_each_line(const char *path, int (*apply)(const strings *words, void *context), void *context)
 {
-    CLEANUP(buf) struct buf saved = {0};
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf saved = {0};
+    AUTO(buf) struct buf text = {0};
     if (file_read(path, MIB, &saved) < 0)
         return -1;
     text_normalize(&text, buf_bytes(&saved));
@@ -161,7 +161,7 @@ int words_each_line(const char *path, int (*apply)(const strings *words, void *c
         return fail("%s: this is not a text file", path);
     size_t line = 1;
     for (const char *rest = text.data, *start; *(start = rest);) {
-        CLEANUP(strings) strings words = {0};
+        AUTO(strings) strings words = {0};
         if (words_split(&rest, &(strings){0}, &words) < 0 || (words.count && apply(&words, context) < 0))
             return fail_in("%s:%zu", path, line);
         for (; start < rest; start++)

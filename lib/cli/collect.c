@@ -31,7 +31,7 @@ void collect_report(const struct session_options *options, const struct ending *
 {
     if (ending->exec_errno)
         notice("%s: %s", options->target.command.at[0], strerror(ending->exec_errno));
-    if (options->target.command.count && streq(ending->reason, "timeout"))
+    if (options->target.command.count && end_reason_of(ending->reason) == END_REASON_TIMEOUT)
         notice("the command was stopped at the timeout of %s", show_duration(options->target.timeout).text);
     if (options->target.command.count && ending->survivors)
         notice("%zu of the command's processes outlived the recording and were %s", ending->survivors,
@@ -46,7 +46,7 @@ int collect_exit_code(const struct ending *ending)
     int code = child_exit_code(ending->wait_status);
     if (ending->attached)
         return EXIT_FINE;
-    if (streq(ending->reason, "timeout") && code == 0)
+    if (end_reason_of(ending->reason) == END_REASON_TIMEOUT && code == 0)
         return EXIT_TIMED_OUT;
     return ending->has_status ? code : EXIT_WRAPPER_TROUBLE;
 }

@@ -6,7 +6,7 @@
 
 int judging_print(struct output *output, const struct output_options *options, const struct model *model)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (output_is_evidence(output))
         return 0;
     if (output_format(output) == FORMAT_JSON)
@@ -24,7 +24,8 @@ int judging_tell(struct output *output, enum event_type type, const struct model
 {
     if (output_format(output) == FORMAT_TEXT)
         return output_write(output, text);
-    return sink_emit(output_sink(output), &(struct event){type, .time = model->latest, .prompt = {text}});
+    return sink_emit(output_sink(output),
+                     &(struct event){.type = type, .time = model->latest, .prompt = {.text = text}});
 }
 
 void judging_report_restraints(const struct model *model, bool failed)

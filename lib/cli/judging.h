@@ -1,9 +1,9 @@
 /* What the tools that judge share: printing verdicts, and the exit code that they make. */
 #pragma once
 
+#include "cli/tool.h"
 #include "judge/claims/judge.h"
 #include "judge/claims/load.h"
-#include "cli/tool.h"
 
 #define VERDICT_FORMATS "junit tap"
 

@@ -22,8 +22,8 @@ static size_t words_after_separator;
 
 static PRINTF(1, 0) void vnotice(const char *format, va_list arguments)
 {
-    CLEANUP(buf) struct buf message = {0};
-    CLEANUP(buf) struct buf line = {0};
+    AUTO(buf) struct buf message = {0};
+    AUTO(buf) struct buf line = {0};
     buf_vprintf(&message, format, arguments);
     buf_printf(&line, "%s: ", tool_name);
     text_escape(&line, buf_bytes(&message));
@@ -89,7 +89,7 @@ static _Noreturn void refuse_unknown(const specs *all, const char *word)
 {
     if (!starts_with(word, "--"))
         usage_error("unknown option '-%c'", optopt);
-    CLEANUP(heap) char *typed = xmemdup(word + 2, strcspn(word + 2, "="));
+    AUTO_FREE char *typed = xmemdup(word + 2, strcspn(word + 2, "="));
     struct suggestion suggestion = {.typed = typed};
     vec_each(spec, all)
         suggestion_offer(&suggestion, spec->name);
@@ -102,15 +102,15 @@ static _Noreturn void refuse_unknown(const specs *all, const char *word)
 
 static void parse_with_getopt(const struct tool *tool, const specs *all, int argc, char **argv)
 {
-    CLEANUP(heap) struct option *longs = xcalloc(all->count + 1, sizeof(*longs));
-    CLEANUP(buf) struct buf letters = {0};
+    AUTO_FREE struct option *longs = xcalloc(all->count + 1, sizeof(*longs));
+    AUTO(buf) struct buf letters = {0};
     buf_puts(&letters, tool->takes_command ? "+:" : ":");
     for (size_t i = 0; i < all->count; i++) {
         const struct option_spec *spec = &all->at[i];
         int argument = spec->kind == OPTION_FLAG       ? no_argument
                        : spec->kind == OPTION_OPTIONAL ? optional_argument
                                                        : required_argument;
-        longs[i] = (struct option){spec->name, argument, NULL, FIRST_LONG_CODE + (int)i};
+        longs[i] = (struct option){.name = spec->name, .has_arg = argument, .val = FIRST_LONG_CODE + (int)i};
         if (spec->letter)
             buf_printf(&letters, "%c%s", spec->letter, argument ? ":" : "");
     }
@@ -158,8 +158,13 @@ strings options_parse(const struct tool *tool, int argc, char **argv)
     prepare_process();
     for (const struct option_spec *spec = tool->options; spec->name; spec++)
         vec_push(&all, *spec);
-    vec_push(&all, (struct option_spec){"help", 'h', OPTION_FLAG, &help, NULL, "show this help"});
-    vec_push(&all, (struct option_spec){"version", 0, OPTION_FLAG, &version, NULL, "show the version"});
+    vec_push(
+        &all,
+        (struct option_spec){
+            .name = "help", .letter = 'h', .kind = OPTION_FLAG, .value = &help, .help = "show this help"});
+    vec_push(&all,
+             (struct option_spec){
+                 .name = "version", .kind = OPTION_FLAG, .value = &version, .help = "show the version"});
     for (int i = argc - 1; i > 0; i--)
         if (streq(argv[i], "--"))
             words_after_separator = (size_t)(argc - 1 - i);

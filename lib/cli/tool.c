@@ -14,8 +14,8 @@ bool tool_wants(const struct output_options *options, const char *format)
 
 static bool has_word(const char *words, const char *word)
 {
-    CLEANUP(heap) char *padded_words = xprintf(" %s ", words);
-    CLEANUP(heap) char *padded_word = xprintf(" %s ", word);
+    AUTO_FREE char *padded_words = xprintf(" %s ", words);
+    AUTO_FREE char *padded_word = xprintf(" %s ", word);
     return *word && !strchr(word, ' ') && strcasestr(padded_words, padded_word);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "evidence/bundle/output.h"
 #include "cli/options.h"
+#include "evidence/bundle/output.h"
 
 enum exit_code {
     EXIT_FINE = 0,

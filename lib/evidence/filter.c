@@ -21,7 +21,7 @@ struct filter {
 
 int moment_parse(const char *text, struct moment *moment)
 {
-    CLEANUP(heap) char *dated = xprintf("1970-01-01T%s", text);
+    AUTO_FREE char *dated = xprintf("1970-01-01T%s", text);
     moment->kind = strchr(text, '-') ? MOMENT_DATE : strchr(text, ':') ? MOMENT_OF_DAY : MOMENT_AFTER_START;
     if (moment->kind == MOMENT_AFTER_START
             ? parse_duration(text + (*text == '+'), &moment->value) == 0
@@ -94,14 +94,18 @@ static int take(struct sink *sink, const struct event *event)
     }
     if (event->type == EVENT_RUN)
         place_paths(filter, event->run.directory);
-    if ((filter->keep_meta && event_is_meta(event)) || matches(filter, event))
+    if ((filter->keep_meta && event_has_class(event, EVENT_CLASS_META)) || matches(filter, event))
         return filter->next->take(filter->next, event);
     unsigned aspects = schema_of(event->type) ? schemas[event->type].aspects : ASPECT_ALL;
     if (!filter->keep_meta || !(aspects & ~filter->dropped))
         return 0;
     filter->dropped |= aspects;
-    return sink_blind(filter->next, (struct blind_spot){event->time, 0, aspects, "the stream was filtered",
-                                                        "judge the recording as it was before ks-cat", true});
+    return sink_blind(filter->next,
+                      (struct blind_spot){.time = event->time,
+                                          .affects = aspects,
+                                          .reason = "the stream was filtered",
+                                          .remedy = "judge the recording as it was before ks-cat",
+                                          .dropped = true});
 }
 
 static void find_path_fields(struct filter *filter)
@@ -119,7 +123,7 @@ static void find_path_fields(struct filter *filter)
 static int parse_options(struct filter *filter, const struct filter_options *options)
 {
     vec_each(list, &options->types) {
-        CLEANUP(heap) char *names = xstrdup(*list);
+        AUTO_FREE char *names = xstrdup(*list);
         for (char *rest = names, *name; (name = strsep(&rest, ","));) {
             int type = schema_find(name);
             if (type < 0)
@@ -140,8 +144,13 @@ static int parse_options(struct filter *filter, const struct filter_options *opt
 
 struct filter *filter_new(const struct filter_options *options, bool keep_meta, struct sink *next)
 {
-    CLEANUP(filter) struct filter *filter = NEW(struct filter);
-    *filter = (struct filter){{take}, next, options, keep_meta, .from = INT64_MIN, .to = INT64_MAX};
+    AUTO(filter) struct filter *filter = NEW(struct filter);
+    *filter = (struct filter){.sink = {take},
+                              .next = next,
+                              .options = options,
+                              .keep_meta = keep_meta,
+                              .from = INT64_MIN,
+                              .to = INT64_MAX};
     find_path_fields(filter);
     place_paths(filter, "/");
     return parse_options(filter, options) < 0 ? NULL : TAKE(filter);

@@ -6,13 +6,13 @@
 
 void plan_request(struct hash_plan *plan, globs *set, unsigned when, enum detail detail)
 {
-    vec_push(&plan->requests, (struct request){*set, when, detail});
+    vec_push(&plan->requests, (struct request){.set = *set, .when = when, .detail = detail});
     *set = (globs){0};
 }
 
 int plan_patterns(struct hash_plan *plan, const strings *patterns, unsigned when, enum detail detail)
 {
-    CLEANUP(heap) char *directory = getcwd(NULL, 0);
+    AUTO_FREE char *directory = getcwd(NULL, 0);
     globs set = {0};
     if (!directory)
         return fail_errno("cannot find the working directory");

@@ -5,7 +5,7 @@
 
 enum detail {
     DETAIL_ROOT,   /* only where each glob's root really is */
-    DETAIL_LOOK,   /* identity and metadata only */
+    DETAIL_STAT,   /* identity and metadata only */
     DETAIL_SAMPLE, /* digests too, until that gets expensive: for watching trees that can be huge */
     DETAIL_HASH,
     DETAIL_DECODE, /* also what each file decodes to */

@@ -19,7 +19,7 @@ bool phase_is_idle(const struct event *event)
 
 void phase_text(struct buf *out, const struct event *event)
 {
-    CLEANUP(buf) struct buf headline = {0};
+    AUTO(buf) struct buf headline = {0};
     if (phase_is_idle(event))
         return;
     phase_headline(&headline, event);

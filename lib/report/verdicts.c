@@ -8,7 +8,7 @@
 const char *verdict_label(const struct event *verdict)
 {
     const char *result = verdict->verdict.result;
-    return streq(result, "pass") ? "PASS" : streq(result, "fail") ? "FAIL" : "UNKNOWN";
+    return result_of(result) == RESULT_PASS ? "PASS" : result_of(result) == RESULT_FAIL ? "FAIL" : "UNKNOWN";
 }
 
 void verdicts_summary(struct buf *out, const events *verdicts)
@@ -38,10 +38,10 @@ static void add_line(struct buf *out, const char *prefix, const char *text)
 
 static void add_details(struct buf *out, const struct verdict_fields *verdict, const char *indent)
 {
-    CLEANUP(heap) char *event_indent = xprintf("%s  ", indent);
-    CLEANUP(heap) char *advice_indent = xprintf("%snext: ", indent);
+    AUTO_FREE char *event_indent = xprintf("%s  ", indent);
+    AUTO_FREE char *advice_indent = xprintf("%snext: ", indent);
     add_line(out, indent, verdict->reason);
-    if (streq(verdict->result, "pass"))
+    if (result_of(verdict->result) == RESULT_PASS)
         return;
     list_each(citation, verdict->evidence)
         add_line(out, event_indent, citation);
@@ -76,7 +76,7 @@ void verdicts_tap(struct buf *out, const struct model *model)
 {
     buf_printf(out, "TAP version 13\n1..%zu\n", model->verdicts.count);
     vec_each(verdict, &model->verdicts) {
-        CLEANUP(buf) struct buf claim = {0};
+        AUTO(buf) struct buf claim = {0};
         const char *label = verdict_label(*verdict);
         buf_printf(out, "%s %zu - %s", *label == 'P' ? "ok" : "not ok",
                    (size_t)(verdict - model->verdicts.at) + 1, *label == 'U' ? "UNKNOWN: " : "");
@@ -90,7 +90,7 @@ void verdicts_tap(struct buf *out, const struct model *model)
 
 static void add_test_case(struct buf *out, const struct event *verdict)
 {
-    CLEANUP(buf) struct buf details = {0};
+    AUTO(buf) struct buf details = {0};
     const char *label = verdict_label(verdict), *element = *label == 'P'   ? "system-out"
                                                            : *label == 'F' ? "failure"
                                                                            : "error";

@@ -20,10 +20,10 @@
 /* `controller` is "" for version 2. Its line reads ID:CONTROLLER:PATH. */
 static char *find_directory(pid_t pid, const char *controller)
 {
-    CLEANUP(heap) char *file = pid ? xprintf("/proc/%d/cgroup", pid) : xstrdup("/proc/self/cgroup");
-    CLEANUP(heap) char *label = *controller ? xprintf(":%s:", controller) : xstrdup("\n0::");
-    CLEANUP(buf) struct buf text = {0};
-    CLEANUP(mounts) mounts all = {0};
+    AUTO_FREE char *file = pid ? xprintf("/proc/%d/cgroup", pid) : xstrdup("/proc/self/cgroup");
+    AUTO_FREE char *label = *controller ? xprintf(":%s:", controller) : xstrdup("\n0::");
+    AUTO(buf) struct buf text = {0};
+    AUTO(mounts) mounts all = {0};
     buf_char(&text, '\n');
     if (file_read(file, MIB, &text) < 0 || mounts_read(&all) < 0)
         return NULL;
@@ -62,7 +62,7 @@ static void each_child(const char *path, void (*visit)(const char *child, void *
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         if (entry->d_type != DT_DIR || streq(entry->d_name, ".") || streq(entry->d_name, ".."))
             continue;
-        CLEANUP(heap) char *child = xprintf("%s/%s", path, entry->d_name);
+        AUTO_FREE char *child = xprintf("%s/%s", path, entry->d_name);
         visit(child, context);
     }
     if (directory)
@@ -71,8 +71,8 @@ static void each_child(const char *path, void (*visit)(const char *child, void *
 
 static void add_members(const char *path, void *members)
 {
-    CLEANUP(heap) char *file = xprintf("%s/cgroup.procs", path);
-    CLEANUP(buf) struct buf text = {0};
+    AUTO_FREE char *file = xprintf("%s/cgroup.procs", path);
+    AUTO(buf) struct buf text = {0};
     file_read(file, 64 * MIB, &text);
     for (char *at = buf_text(&text), *end; *at; at = end + (*end != '\0')) {
         pid_t pid = (pid_t)strtol(at, &end, 10);
@@ -84,8 +84,8 @@ static void add_members(const char *path, void *members)
 
 static int move_to(const char *path, pid_t pid)
 {
-    CLEANUP(heap) char *file = xprintf("%s/cgroup.procs", path);
-    CLEANUP(heap) char *number = xprintf("%d", pid);
+    AUTO_FREE char *file = xprintf("%s/cgroup.procs", path);
+    AUTO_FREE char *number = xprintf("%d", pid);
     return file_put(file, number);
 }
 
@@ -97,17 +97,17 @@ static void remove_tree(const char *path, void *unused)
 
 static int put(const char *directory, const char *name, const char *value)
 {
-    CLEANUP(heap) char *file = xprintf("%s/%s", directory, name);
+    AUTO_FREE char *file = xprintf("%s/%s", directory, name);
     return file_put(file, value);
 }
 
 static void dissolve(const char *path, bool fatal)
 {
-    CLEANUP(heap) char *parent = path_dirname(path);
+    AUTO_FREE char *parent = path_dirname(path);
     /* Survivors may be forking, and a process that is exiting cannot be moved, so this can take a few rounds.
      */
     for (unsigned round = 0; round < 400 && rmdir(path) < 0 && errno == EBUSY; round++) {
-        CLEANUP(pids) pids members = {0};
+        AUTO(pids) pids members = {0};
         if (fatal && put(path, "cgroup.kill", "1") < 0)
             put(path, "pids.max", "0");
         usleep(round * 50);
@@ -128,7 +128,7 @@ static void dissolve_if_abandoned(const char *path, void *unused)
 {
     if (!starts_with(path_basename(path), CGROUP_PREFIX))
         return;
-    CLEANUP(fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
         dissolve(path, is_fatal(path));
 }
@@ -136,19 +136,19 @@ static void dissolve_if_abandoned(const char *path, void *unused)
 struct cgroup *cgroup_open(const char *path)
 {
     struct statfs system;
-    CLEANUP(fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || fstatfs(fd, &system) < 0 || system.f_type != CGROUP2_SUPER_MAGIC) {
         error_set(fd < 0 ? errno : 0, "%s is not a directory of cgroup v2 (see: findmnt -t cgroup2)", path);
         return NULL;
     }
     struct cgroup *cgroup = NEW(struct cgroup);
-    *cgroup = (struct cgroup){xstrdup(path), fd_take(&fd)};
+    *cgroup = (struct cgroup){.path = xstrdup(path), .fd = fd_take(&fd)};
     return cgroup;
 }
 
 int cgroup_watch(const struct cgroup *cgroup)
 {
-    CLEANUP(fd) int events = openat(cgroup->fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int events = openat(cgroup->fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
     char first;
 
     /* poll() reports the changes since the last read, and a file that was never read counts as changed. */
@@ -161,27 +161,27 @@ struct cgroup *cgroup_create_in(const char *parent, bool fatal)
 {
     /* Keeps another run from clearing our cgroup between its creation and its lock. Anyone can hold this
      * lock, so it is not waited for long. */
-    CLEANUP(fd) int lock = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int lock = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int tries = 0;
     while (flock(lock, LOCK_EX | LOCK_NB) < 0 && ++tries < 200)
         usleep(1000);
     if (tries < 200)
         each_child(parent, dissolve_if_abandoned, NULL);
-    CLEANUP(heap)
-    char *path = xprintf("%s/%s%d-XXXXXX", parent, fatal ? FATAL_PREFIX : CGROUP_PREFIX, getpid());
+    AUTO_FREE char *path = xprintf("%s/%s%d-XXXXXX", parent, fatal ? FATAL_PREFIX : CGROUP_PREFIX, getpid());
     if (!mkdtemp(path) || chmod(path, 0755) < 0) {
         error_set(errno, "cannot make a cgroup in %s", parent);
         return NULL;
     }
     struct cgroup *cgroup = NEW(struct cgroup);
-    *cgroup = (struct cgroup){xstrdup(path), open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), true};
+    *cgroup = (struct cgroup){
+        .path = xstrdup(path), .fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .ours = true};
     flock(cgroup->fd, LOCK_EX | LOCK_NB);
     return cgroup;
 }
 
 struct cgroup *cgroup_create(void)
 {
-    CLEANUP(heap) char *own = cgroup_of(0);
+    AUTO_FREE char *own = cgroup_of(0);
     return own ? cgroup_create_in(own, false) : NULL;
 }
 

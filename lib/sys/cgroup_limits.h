@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 
 /* 0 is no limit. */
-struct limits {
+struct resource_limits {
     int64_t memory, processes;
 };
 
@@ -14,16 +14,16 @@ struct limits {
     {"processes", 0, OPTION_NUMBER, &(limits).processes, "N", "limit its processes and threads"}
 /* clang-format on */
 
-struct enclosure;
+struct cgroup_limits;
 
 /* Fails if a limit cannot be enforced. With `own_users` the tree will have a user namespace of its own, in
  * which the kernel counts processes without any cgroup, unless they are root's. */
-struct enclosure *enclosure_new(struct limits limits, bool own_users);
+struct cgroup_limits *cgroup_limits_new(struct resource_limits limits, bool own_users);
 /* For the tree's first process to call, once it is in its user namespace. */
-int enclosure_enter(const struct enclosure *enclosure);
+int cgroup_limits_enter(const struct cgroup_limits *cgroups);
 /* Whether the kernel killed a process for want of memory, or refused one. */
-bool enclosure_hit_memory(const struct enclosure *enclosure);
-bool enclosure_hit_processes(const struct enclosure *enclosure);
+bool cgroup_limits_hit_memory(const struct cgroup_limits *cgroups);
+bool cgroup_limits_hit_processes(const struct cgroup_limits *cgroups);
 /* Kills whatever is still in its cgroups. */
-void enclosure_free(struct enclosure *enclosure);
-DEFINE_CLEANUP(enclosure)
+void cgroup_limits_free(struct cgroup_limits *cgroups);
+DEFINE_CLEANUP(cgroup_limits)

@@ -14,7 +14,7 @@
 #include "base/host.h"
 #include "base/units.h"
 
-int identity_find(const char *user, struct identity *identity)
+int credentials_find(const char *user, struct credentials *credentials)
 {
     uid_t uid = getuid();
     gid_t gid = getgid();
@@ -28,55 +28,55 @@ int identity_find(const char *user, struct identity *identity)
         return fail("there is no user '%s'", user);
     else
         host_sudo_user(&uid, &gid);
-    *identity = (struct identity){uid != getuid(), uid, gid};
-    if (identity->changes && getuid() != 0)
+    *credentials = (struct credentials){.changes = uid != getuid(), .uid = uid, .gid = gid};
+    if (credentials->changes && getuid() != 0)
         return fail("only root can run a command as another user");
-    if (identity->changes && !account)
+    if (credentials->changes && !account)
         account = getpwuid(uid);
-    if (identity->changes && account) {
-        identity->gid = user ? account->pw_gid : gid;
-        identity->name = xstrdup(account->pw_name);
-        identity->home = xstrdup(account->pw_dir);
-        rights_find_groups(identity->name, identity->gid, &identity->groups);
+    if (credentials->changes && account) {
+        credentials->gid = user ? account->pw_gid : gid;
+        credentials->name = xstrdup(account->pw_name);
+        credentials->home = xstrdup(account->pw_dir);
+        rights_find_groups(credentials->name, credentials->gid, &credentials->groups);
     } else {
-        identity->home = xstrdup(getenv("HOME") ?: "");
+        credentials->home = xstrdup(getenv("HOME") ?: "");
     }
     return 0;
 }
 
-bool identity_is_invoker(const struct identity *identity)
+bool credentials_is_invoker(const struct credentials *credentials)
 {
     uid_t uid = getuid();
     host_sudo_user(&uid, &(gid_t){0});
-    return identity->uid == uid;
+    return credentials->uid == uid;
 }
 
-void identity_cleanup(struct identity *identity)
+void credentials_cleanup(struct credentials *credentials)
 {
-    free(identity->name);
-    free(identity->home);
-    free(identity->groups.at);
+    free(credentials->name);
+    free(credentials->home);
+    free(credentials->groups.at);
 }
 
 /* sudo points these at root, where the user's command could not write. */
-static void build_environment(const struct identity *identity, strings *environment)
+static void build_environment(const struct credentials *credentials, strings *environment)
 {
     for (char **variable = environ; *variable; variable++) {
         bool personal = starts_with(*variable, "HOME=") || starts_with(*variable, "USER=") ||
                         starts_with(*variable, "LOGNAME=");
-        if (!personal || !identity->name)
+        if (!personal || !credentials->name)
             strings_add(environment, *variable);
     }
-    if (identity->name) {
-        vec_push(environment, xprintf("HOME=%s", identity->home));
-        vec_push(environment, xprintf("USER=%s", identity->name));
-        vec_push(environment, xprintf("LOGNAME=%s", identity->name));
+    if (credentials->name) {
+        vec_push(environment, xprintf("HOME=%s", credentials->home));
+        vec_push(environment, xprintf("USER=%s", credentials->name));
+        vec_push(environment, xprintf("LOGNAME=%s", credentials->name));
     }
     vec_push(environment, NULL);
 }
 
 /* Plain system calls: after a bare clone, glibc's wrappers would try to reach threads that are not here. */
-static bool become(const struct identity *who)
+static bool become(const struct credentials *who)
 {
     return !who->changes || (syscall(SYS_setgroups, who->groups.count, who->groups.at) == 0 &&
                              syscall(SYS_setresgid, who->gid, who->gid, who->gid) == 0 &&
@@ -112,11 +112,11 @@ static _Noreturn void run_child(const struct launch *launch, pid_t group, bool p
     int channel = launch->channel[1];
     close(launch->channel[0]);
     if ((group && setpgid(0, group) < 0) || !take_descriptors(setup) ||
-        (setup->prepare && setup->prepare(setup->context) < 0) || !become(setup->identity))
+        (setup->prepare && setup->prepare(setup->context) < 0) || !become(setup->credentials))
         greeting.error = errno;
     /* Without privileges, only this lets strace and the sampler attach. Under Yama the tracer must be named,
      * and ours is no ancestor. Both last only while it is held. */
-    if (setup->traceable && !setup->identity->changes) {
+    if (setup->traceable && !setup->credentials->changes) {
         prctl(PR_SET_DUMPABLE, 1);
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     }
@@ -164,10 +164,10 @@ static void spawn(void *context, pid_t group)
 int child_start(const struct child_setup *setup, struct child *child)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
-    CLEANUP(strings) strings environment = {0};
-    CLEANUP(heap) char **argv = xcalloc(setup->argv->count + 1, sizeof(char *));
+    AUTO(strings) strings environment = {0};
+    AUTO_FREE char **argv = xcalloc(setup->argv->count + 1, sizeof(char *));
     memcpy(argv, setup->argv->at, setup->argv->count * sizeof(char *));
-    build_environment(setup->identity, &environment);
+    build_environment(setup->credentials, &environment);
 
     struct launch launch = {.setup = setup, .argv = argv, .environment = environment.at};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, launch.channel) < 0)
@@ -188,7 +188,7 @@ int child_start(const struct child_setup *setup, struct child *child)
     child->pid = greeting.pid;
     child->group = greeting.group;
     if (greeting.error)
-        return fail("cannot start the command as user %u: %s", setup->identity->uid,
+        return fail("cannot start the command as user %u: %s", setup->credentials->uid,
                     strerror(greeting.error));
     return greeting.placed ? 0 : cgroup_add(setup->cgroup, child->pid);
 }

@@ -8,7 +8,7 @@
 #include "sys/leader.h"
 
 /* Who a command runs as. */
-struct identity {
+struct credentials {
     bool changes; /* it is not who we are */
     uid_t uid;
     gid_t gid;
@@ -17,13 +17,13 @@ struct identity {
 };
 
 /* `user` is a name or a number; NULL means the invoking user, seen through sudo. */
-int identity_find(const char *user, struct identity *identity);
-bool identity_is_invoker(const struct identity *identity);
-void identity_cleanup(struct identity *identity);
+int credentials_find(const char *user, struct credentials *credentials);
+bool credentials_is_invoker(const struct credentials *credentials);
+void credentials_cleanup(struct credentials *credentials);
 
 struct child_setup {
     const strings *argv;
-    const struct identity *identity;
+    const struct credentials *credentials;
     const struct cgroup *cgroup; /* may be NULL */
     int output_fds[2];           /* become its stdout and stderr */
     const sigset_t *signal_mask;

@@ -19,7 +19,7 @@ static char *unescape(const char *field)
 
 int mounts_read(mounts *table)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (file_read("/proc/self/mountinfo", 64 * MIB, &text) < 0)
         return -1;
     for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
@@ -30,9 +30,12 @@ int mounts_read(mounts *table)
             continue;
         type += strlen(" - ");
         uint64_t major = strtoul(fields[2], &minor, 10);
-        vec_push(table, (struct mount_entry){strtoul(fields[0], NULL, 10), strtoul(fields[1], NULL, 10),
-                                             major << 20 | strtoul(minor + 1, NULL, 10), unescape(fields[3]),
-                                             unescape(fields[4]), xmemdup(type, strcspn(type, " "))});
+        vec_push(table, (struct mount_entry){.id = strtoul(fields[0], NULL, 10),
+                                             .parent = strtoul(fields[1], NULL, 10),
+                                             .device = major << 20 | strtoul(minor + 1, NULL, 10),
+                                             .root = unescape(fields[3]),
+                                             .point = unescape(fields[4]),
+                                             .type = xmemdup(type, strcspn(type, " "))});
     }
     return 0;
 }

@@ -24,7 +24,7 @@ int64_t proc_uptime(void)
 
 static void read_details(uint32_t pid, struct thread_report *report)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     process_read((pid_t)pid, "schedstat", &text);
     report->tallies[TALLY_WAITED] = process_figure(buf_text(&text), " ");
     process_read((pid_t)pid, "io", &text);
@@ -42,7 +42,7 @@ static void read_details(uint32_t pid, struct thread_report *report)
  * proc(5). */
 bool proc_read_process(uint32_t pid, bool in_full, struct thread_report *report)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     uint64_t fields[42] = {0}, tick = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
     process_read((pid_t)pid, "stat", &text);
     char *name = strchr(buf_text(&text), '('), *at = strrchr(text.data, ')');
@@ -54,10 +54,10 @@ bool proc_read_process(uint32_t pid, bool in_full, struct thread_report *report)
         fields[i] = strtoull(at, &at, 10);
     *report = (struct thread_report){.started = fields[22] * tick,
                                      .pid = pid,
-                                     (uint32_t)fields[4],
-                                     (uint32_t)fields[24],
+                                     .ppid = (uint32_t)fields[4],
+                                     .resident = (uint32_t)fields[24],
                                      .kernel = (fields[9] & KERNEL_THREAD) != 0,
-                                     (int64_t)fields[19] > 0 || fields[41] == SCHED_IDLE};
+                                     .niced = (int64_t)fields[19] > 0 || fields[41] == SCHED_IDLE};
     snprintf(report->name, sizeof(report->name), "%s", name + 1);
     report->tallies[TALLY_CPU] = (fields[14] + fields[15]) * tick;
     report->tallies[TALLY_MINOR] = fields[10];
@@ -72,7 +72,7 @@ bool proc_read_process(uint32_t pid, bool in_full, struct thread_report *report)
  */
 static void read_parts(struct placement *place)
 {
-    CLEANUP(heap) char *copy = xstrdup(place->cgroup);
+    AUTO_FREE char *copy = xstrdup(place->cgroup);
     for (char *rest = copy, *part; (part = strsep(&rest, "/"));) {
         const char *pod = starts_with(part, "pod") ? part : strstr(part, "-pod"), *id = strrchr(part, '-');
         id = id ? id + 1 : part;
@@ -92,13 +92,13 @@ static void read_parts(struct placement *place)
 static char *with_cpu_controller(const char *cgroup)
 {
     static char *root;
-    CLEANUP(mounts) mounts all = {0};
+    AUTO(mounts) mounts all = {0};
     char *path = xstrdup(cgroup);
     if (!root && mounts_read(&all) == 0)
         vec_each(mount, &all)
             root = root ?: streq(mount->type, "cgroup2") ? xstrdup(mount->point) : NULL;
     for (root = root ?: ""; strlen(path) > 1; replace_string(&path, path_dirname(path))) {
-        CLEANUP(heap) char *weight = xprintf("%s%s/cpu.weight", root, path);
+        AUTO_FREE char *weight = xprintf("%s%s/cpu.weight", root, path);
         if (access(weight, F_OK) == 0)
             break;
     }
@@ -108,7 +108,7 @@ static char *with_cpu_controller(const char *cgroup)
 /* In the root cgroup the scheduler may group by session. It takes over `cgroup`. */
 static char *scheduling_group(uint32_t pid, char *cgroup)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (streq(cgroup, "/") && file_read("/proc/sys/kernel/sched_autogroup_enabled", KIB, &text) == 0 &&
         *buf_text(&text) == '1')
         process_read((pid_t)pid, "autogroup", &text);
@@ -120,7 +120,7 @@ static char *scheduling_group(uint32_t pid, char *cgroup)
 
 void proc_read_placement(uint32_t pid, const char *fallback, struct placement *place)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     buf_char(&text, '\n');
     process_read((pid_t)pid, "cgroup", &text);
     const char *old = strstr(buf_text(&text), ":cpu:/") ?: strstr(text.data, ":cpu,cpuacct:/"),
@@ -147,8 +147,8 @@ void placement_cleanup(struct placement *place)
 /* From Linux 6.2 the directory's size is the count. */
 uint64_t proc_count_fds(uint32_t pid)
 {
-    CLEANUP(heap) char *directory = xprintf("/proc/%u/fd", pid);
-    CLEANUP(pids) pids fds = {0};
+    AUTO_FREE char *directory = xprintf("/proc/%u/fd", pid);
+    AUTO(pids) pids fds = {0};
     struct stat status;
     if (stat(directory, &status) == 0 && status.st_size)
         return (uint64_t)status.st_size;
@@ -158,7 +158,7 @@ uint64_t proc_count_fds(uint32_t pid)
 
 uint64_t proc_fd_limit(uint32_t pid)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     process_read((pid_t)pid, "limits", &text);
     return process_figure(buf_text(&text), "Max open files");
 }
@@ -167,7 +167,7 @@ uint64_t proc_fd_limit(uint32_t pid)
  * number. */
 uint32_t proc_lock_holder(uint32_t pid)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     uint64_t holder = 0;
     file_read("/proc/locks", MIB, &text);
     for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
@@ -182,17 +182,17 @@ uint32_t proc_lock_holder(uint32_t pid)
 
 static uint32_t owner_of_socket(uint64_t inode)
 {
-    CLEANUP(heap) char *wanted = xprintf("socket:[%" PRIu64 "]", inode);
-    CLEANUP(pids) pids all = {0};
+    AUTO_FREE char *wanted = xprintf("socket:[%" PRIu64 "]", inode);
+    AUTO(pids) pids all = {0};
     processes_list("/proc", &all);
     vec_each(pid, &all) {
-        CLEANUP(heap) char *directory = xprintf("/proc/%d/fd", *pid);
-        CLEANUP(pids) pids fds = {0};
+        AUTO_FREE char *directory = xprintf("/proc/%d/fd", *pid);
+        AUTO(pids) pids fds = {0};
         processes_list(directory, &fds);
         /* A listener is among the first things that a server opens. */
         for (size_t i = 0; i < fds.count && i < 64; i++) {
-            CLEANUP(heap) char *link = xprintf("%s/%d", directory, fds.at[i]);
-            CLEANUP(heap) char *target = file_link_target(link);
+            AUTO_FREE char *link = xprintf("%s/%d", directory, fds.at[i]);
+            AUTO_FREE char *target = file_link_target(link);
             if (target && streq(target, wanted))
                 return (uint32_t)*pid;
         }
@@ -252,7 +252,7 @@ static void report_ended(struct map *previous,
 void proc_sweep(struct map *previous, void (*take)(void *context, const struct thread_report *report),
                 void *context)
 {
-    CLEANUP(pids) pids all = {0};
+    AUTO(pids) pids all = {0};
     VEC(struct thread_report) found = {0};
     bool first = !previous->entries.count;
     processes_list("/proc", &all);
@@ -276,7 +276,10 @@ void proc_sweep(struct map *previous, void (*take)(void *context, const struct t
         for (size_t i = 0; i < TALLY_COUNT; i++)
             change.tallies[i] -= MIN(change.tallies[i], seen->totals.tallies[i]);
         change.tallies[TALLY_CPU] += children - MIN(children, seen->counted_children);
-        *seen = (struct seen){*now, seen->counted_children - MIN(children, seen->counted_children), true};
+        *seen =
+            (struct seen){.totals = *now,
+                          .counted_children = seen->counted_children - MIN(children, seen->counted_children),
+                          .alive = true};
         if (!first)
             take(context, &change);
     }

@@ -29,14 +29,14 @@ void processes_list(const char *directory, pids *found)
 
 int process_read(pid_t pid, const char *name, struct buf *out)
 {
-    CLEANUP(heap) char *path = xprintf("/proc/%d/%s", pid, name);
+    AUTO_FREE char *path = xprintf("/proc/%d/%s", pid, name);
     WITH_RIGHTS(RIGHTS_ROOT);
     return file_read(path, 64 * MIB, out);
 }
 
 char *process_link(pid_t pid, const char *name)
 {
-    CLEANUP(heap) char *path = xprintf("/proc/%d/%s", pid, name);
+    AUTO_FREE char *path = xprintf("/proc/%d/%s", pid, name);
     WITH_RIGHTS(RIGHTS_ROOT);
     return file_link_target(path);
 }
@@ -55,11 +55,11 @@ static void release_children(void *children)
 
 void processes_below(pid_t ancestor, const pids *ignored, pids *found)
 {
-    CLEANUP(pids) pids all = {0};
+    AUTO(pids) pids all = {0};
     struct map children = {0};
     processes_list("/proc", &all);
     vec_each(pid, &all) {
-        CLEANUP(buf) struct buf status = {0};
+        AUTO(buf) struct buf status = {0};
         if ((ignored && pids_contain(ignored, *pid)) || process_read(*pid, "status", &status) < 0)
             continue;
         /* A process whose first thread has ended looks like a zombie while its others run on. */
@@ -84,7 +84,7 @@ void processes_below(pid_t ancestor, const pids *ignored, pids *found)
 
 pid_t process_of_thread(pid_t tid)
 {
-    CLEANUP(buf) struct buf status = {0};
+    AUTO(buf) struct buf status = {0};
     process_read(tid, "status", &status);
     return (pid_t)process_figure(buf_text(&status), "\nTgid:");
 }
@@ -92,7 +92,7 @@ pid_t process_of_thread(pid_t tid)
 /* A line reads: START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
 void process_mappings(pid_t pid, mappings *found)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     process_read(pid, "maps", &text);
     for (char *rest = buf_text(&text), *at; (at = strsep(&rest, "\n")) && *at;) {
         struct mapping mapping = {.start = strtoull(at, &at, 16)};

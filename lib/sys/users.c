@@ -7,8 +7,8 @@
 
 int users_map_self(uid_t uid, gid_t gid)
 {
-    CLEANUP(heap) char *users = xprintf("%u %u 1", uid, uid);
-    CLEANUP(heap) char *groups = xprintf("%u %u 1", gid, gid);
+    AUTO_FREE char *users = xprintf("%u %u 1", uid, uid);
+    AUTO_FREE char *groups = xprintf("%u %u 1", gid, gid);
     /* Otherwise these files belong to root. */
     prctl(PR_SET_DUMPABLE, 1);
     bool mapped = file_put("/proc/self/setgroups", "deny") == 0 &&

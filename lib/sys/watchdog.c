@@ -38,8 +38,8 @@ int watchdog_start(const struct cgroup *cgroup)
     if (pipe2(watchdog.pipe, O_CLOEXEC) < 0)
         return fail_errno("cannot start the watchdog");
 
-    CLEANUP(fd) int ours = watchdog.pipe[1];
-    CLEANUP(fd) int helper = helper_start(watch, &watchdog);
+    AUTO_CLOSE int ours = watchdog.pipe[1];
+    AUTO_CLOSE int helper = helper_start(watch, &watchdog);
     fd_cleanup(&watchdog.pipe[0]);
     return helper < 0 ? -1 : fd_take(&ours);
 }

@@ -8,7 +8,7 @@
 int main(int argc, char **argv)
 {
     static const char covers[] = "commands\0memory";
-    CLEANUP(output) struct output *output = output_open(NULL, FORMAT_EVENTS);
+    AUTO(output) struct output *output = output_open(NULL, FORMAT_EVENTS);
     struct sink *sink = output_sink(output);
     int64_t growing, whole;
 

@@ -35,8 +35,8 @@ static void add_member(struct buf *tar, struct bytes part)
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
     static const char ending[2 * BLOCK];
-    CLEANUP(buf) struct buf tar = {0};
-    CLEANUP(claim_set) struct claim_set set = {0};
+    AUTO(buf) struct buf tar = {0};
+    AUTO(claim_set) struct claim_set set = {0};
     for (size_t at = 0, length; at < size; at += length + 1) {
         const char *end = memchr(data + at, '\f', size - at);
         length = end ? (size_t)(end - data) - at : size - at;
@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     }
     buf_add(&tar, ending, sizeof(ending));
     char *path = (char *)as_file(buf_bytes(&tar));
-    CLEANUP(input) struct input *input = input_open(&(strings){&path, 1});
+    AUTO(input) struct input *input = input_open(&(strings){.at = &path, .count = 1});
     if (input && input_drain(input, &(struct sink){render_event}) == 0)
         claims_load(&(struct claim_options){0}, input_claims(input), &set);
     return 0;

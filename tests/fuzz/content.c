@@ -12,12 +12,12 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     static struct folded folded;
     CHECK((original = original ?: original_open("LICENSE")));
     index = index ?: index_new(original);
-    CLEANUP(fd) int fd = open(as_file((struct bytes){data, size}), O_RDONLY);
-    CLEANUP(peeling)
-    struct peeling peeling = {
+    AUTO_CLOSE int fd = open(as_file((struct bytes){data, size}), O_RDONLY);
+    AUTO(peeling) struct peeling peeling = {
         .original = original, .index = index, .budget = MIB, .folded = &folded, .wants_all = true};
     folded.original = original;
-    search_stored(&peeling, &(struct stored){fd, &(struct extent){0, size}, 1, size});
+    search_stored(&peeling,
+                  &(struct stored){.fd = fd, .extents = &(struct extent){0, size}, .count = 1, .size = size});
     struct tree_comparison tree = listing_compare(&peeling.listing, original);
     tree_comparison_cleanup(&tree);
     return 0;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "judge/claims/judge.h"
 #include "evidence/stream/render.h"
+#include "judge/claims/judge.h"
 #include "tests/unit/check.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size);
@@ -31,7 +31,7 @@ static inline void check_harmless(struct bytes text)
 
 static inline int render_event(struct sink *sink, const struct event *event)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     render_text(&text, event);
     render_json(&text, event);
     check_harmless(buf_bytes(&text));

@@ -17,7 +17,9 @@ static void take_end(struct flow_tap *tap, void *stream, const struct stream_end
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
     struct flow_tap tap = {take_data, take_end};
-    capture_import(as_file((struct bytes){data, size}), &(struct capture_options){{true, size % 2, &tap}},
-                   &(struct sink){render_event});
+    capture_import(
+        as_file((struct bytes){data, size}),
+        &(struct capture_options){.flows = {.keep_packets = true, .keep_payload = size % 2, .tap = &tap}},
+        &(struct sink){render_event});
     return 0;
 }

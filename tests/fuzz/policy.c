@@ -7,9 +7,9 @@
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
     const char *path = as_file((struct bytes){data, size});
-    CLEANUP(policy) struct policy policy;
-    CLEANUP(pids) pids ourselves = {0};
-    CLEANUP(settings) settings all = {0};
+    AUTO(policy) struct policy policy;
+    AUTO(pids) pids ourselves = {0};
+    AUTO(settings) settings all = {0};
     settings_load(path, &all);
     if (policy_load(path, NULL, &policy) < 0)
         return 0;

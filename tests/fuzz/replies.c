@@ -5,21 +5,21 @@
 #include "agent/llm/dialect.h"
 #include "agent/llm/post.h"
 
-static struct workbench replay_incident(void)
+static struct tool_context replay_incident(void)
 {
-    static struct agent_options options = {.window = SECOND, true};
+    static struct agent_options options = {.window = SECOND, .recorded = true};
     static struct sink renderer = {render_event};
-    CLEANUP(input)
-    struct input *input = input_open(&(strings){(char *[]){"tests/fixtures/1/incident.ksb"}, 1});
+    AUTO(input) struct input *input =
+        input_open(&(strings){.at = (char *[]){"tests/fixtures/1/incident.ksb"}, .count = 1});
     static struct agent *agent;
     CHECK(input && (agent = agent_new(&options, NULL, &renderer)) &&
           input_drain(input, agent_sink(agent)) == 0);
-    return agent_workbench(agent);
+    return agent_tool_context(agent);
 }
 
-static void take_turn(const struct dialect *dialect, json_t *reply, const struct workbench *bench)
+static void take_turn(const struct dialect *dialect, json_t *reply, const struct tool_context *bench)
 {
-    CLEANUP(turn) struct turn turn = {0};
+    AUTO(turn) struct turn turn = {0};
     if (dialect->read(reply, &turn) < 0 || turn.calls.count > CALL_LIMIT)
         return;
     vec_each(call, &turn.calls) {
@@ -31,8 +31,8 @@ static void take_turn(const struct dialect *dialect, json_t *reply, const struct
     json_array_append(history, turn.message);
     dialect->answer(&turn, history);
     json_auto_t *request = dialect->request("model", "task", history, bench, 1000);
-    CLEANUP(reply) struct reply said = {.text = turn.text};
-    CLEANUP(buf) struct buf figures = {0};
+    AUTO(reply) struct reply said = {.text = turn.text};
+    AUTO(buf) struct buf figures = {0};
     turn.text = (struct buf){0};
     reply_unfounded_figures(&said, &figures);
     CHECK(request);
@@ -40,7 +40,7 @@ static void take_turn(const struct dialect *dialect, json_t *reply, const struct
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
-    static struct workbench bench;
+    static struct tool_context bench;
     static struct proposal proposal;
     json_auto_t *reply = json_loadb(data, size, 0, NULL);
     bench = bench.scene ? bench : replay_incident();

@@ -1,15 +1,15 @@
 /* The stream reader, and everything that judges or tells of what it gives. */
 #include "tests/fuzz/fuzz.h"
 
-#include "judge/diff/diff.h"
 #include "evidence/replay/moment.h"
-#include "report/summary/report_data.h"
-#include "signal/engine/engine.h"
 #include "evidence/stream/chunk.h"
 #include "evidence/stream/reader.h"
+#include "judge/diff/diff.h"
 #include "report/export/pcapng.h"
 #include "report/export/profile.h"
+#include "report/summary/report_data.h"
 #include "report/verdicts.h"
+#include "signal/engine/engine.h"
 
 /* So that a mutation gets past them. */
 static void repair_checksums(char *data, size_t size)
@@ -29,30 +29,30 @@ static void repair_checksums(char *data, size_t size)
     }
 }
 
-static void tell(struct story *story)
+static void tell(struct report_data *report)
 {
     static const struct model *nothing;
-    CLEANUP(buf) struct buf out = {0};
-    CLEANUP(diff) struct diff diff = {0};
+    AUTO(buf) struct buf out = {0};
+    AUTO(diff) struct diff diff = {0};
     nothing = nothing ?: model_new();
-    lines_finish(&story->tail.lines);
-    report_text(&out, story, false);
-    report_markdown(&out, story);
-    verdicts_text(&out, story->model, false);
-    verdicts_tap(&out, story->model);
-    verdicts_junit(&out, story->model);
-    profile_summary(&out, &story->model->samples);
-    profile_folded(&out, &story->model->samples);
-    diff_models(nothing, story->model, &(struct diff_options){.threshold = 10}, &diff);
+    lines_finish(&report->tail.lines);
+    report_text(&out, report, false);
+    report_markdown(&out, report);
+    verdicts_text(&out, report->model, false);
+    verdicts_tap(&out, report->model);
+    verdicts_junit(&out, report->model);
+    profile_summary(&out, &report->model->samples);
+    profile_folded(&out, &report->model->samples);
+    diff_models(nothing, report->model, &(struct diff_options){.threshold = 10}, &diff);
     diff_text(&out, &diff, false);
     check_harmless(buf_bytes(&out));
     out.size = 0;
-    prompt_write(&out, story->model, &story->tail, 2048);
+    prompt_write(&out, report->model, &report->tail, 2048);
     CHECK(out.size <= 2048);
     out.size = 0;
-    report_html(&out, story);
+    report_html(&out, report);
     CHECK(!strcasestr(buf_text(&out), "<script"));
-    profile_pprof(&out, &story->model->samples);
+    profile_pprof(&out, &report->model->samples);
 }
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
@@ -60,25 +60,25 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     static settings usual;
     struct sink renderer = {render_event};
     struct pcapng pcapng = {0};
-    CLEANUP(buf) struct buf packets = {0};
-    CLEANUP(heap) char *repaired = xmemdup(data, size);
+    AUTO(buf) struct buf packets = {0};
+    AUTO_FREE char *repaired = xmemdup(data, size);
     CHECK(usual.count || settings_load(NULL, &usual) == 0);
     repair_checksums(repaired, size);
-    CLEANUP(source) struct source *source = source_of_bytes((struct bytes){repaired, size});
-    CLEANUP(reader) struct reader *reader = reader_new(source, "input");
-    CLEANUP(engine) struct engine *engine = engine_new(&usual, &renderer);
-    CLEANUP(still) struct still *still = still_new((struct moment){MOMENT_AFTER_START, 5 * MILLISECOND});
-    CLEANUP(judge) struct judge *judge = judge_new(every_claim(), engine_sink(engine));
-    CLEANUP(story) struct story story;
-    story_init(&story, judge_model(judge), judge_sink(judge));
+    AUTO(source) struct source *source = source_of_bytes((struct bytes){repaired, size});
+    AUTO(reader) struct reader *reader = reader_new(source, "input");
+    AUTO(engine) struct engine *engine = engine_new(&usual, &renderer);
+    AUTO(still) struct still *still = still_new((struct moment){MOMENT_AFTER_START, 5 * MILLISECOND});
+    AUTO(judge) struct judge *judge = judge_new(every_claim(), engine_sink(engine));
+    AUTO(report_data) struct report_data report;
+    report_data_init(&report, judge_model(judge), judge_sink(judge));
     judge_keep_stacks(judge);
     for (const struct event *event; reader_next(reader, &event) > 0;) {
-        story.sink.take(&story.sink, event);
+        report.sink.take(&report.sink, event);
         still_sink(still)->take(still_sink(still), event);
         pcapng_add(&pcapng, event, &packets);
     }
     still_report(still, &renderer);
     if (judge_decide(judge) == 0)
-        tell(&story);
+        tell(&report);
     return 0;
 }

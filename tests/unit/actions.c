@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/remedy/journal.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/units.h"
-#include "agent/remedy/journal.h"
 
 #define GROUP "/sys/fs/cgroup/actions"
 
@@ -20,8 +20,9 @@ static struct order order = {.subject = "vda", .disk_rate = 100.0 * MIB};
 static int64_t take(const char *name)
 {
     const struct action *action = action_find(name);
-    CLEANUP(plan) struct plan plan = {0};
-    int64_t id = journal_begin(journal, action, &(struct occasion){"", "", ""});
+    AUTO(plan) struct plan plan = {0};
+    int64_t id =
+        journal_begin(journal, action, &(struct occasion){.incident = "", .signal = "", .culprit = ""});
     if (action->plan(&order, &plan) < 0 || journal_apply(journal, id, &plan.adjustments) < 0)
         fprintf(stderr, "%s: %s\n", name, error_message()), exit(1);
     return id;
@@ -29,19 +30,19 @@ static int64_t take(const char *name)
 
 static void check_round_trip(const char *name, const char *path, const char *expected)
 {
-    CLEANUP(buf) struct buf account = {0};
-    CLEANUP(heap) char *before = setting_read(path);
+    AUTO(buf) struct buf account = {0};
+    AUTO_FREE char *before = setting_read(path);
     int64_t id = take(name);
-    CLEANUP(heap) char *during = setting_read(path);
+    AUTO_FREE char *during = setting_read(path);
     CHECK(!streq(before, during) && strstr(during, expected) &&
           journal_undo(journal, id, NULL, &account) == 0);
-    CLEANUP(heap) char *after = setting_read(path);
+    AUTO_FREE char *after = setting_read(path);
     CHECK(streq(before, after));
 }
 
 static uint64_t figure(const char *path, const char *label)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     CHECK(file_read(path, MIB, &text) == 0);
     return process_figure(buf_text(&text), label);
 }
@@ -77,8 +78,8 @@ int main(void)
     check_round_trip("swappiness", "/proc/sys/vm/swappiness", "10");
     check_round_trip("writeback", "/proc/sys/vm/dirty_background_ratio", "3");
 
-    CLEANUP(fd) int dirty = file_create("dirty");
-    CLEANUP(heap) char *zeros = xcalloc(20, MIB);
+    AUTO_CLOSE int dirty = file_create("dirty");
+    AUTO_FREE char *zeros = xcalloc(20, MIB);
     CHECK(fd_write(dirty, zeros, 20 * MIB) == 0 && figure("/proc/meminfo", "\nDirty:") > 10000);
     take("sync");
     CHECK(figure("/proc/meminfo", "\nDirty:") < 10000);

@@ -9,7 +9,7 @@
 
 static bool matches(const char *pattern, const char *path)
 {
-    CLEANUP(globs) globs set = {0};
+    AUTO(globs) globs set = {0};
     globs_add(&set, "/w[o]rk", pattern);
     return globs_match(&set, path);
 }
@@ -25,7 +25,7 @@ static void check_globs(void)
     CHECK(matches("out", "/w[o]rk/out/a/b") && matches("../x/./y/", "/x/y") &&
           matches("/**/a/**/a", "/a/a/b/a"));
     CHECK(matches("*.[ch]", "/w[o]rk/a.h") && matches("[id]/x", "/w[o]rk/[id]/x"));
-    CLEANUP(globs) globs set = {0};
+    AUTO(globs) globs set = {0};
     globs_add(&set, "/", "a/**");
     globs_add(&set, "/", "!a/tmp/**");
     CHECK(globs_match(&set, "/a/b") && !globs_match(&set, "/a/tmp/b"));
@@ -70,8 +70,8 @@ static void check_map_against_array(void)
 static void check_escaping_of_anything(void)
 {
     for (int i = 0; i < 5000; i++) {
-        CLEANUP(buf) struct buf raw = {0};
-        CLEANUP(buf) struct buf shown = {0};
+        AUTO(buf) struct buf raw = {0};
+        AUTO(buf) struct buf shown = {0};
         draw_bytes(&raw, 1 + draw(40));
         text_markup(&shown, buf_bytes(&raw));
         CHECK(!strpbrk(buf_text(&shown), "<>\"'"));
@@ -96,7 +96,7 @@ static void check_addresses(void)
 
 int main(void)
 {
-    CLEANUP(heap) char *normal = path_absolute("/a/b", "../../../c//./d/");
+    AUTO_FREE char *normal = path_absolute("/a/b", "../../../c//./d/");
     CHECK(streq(normal, "/c/d") && !path_below("/ab", "/a") && streq(path_below("/a/b", "/"), "/a/b"));
     check_globs();
     check_units();

@@ -11,7 +11,7 @@
 static uint64_t found_in(struct index *index, struct bytes data)
 {
     coverage found = {0};
-    struct matcher matcher = {index, &found};
+    struct matcher matcher = {.index = index, .found = &found};
     for (size_t at = 0, size; at < data.size; at += size) {
         size = 1 + draw(MIN(data.size - at, 3000));
         matcher_add(&matcher, (struct bytes){data.data + at, size});
@@ -25,7 +25,7 @@ static uint64_t found_in(struct index *index, struct bytes data)
 static void check_pieces(struct index *index, struct bytes source)
 {
     for (int i = 0; i < 3000; i++) {
-        CLEANUP(buf) struct buf data = {0};
+        AUTO(buf) struct buf data = {0};
         size_t size = 63 + draw(2), start = 1 + draw(source.size - size - 1);
         draw_bytes(&data, draw(2000));
         buf_char(&data, (char)~source.data[start - 1]);
@@ -40,7 +40,7 @@ static void check_pieces(struct index *index, struct bytes source)
 static void check_framing(struct index *index, struct bytes source)
 {
     for (int i = 0; i < 50; i++) {
-        CLEANUP(buf) struct buf data = {0};
+        AUTO(buf) struct buf data = {0};
         for (size_t at = 0, size; at < source.size; at += size) {
             size = MIN(source.size - at, 5000);
             draw_bytes(&data, 1 + draw(20));
@@ -55,7 +55,7 @@ static void check_framing(struct index *index, struct bytes source)
 static void check_randomness(void)
 {
     for (int i = 0; i < 3000; i++) {
-        CLEANUP(buf) struct buf data = {0};
+        AUTO(buf) struct buf data = {0};
         struct histogram noise = {0}, letters = {0};
         draw_bytes(&data, 16 + draw(i % 2 ? 100 : 20000));
         histogram_add(&noise, buf_bytes(&data));
@@ -68,12 +68,12 @@ static void check_randomness(void)
 
 int main(void)
 {
-    CLEANUP(buf) struct buf source = {0};
-    CLEANUP(fd) int fd = file_scratch(NULL);
+    AUTO(buf) struct buf source = {0};
+    AUTO_CLOSE int fd = file_scratch(NULL);
     draw_bytes(&source, 100003);
     CHECK(fd_write(fd, source.data, source.size) == 0);
     struct original *original = NEW(struct original);
-    *original = (struct original){dup(fd), source.size};
+    *original = (struct original){.fd = dup(fd), .size = source.size};
     struct index *index = index_new(original);
     CHECK(index_piece(index) == 64);
     check_pieces(index, buf_bytes(&source));

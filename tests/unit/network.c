@@ -13,11 +13,11 @@ static void collect(void *stream, struct bytes data, size_t length)
 
 static void check_reassembly(void)
 {
-    CLEANUP(buf) struct buf sent = {0};
-    CLEANUP(buf) struct buf received = {0};
+    AUTO(buf) struct buf sent = {0};
+    AUTO(buf) struct buf received = {0};
     struct reassembly stream = {0};
     size_t held = 0;
-    struct delivery delivery = {collect, &received, &held};
+    struct delivery delivery = {.consume = collect, .context = &received, .held = &held};
     uint32_t first =
         draw(2) ? UINT32_MAX - (uint32_t)draw(3000) : (uint32_t)draw(0); /* often across the wrap */
     draw_bytes(&sent, 5000);
@@ -48,17 +48,19 @@ static void check_malformed_packets(void)
         "\x45\0\0\x3c\0\0\0\0\x40\x06\0\0\x7f\0\0\1\x7f\0\0\1\0\x35\0\x50\0\0\0\1\0\0\0\1\x50\x18\0\0\0\0\0\0"
         "\x16\3\1\0\x10\1\0\0\x0c\3\3abcdefghi";
     struct sink sink = {count_packets};
-    CLEANUP(flows) struct flows *flows = flows_new(&(struct flows_options){true, true}, &sink);
+    AUTO(flows) struct flows *flows =
+        flows_new(&(struct flows_options){.keep_packets = true, .keep_payload = true}, &sink);
     struct packet whole = {.data = {tcp, sizeof(tcp) - 1}, .length = sizeof(tcp) - 1};
     CHECK(packet_parse(&whole) && whole.payload_length == 20 && whole.source.port == 53 &&
           stream_is_encrypted(whole.payload));
     for (int i = 0; i < 200000; i++) {
         size_t size = 1 + draw(sizeof(tcp) - 1);
-        CLEANUP(heap) char *bytes = xmemdup(tcp, size);
-        CLEANUP(buf) struct buf name = {0};
+        AUTO_FREE char *bytes = xmemdup(tcp, size);
+        AUTO(buf) struct buf name = {0};
         for (size_t changes = draw(6); changes--;)
             bytes[draw(size)] = (char)(draw(2) ? draw(256) : 0x60);
-        CHECK(flows_add(flows, &(struct packet){i * 1000000LL, .data = {bytes, size},
+        CHECK(flows_add(flows, &(struct packet){.time = i * 1000000LL,
+                                                .data = {bytes, size},
                                                 .length = size + draw(2) * 100}) == 0);
         dns_parse_answer((struct bytes){bytes, size}, &name, &name);
     }

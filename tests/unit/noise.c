@@ -39,8 +39,8 @@ static int check_comparison(struct sink *sink, const struct event *event)
 static void write_noise(uint64_t seed)
 {
     static const size_t sizes[] = {48, 1000, 6000, 20000, 70000, 300000};
-    CLEANUP(buf) struct buf noise = {0};
-    CLEANUP(fd) int fd = open(NOISE_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    AUTO(buf) struct buf noise = {0};
+    AUTO_CLOSE int fd = open(NOISE_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     draw_from(seed);
     draw_bytes(&noise, sizes[seed % LENGTH(sizes)]);
     CHECK(fd_write(fd, noise.data, noise.size) == 0);
@@ -49,7 +49,7 @@ static void write_noise(uint64_t seed)
 int main(int argc, char **argv)
 {
     CHECK(argc == 4);
-    CLEANUP(hash_plan) struct hash_plan plan = {0};
+    AUTO(hash_plan) struct hash_plan plan = {0};
     struct trial trial = {.sink = {.take = check_comparison}, .seed = strtoull(argv[2], NULL, 10)};
     unsigned count = (unsigned)strtoul(argv[3], NULL, 10);
     plan_pairing(&plan, argv[1], NOISE_FILE);

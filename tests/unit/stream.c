@@ -1,10 +1,10 @@
 /* Properties of the codec, and of everything that reads events, on random ones of every type. */
 #include "check.h"
 
-#include "judge/claims/judge.h"
 #include "evidence/stream/reader.h"
 #include "evidence/stream/render.h"
 #include "evidence/stream/writer.h"
+#include "judge/claims/judge.h"
 
 static const char *const words[] = {"",        "/",    "/a",           "/a/b",        "/a/b/c", "/d",
                                     "/a/../d", "file", "directory",    "missing",     "before", "after",
@@ -42,7 +42,7 @@ static int append_chunk(void *stream, struct bytes chunk)
 
 static void write_random(size_t count, struct buf *stream, strings *lines)
 {
-    CLEANUP(writer) struct writer *writer = writer_new(append_chunk, stream);
+    AUTO(writer) struct writer *writer = writer_new(append_chunk, stream);
     while (count--) {
         struct buf line = {0};
         struct event event = random_event();
@@ -59,13 +59,13 @@ static void write_random(size_t count, struct buf *stream, strings *lines)
  * not. */
 static size_t read_back(struct bytes stream, const strings *lines, bool *damaged)
 {
-    CLEANUP(source) struct source *source = source_of_bytes(stream);
-    CLEANUP(reader) struct reader *reader = reader_new(source, "test");
+    AUTO(source) struct source *source = source_of_bytes(stream);
+    AUTO(reader) struct reader *reader = reader_new(source, "test");
     size_t next = 0, count = 0;
     *damaged = false;
     for (const struct event *event; reader_next(reader, &event) > 0;) {
-        CLEANUP(buf) struct buf line = {0};
-        CLEANUP(heap) struct event *copy = event_clone(event);
+        AUTO(buf) struct buf line = {0};
+        AUTO_FREE struct event *copy = event_clone(event);
         if (event->type == EVENT_DAMAGE) {
             *damaged = true;
             continue;
@@ -82,8 +82,8 @@ static size_t read_back(struct bytes stream, const strings *lines, bool *damaged
 
 static void check_every_cut_and_every_flip(void)
 {
-    CLEANUP(buf) struct buf stream = {0};
-    CLEANUP(strings) strings lines = {0};
+    AUTO(buf) struct buf stream = {0};
+    AUTO(strings) strings lines = {0};
     bool damaged;
     write_random(60, &stream, &lines);
     for (size_t size = 1, before = 0; size < stream.size; size++) {
@@ -101,8 +101,8 @@ static void check_every_cut_and_every_flip(void)
 
 static void check_round_trip_and_concatenation(void)
 {
-    CLEANUP(buf) struct buf stream = {0};
-    CLEANUP(strings) strings lines = {0};
+    AUTO(buf) struct buf stream = {0};
+    AUTO(strings) strings lines = {0};
     bool damaged;
     write_random(20000, &stream, &lines);
     write_random(100, &stream, &lines);
@@ -118,9 +118,9 @@ static void check_judging_nonsense(void)
         "identical /a /d\nsame-metadata /a /d\nwrote /a\ndurable /a\nran 'make test' after /a\nexit 0\n"
         "compressed /a /d\nlooks-encrypted /a /d\nsent /a to loopback\ncalled make\nmax-time 1s\n";
     for (int round = 0; round < 3000; round++) {
-        CLEANUP(claims) claims list = {0};
+        AUTO(claims) claims list = {0};
         CHECK(claims_parse(text, "test", &(strings){0}, &list) == 0);
-        CLEANUP(judge) struct judge *judge = judge_new(&list, NULL);
+        AUTO(judge) struct judge *judge = judge_new(&list, NULL);
         for (size_t count = draw(300); count--;) {
             struct event event = random_event();
             if (event.type != EVENT_RUN || !judge_model(judge)->run)

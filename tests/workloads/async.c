@@ -83,7 +83,9 @@ static void write_silently(const char *path)
 
 static void send_to(const char *port)
 {
-    struct sockaddr_in address = {AF_INET, htons((uint16_t)strtol(port, NULL, 10)), {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in address = {.sin_family = AF_INET,
+                                  .sin_port = htons((uint16_t)strtol(port, NULL, 10)),
+                                  .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int fd = (int)MUST(socket(AF_INET, SOCK_STREAM, 0));
     io_uring_prep_connect(next(), fd, (struct sockaddr *)&address, sizeof(address));
     finish(1);

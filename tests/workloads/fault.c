@@ -130,7 +130,7 @@ static void churn_memory(void)
         memory[at]++;
 }
 
-static struct sockaddr_in address = {AF_INET};
+static struct sockaddr_in address = {.sin_family = AF_INET};
 
 static int listen_on_loopback(int backlog)
 {

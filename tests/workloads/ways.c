@@ -55,7 +55,7 @@ static void by_int80(void)
 
 static void by_openat2(void)
 {
-    MUST(syscall(SYS_openat2, AT_FDCWD, path, &(struct open_how){O_WRONLY | O_TRUNC},
+    MUST(syscall(SYS_openat2, AT_FDCWD, path, &(struct open_how){.flags = O_WRONLY | O_TRUNC},
                  sizeof(struct open_how)));
 }
 
@@ -108,10 +108,14 @@ static void by_passing(void)
 {
     int ends[2], fd;
     char control[CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){(char[1]){0}, 1}, 1, control, sizeof(control)};
+    struct msghdr message = {.msg_iov = &(struct iovec){(char[1]){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof(control)};
     MUST(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
     if (fork() == 0) {
-        *(struct cmsghdr *)control = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+        *(struct cmsghdr *)control = (struct cmsghdr){
+            .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
         fd = opened(path, O_WRONLY);
         memcpy(CMSG_DATA((struct cmsghdr *)control), &fd, sizeof(fd));
         _exit(MUST(sendmsg(ends[1], &message, 0)) != 1);

@@ -19,7 +19,7 @@ int inquiry_converse(struct inquiry *inquiry)
 {
     setlocale(LC_CTYPE, "");
     for (;;) {
-        CLEANUP(heap) char *line = read_question();
+        AUTO_FREE char *line = read_question();
         char *question = line ? line + strspn(line, " \t") : NULL;
         if (question)
             question[strcspn(question, "\r\n")] = '\0';

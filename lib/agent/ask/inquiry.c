@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "judge/claims/judged.h"
-#include "report/redact/redactor.h"
 #include "report/phases.h"
+#include "report/redact/redactor.h"
 
 #define HOST_TASK \
     "You answer an operator's question about a Linux host. If one of the actions that simulate lists would " \
@@ -28,7 +28,7 @@ struct inquiry {
     int out, redacted;
     char *evidence;
     struct judged run;
-    struct story story;
+    struct report_data report;
     bool is_of_run, fixing;
     size_t phases;
 };
@@ -44,7 +44,7 @@ static int say(const struct inquiry *inquiry, struct buf *text)
 static int show_phase(struct sink *sink, const struct event *event)
 {
     struct inquiry *inquiry = CONTAINER_OF(sink, struct inquiry, sink);
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (event->type != EVENT_PHASE || !inquiry->fixing || streq(event->phase.phase, "simulate"))
         return 0;
     inquiry->phases++;
@@ -56,13 +56,13 @@ static int show_phase(struct sink *sink, const struct event *event)
  * into a file without a name. */
 static int redact_evidence(struct inquiry *inquiry)
 {
-    CLEANUP(heap) char *directory = xprintf("%s/ks-ask-XXXXXX", getenv("TMPDIR") ?: "/var/tmp");
+    AUTO_FREE char *directory = xprintf("%s/ks-ask-XXXXXX", getenv("TMPDIR") ?: "/var/tmp");
     if (!mkdtemp(directory))
         return fail_errno("cannot make %s", directory);
-    CLEANUP(heap) char *path = xprintf("%s/redacted.ksb", directory);
-    CLEANUP(input) struct input *input = input_open(&(strings){&inquiry->evidence, 1});
-    CLEANUP(output) struct output *output = input ? output_open(path, FORMAT_BUNDLE) : NULL;
-    CLEANUP(buf) struct buf summary = {0};
+    AUTO_FREE char *path = xprintf("%s/redacted.ksb", directory);
+    AUTO(input) struct input *input = input_open(&(strings){.at = &inquiry->evidence, .count = 1});
+    AUTO(output) struct output *output = input ? output_open(path, FORMAT_BUNDLE) : NULL;
+    AUTO(buf) struct buf summary = {0};
     if (output)
         output_follow(output, input);
     bool done = output && redact(input, &(struct redact_options){0}, output, &summary) == 0 &&
@@ -79,17 +79,17 @@ static int read_evidence(struct inquiry *inquiry)
     if ((inquiry->chat && redact_evidence(inquiry) < 0) ||
         judged_open(&inquiry->run, inquiry->evidence, &(struct claim_options){0}, NULL) < 0)
         return -1;
-    story_init(&inquiry->story, judge_model(inquiry->run.judge), judge_sink(inquiry->run.judge));
-    if (judged_read(&inquiry->run, &inquiry->story.sink) < 0)
+    report_data_init(&inquiry->report, judge_model(inquiry->run.judge), judge_sink(inquiry->run.judge));
+    if (judged_read(&inquiry->run, &inquiry->report.sink) < 0)
         return -1;
-    lines_finish(&inquiry->story.tail.lines);
+    lines_finish(&inquiry->report.tail.lines);
     vec_each(reason, input_damage(inquiry->run.input))
         inquiry->agent_options.warn(*reason);
-    inquiry->is_of_run = !story_is_of_hosts(&inquiry->story);
+    inquiry->is_of_run = !report_data_is_of_hosts(&inquiry->report);
     agent_start_over(inquiry->agent, NULL);
     return inquiry->is_of_run
                ? 0
-               : look_at_recording(inquiry->agent, inquiry->evidence, inquiry->story.charts.signal_count);
+               : look_at_recording(inquiry->agent, inquiry->evidence, inquiry->report.charts.signal_count);
 }
 
 static struct agent *need_agent(struct inquiry *inquiry)
@@ -99,15 +99,15 @@ static struct agent *need_agent(struct inquiry *inquiry)
 
 struct inquiry *inquiry_open(const struct inquiry_options *options, struct chat *chat, int out)
 {
-    CLEANUP(inquiry) struct inquiry *inquiry = NEW(struct inquiry);
+    AUTO(inquiry) struct inquiry *inquiry = NEW(struct inquiry);
     const char *database = options->agent.database;
-    *inquiry = (struct inquiry){{show_phase},
-                                options,
-                                options->agent,
-                                chat,
+    *inquiry = (struct inquiry){.sink = {show_phase},
+                                .options = options,
+                                .agent_options = options->agent,
+                                .chat = chat,
                                 .out = out,
-                                -1,
-                                options->evidence ? xstrdup(options->evidence) : NULL};
+                                .redacted = -1,
+                                .evidence = options->evidence ? xstrdup(options->evidence) : NULL};
     inquiry->agent_options.recorded = options->evidence;
     inquiry->agent_options.database = options->evidence ? NULL : database;
     if ((database && !(inquiry->database = database_open(database, DATABASE_READ))) ||
@@ -121,7 +121,7 @@ struct inquiry *inquiry_open(const struct inquiry_options *options, struct chat 
  * verification. */
 static int fix(struct inquiry *inquiry, const struct proposal *wish)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (inquiry->evidence) {
         buf_puts(&text, "Nothing is done about a recording.\n");
         return say(inquiry, &text);
@@ -137,7 +137,7 @@ static int fix(struct inquiry *inquiry, const struct proposal *wish)
     return say(inquiry, &text) < 0 ? -1 : 1;
 }
 
-static int gather(struct inquiry *inquiry, struct workbench *bench)
+static int gather(struct inquiry *inquiry, struct tool_context *bench)
 {
     bool live = !inquiry->evidence && !inquiry->database;
     if (live) {
@@ -147,8 +147,8 @@ static int gather(struct inquiry *inquiry, struct workbench *bench)
             return -1;
     }
     *bench = live || (inquiry->evidence && !inquiry->is_of_run)
-                 ? agent_workbench(inquiry->agent)
-                 : (struct workbench){.reply_limit = TOOL_REPLY_LIMIT};
+                 ? agent_tool_context(inquiry->agent)
+                 : (struct tool_context){.reply_limit = TOOL_REPLY_LIMIT};
     bench->database = inquiry->database;
     bench->bundle = inquiry->is_of_run ? inquiry->evidence : NULL;
     return 0;
@@ -156,7 +156,7 @@ static int gather(struct inquiry *inquiry, struct workbench *bench)
 
 static void add_reply(struct buf *out, struct reply *reply)
 {
-    CLEANUP(buf) struct buf unfounded = {0};
+    AUTO(buf) struct buf unfounded = {0};
     for (char *rest = buf_text(&reply->text), *line; (line = strsep(&rest, "\n")); buf_char(out, '\n'))
         text_escape(out, bytes_of(line));
     reply_unfounded_figures(reply, &unfounded);
@@ -167,18 +167,18 @@ static void add_reply(struct buf *out, struct reply *reply)
 
 int inquiry_answer(struct inquiry *inquiry, const char *question)
 {
-    CLEANUP(buf) struct buf facts = {0};
-    CLEANUP(buf) struct buf text = {0};
-    CLEANUP(reply) struct reply reply = {0};
+    AUTO(buf) struct buf facts = {0};
+    AUTO(buf) struct buf text = {0};
+    AUTO(reply) struct reply reply = {0};
     struct proposal proposal = {0};
-    struct workbench bench;
+    struct tool_context bench;
     if (strlen(question) > QUESTION_LIMIT)
         return fail("a question can have at most %d bytes", QUESTION_LIMIT);
     if (question_is_order(question))
         return fix(inquiry, &proposal);
     if (gather(inquiry, &bench) < 0)
         return -1;
-    bool known = topics_answer(question, &bench, inquiry->is_of_run ? &inquiry->story : NULL, &facts),
+    bool known = topics_answer(question, &bench, inquiry->is_of_run ? &inquiry->report : NULL, &facts),
          modelled = false;
     bench.proposal = bench.diagnoses && !inquiry->evidence ? &proposal : NULL;
     if (inquiry->chat && !(modelled = chat_ask(inquiry->chat, inquiry->is_of_run ? RUN_TASK : HOST_TASK,
@@ -204,8 +204,8 @@ void inquiry_free(struct inquiry *inquiry)
         return;
     inquiry->fixing = true;
     agent_free(inquiry->agent);
-    if (inquiry->story.model)
-        story_cleanup(&inquiry->story);
+    if (inquiry->report.model)
+        report_data_cleanup(&inquiry->report);
     judged_cleanup(&inquiry->run);
     database_free(inquiry->database);
     fd_cleanup(&inquiry->redacted);

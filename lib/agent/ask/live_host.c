@@ -14,10 +14,10 @@
 
 static int follow(struct agent *agent, const char *path, bool signalled, int64_t duration, bool patient)
 {
-    CLEANUP(settings) settings usual = {0};
+    AUTO(settings) settings usual = {0};
     settings_load(NULL, &usual);
-    CLEANUP(engine) struct engine *engine = engine_new(&usual, agent_sink(agent));
-    CLEANUP(input) struct input *input = input_open(&(strings){(char **)&path, 1});
+    AUTO(engine) struct engine *engine = engine_new(&usual, agent_sink(agent));
+    AUTO(input) struct input *input = input_open(&(strings){.at = (char **)&path, .count = 1});
     struct sink *sink = signalled ? agent_sink(agent) : engine_sink(engine);
     int result = input ? 1 : -1;
     int64_t watched = 0;
@@ -37,13 +37,13 @@ int look_at_recording(struct agent *agent, const char *path, bool signalled)
 /* The watcher needs nothing of our environment, which may hold a key. */
 int look_at_host(struct agent *agent, int64_t duration, bool patient)
 {
-    CLEANUP(heap) char *program = file_sibling_program("ks-watch");
+    AUTO_FREE char *program = file_sibling_program("ks-watch");
     posix_spawn_file_actions_t setup;
     int ends[2];
     pid_t watcher;
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno("cannot start ks-watch");
-    CLEANUP(fd) int stream = ends[0];
+    AUTO_CLOSE int stream = ends[0];
     posix_spawn_file_actions_init(&setup);
     posix_spawn_file_actions_adddup2(&setup, ends[1], STDOUT_FILENO);
     enum rights previous = rights_switch(RIGHTS_ROOT); /* the watcher loads BPF programs */
@@ -53,11 +53,11 @@ int look_at_host(struct agent *agent, int64_t duration, bool patient)
     fd_cleanup(&ends[1]);
     if (errno)
         return fail_errno("cannot start %s", program);
-    CLEANUP(heap) char *path = xprintf("/proc/self/fd/%d", stream);
+    AUTO_FREE char *path = xprintf("/proc/self/fd/%d", stream);
     int result = follow(agent, path, false, duration, patient);
     kill(watcher, SIGTERM);
     waitpid(watcher, NULL, 0);
-    return result == 0 && !agent_workbench(agent).scene->hosts.entries.count
+    return result == 0 && !agent_tool_context(agent).scene->hosts.entries.count
                ? fail("ks-watch gave no telemetry")
                : result;
 }

@@ -12,45 +12,48 @@
 
 /* clang-format off */
 const struct symptom symptoms[TROUBLE_COUNT] = {
-    [TROUBLE_OTHER] = {""},
-    [TROUBLE_CPU] = {"ms waited a second", BURDEN_DEMAND, BURDEN_WAITING, BURDEN_RUNNING, 0, MILLISECOND, "the CPUs' queues grow"},
-    [TROUBLE_CPU_LIMIT] = {"ms throttled a second", BURDEN_DEMAND, .gauge = GAUGE_THROTTLED, MILLISECOND, "its cgroup uses up its quota in each period"},
-    [TROUBLE_DISK] = {"ms blocked a second", BURDEN_DISK, BURDEN_BLOCKING, BURDEN_DISK, 0, MILLISECOND, "others' requests queue behind its own"},
-    [TROUBLE_MEMORY] = {"ms blocked a second", BURDEN_MEMORY, BURDEN_BLOCKING, BURDEN_RUNNING, 0, MILLISECOND, "others' pages are pushed out and read again"},
-    [TROUBLE_MEMORY_LIMIT] = {"ms stalled a second", BURDEN_MEMORY, .gauge = GAUGE_CGROUP_STALL, MILLISECOND, "its cgroup reclaims at its own limit"},
-    [TROUBLE_LOCK] = {"ms blocked a second", BURDEN_NONE, BURDEN_BLOCKING, .scale = MILLISECOND, "it holds a file lock and does not let go"},
-    [TROUBLE_PORTS] = {"connects refused a second", BURDEN_PORTS, BURDEN_PORTS, .scale = 1, "no local port is left"},
-    [TROUBLE_BACKLOG] = {"connections dropped a second", .gauge = GAUGE_OVERFLOWS, 1, "it does not accept as fast as clients come"},
-    [TROUBLE_MEMORY_GROWTH] = {"KB gained a second", .gauge = GAUGE_RESIDENT, KIB, "it keeps what it allocates"},
-    [TROUBLE_DESCRIPTOR_GROWTH] = {"descriptors gained a minute", .gauge = GAUGE_DESCRIPTORS, 1.0 / 60, "it opens more than it closes"},
-    [TROUBLE_DISK_GROWTH] = {"KB filled a second", BURDEN_WRITING, .gauge = GAUGE_VOLUME, KIB, "the file system fills"},
+    [TROUBLE_OTHER] = {.unit = ""},
+    [TROUBLE_CPU] = {.unit = "ms waited a second", .cause = METRIC_DEMAND, .suffering = METRIC_WAITING, .work = METRIC_RUNNING, .gauge = 0, .scale = MILLISECOND, .chain = "the CPUs' queues grow"},
+    [TROUBLE_CPU_LIMIT] = {.unit = "ms throttled a second", .cause = METRIC_DEMAND, .gauge = GAUGE_THROTTLED, .scale = MILLISECOND, .chain = "its cgroup uses up its quota in each period"},
+    [TROUBLE_DISK] = {.unit = "ms blocked a second", .cause = METRIC_DISK, .suffering = METRIC_BLOCKING, .work = METRIC_DISK, .gauge = 0, .scale = MILLISECOND, .chain = "others' requests queue behind its own"},
+    [TROUBLE_MEMORY] = {.unit = "ms blocked a second", .cause = METRIC_MEMORY, .suffering = METRIC_BLOCKING, .work = METRIC_RUNNING, .gauge = 0, .scale = MILLISECOND, .chain = "others' pages are pushed out and read again"},
+    [TROUBLE_MEMORY_LIMIT] = {.unit = "ms stalled a second", .cause = METRIC_MEMORY, .gauge = GAUGE_CGROUP_STALL, .scale = MILLISECOND, .chain = "its cgroup reclaims at its own limit"},
+    [TROUBLE_LOCK] = {.unit = "ms blocked a second", .cause = METRIC_NONE, .suffering = METRIC_BLOCKING, .scale = MILLISECOND, .chain = "it holds a file lock and does not let go"},
+    [TROUBLE_PORTS] = {.unit = "connects refused a second", .cause = METRIC_PORTS, .suffering = METRIC_PORTS, .scale = 1, .chain = "no local port is left"},
+    [TROUBLE_BACKLOG] = {.unit = "connections dropped a second", .gauge = GAUGE_OVERFLOWS, .scale = 1, .chain = "it does not accept as fast as clients come"},
+    [TROUBLE_MEMORY_GROWTH] = {.unit = "KB gained a second", .gauge = GAUGE_RESIDENT, .scale = KIB, .chain = "it keeps what it allocates"},
+    [TROUBLE_DESCRIPTOR_GROWTH] = {.unit = "descriptors gained a minute", .gauge = GAUGE_DESCRIPTORS, .scale = 1.0 / 60, .chain = "it opens more than it closes"},
+    [TROUBLE_DISK_GROWTH] = {.unit = "KB filled a second", .cause = METRIC_WRITING, .gauge = GAUGE_VOLUME, .scale = KIB, .chain = "the file system fills"},
 };
 
 static const struct {
     const char *signal, *subject;
     enum trouble trouble;
 } troubles[] = {
-    {"cpu_saturation", NULL, TROUBLE_CPU}, {"process_thrashing", NULL, TROUBLE_CPU}, {"fork_storm", NULL, TROUBLE_CPU},
-    {"cpu_throttling", NULL, TROUBLE_CPU_LIMIT}, {"io_bottleneck", NULL, TROUBLE_DISK},
-    {"memory_pressure", NULL, TROUBLE_MEMORY}, {"swap_thrashing", NULL, TROUBLE_MEMORY},
-    {"blocking_syscall", NULL, TROUBLE_LOCK},
-    {"tcp_exhaustion", "ports", TROUBLE_PORTS}, {"tcp_exhaustion", "backlog", TROUBLE_BACKLOG},
-    {"memory_leak", NULL, TROUBLE_MEMORY_GROWTH}, {"fd_leak", NULL, TROUBLE_DESCRIPTOR_GROWTH},
-    {"disk_filling", NULL, TROUBLE_DISK_GROWTH},
+    {.signal = "cpu_saturation",  .trouble = TROUBLE_CPU}, {.signal = "process_thrashing",  .trouble = TROUBLE_CPU}, {.signal = "fork_storm",  .trouble = TROUBLE_CPU},
+    {.signal = "cpu_throttling",  .trouble = TROUBLE_CPU_LIMIT}, {.signal = "io_bottleneck",  .trouble = TROUBLE_DISK},
+    {.signal = "memory_pressure",  .trouble = TROUBLE_MEMORY}, {.signal = "swap_thrashing",  .trouble = TROUBLE_MEMORY},
+    {.signal = "blocking_syscall",  .trouble = TROUBLE_LOCK},
+    {.signal = "tcp_exhaustion", .subject = "ports", .trouble = TROUBLE_PORTS}, {.signal = "tcp_exhaustion", .subject = "backlog", .trouble = TROUBLE_BACKLOG},
+    {.signal = "memory_leak",  .trouble = TROUBLE_MEMORY_GROWTH}, {.signal = "fd_leak",  .trouble = TROUBLE_DESCRIPTOR_GROWTH},
+    {.signal = "disk_filling",  .trouble = TROUBLE_DISK_GROWTH},
 };
 /* clang-format on */
 
 struct diagnosis *diagnosis_new(const struct event *event, const struct host *host)
 {
     struct diagnosis *diagnosis = NEW(struct diagnosis);
-    *diagnosis = (struct diagnosis){event_clone(event), host};
+    *diagnosis = (struct diagnosis){.signal = event_clone(event), .host = host};
     const struct signal_fields *signal = &diagnosis->signal->signal;
     for (size_t i = 0; i < LENGTH(troubles); i++)
         if (streq(troubles[i].signal, signal->name) &&
             (!troubles[i].subject || streq(troubles[i].subject, signal->subject)))
             diagnosis->trouble = troubles[i].trouble;
-    diagnosis->focus = (struct focus){event->pid, signal->started, !symptoms[diagnosis->trouble].cause,
-                                      signal->subject, signal->subject};
+    diagnosis->focus = (struct focus){.culprit = event->pid,
+                                      .started = signal->started,
+                                      .alone = !symptoms[diagnosis->trouble].cause,
+                                      .cgroup = signal->subject,
+                                      .volume = signal->subject};
     return diagnosis;
 }
 
@@ -73,15 +76,15 @@ static bool offends(const struct diagnosis *diagnosis, const struct crowd *crowd
 /* Not all of a family is guilty: the shell that started a dozen loops may also have started the victim. */
 static void find_offenders(struct diagnosis *diagnosis)
 {
-    const struct actor *culprit = focus_actor(&diagnosis->focus, diagnosis->host);
-    enum burden cause = symptoms[diagnosis->trouble].cause;
+    const struct host_process *culprit = focus_process(&diagnosis->focus, diagnosis->host);
+    enum process_metric cause = symptoms[diagnosis->trouble].cause;
     crowds ranked = sample_ranked(&diagnosis->seen, cause);
     double heaviest = 0, all = 0, theirs = 0;
     vec_each(each, &ranked) {
         const struct crowd *crowd = *each;
         heaviest = MAX(heaviest, crowd->family ? crowd->amounts[cause] : 0);
         bool spawns = culprit && streq(crowd->name, culprit->identity->identity.name) &&
-                      sample_rate(&diagnosis->seen, crowd->amounts[BURDEN_FORKS]) >= 2;
+                      sample_rate(&diagnosis->seen, crowd->amounts[METRIC_FORKS]) >= 2;
         all += crowd->amounts[cause];
         if (crowd->family && (crowd->amounts[cause] >= heaviest * OFFENDING_PART || spawns)) {
             strings_add(&diagnosis->offenders, crowd->name);
@@ -106,7 +109,7 @@ static bool may_be_victim(const struct diagnosis *diagnosis, const struct crowd 
 
 static void find_victims(struct diagnosis *diagnosis)
 {
-    enum burden suffering = symptoms[diagnosis->trouble].suffering;
+    enum process_metric suffering = symptoms[diagnosis->trouble].suffering;
     crowds ranked = sample_ranked(&diagnosis->seen, suffering);
     double worst = 0;
     vec_each(each, &ranked) {
@@ -132,11 +135,12 @@ static bool shares_group(const struct diagnosis *diagnosis)
         const struct crowd *crowd = entry->value;
         const strings *names =
             crowd->family && offends(diagnosis, crowd) ? &diagnosis->offenders : &diagnosis->victims;
-        const struct actor *actor = host_actor(diagnosis->host, crowd->pid)
-                                        ?: crowd->family ? focus_actor(&diagnosis->focus, diagnosis->host)
-                                                         : NULL;
-        if (actor && names->count && streq(names->at[0], crowd->name))
-            found[names == &diagnosis->victims] = &actor->identity->identity;
+        const struct host_process *process = host_find_process(diagnosis->host, crowd->pid)
+                                                 ?: crowd->family
+                                                    ? focus_process(&diagnosis->focus, diagnosis->host)
+                                                    : NULL;
+        if (process && names->count && streq(names->at[0], crowd->name))
+            found[names == &diagnosis->victims] = &process->identity->identity;
     }
     const char *theirs = found[0] ? found[0]->scheduled ?: "" : "",
                *victims = found[1] ? found[1]->scheduled ?: "" : "";
@@ -156,7 +160,7 @@ struct harm diagnosis_measure(const struct diagnosis *diagnosis, const struct sa
     return (struct harm){!diagnosis->trouble   ? 0
                          : diagnosis->per_work ? suffered / 1000 / MAX(work / MIB, 0.01)
                                                : sample_rate(sample, suffered) / symptom->scale,
-                         rate >= (symptom->work == BURDEN_DISK ? VISIBLE_DISK : VISIBLE_CPU) ? rate : 0};
+                         rate >= (symptom->work == METRIC_DISK ? VISIBLE_DISK : VISIBLE_CPU) ? rate : 0};
 }
 
 /* From what the victims did over the last minute or so. The fault is in that too, which errs towards leaving
@@ -164,11 +168,11 @@ struct harm diagnosis_measure(const struct diagnosis *diagnosis, const struct sa
 static double usual_blocking(const struct diagnosis *diagnosis)
 {
     double blocked = 0, moved = 0;
-    map_each(entry, &diagnosis->host->actors) {
-        const struct actor *actor = entry->value;
-        bool victim = strings_contain(&diagnosis->victims, actor->identity->identity.name);
-        blocked += victim ? actor->usual[BURDEN_BLOCKING] : 0;
-        moved += victim ? actor->usual[BURDEN_DISK] : 0;
+    map_each(entry, &diagnosis->host->processes) {
+        const struct host_process *process = entry->value;
+        bool victim = strings_contain(&diagnosis->victims, process->identity->identity.name);
+        blocked += victim ? process->usual[METRIC_BLOCKING] : 0;
+        moved += victim ? process->usual[METRIC_DISK] : 0;
     }
     return moved > 0 ? blocked / 1000 / (moved / MIB) : 0;
 }
@@ -190,7 +194,7 @@ void diagnosis_conclude(struct diagnosis *diagnosis)
     /* One that reads as fast as it can is blocked all the time, however well the disk serves it. */
     map_each(entry, &diagnosis->seen.crowds)
         diagnosis->per_work |= diagnosis->trouble == TROUBLE_DISK && suffers(diagnosis, entry->value) &&
-                               ((const struct crowd *)entry->value)->amounts[BURDEN_DISK] > 0;
+                               ((const struct crowd *)entry->value)->amounts[METRIC_DISK] > 0;
     diagnosis->harm = diagnosis_measure(diagnosis, &diagnosis->seen);
     diagnosis->usual = diagnosis->per_work ? usual_blocking(diagnosis) : 0;
     diagnosis_simulate(diagnosis);
@@ -204,9 +208,9 @@ const char *diagnosis_unit(const struct diagnosis *diagnosis)
 /* One that waited for a lock may well have done its job and gone. */
 bool diagnosis_lost_victims(const struct diagnosis *diagnosis)
 {
-    map_each(entry, &diagnosis->host->actors) {
-        const struct actor *actor = entry->value;
-        if (!actor->gone_at && strings_contain(&diagnosis->victims, actor->identity->identity.name))
+    map_each(entry, &diagnosis->host->processes) {
+        const struct host_process *process = entry->value;
+        if (!process->gone_at && strings_contain(&diagnosis->victims, process->identity->identity.name))
             return false;
     }
     return symptoms[diagnosis->trouble].work;
@@ -218,13 +222,15 @@ struct order diagnosis_order(const struct diagnosis *diagnosis)
     const struct pulse_fields *pulse = &diagnosis->host->pulse;
     double used = sample_rate(seen, seen->gauges[GAUGE_CGROUP_CPU]) / SECOND;
     return (struct order){.culprit = diagnosis->focus.culprit,
-                          diagnosis->trouble == TROUBLE_MEMORY_LIMIT ? seen->full_cgroup
-                                                                     : diagnosis->signal->signal.subject,
-                          pulse->cpus,
-                          pulse->available,
-                          used + sample_rate(seen, seen->gauges[GAUGE_THROTTLED]) / SECOND,
-                          used + (1 - sample_rate(seen, seen->vitals[VITAL_BUSY])) * (double)pulse->cpus,
-                          diagnosis->load};
+                          .subject = diagnosis->trouble == TROUBLE_MEMORY_LIMIT
+                                         ? seen->full_cgroup
+                                         : diagnosis->signal->signal.subject,
+                          .cpus = pulse->cpus,
+                          .available = pulse->available,
+                          .cpus_wanted = used + sample_rate(seen, seen->gauges[GAUGE_THROTTLED]) / SECOND,
+                          .cpus_idle = used + (1 - sample_rate(seen, seen->host_metrics[HOST_METRIC_BUSY])) *
+                                                  (double)pulse->cpus,
+                          .disk_rate = diagnosis->load};
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)

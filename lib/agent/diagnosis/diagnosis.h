@@ -80,12 +80,12 @@ void diagnosis_explain(const struct diagnosis *diagnosis, struct buf *summary, s
 void diagnosis_foretell(const struct diagnosis *diagnosis, const struct candidate *candidate,
                         struct buf *out);
 /* Such as "writes 5.0 MB a second". */
-void show_burden(struct buf *out, enum burden burden, double rate);
+void show_metric(struct buf *out, enum process_metric metric, double rate);
 
 /* How a trouble is measured. */
 struct symptom {
     const char *unit;
-    enum burden cause, suffering, work; /* without a suffering, the harm is the gauge's */
+    enum process_metric cause, suffering, work; /* without a suffering, the harm is the gauge's */
     enum gauge gauge;
     double scale; /* of the unit */
     const char *chain;

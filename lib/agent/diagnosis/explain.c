@@ -5,34 +5,34 @@
 #include "base/units.h"
 #include "signal/engine/signal_text.h"
 
-void show_burden(struct buf *out, enum burden burden, double rate)
+void show_metric(struct buf *out, enum process_metric metric, double rate)
 {
-    if (burden == BURDEN_DEMAND || burden == BURDEN_RUNNING)
-        buf_printf(out, "%s %.2f CPUs", burden == BURDEN_DEMAND ? "wants" : "uses", rate / SECOND);
-    else if (burden == BURDEN_WAITING || burden == BURDEN_BLOCKING)
-        buf_printf(out, "%s %s ms a second", burden == BURDEN_WAITING ? "waits for a CPU" : "is blocked",
+    if (metric == METRIC_DEMAND || metric == METRIC_RUNNING)
+        buf_printf(out, "%s %.2f CPUs", metric == METRIC_DEMAND ? "wants" : "uses", rate / SECOND);
+    else if (metric == METRIC_WAITING || metric == METRIC_BLOCKING)
+        buf_printf(out, "%s %s ms a second", metric == METRIC_WAITING ? "waits for a CPU" : "is blocked",
                    show_count(whole_figure(rate / MILLISECOND)).text);
-    else if (burden == BURDEN_MEMORY)
+    else if (metric == METRIC_MEMORY)
         buf_printf(out, "works in %s", show_size(whole_figure(rate)).text);
-    else if (burden == BURDEN_DISK || burden == BURDEN_WRITING)
-        buf_printf(out, "%s %s a second", burden == BURDEN_DISK ? "reads and writes" : "writes",
+    else if (metric == METRIC_DISK || metric == METRIC_WRITING)
+        buf_printf(out, "%s %s a second", metric == METRIC_DISK ? "reads and writes" : "writes",
                    show_size(whole_figure(rate)).text);
     else
         buf_printf(out, "has %s %s a second", show_count(whole_figure(rate)).text,
-                   burden == BURDEN_PORTS ? "connects refused" : "segments resent");
+                   metric == METRIC_PORTS ? "connects refused" : "segments resent");
 }
 
-static void cite(const struct diagnosis *diagnosis, const strings *names, bool family, enum burden burden,
-                 struct buf *evidence)
+static void cite(const struct diagnosis *diagnosis, const strings *names, bool family,
+                 enum process_metric metric, struct buf *evidence)
 {
-    crowds ranked = sample_ranked(&diagnosis->seen, burden);
+    crowds ranked = sample_ranked(&diagnosis->seen, metric);
     vec_each(each, &ranked) {
         if (!strings_contain(names, (*each)->name) ||
             family != ((*each)->family && strings_contain(&diagnosis->offenders, (*each)->name)))
             continue;
         crowd_name(evidence, *each);
         buf_char(evidence, ' ');
-        show_burden(evidence, burden, sample_rate(&diagnosis->seen, (*each)->amounts[burden]));
+        show_metric(evidence, metric, sample_rate(&diagnosis->seen, (*each)->amounts[metric]));
         buf_char(evidence, '\0');
     }
     free(ranked.at);
@@ -42,7 +42,7 @@ void diagnosis_explain(const struct diagnosis *diagnosis, struct buf *summary, s
 {
     const struct symptom *symptom = &symptoms[diagnosis->trouble];
     const struct signal_fields *signal = &diagnosis->signal->signal;
-    struct event named = {EVENT_SIGNAL, diagnosis->signal->pid, .signal = *signal};
+    struct event named = {.type = EVENT_SIGNAL, .pid = diagnosis->signal->pid, .signal = *signal};
     named.signal.share = 0;
     signal_culprit(summary, &named);
     if (!summary->size || !diagnosis->trouble) {
@@ -53,7 +53,7 @@ void diagnosis_explain(const struct diagnosis *diagnosis, struct buf *summary, s
     }
     if (symptom->cause && diagnosis->load > 0) {
         buf_char(summary, ' ');
-        show_burden(summary, symptom->cause, diagnosis->load);
+        show_metric(summary, symptom->cause, diagnosis->load);
         buf_printf(summary, ", %.0f%% of the load, so", 100 * diagnosis->share);
     } else {
         buf_puts(summary, " is the cause:");

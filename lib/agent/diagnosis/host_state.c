@@ -26,7 +26,7 @@ int scene_observe(struct scene *scene, const struct event *event, struct scene_h
     *ended = NULL;
     if (event->type == EVENT_SIGNAL)
         note_signal(scene, event);
-    if (!is_telemetry(event))
+    if (!event_has_class(event, EVENT_CLASS_TELEMETRY))
         return 0;
     struct scene_host *seen = host_of(&scene->hosts, event, sizeof(*seen));
     if (!seen)

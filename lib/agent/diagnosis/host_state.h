@@ -23,5 +23,5 @@ void scene_cleanup(struct scene *scene);
 
 static inline bool signal_is_raised(const struct event *event)
 {
-    return streq(event->signal.state, "raised");
+    return signal_state_of(event->signal.state) == SIGNAL_STATE_RAISED;
 }

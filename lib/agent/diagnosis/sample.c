@@ -6,40 +6,40 @@
 
 #define CROWD_LIMIT 100000
 
-const struct actor *focus_actor(const struct focus *focus, const struct host *host)
+const struct host_process *focus_process(const struct focus *focus, const struct host *host)
 {
-    const struct actor *actor = focus->culprit ? host_actor(host, focus->culprit) : NULL;
-    return actor && actor->identity->identity.started == focus->started ? actor : NULL;
+    const struct host_process *process = focus->culprit ? host_find_process(host, focus->culprit) : NULL;
+    return process && process->identity->identity.started == focus->started ? process : NULL;
 }
 
-bool focus_includes(const struct focus *focus, const struct host *host, const struct actor *actor)
+bool focus_includes(const struct focus *focus, const struct host *host, const struct host_process *process)
 {
-    const struct actor *culprit = focus_actor(focus, host);
-    return focus->alone ? actor == culprit : descends_from(host, actor, culprit);
+    const struct host_process *culprit = focus_process(focus, host);
+    return focus->alone ? process == culprit : descends_from(host, process, culprit);
 }
 
-static void add_actor(struct sample *sample, const struct host *host, const struct focus *focus,
-                      const struct actor *actor)
+static void add_process(struct sample *sample, const struct host *host, const struct focus *focus,
+                        const struct host_process *process)
 {
-    bool family = focus_includes(focus, host, actor);
-    CLEANUP(heap) char *key = xprintf("%d%s", family, actor->identity->identity.name);
-    double amounts[BURDEN_COUNT];
+    bool family = focus_includes(focus, host, process);
+    AUTO_FREE char *key = xprintf("%d%s", family, process->identity->identity.name);
+    double amounts[METRIC_COUNT];
     if (sample->crowds.entries.count >= CROWD_LIMIT && !map_get(&sample->crowds, bytes_of(key)))
         return;
     struct map_entry *entry = map_put(&sample->crowds, bytes_of(key));
     struct crowd *crowd = entry->value = entry->value ?: NEW(struct crowd);
-    actor_amounts(actor, host->pulse.interval, amounts);
-    for (size_t i = 0; i < BURDEN_COUNT; i++)
+    host_process_amounts(process, host->pulse.interval, amounts);
+    for (size_t i = 0; i < METRIC_COUNT; i++)
         crowd->amounts[i] += amounts[i];
     crowd->name = entry->key + 1;
     crowd->family = family;
-    crowd->held_up |= focus->culprit && actor->load->load.blocker == focus->culprit;
+    crowd->held_up |= focus->culprit && process->load->load.blocker == focus->culprit;
     crowd->present++;
     crowd->count = MAX(crowd->count, crowd->present);
-    double busy = amounts[BURDEN_DEMAND] + amounts[BURDEN_BLOCKING];
+    double busy = amounts[METRIC_DEMAND] + amounts[METRIC_BLOCKING];
     if (busy >= crowd->busiest) {
         crowd->busiest = busy;
-        crowd->pid = actor->identity->pid;
+        crowd->pid = process->identity->pid;
     }
 }
 
@@ -49,7 +49,7 @@ static void add_level(struct sample *sample, enum gauge gauge, double level)
     sample->levels[gauge] = level;
 }
 
-static void add_cgroup(struct sample *sample, const struct focus *focus, const struct actor *culprit,
+static void add_cgroup(struct sample *sample, const struct focus *focus, const struct host_process *culprit,
                        const struct cgroup_fields *group)
 {
     if (focus->cgroup && streq(group->path, focus->cgroup)) {
@@ -66,20 +66,20 @@ static void add_cgroup(struct sample *sample, const struct focus *focus, const s
 
 void sample_add(struct sample *sample, const struct host *host, const struct focus *focus)
 {
-    const struct actor *culprit = focus_actor(focus, host);
+    const struct host_process *culprit = focus_process(focus, host);
     const struct volume *volume = focus->volume ? map_get(&host->volumes, bytes_of(focus->volume)) : NULL;
-    double seconds = (double)host->pulse.interval / SECOND, values[VITAL_COUNT];
+    double seconds = (double)host->pulse.interval / SECOND, values[HOST_METRIC_COUNT];
     sample->seconds += seconds;
     sample->intervals++;
-    vitals_read(&host->pulse, values);
-    for (size_t i = 0; i < VITAL_COUNT; i++)
-        sample->vitals[i] += values[i] * seconds;
+    host_metrics_read(&host->pulse, values);
+    for (size_t i = 0; i < HOST_METRIC_COUNT; i++)
+        sample->host_metrics[i] += values[i] * seconds;
     map_each(entry, &sample->crowds)
         ((struct crowd *)entry->value)->present = 0;
-    map_each(entry, &host->actors) {
-        const struct actor *actor = entry->value;
-        if (actor->load && !actor->identity->identity.kernel)
-            add_actor(sample, host, focus, actor);
+    map_each(entry, &host->processes) {
+        const struct host_process *process = entry->value;
+        if (process->load && !process->identity->identity.kernel)
+            add_process(sample, host, focus, process);
     }
     vec_each(event, &host->current)
         if ((*event)->type == EVENT_CGROUP)
@@ -93,16 +93,16 @@ void sample_add(struct sample *sample, const struct host *host, const struct foc
 void sample_fade(struct sample *sample, double factor)
 {
     sample->seconds *= factor;
-    for (size_t i = 0; i < VITAL_COUNT; i++)
-        sample->vitals[i] *= factor;
+    for (size_t i = 0; i < HOST_METRIC_COUNT; i++)
+        sample->host_metrics[i] *= factor;
     for (size_t i = sample->crowds.entries.count; i--;) {
         struct crowd *crowd = sample->crowds.entries.at[i].value;
         double left = 0;
-        for (size_t k = 0; k < BURDEN_COUNT; k++)
+        for (size_t k = 0; k < METRIC_COUNT; k++)
             left += crowd->amounts[k] *= factor;
         crowd->busiest *= factor;
         crowd->count = crowd->present ?: crowd->count;
-        CLEANUP(heap) char *key = left < 1 ? xstrdup(sample->crowds.entries.at[i].key) : NULL;
+        AUTO_FREE char *key = left < 1 ? xstrdup(sample->crowds.entries.at[i].key) : NULL;
         if (key)
             free(map_remove(&sample->crowds, bytes_of(key)));
     }
@@ -115,20 +115,20 @@ void sample_cleanup(struct sample *sample)
     *sample = (struct sample){0};
 }
 
-static int by_burden(const void *left, const void *right, void *burden)
+static int by_metric(const void *left, const void *right, void *metric)
 {
     const struct crowd *a = *(const struct crowd *const *)left, *b = *(const struct crowd *const *)right;
-    return COMPARE(b->amounts[*(enum burden *)burden], a->amounts[*(enum burden *)burden]) ?: strcmp(a->name, b->name) ?: COMPARE(a->family, b->family);
+    return COMPARE(b->amounts[*(enum process_metric *)metric], a->amounts[*(enum process_metric *)metric]) ?: strcmp(a->name, b->name) ?: COMPARE(a->family, b->family);
 }
 
-crowds sample_ranked(const struct sample *sample, enum burden burden)
+crowds sample_ranked(const struct sample *sample, enum process_metric metric)
 {
     crowds found = {0};
     map_each(entry, &sample->crowds)
-        if (((const struct crowd *)entry->value)->amounts[burden] > 0)
+        if (((const struct crowd *)entry->value)->amounts[metric] > 0)
             vec_push(&found, entry->value);
     if (found.count)
-        qsort_r(found.at, found.count, sizeof(*found.at), by_burden, &burden);
+        qsort_r(found.at, found.count, sizeof(*found.at), by_metric, &metric);
     return found;
 }
 

@@ -10,7 +10,7 @@ struct crowd {
     bool family, held_up; /* the second: by the culprit's lock */
     uint32_t pid;         /* the busiest of them */
     unsigned count;       /* the most that there were in one interval */
-    double amounts[BURDEN_COUNT];
+    double amounts[METRIC_COUNT];
 
     double busiest;
     unsigned present;
@@ -40,7 +40,7 @@ struct sample {
     double seconds;
     unsigned intervals;
     struct map crowds;
-    double vitals[VITAL_COUNT], gauges[GAUGE_COUNT]; /* the first weighted by seconds */
+    double host_metrics[HOST_METRIC_COUNT], gauges[GAUGE_COUNT]; /* the first weighted by seconds */
     double levels[GAUGE_COUNT];
     char *full_cgroup; /* one around the culprit that is at its memory limit */
 };
@@ -59,9 +59,9 @@ static inline double sample_rate(const struct sample *sample, double amount)
 typedef VEC(const struct crowd *) crowds;
 
 /* Those that bear any of a burden, the greatest first. Free `at`. */
-crowds sample_ranked(const struct sample *sample, enum burden burden);
+crowds sample_ranked(const struct sample *sample, enum process_metric metric);
 /* The culprit, if it is still the process that was meant. */
-const struct actor *focus_actor(const struct focus *focus, const struct host *host);
-bool focus_includes(const struct focus *focus, const struct host *host, const struct actor *actor);
+const struct host_process *focus_process(const struct focus *focus, const struct host *host);
+bool focus_includes(const struct focus *focus, const struct host *host, const struct host_process *process);
 /* "cc1 (8 processes, the busiest pid 12)", with the name quoted if it needs to be. */
 void crowd_name(struct buf *out, const struct crowd *crowd);

@@ -50,7 +50,7 @@ static const char *find_obstacle(const struct diagnosis *diagnosis, const struct
         return "it has no cgroup of its own";
     /* Stopping a service today is a poor cure for what would stop it next week. */
     if (action->risk == RISK_HIGH && trouble_is_growth(diagnosis->trouble) &&
-        !streq(signal->severity, "critical"))
+        severity_of(signal->severity) != SEVERITY_CRITICAL)
         return "nothing runs out in the next ten minutes";
     return NULL;
 }
@@ -74,10 +74,11 @@ void diagnosis_simulate(struct diagnosis *diagnosis)
                            : MIN(diagnosis->share / AMPLE_SHARE, 1);
         const char *obstacle = find_obstacle(diagnosis, action);
         vec_push(&diagnosis->candidates,
-                 (struct candidate){
-                     action, diagnosis->harm.figure * remainder,
-                     (unsigned)whole_figure(MOST_CONFIDENCE * MIN((1 - remainder) / AMPLE_RELIEF, 1) * blame),
-                     obstacle ? xstrdup(obstacle) : NULL});
+                 (struct candidate){.action = action,
+                                    .predicted = diagnosis->harm.figure * remainder,
+                                    .confidence = (unsigned)whole_figure(
+                                        MOST_CONFIDENCE * MIN((1 - remainder) / AMPLE_RELIEF, 1) * blame),
+                                    .obstacle = obstacle ? xstrdup(obstacle) : NULL});
     }
     vec_sort(&diagnosis->candidates, by_caution);
 }

@@ -3,8 +3,8 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "agent/incident/incident_bundle.h"
 #include "agent/incident/incident.h"
+#include "agent/incident/incident_bundle.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
@@ -74,13 +74,12 @@ static void take_signal(struct agent *agent, const struct event *event)
     vec_each(incident, &agent->open)
         if (streq((*incident)->diagnosis->signal->signal.id, event->signal.id))
             (*incident)->cleared = !signal_is_raised(event);
-    CLEANUP(diagnosis)
-    struct diagnosis *diagnosis =
+    AUTO(diagnosis) struct diagnosis *diagnosis =
         seen && origin && signal_is_raised(event) ? diagnosis_new(event, &seen->host) : NULL;
     if (!diagnosis || is_covered(agent, diagnosis))
         return;
     struct incident *incident = NEW(struct incident);
-    *incident = (struct incident){station, TAKE(diagnosis), .origin = *origin};
+    *incident = (struct incident){.station = station, .diagnosis = TAKE(diagnosis), .origin = *origin};
     if (station->options->directory &&
         !(incident->dossier =
               dossier_open(station->options->directory, &agent->prologue, event, &seen->host)))
@@ -150,9 +149,12 @@ static int parse_approval(const char *text, enum approval *approval)
 
 struct agent *agent_new(const struct agent_options *options, struct chat *chat, struct sink *next)
 {
-    CLEANUP(agent) struct agent *agent = NEW(struct agent);
-    *agent =
-        (struct agent){{take}, {options, .chat = chat, .scene = {LATELY}, next}, .began = host_now(), -1};
+    AUTO(agent) struct agent *agent = NEW(struct agent);
+    *agent = (struct agent){
+        .sink = {take},
+        .station = {.options = options, .chat = chat, .scene = {.horizon = LATELY}, .next = next},
+        .began = host_now(),
+        .directory_lock = -1};
     struct station *station = &agent->station;
     if (parse_approval(options->approve, &agent->approval) < 0 ||
         policy_load(options->policy, options->scope, &station->policy) < 0 ||
@@ -205,12 +207,12 @@ bool agent_is_busy(const struct agent *agent)
     return agent->open.count;
 }
 
-struct workbench agent_workbench(const struct agent *agent)
+struct tool_context agent_tool_context(const struct agent *agent)
 {
-    return (struct workbench){.reply_limit = TOOL_REPLY_LIMIT,
-                              .database = agent->station.journal,
-                              &agent->station.scene,
-                              &agent->concluded};
+    return (struct tool_context){.reply_limit = TOOL_REPLY_LIMIT,
+                                 .database = agent->station.journal,
+                                 .scene = &agent->station.scene,
+                                 .diagnoses = &agent->concluded};
 }
 
 void agent_free(struct agent *agent)

@@ -41,6 +41,6 @@ int agent_finish(struct agent *agent);
 
 bool agent_is_busy(const struct agent *agent);
 /* With its scene, its database and the latest diagnoses. */
-struct workbench agent_workbench(const struct agent *agent);
+struct tool_context agent_tool_context(const struct agent *agent);
 void agent_free(struct agent *agent);
 DEFINE_CLEANUP(agent)

@@ -26,8 +26,8 @@ static int find_precedent(const struct incident *incident, const struct action *
 
 static int review(const struct incident *incident, struct candidate *candidate)
 {
-    CLEANUP(plan) struct plan plan = {0};
-    CLEANUP(buf) struct buf words = {0};
+    AUTO(plan) struct plan plan = {0};
+    AUTO(buf) struct buf words = {0};
     struct precedent precedent;
     if (guard_action(&incident->station->policy, candidate->action) < 0 ||
         find_precedent(incident, candidate->action, &precedent) < 0)
@@ -56,14 +56,14 @@ void incident_review(struct incident *incident)
 static const char *consult(struct incident *incident, struct proposal *proposal, struct buf *remark)
 {
     struct station *station = incident->station;
-    struct workbench bench = {.reply_limit = TOOL_REPLY_LIMIT,
-                              .database = station->journal,
-                              &station->scene,
-                              &(diagnoses){&incident->diagnosis, 1},
-                              proposal};
-    CLEANUP(buf) struct buf facts = {0};
-    CLEANUP(buf) struct buf unfounded = {0};
-    CLEANUP(reply) struct reply reply = {0};
+    struct tool_context bench = {.reply_limit = TOOL_REPLY_LIMIT,
+                                 .database = station->journal,
+                                 .scene = &station->scene,
+                                 .diagnoses = &(diagnoses){.at = &incident->diagnosis, .count = 1},
+                                 .proposal = proposal};
+    AUTO(buf) struct buf facts = {0};
+    AUTO(buf) struct buf unfounded = {0};
+    AUTO(reply) struct reply reply = {0};
     signal_text(&facts, incident->diagnosis->signal);
     if (chat_ask(station->chat, TASK, "What is the cause, and what should be done?", buf_bytes(&facts),
                  &bench, false, &reply) < 0) {
@@ -77,10 +77,11 @@ static const char *consult(struct incident *incident, struct proposal *proposal,
     buf_char(&unfounded, '\0');
     if (reply.text.size)
         incident_emit(incident,
-                      (struct phase_fields){.phase = "explain",
-                                            buf_text(&reply.text),
-                                            {unfounded.data, unfounded.size > plain + 1 ? unfounded.size : 0},
-                                            .model = chat_name(station->chat)});
+                      (struct phase_fields){
+                          .phase = "explain",
+                          .summary = buf_text(&reply.text),
+                          .evidence = {unfounded.data, unfounded.size > plain + 1 ? unfounded.size : 0},
+                          .model = chat_name(station->chat)});
     if (!proposal->made)
         buf_printf(remark, "%s made no valid proposal; the rules take over", chat_name(station->chat));
     return proposal->made ? chat_name(station->chat) : "rules";
@@ -138,7 +139,7 @@ struct candidate *incident_decide(struct incident *incident, bool first)
     const struct station *station = incident->station;
     const struct diagnosis *diagnosis = incident->diagnosis;
     struct proposal proposal = first ? station->wish : (struct proposal){0};
-    CLEANUP(buf) struct buf remark = {0};
+    AUTO(buf) struct buf remark = {0};
     const char *model =
         first && station->chat && !incident->cleared ? consult(incident, &proposal, &remark) : "rules";
     struct candidate *chosen = choose(incident, &proposal);
@@ -149,8 +150,7 @@ struct candidate *incident_decide(struct incident *incident, bool first)
         error_set(0, "the signal has cleared"), chosen = NULL;
     else if (chosen && check_pace(incident, chosen) < 0)
         chosen = NULL;
-    CLEANUP(heap)
-    char *summary =
+    AUTO_FREE char *summary =
         !chosen ? xstrdup(error_message())
                 : xprintf("%s, with a confidence of %u%%",
                           chosen->words ?: "the least risky action that should help", chosen->confidence);
@@ -159,9 +159,9 @@ struct candidate *incident_decide(struct incident *incident, bool first)
     if (remark.size)
         buf_char(&remark, '\0');
     incident_emit(incident, (struct phase_fields){.phase = "decide",
-                                                  summary,
-                                                  buf_bytes(&remark),
-                                                  chosen ? chosen->action->name : "none",
+                                                  .summary = summary,
+                                                  .evidence = buf_bytes(&remark),
+                                                  .action = chosen ? chosen->action->name : "none",
                                                   .confidence = chosen ? chosen->confidence : 0,
                                                   .model = model});
     error_set(0, "%s", summary);

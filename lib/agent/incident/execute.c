@@ -14,7 +14,7 @@
 
 int station_open_journal(struct station *station, bool making)
 {
-    CLEANUP(heap) char *path = station->journal ? NULL : journal_usual_path(making);
+    AUTO_FREE char *path = station->journal ? NULL : journal_usual_path(making);
     if (!path || (!making && access(path, F_OK) < 0))
         return 0;
     return (station->journal = database_open(path, DATABASE_DURABLE)) ? 0 : -1;
@@ -23,12 +23,15 @@ int station_open_journal(struct station *station, bool making)
 struct occasion incident_occasion(const struct incident *incident)
 {
     const struct event *event = incident->diagnosis->signal;
-    return (struct occasion){event->signal.id, event->signal.name, event->signal.culprit, event->pid};
+    return (struct occasion){.incident = event->signal.id,
+                             .signal = event->signal.name,
+                             .culprit = event->signal.culprit,
+                             .pid = event->pid};
 }
 
 static int find_offenders(const struct diagnosis *diagnosis, pids *found)
 {
-    CLEANUP(pids) pids family = {0};
+    AUTO(pids) pids family = {0};
     const struct focus *focus = &diagnosis->focus;
     if (!focus->culprit || thread_started(focus->culprit) != focus->started)
         return fail("it has ended");
@@ -63,7 +66,7 @@ int incident_plan(const struct incident *incident, const struct action *action, 
 {
     const struct policy *policy = &incident->station->policy;
     struct order order = diagnosis_order(incident->diagnosis);
-    CLEANUP(pids) pids targets = {0};
+    AUTO(pids) pids targets = {0};
     if (guard_action(policy, action) < 0 || find_offenders(incident->diagnosis, &targets) < 0 ||
         guard_processes(policy, &targets) < 0)
         return -1;
@@ -82,7 +85,7 @@ int incident_plan(const struct incident *incident, const struct action *action, 
 /* Leaves in the plan only the threads that no earlier pass had. */
 static void drop_known(struct plan *plan, struct map *known)
 {
-    CLEANUP(adjustments) adjustments all = plan->adjustments;
+    AUTO(adjustments) adjustments all = plan->adjustments;
     plan->adjustments = (adjustments){0};
     vec_each(each, &all) {
         bool *seen = map_make(known, KEY(each->tid), sizeof(*seen));
@@ -97,9 +100,9 @@ static void drop_known(struct plan *plan, struct map *known)
 static int apply(struct incident *incident, struct plan *plan)
 {
     const struct action *action = incident->chosen->action;
-    CLEANUP(map) struct map known = {0};
+    AUTO(map) struct map known = {0};
     for (int pass = 1; drop_known(plan, &known), plan->adjustments.count; pass++) {
-        CLEANUP(buf) struct buf words = {0};
+        AUTO(buf) struct buf words = {0};
         bool repeats = plan->adjustments.at->tid && !(action->traits & TRAIT_FINAL) && pass < PASS_LIMIT;
         if (journal_apply(incident->station->journal, incident->action, &plan->adjustments) < 0)
             return -1;
@@ -114,17 +117,17 @@ int incident_execute(struct incident *incident, struct buf *words)
 {
     struct station *station = incident->station;
     struct occasion occasion = incident_occasion(incident);
-    CLEANUP(plan) struct plan plan = {0};
-    CLEANUP(buf) struct buf account = {0};
+    AUTO(plan) struct plan plan = {0};
+    AUTO(buf) struct buf account = {0};
     if (incident_plan(incident, incident->chosen->action, &plan, words) < 0 ||
         station_open_journal(station, true) < 0 ||
         (incident->action = journal_begin(station->journal, incident->chosen->action, &occasion)) < 0)
         return -1;
     if (apply(incident, &plan) == 0)
         return 0;
-    CLEANUP(heap) char *reason = xstrdup(error_message());
+    AUTO_FREE char *reason = xstrdup(error_message());
     bool left = journal_undo(station->journal, incident->action, "failed", &account) < 0 &&
                 !(incident->chosen->action->traits & TRAIT_FINAL);
-    CLEANUP(heap) char *also = left ? xprintf("; and %s", error_message()) : xstrdup("");
+    AUTO_FREE char *also = left ? xprintf("; and %s", error_message()) : xstrdup("");
     return fail("%s%s", reason, also);
 }

@@ -17,7 +17,7 @@
 void station_emit(struct station *station, const struct event *signal, int64_t time,
                   struct phase_fields phase, struct output *dossier)
 {
-    struct event event = {EVENT_PHASE, signal->pid, .time = time, .phase = phase};
+    struct event event = {.type = EVENT_PHASE, .pid = signal->pid, .time = time, .phase = phase};
     event.phase.incident = signal->signal.id;
     station->failure |= sink_emit(station->next, &event);
     if (dossier)
@@ -45,8 +45,7 @@ static void enter(struct incident *incident, unsigned stage)
 
 static void close_as(struct incident *incident, const char *outcome, const char *summary)
 {
-    CLEANUP(heap)
-    char *text =
+    AUTO_FREE char *text =
         incident->chosen ? xprintf("%s: %s", incident->chosen->action->name, summary) : xstrdup(summary);
     enter(incident, INCIDENT_CLOSED);
     incident_file(incident, incident->helped ? "helped" : outcome, text);
@@ -55,24 +54,25 @@ static void close_as(struct incident *incident, const char *outcome, const char 
 /* The last two phases of an incident that comes to no action. */
 static void leave(struct incident *incident, const char *outcome, const char *reason)
 {
-    CLEANUP(heap) char *summary = xstrdup(reason);
+    AUTO_FREE char *summary = xstrdup(reason);
     question_close(&incident->question);
     incident_emit(incident,
                   (struct phase_fields){.phase = "execute",
-                                        incident->chosen ? summary : "nothing is done",
+                                        .summary = incident->chosen ? summary : "nothing is done",
                                         .action = incident->chosen ? incident->chosen->action->name : "none",
-                                        outcome});
+                                        .outcome = outcome});
     if (incident->action <= 0)
-        incident_emit(
-            incident,
-            (struct phase_fields){.phase = "verify", "the host is as it was", .action = "none", "untouched"});
+        incident_emit(incident, (struct phase_fields){.phase = "verify",
+                                                      .summary = "the host is as it was",
+                                                      .action = "none",
+                                                      .outcome = "untouched"});
     close_as(incident, outcome, summary);
 }
 
 static void ask(struct incident *incident)
 {
     const struct candidate *chosen = incident->chosen;
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     buf_printf(&text, "Against %s, %s: ", incident->diagnosis->signal->signal.name, chosen->words);
     diagnosis_foretell(incident->diagnosis, chosen, &text);
     buf_puts(&text, ". Do it?");
@@ -104,34 +104,35 @@ static void emit_simulation(struct incident *incident, const struct candidate *c
 {
     const struct diagnosis *diagnosis = incident->diagnosis;
     const struct action *action = candidate ? candidate->action : NULL;
-    CLEANUP(buf) struct buf summary = {0};
+    AUTO(buf) struct buf summary = {0};
     diagnosis_foretell(diagnosis, candidate, &summary);
-    incident_emit(incident, (struct phase_fields){
-                                .phase = "simulate",
-                                buf_text(&summary),
-                                .action = action ? action->name : "none",
-                                candidate && candidate->obstacle ? "excluded" : NULL,
-                                diagnosis_unit(diagnosis),
-                                whole_figure(diagnosis->harm.figure),
-                                whole_figure(candidate ? candidate->predicted : diagnosis->harm.figure),
-                                0,
-                                action ? risk_name(action->risk) : NULL,
-                                action && !(action->traits & TRAIT_FINAL),
-                                candidate ? candidate->confidence : 0});
+    incident_emit(incident,
+                  (struct phase_fields){
+                      .phase = "simulate",
+                      .summary = buf_text(&summary),
+                      .action = action ? action->name : "none",
+                      .outcome = candidate && candidate->obstacle ? "excluded" : NULL,
+                      .measure = diagnosis_unit(diagnosis),
+                      .before = whole_figure(diagnosis->harm.figure),
+                      .predicted = whole_figure(candidate ? candidate->predicted : diagnosis->harm.figure),
+                      .measured = 0,
+                      .risk = action ? risk_name(action->risk) : NULL,
+                      .reversible = action && !(action->traits & TRAIT_FINAL),
+                      .confidence = candidate ? candidate->confidence : 0});
 }
 
 static void think(struct incident *incident)
 {
     struct diagnosis *diagnosis = incident->diagnosis;
-    CLEANUP(buf) struct buf summary = {0};
-    CLEANUP(buf) struct buf evidence = {0};
+    AUTO(buf) struct buf summary = {0};
+    AUTO(buf) struct buf evidence = {0};
     diagnosis_conclude(diagnosis);
     diagnosis_explain(diagnosis, &summary, &evidence);
     incident_emit(incident, (struct phase_fields){.phase = "explain",
-                                                  buf_text(&summary),
-                                                  buf_bytes(&evidence),
+                                                  .summary = buf_text(&summary),
+                                                  .evidence = buf_bytes(&evidence),
                                                   .measure = diagnosis_unit(diagnosis),
-                                                  whole_figure(diagnosis->harm.figure),
+                                                  .before = whole_figure(diagnosis->harm.figure),
                                                   .model = "rules"});
     incident_review(incident);
     emit_simulation(incident, NULL);
@@ -160,13 +161,13 @@ static void measure_again(struct incident *incident)
 
 static void execute(struct incident *incident)
 {
-    CLEANUP(buf) struct buf words = {0};
+    AUTO(buf) struct buf words = {0};
     bool done = incident_execute(incident, &words) == 0;
-    CLEANUP(heap) char *summary = xstrdup(done ? buf_text(&words) : error_message());
+    AUTO_FREE char *summary = xstrdup(done ? buf_text(&words) : error_message());
     incident_emit(incident, (struct phase_fields){.phase = "execute",
-                                                  summary,
+                                                  .summary = summary,
                                                   .action = incident->chosen->action->name,
-                                                  done ? "done" : "failed",
+                                                  .outcome = done ? "done" : "failed",
                                                   .undo = done ? (uint64_t)incident->action : 0});
     done ? enter(incident, INCIDENT_VERIFYING) : decide(incident, false);
 }
@@ -193,7 +194,7 @@ static void await_proof_of_life(struct incident *incident, enum origin origin)
 static void verify(struct incident *incident, bool early)
 {
     struct diagnosis *diagnosis = incident->diagnosis;
-    CLEANUP(buf) struct buf summary = {0};
+    AUTO(buf) struct buf summary = {0};
     const char *outcome = incident_verify(incident, early, &summary);
     struct harm left = diagnosis_measure(diagnosis, &incident->fresh);
     bool failed = streq(outcome, "useless") || streq(outcome, "worse"),

@@ -3,9 +3,9 @@
 
 #include "agent/incident/agent.h"
 #include "agent/incident/question.h"
-#include "evidence/bundle/output.h"
 #include "agent/remedy/journal.h"
 #include "agent/remedy/policy.h"
+#include "evidence/bundle/output.h"
 
 struct pause {
     int64_t action, until;

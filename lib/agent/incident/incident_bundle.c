@@ -7,7 +7,9 @@
 
 static const char *host_named_in(const struct event *event)
 {
-    return event->type == EVENT_SIGNAL ? event->signal.host : is_telemetry(event) ? event->pulse.host : NULL;
+    return event->type == EVENT_SIGNAL                     ? event->signal.host
+           : event_has_class(event, EVENT_CLASS_TELEMETRY) ? event->pulse.host
+                                                           : NULL;
 }
 
 void prologue_add(struct prologue *prologue, const struct event *event)
@@ -40,20 +42,21 @@ void dossier_add(struct output *dossier, const char *host, const struct event *e
 struct output *dossier_open(const char *directory, const struct prologue *prologue,
                             const struct event *signal, const struct host *host)
 {
-    CLEANUP(heap)
-    char *name = xprintf("%.23s-%.40s-%.60s-%u", show_date(signal->time).text, signal->signal.name,
-                         host->name, signal->pid);
+    AUTO_FREE char *name = xprintf("%.23s-%.40s-%.60s-%u", show_date(signal->time).text, signal->signal.name,
+                                   host->name, signal->pid);
     for (char *at = name; *at; at++)
         if (!strchr("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-", *at))
             *at = '-';
-    CLEANUP(heap) char *path = xprintf("%s/%s.ksb", directory, name);
+    AUTO_FREE char *path = xprintf("%s/%s.ksb", directory, name);
     struct output *dossier = output_open(path, FORMAT_BUNDLE);
     if (!dossier)
         return NULL;
     /* Processes are named only once, which may have been long ago. */
-    map_each(entry, &host->actors) {
-        const struct event *named = ((const struct actor *)entry->value)->identity;
-        struct event identity = {EVENT_IDENTITY, named->pid, .time = prologue->kept.at[prologue->first]->time,
+    map_each(entry, &host->processes) {
+        const struct event *named = ((const struct host_process *)entry->value)->identity;
+        struct event identity = {.type = EVENT_IDENTITY,
+                                 .pid = named->pid,
+                                 .time = prologue->kept.at[prologue->first]->time,
                                  .identity = named->identity};
         identity.identity.host = host->name;
         sink_emit(output_sink(dossier), &identity);

@@ -8,11 +8,11 @@
 
 #define EARLIER_INCIDENTS 3
 
-static void add_lines(struct buf *list, const struct workbench *bench, const char *tool_name,
+static void add_lines(struct buf *list, const struct tool_context *bench, const char *tool_name,
                       const char *about)
 {
     json_auto_t *arguments = json_pack("{ss}", "about", about);
-    CLEANUP(buf) struct buf reply = {0};
+    AUTO(buf) struct buf reply = {0};
     if (toolbox_call(toolbox_find(tool_name, bench), bench, arguments, &reply) < 0)
         return;
     for (char *rest = reply.data, *line; (line = strsep(&rest, "\n"));)
@@ -33,8 +33,8 @@ void incident_observe(struct incident *incident)
     struct station *station = incident->station;
     const struct signal_fields *signal = &incident->diagnosis->signal->signal;
     const char *resource = resource_of(incident->diagnosis->trouble);
-    CLEANUP(buf) struct buf summary = {0};
-    CLEANUP(buf) struct buf evidence = {0};
+    AUTO(buf) struct buf summary = {0};
+    AUTO(buf) struct buf evidence = {0};
     signal_headline(&summary, incident->diagnosis->signal);
     buf_printf(&evidence, "%" PRIu64 " %s; threshold %" PRIu64 ", baseline %" PRIu64 "%c", signal->value,
                signal->measure, signal->threshold, signal->baseline, '\0');
@@ -44,8 +44,9 @@ void incident_observe(struct incident *incident)
             buf_printf(&evidence, "also raised: %s%c", (*other)->signal.name, '\0');
     if (resource && station->journal && station->scene.hosts.entries.count == 1)
         add_lines(&evidence,
-                  &(struct workbench){
-                      .reply_limit = TOOL_REPLY_LIMIT, .database = station->journal, &station->scene},
+                  &(struct tool_context){.reply_limit = TOOL_REPLY_LIMIT,
+                                         .database = station->journal,
+                                         .scene = &station->scene},
                   "compare_baseline", resource);
     json_auto_t *earlier =
         !station->journal
@@ -58,8 +59,9 @@ void incident_observe(struct incident *incident)
                              EARLIER_INCIDENTS);
     json_each(row, earlier)
         buf_item(&evidence, member_text(row, "line") ?: "");
-    incident_emit(incident,
-                  (struct phase_fields){.phase = "observe", buf_text(&summary), buf_bytes(&evidence)});
+    incident_emit(incident, (struct phase_fields){.phase = "observe",
+                                                  .summary = buf_text(&summary),
+                                                  .evidence = buf_bytes(&evidence)});
 }
 
 void incident_file(struct incident *incident, const char *outcome, const char *summary)

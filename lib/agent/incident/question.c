@@ -16,8 +16,8 @@ static bool is_in_foreground(int fd)
 
 bool question_ask(struct question *question, const char *text)
 {
-    CLEANUP(fd) int fd = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-    CLEANUP(buf) struct buf prompt = {0};
+    AUTO_CLOSE int fd = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    AUTO(buf) struct buf prompt = {0};
     if (fd < 0 || !is_in_foreground(fd))
         return false;
     /* What was typed before the question is no answer to it. */
@@ -26,7 +26,7 @@ bool question_ask(struct question *question, const char *text)
     buf_puts(&prompt, " [y/N] ");
     if (fd_write(fd, prompt.data, prompt.size) < 0)
         return false;
-    *question = (struct question){true, fd_take(&fd)};
+    *question = (struct question){.open = true, .fd = fd_take(&fd)};
     return true;
 }
 

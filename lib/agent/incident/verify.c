@@ -16,7 +16,7 @@
 static const char *judge(const struct incident *incident, struct harm after, const char **why)
 {
     const struct diagnosis *diagnosis = incident->diagnosis;
-    const struct actor *culprit = focus_actor(&diagnosis->focus, diagnosis->host);
+    const struct host_process *culprit = focus_process(&diagnosis->focus, diagnosis->host);
     double before = diagnosis->harm.figure, relief = before - after.figure;
     *why = "";
     if (!(incident->chosen->action->traits & TRAIT_FINAL) && (!culprit || culprit->gone_at))
@@ -38,8 +38,9 @@ static int keep(struct incident *incident, const char *outcome, struct buf *summ
     unsigned traits = incident->chosen->action->traits;
     if (traits & TRAIT_TEMPORARY) {
         vec_push(&station->pauses,
-                 (struct pause){incident->action, host_now() + MIN(station->policy.pause, 1000 * HOUR),
-                                event_clone(incident->diagnosis->signal)});
+                 (struct pause){.action = incident->action,
+                                .until = host_now() + MIN(station->policy.pause, 1000 * HOUR),
+                                .signal = event_clone(incident->diagnosis->signal)});
         buf_printf(summary, "; it goes on after %s, or when the agent ends",
                    show_duration(station->policy.pause).text);
     }
@@ -71,13 +72,13 @@ const char *incident_verify(struct incident *incident, bool early, struct buf *s
         outcome = stays ? outcome : "stuck";
     }
     incident_emit(incident, (struct phase_fields){.phase = "verify",
-                                                  buf_text(summary),
+                                                  .summary = buf_text(summary),
                                                   .action = chosen->action->name,
-                                                  outcome,
-                                                  diagnosis_unit(diagnosis),
-                                                  whole_figure(diagnosis->harm.figure),
-                                                  whole_figure(chosen->predicted),
-                                                  early ? 0 : whole_figure(after.figure),
+                                                  .outcome = outcome,
+                                                  .measure = diagnosis_unit(diagnosis),
+                                                  .before = whole_figure(diagnosis->harm.figure),
+                                                  .predicted = whole_figure(chosen->predicted),
+                                                  .measured = early ? 0 : whole_figure(after.figure),
                                                   .undo = (uint64_t)incident->action});
     return outcome;
 }
@@ -86,7 +87,7 @@ void station_resume(struct station *station, int64_t now)
 {
     for (size_t i = station->pauses.count; i--;) {
         struct pause pause = station->pauses.at[i];
-        CLEANUP(buf) struct buf summary = {0};
+        AUTO(buf) struct buf summary = {0};
         if (pause.until > now)
             continue;
         station->pauses.at[i] = station->pauses.at[--station->pauses.count];
@@ -95,9 +96,9 @@ void station_resume(struct station *station, int64_t now)
         buf_puts(&summary, failed ? error_message() : "");
         station_emit(station, pause.signal, host_now(),
                      (struct phase_fields){.phase = "execute",
-                                           buf_text(&summary),
+                                           .summary = buf_text(&summary),
                                            .action = "resume",
-                                           failed ? "stuck" : "done",
+                                           .outcome = failed ? "stuck" : "done",
                                            .undo = (uint64_t)pause.action},
                      NULL);
         free(pause.signal);

@@ -3,14 +3,14 @@
 #include <ctype.h>
 #include <unistd.h>
 
+#include "agent/llm/dialect.h"
+#include "agent/llm/post.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
 #include "base/text.h"
-#include "agent/llm/dialect.h"
-#include "agent/llm/post.h"
-#include "report/redact/secrets.h"
 #include "report/prompt/fence.h"
+#include "report/redact/secrets.h"
 
 #define REMEMBERED_MESSAGES 6
 #define LINE_LIMIT 1000
@@ -43,7 +43,7 @@ static int check_key(const struct dialect *dialect, const char *key)
 int chat_open(const struct chat_options *options, struct chat **opened)
 {
     const char *name = options->model ?: "rules", *colon = strchrnul(name, ':');
-    CLEANUP(heap) char *family = xmemdup(name, (size_t)(colon - name));
+    AUTO_FREE char *family = xmemdup(name, (size_t)(colon - name));
     const struct dialect *dialect = streq(family, gemini_dialect.name)   ? &gemini_dialect
                                     : streq(family, openai_dialect.name) ? &openai_dialect
                                                                          : NULL;
@@ -56,17 +56,17 @@ int chat_open(const struct chat_options *options, struct chat **opened)
     if (!options->url && !dialect->usual_url)
         return fail("--model %s needs --url, such as http://localhost:8080/v1", name);
     const char *key = getenv(dialect->key_variable) ?: "", *given = options->url ?: dialect->usual_url;
-    CLEANUP(heap) char *url = xmemdup(given, strlen(given) - ends_with(given, "/"));
+    AUTO_FREE char *url = xmemdup(given, strlen(given) - ends_with(given, "/"));
     if (check_key(dialect, key) < 0 || post_check_url(url, *key) < 0)
         return -1;
     struct chat *chat = *opened = NEW(struct chat);
-    *chat = (struct chat){*options,
-                          dialect,
-                          model,
-                          dialect->endpoint(url, model),
-                          *key ? xprintf("%s %s", dialect->key_header, key) : NULL,
-                          secrets_new(),
-                          json_array()};
+    *chat = (struct chat){.options = *options,
+                          .dialect = dialect,
+                          .model = model,
+                          .endpoint = dialect->endpoint(url, model),
+                          .header = *key ? xprintf("%s %s", dialect->key_header, key) : NULL,
+                          .secrets = secrets_new(),
+                          .past = json_array()};
     secrets_add(chat->secrets, key);
     secrets_learn_environment(chat->secrets, environ);
     return 0;
@@ -86,16 +86,16 @@ static void add_redacted(struct chat *chat, struct buf *out, struct bytes text)
 /* Redacting comes first: a secret that the fence has cut or escaped would no longer be known. */
 static void add_fenced(struct chat *chat, struct buf *out, struct bytes text)
 {
-    CLEANUP(buf) struct buf redacted = {0};
+    AUTO(buf) struct buf redacted = {0};
     add_redacted(chat, &redacted, text);
     fence_text(out, "data", buf_bytes(&redacted), LINE_LIMIT);
 }
 
-static void run_call(struct chat *chat, const struct workbench *bench, struct tool_call *call,
+static void run_call(struct chat *chat, const struct tool_context *bench, struct tool_call *call,
                      struct reply *reply)
 {
     const struct model_tool *tool = toolbox_find(call->name, bench);
-    CLEANUP(buf) struct buf result = {0};
+    AUTO(buf) struct buf result = {0};
     call->failed = !tool || toolbox_call(tool, bench, call->arguments, &result) < 0;
     if (!tool)
         buf_puts(&result, "there is no such tool");
@@ -108,12 +108,12 @@ struct budget {
     int64_t deadline, tokens;
 };
 
-static int take_turn(struct chat *chat, const char *task, json_t *history, const struct workbench *bench,
+static int take_turn(struct chat *chat, const char *task, json_t *history, const struct tool_context *bench,
                      struct budget *budget, struct turn *turn)
 {
     const struct dialect *dialect = chat->dialect;
     json_auto_t *request = dialect->request(chat->model, task, history, bench, budget->tokens);
-    CLEANUP(buf) struct buf body = {0};
+    AUTO(buf) struct buf body = {0};
     json_line(&body, request);
     if ((int64_t)body.size / BYTES_PER_TOKEN >= budget->tokens)
         return fail("it would take more than --max-tokens");
@@ -128,12 +128,12 @@ static int take_turn(struct chat *chat, const char *task, json_t *history, const
     return turn->calls.count > CALL_LIMIT ? fail("it called %zu tools at once", turn->calls.count) : 0;
 }
 
-static int converse(struct chat *chat, const char *task, json_t *history, const struct workbench *bench,
+static int converse(struct chat *chat, const char *task, json_t *history, const struct tool_context *bench,
                     struct reply *reply)
 {
     struct budget budget = {host_monotonic() + chat->options.timeout, chat->options.max_tokens};
     for (int64_t step = 0; step < chat->options.max_steps; step++) {
-        CLEANUP(turn) struct turn turn = {0};
+        AUTO(turn) struct turn turn = {0};
         if (take_turn(chat, task, history, bench, &budget, &turn) < 0)
             return -1;
         if (!turn.calls.count) {
@@ -151,10 +151,10 @@ static int converse(struct chat *chat, const char *task, json_t *history, const 
 }
 
 int chat_ask(struct chat *chat, const char *task, const char *question, struct bytes facts,
-             const struct workbench *bench, bool remembering, struct reply *reply)
+             const struct tool_context *bench, bool remembering, struct reply *reply)
 {
-    CLEANUP(heap) char *instructions = xprintf("%s" GROUND_RULES, task);
-    CLEANUP(buf) struct buf asked = {0};
+    AUTO_FREE char *instructions = xprintf("%s" GROUND_RULES, task);
+    AUTO(buf) struct buf asked = {0};
     json_auto_t *history = json_copy(chat->past);
     add_redacted(chat, &asked, bytes_of(question));
     buf_puts(&reply->shown, "Measured:\n");
@@ -163,7 +163,7 @@ int chat_ask(struct chat *chat, const char *task, const char *question, struct b
     json_array_append_new(history, chat->dialect->message(false, json_text(buf_bytes(&reply->shown))));
     if (converse(chat, instructions, history, bench, reply) < 0) {
         /* A server's error may quote the key. */
-        CLEANUP(buf) struct buf reason = {0};
+        AUTO(buf) struct buf reason = {0};
         add_redacted(chat, &reason, bytes_of(error_message()));
         reason.size = utf8_prefix(buf_bytes(&reason), LINE_LIMIT / 4).size;
         return fail("%s failed: %s", chat->options.model, buf_text(&reason));
@@ -180,7 +180,7 @@ int chat_ask(struct chat *chat, const char *task, const char *question, struct b
 /* As digits and a point alone, so that 1,200 is 1200. Single digits are as likely to count sentences. */
 static void find_figures(struct bytes text, struct map *found)
 {
-    CLEANUP(buf) struct buf figure = {0};
+    AUTO(buf) struct buf figure = {0};
     for (size_t i = 0; i <= text.size; i++) {
         char c = (char)(i < text.size ? text.data[i] : ' ');
         bool goes_on = figure.size && i + 1 < text.size && isdigit((uint8_t)text.data[i + 1]);
@@ -196,8 +196,8 @@ static void find_figures(struct bytes text, struct map *found)
 
 void reply_unfounded_figures(const struct reply *reply, struct buf *out)
 {
-    CLEANUP(map) struct map said = {0};
-    CLEANUP(map) struct map shown = {0};
+    AUTO(map) struct map said = {0};
+    AUTO(map) struct map shown = {0};
     size_t start = out->size;
     find_figures(buf_bytes(&reply->text), &said);
     find_figures(buf_bytes(&reply->shown), &shown);

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "base/units.h"
 #include "agent/toolbox/toolbox.h"
+#include "base/units.h"
 
 #define TOOL_REPLY_LIMIT 3000 /* small models have a context of 4,000 tokens */
 
@@ -40,7 +40,7 @@ struct reply {
 /* `facts` is recorded text, and is fenced as such. With `remembering`, later questions know of this one and
  * its answer. */
 int chat_ask(struct chat *chat, const char *task, const char *question, struct bytes facts,
-             const struct workbench *bench, bool remembering, struct reply *reply);
+             const struct tool_context *bench, bool remembering, struct reply *reply);
 /* Appends the numbers in the text that are nowhere in what was shown, separated by commas. */
 void reply_unfounded_figures(const struct reply *reply, struct buf *out);
 void reply_cleanup(struct reply *reply);

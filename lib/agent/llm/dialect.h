@@ -25,7 +25,7 @@ struct dialect {
     const char *usage, *total_tokens; /* where a reply counts them */
     char *(*endpoint)(const char *url, const char *model);
     json_t *(*message)(bool from_model, json_t *text);
-    json_t *(*request)(const char *model, const char *task, json_t *history, const struct workbench *bench,
+    json_t *(*request)(const char *model, const char *task, json_t *history, const struct tool_context *bench,
                        int64_t tokens_left);
     /* The reply may be any JSON at all. */
     int (*read)(json_t *reply, struct turn *turn);

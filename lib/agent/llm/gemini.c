@@ -15,7 +15,7 @@ static json_t *message(bool from_model, json_t *text)
     return json_pack("{sss[{so}]}", "role", from_model ? "model" : "user", "parts", "text", text);
 }
 
-static json_t *request(const char *model, const char *task, json_t *history, const struct workbench *bench,
+static json_t *request(const char *model, const char *task, json_t *history, const struct tool_context *bench,
                        int64_t tokens_left)
 {
     json_t *tools = json_array();
@@ -45,8 +45,9 @@ static int read_reply(json_t *reply, struct turn *turn)
         const json_t *call = json_object_get(part, "functionCall");
         if (call)
             vec_push(&turn->calls,
-                     (struct tool_call){member_text(call, "id"), member_text(call, "name") ?: "",
-                                        json_incref(json_object_get(call, "args"))});
+                     (struct tool_call){.id = member_text(call, "id"),
+                                        .name = member_text(call, "name") ?: "",
+                                        .arguments = json_incref(json_object_get(call, "args"))});
         else if (!json_is_true(json_object_get(part, "thought")))
             buf_puts(&turn->text, member_text(part, "text") ?: "");
     }
@@ -63,8 +64,15 @@ static void answer(const struct turn *turn, json_t *history)
     json_array_append_new(history, json_pack("{ssso}", "role", "user", "parts", parts));
 }
 
-const struct dialect gemini_dialect = {
-    "gemini",          "gemini-3.8-flash", "https://generativelanguage.googleapis.com",
-    "GEMINI_API_KEY",  "x-goog-api-key:",  "usageMetadata",
-    "totalTokenCount", endpoint,           message,
-    request,           read_reply,         answer};
+const struct dialect gemini_dialect = {.name = "gemini",
+                                       .usual_model = "gemini-3.8-flash",
+                                       .usual_url = "https://generativelanguage.googleapis.com",
+                                       .key_variable = "GEMINI_API_KEY",
+                                       .key_header = "x-goog-api-key:",
+                                       .usage = "usageMetadata",
+                                       .total_tokens = "totalTokenCount",
+                                       .endpoint = endpoint,
+                                       .message = message,
+                                       .request = request,
+                                       .read = read_reply,
+                                       .answer = answer};

@@ -19,7 +19,7 @@ static json_t *message(bool from_model, json_t *text)
     return json_pack("{ssso}", "role", from_model ? "assistant" : "user", "content", text);
 }
 
-static json_t *request(const char *model, const char *task, json_t *history, const struct workbench *bench,
+static json_t *request(const char *model, const char *task, json_t *history, const struct tool_context *bench,
                        int64_t tokens_left)
 {
     json_t *tools = json_array(), *messages = json_pack("[{ssss}]", "role", "system", "content", task);
@@ -41,14 +41,15 @@ static void read_call(const json_t *call, json_t *history_calls, struct turn *tu
     json_t *arguments = text && *text ? json_loads(text, 0, NULL) ?: json_incref(given)
                         : text ? NULL
                                       : json_incref(given);
-    CLEANUP(heap) char *spelled = json_is_object(arguments) ? json_dumps(arguments, JSON_COMPACT) : NULL;
-    CLEANUP(heap) char *invented = xprintf("call_%zu", turn->calls.count);
+    AUTO_FREE char *spelled = json_is_object(arguments) ? json_dumps(arguments, JSON_COMPACT) : NULL;
+    AUTO_FREE char *invented = xprintf("call_%zu", turn->calls.count);
     json_t *kept = json_pack("{sssss{ssss}}", "id", id && *id ? id : invented, "type", "function", "function",
                              "name", member_text(function, "name") ?: "", "arguments", spelled ?: "{}");
     json_array_append_new(history_calls, kept);
     vec_push(&turn->calls,
-             (struct tool_call){member_text(kept, "id"),
-                                member_text(json_object_get(kept, "function"), "name") ?: "", arguments});
+             (struct tool_call){.id = member_text(kept, "id"),
+                                .name = member_text(json_object_get(kept, "function"), "name") ?: "",
+                                .arguments = arguments});
 }
 
 static int read_reply(json_t *reply, struct turn *turn)
@@ -76,7 +77,13 @@ static void answer(const struct turn *turn, json_t *history)
                                                  "content", json_text(buf_bytes(&call->result))));
 }
 
-const struct dialect openai_dialect = {
-    "openai",   NULL,           NULL,     "OPENAI_API_KEY", "Authorization: Bearer",
-    "usage",    "total_tokens", endpoint, message,          request,
-    read_reply, answer};
+const struct dialect openai_dialect = {.name = "openai",
+                                       .key_variable = "OPENAI_API_KEY",
+                                       .key_header = "Authorization: Bearer",
+                                       .usage = "usage",
+                                       .total_tokens = "total_tokens",
+                                       .endpoint = endpoint,
+                                       .message = message,
+                                       .request = request,
+                                       .read = read_reply,
+                                       .answer = answer};

@@ -27,7 +27,7 @@ static char *part_of(const char *url, CURLUPart which)
 
 static bool is_local(const char *url)
 {
-    CLEANUP(heap) char *host = part_of(url, CURLUPART_HOST);
+    AUTO_FREE char *host = part_of(url, CURLUPART_HOST);
     struct address address;
     return streq(host, "localhost") || streq(host, "[::1]") ||
            (address_parse(host, &address) && address_is_loopback(&address));
@@ -35,7 +35,7 @@ static bool is_local(const char *url)
 
 int post_check_url(const char *url, bool with_key)
 {
-    CLEANUP(heap) char *host = part_of(url, CURLUPART_HOST);
+    AUTO_FREE char *host = part_of(url, CURLUPART_HOST);
     if (!*host || (!starts_with(url, "https://") && !starts_with(url, "http://")))
         return fail("--url must be a URL that begins with https:// or http://");
     return with_key && starts_with(url, "http://") && !is_local(url)
@@ -69,7 +69,7 @@ int64_t post_retry_delay(const json_t *reply)
  * is worth it. */
 static json_t *try_once(CURL *curl, int64_t deadline, int64_t *delay)
 {
-    CLEANUP(buf) struct buf body = {0};
+    AUTO(buf) struct buf body = {0};
     long status = 0;
     curl_off_t asked = 0;
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &body);

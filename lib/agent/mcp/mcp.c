@@ -19,7 +19,7 @@ enum {
 static const char *const handshake_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
 struct exchange {
-    const struct workbench *bench;
+    const struct tool_context *bench;
     const json_t *parameters;
     json_t *error;
 };
@@ -71,7 +71,7 @@ static json_t *call_tool(struct exchange *exchange)
 {
     const struct model_tool *tool =
         toolbox_find(member_text(exchange->parameters, "name") ?: "", exchange->bench);
-    CLEANUP(buf) struct buf reply = {0};
+    AUTO(buf) struct buf reply = {0};
     if (!tool)
         return refuse(exchange, INVALID_PARAMETERS, "there is no such tool");
     bool failed =
@@ -85,8 +85,11 @@ static const struct method {
     json_t *(*answer)(struct exchange *exchange);
     bool cacheable;
 } methods[] = {
-    {"initialize", initialize},       {"server/discover", discover, true}, {"ping", ping},
-    {"tools/list", list_tools, true}, {"tools/call", call_tool},
+    {.name = "initialize", .answer = initialize},
+    {.name = "server/discover", .answer = discover, .cacheable = true},
+    {.name = "ping", .answer = ping},
+    {.name = "tools/list", .answer = list_tools, .cacheable = true},
+    {.name = "tools/call", .answer = call_tool},
 };
 
 static json_t *dispatch(struct exchange *exchange, const char *name)
@@ -114,13 +117,13 @@ static json_t *dispatch(struct exchange *exchange, const char *name)
     return result;
 }
 
-void mcp_answer(const struct workbench *bench, struct bytes line, struct buf *out)
+void mcp_answer(const struct tool_context *bench, struct bytes line, struct buf *out)
 {
     json_auto_t *request =
         line.size > MCP_REQUEST_LIMIT ? NULL : json_loadb(line.data, line.size, JSON_DECODE_ANY, NULL);
     json_t *id = json_object_get(request, "id"), *result;
     const char *method = member_text(request, "method");
-    struct exchange exchange = {bench, json_object_get(request, "params")};
+    struct exchange exchange = {.bench = bench, .parameters = json_object_get(request, "params")};
     bool identified = json_is_string(id) || json_is_number(id);
     if (method ? !id : json_object_get(request, "result") || json_object_get(request, "error"))
         return;
@@ -135,11 +138,11 @@ void mcp_answer(const struct workbench *bench, struct bytes line, struct buf *ou
     json_line(out, reply);
 }
 
-int mcp_serve(const struct workbench *bench, struct source *requests, int replies)
+int mcp_serve(const struct tool_context *bench, struct source *requests, int replies)
 {
-    CLEANUP(buf) struct buf line = {0};
+    AUTO(buf) struct buf line = {0};
     for (bool more = true; more;) {
-        CLEANUP(buf) struct buf reply = {0};
+        AUTO(buf) struct buf reply = {0};
         struct bytes some = source_peek(requests, 1);
         const char *end = some.size ? memchr(some.data, '\n', some.size) : NULL;
         size_t size = end ? (size_t)(end - some.data) + 1 : some.size;

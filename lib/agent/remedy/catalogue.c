@@ -2,9 +2,9 @@
 
 #include <strings.h>
 
+#include "agent/remedy/plans.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "agent/remedy/plans.h"
 
 #define ON(trouble) (1U << TROUBLE_##trouble)
 #define WHILE_IT_RUNS \
@@ -13,31 +13,31 @@
 
 /* clang-format off */
 const struct action actions[] = {
-    {"renice", ON(CPU), RISK_LOW, TRAIT_BY_WEIGHT, 15.0 / 1024, plan_renice},
-    {"idle", ON(CPU), RISK_LOW, TRAIT_BY_WEIGHT, 3.0 / 1024, plan_idle},
-    {"affinity", ON(CPU), RISK_LOW, TRAIT_ONE_CPU, 1, plan_affinity},
-    {"cpu_limit", ON(CPU), RISK_LOW, TRAIT_ON_CGROUP | TRAIT_CPU_CAP, LIMITED_PART, plan_cpu_limit},
-    {"ionice", ON(DISK), RISK_LOW, TRAIT_NEEDS_HOST, 0.25, plan_ionice},
-    {"io_limit", ON(DISK), RISK_LOW, TRAIT_ON_CGROUP, LIMITED_PART, plan_io_limit},
-    {"memory_limit", ON(MEMORY), RISK_MEDIUM, TRAIT_ON_CGROUP, 0.3, plan_memory_limit},
-    {"raise_cpu_limit", ON(CPU_LIMIT), RISK_MEDIUM, 0, 0, plan_raise_cpu_limit},
-    {"raise_memory_limit", ON(MEMORY_LIMIT), RISK_MEDIUM, 0, 0.1, plan_raise_memory_limit},
-    {"resume", ON(LOCK) | ON(BACKLOG), RISK_MEDIUM, TRAIT_NEEDS_HOST, 0, plan_resume},
-    {"pause", WHILE_IT_RUNS, RISK_HIGH, TRAIT_TEMPORARY, 0, plan_pause},
-    {"restart", WHILE_IT_LIVES | ON(BACKLOG), RISK_HIGH, TRAIT_FINAL | TRAIT_ON_CGROUP | TRAIT_NEEDS_HOST, 0, plan_restart},
-    {"terminate", WHILE_IT_LIVES, RISK_HIGH, TRAIT_FINAL, 0, plan_terminate},
-    {"sync", ON(MEMORY), RISK_LOW, TRAIT_FINAL | TRAIT_HOST_WIDE, 0.95, plan_sync},
-    {"drop_caches", ON(MEMORY), RISK_MEDIUM, TRAIT_FINAL | TRAIT_HOST_WIDE, 0.95, plan_drop_caches},
-    {"swappiness", ON(MEMORY), RISK_MEDIUM, TRAIT_HOST_WIDE, 0.7, plan_swappiness},
-    {"writeback", ON(DISK), RISK_MEDIUM, TRAIT_HOST_WIDE, 0.8, plan_writeback},
-    {"port_range", ON(PORTS), RISK_MEDIUM, TRAIT_HOST_WIDE, 0.1, plan_port_range},
+    {.name = "renice", .eases = ON(CPU), .risk = RISK_LOW, .traits = TRAIT_BY_WEIGHT, .keeps = 15.0 / 1024, .plan = plan_renice},
+    {.name = "idle", .eases = ON(CPU), .risk = RISK_LOW, .traits = TRAIT_BY_WEIGHT, .keeps = 3.0 / 1024, .plan = plan_idle},
+    {.name = "affinity", .eases = ON(CPU), .risk = RISK_LOW, .traits = TRAIT_ONE_CPU, .keeps = 1, .plan = plan_affinity},
+    {.name = "cpu_limit", .eases = ON(CPU), .risk = RISK_LOW, .traits = TRAIT_ON_CGROUP | TRAIT_CPU_CAP, .keeps = LIMITED_PART, .plan = plan_cpu_limit},
+    {.name = "ionice", .eases = ON(DISK), .risk = RISK_LOW, .traits = TRAIT_NEEDS_HOST, .keeps = 0.25, .plan = plan_ionice},
+    {.name = "io_limit", .eases = ON(DISK), .risk = RISK_LOW, .traits = TRAIT_ON_CGROUP, .keeps = LIMITED_PART, .plan = plan_io_limit},
+    {.name = "memory_limit", .eases = ON(MEMORY), .risk = RISK_MEDIUM, .traits = TRAIT_ON_CGROUP, .keeps = 0.3, .plan = plan_memory_limit},
+    {.name = "raise_cpu_limit", .eases = ON(CPU_LIMIT), .risk = RISK_MEDIUM, .traits = 0, .keeps = 0, .plan = plan_raise_cpu_limit},
+    {.name = "raise_memory_limit", .eases = ON(MEMORY_LIMIT), .risk = RISK_MEDIUM, .traits = 0, .keeps = 0.1, .plan = plan_raise_memory_limit},
+    {.name = "resume", .eases = ON(LOCK) | ON(BACKLOG), .risk = RISK_MEDIUM, .traits = TRAIT_NEEDS_HOST, .keeps = 0, .plan = plan_resume},
+    {.name = "pause", .eases = WHILE_IT_RUNS, .risk = RISK_HIGH, .traits = TRAIT_TEMPORARY, .keeps = 0, .plan = plan_pause},
+    {.name = "restart", .eases = WHILE_IT_LIVES | ON(BACKLOG), .risk = RISK_HIGH, .traits = TRAIT_FINAL | TRAIT_ON_CGROUP | TRAIT_NEEDS_HOST, .keeps = 0, .plan = plan_restart},
+    {.name = "terminate", .eases = WHILE_IT_LIVES, .risk = RISK_HIGH, .traits = TRAIT_FINAL, .keeps = 0, .plan = plan_terminate},
+    {.name = "sync", .eases = ON(MEMORY), .risk = RISK_LOW, .traits = TRAIT_FINAL | TRAIT_HOST_WIDE, .keeps = 0.95, .plan = plan_sync},
+    {.name = "drop_caches", .eases = ON(MEMORY), .risk = RISK_MEDIUM, .traits = TRAIT_FINAL | TRAIT_HOST_WIDE, .keeps = 0.95, .plan = plan_drop_caches},
+    {.name = "swappiness", .eases = ON(MEMORY), .risk = RISK_MEDIUM, .traits = TRAIT_HOST_WIDE, .keeps = 0.7, .plan = plan_swappiness},
+    {.name = "writeback", .eases = ON(DISK), .risk = RISK_MEDIUM, .traits = TRAIT_HOST_WIDE, .keeps = 0.8, .plan = plan_writeback},
+    {.name = "port_range", .eases = ON(PORTS), .risk = RISK_MEDIUM, .traits = TRAIT_HOST_WIDE, .keeps = 0.1, .plan = plan_port_range},
     {0},
 };
 /* clang-format on */
 
 const struct action *action_find(const char *name)
 {
-    struct suggestion suggestion = {name};
+    struct suggestion suggestion = {.typed = name};
     action_each(action) {
         if (strcasecmp(action->name, name) == 0)
             return action;

@@ -32,9 +32,9 @@ static void add_ancestors(pid_t pid, pids *found)
 
 static bool selects(const struct selector *selector, const struct thread_report *facts)
 {
-    CLEANUP(placement) struct placement place = {0};
-    CLEANUP(buf) struct buf status = {0};
-    CLEANUP(globs) globs set = {0};
+    AUTO(placement) struct placement place = {0};
+    AUTO(buf) struct buf status = {0};
+    AUTO(globs) globs set = {0};
     switch (selector->by) {
     case BY_NAME:
         return glob_match_word(selector->pattern, facts->name) ||
@@ -70,10 +70,10 @@ struct bounds {
 
 static struct bounds bounds_of(const struct policy *policy)
 {
-    struct bounds bounds = {policy};
+    struct bounds bounds = {.policy = policy};
     add_ancestors(getpid(), &bounds.ours);
     if (policy->scope)
-        cgroup_members(&(struct cgroup){policy->scope}, &bounds.scope);
+        cgroup_members(&(struct cgroup){.path = policy->scope}, &bounds.scope);
     return bounds;
 }
 
@@ -102,8 +102,8 @@ static int check(const struct bounds *bounds, pid_t pid)
 
 int guard_processes(const struct policy *policy, pids *targets)
 {
-    CLEANUP(bounds) struct bounds bounds = bounds_of(policy);
-    CLEANUP(heap) char *refusal = NULL;
+    AUTO(bounds) struct bounds bounds = bounds_of(policy);
+    AUTO_FREE char *refusal = NULL;
     size_t kept = 0;
     vec_each(pid, targets) {
         int result = check(&bounds, *pid);
@@ -118,10 +118,10 @@ int guard_processes(const struct policy *policy, pids *targets)
 
 int guard_cgroup(const struct policy *policy, const char *directory, const pids *only)
 {
-    CLEANUP(bounds) struct bounds bounds = bounds_of(policy);
-    CLEANUP(pids) pids members = {0};
-    CLEANUP(pids) pids family = {0};
-    cgroup_members(&(struct cgroup){(char *)directory}, &members);
+    AUTO(bounds) struct bounds bounds = bounds_of(policy);
+    AUTO(pids) pids members = {0};
+    AUTO(pids) pids family = {0};
+    cgroup_members(&(struct cgroup){.path = (char *)directory}, &members);
     for (size_t i = 0; only && i < only->count; i++)
         add_ancestors(only->at[i], &family);
     vec_each(pid, &members) {

@@ -18,8 +18,8 @@ static char *usual_path(void)
 {
     const char *state = getenv("XDG_STATE_HOME");
     if (state && *state == '/') {
-        CLEANUP(heap) char *given = xprintf("%s/kernelsight/agent.db", state);
-        CLEANUP(heap) char *path = file_resolve(given);
+        AUTO_FREE char *given = xprintf("%s/kernelsight/agent.db", state);
+        AUTO_FREE char *path = file_resolve(given);
         /* sudo may have passed on the invoker's own. */
         if (!rights_are_split() || file_check_private(path) == 0)
             return TAKE(path);
@@ -55,7 +55,7 @@ static struct database *trusted(struct database *given)
     struct database *journal = given;
     if (rights_are_split() && database_check_private(given) < 0) {
         struct database **companion = database_companion(given);
-        CLEANUP(heap) char *path = *companion ? NULL : journal_usual_path(true);
+        AUTO_FREE char *path = *companion ? NULL : journal_usual_path(true);
         if (path && !(*companion = database_open(path, DATABASE_DURABLE)))
             return NULL;
         journal = *companion;
@@ -86,7 +86,7 @@ int journal_apply(struct database *journal, int64_t id, const adjustments *list)
     if (!(journal = trusted(journal)))
         return -1;
     WITH_RIGHTS(RIGHTS_ROOT);
-    CLEANUP(strings) strings statements = {0};
+    AUTO(strings) strings statements = {0};
     vec_each(each, list) {
         if (!utf8_valid(bytes_of(each->path)))
             return fail("%s is not UTF-8, and so cannot be journalled", each->path);
@@ -139,11 +139,13 @@ static int load_adjustments(struct database *journal, int64_t id, adjustments *l
     json_each(row, rows) {
         const struct knob *knob = knob_find(member_text(row, "knob") ?: "");
         if (knob)
-            vec_push(list,
-                     (struct adjustment){
-                         knob, (uint32_t)member_number(row, "pid", 0), (uint32_t)member_number(row, "tid", 0),
-                         member_number(row, "started", 0), xstrdup(member_text(row, "path") ?: ""),
-                         xstrdup(member_text(row, "old") ?: ""), xstrdup(member_text(row, "new") ?: "")});
+            vec_push(list, (struct adjustment){.knob = knob,
+                                               .pid = (uint32_t)member_number(row, "pid", 0),
+                                               .tid = (uint32_t)member_number(row, "tid", 0),
+                                               .started = member_number(row, "started", 0),
+                                               .path = xstrdup(member_text(row, "path") ?: ""),
+                                               .old = xstrdup(member_text(row, "old") ?: ""),
+                                               .new = xstrdup(member_text(row, "new") ?: "")});
     }
     return rows ? 0 : -1;
 }
@@ -155,7 +157,7 @@ struct undoing {
 
 static void put_back(const struct adjustment *adjustment, struct undoing *undoing)
 {
-    CLEANUP(heap) char *present = adjustment->knob->read(adjustment);
+    AUTO_FREE char *present = adjustment->knob->read(adjustment);
     bool compares = present && !adjustment->knob->lags &&
                     (!adjustment->pid || thread_started(adjustment->tid) == adjustment->started);
     if (compares && !streq(present, adjustment->new)) {
@@ -183,7 +185,7 @@ static const struct adjustment *find_source(const struct map *by_tid, uint32_t p
 /* Threads and children that began after the action have inherited its value, and are in no journal. */
 static void put_back_inherited(const adjustments *list, uint64_t since, struct undoing *undoing)
 {
-    CLEANUP(pids) pids all = {0};
+    AUTO(pids) pids all = {0};
     struct map by_tid = {0};
     vec_each(each, list)
         if (each->knob->per_thread)
@@ -192,16 +194,20 @@ static void put_back_inherited(const adjustments *list, uint64_t since, struct u
         processes_list("/proc", &all);
     vec_each(pid, &all) {
         const struct adjustment *source = find_source(&by_tid, (uint32_t)*pid);
-        CLEANUP(pids) pids threads = {0};
-        CLEANUP(heap) char *directory = xprintf("/proc/%d/task", *pid);
+        AUTO(pids) pids threads = {0};
+        AUTO_FREE char *directory = xprintf("/proc/%d/task", *pid);
         if (!source)
             continue;
         processes_list(directory, &threads);
         vec_each(tid, &threads) {
-            struct adjustment heir = {
-                source->knob, (uint32_t)*pid, (uint32_t)*tid, thread_started((uint32_t)*tid),
-                source->path, source->old,    source->new};
-            CLEANUP(heap) char *present = heir.knob->read(&heir);
+            struct adjustment heir = {.knob = source->knob,
+                                      .pid = (uint32_t)*pid,
+                                      .tid = (uint32_t)*tid,
+                                      .started = thread_started((uint32_t)*tid),
+                                      .path = source->path,
+                                      .old = source->old,
+                                      .new = source->new};
+            AUTO_FREE char *present = heir.knob->read(&heir);
             if (heir.started >= since && present && streq(present, heir.new))
                 put_back(&heir, undoing);
         }
@@ -215,7 +221,7 @@ int journal_undo(struct database *journal, int64_t id, const char *outcome, stru
         return -1;
     WITH_RIGHTS(RIGHTS_ROOT);
     json_auto_t *row = find_action(journal, id);
-    CLEANUP(adjustments) adjustments list = {0};
+    AUTO(adjustments) adjustments list = {0};
     struct undoing undoing = {0};
     if (!row || load_adjustments(journal, id, &list) < 0)
         return -1;
@@ -232,7 +238,7 @@ int journal_undo(struct database *journal, int64_t id, const char *outcome, stru
     vec_each(each, &list)
         put_back(each, &undoing);
     put_back_inherited(&list, member_number(row, "uptime", 0), &undoing);
-    CLEANUP(heap) char *failure = undoing.failure;
+    AUTO_FREE char *failure = undoing.failure;
     buf_printf(account, "restored %zu earlier value%s", undoing.restored, plural(undoing.restored));
     if (undoing.changed)
         buf_printf(account, "; left %zu that another has changed since", undoing.changed);
@@ -252,7 +258,7 @@ int journal_recover(struct database *journal, void (*tell)(const char *message))
         bool trying = streq(member_text(row, "state") ?: "", "trying"),
              this_boot = streq(member_text(row, "boot_id") ?: "", host_boot_id());
         int64_t id = (int64_t)member_number(row, "id", 0);
-        CLEANUP(buf) struct buf text = {0};
+        AUTO(buf) struct buf text = {0};
         if ((!trying && !has_trait(row, TRAIT_TEMPORARY)) ||
             (this_boot && thread_started((uint32_t)member_number(row, "agent", 0)) ==
                               member_number(row, "agent_started", 0)))
@@ -298,7 +304,9 @@ int journal_precedent(struct database *journal, const struct action *action, con
         show_date(rate_since).text, show_date(cooldown_since).text, occasion->culprit, occasion->incident,
         action->name, occasion->signal, occasion->culprit);
     const json_t *row = json_array_get(rows, 0);
-    *precedent = (struct precedent){member_number(row, "tried", 0), member_number(row, "helped", 0),
-                                    member_number(row, "recent", 0), member_number(row, "cooling", 0)};
+    *precedent = (struct precedent){.tried = member_number(row, "tried", 0),
+                                    .helped = member_number(row, "helped", 0),
+                                    .recent = member_number(row, "recent", 0),
+                                    .cooling = member_number(row, "cooling", 0)};
     return rows ? 0 : -1;
 }

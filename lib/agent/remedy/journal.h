@@ -2,8 +2,8 @@
  * another user can edit. */
 #pragma once
 
-#include "signal/store/database.h"
 #include "agent/remedy/catalogue.h"
+#include "signal/store/database.h"
 
 /* What an action is taken for. */
 struct occasion {

@@ -26,7 +26,7 @@ uint64_t thread_started(uint32_t tid)
 
 char *setting_read(const char *path)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     return file_read(path, MIB, &text) < 0 ? NULL : xmemdup(buf_text(&text), strcspn(buf_text(&text), "\n"));
 }
 
@@ -72,7 +72,7 @@ static int write_ioprio(const struct adjustment *adjustment, int pidfd, const ch
 static char *read_affinity(const struct adjustment *adjustment)
 {
     cpu_set_t set;
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     if (sched_getaffinity((pid_t)adjustment->tid, sizeof(set), &set) < 0)
         return NULL;
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
@@ -97,7 +97,7 @@ static int send_signal(int pidfd, int signal)
 
 static char *read_stopped(const struct adjustment *adjustment)
 {
-    CLEANUP(buf) struct buf status = {0};
+    AUTO(buf) struct buf status = {0};
     return process_read((pid_t)adjustment->pid, "status", &status) < 0
                ? NULL
                : xstrdup(strstr(buf_text(&status), "\nState:\tT") ? "yes" : "no");
@@ -127,7 +127,7 @@ static bool is_ours_to_set(const char *path)
     static const char *const sysctls[] = {"/proc/sys/vm/swappiness", "/proc/sys/vm/dirty_background_ratio",
                                           "/proc/sys/net/ipv4/ip_local_port_range"};
     struct statfs system;
-    CLEANUP(heap) char *real = realpath(path, NULL);
+    AUTO_FREE char *real = realpath(path, NULL);
     if (!real || statfs(real, &system) < 0)
         return false;
     for (size_t i = 0; i < LENGTH(limits); i++)
@@ -154,8 +154,8 @@ static int write_setting(const struct adjustment *adjustment, int pidfd, const c
 /* The file has a line for each device that is limited, and the new value says which is meant. */
 static char *read_device_limit(const struct adjustment *adjustment)
 {
-    CLEANUP(buf) struct buf text = {0};
-    CLEANUP(heap) char *start = xprintf("\n%.*s ", (int)strcspn(adjustment->new, " "), adjustment->new);
+    AUTO(buf) struct buf text = {0};
+    AUTO_FREE char *start = xprintf("\n%.*s ", (int)strcspn(adjustment->new, " "), adjustment->new);
     buf_char(&text, '\n');
     if (file_read(adjustment->path, MIB, &text) < 0)
         return NULL;
@@ -189,16 +189,18 @@ static int write_drop_caches(const struct adjustment *adjustment, int pidfd, con
     return file_put("/proc/sys/vm/drop_caches", "1");
 }
 
-const struct knob knob_nice = {"nice", read_nice, write_nice, true},
-                  knob_policy = {"policy", read_policy, write_policy, true},
-                  knob_ioprio = {"ioprio", read_ioprio, write_ioprio, true},
-                  knob_affinity = {"affinity", read_affinity, write_affinity, true},
-                  knob_stopped = {"stopped", read_stopped, write_stopped, .lags = true},
-                  knob_setting = {"setting", read_setting, write_setting},
-                  knob_device_limit = {"device_limit", read_device_limit, write_setting},
-                  knob_terminate = {"terminate", NULL, write_terminate},
-                  knob_restart = {"restart", NULL, write_restart}, knob_sync = {"sync", NULL, write_sync},
-                  knob_drop_caches = {"drop_caches", NULL, write_drop_caches};
+const struct knob
+    knob_nice = {.name = "nice", .read = read_nice, .write = write_nice, .per_thread = true},
+    knob_policy = {.name = "policy", .read = read_policy, .write = write_policy, .per_thread = true},
+    knob_ioprio = {.name = "ioprio", .read = read_ioprio, .write = write_ioprio, .per_thread = true},
+    knob_affinity = {.name = "affinity", .read = read_affinity, .write = write_affinity, .per_thread = true},
+    knob_stopped = {.name = "stopped", .read = read_stopped, .write = write_stopped, .lags = true},
+    knob_setting = {.name = "setting", .read = read_setting, .write = write_setting},
+    knob_device_limit = {.name = "device_limit", .read = read_device_limit, .write = write_setting},
+    knob_terminate = {.name = "terminate", .write = write_terminate},
+    knob_restart = {.name = "restart", .write = write_restart},
+    knob_sync = {.name = "sync", .write = write_sync},
+    knob_drop_caches = {.name = "drop_caches", .write = write_drop_caches};
 
 const struct knob *knob_find(const char *name)
 {
@@ -214,14 +216,23 @@ const struct knob *knob_find(const char *name)
 int adjustments_add(adjustments *list, const struct knob *knob, uint32_t pid, uint32_t tid, const char *path,
                     const char *new)
 {
-    struct adjustment adjustment = {knob,         pid,  tid,        tid ? thread_started(tid) : 0,
-                                    (char *)path, NULL, (char *)new};
-    CLEANUP(heap) char *old = knob->read ? knob->read(&adjustment) : xstrdup("");
+    struct adjustment adjustment = {.knob = knob,
+                                    .pid = pid,
+                                    .tid = tid,
+                                    .started = tid ? thread_started(tid) : 0,
+                                    .path = (char *)path,
+                                    .new = (char *)new};
+    AUTO_FREE char *old = knob->read ? knob->read(&adjustment) : xstrdup("");
     if (!old && !tid)
         return fail_errno("cannot read %s", path);
     if (old && adjustment.started != UINT64_MAX && (!knob->read || !streq(old, new)))
-        vec_push(list, (struct adjustment){knob, pid, tid, adjustment.started, xstrdup(path), TAKE(old),
-                                           xstrdup(new)});
+        vec_push(list, (struct adjustment){.knob = knob,
+                                           .pid = pid,
+                                           .tid = tid,
+                                           .started = adjustment.started,
+                                           .path = xstrdup(path),
+                                           .old = TAKE(old),
+                                           .new = xstrdup(new)});
     return 0;
 }
 
@@ -229,7 +240,7 @@ int adjustments_add(adjustments *list, const struct knob *knob, uint32_t pid, ui
  * checked the moment before. */
 int adjustment_write(const struct adjustment *adjustment, const char *value)
 {
-    CLEANUP(fd) int pidfd = adjustment->pid ? (int)syscall(SYS_pidfd_open, adjustment->pid, 0) : -1;
+    AUTO_CLOSE int pidfd = adjustment->pid ? (int)syscall(SYS_pidfd_open, adjustment->pid, 0) : -1;
     if (adjustment->pid && thread_started(adjustment->tid) != adjustment->started)
         return 0;
     if ((!adjustment->pid || pidfd >= 0) && adjustment->knob->write(adjustment, pidfd, value) == 0)

@@ -23,21 +23,21 @@ static int find_cgroup(const struct order *order, const char *controller, bool o
 
 static char *read_in(const struct plan *plan, const char *name)
 {
-    CLEANUP(heap) char *path = xprintf("%s/%s", plan->cgroup, name);
+    AUTO_FREE char *path = xprintf("%s/%s", plan->cgroup, name);
     return setting_read(path);
 }
 
 static int adjust(struct plan *plan, const struct knob *knob, const char *name, const char *value)
 {
-    CLEANUP(heap) char *path = xprintf("%s/%s", plan->cgroup, name);
+    AUTO_FREE char *path = xprintf("%s/%s", plan->cgroup, name);
     return adjustments_add(&plan->adjustments, knob, 0, 0, path, value);
 }
 
 static int set_cpus(struct plan *plan, double cpus, bool raising)
 {
-    CLEANUP(heap) char *both = read_in(plan, "cpu.max");
-    CLEANUP(heap) char *old_quota = read_in(plan, "cpu.cfs_quota_us");
-    CLEANUP(heap) char *old_period = read_in(plan, "cpu.cfs_period_us");
+    AUTO_FREE char *both = read_in(plan, "cpu.max");
+    AUTO_FREE char *old_quota = read_in(plan, "cpu.cfs_quota_us");
+    AUTO_FREE char *old_period = read_in(plan, "cpu.cfs_period_us");
     const char *period_text = both ? strchr(both, ' ') : old_period;
     if (!period_text || !(both ?: old_quota))
         return fail("its cgroup has no CPU controller");
@@ -45,8 +45,8 @@ static int set_cpus(struct plan *plan, double cpus, bool raising)
             quota = MAX((int64_t)(cpus * (double)period), 1000);
     if (raising ? present <= 0 || quota <= present : present > 0 && quota >= present)
         return fail(raising ? "the host has no more CPU time to give it" : "it already has a lower limit");
-    CLEANUP(heap)
-    char *value = both ? xprintf("%" PRId64 " %" PRId64, quota, period) : xprintf("%" PRId64, quota);
+    AUTO_FREE char *value =
+        both ? xprintf("%" PRId64 " %" PRId64, quota, period) : xprintf("%" PRId64, quota);
     plan->words = xprintf("set a limit of %.2f CPUs on the cgroup of", cpus);
     return adjust(plan, &knob_setting, both ? "cpu.max" : "cpu.cfs_quota_us", value);
 }
@@ -67,17 +67,16 @@ int plan_raise_cpu_limit(const struct order *order, struct plan *plan)
 
 int plan_io_limit(const struct order *order, struct plan *plan)
 {
-    CLEANUP(heap) char *device = disk_attribute(order, "dev");
+    AUTO_FREE char *device = disk_attribute(order, "dev");
     uint64_t rate = (uint64_t)MAX(order->disk_rate * LIMITED_PART, (double)MIB);
     if (!device || find_cgroup(order, "blkio", false, plan) < 0)
         return fail("there is no disk %s or no cgroup", order->subject);
-    CLEANUP(heap) char *path = xprintf("%s/io.max", plan->cgroup);
-    CLEANUP(heap) char *present = knob_device_limit.read(&(struct adjustment){.path = path, .new = device});
+    AUTO_FREE char *path = xprintf("%s/io.max", plan->cgroup);
+    AUTO_FREE char *present = knob_device_limit.read(&(struct adjustment){.path = path, .new = device});
     const char *other_limits = present ? strstr(present, " riops=") : NULL;
-    CLEANUP(heap)
-    char *value = other_limits
-                      ? xprintf("%s rbps=%" PRIu64 " wbps=%" PRIu64 "%s", device, rate, rate, other_limits)
-                      : xprintf("%s %" PRIu64, device, rate);
+    AUTO_FREE char *value =
+        other_limits ? xprintf("%s rbps=%" PRIu64 " wbps=%" PRIu64 "%s", device, rate, rate, other_limits)
+                     : xprintf("%s %" PRIu64, device, rate);
     plan->words =
         xprintf("set a limit of %s a second for %s on the cgroup of", show_size(rate).text, order->subject);
     if (other_limits)
@@ -91,14 +90,14 @@ int plan_io_limit(const struct order *order, struct plan *plan)
 /* 0 for "max", and for a cgroup without the file. */
 static uint64_t read_bytes(const struct plan *plan, const char *name)
 {
-    CLEANUP(heap) char *text = read_in(plan, name);
+    AUTO_FREE char *text = read_in(plan, name);
     return text ? strtoull(text, NULL, 10) : 0;
 }
 
 /* The kernel keeps whole pages, and the value must read back as it was written. */
 static int set_bytes(struct plan *plan, const char *name, uint64_t bytes)
 {
-    CLEANUP(heap) char *value = xprintf("%" PRIu64, bytes / MIB * MIB);
+    AUTO_FREE char *value = xprintf("%" PRIu64, bytes / MIB * MIB);
     return adjust(plan, &knob_setting, name, value);
 }
 

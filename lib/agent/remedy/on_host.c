@@ -6,9 +6,9 @@
 
 static int lower_sysctl(struct plan *plan, const char *name, long bound)
 {
-    CLEANUP(heap) char *path = xprintf("/proc/sys/vm/%s", name);
-    CLEANUP(heap) char *present = setting_read(path);
-    CLEANUP(heap) char *value = xprintf("%ld", bound);
+    AUTO_FREE char *path = xprintf("/proc/sys/vm/%s", name);
+    AUTO_FREE char *present = setting_read(path);
+    AUTO_FREE char *value = xprintf("%ld", bound);
     if (!present || strtol(present, NULL, 10) <= bound)
         return fail("vm.%s is not above %ld", name, bound);
     plan->words = xprintf("lower vm.%s from %s to %ld because of", name, present, bound);
@@ -29,12 +29,12 @@ int plan_writeback(const struct order *order, struct plan *plan)
 int plan_port_range(const struct order *order, struct plan *plan)
 {
     static const char path[] = "/proc/sys/net/ipv4/ip_local_port_range";
-    CLEANUP(heap) char *theirs = process_link((pid_t)order->culprit, "ns/net");
-    CLEANUP(heap) char *ours = process_link(getpid(), "ns/net");
-    CLEANUP(heap) char *present = setting_read(path);
+    AUTO_FREE char *theirs = process_link((pid_t)order->culprit, "ns/net");
+    AUTO_FREE char *ours = process_link(getpid(), "ns/net");
+    AUTO_FREE char *present = setting_read(path);
     if (!theirs || !ours || !present || !streq(theirs, ours))
         return fail("it is in another network namespace");
-    CLEANUP(heap) char *value = xprintf("%ld\t65535", MIN(strtol(present, NULL, 10), 10240));
+    AUTO_FREE char *value = xprintf("%ld\t65535", MIN(strtol(present, NULL, 10), 10240));
     plan->words = xstrdup("widen the range of local ports because of");
     return adjustments_add(&plan->adjustments, &knob_setting, 0, 0, path, value);
 }

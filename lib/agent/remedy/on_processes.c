@@ -11,8 +11,8 @@ static int adjust_targets(const struct order *order, struct plan *plan, const st
 {
     plan->words = words;
     vec_each(pid, &order->targets) {
-        CLEANUP(pids) pids threads = {0};
-        CLEANUP(heap) char *directory = xprintf("/proc/%d/task", *pid);
+        AUTO(pids) pids threads = {0};
+        AUTO_FREE char *directory = xprintf("/proc/%d/task", *pid);
         if (knob->per_thread)
             processes_list(directory, &threads);
         else
@@ -30,7 +30,7 @@ int plan_renice(const struct order *order, struct plan *plan)
 
 int plan_idle(const struct order *order, struct plan *plan)
 {
-    CLEANUP(heap) char *policy = xprintf("%d", SCHED_IDLE);
+    AUTO_FREE char *policy = xprintf("%d", SCHED_IDLE);
     return adjust_targets(order, plan, &knob_policy, policy, xstrdup("give the idle scheduling class to"));
 }
 
@@ -46,19 +46,19 @@ int plan_affinity(const struct order *order, struct plan *plan)
         return fail_errno("cannot read its affinity");
     while (!CPU_ISSET(cpu, &set))
         cpu--;
-    CLEANUP(heap) char *value = xprintf("%d ", cpu);
+    AUTO_FREE char *value = xprintf("%d ", cpu);
     return adjust_targets(order, plan, &knob_affinity, value, xprintf("leave only CPU %d to", cpu));
 }
 
 char *disk_attribute(const struct order *order, const char *name)
 {
-    CLEANUP(heap) char *path = xprintf("/sys/block/%s/%s", order->subject, name);
+    AUTO_FREE char *path = xprintf("/sys/block/%s/%s", order->subject, name);
     return strchr(order->subject, '/') ? NULL : setting_read(path);
 }
 
 int plan_ionice(const struct order *order, struct plan *plan)
 {
-    CLEANUP(heap) char *scheduler = disk_attribute(order, "queue/scheduler");
+    AUTO_FREE char *scheduler = disk_attribute(order, "queue/scheduler");
     if (!scheduler || (!strstr(scheduler, "[bfq]") && !strstr(scheduler, "[mq-deadline]")))
         return fail("the scheduler of %s ignores priorities", order->subject);
     return adjust_targets(order, plan, &knob_ioprio, IOPRIO_IDLE, xstrdup("give the idle I/O class to"));

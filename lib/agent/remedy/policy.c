@@ -26,7 +26,7 @@ static uint64_t reversible_actions(void)
 static int add_actions(const strings *words, uint64_t *set)
 {
     for (size_t i = 1; i < words->count; i++) {
-        CLEANUP(heap) char *name = xmemdup(words->at[i], strlen(words->at[i]) - ends_with(words->at[i], ","));
+        AUTO_FREE char *name = xmemdup(words->at[i], strlen(words->at[i]) - ends_with(words->at[i], ","));
         const struct action *action = action_find(name);
         uint64_t named = action                                ? action_bit(action)
                          : strcasecmp(name, "all") == 0        ? UINT64_MAX
@@ -88,7 +88,7 @@ static int set_protect(const strings *words, struct policy *policy)
 
 static int set_confidence(const strings *words, struct policy *policy)
 {
-    CLEANUP(heap) char *number = xmemdup(words->at[1], strlen(words->at[1]) - ends_with(words->at[1], "%"));
+    AUTO_FREE char *number = xmemdup(words->at[1], strlen(words->at[1]) - ends_with(words->at[1], "%"));
     return parse_number(number, &policy->confidence) < 0 || policy->confidence > 100
                ? fail("the confidence is a percentage from 0 to 100")
                : 0;
@@ -117,19 +117,19 @@ static const struct directive {
     size_t count; /* of words after the name; 0 for any */
     int (*set)(const strings *words, struct policy *policy);
 } directives[] = {
-    {"allow", "ACTION...", 0, set_allow},
-    {"auto", "ACTION...", 0, set_auto},
-    {"target", "KIND PATTERN...", 0, set_target},
-    {"protect", "KIND PATTERN...", 0, set_protect},
-    {"confidence", "PERCENT", 1, set_confidence},
-    {"cooldown", "TIME", 1, set_cooldown},
-    {"pause", "TIME", 1, set_pause},
-    {"rate", "N per TIME", 3, set_rate},
+    {.name = "allow", .usage = "ACTION...", .count = 0, .set = set_allow},
+    {.name = "auto", .usage = "ACTION...", .count = 0, .set = set_auto},
+    {.name = "target", .usage = "KIND PATTERN...", .count = 0, .set = set_target},
+    {.name = "protect", .usage = "KIND PATTERN...", .count = 0, .set = set_protect},
+    {.name = "confidence", .usage = "PERCENT", .count = 1, .set = set_confidence},
+    {.name = "cooldown", .usage = "TIME", .count = 1, .set = set_cooldown},
+    {.name = "pause", .usage = "TIME", .count = 1, .set = set_pause},
+    {.name = "rate", .usage = "N per TIME", .count = 3, .set = set_rate},
 };
 
 static int apply(const strings *words, void *policy)
 {
-    struct suggestion suggestion = {words->at[0]};
+    struct suggestion suggestion = {.typed = words->at[0]};
     for (const struct directive *directive = directives; directive < directives + LENGTH(directives);
          directive++) {
         suggestion_offer(&suggestion, directive->name);
@@ -144,15 +144,15 @@ static int apply(const strings *words, void *policy)
 
 static char *cgroup_at(const char *root, const char *path)
 {
-    CLEANUP(heap) char *members = xprintf("%s/%s/cgroup.procs", root, path);
-    CLEANUP(heap) char *directory = xprintf("%s/%s", root, path);
+    AUTO_FREE char *members = xprintf("%s/%s/cgroup.procs", root, path);
+    AUTO_FREE char *directory = xprintf("%s/%s", root, path);
     return access(members, R_OK) == 0 ? realpath(directory, NULL) : NULL;
 }
 
 /* A directory, or a cgroup as signals name it. */
 static char *find_scope(const char *scope)
 {
-    CLEANUP(mounts) mounts all = {0};
+    AUTO(mounts) mounts all = {0};
     char *found = cgroup_at(*scope == '/' ? "" : ".", scope);
     mounts_read(&all);
     for (int version = 2; version; version--)
@@ -165,7 +165,12 @@ static char *find_scope(const char *scope)
 
 int policy_load(const char *path, const char *scope, struct policy *policy)
 {
-    *policy = (struct policy){path ? 0 : UINT64_MAX, .confidence = 60, 5 * MINUTE, 10, HOUR, 10 * MINUTE};
+    *policy = (struct policy){.allowed = path ? 0 : UINT64_MAX,
+                              .confidence = 60,
+                              .cooldown = 5 * MINUTE,
+                              .rate = 10,
+                              .rate_period = HOUR,
+                              .pause = 10 * MINUTE};
     if (path && words_each_line(path, apply, policy) < 0)
         return -1;
     if (!policy->allowed)

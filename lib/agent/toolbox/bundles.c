@@ -8,11 +8,11 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "evidence/filter.h"
+#include "evidence/stream/render.h"
 #include "judge/claims/judged.h"
 #include "judge/diff/diff.h"
 #include "report/summary/report_data.h"
-#include "evidence/filter.h"
-#include "evidence/stream/render.h"
 #include "report/verdicts.h"
 
 #define DEPTH_LIMIT 4
@@ -27,12 +27,12 @@ static bool is_evidence_name(const char *name)
 }
 
 /* The same answer for a file that is outside as for one that is not there. */
-static char *find_bundle(const struct workbench *bench, const char *name)
+static char *find_bundle(const struct tool_context *bench, const char *name)
 {
     if (bench->bundle)
         return xstrdup(bench->bundle);
-    CLEANUP(heap) char *joined = path_absolute(bench->bundles, name);
-    CLEANUP(heap) char *path = realpath(joined, NULL);
+    AUTO_FREE char *joined = path_absolute(bench->bundles, name);
+    AUTO_FREE char *path = realpath(joined, NULL);
     struct stat status;
     if (path && path_below(path, bench->bundles) && is_evidence_name(path) && stat(path, &status) == 0 &&
         S_ISREG(status.st_mode))
@@ -41,10 +41,10 @@ static char *find_bundle(const struct workbench *bench, const char *name)
     return NULL;
 }
 
-static int open_bundle(const struct workbench *bench, const char *name,
+static int open_bundle(const struct tool_context *bench, const char *name,
                        const struct claim_options *claim_options, struct judged *run)
 {
-    CLEANUP(heap) char *path = find_bundle(bench, name);
+    AUTO_FREE char *path = find_bundle(bench, name);
     return path ? judged_open(run, path, claim_options, NULL) : -1;
 }
 
@@ -101,10 +101,12 @@ static int newest_first(const void *left, const void *right)
     return COMPARE(b->changed, a->changed) ?: strcmp(a->name, b->name);
 }
 
-int tool_list_bundles(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_list_bundles(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
-    struct page page = {
-        .reply = reply, member_number(arguments, "offset", 0), UINT64_MAX, .room = bench->reply_limit};
+    struct page page = {.reply = reply,
+                        .offset = member_number(arguments, "offset", 0),
+                        .limit = UINT64_MAX,
+                        .room = bench->reply_limit};
     VEC(struct listed) all = {0};
     FTS *walk = fts_open((char *[]){(char *)bench->bundles, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     if (!walk)
@@ -113,13 +115,14 @@ int tool_list_bundles(const struct workbench *bench, const json_t *arguments, st
         if (entry->fts_level >= DEPTH_LIMIT)
             fts_set(walk, entry, FTS_SKIP);
         if (entry->fts_info == FTS_F && is_evidence_name(entry->fts_name))
-            vec_push(&all, (struct listed){xstrdup(path_shorten(entry->fts_path, bench->bundles)),
-                                           file_time(entry->fts_statp->st_mtim), entry->fts_statp->st_size});
+            vec_push(&all, (struct listed){.name = xstrdup(path_shorten(entry->fts_path, bench->bundles)),
+                                           .changed = file_time(entry->fts_statp->st_mtim),
+                                           .size = entry->fts_statp->st_size});
     }
     fts_close(walk);
     vec_sort(&all, newest_first);
     vec_each(bundle, &all) {
-        CLEANUP(buf) struct buf line = {0};
+        AUTO(buf) struct buf line = {0};
         text_word(&line, bundle->name);
         buf_printf(&line, "  %s  %.19sZ", show_size((uint64_t)bundle->size).text,
                    show_date(bundle->changed).text);
@@ -132,25 +135,25 @@ int tool_list_bundles(const struct workbench *bench, const json_t *arguments, st
     return 0;
 }
 
-int tool_summary(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_summary(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
-    CLEANUP(judged) struct judged run = {0};
+    AUTO(judged) struct judged run = {0};
     if (open_bundle(bench, member_text(arguments, "bundle"), &(struct claim_options){0}, &run) < 0)
         return -1;
-    CLEANUP(story) struct story story;
-    story_init(&story, judge_model(run.judge), judge_sink(run.judge));
-    if (judged_read(&run, &story.sink) < 0)
+    AUTO(report_data) struct report_data report;
+    report_data_init(&report, judge_model(run.judge), judge_sink(run.judge));
+    if (judged_read(&run, &report.sink) < 0)
         return -1;
-    lines_finish(&story.tail.lines);
+    lines_finish(&report.tail.lines);
     add_damage(reply, run.input);
-    report_text(reply, &story, false);
+    report_text(reply, &report, false);
     return 0;
 }
 
 static int take_event(struct sink *sink, const struct event *event)
 {
     struct page *page = CONTAINER_OF(sink, struct page, sink);
-    CLEANUP(buf) struct buf line = {0};
+    AUTO(buf) struct buf line = {0};
     if (!schema_of(event->type) || !page_wants_next(page))
         return 0;
     render_text(&line, event);
@@ -158,24 +161,27 @@ static int take_event(struct sink *sink, const struct event *event)
     return 0;
 }
 
-int tool_query(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_query(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
-    CLEANUP(strings) strings types = {0};
-    CLEANUP(strings) strings paths = {0};
-    CLEANUP(strings) strings ids = {0};
-    struct page page = {{take_event},
-                        reply,
-                        member_number(arguments, "offset", 0),
-                        member_number(arguments, "limit", USUAL_COUNT),
+    AUTO(strings) strings types = {0};
+    AUTO(strings) strings paths = {0};
+    AUTO(strings) strings ids = {0};
+    struct page page = {.sink = {take_event},
+                        .reply = reply,
+                        .offset = member_number(arguments, "offset", 0),
+                        .limit = member_number(arguments, "limit", USUAL_COUNT),
                         .room = bench->reply_limit};
     member_list(arguments, "types", &types);
     member_list(arguments, "paths", &paths);
     member_list(arguments, "pids", &ids);
-    struct filter_options conditions = {types, paths, ids, member_text(arguments, "since"),
-                                        member_text(arguments, "until")};
-    CLEANUP(filter) struct filter *filter = filter_new(&conditions, false, &page.sink);
-    CLEANUP(heap) char *path = filter ? find_bundle(bench, member_text(arguments, "bundle")) : NULL;
-    CLEANUP(input) struct input *input = path ? input_open(&(strings){&path, 1}) : NULL;
+    struct filter_options conditions = {.types = types,
+                                        .paths = paths,
+                                        .pids = ids,
+                                        .since = member_text(arguments, "since"),
+                                        .until = member_text(arguments, "until")};
+    AUTO(filter) struct filter *filter = filter_new(&conditions, false, &page.sink);
+    AUTO_FREE char *path = filter ? find_bundle(bench, member_text(arguments, "bundle")) : NULL;
+    AUTO(input) struct input *input = path ? input_open(&(strings){.at = &path, .count = 1}) : NULL;
     if (!input || input_drain(input, filter_sink(filter)) < 0)
         return -1;
     page_finish(&page);
@@ -183,10 +189,10 @@ int tool_query(const struct workbench *bench, const json_t *arguments, struct bu
     return 0;
 }
 
-int tool_verify(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_verify(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
-    CLEANUP(strings) strings lines = {0};
-    CLEANUP(judged) struct judged run = {0};
+    AUTO(strings) strings lines = {0};
+    AUTO(judged) struct judged run = {0};
     member_list(arguments, "claims", &lines);
     if (open_bundle(bench, member_text(arguments, "bundle"), &(struct claim_options){.lines = lines}, &run) <
             0 ||
@@ -202,12 +208,12 @@ int tool_verify(const struct workbench *bench, const json_t *arguments, struct b
     return 0;
 }
 
-int tool_diff(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_diff(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
-    CLEANUP(strings) strings ignored = {0};
-    CLEANUP(judged) struct judged before = {0};
-    CLEANUP(judged) struct judged after = {0};
-    CLEANUP(diff) struct diff diff = {0};
+    AUTO(strings) strings ignored = {0};
+    AUTO(judged) struct judged before = {0};
+    AUTO(judged) struct judged after = {0};
+    AUTO(diff) struct diff diff = {0};
     member_list(arguments, "ignore", &ignored);
     if (open_bundle(bench, member_text(arguments, "before"), &(struct claim_options){0}, &before) < 0 ||
         judged_read(&before, NULL) < 0 ||

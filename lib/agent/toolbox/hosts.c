@@ -28,7 +28,7 @@ static int add_rows(struct buf *reply, json_t *made)
     "printf('%%.19sZ %%s %%s on %%s: %%s', raised, severity, name, host, summary) || " \
     "coalesce('; culprit ' || culprit || ' (pid ' || pid || ')', '')"
 
-int tool_current_signals(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_current_signals(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
     size_t before = reply->size;
     if (bench->scene) {
@@ -49,7 +49,7 @@ int tool_current_signals(const struct workbench *bench, const json_t *arguments,
     return 0;
 }
 
-int tool_signal_history(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_signal_history(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
     const char *name = member_text(arguments, "signal") ?: "";
     int limit = (int)MIN(member_number(arguments, "limit", 2 * USUAL_COUNT), COUNT_LIMIT);
@@ -68,7 +68,8 @@ int tool_signal_history(const struct workbench *bench, const json_t *arguments, 
                 name, name, name, limit)) < 0)
         return -1;
     for (size_t i = bench->scene && reply->size == before ? bench->scene->signals.count : 0; i-- && limit;) {
-        struct event event = {EVENT_SIGNAL, bench->scene->signals.at[i]->pid,
+        struct event event = {.type = EVENT_SIGNAL,
+                              .pid = bench->scene->signals.at[i]->pid,
                               .time = bench->scene->signals.at[i]->time,
                               .signal = bench->scene->signals.at[i]->signal};
         bool cleared = !signal_is_raised(&event);
@@ -87,7 +88,7 @@ int tool_signal_history(const struct workbench *bench, const json_t *arguments, 
 }
 
 /* `lately` is NULL where the database's latest minutes must stand in for it. */
-static int compare_host(const struct workbench *bench, const char *host, const struct sample *lately,
+static int compare_host(const struct tool_context *bench, const char *host, const struct sample *lately,
                         const char *wanted, struct buf *reply)
 {
     json_auto_t *rows =
@@ -106,21 +107,21 @@ static int compare_host(const struct workbench *bench, const char *host, const s
     else
         buf_printf(reply, ", in the last minutes on record, up to %.16sZ:\n",
                    member_text(json_array_get(rows, 0), "latest") ?: "");
-    for (size_t i = 0; i < VITAL_COUNT; i++) {
+    for (size_t i = 0; i < HOST_METRIC_COUNT; i++) {
         const json_t *past = NULL;
         json_each(row, rows)
-            past = streq(member_text(row, "metric") ?: "", vitals[i].name) ? row : past;
-        if (!strstr(vitals[i].name, wanted) || (!lately && !past))
+            past = streq(member_text(row, "metric") ?: "", host_metrics[i].name) ? row : past;
+        if (!strstr(host_metrics[i].name, wanted) || (!lately && !past))
             continue;
-        buf_printf(reply, "  %s: ", vitals[i].title);
-        buf_puts(
-            reply,
-            show_vital(i, lately ? sample_rate(lately, lately->vitals[i]) : member_real(past, "now")).text);
+        buf_printf(reply, "  %s: ", host_metrics[i].title);
+        buf_puts(reply, show_host_metric(i, lately ? sample_rate(lately, lately->host_metrics[i])
+                                                   : member_real(past, "now"))
+                            .text);
         if (past) {
             buf_puts(reply, "; usually ");
-            buf_puts(reply, show_vital(i, member_real(past, "usual")).text);
+            buf_puts(reply, show_host_metric(i, member_real(past, "usual")).text);
             buf_puts(reply, ", at most ");
-            buf_puts(reply, show_vital(i, member_real(past, "most")).text);
+            buf_puts(reply, show_host_metric(i, member_real(past, "most")).text);
             buf_printf(reply, " in %" PRIu64 " minute%s", member_number(past, "minutes", 0),
                        plural(member_number(past, "minutes", 0)));
         }
@@ -129,12 +130,12 @@ static int compare_host(const struct workbench *bench, const char *host, const s
     return rows ? 0 : -1;
 }
 
-int tool_compare_baseline(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_compare_baseline(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
     const char *wanted = member_text(arguments, "about") ?: "";
     bool known = false;
-    for (size_t i = 0; i < VITAL_COUNT; i++)
-        known |= strstr(vitals[i].name, wanted) != NULL;
+    for (size_t i = 0; i < HOST_METRIC_COUNT; i++)
+        known |= strstr(host_metrics[i].name, wanted) != NULL;
     if (!known)
         return fail("'about' is one of cpu, memory, io, forks, switches and retransmits");
     if (bench->scene) {
@@ -155,15 +156,17 @@ int tool_compare_baseline(const struct workbench *bench, const json_t *arguments
 
 static int largest_first(const void *left, const void *right)
 {
-    const struct actor *a = *(const struct actor *const *)left, *b = *(const struct actor *const *)right;
+    const struct host_process *a = *(const struct host_process *const *)left,
+                              *b = *(const struct host_process *const *)right;
     return COMPARE(b->resident, a->resident) ?: COMPARE(a->identity->pid, b->identity->pid);
 }
 
 static void add_largest(const struct host *host, size_t limit, struct buf *reply)
 {
-    VEC(const struct actor *) all = {0};
-    map_each(entry, &host->actors)
-        if (((const struct actor *)entry->value)->resident && !((const struct actor *)entry->value)->gone_at)
+    VEC(const struct host_process *) all = {0};
+    map_each(entry, &host->processes)
+        if (((const struct host_process *)entry->value)->resident &&
+            !((const struct host_process *)entry->value)->gone_at)
             vec_push(&all, entry->value);
     vec_sort(&all, largest_first);
     for (size_t i = 0; i < MIN(all.count, limit); i++) {
@@ -175,33 +178,33 @@ static void add_largest(const struct host *host, size_t limit, struct buf *reply
     free(all.at);
 }
 
-static void add_busiest(const struct sample *lately, enum burden burden, enum burden harm, size_t limit,
-                        struct buf *reply)
+static void add_busiest(const struct sample *lately, enum process_metric metric, enum process_metric harm,
+                        size_t limit, struct buf *reply)
 {
-    crowds ranked = sample_ranked(lately, burden);
+    crowds ranked = sample_ranked(lately, metric);
     for (size_t i = 0; i < MIN(ranked.count, limit); i++) {
         buf_puts(reply, "  ");
         crowd_name(reply, ranked.at[i]);
         buf_char(reply, ' ');
-        show_burden(reply, burden, sample_rate(lately, ranked.at[i]->amounts[burden]));
+        show_metric(reply, metric, sample_rate(lately, ranked.at[i]->amounts[metric]));
         if (ranked.at[i]->amounts[harm] > 0) {
             buf_puts(reply, " and ");
-            show_burden(reply, harm, sample_rate(lately, ranked.at[i]->amounts[harm]));
+            show_metric(reply, harm, sample_rate(lately, ranked.at[i]->amounts[harm]));
         }
         buf_char(reply, '\n');
     }
     free(ranked.at);
 }
 
-int tool_top_processes(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_top_processes(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
     static const struct {
         const char *name;
-        enum burden burden, harm;
-    } orders[] = {{"cpu", BURDEN_RUNNING, BURDEN_WAITING},
-                  {"memory", BURDEN_MEMORY},
-                  {"disk", BURDEN_DISK, BURDEN_BLOCKING},
-                  {"network", BURDEN_RETRANSMITS}};
+        enum process_metric metric, harm;
+    } orders[] = {{.name = "cpu", .metric = METRIC_RUNNING, .harm = METRIC_WAITING},
+                  {.name = "memory", .metric = METRIC_MEMORY},
+                  {.name = "disk", .metric = METRIC_DISK, .harm = METRIC_BLOCKING},
+                  {.name = "network", .metric = METRIC_RETRANSMITS}};
     const char *by = member_text(arguments, "by") ?: "cpu";
     size_t limit = MIN(member_number(arguments, "limit", USUAL_COUNT), COUNT_LIMIT), order = 0;
     while (order < LENGTH(orders) && strcasecmp(orders[order].name, by) != 0)
@@ -211,14 +214,14 @@ int tool_top_processes(const struct workbench *bench, const json_t *arguments, s
     map_each(entry, &bench->scene->hosts) {
         const struct scene_host *seen = entry->value;
         buf_printf(reply, "Processes by %s on ",
-                   orders[order].burden == BURDEN_RETRANSMITS ? "TCP loss" : orders[order].name);
+                   orders[order].metric == METRIC_RETRANSMITS ? "TCP loss" : orders[order].name);
         text_word(reply, entry->key);
         buf_puts(reply, ":\n");
         size_t before = reply->size;
-        if (orders[order].burden == BURDEN_MEMORY)
+        if (orders[order].metric == METRIC_MEMORY)
             add_largest(&seen->host, limit, reply);
         else
-            add_busiest(&seen->lately, orders[order].burden, orders[order].harm, limit, reply);
+            add_busiest(&seen->lately, orders[order].metric, orders[order].harm, limit, reply);
         buf_puts(reply, reply->size == before ? "  none to speak of\n" : "");
     }
     return 0;

@@ -11,10 +11,10 @@ static void add_line(struct buf *reply, struct buf *line)
     line->size = 0;
 }
 
-int tool_simulate(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_simulate(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
-    CLEANUP(buf) struct buf line = {0};
-    CLEANUP(buf) struct buf evidence = {0};
+    AUTO(buf) struct buf line = {0};
+    AUTO(buf) struct buf evidence = {0};
     vec_each(each, bench->diagnoses) {
         buf_printf(&line, "%s: ", (*each)->signal->signal.name);
         diagnosis_explain(*each, &line, &evidence);
@@ -34,14 +34,14 @@ int tool_simulate(const struct workbench *bench, const json_t *arguments, struct
 
 static bool is_culprit(const struct diagnosis *diagnosis, uint64_t pid)
 {
-    const struct actor *actor = pid <= UINT32_MAX ? host_actor(diagnosis->host, pid) : NULL;
+    const struct host_process *process = pid <= UINT32_MAX ? host_find_process(diagnosis->host, pid) : NULL;
     return pid && (pid == diagnosis->focus.culprit ||
-                   (actor && focus_includes(&diagnosis->focus, diagnosis->host, actor) &&
-                    strings_contain(&diagnosis->offenders, actor->identity->identity.name)));
+                   (process && focus_includes(&diagnosis->focus, diagnosis->host, process) &&
+                    strings_contain(&diagnosis->offenders, process->identity->identity.name)));
 }
 
 /* Being in the evidence is not enough: a victim is there too. */
-int tool_propose_action(const struct workbench *bench, const json_t *arguments, struct buf *reply)
+int tool_propose_action(const struct tool_context *bench, const json_t *arguments, struct buf *reply)
 {
     const char *name = member_text(arguments, "action");
     const struct action *action = streq(name, "none") ? NULL : action_find(name);
@@ -60,7 +60,10 @@ int tool_propose_action(const struct workbench *bench, const json_t *arguments, 
             error_set(0, "%s is ruled out: %s", name, found ? found->obstacle : "it does nothing for this");
             continue;
         }
-        *bench->proposal = (struct proposal){true, action, (*each)->focus.culprit, (*each)->focus.started};
+        *bench->proposal = (struct proposal){.made = true,
+                                             .action = action,
+                                             .culprit = (*each)->focus.culprit,
+                                             .started = (*each)->focus.started};
         buf_puts(reply, "Noted. The policy and the operator decide whether it is done.\n");
         return 0;
     }

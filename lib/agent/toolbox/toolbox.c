@@ -15,7 +15,7 @@ static const char *const type_names[] = {[PARAMETER_TEXT] = "string",
                                          [PARAMETER_LIST] = "array",
                                          [PARAMETER_BUNDLE] = "string"};
 
-const struct model_tool *toolbox_next(const struct model_tool *tool, const struct workbench *bench)
+const struct model_tool *toolbox_next(const struct model_tool *tool, const struct tool_context *bench)
 {
     const bool met[] = {[NEEDS_DIRECTORY] = bench->bundles,
                         [NEEDS_BUNDLE] = bench->bundles || bench->bundle,
@@ -28,7 +28,7 @@ const struct model_tool *toolbox_next(const struct model_tool *tool, const struc
     return tool->name ? tool : NULL;
 }
 
-const struct model_tool *toolbox_find(const char *name, const struct workbench *bench)
+const struct model_tool *toolbox_find(const char *name, const struct tool_context *bench)
 {
     tool_each(tool, bench)
         if (streq(tool->name, name))
@@ -36,7 +36,7 @@ const struct model_tool *toolbox_find(const char *name, const struct workbench *
     return NULL;
 }
 
-json_t *toolbox_schema(const struct model_tool *tool, const struct workbench *bench)
+json_t *toolbox_schema(const struct model_tool *tool, const struct tool_context *bench)
 {
     json_t *properties = json_object(), *required = json_array();
     parameter_each(parameter, tool, bench) {
@@ -62,7 +62,7 @@ static bool has_kind(const json_t *value, const struct parameter *parameter)
     return json_is_string(value) || (parameter->kind == PARAMETER_LIST && json_is_array(value));
 }
 
-static int check_arguments(const struct model_tool *tool, const struct workbench *bench,
+static int check_arguments(const struct model_tool *tool, const struct tool_context *bench,
                            const json_t *arguments)
 {
     const char *name;
@@ -71,7 +71,7 @@ static int check_arguments(const struct model_tool *tool, const struct workbench
         return fail("the arguments must be an object");
     json_object_foreach((json_t *)arguments, name, value)
     {
-        struct suggestion suggestion = {name};
+        struct suggestion suggestion = {.typed = name};
         bool known = false;
         parameter_each(parameter, tool, bench) {
             known |= streq(parameter->name, name);
@@ -90,7 +90,7 @@ static int check_arguments(const struct model_tool *tool, const struct workbench
     return 0;
 }
 
-int toolbox_call(const struct model_tool *tool, const struct workbench *bench, const json_t *arguments,
+int toolbox_call(const struct model_tool *tool, const struct tool_context *bench, const json_t *arguments,
                  struct buf *reply)
 {
     int result = check_arguments(tool, bench, arguments) < 0 ? -1 : tool->run(bench, arguments, reply);

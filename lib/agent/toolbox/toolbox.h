@@ -1,9 +1,9 @@
 /* The tools that a model can call, each with its parameters and one function. None changes anything. */
 #pragma once
 
-#include "signal/store/database.h"
 #include "agent/diagnosis/diagnosis.h"
 #include "agent/diagnosis/host_state.h"
+#include "signal/store/database.h"
 
 #define PARAMETER_LIMIT 8
 
@@ -27,7 +27,7 @@ struct proposal {
 };
 
 /* What the tools work on. Only the limit must be there, and a tool is offered if what it needs is. */
-struct workbench {
+struct tool_context {
     const char *bundles; /* a directory, without links */
     size_t reply_limit;
     const char *bundle; /* or just one */
@@ -51,38 +51,38 @@ struct model_tool {
     enum need need;
     const char *description;
     struct parameter parameters[PARAMETER_LIMIT];
-    int (*run)(const struct workbench *bench, const json_t *arguments, struct buf *reply);
+    int (*run)(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
 };
 
 /* Ends with an entry that has no name. */
 extern const struct model_tool model_tools[];
 
 /* The first tool from `tool` on that the bench can serve, or NULL. */
-const struct model_tool *toolbox_next(const struct model_tool *tool, const struct workbench *bench);
+const struct model_tool *toolbox_next(const struct model_tool *tool, const struct tool_context *bench);
 
 #define tool_each(tool, bench) \
     for (const struct model_tool *tool = model_tools; ((tool) = toolbox_next(tool, bench)); (tool)++)
 
-const struct model_tool *toolbox_find(const char *name, const struct workbench *bench);
+const struct model_tool *toolbox_find(const char *name, const struct tool_context *bench);
 /* The parameters as a JSON Schema, which the caller owns. */
-json_t *toolbox_schema(const struct model_tool *tool, const struct workbench *bench);
+json_t *toolbox_schema(const struct model_tool *tool, const struct tool_context *bench);
 /* Checks the arguments and runs it. The reply is UTF-8 within the limit; on failure it is the error. */
-int toolbox_call(const struct model_tool *tool, const struct workbench *bench, const json_t *arguments,
+int toolbox_call(const struct model_tool *tool, const struct tool_context *bench, const json_t *arguments,
                  struct buf *reply);
 
 /* bundles.c */
-int tool_list_bundles(const struct workbench *bench, const json_t *arguments, struct buf *reply);
-int tool_summary(const struct workbench *bench, const json_t *arguments, struct buf *reply);
-int tool_query(const struct workbench *bench, const json_t *arguments, struct buf *reply);
-int tool_verify(const struct workbench *bench, const json_t *arguments, struct buf *reply);
-int tool_diff(const struct workbench *bench, const json_t *arguments, struct buf *reply);
+int tool_list_bundles(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+int tool_summary(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+int tool_query(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+int tool_verify(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+int tool_diff(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
 
 /* hosts.c */
-int tool_current_signals(const struct workbench *bench, const json_t *arguments, struct buf *reply);
-int tool_compare_baseline(const struct workbench *bench, const json_t *arguments, struct buf *reply);
-int tool_signal_history(const struct workbench *bench, const json_t *arguments, struct buf *reply);
-int tool_top_processes(const struct workbench *bench, const json_t *arguments, struct buf *reply);
+int tool_current_signals(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+int tool_compare_baseline(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+int tool_signal_history(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+int tool_top_processes(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
 
 /* remedies.c */
-int tool_simulate(const struct workbench *bench, const json_t *arguments, struct buf *reply);
-int tool_propose_action(const struct workbench *bench, const json_t *arguments, struct buf *reply);
+int tool_simulate(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+int tool_propose_action(const struct tool_context *bench, const json_t *arguments, struct buf *reply);

@@ -43,7 +43,7 @@ void cores_cleanup(struct cores *cores)
 
 static bool is_fatal(pid_t tid, int signal)
 {
-    CLEANUP(buf) struct buf status = {0};
+    AUTO(buf) struct buf status = {0};
     process_read(tid, "status", &status);
     const char *ignored = strstr(buf_text(&status), "\nSigIgn:"), *caught = strstr(status.data, "\nSigCgt:");
     return ignored && caught &&
@@ -55,17 +55,17 @@ static bool is_fatal(pid_t tid, int signal)
 static bool may_read_memory(pid_t tid, enum rights rights)
 {
     WITH_RIGHTS(rights);
-    CLEANUP(heap) char *path = xprintf("/proc/%d/mem", tid);
-    CLEANUP(fd) int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_FREE char *path = xprintf("/proc/%d/mem", tid);
+    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
     return memory >= 0;
 }
 
 /* The other threads are left stopped: the signal is about to end them. */
 static void take_core(const struct cores *cores, pid_t tid, enum rights rights)
 {
-    CLEANUP(pids) pids listed = {0};
-    CLEANUP(pids) pids stopped = {0};
-    CLEANUP(heap) char *tasks = xprintf("/proc/%d/task", tid);
+    AUTO(pids) pids listed = {0};
+    AUTO(pids) pids stopped = {0};
+    AUTO_FREE char *tasks = xprintf("/proc/%d/task", tid);
     pid_t pid = process_of_thread(tid);
     siginfo_t signal;
     size_t slot = 0;
@@ -149,7 +149,7 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
         .report = channel[1],
         .rights = scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER,
     };
-    CLEANUP(fd) int helper = helper_start(trace, &assignment);
+    AUTO_CLOSE int helper = helper_start(trace, &assignment);
     close(channel[1]);
     recv(channel[0], &error, sizeof(error), 0);
     close(channel[0]);
@@ -158,11 +158,13 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
         return NULL;
     }
     struct catcher *catcher = NEW(struct catcher);
-    *catcher = (struct catcher){{-1, drain, NULL, NULL, finish, release}, fd_take(&helper)};
+    *catcher = (struct catcher){{.wake_fd = -1, .drain = drain, .finish = finish, .release = release},
+                                fd_take(&helper)};
     return &catcher->collector;
 }
 
-struct collector_plan catcher_plan(const struct cores *cores)
+struct collector_plan core_dumper_plan(const struct cores *cores)
 {
-    return (struct collector_plan){"core", 0, true, start, cores};
+    return (struct collector_plan){
+        .name = "core", .covers = 0, .required = true, .start = start, .options = cores};
 }

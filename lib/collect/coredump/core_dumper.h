@@ -14,5 +14,5 @@ struct cores {
 };
 
 int cores_init(struct cores *cores);
-struct collector_plan catcher_plan(const struct cores *cores);
+struct collector_plan core_dumper_plan(const struct cores *cores);
 void cores_cleanup(struct cores *cores);

@@ -22,7 +22,8 @@
 
 static void add_note(struct buf *notes, uint32_t type, const void *data, size_t size)
 {
-    buf_add(notes, &(Elf64_Nhdr){sizeof("CORE"), (Elf64_Word)size, type}, sizeof(Elf64_Nhdr));
+    buf_add(notes, &(Elf64_Nhdr){.n_namesz = sizeof("CORE"), .n_descsz = (Elf64_Word)size, .n_type = type},
+            sizeof(Elf64_Nhdr));
     buf_add(notes, "CORE\0\0\0", 8);
     buf_add(notes, data, size);
     buf_add(notes, "\0\0", -size % 4);
@@ -43,7 +44,7 @@ static void add_thread(struct buf *notes, pid_t tid, int signal)
 static void add_process(struct buf *notes, pid_t pid)
 {
     struct elf_prpsinfo info = {.pr_pid = pid};
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     process_read(pid, "cmdline", &text);
     for (size_t i = 0; i + 1 < MIN(text.size, sizeof(info.pr_psargs)); i++)
         info.pr_psargs[i] = (char)(text.data[i] ?: ' ');
@@ -58,8 +59,8 @@ static void add_process(struct buf *notes, pid_t pid)
 
 static void add_files(struct buf *notes, const mappings *all)
 {
-    CLEANUP(buf) struct buf table = {0};
-    CLEANUP(buf) struct buf names = {0};
+    AUTO(buf) struct buf table = {0};
+    AUTO(buf) struct buf names = {0};
     uint64_t head[] = {0, 1}; /* how many, and the unit of their offsets */
     buf_add(&table, head, sizeof(head));
     vec_each(mapping, all) {
@@ -113,11 +114,11 @@ static int copy_memory(int memory, const Elf64_Phdr *segment, int fd)
 
 int core_dump(pid_t pid, const pids *threads, const siginfo_t *signal, int fd)
 {
-    CLEANUP(mappings) mappings all = {0};
-    CLEANUP(buf) struct buf notes = {0};
-    CLEANUP(buf) struct buf head = {0};
-    CLEANUP(heap) char *path = xprintf("/proc/%d/mem", threads->at[0]);
-    CLEANUP(fd) int memory = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO(mappings) mappings all = {0};
+    AUTO(buf) struct buf notes = {0};
+    AUTO(buf) struct buf head = {0};
+    AUTO_FREE char *path = xprintf("/proc/%d/mem", threads->at[0]);
+    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
     process_mappings(threads->at[0], &all);
     if (memory < 0 || !all.count || all.count >= PN_XNUM - 1)
         return fail("cannot read the memory of process %d", pid);
@@ -130,28 +131,28 @@ int core_dump(pid_t pid, const pids *threads, const siginfo_t *signal, int fd)
     add_files(&notes, &all);
     uint64_t offset = sizeof(Elf64_Ehdr) + (all.count + 1) * sizeof(Elf64_Phdr),
              page = (uint64_t)getpagesize(), largest = largest_allowed(&all);
-    Elf64_Ehdr header = {{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                         ET_CORE,
-                         MACHINE,
-                         EV_CURRENT,
+    Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                         .e_type = ET_CORE,
+                         .e_machine = MACHINE,
+                         .e_version = EV_CURRENT,
                          .e_phoff = sizeof(header),
                          .e_ehsize = sizeof(header),
-                         sizeof(Elf64_Phdr),
-                         (Elf64_Half)(all.count + 1)};
+                         .e_phentsize = sizeof(Elf64_Phdr),
+                         .e_phnum = (Elf64_Half)(all.count + 1)};
     buf_add(&head, &header, sizeof(header));
-    buf_add(&head, &(Elf64_Phdr){PT_NOTE, .p_offset = offset, .p_filesz = notes.size, .p_align = 4},
+    buf_add(&head, &(Elf64_Phdr){.p_type = PT_NOTE, .p_offset = offset, .p_filesz = notes.size, .p_align = 4},
             sizeof(Elf64_Phdr));
     offset = roundup(offset + notes.size, page);
     vec_each(mapping, &all) {
-        Elf64_Phdr segment = {PT_LOAD,
-                              mapping->readable * PF_R | mapping->writable * PF_W |
-                                  mapping->executable * PF_X,
-                              offset,
-                              mapping->start,
-                              0,
-                              wanted_size(mapping) <= largest ? wanted_size(mapping) : 0,
-                              mapping->end - mapping->start,
-                              page};
+        Elf64_Phdr segment = {.p_type = PT_LOAD,
+                              .p_flags = mapping->readable * PF_R | mapping->writable * PF_W |
+                                         mapping->executable * PF_X,
+                              .p_offset = offset,
+                              .p_vaddr = mapping->start,
+                              .p_paddr = 0,
+                              .p_filesz = wanted_size(mapping) <= largest ? wanted_size(mapping) : 0,
+                              .p_memsz = mapping->end - mapping->start,
+                              .p_align = page};
         buf_add(&head, &segment, sizeof(segment));
         offset += segment.p_filesz;
         if (copy_memory(memory, &segment, fd) < 0)

@@ -70,7 +70,7 @@ static void on_end(struct flow_tap *tap, void *tapped, const struct stream_end *
 struct comparer *comparer_new(const struct hash_plan *plan)
 {
     struct comparer *comparer = NEW(struct comparer);
-    *comparer = (struct comparer){{on_data, on_end}, plan, .spool = -1};
+    *comparer = (struct comparer){.tap = {on_data, on_end}, .plan = plan, .spool = -1};
     vec_each(pairing, &plan->pairings) {
         struct map_entry *entry = map_put(&comparer->originals, bytes_of(pairing->source));
         entry->value = entry->value ?: original_open(pairing->source);
@@ -117,13 +117,13 @@ static int emit(const struct subject *subject, struct comparison_fields facts)
 {
     facts.problem = subject->original->problem ?: facts.problem;
     return sink_emit(subject->sink,
-                     &(struct event){EVENT_COMPARISON, .time = host_now(), .comparison = facts});
+                     &(struct event){.type = EVENT_COMPARISON, .time = host_now(), .comparison = facts});
 }
 
 static int report(const struct subject *subject, struct peeling *peeling, const struct outcome *outcome,
                   struct comparison_fields facts)
 {
-    CLEANUP(heap) char *unsearched = outcome_unsearched(peeling, facts.address != NULL);
+    AUTO_FREE char *unsearched = outcome_unsearched(peeling, facts.address != NULL);
     facts.matched = outcome_matched(peeling);
     facts.whole = outcome->complete ? facts.files : peeling->whole.entries.count;
     facts.names = outcome->names;
@@ -149,8 +149,8 @@ static int search_entry(struct peeling *peeling, const struct tree *tree, const 
     struct stat status = {0};
     uint64_t whole_hits = peeling->whole_hits;
     if (S_ISREG(entry->type)) {
-        CLEANUP(heap) char *path = tree_path(tree, entry);
-        CLEANUP(fd) int fd = file_open_regular(path, &status);
+        AUTO_FREE char *path = tree_path(tree, entry);
+        AUTO_CLOSE int fd = file_open_regular(path, &status);
         if (fd < 0)
             return fail_errno("%s", path);
 
@@ -172,9 +172,9 @@ static int search_entry(struct peeling *peeling, const struct tree *tree, const 
 
 static int compare_with_files(const struct subject *subject, const char *destination)
 {
-    CLEANUP(tree) struct tree tree = {0};
-    CLEANUP(peeling) struct peeling peeling = start_peeling(subject);
-    CLEANUP(heap) char *problem = tree_list(destination, &tree) < 0 ? xstrdup(error_message()) : NULL;
+    AUTO(tree) struct tree tree = {0};
+    AUTO(peeling) struct peeling peeling = start_peeling(subject);
+    AUTO_FREE char *problem = tree_list(destination, &tree) < 0 ? xstrdup(error_message()) : NULL;
     struct comparison_fields facts = subject->facts;
     /* A source that is one file, or a directory with one, may have any name in a directory. */
     bool both_trees = tree.entries.count > 1 && subject->original->tree.entries.count > 2;
@@ -196,7 +196,7 @@ static int compare_with_files(const struct subject *subject, const char *destina
     facts.broken = peeling.broken;
     facts.problem = problem;
 
-    CLEANUP(outcome) struct outcome outcome = outcome_of_files(&peeling, facts.size, facts.compressible);
+    AUTO(outcome) struct outcome outcome = outcome_of_files(&peeling, facts.size, facts.compressible);
     return report(subject, &peeling, &outcome, facts);
 }
 
@@ -216,7 +216,7 @@ static struct stored stored_stream(const struct comparer *comparer, const struct
 static int compare_with_peer(const struct comparer *comparer, const struct subject *subject,
                              const streams *list)
 {
-    CLEANUP(peeling) struct peeling peeling = start_peeling(subject);
+    AUTO(peeling) struct peeling peeling = start_peeling(subject);
     struct comparison_fields facts = subject->facts;
     struct address_text address = show_address(list->at[0]->end.peer);
     peeling.wants_all = true;
@@ -226,7 +226,7 @@ static int compare_with_peer(const struct comparer *comparer, const struct subje
             search(&peeling, &acknowledged, &facts);
     }
 
-    CLEANUP(outcome) struct outcome outcome = outcome_of_traffic(&peeling, facts.size, facts.compressible);
+    AUTO(outcome) struct outcome outcome = outcome_of_traffic(&peeling, facts.size, facts.compressible);
     facts.delivered = facts.key_length ? 0 : outcome.bytes;
     facts.size = 0;
     peeling.wants_all = false;
@@ -259,15 +259,16 @@ static int report_source(struct comparer *comparer, struct map_entry *entry, boo
     struct original *original = entry->value = entry->value ?: original_open(entry->key);
     int result = 0;
     if (!original)
-        return sink_emit(sink,
-                         &(struct event){EVENT_COMPARISON, .time = host_now(),
-                                         .comparison = {entry->key, .problem = "the source does not exist",
-                                                        .no_source = true}});
+        return sink_emit(sink, &(struct event){.type = EVENT_COMPARISON,
+                                               .time = host_now(),
+                                               .comparison = {.source = entry->key,
+                                                              .problem = "the source does not exist",
+                                                              .no_source = true}});
     original_check(original);
-    CLEANUP(folded) struct folded folded = {.original = original};
+    AUTO(folded) struct folded folded = {.original = original};
     struct subject subject = {
         .original = original, .index = index_new(original), .folded = &folded, .sink = sink};
-    subject.facts = (struct comparison_fields){entry->key,
+    subject.facts = (struct comparison_fields){.source = entry->key,
                                                .source_size = original->size,
                                                .files = original->files.count,
                                                .piece = index_piece(subject.index),

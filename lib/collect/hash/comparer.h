@@ -1,8 +1,8 @@
 /* Compares each SRC of a plan with its DST and with the run's flows, and reports only the outcome. */
 #pragma once
 
-#include "evidence/hash_plan.h"
 #include "content/net/flows.h"
+#include "evidence/hash_plan.h"
 
 struct comparer;
 

@@ -9,7 +9,7 @@
 #include "collect/hash/tree_scan.h"
 #include "evidence/stream/change.h"
 
-struct examiner {
+struct hash_stage {
     struct sink sink, *next;
     const struct hash_plan *plan;
     bool pass_on;
@@ -21,136 +21,138 @@ struct examiner {
     bool captured;
 };
 
-static void note_change(struct examiner *examiner, const char *path, bool tree)
+static void note_change(struct hash_stage *stage, const char *path, bool tree)
 {
     if (*path != '/')
         return;
-    struct map_entry *entry = map_put(&examiner->changed, bytes_of(path));
+    struct map_entry *entry = map_put(&stage->changed, bytes_of(path));
     if (tree)
-        entry->value = examiner;
+        entry->value = stage;
 }
 
-static void observe(struct examiner *examiner, const struct event *event)
+static void observe(struct hash_stage *stage, const struct event *event)
 {
-    if (event->type == EVENT_PACKET && examiner->flows)
-        flows_add(examiner->flows, &(struct packet){event->time, event->pid, event->packet.incoming,
-                                                    event->packet.data, event->packet.length});
+    if (event->type == EVENT_PACKET && stage->flows)
+        flows_add(stage->flows, &(struct packet){.time = event->time,
+                                                 .pid = event->pid,
+                                                 .incoming = event->packet.incoming,
+                                                 .data = event->packet.data,
+                                                 .length = event->packet.length});
     if (event->type == EVENT_COLLECTOR)
-        examiner->captured |= aspects_from_list(event->collector.covers) & ASPECT_PACKETS;
+        stage->captured |= aspects_from_list(event->collector.covers) & ASPECT_PACKETS;
     if (event->type == EVENT_COLLECTOR && *event->collector.boot_id &&
         !streq(event->collector.boot_id, host_boot_id()))
-        replace_string(&examiner->foreign_host, xstrdup(event->collector.host));
+        replace_string(&stage->foreign_host, xstrdup(event->collector.host));
     struct change change = event_change(event);
     if (change.path && !change.removed)
-        note_change(examiner, change.path, event->type == EVENT_RENAME);
+        note_change(stage, change.path, event->type == EVENT_RENAME);
     if (change.path && event->type == EVENT_RENAME)
-        note_change(examiner, event->rename.path, event->rename.exchanged);
+        note_change(stage, event->rename.path, event->rename.exchanged);
 }
 
 static int take(struct sink *sink, const struct event *event)
 {
-    struct examiner *examiner = CONTAINER_OF(sink, struct examiner, sink);
-    observe(examiner, event);
-    return examiner->pass_on ? examiner->next->take(examiner->next, event) : 0;
+    struct hash_stage *stage = CONTAINER_OF(sink, struct hash_stage, sink);
+    observe(stage, event);
+    return stage->pass_on ? stage->next->take(stage->next, event) : 0;
 }
 
 static int survey_moved_tree(struct survey *survey, const char *path)
 {
-    CLEANUP(globs) globs tree = {0};
+    AUTO(globs) globs tree = {0};
     globs_add_path(&tree, path);
     return survey_globs(survey, &tree, DETAIL_HASH);
 }
 
-static int survey_changed(struct examiner *examiner)
+static int survey_changed(struct hash_stage *stage)
 {
-    map_each(entry, &examiner->changed) {
+    map_each(entry, &stage->changed) {
         struct stat status;
         bool tree = entry->value && lstat(entry->key, &status) == 0 && S_ISDIR(status.st_mode);
-        if ((tree ? survey_moved_tree : survey_name)(examiner->after, entry->key) < 0)
+        if ((tree ? survey_moved_tree : survey_name)(stage->after, entry->key) < 0)
             return -1;
     }
     return 0;
 }
 
-static int survey_requests(struct examiner *examiner, struct survey *survey, enum when when)
+static int survey_requests(struct hash_stage *stage, struct survey *survey, enum when when)
 {
     /* The fullest detail first, so that a file that two requests share is reported once. */
     for (int detail = DETAIL_DECODE; detail >= DETAIL_ROOT; detail--)
-        vec_each(request, &examiner->plan->requests)
+        vec_each(request, &stage->plan->requests)
             if (request->when & when && (int)request->detail == detail &&
                 survey_globs(survey, &request->set, request->detail) < 0)
                 return -1;
     return survey_flush(survey);
 }
 
-int examiner_look(struct examiner *examiner, enum when when)
+int hash_stage_scan(struct hash_stage *stage, enum when when)
 {
     if (when == WHEN_BEFORE) {
-        CLEANUP(survey) struct survey *before = survey_new("before", examiner->next);
-        examiner->comparer = comparer_new(examiner->plan);
-        if (comparer_tap(examiner->comparer))
-            examiner->flows =
-                flows_new(&(struct flows_options){.tap = comparer_tap(examiner->comparer)}, NULL);
-        if (examiner->pass_on && sink_collector(examiner->next, "hash", 0) < 0)
+        AUTO(survey) struct survey *before = survey_new("before", stage->next);
+        stage->comparer = comparer_new(stage->plan);
+        if (comparer_tap(stage->comparer))
+            stage->flows = flows_new(&(struct flows_options){.tap = comparer_tap(stage->comparer)}, NULL);
+        if (stage->pass_on && sink_collector(stage->next, "hash", 0) < 0)
             return -1;
-        return survey_requests(examiner, before, when);
+        return survey_requests(stage, before, when);
     }
-    if (examiner->foreign_host)
+    if (stage->foreign_host)
         return 0;
-    if (!examiner->after)
-        examiner->after = survey_new("after", examiner->next);
-    if (when == WHEN_AFTER && survey_changed(examiner) < 0)
+    if (!stage->after)
+        stage->after = survey_new("after", stage->next);
+    if (when == WHEN_AFTER && survey_changed(stage) < 0)
         return -1;
-    if (survey_requests(examiner, examiner->after, when) < 0)
+    if (survey_requests(stage, stage->after, when) < 0)
         return -1;
-    flows_free(TAKE(examiner->flows));
-    return when == WHEN_CHECKED ? comparer_report(examiner->comparer, examiner->captured, examiner->next) : 0;
+    flows_free(TAKE(stage->flows));
+    return when == WHEN_CHECKED ? comparer_report(stage->comparer, stage->captured, stage->next) : 0;
 }
 
-struct flow_tap *examiner_take_tap(struct examiner *examiner)
+struct flow_tap *hash_stage_take_tap(struct hash_stage *stage)
 {
-    flows_free(TAKE(examiner->flows));
-    return comparer_tap(examiner->comparer);
+    flows_free(TAKE(stage->flows));
+    return comparer_tap(stage->comparer);
 }
 
-void examiner_forget(struct examiner *examiner)
+void hash_stage_forget(struct hash_stage *stage)
 {
-    survey_free(TAKE(examiner->after));
+    survey_free(TAKE(stage->after));
 }
 
-struct examiner *examiner_new(const struct hash_plan *plan, struct sink *next, bool pass_on)
+struct hash_stage *hash_stage_new(const struct hash_plan *plan, struct sink *next, bool pass_on)
 {
-    struct examiner *examiner = NEW(struct examiner);
-    *examiner = (struct examiner){{take}, next, plan, pass_on};
-    return examiner;
+    struct hash_stage *stage = NEW(struct hash_stage);
+    *stage = (struct hash_stage){.sink = {take}, .next = next, .plan = plan, .pass_on = pass_on};
+    return stage;
 }
 
-struct sink *examiner_sink(struct examiner *examiner)
+struct sink *hash_stage_sink(struct hash_stage *stage)
 {
-    return &examiner->sink;
+    return &stage->sink;
 }
 
-const char *examiner_foreign_host(const struct examiner *examiner)
+const char *hash_stage_other_host(const struct hash_stage *stage)
 {
-    return examiner->foreign_host;
+    return stage->foreign_host;
 }
 
-void examiner_free(struct examiner *examiner)
+void hash_stage_free(struct hash_stage *stage)
 {
-    if (!examiner)
+    if (!stage)
         return;
-    survey_free(examiner->after);
-    flows_free(examiner->flows);
-    comparer_free(examiner->comparer);
-    map_clear(&examiner->changed, NULL);
-    free(examiner->foreign_host);
-    free(examiner);
+    survey_free(stage->after);
+    flows_free(stage->flows);
+    comparer_free(stage->comparer);
+    map_clear(&stage->changed, NULL);
+    free(stage->foreign_host);
+    free(stage);
 }
 
-int examine_files(const strings *patterns, enum detail detail, struct sink *sink)
+int hash_files(const strings *patterns, enum detail detail, struct sink *sink)
 {
-    CLEANUP(hash_plan) struct hash_plan plan = {0};
-    CLEANUP(survey) struct survey *survey = survey_new("", sink);
+    AUTO(hash_plan) struct hash_plan plan = {0};
+    AUTO(survey) struct survey *survey = survey_new("", sink);
     struct stat status;
     if (plan_patterns(&plan, patterns, 0, detail) < 0)
         return -1;

@@ -1,25 +1,25 @@
 /* Adds what files held to the evidence of a run: those that a plan names, and those that the run changed. */
 #pragma once
 
-#include "evidence/hash_plan.h"
 #include "content/net/flows.h"
+#include "evidence/hash_plan.h"
 
-struct examiner;
+struct hash_stage;
 
 /* Borrows the plan. Its own events go to `next`, and with `pass_on` so do the run's. */
-struct examiner *examiner_new(const struct hash_plan *plan, struct sink *next, bool pass_on);
+struct hash_stage *hash_stage_new(const struct hash_plan *plan, struct sink *next, bool pass_on);
 /* The run's events pass through this. */
-struct sink *examiner_sink(struct examiner *examiner);
+struct sink *hash_stage_sink(struct hash_stage *stage);
 /* Call once for each of WHEN_BEFORE, WHEN_AFTER and WHEN_CHECKED, in that order. */
-int examiner_look(struct examiner *examiner, enum when when);
+int hash_stage_scan(struct hash_stage *stage, enum when when);
 /* After WHEN_BEFORE: for a capture that gives us the payloads directly, not in events. May be NULL. */
-struct flow_tap *examiner_take_tap(struct examiner *examiner);
+struct flow_tap *hash_stage_take_tap(struct hash_stage *stage);
 /* Says that files may have changed since the last look, so that none is skipped as already hashed. */
-void examiner_forget(struct examiner *examiner);
+void hash_stage_forget(struct hash_stage *stage);
 /* The host on which the events were recorded, if that is not this one: then their files are left alone. */
-const char *examiner_foreign_host(const struct examiner *examiner);
-void examiner_free(struct examiner *examiner);
-DEFINE_CLEANUP(examiner)
+const char *hash_stage_other_host(const struct hash_stage *stage);
+void hash_stage_free(struct hash_stage *stage);
+DEFINE_CLEANUP(hash_stage)
 
 /* Hashes the files that the patterns match, as a plain listing. A path that does not exist is an error. */
-int examine_files(const strings *patterns, enum detail detail, struct sink *sink);
+int hash_files(const strings *patterns, enum detail detail, struct sink *sink);

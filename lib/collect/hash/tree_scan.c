@@ -16,6 +16,7 @@
 #include "base/resemble.h"
 #include "base/units.h"
 #include "content/match/search.h"
+#include "evidence/stream/file_kind.h"
 
 #define READ_SIZE (128 * KIB) /* small enough to stay in cache between the copy and the hash */
 #define SAMPLE_BYTE_LIMIT (256 * MIB)
@@ -73,11 +74,11 @@ static void decode(struct item *item, int fd)
 {
     if (streq(item->format, "text") || streq(item->format, "data"))
         return;
-    CLEANUP(peeling)
-    struct peeling peeling = {.budget =
-                                  MIN(DECODED_SIZE_LIMIT, 64 * MIB + 200 * (uint64_t)item->status.st_size)};
+    AUTO(peeling) struct peeling peeling = {
+        .budget = MIN(DECODED_SIZE_LIMIT, 64 * MIB + 200 * (uint64_t)item->status.st_size)};
     uint64_t size = (uint64_t)item->status.st_size;
-    peel_stored(&peeling, &(struct stored){fd, &(struct extent){0, size}, 1, size});
+    peel_stored(&peeling,
+                &(struct stored){.fd = fd, .extents = &(struct extent){0, size}, .count = 1, .size = size});
     if (peeling.exhausted)
         item->problem = "it decodes to too much, or through too many layers";
     else if (!peeling.broken && *peeling.largest.format)
@@ -92,12 +93,12 @@ static void hash_item(void *job)
     char block[READ_SIZE];
     if (!item->wants_digest)
         return;
-    CLEANUP(fd) int fd = file_open_regular(item->path, &item->status);
+    AUTO_CLOSE int fd = file_open_regular(item->path, &item->status);
     if (fd >= 0 && !item->status.st_blocks && fstatfs(fd, &system) == 0 && is_kernel_made(&system)) {
         item->problem = "the kernel makes up its contents";
         return;
     }
-    CLEANUP(hasher) struct hasher *hasher = hasher_new();
+    AUTO(hasher) struct hasher *hasher = hasher_new();
     off_t total = 0;
     ssize_t count = -1;
     /* A file that keeps growing is not chased. */
@@ -131,17 +132,18 @@ static int report_item(void *context, void *job)
     const struct item *item = job;
     const struct stat *status = &item->status;
     bool missing = !status->st_mode && (item->error == ENOENT || item->error == ENOTDIR);
-    CLEANUP(heap) char *target = S_ISLNK(status->st_mode) ? file_link_target(item->path) : NULL;
+    AUTO_FREE char *target = S_ISLNK(status->st_mode) ? file_link_target(item->path) : NULL;
     survey->last_time = MAX(survey->last_time, item->time);
-    struct event event = {item->has_digest ? EVENT_FILE : EVENT_ENTRY, .time = survey->last_time};
+    struct event event = {.type = item->has_digest ? EVENT_FILE : EVENT_ENTRY, .time = survey->last_time};
     event.file = (struct file_fields){
         .path = item->path,
         .phase = survey->phase,
         .size = S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0,
         .sha256 = item->has_digest ? digest_bytes(&item->digest) : (struct bytes){0},
-        .kind = missing           ? "missing"
-                : status->st_mode ? file_kind(status->st_mode, file_device(status->st_rdev))
-                                  : "unknown",
+        .kind = missing ? "missing"
+                : status->st_mode
+                    ? file_kind_name(file_kind_of_mode(status->st_mode, file_device(status->st_rdev)))
+                    : "unknown",
         .mode = status->st_mode & ALLPERMS,
         .uid = status->st_uid,
         .gid = status->st_gid,
@@ -166,7 +168,7 @@ static struct item *look_at(const char *path)
     struct item *item = NEW(struct item);
     item->path = xstrdup(path);
     if (lstat(path, &item->status) < 0)
-        *item = (struct item){item->path, .error = errno};
+        *item = (struct item){.path = item->path, .error = errno};
     item->time = host_now();
     return item;
 }
@@ -212,12 +214,12 @@ static int submit_unlisted(struct survey *survey, const char *path)
     struct item *item = look_at(path);
     if (S_ISDIR(item->status.st_mode))
         item->problem = "not listed: no claim asks for it";
-    return submit(survey, item, DETAIL_LOOK);
+    return submit(survey, item, DETAIL_STAT);
 }
 
 static int report_scan(struct survey *survey, const char *path, const char *resolved)
 {
-    CLEANUP(heap) char *target = file_link_target(path);
+    AUTO_FREE char *target = file_link_target(path);
     if (survey_flush(survey) < 0)
         return -1;
 
@@ -233,12 +235,12 @@ static int report_scan(struct survey *survey, const char *path, const char *reso
 /* A prohibition also covers what a matching link leads to. A directory there is not entered. */
 static int visit_link_target(struct walk *walk, const char *link)
 {
-    CLEANUP(heap) char *target = file_link_target(link);
-    CLEANUP(heap) char *directory = path_dirname(link);
-    CLEANUP(heap) char *resolved = file_resolve(link);
+    AUTO_FREE char *target = file_link_target(link);
+    AUTO_FREE char *directory = path_dirname(link);
+    AUTO_FREE char *resolved = file_resolve(link);
 
     if (target && streq(resolved, link)) { /* it dangles */
-        CLEANUP(heap) char *missing = path_absolute(directory, target);
+        AUTO_FREE char *missing = path_absolute(directory, target);
         replace_string(&resolved, file_resolve(missing));
     }
     if (globs_match(&walk->set, resolved))
@@ -250,7 +252,7 @@ static int visit_link_target(struct walk *walk, const char *link)
 
 static int visit(struct walk *walk, const char *path, bool is_root)
 {
-    CLEANUP(strings) strings names = {0};
+    AUTO(strings) strings names = {0};
     bool matches = globs_match(&walk->set, path), reaches = globs_reach_below(&walk->set, path);
     if (!matches && !reaches && !is_root)
         return 0;
@@ -272,10 +274,10 @@ static int visit(struct walk *walk, const char *path, bool is_root)
     walk->bytes += directory ? 0 : (uint64_t)item->status.st_size + 16 * KIB; /* a small file costs a seek */
     enum detail detail =
         walk->detail == DETAIL_SAMPLE && walk->bytes <= SAMPLE_BYTE_LIMIT ? DETAIL_HASH : walk->detail;
-    if (submit(walk->survey, item, matches ? detail : DETAIL_LOOK) < 0)
+    if (submit(walk->survey, item, matches ? detail : DETAIL_STAT) < 0)
         return -1;
     vec_each(name, &names) {
-        CLEANUP(heap) char *child = path_absolute(path, *name);
+        AUTO_FREE char *child = path_absolute(path, *name);
         if (reaches && visit(walk, child, false) < 0)
             return -1;
     }
@@ -285,9 +287,9 @@ static int visit(struct walk *walk, const char *path, bool is_root)
 /* Looks at the names that may have been meant by a path that does not exist, for the judge to suggest. */
 static int report_lookalikes(struct survey *survey, const char *path)
 {
-    CLEANUP(strings) strings names = {0};
-    CLEANUP(heap) char *missing = xstrdup(path);
-    CLEANUP(heap) char *parent = path_dirname(path);
+    AUTO(strings) strings names = {0};
+    AUTO_FREE char *missing = xstrdup(path);
+    AUTO_FREE char *parent = path_dirname(path);
 
     while (lstat(parent, &(struct stat){0}) < 0 && !streq(parent, "/")) {
         replace_string(&missing, TAKE(parent));
@@ -298,8 +300,8 @@ static int report_lookalikes(struct survey *survey, const char *path)
     vec_each(name, &names) {
         if (!names_resemble(path_basename(missing), *name) && !name_is_part(path_basename(missing), *name))
             continue;
-        CLEANUP(heap) char *lookalike = path_absolute(parent, *name);
-        CLEANUP(heap) char *whole = xprintf("%s%s", lookalike, path + strlen(missing));
+        AUTO_FREE char *lookalike = path_absolute(parent, *name);
+        AUTO_FREE char *whole = xprintf("%s%s", lookalike, path + strlen(missing));
         if (lstat(whole, &(struct stat){0}) == 0 && submit_unlisted(survey, whole) < 0)
             return -1;
     }
@@ -308,7 +310,7 @@ static int report_lookalikes(struct survey *survey, const char *path)
 
 static int report_root(struct survey *survey, const char *root, const char *resolved, enum detail detail)
 {
-    CLEANUP(heap) char *parent = path_dirname(resolved);
+    AUTO_FREE char *parent = path_dirname(resolved);
 
     if (report_scan(survey, root, resolved) < 0)
         return -1;
@@ -318,15 +320,15 @@ static int report_root(struct survey *survey, const char *root, const char *reso
     /* Whether the parent exists tells a file that is absent from a path that is mistyped. */
     if (survey_name(survey, parent) < 0)
         return -1;
-    return detail == DETAIL_LOOK || detail == DETAIL_SAMPLE ? report_lookalikes(survey, resolved) : 0;
+    return detail == DETAIL_STAT || detail == DETAIL_SAMPLE ? report_lookalikes(survey, resolved) : 0;
 }
 
 int survey_globs(struct survey *survey, const globs *set, enum detail detail)
 {
-    struct walk walk = {survey, .detail = detail};
+    struct walk walk = {.survey = survey, .detail = detail};
     int result = 0;
     vec_each(glob, set) {
-        CLEANUP(heap) char *resolved = file_resolve(glob->root);
+        AUTO_FREE char *resolved = file_resolve(glob->root);
         globs_add_moved(&walk.set, glob, resolved);
         if (result == 0)
             result = report_root(survey, glob->root, resolved, detail);
@@ -343,7 +345,7 @@ int survey_name(struct survey *survey, const char *path)
     if (file_is_own_or_copy(AT_FDCWD, path))
         return 0;
 
-    CLEANUP(strings) strings names = {0};
+    AUTO(strings) strings names = {0};
     struct item *item = look_at(path);
     if (S_ISDIR(item->status.st_mode))
         list_directory(item, &names);
@@ -353,8 +355,11 @@ int survey_name(struct survey *survey, const char *path)
 struct survey *survey_new(const char *phase, struct sink *sink)
 {
     struct survey *survey = NEW(struct survey);
-    *survey = (struct survey){phase, sink,
-                              pool_new(&(struct pool_work){hash_item, report_item, free_item, survey})};
+    *survey = (struct survey){
+        .phase = phase,
+        .sink = sink,
+        .pool = pool_new(&(struct pool_work){
+            .run = hash_item, .deliver = report_item, .release = free_item, .context = survey})};
     return survey;
 }
 

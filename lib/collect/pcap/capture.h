@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/units.h"
-#include "content/net/flows.h"
 #include "collect/session/collector.h"
+#include "content/net/flows.h"
 
 #define CAPTURE_DEFAULT_BUFFER (16 * MIB)
 

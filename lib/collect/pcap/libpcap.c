@@ -46,10 +46,12 @@ void packet_filter_free(struct packet_filter *filter)
 
 static int announce_filter(const struct capture_options *options, int64_t time, struct sink *sink)
 {
-    CLEANUP(heap)
-    char *reason = options->filter ? xprintf("only packets matching '%s' were kept", options->filter) : NULL;
-    return reason ? sink_blind(sink, (struct blind_spot){time, 0, ASPECT_PACKETS, reason,
-                                                         "capture without --filter"})
+    AUTO_FREE char *reason =
+        options->filter ? xprintf("only packets matching '%s' were kept", options->filter) : NULL;
+    return reason ? sink_blind(sink, (struct blind_spot){.time = time,
+                                                         .affects = ASPECT_PACKETS,
+                                                         .reason = reason,
+                                                         .remedy = "capture without --filter"})
                   : 0;
 }
 
@@ -138,8 +140,7 @@ bool capture_file_detect(const char *path)
     static const char *const magics[] = {"\xd4\xc3\xb2\xa1", "\xa1\xb2\xc3\xd4", "\x4d\x3c\xb2\xa1",
                                          "\xa1\xb2\x3c\x4d", "\n\r\r\n"};
     struct stat status;
-    CLEANUP(source)
-    struct source *source =
+    AUTO(source) struct source *source =
         stat(path, &status) == 0 && S_ISREG(status.st_mode) ? source_open(path, NULL) : NULL;
     for (size_t i = 0; source && i < LENGTH(magics); i++)
         if (source_starts_with(source, 0, magics[i]))
@@ -150,11 +151,10 @@ bool capture_file_detect(const char *path)
 int capture_import(const char *path, const struct capture_options *options, struct sink *sink)
 {
     char problem[PCAP_ERRBUF_SIZE];
-    CLEANUP(device)
-    struct device device = {
+    AUTO(device) struct device device = {
         .pcap = pcap_open_offline_with_tstamp_precision(path, PCAP_TSTAMP_PRECISION_NANO, problem),
         .sink = sink};
-    CLEANUP(buf) struct buf covers = {0};
+    AUTO(buf) struct buf covers = {0};
     if (!device.pcap)
         return starts_with(problem, path) ? fail("%s", problem) : fail("%s: %s", path, problem);
     aspects_to_list(ASPECT_PACKETS, &covers);
@@ -163,13 +163,17 @@ int capture_import(const char *path, const struct capture_options *options, stru
     bool cut = pcap_loop(device.pcap, -1, on_frame, (u_char *)&device) == PCAP_ERROR;
     /* The collector is not this host, and it is announced last so as to have a time from the file. */
     if (device.failed || flows_finish(device.flows) < 0 || announce_filter(options, device.last, sink) < 0 ||
-        sink_emit(sink, &(struct event){EVENT_COLLECTOR, .time = device.last,
-                                        .collector = {"pcap", VERSION, buf_bytes(&covers)}}) < 0)
+        sink_emit(sink,
+                  &(struct event){
+                      .type = EVENT_COLLECTOR,
+                      .time = device.last,
+                      .collector = {.name = "pcap", .version = VERSION, .covers = buf_bytes(&covers)}}) < 0)
         return -1;
     if (!cut)
         return 0;
-    CLEANUP(heap) char *reason = xprintf("%s: %s", path_basename(path), pcap_geterr(device.pcap));
-    if (sink_emit(sink, &(struct event){EVENT_DAMAGE, .time = device.last, .damage = {reason}}) < 0)
+    AUTO_FREE char *reason = xprintf("%s: %s", path_basename(path), pcap_geterr(device.pcap));
+    if (sink_emit(sink, &(struct event){
+                            .type = EVENT_DAMAGE, .time = device.last, .damage = {.reason = reason}}) < 0)
         return -1;
     error_set(0, "%s", reason);
     return 1;
@@ -225,7 +229,9 @@ static int activate(struct device *device, const struct capture_options *options
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *options)
 {
     struct device *device = NEW(struct device);
-    *device = (struct device){{-1, drain, NULL, NULL, finish, release}, .sink = timeline_sink(timeline)};
+    *device =
+        (struct device){.collector = {.wake_fd = -1, .drain = drain, .finish = finish, .release = release},
+                        .sink = timeline_sink(timeline)};
     if (activate(device, options) < 0 || capture_announce(options, device->sink) < 0) {
         release(&device->collector);
         return NULL;
@@ -236,5 +242,6 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
 
 struct collector_plan capture_interface_plan(const struct capture_options *options)
 {
-    return (struct collector_plan){"pcap", ASPECT_PACKETS, false, start, options};
+    return (struct collector_plan){
+        .name = "pcap", .covers = ASPECT_PACKETS, .required = false, .start = start, .options = options};
 }

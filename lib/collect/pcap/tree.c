@@ -35,9 +35,12 @@ static int on_packet(void *context, void *data, size_t size)
 {
     struct capture *capture = context;
     const struct captured *record = data;
-    struct packet packet = {
-        (int64_t)record->time + host_clock_offset(), record->owner.pid, record->incoming,
-        {(const char *)(record + 1), record->size},  record->length,    record->owner.command};
+    struct packet packet = {.time = (int64_t)record->time + host_clock_offset(),
+                            .pid = record->owner.pid,
+                            .incoming = record->incoming,
+                            .data = {(const char *)(record + 1), record->size},
+                            .length = record->length,
+                            .command = record->owner.command};
     capture->reached = packet.time;
     capture->batch += record->size + 256;
     if (packet_filter_passes(capture->filter, &packet))
@@ -62,7 +65,7 @@ static int64_t drain(struct collector *collector)
 static bool is_busy(struct collector *collector)
 {
     struct capture *capture = CONTAINER_OF(collector, struct capture, collector);
-    CLEANUP(pids) pids survivors = {0};
+    AUTO(pids) pids survivors = {0};
     if (!capture->cgroup)
         return false;
     drain(collector);
@@ -81,9 +84,11 @@ static void finish(struct collector *collector)
         drain(collector);
     while (capture->batch >= BATCH_BYTES);
     if (capture->cgroup && flows_are_draining(capture->flows, capture->reached))
-        sink_blind(capture->sink,
-                   (struct blind_spot){host_now(), 0, ASPECT_PACKETS,
-                                       "a connection had not finished sending when the recording ended"});
+        sink_blind(
+            capture->sink,
+            (struct blind_spot){.time = host_now(),
+                                .affects = ASPECT_PACKETS,
+                                .reason = "a connection had not finished sending when the recording ended"});
     flows_finish(capture->flows);
 }
 
@@ -107,27 +112,28 @@ static bool is_internet_socket(int fd)
 /* A socket stays in the cgroup where it was made. The command's stdout and stderr are our own pipes. */
 static void report_inherited_sockets(struct capture *capture)
 {
-    CLEANUP(pids) pids fds = {0};
+    AUTO(pids) pids fds = {0};
     processes_list("/proc/self/fd", &fds);
     vec_each(fd, &fds)
         if (*fd != STDOUT_FILENO && *fd != STDERR_FILENO && fcntl(*fd, F_GETFD) == 0 &&
             is_internet_socket(*fd))
-            sink_blind(capture->sink, (struct blind_spot){host_now(), 0, ASPECT_PACKETS,
-                                                          "the command inherited a network socket",
-                                                          "let the command make its own connections"});
+            sink_blind(capture->sink,
+                       (struct blind_spot){.time = host_now(),
+                                           .affects = ASPECT_PACKETS,
+                                           .reason = "the command inherited a network socket",
+                                           .remedy = "let the command make its own connections"});
 }
 
 static void adopt_sockets(struct capture *capture, pid_t pid)
 {
-    CLEANUP(pids) pids fds = {0};
-    CLEANUP(heap) char *directory = xprintf("/proc/%d/fd", pid);
-    CLEANUP(fd) int process = (int)syscall(SYS_pidfd_open, pid, 0);
+    AUTO(pids) pids fds = {0};
+    AUTO_FREE char *directory = xprintf("/proc/%d/fd", pid);
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, pid, 0);
     processes_list(directory, &fds);
     vec_each(fd, &fds) {
-        CLEANUP(heap) char *name = xprintf("fd/%d", *fd);
-        CLEANUP(heap) char *target = process_link(pid, name);
-        CLEANUP(fd)
-        int copy =
+        AUTO_FREE char *name = xprintf("fd/%d", *fd);
+        AUTO_FREE char *target = process_link(pid, name);
+        AUTO_CLOSE int copy =
             target && starts_with(target, "socket:") ? (int)syscall(SYS_pidfd_getfd, process, *fd, 0) : -1;
         if (copy >= 0 && is_internet_socket(copy))
             bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.owners), &copy, &(struct owner){(uint32_t)pid},
@@ -164,9 +170,9 @@ static int load(struct capture *capture, const struct scope *scope, const struct
 
 static int attach(struct capture *capture, const struct scope *scope, const struct capture_options *options)
 {
-    CLEANUP(heap) char *path = scope->kind == SCOPE_PROCESS ? cgroup_of(scope->pid) : NULL;
-    CLEANUP(cgroup) struct cgroup *shared = path ? cgroup_open(path) : NULL;
-    CLEANUP(pids) pids members = {0};
+    AUTO_FREE char *path = scope->kind == SCOPE_PROCESS ? cgroup_of(scope->pid) : NULL;
+    AUTO(cgroup) struct cgroup *shared = path ? cgroup_open(path) : NULL;
+    AUTO(pids) pids members = {0};
     if (options->filter && !(capture->filter = packet_filter_new(options->filter)))
         return -1;
     if (load(capture, scope, options, shared ? shared->fd : scope->cgroup ? scope->cgroup->fd : -1) < 0)
@@ -186,7 +192,12 @@ static int attach(struct capture *capture, const struct scope *scope, const stru
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *options)
 {
     struct capture *capture = NEW(struct capture);
-    *capture = (struct capture){{-1, drain, NULL, is_busy, finish, release}, timeline_sink(timeline)};
+    *capture = (struct capture){.collector = {.wake_fd = -1,
+                                              .drain = drain,
+                                              .is_busy = is_busy,
+                                              .finish = finish,
+                                              .release = release},
+                                .sink = timeline_sink(timeline)};
     capture->flows = flows_new(&((const struct capture_options *)options)->flows, capture->sink);
     if (attach(capture, scope, options) < 0) {
         release(&capture->collector);
@@ -198,5 +209,6 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
 
 struct collector_plan capture_tree_plan(const struct capture_options *options)
 {
-    return (struct collector_plan){"pcap", ASPECT_PACKETS, false, start, options};
+    return (struct collector_plan){
+        .name = "pcap", .covers = ASPECT_PACKETS, .required = false, .start = start, .options = options};
 }

@@ -89,7 +89,7 @@ int probe_iterate(struct bpf_program *program)
     struct bpf_link *link = bpf_program__attach_iter(program, NULL);
     if (!link)
         return probe_fail(-errno);
-    CLEANUP(fd) int fd = bpf_iter_create(bpf_link__fd(link));
+    AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link));
     ssize_t count = -1;
     /* The kernel pauses with EAGAIN after every million objects. */
     for (char nothing[8];

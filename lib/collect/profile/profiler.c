@@ -76,13 +76,14 @@ static void free_space(void *space)
 
 static void add_mapping(struct profiler *profiler, uint32_t pid, const struct mapping *mapping)
 {
-    CLEANUP(heap)
-    char *link = xprintf("/proc/%u/map_files/%llx-%llx", pid, (unsigned long long)mapping->start,
-                         (unsigned long long)mapping->end);
-    struct region region = {mapping->start, mapping->end, mapping->offset};
+    AUTO_FREE char *link = xprintf("/proc/%u/map_files/%llx-%llx", pid, (unsigned long long)mapping->start,
+                                   (unsigned long long)mapping->end);
+    struct region region = {.start = mapping->start, .end = mapping->end, .offset = mapping->offset};
     if (mapping->inode || streq(mapping->path, "[vdso]"))
-        region.binary = binaries_get(
-            &profiler->binaries, &(struct binary_id){mapping->path, mapping->device, mapping->inode, link});
+        region.binary = binaries_get(&profiler->binaries, &(struct binary_id){.path = mapping->path,
+                                                                              .device = mapping->device,
+                                                                              .inode = mapping->inode,
+                                                                              .fallback = link});
     regions_add(&space_of(profiler, pid)->map, region);
 }
 
@@ -108,11 +109,13 @@ static void report_unreadable(struct profiler *profiler, const struct event *sam
                               const struct binary *binary)
 {
     bool *reported = map_make(&profiler->unreadable, bytes_of(binary_path(binary)), sizeof(bool));
-    CLEANUP(heap)
-    char *reason =
+    AUTO_FREE char *reason =
         *reported ? NULL : xprintf("%s was gone before its symbols could be read", binary_path(binary));
     if (reason)
-        sink_blind(profiler->sink, (struct blind_spot){sample->time, sample->pid, ASPECT_SAMPLES, reason});
+        sink_blind(profiler->sink, (struct blind_spot){.time = sample->time,
+                                                       .pid = sample->pid,
+                                                       .affects = ASPECT_SAMPLES,
+                                                       .reason = reason});
     *reported = true;
 }
 
@@ -143,7 +146,9 @@ static void add_user_frames(struct profiler *profiler, const struct event *sampl
 static void on_sample(struct profiler *profiler, const uint64_t *words, int64_t time)
 {
     const struct name_record *ids = (const void *)words;
-    struct event event = {EVENT_SAMPLE, ids->pid, ids->tid == ids->pid ? 0 : ids->tid,
+    struct event event = {.type = EVENT_SAMPLE,
+                          .pid = ids->pid,
+                          .tid = ids->tid == ids->pid ? 0 : ids->tid,
                           .time = time + host_clock_offset()};
     if (ids->pid == UINT32_MAX) /* a process in the last steps of its exit */
         event.pid = event.tid = 0;
@@ -151,8 +156,10 @@ static void on_sample(struct profiler *profiler, const uint64_t *words, int64_t 
     add_kernel_frames(profiler, words + 3, words[2]);
     add_user_frames(profiler, &event, words + 3 + words[2]);
     const struct space *space = map_get(&profiler->spaces, KEY(event.pid));
-    event.sample = (struct sample_fields){space ? space->name : "", profiler->period,
-                                          buf_bytes(&profiler->stack), buf_bytes(&profiler->libraries)};
+    event.sample = (struct sample_fields){.command = space ? space->name : "",
+                                          .period = profiler->period,
+                                          .stack = buf_bytes(&profiler->stack),
+                                          .libraries = buf_bytes(&profiler->libraries)};
     if (profiler->stack.size)
         sink_emit(profiler->sink, &event);
 }
@@ -181,14 +188,18 @@ static void on_record(void *context, const struct perf_event_header *record, int
     } else if (record->type == PERF_RECORD_MMAP2) {
         const struct mmap_record *mapped = body;
         add_mapping(profiler, mapped->pid,
-                    &(struct mapping){mapped->address, mapped->address + mapped->size, mapped->offset,
-                                      (uint64_t)mapped->major << 20 | mapped->minor, mapped->inode,
+                    &(struct mapping){.start = mapped->address,
+                                      .end = mapped->address + mapped->size,
+                                      .offset = mapped->offset,
+                                      .device = (uint64_t)mapped->major << 20 | mapped->minor,
+                                      .inode = mapped->inode,
                                       .path = (char *)mapped->path});
     } else if (record->type == PERF_RECORD_COMM) {
         const struct name_record *named = body;
         struct space *space = space_of(profiler, named->pid);
         if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
-            *space = (struct space){{space->map.at, 0, space->map.room}, .threads = 1};
+            *space = (struct space){.map = {.at = space->map.at, .count = 0, .room = space->map.room},
+                                    .threads = 1};
         if (named->pid == named->tid)
             snprintf(space->name, sizeof(space->name), "%s", named->name);
     } else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
@@ -216,11 +227,11 @@ static void *read_until_stopped(void *context)
 
 static void learn_running(struct profiler *profiler, const struct scope *scope)
 {
-    CLEANUP(pids) pids members = {0};
+    AUTO(pids) pids members = {0};
     scope_members(scope, &members);
     vec_each(pid, &members) {
-        CLEANUP(mappings) mappings all = {0};
-        CLEANUP(buf) struct buf status = {0};
+        AUTO(mappings) mappings all = {0};
+        AUTO(buf) struct buf status = {0};
         struct space *space = space_of(profiler, (uint32_t)*pid);
         if (process_read(*pid, "status", &status) == 0 && starts_with(buf_text(&status), "Name:\t"))
             snprintf(space->name, sizeof(space->name), "%.*s", (int)strcspn(status.data + 6, "\n"),
@@ -267,7 +278,8 @@ static void release(struct collector *collector)
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *options)
 {
     struct profiler *profiler = NEW(struct profiler);
-    profiler->collector = (struct collector){-1, drain, NULL, NULL, finish, release};
+    profiler->collector =
+        (struct collector){.wake_fd = -1, .drain = drain, .finish = finish, .release = release};
     profiler->sink = timeline_sink(timeline);
     profiler->binaries.rights = scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER;
     profiler->period = SECOND / ((const struct profiler_options *)options)->frequency;
@@ -286,5 +298,6 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
 
 struct collector_plan profiler_plan(const struct profiler_options *options)
 {
-    return (struct collector_plan){"profile", ASPECT_SAMPLES, false, start, options};
+    return (struct collector_plan){
+        .name = "profile", .covers = ASPECT_SAMPLES, .required = false, .start = start, .options = options};
 }

@@ -71,7 +71,7 @@ static int map_ring(struct rings *rings, int fd)
     for (; size >= 128 * KIB; size /= 2) {
         void *memory = mmap(NULL, size + page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (memory != MAP_FAILED) {
-            vec_push(&rings->all, (struct ring){memory, size, fd});
+            vec_push(&rings->all, (struct ring){.page = memory, .size = size, .fd = fd});
             return 0;
         }
     }
@@ -95,7 +95,7 @@ static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const 
             return errno == EACCES || errno == EPERM ? fail("sampling needs privileges; run this with sudo, "
                                                             "or lower kernel.perf_event_paranoid")
                                                      : fail_errno("cannot sample");
-        vec_push(&rings->fds, (struct pollfd){fd, first < 0 ? POLLIN : 0});
+        vec_push(&rings->fds, (struct pollfd){.fd = fd, .events = first < 0 ? POLLIN : 0});
         if (first >= 0)
             ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, first);
         else if (map_ring(rings, first = fd) < 0)
@@ -120,19 +120,19 @@ static struct rings *open_all(struct perf_event_attr attr, const pids *targets, 
 struct rings *rings_open(const struct scope *scope, int64_t period)
 {
     struct perf_event_attr attr = attributes(period);
-    CLEANUP(pids) pids members = {0};
-    CLEANUP(pids) pids threads = {0};
+    AUTO(pids) pids members = {0};
+    AUTO(pids) pids threads = {0};
     struct rings *rings = NULL;
     if (scope->kind == SCOPE_HOST)
-        return open_all(attr, &(pids){&(pid_t){-1}, 1}, 0);
+        return open_all(attr, &(pids){.at = &(pid_t){-1}, .count = 1}, 0);
     /* A timer for each CPU runs on across processes; one for each process never fires in a short one. */
-    if (scope->cgroup &&
-        ((rings = open_all(attr, &(pids){&(pid_t){scope->cgroup->fd}, 1}, PERF_FLAG_PID_CGROUP)) ||
-         scope->kind == SCOPE_CGROUP))
+    if (scope->cgroup && ((rings = open_all(attr, &(pids){.at = &(pid_t){scope->cgroup->fd}, .count = 1},
+                                            PERF_FLAG_PID_CGROUP)) ||
+                          scope->kind == SCOPE_CGROUP))
         return rings;
     scope_members(scope, &members);
     vec_each(pid, &members) {
-        CLEANUP(heap) char *tasks = xprintf("/proc/%d/task", *pid);
+        AUTO_FREE char *tasks = xprintf("/proc/%d/task", *pid);
         processes_list(tasks, &threads);
     }
     attr.inherit = 1;

@@ -26,8 +26,8 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
     if (!probe_is_unavailable())
         return NULL;
 
-    CLEANUP(heap) char *reason = xstrdup(error_message());
-    CLEANUP(heap) char *message = xprintf("recording with strace, which is slower and sees less: %s", reason);
+    AUTO_FREE char *reason = xstrdup(error_message());
+    AUTO_FREE char *message = xprintf("recording with strace, which is slower and sees less: %s", reason);
     collector = strace_start(scope, timeline);
     if (collector)
         options->warn(message);
@@ -38,5 +38,6 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
 
 struct collector_plan backend_plan(const struct backend_options *options)
 {
-    return (struct collector_plan){"record", RECORDER_COVERS, true, start, options};
+    return (struct collector_plan){
+        .name = "record", .covers = RECORDER_COVERS, .required = true, .start = start, .options = options};
 }

@@ -12,15 +12,14 @@
 #include "base/path.h"
 #include "base/rights.h"
 #include "base/text.h"
-#include "sys/cgroup.h"
 #include "evidence/stream/change.h"
+#include "sys/cgroup.h"
 
 #define DENIAL_LIMIT 10000
 
 static bool is_our_jail(const struct event *exec)
 {
-    CLEANUP(heap)
-    char *path = ends_with(exec->exec.path, "/ks-jail") ? file_sibling_program("ks-jail") : NULL;
+    AUTO_FREE char *path = ends_with(exec->exec.path, "/ks-jail") ? file_sibling_program("ks-jail") : NULL;
     struct stat status;
     return path && stat(path, &status) == 0 && status.st_ino == exec->exec.inode &&
            streq(path, exec->exec.path);
@@ -42,8 +41,8 @@ enum custody custody_after_exec(struct tracker *tracker, enum custody before, co
 static void deny(struct tracker *tracker, const struct event *cause, struct denied_fields denial,
                  const char *option, const char *value)
 {
-    CLEANUP(buf) struct buf grant = {0};
-    CLEANUP(heap) char *key = xprintf("%s %s", denial.action, denial.path ?: denial.address);
+    AUTO(buf) struct buf grant = {0};
+    AUTO_FREE char *key = xprintf("%s %s", denial.action, denial.path ?: denial.address);
     /* Past the limit only reads are still said, since a claim can rest on them. */
     if (map_get(&tracker->denials, bytes_of(key)) ||
         (tracker->denials.entries.count > DENIAL_LIMIT && !streq(denial.action, "read")))
@@ -52,7 +51,10 @@ static void deny(struct tracker *tracker, const struct event *cause, struct deni
     buf_printf(&grant, "%s ", option);
     text_shell_word(&grant, value);
     denial.grant = buf_text(&grant);
-    timeline_add(tracker->timeline, &(struct event){EVENT_DENIED, cause->pid, cause->tid, .time = cause->time,
+    timeline_add(tracker->timeline, &(struct event){.type = EVENT_DENIED,
+                                                    .pid = cause->pid,
+                                                    .tid = cause->tid,
+                                                    .time = cause->time,
                                                     .denied = denial});
 }
 
@@ -77,17 +79,17 @@ static void check_path(struct tracker *tracker, const struct event *event, const
     if (!path || *path != '/' || (error != EROFS && !(hidden && (error == ENOENT || error == ENOTDIR))))
         return;
     WITH_RIGHTS(RIGHTS_INVOKER);
-    CLEANUP(heap) char *real = file_resolve(path);
-    CLEANUP(heap) char *parent = path_dirname(real);
+    AUTO_FREE char *real = file_resolve(path);
+    AUTO_FREE char *parent = path_dirname(real);
     bool exists = file_exists(real),
          whole_directory = !exists || intent == TO_CHANGE_NAME || intent == TO_MAKE_NAME;
     if (!exists && (intent < TO_CREATE || !file_exists(parent)))
         return;
     deny(tracker, event,
-         (struct denied_fields){intent == TO_LOOK   ? "look"
-                                : intent == TO_READ ? "read"
-                                                    : "write",
-                                real},
+         (struct denied_fields){.action = intent == TO_LOOK   ? "look"
+                                          : intent == TO_READ ? "read"
+                                                              : "write",
+                                .path = real},
          intent <= TO_READ ? "--read" : "--write", whole_directory ? parent : real);
 }
 
@@ -100,15 +102,16 @@ static void check_peer(struct tracker *tracker, const struct event *event, const
                                                       : NULL;
     if (socket && (error == EACCES || error == ENOENT) && file_exists(socket) &&
         !address_is_name_service(text)) {
-        CLEANUP(heap) char *address = xprintf("unix:%s", socket);
-        deny(tracker, event, (struct denied_fields){"connect", .address = address}, "--connect", address);
+        AUTO_FREE char *address = xprintf("unix:%s", socket);
+        deny(tracker, event, (struct denied_fields){.action = "connect", .address = address}, "--connect",
+             address);
     }
     if (!address_parse(text, &peer))
         return;
     any.port = peer.port;
     if (!map_get(&tracker->reachable, KEY(peer)) &&
         !(address_is_loopback(&peer) && map_get(&tracker->reachable, KEY(any))))
-        deny(tracker, event, (struct denied_fields){"connect", .address = text}, "--connect", text);
+        deny(tracker, event, (struct denied_fields){.action = "connect", .address = text}, "--connect", text);
 }
 
 static void check_open(struct tracker *tracker, const struct event *event)
@@ -147,11 +150,11 @@ static void check_jailed(struct tracker *tracker, const struct event *event)
             check_path(tracker, event, event->rename.to, EROFS, TO_MAKE_NAME);
         break;
     case EVENT_CONNECT:
-        if (!streq(event->connect.protocol, "udp") || event->connect.error)
+        if (protocol_of(event->connect.protocol) != PROTOCOL_UDP || event->connect.error)
             check_peer(tracker, event, event->connect.address, event->connect.error);
         break;
     case EVENT_SEND:
-        if (streq(event->send.protocol, "udp"))
+        if (protocol_of(event->send.protocol) == PROTOCOL_UDP)
             check_peer(tracker, event, event->send.address, event->send.error);
         break;
     default:
@@ -170,8 +173,7 @@ enum custody custody_of(const struct tracker *tracker, uint32_t pid)
 static bool is_jails_own_work(const struct event *event, enum custody custody)
 {
     const char *changed = event_change(event).path;
-    if (custody == CUSTODY_TRUSTED_JAILER &&
-        (changed || (event->type >= EVENT_CONNECT && event->type <= EVENT_RECEIVE)))
+    if (custody == CUSTODY_TRUSTED_JAILER && (changed || event_has_class(event, EVENT_CLASS_SOCKET)))
         return true;
     if (changed)
         return starts_with(changed, "/sys/fs/cgroup/") &&

@@ -1,8 +1,8 @@
 /* What a session asks of each collector. */
 #pragma once
 
-#include "sys/cgroup.h"
 #include "collect/session/timeline.h"
+#include "sys/cgroup.h"
 
 /* The processes to collect from. */
 struct scope {

@@ -28,7 +28,7 @@ static bool is_pipe(int fd)
 void keyboard_init(struct keyboard *keyboard, int real, int master, int slave, bool is_stdin)
 {
     /* Before Linux 6.2 there is no such setting, and it is always allowed. */
-    CLEANUP(buf) struct buf setting = {0};
+    AUTO(buf) struct buf setting = {0};
     file_read("/proc/sys/dev/tty/legacy_tiocsti", KIB, &setting);
     bool is_controlling = tcgetpgrp(real) >= 0;
 
@@ -55,14 +55,14 @@ static bool has_poller(struct keyboard *keyboard)
     if (host_now() < keyboard->next_search)
         return false;
 
-    CLEANUP(pids) pids tree = {0};
+    AUTO(pids) pids tree = {0};
     processes_below(getpid(), NULL, &tree);
     vec_each(pid, &tree) {
-        CLEANUP(pids) pids threads = {0};
-        CLEANUP(heap) char *tasks = xprintf("/proc/%d/task", *pid);
+        AUTO(pids) pids threads = {0};
+        AUTO_FREE char *tasks = xprintf("/proc/%d/task", *pid);
         processes_list(tasks, &threads);
         vec_each(tid, &threads) {
-            CLEANUP(buf) struct buf function = {0};
+            AUTO(buf) struct buf function = {0};
             process_read(*tid, "wchan", &function);
             if (strstr(buf_text(&function), "poll") || strstr(function.data, "select"))
                 return true;
@@ -144,7 +144,7 @@ void keyboard_give_back(struct keyboard *keyboard)
         return;
 
     /* It must come before what has been typed since, so that is taken out too, with any unfinished line. */
-    CLEANUP(buf) struct buf typed = {0};
+    AUTO(buf) struct buf typed = {0};
     struct termios quiet = modes;
     buf_add(&typed, keyboard->passed + keyboard->passed_size - unread, (size_t)unread);
     quiet.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ECHONL);

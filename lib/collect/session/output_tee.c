@@ -75,7 +75,7 @@ static int open_stream(struct relay *relay, struct channel *channel)
 
 struct relay *relay_new(int stdout_to, struct terminal *terminal, struct timeline *timeline)
 {
-    CLEANUP(relay) struct relay *relay = NEW(struct relay);
+    AUTO(relay) struct relay *relay = NEW(struct relay);
     struct stat status;
     /* Two channels to one place would lose the order between them. Nobody sees the order in /dev/null. */
     bool discarded = fstat(stdout_to, &status) == 0 && S_ISCHR(status.st_mode) && !isatty(stdout_to);
@@ -105,7 +105,7 @@ void relay_command_fds(const struct relay *relay, int fds[2])
  */
 static void record_output(struct relay *relay, const char *stream, struct bytes data)
 {
-    struct event event = {EVENT_OUTPUT, .time = host_now(), .output.stream = stream};
+    struct event event = {.type = EVENT_OUTPUT, .time = host_now(), .output.stream = stream};
     while (data.size) {
         const char *magic = memmem(data.data, data.size, CHUNK_MAGIC, strlen(CHUNK_MAGIC));
         size_t size = magic ? (size_t)(magic - data.data) + 2 : data.size;
@@ -177,11 +177,11 @@ static void *copy_until_stopped(void *context)
     struct terminal *terminal = relay->terminal;
     for (;;) {
         struct pollfd fds[] = {
-            [STOP] = {relay->stop, POLLIN},
-            [STDOUT] = {relay->channels[0].ours, POLLIN},
-            [STDERR] = {relay->channels[1].ours, POLLIN},
-            [TERMINAL] = {terminal ? terminal_output_fd(terminal) : -1, POLLIN},
-            [KEYBOARD] = {terminal ? terminal_input_fd(terminal) : -1, POLLIN},
+            [STOP] = {.fd = relay->stop, .events = POLLIN},
+            [STDOUT] = {.fd = relay->channels[0].ours, .events = POLLIN},
+            [STDERR] = {.fd = relay->channels[1].ours, .events = POLLIN},
+            [TERMINAL] = {.fd = terminal ? terminal_output_fd(terminal) : -1, .events = POLLIN},
+            [KEYBOARD] = {.fd = terminal ? terminal_input_fd(terminal) : -1, .events = POLLIN},
         };
         if (timeline_backlog(relay->timeline) > BACKLOG_LIMIT)
             poll(fds, STOP + 1, BACKLOG_WAIT_MS);

@@ -77,20 +77,20 @@ static int start_collectors(struct session *session, const struct session_option
         }
         if (plan->required)
             return -1;
-        CLEANUP(heap) char *reason = xprintf("ks-%s could not start: %s", plan->name, error_message());
+        AUTO_FREE char *reason = xprintf("ks-%s could not start: %s", plan->name, error_message());
         options->warn(reason);
-        sink_blind(sink, (struct blind_spot){host_now(), 0, plan->covers, reason});
+        sink_blind(sink, (struct blind_spot){.time = host_now(), .affects = plan->covers, .reason = reason});
     }
     return 0;
 }
 
 static void wait_for_work(struct session *session, bool draining, int timeout)
 {
-    struct pollfd fds[COLLECTOR_LIMIT + 1] = {{target_fd(session->target), POLLIN}};
+    struct pollfd fds[COLLECTOR_LIMIT + 1] = {{.fd = target_fd(session->target), .events = POLLIN}};
     nfds_t count = 1;
     vec_each(collector, &session->collectors)
         if (draining && count < LENGTH(fds))
-            fds[count++] = (struct pollfd){(*collector)->wake_fd, POLLIN};
+            fds[count++] = (struct pollfd){.fd = (*collector)->wake_fd, .events = POLLIN};
     poll(fds, count, timeout);
 }
 
@@ -108,7 +108,7 @@ static void drain_collectors(struct session *session)
 
 static bool has_ended(struct session *session)
 {
-    CLEANUP(pids) pids followed = {0};
+    AUTO(pids) pids followed = {0};
     if (session->abandoned)
         target_abandon(session->target);
     vec_each(collector, &session->collectors)
@@ -160,7 +160,7 @@ static void *drain_until_end(void *context)
 static int deliver(struct session *session, struct sink *sink)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
-    CLEANUP(reader) struct reader *reader = reader_new(spool_source(session->spool), "the spool");
+    AUTO(reader) struct reader *reader = reader_new(spool_source(session->spool), "the spool");
     int result = 0;
     for (const struct event *event; reader_next(reader, &event) > 0;) {
         if (result == 0 && sink->take(sink, event) < 0) {
@@ -189,10 +189,10 @@ int session_run(const struct session_options *options, struct sink *sink, struct
 {
     /* The collectors and the draining thread keep these rights. The sink is called with the invoker's. */
     WITH_RIGHTS(RIGHTS_ROOT);
-    CLEANUP(session)
-    struct session session = {
-        {take}, timeline_new(), spool_new((size_t)options->spool_limit, &options->idle)};
-    CLEANUP(fd) int ready = (int)MIN(options->ready_fd, INT32_MAX);
+    AUTO(session) struct session session = {.sink = {take},
+                                            .timeline = timeline_new(),
+                                            .spool = spool_new((size_t)options->spool_limit, &options->idle)};
+    AUTO_CLOSE int ready = (int)MIN(options->ready_fd, INT32_MAX);
     if (ready >= 0 && (ready <= STDERR_FILENO || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0))
         return fail("--ready-fd %d is not an open descriptor above 2", fd_take(&ready));
     session.writer = writer_new(spool_push, session.spool);

@@ -119,7 +119,8 @@ static ssize_t pull(struct source *source, char *data, size_t size)
 struct spool *spool_new(size_t limit, const struct idle_hook *idle)
 {
     struct spool *spool = NEW(struct spool);
-    *spool = (struct spool){{pull}, idle, .end = &spool->first, .limit = limit, .fd = -1};
+    *spool = (struct spool){
+        .source = {.pull = pull}, .idle = idle, .end = &spool->first, .limit = limit, .fd = -1};
     pthread_mutex_init(&spool->lock, NULL);
     pthread_cond_init(&spool->changed, NULL);
     return spool;

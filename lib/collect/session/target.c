@@ -44,7 +44,7 @@ void scope_members(const struct scope *scope, pids *members)
     } else {
         pid_t self = getpid();
         vec_push(members, scope->pid);
-        processes_below(scope->pid, &(pids){&self, 1}, members);
+        processes_below(scope->pid, &(pids){.at = &self, .count = 1}, members);
     }
 }
 
@@ -84,10 +84,11 @@ static void handle_job_control(struct target *target)
     signalfd(target->signals, &target->handled, 0);
 }
 
-static int start_child(struct target *target, const struct identity *identity, struct timeline *timeline)
+static int start_child(struct target *target, const struct credentials *credentials,
+                       struct timeline *timeline)
 {
     const struct target_options *options = target->options;
-    if (terminal_open(identity->uid, &target->terminal) < 0)
+    if (terminal_open(credentials->uid, &target->terminal) < 0)
         return -1;
     target->relay =
         relay_new(options->stdout_taken ? STDERR_FILENO : STDOUT_FILENO, target->terminal, timeline);
@@ -96,7 +97,7 @@ static int start_child(struct target *target, const struct identity *identity, s
 
     struct child_setup setup = {
         .argv = &options->command,
-        .identity = identity,
+        .credentials = credentials,
         .cgroup = target->cgroup,
         .signal_mask = &target->original_mask,
         .traceable = true,
@@ -121,11 +122,11 @@ static int start_child(struct target *target, const struct identity *identity, s
 
 static int start_command(struct target *target, struct timeline *timeline)
 {
-    CLEANUP(identity) struct identity identity = {0};
-    CLEANUP(heap) char *directory = getcwd(NULL, 0);
+    AUTO(credentials) struct credentials credentials = {0};
+    AUTO_FREE char *directory = getcwd(NULL, 0);
     if (!directory)
         return fail_errno("cannot find the working directory");
-    if (identity_find(target->options->user, &identity) < 0)
+    if (credentials_find(target->options->user, &credentials) < 0)
         return -1;
     /* Orphans come to us, so the tree is empty exactly when we have no children, whatever cgroup they are in.
      */
@@ -136,31 +137,35 @@ static int start_command(struct target *target, struct timeline *timeline)
     if (target->options->dies_with_us && target->cgroup &&
         (target->watchdog = watchdog_start(target->cgroup)) < 0)
         return -1;
-    if (start_child(target, &identity, timeline) < 0)
+    if (start_child(target, &credentials, timeline) < 0)
         return -1;
     target->scope = (struct scope){
         .kind = SCOPE_COMMAND,
         .pid = target->child.pid,
         .cgroup = target->cgroup,
-        .other_users = !identity_is_invoker(&identity),
+        .other_users = !credentials_is_invoker(&credentials),
     };
-    CLEANUP(buf) struct buf argv = {0};
+    AUTO(buf) struct buf argv = {0};
     vec_each(word, &target->options->command)
         buf_item(&argv, *word);
-    CLEANUP(buf) struct buf environment = {0};
+    AUTO(buf) struct buf environment = {0};
     for (char **variable = environ; *variable && target->options->keep_environment; variable++)
         buf_item(&environment, *variable);
-    return sink_emit(target->sink,
-                     &(struct event){EVENT_RUN, target->child.pid, .time = host_now(),
-                                     .run = {buf_bytes(&argv), directory, identity.uid, identity.home,
-                                             .environment = buf_bytes(&environment)}});
+    return sink_emit(target->sink, &(struct event){.type = EVENT_RUN,
+                                                   .pid = target->child.pid,
+                                                   .time = host_now(),
+                                                   .run = {.argv = buf_bytes(&argv),
+                                                           .directory = directory,
+                                                           .uid = credentials.uid,
+                                                           .home = credentials.home,
+                                                           .environment = buf_bytes(&environment)}});
 }
 
 static int attach(struct target *target)
 {
     const struct target_options *options = target->options;
-    CLEANUP(buf) struct buf argv = {0};
-    CLEANUP(buf) struct buf status = {0};
+    AUTO(buf) struct buf argv = {0};
+    AUTO(buf) struct buf status = {0};
     target->ending.attached = true;
     pid_t pid = options->pid <= INT32_MAX ? (pid_t)options->pid : -1;
     if (pid) {
@@ -177,23 +182,31 @@ static int attach(struct target *target)
             return -1;
         target->cgroup_events = cgroup_watch(target->cgroup); /* the root needs none, as it is never empty */
     }
-    target->scope = (struct scope){pid              ? SCOPE_PROCESS
-                                   : target->cgroup ? SCOPE_CGROUP
-                                                    : SCOPE_HOST,
-                                   pid, target->cgroup, .other_users = true};
-    CLEANUP(heap) char *directory = process_link(pid ? pid : getpid(), "cwd");
-    sink_emit(target->sink,
-              &(struct event){EVENT_RUN, pid, .time = host_now(),
-                              .run = {buf_bytes(&argv), directory ? directory : "/",
-                                      process_figure(buf_text(&status), "\nUid:"), .attached = true}});
-    return sink_blind(target->sink, (struct blind_spot){host_now(), pid, ASPECT_ALL,
-                                                        "recording began after the processes had started",
-                                                        "start the command under ks-run"});
+    target->scope = (struct scope){.kind = pid              ? SCOPE_PROCESS
+                                           : target->cgroup ? SCOPE_CGROUP
+                                                            : SCOPE_HOST,
+                                   .pid = pid,
+                                   .cgroup = target->cgroup,
+                                   .other_users = true};
+    AUTO_FREE char *directory = process_link(pid ? pid : getpid(), "cwd");
+    sink_emit(target->sink, &(struct event){.type = EVENT_RUN,
+                                            .pid = pid,
+                                            .time = host_now(),
+                                            .run = {.argv = buf_bytes(&argv),
+                                                    .directory = directory ? directory : "/",
+                                                    .uid = process_figure(buf_text(&status), "\nUid:"),
+                                                    .attached = true}});
+    return sink_blind(target->sink,
+                      (struct blind_spot){.time = host_now(),
+                                          .pid = pid,
+                                          .affects = ASPECT_ALL,
+                                          .reason = "recording began after the processes had started",
+                                          .remedy = "start the command under ks-run"});
 }
 
 struct target *target_open(const struct target_options *options, struct timeline *timeline)
 {
-    CLEANUP(target) struct target *target = NEW(struct target);
+    AUTO(target) struct target *target = NEW(struct target);
     *target = (struct target){
         .options = options,
         .sink = timeline_sink(timeline),
@@ -234,7 +247,7 @@ int target_fd(const struct target *target)
 
 static void signal_tree(struct target *target, int signal)
 {
-    CLEANUP(pids) pids tree = {0};
+    AUTO(pids) pids tree = {0};
     if (signal == SIGKILL && target->cgroup)
         cgroup_kill(target->cgroup);
     processes_below(getpid(), &target->strangers, &tree);
@@ -333,7 +346,7 @@ static bool command_tree_is_empty(struct target *target, bool children_changed)
     }
     if (pid < 0 || target->child.pid || !target->strangers.count || !children_changed)
         return pid < 0;
-    CLEANUP(pids) pids tree = {0};
+    AUTO(pids) pids tree = {0};
     processes_below(getpid(), &target->strangers, &tree);
     return !tree.count;
 }
@@ -341,14 +354,14 @@ static bool command_tree_is_empty(struct target *target, bool children_changed)
 static bool attached_are_gone(struct target *target, const pids *followed, int64_t now)
 {
     if (target->scope.kind == SCOPE_PROCESS) {
-        if (poll(&(struct pollfd){target->pidfd, POLLIN}, 1, 0) <= 0)
+        if (poll(&(struct pollfd){.fd = target->pidfd, .events = POLLIN}, 1, 0) <= 0)
             return false;
         give_up_after(target, target->options->grace);
         return !followed->count;
     }
     if (target->scope.kind == SCOPE_HOST || now < target->next_look)
         return false;
-    CLEANUP(pids) pids members = {0};
+    AUTO(pids) pids members = {0};
     cgroup_members(target->cgroup, &members);
     target->next_look = now + 100 * MILLISECOND;
 
@@ -401,7 +414,7 @@ bool target_has_ended(struct target *target, const pids *followed)
 bool target_misses_output(struct target *target, const struct event *event)
 {
     if (!target->terminal || target->wrote_past_terminal || event->type != EVENT_WRITE ||
-        !streq(event->write.kind, "terminal"))
+        file_kind_of(event->write.kind) != FILE_KIND_TERMINAL)
         return false;
     target->wrote_past_terminal = terminal_is_at(target->terminal, event->write.path);
     return target->wrote_past_terminal;
@@ -424,14 +437,13 @@ static void report_survivors(struct target *target)
     size_t count = target->survivors.count;
 
     vec_each(pid, &target->survivors) {
-        CLEANUP(buf) struct buf name = {0};
-        CLEANUP(buf) struct buf remedy = {0};
+        AUTO(buf) struct buf name = {0};
+        AUTO(buf) struct buf remedy = {0};
 
         process_read(*pid, "comm", &name);
         buf_text(&name)[strcspn(buf_text(&name), "\n")] = '\0';
-        CLEANUP(heap)
-        char *reason = xprintf("%zu process%s outlived the recording (%s, pid %d)", count,
-                               count == 1 ? "" : "es", name.data, *pid);
+        AUTO_FREE char *reason = xprintf("%zu process%s outlived the recording (%s, pid %d)", count,
+                                         count == 1 ? "" : "es", name.data, *pid);
         buf_puts(&remedy,
                  "make the command wait for its children, or raise --grace; if it is a daemon whose own "
                  "doings are out of scope, add the line: trusts ");
@@ -451,10 +463,15 @@ struct ending target_finish(struct target *target)
     int status = ending->wait_status;
     if (target->survivors.count)
         report_survivors(target);
-    struct event end = {EVENT_END, target->scope.pid, .time = host_now(),
-                        .end = {ending->reason, WEXITSTATUS(status),
-                                WIFSIGNALED(status) ? WTERMSIG(status) : 0, target->ended - target->began,
-                                ending->survivors, !ending->has_status}};
+    struct event end = {.type = EVENT_END,
+                        .pid = target->scope.pid,
+                        .time = host_now(),
+                        .end = {.reason = ending->reason,
+                                .status = WEXITSTATUS(status),
+                                .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                                .duration = target->ended - target->began,
+                                .survivors = ending->survivors,
+                                .unfinished = !ending->has_status}};
     sink_emit(target->sink, &end);
     return *ending;
 }

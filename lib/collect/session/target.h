@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "sys/child.h"
 #include "collect/session/collector.h"
 #include "collect/session/output_tee.h"
+#include "sys/child.h"
 
 struct target_options {
     strings command;

@@ -116,7 +116,7 @@ static void copy_original_modes(struct terminal *terminal)
 
 static void find_inherited(struct terminal *terminal)
 {
-    CLEANUP(pids) pids fds = {0};
+    AUTO(pids) pids fds = {0};
     processes_list("/proc/self/fd", &fds);
     vec_each(fd, &fds)
         if (fcntl(*fd, F_GETFD) == 0 && terminal_is(terminal, *fd))
@@ -125,7 +125,7 @@ static void find_inherited(struct terminal *terminal)
 
 int terminal_open(uid_t owner, struct terminal **opened)
 {
-    CLEANUP(fd) int real = open_real();
+    AUTO_CLOSE int real = open_real();
     struct termios modes;
     *opened = NULL;
     if (real < 0 || tcgetattr(real, &modes) < 0)
@@ -203,7 +203,7 @@ int terminal_timeout(const struct terminal *terminal)
 /* Closing our side hangs up the command's. The number stays taken, because another thread may be using it. */
 static void hang_up(struct terminal *terminal)
 {
-    CLEANUP(fd) int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     dup3(null, terminal->master, O_CLOEXEC);
     terminal->hung_up = true;
 }

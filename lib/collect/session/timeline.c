@@ -61,7 +61,7 @@ static void queue_pop(struct timeline *timeline)
 
 struct event *timeline_add(struct timeline *timeline, const struct event *event)
 {
-    struct held added = {event->time, 0, event_clone(event)};
+    struct held added = {.time = event->time, .arrival = 0, .event = event_clone(event)};
     added.size = malloc_usable_size(added.event);
     if (timeline->tap)
         timeline->tap->take(timeline->tap, added.event);

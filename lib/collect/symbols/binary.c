@@ -38,7 +38,7 @@ struct binary {
 static int open_checked(const struct binaries *binaries, const char *path, uint64_t inode)
 {
     struct stat status;
-    CLEANUP(fd) int found = path ? open(path, O_PATH | O_CLOEXEC) : -1;
+    AUTO_CLOSE int found = path ? open(path, O_PATH | O_CLOEXEC) : -1;
     if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode) ||
         (inode && status.st_ino != inode))
         return -1;
@@ -57,7 +57,7 @@ static int open_mapped(const struct binaries *binaries, const char *link)
 static int copy_vdso(void)
 {
     const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
-    CLEANUP(fd) int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
+    AUTO_CLOSE int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
     if (fd < 0 || fd_write(fd, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize) < 0)
         return -1;
     return fd_take(&fd);
@@ -70,8 +70,7 @@ struct binary *binaries_get(struct binaries *binaries, const struct binary_id *i
     /* A build can put a new program in the same place with the same inode. */
     int64_t version =
         stat(id->path, &status) == 0 && status.st_ino == id->inode ? file_time(status.st_mtim) : 0;
-    CLEANUP(heap)
-    char *key =
+    AUTO_FREE char *key =
         xprintf("%llu:%llu:%s", (unsigned long long)id->device, (unsigned long long)id->inode, id->path);
     struct map_entry *entry = map_put(&binaries->known, bytes_of(key));
     struct binary *known = entry->value;
@@ -79,9 +78,12 @@ struct binary *binaries_get(struct binaries *binaries, const struct binary_id *i
         return known;
     struct binary *binary = entry->value = NEW(struct binary);
     const char *name = path_basename(id->path);
-    *binary = (struct binary){binaries,          known,
-                              xstrdup(id->path), *name == '[' ? xstrdup(name) : xprintf("[%s]", name),
-                              id->inode,         version};
+    *binary = (struct binary){.owner = binaries,
+                              .older = known,
+                              .path = xstrdup(id->path),
+                              .label = *name == '[' ? xstrdup(name) : xprintf("[%s]", name),
+                              .inode = id->inode,
+                              .version = version};
     binary->fd = streq(id->path, "[vdso]") ? copy_vdso() : open_checked(binaries, id->path, id->inode);
     if (binary->fd < 0)
         binary->fd = open_mapped(binaries, id->fallback);
@@ -116,10 +118,9 @@ static bool parse(struct binary *binary)
     WITH_RIGHTS(binary->owner->rights);
     binary->parsed = true;
     binary->owner->open_count -= binary->fd >= 0;
-    CLEANUP(fd)
-    int fd =
+    AUTO_CLOSE int fd =
         binary->fd >= 0 ? fd_take(&binary->fd) : open_checked(binary->owner, binary->path, binary->inode);
-    CLEANUP(fd) int copy = fd >= 0 ? stable_copy(binary->path, fd) : -1;
+    AUTO_CLOSE int copy = fd >= 0 ? stable_copy(binary->path, fd) : -1;
     binary->session = copy >= 0 ? dwfl_begin(&callbacks) : NULL;
     binary->module =
         binary->session ? dwfl_report_elf(binary->session, binary->path, binary->path, copy, 0, true) : NULL;
@@ -170,8 +171,10 @@ bool binary_code(struct binary *binary, struct code_segment *code)
         if (name && memchr(name->d_buf, '\0', name->d_size))
             code->interpreter = name->d_buf;
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && !code->size)
-            *code =
-                (struct code_segment){segment.p_vaddr, segment.p_offset, segment.p_filesz, code->interpreter};
+            *code = (struct code_segment){.address = segment.p_vaddr,
+                                          .offset = segment.p_offset,
+                                          .size = segment.p_filesz,
+                                          .interpreter = code->interpreter};
     }
     return code->size;
 }
@@ -189,7 +192,9 @@ static void load_symbols(struct binary *binary)
         if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF || !symbol.st_size)
             continue;
         int rank = (int)strspn(name, "_") * 2 + (GELF_ST_BIND(symbol.st_info) == STB_LOCAL);
-        vec_push(&binary->symbols, (struct symbol){address - binary->bias, symbol.st_size, name, rank});
+        vec_push(&binary->symbols,
+                 (struct symbol){
+                     .address = address - binary->bias, .size = symbol.st_size, .name = name, .rank = rank});
     }
     symbol_table_sort(&binary->symbols);
 }

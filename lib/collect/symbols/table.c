@@ -44,7 +44,7 @@ const char *symbol_table_find(symbol_table *table, uint64_t address)
     if (!symbol || (symbol->size && address - symbol->address >= symbol->size))
         return NULL;
     if (!symbol->demangled) {
-        CLEANUP(heap) char *unversioned = xmemdup(symbol->name, strcspn(symbol->name, "@"));
+        AUTO_FREE char *unversioned = xmemdup(symbol->name, strcspn(symbol->name, "@"));
         symbol->demangled =
             starts_with(unversioned, "_Z") ? __cxa_demangle(unversioned, NULL, NULL, &(int){0}) : NULL;
         if (symbol->demangled)
@@ -76,7 +76,7 @@ void symbol_table_load_kernel(symbol_table *table, char **text)
             continue;
         line[strcspn(line, "\t")] = '\0';
         sorted &= !table->count || table->at[table->count - 1].address <= address;
-        vec_push(table, (struct symbol){address, 0, line + 3});
+        vec_push(table, (struct symbol){.address = address, .size = 0, .name = line + 3});
     }
     if (!sorted)
         symbol_table_sort(table);

@@ -179,7 +179,7 @@ static const struct region *find_region(const regions *map, uint64_t address)
 
 size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame *frames, size_t limit)
 {
-    struct walker walker = {snapshot};
+    struct walker walker = {.snapshot = snapshot};
     size_t count = 0;
     memcpy(walker.registers, snapshot->registers, sizeof(walker.registers));
     for (bool exact = true, more = true; more && count < limit;) {
@@ -189,7 +189,8 @@ size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame 
         if (!region && count)
             break;
         struct frame *frame = &frames[count++];
-        *frame = (struct frame){"[unknown]", region ? region->binary : NULL, pc};
+        *frame =
+            (struct frame){.function = "[unknown]", .binary = region ? region->binary : NULL, .address = pc};
         bool placed = region && frame->binary &&
                       binary_address(frame->binary, pc - region->start + region->offset, &frame->address);
         if (frame->binary)

@@ -20,7 +20,7 @@ struct counter {
 /* A file that cannot be read is empty. It gets a newline in front, so that each label can begin with one. */
 static char *load(struct gauges *gauges, const char *directory, const char *name)
 {
-    CLEANUP(heap) char *path = xprintf("%s/%s", directory, name);
+    AUTO_FREE char *path = xprintf("%s/%s", directory, name);
     gauges->text.size = 0;
     buf_char(&gauges->text, '\n');
     file_read(path, 4 * MIB, &gauges->text);
@@ -128,8 +128,7 @@ static void forget_vanished(struct gauges *gauges)
 {
     for (size_t i = gauges->counters.entries.count; i--;) {
         const struct map_entry *entry = &gauges->counters.entries.at[i];
-        CLEANUP(heap)
-        char *key =
+        AUTO_FREE char *key =
             ((struct counter *)entry->value)->round + KIB < gauges->round ? xstrdup(entry->key) : NULL;
         if (key)
             free(map_remove(&gauges->counters, bytes_of(key)));
@@ -154,14 +153,17 @@ int gauges_report_disks(struct gauges *gauges, const struct census *census)
         read_numbers(line ? line : "", numbers, LENGTH(numbers));
         if (!numbers[0] && !numbers[4])
             continue;
-        struct event event = {EVENT_DISK, .time = census->time,
-                              .disk = {census->host, name,
-                                       change(gauges, name, "requests", numbers[0] + numbers[4]),
-                                       change(gauges, name, "sectors", numbers[2] + numbers[6]) * SECTOR,
-                                       (int64_t)change(gauges, name, "busy", numbers[9]) * MILLISECOND,
-                                       (int64_t)change(gauges, name, "queued", numbers[10]) * MILLISECOND}};
-        CLEANUP(heap)
-        char *whole = event.disk.requests || event.disk.busy ? xprintf("/sys/block/%s", name) : NULL;
+        struct event event = {
+            .type = EVENT_DISK,
+            .time = census->time,
+            .disk = {.host = census->host,
+                     .name = name,
+                     .requests = change(gauges, name, "requests", numbers[0] + numbers[4]),
+                     .bytes = change(gauges, name, "sectors", numbers[2] + numbers[6]) * SECTOR,
+                     .busy = (int64_t)change(gauges, name, "busy", numbers[9]) * MILLISECOND,
+                     .queued = (int64_t)change(gauges, name, "queued", numbers[10]) * MILLISECOND}};
+        AUTO_FREE char *whole =
+            event.disk.requests || event.disk.busy ? xprintf("/sys/block/%s", name) : NULL;
         if (whole && access(whole, F_OK) == 0 && sink_emit(census->sink, &event) < 0)
             return -1;
     }
@@ -196,7 +198,7 @@ static bool is_local(const struct mount_entry *mount)
 
 int gauges_report_filesystems(struct gauges *gauges, const struct census *census)
 {
-    CLEANUP(map) struct map devices = {0};
+    AUTO(map) struct map devices = {0};
     refresh_mounts(gauges, census->time);
     vec_each(mount, &gauges->mounted) {
         struct statvfs status;
@@ -209,9 +211,12 @@ int gauges_report_filesystems(struct gauges *gauges, const struct census *census
         struct counter *said = counter_of(gauges, mount->point, "free");
         bool news = !said->round || MAX(left, said->value) - MIN(left, said->value) > MIN(MIB, size / 1000);
         *said = (struct counter){news ? left : said->value, gauges->round};
-        if (news && sink_emit(census->sink,
-                              &(struct event){EVENT_FILESYSTEM, .time = census->time,
-                                              .filesystem = {census->host, mount->point, size, left}}) < 0)
+        if (news && sink_emit(census->sink, &(struct event){.type = EVENT_FILESYSTEM,
+                                                            .time = census->time,
+                                                            .filesystem = {.host = census->host,
+                                                                           .path = mount->point,
+                                                                           .size = size,
+                                                                           .free = left}}) < 0)
             return -1;
     }
     return 0;
@@ -219,9 +224,10 @@ int gauges_report_filesystems(struct gauges *gauges, const struct census *census
 
 static int report_cgroup(struct gauges *gauges, const struct census *census, const char *path)
 {
-    CLEANUP(heap) char *directory = xprintf("%s%s", gauges->cgroup_roots[0] ?: "/nonexistent", path);
-    CLEANUP(heap) char *old = gauges->cgroup_roots[1] ? xprintf("%s%s", gauges->cgroup_roots[1], path) : NULL;
-    struct event event = {EVENT_CGROUP, .time = census->time, .cgroup = {census->host, path}};
+    AUTO_FREE char *directory = xprintf("%s%s", gauges->cgroup_roots[0] ?: "/nonexistent", path);
+    AUTO_FREE char *old = gauges->cgroup_roots[1] ? xprintf("%s%s", gauges->cgroup_roots[1], path) : NULL;
+    struct event event = {
+        .type = EVENT_CGROUP, .time = census->time, .cgroup = {.host = census->host, .path = path}};
     load(gauges, directory, "cpu.stat");
     event.cgroup.cpu = (int64_t)change_at(gauges, path, "\nusage_usec ") * MICROSECOND;
     if (old)
@@ -245,7 +251,7 @@ int gauges_report_cgroups(struct gauges *gauges, struct census *census)
     refresh_mounts(gauges, census->time);
     for (size_t i = 0; i < census->cgroups.entries.count && result == 0; i++) {
         const char *path = census->cgroups.entries.at[i].key;
-        CLEANUP(heap) char *parent = path_dirname(path);
+        AUTO_FREE char *parent = path_dirname(path);
         if (streq(path, "/") || *path != '/')
             continue;
         result = report_cgroup(gauges, census, path);

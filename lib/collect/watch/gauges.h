@@ -1,8 +1,8 @@
 /* The figures that the kernel keeps for the host, its disks, file systems and cgroups. */
 #pragma once
 
-#include "sys/mounts.h"
 #include "collect/watch/process_table.h"
+#include "sys/mounts.h"
 
 /* Zeroed at the start. The first reading of a counter, and one after it has been reset, counts as no change.
  */

@@ -26,8 +26,9 @@ struct history {
 
 struct history *history_open(const char *directory, int64_t keep)
 {
-    CLEANUP(history) struct history *history = NEW(struct history);
-    *history = (struct history){xstrdup(directory), file_lock_directory(directory), keep};
+    AUTO(history) struct history *history = NEW(struct history);
+    *history = (struct history){
+        .directory = xstrdup(directory), .lock = file_lock_directory(directory), .keep = keep};
     return history->lock < 0 ? NULL : TAKE(history);
 }
 
@@ -40,17 +41,17 @@ bool history_is_due(const struct history *history, int64_t now)
  * that. */
 static int pack(const char *path)
 {
-    CLEANUP(heap) char *packed = xprintf("%s.zst", path);
-    CLEANUP(heap) char *directory = path_dirname(path);
-    CLEANUP(heap) char *temporary = xprintf("%s/.packing.zst", directory);
-    CLEANUP(input) struct input *input = input_open(&(strings){(char **)&path, 1});
-    CLEANUP(output) struct output *output = input ? output_open(temporary, FORMAT_EVENTS) : NULL;
+    AUTO_FREE char *packed = xprintf("%s.zst", path);
+    AUTO_FREE char *directory = path_dirname(path);
+    AUTO_FREE char *temporary = xprintf("%s/.packing.zst", directory);
+    AUTO(input) struct input *input = input_open(&(strings){.at = (char **)&path, .count = 1});
+    AUTO(output) struct output *output = input ? output_open(temporary, FORMAT_EVENTS) : NULL;
     struct stat status;
     if (!input && stat(path, &status) == 0 && !status.st_size) /* it was killed before its first flush */
         return unlink(path);
     if (!output || input_drain(input, output_sink(output)) < 0 || output_finish(output) < 0)
         return -1;
-    CLEANUP(fd) int fd = open(temporary, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(temporary, O_RDONLY | O_CLOEXEC);
     if (stat(path, &status) < 0 || futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim}) < 0 ||
         fsync(fd) < 0 || rename(temporary, packed) < 0 || unlink(path) < 0)
         return fail_errno("cannot pack %s", path);
@@ -65,7 +66,7 @@ static int tidy(const struct history *history)
     int count = scandir(history->directory, &entries, NULL, alphasort), result = 0;
     clock_gettime(CLOCK_REALTIME, &now);
     for (int i = 0; i < count; i++) {
-        CLEANUP(heap) char *path = xprintf("%s/%s", history->directory, entries[i]->d_name);
+        AUTO_FREE char *path = xprintf("%s/%s", history->directory, entries[i]->d_name);
         struct stat status;
         bool ours = starts_with(entries[i]->d_name, PREFIX) &&
                     (ends_with(path, "Z.kse") || ends_with(path, "Z.kse.zst")) && lstat(path, &status) == 0;
@@ -82,13 +83,13 @@ static int tidy(const struct history *history)
 
 int history_finish(struct history *history)
 {
-    CLEANUP(output) struct output *output = TAKE(history->output);
+    AUTO(output) struct output *output = TAKE(history->output);
     return output && output_finish(output) < 0 ? -1 : tidy(history);
 }
 
 int history_turn(struct history *history, int64_t now)
 {
-    CLEANUP(heap) char *path = xprintf("%s/" PREFIX "%.23sZ.kse", history->directory, show_date(now).text);
+    AUTO_FREE char *path = xprintf("%s/" PREFIX "%.23sZ.kse", history->directory, show_date(now).text);
     history->due = now + MIN(history->keep / PARTS, LONGEST_PART);
     return history_finish(history) < 0 || !(history->output = output_open(path, FORMAT_EVENTS)) ? -1 : 0;
 }

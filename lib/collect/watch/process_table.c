@@ -6,8 +6,8 @@
 #include "base/address.h"
 #include "base/units.h"
 #include "collect/probe/syscall_names.h"
-#include "sys/processes.h"
 #include "sys/proc_stats.h"
+#include "sys/processes.h"
 
 #define DEATH_LIMIT 20
 #define ANCESTOR_LIMIT 64
@@ -48,13 +48,20 @@ static void introduce(struct census *census, struct subject *subject)
          depth++) {
         const struct thread_report *facts = &subject->sum;
         struct subject *parent = facts->ppid ? census_subject(census, facts->ppid) : NULL;
-        CLEANUP(placement) struct placement place = {0};
+        AUTO(placement) struct placement place = {0};
         proc_read_placement(facts->pid, subject->cgroup ?: parent ? parent->cgroup : NULL, &place);
-        emit(census,
-             &(struct event){EVENT_IDENTITY, facts->pid,
-                             .identity = {census->host, facts->name, facts->ppid,
-                                          facts->started / (SECOND / 100), place.cgroup, place.unit,
-                                          place.container, place.pod, facts->kernel, place.scheduled}});
+        emit(census, &(struct event){.type = EVENT_IDENTITY,
+                                     .pid = facts->pid,
+                                     .identity = {.host = census->host,
+                                                  .name = facts->name,
+                                                  .ppid = facts->ppid,
+                                                  .started = facts->started / (SECOND / 100),
+                                                  .cgroup = place.cgroup,
+                                                  .unit = place.unit,
+                                                  .container = place.container,
+                                                  .pod = place.pod,
+                                                  .kernel = facts->kernel,
+                                                  .scheduled = place.scheduled}});
         replace_string(&subject->cgroup, TAKE(place.cgroup));
         subject->changed = false;
         subject = parent;
@@ -87,9 +94,14 @@ static void bury(struct census *census, struct subject *subject)
     if ((signal_is_crash((uint64_t)signal) || (status && signal != SIGTERM && is_supervisor(parent))) &&
         census->deaths++ < DEATH_LIMIT) {
         introduce(census, parent);
-        emit(census, &(struct event){EVENT_DEATH, last->pid,
-                                     .death = {census->host, last->name, last->ppid, WEXITSTATUS(status),
-                                               signal, proc_uptime() - (int64_t)last->started}});
+        emit(census, &(struct event){.type = EVENT_DEATH,
+                                     .pid = last->pid,
+                                     .death = {.host = census->host,
+                                               .name = last->name,
+                                               .ppid = last->ppid,
+                                               .status = WEXITSTATUS(status),
+                                               .signal = signal,
+                                               .lifetime = proc_uptime() - (int64_t)last->started}});
     }
     if (subject->cgroup)
         return;
@@ -105,9 +117,11 @@ static void note_victim(struct census *census, const struct thread_report *repor
 {
     struct subject *victim = census_subject(census, report->pid);
     introduce(census, victim);
-    emit(census, &(struct event){
-                     EVENT_OOM, report->pid,
-                     .oom = {census->host, victim ? victim->sum.name : report->name, report->wait_status}});
+    emit(census, &(struct event){.type = EVENT_OOM,
+                                 .pid = report->pid,
+                                 .oom = {.host = census->host,
+                                         .name = victim ? victim->sum.name : report->name,
+                                         .trigger = report->wait_status}});
 }
 
 void census_add(struct census *census, const struct thread_report *report)
@@ -166,34 +180,35 @@ static void emit_load(struct census *census, struct subject *subject, uint64_t r
         show_address(address_of(network->family ?: AF_INET, network->peer, network->port));
     introduce(census, subject);
     map_make(&census->cgroups, bytes_of(subject->cgroup), 1);
-    emit(census, &(struct event){EVENT_LOAD, sum->pid,
-                                 .load = {census->host,
-                                          sum->name,
-                                          rounded(tallies[TALLY_CPU]),
-                                          rounded(tallies[TALLY_WAITED]),
-                                          rounded(tallies[TALLY_BLOCKED]),
-                                          call,
-                                          rounded(sum->stuck),
-                                          sum->stuck > SECOND / 4 ? proc_lock_holder(sum->pid) : 0,
-                                          tallies[TALLY_SWITCHES],
-                                          tallies[TALLY_FAULTS],
-                                          tallies[TALLY_MINOR],
-                                          tallies[TALLY_READ],
-                                          tallies[TALLY_WRITTEN],
-                                          tallies[TALLY_OFFERED],
-                                          tallies[TALLY_FORKS],
-                                          subject->ended,
-                                          resident,
-                                          fds,
-                                          fds ? proc_fd_limit(sum->pid) : 0,
-                                          network->connects,
-                                          network->no_port,
-                                          network->retransmits,
-                                          network->segments,
-                                          network->retransmits ? peer.text : "",
-                                          subject->unaccepted,
-                                          sum->last,
-                                          sum->niced}});
+    emit(census, &(struct event){.type = EVENT_LOAD,
+                                 .pid = sum->pid,
+                                 .load = {.host = census->host,
+                                          .name = sum->name,
+                                          .cpu = rounded(tallies[TALLY_CPU]),
+                                          .waited = rounded(tallies[TALLY_WAITED]),
+                                          .blocked = rounded(tallies[TALLY_BLOCKED]),
+                                          .call = call,
+                                          .stuck = rounded(sum->stuck),
+                                          .blocker = sum->stuck > SECOND / 4 ? proc_lock_holder(sum->pid) : 0,
+                                          .switches = tallies[TALLY_SWITCHES],
+                                          .faults = tallies[TALLY_FAULTS],
+                                          .minor = tallies[TALLY_MINOR],
+                                          .read = tallies[TALLY_READ],
+                                          .written = tallies[TALLY_WRITTEN],
+                                          .offered = tallies[TALLY_OFFERED],
+                                          .forks = tallies[TALLY_FORKS],
+                                          .ended = subject->ended,
+                                          .resident = resident,
+                                          .fds = fds,
+                                          .fd_limit = fds ? proc_fd_limit(sum->pid) : 0,
+                                          .connects = network->connects,
+                                          .no_port = network->no_port,
+                                          .retransmits = network->retransmits,
+                                          .segments = network->segments,
+                                          .peer = network->retransmits ? peer.text : "",
+                                          .unaccepted = subject->unaccepted,
+                                          .gone = sum->last,
+                                          .niced = sum->niced}});
     subject->said_resident = resident;
     subject->said_fds = fds ?: subject->said_fds;
 }
@@ -236,7 +251,7 @@ int census_report(struct census *census, int64_t interval, bool levels)
 /* It is also when those are dropped whose end was missed. */
 void census_repeat_identities(struct census *census)
 {
-    CLEANUP(pids) pids all = {0};
+    AUTO(pids) pids all = {0};
     map_clear(&census->subjects, free_subject);
     /* One that holds memory and sleeps would otherwise never be heard of. */
     processes_list("/proc", &all);

@@ -27,7 +27,7 @@ static int on_end(void *context, void *report, size_t size)
 
 static int sweep(struct tracers *tracers)
 {
-    CLEANUP(fd) int fd = bpf_iter_create(bpf_link__fd(tracers->bpf->links.sweep));
+    AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(tracers->bpf->links.sweep));
     ssize_t count = -1;
     tracers->swept.size = 0;
     while (fd >= 0 && ((count = read(fd, buf_reserve(&tracers->swept, 32 * KIB), 32 * KIB)) > 0 ||
@@ -46,7 +46,7 @@ static enum sleep_kind sleep_kind_of(const char *name)
 
 struct tracers *tracers_start(void)
 {
-    CLEANUP(tracers) struct tracers *tracers = NEW(struct tracers);
+    AUTO(tracers) struct tracers *tracers = NEW(struct tracers);
     probe_prepare();
     struct watch_bpf *bpf = tracers->bpf = watch_bpf__open();
     for (unsigned i = 0; bpf && i < WATCHED_CALLS; i++)
@@ -93,11 +93,11 @@ int tracers_report_latencies(struct tracers *tracers, const struct census *censu
 {
     static const char *const names[HISTOGRAM_COUNT] = {"runqueue", "block", "syscall"};
     size_t cpus = (size_t)libbpf_num_possible_cpus();
-    CLEANUP(heap) struct histograms *per_cpu = xcalloc(cpus, sizeof(*per_cpu));
+    AUTO_FREE struct histograms *per_cpu = xcalloc(cpus, sizeof(*per_cpu));
     if (bpf_map_lookup_elem(bpf_map__fd(tracers->bpf->maps.histograms), &(uint32_t){0}, per_cpu) < 0)
         return fail_errno("cannot read the histograms");
     for (size_t which = 0; which < HISTOGRAM_COUNT; which++) {
-        CLEANUP(buf) struct buf counts = {0};
+        AUTO(buf) struct buf counts = {0};
         size_t needed = 0;
         for (size_t bucket = 0; bucket < BUCKET_COUNT; bucket++) {
             __u64 total = 0, *reported = &tracers->reported.counts[which][bucket];
@@ -109,9 +109,11 @@ int tracers_report_latencies(struct tracers *tracers, const struct census *censu
             *reported = total;
         }
         counts.size = needed;
-        if (needed && sink_emit(census->sink, &(struct event){EVENT_LATENCY, .time = census->time,
-                                                              .latency = {census->host, names[which],
-                                                                          buf_text(&counts)}}) < 0)
+        if (needed && sink_emit(census->sink, &(struct event){.type = EVENT_LATENCY,
+                                                              .time = census->time,
+                                                              .latency = {.host = census->host,
+                                                                          .of = names[which],
+                                                                          .counts = buf_text(&counts)}}) < 0)
             return -1;
     }
     return 0;

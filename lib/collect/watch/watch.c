@@ -11,8 +11,8 @@
 #include "base/units.h"
 #include "collect/watch/gauges.h"
 #include "collect/watch/history.h"
-#include "sys/proc_stats.h"
 #include "collect/watch/tracers.h"
+#include "sys/proc_stats.h"
 
 /* Three of these confirm a fault within a second. Reading /proc for every process costs too much for that. */
 #define TRACED_INTERVAL (250 * MILLISECOND)
@@ -89,8 +89,9 @@ static void note_listener(struct watch *watch, bool dropping, bool levels)
 static int tick(struct watch *watch, int64_t now, int64_t interval)
 {
     struct census *census = &watch->census;
-    struct event pulse = {EVENT_PULSE, .time = now,
-                          .pulse = {census->host, interval, .boot_id = host_boot_id()}};
+    struct event pulse = {.type = EVENT_PULSE,
+                          .time = now,
+                          .pulse = {.host = census->host, .interval = interval, .boot_id = host_boot_id()}};
     bool levels = now + interval / 2 >= watch->levels_due;
     census->time = now;
     census->waited = 0;
@@ -116,15 +117,15 @@ static int start(struct watch *watch, const struct watch_options *options)
     if (options->directory && !(watch->history = history_open(options->directory, options->keep)))
         return -1;
     if (!(watch->tracers = tracers_start())) {
-        CLEANUP(heap)
-        char *message = xprintf("watching through /proc alone, which sees less: %s", error_message());
+        AUTO_FREE char *message =
+            xprintf("watching through /proc alone, which sees less: %s", error_message());
         options->warn(message);
         proc_sweep(&watch->swept, add_swept, &watch->census);
     }
     /* It is needed most when the host has no time for anything. */
     setpriority(PRIO_PROCESS, 0, -10);
-    gauges_read_host(&watch->gauges, 0, &(struct pulse_fields){0});
-    CLEANUP(fd) int ready = (int)MIN(options->ready_fd, INT32_MAX);
+    gauges_read_host(&watch->gauges, 0, &(struct pulse_fields){});
+    AUTO_CLOSE int ready = (int)MIN(options->ready_fd, INT32_MAX);
     if (ready >= 0 && (ready <= STDERR_FILENO || fd_write(ready, "\n", 1) < 0))
         return fail("--ready-fd %d is not an open descriptor above 2", fd_take(&ready));
     return begin_stream(watch);
@@ -135,8 +136,10 @@ int watch_run(const struct watch_options *options, struct output *output)
     struct utsname host;
     sigset_t stopping = {0};
     uname(&host);
-    CLEANUP(watch)
-    struct watch watch = {{take}, output, .census = {options->host ?: host.nodename, &watch.sink}};
+    AUTO(watch) struct watch watch = {
+        .sink = {take},
+        .output = output,
+        .census = {.host = options->host ?: host.nodename, .sink = &watch.sink}};
     sigaddset(&stopping, SIGINT);
     sigaddset(&stopping, SIGTERM);
     sigprocmask(SIG_BLOCK, &stopping, NULL);

@@ -171,7 +171,7 @@ static bool ends_zip(const struct stored *stored, const char *record, uint64_t p
 /* libarchive looks for a zip's directory at the end of its input, where a flow may have other data. */
 static uint64_t find_zip_end(const struct stored *stored)
 {
-    CLEANUP(reading) struct reading reading = read_range(stored, 0, stored->size);
+    AUTO(reading) struct reading reading = read_range(stored, 0, stored->size);
     for (struct bytes next; (next = source_peek(&reading.source, ZIP_END_SIZE)).size >= ZIP_END_SIZE;) {
         size_t starts = next.size - ZIP_END_SIZE + 1;
         const char *record = memmem(next.data, starts + 3, "PK\5\6", 4);

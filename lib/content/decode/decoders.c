@@ -66,8 +66,8 @@ static int step_zstd(struct decoding *decoding)
     if (!decoding->state)
         ZSTD_DCtx_setParameter(decoding->state = ZSTD_createDCtx(), ZSTD_d_windowLogMax,
                                ZSTD_WINDOW_LOG_LIMIT);
-    ZSTD_inBuffer in = {decoding->in.data, decoding->in.size, 0};
-    ZSTD_outBuffer out = {decoding->out, decoding->room, 0};
+    ZSTD_inBuffer in = {.src = decoding->in.data, .size = decoding->in.size, .pos = 0};
+    ZSTD_outBuffer out = {.dst = decoding->out, .size = decoding->room, .pos = 0};
     size_t hint = ZSTD_decompressStream(decoding->state, &out, &in);
     decoding_advance(decoding, in.pos, out.pos);
 

@@ -30,8 +30,8 @@ static void join_runs(const struct stored *stored, const struct radix *radix, si
         ends_run[c] = !is_digit[c] && c != '\n' && c != '\r';
     }
 
-    CLEANUP(reading) struct reading reading = read_range(stored, 0, stored->size);
-    CLEANUP(buf) struct buf digits = {0};
+    AUTO(reading) struct reading reading = read_range(stored, 0, stored->size);
+    AUTO(buf) struct buf digits = {0};
     for (struct bytes next; (next = source_peek(&reading.source, 1)).size;) {
         char *out = buf_reserve(&digits, next.size) - digits.size;
         size_t size = digits.size, run = digits.size;
@@ -68,10 +68,10 @@ static struct stored search_radix(struct peeling *peeling, const struct stored *
 
 void search_digits(struct peeling *peeling, const struct stored *stored)
 {
-    CLEANUP(scratch) struct scratch joined = {0};
+    AUTO(scratch) struct scratch joined = {0};
     struct stored digits = search_radix(peeling, stored, &base64, &joined);
     for (size_t i = 0; digits.size && i < LENGTH(narrower); i++) {
-        CLEANUP(scratch) struct scratch fewer = {0};
+        AUTO(scratch) struct scratch fewer = {0};
         search_radix(peeling, &digits, &narrower[i], &fewer);
     }
 }

@@ -72,9 +72,9 @@ static void attempt(struct scanner *scanner, uint64_t start, uint64_t end, struc
 static void search_framed(struct scanner *scanner, uint64_t start, const char *framing)
 {
     struct peeling *peeling = scanner->peeling;
-    CLEANUP(reading) struct reading reading = read_range(scanner->stored, start, scanner->stored->size);
-    CLEANUP(source) struct source *payload = decoder_open(encoding_named(framing), &reading.source);
-    CLEANUP(scratch) struct scratch joined = {0};
+    AUTO(reading) struct reading reading = read_range(scanner->stored, start, scanner->stored->size);
+    AUTO(source) struct source *payload = decoder_open(encoding_named(framing), &reading.source);
+    AUTO(scratch) struct scratch joined = {0};
     scratch_add_source(&joined, payload);
 
     struct stored stored = take_scratch(peeling, &joined);
@@ -128,7 +128,7 @@ static const char *read_headers(const struct scanner *scanner, uint64_t end, str
 /* What follows a blank line may be an HTTP body or a part of a form, which needs no mark of its own. */
 static void search_body(struct scanner *scanner, uint64_t start, struct bytes head)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     const char *headers = read_headers(scanner, start - 2, &text);
     const char *length = header_value(headers, "\ncontent-length:");
     uint64_t end = scanner->stored->size;
@@ -225,7 +225,7 @@ static void list_marks(struct pairs *pairs)
 
 void search_marks(struct peeling *peeling, const struct stored *stored, uint64_t start)
 {
-    CLEANUP(reading) struct reading reading = read_range(stored, start, stored->size);
+    AUTO(reading) struct reading reading = read_range(stored, start, stored->size);
     struct scanner scanner = {.peeling = peeling, .stored = stored, .decoded_until = start};
     struct pairs marks = {0};
     list_marks(&marks);

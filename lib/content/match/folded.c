@@ -48,10 +48,10 @@ static void fold_file(const struct original *original, const struct original_fil
 {
     struct extent extent = {.offset = file->offset, .size = file->size};
     struct stored stored = {.fd = original->fd, .extents = &extent, .count = 1, .size = file->size};
-    CLEANUP(reading) struct reading reading = read_range(&stored, 0, stored.size);
-    CLEANUP(unescaping) struct unescaping unescaping = {0};
-    CLEANUP(buf) struct buf kept = {0};
-    CLEANUP(buf) struct buf widths = {0};
+    AUTO(reading) struct reading reading = read_range(&stored, 0, stored.size);
+    AUTO(unescaping) struct unescaping unescaping = {0};
+    AUTO(buf) struct buf kept = {0};
+    AUTO(buf) struct buf widths = {0};
     struct source *text = unescaping_open(&unescaping, &reading.source);
     struct folder folder = {0};
 
@@ -78,8 +78,8 @@ struct index *folded_index(struct folded *folded)
     if (folded->index)
         return folded->index;
 
-    CLEANUP(scratch) struct scratch copy = {0};
-    CLEANUP(scratch) struct scratch gaps = {0};
+    AUTO(scratch) struct scratch copy = {0};
+    AUTO(scratch) struct scratch gaps = {0};
     folded->copy = NEW(struct original);
     folded->gaps = NEW(struct original);
     vec_each(file, &folded->original->files) {

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "content/match/matcher.h"
 #include "content/decode/stored.h"
+#include "content/match/matcher.h"
 
 #define UNESCAPING_DEPTH 4
 

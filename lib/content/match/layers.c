@@ -169,7 +169,7 @@ static uint64_t count_finds(const struct peeling *peeling)
 static struct peeled peel_encoding(struct peeling *peeling, const struct encoding *encoding,
                                    struct source *source, struct nesting nesting)
 {
-    CLEANUP(source) struct source *decoded = decoder_open(encoding, source);
+    AUTO(source) struct source *decoded = decoder_open(encoding, source);
     uint64_t finds = count_finds(peeling);
     char format[FORMAT_SIZE];
     if (source_peek(decoded, 1).size || !decoded->problem)
@@ -199,7 +199,7 @@ void peeling_list_member(struct peeling *peeling, struct container *container,
     if (itself || peeling->whole_hits != whole_hits + 1)
         return;
 
-    CLEANUP(heap) char *name = xstrdup(member->name);
+    AUTO_FREE char *name = xstrdup(member->name);
     char *extension = strrchr(name, '.');
     if (!extension || extension == name || strchr(extension, '/'))
         return;
@@ -234,7 +234,7 @@ static void peel_member(struct peeling *peeling, struct unpacker *unpacker, stru
 static struct peeled peel_archive(struct peeling *peeling, const struct archive_format *archive,
                                   struct source *source, struct nesting nesting)
 {
-    CLEANUP(scratch) struct scratch copy = {0};
+    AUTO(scratch) struct scratch copy = {0};
     struct stored stored = nesting.stored ? *nesting.stored : (struct stored){0};
     if (archive->seeks && !nesting.stored) {
         scratch_add_source(&copy, source);
@@ -242,7 +242,7 @@ static struct peeled peel_archive(struct peeling *peeling, const struct archive_
         keep_first(&peeling->unsupported, copy.problem);
     }
 
-    CLEANUP(unpacker) struct unpacker *unpacker = unpacker_open(archive, source, &stored);
+    AUTO(unpacker) struct unpacker *unpacker = unpacker_open(archive, source, &stored);
     struct container *container = peeling->original ? listing_begin(&peeling->listing) : NULL;
     uint64_t finds = count_finds(peeling);
     char format[FORMAT_SIZE];
@@ -333,7 +333,7 @@ static struct peeled peel_unmarked(struct layer *layer)
 
     /* The trial may be wrong, and what it takes must then still be searched as it is. */
     struct scratch *collected = layer->nesting.depth ? peeling->collected : NULL;
-    CLEANUP(scratch) struct scratch copy = {0};
+    AUTO(scratch) struct scratch copy = {0};
     if (collected) {
         layer->tee = &copy;
         scratch_add(&copy, head);
@@ -348,7 +348,7 @@ static struct peeled peel_unmarked(struct layer *layer)
     layer->tee = NULL;
     if (collected) {
         struct stored stored = scratch_stored(&copy);
-        CLEANUP(reading) struct reading taken = read_range(&stored, 0, layer->source.offset);
+        AUTO(reading) struct reading taken = read_range(&stored, 0, layer->source.offset);
         scratch_add_source(collected, &taken.source);
         keep_first(&peeling->unsupported, copy.problem);
     }
@@ -401,8 +401,8 @@ static uint64_t drain(struct layer *layer, bool decoded)
 
 static struct peeled peel_layer(struct peeling *peeling, struct source *source, struct nesting nesting)
 {
-    CLEANUP(heap) struct layer *layer = NEW(struct layer);
-    CLEANUP(hasher) struct hasher *hasher = hasher_new();
+    AUTO_FREE struct layer *layer = NEW(struct layer);
+    AUTO(hasher) struct hasher *hasher = hasher_new();
     *layer = (struct layer){
         .source = {.pull = pull_layer},
         .inner = source,

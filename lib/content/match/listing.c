@@ -58,7 +58,7 @@ static bool is_ascii(const char *text)
 
 static void learn_spelling(struct listing *listing, const char *name)
 {
-    CLEANUP(heap) char *composed = is_ascii(name) ? NULL : archive_compose(name);
+    AUTO_FREE char *composed = is_ascii(name) ? NULL : archive_compose(name);
     if (composed && !streq(composed, name))
         map_put(&listing->spellings, bytes_of(composed))->value = (char *)name;
 }
@@ -113,9 +113,9 @@ struct container *listing_begin(struct listing *listing)
 void listing_add(struct listing *listing, const struct original *original, struct container *container,
                  const struct archive_member *member, const struct original_file *content)
 {
-    CLEANUP(heap) char *spelled = respell(listing, original, member->name, member->composed);
-    CLEANUP(heap) char *name = normalize(spelled);
-    CLEANUP(heap) char *linked_name = member->hard_link ? normalize(member->hard_link) : NULL;
+    AUTO_FREE char *spelled = respell(listing, original, member->name, member->composed);
+    AUTO_FREE char *name = normalize(spelled);
+    AUTO_FREE char *linked_name = member->hard_link ? normalize(member->hard_link) : NULL;
     struct listed *linked = linked_name ? map_get(&listing->names, bytes_of(linked_name)) : NULL;
     struct listed *listed = NEW(struct listed);
     *listed = (struct listed){
@@ -202,16 +202,16 @@ static void vote(struct map *locations, struct original *original, const struct 
  */
 static bool names_another(const struct original *original, const char *name)
 {
-    CLEANUP(heap) char *ending = xprintf("/%s", name);
-    CLEANUP(heap) char *directory = xstrdup(original->tree.root);
+    AUTO_FREE char *ending = xprintf("/%s", name);
+    AUTO_FREE char *directory = xstrdup(original->tree.root);
     if (ends_with(original->path, ending) || ends_with(original->tree.root, ending))
         return false;
 
     for (char *slash; (slash = strrchr(directory, '/'));) {
         struct stat status;
         *slash = '\0';
-        CLEANUP(heap) char *path = xprintf("%s%s", directory, ending);
-        CLEANUP(heap) char *resolved = realpath(path, NULL);
+        AUTO_FREE char *path = xprintf("%s%s", directory, ending);
+        AUTO_FREE char *resolved = realpath(path, NULL);
         if (resolved && stat(resolved, &status) == 0)
             return !streq(resolved, original->tree.root) && file_time(status.st_ctim) < original->taken;
     }
@@ -270,13 +270,12 @@ static void describe(struct buf *out, const char *name, const struct tree_entry 
 static struct tree_comparison compare_at(const struct listing *listing, struct original *original,
                                          const char *location)
 {
-    CLEANUP(buf) struct buf first = {0};
+    AUTO(buf) struct buf first = {0};
     struct tree_comparison comparison = {0};
     uint64_t differences = 0;
 
     vec_each(entry, &original->tree.entries) {
-        CLEANUP(heap)
-        char *name = xprintf("%s%s%s", location, *location && *entry->name ? "/" : "", entry->name);
+        AUTO_FREE char *name = xprintf("%s%s%s", location, *location && *entry->name ? "/" : "", entry->name);
         const struct listed *listed = map_get(&listing->names, bytes_of(name));
         /* Many archives leave out the directories that their other members imply. */
         if ((!listed && entry->has_children) || find_equal(original, entry, listed))
@@ -295,7 +294,7 @@ static struct tree_comparison compare_at(const struct listing *listing, struct o
 
 struct tree_comparison listing_compare(const struct listing *listing, struct original *original)
 {
-    CLEANUP(map) struct map locations = {0};
+    AUTO(map) struct map locations = {0};
     struct map leaves = {0};
     vec_each(entry, &original->tree.entries)
         if (!entry->has_children)

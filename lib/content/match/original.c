@@ -115,8 +115,8 @@ static int take_file(struct original *original, struct tree_entry *entry, bool a
 {
     struct stat status;
     char head[OPENING_SIZE];
-    CLEANUP(heap) char *path = tree_path(&original->tree, entry);
-    CLEANUP(fd) int fd = file_open_regular(path, &status);
+    AUTO_FREE char *path = tree_path(&original->tree, entry);
+    AUTO_CLOSE int fd = file_open_regular(path, &status);
 
     entry->file = original->files.count;
     vec_push(&original->files, (struct original_file){.offset = original->size, .name = entry->name});
@@ -145,8 +145,8 @@ static int take_file(struct original *original, struct tree_entry *entry, bool a
 static void note_link(struct original *original, const struct tree_entry *entry)
 {
     struct stat status;
-    CLEANUP(heap) char *path = tree_path(&original->tree, entry);
-    CLEANUP(heap) char *resolved = realpath(path, NULL);
+    AUTO_FREE char *path = tree_path(&original->tree, entry);
+    AUTO_FREE char *resolved = realpath(path, NULL);
     if (resolved && !path_below(resolved, original->tree.root) && stat(resolved, &status) == 0 &&
         (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
         original->outside_link = xstrdup(entry->name);
@@ -211,7 +211,7 @@ struct bytes original_peek(struct original *original, uint64_t offset, size_t si
 
 static struct digest hash_file(struct original *original, const struct original_file *file)
 {
-    CLEANUP(hasher) struct hasher *hasher = hasher_new();
+    AUTO(hasher) struct hasher *hasher = hasher_new();
     struct bytes piece;
     for (uint64_t done = 0;
          done < file->size && (piece = original_peek(original, file->offset + done, 1)).size;
@@ -268,7 +268,7 @@ uint64_t original_compressibility(struct original *original)
     /* What a format's own header and trailer cost: no program can be asked to save less. */
     uint64_t before = 0, after = 48, step = MAX(original->size / SAMPLE_COUNT, SAMPLE_SIZE);
     size_t bound = ZSTD_compressBound(SAMPLE_SIZE);
-    CLEANUP(heap) char *sample = xrealloc(NULL, SAMPLE_SIZE + bound, 1);
+    AUTO_FREE char *sample = xrealloc(NULL, SAMPLE_SIZE + bound, 1);
     for (uint64_t offset = 0; offset < original->size; offset += step) {
         ssize_t size = fd_read_at(original->fd, sample, SAMPLE_SIZE, (off_t)offset);
         size_t packed =

@@ -134,7 +134,7 @@ static void peel_as(struct peeling *peeling, const struct stored *stored, const 
 static void match_folded(struct peeling *peeling, struct source *text, struct scratch *copy)
 {
     struct matcher matcher = {.index = folded_index(peeling->folded), .found = &peeling->found_folded};
-    CLEANUP(buf) struct buf kept = {0};
+    AUTO(buf) struct buf kept = {0};
     struct folder folder = {0};
     for (struct bytes next; (next = source_peek(text, 1)).size; source_skip(text, next.size)) {
         kept.size = 0;
@@ -150,8 +150,7 @@ static void match_folded(struct peeling *peeling, struct source *text, struct sc
 
 static void search_text(struct peeling *peeling, const struct stored *stored)
 {
-    CLEANUP(text_blocks)
-    struct text_blocks blocks = {
+    AUTO(text_blocks) struct text_blocks blocks = {
         .source = {.pull = pull_text},
         .reading = read_range(stored, 0, stored->size),
         .all = stored->size <= SMALL_INPUT && peeling->original->size <= SMALL_ORIGINAL,
@@ -159,8 +158,8 @@ static void search_text(struct peeling *peeling, const struct stored *stored)
     if (!source_peek(&blocks.source, 1).size)
         return;
 
-    CLEANUP(unescaping) struct unescaping unescaping = {0};
-    CLEANUP(scratch) struct scratch copy = {0};
+    AUTO(unescaping) struct unescaping unescaping = {0};
+    AUTO(scratch) struct scratch copy = {0};
     match_folded(peeling, unescaping_open(&unescaping, &blocks.source), &copy);
     bool had_escapes = copy.extent.size != blocks.source.offset;
 
@@ -215,7 +214,7 @@ static void search_collected(struct peeling *peeling, struct scratch *collected)
 {
     peeling->repeating = true;
     for (int round = 1; collected->extent.size && !peeling->exhausted; round++) {
-        CLEANUP(scratch) struct scratch current = *collected;
+        AUTO(scratch) struct scratch current = *collected;
         *collected = (struct scratch){0};
         if (is_settled(peeling) && (peeling->member_hits || peeling->whole_hits))
             break;
@@ -231,7 +230,7 @@ static void search_collected(struct peeling *peeling, struct scratch *collected)
 
 static struct peeled peel_whole(struct peeling *peeling, const struct stored *stored)
 {
-    CLEANUP(reading) struct reading whole = read_range(stored, 0, stored->size);
+    AUTO(reading) struct reading whole = read_range(stored, 0, stored->size);
     struct peeled peeled = peel(peeling, &whole, (struct forced){0});
     if (whole.source.problem)
         replace_string(&peeling->unsupported, xstrdup(whole.source.problem));
@@ -266,7 +265,7 @@ void search_carried(struct peeling *peeling, const struct stored *stored)
 
 uint64_t search_stored(struct peeling *peeling, const struct stored *stored)
 {
-    CLEANUP(scratch) struct scratch collected = {0};
+    AUTO(scratch) struct scratch collected = {0};
     uint64_t hits = peeling->hits, whole_hits = peeling->whole_hits;
     peeling->collected = &collected;
     struct peeled peeled = peel_whole(peeling, stored);
@@ -279,7 +278,7 @@ uint64_t search_stored(struct peeling *peeling, const struct stored *stored)
     if (peeling->hits > hits || peeling->whole_hits > whole_hits || peeling->exhausted)
         return 0;
 
-    CLEANUP(reading) struct reading start = read_range(stored, 0, stored->size);
+    AUTO(reading) struct reading start = read_range(stored, 0, stored->size);
     struct bytes head = source_peek(&start.source, KEY_SAMPLE + KEY_HEADER_LIMIT);
     return search_keyed_original(peeling, stored, head) ?: search_keyed_encodings(peeling, stored, head);
 }

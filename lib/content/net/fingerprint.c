@@ -41,13 +41,13 @@ static const char *const unknown_fields[] = {
     "time",         "sentat",   "cachebust", "",           NULL};
 
 /* A name, in the form in which it is compared. */
-struct name {
+struct field_name {
     char text[NAME_LIMIT + 1];
 };
 
-static struct name normalise(struct bytes spelled)
+static struct field_name normalise(struct bytes spelled)
 {
-    struct name name = {{0}};
+    struct field_name name = {{0}};
     size_t size = 0;
     for (size_t i = 0; i < spelled.size && size < NAME_LIMIT; i++)
         if (isalnum((uint8_t)spelled.data[i]))
@@ -55,7 +55,7 @@ static struct name normalise(struct bytes spelled)
     return name;
 }
 
-static bool is_listed(const struct name *name, const char *const *list)
+static bool is_listed(const struct field_name *name, const char *const *list)
 {
     for (; *list; list++)
         if (**list == '*' ? strstr(name->text, *list + 1) != NULL : streq(name->text, *list))
@@ -120,7 +120,7 @@ static enum role role_of_name(struct bytes spelled)
     if (bytes_equal(spelled, (struct bytes){slot->spelled, slot->size}))
         return slot->role;
 
-    struct name name = normalise(spelled);
+    struct field_name name = normalise(spelled);
     memcpy(slot->spelled, spelled.data, spelled.size);
     slot->size = spelled.size;
     if (is_listed(&name, attempt_fields))
@@ -172,7 +172,7 @@ static void add_fields(struct fingerprint *print, struct bytes text)
     add(print, (struct bytes){done, (size_t)(end - done)}, ROLE_CONTENT);
 }
 
-static enum role header_role(const struct name *name, struct bytes value)
+static enum role header_role(const struct field_name *name, struct bytes value)
 {
     bool is_signed =
         streq(name->text, "authorization") && (find(value, "ignature=") || find(value, "nonce="));
@@ -187,7 +187,7 @@ static struct bytes add_headers(struct fingerprint *print, struct bytes headers)
     struct bytes boundary = {0};
     while (headers.size) {
         struct bytes line = take_until(&headers, bytes_of("\r\n")), value = line;
-        struct name name = normalise(take_until(&value, bytes_of(":")));
+        struct field_name name = normalise(take_until(&value, bytes_of(":")));
         if (streq(name.text, "contenttype")) {
             boundary = line;
             line = take_until(&boundary, bytes_of("boundary="));

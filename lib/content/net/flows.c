@@ -76,8 +76,8 @@ static void emit(struct flows *flows, struct event *event)
 
 static void learn_names(struct flows *flows, const struct flow *flow, struct bytes message)
 {
-    CLEANUP(buf) struct buf name = {0};
-    CLEANUP(buf) struct buf addresses = {0};
+    AUTO(buf) struct buf name = {0};
+    AUTO(buf) struct buf addresses = {0};
     if (flow->key.protocol == IPPROTO_TCP && message.size > 2 &&
         (size_t)((uint8_t)message.data[0] << 8 | (uint8_t)message.data[1]) == message.size - 2)
         message = (struct bytes){message.data + 2, message.size - 2};
@@ -87,8 +87,10 @@ static void learn_names(struct flows *flows, const struct flow *flow, struct byt
         map_cleanup(&flows->names);
     list_each(address, buf_bytes(&addresses))
         replace_string((char **)&map_put(&flows->names, bytes_of(address))->value, xstrdup(buf_text(&name)));
-    emit(flows, &(struct event){EVENT_DNS, flow->pid, .time = flows->now,
-                                .dns = {name.data, buf_bytes(&addresses)}});
+    emit(flows, &(struct event){.type = EVENT_DNS,
+                                .pid = flow->pid,
+                                .time = flows->now,
+                                .dns = {.name = name.data, .addresses = buf_bytes(&addresses)}});
 }
 
 /* This answer comes in the middle of a request. */
@@ -161,38 +163,44 @@ static const char *outcome_of(const struct flow *flow)
 
 static void close_flow(struct flows *flows, struct flow *flow)
 {
-    CLEANUP(buf) struct buf server_name = {0};
+    AUTO(buf) struct buf server_name = {0};
     const struct reassembly *sent = &flow->halves[OURS].stream, *received = &flow->halves[THEIRS].stream;
     for (int side = OURS; side <= THEIRS; side++) {
         struct half *half = &flow->halves[side];
-        reassembly_finish(&half->stream,
-                          &(struct delivery){on_payload, &(struct arrival){flows, flow, side}, &flows->held});
+        reassembly_finish(
+            &half->stream,
+            &(struct delivery){.consume = on_payload,
+                               .context = &(struct arrival){.flows = flows, .flow = flow, .side = side},
+                               .held = &flows->held});
         if (flows->options.tap && (half->tapped || half->stream.incomplete))
             flows->options.tap->end(flows->options.tap, half->tapped,
-                                    &(struct stream_end){flow->key.ends[THEIRS], side == OURS,
-                                                         half->stream.incomplete, half->stream.acknowledged});
+                                    &(struct stream_end){.peer = flow->key.ends[THEIRS],
+                                                         .outgoing = side == OURS,
+                                                         .incomplete = half->stream.incomplete,
+                                                         .acknowledged = half->stream.acknowledged});
     }
     repeats_end_message(&flows->repeats, &flow->sending);
     tls_server_name(buf_bytes(&flow->opening), &server_name);
     struct address_text local = show_address(flow->key.ends[OURS]),
                         peer = show_address(flow->key.ends[THEIRS]);
-    struct event event = {EVENT_FLOW, flow->pid, .time = flows->now};
-    event.flow = (struct flow_fields){protocol_name((uint8_t)flow->key.protocol),
-                                      local.text,
-                                      peer.text,
-                                      sent->highest,
-                                      received->highest,
-                                      sent->acknowledged,
-                                      sent->retransmissions + received->retransmissions,
-                                      flow->packets,
-                                      flow->began,
-                                      outcome_of(flow),
-                                      map_get(&flows->names, bytes_of(show_ip(flow->key.ends[THEIRS]).text)),
-                                      buf_text(&server_name),
-                                      flow->encrypted,
-                                      flow->accepted,
-                                      sent->incomplete || received->incomplete,
-                                      flow->turns};
+    struct event event = {.type = EVENT_FLOW, .pid = flow->pid, .time = flows->now};
+    event.flow =
+        (struct flow_fields){.protocol = ip_protocol_name((uint8_t)flow->key.protocol),
+                             .local = local.text,
+                             .address = peer.text,
+                             .sent = sent->highest,
+                             .received = received->highest,
+                             .acknowledged = sent->acknowledged,
+                             .retransmissions = sent->retransmissions + received->retransmissions,
+                             .packets = flow->packets,
+                             .began = flow->began,
+                             .outcome = outcome_of(flow),
+                             .name = map_get(&flows->names, bytes_of(show_ip(flow->key.ends[THEIRS]).text)),
+                             .server_name = buf_text(&server_name),
+                             .encrypted = flow->encrypted,
+                             .accepted = flow->accepted,
+                             .incomplete = sent->incomplete || received->incomplete,
+                             .turns = flow->turns};
     emit(flows, &event);
     map_remove(&flows->open, KEY(flow->key));
     buf_cleanup(&flow->opening);
@@ -238,8 +246,8 @@ static struct flow *find_flow(struct flows *flows, const struct packet *packet, 
     }
     *side = packet->incoming ? THEIRS : OURS;
     struct flow *flow = map_make(&flows->open, KEY(keys[*side]), sizeof(*flow));
-    *flow = (struct flow){keys[*side], .began = packet->time, .accepted = packet->incoming};
-    flow->sending = (struct sending){flow->key.ends[THEIRS], ++flows->count};
+    *flow = (struct flow){.key = keys[*side], .began = packet->time, .accepted = packet->incoming};
+    flow->sending = (struct sending){.peer = flow->key.ends[THEIRS], .flow = ++flows->count};
     return flow;
 }
 
@@ -253,10 +261,18 @@ static void emit_packet(struct flows *flows, const struct packet *packet)
                         destination = show_address(packet->destination);
     struct bytes kept = {packet->data.data,
                          flows->options.keep_payload ? packet->data.size : packet->header_size};
-    emit(flows, &(struct event){EVENT_PACKET, packet->pid, .time = packet->time,
-                                .packet = {protocol_name(packet->protocol), source.text, destination.text,
-                                           packet->payload_length, flags, packet->length, kept,
-                                           packet->incoming, packet->command}});
+    emit(flows, &(struct event){.type = EVENT_PACKET,
+                                .pid = packet->pid,
+                                .time = packet->time,
+                                .packet = {.protocol = ip_protocol_name(packet->protocol),
+                                           .source = source.text,
+                                           .destination = destination.text,
+                                           .bytes = packet->payload_length,
+                                           .flags = flags,
+                                           .length = packet->length,
+                                           .data = kept,
+                                           .incoming = packet->incoming,
+                                           .command = packet->command}});
 }
 
 void flows_skip(struct flows *flows, enum skip why, int64_t time)
@@ -284,14 +300,15 @@ int flows_add(struct flows *flows, struct packet *packet)
         sweep(flows, flows->open.entries.count >= FLOW_LIMIT ? FLOW_LIMIT / 4 : 0);
     struct flow *flow = find_flow(flows, packet, &side);
     struct half *half = &flow->halves[side];
-    struct arrival arrival = {flows, flow, side};
+    struct arrival arrival = {.flows = flows, .flow = flow, .side = side};
     flow->pid = flow->pid ?: packet->pid;
     flow->last = packet->time;
     flow->packets++;
     if (packet->protocol == IPPROTO_TCP && !packet->fragment) {
         if (packet->flags & TCP_ACK)
             reassembly_acknowledge(&flow->halves[!side].stream, packet->acknowledgement);
-        reassembly_add(&half->stream, packet, &(struct delivery){on_payload, &arrival, &flows->held});
+        reassembly_add(&half->stream, packet,
+                       &(struct delivery){.consume = on_payload, .context = &arrival, .held = &flows->held});
         half->synchronised |= packet->flags & TCP_SYN;
         half->finished |= packet->flags & TCP_FIN;
         flow->reset |= packet->flags & TCP_RST;
@@ -335,11 +352,12 @@ static void report_skipped(struct flows *flows, enum skip why)
     if (!count || flows->failed)
         return;
 
-    CLEANUP(heap)
-    char *reason =
+    AUTO_FREE char *reason =
         xprintf("%" PRIu64 " packet%s %s", count, count == 1 ? " was" : "s were", wording[why].state);
-    flows->failed = sink_blind(flows->sink, (struct blind_spot){flows->now, 0, ASPECT_PACKETS, reason,
-                                                                wording[why].remedy}) < 0;
+    flows->failed = sink_blind(flows->sink, (struct blind_spot){.time = flows->now,
+                                                                .affects = ASPECT_PACKETS,
+                                                                .reason = reason,
+                                                                .remedy = wording[why].remedy}) < 0;
 }
 
 int flows_finish(struct flows *flows)
@@ -356,7 +374,7 @@ int flows_finish(struct flows *flows)
 struct flows *flows_new(const struct flows_options *options, struct sink *sink)
 {
     struct flows *flows = NEW(struct flows);
-    *flows = (struct flows){*options, sink};
+    *flows = (struct flows){.options = *options, .sink = sink};
     return flows;
 }
 

@@ -19,7 +19,7 @@ uint32_t wire_number(struct wire_reader *reader, size_t size)
     return number;
 }
 
-const char *protocol_name(uint8_t protocol)
+const char *ip_protocol_name(uint8_t protocol)
 {
     return protocol == IPPROTO_TCP ? "tcp" : protocol == IPPROTO_UDP ? "udp" : "other";
 }

@@ -31,7 +31,7 @@ struct packet {
 
 /* False if it is malformed, or was cut inside its headers. */
 bool packet_parse(struct packet *packet);
-const char *protocol_name(uint8_t protocol);
+const char *ip_protocol_name(uint8_t protocol);
 
 /* Big-endian fields, read with their bounds checked. Once `failed` is set, every read gives zero. */
 struct wire_reader {

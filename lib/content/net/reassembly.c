@@ -48,7 +48,8 @@ static size_t hold(struct reassembly *stream, uint64_t offset, const struct pack
     size_t passed = 0;
     for (; *place && (*place)->offset <= offset; passed++)
         place = &(*place)->next;
-    *segment = (struct early_segment){*place, offset, packet->payload_length, packet->payload.size};
+    *segment = (struct early_segment){
+        .next = *place, .offset = offset, .length = packet->payload_length, .size = packet->payload.size};
     memcpy(segment->data, packet->payload.data, segment->size);
     *place = segment;
     *delivery->held += sizeof(*segment) + segment->size;

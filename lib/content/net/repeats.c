@@ -83,7 +83,8 @@ static void end_chunk(struct repeats *repeats, const struct sending *sending, ui
     uint32_t lot = (uint32_t)(window * 0x9e3779b97f4a7c15U >> 32);
     if (!is_followed(repeats, lot))
         return;
-    struct sighting *sighting = sight(repeats, sending, (struct key){NULL, window, size, CHUNK});
+    struct sighting *sighting =
+        sight(repeats, sending, (struct key){.content = window, .size = size, .scope = CHUNK});
     sighting->chunk_size = size;
     sighting->lot = lot;
 }
@@ -188,9 +189,10 @@ void repeats_end_message(struct repeats *repeats, struct sending *sending)
 
 void repeats_add_unanswered(struct repeats *repeats, const struct sending *sending, struct bytes data)
 {
-    count_message(
-        repeats, sending,
-        (struct key){NULL, crc32(0, (const Bytef *)data.data, (uInt)data.size), data.size, sending->flow});
+    count_message(repeats, sending,
+                  (struct key){.content = crc32(0, (const Bytef *)data.data, (uInt)data.size),
+                               .size = data.size,
+                               .scope = sending->flow});
 }
 
 static int by_count(const void *a, const void *b)
@@ -214,7 +216,7 @@ int repeats_report(struct repeats *repeats, int64_t time, struct sink *sink)
                 peer->most = MAX(peer->most, peer->chunks.at[i]->count);
         free(TAKE(peer->chunks.at));
         struct address_text address = show_address(*(const struct address *)entry->key);
-        struct event event = {EVENT_REPEATS, .time = time};
+        struct event event = {.type = EVENT_REPEATS, .time = time};
         event.repeats = (struct repeats_fields){
             .address = address.text,
             .count = MAX(peer->most, 1) - 1,

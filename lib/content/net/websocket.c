@@ -12,7 +12,7 @@ enum websocket_upgrade websocket_upgrade(struct bytes answer)
     if (answer.size < strlen(status) || memcmp(answer.data, status, strlen(status)) != 0)
         return WEBSOCKET_NONE;
 
-    CLEANUP(heap) char *head = xmemdup(answer.data, answer.size);
+    AUTO_FREE char *head = xmemdup(answer.data, answer.size);
     if (!strcasestr(head, "websocket"))
         return WEBSOCKET_NONE;
     return strcasestr(head, "Sec-WebSocket-Extensions:") ? WEBSOCKET_COMPRESSED : WEBSOCKET_PLAIN;

@@ -8,7 +8,7 @@
 
 static int attach_file(struct output *output, const char *path, const char *name)
 {
-    CLEANUP(source) struct source *contents = source_open(path, NULL);
+    AUTO(source) struct source *contents = source_open(path, NULL);
     if (!contents || output_attach(output, name, contents) < 0)
         return -1;
     return contents->problem ? fail("%s: %s", path, contents->problem) : 0;
@@ -22,16 +22,15 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 /* Links inside a directory are refused, not followed: what they lead to may not be meant for sharing. */
 int output_attach_path(struct output *output, const char *path)
 {
-    CLEANUP(heap) char *root = realpath(path, NULL);
-    CLEANUP(heap) char *given = path_absolute("/", path);
+    AUTO_FREE char *root = realpath(path, NULL);
+    AUTO_FREE char *given = path_absolute("/", path);
     if (!root)
         return fail_errno("%s", path);
     FTS *walk = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, by_name);
     int result = walk ? 0 : fail_errno("%s", path);
     for (FTSENT *entry; result == 0 && (entry = fts_read(walk));) {
-        CLEANUP(heap)
-        char *name = xprintf("attachments/%s%s", path_basename(given[1] ? given : root),
-                             path_below(entry->fts_path, root));
+        AUTO_FREE char *name = xprintf("attachments/%s%s", path_basename(given[1] ? given : root),
+                                       path_below(entry->fts_path, root));
         if (entry->fts_info == FTS_F)
             result = attach_file(output, entry->fts_path, name);
         else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP)

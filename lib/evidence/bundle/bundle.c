@@ -112,7 +112,7 @@ static int read_manifest(struct bundle *bundle)
 
 struct bundle *bundle_open(struct source *source)
 {
-    CLEANUP(bundle) struct bundle *bundle = NEW(struct bundle);
+    AUTO(bundle) struct bundle *bundle = NEW(struct bundle);
     bundle->source = source;
     bundle->hasher = hasher_new();
     bundle->tar = archive_read_new();

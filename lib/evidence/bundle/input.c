@@ -43,7 +43,9 @@ void claim_text_cleanup(struct claim_text *claims)
 static void end_with_damage(struct feed *feed, bool altered)
 {
     replace_string(&feed->damage_reason, xprintf("%s: %s", path_basename(feed->name), error_message()));
-    feed->damage = (struct event){EVENT_DAMAGE, .time = feed->time, .damage = {feed->damage_reason, altered}};
+    feed->damage = (struct event){.type = EVENT_DAMAGE,
+                                  .time = feed->time,
+                                  .damage = {.reason = feed->damage_reason, .altered = altered}};
     feed->next = &feed->damage;
 }
 
@@ -51,7 +53,7 @@ static void keep_claims(struct input *input, const struct bundle *bundle, const 
                         struct source *contents)
 {
     struct bytes text = source_peek(contents, member->size);
-    CLEANUP(hasher) struct hasher *hasher = hasher_new();
+    AUTO(hasher) struct hasher *hasher = hasher_new();
     hasher_add(hasher, text.data, text.size);
     struct digest actual = hasher_finish(hasher);
     if (input->has_claims || !bytes_equal(digest_bytes(&actual), digest_bytes(&member->sha256)))
@@ -101,7 +103,7 @@ static bool is_empty_file(const char *path)
 
 static int explain_absence(const char *path)
 {
-    CLEANUP(heap) char *partial = xprintf("%s" PARTIAL_SUFFIX, path);
+    AUTO_FREE char *partial = xprintf("%s" PARTIAL_SUFFIX, path);
     if (file_exists(path) || !file_exists(partial))
         return -1;
     return fail("%s: the run that writes it has not finished; what it has recorded is in %s", path, partial);
@@ -141,7 +143,7 @@ static int open_feed(struct input *input, struct feed *feed, const char *path)
 
 struct input *input_open(const strings *operands)
 {
-    CLEANUP(input) struct input *input = NEW(struct input);
+    AUTO(input) struct input *input = NEW(struct input);
     size_t count = MAX(operands->count, 1);
     input->feeds.at = xcalloc(count, sizeof(struct feed));
     while (input->feeds.count < count) {

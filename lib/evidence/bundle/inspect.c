@@ -15,8 +15,8 @@
 
 static int list_member(struct output *listing, const struct member *member)
 {
-    CLEANUP(buf) struct buf line = {0};
-    CLEANUP(heap) char *sha256 = digest_text(&member->sha256);
+    AUTO(buf) struct buf line = {0};
+    AUTO_FREE char *sha256 = digest_text(&member->sha256);
     if (output_format(listing) == FORMAT_JSON) {
         buf_puts(&line, "{\"name\":");
         text_json(&line, bytes_of(member->name));
@@ -33,13 +33,13 @@ static int list_member(struct output *listing, const struct member *member)
 /* `directory` is our own fresh one and the manifest's names are checked, so no link can lie in the way. */
 static int unpack_member(const char *directory, const char *name, struct source *contents)
 {
-    CLEANUP(heap) char *path = xprintf("%s/%s", directory, name);
+    AUTO_FREE char *path = xprintf("%s/%s", directory, name);
     for (char *slash = path + strlen(directory); (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         mkdir(path, 0700);
         *slash = '/';
     }
-    CLEANUP(fd) int fd = file_create(path);
+    AUTO_CLOSE int fd = file_create(path);
     if (fd < 0)
         return -1;
     for (struct bytes piece; (piece = source_peek(contents, 1)).size; source_skip(contents, piece.size))
@@ -64,7 +64,7 @@ static int check_room(const char *directory, const struct manifest *manifest)
 /* A bundle can be just as it was packed and still hold a stream that was cut before that. */
 static enum integrity check_stream(const char *name, struct source *contents)
 {
-    CLEANUP(reader) struct reader *reader = reader_new(contents, name);
+    AUTO(reader) struct reader *reader = reader_new(contents, name);
     const struct event *event;
     int result;
     while ((result = reader_next(reader, &event)) > 0) {
@@ -108,18 +108,18 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 static enum integrity unpack(struct bundle *bundle, const struct inspection *inspection)
 {
-    CLEANUP(heap) char *target = xstrdup(inspection->unpack_to);
+    AUTO_FREE char *target = xstrdup(inspection->unpack_to);
     for (size_t end = strlen(target); end > 1 && target[end - 1] == '/';)
         target[--end] = '\0';
-    CLEANUP(heap) char *staging = xprintf("%s.ks-XXXXXX", target);
+    AUTO_FREE char *staging = xprintf("%s.ks-XXXXXX", target);
     if (!mkdtemp(staging))
         return fail_errno("cannot unpack into %s", target);
-    CLEANUP(source) struct source *manifest = source_of_bytes(bundle_manifest_text(bundle));
+    AUTO(source) struct source *manifest = source_of_bytes(bundle_manifest_text(bundle));
     enum integrity integrity = INTEGRITY_TROUBLE;
     if (check_room(staging, bundle_manifest(bundle)) == 0 &&
         unpack_member(staging, MANIFEST_NAME, manifest) == 0)
         integrity = read_members(bundle, inspection, staging);
-    CLEANUP(source) struct source *signature = source_of_bytes(bundle_signature(bundle));
+    AUTO(source) struct source *signature = source_of_bytes(bundle_signature(bundle));
     if (integrity == INTEGRITY_WHOLE && bundle_is_signed(bundle))
         integrity = unpack_member(staging, SIGNATURE_NAME, signature);
     if (integrity == INTEGRITY_WHOLE && rename(staging, target) < 0)
@@ -134,12 +134,12 @@ enum integrity bundle_inspect(const char *path, const struct inspection *inspect
     struct source *raw = source_open(path, NULL);
     if (!raw)
         return INTEGRITY_TROUBLE;
-    CLEANUP(source) struct source *source = source_decompress(raw);
+    AUTO(source) struct source *source = source_decompress(raw);
     if (!bundle_detect(source)) {
         error_set(0, "%s: %s", path, source->problem ? source->problem : "not a bundle");
         return source->problem ? INTEGRITY_DAMAGED : INTEGRITY_TROUBLE;
     }
-    CLEANUP(bundle) struct bundle *bundle = bundle_open(source);
+    AUTO(bundle) struct bundle *bundle = bundle_open(source);
     enum integrity integrity = INTEGRITY_DAMAGED;
     if (bundle)
         integrity =

@@ -25,7 +25,7 @@ const char *role_name(enum role role)
 
 static bool is_plain_relative(const char *name)
 {
-    CLEANUP(heap) char *normal = path_absolute("/", name);
+    AUTO_FREE char *normal = path_absolute("/", name);
     return *name && strlen(name) <= NAME_LIMIT && streq(normal + 1, name) && utf8_valid(bytes_of(name));
 }
 
@@ -73,7 +73,7 @@ static int parse_member(json_t *json, struct manifest *manifest)
 int manifest_parse(struct bytes text, struct manifest *manifest)
 {
     json_error_t problem;
-    CLEANUP(json) json_t *json = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &problem);
+    AUTO(json) json_t *json = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &problem);
     json_t *members, *defines = NULL;
     const char *format;
     int version;
@@ -101,11 +101,10 @@ int manifest_parse(struct bytes text, struct manifest *manifest)
 int manifest_print(const struct manifest *manifest, struct buf *text)
 {
     json_t *members = json_array(), *defines = json_array();
-    CLEANUP(json)
-    json_t *json = json_pack("{s:s,s:i,s:o,s:o}", "format", FORMAT_NAME, "version", FORMAT_VERSION, "members",
-                             members, "defines", defines);
+    AUTO(json) json_t *json = json_pack("{s:s,s:i,s:o,s:o}", "format", FORMAT_NAME, "version", FORMAT_VERSION,
+                                        "members", members, "defines", defines);
     vec_each(member, &manifest->members) {
-        CLEANUP(heap) char *sha256 = digest_text(&member->sha256);
+        AUTO_FREE char *sha256 = digest_text(&member->sha256);
         json_array_append_new(members, json_pack("{s:s,s:s,s:I,s:s}", "name", member->name, "role",
                                                  role_name(member->role), "size", (json_int_t)member->size,
                                                  "sha256", sha256));
@@ -114,7 +113,7 @@ int manifest_print(const struct manifest *manifest, struct buf *text)
         if (json_array_append_new(defines, json_string(*define)) < 0)
             return fail("a bundle cannot keep -D %s, which is not UTF-8; write it in the claim itself",
                         *define);
-    CLEANUP(heap) char *dumped = json_dumps(json, JSON_INDENT(2));
+    AUTO_FREE char *dumped = json_dumps(json, JSON_INDENT(2));
     if (!dumped || strlen(dumped) >= MANIFEST_LIMIT)
         return fail("the manifest is larger than the limit of %s", show_size(MANIFEST_LIMIT).text);
     buf_printf(text, "%s\n", dumped);

@@ -85,7 +85,7 @@ static int take(struct sink *sink, const struct event *event)
 
 struct output *output_open(const char *path, enum format format)
 {
-    CLEANUP(output) struct output *output = NEW(struct output);
+    AUTO(output) struct output *output = NEW(struct output);
     output->sink.take = take;
     output->format = format;
     output->name = xstrdup(path ? path : "standard output");
@@ -247,7 +247,8 @@ static int carry_attachment(void *context, const struct member *member, struct s
 
 void output_follow(struct output *output, struct input *input)
 {
-    *input_hooks(input) = (struct input_hooks){output_idle_hook(output), carry_attachment, output};
+    *input_hooks(input) = (struct input_hooks){
+        .idle = output_idle_hook(output), .attachment = carry_attachment, .context = output};
     if (input_claims(input))
         output_set_claims(output, input_claims(input));
 }
@@ -270,7 +271,7 @@ static int check_path(const struct output *output, int fd, const char *actual)
     if (!output->warn || !output->named || !output->began || !actual)
         return 0;
 
-    CLEANUP(fd) int named = open(output->name, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int named = open(output->name, O_PATH | O_CLOEXEC);
     if (fd_same_file(named, fd))
         return 0;
     error_set(0, "the path %s was changed during the run; the evidence is in %s", output->name, actual);
@@ -287,7 +288,7 @@ static int check_sealed(struct output *output)
     if (seal_check(output->seal) < 0)
         return fail_in("%s", output->name);
 
-    CLEANUP(heap) char *actual = fd_path(output->fd);
+    AUTO_FREE char *actual = fd_path(output->fd);
     return check_path(output, output->fd, actual);
 }
 
@@ -311,9 +312,9 @@ int output_finish(struct output *output)
     commit_partial(output);
 
     if (output->packer) {
-        const struct draft *draft = packer_draft(output->packer);
-        CLEANUP(heap) char *actual = draft ? held_path_locate(draft->path) : NULL;
-        return draft ? check_path(output, draft->fd, actual) : 0;
+        const struct atomic_file *file = packer_file(output->packer);
+        AUTO_FREE char *actual = file ? held_path_locate(file->path) : NULL;
+        return file ? check_path(output, file->fd, actual) : 0;
     }
     if (check_sealed(output) < 0)
         return -1;

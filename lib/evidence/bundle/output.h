@@ -41,9 +41,9 @@ void output_sign(struct output *output, const struct key *key);
  * replaced it. Call it before anything is written. */
 void output_seal(struct output *output, void (*warn)(const char *message));
 /*
- * Keeps the stream so far beside an output that would otherwise be lost to a kill -9; see evidence/bundle/partial.h.
- * With `delayed`, the run's events will reach the sink only after its end, and output_preview() gets them as
- * they happen. Call it after output_seal().
+ * Keeps the stream so far beside an output that would otherwise be lost to a kill -9; see
+ * evidence/bundle/partial.h. With `delayed`, the run's events will reach the sink only after its end, and
+ * output_preview() gets them as they happen. Call it after output_seal().
  */
 int output_keep_partial(struct output *output, bool delayed);
 void output_preview(struct output *output, const struct event *event);

@@ -21,7 +21,7 @@ struct extent {
 
 struct packer {
     char *name;
-    struct draft *draft;
+    struct atomic_file *file;
     struct manifest manifest;
     int spool;
     off_t spooled;
@@ -34,13 +34,13 @@ struct packer {
 
 struct packer *packer_open(const char *path)
 {
-    CLEANUP(packer) struct packer *packer = NEW(struct packer);
+    AUTO(packer) struct packer *packer = NEW(struct packer);
     packer->spool = -1;
     packer->name = xstrdup(path ? path : "standard output");
-    if (path && !(packer->draft = draft_open(path)))
+    if (path && !(packer->file = atomic_file_open(path)))
         return NULL;
     /* Beside the bundle, because /tmp is often small. */
-    CLEANUP(heap) char *directory = path ? path_dirname(path) : NULL;
+    AUTO_FREE char *directory = path ? path_dirname(path) : NULL;
     packer->spool = file_scratch(directory);
     return packer->spool < 0 ? NULL : TAKE(packer);
 }
@@ -49,7 +49,7 @@ int packer_add(struct packer *packer, const char *name, enum role role)
 {
     if (manifest_check_name(&packer->manifest, name) < 0)
         return -1;
-    vec_push(&packer->manifest.members, (struct member){xstrdup(name), role});
+    vec_push(&packer->manifest.members, (struct member){.name = xstrdup(name), .role = role});
     vec_push(&packer->hashers, hasher_new());
     return (int)packer->hashers.count - 1;
 }
@@ -59,7 +59,7 @@ int packer_write(struct packer *packer, int member, struct bytes data)
     if (fd_write(packer->spool, data.data, data.size) < 0)
         return fail_errno("cannot write %s", packer->name);
     if (!packer->extents.count || packer->extents.at[packer->extents.count - 1].member != member)
-        vec_push(&packer->extents, (struct extent){member, packer->spooled, 0});
+        vec_push(&packer->extents, (struct extent){.member = member, .offset = packer->spooled, .size = 0});
     packer->extents.at[packer->extents.count - 1].size += data.size;
     packer->spooled += (off_t)data.size;
     packer->manifest.members.at[member].size += data.size;
@@ -76,13 +76,13 @@ void packer_define(struct packer *packer, const char *definition)
 static int compress(struct packer *packer, struct bytes data, ZSTD_EndDirective directive)
 {
     char block[64 * KIB];
-    ZSTD_inBuffer in = {data.data, data.size, 0};
+    ZSTD_inBuffer in = {.src = data.data, .size = data.size, .pos = 0};
     size_t held;
     do {
-        ZSTD_outBuffer out = {block, sizeof(block), 0};
+        ZSTD_outBuffer out = {.dst = block, .size = sizeof(block), .pos = 0};
         held = ZSTD_compressStream2(packer->zstd, &out, &in, directive);
         if (ZSTD_isError(held) ||
-            fd_write(packer->draft ? packer->draft->fd : STDOUT_FILENO, block, out.pos) < 0) {
+            fd_write(packer->file ? packer->file->fd : STDOUT_FILENO, block, out.pos) < 0) {
             packer->write_errno = ZSTD_isError(held) ? ENOMEM : errno;
             return -1;
         }
@@ -117,7 +117,7 @@ static int put_text(struct packer *packer, const char *name, struct bytes text)
 
 static int put_member(struct packer *packer, const struct member *member)
 {
-    CLEANUP(heap) char *block = xrealloc(NULL, COPY_SIZE, 1);
+    AUTO_FREE char *block = xrealloc(NULL, COPY_SIZE, 1);
     /* Ending the zstd block here keeps the earlier members readable when this one is cut. */
     if (put_header(packer, member->name, member->size) < 0 ||
         compress(packer, (struct bytes){0}, ZSTD_e_flush) < 0)
@@ -159,8 +159,8 @@ static int put_archive(struct packer *packer, struct bytes manifest, struct byte
 
 int packer_finish(struct packer *packer, const struct key *key)
 {
-    CLEANUP(buf) struct buf manifest = {0};
-    CLEANUP(buf) struct buf signature = {0};
+    AUTO(buf) struct buf manifest = {0};
+    AUTO(buf) struct buf signature = {0};
     for (size_t i = 0; i < packer->hashers.count; i++)
         packer->manifest.members.at[i].sha256 = hasher_finish(packer->hashers.at[i]);
     if (manifest_print(&packer->manifest, &manifest) < 0 ||
@@ -169,12 +169,12 @@ int packer_finish(struct packer *packer, const struct key *key)
     if (put_archive(packer, buf_bytes(&manifest), buf_bytes(&signature)) < 0)
         return fail("cannot write %s: %s", packer->name,
                     strerror(packer->write_errno ? packer->write_errno : EIO));
-    return packer->draft ? draft_commit(packer->draft) : 0;
+    return packer->file ? atomic_file_commit(packer->file) : 0;
 }
 
-const struct draft *packer_draft(const struct packer *packer)
+const struct atomic_file *packer_file(const struct packer *packer)
 {
-    return packer->draft;
+    return packer->file;
 }
 
 void packer_free(struct packer *packer)
@@ -189,7 +189,7 @@ void packer_free(struct packer *packer)
     free(packer->extents.at);
     fd_cleanup(&packer->spool);
     manifest_cleanup(&packer->manifest);
-    draft_free(packer->draft);
+    atomic_file_free(packer->file);
     free(packer->name);
     free(packer);
 }

@@ -16,6 +16,6 @@ void packer_define(struct packer *packer, const char *definition);
 /* Signs with `key` unless that is NULL. */
 int packer_finish(struct packer *packer, const struct key *key);
 /* The file that it writes, or NULL for standard output. */
-const struct draft *packer_draft(const struct packer *packer);
+const struct atomic_file *packer_file(const struct packer *packer);
 void packer_free(struct packer *packer);
 DEFINE_CLEANUP(packer)

@@ -32,7 +32,7 @@ static int set_older_aside(struct partial *partial)
 struct partial *partial_open(const char *path, bool supersede)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
-    CLEANUP(partial) struct partial *partial = NEW(struct partial);
+    AUTO(partial) struct partial *partial = NEW(struct partial);
     partial->fd = -1;
     partial->output = held_path_open(path);
     if (partial->output) {

@@ -35,8 +35,8 @@ struct seal *seal_new(int fd)
     seal->end = seal->start;
     seal->hasher = hasher_new();
 
-    CLEANUP(heap) char *path = fd_path(fd);
-    CLEANUP(held_path) struct held_path *held = path ? held_path_open(path) : NULL;
+    AUTO_FREE char *path = fd_path(fd);
+    AUTO(held_path) struct held_path *held = path ? held_path_open(path) : NULL;
     if (held && held_path_is(held, fd)) {
         file_mark_own(held->directory, held->name, false);
         seal->path = TAKE(held);
@@ -65,15 +65,15 @@ static bool is_intact(struct seal *seal)
 
 static int put_back(const struct seal *seal, const char *path)
 {
-    CLEANUP(draft) struct draft *draft = draft_open(path);
-    if (!draft)
+    AUTO(atomic_file) struct atomic_file *file = atomic_file_open(path);
+    if (!file)
         return -1;
 
     ssize_t count;
-    for (off_t done = 0; (count = sendfile(draft->fd, seal->fd, &done, MIB)) != 0;)
+    for (off_t done = 0; (count = sendfile(file->fd, seal->fd, &done, MIB)) != 0;)
         if (count < 0)
             return fail_errno("cannot write %s", path);
-    return draft_commit(draft);
+    return atomic_file_commit(file);
 }
 
 int seal_check(struct seal *seal)
@@ -83,7 +83,7 @@ int seal_check(struct seal *seal)
         return fail_errno("another process changed it during the run, and it cannot be emptied");
 
     if (seal->path && !held_path_is(seal->path, seal->fd)) {
-        CLEANUP(heap) char *path = held_path_revive(seal->path) < 0 ? NULL : held_path_locate(seal->path);
+        AUTO_FREE char *path = held_path_revive(seal->path) < 0 ? NULL : held_path_locate(seal->path);
         if (!path)
             return fail("its directory was removed during the run");
         if (put_back(seal, path) < 0)

@@ -40,7 +40,7 @@ struct key *key_load_public(const char *path)
 
 int key_sign(const struct key *key, struct bytes message, struct buf *signature)
 {
-    CLEANUP(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    AUTO(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
     size_t size = SIGNATURE_SIZE;
     if (EVP_DigestSignInit(context, NULL, NULL, NULL, (EVP_PKEY *)key) != 1 ||
         EVP_DigestSign(context, (uint8_t *)buf_reserve(signature, size), &size, (const uint8_t *)message.data,
@@ -52,7 +52,7 @@ int key_sign(const struct key *key, struct bytes message, struct buf *signature)
 
 bool key_verifies(const struct key *key, struct bytes message, struct bytes signature)
 {
-    CLEANUP(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    AUTO(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
     return EVP_DigestVerifyInit(context, NULL, NULL, NULL, (EVP_PKEY *)key) == 1 &&
            EVP_DigestVerify(context, (const uint8_t *)signature.data, signature.size,
                             (const uint8_t *)message.data, message.size) == 1;

@@ -50,7 +50,7 @@ static void hold(struct holder *holder, uint64_t fd, bool cloexec, const struct 
 {
     struct event *copy = event_clone(event);
     drop(holder, fd, fd, false);
-    vec_push(&holder->fds, (struct held){fd, cloexec, copy});
+    vec_push(&holder->fds, (struct held){.fd = fd, .cloexec = cloexec, .event = copy});
 }
 
 static uint64_t handle_of(const struct event *event)
@@ -81,7 +81,8 @@ static void on_fork(struct still *still, struct holder *child, const struct even
     if (parent->exec)
         event_keep(&child->exec, parent->exec);
     vec_each(held, &parent->fds)
-        vec_push(&child->fds, (struct held){held->fd, held->cloexec, event_clone(held->event)});
+        vec_push(&child->fds,
+                 (struct held){.fd = held->fd, .cloexec = held->cloexec, .event = event_clone(held->event)});
 }
 
 static int take(struct sink *sink, const struct event *event)
@@ -123,7 +124,7 @@ static int take(struct sink *sink, const struct event *event)
 struct still *still_new(struct moment moment)
 {
     struct still *still = NEW(struct still);
-    *still = (struct still){{take}, moment};
+    *still = (struct still){.sink = {take}, .moment = moment};
     return still;
 }
 

@@ -24,7 +24,7 @@ static ssize_t harmless_length(const char *text, size_t size, bool colour)
 static int take(struct sink *sink, const struct event *event)
 {
     struct playback *playback = CONTAINER_OF(sink, struct playback, sink);
-    CLEANUP(buf) struct buf shown = {0};
+    AUTO(buf) struct buf shown = {0};
     bool terminal = output_is_terminal(playback->output),
          colour = terminal && output_has_colour(playback->output);
     if (event->type != EVENT_OUTPUT)

@@ -11,7 +11,7 @@ static bool is_own_process_file(const char *path, bool outside)
 /* Pipes, terminals and the like hold nothing. */
 static bool holds_data(const char *kind)
 {
-    return streq(kind, "file") || streq(kind, "device");
+    return file_kind_of(kind) == FILE_KIND_FILE || file_kind_of(kind) == FILE_KIND_DEVICE;
 }
 
 static struct change change_of_open(const struct open_fields *open)
@@ -74,7 +74,8 @@ static struct change find_change(const struct event *event)
     case EVENT_TRUNCATE:
     case EVENT_CHMOD:
     case EVENT_ATTRIBUTE:
-        if (streq(event->truncate.kind, "null") || streq(event->truncate.kind, "terminal"))
+        if (file_kind_of(event->truncate.kind) == FILE_KIND_NULL ||
+            file_kind_of(event->truncate.kind) == FILE_KIND_TERMINAL)
             return (struct change){0};
         return change_of_call(&event->truncate);
     case EVENT_UNLINK:

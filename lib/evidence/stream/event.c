@@ -71,20 +71,20 @@ struct event *event_clone(const struct event *event)
     static const struct schema unknown;
     const struct schema *schema = schema_of(event->type) ?: &unknown;
     size_t head = roundup(offsetof(struct event, body) + schema->size, sizeof(void *));
-    size_t size = head + event->foreign_count * sizeof(*event->foreign);
+    size_t size = head + event->unknown_count * sizeof(*event->unknown);
     for (size_t i = 0; i < schema->field_count; i++)
         if (field_wire(&schema->fields[i]) >= WIRE_STRING)
             size += field_bytes(event, &schema->fields[i]).size + 1;
-    for (size_t i = 0; i < event->foreign_count; i++)
-        size += event->foreign[i].bytes.size + 1;
+    for (size_t i = 0; i < event->unknown_count; i++)
+        size += event->unknown[i].bytes.size + 1;
 
     struct event *copy = memcpy(xrealloc(NULL, size, 1), event, offsetof(struct event, body) + schema->size);
-    struct foreign_field *foreign = (void *)((char *)copy + head);
-    char *space = (char *)(foreign + event->foreign_count);
-    copy->foreign = foreign;
-    for (size_t i = 0; i < event->foreign_count; i++) {
-        foreign[i] = event->foreign[i];
-        foreign[i].bytes.data = copy_to(&space, foreign[i].bytes);
+    struct unknown_field *fields = (void *)((char *)copy + head);
+    char *space = (char *)(fields + event->unknown_count);
+    copy->unknown = fields;
+    for (size_t i = 0; i < event->unknown_count; i++) {
+        fields[i] = event->unknown[i];
+        fields[i].bytes.data = copy_to(&space, fields[i].bytes);
     }
     /* A string and the `data` of bytes lie at the same place. */
     for (size_t i = 0; i < schema->field_count; i++)
@@ -125,25 +125,38 @@ unsigned aspects_from_list(struct bytes list)
 
 int sink_blind(struct sink *sink, struct blind_spot spot)
 {
-    CLEANUP(buf) struct buf affects = {0};
+    AUTO(buf) struct buf affects = {0};
     aspects_to_list(spot.affects, &affects);
-    return sink_emit(sink,
-                     &(struct event){EVENT_BLIND, spot.pid, .time = spot.time,
-                                     .blind = {buf_bytes(&affects), spot.reason, spot.remedy, spot.dropped,
-                                               .survivor = spot.survivor, .misnamed = spot.misnamed}});
+    return sink_emit(sink, &(struct event){.type = EVENT_BLIND,
+                                           .pid = spot.pid,
+                                           .time = spot.time,
+                                           .blind = {.affects = buf_bytes(&affects),
+                                                     .reason = spot.reason,
+                                                     .remedy = spot.remedy,
+                                                     .dropped = spot.dropped,
+                                                     .survivor = spot.survivor,
+                                                     .misnamed = spot.misnamed}});
 }
 
 int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,
                  struct bytes limits)
 {
-    CLEANUP(buf) struct buf list = {0};
+    AUTO(buf) struct buf list = {0};
     struct utsname host;
     uname(&host);
     aspects_to_list(covers, &list);
-    return sink_emit(sink, &(struct event){EVENT_COLLECTOR, .time = time,
-                                           .collector = {name, VERSION, buf_bytes(&list), host.nodename,
-                                                         host.release, host.machine, host_boot_id(),
-                                                         host_clock_offset(), backend, limits}});
+    return sink_emit(sink, &(struct event){.type = EVENT_COLLECTOR,
+                                           .time = time,
+                                           .collector = {.name = name,
+                                                         .version = VERSION,
+                                                         .covers = buf_bytes(&list),
+                                                         .host = host.nodename,
+                                                         .kernel = host.release,
+                                                         .architecture = host.machine,
+                                                         .boot_id = host_boot_id(),
+                                                         .clock_offset = host_clock_offset(),
+                                                         .backend = backend,
+                                                         .limits = limits}});
 }
 
 int sink_collector(struct sink *sink, const char *name, unsigned covers)
@@ -153,8 +166,9 @@ int sink_collector(struct sink *sink, const char *name, unsigned covers)
 
 int sink_lost(struct sink *sink, uint64_t count, unsigned affects)
 {
-    CLEANUP(buf) struct buf list = {0};
+    AUTO(buf) struct buf list = {0};
     aspects_to_list(affects, &list);
-    return sink_emit(sink,
-                     &(struct event){EVENT_LOST, .time = host_now(), .lost = {count, buf_bytes(&list)}});
+    return sink_emit(sink, &(struct event){.type = EVENT_LOST,
+                                           .time = host_now(),
+                                           .lost = {.count = count, .affects = buf_bytes(&list)}});
 }

@@ -26,6 +26,15 @@ enum aspect {
     ASPECT_ALL = (1 << ASPECT_COUNT) - 1,
 };
 
+/* Groups of event types. The schema gives each type its classes. */
+enum event_class {
+    EVENT_CLASS_META = 1 << 0,      /* describes the evidence itself, so removing it would hide a gap */
+    EVENT_CLASS_MAPPING = 1 << 1,   /* changes an address space */
+    EVENT_CLASS_SOCKET = 1 << 2,    /* a system call on a socket */
+    EVENT_CLASS_DERIVED = 1 << 3,   /* what one of our tools concluded from other events */
+    EVENT_CLASS_TELEMETRY = 1 << 4, /* the figures of a host that the signal engine reads */
+};
+
 /* Grouped by how they are stored: unsigned, signed, interned, inline. */
 enum field_kind {
     FIELD_BOOL,
@@ -63,7 +72,7 @@ struct field {
 
 struct schema {
     const char *name, *text;
-    unsigned aspects;
+    unsigned aspects, classes;
     const struct field *fields; /* in the order of their tags */
     size_t field_count;
     const void *blank; /* the body with every field absent */
@@ -73,7 +82,7 @@ struct schema {
 extern const struct schema schemas[EVENT_TYPE_LIMIT];
 
 /* A field from a later release, held as it was stored so that filters can pass it on. */
-struct foreign_field {
+struct unknown_field {
     uint64_t key, number;
     struct bytes bytes;
 };
@@ -82,11 +91,11 @@ struct foreign_field {
  * An event borrows its strings: one from a reader is valid until the next is read. In an event from a reader,
  * a sink or event_clone(), an absent string is "", never NULL.
  */
-struct event {
+struct DESIGNATED_INIT event {
     uint32_t type, pid, tid; /* tid is 0 for a process's first thread */
-    uint32_t foreign_count;
+    uint32_t unknown_count;
     int64_t time;
-    const struct foreign_field *foreign;
+    const struct unknown_field *unknown;
     union {
         char body[1];
         EVENT_BODIES
@@ -133,10 +142,9 @@ struct event *event_clone(const struct event *event);
 /* Replaces the copy in `*slot`. */
 void event_keep(struct event **slot, const struct event *event);
 
-/* Whether the event describes the evidence itself, so that removing it would hide a gap. */
-static inline bool event_is_meta(const struct event *event)
+static inline bool event_has_class(const struct event *event, enum event_class class)
 {
-    return event->type < EVENT_OUTPUT;
+    return event->type < EVENT_TYPE_LIMIT && (schemas[event->type].classes & class);
 }
 
 /* Whether dying of it is a fault or an abort, as opposed to being told to stop. */

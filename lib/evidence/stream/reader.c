@@ -7,7 +7,7 @@
 #include "evidence/stream/chunk.h"
 
 /* Limits that keep a hostile stream from costing much more than its size. */
-#define FOREIGN_FIELD_LIMIT 256
+#define UNKNOWN_FIELD_LIMIT 256
 #define STRING_LIMIT (256 * 1024)
 #define FALSE_CHUNK_ALLOWANCE (64 * MIB)
 
@@ -26,7 +26,7 @@ struct reader {
     int64_t chunk_time, last_time;
     struct buf damage, reported;
     struct event event;
-    struct foreign_field foreign[FOREIGN_FIELD_LIMIT];
+    struct unknown_field unknown[UNKNOWN_FIELD_LIMIT];
 };
 
 static inline bool get_varint(struct cursor *cursor, uint64_t *value)
@@ -99,9 +99,10 @@ static bool decode_fields(struct reader *reader, struct cursor record)
             event->pid = (uint32_t)number;
         } else if (key == TAG_TID << 2) {
             event->tid = (uint32_t)number;
-        } else if (event->foreign_count < FOREIGN_FIELD_LIMIT) {
+        } else if (event->unknown_count < UNKNOWN_FIELD_LIMIT) {
             bytes = (key & 3) == WIRE_STRING ? bytes_of(bytes.data) : bytes;
-            reader->foreign[event->foreign_count++] = (struct foreign_field){key, number, bytes};
+            reader->unknown[event->unknown_count++] =
+                (struct unknown_field){.key = key, .number = number, .bytes = bytes};
         } else {
             return false;
         }
@@ -129,8 +130,8 @@ static int decode_record(struct reader *reader)
         return -1;
     struct event *event = &reader->event;
     event->type = (uint32_t)type;
-    event->pid = event->tid = event->foreign_count = 0;
-    event->foreign = reader->foreign;
+    event->pid = event->tid = event->unknown_count = 0;
+    event->unknown = reader->unknown;
     event->time = reader->chunk_time = (int64_t)((uint64_t)reader->chunk_time + unzigzag(delta));
     return decode_fields(reader, record) ? 1 : -1;
 }
@@ -250,8 +251,8 @@ int reader_next(struct reader *reader, const struct event **event)
     buf_cleanup(&reader->reported);
     reader->reported = reader->damage;
     reader->damage = (struct buf){0};
-    reader->event =
-        (struct event){EVENT_DAMAGE, .time = reader->last_time, .damage = {buf_text(&reader->reported)}};
+    reader->event = (struct event){
+        .type = EVENT_DAMAGE, .time = reader->last_time, .damage = {.reason = buf_text(&reader->reported)}};
     return 1;
 }
 

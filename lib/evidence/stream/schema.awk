@@ -41,6 +41,20 @@ $1 == "event" {
     next
 }
 
+$1 == "set" {
+    sets[++set_count] = $2
+    set_words[$2] = rest(2)
+    next
+}
+
+$1 == "reserved" {
+    taken[$2] = 1
+    reserved[++reserved_count] = $2
+    reserved_classes[$2] = rest(2)
+    next
+}
+
+$1 == "class" { classes[name] = rest(1); next }
 $1 == "about" { about[name] = rest(1); next }
 $1 == "text" { text[name] = rest(1); next }
 $1 == "like" { shape[name] = $2; next }
@@ -59,16 +73,47 @@ $1 == "like" { shape[name] = $2; next }
         refuse("unknown kind " $3)
 }
 
+# Turns "reads changes" into "0 | ASPECT_READS | ASPECT_CHANGES".
+function flag_expression(prefix, words) {
+    words = toupper(words)
+    gsub(/[A-Z]+/, "| " prefix "&", words)
+    return "0 " words
+}
+
+function declare_set(set,    words, total, n) {
+    total = split(set_words[set], words, " ")
+    print "\nenum " set " {\n    " toupper(set) "_NONE, /* the field is empty, or has a word from a later release */"
+    for (n = 1; n <= total; n++)
+        print "    " toupper(set "_" words[n]) ","
+    print "};\n\nenum " set " " set "_of(const char *word);"
+    print "const char *" set "_name(enum " set " value);"
+}
+
+function define_set(set,    words, total, n) {
+    total = split(set_words[set], words, " ")
+    print "\nenum " set " " set "_of(const char *word)\n{"
+    for (n = 1; n <= total; n++)
+        print "    if (word && streq(word, \"" words[n] "\"))\n        return " toupper(set "_" words[n]) ";"
+    print "    return " toupper(set) "_NONE;\n}"
+
+    print "\nconst char *" set "_name(enum " set " value)\n{\n    static const char *const names[] = {\"\","
+    for (n = 1; n <= total; n++)
+        print "        \"" words[n] "\","
+    print "    };\n    return names[value];\n}"
+}
+
 function header(    i, n, name) {
     print "#pragma once\n\n#include \"base/buf.h\"\n\nenum event_type {"
     for (i = 1; i <= count; i++)
         print "    EVENT_" toupper(names[i]) " = " number[names[i]] ","
     print "};"
+    for (i = 1; i <= set_count; i++)
+        declare_set(sets[i])
     for (i = 1; i <= count; i++) {
         name = names[i]
         if (shape[name] != name)
             continue
-        print "\nstruct " name "_fields {"
+        print "\nstruct DESIGNATED_INIT " name "_fields {"
         for (n = 1; n <= fields[name]; n++)
             print "    " ctype[kind[name, n]] member(field[name, n]) "; /* " meaning[name, n] " */"
         print "};"
@@ -94,7 +139,7 @@ function field_table(name,    n, m, other, blank) {
     print "};\nstatic const struct " name "_fields " name "_blank = {" blank "};"
 }
 
-function tables(    i, name, like, flags) {
+function tables(    i, name, like) {
     print "#include \"evidence/stream/event.h\""
     for (i = 1; i <= count; i++)
         if (shape[names[i]] == names[i])
@@ -103,12 +148,17 @@ function tables(    i, name, like, flags) {
     for (i = 1; i <= count; i++) {
         name = names[i]
         like = shape[name]
-        flags = toupper(aspects[name])
-        gsub(/[A-Z]+/, "| ASPECT_&", flags)
-        printf "    [%d] = {\"%s\", \"%s\", 0 %s, %s_table, %d, &%s_blank, sizeof(%s_blank)},\n", number[name],
-            name, name in text ? text[name] : text[like], flags, like, fields[like], like, like
+        printf "    [%d] = {.name = \"%s\", .text = \"%s\",\n", number[name], name, name in text ? text[name] : text[like]
+        printf "        .aspects = %s, .classes = %s,\n", flag_expression("ASPECT_", aspects[name]),
+            flag_expression("EVENT_CLASS_", classes[name])
+        printf "        .fields = %s_table, .field_count = %d, .blank = &%s_blank, .size = sizeof(%s_blank)},\n", like,
+            fields[like], like, like
     }
+    for (i = 1; i <= reserved_count; i++)
+        printf "    [%d] = {.classes = %s},\n", reserved[i], flag_expression("EVENT_CLASS_", reserved_classes[reserved[i]])
     print "};"
+    for (i = 1; i <= set_count; i++)
+        define_set(sets[i])
 }
 
 function manual(    i, n, name) {

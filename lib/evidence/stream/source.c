@@ -94,7 +94,7 @@ void source_outlast_interrupt(void)
 static int await_data(struct file_source *file)
 {
     static int64_t deadline;
-    struct pollfd wanted = {file->fd, POLLIN, 0};
+    struct pollfd wanted = {.fd = file->fd, .events = POLLIN, .revents = 0};
     for (int timeout = 0;; timeout = 200) {
         bool ready = poll(&wanted, 1, timeout) > 0;
         int64_t now = host_monotonic();
@@ -134,7 +134,7 @@ static void release_file(struct source *source)
 
 struct source *source_open(const char *path, const struct idle_hook *idle)
 {
-    CLEANUP(fd) int fd = streq(path, "-") ? fcntl(0, F_DUPFD_CLOEXEC, 3) : file_open(path, O_RDONLY);
+    AUTO_CLOSE int fd = streq(path, "-") ? fcntl(0, F_DUPFD_CLOEXEC, 3) : file_open(path, O_RDONLY);
     struct stat status;
     bool opened = fd >= 0 && fstat(fd, &status) == 0;
     if (!opened || S_ISDIR(status.st_mode)) {
@@ -142,7 +142,10 @@ struct source *source_open(const char *path, const struct idle_hook *idle)
         return NULL;
     }
     struct file_source *file = NEW(struct file_source);
-    *file = (struct file_source){{pull_file, release_file}, fd_take(&fd), !S_ISREG(status.st_mode), idle};
+    *file = (struct file_source){.source = {.pull = pull_file, .release = release_file},
+                                 .fd = fd_take(&fd),
+                                 .live = !S_ISREG(status.st_mode),
+                                 .idle = idle};
     return &file->source;
 }
 
@@ -154,7 +157,7 @@ struct source *source_of_file(int fd)
         return NULL;
     }
     struct file_source *file = NEW(struct file_source);
-    *file = (struct file_source){{pull_file, release_file}, copy};
+    *file = (struct file_source){.source = {.pull = pull_file, .release = release_file}, .fd = copy};
     lseek(copy, 0, SEEK_SET);
     return &file->source;
 }
@@ -168,7 +171,7 @@ struct zstd_source {
 static ssize_t pull_zstd(struct source *source, char *data, size_t size)
 {
     struct zstd_source *zstd = CONTAINER_OF(source, struct zstd_source, source);
-    ZSTD_outBuffer out = {data, size, 0};
+    ZSTD_outBuffer out = {.dst = data, .size = size, .pos = 0};
     while (!out.pos) {
         struct bytes next = source_peek(zstd->inner, !zstd->output_pending);
         if (!next.size && !zstd->output_pending) {
@@ -177,7 +180,7 @@ static ssize_t pull_zstd(struct source *source, char *data, size_t size)
             return zstd->inside_frame ? fail("the compressed data is cut short") : 0;
         }
         /* A failing call forgets what it had decoded, so small steps save what comes before the damage. */
-        ZSTD_inBuffer in = {next.data, MIN(next.size, 4 * KIB), 0};
+        ZSTD_inBuffer in = {.src = next.data, .size = MIN(next.size, 4 * KIB), .pos = 0};
         size_t hint = ZSTD_decompressStream(zstd->context, &out, &in);
         if (ZSTD_isError(hint))
             return fail("the compressed data is corrupt (%s)", ZSTD_getErrorName(hint));
@@ -203,7 +206,8 @@ struct source *source_decompress(struct source *inner)
         !source_starts_with(inner, 0, "\x50\x2a\x4d\x18"))
         return inner;
     struct zstd_source *zstd = NEW(struct zstd_source);
-    *zstd = (struct zstd_source){{pull_zstd, release_zstd}, inner, ZSTD_createDCtx()};
+    *zstd = (struct zstd_source){
+        .source = {.pull = pull_zstd, .release = release_zstd}, .inner = inner, .context = ZSTD_createDCtx()};
     ZSTD_DCtx_setParameter(zstd->context, ZSTD_d_windowLogMax, WINDOW_LOG_LIMIT);
     return &zstd->source;
 }

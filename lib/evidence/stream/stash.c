@@ -21,7 +21,7 @@ static int write_chunk(void *stash, struct bytes chunk)
 
 struct stash *stash_new(void)
 {
-    CLEANUP(stash) struct stash *stash = NEW(struct stash);
+    AUTO(stash) struct stash *stash = NEW(struct stash);
     stash->fd = file_large_scratch();
     stash->writer = writer_new(write_chunk, stash);
     return stash->fd < 0 ? NULL : TAKE(stash);

@@ -32,7 +32,10 @@ static uint32_t intern(struct writer *writer, struct bytes text)
         return known->number;
     buf_varint(&writer->chunk, text.size + 2);
     buf_char(&writer->chunk, STRING_RECORD);
-    *known = (struct known_string){writer->sequence, writer->string_count++, writer->chunk.size, text.size};
+    *known = (struct known_string){.sequence = writer->sequence,
+                                   .number = writer->string_count++,
+                                   .at = writer->chunk.size,
+                                   .size = text.size};
     buf_add(&writer->chunk, text.data, text.size);
     buf_char(&writer->chunk, '\0');
     return known->number;
@@ -70,7 +73,8 @@ static void put_field(struct writer *writer, const struct event *event, const st
 
 static int emit_chunk(struct writer *writer, uint8_t flags)
 {
-    struct chunk_header header = {.version = CHUNK_VERSION, flags | (writer->sequence ? 0 : CHUNK_FIRST)};
+    struct chunk_header header = {.version = CHUNK_VERSION,
+                                  .flags = flags | (writer->sequence ? 0 : CHUNK_FIRST)};
     struct bytes whole = buf_bytes(&writer->chunk);
     struct bytes payload = {whole.data + sizeof(header), whole.size - sizeof(header)};
     memcpy(header.magic, CHUNK_MAGIC, sizeof(header.magic));
@@ -100,8 +104,8 @@ static int take(struct sink *sink, const struct event *event)
         put_number(writer, TAG_TID << 2, event->tid);
     for (size_t i = 0; schema && i < schema->field_count; i++)
         put_field(writer, event, &schema->fields[i], FIRST_FIELD_TAG + i);
-    for (size_t i = 0; i < event->foreign_count; i++) {
-        const struct foreign_field *field = &event->foreign[i];
+    for (size_t i = 0; i < event->unknown_count; i++) {
+        const struct unknown_field *field = &event->unknown[i];
         if ((field->key & 3) >= WIRE_STRING)
             put_bytes(writer, field->key, field->bytes);
         else

@@ -5,9 +5,9 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "evidence/stream/render.h"
 #include "judge/claims/matches.h"
 #include "judge/claims/patterns.h"
-#include "evidence/stream/render.h"
 
 static const struct end_fields *ending(struct finding *finding)
 {
@@ -43,14 +43,14 @@ void judge_exit(struct finding *finding, const struct claim *claim)
         return;
 
     const struct model *model = finding->model;
-    if (streq(end->reason, "finished") &&
+    if (end_reason_of(end->reason) == END_REASON_FINISHED &&
         doubt_tracer(finding, map_get(&model->commands.by_pid, KEY(model->run->pid))))
         return;
 
-    if (streq(end->reason, "timeout"))
+    if (end_reason_of(end->reason) == END_REASON_TIMEOUT)
         conclude(finding, RESULT_FAIL, "the command was stopped at its timeout, after %s",
                  show_duration(end->duration).text);
-    else if (streq(end->reason, "enforced"))
+    else if (end_reason_of(end->reason) == END_REASON_ENFORCED)
         conclude(finding, RESULT_FAIL, "the command was killed for breaking a claim");
     else if (end->unfinished)
         conclude(finding, RESULT_UNKNOWN, "the command was still running when the recording was interrupted");
@@ -147,7 +147,7 @@ void judge_max_time(struct finding *finding, const struct claim *claim)
     cite_witness(finding, finding->model->end);
     if (over) {
         advise(finding, "make it finish within %s", show_duration(claim->number).text);
-    } else if (unfinished || !streq(end->reason, "finished")) {
+    } else if (unfinished || end_reason_of(end->reason) != END_REASON_FINISHED) {
         conclude(finding, RESULT_UNKNOWN, "the run had not finished when recording stopped after %s",
                  show_duration(end->duration).text);
         advise(finding, "let it finish: raise --timeout or --grace");
@@ -159,7 +159,7 @@ void mention_near_miss(struct finding *finding, const struct claim *claim)
     char *words[] = {claim->pattern.at[0], "**"};
     const struct event *near = NULL;
     vec_each(command, &finding->model->commands.all)
-        if (match_command(&(strings){words, LENGTH(words)}, command, false) == MATCH_YES)
+        if (match_command(&(strings){.at = words, .count = LENGTH(words)}, command, false) == MATCH_YES)
             near = command->exec;
     if (near)
         add_reason(finding, "; %s did, with other arguments%s", spell_command(finding, near),
@@ -178,11 +178,11 @@ static bool is_disguised(const struct exec_fields *exec)
 
 static void judge_order(struct finding *finding, const struct claim *claim, const struct event *exec)
 {
-    CLEANUP(globs) globs set = {0};
-    const struct place *latest = NULL, *mapped = NULL;
+    AUTO(globs) globs set = {0};
+    const struct path_node *latest = NULL, *mapped = NULL;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    place_each(place, &finding->model->files) {
-        if ((!place->edited_at && !place->possible) || !place_matches(&set, place, ACCESS_CHANGE))
+    path_node_each(place, &finding->model->files) {
+        if ((!place->edited_at && !place->possible) || !path_node_matches(&set, place, ACCESS_CHANGE))
             continue;
         if (place->edited_at && (!latest || place->edited_at > latest->edited_at))
             latest = place;

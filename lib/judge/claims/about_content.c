@@ -12,9 +12,9 @@
 
 const struct event *find_comparison(struct finding *finding, const struct claim *claim, const char *address)
 {
-    CLEANUP(heap) char *source = anchor_path(finding->anchor, claim->source);
-    CLEANUP(heap)
-    char *destination = claim->destination ? anchor_path(finding->anchor, claim->destination) : xstrdup("");
+    AUTO_FREE char *source = anchor_path(finding->anchor, claim->source);
+    AUTO_FREE char *destination =
+        claim->destination ? anchor_path(finding->anchor, claim->destination) : xstrdup("");
     const struct event *comparison = model_comparison(finding->model, source, destination, address);
     if (comparison && *comparison->comparison.problem)
         note_skipped(finding, comparison, "%s could not be compared in full: %s", spell_path(finding, source),
@@ -58,21 +58,21 @@ static void ends_cleanup(struct ends *ends)
 
 static bool find_ends(struct finding *finding, const struct claim *claim, struct ends *ends)
 {
-    *ends = (struct ends){side_open(finding, claim->source, PHASE_BEFORE),
-                          side_open(finding, claim->destination, PHASE_AFTER)};
+    *ends = (struct ends){.from = side_open(finding, claim->source, PHASE_BEFORE),
+                          .to = side_open(finding, claim->destination, PHASE_AFTER)};
     ends->source = side_fact(finding, &ends->from, ends->from.root);
     ends->copy = side_fact(finding, &ends->to, ends->to.root);
     ends->comparison = find_comparison(finding, claim, "");
     ends->from_name = spell_path(finding, ends->from.path);
     ends->to_name = spell_path(finding, ends->to.path);
-    if (ends->copy && streq(ends->copy->file.kind, "missing")) {
+    if (ends->copy && file_kind_of(ends->copy->file.kind) == FILE_KIND_MISSING) {
         conclude(finding, RESULT_FAIL, "%s does not exist after the run", ends->to_name);
         explain_writes(finding, ends->to.root);
         advise(finding, "write the result to %s", ends->to_name);
         cite_witness(finding, ends->copy);
         return false;
     }
-    if (!ends->comparison && ends->source && streq(ends->source->file.kind, "missing")) {
+    if (!ends->comparison && ends->source && file_kind_of(ends->source->file.kind) == FILE_KIND_MISSING) {
         conclude(finding, RESULT_FAIL, "%s did not exist", ends->from_name);
         return false;
     }
@@ -161,7 +161,7 @@ static void weigh_compression(struct finding *finding, const struct ends *ends,
 
 void judge_compressed(struct finding *finding, const struct claim *claim)
 {
-    CLEANUP(ends) struct ends ends;
+    AUTO(ends) struct ends ends;
     struct comparison_fields facts;
     if (!find_ends(finding, claim, &ends))
         return;
@@ -177,10 +177,10 @@ void judge_compressed(struct finding *finding, const struct claim *claim)
                "pass all of the data through the compressor before writing it, and finish the stream");
 }
 
-static bool anything_written(const struct place *root)
+static bool anything_written(const struct path_node *root)
 {
-    name_each_below(name, (struct name *)&root->name)
-        if (place_was_written((const struct place *)name))
+    trie_each_below(name, (struct trie_node *)&root->name)
+        if (path_node_was_written((const struct path_node *)name))
             return true;
     return false;
 }
@@ -234,7 +234,7 @@ static void weigh_encryption(struct finding *finding, const struct ends *ends,
 
 void judge_looks_encrypted(struct finding *finding, const struct claim *claim)
 {
-    CLEANUP(ends) struct ends ends;
+    AUTO(ends) struct ends ends;
     struct comparison_fields facts;
     if (!find_ends(finding, claim, &ends))
         return;

@@ -15,24 +15,25 @@ struct comparison {
     bool undecided;
 };
 
-static const struct place *child_named(const struct comparison *comparison, const struct place *parent,
-                                       const struct name *like)
+static const struct path_node *child_named(const struct comparison *comparison,
+                                           const struct path_node *parent, const struct trie_node *like)
 {
-    CLEANUP(heap) char *path = path_absolute(parent->name.path, path_basename(like->path));
+    AUTO_FREE char *path = path_absolute(parent->name.path, path_basename(like->path));
     return files_find(&comparison->finding->model->files, path);
 }
 
 static bool exists(const struct event *fact)
 {
-    return fact && !streq(fact->file.kind, "missing");
+    return fact && file_kind_of(fact->file.kind) != FILE_KIND_MISSING;
 }
 
-static bool is_excluded(const struct comparison *comparison, const struct side *side, const struct name *name)
+static bool is_excluded(const struct comparison *comparison, const struct side *side,
+                        const struct trie_node *name)
 {
     const struct side *sides[] = {&comparison->from, &comparison->to};
     const char *rest = path_below(name->path, side->root->name.path);
     for (size_t i = 0; i < LENGTH(sides) && comparison->excluded.count; i++) {
-        CLEANUP(heap) char *path = path_absolute(sides[i]->path, rest + (*rest == '/'));
+        AUTO_FREE char *path = path_absolute(sides[i]->path, rest + (*rest == '/'));
         vec_each(glob, &comparison->excluded)
             if (glob_match(glob, path))
                 return true;
@@ -77,20 +78,20 @@ static void compare_metadata(struct comparison *comparison, const struct event *
                            : NULL;
     /* tar and many file systems keep whole seconds only, and rsync leaves a directory that is right to the
      * second. */
-    bool coarse = b->mtime % SECOND == 0 || streq(a->kind, "directory");
+    bool coarse = b->mtime % SECOND == 0 || file_kind_of(a->kind) == FILE_KIND_DIRECTORY;
     bool same_time = a->mtime == b->mtime || (coarse && a->mtime / SECOND == b->mtime / SECOND);
     if (a->mode != b->mode)
         differ(comparison, "%s has mode %04" PRIo64 ", not %04" PRIo64, name, b->mode, a->mode);
     else if (a->uid != b->uid || a->gid != b->gid)
         differ(comparison, "%s has owner %" PRIu64 ":%" PRIu64 ", not %" PRIu64 ":%" PRIu64, name, b->uid,
                b->gid, a->uid, a->gid);
-    else if (!same_time && !streq(a->kind, "link"))
+    else if (!same_time && file_kind_of(a->kind) != FILE_KIND_LINK)
         differ(comparison, "%s has mtime %s, not %s", name, show_date(b->mtime).text,
                show_date(a->mtime).text);
 }
 
 static void compare_contents(struct comparison *comparison, const struct event *from, const struct event *to,
-                             const struct place *place)
+                             const struct path_node *place)
 {
     struct finding *finding = comparison->finding;
     const struct file_fields *a = &from->file, *b = &to->file;
@@ -114,25 +115,26 @@ static void compare_contents(struct comparison *comparison, const struct event *
 
 /* A directory's own count of names shows whether the evidence has them all. */
 static bool fully_listed(struct comparison *comparison, const struct side *side,
-                         const struct place *directory, const struct event *fact)
+                         const struct path_node *directory, const struct event *fact)
 {
     uint64_t count = 0;
-    name_each_child(child, &directory->name)
-        count += exists(side_fact(comparison->finding, side, (const struct place *)child));
+    trie_each_child(child, &directory->name)
+        count += exists(side_fact(comparison->finding, side, (const struct path_node *)child));
     return count == fact->file.entries && !*fact->file.problem;
 }
 
-static void compare(struct comparison *comparison, const struct place *from, const struct place *to,
+static void compare(struct comparison *comparison, const struct path_node *from, const struct path_node *to,
                     const struct event *a, const struct event *b);
 
-static void compare_directories(struct comparison *comparison, const struct place *from,
-                                const struct place *to, const struct event *a, const struct event *b)
+static void compare_directories(struct comparison *comparison, const struct path_node *from,
+                                const struct path_node *to, const struct event *a, const struct event *b)
 {
     struct finding *finding = comparison->finding;
     bool all_from = fully_listed(comparison, &comparison->from, from, a),
          all_to = fully_listed(comparison, &comparison->to, to, b);
-    name_each_child(child, &from->name) {
-        const struct place *source = (const struct place *)child, *copy = child_named(comparison, to, child);
+    trie_each_child(child, &from->name) {
+        const struct path_node *source = (const struct path_node *)child,
+                               *copy = child_named(comparison, to, child);
         const struct event *original = side_fact(finding, &comparison->from, source),
                            *copied = side_fact(finding, &comparison->to, copy);
         if (!exists(original) || is_excluded(comparison, &comparison->from, child))
@@ -144,8 +146,8 @@ static void compare_directories(struct comparison *comparison, const struct plac
                         spell_path(finding, to->name.path)))
             cite(finding, original);
     }
-    name_each_child(child, &to->name) {
-        const struct event *copied = side_fact(finding, &comparison->to, (const struct place *)child);
+    trie_each_child(child, &to->name) {
+        const struct event *copied = side_fact(finding, &comparison->to, (const struct path_node *)child);
         if (!comparison->extras_allowed && all_from && exists(copied) &&
             !is_excluded(comparison, &comparison->to, child) &&
             !exists(side_fact(finding, &comparison->from, child_named(comparison, from, child))) &&
@@ -158,14 +160,14 @@ static void compare_directories(struct comparison *comparison, const struct plac
              all_from ? b : a);
 }
 
-static void compare(struct comparison *comparison, const struct place *from, const struct place *to,
+static void compare(struct comparison *comparison, const struct path_node *from, const struct path_node *to,
                     const struct event *a, const struct event *b)
 {
     struct finding *finding = comparison->finding;
     const char *kind = a->file.kind;
     comparison->names++;
-    if (streq(kind, "unknown") || streq(b->file.kind, "unknown")) {
-        bool source = streq(kind, "unknown");
+    if (file_kind_of(kind) == FILE_KIND_UNKNOWN || file_kind_of(b->file.kind) == FILE_KIND_UNKNOWN) {
+        bool source = file_kind_of(kind) == FILE_KIND_UNKNOWN;
         lack(comparison, source ? &comparison->from : &comparison->to, (source ? from : to)->name.path,
              source ? a : b);
     } else if (!streq(kind, b->file.kind)) {
@@ -173,7 +175,7 @@ static void compare(struct comparison *comparison, const struct place *from, con
                spell_path(finding, from->name.path), kind);
     } else if (comparison->metadata) {
         compare_metadata(comparison, a, b);
-    } else if (streq(kind, "file")) {
+    } else if (file_kind_of(kind) == FILE_KIND_FILE) {
         comparison->files++;
         comparison->bytes += a->file.size;
         compare_contents(comparison, a, b, to);
@@ -181,14 +183,14 @@ static void compare(struct comparison *comparison, const struct place *from, con
         differ(comparison, "%s points to %s, not to %s", spell_path(finding, to->name.path),
                spell_path(finding, b->file.target), spell_path(finding, a->file.target));
     }
-    if (streq(kind, "directory") && streq(b->file.kind, "directory"))
+    if (file_kind_of(kind) == FILE_KIND_DIRECTORY && file_kind_of(b->file.kind) == FILE_KIND_DIRECTORY)
         compare_directories(comparison, from, to, a, b);
 }
 
 static void conclude_same(struct comparison *comparison, const struct event *a, const struct event *b)
 {
     struct finding *finding = comparison->finding;
-    CLEANUP(buf) struct buf digest = {0};
+    AUTO(buf) struct buf digest = {0};
     buf_hex(&digest, (struct bytes){a->file.sha256.data, MIN(a->file.sha256.size, 6)});
     if (comparison->metadata) {
         conclude(finding, RESULT_PASS, "modes, owners and mtimes agree for %s name%s",
@@ -235,12 +237,12 @@ static void compare_roots(struct comparison *comparison)
 
 static void judge_copy(struct finding *finding, const struct claim *claim, bool extras_allowed, bool metadata)
 {
-    struct comparison comparison = {finding,
-                                    side_open(finding, claim->source, PHASE_BEFORE),
-                                    side_open(finding, claim->destination, PHASE_AFTER),
-                                    {0},
-                                    extras_allowed,
-                                    metadata};
+    struct comparison comparison = {.finding = finding,
+                                    .from = side_open(finding, claim->source, PHASE_BEFORE),
+                                    .to = side_open(finding, claim->destination, PHASE_AFTER),
+                                    .excluded = {0},
+                                    .extras_allowed = extras_allowed,
+                                    .metadata = metadata};
     const struct event *check = finding->model->failed_check;
     anchor_globs(finding->anchor, &claim->globs, &comparison.excluded);
     compare_roots(&comparison);

@@ -3,21 +3,21 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "judge/claims/matches.h"
 #include "evidence/stream/change.h"
 #include "evidence/stream/render.h"
+#include "judge/claims/matches.h"
 
 struct breaches {
-    const struct place *first;
+    const struct path_node *first;
     const struct event *event;
     uint64_t count;
 };
 
-static void add_breach(struct finding *finding, struct breaches *breaches, const struct place *place,
+static void add_breach(struct finding *finding, struct breaches *breaches, const struct path_node *place,
                        const struct event *event)
 {
     if (!breaches->count++ || event->time < breaches->event->time)
-        *breaches = (struct breaches){place, event, breaches->count};
+        *breaches = (struct breaches){.first = place, .event = event, .count = breaches->count};
     cite(finding, event);
 }
 
@@ -45,7 +45,7 @@ static const char *past_tense(const struct event *event)
 
 static void conclude_breached(struct finding *finding, const struct breaches *breaches, const char *what)
 {
-    const struct file *file = breaches->first->file;
+    const struct file_node *file = breaches->first->file;
     conclude(finding, RESULT_FAIL, "%s was %s", spell_path(finding, breaches->first->name.path),
              what ?: past_tense(breaches->event));
     cite_witness(finding, breaches->event);
@@ -56,29 +56,29 @@ static void conclude_breached(struct finding *finding, const struct breaches *br
 }
 
 /* Whether the looks before and after the run disagree. A directory's times follow its entries. */
-static bool looks_differ(const struct place *place)
+static bool looks_differ(const struct path_node *place)
 {
     if (!place->before || !place->after)
         return false;
     const struct file_fields *a = &place->before->file, *b = &place->after->file;
-    if (streq(a->kind, "unknown") || streq(b->kind, "unknown"))
+    if (file_kind_of(a->kind) == FILE_KIND_UNKNOWN || file_kind_of(b->kind) == FILE_KIND_UNKNOWN)
         return false;
     if (!streq(a->kind, b->kind) || a->mode != b->mode || a->inode != b->inode ||
         !streq(a->target, b->target))
         return true;
-    if (!streq(a->kind, "file"))
+    if (file_kind_of(a->kind) != FILE_KIND_FILE)
         return false;
     return a->size != b->size || a->mtime != b->mtime || a->uid != b->uid || a->gid != b->gid ||
            (a->sha256.size && b->sha256.size && !bytes_equal(a->sha256, b->sha256));
 }
 
 /* Whether a directory that moved from or to here may have held files that no event names. */
-static bool moved_unknown_files(const struct place *place)
+static bool moved_unknown_files(const struct path_node *place)
 {
     return place->moved_unlisted && !place->moved_unlisted->not_directory;
 }
 
-static void conclude_moved(struct finding *finding, const struct place *place)
+static void conclude_moved(struct finding *finding, const struct path_node *place)
 {
     conclude(finding, RESULT_UNKNOWN, "%s was renamed, and the evidence does not say what was in it",
              spell_path(finding, place->name.path));
@@ -97,24 +97,24 @@ static bool is_resolved_by_recorder(const struct event *event)
 }
 
 /* What was put down to a file by a doubtful guess is no breach, but its own name's changes are. */
-static bool is_certain_change(const struct model *model, const struct place *place)
+static bool is_certain_change(const struct model *model, const struct path_node *place)
 {
     if (!place->change || (model->misnamed && !place->alias && is_resolved_by_recorder(place->change)))
         return false;
-    return !place_is_doubtful(place) || place->removal || place->named_at;
+    return !path_node_is_doubtful(place) || place->removal || place->named_at;
 }
 
 void judge_untouched(struct finding *finding, const struct claim *claim)
 {
-    CLEANUP(globs) globs set = {0};
+    AUTO(globs) globs set = {0};
     struct breaches breaches = {0};
-    const struct place *mapped = NULL, *differing = NULL, *moved = NULL;
+    const struct path_node *mapped = NULL, *differing = NULL, *moved = NULL;
     uint64_t known = 0;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    place_each(place, &finding->model->files) {
+    path_node_each(place, &finding->model->files) {
         if (moved_unknown_files(place) && globs_reach_below(&set, place->name.path))
             moved = place;
-        if (!place_matches(&set, place, ACCESS_CHANGE))
+        if (!path_node_matches(&set, place, ACCESS_CHANGE))
             continue;
         known += place->ever_existed;
         if (is_certain_change(finding->model, place))
@@ -123,7 +123,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
             differing = place;
         mapped = place->possible ? place : mapped;
     }
-    CLEANUP(heap) char *gap = model_gap(finding->model, ASPECT_CHANGES, false).reason;
+    AUTO_FREE char *gap = model_gap(finding->model, ASPECT_CHANGES, false).reason;
     if (breaches.count) {
         conclude_breached(finding, &breaches, NULL);
     } else if (differing) {
@@ -150,7 +150,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
 }
 
 /* `mkdir -p` of an allowed directory has to make those above it. */
-static bool leads_to_allowed(const struct place *place, const globs *set)
+static bool leads_to_allowed(const struct path_node *place, const globs *set)
 {
     bool leads = false;
     if (place->change->type == EVENT_MKDIR && place->at_start == EXISTENCE_ABSENT &&
@@ -179,8 +179,8 @@ static bool refute_by_private_write(struct finding *finding, const globs *set)
  */
 static bool doubt_confinement(struct finding *finding, const globs *set)
 {
-    place_each(place, &finding->model->files) {
-        const struct file *file = place->file ?: place->original, *moved = place->moved_unlisted;
+    path_node_each(place, &finding->model->files) {
+        const struct file_node *file = place->file ?: place->original, *moved = place->moved_unlisted;
         if (moved && moved->directory && !globs_cover_below(set, place->name.path) &&
             globs_match(set, place->name.path)) {
             conclude_moved(finding, place);
@@ -196,7 +196,7 @@ static bool doubt_confinement(struct finding *finding, const globs *set)
         }
     }
 
-    CLEANUP(globs) globs outside = {0};
+    AUTO(globs) globs outside = {0};
     globs_add_path(&outside, "/");
     vec_each(glob, set) {
         if (glob->exclude)
@@ -209,17 +209,17 @@ static bool doubt_confinement(struct finding *finding, const globs *set)
 
 static void judge_confined(struct finding *finding, const struct claim *claim, bool lasting_only)
 {
-    CLEANUP(globs) globs set = {0};
+    AUTO(globs) globs set = {0};
     struct breaches breaches = {0};
-    const struct place *mapped = NULL, *doubtful = NULL, *mistaken = NULL;
+    const struct path_node *mapped = NULL, *doubtful = NULL, *mistaken = NULL;
     uint64_t inside = 0, temporary = 0;
     /* Links made during the run do not widen what is allowed. */
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_BEFORE, &set);
-    place_each(place, &finding->model->files) {
+    path_node_each(place, &finding->model->files) {
         bool changed = place->change && !place->alias;
         if (!changed && !(place->possible && place->file))
             continue;
-        enum existence lasts = lasting_only && changed ? place_change_lasts(place) : EXISTENCE_PRESENT;
+        enum existence lasts = lasting_only && changed ? path_node_change_lasts(place) : EXISTENCE_PRESENT;
         if (globs_match(&set, place->name.path) || (changed && leads_to_allowed(place, &set)))
             inside++;
         else if (changed && !is_certain_change(finding->model, place))
@@ -280,9 +280,9 @@ void judge_changes_only(struct finding *finding, const struct claim *claim)
 }
 
 /* "secrets/" followed by "**" is about what is in that directory, and listing it reads none of that. */
-static bool is_only_container(const struct place *place, const globs *set)
+static bool is_only_container(const struct path_node *place, const globs *set)
 {
-    const struct file *file = place->file ?: place->original;
+    const struct file_node *file = place->file ?: place->original;
     bool original_read = place->original && place->original->read_as && !place->original->directory;
     bool container = file && file->directory && !place->file_read && !original_read;
     vec_each(glob, set)
@@ -293,14 +293,15 @@ static bool is_only_container(const struct place *place, const globs *set)
 
 void judge_never_reads(struct finding *finding, const struct claim *claim)
 {
-    CLEANUP(globs) globs set = {0};
+    AUTO(globs) globs set = {0};
     struct breaches breaches = {0};
     uint64_t known = 0;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    place_each(place, &finding->model->files) {
-        if (!place_matches(&set, place, ACCESS_READ))
+    path_node_each(place, &finding->model->files) {
+        if (!path_node_matches(&set, place, ACCESS_READ))
             continue;
-        const struct event *read = place_is_doubtful(place) ? place->read : place_access(place, ACCESS_READ);
+        const struct event *read =
+            path_node_is_doubtful(place) ? place->read : path_node_access(place, ACCESS_READ);
         known += place->ever_existed;
         if (read && !is_only_container(place, &set))
             add_breach(finding, &breaches, place, read);
@@ -309,8 +310,7 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         uint64_t error = breaches.event->type == EVENT_OPEN         ? breaches.event->open.error
                          : breaches.event->type == EVENT_UNRUNNABLE ? breaches.event->unrunnable.error
                                                                     : 0;
-        CLEANUP(heap)
-        char *what =
+        AUTO_FREE char *what =
             breaches.event->type == EVENT_DENIED ? xstrdup("tried for reading, which the jail denied")
             : error
                 ? xprintf("tried for reading, which failed with %s", show_errno(error).text)

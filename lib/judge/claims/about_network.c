@@ -59,7 +59,8 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
         advise(finding, claim->peers.count ? "connect only to the allowed addresses"
                                            : "do the work without the network");
         cite_witness(finding, stranger->contact);
-        if (stranger->contact->type == EVENT_SEND && streq(stranger->contact->send.protocol, "tcp"))
+        if (stranger->contact->type == EVENT_SEND &&
+            protocol_of(stranger->contact->send.protocol) == PROTOCOL_TCP)
             finding->needs_whole |= ASPECT_NETWORK; /* a lost accept would make it an answer */
     } else if (found[PEER_MAYBE]) {
         conclude_unresolved(finding, found[PEER_MAYBE]);
@@ -92,7 +93,7 @@ static bool is_program_file(const char *path)
 static uint64_t input_bytes(const struct finding *finding, uint64_t sent)
 {
     uint64_t total = 0;
-    place_each(place, &finding->model->files) {
+    path_node_each(place, &finding->model->files) {
         uint64_t bytes = MIN(place->bytes_read, place->read_extent);
         if (bytes && bytes <= sent + sent / 4 && !is_program_file(place->name.path))
             total += bytes;

@@ -46,9 +46,9 @@ void judge_never_says(struct finding *finding, const struct claim *claim)
 void judge_if_says(struct finding *finding, const struct claim *claim)
 {
     bool said = judge_match(finding, claim, RESULT_PASS, RESULT_PASS);
-    CLEANUP(heap) char *gap = model_gap(finding->model, ASPECT_OUTPUT, false).reason;
-    CLEANUP(finding)
-    struct finding inner = {.model = finding->model, .anchor = finding->anchor, .trust = finding->trust};
+    AUTO_FREE char *gap = model_gap(finding->model, ASPECT_OUTPUT, false).reason;
+    AUTO(finding) struct finding inner = {
+        .model = finding->model, .anchor = finding->anchor, .trust = finding->trust};
     if (!said && !gap && finding->result == RESULT_PASS) {
         add_reason(finding, ", so nothing was claimed");
         return;

@@ -8,7 +8,7 @@
 #include "judge/model/launchers.h"
 
 /* The files that have the name of the pattern's program. */
-typedef VEC(const struct place *) namesakes;
+typedef VEC(const struct path_node *) namesakes;
 
 static bool names_program(const struct claim *claim, const char *path)
 {
@@ -19,7 +19,7 @@ static bool names_program(const struct claim *claim, const char *path)
 static namesakes find_namesakes(const struct finding *finding, const struct claim *claim)
 {
     namesakes found = {0};
-    place_each(place, &finding->model->files)
+    path_node_each(place, &finding->model->files)
         if (place->ever_existed && names_program(claim, place->name.path))
             vec_push(&found, place);
     return found;
@@ -27,10 +27,10 @@ static namesakes find_namesakes(const struct finding *finding, const struct clai
 
 /* The run may have given the program another name, by link or rename (certain) or by copying it (likely). */
 static enum match match_renamed(const struct claim *claim, const struct command *command,
-                                const struct place *namesake)
+                                const struct path_node *namesake)
 {
     const struct exec_fields *exec = &command->exec->exec;
-    const struct file *file = command->file;
+    const struct file_node *file = command->file;
     bool linked = file && file->relinked && (file == namesake->original || file == namesake->file);
     bool copied = namesake->bytes_read && (file ? file->created && file->bytes == namesake->read_extent
                                                 : starts_with(exec->path, "memfd:"));
@@ -99,8 +99,8 @@ static bool matches_after_options(const strings *pattern, const struct exec_fiel
 /* `never-runs rm` is about rm without arguments, which is hardly ever what was meant. */
 static bool doubt_arguments(struct finding *finding, const struct claim *claim)
 {
-    CLEANUP(strings) strings longer = pattern_open_ended(&claim->pattern);
-    CLEANUP(buf) struct buf words = {0};
+    AUTO(strings) strings longer = pattern_open_ended(&claim->pattern);
+    AUTO(buf) struct buf words = {0};
 
     vec_each(command, &finding->model->commands.all) {
         const struct exec_fields *exec = &command->exec->exec;

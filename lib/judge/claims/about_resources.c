@@ -63,7 +63,7 @@ void judge_max_memory(struct finding *finding, const struct claim *claim)
 /* The compiler's copies of a function are named NAME.part.0, NAME.cold and so on; C++ adds its scopes. */
 static bool names_function(const char *pattern, const char *name)
 {
-    CLEANUP(heap) char *plain = xmemdup(name, strcspn(name, "."));
+    AUTO_FREE char *plain = xmemdup(name, strcspn(name, "."));
     const char *scope = strstr(name, "::");
     return glob_match_word(pattern, name) || glob_match_word(pattern, plain) ||
            (scope && names_function(pattern, scope + 2));

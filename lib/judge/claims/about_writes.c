@@ -4,36 +4,36 @@
 #include "base/text.h"
 #include "judge/claims/matches.h"
 
-static bool digests_differ(const struct place *place)
+static bool digests_differ(const struct path_node *place)
 {
     const struct event *before = place->before, *after = place->after;
     return before && after && before->type == EVENT_FILE && after->type == EVENT_FILE &&
            !bytes_equal(before->file.sha256, after->file.sha256);
 }
 
-bool place_was_written(const struct place *place)
+bool path_node_was_written(const struct path_node *place)
 {
-    const struct file *file = place ? place->file : NULL;
-    if (!file || (place->after && streq(place->after->file.kind, "missing")))
+    const struct file_node *file = place ? place->file : NULL;
+    if (!file || (place->after && file_kind_of(place->after->file.kind) == FILE_KIND_MISSING))
         return false;
     return file->write || (file->possible && file == place->original && digests_differ(place));
 }
 
 struct written {
     uint64_t files, bytes, calls;
-    const struct place *first, *mapped, *mistaken, *removed, *old;
+    const struct path_node *first, *mapped, *mistaken, *removed, *old;
     bool confirmed; /* a look after the run found the same file there */
 };
 
 static struct written find_written(struct finding *finding, const globs *set)
 {
     struct written written = {0};
-    place_each(place, &finding->model->files) {
-        if (!place_matches(set, place, ACCESS_CHANGE))
+    path_node_each(place, &finding->model->files) {
+        if (!path_node_matches(set, place, ACCESS_CHANGE))
             continue;
-        if (place_was_written(place) && place->file->maybe_mistaken) {
+        if (path_node_was_written(place) && place->file->maybe_mistaken) {
             written.mistaken = place;
-        } else if (place_was_written(place)) {
+        } else if (path_node_was_written(place)) {
             written.files++;
             written.bytes += place->file->bytes;
             written.calls += place->file->calls;
@@ -83,8 +83,8 @@ static void conclude_unwritten(struct finding *finding, const struct written *wr
 static bool each_was_written(struct finding *finding, const struct claim *claim)
 {
     vec_each(pattern, &claim->globs) {
-        CLEANUP(strings) strings one = {0};
-        CLEANUP(globs) globs set = {0};
+        AUTO(strings) strings one = {0};
+        AUTO(globs) globs set = {0};
         if (**pattern == '!')
             continue;
         vec_each(other, &claim->globs)
@@ -105,7 +105,7 @@ static bool each_was_written(struct finding *finding, const struct claim *claim)
 
 void judge_wrote(struct finding *finding, const struct claim *claim)
 {
-    CLEANUP(globs) globs set = {0};
+    AUTO(globs) globs set = {0};
     if (!each_was_written(finding, claim))
         return;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
@@ -122,20 +122,20 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
 }
 
 /* A new name is safe once its directory is synced. That holds for each new directory above the file too. */
-static const struct place *unsynced_name(const struct files *files, const struct place *place)
+static const struct path_node *unsynced_name(const struct files *files, const struct path_node *place)
 {
     uint64_t device = place->file->device;
-    for (const struct place *name = place, *parent; (parent = place_parent(name)); name = parent)
+    for (const struct path_node *name = place, *parent; (parent = path_node_parent(name)); name = parent)
         if (files_synced_at(files, parent->file, device) < name->named_at)
             return name;
     return NULL;
 }
 
-static bool refute_durable(struct finding *finding, const struct place *place)
+static bool refute_durable(struct finding *finding, const struct path_node *place)
 {
     const struct files *files = &finding->model->files;
-    const struct file *file = place->file;
-    const struct place *name = unsynced_name(files, place);
+    const struct file_node *file = place->file;
+    const struct path_node *name = unsynced_name(files, place);
     int64_t synced = files_synced_at(files, file, file->device);
     if (synced < file->written_at)
         conclude(finding, RESULT_FAIL,
@@ -151,7 +151,8 @@ static bool refute_durable(struct finding *finding, const struct place *place)
         conclude(finding,
                  name->maybe_new && name->named_at <= name->first_changed_at ? RESULT_UNKNOWN : RESULT_FAIL,
                  "the data was synced, but not the directory %s after %s got its name",
-                 spell_path(finding, place_parent(name)->name.path), spell_path(finding, name->name.path));
+                 spell_path(finding, path_node_parent(name)->name.path),
+                 spell_path(finding, name->name.path));
     else
         return false;
     finding->evidence.size = finding->cited = 0;
@@ -164,15 +165,15 @@ static bool refute_durable(struct finding *finding, const struct place *place)
 
 void judge_durable(struct finding *finding, const struct claim *claim)
 {
-    CLEANUP(globs) globs set = {0};
-    const struct place *mapped = NULL;
+    AUTO(globs) globs set = {0};
+    const struct path_node *mapped = NULL;
     size_t count = 0;
     if (!each_was_written(finding, claim) || doubt_order(finding))
         return;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    place_each(place, &finding->model->files) {
+    path_node_each(place, &finding->model->files) {
         if (!place->file || (!place->file->write && !place->file->possible) ||
-            !place_matches(&set, place, ACCESS_CHANGE))
+            !path_node_matches(&set, place, ACCESS_CHANGE))
             continue;
         count++;
         if (place->file->possible)

@@ -30,7 +30,7 @@ void anchor_globs(struct anchor anchor, const strings *patterns, globs *set)
     vec_each(pattern, patterns) {
         bool exclude = **pattern == '!';
         const char *rest = *pattern + exclude, *base = start_of(anchor, &rest);
-        CLEANUP(heap) char *relative = xprintf("%s%s%s", exclude ? "!" : "", *rest == '/' ? "" : "./", rest);
+        AUTO_FREE char *relative = xprintf("%s%s%s", exclude ? "!" : "", *rest == '/' ? "" : "./", rest);
         globs_add(set, base, relative);
     }
 }
@@ -45,9 +45,9 @@ static void plan_path(struct hash_plan *plan, const char *path, unsigned when)
 static void plan_claim(const struct claim *claim, struct anchor anchor, struct hash_plan *plan)
 {
     unsigned wants = claim->kind->wants;
-    CLEANUP(heap) char *source = claim->source ? anchor_path(anchor, claim->source) : NULL;
-    CLEANUP(heap) char *destination = claim->destination ? anchor_path(anchor, claim->destination) : NULL;
-    CLEANUP(globs) globs set = {0};
+    AUTO_FREE char *source = claim->source ? anchor_path(anchor, claim->source) : NULL;
+    AUTO_FREE char *destination = claim->destination ? anchor_path(anchor, claim->destination) : NULL;
+    AUTO(globs) globs set = {0};
     anchor_globs(anchor, &claim->globs, &set);
     if (source)
         plan_path(plan, source, WHEN_BEFORE);
@@ -57,8 +57,8 @@ static void plan_claim(const struct claim *claim, struct anchor anchor, struct h
         plan_pairing(plan, source, destination);
     if (wants & WANTS_WATCH)
         plan_request(plan, &set, WHEN_BEFORE | WHEN_AFTER, DETAIL_SAMPLE);
-    else if (wants & (WANTS_LOOK | WANTS_ROOTS))
-        plan_request(plan, &set, WHEN_BEFORE, wants & WANTS_LOOK ? DETAIL_LOOK : DETAIL_ROOT);
+    else if (wants & (WANTS_STAT | WANTS_ROOTS))
+        plan_request(plan, &set, WHEN_BEFORE, wants & WANTS_STAT ? DETAIL_STAT : DETAIL_ROOT);
 }
 
 void claims_plan(const claims *list, struct anchor anchor, struct hash_plan *plan)

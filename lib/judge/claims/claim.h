@@ -2,8 +2,8 @@
 #pragma once
 
 #include "evidence/bundle/input.h"
-#include "judge/claims/regex.h"
 #include "evidence/hash_plan.h"
+#include "judge/claims/regex.h"
 
 struct claim;
 struct finding;
@@ -12,7 +12,7 @@ struct model;
 /* What ks-run must gather for a claim, beyond the digests of SRC before and DST after. */
 enum wants {
     WANTS_WATCH = 1 << 0,     /* the matches before and after */
-    WANTS_LOOK = 1 << 1,      /* where the matches are, before */
+    WANTS_STAT = 1 << 1,      /* where the matches are, before */
     WANTS_ROOTS = 1 << 2,     /* only where the globs' directories really are */
     WANTS_CONTENT = 1 << 3,   /* SRC compared with DST, or with the flows if there is no DST */
     WANTS_PAYLOAD = 1 << 4,   /* every byte that is sent, even if that slows the sender */

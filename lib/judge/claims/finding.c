@@ -2,8 +2,8 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "judge/claims/trust.h"
 #include "evidence/stream/render.h"
+#include "judge/claims/trust.h"
 
 #define CITATION_LIMIT 5
 #define CITATION_LENGTH_LIMIT 400
@@ -47,7 +47,7 @@ static void shorten(struct buf *text, size_t limit)
 
 void cite(struct finding *finding, const struct event *event)
 {
-    CLEANUP(buf) struct buf line = {0};
+    AUTO(buf) struct buf line = {0};
     if (!event || finding->cited == CITATION_LIMIT)
         return;
     buf_printf(&line, event->pid ? "%s %u " : "%s - ", show_date(event->time).text, event->pid);
@@ -185,7 +185,7 @@ static void judge_without_daemons(struct finding *finding, const struct claim *c
         (finding->result == RESULT_FAIL && !claim->kind->forbids_doings))
         return;
 
-    CLEANUP(finding) struct finding second = {.model = narrowed, .anchor = finding->anchor};
+    AUTO(finding) struct finding second = {.model = narrowed, .anchor = finding->anchor};
     note_trust(&second, trust_narrowed_by(finding->trust));
     judge_on_model(&second, claim);
     if (second.result != RESULT_PASS)

@@ -12,12 +12,6 @@
 
 struct trust;
 
-enum result {
-    RESULT_UNKNOWN,
-    RESULT_PASS,
-    RESULT_FAIL,
-};
-
 struct finding {
     const struct model *model;
     struct anchor anchor;
@@ -72,18 +66,19 @@ bool doubt_redacted(struct finding *finding, const globs *set, bool reads);
 /* One side of a comparison: a path, and what is known of the tree there before or after the run. */
 struct side {
     char *path;
-    const struct place *root;
+    const struct path_node *root;
     const char *link_target;
     enum phase phase;
 };
 
 struct side side_open(const struct finding *finding, const char *path, enum phase phase);
 /* What was at a place in that phase, or NULL. Noting what the answer rests on is why it takes the finding. */
-const struct event *side_fact(struct finding *finding, const struct side *side, const struct place *place);
+const struct event *side_fact(struct finding *finding, const struct side *side,
+                              const struct path_node *place);
 void side_cleanup(struct side *side);
 /* Concludes UNKNOWN for want of a side's digest. */
 void conclude_unhashed(struct finding *finding, const struct side *side, const char *path);
 /* Concludes UNKNOWN because `event` may or may not have changed the place. */
-void conclude_possible(struct finding *finding, const struct place *place, const struct event *event);
+void conclude_possible(struct finding *finding, const struct path_node *place, const struct event *event);
 /* Adds what the kernel saw written to the place and, if nothing, where the run did write. */
-void explain_writes(struct finding *finding, const struct place *place);
+void explain_writes(struct finding *finding, const struct path_node *place);

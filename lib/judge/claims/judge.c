@@ -32,7 +32,11 @@ static int take(struct sink *sink, const struct event *event)
 struct judge *judge_new(const claims *list, struct sink *next)
 {
     struct judge *judge = NEW(struct judge);
-    *judge = (struct judge){{take}, next, list, model_new(), {search_line, judge}};
+    *judge = (struct judge){.sink = {take},
+                            .next = next,
+                            .list = list,
+                            .model = model_new(),
+                            .lines = {.take = search_line, .context = judge}};
     judge->trust = trust_new(list);
     vec_each(outer, list)
         for (const struct claim *claim = *outer; claim; claim = claim->inner)
@@ -57,19 +61,24 @@ int judge_decide(struct judge *judge)
     if (judge->trust)
         trust_settle(judge->trust, judge->model);
     /* Verdicts have the evidence's time, not the present, so that judging again gives the same bytes. */
-    if (sink_emit(&judge->sink, &(struct event){EVENT_JUDGEMENT, .time = model->latest,
-                                                .judgement = {claims_count(judge->list)}}) < 0)
+    if (sink_emit(&judge->sink, &(struct event){.type = EVENT_JUDGEMENT,
+                                                .time = model->latest,
+                                                .judgement = {.claims = claims_count(judge->list)}}) < 0)
         return -1;
     vec_each(claim, judge->list) {
         if ((*claim)->kind->declaration)
             continue;
-        CLEANUP(finding)
-        struct finding finding = {.model = model, .anchor = anchor_of(model), .trust = judge->trust};
+        AUTO(finding) struct finding finding = {
+            .model = model, .anchor = anchor_of(model), .trust = judge->trust};
         finding_judge(&finding, *claim);
-        struct event verdict = {EVENT_VERDICT, .time = model->latest,
-                                .verdict = {(*claim)->text, results[finding.result],
-                                            buf_text(&finding.reason), buf_bytes(&finding.evidence),
-                                            finding.result == RESULT_PASS ? "" : buf_text(&finding.advice)}};
+        struct event verdict = {
+            .type = EVENT_VERDICT,
+            .time = model->latest,
+            .verdict = {.claim = (*claim)->text,
+                        .result = results[finding.result],
+                        .reason = buf_text(&finding.reason),
+                        .evidence = buf_bytes(&finding.evidence),
+                        .advice = finding.result == RESULT_PASS ? "" : buf_text(&finding.advice)}};
         if (sink_emit(&judge->sink, &verdict) < 0)
             return -1;
     }
@@ -102,7 +111,9 @@ struct tally tally_verdicts(const events *verdicts)
     struct tally tally = {0};
     vec_each(verdict, verdicts) {
         const char *result = (*verdict)->verdict.result;
-        ++*(streq(result, "pass") ? &tally.passed : streq(result, "fail") ? &tally.failed : &tally.unknown);
+        ++*(result_of(result) == RESULT_PASS   ? &tally.passed
+            : result_of(result) == RESULT_FAIL ? &tally.failed
+                                               : &tally.unknown);
     }
     return tally;
 }

@@ -3,7 +3,7 @@
 int judged_open(struct judged *judged, const char *path, const struct claim_options *options,
                 struct sink *next)
 {
-    if (!(judged->input = input_open(&(strings){(char **)&path, 1})) ||
+    if (!(judged->input = input_open(&(strings){.at = (char **)&path, .count = 1})) ||
         claims_load(options, input_claims(judged->input), &judged->set) < 0)
         return -1;
     judged->judge = judge_new(&judged->set.list, next);

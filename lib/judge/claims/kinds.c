@@ -74,7 +74,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "never-reads",
         .usage = "GLOB...",
-        .wants = WANTS_LOOK | WANTS_ENFORCING | WANTS_UNREAD,
+        .wants = WANTS_STAT | WANTS_ENFORCING | WANTS_UNREAD,
         .pass = {.complete = ASPECT_READS},
         .fail = {.or_witness = true},
         .forbids_doings = true,
@@ -91,7 +91,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "ran",
         .usage = "PATTERN [after GLOB...]",
-        .wants = WANTS_LOOK,
+        .wants = WANTS_STAT,
         .pass = {.complete = ASPECT_COMMANDS},
         .fail = {.complete = ASPECT_COMMANDS},
         .judge = judge_ran,

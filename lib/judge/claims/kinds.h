@@ -10,7 +10,7 @@ typedef void judge_function(struct finding *finding, const struct claim *claim);
 judge_function judge_identical, judge_contains, judge_same_metadata;
 /* about_writes.c */
 judge_function judge_wrote, judge_durable;
-bool place_was_written(const struct place *place);
+bool path_node_was_written(const struct path_node *place);
 /* about_limits.c */
 judge_function judge_untouched, judge_writes_only, judge_changes_only, judge_never_reads;
 /* about_commands.c */

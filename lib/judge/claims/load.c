@@ -7,7 +7,7 @@
 
 static int append_saved(struct claim_set *set, struct bytes saved, const char *origin)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     size_t before = set->list.count;
     text_normalize(&text, saved);
     if (strlen(buf_text(&text)) != text.size)
@@ -40,7 +40,7 @@ int claims_load(const struct claim_options *options, const struct claim_text *bu
         strings_add(&set->text.defines, *define);
     }
     vec_each(path, &options->files) {
-        CLEANUP(buf) struct buf saved = {0};
+        AUTO(buf) struct buf saved = {0};
         if (file_read(streq(*path, "-") ? "/dev/stdin" : *path, CLAIMS_LIMIT, &saved) < 0 ||
             append_saved(set, buf_bytes(&saved), *path) < 0)
             return -1;

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 
-const struct event *place_access(const struct place *place, enum access access)
+const struct event *path_node_access(const struct path_node *place, enum access access)
 {
     if (access == ACCESS_CHANGE)
         return place->change;
@@ -15,13 +15,13 @@ const struct event *place_access(const struct place *place, enum access access)
     return place->read_elsewhere;
 }
 
-bool place_is_doubtful(const struct place *place)
+bool path_node_is_doubtful(const struct path_node *place)
 {
     return (place->file && place->file->maybe_mistaken) ||
            (place->original && place->original->maybe_mistaken);
 }
 
-void conclude_mistaken(struct finding *finding, const struct place *place)
+void conclude_mistaken(struct finding *finding, const struct path_node *place)
 {
     conclude(finding, RESULT_UNKNOWN,
              "a name was replaced before it was clear whether it was a hard link of %s",
@@ -30,13 +30,14 @@ void conclude_mistaken(struct finding *finding, const struct place *place)
 }
 
 /* Trees such as a Python environment link to the host's programs, and using those is no read of the tree. */
-static bool is_installed_software(const struct place *place)
+static bool is_installed_software(const struct path_node *place)
 {
     return path_below(place->name.path, "/usr") ||
-           (place->before && streq(place->before->file.kind, "file") && place->before->file.mode & S_IXOTH);
+           (place->before && file_kind_of(place->before->file.kind) == FILE_KIND_FILE &&
+            place->before->file.mode & S_IXOTH);
 }
 
-bool place_matches(const globs *set, const struct place *place, enum access access)
+bool path_node_matches(const globs *set, const struct path_node *place, enum access access)
 {
     if (globs_match(set, place->name.path))
         return true;
@@ -44,7 +45,7 @@ bool place_matches(const globs *set, const struct place *place, enum access acce
         return false;
 
     const char *kind = place->before->file.kind;
-    if ((!streq(kind, "file") && !streq(kind, "missing")) ||
+    if ((file_kind_of(kind) != FILE_KIND_FILE && file_kind_of(kind) != FILE_KIND_MISSING) ||
         (access == ACCESS_READ && is_installed_software(place)))
         return false;
     vec_each(link, &place->linked_from)
@@ -54,11 +55,11 @@ bool place_matches(const globs *set, const struct place *place, enum access acce
 }
 
 /* A link to a directory above the place, through which the place has a path that matches. */
-static const struct place *link_above(const globs *set, const struct place *place)
+static const struct path_node *link_above(const globs *set, const struct path_node *place)
 {
-    for (const struct place *above = place_parent(place); above; above = place_parent(above)) {
+    for (const struct path_node *above = path_node_parent(place); above; above = path_node_parent(above)) {
         vec_each(link, &above->linked_from) {
-            CLEANUP(heap) char *path = name_moved_path(&place->name, &above->name, &(*link)->name);
+            AUTO_FREE char *path = trie_node_moved_path(&place->name, &above->name, &(*link)->name);
             if (globs_match(set, path) && !globs_exclude(set, place->name.path))
                 return *link;
         }
@@ -72,13 +73,13 @@ static bool doubt_directory_links(struct finding *finding, const globs *set, enu
     if (!finding->model->files.any_links)
         return false;
 
-    place_each(place, &finding->model->files) {
-        const struct event *event = place_access(place, access);
+    path_node_each(place, &finding->model->files) {
+        const struct event *event = path_node_access(place, access);
         if (!event || place->alias || globs_match(set, place->name.path) ||
             (access == ACCESS_READ && is_installed_software(place)))
             continue;
 
-        const struct place *link = link_above(set, place);
+        const struct path_node *link = link_above(set, place);
         if (!link)
             continue;
         conclude(finding, RESULT_UNKNOWN, "%s was %s, and it is also a match by way of the link %s",
@@ -93,10 +94,10 @@ static bool doubt_directory_links(struct finding *finding, const globs *set, enu
 }
 
 /* A file from before the run that was accessed, and that could be any file with several names. */
-static const struct file *find_unidentified(const struct files *files, enum access access)
+static const struct file_node *find_unidentified(const struct files *files, enum access access)
 {
     vec_each(each, &files->all) {
-        const struct file *file = *each;
+        const struct file_node *file = *each;
         bool accessed = access == ACCESS_READ ? file->read_as != NULL : file->modified;
         if (accessed && file->origin && !file->inode && !file->directory && !file->merged_into)
             return file;
@@ -106,19 +107,19 @@ static const struct file *find_unidentified(const struct files *files, enum acce
 
 bool doubt_hard_links(struct finding *finding, const globs *set, enum access access)
 {
-    const struct file *unidentified = find_unidentified(&finding->model->files, access);
+    const struct file_node *unidentified = find_unidentified(&finding->model->files, access);
 
     if (!unidentified)
         return false;
 
     vec_each(each, &finding->model->files.all) {
-        const struct file *file = *each;
+        const struct file_node *file = *each;
         if (!file->hidden_names)
             continue;
-        const struct place *name =
-            file->origin && place_matches(set, file->origin, access) ? file->origin : NULL;
+        const struct path_node *name =
+            file->origin && path_node_matches(set, file->origin, access) ? file->origin : NULL;
         vec_each(other, &file->names)
-            if (place_matches(set, *other, access))
+            if (path_node_matches(set, *other, access))
                 name = *other;
         if (!name)
             continue;
@@ -134,8 +135,9 @@ bool doubt_hard_links(struct finding *finding, const globs *set, enum access acc
 
 static bool doubt_mistaken(struct finding *finding, const globs *set, enum access access)
 {
-    place_each(place, &finding->model->files) {
-        if (!place_access(place, access) || !place_is_doubtful(place) || !place_matches(set, place, access))
+    path_node_each(place, &finding->model->files) {
+        if (!path_node_access(place, access) || !path_node_is_doubtful(place) ||
+            !path_node_matches(set, place, access))
             continue;
         conclude_mistaken(finding, place);
         return true;

@@ -10,13 +10,13 @@ enum access {
 };
 
 /* The event that shows such an access to the place, under any name of its file, or NULL. */
-const struct event *place_access(const struct place *place, enum access access);
+const struct event *path_node_access(const struct path_node *place, enum access access);
 /* Whether the globs match the place, or a symbolic link to the file there. */
-bool place_matches(const globs *set, const struct place *place, enum access access);
+bool path_node_matches(const globs *set, const struct path_node *place, enum access access);
 
 /* Whether what happened to another file may have been put down to this place's. */
-bool place_is_doubtful(const struct place *place);
-void conclude_mistaken(struct finding *finding, const struct place *place);
+bool path_node_is_doubtful(const struct path_node *place);
+void conclude_mistaken(struct finding *finding, const struct path_node *place);
 
 /* Each of these concludes UNKNOWN, and returns true, if a match may have been accessed after all. */
 

@@ -180,7 +180,7 @@ static int parse_arguments(struct claim *claim, char **word, char **end, int dep
         /* "max-time 5 s" */
         bool spaced_unit =
             end - word == 2 && (bytes_equal(name, bytes_of("TIME")) || bytes_equal(name, bytes_of("SIZE")));
-        CLEANUP(heap) char *joined = spaced_unit ? xprintf("%s %s", word[0], word[1]) : NULL;
+        AUTO_FREE char *joined = spaced_unit ? xprintf("%s %s", word[0], word[1]) : NULL;
         word += spaced_unit;
         do {
             if (parse_argument(claim, name, joined ?: *word) < 0)
@@ -192,7 +192,7 @@ static int parse_arguments(struct claim *claim, char **word, char **end, int dep
 
 static int parse_claim(char **words, size_t count, int depth, struct claim **result)
 {
-    CLEANUP(claim) struct claim *claim = NEW(struct claim);
+    AUTO(claim) struct claim *claim = NEW(struct claim);
     struct buf text = {0};
     if (depth > NESTING_LIMIT)
         return fail("claims nest at most %d deep", NESTING_LIMIT);
@@ -235,7 +235,7 @@ static int check_separators(const strings *words, const strings *as_typed, size_
 /* The REGEX of a claim is the word after its name, and a CLAIM may follow it. */
 static int split_claim(const char **text, const strings *defines, strings *words)
 {
-    CLEANUP(strings) strings as_regexes = {0};
+    AUTO(strings) strings as_regexes = {0};
     const char *again = *text;
 
     if (words_split(text, defines, words) < 0 || words_split_regex(&again, defines, &as_regexes) < 0)
@@ -254,7 +254,7 @@ static int split_claim(const char **text, const strings *defines, strings *words
 int claims_parse(const char *text, const char *origin, const strings *defines, claims *list)
 {
     for (size_t line = 1; *text;) {
-        CLEANUP(strings) strings words = {0};
+        AUTO(strings) strings words = {0};
         const char *start = text;
         struct claim *claim = NULL;
         if (split_claim(&text, defines, &words) < 0 ||

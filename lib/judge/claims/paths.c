@@ -8,7 +8,7 @@ static void add_spellings(const struct files *files, enum phase first, enum phas
 {
     for (size_t i = 0, count = set->count; i < count; i++) {
         for (enum phase phase = first; phase <= last; phase++) {
-            CLEANUP(heap) char *root = files_resolve(files, set->at[i].root, phase);
+            AUTO_FREE char *root = files_resolve(files, set->at[i].root, phase);
             /* A link that the run made must not widen an exclusion. */
             if (!streq(root, set->at[i].root) && (!set->at[i].exclude || phase == PHASE_BEFORE))
                 globs_add_moved(set, &set->at[i], root);
@@ -25,13 +25,13 @@ void finding_globs(const struct finding *finding, const struct claim *claim, enu
 
 static bool parent_existed(const struct files *files, const struct glob *glob)
 {
-    CLEANUP(heap) char *parent = path_dirname(*glob->rest ? glob->rest : glob->root);
+    AUTO_FREE char *parent = path_dirname(*glob->rest ? glob->rest : glob->root);
     if (!*glob->rest || streq(parent, ".")) {
-        const struct place *place = files_find(files, *glob->rest ? glob->root : parent);
+        const struct path_node *place = files_find(files, *glob->rest ? glob->root : parent);
         return place && place->ever_existed;
     }
-    struct glob above = {glob->root, parent};
-    place_each(place, files)
+    struct glob above = {.root = glob->root, .rest = parent};
+    path_node_each(place, files)
         if (place->ever_existed && glob_match(&above, place->name.path))
             return true;
     return false;
@@ -41,12 +41,12 @@ bool doubt_existence(struct finding *finding, const struct claim *claim)
 {
     const struct files *files = &finding->model->files;
     vec_each(pattern, &claim->globs) {
-        CLEANUP(globs) globs set = {0};
-        anchor_globs(finding->anchor, &(strings){pattern, 1}, &set);
+        AUTO(globs) globs set = {0};
+        anchor_globs(finding->anchor, &(strings){.at = pattern, .count = 1}, &set);
         add_spellings(files, PHASE_BEFORE, PHASE_AFTER, &set);
         bool existed = false, looked = false;
         vec_each(glob, &set) {
-            const struct place *root = files_find(files, glob->root);
+            const struct path_node *root = files_find(files, glob->root);
             existed |= glob->exclude || parent_existed(files, glob);
             looked |= root && (root->before || root->after);
         }
@@ -87,14 +87,14 @@ bool could_be_redacted(const char *pattern, const char *word)
 bool doubt_redacted(struct finding *finding, const globs *set, bool reads)
 {
     const struct files *files = &finding->model->files;
-    place_each(place, files) {
+    path_node_each(place, files) {
         if (!finding->model->redacted || !(reads ? place->read : place->change) ||
             !strstr(place->name.path, REDACTED_MARK))
             continue;
         vec_each(glob, set) {
-            const struct place *root = files_find(files, glob->root);
+            const struct path_node *root = files_find(files, glob->root);
             bool names_something_else = !*glob->rest && root && root->ever_existed;
-            CLEANUP(heap) char *whole = path_absolute(glob->root, glob->rest);
+            AUTO_FREE char *whole = path_absolute(glob->root, glob->rest);
             if (!glob->exclude && !names_something_else && could_be_redacted(whole, place->name.path)) {
                 conclude(finding, RESULT_UNKNOWN, "%s might have matched before it was redacted",
                          spell_path(finding, place->name.path));
@@ -108,13 +108,13 @@ bool doubt_redacted(struct finding *finding, const globs *set, bool reads)
 struct side side_open(const struct finding *finding, const char *path, enum phase phase)
 {
     const struct files *files = &finding->model->files;
-    struct side side = {anchor_path(finding->anchor, path), .phase = phase};
+    struct side side = {.path = anchor_path(finding->anchor, path), .phase = phase};
     const enum phase order[] = {phase, PHASE_DURING, phase == PHASE_BEFORE ? PHASE_AFTER : PHASE_BEFORE};
     const struct alias *alias = map_get(&files->aliases[phase], bytes_of(side.path));
     side.link_target = alias ? alias->link_target : "";
     for (size_t i = 0; i < LENGTH(order) && !side.root; i++) {
-        CLEANUP(heap) char *resolved = files_resolve(files, side.path, order[i]);
-        const struct place *place = files_find(files, resolved);
+        AUTO_FREE char *resolved = files_resolve(files, side.path, order[i]);
+        const struct path_node *place = files_find(files, resolved);
         if (place && (place->before || place->after))
             side.root = place;
     }
@@ -122,15 +122,15 @@ struct side side_open(const struct finding *finding, const char *path, enum phas
 }
 
 /* A directory's count of names changes with any of them. */
-static bool disturbed(const struct place *place)
+static bool disturbed(const struct path_node *place)
 {
-    bool any = place->change || place->possible || place_in_moved_tree(place);
-    name_each_child(child, &place->name)
-        any |= ((const struct place *)child)->named_at || ((const struct place *)child)->removal;
+    bool any = place->change || place->possible || path_node_in_moved_tree(place);
+    trie_each_child(child, &place->name)
+        any |= ((const struct path_node *)child)->named_at || ((const struct path_node *)child)->removal;
     return any;
 }
 
-const struct event *side_fact(struct finding *finding, const struct side *side, const struct place *place)
+const struct event *side_fact(struct finding *finding, const struct side *side, const struct path_node *place)
 {
     const struct model *model = finding->model;
     if (!place)
@@ -163,7 +163,7 @@ void conclude_unhashed(struct finding *finding, const struct side *side, const c
     advise(finding, "give ks-run this claim or --hash, or use ks-hash --%s", phase);
 }
 
-void conclude_possible(struct finding *finding, const struct place *place, const struct event *event)
+void conclude_possible(struct finding *finding, const struct path_node *place, const struct event *event)
 {
     conclude(finding, RESULT_UNKNOWN, "%s %s", spell_path(finding, place->name.path),
              event->type == EVENT_MAP
@@ -179,9 +179,9 @@ void conclude_possible(struct finding *finding, const struct place *place, const
 
 static void explain_writes_elsewhere(struct finding *finding)
 {
-    const struct place *largest = NULL;
+    const struct path_node *largest = NULL;
     size_t count = 0;
-    place_each(place, &finding->model->files) {
+    path_node_each(place, &finding->model->files) {
         if (!place->file || !place->file->bytes)
             continue;
         count++;
@@ -199,9 +199,9 @@ static void explain_writes_elsewhere(struct finding *finding)
     cite(finding, largest->file->write);
 }
 
-void explain_writes(struct finding *finding, const struct place *place)
+void explain_writes(struct finding *finding, const struct path_node *place)
 {
-    const struct file *file = place ? place->file : NULL;
+    const struct file_node *file = place ? place->file : NULL;
     struct gap gap = model_gap(finding->model, ASPECT_CHANGES, false);
     if (file && file->write) {
         add_reason(finding, "; the kernel saw %s bytes written to it in %s call%s",

@@ -70,7 +70,7 @@ static enum match match_launched(const strings *pattern, struct bytes argv, cons
 enum match match_command(const strings *pattern, const struct command *command, bool by_file_too)
 {
     const struct exec_fields *exec = &command->exec->exec;
-    CLEANUP(buf) struct buf interpreted = {0};
+    AUTO(buf) struct buf interpreted = {0};
     enum match best = match_words(pattern, exec->argv, NULL, exec->cut), other = MATCH_NO;
 
     if (exec->interpreter.size) {

@@ -25,7 +25,7 @@ struct pattern {
 
 static int parse_prefix(const char *text, const char *slash, struct pattern *pattern)
 {
-    CLEANUP(heap) char *ip = xmemdup(text, (size_t)(slash - text));
+    AUTO_FREE char *ip = xmemdup(text, (size_t)(slash - text));
     int64_t bits;
     if (!address_parse(ip, &pattern->address) || parse_number(slash + 1, &bits) < 0 ||
         bits > (strchr(ip, ':') ? 128 : 32))
@@ -39,7 +39,7 @@ static int parse(const char *text, struct pattern *pattern)
     size_t length = strcspn(text, ":");
     int64_t port = 0;
     bool numeric = true;
-    *pattern = (struct pattern){BY_PREFIX, .bits = 128};
+    *pattern = (struct pattern){.kind = BY_PREFIX, .bits = 128};
     if (strchr(text, '/'))
         return parse_prefix(text, strchr(text, '/'), pattern);
     if (address_parse(text, &pattern->address))
@@ -82,7 +82,7 @@ static const char *without_var(const char *path)
 
 static bool unix_matches(const char *name, const char *directory, const char *peer)
 {
-    CLEANUP(heap) char *path = *name == '@' ? xstrdup(name) : path_absolute(directory, name);
+    AUTO_FREE char *path = *name == '@' ? xstrdup(name) : path_absolute(directory, name);
     return starts_with(peer, "unix:") &&
            glob_match_word(without_var(path), without_var(peer + strlen("unix:")));
 }

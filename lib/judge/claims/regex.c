@@ -30,7 +30,7 @@ static void accept_word_edges(struct buf *out, const char *pattern)
 
 struct regex *regex_new(const char *pattern)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     int error;
     size_t offset;
     accept_word_edges(&text, pattern);
@@ -44,7 +44,7 @@ struct regex *regex_new(const char *pattern)
     }
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* without it, matching is only slower */
     struct regex *regex = NEW(struct regex);
-    *regex = (struct regex){code, pcre2_match_data_create(1, NULL)};
+    *regex = (struct regex){.code = code, .data = pcre2_match_data_create(1, NULL)};
     return regex;
 }
 
@@ -61,8 +61,8 @@ static void try_text(struct regex *regex, const struct line *line, struct bytes 
     size_t start = pcre2_get_ovector_pointer(regex->data)[0];
     start = start > QUOTE_LIMIT / 2 ? start - QUOTE_LIMIT / 4 : 0;
     struct bytes quoted = utf8_prefix((struct bytes){text.data + start, text.size - start}, QUOTE_LIMIT);
-    regex->result.match =
-        event_clone(&(struct event){EVENT_OUTPUT, .time = line->time, .output = {line->stream, quoted}});
+    regex->result.match = event_clone(&(struct event){
+        .type = EVENT_OUTPUT, .time = line->time, .output = {.stream = line->stream, .data = quoted}});
 }
 
 struct attempt {

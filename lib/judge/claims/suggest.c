@@ -35,7 +35,7 @@ static void add_literal(struct buf *out, const char *text)
 
 static void add_path(struct suggester *suggester, const char *path, bool tree)
 {
-    CLEANUP(buf) struct buf glob = {0};
+    AUTO(buf) struct buf glob = {0};
     const char *shown = path_shorten(path, model_directory(suggester->model));
     add_literal(&glob, tree && streq(shown, ".") ? "" : shown);
     buf_puts(&glob, !tree ? "" : glob.size ? "/**" : "**");
@@ -46,10 +46,9 @@ static void add_path(struct suggester *suggester, const char *path, bool tree)
 static bool offer(struct suggester *suggester)
 {
     const struct model *model = suggester->model;
-    CLEANUP(claims) claims list = {0};
-    CLEANUP(finding)
-    struct finding finding = {.model = model, .anchor = anchor_of(model)};
-    CLEANUP(buf) struct buf shown = {0};
+    AUTO(claims) claims list = {0};
+    AUTO(finding) struct finding finding = {.model = model, .anchor = anchor_of(model)};
+    AUTO(buf) struct buf shown = {0};
     text_escape(&shown, buf_bytes(&suggester->claim));
     if (shown.size == suggester->claim.size &&
         claims_parse(buf_text(&suggester->claim), "", &(strings){0}, &list) == 0 && list.count == 1)
@@ -69,41 +68,41 @@ static PRINTF(2, 3) bool offer_text(struct suggester *suggester, const char *for
     return offer(suggester);
 }
 
-static bool lasts(const struct place *place)
+static bool lasts(const struct path_node *place)
 {
-    return place->change && !place->alias && place_change_lasts(place) != EXISTENCE_ABSENT;
+    return place->change && !place->alias && path_node_change_lasts(place) != EXISTENCE_ABSENT;
 }
 
 /* A second run need not write a cache again. */
-static bool is_product(const struct place *place)
+static bool is_product(const struct path_node *place)
 {
-    return place_was_written(place) && !strcasestr(place->name.path, "cache");
+    return path_node_was_written(place) && !strcasestr(place->name.path, "cache");
 }
 
-static bool is_input(const struct place *place)
+static bool is_input(const struct path_node *place)
 {
     return place->read && place->original && !place->original->directory && !place->change;
 }
 
 /* Names the chosen places below `top`: a directory as a whole if it is chosen itself, or has many that are.
  */
-static void add_places(struct suggester *suggester, const struct place *top,
-                       bool (*chosen)(const struct place *), int depth)
+static void add_places(struct suggester *suggester, const struct path_node *top,
+                       bool (*chosen)(const struct path_node *), int depth)
 {
     size_t count = 0;
-    name_each_child(child, &top->name)
-        count += chosen((const struct place *)child);
+    trie_each_child(child, &top->name)
+        count += chosen((const struct path_node *)child);
     bool directory = top->file ? top->file->directory : top->name.first_child != NULL;
     if (chosen(top) || count > NAME_LIMIT || depth > 64) {
         add_path(suggester, top->name.path, directory || !chosen(top));
         return;
     }
-    name_each_child(child, &top->name)
-        add_places(suggester, (const struct place *)child, chosen, depth + 1);
+    trie_each_child(child, &top->name)
+        add_places(suggester, (const struct path_node *)child, chosen, depth + 1);
 }
 
-static void offer_places(struct suggester *suggester, const char *kind, const struct place *top,
-                         bool (*chosen)(const struct place *))
+static void offer_places(struct suggester *suggester, const char *kind, const struct path_node *top,
+                         bool (*chosen)(const struct path_node *))
 {
     buf_puts(&suggester->claim, kind);
     if (top)
@@ -115,14 +114,14 @@ static void offer_copies(struct suggester *suggester)
 {
     struct map sources = {0};
     size_t offered = 0;
-    place_each(place, &suggester->model->files)
+    path_node_each(place, &suggester->model->files)
         if (place->before && place->before->file.sha256.size && place->before->file.size)
             map_put(&sources, place->before->file.sha256)->value = (void *)place;
-    place_each(place, &suggester->model->files) {
+    path_node_each(place, &suggester->model->files) {
         const struct file_fields *after =
-            place->after && place_was_written(place) && offered < NAME_LIMIT ? &place->after->file : NULL;
-        const struct place *same = after ? map_get(&sources, after->sha256) : NULL,
-                           *source = same || !after ? same : map_get(&sources, after->decoded_sha256);
+            place->after && path_node_was_written(place) && offered < NAME_LIMIT ? &place->after->file : NULL;
+        const struct path_node *same = after ? map_get(&sources, after->sha256) : NULL,
+                               *source = same || !after ? same : map_get(&sources, after->decoded_sha256);
         if (!source || source == place)
             continue;
         buf_puts(&suggester->claim, same ? "identical" : "compressed");
@@ -139,11 +138,11 @@ static void offer_commands(struct suggester *suggester)
     size_t offered = 0;
     vec_each(command, &suggester->model->commands.all) {
         const struct process *parent = command->process->parent;
-        CLEANUP(buf) struct buf pattern = {0};
+        AUTO(buf) struct buf pattern = {0};
         bool stable =
             command->exec->exec.argv.size < 100 && !(parent && parent->parent) && offered < COMMAND_LIMIT;
         list_each(word, command->exec->exec.argv) {
-            CLEANUP(buf) struct buf literal = {0};
+            AUTO(buf) struct buf literal = {0};
             stable &= !strstr(word, "tmp");
             add_literal(&literal, pattern.size ? word : path_basename(word));
             buf_puts(&pattern, pattern.size ? " " : "");
@@ -162,7 +161,7 @@ static void offer_commands(struct suggester *suggester)
 
 static void offer_peers(struct suggester *suggester)
 {
-    CLEANUP(strings) strings named = {0};
+    AUTO(strings) strings named = {0};
     buf_puts(&suggester->claim, "connects-only");
     map_each(entry, &suggester->model->network.peers) {
         const struct peer *peer = entry->value;
@@ -170,11 +169,10 @@ static void offer_peers(struct suggester *suggester)
         address_parse(peer->address, &address);
         bool by_name =
             *peer->name && network_resolved(&suggester->model->network, peer->name, show_ip(address).text);
-        CLEANUP(heap)
-        char *word = address.port == 53                           ? xstrdup("dns")
-                     : peer->own && address_is_loopback(&address) ? xstrdup("loopback")
-                     : by_name                                    ? xprintf("%s:%u", peer->name, address.port)
-                                                                  : xstrdup(peer->address);
+        AUTO_FREE char *word = address.port == 53                           ? xstrdup("dns")
+                               : peer->own && address_is_loopback(&address) ? xstrdup("loopback")
+                               : by_name ? xprintf("%s:%u", peer->name, address.port)
+                                         : xstrdup(peer->address);
         if (peer->contact && !strings_contain(&named, word)) {
             strings_add(&named, word);
             add_word(suggester, word);
@@ -187,8 +185,8 @@ static void offer_peers(struct suggester *suggester)
 
 void claims_suggest(const struct model *model, struct buf *out)
 {
-    struct suggester suggester = {model, out};
-    const struct place *root = files_find(&model->files, "/");
+    struct suggester suggester = {.model = model, .out = out};
+    const struct path_node *root = files_find(&model->files, "/");
     buf_puts(out, "# These hold for the recorded run. Limits have room for a slower or busier machine.\n");
     offer_text(&suggester, "exit %" PRIu64, model->end ? model->end->end.status : 0);
     offer_text(&suggester, "no-crash");

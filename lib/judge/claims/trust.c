@@ -3,8 +3,8 @@
 #include <signal.h>
 
 #include "base/path.h"
-#include "judge/claims/patterns.h"
 #include "evidence/stream/change.h"
+#include "judge/claims/patterns.h"
 
 #define UNIX_PREFIX "unix:"
 
@@ -47,7 +47,7 @@ static bool names_address(const struct claim *line, const struct model *model, c
         return false;
 
     const char *name = line->peers.at[0] + strlen(UNIX_PREFIX);
-    CLEANUP(heap) char *path = *name == '@' ? xstrdup(name) : anchor_path(anchor_of(model), name);
+    AUTO_FREE char *path = *name == '@' ? xstrdup(name) : anchor_path(anchor_of(model), name);
     return glob_match_word(path, address + strlen(UNIX_PREFIX));
 }
 
@@ -57,7 +57,7 @@ static bool names_command(const struct claim *line, const struct command *comman
     if (!line->pattern.count)
         return false;
 
-    CLEANUP(strings) strings pattern = pattern_open_ended(&line->pattern);
+    AUTO(strings) strings pattern = pattern_open_ended(&line->pattern);
     return match_command(&pattern, command, true) == MATCH_YES;
 }
 
@@ -92,8 +92,8 @@ static bool is_doing(const struct event *event)
 {
     if (event->type == EVENT_BLIND)
         return !event_is_delegation(event) && !event->blind.dropped;
-    return !event_is_meta(event) && event->type != EVENT_FORK && event->type != EVENT_EXIT &&
-           event->type != EVENT_OUTPUT;
+    return !event_has_class(event, EVENT_CLASS_META) && event->type != EVENT_FORK &&
+           event->type != EVENT_EXIT && event->type != EVENT_OUTPUT;
 }
 
 static bool is_request_to_stop(uint64_t signal)
@@ -218,7 +218,7 @@ static unsigned wrongly_hidden(const struct trust *trust, const struct model *wh
 
 void trust_settle(struct trust *trust, struct model *whole)
 {
-    CLEANUP(buf) struct buf affects = {0};
+    AUTO(buf) struct buf affects = {0};
 
     excuse(trust, whole, whole);
     if (!trust->narrowed)

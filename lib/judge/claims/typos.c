@@ -29,9 +29,9 @@ enum proof {
     PROOF_ACCESSED,
 };
 
-static bool proves(const struct search *search, const struct place *place, enum proof proof)
+static bool proves(const struct search *search, const struct path_node *place, enum proof proof)
 {
-    bool accessed = place_access(place, search->access);
+    bool accessed = path_node_access(place, search->access);
     if (search->exclusion)
         return accessed && globs_match(&search->covered, place->name.path);
     if (globs_match(&search->covered, place->name.path) || globs_exclude(&search->covered, place->name.path))
@@ -48,18 +48,18 @@ static bool proves(const struct search *search, const struct place *place, enum 
 }
 
 /* The first place that the pattern matches and, if there is a search, that proves a correction. */
-static const struct place *first_match(const struct finding *finding, const char *pattern,
-                                       const struct search *search, enum proof proof)
+static const struct path_node *first_match(const struct finding *finding, const char *pattern,
+                                           const struct search *search, enum proof proof)
 {
-    CLEANUP(globs) globs set = {0};
+    AUTO(globs) globs set = {0};
     char *patterns[] = {(char *)pattern + (*pattern == '!')};
 
     finding_globs(finding, &(struct claim){.globs = {.at = patterns, .count = 1}}, PHASE_BEFORE, PHASE_AFTER,
                   &set);
     vec_each(glob, &set) {
-        struct name *root = (struct name *)files_find(&finding->model->files, glob->root);
-        name_each_below(name, root) {
-            const struct place *place = (const struct place *)name;
+        struct trie_node *root = (struct trie_node *)files_find(&finding->model->files, glob->root);
+        trie_each_below(name, root) {
+            const struct path_node *place = (const struct path_node *)name;
             bool known = place->ever_existed || place->change || place->read;
             if (known && glob_match(glob, name->path) && (!search || proves(search, place, proof)))
                 return place;
@@ -75,7 +75,7 @@ static bool try_correction(struct search *search, const char *pattern, const cha
     if (!*pattern || *pattern == '!' || !first_match(search->finding, pattern, search, proof))
         return false;
 
-    CLEANUP(heap) char *whole = xprintf("%s%s", search->exclusion ? "!" : "", pattern);
+    AUTO_FREE char *whole = xprintf("%s%s", search->exclusion ? "!" : "", pattern);
     if (shown)
         buf_puts(&text, shown);
     else
@@ -88,7 +88,7 @@ static bool try_correction(struct search *search, const char *pattern, const cha
 static bool try_joining(struct search *search, const strings *patterns, size_t index)
 {
     for (size_t first = index - MIN(index, JOINED_LIMIT - 1); first <= index; first++) {
-        CLEANUP(buf) struct buf joined = {0};
+        AUTO(buf) struct buf joined = {0};
         buf_puts(&joined, patterns->at[first] + (*patterns->at[first] == '!'));
         for (size_t last = first + 1; last < MIN(patterns->count, first + JOINED_LIMIT); last++) {
             buf_printf(&joined, " %s", patterns->at[last]);
@@ -103,8 +103,8 @@ static bool try_joining(struct search *search, const strings *patterns, size_t i
 static bool try_splitting(struct search *search, const char *pattern)
 {
     static const char separators[] = ",;:| ";
-    CLEANUP(heap) char *copy = xstrdup(pattern);
-    CLEANUP(heap) char *shown = xstrdup(pattern);
+    AUTO_FREE char *copy = xstrdup(pattern);
+    AUTO_FREE char *shown = xstrdup(pattern);
 
     if (!strpbrk(pattern, separators))
         return false;
@@ -121,31 +121,31 @@ static bool try_splitting(struct search *search, const char *pattern)
 static bool try_neighbours(struct search *search, const char *pattern)
 {
     const struct files *files = &search->finding->model->files;
-    CLEANUP(globs) globs set = {0};
-    CLEANUP(buf) struct buf path = {0};
+    AUTO(globs) globs set = {0};
+    AUTO(buf) struct buf path = {0};
     struct bytes component;
 
     anchor_globs(search->finding->anchor, &(strings){.at = (char **)&pattern, .count = 1}, &set);
-    const struct place *parent = files_find(files, "/"), *root = files_find(files, set.at->root);
+    const struct path_node *parent = files_find(files, "/"), *root = files_find(files, set.at->root);
     bool scanned = root && (root->before || root->after);
 
     for (const char *rest = set.at->root; parent && path_next(&rest, &component);) {
         path_append(&path, component);
-        const struct place *place = files_find(files, buf_text(&path));
+        const struct path_node *place = files_find(files, buf_text(&path));
         if (place && place->ever_existed) {
-            CLEANUP(heap) char *resolved = files_resolve(files, buf_text(&path), PHASE_BEFORE);
+            AUTO_FREE char *resolved = files_resolve(files, buf_text(&path), PHASE_BEFORE);
             parent = files_find(files, resolved);
             continue;
         }
 
-        name_each_child(child, &parent->name) {
+        trie_each_child(child, &parent->name) {
             enum resemblance resemblance =
                 names_resemble(path_basename(path.data), path_basename(child->path));
             if (resemblance == RESEMBLES_NOT ||
                 (resemblance == RESEMBLES_BY_ONE_LETTER && !scanned && !search->exclusion))
                 continue;
-            CLEANUP(heap)
-            char *whole = xprintf("%s%s%s%s", child->path, rest, *set.at->rest ? "/" : "", set.at->rest);
+            AUTO_FREE char *whole =
+                xprintf("%s%s%s%s", child->path, rest, *set.at->rest ? "/" : "", set.at->rest);
             if (try_correction(search, path_shorten(whole, search->finding->anchor.directory), NULL,
                                resemblance == RESEMBLES_BY_ONE_LETTER ? PROOF_EXISTED_BEFORE : PROOF_EXISTS))
                 return true;
@@ -162,7 +162,7 @@ static bool try_other_case(struct search *search, const char *pattern)
     const size_t starts[] = {strcspn(pattern, "*?["), 0};
 
     for (size_t i = 0; i < LENGTH(starts) * LENGTH(conversions); i++) {
-        CLEANUP(heap) char *converted = xstrdup(pattern);
+        AUTO_FREE char *converted = xstrdup(pattern);
         for (char *at = converted + starts[i / LENGTH(conversions)]; *at; at++)
             *at = (char)conversions[i % LENGTH(conversions)]((uint8_t)*at);
         if (!streq(converted, pattern) && try_correction(search, converted, NULL, PROOF_EXISTS))
@@ -179,9 +179,9 @@ static bool try_other_start(struct search *search, const char *pattern)
     if (*pattern == '~')
         return false;
 
-    CLEANUP(heap) char *deeper = xprintf("**/%s", pattern);
-    CLEANUP(heap) char *below = xprintf("**/%s/**", pattern);
-    CLEANUP(heap) char *at_home = xprintf("~/%s", pattern);
+    AUTO_FREE char *deeper = xprintf("**/%s", pattern);
+    AUTO_FREE char *below = xprintf("**/%s/**", pattern);
+    AUTO_FREE char *at_home = xprintf("~/%s", pattern);
     return try_correction(search, deeper, NULL, PROOF_ACCESSED) ||
            try_correction(search, below, NULL, PROOF_ACCESSED) ||
            (*pattern == '.' && try_correction(search, at_home, NULL, PROOF_ACCESSED));
@@ -194,8 +194,7 @@ static bool try_deeper(struct search *search, const char *pattern)
     if (last == pattern || *last != '*')
         return false;
 
-    CLEANUP(heap)
-    char *deeper = xprintf("%.*s**/*%s", (int)(last - pattern), pattern, last + strspn(last, "*"));
+    AUTO_FREE char *deeper = xprintf("%.*s**/*%s", (int)(last - pattern), pattern, last + strspn(last, "*"));
     return try_correction(search, deeper, NULL, PROOF_ACCESSED);
 }
 
@@ -225,7 +224,7 @@ bool doubt_spelling(struct finding *finding, const struct claim *claim, enum acc
         if ((*pattern == '!') != exclusions || first_match(finding, pattern, NULL, PROOF_EXISTS))
             continue;
 
-        CLEANUP(buf) struct buf typed = {0};
+        AUTO(buf) struct buf typed = {0};
         words_quote(&typed, pattern);
         doubted = true;
         if (has_variable(pattern)) {
@@ -249,9 +248,9 @@ bool doubt_spelling(struct finding *finding, const struct claim *claim, enum acc
     return doubted;
 }
 
-static const struct place *matching_directory(const globs *set, const struct place *place)
+static const struct path_node *matching_directory(const globs *set, const struct path_node *place)
 {
-    for (const struct place *above = place_parent(place); above; above = place_parent(above))
+    for (const struct path_node *above = path_node_parent(place); above; above = path_node_parent(above))
         vec_each(glob, set)
             if (glob_match(glob, above->name.path))
                 return above;
@@ -261,23 +260,23 @@ static const struct place *matching_directory(const globs *set, const struct pla
 bool doubt_depth(struct finding *finding, const struct claim *claim, enum access access, bool exclusions,
                  int64_t since)
 {
-    CLEANUP(globs) globs all = {0};
+    AUTO(globs) globs all = {0};
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &all);
 
     vec_each(pattern, &claim->globs) {
-        CLEANUP(globs) globs one = {0};
+        AUTO(globs) globs one = {0};
         char *plain = *pattern + exclusions;
         if ((**pattern == '!') != exclusions || !strpbrk(plain, "*?[") || streq(path_basename(plain), "**"))
             continue;
         finding_globs(finding, &(struct claim){.globs = {.at = &plain, .count = 1}}, PHASE_BEFORE,
                       PHASE_AFTER, &one);
 
-        place_each(place, &finding->model->files) {
-            const struct event *event = place_access(place, access);
+        path_node_each(place, &finding->model->files) {
+            const struct event *event = path_node_access(place, access);
             if (!event || place->edited_at < since || globs_match(&all, place->name.path) != exclusions ||
                 globs_exclude(&all, place->name.path))
                 continue;
-            const struct place *directory = matching_directory(&one, place);
+            const struct path_node *directory = matching_directory(&one, place);
             if (!directory)
                 continue;
 

@@ -18,7 +18,7 @@ struct speller {
     struct map temporary; /* names that are not expected to be the same twice */
 };
 
-static bool looks_made_up(const struct place *place)
+static bool looks_made_up(const struct path_node *place)
 {
     const char *name = path_basename(place->name.path),
                *mark = strcasestr(name, "tmp") ?: strcasestr(name, "temp");
@@ -27,12 +27,12 @@ static bool looks_made_up(const struct place *place)
         run = isalnum((uint8_t)*at) || *at == '_' ? run + 1 : 0;
         longest = MAX(longest, run);
     }
-    const char *parent = place_parent(place) ? place_parent(place)->name.path : "";
+    const char *parent = path_node_parent(place) ? path_node_parent(place)->name.path : "";
     return place->file->exclusive && longest >= RANDOM_PART &&
            (mark || streq(parent, "/tmp") || streq(parent, "/var/tmp"));
 }
 
-static bool is_temporary(const struct place *place)
+static bool is_temporary(const struct path_node *place)
 {
     return place->change && !place->alias && place->at_start == EXISTENCE_ABSENT &&
            (!place->file || looks_made_up(place));
@@ -41,10 +41,10 @@ static bool is_temporary(const struct place *place)
 /* A name that something lasting has too, such as one built in a scratch directory and moved out, is kept. */
 static void find_temporary_names(struct speller *speller)
 {
-    place_each(place, &speller->model->files)
+    path_node_each(place, &speller->model->files)
         if (is_temporary(place) && strlen(path_basename(place->name.path)) >= RANDOM_PART)
             map_put(&speller->temporary, bytes_of(path_basename(place->name.path)))->value = speller;
-    place_each(place, &speller->model->files)
+    path_node_each(place, &speller->model->files)
         if (speller->temporary.entries.count && (place->file || place->original) && !is_temporary(place))
             map_remove(&speller->temporary, bytes_of(path_basename(place->name.path)));
 }
@@ -95,11 +95,11 @@ static void add_fact(struct map *facts, const char *name, const char *value)
 
 static void add_command(const struct speller *speller, struct map *facts, const struct command *command)
 {
-    CLEANUP(buf) struct buf name = {0};
-    CLEANUP(buf) struct buf ending = {0};
+    AUTO(buf) struct buf name = {0};
+    AUTO(buf) struct buf ending = {0};
     const char *program = path_basename(command->exec->exec.path);
     list_each(word, command->exec->exec.argv) {
-        CLEANUP(buf) struct buf spelled = {0};
+        AUTO(buf) struct buf spelled = {0};
         spell(speller, &spelled, word, streq(program, "kill") || streq(program, "ps"));
         buf_printf(&name, strpbrk(buf_text(&spelled), " \t\n") || !spelled.size ? "%s'%s'" : "%s%s",
                    name.size ? " " : "", spelled.data);
@@ -114,16 +114,17 @@ static void add_command(const struct speller *speller, struct map *facts, const 
         add_fact(facts, name.data, exit ? buf_text(&ending) : "still running");
 }
 
-static void describe_change(const struct speller *speller, struct buf *out, const struct place *place)
+static void describe_change(const struct speller *speller, struct buf *out, const struct path_node *place)
 {
     const struct file_fields *after = place->after ? &place->after->file : NULL;
-    if (!place->file || (after && streq(after->kind, "missing"))) {
+    if (!place->file || (after && file_kind_of(after->kind) == FILE_KIND_MISSING)) {
         buf_puts(out, "removed");
-    } else if (!after || (streq(after->kind, "file") && (!after->sha256.size || after->masked.size))) {
+    } else if (!after ||
+               (file_kind_of(after->kind) == FILE_KIND_FILE && (!after->sha256.size || after->masked.size))) {
         buf_puts(out, place->file->directory ? "directory" : UNHASHED);
         if (after || !place->file->directory)
             buf_printf(out, " (%s bytes)", show_count(after ? after->size : place->file->bytes).text);
-    } else if (streq(after->kind, "file")) {
+    } else if (file_kind_of(after->kind) == FILE_KIND_FILE) {
         buf_printf(out, "%s bytes, mode %04" PRIo64 ", sha256 ", show_count(after->size).text, after->mode);
         buf_hex(out, after->sha256);
     } else {
@@ -132,15 +133,16 @@ static void describe_change(const struct speller *speller, struct buf *out, cons
     }
 }
 
-static void add_place(const struct speller *speller, struct behaviour *behaviour, const struct place *place)
+static void add_place(const struct speller *speller, struct behaviour *behaviour,
+                      const struct path_node *place)
 {
     bool mapped = place->possible && place->file,
          changed =
-             (place->change && !place->alias && place_change_lasts(place) != EXISTENCE_ABSENT) || mapped;
+             (place->change && !place->alias && path_node_change_lasts(place) != EXISTENCE_ABSENT) || mapped;
     bool read = place->read && place->original && !place->original->directory &&
                 !(place->read->type == EVENT_OPEN && place->read->open.inherited && !place->bytes_read);
-    CLEANUP(buf) struct buf name = {0};
-    CLEANUP(buf) struct buf value = {0};
+    AUTO(buf) struct buf name = {0};
+    AUTO(buf) struct buf value = {0};
     if ((!changed && !read) || globs_match(&speller->ignored, place->name.path))
         return;
     spell(speller, &name, place->name.path, false);
@@ -156,7 +158,7 @@ static void add_place(const struct speller *speller, struct behaviour *behaviour
 /* A named host may answer from any of its addresses, and the run's own listeners get any port. */
 static void add_peer(const struct speller *speller, struct map *facts, const struct peer *peer)
 {
-    CLEANUP(buf) struct buf name = {0};
+    AUTO(buf) struct buf name = {0};
     struct address address;
     if (peer->own)
         buf_puts(&name, "a listener of its own");
@@ -171,17 +173,17 @@ static void add_peer(const struct speller *speller, struct map *facts, const str
 
 void behaviour_of(const struct model *model, const strings *ignored, struct behaviour *behaviour)
 {
-    struct speller speller = {model, ignored};
+    struct speller speller = {.model = model, .patterns = ignored};
     globs_add_typed(&speller.ignored, model_directory(model), ignored);
     find_temporary_names(&speller);
     vec_each(command, &model->commands.all)
         add_command(&speller, &behaviour->facts[CATEGORY_COMMAND], command);
-    place_each(place, &model->files)
+    path_node_each(place, &model->files)
         add_place(&speller, behaviour, place);
     map_each(entry, &model->network.peers)
         add_peer(&speller, &behaviour->facts[CATEGORY_PEER], entry->value);
     vec_each(verdict, &model->verdicts) {
-        CLEANUP(buf) struct buf name = {0};
+        AUTO(buf) struct buf name = {0};
         spell(&speller, &name, (*verdict)->verdict.claim, false);
         add_fact(&behaviour->facts[CATEGORY_VERDICT], buf_text(&name), (*verdict)->verdict.result);
     }

@@ -43,8 +43,11 @@ static void add(const struct comparing *comparing, const char *category, const c
                 const char *after, enum weight weight)
 {
     static const char *const weights[] = {"shown", "undecided", "differs"};
-    struct event event = {EVENT_DIFFERENCE, .time = comparing->runs[1]->latest,
-                          .difference = {category, name, before, after, weights[weight]}};
+    struct event event = {
+        .type = EVENT_DIFFERENCE,
+        .time = comparing->runs[1]->latest,
+        .difference = {
+            .category = category, .name = name, .before = before, .after = after, .weight = weights[weight]}};
     vec_push(&comparing->diff->differences, event_clone(&event));
     comparing->diff->differing += weight == DIFFERS;
     comparing->diff->undecided += weight == UNDECIDED;
@@ -53,10 +56,9 @@ static void add(const struct comparing *comparing, const char *category, const c
 static void compare_category(const struct comparing *comparing, const struct behaviour runs[2],
                              enum category category)
 {
-    CLEANUP(strings) strings names = {0};
-    CLEANUP(heap) char *first_gap = model_gap(comparing->runs[0], categories[category].aspects, false).reason;
-    CLEANUP(heap)
-    char *second_gap = model_gap(comparing->runs[1], categories[category].aspects, false).reason;
+    AUTO(strings) strings names = {0};
+    AUTO_FREE char *first_gap = model_gap(comparing->runs[0], categories[category].aspects, false).reason;
+    AUTO_FREE char *second_gap = model_gap(comparing->runs[1], categories[category].aspects, false).reason;
     for (size_t run = 0; run < 2; run++)
         map_each(entry, &runs[run].facts[category])
             if (!run || !map_get(&runs[0].facts[category], bytes_of(entry->key)))
@@ -66,8 +68,8 @@ static void compare_category(const struct comparing *comparing, const struct beh
         add(comparing, categories[category].name, "(what was not seen)", first_gap ?: "complete",
             second_gap ?: "complete", UNDECIDED);
     vec_each(name, &names) {
-        CLEANUP(heap) char *before = behaviour_value(&runs[0], category, *name);
-        CLEANUP(heap) char *after = behaviour_value(&runs[1], category, *name);
+        AUTO_FREE char *before = behaviour_value(&runs[0], category, *name);
+        AUTO_FREE char *after = behaviour_value(&runs[1], category, *name);
         bool same = before && after && streq(before, after),
              unhashed = before && after && (starts_with(before, UNHASHED) || starts_with(after, UNHASHED));
         /* What one run lacks may only be missing from its evidence; and a claim made of one run says nothing
@@ -90,7 +92,7 @@ static void compare_figure(const struct comparing *comparing, const char *name, 
     double before = (double)values[0], change = (double)values[1] - before,
            threshold = comparing->options->threshold;
     struct shown first = is_time ? show_duration((int64_t)values[0]) : show_size(values[0]);
-    CLEANUP(buf) struct buf second = {0};
+    AUTO(buf) struct buf second = {0};
     buf_puts(&second, (is_time ? show_duration((int64_t)values[1]) : show_size(values[1])).text);
     if (values[0] && values[0] != values[1])
         buf_printf(&second, " (%+.0f%%)", 100 * change / before);
@@ -151,7 +153,7 @@ static void compare_functions(const struct comparing *comparing)
 void diff_models(const struct model *before, const struct model *after, const struct diff_options *options,
                  struct diff *diff)
 {
-    struct comparing comparing = {{before, after}, options, diff};
+    struct comparing comparing = {.runs = {before, after}, .options = options, .diff = diff};
     struct behaviour runs[2] = {0};
     for (size_t run = 0; run < 2; run++)
         behaviour_of(comparing.runs[run], &options->ignored, &runs[run]);

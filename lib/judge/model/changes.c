@@ -8,20 +8,20 @@ static void mark_requested(struct files *files, const char *requested, const str
 {
     if (*requested != '/')
         return;
-    struct place *place = place_at(files, requested);
+    struct path_node *place = path_node_at(files, requested);
     place->alias |= !place->change;
-    place_mark_changed(place, event);
+    path_node_mark_changed(place, event);
 }
 
-static void mark_real(struct place *place, const struct event *event)
+static void mark_real(struct path_node *place, const struct event *event)
 {
     if (place->alias && place->change)
         event_keep(&place->change, event);
     place->alias = false;
-    place_mark_changed(place, event);
+    path_node_mark_changed(place, event);
 }
 
-static void note_write(struct file *file, const struct event *event)
+static void note_write(struct file_node *file, const struct event *event)
 {
     bool writing = event->type == EVENT_WRITE,
          was_synced = file->synced_at >= file->written_at || !file->bytes;
@@ -60,18 +60,18 @@ static struct sighting sighting_of(const struct files *files, const struct event
 
 static void on_creation(struct files *files, const struct event *event, struct change change)
 {
-    struct place *place = place_at(files, change.path);
-    struct file *file = file_new(files);
+    struct path_node *place = path_node_at(files, change.path);
+    struct file_node *file = file_new(files);
     file->created = true;
     file->directory = event->type == EVENT_MKDIR;
     file->not_directory = !file->directory;
     file->exclusive = file->directory ? event->mkdir.mode == 0700
                                       : event->type == EVENT_OPEN && strstr(event->open.flags, "O_EXCL");
-    place_note_successor(files, place, file);
+    path_node_note_successor(files, place, file);
     file_identify_new(files, file, place, sighting_of(files, event, change));
-    place_note_absence(place);
+    path_node_note_absence(place);
     if (!change.removed)
-        place_bind(place, file);
+        path_node_bind(place, file);
     place->named_at = event->time;
     place->moved_at = 0;
     mark_real(place, event);
@@ -81,9 +81,9 @@ static void on_creation(struct files *files, const struct event *event, struct c
 
 static void on_modification(struct files *files, const struct event *event, struct change change)
 {
-    struct place *place = place_at(files, change.path);
+    struct path_node *place = path_node_at(files, change.path);
     bool possible = change_is_only_possible(event);
-    struct file *file = file_at(files, place, sighting_of(files, event, change));
+    struct file_node *file = file_at(files, place, sighting_of(files, event, change));
     if (!possible && !file->identified && !file->created && !file->first_change)
         file->first_change = event_clone(event);
     if (possible)
@@ -95,19 +95,19 @@ static void on_modification(struct files *files, const struct event *event, stru
         note_write(file, event);
     /* It was moved or removed by a process outside the recording, or by a thread whose event comes later. A
      * removed file is reported below the name that its directory has now, which it never had itself. */
-    if (!place->change && place->file != file && !(change.removed && place_in_moved_tree(place))) {
-        place_note_absence(place);
+    if (!place->change && place->file != file && !(change.removed && path_node_in_moved_tree(place))) {
+        path_node_note_absence(place);
         mark_real(place, event);
     }
     vec_each(name, &file->names)
         mark_real(*name, event);
 }
 
-static void remove_name(struct place *place, const struct event *event)
+static void remove_name(struct path_node *place, const struct event *event)
 {
     if (place->file)
         place->file->relinked = true;
-    place_unbind(place);
+    path_node_unbind(place);
     mark_real(place, event);
     event_keep(&place->removal, event);
 }
@@ -115,49 +115,50 @@ static void remove_name(struct place *place, const struct event *event)
 /* One name of a tree that is being renamed. */
 struct moving {
     char *path; /* the new one */
-    struct file *file;
+    struct file_node *file;
     int64_t named_at;
 };
 
 typedef VEC(struct moving) movings;
 
 /* A directory's own count of names shows whether a scan has given them all. */
-static bool is_listed(struct file *directory)
+static bool is_listed(struct file_node *directory)
 {
-    const struct place *origin = directory->origin;
+    const struct path_node *origin = directory->origin;
     if (directory->created || directory->listed)
         return true;
     if (!origin || !origin->before || *origin->before->file.problem)
         return false;
 
     uint64_t count = 0;
-    name_each_child(child, &origin->name) {
-        const struct event *fact = ((const struct place *)child)->before;
-        count += fact && !streq(fact->file.kind, "missing");
+    trie_each_child(child, &origin->name) {
+        const struct event *fact = ((const struct path_node *)child)->before;
+        count += fact && file_kind_of(fact->file.kind) != FILE_KIND_MISSING;
     }
     directory->listed = count == origin->before->file.entries;
     return directory->listed;
 }
 
-static void note_moved_contents(struct place *place, struct file *file)
+static void note_moved_contents(struct path_node *place, struct file_node *file)
 {
     if (file->not_directory || is_listed(file))
         return;
 
     /* Of two that may be directories, one cannot stand for the other. */
-    static const struct file several = {0};
-    const struct file *earlier = place->moved_unlisted;
+    static const struct file_node several = {0};
+    const struct file_node *earlier = place->moved_unlisted;
     place->moved_unlisted = earlier && earlier != file && !earlier->not_directory ? &several : file;
 }
 
-static void lift_tree(struct place *from, const struct place *to, const struct event *event, movings *lifted)
+static void lift_tree(struct path_node *from, const struct path_node *to, const struct event *event,
+                      movings *lifted)
 {
-    name_each_below(name, &from->name) {
-        struct place *place = (struct place *)name;
+    trie_each_below(name, &from->name) {
+        struct path_node *place = (struct path_node *)name;
         if (!place->file)
             continue;
 
-        vec_push(lifted, (struct moving){.path = name_moved_path(name, &from->name, &to->name),
+        vec_push(lifted, (struct moving){.path = trie_node_moved_path(name, &from->name, &to->name),
                                          .file = place->file,
                                          .named_at = place == from ? event->time : place->named_at});
         note_moved_contents(place, place->file);
@@ -166,22 +167,23 @@ static void lift_tree(struct place *from, const struct place *to, const struct e
 }
 
 /* What was known to be absent below a name says nothing about the directory that has that name now. */
-static void forget_absences(struct files *files, struct place *top, const struct event *event)
+static void forget_absences(struct files *files, struct path_node *top, const struct event *event)
 {
-    for (struct name *name = top->name.first_child; name; name = name_next(name, &top->name)) {
-        struct place *place = (struct place *)name;
+    for (struct trie_node *name = top->name.first_child; name; name = trie_node_next(name, &top->name)) {
+        struct path_node *place = (struct path_node *)name;
         if (place->file)
             remove_name(place, event);
-        place_note_successor(files, place, &(struct file){.created = true});
+        path_node_note_successor(files, place, &(struct file_node){.created = true});
         place->now = EXISTENCE_UNKNOWN;
         place->named_at = place->moved_at = 0;
     }
 }
 
-static void give_name(struct files *files, struct place *place, struct file *file, const struct event *event)
+static void give_name(struct files *files, struct path_node *place, struct file_node *file,
+                      const struct event *event)
 {
-    place_note_successor(files, place, file);
-    place_bind(place, file);
+    path_node_note_successor(files, place, file);
+    path_node_bind(place, file);
     place->moved_at = event->time;
     place->synced_when_moved = files_synced_at(files, file, file->device);
     mark_real(place, event);
@@ -190,23 +192,23 @@ static void give_name(struct files *files, struct place *place, struct file *fil
 static void on_rename(struct files *files, const struct event *event)
 {
     const struct rename_fields *rename = &event->rename;
-    struct place *from = place_at(files, rename->path), *to = place_at(files, rename->to);
+    struct path_node *from = path_node_at(files, rename->path), *to = path_node_at(files, rename->to);
     if (from == to || path_below(to->name.path, from->name.path))
         return;
 
     /* Between two names of one file, the kernel does nothing. A late lstat is too weak to show that. */
-    struct file *file = file_existing_at(files, from);
+    struct file_node *file = file_existing_at(files, from);
     if (to->file == file && !from->stat_joined && !to->stat_joined)
         return;
 
-    file->directory |= streq(rename->kind, "directory");
+    file->directory |= file_kind_of(rename->kind) == FILE_KIND_DIRECTORY;
     file->not_directory |= *rename->kind && !file->directory;
 
-    struct file *other = rename->exchanged || rename->replaced ? file_existing_at(files, to) : to->file;
+    struct file_node *other = rename->exchanged || rename->replaced ? file_existing_at(files, to) : to->file;
     if (other)
         other->relinked = true;
-    else if (rename->fresh || place_in_new_directory(to))
-        place_note_absence(to);
+    else if (rename->fresh || path_node_in_new_directory(to))
+        path_node_note_absence(to);
 
     /* A directory can replace only a directory. */
     if (other && !rename->exchanged) {
@@ -225,7 +227,7 @@ static void on_rename(struct files *files, const struct event *event)
     forget_absences(files, to, event);
 
     vec_each(moving, &lifted) {
-        struct place *place = place_at(files, moving->path);
+        struct path_node *place = path_node_at(files, moving->path);
         if (place != to && place != from && place->at_start == EXISTENCE_UNKNOWN)
             place->at_start = EXISTENCE_ABSENT;
         place->named_at = moving->named_at;
@@ -240,17 +242,18 @@ static void on_rename(struct files *files, const struct event *event)
 static void on_link(struct files *files, const struct event *event)
 {
     const struct rename_fields *link = &event->link;
-    struct place *from = *link->path == '/' ? place_at(files, link->path) : NULL,
-                 *to = place_at(files, link->to);
+    struct path_node *from = *link->path == '/' ? path_node_at(files, link->path) : NULL,
+                     *to = path_node_at(files, link->to);
 
     /* A source that we know to be absent is a file without a name, reached through its descriptor. */
-    struct file *file = from ? file_at(files, from,
-                                       (struct sighting){.id = {.device = link->device, .inode = link->inode},
-                                                         .removed = from->now == EXISTENCE_ABSENT})
-                             : file_new(files);
+    struct file_node *file =
+        from ? file_at(files, from,
+                       (struct sighting){.id = {.device = link->device, .inode = link->inode},
+                                         .removed = from->now == EXISTENCE_ABSENT})
+             : file_new(files);
     file->relinked = true;
     file->not_directory = true;
-    place_note_absence(to);
+    path_node_note_absence(to);
     to->named_at = event->time;
     give_name(files, to, file, event);
 }
@@ -263,8 +266,8 @@ void files_apply_change(struct files *files, const struct event *event, struct c
     } else if (event->type == EVENT_LINK) {
         on_link(files, event);
     } else if (event->type == EVENT_UNLINK) {
-        struct place *place = place_at(files, change.path);
-        struct file *file = file_existing_at(files, place);
+        struct path_node *place = path_node_at(files, change.path);
+        struct file_node *file = file_existing_at(files, place);
         file->not_directory |= !*event->unlink.kind && !file->directory;
         remove_name(place, event);
     } else if (event->type == EVENT_MKDIR || event->type == EVENT_SYMLINK || event->type == EVENT_MKNOD ||

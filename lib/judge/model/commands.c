@@ -6,7 +6,7 @@
 static struct process *add_process(struct commands *commands, const struct event *event)
 {
     struct process *process = NEW(struct process);
-    *process = (struct process){event->pid, .began = event->time, .index = commands->processes.count};
+    *process = (struct process){.pid = event->pid, .began = event->time, .index = commands->processes.count};
     vec_push(&commands->processes, process);
     map_put(&commands->by_pid, KEY(event->pid))->value = process;
     return process;
@@ -20,7 +20,7 @@ struct process *commands_process(struct commands *commands, const struct event *
 static void note_shell_read(struct commands *commands, const struct event *event)
 {
     const struct process *process = map_get(&commands->by_pid, KEY(event->pid));
-    if (!process || !process->shell || !event->read.bytes || !streq(event->read.kind, "file"))
+    if (!process || !process->shell || !event->read.bytes || file_kind_of(event->read.kind) != FILE_KIND_FILE)
         return;
 
     const struct exec_fields *exec = &process->exec->exec;

@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "evidence/stream/event.h"
 
-struct file;
+struct file_node;
 
 struct process {
     uint32_t pid;
@@ -20,8 +20,8 @@ struct process {
 struct command {
     struct event *exec;
     struct process *process;
-    const struct event *starter; /* the exec of the program that started it, or NULL */
-    const struct file *file;     /* of its program, where the model of files has it */
+    const struct event *starter;  /* the exec of the program that started it, or NULL */
+    const struct file_node *file; /* of its program, where the model of files has it */
 };
 
 struct commands {

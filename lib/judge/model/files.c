@@ -9,15 +9,15 @@
 
 void files_init(struct files *files)
 {
-    *files = (struct files){.places.node_size = sizeof(struct place)};
+    *files = (struct files){.places.node_size = sizeof(struct path_node)};
 }
 
-const struct place *files_find(const struct files *files, const char *path)
+const struct path_node *files_find(const struct files *files, const char *path)
 {
-    return names_find(&files->places, path);
+    return path_trie_find(&files->places, path);
 }
 
-static void note_read(struct place *place, struct file *file, const struct event *event)
+static void note_read(struct path_node *place, struct file_node *file, const struct event *event)
 {
     if (!place->read)
         place->read = event_clone(event);
@@ -35,10 +35,10 @@ static void on_access(struct files *files, const struct event *event, const stru
 {
     if (*open->path != '/' || open->unnamed)
         return;
-    struct place *place = place_at(files, open->path);
-    struct file *file = NULL;
+    struct path_node *place = path_node_at(files, open->path);
+    struct file_node *file = NULL;
     if (open->error == ENOENT || open->error == ENOTDIR) {
-        place_note_absence(place);
+        path_node_note_absence(place);
         if (!place->file)
             return;
     } else if (!open->error || open->inode) {
@@ -53,14 +53,14 @@ static void on_access(struct files *files, const struct event *event, const stru
                         .handle = open->handle,
                         .opened = true,
                     });
-        file->directory |= streq(open->kind, "directory");
+        file->directory |= file_kind_of(open->kind) == FILE_KIND_DIRECTORY;
         file->not_directory |= *open->kind && !file->directory;
     }
     if (!open->reading || open->created)
         return;
     note_read(place, file, event);
     if (*open->requested == '/')
-        note_read(place_at(files, open->requested), NULL, event);
+        note_read(path_node_at(files, open->requested), NULL, event);
 }
 
 static void on_read(struct files *files, const struct event *event)
@@ -68,15 +68,16 @@ static void on_read(struct files *files, const struct event *event)
     const struct read_fields *read = &event->read;
     if (*read->path != '/' || read->error)
         return;
-    struct place *place = place_at(files, read->path);
-    struct file *file = file_at(files, place,
-                                (struct sighting){.id = {.device = read->device, .inode = read->inode},
-                                                  .source = open_file_source(files),
-                                                  .handle = read->handle,
-                                                  .removed = read->removed});
+    struct path_node *place = path_node_at(files, read->path);
+    struct file_node *file = file_at(files, place,
+                                     (struct sighting){.id = {.device = read->device, .inode = read->inode},
+                                                       .source = open_file_source(files),
+                                                       .handle = read->handle,
+                                                       .removed = read->removed});
     place->bytes_read += read->bytes;
     place->read_extent =
-        MAX(place->read_extent, streq(read->kind, "file") ? read->offset + read->bytes : UINT64_MAX);
+        MAX(place->read_extent,
+            file_kind_of(read->kind) == FILE_KIND_FILE ? read->offset + read->bytes : UINT64_MAX);
     if (!file->created)
         note_read(place, file, event);
 }
@@ -99,10 +100,11 @@ static void on_sync(struct files *files, const struct event *event)
         uint64_t filesystem = filesystem_of(files, sync->device);
         synced_at = map_make(&files->synced_devices, KEY(filesystem), sizeof(*synced_at));
     } else if (*sync->path == '/') {
-        struct file *file = file_at(files, place_at(files, sync->path),
-                                    (struct sighting){.id = {.device = sync->device, .inode = sync->inode},
-                                                      .source = open_file_source(files),
-                                                      .removed = sync->removed});
+        struct file_node *file =
+            file_at(files, path_node_at(files, sync->path),
+                    (struct sighting){.id = {.device = sync->device, .inode = sync->inode},
+                                      .source = open_file_source(files),
+                                      .removed = sync->removed});
         file->sync_failed |= sync->error == EIO || sync->error == ENOSPC || sync->error == EDQUOT;
         synced_at = &file->synced_at;
     } else {
@@ -117,7 +119,7 @@ static void on_sync(struct files *files, const struct event *event)
 static enum phase phase_of(const struct files *files, const char *phase)
 {
     if (*phase)
-        return streq(phase, "before") ? PHASE_BEFORE : PHASE_AFTER;
+        return scan_phase_of(phase) == SCAN_PHASE_BEFORE ? PHASE_BEFORE : PHASE_AFTER;
     return files->began ? PHASE_AFTER : PHASE_BEFORE;
 }
 
@@ -131,40 +133,42 @@ static void on_fact(struct files *files, const struct event *event)
     const struct file_fields *fact = &event->file;
     if (*fact->path != '/')
         return;
-    struct place *place = place_at(files, fact->path);
-    bool before = phase_of(files, fact->phase) == PHASE_BEFORE, missing = streq(fact->kind, "missing");
+    struct path_node *place = path_node_at(files, fact->path);
+    bool before = phase_of(files, fact->phase) == PHASE_BEFORE,
+         missing = file_kind_of(fact->kind) == FILE_KIND_MISSING;
     struct event **slot = before ? &place->before : &place->after;
     /* A mere look must not replace a digest or a listing of the same state. */
     if (!*slot || (*slot)->file.ctime != fact->ctime || detail_of(event) >= detail_of(*slot))
         event_keep(slot, event);
     if (!(*slot)->file.sha256.size) /* within one bundle, the mask compares as the digest did */
         (*slot)->file.sha256 = (*slot)->file.masked;
-    if (!missing && !streq(fact->kind, "unknown"))
-        place_note_existence(place);
+    if (!missing && file_kind_of(fact->kind) != FILE_KIND_UNKNOWN)
+        path_node_note_existence(place);
     if (!before && place->file && !missing && !place->file->directory)
-        place->file->not_directory |= !streq(fact->kind, "directory") && !streq(fact->kind, "unknown");
-    if (!before || place->now != EXISTENCE_UNKNOWN || streq(fact->kind, "unknown"))
+        place->file->not_directory |=
+            file_kind_of(fact->kind) != FILE_KIND_DIRECTORY && file_kind_of(fact->kind) != FILE_KIND_UNKNOWN;
+    if (!before || place->now != EXISTENCE_UNKNOWN || file_kind_of(fact->kind) == FILE_KIND_UNKNOWN)
         return;
     if (missing) {
-        place_note_absence(place);
+        path_node_note_absence(place);
         return;
     }
-    struct file *file = file_at(files, place,
-                                (struct sighting){.id = {.device = fact->device, .inode = fact->inode},
-                                                  .source = SOURCE_SCAN,
-                                                  .links = fact->links,
-                                                  .opened = true});
-    file->directory = streq(fact->kind, "directory");
+    struct file_node *file = file_at(files, place,
+                                     (struct sighting){.id = {.device = fact->device, .inode = fact->inode},
+                                                       .source = SOURCE_SCAN,
+                                                       .links = fact->links,
+                                                       .opened = true});
+    file->directory = file_kind_of(fact->kind) == FILE_KIND_DIRECTORY;
     file->not_directory = !file->directory;
 }
 
 /* Earlier events, or a look before the run, often say what the recorder could not. */
 static void on_unsure_open(struct files *files, const struct event *event)
 {
-    struct place *place = place_at(files, event->open.path);
-    bool absent =
-        place->now == EXISTENCE_ABSENT || (place->now == EXISTENCE_UNKNOWN && place_in_new_directory(place));
-    CLEANUP(heap) struct event *settled = event_clone(event);
+    struct path_node *place = path_node_at(files, event->open.path);
+    bool absent = place->now == EXISTENCE_ABSENT ||
+                  (place->now == EXISTENCE_UNKNOWN && path_node_in_new_directory(place));
+    AUTO_FREE struct event *settled = event_clone(event);
     if (absent || place->now == EXISTENCE_PRESENT) {
         settled->open.maybe_created = false;
         settled->open.created = absent;
@@ -182,7 +186,7 @@ static void on_unsure_open(struct files *files, const struct event *event)
 /* A descriptor that another process passed in has no open, and a mapping of it no read. */
 static void on_mapping(struct files *files, const struct event *event)
 {
-    struct place *place = *event->mmap.path == '/' ? place_at(files, event->mmap.path) : NULL;
+    struct path_node *place = *event->mmap.path == '/' ? path_node_at(files, event->mmap.path) : NULL;
     if (place && place->now == EXISTENCE_UNKNOWN && !place->change)
         note_read(place, file_existing_at(files, place), event);
 }
@@ -207,7 +211,7 @@ static void on_exec(struct files *files, const struct event *event)
 
     /* The kernel opens a script's interpreter by itself. */
     if (exec->interpreter.size && *exec->interpreter.data == '/')
-        note_read(place_at(files, exec->interpreter.data), NULL, event);
+        note_read(path_node_at(files, exec->interpreter.data), NULL, event);
 }
 
 static void on_scan(struct files *files, const struct event *event)
@@ -218,8 +222,8 @@ static void on_scan(struct files *files, const struct event *event)
 
     files_note_alias(files, phase, scan->path, *scan->resolved ? scan->resolved : scan->path, scan->target);
     if (is_new && phase == PHASE_BEFORE && *scan->target && *scan->path == '/' && *scan->resolved == '/') {
-        const struct place *link = place_at(files, scan->path);
-        struct place *target = place_at(files, scan->resolved);
+        const struct path_node *link = path_node_at(files, scan->path);
+        struct path_node *target = path_node_at(files, scan->resolved);
         vec_push(&target->linked_from, link);
         files->any_links = true;
     }
@@ -237,7 +241,7 @@ void files_observe(struct files *files, const struct event *event)
     switch (event->type) {
     case EVENT_RUN:
         files->began = files->began ?: event->time;
-        place_note_existence(place_at(files, event->run.directory));
+        path_node_note_existence(path_node_at(files, event->run.directory));
         break;
     case EVENT_OPEN:
         on_access(files, event, &event->open);
@@ -268,13 +272,14 @@ void files_observe(struct files *files, const struct event *event)
         break;
     case EVENT_WRITE:
         if (!change.path && event->write.bytes && starts_with(event->write.path, PRIVATE_MARK "/") &&
-            streq(event->write.kind, "file"))
+            file_kind_of(event->write.kind) == FILE_KIND_FILE)
             on_private_write(files, event);
         break;
     case EVENT_DENIED:
         if (streq(event->denied.action, "read"))
             on_access(files, event,
-                      &(struct open_fields){event->denied.path, "", .kind = "", .reading = true});
+                      &(struct open_fields){
+                          .path = event->denied.path, .requested = "", .kind = "", .reading = true});
         break;
     case EVENT_MMAP:
         on_mapping(files, event);
@@ -306,14 +311,14 @@ char *files_resolve(const struct files *files, const char *path, enum phase phas
     return xstrdup(path);
 }
 
-int64_t files_synced_at(const struct files *files, const struct file *file, uint64_t device)
+int64_t files_synced_at(const struct files *files, const struct file_node *file, uint64_t device)
 {
     uint64_t filesystem = filesystem_of(files, device);
     const int64_t *whole_device = map_get(&files->synced_devices, KEY(filesystem));
     return MAX(MAX(file ? file->synced_at : 0, files->synced_all_at), whole_device ? *whole_device : 0);
 }
 
-enum existence place_change_lasts(const struct place *place)
+enum existence path_node_change_lasts(const struct path_node *place)
 {
     if (place->file)
         return place->file == place->original && !place->file->modified ? EXISTENCE_ABSENT
@@ -323,7 +328,7 @@ enum existence place_change_lasts(const struct place *place)
 
 static void free_place(void *node)
 {
-    struct place *place = node;
+    struct path_node *place = node;
     struct event *events[] = {place->change, place->possible, place->removal,
                               place->read,   place->before,   place->after};
     for (size_t i = 0; i < LENGTH(events); i++)

@@ -12,20 +12,20 @@
 #include "base/path_trie.h"
 #include "evidence/stream/event.h"
 
-struct place;
+struct path_node;
 struct handle_slot;
 
 /* A file or directory, whatever names it has. Times are 0 for never. */
-struct file {
-    VEC(struct place *) names;
-    struct place *origin; /* the name that it had before the run, if it was there */
+struct file_node {
+    VEC(struct path_node *) names;
+    struct path_node *origin; /* the name that it had before the run, if it was there */
     uint64_t device, inode;
     bool identified; /* those are exact; see identity.h */
     bool seen_by_kernel;
     bool maybe_mistaken; /* it was given a name that may have been another file's */
     bool links_known;
     uint64_t hidden_names; /* how many of its hard links the evidence does not name */
-    struct file *merged_into;
+    struct file_node *merged_into;
     bool listed;      /* all that is in this directory is in the model */
     bool sync_failed; /* the kernel may then have dropped the data, and a later sync still succeeds */
     bool created, directory, not_directory;
@@ -36,7 +36,7 @@ struct file {
     int64_t synced_at;              /* when the latest sync that has finished began */
     struct event *first_change;     /* kept only until it is identified */
     struct event *write, *possible; /* the first write, and an event by which it may have been written */
-    const struct place *read_as;
+    const struct path_node *read_as;
 };
 
 enum existence {
@@ -46,18 +46,19 @@ enum existence {
 };
 
 /* A path, whatever file is there. */
-struct place {
-    struct name name;
-    struct file *file, *original;
+struct path_node {
+    struct trie_node name;
+    struct file_node *file, *original;
     enum existence at_start, now;
     bool ever_existed;
-    bool maybe_new;                    /* an open made it unless it was there, which is not known */
-    bool file_read;                    /* something other than a directory was read while it had this name */
-    bool alias;                        /* changes came by this name, but it is not the kernel's */
-    bool tree_moved;                   /* a directory, or what might be one, was renamed from or to here */
-    const struct file *moved_unlisted; /* such a one whose contents are not known */
-    struct file *stat_taken_for, *stat_joined; /* the file that an lstat here identified, or gave this name */
-    VEC(const struct place *) linked_from;     /* the symbolic links that led here before the run */
+    bool maybe_new;  /* an open made it unless it was there, which is not known */
+    bool file_read;  /* something other than a directory was read while it had this name */
+    bool alias;      /* changes came by this name, but it is not the kernel's */
+    bool tree_moved; /* a directory, or what might be one, was renamed from or to here */
+    const struct file_node *moved_unlisted; /* such a one whose contents are not known */
+    struct file_node *stat_taken_for,
+        *stat_joined;                          /* the file that an lstat here identified, or gave this name */
+    VEC(const struct path_node *) linked_from; /* the symbolic links that led here before the run */
     int64_t changed_at, first_changed_at;
     int64_t named_at;          /* when the entry in its directory was made */
     int64_t moved_at;          /* when its file came here, by link or by a rename of it or of a directory */
@@ -83,9 +84,9 @@ enum phase {
 };
 
 struct files {
-    struct names places;
+    struct path_trie places;
     struct map by_inode;
-    VEC(struct file *) all;
+    VEC(struct file_node *) all;
     struct map aliases[PHASE_COUNT];
     struct map
         private_writes; /* the first event for each file that only the run could see, by its path there */
@@ -97,28 +98,28 @@ struct files {
     bool traced; /* the backend is strace, which sees no inodes */
 };
 
-#define place_each(place, files) \
+#define path_node_each(place, files) \
     for (size_t index_ = 0; index_ < (files)->places.nodes.entries.count; index_++) \
-        for (const struct place *place = (files)->places.nodes.entries.at[index_].value; (place); \
+        for (const struct path_node *place = (files)->places.nodes.entries.at[index_].value; (place); \
              (place) = NULL)
 
 void files_init(struct files *files);
 void files_observe(struct files *files, const struct event *event);
 void files_cleanup(struct files *files);
 
-const struct place *files_find(const struct files *files, const char *path);
+const struct path_node *files_find(const struct files *files, const char *path);
 /* `path` with the links that are known for that phase followed. The caller frees it. */
 char *files_resolve(const struct files *files, const char *path, enum phase phase);
 /* When the file was last known to be on disk. */
-int64_t files_synced_at(const struct files *files, const struct file *file, uint64_t device);
+int64_t files_synced_at(const struct files *files, const struct file_node *file, uint64_t device);
 /* Whether the name's change outlasted the run. EXISTENCE_UNKNOWN if it is gone and may have been there
  * before. */
-enum existence place_change_lasts(const struct place *place);
+enum existence path_node_change_lasts(const struct path_node *place);
 
 /* Whether a directory was renamed from or to this place, or one above it. */
-bool place_in_moved_tree(const struct place *place);
+bool path_node_in_moved_tree(const struct path_node *place);
 
-static inline const struct place *place_parent(const struct place *place)
+static inline const struct path_node *path_node_parent(const struct path_node *place)
 {
-    return (const struct place *)place->name.parent;
+    return (const struct path_node *)place->name.parent;
 }

@@ -7,12 +7,12 @@
 
 struct handle_slot {
     uint64_t handle;
-    struct file *file;
+    struct file_node *file;
 };
 
-struct file *file_new(struct files *files)
+struct file_node *file_new(struct files *files)
 {
-    vec_push(&files->all, NEW(struct file));
+    vec_push(&files->all, NEW(struct file_node));
     return files->all.at[files->all.count - 1];
 }
 
@@ -21,7 +21,7 @@ enum identity_source open_file_source(const struct files *files)
     return files->traced ? SOURCE_LATE_STAT : SOURCE_KERNEL;
 }
 
-static void remember_handle(struct files *files, uint64_t handle, struct file *file)
+static void remember_handle(struct files *files, uint64_t handle, struct file_node *file)
 {
     if (!handle)
         return;
@@ -30,18 +30,18 @@ static void remember_handle(struct files *files, uint64_t handle, struct file *f
     files->handles[handle % HANDLE_SLOTS] = (struct handle_slot){.handle = handle, .file = file};
 }
 
-static struct file *file_of_handle(const struct files *files, uint64_t handle)
+static struct file_node *file_of_handle(const struct files *files, uint64_t handle)
 {
     if (!handle || !files->handles || files->handles[handle % HANDLE_SLOTS].handle != handle)
         return NULL;
 
-    struct file *file = files->handles[handle % HANDLE_SLOTS].file;
+    struct file_node *file = files->handles[handle % HANDLE_SLOTS].file;
     while (file->merged_into)
         file = file->merged_into;
     return file;
 }
 
-static void forget_identity(struct files *files, struct file *file)
+static void forget_identity(struct files *files, struct file_node *file)
 {
     struct identity id = {.device = file->device, .inode = file->inode};
     if (map_get(&files->by_inode, KEY(id)) == file)
@@ -49,7 +49,7 @@ static void forget_identity(struct files *files, struct file *file)
     file->inode = 0;
 }
 
-static void set_identity(struct files *files, struct file *file, struct place *place,
+static void set_identity(struct files *files, struct file_node *file, struct path_node *place,
                          struct sighting sighting)
 {
     bool exact = sighting.source != SOURCE_LATE_STAT;
@@ -68,13 +68,13 @@ static void set_identity(struct files *files, struct file *file, struct place *p
         place->stat_taken_for = file;
 
     struct map_entry *entry = map_put(&files->by_inode, KEY(sighting.id));
-    const struct file *earlier = entry->value;
+    const struct file_node *earlier = entry->value;
     if (exact || !earlier || (!earlier->names.count && !earlier->hidden_names))
         entry->value = file;
 }
 
 /* The first count stands: later ones can include links of the run whose events are still to come. */
-static void count_names(struct file *file, struct sighting sighting)
+static void count_names(struct file_node *file, struct sighting sighting)
 {
     if (!sighting.links || file->links_known)
         return;
@@ -82,7 +82,7 @@ static void count_names(struct file *file, struct sighting sighting)
     file->hidden_names = sighting.links - MIN(sighting.links, file->names.count);
 }
 
-static bool has_room_for_name(const struct file *file, struct sighting sighting)
+static bool has_room_for_name(const struct file_node *file, struct sighting sighting)
 {
     if (file->hidden_names)
         return true;
@@ -97,14 +97,14 @@ static bool has_room_for_name(const struct file *file, struct sighting sighting)
 }
 
 /* `file` was known only by its names, and has turned out to be `same`. */
-static struct file *merge(struct file *file, struct file *same)
+static struct file_node *merge(struct file_node *file, struct file_node *same)
 {
     if (file->modified)
         vec_each(name, &same->names)
-            place_mark_changed(*name, file->first_change);
+            path_node_mark_changed(*name, file->first_change);
 
     while (file->names.count)
-        place_bind(file->names.at[0], same);
+        path_node_bind(file->names.at[0], same);
     if (file->origin) {
         file->origin->original = same;
         same->hidden_names -= MIN(same->hidden_names, 1);
@@ -122,33 +122,33 @@ static struct file *merge(struct file *file, struct file *same)
     return same;
 }
 
-static void note_shared_by_stat(struct place *place, struct file *file, struct sighting sighting)
+static void note_shared_by_stat(struct path_node *place, struct file_node *file, struct sighting sighting)
 {
     if (sighting.source == SOURCE_LATE_STAT)
         place->stat_joined = file;
 }
 
 /* The event is about a name at which the model has no file, or had another. */
-static struct file *find_unnamed(struct files *files, struct place *place, struct file *same,
-                                 struct sighting sighting)
+static struct file_node *find_unnamed(struct files *files, struct path_node *place, struct file_node *same,
+                                      struct sighting sighting)
 {
     if (same && has_room_for_name(same, sighting)) {
         same->hidden_names -= MIN(same->hidden_names, 1);
         note_shared_by_stat(place, same, sighting);
-        place_discover(files, place, same);
+        path_node_discover(files, place, same);
         return same;
     }
 
-    struct file *file = file_new(files);
-    place_discover(files, place, file);
+    struct file_node *file = file_new(files);
+    path_node_discover(files, place, file);
     set_identity(files, file, place, sighting);
     return file;
 }
 
-static struct file *find_named(struct files *files, struct place *place, struct file *same,
-                               struct sighting sighting)
+static struct file_node *find_named(struct files *files, struct path_node *place, struct file_node *same,
+                                    struct sighting sighting)
 {
-    struct file *named = place->file;
+    struct file_node *named = place->file;
     if (!sighting.id.inode)
         return named;
 
@@ -171,12 +171,12 @@ static struct file *find_named(struct files *files, struct place *place, struct 
     return named;
 }
 
-static struct file *find(struct files *files, struct place *place, struct sighting sighting)
+static struct file_node *find(struct files *files, struct path_node *place, struct sighting sighting)
 {
-    struct file *same = sighting.id.inode ? map_get(&files->by_inode, KEY(sighting.id)) : NULL;
+    struct file_node *same = sighting.id.inode ? map_get(&files->by_inode, KEY(sighting.id)) : NULL;
 
     if (sighting.removed) {
-        struct file *file = same ?: file_new(files);
+        struct file_node *file = same ?: file_new(files);
         if (!same)
             set_identity(files, file, place, sighting);
         return file;
@@ -190,9 +190,9 @@ static struct file *find(struct files *files, struct place *place, struct sighti
     return find_unnamed(files, place, same, sighting);
 }
 
-struct file *file_at(struct files *files, struct place *place, struct sighting sighting)
+struct file_node *file_at(struct files *files, struct path_node *place, struct sighting sighting)
 {
-    struct file *file = sighting.opened ? NULL : file_of_handle(files, sighting.handle);
+    struct file_node *file = sighting.opened ? NULL : file_of_handle(files, sighting.handle);
     if (file)
         return file;
 
@@ -202,21 +202,22 @@ struct file *file_at(struct files *files, struct place *place, struct sighting s
     return file;
 }
 
-struct file *file_existing_at(struct files *files, struct place *place)
+struct file_node *file_existing_at(struct files *files, struct path_node *place)
 {
     return file_at(files, place, (struct sighting){0});
 }
 
-void file_identify_new(struct files *files, struct file *file, struct place *place, struct sighting sighting)
+void file_identify_new(struct files *files, struct file_node *file, struct path_node *place,
+                       struct sighting sighting)
 {
     file->links_known = true;
     set_identity(files, file, place, sighting);
     remember_handle(files, sighting.handle, file);
 }
 
-void place_note_successor(struct files *files, struct place *place, const struct file *file)
+void path_node_note_successor(struct files *files, struct path_node *place, const struct file_node *file)
 {
-    struct file *guessed = TAKE(place->stat_taken_for), *joined = TAKE(place->stat_joined);
+    struct file_node *guessed = TAKE(place->stat_taken_for), *joined = TAKE(place->stat_joined);
 
     if (guessed && guessed != file && !guessed->identified) {
         forget_identity(files, guessed);

@@ -32,14 +32,15 @@ struct sighting {
     bool removed; /* the file has lost this name */
 };
 
-struct file *file_new(struct files *files);
+struct file_node *file_new(struct files *files);
 /* The file that was seen at `place`. One that is new to the model is bound there, as having been there all
  * along. */
-struct file *file_at(struct files *files, struct place *place, struct sighting sighting);
-struct file *file_existing_at(struct files *files, struct place *place);
+struct file_node *file_at(struct files *files, struct path_node *place, struct sighting sighting);
+struct file_node *file_existing_at(struct files *files, struct path_node *place);
 /* For a file that the run has just made at `place`. */
-void file_identify_new(struct files *files, struct file *file, struct place *place, struct sighting sighting);
+void file_identify_new(struct files *files, struct file_node *file, struct path_node *place,
+                       struct sighting sighting);
 /* Call this before `file` takes the name `place` by creation, link or rename. */
-void place_note_successor(struct files *files, struct place *place, const struct file *file);
+void path_node_note_successor(struct files *files, struct path_node *place, const struct file_node *file);
 /* The source of the identities in events about open files. */
 enum identity_source open_file_source(const struct files *files);

@@ -4,8 +4,11 @@ static void give(struct lines *lines, size_t channel, bool continues)
 {
     __auto_type partial = &lines->partial[channel];
     buf_text(&partial->text);
-    lines->take(lines->context, &(struct line){buf_bytes(&partial->text), partial->stream, partial->time,
-                                               continues, partial->continued});
+    lines->take(lines->context, &(struct line){.text = buf_bytes(&partial->text),
+                                               .stream = partial->stream,
+                                               .time = partial->time,
+                                               .continues = continues,
+                                               .continued = partial->continued});
     buf_drop(&partial->text, partial->text.size - (continues ? LINE_OVERLAP : 0));
     partial->continued = continues;
 }
@@ -19,7 +22,8 @@ void lines_observe(struct lines *lines, const struct event *event)
     while (channel && !streq(event->output.stream, streams[channel]))
         channel--;
     __auto_type partial = &lines->partial[channel];
-    partial->stream = streq(event->output.stream, "both") ? "both" : streams[channel];
+    partial->stream =
+        output_stream_of(event->output.stream) == OUTPUT_STREAM_BOTH ? "both" : streams[channel];
     partial->time = event->time;
     for (struct bytes rest = event->output.data; rest.size;) {
         const char *newline = memchr(rest.data, '\n', rest.size);

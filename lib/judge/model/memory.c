@@ -176,8 +176,12 @@ static void on_peak(struct memory *memory, const struct space *space, const stru
     if (space->forked)
         own = MIN(peak, peak - MIN(peak, space->inherited) + event->peak.copied);
     int64_t unsampled = (int64_t)MIN(own, peak - MIN(peak, space->sampled));
-    vec_push(&memory->lives, (struct span_of_life){space->began, (int64_t)own, unsampled});
-    vec_push(&memory->lives, (struct span_of_life){event->time, -(int64_t)own, -unsampled});
+    vec_push(&memory->lives, (struct span_of_life){.time = space->began,
+                                                   .private_bytes = (int64_t)own,
+                                                   .unsampled_bytes = unsampled});
+    vec_push(&memory->lives, (struct span_of_life){.time = event->time,
+                                                   .private_bytes = -(int64_t)own,
+                                                   .unsampled_bytes = -unsampled});
     note_least(memory, event, peak);
 }
 
@@ -194,9 +198,9 @@ static void begin_space(struct memory *memory, struct commands *commands, const 
     end_space(memory, event->pid);
     struct space *space = map_make(&memory->spaces, KEY(event->pid), sizeof(*space));
     bool forked = event->type == EVENT_FORK;
-    *space = (struct space){commands_process(commands, event)->exec,
-                            event->time,
-                            event->time,
+    *space = (struct space){.exec = commands_process(commands, event)->exec,
+                            .began = event->time,
+                            .last_seen = event->time,
                             .forked = forked,
                             .started_by_run = commands_process(commands, event)->parent,
                             .inherited = forked ? event->fork.resident : 0};
@@ -215,7 +219,7 @@ void memory_observe(struct memory *memory, struct commands *commands, const stru
         memory->largest_usage = MAX(memory->largest_usage, event->usage.bytes);
         note_least(memory, event, event->usage.bytes);
     }
-    bool about_mapping = event->type >= EVENT_MMAP && event->type <= EVENT_BRK;
+    bool about_mapping = event_has_class(event, EVENT_CLASS_MAPPING);
     if (!about_mapping && event->type != EVENT_RESIDENT && event->type != EVENT_PEAK)
         return;
     if (!map_get(&memory->spaces, KEY(event->pid)))

@@ -100,7 +100,7 @@ static struct bytes comparison_key(struct buf *key, const char *source, const ch
 
 static void keep_comparison(struct model *model, const struct event *event)
 {
-    CLEANUP(buf) struct buf key = {0};
+    AUTO(buf) struct buf key = {0};
     const struct comparison_fields *facts = &event->comparison;
     event_keep((struct event **)&map_put(&model->comparisons,
                                          comparison_key(&key, facts->source, facts->path, facts->address))
@@ -111,7 +111,7 @@ static void keep_comparison(struct model *model, const struct event *event)
 const struct event *model_comparison(const struct model *model, const char *source, const char *path,
                                      const char *address)
 {
-    CLEANUP(buf) struct buf key = {0};
+    AUTO(buf) struct buf key = {0};
     return map_get(&model->comparisons, comparison_key(&key, source, path, address));
 }
 
@@ -129,7 +129,7 @@ void model_observe(struct model *model, const struct event *event)
     model->event_count++;
     model->earliest = model->earliest ?: event->time;
     model->latest = MAX(model->latest, event->time);
-    if (event_is_meta(event))
+    if (event_has_class(event, EVENT_CLASS_META))
         observe_meta(model, event);
     else if (event->type == EVENT_CHECK && event->check.status)
         event_keep(&model->failed_check, event);
@@ -146,7 +146,7 @@ void model_observe(struct model *model, const struct event *event)
     commands_observe(&model->commands, event);
     files_observe(&model->files, event);
     if (event->type == EVENT_EXEC) {
-        const struct place *program = files_find(&model->files, event->exec.path);
+        const struct path_node *program = files_find(&model->files, event->exec.path);
         model->commands.all.at[model->commands.all.count - 1].file = program ? program->file : NULL;
     }
     network_observe(&model->network, event);
@@ -157,12 +157,15 @@ void model_observe(struct model *model, const struct event *event)
 static struct gap gap_of(const struct event *event)
 {
     if (event->type == EVENT_LOST)
-        return (struct gap){xprintf("%s event%s lost", show_count(event->lost.count).text,
-                                    event->lost.count == 1 ? " was" : "s were"),
-                            "record again with a larger --buffer or --spool", event};
+        return (struct gap){.reason = xprintf("%s event%s lost", show_count(event->lost.count).text,
+                                              event->lost.count == 1 ? " was" : "s were"),
+                            .remedy = "record again with a larger --buffer or --spool",
+                            .event = event};
     if (event->type == EVENT_DAMAGE) /* its reason names the file, and a verdict must not depend on that */
-        return (struct gap){xstrdup("the evidence is cut or damaged"), "get a whole copy, or record again"};
-    return (struct gap){xstrdup(event->blind.reason), event->blind.remedy, event};
+        return (struct gap){.reason = xstrdup("the evidence is cut or damaged"),
+                            .remedy = "get a whole copy, or record again"};
+    return (struct gap){
+        .reason = xstrdup(event->blind.reason), .remedy = event->blind.remedy, .event = event};
 }
 
 struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_only)
@@ -177,22 +180,23 @@ struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_o
             return gap_of(delegation->event);
     unsigned missing = aspects & ~model->covered;
     if (missing) {
-        CLEANUP(buf) struct buf names = {0};
+        AUTO(buf) struct buf names = {0};
         aspects_to_list(missing & -missing, &names);
-        return (struct gap){xprintf("the evidence holds no record of %s", names.data),
-                            "record the command with ks-run"};
+        return (struct gap){.reason = xprintf("the evidence holds no record of %s", names.data),
+                            .remedy = "record the command with ks-run"};
     }
     if (aspects && model->run && !model->end)
-        return (struct gap){xstrdup("the recording has no end"), "get a whole copy, or record again"};
+        return (struct gap){.reason = xstrdup("the recording has no end"),
+                            .remedy = "get a whole copy, or record again"};
     return (struct gap){0};
 }
 
 struct figures model_figures(const struct model *model)
 {
-    struct figures figures = {model->end ? (uint64_t)model->end->end.duration : 0,
-                              model->samples.count * (uint64_t)model->samples.period,
-                              model->memory.least_peak};
-    place_each(place, &model->files)
+    struct figures figures = {.wall_time = model->end ? (uint64_t)model->end->end.duration : 0,
+                              .cpu_time = model->samples.count * (uint64_t)model->samples.period,
+                              .peak_memory = model->memory.least_peak};
+    path_node_each(place, &model->files)
         figures.read += place->bytes_read;
     vec_each(file, &model->files.all)
         figures.written += (*file)->bytes;

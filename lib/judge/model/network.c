@@ -9,7 +9,8 @@ static struct peer *peer_at(struct network *network, const char *address)
     struct map_entry *entry = map_put(&network->peers, bytes_of(address));
     if (!entry->value) {
         struct peer *peer = entry->value = NEW(struct peer);
-        *peer = (struct peer){entry->key, .internet = address_parse(address, &(struct address){.port = 0}),
+        *peer = (struct peer){.address = entry->key,
+                              .internet = address_parse(address, &(struct address){.port = 0}),
                               .name = ""};
     }
     return entry->value;
@@ -28,9 +29,9 @@ static void on_connect(struct network *network, const struct event *event)
     bool failed = connect->error && connect->error != EINPROGRESS && connect->error != EINTR;
     if (connect->error == EALREADY || connect->error == EISCONN || streq(connect->address, "netlink"))
         return;
-    if (streq(connect->protocol, "unix")
+    if (protocol_of(connect->protocol) == PROTOCOL_UNIX
             ? failed || connect->inside || address_is_name_service(connect->address)
-            : streq(connect->protocol, "udp"))
+            : protocol_of(connect->protocol) == PROTOCOL_UDP)
         return;
     struct peer *peer = peer_at(network, connect->address);
     keep_first(&peer->contact, event);
@@ -63,7 +64,8 @@ static void on_stream_send(struct network *network, struct peer *peer, const str
 static void on_send(struct network *network, const struct event *event)
 {
     const struct send_fields *send = &event->send;
-    bool local = streq(send->protocol, "unix"), stream = streq(send->protocol, "tcp");
+    bool local = protocol_of(send->protocol) == PROTOCOL_UNIX,
+         stream = protocol_of(send->protocol) == PROTOCOL_TCP;
     if (send->error && !(stream && is_connect_error(send->error)))
         return;
     if (streq(send->address, "netlink") ||
@@ -82,7 +84,7 @@ static void on_accept(struct network *network, const struct connect_fields *acce
 {
     struct peer *listener = peer_at(network, accept->local);
     listener->own = true;
-    if (!streq(accept->protocol, "tcp"))
+    if (protocol_of(accept->protocol) != PROTOCOL_TCP)
         return;
 
     if (listener->unexplained)
@@ -95,9 +97,10 @@ static void on_flow(struct network *network, const struct event *event)
 {
     const struct flow_fields *flow = &event->flow;
     struct peer *peer = peer_at(network, flow->address);
-    bool failed = streq(flow->outcome, "refused") || streq(flow->outcome, "unanswered");
+    bool failed = flow_outcome_of(flow->outcome) == FLOW_OUTCOME_REFUSED ||
+                  flow_outcome_of(flow->outcome) == FLOW_OUTCOME_UNANSWERED;
     map_put(&network->locals, bytes_of(flow->local))->value = network;
-    if (!flow->accepted || (flow->sent && !streq(flow->protocol, "tcp")))
+    if (!flow->accepted || (flow->sent && protocol_of(flow->protocol) != PROTOCOL_TCP))
         keep_first(&peer->contact, event);
     if (failed)
         keep_first(&peer->failure, event);
@@ -114,14 +117,14 @@ static void on_flow(struct network *network, const struct event *event)
     peer->acknowledged += flow->acknowledged;
     peer->retransmissions += flow->retransmissions;
     peer->incomplete |= flow->incomplete;
-    peer->connectionless |= !streq(flow->protocol, "tcp");
+    peer->connectionless |= protocol_of(flow->protocol) != PROTOCOL_TCP;
 }
 
 static void on_dns(struct network *network, const struct dns_fields *dns)
 {
     map_put(&network->answers, bytes_of(dns->name))->value = network;
     list_each(address, dns->addresses) {
-        CLEANUP(heap) char *key = xprintf("%s %s", dns->name, address);
+        AUTO_FREE char *key = xprintf("%s %s", dns->name, address);
         map_put(&network->answers, bytes_of(key))->value = network;
     }
 }
@@ -131,7 +134,7 @@ void network_observe(struct network *network, const struct event *event)
     if (event->type == EVENT_RUN)
         network->may_miss_accepts |= event->run.attached;
     else if (event->type == EVENT_BIND)
-        network->may_miss_accepts |= streq(event->bind.protocol, "tcp");
+        network->may_miss_accepts |= protocol_of(event->bind.protocol) == PROTOCOL_TCP;
     else if (event->type == EVENT_CONNECT)
         on_connect(network, event);
     else if (event->type == EVENT_ACCEPT)
@@ -148,7 +151,7 @@ void network_observe(struct network *network, const struct event *event)
 
 bool network_resolved(const struct network *network, const char *name, const char *ip)
 {
-    CLEANUP(heap) char *key = ip ? xprintf("%s %s", name, ip) : xstrdup(name);
+    AUTO_FREE char *key = ip ? xprintf("%s %s", name, ip) : xstrdup(name);
     return map_get(&network->answers, bytes_of(key));
 }
 

@@ -3,40 +3,40 @@
 #include "base/path.h"
 #include "evidence/stream/change.h"
 
-struct place *place_at(struct files *files, const char *path)
+struct path_node *path_node_at(struct files *files, const char *path)
 {
-    struct place *place = names_find(&files->places, path);
+    struct path_node *place = path_trie_find(&files->places, path);
     if (place)
         return place;
-    CLEANUP(heap) char *normal = path_absolute("/", path); /* a stream can hold anything */
-    return names_make(&files->places, normal);
+    AUTO_FREE char *normal = path_absolute("/", path); /* a stream can hold anything */
+    return path_trie_make(&files->places, normal);
 }
 
-void place_note_existence(struct place *place)
+void path_node_note_existence(struct path_node *place)
 {
-    for (; place && !place->ever_existed; place = (struct place *)place->name.parent)
+    for (; place && !place->ever_existed; place = (struct path_node *)place->name.parent)
         place->ever_existed = true;
 }
 
-void place_unbind(struct place *place)
+void path_node_unbind(struct path_node *place)
 {
-    struct file *file = TAKE(place->file);
+    struct file_node *file = TAKE(place->file);
     place->now = EXISTENCE_ABSENT;
     for (size_t i = 0; file && i < file->names.count; i++)
         if (file->names.at[i] == place)
             file->names.at[i] = file->names.at[--file->names.count];
 }
 
-void place_bind(struct place *place, struct file *file)
+void path_node_bind(struct path_node *place, struct file_node *file)
 {
-    place_unbind(place);
+    path_node_unbind(place);
     place->file = file;
     place->now = EXISTENCE_PRESENT;
-    place_note_existence(place);
+    path_node_note_existence(place);
     vec_push(&file->names, place);
 }
 
-void place_mark_changed(struct place *place, const struct event *event)
+void path_node_mark_changed(struct path_node *place, const struct event *event)
 {
     int64_t time = change_time(event);
     if (change_is_only_possible(event)) {
@@ -54,24 +54,24 @@ void place_mark_changed(struct place *place, const struct event *event)
 
 /* A file first met inside a directory that the run has moved began its life under that directory's old name.
  */
-static struct place *place_of_origin(struct files *files, struct place *place)
+static struct path_node *place_of_origin(struct files *files, struct path_node *place)
 {
-    for (const struct place *above = place_parent(place); files->any_tree_moved && above;
-         above = place_parent(above)) {
-        const struct place *origin = above->file ? above->file->origin : NULL;
+    for (const struct path_node *above = path_node_parent(place); files->any_tree_moved && above;
+         above = path_node_parent(above)) {
+        const struct path_node *origin = above->file ? above->file->origin : NULL;
         if (!origin)
             continue;
         if (origin == above || !origin->change)
             break;
 
-        CLEANUP(heap) char *path = name_moved_path(&place->name, &above->name, &origin->name);
-        struct place *first = place_at(files, path);
+        AUTO_FREE char *path = trie_node_moved_path(&place->name, &above->name, &origin->name);
+        struct path_node *first = path_node_at(files, path);
         if (!first->change)
-            place_mark_changed(first, origin->change);
+            path_node_mark_changed(first, origin->change);
         if (first->now == EXISTENCE_UNKNOWN && !origin->file)
             first->now = EXISTENCE_ABSENT;
         if (!place->change && above->change)
-            place_mark_changed(place, above->change);
+            path_node_mark_changed(place, above->change);
         if (place->at_start == EXISTENCE_UNKNOWN && above->at_start == EXISTENCE_ABSENT)
             place->at_start = EXISTENCE_ABSENT;
         return first;
@@ -79,16 +79,16 @@ static struct place *place_of_origin(struct files *files, struct place *place)
     return place;
 }
 
-void place_discover(struct files *files, struct place *place, struct file *file)
+void path_node_discover(struct files *files, struct path_node *place, struct file_node *file)
 {
     if (place->now == EXISTENCE_UNKNOWN) {
-        struct place *first = place_of_origin(files, place);
+        struct path_node *first = place_of_origin(files, place);
         first->at_start = EXISTENCE_PRESENT;
         first->original = file;
-        place_note_existence(first);
+        path_node_note_existence(first);
         file->origin = file->origin ?: first;
     }
-    place_bind(place, file);
+    path_node_bind(place, file);
 }
 
 int64_t change_time(const struct event *event)
@@ -97,7 +97,7 @@ int64_t change_time(const struct event *event)
     return event->type == EVENT_WRITE && event->write.last ? event->write.last : event->time;
 }
 
-void place_note_absence(struct place *place)
+void path_node_note_absence(struct path_node *place)
 {
     if (place->now != EXISTENCE_UNKNOWN)
         return;
@@ -114,15 +114,15 @@ void files_note_alias(struct files *files, enum phase phase, const char *path, c
     replace_string(&alias->link_target, xstrdup(target));
 }
 
-bool place_in_new_directory(const struct place *place)
+bool path_node_in_new_directory(const struct path_node *place)
 {
-    const struct place *parent = place_parent(place);
+    const struct path_node *parent = path_node_parent(place);
     return parent && parent->file && parent->file->created;
 }
 
-bool place_in_moved_tree(const struct place *place)
+bool path_node_in_moved_tree(const struct path_node *place)
 {
-    for (; place; place = place_parent(place))
+    for (; place; place = path_node_parent(place))
         if (place->tree_moved)
             return true;
     return false;

@@ -3,16 +3,16 @@
 
 #include "judge/model/files.h"
 
-struct place *place_at(struct files *files, const char *path);
+struct path_node *path_node_at(struct files *files, const char *path);
 /* Binds a file that we have not seen arrive at this name, so it must have been there. */
-void place_discover(struct files *files, struct place *place, struct file *file);
-void place_bind(struct place *place, struct file *file);
-void place_unbind(struct place *place);
-void place_note_existence(struct place *place);
-void place_note_absence(struct place *place);
-void place_mark_changed(struct place *place, const struct event *event);
+void path_node_discover(struct files *files, struct path_node *place, struct file_node *file);
+void path_node_bind(struct path_node *place, struct file_node *file);
+void path_node_unbind(struct path_node *place);
+void path_node_note_existence(struct path_node *place);
+void path_node_note_absence(struct path_node *place);
+void path_node_mark_changed(struct path_node *place, const struct event *event);
 /* When the change was complete. */
 int64_t change_time(const struct event *event);
-bool place_in_new_directory(const struct place *place);
+bool path_node_in_new_directory(const struct path_node *place);
 void files_note_alias(struct files *files, enum phase phase, const char *path, const char *resolved,
                       const char *target);

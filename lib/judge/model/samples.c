@@ -7,18 +7,27 @@ static const struct {
     bool in_library;
     const char *parts; /* separated by spaces; a leading ^ ties one to the start */
 } signs[] = {
-    {WORK_HASHING, false,
-     "sha1 sha256 sha512 sha3_ ^md5 blake2 blake3 keccak ^xxh crc32 crc64 adler32 evp_digest"},
-    {WORK_COMPRESSION, false,
-     "deflate inflate ^zstd ^huf_ ^fse_ ^lzma ^lz4 ^bz2_ brotli snappy longest_match compress/"},
-    {WORK_CRYPTOGRAPHY, false,
-     "^aes _aes chacha poly1305 ^gcm_ ghash evp_cipher evp_encrypt evp_decrypt ^rsa_ ^bn_ 25519 crypto/"},
-    {WORK_HASHING, true, "^sha1sum ^sha256sum ^sha512sum ^md5sum ^b2sum ^libxxhash ^libmd."},
-    {WORK_COMPRESSION, true,
-     "^libz. ^libzstd ^liblzma ^liblz4 ^libbz2 ^libbrotli ^libdeflate ^gzip ^pigz ^zstd ^xz ^bzip2 ^lz4 "
-     "^zip"},
-    {WORK_CRYPTOGRAPHY, true,
-     "^libcrypto ^libssl ^libgcrypt ^libsodium ^libnettle ^libgnutls ^libmbedcrypto"},
+    {.work = WORK_HASHING,
+     .in_library = false,
+     .parts = "sha1 sha256 sha512 sha3_ ^md5 blake2 blake3 keccak ^xxh crc32 crc64 adler32 evp_digest"},
+    {.work = WORK_COMPRESSION,
+     .in_library = false,
+     .parts = "deflate inflate ^zstd ^huf_ ^fse_ ^lzma ^lz4 ^bz2_ brotli snappy longest_match compress/"},
+    {.work = WORK_CRYPTOGRAPHY,
+     .in_library = false,
+     .parts =
+         "^aes _aes chacha poly1305 ^gcm_ ghash evp_cipher evp_encrypt evp_decrypt ^rsa_ ^bn_ 25519 crypto/"},
+    {.work = WORK_HASHING,
+     .in_library = true,
+     .parts = "^sha1sum ^sha256sum ^sha512sum ^md5sum ^b2sum ^libxxhash ^libmd."},
+    {.work = WORK_COMPRESSION,
+     .in_library = true,
+     .parts =
+         "^libz. ^libzstd ^liblzma ^liblz4 ^libbz2 ^libbrotli ^libdeflate ^gzip ^pigz ^zstd ^xz ^bzip2 ^lz4 "
+         "^zip"},
+    {.work = WORK_CRYPTOGRAPHY,
+     .in_library = true,
+     .parts = "^libcrypto ^libssl ^libgcrypt ^libsodium ^libnettle ^libgnutls ^libmbedcrypto"},
 };
 
 const char *work_name(enum work work)
@@ -30,7 +39,7 @@ const char *work_name(enum work work)
 static enum work classify(const char *name, bool is_library)
 {
     for (size_t i = 0; i < LENGTH(signs); i++) {
-        CLEANUP(heap) char *parts = xstrdup(signs[i].parts);
+        AUTO_FREE char *parts = xstrdup(signs[i].parts);
         for (char *rest = parts, *part; signs[i].in_library == is_library && (part = strsep(&rest, " "));) {
             const char *found = strcasestr(name, part + (*part == '^'));
             if (found && (*part != '^' || found == name))
@@ -47,7 +56,8 @@ static struct cost *charge(struct samples *samples, struct map *table, struct by
     if (!cost) {
         bool is_library = table == &samples->libraries;
         cost = entry->value = NEW(struct cost);
-        *cost = (struct cost){entry->key, is_library ? entry->key : strchr(entry->key, '\0') + 1,
+        *cost = (struct cost){.name = entry->key,
+                              .library = is_library ? entry->key : strchr(entry->key, '\0') + 1,
                               .work = classify(entry->key, is_library)};
     }
     cost->self += innermost;

@@ -66,7 +66,7 @@ static void erase_in_row(struct screen *screen, unsigned long mode)
 /* A control sequence of ECMA-48, between its "ESC [" and its final byte. */
 static void play_sequence(struct screen *screen, struct bytes parameters, char final)
 {
-    CLEANUP(heap) char *text = xmemdup(parameters.data, parameters.size);
+    AUTO_FREE char *text = xmemdup(parameters.data, parameters.size);
     char *rest;
     unsigned long first = strtoul(text, &rest, 10), second = *rest == ';' ? strtoul(rest + 1, NULL, 10) : 0;
     size_t count = MIN(MAX(first, 1), COLUMN_LIMIT);

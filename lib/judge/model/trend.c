@@ -55,6 +55,8 @@ struct trend_verdict trend_judge(const struct trend *trend)
     int64_t growth = floors[7] - floors[1];
     bool steady = floors[5] - floors[3] >= growth / 10 && floors[7] - floors[5] >= growth / 8 &&
                   trend->floors[count - 1] * KIB - floors[6] >= growth / 16;
-    return (struct trend_verdict){steady && growth >= LEAST_GROWTH, (uint64_t)floors[1], (uint64_t)floors[4],
-                                  (uint64_t)floors[7]};
+    return (struct trend_verdict){.keeps_growing = steady && growth >= LEAST_GROWTH,
+                                  .early = (uint64_t)floors[1],
+                                  .middle = (uint64_t)floors[4],
+                                  .late = (uint64_t)floors[7]};
 }

@@ -66,7 +66,7 @@ static void put_file_header(struct buf *out)
 
 void pcapng_add(struct pcapng *file, const struct event *event, struct buf *out)
 {
-    CLEANUP(buf) struct buf comment = {0};
+    AUTO(buf) struct buf comment = {0};
     if (!file->started)
         put_file_header(out);
     file->started = true;

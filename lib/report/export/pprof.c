@@ -31,7 +31,7 @@ static uint64_t string_index(struct encoder *encoder, const char *text)
 {
     uint64_t *number = map_make(&encoder->strings, bytes_of(text), sizeof(*number));
     if (!*number) {
-        CLEANUP(buf) struct buf escaped = {0};
+        AUTO(buf) struct buf escaped = {0};
         text_escape(&escaped, bytes_of(text));
         put_nested(&encoder->profile, 6, &escaped);
         *number = encoder->strings.entries.count;
@@ -52,7 +52,7 @@ static uint64_t location_id(struct encoder *encoder, const char *function, const
     uint64_t *id =
         map_make(&encoder->locations, (struct bytes){function, (size_t)(strchr(library, '\0') - function)},
                  sizeof(*id));
-    CLEANUP(buf) struct buf line = {0};
+    AUTO(buf) struct buf line = {0};
     if (*id)
         return *id;
     *id = encoder->locations.entries.count;
@@ -70,7 +70,7 @@ static uint64_t location_id(struct encoder *encoder, const char *function, const
 static void put_sample(struct encoder *encoder, struct bytes stack, uint64_t count, int64_t period)
 {
     VEC(uint64_t) ids = {0};
-    CLEANUP(buf) struct buf label = {0};
+    AUTO(buf) struct buf label = {0};
     for (const char *function = strchr(stack.data, '\0') + 1, *library; function < stack.data + stack.size;
          function = strchr(library, '\0') + 1) {
         library = strchr(function, '\0') + 1;

@@ -49,7 +49,7 @@ void profile_summary(struct buf *out, const struct samples *samples)
 
 void profile_folded(struct buf *out, const struct samples *samples)
 {
-    CLEANUP(strings) strings lines = {0};
+    AUTO(strings) strings lines = {0};
     map_each(entry, &samples->stacks) {
         struct buf line = {0};
         size_t index = 0;

@@ -5,8 +5,8 @@
 /* Backticks are spelled out too: a model may take three of them anywhere for the fence's end. */
 void fence_line(struct buf *out, const char *label, struct bytes text, size_t limit)
 {
-    CLEANUP(buf) struct buf escaped = {0};
-    CLEANUP(buf) struct buf safe = {0};
+    AUTO(buf) struct buf escaped = {0};
+    AUTO(buf) struct buf safe = {0};
     text_escape(&escaped, text);
     for (size_t i = 0; i < escaped.size; i++) {
         bool repeated = i && escaped.data[i] == '`' && escaped.data[i - 1] == '`';
@@ -19,7 +19,7 @@ void fence_line(struct buf *out, const char *label, struct bytes text, size_t li
 
 void fence_text(struct buf *out, const char *label, struct bytes text, size_t line_limit)
 {
-    CLEANUP(buf) struct buf plain = {0};
+    AUTO(buf) struct buf plain = {0};
     text_strip_terminal(&plain, text);
     buf_puts(out, FENCE_OPEN);
     for (size_t at = 0, size; at < plain.size; at += size + 1) {

@@ -19,7 +19,7 @@ void hook_read_request(struct buf *request)
 {
     ssize_t size = !isatty(STDIN_FILENO);
     while (size > 0 && request->size < REQUEST_LIMIT &&
-           poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, PATIENCE_MS) > 0)
+           poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, PATIENCE_MS) > 0)
         if ((size = read(STDIN_FILENO, buf_reserve(request, 64 * KIB), 64 * KIB)) > 0)
             request->size += (size_t)size;
 }
@@ -28,10 +28,10 @@ void hook_read_request(struct buf *request)
 static char *counter_path(const json_t *request)
 {
     const char *session = json_string_value(json_object_get(request, "session_id")) ?: "";
-    CLEANUP(hasher) struct hasher *hasher = hasher_new();
+    AUTO(hasher) struct hasher *hasher = hasher_new();
     hasher_add(hasher, session, strlen(session));
     struct digest digest = hasher_finish(hasher);
-    CLEANUP(heap) char *name = digest_text(&digest);
+    AUTO_FREE char *name = digest_text(&digest);
     return xprintf("%s/ks-hook-%u-%.24s", getenv("XDG_RUNTIME_DIR") ?: getenv("TMPDIR") ?: "/tmp", geteuid(), name);
 }
 
@@ -41,8 +41,7 @@ static bool may_block(const char *path, bool repeating, int64_t limit)
     struct stat status;
     if (!repeating)
         unlink(path);
-    CLEANUP(fd)
-    int fd = open(
+    AUTO_CLOSE int fd = open(
         path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (repeating ? 0 : O_CREAT | O_EXCL),
         0600);
     bool counted = fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
@@ -54,11 +53,11 @@ int hook_reply(struct buf *out, const struct model *model, struct bytes prompt, 
                int64_t limit)
 {
     struct tally tally = tally_verdicts(&model->verdicts);
-    CLEANUP(buf) struct buf summary = {0};
+    AUTO(buf) struct buf summary = {0};
     if (!model->verdicts.count)
         return fail("there are no claims in the evidence; give some with --claims FILE or --claim TEXT");
     json_auto_t *parsed = request.size ? json_loadb(request.data, request.size, JSON_ALLOW_NUL, NULL) : NULL;
-    CLEANUP(heap) char *counter = counter_path(parsed);
+    AUTO_FREE char *counter = counter_path(parsed);
     bool holds = !tally.failed && !tally.unknown;
     if (!holds &&
         (!request.size ||

@@ -15,8 +15,11 @@ static const struct budget {
     size_t line, citations, tail, files;
     bool passes;
 } budgets[] = {
-    {1000, 5, 12, 8, true}, {400, 3, 6, 4, true},  {300, 1, 3, 2, false},
-    {200, 0, 1, 0, false},  {120, 0, 0, 0, false},
+    {.line = 1000, .citations = 5, .tail = 12, .files = 8, .passes = true},
+    {.line = 400, .citations = 3, .tail = 6, .files = 4, .passes = true},
+    {.line = 300, .citations = 1, .tail = 3, .files = 2, .passes = false},
+    {.line = 200, .citations = 0, .tail = 1, .files = 0, .passes = false},
+    {.line = 120, .citations = 0, .tail = 0, .files = 0, .passes = false},
 };
 
 struct draft {
@@ -48,7 +51,7 @@ static int take(struct sink *sink, const struct event *event)
 
 void output_tail_init(struct output_tail *tail, struct sink *next)
 {
-    *tail = (struct output_tail){{take}, next, {keep_line, tail}};
+    *tail = (struct output_tail){.sink = {take}, .next = next, .lines = {.take = keep_line, .context = tail}};
 }
 
 void output_tail_cleanup(struct output_tail *tail)
@@ -65,7 +68,7 @@ static void add_data(const struct draft *draft, const char *label, const char *t
 
 static void add_event(const struct draft *draft, const char *label, const struct event *event)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     render_summary(&text, event);
     add_data(draft, label, buf_text(&text));
 }
@@ -81,7 +84,8 @@ static void add_verdict(const struct draft *draft, const struct event *event)
         if (cited++ < draft->budget.citations)
             add_data(draft, "event", strchrnul(citation, ' ') + (strchr(citation, ' ') != NULL));
     if (*verdict->advice && !draft->terse)
-        add_data(draft, streq(verdict->result, "fail") ? "revise" : "to decide it", verdict->advice);
+        add_data(draft, result_of(verdict->result) == RESULT_FAIL ? "revise" : "to decide it",
+                 verdict->advice);
     buf_puts(draft->out, FENCE_CLOSE);
 }
 
@@ -111,18 +115,19 @@ static void add_output(const struct draft *draft)
 
 static int by_bytes_written(const void *left, const void *right)
 {
-    const struct place *a = *(const struct place *const *)left, *b = *(const struct place *const *)right;
+    const struct path_node *a = *(const struct path_node *const *)left,
+                           *b = *(const struct path_node *const *)right;
     return COMPARE(b->file->bytes, a->file->bytes) ?: strcmp(a->name.path, b->name.path);
 }
 
 static void add_overview(const struct draft *draft)
 {
     const struct model *model = draft->model;
-    VEC(const struct place *) written = {0};
+    VEC(const struct path_node *) written = {0};
     uint64_t total = 0;
     if (!draft->budget.files)
         return;
-    place_each(place, &model->files) {
+    path_node_each(place, &model->files) {
         if (place->file && place->file->write) {
             vec_push(&written, place);
             total += place->file->bytes;
@@ -139,9 +144,8 @@ static void add_overview(const struct draft *draft)
                    model->commands.all.count, plural(model->commands.all.count), show_count(total).text,
                    written.count, plural(written.count));
     for (size_t i = 0; i < written.count && i < draft->budget.files; i++) {
-        CLEANUP(heap)
-        char *line = xprintf("%s bytes to %s", show_count(written.at[i]->file->bytes).text,
-                             path_shorten(written.at[i]->name.path, model_directory(model)));
+        AUTO_FREE char *line = xprintf("%s bytes to %s", show_count(written.at[i]->file->bytes).text,
+                                       path_shorten(written.at[i]->name.path, model_directory(model)));
         add_data(draft, "wrote", line);
     }
     for (size_t i = model->denials.count - MIN(model->denials.count, draft->budget.files);
@@ -193,7 +197,7 @@ static void compose(const struct draft *draft)
 
 void prompt_write(struct buf *out, const struct model *model, struct output_tail *tail, size_t limit)
 {
-    struct draft draft = {out, model, tail, .verdict_limit = model->verdicts.count};
+    struct draft draft = {.out = out, .model = model, .tail = tail, .verdict_limit = model->verdicts.count};
     lines_finish(&tail->lines);
     for (size_t i = 0; i < LENGTH(budgets); i++) {
         draft.budget = budgets[i];

@@ -8,11 +8,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/words.h"
-#include "judge/claims/judge.h"
-#include "judge/claims/load.h"
 #include "content/match/layers.h"
 #include "content/net/packet.h"
 #include "evidence/stream/stash.h"
+#include "judge/claims/judge.h"
+#include "judge/claims/load.h"
 
 /* A file smaller than this may be guessed from its digest: a PIN, a password, a line of configuration. */
 #define SMALL_FILE (4 * KIB)
@@ -62,7 +62,7 @@ static bool holds_recorded_text(const struct event *event, const struct field *f
 
 static void learn_line(void *context, const struct line *line)
 {
-    CLEANUP(buf) struct buf plain = {0};
+    AUTO(buf) struct buf plain = {0};
     secrets_learn(context, line->text);
     if (!memchr(line->text.data, '\033', line->text.size))
         return;
@@ -138,11 +138,14 @@ static char *scrub_string(struct redactor *redactor, const char *text)
 static int pass_output(struct redactor *redactor, size_t channel, int64_t time, bool more)
 {
     __auto_type held = &redactor->unfinished[channel];
-    CLEANUP(buf) struct buf clean = {0};
+    AUTO(buf) struct buf clean = {0};
     buf_drop(&held->text, secrets_scrub(redactor->secrets, &clean, buf_bytes(&held->text), more));
-    return clean.size ? sink_emit(redactor->out, &(struct event){EVENT_OUTPUT, .time = time,
-                                                                 .output = {held->stream, buf_bytes(&clean)}})
-                      : 0;
+    return clean.size
+               ? sink_emit(redactor->out,
+                           &(struct event){.type = EVENT_OUTPUT,
+                                           .time = time,
+                                           .output = {.stream = held->stream, .data = buf_bytes(&clean)}})
+               : 0;
 }
 
 static void mask_digest(struct redactor *redactor, struct file_fields *file, struct digest *mask)
@@ -151,7 +154,7 @@ static void mask_digest(struct redactor *redactor, struct file_fields *file, str
         file->decoded_sha256.size = 0;
     if (!file->sha256.size || file->size >= SMALL_FILE)
         return;
-    CLEANUP(hasher) struct hasher *hasher = hasher_new();
+    AUTO(hasher) struct hasher *hasher = hasher_new();
     hasher_add(hasher, redactor->mask_key, sizeof(redactor->mask_key));
     hasher_add(hasher, file->sha256.data, file->sha256.size);
     *mask = hasher_finish(hasher);
@@ -181,14 +184,14 @@ static void drop_values(struct redactor *redactor, struct bytes *environment, st
 static int pass_event(struct redactor *redactor, const struct event *original)
 {
     const struct schema *schema = schema_of(original->type);
-    CLEANUP(buf) struct buf names = {0};
+    AUTO(buf) struct buf names = {0};
     struct digest mask;
-    count_dropped(redactor, "events and fields of a later release", !schema + original->foreign_count);
+    count_dropped(redactor, "events and fields of a later release", !schema + original->unknown_count);
     /* These quote the evidence, cut anywhere. The verdicts are made again from what remains. */
-    if (!schema || (original->type >= EVENT_JUDGEMENT && original->type <= EVENT_REPORT))
+    if (!schema || event_has_class(original, EVENT_CLASS_DERIVED))
         return 0;
     if (original->type == EVENT_OUTPUT) {
-        size_t channel = streq(original->output.stream, "stderr");
+        size_t channel = output_stream_of(original->output.stream) == OUTPUT_STREAM_STDERR;
         replace_string(&redactor->unfinished[channel].stream, xstrdup(original->output.stream));
         buf_add(&redactor->unfinished[channel].text, original->output.data.data, original->output.data.size);
         return pass_output(redactor, channel, original->time, true);
@@ -197,7 +200,7 @@ static int pass_event(struct redactor *redactor, const struct event *original)
                                         pass_output(redactor, 1, original->time, false) < 0))
         return -1;
     struct event event = *original;
-    event.foreign_count = 0;
+    event.unknown_count = 0;
     if (event.type == EVENT_FILE || event.type == EVENT_ENTRY)
         mask_digest(redactor, &event.file, &mask);
     else if (event.type == EVENT_PACKET)
@@ -222,16 +225,16 @@ static int pass_event(struct redactor *redactor, const struct event *original)
 static int pass_attachment(struct redactor *redactor, const struct attachment *attachment,
                            struct output *output)
 {
-    CLEANUP(source) struct source *contents = source_of_file(attachment->fd);
-    CLEANUP(fd) int scratch = file_large_scratch();
-    CLEANUP(heap) char *name = scrub_string(redactor, attachment->name);
-    CLEANUP(buf) struct buf clean = {0};
+    AUTO(source) struct source *contents = source_of_file(attachment->fd);
+    AUTO_CLOSE int scratch = file_large_scratch();
+    AUTO_FREE char *name = scrub_string(redactor, attachment->name);
+    AUTO(buf) struct buf clean = {0};
     for (struct bytes next; contents && (next = source_peek(contents, WINDOW)).size; clean.size = 0) {
         source_skip(contents, secrets_scrub(redactor->secrets, &clean, next, !contents->ended));
         if (fd_write(scratch, clean.data, clean.size) < 0)
             return fail_errno("cannot write %s", name);
     }
-    CLEANUP(source) struct source *scrubbed = contents ? source_of_file(scratch) : NULL;
+    AUTO(source) struct source *scrubbed = contents ? source_of_file(scratch) : NULL;
     return scrubbed ? output_attach(output, name, scrubbed) : -1;
 }
 
@@ -240,12 +243,12 @@ static int pass_attachment(struct redactor *redactor, const struct attachment *a
 static void scrub_claims(struct redactor *redactor, const claims *original, struct claim_set *set)
 {
     vec_each(claim, original) {
-        CLEANUP(strings) strings words = {0};
-        CLEANUP(buf) struct buf line = {0};
+        AUTO(strings) strings words = {0};
+        AUTO(buf) struct buf line = {0};
         const char *text = (*claim)->text;
         words_split(&text, &(strings){0}, &words);
         vec_each(word, &words) {
-            CLEANUP(heap) char *clean = word == words.at ? xstrdup(*word) : scrub_string(redactor, *word);
+            AUTO_FREE char *clean = word == words.at ? xstrdup(*word) : scrub_string(redactor, *word);
             buf_puts(&line, word == words.at ? "" : " ");
             words_quote(&line, clean);
         }
@@ -258,7 +261,7 @@ static void list_unmatched(struct redactor *redactor, const claims *original, st
 {
     vec_each(outer, original) {
         for (const struct claim *claim = *outer; claim; claim = claim->inner) {
-            CLEANUP(heap) char *clean = claim->regex ? scrub_string(redactor, claim->word) : NULL;
+            AUTO_FREE char *clean = claim->regex ? scrub_string(redactor, claim->word) : NULL;
             if (clean && !regex_result(claim->regex)->match && !regex_result(claim->regex)->gave_up)
                 buf_item(list, clean);
         }
@@ -273,10 +276,12 @@ static int report_removed(struct redactor *redactor, const struct model *model, 
     buf_puts(summary, "Taken out:");
     for (size_t i = 0; i < LENGTH(tables); i++) {
         map_each(entry, tables[i]) {
-            CLEANUP(heap) char *what = xprintf(i ? "%s" : "%ss", entry->key);
-            struct event event = {EVENT_REDACTION, .time = model->latest,
-                                  .redaction = {what, *(const uint64_t *)entry->value,
-                                                count++ ? (struct bytes){0} : unmatched}};
+            AUTO_FREE char *what = xprintf(i ? "%s" : "%ss", entry->key);
+            struct event event = {.type = EVENT_REDACTION,
+                                  .time = model->latest,
+                                  .redaction = {.what = what,
+                                                .count = *(const uint64_t *)entry->value,
+                                                .unmatched = count++ ? (struct bytes){0} : unmatched}};
             buf_printf(summary, "\n  %s: %s", what, show_count(event.redaction.count).text);
             if (sink_emit(redactor->out, &event) < 0)
                 return -1;
@@ -301,7 +306,7 @@ static void report_remaining(struct redactor *redactor, const struct model *mode
         buf_char(summary, '\n');
     }
     vec_each(attachment, &redactor->attachments) {
-        CLEANUP(heap) char *name = scrub_string(redactor, attachment->name);
+        AUTO_FREE char *name = scrub_string(redactor, attachment->name);
         buf_puts(summary, "  ");
         text_word(summary, name);
         buf_char(summary, '\n');
@@ -344,8 +349,8 @@ static int learn(struct redactor *redactor, struct input *input, const struct re
     vec_each(claim, &original->list)
         secrets_learn(redactor->secrets, bytes_of((*claim)->text));
     secrets_learn(redactor->secrets, buf_bytes(&original->text.text));
-    *input_hooks(input) = (struct input_hooks){.attachment = learn_attachment, redactor};
-    CLEANUP(judge) struct judge *judge = judge_new(&original->list, &redactor->sink);
+    *input_hooks(input) = (struct input_hooks){.attachment = learn_attachment, .context = redactor};
+    AUTO(judge) struct judge *judge = judge_new(&original->list, &redactor->sink);
     if (input_drain(input, judge_sink(judge)) < 0 || judge_decide(judge) < 0)
         return -1;
     lines_finish(&redactor->lines);
@@ -355,11 +360,12 @@ static int learn(struct redactor *redactor, struct input *input, const struct re
 int redact(struct input *input, const struct redact_options *options, struct output *output,
            struct buf *summary)
 {
-    CLEANUP(redactor) struct redactor redactor = {{learn_event}, secrets_new(), stash_new()};
-    CLEANUP(claim_set) struct claim_set original = {0};
-    CLEANUP(claim_set) struct claim_set clean = {0};
-    CLEANUP(buf) struct buf unmatched = {0};
-    redactor.lines = (struct lines){learn_line, redactor.secrets};
+    AUTO(redactor) struct redactor redactor = {
+        .sink = {learn_event}, .secrets = secrets_new(), .stash = stash_new()};
+    AUTO(claim_set) struct claim_set original = {0};
+    AUTO(claim_set) struct claim_set clean = {0};
+    AUTO(buf) struct buf unmatched = {0};
+    redactor.lines = (struct lines){.take = learn_line, .context = redactor.secrets};
     if (getrandom(redactor.mask_key, sizeof(redactor.mask_key), 0) < 0)
         return fail_errno("cannot make a key");
     if (!redactor.stash || learn(&redactor, input, options, &original) < 0)
@@ -367,7 +373,7 @@ int redact(struct input *input, const struct redact_options *options, struct out
     scrub_claims(&redactor, &original.list, &clean);
     list_unmatched(&redactor, &original.list, &unmatched);
     output_set_claims(output, &clean.text);
-    CLEANUP(judge) struct judge *judge = judge_new(&clean.list, output_sink(output));
+    AUTO(judge) struct judge *judge = judge_new(&clean.list, output_sink(output));
     const struct model *model = judge_model(judge);
     const struct event *event;
     int more;

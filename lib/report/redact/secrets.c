@@ -69,7 +69,7 @@ static void add_secret(struct secrets *secrets, const char *kind, struct bytes t
         return;
     struct map_entry *entry = map_put(&secrets->known, text);
     struct secret *secret = entry->value = NEW(struct secret);
-    *secret = (struct secret){NULL, kind, {entry->key, text.size}, kept};
+    *secret = (struct secret){.kind = kind, .text = {entry->key, text.size}, .kept = kept};
     struct secret **place =
         (struct secret **)&map_put(&secrets->by_lead, (struct bytes){text.data, LEAD})->value;
     while (*place && (*place)->text.size > text.size)
@@ -87,7 +87,7 @@ static bool is_no_secret(struct bytes value)
     for (size_t i = 0; i < LENGTH(switches); i++)
         if (value.size == strlen(switches[i]) && strncasecmp(value.data, switches[i], value.size) == 0)
             return true;
-    CLEANUP(heap) char *text = xmemdup(value.data, value.size);
+    AUTO_FREE char *text = xmemdup(value.data, value.size);
     bool variable = *text == '$' && (text[1] == '{' || text[1] == '(' ||
                                      !text[1 + strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")]);
     bool place = starts_with(text, "./") || starts_with(text, "~/") ||
@@ -181,8 +181,8 @@ void secrets_add(struct secrets *secrets, const char *secret)
 
 int secrets_load(struct secrets *secrets, const char *path)
 {
-    CLEANUP(buf) struct buf saved = {0};
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf saved = {0};
+    AUTO(buf) struct buf text = {0};
     size_t number = 0;
     if (file_read(path, 16 * MIB, &saved) < 0)
         return -1;

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/units.h"
-#include "report/summary/html.h"
 #include "report/phases.h"
+#include "report/summary/html.h"
 #include "signal/engine/signal_text.h"
 
 #define PHASE_LIMIT 2000
@@ -17,7 +17,7 @@ static void halve(struct host_chart *chart)
         struct point moved = chart->points[i], *into = &chart->points[i / 2];
         chart->points[i] = (struct point){0};
         into->pulses += moved.pulses;
-        for (size_t k = 0; k < VITAL_COUNT; k++)
+        for (size_t k = 0; k < HOST_METRIC_COUNT; k++)
             into->sums[k] += moved.sums[k];
     }
     chart->count = (chart->count + 1) / 2;
@@ -26,7 +26,7 @@ static void halve(struct host_chart *chart)
 
 static void add_pulse(struct host_chart *chart, const struct event *event)
 {
-    double values[VITAL_COUNT];
+    double values[HOST_METRIC_COUNT];
     if (!chart->step) { /* a little more than an interval, so that jitter leaves no point empty */
         chart->start = event->time;
         chart->step = MAX(MILLISECOND, MIN(event->pulse.interval, 60 * SECOND)) / 4 * 5;
@@ -37,9 +37,9 @@ static void add_pulse(struct host_chart *chart, const struct event *event)
     struct point *point = &chart->points[since / chart->step];
     chart->count = MAX(chart->count, (size_t)(since / chart->step) + 1);
     chart->latest = MAX(chart->latest, event->time);
-    vitals_read(&event->pulse, values);
+    host_metrics_read(&event->pulse, values);
     point->pulses++;
-    for (size_t k = 0; k < VITAL_COUNT; k++)
+    for (size_t k = 0; k < HOST_METRIC_COUNT; k++)
         point->sums[k] += MAX(values[k], 0);
 }
 
@@ -52,7 +52,7 @@ void charts_observe(struct charts *charts, const struct event *event)
         vec_push(&charts->phases, event_clone(event));
     if (event->type != EVENT_SIGNAL)
         return;
-    if (streq(event->signal.state, "raised") && charts->signal_count++ < SIGNAL_LIMIT)
+    if (signal_state_of(event->signal.state) == SIGNAL_STATE_RAISED && charts->signal_count++ < SIGNAL_LIMIT)
         vec_push(&charts->signals, event_clone(event));
     vec_each(raised, &charts->signals)
         if (streq((*raised)->signal.id, event->signal.id))
@@ -83,13 +83,14 @@ static void add_bands(struct buf *out, const struct charts *charts, const char *
 static void add_plot(struct buf *out, const struct charts *charts, const char *host,
                      const struct host_chart *chart, size_t vital)
 {
-    double most = vitals[vital].kind == VITAL_BYTES ? 0.001 : 1;
+    double most = host_metrics[vital].kind == HOST_METRIC_BYTES ? 0.001 : 1;
     for (size_t i = 0; i < chart->count; i++)
         most = MAX(most, mean(&chart->points[i], vital));
     buf_printf(out,
                "<div><div class=\"axis\"><b>%s</b><span>%s</span></div><svg viewBox=\"0 0 %zu 100\" "
                "preserveAspectRatio=\"none\" role=\"img\" aria-label=\"%s\"><polygon points=\"0,100",
-               vitals[vital].title, show_vital(vital, most).text, chart->count, vitals[vital].title);
+               host_metrics[vital].title, show_host_metric(vital, most).text, chart->count,
+               host_metrics[vital].title);
     for (size_t i = 0; i < chart->count; i++) {
         double y = 100 - 100 * mean(&chart->points[i], vital) / most;
         buf_printf(out, " %zu,%.1f %zu,%.1f", i, y, i + 1, y);
@@ -102,12 +103,11 @@ static void add_plot(struct buf *out, const struct charts *charts, const char *h
 
 static void add_signals(struct buf *out, const struct charts *charts)
 {
-    CLEANUP(heap)
-    char *note = charts->signal_count ? xprintf("%zu raised", charts->signal_count)
-                                      : xstrdup("none in this recording; ks-signal adds them");
+    AUTO_FREE char *note = charts->signal_count ? xprintf("%zu raised", charts->signal_count)
+                                                : xstrdup("none in this recording; ks-signal adds them");
     html_section(out, "signals", "Signals", note);
     vec_each(event, &charts->signals) {
-        CLEANUP(buf) struct buf text = {0};
+        AUTO(buf) struct buf text = {0};
         signal_text(&text, *event);
         buf_printf(&text, "%8s  %s\n", "lasted",
                    (*event)->signal.lasted ? show_duration((*event)->signal.lasted).text : "to the end");
@@ -134,7 +134,7 @@ void charts_html(struct buf *out, const struct charts *charts)
         buf_puts(out, "<p class=\"mono\">");
         html_text(out, bytes_of(entry->key), 200);
         buf_puts(out, "</p><div class=\"plots\">");
-        for (size_t vital = 0; vital < VITAL_COUNT; vital++)
+        for (size_t vital = 0; vital < HOST_METRIC_COUNT; vital++)
             add_plot(out, charts, entry->key, entry->value, vital);
         buf_puts(out, "</div>");
     }

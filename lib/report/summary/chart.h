@@ -10,7 +10,7 @@ struct host_chart {
     int64_t start, step, latest;
     size_t count;
     struct point {
-        double sums[VITAL_COUNT];
+        double sums[HOST_METRIC_COUNT];
         unsigned pulses; /* none in a gap */
     } points[CHART_POINTS];
 };

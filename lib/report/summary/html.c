@@ -58,7 +58,7 @@ static void add_verdict(struct buf *out, const struct event *event, struct map *
 
 static void add_verdicts(struct buf *out, const struct model *model, struct map *cited)
 {
-    CLEANUP(buf) struct buf summary = {0};
+    AUTO(buf) struct buf summary = {0};
     size_t count = 0;
     if (!model->verdicts.count)
         return;
@@ -73,7 +73,7 @@ static void add_verdicts(struct buf *out, const struct model *model, struct map 
 
 static void add_evidence(struct buf *out, const struct map *cited, const struct map *shown_pids)
 {
-    CLEANUP(strings) strings lines = {0};
+    AUTO(strings) strings lines = {0};
     map_each(entry, cited)
         strings_add(&lines, entry->key);
     if (!lines.count)
@@ -126,17 +126,17 @@ static void add_crashes(struct buf *out, const struct model *model)
     buf_puts(out, count ? "</section>\n" : "");
 }
 
-static void add_files(struct buf *out, const struct story *story, places list, bool changed)
+static void add_files(struct buf *out, const struct report_data *report, places list, bool changed)
 {
     buf_printf(out, "<details%s><summary>%s %s%s</summary><div class=\"scroll\"><table>\n",
                changed ? " open" : "", show_count(list.count).text, changed ? "lasting changes" : "only read",
                list.count > ROW_LIMIT ? " (the largest are shown)" : "");
     for (size_t i = 0; i < MIN(list.count, ROW_LIMIT); i++) {
-        const struct place *place = list.at[i];
+        const struct path_node *place = list.at[i];
         add_element(out, "<tr><td class=\"mono\">",
-                    path_shorten(place->name.path, model_directory(story->model)), "<td>");
+                    path_shorten(place->name.path, model_directory(report->model)), "<td>");
         if (changed)
-            story_describe_change(out, place);
+            report_data_describe_change(out, place);
         else
             buf_printf(out, "%s read", show_size(place->bytes_read).text);
         buf_puts(out, "<td class=\"mono soft\">");
@@ -149,19 +149,19 @@ static void add_files(struct buf *out, const struct story *story, places list, b
     free(list.at);
 }
 
-static void add_flows(struct buf *out, const struct story *story)
+static void add_flows(struct buf *out, const struct report_data *report)
 {
-    if (!story->flow_count)
+    if (!report->flow_count)
         return;
-    CLEANUP(heap)
-    char *note = story->flow_count > story->flows.count
-                     ? xprintf("the first %zu of %s", story->flows.count, show_count(story->flow_count).text)
-                     : NULL;
+    AUTO_FREE char *note =
+        report->flow_count > report->flows.count
+            ? xprintf("the first %zu of %s", report->flows.count, show_count(report->flow_count).text)
+            : NULL;
     html_section(out, "flows", "Flows", note);
     buf_puts(out, "<div "
                   "class=\"scroll\"><table><tr><th>peer<th>name<th>protocol<th>sent<th>received<th>"
                   "retransmitted<th>outcome\n");
-    vec_each(event, &story->flows) {
+    vec_each(event, &report->flows) {
         const struct flow_fields *flow = &(*event)->flow;
         add_element(out, "<tr><td class=\"mono\">", flow->address, "");
         add_element(out, "<td class=\"mono\">", *flow->server_name ? flow->server_name : flow->name, "");
@@ -173,9 +173,9 @@ static void add_flows(struct buf *out, const struct story *story)
     buf_puts(out, "</table></div></section>\n");
 }
 
-static void add_words(struct buf *out, const struct story *story)
+static void add_words(struct buf *out, const struct report_data *report)
 {
-    const struct output_tail *tail = &story->tail;
+    const struct output_tail *tail = &report->tail;
     if (tail->count) {
         html_section(out, "output", "Output",
                      tail->count > TAIL_LINES ? "its end; ks-cat --output plays all of it" : NULL);
@@ -184,12 +184,12 @@ static void add_words(struct buf *out, const struct story *story)
             add_element(out, "", tail->kept[i % TAIL_LINES], "\n");
         buf_puts(out, "</pre></section>\n");
     }
-    if (!story->log_count)
+    if (!report->log_count)
         return;
-    html_section(out, "log", "Log", story->log_count > story->logs.count ? "its end" : NULL);
+    html_section(out, "log", "Log", report->log_count > report->logs.count ? "its end" : NULL);
     buf_puts(out, "<div class=\"scroll\"><table>");
-    for (size_t i = story->log_count - story->logs.count; i < story->log_count; i++) {
-        const struct event *event = story->logs.at[i % story->logs.count];
+    for (size_t i = report->log_count - report->logs.count; i < report->log_count; i++) {
+        const struct event *event = report->logs.at[i % report->logs.count];
         buf_printf(out, "<tr><td>%.15s", show_date(event->time).text + 11);
         add_element(out, "<td>", event->log.level, "<td class=\"mono\">");
         html_text(out, event->log.message, 1000);
@@ -217,7 +217,7 @@ static void add_overview(struct buf *out, const struct model *model)
                    shown[i].name);
     buf_puts(out, "</div>");
     vec_each(gap, &model->gaps) {
-        CLEANUP(buf) struct buf text = {0};
+        AUTO(buf) struct buf text = {0};
         render_summary(&text, *gap);
         add_element(out, "<p class=\"UNKNOWN\"><span class=\"state\">Not seen:</span> ", buf_text(&text),
                     "</p>");
@@ -233,41 +233,41 @@ static void add_navigation(struct buf *out, const char *body)
                                       "flows",    "memory",  "cpu",     "output", "log",       "evidence"};
     buf_puts(out, "<nav>");
     for (size_t i = 0; i < LENGTH(ids); i++) {
-        CLEANUP(heap) char *opening = xprintf("<section id=\"%s\">", ids[i]);
+        AUTO_FREE char *opening = xprintf("<section id=\"%s\">", ids[i]);
         if (strstr(body, opening))
             buf_printf(out, "<a href=\"#%s\">%s</a>", ids[i], titles[i]);
     }
     buf_puts(out, "</nav>\n");
 }
 
-void report_html(struct buf *out, const struct story *story)
+void report_html(struct buf *out, const struct report_data *report)
 {
-    CLEANUP(buf) struct buf title = {0};
-    CLEANUP(buf) struct buf outcome = {0};
-    CLEANUP(buf) struct buf body = {0};
-    CLEANUP(map) struct map cited = {0};
+    AUTO(buf) struct buf title = {0};
+    AUTO(buf) struct buf outcome = {0};
+    AUTO(buf) struct buf body = {0};
+    AUTO(map) struct map cited = {0};
     struct map shown_pids = {0};
-    if (!story_is_of_hosts(story))
-        add_overview(&body, story->model);
-    add_verdicts(&body, story->model, &cited);
-    add_crashes(&body, story->model);
-    charts_html(&body, &story->charts);
-    if (!story_is_of_hosts(story)) {
-        html_processes(&body, story, &shown_pids);
+    if (!report_data_is_of_hosts(report))
+        add_overview(&body, report->model);
+    add_verdicts(&body, report->model, &cited);
+    add_crashes(&body, report->model);
+    charts_html(&body, &report->charts);
+    if (!report_data_is_of_hosts(report)) {
+        html_processes(&body, report, &shown_pids);
         html_section(&body, "files", "Files", NULL);
-        add_files(&body, story, story_changes(story), true);
-        add_files(&body, story, story_inputs(story), false);
+        add_files(&body, report, report_data_changes(report), true);
+        add_files(&body, report, report_data_inputs(report), false);
         buf_puts(&body, "</section>\n");
     }
-    add_flows(&body, story);
-    html_memory(&body, story);
-    html_flame(&body, story);
-    add_words(&body, story);
+    add_flows(&body, report);
+    html_memory(&body, report);
+    html_flame(&body, report);
+    add_words(&body, report);
     add_evidence(&body, &cited, &shown_pids);
     map_clear(&shown_pids, NULL);
 
-    story_title(&title, story);
-    story_outcome(&outcome, story);
+    report_data_title(&title, report);
+    report_data_outcome(&outcome, report);
     buf_puts(
         out,
         "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n"

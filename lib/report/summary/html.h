@@ -10,6 +10,6 @@ void html_text(struct buf *out, struct bytes text, size_t limit);
 void html_section(struct buf *out, const char *id, const char *title, const char *note);
 
 /* html_charts.c. The first returns the pids that have a row, and so can be linked to. */
-void html_processes(struct buf *out, const struct story *story, struct map *shown_pids);
-void html_memory(struct buf *out, const struct story *story);
-void html_flame(struct buf *out, const struct story *story);
+void html_processes(struct buf *out, const struct report_data *report, struct map *shown_pids);
+void html_memory(struct buf *out, const struct report_data *report);
+void html_flame(struct buf *out, const struct report_data *report);

@@ -44,8 +44,10 @@ static size_t choose_rows(const struct model *model, struct row *rows)
     VEC(struct ranked) ranked = {0};
     size_t count = 0;
     vec_each(process, &model->commands.processes)
-        vec_push(&ranked, (struct ranked){(*process)->index, went_wrong(*process) + !!(*process)->crash,
-                                          time_between((*process)->began, end_of(model, *process))});
+        vec_push(&ranked,
+                 (struct ranked){.index = (*process)->index,
+                                 .trouble = went_wrong(*process) + !!(*process)->crash,
+                                 .duration = time_between((*process)->began, end_of(model, *process))});
     vec_sort(&ranked, by_interest);
     vec_each(item, &ranked) {
         for (const struct process *process = rows[item->index].process;
@@ -62,8 +64,8 @@ static void add_row(struct buf *out, const struct model *model, const struct row
                     struct map *shown_pids)
 {
     const struct process *process = row->process;
-    CLEANUP(buf) struct buf words = {0};
-    CLEANUP(buf) struct buf ending = {0};
+    AUTO(buf) struct buf words = {0};
+    AUTO(buf) struct buf ending = {0};
     int64_t since = time_between(model->commands.processes.at[0]->began, process->began),
             duration = time_between(process->began, end_of(model, process));
     struct map_entry *first_use = map_put(shown_pids, KEY(process->pid));
@@ -113,18 +115,17 @@ static const struct row *next_row(const struct row *rows, const struct row *row)
     return row->sibling ? &rows[row->sibling - 1] : NULL;
 }
 
-void html_processes(struct buf *out, const struct story *story, struct map *shown_pids)
+void html_processes(struct buf *out, const struct report_data *report, struct map *shown_pids)
 {
-    const struct model *model = story->model;
+    const struct model *model = report->model;
     size_t count = model->commands.processes.count;
     if (!count)
         return;
-    CLEANUP(heap) struct row *rows = build_tree(&model->commands);
+    AUTO_FREE struct row *rows = build_tree(&model->commands);
     size_t shown = choose_rows(model, rows);
-    CLEANUP(heap)
-    char *note = shown < count ? xprintf("the %s longest or failed, of %s", show_count(shown).text,
-                                         show_count(count).text)
-                               : NULL;
+    AUTO_FREE char *note = shown < count ? xprintf("the %s longest or failed, of %s", show_count(shown).text,
+                                                   show_count(count).text)
+                                         : NULL;
     int64_t span = 1;
     for (size_t i = 0; i < count; i++)
         span = MAX(span, time_between(rows[0].process->began, end_of(model, rows[i].process)));
@@ -140,24 +141,24 @@ void html_processes(struct buf *out, const struct story *story, struct map *show
     buf_puts(out, "</div></section>\n");
 }
 
-void html_memory(struct buf *out, const struct story *story)
+void html_memory(struct buf *out, const struct report_data *report)
 {
     uint64_t most = 0;
-    for (size_t i = 0; i < story->plotted; i++)
-        most = MAX(most, story->plot[i]);
+    for (size_t i = 0; i < report->plotted; i++)
+        most = MAX(most, report->plot[i]);
     if (!most)
         return;
     html_section(out, "memory", "Memory", "the processes' resident sizes, added up");
     buf_printf(out,
                "<div class=\"axis\">%s</div><svg viewBox=\"0 0 %zu 100\" preserveAspectRatio=\"none\" "
                "role=\"img\" aria-label=\"Memory over time\"><polygon points=\"0,100",
-               show_size(most).text, story->plotted);
-    for (size_t i = 0; i < story->plotted; i++) {
-        double y = 100 - 100 * (double)story->plot[i] / (double)most;
+               show_size(most).text, report->plotted);
+    for (size_t i = 0; i < report->plotted; i++) {
+        double y = 100 - 100 * (double)report->plot[i] / (double)most;
         buf_printf(out, " %zu,%.1f %zu,%.1f", i, y, i + 1, y);
     }
     buf_printf(out, " %zu,100\"/></svg><div class=\"axis\"><span>0</span><span>%s</span></div></section>\n",
-               story->plotted, show_duration((int64_t)((uint64_t)story->step * story->plotted)).text);
+               report->plotted, show_duration((int64_t)((uint64_t)report->step * report->plotted)).text);
 }
 
 struct stack {
@@ -217,21 +218,21 @@ static size_t add_frames(struct buf *out, struct stack *first, struct stack *end
     return deepest;
 }
 
-void html_flame(struct buf *out, const struct story *story)
+void html_flame(struct buf *out, const struct report_data *report)
 {
-    const struct samples *samples = &story->model->samples;
-    CLEANUP(buf) struct buf frames = {0};
+    const struct samples *samples = &report->model->samples;
+    AUTO(buf) struct buf frames = {0};
     VEC(struct stack) stacks = {0};
     map_each(entry, &samples->stacks)
-        vec_push(&stacks,
-                 (struct stack){entry->key, entry->key + entry->size, *(const uint64_t *)entry->value});
+        vec_push(&stacks, (struct stack){.next = entry->key,
+                                         .end = entry->key + entry->size,
+                                         .count = *(const uint64_t *)entry->value});
     if (!stacks.count)
         return;
     vec_sort(&stacks, by_frames);
     size_t depth = add_frames(&frames, stacks.at, stacks.at + stacks.count, 0, 0, (double)samples->count);
-    CLEANUP(heap)
-    char *note = xprintf("%s sample%s; callers are above, and the kernel is blue",
-                         show_count(samples->count).text, plural(samples->count));
+    AUTO_FREE char *note = xprintf("%s sample%s; callers are above, and the kernel is blue",
+                                   show_count(samples->count).text, plural(samples->count));
     html_section(out, "cpu", "CPU", note);
     buf_printf(
         out, "<div class=\"scroll\"><div class=\"flame\" style=\"height:%zupx\">\n%s</div></div></section>\n",

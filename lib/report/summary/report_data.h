@@ -1,12 +1,12 @@
 /* What a report needs beyond the model: the end of the output, logs, flows, and memory over time. */
 #pragma once
 
-#include "report/summary/chart.h"
 #include "report/prompt/prompt.h"
+#include "report/summary/chart.h"
 
 #define PLOT_POINTS 512
 
-struct story {
+struct report_data {
     struct sink sink;
     struct output_tail tail;
     const struct model *model;
@@ -21,28 +21,28 @@ struct story {
 };
 
 /* `next` must lead to `model`. The evidence goes to `story->sink`. */
-void story_init(struct story *story, const struct model *model, struct sink *next);
-void story_cleanup(struct story *story);
+void report_data_init(struct report_data *report, const struct model *model, struct sink *next);
+void report_data_cleanup(struct report_data *report);
 
 /* Whether it is of hosts alone, so that there is nothing to say of a run. */
-static inline bool story_is_of_hosts(const struct story *story)
+static inline bool report_data_is_of_hosts(const struct report_data *report)
 {
-    return !story->model->run && story->charts.hosts.entries.count;
+    return !report->model->run && report->charts.hosts.entries.count;
 }
 
-typedef VEC(const struct place *) places;
+typedef VEC(const struct path_node *) places;
 
 /* The lasting changes, and the files that were only read; largest first. Free `at`. */
-places story_changes(const struct story *story);
-places story_inputs(const struct story *story);
+places report_data_changes(const struct report_data *report);
+places report_data_inputs(const struct report_data *report);
 /* Such as "created, 1.2 MB written". */
-void story_describe_change(struct buf *out, const struct place *place);
+void report_data_describe_change(struct buf *out, const struct path_node *place);
 /* The command, and one line on how it ended. Neither is escaped for markup, but both are for terminals. */
-void story_title(struct buf *out, const struct story *story);
-void story_outcome(struct buf *out, const struct story *story);
+void report_data_title(struct buf *out, const struct report_data *report);
+void report_data_outcome(struct buf *out, const struct report_data *report);
 
-void report_text(struct buf *out, const struct story *story, bool colour);
+void report_text(struct buf *out, const struct report_data *report, bool colour);
 /* Only the sections whose titles are in `titles`, with their lines whole. */
-void report_sections(struct buf *out, const struct story *story, const char *titles);
-void report_markdown(struct buf *out, const struct story *story);
-void report_html(struct buf *out, const struct story *story);
+void report_sections(struct buf *out, const struct report_data *report, const char *titles);
+void report_markdown(struct buf *out, const struct report_data *report);
+void report_html(struct buf *out, const struct report_data *report);

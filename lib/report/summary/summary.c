@@ -5,14 +5,14 @@
 #include "base/text.h"
 #include "evidence/stream/render.h"
 #include "report/phases.h"
-#include "signal/engine/signal_text.h"
 #include "report/verdicts.h"
+#include "signal/engine/signal_text.h"
 
 #define SCREEN_WIDTH 118
 
 struct page {
     struct buf *out;
-    const struct story *story;
+    const struct report_data *report;
     bool markdown, colour;
     size_t limit;      /* lines a section */
     const char *title; /* of a section that has no line yet */
@@ -51,8 +51,8 @@ static bool has_room(struct page *page)
  * fence. */
 static PRINTF(2, 3) void line(struct page *page, const char *format, ...)
 {
-    CLEANUP(buf) struct buf raw = {0};
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf raw = {0};
+    AUTO(buf) struct buf text = {0};
     if (!is_wanted(page))
         return;
     va_list arguments;
@@ -74,7 +74,7 @@ static PRINTF(2, 3) void line(struct page *page, const char *format, ...)
 
 static void event_line(struct page *page, const struct event *event)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     render_summary(&text, event);
     if (has_room(page))
         line(page, "%s", buf_text(&text));
@@ -82,8 +82,8 @@ static void event_line(struct page *page, const struct event *event)
 
 static void add_verdicts(struct page *page)
 {
-    const events *verdicts = &page->story->model->verdicts;
-    CLEANUP(buf) struct buf summary = {0};
+    const events *verdicts = &page->report->model->verdicts;
+    AUTO(buf) struct buf summary = {0};
     size_t limit = page->limit;
     section(page, "Claims");
     verdicts_summary(&summary, verdicts);
@@ -103,11 +103,11 @@ static void add_verdicts(struct page *page)
 
 static void add_failures(struct page *page)
 {
-    const struct commands *commands = &page->story->model->commands;
+    const struct commands *commands = &page->report->model->commands;
     section(page, "Crashes");
     vec_each(process, &commands->processes) {
         const struct event *crash = (*process)->crash;
-        CLEANUP(buf) struct buf stack = {0};
+        AUTO(buf) struct buf stack = {0};
         if (!crash || !has_room(page))
             continue;
         list_each(function, crash->crash.stack)
@@ -119,7 +119,7 @@ static void add_failures(struct page *page)
     section(page, "Failed");
     for (size_t i = commands->all.count; i--;) {
         const struct process *process = commands->all.at[i].process;
-        CLEANUP(buf) struct buf text = {0};
+        AUTO(buf) struct buf text = {0};
         if (!process->exit || process_succeeded(process) || process->crash || !process->parent ||
             process->exec != commands->all.at[i].exec || !has_room(page))
             continue;
@@ -132,17 +132,17 @@ static void add_failures(struct page *page)
 
 static void add_activity(struct page *page)
 {
-    const struct model *model = page->story->model;
+    const struct model *model = page->report->model;
     struct figures figures = model_figures(model);
-    places changes = story_changes(page->story);
+    places changes = report_data_changes(page->report);
     section(page, "Totals");
     line(page, "%s process%s, %s read, %s written, peak memory %s",
          show_count(model->commands.processes.count).text, model->commands.processes.count == 1 ? "" : "es",
          show_size(figures.read).text, show_size(figures.written).text, show_size(figures.peak_memory).text);
     section(page, "Changes");
     vec_each(place, &changes) {
-        CLEANUP(buf) struct buf what = {0};
-        story_describe_change(&what, *place);
+        AUTO(buf) struct buf what = {0};
+        report_data_describe_change(&what, *place);
         if (has_room(page))
             line(page, "%s: %s", path_shorten((*place)->name.path, model_directory(model)), buf_text(&what));
     }
@@ -165,30 +165,30 @@ static void add_activity(struct page *page)
 
 static void add_words(struct page *page)
 {
-    const struct story *story = page->story;
+    const struct report_data *report = page->report;
     section(page, "Log");
-    for (size_t i = story->log_count - MIN(story->log_count, page->limit); i < story->log_count; i++) {
-        const struct log_fields *log = &story->logs.at[i % story->logs.count]->log;
+    for (size_t i = report->log_count - MIN(report->log_count, page->limit); i < report->log_count; i++) {
+        const struct log_fields *log = &report->logs.at[i % report->logs.count]->log;
         line(page, "%.*s", (int)log->message.size, log->message.size ? log->message.data : "");
     }
     section(page, "Output");
-    for (size_t i = story->tail.count - MIN(story->tail.count, MIN(page->limit + 1, TAIL_LINES));
-         i < story->tail.count; i++)
-        line(page, "%s", story->tail.kept[i % TAIL_LINES]);
+    for (size_t i = report->tail.count - MIN(report->tail.count, MIN(page->limit + 1, TAIL_LINES));
+         i < report->tail.count; i++)
+        line(page, "%s", report->tail.kept[i % TAIL_LINES]);
     section(page, "Not seen");
-    vec_each(gap, &story->model->gaps)
+    vec_each(gap, &report->model->gaps)
         event_line(page, *gap);
     section(page, "Note");
-    if (tamper_warning(story->model))
-        line(page, "%s", tamper_warning(story->model));
+    if (tamper_warning(report->model))
+        line(page, "%s", tamper_warning(report->model));
     end_section(page);
 }
 
 static void add_signals(struct page *page)
 {
     section(page, "Signals");
-    vec_each(event, &page->story->charts.signals) {
-        CLEANUP(buf) struct buf culprit = {0};
+    vec_each(event, &page->report->charts.signals) {
+        AUTO(buf) struct buf culprit = {0};
         signal_culprit(&culprit, *event);
         if (has_room(page))
             line(page, "%.8s %s%s%s: %s", show_date((*event)->time).text + 11, (*event)->signal.name,
@@ -197,36 +197,36 @@ static void add_signals(struct page *page)
     section(page, "Agent");
     size_t limit = page->limit;
     page->limit = 3 * limit;
-    vec_each(event, &page->story->charts.phases) {
-        CLEANUP(buf) struct buf headline = {0};
+    vec_each(event, &page->report->charts.phases) {
+        AUTO(buf) struct buf headline = {0};
         phase_headline(&headline, *event);
         if (has_room(page))
             line(page, "%-8s %s", (*event)->phase.phase, buf_text(&headline));
     }
     page->limit = limit;
     section(page, "Denied");
-    vec_each(denial, &page->story->model->denials)
+    vec_each(denial, &page->report->model->denials)
         event_line(page, *denial);
 }
 
 static void add_sections(struct page *page)
 {
-    CLEANUP(buf) struct buf title = {0};
-    CLEANUP(buf) struct buf outcome = {0};
-    story_title(&title, page->story);
-    story_outcome(&outcome, page->story);
+    AUTO(buf) struct buf title = {0};
+    AUTO(buf) struct buf outcome = {0};
+    report_data_title(&title, page->report);
+    report_data_outcome(&outcome, page->report);
     section(page, "Run");
     line(page, "%s", buf_text(&title));
     line(page, "%s", buf_text(&outcome));
     add_verdicts(page);
     add_failures(page);
     add_signals(page);
-    if (!story_is_of_hosts(page->story))
+    if (!report_data_is_of_hosts(page->report))
         add_activity(page);
     add_words(page);
 }
 
-void report_text(struct buf *out, const struct story *story, bool colour)
+void report_text(struct buf *out, const struct report_data *report, bool colour)
 {
     enum {
         SCREEN_LINES = 24
@@ -234,27 +234,29 @@ void report_text(struct buf *out, const struct story *story, bool colour)
     size_t lines = SIZE_MAX;
     for (size_t limit = 6; limit && lines > SCREEN_LINES; limit--) {
         out->size = lines = 0;
-        add_sections(&(struct page){out, story, false, colour, limit});
+        add_sections(&(struct page){
+            .out = out, .report = report, .markdown = false, .colour = colour, .limit = limit});
         for (size_t i = 0; i < out->size; i++)
             lines += out->data[i] == '\n';
     }
 }
 
-void report_sections(struct buf *out, const struct story *story, const char *titles)
+void report_sections(struct buf *out, const struct report_data *report, const char *titles)
 {
-    add_sections(&(struct page){out, story, .limit = 8, .only = titles});
+    add_sections(&(struct page){.out = out, .report = report, .limit = 8, .only = titles});
 }
 
-void report_markdown(struct buf *out, const struct story *story)
+void report_markdown(struct buf *out, const struct report_data *report)
 {
-    struct tally tally = tally_verdicts(&story->model->verdicts);
+    struct tally tally = tally_verdicts(&report->model->verdicts);
     buf_printf(out, "## KernelSight report%s",
-               !story->model->verdicts.count ? ""
-               : tally.failed                ? ": FAIL, "
-               : tally.unknown               ? ": UNKNOWN, "
-                                             : ": PASS, ");
-    if (story->model->verdicts.count)
-        verdicts_summary(out, &story->model->verdicts);
+               !report->model->verdicts.count ? ""
+               : tally.failed                 ? ": FAIL, "
+               : tally.unknown                ? ": UNKNOWN, "
+                                              : ": PASS, ");
+    if (report->model->verdicts.count)
+        verdicts_summary(out, &report->model->verdicts);
     buf_char(out, '\n');
-    add_sections(&(struct page){out, story, true, false, 25});
+    add_sections(
+        &(struct page){.out = out, .report = report, .markdown = true, .colour = false, .limit = 25});
 }

@@ -58,7 +58,7 @@ static bool is_jails_own(const struct portals *portals, int socket)
 static void respond(struct request *request, int error)
 {
     ioctl(request->calls, SECCOMP_IOCTL_NOTIF_SEND,
-          &(struct seccomp_notif_resp){request->call.id, .error = -error});
+          &(struct seccomp_notif_resp){.id = request->call.id, .error = -error});
     fd_cleanup(&request->socket);
     fd_cleanup(&request->target);
     free(request);
@@ -67,14 +67,17 @@ static void respond(struct request *request, int error)
 static int hand_over(const struct request *request)
 {
     uint32_t fd = (uint32_t)request->call.data.args[0];
-    CLEANUP(heap) char *name = xprintf("fdinfo/%u", fd);
-    CLEANUP(buf) struct buf details = {0};
+    AUTO_FREE char *name = xprintf("fdinfo/%u", fd);
+    AUTO(buf) struct buf details = {0};
     process_read((pid_t)request->call.pid, name, &details);
     uint32_t flags =
         (uint32_t)strtoul((strstr(buf_text(&details), "flags:") ?: "flags:") + strlen("flags:"), NULL, 8);
     return ioctl(request->calls, SECCOMP_IOCTL_NOTIF_ADDFD,
-                 &(struct seccomp_notif_addfd){request->call.id, SECCOMP_ADDFD_FLAG_SETFD,
-                                               (uint32_t)request->socket, fd, flags & O_CLOEXEC});
+                 &(struct seccomp_notif_addfd){.id = request->call.id,
+                                               .flags = SECCOMP_ADDFD_FLAG_SETFD,
+                                               .srcfd = (uint32_t)request->socket,
+                                               .newfd = fd,
+                                               .newfd_flags = flags & O_CLOEXEC});
 }
 
 static void *make_connection(void *context)
@@ -94,8 +97,10 @@ static bool is_bound_inside(const struct portals *portals, const struct stat *fi
     struct {
         struct nlmsghdr header;
         struct unix_diag_req body;
-    } question = {{sizeof(question), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
-                  {AF_UNIX, .udiag_states = UINT32_MAX, .udiag_show = UDIAG_SHOW_VFS}};
+    } question = {{.nlmsg_len = sizeof(question),
+                   .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                   .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+                  {.sdiag_family = AF_UNIX, .udiag_states = UINT32_MAX, .udiag_show = UDIAG_SHOW_VFS}};
     struct nlmsghdr replies[32 * KIB / sizeof(struct nlmsghdr)];
     bool found = false;
     if (send(portals->sockets, &question, sizeof(question), 0) < 0)
@@ -123,15 +128,16 @@ static int route_unix(const struct grants *grants, const struct portals *portals
     const char *name = request->address.local.sun_path;
     if (!*name) /* an abstract name belongs to the socket's network */
         return is_jails_own(portals, request->socket) ? 0 : EACCES;
-    CLEANUP(heap) char *root_link = xprintf("/proc/%u/root", request->call.pid);
-    CLEANUP(heap) char *directory = process_link((pid_t)request->call.pid, "cwd");
-    CLEANUP(heap) char *path = xprintf("%s/%s", *name == '/' || !directory ? "" : directory, name);
-    CLEANUP(fd) int root = open(root_link, O_PATH | O_CLOEXEC);
+    AUTO_FREE char *root_link = xprintf("/proc/%u/root", request->call.pid);
+    AUTO_FREE char *directory = process_link((pid_t)request->call.pid, "cwd");
+    AUTO_FREE char *path = xprintf("%s/%s", *name == '/' || !directory ? "" : directory, name);
+    AUTO_CLOSE int root = open(root_link, O_PATH | O_CLOEXEC);
     struct stat file;
-    request->target =
-        (int)syscall(SYS_openat2, root, path,
-                     &(struct open_how){O_PATH | O_CLOEXEC, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS},
-                     sizeof(struct open_how));
+    request->target = (int)syscall(SYS_openat2, root, path,
+                                   &(struct open_how){.flags = O_PATH | O_CLOEXEC,
+                                                      .mode = 0,
+                                                      .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS},
+                                   sizeof(struct open_how));
     if (request->target < 0 || fstat(request->target, &file) < 0)
         return errno;
     bool allowed = is_bound_inside(portals, &file);
@@ -150,7 +156,7 @@ static int move_to_host(struct request *request)
                                      {SOL_SOCKET, SO_LINGER},
                                      {SOL_SOCKET, SO_RCVTIMEO},
                                      {SOL_SOCKET, SO_SNDTIMEO}};
-    CLEANUP(fd) int own = request->socket;
+    AUTO_CLOSE int own = request->socket;
     request->socket = socket(socket_option(own, SO_DOMAIN),
                              SOCK_STREAM | SOCK_CLOEXEC | (fcntl(own, F_GETFL) & O_NONBLOCK), 0);
     request->replaces = true;
@@ -182,7 +188,7 @@ static int route(const struct grants *grants, const struct portals *portals, str
 static int copy_arguments(struct request *request)
 {
     const struct seccomp_notif *call = &request->call;
-    CLEANUP(fd) int process = (int)syscall(SYS_pidfd_open, process_of_thread((pid_t)call->pid), 0);
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, process_of_thread((pid_t)call->pid), 0);
     request->socket = (int)syscall(SYS_pidfd_getfd, process, (int)call->data.args[0], 0);
     if (request->socket < 0)
         return errno;

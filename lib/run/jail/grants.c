@@ -50,12 +50,15 @@ const struct path_grant *grants_find(const struct grants *grants, const char *pa
 static int add_path(struct grants *grants, const char *given, bool writable)
 {
     struct stat status;
-    CLEANUP(heap) char *path = realpath(given, NULL);
+    AUTO_FREE char *path = realpath(given, NULL);
     if (!path || stat(path, &status) < 0)
         return -1;
     bool device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
-    vec_push(&grants->paths, (struct path_grant){TAKE(path), path_absolute(grants->directory, given),
-                                                 writable, S_ISDIR(status.st_mode), device});
+    vec_push(&grants->paths, (struct path_grant){.path = TAKE(path),
+                                                 .spelled = path_absolute(grants->directory, given),
+                                                 .writable = writable,
+                                                 .directory = S_ISDIR(status.st_mode),
+                                                 .device = device});
     return 0;
 }
 
@@ -85,14 +88,14 @@ static void add_system(struct grants *grants)
 
 static char *find_program(const char *command)
 {
-    CLEANUP(heap) char *directories = xstrdup(getenv("PATH") ?: "/usr/bin:/bin");
+    AUTO_FREE char *directories = xstrdup(getenv("PATH") ?: "/usr/bin:/bin");
     struct stat status;
     if (strstr(command, "/../")) /* the directories on that way are not in the jail */
         return file_resolve(command);
     if (strchr(command, '/'))
         return xstrdup(command);
     for (char *rest = directories, *directory; (directory = strsep(&rest, ":"));) {
-        CLEANUP(heap) char *path = xprintf("%s/%s", *directory ? directory : ".", command);
+        AUTO_FREE char *path = xprintf("%s/%s", *directory ? directory : ".", command);
         if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0)
             return TAKE(path);
     }
@@ -116,7 +119,7 @@ static int add_named_peer(struct grants *grants, const char *text)
     struct addrinfo *found;
     if (!colon || colon == text || parse_number(colon + 1, &port) < 0 || !port || port > UINT16_MAX)
         return fail("--connect %s: write IP:PORT, [IPV6]:PORT, HOST:PORT or unix:PATH", text);
-    CLEANUP(heap) char *host = xmemdup(text, (size_t)(colon - text));
+    AUTO_FREE char *host = xmemdup(text, (size_t)(colon - text));
     int error = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
     if (error)
         return fail("--connect %s: %s", text, gai_strerror(error));

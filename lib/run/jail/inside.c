@@ -19,12 +19,14 @@ static int send_portal(int channel, int fd)
     union {
         struct cmsghdr header;
         char room[CMSG_SPACE(sizeof(fd))];
-    } control = {{CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS}};
-    struct message message = {MESSAGE_PORTAL};
+    } control = {{.cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    struct message message = {.kind = MESSAGE_PORTAL};
     memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
     return sendmsg(channel,
-                   &(struct msghdr){
-                       .msg_iov = &(struct iovec){&message, sizeof(message)}, 1, &control, sizeof(control)},
+                   &(struct msghdr){.msg_iov = &(struct iovec){&message, sizeof(message)},
+                                    .msg_iovlen = 1,
+                                    .msg_control = &control,
+                                    .msg_controllen = sizeof(control)},
                    MSG_NOSIGNAL) < 0
                ? fail_errno("cannot reach the jail's supervisor")
                : 0;
@@ -32,9 +34,9 @@ static int send_portal(int channel, int fd)
 
 static int build(const struct inside *inside)
 {
-    CLEANUP(portals) struct portals portals = {-1, -1};
+    AUTO(portals) struct portals portals = {.calls = -1, .sockets = -1};
     char filter[32 * KIB];
-    if (users_map_self(inside->uid, inside->gid) < 0 || enclosure_enter(inside->enclosure) < 0 ||
+    if (users_map_self(inside->uid, inside->gid) < 0 || cgroup_limits_enter(inside->cgroups) < 0 ||
         root_build(inside->grants, inside->options->limits.memory) < 0 ||
         network_prepare(inside->grants, &portals) < 0 || confine_files(inside->grants) < 0 ||
         confine_privileges() < 0)
@@ -60,8 +62,8 @@ static _Noreturn void start_command(const struct inside *inside, char **argv)
     if (inside->grants->program)
         execvp(inside->grants->program, argv);
     int error = errno;
-    send(inside->channel, &(struct message){MESSAGE_EXEC_FAILURE, error}, sizeof(struct message),
-         MSG_NOSIGNAL);
+    send(inside->channel, &(struct message){.kind = MESSAGE_EXEC_FAILURE, .error = error},
+         sizeof(struct message), MSG_NOSIGNAL);
     _exit(error == ENOENT ? 127 : 126);
 }
 
@@ -84,7 +86,7 @@ void inside_run(const struct inside *inside)
     const strings *command = &inside->options->command;
     char **argv =
         memcpy(xcalloc(command->count + 1, sizeof(char *)), command->at, command->count * sizeof(char *));
-    struct message failure = {MESSAGE_FAILURE};
+    struct message failure = {.kind = MESSAGE_FAILURE};
     pid_t pid = -1;
     setsid();
     if (build(inside) == 0) {

@@ -9,7 +9,7 @@
 struct inside {
     const struct jail_options *options;
     const struct grants *grants;
-    const struct enclosure *enclosure;
+    const struct cgroup_limits *cgroups;
     uid_t uid;
     gid_t gid;
     sigset_t handled, original_mask;

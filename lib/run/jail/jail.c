@@ -19,7 +19,7 @@
 struct jail {
     struct grants grants;
     struct portals portals;
-    struct enclosure *enclosure;
+    struct cgroup_limits *cgroups;
     pid_t first;
     int channel, signals;
 };
@@ -30,7 +30,7 @@ static void jail_cleanup(struct jail *jail)
         kill(jail->first, SIGKILL);
         waitpid(jail->first, NULL, 0);
     }
-    enclosure_free(jail->enclosure);
+    cgroup_limits_free(jail->cgroups);
     fd_cleanup(&jail->channel);
     fd_cleanup(&jail->signals);
     portals_cleanup(&jail->portals);
@@ -46,8 +46,10 @@ static int receive(int channel, struct message *message, int flags)
     } control = {{0}};
     int fd = -1;
     if (recvmsg(channel,
-                &(struct msghdr){
-                    .msg_iov = &(struct iovec){message, sizeof(*message)}, 1, &control, sizeof(control)},
+                &(struct msghdr){.msg_iov = &(struct iovec){message, sizeof(*message)},
+                                 .msg_iovlen = 1,
+                                 .msg_control = &control,
+                                 .msg_controllen = sizeof(control)},
                 MSG_CMSG_CLOEXEC | flags) > 0 &&
         control.header.cmsg_type == SCM_RIGHTS)
         memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
@@ -84,8 +86,12 @@ static int start(struct jail *jail, const struct jail_options *options, bool ter
 {
     static const int handled[] = {SIGINT,  SIGTERM,  SIGHUP,  SIGQUIT, SIGUSR1,
                                   SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT, SIGCHLD};
-    struct inside inside = {options, &jail->grants, jail->enclosure, getuid(), getgid()};
-    CLEANUP(buf) struct buf filter = {0};
+    struct inside inside = {.options = options,
+                            .grants = &jail->grants,
+                            .cgroups = jail->cgroups,
+                            .uid = getuid(),
+                            .gid = getgid()};
+    AUTO(buf) struct buf filter = {0};
     int ends[2];
     for (size_t i = 0; i < LENGTH(handled); i++)
         sigaddset(&inside.handled, handled[i]);
@@ -135,9 +141,10 @@ static bool take_signal(struct jail *jail, struct jail_ending *ending)
 
 static void supervise(struct jail *jail, int64_t timeout, struct jail_ending *ending)
 {
-    CLEANUP(datagrams) struct datagrams *relay = datagrams_new(&jail->grants, &jail->portals);
-    struct pollfd fds[] = {
-        {jail->signals, POLLIN}, {jail->portals.calls, POLLIN}, {datagrams_fd(relay), POLLIN}};
+    AUTO(datagrams) struct datagrams *relay = datagrams_new(&jail->grants, &jail->portals);
+    struct pollfd fds[] = {{.fd = jail->signals, .events = POLLIN},
+                           {.fd = jail->portals.calls, .events = POLLIN},
+                           {.fd = datagrams_fd(relay), .events = POLLIN}};
     for (int64_t deadline = host_monotonic() + timeout; !(fds[0].revents && take_signal(jail, ending));) {
         int64_t left = deadline - host_monotonic();
         if (timeout && left <= 0 && !ending->timed_out)
@@ -156,20 +163,20 @@ static void supervise(struct jail *jail, int64_t timeout, struct jail_ending *en
 
 int jail_run(const struct jail_options *options, struct jail_ending *ending)
 {
-    CLEANUP(jail) struct jail jail = {.portals = {-1, -1}, .channel = -1, .signals = -1};
-    struct limits limits = options->limits;
-    struct message last = {MESSAGE_PORTAL};
+    AUTO(jail) struct jail jail = {.portals = {.calls = -1, .sockets = -1}, .channel = -1, .signals = -1};
+    struct resource_limits limits = options->limits;
+    struct message last = {.kind = MESSAGE_PORTAL};
     bool terminal = false;
     limits.processes += limits.processes != 0; /* the first is ours */
     if (check_standard_streams(&terminal) < 0 ||
         grants_resolve(&options->grants, options->command.at[0], &jail.grants) < 0 ||
-        !(jail.enclosure = enclosure_new(limits, true)) || start(&jail, options, terminal) < 0)
+        !(jail.cgroups = cgroup_limits_new(limits, true)) || start(&jail, options, terminal) < 0)
         return -1;
     *ending = (struct jail_ending){0};
     supervise(&jail, options->timeout, ending);
     receive(jail.channel, &last, MSG_DONTWAIT);
     ending->exec_errno = last.error;
-    ending->hit_memory = enclosure_hit_memory(jail.enclosure);
-    ending->hit_processes = enclosure_hit_processes(jail.enclosure);
+    ending->hit_memory = cgroup_limits_hit_memory(jail.cgroups);
+    ending->hit_processes = cgroup_limits_hit_processes(jail.cgroups);
     return last.kind == MESSAGE_FAILURE ? fail("%s", last.text) : 0;
 }

@@ -6,7 +6,7 @@
 
 struct jail_options {
     struct grant_options grants;
-    struct limits limits;
+    struct resource_limits limits;
     int64_t timeout;
     strings command;
 };

@@ -29,7 +29,7 @@ static int allow_fd(int rules, int fd, uint64_t access)
 
 static int allow(int rules, const char *path, uint64_t access)
 {
-    CLEANUP(fd) int fd = open(path, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC);
     return fd < 0 || allow_fd(rules, fd, access) < 0 ? fail_errno("cannot give Landlock %s", path) : 0;
 }
 
@@ -53,10 +53,10 @@ int confine_files(const struct grants *grants)
             "this kernel has no Landlock; it needs CONFIG_SECURITY_LANDLOCK, and landlock in its lsm= list");
     uint64_t all =
         (ACCESS_REFER - 1) | (version >= 2 ? ACCESS_REFER : 0) | (version >= 3 ? ACCESS_TRUNCATE : 0);
-    CLEANUP(fd)
-    int rules = (int)syscall(SYS_landlock_create_ruleset,
-                             &(struct ruleset){all, 0, version >= 6 ? SCOPE_SOCKETS_AND_SIGNALS : 0},
-                             sizeof(struct ruleset), 0);
+    AUTO_CLOSE int rules = (int)syscall(
+        SYS_landlock_create_ruleset,
+        &(struct ruleset){.files = all, .network = 0, .scopes = version >= 6 ? SCOPE_SOCKETS_AND_SIGNALS : 0},
+        sizeof(struct ruleset), 0);
     if (allow(rules, "/", READING) < 0 || allow(rules, "/tmp", all) < 0 ||
         allow(rules, "/dev/shm", all) < 0 || allow(rules, "/dev/pts", WRITING_A_FILE & all) < 0)
         return -1;

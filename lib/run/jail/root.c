@@ -37,13 +37,13 @@ static void pieces_cleanup(pieces *all)
 static int add_new(pieces *all, const char *path, const char *type, unsigned attributes,
                    const char *const *settings)
 {
-    CLEANUP(fd) int context = fsopen(type, FSOPEN_CLOEXEC);
+    AUTO_CLOSE int context = fsopen(type, FSOPEN_CLOEXEC);
     for (; context >= 0 && *settings; settings += 2)
         fsconfig(context, FSCONFIG_SET_STRING, settings[0], settings[1], 0);
     int fd = context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0
                  ? -1
                  : fsmount(context, FSMOUNT_CLOEXEC, attributes);
-    vec_push(all, (struct piece){xstrdup(path), fd, true});
+    vec_push(all, (struct piece){.path = xstrdup(path), .fd = fd, .directory = true});
     return fd < 0 ? fail_errno("cannot mount a new %s", path) : 0;
 }
 
@@ -67,10 +67,10 @@ static int add_scaffold(pieces *all, const char *path)
 /* A device is written to through a read-only mount just as well, and then its node cannot be changed. */
 static int add_granted(pieces *all, const struct path_grant *grant)
 {
-    struct mount_attr attributes = {MOUNT_ATTR_NOSUID | (grant->device ? 0 : MOUNT_ATTR_NODEV) |
-                                    (grant->writable && !grant->device ? 0 : MOUNT_ATTR_RDONLY)};
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_NOSUID | (grant->device ? 0 : MOUNT_ATTR_NODEV) |
+                                                (grant->writable && !grant->device ? 0 : MOUNT_ATTR_RDONLY)};
     int fd = open_tree(AT_FDCWD, grant->path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
-    vec_push(all, (struct piece){xstrdup(grant->path), fd, grant->directory});
+    vec_push(all, (struct piece){.path = xstrdup(grant->path), .fd = fd, .directory = grant->directory});
     if (fd < 0 || mount_setattr(fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof(attributes)) < 0)
         return fail_errno("cannot grant %s", grant->path);
     return 0;
@@ -81,8 +81,9 @@ static const char *const private_directories[] = {"/tmp", "/dev"};
 /* Whether an outer grant already shows it, with the same rights. */
 static bool is_implied(const struct grants *grants, const struct path_grant *grant)
 {
-    const struct path_grant *outer =
-        grants_find(&(struct grants){{grants->paths.at, (size_t)(grant - grants->paths.at)}}, grant->path);
+    const struct path_grant *outer = grants_find(
+        &(struct grants){.paths = {.at = grants->paths.at, .count = (size_t)(grant - grants->paths.at)}},
+        grant->path);
     for (size_t i = 0; outer && i < LENGTH(private_directories); i++)
         if (path_below(grant->path, private_directories[i]) &&
             !path_below(outer->path, private_directories[i]))
@@ -97,7 +98,7 @@ static int add_way_through_tmp(pieces *all, const struct grants *grants, const c
     const char *rest = path_below(path, "/tmp");
     if (!rest || !*rest)
         return 0;
-    CLEANUP(heap) char *top = xmemdup(path, strlen("/tmp/") + strcspn(rest + 1, "/"));
+    AUTO_FREE char *top = xmemdup(path, strlen("/tmp/") + strcspn(rest + 1, "/"));
     const struct path_grant *grant = grants_find(grants, top);
     return grant && !streq(grant->path, "/") ? 0 : add_scaffold(all, top);
 }
@@ -108,7 +109,7 @@ static int add_way_through_tmp(pieces *all, const struct grants *grants, const c
  */
 static int pin_parents(pieces *all, const struct grants *grants, const char *path)
 {
-    CLEANUP(heap) char *parent = path_dirname(path);
+    AUTO_FREE char *parent = path_dirname(path);
     if (streq(parent, "/"))
         return 0;
     if (pin_parents(all, grants, parent) < 0)
@@ -125,13 +126,13 @@ static int pin_links(pieces *all, const struct grants *grants, const char *spell
 {
     if (streq(spelled, "/") || depth > LINK_DEPTH_LIMIT)
         return 0;
-    CLEANUP(heap) char *spelled_parent = path_dirname(spelled);
+    AUTO_FREE char *spelled_parent = path_dirname(spelled);
     if (pin_links(all, grants, spelled_parent, depth) < 0)
         return -1;
 
-    CLEANUP(heap) char *parent = file_resolve(spelled_parent);
-    CLEANUP(heap) char *link = path_absolute(parent, path_basename(spelled));
-    CLEANUP(heap) char *target = file_link_target(link);
+    AUTO_FREE char *parent = file_resolve(spelled_parent);
+    AUTO_FREE char *link = path_absolute(parent, path_basename(spelled));
+    AUTO_FREE char *target = file_link_target(link);
     if (!target)
         return 0;
 
@@ -145,13 +146,13 @@ static int pin_links(pieces *all, const struct grants *grants, const char *spell
         vec_push(all, (struct piece){.path = xstrdup(link), .fd = fd});
     }
 
-    CLEANUP(heap) char *next = path_absolute(parent, target);
+    AUTO_FREE char *next = path_absolute(parent, target);
     return pin_links(all, grants, next, depth + 1);
 }
 
 static int gather(const struct grants *grants, int64_t scratch_size, pieces *all)
 {
-    CLEANUP(heap) char *size = xprintf("%" PRId64, scratch_size);
+    AUTO_FREE char *size = xprintf("%" PRId64, scratch_size);
     const char *scratch[] = {"mode", "1777", scratch_size ? "size" : NULL, size, NULL};
     const struct path_grant *whole = grants_find(grants, "/");
     if ((whole ? add_granted(all, whole) : add_scaffold(all, "/")) < 0 || add_scaffold(all, "/dev") < 0 ||
@@ -180,7 +181,7 @@ static int gather(const struct grants *grants, int64_t scratch_size, pieces *all
 
 static void make_parents(const char *path)
 {
-    CLEANUP(heap) char *parent = path_dirname(path);
+    AUTO_FREE char *parent = path_dirname(path);
     if (access(parent, F_OK) == 0)
         return;
     make_parents(parent);
@@ -196,7 +197,7 @@ static void make_place(const char *path, bool directory)
 static void write_setting(const char *path, struct bytes text)
 {
     make_parents(path);
-    CLEANUP(fd) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd >= 0) /* otherwise the host's own was granted */
         fd_write(fd, text.data, text.size);
 }
@@ -242,7 +243,7 @@ static void sort_pieces(pieces *all)
 /* The host is detached first, so that no link in what is attached can lead a later step back to it. */
 int root_build(const struct grants *grants, int64_t scratch_size)
 {
-    CLEANUP(pieces) pieces all = {0};
+    AUTO(pieces) pieces all = {0};
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail_errno("cannot have mounts of its own");
     if (gather(grants, scratch_size, &all) < 0)
@@ -259,7 +260,7 @@ int root_build(const struct grants *grants, int64_t scratch_size)
     furnish(grants);
     vec_each(piece, &all)
         if (piece->scaffold &&
-            mount_setattr(piece->fd, "", AT_EMPTY_PATH, &(struct mount_attr){MOUNT_ATTR_RDONLY},
+            mount_setattr(piece->fd, "", AT_EMPTY_PATH, &(struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY},
                           sizeof(struct mount_attr)) < 0)
             return fail_errno("cannot make %s read-only", piece->path);
     return chdir(grants->directory) < 0 ? fail_errno("cannot enter %s", grants->directory) : 0;

@@ -38,39 +38,39 @@ struct refusal {
 /* clang-format off */
 /* Calls that need a capability are not listed one by one: there is none, and no way to a namespace that gives any. */
 static const struct refusal always[] = {
-    {"ptrace", EPERM}, {"process_vm_readv", EPERM}, {"process_vm_writev", EPERM}, {"pidfd_getfd", EPERM},
-    {"bpf", EPERM}, {"perf_event_open", EPERM}, {"userfaultfd", EPERM}, {"syslog", EPERM}, {"fanotify_init", EPERM},
-    {"mount", EPERM}, {"open_tree", EPERM}, {"setns", EPERM}, {"open_by_handle_at", EPERM},
-    {"add_key", EPERM}, {"request_key", EPERM}, {"keyctl", EPERM},
-    {"unshare", EPERM, {HAS(0, CLONE_NEWUSER)}}, {"clone", EPERM, {HAS(0, CLONE_NEWUSER)}},
+    {.name = "ptrace", .error = EPERM}, {.name = "process_vm_readv", .error = EPERM}, {.name = "process_vm_writev", .error = EPERM}, {.name = "pidfd_getfd", .error = EPERM},
+    {.name = "bpf", .error = EPERM}, {.name = "perf_event_open", .error = EPERM}, {.name = "userfaultfd", .error = EPERM}, {.name = "syslog", .error = EPERM}, {.name = "fanotify_init", .error = EPERM},
+    {.name = "mount", .error = EPERM}, {.name = "open_tree", .error = EPERM}, {.name = "setns", .error = EPERM}, {.name = "open_by_handle_at", .error = EPERM},
+    {.name = "add_key", .error = EPERM}, {.name = "request_key", .error = EPERM}, {.name = "keyctl", .error = EPERM},
+    {.name = "unshare", .error = EPERM, .conditions = {HAS(0, CLONE_NEWUSER)}}, {.name = "clone", .error = EPERM, .conditions = {HAS(0, CLONE_NEWUSER)}},
     /* Programs fall back from these if they seem not to exist. Their arguments are out of a filter's sight. */
-    {"clone3", ENOSYS}, {"io_uring_setup", ENOSYS},
+    {.name = "clone3", .error = ENOSYS}, {.name = "io_uring_setup", .error = ENOSYS},
     /* Typing into the terminal. */
-    {"ioctl", EPERM, {IS(1, TIOCSTI)}}, {"ioctl", EPERM, {IS(1, TIOCLINUX)}},
+    {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCSTI)}}, {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCLINUX)}},
     /* Other families, such as vsock, have no namespaces. */
-    {"socket", EAFNOSUPPORT, {{0, SCMP_CMP_GT, AF_NETLINK}}}, {"socket", EAFNOSUPPORT, {{0, SCMP_CMP_EQ, AF_KEY}}},
+    {.name = "socket", .error = EAFNOSUPPORT, .conditions = {{.arg = 0, .op = SCMP_CMP_GT, .datum_a = AF_NETLINK}}}, {.name = "socket", .error = EAFNOSUPPORT, .conditions = {{.arg = 0, .op = SCMP_CMP_EQ, .datum_a = AF_KEY}}},
     /* Ways to a peer without connect. A unix socket of the raw type is a datagram socket. */
-    {"socket", EACCES, {IS(0, AF_UNIX), {1, SCMP_CMP_MASKED_EQ, 0xe, SOCK_DGRAM}}},
-    {"socketpair", EACCES, {IS(0, AF_UNIX), {1, SCMP_CMP_MASKED_EQ, 0xe, SOCK_DGRAM}}},
-    {"sendto", EOPNOTSUPP, {HAS(3, MSG_FASTOPEN)}}, {"sendmsg", EOPNOTSUPP, {HAS(2, MSG_FASTOPEN)}},
-    {"sendmmsg", EOPNOTSUPP, {HAS(3, MSG_FASTOPEN)}},
-    {"setsockopt", EPERM, {IS(1, IPPROTO_IP), IS(2, IP_OPTIONS)}}, {"setsockopt", EPERM, {IS(1, IPPROTO_IPV6), IS(2, IPV6_RTHDR)}},
-    {"setsockopt", EPERM, {IS(1, IPPROTO_IPV6), IS(2, IPV6_2292PKTOPTIONS)}},
+    {.name = "socket", .error = EACCES, .conditions = {IS(0, AF_UNIX), {.arg = 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = 0xe, .datum_b = SOCK_DGRAM}}},
+    {.name = "socketpair", .error = EACCES, .conditions = {IS(0, AF_UNIX), {.arg = 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = 0xe, .datum_b = SOCK_DGRAM}}},
+    {.name = "sendto", .error = EOPNOTSUPP, .conditions = {HAS(3, MSG_FASTOPEN)}}, {.name = "sendmsg", .error = EOPNOTSUPP, .conditions = {HAS(2, MSG_FASTOPEN)}},
+    {.name = "sendmmsg", .error = EOPNOTSUPP, .conditions = {HAS(3, MSG_FASTOPEN)}},
+    {.name = "setsockopt", .error = EPERM, .conditions = {IS(1, IPPROTO_IP), IS(2, IP_OPTIONS)}}, {.name = "setsockopt", .error = EPERM, .conditions = {IS(1, IPPROTO_IPV6), IS(2, IPV6_RTHDR)}},
+    {.name = "setsockopt", .error = EPERM, .conditions = {IS(1, IPPROTO_IPV6), IS(2, IPV6_2292PKTOPTIONS)}},
 };
 
 /* Each of these would make the terminal signal those in front of it, or take it from them. */
 static const struct refusal on_a_terminal[] = {
-    {"ioctl", EPERM, {IS(1, TIOCSWINSZ)}}, {"ioctl", EPERM, {IS(1, TIOCSCTTY)}}, {"ioctl", EPERM, {IS(1, TIOCSETD)}},
-    {"ioctl", EPERM, {IS(1, FIOASYNC)}}, {"fcntl", EPERM, {IS(1, F_SETFL), HAS(2, O_ASYNC)}},
+    {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCSWINSZ)}}, {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCSCTTY)}}, {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCSETD)}},
+    {.name = "ioctl", .error = EPERM, .conditions = {IS(1, FIOASYNC)}}, {.name = "fcntl", .error = EPERM, .conditions = {IS(1, F_SETFL), HAS(2, O_ASYNC)}},
 };
 
 /* Root's files are root's on the host too, where nobody would be kept from running a set-user-id one. */
 static const struct refusal as_root[] = {
-    {"chmod", EPERM, {HAS(1, S_ISUID)}}, {"fchmod", EPERM, {HAS(1, S_ISUID)}}, {"fchmodat", EPERM, {HAS(2, S_ISUID)}},
-    {"creat", EPERM, {HAS(1, S_ISUID)}}, {"mknod", EPERM, {HAS(1, S_ISUID)}}, {"mknodat", EPERM, {HAS(2, S_ISUID)}},
-    {"open", EPERM, {HAS(1, O_CREAT), HAS(2, S_ISUID)}}, {"openat", EPERM, {HAS(2, O_CREAT), HAS(3, S_ISUID)}},
-    {"open", EPERM, {HAS(1, O_TMPFILE), HAS(2, S_ISUID)}}, {"openat", EPERM, {HAS(2, O_TMPFILE), HAS(3, S_ISUID)}},
-    {"openat2", ENOSYS},
+    {.name = "chmod", .error = EPERM, .conditions = {HAS(1, S_ISUID)}}, {.name = "fchmod", .error = EPERM, .conditions = {HAS(1, S_ISUID)}}, {.name = "fchmodat", .error = EPERM, .conditions = {HAS(2, S_ISUID)}},
+    {.name = "creat", .error = EPERM, .conditions = {HAS(1, S_ISUID)}}, {.name = "mknod", .error = EPERM, .conditions = {HAS(1, S_ISUID)}}, {.name = "mknodat", .error = EPERM, .conditions = {HAS(2, S_ISUID)}},
+    {.name = "open", .error = EPERM, .conditions = {HAS(1, O_CREAT), HAS(2, S_ISUID)}}, {.name = "openat", .error = EPERM, .conditions = {HAS(2, O_CREAT), HAS(3, S_ISUID)}},
+    {.name = "open", .error = EPERM, .conditions = {HAS(1, O_TMPFILE), HAS(2, S_ISUID)}}, {.name = "openat", .error = EPERM, .conditions = {HAS(2, O_TMPFILE), HAS(3, S_ISUID)}},
+    {.name = "openat2", .error = ENOSYS},
 };
 /* clang-format on */
 
@@ -102,7 +102,7 @@ int confine_compile(bool terminal, struct buf *filter)
      */
     seccomp_api_set(5);
     scmp_filter_ctx rules = seccomp_init(SCMP_ACT_ALLOW);
-    CLEANUP(fd) int fd = memfd_create("filter", MFD_CLOEXEC);
+    AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
     int error = rules ? add_rules(rules, terminal) ?: seccomp_export_bpf(rules, fd) : -ENOMEM;
     seccomp_release(rules);
     ssize_t size = error ? -1 : fd_read_at(fd, buf_reserve(filter, 32 * KIB), 32 * KIB, 0);

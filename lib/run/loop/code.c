@@ -12,7 +12,7 @@
 int code_gather(int64_t since, const char *skipped, strings *files)
 {
     struct stat ours;
-    CLEANUP(map) struct map known = {0};
+    AUTO(map) struct map known = {0};
     FTS *walk = stat(skipped, &ours) < 0
                     ? NULL
                     : fts_open((char *[]){".", NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
@@ -37,12 +37,12 @@ int code_gather(int64_t since, const char *skipped, strings *files)
 /* One that is gone leaves no trace, so that going back to earlier code gives the earlier digest. */
 char *code_digest(const strings *files)
 {
-    CLEANUP(hasher) struct hasher *whole = hasher_new();
-    CLEANUP(hasher) struct hasher *one = hasher_new();
+    AUTO(hasher) struct hasher *whole = hasher_new();
+    AUTO(hasher) struct hasher *one = hasher_new();
     vec_each(path, files) {
         char block[64 * KIB];
-        CLEANUP(fd) int fd = file_open_regular(*path, &(struct stat){0});
-        CLEANUP(heap) char *target = fd < 0 ? file_link_target(*path) : NULL;
+        AUTO_CLOSE int fd = file_open_regular(*path, &(struct stat){0});
+        AUTO_FREE char *target = fd < 0 ? file_link_target(*path) : NULL;
         if (fd < 0 && !target)
             continue;
         for (ssize_t size; fd >= 0 && (size = read(fd, block, sizeof(block))) > 0;)

@@ -14,16 +14,16 @@
 
 static int save(const char *path, struct bytes contents)
 {
-    CLEANUP(draft) struct draft *draft = draft_open(path);
-    if (draft && fd_write(draft->fd, contents.data, contents.size) < 0)
+    AUTO(atomic_file) struct atomic_file *file = atomic_file_open(path);
+    if (file && fd_write(file->fd, contents.data, contents.size) < 0)
         return fail_errno("cannot write %s", path);
-    return draft ? draft_commit(draft) : -1;
+    return file ? atomic_file_commit(file) : -1;
 }
 
 static int save_list(const struct ledger *ledger, const char *name, const strings *items)
 {
-    CLEANUP(heap) char *path = path_absolute(ledger->directory, name);
-    CLEANUP(buf) struct buf list = {0};
+    AUTO_FREE char *path = path_absolute(ledger->directory, name);
+    AUTO(buf) struct buf list = {0};
     vec_each(item, items)
         buf_item(&list, *item);
     return save(path, buf_bytes(&list));
@@ -32,8 +32,8 @@ static int save_list(const struct ledger *ledger, const char *name, const string
 /* One that is not there is empty. */
 static int load_list(const struct ledger *ledger, const char *name, strings *items)
 {
-    CLEANUP(heap) char *path = path_absolute(ledger->directory, name);
-    CLEANUP(buf) struct buf list = {0};
+    AUTO_FREE char *path = path_absolute(ledger->directory, name);
+    AUTO(buf) struct buf list = {0};
     if (file_exists(path) && file_read(path, FILE_LIMIT, &list) < 0)
         return -1;
     buf_text(&list);
@@ -53,7 +53,7 @@ static size_t iteration_of(const char *name, const char *suffix)
 
 static int load_result(struct ledger *ledger, const char *name)
 {
-    CLEANUP(heap) char *path = path_absolute(ledger->directory, name);
+    AUTO_FREE char *path = path_absolute(ledger->directory, name);
     json_error_t error;
     json_t *result = json_load_file(path, 0, &error);
     if (!result)
@@ -84,7 +84,7 @@ static int load_results(struct ledger *ledger)
 
 int ledger_open(struct ledger *ledger, const char *directory)
 {
-    CLEANUP(heap) char *here = getcwd(NULL, 0);
+    AUTO_FREE char *here = getcwd(NULL, 0);
     ledger->results = json_array();
     if ((ledger->lock = file_lock_directory(directory)) < 0)
         return -1;
@@ -99,8 +99,8 @@ int ledger_open(struct ledger *ledger, const char *directory)
 
 int ledger_settle_claims(struct ledger *ledger, struct claim_set *set, bool *changed)
 {
-    CLEANUP(heap) char *path = path_absolute(ledger->directory, "claims");
-    CLEANUP(claim_text) struct claim_text kept = {0};
+    AUTO_FREE char *path = path_absolute(ledger->directory, "claims");
+    AUTO(claim_text) struct claim_text kept = {0};
     if (!file_exists(path))
         return save_list(ledger, "defines.list", &set->text.defines) < 0
                    ? -1
@@ -119,8 +119,8 @@ int ledger_settle_claims(struct ledger *ledger, struct claim_set *set, bool *cha
 /* File systems have clocks of their own, so the time is a file's. */
 int ledger_begin(struct ledger *ledger, struct bytes prompt, int64_t *began)
 {
-    CLEANUP(heap)
-    char *path = xprintf("%s/%03zu.prompt", ledger->directory, json_array_size(ledger->results) + 1);
+    AUTO_FREE char *path =
+        xprintf("%s/%03zu.prompt", ledger->directory, json_array_size(ledger->results) + 1);
     struct stat status;
     if (!file_exists(path) && save(path, prompt) < 0)
         return -1;
@@ -132,10 +132,10 @@ int ledger_begin(struct ledger *ledger, struct bytes prompt, int64_t *began)
 
 int ledger_check_place(const struct ledger *ledger)
 {
-    CLEANUP(fd) int named = open(ledger->directory, O_PATH | O_CLOEXEC);
+    AUTO_CLOSE int named = open(ledger->directory, O_PATH | O_CLOEXEC);
     if (fd_same_file(named, ledger->lock))
         return 0;
-    CLEANUP(heap) char *actual = fd_path(ledger->lock);
+    AUTO_FREE char *actual = fd_path(ledger->lock);
     return fail("a step has moved the results to %s; do not trust what is in %s now",
                 actual ?: "another place", ledger->directory);
 }
@@ -148,8 +148,8 @@ char *ledger_path(const struct ledger *ledger, const char *digest, const char *s
 
 int ledger_add(struct ledger *ledger, const char *digest, json_t *result)
 {
-    CLEANUP(heap) char *path = ledger_path(ledger, digest, ".json");
-    CLEANUP(buf) struct buf line = {0};
+    AUTO_FREE char *path = ledger_path(ledger, digest, ".json");
+    AUTO(buf) struct buf line = {0};
     json_line(&line, result);
     if (save_list(ledger, "code.list", &ledger->code) < 0 || save(path, buf_bytes(&line)) < 0)
         return -1;

@@ -10,12 +10,12 @@
 #include "base/units.h"
 #include "evidence/bundle/output.h"
 #include "judge/claims/judged.h"
+#include "report/prompt/fence.h"
+#include "report/prompt/prompt.h"
 #include "run/loop/code.h"
 #include "run/loop/ledger.h"
 #include "run/loop/progress.h"
 #include "run/loop/step.h"
-#include "report/prompt/fence.h"
-#include "report/prompt/prompt.h"
 
 #define USUAL_PROCESSES 1024
 #define FEEDBACK_LIMIT (8 * KIB)
@@ -66,7 +66,7 @@ static int run_shell(const struct loop *loop, const char *command, struct bytes 
                      struct step_result *result)
 {
     struct step step = loop->usual;
-    step.argv = (strings){(char *[]){"/bin/sh", "-c", (char *)command}, 3};
+    step.argv = (strings){.at = (char *[]){"/bin/sh", "-c", (char *)command}, .count = 3};
     step.input = input;
     step.timeout = timeout;
     return step_run(&step, result);
@@ -83,7 +83,7 @@ static int record(const struct loop *loop, const strings *command, bool judged, 
                   struct step_result *result)
 {
     const struct loop_options *options = loop->options;
-    CLEANUP(strings) strings argv = {0};
+    AUTO(strings) strings argv = {0};
     vec_push(&argv, file_sibling_program("ks-run"));
     strings_add(&argv, "--format=events");
     vec_push(&argv, xprintf("--timeout=%" PRId64 "ms", options->timeout / MILLISECOND));
@@ -129,11 +129,11 @@ static bool conclude_step(struct iteration *iteration, const char *stage, const 
 
 static int judge_evidence(struct iteration *iteration)
 {
-    CLEANUP(heap) char *path = xprintf("/proc/self/fd/%d", iteration->evidence);
-    CLEANUP(buf) struct buf prompt = {0};
+    AUTO_FREE char *path = xprintf("/proc/self/fd/%d", iteration->evidence);
+    AUTO(buf) struct buf prompt = {0};
     if (judged_open(&iteration->run, path, &(struct claim_options){0}, output_sink(iteration->output)) < 0)
         return -1;
-    CLEANUP(output_tail) struct output_tail tail;
+    AUTO(output_tail) struct output_tail tail;
     output_tail_init(&tail, judge_sink(iteration->run.judge));
     if (judged_read(&iteration->run, &tail.sink) < 0)
         return -1;
@@ -168,7 +168,7 @@ static int finish_bundle(const struct loop *loop, struct iteration *iteration)
     const struct buf *contents[] = {&iteration->prompt, &iteration->generated.output,
                                     &iteration->built.output};
     for (size_t i = 0; i < LENGTH(names); i++) {
-        CLEANUP(source) struct source *source = source_of_bytes(buf_bytes(contents[i]));
+        AUTO(source) struct source *source = source_of_bytes(buf_bytes(contents[i]));
         if (contents[i]->size && output_attach(iteration->output, names[i], source) < 0)
             return -1;
     }
@@ -185,8 +185,8 @@ static int iterate(struct loop *loop)
 {
     const struct loop_options *options = loop->options;
     struct ledger *ledger = &loop->ledger;
-    CLEANUP(iteration) struct iteration iteration = {.evidence = -1};
-    CLEANUP(heap) char *number = xprintf("%zu", json_array_size(ledger->results) + 1);
+    AUTO(iteration) struct iteration iteration = {.evidence = -1};
+    AUTO_FREE char *number = xprintf("%zu", json_array_size(ledger->results) + 1);
     int64_t began;
     setenv("KS_ITERATION", number, true);
     progress_prompt(&iteration.prompt, options->task, &loop->set.list, &options->command, last_result(loop));
@@ -203,15 +203,18 @@ static int iterate(struct loop *loop)
         return -1;
     const events *verdicts = iteration.run.judge ? &judge_model(iteration.run.judge)->verdicts : NULL;
     json_auto_t *result = progress_result(
-        ledger->results, &(struct attempt){iteration.digest, path_basename(iteration.bundle), iteration.stage,
-                                           iteration.problem, verdicts && verdicts->count ? verdicts : NULL,
-                                           buf_bytes(&iteration.feedback)});
+        ledger->results, &(struct attempt){.digest = iteration.digest,
+                                           .bundle = path_basename(iteration.bundle),
+                                           .stage = iteration.stage,
+                                           .problem = iteration.problem,
+                                           .verdicts = verdicts && verdicts->count ? verdicts : NULL,
+                                           .feedback = buf_bytes(&iteration.feedback)});
     return ledger_add(ledger, iteration.digest, result) < 0 ? -1 : options->report(options->context, result);
 }
 
 static bool can_run_steps(const struct loop *loop)
 {
-    CLEANUP(step_result) struct step_result result = {0};
+    AUTO(step_result) struct step_result result = {0};
     return run_shell(loop, ":", (struct bytes){0}, 60 * SECOND, &result) == 0;
 }
 
@@ -232,7 +235,7 @@ static int settle_guards(struct loop *loop)
                       "later run would go on with");
     }
     loop->usual.limits =
-        (struct limits){options->limits.memory, options->limits.processes ?: USUAL_PROCESSES};
+        (struct resource_limits){options->limits.memory, options->limits.processes ?: USUAL_PROCESSES};
     if (can_run_steps(loop))
         return 0;
     if (options->limits.memory || options->limits.processes)
@@ -245,10 +248,11 @@ static int settle_guards(struct loop *loop)
 /* What can never work must not cost the whole budget of a generator that may be paid for. */
 static int rehearse(const struct loop *loop)
 {
-    CLEANUP(step_result) struct step_result result = {0};
-    CLEANUP(fd) int evidence = file_scratch(NULL);
-    if (evidence < 0 || record(loop, &(strings){(char *[]){"/bin/sh", "-c", "echo ready >&2"}, 3}, false,
-                               evidence, &result) < 0)
+    AUTO(step_result) struct step_result result = {0};
+    AUTO_CLOSE int evidence = file_scratch(NULL);
+    if (evidence < 0 ||
+        record(loop, &(strings){.at = (char *[]){"/bin/sh", "-c", "echo ready >&2"}, .count = 3}, false,
+               evidence, &result) < 0)
         return -1;
     const char *said = buf_text(&result.output);
     if (result.code != 2 && (strstr(said, "ready\n") || strstr(said, "killed for breaking")))
@@ -259,13 +263,13 @@ static int rehearse(const struct loop *loop)
 /* An earlier pass counts only for the code that earned it. */
 static bool has_passed(const struct loop *loop)
 {
-    CLEANUP(heap) char *digest = progress_passed(last_result(loop)) ? code_digest(&loop->ledger.code) : NULL;
+    AUTO_FREE char *digest = progress_passed(last_result(loop)) ? code_digest(&loop->ledger.code) : NULL;
     return digest && streq(digest, member_text(last_result(loop), "digest") ?: "");
 }
 
 int loop_run(const struct loop_options *options, bool *passed)
 {
-    CLEANUP(loop) struct loop loop = {options, .ledger.lock = -1};
+    AUTO(loop) struct loop loop = {.options = options, .ledger.lock = -1};
     bool changed = false;
     if (claims_load(&options->claims, NULL, &loop.set) < 0 ||
         ledger_open(&loop.ledger, options->directory) < 0 ||

@@ -13,7 +13,7 @@ struct loop_options {
     int64_t budget, timeout, generate_timeout;
     bool jail, enforce;
     struct grant_options grants;
-    struct limits limits;
+    struct resource_limits limits;
     void (*warn)(const char *message);
     int (*report)(void *context, const json_t *result); /* after each iteration */
     void *context;

@@ -25,7 +25,7 @@ static void add_verdicts(json_t *result, const json_t *failing_before, const eve
     vec_each(event, verdicts) {
         const struct verdict_fields *verdict = &(*event)->verdict;
         json_t *claim = json_text(bytes_of(verdict->claim));
-        if (!streq(verdict->result, "pass"))
+        if (result_of(verdict->result) != RESULT_PASS)
             json_array_append(failing, claim);
         json_array_append_new(all, json_pack("{sossso}", "claim", claim, "result", verdict->result, "reason",
                                              json_text(bytes_of(verdict->reason))));
@@ -79,7 +79,7 @@ void progress_line(struct buf *out, const json_t *result)
         buf_printf(out, "; the generator repeats iteration %d", (int)member_number(result, "repeats", 0));
     buf_char(out, '\n');
     for (size_t i = 0; i < LENGTH(lists); i++) {
-        CLEANUP(strings) strings texts = {0};
+        AUTO(strings) strings texts = {0};
         member_list(result, lists[i], &texts);
         vec_each(text, &texts) {
             buf_printf(out, "  %-10s ", lists[i]);

@@ -22,7 +22,7 @@
 
 struct running {
     const struct step *step;
-    struct enclosure *enclosure;
+    struct cgroup_limits *cgroups;
     struct child child;
     int input, output, signals;
     uint64_t printed;
@@ -40,7 +40,7 @@ static int guard(const struct step *step)
         return -1;
     vec_each(path, step->guarded)
         if ((mount(*path, *path, NULL, MS_BIND, NULL) < 0 ||
-             mount_setattr(AT_FDCWD, *path, 0, &(struct mount_attr){MOUNT_ATTR_RDONLY},
+             mount_setattr(AT_FDCWD, *path, 0, &(struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY},
                            sizeof(struct mount_attr)) < 0) &&
             errno != ENOENT)
             return -1;
@@ -55,14 +55,14 @@ static int prepare(const void *context)
     setsid();
     if (dup2(running->input, STDIN_FILENO) < 0 || (running->step->guarded && guard(running->step) < 0))
         return -1;
-    return enclosure_enter(running->enclosure);
+    return cgroup_limits_enter(running->cgroups);
 }
 
 /* All are stopped before any is killed, or each death would make room for another fork. */
 static void kill_descendants(void)
 {
     for (size_t known = 0, rounds = 0; rounds < 1000; rounds++) {
-        CLEANUP(pids) pids tree = {0};
+        AUTO(pids) pids tree = {0};
         while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
             ;
         processes_below(getpid(), NULL, &tree);
@@ -78,7 +78,7 @@ static void kill_descendants(void)
 static void running_cleanup(struct running *running)
 {
     child_cleanup(&running->child);
-    enclosure_free(running->enclosure);
+    cgroup_limits_free(running->cgroups);
     kill_descendants();
     fd_cleanup(&running->input);
     fd_cleanup(&running->output);
@@ -111,7 +111,8 @@ static int watch(struct running *running, struct step_result *result)
     int status;
     for (int64_t deadline = host_monotonic() + step->timeout;
          waitpid(running->child.pid, &status, WNOHANG) == 0;) {
-        struct pollfd fds[] = {{running->signals, POLLIN}, {running->output, POLLIN}};
+        struct pollfd fds[] = {{.fd = running->signals, .events = POLLIN},
+                               {.fd = running->output, .events = POLLIN}};
         struct signalfd_siginfo signal;
         poll(fds, LENGTH(fds), 50);
         if (fds[0].revents && read(running->signals, &signal, sizeof(signal)) > 0 &&
@@ -141,22 +142,22 @@ static int watch(struct running *running, struct step_result *result)
 static int start(struct running *running, const sigset_t *mask)
 {
     const struct step *step = running->step;
-    CLEANUP(identity) struct identity identity = {0};
+    AUTO(credentials) struct credentials credentials = {0};
     int ends[2];
-    if ((!step->ours && identity_find(NULL, &identity) < 0) ||
-        !(running->enclosure = enclosure_new(step->limits, step->guarded)) ||
+    if ((!step->ours && credentials_find(NULL, &credentials) < 0) ||
+        !(running->cgroups = cgroup_limits_new(step->limits, step->guarded)) ||
         (running->input = file_scratch(NULL)) < 0)
         return -1;
     if (fd_write(running->input, step->input.data, step->input.size) < 0 ||
         lseek(running->input, 0, SEEK_SET) < 0 || fchmod(running->input, 0444) < 0 ||
         pipe2(ends, O_CLOEXEC) < 0)
         return fail_errno("cannot prepare for %s", step->argv.at[0]);
-    CLEANUP(fd) int theirs = ends[1];
+    AUTO_CLOSE int theirs = ends[1];
     running->output = ends[0];
     fcntl(running->output, F_SETFL, O_NONBLOCK);
     struct child_setup setup = {
         .argv = &step->argv,
-        .identity = &identity,
+        .credentials = &credentials,
         .output_fds = {step->results < 0 ? theirs : step->results, theirs},
         .signal_mask = mask,
         .prepare = prepare,
@@ -179,14 +180,17 @@ int step_run(const struct step *step, struct step_result *result)
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     sigprocmask(SIG_BLOCK, &set, &mask);
-    struct running running = {step, .child.channel = -1, .input = -1, .output = -1,
+    struct running running = {.step = step,
+                              .child.channel = -1,
+                              .input = -1,
+                              .output = -1,
                               .signals = signalfd(-1, &set, SFD_CLOEXEC)};
     int outcome = start(&running, &mask) < 0 ? -1 : watch(&running, result);
     if (outcome == 0 && !result->problem) {
-        if (enclosure_hit_processes(running.enclosure))
+        if (cgroup_limits_hit_processes(running.cgroups))
             result->problem = xprintf("tried to have more than %s processes",
                                       show_count((uint64_t)step->limits.processes).text);
-        else if (enclosure_hit_memory(running.enclosure))
+        else if (cgroup_limits_hit_memory(running.cgroups))
             result->problem =
                 xprintf("tried to use more than %s of memory", show_size((uint64_t)step->limits.memory).text);
         else if (result->code && !step->ours)

@@ -11,7 +11,7 @@ struct step {
     struct bytes input;
     int results;            /* becomes its standard output; with -1 that is kept with its standard error */
     int64_t timeout, grace; /* between SIGTERM and SIGKILL */
-    struct limits limits;
+    struct resource_limits limits;
     const strings *guarded; /* paths that it sees read-only; may be NULL */
     bool ours;              /* it is ks-run, which keeps our privileges */
 };

@@ -26,10 +26,10 @@ static int keep_limits(struct sink *sink, const struct event *event)
 static bool try_collector(const struct trial *trial, FILE *out)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
-    struct target_options options = {{(char *[]){"true"}, 1}};
+    struct target_options options = {.command = {.at = (char *[]){"true"}, .count = 1}};
     struct listener listener = {{keep_limits}};
-    CLEANUP(timeline) struct timeline *timeline = timeline_new();
-    CLEANUP(target) struct target *target = target_open(&options, timeline);
+    AUTO(timeline) struct timeline *timeline = timeline_new();
+    AUTO(target) struct target *target = target_open(&options, timeline);
     struct collector *collector =
         target ? trial->plan.start(target_scope(target), timeline, trial->plan.options) : NULL;
     fprintf(out, "%-4s%-14s %s\n", collector ? "yes" : "no", trial->name, trial->gives);
@@ -46,16 +46,21 @@ static bool try_collector(const struct trial *trial, FILE *out)
 
 bool doctor_examine(FILE *out)
 {
-    struct backend_options bpf = {{RECORDER_DEFAULT_BUFFER}, "bpf"}, strace = {.name = "strace"};
+    struct backend_options bpf = {.recorder = {RECORDER_DEFAULT_BUFFER}, .name = "bpf"},
+                           strace = {.name = "strace"};
     struct profiler_options profiler = {99};
     struct capture_options capture = {.buffer = CAPTURE_DEFAULT_BUFFER};
     const struct trial recorders[] = {
-        {"eBPF", "processes, files, sockets and memory, at the lowest cost", backend_plan(&bpf)},
-        {"strace", "the same without root, much more slowly", backend_plan(&strace)},
+        {.name = "eBPF",
+         .gives = "processes, files, sockets and memory, at the lowest cost",
+         .plan = backend_plan(&bpf)},
+        {.name = "strace", .gives = "the same without root, much more slowly", .plan = backend_plan(&strace)},
     };
     const struct trial others[] = {
-        {"CPU samples", "profiles, and the claim called", profiler_plan(&profiler)},
-        {"packets", "flows, and the claims sent, no-plaintext and max-retries", capture_tree_plan(&capture)},
+        {.name = "CPU samples", .gives = "profiles, and the claim called", .plan = profiler_plan(&profiler)},
+        {.name = "packets",
+         .gives = "flows, and the claims sent, no-plaintext and max-retries",
+         .plan = capture_tree_plan(&capture)},
     };
     struct utsname host;
     bool records = false;

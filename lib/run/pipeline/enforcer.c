@@ -1,8 +1,8 @@
 #include "run/pipeline/enforcer.h"
 
 #include "base/host.h"
-#include "judge/claims/matches.h"
 #include "evidence/stream/change.h"
+#include "judge/claims/matches.h"
 
 /* The claims are judged just as they will be at the end. That takes longer the more files the run has met, so
  * each judging is followed by a rest of this many times its own cost. */
@@ -31,15 +31,16 @@ static int take_before(struct sink *sink, const struct event *event)
 
 static void judge_one(struct enforcer *enforcer, const struct claim *claim)
 {
-    CLEANUP(finding) struct finding finding = {.model = enforcer->model, .anchor = enforcer->anchor};
+    AUTO(finding) struct finding finding = {.model = enforcer->model, .anchor = enforcer->anchor};
     claim->kind->judge(&finding, claim);
     if (finding.result != RESULT_FAIL)
         return;
     enforcer->breached = true;
     scope_kill(enforcer->scope);
     sink_emit(timeline_sink(enforcer->timeline),
-              &(struct event){EVENT_BREACH, .time = host_now(),
-                              .breach = {claim->text, buf_text(&finding.reason)}});
+              &(struct event){.type = EVENT_BREACH,
+                              .time = host_now(),
+                              .breach = {.claim = claim->text, .reason = buf_text(&finding.reason)}});
 }
 
 static void judge_if_due(struct enforcer *enforcer)
@@ -103,8 +104,15 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
 struct enforcer *enforcer_new(const claims *list, struct anchor anchor, struct sink *next)
 {
     struct enforcer *enforcer = NEW(struct enforcer);
-    *enforcer = (struct enforcer){{take_before}, next,   {take_live}, {-1, drain, NULL, is_busy, stop, stop},
-                                  list,          anchor, model_new(), .before = true};
+    *enforcer = (struct enforcer){
+        .sink = {take_before},
+        .next = next,
+        .tap = {take_live},
+        .collector = {.wake_fd = -1, .drain = drain, .is_busy = is_busy, .finish = stop, .release = stop},
+        .list = list,
+        .anchor = anchor,
+        .model = model_new(),
+        .before = true};
     return enforcer;
 }
 
@@ -118,17 +126,18 @@ const forbidden_files *enforcer_forbidden(struct enforcer *enforcer)
 {
     enforcer->before = false;
     vec_each(claim, enforcer->list) {
-        CLEANUP(globs) globs set = {0};
+        AUTO(globs) globs set = {0};
         if (!((*claim)->kind->wants & WANTS_UNREAD))
             continue;
-        finding_globs(&(struct finding){enforcer->model, enforcer->anchor}, *claim, PHASE_BEFORE,
-                      PHASE_BEFORE, &set);
-        place_each(place, &enforcer->model->files) {
+        finding_globs(&(struct finding){.model = enforcer->model, .anchor = enforcer->anchor}, *claim,
+                      PHASE_BEFORE, PHASE_BEFORE, &set);
+        path_node_each(place, &enforcer->model->files) {
             const struct file_fields *fact = place->before ? &place->before->file : NULL;
-            if (fact && fact->inode && !streq(fact->kind, "directory") &&
-                place_matches(&set, place, ACCESS_READ))
-                vec_push(&enforcer->forbidden,
-                         (struct forbidden_file){place->name.path, fact->device, fact->inode});
+            if (fact && fact->inode && file_kind_of(fact->kind) != FILE_KIND_DIRECTORY &&
+                path_node_matches(&set, place, ACCESS_READ))
+                vec_push(&enforcer->forbidden, (struct forbidden_file){.path = place->name.path,
+                                                                       .device = fact->device,
+                                                                       .inode = fact->inode});
         }
     }
     return &enforcer->forbidden;
@@ -136,7 +145,8 @@ const forbidden_files *enforcer_forbidden(struct enforcer *enforcer)
 
 struct collector_plan enforcer_plan(struct enforcer *enforcer)
 {
-    return (struct collector_plan){"enforce", 0, true, start, enforcer};
+    return (struct collector_plan){
+        .name = "enforce", .covers = 0, .required = true, .start = start, .options = enforcer};
 }
 
 void enforcer_free(struct enforcer *enforcer)

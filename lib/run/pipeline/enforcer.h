@@ -1,8 +1,8 @@
 /* Judges the prohibitions while the command runs, and kills it when one fails. */
 #pragma once
 
-#include "judge/claims/claim.h"
 #include "collect/record/ebpf/recorder.h"
+#include "judge/claims/claim.h"
 
 struct enforcer;
 

@@ -97,7 +97,7 @@ static void trim(struct log_follower *follower)
 
 static void read_more(struct log_follower *follower, struct followed *file)
 {
-    CLEANUP(heap) char *block = xrealloc(NULL, READ_SIZE, 1);
+    AUTO_FREE char *block = xrealloc(NULL, READ_SIZE, 1);
     struct stat status;
     if (fstat(file->fd, &status) < 0)
         return;
@@ -144,13 +144,13 @@ static bool is_known(const struct log_follower *follower, uint64_t inode)
 static struct followed *open_current(struct log_follower *follower)
 {
     struct stat status;
-    CLEANUP(heap) char *resolved = file_resolve(follower->path);
-    CLEANUP(heap) char *directory = path_dirname(resolved);
+    AUTO_FREE char *resolved = file_resolve(follower->path);
+    AUTO_FREE char *directory = path_dirname(resolved);
     if (!streq(directory, follower->directory)) {
         replace_string(&follower->problem, xstrdup("it has become a link to another directory"));
         return NULL;
     }
-    CLEANUP(fd) int fd = file_open_regular(resolved, &status);
+    AUTO_CLOSE int fd = file_open_regular(resolved, &status);
     if (fd < 0 && errno != ENOENT)
         replace_string(&follower->problem, xstrdup(strerror(errno)));
     if (fd < 0 || is_known(follower, status.st_ino))
@@ -177,7 +177,7 @@ static void look(struct log_follower *follower)
 static void *follow_until_stopped(void *context)
 {
     struct log_follower *follower = context;
-    CLEANUP(fd) int changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    AUTO_CLOSE int changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     struct pollfd fds[] = {{.fd = follower->stop, .events = POLLIN}, {.fd = changes, .events = POLLIN}};
     for (int watch = -1; !fds[0].revents;) {
         if (watch < 0)
@@ -270,7 +270,7 @@ static void merge_rotated(struct log_follower *follower, struct log_part *rotate
 static void recover(struct log_follower *follower, const struct log_history *history, const char *path)
 {
     struct stat status;
-    CLEANUP(fd) int fd = file_open_regular(path, &status);
+    AUTO_CLOSE int fd = file_open_regular(path, &status);
     if (fd < 0 || is_known(follower, status.st_ino) || file_time(status.st_mtim) < follower->began)
         return;
     bool renamed = was_log(history, status.st_ino);
@@ -306,7 +306,7 @@ const log_parts *log_follower_finish(struct log_follower *follower, const struct
 
     DIR *listing = follower->too_long ? NULL : opendir(follower->directory);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        CLEANUP(heap) char *path = path_absolute(follower->directory, entry->d_name);
+        AUTO_FREE char *path = path_absolute(follower->directory, entry->d_name);
         if (is_rotated_name(entry->d_name, path_basename(follower->path)))
             recover(follower, history, path);
     }

@@ -12,7 +12,7 @@ struct hashing {
     pthread_mutex_t lock; /* held while an event passes the gate */
     bool given_up, left_thread;
     struct hash_plan plan;
-    struct examiner *examiner;
+    struct hash_stage *stage;
     struct cancellation *cancellation;
 
     enum when when; /* of the look that is under way */
@@ -36,7 +36,7 @@ struct hashing *hashing_new(struct hash_plan *plan, struct sink *next, struct ca
     hashing->gate.take = pass_gate;
     hashing->next = next;
     hashing->plan = *plan;
-    hashing->examiner = examiner_new(&hashing->plan, &hashing->gate, true);
+    hashing->stage = hash_stage_new(&hashing->plan, &hashing->gate, true);
     hashing->cancellation = cancellation;
     hashing->done = -1;
     pthread_mutex_init(&hashing->lock, NULL);
@@ -45,21 +45,21 @@ struct hashing *hashing_new(struct hash_plan *plan, struct sink *next, struct ca
     return hashing;
 }
 
-struct examiner *hashing_examiner(struct hashing *hashing)
+struct hash_stage *hashing_stage(struct hashing *hashing)
 {
-    return hashing->examiner;
+    return hashing->stage;
 }
 
 static void *look(void *context)
 {
     struct hashing *hashing = context;
-    if (examiner_look(hashing->examiner, hashing->when) < 0)
+    if (hash_stage_scan(hashing->stage, hashing->when) < 0)
         hashing->failure = xstrdup(error_message());
     eventfd_write(hashing->done, 1);
     return NULL;
 }
 
-int hashing_look(struct hashing *hashing, enum when when)
+int hashing_scan(struct hashing *hashing, enum when when)
 {
     if (hashing->given_up)
         return 0;
@@ -70,7 +70,7 @@ int hashing_look(struct hashing *hashing, enum when when)
     hashing->when = when;
     /* The command's survivors may have used up a limit on processes. */
     if (hashing->done < 0 || pthread_create(&thread, NULL, look, hashing) != 0)
-        return examiner_look(hashing->examiner, when);
+        return hash_stage_scan(hashing->stage, when);
 
     /* Before the command has run there is nothing worth waiting for. */
     bool finished = when == WHEN_BEFORE ? cancellation_wait(hashing->cancellation, hashing->done)
@@ -108,7 +108,7 @@ void hashing_free(struct hashing *hashing)
 {
     if (!hashing || hashing->left_thread)
         return;
-    examiner_free(hashing->examiner);
+    hash_stage_free(hashing->stage);
     hash_plan_cleanup(&hashing->plan);
     fd_cleanup(&hashing->done);
     free(hashing->failure);

@@ -13,9 +13,9 @@ struct hashing;
 
 /* Takes over the plan. The examiner's events go to `next`. */
 struct hashing *hashing_new(struct hash_plan *plan, struct sink *next, struct cancellation *cancellation);
-struct examiner *hashing_examiner(struct hashing *hashing);
-/* As examiner_look(). Once one has been given up, the later ones do nothing. */
-int hashing_look(struct hashing *hashing, enum when when);
+struct hash_stage *hashing_stage(struct hashing *hashing);
+/* As hash_stage_scan(). Once one has been given up, the later ones do nothing. */
+int hashing_scan(struct hashing *hashing, enum when when);
 /* Gives up the looks that are left, for a run that was cancelled. */
 int hashing_give_up(struct hashing *hashing);
 /* Whether a thread is still at work. Then the process must end with _exit(). */

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "run/pipeline/follower.h"
 #include "evidence/stream/stash.h"
+#include "run/pipeline/follower.h"
 
 #define LOG_LINE_LIMIT (64 * KIB)
 
@@ -97,7 +97,7 @@ static int take(struct sink *sink, const struct event *event)
 
 struct logs *logs_new(const strings *paths, struct output *preview)
 {
-    CLEANUP(logs) struct logs *logs = NEW(struct logs);
+    AUTO(logs) struct logs *logs = NEW(struct logs);
     logs->sink.take = take;
     logs->preview = preview;
     vec_each(path, paths) {
@@ -125,7 +125,7 @@ static int64_t find_date(const char *text)
                       : text[at + size] == '+' || text[at + size] == '-'
                           ? 1 + strspn(text + at + size + 1, "0123456789:")
                           : 0;
-        CLEANUP(heap) char *copy = xmemdup(text + at, size + zone);
+        AUTO_FREE char *copy = xmemdup(text + at, size + zone);
         int64_t date;
         struct tm local;
         copy[4] = copy[7] = '-';
@@ -189,9 +189,9 @@ static void add_line(struct logs *logs, const struct log *log, const char *text,
     bool believed = stated >= logs->began - SECOND && stated <= logs->ended &&
                     !(stated % SECOND == 0 && written - stated < SECOND && written >= stated);
     int64_t previous = logs->lines.count ? logs->lines.at[logs->lines.count - 1].event->time : logs->ended;
-    struct event event = {EVENT_LOG, .time = believed ? MAX(stated, logs->began) : written ?: previous,
-                          .log = {log->resolved, level ?: json ? "" : find_level(text), utf8_prefix(bytes_of(message ?: text), LOG_LINE_LIMIT),
-                                  utf8_prefix(bytes_of(json ? text : ""), LOG_LINE_LIMIT)}};
+    struct event event = {.type = EVENT_LOG, .time = believed ? MAX(stated, logs->began) : written ?: previous,
+                          .log = {.path = log->resolved, .level = level ?: json ? "" : find_level(text), .message = utf8_prefix(bytes_of(message ?: text), LOG_LINE_LIMIT),
+                                  .record = utf8_prefix(bytes_of(json ? text : ""), LOG_LINE_LIMIT)}};
     vec_push(&logs->lines, (struct line){event_clone(&event), logs->lines.count});
     json_decref(json);
 }

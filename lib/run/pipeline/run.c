@@ -24,7 +24,7 @@ static void flush_evidence(const struct run_options *options)
 /* The check's processes get the signal, and SIGKILL at the deadline. */
 static void stop_check(pid_t shell, int pidfd, struct cancellation *cancellation)
 {
-    CLEANUP(pids) pids tree = {0};
+    AUTO(pids) pids tree = {0};
     vec_push(&tree, shell);
     processes_below(shell, NULL, &tree);
     vec_each(pid, &tree)
@@ -40,21 +40,21 @@ static void stop_check(pid_t shell, int pidfd, struct cancellation *cancellation
 
 /* Returns its exit code. It prints on our stderr, so that nothing it says can be taken for the command's
  * output or for a verdict. */
-static int execute_check(const char *command, const struct identity *identity,
+static int execute_check(const char *command, const struct credentials *credentials,
                          struct cancellation *cancellation)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
     char *words[] = {"/bin/sh", "-c", (char *)command};
     struct child_setup setup = {
-        .argv = &(strings){words, LENGTH(words)},
-        .identity = identity,
+        .argv = &(strings){.at = words, .count = LENGTH(words)},
+        .credentials = credentials,
         .output_fds = {STDERR_FILENO, STDERR_FILENO},
         .signal_mask = &cancellation->original_mask,
     };
-    CLEANUP(child) struct child child = {.channel = -1};
+    AUTO(child) struct child child = {.channel = -1};
     if (child_start(&setup, &child) < 0)
         return -1;
-    CLEANUP(fd) int pidfd = (int)syscall(SYS_pidfd_open, child.pid, 0);
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, child.pid, 0);
     if (pidfd < 0)
         return fail_errno("cannot wait for the check command");
 
@@ -70,23 +70,24 @@ static int execute_check(const char *command, const struct identity *identity,
     return child_exit_code(status);
 }
 
-static int run_check(const struct run_options *options, const struct identity *identity,
+static int run_check(const struct run_options *options, const struct credentials *credentials,
                      struct cancellation *cancellation, struct sink *sink)
 {
     int code = cancellation_is_requested(cancellation)
                    ? child_exit_code(cancellation->signal)
-                   : execute_check(options->check, identity, cancellation);
+                   : execute_check(options->check, credentials, cancellation);
     if (code < 0)
         return -1;
     if (code && !cancellation_is_requested(cancellation)) {
-        CLEANUP(heap) char *message = xprintf("the check command ended with status %d", code);
+        AUTO_FREE char *message = xprintf("the check command ended with status %d", code);
         options->session.warn(message);
     }
-    return sink_emit(
-        sink, &(struct event){EVENT_CHECK, .time = host_now(), .check = {bytes_of(options->check), code}});
+    return sink_emit(sink, &(struct event){.type = EVENT_CHECK,
+                                           .time = host_now(),
+                                           .check = {.command = bytes_of(options->check), .status = code}});
 }
 
-static int collect(const struct run_options *options, unsigned wants, struct examiner *examiner,
+static int collect(const struct run_options *options, unsigned wants, struct hash_stage *stage,
                    struct enforcer *enforcer, const sigset_t *mask, struct ending *ending)
 {
     struct session_options session = options->session;
@@ -97,7 +98,7 @@ static int collect(const struct run_options *options, unsigned wants, struct exa
     struct backend_options backend = options->backend;
     struct collector_plan plans[5];
     capture.flows.keep_packets = true;
-    capture.flows.tap = examiner_take_tap(examiner);
+    capture.flows.tap = hash_stage_take_tap(stage);
     capture.need_payload = capture.flows.keep_payload || wants & WANTS_PAYLOAD;
     session.target.signal_mask = mask;
     session.plans = plans;
@@ -110,17 +111,17 @@ static int collect(const struct run_options *options, unsigned wants, struct exa
     /* These two come early, while there are no threads to lose in their forks. */
     plans[session.plan_count++] = backend_plan(&backend);
     if (options->cores)
-        plans[session.plan_count++] = catcher_plan(options->cores);
+        plans[session.plan_count++] = core_dumper_plan(options->cores);
     if (!options->no_pcap)
         plans[session.plan_count++] = capture_tree_plan(&capture);
     if (!options->no_profile)
         plans[session.plan_count++] = profiler_plan(&profiler);
     if (!options->logs.count)
-        return session_run(&session, examiner_sink(examiner), ending);
-    CLEANUP(logs) struct logs *logs = logs_new(&options->logs, options->evidence);
+        return session_run(&session, hash_stage_sink(stage), ending);
+    AUTO(logs) struct logs *logs = logs_new(&options->logs, options->evidence);
     return !logs || session_run(&session, logs_sink(logs), ending) < 0
                ? -1
-               : logs_merge(logs, examiner_sink(examiner), session.warn);
+               : logs_merge(logs, hash_stage_sink(stage), session.warn);
 }
 
 static bool needs_exit_claim(const claims *list, const struct ending *ending)
@@ -128,8 +129,9 @@ static bool needs_exit_claim(const claims *list, const struct ending *ending)
     vec_each(claim, list)
         if (streq((*claim)->kind->name, "exit"))
             return false;
-    return list->count && (ending->wait_status || !ending->has_status || streq(ending->reason, "timeout") ||
-                           streq(ending->reason, "enforced"));
+    return list->count && (ending->wait_status || !ending->has_status ||
+                           end_reason_of(ending->reason) == END_REASON_TIMEOUT ||
+                           end_reason_of(ending->reason) == END_REASON_ENFORCED);
 }
 
 /* A claim inside if-says depends on what the command has yet to print, so only the outer ones count. */
@@ -152,8 +154,8 @@ static int check_enforcing(const struct run_options *options, const claims *list
     if (options->backend.name && streq(options->backend.name, "strace"))
         return fail("--enforce needs the eBPF backend");
     if (conditional) {
-        CLEANUP(heap)
-        char *message = xprintf("this is judged at the end, but not enforced: %s", conditional->text);
+        AUTO_FREE char *message =
+            xprintf("this is judged at the end, but not enforced: %s", conditional->text);
         options->session.warn(message);
     }
     return 0;
@@ -162,61 +164,61 @@ static int check_enforcing(const struct run_options *options, const claims *list
 /* The other claims can be judged without it, so the run goes on. */
 static void check_scratch(const struct run_options *options)
 {
-    CLEANUP(fd) int scratch = file_large_scratch();
+    AUTO_CLOSE int scratch = file_large_scratch();
     if (scratch >= 0)
         return;
     error_prefix("contents cannot be compared");
     options->session.warn(error_message());
 }
 
-static int look_afterwards(const struct run_options *options, const struct identity *identity,
+static int look_afterwards(const struct run_options *options, const struct credentials *credentials,
                            struct hashing *hashing, struct cancellation *cancellation, struct sink *sink)
 {
     flush_evidence(options);
-    if (hashing_look(hashing, WHEN_AFTER) < 0)
+    if (hashing_scan(hashing, WHEN_AFTER) < 0)
         return -1;
     flush_evidence(options);
 
     if (options->check) {
-        if (run_check(options, identity, cancellation, sink) < 0)
+        if (run_check(options, credentials, cancellation, sink) < 0)
             return -1;
         /* What half a check has made says nothing about the command. */
         if (cancellation_is_requested(cancellation))
             return hashing_give_up(hashing);
-        examiner_forget(hashing_examiner(hashing));
+        hash_stage_forget(hashing_stage(hashing));
         flush_evidence(options);
     }
-    return hashing_look(hashing, WHEN_CHECKED);
+    return hashing_scan(hashing, WHEN_CHECKED);
 }
 
 int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
                 struct run_result *result)
 {
-    CLEANUP(identity) struct identity identity = {0};
-    CLEANUP(hash_plan) struct hash_plan plan = {0};
-    CLEANUP(cancellation) struct cancellation cancellation = {.signals = -1};
-    CLEANUP(heap) char *directory = getcwd(NULL, 0);
+    AUTO(credentials) struct credentials credentials = {0};
+    AUTO(hash_plan) struct hash_plan plan = {0};
+    AUTO(cancellation) struct cancellation cancellation = {.signals = -1};
+    AUTO_FREE char *directory = getcwd(NULL, 0);
     if (!directory)
         return fail_errno("cannot find the working directory");
     if ((options->enforce && check_enforcing(options, &set->list) < 0) ||
-        identity_find(options->session.target.user, &identity) < 0 ||
+        credentials_find(options->session.target.user, &credentials) < 0 ||
         cancellation_open(&cancellation, options->session.target.grace) < 0)
         return -1;
 
     /* A command that was asked to run as root can read everything itself, so the hashing may too. */
-    WITH_RIGHTS(identity.uid == 0 ? RIGHTS_ROOT : RIGHTS_INVOKER);
-    struct anchor anchor = {directory, identity.home};
+    WITH_RIGHTS(credentials.uid == 0 ? RIGHTS_ROOT : RIGHTS_INVOKER);
+    struct anchor anchor = {directory, credentials.home};
     claims_plan(&set->list, anchor, &plan);
     if (plan_patterns(&plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH) < 0)
         return -1;
     if (plan.pairings.count)
         check_scratch(options);
     struct sink *sink = judge_sink(judge);
-    CLEANUP(enforcer)
-    struct enforcer *enforcer = options->enforce ? enforcer_new(&set->list, anchor, sink) : NULL;
-    CLEANUP(hashing)
-    struct hashing *hashing = hashing_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
-    if (hashing_look(hashing, WHEN_BEFORE) < 0)
+    AUTO(enforcer) struct enforcer *enforcer =
+        options->enforce ? enforcer_new(&set->list, anchor, sink) : NULL;
+    AUTO(hashing) struct hashing *hashing =
+        hashing_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
+    if (hashing_scan(hashing, WHEN_BEFORE) < 0)
         return -1;
 
     struct ending *ending = &result->ending;
@@ -227,11 +229,11 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
         if (hashing_give_up(hashing) < 0)
             return -1;
     } else {
-        if (collect(options, claims_wants(&set->list), hashing_examiner(hashing), enforcer,
+        if (collect(options, claims_wants(&set->list), hashing_stage(hashing), enforcer,
                     &cancellation.original_mask, ending) < 0)
             return -1;
         cancellation_note(&cancellation, ending->cancelled_by, ending->cancelled_at);
-        if (look_afterwards(options, &identity, hashing, &cancellation, sink) < 0)
+        if (look_afterwards(options, &credentials, hashing, &cancellation, sink) < 0)
             return -1;
     }
     result->left_thread = hashing_left_thread(hashing);
@@ -245,8 +247,8 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
 int run_attach_cores(const struct cores *cores, struct output *bundle)
 {
     for (size_t i = 0; i < CORE_LIMIT && cores->pids[i]; i++) {
-        CLEANUP(heap) char *name = xprintf("cores/core.%d", cores->pids[i]);
-        CLEANUP(source) struct source *core = source_of_file(cores->fds[i]);
+        AUTO_FREE char *name = xprintf("cores/core.%d", cores->pids[i]);
+        AUTO(source) struct source *core = source_of_file(cores->fds[i]);
         if (!core || output_attach(bundle, name, core) < 0)
             return -1;
     }

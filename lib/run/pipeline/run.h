@@ -1,14 +1,14 @@
 /* One command from start to verdict: hash, record, check, hash, judge. */
 #pragma once
 
-#include "collect/record/backend.h"
-#include "evidence/bundle/output.h"
+#include "collect/coredump/core_dumper.h"
 #include "collect/pcap/capture.h"
+#include "collect/profile/profiler.h"
+#include "collect/record/backend.h"
+#include "collect/session/session.h"
+#include "evidence/bundle/output.h"
 #include "judge/claims/judge.h"
 #include "judge/claims/load.h"
-#include "collect/coredump/core_dumper.h"
-#include "collect/profile/profiler.h"
-#include "collect/session/session.h"
 
 struct run_options {
     struct session_options session;

@@ -9,43 +9,44 @@
 #define HABIT_DISCOUNT 0.8
 
 struct family {
-    const struct actor *head;
+    const struct host_process *head;
     double own, total;
     struct family *parent, *heaviest;
     unsigned alike; /* children that carry a good part of the heaviest's load, under its name */
 };
 
 /* Init and the parent of kernel threads are everyone's ancestors, and so say nothing. */
-static const struct actor *parent_of(const struct host *host, const struct actor *actor)
+static const struct host_process *parent_of(const struct host *host, const struct host_process *process)
 {
-    const struct actor *parent =
-        actor->identity->identity.ppid > 1 ? host_actor(host, actor->identity->identity.ppid) : NULL;
-    return parent && parent != actor && !parent->identity->identity.kernel &&
-                   parent->identity->identity.started <= actor->identity->identity.started
+    const struct host_process *parent = process->identity->identity.ppid > 1
+                                            ? host_find_process(host, process->identity->identity.ppid)
+                                            : NULL;
+    return parent && parent != process && !parent->identity->identity.kernel &&
+                   parent->identity->identity.started <= process->identity->identity.started
                ? parent
                : NULL;
 }
 
-static bool is_eligible(const struct actor *actor, const char *cgroup)
+static bool is_eligible(const struct host_process *process, const char *cgroup)
 {
-    return !actor->identity->identity.kernel &&
-           (!cgroup || path_below(actor->identity->identity.cgroup, cgroup));
+    return !process->identity->identity.kernel &&
+           (!cgroup || path_below(process->identity->identity.cgroup, cgroup));
 }
 
-static double weight(const struct actor *actor, enum burden burden, double rate)
+static double weight(const struct host_process *process, enum process_metric metric, double rate)
 {
-    double now = actor->now[burden];
+    double now = process->now[metric];
     if (rate > 0) {
         double likeness = MIN(now, rate) / MAX(now, rate);
         return likeness * likeness;
     }
-    return MAX(now - HABIT_DISCOUNT * actor->usual[burden], 0);
+    return MAX(now - HABIT_DISCOUNT * process->usual[metric], 0);
 }
 
-static struct family *family_of(struct map *families, const struct actor *actor)
+static struct family *family_of(struct map *families, const struct host_process *process)
 {
-    struct family *family = map_make(families, KEY(actor->identity->pid), sizeof(*family));
-    family->head = actor;
+    struct family *family = map_make(families, KEY(process->identity->pid), sizeof(*family));
+    family->head = process;
     return family;
 }
 
@@ -67,20 +68,20 @@ static const struct family *descend(const struct family *family)
     return family;
 }
 
-struct suspect blame(const struct host *host, enum burden burden, const char *cgroup, double rate)
+struct suspect blame(const struct host *host, enum process_metric metric, const char *cgroup, double rate)
 {
-    CLEANUP(map) struct map families = {0};
+    AUTO(map) struct map families = {0};
     struct family everyone = {0};
-    map_each(entry, &host->actors) {
-        const struct actor *actor = entry->value;
-        double own = is_eligible(actor, cgroup) ? weight(actor, burden, rate) : 0;
+    map_each(entry, &host->processes) {
+        const struct host_process *process = entry->value;
+        double own = is_eligible(process, cgroup) ? weight(process, metric, rate) : 0;
         if (own <= 0)
             continue;
-        struct family *family = family_of(&families, actor);
+        struct family *family = family_of(&families, process);
         family->own = own;
         everyone.total += own;
         for (int depth = 0; family != &everyone && depth < DEPTH_LIMIT; depth++, family = family->parent) {
-            const struct actor *parent = parent_of(host, family->head);
+            const struct host_process *parent = parent_of(host, family->head);
             family->total += own;
             family->parent = parent ? family_of(&families, parent) : &everyone;
         }
@@ -101,26 +102,27 @@ struct suspect blame(const struct host *host, enum burden burden, const char *cg
                  : (struct suspect){0};
 }
 
-bool descends_from(const struct host *host, const struct actor *actor, const struct actor *ancestor)
+bool descends_from(const struct host *host, const struct host_process *process,
+                   const struct host_process *ancestor)
 {
-    for (int depth = 0; actor && actor != ancestor && depth < DEPTH_LIMIT; depth++)
-        actor = parent_of(host, actor);
-    return actor && actor == ancestor;
+    for (int depth = 0; process && process != ancestor && depth < DEPTH_LIMIT; depth++)
+        process = parent_of(host, process);
+    return process && process == ancestor;
 }
 
-void list_victims(const struct host *host, enum burden harm, const struct actor *culprit, const char *cgroup,
-                  struct buf *list)
+void list_victims(const struct host *host, enum process_metric harm, const struct host_process *culprit,
+                  const char *cgroup, struct buf *list)
 {
-    const struct actor *worst[VICTIM_LIMIT + 1] = {0};
-    map_each(entry, &host->actors) {
-        const struct actor *actor = entry->value;
+    const struct host_process *worst[VICTIM_LIMIT + 1] = {0};
+    map_each(entry, &host->processes) {
+        const struct host_process *process = entry->value;
         size_t rank = VICTIM_LIMIT;
-        if (actor->now[harm] < 1 || actor->gone_at || !is_eligible(actor, cgroup) ||
-            descends_from(host, actor, culprit))
+        if (process->now[harm] < 1 || process->gone_at || !is_eligible(process, cgroup) ||
+            descends_from(host, process, culprit))
             continue;
-        for (; rank && (!worst[rank - 1] || worst[rank - 1]->now[harm] < actor->now[harm]); rank--)
+        for (; rank && (!worst[rank - 1] || worst[rank - 1]->now[harm] < process->now[harm]); rank--)
             worst[rank] = worst[rank - 1];
-        worst[rank] = actor;
+        worst[rank] = process;
     }
     for (size_t i = 0; i < VICTIM_LIMIT && worst[i] && worst[i]->now[harm] >= worst[0]->now[harm] / 20; i++)
         buf_printf(list, "%u %s%c", worst[i]->identity->pid, worst[i]->identity->identity.name, '\0');

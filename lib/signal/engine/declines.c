@@ -48,56 +48,60 @@ static struct reading read_climbs(const struct exam *exam, struct climb climbs[2
     double gain = (double)steady_gain(&climbs[which]),
            span = (double)exam->setting->hold * (which ? LONG_WINDOW : 1) * (CLIMB_STEPS - 1) / CLIMB_STEPS;
     double exhaustion = gain > 0 ? MIN((double)left * span / gain, HORIZON) : HORIZON;
-    return (struct reading){gain / (double)unit,
-                            exhaustion < HORIZON,
+    return (struct reading){.value = gain / (double)unit,
+                            .harmful = exhaustion < HORIZON,
                             .baseline = (double)climbs[which].floors[0] / (double)unit,
-                            gain / (double)unit * MINUTE / span,
-                            MAX((int64_t)exhaustion, 1),
-                            exhaustion < CRITICAL};
+                            .trend = gain / (double)unit * MINUTE / span,
+                            .exhaustion = MAX((int64_t)exhaustion, 1),
+                            .critical = exhaustion < CRITICAL};
 }
 
-static void report_leak(struct exam *exam, const struct actor *actor, struct reading reading,
+static void report_leak(struct exam *exam, const struct host_process *process, struct reading reading,
                         const char *level, const char *unit)
 {
-    CLEANUP(heap) char *subject = xprintf("%u", actor->identity->pid);
+    AUTO_FREE char *subject = xprintf("%u", process->identity->pid);
     reading.subject = subject;
-    reading.culprit = actor->identity->pid;
+    reading.culprit = process->identity->pid;
     report_reading(
         exam, reading, "%s has grown to %s, by %.0f %s a minute; there will be no more in %.0f minutes",
-        actor->identity->identity.name, level, reading.trend, unit, (double)reading.exhaustion / MINUTE);
+        process->identity->identity.name, level, reading.trend, unit, (double)reading.exhaustion / MINUTE);
 }
 
 void examine_memory_leak(struct exam *exam)
 {
-    map_each(entry, &exam->host->actors) {
-        struct actor *actor = entry->value;
-        struct reading reading =
-            actor->resident && !actor->gone_at
-                ? read_climbs(exam, actor->memory_climbs, actor->resident, exam->host->pulse.available, MIB)
-                : (struct reading){0};
+    map_each(entry, &exam->host->processes) {
+        struct host_process *process = entry->value;
+        struct reading reading = process->resident && !process->gone_at
+                                     ? read_climbs(exam, process->memory_climbs, process->resident,
+                                                   exam->host->pulse.available, MIB)
+                                     : (struct reading){0};
         if (reading.harmful)
-            report_leak(exam, actor, reading, show_size(actor->resident).text, "MB");
+            report_leak(exam, process, reading, show_size(process->resident).text, "MB");
     }
 }
 
 void examine_fd_leak(struct exam *exam)
 {
-    map_each(entry, &exam->host->actors) {
-        struct actor *actor = entry->value;
-        struct reading reading = actor->fds && !actor->gone_at
-                                     ? read_climbs(exam, actor->fd_climbs, actor->fds,
-                                                   actor->fd_limit - MIN(actor->fds, actor->fd_limit), 1)
-                                     : (struct reading){0};
+    map_each(entry, &exam->host->processes) {
+        struct host_process *process = entry->value;
+        struct reading reading =
+            process->fds && !process->gone_at
+                ? read_climbs(exam, process->fd_climbs, process->fds,
+                              process->fd_limit - MIN(process->fds, process->fd_limit), 1)
+                : (struct reading){0};
         /* At the limit it stops growing, which is no recovery. */
-        if (actor->fd_limit && !actor->gone_at && actor->fds >= actor->fd_limit - actor->fd_limit / 100)
-            reading = (struct reading){(double)MAX(actor->fds, (uint64_t)exam->setting->threshold), true,
-                                       .trend = reading.trend, .exhaustion = 1, true};
-        CLEANUP(heap)
-        char *level = reading.harmful
-                          ? xprintf("%" PRIu64 " of %" PRIu64 " descriptors", actor->fds, actor->fd_limit)
-                          : NULL;
+        if (process->fd_limit && !process->gone_at &&
+            process->fds >= process->fd_limit - process->fd_limit / 100)
+            reading = (struct reading){.value = (double)MAX(process->fds, (uint64_t)exam->setting->threshold),
+                                       .harmful = true,
+                                       .trend = reading.trend,
+                                       .exhaustion = 1,
+                                       .critical = true};
+        AUTO_FREE char *level = reading.harmful ? xprintf("%" PRIu64 " of %" PRIu64 " descriptors",
+                                                          process->fds, process->fd_limit)
+                                                : NULL;
         if (level)
-            report_leak(exam, actor, reading, level, "descriptors");
+            report_leak(exam, process, reading, level, "descriptors");
     }
 }
 
@@ -118,9 +122,13 @@ void examine_disk_filling(struct exam *exam)
                trend = 100 * 60 * rate / (double)volume->size;
         double left = rate > 0 ? MIN((double)volume->free / rate * SECOND, HORIZON) : 0;
         report_reading(exam,
-                       (struct reading){MIN(used + trend, 100), steady || used >= 99, entry->key,
-                                        .rate = rate, .trend = trend, (int64_t)left,
-                                        used >= 99 || (steady && left < CRITICAL)},
+                       (struct reading){.value = MIN(used + trend, 100),
+                                        .harmful = steady || used >= 99,
+                                        .subject = entry->key,
+                                        .rate = rate,
+                                        .trend = trend,
+                                        .exhaustion = (int64_t)left,
+                                        .critical = used >= 99 || (steady && left < CRITICAL)},
                        "%s is %.0f%% full, with %s left, and grows by %s a second", entry->key, used,
                        show_size(volume->free).text, show_size((uint64_t)rate).text);
     }
@@ -135,9 +143,12 @@ void examine_oom_kill(struct exam *exam)
      * interval. */
     if (kill || exam->host->pulse.oom_kills)
         report_reading(exam,
-                       (struct reading){(double)MAX(exam->host->pulse.oom_kills, 1), true,
-                                        .culprit = kill ? kill->pid : 0, kill ? kill->oom.name : NULL,
-                                        kill ? kill->pid : 0, .critical = true},
+                       (struct reading){.value = (double)MAX(exam->host->pulse.oom_kills, 1),
+                                        .harmful = true,
+                                        .culprit = kill ? kill->pid : 0,
+                                        .culprit_name = kill ? kill->oom.name : NULL,
+                                        .victim = kill ? kill->pid : 0,
+                                        .critical = true},
                        "the kernel killed %s for want of memory",
                        kill && *kill->oom.name ? kill->oom.name : "a process");
 }
@@ -152,7 +163,7 @@ struct series {
 static void note_death(struct host *host, const struct event *event)
 {
     const struct death_fields *death = &event->death;
-    CLEANUP(heap) char *subject = xprintf("%s under %" PRIu64, death->name, death->ppid);
+    AUTO_FREE char *subject = xprintf("%s under %" PRIu64, death->name, death->ppid);
     struct series *series = map_make(&host->crashes, bytes_of(subject), sizeof(*series));
     series->clocks[series->count++ % DEATHS_KEPT] = host->clock;
     series->pid = event->pid;
@@ -169,15 +180,19 @@ void examine_crash_loop(struct exam *exam)
         if ((*event)->type == EVENT_DEATH)
             note_death(host, *event);
     for (size_t i = host->crashes.entries.count; i--;) {
-        CLEANUP(heap) char *subject = xstrdup(host->crashes.entries.at[i].key);
+        AUTO_FREE char *subject = xstrdup(host->crashes.entries.at[i].key);
         const struct series *series = host->crashes.entries.at[i].value;
         size_t recent = 0;
         for (size_t k = 0; k < MIN(series->count, DEATHS_KEPT); k++)
             recent += host->clock - series->clocks[k] <= exam->setting->hold;
         if (recent)
             report_reading(exam,
-                           (struct reading){(double)recent, true, subject, .culprit = series->pid,
-                                            series->name, series->ppid},
+                           (struct reading){.value = (double)recent,
+                                            .harmful = true,
+                                            .subject = subject,
+                                            .culprit = series->pid,
+                                            .culprit_name = series->name,
+                                            .victim = series->ppid},
                            "%s has died %zu times in %s, lately %s %s", series->name, recent,
                            show_duration(exam->setting->hold).text, series->signal ? "of" : "with status",
                            series->signal ? show_signal(series->signal).text

@@ -17,7 +17,7 @@ struct detector {
     const char *name, *measure;
     struct setting usual;
     bool windowed;
-    enum burden cause, harm;
+    enum process_metric cause, harm;
     void (*examine)(struct exam *exam);
 };
 

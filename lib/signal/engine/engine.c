@@ -48,15 +48,16 @@ static void name_culprit(const struct exam *exam, const struct reading *reading,
                          struct buf *victims)
 {
     const struct detector *detector = exam->detector;
-    struct suspect suspect = {host_actor(exam->host, reading->culprit)};
-    const struct actor *victim = host_actor(exam->host, reading->victim);
+    struct suspect suspect = {host_find_process(exam->host, reading->culprit)};
+    const struct host_process *victim = host_find_process(exam->host, reading->victim);
     if (!reading->culprit && detector->cause)
         suspect = blame(exam->host, detector->cause, reading->cgroup, reading->rate);
     /* One that died unnamed was where its parent is. */
-    const struct actor *placed = suspect.actor ?: reading->culprit_name ? victim : NULL;
-    event->pid = suspect.actor ? suspect.actor->identity->pid : (uint32_t)reading->culprit;
-    event->signal.culprit = suspect.actor ? suspect.actor->identity->identity.name : reading->culprit_name;
-    event->signal.started = suspect.actor ? suspect.actor->identity->identity.started : 0;
+    const struct host_process *placed = suspect.process ?: reading->culprit_name ? victim : NULL;
+    event->pid = suspect.process ? suspect.process->identity->pid : (uint32_t)reading->culprit;
+    event->signal.culprit =
+        suspect.process ? suspect.process->identity->identity.name : reading->culprit_name;
+    event->signal.started = suspect.process ? suspect.process->identity->identity.started : 0;
     event->signal.share = suspect.share;
     event->signal.cgroup = placed ? placed->identity->identity.cgroup : reading->cgroup;
     if (placed) {
@@ -67,7 +68,7 @@ static void name_culprit(const struct exam *exam, const struct reading *reading,
     if (victim)
         buf_printf(victims, "%u %s%c", victim->identity->pid, victim->identity->identity.name, '\0');
     else if (detector->harm)
-        list_victims(exam->host, detector->harm, suspect.actor, reading->cgroup, victims);
+        list_victims(exam->host, detector->harm, suspect.process, reading->cgroup, victims);
     event->signal.victims = buf_bytes(victims);
 }
 
@@ -77,22 +78,31 @@ static void raise_signal(struct exam *exam, struct state *state, const struct re
     struct engine *engine = exam->engine;
     const struct host *host = exam->host;
     const struct detector *detector = exam->detector;
-    CLEANUP(heap)
-    char *id = xprintf("%s/%s%s%s/%.23s", host->name, detector->name, *state->subject ? "/" : "",
-                       state->subject, show_date(host->time).text);
-    CLEANUP(buf) struct buf victims = {0};
+    AUTO_FREE char *id = xprintf("%s/%s%s%s/%.23s", host->name, detector->name, *state->subject ? "/" : "",
+                                 state->subject, show_date(host->time).text);
+    AUTO(buf) struct buf victims = {0};
     int64_t apart = time_between(engine->group_at, host->time);
     bool joins = engine->group && apart >= -COINCIDENCE && apart <= COINCIDENCE;
     bool critical =
         reading->critical ||
         (!detector->windowed && reading->value >= CRITICAL_FACTOR * (double)exam->setting->threshold);
-    struct event event = {EVENT_SIGNAL, .time = host->time,
-                          .signal = {detector->name, "raised", host->name, id,
-                                     joins ? engine->group->signal.id : id, critical ? "critical" : "warning",
-                                     state->subject, summary, whole(reading->value),
-                                     (uint64_t)exam->setting->threshold, detector->measure,
-                                     whole(detector->windowed ? reading->baseline : state->baseline),
-                                     (int64_t)whole(reading->trend), reading->exhaustion}};
+    struct event event = {
+        .type = EVENT_SIGNAL,
+        .time = host->time,
+        .signal = {.name = detector->name,
+                   .state = "raised",
+                   .host = host->name,
+                   .id = id,
+                   .group = joins ? engine->group->signal.id : id,
+                   .severity = critical ? "critical" : "warning",
+                   .subject = state->subject,
+                   .summary = summary,
+                   .value = whole(reading->value),
+                   .threshold = (uint64_t)exam->setting->threshold,
+                   .measure = detector->measure,
+                   .baseline = whole(detector->windowed ? reading->baseline : state->baseline),
+                   .trend = (int64_t)whole(reading->trend),
+                   .exhaustion = reading->exhaustion}};
     name_culprit(exam, reading, &event, &victims);
     engine->failure |= sink_emit(engine->next, &event);
     state->raised = event_clone(&event);
@@ -106,10 +116,11 @@ static void raise_signal(struct exam *exam, struct state *state, const struct re
 void report_reading(struct exam *exam, struct reading reading, const char *summary, ...)
 {
     struct host *host = exam->host;
-    CLEANUP(heap) char *key = xprintf("%s %s", exam->detector->name, reading.subject ?: "");
+    AUTO_FREE char *key = xprintf("%s %s", exam->detector->name, reading.subject ?: "");
     struct state *state = map_make(&host->states, bytes_of(key), sizeof(*state));
     if (!state->detector)
-        *state = (struct state){exam->detector, xstrdup(reading.subject ?: ""), .sick_since = -1};
+        *state = (struct state){
+            .detector = exam->detector, .subject = xstrdup(reading.subject ?: ""), .sick_since = -1};
     state->seen_at = host->clock;
     if (!reading.harmful ||
         !(reading.value >= (double)exam->setting->threshold * (state->raised ? CLEARING_LEVEL : 1))) {
@@ -129,7 +140,7 @@ void report_reading(struct exam *exam, struct reading reading, const char *summa
                       host->clock - state->sick_since > host->pulse.interval);
     if (state->raised || !confirmed)
         return;
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     va_list arguments;
     va_start(arguments, summary);
     buf_vprintf(&text, summary, arguments);
@@ -144,16 +155,15 @@ static void settle_states(struct engine *engine, struct host *host)
         if (state->sick_at != host->clock)
             state->sick_since = -1;
         if (state->raised && host->clock - state->sick_at >= CALM) {
-            CLEANUP(heap) struct event *cleared = TAKE(state->raised);
+            AUTO_FREE struct event *cleared = TAKE(state->raised);
             cleared->time = host->time;
             cleared->signal.state = "cleared";
             cleared->signal.lasted = state->sick_at - state->raised_at + host->pulse.interval;
             engine->failure |= sink_emit(engine->next, cleared);
         }
-        CLEANUP(heap)
-        char *key = !state->raised && host->clock - state->seen_at > LEARNING
-                        ? xstrdup(host->states.entries.at[i].key)
-                        : NULL;
+        AUTO_FREE char *key = !state->raised && host->clock - state->seen_at > LEARNING
+                                  ? xstrdup(host->states.entries.at[i].key)
+                                  : NULL;
         if (key)
             free_state(map_remove(&host->states, bytes_of(key)));
     }
@@ -167,7 +177,10 @@ static void examine(struct engine *engine, struct host *host, const struct event
             ((struct state *)entry->value)->sick_since = -1;
     for (size_t i = 0; i < engine->settings->count; i++)
         if (!engine->settings->at[i].off)
-            detectors[i].examine(&(struct exam){host, &detectors[i], &engine->settings->at[i], engine});
+            detectors[i].examine(&(struct exam){.host = host,
+                                                .detector = &detectors[i],
+                                                .setting = &engine->settings->at[i],
+                                                .engine = engine});
     settle_states(engine, host);
     host_begin_interval(host);
 }
@@ -177,7 +190,7 @@ static int take(struct sink *sink, const struct event *event)
     struct engine *engine = CONTAINER_OF(sink, struct engine, sink);
     if (event->type != EVENT_SIGNAL && engine->next->take(engine->next, event) < 0)
         return -1;
-    if (!is_telemetry(event))
+    if (!event_has_class(event, EVENT_CLASS_TELEMETRY))
         return 0;
     struct host *host = host_of(&engine->hosts, event, sizeof(*host));
     if (!host)
@@ -189,7 +202,7 @@ static int take(struct sink *sink, const struct event *event)
 struct engine *engine_new(const settings *all, struct sink *next)
 {
     struct engine *engine = NEW(struct engine);
-    *engine = (struct engine){{take}, next, all};
+    *engine = (struct engine){.sink = {take}, .next = next, .settings = all};
     return engine;
 }
 
@@ -215,8 +228,11 @@ void engine_each_baseline(const struct engine *engine,
         map_each(entry, &((const struct host *)each->value)->states) {
             const struct state *state = entry->value;
             if (state->learned && !state->detector->windowed)
-                visit(context, &(struct baseline){each->key, state->detector->name, state->subject,
-                                                  state->detector->measure, state->baseline});
+                visit(context, &(struct baseline){.host = each->key,
+                                                  .name = state->detector->name,
+                                                  .subject = state->subject,
+                                                  .measure = state->detector->measure,
+                                                  .value = state->baseline});
         }
     }
 }

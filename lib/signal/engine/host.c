@@ -16,14 +16,14 @@
 #define CURRENT_LIMIT 10000
 #define HOST_LIMIT 10000
 
-static void free_actor(void *value)
+static void free_process(void *value)
 {
-    struct actor *actor = value;
-    if (!actor)
+    struct host_process *process = value;
+    if (!process)
         return;
-    free(actor->identity);
-    free(actor->load);
-    free(actor);
+    free(process->identity);
+    free(process->load);
+    free(process);
 }
 
 void *host_of(struct map *hosts, const struct event *event, size_t size)
@@ -38,36 +38,37 @@ void *host_of(struct map *hosts, const struct event *event, size_t size)
     return host;
 }
 
-struct actor *host_actor(const struct host *host, uint64_t pid)
+struct host_process *host_find_process(const struct host *host, uint64_t pid)
 {
     uint32_t key = (uint32_t)pid;
-    return map_get(&host->actors, KEY(key));
+    return map_get(&host->processes, KEY(key));
 }
 
 static void identify(struct host *host, const struct event *event)
 {
-    struct actor *actor = host_actor(host, event->pid);
-    if (actor && actor->identity->identity.started != event->identity.started)
-        free_actor(map_remove(&host->actors, KEY(event->pid)));
-    actor = map_make(&host->actors, KEY(event->pid), sizeof(*actor));
-    event_keep(&actor->identity, event);
-    actor->heard_at = host->clock;
+    struct host_process *process = host_find_process(host, event->pid);
+    if (process && process->identity->identity.started != event->identity.started)
+        free_process(map_remove(&host->processes, KEY(event->pid)));
+    process = map_make(&host->processes, KEY(event->pid), sizeof(*process));
+    event_keep(&process->identity, event);
+    process->heard_at = host->clock;
 }
 
 static void take_load(struct host *host, const struct event *event)
 {
     const struct load_fields *load = &event->load;
-    if (!host_actor(host, event->pid)) /* the stream began after it was named */
-        identify(host, &(struct event){EVENT_IDENTITY, event->pid, .identity = {.name = load->name}});
-    struct actor *actor = host_actor(host, event->pid);
-    event_keep(&actor->load, event);
-    actor->heard_at = host->clock;
-    actor->resident = load->resident ?: actor->resident;
-    actor->fds = load->fds ?: actor->fds;
-    actor->fd_limit = load->fd_limit ?: actor->fd_limit;
-    actor->gone_at = load->gone ? host->clock + 1 : 0;
+    if (!host_find_process(host, event->pid)) /* the stream began after it was named */
+        identify(host, &(struct event){
+                           .type = EVENT_IDENTITY, .pid = event->pid, .identity = {.name = load->name}});
+    struct host_process *process = host_find_process(host, event->pid);
+    event_keep(&process->load, event);
+    process->heard_at = host->clock;
+    process->resident = load->resident ?: process->resident;
+    process->fds = load->fds ?: process->fds;
+    process->fd_limit = load->fd_limit ?: process->fd_limit;
+    process->gone_at = load->gone ? host->clock + 1 : 0;
     if (*load->peer)
-        snprintf(actor->peer, sizeof(actor->peer), "%s", load->peer);
+        snprintf(process->peer, sizeof(process->peer), "%s", load->peer);
 }
 
 void host_observe(struct host *host, const struct event *event)
@@ -89,37 +90,37 @@ void host_observe(struct host *host, const struct event *event)
     }
 }
 
-void actor_amounts(const struct actor *actor, int64_t interval, double amounts[BURDEN_COUNT])
+void host_process_amounts(const struct host_process *process, int64_t interval, double amounts[METRIC_COUNT])
 {
     static const struct load_fields idle;
-    const struct load_fields *load = actor->load ? &actor->load->load : &idle;
+    const struct load_fields *load = process->load ? &process->load->load : &idle;
     double seconds = (double)interval / SECOND, waited = load->niced ? 0 : (double)load->waited;
-    const double borne[BURDEN_COUNT] = {
-        [BURDEN_RUNNING] = (double)load->cpu,
-        [BURDEN_DEMAND] = (double)load->cpu + waited,
-        [BURDEN_WAITING] = waited,
-        [BURDEN_BLOCKING] = (double)load->blocked,
-        [BURDEN_SWITCHES] = (double)load->switches,
-        [BURDEN_FORKS] = (double)load->forks,
-        [BURDEN_DISK] = (double)load->read + (double)load->written,
-        [BURDEN_WRITING] = (double)(load->written ?: load->offered),
-        [BURDEN_FAULTS] = (double)load->faults,
-        [BURDEN_MEMORY] = (double)actor->resident * seconds * (load->faults || load->minor > 16 ? 1 : 0.1),
-        [BURDEN_RETRANSMITS] = (double)load->retransmits,
-        [BURDEN_SEGMENTS] = (double)load->segments,
-        [BURDEN_PORTS] = (double)load->no_port,
+    const double borne[METRIC_COUNT] = {
+        [METRIC_RUNNING] = (double)load->cpu,
+        [METRIC_DEMAND] = (double)load->cpu + waited,
+        [METRIC_WAITING] = waited,
+        [METRIC_BLOCKING] = (double)load->blocked,
+        [METRIC_SWITCHES] = (double)load->switches,
+        [METRIC_FORKS] = (double)load->forks,
+        [METRIC_DISK] = (double)load->read + (double)load->written,
+        [METRIC_WRITING] = (double)(load->written ?: load->offered),
+        [METRIC_FAULTS] = (double)load->faults,
+        [METRIC_MEMORY] = (double)process->resident * seconds * (load->faults || load->minor > 16 ? 1 : 0.1),
+        [METRIC_RETRANSMITS] = (double)load->retransmits,
+        [METRIC_SEGMENTS] = (double)load->segments,
+        [METRIC_PORTS] = (double)load->no_port,
     };
     memcpy(amounts, borne, sizeof(borne));
 }
 
-static void weigh(struct actor *actor, int64_t interval)
+static void weigh(struct host_process *process, int64_t interval)
 {
     double seconds = (double)interval / SECOND, recent = 1 - exp(-(double)interval / RECENT),
-           habitual = 1 - exp(-(double)interval / HABITUAL), amounts[BURDEN_COUNT];
-    actor_amounts(actor, interval, amounts);
-    for (size_t i = 0; i < BURDEN_COUNT; i++) {
-        actor->now[i] += (amounts[i] / seconds - actor->now[i]) * recent;
-        actor->usual[i] += (amounts[i] / seconds - actor->usual[i]) * habitual;
+           habitual = 1 - exp(-(double)interval / HABITUAL), amounts[METRIC_COUNT];
+    host_process_amounts(process, interval, amounts);
+    for (size_t i = 0; i < METRIC_COUNT; i++) {
+        process->now[i] += (amounts[i] / seconds - process->now[i]) * recent;
+        process->usual[i] += (amounts[i] / seconds - process->usual[i]) * habitual;
     }
 }
 
@@ -148,16 +149,16 @@ bool host_beat(struct host *host, const struct event *pulse)
     host->pulse.cpus = MAX(host->pulse.cpus, 1);
     host->time = pulse->time;
     host->clock += interval;
-    for (size_t i = host->actors.entries.count; i--;) {
-        struct actor *actor = host->actors.entries.at[i].value;
-        uint32_t pid = actor->identity->pid;
-        weigh(actor, interval);
+    for (size_t i = host->processes.entries.count; i--;) {
+        struct host_process *process = host->processes.entries.at[i].value;
+        uint32_t pid = process->identity->pid;
+        weigh(process, interval);
         if (!follows)
-            actor->memory_climbs[0] = actor->memory_climbs[1] = actor->fd_climbs[0] = actor->fd_climbs[1] =
-                (struct climb){0};
-        if (actor->gone_at ? !actor->load && host->clock - actor->gone_at > AFTERLIFE
-                           : host->clock - actor->heard_at > FORGOTTEN)
-            free_actor(map_remove(&host->actors, KEY(pid)));
+            process->memory_climbs[0] = process->memory_climbs[1] = process->fd_climbs[0] =
+                process->fd_climbs[1] = (struct climb){0};
+        if (process->gone_at ? !process->load && host->clock - process->gone_at > AFTERLIFE
+                             : host->clock - process->heard_at > FORGOTTEN)
+            free_process(map_remove(&host->processes, KEY(pid)));
     }
     if (!follows)
         map_each(entry, &host->volumes)
@@ -169,14 +170,14 @@ bool host_beat(struct host *host, const struct event *pulse)
 void host_begin_interval(struct host *host)
 {
     events_cleanup(&host->current);
-    map_each(entry, &host->actors)
-        free(TAKE(((struct actor *)entry->value)->load));
+    map_each(entry, &host->processes)
+        free(TAKE(((struct host_process *)entry->value)->load));
 }
 
 void host_cleanup(struct host *host)
 {
     free(host->name);
-    map_clear(&host->actors, free_actor);
+    map_clear(&host->processes, free_process);
     map_cleanup(&host->volumes);
     events_cleanup(&host->current);
     map_cleanup(&host->crashes);

@@ -2,38 +2,40 @@
 
 #include <stdio.h>
 
-const struct vital vitals[VITAL_COUNT] = {
-    {"cpu_busy_ratio", "CPUs in use", VITAL_RATIO},
-    {"cpu_waiting_tasks", "Tasks waiting for a CPU", VITAL_NUMBER},
-    {"memory_available_bytes", "Memory available", VITAL_BYTES},
-    {"memory_stall_ratio", "Time stalled on memory", VITAL_RATIO},
-    {"io_stall_ratio", "Time stalled on I/O", VITAL_RATIO},
-    {"forks_per_second", "Forks a second", VITAL_NUMBER},
-    {"switches_per_second", "Context switches a second", VITAL_NUMBER},
-    {"retransmits_per_second", "TCP retransmissions a second", VITAL_NUMBER},
+const struct host_metric host_metrics[HOST_METRIC_COUNT] = {
+    {.name = "cpu_busy_ratio", .title = "CPUs in use", .kind = HOST_METRIC_RATIO},
+    {.name = "cpu_waiting_tasks", .title = "Tasks waiting for a CPU", .kind = HOST_METRIC_NUMBER},
+    {.name = "memory_available_bytes", .title = "Memory available", .kind = HOST_METRIC_BYTES},
+    {.name = "memory_stall_ratio", .title = "Time stalled on memory", .kind = HOST_METRIC_RATIO},
+    {.name = "io_stall_ratio", .title = "Time stalled on I/O", .kind = HOST_METRIC_RATIO},
+    {.name = "forks_per_second", .title = "Forks a second", .kind = HOST_METRIC_NUMBER},
+    {.name = "switches_per_second", .title = "Context switches a second", .kind = HOST_METRIC_NUMBER},
+    {.name = "retransmits_per_second", .title = "TCP retransmissions a second", .kind = HOST_METRIC_NUMBER},
 };
 
-void vitals_read(const struct pulse_fields *pulse, double values[VITAL_COUNT])
+void host_metrics_read(const struct pulse_fields *pulse, double values[HOST_METRIC_COUNT])
 {
     double interval = (double)MAX(pulse->interval, 1), seconds = interval / SECOND;
-    const double read[VITAL_COUNT] = {MIN((double)pulse->cpu / interval / (double)MAX(pulse->cpus, 1), 1),
-                                      (double)pulse->waited / interval,
-                                      (double)pulse->available,
-                                      (double)pulse->memory_stall / interval,
-                                      (double)pulse->io_stall / interval,
-                                      (double)pulse->forks / seconds,
-                                      (double)pulse->switches / seconds,
-                                      (double)pulse->retransmits / seconds};
+    const double read[HOST_METRIC_COUNT] = {
+        MIN((double)pulse->cpu / interval / (double)MAX(pulse->cpus, 1), 1),
+        (double)pulse->waited / interval,
+        (double)pulse->available,
+        (double)pulse->memory_stall / interval,
+        (double)pulse->io_stall / interval,
+        (double)pulse->forks / seconds,
+        (double)pulse->switches / seconds,
+        (double)pulse->retransmits / seconds};
     memcpy(values, read, sizeof(read));
 }
 
-struct shown show_vital(size_t vital, double value)
+struct shown show_host_metric(size_t vital, double value)
 {
     struct shown shown;
-    if (vitals[vital].kind == VITAL_BYTES || value >= 100)
-        return (vitals[vital].kind == VITAL_BYTES ? show_size
-                                                  : show_count)((uint64_t)MAX(MIN(value, 1e18), 0));
-    snprintf(shown.text, sizeof(shown.text), vitals[vital].kind == VITAL_RATIO ? "%.0f%%" : "%.1f",
-             vitals[vital].kind == VITAL_RATIO ? 100 * value : value);
+    if (host_metrics[vital].kind == HOST_METRIC_BYTES || value >= 100)
+        return (host_metrics[vital].kind == HOST_METRIC_BYTES ? show_size : show_count)(
+            (uint64_t)MAX(MIN(value, 1e18), 0));
+    snprintf(shown.text, sizeof(shown.text),
+             host_metrics[vital].kind == HOST_METRIC_RATIO ? "%.0f%%" : "%.1f",
+             host_metrics[vital].kind == HOST_METRIC_RATIO ? 100 * value : value);
     return shown;
 }

@@ -4,29 +4,29 @@
 #include "base/units.h"
 #include "evidence/stream/event.h"
 
-struct vital {
+struct host_metric {
     const char *name;  /* of a column, and of a metric */
     const char *title; /* for people */
     enum {
-        VITAL_RATIO,
-        VITAL_BYTES,
-        VITAL_NUMBER
+        HOST_METRIC_RATIO,
+        HOST_METRIC_BYTES,
+        HOST_METRIC_NUMBER
     } kind;
 };
 
 enum {
-    VITAL_BUSY,
-    VITAL_WAITING,
-    VITAL_AVAILABLE,
-    VITAL_MEMORY_STALL,
-    VITAL_IO_STALL,
-    VITAL_FORKS,
-    VITAL_SWITCHES,
-    VITAL_RETRANSMITS,
-    VITAL_COUNT
+    HOST_METRIC_BUSY,
+    HOST_METRIC_WAITING,
+    HOST_METRIC_AVAILABLE,
+    HOST_METRIC_MEMORY_STALL,
+    HOST_METRIC_IO_STALL,
+    HOST_METRIC_FORKS,
+    HOST_METRIC_SWITCHES,
+    HOST_METRIC_RETRANSMITS,
+    HOST_METRIC_COUNT
 };
 
-extern const struct vital vitals[VITAL_COUNT];
+extern const struct host_metric host_metrics[HOST_METRIC_COUNT];
 
-void vitals_read(const struct pulse_fields *pulse, double values[VITAL_COUNT]);
-struct shown show_vital(size_t vital, double value);
+void host_metrics_read(const struct pulse_fields *pulse, double values[HOST_METRIC_COUNT]);
+struct shown show_host_metric(size_t vital, double value);

@@ -29,7 +29,7 @@ static double waiting(const struct exam *exam)
 void examine_cpu_saturation(struct exam *exam)
 {
     double busy = per_cpu(exam, portion(exam, exam->host->pulse.cpu));
-    report_reading(exam, (struct reading){waiting(exam), busy >= 75},
+    report_reading(exam, (struct reading){.value = waiting(exam), .harmful = busy >= 75},
                    "%.1f tasks are waiting for each of %" PRIu64 " CPUs", waiting(exam) / 100,
                    exam->host->pulse.cpus);
 }
@@ -41,17 +41,19 @@ void examine_cpu_throttling(struct exam *exam)
         if ((*event)->type != EVENT_CGROUP || !group->periods)
             continue;
         double throttled = 100 * (double)group->throttled_periods / (double)group->periods;
-        report_reading(
-            exam,
-            (struct reading){throttled, portion(exam, group->throttled) >= 20, group->path, group->path},
-            "%s reaches its CPU limit in %.0f%% of periods", group->path, throttled);
+        report_reading(exam,
+                       (struct reading){.value = throttled,
+                                        .harmful = portion(exam, group->throttled) >= 20,
+                                        .subject = group->path,
+                                        .cgroup = group->path},
+                       "%s reaches its CPU limit in %.0f%% of periods", group->path, throttled);
     }
 }
 
 void examine_process_thrashing(struct exam *exam)
 {
     double switches = per_cpu(exam, per_second(exam, exam->host->pulse.switches));
-    report_reading(exam, (struct reading){switches, waiting(exam) >= 100},
+    report_reading(exam, (struct reading){.value = switches, .harmful = waiting(exam) >= 100},
                    "each CPU switches tasks %s times a second, with %.1f waiting",
                    show_count((uint64_t)switches).text, waiting(exam) / 100);
 }
@@ -60,7 +62,7 @@ void examine_process_thrashing(struct exam *exam)
 void examine_fork_storm(struct exam *exam)
 {
     double forks = per_second(exam, exam->host->pulse.forks);
-    report_reading(exam, (struct reading){per_cpu(exam, forks), waiting(exam) >= 100},
+    report_reading(exam, (struct reading){.value = per_cpu(exam, forks), .harmful = waiting(exam) >= 100},
                    "%s processes start a second, with %.1f tasks waiting for each CPU",
                    show_count((uint64_t)forks).text, waiting(exam) / 100);
 }
@@ -85,7 +87,7 @@ void examine_memory_pressure(struct exam *exam)
     const struct pulse_fields *pulse = &exam->host->pulse;
     const char *cgroup = starved_cgroup(exam);
     double stalled = portion(exam, pulse->memory_stall);
-    report_reading(exam, (struct reading){stalled, true, .cgroup = cgroup},
+    report_reading(exam, (struct reading){.value = stalled, .harmful = true, .cgroup = cgroup},
                    "tasks stall on memory %.0f%% of the time%s%s; the host has %s of %s available", stalled,
                    cgroup ? " at the limit of " : "", cgroup ? cgroup : "", show_size(pulse->available).text,
                    show_size(pulse->memory).text);
@@ -96,9 +98,9 @@ void examine_swap_thrashing(struct exam *exam)
 {
     double in = per_second(exam, exam->host->pulse.swapped_in),
            out = per_second(exam, exam->host->pulse.swapped_out);
-    report_reading(exam, (struct reading){MIN(in, out) / KIB, true, .cgroup = starved_cgroup(exam)},
-                   "%s a second are swapped in and %s out", show_size((uint64_t)in).text,
-                   show_size((uint64_t)out).text);
+    report_reading(
+        exam, (struct reading){.value = MIN(in, out) / KIB, .harmful = true, .cgroup = starved_cgroup(exam)},
+        "%s a second are swapped in and %s out", show_size((uint64_t)in).text, show_size((uint64_t)out).text);
 }
 
 /* Writeback fills a queue too, and nobody waits for it. A kernel without PSI has only the blocked time to go
@@ -106,20 +108,23 @@ void examine_swap_thrashing(struct exam *exam)
 void examine_io_bottleneck(struct exam *exam)
 {
     double stalled = portion(exam, exam->host->pulse.io_stall);
-    map_each(entry, &exam->host->actors) {
-        const struct actor *actor = entry->value;
-        stalled = MAX(stalled, actor->load && !actor->load->load.blocker
-                                   ? MIN(portion(exam, actor->load->load.blocked), 100)
+    map_each(entry, &exam->host->processes) {
+        const struct host_process *process = entry->value;
+        stalled = MAX(stalled, process->load && !process->load->load.blocker
+                                   ? MIN(portion(exam, process->load->load.blocked), 100)
                                    : 0);
     }
     vec_each(event, &exam->host->current) {
         const struct disk_fields *disk = &(*event)->disk;
         if ((*event)->type == EVENT_DISK)
-            report_reading(
-                exam, (struct reading){portion(exam, disk->queued) / 100, stalled >= 30, disk->name},
-                "%s has %.0f requests queued, each taking %s, and tasks stall %.0f%% of the time", disk->name,
-                portion(exam, disk->queued) / 100,
-                show_duration(disk->queued / (int64_t)MAX(1, MIN(disk->requests, INT32_MAX))).text, stalled);
+            report_reading(exam,
+                           (struct reading){.value = portion(exam, disk->queued) / 100,
+                                            .harmful = stalled >= 30,
+                                            .subject = disk->name},
+                           "%s has %.0f requests queued, each taking %s, and tasks stall %.0f%% of the time",
+                           disk->name, portion(exam, disk->queued) / 100,
+                           show_duration(disk->queued / (int64_t)MAX(1, MIN(disk->requests, INT32_MAX))).text,
+                           stalled);
     }
 }
 
@@ -127,12 +132,11 @@ void examine_io_bottleneck(struct exam *exam)
 void examine_blocking_syscall(struct exam *exam)
 {
     struct map longest = {0};
-    map_each(entry, &exam->host->actors) {
-        const struct event *load = ((const struct actor *)entry->value)->load;
+    map_each(entry, &exam->host->processes) {
+        const struct event *load = ((const struct host_process *)entry->value)->load;
         if (!load || load->load.stuck < 100 * MILLISECOND)
             continue;
-        CLEANUP(heap)
-        char *subject =
+        AUTO_FREE char *subject =
             load->load.blocker ? xprintf("%" PRIu64, load->load.blocker) : xstrdup(load->load.call);
         struct map_entry *slot = map_put(&longest, bytes_of(subject));
         if (!slot->value || ((const struct event *)slot->value)->load.stuck < load->load.stuck)
@@ -142,8 +146,11 @@ void examine_blocking_syscall(struct exam *exam)
         const struct event *event = entry->value;
         const struct load_fields *load = &event->load;
         report_reading(exam,
-                       (struct reading){(double)load->stuck / MILLISECOND, true, entry->key,
-                                        .culprit = load->blocker ?: event->pid, .victim = event->pid},
+                       (struct reading){.value = (double)load->stuck / MILLISECOND,
+                                        .harmful = true,
+                                        .subject = entry->key,
+                                        .culprit = load->blocker ?: event->pid,
+                                        .victim = event->pid},
                        "%s has been blocked in %s for %s%s", load->name, load->call,
                        show_duration(load->stuck).text, load->blocker ? ", on another's lock" : "");
     }
@@ -155,20 +162,21 @@ void examine_blocking_syscall(struct exam *exam)
 void examine_network_degradation(struct exam *exam)
 {
     const struct pulse_fields *pulse = &exam->host->pulse;
-    const struct actor *worst = NULL;
+    const struct host_process *worst = NULL;
     double resent = 0, sent = 0;
-    map_each(entry, &exam->host->actors) {
-        const struct actor *actor = entry->value;
-        resent += actor->now[BURDEN_RETRANSMITS];
-        sent += actor->now[BURDEN_SEGMENTS];
-        worst = actor->now[BURDEN_RETRANSMITS] > (worst ? worst->now[BURDEN_RETRANSMITS] : 1) ? actor : worst;
+    map_each(entry, &exam->host->processes) {
+        const struct host_process *process = entry->value;
+        resent += process->now[METRIC_RETRANSMITS];
+        sent += process->now[METRIC_SEGMENTS];
+        worst =
+            process->now[METRIC_RETRANSMITS] > (worst ? worst->now[METRIC_RETRANSMITS] : 1) ? process : worst;
     }
     if (per_second(exam, pulse->retransmits) > 2 * resent) {
         resent = per_second(exam, pulse->retransmits);
         sent = per_second(exam, pulse->segments);
     }
     double loss = 100 * resent / MAX(MAX(sent, resent), 1);
-    report_reading(exam, (struct reading){loss, resent >= 10},
+    report_reading(exam, (struct reading){.value = loss, .harmful = resent >= 10},
                    "%.0f%% of TCP segments are sent again, %.0f a second%s%s", loss, resent,
                    worst ? ", lately to " : "", worst ? worst->peer : "");
 }
@@ -177,15 +185,19 @@ void examine_tcp_exhaustion(struct exam *exam)
 {
     const struct pulse_fields *pulse = &exam->host->pulse;
     uint64_t portless = 0, listener = 0;
-    map_each(entry, &exam->host->actors) {
-        const struct event *load = ((const struct actor *)entry->value)->load;
+    map_each(entry, &exam->host->processes) {
+        const struct event *load = ((const struct host_process *)entry->value)->load;
         portless += load ? load->load.no_port : 0;
         listener = load && load->load.unaccepted ? load->pid : listener;
     }
-    report_reading(exam, (struct reading){per_second(exam, portless), true, "ports"},
+    report_reading(exam,
+                   (struct reading){.value = per_second(exam, portless), .harmful = true, .subject = "ports"},
                    "%.0f connects a second find no free local port", per_second(exam, portless));
     report_reading(exam,
-                   (struct reading){per_second(exam, pulse->overflows), true, "backlog", .culprit = listener},
+                   (struct reading){.value = per_second(exam, pulse->overflows),
+                                    .harmful = true,
+                                    .subject = "backlog",
+                                    .culprit = listener},
                    "%.0f connections a second are dropped from a listener's full queue",
                    per_second(exam, pulse->overflows));
 }

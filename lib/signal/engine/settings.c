@@ -12,7 +12,7 @@
 static int apply(const strings *words, void *context)
 {
     settings *all = context;
-    struct suggestion suggestion = {words->at[0]};
+    struct suggestion suggestion = {.typed = words->at[0]};
     size_t index = 0;
     for (; detectors[index].name && strcasecmp(detectors[index].name, words->at[0]) != 0; index++)
         suggestion_offer(&suggestion, detectors[index].name);

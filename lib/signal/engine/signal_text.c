@@ -7,7 +7,7 @@
 
 static bool is_cleared(const struct event *event)
 {
-    return streq(event->signal.state, "cleared");
+    return signal_state_of(event->signal.state) == SIGNAL_STATE_CLEARED;
 }
 
 void signal_culprit(struct buf *out, const struct event *event)
@@ -52,8 +52,8 @@ static void add_line(struct buf *out, const char *label, struct buf *text)
 void signal_text(struct buf *out, const struct event *event)
 {
     const struct signal_fields *signal = &event->signal;
-    CLEANUP(buf) struct buf text = {0};
-    CLEANUP(heap) char *time = xmemdup(show_date(event->time).text + 11, 8);
+    AUTO(buf) struct buf text = {0};
+    AUTO_FREE char *time = xmemdup(show_date(event->time).text + 11, 8);
     signal_headline(&text, event);
     add_line(out, time, &text);
     if (is_cleared(event))

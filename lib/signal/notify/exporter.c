@@ -36,12 +36,12 @@ static void dismiss(struct client *client)
     fd_cleanup(&client->fd);
     buf_cleanup(&client->request);
     buf_cleanup(&client->reply);
-    *client = (struct client){-1};
+    *client = (struct client){.fd = -1};
 }
 
 static void compose(struct exporter *exporter, struct client *client)
 {
-    CLEANUP(buf) struct buf body = {0};
+    AUTO(buf) struct buf body = {0};
     bool found = starts_with(client->request.data, "GET /metrics ") ||
                  starts_with(client->request.data, "GET /metrics?");
     found ? metrics_print(exporter->metrics, &body) : buf_puts(&body, "The metrics are at /metrics.\n");
@@ -70,10 +70,11 @@ static void *run(void *context)
 {
     struct exporter *exporter = context;
     for (int64_t saved = host_monotonic();;) {
-        struct pollfd fds[2 + CLIENT_LIMIT] = {{exporter->stop, POLLIN}, {exporter->listener, POLLIN}};
+        struct pollfd fds[2 + CLIENT_LIMIT] = {{.fd = exporter->stop, .events = POLLIN},
+                                               {.fd = exporter->listener, .events = POLLIN}};
         for (size_t i = 0; i < CLIENT_LIMIT; i++)
-            fds[2 + i] =
-                (struct pollfd){exporter->clients[i].fd, exporter->clients[i].reply.size ? POLLOUT : POLLIN};
+            fds[2 + i] = (struct pollfd){.fd = exporter->clients[i].fd,
+                                         .events = exporter->clients[i].reply.size ? POLLOUT : POLLIN};
         if (poll(fds, LENGTH(fds), 1000) > 0 && fds[0].revents)
             return NULL;
         for (size_t i = 0; i < CLIENT_LIMIT; i++)
@@ -94,8 +95,11 @@ static void *run(void *context)
 
 static int start_listening(struct exporter *exporter, const char *given)
 {
-    CLEANUP(heap)
-    char *text = xprintf("%s%s", *given == ':' ? "127.0.0.1" : strchr(given, ':') ? "" : "127.0.0.1:", given);
+    AUTO_FREE char *text = xprintf("%s%s",
+                                   *given == ':'        ? "127.0.0.1"
+                                   : strchr(given, ':') ? ""
+                                                        : "127.0.0.1:",
+                                   given);
     struct address address;
     struct sockaddr_storage storage;
     if (!address_parse(text, &address) || !address.port)
@@ -111,8 +115,9 @@ static int start_listening(struct exporter *exporter, const char *given)
 
 struct exporter *exporter_start(struct metrics *metrics, const char *address, const char *textfile)
 {
-    CLEANUP(exporter) struct exporter *exporter = NEW(struct exporter);
-    *exporter = (struct exporter){metrics, textfile, -1, eventfd(0, EFD_CLOEXEC)};
+    AUTO(exporter) struct exporter *exporter = NEW(struct exporter);
+    *exporter = (struct exporter){
+        .metrics = metrics, .textfile = textfile, .listener = -1, .stop = eventfd(0, EFD_CLOEXEC)};
     for (size_t i = 0; i < CLIENT_LIMIT; i++)
         exporter->clients[i].fd = -1;
     if ((address && start_listening(exporter, address) < 0) ||

@@ -12,7 +12,7 @@
 #define PREFIX "kernelsight_"
 
 struct reading {
-    double values[VITAL_COUNT];
+    double values[HOST_METRIC_COUNT];
     int64_t time;
 };
 
@@ -32,7 +32,7 @@ struct metrics *metrics_new(void)
 
 static void add_label(struct buf *out, const char *name, const char *value)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     text_escape(&text, bytes_of(value));
     buf_printf(out, "%s%s=\"", out->size ? "," : "", name);
     for (const char *at = buf_text(&text); *at; at++)
@@ -42,9 +42,9 @@ static void add_label(struct buf *out, const char *name, const char *value)
 
 static void observe_signal(struct metrics *metrics, const struct signal_fields *signal)
 {
-    CLEANUP(buf) struct buf labels = {0};
-    CLEANUP(heap) char *before = map_remove(&metrics->active, bytes_of(signal->id));
-    if (!streq(signal->state, "raised"))
+    AUTO(buf) struct buf labels = {0};
+    AUTO_FREE char *before = map_remove(&metrics->active, bytes_of(signal->id));
+    if (signal_state_of(signal->state) != SIGNAL_STATE_RAISED)
         return;
     add_label(&labels, "host", signal->host);
     add_label(&labels, "name", signal->name);
@@ -60,14 +60,14 @@ static void observe_signal(struct metrics *metrics, const struct signal_fields *
 
 void metrics_observe(struct metrics *metrics, const struct event *event)
 {
-    CLEANUP(buf) struct buf labels = {0};
+    AUTO(buf) struct buf labels = {0};
     pthread_mutex_lock(&metrics->lock);
     if (event->type == EVENT_SIGNAL) {
         observe_signal(metrics, &event->signal);
     } else if (event->type == EVENT_PULSE) {
         add_label(&labels, "host", event->pulse.host);
         struct reading *reading = map_make(&metrics->hosts, buf_bytes(&labels), sizeof(*reading));
-        vitals_read(&event->pulse, reading->values);
+        host_metrics_read(&event->pulse, reading->values);
         reading->time = event->time;
     }
     pthread_mutex_unlock(&metrics->lock);
@@ -80,15 +80,16 @@ static void add_heading(struct buf *out, const char *name, const char *type, con
 
 void metrics_print(struct metrics *metrics, struct buf *out)
 {
-    CLEANUP(map) struct map printed = {0};
+    AUTO(map) struct map printed = {0};
     pthread_mutex_lock(&metrics->lock);
-    for (size_t i = 0; i <= VITAL_COUNT; i++) {
-        const char *name = i < VITAL_COUNT ? vitals[i].name : "pulse_timestamp_seconds";
-        add_heading(out, name, "gauge", i < VITAL_COUNT ? vitals[i].title : "When the host last reported");
+    for (size_t i = 0; i <= HOST_METRIC_COUNT; i++) {
+        const char *name = i < HOST_METRIC_COUNT ? host_metrics[i].name : "pulse_timestamp_seconds";
+        add_heading(out, name, "gauge",
+                    i < HOST_METRIC_COUNT ? host_metrics[i].title : "When the host last reported");
         map_each(entry, &metrics->hosts) {
             const struct reading *reading = entry->value;
             buf_printf(out, PREFIX "%s{%s} %.3f\n", name, entry->key,
-                       i < VITAL_COUNT ? reading->values[i] : (double)reading->time / SECOND);
+                       i < HOST_METRIC_COUNT ? reading->values[i] : (double)reading->time / SECOND);
         }
     }
     add_heading(out, "signal_active", "gauge", "1 for each signal that is raised");
@@ -103,13 +104,13 @@ void metrics_print(struct metrics *metrics, struct buf *out)
 
 int metrics_save(struct metrics *metrics, const char *path)
 {
-    CLEANUP(buf) struct buf text = {0};
-    CLEANUP(draft) struct draft *draft = draft_open(path);
+    AUTO(buf) struct buf text = {0};
+    AUTO(atomic_file) struct atomic_file *file = atomic_file_open(path);
     metrics_print(metrics, &text);
     /* The collector is another user. */
-    if (draft && (fd_write(draft->fd, text.data, text.size) < 0 || fchmod(draft->fd, 0644) < 0))
+    if (file && (fd_write(file->fd, text.data, text.size) < 0 || fchmod(file->fd, 0644) < 0))
         return fail_errno("cannot write %s", path);
-    return draft ? draft_commit(draft) : -1;
+    return file ? atomic_file_commit(file) : -1;
 }
 
 void metrics_free(struct metrics *metrics)

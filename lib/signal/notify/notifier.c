@@ -6,10 +6,10 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "signal/notify/webhook_sender.h"
-#include "signal/notify/exporter.h"
 #include "evidence/stream/render.h"
 #include "signal/engine/signal_text.h"
+#include "signal/notify/exporter.h"
+#include "signal/notify/webhook_sender.h"
 
 #define PAGERDUTY_URL "https://events.pagerduty.com/v2/enqueue"
 #define SUMMARY_LIMIT 1024 /* PagerDuty's */
@@ -26,7 +26,7 @@ struct notifier {
 
 static void post(struct courier *courier, json_t *message)
 {
-    CLEANUP(buf) struct buf body = {0};
+    AUTO(buf) struct buf body = {0};
     json_line(&body, message);
     json_decref(message);
     courier_post(courier, buf_text(&body));
@@ -36,8 +36,8 @@ static void post(struct courier *courier, json_t *message)
  * link. */
 static void tell_slack(struct notifier *notifier, const struct event *event)
 {
-    CLEANUP(buf) struct buf plain = {0};
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf plain = {0};
+    AUTO(buf) struct buf text = {0};
     signal_text(&plain, event);
     for (const char *at = buf_text(&plain); *at; at++)
         strchr("&<>", *at) ? buf_puts(&text, *at == '&'   ? "&amp;"
@@ -50,15 +50,15 @@ static void tell_slack(struct notifier *notifier, const struct event *event)
 static json_t *describe_for_pagerduty(const struct event *event)
 {
     const struct signal_fields *signal = &event->signal;
-    CLEANUP(buf) struct buf summary = {0};
-    CLEANUP(buf) struct buf details = {0};
+    AUTO(buf) struct buf summary = {0};
+    AUTO(buf) struct buf details = {0};
     signal_headline(&summary, event);
     buf_puts(&summary, event->pid ? "; culprit " : "");
     signal_culprit(&summary, event);
     render_json(&details, event);
     return json_pack("{sososssososo*}", "summary", json_text(utf8_prefix(buf_bytes(&summary), SUMMARY_LIMIT)),
                      "source", json_text(bytes_of(signal->host)), "severity",
-                     streq(signal->severity, "critical") ? "critical" : "warning", "class",
+                     severity_of(signal->severity) == SEVERITY_CRITICAL ? "critical" : "warning", "class",
                      json_text(bytes_of(signal->name)), "timestamp", json_string(show_date(event->time).text),
                      "custom_details", json_loadb(details.data, details.size, 0, NULL));
 }
@@ -69,12 +69,12 @@ static void tell_pagerduty(struct notifier *notifier, const struct event *event)
 {
     const struct signal_fields *signal = &event->signal;
     const char *parts[] = {signal->host, signal->name, signal->subject};
-    CLEANUP(hasher) struct hasher *hasher = hasher_new();
-    bool raised = streq(signal->state, "raised");
+    AUTO(hasher) struct hasher *hasher = hasher_new();
+    bool raised = signal_state_of(signal->state) == SIGNAL_STATE_RAISED;
     for (size_t i = 0; i < LENGTH(parts); i++)
         hasher_add(hasher, parts[i], strlen(parts[i]) + 1);
     struct digest digest = hasher_finish(hasher);
-    CLEANUP(heap) char *key = digest_text(&digest);
+    AUTO_FREE char *key = digest_text(&digest);
     post(notifier->pagerduty,
          json_pack("{sossssso*}", "routing_key", json_text(bytes_of(notifier->options->pagerduty_key)),
                    "event_action", raised ? "trigger" : "resolve", "dedup_key", key, "payload",
@@ -83,7 +83,7 @@ static void tell_pagerduty(struct notifier *notifier, const struct event *event)
 
 static bool is_news(struct notifier *notifier, const struct signal_fields *signal)
 {
-    CLEANUP(heap) char *key = xprintf("%s %s", signal->state, signal->id);
+    AUTO_FREE char *key = xprintf("%s %s", signal->state, signal->id);
     if (notifier->sent.entries.count > REMEMBERED_LIMIT)
         map_clear(&notifier->sent, free);
     return !(*(unsigned *)map_make(&notifier->sent, bytes_of(key), sizeof(unsigned)))++;
@@ -104,8 +104,8 @@ static int take(struct sink *sink, const struct event *event)
 
 struct notifier *notifier_start(const struct notify_options *options, struct sink *next)
 {
-    CLEANUP(notifier) struct notifier *notifier = NEW(struct notifier);
-    *notifier = (struct notifier){{take}, next, options, metrics_new()};
+    AUTO(notifier) struct notifier *notifier = NEW(struct notifier);
+    *notifier = (struct notifier){.sink = {take}, .next = next, .options = options, .metrics = metrics_new()};
     if ((options->slack_url &&
          !(notifier->slack = courier_start("Slack", options->slack_url, SECOND, options->warn))) ||
         (options->pagerduty_key &&

@@ -65,11 +65,10 @@ static bool deliver(struct courier *courier, const char *body)
         if (code == CURLE_OK && status / 100 == 2)
             return true;
         bool final = code == CURLE_OK && status != 408 && status != 429 && status < 500;
-        CLEANUP(heap)
-        char *message = code == CURLE_OK
-                            ? xprintf("%s answered %ld; %s", courier->name, status,
-                                      final ? "that message is dropped" : "trying again")
-                            : xprintf("%s: %s; trying again", courier->name, curl_easy_strerror(code));
+        AUTO_FREE char *message =
+            code == CURLE_OK ? xprintf("%s answered %ld; %s", courier->name, status,
+                                       final ? "that message is dropped" : "trying again")
+                             : xprintf("%s: %s; trying again", courier->name, curl_easy_strerror(code));
         if ((final || pause == FIRST_PAUSE) && !is_late(courier))
             courier->warn(message);
         if (final)
@@ -94,7 +93,7 @@ static void *run(void *context)
         pthread_mutex_lock(&courier->lock);
         while (!courier->queue.count && !courier->deadline)
             pthread_cond_wait(&courier->changed, &courier->lock);
-        CLEANUP(heap) char *body = courier->queue.count ? take_first(&courier->queue) : NULL;
+        AUTO_FREE char *body = courier->queue.count ? take_first(&courier->queue) : NULL;
         pthread_mutex_unlock(&courier->lock);
         if (!body)
             return NULL;
@@ -112,13 +111,13 @@ struct courier *courier_start(const char *name, const char *url, int64_t spacing
         return NULL;
     }
     struct courier *courier = NEW(struct courier);
-    *courier = (struct courier){name,
-                                curl_easy_init(),
-                                curl_slist_append(NULL, "Content-Type: application/json"),
-                                spacing,
-                                warn,
+    *courier = (struct courier){.name = name,
+                                .curl = curl_easy_init(),
+                                .headers = curl_slist_append(NULL, "Content-Type: application/json"),
+                                .spacing = spacing,
+                                .warn = warn,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                PTHREAD_COND_INITIALIZER};
+                                .changed = PTHREAD_COND_INITIALIZER};
     CURL *curl = courier->curl;
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, courier->headers);

@@ -107,9 +107,9 @@ static int prepare(struct database *database)
     if (member_number(facts, "user_version", 0) > SCHEMA_VERSION)
         return fail("%s is of a later release (schema %d; this one has %d)", database->path,
                     (int)member_number(facts, "user_version", 0), SCHEMA_VERSION);
-    CLEANUP(heap)
-    char *making = xprintf("BEGIN IMMEDIATE; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
-                           schema, APPLICATION_ID, SCHEMA_VERSION);
+    AUTO_FREE char *making =
+        xprintf("BEGIN IMMEDIATE; %s PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT", schema,
+                APPLICATION_ID, SCHEMA_VERSION);
     if (database->use != DATABASE_READ &&
         (execute(database, "PRAGMA journal_mode = WAL") < 0 ||
          execute(database, database->use == DATABASE_DURABLE ? "PRAGMA synchronous = FULL"
@@ -123,7 +123,7 @@ static int prepare(struct database *database)
 static struct database *open_with_rights(const char *path, enum database_use use, enum rights rights)
 {
     WITH_RIGHTS(rights);
-    CLEANUP(database) struct database *database = NEW(struct database);
+    AUTO(database) struct database *database = NEW(struct database);
     *database = (struct database){.path = xstrdup(path), .use = use, .rights = rights};
     if (use == DATABASE_READ ? faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0 : file_ensure(path) < 0) {
         error_set(errno, "cannot open %s", path);
@@ -135,7 +135,7 @@ static struct database *open_with_rights(const char *path, enum database_use use
         refuse(database);
         return NULL;
     }
-    database_set_patience(database, use == DATABASE_WRITE ? 0 : USUAL_PATIENCE_MS);
+    database_set_busy_timeout(database, use == DATABASE_WRITE ? 0 : USUAL_PATIENCE_MS);
     return prepare(database) == 0 || database->code == SQLITE_BUSY || database->code == SQLITE_FULL ||
                    database->code == SQLITE_IOERR
                ? TAKE(database)
@@ -146,9 +146,9 @@ static struct database *open_with_rights(const char *path, enum database_use use
 static bool is_roots_own(const char *path)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
-    CLEANUP(heap) char *here = getcwd(NULL, 0);
-    CLEANUP(heap) char *resolved = realpath(path, NULL);
-    CLEANUP(heap) char *spelled = path_absolute(here ?: "/", path);
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    AUTO_FREE char *spelled = path_absolute(here ?: "/", path);
     return resolved && !strstr(path, "..") && streq(resolved, spelled) && file_check_private(resolved) == 0;
 }
 
@@ -165,8 +165,7 @@ int database_check_private(struct database *database)
     static const char *const suffixes[] = {"", "-wal", "-shm", "-journal"};
     WITH_RIGHTS(database->rights);
     for (size_t i = 0; i < LENGTH(suffixes); i++) {
-        CLEANUP(heap)
-        char *path = xprintf("%s%s", sqlite3_db_filename(database->handle, "main"), suffixes[i]);
+        AUTO_FREE char *path = xprintf("%s%s", sqlite3_db_filename(database->handle, "main"), suffixes[i]);
         if (file_check_private(path) < 0)
             return -1;
     }
@@ -181,7 +180,7 @@ struct database **database_companion(struct database *database)
     return &database->companion;
 }
 
-void database_set_patience(struct database *database, int milliseconds)
+void database_set_busy_timeout(struct database *database, int milliseconds)
 {
     sqlite3_busy_timeout(database->handle, milliseconds);
 }
@@ -216,7 +215,7 @@ json_t *database_query(struct database *database, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    CLEANUP(heap) char *query = compose(format, arguments);
+    AUTO_FREE char *query = compose(format, arguments);
     va_end(arguments);
     WITH_RIGHTS(database->rights);
     return prepare(database) < 0 ? NULL : read_rows(database, query);

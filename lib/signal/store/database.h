@@ -22,7 +22,7 @@ int database_check_private(struct database *database);
 /* A place for a second database, which is closed with this one. */
 struct database **database_companion(struct database *database);
 /* How long to wait for a lock. */
-void database_set_patience(struct database *database, int milliseconds);
+void database_set_busy_timeout(struct database *database, int milliseconds);
 
 /* The formats are sqlite3_mprintf()'s, in which %Q quotes a text. */
 void database_compose(strings *statements, const char *format, ...);

@@ -3,16 +3,16 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/units.h"
-#include "signal/store/database.h"
-#include "signal/engine/host_metrics.h"
 #include "evidence/stream/render.h"
+#include "signal/engine/host_metrics.h"
+#include "signal/store/database.h"
 
 #define WAITING_LIMIT 100000
 #define PATIENCE_MS 5000
 
 struct minute {
     int64_t start, covered;
-    double sums[VITAL_COUNT], most[VITAL_COUNT];
+    double sums[HOST_METRIC_COUNT], most[HOST_METRIC_COUNT];
 };
 
 struct store {
@@ -46,8 +46,7 @@ static void try_writing(struct store *store)
     if (!store->waiting.count || host_monotonic() < store->next_try || write_waiting(store) == 0)
         return;
     store->next_try = host_monotonic() + SECOND;
-    CLEANUP(heap)
-    char *message = xprintf("%s; what it lacks is kept until it can be written", error_message());
+    AUTO_FREE char *message = xprintf("%s; what it lacks is kept until it can be written", error_message());
     if (!store->warned)
         store->warn(message);
     store->warned = true;
@@ -63,9 +62,9 @@ static void add_baseline(void *context, const struct baseline *baseline)
 
 static void end_minute(struct store *store, const char *host, struct minute *minute)
 {
-    for (size_t i = 0; i < VITAL_COUNT && minute->covered; i++)
+    for (size_t i = 0; i < HOST_METRIC_COUNT && minute->covered; i++)
         database_compose(&store->waiting, "REPLACE INTO history VALUES (%Q, %Q, %Q, %.4f, %.4f)",
-                         show_date(minute->start).text, host, vitals[i].name,
+                         show_date(minute->start).text, host, host_metrics[i].name,
                          minute->sums[i] / (double)minute->covered, minute->most[i]);
     *minute = (struct minute){0};
 }
@@ -91,7 +90,7 @@ static void take_pulse(struct store *store, const struct event *event)
     struct minute *minute = map_make(&store->minutes, bytes_of(event->pulse.host), sizeof(*minute));
     int64_t start = event->time - event->time % MINUTE, interval = MAX(1, MIN(event->pulse.interval, MINUTE));
     bool turns = store->latest && event->time / MINUTE > store->latest / MINUTE;
-    double values[VITAL_COUNT];
+    double values[HOST_METRIC_COUNT];
     /* A watcher that ended left its signals open, and this one will raise again those that still hold. */
     if (!minute->start)
         database_compose(
@@ -102,8 +101,8 @@ static void take_pulse(struct store *store, const struct event *event)
         end_minute(store, event->pulse.host, minute);
     minute->start = start;
     minute->covered += interval;
-    vitals_read(&event->pulse, values);
-    for (size_t i = 0; i < VITAL_COUNT; i++) {
+    host_metrics_read(&event->pulse, values);
+    for (size_t i = 0; i < HOST_METRIC_COUNT; i++) {
         minute->sums[i] += values[i] * (double)interval;
         minute->most[i] = MAX(minute->most[i], values[i]);
     }
@@ -115,10 +114,10 @@ static void take_pulse(struct store *store, const struct event *event)
 static void take_signal(struct store *store, const struct event *event)
 {
     const struct signal_fields *signal = &event->signal;
-    CLEANUP(buf) struct buf json = {0};
+    AUTO(buf) struct buf json = {0};
     render_json(&json, event);
     json.size--;
-    if (streq(signal->state, "cleared"))
+    if (signal_state_of(signal->state) == SIGNAL_STATE_CLEARED)
         database_compose(&store->waiting, "UPDATE signals SET cleared = %Q WHERE id = %Q",
                          show_date(event->time).text, signal->id);
     else
@@ -143,11 +142,11 @@ static int take(struct sink *sink, const struct event *event)
 
 struct store *store_open(const char *path, int64_t keep, struct sink *next, void (*warn)(const char *message))
 {
-    CLEANUP(store) struct store *store = NEW(struct store);
-    *store = (struct store){{take}, next, .path = xstrdup(path), keep, .warn = warn};
+    AUTO(store) struct store *store = NEW(struct store);
+    *store = (struct store){.sink = {take}, .next = next, .path = xstrdup(path), .keep = keep, .warn = warn};
     if (!(store->database = database_open(path, DATABASE_WRITE)))
         return NULL;
-    database_set_patience(store->database, 20);
+    database_set_busy_timeout(store->database, 20);
     return TAKE(store);
 }
 
@@ -167,7 +166,7 @@ int store_finish(struct store *store)
         end_minute(store, entry->key, entry->value);
     if (store->latest)
         tidy(store);
-    database_set_patience(store->database, PATIENCE_MS);
+    database_set_busy_timeout(store->database, PATIENCE_MS);
     if (write_waiting(store) < 0)
         return -1;
     return store->dropped ? fail("%s: %s rows were dropped while it could not be written", store->path,

@@ -7,8 +7,9 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "collect/record/ebpf/kernel_paths.h"
 #include "collect/record/ebpf/fd_cache.h"
+#include "collect/record/ebpf/kernel_paths.h"
+#include "evidence/stream/file_kind.h"
 
 #ifndef PID_FS_MAGIC
 #define PID_FS_MAGIC 0x50494446
@@ -70,7 +71,7 @@ static void unpack_file(struct decoder *decoder, const struct part *part, struct
     struct bytes components = {(const char *)(facts + 1), part->size - sizeof(*facts)};
     struct buf *path = &decoder->paths[part->operand];
     *object = (struct object){
-        .kind = file_kind(facts->mode, facts->special_device),
+        .kind = file_kind_name(file_kind_of_mode(facts->mode, facts->special_device)),
         .key = facts->file,
         .device = facts->device,
         .inode = facts->inode,
@@ -99,8 +100,11 @@ static struct foreign_file unpack_inner(struct decoder *decoder, const struct pa
 {
     decoder->inner.size = 0;
     join_components(&decoder->inner, (struct bytes){(const char *)(part + 1), part->size});
-    return (struct foreign_file){decoder->paths[part->operand].data, buf_text(&decoder->inner), facts->device,
-                                 facts->magic, facts->mount_namespace};
+    return (struct foreign_file){.shown = decoder->paths[part->operand].data,
+                                 .inner = buf_text(&decoder->inner),
+                                 .device = facts->device,
+                                 .magic = facts->magic,
+                                 .mount_namespace = facts->mount_namespace};
 }
 
 static void translate(struct decoder *decoder, const struct foreign_file *file, size_t operand,
@@ -117,8 +121,9 @@ static void translate(struct decoder *decoder, const struct foreign_file *file, 
 static void unpack_socket(const struct socket_facts *facts, struct endpoint *endpoint)
 {
     bool internet = facts->family == AF_INET || facts->family == AF_INET6;
-    *endpoint = (struct endpoint){"other", .peer_pid = (pid_t)facts->peer_pid,
-                                  facts->type == SOCK_STREAM || facts->type == SOCK_SEQPACKET};
+    *endpoint = (struct endpoint){.protocol = "other",
+                                  .peer_pid = (pid_t)facts->peer_pid,
+                                  .stream = facts->type == SOCK_STREAM || facts->type == SOCK_SEQPACKET};
     if (facts->family == AF_UNIX) {
         endpoint->protocol = "unix";
         format_address((struct bytes){facts->name, facts->name_size}, endpoint->peer, sizeof(endpoint->peer));
@@ -194,9 +199,12 @@ static void take_mount(struct decoder *decoder, const struct record *record, con
     struct arriving_table *arriving = map_make(&decoder->tables, KEY(record->tid), sizeof(*arriving));
     if (root->shown) {
         arriving->mount_namespace = root->mount_namespace;
-        vec_push(&arriving->table,
-                 (struct mount_entry){record->args[1], record->args[2], root->device, xstrdup(root->inner),
-                                      xstrdup(root->shown), .magic = root->magic});
+        vec_push(&arriving->table, (struct mount_entry){.id = record->args[1],
+                                                        .parent = record->args[2],
+                                                        .device = root->device,
+                                                        .root = xstrdup(root->inner),
+                                                        .point = xstrdup(root->shown),
+                                                        .magic = root->magic});
     } else if (!record->args[1]) {
         views_set_table(decoder->tracker->views, arriving->mount_namespace, &arriving->table);
         free_table(map_remove(&decoder->tables, KEY(record->tid)));
@@ -234,8 +242,12 @@ static void take_exec(struct decoder *decoder, const struct record *record, cons
     forget_thread(decoder->tracker, record->process.old_tid);
     note_directory(decoder->tracker, call);
     report_exec(decoder->tracker, call,
-                &(struct exec){buf_bytes(arguments), record->process.parent, record->process.scripted, cut,
-                               record->process.code_start, record->process.loader_base});
+                &(struct exec){.arguments = buf_bytes(arguments),
+                               .parent = record->process.parent,
+                               .scripted = record->process.scripted,
+                               .cut = cut,
+                               .code_start = record->process.code_start,
+                               .loader_base = record->process.loader_base});
     free_arguments(arguments);
 }
 
@@ -252,7 +264,8 @@ static void take_crash(struct decoder *decoder, const struct record *record, con
             buf_add(stack, call->blob.data, call->blob.size);
         return;
     }
-    struct snapshot snapshot = {.stack = {stack->data + sizeof(start), stack->size - sizeof(start)}, start};
+    struct snapshot snapshot = {.stack = {stack->data + sizeof(start), stack->size - sizeof(start)},
+                                .stack_start = start};
     snapshot_set_registers(&snapshot, (const void *)call->blob.data);
     note_crash(decoder->tracker, call, &snapshot);
     free_arguments(map_remove(&decoder->arguments, KEY(call->tid)));
@@ -302,10 +315,10 @@ static void take_process_record(struct decoder *decoder, const struct record *re
 int64_t decoder_take(struct decoder *decoder, const struct record *record, size_t size)
 {
     struct tracker *tracker = decoder->tracker;
-    struct call call = {decoder->syscalls[record->rule],
-                        (int64_t)record->time + host_clock_offset(),
-                        record->pid,
-                        record->tid,
+    struct call call = {.syscall = decoder->syscalls[record->rule],
+                        .time = (int64_t)record->time + host_clock_offset(),
+                        .pid = record->pid,
+                        .tid = record->tid,
                         .compat = record->rule >= FIRST_COMPAT_RULE && record->rule < FIRST_URING_RULE,
                         .resident = record->resident * decoder->page_size};
     struct run_totals run = record->run;

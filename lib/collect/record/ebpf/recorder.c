@@ -81,7 +81,7 @@ static int sweep(struct recorder *recorder, enum sweep kind)
 static void collect_counts(struct recorder *recorder)
 {
     size_t cpus = (size_t)libbpf_num_possible_cpus();
-    CLEANUP(heap) struct call_count *per_cpu = xcalloc(cpus, sizeof(*per_cpu));
+    AUTO_FREE struct call_count *per_cpu = xcalloc(cpus, sizeof(*per_cpu));
     for (uint32_t rule = 0; rule < RULE_COUNT; rule++)
         if (bpf_map_lookup_elem(bpf_map__fd(recorder->bpf->maps.counts), &rule, per_cpu) == 0)
             for (size_t cpu = 0; cpu < cpus; cpu++)
@@ -97,8 +97,9 @@ static void report_open_requests(struct recorder *recorder)
     for (uint64_t key, *previous = NULL; bpf_map_get_next_key(map, previous, &key) == 0; previous = &key)
         if (bpf_map_lookup_elem(map, &key, &request) == 0 &&
             syscall_at(request.rule)->rule.aspects != ASPECT_READS)
-            report_unfinished(recorder->tracker,
-                              &(struct call){syscall_at(request.rule), host_now(), request.pid});
+            report_unfinished(
+                recorder->tracker,
+                &(struct call){.syscall = syscall_at(request.rule), .time = host_now(), .pid = request.pid});
 }
 
 static void finish(struct collector *collector)
@@ -176,7 +177,7 @@ static int forbid_file(int map, const mounts *table, const struct forbidden_file
 
 static int forbid(struct record_bpf *bpf, const forbidden_files *files)
 {
-    CLEANUP(mounts) mounts table = {0};
+    AUTO(mounts) mounts table = {0};
     int error = 0;
 
     mounts_read(&table);
@@ -221,7 +222,7 @@ static int load(struct recorder *recorder, const struct scope *scope, const stru
 static int adopt(struct recorder *recorder, const struct scope *scope)
 {
     for (bool grew = true; grew;) {
-        CLEANUP(pids) pids listed = {0};
+        AUTO(pids) pids listed = {0};
         grew = false;
         scope_members(scope, &listed);
         drain_fully(recorder);
@@ -242,7 +243,7 @@ static int adopt(struct recorder *recorder, const struct scope *scope)
 
 static int announce(struct recorder *recorder)
 {
-    CLEANUP(buf) struct buf limits = {0};
+    AUTO(buf) struct buf limits = {0};
     if (!recorder->bpf->links.on_free)
         buf_item(&limits, "a path that another thread rewrites during unlink, rename and the like");
     return sink_backend(recorder->sink, host_now(), "record", RECORDER_COVERS, "", buf_bytes(&limits));
@@ -252,7 +253,12 @@ struct collector *recorder_start(const struct scope *scope, struct timeline *tim
                                  const struct recorder_options *options)
 {
     struct recorder *recorder = NEW(struct recorder);
-    *recorder = (struct recorder){{-1, drain, members, NULL, finish, release}, timeline_sink(timeline)};
+    *recorder = (struct recorder){.collector = {.wake_fd = -1,
+                                                .drain = drain,
+                                                .members = members,
+                                                .finish = finish,
+                                                .release = release},
+                                  .sink = timeline_sink(timeline)};
     recorder->tracker = tracker_new(timeline);
     recorder->decoder = decoder_new(recorder->tracker);
     if (load(recorder, scope, options) < 0 || announce(recorder) < 0 || adopt(recorder, scope) < 0) {

@@ -69,7 +69,7 @@ static void follow_exit(struct step *step)
 static bool add_interpreter(const char *path, struct buf *list)
 {
     char line[SHEBANG_LIMIT + 1] = {0};
-    CLEANUP(fd) int fd = file_open_regular(path, &(struct stat){0});
+    AUTO_CLOSE int fd = file_open_regular(path, &(struct stat){0});
     if (fd < 0 || fd_read_at(fd, line, SHEBANG_LIMIT, 0) < 2 || !starts_with(line, "#!"))
         return false;
     size_t end = strcspn(line, "\n");
@@ -93,10 +93,10 @@ static bool shows_first_argument(const struct spelled_call *spelled)
 static void report_program(struct step *step)
 {
     struct tracker *tracker = step->follower->tracker;
-    CLEANUP(buf) struct buf given = {0};
-    CLEANUP(buf) struct buf arguments = {0};
+    AUTO(buf) struct buf given = {0};
+    AUTO(buf) struct buf arguments = {0};
     struct location program = locate(tracker, &step->call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
-    CLEANUP(heap) char *path = xstrdup(program.path);
+    AUTO_FREE char *path = xstrdup(program.path);
     bool whole = spelled_arguments(step->spelled, &given);
     if (!whole && !shows_first_argument(step->spelled)) {
         report_illegible(step, ASPECT_COMMANDS, "arguments");
@@ -110,9 +110,12 @@ static void report_program(struct step *step)
     buf_add(&arguments, buf_text(&given) + replaced, given.size - replaced);
     buf_text(&arguments);
     step->call.operands[1].object =
-        (struct object){path, "file", .device = program.device, .inode = program.inode};
+        (struct object){.path = path, .kind = "file", .device = program.device, .inode = program.inode};
     report_exec(tracker, &step->call,
-                &(struct exec){buf_bytes(&arguments), step->task->parent, scripted, !whole});
+                &(struct exec){.arguments = buf_bytes(&arguments),
+                               .parent = step->task->parent,
+                               .scripted = scripted,
+                               .cut = !whole});
     if (!scripted)
         check_hindered_program(step, path);
 }
@@ -160,8 +163,8 @@ static void follow_change(struct step *step)
         return;
 
     bool moves = call->result == 0 && (renames || call->syscall->type == EVENT_UNLINK);
-    CLEANUP(heap) char *from = moves ? xstrdup(locate(tracker, call, 0, 0).path) : NULL;
-    CLEANUP(heap) char *to = moves && renames ? xstrdup(locate(tracker, call, 1, 0).path) : NULL;
+    AUTO_FREE char *from = moves ? xstrdup(locate(tracker, call, 0, 0).path) : NULL;
+    AUTO_FREE char *to = moves && renames ? xstrdup(locate(tracker, call, 1, 0).path) : NULL;
     if (call->result >= 0 || call->syscall->rule.action == ACTION_REPORT)
         call->syscall->report(tracker, call);
     if (moves && *from == '/')
@@ -231,10 +234,13 @@ static void follow_unreturned(struct step *step)
             return;
         }
         struct event event = call_event(&step->call, EVENT_UNCONFIRMED);
-        event.unconfirmed = (struct truncate_fields){file->object.path,  .device = file->object.device,
-                                                     file->object.inode, .call = syscall->name,
-                                                     file->object.kind,  .removed = file->object.removed};
-        if (streq(file->object.kind, "file"))
+        event.unconfirmed = (struct truncate_fields){.path = file->object.path,
+                                                     .device = file->object.device,
+                                                     .inode = file->object.inode,
+                                                     .call = syscall->name,
+                                                     .kind = file->object.kind,
+                                                     .removed = file->object.removed};
+        if (file_kind_of(file->object.kind) == FILE_KIND_FILE)
             tracker_emit(step->follower->tracker, &event);
     } else if (syscall && syscall->rule.by_name) {
         tracker_blind(step->follower->tracker, &step->call, ASPECT_CHANGES, NULL,

@@ -57,7 +57,7 @@ static void fill_tables(void)
     for (uint64_t number = 1; number < ERRNO_LIMIT; number++)
         define(show_errno(number).text, number);
     for (unsigned number = 1; number < NSIG; number++) {
-        CLEANUP(heap) char *realtime = xprintf("SIGRT_%u", number - FIRST_REALTIME_SIGNAL);
+        AUTO_FREE char *realtime = xprintf("SIGRT_%u", number - FIRST_REALTIME_SIGNAL);
         define(number < FIRST_REALTIME_SIGNAL ? show_signal(number).text : realtime, number);
     }
     define("SIGIO", SIGIO);

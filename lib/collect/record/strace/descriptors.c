@@ -16,10 +16,10 @@ struct endpoint endpoint_of_type(uint64_t family, uint64_t type)
 {
     bool internet = family == AF_INET || family == AF_INET6;
     type &= 0xf;
-    struct endpoint endpoint = {family == AF_UNIX               ? "unix"
-                                : !internet || type == SOCK_RAW ? "other"
-                                : type == SOCK_STREAM           ? "tcp"
-                                                                : "udp",
+    struct endpoint endpoint = {.protocol = family == AF_UNIX               ? "unix"
+                                            : !internet || type == SOCK_RAW ? "other"
+                                            : type == SOCK_STREAM           ? "tcp"
+                                                                            : "udp",
                                 .stream = type == SOCK_STREAM || type == SOCK_SEQPACKET};
     strcpy(endpoint.peer, family == AF_NETLINK ? "netlink" : "");
     return endpoint;
@@ -44,11 +44,11 @@ static struct endpoint endpoint_from_note(const char *note)
 
 struct object object_from_note(const struct tracker *tracker, char *note, struct endpoint *endpoint)
 {
-    struct object object = {note, "anonymous", .readable = true, .writable = true};
+    struct object object = {.path = note, .kind = "anonymous", .readable = true, .writable = true};
     if (starts_with(note, "/memfd:")) {
         object.path++;
     } else if (*note == '/') {
-        struct location location = {note, .kind = "file", .entry = note};
+        struct location location = {.path = note, .kind = "file", .entry = note};
         locate_identify(tracker, &location);
         object.kind = location.kind;
         object.device = location.device;
@@ -99,7 +99,8 @@ static struct description *describe_inherited(struct step *step, const char *spe
 {
     struct description *description = describe(step, spelled, NULL);
     const struct endpoint *endpoint = description->object.endpoint;
-    description->unknown_peer = endpoint && streq(endpoint->protocol, "other") && !*endpoint->peer;
+    description->unknown_peer =
+        endpoint && protocol_of(endpoint->protocol) == PROTOCOL_OTHER && !*endpoint->peer;
     return description;
 }
 
@@ -175,7 +176,7 @@ static struct description *describe_opened(struct step *step, unsigned flags)
     if (noted && (*follower->note.data != '/' || starts_with(follower->note.data, "/memfd:")))
         return describe(step, step->spelled->result, NULL);
 
-    CLEANUP(heap) char *path = noted ? xstrdup(follower->note.data) : procfs_opened_path(step);
+    AUTO_FREE char *path = noted ? xstrdup(follower->note.data) : procfs_opened_path(step);
     if (!noted && reopened && *reopened->object.path != '/')
         return tasks_describe(&follower->tasks, &reopened->object);
     if (!noted && reopened)
@@ -192,7 +193,8 @@ static struct description *describe_opened(struct step *step, unsigned flags)
             noted ? strtoull((strrchr(file.path, '#') ?: "#") + 1, NULL, 10) : description->object.key;
     if (flags & O_APPEND && !file.created && file.inode && stat(file.path, &status) == 0)
         description->position = (uint64_t)status.st_size;
-    if (follower->tracker->offline && (streq(file.kind, "terminal") || streq(file.path, "/dev/tty")))
+    if (follower->tracker->offline &&
+        (file_kind_of(file.kind) == FILE_KIND_TERMINAL || streq(file.path, "/dev/tty")))
         description->stream = "stderr";
     return description;
 }

@@ -20,11 +20,11 @@ static void free_entries(void *list)
 struct follower *follower_new(struct tracker *tracker, uint32_t root, const char *directory)
 {
     struct follower *follower = NEW(struct follower);
-    *follower = (struct follower){tracker, .root = root};
+    *follower = (struct follower){.tracker = tracker, .root = root};
     struct task *task = tasks_add(&follower->tasks, root, NULL, 0);
-    table_set(
-        &follower->tasks, task->directories, DIRECTORY_WORKING,
-        (struct descriptor){tasks_describe(&follower->tasks, &(struct object){directory, "directory"})});
+    table_set(&follower->tasks, task->directories, DIRECTORY_WORKING,
+              (struct descriptor){tasks_describe(&follower->tasks,
+                                                 &(struct object){.path = directory, .kind = "directory"})});
     tracker_process(tracker, root);
     return follower;
 }
@@ -84,7 +84,7 @@ static void follow_fork(struct step *step, uint32_t tid)
     const entries *early = map_get(&follower->early, KEY(tid));
     uint64_t flags;
     bool legible = read_fork_flags(step->spelled, &flags);
-    struct call call = {.time = early ? early->at[0].time - 1 : step->call.time, tid, tid};
+    struct call call = {.time = early ? early->at[0].time - 1 : step->call.time, .pid = tid, .tid = tid};
     uint32_t parent = step->task->pid;
     if (tid == step->task->tid)
         return;
@@ -103,7 +103,7 @@ static void follow_fork(struct step *step, uint32_t tid)
 
 static void end_task(struct follower *follower, const struct task *task, int64_t time, int wait_status)
 {
-    struct call call = {.time = time, task->pid, task->tid};
+    struct call call = {.time = time, .pid = task->pid, .tid = task->tid};
     const struct descriptor *directory = table_get(task->directories, DIRECTORY_WORKING);
     if (directory && task->tid == task->pid && WCOREDUMP(wait_status)) {
         call.operands[0].object = directory->description->object;
@@ -169,7 +169,11 @@ static void adopt_early(struct follower *follower)
 static void keep_early(struct follower *follower, const struct entry *entry)
 {
     entries *list = map_make(&follower->early, KEY(entry->tid), sizeof(*list));
-    vec_push(list, (struct entry){entry->kind, entry->tid, entry->time, xstrdup(entry->text), entry->began});
+    vec_push(list, (struct entry){.kind = entry->kind,
+                                  .tid = entry->tid,
+                                  .time = entry->time,
+                                  .text = xstrdup(entry->text),
+                                  .began = entry->began});
     if (++follower->early_count > EARLY_LIMIT)
         adopt_early(follower);
 }
@@ -183,7 +187,10 @@ void follower_take(struct follower *follower, const struct entry *entry)
         keep_early(follower, entry);
     if (!task)
         return;
-    struct step step = {follower, task, &spelled, {.time = entry->time, task->pid, task->tid}};
+    struct step step = {.follower = follower,
+                        .task = task,
+                        .spelled = &spelled,
+                        .call = {.time = entry->time, .pid = task->pid, .tid = task->tid}};
     step.call.began = entry->began;
     task->heard = true;
     if (entry->kind == ENTRY_NOTICE) {

@@ -1,11 +1,11 @@
 /* Follows a process tree through the entries of a log, and gives the tracker what the eBPF backend would. */
 #pragma once
 
-#include "collect/record/tracker/tracker.h"
 #include "collect/record/strace/log.h"
 #include "collect/record/strace/omissions.h"
 #include "collect/record/strace/syntax.h"
 #include "collect/record/strace/tasks.h"
+#include "collect/record/tracker/tracker.h"
 
 #define STRACE_COVERS (ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK)
 

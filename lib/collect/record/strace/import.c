@@ -171,7 +171,7 @@ static int follow_files(struct import *import, struct sink *sink)
         }
         struct entry *entry = &file->log.entries[file->taken++];
         struct spelled_call call;
-        CLEANUP(heap) char *copy = import->by_tid.entries.count ? xstrdup(entry->text) : NULL;
+        AUTO_FREE char *copy = import->by_tid.entries.count ? xstrdup(entry->text) : NULL;
         entry->time = import->time = MAX(import->timed ? entry->time : 0, import->time + 2);
         follower_take(import->follower, entry);
         if ((copy && syntax_split(copy, &call) && begin_reading(import, spelled_child(&call)) < 0) ||
@@ -188,7 +188,8 @@ static void add_standard_streams(struct follower *follower)
     static const char *const names[] = {"stdin", "stdout", "stderr"};
     struct task *task = map_get(&follower->tasks.by_tid, KEY(follower->root));
     for (uint32_t fd = 0; fd < LENGTH(names); fd++) {
-        struct description *stream = tasks_describe(&follower->tasks, &(struct object){names[fd], "pipe"});
+        struct description *stream =
+            tasks_describe(&follower->tasks, &(struct object){.path = names[fd], .kind = "pipe"});
         stream->stream = fd ? names[fd] : NULL;
         table_set(&follower->tasks, task->files, fd, (struct descriptor){stream});
     }
@@ -196,14 +197,14 @@ static void add_standard_streams(struct follower *follower)
 
 static int begin(struct import *import, const struct import_options *options, struct survey *survey)
 {
-    CLEANUP(opening) struct opening opening = {0};
-    CLEANUP(heap) char *here = getcwd(NULL, 0);
+    AUTO(opening) struct opening opening = {0};
+    AUTO_FREE char *here = getcwd(NULL, 0);
     uint32_t root = find_root(survey);
     struct log_file *first = map_get(&import->by_tid, KEY(root)) ?: import->files.at;
     struct sink *sink = timeline_sink(import->timeline);
     if (!first || read_opening(first, &opening) < 0)
         return -1;
-    CLEANUP(heap) char *directory = path_absolute(here ? here : "/", *buf_text(&opening.directory) == '/' ? opening.directory.data : options->directory ?: ".");
+    AUTO_FREE char *directory = path_absolute(here ? here : "/", *buf_text(&opening.directory) == '/' ? opening.directory.data : options->directory ?: ".");
     struct tracker *tracker = tracker_new(import->timeline);
     int64_t time = import->time = opening.time - 2;
     tracker->offline = true;
@@ -212,24 +213,32 @@ static int begin(struct import *import, const struct import_options *options, st
     import->follower->omissions = &survey->omissions;
     add_standard_streams(import->follower);
     /* Who it ran as is not known, so it is not said to be root. */
-    sink_emit(sink, &(struct event){EVENT_RUN, root, .time = time,
-                                    .run = {buf_bytes(&opening.argv), directory, UINT32_MAX, getenv("HOME"),
-                                            opening.attached}});
+    sink_emit(sink, &(struct event){.type = EVENT_RUN,
+                                    .pid = root,
+                                    .time = time,
+                                    .run = {.argv = buf_bytes(&opening.argv),
+                                            .directory = directory,
+                                            .uid = UINT32_MAX,
+                                            .home = getenv("HOME"),
+                                            .attached = opening.attached}});
     sink_backend(sink, time, "record", STRACE_COVERS, "import", (struct bytes){limits, sizeof(limits)});
     const char *missing = omissions_missing_calls(&survey->omissions);
     if (opening.attached)
-        sink_blind(sink, (struct blind_spot){time, 0, ASPECT_ALL,
-                                             "the log does not begin with the start of a command",
-                                             "start the command under strace -f, without a filter"});
+        sink_blind(sink,
+                   (struct blind_spot){.time = time,
+                                       .affects = ASPECT_ALL,
+                                       .reason = "the log does not begin with the start of a command",
+                                       .remedy = "start the command under strace -f, without a filter"});
     else if (missing)
-        sink_blind(sink, (struct blind_spot){time, 0, ASPECT_ALL, missing, UNFILTERED});
+        sink_blind(sink, (struct blind_spot){
+                             .time = time, .affects = ASPECT_ALL, .reason = missing, .remedy = UNFILTERED});
     return begin_reading(import, first->tid);
 }
 
 int strace_import(const struct import_options *options, struct sink *sink, bool *cut)
 {
-    CLEANUP(import) struct import import = {.timeline = timeline_new()};
-    CLEANUP(survey) struct survey survey = {0};
+    AUTO(import) struct import import = {.timeline = timeline_new()};
+    AUTO(survey) struct survey survey = {0};
     if (log_files_find(&options->files, &import.files) < 0)
         return -1;
     vec_each(file, &import.files) {
@@ -255,10 +264,16 @@ int strace_import(const struct import_options *options, struct sink *sink, bool 
     *cut = !follower_finish(import.follower, import.time);
     int status = follower->root_status;
     sink_emit(timeline_sink(import.timeline),
-              &(struct event){EVENT_END, follower->root, .time = import.time,
-                              .end = {*cut ? "interrupted" : "finished", WEXITSTATUS(status),
-                                      WIFSIGNALED(status) ? WTERMSIG(status) : 0, import.time - began, 0,
-                                      !follower->root_ended, !survey.precise,
-                                      !survey.precise && import.files.count > 1}});
+              &(struct event){.type = EVENT_END,
+                              .pid = follower->root,
+                              .time = import.time,
+                              .end = {.reason = *cut ? "interrupted" : "finished",
+                                      .status = WEXITSTATUS(status),
+                                      .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                                      .duration = import.time - began,
+                                      .survivors = 0,
+                                      .unfinished = !follower->root_ended,
+                                      .untimed = !survey.precise,
+                                      .unordered = !survey.precise && import.files.count > 1}});
     return timeline_release(import.timeline, INT64_MAX, sink);
 }

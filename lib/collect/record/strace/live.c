@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "sys/helper.h"
 #include "collect/record/strace/follower.h"
+#include "sys/helper.h"
 
 #define PATIENCE_MS 30000
 #define READ_SIZE (256 * KIB)
@@ -40,7 +40,7 @@ struct tracer {
 static void run_strace(void *context)
 {
     const struct tracer *tracer = context;
-    CLEANUP(heap) char *pid = xprintf("%d", tracer->target);
+    AUTO_FREE char *pid = xprintf("%d", tracer->target);
     /* A session of its own keeps the terminal's signals from it. */
     setsid();
     dup2(tracer->pipe[1], STDERR_FILENO);
@@ -97,11 +97,11 @@ static void finish(struct collector *collector)
     struct tracer *tracer = CONTAINER_OF(collector, struct tracer, collector);
     for (int64_t deadline = host_now() + PATIENCE_MS * MILLISECOND;
          !tracer->ended && host_now() < deadline;) {
-        CLEANUP(pids) pids live = {0};
+        AUTO(pids) pids live = {0};
         members(collector, &live);
         if (live.count)
             helper_signal(tracer->helper, SIGTERM);
-        poll(&(struct pollfd){tracer->pipe[0], POLLIN}, 1, 20);
+        poll(&(struct pollfd){.fd = tracer->pipe[0], .events = POLLIN}, 1, 20);
         drain(collector);
     }
     follower_finish(tracer->follower, host_now());
@@ -136,10 +136,10 @@ static void describe_own_socket(int fd, struct endpoint *endpoint)
 
 static void add_inherited(struct follower *follower, int fd, bool ours)
 {
-    CLEANUP(heap) char *link = xprintf("fd/%d", fd);
-    CLEANUP(heap) char *details = xprintf("fdinfo/%d", fd);
-    CLEANUP(heap) char *note = process_link((pid_t)follower->root, link);
-    CLEANUP(buf) struct buf text = {0};
+    AUTO_FREE char *link = xprintf("fd/%d", fd);
+    AUTO_FREE char *details = xprintf("fdinfo/%d", fd);
+    AUTO_FREE char *note = process_link((pid_t)follower->root, link);
+    AUTO(buf) struct buf text = {0};
     struct task *task = map_get(&follower->tasks.by_tid, KEY(follower->root));
     struct endpoint endpoint;
     process_read((pid_t)follower->root, details, &text);
@@ -147,7 +147,7 @@ static void add_inherited(struct follower *follower, int fd, bool ours)
         (unsigned)strtoul((strstr(buf_text(&text), "flags:") ?: "flags:") + strlen("flags:"), NULL, 8);
     if (!note || (ours && flags & O_CLOEXEC))
         return;
-    struct call call = {.time = host_now(), follower->root, follower->root, .result = fd};
+    struct call call = {.time = host_now(), .pid = follower->root, .tid = follower->root, .result = fd};
     struct object file = object_from_note(follower->tracker, note, &endpoint);
     if (file.endpoint && ours)
         describe_own_socket(fd, &endpoint);
@@ -164,11 +164,11 @@ static void add_inherited(struct follower *follower, int fd, bool ours)
 
 static void learn_target(struct tracer *tracer, const struct scope *scope, struct timeline *timeline)
 {
-    CLEANUP(heap) char *directory = process_link(scope->pid, "cwd");
-    CLEANUP(heap) char *descriptors = xprintf("/proc/%d/fd", scope->pid);
-    CLEANUP(heap) char *tasks = xprintf("/proc/%d/task", scope->pid);
-    CLEANUP(pids) pids fds = {0};
-    CLEANUP(pids) pids threads = {0};
+    AUTO_FREE char *directory = process_link(scope->pid, "cwd");
+    AUTO_FREE char *descriptors = xprintf("/proc/%d/fd", scope->pid);
+    AUTO_FREE char *tasks = xprintf("/proc/%d/task", scope->pid);
+    AUTO(pids) pids fds = {0};
+    AUTO(pids) pids threads = {0};
     struct follower *follower = tracer->follower =
         follower_new(tracker_new(timeline), (uint32_t)scope->pid, directory ? directory : "/");
     struct task *root = map_get(&follower->tasks.by_tid, KEY(follower->root));
@@ -196,7 +196,7 @@ static int launch(struct tracer *tracer, bool held)
     if ((tracer->helper = helper_start(run_strace, tracer)) < 0)
         return -1;
     fd_cleanup(&tracer->pipe[1]);
-    poll(&(struct pollfd){tracer->pipe[0], POLLIN}, 1, held ? PATIENCE_MS : 500);
+    poll(&(struct pollfd){.fd = tracer->pipe[0], .events = POLLIN}, 1, held ? PATIENCE_MS : 500);
     read_some(tracer);
     const char *first = buf_text(&tracer->pending);
     if ((*first >= '0' && *first <= '9') || (!*first && !held && !tracer->ended))
@@ -211,8 +211,14 @@ struct collector *strace_start(const struct scope *scope, struct timeline *timel
         return NULL;
     }
     struct tracer *tracer = NEW(struct tracer);
-    *tracer = (struct tracer){
-        {-1, drain, members, NULL, finish, release}, .target = scope->pid, .pipe = {-1, -1}, .helper = -1};
+    *tracer = (struct tracer){.collector = {.wake_fd = -1,
+                                            .drain = drain,
+                                            .members = members,
+                                            .finish = finish,
+                                            .release = release},
+                              .target = scope->pid,
+                              .pipe = {-1, -1},
+                              .helper = -1};
     if (launch(tracer, scope->kind == SCOPE_COMMAND) < 0) {
         release(&tracer->collector);
         return NULL;
@@ -220,8 +226,10 @@ struct collector *strace_start(const struct scope *scope, struct timeline *timel
     sink_backend(timeline_sink(timeline), host_now(), "record", STRACE_COVERS, "strace",
                  (struct bytes){limits, sizeof(limits)});
     sink_blind(timeline_sink(timeline),
-               (struct blind_spot){host_now(), 0, ASPECT_MEMORY, "strace does not see the peaks of memory",
-                                   "record it with eBPF, through sudo"});
+               (struct blind_spot){.time = host_now(),
+                                   .affects = ASPECT_MEMORY,
+                                   .reason = "strace does not see the peaks of memory",
+                                   .remedy = "record it with eBPF, through sudo"});
     learn_target(tracer, scope, timeline);
     tracer->collector.wake_fd = tracer->pipe[0];
     return &tracer->collector;

@@ -152,7 +152,10 @@ static struct entry complete(struct log *log, uint32_t tid, const char *start, c
         !*start && duration && duration > text && duration[-1] == ' ' && isdigit((uint8_t)duration[1]);
     log->time += timed && log->precise ? MIN(read_seconds(duration + 1), 365 * DAY) : 0;
     log->time = MIN(log->time, UINT32_MAX * SECOND);
-    return (struct entry){*text == '+' || *text == '-' ? ENTRY_NOTICE : ENTRY_CALL, tid, log->time, text};
+    return (struct entry){.kind = *text == '+' || *text == '-' ? ENTRY_NOTICE : ENTRY_CALL,
+                          .tid = tid,
+                          .time = log->time,
+                          .text = text};
 }
 
 /* A descriptor is free for other threads before close returns. */
@@ -207,9 +210,9 @@ static size_t take_body(struct log *log, const struct head *head, struct entry *
     uint32_t tid = head->tid ?: log->tid;
     char *body = head->body;
     bool resumed = *body == '<';
-    CLEANUP(heap) char *start = resumed ? take_unfinished(log, tid) : xstrdup("");
+    AUTO_FREE char *start = resumed ? take_unfinished(log, tid) : xstrdup("");
     advance_clock(log, head->time);
-    CLEANUP(heap) int64_t *suspended_at = map_remove(&log->began, KEY(tid));
+    AUTO_FREE int64_t *suspended_at = map_remove(&log->began, KEY(tid));
     int64_t began = resumed && suspended_at ? *suspended_at : log->time;
     if (resumed && (!start || !*start)) /* one that began before the log did, or a close */
         return 0;
@@ -219,7 +222,7 @@ static size_t take_body(struct log *log, const struct head *head, struct entry *
     entry->began = began;
     if (entry->kind == ENTRY_NOTICE || syntax_find_end(entry->text, false))
         return 1;
-    CLEANUP(heap) char *text = xstrdup(entry->text);
+    AUTO_FREE char *text = xstrdup(entry->text);
     if (cut_unfinished(text))
         return suspend(log, tid, text, entry);
     buf_puts(&log->partial, text);
@@ -242,8 +245,8 @@ static size_t continue_partial(struct log *log, char *line)
 
 size_t log_take_line(struct log *log, struct bytes bytes)
 {
-    CLEANUP(heap)
-    char *line = xmemdup(bytes.data, bytes.size - (bytes.size && bytes.data[bytes.size - 1] == '\r'));
+    AUTO_FREE char *line =
+        xmemdup(bytes.data, bytes.size - (bytes.size && bytes.data[bytes.size - 1] == '\r'));
     char *attached = ends_with(line, " attached") ? strstr(line, "strace: Process ") : NULL;
     for (size_t i = 0; i + 1 < bytes.size; i++) /* binary output must not hide the rest of its line */
         line[i] = (char)(line[i] ?: ' ');
@@ -261,8 +264,10 @@ size_t log_take_line(struct log *log, struct bytes bytes)
         log->spare.size = log->partial.size = 0;
         buf_puts(&log->spare, log->partial.data);
         log->entries[count++] =
-            (struct entry){syntax_find_end(buf_text(&log->spare), true) ? ENTRY_CALL : ENTRY_GARBLED,
-                           log->partial_tid, log->time, log->spare.data};
+            (struct entry){.kind = syntax_find_end(buf_text(&log->spare), true) ? ENTRY_CALL : ENTRY_GARBLED,
+                           .tid = log->partial_tid,
+                           .time = log->time,
+                           .text = log->spare.data};
     }
 
     /* A call that is found behind a prefix of another notation would be put down to the wrong thread. */

@@ -9,7 +9,7 @@
 
 static int copy_aside(struct log_file *file)
 {
-    CLEANUP(source) struct source *source = source_open(file->path, NULL);
+    AUTO(source) struct source *source = source_open(file->path, NULL);
     if (!source || (file->copy = file_large_scratch()) < 0)
         return -1;
     for (struct bytes some; (some = source_peek(source, 1)).size; source_skip(source, some.size))
@@ -28,14 +28,16 @@ static int add_file(const char *path, log_files *files)
         return fail("%s is a device, not a log of strace", path);
     if (!suffix || parse_number(suffix + 1, &tid) < 0 || tid > INT32_MAX)
         tid = 0;
-    vec_push(files, (struct log_file){xstrdup(path), (uint32_t)tid, -1,
-                                      regular ? file_time(status.st_mtim) : host_now()});
+    vec_push(files, (struct log_file){.path = xstrdup(path),
+                                      .tid = (uint32_t)tid,
+                                      .copy = -1,
+                                      .written = regular ? file_time(status.st_mtim) : host_now()});
     return regular ? 0 : copy_aside(&files->at[files->count - 1]);
 }
 
 static int add_prefixed(const char *prefix, log_files *files)
 {
-    CLEANUP(buf) struct buf pattern = {0};
+    AUTO(buf) struct buf pattern = {0};
     glob_t found = {0};
     for (const char *at = prefix; *at; at++)
         buf_printf(&pattern, *at == '/' ? "%c" : "\\%c", *at);
@@ -83,7 +85,7 @@ int log_file_open(struct log_file *file)
     close_file(file);
     struct source *raw = file->copy >= 0 ? source_of_file(file->copy) : source_open(file->path, NULL);
     file->source = raw ? source_decompress(raw) : NULL;
-    file->log = (struct log){file->tid, file->written};
+    file->log = (struct log){.tid = file->tid, .time = file->written};
     file->taken = file->count = 0;
     return file->source ? 0 : -1;
 }

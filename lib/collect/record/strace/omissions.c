@@ -51,7 +51,7 @@ static bool is_among(const char *name, const char *names)
 
 static void survey_loader(struct omissions *omissions, const struct spelled_call *call)
 {
-    CLEANUP(buf) struct buf path = {0};
+    AUTO(buf) struct buf path = {0};
     syntax_string(call->arguments[ends_with(call->name, "at") ? 2 : 1], &path);
 
     /* A static program may read the cache too, but only after it has set up its first thread. */

@@ -22,7 +22,7 @@ static const char *requested_path(struct step *step)
 /* What follows the caller's own directory in `path`, or NULL. */
 static const char *below_own_directory(const struct task *task, const char *path)
 {
-    CLEANUP(heap) char *by_number = xprintf("/proc/%u", task->pid);
+    AUTO_FREE char *by_number = xprintf("/proc/%u", task->pid);
     return path_below(path, "/proc/self") ?: path_below(path, "/proc/thread-self") ?: path_below(path, by_number);
 }
 

@@ -7,14 +7,15 @@
 /* A unix socket may lead to a daemon that works on the caller's behalf. */
 static void report_unknown_peer(struct step *step, const struct endpoint *endpoint)
 {
-    bool internet = streq(endpoint->protocol, "tcp") || streq(endpoint->protocol, "udp");
+    bool internet =
+        protocol_of(endpoint->protocol) == PROTOCOL_TCP || protocol_of(endpoint->protocol) == PROTOCOL_UDP;
     report_illegible(step, internet ? ASPECT_NETWORK : STRACE_COVERS, "peer");
 }
 
 static void follow_illegible_address(struct step *step, struct description *socket)
 {
     const struct call *call = &step->call;
-    bool local = streq(socket->endpoint.protocol, "unix");
+    bool local = protocol_of(socket->endpoint.protocol) == PROTOCOL_UNIX;
     if (streq(socket->endpoint.peer, "netlink") || call_errno(call) == EFAULT || (local && call->result < 0))
         return;
 
@@ -97,14 +98,16 @@ bool find_destination(struct step *step, struct description *socket, const char 
 
     bool legible = syntax_sockaddr(address, destination);
     if (destination->size) {
-        if (streq(endpoint->protocol, "tcp") && (!error || error == EINPROGRESS)) /* TCP Fast Open */
+        if (protocol_of(endpoint->protocol) == PROTOCOL_TCP &&
+            (!error || error == EINPROGRESS)) /* TCP Fast Open */
             format_address(buf_bytes(destination), endpoint->peer, sizeof(endpoint->peer));
         return true;
     }
     if (streq(endpoint->peer, "netlink"))
         return true;
 
-    bool internet = streq(endpoint->protocol, "tcp") || streq(endpoint->protocol, "udp");
+    bool internet =
+        protocol_of(endpoint->protocol) == PROTOCOL_TCP || protocol_of(endpoint->protocol) == PROTOCOL_UDP;
     if (legible && (error || (!socket->unknown_peer && (connected || !internet))))
         return true;
     report_unknown_peer(step, endpoint);

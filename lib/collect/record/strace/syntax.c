@@ -107,7 +107,7 @@ bool syntax_split(char *text, struct spelled_call *call)
     if (!end || !at || at > end)
         return false;
     *at++ = *end = '\0';
-    *call = (struct spelled_call){text, {""}, strchr(end + 1, '=') + 2};
+    *call = (struct spelled_call){.name = text, .arguments = {""}, .result = strchr(end + 1, '=') + 2};
     for (size_t i = 1; i <= ARGUMENT_LIMIT; i++) {
         call->arguments[i] = at += strspn(at, " ");
         at = (char *)skip_value(at);
@@ -235,7 +235,7 @@ bool syntax_note(const char *text, struct buf *out, bool *deleted)
 /* With -X raw a field in network byte order is a string of its bytes. */
 static bool read_raw_field(const char *text, void *field, size_t size)
 {
-    CLEANUP(buf) struct buf bytes = {0};
+    AUTO(buf) struct buf bytes = {0};
     if (syntax_string(text, &bytes) != STRING_WHOLE || bytes.size != size)
         return false;
     memcpy(field, bytes.data, size);
@@ -255,7 +255,7 @@ static bool read_internet_address(const char *fields, int family, struct buf *ou
     struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = port};
     bool is_v4 = family == AF_INET;
     void *ip = is_v4 ? (void *)&v4.sin_addr : &v6.sin6_addr;
-    CLEANUP(buf) struct buf name = {0};
+    AUTO(buf) struct buf name = {0};
     syntax_string(syntax_after(fields, is_v4 ? "inet_addr(" : "inet_pton(AF_INET6, "), &name);
     if (inet_pton(family, buf_text(&name), ip) != 1 &&
         !read_raw_field(syntax_after(fields, "_addr="), ip,

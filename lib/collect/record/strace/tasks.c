@@ -116,14 +116,15 @@ struct task *tasks_add(struct tasks *tasks, uint32_t tid, const struct task *par
 {
     struct task *task = NEW(struct task);
     bool thread = parent && flags & CLONE_THREAD;
-    *task = (struct task){thread ? parent->pid : tid,
-                          tid,
-                          thread   ? parent->parent
-                          : parent ? parent->pid
-                                   : 0,
-                          inherit(tasks, parent ? parent->files : NULL, flags & CLONE_FILES),
-                          inherit(tasks, parent ? parent->directories : NULL, flags & CLONE_FS),
-                          .heap_start = parent ? parent->heap_start : 0};
+    *task =
+        (struct task){.pid = thread ? parent->pid : tid,
+                      .tid = tid,
+                      .parent = thread   ? parent->parent
+                                : parent ? parent->pid
+                                         : 0,
+                      .files = inherit(tasks, parent ? parent->files : NULL, flags & CLONE_FILES),
+                      .directories = inherit(tasks, parent ? parent->directories : NULL, flags & CLONE_FS),
+                      .heap_start = parent ? parent->heap_start : 0};
     task->files->raced |= task->files->references > 1;
     if (parent && flags & CLONE_PIDFD)
         parent->files->maybe_open = UINT64_MAX;
@@ -143,7 +144,7 @@ void tasks_unshare(struct tasks *tasks, struct task *task, uint64_t flags)
 
 void tasks_remove(struct tasks *tasks, uint32_t tid)
 {
-    CLEANUP(heap) struct task *task = map_remove(&tasks->by_tid, KEY(tid));
+    AUTO_FREE struct task *task = map_remove(&tasks->by_tid, KEY(tid));
     if (task) {
         leave(tasks, task->files);
         leave(tasks, task->directories);

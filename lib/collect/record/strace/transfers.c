@@ -13,7 +13,7 @@
 static void report_output(struct step *step, const char *stream)
 {
     const char *spelled = step->spelled->arguments[2];
-    CLEANUP(buf) struct buf data = {0};
+    AUTO(buf) struct buf data = {0};
     syntax_string(spelled, &data);
     for (const char *item = spelled; *spelled == '[' && syntax_next_item(&item);) {
         const char *piece = syntax_after(item, "iov_base=");
@@ -23,7 +23,8 @@ static void report_output(struct step *step, const char *stream)
     struct event event = call_event(&step->call, EVENT_OUTPUT);
     size_t printed = MIN(data.size, (size_t)step->call.result);
     for (size_t at = 0; at < printed; at += OUTPUT_PIECE) {
-        event.output = (struct output_fields){stream, {data.data + at, MIN(printed - at, OUTPUT_PIECE)}};
+        event.output = (struct output_fields){.stream = stream,
+                                              .data = {data.data + at, MIN(printed - at, OUTPUT_PIECE)}};
         tracker_emit(step->follower->tracker, &event);
     }
     if (data.size < (size_t)step->call.result)
@@ -49,7 +50,13 @@ static void add_transfer(struct step *step, size_t operand, int64_t result, cons
     uint64_t bytes = (uint64_t)MAX(result, 0), offset = take_offset(step, operand, file, bytes);
     uint32_t slot = (uint32_t)(operand * (RUN_SLOTS / 2) + call.values[where] % (RUN_SLOTS / 2));
     struct open_run *run = &step->task->runs[slot];
-    struct run_totals totals = {bytes, offset, call.time, 1, 0, call_errno(&call), slot};
+    struct run_totals totals = {.bytes = bytes,
+                                .offset = offset,
+                                .last = call.time,
+                                .calls = 1,
+                                .seeks = 0,
+                                .error = call_errno(&call),
+                                .slot = slot};
 
     step->follower->blob.size = 0;
     if (operand && file->object.endpoint && !find_destination(step, file, address))
@@ -68,8 +75,10 @@ static void add_transfer(struct step *step, size_t operand, int64_t result, cons
     } else {
         report_run_start(step->follower->tracker, &call, &totals);
     }
-    *run =
-        (struct open_run){call.syscall, call.blob.size ? 0 : file->object.key, offset + bytes, totals.error};
+    *run = (struct open_run){.syscall = call.syscall,
+                             .key = call.blob.size ? 0 : file->object.key,
+                             .next_offset = offset + bytes,
+                             .error = totals.error};
 }
 
 static void take_passed_descriptors(struct step *step, const char *message)
@@ -144,9 +153,10 @@ void follow_ioctl(struct step *step)
                                step->spelled->arguments[2]);
         return;
     }
-    struct file_clone_range range = {0, syntax_number(syntax_after(argument, "src_offset=")),
-                                     syntax_number(syntax_after(argument, "src_length=")),
-                                     syntax_number(syntax_after(argument, "dest_offset="))};
+    struct file_clone_range range = {.src_fd = 0,
+                                     .src_offset = syntax_number(syntax_after(argument, "src_offset=")),
+                                     .src_length = syntax_number(syntax_after(argument, "src_length=")),
+                                     .dest_offset = syntax_number(syntax_after(argument, "dest_offset="))};
     step_load_operands(step);
     if (clones) {
         struct object *source = &call->operands[1].object;

@@ -14,9 +14,16 @@ static void emit_unconfirmed(struct tracker *tracker, const struct event *reques
     if (request->type != EVENT_WRITE)
         return;
     const struct read_fields *write = &request->write;
-    tracker_emit(tracker, &(struct event){EVENT_UNCONFIRMED, request->pid, request->tid, .time = time,
-                                          .unconfirmed = {write->path, .device = write->device, write->inode,
-                                                          write->bytes, write->call, write->kind,
+    tracker_emit(tracker, &(struct event){.type = EVENT_UNCONFIRMED,
+                                          .pid = request->pid,
+                                          .tid = request->tid,
+                                          .time = time,
+                                          .unconfirmed = {.path = write->path,
+                                                          .device = write->device,
+                                                          .inode = write->inode,
+                                                          .size = write->bytes,
+                                                          .call = write->call,
+                                                          .kind = write->kind,
                                                           .removed = write->removed}});
 }
 
@@ -37,14 +44,20 @@ void report_aio_request(struct tracker *tracker, const struct call *call)
         return;
     struct event event = call_event(call, EVENT_SYNC);
     if (syncing)
-        event.sync =
-            (struct truncate_fields){file->path, .device = file->device,  file->inode, .call = "io_submit",
-                                     file->kind, .removed = file->removed};
+        event.sync = (struct truncate_fields){.path = file->path,
+                                              .device = file->device,
+                                              .inode = file->inode,
+                                              .call = "io_submit",
+                                              .kind = file->kind,
+                                              .removed = file->removed};
     else
         event = transfer_event(tracker, call,
-                               &(struct run_totals){request.aio_nbytes, request.aio_offset, call->time, 1,
+                               &(struct run_totals){.bytes = request.aio_nbytes,
+                                                    .offset = request.aio_offset,
+                                                    .last = call->time,
+                                                    .calls = 1,
                                                     .slot = writing ? RUN_SLOTS / 2 : 0});
-    struct request_key key = {call->pid, call->values[2], request.aio_data};
+    struct request_key key = {.pid = call->pid, .address = call->values[2], .data = request.aio_data};
     struct event **slot = (struct event **)&map_put(&tracker->requests, KEY(key))->value;
     if (*slot) /* its result was taken straight from the kernel's ring */
         emit_unconfirmed(tracker, *slot, call->time);
@@ -56,8 +69,8 @@ void report_aio_results(struct tracker *tracker, const struct call *call)
     struct io_event result;
     for (size_t at = 0; at + sizeof(result) <= call->blob.size; at += sizeof(result)) {
         memcpy(&result, call->blob.data + at, sizeof(result));
-        struct request_key key = {call->pid, result.obj, result.data};
-        CLEANUP(heap) struct event *event = map_remove(&tracker->requests, KEY(key));
+        struct request_key key = {.pid = call->pid, .address = result.obj, .data = result.data};
+        AUTO_FREE struct event *event = map_remove(&tracker->requests, KEY(key));
         uint64_t bytes = MAX(result.res, 0), error = -MIN(result.res, 0);
         if (!event)
             continue;
@@ -92,8 +105,13 @@ void report_uring_transfer(struct tracker *tracker, const struct call *call)
         tracker_blind(tracker, call, ASPECT_NETWORK, NULL,
                       "a datagram was sent through io_uring, which hides where to");
     /* -1 stands for the file's own position. */
-    struct run_totals totals = {
-        bytes, offset >> 63 ? 0 : offset, call->time, 1, 0, call_errno(call), writing ? RUN_SLOTS / 2 : 0};
+    struct run_totals totals = {.bytes = bytes,
+                                .offset = offset >> 63 ? 0 : offset,
+                                .last = call->time,
+                                .calls = 1,
+                                .seeks = 0,
+                                .error = call_errno(call),
+                                .slot = writing ? RUN_SLOTS / 2 : 0};
     struct event event = transfer_event(tracker, call, &totals);
     tracker_emit(tracker, &event);
 }

@@ -56,5 +56,6 @@ static inline uint64_t call_errno(const struct call *call)
 
 static inline struct event call_event(const struct call *call, enum event_type type)
 {
-    return (struct event){type, call->pid, call->tid == call->pid ? 0 : call->tid, .time = call->time};
+    return (struct event){
+        .type = type, .pid = call->pid, .tid = call->tid == call->pid ? 0 : call->tid, .time = call->time};
 }

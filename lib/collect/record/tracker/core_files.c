@@ -26,7 +26,7 @@ static void add_literal(struct buf *pattern, char c)
 
 static bool appends_pid(const char *core_pattern)
 {
-    CLEANUP(buf) struct buf setting = {0};
+    AUTO(buf) struct buf setting = {0};
     return !strstr(core_pattern, "%p") && file_read("/proc/sys/kernel/core_uses_pid", KIB, &setting) == 0 &&
            *buf_text(&setting) != '0';
 }
@@ -79,7 +79,7 @@ static bool report_matches(struct tracker *tracker, const struct call *call, con
             file_time(status.st_mtim) < tracker->began - LONGEST_TICK)
             continue;
 
-        CLEANUP(heap) char *path = file_resolve(matches.gl_pathv[i]);
+        AUTO_FREE char *path = file_resolve(matches.gl_pathv[i]);
         int64_t *reported = map_make(&tracker->core_files, bytes_of(path), sizeof(*reported));
         if (*reported != file_time(status.st_mtim))
             report_file(tracker, call, path, (uint64_t)status.st_size);
@@ -92,7 +92,7 @@ static bool report_matches(struct tracker *tracker, const struct call *call, con
 
 void report_core_file(struct tracker *tracker, const struct call *call, const char *directory)
 {
-    CLEANUP(buf) struct buf setting = {0};
+    AUTO(buf) struct buf setting = {0};
 
     if (!tracker->offline && file_read("/proc/sys/kernel/core_pattern", 4 * KIB, &setting) == 0) {
         char *core_pattern = buf_text(&setting);
@@ -102,7 +102,7 @@ void report_core_file(struct tracker *tracker, const struct call *call, const ch
         if (*core_pattern == '|' || *core_pattern == '@')
             return;
 
-        CLEANUP(heap) char *pattern = make_glob(core_pattern, directory ?: "");
+        AUTO_FREE char *pattern = make_glob(core_pattern, directory ?: "");
         if ((directory || *core_pattern == '/') && report_matches(tracker, call, pattern))
             return;
     }

@@ -21,8 +21,9 @@ void note_code(struct tracker *tracker, const struct call *call, const struct ob
                struct region region)
 {
     if (file->path && *file->path == '/')
-        region.binary =
-            binaries_get(&tracker->binaries, &(struct binary_id){file->path, file->device, file->inode});
+        region.binary = binaries_get(
+            &tracker->binaries,
+            &(struct binary_id){.path = file->path, .device = file->device, .inode = file->inode});
     regions_add(&tracker_process(tracker, call->pid)->image.code, region);
 }
 
@@ -32,13 +33,19 @@ static void add_kernel_mappings(struct tracker *tracker, const struct image *ima
     struct code_segment code, loader_code;
     if (!image->program || !binary_code(image->program, &code))
         return;
-    regions_add(
-        map, (struct region){image->code_start, image->code_start + code.size, code.offset, image->program});
+    regions_add(map, (struct region){.start = image->code_start,
+                                     .end = image->code_start + code.size,
+                                     .offset = code.offset,
+                                     .binary = image->program});
     struct binary *loader =
-        code.interpreter ? binaries_get(&tracker->binaries, &(struct binary_id){code.interpreter}) : NULL;
+        code.interpreter ? binaries_get(&tracker->binaries, &(struct binary_id){.path = code.interpreter})
+                         : NULL;
     if (loader && binary_code(loader, &loader_code)) {
         uint64_t start = image->loader_base + loader_code.address;
-        regions_add(map, (struct region){start, start + loader_code.size, loader_code.offset, loader});
+        regions_add(map, (struct region){.start = start,
+                                         .end = start + loader_code.size,
+                                         .offset = loader_code.offset,
+                                         .binary = loader});
     }
 }
 
@@ -46,8 +53,8 @@ void note_crash(struct tracker *tracker, const struct call *call, const struct s
 {
     struct process *process = tracker_process(tracker, call->pid);
     struct frame frames[FRAME_LIMIT];
-    CLEANUP(buf) struct buf stack = {0};
-    CLEANUP(buf) struct buf locations = {0};
+    AUTO(buf) struct buf stack = {0};
+    AUTO(buf) struct buf locations = {0};
     add_kernel_mappings(tracker, &process->image, &process->image.code);
     size_t count = unwind(&process->image.code, snapshot, frames, FRAME_LIMIT);
     for (const struct frame *frame = frames; frame < frames + count; frame++) {

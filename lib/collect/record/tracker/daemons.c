@@ -30,7 +30,7 @@ static void list_addresses(const struct tracker *tracker, const char *address, s
         return;
 
     /* /var/run and /run, for one, are the same place. */
-    CLEANUP(heap) char *resolved = file_resolve(address + strlen(UNIX_PREFIX));
+    AUTO_FREE char *resolved = file_resolve(address + strlen(UNIX_PREFIX));
     if (!streq(resolved, address + strlen(UNIX_PREFIX)))
         buf_printf(list, UNIX_PREFIX "%s%c", resolved, '\0');
 }
@@ -38,8 +38,8 @@ static void list_addresses(const struct tracker *tracker, const char *address, s
 /* The sockets that have this address, as /proc/PID/fd names them: the listening one and those it accepted. */
 static void list_sockets(const char *address, strings *names)
 {
-    CLEANUP(buf) struct buf table = {0};
-    CLEANUP(heap) char *ending = xprintf(" %s", address + strlen(UNIX_PREFIX));
+    AUTO(buf) struct buf table = {0};
+    AUTO_FREE char *ending = xprintf(" %s", address + strlen(UNIX_PREFIX));
 
     file_read("/proc/net/unix", SOCKET_TABLE_LIMIT, &table);
     for (char *rest = buf_text(&table), *line; (line = strsep(&rest, "\n"));) {
@@ -52,13 +52,13 @@ static void list_sockets(const char *address, strings *names)
 
 static bool holds_any(pid_t pid, const strings *sockets)
 {
-    CLEANUP(pids) pids fds = {0};
-    CLEANUP(heap) char *directory = xprintf("/proc/%d/fd", pid);
+    AUTO(pids) pids fds = {0};
+    AUTO_FREE char *directory = xprintf("/proc/%d/fd", pid);
 
     processes_list(directory, &fds);
     vec_each(fd, &fds) {
-        CLEANUP(heap) char *name = xprintf("fd/%d", *fd);
-        CLEANUP(heap) char *target = process_link(pid, name);
+        AUTO_FREE char *name = xprintf("fd/%d", *fd);
+        AUTO_FREE char *target = process_link(pid, name);
         if (target && strings_contain(sockets, target))
             return true;
     }
@@ -67,8 +67,8 @@ static bool holds_any(pid_t pid, const strings *sockets)
 
 static bool is_live_daemon(pid_t pid)
 {
-    CLEANUP(buf) struct buf name = {0};
-    CLEANUP(heap) char *program = pid ? process_link(pid, "exe") : NULL;
+    AUTO(buf) struct buf name = {0};
+    AUTO_FREE char *program = pid ? process_link(pid, "exe") : NULL;
     return program && process_read(pid, "comm", &name) == 0 && !streq(buf_text(&name), "systemd\n");
 }
 
@@ -76,8 +76,8 @@ static bool is_live_daemon(pid_t pid)
  * and strace cannot name any. Then the daemon is whoever holds the socket. */
 static pid_t find_server(const char *address, pid_t listener)
 {
-    CLEANUP(strings) strings sockets = {0};
-    CLEANUP(pids) pids all = {0};
+    AUTO(strings) strings sockets = {0};
+    AUTO(pids) pids all = {0};
 
     if (is_live_daemon(listener) || !starts_with(address, UNIX_PREFIX))
         return listener;
@@ -93,17 +93,17 @@ static pid_t find_server(const char *address, pid_t listener)
 
 static void report_daemon(struct tracker *tracker, const struct call *call, const char *address, pid_t pid)
 {
-    CLEANUP(buf) struct buf affects = {0};
-    CLEANUP(buf) struct buf addresses = {0};
-    CLEANUP(buf) struct buf argv = {0};
-    CLEANUP(buf) struct buf remedy = {0};
+    AUTO(buf) struct buf affects = {0};
+    AUTO(buf) struct buf addresses = {0};
+    AUTO(buf) struct buf argv = {0};
+    AUTO(buf) struct buf remedy = {0};
 
     if (tracker->daemons.entries.count >= DAEMON_LIMIT) {
         tracker_blind(tracker, call, DAEMON_ASPECTS, NULL, "work may have been handed to over %d daemons",
                       DAEMON_LIMIT);
         return;
     }
-    CLEANUP(heap) char *key = xprintf("%d %s", pid, address);
+    AUTO_FREE char *key = xprintf("%d %s", pid, address);
     if (map_get(&tracker->daemons, bytes_of(key)))
         return;
     map_make(&tracker->daemons, bytes_of(key), 1);
@@ -121,8 +121,7 @@ static void report_daemon(struct tracker *tracker, const struct call *call, cons
         words_quote(&remedy, address);
     }
 
-    CLEANUP(heap)
-    char *reason =
+    AUTO_FREE char *reason =
         xprintf("work may have been handed to the daemon at %s", *address ? address : "an inherited socket");
     struct event event = {.type = EVENT_BLIND, .pid = call->pid, .time = call->time};
     aspects_to_list(DAEMON_ASPECTS, &affects);
@@ -152,7 +151,7 @@ bool check_unix_peer(struct tracker *tracker, const struct call *call, const cha
 
 static struct fifo *fifo_at(struct tracker *tracker, const char *path, const char *kind)
 {
-    if (!path || *path != '/' || !kind || !streq(kind, "pipe"))
+    if (!path || *path != '/' || !kind || file_kind_of(kind) != FILE_KIND_PIPE)
         return NULL;
     return map_make(&tracker->fifos, bytes_of(path), sizeof(struct fifo));
 }
@@ -199,7 +198,7 @@ void report_served_fifos(struct tracker *tracker, int64_t time)
 {
     map_each(entry, &tracker->fifos) {
         const struct fifo *fifo = entry->value;
-        CLEANUP(heap) char *address = xprintf(UNIX_PREFIX "%s", entry->key);
+        AUTO_FREE char *address = xprintf(UNIX_PREFIX "%s", entry->key);
         if (!has_inside_reader(fifo))
             report_daemon(tracker, &(struct call){.time = time, .pid = fifo->writer}, address, 0);
     }

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "evidence/stream/file_kind.h"
 
 #define LONGEST_TICK (10 * MILLISECOND)
 
@@ -96,7 +97,8 @@ unsigned open_flags(const struct call *call)
 static void suppose_created(struct tracker *tracker, const struct call *call, struct object *file)
 {
     struct statx status;
-    if (resolver_saw_made(tracker->resolver, file->path) || (!streq(file->kind, "file") && *file->kind))
+    if (resolver_saw_made(tracker->resolver, file->path) ||
+        (file_kind_of(file->kind) != FILE_KIND_FILE && *file->kind))
         return;
     file->maybe_created = true;
     if (tracker->offline || statx(AT_FDCWD, file->path, 0, STATX_BTIME, &status) < 0 ||
@@ -113,14 +115,14 @@ struct object suppose_opened(struct tracker *tracker, const struct call *call, u
     unsigned mode = flags & O_PATH ? O_ACCMODE : flags & O_ACCMODE;
     bool exclusive = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
     struct location location =
-        path ? (struct location){path, .entry = path}
+        path ? (struct location){.path = path, .entry = path}
              : locate(tracker, call, 0,
                       LOCATE_RELIED_ON | (exclusive || flags & O_NOFOLLOW ? 0 : LOCATE_FOLLOW));
     locate_identify(tracker, &location);
     if (location.device)
         volumes_note_device(tracker, call->time, location.entry, location.device);
-    struct object file = {location.path,
-                          location.kind ?: "",
+    struct object file = {.path = location.path,
+                          .kind = location.kind ?: "",
                           .lower = location.lower,
                           .device = location.device,
                           .inode = location.inode,
@@ -155,8 +157,8 @@ static void emit_open(struct tracker *tracker, const struct call *call, bool reg
     open->created = file->created || open->unnamed;
     open->maybe_created = file->maybe_created;
     open->registered = registered;
-    open->truncated =
-        flags & O_TRUNC && !(flags & O_PATH) && !open->created && file->path && streq(file->kind, "file");
+    open->truncated = flags & O_TRUNC && !(flags & O_PATH) && !open->created && file->path &&
+                      file_kind_of(file->kind) == FILE_KIND_FILE;
     if (!streq(asked.path, open->path) && !open->unnamed)
         open->requested = asked.path;
     struct handle *handle = tracker_open_file(tracker, file, false);
@@ -187,8 +189,8 @@ void report_uring_open(struct tracker *tracker, const struct call *call)
     struct call settled = *call;
     struct object *file = &settled.operands[1].object,
                   supposed = suppose_opened(tracker, call, call_flags(call), NULL);
-    CLEANUP(heap) char *path = xstrdup(supposed.path);
-    CLEANUP(heap) char *lower = xstrdup(supposed.lower ?: "");
+    AUTO_FREE char *path = xstrdup(supposed.path);
+    AUTO_FREE char *lower = xstrdup(supposed.lower ?: "");
     bool unnamed = (supposed.flags & O_TMPFILE) == O_TMPFILE;
     if (!file->path || (unnamed ? !file->removed : !streq(file->path, path))) {
         *file = supposed;
@@ -209,9 +211,9 @@ void report_close(struct tracker *tracker, const struct call *call)
 {
     const struct object *file = &call->operands[0].object;
     struct event event = call_event(call, EVENT_CLOSE);
-    event.close =
-        (struct close_fields){file->path, (uint32_t)call->values[call->syscall->rule.operands[0].fd],
-                              tracker_handle(tracker, file, false)};
+    event.close = (struct close_fields){.path = file->path,
+                                        .fd = (uint32_t)call->values[call->syscall->rule.operands[0].fd],
+                                        .handle = tracker_handle(tracker, file, false)};
     tracker_emit(tracker, &event);
 }
 
@@ -231,8 +233,9 @@ void report_descriptor(struct tracker *tracker, const struct call *call)
     bool only_flag = command == F_SETFD;
     struct event event = call_event(call, EVENT_DESCRIPTOR);
     event.descriptor = (struct close_fields){
-        file->path, only_flag ? (uint32_t)call->values[1] : (uint64_t)call->result,
-        tracker_handle(tracker, file, false),
+        .path = file->path,
+        .fd = only_flag ? (uint32_t)call->values[1] : (uint64_t)call->result,
+        .handle = tracker_handle(tracker, file, false),
         .cloexec = only_flag ? call->values[3] & FD_CLOEXEC
                              : command == F_DUPFD_CLOEXEC || call_flags(call) & O_CLOEXEC};
     tracker_emit(tracker, &event);
@@ -261,7 +264,8 @@ static void describe_change(struct tracker *tracker, const struct call *call, co
         change->mode = call_value(call) & ALLPERMS;
         break;
     case EVENT_MKNOD:
-        change->kind = file_kind(call_value(call) & S_IFMT ? (mode_t)call_value(call) : S_IFREG, 0);
+        change->kind = file_kind_name(
+            file_kind_of_mode(call_value(call) & S_IFMT ? (mode_t)call_value(call) : S_IFREG, 0));
         sound = !done || resolver_made(tracker->resolver, call->time, entry, NULL);
         if (done)
             note_fifo_made(tracker, entry, change->kind);
@@ -311,10 +315,14 @@ void report_move(struct tracker *tracker, const struct call *call)
     unsigned source =
         !linking ? 0 : LOCATE_IDENTIFY | (call_flags(call) & AT_SYMLINK_FOLLOW ? LOCATE_FOLLOW : 0);
     struct location from = locate(tracker, call, 0, how | source), to = locate(tracker, call, 1, how);
-    event.rename =
-        (struct rename_fields){from.path,    to.path,          from.requested,
-                               to.requested, call_errno(call), !linking && call_flags(call) & RENAME_EXCHANGE,
-                               from.device,  from.inode};
+    event.rename = (struct rename_fields){.path = from.path,
+                                          .to = to.path,
+                                          .requested = from.requested,
+                                          .requested_to = to.requested,
+                                          .error = call_errno(call),
+                                          .exchanged = !linking && call_flags(call) & RENAME_EXCHANGE,
+                                          .device = from.device,
+                                          .inode = from.inode};
     event.rename.fresh = !event.rename.error && (linking || call_flags(call) & RENAME_NOREPLACE);
     if (!event.rename.error && *from.entry == '/' && *to.entry == '/')
         locate_check(tracker, call,

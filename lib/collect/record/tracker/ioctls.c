@@ -74,7 +74,8 @@ void report_named_ioctl(struct tracker *tracker, const struct call *call, const 
 {
     /* A log does not tell a disk from a character device, but these requests are for disks. */
     bool on_disk = starts_with(request, "BLK") || starts_with(request, "LOOP_");
-    if (!is_stored(file) || (!streq(file->kind, "file") && !streq(file->kind, "directory") && !on_disk))
+    if (!is_stored(file) || (file_kind_of(file->kind) != FILE_KIND_FILE &&
+                             file_kind_of(file->kind) != FILE_KIND_DIRECTORY && !on_disk))
         return;
 
     /* A file of another host is taken for a regular one, and may have been a terminal. */

@@ -3,12 +3,19 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/rights.h"
+#include "evidence/stream/file_kind.h"
 
 struct location locate_object(const struct object *object)
 {
     const char *path = object->path ?: "";
-    return (struct location){path, "",           object->kind, object->device, object->inode, object->removed,
-                             path, object->lower};
+    return (struct location){.path = path,
+                             .requested = "",
+                             .kind = object->kind,
+                             .device = object->device,
+                             .inode = object->inode,
+                             .removed = object->removed,
+                             .entry = path,
+                             .lower = object->lower};
 }
 
 void locate_identify(const struct tracker *tracker, struct location *location)
@@ -20,7 +27,7 @@ void locate_identify(const struct tracker *tracker, struct location *location)
         location->kind = "terminal";
     if (*path != '/' || (tracker->offline && !usual_device) || lstat(path, &status) < 0)
         return;
-    location->kind = file_kind(status.st_mode, file_device(status.st_rdev));
+    location->kind = file_kind_name(file_kind_of_mode(status.st_mode, file_device(status.st_rdev)));
     location->device = file_device(status.st_dev);
     location->inode = status.st_ino;
     location->links = S_ISREG(status.st_mode) ? status.st_nlink : 0;
@@ -66,12 +73,12 @@ static struct view choose_view(struct tracker *tracker, const struct call *call,
 {
     const struct object *root = &call->operands[OPERAND_ROOT].object;
     struct view own = {.root = root->path ?: "/", .base = base ? base->path : "/", .certain = true};
-    struct view view = {tracker->views,
-                        root->mount_namespace,
-                        scratch,
-                        root->shown,
-                        base ? base->shown ?: base->path : "/",
-                        true};
+    struct view view = {.views = tracker->views,
+                        .mount_namespace = root->mount_namespace,
+                        .scratch = scratch,
+                        .root = root->shown,
+                        .base = base ? base->shown ?: base->path : "/",
+                        .certain = true};
     if (root->shown && is_in_view(&view, base ?: root))
         return view;
     /* Then only a name directly in that directory is sure to be the same for us. */
@@ -102,13 +109,14 @@ static struct location locate_text(struct tracker *tracker, struct view *view, i
         view->certain &= resolver_resolve(tracker->resolver, &lookup, path);
     const char *resolved = how & LOCATE_UNRESOLVED ? requested : path->data;
     if (!view->views)
-        return (struct location){resolved, requested, .entry = resolved};
+        return (struct location){.path = resolved, .requested = requested, .entry = resolved};
     view->certain &= views_translate_path(view->views, view->mount_namespace, resolved, ours);
     views_translate_path(view->views, view->mount_namespace, requested, asked);
     /* Changes go to an overlay's upper layer, whichever layer has the file now. */
-    return (struct location){ours->path.data, asked->path.data,
+    return (struct location){.path = ours->path.data,
+                             .requested = asked->path.data,
                              .entry = ours->lower.size ? ours->path.data : ours->entry.data,
-                             ours->lower.data};
+                             .lower = ours->lower.data};
 }
 
 struct location locate(struct tracker *tracker, const struct call *call, int index, unsigned how)
@@ -152,7 +160,7 @@ void report_lower_read(struct tracker *tracker, const struct call *call, const c
     struct location location = {.entry = lower};
     struct event event = call_event(call, EVENT_OPEN);
     locate_identify(tracker, &location);
-    event.open = (struct open_fields){lower,
+    event.open = (struct open_fields){.path = lower,
                                       .flags = "O_RDONLY",
                                       .kind = location.kind,
                                       .device = location.device,
@@ -177,9 +185,9 @@ void report_mount(struct tracker *tracker, const struct call *call)
     const char *given = call->operands[OPERAND_OTHER].text;
     if (!given || !strstr(given, "lowerdir=") || strpbrk(given, "\\\"") || strstr(given, "::"))
         return;
-    CLEANUP(heap) char *options = xstrdup(given);
-    CLEANUP(heap) char *upper = NULL;
-    CLEANUP(strings) strings lowers = {0};
+    AUTO_FREE char *options = xstrdup(given);
+    AUTO_FREE char *upper = NULL;
+    AUTO(strings) strings lowers = {0};
     for (char *rest = options, *value; (value = strsep(&rest, ","));) {
         const char *name = strsep(&value, "=");
         if (value && streq(name, "upperdir"))

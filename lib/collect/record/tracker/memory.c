@@ -12,7 +12,7 @@ static void report_shared(struct tracker *tracker, const struct call *call, uint
 {
     const struct object *file = &call->operands[0].object;
     struct event event = call_event(call, EVENT_MAP);
-    event.map = (struct truncate_fields){file->path,
+    event.map = (struct truncate_fields){.path = file->path,
                                          .device = file->device,
                                          .inode = file->inode,
                                          .size = size,
@@ -26,7 +26,8 @@ static void report_shared(struct tracker *tracker, const struct call *call, uint
     if (writable || tracker->latent.count == LATENT_LIMIT)
         tracker_emit(tracker, &event);
     else
-        vec_push(&tracker->latent, (struct latent_mapping){start, start + size, event_clone(&event)});
+        vec_push(&tracker->latent,
+                 (struct latent_mapping){.start = start, .end = start + size, .event = event_clone(&event)});
 }
 
 void report_memory(struct tracker *tracker, const struct call *call)
@@ -35,7 +36,8 @@ void report_memory(struct tracker *tracker, const struct call *call)
     const uint64_t *argument = call->values;
     struct event event = call_event(call, call->syscall->type);
     struct mmap_fields *mapping = &event.mmap;
-    *mapping = (struct mmap_fields){(uint64_t)call->result, argument[2], call->resident};
+    *mapping = (struct mmap_fields){
+        .address = (uint64_t)call->result, .size = argument[2], .resident = call->resident};
     if (event.type == EVENT_MMAP) {
         mapping->path = file->path;
         mapping->shared = argument[4] & MAP_SHARED;
@@ -44,8 +46,11 @@ void report_memory(struct tracker *tracker, const struct call *call)
         mapping->reserved = argument[3] == PROT_NONE;
         if (argument[3] & PROT_EXEC && !call->compat && !tracker->offline)
             note_code(tracker, call, file,
-                      (struct region){mapping->address, mapping->address + mapping->size, argument[6]});
-        if (mapping->shared && file->path && file->writable && !streq(file->kind, "anonymous"))
+                      (struct region){.start = mapping->address,
+                                      .end = mapping->address + mapping->size,
+                                      .offset = argument[6]});
+        if (mapping->shared && file->path && file->writable &&
+            file_kind_of(file->kind) != FILE_KIND_ANONYMOUS)
             report_shared(tracker, call, mapping->address, mapping->size, argument[3] & PROT_WRITE);
     } else if (event.type == EVENT_MUNMAP) {
         mapping->address = argument[1];
@@ -81,18 +86,24 @@ void report_mprotect(struct tracker *tracker, const struct call *call)
 
 void report_existing_mappings(struct tracker *tracker, pid_t pid)
 {
-    CLEANUP(mappings) mappings all = {0};
+    AUTO(mappings) mappings all = {0};
     process_mappings(pid, &all);
     vec_each(mapping, &all) {
-        struct call call = {syscall_find("mmap"), host_now(), pid, pid, .result = (int64_t)mapping->start};
+        struct call call = {.syscall = syscall_find("mmap"),
+                            .time = host_now(),
+                            .pid = pid,
+                            .tid = pid,
+                            .result = (int64_t)mapping->start};
         call.values[2] = mapping->end - mapping->start;
         call.values[3] =
             PROT_READ | (mapping->writable ? PROT_WRITE : 0) | (mapping->executable ? PROT_EXEC : 0);
         call.values[6] = mapping->offset;
         call.values[4] = mapping->shared ? MAP_SHARED : 0;
-        call.operands[0].object =
-            (struct object){mapping->path, mapping->removed ? "anonymous" : "file", .device = mapping->device,
-                            .inode = mapping->inode, .writable = mapping->writable};
+        call.operands[0].object = (struct object){.path = mapping->path,
+                                                  .kind = mapping->removed ? "anonymous" : "file",
+                                                  .device = mapping->device,
+                                                  .inode = mapping->inode,
+                                                  .writable = mapping->writable};
         if (mapping->inode)
             report_memory(tracker, &call);
     }

@@ -46,7 +46,7 @@ static const char *join(struct buf *out, const char *directory, const char *rest
 static bool leads_to(const mounts *table, const char *path, const struct foreign_file *file)
 {
     const struct mount_entry *mount = mounts_find(table, path, NULL);
-    CLEANUP(buf) struct buf inner = {0};
+    AUTO(buf) struct buf inner = {0};
     return mount && mount->device == file->device &&
            streq(join(&inner, mount->root, path_below(path, mount->point)), file->inner);
 }
@@ -66,7 +66,7 @@ static bool find_own_name(const mounts *own, const struct foreign_file *file, st
 /* A disk that was mounted here after we started may have spread to other namespaces. */
 static bool adopt_new_mounts(struct views *views, uint64_t device)
 {
-    CLEANUP(mounts) mounts now = {0};
+    AUTO(mounts) mounts now = {0};
     size_t known = views->own.count;
     if (map_get(&views->sought, KEY(device)))
         return false;
@@ -153,11 +153,14 @@ static bool translate_without(struct views *views, uint32_t mount_namespace, con
 {
     const mounts *table = map_get(&views->tables, KEY(mount_namespace));
     const struct mount_entry *mount = table ? mounts_find(table, shown, ignored) : NULL;
-    CLEANUP(buf) struct buf inner = {0};
-    struct foreign_file file = {shown, shown, .mount_namespace = UINT32_MAX};
+    AUTO(buf) struct buf inner = {0};
+    struct foreign_file file = {.shown = shown, .inner = shown, .mount_namespace = UINT32_MAX};
     if (mount)
-        file = (struct foreign_file){shown, join(&inner, mount->root, path_below(shown, mount->point)),
-                                     mount->device, mount->magic, mount_namespace};
+        file = (struct foreign_file){.shown = shown,
+                                     .inner = join(&inner, mount->root, path_below(shown, mount->point)),
+                                     .device = mount->device,
+                                     .magic = mount->magic,
+                                     .mount_namespace = mount_namespace};
     return views_translate(views, &file, result);
 }
 
@@ -197,7 +200,7 @@ void views_add_overlay(struct views *views, uint32_t mount_namespace, const char
 {
     const mounts *table = map_get(&views->tables, KEY(mount_namespace));
     const struct mount_entry *mount = table ? mounts_find(table, point, NULL) : NULL;
-    CLEANUP(translation) struct translation layer = {0};
+    AUTO(translation) struct translation layer = {0};
     if (!mount || mount->magic != OVERLAYFS_SUPER_MAGIC)
         return;
     free_overlay(map_remove(&views->overlays, KEY(mount->device)));

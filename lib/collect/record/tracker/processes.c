@@ -23,8 +23,10 @@ bool tracker_ever_had(const struct tracker *tracker, uint32_t pid)
 
 static void report_peak(struct tracker *tracker, const struct call *call, struct process *process)
 {
-    struct event event = {EVENT_PEAK, call->pid, .time = call->time,
-                          .peak = {process->peak, process->copied}};
+    struct event event = {.type = EVENT_PEAK,
+                          .pid = call->pid,
+                          .time = call->time,
+                          .peak = {.resident = process->peak, .copied = process->copied}};
     if (process->peak && !process->borrowing)
         tracker_emit(tracker, &event);
     free(process->image.code.at);
@@ -35,12 +37,16 @@ static void report_peak(struct tracker *tracker, const struct call *call, struct
 void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing)
 {
     struct event event = call_event(call, EVENT_FORK);
-    event.fork = (struct fork_fields){parent, borrowing, call->resident};
+    event.fork = (struct fork_fields){.ppid = parent, .borrowing = borrowing, .resident = call->resident};
     free_process(map_remove(&tracker->processes, KEY(call->pid)));
     const struct image *image = &tracker_process(tracker, parent)->image;
     struct process *child = tracker_process(tracker, call->pid);
-    *child = (struct process){tracker_process(tracker, parent)->custody, .borrowing = borrowing,
-                              .image = {{0}, image->program, image->code_start, image->loader_base}};
+    *child = (struct process){.custody = tracker_process(tracker, parent)->custody,
+                              .borrowing = borrowing,
+                              .image = {.code = {0},
+                                        .program = image->program,
+                                        .code_start = image->code_start,
+                                        .loader_base = image->loader_base}};
     const char *directory = tracker_process(tracker, parent)->directory;
     child->directory = directory ? xstrdup(directory) : NULL;
     regions_copy(&child->image.code, &image->code);
@@ -80,16 +86,18 @@ void report_exec(struct tracker *tracker, const struct call *call, const struct 
     };
     const struct object *file = &call->operands[1].object;
     struct process *process = tracker_process(tracker, call->pid);
-    CLEANUP(heap) char *link = xprintf("/proc/%u/exe", call->pid);
+    AUTO_FREE char *link = xprintf("/proc/%u/exe", call->pid);
     report_peak(tracker, call, process);
     process->custody = custody_after_exec(tracker, process->custody, &event);
     if (!tracker->offline)
         process->image = (struct image){
-            {0},
-            binaries_get(&tracker->binaries,
-                         &(struct binary_id){file->path ?: "", file->device, file->inode, link}),
-            exec->code_start,
-            exec->loader_base};
+            .code = {0},
+            .program = binaries_get(&tracker->binaries, &(struct binary_id){.path = file->path ?: "",
+                                                                            .device = file->device,
+                                                                            .inode = file->inode,
+                                                                            .fallback = link}),
+            .code_start = exec->code_start,
+            .loader_base = exec->loader_base};
     tracker_emit(tracker, &event);
     report_lower_read(tracker, call, program.lower);
     if (file->lost)
@@ -105,20 +113,25 @@ void report_failed_exec(struct tracker *tracker, const struct call *call)
     }
     struct location location = locate(tracker, call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
     struct event event = call_event(call, EVENT_UNRUNNABLE);
-    event.unrunnable = (struct truncate_fields){location.path, location.requested, call_errno(call),
-                                                location.device, location.inode};
+    event.unrunnable = (struct truncate_fields){.path = location.path,
+                                                .requested = location.requested,
+                                                .error = call_errno(call),
+                                                .device = location.device,
+                                                .inode = location.inode};
     tracker_emit(tracker, &event);
 }
 
 void report_exit(struct tracker *tracker, const struct call *call, int wait_status)
 {
     /* Threads that end together can each find that they were the last. */
-    CLEANUP(heap) struct process *process = map_remove(&tracker->processes, KEY(call->pid));
+    AUTO_FREE struct process *process = map_remove(&tracker->processes, KEY(call->pid));
     if (!process)
         return;
-    struct event event = {
-        EVENT_EXIT, call->pid, .time = call->time,
-        .exit = {WEXITSTATUS(wait_status), WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0}};
+    struct event event = {.type = EVENT_EXIT,
+                          .pid = call->pid,
+                          .time = call->time,
+                          .exit = {.status = WEXITSTATUS(wait_status),
+                                   .signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0}};
     if (signal_is_crash(event.exit.signal))
         report_crash(tracker, call, process, (int)event.exit.signal);
     if (WIFSIGNALED(wait_status) && WCOREDUMP(wait_status))
@@ -131,7 +144,8 @@ void report_exit(struct tracker *tracker, const struct call *call, int wait_stat
 void report_kill(struct tracker *tracker, const struct call *call)
 {
     struct event event = call_event(call, EVENT_KILL);
-    event.kill = (struct kill_fields){(int32_t)call->values[1], (uint32_t)call_value(call), call_errno(call)};
+    event.kill = (struct kill_fields){
+        .target = (int32_t)call->values[1], .signal = (uint32_t)call_value(call), .error = call_errno(call)};
     if (event.kill.signal) /* 0 only asks whether the process exists */
         tracker_emit(tracker, &event);
 }
@@ -142,8 +156,8 @@ void report_delivery(struct tracker *tracker, const struct call *call, int numbe
                               number == SIGTRAP);
     bool sent = code == SI_USER || code == SI_TKILL || code == SI_QUEUE || number == SIGCHLD;
     struct event event = call_event(call, EVENT_DELIVER);
-    event.deliver =
-        (struct deliver_fields){(uint64_t)number, sent ? (uint32_t)detail : 0, fault ? detail : 0};
+    event.deliver = (struct deliver_fields){
+        .signal = (uint64_t)number, .sender = sent ? (uint32_t)detail : 0, .address = fault ? detail : 0};
     if (fault) /* a handler may raise it again, and then it has no address */
         tracker_process(tracker, call->pid)->fault_address = detail;
     tracker_emit(tracker, &event);

@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/host.h"
-#include "base/path_trie.h"
 #include "base/path.h"
+#include "base/path_trie.h"
 #include "base/rights.h"
 #include "base/units.h"
 
@@ -22,12 +22,12 @@ struct knowledge {
 };
 
 struct node {
-    struct name name;
+    struct trie_node name;
     struct knowledge is;
 };
 
 struct resolver {
-    struct names names;
+    struct path_trie names;
 };
 
 static void free_node(void *node)
@@ -45,7 +45,7 @@ static void forget(struct node *node)
 static const char *link_at(struct resolver *resolver, const char *path, bool relied_on, bool failed,
                            int64_t now)
 {
-    struct node *node = names_make(&resolver->names, path);
+    struct node *node = path_trie_make(&resolver->names, path);
     if (!node->is.known || (node->is.looked_at && now - node->is.looked_at > LOOKUP_LIFETIME)) {
         forget(node);
         WITH_RIGHTS(failed ? RIGHTS_INVOKER : RIGHTS_ROOT);
@@ -59,7 +59,7 @@ static const char *link_at(struct resolver *resolver, const char *path, bool rel
 
 bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, struct buf *resolved)
 {
-    CLEANUP(heap) char *spliced = NULL;
+    AUTO_FREE char *spliced = NULL;
     const char *rest = lookup->text, *root = streq(lookup->root, "/") ? "" : lookup->root;
     bool certain = true;
     int links = 0;
@@ -98,7 +98,7 @@ bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, st
 
 bool resolver_saw_made(struct resolver *resolver, const char *path)
 {
-    const struct node *node = names_find(&resolver->names, path);
+    const struct node *node = path_trie_find(&resolver->names, path);
     return node && node->is.known && !node->is.looked_at;
 }
 
@@ -112,16 +112,16 @@ static bool misled(const struct node *node, int64_t time, bool was_directory)
 
 bool resolver_made(struct resolver *resolver, int64_t time, const char *path, const char *link_target)
 {
-    struct node *node = names_make(&resolver->names, path);
+    struct node *node = path_trie_make(&resolver->names, path);
     bool sound = !misled(node, time, true);
     forget(node);
-    node->is = (struct knowledge){true, .link_target = link_target ? xstrdup(link_target) : NULL};
+    node->is = (struct knowledge){.known = true, .link_target = link_target ? xstrdup(link_target) : NULL};
     return sound;
 }
 
 bool resolver_removed(struct resolver *resolver, int64_t time, const char *path, bool directory)
 {
-    struct node *node = names_find(&resolver->names, path);
+    struct node *node = path_trie_find(&resolver->names, path);
     bool sound = !misled(node, time, directory);
     if (node)
         forget(node);
@@ -142,10 +142,10 @@ typedef VEC(struct carried) cargo;
  */
 static bool lift(struct resolver *resolver, int64_t time, const char *from, const char *to, cargo *carried)
 {
-    struct name *top = names_find(&resolver->names, from);
+    struct trie_node *top = path_trie_find(&resolver->names, from);
     bool sound = true;
 
-    name_each_below(name, top) {
+    trie_each_below(name, top) {
         struct node *node = (struct node *)name;
         bool too_late = node->is.relied_on && node->is.looked_at > time;
         if (!too_late && (!node->is.known || node->is.looked_at)) {
@@ -170,12 +170,12 @@ static bool lift(struct resolver *resolver, int64_t time, const char *from, cons
 /* What a rename replaces is of the same type as what it moves, or both are not directories. */
 static bool forget_replaced(struct resolver *resolver, int64_t time, const char *path)
 {
-    struct name *top = names_find(&resolver->names, path);
+    struct trie_node *top = path_trie_find(&resolver->names, path);
     struct stat status;
     bool sound = !misled((struct node *)top, time, false) ||
                  !misled((struct node *)top, time, lstat(path, &status) < 0 || S_ISDIR(status.st_mode));
 
-    name_each_below(name, top)
+    trie_each_below(name, top)
         forget((struct node *)name);
     return sound;
 }
@@ -191,7 +191,7 @@ bool resolver_moved(struct resolver *resolver, int64_t time, const char *from, c
         sound &= forget_replaced(resolver, time, to);
 
     vec_each(item, &carried) {
-        struct node *node = names_make(&resolver->names, item->path);
+        struct node *node = path_trie_make(&resolver->names, item->path);
         forget(node);
         node->is = item->is;
         free(item->path);

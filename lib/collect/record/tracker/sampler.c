@@ -23,7 +23,7 @@ struct reading {
 
 static bool read_numbers(pid_t pid, const char *name, uint64_t numbers[2])
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     char *rest;
     if (process_read(pid, name, &text) < 0)
         return false;
@@ -38,11 +38,12 @@ static struct reading read_process(pid_t pid, struct process *process)
     struct timespec used = {0};
     clockid_t clock;
     if (process->borrowing || !read_numbers(pid, "statm", pages))
-        return (struct reading){pid};
+        return (struct reading){.pid = pid};
     if (clock_getcpuclockid(pid, &clock) == 0)
         clock_gettime(clock, &used);
     uint64_t run = (uint64_t)file_time(used);
-    struct reading reading = {pid, pages[1] * (uint64_t)getpagesize(), run != process->last_run};
+    struct reading reading = {
+        .pid = pid, .resident = pages[1] * (uint64_t)getpagesize(), .active = run != process->last_run};
     process->last_run = run;
     return reading;
 }
@@ -50,7 +51,7 @@ static struct reading read_process(pid_t pid, struct process *process)
 /* This walks the process's page tables, so it costs in proportion to its memory. */
 static uint64_t read_share(pid_t pid)
 {
-    CLEANUP(buf) struct buf text = {0};
+    AUTO(buf) struct buf text = {0};
     process_read(pid, "smaps_rollup", &text);
     return process_figure(buf_text(&text), "\nPss:") * KIB;
 }
@@ -76,14 +77,19 @@ void sample_memory(struct tracker *tracker)
     bool with_shares = tracker->shares_stale && readings.count > 1 && total > SHARE_THRESHOLD &&
                        listed >= tracker->next_shares;
     vec_each(reading, &readings) {
-        struct event event = {EVENT_RESIDENT, reading->pid, .time = start,
-                              .resident = {reading->resident, with_shares ? read_share(reading->pid) : 0}};
+        struct event event = {
+            .type = EVENT_RESIDENT,
+            .pid = reading->pid,
+            .time = start,
+            .resident = {.resident = reading->resident, .share = with_shares ? read_share(reading->pid) : 0}};
         shares += event.resident.share;
         if (reading->active || event.resident.share)
             tracker_emit(tracker, &event);
     }
     if (shares)
-        tracker_emit(tracker, &(struct event){EVENT_USAGE, .time = start, .usage = {shares, readings.count}});
+        tracker_emit(tracker, &(struct event){.type = EVENT_USAGE,
+                                              .time = start,
+                                              .usage = {.bytes = shares, .processes = readings.count}});
     if (with_shares) {
         tracker->next_shares = host_now() + (host_now() - listed) * REST_FACTOR;
         tracker->shares_stale = false;

@@ -52,14 +52,14 @@ static void report_bound_name(struct tracker *tracker, const struct call *call, 
 {
     struct location location = locate_socket(tracker, call, address, LOCATE_RELIED_ON);
     struct event event = call_event(call, EVENT_MKNOD);
-    event.mknod =
-        (struct truncate_fields){location.path, location.requested, .call = "bind", .kind = "socket"};
+    event.mknod = (struct truncate_fields){
+        .path = location.path, .requested = location.requested, .call = "bind", .kind = "socket"};
     tracker_emit(tracker, &event);
 }
 
 void report_socket(struct tracker *tracker, const struct call *call)
 {
-    static const struct endpoint unknown = {"other"};
+    static const struct endpoint unknown = {.protocol = "other"};
     const struct object *socket = &call->operands[0].object;
     const struct endpoint *endpoint = socket->endpoint ?: &unknown;
     struct event event = call_event(call, call->syscall->type);
@@ -72,16 +72,16 @@ void report_socket(struct tracker *tracker, const struct call *call)
         event.type != EVENT_BIND && *endpoint->peer && !local && (!error || error == EINPROGRESS);
     if (event.type == EVENT_CONNECT && !*given && !connected)
         return; /* it dissolves an association */
-    CLEANUP(heap)
-    char *address = named ? xprintf("unix:%s", locate_socket(tracker, call, given, LOCATE_UNRESOLVED).path)
-                          : xstrdup(connected ? endpoint->peer : given);
-    event.connect = (struct connect_fields){address,
-                                            endpoint->protocol,
-                                            event.type == EVENT_BIND ? "" : endpoint->local,
-                                            tracker_handle(tracker, socket, event.type == EVENT_ACCEPT),
-                                            error,
-                                            .fd = event.type == EVENT_ACCEPT ? (uint64_t)call->result
-                                                                             : (uint32_t)call->values[1]};
+    AUTO_FREE char *address =
+        named ? xprintf("unix:%s", locate_socket(tracker, call, given, LOCATE_UNRESOLVED).path)
+              : xstrdup(connected ? endpoint->peer : given);
+    event.connect = (struct connect_fields){
+        .address = address,
+        .protocol = endpoint->protocol,
+        .local = event.type == EVENT_BIND ? "" : endpoint->local,
+        .handle = tracker_handle(tracker, socket, event.type == EVENT_ACCEPT),
+        .error = error,
+        .fd = event.type == EVENT_ACCEPT ? (uint64_t)call->result : (uint32_t)call->values[1]};
     if (event.type == EVENT_BIND)
         note_local_address(tracker, call, endpoint);
     if (local && event.type == EVENT_BIND) {

@@ -33,7 +33,7 @@ void tracker_emit(struct tracker *tracker, struct event *event)
 void tracker_blind(struct tracker *tracker, const struct call *call, unsigned affects, const char *remedy,
                    const char *format, ...)
 {
-    CLEANUP(buf) struct buf reason = {0};
+    AUTO(buf) struct buf reason = {0};
     va_list arguments;
     va_start(arguments, format);
     buf_vprintf(&reason, format, arguments);
@@ -112,11 +112,12 @@ void tracker_finish(struct tracker *tracker, int64_t time)
     report_served_fifos(tracker, time);
     map_each(entry, &tracker->counts) {
         const struct call_count *count = entry->value;
-        vec_push(&all, (struct syscall_fields){entry->key, count->calls, count->errors});
+        vec_push(&all,
+                 (struct syscall_fields){.name = entry->key, .calls = count->calls, .errors = count->errors});
     }
     vec_sort(&all, by_calls);
     vec_each(count, &all)
-        tracker_emit(tracker, &(struct event){EVENT_SYSCALL, .time = time, .syscall = *count});
+        tracker_emit(tracker, &(struct event){.type = EVENT_SYSCALL, .time = time, .syscall = *count});
     free(all.at);
 }
 

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "base/map.h"
+#include "collect/record/tracker/mount_views.h"
 #include "collect/record/tracker/resolver.h"
 #include "collect/record/tracker/syscalls.h"
-#include "collect/record/tracker/mount_views.h"
 #include "collect/record/tracker/volumes.h"
-#include "sys/processes.h"
 #include "collect/session/timeline.h"
 #include "collect/symbols/unwind.h"
+#include "sys/processes.h"
 
 /* A shared mapping of a file that mprotect could make writable. */
 struct latent_mapping {

@@ -80,7 +80,7 @@ static void add_totals(struct event *event, const struct run_totals *totals, boo
 
 static bool is_seekable(const struct object *file)
 {
-    return streq(file->kind, "file") || streq(file->kind, "device");
+    return file_kind_of(file->kind) == FILE_KIND_FILE || file_kind_of(file->kind) == FILE_KIND_DEVICE;
 }
 
 /* The event without its figures. */
@@ -98,17 +98,18 @@ static struct event describe_transfer(struct tracker *tracker, const struct call
     tracker->scratch.size = 0;
     char *destination = buf_reserve(&tracker->scratch, sizeof(endpoint->peer));
     format_address(call->blob, destination, sizeof(endpoint->peer));
-    if (streq(endpoint->protocol, "tcp") && *endpoint->peer)
+    if (protocol_of(endpoint->protocol) == PROTOCOL_TCP && *endpoint->peer)
         *destination = '\0'; /* a connected socket ignores the address that a send gives */
-    event.send = (struct send_fields){*destination ? destination : endpoint->peer, endpoint->protocol,
+    event.send = (struct send_fields){.address = *destination ? destination : endpoint->peer,
+                                      .protocol = endpoint->protocol,
                                       .handle = tracker_handle(tracker, file, false)};
     const struct handle *handle = tracker_open_file(tracker, file, false);
     bool checked = handle && handle->peer_checked;
     if (starts_with(destination, "unix:") && !totals->error)
         event.send.inside = check_unix_peer(tracker, call, destination, 0);
-    else if (streq(endpoint->protocol, "unix") && writing && !totals->error && !checked)
+    else if (protocol_of(endpoint->protocol) == PROTOCOL_UNIX && writing && !totals->error && !checked)
         event.send.inside = check_unix_peer(tracker, call, endpoint->peer, endpoint->peer_pid);
-    else if (streq(endpoint->protocol, "unix"))
+    else if (protocol_of(endpoint->protocol) == PROTOCOL_UNIX)
         event.send.inside = is_own_unix_peer(tracker, endpoint->peer, endpoint->peer_pid);
     return event;
 }
@@ -170,7 +171,10 @@ void report_clone(struct tracker *tracker, const struct call *call)
         event.read.call = "clone";
         event.read.synced = false;
         add_totals(&event,
-                   &(struct run_totals){bytes, writing ? range.dest_offset : range.src_offset, call->time, 1},
+                   &(struct run_totals){.bytes = bytes,
+                                        .offset = writing ? range.dest_offset : range.src_offset,
+                                        .last = call->time,
+                                        .calls = 1},
                    true);
         tracker_emit(tracker, &event);
     }
