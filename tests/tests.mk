@@ -14,13 +14,13 @@ SANITIZED := $(abspath $(BUILD))/sanitized
 SANITIZED_MAKE = $(SUBMAKE) BUILD=$(SANITIZED) CC=$(CLANG) \
 	CFLAGS='-O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all $(filter -Werror,$(CFLAGS))'
 # The suites whose results depend on the kernel. The oldest kernel gets a short run that uses every collector.
-GUEST_SUITES := filesystems record coverage loss network jail chaos remedies
+GUEST_SUITES := filesystems record coverage loss network jail enforce chaos remedies
 OLDEST_KERNEL := 6.1
 IN_GUEST = tests/vm/boot.sh env CI=$(CI) BUILD=$(abspath $(BUILD)) $(GUEST_CHOICE) tests/run-suites
 # The brief run has one row of the table of coverage for each kind of kernel structure that the hooks read.
 BRIEF_WAYS := ^(uring-registered|aio|mapping|int80|tmpfile|passed|pid-namespace|sandbox|overlay)
 # The suites that exercise the collectors, the decoders and the model. SUITES runs any other under the sanitizers.
-SANITIZED_SUITES := collectors files loss mutations network properties record released strace trust unit fuzz/seeded
+SANITIZED_SUITES := collectors doctor files loss mutations network properties record released select strace syscalls trust unit fuzz/seeded
 RUN_SANITIZED = BUILD=$(SANITIZED) ONLY='!quiet,!unsanitized' tests/run-suites
 PROPERTY_ROUNDS ?= 10000
 MUTATION_ROUNDS ?= 200

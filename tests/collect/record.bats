@@ -213,18 +213,3 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     expect_verify 'pass wrote visited' r.kse
     eventually rmdir "$group"
 }
-
-# bats test_tags=native
-@test "ks-cat selects by type, path, pid and time" {
-    needs_root
-    ks-record -o r.kse -- sh -c 'cat /etc/passwd >first; sleep 0.5; : >second'
-    opened() { ks-cat -t open --format json "$@" r.kse | jq -r .path | sed "s|$WORK/||" | sort -u | xargs; }
-    same "$(opened --path '/etc/pass*' --path second)" '/etc/passwd second'
-    middle=$(query r.kse '.[] | select(.type == "exec" and .argv[0] == "sleep").time')
-    same "$(opened --path "$WORK/*" --until "$middle")" first
-    start=$(query r.kse 'map(.time // empty)[0]')
-    same "$(opened --path "$WORK/*" --since "$((($(date -d "$middle" +%s%N) - $(date -d "$start" +%s%N)) / 1000000 + 250))ms")" second
-    same "$(opened --path /etc/passwd --path second --pid "$(query r.kse '.[] | select(.type == "run").pid')")" second
-    run -2 ks-cat --type opne r.kse
-    contains "$output" "did you mean 'open'"
-}

@@ -68,16 +68,6 @@ deeds() {
     same "$(query root.kse '.[] | select(.type == "collector").backend')" null
 }
 
-@test "the doctor says what works, and how to get the rest" {
-    needs_root
-    run -0 ks-run --doctor
-    same "$(grep -c '^yes' <<<"$output")" 5
-    run -0 as_nobody ks-run --doctor
-    contains "$output" 'no  eBPF'
-    contains "$output" sudo
-    contains "$output" 'yes strace'
-}
-
 @test "under strace, survivors are let go, and killing strace leaves no PASS" {
     expect_run 'unknown writes-only pid' --backend strace --grace 200ms -- sh -c 'sleep 60 & echo $! >pid'
     STARTED+=("$(cat pid)")

@@ -164,10 +164,3 @@ record_in_two_parts() {
     contains "$output" 'No space left on device'
     same "$(tail -n 4 <<<"$output" | xargs)" 'status 125 run.ksb.partial run.ksb.superseded old'
 }
-
-@test "tools that only read link neither libbpf nor libpcap" {
-    for tool in cat bundle hash verify prompt diff redact report; do
-        lacks "$(ldd "$BUILD/bin/ks-$tool")" libbpf
-        lacks "$(ldd "$BUILD/bin/ks-$tool")" libpcap
-    done
-}

@@ -69,22 +69,3 @@ loader() {
     needs_root
     expect_run "unknown never-says 'open.*denied'" 'pass never-says ERROR' -- python3 -c 'print("open", "x" * 3000000, "denied")' 2>/dev/null
 }
-
-@test "a compiler that grows until it exits is no leak" {
-    needs_root
-    printf '#include <map>\n#include <string>\nint main() { return std::map<std::string, int>().size(); }\n' >a.cc
-    expect_run 'pass no-leak' -- g++ -c a.cc
-}
-
-@test "growth for a moment is too short to be a leak" {
-    # The times of a real run would depend on the machine, so the events are made here.
-    growth() {
-        "$BUILD/tests/bench/growth" "$@" >r.kse
-    }
-    growth 10 12
-    expect_verify 'unknown no-leak' r.kse
-    growth 10 2000
-    expect_verify 'pass no-leak' r.kse
-    growth 1000 2000
-    expect_verify 'fail no-leak' r.kse
-}

@@ -54,7 +54,7 @@ INSTALL='apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0'
 @test "the newest clang builds it without a warning, and its BPF loads" {
     inside "clang=\$(apt-cache pkgnames clang- | grep -xE 'clang-[0-9]+' | sort -V | tail -n 1) && $INSTALL \$clang
         make -s -j\$(nproc) BUILD=/tmp/clang CC=\$clang CLANG=\$clang CFLAGS='-O2 -g -Werror' all test-programs
-        BUILD=/tmp/clang tests/run-suites unit released record coverage network resources"
+        BUILD=/tmp/clang tests/run-suites unit released record select coverage network profile memory status"
 }
 
 @test "it builds for arm64, where a bundle reads the same" {

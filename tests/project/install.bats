@@ -45,3 +45,10 @@ completes() {
         completes $shell 'ks-run -o x -- sha256su' 'ks-run -o x -- sha256sum'
     done
 }
+
+@test "tools that only read link neither libbpf nor libpcap" {
+    for tool in cat bundle hash verify prompt diff redact report; do
+        lacks "$(ldd "$BUILD/bin/ks-$tool")" libbpf
+        lacks "$(ldd "$BUILD/bin/ks-$tool")" libpcap
+    done
+}

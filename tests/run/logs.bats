@@ -44,3 +44,16 @@ for n in range(1, 1001): logging.error(n)"'
     run_logged 'echo first >>app.log; echo second >app-2.log; ln -sf app-2.log app.log'
     same "$(logged | xargs -n 1 | sort | xargs)" 'first second'
 }
+
+@test "--log merges JSON and text lines at their own times" {
+    needs_root
+    echo 'from an earlier run' >app.log
+    ks-run -o r.ksb --log app.log --log app.jsonl -- python3 -c 'import json, time
+buffered = open("app.jsonl", "w")
+print(json.dumps({"ts": time.time(), "level": "info", "msg": "starting"}), file=buffered)
+time.sleep(0.05); open("work", "w"); time.sleep(0.05)
+print("ERROR without a time", file=open("app.log", "a"), flush=True); time.sleep(0.05); buffered.close()'
+    same "$(query r.ksb 'map(select(.type == "log" or (.type == "open" and (.path | endswith("/work")))) | [.level, .message])')" \
+        '[["info","starting"],[null,null],["ERROR","ERROR without a time"]]'
+    ks-cat r.ksb | sort -c -s -k1,1
+}

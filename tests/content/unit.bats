@@ -5,14 +5,6 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "globs, units, maps, escaping and addresses" {
-    "$BUILD/tests/unit/base"
-}
-
-@test "streams survive a round trip, every cut and every flipped byte; nonsense can be judged" {
-    "$BUILD/tests/unit/stream"
-}
-
 @test "reassembly and the packet parsers" {
     "$BUILD/tests/unit/network"
 }

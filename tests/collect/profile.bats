@@ -63,37 +63,3 @@ EOF
     contains "$(cat decoded)" 'string_table: "heavy"'
     same "$(awk '$1 == "value:" && ++n % 2 { all += $2 } END { print all }' decoded)" "$(query pid.kse 'map(select(.type == "sample")) | length')"
 }
-
-@test "a collector that cannot start is reported, and the run goes on" {
-    needs_root
-    run -3 unshare -m sh -c 'findmnt -n -o TARGET -t cgroup2 | xargs umount -l; echo x >src
-        ks-run --claim "no-plaintext src" --claim "wrote out" -- touch out'
-    contains "$output" 'ks-pcap could not start'
-    contains "$output" 'PASS    wrote out'
-}
-
-# bats test_tags=native
-@test "leaks fail; a cache that levels off, a one-off allocation and steady reuse do not" {
-    needs_root
-    for how in leak small-leak thread-leak; do
-        expect_run 'fail no-leak' -- "$WORKLOADS/memory" $how
-    done
-    for how in cache one-off steady spike; do
-        expect_run 'pass no-leak' -- "$WORKLOADS/memory" $how
-    done
-    loop='import time; kept = {}
-for i in range(150): kept[i % LIMIT] = bytearray(b"x" * 300000); time.sleep(0.003)'
-    expect_run 'fail no-leak' -- python3 -c "${loop/LIMIT/999}"
-    expect_run 'pass no-leak' -- python3 -c "${loop/LIMIT/40}"
-}
-
-@test "a peak is exact however brief, and shared pages count once" {
-    needs_root
-    expect_run 'fail max-memory 78M' 'pass max-memory 86M' -- "$WORKLOADS/memory" spike
-    theirs=$(/usr/bin/time -f %M "$WORKLOADS/memory" spike 2>&1)
-    difference=$(($(query "$BUNDLE" '.[] | select(.type == "peak").resident') / 1024 - theirs))
-    [ "${difference#-}" -le 1024 ]
-    same "$(query "$BUNDLE" 'map(select(.size > 80000000).type)')" '["mmap","munmap"]'
-    expect_run 'pass max-memory 100M' -- "$WORKLOADS/memory" shared
-    expect_run 'fail max-memory 200M' 'pass max-memory 300M' -- "$WORKLOADS/memory" apart
-}

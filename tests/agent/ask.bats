@@ -1,0 +1,53 @@
+#!/usr/bin/env bats
+# ks-ask.
+# shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/../support/common.bash"
+# shellcheck source=tests/support/agent.bash
+source "$SUPPORT/agent.bash"
+
+# bats test_tags=quiet
+@test "ks-ask names the culprit of the live host, and fixes it through the same approval" {
+    overload
+    export XDG_STATE_HOME=$WORK/state
+    run -0 ks-ask --policy sure --scope "$SCOPE" --duration 2s --approve auto 'Why is the server slow, and should we fix it?'
+    contains "$output" "sh (pid $HOG"
+    contains "$output" 'What should help is renice'
+    same "$(hog_states)" '0 TS R'
+    model "call propose_action {\"action\":\"idle\",\"pid\":$HOG}" 'say I propose the idle class.'
+    policy any 'allow all'
+    run -0 on_terminal y "ks-ask --policy any --scope $SCOPE --duration 2s --model openai:small --url $URL 'Why so slow?'"
+    contains "$output" 'idle, helped'
+    same "$(hog_states)" '- IDL R'
+    ks-agent --undo 1
+    same "$(hog_states)" '0 TS R'
+}
+
+@test "ks-ask answers from a database and a recording, holds a conversation, and admits what it cannot" {
+    overloaded hog | ks-signal --db a.db --keep 100000h -o signals.kse
+    contains "$(ks-ask --db a.db 'What changed?')" 'cpu_saturation on one: 4.5 tasks are waiting for each of 2 CPUs; culprit hog (pid 8)'
+    contains "$(ks-ask 'Who uses the CPU?' signals.kse)" 'hog (pid 8) uses'
+    contains "$(ks-ask 'Any memory trouble?' signals.kse)" 'No signal of that kind'
+    run -3 ks-ask --db a.db 'Who won the match?'
+    contains "$output" 'I cannot answer that'
+    run -0 ks-ask signals.kse <<<$'why slow\n\nfix it\nquit\nnetwork'
+    contains "$output" 'Nothing is done about a recording'
+    lacks "$output" TCP.loss
+    contains "$(echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"signal_history"}}' | ks-mcp --db a.db)" 'culprit hog'
+}
+
+@test "ks-ask says why a run failed, and sends a model none of its secrets" {
+    needs_root
+    run -1 ks-run -o run.ksb --claim 'wrote result' -- sh -c 'echo "login with $1"; ls /no/such; exit 3' --password=hunter2hunter2 hunter2hunter2
+    run -0 ks-ask 'Why did this run fail?' run.ksb
+    contains "$output" 'FAIL wrote result'
+    contains "$output" 'status 2: ls /no/such'
+    model 'call query {"types":"output"} ; verify ; diff' 'say It exited with status 3.'
+    run -0 ks-ask --model gemini --url "$URL" --print-requests 'Why did it fail?' run.ksb
+    contains "$output" 'It exited with status 3.'
+    contains "$output" '"systemInstruction"'
+    contains "$(tail -n 1 requests)" 'login with <redacted'
+    lacks "$(cat requests)" hunter2
+    [ ! -e violations ]
+}

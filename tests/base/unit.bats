@@ -1,0 +1,10 @@
+#!/usr/bin/env bats
+# The unit tests of lib/base.
+# shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/../support/common.bash"
+
+@test "globs, units, maps, escaping and addresses" {
+    "$BUILD/tests/unit/base"
+}
