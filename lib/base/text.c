@@ -1,7 +1,14 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <iconv.h>
 #include <openssl/evp.h>
+
+#include "base/error.h"
+
+#define UTF8_BOM "\xef\xbb\xbf"
+#define UTF16LE_BOM "\xff\xfe"
+#define UTF16BE_BOM "\xfe\xff"
 
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
 {
@@ -191,44 +198,69 @@ void text_strip_terminal(struct buf *out, struct bytes text)
     }
 }
 
-static void from_utf16(struct buf *out, struct bytes text, bool big_endian)
+static bool has_prefix(struct bytes text, const char *prefix)
 {
-    const uint8_t *bytes = (const uint8_t *)text.data;
-    uint32_t high = 0;
-    for (size_t at = 0; at + 1 < text.size; at += 2) {
-        uint32_t unit = (uint32_t)bytes[at + !big_endian] << 8 | bytes[at + big_endian];
-        if (unit >> 10 == 0x36) {
-            high = unit;
-            continue;
-        }
-        utf8_encode(out, high && unit >> 10 == 0x37 ? ((high - 0xd7c0) << 10) + (unit & 0x3ff) : unit);
-        high = 0;
-    }
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
-void text_normalize(struct buf *out, struct bytes saved)
+/* `text` begins with a byte order mark, from which iconv takes the byte order. */
+static int utf16_to_utf8(struct buf *out, struct bytes text)
 {
-    AUTO(buf) struct buf converted = {0};
-    if (saved.size >= 2 && (!memcmp(saved.data, "\xff\xfe", 2) || !memcmp(saved.data, "\xfe\xff", 2))) {
-        from_utf16(&converted, saved, saved.data[0] == '\xfe');
-        saved = buf_bytes(&converted);
-    }
-    bool line_start = true;
-    for (size_t at = 0; at < saved.size; at++) {
-        char c = saved.data[at];
-        /* Files joined with cat have a mark at the start of each. */
-        if (line_start && saved.size - at >= 3 && !memcmp(saved.data + at, "\xef\xbb\xbf", 3)) {
-            at += 2;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)converter == -1)
+        return fail_errno("cannot convert from UTF-16");
+
+    /* Two bytes of UTF-16 become at most three of UTF-8. */
+    size_t from_left = text.size, to_left = text.size / 2 * 3;
+    char *from = (char *)text.data, *to = buf_reserve(out, to_left);
+    int error = iconv(converter, &from, &from_left, &to, &to_left) == (size_t)-1 ? errno : 0;
+    iconv_close(converter);
+    out->size = (size_t)(to - out->data);
+
+    size_t offset = text.size - from_left;
+    if (error == EINVAL)
+        return fail("the UTF-16 text is cut short inside a character, at byte %zu", offset);
+    if (error)
+        return fail("the UTF-16 text has an invalid character (an unpaired surrogate) at byte %zu", offset);
+    return 0;
+}
+
+/* Ends every line with a single LF, and drops the UTF-8 byte order marks. */
+static void normalize_lines(struct buf *out, struct bytes text)
+{
+    bool at_line_start = true;
+    for (size_t at = 0; at < text.size; at++) {
+        /* Files that were joined with cat have a mark at the start of each. */
+        if (at_line_start && has_prefix((struct bytes){text.data + at, text.size - at}, UTF8_BOM)) {
+            at += strlen(UTF8_BOM) - 1;
             continue;
         }
-        line_start = c == '\r' || c == '\n';
+
+        char c = text.data[at];
+        at_line_start = c == '\r' || c == '\n';
         if (c != '\r')
             buf_char(out, c);
-        else if (at + 1 == saved.size || saved.data[at + 1] != '\n')
+        else if (at + 1 == text.size || text.data[at + 1] != '\n')
             buf_char(out, '\n');
     }
-    if (!line_start)
+    if (!at_line_start)
         buf_char(out, '\n');
+}
+
+int text_normalize(struct buf *out, struct bytes contents)
+{
+    AUTO(buf) struct buf converted = {0};
+    if (has_prefix(contents, UTF16LE_BOM) || has_prefix(contents, UTF16BE_BOM)) {
+        if (utf16_to_utf8(&converted, contents) < 0)
+            return -1;
+        contents = buf_bytes(&converted);
+    }
+
+    /* Callers read the result as a C string, and would miss whatever follows a NUL. */
+    if (contents.size && memchr(contents.data, '\0', contents.size))
+        return fail("this is not a text file");
+    normalize_lines(out, contents);
+    return 0;
 }
 
 size_t text_edit_distance(const char *a, const char *b)

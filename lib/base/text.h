@@ -29,8 +29,12 @@ void text_base64(struct buf *out, struct bytes data);
 size_t text_skip_sequence(struct bytes text, size_t at);
 /* Appends text without its colour and cursor sequences and carriage returns. */
 void text_strip_terminal(struct buf *out, struct bytes text);
-/* Appends a typed file as UTF-8 with plain newlines, whether it had a byte order mark, UTF-16, CRLF or CR. */
-void text_normalize(struct buf *out, struct bytes saved);
+/*
+ * Appends the contents of a text file as UTF-8 with LF line endings. The file is UTF-16 if it begins with
+ * that byte order mark, and is otherwise taken as it is. Invalid or truncated UTF-16 and a NUL are errors,
+ * and then nothing is appended.
+ */
+int text_normalize(struct buf *out, struct bytes contents) __attribute__((warn_unused_result));
 
 /* Insertions, deletions, changes and swaps of neighbours, ignoring case. SIZE_MAX for long words. */
 size_t text_edit_distance(const char *a, const char *b);

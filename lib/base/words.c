@@ -156,11 +156,10 @@ int words_each_line(const char *path, int (*apply)(const strings *words, void *c
     AUTO(buf) struct buf text = {0};
     if (file_read(path, MIB, &saved) < 0)
         return -1;
-    text_normalize(&text, buf_bytes(&saved));
-    if (strlen(buf_text(&text)) != text.size)
-        return fail("%s: this is not a text file", path);
+    if (text_normalize(&text, buf_bytes(&saved)) < 0)
+        return fail_in("%s", path);
     size_t line = 1;
-    for (const char *rest = text.data, *start; *(start = rest);) {
+    for (const char *rest = buf_text(&text), *start; *(start = rest);) {
         AUTO(strings) strings words = {0};
         if (words_split(&rest, &(strings){0}, &words) < 0 || (words.count && apply(&words, context) < 0))
             return fail_in("%s:%zu", path, line);

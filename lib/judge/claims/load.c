@@ -9,10 +9,9 @@ static int append_saved(struct claim_set *set, struct bytes saved, const char *o
 {
     AUTO(buf) struct buf text = {0};
     size_t before = set->list.count;
-    text_normalize(&text, saved);
-    if (strlen(buf_text(&text)) != text.size)
-        return fail("%s: this is not a text file", origin);
-    if (claims_parse(text.data, origin, &set->text.defines, &set->list) < 0)
+    if (text_normalize(&text, saved) < 0)
+        return fail_in("%s", origin);
+    if (claims_parse(buf_text(&text), origin, &set->text.defines, &set->list) < 0)
         return -1;
     if (set->list.count == before)
         return fail("%s: there are no claims in it", origin);

@@ -186,7 +186,8 @@ int secrets_load(struct secrets *secrets, const char *path)
     size_t number = 0;
     if (file_read(path, 16 * MIB, &saved) < 0)
         return -1;
-    text_normalize(&text, buf_bytes(&saved));
+    if (text_normalize(&text, buf_bytes(&saved)) < 0)
+        return fail_in("%s", path);
     for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
         size_t size = strlen(line += strspn(line, " \t"));
         number++;
