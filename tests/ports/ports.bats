@@ -59,7 +59,7 @@ INSTALL='apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0'
 
 @test "it builds for arm64, where a bundle reads the same" {
     inside "dpkg --add-architecture arm64 && apt-get update -qq
-        $INSTALL gcc-aarch64-linux-gnu qemu-user \$(grep -oE '\b(lib[a-z0-9-]+|zlib1g)-dev' .debian/control | sed 's/\$/:arm64/') libstdc++6:arm64
+        $INSTALL gcc-aarch64-linux-gnu qemu-user \$(grep -oE '\b(lib[a-z0-9-]+|zlib1g)-dev' .debian/control | sed 's/\$/:arm64/')
         make -s -j\$(nproc) BUILD=/tmp/arm CC=aarch64-linux-gnu-gcc CFLAGS='-O2 -g -Werror' all /tmp/arm/tests/unit/{base,stream,network,content}"
     inside 'for name in base stream network content; do qemu-aarch64 /tmp/arm/tests/unit/$name; done
         build/bin/ks-run -o /tmp/new.ksb --claim "compressed README.md /tmp/r.gz" --claim no-leak -- sh -c "gzip <README.md >/tmp/r.gz"
