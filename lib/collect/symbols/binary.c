@@ -1,7 +1,9 @@
+/* Opens mapped ELF files before they can disappear, and parses them with libdw on first use. */
 #include "collect/symbols/binary.h"
 
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -12,124 +14,178 @@
 #include "base/units.h"
 #include "collect/symbols/table.h"
 
-/* Well inside the usual limit of 1024 descriptors. Past it, a file is opened when it is needed. */
+/* Well inside the usual limit of 1024 descriptors. Further files are reopened when they are parsed. */
 #define OPEN_LIMIT 500
 #define FRAME_CACHE_LIMIT 8192
+/* stable_copy() does not copy a larger file. */
 #define COPY_LIMIT (256 * MIB)
+#define ANY_INODE 0
 
 struct binary {
     struct binaries *owner;
-    struct binary *older; /* what had the same name and inode before */
+    struct binary *older; /* the file that had the same path and inode before this one */
     char *path, *label;
     uint64_t inode;
-    int64_t version;
-    int fd;
+    int64_t mtime; /* 0 if the path no longer led to the inode */
+    int fd;        /* open until the file is parsed, or -1 */
     bool readable, parsed, has_symbols;
-    Dwfl *session;
+
+    Dwfl *dwfl;
     Dwfl_Module *module;
     Elf *elf;
-    Dwarf_Addr bias;
+    Dwarf_Addr bias; /* what libdw adds to an ELF address */
     symbol_table symbols;
-    struct map frames;
+    struct map frames; /* ELF address to Dwarf_Frame */
 };
 
-/* The file is looked at before it is opened, because opening a device can do things. It is found with the
- * caller's rights, which reach /proc/PID/map_files, and opened with those of `binaries`. */
+/*
+ * Opens `path` only if it is a regular file with that inode. It is checked through O_PATH first, because
+ * opening a device can have side effects. The path is resolved with the caller's rights, which may be needed
+ * to reach /proc/PID/map_files, and the file is opened with `binaries->rights`.
+ */
 static int open_checked(const struct binaries *binaries, const char *path, uint64_t inode)
 {
     struct stat status;
     AUTO_CLOSE int found = path ? open(path, O_PATH | O_CLOEXEC) : -1;
-    if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode) ||
-        (inode && status.st_ino != inode))
+    if (found < 0 || fstat(found, &status) < 0 || !S_ISREG(status.st_mode))
+        return -1;
+    if (inode != ANY_INODE && status.st_ino != inode)
         return -1;
 
     WITH_RIGHTS(binaries->rights);
     return fd_reopen(found, O_RDONLY | O_NONBLOCK);
 }
 
-static int open_mapped(const struct binaries *binaries, const char *link)
+static int open_proc_link(const struct binaries *binaries, const char *link)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
-    return open_checked(binaries, link, 0);
+    return open_checked(binaries, link, ANY_INODE);
 }
 
-/* Every native process has the same one as ours. */
+/* Copies our own vDSO to a memfd. Every native process has the same one. */
 static int copy_vdso(void)
 {
     const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
-    AUTO_CLOSE int fd = header ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-    if (fd < 0 || fd_write(fd, header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize) < 0)
+    if (!header)
+        return -1;
+
+    /* The section headers are at its end. */
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
+    if (fd < 0 || fd_write(fd, header, size) < 0)
         return -1;
     return fd_take(&fd);
+}
+
+static int64_t current_mtime(const struct binary_id *id)
+{
+    struct stat status;
+    if (stat(id->path, &status) < 0 || status.st_ino != id->inode)
+        return 0;
+    return file_time(status.st_mtim);
+}
+
+static void open_binary(struct binary *binary, const struct binary_id *id)
+{
+    struct binaries *binaries = binary->owner;
+    binary->fd = streq(id->path, "[vdso]") ? copy_vdso() : open_checked(binaries, id->path, id->inode);
+    if (binary->fd < 0)
+        binary->fd = open_proc_link(binaries, id->fallback);
+    if (binary->fd < 0)
+        return;
+
+    binary->readable = true;
+    if (binaries->open_count < OPEN_LIMIT)
+        binaries->open_count++;
+    else
+        fd_cleanup(&binary->fd);
 }
 
 struct binary *binaries_get(struct binaries *binaries, const struct binary_id *id)
 {
     WITH_RIGHTS(binaries->rights);
-    struct stat status;
-    /* A build can put a new program in the same place with the same inode. */
-    int64_t version =
-        stat(id->path, &status) == 0 && status.st_ino == id->inode ? file_time(status.st_mtim) : 0;
-    AUTO_FREE char *key =
-        xprintf("%llu:%llu:%s", (unsigned long long)id->device, (unsigned long long)id->inode, id->path);
+    AUTO_FREE char *key = xprintf("%" PRIu64 ":%" PRIu64 ":%s", id->device, id->inode, id->path);
     struct map_entry *entry = map_put(&binaries->known, bytes_of(key));
     struct binary *known = entry->value;
-    if (known && (!version || version == known->version))
+
+    /* A build can put a new program at the same path with the same inode, so the mtime is compared too. */
+    int64_t mtime = current_mtime(id);
+    if (known && (!mtime || mtime == known->mtime))
         return known;
-    struct binary *binary = entry->value = NEW(struct binary);
+
     const char *name = path_basename(id->path);
-    *binary = (struct binary){.owner = binaries,
-                              .older = known,
-                              .path = xstrdup(id->path),
-                              .label = *name == '[' ? xstrdup(name) : xprintf("[%s]", name),
-                              .inode = id->inode,
-                              .version = version};
-    binary->fd = streq(id->path, "[vdso]") ? copy_vdso() : open_checked(binaries, id->path, id->inode);
-    if (binary->fd < 0)
-        binary->fd = open_mapped(binaries, id->fallback);
-    binary->readable = binary->fd >= 0;
-    if (binary->readable && binaries->open_count >= OPEN_LIMIT)
-        fd_cleanup(&binary->fd);
-    binaries->open_count += binary->fd >= 0;
+    struct binary *binary = NEW(struct binary);
+    *binary = (struct binary){
+        .owner = binaries,
+        .older = known,
+        .path = xstrdup(id->path),
+        .label = *name == '[' ? xstrdup(name) : xprintf("[%s]", name),
+        .inode = id->inode,
+        .mtime = mtime,
+    };
+    open_binary(binary, id);
+    entry->value = binary;
     return binary;
 }
 
-/* libdw maps the file, and a mapping whose file is then truncated kills with SIGBUS. Package managers replace
- * files by renaming, but `cp` over a program that has just run does not, so the user's own are copied. */
+/*
+ * Returns a new descriptor with the contents of `fd` that is safe for libdw to map. If a mapped file is
+ * truncated, reading the mapping raises SIGBUS. Package managers replace files by renaming, but `cp` over a
+ * program that has just run truncates it, so files that no package manager owns are copied to a memfd.
+ */
 static int stable_copy(const char *path, int fd)
 {
     struct stat status;
-    off_t done = 0;
-    if (fstat(fd, &status) < 0 || status.st_size > COPY_LIMIT ||
-        (path_below(path, "/usr") && !path_below(path, "/usr/local")))
+    bool packaged = path_below(path, "/usr") && !path_below(path, "/usr/local");
+    if (packaged || fstat(fd, &status) < 0 || status.st_size > COPY_LIMIT)
         return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
     int copy = memfd_create("binary", MFD_CLOEXEC);
+    off_t done = 0;
     while (copy >= 0 && sendfile(copy, fd, &done, (size_t)(status.st_size - done)) > 0)
         ;
     return copy;
 }
 
+/* Takes the descriptor that open_binary() kept, or opens the file again if it kept none. */
+static int take_fd(struct binary *binary)
+{
+    if (binary->fd < 0)
+        return open_checked(binary->owner, binary->path, binary->inode);
+    binary->owner->open_count--;
+    return fd_take(&binary->fd);
+}
+
+static void load_elf(struct binary *binary)
+{
+    /* Debug files are found by build id on the local disk only. The standard lookup also asks debuginfod. */
+    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
+
+    WITH_RIGHTS(binary->owner->rights);
+    AUTO_CLOSE int fd = take_fd(binary);
+    AUTO_CLOSE int copy = fd >= 0 ? stable_copy(binary->path, fd) : -1;
+    if (copy < 0)
+        return;
+
+    binary->dwfl = dwfl_begin(&callbacks);
+    if (!binary->dwfl)
+        return;
+    binary->module = dwfl_report_elf(binary->dwfl, binary->path, binary->path, copy, 0, true);
+    if (!binary->module)
+        return;
+
+    fd_take(&copy); /* libdw owns it now */
+    dwfl_report_end(binary->dwfl, NULL, NULL);
+    binary->elf = dwfl_module_getelf(binary->module, &binary->bias);
+}
+
+/* Parses the file on the first call. Returns whether it is a usable ELF file. */
 static bool parse(struct binary *binary)
 {
-    /* By build id on this disk only: the standard lookup would also ask servers on the network. */
-    static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
-    if (binary->parsed)
-        return binary->elf;
-    WITH_RIGHTS(binary->owner->rights);
+    if (!binary->parsed)
+        load_elf(binary);
     binary->parsed = true;
-    binary->owner->open_count -= binary->fd >= 0;
-    AUTO_CLOSE int fd =
-        binary->fd >= 0 ? fd_take(&binary->fd) : open_checked(binary->owner, binary->path, binary->inode);
-    AUTO_CLOSE int copy = fd >= 0 ? stable_copy(binary->path, fd) : -1;
-    binary->session = copy >= 0 ? dwfl_begin(&callbacks) : NULL;
-    binary->module =
-        binary->session ? dwfl_report_elf(binary->session, binary->path, binary->path, copy, 0, true) : NULL;
-    if (!binary->module)
-        return false;
-    fd_take(&copy);
-    dwfl_report_end(binary->session, NULL, NULL);
-    binary->elf = dwfl_module_getelf(binary->module, &binary->bias);
-    return binary->elf;
+    return binary->elf != NULL;
 }
 
 const char *binary_path(const struct binary *binary)
@@ -159,42 +215,62 @@ bool binary_address(struct binary *binary, uint64_t offset, uint64_t *address)
     return false;
 }
 
+/* The string that a segment holds, or NULL if it is not terminated. */
+static const char *segment_string(const struct binary *binary, const GElf_Phdr *segment)
+{
+    Elf_Data *data =
+        elf_getdata_rawchunk(binary->elf, (int64_t)segment->p_offset, segment->p_filesz, ELF_T_BYTE);
+    return data && memchr(data->d_buf, '\0', data->d_size) ? data->d_buf : NULL;
+}
+
 bool binary_code(struct binary *binary, struct code_segment *code)
 {
     GElf_Phdr segment;
     *code = (struct code_segment){0};
     for (int i = 0; parse(binary) && gelf_getphdr(binary->elf, i, &segment); i++) {
-        Elf_Data *name =
-            segment.p_type == PT_INTERP
-                ? elf_getdata_rawchunk(binary->elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_BYTE)
-                : NULL;
-        if (name && memchr(name->d_buf, '\0', name->d_size))
-            code->interpreter = name->d_buf;
-        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && !code->size)
-            *code = (struct code_segment){.address = segment.p_vaddr,
-                                          .offset = segment.p_offset,
-                                          .size = segment.p_filesz,
-                                          .interpreter = code->interpreter};
+        if (segment.p_type == PT_INTERP)
+            code->interpreter = segment_string(binary, &segment) ?: code->interpreter;
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && !code->size) {
+            code->address = segment.p_vaddr;
+            code->offset = segment.p_offset;
+            code->size = segment.p_filesz;
+        }
     }
-    return code->size;
+    return code->size != 0;
+}
+
+/* Among aliases, the name with the fewest leading underscores is preferred, and then a global one. */
+static int alias_rank(const char *name, const GElf_Sym *symbol)
+{
+    return (int)strspn(name, "_") * 2 + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
+}
+
+static bool is_defined_function(const GElf_Sym *symbol)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC) && symbol->st_shndx != SHN_UNDEF;
 }
 
 static void load_symbols(struct binary *binary)
 {
     WITH_RIGHTS(binary->owner->rights);
     binary->has_symbols = true;
-    for (int i = 1, count = dwfl_module_getsymtab(binary->module); i < count; i++) {
+
+    int count = dwfl_module_getsymtab(binary->module);
+    for (int i = 1; i < count; i++) {
         GElf_Sym symbol;
         GElf_Addr address;
         const char *name = dwfl_module_getsym_info(binary->module, i, &symbol, &address, NULL, NULL, NULL);
-        int type = name ? GELF_ST_TYPE(symbol.st_info) : STT_NOTYPE;
-        /* In a stripped file, a symbol without a size would claim every nameless function after it. */
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF || !symbol.st_size)
+
+        /* In a stripped file, a symbol without a size would cover every nameless function after it. */
+        if (!name || !is_defined_function(&symbol) || !symbol.st_size)
             continue;
-        int rank = (int)strspn(name, "_") * 2 + (GELF_ST_BIND(symbol.st_info) == STB_LOCAL);
-        vec_push(&binary->symbols,
-                 (struct symbol){
-                     .address = address - binary->bias, .size = symbol.st_size, .name = name, .rank = rank});
+        vec_push(&binary->symbols, (struct symbol){
+                                       .address = address - binary->bias,
+                                       .size = symbol.st_size,
+                                       .name = name,
+                                       .rank = alias_rank(name, &symbol),
+                                   });
     }
     symbol_table_sort(&binary->symbols);
 }
@@ -216,18 +292,21 @@ struct bytes binary_build_id(struct binary *binary)
 Dwarf_Frame *binary_frame(struct binary *binary, uint64_t address)
 {
     Dwarf_Frame *frame = map_get(&binary->frames, KEY(address));
-    Dwarf_Addr bias;
     if (frame || !parse(binary))
         return frame;
+
     WITH_RIGHTS(binary->owner->rights);
+    Dwarf_Addr bias;
     Dwarf_CFI *table = dwfl_module_eh_cfi(binary->module, &bias);
     if (!table) /* Go has only .debug_frame */
         table = dwfl_module_dwarf_cfi(binary->module, &bias);
     if (!table || dwarf_cfi_addrframe(table, address + binary->bias - bias, &frame) != 0)
         return NULL;
+
     if (binary->frames.entries.count == FRAME_CACHE_LIMIT)
         map_cleanup(&binary->frames);
-    return map_put(&binary->frames, KEY(address))->value = frame;
+    map_put(&binary->frames, KEY(address))->value = frame;
+    return frame;
 }
 
 static void free_binary(void *newest)
@@ -236,7 +315,7 @@ static void free_binary(void *newest)
         older = binary->older;
         map_cleanup(&binary->frames);
         symbol_table_cleanup(&binary->symbols);
-        dwfl_end(binary->session);
+        dwfl_end(binary->dwfl);
         fd_cleanup(&binary->fd);
         free(binary->path);
         free(binary->label);

@@ -1,4 +1,8 @@
-/* Programs and libraries, opened once for all the processes that map them. */
+/*
+ * A cache of ELF programs and libraries. Each is opened once for all the processes that map it.
+ *
+ * An "ELF address" is a virtual address as the file's own headers and symbols give it, before relocation.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -8,17 +12,17 @@
 
 struct binary;
 
-/* Empty when zeroed. */
+/* The cache. It is empty when zeroed. */
 struct binaries {
-    enum rights rights; /* with which the files are read */
-    struct map known;
-    size_t open_count;
+    enum rights rights; /* the rights with which the files are read */
+    struct map known;   /* "DEVICE:INODE:PATH" to the newest struct binary */
+    size_t open_count;  /* descriptors that are held for files not yet parsed */
 };
 
 struct binary_id {
     const char *path;
     uint64_t device, inode;
-    const char *fallback; /* another way to it, such as /proc/PID/exe; may be NULL */
+    const char *fallback; /* another path to the same file, such as /proc/PID/exe; may be NULL */
 };
 
 /* Opens the file at once, since it may soon be deleted, and parses it when it is first needed. Never NULL. */
@@ -26,21 +30,21 @@ struct binary *binaries_get(struct binaries *binaries, const struct binary_id *i
 void binaries_cleanup(struct binaries *binaries);
 
 const char *binary_path(const struct binary *binary);
-/* The file's name in brackets: what stands for a function without a symbol. */
+/* The file's name in brackets, which is shown in place of a function that has no symbol. */
 const char *binary_label(const struct binary *binary);
 bool binary_is_readable(const struct binary *binary);
-/* The address in the file's own terms of the byte at `offset`; false if that is not loaded. */
+/* Converts a file offset to an ELF address. Returns false if no loadable segment holds that offset. */
 bool binary_address(struct binary *binary, uint64_t offset, uint64_t *address);
-/* The function's name, demangled, or NULL. */
+/* The demangled name of the function at an ELF address, or NULL. */
 const char *binary_symbol(struct binary *binary, uint64_t address);
 struct bytes binary_build_id(struct binary *binary);
-/* How to find the caller from this address, or NULL. The binary keeps it. */
+/* The call frame information for an ELF address, or NULL. It is valid until the next call. */
 Dwarf_Frame *binary_frame(struct binary *binary, uint64_t address);
 
-/* Where the kernel puts the code of a program or its loader, in the file's own terms. */
+/* The first executable segment of a program or of its dynamic loader. `address` is an ELF address. */
 struct code_segment {
     uint64_t address, offset, size;
-    const char *interpreter; /* NULL if it needs none */
+    const char *interpreter; /* from PT_INTERP; NULL if the file needs none */
 };
 
 bool binary_code(struct binary *binary, struct code_segment *code);

@@ -1,26 +1,34 @@
 /*
- * libdw finds and interprets the call frame information. Its own stack walker is not used, because it keeps
- * its parsed files for each process, which a build with thousands of short processes cannot afford.
+ * The stack unwinder. Each step turns the registers of one frame into those of its caller, by the binary's
+ * call frame information (CFI) where there is some, and otherwise by the frame pointer.
+ *
+ * libdw finds and interprets the CFI. Its own unwinder is not used, because that parses the files again for
+ * each process, which a build with thousands of short processes cannot afford.
  */
 #include "collect/symbols/unwind.h"
 
 #include <dwarf.h>
 
 #define EXPRESSION_DEPTH 16
+/* On arm64, the bits of a return address above these may hold a pointer authentication code. */
+#define VIRTUAL_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
-struct walker {
+struct unwinder {
     const struct snapshot *snapshot;
-    uint64_t registers[REGISTER_COUNT];
-    uint64_t frame_address;
+    uint64_t registers[REGISTER_COUNT]; /* of the current frame */
+    uint64_t cfa;                       /* its canonical frame address */
+    bool pc_is_exact; /* the thread was interrupted at this PC, so it is not a return address */
 };
 
 void regions_add(regions *map, struct region region)
 {
+    /* Regions that the new one covers completely are dropped. */
     size_t kept = 0;
     vec_each(old, map)
         if (old->start < region.start || old->end > region.end)
             map->at[kept++] = *old;
     map->count = kept;
+
     vec_push(map, region);
 }
 
@@ -43,36 +51,51 @@ void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_st
 #endif
 }
 
-static bool read_stack(const struct walker *walker, uint64_t address, uint64_t *value)
+static bool read_stack(const struct unwinder *unwinder, uint64_t address, uint64_t *value)
 {
-    uint64_t offset = address - walker->snapshot->stack_start;
-    if (walker->snapshot->stack.size < sizeof(*value) ||
-        offset > walker->snapshot->stack.size - sizeof(*value))
+    struct bytes stack = unwinder->snapshot->stack;
+    uint64_t offset = address - unwinder->snapshot->stack_start;
+    if (stack.size < sizeof(*value) || offset > stack.size - sizeof(*value))
         return false;
-    memcpy(value, walker->snapshot->stack.data + offset, sizeof(*value));
+
+    memcpy(value, stack.data + offset, sizeof(*value));
     return true;
 }
 
-static bool operand_of(const struct walker *walker, const Dwarf_Op *op, uint64_t *value)
+static bool register_plus(const struct unwinder *unwinder, uint64_t number, uint64_t offset, uint64_t *value)
 {
-    uint64_t number =
-        op->atom == DW_OP_bregx || op->atom == DW_OP_regx ? op->number : (uint64_t)op->atom - DW_OP_breg0;
-    if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
+    if (number >= REGISTER_COUNT)
+        return false;
+    *value = unwinder->registers[number] + offset;
+    return true;
+}
+
+/* If `op` is one that only pushes a value, computes that value. */
+static bool pushed_value(const struct unwinder *unwinder, const Dwarf_Op *op, uint64_t *value)
+{
+    switch (op->atom) {
+    case DW_OP_lit0 ... DW_OP_lit31:
         *value = op->atom - DW_OP_lit0;
-    else if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
+        return true;
+    case DW_OP_const1u ... DW_OP_consts:
         *value = op->number;
-    else if (op->atom == DW_OP_call_frame_cfa)
-        *value = walker->frame_address;
-    else if (number < REGISTER_COUNT && (op->atom == DW_OP_bregx || op->atom <= DW_OP_regx))
-        *value = walker->registers[number] + (op->atom == DW_OP_bregx  ? op->number2
-                                              : op->atom == DW_OP_regx ? 0
-                                                                       : op->number);
-    else
+        return true;
+    case DW_OP_call_frame_cfa:
+        *value = unwinder->cfa;
+        return true;
+    case DW_OP_breg0 ... DW_OP_breg31:
+        return register_plus(unwinder, op->atom - DW_OP_breg0, op->number, value);
+    case DW_OP_bregx:
+        return register_plus(unwinder, op->number, op->number2, value);
+    case DW_OP_regx:
+        return register_plus(unwinder, op->number, 0, value);
+    default:
         return false;
-    return true;
+    }
 }
 
-static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
+/* If `atom` is a binary operator, applies it and leaves the result in `left`. */
+static bool apply_binary(uint8_t atom, uint64_t *left, uint64_t right)
 {
     switch (atom) {
     case DW_OP_plus:
@@ -98,73 +121,108 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
     }
 }
 
-/* The operations that compilers, PLT stubs and signal frames use. */
-static bool evaluate(const struct walker *walker, const Dwarf_Op *ops, size_t count, uint64_t *result)
+/* Evaluates a DWARF expression. It knows the operations that compilers, PLT stubs and signal frames use. */
+static bool evaluate(const struct unwinder *unwinder, const Dwarf_Op *ops, size_t count, uint64_t *result)
 {
     uint64_t stack[EXPRESSION_DEPTH];
     size_t depth = 0;
     for (const Dwarf_Op *op = ops; op < ops + count && op->atom != DW_OP_stack_value; op++) {
-        if (depth < EXPRESSION_DEPTH && operand_of(walker, op, &stack[depth]))
+        if (depth < EXPRESSION_DEPTH && pushed_value(unwinder, op, &stack[depth])) {
             depth++;
-        else if (depth && op->atom == DW_OP_plus_uconst)
+        } else if (depth && op->atom == DW_OP_plus_uconst) {
             stack[depth - 1] += op->number;
-        else if (depth > 1 && combine(op->atom, &stack[depth - 2], stack[depth - 1]))
+        } else if (depth && op->atom == DW_OP_deref) {
+            if (!read_stack(unwinder, stack[depth - 1], &stack[depth - 1]))
+                return false;
+        } else if (depth > 1 && apply_binary(op->atom, &stack[depth - 2], stack[depth - 1])) {
             depth--;
-        else if (!depth || op->atom != DW_OP_deref ||
-                 !read_stack(walker, stack[depth - 1], &stack[depth - 1]))
+        } else {
             return false;
+        }
     }
+
     *result = depth ? stack[depth - 1] : 0;
-    return depth;
+    return depth > 0;
 }
 
-static bool step_by_table(struct walker *walker, Dwarf_Frame *frame, bool *interrupted)
+/* Finds the caller's value of a register, and returns whether it is known. `*value` is left alone if the
+ * function has not changed the register. */
+static bool restore_register(const struct unwinder *unwinder, Dwarf_Frame *cfi, int number, uint64_t *value)
 {
-    Dwarf_Op space[3], *ops;
+    Dwarf_Op ops_storage[3], *ops;
     size_t count;
-    uint64_t caller[REGISTER_COUNT];
-    int link = dwarf_frame_info(frame, NULL, NULL, interrupted);
-    if (link < 0 || link >= REGISTER_COUNT || dwarf_frame_cfa(frame, &ops, &count) != 0 ||
-        !evaluate(walker, ops, count, &walker->frame_address))
+    if (dwarf_frame_register(cfi, number, ops_storage, &ops, &count) != 0)
         return false;
+
+    /* Without an expression, libdw sets `ops` to NULL for "same value", and to `ops_storage` for "undefined".
+     */
+    if (!count)
+        return ops == NULL;
+
+    uint64_t result;
+    if (!evaluate(unwinder, ops, count, &result))
+        return false;
+
+    /* The expression gives either the value itself, or the address at which it was saved. */
+    if (ops[count - 1].atom == DW_OP_stack_value || ops[0].atom == DW_OP_regx) {
+        *value = result;
+        return true;
+    }
+    return read_stack(unwinder, result, value);
+}
+
+static bool step_by_cfi(struct unwinder *unwinder, Dwarf_Frame *cfi)
+{
+    /* The caller of a signal frame was interrupted, and made no call. */
+    int return_register = dwarf_frame_info(cfi, NULL, NULL, &unwinder->pc_is_exact);
+    if (return_register < 0 || return_register >= REGISTER_COUNT)
+        return false;
+
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_frame_cfa(cfi, &ops, &count) != 0 || !evaluate(unwinder, ops, count, &unwinder->cfa))
+        return false;
+
+    uint64_t caller[REGISTER_COUNT];
+    memcpy(caller, unwinder->registers, sizeof(caller));
+    caller[REGISTER_SP] = unwinder->cfa;
     for (int i = 0; i < REGISTER_COUNT; i++) {
-        uint64_t value;
-        bool known = dwarf_frame_register(frame, i, space, &ops, &count) == 0;
-        caller[i] = i == REGISTER_SP ? walker->frame_address : walker->registers[i];
-        if (known && count && evaluate(walker, ops, count, &value)) {
-            bool direct = ops[count - 1].atom == DW_OP_stack_value || ops[0].atom == DW_OP_regx;
-            known = direct ? (caller[i] = value, true) : read_stack(walker, value, &caller[i]);
-        } else {
-            known = known && !count && !ops; /* unchanged, as opposed to undefined */
-        }
-        if (i == link && !known)
+        bool known = restore_register(unwinder, cfi, i, &caller[i]);
+        if (i == return_register && !known)
             return false;
     }
-    caller[REGISTER_PC] = caller[link] & 0xffffffffffff; /* without arm64's pointer signature */
-    bool moved = caller[REGISTER_PC] != walker->registers[REGISTER_PC] ||
-                 caller[REGISTER_SP] != walker->registers[REGISTER_SP];
-    memcpy(walker->registers, caller, sizeof(caller));
+    caller[REGISTER_PC] = caller[return_register] & VIRTUAL_ADDRESS_MASK;
+
+    bool moved = caller[REGISTER_PC] != unwinder->registers[REGISTER_PC] ||
+                 caller[REGISTER_SP] != unwinder->registers[REGISTER_SP];
+    memcpy(unwinder->registers, caller, sizeof(caller));
     return moved;
 }
 
-static bool step_by_frame_pointer(struct walker *walker)
+/* The frame pointer points at two words: the caller's frame pointer and the return address. */
+static bool step_by_frame_pointer(struct unwinder *unwinder)
 {
-    uint64_t *registers = walker->registers, base = registers[REGISTER_FP];
-    if (base < registers[REGISTER_SP] || !read_stack(walker, base + 8, &registers[REGISTER_PC]) ||
-        !read_stack(walker, base, &registers[REGISTER_FP]))
+    uint64_t *registers = unwinder->registers;
+    uint64_t record = registers[REGISTER_FP];
+    if (record < registers[REGISTER_SP] ||
+        !read_stack(unwinder, record + sizeof(uint64_t), &registers[REGISTER_PC]) ||
+        !read_stack(unwinder, record, &registers[REGISTER_FP]))
         return false;
-    registers[REGISTER_SP] = base + 16;
+
+    registers[REGISTER_SP] = record + 2 * sizeof(uint64_t);
     return true;
 }
 
-/* After a call through a bad pointer, the return address is where the call left it. */
-static bool step_from_nowhere(struct walker *walker)
+/* After a call through a bad pointer, the return address is still where the call instruction put it. */
+static bool step_from_unmapped_pc(struct unwinder *unwinder)
 {
+    uint64_t *registers = unwinder->registers;
 #ifdef __x86_64__
-    walker->registers[REGISTER_SP] += 8;
-    return read_stack(walker, walker->registers[REGISTER_SP] - 8, &walker->registers[REGISTER_PC]);
+    uint64_t top = registers[REGISTER_SP];
+    registers[REGISTER_SP] += sizeof(uint64_t);
+    return read_stack(unwinder, top, &registers[REGISTER_PC]);
 #else
-    walker->registers[REGISTER_PC] = walker->registers[REGISTER_LR];
+    registers[REGISTER_PC] = registers[REGISTER_LR];
     return true;
 #endif
 }
@@ -177,30 +235,47 @@ static const struct region *find_region(const regions *map, uint64_t address)
     return NULL;
 }
 
+/* Fills in the frame at `pc`, and returns its CFI or NULL. `region` may be NULL. */
+static Dwarf_Frame *resolve_frame(const struct region *region, uint64_t pc, struct frame *frame)
+{
+    *frame = (struct frame){.function = "[unknown]", .address = pc};
+    if (!region || !region->binary)
+        return NULL;
+
+    frame->binary = region->binary;
+    frame->function = binary_label(frame->binary);
+    if (!binary_address(frame->binary, pc - region->start + region->offset, &frame->address))
+        return NULL;
+
+    frame->function = binary_symbol(frame->binary, frame->address) ?: frame->function;
+    return binary_frame(frame->binary, frame->address);
+}
+
+/* Moves to the caller's frame. Returns false at the end of the stack. */
+static bool step(struct unwinder *unwinder, const struct region *region, Dwarf_Frame *cfi)
+{
+    unwinder->pc_is_exact = false;
+    if (cfi)
+        return step_by_cfi(unwinder, cfi);
+    return region ? step_by_frame_pointer(unwinder) : step_from_unmapped_pc(unwinder);
+}
+
 size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame *frames, size_t limit)
 {
-    struct walker walker = {.snapshot = snapshot};
+    struct unwinder unwinder = {.snapshot = snapshot, .pc_is_exact = true};
+    memcpy(unwinder.registers, snapshot->registers, sizeof(unwinder.registers));
+
     size_t count = 0;
-    memcpy(walker.registers, snapshot->registers, sizeof(walker.registers));
-    for (bool exact = true, more = true; more && count < limit;) {
-        /* A return address can be the first byte of the next function. */
-        uint64_t pc = walker.registers[REGISTER_PC] - !exact;
+    while (count < limit) {
+        /* A return address can be the first byte of the next function, so look up the byte before it. */
+        uint64_t pc = unwinder.registers[REGISTER_PC] - (unwinder.pc_is_exact ? 0 : 1);
         const struct region *region = find_region(map, pc);
         if (!region && count)
             break;
-        struct frame *frame = &frames[count++];
-        *frame =
-            (struct frame){.function = "[unknown]", .binary = region ? region->binary : NULL, .address = pc};
-        bool placed = region && frame->binary &&
-                      binary_address(frame->binary, pc - region->start + region->offset, &frame->address);
-        if (frame->binary)
-            frame->function =
-                (placed ? binary_symbol(frame->binary, frame->address) : NULL) ?: binary_label(frame->binary);
-        Dwarf_Frame *rules = placed ? binary_frame(frame->binary, frame->address) : NULL;
-        exact = false;
-        more = rules    ? step_by_table(&walker, rules, &exact)
-               : region ? step_by_frame_pointer(&walker)
-                        : step_from_nowhere(&walker);
+
+        Dwarf_Frame *cfi = resolve_frame(region, pc, &frames[count++]);
+        if (!step(&unwinder, region, cfi))
+            break;
     }
     return count;
 }

@@ -1,10 +1,11 @@
-/* The code that a process has mapped, and its call stack from a copy of its registers and stack. */
+/* Unwinds a user stack, given the process's executable mappings and a copy of its registers and stack. */
 #pragma once
 
 #include <sys/user.h>
 
 #include "collect/symbols/binary.h"
 
+/* An executable mapping. `offset` is the file offset of `start`. */
 struct region {
     uint64_t start, end, offset;
     struct binary *binary; /* NULL for code without a file, such as a JIT's */
@@ -34,10 +35,11 @@ enum {
 };
 #endif
 
+/* A thread's registers, and a copy of the top of its stack. */
 struct snapshot {
     uint64_t registers[REGISTER_COUNT];
     struct bytes stack;
-    uint64_t stack_start; /* the address of that copy */
+    uint64_t stack_start; /* the address from which `stack` was copied */
 };
 
 void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_struct *registers);
@@ -45,8 +47,8 @@ void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_st
 struct frame {
     const char *function;  /* the symbol or, without one, the binary's label */
     struct binary *binary; /* may be NULL */
-    uint64_t address;      /* in the binary's own terms */
+    uint64_t address; /* an ELF address if the binary could be read, otherwise the address in the process */
 };
 
-/* Returns the number of frames, innermost first. */
+/* Fills `frames`, innermost first, and returns their number. */
 size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame *frames, size_t limit);
