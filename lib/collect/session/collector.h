@@ -1,4 +1,4 @@
-/* What a session asks of each collector. */
+/* The interface between a session and its collectors. session.c explains how their events are ordered. */
 #pragma once
 
 #include "collect/session/timeline.h"
@@ -12,35 +12,43 @@ struct scope {
         SCOPE_CGROUP,
         SCOPE_HOST
     } kind;
-    pid_t pid;                   /* the held command, or the process attached to */
+    pid_t pid;                   /* the command, which has not called exec yet, or the process attached to */
     const struct cgroup *cgroup; /* NULL if there is none, or none could be made */
     bool other_users;            /* the invoker asked for processes that are not, or not only, their own */
 };
 
-/* Kills a command's whole tree, and gives "enforced" as the reason for its end. */
+/* Kills a command's whole process tree, and records END_REASON_ENFORCED as the reason for its end. */
 void scope_kill(const struct scope *scope);
 
-/* Adds the processes that are in scope now. */
+/* Appends the processes that are in scope now. */
 void scope_members(const struct scope *scope, pids *members);
 
-/* All calls come from the session's one draining thread. Those that may be NULL say so. */
+/*
+ * A running collector. release() is called on the thread that called session_run(), and the other operations
+ * on the drain thread. An operation is required unless it says that it may be NULL.
+ */
 struct collector {
-    int wake_fd; /* readable when it wants to be drained before the next tick; or -1 */
-    /* Moves what the kernel has gathered to the timeline. Returns the time up to which that is complete. */
+    int wake_fd; /* readable when the collector wants to be drained before the next tick; or -1 */
+
+    /* Moves what the kernel has buffered to the timeline. Returns the collector's watermark: the time up to
+     * which it has added all its events. */
     int64_t (*drain)(struct collector *collector);
-    /* Adds the live processes that it has followed. May be NULL. */
+    /* Appends the live processes that the collector follows. May be NULL. */
     void (*members)(struct collector *collector, pids *members);
-    /* Whether, with the processes gone, something of theirs is still under way. May be NULL. */
+    /* Whether the session must go on although the processes have ended, for instance because their sockets
+     * are still sending. May be NULL. */
     bool (*is_busy)(struct collector *collector);
-    /* Detaches and adds its last events. */
+    /* Detaches from the kernel and adds the last events. It is not called if the session fails to start. */
     void (*finish)(struct collector *collector);
+    /* Frees the collector. */
     void (*release)(struct collector *collector);
 };
 
+/* How to start a collector. */
 struct collector_plan {
-    const char *name;
-    unsigned covers;
-    bool required; /* otherwise its failure is reported and the run goes on */
+    const char *name; /* that of its tool, without "ks-" */
+    unsigned covers;  /* the ASPECT_* flags that become a blind spot if it cannot start */
+    bool required;    /* a failure to start ends the session; otherwise it is reported and the run goes on */
     struct collector *(*start)(const struct scope *scope, struct timeline *timeline, const void *options);
     const void *options;
 };

@@ -1,3 +1,34 @@
+/*
+ * Runs a recording session, and merges the events of its collectors into one stream in the order of time.
+ *
+ *     kernel buffers -> collectors -> timeline -> writer -> spool -> reader -> the caller's sink
+ *                       `----------- drain thread ----------'  `----- caller's thread -----'
+ *
+ * One clock. Live events are stamped with CLOCK_MONOTONIC, the clock of BPF programs and perf samples, plus
+ * host_clock_offset(). The offset is fixed once, so a step of the wall clock reorders nothing. The exceptions
+ * are strace and libpcap, which bring wall-clock stamps of their own.
+ *
+ * Watermarks. Each collector has its own kernel buffer and lags behind the present by its own amount, so
+ * events reach the timeline out of order. The timeline sorts them, and keeps those with equal times in their
+ * order of arrival. On each tick, drain_collectors() calls every collector's drain(), which returns a
+ * watermark: the time up to which that collector has added all its events. A collector that has emptied its
+ * buffer returns the time at which it began to read. One that stopped after a batch returns the time of the
+ * last record that it read, and so holds back the others until it has caught up.
+ *
+ * The reorder window. A watermark is not exact, because the kernel stamps a record before it commits it, and
+ * the output tee adds events from its own thread without any watermark. So the timeline releases events only
+ * up to REORDER_WINDOW before the lowest watermark. When the target has ended, each collector's finish() adds
+ * its last events, target_finish() adds the `end` event, and everything is released.
+ *
+ * Order is not guaranteed. An event that arrives after its time has been released is passed on late, and
+ * never dropped. That can happen when it is delayed by more than the window, when the timeline holds more
+ * than BACKLOG_LIMIT and the window is skipped, or when the profiler is so far behind that it stops holding
+ * back the others.
+ *
+ * Back pressure. The drain thread never waits for the sink: released events are encoded into the spool, which
+ * overflows to disk. Only when the spool is full does the thread stop draining. The kernel's buffers then
+ * overflow, where the loss is counted exactly and reported in `lost` events.
+ */
 #include "collect/session/session.h"
 
 #include <fcntl.h>
@@ -17,24 +48,28 @@
 #include "evidence/stream/writer.h"
 
 #define TICK_MS 10
-/* Events wait this long for earlier ones from other CPUs and collectors. With the interval between flushes
- * and a tick, that keeps the output within 100 ms of the present. */
+/* The tick while the session waits for its collectors after the target has ended. */
+#define FINAL_TICK_MS 1
+/* With a tick, these two keep the output within 100 ms of the present. */
 #define REORDER_WINDOW (40 * MILLISECOND)
 #define FLUSH_INTERVAL (40 * MILLISECOND)
-/* Past this the window closes early: order between collectors is worth less than bounded memory. */
+/* Order between collectors is worth less than bounded memory. */
 #define BACKLOG_LIMIT (8 * MIB)
 #define COLLECTOR_LIMIT 8
+/* At the command's own priority, a few busy processes starve the drain thread and the kernel's buffers
+ * overflow. */
+#define DRAIN_THREAD_NICE (-20)
 
 struct session {
-    struct sink sink; /* takes the events from the timeline */
+    struct sink sink; /* takes the events that the timeline releases */
     struct timeline *timeline;
     struct spool *spool;
     struct writer *writer;
     struct target *target;
     VEC(struct collector *) collectors;
-    atomic_bool abandoned;
+    atomic_bool sink_failed; /* set by the caller's thread, and read by the drain thread */
     struct ending ending;
-    uint64_t lost;
+    uint64_t lost_events;
 };
 
 static void session_cleanup(struct session *session)
@@ -48,27 +83,29 @@ static void session_cleanup(struct session *session)
     timeline_free(session->timeline);
 }
 
-static int take(struct sink *sink, const struct event *event)
+static int encode_event(struct sink *sink, const struct event *event)
 {
     struct session *session = CONTAINER_OF(sink, struct session, sink);
-    session->lost += event->type == EVENT_LOST ? event->lost.count : 0;
+    struct sink *encoder = writer_sink(session->writer);
+
+    if (event->type == EVENT_LOST)
+        session->lost_events += event->lost.count;
     if (target_misses_output(session->target, event))
-        sink_blind(writer_sink(session->writer),
-                   (struct blind_spot){
-                       .time = event->time,
-                       .pid = event->pid,
-                       .affects = ASPECT_OUTPUT,
-                       .reason = "the command wrote to the recorder's own terminal by its name",
-                       .remedy = "make it write to /dev/tty or to standard error",
-                   });
-    return writer_sink(session->writer)->take(writer_sink(session->writer), event);
+        sink_blind(encoder, (struct blind_spot){
+                                .time = event->time,
+                                .pid = event->pid,
+                                .affects = ASPECT_OUTPUT,
+                                .reason = "the command wrote to the recorder's own terminal by its name",
+                                .remedy = "make it write to /dev/tty or to standard error",
+                            });
+    return encoder->take(encoder, event);
 }
 
 static int start_collectors(struct session *session, const struct session_options *options)
 {
     struct sink *sink = timeline_sink(session->timeline);
-    for (const struct collector_plan *plan = options->plans; plan < options->plans + options->plan_count;
-         plan++) {
+    for (size_t i = 0; i < options->plan_count; i++) {
+        const struct collector_plan *plan = &options->plans[i];
         struct collector *collector =
             plan->start(target_scope(session->target), session->timeline, plan->options);
         if (collector) {
@@ -77,6 +114,7 @@ static int start_collectors(struct session *session, const struct session_option
         }
         if (plan->required)
             return -1;
+
         AUTO_FREE char *reason = xprintf("ks-%s could not start: %s", plan->name, error_message());
         options->warn(reason);
         sink_blind(sink, (struct blind_spot){.time = host_now(), .affects = plan->covers, .reason = reason});
@@ -84,33 +122,36 @@ static int start_collectors(struct session *session, const struct session_option
     return 0;
 }
 
-static void wait_for_work(struct session *session, bool draining, int timeout)
+static void wait_for_work(struct session *session, bool draining, int timeout_ms)
 {
     struct pollfd fds[COLLECTOR_LIMIT + 1] = {{.fd = target_fd(session->target), .events = POLLIN}};
     nfds_t count = 1;
     vec_each(collector, &session->collectors)
         if (draining && count < LENGTH(fds))
             fds[count++] = (struct pollfd){.fd = (*collector)->wake_fd, .events = POLLIN};
-    poll(fds, count, timeout);
+    poll(fds, count, timeout_ms);
 }
 
 static void drain_collectors(struct session *session)
 {
-    int64_t complete = host_now();
+    int64_t release_until = host_now();
     vec_each(collector, &session->collectors) {
-        int64_t reached = (*collector)->drain(*collector);
-        complete = MIN(complete, reached);
+        int64_t watermark = (*collector)->drain(*collector);
+        release_until = MIN(release_until, watermark);
     }
+
     if (timeline_backlog(session->timeline) < BACKLOG_LIMIT)
-        complete -= REORDER_WINDOW;
-    timeline_release(session->timeline, complete, &session->sink);
+        release_until -= REORDER_WINDOW;
+    timeline_release(session->timeline, release_until, &session->sink);
 }
 
 static bool has_ended(struct session *session)
 {
-    AUTO(pids) pids followed = {0};
-    if (session->abandoned)
+    if (session->sink_failed)
         target_abandon(session->target);
+
+    /* A command's processes are our own descendants, so the target needs no help to find them. */
+    AUTO(pids) pids followed = {0};
     vec_each(collector, &session->collectors)
         if ((*collector)->members && target_scope(session->target)->kind != SCOPE_COMMAND)
             (*collector)->members(*collector, &followed);
@@ -125,31 +166,34 @@ static bool is_busy(struct session *session)
     return busy;
 }
 
-static void *drain_until_end(void *context)
+static void drain_until_end(struct session *session)
 {
-    struct session *session = context;
-    /* At the command's own priority, a few busy processes starve this thread and the kernel's buffers
-     * overflow. */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
-    int64_t flushed = 0;
-    for (bool ended = false;;) {
-        /* With the spool full, the kernel's buffers are left to overflow, where the loss is counted exactly.
-         */
+    int64_t flushed_at = 0;
+    bool ended = false;
+    do {
         bool draining = !spool_is_full(session->spool);
-        wait_for_work(session, draining, ended ? 1 : TICK_MS);
+        wait_for_work(session, draining, ended ? FINAL_TICK_MS : TICK_MS);
         if (draining)
             drain_collectors(session);
-        if (host_now() - flushed >= FLUSH_INTERVAL) {
+
+        if (host_now() - flushed_at >= FLUSH_INTERVAL) {
             writer_flush(session->writer);
-            flushed = host_now();
+            flushed_at = host_now();
         }
         ended = has_ended(session);
-        if (ended && !is_busy(session))
-            break;
-    }
+    } while (!ended || is_busy(session));
+}
+
+static void *drain_thread(void *context)
+{
+    struct session *session = context;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_THREAD_NICE);
+    drain_until_end(session);
+
     vec_each(collector, &session->collectors)
         (*collector)->finish(*collector);
     session->ending = target_finish(session->target);
+
     timeline_release(session->timeline, INT64_MAX, &session->sink);
     writer_finish(session->writer);
     spool_close(session->spool);
@@ -157,59 +201,65 @@ static void *drain_until_end(void *context)
 }
 
 /* When the sink fails, the spool is still emptied, so that the command can run to its end. */
-static int deliver(struct session *session, struct sink *sink)
+static int deliver_events(struct session *session, struct sink *sink)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
     AUTO(reader) struct reader *reader = reader_new(spool_source(session->spool), "the spool");
-    int result = 0;
-    for (const struct event *event; reader_next(reader, &event) > 0;) {
-        if (result == 0 && sink->take(sink, event) < 0) {
-            result = -1;
-            session->abandoned = true;
-        }
-    }
-    return result;
+
+    for (const struct event *event; reader_next(reader, &event) > 0;)
+        if (!session->sink_failed && sink->take(sink, event) < 0)
+            session->sink_failed = true;
+    return session->sink_failed ? -1 : 0;
 }
 
+/* Like deliver_events(), for a caller that takes the stream without decoding it. */
 static int deliver_encoded(struct session *session, const struct session_options *options)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
     struct source *spooled = spool_source(session->spool);
-    int result = 0;
-    for (struct bytes some; (some = source_peek(spooled, 1)).size; source_skip(spooled, some.size)) {
-        if (result == 0 && options->copy(options->copy_context, some) < 0) {
-            result = -1;
-            session->abandoned = true;
-        }
-    }
-    return result == 0 && spooled->problem ? fail("%s", spooled->problem) : result;
+
+    for (struct bytes data; (data = source_peek(spooled, 1)).size; source_skip(spooled, data.size))
+        if (!session->sink_failed && options->copy(options->copy_context, data) < 0)
+            session->sink_failed = true;
+
+    if (session->sink_failed)
+        return -1;
+    return spooled->problem ? fail("%s", spooled->problem) : 0;
 }
 
 int session_run(const struct session_options *options, struct sink *sink, struct ending *ending)
 {
-    /* The collectors and the draining thread keep these rights. The sink is called with the invoker's. */
+    /* The collectors and the drain thread keep these rights. The sink is called with the invoker's. */
     WITH_RIGHTS(RIGHTS_ROOT);
-    AUTO(session) struct session session = {.sink = {take},
-                                            .timeline = timeline_new(),
-                                            .spool = spool_new((size_t)options->spool_limit, &options->idle)};
+    AUTO(session) struct session session = {
+        .sink.take = encode_event,
+        .timeline = timeline_new(),
+        .spool = spool_new((size_t)options->spool_limit, &options->idle),
+    };
+
     AUTO_CLOSE int ready = (int)MIN(options->ready_fd, INT32_MAX);
     if (ready >= 0 && (ready <= STDERR_FILENO || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0))
         return fail("--ready-fd %d is not an open descriptor above 2", fd_take(&ready));
+
     session.writer = writer_new(spool_push, session.spool);
     session.target = target_open(&options->target, session.timeline);
     if (!session.target || start_collectors(&session, options) < 0)
         return -1;
+
     if (ready >= 0)
         fd_write(ready, "\n", 1);
     fd_cleanup(&ready);
     if (target_begin(session.target) < 0)
         return -1;
-    pthread_t drainer;
-    if ((errno = pthread_create(&drainer, NULL, drain_until_end, &session)))
+
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, drain_thread, &session);
+    if (errno)
         return fail_errno("cannot start a thread");
-    int result = options->copy ? deliver_encoded(&session, options) : deliver(&session, sink);
-    pthread_join(drainer, NULL);
+    int result = options->copy ? deliver_encoded(&session, options) : deliver_events(&session, sink);
+    pthread_join(thread, NULL);
+
     *ending = session.ending;
-    ending->lost = session.lost;
+    ending->lost = session.lost_events;
     return result;
 }

@@ -1,99 +1,145 @@
+/*
+ * The reorder buffer. Nearly all events arrive in order, and are appended to a sorted queue at constant cost.
+ * The others go to a binary min-heap. The next event to release is the earlier of the two heads.
+ */
 #include "collect/session/timeline.h"
 
 #include <malloc.h>
 #include <pthread.h>
 
-struct held {
+struct timeline_entry {
     int64_t time;
-    uint64_t arrival; /* keeps events of the same time in the order given */
+    uint64_t sequence; /* keeps events of the same time in their order of arrival */
     struct event *event;
     size_t size;
 };
 
-/* Nearly all events come in order, and only queue. The others go to a heap. */
 struct timeline {
-    struct sink sink, *tap;
-    pthread_mutex_t lock;
-    VEC(struct held) queue, heap;
-    size_t first; /* of the queue */
-    uint64_t arrivals;
-    int64_t released;
+    struct sink sink;
+    struct sink *tap;
+    int64_t released_until;
+
+    pthread_mutex_t lock; /* protects the fields below */
+    VEC(struct timeline_entry) queue, heap;
+    size_t queue_head; /* the entries before this index have been released */
+    uint64_t next_sequence;
     size_t backlog;
 };
 
-static bool earlier(const struct held *a, const struct held *b)
+static bool earlier(const struct timeline_entry *a, const struct timeline_entry *b)
 {
-    return a->time != b->time ? a->time < b->time : a->arrival < b->arrival;
+    return a->time != b->time ? a->time < b->time : a->sequence < b->sequence;
 }
 
-static void heap_push(struct timeline *timeline, struct held added)
+static void heap_push(struct timeline *timeline, struct timeline_entry added)
 {
     vec_push(&timeline->heap, added);
-    struct held *heap = timeline->heap.at;
+
+    struct timeline_entry *heap = timeline->heap.at;
     size_t i = timeline->heap.count - 1;
-    for (; i && earlier(&added, &heap[(i - 1) / 2]); i = (i - 1) / 2)
-        heap[i] = heap[(i - 1) / 2];
+    while (i > 0) {
+        size_t parent = (i - 1) / 2;
+        if (!earlier(&added, &heap[parent]))
+            break;
+        heap[i] = heap[parent];
+        i = parent;
+    }
     heap[i] = added;
 }
 
 static void heap_pop(struct timeline *timeline)
 {
-    struct held *heap = timeline->heap.at;
-    size_t count = --timeline->heap.count, i = 0;
-    for (size_t child; (child = 2 * i + 1) < count; i = child) {
-        child += child + 1 < count && earlier(&heap[child + 1], &heap[child]);
-        if (!earlier(&heap[child], &heap[count]))
+    struct timeline_entry *heap = timeline->heap.at;
+    size_t count = --timeline->heap.count;
+    struct timeline_entry last = heap[count];
+
+    size_t i = 0;
+    while (2 * i + 1 < count) {
+        size_t child = 2 * i + 1;
+        if (child + 1 < count && earlier(&heap[child + 1], &heap[child]))
+            child++;
+        if (!earlier(&heap[child], &last))
             break;
         heap[i] = heap[child];
+        i = child;
     }
-    heap[i] = heap[count];
+    heap[i] = last;
+}
+
+static bool queue_is_empty(const struct timeline *timeline)
+{
+    return timeline->queue_head >= timeline->queue.count;
+}
+
+/* Whether the queue stays sorted if `entry` is appended. */
+static bool queue_accepts(const struct timeline *timeline, const struct timeline_entry *entry)
+{
+    return queue_is_empty(timeline) || !earlier(entry, &timeline->queue.at[timeline->queue.count - 1]);
 }
 
 static void queue_pop(struct timeline *timeline)
 {
-    size_t left = timeline->queue.count - ++timeline->first;
-    if (left > timeline->first || !timeline->queue.at)
+    timeline->queue_head++;
+
+    /* The array is compacted once half of it has been released. */
+    size_t left = timeline->queue.count - timeline->queue_head;
+    if (left > timeline->queue_head || !timeline->queue.at)
         return;
-    memmove(timeline->queue.at, timeline->queue.at + timeline->first, left * sizeof(struct held));
+    memmove(timeline->queue.at, timeline->queue.at + timeline->queue_head,
+            left * sizeof(*timeline->queue.at));
     timeline->queue.count = left;
-    timeline->first = 0;
+    timeline->queue_head = 0;
+}
+
+static void insert(struct timeline *timeline, struct timeline_entry entry)
+{
+    /* A single event with a later time at the queue's tail would send all that follow it to the heap, so that
+     * event is moved there instead. */
+    if (!queue_accepts(timeline, &entry))
+        heap_push(timeline, timeline->queue.at[--timeline->queue.count]);
+
+    if (queue_accepts(timeline, &entry))
+        vec_push(&timeline->queue, entry);
+    else
+        heap_push(timeline, entry);
 }
 
 struct event *timeline_add(struct timeline *timeline, const struct event *event)
 {
-    struct held added = {.time = event->time, .arrival = 0, .event = event_clone(event)};
-    added.size = malloc_usable_size(added.event);
+    struct event *copy = event_clone(event);
+    struct timeline_entry entry = {.time = event->time, .event = copy, .size = malloc_usable_size(copy)};
     if (timeline->tap)
-        timeline->tap->take(timeline->tap, added.event);
+        timeline->tap->take(timeline->tap, copy);
+
     pthread_mutex_lock(&timeline->lock);
-    added.arrival = timeline->arrivals++;
-    timeline->backlog += added.size;
-    /* One that came early must not turn away all those that follow it. */
-    if (timeline->queue.count > timeline->first &&
-        earlier(&added, &timeline->queue.at[timeline->queue.count - 1]))
-        heap_push(timeline, timeline->queue.at[--timeline->queue.count]);
-    if (timeline->queue.count > timeline->first &&
-        earlier(&added, &timeline->queue.at[timeline->queue.count - 1]))
-        heap_push(timeline, added);
-    else
-        vec_push(&timeline->queue, added);
+    entry.sequence = timeline->next_sequence++;
+    timeline->backlog += entry.size;
+    insert(timeline, entry);
     pthread_mutex_unlock(&timeline->lock);
-    return added.event;
+    return copy;
 }
 
+/* Removes and returns the earliest event, or returns NULL if there is none up to `time`. */
 static struct event *pop_until(struct timeline *timeline, int64_t time)
 {
     struct event *event = NULL;
     pthread_mutex_lock(&timeline->lock);
-    const struct held *queued =
-        timeline->queue.count > timeline->first ? &timeline->queue.at[timeline->first] : NULL;
-    const struct held *next =
-        timeline->heap.count && (!queued || earlier(timeline->heap.at, queued)) ? timeline->heap.at : queued;
+
+    const struct timeline_entry *next =
+        queue_is_empty(timeline) ? NULL : &timeline->queue.at[timeline->queue_head];
+    bool from_heap = timeline->heap.count && (!next || earlier(timeline->heap.at, next));
+    if (from_heap)
+        next = timeline->heap.at;
+
     if (next && next->time <= time) {
         event = next->event;
         timeline->backlog -= next->size;
-        next == queued ? queue_pop(timeline) : heap_pop(timeline);
+        if (from_heap)
+            heap_pop(timeline);
+        else
+            queue_pop(timeline);
     }
+
     pthread_mutex_unlock(&timeline->lock);
     return event;
 }
@@ -124,12 +170,12 @@ void timeline_set_tap(struct timeline *timeline, struct sink *tap)
 
 bool timeline_holds(const struct timeline *timeline, int64_t time)
 {
-    return time > timeline->released;
+    return time > timeline->released_until;
 }
 
 int timeline_release(struct timeline *timeline, int64_t time, struct sink *sink)
 {
-    timeline->released = MAX(timeline->released, time);
+    timeline->released_until = MAX(timeline->released_until, time);
     for (struct event *event; (event = pop_until(timeline, time));) {
         int result = sink->take(sink, event);
         free(event);
