@@ -27,6 +27,12 @@ void processes_list(const char *directory, pids *found)
         closedir(listing);
 }
 
+void process_threads(pid_t pid, pids *found)
+{
+    AUTO_FREE char *tasks = xprintf("/proc/%d/task", pid);
+    processes_list(tasks, found);
+}
+
 int process_read(pid_t pid, const char *name, struct buf *out)
 {
     AUTO_FREE char *path = xprintf("/proc/%d/%s", pid, name);

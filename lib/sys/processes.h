@@ -18,6 +18,8 @@ bool pids_contain(const pids *list, pid_t pid);
 void processes_below(pid_t ancestor, const pids *ignored, pids *found);
 /* Adds the numbered entries of a directory such as /proc or /proc/PID/task. */
 void processes_list(const char *directory, pids *found);
+/* Appends the thread ids of a process. */
+void process_threads(pid_t pid, pids *found);
 /* Appends the contents of /proc/PID/NAME. */
 int process_read(pid_t pid, const char *name, struct buf *out);
 /* The target of the link /proc/PID/NAME, which the caller frees, or NULL. */

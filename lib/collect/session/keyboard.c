@@ -1,3 +1,8 @@
+/*
+ * Decides when to forward typed input to the command. Input that the command does not read belongs to the
+ * shell, so it is forwarded only if the command seems to be waiting for it, or if TIOCSTI lets us put it
+ * back.
+ */
 #include "collect/session/keyboard.h"
 
 #include <errno.h>
@@ -11,7 +16,9 @@
 #include "base/units.h"
 #include "sys/processes.h"
 
+/* For this long after input was forwarded, keyboard_is_busy() is true. */
 #define BUSY_TIME (50 * MILLISECOND)
+/* has_poller() reads all of /proc, so it waits this long after it has found nothing. */
 #define SEARCH_INTERVAL (100 * MILLISECOND)
 
 static bool is_readable(int fd)
@@ -27,7 +34,7 @@ static bool is_pipe(int fd)
 
 void keyboard_init(struct keyboard *keyboard, int real, int master, int slave, bool is_stdin)
 {
-    /* Before Linux 6.2 there is no such setting, and it is always allowed. */
+    /* Before Linux 6.2 there is no such setting, and TIOCSTI is always allowed. */
     AUTO(buf) struct buf setting = {0};
     file_read("/proc/sys/dev/tty/legacy_tiocsti", KIB, &setting);
     bool is_controlling = tcgetpgrp(real) >= 0;
@@ -38,7 +45,7 @@ void keyboard_init(struct keyboard *keyboard, int real, int master, int slave, b
         .slave = slave,
         .is_stdin = is_stdin,
         .can_give_back = is_controlling && (geteuid() == 0 || *buf_text(&setting) != '0'),
-        .shared = is_pipe(STDOUT_FILENO),
+        .in_pipeline = is_pipe(STDOUT_FILENO),
     };
 }
 
@@ -49,88 +56,95 @@ bool keyboard_has_reader(const struct keyboard *keyboard)
     return read(keyboard->slave, &unused, 0) < 0 && errno == EAGAIN;
 }
 
-/* Whether a process of the command sleeps in poll, select or epoll, and so might be waiting for its input. */
+static bool sleeps_in_poll(pid_t tid)
+{
+    AUTO(buf) struct buf function = {0};
+    process_read(tid, "wchan", &function);
+    return strstr(buf_text(&function), "poll") || strstr(function.data, "select");
+}
+
+/* Whether a thread of the command sleeps in poll, select or epoll, and so might be waiting for input. */
 static bool has_poller(struct keyboard *keyboard)
 {
-    if (host_now() < keyboard->next_search)
+    if (host_now() < keyboard->next_search_at)
         return false;
 
     AUTO(pids) pids tree = {0};
+    AUTO(pids) pids threads = {0};
     processes_below(getpid(), NULL, &tree);
-    vec_each(pid, &tree) {
-        AUTO(pids) pids threads = {0};
-        AUTO_FREE char *tasks = xprintf("/proc/%d/task", *pid);
-        processes_list(tasks, &threads);
-        vec_each(tid, &threads) {
-            AUTO(buf) struct buf function = {0};
-            process_read(*tid, "wchan", &function);
-            if (strstr(buf_text(&function), "poll") || strstr(function.data, "select"))
-                return true;
-        }
-    }
-    keyboard->next_search = host_now() + SEARCH_INTERVAL;
+    vec_each(pid, &tree)
+        process_threads(*pid, &threads);
+    vec_each(tid, &threads)
+        if (sleeps_in_poll(*tid))
+            return true;
+
+    keyboard->next_search_at = host_now() + SEARCH_INTERVAL;
     return false;
 }
 
-static bool is_wanted(struct keyboard *keyboard, const struct termios *real, bool modes_changed)
+static bool command_wants_input(struct keyboard *keyboard, const struct termios *real, bool modes_changed)
 {
     if (modes_changed || keyboard_has_reader(keyboard))
         return true;
 
-    /* With other modes than the usual ones, a pager or a password prompt outside the command has asked. */
+    /* If the real terminal is not in its usual modes, the input is for a pager or a password prompt outside
+     * the command. */
     if (!keyboard->is_stdin || !(real->c_lflag & ICANON) || !(real->c_lflag & ECHO))
         return false;
-    return (keyboard->can_give_back && !keyboard->shared) || has_poller(keyboard);
+    return (keyboard->can_give_back && !keyboard->in_pipeline) || has_poller(keyboard);
 }
 
 /* EXTPROC is set only around input, because a program that copies its modes to a terminal of its own, as
  * script(1) does, would copy that too. */
-static void set_external(struct keyboard *keyboard, bool external)
+static void set_extproc(struct keyboard *keyboard, bool extproc)
 {
     struct termios modes;
-    keyboard->external = external;
-    if (tcgetattr(keyboard->slave, &modes) < 0 || external == ((modes.c_lflag & EXTPROC) != 0))
+    keyboard->extproc = extproc;
+    if (tcgetattr(keyboard->slave, &modes) < 0 || extproc == ((modes.c_lflag & EXTPROC) != 0))
         return;
     modes.c_lflag ^= EXTPROC;
     tcsetattr(keyboard->slave, TCSANOW, &modes);
 }
 
-static void pass_on(struct keyboard *keyboard, const struct termios *real)
+static void forward_input(struct keyboard *keyboard, const struct termios *real)
 {
     struct termios modes;
-    ssize_t size = read(keyboard->real, keyboard->passed, sizeof(keyboard->passed) - 1);
-    if (size < 0 || (size == 0 && !(real->c_lflag & ICANON)) || tcgetattr(keyboard->slave, &modes) < 0)
+    ssize_t size = read(keyboard->real, keyboard->forwarded, sizeof(keyboard->forwarded) - 1);
+    bool end_of_file = size == 0 && real->c_lflag & ICANON;
+    if ((size <= 0 && !end_of_file) || tcgetattr(keyboard->slave, &modes) < 0)
         return;
-    keyboard->passed_size = (size_t)size;
-    keyboard->passed_at = host_now();
+    keyboard->forwarded_size = (size_t)size;
+    keyboard->forwarded_at = host_now();
 
-    /* Without echo, the second pass through a line discipline changes nothing. */
-    set_external(keyboard, size > 0 && modes.c_lflag & (ECHO | ECHONL));
+    /* EXTPROC is needed only with echo. Without it, a second pass through a line discipline changes nothing.
+     */
+    set_extproc(keyboard, size > 0 && modes.c_lflag & (ECHO | ECHONL));
 
     /* A line without a newline was ended by Ctrl-D, and an empty one is the end of the file. */
-    bool ended_by_key = real->c_lflag & ICANON && (size == 0 || keyboard->passed[size - 1] != '\n');
-    if (ended_by_key && !keyboard->external && modes.c_lflag & ICANON)
-        keyboard->passed[size++] = (char)modes.c_cc[VEOF];
-    fd_write(keyboard->master, keyboard->passed, (size_t)size);
+    bool ended_by_key = real->c_lflag & ICANON && (size == 0 || keyboard->forwarded[size - 1] != '\n');
+    if (ended_by_key && !keyboard->extproc && modes.c_lflag & ICANON)
+        keyboard->forwarded[size++] = (char)modes.c_cc[VEOF];
+    fd_write(keyboard->master, keyboard->forwarded, (size_t)size);
 }
 
-void keyboard_attend(struct keyboard *keyboard, bool modes_changed)
+void keyboard_forward(struct keyboard *keyboard, bool modes_changed)
 {
     /* Polling also waits until the kernel has processed what we wrote. One read at a time keeps lines apart,
      * which the line discipline does not do under EXTPROC. */
     bool unread = is_readable(keyboard->slave);
+    keyboard->input_waiting = is_readable(keyboard->real);
+
     struct termios real;
-    keyboard->waiting = is_readable(keyboard->real);
-    if (keyboard->waiting && !unread && tcgetattr(keyboard->real, &real) == 0 &&
-        is_wanted(keyboard, &real, modes_changed))
-        pass_on(keyboard, &real);
+    if (keyboard->input_waiting && !unread && tcgetattr(keyboard->real, &real) == 0 &&
+        command_wants_input(keyboard, &real, modes_changed))
+        forward_input(keyboard, &real);
     else if (!keyboard_is_busy(keyboard))
-        set_external(keyboard, false);
+        set_extproc(keyboard, false);
 }
 
 bool keyboard_is_busy(const struct keyboard *keyboard)
 {
-    return host_now() - keyboard->passed_at < BUSY_TIME;
+    return host_now() - keyboard->forwarded_at < BUSY_TIME;
 }
 
 /* Only what was really typed goes back, since the command can put anything into its own terminal's queue. */
@@ -140,13 +154,14 @@ void keyboard_give_back(struct keyboard *keyboard)
     struct termios modes;
     if (!keyboard->can_give_back || !is_readable(keyboard->slave) ||
         ioctl(keyboard->slave, FIONREAD, &unread) < 0 || unread <= 0 ||
-        (size_t)unread > keyboard->passed_size || tcgetattr(keyboard->real, &modes) < 0)
+        (size_t)unread > keyboard->forwarded_size || tcgetattr(keyboard->real, &modes) < 0)
         return;
 
-    /* It must come before what has been typed since, so that is taken out too, with any unfinished line. */
+    /* The unread input must come before anything that has been typed since. So the real terminal's queue is
+     * read out too, without ICANON in order to get an unfinished line, and all of it is injected again. */
     AUTO(buf) struct buf typed = {0};
     struct termios quiet = modes;
-    buf_add(&typed, keyboard->passed + keyboard->passed_size - unread, (size_t)unread);
+    buf_add(&typed, keyboard->forwarded + keyboard->forwarded_size - unread, (size_t)unread);
     quiet.c_lflag &= ~(tcflag_t)(ICANON | ECHO | ECHONL);
     tcsetattr(keyboard->real, TCSANOW, &quiet);
     if (is_readable(keyboard->real)) {

@@ -1,4 +1,4 @@
-/* What a session records, from its start to its end: a command and all that it starts, or running processes.
+/* What a session records: either a command with all its descendants, or processes that are already running.
  */
 #pragma once
 
@@ -7,45 +7,52 @@
 #include "sys/child.h"
 
 struct target_options {
+    /* One of these four says what to record. */
     strings command;
     int64_t pid;
     const char *cgroup;
     bool whole_host;
-    const char *user;
-    int64_t timeout, grace;
+
+    const char *user; /* who runs the command; NULL for the invoker */
+    int64_t timeout;  /* 0 for none */
+    int64_t grace;    /* how long to wait for processes that should be ending */
     bool keep_environment;
-    bool stdout_taken;           /* our results go there, so the command's output is shown on stderr */
-    bool dies_with_us;           /* nothing of the command may run unwatched, even after a kill -9 of us */
+    bool stdout_taken;           /* our results go to stdout, so the command's output is shown on stderr */
+    bool dies_with_us;           /* nothing of the command may run unrecorded, even if we get SIGKILL */
     const sigset_t *signal_mask; /* the command's, if the caller has blocked signals of its own; or NULL */
 };
 
+/* How a recording ended. */
 struct ending {
-    const char *reason;
-    bool attached, has_status;
+    const char *reason; /* the name of an enum end_reason */
+    bool attached;      /* the target was not a command of ours */
+    bool has_status;    /* the command exited, so wait_status is valid */
     int wait_status;
-    int exec_errno; /* why the command could not be started */
-    size_t survivors;
-    uint64_t lost;    /* events, as the session counts them */
-    int cancelled_by; /* the signal that told us to end, or 0 */
+    int exec_errno;   /* why the command could not be started */
+    size_t survivors; /* processes that outlived the recording */
+    uint64_t lost;    /* the number of lost events, which session_run() fills in */
+    int cancelled_by; /* the first signal that told us to end, or 0 */
     int64_t cancelled_at;
 };
 
 struct target;
 
-/* Blocks the signals that it handles, so call it before starting threads. */
+/* Attaches, or forks the command and holds it before exec. This blocks the signals that the target handles,
+ * so call it before starting threads. */
 struct target *target_open(const struct target_options *options, struct timeline *timeline);
 const struct scope *target_scope(const struct target *target);
-/* Lets a held command run, and starts the clock. */
+/* Lets the command exec, and starts the clock for the timeout. */
 int target_begin(struct target *target);
-/* Readable when target_has_ended() should be asked again. */
+/* A descriptor that is readable when target_has_ended() should be called again. */
 int target_fd(const struct target *target);
-/* Handles signals, exits and deadlines. `followed` are live processes known to collectors. */
+/* Handles signals, exits and deadlines. `followed` are the live processes that the collectors know. */
 bool target_has_ended(struct target *target, const pids *followed);
-/* True for the first event in which the command writes to our own terminal by its name, past the relay. */
+/* True for the first event in which the command writes to our real terminal by its name, which bypasses the
+ * output tee. */
 bool target_misses_output(struct target *target, const struct event *event);
-/* Ends an attachment early. A command is left to finish. */
+/* Ends the recording of attached processes early. A command is left to finish. */
 void target_abandon(struct target *target);
-/* Whether the command's output is still being copied, after the end. */
+/* Whether the command's last output is still being copied after its end. */
 bool target_is_busy(struct target *target);
 /* Emits the `end` event. */
 struct ending target_finish(struct target *target);

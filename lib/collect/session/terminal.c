@@ -1,3 +1,4 @@
+/* Keeps the real terminal and the command's pseudo-terminal in step. terminal.h explains the design. */
 #include "collect/session/terminal.h"
 
 #include <fcntl.h>
@@ -16,30 +17,31 @@
 #include "base/units.h"
 #include "collect/session/keyboard.h"
 
-/* Nothing tells us when the command changes its modes, or has read its input. */
+/* Nothing tells us when the command changes its modes, or has read its input, so we poll. */
 #define TICK_MS 20
 #define TYPING_TICK_MS 1
 #define OPEN_FLAGS (O_RDWR | O_NOCTTY | O_CLOEXEC)
 
 struct terminal {
     int real, master;
-    int slave;       /* for the command */
-    int probe;       /* the same side, but ours alone and non-blocking */
+    int slave;       /* for the command; closed once it has started */
+    int own_slave;   /* a non-blocking descriptor of the slave side that only we have */
     unsigned device; /* of the real terminal, as TIOCGDEV gives it */
-    pids inherited;
+    pids inherited;  /* see terminal_inherited_fds() */
     struct keyboard keyboard;
 
     pid_t command, group;
-    const struct cgroup *frozen;
-    pid_t former_group; /* ours, while we have left it; or 0 */
-    bool foreground, hung_up, held_return;
+    const struct cgroup *cgroup_to_freeze;
+    pid_t former_group; /* the process group that follow_job_control() took us out of; or 0 */
+    bool foreground, hung_up;
+    bool pending_cr; /* terminal_read() has held back a carriage return */
 
     struct termios original; /* of the real terminal, when we last came to the foreground */
     struct termios baseline; /* of the pseudo-terminal, before the command changed anything */
-    struct termios mirrored; /* those of its modes that the real terminal has now */
+    struct termios mirrored; /* the pseudo-terminal's modes as last copied to the real terminal */
     struct winsize size;
 
-    atomic_int stop_signal; /* that stopped the command; or 0 */
+    atomic_int stop_signal; /* the signal that stopped the command; or 0 */
     atomic_bool suspending; /* Ctrl-Z was passed on */
 };
 
@@ -52,12 +54,12 @@ static bool same_modes(const struct termios *a, const struct termios *b)
 static struct termios command_modes(const struct terminal *terminal)
 {
     struct termios modes = terminal->mirrored;
-    tcgetattr(terminal->probe, &modes);
+    tcgetattr(terminal->own_slave, &modes);
     modes.c_lflag &= ~(tcflag_t)EXTPROC;
     return modes;
 }
 
-/* A terminal that is not our controlling one has no background for us. */
+/* tcgetpgrp() fails on a terminal that is not our controlling one. Job control does not apply there. */
 static bool is_foreground(const struct terminal *terminal)
 {
     pid_t group = tcgetpgrp(terminal->real);
@@ -68,6 +70,7 @@ static int open_real(void)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
     int fd = open("/dev/tty", OPEN_FLAGS | O_NONBLOCK);
+
     /* setsid and `su -c` leave a terminal on the standard streams that is nobody's controlling one. */
     for (int standard = STDERR_FILENO; fd < 0 && standard >= STDOUT_FILENO; standard--) {
         if (!isatty(standard))
@@ -83,16 +86,19 @@ static int open_pair(struct terminal *terminal, uid_t owner)
 {
     terminal->master = posix_openpt(OPEN_FLAGS | O_NONBLOCK);
     if (terminal->master < 0 || unlockpt(terminal->master) < 0 ||
-        ioctl(terminal->master, TIOCPKT, &(int){1}) < 0 ||
-        (terminal->slave = ioctl(terminal->master, TIOCGPTPEER, OPEN_FLAGS)) < 0)
+        ioctl(terminal->master, TIOCPKT, &(int){1}) < 0)
+        return -1;
+
+    terminal->slave = ioctl(terminal->master, TIOCGPTPEER, OPEN_FLAGS);
+    if (terminal->slave < 0)
         return -1;
 
     /* A descriptor from TIOCGPTPEER does not get O_NONBLOCK from its flags. */
-    terminal->probe = ioctl(terminal->master, TIOCGPTPEER, OPEN_FLAGS);
-    if (terminal->probe < 0 || fcntl(terminal->probe, F_SETFL, O_NONBLOCK) < 0)
+    terminal->own_slave = ioctl(terminal->master, TIOCGPTPEER, OPEN_FLAGS);
+    if (terminal->own_slave < 0 || fcntl(terminal->own_slave, F_SETFL, O_NONBLOCK) < 0)
         return -1;
 
-    /* Pagers open it again by its name. */
+    /* Pagers open the terminal again by its name, so the command's user must own it. */
     return owner == geteuid() ? 0 : fchown(terminal->slave, owner, (gid_t)-1);
 }
 
@@ -102,14 +108,14 @@ static void copy_size(struct terminal *terminal)
     if (ioctl(terminal->real, TIOCGWINSZ, &size) < 0 || memcmp(&size, &terminal->size, sizeof(size)) == 0)
         return;
     terminal->size = size;
-    ioctl(terminal->probe, TIOCSWINSZ, &size);
+    ioctl(terminal->own_slave, TIOCSWINSZ, &size);
 }
 
 static void copy_original_modes(struct terminal *terminal)
 {
     struct termios modes = terminal->original;
     modes.c_lflag &= ~(tcflag_t)EXTPROC;
-    tcsetattr(terminal->probe, TCSANOW, &modes);
+    tcsetattr(terminal->own_slave, TCSANOW, &modes);
     terminal->baseline = command_modes(terminal);
     terminal->mirrored = terminal->baseline;
 }
@@ -119,7 +125,7 @@ static void find_inherited(struct terminal *terminal)
     AUTO(pids) pids fds = {0};
     processes_list("/proc/self/fd", &fds);
     vec_each(fd, &fds)
-        if (fcntl(*fd, F_GETFD) == 0 && terminal_is(terminal, *fd))
+        if (fcntl(*fd, F_GETFD) == 0 && terminal_is_real_fd(terminal, *fd))
             vec_push(&terminal->inherited, *fd);
 }
 
@@ -132,13 +138,18 @@ int terminal_open(uid_t owner, struct terminal **opened)
         return 0;
 
     struct terminal *terminal = NEW(struct terminal);
-    terminal->real = fd_take(&real);
-    terminal->master = terminal->slave = terminal->probe = -1;
-    terminal->original = modes;
+    *terminal = (struct terminal){
+        .real = fd_take(&real),
+        .master = -1,
+        .slave = -1,
+        .own_slave = -1,
+        .original = modes,
+    };
     ioctl(terminal->real, TIOCGDEV, &terminal->device);
     if (open_pair(terminal, owner) < 0) {
         error_set(errno, "cannot make a pseudo-terminal for the command");
-        fd_cleanup(&(int){terminal_free(terminal)});
+        int master = terminal_free(terminal);
+        fd_cleanup(&master);
         return -1;
     }
 
@@ -146,13 +157,13 @@ int terminal_open(uid_t owner, struct terminal **opened)
     copy_original_modes(terminal);
     copy_size(terminal);
     find_inherited(terminal);
-    keyboard_init(&terminal->keyboard, terminal->real, terminal->master, terminal->probe,
-                  terminal_is(terminal, STDIN_FILENO));
+    keyboard_init(&terminal->keyboard, terminal->real, terminal->master, terminal->own_slave,
+                  terminal_is_real_fd(terminal, STDIN_FILENO));
     *opened = terminal;
     return 0;
 }
 
-bool terminal_is(const struct terminal *terminal, int fd)
+bool terminal_is_real_fd(const struct terminal *terminal, int fd)
 {
     unsigned device;
     int number;
@@ -161,7 +172,7 @@ bool terminal_is(const struct terminal *terminal, int fd)
            ioctl(fd, TIOCGPTN, &number) < 0;
 }
 
-bool terminal_is_at(const struct terminal *terminal, const char *path)
+bool terminal_is_real_path(const struct terminal *terminal, const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == terminal->device;
@@ -172,16 +183,17 @@ int terminal_command_fd(const struct terminal *terminal)
     return terminal->slave;
 }
 
-const pids *terminal_inherited(const struct terminal *terminal)
+const pids *terminal_inherited_fds(const struct terminal *terminal)
 {
     return &terminal->inherited;
 }
 
-void terminal_begin(struct terminal *terminal, pid_t command, pid_t group, const struct cgroup *frozen)
+void terminal_begin(struct terminal *terminal, pid_t command, pid_t group,
+                    const struct cgroup *cgroup_to_freeze)
 {
     terminal->command = command;
     terminal->group = group;
-    terminal->frozen = frozen;
+    terminal->cgroup_to_freeze = cgroup_to_freeze;
     fd_cleanup(&terminal->slave);
 }
 
@@ -192,15 +204,17 @@ int terminal_output_fd(const struct terminal *terminal)
 
 int terminal_input_fd(const struct terminal *terminal)
 {
-    return terminal->hung_up || !terminal->foreground || terminal->keyboard.waiting ? -1 : terminal->real;
+    return terminal->hung_up || !terminal->foreground || terminal->keyboard.input_waiting ? -1
+                                                                                          : terminal->real;
 }
 
-int terminal_timeout(const struct terminal *terminal)
+int terminal_timeout_ms(const struct terminal *terminal)
 {
     return keyboard_is_busy(&terminal->keyboard) ? TYPING_TICK_MS : TICK_MS;
 }
 
-/* Closing our side hangs up the command's. The number stays taken, because another thread may be using it. */
+/* Closing the master side hangs up the slave side. /dev/null takes over the descriptor's number, because
+ * another thread may be using it. */
 static void hang_up(struct terminal *terminal)
 {
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -212,9 +226,11 @@ static void hang_up(struct terminal *terminal)
 static size_t drop_added_returns(char *data, size_t size)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < size; i++)
-        if (data[i] != '\r' || i + 1 == size || data[i + 1] != '\n')
+    for (size_t i = 0; i < size; i++) {
+        bool added = data[i] == '\r' && i + 1 < size && data[i + 1] == '\n';
+        if (!added)
             data[kept++] = data[i];
+    }
     return kept;
 }
 
@@ -222,27 +238,34 @@ size_t terminal_read(struct terminal *terminal, char *data, size_t size)
 {
     char packet[4 * KIB];
     size_t total = 0;
-    if (terminal->held_return)
+    if (terminal->pending_cr)
         data[total++] = '\r';
 
-    /* In packet mode each read begins with a status byte. */
-    for (ssize_t count;
-         total + sizeof(packet) <= size && (count = read(terminal->master, packet, sizeof(packet))) > 0;) {
+    while (total + sizeof(packet) <= size) {
+        ssize_t count = read(terminal->master, packet, sizeof(packet));
+        if (count <= 0)
+            break;
+
+        /* In packet mode (TIOCPKT) each read begins with a status byte. */
         if (packet[0] & TIOCPKT_FLUSHREAD && terminal->foreground)
             tcflush(terminal->real, TCIFLUSH);
         memcpy(data + total, packet + 1, (size_t)count - 1);
         total += (size_t)count - 1;
     }
 
-    /* With the buffer full, the newline of a pair may be in the next read. */
-    terminal->held_return = total + sizeof(packet) > size && data[total - 1] == '\r';
-    total -= terminal->held_return;
+    /* With the buffer full, the newline of a CR LF pair may be in the next read. */
+    terminal->pending_cr = total + sizeof(packet) > size && data[total - 1] == '\r';
+    if (terminal->pending_cr)
+        total--;
+
     tcflag_t output = command_modes(terminal).c_oflag;
     return output & OPOST && output & ONLCR ? drop_added_returns(data, total) : total;
 }
 
-/* A shell with job control would have taken the real terminal from our process group, so that Ctrl-C and
- * Ctrl-Z for its jobs reach nobody else. */
+/* If the command is a shell with job control, it would have taken the real terminal from our process group,
+ * so that Ctrl-C and Ctrl-Z for its jobs reach nobody else. So once it changes the pseudo-terminal's
+ * foreground group, we move to a process group of our own and make that the real terminal's foreground group.
+ */
 static void follow_job_control(struct terminal *terminal)
 {
     pid_t ours = getpgrp(), inner = tcgetpgrp(terminal->master);
@@ -288,12 +311,13 @@ void terminal_show(struct terminal *terminal, struct bytes output)
         hang_up(terminal);
 }
 
-void terminal_attend(struct terminal *terminal)
+void terminal_update(struct terminal *terminal)
 {
-    struct pollfd real = {.fd = terminal->real};
     if (terminal->hung_up)
         return;
-    if (poll(&real, 1, 0) > 0) {
+
+    /* With no events requested, poll() reports only a hang-up or an error. */
+    if (poll(&(struct pollfd){.fd = terminal->real}, 1, 0) > 0) {
         hang_up(terminal);
         return;
     }
@@ -303,7 +327,7 @@ void terminal_attend(struct terminal *terminal)
     bool changed = !same_modes(&modes, &terminal->baseline);
     if (terminal->foreground) {
         copy_size(terminal);
-        keyboard_attend(&terminal->keyboard, changed);
+        keyboard_forward(&terminal->keyboard, changed);
     } else if (keyboard_has_reader(&terminal->keyboard)) {
         kill(-terminal->group, SIGTTIN);
     } else if (!same_modes(&modes, &terminal->mirrored)) {
@@ -324,8 +348,8 @@ void terminal_note_stop(struct terminal *terminal, int signal)
     terminal->stop_signal = signal;
 }
 
-/* Some programs answer Ctrl-Z with SIGSTOP, and a shell's `suspend` is one. Any other is from a debugger or
- * the like, which will continue the command without telling us. */
+/* SIGSTOP counts only in two cases: some programs answer Ctrl-Z with it, and a shell's `suspend` uses it. Any
+ * other SIGSTOP is from a debugger or the like, which will continue the command without telling us. */
 bool terminal_must_stop(const struct terminal *terminal)
 {
     if (terminal->stop_signal != SIGSTOP)
@@ -333,7 +357,8 @@ bool terminal_must_stop(const struct terminal *terminal)
     return terminal->suspending || tcgetpgrp(terminal->master) != terminal->group;
 }
 
-static void release_real(struct terminal *terminal)
+/* Undoes mirror_modes() and follow_job_control(). */
+static void restore_real(struct terminal *terminal)
 {
     bool foreground = is_foreground(terminal);
     if (foreground && !same_modes(&terminal->mirrored, &terminal->baseline))
@@ -362,17 +387,18 @@ void terminal_stop(struct terminal *terminal)
 {
     int signal = atomic_exchange(&terminal->stop_signal, 0);
     terminal->suspending = false;
-    release_real(terminal);
+    restore_real(terminal);
 
-    if (terminal->frozen)
-        cgroup_freeze(terminal->frozen, true);
+    if (terminal->cgroup_to_freeze)
+        cgroup_freeze(terminal->cgroup_to_freeze, true);
     stop_own_group(signal == SIGTTIN || signal == SIGTTOU ? signal : SIGTSTP);
-    if (terminal->frozen)
-        cgroup_freeze(terminal->frozen, false);
+    if (terminal->cgroup_to_freeze)
+        cgroup_freeze(terminal->cgroup_to_freeze, false);
 
     terminal->foreground = false;
     mirror_modes(terminal);
     copy_size(terminal);
+
     pid_t group = getpgid(terminal->command);
     kill(-terminal->group, SIGCONT);
     if (group > 0 && group != terminal->group)
@@ -384,7 +410,7 @@ int terminal_free(struct terminal *terminal)
     if (!terminal)
         return -1;
     if (terminal->command && !terminal->hung_up) {
-        release_real(terminal);
+        restore_real(terminal);
         if (is_foreground(terminal))
             keyboard_give_back(&terminal->keyboard);
     }
@@ -392,7 +418,7 @@ int terminal_free(struct terminal *terminal)
     int master = terminal->master;
     fd_cleanup(&terminal->real);
     fd_cleanup(&terminal->slave);
-    fd_cleanup(&terminal->probe);
+    fd_cleanup(&terminal->own_slave);
     pids_cleanup(&terminal->inherited);
     free(terminal);
     return master;
