@@ -1,6 +1,6 @@
 /*
  * Takes a core of each process that crashes. The kernel's own cores go wherever the host's core_pattern says,
- * so instead a helper traces the tree, stopping it only at signals and forks.
+ * so instead a helper process ptraces the command's tree, and stops it only at signals and forks.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 struct cores {
     int fds[CORE_LIMIT]; /* scratch files */
-    pid_t *pids;         /* whose core is in each, or 0; shared with the helper */
+    pid_t *pids;         /* whose core each file holds, or 0; in memory that is shared with the helper */
 };
 
 int cores_init(struct cores *cores);

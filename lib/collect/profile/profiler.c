@@ -1,5 +1,14 @@
+/*
+ * The CPU profiler. Each perf sample carries the kernel's call chain, the user registers and a copy of the
+ * top of the user stack. The profiler follows the fork, exec, mmap and exit records of the same rings to know
+ * what each process has mapped, unwinds the copy, and emits a `sample` event with the names of the functions.
+ *
+ * This happens on a thread of its own, because parsing a large binary would hold up the other collectors.
+ * drain() only reports how far that thread has come.
+ */
 #include "collect/profile/profiler.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -7,6 +16,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/host.h"
 #include "base/path.h"
 #include "base/units.h"
@@ -15,14 +25,18 @@
 #include "collect/symbols/unwind.h"
 
 #define FRAME_LIMIT 256
-/* Other events wait this long for samples whose symbols are being loaded; later ones come out of order. */
+/* The other collectors' events wait at most this long for the profiler. Later samples come out of order. */
 #define LAG_LIMIT SECOND
-/* A binary is opened this soon after it is mapped, which is how one that is then deleted keeps its names. */
+/* A binary is opened this soon after it is mapped, so its symbols survive if it is then deleted. */
 #define READ_INTERVAL_MS 10
+#define READER_THREAD_NICE (-10)
+#define TASK_COMM_LEN 16
+/* The pid in a sample of a process that is in the last steps of its exit. */
+#define PID_OF_EXITING UINT32_MAX
 
-struct space {
+struct sampled_process {
     regions map;
-    char name[16];
+    char name[TASK_COMM_LEN];
     size_t threads;
 };
 
@@ -31,19 +45,21 @@ struct profiler {
     struct sink *sink;
     struct rings *rings;
     int64_t period;
+
     pthread_t thread;
     bool running;
     atomic_bool stopping;
-    _Atomic int64_t reached;
+    _Atomic int64_t watermark;
+
     struct binaries binaries;
-    struct map spaces; /* by pid */
-    struct map unreadable;
+    struct map processes;  /* pid to struct sampled_process */
+    struct map unreadable; /* the paths that report_unreadable() has reported */
     symbol_table kernel;
     char *kernel_names;
-    struct buf stack, libraries;
+    struct buf stack, libraries; /* the lists for the event that is being built */
 };
 
-/* The records of perf_event_open(2). */
+/* The bodies of the records, as perf_event_open(2) describes them. */
 struct mmap_record {
     uint32_t pid, tid;
     uint64_t address, size, offset;
@@ -57,34 +73,49 @@ struct task_record {
     uint32_t pid, ppid, tid, ptid;
 };
 
-struct name_record {
+struct comm_record {
     uint32_t pid, tid;
     char name[];
 };
 
-static struct space *space_of(struct profiler *profiler, uint32_t pid)
+struct lost_record {
+    uint64_t id, count;
+};
+
+struct sample_record {
+    uint32_t pid, tid;
+    uint64_t time;
+    uint64_t kernel_depth;
+    uint64_t words[]; /* the kernel's call chain, and then what add_user_frames() reads */
+};
+
+static struct sampled_process *process_for(struct profiler *profiler, uint32_t pid)
 {
-    return map_make(&profiler->spaces, KEY(pid), sizeof(struct space));
+    return map_make(&profiler->processes, KEY(pid), sizeof(struct sampled_process));
 }
 
-static void free_space(void *space)
+static void free_process(void *process)
 {
-    if (space)
-        free(((struct space *)space)->map.at);
-    free(space);
+    if (process)
+        free(((struct sampled_process *)process)->map.at);
+    free(process);
 }
 
 static void add_mapping(struct profiler *profiler, uint32_t pid, const struct mapping *mapping)
 {
-    AUTO_FREE char *link = xprintf("/proc/%u/map_files/%llx-%llx", pid, (unsigned long long)mapping->start,
-                                   (unsigned long long)mapping->end);
     struct region region = {.start = mapping->start, .end = mapping->end, .offset = mapping->offset};
-    if (mapping->inode || streq(mapping->path, "[vdso]"))
-        region.binary = binaries_get(&profiler->binaries, &(struct binary_id){.path = mapping->path,
-                                                                              .device = mapping->device,
-                                                                              .inode = mapping->inode,
-                                                                              .fallback = link});
-    regions_add(&space_of(profiler, pid)->map, region);
+    if (mapping->inode || streq(mapping->path, "[vdso]")) {
+        AUTO_FREE char *link =
+            xprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
+        struct binary_id id = {
+            .path = mapping->path,
+            .device = mapping->device,
+            .inode = mapping->inode,
+            .fallback = link,
+        };
+        region.binary = binaries_get(&profiler->binaries, &id);
+    }
+    regions_add(&process_for(profiler, pid)->map, region);
 }
 
 static void add_frame(struct profiler *profiler, const char *function, const char *library)
@@ -93,15 +124,18 @@ static void add_frame(struct profiler *profiler, const char *function, const cha
     buf_item(&profiler->libraries, library);
 }
 
-static void add_kernel_frames(struct profiler *profiler, const uint64_t *addresses, uint64_t count)
+static void add_kernel_frames(struct profiler *profiler, const uint64_t *chain, uint64_t count)
 {
     for (uint64_t i = 0; i < count; i++) {
-        if (addresses[i] >= (uint64_t)PERF_CONTEXT_MAX)
+        if (chain[i] >= (uint64_t)PERF_CONTEXT_MAX)
             continue;
         if (!profiler->kernel_names)
             symbol_table_load_kernel(&profiler->kernel, &profiler->kernel_names);
-        add_frame(profiler, symbol_table_find(&profiler->kernel, addresses[i] - (i > 1)) ?: "[kernel]",
-                  "[kernel]");
+
+        /* The chain begins with PERF_CONTEXT_KERNEL and the sampled PC. The rest are return addresses, which
+         * can be the first byte of the next function. */
+        uint64_t address = i > 1 ? chain[i] - 1 : chain[i];
+        add_frame(profiler, symbol_table_find(&profiler->kernel, address) ?: "[kernel]", "[kernel]");
     }
 }
 
@@ -109,32 +143,41 @@ static void report_unreadable(struct profiler *profiler, const struct event *sam
                               const struct binary *binary)
 {
     bool *reported = map_make(&profiler->unreadable, bytes_of(binary_path(binary)), sizeof(bool));
-    AUTO_FREE char *reason =
-        *reported ? NULL : xprintf("%s was gone before its symbols could be read", binary_path(binary));
-    if (reason)
-        sink_blind(profiler->sink, (struct blind_spot){.time = sample->time,
-                                                       .pid = sample->pid,
-                                                       .affects = ASPECT_SAMPLES,
-                                                       .reason = reason});
+    if (*reported)
+        return;
     *reported = true;
+
+    AUTO_FREE char *reason = xprintf("%s was gone before its symbols could be read", binary_path(binary));
+    sink_blind(profiler->sink, (struct blind_spot){
+                                   .time = sample->time,
+                                   .pid = sample->pid,
+                                   .affects = ASPECT_SAMPLES,
+                                   .reason = reason,
+                               });
 }
 
-/* `words` holds the ABI, the registers, the size of the stack's copy, the copy, and how much of it is real.
- */
+/* `words` holds the ABI, the registers, the size of the stack copy, the copy, and how many bytes of the copy
+ * the kernel could fill. */
 static void add_user_frames(struct profiler *profiler, const struct event *sample, const uint64_t *words)
 {
-    struct snapshot snapshot = {0};
-    struct frame frames[FRAME_LIMIT];
     uint64_t abi = *words++;
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return;
+
+    struct snapshot snapshot = {0};
     for (const int *number = sampled_registers; *number >= 0; number++)
         snapshot.registers[*number] = *words++;
     snapshot.stack_start = snapshot.registers[REGISTER_SP];
-    if (*words)
-        snapshot.stack = (struct bytes){(const char *)(words + 1), words[1 + *words / sizeof(*words)]};
-    size_t count = unwind(&space_of(profiler, sample->pid)->map, &snapshot, frames,
-                          abi == PERF_SAMPLE_REGS_ABI_64 ? FRAME_LIMIT : 1);
+
+    uint64_t copy_size = *words++;
+    if (copy_size)
+        snapshot.stack = (struct bytes){(const char *)words, words[copy_size / sizeof(*words)]};
+
+    /* The unwinder does not know 32-bit stacks, so they get only their innermost frame. */
+    struct frame frames[FRAME_LIMIT];
+    size_t limit = abi == PERF_SAMPLE_REGS_ABI_64 ? FRAME_LIMIT : 1;
+    size_t count = unwind(&process_for(profiler, sample->pid)->map, &snapshot, frames, limit);
+
     for (const struct frame *frame = frames; frame < frames + count; frame++) {
         add_frame(profiler, frame->function,
                   frame->binary ? path_basename(binary_path(frame->binary)) : "[unknown]");
@@ -143,110 +186,145 @@ static void add_user_frames(struct profiler *profiler, const struct event *sampl
     }
 }
 
-static void on_sample(struct profiler *profiler, const uint64_t *words, int64_t time)
+static void on_sample(struct profiler *profiler, const struct sample_record *record, int64_t time)
 {
-    const struct name_record *ids = (const void *)words;
-    struct event event = {.type = EVENT_SAMPLE,
-                          .pid = ids->pid,
-                          .tid = ids->tid == ids->pid ? 0 : ids->tid,
-                          .time = time + host_clock_offset()};
-    if (ids->pid == UINT32_MAX) /* a process in the last steps of its exit */
-        event.pid = event.tid = 0;
-    profiler->stack.size = profiler->libraries.size = 0;
-    add_kernel_frames(profiler, words + 3, words[2]);
-    add_user_frames(profiler, &event, words + 3 + words[2]);
-    const struct space *space = map_get(&profiler->spaces, KEY(event.pid));
-    event.sample = (struct sample_fields){.command = space ? space->name : "",
-                                          .period = profiler->period,
-                                          .stack = buf_bytes(&profiler->stack),
-                                          .libraries = buf_bytes(&profiler->libraries)};
-    if (profiler->stack.size)
-        sink_emit(profiler->sink, &event);
-}
-
-static void on_task(struct profiler *profiler, const struct task_record *task, bool born)
-{
-    struct space *space = space_of(profiler, task->pid);
-    if (born && task->pid != task->ppid) {
-        const struct space *parent = space_of(profiler, task->ppid);
-        regions_copy(&space->map, &parent->map);
-        memcpy(space->name, parent->name, sizeof(space->name));
-        space->threads = 1;
-    } else if (born) {
-        space->threads++;
-    } else if (space->threads-- <= 1) {
-        free_space(map_remove(&profiler->spaces, KEY(task->pid)));
+    struct event event = {.type = EVENT_SAMPLE, .time = time + host_clock_offset()};
+    if (record->pid != PID_OF_EXITING) {
+        event.pid = record->pid;
+        event.tid = record->tid == record->pid ? 0 : record->tid;
     }
+
+    profiler->stack.size = 0;
+    profiler->libraries.size = 0;
+    add_kernel_frames(profiler, record->words, record->kernel_depth);
+    add_user_frames(profiler, &event, record->words + record->kernel_depth);
+    if (!profiler->stack.size)
+        return;
+
+    const struct sampled_process *process = map_get(&profiler->processes, KEY(event.pid));
+    event.sample = (struct sample_fields){
+        .command = process ? process->name : "",
+        .period = profiler->period,
+        .stack = buf_bytes(&profiler->stack),
+        .libraries = buf_bytes(&profiler->libraries),
+    };
+    sink_emit(profiler->sink, &event);
 }
 
-static void on_record(void *context, const struct perf_event_header *record, int64_t time)
+static void on_mmap(struct profiler *profiler, const struct mmap_record *record)
+{
+    struct mapping mapping = {
+        .start = record->address,
+        .end = record->address + record->size,
+        .offset = record->offset,
+        .device = (uint64_t)record->major << DEVICE_MINOR_BITS | record->minor,
+        .inode = record->inode,
+        .path = (char *)record->path,
+    };
+    add_mapping(profiler, record->pid, &mapping);
+}
+
+static void on_comm(struct profiler *profiler, const struct comm_record *record, uint16_t misc)
+{
+    struct sampled_process *process = process_for(profiler, record->pid);
+    if (misc & PERF_RECORD_MISC_COMM_EXEC) {
+        process->map.count = 0;
+        process->name[0] = '\0';
+        process->threads = 1;
+    }
+    if (record->pid == record->tid)
+        snprintf(process->name, sizeof(process->name), "%s", record->name);
+}
+
+static void on_task_fork(struct profiler *profiler, const struct task_record *record)
+{
+    struct sampled_process *process = process_for(profiler, record->pid);
+    if (record->pid == record->ppid) {
+        process->threads++;
+        return;
+    }
+
+    const struct sampled_process *parent = process_for(profiler, record->ppid);
+    regions_copy(&process->map, &parent->map);
+    memcpy(process->name, parent->name, sizeof(process->name));
+    process->threads = 1;
+}
+
+static void on_task_exit(struct profiler *profiler, const struct task_record *record)
+{
+    struct sampled_process *process = process_for(profiler, record->pid);
+    if (process->threads > 1)
+        process->threads--;
+    else
+        free_process(map_remove(&profiler->processes, KEY(record->pid)));
+}
+
+static void on_record(void *context, const struct perf_event_header *header, int64_t time)
 {
     struct profiler *profiler = context;
-    const void *body = record + 1;
-    if (record->type == PERF_RECORD_SAMPLE) {
+    const void *body = header + 1;
+
+    switch (header->type) {
+    case PERF_RECORD_SAMPLE:
         on_sample(profiler, body, time);
-    } else if (record->type == PERF_RECORD_MMAP2) {
-        const struct mmap_record *mapped = body;
-        add_mapping(profiler, mapped->pid,
-                    &(struct mapping){.start = mapped->address,
-                                      .end = mapped->address + mapped->size,
-                                      .offset = mapped->offset,
-                                      .device = (uint64_t)mapped->major << 20 | mapped->minor,
-                                      .inode = mapped->inode,
-                                      .path = (char *)mapped->path});
-    } else if (record->type == PERF_RECORD_COMM) {
-        const struct name_record *named = body;
-        struct space *space = space_of(profiler, named->pid);
-        if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
-            *space = (struct space){.map = {.at = space->map.at, .count = 0, .room = space->map.room},
-                                    .threads = 1};
-        if (named->pid == named->tid)
-            snprintf(space->name, sizeof(space->name), "%s", named->name);
-    } else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
-        on_task(profiler, body, record->type == PERF_RECORD_FORK);
-    } else if (record->type == PERF_RECORD_LOST) {
-        sink_lost(profiler->sink, ((const uint64_t *)body)[1], ASPECT_SAMPLES);
+        break;
+    case PERF_RECORD_MMAP2:
+        on_mmap(profiler, body);
+        break;
+    case PERF_RECORD_COMM:
+        on_comm(profiler, body, header->misc);
+        break;
+    case PERF_RECORD_FORK:
+        on_task_fork(profiler, body);
+        break;
+    case PERF_RECORD_EXIT:
+        on_task_exit(profiler, body);
+        break;
+    case PERF_RECORD_LOST:
+        sink_lost(profiler->sink, ((const struct lost_record *)body)->count, ASPECT_SAMPLES);
+        break;
+    default:
+        break;
     }
 }
 
-/* A thread of its own, because parsing a large binary would hold up the other collectors. */
 static void *read_until_stopped(void *context)
 {
     struct profiler *profiler = context;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), -10);
+    setpriority(PRIO_PROCESS, (id_t)gettid(), READER_THREAD_NICE);
     WITH_RIGHTS(profiler->binaries.rights);
+
     while (!profiler->stopping) {
         rings_wait(profiler->rings, READ_INTERVAL_MS);
         int64_t now = host_monotonic();
         rings_read(profiler->rings, now, on_record, profiler);
-        profiler->reached = now + host_clock_offset();
+        profiler->watermark = now + host_clock_offset();
     }
     rings_read(profiler->rings, INT64_MAX, on_record, profiler);
     return NULL;
 }
 
-static void learn_running(struct profiler *profiler, const struct scope *scope)
+/* perf has no records for what a process did before we attached, so that is read from /proc. */
+static void scan_process(struct profiler *profiler, pid_t pid)
 {
-    AUTO(pids) pids members = {0};
-    scope_members(scope, &members);
-    vec_each(pid, &members) {
-        AUTO(mappings) mappings all = {0};
-        AUTO(buf) struct buf status = {0};
-        struct space *space = space_of(profiler, (uint32_t)*pid);
-        if (process_read(*pid, "status", &status) == 0 && starts_with(buf_text(&status), "Name:\t"))
-            snprintf(space->name, sizeof(space->name), "%.*s", (int)strcspn(status.data + 6, "\n"),
-                     status.data + 6);
-        space->threads = process_figure(buf_text(&status), "\nThreads:");
-        process_mappings(*pid, &all);
-        vec_each(mapping, &all)
-            if (mapping->executable)
-                add_mapping(profiler, (uint32_t)*pid, mapping);
+    struct sampled_process *process = process_for(profiler, (uint32_t)pid);
+    AUTO(buf) struct buf status = {0};
+    if (process_read(pid, "status", &status) == 0 && starts_with(buf_text(&status), "Name:\t")) {
+        const char *name = status.data + strlen("Name:\t");
+        snprintf(process->name, sizeof(process->name), "%.*s", (int)strcspn(name, "\n"), name);
     }
+    process->threads = process_figure(buf_text(&status), "\nThreads:");
+
+    AUTO(mappings) mappings all = {0};
+    process_mappings(pid, &all);
+    vec_each(mapping, &all)
+        if (mapping->executable)
+            add_mapping(profiler, (uint32_t)pid, mapping);
 }
 
 static int64_t drain(struct collector *collector)
 {
-    return MAX(CONTAINER_OF(collector, struct profiler, collector)->reached, host_now() - LAG_LIMIT);
+    return MAX(CONTAINER_OF(collector, struct profiler, collector)->watermark, host_now() - LAG_LIMIT);
 }
 
 static void finish(struct collector *collector)
@@ -254,6 +332,7 @@ static void finish(struct collector *collector)
     struct profiler *profiler = CONTAINER_OF(collector, struct profiler, collector);
     if (!profiler->running)
         return;
+
     rings_disable(profiler->rings);
     profiler->stopping = true;
     pthread_join(profiler->thread, NULL);
@@ -264,8 +343,9 @@ static void release(struct collector *collector)
 {
     struct profiler *profiler = CONTAINER_OF(collector, struct profiler, collector);
     finish(collector);
+
     rings_free(profiler->rings);
-    map_clear(&profiler->spaces, free_space);
+    map_clear(&profiler->processes, free_process);
     map_cleanup(&profiler->unreadable);
     binaries_cleanup(&profiler->binaries);
     symbol_table_cleanup(&profiler->kernel);
@@ -275,29 +355,51 @@ static void release(struct collector *collector)
     free(profiler);
 }
 
-static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *options)
+static int start_sampling(struct profiler *profiler, const struct scope *scope)
 {
-    struct profiler *profiler = NEW(struct profiler);
-    profiler->collector =
-        (struct collector){.wake_fd = -1, .drain = drain, .finish = finish, .release = release};
-    profiler->sink = timeline_sink(timeline);
-    profiler->binaries.rights = scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER;
-    profiler->period = SECOND / ((const struct profiler_options *)options)->frequency;
     profiler->rings = rings_open(scope, profiler->period);
-    if (profiler->rings && scope->kind != SCOPE_COMMAND)
-        learn_running(profiler, scope);
-    if (profiler->rings && (errno = pthread_create(&profiler->thread, NULL, read_until_stopped, profiler)))
-        error_set(errno, "cannot start a thread");
-    else if (profiler->rings)
-        profiler->running = sink_collector(profiler->sink, "profile", ASPECT_SAMPLES) == 0;
-    if (profiler->running)
-        return &profiler->collector;
-    release(&profiler->collector);
-    return NULL;
+    if (!profiler->rings)
+        return -1;
+
+    if (scope->kind != SCOPE_COMMAND) {
+        AUTO(pids) pids members = {0};
+        scope_members(scope, &members);
+        vec_each(pid, &members)
+            scan_process(profiler, *pid);
+    }
+
+    errno = pthread_create(&profiler->thread, NULL, read_until_stopped, profiler);
+    if (errno)
+        return fail_errno("cannot start a thread");
+    profiler->running = true;
+    return sink_collector(profiler->sink, "profile", ASPECT_SAMPLES);
+}
+
+static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *context)
+{
+    const struct profiler_options *options = context;
+    struct profiler *profiler = NEW(struct profiler);
+    *profiler = (struct profiler){
+        .collector = {.wake_fd = -1, .drain = drain, .finish = finish, .release = release},
+        .sink = timeline_sink(timeline),
+        .period = SECOND / options->frequency,
+        .binaries.rights = scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER,
+    };
+
+    if (start_sampling(profiler, scope) < 0) {
+        release(&profiler->collector);
+        return NULL;
+    }
+    return &profiler->collector;
 }
 
 struct collector_plan profiler_plan(const struct profiler_options *options)
 {
     return (struct collector_plan){
-        .name = "profile", .covers = ASPECT_SAMPLES, .required = false, .start = start, .options = options};
+        .name = "profile",
+        .covers = ASPECT_SAMPLES,
+        .required = false,
+        .start = start,
+        .options = options,
+    };
 }

@@ -6,7 +6,7 @@
 #define PROFILER_MAX_FREQUENCY 10000
 
 struct profiler_options {
-    int64_t frequency;
+    int64_t frequency; /* samples a second on each CPU */
 };
 
 struct collector_plan profiler_plan(const struct profiler_options *options);

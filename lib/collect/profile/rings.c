@@ -1,3 +1,4 @@
+/* Opens cpu-clock perf events, maps one ring buffer for each CPU, and merges their records by time. */
 #include "collect/profile/rings.h"
 
 #include <poll.h>
@@ -13,27 +14,33 @@
 
 /* Enough for the frames of most programs. Deeper stacks lose their outer frames. */
 #define STACK_COPY (32 * KIB)
+/* With many CPUs, each ring shrinks as far as RING_BYTES_SMALL to keep their sum within ALL_RINGS_BYTES. */
 #define RING_BYTES (4 * MIB)
+#define RING_BYTES_SMALL (512 * KIB)
 #define ALL_RINGS_BYTES (64 * MIB)
+/* Without privileges the kernel allows only a little locked memory, so rings down to this size are tried. */
+#define RING_BYTES_MIN (128 * KIB)
+#define WAKEUP_BYTES (256 * KIB)
+/* For perf_event_open(2), in place of a pid. */
+#define ALL_PROCESSES (-1)
 
 #ifdef __x86_64__
 #define REGISTER_MASK 0xff01ff /* ax bx cx dx si di bp sp ip, r8 to r15 */
 const int sampled_registers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15, -1};
 #else
-#define REGISTER_MASK (0xfULL << 29)
+#define REGISTER_MASK (0xfULL << 29) /* x29 lr sp pc */
 const int sampled_registers[] = {29, 30, 31, 32, -1};
 #endif
 
 struct ring {
     struct perf_event_mmap_page *page;
-    size_t size;
-    int fd;
+    size_t size; /* of the data, which follows that page */
 };
 
 struct rings {
-    VEC(struct ring) all;
-    VEC(struct pollfd) fds;
-    struct buf joined; /* a record that wraps around its ring's end */
+    VEC(struct ring) all;   /* one for each CPU */
+    VEC(struct pollfd) fds; /* one for each perf event */
+    struct buf joined;      /* a copy of a record that wraps around its ring's end */
 };
 
 static struct perf_event_attr attributes(int64_t period)
@@ -58,95 +65,126 @@ static struct perf_event_attr attributes(int64_t period)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
-        .wakeup_watermark = 256 * KIB,
+        .wakeup_watermark = WAKEUP_BYTES,
     };
 }
 
-/* Without privileges the kernel allows only a little locked memory, so smaller rings are tried too. */
 static int map_ring(struct rings *rings, int fd)
 {
-    size_t size = RING_BYTES, page = (size_t)getpagesize();
-    while (size > 512 * KIB && size * (size_t)get_nprocs() > ALL_RINGS_BYTES)
+    size_t size = RING_BYTES;
+    while (size > RING_BYTES_SMALL && size * (size_t)get_nprocs() > ALL_RINGS_BYTES)
         size /= 2;
-    for (; size >= 128 * KIB; size /= 2) {
-        void *memory = mmap(NULL, size + page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+    for (; size >= RING_BYTES_MIN; size /= 2) {
+        void *memory = mmap(NULL, size + (size_t)getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (memory != MAP_FAILED) {
-            vec_push(&rings->all, (struct ring){.page = memory, .size = size, .fd = fd});
+            vec_push(&rings->all, (struct ring){.page = memory, .size = size});
             return 0;
         }
     }
     return fail_errno("cannot map a buffer for samples");
 }
 
+/* If sampling the kernel is not allowed, this changes `attr` to sample only user space. */
+static int open_event(struct perf_event_attr *attr, pid_t target, int cpu, unsigned long flags)
+{
+    int fd = (int)syscall(SYS_perf_event_open, attr, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+    if (fd >= 0 || errno != EACCES || attr->exclude_kernel)
+        return fd;
+
+    attr->exclude_kernel = 1;
+    attr->exclude_callchain_kernel = 1;
+    return (int)syscall(SYS_perf_event_open, attr, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
 /* On one CPU, all the events write to the ring of the first. */
 static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const pids *targets, int cpu,
                        unsigned long flags)
 {
-    int first = -1;
+    int ring_fd = -1;
     vec_each(target, targets) {
-        int fd = (int)syscall(SYS_perf_event_open, attr, *target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-        if (fd < 0 && errno == EACCES && !attr->exclude_kernel) {
-            attr->exclude_kernel = attr->exclude_callchain_kernel = 1;
-            fd = (int)syscall(SYS_perf_event_open, attr, *target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-        }
+        int fd = open_event(attr, *target, cpu, flags);
         if (fd < 0 && (errno == ENODEV || errno == ESRCH)) /* an offline CPU, or a thread that has ended */
             continue;
+        if (fd < 0 && (errno == EACCES || errno == EPERM))
+            return fail("sampling needs privileges; run this with sudo, or lower kernel.perf_event_paranoid");
         if (fd < 0)
-            return errno == EACCES || errno == EPERM ? fail("sampling needs privileges; run this with sudo, "
-                                                            "or lower kernel.perf_event_paranoid")
-                                                     : fail_errno("cannot sample");
-        vec_push(&rings->fds, (struct pollfd){.fd = fd, .events = first < 0 ? POLLIN : 0});
-        if (first >= 0)
-            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, first);
-        else if (map_ring(rings, first = fd) < 0)
+            return fail_errno("cannot sample");
+
+        vec_push(&rings->fds, (struct pollfd){.fd = fd, .events = ring_fd < 0 ? POLLIN : 0});
+        if (ring_fd >= 0) {
+            ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd);
+            continue;
+        }
+        if (map_ring(rings, fd) < 0)
             return -1;
+        ring_fd = fd;
     }
     return 0;
 }
 
-static struct rings *open_all(struct perf_event_attr attr, const pids *targets, unsigned long flags)
+/* Each target is the `pid` argument of perf_event_open(2): a thread, ALL_PROCESSES or a cgroup's descriptor.
+ */
+static struct rings *open_on_all_cpus(struct perf_event_attr attr, const pids *targets, unsigned long flags)
 {
-    struct rings *rings = NEW(struct rings);
-    int result = 0;
-    for (int cpu = 0; cpu < get_nprocs_conf() && result == 0; cpu++)
-        result = open_on_cpu(rings, &attr, targets, cpu, flags);
-    if (result == 0 && !rings->all.count)
-        result = fail("there is nothing to sample");
-    if (result < 0)
-        rings_free(TAKE(rings));
-    return rings;
+    AUTO(rings) struct rings *rings = NEW(struct rings);
+    for (int cpu = 0; cpu < get_nprocs_conf(); cpu++)
+        if (open_on_cpu(rings, &attr, targets, cpu, flags) < 0)
+            return NULL;
+
+    if (!rings->all.count) {
+        error_set(0, "there is nothing to sample");
+        return NULL;
+    }
+    return TAKE(rings);
+}
+
+static struct rings *open_per_cpu(int64_t period, pid_t target, unsigned long flags)
+{
+    return open_on_all_cpus(attributes(period), &(pids){.at = &target, .count = 1}, flags);
+}
+
+static struct rings *open_per_thread(const struct scope *scope, int64_t period)
+{
+    AUTO(pids) pids members = {0};
+    AUTO(pids) pids threads = {0};
+    scope_members(scope, &members);
+    vec_each(pid, &members)
+        process_threads(*pid, &threads);
+
+    struct perf_event_attr attr = attributes(period);
+    attr.inherit = 1;
+    if (scope->kind == SCOPE_COMMAND) {
+        attr.disabled = 1;
+        attr.enable_on_exec = 1;
+    }
+    return open_on_all_cpus(attr, &threads, 0);
 }
 
 struct rings *rings_open(const struct scope *scope, int64_t period)
 {
-    struct perf_event_attr attr = attributes(period);
-    AUTO(pids) pids members = {0};
-    AUTO(pids) pids threads = {0};
-    struct rings *rings = NULL;
     if (scope->kind == SCOPE_HOST)
-        return open_all(attr, &(pids){.at = &(pid_t){-1}, .count = 1}, 0);
-    /* A timer for each CPU runs on across processes; one for each process never fires in a short one. */
-    if (scope->cgroup && ((rings = open_all(attr, &(pids){.at = &(pid_t){scope->cgroup->fd}, .count = 1},
-                                            PERF_FLAG_PID_CGROUP)) ||
-                          scope->kind == SCOPE_CGROUP))
-        return rings;
-    scope_members(scope, &members);
-    vec_each(pid, &members) {
-        AUTO_FREE char *tasks = xprintf("/proc/%d/task", *pid);
-        processes_list(tasks, &threads);
+        return open_per_cpu(period, ALL_PROCESSES, 0);
+
+    /* Sampling by cgroup is preferred. Its timer for each CPU keeps running from one process to the next,
+     * while a thread's own timer never fires if the thread lives for less than a period. */
+    if (scope->cgroup) {
+        struct rings *rings = open_per_cpu(period, scope->cgroup->fd, PERF_FLAG_PID_CGROUP);
+        if (rings || scope->kind == SCOPE_CGROUP)
+            return rings;
     }
-    attr.inherit = 1;
-    attr.disabled = attr.enable_on_exec = scope->kind == SCOPE_COMMAND;
-    return open_all(attr, &threads, 0);
+    return open_per_thread(scope, period);
 }
 
 void rings_wait(struct rings *rings, int milliseconds)
 {
-    bool hung_up = false;
     poll(rings->fds.at, rings->fds.count, milliseconds);
+
+    /* The event of a thread that has ended reports POLLHUP for ever, so sleep instead of spinning. */
+    bool hung_up = false;
     vec_each(fd, &rings->fds)
         hung_up |= fd->revents & POLLHUP;
-    if (hung_up) /* the event of a thread that has ended stays ready */
+    if (hung_up)
         poll(NULL, 0, milliseconds);
 }
 
@@ -155,15 +193,33 @@ static const void *bytes_at(const struct ring *ring, uint64_t position)
     return (const char *)ring->page + ring->page->data_offset + position % ring->size;
 }
 
-/* A sample has its time after the pid; every other record has it last. INT64_MAX if the ring is empty. */
+/* The time of the ring's oldest record, or INT64_MAX if the ring is empty. */
 static int64_t next_time(const struct ring *ring)
 {
     uint64_t tail = ring->page->data_tail;
     if (tail == __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
         return INT64_MAX;
+
+    /* A sample has its time after the pid and the tid. Every other record ends with it (sample_id_all). */
     const struct perf_event_header *header = bytes_at(ring, tail);
-    return *(const int64_t *)bytes_at(ring,
-                                      tail + (header->type == PERF_RECORD_SAMPLE ? 16 : header->size - 8U));
+    size_t offset = header->type == PERF_RECORD_SAMPLE ? sizeof(*header) + 2 * sizeof(uint32_t)
+                                                       : header->size - sizeof(int64_t);
+    return *(const int64_t *)bytes_at(ring, tail + offset);
+}
+
+/* The ring's oldest record, in one piece. */
+static const struct perf_event_header *next_record(struct rings *rings, const struct ring *ring)
+{
+    uint64_t tail = ring->page->data_tail;
+    const struct perf_event_header *record = bytes_at(ring, tail);
+    size_t before_end = ring->size - tail % ring->size;
+    if (record->size <= before_end)
+        return record;
+
+    rings->joined.size = 0;
+    buf_add(&rings->joined, record, before_end);
+    buf_add(&rings->joined, bytes_at(ring, 0), record->size - before_end);
+    return (const void *)rings->joined.data;
 }
 
 void rings_read(struct rings *rings, int64_t until,
@@ -175,22 +231,18 @@ void rings_read(struct rings *rings, int64_t until,
         int64_t time = until;
         vec_each(ring, &rings->all) {
             int64_t candidate = next_time(ring);
-            earliest = candidate < time ? ring : earliest;
-            time = MIN(candidate, time);
+            if (candidate < time) {
+                earliest = ring;
+                time = candidate;
+            }
         }
         if (!earliest)
             return;
-        uint64_t tail = earliest->page->data_tail;
-        const struct perf_event_header *record = bytes_at(earliest, tail);
-        size_t size = record->size, before_end = earliest->size - tail % earliest->size;
-        if (size > before_end) {
-            rings->joined.size = 0;
-            buf_add(&rings->joined, record, before_end);
-            buf_add(&rings->joined, bytes_at(earliest, 0), size - before_end);
-            record = (const void *)rings->joined.data;
-        }
+
+        const struct perf_event_header *record = next_record(rings, earliest);
         take(context, record, time);
-        __atomic_store_n(&earliest->page->data_tail, tail + size, __ATOMIC_RELEASE);
+        __atomic_store_n(&earliest->page->data_tail, earliest->page->data_tail + record->size,
+                         __ATOMIC_RELEASE);
     }
 }
 

@@ -7,15 +7,17 @@
 
 struct rings;
 
+/* Starts sampling the scope every `period` nanoseconds of CPU time. */
 struct rings *rings_open(const struct scope *scope, int64_t period);
-/* Waits until a ring is filling up, or the timeout. */
+/* Waits until a ring is filling up, or until the timeout. */
 void rings_wait(struct rings *rings, int milliseconds);
-/* Gives each record up to the monotonic time `until` to `take`, with its time. */
+/* Calls `take` for each record before the monotonic time `until`, earliest first. */
 void rings_read(struct rings *rings, int64_t until,
                 void (*take)(void *context, const struct perf_event_header *record, int64_t time),
                 void *context);
 void rings_disable(struct rings *rings);
 void rings_free(struct rings *rings);
+DEFINE_CLEANUP(rings)
 
 /* The DWARF number of each register in a sample, in the order in which they come; ends with -1. */
 extern const int sampled_registers[];
