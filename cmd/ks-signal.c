@@ -54,11 +54,11 @@ static int run(const settings *all)
         store_follow(store, engine);
     if ((database && !store) || input_drain(io.input, engine_sink(engine)) < 0)
         return tool_trouble();
-    if (!engine_pulses(engine))
+    if (!engine_tick_count(engine))
         notice("the input has no telemetry in it; ks-watch gives that");
-    else if (!engine_raised(engine) && output_format(io.output) == FORMAT_TEXT)
+    else if (!engine_raised_count(engine) && output_format(io.output) == FORMAT_TEXT)
         output_write(io.output, bytes_of("No signal: nothing was waiting, running out or dying.\n"));
-    int code = filter_io_finish(&io, engine_pulses(engine) ? EXIT_FINE : EXIT_UNDECIDED);
+    int code = filter_io_finish(&io, engine_tick_count(engine) ? EXIT_FINE : EXIT_UNDECIDED);
     return store && store_finish(store) < 0 ? tool_trouble() : code;
 }
 

@@ -83,7 +83,7 @@ static void add_bands(struct buf *out, const struct charts *charts, const char *
 static void add_plot(struct buf *out, const struct charts *charts, const char *host,
                      const struct host_chart *chart, size_t vital)
 {
-    double most = host_metrics[vital].kind == HOST_METRIC_BYTES ? 0.001 : 1;
+    double most = host_metrics[vital].unit == HOST_UNIT_BYTES ? 0.001 : 1;
     for (size_t i = 0; i < chart->count; i++)
         most = MAX(most, mean(&chart->points[i], vital));
     buf_printf(out,

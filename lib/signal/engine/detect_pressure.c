@@ -1,203 +1,286 @@
-#include "signal/engine/detectors.h"
+/* Detectors for resources that tasks are waiting for now: CPUs, memory, disks, locks and the network. */
+#include "signal/engine/monitor.h"
 
 #include <inttypes.h>
 
 #include "base/units.h"
 
-/* In percent of the interval. */
-static double portion(const struct exam *exam, int64_t duration)
+/* The conditions for harm, which a thresholds file cannot change. ks-signal(1) gives the reasons. */
+#define HARMFUL_BUSY_PERCENT 75
+#define HARMFUL_THROTTLED_PERCENT 20
+#define HARMFUL_WAITING_PER_100_CPUS 100
+#define HARMFUL_IO_STALL_PERCENT 30
+#define HARMFUL_RETRANSMITS_PER_SECOND 10
+
+/* A thread that has been blocked for less than this gives no reading. */
+#define SHORTEST_BLOCK (100 * MILLISECOND)
+
+static double percent_of_interval(const struct host *host, int64_t duration)
 {
-    return 100 * (double)duration / (double)exam->host->pulse.interval;
+    return 100 * (double)duration / (double)host->pulse.interval;
 }
 
-static double per_second(const struct exam *exam, uint64_t count)
+static double per_second(const struct host *host, uint64_t count)
 {
-    return (double)count * SECOND / (double)exam->host->pulse.interval;
+    return (double)count * SECOND / (double)host->pulse.interval;
 }
 
-static double per_cpu(const struct exam *exam, double figure)
+static double per_cpu(const struct host *host, double value)
 {
-    return figure / (double)exam->host->pulse.cpus;
+    return value / (double)host->pulse.cpus;
 }
 
-static double waiting(const struct exam *exam)
+/* The average number of runnable tasks that were waiting. */
+static double waiting_per_100_cpus(const struct host *host)
 {
-    return per_cpu(exam, portion(exam, exam->host->pulse.waited));
+    return per_cpu(host, percent_of_interval(host, host->pulse.waited));
 }
 
-/* A throttled or pinned task waits too, while CPUs stand idle. That is not the host's trouble. */
-void examine_cpu_saturation(struct exam *exam)
+/* A throttled or pinned task waits even while CPUs are idle, so the CPUs must also be busy. */
+void detect_cpu_saturation(struct evaluation *evaluation)
 {
-    double busy = per_cpu(exam, portion(exam, exam->host->pulse.cpu));
-    report_reading(exam, (struct reading){.value = waiting(exam), .harmful = busy >= 75},
-                   "%.1f tasks are waiting for each of %" PRIu64 " CPUs", waiting(exam) / 100,
-                   exam->host->pulse.cpus);
+    const struct host *host = evaluation->host;
+    double waiting = waiting_per_100_cpus(host);
+    double busy_percent = per_cpu(host, percent_of_interval(host, host->pulse.cpu));
+    struct reading reading = {.value = waiting, .harmful = busy_percent >= HARMFUL_BUSY_PERCENT};
+
+    report_reading(evaluation, &reading, "%.1f tasks are waiting for each of %" PRIu64 " CPUs", waiting / 100,
+                   host->pulse.cpus);
 }
 
-void examine_cpu_throttling(struct exam *exam)
+void detect_cpu_throttling(struct evaluation *evaluation)
 {
-    vec_each(event, &exam->host->current) {
-        const struct cgroup_fields *group = &(*event)->cgroup;
-        if ((*event)->type != EVENT_CGROUP || !group->periods)
+    const struct host *host = evaluation->host;
+
+    vec_each(event, &host->current) {
+        const struct cgroup_fields *cgroup = &(*event)->cgroup;
+        if ((*event)->type != EVENT_CGROUP || !cgroup->periods)
             continue;
-        double throttled = 100 * (double)group->throttled_periods / (double)group->periods;
-        report_reading(exam,
-                       (struct reading){.value = throttled,
-                                        .harmful = portion(exam, group->throttled) >= 20,
-                                        .subject = group->path,
-                                        .cgroup = group->path},
-                       "%s reaches its CPU limit in %.0f%% of periods", group->path, throttled);
+
+        double percent_of_periods = 100 * (double)cgroup->throttled_periods / (double)cgroup->periods;
+        double percent_of_time = percent_of_interval(host, cgroup->throttled);
+        struct reading reading = {.value = percent_of_periods,
+                                  .harmful = percent_of_time >= HARMFUL_THROTTLED_PERCENT,
+                                  .subject = cgroup->path,
+                                  .cgroup = cgroup->path};
+
+        report_reading(evaluation, &reading, "%s reaches its CPU limit in %.0f%% of periods", cgroup->path,
+                       percent_of_periods);
     }
 }
 
-void examine_process_thrashing(struct exam *exam)
+void detect_process_thrashing(struct evaluation *evaluation)
 {
-    double switches = per_cpu(exam, per_second(exam, exam->host->pulse.switches));
-    report_reading(exam, (struct reading){.value = switches, .harmful = waiting(exam) >= 100},
-                   "each CPU switches tasks %s times a second, with %.1f waiting",
-                   show_count((uint64_t)switches).text, waiting(exam) / 100);
+    const struct host *host = evaluation->host;
+    double switches = per_cpu(host, per_second(host, host->pulse.switches));
+    double waiting = waiting_per_100_cpus(host);
+    struct reading reading = {.value = switches, .harmful = waiting >= HARMFUL_WAITING_PER_100_CPUS};
+
+    report_reading(evaluation, &reading, "each CPU switches tasks %s times a second, with %.1f waiting",
+                   show_count((uint64_t)switches).text, waiting / 100);
 }
 
-/* A shell script forks as fast as one CPU lets it, and makes nobody wait. */
-void examine_fork_storm(struct exam *exam)
+/* An ordinary shell script forks as fast as one CPU allows, so tasks must also be waiting. */
+void detect_fork_storm(struct evaluation *evaluation)
 {
-    double forks = per_second(exam, exam->host->pulse.forks);
-    report_reading(exam, (struct reading){.value = per_cpu(exam, forks), .harmful = waiting(exam) >= 100},
-                   "%s processes start a second, with %.1f tasks waiting for each CPU",
-                   show_count((uint64_t)forks).text, waiting(exam) / 100);
+    const struct host *host = evaluation->host;
+    double forks = per_second(host, host->pulse.forks);
+    double waiting = waiting_per_100_cpus(host);
+    struct reading reading = {.value = per_cpu(host, forks),
+                              .harmful = waiting >= HARMFUL_WAITING_PER_100_CPUS};
+
+    report_reading(evaluation, &reading, "%s processes start a second, with %.1f tasks waiting for each CPU",
+                   show_count((uint64_t)forks).text, waiting / 100);
 }
 
-/* The innermost cgroup that stalls at its own limit, or NULL if it is the host that is short. */
-static const char *starved_cgroup(const struct exam *exam)
+/* Whether the cgroup uses nine tenths of its limit, and stalls for at least half as long as the host does. */
+static bool stalls_at_memory_limit(const struct host *host, const struct cgroup_fields *cgroup)
 {
-    const char *found = NULL;
-    vec_each(event, &exam->host->current) {
-        const struct cgroup_fields *group = &(*event)->cgroup;
-        if ((*event)->type == EVENT_CGROUP && group->memory_limit &&
-            group->memory >= group->memory_limit / 10 * 9 &&
-            group->memory_stall >= exam->host->pulse.memory_stall / 2 &&
-            (!found || strlen(group->path) > strlen(found)))
-            found = group->path;
+    return cgroup->memory_limit && cgroup->memory >= cgroup->memory_limit / 10 * 9 &&
+           cgroup->memory_stall >= host->pulse.memory_stall / 2;
+}
+
+/* The innermost cgroup that stalls at its own limit, or NULL if it is the host that is short of memory. */
+static const char *find_starved_cgroup(const struct host *host)
+{
+    const char *innermost = NULL;
+
+    vec_each(event, &host->current) {
+        const struct cgroup_fields *cgroup = &(*event)->cgroup;
+
+        if ((*event)->type != EVENT_CGROUP || !stalls_at_memory_limit(host, cgroup))
+            continue;
+        if (!innermost || strlen(cgroup->path) > strlen(innermost))
+            innermost = cgroup->path;
     }
-    return found;
+    return innermost;
 }
 
-void examine_memory_pressure(struct exam *exam)
+void detect_memory_pressure(struct evaluation *evaluation)
 {
-    const struct pulse_fields *pulse = &exam->host->pulse;
-    const char *cgroup = starved_cgroup(exam);
-    double stalled = portion(exam, pulse->memory_stall);
-    report_reading(exam, (struct reading){.value = stalled, .harmful = true, .cgroup = cgroup},
+    const struct host *host = evaluation->host;
+    const char *cgroup = find_starved_cgroup(host);
+    double stalled = percent_of_interval(host, host->pulse.memory_stall);
+    struct reading reading = {.value = stalled, .harmful = true, .cgroup = cgroup};
+
+    report_reading(evaluation, &reading,
                    "tasks stall on memory %.0f%% of the time%s%s; the host has %s of %s available", stalled,
-                   cgroup ? " at the limit of " : "", cgroup ? cgroup : "", show_size(pulse->available).text,
-                   show_size(pulse->memory).text);
+                   cgroup ? " at the limit of " : "", cgroup ?: "", show_size(host->pulse.available).text,
+                   show_size(host->pulse.memory).text);
 }
 
-/* Pages that only go out are idle ones, and pages that only come in are a program waking. */
-void examine_swap_thrashing(struct exam *exam)
+/*
+ * Thrashing needs both directions. Swapping out alone is the eviction of idle pages, and swapping in alone is
+ * a program that has woken up.
+ */
+void detect_swap_thrashing(struct evaluation *evaluation)
 {
-    double in = per_second(exam, exam->host->pulse.swapped_in),
-           out = per_second(exam, exam->host->pulse.swapped_out);
-    report_reading(
-        exam, (struct reading){.value = MIN(in, out) / KIB, .harmful = true, .cgroup = starved_cgroup(exam)},
-        "%s a second are swapped in and %s out", show_size((uint64_t)in).text, show_size((uint64_t)out).text);
+    const struct host *host = evaluation->host;
+    double in = per_second(host, host->pulse.swapped_in);
+    double out = per_second(host, host->pulse.swapped_out);
+    struct reading reading = {
+        .value = MIN(in, out) / KIB, .harmful = true, .cgroup = find_starved_cgroup(host)};
+
+    report_reading(evaluation, &reading, "%s a second are swapped in and %s out",
+                   show_size((uint64_t)in).text, show_size((uint64_t)out).text);
 }
 
-/* Writeback fills a queue too, and nobody waits for it. A kernel without PSI has only the blocked time to go
- * by. */
-void examine_io_bottleneck(struct exam *exam)
+/* A kernel may lack PSI, so the time that a process was blocked counts too, unless it waited for a lock. */
+static double io_stall_percent(const struct host *host)
 {
-    double stalled = portion(exam, exam->host->pulse.io_stall);
-    map_each(entry, &exam->host->processes) {
+    double stalled = percent_of_interval(host, host->pulse.io_stall);
+
+    map_each(entry, &host->processes) {
         const struct host_process *process = entry->value;
-        stalled = MAX(stalled, process->load && !process->load->load.blocker
-                                   ? MIN(portion(exam, process->load->load.blocked), 100)
-                                   : 0);
+        if (!process->load || process->load->load.blocker)
+            continue;
+
+        double blocked = percent_of_interval(host, process->load->load.blocked);
+        stalled = MAX(stalled, MIN(blocked, 100));
     }
-    vec_each(event, &exam->host->current) {
+    return stalled;
+}
+
+/* Writeback fills a disk's queue without making anyone wait, so tasks must also be stalled. */
+void detect_io_bottleneck(struct evaluation *evaluation)
+{
+    const struct host *host = evaluation->host;
+    double stalled = io_stall_percent(host);
+
+    vec_each(event, &host->current) {
+        if ((*event)->type != EVENT_DISK)
+            continue;
+
         const struct disk_fields *disk = &(*event)->disk;
-        if ((*event)->type == EVENT_DISK)
-            report_reading(exam,
-                           (struct reading){.value = portion(exam, disk->queued) / 100,
-                                            .harmful = stalled >= 30,
-                                            .subject = disk->name},
-                           "%s has %.0f requests queued, each taking %s, and tasks stall %.0f%% of the time",
-                           disk->name, portion(exam, disk->queued) / 100,
-                           show_duration(disk->queued / (int64_t)MAX(1, MIN(disk->requests, INT32_MAX))).text,
-                           stalled);
+        double queue_depth = percent_of_interval(host, disk->queued) / 100;
+        int64_t latency = disk->queued / (int64_t)MAX(1, MIN(disk->requests, INT32_MAX));
+        struct reading reading = {
+            .value = queue_depth, .harmful = stalled >= HARMFUL_IO_STALL_PERCENT, .subject = disk->name};
+
+        report_reading(evaluation, &reading,
+                       "%s has %.0f requests queued, each taking %s, and tasks stall %.0f%% of the time",
+                       disk->name, queue_depth, show_duration(latency).text, stalled);
     }
 }
 
-/* The subject is whoever holds the others up, so that a hundred waiters make one signal. */
-void examine_blocking_syscall(struct exam *exam)
+/* Maps each subject to the `load` event of the process that has been blocked longest on it. */
+static void find_longest_waiters(const struct host *host, struct map *waiters)
 {
-    struct map longest = {0};
-    map_each(entry, &exam->host->processes) {
-        const struct event *load = ((const struct host_process *)entry->value)->load;
-        if (!load || load->load.stuck < 100 * MILLISECOND)
+    map_each(entry, &host->processes) {
+        const struct host_process *process = entry->value;
+        if (!process->load || process->load->load.stuck < SHORTEST_BLOCK)
             continue;
-        AUTO_FREE char *subject =
-            load->load.blocker ? xprintf("%" PRIu64, load->load.blocker) : xstrdup(load->load.call);
-        struct map_entry *slot = map_put(&longest, bytes_of(subject));
-        if (!slot->value || ((const struct event *)slot->value)->load.stuck < load->load.stuck)
-            slot->value = (void *)load;
+
+        const struct load_fields *load = &process->load->load;
+        AUTO_FREE char *subject = load->blocker ? xprintf("%" PRIu64, load->blocker) : xstrdup(load->call);
+        struct map_entry *slot = map_put(waiters, bytes_of(subject));
+        const struct event *longest = slot->value;
+
+        if (!longest || longest->load.stuck < load->stuck)
+            slot->value = process->load;
     }
-    map_each(entry, &longest) {
+}
+
+/* The subject is the lock's holder, or else the system call, so that a hundred waiters make one signal. */
+void detect_blocking_syscall(struct evaluation *evaluation)
+{
+    struct map waiters = {0};
+
+    find_longest_waiters(evaluation->host, &waiters);
+    map_each(entry, &waiters) {
         const struct event *event = entry->value;
         const struct load_fields *load = &event->load;
-        report_reading(exam,
-                       (struct reading){.value = (double)load->stuck / MILLISECOND,
-                                        .harmful = true,
-                                        .subject = entry->key,
-                                        .culprit = load->blocker ?: event->pid,
-                                        .victim = event->pid},
-                       "%s has been blocked in %s for %s%s", load->name, load->call,
+        struct reading reading = {.value = (double)load->stuck / MILLISECOND,
+                                  .harmful = true,
+                                  .subject = entry->key,
+                                  .culprit_pid = load->blocker ?: event->pid,
+                                  .victim_pid = event->pid};
+
+        report_reading(evaluation, &reading, "%s has been blocked in %s for %s%s", load->name, load->call,
                        show_duration(load->stuck).text, load->blocker ? ", on another's lock" : "");
     }
-    map_clear(&longest, NULL);
+    map_clear(&waiters, NULL);
 }
 
-/* The host's own counters miss other network namespaces, and the processes' miss connections older than the
- * watch. */
-void examine_network_degradation(struct exam *exam)
+/*
+ * Neither source of counts is complete. The host-wide counters miss other network namespaces, and those of
+ * the processes miss connections that were made before ks-watch started. The processes' are used unless they
+ * account for less than half of the host's retransmissions.
+ */
+void detect_network_degradation(struct evaluation *evaluation)
 {
-    const struct pulse_fields *pulse = &exam->host->pulse;
+    const struct host *host = evaluation->host;
     const struct host_process *worst = NULL;
+    double worst_rate = 1; /* a peer is named only for more than one retransmission a second */
     double resent = 0, sent = 0;
-    map_each(entry, &exam->host->processes) {
+
+    map_each(entry, &host->processes) {
         const struct host_process *process = entry->value;
-        resent += process->now[METRIC_RETRANSMITS];
-        sent += process->now[METRIC_SEGMENTS];
-        worst =
-            process->now[METRIC_RETRANSMITS] > (worst ? worst->now[METRIC_RETRANSMITS] : 1) ? process : worst;
+        double rate = process->recent[METRIC_RETRANSMITS];
+
+        resent += rate;
+        sent += process->recent[METRIC_SEGMENTS];
+        if (rate > worst_rate) {
+            worst = process;
+            worst_rate = rate;
+        }
     }
-    if (per_second(exam, pulse->retransmits) > 2 * resent) {
-        resent = per_second(exam, pulse->retransmits);
-        sent = per_second(exam, pulse->segments);
+
+    if (per_second(host, host->pulse.retransmits) > 2 * resent) {
+        resent = per_second(host, host->pulse.retransmits);
+        sent = per_second(host, host->pulse.segments);
     }
-    double loss = 100 * resent / MAX(MAX(sent, resent), 1);
-    report_reading(exam, (struct reading){.value = loss, .harmful = resent >= 10},
-                   "%.0f%% of TCP segments are sent again, %.0f a second%s%s", loss, resent,
-                   worst ? ", lately to " : "", worst ? worst->peer : "");
+
+    double loss_percent = 100 * resent / MAX(MAX(sent, resent), 1);
+    struct reading reading = {.value = loss_percent, .harmful = resent >= HARMFUL_RETRANSMITS_PER_SECOND};
+
+    report_reading(evaluation, &reading, "%.0f%% of TCP segments are sent again, %.0f a second%s%s",
+                   loss_percent, resent, worst ? ", lately to " : "", worst ? worst->peer : "");
 }
 
-void examine_tcp_exhaustion(struct exam *exam)
+/* It has two subjects: the range of local ports, and the accept queues of listening sockets. */
+void detect_tcp_exhaustion(struct evaluation *evaluation)
 {
-    const struct pulse_fields *pulse = &exam->host->pulse;
-    uint64_t portless = 0, listener = 0;
-    map_each(entry, &exam->host->processes) {
-        const struct event *load = ((const struct host_process *)entry->value)->load;
-        portless += load ? load->load.no_port : 0;
-        listener = load && load->load.unaccepted ? load->pid : listener;
+    const struct host *host = evaluation->host;
+    uint64_t failed_connects = 0, listener_pid = 0;
+
+    map_each(entry, &host->processes) {
+        const struct host_process *process = entry->value;
+        if (!process->load)
+            continue;
+
+        failed_connects += process->load->load.no_port;
+        if (process->load->load.unaccepted)
+            listener_pid = process->load->pid;
     }
-    report_reading(exam,
-                   (struct reading){.value = per_second(exam, portless), .harmful = true, .subject = "ports"},
-                   "%.0f connects a second find no free local port", per_second(exam, portless));
-    report_reading(exam,
-                   (struct reading){.value = per_second(exam, pulse->overflows),
-                                    .harmful = true,
-                                    .subject = "backlog",
-                                    .culprit = listener},
-                   "%.0f connections a second are dropped from a listener's full queue",
-                   per_second(exam, pulse->overflows));
+
+    struct reading ports = {.value = per_second(host, failed_connects), .harmful = true, .subject = "ports"};
+    report_reading(evaluation, &ports, "%.0f connects a second find no free local port", ports.value);
+
+    struct reading backlog = {.value = per_second(host, host->pulse.overflows),
+                              .harmful = true,
+                              .subject = "backlog",
+                              .culprit_pid = listener_pid};
+    report_reading(evaluation, &backlog, "%.0f connections a second are dropped from a listener's full queue",
+                   backlog.value);
 }

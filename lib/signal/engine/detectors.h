@@ -1,68 +1,63 @@
-/* The signals: one entry and one function each. ks-signal(1) gives the reason for each threshold. */
+/*
+ * The detectors. Each kind of signal has one entry in detectors[] and one function that measures it.
+ * ks-signal(1) gives the reason for each threshold.
+ */
 #pragma once
 
 #include "signal/engine/host.h"
 
-/* What a thresholds file can set. */
+/* What a thresholds file can set for one detector. */
 struct setting {
     int64_t threshold;
-    int64_t hold; /* how long the figure must stay there; for a leak or crashes, the window that it is taken
-                     over */
+    /* How long the value must stay at the threshold. For a windowed detector, the length of its window. */
+    int64_t hold;
     bool off;
 };
 
-struct exam;
+/* One run of one detector, on the interval of one host that has just ended. */
+struct evaluation {
+    struct host *host;
+    const struct detector *detector;
+    const struct setting *setting;
+
+    /* These are only for report_reading(). */
+    struct map *monitors;
+    struct signal_output *output;
+};
 
 struct detector {
-    const char *name, *measure;
-    struct setting usual;
+    const char *name;
+    const char *measure; /* the unit of its value and threshold, in words */
+    struct setting defaults;
+    /* Its value already covers a window of time, so it raises the signal as soon as it is at the threshold.
+     */
     bool windowed;
-    enum process_metric cause, harm;
-    void (*examine)(struct exam *exam);
+    /* The metrics by which processes are ranked as culprits and as victims. METRIC_NONE means no search. */
+    enum process_metric culprit_metric, victim_metric;
+    /* Calls report_reading() for each subject. */
+    void (*detect)(struct evaluation *evaluation);
 };
 
 /* Ends with an entry that has no name. */
 extern const struct detector detectors[];
 
-/* One detector's look at one interval of one host. */
-struct exam {
-    struct host *host;
-    const struct detector *detector;
-    const struct setting *setting;
-    void *engine;
-};
+/* detect_pressure.c: tasks are waiting for a resource now. */
+void detect_cpu_saturation(struct evaluation *evaluation);
+void detect_cpu_throttling(struct evaluation *evaluation);
+void detect_process_thrashing(struct evaluation *evaluation);
+void detect_fork_storm(struct evaluation *evaluation);
+void detect_memory_pressure(struct evaluation *evaluation);
+void detect_swap_thrashing(struct evaluation *evaluation);
+void detect_io_bottleneck(struct evaluation *evaluation);
+void detect_blocking_syscall(struct evaluation *evaluation);
+void detect_network_degradation(struct evaluation *evaluation);
+void detect_tcp_exhaustion(struct evaluation *evaluation);
 
-struct reading {
-    double value;
-    bool harmful;                 /* without this no value is enough: busy is not sick */
-    const char *subject, *cgroup; /* NULL for the whole host */
-    uint64_t culprit;             /* a pid; 0 leaves it to the detector's cause */
-    const char *culprit_name;     /* for one that may never have been named */
-    uint64_t victim;
-    double rate;            /* see blame() */
-    double baseline, trend; /* where the detector knows them better than by its past values */
-    int64_t exhaustion;
-    bool critical;
-};
+/* detect_growth.c: the use of a resource keeps growing, so that it will run out. */
+void detect_memory_leak(struct evaluation *evaluation);
+void detect_fd_leak(struct evaluation *evaluation);
+void detect_disk_filling(struct evaluation *evaluation);
 
-/* Call it at most once for each subject. One that is left out is taken to be well. */
-void report_reading(struct exam *exam, struct reading reading, const char *summary, ...) PRINTF(3, 4);
-
-/* pressures.c: what is scarce now. */
-void examine_cpu_saturation(struct exam *exam);
-void examine_cpu_throttling(struct exam *exam);
-void examine_process_thrashing(struct exam *exam);
-void examine_fork_storm(struct exam *exam);
-void examine_memory_pressure(struct exam *exam);
-void examine_swap_thrashing(struct exam *exam);
-void examine_io_bottleneck(struct exam *exam);
-void examine_blocking_syscall(struct exam *exam);
-void examine_network_degradation(struct exam *exam);
-void examine_tcp_exhaustion(struct exam *exam);
-
-/* declines.c: what is running out, and what has died. */
-void examine_memory_leak(struct exam *exam);
-void examine_fd_leak(struct exam *exam);
-void examine_disk_filling(struct exam *exam);
-void examine_oom_kill(struct exam *exam);
-void examine_crash_loop(struct exam *exam);
+/* detect_deaths.c: processes have been killed or have crashed. */
+void detect_oom_kill(struct evaluation *evaluation);
+void detect_crash_loop(struct evaluation *evaluation);

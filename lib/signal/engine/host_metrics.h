@@ -1,19 +1,20 @@
-/* The few figures of a pulse by which a host is plotted, stored and exported. */
+/* The few host-wide metrics that are plotted in reports, kept in the database and exported to Prometheus. */
 #pragma once
 
 #include "base/units.h"
 #include "evidence/stream/event.h"
 
 struct host_metric {
-    const char *name;  /* of a column, and of a metric */
+    const char *name;  /* in the database and in Prometheus */
     const char *title; /* for people */
     enum {
-        HOST_METRIC_RATIO,
-        HOST_METRIC_BYTES,
-        HOST_METRIC_NUMBER
-    } kind;
+        HOST_UNIT_RATIO,
+        HOST_UNIT_BYTES,
+        HOST_UNIT_NUMBER
+    } unit;
 };
 
+/* Indexes of host_metrics[] and of arrays of their values. */
 enum {
     HOST_METRIC_BUSY,
     HOST_METRIC_WAITING,
@@ -29,4 +30,4 @@ enum {
 extern const struct host_metric host_metrics[HOST_METRIC_COUNT];
 
 void host_metrics_read(const struct pulse_fields *pulse, double values[HOST_METRIC_COUNT]);
-struct shown show_host_metric(size_t vital, double value);
+struct shown show_host_metric(size_t metric, double value);

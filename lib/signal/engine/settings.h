@@ -5,7 +5,7 @@
 
 typedef VEC(struct setting) settings;
 
-/* One for each detector, in their order. `path` may be NULL. */
+/* Fills an empty list with a setting for each entry of detectors[]. A NULL `path` gives the defaults. */
 int settings_load(const char *path, settings *all);
 
 static inline void settings_cleanup(settings *all)
