@@ -1,4 +1,4 @@
-/* One request to a model's server, tried again for as long as its failure may pass. */
+/* Sends one request to a language model's server, and retries it if the failure is transient. */
 #pragma once
 
 #include "base/json.h"
@@ -7,5 +7,6 @@
 int post_check_url(const char *url, bool with_key);
 /* `header` may be NULL, and `deadline` is by the monotonic clock. Returns the reply, or NULL. */
 json_t *post_json(const char *url, const char *header, const char *body, int64_t deadline);
-/* What an error's body says about trying again: the delay that it asks for, 0, or -1 if there is no point. */
+/* The delay that the body of an error asks for before a retry: 0 if it names none, -1 if a retry is useless.
+ */
 int64_t post_retry_delay(const json_t *reply);

@@ -1,4 +1,4 @@
-/* The hosts' figures and signals as Prometheus metrics. The functions may be called from any thread. */
+/* Host metrics and signals, kept for Prometheus. The functions may be called from any thread. */
 #pragma once
 
 #include "evidence/stream/event.h"
@@ -6,9 +6,9 @@
 struct metrics;
 
 struct metrics *metrics_new(void);
+/* Takes `pulse` and `signal` events, and ignores the others. */
 void metrics_observe(struct metrics *metrics, const struct event *event);
+/* Appends all metrics in the text format of Prometheus. */
 void metrics_print(struct metrics *metrics, struct buf *out);
-/* Replaces the file, as node_exporter's textfile collector needs. */
-int metrics_save(struct metrics *metrics, const char *path);
 void metrics_free(struct metrics *metrics);
 DEFINE_CLEANUP(metrics)

@@ -1,157 +1,139 @@
-#include "signal/notify/exporter.h"
+/* The HTTP server for /metrics, by libmicrohttpd. All of the callbacks run on that library's one thread. */
+#include "signal/notify/metrics_server.h"
 
-#include <poll.h>
-#include <pthread.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
+#include <microhttpd.h>
 
 #include "base/address.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/host.h"
-#include "base/units.h"
 
 #define CLIENT_LIMIT 16
-#define REQUEST_LIMIT (8 * KIB)
-#define SAVE_INTERVAL (5 * SECOND)
 
-struct client {
-    int fd;
-    struct buf request, reply;
-};
-
-struct exporter {
+struct metrics_server {
     struct metrics *metrics;
-    const char *textfile;
-    int listener, stop;
-    pthread_t thread;
-    bool running;
-    struct client
-        clients[CLIENT_LIMIT]; /* a new one pushes out the oldest, so idle ones cannot keep others away */
-    size_t accepted;
+    struct MHD_Daemon *daemon;
+    struct MHD_Connection *clients[CLIENT_LIMIT]; /* the oldest first */
+    size_t client_count;
 };
 
-static void dismiss(struct client *client)
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *path,
+                                  const char *method, const char *version, const char *upload,
+                                  size_t *upload_size, void **request_context)
 {
-    fd_cleanup(&client->fd);
-    buf_cleanup(&client->request);
-    buf_cleanup(&client->reply);
-    *client = (struct client){.fd = -1};
-}
-
-static void compose(struct exporter *exporter, struct client *client)
-{
+    struct metrics_server *server = context;
+    bool found = streq(method, MHD_HTTP_METHOD_GET) && streq(path, "/metrics");
     AUTO(buf) struct buf body = {0};
-    bool found = starts_with(client->request.data, "GET /metrics ") ||
-                 starts_with(client->request.data, "GET /metrics?");
-    found ? metrics_print(exporter->metrics, &body) : buf_puts(&body, "The metrics are at /metrics.\n");
-    buf_printf(&client->reply,
-               "HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4\r\nContent-Length: %zu\r\nConnection: "
-               "close\r\n\r\n%s",
-               found ? "200 OK" : "404 Not Found", body.size, buf_text(&body));
+
+    if (found)
+        metrics_print(server->metrics, &body);
+    else
+        buf_puts(&body, "The metrics are at /metrics.\n");
+
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(body.size, body.data, MHD_RESPMEM_MUST_COPY);
+    if (!response)
+        return MHD_NO;
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "text/plain; version=0.0.4");
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+
+    enum MHD_Result result =
+        MHD_queue_response(connection, found ? MHD_HTTP_OK : MHD_HTTP_NOT_FOUND, response);
+    MHD_destroy_response(response);
+    return result;
 }
 
-static void serve(struct exporter *exporter, struct client *client)
+static void forget_client(struct metrics_server *server, const struct MHD_Connection *connection)
 {
-    bool replying = client->reply.size;
-    ssize_t size = replying ? send(client->fd, client->reply.data, client->reply.size, MSG_NOSIGNAL)
-                            : recv(client->fd, buf_reserve(&client->request, KIB), KIB, 0);
-    if (size > 0 && replying)
-        buf_drop(&client->reply, (size_t)size);
-    else if (size > 0)
-        client->request.size += (size_t)size;
-    if (size <= 0 || client->request.size > REQUEST_LIMIT || (replying && !client->reply.size))
-        dismiss(client);
-    else if (!replying && strstr(buf_text(&client->request), "\r\n\r\n"))
-        compose(exporter, client);
+    size_t kept = 0;
+
+    for (size_t i = 0; i < server->client_count; i++)
+        if (server->clients[i] != connection)
+            server->clients[kept++] = server->clients[i];
+    server->client_count = kept;
 }
 
-static void *run(void *context)
+/* libmicrohttpd sees the end of the stream, and then closes the connection itself. */
+static void evict_oldest_client(struct metrics_server *server)
 {
-    struct exporter *exporter = context;
-    for (int64_t saved = host_monotonic();;) {
-        struct pollfd fds[2 + CLIENT_LIMIT] = {{.fd = exporter->stop, .events = POLLIN},
-                                               {.fd = exporter->listener, .events = POLLIN}};
-        for (size_t i = 0; i < CLIENT_LIMIT; i++)
-            fds[2 + i] = (struct pollfd){.fd = exporter->clients[i].fd,
-                                         .events = exporter->clients[i].reply.size ? POLLOUT : POLLIN};
-        if (poll(fds, LENGTH(fds), 1000) > 0 && fds[0].revents)
-            return NULL;
-        for (size_t i = 0; i < CLIENT_LIMIT; i++)
-            if (fds[2 + i].revents)
-                serve(exporter, &exporter->clients[i]);
-        if (fds[1].revents) {
-            struct client *client = &exporter->clients[exporter->accepted++ % CLIENT_LIMIT];
-            dismiss(client);
-            client->fd = accept4(exporter->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        }
-        /* A file that cannot be replaced goes stale, which the pulse's timestamp in it shows. */
-        if (exporter->textfile && host_monotonic() - saved >= SAVE_INTERVAL) {
-            metrics_save(exporter->metrics, exporter->textfile);
-            saved = host_monotonic();
-        }
+    struct MHD_Connection *oldest = server->clients[0];
+
+    shutdown(MHD_get_connection_info(oldest, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, SHUT_RDWR);
+    forget_client(server, oldest);
+}
+
+/*
+ * At its own limit, libmicrohttpd turns new clients away, so stalled ones could lock Prometheus out. We evict
+ * the oldest instead.
+ */
+static void on_connection(void *context, struct MHD_Connection *connection, void **socket_context,
+                          enum MHD_ConnectionNotificationCode change)
+{
+    struct metrics_server *server = context;
+
+    if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
+        forget_client(server, connection);
+        return;
     }
+
+    if (server->client_count == CLIENT_LIMIT)
+        evict_oldest_client(server);
+    server->clients[server->client_count++] = connection;
 }
 
-static int start_listening(struct exporter *exporter, const char *given)
+/* Turns "PORT" and ":PORT" into an address on loopback. The caller frees the result. */
+static char *complete_address(const char *given)
 {
-    AUTO_FREE char *text = xprintf("%s%s",
-                                   *given == ':'        ? "127.0.0.1"
-                                   : strchr(given, ':') ? ""
-                                                        : "127.0.0.1:",
-                                   given);
+    if (*given == ':')
+        return xprintf("127.0.0.1%s", given);
+    if (!strchr(given, ':'))
+        return xprintf("127.0.0.1:%s", given);
+    return xstrdup(given);
+}
+
+/* We bind the socket ourselves, because libmicrohttpd does not return the reason for a failure. */
+static int open_listener(const char *given)
+{
+    AUTO_FREE char *text = complete_address(given);
     struct address address;
     struct sockaddr_storage storage;
+
     if (!address_parse(text, &address) || !address.port)
         return fail("--listen takes PORT or IP:PORT, not '%s'", given);
+
     socklen_t size = address_to_sockaddr(&address, &storage);
-    exporter->listener = socket(storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    setsockopt(exporter->listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    return bind(exporter->listener, (struct sockaddr *)&storage, size) < 0 ||
-                   listen(exporter->listener, CLIENT_LIMIT) < 0
-               ? fail_errno("cannot listen on %s", text)
-               : 0;
+    AUTO_CLOSE int fd = socket(storage.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
+        bind(fd, (struct sockaddr *)&storage, size) < 0 || listen(fd, CLIENT_LIMIT) < 0)
+        return fail_errno("cannot listen on %s", text);
+    return fd_take(&fd);
 }
 
-struct exporter *exporter_start(struct metrics *metrics, const char *address, const char *textfile)
+struct metrics_server *metrics_server_start(struct metrics *metrics, const char *address)
 {
-    AUTO(exporter) struct exporter *exporter = NEW(struct exporter);
-    *exporter = (struct exporter){
-        .metrics = metrics, .textfile = textfile, .listener = -1, .stop = eventfd(0, EFD_CLOEXEC)};
-    for (size_t i = 0; i < CLIENT_LIMIT; i++)
-        exporter->clients[i].fd = -1;
-    if ((address && start_listening(exporter, address) < 0) ||
-        (textfile && metrics_save(metrics, textfile) < 0))
+    int listener = open_listener(address);
+    if (listener < 0)
         return NULL;
-    if ((errno = pthread_create(&exporter->thread, NULL, run, exporter))) {
-        error_set(errno, "cannot start a thread");
+
+    AUTO(metrics_server) struct metrics_server *server = NEW(struct metrics_server);
+    server->metrics = metrics;
+
+    /* The daemon takes over `listener`, and so ignores its argument for the port. */
+    server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_SUPPRESS_DATE_NO_CLOCK, 0, NULL,
+                                      NULL, on_request, server, MHD_OPTION_LISTEN_SOCKET, listener,
+                                      MHD_OPTION_NOTIFY_CONNECTION, on_connection, server, MHD_OPTION_END);
+    if (!server->daemon) {
+        error_set(0, "cannot start the metrics server");
         return NULL;
     }
-    exporter->running = true;
-    return TAKE(exporter);
+    return TAKE(server);
 }
 
-static void stop(struct exporter *exporter)
+void metrics_server_free(struct metrics_server *server)
 {
-    if (exporter->running && eventfd_write(exporter->stop, 1) == 0)
-        pthread_join(exporter->thread, NULL);
-    exporter->running = false;
-}
-
-int exporter_finish(struct exporter *exporter)
-{
-    stop(exporter);
-    return exporter->textfile ? metrics_save(exporter->metrics, exporter->textfile) : 0;
-}
-
-void exporter_free(struct exporter *exporter)
-{
-    if (!exporter)
+    if (!server)
         return;
-    stop(exporter);
-    for (size_t i = 0; i < CLIENT_LIMIT; i++)
-        dismiss(&exporter->clients[i]);
-    fd_cleanup(&exporter->listener);
-    fd_cleanup(&exporter->stop);
-    free(exporter);
+
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+    free(server);
 }

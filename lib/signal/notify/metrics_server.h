@@ -1,13 +1,11 @@
-/* Serves the metrics over HTTP and keeps their textfile, from a thread of its own. */
+/* Serves the metrics to Prometheus over HTTP, from a thread of its own. */
 #pragma once
 
 #include "signal/notify/metrics.h"
 
-struct exporter;
+struct metrics_server;
 
-/* `address` is PORT, for loopback, or IP:PORT. It and `textfile` may each be NULL. */
-struct exporter *exporter_start(struct metrics *metrics, const char *address, const char *textfile);
-/* Stops it, and writes the textfile a last time. */
-int exporter_finish(struct exporter *exporter);
-void exporter_free(struct exporter *exporter);
-DEFINE_CLEANUP(exporter)
+/* `address` is PORT, for loopback, or IP:PORT. */
+struct metrics_server *metrics_server_start(struct metrics *metrics, const char *address);
+void metrics_server_free(struct metrics_server *server);
+DEFINE_CLEANUP(metrics_server)

@@ -1,3 +1,4 @@
+/* Words each new signal for Slack and PagerDuty, and passes it to the destinations that are in use. */
 #include "signal/notify/notifier.h"
 
 #include "base/digest.h"
@@ -8,97 +9,146 @@
 #include "base/units.h"
 #include "evidence/stream/render.h"
 #include "signal/engine/signal_text.h"
-#include "signal/notify/exporter.h"
+#include "signal/notify/metrics_file.h"
+#include "signal/notify/metrics_server.h"
 #include "signal/notify/webhook_sender.h"
 
+#define SLACK_SPACING SECOND
 #define PAGERDUTY_URL "https://events.pagerduty.com/v2/enqueue"
-#define SUMMARY_LIMIT 1024 /* PagerDuty's */
-#define REMEMBERED_LIMIT 100000
+#define PAGERDUTY_SUMMARY_LIMIT 1024
+#define SENT_LIMIT 100000
 
 struct notifier {
     struct sink sink, *next;
     const struct notify_options *options;
     struct metrics *metrics;
-    struct exporter *exporter;
-    struct courier *slack, *pagerduty;
-    struct map sent; /* each id with its state */
+    struct map sent; /* the set of "STATE ID" of the signals so far */
+
+    /* Those that are not in use are NULL. */
+    struct metrics_server *server;
+    struct metrics_file *textfile;
+    struct webhook_sender *slack, *pagerduty;
 };
 
-static void post(struct courier *courier, json_t *message)
+static void enqueue_json(struct webhook_sender *sender, const json_t *message)
 {
     AUTO(buf) struct buf body = {0};
+
     json_line(&body, message);
-    json_decref(message);
-    courier_post(courier, buf_text(&body));
+    webhook_sender_enqueue(sender, buf_text(&body));
 }
 
-/* With its angle brackets escaped and its markup off, a process's name cannot mention a channel or make a
- * link. */
-static void tell_slack(struct notifier *notifier, const struct event *event)
+static void escape_for_slack(struct buf *out, const char *text)
+{
+    for (; *text; text++) {
+        if (*text == '&')
+            buf_puts(out, "&amp;");
+        else if (*text == '<')
+            buf_puts(out, "&lt;");
+        else if (*text == '>')
+            buf_puts(out, "&gt;");
+        else
+            buf_char(out, *text);
+    }
+}
+
+/* The text is escaped and markup is off, so that a process's name cannot mention a channel or make a link. */
+static void notify_slack(struct notifier *notifier, const struct event *event)
 {
     AUTO(buf) struct buf plain = {0};
-    AUTO(buf) struct buf text = {0};
+    AUTO(buf) struct buf escaped = {0};
+    json_auto_t *message = json_object();
+
     signal_text(&plain, event);
-    for (const char *at = buf_text(&plain); *at; at++)
-        strchr("&<>", *at) ? buf_puts(&text, *at == '&'   ? "&amp;"
-                                             : *at == '<' ? "&lt;"
-                                                          : "&gt;")
-                           : buf_char(&text, *at);
-    post(notifier->slack, json_pack("{sosb}", "text", json_text(buf_bytes(&text)), "mrkdwn", false));
+    escape_for_slack(&escaped, buf_text(&plain));
+
+    json_object_set_new(message, "text", json_text(buf_bytes(&escaped)));
+    json_object_set_new(message, "mrkdwn", json_false());
+    enqueue_json(notifier->slack, message);
 }
 
-static json_t *describe_for_pagerduty(const struct event *event)
+static json_t *pagerduty_payload(const struct event *event)
 {
     const struct signal_fields *signal = &event->signal;
+    bool critical = severity_of(signal->severity) == SEVERITY_CRITICAL;
     AUTO(buf) struct buf summary = {0};
     AUTO(buf) struct buf details = {0};
+    json_t *payload = json_object();
+
     signal_headline(&summary, event);
-    buf_puts(&summary, event->pid ? "; culprit " : "");
+    if (event->pid)
+        buf_puts(&summary, "; culprit ");
     signal_culprit(&summary, event);
     render_json(&details, event);
-    return json_pack("{sososssososo*}", "summary", json_text(utf8_prefix(buf_bytes(&summary), SUMMARY_LIMIT)),
-                     "source", json_text(bytes_of(signal->host)), "severity",
-                     severity_of(signal->severity) == SEVERITY_CRITICAL ? "critical" : "warning", "class",
-                     json_text(bytes_of(signal->name)), "timestamp", json_string(show_date(event->time).text),
-                     "custom_details", json_loadb(details.data, details.size, 0, NULL));
+
+    json_object_set_new(payload, "summary",
+                        json_text(utf8_prefix(buf_bytes(&summary), PAGERDUTY_SUMMARY_LIMIT)));
+    json_object_set_new(payload, "source", json_text(bytes_of(signal->host)));
+    json_object_set_new(payload, "severity", json_string(critical ? "critical" : "warning"));
+    json_object_set_new(payload, "class", json_text(bytes_of(signal->name)));
+    json_object_set_new(payload, "timestamp", json_string(show_date(event->time).text));
+    json_object_set_new(payload, "custom_details", json_loadb(details.data, details.size, 0, NULL));
+    return payload;
 }
 
-/* The key is the same each time that one thing goes wrong, so a signal raised again after a restart joins its
- * open alert. */
-static void tell_pagerduty(struct notifier *notifier, const struct event *event)
+/*
+ * Unlike the signal's id, this key has no time in it. So a signal that is raised again after a restart joins
+ * the alert that is still open. The caller frees it.
+ */
+static char *pagerduty_dedup_key(const struct signal_fields *signal)
 {
-    const struct signal_fields *signal = &event->signal;
-    const char *parts[] = {signal->host, signal->name, signal->subject};
     AUTO(hasher) struct hasher *hasher = hasher_new();
-    bool raised = signal_state_of(signal->state) == SIGNAL_STATE_RAISED;
-    for (size_t i = 0; i < LENGTH(parts); i++)
-        hasher_add(hasher, parts[i], strlen(parts[i]) + 1);
+
+    hasher_add(hasher, signal->host, strlen(signal->host) + 1);
+    hasher_add(hasher, signal->name, strlen(signal->name) + 1);
+    hasher_add(hasher, signal->subject, strlen(signal->subject) + 1);
+
     struct digest digest = hasher_finish(hasher);
-    AUTO_FREE char *key = digest_text(&digest);
-    post(notifier->pagerduty,
-         json_pack("{sossssso*}", "routing_key", json_text(bytes_of(notifier->options->pagerduty_key)),
-                   "event_action", raised ? "trigger" : "resolve", "dedup_key", key, "payload",
-                   raised ? describe_for_pagerduty(event) : NULL));
+    return digest_text(&digest);
 }
 
-static bool is_news(struct notifier *notifier, const struct signal_fields *signal)
+static void notify_pagerduty(struct notifier *notifier, const struct event *event)
 {
-    AUTO_FREE char *key = xprintf("%s %s", signal->state, signal->id);
-    if (notifier->sent.entries.count > REMEMBERED_LIMIT)
+    bool raised = signal_state_of(event->signal.state) == SIGNAL_STATE_RAISED;
+    AUTO_FREE char *dedup_key = pagerduty_dedup_key(&event->signal);
+    json_auto_t *message = json_object();
+
+    json_object_set_new(message, "routing_key", json_text(bytes_of(notifier->options->pagerduty_key)));
+    json_object_set_new(message, "event_action", json_string(raised ? "trigger" : "resolve"));
+    json_object_set_new(message, "dedup_key", json_string(dedup_key));
+    if (raised)
+        json_object_set_new(message, "payload", pagerduty_payload(event));
+    enqueue_json(notifier->pagerduty, message);
+}
+
+static void on_signal(struct notifier *notifier, const struct event *event)
+{
+    AUTO_FREE char *key = xprintf("%s %s", event->signal.state, event->signal.id);
+
+    if (notifier->sent.entries.count > SENT_LIMIT)
         map_clear(&notifier->sent, free);
-    return !(*(unsigned *)map_make(&notifier->sent, bytes_of(key), sizeof(unsigned)))++;
+
+    bool *sent = map_make(&notifier->sent, bytes_of(key), sizeof(*sent));
+    if (*sent)
+        return;
+    *sent = true;
+
+    metrics_observe(notifier->metrics, event);
+    if (notifier->slack)
+        notify_slack(notifier, event);
+    if (notifier->pagerduty)
+        notify_pagerduty(notifier, event);
 }
 
 static int take(struct sink *sink, const struct event *event)
 {
     struct notifier *notifier = CONTAINER_OF(sink, struct notifier, sink);
-    bool news = event->type == EVENT_SIGNAL && is_news(notifier, &event->signal);
-    if (news || event->type == EVENT_PULSE)
+
+    if (event->type == EVENT_SIGNAL)
+        on_signal(notifier, event);
+    else if (event->type == EVENT_PULSE)
         metrics_observe(notifier->metrics, event);
-    if (news && notifier->slack)
-        tell_slack(notifier, event);
-    if (news && notifier->pagerduty)
-        tell_pagerduty(notifier, event);
+
     return notifier->next ? notifier->next->take(notifier->next, event) : 0;
 }
 
@@ -106,13 +156,32 @@ struct notifier *notifier_start(const struct notify_options *options, struct sin
 {
     AUTO(notifier) struct notifier *notifier = NEW(struct notifier);
     *notifier = (struct notifier){.sink = {take}, .next = next, .options = options, .metrics = metrics_new()};
-    if ((options->slack_url &&
-         !(notifier->slack = courier_start("Slack", options->slack_url, SECOND, options->warn))) ||
-        (options->pagerduty_key &&
-         !(notifier->pagerduty =
-               courier_start("PagerDuty", options->pagerduty_url ?: PAGERDUTY_URL, 0, options->warn))) ||
-        !(notifier->exporter = exporter_start(notifier->metrics, options->listen, options->textfile)))
-        return NULL;
+
+    if (options->slack_url) {
+        notifier->slack = webhook_sender_start(&(struct webhook){
+            .name = "Slack", .url = options->slack_url, .spacing = SLACK_SPACING, .warn = options->warn});
+        if (!notifier->slack)
+            return NULL;
+    }
+
+    if (options->pagerduty_key) {
+        notifier->pagerduty = webhook_sender_start(&(struct webhook){
+            .name = "PagerDuty", .url = options->pagerduty_url ?: PAGERDUTY_URL, .warn = options->warn});
+        if (!notifier->pagerduty)
+            return NULL;
+    }
+
+    if (options->listen) {
+        notifier->server = metrics_server_start(notifier->metrics, options->listen);
+        if (!notifier->server)
+            return NULL;
+    }
+
+    if (options->textfile) {
+        notifier->textfile = metrics_file_start(notifier->metrics, options->textfile);
+        if (!notifier->textfile)
+            return NULL;
+    }
     return TAKE(notifier);
 }
 
@@ -124,9 +193,15 @@ struct sink *notifier_sink(struct notifier *notifier)
 int notifier_finish(struct notifier *notifier)
 {
     int64_t deadline = host_monotonic() + notifier->options->patience;
-    int result = exporter_finish(notifier->exporter);
-    result |= notifier->slack ? courier_finish(notifier->slack, deadline) : 0;
-    result |= notifier->pagerduty ? courier_finish(notifier->pagerduty, deadline) : 0;
+    int result = 0;
+
+    metrics_server_free(TAKE(notifier->server));
+    if (notifier->textfile)
+        result |= metrics_file_finish(notifier->textfile);
+    if (notifier->slack)
+        result |= webhook_sender_finish(notifier->slack, deadline);
+    if (notifier->pagerduty)
+        result |= webhook_sender_finish(notifier->pagerduty, deadline);
     return result;
 }
 
@@ -134,9 +209,11 @@ void notifier_free(struct notifier *notifier)
 {
     if (!notifier)
         return;
-    exporter_free(notifier->exporter);
-    courier_free(notifier->slack);
-    courier_free(notifier->pagerduty);
+
+    metrics_server_free(notifier->server);
+    metrics_file_free(notifier->textfile);
+    webhook_sender_free(notifier->slack);
+    webhook_sender_free(notifier->pagerduty);
     metrics_free(notifier->metrics);
     map_cleanup(&notifier->sent);
     free(notifier);

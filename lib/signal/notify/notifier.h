@@ -3,10 +3,10 @@
 
 #include "evidence/stream/event.h"
 
-/* A destination that is NULL is not used; PagerDuty has a usual URL. */
+/* A destination that is NULL is not used. A NULL `pagerduty_url` means the public Events API. */
 struct notify_options {
     const char *listen, *textfile, *slack_url, *pagerduty_key, *pagerduty_url;
-    int64_t patience; /* at the end, for what is still undelivered */
+    int64_t patience; /* how long notifier_finish() waits for messages that are still queued */
     void (*warn)(const char *message);
 };
 

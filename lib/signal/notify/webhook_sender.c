@@ -1,174 +1,176 @@
+/* The queue and the thread that deliver messages to a webhook. */
 #include "signal/notify/webhook_sender.h"
 
-#include <curl/curl.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/random.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/host.h"
-#include "base/units.h"
+#include "sys/http.h"
 
 #define QUEUE_LIMIT 1000
-#define FIRST_PAUSE SECOND
-#define LONGEST_PAUSE (60 * SECOND)
-#define TIMEOUT_SECONDS 10L
+#define ATTEMPT_TIMEOUT (10 * SECOND)
 
-struct courier {
-    const char *name;
-    CURL *curl;
-    struct curl_slist *headers;
-    int64_t spacing;
-    void (*warn)(const char *message);
+struct webhook_sender {
+    struct webhook webhook;
+    struct http_client *client;
     pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    strings queue;
-    _Atomic int64_t deadline; /* 0 until it is finishing */
-    _Atomic uint64_t undelivered;
     bool running;
+
+    pthread_mutex_t lock;   /* protects `queue` */
+    pthread_cond_t changed; /* signalled when `queue` or `deadline` changes */
+    strings queue;
+    _Atomic int64_t deadline; /* 0 until webhook_sender_finish() */
+    _Atomic uint64_t undelivered;
 };
 
-static bool is_late(struct courier *courier)
+struct webhook_delivery {
+    struct webhook_sender *sender;
+    bool accepted;
+};
+
+static bool is_past_deadline(void *context)
 {
-    return courier->deadline && host_monotonic() >= courier->deadline;
+    struct webhook_sender *sender = context;
+
+    return sender->deadline && host_monotonic() >= sender->deadline;
 }
 
-static int on_progress(void *courier, curl_off_t to_get, curl_off_t got, curl_off_t to_send, curl_off_t sent)
+static bool is_transient(const struct http_response *response)
 {
-    return is_late(courier);
+    return response->failure != HTTP_FAILURE_NONE || response->status == HTTP_REQUEST_TIMEOUT ||
+           response->status == HTTP_TOO_MANY_REQUESTS || response->status >= HTTP_INTERNAL_SERVER_ERROR;
 }
 
-static size_t discard(char *data, size_t size, size_t count, void *unused)
+static void warn_of_failure(const struct webhook *webhook, const struct http_response *response)
 {
-    return size * count;
+    const char *consequence = is_transient(response) ? "trying again" : "that message is dropped";
+    AUTO(buf) struct buf message = {0};
+
+    if (response->failure == HTTP_FAILURE_NONE)
+        buf_printf(&message, "%s answered %ld; %s", webhook->name, response->status, consequence);
+    else
+        buf_printf(&message, "%s: %s; %s", webhook->name, response->failure_text, consequence);
+    webhook->warn(buf_text(&message));
 }
 
-static void pause_for(struct courier *courier, int64_t time)
+/* Transient failures are retried without limit, because an alert matters most when things are down. */
+static struct http_decision on_response(void *context, const struct http_response *response)
 {
-    for (int64_t end = host_monotonic() + time; host_monotonic() < end && !is_late(courier);)
-        usleep(20000);
-}
+    struct webhook_delivery *delivery = context;
 
-/* It is tried for as long as the failure may pass: an alert matters most when things are down. */
-static bool deliver(struct courier *courier, const char *body)
-{
-    curl_easy_setopt(courier->curl, CURLOPT_POSTFIELDS, body);
-    for (int64_t pause = FIRST_PAUSE; !is_late(courier); pause = MIN(2 * pause, LONGEST_PAUSE)) {
-        CURLcode code = curl_easy_perform(courier->curl);
-        long status = 0;
-        curl_off_t asked = 0;
-        uint8_t jitter = 0;
-        curl_easy_getinfo(courier->curl, CURLINFO_RESPONSE_CODE, &status);
-        curl_easy_getinfo(courier->curl, CURLINFO_RETRY_AFTER, &asked);
-        if (code == CURLE_OK && status / 100 == 2)
-            return true;
-        bool final = code == CURLE_OK && status != 408 && status != 429 && status < 500;
-        AUTO_FREE char *message =
-            code == CURLE_OK ? xprintf("%s answered %ld; %s", courier->name, status,
-                                       final ? "that message is dropped" : "trying again")
-                             : xprintf("%s: %s; trying again", courier->name, curl_easy_strerror(code));
-        if ((final || pause == FIRST_PAUSE) && !is_late(courier))
-            courier->warn(message);
-        if (final)
-            break;
-        pause_for(courier, MAX(pause + (getrandom(&jitter, 1, 0) > 0 ? pause / 1024 * jitter : 0),
-                               MIN(asked, 300) * SECOND));
+    if (response->failure == HTTP_FAILURE_NONE && response->status >= HTTP_OK &&
+        response->status < HTTP_MULTIPLE_CHOICES) {
+        delivery->accepted = true;
+        return (struct http_decision){.retry = false};
     }
-    return false;
+
+    bool retry = is_transient(response);
+    if ((!retry || response->attempt == 1) && !is_past_deadline(delivery->sender))
+        warn_of_failure(&delivery->sender->webhook, response);
+    return (struct http_decision){.retry = retry};
 }
 
-static char *take_first(strings *queue)
+static char *pop_oldest(strings *queue)
 {
-    char *first = queue->at[0];
-    memmove(queue->at, queue->at + 1, --queue->count * sizeof(*queue->at));
-    return first;
+    char *oldest = queue->at[0];
+
+    queue->count--;
+    memmove(queue->at, queue->at + 1, queue->count * sizeof(*queue->at));
+    return oldest;
 }
 
-static void *run(void *context)
+/* Returns NULL once the sender is finishing and the queue is empty. */
+static char *wait_for_message(struct webhook_sender *sender)
 {
-    struct courier *courier = context;
-    for (int64_t allowed = 0;;) {
-        pthread_mutex_lock(&courier->lock);
-        while (!courier->queue.count && !courier->deadline)
-            pthread_cond_wait(&courier->changed, &courier->lock);
-        AUTO_FREE char *body = courier->queue.count ? take_first(&courier->queue) : NULL;
-        pthread_mutex_unlock(&courier->lock);
+    pthread_mutex_lock(&sender->lock);
+    while (!sender->queue.count && !sender->deadline)
+        pthread_cond_wait(&sender->changed, &sender->lock);
+    char *body = sender->queue.count ? pop_oldest(&sender->queue) : NULL;
+    pthread_mutex_unlock(&sender->lock);
+
+    return body;
+}
+
+static void *send_messages(void *context)
+{
+    struct webhook_sender *sender = context;
+    int64_t next_allowed = 0;
+
+    for (;;) {
+        AUTO_FREE char *body = wait_for_message(sender);
+        struct webhook_delivery delivery = {.sender = sender};
         if (!body)
             return NULL;
-        pause_for(courier, allowed - host_monotonic());
-        courier->undelivered += !deliver(courier, body);
-        allowed = host_monotonic() + courier->spacing;
+
+        http_pause(sender->client, next_allowed - host_monotonic());
+        http_post(sender->client, body, on_response, &delivery);
+        if (!delivery.accepted)
+            sender->undelivered++;
+        next_allowed = host_monotonic() + sender->webhook.spacing;
     }
 }
 
-struct courier *courier_start(const char *name, const char *url, int64_t spacing,
-                              void (*warn)(const char *message))
+struct webhook_sender *webhook_sender_start(const struct webhook *webhook)
 {
-    if (!starts_with(url, "https://") && !starts_with(url, "http://")) {
-        error_set(0, "the URL for %s must begin with https:// or http://", name);
+    if (!url_is_http(webhook->url)) {
+        error_set(0, "the URL for %s must begin with https:// or http://", webhook->name);
         return NULL;
     }
-    struct courier *courier = NEW(struct courier);
-    *courier = (struct courier){.name = name,
-                                .curl = curl_easy_init(),
-                                .headers = curl_slist_append(NULL, "Content-Type: application/json"),
-                                .spacing = spacing,
-                                .warn = warn,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER};
-    CURL *curl = courier->curl;
-    curl_easy_setopt(curl, CURLOPT_URL, url);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, courier->headers);
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, TIMEOUT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, discard);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, courier);
-    courier->running = curl && pthread_create(&courier->thread, NULL, run, courier) == 0;
-    if (!courier->running) {
-        error_set(0, "cannot start sending to %s", name);
-        courier_free(TAKE(courier));
+
+    AUTO(webhook_sender) struct webhook_sender *sender = NEW(struct webhook_sender);
+    *sender = (struct webhook_sender){
+        .webhook = *webhook, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    sender->client = http_client_new(&(struct http_options){.url = webhook->url,
+                                                            .attempt_timeout = ATTEMPT_TIMEOUT,
+                                                            .is_cancelled = is_past_deadline,
+                                                            .context = sender});
+
+    if (!sender->client || pthread_create(&sender->thread, NULL, send_messages, sender) != 0) {
+        error_set(0, "cannot start sending to %s", webhook->name);
+        return NULL;
     }
-    return courier;
+    sender->running = true;
+    return TAKE(sender);
 }
 
-void courier_post(struct courier *courier, const char *body)
+void webhook_sender_enqueue(struct webhook_sender *sender, const char *body)
 {
-    pthread_mutex_lock(&courier->lock);
-    if (courier->queue.count == QUEUE_LIMIT) {
-        free(take_first(&courier->queue));
-        courier->undelivered++;
+    pthread_mutex_lock(&sender->lock);
+    if (sender->queue.count == QUEUE_LIMIT) {
+        free(pop_oldest(&sender->queue));
+        sender->undelivered++;
     }
-    strings_add(&courier->queue, body);
-    pthread_cond_signal(&courier->changed);
-    pthread_mutex_unlock(&courier->lock);
+    strings_add(&sender->queue, body);
+    pthread_cond_signal(&sender->changed);
+    pthread_mutex_unlock(&sender->lock);
 }
 
-int courier_finish(struct courier *courier, int64_t deadline)
+int webhook_sender_finish(struct webhook_sender *sender, int64_t deadline)
 {
-    pthread_mutex_lock(&courier->lock);
-    courier->deadline = deadline;
-    pthread_cond_signal(&courier->changed);
-    pthread_mutex_unlock(&courier->lock);
-    if (courier->running)
-        pthread_join(courier->thread, NULL);
-    courier->running = false;
-    return courier->undelivered ? fail("%s of the messages did not reach %s",
-                                       show_count(courier->undelivered).text, courier->name)
-                                : 0;
+    pthread_mutex_lock(&sender->lock);
+    sender->deadline = deadline;
+    pthread_cond_signal(&sender->changed);
+    pthread_mutex_unlock(&sender->lock);
+
+    if (sender->running)
+        pthread_join(sender->thread, NULL);
+    sender->running = false;
+
+    if (sender->undelivered)
+        return fail("%s of the messages did not reach %s", show_count(sender->undelivered).text,
+                    sender->webhook.name);
+    return 0;
 }
 
-void courier_free(struct courier *courier)
+void webhook_sender_free(struct webhook_sender *sender)
 {
-    if (!courier)
+    if (!sender)
         return;
-    if (courier->running)
-        courier_finish(courier, 1);
-    curl_easy_cleanup(courier->curl);
-    curl_slist_free_all(courier->headers);
-    strings_cleanup(&courier->queue);
-    free(courier);
+
+    if (sender->running)
+        webhook_sender_finish(sender, host_monotonic());
+    http_client_free(sender->client);
+    strings_cleanup(&sender->queue);
+    free(sender);
 }
