@@ -28,11 +28,6 @@ static __always_inline bool in_compat_call(struct task_struct *task)
     return task->thread_info.status & 2;
 }
 
-static __always_inline long syscall_number(struct pt_regs *regs)
-{
-    return (int)regs->orig_ax;
-}
-
 static __always_inline __u64 first_argument(struct pt_regs *regs)
 {
     return regs->di;
@@ -54,11 +49,6 @@ static __always_inline void load_arguments(struct call *call, struct pt_regs *re
 static __always_inline bool in_compat_call(struct task_struct *task)
 {
     return task->thread_info.flags & 1 << 22;
-}
-
-static __always_inline long syscall_number(struct pt_regs *regs)
-{
-    return regs->syscallno;
 }
 
 static __always_inline __u64 first_argument(struct pt_regs *regs)

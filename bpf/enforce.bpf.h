@@ -14,10 +14,6 @@ struct {
 const volatile bool enforcing;
 bool breached; /* from then on, each of the others dies as its next call returns */
 
-#define FMODE_READ 1
-#define FMODE_CREATED (1 << 20)
-#define SIGKILL 9
-
 static __always_inline void check_key(const struct forbidden_key *key, __u32 mode)
 {
     if (!bpf_map_lookup_elem(&forbidden, key))

@@ -1,5 +1,18 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The few kernel types that the programs touch. CO-RE finds the real offsets, so the build needs no BTF. */
+/*
+ * The few kernel types and constants that the programs use, in place of a vmlinux.h, and helpers to read
+ * them. Only the fields in use are declared. CO-RE finds their real offsets at load time, so the build needs
+ * no BTF. libbpf ignores a ___suffix on a type's name, which is how a second layout of the same type is
+ * declared.
+ *
+ * Three idioms in this folder are there for the verifier:
+ *
+ * - A __noinline function is a global function, which is verified once and not at every call. That keeps
+ *   loading fast. Such a function must test its pointer arguments for NULL, must return a number, takes five
+ *   arguments at most, and takes kernel pointers as __u64. Calls nest eight frames deep at most.
+ * - A long loop is split into two functions with a short loop each, which costs far less to verify.
+ * - barrier_var() keeps the compiler from moving or dropping a bounds check that the verifier has to see.
+ */
 #pragma once
 
 #include <linux/bpf.h>
@@ -75,7 +88,7 @@ struct ovl_sb {
 };
 
 struct ovl_fs {
-    struct ovl_sb *fs; /* the first is the upper layer's */
+    struct ovl_sb *fs; /* an array, whose first element is the upper layer's */
 };
 
 struct ovl_layer {
@@ -91,7 +104,7 @@ struct ovl_entry {
     struct ovl_path __lowerstack[0];
 };
 
-/* Before Linux 6.5, when it hung on the dentry. */
+/* Before Linux 6.5, when dentry.d_fsdata pointed to it. */
 struct ovl_entry___of_dentry {
     unsigned int numlower;
     struct ovl_path lowerstack[0];
@@ -284,36 +297,106 @@ struct signal_info {
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
+#define AT_BASE 7
 #define AT_FDCWD (-100)
+#define BTRFS_SUPER_MAGIC 0x9123683e
+#define OVERLAYFS_SUPER_MAGIC 0x794c7630
 #define CLONE_VM 0x100
 #define CLONE_FILES 0x400
 #define CLONE_THREAD 0x10000
-#define SIGNAL_GROUP_EXIT 4
-#define BTRFS_SUPER_MAGIC 0x9123683e
-#define OVERLAYFS_SUPER_MAGIC 0x794c7630
+#define ENOENT 2
+#define MAX_ERRNO 4095
+#define F_DUPFD 0
+#define F_SETFD 2
+#define F_DUPFD_CLOEXEC 1030
+#define FMODE_READ 1
+#define FMODE_WRITE 2
+#define FMODE_CREATED (1 << 20)
+#define MM_FILEPAGES 0
+#define MM_ANONPAGES 1
+#define MM_SHMEMPAGES 3
 #define S_IFMT 0170000
 #define S_IFDIR 0040000
 #define S_IFBLK 0060000
 #define S_IFREG 0100000
 #define S_IFSOCK 0140000
+#define SECCOMP_FILTER_FLAG_NEW_LISTENER (1 << 3)
+#define SIGKILL 9
+#define SIGCHLD 17
+#define SIGRTMIN 32
+#define SIG_DFL 0
+#define SIG_IGN 1
+#define SIGNAL_GROUP_EXIT 4
 
-/* Global functions and arithmetic need addresses as numbers, and copying is how a pointer becomes one. */
+#define IPV4_ADDRESS_SIZE 4
+#define IPV6_ADDRESS_SIZE 16
+#define NSEC_PER_MSEC 1000000ULL
+#define NSEC_PER_SEC 1000000000ULL
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* container_of(), with the offset that the member has in the running kernel. */
+#define CORE_CONTAINER_OF(pointer, type, member) \
+    ((type *)((void *)(pointer)-bpf_core_field_offset(type, member)))
+
+/* What syscall_number() gives outside a system call, and after sigreturn has restored the registers. */
+#define NO_SYSCALL (-1)
+
+static __always_inline long syscall_number(struct pt_regs *regs)
+{
+#ifdef __TARGET_ARCH_x86
+    return (int)regs->orig_ax;
+#else
+    return regs->syscallno;
+#endif
+}
+
+/* The current task as a plain number, for BPF_CORE_READ. */
+static __always_inline struct task_struct *current_task(void)
+{
+    return (struct task_struct *)bpf_get_current_task();
+}
+
+/*
+ * Makes the verifier forget a pointer's BTF type, by copying it. Only then can it be used in arithmetic or
+ * passed to a global function.
+ */
 static __always_inline void *untyped(void *pointer)
 {
     void *number = NULL;
+
     bpf_probe_read_kernel(&number, sizeof(number), &pointer);
     return number;
 }
 
-/* A task's or a peer's id in the pid namespace at depth `level`; 0 if it has none there. */
+/* The number that `pid` has in the pid namespace at depth `level`, or 0 if it has none there. */
 static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level)
 {
     __u32 number = 0;
+
     pid = untyped(pid);
     if (pid && BPF_CORE_READ(pid, level) >= level)
         bpf_probe_read_kernel(&number, sizeof(number),
                               (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));
     return number;
+}
+
+/* For a task at sched_process_exit: whether its whole process is ending with it. */
+static __always_inline bool is_last_thread(struct task_struct *task)
+{
+    return !task->signal->live.counter;
+}
+
+/* For a task at sched_process_exit: the status that wait() gives for its process. */
+static __always_inline __u32 wait_status_of(struct task_struct *task)
+{
+    struct signal_struct *group = task->signal;
+    __u32 status = task->group_leader->exit_code;
+
+    if (group->flags & SIGNAL_GROUP_EXIT)
+        status = group->group_exit_code;
+    return status;
 }
 
 /* The device that stat gives for a file on btrfs, or 0 if the types of btrfs are not known. */
@@ -322,21 +405,24 @@ static __always_inline __u32 btrfs_subvolume_device(struct inode *inode)
     if (!bpf_core_type_exists(struct btrfs_inode))
         return 0;
 
-    struct btrfs_inode *whole = (void *)inode - bpf_core_field_offset(struct btrfs_inode, vfs_inode);
-    return BPF_CORE_READ(whole, root, anon_dev);
+    struct btrfs_inode *btrfs_inode = CORE_CONTAINER_OF(inode, struct btrfs_inode, vfs_inode);
+    return BPF_CORE_READ(btrfs_inode, root, anon_dev);
 }
 
-/* File, anonymous and shared pages. */
+/* The kernel's get_mm_rss(). */
 static __always_inline __u32 resident_pages(struct mm_struct *mm)
 {
     __s64 pages;
+
     if (bpf_core_type_exists(struct mm_rss_stat)) {
         struct mm_struct___atomic *old = (void *)mm;
-        pages = BPF_CORE_READ(old, rss_stat.count[0].counter) +
-                BPF_CORE_READ(old, rss_stat.count[1].counter) + BPF_CORE_READ(old, rss_stat.count[3].counter);
+        pages = BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter) +
+                BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
+                BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter);
     } else {
-        pages = BPF_CORE_READ(mm, rss_stat[0].count) + BPF_CORE_READ(mm, rss_stat[1].count) +
-                BPF_CORE_READ(mm, rss_stat[3].count);
+        pages = BPF_CORE_READ(mm, rss_stat[MM_FILEPAGES].count) +
+                BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count) +
+                BPF_CORE_READ(mm, rss_stat[MM_SHMEMPAGES].count);
     }
-    return pages > 0 ? pages : 0;
+    return MAX(pages, 0);
 }

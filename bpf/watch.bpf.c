@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * Whole-host tracers. No system call is hooked: waits come from the scheduler, and the rest from the counters
- * that the kernel keeps for each thread, read by an iterator every interval and once more as the thread ends.
+ * The whole-host tracers of ks-watch.
+ *
+ * No system call is hooked, because that would slow every process down. Time on a run queue and time blocked
+ * come from the scheduler's tracepoints. The rest comes from the counters in task_struct: user space runs the
+ * iterator report_threads once an interval, and on_exit reads them once more as a thread exits. Both report
+ * the difference from thread_state.reported, so nothing is counted twice and short-lived threads are not
+ * missed.
  */
 #include "watch.h"
 #include "kernel.h"
@@ -30,7 +35,7 @@ struct css_set {
     struct cgroup *dfl_cgrp;
 };
 
-struct task_struct___counted {
+struct task_struct___accounting {
     unsigned int __state, flags;
     int on_cpu, static_prio;
     unsigned policy;
@@ -53,165 +58,195 @@ struct bpf_iter_meta {
     struct seq_file *seq;
 };
 
-struct bpf_iter__task___writing {
+struct bpf_iter__task___with_meta {
     struct bpf_iter_meta *meta;
     struct task_struct *task;
 };
 
 #pragma clang attribute pop
 
-#define COUNTED(task) ((struct task_struct___counted *)(task))
-#define KERNEL_THREAD 0x200000
-#define UNINTERRUPTIBLE 2
-#define NO_LOAD 0x400
-#define IDLE_POLICY 5
-#define USUAL_PRIORITY 120
+/* Gives access to the fields of task_struct that kernel.h does not declare. */
+#define TASK(task) ((struct task_struct___accounting *)(task))
 
-struct thread {
-    __u64 reported[TALLY_COUNT];
-    __u64 waited, blocked, forks, runnable_since, blocked_since;
-    __s32 call;
-    bool ended;
+#define PF_KTHREAD 0x200000
+#define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 2
+#define TASK_NOLOAD 0x400
+#define SCHED_IDLE 5
+#define DEFAULT_PRIO 120
+#define NSEC_PER_USEC 1000
+
+struct thread_state {
+    __u64 reported[TALLY_COUNT]; /* the totals that user space has been told of */
+    __u64 waited, blocked, forks;
+    __u64 runnable_since; /* 0 unless it is on a run queue */
+    __u64 blocked_since;  /* 0 unless it is blocked */
+    __s32 syscall;        /* in which it last blocked */
+    bool exited;
 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __type(key, int);
-    __type(value, struct thread);
+    __type(value, struct thread_state);
 } threads SEC(".maps");
 
+/* A struct thread_report for each thread that exits, and for each victim of the OOM killer. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 21);
-} ends SEC(".maps");
+    __uint(max_entries, 2 << 20);
+} exits SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 1);
     __type(key, __u32);
-    __type(value, struct histograms);
+    __type(value, struct latency_histograms);
 } histograms SEC(".maps");
 
-/* When each request was issued. One whose completion is missed is pushed out in time. */
+/* When each block request was issued, by its address. LRU evicts those whose completion was missed. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
     __type(key, __u64);
     __type(value, __u64);
-} requests SEC(".maps");
+} block_requests SEC(".maps");
 
-struct connection {
-    __u32 pid, segments;
+struct socket_state {
+    __u32 pid;      /* that connected or listened; 0 if that was before we started */
+    __u32 segs_out; /* at the last retransmission */
 };
 
-/* An accepted socket inherits its listener's. */
+/* With BPF_F_CLONE, an accepted socket inherits the state of its listener. */
 struct {
     __uint(type, BPF_MAP_TYPE_SK_STORAGE);
     __uint(map_flags, BPF_F_NO_PREALLOC | BPF_F_CLONE);
     __type(key, int);
-    __type(value, struct connection);
-} connections SEC(".maps");
+    __type(value, struct socket_state);
+} sockets SEC(".maps");
 
+/* User space empties this every interval. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 2048);
     __type(key, __u32);
-    __type(value, struct network_tallies);
-} network SEC(".maps");
+    __type(value, struct tcp_counters);
+} tcp_by_pid SEC(".maps");
 
-const volatile __u8 sleep_kinds[WATCHED_CALLS];
-__u32 pid_level;
-__u64 lost_ends;
+const volatile __u8 sleep_kinds[WATCHED_SYSCALLS]; /* of enum sleep_kind */
+__u32 pid_level;                                   /* the depth of the watcher's pid namespace */
+__u64 lost_exits;
 
 static __always_inline __u32 pid_of(struct task_struct *task)
 {
     return pid_at_level(BPF_CORE_READ(task, group_leader, thread_pid), pid_level);
 }
 
-__noinline int count_wait(__u32 which, __u64 nanoseconds)
-{
-    __u32 first = 0;
-    __u64 rest = nanoseconds / 1000, bucket = 0;
-    struct histograms *all = bpf_map_lookup_elem(&histograms, &first);
-#pragma unroll
-    for (int shift = 16; shift; shift /= 2)
-        if (rest >> shift)
-            rest >>= shift, bucket += shift;
-    __u64 index = which * BUCKET_COUNT + (bucket < BUCKET_COUNT ? bucket : BUCKET_COUNT - 1);
-    barrier_var(index);
-    if (all && index < HISTOGRAM_COUNT * BUCKET_COUNT)
-        ((__u64 *)all)[index]++;
-    return 0;
-}
-
-static __always_inline __u64 since(__u64 start, __u64 now)
+/* 0 if `start` is not set. */
+static __always_inline __u64 elapsed(__u64 start, __u64 now)
 {
     return start && now > start ? now - start : 0;
 }
 
-static __always_inline int current_call(struct task_struct *task)
+__noinline int count_latency(__u32 kind, __u64 nanoseconds)
 {
-    struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
-#ifdef __TARGET_ARCH_x86
-    return (int)regs->orig_ax;
-#else
-    return regs->syscallno;
-#endif
+    __u32 zero = 0;
+    __u64 rest = nanoseconds / NSEC_PER_USEC, log2 = 0;
+    struct latency_histograms *all = bpf_map_lookup_elem(&histograms, &zero);
+
+#pragma unroll
+    for (int shift = 16; shift; shift /= 2) {
+        if (rest >> shift) {
+            rest >>= shift;
+            log2 += shift;
+        }
+    }
+
+    __u64 index = kind * LATENCY_BUCKETS + MIN(log2, LATENCY_BUCKETS - 1);
+    barrier_var(index);
+    if (all && index < LATENCY_KINDS * LATENCY_BUCKETS)
+        ((__u64 *)all)[index]++;
+    return 0;
 }
 
-static __always_inline void note_sleep(struct thread *thread, struct task_struct *task, __u64 now)
+/* The scheduler. */
+
+/* The D state of ps(1). TASK_IDLE is uninterruptible too, but has TASK_NOLOAD. */
+static __always_inline bool is_uninterruptible(struct task_struct *task)
 {
-    if (COUNTED(task)->flags & KERNEL_THREAD)
+    return (TASK(task)->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
+}
+
+/* Starts the clock if this sleep counts as being blocked. */
+static __always_inline void begin_sleep(struct thread_state *thread, struct task_struct *task, __u64 now)
+{
+    if (TASK(task)->flags & PF_KTHREAD)
         return;
-    int call = current_call(task);
-    __u64 index = (__u32)call;
+
+    int syscall = syscall_number((struct pt_regs *)bpf_task_pt_regs(task));
+    __u64 index = (__u32)syscall;
     barrier_var(index);
-    __u8 kind = index < WATCHED_CALLS ? sleep_kinds[index] : SLEEP_BY_STATE;
-    if (kind == SLEEP_BLOCKS || (kind == SLEEP_BY_STATE &&
-                                 (COUNTED(task)->__state & (UNINTERRUPTIBLE | NO_LOAD)) == UNINTERRUPTIBLE)) {
+    __u8 kind = index < WATCHED_SYSCALLS ? sleep_kinds[index] : SLEEP_BLOCKS_IF_UNINTERRUPTIBLE;
+
+    if (kind == SLEEP_BLOCKS || (kind == SLEEP_BLOCKS_IF_UNINTERRUPTIBLE && is_uninterruptible(task))) {
         thread->blocked_since = now;
-        thread->call = call;
+        thread->syscall = syscall;
     }
 }
 
-static __always_inline void end_block(struct thread *thread, __u64 now)
+static __always_inline void end_sleep(struct thread_state *thread, __u64 now)
 {
-    __u64 blocked = since(thread->blocked_since, now);
+    __u64 blocked = elapsed(thread->blocked_since, now);
+
     thread->blocked_since = 0;
     thread->blocked += blocked;
     if (blocked)
-        count_wait(HISTOGRAM_SYSCALL, blocked);
+        count_latency(LATENCY_SYSCALL, blocked);
+}
+
+static __always_inline void leave_run_queue(struct thread_state *thread, __u64 now)
+{
+    __u64 waited = elapsed(thread->runnable_since, now);
+
+    thread->runnable_since = 0;
+    thread->waited += waited;
+    if (waited)
+        count_latency(LATENCY_RUNQUEUE, waited);
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
     __u64 now = bpf_ktime_get_ns();
-    struct thread *thread = bpf_task_storage_get(&threads, previous, NULL, 0);
-    if (thread && (preempted || !COUNTED(previous)->__state))
-        thread->runnable_since = now;
-    else if (thread)
-        note_sleep(thread, previous, now);
-    if (!(thread = bpf_task_storage_get(&threads, next, NULL, 0)))
-        return 0;
-    __u64 waited = since(thread->runnable_since, now);
-    thread->runnable_since = 0;
-    thread->waited += waited;
-    if (waited)
-        count_wait(HISTOGRAM_RUNQUEUE, waited);
-    end_block(thread, now);
+
+    struct thread_state *outgoing = bpf_task_storage_get(&threads, previous, NULL, 0);
+    if (outgoing) {
+        if (preempted || TASK(previous)->__state == TASK_RUNNING)
+            outgoing->runnable_since = now;
+        else
+            begin_sleep(outgoing, previous, now);
+    }
+
+    struct thread_state *incoming = bpf_task_storage_get(&threads, next, NULL, 0);
+    if (incoming) {
+        leave_run_queue(incoming, now);
+        end_sleep(incoming, now);
+    }
     return 0;
 }
 
-static __always_inline int wake(struct task_struct *task)
+static __always_inline int handle_wakeup(struct task_struct *task)
 {
-    struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+    struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
     if (!thread)
         return 0;
+
     __u64 now = bpf_ktime_get_ns();
-    end_block(thread, now);
-    if (!BPF_CORE_READ_BITFIELD_PROBED(COUNTED(task), on_cpu)) /* it may be woken before it has slept */
+    end_sleep(thread, now);
+
+    /* A task can be woken before it has left its CPU, and then it does not wait for one. */
+    if (!BPF_CORE_READ_BITFIELD_PROBED(TASK(task), on_cpu))
         thread->runnable_since = now;
     return 0;
 }
@@ -219,206 +254,248 @@ static __always_inline int wake(struct task_struct *task)
 SEC("tp_btf/sched_wakeup")
 int BPF_PROG(on_wakeup, struct task_struct *task)
 {
-    return wake(task);
+    return handle_wakeup(task);
 }
 
 SEC("tp_btf/sched_wakeup_new")
 int BPF_PROG(on_first_wakeup, struct task_struct *task)
 {
-    return wake(task);
+    return handle_wakeup(task);
 }
 
 SEC("tp_btf/task_newtask")
-int BPF_PROG(on_new_task, struct task_struct *child, __u64 flags)
+int BPF_PROG(on_new_task, struct task_struct *child, __u64 clone_flags)
 {
-    struct thread *parent = bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
-    if (parent && !(flags & CLONE_THREAD))
+    struct thread_state *parent = bpf_task_storage_get(&threads, bpf_get_current_task_btf(), NULL, 0);
+    if (parent && !(clone_flags & CLONE_THREAD))
         parent->forks++;
+
     bpf_task_storage_get(&threads, child, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
     return 0;
 }
 
-/* Returns whether there is anything to say. */
-static __always_inline bool take_tallies(struct thread *thread, struct task_struct *task,
-                                         struct thread_report *report)
+/* Reports about threads. */
+
+/* MAX(value, 0) without a branch. One for each counter makes more paths than the verifier of Linux 6.1
+ * follows. */
+static __always_inline __u64 clamp_to_zero(__s64 value)
 {
-    __u64 now = bpf_ktime_get_ns(), *totals = report->tallies, any = 0;
-    report->stuck = since(thread->blocked_since, now);
-    report->call = thread->call;
-    totals[TALLY_CPU] = COUNTED(task)->se.sum_exec_runtime;
-    totals[TALLY_WAITED] = thread->waited + since(thread->runnable_since, now);
-    totals[TALLY_BLOCKED] = thread->blocked + report->stuck;
-    totals[TALLY_SWITCHES] = COUNTED(task)->nvcsw + COUNTED(task)->nivcsw;
-    totals[TALLY_FAULTS] = COUNTED(task)->maj_flt;
-    totals[TALLY_MINOR] = task->min_flt;
-    totals[TALLY_FORKS] = thread->forks;
-    if (bpf_core_field_exists(COUNTED(task)->ioac.write_bytes)) {
-        totals[TALLY_READ] = COUNTED(task)->ioac.read_bytes;
-        totals[TALLY_WRITTEN] = COUNTED(task)->ioac.write_bytes;
-        totals[TALLY_OFFERED] = COUNTED(task)->ioac.wchar;
+    __s64 sign = value >> 63;
+
+    barrier_var(sign);
+    return value & ~sign;
+}
+
+/* Puts in `report` how far each counter has advanced since the last report. Returns whether any has. */
+static __always_inline bool take_deltas(struct thread_state *thread, struct task_struct *task,
+                                        struct thread_report *report)
+{
+    __u64 now = bpf_ktime_get_ns(), any = 0;
+    __u64 *counters = report->tallies;
+
+    report->stuck = elapsed(thread->blocked_since, now);
+    report->call = thread->syscall;
+
+    counters[TALLY_CPU] = TASK(task)->se.sum_exec_runtime;
+    counters[TALLY_WAITED] = thread->waited + elapsed(thread->runnable_since, now);
+    counters[TALLY_BLOCKED] = thread->blocked + report->stuck;
+    counters[TALLY_SWITCHES] = TASK(task)->nvcsw + TASK(task)->nivcsw;
+    counters[TALLY_FAULTS] = TASK(task)->maj_flt;
+    counters[TALLY_MINOR] = task->min_flt;
+    counters[TALLY_FORKS] = thread->forks;
+    if (bpf_core_field_exists(TASK(task)->ioac.write_bytes)) {
+        counters[TALLY_READ] = TASK(task)->ioac.read_bytes;
+        counters[TALLY_WRITTEN] = TASK(task)->ioac.write_bytes;
+        counters[TALLY_OFFERED] = TASK(task)->ioac.wchar;
     }
+
+    /* A total can seem to have fallen while another CPU is halfway through end_sleep or leave_run_queue. */
 #pragma unroll
     for (int i = 0; i < TALLY_COUNT; i++) {
-        __s64 more = (__s64)(totals[i] - thread->reported[i]), negative = more >> 63;
-        barrier_var(
-            negative); /* ten branches here are more paths than the verifier of Linux 6.1 will follow */
-        totals[i] = more & ~negative; /* another CPU may be halfway through ending a wait */
-        thread->reported[i] += totals[i];
-        any |= totals[i];
+        counters[i] = clamp_to_zero((__s64)(counters[i] - thread->reported[i]));
+        thread->reported[i] += counters[i];
+        any |= counters[i];
     }
     return any;
 }
 
-static __always_inline void describe(struct task_struct *task, struct thread_report *report)
+static __always_inline void undo_deltas(struct thread_state *thread, const struct thread_report *report)
+{
+#pragma unroll
+    for (int i = 0; i < TALLY_COUNT; i++)
+        thread->reported[i] -= report->tallies[i];
+}
+
+static __always_inline void describe_process(struct task_struct *task, struct thread_report *report)
 {
     struct task_struct *leader = BPF_CORE_READ(task, group_leader);
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
+
     report->pid = pid_of(task);
     report->ppid = pid_of(BPF_CORE_READ(task, real_parent));
-    report->started = BPF_CORE_READ(COUNTED(leader), start_boottime);
-    report->cgroup = BPF_CORE_READ(COUNTED(task), cgroups, dfl_cgrp, kn, id);
+    report->started = BPF_CORE_READ(TASK(leader), start_boottime);
+    report->cgroup = BPF_CORE_READ(TASK(task), cgroups, dfl_cgrp, kn, id);
     report->resident = mm ? resident_pages(mm) : 0;
     report->fd_room = BPF_CORE_READ(task, files, fdt, max_fds);
-    report->kernel = (BPF_CORE_READ(COUNTED(task), flags) & KERNEL_THREAD) != 0;
-    report->niced = BPF_CORE_READ(COUNTED(task), static_prio) > USUAL_PRIORITY ||
-                    BPF_CORE_READ(COUNTED(task), policy) == IDLE_POLICY;
+    report->kernel = (BPF_CORE_READ(TASK(task), flags) & PF_KTHREAD) != 0;
+    report->niced = BPF_CORE_READ(TASK(task), static_prio) > DEFAULT_PRIO ||
+                    BPF_CORE_READ(TASK(task), policy) == SCHED_IDLE;
     BPF_CORE_READ_STR_INTO(&report->name, leader, comm);
 }
 
 static __always_inline void submit(struct thread_report *report)
 {
-    if (bpf_ringbuf_output(&ends, report, sizeof(*report), BPF_RB_NO_WAKEUP))
-        __sync_fetch_and_add(&lost_ends, 1);
+    if (bpf_ringbuf_output(&exits, report, sizeof(*report), BPF_RB_NO_WAKEUP))
+        __sync_fetch_and_add(&lost_exits, 1);
 }
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task)
 {
-    struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-    struct thread_report report;
+    struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
     if (!thread)
         return 0;
+    thread->exited = true;
+
+    struct thread_report report;
     __builtin_memset(&report, 0, sizeof(report));
-    thread->ended = true;
-    take_tallies(thread, task, &report);
-    describe(task, &report);
-    struct signal_struct *group = task->signal;
-    report.last = !group->live.counter;
-    report.wait_status = task->group_leader->exit_code;
-    if (group->flags & SIGNAL_GROUP_EXIT)
-        report.wait_status = group->group_exit_code;
+    take_deltas(thread, task, &report);
+    describe_process(task, &report);
+    report.last = is_last_thread(task);
+    report.wait_status = wait_status_of(task);
     submit(&report);
     return 0;
 }
 
-/* What a thread did before it was first seen is nobody's load. */
+/* Writes a struct thread_report for each thread that has done something since its last one. */
 SEC("iter/task")
-int sweep(struct bpf_iter__task___writing *context)
+int report_threads(struct bpf_iter__task___with_meta *context)
 {
     struct task_struct *task = context->task;
-    struct thread_report report;
     if (!task)
         return 0;
     pid_level = bpf_get_current_task_btf()->thread_pid->level;
-    struct thread *thread = bpf_task_storage_get(&threads, task, NULL, 0);
-    bool known = thread;
-    if (!known && (thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE)) &&
-        COUNTED(task)->__state)
-        note_sleep(thread, task, bpf_ktime_get_ns());
-    __builtin_memset(&report, 0, sizeof(report));
-    if (!thread || thread->ended || !take_tallies(thread, task, &report) || !known)
+
+    struct thread_state *thread = bpf_task_storage_get(&threads, task, NULL, 0);
+    bool first_seen = !thread;
+    if (first_seen) {
+        thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+        if (!thread)
+            return 0;
+        if (TASK(task)->__state != TASK_RUNNING)
+            begin_sleep(thread, task, bpf_ktime_get_ns());
+    }
+    if (thread->exited)
         return 0;
-    describe(task, &report);
-    /* When the buffer is full the kernel runs this again for the same thread, so the figures must be owed
-     * again. */
+
+    /* The first reading is only a baseline: what the thread did before it belongs to no interval. */
+    struct thread_report report;
+    __builtin_memset(&report, 0, sizeof(report));
+    if (!take_deltas(thread, task, &report) || first_seen)
+        return 0;
+    describe_process(task, &report);
+
+    /* When the seq_file's buffer is full, the kernel runs this again for the same thread. */
     if (bpf_seq_write(context->meta->seq, &report, sizeof(report)))
-#pragma unroll
-        for (int i = 0; i < TALLY_COUNT; i++)
-            thread->reported[i] -= report.tallies[i];
+        undo_deltas(thread, &report);
     return 0;
 }
 
-/* Before Linux 6.9 it is given the victim's id in the first namespace, and not the victim. */
+/* `victim` is a task_struct from Linux 6.9. Before that it is a pid in the initial pid namespace. */
 SEC("raw_tp/mark_victim")
-int BPF_PROG(on_victim, __u64 victim)
+int BPF_PROG(on_oom_victim, __u64 victim)
 {
     struct thread_report report;
+    bool is_pointer = victim >> 32;
+
     __builtin_memset(&report, 0, sizeof(report));
-    if (victim >> 32)
-        describe((void *)victim, &report);
-    else if (!pid_level)
+    if (is_pointer)
+        describe_process((void *)victim, &report);
+    else if (pid_level == 0)
         report.pid = victim;
-    report.victim = true;
-    report.wait_status = pid_of((void *)bpf_get_current_task());
+
+    report.oom_victim = true;
+    report.oom_trigger = pid_of(current_task());
     submit(&report);
     return 0;
 }
 
+/* Block devices. */
+
 SEC("raw_tp/block_rq_issue")
-int BPF_PROG(on_issue, __u64 request)
+int BPF_PROG(on_block_issue, __u64 request)
 {
     __u64 now = bpf_ktime_get_ns();
-    bpf_map_update_elem(&requests, &request, &now, BPF_ANY);
+
+    bpf_map_update_elem(&block_requests, &request, &now, BPF_ANY);
     return 0;
 }
 
 SEC("raw_tp/block_rq_complete")
-int BPF_PROG(on_completion, __u64 request)
+int BPF_PROG(on_block_complete, __u64 request)
 {
-    __u64 *issued = bpf_map_lookup_elem(&requests, &request);
+    __u64 *issued = bpf_map_lookup_elem(&block_requests, &request);
+
     if (issued) {
-        count_wait(HISTOGRAM_BLOCK, since(*issued, bpf_ktime_get_ns()));
-        bpf_map_delete_elem(&requests, &request);
+        count_latency(LATENCY_BLOCK_IO, elapsed(*issued, bpf_ktime_get_ns()));
+        bpf_map_delete_elem(&block_requests, &request);
     }
     return 0;
 }
 
-static __always_inline struct network_tallies *tallies_of(__u32 pid)
+/* TCP. */
+
+/* NULL if the map is full. */
+static __always_inline struct tcp_counters *tcp_counters_of(__u32 pid)
 {
-    struct network_tallies none = {0};
-    bpf_map_update_elem(&network, &pid, &none, BPF_NOEXIST);
-    return bpf_map_lookup_elem(&network, &pid);
+    struct tcp_counters zeros = {0};
+
+    bpf_map_update_elem(&tcp_by_pid, &pid, &zeros, BPF_NOEXIST);
+    return bpf_map_lookup_elem(&tcp_by_pid, &pid);
 }
 
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(on_tcp_state, struct sock *sock, int old_state, int new_state)
 {
-    bool begins =
-        old_state == BPF_TCP_CLOSE && (new_state == BPF_TCP_SYN_SENT || new_state == BPF_TCP_LISTEN);
-    /* A connect gets its port only after its state has changed, so one that ends without a port found none.
-     */
+    bool connects = old_state == BPF_TCP_CLOSE && new_state == BPF_TCP_SYN_SENT;
+    bool listens = old_state == BPF_TCP_CLOSE && new_state == BPF_TCP_LISTEN;
+    /* connect() enters SYN_SENT before it picks a local port, so one that goes back without a port found
+     * none. */
     bool no_port = old_state == BPF_TCP_SYN_SENT && new_state == BPF_TCP_CLOSE &&
                    !BPF_CORE_READ((struct inet_sock *)untyped(sock), inet_sport);
-    if (!begins && !no_port)
+    if (!connects && !listens && !no_port)
         return 0;
-    __u32 pid = pid_of((void *)bpf_get_current_task());
-    struct connection *connection = bpf_sk_storage_get(&connections, sock, NULL, BPF_SK_STORAGE_GET_F_CREATE);
-    struct network_tallies *tallies = new_state == BPF_TCP_LISTEN ? NULL : tallies_of(pid);
-    if (connection)
-        connection->pid = pid;
-    if (tallies)
-        __sync_fetch_and_add(no_port ? &tallies->no_port : &tallies->connects, 1);
+
+    __u32 pid = pid_of(current_task());
+    struct socket_state *state = bpf_sk_storage_get(&sockets, sock, NULL, BPF_SK_STORAGE_GET_F_CREATE);
+    if (state)
+        state->pid = pid;
+
+    struct tcp_counters *counters = listens ? NULL : tcp_counters_of(pid);
+    if (counters)
+        __sync_fetch_and_add(no_port ? &counters->no_port : &counters->connects, 1);
     return 0;
 }
 
 SEC("tp_btf/tcp_retransmit_skb")
 int BPF_PROG(on_retransmit, struct sock *sock)
 {
-    __u32 sent = BPF_CORE_READ((struct tcp_sock *)untyped(sock), segs_out);
-    struct connection unowned = {0, sent};
-    struct connection *connection =
-        bpf_sk_storage_get(&connections, sock, &unowned, BPF_SK_STORAGE_GET_F_CREATE);
-    struct network_tallies *tallies = connection ? tallies_of(connection->pid) : NULL;
-    if (!tallies)
+    __u32 segs_out = BPF_CORE_READ((struct tcp_sock *)untyped(sock), segs_out);
+    struct socket_state unowned = {.pid = 0, .segs_out = segs_out};
+    struct socket_state *state = bpf_sk_storage_get(&sockets, sock, &unowned, BPF_SK_STORAGE_GET_F_CREATE);
+    struct tcp_counters *counters = state ? tcp_counters_of(state->pid) : NULL;
+    if (!counters)
         return 0;
-    __sync_fetch_and_add(&tallies->retransmits, 1);
-    __sync_fetch_and_add(&tallies->segments, sent - connection->segments);
-    connection->segments = sent;
-    tallies->family = sock->__sk_common.skc_family;
-    tallies->port = __builtin_bswap16(sock->__sk_common.skc_dport);
-    if (tallies->family == AF_INET)
-        bpf_core_read(tallies->peer, 4, &sock->__sk_common.skc_daddr);
+
+    __sync_fetch_and_add(&counters->retransmits, 1);
+    __sync_fetch_and_add(&counters->segments, segs_out - state->segs_out);
+    state->segs_out = segs_out;
+
+    counters->family = sock->__sk_common.skc_family;
+    counters->port = __builtin_bswap16(sock->__sk_common.skc_dport);
+    if (counters->family == AF_INET)
+        bpf_core_read(counters->peer, IPV4_ADDRESS_SIZE, &sock->__sk_common.skc_daddr);
     else if (bpf_core_field_exists(sock->__sk_common.skc_v6_daddr))
-        bpf_core_read(tallies->peer, 16, &sock->__sk_common.skc_v6_daddr);
+        bpf_core_read(counters->peer, IPV6_ADDRESS_SIZE, &sock->__sk_common.skc_v6_daddr);
     return 0;
 }

@@ -1,3 +1,7 @@
+/*
+ * Rotates the files of a history. The current one is watch-DATE.kse. When it ends, it is rewritten as
+ * watch-DATE.kse.zst with the same modification time, and that time decides when it expires.
+ */
 #include "collect/watch/history.h"
 
 #include <dirent.h>
@@ -14,84 +18,118 @@
 #include "base/units.h"
 
 #define PREFIX "watch-"
-#define PARTS 12
-#define LONGEST_PART (SECOND * 10 * 60)
+/* A file spans this fraction of the time that is kept, up to MAX_FILE_SPAN. */
+#define FILES_PER_HISTORY 12
+#define MAX_FILE_SPAN (10 * MINUTE)
 
 struct history {
     char *directory;
-    int lock;
-    int64_t keep, due;
+    int lock_fd;
+    int64_t keep;
+    int64_t next_rotation;
     struct output *output;
 };
 
 struct history *history_open(const char *directory, int64_t keep)
 {
     AUTO(history) struct history *history = NEW(struct history);
+
     *history = (struct history){
-        .directory = xstrdup(directory), .lock = file_lock_directory(directory), .keep = keep};
-    return history->lock < 0 ? NULL : TAKE(history);
+        .directory = xstrdup(directory),
+        .lock_fd = file_lock_directory(directory),
+        .keep = keep,
+    };
+    return history->lock_fd < 0 ? NULL : TAKE(history);
 }
 
-bool history_is_due(const struct history *history, int64_t now)
+bool history_needs_rotation(const struct history *history, int64_t now)
 {
-    return now >= history->due;
+    return now >= history->next_rotation;
 }
 
-/* A live stream has a small chunk for each interval. Written again in large ones, it takes a fraction of
- * that. */
-static int pack(const char *path)
+/* A live stream has a small chunk for each interval. Rewritten in large chunks, it takes a fraction of the
+ * space. */
+static int compress_file(const char *path)
 {
-    AUTO_FREE char *packed = xprintf("%s.zst", path);
+    AUTO_FREE char *compressed = xprintf("%s.zst", path);
     AUTO_FREE char *directory = path_dirname(path);
     AUTO_FREE char *temporary = xprintf("%s/.packing.zst", directory);
-    AUTO(input) struct input *input = input_open(&(strings){.at = (char **)&path, .count = 1});
-    AUTO(output) struct output *output = input ? output_open(temporary, FORMAT_EVENTS) : NULL;
     struct stat status;
-    if (!input && stat(path, &status) == 0 && !status.st_size) /* it was killed before its first flush */
-        return unlink(path);
+
+    AUTO(input) struct input *input = input_open(&(strings){.at = (char **)&path, .count = 1});
+    if (!input) {
+        /* A watcher that is killed before its first flush leaves an empty file. */
+        bool empty = stat(path, &status) == 0 && !status.st_size;
+        return empty ? unlink(path) : -1;
+    }
+
+    AUTO(output) struct output *output = output_open(temporary, FORMAT_EVENTS);
     if (!output || input_drain(input, output_sink(output)) < 0 || output_finish(output) < 0)
         return -1;
+
     AUTO_CLOSE int fd = open(temporary, O_RDONLY | O_CLOEXEC);
     if (stat(path, &status) < 0 || futimens(fd, (struct timespec[]){status.st_atim, status.st_mtim}) < 0 ||
-        fsync(fd) < 0 || rename(temporary, packed) < 0 || unlink(path) < 0)
+        fsync(fd) < 0 || rename(temporary, compressed) < 0 || unlink(path) < 0)
         return fail_errno("cannot pack %s", path);
     return 0;
 }
 
-static int tidy(const struct history *history)
+static int is_history_file(const struct dirent *entry)
+{
+    const char *name = entry->d_name;
+
+    return starts_with(name, PREFIX) && (ends_with(name, "Z.kse") || ends_with(name, "Z.kse.zst"));
+}
+
+/* After a failure it compresses no more, but it still removes what has expired. */
+static int expire_and_compress(const struct history *history)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
     struct dirent **entries;
     struct timespec now;
-    int count = scandir(history->directory, &entries, NULL, alphasort), result = 0;
+    int result = 0;
+
+    int count = scandir(history->directory, &entries, is_history_file, alphasort);
+    if (count < 0)
+        return 0;
     clock_gettime(CLOCK_REALTIME, &now);
+
     for (int i = 0; i < count; i++) {
-        AUTO_FREE char *path = xprintf("%s/%s", history->directory, entries[i]->d_name);
+        AUTO_FREE struct dirent *entry = entries[i];
+        AUTO_FREE char *path = xprintf("%s/%s", history->directory, entry->d_name);
         struct stat status;
-        bool ours = starts_with(entries[i]->d_name, PREFIX) &&
-                    (ends_with(path, "Z.kse") || ends_with(path, "Z.kse.zst")) && lstat(path, &status) == 0;
-        if (ours && file_time(now) - file_time(status.st_mtim) > history->keep)
+        if (lstat(path, &status) < 0)
+            continue;
+
+        if (file_time(now) - file_time(status.st_mtim) > history->keep)
             unlink(path);
-        else if (ours && ends_with(path, ".kse") && result == 0)
-            result = pack(path);
-        free(entries[i]);
+        else if (ends_with(path, ".kse") && result == 0)
+            result = compress_file(path);
     }
-    if (count >= 0)
-        free(entries);
+    free(entries);
     return result;
 }
 
 int history_finish(struct history *history)
 {
     AUTO(output) struct output *output = TAKE(history->output);
-    return output && output_finish(output) < 0 ? -1 : tidy(history);
+
+    if (output && output_finish(output) < 0)
+        return -1;
+    return expire_and_compress(history);
 }
 
-int history_turn(struct history *history, int64_t now)
+int history_rotate(struct history *history, int64_t now)
 {
+    /* The first 23 characters of a date go down to the millisecond. */
     AUTO_FREE char *path = xprintf("%s/" PREFIX "%.23sZ.kse", history->directory, show_date(now).text);
-    history->due = now + MIN(history->keep / PARTS, LONGEST_PART);
-    return history_finish(history) < 0 || !(history->output = output_open(path, FORMAT_EVENTS)) ? -1 : 0;
+
+    history->next_rotation = now + MIN(history->keep / FILES_PER_HISTORY, MAX_FILE_SPAN);
+    if (history_finish(history) < 0)
+        return -1;
+
+    history->output = output_open(path, FORMAT_EVENTS);
+    return history->output ? 0 : -1;
 }
 
 struct output *history_output(struct history *history)
@@ -103,8 +141,9 @@ void history_free(struct history *history)
 {
     if (!history)
         return;
+
     output_free(history->output);
-    fd_cleanup(&history->lock);
+    fd_cleanup(&history->lock_fd);
     free(history->directory);
     free(history);
 }

@@ -1,26 +1,33 @@
-/* The figures that the kernel keeps for the host, its disks, file systems and cgroups. */
+/* The figures that the kernel keeps for the whole host, and for its disks, file systems and cgroups. */
 #pragma once
 
 #include "collect/watch/process_table.h"
 #include "sys/mounts.h"
 
-/* Zeroed at the start. The first reading of a counter, and one after it has been reset, counts as no change.
- */
-struct gauges {
-    struct map counters; /* the latest readings, by name */
-    uint64_t round;
-    struct buf text;
+/* Zero it to begin. */
+struct host_stats {
+    struct map readings; /* the latest of each counter and level, by its name and owner */
+    uint64_t tick;       /* the number of calls of host_stats_read() */
+    struct buf text;     /* the file that was read last */
+
     mounts mounted;
     int64_t mounts_read_at;
-    char *cgroup_roots[2]; /* of version 2, and of version 1's cpu hierarchy; NULL if there is none */
+    char *cgroup2_root;     /* NULL if it is not mounted */
+    char *cgroup1_cpu_root; /* likewise, for the cpu hierarchy of version 1 */
 };
 
-/* Fills in all but the host's name and the interval. `waited` is a rough figure, for want of a better one. */
-void gauges_read_host(struct gauges *gauges, int64_t interval, struct pulse_fields *pulse);
-int gauges_report_disks(struct gauges *gauges, const struct census *census);
-int gauges_report_filesystems(struct gauges *gauges, const struct census *census);
-/* Those that the census has noted, and those above them. */
-int gauges_report_cgroups(struct gauges *gauges, struct census *census);
-/* Makes it say every level again, for a reader that begins here. */
-void gauges_repeat_levels(struct gauges *gauges);
-void gauges_cleanup(struct gauges *gauges);
+/*
+ * Begins a tick, and fills in all of `pulse` but the host, the interval and the boot id. `waited` is only an
+ * estimate, from the number of runnable tasks at this moment.
+ */
+void host_stats_read(struct host_stats *stats, int64_t interval, struct pulse_fields *pulse);
+
+/* These take the sink, the time and the host's name from `table`. */
+int host_stats_report_disks(struct host_stats *stats, const struct process_table *table);
+int host_stats_report_filesystems(struct host_stats *stats, const struct process_table *table);
+/* Reports those of table->cgroups and their ancestors, and empties that set. */
+int host_stats_report_cgroups(struct host_stats *stats, struct process_table *table);
+
+/* Has each file system reported again, so that a stream that begins here can be read alone. */
+void host_stats_reset_levels(struct host_stats *stats);
+void host_stats_cleanup(struct host_stats *stats);

@@ -1,3 +1,14 @@
+/*
+ * Sums the reports of threads by process, and decides which processes are worth an event.
+ *
+ * The reports come from tracers.c or, without eBPF, from /proc. To keep the stream small, a process gets a
+ * load event only if it did something notable, and an identity event only ahead of the first event that needs
+ * one. A process that exits without having had an identity event is added to its parent, so that thousands of
+ * short-lived commands show as the load of the program that runs them.
+ *
+ * Counters are differences over an interval. Levels (resident memory and open descriptors) are absolute, and
+ * are sampled less often.
+ */
 #include "collect/watch/process_table.h"
 
 #include <sys/wait.h>
@@ -9,263 +20,377 @@
 #include "sys/proc_stats.h"
 #include "sys/processes.h"
 
-#define DEATH_LIMIT 20
-#define ANCESTOR_LIMIT 64
-#define USUAL_FD_ROOM 64
-#define NOTABLE_SIZE (8 * MIB)
-/* Finer figures would cost a third of the history's size, and mean nothing. */
-#define GRAIN (MILLISECOND / 10)
+#define MAX_DEATHS_PER_INTERVAL 20
+#define MAX_ANCESTORS 64
+/* The size of a descriptor table that has never grown. Descriptors are counted only in larger ones. */
+#define NR_OPEN_DEFAULT 64
+/* /proc gives start times in these, so those from eBPF are reduced to the same. */
+#define USER_HZ_TICK (SECOND / 100)
+/* Durations are rounded to this. Finer figures would cost a third of the history's size, and mean nothing. */
+#define DURATION_RESOLUTION (MILLISECOND / 10)
+/* For a process that has been blocked for longer, we look for the holder of a file lock. */
+#define LOCK_SEARCH_DELAY (SECOND / 4)
 
-static void free_subject(void *subject)
+/* What earns a process a load event. */
+#define NOTABLE_RUNNABLE_PERCENT 2
+#define NOTABLE_BLOCKED_PERCENT 10
+#define NOTABLE_IO_BYTES (256 * KIB)
+#define NOTABLE_COUNT 8 /* of major faults, of forks or of connects */
+#define NOTABLE_RESIDENT (8 * MIB)
+#define NOTABLE_RESIDENT_CHANGE (256 * KIB)
+
+static void free_process(void *value)
 {
-    if (subject)
-        free(((struct subject *)subject)->cgroup);
-    free(subject);
+    struct watched_process *process = value;
+
+    if (process)
+        free(process->cgroup);
+    free(process);
 }
 
-static void emit(struct census *census, struct event *event)
+static void remove_process(struct process_table *table, uint32_t pid)
 {
-    event->time = census->time;
-    census->failure |= sink_emit(census->sink, event);
+    free_process(map_remove(&table->processes, KEY(pid)));
 }
 
-struct subject *census_subject(struct census *census, uint32_t pid)
+static uint64_t resident_bytes(const struct watched_process *process)
 {
-    struct subject *subject = map_get(&census->subjects, KEY(pid));
-    struct thread_report facts;
-    if (subject || !proc_read_process(pid, false, &facts))
-        return subject;
-    subject = map_make(&census->subjects, KEY(pid), sizeof(*subject));
-    subject->sum = facts;
-    memset(subject->sum.tallies, 0, sizeof(subject->sum.tallies));
-    return subject;
+    return process->sum.resident * (uint64_t)getpagesize();
 }
 
-/* Blame climbs to ancestors that did nothing themselves, so those are named too. */
-static void introduce(struct census *census, struct subject *subject)
+static void emit(struct process_table *table, struct event *event)
 {
-    for (int depth = 0; subject && (!subject->cgroup || subject->changed) && depth < ANCESTOR_LIMIT;
-         depth++) {
-        const struct thread_report *facts = &subject->sum;
-        struct subject *parent = facts->ppid ? census_subject(census, facts->ppid) : NULL;
-        AUTO(placement) struct placement place = {0};
-        proc_read_placement(facts->pid, subject->cgroup ?: parent ? parent->cgroup : NULL, &place);
-        emit(census, &(struct event){.type = EVENT_IDENTITY,
-                                     .pid = facts->pid,
-                                     .identity = {.host = census->host,
-                                                  .name = facts->name,
-                                                  .ppid = facts->ppid,
-                                                  .started = facts->started / (SECOND / 100),
-                                                  .cgroup = place.cgroup,
-                                                  .unit = place.unit,
-                                                  .container = place.container,
-                                                  .pod = place.pod,
-                                                  .kernel = facts->kernel,
-                                                  .scheduled = place.scheduled}});
-        replace_string(&subject->cgroup, TAKE(place.cgroup));
-        subject->changed = false;
-        subject = parent;
+    event->time = table->time;
+    table->result |= sink_emit(table->sink, event);
+}
+
+struct watched_process *process_table_get(struct process_table *table, uint32_t pid)
+{
+    struct watched_process *process = map_get(&table->processes, KEY(pid));
+    if (process)
+        return process;
+
+    struct thread_report report;
+    if (!proc_read_process(pid, false, &report))
+        return NULL;
+
+    process = map_make(&table->processes, KEY(pid), sizeof(*process));
+    process->sum = report;
+    memset(process->sum.tallies, 0, sizeof(process->sum.tallies));
+    return process;
+}
+
+static void emit_identity(struct process_table *table, struct watched_process *process,
+                          const struct watched_process *parent)
+{
+    const struct thread_report *sum = &process->sum;
+    AUTO(placement) struct placement place = {0};
+
+    /* This is for a process that has gone from /proc already. */
+    const char *fallback_cgroup = process->cgroup;
+    if (!fallback_cgroup && parent)
+        fallback_cgroup = parent->cgroup;
+    proc_read_placement(sum->pid, fallback_cgroup, &place);
+
+    emit(table, &(struct event){.type = EVENT_IDENTITY,
+                                .pid = sum->pid,
+                                .identity = {.host = table->host,
+                                             .name = sum->name,
+                                             .ppid = sum->ppid,
+                                             .started = sum->started / USER_HZ_TICK,
+                                             .cgroup = place.cgroup,
+                                             .unit = place.unit,
+                                             .container = place.container,
+                                             .pod = place.pod,
+                                             .kernel = sum->kernel,
+                                             .scheduled = place.scheduled}});
+    replace_string(&process->cgroup, TAKE(place.cgroup));
+    process->identity_changed = false;
+}
+
+/*
+ * Emits the identity events that a process (which may be NULL) and its ancestors still lack. Ancestors need
+ * one even if they did nothing, because a reader may blame them for the load of their descendants.
+ */
+static void identify(struct process_table *table, struct watched_process *process)
+{
+    for (int depth = 0; process && depth < MAX_ANCESTORS; depth++) {
+        if (process->cgroup && !process->identity_changed)
+            return;
+
+        struct watched_process *parent =
+            process->sum.ppid ? process_table_get(table, process->sum.ppid) : NULL;
+        emit_identity(table, process, parent);
+        process = parent;
     }
 }
 
-/* A program that tests or searches fails as a matter of course. One that is meant to keep running does not.
- */
-static bool is_supervisor(const struct subject *subject)
+static bool is_supervisor(const struct watched_process *process)
 {
     static const char *const names[] = {"systemd",   "runsv",  "s6-supervise",   "supervisord",
                                         "supervise", "conmon", "containerd-shim"};
-    for (size_t i = 0; subject && i < LENGTH(names); i++)
-        if (streq(subject->sum.name, names[i]))
+
+    for (size_t i = 0; i < LENGTH(names); i++)
+        if (streq(process->sum.name, names[i]))
             return true;
     return false;
 }
 
-static void add_tallies(struct thread_report *sum, const struct thread_report *more)
+static void add_counters(struct thread_report *sum, const struct thread_report *more)
 {
     for (size_t i = 0; i < TALLY_COUNT; i++)
         sum->tallies[i] += more->tallies[i];
 }
 
-static void bury(struct census *census, struct subject *subject)
+/*
+ * A crash is always reported. Any other failure is routine for programs such as test and grep, so it is
+ * reported only for the child of a supervisor, which is meant to keep running.
+ */
+static void report_death(struct process_table *table, const struct thread_report *sum,
+                         struct watched_process *parent)
 {
-    const struct thread_report *last = &subject->sum;
-    struct subject *parent = last->ppid != last->pid ? census_subject(census, last->ppid) : NULL;
-    int status = (int)last->wait_status, signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if ((signal_is_crash((uint64_t)signal) || (status && signal != SIGTERM && is_supervisor(parent))) &&
-        census->deaths++ < DEATH_LIMIT) {
-        introduce(census, parent);
-        emit(census, &(struct event){.type = EVENT_DEATH,
-                                     .pid = last->pid,
-                                     .death = {.host = census->host,
-                                               .name = last->name,
-                                               .ppid = last->ppid,
-                                               .status = WEXITSTATUS(status),
-                                               .signal = signal,
-                                               .lifetime = proc_uptime() - (int64_t)last->started}});
-    }
-    if (subject->cgroup)
+    int status = (int)sum->wait_status;
+    int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    bool service_failed = status && signal != SIGTERM && parent && is_supervisor(parent);
+
+    if (!signal_is_crash((uint64_t)signal) && !service_failed)
         return;
+    if (++table->deaths > MAX_DEATHS_PER_INTERVAL)
+        return;
+
+    identify(table, parent);
+    emit(table, &(struct event){.type = EVENT_DEATH,
+                                .pid = sum->pid,
+                                .death = {.host = table->host,
+                                          .name = sum->name,
+                                          .ppid = sum->ppid,
+                                          .status = WEXITSTATUS(status),
+                                          .signal = signal,
+                                          .lifetime = proc_uptime() - (int64_t)sum->started}});
+}
+
+static void handle_exit(struct process_table *table, struct watched_process *process)
+{
+    const struct thread_report *sum = &process->sum;
+    struct watched_process *parent = sum->ppid != sum->pid ? process_table_get(table, sum->ppid) : NULL;
+
+    report_death(table, sum, parent);
+
+    /* One that readers know of stays until process_table_report has given it a last load event. */
+    if (process->cgroup)
+        return;
+
     if (parent) {
-        add_tallies(&parent->sum, last);
-        parent->ended += subject->ended + 1;
+        add_counters(&parent->sum, sum);
+        parent->ended += process->ended + 1;
     }
-    uint32_t pid = last->pid;
-    free_subject(map_remove(&census->subjects, KEY(pid)));
+    remove_process(table, sum->pid);
 }
 
-static void note_victim(struct census *census, const struct thread_report *report)
+static void report_oom_kill(struct process_table *table, const struct thread_report *report)
 {
-    struct subject *victim = census_subject(census, report->pid);
-    introduce(census, victim);
-    emit(census, &(struct event){.type = EVENT_OOM,
-                                 .pid = report->pid,
-                                 .oom = {.host = census->host,
-                                         .name = victim ? victim->sum.name : report->name,
-                                         .trigger = report->wait_status}});
+    struct watched_process *victim = process_table_get(table, report->pid);
+
+    identify(table, victim);
+    emit(table, &(struct event){.type = EVENT_OOM,
+                                .pid = report->pid,
+                                .oom = {.host = table->host,
+                                        .name = victim ? victim->sum.name : report->name,
+                                        .trigger = report->oom_trigger}});
 }
 
-void census_add(struct census *census, const struct thread_report *report)
+static void merge_report(struct watched_process *process, const struct thread_report *report)
 {
-    if (report->victim)
-        note_victim(census, report);
-    if (!report->niced)
-        census->waited += (int64_t)report->tallies[TALLY_WAITED];
-    if (report->victim || !report->pid)
-        return;
-    struct subject *subject = map_make(&census->subjects, KEY(report->pid), sizeof(*subject));
-    struct thread_report before = subject->sum;
-    if (before.started / (SECOND / 100) != report->started / (SECOND / 100)) { /* the pid is in use again */
-        free(subject->cgroup);
-        *subject = (struct subject){0};
-        before = subject->sum;
-    }
-    if (before.last) /* threads that end together can each find that they were the last */
-        return;
-    subject->changed |=
-        before.ppid != report->ppid || before.cgroup != report->cgroup || !streq(before.name, report->name);
-    subject->stirred = true;
-    subject->sum = *report;
-    add_tallies(&subject->sum, &before);
+    struct thread_report before = process->sum;
+
+    if (before.ppid != report->ppid || before.cgroup != report->cgroup || !streq(before.name, report->name))
+        process->identity_changed = true;
+    process->active = true;
+
+    process->sum = *report;
+    add_counters(&process->sum, &before);
+
+    /* The thread that has been blocked for longest speaks for the process. */
     if (before.stuck > report->stuck || !report->tallies[TALLY_BLOCKED]) {
-        subject->sum.stuck = before.stuck;
-        subject->sum.call = before.call;
+        process->sum.stuck = before.stuck;
+        process->sum.call = before.call;
     }
-    if (report->last)
-        bury(census, subject);
 }
 
-static bool is_notable(const struct subject *subject, uint64_t interval)
+void process_table_add(struct process_table *table, const struct thread_report *report)
 {
-    const __u64 *tallies = subject->sum.tallies;
-    return tallies[TALLY_CPU] + tallies[TALLY_WAITED] >= interval / 50 ||
-           tallies[TALLY_BLOCKED] >= interval / 10 ||
-           tallies[TALLY_READ] + tallies[TALLY_WRITTEN] + tallies[TALLY_OFFERED] >= 256 * KIB ||
-           tallies[TALLY_FAULTS] >= 8 || tallies[TALLY_FORKS] >= 8 || subject->network.retransmits ||
-           subject->network.no_port || subject->network.connects >= 8 || subject->unaccepted ||
-           subject->sum.last;
+    if (report->oom_victim) {
+        report_oom_kill(table, report);
+        return;
+    }
+
+    if (!report->niced)
+        table->waited += (int64_t)report->tallies[TALLY_WAITED];
+    if (!report->pid) /* it is outside our pid namespace */
+        return;
+
+    struct watched_process *process = map_make(&table->processes, KEY(report->pid), sizeof(*process));
+    bool pid_reused = process->sum.started / USER_HZ_TICK != report->started / USER_HZ_TICK;
+    if (pid_reused) {
+        free(process->cgroup);
+        *process = (struct watched_process){0};
+    }
+
+    /* Threads that exit together can each find that they were the last. */
+    if (process->sum.last)
+        return;
+
+    merge_report(process, report);
+    if (report->last)
+        handle_exit(table, process);
+}
+
+static bool has_notable_counters(const struct watched_process *process, uint64_t interval)
+{
+    const __u64 *counters = process->sum.tallies;
+    const struct tcp_counters *tcp = &process->tcp;
+    uint64_t runnable = counters[TALLY_CPU] + counters[TALLY_WAITED];
+    uint64_t io_bytes = counters[TALLY_READ] + counters[TALLY_WRITTEN] + counters[TALLY_OFFERED];
+
+    return runnable >= interval * NOTABLE_RUNNABLE_PERCENT / 100 ||
+           counters[TALLY_BLOCKED] >= interval * NOTABLE_BLOCKED_PERCENT / 100 ||
+           io_bytes >= NOTABLE_IO_BYTES || counters[TALLY_FAULTS] >= NOTABLE_COUNT ||
+           counters[TALLY_FORKS] >= NOTABLE_COUNT || tcp->connects >= NOTABLE_COUNT || tcp->retransmits ||
+           tcp->no_port || process->unaccepted;
+}
+
+/* `fds` is 0 if they were not counted. */
+static bool has_notable_levels(const struct watched_process *process, uint64_t fds)
+{
+    uint64_t now = resident_bytes(process), before = process->reported_resident;
+    uint64_t threshold = before ? NOTABLE_RESIDENT_CHANGE : NOTABLE_RESIDENT;
+
+    return MAX(now, before) - MIN(now, before) >= threshold || (fds && fds != process->reported_fds);
 }
 
 static int64_t rounded(uint64_t nanoseconds)
 {
-    return (int64_t)((nanoseconds + GRAIN / 2) / GRAIN * GRAIN);
+    return (int64_t)((nanoseconds + DURATION_RESOLUTION / 2) / DURATION_RESOLUTION * DURATION_RESOLUTION);
 }
 
-static void emit_load(struct census *census, struct subject *subject, uint64_t resident, uint64_t fds)
+static const char *blocking_call(const struct thread_report *sum)
 {
-    const struct thread_report *sum = &subject->sum;
-    const struct network_tallies *network = &subject->network;
-    const __u64 *tallies = sum->tallies;
-    const char *call = !tallies[TALLY_BLOCKED] ? "" : sum->call < 0 ? "a page fault" : syscall_name((unsigned)sum->call % WATCHED_CALLS) ?: "unknown";
-    struct address_text peer =
-        show_address(address_of(network->family ?: AF_INET, network->peer, network->port));
-    introduce(census, subject);
-    map_make(&census->cgroups, bytes_of(subject->cgroup), 1);
-    emit(census, &(struct event){.type = EVENT_LOAD,
-                                 .pid = sum->pid,
-                                 .load = {.host = census->host,
-                                          .name = sum->name,
-                                          .cpu = rounded(tallies[TALLY_CPU]),
-                                          .waited = rounded(tallies[TALLY_WAITED]),
-                                          .blocked = rounded(tallies[TALLY_BLOCKED]),
-                                          .call = call,
-                                          .stuck = rounded(sum->stuck),
-                                          .blocker = sum->stuck > SECOND / 4 ? proc_lock_holder(sum->pid) : 0,
-                                          .switches = tallies[TALLY_SWITCHES],
-                                          .faults = tallies[TALLY_FAULTS],
-                                          .minor = tallies[TALLY_MINOR],
-                                          .read = tallies[TALLY_READ],
-                                          .written = tallies[TALLY_WRITTEN],
-                                          .offered = tallies[TALLY_OFFERED],
-                                          .forks = tallies[TALLY_FORKS],
-                                          .ended = subject->ended,
-                                          .resident = resident,
-                                          .fds = fds,
-                                          .fd_limit = fds ? proc_fd_limit(sum->pid) : 0,
-                                          .connects = network->connects,
-                                          .no_port = network->no_port,
-                                          .retransmits = network->retransmits,
-                                          .segments = network->segments,
-                                          .peer = network->retransmits ? peer.text : "",
-                                          .unaccepted = subject->unaccepted,
-                                          .gone = sum->last,
-                                          .niced = sum->niced}});
-    subject->said_resident = resident;
-    subject->said_fds = fds ?: subject->said_fds;
+    if (!sum->tallies[TALLY_BLOCKED])
+        return "";
+    if (sum->call < 0)
+        return "a page fault";
+    return syscall_name((unsigned)sum->call % WATCHED_SYSCALLS) ?: "unknown";
 }
 
-static void report_subject(struct census *census, struct subject *subject, uint64_t interval, bool levels)
+static void emit_load(struct process_table *table, struct watched_process *process, uint64_t fds)
 {
-    uint64_t resident = subject->sum.resident * (uint64_t)getpagesize();
-    bool looks = levels && subject->stirred && !subject->sum.last;
-    uint64_t fds = looks && subject->sum.fd_room > USUAL_FD_ROOM ? proc_count_fds(subject->sum.pid) : 0;
-    bool moved = looks && (MAX(resident, subject->said_resident) - MIN(resident, subject->said_resident) >=
-                               (subject->said_resident ? 256 * KIB : NOTABLE_SIZE) ||
-                           (fds && fds != subject->said_fds));
-    bool notable = moved || is_notable(subject, interval);
+    const struct thread_report *sum = &process->sum;
+    const struct tcp_counters *tcp = &process->tcp;
+    const __u64 *counters = sum->tallies;
+    struct address_text peer = show_address(address_of(tcp->family ?: AF_INET, tcp->peer, tcp->port));
+
+    identify(table, process);
+    map_make(&table->cgroups, bytes_of(process->cgroup), 1);
+
+    struct load_fields load = {
+        .host = table->host,
+        .name = sum->name,
+        .cpu = rounded(counters[TALLY_CPU]),
+        .waited = rounded(counters[TALLY_WAITED]),
+        .blocked = rounded(counters[TALLY_BLOCKED]),
+        .call = blocking_call(sum),
+        .stuck = rounded(sum->stuck),
+        .blocker = sum->stuck > LOCK_SEARCH_DELAY ? proc_lock_holder(sum->pid) : 0,
+        .switches = counters[TALLY_SWITCHES],
+        .faults = counters[TALLY_FAULTS],
+        .minor = counters[TALLY_MINOR],
+        .read = counters[TALLY_READ],
+        .written = counters[TALLY_WRITTEN],
+        .offered = counters[TALLY_OFFERED],
+        .forks = counters[TALLY_FORKS],
+        .ended = process->ended,
+        .resident = resident_bytes(process),
+        .fds = fds,
+        .fd_limit = fds ? proc_fd_limit(sum->pid) : 0,
+        .connects = tcp->connects,
+        .no_port = tcp->no_port,
+        .retransmits = tcp->retransmits,
+        .segments = tcp->segments,
+        .peer = tcp->retransmits ? peer.text : "",
+        .unaccepted = process->unaccepted,
+        .gone = sum->last,
+        .niced = sum->niced,
+    };
+    emit(table, &(struct event){.type = EVENT_LOAD, .pid = sum->pid, .load = load});
+
+    process->reported_resident = load.resident;
+    if (fds)
+        process->reported_fds = fds;
+}
+
+static void report_process(struct process_table *table, struct watched_process *process, uint64_t interval,
+                           bool sample_levels)
+{
+    bool notable = process->sum.last || has_notable_counters(process, interval);
+    uint64_t fds = 0;
+
+    if (sample_levels && process->active && !process->sum.last) {
+        if (process->sum.fd_room > NR_OPEN_DEFAULT)
+            fds = proc_count_fds(process->sum.pid);
+        notable |= has_notable_levels(process, fds);
+    }
     if (notable)
-        emit_load(census, subject, resident, fds);
-    subject->sum.stuck = subject->unaccepted = 0;
-    subject->stirred &= !levels;
-    /* Small amounts add up for a while, and are then let go. */
-    if (notable || levels) {
-        memset(subject->sum.tallies, 0, sizeof(subject->sum.tallies));
-        subject->network = (struct network_tallies){0};
-        subject->ended = 0;
+        emit_load(table, process, fds);
+
+    process->sum.stuck = 0;
+    process->unaccepted = 0;
+    if (sample_levels)
+        process->active = false;
+
+    /* Amounts that are too small to report add up until the levels are next sampled, and are then dropped. */
+    if (notable || sample_levels) {
+        memset(process->sum.tallies, 0, sizeof(process->sum.tallies));
+        process->tcp = (struct tcp_counters){0};
+        process->ended = 0;
     }
 }
 
-int census_report(struct census *census, int64_t interval, bool levels)
+int process_table_report(struct process_table *table, int64_t interval, bool sample_levels)
 {
-    /* By index, since naming an ancestor can add one. */
-    for (size_t i = 0; i < census->subjects.entries.count; i++)
-        report_subject(census, census->subjects.entries.at[i].value, (uint64_t)interval, levels);
-    for (size_t i = census->subjects.entries.count; i--;) {
-        struct thread_report facts = ((struct subject *)census->subjects.entries.at[i].value)->sum;
-        if (facts.last)
-            free_subject(map_remove(&census->subjects, KEY(facts.pid)));
+    /* This goes by index, because identify() can add an ancestor to the table. */
+    for (size_t i = 0; i < table->processes.entries.count; i++)
+        report_process(table, table->processes.entries.at[i].value, (uint64_t)interval, sample_levels);
+
+    for (size_t i = table->processes.entries.count; i--;) {
+        const struct watched_process *process = table->processes.entries.at[i].value;
+        if (process->sum.last)
+            remove_process(table, process->sum.pid);
     }
-    census->deaths = 0;
-    return census->failure;
+
+    table->deaths = 0;
+    return table->result;
 }
 
-/* It is also when those are dropped whose end was missed. */
-void census_repeat_identities(struct census *census)
+void process_table_reset(struct process_table *table)
 {
     AUTO(pids) pids all = {0};
-    map_clear(&census->subjects, free_subject);
-    /* One that holds memory and sleeps would otherwise never be heard of. */
+
+    /* This also drops the processes whose exit was missed. */
+    map_clear(&table->processes, free_process);
+
+    /* A process that holds much memory and sleeps has no reports, so it would never be in the stream. */
     processes_list("/proc", &all);
     vec_each(pid, &all) {
-        struct subject *subject = census_subject(census, (uint32_t)*pid);
-        if (subject && (uint64_t)subject->sum.resident * (uint64_t)getpagesize() >= NOTABLE_SIZE)
-            subject->stirred = true;
+        struct watched_process *process = process_table_get(table, (uint32_t)*pid);
+        if (process && resident_bytes(process) >= NOTABLE_RESIDENT)
+            process->active = true;
         else
-            free_subject(map_remove(&census->subjects, KEY(*pid)));
+            remove_process(table, (uint32_t)*pid);
     }
 }
 
-void census_cleanup(struct census *census)
+void process_table_cleanup(struct process_table *table)
 {
-    map_clear(&census->subjects, free_subject);
-    map_cleanup(&census->cgroups);
+    map_clear(&table->processes, free_process);
+    map_cleanup(&table->cgroups);
 }
