@@ -1,3 +1,4 @@
+/* Helpers around libbpf. Most of this tells apart the reasons why a program may fail to load. */
 #include "collect/probe/probe.h"
 
 #include <sys/utsname.h>
@@ -10,6 +11,7 @@
 #define OLDEST_KERNEL "5.15"
 #define KERNEL_ENOTSUPP 524 /* the kernel's internal code, which bpf() lets out */
 
+/* See probe_is_unavailable(). */
 static _Thread_local bool unavailable;
 
 void probe_prepare(void)
@@ -79,9 +81,25 @@ bool probe_is_unavailable(void)
 uint32_t probe_ring_size(int64_t wanted)
 {
     uint32_t size = (uint32_t)getpagesize();
+
     while (size < wanted && size < GIB)
         size *= 2;
     return size;
+}
+
+/* Returns 0 or a negative errno. */
+static int read_to_end(int fd)
+{
+    for (;;) {
+        char ignored[8];
+        ssize_t count = read(fd, ignored, sizeof(ignored));
+        if (count == 0)
+            return 0;
+
+        /* An iterator pauses with EAGAIN after every million objects. */
+        if (count < 0 && errno != EAGAIN)
+            return -errno;
+    }
 }
 
 int probe_iterate(struct bpf_program *program)
@@ -89,25 +107,24 @@ int probe_iterate(struct bpf_program *program)
     struct bpf_link *link = bpf_program__attach_iter(program, NULL);
     if (!link)
         return probe_fail(-errno);
+
     AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(link));
-    ssize_t count = -1;
-    /* The kernel pauses with EAGAIN after every million objects. */
-    for (char nothing[8];
-         fd >= 0 && ((count = read(fd, nothing, sizeof(nothing))) > 0 || (count && errno == EAGAIN));)
-        ;
-    int error = -errno;
+    int error = fd < 0 ? -errno : read_to_end(fd);
     bpf_link__destroy(link);
-    return count < 0 ? probe_fail(error) : 0;
+    return error ? probe_fail(error) : 0;
 }
 
 uint64_t probe_misses(struct bpf_object *object, const struct bpf_program *ignored)
 {
     uint64_t misses = 0;
-    for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));) {
+
+    for (struct bpf_program *program = bpf_object__next_program(object, NULL); program;
+         program = bpf_object__next_program(object, program)) {
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof(info);
-        if (program != ignored && bpf_program__fd(program) >= 0 &&
-            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+        int fd = bpf_program__fd(program);
+
+        if (program != ignored && fd >= 0 && bpf_obj_get_info_by_fd(fd, &info, &size) == 0)
             misses += info.recursion_misses;
     }
     return misses;

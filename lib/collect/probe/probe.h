@@ -12,10 +12,13 @@ void probe_prepare(void);
 int probe_fail(int error);
 /* Whether the failure since probe_prepare() was for lack of privilege or of kernel support. */
 bool probe_is_unavailable(void);
-/* The nearest size that a ring buffer can have. */
+/* Rounds a size up to one that a ring buffer can have: a power of two from a page to 1 GiB. */
 uint32_t probe_ring_size(int64_t wanted);
-/* Runs an iterator program to its end. */
+/* Runs an iterator program to its end, and discards its output. */
 int probe_iterate(struct bpf_program *program);
-/* How often the kernel skipped one of the programs because it was already running on that CPU.
- * `ignored` (may be NULL) is one that interrupts run too, for things of no interest. */
+/*
+ * How often the kernel skipped one of the programs because it was already running on that CPU. `ignored` (may
+ * be NULL) is left out: name a program that interrupt handlers also trigger, for events that do not matter to
+ * it.
+ */
 uint64_t probe_misses(struct bpf_object *object, const struct bpf_program *ignored);
