@@ -8,7 +8,7 @@
 #include "content/match/matcher.h"
 #include "content/match/statistics.h"
 
-static uint64_t found_in(struct index *index, struct bytes data)
+static uint64_t found_in(struct anchor_index *index, struct bytes data)
 {
     coverage found = {0};
     struct matcher matcher = {.index = index, .found = &found};
@@ -22,7 +22,7 @@ static uint64_t found_in(struct index *index, struct bytes data)
     return total;
 }
 
-static void check_pieces(struct index *index, struct bytes source)
+static void check_pieces(struct anchor_index *index, struct bytes source)
 {
     for (int i = 0; i < 3000; i++) {
         AUTO(buf) struct buf data = {0};
@@ -37,7 +37,7 @@ static void check_pieces(struct index *index, struct bytes source)
     }
 }
 
-static void check_framing(struct index *index, struct bytes source)
+static void check_framing(struct anchor_index *index, struct bytes source)
 {
     for (int i = 0; i < 50; i++) {
         AUTO(buf) struct buf data = {0};
@@ -56,7 +56,7 @@ static void check_randomness(void)
 {
     for (int i = 0; i < 3000; i++) {
         AUTO(buf) struct buf data = {0};
-        struct histogram noise = {0}, letters = {0};
+        struct byte_histogram noise = {0}, letters = {0};
         draw_bytes(&data, 16 + draw(i % 2 ? 100 : 20000));
         histogram_add(&noise, buf_bytes(&data));
         for (size_t at = 0; at < data.size; at++)
@@ -74,7 +74,7 @@ int main(void)
     CHECK(fd_write(fd, source.data, source.size) == 0);
     struct original *original = NEW(struct original);
     *original = (struct original){.fd = dup(fd), .size = source.size};
-    struct index *index = index_new(original);
+    struct anchor_index *index = index_new(original);
     CHECK(index_piece(index) == 64);
     check_pieces(index, buf_bytes(&source));
     check_framing(index, buf_bytes(&source));

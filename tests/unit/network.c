@@ -1,8 +1,10 @@
 /* Reassembly gives back what was sent, whatever the network did to it; no packet can upset the parsers. */
 #include "check.h"
 
+#include <netinet/tcp.h>
+
 #include "content/net/flows.h"
-#include "content/net/names.h"
+#include "content/net/host_names.h"
 #include "content/net/reassembly.h"
 
 static void collect(void *stream, struct bytes data, size_t length)
@@ -21,7 +23,7 @@ static void check_reassembly(void)
     uint32_t first =
         draw(2) ? UINT32_MAX - (uint32_t)draw(3000) : (uint32_t)draw(0); /* often across the wrap */
     draw_bytes(&sent, 5000);
-    reassembly_add(&stream, &(struct packet){.flags = TCP_SYN, .sequence = first}, &delivery);
+    reassembly_add(&stream, &(struct packet){.flags = TH_SYN, .sequence = first}, &delivery);
     while (received.size < sent.size) {
         size_t start = draw(4) ? draw(sent.size) : received.size,
                size = 1 + draw(MIN(400, sent.size - start));

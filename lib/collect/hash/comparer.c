@@ -1,3 +1,8 @@
+/*
+ * Runs the content searches of a plan. The sources are copied before the run. During it, the payloads of all
+ * flows are appended to one spool file. Afterwards each source is indexed and searched for in each
+ * destination, and in the traffic of each peer. Every search yields one comparison event.
+ */
 #include "collect/hash/comparer.h"
 
 #include <unistd.h>
@@ -13,14 +18,19 @@
 #define BUDGET_PER_SOURCE_BYTE 8
 #define BUDGET_PER_INPUT_BYTE 100
 
-struct stream {
-    VEC(struct extent) extents;
+/* A backup repository counts as random although a few files, such as its key file, are not ciphertext. */
+#define PLAIN_SHARE_DIVISOR 20
+#define PLAIN_ALLOWANCE (4 * KIB)
+
+/* One direction of a flow, as the extents of the spool that hold it. */
+struct spooled_stream {
+    VEC(struct stored_extent) extents;
     VEC(uint64_t) starts;
     uint64_t size;
     struct stream_end end;
 };
 
-typedef VEC(struct stream *) streams;
+typedef VEC(struct spooled_stream *) spooled_streams;
 
 struct comparer {
     struct flow_tap tap;
@@ -35,10 +45,14 @@ struct comparer {
 static void on_data(struct flow_tap *tap, void **slot, struct bytes data)
 {
     struct comparer *comparer = CONTAINER_OF(tap, struct comparer, tap);
-    struct stream *stream = *slot = *slot ?: NEW(struct stream);
+    if (!*slot)
+        *slot = NEW(struct spooled_stream);
     if (comparer->spool_problem)
         return;
-    if (comparer->spool < 0 && (comparer->spool = file_large_scratch()) < 0) {
+
+    if (comparer->spool < 0)
+        comparer->spool = file_large_scratch();
+    if (comparer->spool < 0) {
         comparer->spool_problem = xprintf("the payloads could not be spooled: %s", error_message());
         return;
     }
@@ -48,21 +62,24 @@ static void on_data(struct flow_tap *tap, void **slot, struct bytes data)
         return;
     }
 
-    struct extent *last = stream->extents.count ? &stream->extents.at[stream->extents.count - 1] : NULL;
+    struct spooled_stream *stream = *slot;
+    struct stored_extent *last =
+        stream->extents.count ? &stream->extents.at[stream->extents.count - 1] : NULL;
     if (last && last->offset + last->size == comparer->spooled) {
         last->size += data.size;
     } else {
-        vec_push(&stream->extents, (struct extent){comparer->spooled, data.size});
+        vec_push(&stream->extents, (struct stored_extent){comparer->spooled, data.size});
         vec_push(&stream->starts, stream->size);
     }
     comparer->spooled += data.size;
     stream->size += data.size;
 }
 
-static void on_end(struct flow_tap *tap, void *tapped, const struct stream_end *end)
+static void on_end(struct flow_tap *tap, void *tap_state, const struct stream_end *end)
 {
-    struct stream *stream = tapped ?: NEW(struct stream);
-    streams *list = map_make(&CONTAINER_OF(tap, struct comparer, tap)->peers, KEY(end->peer), sizeof(*list));
+    struct spooled_stream *stream = tap_state ?: NEW(struct spooled_stream);
+    spooled_streams *list =
+        map_make(&CONTAINER_OF(tap, struct comparer, tap)->peers, KEY(end->peer), sizeof(*list));
     stream->end = *end;
     vec_push(list, stream);
 }
@@ -87,76 +104,76 @@ struct flow_tap *comparer_tap(struct comparer *comparer)
 }
 
 /* One source, ready to be looked for. */
-struct subject {
+struct indexed_source {
     struct original *original;
-    struct index *index;
+    struct anchor_index *index;
     struct folded *folded;
-    struct comparison_fields facts;
+    struct comparison_fields fields;
     struct sink *sink;
 };
 
-static struct peeling start_peeling(const struct subject *subject)
+static struct unwrapper unwrapper_for(const struct indexed_source *source)
 {
-    return (struct peeling){
-        .original = subject->original,
-        .index = subject->index,
-        .budget = BUDGET_BASE + BUDGET_PER_SOURCE_BYTE * subject->original->size,
-        .folded = subject->folded,
+    return (struct unwrapper){
+        .original = source->original,
+        .index = source->index,
+        .budget = BUDGET_BASE + BUDGET_PER_SOURCE_BYTE * source->original->size,
+        .folded = source->folded,
     };
 }
 
-static void search(struct peeling *peeling, const struct stored *stored, struct comparison_fields *facts)
+static void search(struct unwrapper *unwrapper, const struct stored *stored, struct comparison_fields *fields)
 {
-    peeling->budget += BUDGET_PER_INPUT_BYTE * stored->size;
-    uint64_t key_length = search_stored(peeling, stored);
-    facts->key_length = facts->key_length ?: key_length;
-    facts->size += stored->size;
+    unwrapper->budget += BUDGET_PER_INPUT_BYTE * stored->size;
+    uint64_t key_length = search_stored(unwrapper, stored);
+    fields->key_length = fields->key_length ?: key_length;
+    fields->size += stored->size;
 }
 
-static int emit(const struct subject *subject, struct comparison_fields facts)
+static int emit(const struct indexed_source *source, struct comparison_fields fields)
 {
-    facts.problem = subject->original->problem ?: facts.problem;
-    return sink_emit(subject->sink,
-                     &(struct event){.type = EVENT_COMPARISON, .time = host_now(), .comparison = facts});
+    fields.problem = source->original->problem ?: fields.problem;
+    return sink_emit(source->sink,
+                     &(struct event){.type = EVENT_COMPARISON, .time = host_now(), .comparison = fields});
 }
 
-static int report(const struct subject *subject, struct peeling *peeling, const struct outcome *outcome,
-                  struct comparison_fields facts)
+static int report(const struct indexed_source *source, struct unwrapper *unwrapper,
+                  const struct outcome *outcome, struct comparison_fields fields)
 {
-    AUTO_FREE char *unsearched = outcome_unsearched(peeling, facts.address != NULL);
-    facts.matched = outcome_matched(peeling);
-    facts.whole = outcome->complete ? facts.files : peeling->whole.entries.count;
-    facts.names = outcome->names;
-    facts.difference = outcome->difference;
-    facts.opaque = outcome->doubt;
-    facts.unsearched = unsearched;
-    facts.format = peeling->hits ? peeling->format : peeling->largest.format;
-    facts.packed = peeling->packed;
-    facts.entropy = peeling->largest.entropy;
+    AUTO_FREE char *unsearched = outcome_unsearched(unwrapper, fields.address != NULL);
+    fields.matched = outcome_matched(unwrapper);
+    fields.whole = outcome->complete ? fields.files : unwrapper->whole.entries.count;
+    fields.names = outcome->names;
+    fields.difference = outcome->difference;
+    fields.opaque = outcome->doubt;
+    fields.unsearched = unsearched;
+    fields.format = unwrapper->hits ? unwrapper->format : unwrapper->largest.format;
+    fields.packed = unwrapper->packed;
+    fields.entropy = unwrapper->largest.entropy;
 
     /* What could not be decoded does not matter once all of the source has been found elsewhere. */
-    if (peeling->exhausted)
-        facts.problem = "it decodes to far more than the source, or through too many layers";
-    else if (peeling->unsupported && !outcome->complete)
-        facts.problem = facts.problem ?: peeling->unsupported;
-    return emit(subject, facts);
+    if (unwrapper->exhausted)
+        fields.problem = "it decodes to far more than the source, or through too many layers";
+    else if (unwrapper->unsupported && !outcome->complete)
+        fields.problem = fields.problem ?: unwrapper->unsupported;
+    return emit(source, fields);
 }
 
 /* A directory is listed as an archive would be, since each of its files may be compressed by itself. */
-static int search_entry(struct peeling *peeling, const struct tree *tree, const struct tree_entry *entry,
-                        struct container *directory, struct comparison_fields *facts)
+static int search_entry(struct unwrapper *unwrapper, const struct tree *tree, const struct tree_entry *entry,
+                        struct listed_archive *directory, struct comparison_fields *fields)
 {
     struct stat status = {0};
-    uint64_t whole_hits = peeling->whole_hits;
+    uint64_t whole_hits = unwrapper->whole_hits;
     if (S_ISREG(entry->type)) {
         AUTO_FREE char *path = tree_path(tree, entry);
         AUTO_CLOSE int fd = file_open_regular(path, &status);
         if (fd < 0)
             return fail_errno("%s", path);
 
-        struct extent extent = {.size = (uint64_t)status.st_size};
-        search(peeling, &(struct stored){.fd = fd, .extents = &extent, .count = 1, .size = extent.size},
-               facts);
+        struct stored_extent extent = {.size = (uint64_t)status.st_size};
+        search(unwrapper, &(struct stored){.fd = fd, .extents = &extent, .count = 1, .size = extent.size},
+               fields);
     }
 
     struct archive_member member = {
@@ -166,41 +183,44 @@ static int search_entry(struct peeling *peeling, const struct tree *tree, const 
         .has_data = S_ISREG(entry->type),
     };
     if (directory)
-        peeling_list_member(peeling, directory, &member, (uint64_t)status.st_size, whole_hits);
+        unwrapper_list_member(unwrapper, directory, &member, (uint64_t)status.st_size, whole_hits);
     return 0;
 }
 
-static int compare_with_files(const struct subject *subject, const char *destination)
+static int compare_with_files(const struct indexed_source *source, const char *destination)
 {
     AUTO(tree) struct tree tree = {0};
-    AUTO(peeling) struct peeling peeling = start_peeling(subject);
+    AUTO(unwrapper) struct unwrapper unwrapper = unwrapper_for(source);
     AUTO_FREE char *problem = tree_list(destination, &tree) < 0 ? xstrdup(error_message()) : NULL;
-    struct comparison_fields facts = subject->facts;
+    struct comparison_fields fields = source->fields;
+
     /* A source that is one file, or a directory with one, may have any name in a directory. */
-    bool both_trees = tree.entries.count > 1 && subject->original->tree.entries.count > 2;
-    peeling.open_members = both_trees;
-    struct container *directory = both_trees ? listing_begin(&peeling.listing) : NULL;
+    bool both_trees = tree.entries.count > 1 && source->original->tree.entries.count > 2;
+    unwrapper.member_depth = both_trees;
+    struct listed_archive *directory = both_trees ? listing_begin(&unwrapper.listing) : NULL;
+
     vec_each(entry, &tree.entries)
-        if (search_entry(&peeling, &tree, entry, directory, &facts) < 0)
+        if (search_entry(&unwrapper, &tree, entry, directory, &fields) < 0)
             replace_string(&problem, xstrdup(error_message()));
 
-    if (peeling.broken && tree.entries.count > 2 && peeling.explained < facts.size && !problem)
-        problem = xprintf("%s, or is one of several volumes, which were not joined", peeling.broken);
+    if (unwrapper.broken && tree.entries.count > 2 && unwrapper.explained < fields.size && !problem)
+        problem = xprintf("%s, or is one of several volumes, which were not joined", unwrapper.broken);
 
-    /* A repository has a few small files that are not ciphertext, such as its key file. */
-    facts.random = peeling.largest.random && peeling.orderly_bytes <= MAX(peeling.core_bytes / 20, 4 * KIB);
-    if (!facts.random)
-        facts.framing =
-            peeling.encrypted_members ? "an archive with encrypted members" : peeling.cipher_framing;
-    facts.path = destination;
-    facts.broken = peeling.broken;
-    facts.problem = problem;
+    fields.random =
+        unwrapper.largest.random &&
+        unwrapper.nonrandom_bytes <= MAX(unwrapper.leaf_bytes / PLAIN_SHARE_DIVISOR, PLAIN_ALLOWANCE);
+    if (!fields.random)
+        fields.framing =
+            unwrapper.encrypted_members ? "an archive with encrypted members" : unwrapper.cipher_format;
+    fields.path = destination;
+    fields.broken = unwrapper.broken;
+    fields.problem = problem;
 
-    AUTO(outcome) struct outcome outcome = outcome_of_files(&peeling, facts.size, facts.compressible);
-    return report(subject, &peeling, &outcome, facts);
+    AUTO(outcome) struct outcome outcome = outcome_of_files(&unwrapper, fields.size, fields.compressible);
+    return report(source, &unwrapper, &outcome, fields);
 }
 
-static struct stored stored_stream(const struct comparer *comparer, const struct stream *stream,
+static struct stored stored_stream(const struct comparer *comparer, const struct spooled_stream *stream,
                                    uint64_t size)
 {
     return (struct stored){
@@ -213,72 +233,100 @@ static struct stored stored_stream(const struct comparer *comparer, const struct
 }
 
 /* What the peer acknowledged is searched first and counted; then everything else is added. */
-static int compare_with_peer(const struct comparer *comparer, const struct subject *subject,
-                             const streams *list)
+static int compare_with_peer(const struct comparer *comparer, const struct indexed_source *source,
+                             const spooled_streams *list)
 {
-    AUTO(peeling) struct peeling peeling = start_peeling(subject);
-    struct comparison_fields facts = subject->facts;
+    AUTO(unwrapper) struct unwrapper unwrapper = unwrapper_for(source);
+    struct comparison_fields fields = source->fields;
     struct address_text address = show_address(list->at[0]->end.peer);
-    peeling.wants_all = true;
+
+    unwrapper.wants_all = true;
     vec_each(stream, list) {
         struct stored acknowledged = stored_stream(comparer, *stream, (*stream)->end.acknowledged);
         if ((*stream)->end.outgoing && acknowledged.size)
-            search(&peeling, &acknowledged, &facts);
+            search(&unwrapper, &acknowledged, &fields);
     }
 
-    AUTO(outcome) struct outcome outcome = outcome_of_traffic(&peeling, facts.size, facts.compressible);
-    facts.delivered = facts.key_length ? 0 : outcome.bytes;
-    facts.size = 0;
-    peeling.wants_all = false;
+    AUTO(outcome) struct outcome outcome = outcome_of_traffic(&unwrapper, fields.size, fields.compressible);
+    fields.delivered = fields.key_length ? 0 : outcome.bytes;
+
+    fields.size = 0;
+    unwrapper.wants_all = false;
     vec_each(stream, list) {
         struct stored all = stored_stream(comparer, *stream, UINT64_MAX);
         if (!(*stream)->end.outgoing || (*stream)->end.acknowledged < all.size)
-            search(&peeling, &all, &facts);
+            search(&unwrapper, &all, &fields);
         else
-            facts.size += all.size;
-        facts.problem = (*stream)->end.incomplete ? "part of the payload was not captured" : facts.problem;
+            fields.size += all.size;
+        if ((*stream)->end.incomplete)
+            fields.problem = "part of the payload was not captured";
     }
-    facts.address = address.text;
-    facts.problem = comparer->spool_problem ?: facts.problem;
-    return report(subject, &peeling, &outcome, facts);
+
+    fields.address = address.text;
+    fields.problem = comparer->spool_problem ?: fields.problem;
+    return report(source, &unwrapper, &outcome, fields);
 }
 
-static int compare_with_flows(const struct comparer *comparer, const struct subject *subject)
+static int compare_with_flows(const struct comparer *comparer, const struct indexed_source *source)
 {
     map_each(entry, &comparer->peers)
-        if (compare_with_peer(comparer, subject, entry->value) < 0)
+        if (compare_with_peer(comparer, source, entry->value) < 0)
             return -1;
-    /* With neither a path nor an address, it says that every flow has been compared. */
-    return emit(subject, subject->facts);
+
+    /* An event with neither a path nor an address says that every flow has been compared. */
+    return emit(source, source->fields);
+}
+
+static int report_missing_source(const char *path, struct sink *sink)
+{
+    struct event event = {.type = EVENT_COMPARISON, .time = host_now()};
+    event.comparison = (struct comparison_fields){
+        .source = path,
+        .problem = "the source does not exist",
+        .no_source = true,
+    };
+    return sink_emit(sink, &event);
 }
 
 static int report_source(struct comparer *comparer, struct map_entry *entry, bool with_flows,
                          struct sink *sink)
 {
+    /* A source that did not exist before the run may have been made by it. */
     bool made_by_run = !entry->value;
-    struct original *original = entry->value = entry->value ?: original_open(entry->key);
-    int result = 0;
+    if (made_by_run)
+        entry->value = original_open(entry->key);
+
+    struct original *original = entry->value;
     if (!original)
-        return sink_emit(sink, &(struct event){.type = EVENT_COMPARISON,
-                                               .time = host_now(),
-                                               .comparison = {.source = entry->key,
-                                                              .problem = "the source does not exist",
-                                                              .no_source = true}});
+        return report_missing_source(entry->key, sink);
     original_check(original);
+
     AUTO(folded) struct folded folded = {.original = original};
-    struct subject subject = {
-        .original = original, .index = index_new(original), .folded = &folded, .sink = sink};
-    subject.facts = (struct comparison_fields){.source = entry->key,
-                                               .source_size = original->size,
-                                               .files = original->files.count,
-                                               .piece = index_piece(subject.index),
-                                               .compressible = original_compressibility(original),
-                                               .made_by_run = made_by_run};
-    vec_each(pairing, &comparer->plan->pairings)
-        if (result == 0 && streq(pairing->source, entry->key) && (pairing->destination || with_flows))
-            result = pairing->destination ? compare_with_files(&subject, pairing->destination)
-                                          : compare_with_flows(comparer, &subject);
-    index_free(subject.index);
+    struct indexed_source source = {
+        .original = original,
+        .index = index_new(original),
+        .folded = &folded,
+        .sink = sink,
+    };
+    source.fields = (struct comparison_fields){
+        .source = entry->key,
+        .source_size = original->size,
+        .files = original->files.count,
+        .piece = index_piece(source.index),
+        .compressible = original_compressibility(original),
+        .made_by_run = made_by_run,
+    };
+
+    int result = 0;
+    vec_each(pairing, &comparer->plan->pairings) {
+        if (result != 0 || !streq(pairing->source, entry->key))
+            continue;
+        if (pairing->destination)
+            result = compare_with_files(&source, pairing->destination);
+        else if (with_flows)
+            result = compare_with_flows(comparer, &source);
+    }
+    index_free(source.index);
     return result;
 }
 
@@ -294,10 +342,11 @@ void comparer_free(struct comparer *comparer)
 {
     if (!comparer)
         return;
+
     map_each(entry, &comparer->originals)
         original_free(entry->value);
     map_each(entry, &comparer->peers) {
-        streams *list = entry->value;
+        spooled_streams *list = entry->value;
         vec_each(stream, list) {
             free((*stream)->extents.at);
             free((*stream)->starts.at);
@@ -305,6 +354,7 @@ void comparer_free(struct comparer *comparer)
         }
         free(list->at);
     }
+
     map_clear(&comparer->originals, NULL);
     map_cleanup(&comparer->peers);
     fd_cleanup(&comparer->spool);

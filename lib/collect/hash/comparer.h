@@ -1,4 +1,7 @@
-/* Compares each SRC of a plan with its DST and with the run's flows, and reports only the outcome. */
+/*
+ * Compares each source that a plan names with its destination file, or with the run's network flows. Only the
+ * outcome is reported, never the contents.
+ */
 #pragma once
 
 #include "content/net/flows.h"
@@ -6,9 +9,9 @@
 
 struct comparer;
 
-/* Sets the sources aside as they are now. Borrows the plan. */
+/* Copies the sources as they are now. Borrows the plan. */
 struct comparer *comparer_new(const struct hash_plan *plan);
-/* What takes the flows' payloads, into scratch space; NULL if no claim needs them. */
+/* Returns the tap that spools the flows' payloads to a scratch file, or NULL if no claim needs them. */
 struct flow_tap *comparer_tap(struct comparer *comparer);
 int comparer_report(struct comparer *comparer, bool with_flows, struct sink *sink);
 void comparer_free(struct comparer *comparer);

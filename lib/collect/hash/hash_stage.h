@@ -1,4 +1,7 @@
-/* Adds what files held to the evidence of a run: those that a plan names, and those that the run changed. */
+/*
+ * The pipeline stage that adds file hashes to the evidence of a run. It covers the files that the plan names,
+ * and those that the run changed.
+ */
 #pragma once
 
 #include "content/net/flows.h"
@@ -14,7 +17,7 @@ struct sink *hash_stage_sink(struct hash_stage *stage);
 int hash_stage_scan(struct hash_stage *stage, enum when when);
 /* After WHEN_BEFORE: for a capture that gives us the payloads directly, not in events. May be NULL. */
 struct flow_tap *hash_stage_take_tap(struct hash_stage *stage);
-/* Says that files may have changed since the last look, so that none is skipped as already hashed. */
+/* Forgets which files have been hashed since the run, because they may have changed again. */
 void hash_stage_forget(struct hash_stage *stage);
 /* The host on which the events were recorded, if that is not this one: then their files are left alone. */
 const char *hash_stage_other_host(const struct hash_stage *stage);

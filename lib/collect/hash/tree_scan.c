@@ -1,3 +1,8 @@
+/*
+ * The calling thread walks the tree and calls lstat(). Each name becomes a `struct scan_item` in a thread
+ * pool, where hash_item() reads the file. The pool hands the items back in the order of the walk, and
+ * report_item() emits them.
+ */
 #include "collect/hash/tree_scan.h"
 
 #include <dirent.h>
@@ -19,14 +24,20 @@
 #include "evidence/stream/file_kind.h"
 
 #define READ_SIZE (128 * KIB) /* small enough to stay in cache between the copy and the hash */
+/* DETAIL_SAMPLE hashes this many bytes of a tree. Each file counts for SEEK_COST more than its size. */
 #define SAMPLE_BYTE_LIMIT (256 * MIB)
+#define SEEK_COST (16 * KIB)
 #define ENTROPY_SAMPLE (4 * KIB)
 /* Decoding is many times slower than hashing, so past these it is done only for a claim. */
 #define DECODING_SIZE_LIMIT (64 * MIB)
 #define DECODED_SIZE_LIMIT GIB
-#define WATCH_NAME_LIMIT 200000
+/* Within that limit, a file may decode to a base size plus a multiple of its own. */
+#define DECODED_SIZE_BASE (64 * MIB)
+#define DECODED_SIZE_FACTOR 200
+/* A walk that only takes metadata stops listing directories after this many names. */
+#define METADATA_NAME_LIMIT 200000
 
-struct item {
+struct scan_item {
     char *path;
     struct stat status;
     int error;
@@ -34,13 +45,13 @@ struct item {
     bool wants_digest, wants_decoding, has_digest;
     const char *format;
     uint64_t entropy;
-    struct core *decoded;
-    uint64_t entries;
+    struct leaf_layer *decoded; /* the largest file inside, if the format could be decoded */
+    uint64_t entries;           /* the number of names in a directory */
     struct digest digest;
     int64_t time;
 };
 
-struct survey {
+struct tree_scan {
     const char *phase;
     struct sink *sink;
     struct pool *pool;
@@ -48,102 +59,137 @@ struct survey {
     int64_t last_time;
 };
 
-struct walk {
-    struct survey *survey;
+struct tree_walk {
+    struct tree_scan *scan;
     globs set;
     enum detail detail;
     uint64_t names, bytes;
 };
 
-static bool is_kernel_made(const struct statfs *system)
+static bool is_pseudo_fs(const struct statfs *system)
 {
     return system->f_type == PROC_SUPER_MAGIC || system->f_type == SYSFS_MAGIC ||
            system->f_type == CGROUP2_SUPER_MAGIC || system->f_type == CGROUP_SUPER_MAGIC ||
            system->f_type == DEBUGFS_MAGIC || system->f_type == TRACEFS_MAGIC;
 }
 
-static void describe_head(struct item *item, struct bytes head)
+static void describe_head(struct scan_item *item, struct bytes head)
 {
-    struct histogram histogram = {0};
+    struct byte_histogram histogram = {0};
     histogram_add(&histogram, (struct bytes){head.data, MIN(head.size, ENTROPY_SAMPLE)});
     item->format = sniff_format(head);
     item->entropy = histogram_entropy(&histogram);
 }
 
-static void decode(struct item *item, int fd)
+static void decode(struct scan_item *item, int fd)
 {
     if (streq(item->format, "text") || streq(item->format, "data"))
         return;
-    AUTO(peeling) struct peeling peeling = {
-        .budget = MIN(DECODED_SIZE_LIMIT, 64 * MIB + 200 * (uint64_t)item->status.st_size)};
+
     uint64_t size = (uint64_t)item->status.st_size;
-    peel_stored(&peeling,
-                &(struct stored){.fd = fd, .extents = &(struct extent){0, size}, .count = 1, .size = size});
-    if (peeling.exhausted)
+    AUTO(unwrapper) struct unwrapper unwrapper = {
+        .budget = MIN(DECODED_SIZE_LIMIT, DECODED_SIZE_BASE + DECODED_SIZE_FACTOR * size),
+    };
+    unwrap_stored(
+        &unwrapper,
+        &(struct stored){.fd = fd, .extents = &(struct stored_extent){0, size}, .count = 1, .size = size});
+
+    if (unwrapper.exhausted) {
         item->problem = "it decodes to too much, or through too many layers";
-    else if (!peeling.broken && *peeling.largest.format)
-        *(item->decoded = NEW(struct core)) = peeling.largest;
+    } else if (!unwrapper.broken && *unwrapper.largest.format) {
+        item->decoded = NEW(struct leaf_layer);
+        *item->decoded = unwrapper.largest;
+    }
 }
 
-static void hash_item(void *job)
+/* Sets `digest`, and returns how many bytes it covers, or -1 with errno set. */
+static off_t hash_contents(struct scan_item *item, int fd)
 {
-    struct item *item = job;
-    struct statfs system;
-    struct stat after;
-    char block[READ_SIZE];
-    if (!item->wants_digest)
-        return;
-    AUTO_CLOSE int fd = file_open_regular(item->path, &item->status);
-    if (fd >= 0 && !item->status.st_blocks && fstatfs(fd, &system) == 0 && is_kernel_made(&system)) {
-        item->problem = "the kernel makes up its contents";
-        return;
-    }
     AUTO(hasher) struct hasher *hasher = hasher_new();
+    char block[READ_SIZE];
     off_t total = 0;
-    ssize_t count = -1;
-    /* A file that keeps growing is not chased. */
-    while (fd >= 0 && total <= item->status.st_size && (count = read(fd, block, sizeof(block))) > 0) {
+
+    /* Reading stops just past the size that the file had, in case it keeps growing. */
+    while (total <= item->status.st_size) {
+        ssize_t count = read(fd, block, sizeof(block));
+        if (count < 0)
+            return -1;
+        if (count == 0)
+            break;
+
         if (!total)
             describe_head(item, (struct bytes){block, (size_t)count});
         hasher_add(hasher, block, (size_t)count);
         total += count;
     }
+
+    item->digest = hasher_finish(hasher);
+    return total;
+}
+
+/* Runs on a thread of the pool. */
+static void hash_item(void *job)
+{
+    struct scan_item *item = job;
+    struct statfs system;
+    struct stat after;
+    if (!item->wants_digest)
+        return;
+
+    AUTO_CLOSE int fd = file_open_regular(item->path, &item->status);
+    if (fd >= 0 && !item->status.st_blocks && fstatfs(fd, &system) == 0 && is_pseudo_fs(&system)) {
+        item->problem = "the kernel makes up its contents";
+        return;
+    }
+
+    off_t total = fd < 0 ? -1 : hash_contents(item, fd);
     item->time = host_now();
-    if (count < 0 || fstat(fd, &after) < 0)
+    if (total < 0 || fstat(fd, &after) < 0)
         item->error = errno;
     else if (total != after.st_size || file_time(after.st_mtim) != file_time(item->status.st_mtim))
         item->problem = "it changed while it was being hashed";
     item->has_digest = !item->error && !item->problem;
-    item->digest = hasher_finish(hasher);
+
     if (item->has_digest && item->wants_decoding && item->format && total <= DECODING_SIZE_LIMIT)
         decode(item, fd);
 }
 
 static void free_item(void *job)
 {
-    free(((struct item *)job)->path);
-    free(((struct item *)job)->decoded);
-    free(job);
+    struct scan_item *item = job;
+
+    free(item->path);
+    free(item->decoded);
+    free(item);
+}
+
+static bool is_missing(const struct scan_item *item)
+{
+    return !item->status.st_mode && (item->error == ENOENT || item->error == ENOTDIR);
+}
+
+static const char *kind_name(const struct scan_item *item)
+{
+    if (item->status.st_mode)
+        return file_kind_name(file_kind_of_mode(item->status.st_mode, file_device(item->status.st_rdev)));
+    return is_missing(item) ? "missing" : "unknown";
 }
 
 static int report_item(void *context, void *job)
 {
-    struct survey *survey = context;
-    const struct item *item = job;
+    struct tree_scan *scan = context;
+    const struct scan_item *item = job;
     const struct stat *status = &item->status;
-    bool missing = !status->st_mode && (item->error == ENOENT || item->error == ENOTDIR);
     AUTO_FREE char *target = S_ISLNK(status->st_mode) ? file_link_target(item->path) : NULL;
-    survey->last_time = MAX(survey->last_time, item->time);
-    struct event event = {.type = item->has_digest ? EVENT_FILE : EVENT_ENTRY, .time = survey->last_time};
+
+    scan->last_time = MAX(scan->last_time, item->time);
+    struct event event = {.type = item->has_digest ? EVENT_FILE : EVENT_ENTRY, .time = scan->last_time};
     event.file = (struct file_fields){
         .path = item->path,
-        .phase = survey->phase,
+        .phase = scan->phase,
         .size = S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0,
         .sha256 = item->has_digest ? digest_bytes(&item->digest) : (struct bytes){0},
-        .kind = missing ? "missing"
-                : status->st_mode
-                    ? file_kind_name(file_kind_of_mode(status->st_mode, file_device(status->st_rdev)))
-                    : "unknown",
+        .kind = kind_name(item),
         .mode = status->st_mode & ALLPERMS,
         .uid = status->st_uid,
         .gid = status->st_gid,
@@ -154,53 +200,61 @@ static int report_item(void *context, void *job)
         .links = S_ISREG(status->st_mode) ? status->st_nlink : 0,
         .target = target,
         .entries = item->entries,
-        .problem = item->error && !missing ? strerror(item->error) : item->problem,
+        .problem = item->error && !is_missing(item) ? strerror(item->error) : item->problem,
         .format = item->decoded ? item->decoded->format : item->format,
         .entropy = item->entropy,
         .decoded_sha256 = item->decoded ? digest_bytes(&item->decoded->digest) : (struct bytes){0},
         .decoded_size = item->decoded ? item->decoded->size : 0,
     };
-    return sink_emit(survey->sink, &event);
+    return sink_emit(scan->sink, &event);
 }
 
-static struct item *look_at(const char *path)
+static struct scan_item *stat_item(const char *path)
 {
-    struct item *item = NEW(struct item);
+    struct scan_item *item = NEW(struct scan_item);
     item->path = xstrdup(path);
     if (lstat(path, &item->status) < 0)
-        *item = (struct item){.path = item->path, .error = errno};
+        *item = (struct scan_item){.path = item->path, .error = errno};
     item->time = host_now();
     return item;
 }
 
-static int submit(struct survey *survey, struct item *item, enum detail detail)
+static int submit(struct tree_scan *scan, struct scan_item *item, enum detail detail)
 {
     struct map_entry *done =
-        S_ISREG(item->status.st_mode) ? map_put(&survey->done, bytes_of(item->path)) : NULL;
+        S_ISREG(item->status.st_mode) ? map_put(&scan->done, bytes_of(item->path)) : NULL;
     if (done && done->value) {
         free_item(item);
         return 0;
     }
+
     item->wants_digest = done && detail >= DETAIL_HASH;
     item->wants_decoding = detail == DETAIL_DECODE;
     if (item->wants_digest)
-        done->value = survey;
-    return pool_add(survey->pool, item);
+        done->value = scan;
+    return pool_add(scan->pool, item);
 }
 
 /* Fills in the names below a directory, sorted. */
-static void list_directory(struct item *item, strings *names)
+static void list_directory(struct scan_item *item, strings *names)
 {
     struct statfs system;
-    if (statfs(item->path, &system) == 0 && is_kernel_made(&system)) {
+    if (statfs(item->path, &system) == 0 && is_pseudo_fs(&system)) {
         item->problem = "the kernel makes up its contents";
         return;
     }
+
     DIR *directory = opendir(item->path);
-    for (struct dirent *entry; directory && (errno = 0, entry = readdir(directory));)
+    while (directory) {
+        errno = 0;
+        struct dirent *entry = readdir(directory);
+        if (!entry)
+            break;
         if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
             !file_is_own_or_copy(dirfd(directory), entry->d_name))
             strings_add(names, entry->d_name);
+    }
+
     item->error = errno;
     item->entries = names->count;
     if (directory)
@@ -209,31 +263,31 @@ static void list_directory(struct item *item, strings *names)
 }
 
 /* Reports one name, with no digest and no count of names. */
-static int submit_unlisted(struct survey *survey, const char *path)
+static int submit_unlisted(struct tree_scan *scan, const char *path)
 {
-    struct item *item = look_at(path);
+    struct scan_item *item = stat_item(path);
     if (S_ISDIR(item->status.st_mode))
         item->problem = "not listed: no claim asks for it";
-    return submit(survey, item, DETAIL_STAT);
+    return submit(scan, item, DETAIL_STAT);
 }
 
-static int report_scan(struct survey *survey, const char *path, const char *resolved)
+static int report_scan(struct tree_scan *scan, const char *path, const char *resolved)
 {
     AUTO_FREE char *target = file_link_target(path);
-    if (survey_flush(survey) < 0)
+    if (tree_scan_flush(scan) < 0)
         return -1;
 
-    survey->last_time = host_now();
-    struct event event = {.type = EVENT_SCAN, .time = survey->last_time};
+    scan->last_time = host_now();
+    struct event event = {.type = EVENT_SCAN, .time = scan->last_time};
     event.scan = (struct scan_fields){.path = path,
-                                      .phase = survey->phase,
+                                      .phase = scan->phase,
                                       .resolved = streq(path, resolved) ? "" : resolved,
                                       .target = target};
-    return sink_emit(survey->sink, &event);
+    return sink_emit(scan->sink, &event);
 }
 
 /* A prohibition also covers what a matching link leads to. A directory there is not entered. */
-static int visit_link_target(struct walk *walk, const char *link)
+static int visit_link_target(struct tree_walk *walk, const char *link)
 {
     AUTO_FREE char *target = file_link_target(link);
     AUTO_FREE char *directory = path_dirname(link);
@@ -245,18 +299,21 @@ static int visit_link_target(struct walk *walk, const char *link)
     }
     if (globs_match(&walk->set, resolved))
         return 0;
-    if (report_scan(walk->survey, link, resolved) < 0)
+    if (report_scan(walk->scan, link, resolved) < 0)
         return -1;
-    return submit_unlisted(walk->survey, resolved);
+    return submit_unlisted(walk->scan, resolved);
 }
 
-static int visit(struct walk *walk, const char *path, bool is_root)
+/* Scans `path` and what is below it. The root of a glob is reported even if it does not match. */
+static int visit(struct tree_walk *walk, const char *path, unsigned depth)
 {
     AUTO(strings) strings names = {0};
     bool matches = globs_match(&walk->set, path), reaches = globs_reach_below(&walk->set, path);
+    bool is_root = depth == 0;
     if (!matches && !reaches && !is_root)
         return 0;
-    struct item *item = look_at(path);
+
+    struct scan_item *item = stat_item(path);
     bool directory = S_ISDIR(item->status.st_mode);
     if (S_ISLNK(item->status.st_mode) && walk->detail < DETAIL_HASH && visit_link_target(walk, path) < 0) {
         free_item(item);
@@ -266,26 +323,28 @@ static int visit(struct walk *walk, const char *path, bool is_root)
         free_item(item);
         return 0;
     }
-    if (directory && walk->detail < DETAIL_HASH && walk->names > WATCH_NAME_LIMIT)
+
+    if (directory && walk->detail < DETAIL_HASH && walk->names > METADATA_NAME_LIMIT)
         item->problem = "not listed: there are too many names to watch";
     else if (directory)
         list_directory(item, &names);
     walk->names += names.count;
-    walk->bytes += directory ? 0 : (uint64_t)item->status.st_size + 16 * KIB; /* a small file costs a seek */
+    walk->bytes += directory ? 0 : (uint64_t)item->status.st_size + SEEK_COST;
     enum detail detail =
         walk->detail == DETAIL_SAMPLE && walk->bytes <= SAMPLE_BYTE_LIMIT ? DETAIL_HASH : walk->detail;
-    if (submit(walk->survey, item, matches ? detail : DETAIL_STAT) < 0)
+    if (submit(walk->scan, item, matches ? detail : DETAIL_STAT) < 0)
         return -1;
+
     vec_each(name, &names) {
         AUTO_FREE char *child = path_absolute(path, *name);
-        if (reaches && visit(walk, child, false) < 0)
+        if (reaches && visit(walk, child, depth + 1) < 0)
             return -1;
     }
     return 0;
 }
 
-/* Looks at the names that may have been meant by a path that does not exist, for the judge to suggest. */
-static int report_lookalikes(struct survey *survey, const char *path)
+/* For a path that does not exist, reports the similar names that do, so that the judge can suggest them. */
+static int report_lookalikes(struct tree_scan *scan, const char *path)
 {
     AUTO(strings) strings names = {0};
     AUTO_FREE char *missing = xstrdup(path);
@@ -295,84 +354,85 @@ static int report_lookalikes(struct survey *survey, const char *path)
         replace_string(&missing, TAKE(parent));
         parent = path_dirname(missing);
     }
-    list_directory(&(struct item){.path = parent}, &names);
+    list_directory(&(struct scan_item){.path = parent}, &names);
 
     vec_each(name, &names) {
         if (!names_resemble(path_basename(missing), *name) && !name_is_part(path_basename(missing), *name))
             continue;
         AUTO_FREE char *lookalike = path_absolute(parent, *name);
         AUTO_FREE char *whole = xprintf("%s%s", lookalike, path + strlen(missing));
-        if (lstat(whole, &(struct stat){0}) == 0 && submit_unlisted(survey, whole) < 0)
+        if (lstat(whole, &(struct stat){0}) == 0 && submit_unlisted(scan, whole) < 0)
             return -1;
     }
     return 0;
 }
 
-static int report_root(struct survey *survey, const char *root, const char *resolved, enum detail detail)
+static int report_root(struct tree_scan *scan, const char *root, const char *resolved, enum detail detail)
 {
     AUTO_FREE char *parent = path_dirname(resolved);
 
-    if (report_scan(survey, root, resolved) < 0)
+    if (report_scan(scan, root, resolved) < 0)
         return -1;
     if (lstat(resolved, &(struct stat){0}) == 0)
         return 0;
 
     /* Whether the parent exists tells a file that is absent from a path that is mistyped. */
-    if (survey_name(survey, parent) < 0)
+    if (tree_scan_path(scan, parent) < 0)
         return -1;
-    return detail == DETAIL_STAT || detail == DETAIL_SAMPLE ? report_lookalikes(survey, resolved) : 0;
+    return detail == DETAIL_STAT || detail == DETAIL_SAMPLE ? report_lookalikes(scan, resolved) : 0;
 }
 
-int survey_globs(struct survey *survey, const globs *set, enum detail detail)
+int tree_scan_globs(struct tree_scan *scan, const globs *set, enum detail detail)
 {
-    struct walk walk = {.survey = survey, .detail = detail};
+    struct tree_walk walk = {.scan = scan, .detail = detail};
     int result = 0;
     vec_each(glob, set) {
         AUTO_FREE char *resolved = file_resolve(glob->root);
         globs_add_moved(&walk.set, glob, resolved);
         if (result == 0)
-            result = report_root(survey, glob->root, resolved, detail);
+            result = report_root(scan, glob->root, resolved, detail);
     }
+
     vec_each(glob, &walk.set)
         if (result == 0 && !glob->exclude && detail != DETAIL_ROOT)
-            result = visit(&walk, glob->root, true);
+            result = visit(&walk, glob->root, 0);
     globs_cleanup(&walk.set);
     return result;
 }
 
-int survey_name(struct survey *survey, const char *path)
+int tree_scan_path(struct tree_scan *scan, const char *path)
 {
     if (file_is_own_or_copy(AT_FDCWD, path))
         return 0;
 
     AUTO(strings) strings names = {0};
-    struct item *item = look_at(path);
+    struct scan_item *item = stat_item(path);
     if (S_ISDIR(item->status.st_mode))
         list_directory(item, &names);
-    return submit(survey, item, DETAIL_DECODE);
+    return submit(scan, item, DETAIL_DECODE);
 }
 
-struct survey *survey_new(const char *phase, struct sink *sink)
+struct tree_scan *tree_scan_new(const char *phase, struct sink *sink)
 {
-    struct survey *survey = NEW(struct survey);
-    *survey = (struct survey){
+    struct tree_scan *scan = NEW(struct tree_scan);
+    *scan = (struct tree_scan){
         .phase = phase,
         .sink = sink,
         .pool = pool_new(&(struct pool_work){
-            .run = hash_item, .deliver = report_item, .release = free_item, .context = survey})};
-    return survey;
+            .run = hash_item, .deliver = report_item, .release = free_item, .context = scan})};
+    return scan;
 }
 
-int survey_flush(struct survey *survey)
+int tree_scan_flush(struct tree_scan *scan)
 {
-    return pool_flush(survey->pool);
+    return pool_flush(scan->pool);
 }
 
-void survey_free(struct survey *survey)
+void tree_scan_free(struct tree_scan *scan)
 {
-    if (!survey)
+    if (!scan)
         return;
-    pool_free(survey->pool);
-    map_clear(&survey->done, NULL);
-    free(survey);
+    pool_free(scan->pool);
+    map_clear(&scan->done, NULL);
+    free(scan);
 }

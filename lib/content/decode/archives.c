@@ -1,3 +1,4 @@
+/* Detects archive formats, and feeds libarchive from a `struct source` or from stored bytes. */
 #include "content/decode/archives.h"
 
 #include <archive.h>
@@ -7,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "content/decode/decoders.h"
+#include "content/decode/step.h"
 
 #define BLOCK_SIZE (64 * KIB)
 #define NAMES_LOCALE "C.UTF-8"
@@ -15,9 +16,25 @@
 #define TAR_HEADER_SIZE 512
 #define TAR_CHECKSUM_OFFSET 148
 #define TAR_CHECKSUM_SIZE 8
+#define TAR_MAGIC_OFFSET 257
+
+#define CPIO_BINARY_MAGIC "\xc7\x71"
 #define CPIO_HEADER_SIZE 26
 #define CPIO_NAME_SIZE_OFFSET 20
+#define CPIO_TEXT_MAGIC "07070"
+#define CPIO_TEXT_HEADER_SIZE 76 /* of the shortest kind */
+
+/* A zip ends with the "end of central directory" record. In zip64, a larger record and a locator precede it.
+ */
+#define ZIP_MAGIC_SIZE 4
+#define ZIP_END_MAGIC "PK\5\6"
+#define ZIP_END_DISKS_OFFSET 4
+#define ZIP_END_DIRECTORY_SIZE_OFFSET 12
+#define ZIP_END_DIRECTORY_START_OFFSET 16
+#define ZIP_END_COMMENT_SIZE_OFFSET 20
 #define ZIP_END_SIZE 22
+#define ZIP64_LOCATOR_MAGIC "PK\6\7"
+#define ZIP64_LOCATOR_RECORD_OFFSET 8
 #define ZIP64_LOCATOR_SIZE 20
 #define ZIP64_END_SIZE 56
 
@@ -49,7 +66,7 @@ static bool detect_old_tar(struct bytes head)
 /* The magic number of binary cpio has only two bytes, so the first name must also have its stated length. */
 static bool detect_binary_cpio(struct bytes head)
 {
-    if (head.size < TAR_HEADER_SIZE || memcmp(head.data, "\xc7\x71", 2) != 0)
+    if (head.size < TAR_HEADER_SIZE || memcmp(head.data, CPIO_BINARY_MAGIC, strlen(CPIO_BINARY_MAGIC)) != 0)
         return false;
     size_t length = strnlen(head.data + CPIO_HEADER_SIZE, head.size - CPIO_HEADER_SIZE);
     return length && little_endian(head.data + CPIO_NAME_SIZE_OFFSET, 2) == length + 1;
@@ -58,11 +75,14 @@ static bool detect_binary_cpio(struct bytes head)
 /* Each kind of cpio in text begins with 07070, one more digit, and a long row of digits. */
 static bool detect_text_cpio(struct bytes head)
 {
-    const size_t digits = 76;
-    if (head.size < digits || memcmp(head.data, "07070", 5) != 0 ||
-        (head.data[5] != '1' && head.data[5] != '2' && head.data[5] != '7'))
+    if (head.size < CPIO_TEXT_HEADER_SIZE || memcmp(head.data, CPIO_TEXT_MAGIC, strlen(CPIO_TEXT_MAGIC)) != 0)
         return false;
-    for (size_t i = 0; i < digits; i++)
+
+    char kind = head.data[strlen(CPIO_TEXT_MAGIC)];
+    if (kind != '1' && kind != '2' && kind != '7')
+        return false;
+
+    for (size_t i = 0; i < CPIO_TEXT_HEADER_SIZE; i++)
         if (hex_value(head.data[i]) < 0)
             return false;
     return memchr(head.data, '\0', head.size);
@@ -72,14 +92,14 @@ static bool detect_text_cpio(struct bytes head)
 
 /* clang-format off */
 const struct archive_format archive_formats[] = {
-    {.name = "tar", MAGIC("ustar\0"), .magic_offset = 257, .support = archive_read_support_format_tar,
-     .fully_supported = true},
-    {.name = "tar", MAGIC("ustar  \0"), .magic_offset = 257, .support = archive_read_support_format_tar,
-     .fully_supported = true},
+    {.name = "tar", MAGIC("ustar\0"), .magic_offset = TAR_MAGIC_OFFSET,
+     .support = archive_read_support_format_tar, .fully_supported = true},
+    {.name = "tar", MAGIC("ustar  \0"), .magic_offset = TAR_MAGIC_OFFSET,
+     .support = archive_read_support_format_tar, .fully_supported = true},
     {.name = "tar", .detect = detect_old_tar, .support = archive_read_support_format_tar},
-    {.name = "cpio", MAGIC("07070"), .detect = detect_text_cpio, .support = archive_read_support_format_cpio,
-     .fully_supported = true},
-    {.name = "cpio", MAGIC("\xc7\x71"), .detect = detect_binary_cpio,
+    {.name = "cpio", MAGIC(CPIO_TEXT_MAGIC), .detect = detect_text_cpio,
+     .support = archive_read_support_format_cpio, .fully_supported = true},
+    {.name = "cpio", MAGIC(CPIO_BINARY_MAGIC), .detect = detect_binary_cpio,
      .support = archive_read_support_format_cpio, .fully_supported = true},
     {.name = "ar", MAGIC("!<arch>\n"), .support = archive_read_support_format_ar},
     {.name = "zip", MAGIC("PK\3\4"), .support = archive_read_support_format_zip_seekable,
@@ -113,8 +133,11 @@ const struct archive_format *archive_detect(struct bytes head)
     return NULL;
 }
 
-/* libarchive keeps using a block until it asks for the next one. */
-static la_ssize_t lend(struct source *stream, size_t *lent, const void **data)
+/*
+ * Gives libarchive the next block of `stream`. It uses a block until it asks for the next, so only then is
+ * that one consumed.
+ */
+static la_ssize_t lend_block(struct source *stream, size_t *lent, const void **data)
 {
     source_skip(stream, *lent);
     struct bytes next = source_peek(stream, 1);
@@ -126,7 +149,7 @@ static la_ssize_t lend(struct source *stream, size_t *lent, const void **data)
 static la_ssize_t read_stream(struct archive *archive, void *context, const void **data)
 {
     struct unpacker *unpacker = context;
-    return lend(unpacker->stream, &unpacker->lent, data);
+    return lend_block(unpacker->stream, &unpacker->lent, data);
 }
 
 static la_ssize_t read_stored(struct archive *archive, void *context, const void **data)
@@ -160,27 +183,32 @@ static bool ends_zip(const struct stored *stored, const char *record, uint64_t p
     char locator[ZIP64_LOCATOR_SIZE];
     if (position >= sizeof(locator) &&
         stored_read(stored, locator, sizeof(locator), position - sizeof(locator)) > 0 &&
-        memcmp(locator, "PK\6\7", 4) == 0)
-        return little_endian(locator + 8, 8) + ZIP64_END_SIZE + sizeof(locator) == position;
+        memcmp(locator, ZIP64_LOCATOR_MAGIC, ZIP_MAGIC_SIZE) == 0)
+        return little_endian(locator + ZIP64_LOCATOR_RECORD_OFFSET, 8) + ZIP64_END_SIZE + sizeof(locator) ==
+               position;
 
-    uint64_t directory_size = little_endian(record + 12, 4), directory_offset = little_endian(record + 16, 4);
-    bool one_disk = little_endian(record + 4, 4) == 0;
+    uint64_t directory_size = little_endian(record + ZIP_END_DIRECTORY_SIZE_OFFSET, 4);
+    uint64_t directory_offset = little_endian(record + ZIP_END_DIRECTORY_START_OFFSET, 4);
+    bool one_disk = little_endian(record + ZIP_END_DISKS_OFFSET, 4) == 0;
     return one_disk && directory_size < position && directory_offset + directory_size >= position;
 }
 
-/* libarchive looks for a zip's directory at the end of its input, where a flow may have other data. */
+/*
+ * Returns the size of the zip at the start of `stored`, or 0. libarchive looks for the directory at the end
+ * of its input, where a network flow may have other data.
+ */
 static uint64_t find_zip_end(const struct stored *stored)
 {
-    AUTO(reading) struct reading reading = read_range(stored, 0, stored->size);
-    for (struct bytes next; (next = source_peek(&reading.source, ZIP_END_SIZE)).size >= ZIP_END_SIZE;) {
+    AUTO(stored_reader) struct stored_reader reader = stored_reader_open(stored, 0, stored->size);
+    for (struct bytes next; (next = source_peek(&reader.source, ZIP_END_SIZE)).size >= ZIP_END_SIZE;) {
         size_t starts = next.size - ZIP_END_SIZE + 1;
-        const char *record = memmem(next.data, starts + 3, "PK\5\6", 4);
+        const char *record = memmem(next.data, starts + ZIP_MAGIC_SIZE - 1, ZIP_END_MAGIC, ZIP_MAGIC_SIZE);
         size_t skipped = record ? (size_t)(record - next.data) : starts;
-        uint64_t position = reading.source.offset + skipped;
+        uint64_t position = reader.source.offset + skipped;
 
         if (record && ends_zip(stored, record, position))
-            return position + ZIP_END_SIZE + little_endian(record + 20, 2);
-        source_skip(&reading.source, record ? skipped + 1 : skipped);
+            return position + ZIP_END_SIZE + little_endian(record + ZIP_END_COMMENT_SIZE_OFFSET, 2);
+        source_skip(&reader.source, record ? skipped + 1 : skipped);
     }
     return 0;
 }
@@ -214,6 +242,7 @@ struct unpacker *unpacker_open(const struct archive_format *format, struct sourc
         unpacker->names_locale = newlocale(LC_CTYPE_MASK, NAMES_LOCALE, NULL);
         archive_read_set_seek_callback(unpacker->archive, seek_stored);
     }
+
     if (streq(format->name, "zip")) {
         unpacker->consumed = find_zip_end(stored);
         if (unpacker->consumed) {
@@ -239,8 +268,8 @@ static ssize_t pull_member(struct source *source, char *data, size_t size)
 {
     struct unpacker *unpacker = CONTAINER_OF(source, struct unpacker, data);
     la_ssize_t count = archive_read_data(unpacker->archive, data, size);
-    /* libarchive reports the end of a sparse file before its last hole, and gives the hole on the next call.
-     */
+
+    /* libarchive reports the end of a sparse file before its last hole, which the next call returns. */
     if (count == 0 && unpacker->member_done < unpacker->member_size)
         count = archive_read_data(unpacker->archive, data, size);
     if (count >= 0) {
@@ -261,6 +290,7 @@ static void end_member(struct unpacker *unpacker)
         unpacker->packed += (uint64_t)MAX(position - unpacker->member_start, 0);
     }
     unpacker->consumed = MAX(unpacker->consumed, (uint64_t)MAX(position, 0));
+
     source_free(&unpacker->data);
     unpacker->data = (struct source){.pull = pull_member};
 }
@@ -284,12 +314,14 @@ static bool read_header(struct unpacker *unpacker)
         .composed = unpacker->format->seeks,
     };
     member->has_data = member->hard_link ? archive_entry_size(entry) > 0 : S_ISREG(member->type);
+
     if (!member->name && !unpacker->unsupported)
         unpacker->unsupported = xprintf("a name in the %s archive cannot be read", unpacker->format->name);
     if (archive_entry_is_data_encrypted(entry) && member->has_data) {
         unpacker->encrypted = true;
         member->has_data = false;
     }
+
     unpacker->member_done = 0;
     unpacker->member_size = (uint64_t)MAX(archive_entry_size(entry), 0);
     unpacker->member_start = archive_filter_bytes(unpacker->archive, 0);
@@ -347,7 +379,7 @@ struct unfilter {
 static la_ssize_t read_filtered(struct archive *archive, void *context, const void **data)
 {
     struct unfilter *filter = context;
-    return lend(filter->inner, &filter->lent, data);
+    return lend_block(filter->inner, &filter->lent, data);
 }
 
 struct unfilter *unfilter_open(int (*support)(struct archive *archive), struct source *inner)

@@ -15,7 +15,10 @@ struct archive_format {
     int (*support)(struct archive *archive);
     bool compresses;
     bool seeks; /* it cannot be read as a stream */
-    /* libarchive reads all of the format, so an error means damage. With the others it may be a gap in it. */
+    /*
+     * libarchive implements all of the format, so an error means damage. Otherwise it may mean a missing
+     * feature.
+     */
     bool fully_supported;
 };
 
@@ -41,12 +44,13 @@ struct unpacker {
     uint64_t consumed;         /* how much of the input the archive takes up, once it has ended */
     char *broken;              /* why it is damaged */
     char *unsupported;         /* why some of it cannot be read, although it may be sound */
-    bool encrypted;            /* some of it is */
+    bool encrypted;            /* some members are encrypted */
 
+    /* Private. */
     const struct archive_format *format;
     struct archive *archive;
     struct source *stream;
-    size_t lent;
+    size_t lent; /* how many bytes of `stream` libarchive is still using */
     struct stored stored;
     struct buf block;
     uint64_t position;
@@ -65,10 +69,10 @@ bool unpacker_next(struct unpacker *unpacker);
 void unpacker_free(struct unpacker *unpacker);
 DEFINE_CLEANUP(unpacker)
 
-/* A name as libarchive gives it where a format stores Unicode: in normalization form C. The caller frees it.
- */
+/* Returns `name` in Unicode normalization form C, as libarchive gives it. The caller frees it. */
 char *archive_compose(const char *name);
 
+/* Decompresses a stream with one of libarchive's filters. */
 struct unfilter;
 
 /* Borrows `inner`. */

@@ -1,25 +1,35 @@
 /*
- * Encodings of bytes as text. They decode as far as they can and stop at whatever follows, since they are
- * also tried in the middle of other data, where a library's strict decoder would give up.
+ * Decoders for bytes that are encoded as text, and for HTTP's chunks. They decode as far as they can and stop
+ * at whatever follows. They are also tried in the middle of other data, where a library's strict decoder
+ * would give up.
  */
-#include "content/decode/decoders.h"
+#include "content/decode/step.h"
 
 #include <ctype.h>
 
 #define SHORTEST_TEXT 24
 #define ARMOUR_START "-----BEGIN "
 
+/* Base64 and base32 of zero bytes. */
+#define ENCODED_ZEROS "AAAAAAAA"
+
 struct text_state {
-    uint32_t bits, bit_count;
-    uint64_t remaining;
-    bool in_extension;
-    char line[128];
+    uint32_t bits, bit_count; /* decoded bits that do not fill a byte yet */
+    char line[128];           /* the current line of armour */
     size_t line_size;
+};
+
+struct chunk_state {
+    uint64_t remaining; /* bytes of the current chunk */
+
+    /* The line that announces the next chunk. */
+    uint32_t next_size;
+    bool has_size, in_extension;
 };
 
 static struct text_state *state_of(struct decoding *decoding)
 {
-    return decoding->state = decoding->state ?: NEW(struct text_state);
+    return decoding_state(decoding, sizeof(struct text_state));
 }
 
 int base64_value(char c)
@@ -30,7 +40,9 @@ int base64_value(char c)
         return c - 'a' + 26;
     if (c >= '0' && c <= '9')
         return c - '0' + 52;
-    return c == '+' || c == '-' ? 62 : c == '/' || c == '_' ? 63 : -1;
+    if (c == '+' || c == '-')
+        return 62;
+    return c == '/' || c == '_' ? 63 : -1;
 }
 
 int base32_value(char c)
@@ -42,10 +54,12 @@ int base32_value(char c)
 
 int hex_value(char c)
 {
-    return isdigit((uint8_t)c) ? c - '0' : isxdigit((uint8_t)c) ? (c | 0x20) - 'a' + 10 : -1;
+    if (isdigit((uint8_t)c))
+        return c - '0';
+    return isxdigit((uint8_t)c) ? (c | ('a' - 'A')) - 'a' + 10 : -1;
 }
 
-/* Digits in lines of one length. Lists of words or numbers have shorter ones. */
+/* Whether `head` is all digits, with a long first line. A list of words or numbers has shorter lines. */
 static bool is_wrapped(struct bytes head, int (*value)(char))
 {
     size_t column = 0, width = 0;
@@ -71,13 +85,14 @@ bool detect_base64(struct bytes head)
 
 bool detect_hex(struct bytes head)
 {
-    /* Base64 of zeros is all As. */
-    return is_wrapped(head, hex_value) && memcmp(head.data, "AAAAAAAA", 8) != 0;
+
+    return is_wrapped(head, hex_value) && memcmp(head.data, ENCODED_ZEROS, strlen(ENCODED_ZEROS)) != 0;
 }
 
 bool detect_base32(struct bytes head)
 {
-    return is_wrapped(head, base32_value) && !memmem(head.data, head.size, "AAAAAAAA", 8);
+    return is_wrapped(head, base32_value) &&
+           !memmem(head.data, head.size, ENCODED_ZEROS, strlen(ENCODED_ZEROS));
 }
 
 bool detect_armour(struct bytes head)
@@ -96,7 +111,7 @@ static void add_digit(struct decoding *decoding, struct text_state *state, int v
     }
 }
 
-static int step_digits(struct decoding *decoding, int (*value_of)(char), unsigned width)
+static enum step_status step_digits(struct decoding *decoding, int (*value_of)(char), unsigned width)
 {
     struct text_state *state = state_of(decoding);
     for (; decoding->in.size && decoding->room; decoding_advance(decoding, 1, 0)) {
@@ -106,28 +121,28 @@ static int step_digits(struct decoding *decoding, int (*value_of)(char), unsigne
         else if (c == '=')
             state->bit_count = 0;
         else if (c != '\n' && c != '\r')
-            return 1;
+            return STEP_END;
     }
-    return decoding->input_ended;
+    return decoding->input_ended ? STEP_END : STEP_MORE;
 }
 
-int step_base64(struct decoding *decoding)
+enum step_status step_base64(struct decoding *decoding)
 {
-    return step_digits(decoding, base64_value, 6);
+    return step_digits(decoding, base64_value, BASE64_BITS);
 }
 
-int step_base32(struct decoding *decoding)
+enum step_status step_base32(struct decoding *decoding)
 {
-    return step_digits(decoding, base32_value, 5);
+    return step_digits(decoding, base32_value, BASE32_BITS);
 }
 
-int step_hex(struct decoding *decoding)
+enum step_status step_hex(struct decoding *decoding)
 {
-    return step_digits(decoding, hex_value, 4);
+    return step_digits(decoding, hex_value, HEX_BITS);
 }
 
 /* PEM, OpenPGP and age: base64 between dashed lines, with "Name: value" headers and an "=" checksum. */
-int step_armour(struct decoding *decoding)
+enum step_status step_armour(struct decoding *decoding)
 {
     struct text_state *state = state_of(decoding);
     for (; decoding->in.size && decoding->room >= sizeof(state->line); decoding_advance(decoding, 1, 0)) {
@@ -135,39 +150,44 @@ int step_armour(struct decoding *decoding)
         state->line[state->line_size++] = c;
         if (c != '\n' && state->line_size < sizeof(state->line))
             continue;
+
         bool data = *state->line != '-' && *state->line != '=' && !memchr(state->line, ':', state->line_size);
         for (size_t i = 0; data && i < state->line_size; i++)
             if (base64_value(state->line[i]) >= 0)
-                add_digit(decoding, state, base64_value(state->line[i]), 6);
+                add_digit(decoding, state, base64_value(state->line[i]), BASE64_BITS);
         state->line_size = 0;
     }
-    return decoding->input_ended;
+    return decoding->input_ended ? STEP_END : STEP_MORE;
 }
 
-/* HTTP's chunked transfer coding. `bits` gathers a chunk's size, and `bit_count` says that it has digits. */
-int step_chunked(struct decoding *decoding)
+/* HTTP's chunked transfer coding: each chunk follows a line with its size, and a size of 0 ends the body. */
+enum step_status step_chunked(struct decoding *decoding)
 {
-    struct text_state *state = state_of(decoding);
+    struct chunk_state *state = decoding_state(decoding, sizeof(*state));
+
     while (decoding->in.size && decoding->room) {
-        size_t size = MIN(MIN(decoding->in.size, decoding->room), state->remaining);
-        char c = *decoding->in.data;
-        memcpy(decoding->out, decoding->in.data, size);
-        state->remaining -= size;
-        decoding_advance(decoding, MAX(size, 1), size);
-        if (size)
+        if (state->remaining) {
+            size_t size = MIN(MIN(decoding->in.size, decoding->room), state->remaining);
+            memcpy(decoding->out, decoding->in.data, size);
+            state->remaining -= size;
+            decoding_advance(decoding, size, size);
             continue;
-        if (c == '\n' && state->bit_count) {
-            if (!state->bits)
-                return 1;
-            *state = (struct text_state){.remaining = state->bits};
+        }
+
+        char c = *decoding->in.data;
+        decoding_advance(decoding, 1, 0);
+        if (c == '\n' && state->has_size) {
+            if (!state->next_size)
+                return STEP_END;
+            *state = (struct chunk_state){.remaining = state->next_size};
         } else if (!state->in_extension && hex_value(c) >= 0) {
-            state->bits = state->bits << 4 | (uint32_t)hex_value(c);
-            state->bit_count = 1;
+            state->next_size = state->next_size << HEX_BITS | (uint32_t)hex_value(c);
+            state->has_size = true;
         } else if (c == ';') {
             state->in_extension = true;
         } else if (!state->in_extension && c != '\r' && c != '\n') {
-            return -1;
+            return STEP_CORRUPT;
         }
     }
-    return 0;
+    return STEP_MORE;
 }

@@ -1,9 +1,14 @@
+/*
+ * Adapts each compression library to the decode_step interface, lists all encodings, and drives the steps as
+ * a `struct source`. To add a format, write its step and add a row to `encodings`.
+ */
 #include "content/decode/decoders.h"
 
 #include <archive.h>
 #include <brotli/decode.h>
 #include <bzlib.h>
 #include <ctype.h>
+#include <endian.h>
 #include <lz4frame.h>
 #include <lzma.h>
 #define ZLIB_CONST
@@ -20,33 +25,69 @@
 #define WINDOW_LIMIT (160 * MIB)
 #define ZSTD_WINDOW_LOG_LIMIT 31
 #define RAW_DICTIONARY_SIZE (64 * MIB)
-#define TRIAL_HEADER_LIMIT 32
-#define TRIAL_OUTPUT (32 * KIB)
-#define SHORTEST_TRIAL 16
 
-static int inflate_with(struct decoding *decoding, int window_bits)
+/* A trial skips a header of up to TRIAL_HEADER_LIMIT bytes, and has to decode at least SHORTEST_TRIAL. */
+#define TRIAL_HEADER_LIMIT 32
+#define SHORTEST_TRIAL 16
+#define TRIAL_OUTPUT (32 * KIB)
+
+/* zlib (RFC 1950): the first byte says deflate with a 32 KB window, and the second varies with the level. */
+#define ZLIB_METHOD 0x78
+#define ZLIB_LEVEL_FLAGS "\x01\x5e\x9c\xda"
+#define ZLIB_OVERHEAD 6 /* the header and the checksum */
+/* Added to the window bits, this makes inflate() accept both a gzip and a zlib header. */
+#define ZLIB_DETECT_HEADER 32
+
+/* The header of .lzma: one byte of properties, then the sizes of the dictionary and the data, little-endian.
+ */
+#define LZMA_USUAL_PROPERTIES 0x5d
+#define LZMA_DICTIONARY_OFFSET 1
+#define LZMA_HEADER_SIZE 13
+#define LZMA_RANGE_CODER_START 5 /* the bytes that initialize the range coder, of which the first is zero */
+
+/* The control byte of an LZMA2 chunk that resets the dictionary. */
+#define LZMA2_STORED_RESET 0x01
+#define LZMA2_COMPRESSED_RESET 0xe0 /* or higher */
+#define LZMA2_CHUNK_HEADER_SIZE 6
+
+static enum step_status inflate_with(struct decoding *decoding, int window_bits)
 {
+    if (!decoding->state) {
+        decoding->state = NEW(z_stream);
+        if (inflateInit2(decoding->state, window_bits) != Z_OK)
+            return STEP_CORRUPT;
+    }
+
     z_stream *stream = decoding->state;
-    if (!stream && inflateInit2(stream = decoding->state = NEW(z_stream), window_bits) != Z_OK)
-        return -1;
     stream->next_in = (const Bytef *)decoding->in.data;
     stream->avail_in = (uInt)decoding->in.size;
     stream->next_out = (Bytef *)decoding->out;
     stream->avail_out = (uInt)decoding->room;
     int result = inflate(stream, Z_NO_FLUSH);
     decoding_advance(decoding, decoding->in.size - stream->avail_in, decoding->room - stream->avail_out);
-    if (result == Z_NEED_DICT || result == Z_MEM_ERROR)
+
+    switch (result) {
+    case Z_OK:
+    case Z_BUF_ERROR:
+        return STEP_MORE;
+    case Z_STREAM_END:
+        return STEP_END;
+    case Z_NEED_DICT:
+    case Z_MEM_ERROR:
         return STEP_UNSUPPORTED;
-    return result == Z_STREAM_END ? 1 : result == Z_OK || result == Z_BUF_ERROR ? 0 : -1;
+    default:
+        return STEP_CORRUPT;
+    }
 }
 
-static int step_gzip_or_zlib(struct decoding *decoding)
+static enum step_status step_gzip_or_zlib(struct decoding *decoding)
 {
-    return inflate_with(decoding, 32 + MAX_WBITS);
+    return inflate_with(decoding, ZLIB_DETECT_HEADER + MAX_WBITS);
 }
 
-static int step_deflate(struct decoding *decoding)
+static enum step_status step_deflate(struct decoding *decoding)
 {
+    /* Negative window bits mean that there is no header. */
     return inflate_with(decoding, -MAX_WBITS);
 }
 
@@ -58,14 +99,16 @@ static void end_zlib(struct decoding *decoding)
 
 static bool detect_zlib(struct bytes head)
 {
-    return head.size > 6 && head.data[0] == 0x78 && head.data[1] && strchr("\x01\x5e\x9c\xda", head.data[1]);
+    return head.size > ZLIB_OVERHEAD && head.data[0] == ZLIB_METHOD && head.data[1] &&
+           strchr(ZLIB_LEVEL_FLAGS, head.data[1]);
 }
 
-static int step_zstd(struct decoding *decoding)
+static enum step_status step_zstd(struct decoding *decoding)
 {
-    if (!decoding->state)
-        ZSTD_DCtx_setParameter(decoding->state = ZSTD_createDCtx(), ZSTD_d_windowLogMax,
-                               ZSTD_WINDOW_LOG_LIMIT);
+    if (!decoding->state) {
+        decoding->state = ZSTD_createDCtx();
+        ZSTD_DCtx_setParameter(decoding->state, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG_LIMIT);
+    }
     ZSTD_inBuffer in = {.src = decoding->in.data, .size = decoding->in.size, .pos = 0};
     ZSTD_outBuffer out = {.dst = decoding->out, .size = decoding->room, .pos = 0};
     size_t hint = ZSTD_decompressStream(decoding->state, &out, &in);
@@ -94,10 +137,15 @@ static void end_zstd(struct decoding *decoding)
 /* pzstd puts a skippable frame before each real one. Such frames have sixteen magic numbers. */
 static bool detect_zstd(struct bytes head)
 {
-    return head.size > 4 && (head.data[0] & 0xf0) == 0x50 && memcmp(head.data + 1, "\x2a\x4d\x18", 3) == 0;
+    uint32_t magic;
+    if (head.size <= sizeof(magic))
+        return false;
+
+    memcpy(&magic, head.data, sizeof(magic));
+    return (le32toh(magic) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
-static int run_lzma(struct decoding *decoding)
+static enum step_status run_lzma(struct decoding *decoding)
 {
     lzma_stream *stream = decoding->state;
     stream->next_in = (const uint8_t *)decoding->in.data;
@@ -106,27 +154,50 @@ static int run_lzma(struct decoding *decoding)
     stream->avail_out = decoding->room;
     lzma_ret result = lzma_code(stream, LZMA_RUN);
     decoding_advance(decoding, decoding->in.size - stream->avail_in, decoding->room - stream->avail_out);
-    if (result == LZMA_MEMLIMIT_ERROR || result == LZMA_MEM_ERROR || result == LZMA_OPTIONS_ERROR)
+
+    switch (result) {
+    case LZMA_OK:
+        return STEP_MORE;
+    case LZMA_STREAM_END:
+        return STEP_END;
+    case LZMA_MEMLIMIT_ERROR:
+    case LZMA_MEM_ERROR:
+    case LZMA_OPTIONS_ERROR:
         return STEP_UNSUPPORTED;
-    return result == LZMA_STREAM_END ? 1 : result == LZMA_OK ? 0 : -1;
+    default:
+        return STEP_CORRUPT;
+    }
 }
 
-static int step_xz(struct decoding *decoding)
+static enum step_status step_xz(struct decoding *decoding)
 {
-    if (!decoding->state && lzma_auto_decoder(decoding->state = NEW(lzma_stream), WINDOW_LIMIT, 0) != LZMA_OK)
-        return STEP_UNSUPPORTED;
+    if (!decoding->state) {
+        decoding->state = NEW(lzma_stream);
+        if (lzma_auto_decoder(decoding->state, WINDOW_LIMIT, 0) != LZMA_OK)
+            return STEP_UNSUPPORTED;
+    }
     return run_lzma(decoding);
 }
 
-/* The header of .lzma has no magic number: the usual properties, then a dictionary of at least 64 KB. */
+/* The .lzma format has no magic number, so each field of its header must have a plausible value. */
 static bool detect_lzma(struct bytes head)
 {
-    return head.size > 13 && memcmp(head.data, "\x5d\0\0", 3) == 0 && (head.data[3] || head.data[4]) &&
-           !head.data[13] && (uint8_t)(head.data[12] + 1) <= 1;
+    uint32_t dictionary_size;
+    if (head.size <= LZMA_HEADER_SIZE || head.data[0] != LZMA_USUAL_PROPERTIES)
+        return false;
+
+    memcpy(&dictionary_size, head.data + LZMA_DICTIONARY_OFFSET, sizeof(dictionary_size));
+    dictionary_size = le32toh(dictionary_size);
+    if (!dictionary_size || dictionary_size % (64 * KIB))
+        return false;
+
+    /* The size of the data is either small or unknown (all ones). The range coder then begins with zero. */
+    uint8_t size_top_byte = (uint8_t)head.data[LZMA_HEADER_SIZE - 1];
+    return (size_top_byte == 0 || size_top_byte == UINT8_MAX) && !head.data[LZMA_HEADER_SIZE];
 }
 
 /* A raw stream does not say how it was made, so we assume the properties that every preset has. */
-static int step_raw_lzma(struct decoding *decoding, lzma_vli version)
+static enum step_status step_raw_lzma(struct decoding *decoding, lzma_vli version)
 {
     lzma_options_lzma options = {
         .dict_size = RAW_DICTIONARY_SIZE,
@@ -135,17 +206,21 @@ static int step_raw_lzma(struct decoding *decoding, lzma_vli version)
         .pb = LZMA_PB_DEFAULT,
     };
     lzma_filter filters[] = {{.id = version, .options = &options}, {.id = LZMA_VLI_UNKNOWN}};
-    if (!decoding->state && lzma_raw_decoder(decoding->state = NEW(lzma_stream), filters) != LZMA_OK)
-        return STEP_UNSUPPORTED;
+
+    if (!decoding->state) {
+        decoding->state = NEW(lzma_stream);
+        if (lzma_raw_decoder(decoding->state, filters) != LZMA_OK)
+            return STEP_UNSUPPORTED;
+    }
     return run_lzma(decoding);
 }
 
-static int step_lzma1(struct decoding *decoding)
+static enum step_status step_lzma1(struct decoding *decoding)
 {
     return step_raw_lzma(decoding, LZMA_FILTER_LZMA1);
 }
 
-static int step_lzma2(struct decoding *decoding)
+static enum step_status step_lzma2(struct decoding *decoding)
 {
     return step_raw_lzma(decoding, LZMA_FILTER_LZMA2);
 }
@@ -153,13 +228,18 @@ static int step_lzma2(struct decoding *decoding)
 /* The first byte of a range coder's output is zero. */
 static bool detect_lzma1(struct bytes head)
 {
-    return head.size > 5 && !head.data[0] && head.data[1];
+    return head.size > LZMA_RANGE_CODER_START && !head.data[0] && head.data[1];
 }
 
-/* The first chunk resets the dictionary, and is either stored or has a range coder after 6 bytes. */
+/* The first chunk resets the dictionary. It is either stored, or has a range coder after its header. */
 static bool detect_lzma2(struct bytes head)
 {
-    return head.size > 6 && (head.data[0] == 1 || ((uint8_t)head.data[0] >= 0xe0 && !head.data[6]));
+    if (head.size <= LZMA2_CHUNK_HEADER_SIZE)
+        return false;
+
+    uint8_t control = (uint8_t)head.data[0];
+    return control == LZMA2_STORED_RESET ||
+           (control >= LZMA2_COMPRESSED_RESET && !head.data[LZMA2_CHUNK_HEADER_SIZE]);
 }
 
 static void end_xz(struct decoding *decoding)
@@ -168,18 +248,25 @@ static void end_xz(struct decoding *decoding)
     free(decoding->state);
 }
 
-static int step_bzip2(struct decoding *decoding)
+static enum step_status step_bzip2(struct decoding *decoding)
 {
+    if (!decoding->state) {
+        decoding->state = NEW(bz_stream);
+        if (BZ2_bzDecompressInit(decoding->state, 0, 0) != BZ_OK)
+            return STEP_CORRUPT;
+    }
+
     bz_stream *stream = decoding->state;
-    if (!stream && BZ2_bzDecompressInit(stream = decoding->state = NEW(bz_stream), 0, 0) != BZ_OK)
-        return -1;
     stream->next_in = (char *)decoding->in.data;
     stream->avail_in = (unsigned)decoding->in.size;
     stream->next_out = decoding->out;
     stream->avail_out = (unsigned)decoding->room;
     int result = BZ2_bzDecompress(stream);
     decoding_advance(decoding, decoding->in.size - stream->avail_in, decoding->room - stream->avail_out);
-    return result == BZ_STREAM_END ? 1 : result == BZ_OK ? 0 : -1;
+
+    if (result == BZ_STREAM_END)
+        return STEP_END;
+    return result == BZ_OK ? STEP_MORE : STEP_CORRUPT;
 }
 
 static void end_bzip2(struct decoding *decoding)
@@ -188,15 +275,18 @@ static void end_bzip2(struct decoding *decoding)
     free(decoding->state);
 }
 
-static int step_lz4(struct decoding *decoding)
+static enum step_status step_lz4(struct decoding *decoding)
 {
     if (!decoding->state &&
         LZ4F_isError(LZ4F_createDecompressionContext((LZ4F_dctx **)&decoding->state, LZ4F_VERSION)))
-        return -1;
+        return STEP_CORRUPT;
     size_t read = decoding->in.size, written = decoding->room;
     size_t hint = LZ4F_decompress(decoding->state, decoding->out, &written, decoding->in.data, &read, NULL);
     decoding_advance(decoding, read, written);
-    return LZ4F_isError(hint) ? -1 : hint == 0;
+
+    if (LZ4F_isError(hint))
+        return STEP_CORRUPT;
+    return hint == 0 ? STEP_END : STEP_MORE;
 }
 
 static void end_lz4(struct decoding *decoding)
@@ -204,9 +294,11 @@ static void end_lz4(struct decoding *decoding)
     LZ4F_freeDecompressionContext(decoding->state);
 }
 
-static int step_brotli(struct decoding *decoding)
+static enum step_status step_brotli(struct decoding *decoding)
 {
-    if (!decoding->state && !(decoding->state = BrotliDecoderCreateInstance(NULL, NULL, NULL)))
+    if (!decoding->state)
+        decoding->state = BrotliDecoderCreateInstance(NULL, NULL, NULL);
+    if (!decoding->state)
         return STEP_UNSUPPORTED;
 
     const uint8_t *in = (const uint8_t *)decoding->in.data;
@@ -226,6 +318,7 @@ static void end_brotli(struct decoding *decoding)
     BrotliDecoderDestroyInstance(decoding->state);
 }
 
+/* The first line has the form "begin 644 name". */
 static bool detect_uuencode(struct bytes head)
 {
     size_t start = strlen("begin ");
@@ -233,29 +326,29 @@ static bool detect_uuencode(struct bytes head)
            isdigit((uint8_t)head.data[start + 2]) && head.data[start + 3] == ' ';
 }
 
-static void end_plain(struct decoding *decoding)
+static void end_malloced(struct decoding *decoding)
 {
     free(decoding->state);
 }
 
-/* An opening of which the first `size` bytes never vary, and one that is all magic number. */
-#define OPENING(text, size) .opening = {text, sizeof(text) - 1}, .magic_size = (size)
-#define MAGIC(text) OPENING(text, sizeof(text) - 1)
+/* PREFIX gives the usual first bytes, of which `size` never vary. With MAGIC, none of them varies. */
+#define PREFIX(text, size) .prefix = {text, sizeof(text) - 1}, .magic_size = (size)
+#define MAGIC(text) PREFIX(text, sizeof(text) - 1)
 
 /* clang-format off */
 const struct encoding encodings[] = {
-    {.name = "gzip", OPENING("\x1f\x8b\x08\0\0\0\0\0\0\x03", 3), .compresses = true,
+    {.name = "gzip", PREFIX("\x1f\x8b\x08\0\0\0\0\0\0\x03", 3), .compresses = true,
      .step = step_gzip_or_zlib, .end = end_zlib},
-    {.name = "zstd", OPENING("\x28\xb5\x2f\xfd\x04\x58", 4), .compresses = true, .detect = detect_zstd,
+    {.name = "zstd", PREFIX("\x28\xb5\x2f\xfd\x04\x58", 4), .compresses = true, .detect = detect_zstd,
      .step = step_zstd, .end = end_zstd},
-    {.name = "xz", OPENING("\3757zXZ\0\0\x04\xe6\xd6\xb4\x46\x02\0\x21\x01\x16\0\0\0\x74\x2f\xe5\xa3", 6),
+    {.name = "xz", PREFIX("\3757zXZ\0\0\x04\xe6\xd6\xb4\x46\x02\0\x21\x01\x16\0\0\0\x74\x2f\xe5\xa3", 6),
      .compresses = true, .step = step_xz, .end = end_xz},
-    {.name = "bzip2", OPENING("BZh91AY&SY", 3), .compresses = true, .step = step_bzip2, .end = end_bzip2},
-    {.name = "lz4", OPENING("\x04\x22\x4d\x18\x64\x70\xb9", 4), .compresses = true,
+    {.name = "bzip2", PREFIX("BZh91AY&SY", 3), .compresses = true, .step = step_bzip2, .end = end_bzip2},
+    {.name = "lz4", PREFIX("\x04\x22\x4d\x18\x64\x70\xb9", 4), .compresses = true,
      .step = step_lz4, .end = end_lz4},
-    {.name = "lzma", OPENING("\x5d\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff", 5), .compresses = true,
+    {.name = "lzma", PREFIX("\x5d\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff", 5), .compresses = true,
      .detect = detect_lzma, .step = step_xz, .end = end_xz},
-    {.name = "zlib", OPENING("\x78\x9c", 0), .compresses = true, .detect = detect_zlib,
+    {.name = "zlib", PREFIX("\x78\x9c", 0), .compresses = true, .detect = detect_zlib,
      .step = step_gzip_or_zlib, .end = end_zlib},
 
     /* libarchive decodes these. It is not used for those above because it does not check gzip's CRC, and reads
@@ -282,43 +375,49 @@ const struct encoding encodings[] = {
     {.name = "squashfs", MAGIC("hsqs"), .compresses = true},
     {.name = "wim", MAGIC("MSWIM\0\0\0"), .compresses = true},
 
-    {.name = "armour", .detect = detect_armour, .step = step_armour, .end = end_plain},
-    {.name = "hex", .detect = detect_hex, .step = step_hex, .end = end_plain},
-    {.name = "base32", .detect = detect_base32, .step = step_base32, .end = end_plain},
-    {.name = "base64", .detect = detect_base64, .step = step_base64, .end = end_plain},
+    {.name = "armour", .detect = detect_armour, .step = step_armour, .end = end_malloced},
+    {.name = "hex", .detect = detect_hex, .step = step_hex, .end = end_malloced},
+    {.name = "base32", .detect = detect_base32, .step = step_base32, .end = end_malloced},
+    {.name = "base64", .detect = detect_base64, .step = step_base64, .end = end_malloced},
 
-    {.name = "deflate", .unmarked = true, .compresses = true, .step = step_deflate, .end = end_zlib},
-    {.name = "lzma2", .unmarked = true, .compresses = true, .detect = detect_lzma2,
+    /* These have no magic number. */
+    {.name = "deflate", .no_magic = true, .compresses = true, .step = step_deflate, .end = end_zlib},
+    {.name = "lzma2", .no_magic = true, .compresses = true, .detect = detect_lzma2,
      .step = step_lzma2, .end = end_xz},
-    {.name = "lzma1", .unmarked = true, .compresses = true, .detect = detect_lzma1,
+    {.name = "lzma1", .no_magic = true, .compresses = true, .detect = detect_lzma1,
      .step = step_lzma1, .end = end_xz},
-    {.name = "brotli", .unmarked = true, .compresses = true, .accepts_noise = true,
+    {.name = "brotli", .no_magic = true, .compresses = true, .accepts_noise = true,
      .step = step_brotli, .end = end_brotli},
-    {.name = "chunked", .unmarked = true, .step = step_chunked, .end = end_plain},
-    {.name = "websocket", .unmarked = true, .step = step_websocket, .end = end_plain},
-    {.name = "json", .unmarked = true, .step = step_json},
-    {.name = "url", .unmarked = true, .step = step_url},
-    {.name = "xml", .unmarked = true, .step = step_xml},
-    {.name = "escapes", .unmarked = true, .step = step_any_escape},
+    {.name = "chunked", .no_magic = true, .step = step_chunked, .end = end_malloced},
+    {.name = "websocket", .no_magic = true, .step = step_websocket, .end = end_malloced},
+    {.name = "json", .no_magic = true, .step = step_json},
+    {.name = "url", .no_magic = true, .step = step_url},
+    {.name = "xml", .no_magic = true, .step = step_xml},
+    {.name = "escapes", .no_magic = true, .step = step_any_escape},
     {0},
 };
 /* clang-format on */
 
-static bool begins(const struct encoding *encoding, struct bytes head)
+static bool begins_stream(const struct encoding *encoding, struct bytes head)
 {
-    if (encoding->unmarked)
+    if (encoding->no_magic)
         return false;
     if (encoding->magic_size && head.size > encoding->magic_size &&
-        memcmp(head.data, encoding->opening.data, encoding->magic_size) == 0)
+        memcmp(head.data, encoding->prefix.data, encoding->magic_size) == 0)
         return true;
     return encoding->detect && encoding->detect(head);
+}
+
+static bool step_failed(enum step_status status)
+{
+    return status == STEP_CORRUPT || status == STEP_UNSUPPORTED;
 }
 
 const struct encoding *encoding_detect(struct bytes head)
 {
     head.size = MIN(head.size, DETECTION_SIZE);
     for (const struct encoding *encoding = encodings; encoding->name; encoding++)
-        if (begins(encoding, head))
+        if (begins_stream(encoding, head))
             return encoding;
     return NULL;
 }
@@ -331,11 +430,12 @@ static size_t run_trial(const struct encoding *encoding, struct bytes data)
     if (encoding->detect && !encoding->detect(data))
         return 0;
 
-    int outcome = encoding->step(&decoding);
+    enum step_status status = encoding->step(&decoding);
     size_t consumed = data.size - decoding.in.size;
     if (decoding.state)
         encoding->end(&decoding);
-    if (outcome < 0 || decoding.written <= consumed)
+
+    if (step_failed(status) || decoding.written <= consumed)
         return 0;
     return decoding.room ? consumed : data.size;
 }
@@ -350,7 +450,7 @@ const struct encoding *encoding_try(struct bytes head, size_t *header_size)
 
     for (size_t skip = 0; skip <= TRIAL_HEADER_LIMIT && skip + longest < head.size; skip++) {
         for (const struct encoding *encoding = encodings; encoding->name; encoding++) {
-            if (!encoding->unmarked || !encoding->compresses)
+            if (!encoding->no_magic || !encoding->compresses)
                 continue;
             size_t length = run_trial(encoding, (struct bytes){head.data + skip, head.size - skip});
             if (length > longest) {
@@ -371,15 +471,15 @@ const struct encoding *encoding_named(const char *name)
     return encoding;
 }
 
-struct decoder {
+struct stream_decoder {
     struct source source, *inner;
     const struct encoding *encoding;
     struct decoding decoding;
     struct unfilter *filter;
-    int outcome;
+    enum step_status status;
 };
 
-static void reset(struct decoder *decoder)
+static void reset(struct stream_decoder *decoder)
 {
     if (decoder->decoding.state)
         decoder->encoding->end(&decoder->decoding);
@@ -387,10 +487,10 @@ static void reset(struct decoder *decoder)
     decoder->decoding.written = 0;
 }
 
-static int report_failure(const struct decoder *decoder)
+static int report_failure(const struct stream_decoder *decoder)
 {
     const struct encoding *encoding = decoder->encoding;
-    if (decoder->outcome == STEP_CORRUPT)
+    if (decoder->status == STEP_CORRUPT)
         return fail("the %s data is cut or corrupt", encoding->name);
     if (!encoding->step && !encoding->filter)
         return fail("there is no decoder for %s", encoding->name);
@@ -400,49 +500,56 @@ static int report_failure(const struct decoder *decoder)
 
 static ssize_t pull(struct source *source, char *data, size_t size)
 {
-    struct decoder *decoder = CONTAINER_OF(source, struct decoder, source);
+    struct stream_decoder *decoder = CONTAINER_OF(source, struct stream_decoder, source);
     struct decoding *decoding = &decoder->decoding;
     decoding->out = data;
     decoding->room = size;
-    while (decoder->outcome == 0 && decoding->room == size) {
-        struct bytes next = decoding->in = source_peek(decoder->inner, DECODER_LOOKAHEAD);
+
+    while (decoder->status == STEP_MORE && decoding->room == size) {
+        struct bytes next = source_peek(decoder->inner, DECODER_LOOKAHEAD);
+        decoding->in = next;
         decoding->input_ended = !next.size;
-        decoder->outcome = decoder->encoding->step(decoding);
+        decoder->status = decoder->encoding->step(decoding);
         source_skip(decoder->inner, next.size - decoding->in.size);
-        if (decoder->outcome == 0 && decoding->room == size && next.size == decoding->in.size)
-            decoder->outcome = -1;
-        if (decoder->outcome > 0 && decoder->encoding->compresses &&
-            begins(decoder->encoding, source_peek(decoder->inner, 16))) {
+
+        /* A step that wants more but neither reads nor writes has met the end of a truncated stream. */
+        if (decoder->status == STEP_MORE && decoding->room == size && next.size == decoding->in.size)
+            decoder->status = STEP_CORRUPT;
+
+        /* Another stream may follow, as after `cat a.gz b.gz`. */
+        if (decoder->status == STEP_END && decoder->encoding->compresses &&
+            begins_stream(decoder->encoding, source_peek(decoder->inner, DECODER_LOOKAHEAD))) {
             reset(decoder);
-            decoder->outcome = 0;
+            decoder->status = STEP_MORE;
         }
     }
-    if (decoding->room == size && decoder->outcome < 0)
+
+    if (decoding->room == size && step_failed(decoder->status))
         return report_failure(decoder);
     return (ssize_t)(size - decoding->room);
 }
 
 static ssize_t pull_filtered(struct source *source, char *data, size_t size)
 {
-    struct decoder *decoder = CONTAINER_OF(source, struct decoder, source);
+    struct stream_decoder *decoder = CONTAINER_OF(source, struct stream_decoder, source);
     if (!decoder->filter)
         decoder->filter = unfilter_open(decoder->encoding->filter, decoder->inner);
 
     ssize_t count = unfilter_read(decoder->filter, data, size);
     if (count >= 0)
         return count;
-    decoder->outcome = (int)count;
+    decoder->status = (enum step_status)count;
     return report_failure(decoder);
 }
 
 bool decoder_gave_up(struct source *decoder)
 {
-    return CONTAINER_OF(decoder, struct decoder, source)->outcome == STEP_UNSUPPORTED;
+    return CONTAINER_OF(decoder, struct stream_decoder, source)->status == STEP_UNSUPPORTED;
 }
 
 static void release(struct source *source)
 {
-    struct decoder *decoder = CONTAINER_OF(source, struct decoder, source);
+    struct stream_decoder *decoder = CONTAINER_OF(source, struct stream_decoder, source);
     reset(decoder);
     unfilter_free(decoder->filter);
     free(decoder);
@@ -450,12 +557,12 @@ static void release(struct source *source)
 
 struct source *decoder_open(const struct encoding *encoding, struct source *inner)
 {
-    struct decoder *decoder = NEW(struct decoder);
-    *decoder = (struct decoder){
+    struct stream_decoder *decoder = NEW(struct stream_decoder);
+    *decoder = (struct stream_decoder){
         .source = {.pull = encoding->filter ? pull_filtered : pull, .release = release},
         .inner = inner,
         .encoding = encoding,
-        .outcome = encoding->step || encoding->filter ? STEP_MORE : STEP_UNSUPPORTED,
+        .status = encoding->step || encoding->filter ? STEP_MORE : STEP_UNSUPPORTED,
     };
     return &decoder->source;
 }

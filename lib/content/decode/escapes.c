@@ -1,5 +1,5 @@
-/* The escapes of JSON and C strings, of URLs and forms, and of XML and HTML. Anything else stays as it is. */
-#include "content/decode/decoders.h"
+/* Undoes the escapes of JSON and C strings, URLs and forms, and XML and HTML. Other bytes pass unchanged. */
+#include "content/decode/step.h"
 
 #include <ctype.h>
 
@@ -8,8 +8,16 @@
 #define HIGH_SURROGATES 0xd800
 #define LOW_SURROGATES 0xdc00
 #define SURROGATE_COUNT 0x400
+#define FIRST_SURROGATE_PAIR 0x10000  /* the first code point that UTF-16 needs two units for */
+#define UTF16_ESCAPE_SIZE ((size_t)6) /* \uXXXX */
 
-/* What stands at the start of some text. A length of 0 means that it is no escape. */
+/* The kinds of escape that one step undoes. */
+struct escape_syntax {
+    bool begins[256];    /* for each byte, whether it may begin an escape */
+    bool spaced_percent; /* there may be white space between a percent sign and its digits */
+};
+
+/* An escape at the start of some text. A `length` of 0 means that there is none. */
 struct escape {
     size_t length;
     uint32_t value;
@@ -29,19 +37,27 @@ static size_t read_digits(struct bytes text, size_t start, size_t limit, int bas
     return count;
 }
 
+/* Reads one \uXXXX at `start`. */
+static bool read_utf16_unit(struct bytes text, size_t start, uint32_t *unit)
+{
+    return text.size >= start + UTF16_ESCAPE_SIZE && memcmp(text.data + start, "\\u", 2) == 0 &&
+           read_digits(text, start + 2, 4, 16, unit) == 4;
+}
+
 static struct escape parse_utf16(struct bytes text)
 {
     uint32_t high, low;
-    if (read_digits(text, 2, 4, 16, &high) != 4)
+    if (!read_utf16_unit(text, 0, &high))
         return (struct escape){0};
 
-    if (high - HIGH_SURROGATES < SURROGATE_COUNT && text.size >= 12 && memcmp(text.data + 6, "\\u", 2) == 0 &&
-        read_digits(text, 8, 4, 16, &low) == 4 && low - LOW_SURROGATES < SURROGATE_COUNT)
+    if (high - HIGH_SURROGATES < SURROGATE_COUNT && read_utf16_unit(text, UTF16_ESCAPE_SIZE, &low) &&
+        low - LOW_SURROGATES < SURROGATE_COUNT)
         return (struct escape){
-            .length = 12,
-            .value = 0x10000 + (high - HIGH_SURROGATES) * SURROGATE_COUNT + (low - LOW_SURROGATES),
+            .length = 2 * UTF16_ESCAPE_SIZE,
+            .value =
+                FIRST_SURROGATE_PAIR + (high - HIGH_SURROGATES) * SURROGATE_COUNT + (low - LOW_SURROGATES),
         };
-    return (struct escape){.length = 6, .value = high};
+    return (struct escape){.length = UTF16_ESCAPE_SIZE, .value = high};
 }
 
 static struct escape parse_backslash(struct bytes text)
@@ -71,7 +87,11 @@ static struct escape parse_percent(struct bytes text)
     return (struct escape){.length = 3, .value = value, .is_byte = true};
 }
 
-/* Dropping white space can make an escape of "50%" and the line after it, so it has to be one before too. */
+/*
+ * Parses a percent escape and ignores white space within it. If a sender drops white space, "50%" and the
+ * line after it can become an escape. Both sides fold alike only if it counts as one with the white space
+ * too.
+ */
 static struct escape parse_spaced_percent(struct bytes text)
 {
     char joined[3] = {'%'};
@@ -110,13 +130,13 @@ static struct escape parse_entity(struct bytes text)
     return (struct escape){.length = end + 1, .value = value};
 }
 
-static struct escape parse_escape(struct bytes text, bool folding)
+static struct escape parse_escape(struct bytes text, const struct escape_syntax *syntax)
 {
     switch (*text.data) {
     case '\\':
         return parse_backslash(text);
     case '%':
-        return folding ? parse_spaced_percent(text) : parse_percent(text);
+        return syntax->spaced_percent ? parse_spaced_percent(text) : parse_percent(text);
     case '&':
         return parse_entity(text);
     default: /* In a form, a plus stands for a space. */
@@ -124,6 +144,7 @@ static struct escape parse_escape(struct bytes text, bool folding)
     }
 }
 
+/* Writes the escape's value as one byte or as UTF-8, and returns the size. */
 static size_t encode(char *out, struct escape escape)
 {
     static const uint8_t leads[] = {[2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
@@ -140,18 +161,17 @@ static size_t encode(char *out, struct escape escape)
     return size;
 }
 
-/* `begins` says for each byte whether it may begin an escape. */
-static int step_escaped(struct decoding *decoding, const bool *begins, bool folding)
+static enum step_status step_escaped(struct decoding *decoding, const struct escape_syntax *syntax)
 {
     /* A step is offered less than the lookahead only at the end of the input. */
     size_t reserve = decoding->in.size < DECODER_LOOKAHEAD ? 0 : DECODER_LOOKAHEAD - 1;
 
     while (decoding->in.size > reserve && decoding->room >= LONGEST_CHARACTER) {
         size_t plain = 0, limit = MIN(decoding->in.size - reserve, decoding->room);
-        while (plain < limit && !begins[(uint8_t)decoding->in.data[plain]])
+        while (plain < limit && !syntax->begins[(uint8_t)decoding->in.data[plain]])
             plain++;
 
-        struct escape escape = plain ? (struct escape){0} : parse_escape(decoding->in, folding);
+        struct escape escape = plain ? (struct escape){0} : parse_escape(decoding->in, syntax);
         if (escape.length) {
             decoding_advance(decoding, escape.length, encode(decoding->out, escape));
         } else {
@@ -162,27 +182,30 @@ static int step_escaped(struct decoding *decoding, const bool *begins, bool fold
     return decoding->input_ended ? STEP_END : STEP_MORE;
 }
 
-int step_json(struct decoding *decoding)
+enum step_status step_json(struct decoding *decoding)
 {
-    static const bool begins[256] = {['\\'] = true};
-    return step_escaped(decoding, begins, false);
+    static const struct escape_syntax syntax = {.begins = {['\\'] = true}};
+    return step_escaped(decoding, &syntax);
 }
 
-int step_url(struct decoding *decoding)
+enum step_status step_url(struct decoding *decoding)
 {
-    static const bool begins[256] = {['%'] = true, ['+'] = true};
-    return step_escaped(decoding, begins, false);
+    static const struct escape_syntax syntax = {.begins = {['%'] = true, ['+'] = true}};
+    return step_escaped(decoding, &syntax);
 }
 
-int step_xml(struct decoding *decoding)
+enum step_status step_xml(struct decoding *decoding)
 {
-    static const bool begins[256] = {['&'] = true};
-    return step_escaped(decoding, begins, false);
+    static const struct escape_syntax syntax = {.begins = {['&'] = true}};
+    return step_escaped(decoding, &syntax);
 }
 
 /* A plus is left alone, since it may be a digit of base64. */
-int step_any_escape(struct decoding *decoding)
+enum step_status step_any_escape(struct decoding *decoding)
 {
-    static const bool begins[256] = {['\\'] = true, ['%'] = true, ['&'] = true};
-    return step_escaped(decoding, begins, true);
+    static const struct escape_syntax syntax = {
+        .begins = {['\\'] = true, ['%'] = true, ['&'] = true},
+        .spaced_percent = true,
+    };
+    return step_escaped(decoding, &syntax);
 }

@@ -1,3 +1,4 @@
+/* Reads stored bytes, and collects new ones in scratch files. */
 #include "content/decode/stored.h"
 
 #include "base/error.h"
@@ -37,7 +38,7 @@ ssize_t stored_read(const struct stored *stored, char *data, size_t size, uint64
     for (size_t done = 0; done < size;) {
         uint64_t position = stored->skipped + offset + done;
         size_t number = extent_holding(stored, position);
-        const struct extent *extent = &stored->extents[number];
+        const struct stored_extent *extent = &stored->extents[number];
         uint64_t inside = number ? position - stored->starts[number] : position;
         size_t part = MIN(size - done, extent->size - inside);
 
@@ -48,30 +49,36 @@ ssize_t stored_read(const struct stored *stored, char *data, size_t size, uint64
     return (ssize_t)size;
 }
 
-static ssize_t pull_stored(struct source *source, char *data, size_t size)
+static void xor_with_key(char *data, size_t size, struct bytes key, uint64_t position)
 {
-    struct reading *reading = CONTAINER_OF(source, struct reading, source);
-    ssize_t count = stored_read(&reading->stored, data, MIN(size, FIRST_READ + reading->done), reading->done);
-    if (count < 0)
-        return -1;
-
-    struct bytes key = reading->key;
-    for (size_t i = 0, k = key.size ? reading->done % key.size : 0; key.size && i < (size_t)count; i++) {
+    for (size_t i = 0, k = position % key.size; i < size; i++) {
         data[i] ^= key.data[k];
         k = k + 1 == key.size ? 0 : k + 1;
     }
-    reading->done += (uint64_t)count;
+}
+
+static ssize_t pull_stored(struct source *source, char *data, size_t size)
+{
+    struct stored_reader *reader = CONTAINER_OF(source, struct stored_reader, source);
+    ssize_t count = stored_read(&reader->stored, data, MIN(size, FIRST_READ + reader->done), reader->done);
+    if (count < 0)
+        return -1;
+
+    if (reader->key.size)
+        xor_with_key(data, (size_t)count, reader->key, reader->done);
+    reader->done += (uint64_t)count;
     return count;
 }
 
-struct reading read_range(const struct stored *stored, uint64_t start, uint64_t end)
+struct stored_reader stored_reader_open(const struct stored *stored, uint64_t start, uint64_t end)
 {
-    return (struct reading){.source = {.pull = pull_stored}, .stored = stored_range(stored, start, end)};
+    return (struct stored_reader){.source = {.pull = pull_stored},
+                                  .stored = stored_range(stored, start, end)};
 }
 
-void reading_cleanup(struct reading *reading)
+void stored_reader_cleanup(struct stored_reader *reader)
 {
-    source_free(&reading->source);
+    source_free(&reader->source);
 }
 
 static void flush(struct scratch *scratch)
@@ -82,6 +89,7 @@ static void flush(struct scratch *scratch)
         if (scratch->fd < 0)
             scratch->problem = xstrdup(error_message());
     }
+
     if (scratch->pending.size && !scratch->problem &&
         fd_write(scratch->fd, scratch->pending.data, scratch->pending.size) < 0)
         scratch->problem = xprintf("cannot write to scratch space (%s); set TMPDIR", strerror(errno));

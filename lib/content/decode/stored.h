@@ -3,13 +3,14 @@
 
 #include "evidence/stream/source.h"
 
-struct extent {
+struct stored_extent {
     uint64_t offset, size;
 };
 
+/* The concatenation of some extents of one file, or a range of that. */
 struct stored {
     int fd;
-    const struct extent *extents;
+    const struct stored_extent *extents;
     size_t count;
     uint64_t size;          /* may be less than the extents hold */
     uint64_t skipped;       /* how many bytes of the extents come before the first */
@@ -21,22 +22,22 @@ struct stored stored_range(const struct stored *stored, uint64_t start, uint64_t
 /* Reads until `size` bytes or the end, and returns the count. */
 ssize_t stored_read(const struct stored *stored, char *data, size_t size, uint64_t offset);
 
-/* A source of stored bytes, XORed with a repeating key if that is set. */
-struct reading {
+/* A source that reads stored bytes in order. If `key` is set, they are XORed with it, repeated. */
+struct stored_reader {
     struct source source;
     struct stored stored;
     uint64_t done;
     struct bytes key;
 };
 
-struct reading read_range(const struct stored *stored, uint64_t start, uint64_t end);
-void reading_cleanup(struct reading *reading);
+struct stored_reader stored_reader_open(const struct stored *stored, uint64_t start, uint64_t end);
+void stored_reader_cleanup(struct stored_reader *reader);
 
 /* Collects bytes in a scratch file, which is made when the first one is written. Empty when zeroed. */
 struct scratch {
     bool opened;
     int fd;
-    struct extent extent;
+    struct stored_extent extent;
     struct buf pending;
     char *problem;
 };

@@ -1,69 +1,49 @@
-/* The payloads of WebSocket frames (RFC 6455), which a client masks with a new key for each frame. */
-#include "content/decode/decoders.h"
+/*
+ * Extracts the payloads of WebSocket frames (RFC 6455), which a client masks with a new key for each frame.
+ */
+#include "content/decode/step.h"
+#include "content/decode/websocket_frame.h"
 
-#define FINAL_BIT 0x80
-#define COMPRESSED_BIT 0x40
-#define CONTROL_BIT 0x08
-#define OPCODE_BITS 0x0f
-#define MASKED_BIT 0x80
-#define LENGTH_BITS 0x7f
-#define LENGTH_IN_2_BYTES 126
-#define LENGTH_IN_8_BYTES 127
-#define MASK_SIZE 4
-
-/* RFC 7692 leaves this off the end of each compressed message. With it, the messages are one deflate stream.
+/*
+ * RFC 7692 removes these bytes from each compressed message. With them, the messages form one deflate stream.
  */
 static const char deflate_tail[] = {0, 0, -1, -1};
 
-struct frame {
-    uint8_t header[2 + 8 + MASK_SIZE];
+struct websocket_frame {
+    uint8_t header[WEBSOCKET_HEADER_LIMIT];
     size_t header_size;
     uint64_t size, done;
     bool compressed;
 };
 
-static size_t length_size(const struct frame *frame)
+static bool has_header(const struct websocket_frame *frame)
 {
-    switch (frame->header[1] & LENGTH_BITS) {
-    case LENGTH_IN_2_BYTES:
-        return 2;
-    case LENGTH_IN_8_BYTES:
-        return 8;
-    default:
-        return 0;
-    }
+    return frame->header_size >= WEBSOCKET_FIXED_SIZE &&
+           frame->header_size == websocket_header_size(frame->header);
 }
 
-static bool has_header(const struct frame *frame)
-{
-    return frame->header_size >= 2 &&
-           frame->header_size == 2 + length_size(frame) + (frame->header[1] & MASKED_BIT ? MASK_SIZE : 0);
-}
-
-static void begin_payload(struct frame *frame)
+static void begin_payload(struct websocket_frame *frame)
 {
     frame->done = 0;
-    frame->size = length_size(frame) ? 0 : frame->header[1] & LENGTH_BITS;
-    for (size_t i = 0; i < length_size(frame); i++)
-        frame->size = frame->size << 8 | frame->header[2 + i];
+    frame->size = websocket_payload_size(frame->header);
 
     /* Only the first frame of a message has an opcode, and says whether the message is compressed. */
-    if (frame->header[0] & OPCODE_BITS && !(frame->header[0] & CONTROL_BIT))
-        frame->compressed = frame->header[0] & COMPRESSED_BIT;
+    if (frame->header[0] & WEBSOCKET_OPCODE && !(frame->header[0] & WEBSOCKET_CONTROL))
+        frame->compressed = frame->header[0] & WEBSOCKET_RSV1;
 }
 
-static void end_payload(struct decoding *decoding, struct frame *frame)
+static void end_payload(struct decoding *decoding, struct websocket_frame *frame)
 {
-    if (frame->compressed && (frame->header[0] & (FINAL_BIT | CONTROL_BIT)) == FINAL_BIT) {
+    if (frame->compressed && (frame->header[0] & (WEBSOCKET_FIN | WEBSOCKET_CONTROL)) == WEBSOCKET_FIN) {
         memcpy(decoding->out, deflate_tail, sizeof(deflate_tail));
         decoding_advance(decoding, 0, sizeof(deflate_tail));
     }
     frame->header_size = 0;
 }
 
-int step_websocket(struct decoding *decoding)
+enum step_status step_websocket(struct decoding *decoding)
 {
-    struct frame *frame = decoding->state = decoding->state ?: NEW(struct frame);
+    struct websocket_frame *frame = decoding_state(decoding, sizeof(*frame));
     while (decoding->in.size && decoding->room > sizeof(deflate_tail)) {
         uint8_t byte = (uint8_t)*decoding->in.data;
         if (!has_header(frame)) {
@@ -72,11 +52,13 @@ int step_websocket(struct decoding *decoding)
             if (has_header(frame))
                 begin_payload(frame);
         } else {
-            if (frame->header[1] & MASKED_BIT)
-                byte ^= frame->header[frame->header_size - MASK_SIZE + frame->done % MASK_SIZE];
+            if (frame->header[1] & WEBSOCKET_MASKED)
+                byte ^=
+                    frame->header[frame->header_size - WEBSOCKET_KEY_SIZE + frame->done % WEBSOCKET_KEY_SIZE];
             *decoding->out = (char)byte;
             frame->done++;
-            decoding_advance(decoding, 1, !(frame->header[0] & CONTROL_BIT));
+            /* The payload of a control frame is no part of a message, and is dropped. */
+            decoding_advance(decoding, 1, frame->header[0] & WEBSOCKET_CONTROL ? 0 : 1);
         }
         if (has_header(frame) && frame->done == frame->size)
             end_payload(decoding, frame);

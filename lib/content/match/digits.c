@@ -1,9 +1,11 @@
 /*
- * Text such as JSON can have a great many runs of digits, and any digit of a run may be the first of a value.
- * So all runs are joined, and the whole is decoded once for each alignment. Every value comes out right in
- * one of those, and the cost does not depend on how many runs there are.
+ * Decodes the runs of base64, base32 and hexadecimal digits in some text.
+ *
+ * Text such as JSON can have a great many runs, and an encoded value may begin at any digit of one. So all
+ * runs are joined, and the result is decoded once for each alignment. Every value comes out right in one of
+ * the alignments, and the cost does not depend on the number of runs.
  */
-#include "content/match/embedded.h"
+#include "content/match/digits.h"
 
 struct radix {
     const char *name;
@@ -12,12 +14,15 @@ struct radix {
     unsigned alignments; /* the fewest digits that make whole bytes */
 };
 
-static const struct radix base64 = {.name = "base64", .value = base64_value, .bits = 6, .alignments = 4};
+static const struct radix base64 = {
+    .name = "base64", .value = base64_value, .bits = BASE64_BITS, .alignments = 4};
 
-/* The digits of these are also digits of base64. */
+/*
+ * The digits of these are also digits of base64, so their runs are looked for within the joined base64 runs.
+ */
 static const struct radix narrower[] = {
-    {.name = "hex", .value = hex_value, .bits = 4, .alignments = 2},
-    {.name = "base32", .value = base32_value, .bits = 5, .alignments = 8},
+    {.name = "hex", .value = hex_value, .bits = HEX_BITS, .alignments = 2},
+    {.name = "base32", .value = base32_value, .bits = BASE32_BITS, .alignments = 8},
 };
 
 /* A run goes on over line breaks. */
@@ -30,12 +35,17 @@ static void join_runs(const struct stored *stored, const struct radix *radix, si
         ends_run[c] = !is_digit[c] && c != '\n' && c != '\r';
     }
 
-    AUTO(reading) struct reading reading = read_range(stored, 0, stored->size);
+    AUTO(stored_reader) struct stored_reader reader = stored_reader_open(stored, 0, stored->size);
     AUTO(buf) struct buf digits = {0};
-    for (struct bytes next; (next = source_peek(&reading.source, 1)).size;) {
+    for (struct bytes next; (next = source_peek(&reader.source, 1)).size;) {
         char *out = buf_reserve(&digits, next.size) - digits.size;
         size_t size = digits.size, run = digits.size;
-        /* This has no branches, which random data would mispredict at every other byte. */
+
+        /*
+         * This loop has no branches, since random data would mispredict them at every other byte. `ending`
+         * and `too_short` are masks of all ones or all zeros. Each byte is stored, but kept only if it is a
+         * digit, and a run that ends too short is taken back.
+         */
         for (size_t i = 0; i < next.size; i++) {
             uint8_t byte = (uint8_t)next.data[i];
             size_t ending = -(size_t)ends_run[byte], too_short = -(size_t)(run < shortest);
@@ -43,7 +53,7 @@ static void join_runs(const struct stored *stored, const struct radix *radix, si
             size += is_digit[byte] - (run & ending & too_short);
             run = (run + is_digit[byte]) & ~ending;
         }
-        source_skip(&reading.source, next.size);
+        source_skip(&reader.source, next.size);
 
         /* Enough of an unfinished run is held back to tell later whether it is long enough. */
         size_t finished = size - MIN(run, shortest);
@@ -55,23 +65,26 @@ static void join_runs(const struct stored *stored, const struct radix *radix, si
         scratch_add(joined, buf_bytes(&digits));
 }
 
-static struct stored search_radix(struct peeling *peeling, const struct stored *stored,
+static struct stored search_radix(struct unwrapper *unwrapper, const struct stored *stored,
                                   const struct radix *radix, struct scratch *joined)
 {
-    join_runs(stored, radix, index_shortest(peeling->index) * 8 / radix->bits, joined);
-    struct stored digits = take_scratch(peeling, joined);
-    struct forced forced = {.encoding = encoding_named(radix->name)};
+    /* Appends every run of at least `shortest` digits to `joined`. A line break does not end a run. */
+    join_runs(stored, radix, index_shortest(unwrapper->index) * 8 / radix->bits, joined);
+    struct stored digits = unwrapper_read_scratch(unwrapper, joined);
+
+    struct format_hint hint = {.encoding = encoding_named(radix->name)};
     for (unsigned shift = 0; digits.size && shift < radix->alignments; shift++)
-        peel_guess(peeling, read_range(&digits, shift, digits.size), forced, false);
+        unwrap_speculatively(unwrapper, stored_reader_open(&digits, shift, digits.size), hint);
     return digits;
 }
 
-void search_digits(struct peeling *peeling, const struct stored *stored)
+void search_digits(struct unwrapper *unwrapper, const struct stored *stored)
 {
     AUTO(scratch) struct scratch joined = {0};
-    struct stored digits = search_radix(peeling, stored, &base64, &joined);
+    struct stored digits = search_radix(unwrapper, stored, &base64, &joined);
     for (size_t i = 0; digits.size && i < LENGTH(narrower); i++) {
         AUTO(scratch) struct scratch fewer = {0};
-        search_radix(peeling, &digits, &narrower[i], &fewer);
+        /* Searches the runs of one radix. Returns them joined, which is valid as long as `joined`. */
+        search_radix(unwrapper, &digits, &narrower[i], &fewer);
     }
 }

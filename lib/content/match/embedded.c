@@ -1,69 +1,66 @@
+/*
+ * Scans bytes for the start of something that can be decoded.
+ *
+ * A signature is a format's magic number, or the blank line that ends HTTP headers. The inner loop tests only
+ * the first two bytes of every signature, in a bitmap. Where they match, try_signatures() checks the rest and
+ * starts a decoder. Signatures in the bytes that a decoder has consumed are skipped.
+ */
 #include "content/match/embedded.h"
 
 #include <ctype.h>
 
-#include "content/match/search.h"
-
 #define HEADERS_LIMIT (16 * KIB)
-/* A format that cannot be decoded is believed only near the start, since programs hold such marks as data. */
+/*
+ * A format that we cannot decode is reported only if it begins before this offset and has a magic number of
+ * more than UNTRUSTED_MAGIC_SIZE bytes, since programs hold magic numbers as data.
+ */
 #define TRUSTED_HEADER_LIMIT KIB
-/* What starting a decoder costs, as a number of decoded bytes. It keeps data that is all marks within the
- * budget. */
+#define UNTRUSTED_MAGIC_SIZE 4
+/*
+ * Starting a decoder is charged to the budget as this many decoded bytes. That bounds the time spent on data
+ * that consists of nothing but signatures.
+ */
 #define ATTEMPT_COST 256
-/* Less than this is not taken for a part of an upload that was split. */
-#define PART_SIZE 256
+#define CRLF_SIZE 2
 #define BLANK_LINE "\r\n\r\n"
 #define BLANK_LINE_SIZE 4
 
 struct scanner {
-    struct peeling *peeling;
+    struct unwrapper *unwrapper;
     const struct stored *stored;
-    uint64_t decoded_until, message_start;
+    payload_searcher *search_payload;
+    uint64_t decoded_until; /* the end of the bytes that decoders have consumed */
+    uint64_t message_start; /* the earliest offset at which the next HTTP headers can begin */
 };
 
-struct stored take_scratch(struct peeling *peeling, struct scratch *scratch)
+/* Takes `cost` from the budget. Returns false once the search has to stop. */
+static bool charge(struct unwrapper *unwrapper, uint64_t cost)
 {
-    struct stored stored = scratch_stored(scratch);
-    if (scratch->problem && !peeling->unsupported)
-        peeling->unsupported = xstrdup(scratch->problem);
-    return stored;
+    unwrapper->exhausted |= cost > unwrapper->budget;
+    unwrapper->budget -= MIN(cost, unwrapper->budget);
+    return !unwrapper->exhausted;
 }
 
-static bool charge(struct peeling *peeling, uint64_t cost)
+/* Unwraps the range from `start` to `end`. Without a format in `hint`, the range is an HTTP body. */
+static void try_range(struct scanner *scanner, uint64_t start, uint64_t end, struct format_hint hint)
 {
-    peeling->exhausted |= cost > peeling->budget;
-    peeling->budget -= MIN(cost, peeling->budget);
-    return !peeling->exhausted;
-}
-
-struct peeled peel_body(struct peeling *peeling, const struct stored *body)
-{
-    struct peeled peeled =
-        peel_guess(peeling, read_range(body, 0, body->size), (struct forced){0}, !peeling->repeating);
-    if (peeled.broken && peeled.produced >= PART_SIZE)
-        peeling->has_cut_body = true;
-    else if (!peeled.produced && body->size >= PART_SIZE)
-        peeling->has_split_body |= peeling->has_cut_body;
-    return peeled;
-}
-
-static void attempt(struct scanner *scanner, uint64_t start, uint64_t end, struct forced forced, bool trusted)
-{
-    struct peeling *peeling = scanner->peeling;
-    uint64_t hits = peeling->hits, whole_hits = peeling->whole_hits;
-    bool is_body = !forced.encoding && !forced.archive;
-    if (!charge(peeling, ATTEMPT_COST))
+    struct unwrapper *unwrapper = scanner->unwrapper;
+    uint64_t hits = unwrapper->hits, whole_hits = unwrapper->whole_hits;
+    bool is_body = !hint.encoding && !hint.archive;
+    if (!charge(unwrapper, ATTEMPT_COST))
         return;
 
     struct stored range = stored_range(scanner->stored, start, end);
-    struct peeled peeled = is_body ? peel_body(peeling, &range)
-                                   : peel_guess(peeling, read_range(&range, 0, range.size), forced, trusted);
-    uint64_t used = is_body && peeling->whole_hits > whole_hits ? end - start : peeled.consumed;
-    /* A mark that was there by chance must not hide what follows it. */
-    if (forced.archive && !peeled.produced && used < 2 * DETECTION_SIZE)
+    struct unwrap_result result =
+        is_body ? unwrap_body(unwrapper, &range)
+                : unwrap_speculatively(unwrapper, stored_reader_open(&range, 0, range.size), hint);
+    uint64_t used = is_body && unwrapper->whole_hits > whole_hits ? end - start : result.consumed;
+
+    /* A magic number that was there by chance must not hide what follows it. */
+    if (hint.archive && !result.produced && used < 2 * DETECTION_SIZE)
         used = 0;
-    if (peeling->hits == hits && !peeling->repeating)
-        peeling->explained += used;
+    if (unwrapper->hits == hits && !unwrapper->second_pass)
+        unwrapper->explained += used;
     scanner->decoded_until = MAX(scanner->decoded_until, start + used);
 }
 
@@ -71,21 +68,21 @@ static void attempt(struct scanner *scanner, uint64_t start, uint64_t end, struc
  * whole. */
 static void search_framed(struct scanner *scanner, uint64_t start, const char *framing)
 {
-    struct peeling *peeling = scanner->peeling;
-    AUTO(reading) struct reading reading = read_range(scanner->stored, start, scanner->stored->size);
-    AUTO(source) struct source *payload = decoder_open(encoding_named(framing), &reading.source);
+    struct unwrapper *unwrapper = scanner->unwrapper;
+    AUTO(stored_reader) struct stored_reader reader =
+        stored_reader_open(scanner->stored, start, scanner->stored->size);
+    AUTO(source) struct source *payload = decoder_open(encoding_named(framing), &reader.source);
     AUTO(scratch) struct scratch joined = {0};
     scratch_add_source(&joined, payload);
 
-    struct stored stored = take_scratch(peeling, &joined);
-    if (stored.size && charge(peeling, ATTEMPT_COST + stored.size))
-        search_carried(peeling, &stored);
+    struct stored stored = unwrapper_read_scratch(unwrapper, &joined);
+    if (stored.size && charge(unwrapper, ATTEMPT_COST + stored.size))
+        scanner->search_payload(unwrapper, &stored);
     if (!payload->problem)
-        scanner->decoded_until = MAX(scanner->decoded_until, start + reading.source.offset);
+        scanner->decoded_until = MAX(scanner->decoded_until, start + reader.source.offset);
 }
 
-/* The value of a header, up to the end of `headers`; or NULL. `name` has a newline before it and a colon
- * after. */
+/* Returns where the value of a header begins in `headers`, or NULL. `name` has the form "\nname:". */
 static const char *header_value(const char *headers, const char *name)
 {
     const char *found = strcasestr(headers, name);
@@ -100,7 +97,7 @@ static bool value_is(const char *value, const char *word)
     return value && strncasecmp(value, word, strlen(word)) == 0;
 }
 
-static void note_unread_codings(struct peeling *peeling, const char *headers)
+static void note_unread_codings(struct unwrapper *unwrapper, const char *headers)
 {
     static const char *const known[] = {"identity", "gzip",     "x-gzip",      "deflate", "br",
                                         "zstd",     "compress", "aws-chunked", "utf-8",   "\r"};
@@ -110,12 +107,12 @@ static void note_unread_codings(struct peeling *peeling, const char *headers)
             coding = NULL;
 
     if (coding)
-        peeling->unsearched = "an HTTP body has a Content-Encoding for which there is no decoder";
+        unwrapper->unsearched = "an HTTP body has a Content-Encoding for which there is no decoder";
     if (ends_with(headers, "PRI * HTTP/2.0\r\n"))
-        peeling->unsearched = "HTTP/2 compresses its headers, which were not decoded";
+        unwrapper->unsearched = "HTTP/2 compresses its headers, which were not decoded";
 }
 
-/* The text before a blank line, back to the end of the previous message or to the last NUL. */
+/* Returns the text before `end`, back to the end of the previous message or to the last NUL. */
 static const char *read_headers(const struct scanner *scanner, uint64_t end, struct buf *text)
 {
     uint64_t start = MAX(MIN(scanner->message_start, end), end - MIN(end, HEADERS_LIMIT));
@@ -125,36 +122,49 @@ static const char *read_headers(const struct scanner *scanner, uint64_t end, str
     return last_nul ? last_nul + 1 : text->data;
 }
 
+/* Searches a body that has no Content-Length. Only a format that marks its own end can be decoded there. */
+static void search_unsized_body(struct scanner *scanner, uint64_t start, struct bytes head)
+{
+    struct format_hint hint = {
+        .archive = archive_detect(head),
+        .encoding = encoding_detect(head),
+        .trusted = !scanner->unwrapper->second_pass,
+    };
+    size_t header_size = 0;
+
+    if (!hint.archive && !hint.encoding)
+        hint.encoding = encoding_try(head, &header_size);
+    if (hint.archive || hint.encoding)
+        try_range(scanner, start + header_size, scanner->stored->size, hint);
+}
+
 /* What follows a blank line may be an HTTP body or a part of a form, which needs no mark of its own. */
 static void search_body(struct scanner *scanner, uint64_t start, struct bytes head)
 {
     AUTO(buf) struct buf text = {0};
-    const char *headers = read_headers(scanner, start - 2, &text);
+    const char *headers = read_headers(scanner, start - CRLF_SIZE, &text);
     const char *length = header_value(headers, "\ncontent-length:");
-    uint64_t end = scanner->stored->size;
-    bool trusted = !scanner->peeling->repeating;
-    size_t header_size;
 
     scanner->message_start = start;
-    if (trusted && strstr(headers, "HTTP/"))
-        note_unread_codings(scanner->peeling, headers);
+    if (!scanner->unwrapper->second_pass && strstr(headers, "HTTP/"))
+        note_unread_codings(scanner->unwrapper, headers);
 
     if (value_is(header_value(headers, "\nupgrade:"), "websocket")) {
+        /*
+         * HTTP chunks and WebSocket frames cut through whatever they carry, so their payloads are joined in a
+         * scratch file and searched as a whole. `framing` is the name of an encoding.
+         */
         search_framed(scanner, start, "websocket");
     } else if (value_is(header_value(headers, "\ntransfer-encoding:"), "chunked")) {
         search_framed(scanner, start, "chunked");
     } else if (length) {
         /* An answer to HEAD has a length and no body, so the next message may follow at once. */
-        end = start + MIN(strtoull(length, NULL, 10), end - start);
-        if (!value_is(head.data, "HTTP/") && charge(scanner->peeling, end - start))
-            attempt(scanner, start, end, (struct forced){0}, trusted);
+        uint64_t end = start + MIN(strtoull(length, NULL, 10), scanner->stored->size - start);
+        if (!value_is(head.data, "HTTP/") && charge(scanner->unwrapper, end - start))
+            try_range(scanner, start, end, (struct format_hint){0});
         scanner->message_start = MAX(start, scanner->decoded_until);
     } else if (header_value(headers, "\ncontent-")) {
-        struct forced forced = {.archive = archive_detect(head), .encoding = encoding_detect(head)};
-        if (!forced.archive && !forced.encoding && (forced.encoding = encoding_try(head, &header_size)))
-            start += header_size;
-        if (forced.archive || forced.encoding)
-            attempt(scanner, start, end, forced, trusted);
+        search_unsized_body(scanner, start, head);
     }
 }
 
@@ -169,32 +179,38 @@ static void try_archives(struct scanner *scanner, struct bytes here, uint64_t po
         if (!has_magic(here, format->magic) || position < scanner->decoded_until + format->magic_offset ||
             (format->detect && !format->detect(here)))
             continue;
-        attempt(scanner, position - format->magic_offset, scanner->stored->size,
-                (struct forced){.archive = format}, trusted);
+        try_range(scanner, position - format->magic_offset, scanner->stored->size,
+                  (struct format_hint){.archive = format, .trusted = trusted});
     }
 }
 
 /* `here` has the bytes of a trial, unless the data ends. */
-static void try_marks(struct scanner *scanner, struct bytes here, uint64_t position)
+static void try_signatures(struct scanner *scanner, struct bytes here, uint64_t position)
 {
     if (position < scanner->decoded_until)
         return;
     if (has_magic(here, bytes_of(BLANK_LINE)) && here.size > BLANK_LINE_SIZE + strlen("HTTP/")) {
+        /*
+         * Searches what follows a blank line. It may be an HTTP body or a part of a multipart form, so it is
+         * worth decoding even without a magic number. `head` is its first bytes.
+         */
         search_body(scanner, position + BLANK_LINE_SIZE,
                     (struct bytes){here.data + BLANK_LINE_SIZE, here.size - BLANK_LINE_SIZE});
         return;
     }
 
-    bool near_start = position < TRUSTED_HEADER_LIMIT && !scanner->peeling->repeating;
+    bool near_start = position < TRUSTED_HEADER_LIMIT && !scanner->unwrapper->second_pass;
     const struct encoding *encoding = encoding_detect(here);
     try_archives(scanner, here, position, near_start);
-    if (encoding && encoding->compresses)
-        attempt(scanner, position, scanner->stored->size, (struct forced){.encoding = encoding},
-                near_start && encoding->magic_size > 4);
+    if (encoding && encoding->compresses) {
+        bool trusted = near_start && encoding->magic_size > UNTRUSTED_MAGIC_SIZE;
+        try_range(scanner, position, scanner->stored->size,
+                  (struct format_hint){.encoding = encoding, .trusted = trusted});
+    }
 }
 
-/* A set of pairs of bytes. */
-struct pairs {
+/* A bitmap with one bit for each pair of bytes. */
+struct pair_set {
     uint8_t bits[(UINT16_MAX + 1) / 8];
 };
 
@@ -203,42 +219,59 @@ static inline unsigned pair_at(const char *at)
     return (unsigned)(uint8_t)at[0] << 8 | (uint8_t)at[1];
 }
 
-static void add_pair(struct pairs *pairs, const char *at)
+static void add_pair(struct pair_set *pair_set, const char *at)
 {
-    pairs->bits[pair_at(at) / 8] |= (uint8_t)(1 << pair_at(at) % 8);
+    pair_set->bits[pair_at(at) / 8] |= (uint8_t)(1 << pair_at(at) % 8);
 }
 
-static void list_marks(struct pairs *pairs)
+static void list_signatures(struct pair_set *pair_set)
 {
-    /* Besides the blank line, these are zlib's headers for its other levels, and a skippable frame of zstd.
-     */
-    static const char *const others[] = {BLANK_LINE, "\x78\x01", "\x78\x5e", "\x78\xda", "\x50\x2a"};
+    static const char *const others[] = {
+        BLANK_LINE, "\x78\x01", /* zlib, fastest */
+        "\x78\x5e",             /* zlib, fast */
+        "\x78\xda",             /* zlib, best */
+        "\x50\x2a",             /* a skippable frame of zstd */
+    };
     for (size_t i = 0; i < LENGTH(others); i++)
-        add_pair(pairs, others[i]);
+        add_pair(pair_set, others[i]);
     for (const struct encoding *encoding = encodings; encoding->name; encoding++)
-        if (encoding->opening.size)
-            add_pair(pairs, encoding->opening.data);
+        if (encoding->prefix.size)
+            add_pair(pair_set, encoding->prefix.data);
     for (const struct archive_format *format = archive_formats; format->name; format++)
         if (format->magic.size)
-            add_pair(pairs, format->magic.data);
+            add_pair(pair_set, format->magic.data);
 }
 
-void search_marks(struct peeling *peeling, const struct stored *stored, uint64_t start)
+void search_embedded(struct unwrapper *unwrapper, const struct stored *stored, uint64_t start,
+                     payload_searcher *search_payload)
 {
-    AUTO(reading) struct reading reading = read_range(stored, start, stored->size);
-    struct scanner scanner = {.peeling = peeling, .stored = stored, .decoded_until = start};
-    struct pairs marks = {0};
-    list_marks(&marks);
+    AUTO(stored_reader) struct stored_reader reader = stored_reader_open(stored, start, stored->size);
+    struct scanner scanner = {
+        .unwrapper = unwrapper,
+        .stored = stored,
+        .search_payload = search_payload,
+        .decoded_until = start,
+    };
+    struct pair_set signatures = {0};
+    list_signatures(&signatures);
 
-    for (struct bytes next;
-         !peeling->exhausted && (next = source_peek(&reading.source, 2 * TRIAL_SIZE)).size > 1;) {
+    while (!unwrapper->exhausted) {
+        struct bytes next = source_peek(&reader.source, 2 * TRIAL_SIZE);
+        if (next.size < 2)
+            break;
+
+        /* The last TRIAL_SIZE bytes wait for the next round, unless the input ends there. */
         size_t size = next.size - (next.size >= 2 * TRIAL_SIZE ? TRIAL_SIZE : 1);
         for (size_t i = 0; i < size; i++) {
             unsigned pair = pair_at(next.data + i);
-            if (marks.bits[pair / 8] >> pair % 8 & 1)
-                try_marks(&scanner, (struct bytes){next.data + i, next.size - i},
-                          start + reading.source.offset + i);
+            if (signatures.bits[pair / 8] >> pair % 8 & 1)
+                /*
+                 * `here` is the input from `position` on. It has at least TRIAL_SIZE bytes, unless the input
+                 * ends.
+                 */
+                try_signatures(&scanner, (struct bytes){next.data + i, next.size - i},
+                               start + reader.source.offset + i);
         }
-        source_skip(&reading.source, size);
+        source_skip(&reader.source, size);
     }
 }

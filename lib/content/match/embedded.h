@@ -1,14 +1,14 @@
-/* Finds what other data carries: bodies in HTTP, streams and archives after a header, and bytes spelled in
- * digits. */
+/* Finds data that is embedded in other data: HTTP bodies, and streams or archives at any offset. */
 #pragma once
 
 #include "content/match/layers.h"
 
-/* Looks from `start` on for the marks of formats, and peels what begins at each. */
-void search_marks(struct peeling *peeling, const struct stored *stored, uint64_t start);
-/* Decodes the runs of base64, base32 and hexadecimal digits that are long enough to hold something. */
-void search_digits(struct peeling *peeling, const struct stored *stored);
-/* Peels what a protocol carries. */
-struct peeled peel_body(struct peeling *peeling, const struct stored *body);
-/* What has been written to `scratch`. If that failed, the peeling notes it. */
-struct stored take_scratch(struct peeling *peeling, struct scratch *scratch);
+/* Searches the payload of a chunked HTTP body or a WebSocket stream, from which the framing is removed. */
+typedef void payload_searcher(struct unwrapper *unwrapper, const struct stored *payload);
+
+/*
+ * Scans `stored` from `start` on for magic numbers and for the ends of HTTP headers, and unwraps what begins
+ * at each. A framed payload can itself hold anything, so it is handed to `search_payload`.
+ */
+void search_embedded(struct unwrapper *unwrapper, const struct stored *stored, uint64_t start,
+                     payload_searcher *search_payload);

@@ -1,3 +1,4 @@
+/* Folds text, and keeps a folded copy of the original in scratch files. */
 #include "content/match/folded.h"
 
 #include "base/file.h"
@@ -16,9 +17,12 @@ void unescaping_cleanup(struct unescaping *unescaping)
         source_free(unescaping->stages[i]);
 }
 
-void fold(struct folder *folder, struct bytes text, struct buf *out, struct buf *gaps)
+void fold(struct fold_state *state, struct bytes text, struct buf *out, struct buf *gaps)
 {
-    /* A plus may be a space of a form, a backslash what is left of an escape, and a NUL half of UTF-16. */
+    /*
+     * Besides white space, three bytes are dropped. A plus may be a space in a form, a backslash may be left
+     * over from an escape, and a NUL may be half of a UTF-16 character.
+     */
     static const bool droppable[256] = {
         [' '] = true, ['\t'] = true, ['\n'] = true, ['\r'] = true, ['+'] = true, ['\\'] = true, ['\0'] = true,
     };
@@ -28,14 +32,15 @@ void fold(struct folder *folder, struct bytes text, struct buf *out, struct buf 
     for (size_t i = 0; i < text.size; i++) {
         char c = text.data[i];
         /* CSV and SQL escape a quote by doubling it. */
-        if (droppable[(uint8_t)c] || (c == folder->last && (c == '"' || c == '\''))) {
-            folder->dropped += folder->dropped < UINT8_MAX;
+        if (droppable[(uint8_t)c] || (c == state->last && (c == '"' || c == '\''))) {
+            state->dropped += state->dropped < UINT8_MAX;
             continue;
         }
+
         if (widths)
-            widths[count] = (char)folder->dropped;
+            widths[count] = (char)state->dropped;
         kept[count++] = c;
-        *folder = (struct folder){.last = c};
+        *state = (struct fold_state){.last = c};
     }
 
     out->size += count;
@@ -46,24 +51,24 @@ void fold(struct folder *folder, struct bytes text, struct buf *out, struct buf 
 static void fold_file(const struct original *original, const struct original_file *file, struct scratch *copy,
                       struct scratch *gaps)
 {
-    struct extent extent = {.offset = file->offset, .size = file->size};
+    struct stored_extent extent = {.offset = file->offset, .size = file->size};
     struct stored stored = {.fd = original->fd, .extents = &extent, .count = 1, .size = file->size};
-    AUTO(reading) struct reading reading = read_range(&stored, 0, stored.size);
+    AUTO(stored_reader) struct stored_reader reader = stored_reader_open(&stored, 0, stored.size);
     AUTO(unescaping) struct unescaping unescaping = {0};
     AUTO(buf) struct buf kept = {0};
     AUTO(buf) struct buf widths = {0};
-    struct source *text = unescaping_open(&unescaping, &reading.source);
-    struct folder folder = {0};
+    struct source *text = unescaping_open(&unescaping, &reader.source);
+    struct fold_state state = {0};
 
     for (struct bytes next; (next = source_peek(text, 1)).size; source_skip(text, next.size)) {
         kept.size = widths.size = 0;
-        fold(&folder, next, &kept, &widths);
+        fold(&state, next, &kept, &widths);
         scratch_add(copy, buf_bytes(&kept));
         scratch_add(gaps, buf_bytes(&widths));
     }
 }
 
-static void adopt(struct folded *folded, struct original *made, struct scratch *scratch)
+static void move_scratch(struct folded *folded, struct original *made, struct scratch *scratch)
 {
     struct stored stored = scratch_stored(scratch);
     made->fd = stored.fd;
@@ -73,7 +78,7 @@ static void adopt(struct folded *folded, struct original *made, struct scratch *
         folded->original->problem = xstrdup(scratch->problem);
 }
 
-struct index *folded_index(struct folded *folded)
+struct anchor_index *folded_index(struct folded *folded)
 {
     if (folded->index)
         return folded->index;
@@ -89,8 +94,9 @@ struct index *folded_index(struct folded *folded)
         vec_push(&folded->copy->files, made);
     }
 
-    adopt(folded, folded->copy, &copy);
-    adopt(folded, folded->gaps, &gaps);
+    /* Makes the scratch file the contents of `made`, which takes over its descriptor. */
+    move_scratch(folded, folded->copy, &copy);
+    move_scratch(folded, folded->gaps, &gaps);
     folded->index = index_new_folded(folded->copy, folded->gaps);
     return folded->index;
 }

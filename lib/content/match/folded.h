@@ -1,10 +1,10 @@
 /*
- * Finds text that was escaped or reflowed on its way: put into JSON, a URL or XML, stripped of its newlines,
- * indented, or several of these.
+ * Folds text, so that it is found even if it was put into JSON, a URL or XML, stripped of its newlines or
+ * indented.
  *
- * We cannot know which escapes to undo, since the original may have some of its own. So the original and the
- * data are both folded: all escapes are undone, several times over, and white space is dropped. Whatever was
- * done to a piece, both sides then come to the same bytes, which the ordinary matcher finds.
+ * We cannot know which escapes to undo, since the original may contain escapes of its own. So the original
+ * and the input are both folded: all escapes are undone, several times over, and white space is dropped. Both
+ * then come to the same bytes, which the ordinary matcher finds.
  */
 #pragma once
 
@@ -13,6 +13,7 @@
 
 #define UNESCAPING_DEPTH 4
 
+/* A chain of decoders, each of which undoes one level of escapes. */
 struct unescaping {
     struct source *stages[UNESCAPING_DEPTH];
 };
@@ -21,23 +22,25 @@ struct unescaping {
 struct source *unescaping_open(struct unescaping *unescaping, struct source *inner);
 void unescaping_cleanup(struct unescaping *unescaping);
 
-/* Empty when zeroed. */
-struct folder {
-    char last;
-    unsigned dropped; /* since `last` */
+/* What fold() remembers between calls. Zero it to begin. */
+struct fold_state {
+    char last;        /* the last byte that was kept */
+    unsigned dropped; /* how many bytes were dropped since then, up to UINT8_MAX */
 };
 
-/* Appends what is kept of unescaped text. `gaps`, unless NULL, gets for each byte how many were dropped
- * before it. */
-void fold(struct folder *folder, struct bytes text, struct buf *out, struct buf *gaps);
+/*
+ * Appends the unescaped `text` to `out` without its white space. Unless `gaps` is NULL, it receives one byte
+ * for each byte of `out`: the number of bytes that were dropped before that one.
+ */
+void fold(struct fold_state *state, struct bytes text, struct buf *out, struct buf *gaps);
 
-/* Set `original` and zero the rest. */
+/* The folded form of an original, which is built on first use. Set `original` and zero the rest. */
 struct folded {
     struct original *original;
     struct original *copy, *gaps;
-    struct index *index;
+    struct anchor_index *index;
 };
 
-/* Folds the original on first use. A failure becomes the original's problem. */
-struct index *folded_index(struct folded *folded);
+/* Returns the index of the folded original. A failure is stored in the original's `problem`. */
+struct anchor_index *folded_index(struct folded *folded);
 void folded_cleanup(struct folded *folded);

@@ -1,3 +1,17 @@
+/*
+ * Unwraps nested formats as a stream, in bounded memory.
+ *
+ * A layer is one sequence of bytes: the input, what a decoder makes of another layer, or a member of an
+ * archive. unwrap_layer() wraps it in a `struct layer`, detects its format from its first bytes, and lets the
+ * decoder pull from it. The decoder's output is the next layer, so the function recurses. Whatever is pulled
+ * passes through pull_layer(), which feeds a hasher, a matcher and a histogram. Each layer is therefore read
+ * only once, and at its end we know whether it equals a file of the original, which pieces of the original it
+ * holds, and whether it looks random.
+ *
+ * Some formats can only be guessed. Decoding on a guess runs between begin_speculation() and
+ * end_speculation(). A match with the original is evidence whichever way it was found, so it stays. The
+ * summary of the input and most errors are rolled back, since a wrong guess produces garbage.
+ */
 #include "content/match/layers.h"
 
 #include <stdio.h>
@@ -11,42 +25,51 @@
 /* Room for a checksum, a signature or padding after a compressed stream. */
 #define TRAILER_ALLOWANCE KIB
 
-/* Where a layer lies. */
+/* An HTTP body that is shorter than this is not taken for a part of a split upload. */
+#define SHORTEST_UPLOAD_PART 256
+/* A magic number of up to this many bytes also occurs by chance. */
+#define WEAK_MAGIC_SIZE 3
+
+/* The position of a layer among those around it. */
 struct nesting {
     const char *format; /* the layers around it */
     int depth;
     const struct stored *stored; /* its bytes, if they can be read at any offset */
 };
 
-/* Passes a layer's bytes on to whatever decodes it, and examines them on the way. */
+/* A source that passes the bytes of `inner` on to a decoder, and examines them on the way. */
 struct layer {
     struct source source, *inner;
-    struct peeling *peeling;
+    struct unwrapper *unwrapper;
     struct nesting nesting;
     uint64_t size;
     struct hasher *hasher;
     struct matcher matcher;
-    struct histogram histogram;
+    struct byte_histogram histogram;
     char header[HEADER_ALLOWANCE];
     struct scratch *tee; /* if set, it gets every byte, whatever a decoder takes */
 };
 
-static struct peeled peel_layer(struct peeling *peeling, struct source *source, struct nesting nesting);
+static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct source *source,
+                                         struct nesting nesting);
 
 const char *sniff_format(struct bytes head)
 {
     const struct archive_format *archive = archive_detect(head);
     const struct encoding *encoding = encoding_detect(head);
     struct bytes start = utf8_prefix(head, DETECTION_SIZE);
-    if (archive || encoding)
-        return archive ? archive->name : encoding->name;
+
+    if (archive)
+        return archive->name;
+    if (encoding)
+        return encoding->name;
     return utf8_valid(start) && !(start.size && memchr(start.data, '\0', start.size)) ? "text" : "data";
 }
 
-static void note_found(struct peeling *peeling, const char *format)
+static void note_found(struct unwrapper *unwrapper, const char *format)
 {
-    if (!peeling->hits++)
-        snprintf(peeling->format, FORMAT_SIZE, "%s", format);
+    if (!unwrapper->hits++)
+        snprintf(unwrapper->format, FORMAT_SIZE, "%s", format);
 }
 
 static void keep_first(char **slot, const char *reason)
@@ -55,44 +78,54 @@ static void keep_first(char **slot, const char *reason)
         *slot = xstrdup(reason);
 }
 
-void peeling_note_matches(struct peeling *peeling, const struct matcher *matcher, const char *format,
-                          bool random)
+struct stored unwrapper_read_scratch(struct unwrapper *unwrapper, struct scratch *scratch)
 {
-    const struct needle *scrap = matcher->scrap;
+    struct stored stored = scratch_stored(scratch);
+    keep_first(&unwrapper->unsupported, scratch->problem);
+    return stored;
+}
+
+void unwrapper_add_matches(struct unwrapper *unwrapper, const struct matcher *matcher, const char *format,
+                           uint64_t shortest_weak)
+{
     if (matcher->hits)
-        note_found(peeling, format);
-    /* A repeated search is of separate messages, joined end to end. */
-    if (matcher->found == &peeling->found && !peeling->repeating) {
-        peeling->jumped |= matcher->jumped;
-        peeling->whole_in_order |= matcher->whole_in_order;
+        note_found(unwrapper, format);
+
+    /* A second pass searches separate messages joined end to end, so their order means nothing. */
+    if (matcher->found == &unwrapper->found && !unwrapper->second_pass) {
+        unwrapper->jumped |= matcher->jumped;
+        unwrapper->whole_in_order |= matcher->whole_in_order;
     }
-    if (!scrap || ((random || peeling->guessing) && scrap->size < SHORTEST_UNLIKELY_SCRAP))
-        return;
-    if (!peeling->scrap || scrap->size > peeling->scrap->size)
-        peeling->scrap = scrap;
+
+    const struct needle *weak_match = matcher->weak_match;
+    if (weak_match && weak_match->size >= shortest_weak &&
+        (!unwrapper->weak_match || weak_match->size > unwrapper->weak_match->size))
+        unwrapper->weak_match = weak_match;
 }
 
 static ssize_t pull_layer(struct source *source, char *data, size_t size)
 {
     struct layer *layer = CONTAINER_OF(source, struct layer, source);
-    struct peeling *peeling = layer->peeling;
+    struct unwrapper *unwrapper = layer->unwrapper;
     struct bytes next = source_peek(layer->inner, 1);
     next.size = MIN(next.size, size);
     if (!next.size)
         return layer->inner->problem ? fail("%s", layer->inner->problem) : 0;
-    if (layer->nesting.depth && next.size > peeling->budget) {
-        peeling->exhausted = true;
+
+    if (layer->nesting.depth && next.size > unwrapper->budget) {
+        unwrapper->exhausted = true;
         return fail("it decodes to too much");
     }
-    peeling->budget -= layer->nesting.depth ? next.size : 0;
+    unwrapper->budget -= layer->nesting.depth ? next.size : 0;
 
     size_t in_header = layer->size < HEADER_ALLOWANCE ? MIN(HEADER_ALLOWANCE - layer->size, next.size) : 0;
     if (in_header)
         memcpy(layer->header + layer->size, next.data, in_header);
     histogram_add(&layer->histogram, (struct bytes){next.data + in_header, next.size - in_header});
+
     layer->size += next.size;
     hasher_add(layer->hasher, next.data, next.size);
-    if (peeling->index)
+    if (unwrapper->index)
         matcher_add(&layer->matcher, next);
 
     if (layer->tee)
@@ -106,205 +139,216 @@ static ssize_t pull_layer(struct source *source, char *data, size_t size)
 /* One layer stands for one file, however many files of the original have those bytes. */
 static void note_whole(struct layer *layer, const struct digest *digest)
 {
-    struct peeling *peeling = layer->peeling;
-    struct original_file *content = original_identify(peeling->original, layer->size, digest);
-    if (!content || (peeling->guessing && !layer->size && !peeling->open_members))
+    struct unwrapper *unwrapper = layer->unwrapper;
+    struct original_file *content = original_identify(unwrapper->original, layer->size, digest);
+    if (!content || (unwrapper->speculating && !layer->size && !unwrapper->member_depth))
         return;
 
-    struct map_entry *last = map_put(&peeling->last_equal, KEY(content));
+    struct map_entry *last = map_put(&unwrapper->last_equal, KEY(content));
     struct original_file *file = last->value ? ((struct original_file *)last->value)->next_equal : content;
-    if (file && (file == content || !peeling->repeating)) {
+    if (file && (file == content || !unwrapper->second_pass)) {
         last->value = file;
-        map_put(&peeling->whole, KEY(file))->value = file;
+        map_put(&unwrapper->whole, KEY(file))->value = file;
     }
 
-    peeling->whole_hits++;
-    peeling->loose_hits += !peeling->open_members;
-    peeling->last_whole = content;
+    unwrapper->whole_hits++;
+    unwrapper->unarchived_hits += !unwrapper->member_depth;
+    unwrapper->last_whole = content;
     if (layer->size)
-        note_found(peeling, layer->nesting.format);
+        note_found(unwrapper, layer->nesting.format);
 }
 
-static void note_core(struct layer *layer, const struct digest *digest, bool random)
+static void note_leaf(struct layer *layer, const struct digest *digest, bool random)
 {
-    struct peeling *peeling = layer->peeling;
+    struct unwrapper *unwrapper = layer->unwrapper;
     struct bytes head = {layer->header, MIN(layer->size, HEADER_ALLOWANCE)};
-    peeling->core_bytes += layer->size;
+    unwrapper->leaf_bytes += layer->size;
     if (!random) {
-        peeling->orderly_bytes += layer->size;
-        peeling->cipher_framing = peeling->cipher_framing ?: cipher_framing(head, &layer->histogram);
+        unwrapper->nonrandom_bytes += layer->size;
+        unwrapper->cipher_format = unwrapper->cipher_format ?: cipher_format(head, &layer->histogram);
     }
-    if (layer->size < peeling->largest.size)
+
+    if (layer->size < unwrapper->largest.size)
         return;
 
-    peeling->largest = (struct core){
+    unwrapper->largest = (struct leaf_layer){
         .size = layer->size,
         .entropy = histogram_entropy(&layer->histogram),
         .random = random,
         .binary = histogram_is_binary(&layer->histogram),
         .digest = *digest,
     };
-    snprintf(peeling->largest.format, FORMAT_SIZE, "%s", layer->nesting.format);
+    snprintf(unwrapper->largest.format, FORMAT_SIZE, "%s", layer->nesting.format);
 }
 
-static void note_packing(struct peeling *peeling, uint64_t packed, uint64_t unpacked)
+static void note_packing(struct unwrapper *unwrapper, uint64_t packed, uint64_t unpacked)
 {
     uint64_t ratio = MAX(packed * 1000 / MAX(unpacked, 1), 1);
-    peeling->packed = peeling->packed ? MIN(peeling->packed, ratio) : ratio;
+    unwrapper->packed = unwrapper->packed ? MIN(unwrapper->packed, ratio) : ratio;
 }
 
+/* Returns the position of a layer inside the format `name`. The caller provides the buffer `format`. */
 static struct nesting nest(struct nesting outer, const char *name, char *format)
 {
     snprintf(format, FORMAT_SIZE, "%.53s%s%.9s", outer.format, *outer.format ? "+" : "", name);
     return (struct nesting){.format = format, .depth = outer.depth + 1};
 }
 
-/* Grows with each layer that may be a file of the original. Only a tree without bytes needs mere names. */
-static uint64_t count_finds(const struct peeling *peeling)
+/*
+ * Returns a number that grows with each layer that may be a file of the original. Names of members count only
+ * if the original is a tree without any bytes.
+ */
+static uint64_t count_finds(const struct unwrapper *unwrapper)
 {
-    bool names_only = peeling->original && !peeling->original->size;
-    return peeling->whole_hits + (names_only ? peeling->listing.members.count : 0);
+    bool names_only = unwrapper->original && !unwrapper->original->size;
+    return unwrapper->whole_hits + (names_only ? unwrapper->listing.members.count : 0);
 }
 
-static struct peeled peel_encoding(struct peeling *peeling, const struct encoding *encoding,
-                                   struct source *source, struct nesting nesting)
+static struct unwrap_result unwrap_encoding(struct unwrapper *unwrapper, const struct encoding *encoding,
+                                            struct source *source, struct nesting nesting)
 {
     AUTO(source) struct source *decoded = decoder_open(encoding, source);
-    uint64_t finds = count_finds(peeling);
+    uint64_t finds = count_finds(unwrapper);
     char format[FORMAT_SIZE];
     if (source_peek(decoded, 1).size || !decoded->problem)
-        peel_layer(peeling, decoded, nest(nesting, encoding->name, format));
+        unwrap_layer(unwrapper, decoded, nest(nesting, encoding->name, format));
 
-    /* A text that only resembles an encoding is not broken. Damage further in is the result of ours. */
+    /*
+     * Text that merely resembles an encoding is not damaged. Our error replaces that of an inner layer, which
+     * is only its consequence.
+     */
     if (decoded->problem && decoder_gave_up(decoded))
-        keep_first(&peeling->unsupported, decoded->problem);
-    else if (decoded->problem && (decoded->offset || encoding->magic_size > 3))
-        replace_string(&peeling->broken, xstrdup(decoded->problem));
+        keep_first(&unwrapper->unsupported, decoded->problem);
+    else if (decoded->problem && (decoded->offset || encoding->magic_size > WEAK_MAGIC_SIZE))
+        replace_string(&unwrapper->broken, xstrdup(decoded->problem));
 
-    if (encoding->compresses && count_finds(peeling) > finds)
-        note_packing(peeling, source->offset, decoded->offset);
-    return (struct peeled){
+    if (encoding->compresses && count_finds(unwrapper) > finds)
+        note_packing(unwrapper, source->offset, decoded->offset);
+    return (struct unwrap_result){
         .consumed = encoding->compresses && (decoded->offset || !decoded->problem) ? source->offset : 0,
         .produced = decoded->offset,
         .finished = !decoded->problem,
     };
 }
 
-void peeling_list_member(struct peeling *peeling, struct container *container,
-                         const struct archive_member *member, uint64_t size, uint64_t whole_hits)
+void unwrapper_list_member(struct unwrapper *unwrapper, struct listed_archive *container,
+                           const struct archive_member *member, uint64_t size, uint64_t whole_hits)
 {
-    const struct original_file *content = peeling->whole_hits > whole_hits ? peeling->last_whole : NULL;
-    bool itself = content && content->size == size;
-    listing_add(&peeling->listing, peeling->original, container, member, itself ? content : NULL);
-    if (itself || peeling->whole_hits != whole_hits + 1)
+    const struct original_file *content = unwrapper->whole_hits > whole_hits ? unwrapper->last_whole : NULL;
+    bool equals_file = content && content->size == size;
+    listing_add(&unwrapper->listing, unwrapper->original, container, member, equals_file ? content : NULL);
+    if (equals_file || unwrapper->whole_hits != whole_hits + 1)
         return;
 
     AUTO_FREE char *name = xstrdup(member->name);
     char *extension = strrchr(name, '.');
     if (!extension || extension == name || strchr(extension, '/'))
         return;
+
     *extension = '\0';
-    listing_add(&peeling->listing, peeling->original, container,
+    listing_add(&unwrapper->listing, unwrapper->original, container,
                 &(struct archive_member){.name = name, .type = S_IFREG, .has_data = true}, content);
 }
 
-static void peel_member(struct peeling *peeling, struct unpacker *unpacker, struct container *container,
-                        struct nesting nesting)
+static void unwrap_member(struct unwrapper *unwrapper, struct unpacker *unpacker,
+                          struct listed_archive *container, struct nesting nesting)
 {
-    uint64_t hits = peeling->hits, whole_hits = peeling->whole_hits;
-    char *broken = TAKE(peeling->broken);
+    uint64_t hits = unwrapper->hits, whole_hits = unwrapper->whole_hits;
+    char *broken = TAKE(unwrapper->broken);
     if (unpacker->member.has_data) {
-        peeling->open_members++;
-        peel_layer(peeling, &unpacker->data, nesting);
-        peeling->open_members--;
+        unwrapper->member_depth++;
+        unwrap_layer(unwrapper, &unpacker->data, nesting);
+        unwrapper->member_depth--;
     }
 
-    /* A damaged file that merely lies in an archive is no damage to that archive. */
-    if (peeling->hits == hits)
-        replace_string(&peeling->broken, NULL);
+    /* Damage inside a member that holds nothing of the original does not make the archive damaged. */
+    if (unwrapper->hits == hits)
+        replace_string(&unwrapper->broken, NULL);
     if (broken)
-        replace_string(&peeling->broken, broken);
+        replace_string(&unwrapper->broken, broken);
 
-    peeling->member_hits += peeling->hits - hits;
+    unwrapper->member_hits += unwrapper->hits - hits;
     if (container && unpacker->member.name)
-        peeling_list_member(peeling, container, &unpacker->member, unpacker->data.offset, whole_hits);
+        unwrapper_list_member(unwrapper, container, &unpacker->member, unpacker->data.offset, whole_hits);
 }
 
-/* Nothing counts as produced if some members are encrypted, so that the archive is judged as it is. */
-static struct peeled peel_archive(struct peeling *peeling, const struct archive_format *archive,
-                                  struct source *source, struct nesting nesting)
+/* If some members are encrypted, `produced` is 0, so that the archive itself is judged as a leaf. */
+static struct unwrap_result unwrap_archive(struct unwrapper *unwrapper, const struct archive_format *archive,
+                                           struct source *source, struct nesting nesting)
 {
     AUTO(scratch) struct scratch copy = {0};
     struct stored stored = nesting.stored ? *nesting.stored : (struct stored){0};
     if (archive->seeks && !nesting.stored) {
         scratch_add_source(&copy, source);
         stored = scratch_stored(&copy);
-        keep_first(&peeling->unsupported, copy.problem);
+        keep_first(&unwrapper->unsupported, copy.problem);
     }
 
     AUTO(unpacker) struct unpacker *unpacker = unpacker_open(archive, source, &stored);
-    struct container *container = peeling->original ? listing_begin(&peeling->listing) : NULL;
-    uint64_t finds = count_finds(peeling);
+    struct listed_archive *container = unwrapper->original ? listing_begin(&unwrapper->listing) : NULL;
+    uint64_t finds = count_finds(unwrapper);
     char format[FORMAT_SIZE];
-    while (!peeling->exhausted && unpacker_next(unpacker))
-        peel_member(peeling, unpacker, container, nest(nesting, archive->name, format));
+    while (!unwrapper->exhausted && unpacker_next(unpacker))
+        unwrap_member(unwrapper, unpacker, container, nest(nesting, archive->name, format));
 
-    keep_first(&peeling->broken, unpacker->broken);
+    keep_first(&unwrapper->broken, unpacker->broken);
     /* Other data can begin like a zip by chance, but it has no directory and nothing comes out of it. */
     if (!unpacker->broken || unpacker->unpacked) {
-        keep_first(&peeling->unsupported, unpacker->unsupported);
-        peeling->encrypted_members |= unpacker->encrypted;
+        keep_first(&unwrapper->unsupported, unpacker->unsupported);
+        unwrapper->encrypted_members |= unpacker->encrypted;
     }
 
-    /* A zip compresses each member by itself, and its headers would hide what that saves on small ones. */
-    if (archive->compresses && count_finds(peeling) > finds)
-        note_packing(peeling, streq(archive->name, "zip") ? unpacker->packed : stored.size,
+    /* A zip compresses each member separately. Its headers are left out, or they would hide the saving. */
+    if (archive->compresses && count_finds(unwrapper) > finds)
+        note_packing(unwrapper, streq(archive->name, "zip") ? unpacker->packed : stored.size,
                      unpacker->unpacked);
-    return (struct peeled){.consumed = unpacker->consumed,
-                           .produced = unpacker->encrypted ? 0 : unpacker->unpacked};
+    return (struct unwrap_result){.consumed = unpacker->consumed,
+                                  .produced = unpacker->encrypted ? 0 : unpacker->unpacked};
 }
 
-/* What a guess must leave as it was. */
-struct description {
-    struct core largest;
-    uint64_t core_bytes, orderly_bytes, whole_hits;
-    const char *cipher_framing;
+/* The fields of an unwrapper that speculative decoding must not change. */
+struct speculation {
+    struct leaf_layer largest;
+    uint64_t leaf_bytes, nonrandom_bytes, whole_hits;
+    const char *cipher_format;
     char *broken, *unsupported;
-    bool encrypted_members, guessing;
+    bool encrypted_members, speculating;
+    bool trusted; /* set afterwards if the guess was good enough to keep `unsupported` and `encrypted_members`
+                   */
 };
 
-static struct description begin_guess(struct peeling *peeling)
+static struct speculation begin_speculation(struct unwrapper *unwrapper)
 {
-    struct description saved = {
-        .largest = peeling->largest,
-        .core_bytes = peeling->core_bytes,
-        .orderly_bytes = peeling->orderly_bytes,
-        .whole_hits = peeling->whole_hits,
-        .cipher_framing = peeling->cipher_framing,
-        .broken = TAKE(peeling->broken),
-        .unsupported = TAKE(peeling->unsupported),
-        .encrypted_members = peeling->encrypted_members,
-        .guessing = peeling->guessing,
+    struct speculation saved = {
+        .largest = unwrapper->largest,
+        .leaf_bytes = unwrapper->leaf_bytes,
+        .nonrandom_bytes = unwrapper->nonrandom_bytes,
+        .whole_hits = unwrapper->whole_hits,
+        .cipher_format = unwrapper->cipher_format,
+        .broken = TAKE(unwrapper->broken),
+        .unsupported = TAKE(unwrapper->unsupported),
+        .encrypted_members = unwrapper->encrypted_members,
+        .speculating = unwrapper->speculating,
     };
-    peeling->guessing = true;
+    unwrapper->speculating = true;
     return saved;
 }
 
-static void end_guess(struct peeling *peeling, const struct description *saved, bool trusted)
+static void end_speculation(struct unwrapper *unwrapper, const struct speculation *saved)
 {
-    peeling->largest = saved->largest;
-    peeling->core_bytes = saved->core_bytes;
-    peeling->orderly_bytes = saved->orderly_bytes;
-    peeling->cipher_framing = saved->cipher_framing;
-    peeling->guessing = saved->guessing;
+    unwrapper->largest = saved->largest;
+    unwrapper->leaf_bytes = saved->leaf_bytes;
+    unwrapper->nonrandom_bytes = saved->nonrandom_bytes;
+    unwrapper->cipher_format = saved->cipher_format;
+    unwrapper->speculating = saved->speculating;
 
     /* A guess that led to a whole file was right, so the damage that it met is real. */
-    if (saved->broken || peeling->whole_hits == saved->whole_hits)
-        replace_string(&peeling->broken, saved->broken);
-    if (saved->unsupported || !trusted)
-        replace_string(&peeling->unsupported, saved->unsupported);
-    if (!trusted)
-        peeling->encrypted_members = saved->encrypted_members;
+    if (saved->broken || unwrapper->whole_hits == saved->whole_hits)
+        replace_string(&unwrapper->broken, saved->broken);
+    if (saved->unsupported || !saved->trusted)
+        replace_string(&unwrapper->unsupported, saved->unsupported);
+    if (!saved->trusted)
+        unwrapper->encrypted_members = saved->encrypted_members;
 }
 
 /*
@@ -312,86 +356,91 @@ static void end_guess(struct peeling *peeling, const struct description *saved, 
  * by chance. Length settles that for deflate and LZMA. But one ciphertext in 1,400 is valid brotli for longer
  * than the trial, and one in 60,000 even up to an end mark, so that mark must also be where the layer ends.
  */
-static bool is_beyond_chance(struct layer *layer, const struct encoding *encoding, struct peeled peeled)
+static bool is_beyond_chance(struct layer *layer, const struct encoding *encoding,
+                             struct unwrap_result result)
 {
-    if (peeled.consumed < TRIAL_SIZE)
+    if (result.consumed < TRIAL_SIZE)
         return false;
     if (!encoding->accepts_noise)
         return true;
-    return peeled.finished && source_peek(&layer->source, TRAILER_ALLOWANCE + 1).size <= TRAILER_ALLOWANCE;
+    return result.finished && source_peek(&layer->source, TRAILER_ALLOWANCE + 1).size <= TRAILER_ALLOWANCE;
 }
 
-/* Brotli, raw deflate and raw LZMA have no mark, and look much like ciphertext. */
-static struct peeled peel_unmarked(struct layer *layer)
+/* Tries brotli, raw deflate and raw LZMA, which have no magic number and look much like ciphertext. */
+static struct unwrap_result unwrap_by_trial(struct layer *layer)
 {
-    struct peeling *peeling = layer->peeling;
+    struct unwrapper *unwrapper = layer->unwrapper;
     size_t header_size;
     struct bytes head = source_peek(&layer->source, TRIAL_SIZE);
     const struct encoding *encoding = layer->matcher.following ? NULL : encoding_try(head, &header_size);
     if (!encoding)
-        return (struct peeled){0};
+        return (struct unwrap_result){0};
 
-    /* The trial may be wrong, and what it takes must then still be searched as it is. */
-    struct scratch *collected = layer->nesting.depth ? peeling->collected : NULL;
+    /* The guess may be wrong, so the bytes that the decoder takes are also collected undecoded. */
+    struct scratch *collected = layer->nesting.depth ? unwrapper->collected : NULL;
     AUTO(scratch) struct scratch copy = {0};
     if (collected) {
         layer->tee = &copy;
         scratch_add(&copy, head);
     }
 
-    uint64_t whole_hits = peeling->whole_hits;
-    struct description saved = begin_guess(peeling);
+    uint64_t whole_hits = unwrapper->whole_hits;
+    struct speculation saved = begin_speculation(unwrapper);
     source_skip(&layer->source, header_size);
-    struct peeled peeled = peel_encoding(peeling, encoding, &layer->source, layer->nesting);
-    end_guess(peeling, &saved, false);
+    struct unwrap_result result = unwrap_encoding(unwrapper, encoding, &layer->source, layer->nesting);
+    end_speculation(unwrapper, &saved);
 
     layer->tee = NULL;
     if (collected) {
         struct stored stored = scratch_stored(&copy);
-        AUTO(reading) struct reading taken = read_range(&stored, 0, layer->source.offset);
+        AUTO(stored_reader) struct stored_reader taken = stored_reader_open(&stored, 0, layer->source.offset);
         scratch_add_source(collected, &taken.source);
-        keep_first(&peeling->unsupported, copy.problem);
+        keep_first(&unwrapper->unsupported, copy.problem);
     }
 
-    if (peeling->whole_hits > whole_hits)
-        return (struct peeled){.consumed = peeled.consumed};
+    if (unwrapper->whole_hits > whole_hits)
+        return (struct unwrap_result){.consumed = result.consumed};
 
-    if (is_beyond_chance(layer, encoding, peeled))
-        peeling->orderly_bytes += peeled.produced;
-    return (struct peeled){0};
+    if (is_beyond_chance(layer, encoding, result))
+        unwrapper->nonrandom_bytes += result.produced;
+    return (struct unwrap_result){0};
 }
 
-static struct peeled decode_layer(struct layer *layer)
+static struct unwrap_result decode_layer(struct layer *layer)
 {
-    struct peeling *peeling = layer->peeling;
+    struct unwrapper *unwrapper = layer->unwrapper;
     struct bytes head = source_peek(&layer->source, DETECTION_SIZE);
     const struct archive_format *archive = archive_detect(head);
     const struct encoding *encoding = archive ? NULL : encoding_detect(head);
 
     /* An archive that is one of the original's own files is compared as it is, damaged or not. */
-    if (peeling->original && peeling->open_members && original_has_opening(peeling->original, head))
-        return (struct peeled){0};
+    if (unwrapper->original && unwrapper->member_depth &&
+        original_has_encoded_prefix(unwrapper->original, head))
+        return (struct unwrap_result){0};
     if (layer->nesting.depth == DEPTH_LIMIT) {
-        peeling->exhausted |= archive || encoding;
-        return (struct peeled){0};
+        unwrapper->exhausted |= archive || encoding;
+        return (struct unwrap_result){0};
     }
 
     if (archive)
-        return peel_archive(peeling, archive, &layer->source, layer->nesting);
+        return unwrap_archive(unwrapper, archive, &layer->source, layer->nesting);
     if (encoding)
-        return peel_encoding(peeling, encoding, &layer->source, layer->nesting);
-    return peeling->original ? peel_unmarked(layer) : (struct peeled){0};
+        return unwrap_encoding(unwrapper, encoding, &layer->source, layer->nesting);
+    return unwrapper->original ? unwrap_by_trial(layer) : (struct unwrap_result){0};
 }
 
-/* Reads what no decoder took, and returns how many of those bytes are not padding. */
+/*
+ * Reads the rest of the layer, which no decoder took. If the layer was `decoded`, returns how many of those
+ * bytes are not zero padding.
+ */
 static uint64_t drain(struct layer *layer, bool decoded)
 {
-    struct scratch *collected = layer->nesting.depth ? layer->peeling->collected : NULL;
+    struct scratch *collected = layer->nesting.depth ? layer->unwrapper->collected : NULL;
     uint64_t trailing = 0;
     for (struct bytes rest; (rest = source_peek(&layer->source, 1)).size;) {
         for (size_t i = 0; decoded && i < rest.size; i++)
             trailing += rest.data[i] != '\0';
-        /* A layer that so far is all a stretch of the original has nothing more to give. */
+        /* While every byte so far matches the original, decoding the layer again would find nothing new. */
         if (collected && layer->matcher.followed < layer->size)
             scratch_add(collected, rest);
         source_skip(&layer->source, rest.size);
@@ -399,22 +448,23 @@ static uint64_t drain(struct layer *layer, bool decoded)
     return trailing;
 }
 
-static struct peeled peel_layer(struct peeling *peeling, struct source *source, struct nesting nesting)
+static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct source *source,
+                                         struct nesting nesting)
 {
     AUTO_FREE struct layer *layer = NEW(struct layer);
     AUTO(hasher) struct hasher *hasher = hasher_new();
     *layer = (struct layer){
         .source = {.pull = pull_layer},
         .inner = source,
-        .peeling = peeling,
+        .unwrapper = unwrapper,
         .nesting = nesting,
         .hasher = hasher,
-        .matcher = {.index = peeling->index, .found = &peeling->found},
+        .matcher = {.index = unwrapper->index, .found = &unwrapper->found},
     };
 
-    struct peeled peeled = decode_layer(layer);
-    bool was_read_in_place = nesting.stored && peeled.consumed > layer->source.offset;
-    uint64_t trailing = drain(layer, peeled.produced && !was_read_in_place);
+    struct unwrap_result result = decode_layer(layer);
+    bool was_read_in_place = nesting.stored && result.consumed > layer->source.offset;
+    uint64_t trailing = drain(layer, result.produced && !was_read_in_place);
 
     size_t skipped = MIN(layer->size / 2, HEADER_ALLOWANCE);
     histogram_add(&layer->histogram,
@@ -422,52 +472,82 @@ static struct peeled peel_layer(struct peeling *peeling, struct source *source, 
     bool random = histogram_looks_random(&layer->histogram);
     struct digest digest = hasher_finish(hasher);
 
-    if (peeling->index) {
+    if (unwrapper->index) {
         matcher_finish(&layer->matcher);
-        peeling_note_matches(peeling, &layer->matcher, nesting.format, random);
+        unwrapper_add_matches(unwrapper, &layer->matcher, nesting.format,
+                              random || unwrapper->speculating ? SHORTEST_UNLIKELY_MATCH : 0);
     }
-    if (peeling->original && !layer->source.problem)
+    if (unwrapper->original && !layer->source.problem)
+        /*
+         * Records that the layer equals a file of the original, if it does. One layer accounts for one file,
+         * so where several files are equal, each further layer adds the next of them to `whole`.
+         */
         note_whole(layer, &digest);
-    if (!peeled.produced)
-        note_core(layer, &digest, random);
+    if (!result.produced)
+        /* Adds a layer that decodes no further to the summary of the input. */
+        note_leaf(layer, &digest, random);
     else if (!random)
-        peeling->orderly_bytes += trailing;
+        unwrapper->nonrandom_bytes += trailing;
 
     source_free(&layer->source);
-    return peeled;
+    return result;
 }
 
-struct peeled peel(struct peeling *peeling, struct reading *reading, struct forced forced)
+static struct nesting outermost(const struct stored_reader *reader)
 {
-    struct nesting nesting = {.format = "", .stored = reading->key.size ? NULL : &reading->stored};
-    if (forced.archive)
-        return peel_archive(peeling, forced.archive, &reading->source, nesting);
-    if (forced.encoding)
-        return peel_encoding(peeling, forced.encoding, &reading->source, nesting);
-    return peel_layer(peeling, &reading->source, nesting);
+    /* Reading `stored` directly would bypass the XOR key. */
+    return (struct nesting){.format = "", .stored = reader->key.size ? NULL : &reader->stored};
 }
 
-struct peeled peel_guess(struct peeling *peeling, struct reading reading, struct forced forced, bool trusted)
+struct unwrap_result unwrap(struct unwrapper *unwrapper, struct stored_reader *reader)
 {
-    struct description saved = begin_guess(peeling);
-    struct peeled peeled = peel(peeling, &reading, forced);
-
-    /* A decoder that fails may have run over the start of something else. */
-    peeled.broken = peeling->broken != NULL;
-    if (peeled.broken && !forced.archive)
-        peeled.consumed = 0;
-    end_guess(peeling, &saved, trusted || (peeled.produced && peeled.consumed));
-    reading_cleanup(&reading);
-    return peeled;
+    return unwrap_layer(unwrapper, &reader->source, outermost(reader));
 }
 
-void peeling_cleanup(struct peeling *peeling)
+struct unwrap_result unwrap_speculatively(struct unwrapper *unwrapper, struct stored_reader reader,
+                                          struct format_hint hint)
 {
-    free(peeling->found.at);
-    free(peeling->found_folded.at);
-    map_clear(&peeling->whole, NULL);
-    map_clear(&peeling->last_equal, NULL);
-    listing_cleanup(&peeling->listing);
-    free(peeling->broken);
-    free(peeling->unsupported);
+    struct speculation saved = begin_speculation(unwrapper);
+    struct unwrap_result result;
+
+    if (hint.archive)
+        result = unwrap_archive(unwrapper, hint.archive, &reader.source, outermost(&reader));
+    else if (hint.encoding)
+        result = unwrap_encoding(unwrapper, hint.encoding, &reader.source, outermost(&reader));
+    else
+        result = unwrap(unwrapper, &reader);
+
+    /* A decoder that failed may have read into whatever follows, which must still be searched. */
+    result.broken = unwrapper->broken != NULL;
+    if (result.broken && !hint.archive)
+        result.consumed = 0;
+
+    saved.trusted = hint.trusted || (result.produced && result.consumed);
+    end_speculation(unwrapper, &saved);
+    stored_reader_cleanup(&reader);
+    return result;
+}
+
+struct unwrap_result unwrap_body(struct unwrapper *unwrapper, const struct stored *body)
+{
+    struct format_hint hint = {.trusted = !unwrapper->second_pass};
+    struct unwrap_result result =
+        unwrap_speculatively(unwrapper, stored_reader_open(body, 0, body->size), hint);
+
+    if (result.broken && result.produced >= SHORTEST_UPLOAD_PART)
+        unwrapper->has_cut_body = true;
+    else if (!result.produced && body->size >= SHORTEST_UPLOAD_PART)
+        unwrapper->has_split_body |= unwrapper->has_cut_body;
+    return result;
+}
+
+void unwrapper_cleanup(struct unwrapper *unwrapper)
+{
+    free(unwrapper->found.at);
+    free(unwrapper->found_folded.at);
+    map_clear(&unwrapper->whole, NULL);
+    map_clear(&unwrapper->last_equal, NULL);
+    listing_cleanup(&unwrapper->listing);
+    free(unwrapper->broken);
+    free(unwrapper->unsupported);
 }

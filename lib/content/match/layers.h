@@ -1,5 +1,7 @@
-/* Decodes bytes layer by layer (compression, armour, archives), hashing each and looking for an original in
- * it. */
+/*
+ * Unwraps bytes layer by layer (compression, text encodings, archives). Each layer is hashed and searched for
+ * the original. layers.c explains the mechanism.
+ */
 #pragma once
 
 #include "base/map.h"
@@ -8,91 +10,115 @@
 #include "content/match/listing.h"
 #include "content/match/statistics.h"
 
+/* Room for the names of nested layers, such as "gzip+tar". */
 #define FORMAT_SIZE 64
 #define DEPTH_LIMIT 6
 
-/* A layer that decodes no further. */
-struct core {
+/* A leaf is a layer that decodes no further. */
+struct leaf_layer {
     char format[FORMAT_SIZE]; /* the layers around it, outermost first */
     uint64_t size, entropy;
     bool random, binary;
     struct digest digest;
 };
 
-/* Set the first group, and zero the rest. It can be used on several inputs, and adds up. */
-struct peeling {
-    struct original *original; /* with its index and its folded form, or all NULL */
-    struct index *index;
-    uint64_t budget; /* the bytes that may still be decoded */
+/*
+ * The state and the results of a search. The caller sets the first group of fields and zeroes the rest. One
+ * unwrapper can be used on several inputs, and its results add up.
+ */
+struct unwrapper {
+    struct original
+        *original; /* what to look for; NULL, like `index` and `folded`, in order only to decode */
+    struct anchor_index *index;
     struct folded *folded;
-    bool jumped, whole_in_order; /* as in struct matcher, for any of them */
-    bool wants_all;              /* how much of the original is there matters, and not only whether some is */
+    uint64_t budget; /* how many more bytes may be decoded */
+    bool wants_all;  /* the caller needs to know how much of the original is there, not only whether any is */
 
-    /* What was found of the original. */
+    /* What was found of the original. A hit is a layer that held some of it. */
     coverage found, found_folded;
     uint64_t hits;
-    char format[FORMAT_SIZE];   /* the layers that first led to it */
-    const struct needle *scrap; /* the longest weak needle */
-    struct map whole;           /* its files that some layer equals */
-    struct map last_equal;      /* for each content, the last of its files to be counted in `whole` */
-    uint64_t whole_hits;        /* how many layers equalled a file */
-    const struct original_file *last_whole;
-    uint64_t loose_hits; /* how many of those layers were not in an archive */
-    uint64_t packed;     /* the best compression around any of them, in thousandths; 0 for none */
+    uint64_t member_hits;            /* the hits that were inside members of archives */
+    char format[FORMAT_SIZE];        /* the layers around the first hit */
+    const struct needle *weak_match; /* the longest weak needle that was found */
+    bool jumped, whole_in_order;     /* set if any matcher set its field of the same name */
+    struct map whole;                /* the files of the original that some layer equals */
+    struct map last_equal;    /* for each group of equal files, the last one that was added to `whole` */
+    uint64_t whole_hits;      /* how many layers equalled a file */
+    uint64_t unarchived_hits; /* how many of those layers were outside any archive */
+    const struct original_file *last_whole; /* the file that the latest of those layers equalled */
+    uint64_t packed; /* the best compression ratio around any of them, in thousandths; 0 for none */
     struct listing listing;
-    uint64_t member_hits; /* hits that were in members of archives */
 
-    /* What the input is like. */
-    struct core largest;
-    uint64_t core_bytes, orderly_bytes; /* in all cores, and in those that do not look random */
-    uint64_t explained;                 /* how much of the input was in a known compressed format */
-    const char *cipher_framing;         /* what a core is that may be ciphertext without looking random */
+    /* A summary of the input, which speculative decoding leaves unchanged. */
+    struct leaf_layer largest;
+    uint64_t leaf_bytes;       /* the size of all leaves */
+    uint64_t nonrandom_bytes;  /* the size of those that do not look random */
+    const char *cipher_format; /* the format of a leaf that may be ciphertext without looking random */
     bool encrypted_members;
 
-    /* What was not examined. */
-    char *broken;           /* why a layer that was recognised is damaged */
-    char *unsupported;      /* why one could not be decoded, although it may be sound */
-    const char *unsearched; /* a part of a protocol that could hide a piece */
-    bool has_cut_body;      /* an HTTP body ended in the middle of a compressed stream */
-    bool has_split_body;    /* a later body may be the rest of that */
-    bool exhausted;         /* the budget or the depth was reached */
+    uint64_t explained; /* how much of the input was in a known compressed format */
 
-    /* The state of the search. */
-    struct scratch *collected; /* if set, it gets the decoded bytes that decode no further */
-    unsigned open_members, open_carriers;
-    bool guessing;  /* the bytes may be garbage */
-    bool repeating; /* they may have been seen already in another form */
+    /* What could not be examined. */
+    char *broken;           /* why a layer in a known format is damaged */
+    char *unsupported;      /* why a layer could not be decoded, although it may be valid */
+    const char *unsearched; /* describes a part of a protocol that could hide a piece of the original */
+    bool has_cut_body;      /* an HTTP body ended in the middle of a compressed stream */
+    bool has_split_body;    /* a later body may be the rest of that stream */
+    bool exhausted;         /* `budget` or a limit on nesting was reached */
+
+    /* Where the search is. */
+    struct scratch *collected; /* if set, it receives the decoded leaves, for the next round of the search */
+    unsigned member_depth;     /* how many archive members enclose the current layer */
+    unsigned framing_depth;    /* how many chunked bodies and WebSocket streams enclose it */
+    bool speculating;          /* the format was guessed, so the decoded bytes may be garbage */
+    bool second_pass;          /* the bytes may already have been searched in another form */
 };
 
-/* How the outermost layer is to be taken. With neither, it is detected and is itself examined. */
-struct forced {
+/*
+ * The format of the outermost layer. If neither `encoding` nor `archive` is set, the format is detected, and
+ * the undecoded bytes are searched as well.
+ */
+struct format_hint {
     const struct encoding *encoding;
     const struct archive_format *archive;
+    bool trusted; /* report the format as unsupported or encrypted even if it yields no bytes */
 };
 
-struct peeled {
-    uint64_t consumed; /* of the input, by an outermost layer that compresses or is an archive */
-    uint64_t produced; /* by the outermost layer */
-    bool finished;     /* the outermost layer is an encoding, and was decoded to its proper end */
-    bool broken;       /* set by peel_guess() */
+/* What the outermost layer came to. */
+struct unwrap_result {
+    uint64_t consumed; /* the bytes of input that it took, if it is compressed or an archive */
+    uint64_t produced; /* the bytes that it decoded to */
+    bool finished;     /* it is an encoding, and was decoded to its proper end */
+    bool broken;       /* it is damaged; only unwrap_speculatively() sets this */
 };
 
-struct peeled peel(struct peeling *peeling, struct reading *reading, struct forced forced);
+/* Detects the format of the reader's bytes and unwraps them. */
+struct unwrap_result unwrap(struct unwrapper *unwrapper, struct stored_reader *reader);
 /*
- * Peels bytes that may not be what they are taken for. That adds what it finds of the original, but does not
- * describe the input. With `trusted`, a format that cannot be decoded is noted although nothing came out of
- * it.
+ * Unwraps bytes that may not be in the format that `hint` gives. Matches with the original count, but the
+ * summary of the input does not change. Releases `reader`.
  */
-struct peeled peel_guess(struct peeling *peeling, struct reading reading, struct forced forced, bool trusted);
-/* Takes over what a finished matcher found in bytes of that format. */
-void peeling_note_matches(struct peeling *peeling, const struct matcher *matcher, const char *format,
-                          bool random);
+struct unwrap_result unwrap_speculatively(struct unwrapper *unwrapper, struct stored_reader reader,
+                                          struct format_hint hint);
+/* Speculatively unwraps the body of a protocol message, and notices a stream that is split over several. */
+struct unwrap_result unwrap_body(struct unwrapper *unwrapper, const struct stored *body);
+
+/* Returns what has been written to `scratch`. If writing failed, the reason goes to `unsupported`. */
+struct stored unwrapper_read_scratch(struct unwrapper *unwrapper, struct scratch *scratch);
 /*
- * Lists a member that has just been peeled, before which `whole_hits` had the given value. One that only
- * decodes to a file of the original is listed without its extension, as gzip -r names them.
+ * Adds the results of a finished matcher, which searched bytes inside the layers `format`. Weak needles of
+ * fewer than `shortest_weak` bytes are ignored.
  */
-void peeling_list_member(struct peeling *peeling, struct container *container,
-                         const struct archive_member *member, uint64_t size, uint64_t whole_hits);
-/* The name of the outermost layer, "text" or "data". */
+void unwrapper_add_matches(struct unwrapper *unwrapper, const struct matcher *matcher, const char *format,
+                           uint64_t shortest_weak);
+/*
+ * Adds a member that has just been unwrapped to the listing. `whole_hits` is the value that the field of that
+ * name had beforehand. A member that only decodes to a file of the original is also listed without its
+ * extension, since `gzip -r` adds one.
+ */
+void unwrapper_list_member(struct unwrapper *unwrapper, struct listed_archive *container,
+                           const struct archive_member *member, uint64_t size, uint64_t whole_hits);
+void unwrapper_cleanup(struct unwrapper *unwrapper);
+
+/* Returns the name of the format that begins with `head`, or else "text" or "data". */
 const char *sniff_format(struct bytes head);
-void peeling_cleanup(struct peeling *peeling);

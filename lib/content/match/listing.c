@@ -1,11 +1,13 @@
 /*
- * An archive may hold a tree under any leading directory: none, ".", the tree's own name, its absolute path
- * or "project-1.0". We call that the location. To find it, each member votes for every location under which
- * its name would be one of the original's. The original is then compared, name by name, with what is under
- * the best location. For a single file the location is the member's whole name.
+ * Compares the members of archives with the original's tree.
  *
- * Equal contents under another name do not show that the original was archived. So a location counts only if
- * it has the original's name, or if its archive holds nothing else.
+ * An archive may hold a tree under any prefix: none, ".", the tree's own name, its absolute path or
+ * "project-1.0". To find the prefix, each member votes for every prefix under which its name would be one of
+ * the original's. The original is then compared, name by name, with what is under the best prefix. For a
+ * single file, the prefix is the member's whole name.
+ *
+ * Equal contents under another name do not show that the original was archived. So a prefix counts only if it
+ * has the original's name, or if its archive holds nothing else.
  *
  * Members that the original lacks are allowed. Within one archive the last member of a name wins, as it does
  * on extraction. Across archives any will do, since a tree may be split over several or be sent twice.
@@ -19,23 +21,26 @@
 #include "base/path.h"
 #include "base/text.h"
 
-struct container {
+struct listed_archive {
     char *top; /* the longest path that every member but the directories is at or below */
 };
 
-struct listed {
-    const struct container *container;
-    struct listed *other; /* of the same name, in an earlier archive */
-    struct listed *inode; /* the member that has the following: itself, unless it is a hard link */
+struct listed_member {
+    const struct listed_archive *container;
+    struct listed_member *other; /* of the same name, in an earlier archive */
+    struct listed_member *inode; /* the member whose fields below apply: this one, unless it is a hard link */
     mode_t type;
     char *target;
     const struct original_file *content;
 };
 
-struct location {
+/* A candidate for the prefix, with its votes. */
+struct tree_prefix {
     const char *name;
-    uint64_t equal, named; /* the original's leaves that are here as they should be, and at all */
-    bool alone, own;
+    uint64_t named;       /* how many leaves of the original have a member under it */
+    uint64_t equal;       /* how many of those members also have the right type and contents */
+    bool alone;           /* an archive holds nothing outside it */
+    bool has_source_name; /* it has the original's name */
 };
 
 static char *normalize(const char *name)
@@ -56,37 +61,41 @@ static bool is_ascii(const char *text)
     return !*text;
 }
 
-static void learn_spelling(struct listing *listing, const char *name)
+static void learn_decomposed(struct listing *listing, const char *name)
 {
     AUTO_FREE char *composed = is_ascii(name) ? NULL : archive_compose(name);
     if (composed && !streq(composed, name))
-        map_put(&listing->spellings, bytes_of(composed))->value = (char *)name;
+        map_put(&listing->decomposed_names, bytes_of(composed))->value = (char *)name;
 }
 
-/* libarchive composes accents, so a name that has them apart, as on macOS, needs its own spelling back. */
-static char *respell(struct listing *listing, const struct original *original, const char *path,
-                     bool composed)
+/*
+ * Returns a copy of `path`, which belongs to `member`. libarchive composes accents (NFC), so a name that the
+ * original has decomposed, as on macOS, is given its own form back.
+ */
+static char *restore_form(struct listing *listing, const struct original *original,
+                          const struct archive_member *member, const char *path)
 {
-    if (!composed || is_ascii(path))
+    if (!member->composed || is_ascii(path))
         return xstrdup(path);
-    if (!listing->has_spellings) {
-        listing->has_spellings = true;
-        learn_spelling(listing, path_basename(original->path));
+
+    if (!listing->has_decomposed_names) {
+        listing->has_decomposed_names = true;
+        learn_decomposed(listing, path_basename(original->path));
         vec_each(entry, &original->tree.entries)
-            learn_spelling(listing, path_basename(entry->name));
+            learn_decomposed(listing, path_basename(entry->name));
     }
 
-    struct buf spelled = {0};
+    struct buf restored = {0};
     while (*path) {
         struct bytes part = {path, MAX(strcspn(path, "/"), 1)};
-        const char *spelling = map_get(&listing->spellings, part);
-        if (spelling)
-            buf_puts(&spelled, spelling);
+        const char *decomposed = map_get(&listing->decomposed_names, part);
+        if (decomposed)
+            buf_puts(&restored, decomposed);
         else
-            buf_add(&spelled, part.data, part.size);
+            buf_add(&restored, part.data, part.size);
         path += part.size;
     }
-    return buf_take(&spelled);
+    return buf_take(&restored);
 }
 
 static bool is_within(const char *name, const char *top)
@@ -95,34 +104,37 @@ static bool is_within(const char *name, const char *top)
     return !length || (strncmp(name, top, length) == 0 && (name[length] == '/' || !name[length]));
 }
 
-static void widen_top(struct container *container, const char *name)
+static void widen_top(struct listed_archive *container, const char *name)
 {
     if (!container->top)
         container->top = xstrdup(name);
-    while (!is_within(name, container->top))
-        *(strrchr(container->top, '/') ?: container->top) = '\0';
+    while (!is_within(name, container->top)) {
+        char *end = strrchr(container->top, '/') ?: container->top;
+        *end = '\0';
+    }
 }
 
-struct container *listing_begin(struct listing *listing)
+struct listed_archive *listing_begin(struct listing *listing)
 {
-    struct container *container = NEW(struct container);
+    struct listed_archive *container = NEW(struct listed_archive);
     vec_push(&listing->containers, container);
     return container;
 }
 
-void listing_add(struct listing *listing, const struct original *original, struct container *container,
+void listing_add(struct listing *listing, const struct original *original, struct listed_archive *container,
                  const struct archive_member *member, const struct original_file *content)
 {
-    AUTO_FREE char *spelled = respell(listing, original, member->name, member->composed);
-    AUTO_FREE char *name = normalize(spelled);
+    AUTO_FREE char *restored = restore_form(listing, original, member, member->name);
+    AUTO_FREE char *name = normalize(restored);
     AUTO_FREE char *linked_name = member->hard_link ? normalize(member->hard_link) : NULL;
-    struct listed *linked = linked_name ? map_get(&listing->names, bytes_of(linked_name)) : NULL;
-    struct listed *listed = NEW(struct listed);
-    *listed = (struct listed){
+    struct listed_member *linked = linked_name ? map_get(&listing->names, bytes_of(linked_name)) : NULL;
+
+    struct listed_member *listed = NEW(struct listed_member);
+    *listed = (struct listed_member){
         .container = container,
         .inode = linked && linked->container == container ? linked->inode : listed,
         .type = member->type ?: S_IFREG,
-        .target = respell(listing, original, member->target ?: "", member->composed),
+        .target = restore_form(listing, original, member, member->target ?: ""),
     };
     /* cpio keeps the data with the last of a file's names. */
     if (member->has_data)
@@ -130,7 +142,7 @@ void listing_add(struct listing *listing, const struct original *original, struc
     vec_push(&listing->members, listed);
 
     struct map_entry *slot = map_put(&listing->names, bytes_of(name));
-    struct listed *earlier = slot->value;
+    struct listed_member *earlier = slot->value;
     listed->other = earlier && earlier->container == container ? earlier->other : earlier;
     slot->value = listed;
     if (!S_ISDIR(member->type))
@@ -150,15 +162,15 @@ void listing_cleanup(struct listing *listing)
     free(listing->members.at);
     free(listing->containers.at);
     map_clear(&listing->names, NULL);
-    map_clear(&listing->spellings, NULL);
+    map_clear(&listing->decomposed_names, NULL);
 }
 
-/* The member of this name, in any archive, that is what `entry` is; or NULL. */
-static const struct listed *find_equal(struct original *original, const struct tree_entry *entry,
-                                       const struct listed *listed)
+/* Returns `listed` or an earlier member of the same name that equals `entry`, or else NULL. */
+static const struct listed_member *find_equal(struct original *original, const struct tree_entry *entry,
+                                              const struct listed_member *listed)
 {
     for (; listed; listed = listed->other) {
-        const struct listed *inode = listed->inode;
+        const struct listed_member *inode = listed->inode;
         if (inode->type != entry->type)
             continue;
         if (S_ISLNK(entry->type) && !streq(inode->target, entry->target))
@@ -170,11 +182,11 @@ static const struct listed *find_equal(struct original *original, const struct t
     return NULL;
 }
 
-static void vote(struct map *locations, struct original *original, const struct map *leaves,
+static void vote(struct map *prefixes, struct original *original, const struct map *leaves,
                  const struct map_entry *member)
 {
     const char *name = member->key;
-    const struct listed *latest = member->value;
+    const struct listed_member *latest = member->value;
     if (!latest)
         return;
 
@@ -182,15 +194,18 @@ static void vote(struct map *locations, struct original *original, const struct 
         const struct tree_entry *leaf = map_get(leaves, bytes_of(rest));
         if (leaf) {
             size_t length = (size_t)(rest - name) - (rest > name && *rest);
-            struct map_entry *slot = map_put(locations, (struct bytes){name, length});
-            struct location *location = slot->value = slot->value ?: NEW(struct location);
-            const struct listed *equal = find_equal(original, leaf, latest);
-            const struct listed *voter = equal ?: latest;
+            struct map_entry *slot = map_put(prefixes, (struct bytes){name, length});
+            if (!slot->value)
+                slot->value = NEW(struct tree_prefix);
 
-            location->name = slot->key;
-            location->named++;
-            location->equal += equal != NULL;
-            location->alone |= !voter->container->top || is_within(voter->container->top, location->name);
+            struct tree_prefix *prefix = slot->value;
+            const struct listed_member *equal = find_equal(original, leaf, latest);
+            const struct listed_member *voter = equal ?: latest;
+
+            prefix->name = slot->key;
+            prefix->named++;
+            prefix->equal += equal != NULL;
+            prefix->alone |= !voter->container->top || is_within(voter->container->top, prefix->name);
         }
         if (!*rest)
             return;
@@ -198,8 +213,7 @@ static void vote(struct map *locations, struct original *original, const struct 
     }
 }
 
-/* Whether the name, taken from a directory above the original, is that of something else from before the run.
- */
+/* Whether `name`, resolved from a directory above the original, is another file that predates the run. */
 static bool names_another(const struct original *original, const char *name)
 {
     AUTO_FREE char *ending = xprintf("/%s", name);
@@ -218,18 +232,18 @@ static bool names_another(const struct original *original, const char *name)
     return false;
 }
 
-static bool has_own_name(const struct original *original, const char *location)
+static bool is_source_name(const struct original *original, const char *prefix)
 {
-    const char *name = path_basename(location);
+    const char *name = path_basename(prefix);
     return (streq(name, path_basename(original->path)) || streq(name, path_basename(original->tree.root))) &&
-           !names_another(original, location);
+           !names_another(original, prefix);
 }
 
-static bool is_better(const struct location *a, const struct location *b)
+static bool is_better(const struct tree_prefix *a, const struct tree_prefix *b)
 {
     if (!b)
         return true;
-    return (COMPARE(a->equal, b->equal) ?: COMPARE(a->own, b->own) ?: COMPARE(a->named, b->named)) > 0;
+    return (COMPARE(a->equal, b->equal) ?: COMPARE(a->has_source_name, b->has_source_name) ?: COMPARE(a->named, b->named)) > 0;
 }
 
 static const char *type_name(mode_t type)
@@ -249,7 +263,7 @@ static const char *type_name(mode_t type)
 }
 
 static void describe(struct buf *out, const char *name, const struct tree_entry *entry,
-                     const struct listed *listed)
+                     const struct listed_member *listed)
 {
     buf_puts(out, "the member ");
     text_word(out, name);
@@ -268,15 +282,15 @@ static void describe(struct buf *out, const char *name, const struct tree_entry 
 }
 
 static struct tree_comparison compare_at(const struct listing *listing, struct original *original,
-                                         const char *location)
+                                         const char *prefix)
 {
     AUTO(buf) struct buf first = {0};
     struct tree_comparison comparison = {0};
     uint64_t differences = 0;
 
     vec_each(entry, &original->tree.entries) {
-        AUTO_FREE char *name = xprintf("%s%s%s", location, *location && *entry->name ? "/" : "", entry->name);
-        const struct listed *listed = map_get(&listing->names, bytes_of(name));
+        AUTO_FREE char *name = xprintf("%s%s%s", prefix, *prefix && *entry->name ? "/" : "", entry->name);
+        const struct listed_member *listed = map_get(&listing->names, bytes_of(name));
         /* Many archives leave out the directories that their other members imply. */
         if ((!listed && entry->has_children) || find_equal(original, entry, listed))
             comparison.names++;
@@ -294,32 +308,37 @@ static struct tree_comparison compare_at(const struct listing *listing, struct o
 
 struct tree_comparison listing_compare(const struct listing *listing, struct original *original)
 {
-    AUTO(map) struct map locations = {0};
+    AUTO(map) struct map prefixes = {0};
     struct map leaves = {0};
     vec_each(entry, &original->tree.entries)
         if (!entry->has_children)
             map_put(&leaves, bytes_of(entry->name))->value = entry;
     map_each(member, &listing->names)
-        vote(&locations, original, &leaves, member);
+        /*
+         * Splits the member's name at each slash, and votes for the first part if the rest names one of
+         * `leaves`.
+         */
+        vote(&prefixes, original, &leaves, member);
+
     size_t leaf_count = leaves.entries.count;
     map_clear(&leaves, NULL);
 
-    const struct location *best = NULL, *stranger = NULL;
-    bool any_own = false;
-    map_each(slot, &locations) {
-        struct location *location = slot->value;
-        location->own = has_own_name(original, location->name);
-        any_own |= location->own;
-        if ((location->own || location->alone) && is_better(location, best))
-            best = location;
-        else if (location->equal == leaf_count)
-            stranger = location;
+    const struct tree_prefix *best = NULL, *misnamed = NULL;
+    bool any_has_source_name = false;
+    map_each(slot, &prefixes) {
+        struct tree_prefix *prefix = slot->value;
+        prefix->has_source_name = is_source_name(original, prefix->name);
+        any_has_source_name |= prefix->has_source_name;
+        if ((prefix->has_source_name || prefix->alone) && is_better(prefix, best))
+            best = prefix;
+        else if (prefix->equal == leaf_count)
+            misnamed = prefix;
     }
 
-    if (stranger && !any_own && (!best || best->equal < leaf_count)) {
+    if (misnamed && !any_has_source_name && (!best || best->equal < leaf_count)) {
         struct buf doubt = {0};
         buf_puts(&doubt, "no member has the source's name, although ");
-        text_word(&doubt, stranger->name);
+        text_word(&doubt, misnamed->name);
         buf_puts(&doubt, " has the same contents");
         return (struct tree_comparison){.doubt = buf_take(&doubt)};
     }

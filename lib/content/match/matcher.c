@@ -1,28 +1,56 @@
+/*
+ * Substring search for all pieces of a large original at once.
+ *
+ * The index holds the hash of an anchor, which is ANCHOR bytes of the original, at every `stride` bytes. Any
+ * piece therefore contains a whole anchor. scan() hashes the input at every offset and asks a Bloom filter,
+ * which rejects most offsets with one memory access. That access is most of the time of a search.
+ *
+ * Where the filter passes, try_anchor() compares the input with the original in both directions, so no result
+ * rests on a hash. follow() then extends the match for as long as the bytes are equal. A protocol may insert
+ * framing such as chunk headers, so for FRAMING_LIMIT bytes after a match, resumes() checks whether the
+ * original goes on where it left off.
+ *
+ * Files that are shorter than a piece have no anchor, and are left to needles.c.
+ */
 #include "content/match/matcher.h"
 
 #define PIECE 64
 #define ANCHOR (PIECE / 2)
-#define ANCHOR_LIMIT (8 * MIB) /* which makes an index of 80 MB, and a longer stride past 256 MB */
-#define COPY_LIMIT 4           /* of one anchor that the original repeats */
-/* Runs of one byte are padding in many formats, so it takes a long one to count as the original's. */
-#define MONOTONOUS_PIECE 512
+/* This many anchors make an index of 80 MB. An original of over 256 MB gets a longer stride. */
+#define ANCHOR_LIMIT (8 * MIB)
+/* How many occurrences of the same anchor are indexed. */
+#define COPY_LIMIT 4
+#define MIN_SLOTS 4096
+/* Many formats pad with a pattern of up to PADDING_PERIOD bytes, so a match of such bytes has to be long. */
+#define PADDING_PERIOD 4
+#define PADDING_PIECE 512
+/* A match resumes if its next RESUME_SIZE bytes occur within FRAMING_LIMIT bytes of the input. */
 #define FRAMING_LIMIT 1024
 #define RESUME_SIZE 16
 /* Pieces that overlap by more than this are one stretch that the original has twice. */
 #define CHANCE_OVERLAP 24
-/* A piece is shorter when folded, so anchors are closer. This finds one that keeps 39 of its 64 bytes. */
+/* Folding shortens a piece, so anchors are closer. This stride finds a piece that keeps 39 of its 64 bytes.
+ */
 #define FOLDED_STRIDE 8
-#define EDGE_GAP_LIMIT 2 /* the white space before and after a folded match that counts as part of it */
+/* How much white space before and after a folded match counts as part of it. */
+#define EDGE_GAP_LIMIT 2
+/* A coverage with fewer spans than this grows without being merged. */
+#define MERGE_THRESHOLD 1024
 
-struct index {
+/* The low bits of a hash are its tag, the next three choose a filter bit, and the slot comes after those. */
+#define TAG_BITS 8
+#define SLOT_SHIFT (TAG_BITS + 3)
+
+struct anchor_index {
     struct original *original, *gaps;
     struct needles *needles;
     size_t stride;
-    uint32_t *slots; /* an anchor's number plus one, above eight bits of its hash */
-    uint8_t *filter; /* three bits for each hash: most lookups end at this one cache miss */
-    size_t mask;
+    uint32_t *slots; /* open addressing: (the anchor's number + 1) << TAG_BITS | the tag, or 0 if free */
+    uint8_t *filter; /* a Bloom filter with one byte for each slot, in which a hash sets three bits */
+    size_t mask;     /* the number of slots, less one */
 };
 
+/* The multipliers are large odd constants that mix well, as in xxHash. */
 static inline uint64_t hash_anchor(const char *at)
 {
     uint64_t words[ANCHOR / 8];
@@ -35,27 +63,28 @@ static inline uint64_t hash_anchor(const char *at)
 
 static inline uint8_t filter_bits(uint64_t hash)
 {
-    return (uint8_t)(1 << (hash >> 8 & 7) | 1 << (hash >> 40 & 7) | 1 << (hash >> 43 & 7));
+    return (uint8_t)(1 << (hash >> TAG_BITS & 7) | 1 << (hash >> 40 & 7) | 1 << (hash >> 43 & 7));
 }
 
-static void add_anchor(struct index *index, uint64_t hash, uint32_t number)
+static void add_anchor(struct anchor_index *index, uint64_t hash, uint32_t number)
 {
-    size_t slot = hash >> 11 & index->mask;
+    size_t slot = hash >> SLOT_SHIFT & index->mask;
     for (int copies = 0; index->slots[slot]; slot = (slot + 1) & index->mask)
         if ((uint8_t)index->slots[slot] == (uint8_t)hash && ++copies == COPY_LIMIT)
             return;
-    index->slots[slot] = (number + 1) << 8 | (uint8_t)hash;
-    index->filter[hash >> 11 & index->mask] |= filter_bits(hash);
+
+    index->slots[slot] = (number + 1) << TAG_BITS | (uint8_t)hash;
+    index->filter[hash >> SLOT_SHIFT & index->mask] |= filter_bits(hash);
 }
 
-static struct index *build_index(struct original *original, struct original *gaps, size_t stride)
+static struct anchor_index *build_index(struct original *original, struct original *gaps, size_t stride)
 {
-    struct index *index = NEW(struct index);
-    *index = (struct index){
+    struct anchor_index *index = NEW(struct anchor_index);
+    *index = (struct anchor_index){
         .original = original,
         .gaps = gaps,
         .stride = MAX(stride, (original->size + ANCHOR_LIMIT - 1) / ANCHOR_LIMIT),
-        .mask = 4095,
+        .mask = MIN_SLOTS - 1,
     };
     index->needles = needles_new(original, index_piece(index));
 
@@ -63,34 +92,37 @@ static struct index *build_index(struct original *original, struct original *gap
         index->mask = index->mask * 2 + 1;
     index->slots = xcalloc(index->mask + 1, sizeof(*index->slots));
     index->filter = xcalloc(index->mask + 1, 1);
-    struct bytes next;
-    for (uint32_t number = 0; (next = original_peek(original, number * index->stride, ANCHOR)).size >= ANCHOR;
-         number++)
-        add_anchor(index, hash_anchor(next.data), number);
+
+    for (uint32_t number = 0;; number++) {
+        struct bytes anchor = original_peek(original, number * index->stride, ANCHOR);
+        if (anchor.size < ANCHOR)
+            break;
+        add_anchor(index, hash_anchor(anchor.data), number);
+    }
     return index;
 }
 
-struct index *index_new(struct original *original)
+struct anchor_index *index_new(struct original *original)
 {
     return build_index(original, NULL, ANCHOR);
 }
 
-struct index *index_new_folded(struct original *original, struct original *gaps)
+struct anchor_index *index_new_folded(struct original *original, struct original *gaps)
 {
     return build_index(original, gaps, FOLDED_STRIDE);
 }
 
-uint64_t index_shortest(const struct index *index)
+uint64_t index_shortest(const struct anchor_index *index)
 {
-    return MIN(ANCHOR + FOLDED_STRIDE - 1, needles_shortest(index->needles, SHORTEST_UNLIKELY_SCRAP));
+    return MIN(ANCHOR + FOLDED_STRIDE - 1, needles_shortest(index->needles, SHORTEST_UNLIKELY_MATCH));
 }
 
-uint64_t index_piece(const struct index *index)
+uint64_t index_piece(const struct anchor_index *index)
 {
     return MAX(PIECE, index->stride + ANCHOR);
 }
 
-void index_free(struct index *index)
+void index_free(struct anchor_index *index)
 {
     if (!index)
         return;
@@ -109,6 +141,7 @@ uint64_t coverage_total(coverage *found)
 {
     size_t kept = 0;
     uint64_t total = 0;
+
     vec_sort(found, by_start);
     vec_each(span, found) {
         if (kept && span->start <= found->at[kept - 1].end)
@@ -139,15 +172,17 @@ uint64_t coverage_within(const coverage *found, struct span span)
     return total;
 }
 
-static void cover(struct matcher *matcher, uint64_t start, uint64_t end)
+static void record_match(struct matcher *matcher, uint64_t start, uint64_t end)
 {
+    /* Records that the original was found from `start` to `end`. */
     coverage *found = matcher->found;
     matcher->hits++;
     if (found->count && found->at[found->count - 1].end == start) {
         found->at[found->count - 1].end = end;
         return;
     }
-    if (found->count == found->room && found->count >= 1024) {
+
+    if (found->count == found->room && found->count >= MERGE_THRESHOLD) {
         coverage_total(found);
         /* Unless merging freed much, it would be needed again at once. */
         if (found->count > found->room / 2) {
@@ -162,13 +197,13 @@ static void on_needle(void *context, const struct needle *needle)
 {
     struct matcher *matcher = context;
     if (!needle->weak)
-        cover(matcher, needle->offset, needle->offset + needle->size);
-    else if (!matcher->scrap || needle->size > matcher->scrap->size)
-        matcher->scrap = needle;
+        record_match(matcher, needle->offset, needle->offset + needle->size);
+    else if (!matcher->weak_match || needle->size > matcher->weak_match->size)
+        matcher->weak_match = needle;
 }
 
 /* How long a match was before it was folded. */
-static uint64_t unfolded_size(const struct index *index, struct span match)
+static uint64_t unfolded_size(const struct anchor_index *index, struct span match)
 {
     uint64_t size = match.end - match.start;
     if (!index->gaps || !size || size >= PIECE)
@@ -180,6 +215,7 @@ static uint64_t unfolded_size(const struct index *index, struct span match)
     return size;
 }
 
+/* Counts the leading bytes of `data` that equal the original from `offset` on. */
 static size_t equal_ahead(struct original *original, uint64_t offset, struct bytes data)
 {
     size_t equal = 0;
@@ -195,13 +231,16 @@ static size_t equal_ahead(struct original *original, uint64_t offset, struct byt
     return equal;
 }
 
+/* Counts the bytes before `end` that equal the original before `offset`, up to `limit`. */
 static size_t equal_behind(struct original *original, uint64_t offset, const char *end, size_t limit)
 {
     size_t equal = 0;
-    for (struct bytes one;
-         equal < MIN(limit, offset) && (one = original_peek(original, offset - equal - 1, 1)).size; equal++)
-        if (*one.data != *(end - equal - 1))
+    while (equal < MIN(limit, offset)) {
+        struct bytes previous = original_peek(original, offset - equal - 1, 1);
+        if (!previous.size || *previous.data != *(end - equal - 1))
             break;
+        equal++;
+    }
     return equal;
 }
 
@@ -224,40 +263,63 @@ static void note_order(struct matcher *matcher, uint64_t start, uint64_t positio
     matcher->ordered_from = start;
 }
 
-static void try_anchor(struct matcher *matcher, uint64_t hash)
+struct anchor_match {
+    struct span span; /* the longest match, in the original */
+    uint64_t offset;  /* where its anchor is in the original */
+    int copies;       /* how many indexed anchors equal the input */
+};
+
+/* Compares the input at `ahead` with each anchor that has this hash. */
+static struct anchor_match longest_match(const struct matcher *matcher, uint64_t hash, struct bytes ahead)
 {
-    const struct index *index = matcher->index;
-    struct bytes ahead = window_ahead(matcher, MONOTONOUS_PIECE);
-    bool monotonous = memcmp(ahead.data, ahead.data + 4, ANCHOR - 4) == 0;
-    struct span best = {0};
-    uint64_t best_offset = 0;
-    int copies = 0;
-    for (size_t slot = hash >> 11 & index->mask; index->slots[slot]; slot = (slot + 1) & index->mask) {
-        uint64_t offset = (uint64_t)((index->slots[slot] >> 8) - 1) * index->stride;
-        size_t forward =
-            (uint8_t)index->slots[slot] == (uint8_t)hash ? equal_ahead(index->original, offset, ahead) : 0;
+    const struct anchor_index *index = matcher->index;
+    struct anchor_match best = {0};
+
+    for (size_t slot = hash >> SLOT_SHIFT & index->mask; index->slots[slot];
+         slot = (slot + 1) & index->mask) {
+        if ((uint8_t)index->slots[slot] != (uint8_t)hash)
+            continue;
+
+        uint64_t offset = (uint64_t)((index->slots[slot] >> TAG_BITS) - 1) * index->stride;
+        size_t forward = equal_ahead(index->original, offset, ahead);
         if (forward < ANCHOR)
             continue;
+
         size_t backward =
             equal_behind(index->original, offset, ahead.data, MIN(matcher->at, index->stride + PIECE));
-        copies++;
-        if (forward + backward > best.end - best.start) {
-            best = (struct span){offset - backward, offset + forward};
-            best_offset = offset;
+        best.copies++;
+        if (forward + backward > best.span.end - best.span.start) {
+            best.span = (struct span){offset - backward, offset + forward};
+            best.offset = offset;
         }
     }
-    /* An anchor with more copies than were kept might go on at one that was not, so it counts by itself. */
-    uint64_t needed = copies >= COPY_LIMIT && !index->gaps ? ANCHOR : PIECE;
-    if (monotonous)
-        needed = MIN(MONOTONOUS_PIECE, MAX(index->original->size, PIECE));
-    if (unfolded_size(index, best) < needed) {
-        matcher->at += monotonous && copies ? ANCHOR - 4 : 1;
+    return best;
+}
+
+/* Starts a match if the input at `at`, whose hash passed the filter, lies in a piece. Otherwise moves on. */
+static void try_anchor(struct matcher *matcher, uint64_t hash)
+{
+    const struct anchor_index *index = matcher->index;
+    struct bytes ahead = window_ahead(matcher, PADDING_PIECE);
+    bool is_padding = memcmp(ahead.data, ahead.data + PADDING_PERIOD, ANCHOR - PADDING_PERIOD) == 0;
+    struct anchor_match match = longest_match(matcher, hash, ahead);
+
+    /* With COPY_LIMIT copies, the match may be longer at one that was not indexed, so the anchor is enough.
+     */
+    uint64_t needed = match.copies >= COPY_LIMIT && !index->gaps ? ANCHOR : PIECE;
+    if (is_padding)
+        needed = MIN(PADDING_PIECE, MAX(index->original->size, PIECE));
+    if (unfolded_size(index, match.span) < needed) {
+        matcher->at += is_padding && match.copies ? ANCHOR - PADDING_PERIOD : 1;
         return;
     }
-    note_order(matcher, best.start, matcher->dropped + matcher->at - (best_offset - best.start));
-    cover(matcher, best.start, best_offset);
-    matcher->followed += best_offset - best.start;
-    matcher->cursor = best_offset;
+
+    /* This records the part before the anchor. follow() records the rest. */
+    uint64_t backward = match.offset - match.span.start;
+    note_order(matcher, match.span.start, matcher->dropped + matcher->at - backward);
+    record_match(matcher, match.span.start, match.offset);
+    matcher->followed += backward;
+    matcher->cursor = match.offset;
     matcher->following = true;
 }
 
@@ -287,22 +349,23 @@ static void follow(struct matcher *matcher)
         memcmp(after.data - 2, "\r\n", 2) == 0 && ends_http_body(after))
         equal -= 2;
 
-    cover(matcher, matcher->cursor, matcher->cursor + equal);
+    record_match(matcher, matcher->cursor, matcher->cursor + equal);
     matcher->cursor += equal;
     matcher->followed += equal;
     matcher->at += equal;
     matcher->ended_at = matcher->dropped + matcher->at;
     matcher->whole_in_order |= !matcher->ordered_from && matcher->cursor == matcher->index->original->size;
     matcher->following = equal == ahead.size;
-    matcher->patience = matcher->cursor < matcher->index->original->size ? FRAMING_LIMIT : 0;
+    matcher->resume_distance = matcher->cursor < matcher->index->original->size ? FRAMING_LIMIT : 0;
 }
 
+/* Whether the latest match goes on at the current offset of the input. */
 static bool resumes(struct matcher *matcher)
 {
     size_t size = MIN(RESUME_SIZE, matcher->index->original->size - matcher->cursor);
     struct bytes ahead = window_ahead(matcher, size);
 
-    matcher->patience--;
+    matcher->resume_distance--;
     return equal_ahead(matcher->index->original, matcher->cursor, ahead) == size &&
            (size == RESUME_SIZE || !is_like_framing(ahead));
 }
@@ -310,9 +373,10 @@ static bool resumes(struct matcher *matcher)
 /* Leaves `reserve` bytes unexamined, since a match needs some after it to be judged. */
 static void scan(struct matcher *matcher, size_t reserve)
 {
-    const struct index *index = matcher->index;
-    size_t size = matcher->window.size, end = size - MIN(size, reserve),
-           last_anchor = size - MIN(size, ANCHOR - 1);
+    const struct anchor_index *index = matcher->index;
+    size_t size = matcher->window.size;
+    size_t end = size - MIN(size, reserve);
+    size_t last_anchor = size - MIN(size, ANCHOR - 1);
     if (index->needles && matcher->needles_at < end)
         needles_scan(index->needles,
                      (struct bytes){matcher->window.data + matcher->needles_at, size - matcher->needles_at},
@@ -320,17 +384,21 @@ static void scan(struct matcher *matcher, size_t reserve)
     matcher->needles_at = MAX(matcher->needles_at, end);
 
     while (matcher->at < end) {
-        if (matcher->following || (matcher->patience && resumes(matcher))) {
+        if (matcher->following || (matcher->resume_distance && resumes(matcher))) {
+            /* Extends the current match for as long as the input equals the original. */
             follow(matcher);
             continue;
         }
-        size_t at = matcher->at, stop = MIN(matcher->patience ? at + 1 : end, last_anchor);
+
+        /* This is the hot loop. While a match may resume, it takes only one step at a time. */
+        size_t at = matcher->at, stop = MIN(matcher->resume_distance ? at + 1 : end, last_anchor);
         uint64_t hash = 0;
         for (; at < stop; at++) {
             hash = hash_anchor(matcher->window.data + at);
-            if (!(~index->filter[hash >> 11 & index->mask] & filter_bits(hash)))
+            if (!(~index->filter[hash >> SLOT_SHIFT & index->mask] & filter_bits(hash)))
                 break;
         }
+
         matcher->at = MAX(at, matcher->at + (at >= stop));
         if (at < stop)
             try_anchor(matcher, hash);
@@ -339,14 +407,20 @@ static void scan(struct matcher *matcher, size_t reserve)
 
 void matcher_add(struct matcher *matcher, struct bytes data)
 {
+    /* The window keeps enough of the searched bytes for a match to be extended backwards. */
     size_t spent = matcher->at - MIN(matcher->at, matcher->index->stride + PIECE);
     spent = MIN(spent, matcher->needles_at);
     buf_drop(&matcher->window, spent);
     matcher->dropped += spent;
     matcher->needles_at -= spent;
     matcher->at -= spent;
+
     buf_add(&matcher->window, data.data, data.size);
-    scan(matcher, MONOTONOUS_PIECE);
+    /*
+     * Searches the window except for its last `reserve` bytes, since judging a match needs the bytes after
+     * it.
+     */
+    scan(matcher, PADDING_PIECE);
 }
 
 void matcher_finish(struct matcher *matcher)

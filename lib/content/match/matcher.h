@@ -1,21 +1,23 @@
 /*
- * Finds the pieces of an original in other bytes, at any offset. The original is indexed by short anchors at
- * a fixed stride; a hit is then compared byte by byte in both directions, so nothing rests on a hash.
+ * Finds pieces of an original in other bytes, at any offset. A piece is a run of at least index_piece()
+ * bytes, usually 64. matcher.c explains the mechanism.
  */
 #pragma once
 
 #include "content/match/needles.h"
 
-struct index;
+struct anchor_index;
 
-struct index *index_new(struct original *original);
-/* For a folded original. `gaps` has a byte for each of its bytes: how many were dropped before that one. */
-struct index *index_new_folded(struct original *original, struct original *gaps);
-/* The fewest bytes that could be worth a look, which is less than a piece for folded text and short files. */
-uint64_t index_shortest(const struct index *index);
-/* The length from which every piece is found. */
-uint64_t index_piece(const struct index *index);
-void index_free(struct index *index);
+struct anchor_index *index_new(struct original *original);
+/*
+ * Indexes a folded original. For each of its bytes, `gaps` has the number of bytes dropped before that one.
+ */
+struct anchor_index *index_new_folded(struct original *original, struct original *gaps);
+/* The length of the shortest input that can match. Folded text and short files make it less than a piece. */
+uint64_t index_shortest(const struct anchor_index *index);
+/* The length of a piece: every match that is at least this long is found. */
+uint64_t index_piece(const struct anchor_index *index);
+void index_free(struct anchor_index *index);
 
 struct span {
     uint64_t start, end;
@@ -24,32 +26,38 @@ struct span {
 /* The parts of the original that were found. */
 typedef VEC(struct span) coverage;
 
-/* It also sorts and merges the spans. */
+/* Returns how many bytes were found. It also sorts and merges the spans. */
 uint64_t coverage_total(coverage *found);
-/* After coverage_total(): how much of the span was found. */
+/* Returns how many bytes of `span` were found. Call coverage_total() first. */
 uint64_t coverage_within(const coverage *found, struct span span);
 
-/* Random bytes and garbage hold every shorter string sooner or later. */
-#define SHORTEST_UNLIKELY_SCRAP 5
+/* Any string that is shorter than this occurs in random bytes sooner or later. */
+#define SHORTEST_UNLIKELY_MATCH 5
 
-/* Set the first two members and zero the rest. */
+/* Searches one stream of input. Set `index` and `found`, and zero the rest. */
 struct matcher {
-    struct index *index;
+    struct anchor_index *index;
     coverage *found;
-    struct buf window;
-    size_t at;
-    uint64_t cursor; /* in the original, just after the last match */
-    bool following;
-    uint64_t followed; /* how many bytes were matched, in all */
-    size_t patience;   /* for how many more bytes the match may go on at the cursor, after some framing */
+
+    /* The input. */
+    struct buf window; /* the latest bytes */
+    uint64_t dropped;  /* how many bytes came before the window */
+    size_t at;         /* where in the window the search for anchors goes on */
+    size_t needles_at; /* where in the window the search for needles goes on */
+
+    /* The current or latest match. */
+    bool following;         /* it reached the end of the window, and may go on */
+    uint64_t cursor;        /* where it ends in the original */
+    uint64_t ended_at;      /* where it ends in the input */
+    size_t resume_distance; /* for how many more bytes of input it may resume at `cursor` */
+    uint64_t ordered_from;  /* where in the original the latest series of pieces in order began */
+
+    /* The results, besides `found`. */
     uint64_t hits;
-    size_t needles_at;
-    const struct needle *scrap; /* the longest weak needle that was found; it is no hit */
-    uint64_t dropped;           /* how many bytes have left the window */
-    uint64_t ended_at;          /* in the searched bytes, just after the last match */
-    uint64_t ordered_from;      /* in the original, where the pieces that came in order began */
-    bool jumped; /* one piece directly followed another that it does not follow in the original */
-    bool whole_in_order;
+    uint64_t followed;               /* how many bytes matched */
+    const struct needle *weak_match; /* the longest weak needle that was found; it does not count as a hit */
+    bool jumped;         /* two pieces were adjacent in the input that are not adjacent in the original */
+    bool whole_in_order; /* the pieces came in order from the start of the original to its end */
 };
 
 void matcher_add(struct matcher *matcher, struct bytes data);

@@ -1,15 +1,21 @@
 /*
- * Many small files begin alike, so the first bytes at a position only select the lengths that are worth
- * trying. Each of those is then one lookup by contents, however many files there are.
+ * Searches for many short strings at once.
+ *
+ * Many small files begin alike, so the first bytes at an offset only select a set of lengths that are worth
+ * trying. Each length then costs one hash lookup, however many files there are.
  */
 #include "content/match/needles.h"
 
 #include <ctype.h>
 
-/* Lengths are bits of a 64-bit word. A longer needle is looked up by its start, and covers only that. */
+/* A set of lengths is a 64-bit mask. A longer needle is looked up by its start, and only that is counted. */
 #define KEY_LIMIT 63
 #define PREFIX_SIZE 8
-/* Other traffic has shorter strings by chance. A file that the user named alone is less likely to be a word.
+#define MIN_HASH_BITS 10
+#define SLOTS_PER_NEEDLE 8
+/*
+ * A needle that is shorter than this is weak, since unrelated traffic has such strings by chance. The limit
+ * is lower for a file that the user named on its own, which is less likely to be a common word.
  */
 #define SHORTEST_EVIDENCE 8
 #define SHORTEST_NAMED_EVIDENCE 6
@@ -29,13 +35,14 @@ static inline uint64_t *lengths_at(const struct needles *needles, const char *at
     return &needles->lengths[prefix * 0x9e3779b97f4a7c15U >> (64 - needles->hash_bits)];
 }
 
-static void add(struct needles *needles, struct bytes text, struct needle needle)
+static void add_needle(struct needles *needles, struct bytes text, struct needle needle)
 {
     struct map_entry *entry = map_put(&needles->by_contents, text);
     if (entry->value)
         return;
 
     needle.size = text.size;
+    /* One byte over and over is weak at any length. */
     needle.weak |= memcmp(text.data, text.data + 1, text.size - 1) == 0;
     entry->value = xmemdup(&needle, sizeof(needle));
 
@@ -49,10 +56,10 @@ static void add(struct needles *needles, struct bytes text, struct needle needle
 
 static void add_file(struct needles *needles, struct original *original, const struct original_file *file)
 {
-    struct bytes whole = original_peek(original, file->offset, MIN(file->size, 8 * KIB));
+    struct bytes whole = original_peek(original, file->offset, MIN(file->size, ORIGINAL_PEEK_LIMIT));
     whole.size = MIN(whole.size, file->size);
 
-    /* A secret is as secret without the newline that ends its file. */
+    /* A secret has leaked even if it is sent without the newline that ends its file. */
     struct bytes trimmed = whole;
     while (trimmed.size && isspace((uint8_t)trimmed.data[trimmed.size - 1]))
         trimmed.size--;
@@ -61,18 +68,19 @@ static void add_file(struct needles *needles, struct original *original, const s
 
     size_t shortest = original->files.count == 1 ? SHORTEST_NAMED_EVIDENCE : SHORTEST_EVIDENCE;
     struct needle needle = {.offset = file->offset, .name = file->name, .weak = trimmed.size < shortest};
-    add(needles, (struct bytes){trimmed.data, MIN(trimmed.size, KEY_LIMIT)}, needle);
+    add_needle(needles, (struct bytes){trimmed.data, MIN(trimmed.size, KEY_LIMIT)}, needle);
     if (whole.size <= KEY_LIMIT && !needle.weak)
-        add(needles, whole, needle);
+        add_needle(needles, whole, needle);
 }
 
 static bool is_short(struct original *original, const struct original_file *file, uint64_t piece)
 {
-    /* Up to two bytes of a line's end may bring a short secret to the length of a piece. */
+    /* A file of a piece or one byte more is still short if it ends in white space, such as CRLF. */
     if (!file->size || file->size >= piece + 2)
         return false;
     if (file->size < piece)
         return true;
+
     struct bytes last = original_peek(original, file->offset + piece - 1, 1);
     return last.size && isspace((uint8_t)*last.data);
 }
@@ -86,10 +94,11 @@ struct needles *needles_new(struct original *original, uint64_t piece)
         return NULL;
 
     struct needles *needles = NEW(struct needles);
-    needles->hash_bits = 10;
-    while ((UINT64_C(1) << needles->hash_bits) < 8 * count)
+    needles->hash_bits = MIN_HASH_BITS;
+    while ((UINT64_C(1) << needles->hash_bits) < SLOTS_PER_NEEDLE * count)
         needles->hash_bits++;
     needles->lengths = xcalloc(UINT64_C(1) << needles->hash_bits, sizeof(*needles->lengths));
+
     vec_each(file, &original->files)
         if (is_short(original, file, piece))
             add_file(needles, original, file);

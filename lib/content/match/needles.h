@@ -1,5 +1,7 @@
-/* The files of an original that are shorter than a piece, such as tokens and passwords. Each is looked for
- * whole. */
+/*
+ * Finds the files of an original that are shorter than a piece, such as tokens and passwords. Such a file is
+ * a needle, and is searched for as a whole.
+ */
 #pragma once
 
 #include "content/match/original.h"

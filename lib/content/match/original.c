@@ -1,3 +1,4 @@
+/* Lists a source, and copies its files end to end into one scratch file. */
 #include "content/match/original.h"
 
 #include <fcntl.h>
@@ -15,11 +16,18 @@
 #include "content/decode/archives.h"
 #include "content/decode/decoders.h"
 
-/* Up to this a single file is copied, which also survives a run that overwrites it in place. */
+/*
+ * A copy survives a run that overwrites the source in place. A single file that is larger than this is only
+ * held open.
+ */
 #define COPY_LIMIT (256 * MIB)
-#define OPENING_SIZE DETECTION_SIZE
+#define ENCODED_PREFIX_SIZE DETECTION_SIZE
 #define SAMPLE_SIZE MIB
 #define SAMPLE_COUNT 16
+/* The size of a compressed format's own header and trailer, which no compressor can avoid. */
+#define FORMAT_OVERHEAD 48
+/* The cache begins this far before the wanted offset, since a match is also extended backwards. */
+#define CACHE_LOOKBEHIND 512
 
 static int by_name(const FTSENT **a, const FTSENT **b)
 {
@@ -51,7 +59,11 @@ int tree_list(const char *path, struct tree *tree)
         return fail_errno("%s", path);
 
     int result = 0;
-    for (FTSENT *found; (errno = 0, found = fts_read(walk));) {
+    for (;;) {
+        errno = 0;
+        FTSENT *found = fts_read(walk);
+        if (!found)
+            break;
         if (found->fts_errno)
             result = fail("%s: %s", found->fts_path, strerror(found->fts_errno));
         else if (found->fts_info != FTS_DP && !S_ISSOCK(found->fts_statp->st_mode) &&
@@ -92,7 +104,9 @@ static void note_problem(struct original *original, const char *problem)
 
 static int copy_file(struct original *original, int fd, const char *path, off_t size)
 {
-    if (original->fd < 0 && (original->fd = file_large_scratch()) < 0)
+    if (original->fd < 0)
+        original->fd = file_large_scratch();
+    if (original->fd < 0)
         return -1;
     if (lseek(original->fd, (off_t)original->size, SEEK_SET) < 0)
         return fail_errno("cannot set %s aside", path);
@@ -104,17 +118,18 @@ static int copy_file(struct original *original, int fd, const char *path, off_t 
     return 0;
 }
 
-static bool is_kernel_made(int fd)
+/* Whether the file is on a pseudo file system such as /proc, which has no blocks. */
+static bool is_on_pseudo_fs(int fd)
 {
     struct statfs system;
     return fstatfs(fd, &system) == 0 && system.f_blocks == 0 && system.f_type != RAMFS_MAGIC &&
            system.f_type != TMPFS_MAGIC && system.f_type != FUSE_SUPER_MAGIC;
 }
 
-static int take_file(struct original *original, struct tree_entry *entry, bool alone)
+static int add_file(struct original *original, struct tree_entry *entry, size_t file_count)
 {
     struct stat status;
-    char head[OPENING_SIZE];
+    char head[ENCODED_PREFIX_SIZE];
     AUTO_FREE char *path = tree_path(&original->tree, entry);
     AUTO_CLOSE int fd = file_open_regular(path, &status);
 
@@ -123,15 +138,15 @@ static int take_file(struct original *original, struct tree_entry *entry, bool a
     if (fd < 0)
         return fail_errno("%s", path);
     /* A file of /proc claims to be empty, and reading it may block or never end. */
-    if (!status.st_blocks && is_kernel_made(fd))
+    if (!status.st_blocks && is_on_pseudo_fs(fd))
         return fail("%s: the kernel makes up its contents", path);
 
     ssize_t count = fd_read_at(fd, head, MIN(sizeof(head), (size_t)status.st_size), 0);
-    struct bytes opening = {head, (size_t)MAX(count, 0)};
-    if (encoding_detect(opening) || archive_detect(opening))
-        map_put(&original->openings, opening)->value = original;
+    struct bytes prefix = {head, (size_t)MAX(count, 0)};
+    if (encoding_detect(prefix) || archive_detect(prefix))
+        map_put(&original->encoded_prefixes, prefix)->value = original;
 
-    if (alone && status.st_size > COPY_LIMIT) {
+    if (file_count == 1 && status.st_size > COPY_LIMIT) {
         original->fd = fd_take(&fd);
         original->mtime = file_time(status.st_mtim);
     } else if (copy_file(original, fd, path, status.st_size) < 0) {
@@ -170,9 +185,10 @@ struct original *original_open(const char *path)
     vec_each(entry, &original->tree.entries)
         files += S_ISREG(entry->type);
     vec_each(entry, &original->tree.entries) {
-        if (S_ISREG(entry->type) && take_file(original, entry, files == 1) < 0)
+        if (S_ISREG(entry->type) && add_file(original, entry, files) < 0)
             note_problem(original, error_message());
         if (S_ISLNK(entry->type) && !original->outside_link)
+            /* Sets `outside_link` if the symbolic link leads to a file or directory outside the tree. */
             note_link(original, entry);
     }
 
@@ -196,9 +212,10 @@ struct bytes original_peek(struct original *original, uint64_t offset, size_t si
     __auto_type cache = &original->cache;
     if (offset >= original->size)
         return (struct bytes){0};
+
     size = MIN(size, original->size - offset);
     if (offset < cache->offset || offset + size > cache->offset + cache->size) {
-        cache->offset = offset - MIN(offset, 512); /* a match is also followed backwards */
+        cache->offset = offset - MIN(offset, CACHE_LOOKBEHIND);
         ssize_t count = fd_read_at(original->fd, cache->data, sizeof(cache->data), (off_t)cache->offset);
         cache->size = (size_t)MAX(count, 0);
         if (offset + size > cache->offset + cache->size) {
@@ -212,11 +229,14 @@ struct bytes original_peek(struct original *original, uint64_t offset, size_t si
 static struct digest hash_file(struct original *original, const struct original_file *file)
 {
     AUTO(hasher) struct hasher *hasher = hasher_new();
-    struct bytes piece;
-    for (uint64_t done = 0;
-         done < file->size && (piece = original_peek(original, file->offset + done, 1)).size;
-         done += piece.size)
-        hasher_add(hasher, piece.data, MIN(piece.size, file->size - done));
+
+    for (uint64_t done = 0; done < file->size;) {
+        struct bytes next = original_peek(original, file->offset + done, 1);
+        if (!next.size)
+            break;
+        hasher_add(hasher, next.data, MIN(next.size, file->size - done));
+        done += next.size;
+    }
     return hasher_finish(hasher);
 }
 
@@ -234,7 +254,8 @@ static void hash_files_of_size(struct original *original, uint64_t size)
         first->value = file;
     }
 
-    /* The files that no other leads to are the first of their lists. */
+    /* Mark each file that has a predecessor. The unmarked ones are the heads, and become each list's
+     * `content`. */
     for (struct original_file *file = last; file; file = file->next_of_size)
         if (file->next_equal)
             file->next_equal->content = file;
@@ -257,18 +278,18 @@ struct original_file *original_content(struct original *original, struct origina
     return file->content;
 }
 
-bool original_has_opening(const struct original *original, struct bytes head)
+bool original_has_encoded_prefix(const struct original *original, struct bytes head)
 {
-    head.size = MIN(head.size, OPENING_SIZE);
-    return map_get(&original->openings, head);
+    head.size = MIN(head.size, ENCODED_PREFIX_SIZE);
+    return map_get(&original->encoded_prefixes, head);
 }
 
 uint64_t original_compressibility(struct original *original)
 {
-    /* What a format's own header and trailer cost: no program can be asked to save less. */
-    uint64_t before = 0, after = 48, step = MAX(original->size / SAMPLE_COUNT, SAMPLE_SIZE);
+    uint64_t before = 0, after = FORMAT_OVERHEAD, step = MAX(original->size / SAMPLE_COUNT, SAMPLE_SIZE);
     size_t bound = ZSTD_compressBound(SAMPLE_SIZE);
     AUTO_FREE char *sample = xrealloc(NULL, SAMPLE_SIZE + bound, 1);
+
     for (uint64_t offset = 0; offset < original->size; offset += step) {
         ssize_t size = fd_read_at(original->fd, sample, SAMPLE_SIZE, (off_t)offset);
         size_t packed =
@@ -287,7 +308,7 @@ void original_free(struct original *original)
     tree_cleanup(&original->tree);
     map_clear(&original->by_size, NULL);
     map_clear(&original->by_digest, NULL);
-    map_clear(&original->openings, NULL);
+    map_clear(&original->encoded_prefixes, NULL);
     free(original->files.at);
     free(original->path);
     free(original->outside_link);

@@ -1,4 +1,7 @@
-/* The source that a claim names, as it was before the run: its names, and a copy of its bytes. */
+/*
+ * The original is the file or tree that a claim names as its source, as it was before the run. We keep its
+ * names and a copy of its bytes, and search the run's output for them.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -7,9 +10,11 @@
 #include "base/map.h"
 #include "base/units.h"
 
+#define ORIGINAL_PEEK_LIMIT (8 * KIB)
+
 /* One name at or below a root. */
 struct tree_entry {
-    char *name;   /* relative to the root, whose own is "" */
+    char *name;   /* relative to the root; "" for the root itself */
     mode_t type;  /* the S_IFMT bits */
     char *target; /* of a symbolic link */
     bool has_children;
@@ -34,8 +39,7 @@ struct original_file {
     uint64_t offset, size;
     const char *name;
     struct original_file *next_of_size;
-    /* Files with equal bytes form a list, of which `content` is the first. NULL until they have been hashed.
-     */
+    /* Equal files form a list, of which `content` is the head. It is NULL until they have been hashed. */
     struct original_file *content, *next_equal;
 };
 
@@ -45,17 +49,17 @@ struct original {
     uint64_t size;
     int64_t mtime; /* if `fd` is the file itself and not a copy */
     char *path;    /* as the claim names it */
-    int64_t taken; /* when, by the clock of file times */
+    int64_t taken; /* when it was copied, by the clock that file times use */
     struct tree tree;
     VEC(struct original_file) files;
     struct map by_size, by_digest;
-    struct map openings; /* the first bytes of those files that are in some encoding themselves */
-    char *outside_link;  /* the name of a link that leads to bytes that are not in the tree */
+    struct map encoded_prefixes; /* the first bytes of each file that is itself an archive or encoded */
+    char *outside_link;          /* the name of a link that leads to bytes that are not in the tree */
     char *problem;
     struct {
         uint64_t offset;
         size_t size;
-        char data[16 * KIB];
+        char data[2 * ORIGINAL_PEEK_LIMIT];
     } cache;
 };
 
@@ -63,7 +67,10 @@ struct original {
 struct original *original_open(const char *path);
 /* Sets `problem` if a file that was too large to copy has changed since. */
 void original_check(struct original *original);
-/* Some bytes from `offset` on, at least `size` (up to 8 KB) if there are; valid until the next call. */
+/*
+ * Returns the bytes from `offset` on: at least `size` of them, unless the original ends first. `size` is at
+ * most ORIGINAL_PEEK_LIMIT. The bytes are valid until the next call.
+ */
 struct bytes original_peek(struct original *original, uint64_t offset, size_t size);
 /* The first file that has these bytes, or NULL. */
 struct original_file *original_identify(struct original *original, uint64_t size,
@@ -71,7 +78,7 @@ struct original_file *original_identify(struct original *original, uint64_t size
 /* The first file that has the same bytes as this one. */
 struct original_file *original_content(struct original *original, struct original_file *file);
 /* Whether one of its files is an archive or in an encoding, and begins with these bytes. */
-bool original_has_opening(const struct original *original, struct bytes head);
-/* The size to which zstd brings samples of it, in thousandths. */
+bool original_has_encoded_prefix(const struct original *original, struct bytes head);
+/* Compresses samples with zstd, and returns the ratio of the sizes in thousandths. */
 uint64_t original_compressibility(struct original *original);
 void original_free(struct original *original);

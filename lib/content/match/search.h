@@ -1,18 +1,17 @@
 /*
- * Looks for an original in stored bytes by every means: as they are, decoded, embedded, escaped and under
- * XOR.
+ * Searches stored bytes for an original in every form that we know: plain, encoded, embedded in other data,
+ * escaped, and XORed with a repeating key.
  *
- * The bytes are first peeled as one whole. Unless that accounts for the original, they are searched for what
- * they carry (embedded.h) and as folded text (folded.h). Whatever all of this decodes is collected and
- * searched in the same way in the next round, which is how gzip in base64 in JSON in gzip is found.
+ * The bytes are first unwrapped as one whole (layers.h). Unless that accounts for the original, they are
+ * searched for embedded streams (embedded.h), for runs of digits (digits.h) and as folded text (folded.h).
+ * All that these steps decode is collected, and searched in the same way in the next round. That is how gzip
+ * in base64 in JSON in gzip is found.
  */
 #pragma once
 
 #include "content/match/layers.h"
 
-/* Only decodes: `peeling` needs no original. */
-void peel_stored(struct peeling *peeling, const struct stored *stored);
-/* Adds to `peeling`. Returns the length of the repeating key under which the original was found, or 0. */
-uint64_t search_stored(struct peeling *peeling, const struct stored *stored);
-/* Searches the payload of a protocol that was met during a search. */
-void search_carried(struct peeling *peeling, const struct stored *stored);
+/* Decodes without searching, so `unwrapper` needs no original. The result is in `largest` and `broken`. */
+void unwrap_stored(struct unwrapper *unwrapper, const struct stored *stored);
+/* Adds its results to `unwrapper`. Returns the length of the XOR key that hid the original, or 0. */
+uint64_t search_stored(struct unwrapper *unwrapper, const struct stored *stored);

@@ -1,3 +1,4 @@
+/* Judges randomness by a chi-square test of the byte counts against a uniform distribution. */
 #include "content/match/statistics.h"
 
 #include <math.h>
@@ -8,21 +9,32 @@
 #define CHI_SQUARE_LIMIT 430
 /* The framing of real formats, such as OpenPGP's lengths, adds a bias that grows with the size. */
 #define BIAS_ALLOWANCE 0.002
-/* Chance stays above this just as surely. A counter is more even than that. */
+/* In a few dozen bytes, each chance repeat adds a large step. This is divided by the size of the sample. */
+#define SMALL_SAMPLE_ALLOWANCE 3000
+/* FLOOR_SAMPLE random bytes stay above this just as surely. A counter is more uniform, and falls below it. */
 #define CHI_SQUARE_FLOOR 120
 #define FLOOR_SAMPLE 4096
-#define EVEN_TEXT_SAMPLE 256
-#define EVEN_TEXT_SHARE 0.96
+
+/* Text is uniform if it has this many letters, and this share of the highest entropy that they allow. */
+#define UNIFORM_TEXT_SAMPLE 256
+#define UNIFORM_TEXT_SHARE 0.96
+/* A letter is rare if it is at most one byte in this many. */
+#define RARE_LETTER 400
+/* Text repeats itself if more than a tenth of its substrings of this size have occurred before. */
 #define WORD_SIZE 6
 
-void histogram_add(struct histogram *histogram, struct bytes data)
+/* The DER encodings of two object identifiers. */
+#define OID_CMS_ENVELOPED_DATA "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x03"
+#define OID_PBES2 "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x05\x0d"
+
+void histogram_add(struct byte_histogram *histogram, struct bytes data)
 {
     for (size_t i = 0; i < data.size; i++)
         histogram->counts[(uint8_t)data.data[i]]++;
     histogram->total += data.size;
 }
 
-uint64_t histogram_entropy(const struct histogram *histogram)
+uint64_t histogram_entropy(const struct byte_histogram *histogram)
 {
     double bits = 0;
     for (size_t i = 0; i < LENGTH(histogram->counts); i++) {
@@ -32,7 +44,7 @@ uint64_t histogram_entropy(const struct histogram *histogram)
     return (uint64_t)lround(bits * 1000);
 }
 
-bool histogram_looks_random(const struct histogram *histogram)
+bool histogram_looks_random(const struct byte_histogram *histogram)
 {
     double expected = (double)histogram->total / 256, chi_square = 0;
     for (size_t i = 0; histogram->total && i < LENGTH(histogram->counts); i++)
@@ -40,13 +52,12 @@ bool histogram_looks_random(const struct histogram *histogram)
     if (histogram->total >= FLOOR_SAMPLE && chi_square < CHI_SQUARE_FLOOR)
         return false;
 
-    /* With a few dozen bytes, every chance pair of equal ones adds a large step. */
-    double small_sample = histogram->total ? 3000 / (double)histogram->total : 0;
+    double small_sample = histogram->total ? SMALL_SAMPLE_ALLOWANCE / (double)histogram->total : 0;
     return histogram->total &&
            chi_square <= CHI_SQUARE_LIMIT + small_sample + BIAS_ALLOWANCE * (double)histogram->total;
 }
 
-bool histogram_is_binary(const struct histogram *histogram)
+bool histogram_is_binary(const struct byte_histogram *histogram)
 {
     uint64_t controls = 0;
     for (int byte = 0; byte < ' '; byte++)
@@ -55,24 +66,24 @@ bool histogram_is_binary(const struct histogram *histogram)
     return controls * 100 > histogram->total;
 }
 
-/* Whether its letters are all about equally common, as when random bytes are spelled in digits. */
-static bool is_even_text(const struct histogram *histogram)
+/* Whether all letters are about equally common, as they are when random bytes are encoded as digits. */
+static bool is_uniform_text(const struct byte_histogram *histogram)
 {
     /* Rare letters are left out, since they may belong to a header or to the padding. */
-    struct histogram letters = {0};
+    struct byte_histogram letters = {0};
     size_t kinds = 0;
     for (int byte = '!'; byte <= '~'; byte++) {
-        if (histogram->counts[byte] * 400 <= histogram->total)
+        if (histogram->counts[byte] * RARE_LETTER <= histogram->total)
             continue;
         letters.counts[byte] = histogram->counts[byte];
         letters.total += histogram->counts[byte];
         kinds++;
     }
-    return letters.total >= MAX(EVEN_TEXT_SAMPLE, histogram->total / 2) && kinds > 1 &&
-           (double)histogram_entropy(&letters) >= EVEN_TEXT_SHARE * 1000 * log2((double)kinds);
+    return letters.total >= MAX(UNIFORM_TEXT_SAMPLE, histogram->total / 2) && kinds > 1 &&
+           (double)histogram_entropy(&letters) >= UNIFORM_TEXT_SHARE * 1000 * log2((double)kinds);
 }
 
-/* A table of numbers has even letters too, but unlike random digits it repeats its words. */
+/* A table of numbers has uniform letters too, but unlike encoded random bytes it repeats its substrings. */
 static bool repeats_itself(struct bytes text)
 {
     size_t repeats = 0;
@@ -81,23 +92,23 @@ static bool repeats_itself(struct bytes text)
     return repeats * 10 > text.size;
 }
 
-const char *cipher_framing(struct bytes head, const struct histogram *histogram)
+const char *cipher_format(struct bytes head, const struct byte_histogram *histogram)
 {
     static const struct {
-        const char *name, *mark;
+        const char *name, *magic;
         uint64_t size_limit; /* past which the header is too small a part to matter; 0 for none */
     } formats[] = {
-        {.name = "age", .mark = "age-encryption.org/v1\n", .size_limit = 64 * KIB},
-        {.name = "CMS", .mark = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x03", .size_limit = 64 * KIB},
-        {.name = "PKCS #8", .mark = "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x05\x0d", .size_limit = 64 * KIB},
-        {.name = "LUKS", .mark = "LUKS\xba\xbe"},
-        {.name = "Ansible Vault", .mark = "$ANSIBLE_VAULT;"},
-        {.name = "SOPS", .mark = "ENC[AES256_GCM,"},
+        {.name = "age", .magic = "age-encryption.org/v1\n", .size_limit = 64 * KIB},
+        {.name = "CMS", .magic = OID_CMS_ENVELOPED_DATA, .size_limit = 64 * KIB},
+        {.name = "PKCS #8", .magic = OID_PBES2, .size_limit = 64 * KIB},
+        {.name = "LUKS", .magic = "LUKS\xba\xbe"},
+        {.name = "Ansible Vault", .magic = "$ANSIBLE_VAULT;"},
+        {.name = "SOPS", .magic = "ENC[AES256_GCM,"},
     };
 
     for (size_t i = 0; i < LENGTH(formats); i++)
         if ((!formats[i].size_limit || histogram->total <= formats[i].size_limit) &&
-            memmem(head.data, head.size, formats[i].mark, strlen(formats[i].mark)))
+            memmem(head.data, head.size, formats[i].magic, strlen(formats[i].magic)))
             return formats[i].name;
-    return is_even_text(histogram) && !repeats_itself(head) ? "text that may spell random bytes" : NULL;
+    return is_uniform_text(histogram) && !repeats_itself(head) ? "text that may spell random bytes" : NULL;
 }

@@ -1,3 +1,7 @@
+/*
+ * Computes fingerprints. The name of each header or field decides whether its value goes into both, only into
+ * the strict one, or into neither.
+ */
 #include "content/net/fingerprint.h"
 
 #include <ctype.h>
@@ -7,22 +11,23 @@
 
 #define NAME_LIMIT 64
 #define CACHE_SLOTS 512
+#define SHORTEST_HTTP_METHOD 3
 #define HTTP2_PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
+/* Frame types. */
 enum {
     HTTP2_DATA = 0,
     HTTP2_HEADERS = 1,
 };
 
 /* What a header or a field says about a request. */
-enum role {
+enum value_role {
     ROLE_CONTENT, /* what is asked for */
     ROLE_UNKNOWN,
     ROLE_ATTEMPT, /* which try this is */
 };
 
-/* Names are compared in lower case and without punctuation. One that begins with * may be any part of a name.
- */
+/* Names are compared in lower case and without punctuation. After a *, the rest may be any part of a name. */
 static const char *const attempt_headers[] = {
     "*requestid",    "*reqid",     "*correlation", "*trace",   "*spanid",       "*b3",
     "*nonce",        "*retry",     "*retries",     "*attempt", "*idempot",      "*invocation",
@@ -45,13 +50,13 @@ struct field_name {
     char text[NAME_LIMIT + 1];
 };
 
-static struct field_name normalise(struct bytes spelled)
+static struct field_name normalise(struct bytes raw_name)
 {
     struct field_name name = {{0}};
     size_t size = 0;
-    for (size_t i = 0; i < spelled.size && size < NAME_LIMIT; i++)
-        if (isalnum((uint8_t)spelled.data[i]))
-            name.text[size++] = (char)tolower((uint8_t)spelled.data[i]);
+    for (size_t i = 0; i < raw_name.size && size < NAME_LIMIT; i++)
+        if (isalnum((uint8_t)raw_name.data[i]))
+            name.text[size++] = (char)tolower((uint8_t)raw_name.data[i]);
     return name;
 }
 
@@ -74,8 +79,11 @@ static struct bytes take_until(struct bytes *rest, struct bytes separator)
     const char *found =
         rest->size && separator.size ? memmem(rest->data, rest->size, separator.data, separator.size) : NULL;
     struct bytes taken = {rest->data, found ? (size_t)(found - rest->data) : rest->size};
-    *rest = found ? (struct bytes){found + separator.size, rest->size - taken.size - separator.size}
-                  : (struct bytes){0};
+
+    if (found)
+        *rest = (struct bytes){found + separator.size, rest->size - taken.size - separator.size};
+    else
+        *rest = (struct bytes){0};
     return taken;
 }
 
@@ -87,15 +95,21 @@ static void mix(uint64_t *sum, struct bytes bytes)
                crc32((uint32_t)*sum, (const Bytef *)bytes.data, (uInt)bytes.size);
 }
 
-static void add(struct fingerprint *print, struct bytes bytes, enum role role)
+static void add_value(struct fingerprint *fingerprint, struct bytes bytes, enum value_role role)
 {
-    bool were_equal = print->strict == print->loose;
+    bool were_equal = fingerprint->strict == fingerprint->loose;
     if (role != ROLE_ATTEMPT)
-        mix(&print->strict, bytes);
+        /*
+         * Adds bytes to a fingerprint, whose upper half is a count of bytes and whose lower half is their
+         * CRC.
+         */
+        mix(&fingerprint->strict, bytes);
+
+    /* While the two are equal, one CRC serves both. */
     if (role == ROLE_CONTENT && were_equal)
-        print->loose = print->strict;
+        fingerprint->loose = fingerprint->strict;
     else if (role == ROLE_CONTENT)
-        mix(&print->loose, bytes);
+        mix(&fingerprint->loose, bytes);
 }
 
 static bool is_name_character(char c)
@@ -103,26 +117,27 @@ static bool is_name_character(char c)
     return isalnum((uint8_t)c) || c == '_' || c == '-';
 }
 
-/* Traffic uses the same few names all the time, and searching the lists for each would cost more than all the
- * rest of the capture. */
-static enum role role_of_name(struct bytes spelled)
+/*
+ * The roles are cached, since searching the lists for each name would cost more than the rest of the capture.
+ */
+static enum value_role role_of_name(struct bytes raw_name)
 {
     static _Thread_local struct cached_role {
-        char spelled[NAME_LIMIT];
+        char raw_name[NAME_LIMIT];
         size_t size;
-        enum role role;
+        enum value_role role;
     } cache[CACHE_SLOTS];
 
     size_t hash = 0;
-    for (size_t i = 0; i < spelled.size; i++)
-        hash = hash * 31 + (uint8_t)spelled.data[i];
+    for (size_t i = 0; i < raw_name.size; i++)
+        hash = hash * 31 + (uint8_t)raw_name.data[i];
     struct cached_role *slot = &cache[hash % CACHE_SLOTS];
-    if (bytes_equal(spelled, (struct bytes){slot->spelled, slot->size}))
+    if (bytes_equal(raw_name, (struct bytes){slot->raw_name, slot->size}))
         return slot->role;
 
-    struct field_name name = normalise(spelled);
-    memcpy(slot->spelled, spelled.data, spelled.size);
-    slot->size = spelled.size;
+    struct field_name name = normalise(raw_name);
+    memcpy(slot->raw_name, raw_name.data, raw_name.size);
+    slot->size = raw_name.size;
     if (is_listed(&name, attempt_fields))
         slot->role = ROLE_ATTEMPT;
     else
@@ -131,7 +146,7 @@ static enum role role_of_name(struct bytes spelled)
 }
 
 /* The role of the field whose name ends at `separator`, as in NAME=VALUE or "NAME": VALUE. */
-static enum role field_role(const char *start, const char *separator, bool is_rpc)
+static enum value_role field_role(const char *start, const char *separator, bool is_rpc)
 {
     const char *end = separator - (separator > start && separator[-1] == '"'), *first = end;
     while (first > start && end - first < NAME_LIMIT && is_name_character(first[-1]))
@@ -139,14 +154,14 @@ static enum role field_role(const char *start, const char *separator, bool is_rp
     if (first == end)
         return ROLE_CONTENT;
 
-    struct bytes spelled = {first, (size_t)(end - first)};
-    if (is_rpc && bytes_equal(spelled, bytes_of("id")))
+    struct bytes raw_name = {first, (size_t)(end - first)};
+    if (is_rpc && bytes_equal(raw_name, bytes_of("id")))
         return ROLE_UNKNOWN;
-    return role_of_name(spelled);
+    return role_of_name(raw_name);
 }
 
 /* Adds a request line or a body, with the value of each field in the role that its name gives it. */
-static void add_fields(struct fingerprint *print, struct bytes text)
+static void add_fields(struct fingerprint *fingerprint, struct bytes text)
 {
     if (!text.size)
         return;
@@ -154,7 +169,7 @@ static void add_fields(struct fingerprint *print, struct bytes text)
     bool is_rpc = find(text, "\"jsonrpc\"");
     const char *done = text.data, *end = text.data + text.size;
     for (const char *at = done; at < end; at++) {
-        enum role role = *at == '=' || *at == ':' ? field_role(done, at, is_rpc) : ROLE_CONTENT;
+        enum value_role role = *at == '=' || *at == ':' ? field_role(done, at, is_rpc) : ROLE_CONTENT;
         if (role == ROLE_CONTENT)
             continue;
 
@@ -164,15 +179,16 @@ static void add_fields(struct fingerprint *print, struct bytes text)
         const char *after = value;
         while (after < end && (is_name_character(*after) || (*after && strchr(".:+/%", *after))))
             after++;
-        add(print, (struct bytes){done, (size_t)(value - done)}, ROLE_CONTENT);
-        add(print, (struct bytes){value, (size_t)(after - value)}, role);
+
+        add_value(fingerprint, (struct bytes){done, (size_t)(value - done)}, ROLE_CONTENT);
+        add_value(fingerprint, (struct bytes){value, (size_t)(after - value)}, role);
         done = after;
         at = after - 1;
     }
-    add(print, (struct bytes){done, (size_t)(end - done)}, ROLE_CONTENT);
+    add_value(fingerprint, (struct bytes){done, (size_t)(end - done)}, ROLE_CONTENT);
 }
 
-static enum role header_role(const struct field_name *name, struct bytes value)
+static enum value_role header_role(const struct field_name *name, struct bytes value)
 {
     bool is_signed =
         streq(name->text, "authorization") && (find(value, "ignature=") || find(value, "nonce="));
@@ -182,7 +198,7 @@ static enum role header_role(const struct field_name *name, struct bytes value)
 }
 
 /* Returns the boundary of a multipart body, which clients choose at random. */
-static struct bytes add_headers(struct fingerprint *print, struct bytes headers)
+static struct bytes add_headers(struct fingerprint *fingerprint, struct bytes headers)
 {
     struct bytes boundary = {0};
     while (headers.size) {
@@ -192,7 +208,7 @@ static struct bytes add_headers(struct fingerprint *print, struct bytes headers)
             boundary = line;
             line = take_until(&boundary, bytes_of("boundary="));
         }
-        add(print, line, header_role(&name, value));
+        add_value(fingerprint, line, header_role(&name, value));
     }
 
     if (boundary.size && *boundary.data == '"')
@@ -202,12 +218,12 @@ static struct bytes add_headers(struct fingerprint *print, struct bytes headers)
 
 struct fingerprint fingerprint_message(struct bytes head, struct bytes body)
 {
-    struct fingerprint print = {0};
-    add_fields(&print, take_until(&head, bytes_of("\r\n")));
-    struct bytes boundary = add_headers(&print, head);
+    struct fingerprint fingerprint = {0};
+    add_fields(&fingerprint, take_until(&head, bytes_of("\r\n")));
+    struct bytes boundary = add_headers(&fingerprint, head);
     while (body.size)
-        add_fields(&print, take_until(&body, boundary));
-    return print;
+        add_fields(&fingerprint, take_until(&body, boundary));
+    return fingerprint;
 }
 
 bool http_request_begins(struct bytes start)
@@ -215,7 +231,7 @@ bool http_request_begins(struct bytes start)
     size_t method = 0;
     while (method < start.size && isupper((uint8_t)start.data[method]))
         method++;
-    if (method < 3 || method == start.size || start.data[method] != ' ')
+    if (method < SHORTEST_HTTP_METHOD || method == start.size || start.data[method] != ' ')
         return false;
     return find(take_until(&start, bytes_of("\r\n")), " HTTP/1.");
 }
@@ -232,11 +248,14 @@ uint64_t fingerprint_http2(struct bytes frames)
     struct wire_reader reader = {.rest = frames};
     uint64_t sums[HTTP2_HEADERS + 1] = {0};
     wire_take(&reader, http2_begins(frames) ? strlen(HTTP2_PREFACE) : 0);
+
     while (reader.rest.size && !reader.failed) {
-        uint32_t size = wire_number(&reader, 3), type = wire_number(&reader, 1);
-        wire_take(&reader, 5); /* flags and the stream's id */
+        uint32_t size = wire_number(&reader, 3);
+        uint32_t type = wire_number(&reader, 1);
+        wire_take(&reader, 1); /* flags */
+        wire_take(&reader, 4); /* stream identifier */
         struct bytes payload = wire_take(&reader, size);
-        if (type <= HTTP2_HEADERS)
+        if (type == HTTP2_DATA || type == HTTP2_HEADERS)
             mix(&sums[type], payload);
     }
     return sums[HTTP2_DATA] ?: sums[HTTP2_HEADERS];

@@ -1,9 +1,9 @@
 /*
  * Recognises a message that is sent again although a part of it, such as a request id, is new each time.
  *
- * A message gets two fingerprints. The strict one leaves out only what is known to name the attempt, so equal
- * ones show a retry. The loose one also leaves out what may do so, such as times and unknown headers, so only
- * different ones show that there was none.
+ * A message gets two fingerprints. The strict one leaves out only what is known to identify the attempt, so
+ * two equal ones prove a retry. The loose one also leaves out what might identify it, such as times and
+ * unknown headers, so two different ones rule a retry out.
  */
 #pragma once
 

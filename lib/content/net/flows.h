@@ -4,15 +4,17 @@
 #include "content/net/packet.h"
 #include "evidence/stream/event.h"
 
-/* One direction of a flow, as a tap is told of it at its end. */
+/* Describes one direction of a flow to the tap, when the flow closes. */
 struct stream_end {
-    struct address peer; /* the flow's, whichever way this direction runs */
+    struct address peer; /* the remote end, for either direction */
     bool outgoing, incomplete;
     uint64_t acknowledged;
 };
 
-/* Gets the payloads. `*stream` is the tap's own, NULL at first. Datagrams follow one another as a stream
- * does. */
+/*
+ * Receives the payloads of each direction in order. The datagrams of a flow are treated as one stream.
+ * `*stream` is NULL at first, and the tap may keep its own state for the direction there.
+ */
 struct flow_tap {
     void (*data)(struct flow_tap *tap, void **stream, struct bytes data);
     void (*end)(struct flow_tap *tap, void *stream, const struct stream_end *end);
@@ -37,7 +39,7 @@ enum skip {
 
 struct flows;
 
-/* `sink` may be NULL, for one who wants only the tap. */
+/* `sink` may be NULL if only the tap is wanted. */
 struct flows *flows_new(const struct flows_options *options, struct sink *sink);
 int flows_add(struct flows *flows, struct packet *packet);
 /* Counts a frame towards the blind spots that flows_finish() reports. */

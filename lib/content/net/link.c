@@ -1,10 +1,30 @@
+/*
+ * Removes link headers, VLAN tags, MPLS labels and tunnel headers. Each take_*() function reads one header
+ * and returns the EtherType of what follows it.
+ */
 #include "content/net/link.h"
 
 #include <linux/if_ether.h>
+#include <linux/mpls.h>
+#include <linux/ppp_defs.h>
 
 #define NESTING_LIMIT 16
-#define SHORTEST_FRAME 64 /* to which Ethernet pads, with its checksum */
-#define MPLS_BOTTOM_OF_STACK 0x100
+#define SHORTEST_FRAME (ETH_ZLEN + ETH_FCS_LEN)
+
+/* How many bytes of each header come before its type field. */
+#define ETHERNET_TYPE_OFFSET ((size_t)2 * ETH_ALEN)
+#define COOKED_TYPE_OFFSET 14
+#define VLAN_TYPE_OFFSET 2
+#define VN_TAG_TYPE_OFFSET 4
+#define E_TAG_TYPE_OFFSET 6
+#define PPPOE_TYPE_OFFSET 6
+
+#define COOKED_V2_HEADER_SIZE 20
+#define LOOPBACK_HEADER_SIZE 4
+#define I_TAG_SIZE 4 /* 802.1ah */
+#define VXLAN_HEADER_SIZE 8
+#define GENEVE_OPTION_WORDS 0x3f
+#define WORD_SIZE ((size_t)4)
 
 /* Types that <linux/if_ether.h> lacks. */
 enum {
@@ -17,10 +37,7 @@ enum {
     LLC_SNAP = 0xaaaa03,
     LLC_SPANNING_TREE = 0x424203,
 };
-enum {
-    PPP_IPV4 = 0x0021,
-    PPP_IPV6 = 0x0057,
-};
+
 enum {
     GRE_CHECKSUM = 0x8000,
     GRE_KEY = 0x2000,
@@ -40,11 +57,9 @@ enum {
     PORT_LINUX_VXLAN = 8472,
 };
 
-/* Each of these takes one header off, and returns the type of what follows it. */
-
-static uint32_t take_type(struct wire_reader *reader, size_t after)
+static uint32_t take_type(struct wire_reader *reader, size_t offset)
 {
-    wire_take(reader, after);
+    wire_take(reader, offset);
     return wire_number(reader, 2);
 }
 
@@ -53,38 +68,45 @@ static uint32_t take_llc(struct wire_reader *reader)
     uint32_t service = wire_number(reader, 3);
     if (service == LLC_SPANNING_TREE)
         return ETH_P_SLOW;
-    /* Under any other organisation's code than 0, the type is not one of Ethernet's. */
+
+    /* The type in a SNAP header is an EtherType only if the organisation code before it is 0. */
     return service == LLC_SNAP && !wire_number(reader, 3) ? wire_number(reader, 2) : ETHER_UNKNOWN;
 }
 
-/* Nothing says what the labels carry. A pseudowire, which begins with another digit than IP, is not decoded.
- */
+/* MPLS does not state what it carries. Anything that does not begin like IP, such as a pseudowire, is
+ * unknown. */
 static uint32_t take_mpls(struct wire_reader *reader)
 {
-    while (!reader->failed && !(wire_number(reader, 4) & MPLS_BOTTOM_OF_STACK))
-        ;
-    int version = reader->rest.size ? (uint8_t)*reader->rest.data >> 4 : 0;
-    return version == 4 || version == 6 ? ETHER_ANY_IP : ETHER_UNKNOWN;
+    bool bottom_of_stack = false;
+    while (!reader->failed && !bottom_of_stack)
+        bottom_of_stack = wire_number(reader, sizeof(struct mpls_label)) & MPLS_LS_S_MASK;
+
+    int version = ip_version(reader->rest);
+    return version == IP_VERSION_4 || version == IP_VERSION_6 ? ETHER_ANY_IP : ETHER_UNKNOWN;
 }
 
 static uint32_t take_pppoe(struct wire_reader *reader)
 {
-    uint32_t protocol = take_type(reader, 6);
-    return protocol == PPP_IPV4 || protocol == PPP_IPV6 ? ETHER_ANY_IP : ETHER_UNKNOWN;
+    uint32_t protocol = take_type(reader, PPPOE_TYPE_OFFSET);
+    return protocol == PPP_IP || protocol == PPP_IPV6 ? ETHER_ANY_IP : ETHER_UNKNOWN;
 }
 
 static uint32_t take_gre(struct wire_reader *reader)
 {
-    uint32_t flags = wire_number(reader, 2), type = wire_number(reader, 2);
-    wire_take(reader, 4 * (size_t)__builtin_popcount(flags));
+    uint32_t flags = wire_number(reader, 2);
+    uint32_t type = wire_number(reader, 2);
+
+    /* Each flag announces one optional word. */
+    wire_take(reader, WORD_SIZE * (size_t)__builtin_popcount(flags));
     return flags & ~(GRE_CHECKSUM | GRE_KEY | GRE_SEQUENCE) ? ETHER_UNKNOWN : type;
 }
 
 static uint32_t take_geneve(struct wire_reader *reader)
 {
-    size_t options = (size_t)(wire_number(reader, 1) & 0x3f) * 4;
-    uint32_t type = take_type(reader, 1);
-    wire_take(reader, 4 + options);
+    size_t options = (wire_number(reader, 1) & GENEVE_OPTION_WORDS) * WORD_SIZE;
+    wire_take(reader, 1); /* flags */
+    uint32_t type = wire_number(reader, 2);
+    wire_take(reader, WORD_SIZE + options); /* the VNI, then the options */
     return type;
 }
 
@@ -95,13 +117,13 @@ static uint32_t take_link_header(enum link_layer layer, struct wire_reader *read
     case LINK_ETHERNET:
         return ETH_P_TEB;
     case LINK_COOKED:
-        return take_type(reader, 14);
+        return take_type(reader, COOKED_TYPE_OFFSET);
     case LINK_COOKED_V2:
         type = wire_number(reader, 2);
-        wire_take(reader, 18);
+        wire_take(reader, COOKED_V2_HEADER_SIZE - 2);
         break;
     case LINK_LOOPBACK:
-        wire_take(reader, 4);
+        wire_take(reader, LOOPBACK_HEADER_SIZE);
         break;
     case LINK_RAW:
         break;
@@ -113,17 +135,17 @@ static uint32_t take_header(uint32_t type, struct wire_reader *reader)
 {
     switch (type) {
     case ETH_P_TEB:
-        return take_type(reader, (size_t)2 * ETH_ALEN);
+        return take_type(reader, ETHERNET_TYPE_OFFSET);
     case ETH_P_8021Q:
     case ETH_P_8021AD:
     case ETH_P_QINQ1:
-        return take_type(reader, 2);
+        return take_type(reader, VLAN_TYPE_OFFSET);
     case ETHER_VN_TAG:
-        return take_type(reader, 4);
+        return take_type(reader, VN_TAG_TYPE_OFFSET);
     case ETHER_E_TAG:
-        return take_type(reader, 6);
+        return take_type(reader, E_TAG_TYPE_OFFSET);
     case ETH_P_8021AH:
-        wire_take(reader, 4);
+        wire_take(reader, I_TAG_SIZE);
         return ETH_P_TEB;
     case ETH_P_MPLS_UC:
     case ETH_P_MPLS_MC:
@@ -149,7 +171,7 @@ static uint32_t take_tunnel_header(const struct packet *outer, struct wire_reade
     if (port != PORT_VXLAN && port != PORT_LINUX_VXLAN)
         return ETHER_UNKNOWN;
 
-    wire_take(reader, 8);
+    wire_take(reader, VXLAN_HEADER_SIZE);
     return ETH_P_TEB;
 }
 
@@ -160,13 +182,16 @@ bool packet_is_tunnel(const struct packet *packet)
                                         IPPROTO_MPLS, PROTOCOL_L2TP, PROTOCOL_ETHERIP};
     static const uint16_t ports[] = {PORT_L2TP,   PORT_GTP,  PORT_VXLAN,      PORT_VXLAN_GPE,
                                      PORT_GENEVE, PORT_MPLS, PORT_LINUX_VXLAN};
+
     for (size_t i = 0; packet->protocol == IPPROTO_UDP && i < LENGTH(ports); i++)
         if (packet->destination.port == ports[i])
             return true;
     return memchr(protocols, packet->protocol, sizeof(protocols));
 }
 
-/* Leaves the packet as it is unless it finds IP. */
+/*
+ * Takes headers off until it reaches IP, and then points `packet` at that. Otherwise `packet` is unchanged.
+ */
 static enum frame_content find_ip(uint32_t type, struct wire_reader *reader, size_t uncaptured,
                                   struct packet *packet)
 {

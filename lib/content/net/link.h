@@ -6,7 +6,7 @@
 /* The header that a frame begins with. */
 enum link_layer {
     LINK_ETHERNET,
-    LINK_COOKED,
+    LINK_COOKED, /* Linux's "any" device: DLT_LINUX_SLL */
     LINK_COOKED_V2,
     LINK_LOOPBACK, /* BSD's */
     LINK_RAW,
@@ -18,8 +18,10 @@ enum frame_content {
     FRAME_UNKNOWN,
 };
 
-/* Takes a packet whose data and length are those of a frame. For FRAME_IP they become the innermost IP
- * packet's, which may be malformed. */
+/*
+ * On entry, the packet's `data` and `length` are those of a frame. For FRAME_IP they become those of the
+ * innermost IP packet, which may be malformed.
+ */
 enum frame_content link_unwrap(enum link_layer layer, struct packet *packet);
-/* Whether a parsed packet's payload has framing of its own, so that it is no piece of a plain stream. */
+/* Whether the payload of a parsed packet has framing of its own, and so is not part of a plain stream. */
 bool packet_is_tunnel(const struct packet *packet);

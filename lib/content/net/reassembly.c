@@ -1,4 +1,10 @@
+/*
+ * Reorders TCP segments. One that arrives early is held until the gap before it is filled. If the gap can no
+ * longer be filled, or too much is held, it is skipped and the stream is marked incomplete.
+ */
 #include "content/net/reassembly.h"
+
+#include <netinet/tcp.h>
 
 #include "base/units.h"
 
@@ -21,13 +27,16 @@ static void deliver(struct reassembly *stream, uint64_t offset, struct bytes dat
         delivery->consume(delivery->context, (struct bytes){0}, offset - stream->delivered);
         stream->delivered = offset;
     }
-    size_t old = stream->delivered - offset, old_data = MIN(old, data.size);
-    if (old >= length)
+
+    size_t duplicate = stream->delivered - offset, duplicate_captured = MIN(duplicate, data.size);
+    if (duplicate >= length)
         return;
+
     stream->incomplete |= data.size < length;
-    stream->delivered += length - old;
-    delivery->consume(delivery->context, (struct bytes){data.data + old_data, data.size - old_data},
-                      length - old);
+    stream->delivered += length - duplicate;
+    delivery->consume(delivery->context,
+                      (struct bytes){data.data + duplicate_captured, data.size - duplicate_captured},
+                      length - duplicate);
 }
 
 static void deliver_first_early(struct reassembly *stream, const struct delivery *delivery)
@@ -39,15 +48,16 @@ static void deliver_first_early(struct reassembly *stream, const struct delivery
     free(segment);
 }
 
-/* Returns how many segments it had to pass. */
+/* Inserts a segment into `early`, and returns how many segments come before it. */
 static size_t hold(struct reassembly *stream, uint64_t offset, const struct packet *packet,
                    const struct delivery *delivery)
 {
-    struct early_segment **place = &stream->early,
-                         *segment = xrealloc(NULL, sizeof(*segment) + packet->payload.size, 1);
+    struct early_segment **place = &stream->early;
     size_t passed = 0;
     for (; *place && (*place)->offset <= offset; passed++)
         place = &(*place)->next;
+
+    struct early_segment *segment = xrealloc(NULL, sizeof(*segment) + packet->payload.size, 1);
     *segment = (struct early_segment){
         .next = *place, .offset = offset, .length = packet->payload_length, .size = packet->payload.size};
     memcpy(segment->data, packet->payload.data, segment->size);
@@ -58,30 +68,35 @@ static size_t hold(struct reassembly *stream, uint64_t offset, const struct pack
 
 void reassembly_add(struct reassembly *stream, const struct packet *packet, const struct delivery *delivery)
 {
-    uint32_t sequence = packet->sequence + !!(packet->flags & TCP_SYN);
-    if (packet->flags & TCP_RST) {
+    uint32_t sequence = packet->sequence + (packet->flags & TH_SYN ? 1 : 0); /* a SYN takes one number */
+    if (packet->flags & TH_RST) {
         stream->incomplete |= packet->payload_length > 0;
         return;
     }
-    stream->retransmissions += stream->started && packet->flags & TCP_SYN;
+
+    stream->retransmissions += stream->started && packet->flags & TH_SYN;
     if (!stream->started)
         *stream = (struct reassembly){
             .started = true, .incomplete = stream->incomplete, .first_sequence = sequence};
+
     int64_t offset = offset_of(stream, sequence);
-    if (!packet->payload_length && !(packet->flags & TCP_FIN))
+    if (!packet->payload_length && !(packet->flags & TH_FIN))
         return;
     if (offset < 0) { /* from before the capture began */
         stream->retransmissions++;
         stream->incomplete |= packet->payload_length > 1; /* a keep-alive probe repeats one byte */
         return;
     }
+
     stream->retransmissions += packet->payload_length && (uint64_t)offset < stream->highest;
     stream->highest = MAX(stream->highest, (uint64_t)offset + packet->payload_length);
+
     bool crowded = false;
     if ((uint64_t)offset > stream->delivered)
         crowded = hold(stream, (uint64_t)offset, packet, delivery) > EARLY_COUNT_LIMIT;
     else
         deliver(stream, (uint64_t)offset, packet->payload, packet->payload_length, delivery);
+
     /* What the peer has acknowledged will not be sent again: it was our capture that missed it. */
     while (stream->early && (stream->early->offset <= MAX(stream->delivered, stream->acknowledged) ||
                              crowded || *delivery->held > HELD_LIMIT))

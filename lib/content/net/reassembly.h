@@ -3,6 +3,7 @@
 
 #include "content/net/packet.h"
 
+/* A segment that arrived before the bytes that precede it. */
 struct early_segment {
     struct early_segment *next;
     uint64_t offset;
@@ -11,11 +12,17 @@ struct early_segment {
 };
 
 struct reassembly {
-    bool started, incomplete;
-    uint32_t first_sequence;
-    uint64_t delivered, highest, acknowledged; /* offsets in the stream */
+    bool started;
+    bool incomplete;         /* some bytes were not captured */
+    uint32_t first_sequence; /* the sequence number of offset 0 */
+
+    /* Offsets in the stream. */
+    uint64_t delivered; /* the end of what the consumer has been given */
+    uint64_t highest;   /* the end of the furthest segment */
+    uint64_t acknowledged;
+
     uint64_t retransmissions;
-    struct early_segment *early;
+    struct early_segment *early; /* sorted by offset */
 };
 
 /* Gets the stream's bytes in order, once each. A `length` above data.size means that the rest is missing. */

@@ -1,3 +1,10 @@
+/*
+ * Counts messages and chunks in one bounded table.
+ *
+ * Chunks are cut with a gear hash, as in FastCDC: a chunk ends where the top CHUNK_BITS of a rolling hash are
+ * zero, so equal data is cut alike at any offset. When the table is full, evict() drops the rarest messages
+ * and samples fewer chunks. A chunk is sampled by its hash, so it is counted either every time or never.
+ */
 #include "content/net/repeats.h"
 
 #include <zlib.h>
@@ -10,211 +17,247 @@
 #define CHUNK_BITS 8 /* a boundary every 256 bytes, on average */
 /* Requests to one server share their headers, so less than this in common is not a repeated payload. */
 #define SUBSTANTIAL KIB
-/* Longer messages have enough chunks. */
+/* A body up to this size is also counted as a whole. A longer one has enough chunks. */
 #define MESSAGE_LIMIT (64 * KIB)
 /* Messages up to this size are held until they end. Servers refuse a longer head. */
 #define TEXT_LIMIT ((size_t)(16 * KIB))
 
-/* What a sighting is of. Any other value is the number of the one flow within which it counts. */
+#define SAMPLING_LIMIT 32 /* the bits of a sample_hash */
+
+/* The scope of a counter. Any other value is the number of the one flow within which it counts. */
 #define WHOLE_MESSAGE 0
 #define CHUNK UINT64_MAX
 #define SIMILAR_MESSAGE (UINT64_MAX - 1)
 
-struct peer {
-    uint64_t most; /* times that one payload was sent */
-    uint64_t most_requests, most_similar;
-    VEC(struct sighting *) chunks;
+struct peer_repeats {
+    /* The highest number of times that one thing was sent. */
+    uint64_t most;          /* any payload */
+    uint64_t most_requests; /* an HTTP request with a small body */
+    uint64_t most_similar;  /* a message, by its loose fingerprint */
+    VEC(struct repeat_counter *) chunks;
 };
 
-struct sighting {
-    struct peer *peer;
+struct repeat_counter {
+    struct peer_repeats *peer;
     uint64_t count, chunk_size; /* the size is 0 for a whole message */
-    uint32_t lot;
+    uint32_t sample_hash;
 };
 
-struct key {
-    const struct peer *peer;
+struct counter_key {
+    const struct peer_repeats *peer;
     uint64_t content, size, scope;
 };
 
-static bool is_followed(const struct repeats *repeats, uint32_t lot)
+static bool is_sampled(const struct repeats *repeats, uint32_t sample_hash)
 {
-    return (lot & ((UINT64_C(1) << repeats->sampling) - 1)) == 0;
+    return (sample_hash & ((UINT64_C(1) << repeats->sampling) - 1)) == 0;
 }
 
-/* Makes room by following half as many chunks, and by forgetting the messages that were seen least. */
-static void thin_out(struct repeats *repeats)
+/* Makes room by sampling half as many chunks, and by forgetting the messages that were seen least. */
+static void evict(struct repeats *repeats)
 {
     size_t chunks = 0;
     map_each(entry, &repeats->seen)
-        chunks += ((struct sighting *)entry->value)->chunk_size > 0;
-    repeats->sampling += chunks > TABLE_LIMIT / 4 && repeats->sampling < 32;
+        chunks += ((struct repeat_counter *)entry->value)->chunk_size > 0;
+    repeats->sampling += chunks > TABLE_LIMIT / 4 && repeats->sampling < SAMPLING_LIMIT;
+
     for (uint64_t rare = 1; repeats->seen.entries.count > TABLE_LIMIT * 3 / 4; rare *= 2) {
         for (size_t i = repeats->seen.entries.count; i--;) {
             const struct map_entry *entry = &repeats->seen.entries.at[i];
-            const struct sighting *sighting = entry->value;
-            if (sighting->chunk_size ? !is_followed(repeats, sighting->lot) : sighting->count <= rare)
+            const struct repeat_counter *counter = entry->value;
+            if (counter->chunk_size ? !is_sampled(repeats, counter->sample_hash) : counter->count <= rare)
                 free(map_remove(&repeats->seen, (struct bytes){entry->key, entry->size}));
         }
-        repeats->sampling += rare > 1 && repeats->sampling < 32;
+        repeats->sampling += rare > 1 && repeats->sampling < SAMPLING_LIMIT;
     }
 }
 
-static struct sighting *sight(struct repeats *repeats, const struct sending *sending, struct key key)
+static struct repeat_counter *increment(struct repeats *repeats, const struct sender_state *sender,
+                                        struct counter_key key)
 {
     if (repeats->seen.entries.count >= TABLE_LIMIT)
-        thin_out(repeats);
-    struct peer *peer = map_make(&repeats->peers, KEY(sending->peer), sizeof(*peer));
+        evict(repeats);
+
+    struct peer_repeats *peer = map_make(&repeats->peers, KEY(sender->peer), sizeof(*peer));
     key.peer = peer;
-    struct sighting *sighting = map_make(&repeats->seen, KEY(key), sizeof(*sighting));
-    sighting->peer = peer;
-    sighting->count++;
-    return sighting;
+    struct repeat_counter *counter = map_make(&repeats->seen, KEY(key), sizeof(*counter));
+    counter->peer = peer;
+    counter->count++;
+    return counter;
 }
 
-static void count_message(struct repeats *repeats, const struct sending *sending, struct key key)
+static void count_message(struct repeats *repeats, const struct sender_state *sender, struct counter_key key)
 {
-    struct sighting *sighting = sight(repeats, sending, key);
-    sighting->peer->most = MAX(sighting->peer->most, sighting->count);
+    struct repeat_counter *counter = increment(repeats, sender, key);
+    counter->peer->most = MAX(counter->peer->most, counter->count);
 }
 
-static void end_chunk(struct repeats *repeats, const struct sending *sending, uint64_t window, uint64_t size)
+static void end_chunk(struct repeats *repeats, const struct sender_state *sender, uint64_t rolling_hash,
+                      uint64_t size)
 {
-    uint32_t lot = (uint32_t)(window * 0x9e3779b97f4a7c15U >> 32);
-    if (!is_followed(repeats, lot))
+    uint32_t sample_hash = (uint32_t)(rolling_hash * 0x9e3779b97f4a7c15U >> 32);
+    if (!is_sampled(repeats, sample_hash))
         return;
-    struct sighting *sighting =
-        sight(repeats, sending, (struct key){.content = window, .size = size, .scope = CHUNK});
-    sighting->chunk_size = size;
-    sighting->lot = lot;
+
+    struct repeat_counter *counter = increment(
+        repeats, sender, (struct counter_key){.content = rolling_hash, .size = size, .scope = CHUNK});
+    counter->chunk_size = size;
+    counter->sample_hash = sample_hash;
 }
 
-static void add_body(struct repeats *repeats, struct sending *sending, struct bytes data)
+/* A pseudo-random word for each byte, the same in every run. */
+static const uint64_t *gear_table(void)
 {
-    static uint64_t gear[256];
-    for (uint64_t i = 0; !gear[255]; i++)
-        gear[i] = (uint64_t)hash_bytes_stable(KEY(i)) << 32 |
-                  hash_bytes_stable((struct bytes){(const char *)&i, 7});
-    if (data.size && sending->body_size + data.size <= MESSAGE_LIMIT)
-        sending->body_sum = (uint32_t)crc32(sending->body_sum, (const Bytef *)data.data, (uInt)data.size);
-    sending->body_size += data.size;
-    uint64_t window = sending->window, size = sending->chunk_size;
+    static uint64_t gear[UINT8_MAX + 1];
+
+    for (uint64_t i = 0; !gear[UINT8_MAX]; i++) {
+        struct bytes shorter_key = {(const char *)&i, sizeof(i) - 1};
+        gear[i] = (uint64_t)hash_bytes_stable(KEY(i)) << 32 | hash_bytes_stable(shorter_key);
+    }
+    return gear;
+}
+
+static void add_body(struct repeats *repeats, struct sender_state *sender, struct bytes data)
+{
+    const uint64_t *gear = gear_table();
+    if (data.size && sender->body_size + data.size <= MESSAGE_LIMIT)
+        sender->body_crc = (uint32_t)crc32(sender->body_crc, (const Bytef *)data.data, (uInt)data.size);
+    sender->body_size += data.size;
+
+    uint64_t rolling_hash = sender->rolling_hash, size = sender->chunk_size;
     for (size_t i = 0; i < data.size; i++) {
-        window = (window << 1) + gear[(uint8_t)data.data[i]];
+        rolling_hash = (rolling_hash << 1) + gear[(uint8_t)data.data[i]];
         size++;
-        if (window >> (64 - CHUNK_BITS) || size < CHUNK_MINIMUM)
+        if (rolling_hash >> (64 - CHUNK_BITS) || size < CHUNK_MINIMUM)
             continue;
-        end_chunk(repeats, sending, window, size);
+        end_chunk(repeats, sender, rolling_hash, size);
         size = 0;
     }
-    sending->window = window;
-    sending->chunk_size = size;
+    sender->rolling_hash = rolling_hash;
+    sender->chunk_size = size;
 }
 
 /* Returns how many of the bytes that were just added to the text belong to an HTTP head. */
-static size_t take_head(struct sending *sending, size_t added)
+static size_t take_head(struct sender_state *sender, size_t added)
 {
     static const char blank_line[] = "\r\n\r\n";
-    size_t before = sending->text.size - added, from = before - MIN(before, strlen(blank_line));
+    size_t before = sender->text.size - added, from = before - MIN(before, strlen(blank_line));
     const char *end =
-        memmem(sending->text.data + from, sending->text.size - from, blank_line, strlen(blank_line));
+        memmem(sender->text.data + from, sender->text.size - from, blank_line, strlen(blank_line));
 
-    sending->head_size = end ? (size_t)(end - sending->text.data) + strlen(blank_line) : sending->text.size;
-    sending->in_head = !end && sending->text.size < TEXT_LIMIT;
-    return sending->head_size - before;
+    sender->head_size = end ? (size_t)(end - sender->text.data) + strlen(blank_line) : sender->text.size;
+    sender->in_head = !end && sender->text.size < TEXT_LIMIT;
+    return sender->head_size - before;
 }
 
-void repeats_add(struct repeats *repeats, struct sending *sending, struct bytes data, size_t length)
+void repeats_add(struct repeats *repeats, struct sender_state *sender, struct bytes data, size_t length)
 {
-    sending->partial |= data.size < length;
+    sender->partial |= data.size < length;
     if (!data.size)
         return;
-    if (!sending->text.size) {
-        sending->in_head = http_request_begins(data);
-        sending->http2 |= http2_begins(data);
+    if (!sender->text.size) {
+        sender->in_head = http_request_begins(data);
+        sender->http2 |= http2_begins(data);
     }
 
-    size_t kept = MIN(data.size, TEXT_LIMIT - sending->text.size);
-    buf_add(&sending->text, data.data, kept);
-    size_t head = sending->in_head ? take_head(sending, kept) : 0;
-    add_body(repeats, sending, (struct bytes){data.data + head, data.size - head});
+    size_t kept = MIN(data.size, TEXT_LIMIT - sender->text.size);
+    buf_add(&sender->text, data.data, kept);
+    size_t head = sender->in_head ? take_head(sender, kept) : 0;
+    add_body(repeats, sender, (struct bytes){data.data + head, data.size - head});
 }
 
-static void count_fingerprints(struct repeats *repeats, const struct sending *sending)
+static void count_fingerprints(struct repeats *repeats, const struct sender_state *sender)
 {
-    struct bytes head = {sending->text.data, sending->head_size};
-    struct bytes body = {sending->text.data + head.size, sending->text.size - head.size};
-    struct fingerprint print = fingerprint_message(head, body);
-    if (sending->http2)
-        print.loose = fingerprint_http2(body);
+    struct bytes head = {sender->text.data, sender->head_size};
+    struct bytes body = {sender->text.data + head.size, sender->text.size - head.size};
+    struct fingerprint fingerprint = fingerprint_message(head, body);
+    if (sender->http2)
+        fingerprint.loose = fingerprint_http2(body);
 
-    struct sighting *strict =
-        sight(repeats, sending, (struct key){.content = print.strict, .scope = WHOLE_MESSAGE});
-    struct peer *peer = strict->peer;
+    struct repeat_counter *strict = increment(
+        repeats, sender, (struct counter_key){.content = fingerprint.strict, .scope = WHOLE_MESSAGE});
+    struct peer_repeats *peer = strict->peer;
     peer->most = MAX(peer->most, strict->count);
     if (head.size && body.size < SUBSTANTIAL)
         peer->most_requests = MAX(peer->most_requests, strict->count);
 
-    if (print.loose && print.loose != print.strict) {
-        struct sighting *loose =
-            sight(repeats, sending, (struct key){.content = print.loose, .scope = SIMILAR_MESSAGE});
+    if (fingerprint.loose && fingerprint.loose != fingerprint.strict) {
+        struct repeat_counter *loose = increment(
+            repeats, sender, (struct counter_key){.content = fingerprint.loose, .scope = SIMILAR_MESSAGE});
         peer->most_similar = MAX(peer->most_similar, loose->count);
     }
 }
 
 /* A long body is told by its end and its length, which also serves for one without any boundary. */
-static void count_body(struct repeats *repeats, const struct sending *sending)
+static void count_body(struct repeats *repeats, const struct sender_state *sender)
 {
-    bool is_short = sending->body_size <= MESSAGE_LIMIT;
-    if (is_short || sending->chunk_size == sending->body_size)
-        count_message(repeats, sending,
-                      (struct key){.content = is_short ? sending->body_sum : sending->window,
-                                   .size = sending->body_size,
-                                   .scope = WHOLE_MESSAGE});
+    bool is_short = sender->body_size <= MESSAGE_LIMIT;
+    if (is_short || sender->chunk_size == sender->body_size)
+        count_message(repeats, sender,
+                      (struct counter_key){.content = is_short ? sender->body_crc : sender->rolling_hash,
+                                           .size = sender->body_size,
+                                           .scope = WHOLE_MESSAGE});
 }
 
-void repeats_end_message(struct repeats *repeats, struct sending *sending)
+void repeats_end_message(struct repeats *repeats, struct sender_state *sender)
 {
-    bool held = sending->head_size + sending->body_size == sending->text.size;
-    if (sending->text.size && !sending->partial) {
+    bool held = sender->head_size + sender->body_size == sender->text.size;
+    if (sender->text.size && !sender->partial) {
         if (held)
-            count_fingerprints(repeats, sending);
-        if (!held || sending->body_size >= SUBSTANTIAL)
-            count_body(repeats, sending);
+            count_fingerprints(repeats, sender);
+        if (!held || sender->body_size >= SUBSTANTIAL)
+            /*
+             * Counts a short body by its CRC. A long one in which no chunk ended is counted by its last bytes
+             * and length.
+             */
+            count_body(repeats, sender);
     }
 
-    buf_cleanup(&sending->text);
-    *sending = (struct sending){.peer = sending->peer, .flow = sending->flow, .http2 = sending->http2};
+    buf_cleanup(&sender->text);
+    *sender = (struct sender_state){.peer = sender->peer, .flow = sender->flow, .http2 = sender->http2};
 }
 
-void repeats_add_unanswered(struct repeats *repeats, const struct sending *sending, struct bytes data)
+void repeats_add_unanswered(struct repeats *repeats, const struct sender_state *sender, struct bytes data)
 {
-    count_message(repeats, sending,
-                  (struct key){.content = crc32(0, (const Bytef *)data.data, (uInt)data.size),
-                               .size = data.size,
-                               .scope = sending->flow});
+    count_message(repeats, sender,
+                  (struct counter_key){.content = crc32(0, (const Bytef *)data.data, (uInt)data.size),
+                                       .size = data.size,
+                                       .scope = sender->flow});
 }
 
 static int by_count(const void *a, const void *b)
 {
-    return COMPARE((*(struct sighting *const *)b)->count, (*(struct sighting *const *)a)->count);
+    return COMPARE((*(struct repeat_counter *const *)b)->count, (*(struct repeat_counter *const *)a)->count);
+}
+
+/* Raises `most` to the number of times that at least SUBSTANTIAL bytes of the peer's chunks were sent. */
+static void add_up_chunks(struct peer_repeats *peer)
+{
+    uint64_t bytes = 0;
+
+    vec_sort(&peer->chunks, by_count);
+    vec_each(chunk, &peer->chunks) {
+        bytes += (*chunk)->chunk_size;
+        if (bytes >= SUBSTANTIAL) {
+            peer->most = MAX(peer->most, (*chunk)->count);
+            break;
+        }
+    }
+    free(TAKE(peer->chunks.at));
 }
 
 int repeats_report(struct repeats *repeats, int64_t time, struct sink *sink)
 {
     map_each(entry, &repeats->seen) {
-        struct sighting *sighting = entry->value;
-        if (sighting->chunk_size && sighting->count > 1)
-            vec_push(&sighting->peer->chunks, sighting);
+        struct repeat_counter *counter = entry->value;
+        if (counter->chunk_size && counter->count > 1)
+            vec_push(&counter->peer->chunks, counter);
     }
+
     map_each(entry, &repeats->peers) {
-        struct peer *peer = entry->value;
-        uint64_t bytes = 0;
-        vec_sort(&peer->chunks, by_count);
-        for (size_t i = 0; i < peer->chunks.count && bytes < SUBSTANTIAL; i++)
-            if ((bytes += peer->chunks.at[i]->chunk_size) >= SUBSTANTIAL)
-                peer->most = MAX(peer->most, peer->chunks.at[i]->count);
-        free(TAKE(peer->chunks.at));
+        struct peer_repeats *peer = entry->value;
+        add_up_chunks(peer);
+
         struct address_text address = show_address(*(const struct address *)entry->key);
         struct event event = {.type = EVENT_REPEATS, .time = time};
         event.repeats = (struct repeats_fields){

@@ -1,10 +1,5 @@
+/* Follows the frames of a live WebSocket stream, keeping their headers. decode/websocket.c removes them. */
 #include "content/net/websocket.h"
-
-/* The second byte of a frame. The two highest lengths say that a longer field follows. */
-#define MASKED 0x80
-#define LENGTH_BITS 0x7f
-#define LENGTH_16 126
-#define LENGTH_64 127
 
 enum websocket_upgrade websocket_upgrade(struct bytes answer)
 {
@@ -18,31 +13,21 @@ enum websocket_upgrade websocket_upgrade(struct bytes answer)
     return strcasestr(head, "Sec-WebSocket-Extensions:") ? WEBSOCKET_COMPRESSED : WEBSOCKET_PLAIN;
 }
 
-static size_t length_field_size(const struct websocket *stream)
-{
-    int length = stream->header[1] & LENGTH_BITS;
-    if (length == LENGTH_64)
-        return sizeof(uint64_t);
-    return length == LENGTH_16 ? sizeof(uint16_t) : 0;
-}
-
+/* Adds a byte to the header of the next frame, and zeroes it in the stream if it belongs to the key. */
 static void take_header_byte(struct websocket *stream, char *byte)
 {
     stream->header[stream->header_size++] = (uint8_t)*byte;
-    if (stream->header_size < 2)
+    if (stream->header_size < WEBSOCKET_FIXED_SIZE)
         return;
 
-    size_t key_at = 2 + length_field_size(stream);
-    size_t key_size = stream->header[1] & MASKED ? sizeof(stream->key) : 0;
-    if (stream->header_size > key_at)
+    size_t key_offset = websocket_key_offset(stream->header);
+    if (stream->header_size > key_offset)
         *byte = 0;
-    if (stream->header_size < key_at + key_size)
+    if (stream->header_size < websocket_header_size(stream->header))
         return;
 
-    struct websocket frame = {.payload_size = key_at == 2 ? stream->header[1] & LENGTH_BITS : 0};
-    for (size_t i = 2; i < key_at; i++)
-        frame.payload_size = frame.payload_size << 8 | stream->header[i];
-    memcpy(frame.key, stream->header + key_at, key_size);
+    struct websocket frame = {.payload_size = websocket_payload_size(stream->header)};
+    memcpy(frame.key, stream->header + key_offset, stream->header_size - key_offset);
     *stream = frame;
 }
 

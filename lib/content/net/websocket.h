@@ -1,10 +1,11 @@
-/* A WebSocket client masks each frame with a random key, which would hide both its contents and its repeats.
+/*
+ * Unmasks WebSocket traffic in place. A client masks each frame with a random key, which would hide both its
+ * contents and its repeats.
  */
 #pragma once
 
 #include "base/buf.h"
-
-#define WEBSOCKET_HEADER_LIMIT 14
+#include "content/decode/websocket_frame.h"
 
 enum websocket_upgrade {
     WEBSOCKET_NONE,
@@ -14,12 +15,12 @@ enum websocket_upgrade {
 
 /* Where a client's stream is within a frame. Zeroed, it is before the first. */
 struct websocket {
-    uint8_t header[WEBSOCKET_HEADER_LIMIT], key[4];
+    uint8_t header[WEBSOCKET_HEADER_LIMIT], key[WEBSOCKET_KEY_SIZE];
     size_t header_size;
     uint64_t payload_size, done;
 };
 
-/* What a piece of a server's stream agrees to. */
+/* Whether these bytes from a server accept an upgrade to WebSocket, and of which kind. */
 enum websocket_upgrade websocket_upgrade(struct bytes answer);
 /* Rewrites the next bytes of a client's stream as if every key were zero. */
 void websocket_unmask(struct websocket *stream, char *data, size_t size);
