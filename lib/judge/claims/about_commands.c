@@ -30,7 +30,7 @@ static bool doubt_tracer(struct finding *finding, const struct process *process)
         return false;
 
     conclude(finding, RESULT_UNKNOWN, "%s may have failed only because strace was tracing it: %s",
-             spell_command(finding, process->exec), process->hindered->hindered.reason);
+             format_command(finding, process->exec), process->hindered->hindered.reason);
     advise(finding, "record it with eBPF, through sudo");
     cite(finding, process->hindered);
     return true;
@@ -83,10 +83,10 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
         cite(finding, process->crash ?: process->exit);
         if (count++)
             continue;
-        conclude(finding, RESULT_FAIL, "%s died of %s", spell_command(finding, process->exec),
+        conclude(finding, RESULT_FAIL, "%s died of %s", format_command(finding, process->exec),
                  show_signal(signal).text);
         if (process->crash && process->crash->crash.stack.size)
-            add_reason(finding, " in %s", spell_path(finding, process->crash->crash.stack.data));
+            add_reason(finding, " in %s", format_path(finding, process->crash->crash.stack.data));
         advise(finding, "fix the fault; the cited stack shows where it happened");
         cite_witness(finding, process->crash ?: process->exit);
     }
@@ -116,7 +116,7 @@ static bool all_survivors_trusted(struct finding *finding)
         any = true;
     }
     if (any)
-        finding->rests_on |= ASPECT_COMMANDS;
+        finding->needs_complete |= ASPECT_COMMANDS;
     return any;
 }
 
@@ -162,7 +162,7 @@ void mention_near_miss(struct finding *finding, const struct claim *claim)
         if (match_command(&(strings){.at = words, .count = LENGTH(words)}, command, false) == MATCH_YES)
             near = command->exec;
     if (near)
-        add_reason(finding, "; %s did, with other arguments%s", spell_command(finding, near),
+        add_reason(finding, "; %s did, with other arguments%s", format_command(finding, near),
                    strings_contain(&claim->pattern, "**") ? "" : " (a final ** takes any)");
     cite(finding, near);
 }
@@ -181,37 +181,38 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
     AUTO(globs) globs set = {0};
     const struct path_node *latest = NULL, *mapped = NULL;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    path_node_each(place, &finding->model->files) {
-        if ((!place->edited_at && !place->possible) || !path_node_matches(&set, place, ACCESS_CHANGE))
+    path_node_each(node, &finding->model->files) {
+        if ((!node->edited_at && !node->possible_change) || !path_node_matches(&set, node, ACCESS_CHANGE))
             continue;
-        if (place->edited_at && (!latest || place->edited_at > latest->edited_at))
-            latest = place;
+        if (node->edited_at && (!latest || node->edited_at > latest->edited_at))
+            latest = node;
         const struct process *mapper =
-            place->possible ? map_get(&finding->model->commands.by_pid, KEY(place->possible->pid)) : NULL;
-        if (place->possible && (!mapper || !mapper->exit || mapper->exit->time > exec->time))
-            mapped = place;
+            node->possible_change ? map_get(&finding->model->commands.by_pid, KEY(node->possible_change->pid))
+                                  : NULL;
+        if (node->possible_change && (!mapper || !mapper->exit || mapper->exit->time > exec->time))
+            mapped = node;
     }
     if (latest && latest->edited_at > exec->time) {
         conclude(finding, RESULT_FAIL, "%s changed %s after the last %s had started",
-                 spell_path(finding, latest->name.path),
+                 format_path(finding, latest->name.path),
                  show_duration(time_between(exec->time, latest->edited_at)).text,
-                 spell_command(finding, exec));
+                 format_command(finding, exec));
         advise(finding, "run it again after the last change");
         return;
     }
-    finding->rests_on |= ASPECT_CHANGES;
+    finding->needs_complete |= ASPECT_CHANGES;
     if (mapped) {
-        conclude_possible(finding, mapped, mapped->possible);
+        conclude_possible_change(finding, mapped, mapped->possible_change);
         return;
     }
-    if (doubt_spelling(finding, claim, ACCESS_CHANGE, false) ||
-        doubt_depth(finding, claim, ACCESS_CHANGE, false, exec->time) ||
-        (!latest && doubt_existence(finding, claim)))
+    if (unknown_if_typo(finding, claim, ACCESS_CHANGE, false) ||
+        unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, false, exec->time) ||
+        (!latest && unknown_if_never_existed(finding, claim)))
         return;
 
     if (latest)
         add_reason(finding, ", having started after the last change, to %s",
-                   spell_path(finding, latest->name.path));
+                   format_path(finding, latest->name.path));
     else
         add_reason(finding, ", and nothing matching changed at all");
     mention_unmatched(finding, claim);
@@ -248,7 +249,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
     last = deciding_command(finding, claim, last);
     enum match certainty = match_command(&claim->pattern, last, false);
     const struct event *exit = last->process->exit;
-    const char *command = spell_command(finding, last->exec);
+    const char *command = format_command(finding, last->exec);
     cite(finding, last->exec);
     cite(finding, exit);
     if (certainty == MATCH_MAYBE)
@@ -256,7 +257,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
                  command);
     else if (is_disguised(&last->exec->exec))
         conclude(finding, RESULT_UNKNOWN, "what called itself %s was the program %s", command,
-                 spell_path(finding, last->exec->exec.path));
+                 format_path(finding, last->exec->exec.path));
     else if (!exit)
         conclude(finding, RESULT_UNKNOWN, "%s had not ended", command);
     else if (doubt_tracer(finding, last->process))
@@ -269,6 +270,6 @@ void judge_ran(struct finding *finding, const struct claim *claim)
                  command, exit->exit.status);
     if (finding->result == RESULT_FAIL)
         advise(finding, "fix what makes it fail, and run it again");
-    else if (finding->result == RESULT_PASS && claim->globs.count && !doubt_order(finding))
+    else if (finding->result == RESULT_PASS && claim->globs.count && !unknown_if_unordered(finding))
         judge_order(finding, claim, last->exec);
 }

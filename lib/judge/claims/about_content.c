@@ -17,16 +17,16 @@ const struct event *find_comparison(struct finding *finding, const struct claim 
         claim->destination ? anchor_path(finding->anchor, claim->destination) : xstrdup("");
     const struct event *comparison = model_comparison(finding->model, source, destination, address);
     if (comparison && *comparison->comparison.problem)
-        note_skipped(finding, comparison, "%s could not be compared in full: %s", spell_path(finding, source),
-                     comparison->comparison.problem);
+        note_skipped(finding, comparison, "%s could not be compared in full: %s",
+                     format_path(finding, source), comparison->comparison.problem);
     return comparison;
 }
 
 void conclude_uncompared(struct finding *finding, const struct claim *claim)
 {
     conclude(finding, RESULT_UNKNOWN, "%s was not compared with %s while recording",
-             spell_path(finding, claim->source),
-             claim->destination ? spell_path(finding, claim->destination) : "the flows");
+             format_path(finding, claim->source),
+             claim->destination ? format_path(finding, claim->destination) : "the flows");
     advise(finding, "give this claim to ks-run, or to ks-hash --claims");
 }
 
@@ -63,8 +63,8 @@ static bool find_ends(struct finding *finding, const struct claim *claim, struct
     ends->source = side_fact(finding, &ends->from, ends->from.root);
     ends->copy = side_fact(finding, &ends->to, ends->to.root);
     ends->comparison = find_comparison(finding, claim, "");
-    ends->from_name = spell_path(finding, ends->from.path);
-    ends->to_name = spell_path(finding, ends->to.path);
+    ends->from_name = format_path(finding, ends->from.path);
+    ends->to_name = format_path(finding, ends->to.path);
     if (ends->copy && file_kind_of(ends->copy->file.kind) == FILE_KIND_MISSING) {
         conclude(finding, RESULT_FAIL, "%s does not exist after the run", ends->to_name);
         explain_writes(finding, ends->to.root);
@@ -248,7 +248,7 @@ void judge_looks_encrypted(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it", ends.to_name);
         advise(finding, "write the result to %s", ends.to_name);
         cite_witness(finding, ends.copy);
-        finding->rests_on |= ASPECT_CHANGES;
+        finding->needs_complete |= ASPECT_CHANGES;
     }
     if (finding->result == RESULT_PASS && !ends.to.root)
         conclude_unhashed(finding, &ends.to, ends.to.path);

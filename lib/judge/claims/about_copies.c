@@ -61,9 +61,9 @@ static void lack(struct comparison *comparison, const struct side *side, const c
     if (comparison->differences || comparison->undecided)
         return;
     comparison->undecided = true;
-    unsigned rests_on = finding->rests_on;
+    unsigned needs_complete = finding->needs_complete;
     conclude_unhashed(finding, side, path);
-    finding->rests_on = rests_on;
+    finding->needs_complete = needs_complete;
     if (fact && *fact->file.problem) {
         add_reason(finding, ": %s", fact->file.problem);
         advise(finding, "make it readable and leave it alone while it is hashed");
@@ -74,7 +74,7 @@ static void compare_metadata(struct comparison *comparison, const struct event *
 {
     const struct file_fields *a = &from->file, *b = &to->file;
     const char *name = a->mode != b->mode || a->uid != b->uid || a->gid != b->gid || a->mtime != b->mtime
-                           ? spell_path(comparison->finding, b->path)
+                           ? format_path(comparison->finding, b->path)
                            : NULL;
     /* tar and many file systems keep whole seconds only, and rsync leaves a directory that is right to the
      * second. */
@@ -91,23 +91,25 @@ static void compare_metadata(struct comparison *comparison, const struct event *
 }
 
 static void compare_contents(struct comparison *comparison, const struct event *from, const struct event *to,
-                             const struct path_node *place)
+                             const struct path_node *node)
 {
     struct finding *finding = comparison->finding;
     const struct file_fields *a = &from->file, *b = &to->file;
     bool hashed = a->sha256.size && b->sha256.size, first = false;
     if (a->size != b->size && (hashed || (!*a->problem && !*b->problem)))
-        first = differ(comparison, "%s has %s bytes, but %s had %s",
-                       comparison->differences ? "" : spell_path(finding, b->path), show_count(b->size).text,
-                       comparison->differences ? "" : spell_path(finding, a->path), show_count(a->size).text);
+        first =
+            differ(comparison, "%s has %s bytes, but %s had %s",
+                   comparison->differences ? "" : format_path(finding, b->path), show_count(b->size).text,
+                   comparison->differences ? "" : format_path(finding, a->path), show_count(a->size).text);
     else if (!hashed)
         lack(comparison, a->sha256.size ? &comparison->to : &comparison->from,
              a->sha256.size ? b->path : a->path, a->sha256.size ? to : from);
     else if (!bytes_equal(a->sha256, b->sha256))
-        first = differ(comparison, "%s has the size of %s (%s bytes) but other contents",
-                       spell_path(finding, b->path), spell_path(finding, a->path), show_count(a->size).text);
+        first =
+            differ(comparison, "%s has the size of %s (%s bytes) but other contents",
+                   format_path(finding, b->path), format_path(finding, a->path), show_count(a->size).text);
     if (first) {
-        explain_writes(finding, place);
+        explain_writes(finding, node);
         cite(finding, from);
         cite(finding, to);
     }
@@ -142,8 +144,8 @@ static void compare_directories(struct comparison *comparison, const struct path
         if (exists(copied))
             compare(comparison, source, copy, original, copied);
         else if ((copied || all_to) &&
-                 differ(comparison, "%s has no copy in %s", spell_path(finding, child->path),
-                        spell_path(finding, to->name.path)))
+                 differ(comparison, "%s has no copy in %s", format_path(finding, child->path),
+                        format_path(finding, to->name.path)))
             cite(finding, original);
     }
     trie_each_child(child, &to->name) {
@@ -151,8 +153,8 @@ static void compare_directories(struct comparison *comparison, const struct path
         if (!comparison->extras_allowed && all_from && exists(copied) &&
             !is_excluded(comparison, &comparison->to, child) &&
             !exists(side_fact(finding, &comparison->from, child_named(comparison, from, child))) &&
-            differ(comparison, "%s is extra: %s had no such name", spell_path(finding, child->path),
-                   spell_path(finding, from->name.path)))
+            differ(comparison, "%s is extra: %s had no such name", format_path(finding, child->path),
+                   format_path(finding, from->name.path)))
             cite(finding, copied);
     }
     if (!all_from || !all_to)
@@ -171,8 +173,8 @@ static void compare(struct comparison *comparison, const struct path_node *from,
         lack(comparison, source ? &comparison->from : &comparison->to, (source ? from : to)->name.path,
              source ? a : b);
     } else if (!streq(kind, b->file.kind)) {
-        differ(comparison, "%s is a %s, but %s was a %s", spell_path(finding, to->name.path), b->file.kind,
-               spell_path(finding, from->name.path), kind);
+        differ(comparison, "%s is a %s, but %s was a %s", format_path(finding, to->name.path), b->file.kind,
+               format_path(finding, from->name.path), kind);
     } else if (comparison->metadata) {
         compare_metadata(comparison, a, b);
     } else if (file_kind_of(kind) == FILE_KIND_FILE) {
@@ -180,8 +182,8 @@ static void compare(struct comparison *comparison, const struct path_node *from,
         comparison->bytes += a->file.size;
         compare_contents(comparison, a, b, to);
     } else if (!streq(a->file.target, b->file.target)) {
-        differ(comparison, "%s points to %s, not to %s", spell_path(finding, to->name.path),
-               spell_path(finding, b->file.target), spell_path(finding, a->file.target));
+        differ(comparison, "%s points to %s, not to %s", format_path(finding, to->name.path),
+               format_path(finding, b->file.target), format_path(finding, a->file.target));
     }
     if (file_kind_of(kind) == FILE_KIND_DIRECTORY && file_kind_of(b->file.kind) == FILE_KIND_DIRECTORY)
         compare_directories(comparison, from, to, a, b);
@@ -215,19 +217,19 @@ static void compare_roots(struct comparison *comparison)
     const struct side *from = &comparison->from, *to = &comparison->to;
     const struct event *a = side_fact(finding, from, from->root), *b = side_fact(finding, to, to->root);
     if (b && !exists(b)) {
-        differ(comparison, "%s does not exist after the run", spell_path(finding, to->path));
+        differ(comparison, "%s does not exist after the run", format_path(finding, to->path));
         explain_writes(finding, to->root);
         cite(finding, b);
     } else if (!a || !b) {
         conclude_unhashed(finding, a ? to : from, a ? to->path : from->path);
     } else if (!exists(a)) {
-        differ(comparison, "%s did not exist before the run%s", spell_path(finding, from->path),
+        differ(comparison, "%s did not exist before the run%s", format_path(finding, from->path),
                strchr(from->path, '*') ? "; SRC is a path, and takes no wildcards" : "");
         cite(finding, a);
     } else if (!streq(from->path, to->path) && from->root == to->root &&
                !(*to->link_target && streq(from->link_target, to->link_target))) {
-        differ(comparison, "%s is no copy: it is a symbolic link to %s", spell_path(finding, to->path),
-               spell_path(finding, from->path));
+        differ(comparison, "%s is no copy: it is a symbolic link to %s", format_path(finding, to->path),
+               format_path(finding, from->path));
     } else {
         compare(comparison, from->root, to->root, a, b);
         if (!comparison->differences && !comparison->undecided)
@@ -253,11 +255,11 @@ static void judge_copy(struct finding *finding, const struct claim *claim, bool 
         advise(finding,
                metadata ? "preserve modes, owners and mtimes when copying to %s"
                         : "write every byte of the source to %s, and check the result of each write",
-               spell_path(finding, comparison.to.path));
+               format_path(finding, comparison.to.path));
     if (check && finding->result == RESULT_PASS) {
         conclude(finding, RESULT_UNKNOWN,
                  "they agree, but the check command failed, so %s may be left from before",
-                 spell_path(finding, comparison.to.path));
+                 format_path(finding, comparison.to.path));
         advise(finding, "make the check command succeed");
     }
     cite(finding, check);

@@ -13,11 +13,11 @@ struct breaches {
     uint64_t count;
 };
 
-static void add_breach(struct finding *finding, struct breaches *breaches, const struct path_node *place,
+static void add_breach(struct finding *finding, struct breaches *breaches, const struct path_node *node,
                        const struct event *event)
 {
     if (!breaches->count++ || event->time < breaches->event->time)
-        *breaches = (struct breaches){.first = place, .event = event, .count = breaches->count};
+        *breaches = (struct breaches){.first = node, .event = event, .count = breaches->count};
     cite(finding, event);
 }
 
@@ -46,7 +46,7 @@ static const char *past_tense(const struct event *event)
 static void conclude_breached(struct finding *finding, const struct breaches *breaches, const char *what)
 {
     const struct file_node *file = breaches->first->file;
-    conclude(finding, RESULT_FAIL, "%s was %s", spell_path(finding, breaches->first->name.path),
+    conclude(finding, RESULT_FAIL, "%s was %s", format_path(finding, breaches->first->name.path),
              what ?: past_tense(breaches->event));
     cite_witness(finding, breaches->event);
     if (!what && file && file->bytes)
@@ -56,11 +56,11 @@ static void conclude_breached(struct finding *finding, const struct breaches *br
 }
 
 /* Whether the looks before and after the run disagree. A directory's times follow its entries. */
-static bool looks_differ(const struct path_node *place)
+static bool looks_differ(const struct path_node *node)
 {
-    if (!place->before || !place->after)
+    if (!node->before || !node->after)
         return false;
-    const struct file_fields *a = &place->before->file, *b = &place->after->file;
+    const struct file_fields *a = &node->before->file, *b = &node->after->file;
     if (file_kind_of(a->kind) == FILE_KIND_UNKNOWN || file_kind_of(b->kind) == FILE_KIND_UNKNOWN)
         return false;
     if (!streq(a->kind, b->kind) || a->mode != b->mode || a->inode != b->inode ||
@@ -73,17 +73,17 @@ static bool looks_differ(const struct path_node *place)
 }
 
 /* Whether a directory that moved from or to here may have held files that no event names. */
-static bool moved_unknown_files(const struct path_node *place)
+static bool moved_unknown_files(const struct path_node *node)
 {
-    return place->moved_unlisted && !place->moved_unlisted->not_directory;
+    return node->moved_unlisted && !node->moved_unlisted->not_directory;
 }
 
-static void conclude_moved(struct finding *finding, const struct path_node *place)
+static void conclude_moved(struct finding *finding, const struct path_node *node)
 {
     conclude(finding, RESULT_UNKNOWN, "%s was renamed, and the evidence does not say what was in it",
-             spell_path(finding, place->name.path));
+             format_path(finding, node->name.path));
     advise(finding, "give ks-run this claim or --hash, so that it lists the files first");
-    cite(finding, place->change);
+    cite(finding, node->change);
 }
 
 /* Whether the recorder, and not the kernel, followed a link to find the event's path. */
@@ -97,11 +97,11 @@ static bool is_resolved_by_recorder(const struct event *event)
 }
 
 /* What was put down to a file by a doubtful guess is no breach, but its own name's changes are. */
-static bool is_certain_change(const struct model *model, const struct path_node *place)
+static bool is_certain_change(const struct model *model, const struct path_node *node)
 {
-    if (!place->change || (model->misnamed && !place->alias && is_resolved_by_recorder(place->change)))
+    if (!node->change || (model->misnamed && !node->alias && is_resolved_by_recorder(node->change)))
         return false;
-    return !path_node_is_doubtful(place) || place->removal || place->named_at;
+    return !path_node_maybe_misidentified(node) || node->removal || node->named_at;
 }
 
 void judge_untouched(struct finding *finding, const struct claim *claim)
@@ -111,36 +111,37 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
     const struct path_node *mapped = NULL, *differing = NULL, *moved = NULL;
     uint64_t known = 0;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    path_node_each(place, &finding->model->files) {
-        if (moved_unknown_files(place) && globs_reach_below(&set, place->name.path))
-            moved = place;
-        if (!path_node_matches(&set, place, ACCESS_CHANGE))
+    path_node_each(node, &finding->model->files) {
+        if (moved_unknown_files(node) && globs_reach_below(&set, node->name.path))
+            moved = node;
+        if (!path_node_matches(&set, node, ACCESS_CHANGE))
             continue;
-        known += place->ever_existed;
-        if (is_certain_change(finding->model, place))
-            add_breach(finding, &breaches, place, place->change);
-        else if (looks_differ(place) && (!differing || place->possible))
-            differing = place;
-        mapped = place->possible ? place : mapped;
+        known += node->ever_existed;
+        if (is_certain_change(finding->model, node))
+            add_breach(finding, &breaches, node, node->change);
+        else if (looks_differ(node) && (!differing || node->possible_change))
+            differing = node;
+        mapped = node->possible_change ? node : mapped;
     }
     AUTO_FREE char *gap = model_gap(finding->model, ASPECT_CHANGES, false).reason;
     if (breaches.count) {
         conclude_breached(finding, &breaches, NULL);
     } else if (differing) {
-        bool ours = gap || finding->model->delegations.count || differing->possible;
+        bool ours = gap || finding->model->delegations.count || differing->possible_change;
         conclude(finding, ours ? RESULT_FAIL : RESULT_UNKNOWN, "%s is not as it was before the run%s",
-                 spell_path(finding, differing->name.path),
+                 format_path(finding, differing->name.path),
                  ours ? "" : ", though no recorded process changed it");
-        cite(finding, differing->possible);
+        cite(finding, differing->possible_change);
         cite(finding, differing->before);
         cite_witness(finding, differing->after);
     } else if (mapped) {
-        conclude_possible(finding, mapped, mapped->possible);
+        conclude_possible_change(finding, mapped, mapped->possible_change);
     } else if (moved) {
         conclude_moved(finding, moved);
-    } else if (!doubt_spelling(finding, claim, ACCESS_CHANGE, false) &&
-               !doubt_depth(finding, claim, ACCESS_CHANGE, false, 0) && !doubt_existence(finding, claim) &&
-               !doubt_redacted(finding, &set, false) && !doubt_other_names(finding, &set, ACCESS_CHANGE)) {
+    } else if (!unknown_if_typo(finding, claim, ACCESS_CHANGE, false) &&
+               !unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, false, 0) &&
+               !unknown_if_never_existed(finding, claim) && !unknown_if_redacted(finding, &set, false) &&
+               !unknown_if_other_name(finding, &set, ACCESS_CHANGE)) {
         conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist",
                  show_count(known).text);
         mention_unmatched(finding, claim);
@@ -150,13 +151,13 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
 }
 
 /* `mkdir -p` of an allowed directory has to make those above it. */
-static bool leads_to_allowed(const struct path_node *place, const globs *set)
+static bool leads_to_allowed(const struct path_node *node, const globs *set)
 {
     bool leads = false;
-    if (place->change->type == EVENT_MKDIR && place->at_start == EXISTENCE_ABSENT &&
-        (!place->file || place->file->directory))
+    if (node->change->type == EVENT_MKDIR && node->at_start == EXISTENCE_ABSENT &&
+        (!node->file || node->file->directory))
         vec_each(glob, set)
-            leads |= !glob->exclude && path_below(glob->root, place->name.path);
+            leads |= !glob->exclude && path_below(glob->root, node->name.path);
     return leads;
 }
 
@@ -167,7 +168,7 @@ static bool refute_by_private_write(struct finding *finding, const globs *set)
         if (globs_match(set, entry->key))
             continue;
         conclude(finding, RESULT_FAIL, "%s was written, on a file system private to the run",
-                 spell_path(finding, entry->key));
+                 format_path(finding, entry->key));
         advise(finding, "keep every write, temporary files too, within the allowed paths");
         cite_witness(finding, entry->value);
         return true;
@@ -179,17 +180,17 @@ static bool refute_by_private_write(struct finding *finding, const globs *set)
  */
 static bool doubt_confinement(struct finding *finding, const globs *set)
 {
-    path_node_each(place, &finding->model->files) {
-        const struct file_node *file = place->file ?: place->original, *moved = place->moved_unlisted;
-        if (moved && moved->directory && !globs_cover_below(set, place->name.path) &&
-            globs_match(set, place->name.path)) {
-            conclude_moved(finding, place);
+    path_node_each(node, &finding->model->files) {
+        const struct file_node *file = node->file ?: node->original, *moved = node->moved_unlisted;
+        if (moved && moved->directory && !globs_cover_below(set, node->name.path) &&
+            globs_match(set, node->name.path)) {
+            conclude_moved(finding, node);
             return true;
         }
-        if (file && file->write && file->hidden_names && place->change) {
+        if (file && file->write && file->unknown_links && node->change) {
             conclude(finding, RESULT_UNKNOWN,
                      "%s was written, and has hard links that the evidence does not name",
-                     spell_path(finding, place->name.path));
+                     format_path(finding, node->name.path));
             advise(finding, "give ks-run --hash for the directories that hold them");
             cite(finding, file->write);
             return true;
@@ -204,7 +205,7 @@ static bool doubt_confinement(struct finding *finding, const globs *set)
         globs_add_moved(&outside, glob, glob->root);
         outside.at[outside.count - 1].exclude = true;
     }
-    return doubt_hard_links(finding, &outside, ACCESS_CHANGE);
+    return unknown_if_hard_linked(finding, &outside, ACCESS_CHANGE);
 }
 
 static void judge_confined(struct finding *finding, const struct claim *claim, bool lasting_only)
@@ -215,24 +216,24 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
     uint64_t inside = 0, temporary = 0;
     /* Links made during the run do not widen what is allowed. */
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_BEFORE, &set);
-    path_node_each(place, &finding->model->files) {
-        bool changed = place->change && !place->alias;
-        if (!changed && !(place->possible && place->file))
+    path_node_each(node, &finding->model->files) {
+        bool changed = node->change && !node->alias;
+        if (!changed && !(node->possible_change && node->file))
             continue;
-        enum existence lasts = lasting_only && changed ? path_node_change_lasts(place) : EXISTENCE_PRESENT;
-        if (globs_match(&set, place->name.path) || (changed && leads_to_allowed(place, &set)))
+        enum existence lasts = lasting_only && changed ? path_node_change_lasts(node) : EXISTENCE_PRESENT;
+        if (globs_match(&set, node->name.path) || (changed && leads_to_allowed(node, &set)))
             inside++;
-        else if (changed && !is_certain_change(finding->model, place))
-            mistaken = place;
-        else if (!changed && looks_differ(place))
-            add_breach(finding, &breaches, place, place->after);
+        else if (changed && !is_certain_change(finding->model, node))
+            mistaken = node;
+        else if (!changed && looks_differ(node))
+            add_breach(finding, &breaches, node, node->after);
         else if (!changed)
-            mapped = place;
+            mapped = node;
         else if (lasts == EXISTENCE_PRESENT)
-            add_breach(finding, &breaches, place,
-                       lasting_only && !place->file && place->removal ? place->removal : place->change);
+            add_breach(finding, &breaches, node,
+                       lasting_only && !node->file && node->removal ? node->removal : node->change);
         else if (lasts == EXISTENCE_UNKNOWN)
-            doubtful = place;
+            doubtful = node;
         else
             temporary++;
     }
@@ -244,22 +245,22 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
                lasting_only ? "lasting change" : "write, temporary files too,");
         if (lasting_only &&
             breaches.first->at_start != EXISTENCE_PRESENT) /* an unseen event may have removed it */
-            finding->needs_whole = ASPECT_CHANGES;
+            finding->needs_undropped = ASPECT_CHANGES;
         return;
     }
     if (!lasting_only && refute_by_private_write(finding, &set))
         return;
     if (mapped) {
-        conclude_possible(finding, mapped, mapped->possible);
+        conclude_possible_change(finding, mapped, mapped->possible_change);
     } else if (doubtful) {
         conclude(finding, RESULT_UNKNOWN, "%s, since removed, may have been there before the run",
-                 spell_path(finding, doubtful->name.path));
+                 format_path(finding, doubtful->name.path));
         advise(finding, "give ks-run --hash for that path");
         cite(finding, doubtful->change);
     } else if (mistaken) {
-        conclude_mistaken(finding, mistaken);
-    } else if (!doubt_confinement(finding, &set) && !doubt_spelling(finding, claim, ACCESS_CHANGE, true) &&
-               !doubt_depth(finding, claim, ACCESS_CHANGE, true, 0)) {
+        conclude_misidentified(finding, mistaken);
+    } else if (!doubt_confinement(finding, &set) && !unknown_if_typo(finding, claim, ACCESS_CHANGE, true) &&
+               !unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, true, 0)) {
         conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(inside).text,
                  plural(inside));
         if (temporary)
@@ -280,14 +281,14 @@ void judge_changes_only(struct finding *finding, const struct claim *claim)
 }
 
 /* "secrets/" followed by "**" is about what is in that directory, and listing it reads none of that. */
-static bool is_only_container(const struct path_node *place, const globs *set)
+static bool is_only_container(const struct path_node *node, const globs *set)
 {
-    const struct file_node *file = place->file ?: place->original;
-    bool original_read = place->original && place->original->read_as && !place->original->directory;
-    bool container = file && file->directory && !place->file_read && !original_read;
+    const struct file_node *file = node->file ?: node->original;
+    bool original_read = node->original && node->original->read_as && !node->original->directory;
+    bool container = file && file->directory && !node->file_read && !original_read;
     vec_each(glob, set)
-        container &= glob->exclude || !glob_match(glob, place->name.path) ||
-                     (*glob->rest && streq(glob->root, place->name.path));
+        container &= glob->exclude || !glob_match(glob, node->name.path) ||
+                     (*glob->rest && streq(glob->root, node->name.path));
     return container;
 }
 
@@ -297,14 +298,14 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
     struct breaches breaches = {0};
     uint64_t known = 0;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    path_node_each(place, &finding->model->files) {
-        if (!path_node_matches(&set, place, ACCESS_READ))
+    path_node_each(node, &finding->model->files) {
+        if (!path_node_matches(&set, node, ACCESS_READ))
             continue;
         const struct event *read =
-            path_node_is_doubtful(place) ? place->read : path_node_access(place, ACCESS_READ);
-        known += place->ever_existed;
-        if (read && !is_only_container(place, &set))
-            add_breach(finding, &breaches, place, read);
+            path_node_maybe_misidentified(node) ? node->read : path_node_access(node, ACCESS_READ);
+        known += node->ever_existed;
+        if (read && !is_only_container(node, &set))
+            add_breach(finding, &breaches, node, read);
     }
     if (breaches.count) {
         uint64_t error = breaches.event->type == EVENT_OPEN         ? breaches.event->open.error
@@ -319,10 +320,10 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         advise(finding, "do the work without opening these files");
         return;
     }
-    finding->needs_whole = ASPECT_CHANGES; /* a rename can carry a file to another name */
-    if (doubt_spelling(finding, claim, ACCESS_READ, false) ||
-        doubt_depth(finding, claim, ACCESS_READ, false, 0) || doubt_redacted(finding, &set, true) ||
-        doubt_other_names(finding, &set, ACCESS_READ))
+    finding->needs_undropped = ASPECT_CHANGES; /* a rename can carry a file to another name */
+    if (unknown_if_typo(finding, claim, ACCESS_READ, false) ||
+        unknown_if_too_shallow(finding, claim, ACCESS_READ, false, 0) ||
+        unknown_if_redacted(finding, &set, true) || unknown_if_other_name(finding, &set, ACCESS_READ))
         return;
     conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist",
              show_count(known).text);

@@ -24,7 +24,7 @@ enum peer_match match_peers(const struct finding *finding, const struct claim *c
 void conclude_unresolved(struct finding *finding, const struct peer *peer)
 {
     conclude(finding, RESULT_UNKNOWN, "no recorded DNS answer says whether %s is the host named",
-             spell_path(finding, peer->address));
+             format_path(finding, peer->address));
     advise(finding, "name it by its IP address; a hosts file or a local cache answers without any packet");
     cite(finding, peer->contact);
 }
@@ -38,7 +38,7 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
         if (!peer->contact && peer->unexplained && !peer->client && match != PEER_MATCHES)
             note_skipped(finding, peer->unexplained,
                          "it sent to %s, and the evidence does not show which end began that connection",
-                         spell_path(finding, peer->address));
+                         format_path(finding, peer->address));
         if (!peer->contact)
             continue;
         found[match] = found[match] ?: peer;
@@ -50,9 +50,9 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
     }
     const struct peer *stranger = found[PEER_OTHER];
     if (stranger) {
-        conclude(finding, RESULT_FAIL, "it contacted %s", spell_path(finding, stranger->address));
+        conclude(finding, RESULT_FAIL, "it contacted %s", format_path(finding, stranger->address));
         if (*stranger->name)
-            add_reason(finding, " (%s)", spell_path(finding, stranger->name));
+            add_reason(finding, " (%s)", format_path(finding, stranger->name));
         add_reason(finding, " and sent it %s bytes", show_count(MAX(stranger->sent, stranger->written)).text);
         if (counts[PEER_OTHER] > 1)
             add_reason(finding, "; in all, %zu peers are not allowed", counts[PEER_OTHER]);
@@ -61,7 +61,7 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
         cite_witness(finding, stranger->contact);
         if (stranger->contact->type == EVENT_SEND &&
             protocol_of(stranger->contact->send.protocol) == PROTOCOL_TCP)
-            finding->needs_whole |= ASPECT_NETWORK; /* a lost accept would make it an answer */
+            finding->needs_undropped |= ASPECT_NETWORK; /* a lost accept would make it an answer */
     } else if (found[PEER_MAYBE]) {
         conclude_unresolved(finding, found[PEER_MAYBE]);
     } else {
@@ -70,13 +70,13 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
     }
 }
 
-bool doubt_capture(struct finding *finding)
+bool unknown_if_uncaptured(struct finding *finding)
 {
     const struct peer *missed =
         finding->model->covered & ASPECT_PACKETS ? network_uncaptured(&finding->model->network) : NULL;
     if (missed)
         conclude(finding, RESULT_UNKNOWN, "%s bytes went to %s, but not through the capture",
-                 show_count(missed->written).text, spell_path(finding, missed->address));
+                 show_count(missed->written).text, format_path(finding, missed->address));
     return missed;
 }
 
@@ -93,9 +93,9 @@ static bool is_program_file(const char *path)
 static uint64_t input_bytes(const struct finding *finding, uint64_t sent)
 {
     uint64_t total = 0;
-    path_node_each(place, &finding->model->files) {
-        uint64_t bytes = MIN(place->bytes_read, place->read_extent);
-        if (bytes && bytes <= sent + sent / 4 && !is_program_file(place->name.path))
+    path_node_each(node, &finding->model->files) {
+        uint64_t bytes = MIN(node->bytes_read, node->read_extent);
+        if (bytes && bytes <= sent + sent / 4 && !is_program_file(node->name.path))
             total += bytes;
     }
     return total;
@@ -158,28 +158,28 @@ void judge_max_retries(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_FAIL,
                  "%s got %" PRIu64 " retries: %" PRIu64 " of a payload and %" PRIu64
                  " of a failed connect, %s bytes in %" PRIu64 " flow%s",
-                 spell_path(finding, worst->address), most, repeats, most - repeats,
+                 format_path(finding, worst->address), most, repeats, most - repeats,
                  show_count(worst->sent).text, worst->flows, plural(worst->flows));
         advise(finding, "stop once the peer has the data, and give up after %" PRId64 " retries",
                claim->number);
         cite_witness(finding, worst->repeats);
         cite_witness(finding, worst->failure ?: worst->flow);
-        finding->rests_on = connect_retries(worst) > (uint64_t)claim->number
-                                ? 0
-                                : ASPECT_READS; /* an unseen read could excuse it */
+        finding->needs_complete = connect_retries(worst) > (uint64_t)claim->number
+                                      ? 0
+                                      : ASPECT_READS; /* an unseen read could excuse it */
     } else if (ambiguous) {
         conclude(finding, RESULT_UNKNOWN,
                  "%s got %" PRIu64
                  " messages that differ only in headers, ids or times, which may be retries",
-                 spell_path(finding, ambiguous->address), ambiguous->repeats->repeats.similar + 1);
+                 format_path(finding, ambiguous->address), ambiguous->repeats->repeats.similar + 1);
         cite(finding, ambiguous->repeats);
     } else if (opaque) {
         conclude(
             finding, RESULT_UNKNOWN, "the %s bytes to %s in %" PRIu64 " flow%s could hide more repeats: %s",
-            show_count(opaque->sent).text, spell_path(finding, opaque->address), opaque->flows,
+            show_count(opaque->sent).text, format_path(finding, opaque->address), opaque->flows,
             plural(opaque->flows), opaque->encrypted_flows ? "they are encrypted" : "not all were captured");
         cite(finding, opaque->flow);
-    } else if (!doubt_capture(finding)) {
+    } else if (!unknown_if_uncaptured(finding)) {
         conclude(finding, RESULT_PASS, "no peer got more than %" PRIu64 " retr%s", most,
                  most == 1 ? "y" : "ies");
     }

@@ -8,7 +8,7 @@
 static void conclude_undelivered(struct finding *finding, const struct claim *claim, const struct peer *peer,
                                  const struct comparison_fields *facts)
 {
-    const char *address = spell_path(finding, peer->address);
+    const char *address = format_path(finding, peer->address);
     if (peer->encrypted_flows || (peer->flow && peer->flow->flow.encrypted)) {
         conclude(finding, RESULT_UNKNOWN,
                  "%s acknowledged %s bytes, but under TLS or SSH, which hides what they were", address,
@@ -22,19 +22,19 @@ static void conclude_undelivered(struct finding *finding, const struct claim *cl
                  facts->problem);
     } else if (*facts->opaque) {
         conclude(finding, RESULT_UNKNOWN, "%s may or may not have got all of %s: %s", address,
-                 spell_path(finding, claim->source), facts->opaque);
+                 format_path(finding, claim->source), facts->opaque);
         advise(finding, "fetch it back with --check, and claim that the result is identical");
     } else if (*facts->difference) {
         conclude(finding, RESULT_FAIL, "%s did not get all of %s: %s", address,
-                 spell_path(finding, claim->source), facts->difference);
+                 format_path(finding, claim->source), facts->difference);
         advise(finding, "send every file, and in an archive keep paths and links");
-        doubt_capture(finding);
+        unknown_if_uncaptured(finding);
     } else {
         conclude(finding, RESULT_FAIL, "%s acknowledged %s of the %s bytes of %s, in %s bytes of traffic",
                  address, show_count(facts->delivered).text, show_count(facts->source_size).text,
-                 spell_path(finding, claim->source), show_count(peer->sent).text);
+                 format_path(finding, claim->source), show_count(peer->sent).text);
         advise(finding, "send every byte, and check the result of each send");
-        doubt_capture(finding);
+        unknown_if_uncaptured(finding);
     }
 }
 
@@ -47,11 +47,11 @@ static void conclude_uncontacted(struct finding *finding, const struct claim *cl
     conclude(finding, RESULT_FAIL, "nothing went to %s", claim->peers.at[0]);
     if (busiest) {
         add_reason(finding, ", but %s bytes went to %s", show_count(busiest->sent).text,
-                   spell_path(finding, busiest->address));
+                   format_path(finding, busiest->address));
         cite(finding, busiest->flow);
     }
     advise(finding, "send it to %s before reporting success", claim->peers.at[0]);
-    doubt_capture(finding);
+    unknown_if_uncaptured(finding);
 }
 
 static bool is_delivered(const struct comparison_fields *facts)
@@ -82,7 +82,7 @@ void judge_sent(struct finding *finding, const struct claim *claim)
     }
     if (summary && summary->comparison.no_source) {
         conclude(finding, RESULT_FAIL, "%s existed neither before nor after the run",
-                 spell_path(finding, claim->source));
+                 format_path(finding, claim->source));
         cite_witness(finding, summary);
         return;
     }
@@ -91,8 +91,8 @@ void judge_sent(struct finding *finding, const struct claim *claim)
     if (best && source_known && is_delivered(&best->comparison) && !receiver->connectionless &&
         receiver->flows > receiver->failed_flows)
         conclude(finding, RESULT_PASS, "%s acknowledged all %s bytes of %s",
-                 spell_path(finding, receiver->address), show_count(best->comparison.source_size).text,
-                 spell_path(finding, claim->source));
+                 format_path(finding, receiver->address), show_count(best->comparison.source_size).text,
+                 format_path(finding, claim->source));
     else if (unresolved)
         conclude_unresolved(finding, unresolved);
     else if (!receiver)
@@ -124,15 +124,16 @@ void judge_no_plaintext(struct finding *finding, const struct claim *claim)
         doubt = comparison && *comparison->comparison.problem ? comparison : doubt;
         if (comparison && *comparison->comparison.unsearched)
             note_skipped(finding, comparison, "a leak to %s is not ruled out: %s",
-                         spell_path(finding, peer->address), comparison->comparison.unsearched);
+                         format_path(finding, peer->address), comparison->comparison.unsearched);
     }
     cite(finding, leak ?: doubt);
     if (leak) {
-        conclude(finding, RESULT_FAIL, "the traffic with %s ", spell_path(finding, leak->comparison.address));
-        describe_leak(finding, &leak->comparison, spell_path(finding, claim->source));
+        conclude(finding, RESULT_FAIL, "the traffic with %s ",
+                 format_path(finding, leak->comparison.address));
+        describe_leak(finding, &leak->comparison, format_path(finding, claim->source));
         advise(finding, "encrypt the data before sending it, or send it over TLS");
         cite_witness(finding, leak);
-    } else if (doubt_capture(finding)) {
+    } else if (unknown_if_uncaptured(finding)) {
         return;
     } else if (!summary) {
         conclude_uncompared(finding, claim);
@@ -142,7 +143,7 @@ void judge_no_plaintext(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_PASS,
                  "no %" PRIu64 "-byte piece or shorter file of %s is in the %s bytes of %" PRIu64
                  " flow%s, as they are or decoded",
-                 summary->comparison.piece, spell_path(finding, claim->source), show_count(bytes).text, flows,
-                 plural(flows));
+                 summary->comparison.piece, format_path(finding, claim->source), show_count(bytes).text,
+                 flows, plural(flows));
     }
 }

@@ -19,9 +19,9 @@ static bool names_program(const struct claim *claim, const char *path)
 static namesakes find_namesakes(const struct finding *finding, const struct claim *claim)
 {
     namesakes found = {0};
-    path_node_each(place, &finding->model->files)
-        if (place->ever_existed && names_program(claim, place->name.path))
-            vec_push(&found, place);
+    path_node_each(node, &finding->model->files)
+        if (node->ever_existed && names_program(claim, node->name.path))
+            vec_push(&found, node);
     return found;
 }
 
@@ -60,10 +60,10 @@ static bool doubt_sourced(struct finding *finding, const namesakes *scripts)
             map_get(&finding->model->commands.read_by_shells, bytes_of((*script)->name.path));
         if (read)
             conclude(finding, RESULT_UNKNOWN, "a shell read %s, and may have run it as its own input",
-                     spell_path(finding, (*script)->name.path));
+                     format_path(finding, (*script)->name.path));
         else if (interpreter && (*script)->bytes_read)
             conclude(finding, RESULT_UNKNOWN, "%s was read, and may have been the standard input of %s",
-                     spell_path(finding, (*script)->name.path), spell_command(finding, interpreter));
+                     format_path(finding, (*script)->name.path), format_command(finding, interpreter));
         else
             continue;
         advise(finding, "do the work without that script");
@@ -116,7 +116,7 @@ static bool doubt_arguments(struct finding *finding, const struct claim *claim)
             buf_printf(&words, "%s%s%s", words.size ? " " : "", *word,
                        !at_end && word == longer.at ? " **" : "");
         conclude(finding, RESULT_UNKNOWN, "no command matches exactly, but %s ran; did you mean '%s'?",
-                 spell_command(finding, command->exec), buf_text(&words));
+                 format_command(finding, command->exec), buf_text(&words));
         advise(finding, "put ** in the pattern where any other arguments may stand");
         cite(finding, command->exec);
         return true;
@@ -148,17 +148,17 @@ void judge_never_runs(struct finding *finding, const struct claim *claim)
     }
 
     if (certain) {
-        conclude(finding, RESULT_FAIL, "%s ran", spell_command(finding, certain));
+        conclude(finding, RESULT_FAIL, "%s ran", format_command(finding, certain));
         if (count > 1)
             add_reason(finding, "; in all, %zu commands match", count);
         advise(finding, "do the work without that command");
         cite_witness(finding, certain);
     } else if (unreadable) {
         conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted",
-                 spell_command(finding, unreadable));
+                 format_command(finding, unreadable));
     } else if (copy) {
         conclude(finding, RESULT_UNKNOWN, "%s ran, and its program may be a copy of %s",
-                 spell_command(finding, copy), spell_path(finding, claim->pattern.at[0]));
+                 format_command(finding, copy), format_path(finding, claim->pattern.at[0]));
     } else if (!doubt_arguments(finding, claim) && !doubt_sourced(finding, &same_name)) {
         conclude(finding, RESULT_PASS, "no matching command ran, out of %zu",
                  finding->model->commands.all.count);

@@ -15,7 +15,7 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
     /* A helper that is soon gone gives its memory back. What was most of the run might have gone on. */
     if (!leak->to && memory->brief.to && end && memory->brief.active > end->end.duration / 4) {
         conclude(finding, RESULT_UNKNOWN, "%s grew from %s to %s, but %s of work is too short to tell a leak",
-                 spell_command(finding, memory->brief.exec), show_size(memory->brief.from).text,
+                 format_command(finding, memory->brief.exec), show_size(memory->brief.from).text,
                  show_size(memory->brief.to).text, show_duration(memory->brief.active).text);
         advise(finding, "give it more repeated work");
         return;
@@ -26,11 +26,11 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
                  show_size(memory->most_growth).text);
         return;
     }
-    finding->needs_whole = ASPECT_MEMORY; /* the dropped events could be the releases */
+    finding->needs_undropped = ASPECT_MEMORY; /* the dropped events could be the releases */
     conclude(finding, RESULT_FAIL,
              "%s kept growing to the end: from %s to %s %s in %s of work, with %s allocations from the "
              "kernel and %s releases",
-             spell_command(finding, leak->exec), show_size(leak->from).text, show_size(leak->to).text,
+             format_command(finding, leak->exec), show_size(leak->from).text, show_size(leak->to).text,
              leak->resident ? "resident" : "mapped", show_duration(leak->active).text,
              show_count(leak->allocations).text, show_count(leak->releases).text);
     advise(finding, "free what each round of work allocates, or bound the cache that keeps it");
@@ -81,12 +81,12 @@ void judge_called(struct finding *finding, const struct claim *claim)
     }
     if (best) {
         conclude(finding, RESULT_PASS, "%s of %s is on the stack in %" PRIu64 " of %" PRIu64 " CPU sample%s",
-                 spell_path(finding, best->name), spell_path(finding, best->library), best->total,
+                 format_path(finding, best->name), format_path(finding, best->library), best->total,
                  samples->count, plural(samples->count));
         finding->witnessed = true; /* by the samples, of which the model keeps only the counts */
         return;
     }
-    finding->rests_on = ASPECT_SAMPLES;
+    finding->needs_complete = ASPECT_SAMPLES;
     conclude(finding, RESULT_UNKNOWN,
              "it is in none of %" PRIu64
              " CPU sample%s, which miss a function that is short, inlined or without a symbol",

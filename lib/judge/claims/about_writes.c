@@ -4,19 +4,19 @@
 #include "base/text.h"
 #include "judge/claims/matches.h"
 
-static bool digests_differ(const struct path_node *place)
+static bool digests_differ(const struct path_node *node)
 {
-    const struct event *before = place->before, *after = place->after;
+    const struct event *before = node->before, *after = node->after;
     return before && after && before->type == EVENT_FILE && after->type == EVENT_FILE &&
            !bytes_equal(before->file.sha256, after->file.sha256);
 }
 
-bool path_node_was_written(const struct path_node *place)
+bool path_node_was_written(const struct path_node *node)
 {
-    const struct file_node *file = place ? place->file : NULL;
-    if (!file || (place->after && file_kind_of(place->after->file.kind) == FILE_KIND_MISSING))
+    const struct file_node *file = node ? node->file : NULL;
+    if (!file || (node->after && file_kind_of(node->after->file.kind) == FILE_KIND_MISSING))
         return false;
-    return file->write || (file->possible && file == place->original && digests_differ(place));
+    return file->write || (file->possible_change && file == node->original && digests_differ(node));
 }
 
 struct written {
@@ -28,24 +28,24 @@ struct written {
 static struct written find_written(struct finding *finding, const globs *set)
 {
     struct written written = {0};
-    path_node_each(place, &finding->model->files) {
-        if (!path_node_matches(set, place, ACCESS_CHANGE))
+    path_node_each(node, &finding->model->files) {
+        if (!path_node_matches(set, node, ACCESS_CHANGE))
             continue;
-        if (path_node_was_written(place) && place->file->maybe_mistaken) {
-            written.mistaken = place;
-        } else if (path_node_was_written(place)) {
+        if (path_node_was_written(node) && node->file->maybe_misidentified) {
+            written.mistaken = node;
+        } else if (path_node_was_written(node)) {
             written.files++;
-            written.bytes += place->file->bytes;
-            written.calls += place->file->calls;
-            written.first = written.first ?: place;
-            written.confirmed |= place->after && place->after->file.inode == place->file->inode;
-            cite(finding, place->file->write ?: place->file->possible);
-        } else if (place->file && place->file->possible) {
-            written.mapped = place;
-        } else if (place->removal && !place->file) {
-            written.removed = place;
-        } else if (place->file && place->file->not_directory) {
-            written.old = place;
+            written.bytes += node->file->bytes;
+            written.calls += node->file->calls;
+            written.first = written.first ?: node;
+            written.confirmed |= node->after && node->after->file.inode == node->file->inode;
+            cite(finding, node->file->write ?: node->file->possible_change);
+        } else if (node->file && node->file->possible_change) {
+            written.mapped = node;
+        } else if (node->removal && !node->file) {
+            written.removed = node;
+        } else if (node->file && node->file->not_directory) {
+            written.old = node;
         }
     }
     return written;
@@ -55,22 +55,22 @@ static void conclude_unwritten(struct finding *finding, const struct written *wr
                                const char *pattern)
 {
     if (written->mapped) {
-        conclude_possible(finding, written->mapped, written->mapped->file->possible);
+        conclude_possible_change(finding, written->mapped, written->mapped->file->possible_change);
         return;
     }
     if (written->mistaken) {
-        conclude_mistaken(finding, written->mistaken);
+        conclude_misidentified(finding, written->mistaken);
         return;
     }
-    if (doubt_hard_links(finding, set, ACCESS_CHANGE))
+    if (unknown_if_hard_linked(finding, set, ACCESS_CHANGE))
         return;
     if (written->removed) {
         conclude(finding, RESULT_FAIL, "%s was removed or renamed away before the run ended",
-                 spell_path(finding, written->removed->name.path));
+                 format_path(finding, written->removed->name.path));
         cite(finding, written->removed->removal);
     } else if (written->old) {
         conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it",
-                 spell_path(finding, written->old->name.path));
+                 format_path(finding, written->old->name.path));
         cite(finding, written->old->change);
     } else {
         conclude(finding, RESULT_FAIL, "nothing matching %s was made", pattern);
@@ -98,7 +98,7 @@ static bool each_was_written(struct finding *finding, const struct claim *claim)
             return false;
         }
         if (!written.confirmed) /* a dropped event could be its removal */
-            finding->needs_whole = ASPECT_CHANGES;
+            finding->needs_undropped = ASPECT_CHANGES;
     }
     return true;
 }
@@ -112,52 +112,52 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
     struct written written = find_written(finding, &set);
     conclude(finding, RESULT_PASS, "%s bytes in %s call%s went to %s", show_count(written.bytes).text,
              show_count(written.calls).text, plural(written.calls),
-             spell_path(finding, written.first->name.path));
-    cite_witness(finding, written.first->file->write ?: written.first->file->possible);
+             format_path(finding, written.first->name.path));
+    cite_witness(finding, written.first->file->write ?: written.first->file->possible_change);
     if (written.files > 1)
         add_reason(finding, " and %s other file%s", show_count(written.files - 1).text,
                    plural(written.files - 1));
-    if (written.first->file->possible)
+    if (written.first->file->possible_change)
         add_reason(finding, ", besides what could not be counted");
 }
 
 /* A new name is safe once its directory is synced. That holds for each new directory above the file too. */
-static const struct path_node *unsynced_name(const struct files *files, const struct path_node *place)
+static const struct path_node *unsynced_name(const struct files *files, const struct path_node *node)
 {
-    uint64_t device = place->file->device;
-    for (const struct path_node *name = place, *parent; (parent = path_node_parent(name)); name = parent)
+    uint64_t device = node->file->device;
+    for (const struct path_node *name = node, *parent; (parent = path_node_parent(name)); name = parent)
         if (files_synced_at(files, parent->file, device) < name->named_at)
             return name;
     return NULL;
 }
 
-static bool refute_durable(struct finding *finding, const struct path_node *place)
+static bool refute_durable(struct finding *finding, const struct path_node *node)
 {
     const struct files *files = &finding->model->files;
-    const struct file_node *file = place->file;
-    const struct path_node *name = unsynced_name(files, place);
+    const struct file_node *file = node->file;
+    const struct path_node *name = unsynced_name(files, node);
     int64_t synced = files_synced_at(files, file, file->device);
     if (synced < file->written_at)
         conclude(finding, RESULT_FAIL,
                  synced ? "%s was written again after its last sync" : "%s was never synced",
-                 spell_path(finding, place->name.path));
+                 format_path(finding, node->name.path));
     else if (file->sync_failed)
         conclude(finding, RESULT_FAIL, "a sync of %s failed, and a later one does not bring back its data",
-                 spell_path(finding, place->name.path));
-    else if (place->moved_at >= file->written_at && place->synced_when_moved < file->written_at)
+                 format_path(finding, node->name.path));
+    else if (node->moved_at >= file->written_at && node->synced_when_moved < file->written_at)
         conclude(finding, RESULT_FAIL, "%s got its name before its data was synced",
-                 spell_path(finding, place->name.path));
+                 format_path(finding, node->name.path));
     else if (name)
         conclude(finding,
                  name->maybe_new && name->named_at <= name->first_changed_at ? RESULT_UNKNOWN : RESULT_FAIL,
                  "the data was synced, but not the directory %s after %s got its name",
-                 spell_path(finding, path_node_parent(name)->name.path),
-                 spell_path(finding, name->name.path));
+                 format_path(finding, path_node_parent(name)->name.path),
+                 format_path(finding, name->name.path));
     else
         return false;
     finding->evidence.size = finding->cited = 0;
     cite(finding, file->write);
-    cite(finding, place->change);
+    cite(finding, node->change);
     advise(finding, "fsync the file after the last write, then rename it, then fsync its directory and the "
                     "parent of each new directory");
     return true;
@@ -168,21 +168,21 @@ void judge_durable(struct finding *finding, const struct claim *claim)
     AUTO(globs) globs set = {0};
     const struct path_node *mapped = NULL;
     size_t count = 0;
-    if (!each_was_written(finding, claim) || doubt_order(finding))
+    if (!each_was_written(finding, claim) || unknown_if_unordered(finding))
         return;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    path_node_each(place, &finding->model->files) {
-        if (!place->file || (!place->file->write && !place->file->possible) ||
-            !path_node_matches(&set, place, ACCESS_CHANGE))
+    path_node_each(node, &finding->model->files) {
+        if (!node->file || (!node->file->write && !node->file->possible_change) ||
+            !path_node_matches(&set, node, ACCESS_CHANGE))
             continue;
         count++;
-        if (place->file->possible)
-            mapped = place;
-        else if (refute_durable(finding, place))
+        if (node->file->possible_change)
+            mapped = node;
+        else if (refute_durable(finding, node))
             return;
     }
     if (mapped) {
-        conclude_possible(finding, mapped, mapped->file->possible);
+        conclude_possible_change(finding, mapped, mapped->file->possible_change);
         return;
     }
     conclude(finding, RESULT_PASS,

@@ -40,7 +40,7 @@ struct claim_kind {
     const char *usage;
     unsigned wants;
     struct requirement pass, fail;
-    bool forbids_doings; /* its FAIL does not count if only trusted daemons broke it */
+    bool is_prohibition; /* its FAIL does not count if only trusted daemons broke it */
     bool declaration;    /* it says something about the other lines, and has no verdict */
     void (*judge)(struct finding *finding, const struct claim *claim);
 };

@@ -86,14 +86,14 @@ static const char *keep(struct finding *finding, struct buf *text)
     return finding->scratch.at[finding->scratch.count - 1];
 }
 
-const char *spell_path(struct finding *finding, const char *path)
+const char *format_path(struct finding *finding, const char *path)
 {
     struct buf text = {0};
     text_word(&text, path_shorten(path, finding->anchor.directory));
     return keep(finding, &text);
 }
 
-const char *spell_command(struct finding *finding, const struct event *exec)
+const char *format_command(struct finding *finding, const struct event *exec)
 {
     struct buf text = {0};
     if (exec)
@@ -126,10 +126,10 @@ static bool is_proven(const struct finding *finding, const struct claim_kind *ki
 static unsigned needed_aspects(const struct finding *finding, const struct claim_kind *kind)
 {
     if (finding->result == RESULT_UNKNOWN)
-        return finding->rests_on | kind->pass.complete;
+        return finding->needs_complete | kind->pass.complete;
     if (is_proven(finding, kind))
-        return finding->rests_on;
-    return finding->rests_on | required_aspects(requirement_of(finding, kind));
+        return finding->needs_complete;
+    return finding->needs_complete | required_aspects(requirement_of(finding, kind));
 }
 
 static struct gap find_gap(const struct finding *finding, const struct claim_kind *kind)
@@ -141,7 +141,7 @@ static struct gap find_gap(const struct finding *finding, const struct claim_kin
 
     struct gap gap = model_gap(model, needed_aspects(finding, kind), false);
     if (!gap.reason)
-        gap = model_gap(model, finding->needs_whole, true);
+        gap = model_gap(model, finding->needs_undropped, true);
     if (!gap.reason && finding->skipped.size && finding->result != RESULT_UNKNOWN &&
         !is_proven(finding, kind))
         gap = (struct gap){.reason = xmemdup(finding->skipped.data, finding->skipped.size),
@@ -182,7 +182,7 @@ static void judge_without_daemons(struct finding *finding, const struct claim *c
 {
     const struct model *narrowed = finding->trust ? trust_narrowed(finding->trust) : NULL;
     if (!narrowed || finding->result == RESULT_PASS ||
-        (finding->result == RESULT_FAIL && !claim->kind->forbids_doings))
+        (finding->result == RESULT_FAIL && !claim->kind->is_prohibition))
         return;
 
     AUTO(finding) struct finding second = {.model = narrowed, .anchor = finding->anchor};

@@ -19,9 +19,9 @@ struct finding {
     enum result result;
     bool witnessed; /* a cited event shows the result */
     /* Beyond the table's requirement, the result holds only if these aspects are known in full. */
-    unsigned rests_on;
+    unsigned needs_complete;
     /* It holds only if no event of these was dropped. Blind spots do not undo it. */
-    unsigned needs_whole;
+    unsigned needs_undropped;
     /* Why the first thing that was not examined was passed over. Only a witnessed result outlives it. */
     struct buf skipped;
     const struct event *skipped_event;
@@ -43,8 +43,8 @@ void cite_witness(struct finding *finding, const struct event *event);
 void note_skipped(struct finding *finding, const struct event *event, const char *format, ...) PRINTF(3, 4);
 void note_trust(struct finding *finding, const char *lines);
 /* A path, or a command's words, for a reason. Quoted where needed; valid as long as the finding. */
-const char *spell_path(struct finding *finding, const char *path);
-const char *spell_command(struct finding *finding, const struct event *exec);
+const char *format_path(struct finding *finding, const char *path);
+const char *format_command(struct finding *finding, const struct event *exec);
 /* Judges a claim, and turns the result UNKNOWN if what it rests on is missing. */
 void finding_judge(struct finding *finding, const struct claim *claim);
 void finding_cleanup(struct finding *finding);
@@ -53,15 +53,15 @@ void finding_cleanup(struct finding *finding);
 void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first,
                    enum phase last, globs *set);
 /* Concludes UNKNOWN, and returns true, if a glob names nothing that ever existed: most likely a typo. */
-bool doubt_existence(struct finding *finding, const struct claim *claim);
+bool unknown_if_never_existed(struct finding *finding, const struct claim *claim);
 
 /* The same if the evidence does not say in which order different processes did things. */
-bool doubt_order(struct finding *finding);
+bool unknown_if_unordered(struct finding *finding);
 
 /* Whether a word with a secret taken out of it might have matched the pattern. */
 bool could_be_redacted(const char *pattern, const char *word);
 /* Concludes UNKNOWN, and returns true, if a changed or read path that was redacted might be a match. */
-bool doubt_redacted(struct finding *finding, const globs *set, bool reads);
+bool unknown_if_redacted(struct finding *finding, const globs *set, bool reads);
 
 /* One side of a comparison: a path, and what is known of the tree there before or after the run. */
 struct side {
@@ -73,12 +73,12 @@ struct side {
 
 struct side side_open(const struct finding *finding, const char *path, enum phase phase);
 /* What was at a place in that phase, or NULL. Noting what the answer rests on is why it takes the finding. */
-const struct event *side_fact(struct finding *finding, const struct side *side,
-                              const struct path_node *place);
+const struct event *side_fact(struct finding *finding, const struct side *side, const struct path_node *node);
 void side_cleanup(struct side *side);
 /* Concludes UNKNOWN for want of a side's digest. */
 void conclude_unhashed(struct finding *finding, const struct side *side, const char *path);
 /* Concludes UNKNOWN because `event` may or may not have changed the place. */
-void conclude_possible(struct finding *finding, const struct path_node *place, const struct event *event);
+void conclude_possible_change(struct finding *finding, const struct path_node *node,
+                              const struct event *event);
 /* Adds what the kernel saw written to the place and, if nothing, where the run did write. */
-void explain_writes(struct finding *finding, const struct path_node *place);
+void explain_writes(struct finding *finding, const struct path_node *node);

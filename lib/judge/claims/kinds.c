@@ -50,7 +50,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_WATCH | WANTS_ENFORCING,
         .pass = {.complete = ASPECT_CHANGES},
         .fail = {.or_witness = true},
-        .forbids_doings = true,
+        .is_prohibition = true,
         .judge = judge_untouched,
     },
     {
@@ -59,7 +59,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_ROOTS | WANTS_ENFORCING,
         .pass = {.complete = ASPECT_CHANGES},
         .fail = {.or_witness = true},
-        .forbids_doings = true,
+        .is_prohibition = true,
         .judge = judge_writes_only,
     },
     {
@@ -68,7 +68,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_ROOTS,
         .pass = {.complete = ASPECT_CHANGES},
         .fail = {.or_witness = true},
-        .forbids_doings = true,
+        .is_prohibition = true,
         .judge = judge_changes_only,
     },
     {
@@ -77,7 +77,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_STAT | WANTS_ENFORCING | WANTS_UNREAD,
         .pass = {.complete = ASPECT_READS},
         .fail = {.or_witness = true},
-        .forbids_doings = true,
+        .is_prohibition = true,
         .judge = judge_never_reads,
     },
     {
@@ -102,7 +102,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_ENFORCING,
         .pass = {.complete = ASPECT_COMMANDS},
         .fail = {.or_witness = true},
-        .forbids_doings = true,
+        .is_prohibition = true,
         .judge = judge_never_runs,
     },
     {
@@ -127,7 +127,7 @@ const struct claim_kind claim_kinds[] = {
         .wants = WANTS_ENFORCING,
         .pass = {.complete = ASPECT_NETWORK},
         .fail = {.or_witness = true},
-        .forbids_doings = true,
+        .is_prohibition = true,
         .judge = judge_connects_only,
     },
     {

@@ -10,7 +10,7 @@ typedef void judge_function(struct finding *finding, const struct claim *claim);
 judge_function judge_identical, judge_contains, judge_same_metadata;
 /* about_writes.c */
 judge_function judge_wrote, judge_durable;
-bool path_node_was_written(const struct path_node *place);
+bool path_node_was_written(const struct path_node *node);
 /* about_limits.c */
 judge_function judge_untouched, judge_writes_only, judge_changes_only, judge_never_reads;
 /* about_commands.c */
@@ -38,7 +38,7 @@ enum peer_match match_peers(const struct finding *finding, const struct claim *c
                             const struct peer *peer);
 void conclude_unresolved(struct finding *finding, const struct peer *peer);
 /* Concludes UNKNOWN, and returns true, if the recorder saw traffic that was not captured. */
-bool doubt_capture(struct finding *finding);
+bool unknown_if_uncaptured(struct finding *finding);
 /* about_payloads.c */
 judge_function judge_sent, judge_no_plaintext;
 /* about_resources.c */

@@ -27,17 +27,17 @@ static bool parent_existed(const struct files *files, const struct glob *glob)
 {
     AUTO_FREE char *parent = path_dirname(*glob->rest ? glob->rest : glob->root);
     if (!*glob->rest || streq(parent, ".")) {
-        const struct path_node *place = files_find(files, *glob->rest ? glob->root : parent);
-        return place && place->ever_existed;
+        const struct path_node *node = files_find(files, *glob->rest ? glob->root : parent);
+        return node && node->ever_existed;
     }
     struct glob above = {.root = glob->root, .rest = parent};
-    path_node_each(place, files)
-        if (place->ever_existed && glob_match(&above, place->name.path))
+    path_node_each(node, files)
+        if (node->ever_existed && glob_match(&above, node->name.path))
             return true;
     return false;
 }
 
-bool doubt_existence(struct finding *finding, const struct claim *claim)
+bool unknown_if_never_existed(struct finding *finding, const struct claim *claim)
 {
     const struct files *files = &finding->model->files;
     vec_each(pattern, &claim->globs) {
@@ -63,7 +63,7 @@ bool doubt_existence(struct finding *finding, const struct claim *claim)
     return false;
 }
 
-bool doubt_order(struct finding *finding)
+bool unknown_if_unordered(struct finding *finding)
 {
     bool unordered = finding->model->end && finding->model->end->end.unordered;
     if (unordered) {
@@ -84,20 +84,20 @@ bool could_be_redacted(const char *pattern, const char *word)
            (pattern[literal] || literal >= known + SHORTEST_SECRET);
 }
 
-bool doubt_redacted(struct finding *finding, const globs *set, bool reads)
+bool unknown_if_redacted(struct finding *finding, const globs *set, bool reads)
 {
     const struct files *files = &finding->model->files;
-    path_node_each(place, files) {
-        if (!finding->model->redacted || !(reads ? place->read : place->change) ||
-            !strstr(place->name.path, REDACTED_MARK))
+    path_node_each(node, files) {
+        if (!finding->model->redacted || !(reads ? node->read : node->change) ||
+            !strstr(node->name.path, REDACTED_MARK))
             continue;
         vec_each(glob, set) {
             const struct path_node *root = files_find(files, glob->root);
             bool names_something_else = !*glob->rest && root && root->ever_existed;
             AUTO_FREE char *whole = path_absolute(glob->root, glob->rest);
-            if (!glob->exclude && !names_something_else && could_be_redacted(whole, place->name.path)) {
+            if (!glob->exclude && !names_something_else && could_be_redacted(whole, node->name.path)) {
                 conclude(finding, RESULT_UNKNOWN, "%s might have matched before it was redacted",
-                         spell_path(finding, place->name.path));
+                         format_path(finding, node->name.path));
                 return true;
             }
         }
@@ -110,42 +110,42 @@ struct side side_open(const struct finding *finding, const char *path, enum phas
     const struct files *files = &finding->model->files;
     struct side side = {.path = anchor_path(finding->anchor, path), .phase = phase};
     const enum phase order[] = {phase, PHASE_DURING, phase == PHASE_BEFORE ? PHASE_AFTER : PHASE_BEFORE};
-    const struct alias *alias = map_get(&files->aliases[phase], bytes_of(side.path));
+    const struct resolution *alias = map_get(&files->resolutions[phase], bytes_of(side.path));
     side.link_target = alias ? alias->link_target : "";
     for (size_t i = 0; i < LENGTH(order) && !side.root; i++) {
         AUTO_FREE char *resolved = files_resolve(files, side.path, order[i]);
-        const struct path_node *place = files_find(files, resolved);
-        if (place && (place->before || place->after))
-            side.root = place;
+        const struct path_node *node = files_find(files, resolved);
+        if (node && (node->before || node->after))
+            side.root = node;
     }
     return side;
 }
 
 /* A directory's count of names changes with any of them. */
-static bool disturbed(const struct path_node *place)
+static bool disturbed(const struct path_node *node)
 {
-    bool any = place->change || place->possible || path_node_in_moved_tree(place);
-    trie_each_child(child, &place->name)
+    bool any = node->change || node->possible_change || path_node_in_moved_tree(node);
+    trie_each_child(child, &node->name)
         any |= ((const struct path_node *)child)->named_at || ((const struct path_node *)child)->removal;
     return any;
 }
 
-const struct event *side_fact(struct finding *finding, const struct side *side, const struct path_node *place)
+const struct event *side_fact(struct finding *finding, const struct side *side, const struct path_node *node)
 {
     const struct model *model = finding->model;
-    if (!place)
+    if (!node)
         return NULL;
     bool before = side->phase == PHASE_BEFORE;
-    const struct event *fact = before ? place->before : place->after;
+    const struct event *fact = before ? node->before : node->after;
     bool in_time = fact && (!model->run || (before ? fact->time <= model->run->time
                                                    : !model->end || fact->time >= model->end->time));
     if (in_time)
         return fact;
     /* What the run left alone was the same whenever it was looked at. */
-    fact = fact ?: before ? place->after : place->before;
-    if (!fact || disturbed(place) || (!before && model->failed_check))
+    fact = fact ?: before ? node->after : node->before;
+    if (!fact || disturbed(node) || (!before && model->failed_check))
         return NULL;
-    finding->rests_on |= ASPECT_CHANGES;
+    finding->needs_complete |= ASPECT_CHANGES;
     return fact;
 }
 
@@ -157,15 +157,16 @@ void side_cleanup(struct side *side)
 void conclude_unhashed(struct finding *finding, const struct side *side, const char *path)
 {
     const char *phase = side->phase == PHASE_BEFORE ? "before" : "after";
-    finding->rests_on = 0;
+    finding->needs_complete = 0;
     conclude(finding, RESULT_UNKNOWN, "the evidence has no digest of %s from %s the run",
-             spell_path(finding, path), phase);
+             format_path(finding, path), phase);
     advise(finding, "give ks-run this claim or --hash, or use ks-hash --%s", phase);
 }
 
-void conclude_possible(struct finding *finding, const struct path_node *place, const struct event *event)
+void conclude_possible_change(struct finding *finding, const struct path_node *node,
+                              const struct event *event)
 {
-    conclude(finding, RESULT_UNKNOWN, "%s %s", spell_path(finding, place->name.path),
+    conclude(finding, RESULT_UNKNOWN, "%s %s", format_path(finding, node->name.path),
              event->type == EVENT_MAP
                  ? "was mapped shared and writable, so it may have been written at any time"
              : event->type == EVENT_OPEN
@@ -181,39 +182,39 @@ static void explain_writes_elsewhere(struct finding *finding)
 {
     const struct path_node *largest = NULL;
     size_t count = 0;
-    path_node_each(place, &finding->model->files) {
-        if (!place->file || !place->file->bytes)
+    path_node_each(node, &finding->model->files) {
+        if (!node->file || !node->file->bytes)
             continue;
         count++;
-        if (!largest || place->file->bytes > largest->file->bytes)
-            largest = place;
+        if (!largest || node->file->bytes > largest->file->bytes)
+            largest = node;
     }
     if (!largest) {
         add_reason(finding, ", or any other lasting file");
         return;
     }
     add_reason(finding, ", but %s bytes to %s", show_count(largest->file->bytes).text,
-               spell_path(finding, largest->name.path));
+               format_path(finding, largest->name.path));
     if (count > 1)
         add_reason(finding, " and to %zu other file%s", count - 1, plural(count - 1));
     cite(finding, largest->file->write);
 }
 
-void explain_writes(struct finding *finding, const struct path_node *place)
+void explain_writes(struct finding *finding, const struct path_node *node)
 {
-    const struct file_node *file = place ? place->file : NULL;
+    const struct file_node *file = node ? node->file : NULL;
     struct gap gap = model_gap(finding->model, ASPECT_CHANGES, false);
     if (file && file->write) {
         add_reason(finding, "; the kernel saw %s bytes written to it in %s call%s",
                    show_count(file->bytes).text, show_count(file->calls).text, plural(file->calls));
         cite(finding, file->write);
-    } else if (!gap.reason && !(file && (file->possible || file->directory)) &&
-               !(place && place->name.first_child)) {
+    } else if (!gap.reason && !(file && (file->possible_change || file->directory)) &&
+               !(node && node->name.first_child)) {
         add_reason(finding, "; the kernel saw no write to it");
         if (finding->result == RESULT_FAIL)
             explain_writes_elsewhere(finding);
     }
-    if (place && !file)
-        cite(finding, place->removal);
+    if (node && !file)
+        cite(finding, node->removal);
     free(gap.reason);
 }

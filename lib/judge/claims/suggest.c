@@ -68,20 +68,20 @@ static PRINTF(2, 3) bool offer_text(struct suggester *suggester, const char *for
     return offer(suggester);
 }
 
-static bool lasts(const struct path_node *place)
+static bool lasts(const struct path_node *node)
 {
-    return place->change && !place->alias && path_node_change_lasts(place) != EXISTENCE_ABSENT;
+    return node->change && !node->alias && path_node_change_lasts(node) != EXISTENCE_ABSENT;
 }
 
 /* A second run need not write a cache again. */
-static bool is_product(const struct path_node *place)
+static bool is_product(const struct path_node *node)
 {
-    return path_node_was_written(place) && !strcasestr(place->name.path, "cache");
+    return path_node_was_written(node) && !strcasestr(node->name.path, "cache");
 }
 
-static bool is_input(const struct path_node *place)
+static bool is_input(const struct path_node *node)
 {
-    return place->read && place->original && !place->original->directory && !place->change;
+    return node->read && node->original && !node->original->directory && !node->change;
 }
 
 /* Names the chosen places below `top`: a directory as a whole if it is chosen itself, or has many that are.
@@ -114,19 +114,19 @@ static void offer_copies(struct suggester *suggester)
 {
     struct map sources = {0};
     size_t offered = 0;
-    path_node_each(place, &suggester->model->files)
-        if (place->before && place->before->file.sha256.size && place->before->file.size)
-            map_put(&sources, place->before->file.sha256)->value = (void *)place;
-    path_node_each(place, &suggester->model->files) {
+    path_node_each(node, &suggester->model->files)
+        if (node->before && node->before->file.sha256.size && node->before->file.size)
+            map_put(&sources, node->before->file.sha256)->value = (void *)node;
+    path_node_each(node, &suggester->model->files) {
         const struct file_fields *after =
-            place->after && path_node_was_written(place) && offered < NAME_LIMIT ? &place->after->file : NULL;
+            node->after && path_node_was_written(node) && offered < NAME_LIMIT ? &node->after->file : NULL;
         const struct path_node *same = after ? map_get(&sources, after->sha256) : NULL,
                                *source = same || !after ? same : map_get(&sources, after->decoded_sha256);
-        if (!source || source == place)
+        if (!source || source == node)
             continue;
         buf_puts(&suggester->claim, same ? "identical" : "compressed");
         add_word(suggester, path_shorten(source->name.path, model_directory(suggester->model)));
-        add_word(suggester, path_shorten(place->name.path, model_directory(suggester->model)));
+        add_word(suggester, path_shorten(node->name.path, model_directory(suggester->model)));
         offered += offer(suggester);
     }
     map_clear(&sources, NULL);

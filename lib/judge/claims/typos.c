@@ -29,19 +29,19 @@ enum proof {
     PROOF_ACCESSED,
 };
 
-static bool proves(const struct search *search, const struct path_node *place, enum proof proof)
+static bool proves(const struct search *search, const struct path_node *node, enum proof proof)
 {
-    bool accessed = path_node_access(place, search->access);
+    bool accessed = path_node_access(node, search->access);
     if (search->exclusion)
-        return accessed && globs_match(&search->covered, place->name.path);
-    if (globs_match(&search->covered, place->name.path) || globs_exclude(&search->covered, place->name.path))
+        return accessed && globs_match(&search->covered, node->name.path);
+    if (globs_match(&search->covered, node->name.path) || globs_exclude(&search->covered, node->name.path))
         return false;
 
     switch (proof) {
     case PROOF_EXISTS:
-        return accessed || place->ever_existed;
+        return accessed || node->ever_existed;
     case PROOF_EXISTED_BEFORE:
-        return place->ever_existed && place->at_start != EXISTENCE_ABSENT;
+        return node->ever_existed && node->at_start != EXISTENCE_ABSENT;
     default:
         return accessed;
     }
@@ -59,10 +59,10 @@ static const struct path_node *first_match(const struct finding *finding, const 
     vec_each(glob, &set) {
         struct trie_node *root = (struct trie_node *)files_find(&finding->model->files, glob->root);
         trie_each_below(name, root) {
-            const struct path_node *place = (const struct path_node *)name;
-            bool known = place->ever_existed || place->change || place->read;
-            if (known && glob_match(glob, name->path) && (!search || proves(search, place, proof)))
-                return place;
+            const struct path_node *node = (const struct path_node *)name;
+            bool known = node->ever_existed || node->change || node->read;
+            if (known && glob_match(glob, name->path) && (!search || proves(search, node, proof)))
+                return node;
         }
     }
     return NULL;
@@ -131,8 +131,8 @@ static bool try_neighbours(struct search *search, const char *pattern)
 
     for (const char *rest = set.at->root; parent && path_next(&rest, &component);) {
         path_append(&path, component);
-        const struct path_node *place = files_find(files, buf_text(&path));
-        if (place && place->ever_existed) {
+        const struct path_node *node = files_find(files, buf_text(&path));
+        if (node && node->ever_existed) {
             AUTO_FREE char *resolved = files_resolve(files, buf_text(&path), PHASE_BEFORE);
             parent = files_find(files, resolved);
             continue;
@@ -213,7 +213,7 @@ static bool find_correction(struct search *search, const strings *patterns, size
            try_other_start(search, pattern) || try_deeper(search, pattern);
 }
 
-bool doubt_spelling(struct finding *finding, const struct claim *claim, enum access access, bool exclusions)
+bool unknown_if_typo(struct finding *finding, const struct claim *claim, enum access access, bool exclusions)
 {
     struct search search = {.finding = finding, .access = access, .exclusion = exclusions};
     bool doubted = false;
@@ -248,17 +248,17 @@ bool doubt_spelling(struct finding *finding, const struct claim *claim, enum acc
     return doubted;
 }
 
-static const struct path_node *matching_directory(const globs *set, const struct path_node *place)
+static const struct path_node *matching_directory(const globs *set, const struct path_node *node)
 {
-    for (const struct path_node *above = path_node_parent(place); above; above = path_node_parent(above))
+    for (const struct path_node *above = path_node_parent(node); above; above = path_node_parent(above))
         vec_each(glob, set)
             if (glob_match(glob, above->name.path))
                 return above;
     return NULL;
 }
 
-bool doubt_depth(struct finding *finding, const struct claim *claim, enum access access, bool exclusions,
-                 int64_t since)
+bool unknown_if_too_shallow(struct finding *finding, const struct claim *claim, enum access access,
+                            bool exclusions, int64_t since)
 {
     AUTO(globs) globs all = {0};
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &all);
@@ -271,18 +271,18 @@ bool doubt_depth(struct finding *finding, const struct claim *claim, enum access
         finding_globs(finding, &(struct claim){.globs = {.at = &plain, .count = 1}}, PHASE_BEFORE,
                       PHASE_AFTER, &one);
 
-        path_node_each(place, &finding->model->files) {
-            const struct event *event = path_node_access(place, access);
-            if (!event || place->edited_at < since || globs_match(&all, place->name.path) != exclusions ||
-                globs_exclude(&all, place->name.path))
+        path_node_each(node, &finding->model->files) {
+            const struct event *event = path_node_access(node, access);
+            if (!event || node->edited_at < since || globs_match(&all, node->name.path) != exclusions ||
+                globs_exclude(&all, node->name.path))
                 continue;
-            const struct path_node *directory = matching_directory(&one, place);
+            const struct path_node *directory = matching_directory(&one, node);
             if (!directory)
                 continue;
 
             conclude(finding, RESULT_UNKNOWN,
                      "%s matches the directory %s but not %s, which was %s; did you mean %s%s**?", *pattern,
-                     spell_path(finding, directory->name.path), spell_path(finding, place->name.path),
+                     format_path(finding, directory->name.path), format_path(finding, node->name.path),
                      access == ACCESS_READ ? "read" : "changed", *pattern,
                      ends_with(*pattern, "/") ? "" : "/");
             advise(finding, "end the pattern with /** or, if the directory is not meant, exclude it");

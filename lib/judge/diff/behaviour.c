@@ -18,35 +18,35 @@ struct speller {
     struct map temporary; /* names that are not expected to be the same twice */
 };
 
-static bool looks_made_up(const struct path_node *place)
+static bool looks_made_up(const struct path_node *node)
 {
-    const char *name = path_basename(place->name.path),
+    const char *name = path_basename(node->name.path),
                *mark = strcasestr(name, "tmp") ?: strcasestr(name, "temp");
     size_t longest = 0, run = 0;
     for (const char *at = mark ? mark + 3 : name; *at; at++) {
         run = isalnum((uint8_t)*at) || *at == '_' ? run + 1 : 0;
         longest = MAX(longest, run);
     }
-    const char *parent = path_node_parent(place) ? path_node_parent(place)->name.path : "";
-    return place->file->exclusive && longest >= RANDOM_PART &&
+    const char *parent = path_node_parent(node) ? path_node_parent(node)->name.path : "";
+    return node->file->exclusive && longest >= RANDOM_PART &&
            (mark || streq(parent, "/tmp") || streq(parent, "/var/tmp"));
 }
 
-static bool is_temporary(const struct path_node *place)
+static bool is_temporary(const struct path_node *node)
 {
-    return place->change && !place->alias && place->at_start == EXISTENCE_ABSENT &&
-           (!place->file || looks_made_up(place));
+    return node->change && !node->alias && node->at_start == EXISTENCE_ABSENT &&
+           (!node->file || looks_made_up(node));
 }
 
 /* A name that something lasting has too, such as one built in a scratch directory and moved out, is kept. */
 static void find_temporary_names(struct speller *speller)
 {
-    path_node_each(place, &speller->model->files)
-        if (is_temporary(place) && strlen(path_basename(place->name.path)) >= RANDOM_PART)
-            map_put(&speller->temporary, bytes_of(path_basename(place->name.path)))->value = speller;
-    path_node_each(place, &speller->model->files)
-        if (speller->temporary.entries.count && (place->file || place->original) && !is_temporary(place))
-            map_remove(&speller->temporary, bytes_of(path_basename(place->name.path)));
+    path_node_each(node, &speller->model->files)
+        if (is_temporary(node) && strlen(path_basename(node->name.path)) >= RANDOM_PART)
+            map_put(&speller->temporary, bytes_of(path_basename(node->name.path)))->value = speller;
+    path_node_each(node, &speller->model->files)
+        if (speller->temporary.entries.count && (node->file || node->original) && !is_temporary(node))
+            map_remove(&speller->temporary, bytes_of(path_basename(node->name.path)));
 }
 
 static bool is_own_pid(const struct speller *speller, struct bytes word)
@@ -114,16 +114,16 @@ static void add_command(const struct speller *speller, struct map *facts, const 
         add_fact(facts, name.data, exit ? buf_text(&ending) : "still running");
 }
 
-static void describe_change(const struct speller *speller, struct buf *out, const struct path_node *place)
+static void describe_change(const struct speller *speller, struct buf *out, const struct path_node *node)
 {
-    const struct file_fields *after = place->after ? &place->after->file : NULL;
-    if (!place->file || (after && file_kind_of(after->kind) == FILE_KIND_MISSING)) {
+    const struct file_fields *after = node->after ? &node->after->file : NULL;
+    if (!node->file || (after && file_kind_of(after->kind) == FILE_KIND_MISSING)) {
         buf_puts(out, "removed");
     } else if (!after ||
                (file_kind_of(after->kind) == FILE_KIND_FILE && (!after->sha256.size || after->masked.size))) {
-        buf_puts(out, place->file->directory ? "directory" : UNHASHED);
-        if (after || !place->file->directory)
-            buf_printf(out, " (%s bytes)", show_count(after ? after->size : place->file->bytes).text);
+        buf_puts(out, node->file->directory ? "directory" : UNHASHED);
+        if (after || !node->file->directory)
+            buf_printf(out, " (%s bytes)", show_count(after ? after->size : node->file->bytes).text);
     } else if (file_kind_of(after->kind) == FILE_KIND_FILE) {
         buf_printf(out, "%s bytes, mode %04" PRIo64 ", sha256 ", show_count(after->size).text, after->mode);
         buf_hex(out, after->sha256);
@@ -134,23 +134,23 @@ static void describe_change(const struct speller *speller, struct buf *out, cons
 }
 
 static void add_place(const struct speller *speller, struct behaviour *behaviour,
-                      const struct path_node *place)
+                      const struct path_node *node)
 {
-    bool mapped = place->possible && place->file,
+    bool mapped = node->possible_change && node->file,
          changed =
-             (place->change && !place->alias && path_node_change_lasts(place) != EXISTENCE_ABSENT) || mapped;
-    bool read = place->read && place->original && !place->original->directory &&
-                !(place->read->type == EVENT_OPEN && place->read->open.inherited && !place->bytes_read);
+             (node->change && !node->alias && path_node_change_lasts(node) != EXISTENCE_ABSENT) || mapped;
+    bool read = node->read && node->original && !node->original->directory &&
+                !(node->read->type == EVENT_OPEN && node->read->open.inherited && !node->bytes_read);
     AUTO(buf) struct buf name = {0};
     AUTO(buf) struct buf value = {0};
-    if ((!changed && !read) || globs_match(&speller->ignored, place->name.path))
+    if ((!changed && !read) || globs_match(&speller->ignored, node->name.path))
         return;
-    spell(speller, &name, place->name.path, false);
+    spell(speller, &name, node->name.path, false);
     const char *shown = buf_text(&name) + (starts_with(buf_text(&name), "./") ? 2 : 0);
     if (read && !map_get(&behaviour->facts[CATEGORY_READ], bytes_of(shown)))
         add_fact(&behaviour->facts[CATEGORY_READ], shown, "read");
     if (changed) {
-        describe_change(speller, &value, place);
+        describe_change(speller, &value, node);
         add_fact(&behaviour->facts[CATEGORY_CHANGE], shown, buf_text(&value));
     }
 }
@@ -178,8 +178,8 @@ void behaviour_of(const struct model *model, const strings *ignored, struct beha
     find_temporary_names(&speller);
     vec_each(command, &model->commands.all)
         add_command(&speller, &behaviour->facts[CATEGORY_COMMAND], command);
-    path_node_each(place, &model->files)
-        add_place(&speller, behaviour, place);
+    path_node_each(node, &model->files)
+        add_place(&speller, behaviour, node);
     map_each(entry, &model->network.peers)
         add_peer(&speller, &behaviour->facts[CATEGORY_PEER], entry->value);
     vec_each(verdict, &model->verdicts) {

@@ -1,15 +1,65 @@
+/*
+ * The file model replays a run's events, in order, against a small imitation of the VFS.
+ *
+ * A path node is an absolute path, like a dentry, and a file node is a file, like an inode. A path node is
+ * "bound" to the file node that the path leads to at the moment. Claims are about paths, while writes go to
+ * files, so the model's job is to put what happened to a file down to every path that led to it.
+ *
+ * Unlike the kernel, the model starts empty and learns what was there before the run as it goes. It learns
+ * from scans, which are the listings that ks-hash makes before and after the run, and from the events
+ * themselves: a file that turns up at a path, and that no event put there, must have been there from the
+ * start.
+ *
+ * These invariants hold after each event.
+ *
+ * 1. `node->file == file` exactly when `node` is in `file->names`, and a node has a file exactly when its
+ *    `now` is EXISTENCE_PRESENT. Only path_node_bind() and path_node_unbind() change a binding.
+ *
+ * 2. Every directory above a path node has a path node too. `ever_existed` is set on each node that has had a
+ *    file and on all the nodes above it.
+ *
+ * 3. Unknown is not absent. A path that no event has mentioned has no node, or one whose `now` and `at_start`
+ *    are EXISTENCE_UNKNOWN. Likewise a file of unknown kind has neither `directory` nor `not_directory`.
+ *
+ * 4. A change to a file's contents or attributes marks every path that is bound to the file. Creating,
+ *    removing or renaming a name marks that name and not the file's other names, and a rename also marks the
+ *    old and the new path of every known file below it. In each case the path that the program asked for is
+ *    marked as well, and has `alias` set unless it was also changed in its own right.
+ *
+ * 5. A mark is `change` if the change is certain, and `possible_change` if it may have happened, as through a
+ *    shared writable mapping. Marks and `read` are never cleared, so undoing a change does not hide it. Only
+ *    path_node_change_lasts() compares the end with the start.
+ *
+ * 6. What the model cannot know is recorded, so that a claim can be UNKNOWN because of it: `unknown_links`
+ *    for hard links that no event names, `moved_unlisted` for a directory that moved with unknown entries,
+ *    `maybe_new` for a file that may have been created, and `maybe_misidentified` for a file that may have
+ *    been confused with another.
+ *
+ * 7. Nodes are freed only by files_cleanup(), so pointers to them stay valid. A file node that was merged
+ *    into another has `merged_into` set. The events in nodes are the model's own copies.
+ *
+ * This file dispatches the events and handles reads. The rest of the model is in:
+ *
+ *   changes.c     creation, writing, removal, rename and link
+ *   scans.c       the scans, and where symbolic links led
+ *   syncs.c       fsync, syncfs and sync
+ *   identity.c    which file node an event is about
+ *   path_nodes.c  the operations on path nodes that all of these share
+ */
 #include "judge/model/files.h"
 
 #include <errno.h>
 
-#include "base/path.h"
 #include "judge/model/changes.h"
 #include "judge/model/identity.h"
 #include "judge/model/path_nodes.h"
+#include "judge/model/scans.h"
+#include "judge/model/syncs.h"
 
 void files_init(struct files *files)
 {
-    *files = (struct files){.places.node_size = sizeof(struct path_node)};
+    *files = (struct files){0};
+    files->places.node_size = sizeof(struct path_node);
 }
 
 const struct path_node *files_find(const struct files *files, const char *path)
@@ -17,48 +67,63 @@ const struct path_node *files_find(const struct files *files, const char *path)
     return path_trie_find(&files->places, path);
 }
 
-static void note_read(struct path_node *place, struct file_node *file, const struct event *event)
+/* Records a read by the path `node` and, unless `file` is NULL, on every other name of that file. */
+static void note_read(struct path_node *node, struct file_node *file, const struct event *event)
 {
-    if (!place->read)
-        place->read = event_clone(event);
+    if (!node->read)
+        node->read = event_clone(event);
     if (!file)
         return;
 
-    file->read_as = place;
+    file->read_as = node;
     vec_each(name, &file->names) {
-        (*name)->read_elsewhere = (*name)->read_elsewhere ?: place->read;
-        (*name)->file_read |= !file->directory;
+        if (!(*name)->read_elsewhere)
+            (*name)->read_elsewhere = node->read;
+        if (!file->directory)
+            (*name)->file_read = true;
     }
 }
 
-static void on_access(struct files *files, const struct event *event, const struct open_fields *open)
+static struct file_node *find_opened_file(struct files *files, struct path_node *node,
+                                          const struct event *event, const struct open_fields *open)
+{
+    /* The kernel gives the inode of a file that a process has open or runs. For a failed open, a script or a
+     * file without a descriptor, the recorder had to call lstat. */
+    bool has_descriptor = !open->error && event->type == EVENT_OPEN && !open->registered;
+    bool is_binary = event->type == EVENT_EXEC && !event->exec.interpreter.size;
+    struct file_observation seen = {
+        .id = {.device = open->device, .inode = open->inode},
+        .source = has_descriptor || is_binary ? open_file_inode_source(files) : INODE_FROM_LATE_LSTAT,
+        .links = open->links,
+        .handle = open->handle,
+        .looked_up = true,
+    };
+
+    struct file_node *file = file_at(files, node, seen);
+    file_note_kind(file, open->kind);
+    return file;
+}
+
+/* Handles an event that looked up a path in order to open it. `open` describes `event` as if it were an open,
+ * which lets an exec and a denied access share this code. */
+static void on_lookup(struct files *files, const struct event *event, const struct open_fields *open)
 {
     if (*open->path != '/' || open->unnamed)
         return;
-    struct path_node *place = path_node_at(files, open->path);
+
+    struct path_node *node = path_node_at(files, open->path);
     struct file_node *file = NULL;
     if (open->error == ENOENT || open->error == ENOTDIR) {
-        path_node_note_absence(place);
-        if (!place->file)
+        path_node_note_absence(node);
+        if (!node->file)
             return;
     } else if (!open->error || open->inode) {
-        bool has_descriptor = !open->error && event->type == EVENT_OPEN && !open->registered;
-        bool is_program = event->type == EVENT_EXEC && !event->exec.interpreter.size;
-        file =
-            file_at(files, place,
-                    (struct sighting){
-                        .id = {.device = open->device, .inode = open->inode},
-                        .source = has_descriptor || is_program ? open_file_source(files) : SOURCE_LATE_STAT,
-                        .links = open->links,
-                        .handle = open->handle,
-                        .opened = true,
-                    });
-        file->directory |= file_kind_of(open->kind) == FILE_KIND_DIRECTORY;
-        file->not_directory |= *open->kind && !file->directory;
+        file = find_opened_file(files, node, event, open);
     }
+
     if (!open->reading || open->created)
         return;
-    note_read(place, file, event);
+    note_read(node, file, event);
     if (*open->requested == '/')
         note_read(path_node_at(files, open->requested), NULL, event);
 }
@@ -68,298 +133,221 @@ static void on_read(struct files *files, const struct event *event)
     const struct read_fields *read = &event->read;
     if (*read->path != '/' || read->error)
         return;
-    struct path_node *place = path_node_at(files, read->path);
-    struct file_node *file = file_at(files, place,
-                                     (struct sighting){.id = {.device = read->device, .inode = read->inode},
-                                                       .source = open_file_source(files),
-                                                       .handle = read->handle,
-                                                       .removed = read->removed});
-    place->bytes_read += read->bytes;
-    place->read_extent =
-        MAX(place->read_extent,
-            file_kind_of(read->kind) == FILE_KIND_FILE ? read->offset + read->bytes : UINT64_MAX);
+
+    struct file_observation seen = {
+        .id = {.device = read->device, .inode = read->inode},
+        .source = open_file_inode_source(files),
+        .handle = read->handle,
+        .removed = read->removed,
+    };
+    struct path_node *node = path_node_at(files, read->path);
+    struct file_node *file = file_at(files, node, seen);
+
+    /* Only in a regular file does reading the same offset again give the same data. */
+    uint64_t end = file_kind_of(read->kind) == FILE_KIND_FILE ? read->offset + read->bytes : UINT64_MAX;
+    node->read_extent = MAX(node->read_extent, end);
+    node->bytes_read += read->bytes;
+
     if (!file->created)
-        note_read(place, file, event);
-}
-
-static uint64_t filesystem_of(const struct files *files, uint64_t device)
-{
-    const uint64_t *whole = map_get(&files->filesystems, KEY(device));
-    return whole ? *whole : device;
-}
-
-/* A sync covers what was written before it began, and not what other threads wrote while it ran. */
-static void on_sync(struct files *files, const struct event *event)
-{
-    const struct truncate_fields *sync = &event->sync;
-    int64_t began = sync->began ?: event->time, *synced_at;
-
-    if (streq(sync->call, "sync")) {
-        synced_at = &files->synced_all_at;
-    } else if (streq(sync->call, "syncfs")) {
-        uint64_t filesystem = filesystem_of(files, sync->device);
-        synced_at = map_make(&files->synced_devices, KEY(filesystem), sizeof(*synced_at));
-    } else if (*sync->path == '/') {
-        struct file_node *file =
-            file_at(files, path_node_at(files, sync->path),
-                    (struct sighting){.id = {.device = sync->device, .inode = sync->inode},
-                                      .source = open_file_source(files),
-                                      .removed = sync->removed});
-        file->sync_failed |= sync->error == EIO || sync->error == ENOSPC || sync->error == EDQUOT;
-        synced_at = &file->synced_at;
-    } else {
-        return;
-    }
-
-    if (!sync->error)
-        *synced_at = MAX(*synced_at, began);
-}
-
-/* A plain listing is from before the run if the run has not begun. */
-static enum phase phase_of(const struct files *files, const char *phase)
-{
-    if (*phase)
-        return scan_phase_of(phase) == SCAN_PHASE_BEFORE ? PHASE_BEFORE : PHASE_AFTER;
-    return files->began ? PHASE_AFTER : PHASE_BEFORE;
-}
-
-static int detail_of(const struct event *fact)
-{
-    return 2 * (fact->type == EVENT_FILE) + !*fact->file.problem;
-}
-
-static void on_fact(struct files *files, const struct event *event)
-{
-    const struct file_fields *fact = &event->file;
-    if (*fact->path != '/')
-        return;
-    struct path_node *place = path_node_at(files, fact->path);
-    bool before = phase_of(files, fact->phase) == PHASE_BEFORE,
-         missing = file_kind_of(fact->kind) == FILE_KIND_MISSING;
-    struct event **slot = before ? &place->before : &place->after;
-    /* A mere look must not replace a digest or a listing of the same state. */
-    if (!*slot || (*slot)->file.ctime != fact->ctime || detail_of(event) >= detail_of(*slot))
-        event_keep(slot, event);
-    if (!(*slot)->file.sha256.size) /* within one bundle, the mask compares as the digest did */
-        (*slot)->file.sha256 = (*slot)->file.masked;
-    if (!missing && file_kind_of(fact->kind) != FILE_KIND_UNKNOWN)
-        path_node_note_existence(place);
-    if (!before && place->file && !missing && !place->file->directory)
-        place->file->not_directory |=
-            file_kind_of(fact->kind) != FILE_KIND_DIRECTORY && file_kind_of(fact->kind) != FILE_KIND_UNKNOWN;
-    if (!before || place->now != EXISTENCE_UNKNOWN || file_kind_of(fact->kind) == FILE_KIND_UNKNOWN)
-        return;
-    if (missing) {
-        path_node_note_absence(place);
-        return;
-    }
-    struct file_node *file = file_at(files, place,
-                                     (struct sighting){.id = {.device = fact->device, .inode = fact->inode},
-                                                       .source = SOURCE_SCAN,
-                                                       .links = fact->links,
-                                                       .opened = true});
-    file->directory = file_kind_of(fact->kind) == FILE_KIND_DIRECTORY;
-    file->not_directory = !file->directory;
-}
-
-/* Earlier events, or a look before the run, often say what the recorder could not. */
-static void on_unsure_open(struct files *files, const struct event *event)
-{
-    struct path_node *place = path_node_at(files, event->open.path);
-    bool absent = place->now == EXISTENCE_ABSENT ||
-                  (place->now == EXISTENCE_UNKNOWN && path_node_in_new_directory(place));
-    AUTO_FREE struct event *settled = event_clone(event);
-    if (absent || place->now == EXISTENCE_PRESENT) {
-        settled->open.maybe_created = false;
-        settled->open.created = absent;
-        settled->open.truncated &= !absent;
-        files_observe(files, settled);
-        return;
-    }
-    files_apply_change(files, event, event_change(event));
-    on_access(files, event, &event->open);
-    place->at_start = EXISTENCE_UNKNOWN;
-    place->maybe_new = true;
-    place->named_at = event->time;
-}
-
-/* A descriptor that another process passed in has no open, and a mapping of it no read. */
-static void on_mapping(struct files *files, const struct event *event)
-{
-    struct path_node *place = *event->mmap.path == '/' ? path_node_at(files, event->mmap.path) : NULL;
-    if (place && place->now == EXISTENCE_UNKNOWN && !place->change)
-        note_read(place, file_existing_at(files, place), event);
-}
-
-static void on_private_write(struct files *files, const struct event *event)
-{
-    struct map_entry *entry =
-        map_put(&files->private_writes, bytes_of(event->write.path + strlen(PRIVATE_MARK)));
-    entry->value = entry->value ?: event_clone(event);
+        note_read(node, file, event);
 }
 
 static void on_exec(struct files *files, const struct event *event)
 {
     const struct exec_fields *exec = &event->exec;
-    on_access(files, event,
-              &(struct open_fields){.path = exec->path,
-                                    .requested = exec->requested,
-                                    .kind = "file",
-                                    .device = exec->device,
-                                    .inode = exec->inode,
-                                    .reading = true});
+    struct open_fields open = {
+        .path = exec->path,
+        .requested = exec->requested,
+        .kind = file_kind_name(FILE_KIND_FILE),
+        .device = exec->device,
+        .inode = exec->inode,
+        .reading = true,
+    };
+    on_lookup(files, event, &open);
 
-    /* The kernel opens a script's interpreter by itself. */
+    /* The kernel opens a script's interpreter by itself, so no open event shows that read. */
     if (exec->interpreter.size && *exec->interpreter.data == '/')
         note_read(path_node_at(files, exec->interpreter.data), NULL, event);
 }
 
-static void on_scan(struct files *files, const struct event *event)
+static void on_failed_exec(struct files *files, const struct event *event)
 {
-    const struct scan_fields *scan = &event->scan;
-    enum phase phase = phase_of(files, scan->phase);
-    bool is_new = !map_get(&files->aliases[phase], bytes_of(scan->path));
+    struct open_fields open = {
+        .path = event->unrunnable.path,
+        .requested = event->unrunnable.requested,
+        .error = event->unrunnable.error,
+        .kind = "",
+        .device = event->unrunnable.device,
+        .inode = event->unrunnable.inode,
+        .reading = true,
+    };
+    on_lookup(files, event, &open);
+}
 
-    files_note_alias(files, phase, scan->path, *scan->resolved ? scan->resolved : scan->path, scan->target);
-    if (is_new && phase == PHASE_BEFORE && *scan->target && *scan->path == '/' && *scan->resolved == '/') {
-        const struct path_node *link = path_node_at(files, scan->path);
-        struct path_node *target = path_node_at(files, scan->resolved);
-        vec_push(&target->linked_from, link);
-        files->any_links = true;
+static void on_denied(struct files *files, const struct event *event)
+{
+    struct open_fields open = {.path = event->denied.path, .requested = "", .kind = "", .reading = true};
+
+    if (streq(event->denied.action, "read"))
+        on_lookup(files, event, &open);
+}
+
+/* A descriptor that another process passed in has no open event, and reading a mapping of it causes no read
+ * event. So a mapping of a file that the model has not met counts as a read. */
+static void on_mmap(struct files *files, const struct event *event)
+{
+    if (*event->mmap.path != '/')
+        return;
+
+    struct path_node *node = path_node_at(files, event->mmap.path);
+    if (node->now == EXISTENCE_UNKNOWN && !node->change)
+        note_read(node, file_existing_at(files, node), event);
+}
+
+/* A file on a tmpfs that only the run has mounted has no path on the host, and so no path node. */
+static void note_private_write(struct files *files, const struct event *event)
+{
+    const struct read_fields *write = &event->write;
+    if (!write->bytes || !starts_with(write->path, PRIVATE_MARK "/") ||
+        file_kind_of(write->kind) != FILE_KIND_FILE)
+        return;
+
+    struct map_entry *entry = map_put(&files->private_writes, bytes_of(write->path + strlen(PRIVATE_MARK)));
+    if (!entry->value)
+        entry->value = event_clone(event);
+}
+
+/* Handles an open with O_CREAT of which the recorder could not tell whether it created the file. */
+static void on_maybe_created(struct files *files, const struct event *event)
+{
+    struct path_node *node = path_node_at(files, event->open.path);
+    bool absent =
+        node->now == EXISTENCE_ABSENT || (node->now == EXISTENCE_UNKNOWN && path_node_in_new_directory(node));
+
+    /* Earlier events or the scan before the run often tell, and then it is an ordinary open. */
+    if (absent || node->now == EXISTENCE_PRESENT) {
+        AUTO_FREE struct event *certain = event_clone(event);
+        certain->open.maybe_created = false;
+        certain->open.created = absent;
+        if (absent)
+            certain->open.truncated = false;
+        files_observe(files, certain);
+        return;
     }
+
+    files_apply_change(files, event, event_change(event));
+    on_lookup(files, event, &event->open);
+
+    /* Those calls took the file to have been there from the start, which is not known. */
+    node->at_start = EXISTENCE_UNKNOWN;
+    node->maybe_new = true;
+    node->named_at = event->time;
 }
 
 void files_observe(struct files *files, const struct event *event)
 {
     struct change change = event_change(event);
     if (change.path && event->type == EVENT_OPEN && event->open.maybe_created) {
-        on_unsure_open(files, event);
+        on_maybe_created(files, event);
         return;
     }
     if (change.path)
         files_apply_change(files, event, change);
+
     switch (event->type) {
+    case EVENT_COLLECTOR:
+        if (streq(event->collector.backend, "strace") || streq(event->collector.backend, "import"))
+            files->inodes_from_lstat = true;
+        break;
     case EVENT_RUN:
-        files->began = files->began ?: event->time;
+        if (!files->run_began)
+            files->run_began = event->time;
         path_node_note_existence(path_node_at(files, event->run.directory));
         break;
     case EVENT_OPEN:
-        on_access(files, event, &event->open);
+        on_lookup(files, event, &event->open);
         break;
     case EVENT_EXEC:
         on_exec(files, event);
         break;
     case EVENT_UNRUNNABLE:
-        on_access(files, event,
-                  &(struct open_fields){.path = event->unrunnable.path,
-                                        .requested = event->unrunnable.requested,
-                                        .error = event->unrunnable.error,
-                                        .kind = "",
-                                        .device = event->unrunnable.device,
-                                        .inode = event->unrunnable.inode,
-                                        .reading = true});
+        on_failed_exec(files, event);
         break;
-    case EVENT_COLLECTOR:
-        files->traced |=
-            streq(event->collector.backend, "strace") || streq(event->collector.backend, "import");
-        break;
-    case EVENT_VOLUME:
-        *(uint64_t *)map_make(&files->filesystems, KEY(event->volume.device), sizeof(uint64_t)) =
-            event->volume.filesystem;
+    case EVENT_DENIED:
+        on_denied(files, event);
         break;
     case EVENT_READ:
         on_read(files, event);
         break;
-    case EVENT_WRITE:
-        if (!change.path && event->write.bytes && starts_with(event->write.path, PRIVATE_MARK "/") &&
-            file_kind_of(event->write.kind) == FILE_KIND_FILE)
-            on_private_write(files, event);
-        break;
-    case EVENT_DENIED:
-        if (streq(event->denied.action, "read"))
-            on_access(files, event,
-                      &(struct open_fields){
-                          .path = event->denied.path, .requested = "", .kind = "", .reading = true});
-        break;
     case EVENT_MMAP:
-        on_mapping(files, event);
+        on_mmap(files, event);
+        break;
+    case EVENT_WRITE:
+        if (!change.path)
+            note_private_write(files, event);
+        break;
+    case EVENT_VOLUME:
+        files_note_volume(files, event);
         break;
     case EVENT_SYNC:
-        on_sync(files, event);
+        files_note_sync(files, event);
         break;
     case EVENT_SCAN:
-        on_scan(files, event);
+        files_note_scan_root(files, event);
         break;
     case EVENT_FILE:
     case EVENT_ENTRY:
-        on_fact(files, event);
+        files_note_scanned(files, event);
         break;
     default:
         break;
     }
 }
 
-char *files_resolve(const struct files *files, const char *path, enum phase phase)
+static void free_path_node(void *value)
 {
-    for (size_t length = strlen(path); length > 1; length--) {
-        bool whole_components = path[length] == '/' || !path[length];
-        const struct alias *alias =
-            whole_components ? map_get(&files->aliases[phase], (struct bytes){path, length}) : NULL;
-        if (alias)
-            return path_absolute(alias->resolved, path + length + (path[length] == '/'));
-    }
-    return xstrdup(path);
+    struct path_node *node = value;
+
+    free(node->change);
+    free(node->possible_change);
+    free(node->removal);
+    free(node->read);
+    free(node->before);
+    free(node->after);
+    free(node->symlinks.at);
+    free(node);
 }
 
-int64_t files_synced_at(const struct files *files, const struct file_node *file, uint64_t device)
+static void free_file_node(struct file_node *file)
 {
-    uint64_t filesystem = filesystem_of(files, device);
-    const int64_t *whole_device = map_get(&files->synced_devices, KEY(filesystem));
-    return MAX(MAX(file ? file->synced_at : 0, files->synced_all_at), whole_device ? *whole_device : 0);
+    free(file->names.at);
+    free(file->write);
+    free(file->first_change);
+    free(file->possible_change);
+    free(file);
 }
 
-enum existence path_node_change_lasts(const struct path_node *place)
+static void free_resolution(void *value)
 {
-    if (place->file)
-        return place->file == place->original && !place->file->modified ? EXISTENCE_ABSENT
-                                                                        : EXISTENCE_PRESENT;
-    return place->at_start;
-}
+    struct resolution *resolution = value;
 
-static void free_place(void *node)
-{
-    struct path_node *place = node;
-    struct event *events[] = {place->change, place->possible, place->removal,
-                              place->read,   place->before,   place->after};
-    for (size_t i = 0; i < LENGTH(events); i++)
-        free(events[i]);
-    free(place->linked_from.at);
-    free(place);
-}
-
-static void free_alias(void *alias)
-{
-    free(((struct alias *)alias)->resolved);
-    free(((struct alias *)alias)->link_target);
-    free(alias);
+    free(resolution->resolved);
+    free(resolution->link_target);
+    free(resolution);
 }
 
 void files_cleanup(struct files *files)
 {
-    map_clear(&files->places.nodes, free_place);
-    map_clear(&files->by_inode, NULL);
-    map_cleanup(&files->synced_devices);
-    map_cleanup(&files->private_writes);
-    map_cleanup(&files->filesystems);
-    free(files->handles);
-    for (size_t phase = 0; phase < PHASE_COUNT; phase++)
-        map_clear(&files->aliases[phase], free_alias);
-    vec_each(file, &files->all) {
-        free((*file)->names.at);
-        free((*file)->write);
-        free((*file)->first_change);
-        free((*file)->possible);
-        free(*file);
-    }
+    map_clear(&files->places.nodes, free_path_node);
+    vec_each(file, &files->all)
+        free_file_node(*file);
     free(files->all.at);
+    map_clear(&files->by_inode, NULL);
+    free(files->handle_cache);
+
+    for (size_t phase = 0; phase < PHASE_COUNT; phase++)
+        map_clear(&files->resolutions[phase], free_resolution);
+    map_cleanup(&files->private_writes);
+    map_cleanup(&files->synced_filesystems);
+    map_cleanup(&files->filesystem_of_volume);
 }

@@ -1,8 +1,30 @@
+/*
+ * Decides which file node an event is about.
+ *
+ * An event on an open file belongs to the file that its handle was opened on. Otherwise the path decides,
+ * since the kernel gave it at the time. Device and inode add what a path cannot: that two names from before
+ * the run are hard links of one file, and which file an event means once its name has gone.
+ *
+ * An inode number has one of three sources:
+ *
+ *   the kernel    The eBPF backend read it during the call, so it is exact.
+ *   a scan        It was exact before the run.
+ *   a late lstat  The recorder looked the path up a moment after the call. By then another file may have
+ *                 taken the path, through an event that the model has yet to see.
+ *
+ * When that event comes, path_node_retract_lstat() takes back the inode that the lstat gave. If the lstat had
+ * made the path a hard link of a known file, events may already have been put down to that file. It is then
+ * marked `maybe_misidentified`, and claims about it are UNKNOWN.
+ *
+ * Inode numbers are reused, so an equal number alone does not make a hard link. A known file is given one
+ * more name only if its link count leaves room for one.
+ */
 #include "judge/model/identity.h"
 
 #include "judge/model/path_nodes.h"
 
-/* Enough for the files that are open at once. One that drops out is found by its name and inode. */
+/* The cache is direct-mapped, and large enough for the files that are open at once. A file whose handle has
+ * been evicted is found by its path and inode. */
 #define HANDLE_SLOTS 4096
 
 struct handle_slot {
@@ -12,218 +34,268 @@ struct handle_slot {
 
 struct file_node *file_new(struct files *files)
 {
-    vec_push(&files->all, NEW(struct file_node));
-    return files->all.at[files->all.count - 1];
+    struct file_node *file = NEW(struct file_node);
+
+    vec_push(&files->all, file);
+    return file;
 }
 
-enum identity_source open_file_source(const struct files *files)
+void file_note_kind(struct file_node *file, const char *kind)
 {
-    return files->traced ? SOURCE_LATE_STAT : SOURCE_KERNEL;
+    if (file_kind_of(kind) == FILE_KIND_DIRECTORY)
+        file->directory = true;
+    if (*kind && !file->directory)
+        file->not_directory = true;
+}
+
+enum inode_source open_file_inode_source(const struct files *files)
+{
+    return files->inodes_from_lstat ? INODE_FROM_LATE_LSTAT : INODE_FROM_KERNEL;
 }
 
 static void remember_handle(struct files *files, uint64_t handle, struct file_node *file)
 {
     if (!handle)
         return;
-    if (!files->handles)
-        files->handles = xcalloc(HANDLE_SLOTS, sizeof(*files->handles));
-    files->handles[handle % HANDLE_SLOTS] = (struct handle_slot){.handle = handle, .file = file};
+
+    if (!files->handle_cache)
+        files->handle_cache = xcalloc(HANDLE_SLOTS, sizeof(*files->handle_cache));
+    files->handle_cache[handle % HANDLE_SLOTS] = (struct handle_slot){.handle = handle, .file = file};
 }
 
 static struct file_node *file_of_handle(const struct files *files, uint64_t handle)
 {
-    if (!handle || !files->handles || files->handles[handle % HANDLE_SLOTS].handle != handle)
+    if (!handle || !files->handle_cache)
         return NULL;
 
-    struct file_node *file = files->handles[handle % HANDLE_SLOTS].file;
+    const struct handle_slot *slot = &files->handle_cache[handle % HANDLE_SLOTS];
+    if (slot->handle != handle)
+        return NULL;
+
+    struct file_node *file = slot->file;
     while (file->merged_into)
         file = file->merged_into;
     return file;
 }
 
-static void forget_identity(struct files *files, struct file_node *file)
+static void forget_inode(struct files *files, struct file_node *file)
 {
-    struct identity id = {.device = file->device, .inode = file->inode};
+    struct inode_id id = {.device = file->device, .inode = file->inode};
+
     if (map_get(&files->by_inode, KEY(id)) == file)
         map_remove(&files->by_inode, KEY(id));
     file->inode = 0;
 }
 
-static void set_identity(struct files *files, struct file_node *file, struct path_node *place,
-                         struct sighting sighting)
+/* An exact inode replaces what was known of the file. One from a late lstat only fills a blank. */
+static void set_inode(struct files *files, struct file_node *file, struct path_node *node,
+                      struct file_observation seen)
 {
-    bool exact = sighting.source != SOURCE_LATE_STAT;
+    bool exact = seen.source != INODE_FROM_LATE_LSTAT;
+
     if (!file->device)
-        file->device = sighting.id.device;
-    if (!sighting.id.inode || (file->inode && !exact))
+        file->device = seen.id.device;
+    if (!seen.id.inode || (file->inode && !exact))
         return;
 
-    if (file->inode != sighting.id.inode || file->device != sighting.id.device)
-        forget_identity(files, file);
-    file->device = sighting.id.device;
-    file->inode = sighting.id.inode;
-    file->identified = exact;
-    file->seen_by_kernel |= sighting.source == SOURCE_KERNEL;
+    if (file->inode != seen.id.inode || file->device != seen.id.device)
+        forget_inode(files, file);
+    file->device = seen.id.device;
+    file->inode = seen.id.inode;
+    file->inode_exact = exact;
+    if (seen.source == INODE_FROM_KERNEL)
+        file->inode_from_kernel = true;
     if (!exact)
-        place->stat_taken_for = file;
+        node->lstat_identified = file;
 
-    struct map_entry *entry = map_put(&files->by_inode, KEY(sighting.id));
+    /* A late lstat takes the number over only from a file that has no name left, and so has freed it. */
+    struct map_entry *entry = map_put(&files->by_inode, KEY(seen.id));
     const struct file_node *earlier = entry->value;
-    if (exact || !earlier || (!earlier->names.count && !earlier->hidden_names))
+    if (exact || !earlier || (!earlier->names.count && !earlier->unknown_links))
         entry->value = file;
 }
 
-/* The first count stands: later ones can include links of the run whose events are still to come. */
-static void count_names(struct file_node *file, struct sighting sighting)
+/* Only the first link count is used. A later one can include links that the run made and whose events are
+ * still to come. */
+static void note_link_count(struct file_node *file, struct file_observation seen)
 {
-    if (!sighting.links || file->links_known)
+    if (!seen.links || file->link_count_known)
         return;
-    file->links_known = true;
-    file->hidden_names = sighting.links - MIN(sighting.links, file->names.count);
+
+    file->link_count_known = true;
+    file->unknown_links = seen.links - MIN(seen.links, file->names.count);
 }
 
-static bool has_room_for_name(const struct file_node *file, struct sighting sighting)
+/* Whether `file` can have a name that the model does not know yet. */
+static bool may_have_another_name(const struct file_node *file, struct file_observation seen)
 {
-    if (file->hidden_names)
+    if (file->unknown_links)
         return true;
-    /* A directory has a second name only by a bind mount, which takes the kernel's word. */
-    if (!file->names.count || (file->directory && sighting.source == SOURCE_LATE_STAT))
+
+    /* A file without names is gone, and its inode number has been reused. */
+    if (!file->names.count)
         return false;
 
-    /* A process outside the recording can make links too. */
-    if (sighting.source == SOURCE_KERNEL && sighting.links)
-        return sighting.links > file->names.count;
-    return !file->links_known && sighting.links != 1;
+    /* A directory has a second name only through a bind mount, and a late lstat is too weak to show that. */
+    if (file->directory && seen.source == INODE_FROM_LATE_LSTAT)
+        return false;
+
+    /* The kernel's count is current, so it includes links that a process outside the recording has made. */
+    if (seen.source == INODE_FROM_KERNEL && seen.links)
+        return seen.links > file->names.count;
+    return !file->link_count_known && seen.links != 1;
 }
 
-/* `file` was known only by its names, and has turned out to be `same`. */
-static struct file_node *merge(struct file_node *file, struct file_node *same)
+/* `file` was known only by its names, and has turned out to be the same file as `into`. */
+static void merge_files(struct file_node *file, struct file_node *into)
 {
     if (file->modified)
-        vec_each(name, &same->names)
+        vec_each(name, &into->names)
             path_node_mark_changed(*name, file->first_change);
 
     while (file->names.count)
-        path_node_bind(file->names.at[0], same);
-    if (file->origin) {
-        file->origin->original = same;
-        same->hidden_names -= MIN(same->hidden_names, 1);
+        path_node_bind(file->names.at[0], into);
+    if (file->original_path) {
+        file->original_path->original = into;
+        if (into->unknown_links)
+            into->unknown_links--;
     }
-    if (!same->write)
-        same->write = TAKE(file->write);
-    if (!same->first_change)
-        same->first_change = TAKE(file->first_change);
-    if (!same->read_as)
-        same->read_as = file->read_as;
-    same->written_at = MAX(same->written_at, file->written_at);
-    same->modified |= file->modified;
-    same->relinked |= file->relinked;
-    file->merged_into = same;
-    return same;
+
+    if (!into->write)
+        into->write = TAKE(file->write);
+    if (!into->first_change)
+        into->first_change = TAKE(file->first_change);
+    if (!into->read_as)
+        into->read_as = file->read_as;
+    into->written_at = MAX(into->written_at, file->written_at);
+    into->modified |= file->modified;
+    into->relinked |= file->relinked;
+    file->merged_into = into;
 }
 
-static void note_shared_by_stat(struct path_node *place, struct file_node *file, struct sighting sighting)
+static void note_hard_link_source(struct path_node *node, struct file_node *file,
+                                  struct file_observation seen)
 {
-    if (sighting.source == SOURCE_LATE_STAT)
-        place->stat_joined = file;
+    if (seen.source == INODE_FROM_LATE_LSTAT)
+        node->lstat_linked = file;
 }
 
-/* The event is about a name at which the model has no file, or had another. */
-static struct file_node *find_unnamed(struct files *files, struct path_node *place, struct file_node *same,
-                                      struct sighting sighting)
+/* Binds a file to a path at which the model has none, or the wrong one. Here and below, `by_inode` is the
+ * known file that has the event's inode, or NULL. */
+static struct file_node *bind_observed_file(struct files *files, struct path_node *node,
+                                            struct file_node *by_inode, struct file_observation seen)
 {
-    if (same && has_room_for_name(same, sighting)) {
-        same->hidden_names -= MIN(same->hidden_names, 1);
-        note_shared_by_stat(place, same, sighting);
-        path_node_discover(files, place, same);
-        return same;
+    if (by_inode && may_have_another_name(by_inode, seen)) {
+        if (by_inode->unknown_links)
+            by_inode->unknown_links--;
+        note_hard_link_source(node, by_inode, seen);
+        path_node_bind_existing(files, node, by_inode);
+        return by_inode;
     }
 
     struct file_node *file = file_new(files);
-    path_node_discover(files, place, file);
-    set_identity(files, file, place, sighting);
+    path_node_bind_existing(files, node, file);
+    set_inode(files, file, node, seen);
     return file;
 }
 
-static struct file_node *find_named(struct files *files, struct path_node *place, struct file_node *same,
-                                    struct sighting sighting)
+/* Whether the event proves that it is about another file than `file`. Some file systems give stat other inode
+ * numbers than the kernel uses inside, so a number that only a scan gave is not contradicted, unless the file
+ * has several links. */
+static bool is_other_file(const struct file_node *file, struct file_observation seen)
 {
-    struct file_node *named = place->file;
-    if (!sighting.id.inode)
-        return named;
-
-    if (!named->identified && !named->inode && !named->created && same && has_room_for_name(same, sighting)) {
-        note_shared_by_stat(place, same, sighting);
-        return merge(named, same);
-    }
-
-    /* Some file systems give stat other numbers than the kernel has inside, so a scan alone is not
-     * contradicted. */
-    bool replaced = sighting.source == SOURCE_KERNEL && named->inode != sighting.id.inode &&
-                    named->identified &&
-                    (named->seen_by_kernel || named->names.count + named->hidden_names > 1);
-    if (replaced && !sighting.opened)
-        return same ?: named;
-    if (replaced)
-        return find_unnamed(files, place, same, sighting);
-
-    set_identity(files, named, place, sighting);
-    return named;
+    if (seen.source != INODE_FROM_KERNEL || !file->inode_exact || file->inode == seen.id.inode)
+        return false;
+    return file->inode_from_kernel || file->names.count + file->unknown_links > 1;
 }
 
-static struct file_node *find(struct files *files, struct path_node *place, struct sighting sighting)
+/* Checks the file that the model has at the path against the event's inode. */
+static struct file_node *check_bound_file(struct files *files, struct path_node *node,
+                                          struct file_node *by_inode, struct file_observation seen)
 {
-    struct file_node *same = sighting.id.inode ? map_get(&files->by_inode, KEY(sighting.id)) : NULL;
+    struct file_node *by_path = node->file;
+    if (!seen.id.inode)
+        return by_path;
 
-    if (sighting.removed) {
-        struct file_node *file = same ?: file_new(files);
-        if (!same)
-            set_identity(files, file, place, sighting);
+    bool known_only_by_name = !by_path->inode_exact && !by_path->inode && !by_path->created;
+    if (known_only_by_name && by_inode && may_have_another_name(by_inode, seen)) {
+        note_hard_link_source(node, by_inode, seen);
+        merge_files(by_path, by_inode);
+        return by_inode;
+    }
+
+    if (!is_other_file(by_path, seen)) {
+        set_inode(files, by_path, node, seen);
+        return by_path;
+    }
+
+    /* A lookup shows that the path has another file now. The path of an open file may just be out of date. */
+    if (seen.looked_up)
+        return bind_observed_file(files, node, by_inode, seen);
+    return by_inode ?: by_path;
+}
+
+static struct file_node *find_by_path_and_inode(struct files *files, struct path_node *node,
+                                                struct file_observation seen)
+{
+    struct file_node *by_inode = seen.id.inode ? map_get(&files->by_inode, KEY(seen.id)) : NULL;
+
+    if (seen.removed) {
+        if (by_inode)
+            return by_inode;
+
+        struct file_node *file = file_new(files);
+        set_inode(files, file, node, seen);
         return file;
     }
-    if (place->file)
-        return find_named(files, place, same, sighting);
+    if (node->file)
+        return check_bound_file(files, node, by_inode, seen);
 
-    /* The end of a run of writes is reported under the name that the file had at its start. */
-    if (same && sighting.source == SOURCE_KERNEL && !sighting.opened && place->now == EXISTENCE_ABSENT)
-        return same;
-    return find_unnamed(files, place, same, sighting);
+    /* Coalesced writes are reported under the name that the file had at the first of them, which it may have
+     * lost since. */
+    if (by_inode && seen.source == INODE_FROM_KERNEL && !seen.looked_up && node->now == EXISTENCE_ABSENT)
+        return by_inode;
+    return bind_observed_file(files, node, by_inode, seen);
 }
 
-struct file_node *file_at(struct files *files, struct path_node *place, struct sighting sighting)
+struct file_node *file_at(struct files *files, struct path_node *node, struct file_observation seen)
 {
-    struct file_node *file = sighting.opened ? NULL : file_of_handle(files, sighting.handle);
+    struct file_node *file = seen.looked_up ? NULL : file_of_handle(files, seen.handle);
     if (file)
         return file;
 
-    file = find(files, place, sighting);
-    count_names(file, sighting);
-    remember_handle(files, sighting.handle, file);
+    file = find_by_path_and_inode(files, node, seen);
+    note_link_count(file, seen);
+    remember_handle(files, seen.handle, file);
     return file;
 }
 
-struct file_node *file_existing_at(struct files *files, struct path_node *place)
+struct file_node *file_existing_at(struct files *files, struct path_node *node)
 {
-    return file_at(files, place, (struct sighting){0});
+    return file_at(files, node, (struct file_observation){0});
 }
 
-void file_identify_new(struct files *files, struct file_node *file, struct path_node *place,
-                       struct sighting sighting)
+void file_identify_new(struct files *files, struct file_node *file, struct path_node *node,
+                       struct file_observation seen)
 {
-    file->links_known = true;
-    set_identity(files, file, place, sighting);
-    remember_handle(files, sighting.handle, file);
+    file->link_count_known = true;
+    set_inode(files, file, node, seen);
+    remember_handle(files, seen.handle, file);
 }
 
-void path_node_note_successor(struct files *files, struct path_node *place, const struct file_node *file)
+void path_node_retract_lstat(struct files *files, struct path_node *node, const struct file_node *successor)
 {
-    struct file_node *guessed = TAKE(place->stat_taken_for), *joined = TAKE(place->stat_joined);
+    struct file_node *identified = TAKE(node->lstat_identified);
+    struct file_node *linked = TAKE(node->lstat_linked);
 
-    if (guessed && guessed != file && !guessed->identified) {
-        forget_identity(files, guessed);
-        guessed->links_known = guessed->created;
-        guessed->hidden_names = 0;
+    /* The lstat may have found `successor`, and then the inode and the link count were that file's. */
+    if (identified && identified != successor && !identified->inode_exact) {
+        forget_inode(files, identified);
+        identified->link_count_known = identified->created;
+        identified->unknown_links = 0;
     }
-    if (joined && !file->created)
-        joined->maybe_mistaken = true;
+
+    /* Only a successor from before the run can be a hard link that the lstat found too early. */
+    if (linked && !successor->created)
+        linked->maybe_misidentified = true;
 }

@@ -196,8 +196,8 @@ struct figures model_figures(const struct model *model)
     struct figures figures = {.wall_time = model->end ? (uint64_t)model->end->end.duration : 0,
                               .cpu_time = model->samples.count * (uint64_t)model->samples.period,
                               .peak_memory = model->memory.least_peak};
-    path_node_each(place, &model->files)
-        figures.read += place->bytes_read;
+    path_node_each(node, &model->files)
+        figures.read += node->bytes_read;
     vec_each(file, &model->files.all)
         figures.written += (*file)->bytes;
     map_each(entry, &model->network.peers) {

@@ -1,3 +1,4 @@
+/* Binding and marking path nodes. The top of files.c states the invariants that these functions keep. */
 #include "judge/model/path_nodes.h"
 
 #include "base/path.h"
@@ -5,125 +6,145 @@
 
 struct path_node *path_node_at(struct files *files, const char *path)
 {
-    struct path_node *place = path_trie_find(&files->places, path);
-    if (place)
-        return place;
-    AUTO_FREE char *normal = path_absolute("/", path); /* a stream can hold anything */
-    return path_trie_make(&files->places, normal);
+    struct path_node *node = path_trie_find(&files->places, path);
+    if (node)
+        return node;
+
+    /* The trie takes only normalized absolute paths, and the evidence can hold any text. */
+    AUTO_FREE char *normalized = path_absolute("/", path);
+    return path_trie_make(&files->places, normalized);
 }
 
-void path_node_note_existence(struct path_node *place)
+void path_node_note_existence(struct path_node *node)
 {
-    for (; place && !place->ever_existed; place = (struct path_node *)place->name.parent)
-        place->ever_existed = true;
+    for (; node && !node->ever_existed; node = (struct path_node *)node->name.parent)
+        node->ever_existed = true;
 }
 
-void path_node_unbind(struct path_node *place)
+void path_node_note_absence(struct path_node *node)
 {
-    struct file_node *file = TAKE(place->file);
-    place->now = EXISTENCE_ABSENT;
+    if (node->now != EXISTENCE_UNKNOWN)
+        return;
+
+    node->now = EXISTENCE_ABSENT;
+    if (node->at_start == EXISTENCE_UNKNOWN)
+        node->at_start = EXISTENCE_ABSENT;
+}
+
+void path_node_unbind(struct path_node *node)
+{
+    struct file_node *file = TAKE(node->file);
+
+    node->now = EXISTENCE_ABSENT;
     for (size_t i = 0; file && i < file->names.count; i++)
-        if (file->names.at[i] == place)
+        if (file->names.at[i] == node)
             file->names.at[i] = file->names.at[--file->names.count];
 }
 
-void path_node_bind(struct path_node *place, struct file_node *file)
+void path_node_bind(struct path_node *node, struct file_node *file)
 {
-    path_node_unbind(place);
-    place->file = file;
-    place->now = EXISTENCE_PRESENT;
-    path_node_note_existence(place);
-    vec_push(&file->names, place);
+    path_node_unbind(node);
+
+    node->file = file;
+    node->now = EXISTENCE_PRESENT;
+    path_node_note_existence(node);
+    vec_push(&file->names, node);
 }
 
-void path_node_mark_changed(struct path_node *place, const struct event *event)
+int64_t change_end_time(const struct event *event)
 {
-    int64_t time = change_time(event);
-    if (change_is_only_possible(event)) {
-        event_keep(&place->possible, event);
-        return;
-    }
-    if (!place->change) {
-        place->change = event_clone(event);
-        place->first_changed_at = event->time;
-    }
-    place->changed_at = MAX(place->changed_at, time);
-    if (event->type != EVENT_ATTRIBUTE)
-        place->edited_at = MAX(place->edited_at, time);
-}
-
-/* A file first met inside a directory that the run has moved began its life under that directory's old name.
- */
-static struct path_node *place_of_origin(struct files *files, struct path_node *place)
-{
-    for (const struct path_node *above = path_node_parent(place); files->any_tree_moved && above;
-         above = path_node_parent(above)) {
-        const struct path_node *origin = above->file ? above->file->origin : NULL;
-        if (!origin)
-            continue;
-        if (origin == above || !origin->change)
-            break;
-
-        AUTO_FREE char *path = trie_node_moved_path(&place->name, &above->name, &origin->name);
-        struct path_node *first = path_node_at(files, path);
-        if (!first->change)
-            path_node_mark_changed(first, origin->change);
-        if (first->now == EXISTENCE_UNKNOWN && !origin->file)
-            first->now = EXISTENCE_ABSENT;
-        if (!place->change && above->change)
-            path_node_mark_changed(place, above->change);
-        if (place->at_start == EXISTENCE_UNKNOWN && above->at_start == EXISTENCE_ABSENT)
-            place->at_start = EXISTENCE_ABSENT;
-        return first;
-    }
-    return place;
-}
-
-void path_node_discover(struct files *files, struct path_node *place, struct file_node *file)
-{
-    if (place->now == EXISTENCE_UNKNOWN) {
-        struct path_node *first = place_of_origin(files, place);
-        first->at_start = EXISTENCE_PRESENT;
-        first->original = file;
-        path_node_note_existence(first);
-        file->origin = file->origin ?: first;
-    }
-    path_node_bind(place, file);
-}
-
-int64_t change_time(const struct event *event)
-{
-    /* The end of a run of writes can be reported long after it. */
+    /* One write event stands for a series of calls, and `last` is when the last of them ended. */
     return event->type == EVENT_WRITE && event->write.last ? event->write.last : event->time;
 }
 
-void path_node_note_absence(struct path_node *place)
+void path_node_mark_changed(struct path_node *node, const struct event *event)
 {
-    if (place->now != EXISTENCE_UNKNOWN)
+    if (change_is_only_possible(event)) {
+        event_keep(&node->possible_change, event);
         return;
-    place->now = EXISTENCE_ABSENT;
-    if (place->at_start == EXISTENCE_UNKNOWN)
-        place->at_start = EXISTENCE_ABSENT;
+    }
+
+    if (!node->change) {
+        node->change = event_clone(event);
+        node->first_changed_at = event->time;
+    }
+    if (event->type != EVENT_ATTRIBUTE)
+        node->edited_at = MAX(node->edited_at, change_end_time(event));
 }
 
-void files_note_alias(struct files *files, enum phase phase, const char *path, const char *resolved,
-                      const char *target)
+/* The run renamed a directory from `old_top` to `new_top` before the model knew of the file at `node`, which
+ * is below `new_top`. This gives that file's old and new path the marks that the rename would have given
+ * them, and returns the old path. */
+static struct path_node *apply_rename_late(struct files *files, struct path_node *node,
+                                           const struct path_node *old_top, const struct path_node *new_top)
 {
-    struct alias *alias = map_make(&files->aliases[phase], bytes_of(path), sizeof(*alias));
-    replace_string(&alias->resolved, xstrdup(resolved));
-    replace_string(&alias->link_target, xstrdup(target));
+    AUTO_FREE char *old_path = trie_node_moved_path(&node->name, &new_top->name, &old_top->name);
+    struct path_node *old = path_node_at(files, old_path);
+
+    if (!old->change)
+        path_node_mark_changed(old, old_top->change);
+    if (old->now == EXISTENCE_UNKNOWN && !old_top->file)
+        old->now = EXISTENCE_ABSENT;
+
+    if (!node->change && new_top->change)
+        path_node_mark_changed(node, new_top->change);
+    if (node->at_start == EXISTENCE_UNKNOWN && new_top->at_start == EXISTENCE_ABSENT)
+        node->at_start = EXISTENCE_ABSENT;
+    return old;
 }
 
-bool path_node_in_new_directory(const struct path_node *place)
+/* Returns the path that a file first met at `node` had before the run. That is `node` itself, unless the
+ * nearest directory above it that is from before the run has been renamed. */
+static struct path_node *find_original_path(struct files *files, struct path_node *node)
 {
-    const struct path_node *parent = path_node_parent(place);
+    if (!files->any_tree_moved)
+        return node;
+
+    for (const struct path_node *above = path_node_parent(node); above; above = path_node_parent(above)) {
+        const struct path_node *original = above->file ? above->file->original_path : NULL;
+        if (!original)
+            continue;
+        if (original == above || !original->change)
+            return node;
+        return apply_rename_late(files, node, original, above);
+    }
+    return node;
+}
+
+void path_node_bind_existing(struct files *files, struct path_node *node, struct file_node *file)
+{
+    if (node->now == EXISTENCE_UNKNOWN) {
+        struct path_node *original_path = find_original_path(files, node);
+
+        original_path->at_start = EXISTENCE_PRESENT;
+        original_path->original = file;
+        path_node_note_existence(original_path);
+        if (!file->original_path)
+            file->original_path = original_path;
+    }
+    path_node_bind(node, file);
+}
+
+enum existence path_node_change_lasts(const struct path_node *node)
+{
+    /* Removing a file is a lasting change if the file was there at the start. */
+    if (!node->file)
+        return node->at_start;
+
+    bool unchanged = node->file == node->original && !node->file->modified;
+    return unchanged ? EXISTENCE_ABSENT : EXISTENCE_PRESENT;
+}
+
+bool path_node_in_new_directory(const struct path_node *node)
+{
+    const struct path_node *parent = path_node_parent(node);
     return parent && parent->file && parent->file->created;
 }
 
-bool path_node_in_moved_tree(const struct path_node *place)
+bool path_node_in_moved_tree(const struct path_node *node)
 {
-    for (; place; place = path_node_parent(place))
-        if (place->tree_moved)
+    for (; node; node = path_node_parent(node))
+        if (node->tree_moved)
             return true;
     return false;
 }

@@ -1,18 +1,27 @@
-/* The names of files, as the events reveal them. For the model itself; its users need only files.h. */
+/* The operations on path nodes that the parts of the file model share. Users of the model need only files.h.
+ */
 #pragma once
 
 #include "judge/model/files.h"
 
+/* Finds the node for `path`, or adds it. */
 struct path_node *path_node_at(struct files *files, const char *path);
-/* Binds a file that we have not seen arrive at this name, so it must have been there. */
-void path_node_discover(struct files *files, struct path_node *place, struct file_node *file);
-void path_node_bind(struct path_node *place, struct file_node *file);
-void path_node_unbind(struct path_node *place);
-void path_node_note_existence(struct path_node *place);
-void path_node_note_absence(struct path_node *place);
-void path_node_mark_changed(struct path_node *place, const struct event *event);
+
+/* Makes the path lead to `file`, in place of whatever it led to. */
+void path_node_bind(struct path_node *node, struct file_node *file);
+/* Binds a file that no event has put at this path. If nothing was known of the path, the file is taken to be
+ * from before the run. */
+void path_node_bind_existing(struct files *files, struct path_node *node, struct file_node *file);
+void path_node_unbind(struct path_node *node);
+
+/* Sets `ever_existed` here and on the directories above. */
+void path_node_note_existence(struct path_node *node);
+/* Records that nothing is at the path, unless the model already knows whether something is. */
+void path_node_note_absence(struct path_node *node);
+/* Sets `change` or `possible_change`, whichever the event is. */
+void path_node_mark_changed(struct path_node *node, const struct event *event);
+/* Whether the run created the directory that holds the path, so that the model knows all of its entries. */
+bool path_node_in_new_directory(const struct path_node *node);
+
 /* When the change was complete. */
-int64_t change_time(const struct event *event);
-bool path_node_in_new_directory(const struct path_node *place);
-void files_note_alias(struct files *files, enum phase phase, const char *path, const char *resolved,
-                      const char *target);
+int64_t change_end_time(const struct event *event);

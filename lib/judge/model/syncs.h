@@ -1,0 +1,7 @@
+/* How sync events enter the file model. Users of the model need only files.h. */
+#pragma once
+
+#include "judge/model/files.h"
+
+void files_note_volume(struct files *files, const struct event *event);
+void files_note_sync(struct files *files, const struct event *event);
