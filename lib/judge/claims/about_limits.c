@@ -123,7 +123,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
             differing = node;
         mapped = node->possible_change ? node : mapped;
     }
-    AUTO_FREE char *gap = model_gap(finding->model, ASPECT_CHANGES, false).reason;
+    AUTO_FREE char *gap = model_gap(finding->model, ASPECT_CHANGES).reason;
     if (breaches.count) {
         conclude_breached(finding, &breaches, NULL);
     } else if (differing) {

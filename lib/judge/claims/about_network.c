@@ -35,8 +35,8 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
     size_t counts[PEER_MATCHES + 1] = {0};
     peer_each(peer, finding) {
         enum peer_match match = match_peers(finding, claim, peer);
-        if (!peer->contact && peer->unexplained && !peer->client && match != PEER_MATCHES)
-            note_skipped(finding, peer->unexplained,
+        if (!peer->contact && peer->maybe_contact && !peer->client && match != PEER_MATCHES)
+            note_skipped(finding, peer->maybe_contact,
                          "it sent to %s, and the evidence does not show which end began that connection",
                          format_path(finding, peer->address));
         if (!peer->contact)

@@ -46,7 +46,7 @@ void judge_never_says(struct finding *finding, const struct claim *claim)
 void judge_if_says(struct finding *finding, const struct claim *claim)
 {
     bool said = judge_match(finding, claim, RESULT_PASS, RESULT_PASS);
-    AUTO_FREE char *gap = model_gap(finding->model, ASPECT_OUTPUT, false).reason;
+    AUTO_FREE char *gap = model_gap(finding->model, ASPECT_OUTPUT).reason;
     AUTO(finding) struct finding inner = {
         .model = finding->model, .anchor = finding->anchor, .trust = finding->trust};
     if (!said && !gap && finding->result == RESULT_PASS) {

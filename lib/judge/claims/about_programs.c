@@ -45,7 +45,7 @@ static const struct event *interpreter_of_input(const struct model *model)
 {
     vec_each(command, &model->commands.all)
         if (!command->exec->exec.interpreter.size &&
-            launch_of(command->exec->exec.argv, command->exec->exec.path).from_input)
+            inner_command_of(command->exec->exec.argv, command->exec->exec.path).from_input)
             return command->exec;
     return NULL;
 }

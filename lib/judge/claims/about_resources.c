@@ -13,10 +13,10 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
     const struct event *end = finding->model->end;
 
     /* A helper that is soon gone gives its memory back. What was most of the run might have gone on. */
-    if (!leak->to && memory->brief.to && end && memory->brief.active > end->end.duration / 4) {
+    if (!leak->to && memory->brief.to && end && memory->brief.active_time > end->end.duration / 4) {
         conclude(finding, RESULT_UNKNOWN, "%s grew from %s to %s, but %s of work is too short to tell a leak",
                  format_command(finding, memory->brief.exec), show_size(memory->brief.from).text,
-                 show_size(memory->brief.to).text, show_duration(memory->brief.active).text);
+                 show_size(memory->brief.to).text, show_duration(memory->brief.active_time).text);
         advise(finding, "give it more repeated work");
         return;
     }
@@ -31,7 +31,7 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
              "%s kept growing to the end: from %s to %s %s in %s of work, with %s allocations from the "
              "kernel and %s releases",
              format_command(finding, leak->exec), show_size(leak->from).text, show_size(leak->to).text,
-             leak->resident ? "resident" : "mapped", show_duration(leak->active).text,
+             leak->resident ? "resident" : "mapped", show_duration(leak->active_time).text,
              show_count(leak->allocations).text, show_count(leak->releases).text);
     advise(finding, "free what each round of work allocates, or bound the cache that keeps it");
     cite_witness(finding, leak->exec);
@@ -41,16 +41,18 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
 void judge_max_memory(struct finding *finding, const struct claim *claim)
 {
     const struct memory *memory = &finding->model->memory;
-    struct shown least = show_size(memory->least_peak), most = show_size(memory_greatest_peak(memory));
+    struct shown least = show_size(memory->peak_lower_bound),
+                 most = show_size(memory_peak_upper_bound(memory));
     cite(finding, memory->largest);
-    if (memory->least_peak >= (uint64_t)claim->number) {
+    if (memory->peak_lower_bound >= (uint64_t)claim->number) {
         conclude(finding, RESULT_FAIL, "the peak was %s%s", streq(least.text, most.text) ? "" : "at least ",
                  least.text);
         advise(finding, "hold less at once: stream the data, or run fewer processes together");
         cite_witness(finding, memory->largest);
         return;
     }
-    conclude(finding, memory_greatest_peak(memory) < (uint64_t)claim->number ? RESULT_PASS : RESULT_UNKNOWN,
+    conclude(finding,
+             memory_peak_upper_bound(memory) < (uint64_t)claim->number ? RESULT_PASS : RESULT_UNKNOWN,
              "the peak was ");
     if (streq(least.text, most.text))
         add_reason(finding, "%s", most.text);

@@ -139,9 +139,9 @@ static struct gap find_gap(const struct finding *finding, const struct claim_kin
         return (struct gap){.reason = xstrdup("the bundle is not as it was written"),
                             .remedy = "get a whole copy, or record again"};
 
-    struct gap gap = model_gap(model, needed_aspects(finding, kind), false);
+    struct gap gap = model_gap(model, needed_aspects(finding, kind));
     if (!gap.reason)
-        gap = model_gap(model, finding->needs_undropped, true);
+        gap = model_gap_ignoring_blind_spots(model, finding->needs_undropped);
     if (!gap.reason && finding->skipped.size && finding->result != RESULT_UNKNOWN &&
         !is_proven(finding, kind))
         gap = (struct gap){.reason = xmemdup(finding->skipped.data, finding->skipped.size),

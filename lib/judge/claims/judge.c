@@ -59,7 +59,7 @@ int judge_decide(struct judge *judge)
         return 0;
     lines_finish(&judge->lines);
     if (judge->trust)
-        trust_settle(judge->trust, judge->model);
+        trust_finish(judge->trust, judge->model);
     /* Verdicts have the evidence's time, not the present, so that judging again gives the same bytes. */
     if (sink_emit(&judge->sink, &(struct event){.type = EVENT_JUDGEMENT,
                                                 .time = model->latest,

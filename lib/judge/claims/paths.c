@@ -203,7 +203,7 @@ static void explain_writes_elsewhere(struct finding *finding)
 void explain_writes(struct finding *finding, const struct path_node *node)
 {
     const struct file_node *file = node ? node->file : NULL;
-    struct gap gap = model_gap(finding->model, ASPECT_CHANGES, false);
+    struct gap gap = model_gap(finding->model, ASPECT_CHANGES);
     if (file && file->write) {
         add_reason(finding, "; the kernel saw %s bytes written to it in %s call%s",
                    show_count(file->bytes).text, show_count(file->calls).text, plural(file->calls));

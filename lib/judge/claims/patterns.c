@@ -58,7 +58,7 @@ static enum match match_launched(const strings *pattern, struct bytes argv, cons
     enum match best = MATCH_NO;
 
     for (int depth = 0; depth < LAUNCH_DEPTH_LIMIT; depth++) {
-        argv = launch_of(argv, depth ? "" : path).argv;
+        argv = inner_command_of(argv, depth ? "" : path).argv;
         if (!argv.size)
             break;
         enum match match = match_words(pattern, argv, NULL, cut);

@@ -198,7 +198,8 @@ void claims_suggest(const struct model *model, struct buf *out)
     offer_places(&suggester, "untouched", files_find(&model->files, model_directory(model)), is_input);
     offer_peers(&suggester);
     offer_text(&suggester, "no-leak");
-    offer_text(&suggester, "max-memory %" PRIu64 "M", memory_greatest_peak(&model->memory) * 3 / 2 / MIB + 8);
+    offer_text(&suggester, "max-memory %" PRIu64 "M",
+               memory_peak_upper_bound(&model->memory) * 3 / 2 / MIB + 8);
     offer_text(&suggester, "max-time %" PRId64 "s",
                model->end ? model->end->end.duration / (SECOND / 3) + 2 : 0);
     buf_cleanup(&suggester.claim);

@@ -216,7 +216,7 @@ static unsigned wrongly_hidden(const struct trust *trust, const struct model *wh
     return aspects;
 }
 
-void trust_settle(struct trust *trust, struct model *whole)
+void trust_finish(struct trust *trust, struct model *whole)
 {
     AUTO(buf) struct buf affects = {0};
 

@@ -18,7 +18,7 @@ struct trust *trust_new(const claims *list);
 /* Takes each event after `whole` has. */
 void trust_observe(struct trust *trust, const struct model *whole, const struct event *event);
 /* Excuses the blind spots of trusted daemons. Call it after the last event. */
-void trust_settle(struct trust *trust, struct model *whole);
+void trust_finish(struct trust *trust, struct model *whole);
 /* The run without what the trusted daemons were seen to do, or NULL if there is no such model. */
 const struct model *trust_narrowed(const struct trust *trust);
 /* The lines that the narrowed model rests on, for a reason. */

@@ -57,8 +57,8 @@ static void compare_category(const struct comparing *comparing, const struct beh
                              enum category category)
 {
     AUTO(strings) strings names = {0};
-    AUTO_FREE char *first_gap = model_gap(comparing->runs[0], categories[category].aspects, false).reason;
-    AUTO_FREE char *second_gap = model_gap(comparing->runs[1], categories[category].aspects, false).reason;
+    AUTO_FREE char *first_gap = model_gap(comparing->runs[0], categories[category].aspects).reason;
+    AUTO_FREE char *second_gap = model_gap(comparing->runs[1], categories[category].aspects).reason;
     for (size_t run = 0; run < 2; run++)
         map_each(entry, &runs[run].facts[category])
             if (!run || !map_get(&runs[0].facts[category], bytes_of(entry->key)))

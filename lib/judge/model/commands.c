@@ -1,3 +1,4 @@
+/* Builds the process tree from fork, exec and exit events. */
 #include "judge/model/commands.h"
 
 #include "base/path.h"
@@ -24,9 +25,10 @@ static void note_shell_read(struct commands *commands, const struct event *event
         return;
 
     const struct exec_fields *exec = &process->exec->exec;
-    struct bytes script = launch_of(exec->argv, exec->path).argv;
-    if (streq(event->read.path, exec->path) ||
-        (script.size && streq(path_basename(script.data), path_basename(event->read.path))))
+    struct bytes script = inner_command_of(exec->argv, exec->path).argv;
+    bool is_own_script = streq(event->read.path, exec->path) ||
+                         (script.size && streq(path_basename(script.data), path_basename(event->read.path)));
+    if (is_own_script)
         return;
 
     struct map_entry *entry = map_put(&commands->read_by_shells, bytes_of(event->read.path));
@@ -34,35 +36,71 @@ static void note_shell_read(struct commands *commands, const struct event *event
         entry->value = event_clone(event);
 }
 
+static void on_fork(struct commands *commands, const struct event *event)
+{
+    uint32_t ppid = (uint32_t)event->fork.ppid;
+    struct process *parent = map_get(&commands->by_pid, KEY(ppid));
+    struct process *process = add_process(commands, event);
+
+    if (parent) {
+        process->parent = parent;
+        process->exec = parent->exec;
+        process->shell = parent->shell;
+    }
+}
+
+/* If the pid's process has already exited, the pid is in use again and the fork is not in the evidence. */
+static struct process *live_process(struct commands *commands, const struct event *event)
+{
+    struct process *process = commands_process(commands, event);
+    return process->exit ? add_process(commands, event) : process;
+}
+
+static void on_exec(struct commands *commands, const struct event *event)
+{
+    struct process *process = live_process(commands, event);
+    struct command command = {.exec = event_clone(event), .process = process, .starter = process->exec};
+
+    if (event->exec.interpreter.size)
+        process->shell = inner_command_of(event->exec.interpreter, "").shell;
+    else
+        process->shell = inner_command_of(event->exec.argv, event->exec.path).shell;
+    process->exec = command.exec;
+    vec_push(&commands->all, command);
+}
+
+/* A process that fails because of the tracer can make its ancestors fail too. */
+static void on_hindered(struct commands *commands, const struct event *event)
+{
+    struct process *process = commands_process(commands, event);
+
+    for (; process && !process->hindered; process = process->parent)
+        process->hindered = event_clone(event);
+}
+
 void commands_observe(struct commands *commands, const struct event *event)
 {
-    if (event->type == EVENT_FORK) {
-        uint32_t ppid = (uint32_t)event->fork.ppid;
-        struct process *parent = map_get(&commands->by_pid, KEY(ppid)),
-                       *process = add_process(commands, event);
-        process->parent = parent;
-        process->exec = parent ? parent->exec : NULL;
-        process->shell = parent && parent->shell;
-    } else if (event->type == EVENT_EXEC) {
-        struct process *process = commands_process(commands, event);
-        if (process->exit) /* the pid is in use again, and the fork is not in the evidence */
-            process = add_process(commands, event);
-        struct command command = {.exec = event_clone(event), .process = process, .starter = process->exec};
-        process->shell = event->exec.interpreter.size ? launch_of(event->exec.interpreter, "").shell
-                                                      : launch_of(event->exec.argv, event->exec.path).shell;
-        process->exec = command.exec;
-        vec_push(&commands->all, command);
-    } else if (event->type == EVENT_READ) {
+    switch (event->type) {
+    case EVENT_FORK:
+        on_fork(commands, event);
+        break;
+    case EVENT_EXEC:
+        on_exec(commands, event);
+        break;
+    case EVENT_READ:
         note_shell_read(commands, event);
-    } else if (event->type == EVENT_CRASH) {
+        break;
+    case EVENT_CRASH:
         event_keep(&commands_process(commands, event)->crash, event);
-    } else if (event->type == EVENT_HINDERED) {
-        for (struct process *process = commands_process(commands, event); process && !process->hindered;
-             process = process->parent)
-            process->hindered = event_clone(event);
-    } else if (event->type == EVENT_EXIT) {
-        struct process *process = commands_process(commands, event);
-        event_keep(&(process->exit ? add_process(commands, event) : process)->exit, event);
+        break;
+    case EVENT_HINDERED:
+        on_hindered(commands, event);
+        break;
+    case EVENT_EXIT:
+        event_keep(&live_process(commands, event)->exit, event);
+        break;
+    default:
+        break;
     }
 }
 
@@ -76,6 +114,7 @@ void commands_cleanup(struct commands *commands)
     }
     vec_each(command, &commands->all)
         free(command->exec);
+
     free(commands->processes.at);
     free(commands->all.at);
     map_clear(&commands->by_pid, NULL);

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "evidence/stream/event.h"
 
-/* A longer line is given in pieces that overlap by this much. */
+/* A line of more than LINE_LIMIT bytes is passed on in pieces that overlap by LINE_OVERLAP. */
 #define LINE_LIMIT MIB
 #define LINE_OVERLAP (64 * KIB)
 
@@ -12,21 +12,33 @@ struct line {
     struct bytes text; /* without its newline */
     const char *stream;
     int64_t time;
-    bool continues, continued; /* it is a piece, and not the last or not the first */
+    bool continues; /* it is a piece of a long line, and not the last */
+    bool continued; /* it is a piece of a long line, and not the first */
 };
 
+/* Each channel has its own unfinished line. */
+enum line_channel {
+    LINE_CHANNEL_STDOUT, /* also for both, when they lead to the same place */
+    LINE_CHANNEL_STDERR,
+    LINE_CHANNEL_TERMINAL,
+    LINE_CHANNEL_COUNT
+};
+
+struct partial_line {
+    struct buf text;
+    const char *stream;
+    int64_t time;
+    bool continued;
+};
+
+/* Set `take` and `context`, and leave the rest zeroed. */
 struct lines {
     void (*take)(void *context, const struct line *line);
     void *context;
-    struct {
-        struct buf text;
-        const char *stream;
-        int64_t time;
-        bool continued;
-    } partial[3]; /* standard output, standard error and /dev/tty */
+    struct partial_line partial[LINE_CHANNEL_COUNT];
 };
 
 void lines_observe(struct lines *lines, const struct event *event);
-/* Gives what is left without a final newline. */
+/* Passes on the lines that lack a final newline. */
 void lines_finish(struct lines *lines);
 void lines_cleanup(struct lines *lines);

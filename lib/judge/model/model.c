@@ -1,10 +1,12 @@
+/* Passes each event to the parts of the model, and keeps track of what the evidence lacks. */
 #include "judge/model/model.h"
 
 #include "base/text.h"
 #include "base/units.h"
 
 #define GAP_LIMIT 20
-/* Later ones are blind spots like any other. */
+#define DENIAL_LIMIT 20
+/* A delegation beyond this many is kept as an ordinary blind spot, which no `trusts` line can excuse. */
 #define DELEGATION_LIMIT 2000
 
 struct model *model_new(void)
@@ -22,6 +24,7 @@ void events_cleanup(events *list)
     *list = (events){0};
 }
 
+/* `by_aspect` is model->dropped or model->unseen. */
 static void note_gap(struct model *model, struct event **by_aspect, unsigned aspects,
                      const struct event *event)
 {
@@ -29,6 +32,7 @@ static void note_gap(struct model *model, struct event **by_aspect, unsigned asp
         if (aspects & 1U << i && !by_aspect[i])
             by_aspect[i] = event_clone(event);
 
+    /* A report shows each blind spot once. */
     vec_each(gap, &model->gaps)
         if (event->type == EVENT_BLIND && (*gap)->type == EVENT_BLIND &&
             streq((*gap)->blind.reason, event->blind.reason) &&
@@ -75,9 +79,11 @@ static void observe_meta(struct model *model, const struct event *event)
             strings_add(&model->unmatched, pattern);
         break;
     case EVENT_RUN:
-        /* Collectors that attached to a command add to its run. */
-        model->run_count += !event->run.attached;
-        model->covered |= event->run.attached ? 0 : ASPECT_OUTPUT;
+        /* A collector that attached to running processes adds to their run, and does not see their output. */
+        if (!event->run.attached) {
+            model->run_count++;
+            model->covered |= ASPECT_OUTPUT;
+        }
         if (!model->run || (model->run->run.attached && !event->run.attached))
             event_keep(&model->run, event);
         break;
@@ -100,12 +106,11 @@ static struct bytes comparison_key(struct buf *key, const char *source, const ch
 
 static void keep_comparison(struct model *model, const struct event *event)
 {
-    AUTO(buf) struct buf key = {0};
-    const struct comparison_fields *facts = &event->comparison;
-    event_keep((struct event **)&map_put(&model->comparisons,
-                                         comparison_key(&key, facts->source, facts->path, facts->address))
-                   ->value,
-               event);
+    AUTO(buf) struct buf buffer = {0};
+    const struct comparison_fields *comparison = &event->comparison;
+    struct bytes key = comparison_key(&buffer, comparison->source, comparison->path, comparison->address);
+
+    event_keep((struct event **)&map_put(&model->comparisons, key)->value, event);
 }
 
 const struct event *model_comparison(const struct model *model, const char *source, const char *path,
@@ -117,37 +122,59 @@ const struct event *model_comparison(const struct model *model, const char *sour
 
 static void keep_denial(events *denials, const struct event *event)
 {
-    if (denials->count == GAP_LIMIT) {
+    if (denials->count == DENIAL_LIMIT) {
         free(denials->at[0]);
-        memmove(denials->at, denials->at + 1, --denials->count * sizeof(*denials->at));
+        denials->count--;
+        memmove(denials->at, denials->at + 1, denials->count * sizeof(*denials->at));
     }
     vec_push(denials, event_clone(event));
+}
+
+/* Keeps the events that need no part of the model of their own. */
+static void keep_event(struct model *model, const struct event *event)
+{
+    switch (event->type) {
+    case EVENT_CHECK:
+        if (event->check.status)
+            event_keep(&model->failed_check, event);
+        break;
+    case EVENT_COMPARISON:
+        keep_comparison(model, event);
+        break;
+    case EVENT_DENIED:
+        keep_denial(&model->denials, event);
+        break;
+    case EVENT_BREACH:
+        event_keep(&model->breach, event);
+        break;
+    case EVENT_JUDGEMENT:
+        events_cleanup(&model->verdicts);
+        break;
+    case EVENT_VERDICT:
+        vec_push(&model->verdicts, event_clone(event));
+        break;
+    default:
+        break;
+    }
 }
 
 void model_observe(struct model *model, const struct event *event)
 {
     model->event_count++;
-    model->earliest = model->earliest ?: event->time;
+    if (!model->earliest)
+        model->earliest = event->time;
     model->latest = MAX(model->latest, event->time);
+
     if (event_has_class(event, EVENT_CLASS_META))
         observe_meta(model, event);
-    else if (event->type == EVENT_CHECK && event->check.status)
-        event_keep(&model->failed_check, event);
-    else if (event->type == EVENT_COMPARISON)
-        keep_comparison(model, event);
-    else if (event->type == EVENT_DENIED)
-        keep_denial(&model->denials, event);
-    else if (event->type == EVENT_BREACH)
-        event_keep(&model->breach, event);
-    else if (event->type == EVENT_JUDGEMENT)
-        events_cleanup(&model->verdicts);
-    else if (event->type == EVENT_VERDICT)
-        vec_push(&model->verdicts, event_clone(event));
+    else
+        keep_event(model, event);
+
     commands_observe(&model->commands, event);
     files_observe(&model->files, event);
     if (event->type == EVENT_EXEC) {
         const struct path_node *program = files_find(&model->files, event->exec.path);
-        model->commands.all.at[model->commands.all.count - 1].file = program ? program->file : NULL;
+        commands_latest(&model->commands)->file = program ? program->file : NULL;
     }
     network_observe(&model->network, event);
     memory_observe(&model->memory, &model->commands, event);
@@ -156,53 +183,93 @@ void model_observe(struct model *model, const struct event *event)
 
 static struct gap gap_of(const struct event *event)
 {
-    if (event->type == EVENT_LOST)
-        return (struct gap){.reason = xprintf("%s event%s lost", show_count(event->lost.count).text,
-                                              event->lost.count == 1 ? " was" : "s were"),
-                            .remedy = "record again with a larger --buffer or --spool",
-                            .event = event};
-    if (event->type == EVENT_DAMAGE) /* its reason names the file, and a verdict must not depend on that */
-        return (struct gap){.reason = xstrdup("the evidence is cut or damaged"),
-                            .remedy = "get a whole copy, or record again"};
-    return (struct gap){
-        .reason = xstrdup(event->blind.reason), .remedy = event->blind.remedy, .event = event};
+    switch (event->type) {
+    case EVENT_LOST:
+        return (struct gap){
+            .reason = xprintf("%s event%s lost", show_count(event->lost.count).text,
+                              event->lost.count == 1 ? " was" : "s were"),
+            .remedy = "record again with a larger --buffer or --spool",
+            .event = event,
+        };
+    case EVENT_DAMAGE:
+        /* The event's own reason names the input file, and a verdict must not depend on that name. */
+        return (struct gap){
+            .reason = xstrdup("the evidence is cut or damaged"),
+            .remedy = "get a whole copy, or record again",
+        };
+    default:
+        return (struct gap){
+            .reason = xstrdup(event->blind.reason), .remedy = event->blind.remedy, .event = event};
+    }
 }
 
-struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_only)
+/* The gaps that no event reports: an aspect that no collector covered, or a recording that stops short. */
+static struct gap coverage_gap(const struct model *model, unsigned aspects)
 {
-    for (unsigned i = 0; i < ASPECT_COUNT; i++) {
-        const struct event *event = model->dropped[i] ?: dropped_only ? NULL : model->unseen[i];
-        if (aspects & 1U << i && event)
-            return gap_of(event);
-    }
-    vec_each(delegation, &model->delegations)
-        if (!dropped_only && !delegation->excused_by && delegation->affects & aspects)
-            return gap_of(delegation->event);
     unsigned missing = aspects & ~model->covered;
     if (missing) {
-        AUTO(buf) struct buf names = {0};
-        aspects_to_list(missing & -missing, &names);
-        return (struct gap){.reason = xprintf("the evidence holds no record of %s", names.data),
+        AUTO(buf) struct buf name = {0};
+        unsigned lowest_bit = missing & -missing;
+
+        aspects_to_list(lowest_bit, &name);
+        return (struct gap){.reason = xprintf("the evidence holds no record of %s", name.data),
                             .remedy = "record the command with ks-run"};
     }
+
     if (aspects && model->run && !model->end)
         return (struct gap){.reason = xstrdup("the recording has no end"),
                             .remedy = "get a whole copy, or record again"};
     return (struct gap){0};
 }
 
+struct gap model_gap(const struct model *model, unsigned aspects)
+{
+    for (unsigned i = 0; i < ASPECT_COUNT; i++) {
+        const struct event *event = model->dropped[i] ?: model->unseen[i];
+        if (aspects & 1U << i && event)
+            return gap_of(event);
+    }
+
+    vec_each(delegation, &model->delegations)
+        if (!delegation->excused_by && delegation->affects & aspects)
+            return gap_of(delegation->event);
+    return coverage_gap(model, aspects);
+}
+
+struct gap model_gap_ignoring_blind_spots(const struct model *model, unsigned aspects)
+{
+    for (unsigned i = 0; i < ASPECT_COUNT; i++)
+        if (aspects & 1U << i && model->dropped[i])
+            return gap_of(model->dropped[i]);
+    return coverage_gap(model, aspects);
+}
+
+bool model_has_gap(const struct model *model, unsigned aspects)
+{
+    AUTO_FREE char *reason = model_gap(model, aspects).reason;
+    return reason != NULL;
+}
+
 struct figures model_figures(const struct model *model)
 {
-    struct figures figures = {.wall_time = model->end ? (uint64_t)model->end->end.duration : 0,
-                              .cpu_time = model->samples.count * (uint64_t)model->samples.period,
-                              .peak_memory = model->memory.least_peak};
+    struct figures figures = {
+        .wall_time = model->end ? (uint64_t)model->end->end.duration : 0,
+        .cpu_time = model->samples.count * (uint64_t)model->samples.period,
+        .peak_memory = model->memory.peak_lower_bound,
+    };
+
     path_node_each(node, &model->files)
         figures.read += node->bytes_read;
     vec_each(file, &model->files.all)
         figures.written += (*file)->bytes;
+
+    /* The packets say what was sent. The system calls are counted only if no packets were captured. */
     map_each(entry, &model->network.peers) {
         const struct peer *peer = entry->value;
-        figures.sent += peer->flows ? peer->sent : model->covered & ASPECT_PACKETS ? 0 : peer->written;
+        if (peer->flows)
+            figures.sent += peer->sent;
+        else if (!(model->covered & ASPECT_PACKETS))
+            figures.sent += peer->written;
         figures.received += peer->received;
     }
     return figures;
@@ -217,6 +284,7 @@ void model_free(struct model *model)
 {
     if (!model)
         return;
+
     struct event *single[] = {model->run,          model->end,     model->host,
                               model->failed_check, model->altered, model->breach};
     for (size_t i = 0; i < LENGTH(single); i++)
@@ -228,10 +296,12 @@ void model_free(struct model *model)
     vec_each(delegation, &model->delegations)
         free(delegation->event);
     free(model->delegations.at);
+
     strings_cleanup(&model->unmatched);
     events_cleanup(&model->gaps);
     events_cleanup(&model->denials);
     events_cleanup(&model->verdicts);
+
     files_cleanup(&model->files);
     commands_cleanup(&model->commands);
     network_cleanup(&model->network);

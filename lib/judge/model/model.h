@@ -1,4 +1,11 @@
-/* Everything that the evidence says about one run, in memory that grows with its files and processes only. */
+/*
+ * The model of one run: everything that the evidence says about it, in memory that grows with the number of
+ * files and processes, and not with the number of events.
+ *
+ * The model also knows what the evidence lacks. An aspect (enum aspect) is one kind of activity, such as
+ * reads or network traffic. A gap is a reason why an aspect is not known in full: no collector covered it, a
+ * collector reported a blind spot, or events were dropped.
+ */
 #pragma once
 
 #include "judge/model/commands.h"
@@ -9,11 +16,12 @@
 
 typedef VEC(struct event *) events;
 
-/* A blind spot that names the daemon or survivor behind it. */
+/* A blind spot where work went to a process that was not recorded: a daemon outside the recording, or a
+ * process that survived it. The event names that process, so a `trusts` line can excuse the blind spot. */
 struct delegation {
     struct event *event;
-    unsigned affects;
-    const char *excused_by; /* the trusts line for it, which the judge fills in */
+    unsigned affects;       /* aspects */
+    const char *excused_by; /* the text of that line, or NULL; trust_finish() sets it */
 };
 
 static inline bool event_is_delegation(const struct event *event)
@@ -22,29 +30,37 @@ static inline bool event_is_delegation(const struct event *event)
            (event->blind.survivor || event->blind.addresses.size || event->blind.argv.size);
 }
 
+/* Each pointer to an event is NULL if the evidence has no such event. */
 struct model {
-    struct event *run, *end, *host, *failed_check;
+    struct event *run, *end;
+    struct event *host;         /* the first collector event, which describes the host */
+    struct event *failed_check; /* the command of ks-run --check, if it failed */
+    struct event *breach;       /* ks-run --enforce killed the command */
     size_t run_count;
     uint64_t event_count;
     int64_t earliest, latest;
-    unsigned covered;
-    /* For each aspect, the first sign that some of it is missing: recorded and then lost, or never seen. */
-    struct event *dropped[ASPECT_COUNT], *unseen[ASPECT_COUNT];
-    VEC(struct delegation) delegations; /* these are not in `unseen` */
-    struct event *altered;
-    bool misnamed; /* as in the blind event */
+
+    /* What the evidence lacks. */
+    unsigned covered;                    /* the aspects that some collector watched */
+    struct event *dropped[ASPECT_COUNT]; /* the first sign that events of an aspect were seen and then lost */
+    struct event *unseen[ASPECT_COUNT];  /* the first blind spot of an aspect, not counting delegations */
+    VEC(struct delegation) delegations;
+    events gaps;           /* the first few of all of these, for reports */
+    struct event *altered; /* damage after which even the readable events may be wrong */
+    bool misnamed;         /* a path that the recorder resolved itself may name the wrong file */
     bool redacted;
     strings unmatched; /* regular expressions that the output did not match before it was redacted */
-    events gaps;       /* the first few of any kind, to show */
-    events denials;    /* the last few */
-    struct event *breach;
-    events verdicts; /* of the latest judgement in the evidence */
+
+    /* What the run did. */
     struct files files;
     struct commands commands;
     struct network network;
     struct memory memory;
     struct samples samples;
-    struct map comparisons;
+    struct map comparisons; /* see model_comparison() */
+    events denials;         /* the last few by ks-jail */
+
+    events verdicts; /* those of the latest judgement in the evidence */
 };
 
 /* Why some aspect is not known in full. */
@@ -54,24 +70,30 @@ struct gap {
     const struct event *event;
 };
 
-struct model *model_new(void);
-void model_observe(struct model *model, const struct event *event);
-/* With `dropped_only`, blind spots do not count: only events that were there and are missing. */
-struct gap model_gap(const struct model *model, unsigned aspects, bool dropped_only);
-/* The comparison of a source with a path or an address; the other is "". With both "", that with all flows.
- */
-const struct event *model_comparison(const struct model *model, const char *source, const char *path,
-                                     const char *address);
+/* The totals of a run. */
 struct figures {
     uint64_t wall_time, cpu_time, peak_memory;
-    uint64_t read, written; /* of files */
+    uint64_t read, written; /* bytes of files */
     uint64_t sent, received;
 };
 
+struct model *model_new(void);
+void model_observe(struct model *model, const struct event *event);
+void model_free(struct model *model);
+DEFINE_CLEANUP(model)
+
+/* Returns the first gap in any of the aspects. */
+struct gap model_gap(const struct model *model, unsigned aspects);
+/* The same, except that blind spots do not count. */
+struct gap model_gap_ignoring_blind_spots(const struct model *model, unsigned aspects);
+bool model_has_gap(const struct model *model, unsigned aspects);
+
+/* Returns the comparison of `source` with a path or with the flows to an address, or NULL. The one that is
+ * not meant is "". If both are "", it is the comparison with all flows. */
+const struct event *model_comparison(const struct model *model, const char *source, const char *path,
+                                     const char *address);
 struct figures model_figures(const struct model *model);
 /* Where relative paths start; "/" if the evidence does not say. */
 const char *model_directory(const struct model *model);
-void model_free(struct model *model);
-DEFINE_CLEANUP(model)
 
 void events_cleanup(events *list);

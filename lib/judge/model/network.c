@@ -1,3 +1,4 @@
+/* Collects a run's peers from its socket calls and from its captured flows. */
 #include "judge/model/network.h"
 
 #include <errno.h>
@@ -8,10 +9,11 @@ static struct peer *peer_at(struct network *network, const char *address)
 {
     struct map_entry *entry = map_put(&network->peers, bytes_of(address));
     if (!entry->value) {
-        struct peer *peer = entry->value = NEW(struct peer);
+        struct peer *peer = NEW(struct peer);
         *peer = (struct peer){.address = entry->key,
                               .internet = address_parse(address, &(struct address){.port = 0}),
                               .name = ""};
+        entry->value = peer;
     }
     return entry->value;
 }
@@ -22,17 +24,21 @@ static void keep_first(struct event **slot, const struct event *event)
         *slot = event_clone(event);
 }
 
-/* Connecting a UDP socket sends nothing: the C library does it to choose among addresses. */
 static void on_connect(struct network *network, const struct event *event)
 {
     const struct connect_fields *connect = &event->connect;
+    enum protocol protocol = protocol_of(connect->protocol);
     bool failed = connect->error && connect->error != EINPROGRESS && connect->error != EINTR;
+
     if (connect->error == EALREADY || connect->error == EISCONN || streq(connect->address, "netlink"))
         return;
-    if (protocol_of(connect->protocol) == PROTOCOL_UNIX
-            ? failed || connect->inside || address_is_name_service(connect->address)
-            : protocol_of(connect->protocol) == PROTOCOL_UDP)
+    if (protocol == PROTOCOL_UNIX && (failed || connect->inside || address_is_name_service(connect->address)))
         return;
+
+    /* Connecting a UDP socket sends nothing. The C library does it to choose among addresses. */
+    if (protocol == PROTOCOL_UDP)
+        return;
+
     struct peer *peer = peer_at(network, connect->address);
     keep_first(&peer->contact, event);
     peer->attempts++;
@@ -55,8 +61,9 @@ static void on_stream_send(struct network *network, struct peer *peer, const str
     if (peer->client)
         return;
 
+    /* These two errors show that the send itself was connecting. */
     if (network->may_miss_accepts && event->send.error != EINPROGRESS && event->send.error != ECONNREFUSED)
-        keep_first(&peer->unexplained, event);
+        keep_first(&peer->maybe_contact, event);
     else
         keep_first(&peer->contact, event);
 }
@@ -64,8 +71,9 @@ static void on_stream_send(struct network *network, struct peer *peer, const str
 static void on_send(struct network *network, const struct event *event)
 {
     const struct send_fields *send = &event->send;
-    bool local = protocol_of(send->protocol) == PROTOCOL_UNIX,
-         stream = protocol_of(send->protocol) == PROTOCOL_TCP;
+    bool local = protocol_of(send->protocol) == PROTOCOL_UNIX;
+    bool stream = protocol_of(send->protocol) == PROTOCOL_TCP;
+
     if (send->error && !(stream && is_connect_error(send->error)))
         return;
     if (streq(send->address, "netlink") ||
@@ -87,8 +95,9 @@ static void on_accept(struct network *network, const struct connect_fields *acce
     if (protocol_of(accept->protocol) != PROTOCOL_TCP)
         return;
 
-    if (listener->unexplained)
-        keep_first(&listener->contact, listener->unexplained);
+    /* The run listens there, so an earlier send to that address came from the end that connected. */
+    if (listener->maybe_contact)
+        keep_first(&listener->contact, listener->maybe_contact);
     if (*accept->address)
         peer_at(network, accept->address)->client = true;
 }
@@ -99,15 +108,20 @@ static void on_flow(struct network *network, const struct event *event)
     struct peer *peer = peer_at(network, flow->address);
     bool failed = flow_outcome_of(flow->outcome) == FLOW_OUTCOME_REFUSED ||
                   flow_outcome_of(flow->outcome) == FLOW_OUTCOME_UNANSWERED;
+
     map_put(&network->locals, bytes_of(flow->local))->value = network;
+
+    /* Answering a TCP client is no contact, but any datagram that the run sends is one. */
     if (!flow->accepted || (flow->sent && protocol_of(flow->protocol) != PROTOCOL_TCP))
         keep_first(&peer->contact, event);
     if (failed)
         keep_first(&peer->failure, event);
     peer->client |= flow->accepted;
+
     if (!peer->flow || flow->sent > peer->flow->flow.sent)
         event_keep(&peer->flow, event);
     peer->name = *peer->flow->flow.server_name ? peer->flow->flow.server_name : peer->flow->flow.name;
+
     peer->flows++;
     peer->failed_flows += failed;
     peer->encrypted_flows += flow->encrypted && !flow->accepted;
@@ -131,22 +145,34 @@ static void on_dns(struct network *network, const struct dns_fields *dns)
 
 void network_observe(struct network *network, const struct event *event)
 {
-    if (event->type == EVENT_RUN)
+    switch (event->type) {
+    case EVENT_RUN:
         network->may_miss_accepts |= event->run.attached;
-    else if (event->type == EVENT_BIND)
+        break;
+    case EVENT_BIND:
         network->may_miss_accepts |= protocol_of(event->bind.protocol) == PROTOCOL_TCP;
-    else if (event->type == EVENT_CONNECT)
+        break;
+    case EVENT_CONNECT:
         on_connect(network, event);
-    else if (event->type == EVENT_ACCEPT)
+        break;
+    case EVENT_ACCEPT:
         on_accept(network, &event->accept);
-    else if (event->type == EVENT_SEND)
+        break;
+    case EVENT_SEND:
         on_send(network, event);
-    else if (event->type == EVENT_FLOW)
+        break;
+    case EVENT_FLOW:
         on_flow(network, event);
-    else if (event->type == EVENT_DNS)
+        break;
+    case EVENT_DNS:
         on_dns(network, &event->dns);
-    else if (event->type == EVENT_REPEATS)
+        break;
+    case EVENT_REPEATS:
         event_keep(&peer_at(network, event->repeats.address)->repeats, event);
+        break;
+    default:
+        break;
+    }
 }
 
 bool network_resolved(const struct network *network, const char *name, const char *ip)
@@ -170,7 +196,7 @@ static void free_peer(void *value)
 {
     struct peer *peer = value;
     free(peer->contact);
-    free(peer->unexplained);
+    free(peer->maybe_contact);
     free(peer->failure);
     free(peer->flow);
     free(peer->repeats);

@@ -3,32 +3,44 @@
 
 #include "judge/model/commands.h"
 
+/* The other end of some traffic. Each pointer to an event may be NULL. */
 struct peer {
     const char *address;
-    struct event *contact; /* the first attempt, datagram or connection that makes it a peer; may be NULL */
-    struct event *unexplained; /* a TCP send that may be a contact, or an answer after an unseen accept */
-    struct event *failure, *flow, *repeats;
-    uint64_t attempts, failures; /* of connect, as the recorder saw them */
-    uint64_t flows, failed_flows, encrypted_flows, most_turns;
-    uint64_t written;                      /* as the recorder saw it */
-    uint64_t sent, received, acknowledged; /* as the packets show it */
-    uint64_t retransmissions;
-    bool incomplete, connectionless, internet;
+    const char *name; /* from DNS or TLS, or "" */
+    bool internet;    /* the address is an IP address */
     bool own;         /* the run itself listens there */
     bool client;      /* the run accepted a connection from there */
-    const char *name; /* from DNS or TLS, or "" */
+
+    struct event *contact;       /* the first connect, datagram or flow by which the run reached out to it */
+    struct event *maybe_contact; /* a TCP send that is either a contact or an answer after an unseen accept */
+    struct event *failure;       /* the first connect or flow that failed */
+
+    /* What the system calls show. */
+    uint64_t attempts, failures; /* of connect */
+    uint64_t written;            /* bytes */
+
+    /* What the captured packets show. */
+    struct event *flow; /* the flow that sent it the most */
+    struct event *repeats;
+    uint64_t flows, failed_flows;
+    uint64_t encrypted_flows;              /* of those that the run began */
+    uint64_t most_turns;                   /* of any encrypted flow; see `turns` in the flow event */
+    uint64_t sent, received, acknowledged; /* bytes */
+    uint64_t retransmissions;
+    bool incomplete;     /* some payload was not captured */
+    bool connectionless; /* some flow was not TCP */
 };
 
 struct network {
     struct map peers;   /* by address */
-    struct map answers; /* present for each "NAME ADDRESS" that DNS gave, and for each "NAME" */
-    struct map locals;  /* present for our own end of each flow */
+    struct map answers; /* a set of "NAME" and "NAME ADDRESS" for each DNS answer */
+    struct map locals;  /* a set of the run's own addresses in its flows */
     /* The run may be a server whose accepts are not recorded: those of io_uring, or from before attaching. */
     bool may_miss_accepts;
 };
 
 void network_observe(struct network *network, const struct event *event);
-/* Whether a recorded DNS answer gave that IP address for the name, or with NULL any at all. */
+/* Whether a recorded DNS answer gave that IP address for the name. If `ip` is NULL, any answer counts. */
 bool network_resolved(const struct network *network, const char *name, const char *ip);
 /* A peer that the recorder saw data go to, and of which there are no packets; or NULL. */
 const struct peer *network_uncaptured(const struct network *network);

@@ -13,11 +13,13 @@ enum work {
     WORK_COUNT
 };
 
+/* The samples of one function or library. */
 struct cost {
     const char *name, *library;
-    uint64_t self, total; /* samples in it, and in it or in what it called */
-    uint64_t last_sample; /* so that recursion counts once */
-    int work;             /* WORK_OTHER if its names say nothing */
+    uint64_t self;        /* samples in which it is the innermost frame */
+    uint64_t total;       /* samples in which it is any frame */
+    uint64_t last_sample; /* the number of the last sample in `total`, so that recursion counts once */
+    enum work work;       /* WORK_OTHER if its name says nothing */
 };
 
 typedef VEC(const struct cost *) costs;
@@ -28,13 +30,15 @@ struct samples {
     struct map functions; /* struct cost, by name and library */
     struct map libraries; /* struct cost, by name */
     bool keep_stacks;
-    struct map
-        stacks; /* a count, by a list: the command, then each function and its library, outermost first */
-    struct buf key;
+    /* With `keep_stacks`, a count for each stack. The key is a list: the command, and then each function and
+     * its library, outermost first. */
+    struct map stacks;
+    struct buf key; /* scratch space */
 };
 
 void samples_observe(struct samples *samples, const struct event *event);
-/* The entries of `functions` or `libraries` that have samples of their own, costliest first. Free `at`. */
+/* The entries of `functions` or `libraries` that have samples of their own, costliest first. The caller frees
+ * `at`. */
 costs samples_ranked(const struct map *table);
 const char *work_name(enum work work);
 void samples_cleanup(struct samples *samples);

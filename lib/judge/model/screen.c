@@ -1,3 +1,4 @@
+/* A terminal emulator that keeps only the row that the cursor is on. */
 #include "judge/model/screen.h"
 
 #include "base/text.h"
@@ -5,27 +6,33 @@
 #define ESCAPE '\033'
 /* Wider than any terminal. A cursor is not moved further than this past the text. */
 #define COLUMN_LIMIT 1000
-/* A progress bar redraws a short row, so this allows any number of them, and keeps the cost linear. */
+/* How many cells of unfinished rows may be shown for each byte of input. This keeps the cost linear, and is
+ * enough for a progress bar that redraws a short row any number of times. */
 #define SHOWN_PER_BYTE 16
+
+/* The parameter of "erase in line". */
+#define ERASE_TO_END 0
+#define ERASE_WHOLE_ROW 2
 
 struct screen {
     VEC(uint32_t) cells;
     size_t column;
-    unsigned long row;
-    bool changed;
-    size_t allowance; /* of cells that may still be shown */
+    unsigned long row; /* counted from 1; 0 if it is not known */
+    bool changed;      /* since the row was last shown */
+    size_t allowance;  /* how many more cells of unfinished rows may be shown */
     struct buf text;
     void (*show)(void *context, struct bytes row);
     void *context;
 };
 
-static void show_row(struct screen *screen, bool final)
+static void show_row(struct screen *screen)
 {
-    if (!screen->changed || (!final && screen->cells.count > screen->allowance))
+    if (!screen->changed)
         return;
 
     screen->allowance -= MIN(screen->allowance, screen->cells.count);
     screen->changed = false;
+
     screen->text.size = 0;
     vec_each(cell, &screen->cells)
         utf8_encode(&screen->text, *cell);
@@ -33,16 +40,23 @@ static void show_row(struct screen *screen, bool final)
     screen->show(screen->context, buf_bytes(&screen->text));
 }
 
+/* Shows a row that is about to be overwritten, if the allowance covers it. */
+static void show_unfinished_row(struct screen *screen)
+{
+    if (screen->cells.count <= screen->allowance)
+        show_row(screen);
+}
+
 static void leave_row(struct screen *screen)
 {
-    show_row(screen, true);
+    show_row(screen);
     screen->cells.count = 0;
 }
 
 static void move_to(struct screen *screen, size_t column)
 {
     if (column < screen->column)
-        show_row(screen, false);
+        show_unfinished_row(screen);
     screen->column = MIN(column, MAX(screen->cells.count, COLUMN_LIMIT));
 }
 
@@ -56,19 +70,20 @@ static void put(struct screen *screen, uint32_t character)
 
 static void erase_in_row(struct screen *screen, unsigned long mode)
 {
-    show_row(screen, false);
-    if (mode == 0)
+    show_unfinished_row(screen);
+    if (mode == ERASE_TO_END)
         screen->cells.count = MIN(screen->cells.count, screen->column);
-    else if (mode == 2)
+    else if (mode == ERASE_WHOLE_ROW)
         screen->cells.count = 0;
 }
 
-/* A control sequence of ECMA-48, between its "ESC [" and its final byte. */
+/* Plays a control sequence of ECMA-48. `parameters` lie between its "ESC [" and its final byte. */
 static void play_sequence(struct screen *screen, struct bytes parameters, char final)
 {
     AUTO_FREE char *text = xmemdup(parameters.data, parameters.size);
     char *rest;
-    unsigned long first = strtoul(text, &rest, 10), second = *rest == ';' ? strtoul(rest + 1, NULL, 10) : 0;
+    unsigned long first = strtoul(text, &rest, 10);
+    unsigned long second = *rest == ';' ? strtoul(rest + 1, NULL, 10) : 0;
     size_t count = MIN(MAX(first, 1), COLUMN_LIMIT);
 
     switch (final) {
@@ -120,7 +135,8 @@ void screen_play(struct bytes line, void (*show)(void *context, struct bytes row
                 play_sequence(&screen, (struct bytes){line.data + at + 2, last - at - 2}, line.data[last]);
             length = last + 1 - at;
         } else if (character == '\r') {
-            /* What is left of a longer text would only garble the next. */
+            /* The row is emptied, since the tail of a longer text would only garble the text that replaces
+             * it. */
             leave_row(&screen);
             screen.column = 0;
         } else if (character == '\b') {
@@ -131,7 +147,7 @@ void screen_play(struct bytes line, void (*show)(void *context, struct bytes row
         at += length;
     }
 
-    show_row(&screen, true);
+    show_row(&screen);
     free(screen.cells.at);
     buf_cleanup(&screen.text);
 }

@@ -1,4 +1,4 @@
-/* Whether a quantity keeps growing, judged from its floors over time in a fixed amount of memory. */
+/* Whether an amount of memory keeps growing. The top of trend.c gives the method. */
 #pragma once
 
 #include "base/alloc.h"
@@ -7,14 +7,15 @@
 
 /* Empty when zeroed. */
 struct trend {
-    uint32_t floors[TREND_BUCKETS]; /* in KB: the least in each stretch of time */
-    uint32_t count, level;
-    int64_t width;
+    uint32_t floors[TREND_BUCKETS]; /* the least value in each bucket of time, in KiB */
+    uint32_t count;                 /* of buckets in use */
+    uint32_t level;                 /* the latest value, in KiB */
+    int64_t width;                  /* of a bucket, in nanoseconds */
 };
 
 struct trend_verdict {
     bool keeps_growing;
-    uint64_t early, middle, late; /* bytes */
+    uint64_t early, middle, late; /* floors in bytes: after start-up, half-way, and at the end */
 };
 
 /* `time` counts from the start, and never goes back. */
