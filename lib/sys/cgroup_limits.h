@@ -16,12 +16,12 @@ struct resource_limits {
 
 struct cgroup_limits;
 
-/* Fails if a limit cannot be enforced. With `own_users` the tree will have a user namespace of its own, in
- * which the kernel counts processes without any cgroup, unless they are root's. */
-struct cgroup_limits *cgroup_limits_new(struct resource_limits limits, bool own_users);
-/* For the tree's first process to call, once it is in its user namespace. */
+/* Fails if a limit cannot be enforced. `own_user_namespace` says that the tree will have a user namespace of
+ * its own. There RLIMIT_NPROC can limit the processes without any cgroup, unless they are root's. */
+struct cgroup_limits *cgroup_limits_new(struct resource_limits limits, bool own_user_namespace);
+/* Puts the caller under the limits. The tree's first process calls it, once it is in its user namespace. */
 int cgroup_limits_enter(const struct cgroup_limits *cgroups);
-/* Whether the kernel killed a process for want of memory, or refused one. */
+/* Whether the kernel killed a process for want of memory, or refused a fork. */
 bool cgroup_limits_hit_memory(const struct cgroup_limits *cgroups);
 bool cgroup_limits_hit_processes(const struct cgroup_limits *cgroups);
 /* Kills whatever is still in its cgroups. */

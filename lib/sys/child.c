@@ -1,3 +1,10 @@
+/*
+ * Starts a held command. The parent and the child talk over a socket pair:
+ *
+ * 1. The child sets up its descriptors and credentials, and sends a struct child_status.
+ * 2. It waits for one byte, which child_release() sends.
+ * 3. It calls exec. On success that closes the socket; on failure the child sends its errno.
+ */
 #include "sys/child.h"
 
 #include <fcntl.h>
@@ -14,33 +21,46 @@
 #include "base/host.h"
 #include "base/units.h"
 
+/* The exit codes of env(1) and of shells. */
+#define EXIT_SETUP_FAILED 125
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+#define EXIT_SIGNAL_BASE 128
+
 int credentials_find(const char *user, struct credentials *credentials)
 {
     uid_t uid = getuid();
     gid_t gid = getgid();
     int64_t number;
     const struct passwd *account = user ? getpwnam(user) : NULL;
-    if (account)
-        uid = account->pw_uid;
-    else if (user && parse_number(user, &number) == 0 && number < UINT32_MAX)
-        uid = gid = (uid_t)number;
-    else if (user)
-        return fail("there is no user '%s'", user);
-    else
+    if (!user) {
         host_sudo_user(&uid, &gid);
-    *credentials = (struct credentials){.changes = uid != getuid(), .uid = uid, .gid = gid};
-    if (credentials->changes && getuid() != 0)
-        return fail("only root can run a command as another user");
-    if (credentials->changes && !account)
-        account = getpwuid(uid);
-    if (credentials->changes && account) {
-        credentials->gid = user ? account->pw_gid : gid;
-        credentials->name = xstrdup(account->pw_name);
-        credentials->home = xstrdup(account->pw_dir);
-        rights_find_groups(credentials->name, credentials->gid, &credentials->groups);
+    } else if (account) {
+        uid = account->pw_uid;
+    } else if (parse_number(user, &number) == 0 && number < UINT32_MAX) {
+        uid = (uid_t)number;
+        gid = (gid_t)number;
     } else {
-        credentials->home = xstrdup(getenv("HOME") ?: "");
+        return fail("there is no user '%s'", user);
     }
+
+    *credentials = (struct credentials){.switches_user = uid != getuid(), .uid = uid, .gid = gid};
+    if (credentials->switches_user && getuid() != 0)
+        return fail("only root can run a command as another user");
+
+    if (credentials->switches_user && !account)
+        account = getpwuid(uid);
+    if (!credentials->switches_user || !account) {
+        credentials->home = xstrdup(getenv("HOME") ?: "");
+        return 0;
+    }
+
+    /* Without --user, the group stays the one that the caller of sudo had. */
+    if (user)
+        credentials->gid = account->pw_gid;
+    credentials->name = xstrdup(account->pw_name);
+    credentials->home = xstrdup(account->pw_dir);
+    rights_find_groups(credentials->name, credentials->gid, &credentials->groups);
     return 0;
 }
 
@@ -58,7 +78,7 @@ void credentials_cleanup(struct credentials *credentials)
     free(credentials->groups.at);
 }
 
-/* sudo points these at root, where the user's command could not write. */
+/* sudo sets HOME, USER and LOGNAME for root, in whose home the user's command could not write. */
 static void build_environment(const struct credentials *credentials, strings *environment)
 {
     for (char **variable = environ; *variable; variable++) {
@@ -67,6 +87,7 @@ static void build_environment(const struct credentials *credentials, strings *en
         if (!personal || !credentials->name)
             strings_add(environment, *variable);
     }
+
     if (credentials->name) {
         vec_push(environment, xprintf("HOME=%s", credentials->home));
         vec_push(environment, xprintf("USER=%s", credentials->name));
@@ -75,28 +96,31 @@ static void build_environment(const struct credentials *credentials, strings *en
     vec_push(environment, NULL);
 }
 
-/* Plain system calls: after a bare clone, glibc's wrappers would try to reach threads that are not here. */
-static bool become(const struct credentials *who)
+/* These are raw system calls. glibc's wrappers apply the change to every thread, and after a raw clone() they
+ * would try to reach threads that the child does not have. */
+static bool switch_user(const struct credentials *user)
 {
-    return !who->changes || (syscall(SYS_setgroups, who->groups.count, who->groups.at) == 0 &&
-                             syscall(SYS_setresgid, who->gid, who->gid, who->gid) == 0 &&
-                             syscall(SYS_setresuid, who->uid, who->uid, who->uid) == 0);
+    if (!user->switches_user)
+        return true;
+    return syscall(SYS_setgroups, user->groups.count, user->groups.at) == 0 &&
+           syscall(SYS_setresgid, user->gid, user->gid, user->gid) == 0 &&
+           syscall(SYS_setresuid, user->uid, user->uid, user->uid) == 0;
 }
 
-struct launch {
+struct spawn_arguments {
     const struct child_setup *setup;
     char **argv, **environment;
-    int channel[2]; /* ours, and the child's */
+    int parent_channel, child_channel;
 };
 
-/* What the child says once it is held. */
-struct greeting {
+/* What the child sends once it is held. */
+struct child_status {
     pid_t pid, group;
     int error;
-    bool placed; /* it was born in its cgroup */
+    bool in_cgroup; /* it was cloned into its cgroup, or needs none */
 };
 
-static bool take_descriptors(const struct child_setup *setup)
+static bool redirect_descriptors(const struct child_setup *setup)
 {
     if (setup->terminal_fds)
         vec_each(fd, setup->terminal_fds)
@@ -105,44 +129,64 @@ static bool take_descriptors(const struct child_setup *setup)
     return dup2(setup->output_fds[0], STDOUT_FILENO) >= 0 && dup2(setup->output_fds[1], STDERR_FILENO) >= 0;
 }
 
-static _Noreturn void run_child(const struct launch *launch, pid_t group, bool placed)
+/* Returns false with errno set. */
+static bool set_up_child(const struct child_setup *setup, pid_t group)
 {
-    const struct child_setup *setup = launch->setup;
-    struct greeting greeting = {.pid = getpid(), .group = group, .placed = placed};
-    int channel = launch->channel[1];
-    close(launch->channel[0]);
-    if ((group && setpgid(0, group) < 0) || !take_descriptors(setup) ||
-        (setup->prepare && setup->prepare(setup->context) < 0) || !become(setup->credentials))
-        greeting.error = errno;
-    /* Without privileges, only this lets strace and the sampler attach. Under Yama the tracer must be named,
-     * and ours is no ancestor. Both last only while it is held. */
-    if (setup->traceable && !setup->credentials->changes) {
+    if (group && setpgid(0, group) < 0)
+        return false;
+    if (!redirect_descriptors(setup))
+        return false;
+    if (setup->prepare && setup->prepare(setup->context) < 0)
+        return false;
+    return switch_user(setup->credentials);
+}
+
+static _Noreturn void run_child(const struct spawn_arguments *arguments, pid_t group, bool in_cgroup)
+{
+    const struct child_setup *setup = arguments->setup;
+    int channel = arguments->child_channel;
+    close(arguments->parent_channel);
+
+    struct child_status status = {.pid = getpid(), .group = group, .in_cgroup = in_cgroup};
+    if (!set_up_child(setup, group))
+        status.error = errno;
+
+    /* Without privileges, strace and perf can attach only to a dumpable process. Yama also wants
+     * PR_SET_PTRACER, because our tracer is not an ancestor. Both settings last only while the child is held.
+     */
+    if (setup->traceable && !setup->credentials->switches_user) {
         prctl(PR_SET_DUMPABLE, 1);
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     }
-    /* A change of user would have cleared this. */
+
+    /* This comes after switch_user(), which would clear it. */
     if (setup->dies_with_us)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+
     char go;
-    if (send(channel, &greeting, sizeof(greeting), MSG_NOSIGNAL) < 0 || greeting.error ||
+    if (send(channel, &status, sizeof(status), MSG_NOSIGNAL) < 0 || status.error ||
         read(channel, &go, 1) != 1)
-        _exit(125);
+        _exit(EXIT_SETUP_FAILED);
+
     prctl(PR_SET_PTRACER, 0);
     sigprocmask(SIG_SETMASK, setup->signal_mask, NULL);
-    execvpe(launch->argv[0], launch->argv, launch->environment);
+    execvpe(arguments->argv[0], arguments->argv, arguments->environment);
+
     int error = errno;
     send(channel, &error, sizeof(error), MSG_NOSIGNAL);
-    _exit(error == ENOENT ? 127 : 126);
+    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 
-/* With a `group`, we are the leader of its session, and the child is to be our parent's. */
+/* If `group` is not 0, this runs in the session leader of leader.h. The child then joins that process group,
+ * and CLONE_PARENT makes it a child of the leader's parent. */
 static void spawn(void *context, pid_t group)
 {
-    const struct launch *launch = context;
-    const struct cgroup *cgroup = launch->setup->cgroup;
+    const struct spawn_arguments *arguments = context;
+    const struct cgroup *cgroup = arguments->setup->cgroup;
     pid_t pid = -1;
 
-    /* Moving a process into a cgroup waits for an RCU grace period; being born there (Linux 5.7) does not. */
+    /* Moving a process into a cgroup waits for an RCU grace period. CLONE_INTO_CGROUP (Linux 5.7) does not.
+     */
     if (cgroup) {
         struct clone_args args = {
             .flags = CLONE_INTO_CGROUP | (group ? CLONE_PARENT : 0),
@@ -151,46 +195,60 @@ static void spawn(void *context, pid_t group)
         };
         pid = (pid_t)syscall(SYS_clone3, &args, sizeof(args));
     }
-    bool placed = !cgroup || pid >= 0;
+    bool in_cgroup = !cgroup || pid >= 0;
     if (pid < 0)
         pid = group ? (pid_t)syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) : fork();
 
     if (pid == 0)
-        run_child(launch, group, placed);
-    if (pid < 0)
-        send(launch->channel[1], &(struct greeting){.error = errno}, sizeof(struct greeting), MSG_NOSIGNAL);
+        run_child(arguments, group, in_cgroup);
+    if (pid < 0) {
+        struct child_status status = {.error = errno};
+        send(arguments->child_channel, &status, sizeof(status), MSG_NOSIGNAL);
+    }
+}
+
+static int wait_until_held(const struct child_setup *setup, struct child *child)
+{
+    struct child_status status = {.error = ECHILD};
+    if (read(child->channel, &status, sizeof(status)) < 0)
+        return fail_errno("cannot start the command");
+
+    child->pid = status.pid;
+    child->group = status.group;
+    if (status.error)
+        return fail("cannot start the command as user %u: %s", setup->credentials->uid,
+                    strerror(status.error));
+    return status.in_cgroup ? 0 : cgroup_add(setup->cgroup, child->pid);
 }
 
 int child_start(const struct child_setup *setup, struct child *child)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
     AUTO(strings) strings environment = {0};
+    build_environment(setup->credentials, &environment);
     AUTO_FREE char **argv = xcalloc(setup->argv->count + 1, sizeof(char *));
     memcpy(argv, setup->argv->at, setup->argv->count * sizeof(char *));
-    build_environment(setup->credentials, &environment);
 
-    struct launch launch = {.setup = setup, .argv = argv, .environment = environment.at};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, launch.channel) < 0)
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno("cannot start the command");
-    *child = (struct child){.channel = launch.channel[0]};
+    *child = (struct child){.channel = ends[0]};
+
+    struct spawn_arguments arguments = {
+        .setup = setup,
+        .argv = argv,
+        .environment = environment.at,
+        .parent_channel = ends[0],
+        .child_channel = ends[1],
+    };
     int result = 0;
     if (setup->terminal_fds)
-        result = leader_start(&child->leader, setup->terminal, spawn, &launch);
+        result = leader_start(&child->leader, setup->terminal, spawn, &arguments);
     else
-        spawn(&launch, 0);
-    fd_cleanup(&launch.channel[1]);
-    if (result < 0)
-        return -1;
+        spawn(&arguments, 0);
+    fd_cleanup(&ends[1]);
 
-    struct greeting greeting = {.error = ECHILD};
-    if (read(child->channel, &greeting, sizeof(greeting)) < 0)
-        return fail_errno("cannot start the command");
-    child->pid = greeting.pid;
-    child->group = greeting.group;
-    if (greeting.error)
-        return fail("cannot start the command as user %u: %s", setup->credentials->uid,
-                    strerror(greeting.error));
-    return greeting.placed ? 0 : cgroup_add(setup->cgroup, child->pid);
+    return result < 0 ? -1 : wait_until_held(setup, child);
 }
 
 int child_release(struct child *child)
@@ -214,5 +272,5 @@ void child_cleanup(struct child *child)
 
 int child_exit_code(int wait_status)
 {
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

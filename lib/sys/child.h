@@ -1,4 +1,4 @@
-/* A command that is started held, so that collectors can attach before it runs. */
+/* Forks a command and holds it before exec, so that collectors can attach before it runs. */
 #pragma once
 
 #include <signal.h>
@@ -9,14 +9,15 @@
 
 /* Who a command runs as. */
 struct credentials {
-    bool changes; /* it is not who we are */
+    bool switches_user; /* the uid differs from our own */
     uid_t uid;
     gid_t gid;
-    char *name, *home;
+    char *name; /* NULL unless we switch to a user who has an account */
+    char *home;
     group_list groups;
 };
 
-/* `user` is a name or a number; NULL means the invoking user, seen through sudo. */
+/* `user` is a name or a number; NULL means the invoking user, who under sudo is the one who called sudo. */
 int credentials_find(const char *user, struct credentials *credentials);
 bool credentials_is_invoker(const struct credentials *credentials);
 void credentials_cleanup(struct credentials *credentials);
@@ -27,28 +28,31 @@ struct child_setup {
     const struct cgroup *cgroup; /* may be NULL */
     int output_fds[2];           /* become its stdout and stderr */
     const sigset_t *signal_mask;
-    /* Runs in the child while it is still who we are, and returns -1 with errno set. May be NULL. */
+
+    /* Runs in the child before it switches user. On failure it returns -1 with errno set. May be NULL. */
     int (*prepare)(const void *context);
     const void *context;
-    bool traceable; /* collectors will attach to it */
-    bool dies_with_us;
-    /* With these set, it runs in a new session on `terminal`, which also takes the place of those
-     * descriptors. */
+
+    bool traceable;    /* collectors will attach to it */
+    bool dies_with_us; /* it gets SIGKILL when we exit */
+
+    /* If terminal_fds is set, the command runs in a new session whose controlling terminal is `terminal`, and
+     * each descriptor in terminal_fds is replaced by that terminal. */
     const pids *terminal_fds;
     int terminal;
 };
 
 struct child {
-    pid_t pid; /* 0 once it has been reaped */
-    int channel;
+    pid_t pid;            /* 0 once it has been reaped */
+    int channel;          /* a socket to the child, open until it is released */
     struct leader leader; /* of its session, if it has a terminal of its own */
     pid_t group;          /* its process group in that session */
 };
 
 int child_start(const struct child_setup *setup, struct child *child);
-/* Lets it exec. Returns 0, or the errno with which that failed. */
+/* Lets the child exec. Returns 0, or the errno with which that failed. */
 int child_release(struct child *child);
 /* Ends a child that was never released, and the leader of its session. */
 void child_cleanup(struct child *child);
-/* As a shell reports a wait status. */
+/* Converts a wait status to the exit code that a shell would report. */
 int child_exit_code(int wait_status);

@@ -1,3 +1,4 @@
+/* The session leader process and its idle child. leader.h explains why they are needed. */
 #include "sys/leader.h"
 
 #include <fcntl.h>
@@ -13,7 +14,8 @@
 
 static pid_t start_idle_member(void)
 {
-    pid_t leader = getpid(), pid = fork();
+    pid_t leader = getpid();
+    pid_t pid = fork();
     if (pid != 0)
         return pid;
 
@@ -31,19 +33,22 @@ static _Noreturn void lead(int terminal, int channel, void (*start)(void *contex
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
 
-    pid_t group;
-    if (setsid() < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0 || (group = start_idle_member()) < 0 ||
-        setpgid(group, group) < 0 || tcsetpgrp(terminal, group) < 0)
+    if (setsid() < 0 || ioctl(terminal, TIOCSCTTY, 0) < 0)
+        _exit(1);
+    pid_t group = start_idle_member();
+    if (group < 0 || setpgid(group, group) < 0 || tcsetpgrp(terminal, group) < 0)
         _exit(1);
     start(context, group);
 
+    /* Keep only these two descriptors, so as to hold nothing of the command's open. */
     dup2(channel, STDIN_FILENO);
     dup2(terminal, STDOUT_FILENO);
     close_range(STDERR_FILENO, ~0U, 0);
 
-    /* When a leader exits, the kernel hangs up the foreground group. */
-    char orderly;
-    if (read(STDIN_FILENO, &orderly, 1) == 1)
+    /* When a leader exits, the kernel hangs up the foreground group. A byte from leader_cleanup() means an
+     * orderly end, so the leader takes the foreground first. End of file means that its parent was killed. */
+    char byte;
+    if (read(STDIN_FILENO, &byte, 1) == 1)
         tcsetpgrp(STDOUT_FILENO, getpid());
     kill(group, SIGKILL);
     waitpid(group, NULL, 0);
@@ -78,7 +83,7 @@ void leader_cleanup(struct leader *leader)
     send(leader->channel, "", 1, MSG_NOSIGNAL);
     fd_cleanup(&leader->channel);
 
-    /* A command of the same user could have stopped it. */
+    /* A command of the same user could have stopped the leader, so it is continued before the wait. */
     siginfo_t ended = {0};
     if (waitid(P_PID, (id_t)leader->pid, &ended, WEXITED | WNOHANG) == 0 && !ended.si_pid) {
         kill(leader->pid, SIGCONT);

@@ -13,11 +13,11 @@
 
 struct leader {
     pid_t pid;   /* 0 if there is none */
-    int channel; /* it ends when this is written to or closed */
+    int channel; /* the leader exits when this socket is written to or closed */
 };
 
 /*
- * Starts a leader on the terminal `fd`. That calls `start` to start the command, which must then join
+ * Starts a leader on the terminal `fd`. The leader calls `start` to start the command, which must then join
  * `group`. If we are killed, the command is hung up.
  */
 int leader_start(struct leader *leader, int fd, void (*start)(void *context, pid_t group), void *context);

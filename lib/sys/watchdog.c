@@ -1,3 +1,4 @@
+/* The watchdog reads a pipe whose write end only we hold. End of file tells it that we are gone. */
 #include "sys/watchdog.h"
 
 #include <fcntl.h>
@@ -21,7 +22,7 @@ static void watch(void *context)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
 
-    /* What kills us by name or by process group must not kill this too. */
+    /* A kill that is aimed at our name or our process group must not reach the watchdog. */
     prctl(PR_SET_NAME, "ks-watchdog");
     setsid();
     dup2(watchdog->pipe[0], STDIN_FILENO);

@@ -3,5 +3,5 @@
 
 #include "sys/cgroup.h"
 
-/* Returns a descriptor whose closing sets it off. Call it before starting threads. */
+/* Returns a descriptor whose closing triggers the watchdog. Call it before starting threads. */
 int watchdog_start(const struct cgroup *cgroup);
