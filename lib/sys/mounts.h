@@ -1,11 +1,11 @@
-/* Mount tables. */
+/* A table of mounts, and the lookup of the mount that a path is on. */
 #pragma once
 
 #include "base/alloc.h"
 
 struct mount_entry {
     uint64_t id, parent;
-    uint64_t device; /* as events have it */
+    uint64_t device; /* in the kernel's internal encoding, as in events */
     char *root;      /* the directory of the file system that shows at `point` */
     char *point, *type;
     uint32_t magic; /* the type as a number, where the table came from the kernel's own structures */
@@ -13,9 +13,10 @@ struct mount_entry {
 
 typedef VEC(struct mount_entry) mounts;
 
-/* Reads our own. */
+/* Reads the table of our own mount namespace. */
 int mounts_read(mounts *table);
-/* The mount that a path without links leads to, or NULL. `ignored` (may be NULL) is taken to be absent. */
+/* The mount that a path without symbolic links is on, or NULL. `ignored`, which may be NULL, is treated as if
+ * it were not mounted. */
 const struct mount_entry *mounts_find(const mounts *table, const char *path,
                                       const struct mount_entry *ignored);
 void mounts_cleanup(mounts *table);

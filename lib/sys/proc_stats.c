@@ -1,19 +1,47 @@
+/*
+ * Reads the counters of processes from /proc, and turns them into changes between two polls.
+ *
+ * A process that starts and ends between two polls is never seen. Its CPU time appears only in its parent's
+ * cutime and cstime, so their growth is charged to the parent. They also grow when a child is reaped that was
+ * seen, and whose time has been reported already. `reported_children_cpu` keeps that from being counted
+ * twice.
+ */
 #include "sys/proc_stats.h"
 
-#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "base/units.h"
-#include "sys/mounts.h"
 #include "sys/processes.h"
 
-#define KERNEL_THREAD 0x200000
-#define HEX "0123456789abcdef"
+#define PF_KTHREAD 0x200000
+
+/* The fields of /proc/PID/stat, with their names and numbers from proc(5). */
+enum {
+    STAT_PPID = 4,
+    STAT_FLAGS = 9,
+    STAT_MINFLT = 10,
+    STAT_MAJFLT = 12,
+    STAT_UTIME = 14,
+    STAT_STIME = 15,
+    STAT_CUTIME = 16,
+    STAT_CSTIME = 17,
+    STAT_NICE = 19,
+    STAT_STARTTIME = 22,
+    STAT_RSS = 24,
+    STAT_POLICY = 41,
+    STAT_FIELD_COUNT
+};
+
+/* What the previous poll found for a process. */
+struct polled_process {
+    struct thread_report totals;
+    uint64_t reported_children_cpu; /* of children that have ended, and is not yet in totals.children_cpu */
+    bool alive;
+};
 
 int64_t proc_uptime(void)
 {
@@ -26,7 +54,8 @@ static void read_details(uint32_t pid, struct thread_report *report)
 {
     AUTO(buf) struct buf text = {0};
     process_read((pid_t)pid, "schedstat", &text);
-    report->tallies[TALLY_WAITED] = process_figure(buf_text(&text), " ");
+    report->tallies[TALLY_WAITED] = process_figure(buf_text(&text), " "); /* the second number */
+
     process_read((pid_t)pid, "io", &text);
     process_read((pid_t)pid, "status", &text);
     const char *all = buf_text(&text);
@@ -38,120 +67,53 @@ static void read_details(uint32_t pid, struct thread_report *report)
     report->fd_room = (uint32_t)process_figure(all, "\nFDSize:");
 }
 
-/* The name may hold anything, so the fields are counted from its last parenthesis. They are numbered as in
- * proc(5). */
 bool proc_read_process(uint32_t pid, bool in_full, struct thread_report *report)
 {
     AUTO(buf) struct buf text = {0};
-    uint64_t fields[42] = {0}, tick = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
     process_read((pid_t)pid, "stat", &text);
-    char *name = strchr(buf_text(&text), '('), *at = strrchr(text.data, ')');
-    if (!name || !at || strlen(at) < 4 || at[2] == 'Z')
+
+    /* The file reads "PID (COMM) STATE PPID ...". COMM may hold anything, so it ends at the last parenthesis.
+     */
+    char *comm_start = strchr(buf_text(&text), '(');
+    char *comm_end = strrchr(text.data, ')');
+    if (!comm_start || !comm_end || strlen(comm_end) < strlen(") S ") || starts_with(comm_end, ") Z"))
         return false;
-    *at = '\0';
-    at += 3;
-    for (size_t i = 4; i < LENGTH(fields); i++)
+    *comm_end = '\0';
+
+    uint64_t fields[STAT_FIELD_COUNT] = {0};
+    char *at = comm_end + strlen(") S");
+    for (size_t i = STAT_PPID; i < STAT_FIELD_COUNT; i++)
         fields[i] = strtoull(at, &at, 10);
-    *report = (struct thread_report){.started = fields[22] * tick,
-                                     .pid = pid,
-                                     .ppid = (uint32_t)fields[4],
-                                     .resident = (uint32_t)fields[24],
-                                     .kernel = (fields[9] & KERNEL_THREAD) != 0,
-                                     .niced = (int64_t)fields[19] > 0 || fields[41] == SCHED_IDLE};
-    snprintf(report->name, sizeof(report->name), "%s", name + 1);
-    report->tallies[TALLY_CPU] = (fields[14] + fields[15]) * tick;
-    report->tallies[TALLY_MINOR] = fields[10];
-    report->tallies[TALLY_FAULTS] = fields[12];
-    report->children_cpu = (fields[16] + fields[17]) * tick;
+
+    uint64_t tick = (uint64_t)(SECOND / sysconf(_SC_CLK_TCK));
+    *report = (struct thread_report){
+        .tallies[TALLY_CPU] = (fields[STAT_UTIME] + fields[STAT_STIME]) * tick,
+        .tallies[TALLY_MINOR] = fields[STAT_MINFLT],
+        .tallies[TALLY_FAULTS] = fields[STAT_MAJFLT],
+        .started = fields[STAT_STARTTIME] * tick,
+        .children_cpu = (fields[STAT_CUTIME] + fields[STAT_CSTIME]) * tick,
+        .pid = pid,
+        .ppid = (uint32_t)fields[STAT_PPID],
+        .resident = (uint32_t)fields[STAT_RSS],
+        .kernel = (fields[STAT_FLAGS] & PF_KTHREAD) != 0,
+        .niced = (int64_t)fields[STAT_NICE] > 0 || fields[STAT_POLICY] == SCHED_IDLE,
+    };
+    snprintf(report->name, sizeof(report->name), "%s", comm_start + 1);
+
     if (in_full)
         read_details(pid, report);
     return true;
 }
 
-/* A part reads NAME.service or NAME.scope for a unit, ...ID... for a container, and ...podUID... for a pod.
- */
-static void read_parts(struct placement *place)
-{
-    AUTO_FREE char *copy = xstrdup(place->cgroup);
-    for (char *rest = copy, *part; (part = strsep(&rest, "/"));) {
-        const char *pod = starts_with(part, "pod") ? part : strstr(part, "-pod"), *id = strrchr(part, '-');
-        id = id ? id + 1 : part;
-        pod = pod ? pod + strlen(*pod == '-' ? "-pod" : "pod") : "";
-        if (strspn(id, HEX) == 64)
-            replace_string(&place->container, xmemdup(id, 12));
-        if (strspn(pod, HEX "_-") >= 32)
-            replace_string(&place->pod, xmemdup(pod, strspn(pod, HEX "_-")));
-        if (ends_with(part, ".service") || ends_with(part, ".scope"))
-            replace_string(&place->unit, xstrdup(part));
-    }
-    for (char *at = place->pod; at && (at = strchr(at, '_'));)
-        *at = '-';
-}
-
-/* The nearest cgroup of version 2 at or above this one that has the CPU controller. */
-static char *with_cpu_controller(const char *cgroup)
-{
-    static char *root;
-    AUTO(mounts) mounts all = {0};
-    char *path = xstrdup(cgroup);
-    if (!root && mounts_read(&all) == 0)
-        vec_each(mount, &all)
-            root = root ?: streq(mount->type, "cgroup2") ? xstrdup(mount->point) : NULL;
-    for (root = root ?: ""; strlen(path) > 1; replace_string(&path, path_dirname(path))) {
-        AUTO_FREE char *weight = xprintf("%s%s/cpu.weight", root, path);
-        if (access(weight, F_OK) == 0)
-            break;
-    }
-    return path;
-}
-
-/* In the root cgroup the scheduler may group by session. It takes over `cgroup`. */
-static char *scheduling_group(uint32_t pid, char *cgroup)
-{
-    AUTO(buf) struct buf text = {0};
-    if (streq(cgroup, "/") && file_read("/proc/sys/kernel/sched_autogroup_enabled", KIB, &text) == 0 &&
-        *buf_text(&text) == '1')
-        process_read((pid_t)pid, "autogroup", &text);
-    const char *name = strstr(buf_text(&text), "/autogroup-");
-    if (name)
-        replace_string(&cgroup, xmemdup(name, strcspn(name, " ")));
-    return cgroup;
-}
-
-void proc_read_placement(uint32_t pid, const char *fallback, struct placement *place)
-{
-    AUTO(buf) struct buf text = {0};
-    buf_char(&text, '\n');
-    process_read((pid_t)pid, "cgroup", &text);
-    const char *old = strstr(buf_text(&text), ":cpu:/") ?: strstr(text.data, ":cpu,cpuacct:/"),
-               *line = strstr(text.data, "\n0::/");
-    if (old && strchr(old, '/')[1] != '\n')
-        line = old;
-    const char *path = line ? strchr(line, '/') : fallback ?: "/";
-    place->cgroup = xmemdup(path, strcspn(path, "\n"));
-    if (line || old)
-        place->scheduled = scheduling_group(pid, !old ? with_cpu_controller(place->cgroup)
-                                                      : xstrdup(line == old ? place->cgroup : "/"));
-    read_parts(place);
-}
-
-void placement_cleanup(struct placement *place)
-{
-    free(place->cgroup);
-    free(place->unit);
-    free(place->container);
-    free(place->pod);
-    free(place->scheduled);
-}
-
-/* From Linux 6.2 the directory's size is the count. */
 uint64_t proc_count_fds(uint32_t pid)
 {
+    /* Since Linux 6.2, the size of this directory is the number of open descriptors. */
     AUTO_FREE char *directory = xprintf("/proc/%u/fd", pid);
-    AUTO(pids) pids fds = {0};
     struct stat status;
     if (stat(directory, &status) == 0 && status.st_size)
         return (uint64_t)status.st_size;
+
+    AUTO(pids) pids fds = {0};
     processes_list(directory, &fds);
     return fds.count;
 }
@@ -163,85 +125,20 @@ uint64_t proc_fd_limit(uint32_t pid)
     return process_figure(buf_text(&text), "Max open files");
 }
 
-/* A line reads "1: FLOCK ADVISORY WRITE PID ...", and those who wait for it follow with an arrow after the
- * number. */
-uint32_t proc_lock_holder(uint32_t pid)
-{
-    AUTO(buf) struct buf text = {0};
-    uint64_t holder = 0;
-    file_read("/proc/locks", MIB, &text);
-    for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
-        uint64_t owner = process_figure(line, " WRITE ") ?: process_figure(line, " READ ");
-        if (!strstr(line, "->"))
-            holder = owner;
-        else if (owner == pid)
-            return holder <= INT32_MAX ? (uint32_t)holder : 0;
-    }
-    return 0;
-}
-
-static uint32_t owner_of_socket(uint64_t inode)
-{
-    AUTO_FREE char *wanted = xprintf("socket:[%" PRIu64 "]", inode);
-    AUTO(pids) pids all = {0};
-    processes_list("/proc", &all);
-    vec_each(pid, &all) {
-        AUTO_FREE char *directory = xprintf("/proc/%d/fd", *pid);
-        AUTO(pids) pids fds = {0};
-        processes_list(directory, &fds);
-        /* A listener is among the first things that a server opens. */
-        for (size_t i = 0; i < fds.count && i < 64; i++) {
-            AUTO_FREE char *link = xprintf("%s/%d", directory, fds.at[i]);
-            AUTO_FREE char *target = file_link_target(link);
-            if (target && streq(target, wanted))
-                return (uint32_t)*pid;
-        }
-    }
-    return 0;
-}
-
-/* Listeners come first in these files, so the rest, which can be huge, is not read. */
-uint32_t proc_slowest_listener(uint64_t *queued)
-{
-    static const char *const files[] = {"/proc/net/tcp", "/proc/net/tcp6"};
-    uint64_t inode = 0;
-    *queued = 0;
-    for (size_t i = 0; i < LENGTH(files); i++) {
-        FILE *file = fopen(files[i], "re");
-        char line[512];
-        for (bool heading = true; file && fgets(line, sizeof(line), file); heading = false) {
-            char *fields[10], *rest = NULL;
-            for (size_t k = 0; k < LENGTH(fields); k++)
-                fields[k] = strtok_r(k ? NULL : line, " ", &rest) ?: "";
-            if (!heading && !streq(fields[3], "0A"))
-                break;
-            uint64_t waiting = strtoull((strchr(fields[4], ':') ?: ":") + 1, NULL, 16);
-            if (waiting > *queued)
-                *queued = waiting, inode = strtoull(fields[9], NULL, 10);
-        }
-        if (file)
-            fclose(file);
-    }
-    return inode ? owner_of_socket(inode) : 0;
-}
-
-struct seen {
-    struct thread_report totals;
-    uint64_t counted_children; /* the time of those that were seen alive, and so has been reported */
-    bool alive;
-};
-
 static void report_ended(struct map *previous,
                          void (*take)(void *context, const struct thread_report *report), void *context)
 {
+    /* The loop runs backwards because it removes entries. */
     for (size_t i = previous->entries.count; i--;) {
-        struct seen *seen = previous->entries.at[i].value,
-                    *parent = map_get(previous, KEY(seen->totals.ppid));
-        struct thread_report last = seen->totals;
-        if (seen->alive)
+        struct polled_process *process = previous->entries.at[i].value;
+        if (process->alive)
             continue;
+
+        struct thread_report last = process->totals;
+        struct polled_process *parent = map_get(previous, KEY(last.ppid));
         if (parent)
-            parent->counted_children += last.tallies[TALLY_CPU] + last.children_cpu;
+            parent->reported_children_cpu += last.tallies[TALLY_CPU] + last.children_cpu;
+
         memset(last.tallies, 0, sizeof(last.tallies));
         last.last = true;
         take(context, &last);
@@ -249,38 +146,55 @@ static void report_ended(struct map *previous,
     }
 }
 
+static uint64_t saturating_subtract(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* Stores the new totals, and returns the change since the previous ones. */
+static struct thread_report update_totals(struct polled_process *process, const struct thread_report *now)
+{
+    struct thread_report change = *now;
+    for (size_t i = 0; i < TALLY_COUNT; i++)
+        change.tallies[i] = saturating_subtract(now->tallies[i], process->totals.tallies[i]);
+
+    uint64_t children_cpu = saturating_subtract(now->children_cpu, process->totals.children_cpu);
+    change.tallies[TALLY_CPU] += saturating_subtract(children_cpu, process->reported_children_cpu);
+    process->reported_children_cpu = saturating_subtract(process->reported_children_cpu, children_cpu);
+
+    process->totals = *now;
+    process->alive = true;
+    return change;
+}
+
 void proc_sweep(struct map *previous, void (*take)(void *context, const struct thread_report *report),
                 void *context)
 {
+    bool is_first_poll = !previous->entries.count;
+    map_each(entry, previous)
+        ((struct polled_process *)entry->value)->alive = false;
+
     AUTO(pids) pids all = {0};
     VEC(struct thread_report) found = {0};
-    bool first = !previous->entries.count;
     processes_list("/proc", &all);
-    map_each(entry, previous)
-        ((struct seen *)entry->value)->alive = false;
     vec_each(pid, &all) {
-        struct seen *seen = map_get(previous, KEY(*pid));
         struct thread_report now;
         if (!proc_read_process((uint32_t)*pid, false, &now))
             continue;
-        if (seen && seen->totals.started == now.started)
-            seen->alive = true;
+
+        /* A different start time means that the pid has been reused. */
+        struct polled_process *process = map_get(previous, KEY(*pid));
+        if (process && process->totals.started == now.started)
+            process->alive = true;
         if (!now.kernel && proc_read_process((uint32_t)*pid, true, &now))
             vec_push(&found, now);
     }
     report_ended(previous, take, context);
+
     vec_each(now, &found) {
-        struct seen *seen = map_make(previous, KEY(now->pid), sizeof(*seen));
-        struct thread_report change = *now;
-        uint64_t children = now->children_cpu - MIN(now->children_cpu, seen->totals.children_cpu);
-        for (size_t i = 0; i < TALLY_COUNT; i++)
-            change.tallies[i] -= MIN(change.tallies[i], seen->totals.tallies[i]);
-        change.tallies[TALLY_CPU] += children - MIN(children, seen->counted_children);
-        *seen =
-            (struct seen){.totals = *now,
-                          .counted_children = seen->counted_children - MIN(children, seen->counted_children),
-                          .alive = true};
-        if (!first)
+        struct polled_process *process = map_make(previous, KEY(now->pid), sizeof(*process));
+        struct thread_report change = update_totals(process, now);
+        if (!is_first_poll)
             take(context, &change);
     }
     free(found.at);

@@ -1,27 +1,33 @@
-/* What /proc says of single processes. */
+/* Statistics of single processes, read from /proc. */
 #pragma once
 
 #include "base/map.h"
 #include "bpf/watch.h"
 
+/* Where a process runs. All but `cgroup` may be NULL. */
 struct placement {
-    char *cgroup, *unit, *container, *pod, *scheduled;
+    char *cgroup, *unit, *container, *pod;
+    char *scheduled; /* the cgroup or autogroup within which the CPU scheduler weighs it against others */
 };
 
-/* Since boot, in nanoseconds. */
+/* The time since boot, in nanoseconds. */
 int64_t proc_uptime(void);
-/* The tallies are its totals; those of disks and waiting only `in_full`. False if it has ended. */
+/* Fills `report` with the process's totals since its start. Its I/O, run queue time, context switches and fd
+ * table size are read only if `in_full`. Returns false if the process has ended. */
 bool proc_read_process(uint32_t pid, bool in_full, struct thread_report *report);
-/* `fallback` (may be NULL) is the cgroup of one that has ended. */
-void proc_read_placement(uint32_t pid, const char *fallback, struct placement *place);
-void placement_cleanup(struct placement *place);
 uint64_t proc_count_fds(uint32_t pid);
 uint64_t proc_fd_limit(uint32_t pid);
-/* Who holds the file lock that it waits for; 0 if there is none. */
+
+/* `fallback`, which may be NULL, is the cgroup to assume if the process has ended. */
+void proc_read_placement(uint32_t pid, const char *fallback, struct placement *place);
+void placement_cleanup(struct placement *place);
+
+/* The process that holds the file lock for which `pid` waits, or 0. */
 uint32_t proc_lock_holder(uint32_t pid);
-/* The process with the longest queue of connections to accept, or 0. */
+/* The process with the longest accept queue, or 0. `*queued` gets the length of that queue. */
 uint32_t proc_slowest_listener(uint64_t *queued);
 
-/* Without eBPF: reports what each process has done since `previous`, which it keeps up to date. */
+/* Stands in for the eBPF task iterator: calls `take` with what each process has done since the last call.
+ * `previous` holds the state between calls. It starts empty, and the first call reports nothing. */
 void proc_sweep(struct map *previous, void (*take)(void *context, const struct thread_report *report),
                 void *context);

@@ -1,3 +1,4 @@
+/* Lists processes and their descendants, and reads the files under /proc/PID. */
 #include "sys/processes.h"
 
 #include <dirent.h>
@@ -19,12 +20,15 @@ void processes_list(const char *directory, pids *found)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
     DIR *listing = opendir(directory);
-    int64_t pid;
-    for (struct dirent *entry; listing && (entry = readdir(listing));)
-        if (entry->d_name[0] <= '9' && parse_number(entry->d_name, &pid) == 0)
-            vec_push(found, (pid_t)pid);
-    if (listing)
-        closedir(listing);
+    if (!listing)
+        return;
+
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        int64_t number;
+        if (entry->d_name[0] <= '9' && parse_number(entry->d_name, &number) == 0)
+            vec_push(found, (pid_t)number);
+    }
+    closedir(listing);
 }
 
 void process_threads(pid_t pid, pids *found)
@@ -53,39 +57,56 @@ uint64_t process_figure(const char *text, const char *label)
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-static void release_children(void *children)
+static void free_children(void *children)
 {
     pids_cleanup(children);
     free(children);
 }
 
-void processes_below(pid_t ancestor, const pids *ignored, pids *found)
+/* Maps the pid of each parent to the list of its live children. */
+static void index_children(const pids *ignored, struct map *children)
 {
     AUTO(pids) pids all = {0};
-    struct map children = {0};
     processes_list("/proc", &all);
+
     vec_each(pid, &all) {
         AUTO(buf) struct buf status = {0};
         if ((ignored && pids_contain(ignored, *pid)) || process_read(*pid, "status", &status) < 0)
             continue;
-        /* A process whose first thread has ended looks like a zombie while its others run on. */
+
+        /* A process whose first thread has ended looks like a zombie while its other threads run on. */
         if (strstr(buf_text(&status), "\nState:\tZ") && process_figure(status.data, "\nThreads:") <= 1)
             continue;
+
         pid_t parent = (pid_t)process_figure(status.data, "\nPPid:");
-        pids *siblings = map_make(&children, KEY(parent), sizeof(pids));
+        pids *siblings = map_make(children, KEY(parent), sizeof(pids));
         vec_push(siblings, *pid);
     }
-    for (size_t next = found->count;; ancestor = found->at[next++]) {
-        pids *below = map_remove(&children, KEY(ancestor));
-        if (below) {
-            vec_each(pid, below)
-                vec_push(found, *pid);
-            release_children(below);
-        }
-        if (next == found->count)
-            break;
-    }
-    map_clear(&children, release_children);
+}
+
+/* Each list is removed as it is used, so that pids reused during the scan cannot make a cycle. */
+static void move_children(struct map *children, pid_t parent, pids *found)
+{
+    pids *list = map_remove(children, KEY(parent));
+    if (!list)
+        return;
+
+    vec_each(pid, list)
+        vec_push(found, *pid);
+    free_children(list);
+}
+
+void processes_below(pid_t ancestor, const pids *ignored, pids *found)
+{
+    struct map children = {0};
+    index_children(ignored, &children);
+
+    /* A breadth-first search, with the new part of `found` as its queue. */
+    size_t next = found->count;
+    move_children(&children, ancestor, found);
+    while (next < found->count)
+        move_children(&children, found->at[next++], found);
+    map_clear(&children, free_children);
 }
 
 pid_t process_of_thread(pid_t tid)
@@ -96,26 +117,35 @@ pid_t process_of_thread(pid_t tid)
 }
 
 /* A line reads: START-END rwxp OFFSET MAJOR:MINOR INODE PATH */
+static struct mapping parse_mapping(char *at)
+{
+    struct mapping mapping = {0};
+    mapping.start = strtoull(at, &at, 16);
+    mapping.end = strtoull(at + 1, &at, 16);
+
+    const char *permissions = at + 1;
+    mapping.readable = permissions[0] == 'r';
+    mapping.writable = permissions[1] == 'w';
+    mapping.executable = permissions[2] == 'x';
+    mapping.shared = permissions[3] == 's';
+
+    mapping.offset = strtoull(permissions + strlen("rwxp"), &at, 16);
+    mapping.device = strtoull(at, &at, 16) << DEVICE_MINOR_BITS;
+    mapping.device |= strtoull(at + 1, &at, 16);
+    mapping.inode = strtoull(at, &at, 10);
+
+    const char *path = at + strspn(at, " ");
+    mapping.removed = ends_with(path, " (deleted)");
+    mapping.path = xmemdup(path, strlen(path) - (mapping.removed ? strlen(" (deleted)") : 0));
+    return mapping;
+}
+
 void process_mappings(pid_t pid, mappings *found)
 {
     AUTO(buf) struct buf text = {0};
     process_read(pid, "maps", &text);
-    for (char *rest = buf_text(&text), *at; (at = strsep(&rest, "\n")) && *at;) {
-        struct mapping mapping = {.start = strtoull(at, &at, 16)};
-        mapping.end = strtoull(at + 1, &at, 16);
-        mapping.readable = at[1] == 'r';
-        mapping.writable = at[2] == 'w';
-        mapping.executable = at[3] == 'x';
-        mapping.shared = at[4] == 's';
-        mapping.offset = strtoull(at + 5, &at, 16);
-        mapping.device = strtoull(at, &at, 16) << 20;
-        mapping.device |= strtoull(at + 1, &at, 16);
-        mapping.inode = strtoull(at, &at, 10);
-        at += strspn(at, " ");
-        mapping.removed = ends_with(at, " (deleted)");
-        mapping.path = xmemdup(at, strlen(at) - (mapping.removed ? strlen(" (deleted)") : 0));
-        vec_push(found, mapping);
-    }
+    for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n")) && *line;)
+        vec_push(found, parse_mapping(line));
 }
 
 void mappings_cleanup(mappings *list)

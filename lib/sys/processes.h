@@ -14,9 +14,10 @@ static inline void pids_cleanup(pids *list)
 }
 
 bool pids_contain(const pids *list, pid_t pid);
-/* Adds the live descendants of `ancestor`, leaving out those in `ignored` (may be NULL) and theirs. */
+/* Appends the live descendants of `ancestor`, except the subtrees of those in `ignored`, which may be NULL.
+ */
 void processes_below(pid_t ancestor, const pids *ignored, pids *found);
-/* Adds the numbered entries of a directory such as /proc or /proc/PID/task. */
+/* Appends the numbered entries of a directory such as /proc or /proc/PID/task. */
 void processes_list(const char *directory, pids *found);
 /* Appends the thread ids of a process. */
 void process_threads(pid_t pid, pids *found);
@@ -29,9 +30,11 @@ uint64_t process_figure(const char *text, const char *label);
 /* The process that a thread belongs to, or 0 if it has ended. */
 pid_t process_of_thread(pid_t tid);
 
+/* A line of /proc/PID/maps. */
 struct mapping {
     uint64_t start, end, offset, device, inode;
-    bool readable, writable, executable, shared, removed;
+    bool readable, writable, executable, shared;
+    bool removed; /* the file has been deleted */
     char *path;
 };
 
