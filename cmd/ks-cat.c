@@ -1,5 +1,5 @@
 #include "cli/tool.h"
-#include "evidence/replay/moment.h"
+#include "evidence/replay/process_state.h"
 #include "evidence/replay/pace.h"
 #include "evidence/replay/perfetto.h"
 #include "evidence/replay/playback.h"

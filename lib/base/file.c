@@ -1,8 +1,8 @@
+/* Operations on files by path: opening, reading, scratch files, and checks of who can change them. */
 #include "base/file.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/sysmacros.h>
@@ -15,48 +15,9 @@
 #include "base/rights.h"
 #include "base/units.h"
 
-void fd_cleanup(int *fd)
-{
-    int saved = errno;
-    if (*fd >= 0)
-        close(fd_take(fd));
-    errno = saved;
-}
-
-int fd_write(int fd, const void *data, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t count = write(fd, (const char *)data + done, size - done);
-        if (count >= 0)
-            done += (size_t)count;
-        else if (errno == EAGAIN) /* another holder of the descriptor made it non-blocking */
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT, .revents = 0}, 1, -1);
-        else if (errno != EINTR)
-            return -1;
-    }
-    return 0;
-}
-
-ssize_t fd_read_at(int fd, void *data, size_t size, off_t offset)
-{
-    size_t done = 0;
-    while (done < size) {
-        ssize_t count = pread(fd, (char *)data + done, size - done, offset + (off_t)done);
-        if (count == 0)
-            break;
-        if (count < 0 && errno != EINTR)
-            return -1;
-        done += (size_t)MAX(count, 0);
-    }
-    return (ssize_t)done;
-}
-
-bool fd_same_file(int a, int b)
-{
-    struct stat first, second;
-    return !fstat(a, &first) && !fstat(b, &second) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
+#define READ_SIZE (16 * KIB)
+#define LOCK_ATTEMPTS 50
+#define LOCK_RETRY_MICROSECONDS 10000
 
 char *fd_path(int fd)
 {
@@ -64,20 +25,19 @@ char *fd_path(int fd)
     return file_link_target(link);
 }
 
-int fd_reopen(int fd, int flags)
-{
-    AUTO_FREE char *link = xprintf("/proc/self/fd/%d", fd);
-    return open(link, flags | O_CLOEXEC);
-}
-
-/* The descriptor that we inherited and that the path names, or -1. Our own are all close-on-exec. */
+/*
+ * If `path` is /dev/stdin, /dev/fd/N or the like, and names a descriptor that we inherited, returns its
+ * number. Otherwise returns -1. Descriptors that we opened ourselves are told apart by FD_CLOEXEC, which they
+ * all have.
+ */
 static int inherited_descriptor(const char *path)
 {
     static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
-    int64_t number = -1;
     for (size_t fd = 0; fd < LENGTH(standard); fd++)
         if (streq(path, standard[fd]))
             return (int)fd;
+
+    int64_t number = -1;
     if (!starts_with(path, "/dev/fd/") || parse_number(path_basename(path), &number) < 0 || number > INT_MAX)
         return -1;
     return fcntl((int)number, F_GETFD) == 0 ? (int)number : -1;
@@ -109,12 +69,14 @@ int file_read(const char *path, size_t limit, struct buf *out)
     AUTO_CLOSE int fd = file_open(path, O_RDONLY);
     if (fd < 0)
         return fail_errno("%s", path);
+
     for (size_t start = out->size;;) {
-        ssize_t count = read(fd, buf_reserve(out, 16 * KIB), 16 * KIB);
+        ssize_t count = read(fd, buf_reserve(out, READ_SIZE), READ_SIZE);
         if (count == 0)
             return 0;
         if (count < 0 && errno != EINTR)
             return fail_errno("%s", path);
+
         out->size += (size_t)MAX(count, 0);
         if (out->size - start > limit)
             return fail("%s: larger than the limit of %s", path, show_size(limit).text);
@@ -125,10 +87,11 @@ int file_open_regular(const char *path, struct stat *status)
 {
     int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
     AUTO_CLOSE int fd = open(path, flags | O_NOATIME);
-    if (fd < 0 && errno == EPERM)
+    if (fd < 0 && errno == EPERM) /* O_NOATIME is only for the owner of the file. */
         fd = open(path, flags);
     if (fd < 0 || fstat(fd, status) < 0)
         return -1;
+
     errno = EINVAL;
     return S_ISREG(status->st_mode) ? fd_take(&fd) : -1;
 }
@@ -136,7 +99,9 @@ int file_open_regular(const char *path, struct stat *status)
 int file_put(const char *path, const char *text)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd < 0 || fd_write(fd, text, strlen(text)) < 0 ? fail_errno("%s", path) : 0;
+    if (fd < 0 || fd_write(fd, text, strlen(text)) < 0)
+        return fail_errno("%s", path);
+    return 0;
 }
 
 char *file_link_target(const char *path)
@@ -146,19 +111,19 @@ char *file_link_target(const char *path)
     return size < 0 ? NULL : xmemdup(target, (size_t)size);
 }
 
-static char *temporary_name(void)
+char *file_temporary_name(void)
 {
     return xprintf(".ks-%d-%lld", gettid(), (long long)host_monotonic());
 }
 
-/* Not every file system has O_TMPFILE. Where a name is needed, `*name` gets it. */
-static int open_temporary(int directory, char **name)
+int file_open_temporary(int directory, char **name)
 {
     int fd = openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
         return fd;
 
-    AUTO_FREE char *chosen = temporary_name();
+    /* This file system does not support O_TMPFILE. */
+    AUTO_FREE char *chosen = file_temporary_name();
     fd = openat(directory, chosen, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd >= 0)
         *name = TAKE(chosen);
@@ -175,9 +140,10 @@ char *file_sibling_program(const char *name)
 int file_scratch(const char *directory)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
-    const char *chosen = getenv("TMPDIR"), *origin = "";
-    if (!directory && chosen && *chosen) {
-        directory = chosen;
+    const char *tmpdir = getenv("TMPDIR");
+    const char *origin = "";
+    if (!directory && tmpdir && *tmpdir) {
+        directory = tmpdir;
         origin = " (TMPDIR)";
     } else if (!directory) {
         directory = "/tmp";
@@ -185,7 +151,7 @@ int file_scratch(const char *directory)
 
     AUTO_FREE char *name = NULL;
     AUTO_CLOSE int parent = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    int fd = parent < 0 ? -1 : open_temporary(parent, &name);
+    int fd = parent < 0 ? -1 : file_open_temporary(parent, &name);
     if (name)
         unlinkat(parent, name, 0);
     return fd < 0 ? fail_errno("cannot make a scratch file in %s%s", directory, origin) : fd;
@@ -202,6 +168,7 @@ char *file_resolve(const char *path)
     char *resolved = realpath(path, NULL);
     if (resolved || streq(path, "/") || streq(path, "."))
         return resolved ?: xstrdup(path);
+
     AUTO_FREE char *parent = path_dirname(path);
     AUTO_FREE char *resolved_parent = file_resolve(parent);
     return path_absolute(resolved_parent, path_basename(path));
@@ -211,7 +178,7 @@ int file_create(const char *path)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
     struct stat status;
-    /* An earlier command, run with --user, could have left it there for us. */
+    /* A command that was run earlier with --user could have left a link there, to redirect our output. */
     if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && status.st_uid != 0 &&
         status.st_uid != geteuid())
         return fail("cannot write %s: it is a symbolic link that another user made", path);
@@ -233,100 +200,49 @@ static bool others_can_change(const char *path, const struct stat *status)
     if (!S_ISDIR(status->st_mode))
         return status->st_mode & (S_IWGRP | S_IWOTH);
 
-    /* In a sticky directory nobody can replace a name that is ours. */
+    /* In a sticky directory, other users cannot rename or remove our entries. */
     if (status->st_mode & S_ISVTX)
         return false;
-    /* Many systems give each user a group of their own, and a umask of 002. */
+
+    /*
+     * Many systems give each user a group of their own and a umask of 002, so S_IWGRP is accepted for our own
+     * group. With an ACL those bits are the mask, and may stand for other users.
+     */
     bool own_group = status->st_gid == getgid() && getxattr(path, "system.posix_acl_access", NULL, 0) < 0;
     return status->st_mode & (own_group ? S_IWOTH : S_IWGRP | S_IWOTH);
 }
 
 int file_check_private(const char *path)
 {
-    AUTO_FREE char *step = file_resolve(path);
-    for (;; replace_string(&step, path_dirname(step))) {
+    AUTO_FREE char *current = file_resolve(path);
+    for (;;) {
         struct stat status;
-        bool exists = lstat(step, &status) == 0;
+        bool exists = lstat(current, &status) == 0;
         if (!exists && errno != ENOENT)
-            return fail_errno("%s", step);
-        if (exists && others_can_change(step, &status))
-            return fail("another user can change %s", step);
-        if (streq(step, "/") || streq(step, "."))
+            return fail_errno("%s", current);
+        if (exists && others_can_change(current, &status))
+            return fail("another user can change %s", current);
+
+        if (streq(current, "/") || streq(current, "."))
             return 0;
+        replace_string(&current, path_dirname(current));
     }
 }
 
 int file_lock_directory(const char *path)
 {
     WITH_RIGHTS(RIGHTS_INVOKER);
-    AUTO_CLOSE int fd = -1;
-    if ((mkdir(path, 0700) < 0 && errno != EEXIST) ||
-        (fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if (mkdir(path, 0700) < 0 && errno != EEXIST)
         return fail_errno("%s", path);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno("%s", path);
+
     /* The children of a process that has just been killed may hold the lock for a moment more. */
-    for (int tries = 0; flock(fd, LOCK_EX | LOCK_NB) < 0; usleep(10000))
-        if (++tries == 50)
+    for (int attempt = 1; flock(fd, LOCK_EX | LOCK_NB) < 0; attempt++) {
+        if (attempt == LOCK_ATTEMPTS)
             return fail("another process is using %s", path);
+        usleep(LOCK_RETRY_MICROSECONDS);
+    }
     return fd_take(&fd);
-}
-
-struct atomic_file *atomic_file_open(const char *path)
-{
-    WITH_RIGHTS(RIGHTS_INVOKER);
-    AUTO(atomic_file) struct atomic_file *file = NEW(struct atomic_file);
-    struct stat status;
-    file->fd = -1;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        error_set(0, "cannot write %s: it exists and is not a regular file", path);
-        return NULL;
-    }
-
-    file->path = held_path_open(path);
-    if (file->path)
-        file->fd = open_temporary(file->path->directory, &file->temporary);
-    if (file->fd < 0) {
-        error_set(errno, "cannot write %s", path);
-        return NULL;
-    }
-    return TAKE(file);
-}
-
-/* link() cannot replace a file, so an unnamed one gets a temporary name first. */
-static int give_temporary_name(struct atomic_file *file)
-{
-    AUTO_FREE char *self = xprintf("/proc/self/fd/%d", file->fd);
-    AUTO_FREE char *name = temporary_name();
-    if (held_path_revive(file->path) < 0 ||
-        linkat(AT_FDCWD, self, file->path->directory, name, AT_SYMLINK_FOLLOW) < 0)
-        return -1;
-    file->temporary = TAKE(name);
-    return 0;
-}
-
-int atomic_file_commit(struct atomic_file *file)
-{
-    WITH_RIGHTS(RIGHTS_INVOKER);
-    const struct held_path *path = file->path;
-    if (fsync(file->fd) < 0 || (!file->temporary && give_temporary_name(file) < 0) ||
-        renameat(path->directory, file->temporary, path->directory, path->name) < 0)
-        return fail_errno("cannot write %s", path->given);
-    replace_string(&file->temporary, NULL);
-
-    AUTO_CLOSE int parent = openat(path->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (parent >= 0 && fsync(parent) < 0 && errno != EINVAL)
-        return fail_errno("cannot sync %s", path->parent);
-    return 0;
-}
-
-void atomic_file_free(struct atomic_file *file)
-{
-    if (!file)
-        return;
-    WITH_RIGHTS(RIGHTS_INVOKER);
-    if (file->temporary)
-        unlinkat(file->path->directory, file->temporary, 0);
-    fd_cleanup(&file->fd);
-    free(file->temporary);
-    held_path_free(file->path);
-    free(file);
 }

@@ -1,34 +1,18 @@
-/* Descriptors, whole files, scratch files, and files that appear only when complete. */
+/*
+ * Operations on files by path. A function here that returns -1 leaves an error message, unless its comment
+ * says that it sets errno. A file or directory is called private if its mode is 0600 or 0700.
+ */
 #pragma once
 
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#include "base/atomic_file.h"
 #include "base/buf.h"
-#include "base/held_path.h"
+#include "base/fd.h"
 #include "base/own_files.h"
 
-/* Closes `*fd` if it is open and sets it to -1, leaving errno alone. */
-void fd_cleanup(int *fd);
-#define AUTO_CLOSE AUTO(fd)
-
-static inline int fd_take(int *fd)
-{
-    int taken = *fd;
-    *fd = -1;
-    return taken;
-}
-
-/* These two set errno and no message: only the caller knows what the descriptor is. */
-int fd_write(int fd, const void *data, size_t size);
-/* Reads until `size` bytes or the end, and returns the count. */
-ssize_t fd_read_at(int fd, void *data, size_t size, off_t offset);
-bool fd_same_file(int a, int b);
-/* The path that an open file has now, which the caller frees, or NULL. */
-char *fd_path(int fd);
-/* Opens the same file anew, as far as its permissions allow; -1 with errno. */
-int fd_reopen(int fd, int flags);
-
+/* A time from struct stat, in nanoseconds. It wraps on overflow, since a file can be given any time. */
 static inline int64_t file_time(struct timespec time)
 {
     return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
@@ -37,50 +21,58 @@ static inline int64_t file_time(struct timespec time)
 #define DEVICE_MINOR_BITS 20
 #define DEVICE_MINOR_MASK ((1U << DEVICE_MINOR_BITS) - 1)
 
-/* A device number as the kernel has it inside, and as events do. */
+/* Converts a dev_t from stat(2) to the kernel's internal encoding (MKDEV), which events use. */
 uint64_t file_device(dev_t device);
 
-/* open(2), for a path that the user gave. Under sudo, /dev/stdin and /dev/fd/N may be pipes of root's that
- * the invoker cannot open again, and then the inherited descriptor is duplicated. */
-int file_open(const char *path, int flags);
-/* Whether the path leads somewhere, with the caller's effective rights. If not, errno says why. */
+/* Paths. The caller frees each result. */
+
+/* The target of a symbolic link, or NULL with errno set. */
+char *file_link_target(const char *path);
+/* The current path of an open file, or NULL with errno set. */
+char *fd_path(int fd);
+/* Like realpath(3), but the last components need not exist. */
+char *file_resolve(const char *path);
+/* The path of another of our tools, which is installed beside this one. */
+char *file_sibling_program(const char *name);
+
+/* Checking and reading. */
+
+/* Whether stat(2) succeeds, with the caller's effective rights. If not, errno says why. */
 bool file_exists(const char *path);
 /* Fails unless only root and the real user can change the file, or any directory above it. */
 int file_check_private(const char *path);
-/* Appends a file's contents, refusing more than `limit` bytes. */
-int file_read(const char *path, size_t limit, struct buf *out);
-/* Opens a regular file for reading, without touching its atime or following a link; -1 with errno. */
-int file_open_regular(const char *path, struct stat *status);
-/* Writes a value to an existing kernel file. */
-int file_put(const char *path, const char *text);
-/* A link's target, which the caller frees, or NULL with errno set. */
-char *file_link_target(const char *path);
-/* The path of another of our tools, which is installed beside this one. The caller frees it. */
-char *file_sibling_program(const char *name);
-/* A private file without a name, in `directory` or (for NULL) $TMPDIR. */
-int file_scratch(const char *directory);
-/* The same for something large: without $TMPDIR it is on a disk, since /tmp is often memory. */
-int file_large_scratch(void);
-/* The absolute path, without links as far as it exists. The caller frees it. */
-char *file_resolve(const char *path);
-/* Creates or truncates a private output file with the invoker's rights. */
-int file_create(const char *path);
-/* Makes a private file unless one is there, which it leaves as it is; -1 with errno. */
-int file_ensure(const char *path);
-
-/* Makes a private directory unless it is there, and locks it for as long as the returned descriptor is open.
+/*
+ * open(2), for a path that the user gave; it sets errno. Under sudo, /dev/stdin and /dev/fd/N may be pipes
+ * that belong to root and that the invoker cannot open again. In that case the inherited descriptor is
+ * duplicated.
  */
+int file_open(const char *path, int flags);
+/* Opens a regular file for reading, without changing its atime or following a link; it sets errno. */
+int file_open_regular(const char *path, struct stat *status);
+/* Appends a file's contents to `out`. It fails if there are more than `limit` bytes. */
+int file_read(const char *path, size_t limit, struct buf *out);
+
+/* Creating and writing. */
+
+/* Writes a value to an existing file of procfs, sysfs or cgroupfs. */
+int file_put(const char *path, const char *text);
+/* Creates or truncates a private output file with the invoker's rights, and returns its descriptor. */
+int file_create(const char *path);
+/* Creates an empty private file. An existing file is left as it is. It sets errno. */
+int file_ensure(const char *path);
+/* Creates a private directory unless it exists, and returns a descriptor that holds an flock(2) on it. */
 int file_lock_directory(const char *path);
 
-/* A file being written. Until it is committed, whatever has the name keeps it; a crash leaves nothing. */
-struct atomic_file {
-    int fd;
-    struct held_path *path;
-    char *temporary; /* its name in the held directory, while it has one */
-};
+/* Temporary files. */
 
-struct atomic_file *atomic_file_open(const char *path);
-/* Syncs the file, renames it into place and syncs the directory. */
-int atomic_file_commit(struct atomic_file *file);
-void atomic_file_free(struct atomic_file *file);
-DEFINE_CLEANUP(atomic_file)
+/* Opens a private file without a name in `directory`. For NULL, that is $TMPDIR or else /tmp. */
+int file_scratch(const char *directory);
+/* The same for a large file. Without $TMPDIR it prefers /var/tmp, since /tmp is often a tmpfs. */
+int file_large_scratch(void);
+/*
+ * Opens a private file in `directory` with O_TMPFILE; it sets errno. If the file system lacks O_TMPFILE, the
+ * file is created under a temporary name. That is stored in `*name`, and the caller must unlink and free it.
+ */
+int file_open_temporary(int directory, char **name);
+/* A name for a temporary file that no other thread or process uses. The caller frees it. */
+char *file_temporary_name(void);

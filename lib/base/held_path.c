@@ -1,3 +1,4 @@
+/* An output path whose directory is held open with O_PATH. */
 #include "base/held_path.h"
 
 #include <errno.h>
@@ -37,17 +38,18 @@ int held_path_revive(struct held_path *held)
     for (const char *rest = held->parent; path_next(&rest, &component);) {
         AUTO_FREE char *name = xmemdup(component.data, component.size);
         mkdirat(directory, name, 0777);
-        int below = openat(directory, name, DIRECTORY_FLAGS | O_NOFOLLOW);
-        if (below < 0) {
-            /* This is not the output's own directory, so a file of that name is somebody else's. */
+        int child = openat(directory, name, DIRECTORY_FLAGS | O_NOFOLLOW);
+        if (child < 0) {
+            /* We stop above the output's directory. A file of the same name here must not be replaced. */
             if (fstatat(directory, held->name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
                 errno = ENOENT;
                 return -1;
             }
             break;
         }
+
         fd_cleanup(&directory);
-        directory = below;
+        directory = child;
     }
 
     fd_cleanup(&held->directory);

@@ -1,12 +1,17 @@
+/* This machine's clocks, boot id and CPUs, and the user who called sudo. */
 #include "base/host.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/fd.h"
 #include "base/units.h"
+
+#define OFFSET_SAMPLES 5
+#define UUID_LENGTH 36
 
 static int64_t clock_offset;
 
@@ -22,15 +27,20 @@ int64_t host_monotonic(void)
     return read_clock(CLOCK_MONOTONIC);
 }
 
-/* The tightest of a few tries, so that separate tools agree to well under a microsecond. */
+/*
+ * Reads CLOCK_REALTIME between two readings of CLOCK_MONOTONIC, and keeps the sample in which those two are
+ * closest. Separate tools then agree on the offset to well under a microsecond.
+ */
 static void measure_offset(void)
 {
-    int64_t tightest = INT64_MAX;
-    for (int i = 0; i < 5; i++) {
-        int64_t before = host_monotonic(), date = read_clock(CLOCK_REALTIME), after = host_monotonic();
-        if (after - before < tightest) {
-            tightest = after - before;
-            clock_offset = date - (before + tightest / 2);
+    int64_t shortest = INT64_MAX;
+    for (int i = 0; i < OFFSET_SAMPLES; i++) {
+        int64_t before = host_monotonic();
+        int64_t realtime = read_clock(CLOCK_REALTIME);
+        int64_t after = host_monotonic();
+        if (after - before < shortest) {
+            shortest = after - before;
+            clock_offset = realtime - (before + shortest / 2);
         }
     }
 }
@@ -49,10 +59,13 @@ int64_t host_now(void)
 
 const char *host_boot_id(void)
 {
-    static char id[37];
-    AUTO(buf) struct buf text = {0};
-    if (!*id && file_read("/proc/sys/kernel/random/boot_id", KIB, &text) == 0)
-        memcpy(id, buf_text(&text), MIN(text.size, sizeof(id) - 1));
+    static char id[UUID_LENGTH + 1];
+    if (*id)
+        return id;
+
+    AUTO_CLOSE int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        fd_read_at(fd, id, UUID_LENGTH, 0);
     return id;
 }
 
@@ -63,6 +76,7 @@ bool host_sudo_user(uid_t *uid, gid_t *gid)
     if (getuid() != 0 || !user || !group || parse_number(user, &user_id) < 0 ||
         parse_number(group, &group_id) < 0)
         return false;
+
     *uid = (uid_t)user_id;
     *gid = (gid_t)group_id;
     return true;

@@ -1,8 +1,9 @@
+/* The registry of the files that KernelSight itself writes while a command runs. */
 #include "base/own_files.h"
 
 #include <fcntl.h>
 
-#include "base/file.h"
+#include "base/fd.h"
 #include "base/path.h"
 #include "base/units.h"
 
@@ -12,7 +13,7 @@ struct own_file {
     char *name;
     dev_t device;
     ino_t inode;
-    int fd; /* of a transient one, to compare copies with; otherwise -1 */
+    int fd; /* open for OWN_FILE_TEMPORARY, to compare copies with; otherwise -1 */
 };
 
 static VEC(struct own_file) own_files;
@@ -22,16 +23,17 @@ static int open_entry(int directory, const char *name)
     return openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }
 
-void file_mark_own(int directory, const char *name, bool transient)
+void file_mark_own(int directory, const char *name, enum own_file_kind kind)
 {
     struct stat status;
     if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return;
+
     vec_push(&own_files, (struct own_file){
                              .name = xstrdup(name),
                              .device = status.st_dev,
                              .inode = status.st_ino,
-                             .fd = transient ? open_entry(directory, name) : -1,
+                             .fd = kind == OWN_FILE_TEMPORARY ? open_entry(directory, name) : -1,
                          });
 }
 
@@ -51,18 +53,13 @@ static const struct own_file *find_named(const char *name)
     return NULL;
 }
 
-bool file_may_be_own(const char *name)
-{
-    return find_named(name) != NULL;
-}
-
 static bool is_prefix(int copy, int original)
 {
-    char theirs[BLOCK_SIZE], ours[BLOCK_SIZE];
-    for (off_t at = 0;; at += BLOCK_SIZE) {
-        ssize_t size = fd_read_at(copy, theirs, BLOCK_SIZE, at);
-        if (size < 0 || fd_read_at(original, ours, (size_t)size, at) != size ||
-            memcmp(theirs, ours, (size_t)size) != 0)
+    char copy_block[BLOCK_SIZE], original_block[BLOCK_SIZE];
+    for (off_t offset = 0;; offset += BLOCK_SIZE) {
+        ssize_t size = fd_read_at(copy, copy_block, BLOCK_SIZE, offset);
+        if (size < 0 || fd_read_at(original, original_block, (size_t)size, offset) != size ||
+            memcmp(copy_block, original_block, (size_t)size) != 0)
             return false;
         if (size < BLOCK_SIZE)
             return true;

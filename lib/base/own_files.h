@@ -1,16 +1,24 @@
-/* The files that we write while a command runs. The hashing must not take them for the command's. */
+/*
+ * A registry of the files that KernelSight itself writes while a command runs, such as its output. The code
+ * that hashes files consults it, so that it does not attribute these files to the command.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* Call it before there are other threads. A `transient` file is one that the user did not ask for. */
-void file_mark_own(int directory, const char *name, bool transient);
+enum own_file_kind {
+    OWN_FILE_OUTPUT,    /* the user asked for it */
+    OWN_FILE_TEMPORARY, /* the user did not ask for it, so copies of it are recognised too */
+};
+
+/* Registers a file. Call it before there are other threads. */
+void file_mark_own(int directory, const char *name, enum own_file_kind kind);
+/* Whether this inode is registered. */
 bool file_is_own(const struct stat *status);
-/* Whether one of them has this name, in whatever directory. */
-bool file_may_be_own(const char *name);
 /*
- * Whether a name, as openat() takes it, is one of them, or a copy of a transient one, as a command makes that
- * copies the whole tree. A copy has the same name, and no byte that ours does not have in the same place.
+ * Whether `name`, relative to `directory` as for openat(), is a registered file or a copy of a temporary one.
+ * A command that copies its whole tree makes such a copy. Our file may have grown since, so a copy is a file
+ * with the same base name whose contents are a prefix of ours.
  */
 bool file_is_own_or_copy(int directory, const char *name);

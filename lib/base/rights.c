@@ -1,3 +1,4 @@
+/* Switches a thread's effective ids between root and the user who called sudo. rights.h has the rules. */
 #include "base/rights.h"
 
 #include <grp.h>
@@ -12,14 +13,14 @@
 
 #define UNCHANGED (-1)
 
-struct credentials {
+struct effective_ids {
     uid_t uid;
     gid_t gid;
     group_list groups;
 };
 
-static struct credentials invoker, root;
-static bool split;
+static struct effective_ids invoker, root;
+static bool under_sudo; /* `invoker` is a user other than root, and both structs are filled in */
 
 void rights_find_groups(const char *name, gid_t gid, group_list *groups)
 {
@@ -30,16 +31,17 @@ void rights_find_groups(const char *name, gid_t gid, group_list *groups)
         groups->count = (size_t)count;
 }
 
-/* These are plain system calls, because glibc's wrappers would change every thread. */
-static int assume(const struct credentials *who)
+/* It uses raw system calls, because glibc's wrappers would change the ids of every thread. */
+static int set_thread_ids(const struct effective_ids *ids)
 {
     int death_signal = 0;
     prctl(PR_GET_PDEATHSIG, &death_signal);
 
+    /* Only root may change the groups, so become root first and set the user id last. */
     if (syscall(SYS_setresuid, UNCHANGED, 0, UNCHANGED) < 0 ||
-        syscall(SYS_setgroups, who->groups.count, who->groups.at) < 0 ||
-        syscall(SYS_setresgid, UNCHANGED, who->gid, UNCHANGED) < 0 ||
-        syscall(SYS_setresuid, UNCHANGED, who->uid, UNCHANGED) < 0)
+        syscall(SYS_setgroups, ids->groups.count, ids->groups.at) < 0 ||
+        syscall(SYS_setresgid, UNCHANGED, ids->gid, UNCHANGED) < 0 ||
+        syscall(SYS_setresuid, UNCHANGED, ids->uid, UNCHANGED) < 0)
         return fail_errno("cannot take the rights of user %u, whom SUDO_UID names", invoker.uid);
 
     /* The kernel resets both of these whenever an effective id changes. */
@@ -48,7 +50,7 @@ static int assume(const struct credentials *who)
     return 0;
 }
 
-/* LeakSanitizer traces the process at its exit, which takes root. */
+/* LeakSanitizer traces the process at its exit, which needs root. */
 static void regain_root(void)
 {
     rights_switch(RIGHTS_ROOT);
@@ -68,30 +70,30 @@ int rights_init(void)
     root.groups.at = xcalloc((size_t)count + 1, sizeof(gid_t));
     root.groups.count = (size_t)MAX(getgroups(count, root.groups.at), 0);
 
-    if (assume(&invoker) < 0)
+    if (set_thread_ids(&invoker) < 0)
         return -1;
-    split = true;
+    under_sudo = true;
     atexit(regain_root);
     return 0;
 }
 
 bool rights_are_split(void)
 {
-    return split;
+    return under_sudo;
 }
 
 enum rights rights_switch(enum rights wanted)
 {
-    if (!split)
+    if (!under_sudo)
         return wanted;
 
-    int saved = errno;
+    int saved_errno = errno;
     enum rights previous = geteuid() == 0 ? RIGHTS_ROOT : RIGHTS_INVOKER;
     /* Going on with the wrong rights would be worse than stopping here. */
-    if (wanted != previous && assume(wanted == RIGHTS_ROOT ? &root : &invoker) < 0) {
+    if (wanted != previous && set_thread_ids(wanted == RIGHTS_ROOT ? &root : &invoker) < 0) {
         fprintf(stderr, "%s\n", error_message());
         _exit(2);
     }
-    errno = saved;
+    errno = saved_errno;
     return previous;
 }

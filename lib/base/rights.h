@@ -6,7 +6,7 @@
  *     WITH_RIGHTS(RIGHTS_ROOT);
  *
  * Such a scope is for kernel objects: BPF, cgroups, /proc/PID, signals. The functions of base/file.h that
- * create files go back to the invoker's rights by themselves, even when they are called from one.
+ * create files switch to the invoker's rights themselves, even when they are called inside such a scope.
  *
  * Rights belong to a thread. A new thread or process starts with those of the thread that made it. Only the
  * effective ids change: the real and saved user id stay 0, which keeps the command from signalling or tracing
@@ -27,9 +27,9 @@ enum rights {
 
 /* Call it once, before there are other threads. It leaves the caller with the invoker's rights. */
 int rights_init(void);
-/* Whether we are root on behalf of another user. */
+/* Whether we run under sudo for a user other than root, so that the two sets of rights differ. */
 bool rights_are_split(void);
-/* Gives the calling thread these rights and returns its previous ones. It leaves errno alone. */
+/* Gives the calling thread these rights and returns its previous ones. It preserves errno. */
 enum rights rights_switch(enum rights wanted);
 
 static inline void rights_cleanup(const enum rights *previous)
@@ -42,5 +42,5 @@ static inline void rights_cleanup(const enum rights *previous)
 
 typedef VEC(gid_t) group_list;
 
-/* The groups of an account, into an empty list whose `at` the caller frees. */
+/* Fills the empty list `groups` as getgrouplist(3) does. The caller frees groups->at. */
 void rights_find_groups(const char *name, gid_t gid, group_list *groups);

@@ -1,7 +1,7 @@
 /* The stream reader, and everything that judges or tells of what it gives. */
 #include "tests/fuzz/fuzz.h"
 
-#include "evidence/replay/moment.h"
+#include "evidence/replay/process_state.h"
 #include "evidence/stream/chunk.h"
 #include "evidence/stream/reader.h"
 #include "judge/diff/diff.h"

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "evidence/bundle/packer.h"
 #include "evidence/bundle/partial.h"
-#include "evidence/bundle/seal.h"
+#include "evidence/bundle/tamper_check.h"
 #include "evidence/stream/render.h"
 #include "evidence/stream/writer.h"
 

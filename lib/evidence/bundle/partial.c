@@ -25,7 +25,7 @@ static int set_older_aside(struct partial *partial)
     if (!partial->superseded && errno != ENOENT)
         return fail_errno("cannot replace %s", output->given);
 
-    file_mark_own(output->directory, partial->older_name, true);
+    file_mark_own(output->directory, partial->older_name, OWN_FILE_TEMPORARY);
     return 0;
 }
 
@@ -46,7 +46,7 @@ struct partial *partial_open(const char *path, bool supersede)
         error_set(errno, "cannot write %s" PARTIAL_SUFFIX, path);
         return NULL;
     }
-    file_mark_own(partial->output->directory, partial->stream_name, true);
+    file_mark_own(partial->output->directory, partial->stream_name, OWN_FILE_TEMPORARY);
 
     if (supersede && set_older_aside(partial) < 0) {
         partial_revert(partial);

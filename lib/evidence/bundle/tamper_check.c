@@ -1,4 +1,4 @@
-#include "evidence/bundle/seal.h"
+#include "evidence/bundle/tamper_check.h"
 
 #include <fcntl.h>
 #include <sys/sendfile.h>
@@ -38,7 +38,7 @@ struct seal *seal_new(int fd)
     AUTO_FREE char *path = fd_path(fd);
     AUTO(held_path) struct held_path *held = path ? held_path_open(path) : NULL;
     if (held && held_path_is(held, fd)) {
-        file_mark_own(held->directory, held->name, false);
+        file_mark_own(held->directory, held->name, OWN_FILE_OUTPUT);
         seal->path = TAKE(held);
     }
     return seal;

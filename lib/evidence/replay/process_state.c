@@ -1,4 +1,4 @@
-#include "evidence/replay/moment.h"
+#include "evidence/replay/process_state.h"
 
 #include <errno.h>
 
