@@ -1,3 +1,4 @@
+/* Allocation that exits when memory runs out, and arrays of strings. */
 #include "base/alloc.h"
 
 #include <errno.h>
@@ -5,7 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void *checked(void *memory)
+static void *exit_if_null(void *memory)
 {
     if (!memory) {
         fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
@@ -16,12 +17,12 @@ static void *checked(void *memory)
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    return exit_if_null(calloc(count ? count : 1, size));
 }
 
 void *xrealloc(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, count ? count : 1, size));
+    return exit_if_null(reallocarray(memory, count ? count : 1, size));
 }
 
 char *xstrdup(const char *text)
@@ -31,7 +32,7 @@ char *xstrdup(const char *text)
 
 char *xmemdup(const void *data, size_t size)
 {
-    char *copy = checked(malloc(size + 1));
+    char *copy = exit_if_null(malloc(size + 1));
     if (size)
         memcpy(copy, data, size);
     copy[size] = '\0';
@@ -46,7 +47,7 @@ char *xprintf(const char *format, ...)
     if (vasprintf(&text, format, arguments) < 0)
         text = NULL;
     va_end(arguments);
-    return checked(text);
+    return exit_if_null(text);
 }
 
 void replace_string(char **slot, char *text)
@@ -57,8 +58,8 @@ void replace_string(char **slot, char *text)
 
 bool ends_with(const char *text, const char *suffix)
 {
-    size_t length = strlen(text), tail = strlen(suffix);
-    return length >= tail && streq(text + length - tail, suffix);
+    size_t length = strlen(text), suffix_length = strlen(suffix);
+    return length >= suffix_length && streq(text + length - suffix_length, suffix);
 }
 
 void strings_add(strings *list, const char *text)
@@ -74,14 +75,14 @@ bool strings_contain(const strings *list, const char *text)
     return false;
 }
 
-static int by_bytes(const void *a, const void *b)
+static int compare_strings(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 void strings_sort(strings *list)
 {
-    vec_sort(list, by_bytes);
+    vec_sort(list, compare_strings);
 }
 
 void strings_cleanup(strings *list)

@@ -1,4 +1,4 @@
-/* Allocation, scoped cleanup and growable arrays. */
+/* Allocation, scoped cleanup, string comparison and growable arrays. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 #define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF(at, first) __attribute__((format(printf, at, first)))
+#define PRINTF(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 /* GCC refuses a positional initializer for a struct with this attribute. Clang does not know it. */
 #if __has_attribute(designated_init)
 #define DESIGNATED_INIT __attribute__((designated_init))
@@ -18,7 +18,7 @@
 #endif
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
-/* Running out of memory is the one error that libraries do not return: these report it and exit with 2. */
+/* Running out of memory is the one error that lib/ does not return. These print it and exit with 2. */
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xrealloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
@@ -31,7 +31,7 @@ char *xprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnu
 /*
  * Scoped cleanup. When a variable declared with AUTO(thing) goes out of scope, thing_cleanup() is called with
  * its address. For a pointer, DEFINE_CLEANUP(thing) defines that function in terms of thing_free(). AUTO_FREE
- * is for memory from malloc(), and base/file.h has AUTO_CLOSE for descriptors.
+ * is for memory from malloc(), and base/fd.h has AUTO_CLOSE for descriptors.
  */
 #define AUTO(name) __attribute__((cleanup(name##_cleanup)))
 #define AUTO_FREE AUTO(heap)
@@ -46,7 +46,8 @@ static inline void heap_cleanup(void *pointer)
     free(*(void **)pointer);
 }
 
-/* Hands ownership on: yields the pointer and leaves NULL for the cleanup. */
+/* Transfers ownership: evaluates to the pointer and sets the variable to NULL, so that AUTO() frees nothing.
+ */
 #define TAKE(pointer) \
     ({ \
         __typeof__(pointer) taken_ = (pointer); \
@@ -54,7 +55,7 @@ static inline void heap_cleanup(void *pointer)
         taken_; \
     })
 
-/* Frees the string in `*slot` and puts `text`, which it now owns, there. */
+/* Frees the string in `*slot` and stores `text` there, without copying it. */
 void replace_string(char **slot, char *text);
 
 static inline bool streq(const char *a, const char *b)
@@ -72,7 +73,10 @@ bool ends_with(const char *text, const char *suffix);
 /* Three-way comparison, for sorting. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* A growable array, empty when zeroed. Its owner frees `at`. */
+/*
+ * A growable array, empty when zeroed. The elements are at[0] to at[count - 1], and `room` is the capacity.
+ * Its owner frees `at`. vec_push() may move the elements, so pointers to them do not stay valid.
+ */
 #define VEC(type) \
     struct { \
         type *at; \
@@ -89,6 +93,7 @@ bool ends_with(const char *text, const char *suffix);
         (vec)->count++; \
     } while (0)
 
+/* Loops with `item` as a pointer to each element. */
 #define vec_each(item, vec) \
     for (__typeof__(*(vec)->at) *item = (vec)->at; (item) && (item) < (vec)->at + (vec)->count; (item)++)
 
@@ -98,7 +103,7 @@ bool ends_with(const char *text, const char *suffix);
             qsort((vec)->at, (vec)->count, sizeof(*(vec)->at), compare); \
     } while (0)
 
-/* An array of strings that it owns. */
+/* An array that owns its strings. strings_add() copies its argument. */
 typedef VEC(char *) strings;
 
 void strings_add(strings *list, const char *text);

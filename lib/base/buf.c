@@ -1,24 +1,30 @@
+/* A growable byte buffer. */
 #include "base/buf.h"
 
 #include <stdio.h>
 
+#define MIN_SPARE_BYTES 64
+#define UINT64_DIGITS 20
+
 void buf_grow(struct buf *buf, size_t more)
 {
-    buf->room = MAX(buf->room * 2, buf->size + more + 64);
+    buf->room = MAX(buf->room * 2, buf->size + more + MIN_SPARE_BYTES);
     buf->data = xrealloc(buf->data, buf->room, 1);
 }
 
 void buf_vprintf(struct buf *buf, const char *format, va_list arguments)
 {
-    va_list again;
-    va_copy(again, arguments);
-    char *end = buf_reserve(buf, 64);
-    size_t room = buf->room - buf->size;
-    int length = vsnprintf(end, room, format, arguments);
-    if (length > 0 && (size_t)length >= room)
-        vsnprintf(buf_reserve(buf, (size_t)length), (size_t)length + 1, format, again);
-    va_end(again);
+    va_list retry_arguments;
+    va_copy(retry_arguments, arguments);
+
+    char *end = buf_reserve(buf, MIN_SPARE_BYTES);
+    size_t available = buf->room - buf->size;
+    int length = vsnprintf(end, available, format, arguments);
+    if (length > 0 && (size_t)length >= available)
+        vsnprintf(buf_reserve(buf, (size_t)length), (size_t)length + 1, format, retry_arguments);
     buf->size += (size_t)MAX(length, 0);
+
+    va_end(retry_arguments);
 }
 
 void buf_printf(struct buf *buf, const char *format, ...)
@@ -31,11 +37,12 @@ void buf_printf(struct buf *buf, const char *format, ...)
 
 void buf_decimal(struct buf *buf, uint64_t value)
 {
-    char digits[20];
+    char digits[UINT64_DIGITS];
     size_t first = sizeof(digits);
-    do
+    do {
         digits[--first] = (char)('0' + value % 10);
-    while (value /= 10);
+        value /= 10;
+    } while (value);
     buf_add(buf, digits + first, sizeof(digits) - first);
 }
 

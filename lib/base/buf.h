@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 
+/* A view of memory that something else owns. It need not end with a NUL. */
 struct bytes {
     const char *data;
     size_t size;
@@ -20,12 +21,12 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
-/* Visits each string of a list: bytes in which every item ends with a NUL. */
+/* Loops over a list. A list is a `struct bytes` of NUL-terminated strings, as in /proc/PID/cmdline. */
 #define list_each(item, list) \
     for (const char *item = (list).data; (item) && (item) < (list).data + (list).size; \
          (item) += strlen(item) + 1)
 
-/* Empty when zeroed. There is always room for a NUL after `size`. */
+/* Empty when zeroed. `room` is the capacity, which always leaves a byte for a NUL after `size`. */
 struct buf {
     char *data;
     size_t size, room;
@@ -33,7 +34,7 @@ struct buf {
 
 void buf_grow(struct buf *buf, size_t more);
 
-/* Returns room for `more` bytes at the end; the caller adds what it used to `size`. */
+/* Returns a pointer to at least `more` free bytes at the end. The caller adds what it used to `size`. */
 static inline char *buf_reserve(struct buf *buf, size_t more)
 {
     if (!buf->data || buf->room - buf->size <= more)
@@ -59,7 +60,7 @@ static inline void buf_puts(struct buf *buf, const char *text)
     buf_add(buf, text, strlen(text));
 }
 
-/* Appends one item of a list. */
+/* Appends `text` with its NUL, as one item of a list; see list_each(). */
 static inline void buf_item(struct buf *buf, const char *text)
 {
     buf_add(buf, text, strlen(text) + 1);
@@ -70,10 +71,13 @@ static inline struct bytes buf_bytes(const struct buf *buf)
     return (struct bytes){buf->data, buf->size};
 }
 
-/* Appends seven bits a byte, least significant first. */
+#define VARINT_MAX_SIZE 10
+
+/* Appends an unsigned LEB128 number: seven bits in each byte, least significant first. */
 static inline void buf_varint(struct buf *buf, uint64_t value)
 {
-    char *start = buf_reserve(buf, 10), *at = start;
+    char *start = buf_reserve(buf, VARINT_MAX_SIZE);
+    char *at = start;
     for (; value >= 0x80; value >>= 7)
         *at++ = (char)(value | 0x80);
     *at++ = (char)value;

@@ -1,8 +1,9 @@
+/* SHA-256, through OpenSSL's EVP interface. */
 #include "base/digest.h"
 
 #include <openssl/evp.h>
 
-/* A hasher is OpenSSL's context under a name that keeps its headers out of ours. */
+/* A `struct hasher` is an EVP_MD_CTX. The opaque type keeps OpenSSL's headers out of digest.h. */
 static EVP_MD_CTX *context(struct hasher *hasher)
 {
     return (EVP_MD_CTX *)hasher;
@@ -10,10 +11,12 @@ static EVP_MD_CTX *context(struct hasher *hasher)
 
 struct hasher *hasher_new(void)
 {
-    EVP_MD_CTX *fresh = EVP_MD_CTX_new();
-    if (!fresh || !EVP_DigestInit_ex(fresh, EVP_sha256(), NULL))
-        abort(); /* every provider has SHA-256, and a made-up digest could pass a claim */
-    return (struct hasher *)fresh;
+    /* Every OpenSSL provider has SHA-256. Going on without it would give wrong digests, which could pass a
+     * claim. */
+    EVP_MD_CTX *new_context = EVP_MD_CTX_new();
+    if (!new_context || !EVP_DigestInit_ex(new_context, EVP_sha256(), NULL))
+        abort();
+    return (struct hasher *)new_context;
 }
 
 void hasher_add(struct hasher *hasher, const void *data, size_t size)

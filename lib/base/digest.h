@@ -11,7 +11,7 @@ struct hasher;
 
 struct hasher *hasher_new(void);
 void hasher_add(struct hasher *hasher, const void *data, size_t size);
-/* Returns the digest of what was added, and starts again. */
+/* Returns the digest of what was added, and resets the hasher for the next input. */
 struct digest hasher_finish(struct hasher *hasher);
 void hasher_free(struct hasher *hasher);
 DEFINE_CLEANUP(hasher)
@@ -21,5 +21,5 @@ static inline struct bytes digest_bytes(const struct digest *digest)
     return (struct bytes){digest->bytes, sizeof(digest->bytes)};
 }
 
-/* In hexadecimal; the caller frees it. */
+/* The digest in hexadecimal. The caller frees it. */
 char *digest_text(const struct digest *digest);

@@ -1,3 +1,4 @@
+/* The current error message of each thread. */
 #include "base/error.h"
 
 #include <stdarg.h>
@@ -12,18 +13,21 @@ static void append_cause(const char *cause)
     snprintf(message + used, sizeof(message) - used, ": %s", cause);
 }
 
-void error_set(int code, const char *format, ...)
+void error_set(int errnum, const char *format, ...)
 {
-    int saved = errno;
-    char text[sizeof(message)]; /* an argument may be the current message */
+    int saved_errno = errno;
+
+    /* Format into a copy, because one of the arguments may be error_message(). */
+    char text[sizeof(message)];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
+
     memcpy(message, text, strlen(text) + 1);
-    if (code)
-        append_cause(strerror(code));
-    errno = saved;
+    if (errnum)
+        append_cause(strerror(errnum));
+    errno = saved_errno;
 }
 
 void error_prefix(const char *format, ...)

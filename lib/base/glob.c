@@ -1,8 +1,12 @@
+/* Matches paths against patterns, one component at a time. glob.h describes the syntax. */
 #include "base/glob.h"
 
 #include <fnmatch.h>
 
 #include "base/path.h"
+
+/* This is longer than the names of any file system. A longer component is compared literally. */
+#define COMPONENT_LIMIT 1024
 
 bool glob_match_word(const char *pattern, const char *word)
 {
@@ -11,9 +15,10 @@ bool glob_match_word(const char *pattern, const char *word)
 
 static bool component_matches(struct bytes pattern, struct bytes name)
 {
-    char pattern_text[1024], name_text[1024];
+    char pattern_text[COMPONENT_LIMIT], name_text[COMPONENT_LIMIT];
     if (pattern.size >= sizeof(pattern_text) || name.size >= sizeof(name_text))
-        return bytes_equal(pattern, name); /* longer than any file system's names */
+        return bytes_equal(pattern, name);
+
     *(char *)mempcpy(pattern_text, pattern.data, pattern.size) = '\0';
     *(char *)mempcpy(name_text, name.data, name.size) = '\0';
     return glob_match_word(pattern_text, name_text);
@@ -24,7 +29,10 @@ static bool is_any_depth(struct bytes component)
     return bytes_equal(component, bytes_of("**"));
 }
 
-/* On a mismatch only the latest `**` takes one more component, which keeps the work quadratic at worst. */
+/*
+ * After a mismatch, the most recent `**` consumes one more component of the path and matching resumes behind
+ * it. Earlier ones are never retried, which keeps the work quadratic at worst.
+ */
 static bool components_match(const char *pattern, const char *path)
 {
     const char *retry_pattern = NULL, *retry_path = NULL;
@@ -36,10 +44,12 @@ static bool components_match(const char *pattern, const char *path)
             retry_path = path;
             continue;
         }
+
         if (!path_next(&path, &name))
             return !more_wanted;
         if (more_wanted && component_matches(wanted, name))
             continue;
+
         if (!retry_pattern)
             return false;
         path_next(&retry_path, &name);
@@ -51,10 +61,14 @@ static bool components_match(const char *pattern, const char *path)
 void globs_add(globs *set, const char *base, const char *pattern)
 {
     bool exclude = *pattern == '!';
-    pattern += exclude;
+    if (exclude)
+        pattern++;
+
+    /* `rest` begins at the first component that has a wildcard or a backslash. */
     const char *rest = pattern + strcspn(pattern, "*?[\\");
     while (*rest && rest > pattern && rest[-1] != '/')
         rest--;
+
     AUTO_FREE char *literal = xmemdup(pattern, (size_t)(rest - pattern));
     vec_push(set,
              (struct glob){.root = path_absolute(base, literal), .rest = xstrdup(rest), .exclude = exclude});
@@ -63,11 +77,13 @@ void globs_add(globs *set, const char *base, const char *pattern)
 void globs_add_typed(globs *set, const char *base, const strings *patterns)
 {
     vec_each(pattern, patterns) {
-        bool exclude = **pattern == '!';
-        AUTO_FREE char *anywhere = xprintf("%s/**/%s", exclude ? "!" : "", *pattern + exclude);
         globs_add(set, base, *pattern);
-        if (!strchr(*pattern, '/'))
-            globs_add(set, "/", anywhere);
+        if (strchr(*pattern, '/'))
+            continue;
+
+        bool exclude = **pattern == '!';
+        AUTO_FREE char *anywhere = exclude ? xprintf("!/**/%s", *pattern + 1) : xprintf("/**/%s", *pattern);
+        globs_add(set, "/", anywhere);
     }
 }
 
@@ -78,9 +94,8 @@ void globs_add_path(globs *set, const char *path)
 
 void globs_add_moved(globs *set, const struct glob *glob, const char *root)
 {
-    struct glob moved = {.root = xstrdup(root),
-                         .rest = xstrdup(glob->rest),
-                         .exclude = glob->exclude}; /* `glob` may lie in `set` */
+    /* Copy first: `glob` may be an element of `set`, which vec_push() can move. */
+    struct glob moved = {.root = xstrdup(root), .rest = xstrdup(glob->rest), .exclude = glob->exclude};
     vec_push(set, moved);
 }
 
@@ -97,6 +112,7 @@ bool glob_reaches_below(const struct glob *glob, const char *path)
         return path_below(glob->root, path) != NULL;
     if (!*pattern)
         return true;
+
     for (struct bytes wanted, name; path_next(&pattern, &wanted);) {
         if (is_any_depth(wanted) || !path_next(&below, &name))
             return true;
@@ -110,16 +126,16 @@ bool globs_match(const globs *set, const char *path)
 {
     bool matched = false;
     vec_each(glob, set) {
-        if ((glob->exclude || !matched) && glob_match(glob, path)) {
-            if (glob->exclude)
-                return false;
-            matched = true;
-        }
+        if (glob->exclude && glob_match(glob, path))
+            return false;
+        if (!glob->exclude && !matched)
+            matched = glob_match(glob, path);
     }
     return matched;
 }
 
-static bool takes_whole_trees(const struct glob *glob)
+/* Whether a glob that matches a directory also matches everything below it. */
+static bool is_recursive(const struct glob *glob)
 {
     return !*glob->rest || streq(path_basename(glob->rest), "**");
 }
@@ -138,7 +154,7 @@ bool globs_cover_below(const globs *set, const char *path)
     vec_each(glob, set) {
         if (glob->exclude && glob_reaches_below(glob, path))
             return false;
-        covered |= !glob->exclude && takes_whole_trees(glob) && glob_match(glob, path);
+        covered |= !glob->exclude && is_recursive(glob) && glob_match(glob, path);
     }
     return covered;
 }
@@ -149,7 +165,7 @@ bool globs_reach_below(const globs *set, const char *path)
     vec_each(glob, set) {
         if (!glob->exclude)
             reached = reached || glob_reaches_below(glob, path);
-        else if (takes_whole_trees(glob) && glob_match(glob, path))
+        else if (is_recursive(glob) && glob_match(glob, path))
             return false;
     }
     return reached;

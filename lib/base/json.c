@@ -1,6 +1,10 @@
+/* Helpers for jansson. */
 #include "base/json.h"
 
 #include "base/text.h"
+
+/* A larger number is ignored, so that the conversion from double is always defined. */
+#define NUMBER_LIMIT 1e18
 
 json_t *json_text(struct bytes text)
 {
@@ -9,7 +13,7 @@ json_t *json_text(struct bytes text)
     return json_loadb(quoted.data, quoted.size, JSON_DECODE_ANY, NULL) ?: json_string("");
 }
 
-static int append(const char *data, size_t size, void *out)
+static int append_to_buf(const char *data, size_t size, void *out)
 {
     buf_add(out, data, size);
     return 0;
@@ -17,7 +21,7 @@ static int append(const char *data, size_t size, void *out)
 
 void json_line(struct buf *out, const json_t *value)
 {
-    json_dump_callback(value, append, out, JSON_COMPACT);
+    json_dump_callback(value, append_to_buf, out, JSON_COMPACT);
     buf_char(out, '\n');
 }
 
@@ -30,17 +34,22 @@ void member_list(const json_t *object, const char *name, strings *list)
 {
     if (member_text(object, name))
         strings_add(list, member_text(object, name));
-    json_each(item, json_object_get(object, name))
-        vec_push(list, json_is_string(item) ? xstrdup(json_string_value(item))
-                                            : xprintf("%" JSON_INTEGER_FORMAT, json_integer_value(item)));
+
+    json_each(item, json_object_get(object, name)) {
+        if (json_is_string(item))
+            strings_add(list, json_string_value(item));
+        else
+            vec_push(list, xprintf("%" JSON_INTEGER_FORMAT, json_integer_value(item)));
+    }
 }
 
-uint64_t member_number(const json_t *object, const char *name, uint64_t usual)
+uint64_t member_number(const json_t *object, const char *name, uint64_t fallback)
 {
     const json_t *value = json_object_get(object, name);
-    return json_is_number(value) && json_number_value(value) >= 0 && json_number_value(value) < 1e18
-               ? (uint64_t)json_number_value(value)
-               : usual;
+    double number = json_number_value(value);
+    if (!json_is_number(value) || number < 0 || number >= NUMBER_LIMIT)
+        return fallback;
+    return (uint64_t)number;
 }
 
 double member_real(const json_t *object, const char *name)

@@ -1,8 +1,16 @@
+/*
+ * A hash table with open addressing and linear probing. The entries are kept in a dense array, in the order
+ * of insertion, and the table of slots holds only their indexes. That table is at most half full. Removal
+ * moves the last entry into the hole, and shifts later slots back instead of leaving a tombstone.
+ */
 #include "base/map.h"
+
+#define GOLDEN_RATIO_64 0x9e3779b97f4a7c15U
+#define INITIAL_SLOTS 16
 
 static uint64_t mix(uint64_t state, uint64_t word)
 {
-    __uint128_t product = (__uint128_t)(state ^ word) * 0x9e3779b97f4a7c15U;
+    __uint128_t product = (__uint128_t)(state ^ word) * GOLDEN_RATIO_64;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
@@ -10,8 +18,8 @@ static uint32_t hash_seeded(struct bytes key, uint64_t seed)
 {
     uint64_t state = seed + key.size, word;
     size_t at = 0;
-    for (; at + 8 <= key.size; at += 8) {
-        memcpy(&word, key.data + at, 8);
+    for (; at + sizeof(word) <= key.size; at += sizeof(word)) {
+        memcpy(&word, key.data + at, sizeof(word));
         state = mix(state, word);
     }
     for (word = 0; at < key.size; at++)
@@ -24,7 +32,7 @@ uint32_t hash_bytes_stable(struct bytes key)
     return hash_seeded(key, 1);
 }
 
-/* Seeded by a randomised address, so that a crafted input cannot aim at one bucket. */
+/* The seed is an address that ASLR randomises, so that crafted input cannot make all keys collide. */
 static uint32_t hash_bytes(struct bytes key)
 {
     static const char seed;
@@ -45,9 +53,10 @@ static uint32_t *find_slot(const struct map *map, struct bytes key, uint32_t has
 
 static void grow(struct map *map)
 {
-    map->mask = map->mask ? map->mask * 2 + 1 : 15;
+    map->mask = map->mask ? map->mask * 2 + 1 : INITIAL_SLOTS - 1;
     free(map->slots);
     map->slots = xcalloc(map->mask + 1, sizeof(*map->slots));
+
     for (size_t n = 0; n < map->entries.count; n++) {
         size_t i = map->entries.at[n].hash & map->mask;
         while (map->slots[i])
@@ -66,7 +75,9 @@ struct map_entry *map_put(struct map *map, struct bytes key)
 {
     if (map->entries.count * 2 >= map->mask)
         grow(map);
-    uint32_t hash = hash_bytes(key), *slot = find_slot(map, key, hash);
+
+    uint32_t hash = hash_bytes(key);
+    uint32_t *slot = find_slot(map, key, hash);
     if (!*slot) {
         vec_push(&map->entries,
                  (struct map_entry){.key = xmemdup(key.data, key.size), .size = key.size, .hash = hash});
@@ -83,12 +94,12 @@ void *map_make(struct map *map, struct bytes key, size_t size)
     return entry->value;
 }
 
-/* Frees a slot and moves up those that had probed past it, so that no tombstones pile up. */
+/* Frees the slot `gap`, and shifts back the later slots whose probe sequence passes through it. */
 static void close_gap(struct map *map, size_t gap)
 {
     for (size_t i = (gap + 1) & map->mask; map->slots[i]; i = (i + 1) & map->mask) {
-        size_t home = map->entries.at[map->slots[i] - 1].hash & map->mask;
-        if (((i - home) & map->mask) >= ((i - gap) & map->mask)) {
+        size_t ideal_slot = map->entries.at[map->slots[i] - 1].hash & map->mask;
+        if (((i - ideal_slot) & map->mask) >= ((i - gap) & map->mask)) {
             map->slots[gap] = map->slots[i];
             gap = i;
         }
@@ -101,13 +112,16 @@ void *map_remove(struct map *map, struct bytes key)
     uint32_t *slot = map->slots ? find_slot(map, key, hash_bytes(key)) : NULL;
     if (!slot || !*slot)
         return NULL;
+
     uint32_t index = *slot;
-    struct map_entry removed = map->entries.at[index - 1], last = map->entries.at[map->entries.count - 1];
+    struct map_entry removed = map->entries.at[index - 1];
+    struct map_entry last = map->entries.at[map->entries.count - 1];
     close_gap(map, (size_t)(slot - map->slots));
     if (index != map->entries.count) {
         *find_slot(map, (struct bytes){last.key, last.size}, last.hash) = index;
         map->entries.at[index - 1] = last;
     }
+
     map->entries.count--;
     free(removed.key);
     return removed.value;

@@ -1,3 +1,4 @@
+/* Paths as text. Nothing here looks at a file system. */
 #include "base/path.h"
 
 bool path_next(const char **rest, struct bytes *component)
@@ -10,6 +11,7 @@ bool path_next(const char **rest, struct bytes *component)
             at = end;
             continue;
         }
+
         *component = (struct bytes){at, (size_t)(end - at)};
         *rest = end;
         return end > at;
@@ -19,10 +21,11 @@ bool path_next(const char **rest, struct bytes *component)
 void path_append(struct buf *path, struct bytes component)
 {
     if (bytes_equal(component, bytes_of(".."))) {
-        while (path->size && path->data[--path->size] != '/')
-            ;
+        const char *slash = path->size ? memrchr(path->data, '/', path->size) : NULL;
+        path->size = slash ? (size_t)(slash - path->data) : 0;
         return;
     }
+
     buf_char(path, '/');
     buf_add(path, component.data, component.size);
 }
@@ -31,10 +34,12 @@ char *path_absolute(const char *base, const char *path)
 {
     struct buf result = {0};
     struct bytes component;
-    while (*path != '/' && path_next(&base, &component))
-        path_append(&result, component);
+    if (*path != '/')
+        while (path_next(&base, &component))
+            path_append(&result, component);
     while (path_next(&path, &component))
         path_append(&result, component);
+
     if (!result.size)
         buf_char(&result, '/');
     return buf_take(&result);
@@ -56,8 +61,12 @@ char *path_dirname(const char *path)
 
 const char *path_below(const char *path, const char *root)
 {
-    if (streq(root, "/"))
-        return *path == '/' ? path + (path[1] == '\0') : NULL;
+    if (streq(root, "/")) {
+        if (*path != '/')
+            return NULL;
+        return streq(path, "/") ? path + 1 : path;
+    }
+
     size_t length = strlen(root);
     bool inside = strncmp(path, root, length) == 0 && (path[length] == '/' || path[length] == '\0');
     return inside ? path + length : NULL;

@@ -14,5 +14,5 @@ const char *path_basename(const char *path);
 char *path_dirname(const char *path);
 /* If `path` is `root` or lies below it, the rest ("" or "/..."); otherwise NULL. */
 const char *path_below(const char *path, const char *root);
-/* `path` without the leading `directory`, where it has one: for messages. */
+/* For messages: `path` relative to `directory` if it lies below it, and otherwise unchanged. */
 const char *path_shorten(const char *path, const char *directory);

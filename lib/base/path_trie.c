@@ -1,37 +1,58 @@
+/* A tree of path names, with a hash table from each full path to its node. */
 #include "base/path_trie.h"
 
 #include "base/path.h"
 
-void *path_trie_find(const struct path_trie *names, const char *path)
+void *path_trie_find(const struct path_trie *trie, const char *path)
 {
-    return map_get(&names->nodes, bytes_of(path));
+    return map_get(&trie->nodes, bytes_of(path));
 }
 
-static struct trie_node *add_node(struct path_trie *names, struct bytes path, struct trie_node *parent)
+static struct trie_node *add_node(struct path_trie *trie, struct bytes path, struct trie_node *parent)
 {
-    struct map_entry *entry = map_put(&names->nodes, path);
-    struct trie_node *node = entry->value = xcalloc(1, names->node_size);
+    struct map_entry *entry = map_put(&trie->nodes, path);
+    struct trie_node *node = xcalloc(1, trie->node_size);
+    entry->value = node;
     node->path = entry->key;
     node->parent = parent;
-    if (parent) {
-        *(parent->last_child ? &parent->last_child->sibling : &parent->first_child) = node;
-        parent->last_child = node;
-    }
+    if (!parent)
+        return node;
+
+    if (parent->last_child)
+        parent->last_child->sibling = node;
+    else
+        parent->first_child = node;
+    parent->last_child = node;
     return node;
 }
 
-void *path_trie_make(struct path_trie *names, const char *path)
+/* Given the length of a prefix of `path`, the length of that prefix's parent. The root has length 1. */
+static size_t parent_length(const char *path, size_t length)
 {
-    size_t length = strlen(path), known = length;
-    struct trie_node *node;
-    while (!(node = map_get(&names->nodes, (struct bytes){path, known})) && known > 1)
-        while (--known > 1 && path[known] != '/')
-            ;
+    do
+        length--;
+    while (length > 1 && path[length] != '/');
+    return length;
+}
+
+void *path_trie_make(struct path_trie *trie, const char *path)
+{
+    size_t length = strlen(path);
+
+    /* Walk up to the deepest node that exists, or else add the root. */
+    struct bytes prefix = {path, length};
+    struct trie_node *node = map_get(&trie->nodes, prefix);
+    while (!node && prefix.size > 1) {
+        prefix.size = parent_length(path, prefix.size);
+        node = map_get(&trie->nodes, prefix);
+    }
     if (!node)
-        node = add_node(names, (struct bytes){path, known}, NULL);
-    while (known < length) {
-        known = (size_t)(strchrnul(path + known + 1, '/') - path);
-        node = add_node(names, (struct bytes){path, known}, node);
+        node = add_node(trie, prefix, NULL);
+
+    /* Walk down again, adding a node for each missing component. */
+    while (prefix.size < length) {
+        prefix.size = (size_t)(strchrnul(path + prefix.size + 1, '/') - path);
+        node = add_node(trie, prefix, node);
     }
     return node;
 }

@@ -4,14 +4,15 @@
 #include "base/map.h"
 
 struct trie_node {
-    struct trie_node *parent, *first_child, *last_child,
-        *sibling;     /* children in the order of first mention */
-    const char *path; /* absolute */
+    struct trie_node *parent;
+    struct trie_node *first_child, *last_child; /* in the order in which they were added */
+    struct trie_node *sibling;                  /* the parent's next child */
+    const char *path;                           /* absolute */
 };
 
 struct path_trie {
     struct map nodes; /* by path */
-    size_t node_size;
+    size_t node_size; /* the size of the user's node type */
 };
 
 #define trie_each_child(child, node) \
@@ -20,11 +21,12 @@ struct path_trie {
 #define trie_each_below(node, top) \
     for (struct trie_node *node = (top); (node); (node) = trie_node_next(node, top))
 
-/* Paths must be absolute and normal. */
-void *path_trie_find(const struct path_trie *names, const char *path);
+/* The node of `path`, or NULL. Every path must be in the form that path_absolute() returns. */
+void *path_trie_find(const struct path_trie *trie, const char *path);
 /* Finds a node, or adds it and the missing ones above it, zeroed. */
-void *path_trie_make(struct path_trie *names, const char *path);
-/* The path that has the place below `to` that `node` has below `from`. The caller frees it. */
+void *path_trie_make(struct path_trie *trie, const char *path);
+/* The path that `node` would have if its ancestor `from` were renamed to `to`. The caller frees it. */
 char *trie_node_moved_path(const struct trie_node *node, const struct trie_node *from,
                            const struct trie_node *to);
+/* The node after `node` in a preorder walk of the tree at `top`, or NULL. */
 struct trie_node *trie_node_next(const struct trie_node *node, const struct trie_node *top);

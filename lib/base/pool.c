@@ -1,3 +1,10 @@
+/*
+ * A thread pool that delivers results in order.
+ *
+ * Jobs wait in a ring buffer. Three counters only grow, and delivered <= started <= added always holds.
+ * Worker threads are created as a backlog appears. The caller's thread delivers the results, and also runs
+ * jobs whenever it would otherwise have to wait.
+ */
 #include "base/pool.h"
 
 #include <pthread.h>
@@ -10,7 +17,7 @@
 struct pool {
     struct pool_work work;
     pthread_mutex_t lock;
-    pthread_cond_t has_work, progressed;
+    pthread_cond_t has_work, job_done;
     struct {
         void *job;
         bool done;
@@ -21,7 +28,7 @@ struct pool {
     bool closing;
 };
 
-/* Called with the lock held. */
+/* Runs the oldest job that has not started. The caller holds the lock, which is dropped meanwhile. */
 static void run_next(struct pool *pool)
 {
     size_t slot = pool->started++ % QUEUE_SIZE;
@@ -29,10 +36,10 @@ static void run_next(struct pool *pool)
     pool->work.run(pool->queue[slot].job);
     pthread_mutex_lock(&pool->lock);
     pool->queue[slot].done = true;
-    pthread_cond_signal(&pool->progressed);
+    pthread_cond_signal(&pool->job_done);
 }
 
-static void *work_until_closed(void *context)
+static void *worker_main(void *context)
 {
     struct pool *pool = context;
     pthread_mutex_lock(&pool->lock);
@@ -46,7 +53,7 @@ static void *work_until_closed(void *context)
     return NULL;
 }
 
-/* Delivers what is done, and works or waits until no more than `allowed` jobs are left. */
+/* Delivers finished jobs, and runs or waits for others until at most `allowed` are undelivered. */
 static int deliver_down_to(struct pool *pool, size_t allowed)
 {
     int result = 0;
@@ -64,7 +71,7 @@ static int deliver_down_to(struct pool *pool, size_t allowed)
         } else if (pool->started < pool->added) {
             run_next(pool);
         } else {
-            pthread_cond_wait(&pool->progressed, &pool->lock);
+            pthread_cond_wait(&pool->job_done, &pool->lock);
         }
     }
     pthread_mutex_unlock(&pool->lock);
@@ -78,7 +85,7 @@ struct pool *pool_new(const struct pool_work *work)
     pool->thread_limit = (size_t)MIN(host_cpu_count() - 1, THREAD_LIMIT); /* the caller works too */
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->has_work, NULL);
-    pthread_cond_init(&pool->progressed, NULL);
+    pthread_cond_init(&pool->job_done, NULL);
     return pool;
 }
 
@@ -88,12 +95,15 @@ int pool_add(struct pool *pool, void *job)
         pool->work.release(job);
         return -1;
     }
+
     pthread_mutex_lock(&pool->lock);
-    pool->queue[pool->added % QUEUE_SIZE].job = job;
-    pool->queue[pool->added++ % QUEUE_SIZE].done = false;
-    if (pool->added - pool->started > 1 && pool->thread_count < pool->thread_limit)
-        pool->thread_count +=
-            pthread_create(&pool->threads[pool->thread_count], NULL, work_until_closed, pool) == 0;
+    size_t slot = pool->added++ % QUEUE_SIZE;
+    pool->queue[slot].job = job;
+    pool->queue[slot].done = false;
+
+    bool needs_thread = pool->added - pool->started > 1 && pool->thread_count < pool->thread_limit;
+    if (needs_thread && pthread_create(&pool->threads[pool->thread_count], NULL, worker_main, pool) == 0)
+        pool->thread_count++;
     pthread_cond_signal(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);
     return 0;
@@ -108,12 +118,14 @@ void pool_free(struct pool *pool)
 {
     if (!pool)
         return;
+
     pthread_mutex_lock(&pool->lock);
     pool->closing = true;
     pthread_cond_broadcast(&pool->has_work);
     pthread_mutex_unlock(&pool->lock);
     for (size_t i = 0; i < pool->thread_count; i++)
         pthread_join(pool->threads[i], NULL);
+
     for (; pool->delivered < pool->added; pool->delivered++)
         pool->work.release(pool->queue[pool->delivered % QUEUE_SIZE].job);
     free(pool);

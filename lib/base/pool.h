@@ -6,14 +6,14 @@
 struct pool_work {
     void (*run)(void *job);                   /* on any thread */
     int (*deliver)(void *context, void *job); /* on the caller's thread, in order */
-    void (*release)(void *job);
+    void (*release)(void *job);               /* frees a job, whether or not it was delivered */
     void *context;
 };
 
 struct pool;
 
 struct pool *pool_new(const struct pool_work *work);
-/* Takes over the job. It may deliver earlier ones, and returns the first failure of that. */
+/* Takes ownership of `job`. It may deliver earlier jobs first, and fails if deliver() fails for one. */
 int pool_add(struct pool *pool, void *job);
 /* Delivers every job that has been added. */
 int pool_flush(struct pool *pool);

@@ -1,27 +1,33 @@
+/* Recognises file names that were probably mistyped, for "did you mean" hints. */
 #include "base/resemble.h"
 
 #include <ctype.h>
 
 #include "base/text.h"
 
-/* Short names differ by one letter all the time: .env and .venv, or lib and lid. */
+/* Unrelated short names often differ by one letter, such as .env and .venv, or lib and lid. */
 #define SHORTEST_FOR_ONE_LETTER 5
+/* A final s counts as a plural only after this many characters. */
+#define SHORTEST_SINGULAR 3
 
 /* Appends the name without the differences that RESEMBLES_IN_FORM allows. */
-static char *plain_form(struct buf *out, const char *name)
+static char *normalize_name(struct buf *out, const char *name)
 {
-    name += *name == '.';
+    if (*name == '.')
+        name++;
+
     for (const char *at = name; *at; at++) {
         char c = (char)tolower((uint8_t)*at);
-        bool plural_ending =
-            c == 's' && at - name >= 3 && isalpha((uint8_t)at[-1]) && (!at[1] || at[1] == '.');
+        bool plural_ending = c == 's' && at - name >= SHORTEST_SINGULAR && isalpha((uint8_t)at[-1]) &&
+                             (!at[1] || at[1] == '.');
         if (!plural_ending)
             buf_char(out, (char)(c == '_' || c == ' ' ? '-' : c));
     }
     return buf_text(out);
 }
 
-/* Numbered files and one-letter extensions, such as main.c and main.h, are told apart on purpose. */
+/* Whether name[at] is a digit or a one-letter extension. Names such as main.c and main.h differ on purpose.
+ */
 static bool is_deliberate(const char *name, size_t at)
 {
     return isdigit((uint8_t)name[at]) || (at && name[at - 1] == '.' && name[at] && !name[at + 1]);
@@ -34,7 +40,7 @@ enum resemblance names_resemble(const char *typed, const char *actual)
 
     if (streq(typed, actual))
         return RESEMBLES_NOT;
-    if (streq(plain_form(&typed_form, typed), plain_form(&actual_form, actual)))
+    if (streq(normalize_name(&typed_form, typed), normalize_name(&actual_form, actual)))
         return RESEMBLES_IN_FORM;
     if (text_edit_distance(typed, actual) != 1)
         return RESEMBLES_NOT;

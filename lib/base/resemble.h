@@ -10,5 +10,6 @@ enum resemblance {
 };
 
 enum resemblance names_resemble(const char *typed, const char *actual);
-/* Whether `actual` is `typed` and more words, or the first item of the list `typed`. */
+/* Whether `actual` is `typed` followed by a space and more, or `typed` is a list that begins with `actual`.
+ */
 bool name_is_part(const char *typed, const char *actual);

@@ -1,3 +1,7 @@
+/*
+ * UTF-8, the escaping of recorded text for terminals, shells, JSON and HTML, the reading of text files, and
+ * suggestions for mistyped words.
+ */
 #include "base/text.h"
 
 #include <ctype.h>
@@ -10,24 +14,62 @@
 #define UTF16LE_BOM "\xff\xfe"
 #define UTF16BE_BOM "\xfe\xff"
 
+#define UTF8_MAX_LENGTH 4
+#define LAST_CODE_POINT 0x10ffff
+#define FIRST_SUPPLEMENTARY 0x10000 /* the first code point that needs two UTF-16 surrogates */
+#define FIRST_HIGH_SURROGATE 0xd800
+#define FIRST_LOW_SURROGATE 0xdc00
+#define LAST_SURROGATE 0xdfff
+
+#define ESC '\033'
+
+#define EDIT_DISTANCE_MAX_LENGTH 40
+/* A typed word of this length that is part of a candidate counts as being at most SUBSTRING_DISTANCE from it.
+ */
+#define SHORTEST_SUBSTRING 3
+#define SUBSTRING_DISTANCE 2
+
+/* The smallest code point that needs each length in UTF-8. A longer encoding than needed is invalid. */
+static const uint32_t utf8_minimum[UTF8_MAX_LENGTH + 1] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+
+static bool is_continuation_byte(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+/* The length of the multibyte sequence that begins with `lead`, or 0 if none does. */
+static size_t multibyte_length(uint8_t lead)
+{
+    if ((lead & 0xe0) == 0xc0)
+        return 2;
+    if ((lead & 0xf0) == 0xe0)
+        return 3;
+    if ((lead & 0xf8) == 0xf0)
+        return 4;
+    return 0;
+}
+
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
 {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     uint8_t lead = (uint8_t)text[0];
     if (lead < 0x80) {
         *code_point = lead;
         return 1;
     }
-    size_t length = lead >= 0xf8 ? 0 : lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : lead >= 0xc0 ? 2 : 0;
+
+    size_t length = multibyte_length(lead);
     if (!length || length > size)
         return 0;
+
     uint32_t value = lead & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
+        if (!is_continuation_byte(text[i]))
             return 0;
         value = value << 6 | (text[i] & 0x3f);
     }
-    if (value < least[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
+
+    bool is_surrogate = value >= FIRST_HIGH_SURROGATE && value <= LAST_SURROGATE;
+    if (value < utf8_minimum[length] || value > LAST_CODE_POINT || is_surrogate)
         return 0;
     *code_point = value;
     return length;
@@ -35,10 +77,15 @@ size_t utf8_decode(const char *text, size_t size, uint32_t *code_point)
 
 void utf8_encode(struct buf *out, uint32_t value)
 {
-    int tail = value < 0x80 ? 0 : value < 0x800 ? 1 : value < 0x10000 ? 2 : 3;
-    buf_char(out, (char)(tail ? (0xff80U >> tail) | value >> (6 * tail) : value));
-    while (tail--)
-        buf_char(out, (char)(0x80 | ((value >> (6 * tail)) & 0x3f)));
+    static const uint8_t lead_bits[UTF8_MAX_LENGTH + 1] = {[2] = 0xc0, [3] = 0xe0, [4] = 0xf0};
+    int length = UTF8_MAX_LENGTH;
+    while (value < utf8_minimum[length])
+        length--;
+
+    int shift = 6 * (length - 1);
+    buf_char(out, (char)(lead_bits[length] | value >> shift));
+    for (shift -= 6; shift >= 0; shift -= 6)
+        buf_char(out, (char)(0x80 | ((value >> shift) & 0x3f)));
 }
 
 bool utf8_valid(struct bytes text)
@@ -56,32 +103,57 @@ struct bytes utf8_prefix(struct bytes text, size_t limit)
 {
     if (text.size <= limit)
         return text;
-    for (int i = 0; i < 3 && limit && (text.data[limit] & 0xc0) == 0x80; i++)
+    for (int i = 0; i < UTF8_MAX_LENGTH - 1 && limit && is_continuation_byte(text.data[limit]); i++)
         limit--;
     return (struct bytes){text.data, limit};
 }
 
-/* Controls, and the characters that hide or reorder what a reader (or a model) sees. */
-static bool is_deceptive(uint32_t c)
+/* Whether `c` is a control character, or one that hides or reorders what a person or a language model reads.
+ */
+static bool needs_escape(uint32_t c)
 {
-    return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x61c || c == 0x200b || c == 0x200e || c == 0x200f ||
-           (c >= 0x2028 && c <= 0x202e) || (c >= 0x2060 && c <= 0x2069) || c == 0xfeff || c == 0xfffe ||
-           c == 0xffff || (c >= 0xe0000 && c <= 0xe007f);
+    if (c < 0x7f)
+        return c < 0x20;
+
+    switch (c) {
+    case 0x7f ... 0x9f:       /* DEL and the C1 controls */
+    case 0x61c:               /* Arabic letter mark */
+    case 0x200b:              /* zero-width space */
+    case 0x200e ... 0x200f:   /* left-to-right and right-to-left marks */
+    case 0x2028 ... 0x202e:   /* line and paragraph separators, bidirectional embeddings and overrides */
+    case 0x2060 ... 0x2069:   /* word joiner, invisible operators, bidirectional isolates */
+    case 0xfeff:              /* byte order mark */
+    case 0xfffe ... 0xffff:   /* noncharacters */
+    case 0xe0000 ... 0xe007f: /* tag characters, which are invisible copies of ASCII */
+        return true;
+    default:
+        return false;
+    }
 }
 
-static void escape(struct buf *out, struct bytes text, bool quoted)
+enum escape_context {
+    UNQUOTED,
+    IN_DOUBLE_QUOTES,
+};
+
+static void escape(struct buf *out, struct bytes text, enum escape_context context)
 {
     for (size_t at = 0; at < text.size;) {
-        uint32_t c = 0;
+        uint32_t c = 0; /* An invalid byte leaves this at 0, and is escaped as a control character is. */
         size_t length = utf8_decode(text.data + at, text.size - at, &c);
-        if (quoted && (c == '"' || c == '\\'))
+        if (context == IN_DOUBLE_QUOTES && (c == '"' || c == '\\'))
             buf_char(out, '\\');
-        if (!is_deceptive(c))
+
+        if (!needs_escape(c))
             buf_add(out, text.data + at, length);
-        else if (c == '\n' || c == '\t' || c == '\r')
-            buf_puts(out, c == '\n' ? "\\n" : c == '\t' ? "\\t" : "\\r");
+        else if (c == '\n')
+            buf_puts(out, "\\n");
+        else if (c == '\t')
+            buf_puts(out, "\\t");
+        else if (c == '\r')
+            buf_puts(out, "\\r");
         else if (length > 1)
-            buf_printf(out, c > 0xffff ? "\\U%08x" : "\\u%04x", c);
+            buf_printf(out, c >= FIRST_SUPPLEMENTARY ? "\\U%08x" : "\\u%04x", c);
         else
             buf_printf(out, "\\x%02x", (uint8_t)text.data[at]);
         at += MAX(length, 1);
@@ -90,13 +162,13 @@ static void escape(struct buf *out, struct bytes text, bool quoted)
 
 void text_escape(struct buf *out, struct bytes text)
 {
-    escape(out, text, false);
+    escape(out, text, UNQUOTED);
 }
 
 void text_quote(struct buf *out, struct bytes text)
 {
     buf_char(out, '"');
-    escape(out, text, true);
+    escape(out, text, IN_DOUBLE_QUOTES);
     buf_char(out, '"');
 }
 
@@ -111,15 +183,25 @@ void text_word(struct buf *out, const char *word)
         text_quote(out, bytes_of(word));
 }
 
+void text_single_quote(struct buf *out, const char *word)
+{
+    buf_char(out, '\'');
+    for (; *word; word++) {
+        if (*word == '\'')
+            buf_puts(out, "'\\''");
+        else
+            buf_char(out, *word);
+    }
+    buf_char(out, '\'');
+}
+
 void text_shell_word(struct buf *out, const char *word)
 {
-    bool plain =
-        *word &&
-        !word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+:@,")];
-    buf_puts(out, plain ? "" : "'");
-    for (; *word; word++)
-        *word == '\'' ? buf_puts(out, "'\\''") : buf_char(out, *word);
-    buf_puts(out, plain ? "" : "'");
+    static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._-+:@,";
+    if (*word && strspn(word, safe) == strlen(word))
+        buf_puts(out, word);
+    else
+        text_single_quote(out, word);
 }
 
 void text_words(struct buf *out, struct bytes list)
@@ -139,14 +221,16 @@ void text_json(struct buf *out, struct bytes text)
         size_t length = utf8_decode(text.data + at, text.size - at, &c);
         if (c == '"' || c == '\\')
             buf_char(out, '\\');
+
         if (!length)
             buf_puts(out, "\\ufffd");
-        else if (!is_deceptive(c))
+        else if (!needs_escape(c))
             buf_add(out, text.data + at, length);
         else if (c == '\n')
             buf_puts(out, "\\n");
-        else if (c > 0xffff)
-            buf_printf(out, "\\u%04x\\u%04x", 0xd7c0 + (c >> 10), 0xdc00 + (c & 0x3ff));
+        else if (c >= FIRST_SUPPLEMENTARY)
+            buf_printf(out, "\\u%04x\\u%04x", FIRST_HIGH_SURROGATE + ((c - FIRST_SUPPLEMENTARY) >> 10),
+                       FIRST_LOW_SURROGATE + (c & 0x3ff));
         else
             buf_printf(out, "\\u%04x", c);
         at += MAX(length, 1);
@@ -174,16 +258,25 @@ void text_base64(struct buf *out, struct bytes data)
 
 size_t text_skip_sequence(struct bytes text, size_t at)
 {
-    if (++at >= text.size)
+    at++;
+    if (at >= text.size)
         return at;
+
+    /* An operating system command, such as one that sets the title, ends with BEL or with ESC and a
+     * backslash. */
     if (text.data[at] == ']') {
-        while (at < text.size && text.data[at] != '\a' && text.data[at] != '\033')
+        while (at < text.size && text.data[at] != '\a' && text.data[at] != ESC)
             at++;
-        return at + (at < text.size && text.data[at] == '\033');
+        return at < text.size && text.data[at] == ESC ? at + 1 : at;
     }
-    char final = text.data[at] == '[' ? 0x40 : 0x30;
-    at += text.data[at] == '[';
-    while (at < text.size && text.data[at] >= 0x20 && text.data[at] < final)
+
+    /* Any other sequence ends at its final byte. In a control sequence (ESC [), digits are parameters. */
+    char lowest_final_byte = '0';
+    if (text.data[at] == '[') {
+        lowest_final_byte = '@';
+        at++;
+    }
+    while (at < text.size && text.data[at] >= ' ' && text.data[at] < lowest_final_byte)
         at++;
     return at;
 }
@@ -191,7 +284,7 @@ size_t text_skip_sequence(struct bytes text, size_t at)
 void text_strip_terminal(struct buf *out, struct bytes text)
 {
     for (size_t at = 0; at < text.size; at++) {
-        if (text.data[at] == '\033')
+        if (text.data[at] == ESC)
             at = text_skip_sequence(text, at);
         else if (text.data[at] != '\r')
             buf_char(out, text.data[at]);
@@ -265,18 +358,19 @@ int text_normalize(struct buf *out, struct bytes contents)
 
 size_t text_edit_distance(const char *a, const char *b)
 {
-    enum {
-        LONGEST = 40
-    };
-    size_t rows = strlen(a), columns = strlen(b), cost[LONGEST + 1][LONGEST + 1];
-    if (rows > LONGEST || columns > LONGEST)
+    size_t rows = strlen(a), columns = strlen(b);
+    if (rows > EDIT_DISTANCE_MAX_LENGTH || columns > EDIT_DISTANCE_MAX_LENGTH)
         return SIZE_MAX;
+
+    /* cost[i][j] is the distance between the first i bytes of `a` and the first j of `b`. */
+    size_t cost[EDIT_DISTANCE_MAX_LENGTH + 1][EDIT_DISTANCE_MAX_LENGTH + 1];
     for (size_t i = 0; i <= rows; i++) {
         for (size_t j = 0; j <= columns; j++) {
             if (!i || !j) {
                 cost[i][j] = i + j;
                 continue;
             }
+
             size_t best = cost[i - 1][j - 1] + (tolower((uint8_t)a[i - 1]) != tolower((uint8_t)b[j - 1]));
             best = MIN(best, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
             if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
@@ -290,9 +384,11 @@ size_t text_edit_distance(const char *a, const char *b)
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
     size_t distance = text_edit_distance(suggestion->typed, candidate);
-    if (strlen(suggestion->typed) >= 3 && strcasestr(candidate, suggestion->typed))
-        distance = MIN(distance, 2);
-    if (distance <= 1 + strlen(candidate) / 3 && (!suggestion->best || distance < suggestion->distance)) {
+    if (strlen(suggestion->typed) >= SHORTEST_SUBSTRING && strcasestr(candidate, suggestion->typed))
+        distance = MIN(distance, SUBSTRING_DISTANCE);
+
+    size_t max_distance = 1 + strlen(candidate) / 3;
+    if (distance <= max_distance && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = candidate;
         suggestion->distance = distance;
     }

@@ -1,4 +1,4 @@
-/* Recorded text made safe to show, and help with text that people type. */
+/* UTF-8, the escaping of recorded text so that it is safe to show, and helpers for text that people type. */
 #pragma once
 
 #include "base/buf.h"
@@ -10,22 +10,25 @@ bool utf8_valid(struct bytes text);
 /* The longest prefix of at most `limit` bytes that does not end inside a character. */
 struct bytes utf8_prefix(struct bytes text, size_t limit);
 
-/* Appends text with controls, invisible or reordering characters and invalid bytes spelled as escapes. */
+/* Appends text with controls, invisible or reordering characters and invalid bytes written as escapes. */
 void text_escape(struct buf *out, struct bytes text);
 /* The same between double quotes, with quotes and backslashes escaped, so that it can be read back. */
 void text_quote(struct buf *out, struct bytes text);
 /* Appends one word, quoted only if it needs to be. */
 void text_word(struct buf *out, const char *word);
-/* The same so that a shell expands nothing in it. */
+/* Appends a word between single quotes, as a shell reads them. */
+void text_single_quote(struct buf *out, const char *word);
+/* Appends a word for a shell, in single quotes if the shell could split or expand it. */
 void text_shell_word(struct buf *out, const char *word);
-/* Appends a list's items as words. */
+/* Appends each item of a list as text_word() does, with spaces between them. */
 void text_words(struct buf *out, struct bytes list);
 /* Appends a JSON string. Invalid bytes become U+FFFD. */
 void text_json(struct buf *out, struct bytes text);
 /* Appends escaped text that is also safe inside an HTML or XML element or attribute. */
 void text_markup(struct buf *out, struct bytes text);
 void text_base64(struct buf *out, struct bytes data);
-/* Given the place of an ESC, the place of the last byte of its sequence (ECMA-48). */
+
+/* Given the index of an ESC, returns the index of the last byte of its escape sequence (ECMA-48). */
 size_t text_skip_sequence(struct bytes text, size_t at);
 /* Appends text without its colour and cursor sequences and carriage returns. */
 void text_strip_terminal(struct buf *out, struct bytes text);
@@ -36,10 +39,13 @@ void text_strip_terminal(struct buf *out, struct bytes text);
  */
 int text_normalize(struct buf *out, struct bytes contents) __attribute__((warn_unused_result));
 
-/* Insertions, deletions, changes and swaps of neighbours, ignoring case. SIZE_MAX for long words. */
+/* Counts insertions, deletions, substitutions and transpositions, ignoring case. It is SIZE_MAX for long
+ * words. */
 size_t text_edit_distance(const char *a, const char *b);
 
-/* Finds the candidate nearest to a mistyped word: set `typed`, offer each, then read `best` (NULL if none).
+/*
+ * Finds the candidate nearest to a mistyped word. Set `typed`, call suggestion_offer() for each candidate,
+ * and read `best`, which is NULL if none is near enough.
  */
 struct suggestion {
     const char *typed, *best;

@@ -11,6 +11,7 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 
+/* Decimal digits only, without a sign. */
 int parse_number(const char *text, int64_t *number);
 /* "512", "64K", "1.5MB", "2GiB": all powers of 1024. */
 int parse_size(const char *text, int64_t *bytes);
@@ -19,7 +20,7 @@ int parse_duration(const char *text, int64_t *duration);
 /* RFC 3339. Without a zone it is UTC. */
 int parse_date(const char *text, int64_t *date);
 
-/* A short text by value, so that `printf("%s", show_size(n).text)` needs no buffer. */
+/* A short text that is returned by value, so that `printf("%s", show_size(n).text)` needs no buffer. */
 struct shown {
     char text[40];
 };
@@ -33,7 +34,7 @@ struct shown show_duration(int64_t duration);
 /* "2026-01-02T03:04:05.000000006Z" */
 struct shown show_date(int64_t date);
 
-/* Subtraction that wraps, for times from a stream: they can be anything. */
+/* `to - from`, wrapping on overflow, because a time that was read from a stream can have any value. */
 static inline int64_t time_between(int64_t from, int64_t to)
 {
     return (int64_t)((uint64_t)to - (uint64_t)from);
