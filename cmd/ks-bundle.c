@@ -93,9 +93,9 @@ static int inspect(const strings *operands)
         const char *path = operands->count ? operands->at[i] : "-";
         enum integrity integrity = bundle_inspect(
             path, &(struct inspection){.unpack_to = unpack, .signer = key, .listing = list ? out : NULL});
-        if (integrity != INTEGRITY_WHOLE) {
+        if (integrity != INTEGRITY_INTACT) {
             notice("%s", error_message());
-            code = integrity == INTEGRITY_TROUBLE || code == EXIT_TROUBLE ? EXIT_TROUBLE : EXIT_UNDECIDED;
+            code = integrity == INTEGRITY_ERROR || code == EXIT_TROUBLE ? EXIT_TROUBLE : EXIT_UNDECIDED;
         } else if (!list && !unpack && output_format(out) == FORMAT_TEXT) {
             AUTO_FREE char *line = xprintf("%s: OK%s\n", path, key ? ", signature verified" : "");
             output_write(out, bytes_of(line));

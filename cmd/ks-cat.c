@@ -1,8 +1,8 @@
 #include "cli/tool.h"
-#include "evidence/replay/process_state.h"
 #include "evidence/replay/pace.h"
 #include "evidence/replay/perfetto.h"
 #include "evidence/replay/playback.h"
+#include "evidence/replay/process_state.h"
 
 static struct filter_options conditions;
 static struct output_options output;

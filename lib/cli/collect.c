@@ -23,7 +23,7 @@ int collect_prepare(struct session_options *options, struct output *output, bool
     options->idle = output_idle_hook(output);
     options->target.stdout_taken = output_is_stdout(output);
     if (options->target.command.count)
-        output_seal(output, notice_text);
+        output_detect_tampering(output, notice_text);
     return output_keep_partial(output, delayed);
 }
 

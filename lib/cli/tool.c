@@ -76,7 +76,7 @@ struct output *tool_open_output(const struct output_options *options, enum forma
     struct output *output = output_open(path, format);
     /* A recorded command may be running at the other end. */
     if (output && inputs && reads_a_pipe(inputs))
-        output_seal(output, notice_text);
+        output_detect_tampering(output, notice_text);
     return output;
 }
 

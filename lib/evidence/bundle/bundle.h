@@ -1,4 +1,4 @@
-/* Reads a bundle in one pass, holding every member to the manifest. */
+/* Reads a bundle in one pass, and verifies every member against the manifest. */
 #pragma once
 
 #include "evidence/bundle/manifest.h"
@@ -13,14 +13,14 @@ bool bundle_detect(struct source *source);
 struct bundle *bundle_open(struct source *source);
 const struct manifest *bundle_manifest(const struct bundle *bundle);
 /*
- * Checks the current member and moves to the next: 1 with its contents (borrowed until the next call), 0 when
- * all were there and whole, -1 at the first thing that is not as the manifest says.
+ * Verifies the current member and moves to the next. Returns 1 with its contents, which are borrowed until
+ * the next call, 0 if all members were present and intact, or -1 at the first difference from the manifest.
  */
 int bundle_next(struct bundle *bundle, const struct member **member, struct source **contents);
-/* After a failure: whether data is there but wrong, as opposed to merely cut off. */
+/* After a failure: whether data is present but wrong, as opposed to merely truncated. */
 bool bundle_altered(const struct bundle *bundle);
 struct bytes bundle_manifest_text(const struct bundle *bundle);
-/* Valid once bundle_next() has been called. */
+/* These three are valid once bundle_next() has been called. */
 struct bytes bundle_signature(const struct bundle *bundle);
 bool bundle_is_signed(const struct bundle *bundle);
 bool bundle_signed_by(const struct bundle *bundle, const struct key *key);

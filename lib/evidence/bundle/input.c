@@ -1,3 +1,10 @@
+/*
+ * Opens the evidence that a tool was given, and merges its events by time.
+ *
+ * Each operand is a bare stream or a bundle, whose streams are read one after another. One event of each
+ * operand is read ahead, and input_next() returns the earliest of those. Damage is not a failure: it becomes
+ * a `damage` event, so that whatever was readable can still be judged.
+ */
 #include "evidence/bundle/input.h"
 
 #include <sys/stat.h>
@@ -13,20 +20,20 @@
 
 #define DAMAGE_REPORT_LIMIT 10
 
-/* One operand. */
-struct feed {
+/* One file that was named on the command line, or standard input. */
+struct operand {
     char *name;
     struct source *source;
     struct bundle *bundle; /* NULL for a bare stream, and once the bundle is used up */
     struct reader *reader;
-    const struct event *next; /* NULL when it has yet to be read, or when the feed has ended */
-    int64_t time;
-    struct event damage;
+    const struct event *next; /* NULL when it has yet to be read, or when the operand has ended */
+    int64_t time;             /* of the last event that was read */
+    struct event damage;      /* see end_with_damage() */
     char *damage_reason;
 };
 
 struct input {
-    VEC(struct feed) feeds;
+    VEC(struct operand) operands;
     struct input_hooks hooks;
     struct claim_text claims;
     strings damage;
@@ -39,17 +46,19 @@ void claim_text_cleanup(struct claim_text *claims)
     strings_cleanup(&claims->defines);
 }
 
-/* Makes the current error the feed's last event. */
-static void end_with_damage(struct feed *feed, bool altered)
+/* Makes the current error the operand's last event. */
+static void end_with_damage(struct operand *operand)
 {
-    replace_string(&feed->damage_reason, xprintf("%s: %s", path_basename(feed->name), error_message()));
-    feed->damage = (struct event){.type = EVENT_DAMAGE,
-                                  .time = feed->time,
-                                  .damage = {.reason = feed->damage_reason, .altered = altered}};
-    feed->next = &feed->damage;
+    bool altered = operand->bundle && bundle_altered(operand->bundle);
+    replace_string(&operand->damage_reason, xprintf("%s: %s", path_basename(operand->name), error_message()));
+    operand->damage = (struct event){.type = EVENT_DAMAGE,
+                                     .time = operand->time,
+                                     .damage = {.reason = operand->damage_reason, .altered = altered}};
+    operand->next = &operand->damage;
 }
 
-static void keep_claims(struct input *input, const struct bundle *bundle, const struct member *member,
+/* Claims are used before bundle_next() has verified their member, so their digest is checked here too. */
+static void read_claims(struct input *input, const struct bundle *bundle, const struct member *member,
                         struct source *contents)
 {
     struct bytes text = source_peek(contents, member->size);
@@ -58,37 +67,39 @@ static void keep_claims(struct input *input, const struct bundle *bundle, const 
     struct digest actual = hasher_finish(hasher);
     if (input->has_claims || !bytes_equal(digest_bytes(&actual), digest_bytes(&member->sha256)))
         return; /* bundle_next() reports the mismatch */
+
     buf_add(&input->claims.text, text.data, text.size);
     vec_each(define, &bundle_manifest(bundle)->defines)
         strings_add(&input->claims.defines, *define);
     input->has_claims = true;
 }
 
-/* Moves on to the bundle's next stream, or to its end. */
-static int next_stream(struct input *input, struct feed *feed)
+/* Moves on to the bundle's next stream, or to its end, and handles the claims and attachments on the way. */
+static int next_stream(struct input *input, struct operand *operand)
 {
     const struct member *member;
     struct source *contents;
     int found;
-    while ((found = bundle_next(feed->bundle, &member, &contents)) > 0) {
+    while ((found = bundle_next(operand->bundle, &member, &contents)) > 0) {
         if (member->role == ROLE_STREAM) {
-            feed->reader = reader_new(contents, path_basename(feed->name));
+            operand->reader = reader_new(contents, path_basename(operand->name));
             return 0;
         }
         if (member->role == ROLE_CLAIMS)
-            keep_claims(input, feed->bundle, member, contents);
+            read_claims(input, operand->bundle, member, contents);
         else if (input->hooks.attachment &&
                  input->hooks.attachment(input->hooks.context, member, contents) < 0)
             return -1;
     }
+
     if (found < 0)
-        end_with_damage(feed, bundle_altered(feed->bundle));
-    bundle_free(TAKE(feed->bundle));
+        end_with_damage(operand);
+    bundle_free(TAKE(operand->bundle));
     return 0;
 }
 
-/* A stream whose first chunk is damaged still has others. */
-static bool holds_chunks(struct source *source)
+/* Recognises a stream whose first chunk is damaged, or which is cut short within its magic. */
+static bool contains_chunk_magic(struct source *source)
 {
     struct bytes head = source_peek(source, MIB);
     return !head.size ||
@@ -101,7 +112,8 @@ static bool is_empty_file(const char *path)
     return !streq(path, "-") && stat(path, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size;
 }
 
-static int explain_absence(const char *path)
+/* Improves the current error if `path` is missing because its run is still being recorded. Returns -1. */
+static int fail_opening(const char *path)
 {
     AUTO_FREE char *partial = xprintf("%s" PARTIAL_SUFFIX, path);
     if (file_exists(path) || !file_exists(partial))
@@ -109,64 +121,77 @@ static int explain_absence(const char *path)
     return fail("%s: the run that writes it has not finished; what it has recorded is in %s", path, partial);
 }
 
-static int open_feed(struct input *input, struct feed *feed, const char *path)
+static int open_bundle(struct input *input, struct operand *operand)
 {
-    feed->name = xstrdup(streq(path, "-") ? "standard input" : path);
-    if (streq(path, "-") && isatty(STDIN_FILENO))
-        return fail("no evidence to read; name a bundle or a stream, or pipe one in");
-    struct source *raw = source_open(path, &input->hooks.idle);
-    if (!raw)
-        return explain_absence(path);
-    feed->source = source_decompress(raw);
-    /* A live stream is recognised by its first bytes, without waiting for more. */
-    if (is_empty_file(path)) {
-        error_set(0, "the file is empty; whatever was to write it did not");
-        end_with_damage(feed, false);
-    } else if (!source_starts_with(feed->source, 0, CHUNK_MAGIC) && bundle_detect(feed->source)) {
-        feed->bundle = bundle_open(feed->source);
-        if (feed->bundle)
-            return next_stream(input, feed);
-        if (!feed->source->problem)
-            return fail_in("%s", feed->name);
-        end_with_damage(feed, false);
-    } else if (source_starts_with(feed->source, 0, CHUNK_MAGIC) || holds_chunks(feed->source) ||
-               feed->source->problem) {
-        feed->reader = reader_new(feed->source, path_basename(feed->name));
-    } else {
-        return fail("%s: not a KernelSight bundle or event stream%s", feed->name,
-                    source_starts_with(feed->source, 0, "{\"type\"")
-                        ? "; JSON cannot be read back, use --format events"
-                        : "");
-    }
+    operand->bundle = bundle_open(operand->source);
+    if (operand->bundle)
+        return next_stream(input, operand);
+    if (!operand->source->problem)
+        return fail_in("%s", operand->name);
+
+    end_with_damage(operand);
     return 0;
 }
 
-struct input *input_open(const strings *operands)
+static int open_operand(struct input *input, struct operand *operand, const char *path)
+{
+    operand->name = xstrdup(streq(path, "-") ? "standard input" : path);
+    if (streq(path, "-") && isatty(STDIN_FILENO))
+        return fail("no evidence to read; name a bundle or a stream, or pipe one in");
+
+    struct source *raw = source_open(path, &input->hooks.idle);
+    if (!raw)
+        return fail_opening(path);
+    struct source *source = source_decompress(raw);
+    operand->source = source;
+
+    if (is_empty_file(path)) {
+        error_set(0, "the file is empty; whatever was to write it did not");
+        end_with_damage(operand);
+        return 0;
+    }
+
+    /* Test for a stream first. The other tests look further ahead, which would make a live stream wait. */
+    bool is_stream = source_starts_with(source, 0, CHUNK_MAGIC);
+    if (!is_stream && bundle_detect(source))
+        return open_bundle(input, operand);
+    if (is_stream || contains_chunk_magic(source) || source->problem) {
+        operand->reader = reader_new(source, path_basename(operand->name));
+        return 0;
+    }
+
+    bool is_json = source_starts_with(source, 0, "{\"type\"");
+    return fail("%s: not a KernelSight bundle or event stream%s", operand->name,
+                is_json ? "; JSON cannot be read back, use --format events" : "");
+}
+
+struct input *input_open(const strings *paths)
 {
     AUTO(input) struct input *input = NEW(struct input);
-    size_t count = MAX(operands->count, 1);
-    input->feeds.at = xcalloc(count, sizeof(struct feed));
-    while (input->feeds.count < count) {
-        size_t i = input->feeds.count++;
-        if (open_feed(input, &input->feeds.at[i], operands->count ? operands->at[i] : "-") < 0)
+    size_t count = MAX(paths->count, 1);
+    input->operands.at = xcalloc(count, sizeof(struct operand));
+    while (input->operands.count < count) {
+        size_t i = input->operands.count++;
+        if (open_operand(input, &input->operands.at[i], paths->count ? paths->at[i] : "-") < 0)
             return NULL;
     }
     return TAKE(input);
 }
 
-static int advance(struct input *input, struct feed *feed)
+/* Fills operand->next, unless the operand has ended. */
+static int read_ahead(struct input *input, struct operand *operand)
 {
-    while (!feed->next && feed->reader) {
+    while (!operand->next && operand->reader) {
         const struct event *event;
-        int result = reader_next(feed->reader, &event);
+        int result = reader_next(operand->reader, &event);
         if (result < 0)
             return -1;
         if (result > 0) {
-            feed->next = event;
-            feed->time = event->time;
+            operand->next = event;
+            operand->time = event->time;
         } else {
-            reader_free(TAKE(feed->reader));
-            if (feed->bundle && next_stream(input, feed) < 0)
+            reader_free(TAKE(operand->reader));
+            if (operand->bundle && next_stream(input, operand) < 0)
                 return -1;
         }
     }
@@ -175,15 +200,16 @@ static int advance(struct input *input, struct feed *feed)
 
 int input_next(struct input *input, const struct event **event)
 {
-    struct feed *earliest = NULL;
-    vec_each(feed, &input->feeds) {
-        if (advance(input, feed) < 0)
+    struct operand *earliest = NULL;
+    vec_each(operand, &input->operands) {
+        if (read_ahead(input, operand) < 0)
             return -1;
-        if (feed->next && (!earliest || feed->time < earliest->time))
-            earliest = feed;
+        if (operand->next && (!earliest || operand->time < earliest->time))
+            earliest = operand;
     }
     if (!earliest)
         return 0;
+
     *event = TAKE(earliest->next);
     if ((*event)->type == EVENT_DAMAGE && input->damage.count < DAMAGE_REPORT_LIMIT)
         strings_add(&input->damage, (*event)->damage.reason);
@@ -219,14 +245,14 @@ void input_free(struct input *input)
 {
     if (!input)
         return;
-    vec_each(feed, &input->feeds) {
-        reader_free(feed->reader);
-        bundle_free(feed->bundle);
-        source_free(feed->source);
-        free(feed->damage_reason);
-        free(feed->name);
+    vec_each(operand, &input->operands) {
+        reader_free(operand->reader);
+        bundle_free(operand->bundle);
+        source_free(operand->source);
+        free(operand->damage_reason);
+        free(operand->name);
     }
-    free(input->feeds.at);
+    free(input->operands.at);
     claim_text_cleanup(&input->claims);
     strings_cleanup(&input->damage);
     free(input);

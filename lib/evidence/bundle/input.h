@@ -17,18 +17,20 @@ void claim_text_cleanup(struct claim_text *claims);
 
 struct input_hooks {
     struct idle_hook idle;
-    /* Offered each attachment when the reading gets to it; may be NULL. */
+    /* Called for each attachment when it is reached in the bundle; may be NULL. */
     int (*attachment)(void *context, const struct member *member, struct source *contents);
     void *context;
 };
 
-/* No operands means standard input. */
-struct input *input_open(const strings *operands);
+/* An empty list of paths means standard input, and so does "-". */
+struct input *input_open(const strings *paths);
 /* The caller may fill these in before the first input_next(). */
 struct input_hooks *input_hooks(struct input *input);
 /* The claims of the first bundle that has any, or NULL. */
 const struct claim_text *input_claims(const struct input *input);
-/* 1 and an event that is valid until the next call, 0 at the end, or -1. Damage is an event, not a failure.
+/*
+ * Returns 1 and an event that is valid until the next call, 0 at the end, or -1. Damage is returned as an
+ * event, not as a failure.
  */
 int input_next(struct input *input, const struct event **event);
 /* Gives every remaining event to `sink`. */

@@ -1,3 +1,4 @@
+/* Lists, checks and unpacks a bundle, for ks-bundle. */
 #include "evidence/bundle/inspect.h"
 
 #include <fcntl.h>
@@ -12,6 +13,8 @@
 #include "base/text.h"
 #include "evidence/bundle/bundle.h"
 #include "evidence/stream/reader.h"
+
+#define NFTW_OPEN_DIRECTORIES 16
 
 static int list_member(struct output *listing, const struct member *member)
 {
@@ -30,7 +33,10 @@ static int list_member(struct output *listing, const struct member *member)
     return output_write(listing, buf_bytes(&line));
 }
 
-/* `directory` is our own fresh one and the manifest's names are checked, so no link can lie in the way. */
+/*
+ * The path cannot lead out of `directory`: we have just created that, so it holds no links, and
+ * manifest_check_name() has checked `name`.
+ */
 static int unpack_member(const char *directory, const char *name, struct source *contents)
 {
     AUTO_FREE char *path = xprintf("%s/%s", directory, name);
@@ -39,29 +45,33 @@ static int unpack_member(const char *directory, const char *name, struct source 
         mkdir(path, 0700);
         *slash = '/';
     }
+
     AUTO_CLOSE int fd = file_create(path);
     if (fd < 0)
         return -1;
-    for (struct bytes piece; (piece = source_peek(contents, 1)).size; source_skip(contents, piece.size))
+    for (struct bytes piece; source_next_piece(contents, &piece);)
         if (fd_write(fd, piece.data, piece.size) < 0)
             return fail_errno("cannot unpack %s", name);
     return 0;
 }
 
-static int check_room(const char *directory, const struct manifest *manifest)
+static int check_free_space(const char *directory, const struct manifest *manifest)
 {
     struct statvfs space;
+    if (statvfs(directory, &space) < 0 || !space.f_blocks)
+        return 0; /* The file system does not say. */
+
+    uint64_t available = (uint64_t)space.f_bavail * space.f_frsize;
     uint64_t needed = 0;
     vec_each(member, &manifest->members)
         needed += member->size;
-    if (statvfs(directory, &space) == 0 && space.f_blocks &&
-        needed > (uint64_t)space.f_bavail * space.f_frsize)
+    if (needed > available)
         return fail("unpacking needs %s, and only %s is free", show_size(needed).text,
-                    show_size((uint64_t)space.f_bavail * space.f_frsize).text);
+                    show_size(available).text);
     return 0;
 }
 
-/* A bundle can be just as it was packed and still hold a stream that was cut before that. */
+/* A member that matches the manifest can still be a stream that was damaged before it was packed. */
 static enum integrity check_stream(const char *name, struct source *contents)
 {
     AUTO(reader) struct reader *reader = reader_new(contents, name);
@@ -73,32 +83,40 @@ static enum integrity check_stream(const char *name, struct source *contents)
             return INTEGRITY_DAMAGED;
         }
     }
-    return result < 0 ? INTEGRITY_TROUBLE : INTEGRITY_WHOLE;
+    return result < 0 ? INTEGRITY_ERROR : INTEGRITY_INTACT;
 }
 
+/* Reads every member, and unpacks it into `directory` unless that is NULL. */
 static enum integrity read_members(struct bundle *bundle, const struct inspection *inspection,
                                    const char *directory)
 {
+    vec_each(listed, &bundle_manifest(bundle)->members)
+        if (inspection->listing && list_member(inspection->listing, listed) < 0)
+            return INTEGRITY_ERROR;
+
     const struct member *member;
     struct source *contents;
     int found;
-    vec_each(listed, &bundle_manifest(bundle)->members)
-        if (inspection->listing && list_member(inspection->listing, listed) < 0)
-            return INTEGRITY_TROUBLE;
     while ((found = bundle_next(bundle, &member, &contents)) > 0) {
-        enum integrity integrity = INTEGRITY_WHOLE;
-        if (directory)
-            integrity =
-                unpack_member(directory, member->name, contents) < 0 ? INTEGRITY_TROUBLE : INTEGRITY_WHOLE;
-        else if (member->role == ROLE_STREAM)
-            integrity = check_stream(member->name, contents);
-        if (integrity != INTEGRITY_WHOLE)
-            return integrity;
+        if (directory) {
+            if (unpack_member(directory, member->name, contents) < 0)
+                return INTEGRITY_ERROR;
+        } else if (member->role == ROLE_STREAM) {
+            enum integrity integrity = check_stream(member->name, contents);
+            if (integrity != INTEGRITY_INTACT)
+                return integrity;
+        }
     }
-    if (found == 0 && inspection->signer && !bundle_signed_by(bundle, inspection->signer))
-        found = fail("%s", bundle_is_signed(bundle) ? "the signature does not match this key and manifest"
-                                                    : "it is not signed");
-    return found < 0 ? INTEGRITY_DAMAGED : INTEGRITY_WHOLE;
+    if (found < 0)
+        return INTEGRITY_DAMAGED;
+
+    if (inspection->signer && !bundle_signed_by(bundle, inspection->signer)) {
+        error_set(0, "%s",
+                  bundle_is_signed(bundle) ? "the signature does not match this key and manifest"
+                                           : "it is not signed");
+        return INTEGRITY_DAMAGED;
+    }
+    return INTEGRITY_INTACT;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
@@ -106,6 +124,29 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
+static int unpack_bytes(const char *directory, const char *name, struct bytes bytes)
+{
+    AUTO(source) struct source *contents = source_of_bytes(bytes);
+    return unpack_member(directory, name, contents);
+}
+
+static enum integrity unpack_into(struct bundle *bundle, const struct inspection *inspection,
+                                  const char *directory)
+{
+    if (check_free_space(directory, bundle_manifest(bundle)) < 0 ||
+        unpack_bytes(directory, MANIFEST_NAME, bundle_manifest_text(bundle)) < 0)
+        return INTEGRITY_ERROR;
+
+    enum integrity integrity = read_members(bundle, inspection, directory);
+    if (integrity != INTEGRITY_INTACT)
+        return integrity;
+
+    if (bundle_is_signed(bundle) && unpack_bytes(directory, SIGNATURE_NAME, bundle_signature(bundle)) < 0)
+        return INTEGRITY_ERROR;
+    return INTEGRITY_INTACT;
+}
+
+/* Unpacks into a staging directory beside the target, and renames that only if the bundle proves intact. */
 static enum integrity unpack(struct bundle *bundle, const struct inspection *inspection)
 {
     AUTO_FREE char *target = xstrdup(inspection->unpack_to);
@@ -114,18 +155,12 @@ static enum integrity unpack(struct bundle *bundle, const struct inspection *ins
     AUTO_FREE char *staging = xprintf("%s.ks-XXXXXX", target);
     if (!mkdtemp(staging))
         return fail_errno("cannot unpack into %s", target);
-    AUTO(source) struct source *manifest = source_of_bytes(bundle_manifest_text(bundle));
-    enum integrity integrity = INTEGRITY_TROUBLE;
-    if (check_room(staging, bundle_manifest(bundle)) == 0 &&
-        unpack_member(staging, MANIFEST_NAME, manifest) == 0)
-        integrity = read_members(bundle, inspection, staging);
-    AUTO(source) struct source *signature = source_of_bytes(bundle_signature(bundle));
-    if (integrity == INTEGRITY_WHOLE && bundle_is_signed(bundle))
-        integrity = unpack_member(staging, SIGNATURE_NAME, signature);
-    if (integrity == INTEGRITY_WHOLE && rename(staging, target) < 0)
+
+    enum integrity integrity = unpack_into(bundle, inspection, staging);
+    if (integrity == INTEGRITY_INTACT && rename(staging, target) < 0)
         integrity = fail_errno("cannot unpack into %s, which must be a new or empty directory", target);
-    if (integrity != INTEGRITY_WHOLE)
-        nftw(staging, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    if (integrity != INTEGRITY_INTACT)
+        nftw(staging, remove_entry, NFTW_OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS);
     return integrity;
 }
 
@@ -133,18 +168,19 @@ enum integrity bundle_inspect(const char *path, const struct inspection *inspect
 {
     struct source *raw = source_open(path, NULL);
     if (!raw)
-        return INTEGRITY_TROUBLE;
+        return INTEGRITY_ERROR;
     AUTO(source) struct source *source = source_decompress(raw);
     if (!bundle_detect(source)) {
         error_set(0, "%s: %s", path, source->problem ? source->problem : "not a bundle");
-        return source->problem ? INTEGRITY_DAMAGED : INTEGRITY_TROUBLE;
+        return source->problem ? INTEGRITY_DAMAGED : INTEGRITY_ERROR;
     }
+
     AUTO(bundle) struct bundle *bundle = bundle_open(source);
     enum integrity integrity = INTEGRITY_DAMAGED;
     if (bundle)
         integrity =
             inspection->unpack_to ? unpack(bundle, inspection) : read_members(bundle, inspection, NULL);
-    if (integrity != INTEGRITY_WHOLE)
+    if (integrity != INTEGRITY_INTACT)
         error_prefix("%s", path);
     return integrity;
 }

@@ -1,3 +1,14 @@
+/*
+ * Writes a tool's results as text, JSON, a stream or a bundle.
+ *
+ * Text and JSON are rendered into `pending` and written in batches. For a stream or a bundle, `writer`
+ * encodes the events, and write_chunk() passes each chunk to the file or to the packer.
+ *
+ * While a command runs, NAME.partial (partial.h) normally gets a copy of each chunk. A caller that holds
+ * events back until the run has ended passes them to output_preview() as they happen instead. NAME.partial
+ * then has a writer of its own, `preview_writer`. The same events arrive at the sink later, up to the `end`
+ * event, and are not written to NAME.partial a second time.
+ */
 #include "evidence/bundle/output.h"
 
 #include <fcntl.h>
@@ -17,29 +28,38 @@
 struct output {
     struct sink sink, lenient_sink;
     enum format format;
-    char *name, *failure; /* a failure while idle is reported by the next call that can return it */
+    char *name; /* the path, or "standard output" */
+    bool has_path;
+    char *deferred_error; /* from a call that could not return it; the next one that can does so */
+
+    /* Any format but a bundle. */
     int fd;
-    bool compressed, copied;
-    struct buf pending;
+    struct buf pending; /* bytes that have not been written to `fd` yet */
+    bool compressed;
+
+    /* A stream or a bundle. */
     struct writer *writer;
+    bool stream_copied; /* output_copy_stream() supplied the chunks, so `writer` has nothing to finish */
+
+    /* A bundle. */
     struct packer *packer;
     int stream_member;
     struct claim_text claims;
     const struct key *key;
 
-    /* These are for a command that runs meanwhile. */
-    bool named, began;
+    /* An output that is written while a command runs. */
+    bool run_began; /* there is something worth keeping */
     void (*warn)(const char *message);
-    struct seal *seal;
+    struct tamper_check *tamper_check;
     struct partial *partial;
-    struct writer *ahead; /* writes the partial stream, if that is not simply a copy of ours */
-    bool behind;          /* the events that we are given are those that `ahead` has had */
+    struct writer *preview_writer;
+    bool already_previewed; /* the events that now reach the sink have been through output_preview() */
 };
 
 static int write_pending(struct output *output)
 {
-    if (output->seal)
-        seal_add(output->seal, buf_bytes(&output->pending));
+    if (output->tamper_check)
+        tamper_check_add(output->tamper_check, buf_bytes(&output->pending));
     int result = fd_write(output->fd, output->pending.data, output->pending.size);
     output->pending.size = 0;
     return result < 0 ? fail_errno("cannot write %s", output->name) : 0;
@@ -48,10 +68,11 @@ static int write_pending(struct output *output)
 static int write_chunk(void *context, struct bytes chunk)
 {
     struct output *output = context;
-    if (output->partial && !output->ahead)
+    if (output->partial && !output->preview_writer)
         partial_write(output->partial, chunk);
     if (output->packer)
         return packer_write(output->packer, output->stream_member, chunk);
+
     if (output->compressed) {
         /* A frame for each chunk keeps a file that is still being written readable. */
         size_t bound = ZSTD_compressBound(chunk.size);
@@ -66,40 +87,57 @@ static int write_chunk(void *context, struct bytes chunk)
     return write_pending(output);
 }
 
-static int take(struct sink *sink, const struct event *event)
+static int encode_event(struct writer *writer, const struct event *event)
+{
+    struct sink *sink = writer_sink(writer);
+    return sink->take(sink, event);
+}
+
+static int take_event(struct sink *sink, const struct event *event)
 {
     struct output *output = CONTAINER_OF(sink, struct output, sink);
-    if (output->failure)
-        return fail("%s", output->failure);
-    output->began |= event->type == EVENT_RUN || (output->partial && event->type == EVENT_PULSE);
-    if (output->ahead && !output->behind)
-        writer_sink(output->ahead)->take(writer_sink(output->ahead), event);
+    if (output->deferred_error)
+        return fail("%s", output->deferred_error);
+
+    /* ks-watch has no `run` event. Its recording begins with the first `pulse`. */
+    if (event->type == EVENT_RUN || (output->partial && event->type == EVENT_PULSE))
+        output->run_began = true;
+
+    if (output->preview_writer && !output->already_previewed)
+        encode_event(output->preview_writer, event);
     if (event->type == EVENT_END)
-        output->behind = false;
+        output->already_previewed = false;
 
     if (output->writer)
-        return writer_sink(output->writer)->take(writer_sink(output->writer), event);
-    (output->format == FORMAT_JSON ? render_json : render_text)(&output->pending, event);
+        return encode_event(output->writer, event);
+    if (output->format == FORMAT_JSON)
+        render_json(&output->pending, event);
+    else
+        render_text(&output->pending, event);
     return output->pending.size >= TEXT_BATCH ? write_pending(output) : 0;
 }
 
 struct output *output_open(const char *path, enum format format)
 {
     AUTO(output) struct output *output = NEW(struct output);
-    output->sink.take = take;
+    output->sink.take = take_event;
     output->format = format;
     output->name = xstrdup(path ? path : "standard output");
-    output->named = path != NULL;
+    output->has_path = path != NULL;
     output->fd = path ? -1 : STDOUT_FILENO;
     output->compressed = path && ends_with(path, ".zst");
+
     if (format == FORMAT_BUNDLE) {
         output->packer = packer_open(path);
         if (!output->packer)
             return NULL;
         output->stream_member = packer_add(output->packer, "events.kse", ROLE_STREAM);
-    } else if (path && (output->fd = file_create(path)) < 0) {
-        return NULL;
+    } else if (path) {
+        output->fd = file_create(path);
+        if (output->fd < 0)
+            return NULL;
     }
+
     if (output_is_evidence(output))
         output->writer = writer_new(write_chunk, output);
     return TAKE(output);
@@ -127,8 +165,9 @@ bool output_is_terminal(const struct output *output)
 
 bool output_has_colour(const struct output *output)
 {
-    const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return isatty(output->fd) && !(refused && *refused) && !(terminal && streq(terminal, "dumb"));
+    const char *no_color = getenv("NO_COLOR") ?: "";
+    const char *terminal = getenv("TERM") ?: "";
+    return isatty(output->fd) && !*no_color && !streq(terminal, "dumb");
 }
 
 struct sink *output_sink(struct output *output)
@@ -145,17 +184,17 @@ int output_write(struct output *output, struct bytes data)
 int output_copy_stream(void *context, struct bytes stream)
 {
     struct output *output = context;
-    output->copied = true;
-    output->began = true;
+    output->stream_copied = true;
+    output->run_began = true;
     return write_chunk(output, stream);
 }
 
 int output_flush(struct output *output)
 {
-    if (output->failure)
-        return fail("%s", output->failure);
-    if (output->ahead)
-        writer_flush(output->ahead);
+    if (output->deferred_error)
+        return fail("%s", output->deferred_error);
+    if (output->preview_writer)
+        writer_flush(output->preview_writer);
     return output->writer ? writer_flush(output->writer) : write_pending(output);
 }
 
@@ -174,7 +213,7 @@ int output_attach(struct output *output, const char *name, struct source *conten
     int member = packer_add(output->packer, name, ROLE_ATTACHMENT);
     if (member < 0)
         return -1;
-    for (struct bytes piece; (piece = source_peek(contents, 1)).size; source_skip(contents, piece.size))
+    for (struct bytes piece; source_next_piece(contents, &piece);)
         if (packer_write(output->packer, member, piece) < 0)
             return -1;
     return 0;
@@ -185,54 +224,61 @@ void output_sign(struct output *output, const struct key *key)
     output->key = key;
 }
 
-void output_seal(struct output *output, void (*warn)(const char *message))
+void output_detect_tampering(struct output *output, void (*warn)(const char *message))
 {
     output->warn = warn;
-    /* Standard error would be written between our chunks. */
+    /* If standard error is the same file, messages land between our chunks and would look like tampering. */
     if (output->format == FORMAT_EVENTS && !fd_same_file(output->fd, STDERR_FILENO))
-        output->seal = seal_new(output->fd);
+        output->tamper_check = tamper_check_new(output->fd);
 }
 
 int output_keep_partial(struct output *output, bool delayed)
 {
-    bool needed = output->packer || (delayed && output->seal);
-    if (!needed || !output->named)
+    bool needed = output->packer || (delayed && output->tamper_check);
+    if (!needed || !output->has_path)
         return 0;
 
-    output->partial = partial_open(output->name, output->packer != NULL);
-    if (output->partial && delayed)
-        output->ahead = writer_new(partial_write, output->partial);
-    return output->partial ? 0 : -1;
+    AUTO(partial) struct partial *partial = partial_open(output->name);
+    /* A bundle appears only at the end. Until then, an older one would pass for the result of this run. */
+    if (!partial || (output->packer && partial_supersede(partial) < 0))
+        return -1;
+
+    output->partial = TAKE(partial);
+    if (delayed)
+        output->preview_writer = writer_new(partial_write, output->partial);
+    return 0;
 }
 
 void output_preview(struct output *output, const struct event *event)
 {
-    if (!output->ahead)
+    if (!output->preview_writer)
         return;
-    output->began = true;
-    output->behind = true;
-    writer_sink(output->ahead)->take(writer_sink(output->ahead), event);
+    output->run_began = true;
+    output->already_previewed = true;
+    encode_event(output->preview_writer, event);
 }
 
-static int take_leniently(struct sink *sink, const struct event *event)
+static int take_event_leniently(struct sink *sink, const struct event *event)
 {
     struct output *output = CONTAINER_OF(sink, struct output, lenient_sink);
-    if (!output->failure && take(&output->sink, event) < 0)
-        output->failure = xstrdup(error_message());
+    if (!output->deferred_error && take_event(&output->sink, event) < 0)
+        output->deferred_error = xstrdup(error_message());
     return 0;
 }
 
 struct sink *output_lenient_sink(struct output *output)
 {
-    output->lenient_sink.take = take_leniently;
+    output->lenient_sink.take = take_event_leniently;
     return &output->lenient_sink;
 }
 
 static void flush_when_idle(void *context)
 {
     struct output *output = context;
-    if ((!output->packer || output->partial) && !output->failure && output_flush(output) < 0)
-        output->failure = xstrdup(error_message());
+    /* Nobody can read a bundle before it is finished, so only its NAME.partial gains from a flush. */
+    bool readable_now = !output->packer || output->partial;
+    if (readable_now && !output->deferred_error && output_flush(output) < 0)
+        output->deferred_error = xstrdup(error_message());
 }
 
 struct idle_hook output_idle_hook(struct output *output)
@@ -240,7 +286,7 @@ struct idle_hook output_idle_hook(struct output *output)
     return (struct idle_hook){flush_when_idle, output};
 }
 
-static int carry_attachment(void *context, const struct member *member, struct source *contents)
+static int copy_attachment(void *context, const struct member *member, struct source *contents)
 {
     return output_attach(context, member->name, contents);
 }
@@ -248,7 +294,7 @@ static int carry_attachment(void *context, const struct member *member, struct s
 void output_follow(struct output *output, struct input *input)
 {
     *input_hooks(input) = (struct input_hooks){
-        .idle = output_idle_hook(output), .attachment = carry_attachment, .context = output};
+        .idle = output_idle_hook(output), .attachment = copy_attachment, .context = output};
     if (input_claims(input))
         output_set_claims(output, input_claims(input));
 }
@@ -265,27 +311,31 @@ static int finish_bundle(struct output *output)
     return packer_finish(output->packer, output->key);
 }
 
-/* The directory is held by descriptor, so if the command has moved it, the path leads somewhere else. */
+/*
+ * Checks that the output's path still leads to `fd`, whose real path is `actual`. It does not if the command
+ * has moved the directory. That is an error if another file is at the path, and a warning if none is.
+ */
 static int check_path(const struct output *output, int fd, const char *actual)
 {
-    if (!output->warn || !output->named || !output->began || !actual)
+    if (!output->warn || !output->has_path || !output->run_began || !actual)
         return 0;
 
-    AUTO_CLOSE int named = open(output->name, O_PATH | O_CLOEXEC);
-    if (fd_same_file(named, fd))
+    AUTO_CLOSE int at_path = open(output->name, O_PATH | O_CLOEXEC);
+    if (fd_same_file(at_path, fd))
         return 0;
+
     error_set(0, "the path %s was changed during the run; the evidence is in %s", output->name, actual);
-    if (named >= 0)
+    if (at_path >= 0)
         return -1;
     output->warn(error_message());
     return 0;
 }
 
-static int check_sealed(struct output *output)
+static int check_for_tampering(struct output *output)
 {
-    if (!output->seal || !output->began)
+    if (!output->tamper_check || !output->run_began)
         return 0;
-    if (seal_check(output->seal) < 0)
+    if (tamper_check_finish(output->tamper_check) < 0)
         return fail_in("%s", output->name);
 
     AUTO_FREE char *actual = fd_path(output->fd);
@@ -297,27 +347,42 @@ static void commit_partial(struct output *output)
     if (output->partial)
         partial_commit(output->partial);
     partial_free(TAKE(output->partial));
-    writer_free(TAKE(output->ahead));
+    writer_free(TAKE(output->preview_writer));
+}
+
+static int write_remainder(struct output *output)
+{
+    if (output_flush(output) < 0)
+        return -1;
+    if (output->writer && !output->stream_copied && writer_finish(output->writer) < 0)
+        return -1;
+    return output->packer ? finish_bundle(output) : 0;
+}
+
+static int check_bundle_path(const struct output *output)
+{
+    const struct atomic_file *file = packer_file(output->packer);
+    if (!file)
+        return 0;
+
+    AUTO_FREE char *actual = held_path_locate(file->path);
+    return check_path(output, file->fd, actual);
 }
 
 int output_finish(struct output *output)
 {
-    if (output_flush(output) < 0 ||
-        (output->writer && !output->copied && writer_finish(output->writer) < 0) ||
-        (output->packer && finish_bundle(output) < 0)) {
-        if (output->partial && output->began)
+    if (write_remainder(output) < 0) {
+        if (output->partial && output->run_began)
             error_set(0, "%s; what could be kept is in %s" PARTIAL_SUFFIX, error_message(), output->name);
         return -1;
     }
     commit_partial(output);
 
-    if (output->packer) {
-        const struct atomic_file *file = packer_file(output->packer);
-        AUTO_FREE char *actual = file ? held_path_locate(file->path) : NULL;
-        return file ? check_path(output, file->fd, actual) : 0;
-    }
-    if (check_sealed(output) < 0)
+    if (output->packer)
+        return check_bundle_path(output);
+    if (check_for_tampering(output) < 0)
         return -1;
+
     /* Network file systems report a full disk only here. */
     if (output->fd != STDOUT_FILENO && close(fd_take(&output->fd)) < 0)
         return fail_errno("cannot write %s", output->name);
@@ -330,16 +395,16 @@ void output_free(struct output *output)
         return;
     if (output->fd != STDOUT_FILENO)
         fd_cleanup(&output->fd);
-    if (output->partial && !output->began)
+    if (output->partial && !output->run_began)
         partial_revert(output->partial);
     partial_free(output->partial);
-    seal_free(output->seal);
-    writer_free(output->ahead);
+    tamper_check_free(output->tamper_check);
+    writer_free(output->preview_writer);
     writer_free(output->writer);
     packer_free(output->packer);
     claim_text_cleanup(&output->claims);
     buf_cleanup(&output->pending);
-    free(output->failure);
+    free(output->deferred_error);
     free(output->name);
     free(output);
 }

@@ -25,7 +25,8 @@ bool output_has_colour(const struct output *output);
 struct sink *output_sink(struct output *output);
 /* Writes a tool's own text or data, where the output is not evidence. */
 int output_write(struct output *output, struct bytes data);
-/* In place of its sink, an output of evidence can take the bytes of one whole stream, piece by piece. */
+/* A chunk_consumer that writes an already encoded stream to the output `context`. Use it or the sink, not
+ * both. */
 int output_copy_stream(void *context, struct bytes stream);
 int output_flush(struct output *output);
 
@@ -37,24 +38,26 @@ int output_attach_path(struct output *output, const char *path);
 /* Borrows the key until the output is finished. */
 void output_sign(struct output *output, const struct key *key);
 
-/* For evidence that is written while a command runs: output_finish() then fails if the command has changed or
- * replaced it. Call it before anything is written. */
-void output_seal(struct output *output, void (*warn)(const char *message));
+/*
+ * For evidence that is written while a command runs. It makes output_finish() fail if the command has changed
+ * or replaced the file. Call it before anything is written.
+ */
+void output_detect_tampering(struct output *output, void (*warn)(const char *message));
 /*
  * Keeps the stream so far beside an output that would otherwise be lost to a kill -9; see
  * evidence/bundle/partial.h. With `delayed`, the run's events will reach the sink only after its end, and
- * output_preview() gets them as they happen. Call it after output_seal().
+ * output_preview() gets them as they happen. Call it after output_detect_tampering().
  */
 int output_keep_partial(struct output *output, bool delayed);
 void output_preview(struct output *output, const struct event *event);
 /* A sink that never fails. Its first failure is returned by output_finish(). */
 struct sink *output_lenient_sink(struct output *output);
 
-/* A hook that flushes it. A failure there is returned by the next call that can. */
+/* A hook that flushes the output. If that fails, the next write or flush returns the error. */
 struct idle_hook output_idle_hook(struct output *output);
-/* Makes the output keep pace with a live input, and carry on its claims and attachments. */
+/* Flushes the output whenever `input` is idle, and copies the input's claims and attachments to it. */
 void output_follow(struct output *output, struct input *input);
-/* Completes the output. Without this a stream reads as cut and a bundle never appears. */
+/* Completes the output. Without this, a reader reports a stream as cut short, and a bundle never appears. */
 int output_finish(struct output *output);
 void output_free(struct output *output);
 DEFINE_CLEANUP(output)

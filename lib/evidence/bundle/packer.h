@@ -1,4 +1,4 @@
-/* Writes a bundle. Members are spooled, since a tar header and the manifest both need their sizes first. */
+/* Writes a bundle. */
 #pragma once
 
 #include "base/file.h"
@@ -7,11 +7,12 @@
 
 struct packer;
 
-/* NULL writes to standard output. A file appears only when packer_finish() succeeds. */
+/* A NULL path writes to standard output. A file appears only when packer_finish() succeeds. */
 struct packer *packer_open(const char *path);
 /* Starts a member and returns its number. Writes to different members may alternate. */
-int packer_add(struct packer *packer, const char *name, enum role role);
+int packer_add(struct packer *packer, const char *name, enum member_role role);
 int packer_write(struct packer *packer, int member, struct bytes data);
+/* Adds NAME=VALUE to the manifest's definitions for the claims. */
 void packer_define(struct packer *packer, const char *definition);
 /* Signs with `key` unless that is NULL. */
 int packer_finish(struct packer *packer, const struct key *key);

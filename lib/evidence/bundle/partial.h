@@ -1,7 +1,8 @@
 /*
- * What stands in for an output while a run is being recorded, so that a kill -9 leaves evidence and no stale
- * result. NAME.partial is the stream so far, and an older NAME waits as NAME.superseded. Both go when the new
- * output is in place. The bundle is not made from NAME.partial, since the command could edit that.
+ * The files that stand in for an output while a run is being recorded, so that a kill -9 leaves evidence and
+ * no stale result. NAME.partial is the stream so far, and an older NAME is renamed to NAME.superseded. Both
+ * are removed when the new output is in place. The bundle is not made from NAME.partial, since the command
+ * could edit that.
  */
 #pragma once
 
@@ -11,14 +12,16 @@
 
 struct partial;
 
-/* With `supersede`, an older file of that name is set aside. */
-struct partial *partial_open(const char *path, bool supersede);
+/* Creates NAME.partial for the output `path`. */
+struct partial *partial_open(const char *path);
+/* Renames an older file at the output's path to NAME.superseded. On failure it removes NAME.partial. */
+int partial_supersede(struct partial *partial);
 /* A chunk_consumer that never fails: after a failed write the stream simply ends. */
 int partial_write(void *context, struct bytes chunk);
-/* The new output is in place. */
+/* Removes both files. Call it when the new output is in place. */
 void partial_commit(struct partial *partial);
-/* Nothing was run, so the older file gets its name back. */
+/* Removes NAME.partial and gives the older file its name back. Call it if nothing was run. */
 void partial_revert(struct partial *partial);
-/* Without one of those two, the files stay. */
+/* It removes no file. */
 void partial_free(struct partial *partial);
 DEFINE_CLEANUP(partial)

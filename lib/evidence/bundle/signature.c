@@ -1,46 +1,59 @@
+/* Ed25519 keys and signatures, through OpenSSL. A `struct key` is an EVP_PKEY. */
 #include "evidence/bundle/signature.h"
 
 #include <openssl/pem.h>
 
 #include "base/error.h"
 
-static void context_cleanup(EVP_MD_CTX **context)
+enum key_half {
+    PRIVATE_KEY,
+    PUBLIC_KEY,
+};
+
+static void md_context_cleanup(EVP_MD_CTX **context)
 {
     EVP_MD_CTX_free(*context);
 }
 
-static struct key *load(const char *path, bool secret)
+static struct key *load_key(const char *path, enum key_half half)
 {
     FILE *file = fopen(path, "re");
     if (!file) {
         error_set(errno, "%s", path);
         return NULL;
     }
-    EVP_PKEY *key =
-        secret ? PEM_read_PrivateKey(file, NULL, NULL, NULL) : PEM_read_PUBKEY(file, NULL, NULL, NULL);
+
+    EVP_PKEY *key = half == PRIVATE_KEY ? PEM_read_PrivateKey(file, NULL, NULL, NULL)
+                                        : PEM_read_PUBKEY(file, NULL, NULL, NULL);
     fclose(file);
     if (key && EVP_PKEY_is_a(key, "ED25519"))
         return (struct key *)key;
+
     EVP_PKEY_free(key);
-    error_set(0, "%s: not an Ed25519 %s key in PEM; make one with: %s", path, secret ? "private" : "public",
-              secret ? "openssl genpkey -algorithm ed25519 -out key.pem"
-                     : "openssl pkey -in key.pem -pubout");
+    if (half == PRIVATE_KEY)
+        error_set(0,
+                  "%s: not an Ed25519 private key in PEM; make one with: openssl genpkey -algorithm ed25519 "
+                  "-out key.pem",
+                  path);
+    else
+        error_set(0, "%s: not an Ed25519 public key in PEM; make one with: openssl pkey -in key.pem -pubout",
+                  path);
     return NULL;
 }
 
 struct key *key_load_private(const char *path)
 {
-    return load(path, true);
+    return load_key(path, PRIVATE_KEY);
 }
 
 struct key *key_load_public(const char *path)
 {
-    return load(path, false);
+    return load_key(path, PUBLIC_KEY);
 }
 
 int key_sign(const struct key *key, struct bytes message, struct buf *signature)
 {
-    AUTO(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    AUTO(md_context) EVP_MD_CTX *context = EVP_MD_CTX_new();
     size_t size = SIGNATURE_SIZE;
     if (EVP_DigestSignInit(context, NULL, NULL, NULL, (EVP_PKEY *)key) != 1 ||
         EVP_DigestSign(context, (uint8_t *)buf_reserve(signature, size), &size, (const uint8_t *)message.data,
@@ -52,7 +65,7 @@ int key_sign(const struct key *key, struct bytes message, struct buf *signature)
 
 bool key_verifies(const struct key *key, struct bytes message, struct bytes signature)
 {
-    AUTO(context) EVP_MD_CTX *context = EVP_MD_CTX_new();
+    AUTO(md_context) EVP_MD_CTX *context = EVP_MD_CTX_new();
     return EVP_DigestVerifyInit(context, NULL, NULL, NULL, (EVP_PKEY *)key) == 1 &&
            EVP_DigestVerify(context, (const uint8_t *)signature.data, signature.size,
                             (const uint8_t *)message.data, message.size) == 1;

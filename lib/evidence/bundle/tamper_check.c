@@ -1,3 +1,4 @@
+/* Checks at the end of a run that a stream on disk is still what we wrote; see tamper_check.h. */
 #include "evidence/bundle/tamper_check.h"
 
 #include <fcntl.h>
@@ -10,14 +11,14 @@
 #include "base/rights.h"
 #include "base/units.h"
 
-struct seal {
+struct tamper_check {
     int fd;                 /* the same file, open for reading too */
     struct held_path *path; /* NULL if it has no name that the invoker can reach */
-    off_t start, end;
+    off_t start, end;       /* the range that we have written */
     struct hasher *hasher;
 };
 
-struct seal *seal_new(int fd)
+struct tamper_check *tamper_check_new(int fd)
 {
     struct stat status;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
@@ -29,64 +30,70 @@ struct seal *seal_new(int fd)
     if (readable < 0)
         return NULL;
 
-    struct seal *seal = NEW(struct seal);
-    seal->fd = readable;
-    seal->start = fcntl(fd, F_GETFL) & O_APPEND ? status.st_size : lseek(fd, 0, SEEK_CUR);
-    seal->end = seal->start;
-    seal->hasher = hasher_new();
+    struct tamper_check *check = NEW(struct tamper_check);
+    check->fd = readable;
+    check->start = fcntl(fd, F_GETFL) & O_APPEND ? status.st_size : lseek(fd, 0, SEEK_CUR);
+    check->end = check->start;
+    check->hasher = hasher_new();
 
     AUTO_FREE char *path = fd_path(fd);
     AUTO(held_path) struct held_path *held = path ? held_path_open(path) : NULL;
     if (held && held_path_is(held, fd)) {
         file_mark_own(held->directory, held->name, OWN_FILE_OUTPUT);
-        seal->path = TAKE(held);
+        check->path = TAKE(held);
     }
-    return seal;
+    return check;
 }
 
-void seal_add(struct seal *seal, struct bytes written)
+void tamper_check_add(struct tamper_check *check, struct bytes written)
 {
-    hasher_add(seal->hasher, written.data, written.size);
-    seal->end += (off_t)written.size;
+    hasher_add(check->hasher, written.data, written.size);
+    check->end += (off_t)written.size;
 }
 
-static bool is_intact(struct seal *seal)
+static bool is_intact(struct tamper_check *check)
 {
-    struct digest written = hasher_finish(seal->hasher);
+    struct digest written = hasher_finish(check->hasher);
+
+    /* Read past `end` too, so that appended bytes change the digest. */
     char block[64 * KIB];
-    ssize_t size;
-    for (off_t at = seal->start;
-         at <= seal->end && (size = fd_read_at(seal->fd, block, sizeof(block), at)) > 0; at += size)
-        hasher_add(seal->hasher, block, (size_t)size);
+    for (off_t offset = check->start; offset <= check->end;) {
+        ssize_t size = fd_read_at(check->fd, block, sizeof(block), offset);
+        if (size <= 0)
+            break;
+        hasher_add(check->hasher, block, (size_t)size);
+        offset += size;
+    }
 
-    struct digest found = hasher_finish(seal->hasher);
+    struct digest found = hasher_finish(check->hasher);
     return bytes_equal(digest_bytes(&written), digest_bytes(&found));
 }
 
-static int put_back(const struct seal *seal, const char *path)
+/* Copies our file, which has lost its name but is still open, to `path`. */
+static int restore_file(const struct tamper_check *check, const char *path)
 {
     AUTO(atomic_file) struct atomic_file *file = atomic_file_open(path);
     if (!file)
         return -1;
 
     ssize_t count;
-    for (off_t done = 0; (count = sendfile(file->fd, seal->fd, &done, MIB)) != 0;)
+    for (off_t done = 0; (count = sendfile(file->fd, check->fd, &done, MIB)) != 0;)
         if (count < 0)
             return fail_errno("cannot write %s", path);
     return atomic_file_commit(file);
 }
 
-int seal_check(struct seal *seal)
+int tamper_check_finish(struct tamper_check *check)
 {
-    bool intact = is_intact(seal);
-    if (!intact && ftruncate(seal->fd, seal->start) < 0)
+    bool intact = is_intact(check);
+    if (!intact && ftruncate(check->fd, check->start) < 0)
         return fail_errno("another process changed it during the run, and it cannot be emptied");
 
-    if (seal->path && !held_path_is(seal->path, seal->fd)) {
-        AUTO_FREE char *path = held_path_revive(seal->path) < 0 ? NULL : held_path_locate(seal->path);
+    if (check->path && !held_path_is(check->path, check->fd)) {
+        AUTO_FREE char *path = held_path_revive(check->path) < 0 ? NULL : held_path_locate(check->path);
         if (!path)
             return fail("its directory was removed during the run");
-        if (put_back(seal, path) < 0)
+        if (restore_file(check, path) < 0)
             return fail_in("it was replaced or removed during the run");
         if (intact)
             return fail("it was replaced or removed during the run; the true recording is now in %s", path);
@@ -94,12 +101,12 @@ int seal_check(struct seal *seal)
     return intact ? 0 : fail("another process changed it during the run, so it has been emptied");
 }
 
-void seal_free(struct seal *seal)
+void tamper_check_free(struct tamper_check *check)
 {
-    if (!seal)
+    if (!check)
         return;
-    fd_cleanup(&seal->fd);
-    held_path_free(seal->path);
-    hasher_free(seal->hasher);
-    free(seal);
+    fd_cleanup(&check->fd);
+    held_path_free(check->path);
+    hasher_free(check->hasher);
+    free(check);
 }

@@ -1,14 +1,18 @@
+/* Decides which events change a file, for everything that hashes files or judges claims about them. */
 #include "evidence/stream/change.h"
 
 #include <ctype.h>
 
-/* A file in /proc/PID is the process itself, so it counts only if that process is not one of the run's. */
+/*
+ * Writing to /proc/PID changes that process and no stored data. It counts as a change only if the process is
+ * `outside` the recorded run.
+ */
 static bool is_own_process_file(const char *path, bool outside)
 {
     return !outside && starts_with(path, "/proc/") && isdigit((uint8_t)path[strlen("/proc/")]);
 }
 
-/* Pipes, terminals and the like hold nothing. */
+/* Pipes, terminals, /dev/null and the like do not store what is written to them. */
 static bool holds_data(const char *kind)
 {
     return file_kind_of(kind) == FILE_KIND_FILE || file_kind_of(kind) == FILE_KIND_DEVICE;

@@ -4,8 +4,8 @@
 #include "evidence/stream/event.h"
 
 struct change {
-    const char *path; /* NULL if the event changed nothing; for a rename or link, the new name */
-    const char *requested;
+    const char *path;      /* NULL if the event changed nothing; for a rename or link, the new name */
+    const char *requested; /* the path as the program gave it */
     uint64_t device, inode;
     bool removed; /* the file no longer had that name */
 };
@@ -17,5 +17,5 @@ static inline bool change_is_only_possible(const struct event *event)
            (event->type == EVENT_OPEN && event->open.maybe_created && !event->open.truncated);
 }
 
-/* Possible changes count. */
+/* The file that the event changed or may have changed; see change_is_only_possible(). */
 struct change event_change(const struct event *event);

@@ -1,10 +1,12 @@
+/* The two checksums of a chunk. */
 #include "evidence/stream/chunk.h"
 
 #include <zlib.h>
 
 uint16_t chunk_header_check(const struct chunk_header *header)
 {
-    return (uint16_t)crc32(0, (const Bytef *)&header->size, 3 * sizeof(uint32_t));
+    size_t length = offsetof(struct chunk_header, checksum) - offsetof(struct chunk_header, size);
+    return (uint16_t)crc32(0, (const Bytef *)&header->size, (uInt)length);
 }
 
 uint32_t chunk_checksum(const struct chunk_header *header, struct bytes payload)

@@ -1,3 +1,4 @@
+/* Access to the fields of events, copies of events, and the events that every collector emits. */
 #include "evidence/stream/event.h"
 
 #include <signal.h>
@@ -8,6 +9,7 @@
 #include "base/host.h"
 #include "base/text.h"
 
+/* In the order of the bits of `enum aspect`. */
 static const char *const aspect_names[ASPECT_COUNT] = {"reads",   "changes", "commands", "output",
                                                        "network", "memory",  "samples",  "packets"};
 
@@ -32,6 +34,7 @@ int schema_find(const char *name)
             return type;
         suggestion_offer(&suggestion, schemas[type].name);
     }
+
     if (suggestion.best)
         return fail("there is no event type '%s'; did you mean '%s'?", name, suggestion.best);
     return fail("there is no event type '%s'; ks-events(5) lists them", name);
@@ -52,10 +55,12 @@ struct bytes field_bytes(const struct event *event, const struct field *field)
 
 bool field_is_set(const struct event *event, const struct field *field)
 {
-    return field_wire(field) >= WIRE_STRING ? field_bytes(event, field).size > 0
-                                            : field_number(event, field) != 0;
+    if (wire_is_number(field_wire(field)))
+        return field_number(event, field) != 0;
+    return field_bytes(event, field).size > 0;
 }
 
+/* Copies `bytes` and a NUL to `*space`, and moves `*space` past them. */
 static const char *copy_to(char **space, struct bytes bytes)
 {
     if (!bytes.size)
@@ -66,31 +71,44 @@ static const char *copy_to(char **space, struct bytes bytes)
     return copy;
 }
 
-struct event *event_clone(const struct event *event)
+/* The space that copy_to() needs for all strings and bytes of the event. */
+static size_t strings_size(const struct event *event, const struct schema *schema)
 {
-    static const struct schema unknown;
-    const struct schema *schema = schema_of(event->type) ?: &unknown;
-    size_t head = roundup(offsetof(struct event, body) + schema->size, sizeof(void *));
-    size_t size = head + event->unknown_count * sizeof(*event->unknown);
+    size_t size = 0;
     for (size_t i = 0; i < schema->field_count; i++)
-        if (field_wire(&schema->fields[i]) >= WIRE_STRING)
+        if (!wire_is_number(field_wire(&schema->fields[i])))
             size += field_bytes(event, &schema->fields[i]).size + 1;
     for (size_t i = 0; i < event->unknown_count; i++)
         size += event->unknown[i].bytes.size + 1;
+    return size;
+}
 
-    struct event *copy = memcpy(xrealloc(NULL, size, 1), event, offsetof(struct event, body) + schema->size);
-    struct unknown_field *fields = (void *)((char *)copy + head);
-    char *space = (char *)(fields + event->unknown_count);
-    copy->unknown = fields;
+/* The allocation holds the event up to the end of its own body, then its unknown fields, then its strings. */
+struct event *event_clone(const struct event *event)
+{
+    static const struct schema empty_schema;
+    const struct schema *schema = schema_of(event->type) ?: &empty_schema;
+    size_t event_size = offsetof(struct event, body) + schema->size;
+    size_t unknown_offset = roundup(event_size, sizeof(void *));
+    size_t strings_offset = unknown_offset + event->unknown_count * sizeof(*event->unknown);
+
+    char *memory = xrealloc(NULL, strings_offset + strings_size(event, schema), 1);
+    struct event *copy = memcpy(memory, event, event_size);
+    struct unknown_field *unknown = (void *)(memory + unknown_offset);
+    char *space = memory + strings_offset;
+
+    copy->unknown = unknown;
     for (size_t i = 0; i < event->unknown_count; i++) {
-        fields[i] = event->unknown[i];
-        fields[i].bytes.data = copy_to(&space, fields[i].bytes);
+        unknown[i] = event->unknown[i];
+        unknown[i].bytes.data = copy_to(&space, unknown[i].bytes);
     }
-    /* A string and the `data` of bytes lie at the same place. */
-    for (size_t i = 0; i < schema->field_count; i++)
-        if (field_wire(&schema->fields[i]) >= WIRE_STRING)
-            *(const char **)field_in(copy, &schema->fields[i]) =
-                copy_to(&space, field_bytes(event, &schema->fields[i]));
+
+    /* `data` is the first member of struct bytes, so the same store serves a string and bytes. */
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
+        if (!wire_is_number(field_wire(field)))
+            *(const char **)field_in(copy, field) = copy_to(&space, field_bytes(event, field));
+    }
     return copy;
 }
 
@@ -119,7 +137,8 @@ unsigned aspects_from_list(struct bytes list)
     unsigned aspects = 0;
     list_each(name, list)
         for (unsigned i = 0; i < ASPECT_COUNT; i++)
-            aspects |= (unsigned)streq(name, aspect_names[i]) << i;
+            if (streq(name, aspect_names[i]))
+                aspects |= 1U << i;
     return aspects;
 }
 

@@ -1,15 +1,23 @@
-/* An event in memory. The types and their fields are generated from formats/events.schema. */
+/*
+ * An event in memory, and the sinks that events are passed to.
+ *
+ * The types and their fields are generated from formats/events.schema: a struct for each type, which `struct
+ * event` holds in a union, and a `struct schema` that describes it. The codec, the renderers and ks-redact
+ * walk the schema, so they need no code for any particular type.
+ */
 #pragma once
 
 #include "generated/events.h"
 
 #define EVENT_TYPE_LIMIT 128
 #define FIRST_FIELD_TAG 8
-/* How the text that replaces a secret begins, and the length below which a value is not taken for one. */
+
+/* The prefix of the text that replaces a secret. */
 #define REDACTED_MARK "<redacted:"
+/* A shorter value is never treated as a secret. */
 #define SHORTEST_SECRET 6
 
-/* How the path of a file begins that is on a tmpfs which only some of the recorded processes have. */
+/* The prefix of the path of a file on a tmpfs that only some of the recorded processes have mounted. */
 #define PRIVATE_MARK "private:"
 
 /* The kinds of behaviour that evidence can cover or be blind to, and that claims depend on. */
@@ -35,7 +43,8 @@ enum event_class {
     EVENT_CLASS_TELEMETRY = 1 << 4, /* the figures of a host that the signal engine reads */
 };
 
-/* Grouped by how they are stored: unsigned, signed, interned, inline. */
+/* The kinds of value in the schema, which ks-format(5) defines. A kind decides how a value is stored and
+ * shown. */
 enum field_kind {
     FIELD_BOOL,
     FIELD_UINT,
@@ -55,28 +64,31 @@ enum field_kind {
     FIELD_LIST,
 };
 
+/* How a value is stored. The numbers are part of the format. */
 enum wire {
-    WIRE_UNSIGNED,
-    WIRE_SIGNED,
-    WIRE_STRING,
-    WIRE_BYTES,
+    WIRE_UNSIGNED = 0, /* a uint64_t or a bool in memory */
+    WIRE_SIGNED = 1,   /* an int64_t */
+    WIRE_STRING = 2,   /* a const char *, stored once in the chunk's string table */
+    WIRE_BYTES = 3,    /* a struct bytes, stored inline */
 };
 
 struct field {
     const char *name;
     enum field_kind kind;
-    uint16_t offset;
-    bool optional;
-    uint32_t unless; /* a bit for each field whose presence hides this one */
+    uint16_t offset;    /* within the event's body */
+    bool optional;      /* text and JSON leave it out when it is zero or empty */
+    uint32_t hidden_by; /* they also leave it out if fields[i] is set, for any bit i in this mask */
 };
 
 struct schema {
-    const char *name, *text;
-    unsigned aspects, classes;
+    const char *name;
+    const char *text;           /* the template for render_summary() */
+    unsigned aspects;           /* enum aspect: what the evidence is blind to if such an event is dropped */
+    unsigned classes;           /* enum event_class */
     const struct field *fields; /* in the order of their tags */
     size_t field_count;
     const void *blank; /* the body with every field absent */
-    size_t size;
+    size_t size;       /* of the body */
 };
 
 extern const struct schema schemas[EVENT_TYPE_LIMIT];
@@ -116,30 +128,55 @@ static inline const struct schema *schema_of(uint32_t type)
     return type < EVENT_TYPE_LIMIT && schemas[type].name ? &schemas[type] : NULL;
 }
 
-/* The type's number, or -1 with a suggestion. */
+/* The number of the event type with this name, or -1 with an error message that suggests a name. */
 int schema_find(const char *name);
 
 static inline enum wire field_wire(const struct field *field)
 {
-    return field->kind >= FIELD_TEXT     ? WIRE_BYTES
-           : field->kind >= FIELD_STRING ? WIRE_STRING
-           : field->kind >= FIELD_INT    ? WIRE_SIGNED
-                                         : WIRE_UNSIGNED;
+    switch (field->kind) {
+    case FIELD_BOOL:
+    case FIELD_UINT:
+    case FIELD_OCTAL:
+    case FIELD_ERRNO:
+    case FIELD_SIGNAL:
+    case FIELD_ADDRESS:
+        return WIRE_UNSIGNED;
+    case FIELD_INT:
+    case FIELD_DATE:
+    case FIELD_MOMENT:
+    case FIELD_DURATION:
+        return WIRE_SIGNED;
+    case FIELD_STRING:
+    case FIELD_PROSE:
+        return WIRE_STRING;
+    case FIELD_TEXT:
+    case FIELD_DIGEST:
+    case FIELD_BINARY:
+    case FIELD_LIST:
+        break;
+    }
+    return WIRE_BYTES;
 }
 
+static inline bool wire_is_number(enum wire wire)
+{
+    return wire == WIRE_UNSIGNED || wire == WIRE_SIGNED;
+}
+
+/* The address of the field's value in `event`. */
 static inline void *field_in(const struct event *event, const struct field *field)
 {
     return (char *)event + offsetof(struct event, body) + field->offset;
 }
 
-/* The value of a field that is stored as a number, or as a string or bytes. */
+/* A field's value. Use field_number() if wire_is_number(), and field_bytes() otherwise. */
 uint64_t field_number(const struct event *event, const struct field *field);
 struct bytes field_bytes(const struct event *event, const struct field *field);
 bool field_is_set(const struct event *event, const struct field *field);
 
 /* A copy that owns its strings, in one allocation no larger than its type needs; free() it. */
 struct event *event_clone(const struct event *event);
-/* Replaces the copy in `*slot`. */
+/* Stores a clone of `event` in `*slot`, and frees the one that was there. */
 void event_keep(struct event **slot, const struct event *event);
 
 static inline bool event_has_class(const struct event *event, enum event_class class)
@@ -147,25 +184,28 @@ static inline bool event_has_class(const struct event *event, enum event_class c
     return event->type < EVENT_TYPE_LIMIT && (schemas[event->type].classes & class);
 }
 
-/* Whether dying of it is a fault or an abort, as opposed to being told to stop. */
+/* Whether a process that dies of this signal has faulted or aborted, as opposed to being told to stop. */
 bool signal_is_crash(uint64_t signal);
 
+/* These convert between a mask of `enum aspect` and the list of names that events hold. */
 void aspects_to_list(unsigned aspects, struct buf *list);
 unsigned aspects_from_list(struct bytes list);
 
-/* Emits a `blind` event. */
+/* Something that could not be observed. See the `blind` event in ks-events(5) for the fields. */
 struct blind_spot {
     int64_t time;
     uint32_t pid;
-    unsigned affects;
+    unsigned affects; /* enum aspect */
     const char *reason, *remedy;
     bool dropped, survivor, misnamed;
 };
 
+/* Emits a `blind` event. */
 int sink_blind(struct sink *sink, struct blind_spot spot);
-/* Emits the `collector` event for this host. */
+/* Emits the `collector` event for this host. `covers` is a mask of `enum aspect`. */
 int sink_collector(struct sink *sink, const char *name, unsigned covers);
-/* The same for a backend other than the usual one. `limits` is a list. */
+/* The same, naming the collector's backend. `limits` is a list of what that backend cannot see. */
 int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,
                  struct bytes limits);
+/* Emits a `lost` event for `count` events that were dropped. */
 int sink_lost(struct sink *sink, uint64_t count, unsigned affects);

@@ -1,3 +1,4 @@
+/* Classifies a file by its mode and, for a character device, by its device number. */
 #include "evidence/stream/file_kind.h"
 
 #include <linux/major.h>

@@ -8,7 +8,7 @@ struct reader;
 
 /* Borrows `source`. `name` is for messages. */
 struct reader *reader_new(struct source *source, const char *name);
-/* 1 and an event that is valid until the next call, 0 at the end, or -1 for a format that is too new. */
+/* Returns 1 and an event that is valid until the next call, 0 at the end, or -1 if the format is too new. */
 int reader_next(struct reader *reader, const struct event **event);
 void reader_free(struct reader *reader);
 DEFINE_CLEANUP(reader)

@@ -1,39 +1,46 @@
+/* Formats events as text and as JSON, by walking their schema. */
 #include "evidence/stream/render.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/text.h"
 
+#define MAX_ERRNO 4095
+#define PID_COLUMN_WIDTH 6
+
+/* `prefix` followed by `name`, or by `number` if `name` is NULL. */
 static struct shown show_named(const char *prefix, const char *name, uint64_t number)
 {
-    struct shown shown;
+    struct shown result;
     if (name)
-        snprintf(shown.text, sizeof(shown.text), "%s%s", prefix, name);
+        snprintf(result.text, sizeof(result.text), "%s%s", prefix, name);
     else
-        snprintf(shown.text, sizeof(shown.text), "%s%" PRIu64, prefix, number);
-    return shown;
+        snprintf(result.text, sizeof(result.text), "%s%" PRIu64, prefix, number);
+    return result;
 }
 
 struct shown show_errno(uint64_t number)
 {
-    return show_named("", number && number < 4096 ? strerrorname_np((int)number) : NULL, number);
+    return show_named("", number && number <= MAX_ERRNO ? strerrorname_np((int)number) : NULL, number);
 }
 
 struct shown show_signal(uint64_t number)
 {
-    return show_named("SIG", number < 4096 ? sigabbrev_np((int)number) : NULL, number);
+    return show_named("SIG", number < NSIG ? sigabbrev_np((int)number) : NULL, number);
 }
 
 static bool is_shown(const struct event *event, const struct field *field)
 {
-    for (uint32_t others = field->unless; others; others &= others - 1)
+    for (uint32_t others = field->hidden_by; others; others &= others - 1)
         if (field_is_set(event, &schemas[event->type].fields[__builtin_ctz(others)]))
             return false;
     return !field->optional || field_is_set(event, field);
 }
 
-/* The kinds that read the same in text and, between quotes, in JSON. */
+/* Appends a value of one of the kinds that text and JSON write alike, except that JSON puts quotes round it.
+ */
 static void add_token(struct buf *out, const struct event *event, const struct field *field)
 {
     switch (field->kind) {
@@ -96,11 +103,14 @@ static const struct field *find_field(const struct schema *schema, const char *n
 {
     const struct field *field = schema->fields;
     while (strncmp(field->name, name, length) != 0 || field->name[length])
-        field++; /* a test holds every template to its fields */
+        field++; /* A test checks that every template names only fields that exist. */
     return field;
 }
 
-/* In a template, {field} is its value, {field:noun} the noun that fits it, and [...] needs all its fields. */
+/*
+ * Expands the type's template. {field} is the field's value. {field:noun} is the noun, in the plural unless
+ * the field is 1. A group in [...] is left out unless all its fields are shown.
+ */
 void render_summary(struct buf *out, const struct event *event)
 {
     const struct schema *schema = schema_of(event->type);
@@ -108,26 +118,31 @@ void render_summary(struct buf *out, const struct event *event)
         return;
     buf_puts(out, schema->name);
     buf_char(out, ' ');
-    size_t group = 0;
+
+    size_t group_start = 0; /* the size of `out` at the open bracket, or 0 outside a group */
     for (const char *at = schema->text; *at; at++) {
-        if (*at == '[' || *at == ']') {
-            group = *at == '[' ? out->size : 0;
+        if (*at == '[') {
+            group_start = out->size;
+        } else if (*at == ']') {
+            group_start = 0;
         } else if (*at != '{') {
             buf_char(out, *at);
         } else {
-            size_t length = strcspn(++at, ":}");
-            const struct field *field = find_field(schema, at, length);
-            const char *end = strchr(at, '}');
-            if (group && !is_shown(event, field)) {
-                out->size = group;
-                end = strchr(at, ']') - 1;
-            } else if (at[length] == ':') {
-                buf_add(out, at + length + 1, (size_t)(end - at) - length - 1);
+            const char *name = at + 1;
+            const char *name_end = name + strcspn(name, ":}");
+            const struct field *field = find_field(schema, name, (size_t)(name_end - name));
+            at = strchr(name, '}');
+
+            if (group_start && !is_shown(event, field)) {
+                out->size = group_start;
+                group_start = 0;
+                at = strchr(name, ']');
+            } else if (*name_end == ':') {
+                buf_add(out, name_end + 1, (size_t)(at - name_end - 1));
                 buf_puts(out, plural(field_number(event, field)));
             } else {
                 add_text_value(out, event, field);
             }
-            at = end;
         }
     }
 }
@@ -136,9 +151,11 @@ void render_text(struct buf *out, const struct event *event)
 {
     if (!schema_of(event->type))
         return;
+
     buf_add(out, show_date(event->time).text + strlen("2026-01-02T"), strlen("03:04:05.000006"));
     buf_char(out, ' ');
-    size_t column_end = out->size + 6;
+
+    size_t column_end = out->size + PID_COLUMN_WIDTH;
     if (event->pid)
         buf_decimal(out, event->pid);
     else
@@ -150,6 +167,7 @@ void render_text(struct buf *out, const struct event *event)
     do
         buf_char(out, ' ');
     while (out->size <= column_end);
+
     render_summary(out, event);
     buf_char(out, '\n');
 }
@@ -173,7 +191,7 @@ static void add_json_list(struct buf *out, struct bytes list)
     buf_char(out, ']');
 }
 
-/* JSON cannot hold bytes that are not UTF-8, so the exact ones go in a second key. */
+/* JSON cannot hold bytes that are not UTF-8, so the exact bytes then go in a second key, NAME_base64. */
 static void add_json_text(struct buf *out, const struct field *field, struct bytes bytes)
 {
     if (field->kind == FIELD_LIST)
@@ -219,11 +237,13 @@ void render_json(struct buf *out, const struct event *event)
     const struct schema *schema = schema_of(event->type);
     if (!schema)
         return;
+
     buf_puts(out, "{\"type\":\"");
     buf_puts(out, schema->name);
     buf_puts(out, "\",\"time\":\"");
     buf_puts(out, show_date(event->time).text);
     buf_char(out, '"');
+
     if (event->pid) {
         add_key(out, "pid", "");
         buf_decimal(out, event->pid);
@@ -232,6 +252,7 @@ void render_json(struct buf *out, const struct event *event)
         add_key(out, "tid", "");
         buf_decimal(out, event->tid);
     }
+
     for (const struct field *field = schema->fields; field < schema->fields + schema->field_count; field++) {
         if (is_shown(event, field)) {
             add_key(out, field->name, "");

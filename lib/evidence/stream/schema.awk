@@ -10,6 +10,7 @@ BEGIN {
     ctype["text"] = ctype["digest"] = ctype["list"] = ctype["binary"] = "struct bytes "
 }
 
+# The current line without its first `skip` words. As usual in awk, parameters after the gap are local variables.
 function rest(skip,    line) {
     line = $0
     while (skip--)
@@ -23,7 +24,7 @@ function refuse(why) {
     exit 1
 }
 
-# errno is a macro in C.
+# The name of a field in C, where errno is a macro.
 function member(field) {
     return field == "errno" ? "error" : field
 }
@@ -37,7 +38,7 @@ $1 == "event" {
     name = names[++count] = $3
     number[name] = $2
     aspects[name] = rest(3)
-    shape[name] = name
+    layout[name] = name
     next
 }
 
@@ -57,16 +58,18 @@ $1 == "reserved" {
 $1 == "class" { classes[name] = rest(1); next }
 $1 == "about" { about[name] = rest(1); next }
 $1 == "text" { text[name] = rest(1); next }
-$1 == "like" { shape[name] = $2; next }
+# layout[name] is the event whose fields this one has: itself, or the one that its `like` line names.
+$1 == "like" { layout[name] = $2; next }
 
+# Any other line is a field: TAG NAME KIND DESCRIPTION. KIND? is optional, and KIND!a,b is hidden when a or b is set.
 {
     n = ++fields[name]
     if ($1 != n + 7)
         refuse("tags count up from 8")
     field[name, n] = $2
-    kind[name, n] = unless[name, n] = $3
+    kind[name, n] = hidden_by[name, n] = $3
     sub(/[?!].*/, "", kind[name, n])
-    sub(/^[^!]*!?/, "", unless[name, n])
+    sub(/^[^!]*!?/, "", hidden_by[name, n])
     optional[name, n] = $3 ~ /\?$/
     meaning[name, n] = rest(3)
     if (!(kind[name, n] in ctype))
@@ -111,7 +114,7 @@ function header(    i, n, name) {
         declare_set(sets[i])
     for (i = 1; i <= count; i++) {
         name = names[i]
-        if (shape[name] != name)
+        if (layout[name] != name)
             continue
         print "\nstruct DESIGNATED_INIT " name "_fields {"
         for (n = 1; n <= fields[name]; n++)
@@ -120,19 +123,20 @@ function header(    i, n, name) {
     }
     print "\n#define EVENT_BODIES \\"
     for (i = 1; i <= count; i++)
-        print "    struct " shape[names[i]] "_fields " names[i] "; \\"
+        print "    struct " layout[names[i]] "_fields " names[i] "; \\"
     print ""
 }
 
-function field_table(name,    n, m, other, blank) {
+function field_table(name,    n, m, mask, blank) {
     print "\nstatic const struct field " name "_table[] = {"
     for (n = 1; n <= fields[name]; n++) {
-        other = 0
+        mask = 0
         for (m = 1; m <= fields[name]; m++)
-            if (index("," unless[name, n] ",", "," field[name, m] ","))
-                other += 2 ^ (m - 1)
-        printf "    {\"%s\", FIELD_%s, offsetof(struct %s_fields, %s), %d, %s},\n", field[name, n],
-            toupper(kind[name, n]), name, member(field[name, n]), optional[name, n], other
+            if (index("," hidden_by[name, n] ",", "," field[name, m] ","))
+                mask += 2 ^ (m - 1)
+        printf "    {.name = \"%s\", .kind = FIELD_%s, .offset = offsetof(struct %s_fields, %s),\n", field[name, n],
+            toupper(kind[name, n]), name, member(field[name, n])
+        printf "        .optional = %d, .hidden_by = %s},\n", optional[name, n], mask
         if (ctype[kind[name, n]] == "const char *")
             blank = blank "." field[name, n] " = \"\", "
     }
@@ -142,12 +146,12 @@ function field_table(name,    n, m, other, blank) {
 function tables(    i, name, like) {
     print "#include \"evidence/stream/event.h\""
     for (i = 1; i <= count; i++)
-        if (shape[names[i]] == names[i])
+        if (layout[names[i]] == names[i])
             field_table(names[i])
     print "\nconst struct schema schemas[EVENT_TYPE_LIMIT] = {"
     for (i = 1; i <= count; i++) {
         name = names[i]
-        like = shape[name]
+        like = layout[name]
         printf "    [%d] = {.name = \"%s\", .text = \"%s\",\n", number[name], name, name in text ? text[name] : text[like]
         printf "        .aspects = %s, .classes = %s,\n", flag_expression("ASPECT_", aspects[name]),
             flag_expression("EVENT_CLASS_", classes[name])
@@ -170,12 +174,12 @@ function manual(    i, n, name) {
     for (i = 1; i <= count; i++) {
         name = names[i]
         print ".SS " name " (" number[name] ")\n" about[name]
-        if (shape[name] != name)
-            print "It has the fields of\n.BR " shape[name] " ."
+        if (layout[name] != name)
+            print "It has the fields of\n.BR " layout[name] " ."
         for (n = 1; n <= fields[name]; n++)
             print ".TP 14\n.B " field[name, n] "\n\\&" meaning[name, n] " (" kind[name, n] \
                 (optional[name, n] ? ", optional" : "") \
-                (unless[name, n] != "" ? ", left out when there is " unless[name, n] : "") ")"
+                (hidden_by[name, n] != "" ? ", left out when there is " hidden_by[name, n] : "") ")"
     }
     print ".SH SEE ALSO\n.BR ks (7),\n.BR ks-cat (1),\n.BR ks-format (5)"
 }

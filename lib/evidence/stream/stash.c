@@ -1,3 +1,4 @@
+/* Keeps events in a scratch file, in the ordinary stream format, and reads them back. */
 #include "evidence/stream/stash.h"
 
 #include "base/error.h"
@@ -12,11 +13,12 @@ struct stash {
     struct reader *reader;
 };
 
-static int write_chunk(void *stash, struct bytes chunk)
+static int write_chunk(void *context, struct bytes chunk)
 {
-    return fd_write(((struct stash *)stash)->fd, chunk.data, chunk.size) < 0
-               ? fail_errno("cannot write to scratch space (set TMPDIR)")
-               : 0;
+    const struct stash *stash = context;
+    if (fd_write(stash->fd, chunk.data, chunk.size) < 0)
+        return fail_errno("cannot write to scratch space (set TMPDIR)");
+    return 0;
 }
 
 struct stash *stash_new(void)
@@ -35,7 +37,10 @@ struct sink *stash_sink(struct stash *stash)
 int stash_next(struct stash *stash, const struct event **event)
 {
     if (!stash->reader) {
-        if (writer_finish(stash->writer) < 0 || !(stash->source = source_of_file(stash->fd)))
+        if (writer_finish(stash->writer) < 0)
+            return -1;
+        stash->source = source_of_file(stash->fd);
+        if (!stash->source)
             return -1;
         stash->reader = reader_new(stash->source, "scratch space");
     }

@@ -1,4 +1,4 @@
-/* Events set aside in scratch space, for a tool that needs a second pass. */
+/* A temporary store of events in a scratch file, for a tool that needs a second pass over its input. */
 #pragma once
 
 #include "evidence/stream/event.h"
@@ -7,7 +7,7 @@ struct stash;
 
 struct stash *stash_new(void);
 struct sink *stash_sink(struct stash *stash);
-/* As reader_next(). The first call ends the writing. */
+/* Reads the events back, as reader_next() does. Nothing may be added after the first call. */
 int stash_next(struct stash *stash, const struct event **event);
 void stash_free(struct stash *stash);
 DEFINE_CLEANUP(stash)
