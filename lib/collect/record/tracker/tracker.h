@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "collect/record/tracker/mount_views.h"
-#include "collect/record/tracker/resolver.h"
+#include "collect/record/tracker/symlinks.h"
 #include "collect/record/tracker/syscalls.h"
 #include "collect/record/tracker/volumes.h"
 #include "collect/session/timeline.h"

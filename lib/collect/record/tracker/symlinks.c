@@ -1,4 +1,4 @@
-#include "collect/record/tracker/resolver.h"
+#include "collect/record/tracker/symlinks.h"
 
 #include <ctype.h>
 #include <errno.h>
