@@ -17,7 +17,7 @@
 
 enum action {
     ACTION_COUNT,    /* only counted */
-    ACTION_ABSENT,   /* the same, unless it finds nothing in other mounts than ours, as in a jail */
+    ACTION_ABSENT,   /* the same, unless it finds nothing in other mounts than ours */
     ACTION_REPORT,   /* reported when it returns */
     ACTION_SUCCESS,  /* reported when it succeeds */
     ACTION_TRANSFER, /* summed into runs: the first operand is read, the second written */

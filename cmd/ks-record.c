@@ -1,6 +1,7 @@
 #include "cli/collect.h"
 #include "collect/record/backend.h"
 #include "collect/record/strace/import.h"
+#include "run/jail/audit.h"
 
 static struct session_options session = SESSION_DEFAULTS;
 static struct backend_options backend = BACKEND_DEFAULTS;
@@ -58,6 +59,7 @@ int main(int argc, char **argv)
     if (backend_check(&backend) < 0)
         usage_error("%s", error_message());
     collect_check_target(&session.target);
+    backend.make_stage = jail_audit_new;
     AUTO(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", NULL);
     return out ? collect_into(&session, backend_plan(&backend), out, output_sink(out), NULL)
                : collect_trouble();

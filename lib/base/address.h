@@ -5,6 +5,9 @@
 
 #include "base/alloc.h"
 
+/* How events name a unix socket: this, and then its path, or @ and its abstract name. */
+#define UNIX_PREFIX "unix:"
+
 /* IPv4 is held mapped into IPv6, so that the two spellings of one peer are equal. It has no padding. */
 struct address {
     uint8_t ip[16];

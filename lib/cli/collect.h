@@ -30,7 +30,7 @@
 
 #define BACKEND_DEFAULTS \
     { \
-        {RECORDER_DEFAULT_BUFFER}, NULL, notice_text \
+        .recorder.buffer = RECORDER_DEFAULT_BUFFER, .warn = notice_text \
     }
 
 /* Exits with a usage error unless exactly one target was given. */

@@ -1,43 +1,63 @@
+/* Chooses the recorder's backend. */
 #include "collect/record/backend.h"
 
 #include "base/error.h"
 #include "collect/probe/probe.h"
 #include "collect/record/strace/live.h"
 
+enum backend backend_named(const char *name)
+{
+    if (!name || streq(name, "auto"))
+        return BACKEND_AUTO;
+    if (streq(name, "bpf"))
+        return BACKEND_BPF;
+    return streq(name, "strace") ? BACKEND_STRACE : BACKEND_INVALID;
+}
+
 int backend_check(const struct backend_options *options)
 {
-    const char *name = options->name ?: "auto";
-    return streq(name, "auto") || streq(name, "bpf") || streq(name, "strace")
-               ? 0
-               : fail("--backend is auto, bpf or strace, not '%s'", name);
+    if (backend_named(options->name) == BACKEND_INVALID)
+        return fail("--backend is auto, bpf or strace, not '%s'", options->name);
+    return 0;
+}
+
+/* Call it when eBPF has just failed, with the reason in error_message(). */
+static struct collector *fall_back_to_strace(const struct scope *scope, struct timeline *timeline,
+                                             const struct backend_options *options)
+{
+    AUTO_FREE char *reason = xstrdup(error_message());
+    AUTO_FREE char *warning = xprintf("recording with strace, which is slower and sees less: %s", reason);
+
+    struct collector *collector = strace_start(scope, timeline, options->make_stage);
+    if (collector)
+        options->warn(warning);
+    else
+        error_prefix("%s; and as a fallback", reason);
+    return collector;
 }
 
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *given)
 {
     const struct backend_options *options = given;
-    const char *name = options->name ?: "auto";
-    if (streq(name, "strace"))
-        return strace_start(scope, timeline);
-    struct collector *collector = recorder_start(scope, timeline, &options->recorder);
-    if (collector || streq(name, "bpf"))
-        return collector;
+    enum backend backend = backend_named(options->name);
+    if (backend == BACKEND_STRACE)
+        return strace_start(scope, timeline, options->make_stage);
 
-    /* strace sees less, so a fault that can be mended must not quietly cost evidence. */
-    if (!probe_is_unavailable())
-        return NULL;
-
-    AUTO_FREE char *reason = xstrdup(error_message());
-    AUTO_FREE char *message = xprintf("recording with strace, which is slower and sees less: %s", reason);
-    collector = strace_start(scope, timeline);
-    if (collector)
-        options->warn(message);
-    else
-        error_prefix("%s; and as a fallback", reason);
+    /* strace sees less, so it is used only where eBPF is not to be had, and not after a fault that the user
+     * could mend. */
+    struct collector *collector = recorder_start(scope, timeline, &options->recorder, options->make_stage);
+    if (!collector && backend == BACKEND_AUTO && probe_is_unavailable())
+        return fall_back_to_strace(scope, timeline, options);
     return collector;
 }
 
 struct collector_plan backend_plan(const struct backend_options *options)
 {
     return (struct collector_plan){
-        .name = "record", .covers = RECORDER_COVERS, .required = true, .start = start, .options = options};
+        .name = "record",
+        .covers = RECORDER_COVERS,
+        .required = true,
+        .start = start,
+        .options = options,
+    };
 }

@@ -3,12 +3,21 @@
 
 #include "collect/record/ebpf/recorder.h"
 
+enum backend {
+    BACKEND_AUTO, /* eBPF if it is allowed, or else strace */
+    BACKEND_BPF,
+    BACKEND_STRACE,
+    BACKEND_INVALID,
+};
+
 struct backend_options {
     struct recorder_options recorder;
-    const char *name; /* auto (also NULL), bpf or strace */
+    const char *name;               /* as the user typed it; NULL is "auto" */
+    record_stage_maker *make_stage; /* may be NULL */
     void (*warn)(const char *message);
 };
 
-/* Fails for a name that is none of those. */
+enum backend backend_named(const char *name);
+/* Fails if `options->name` is not that of a backend. */
 int backend_check(const struct backend_options *options);
 struct collector_plan backend_plan(const struct backend_options *options);

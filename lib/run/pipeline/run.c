@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "run/jail/audit.h"
 #include "run/pipeline/enforcer.h"
 #include "run/pipeline/hashing.h"
 #include "run/pipeline/logs.h"
@@ -103,6 +104,7 @@ static int collect(const struct run_options *options, unsigned wants, struct has
     session.target.signal_mask = mask;
     session.plans = plans;
     session.plan_count = 0;
+    backend.make_stage = jail_audit_new;
     if (enforcer) {
         backend.name = "bpf";
         backend.recorder.forbidden = enforcer_forbidden(enforcer);
@@ -151,7 +153,7 @@ static int check_enforcing(const struct run_options *options, const claims *list
         return fail(
             "--enforce needs a claim of never-reads, never-runs, untouched, writes-only or connects-only%s",
             conditional ? "; one inside if-says cannot be enforced" : "");
-    if (options->backend.name && streq(options->backend.name, "strace"))
+    if (backend_named(options->backend.name) == BACKEND_STRACE)
         return fail("--enforce needs the eBPF backend");
     if (conditional) {
         AUTO_FREE char *message =

@@ -26,6 +26,7 @@ struct decoder {
     struct tracker *tracker;
     const struct syscall *syscalls[RULE_COUNT];
     uint64_t page_size;
+    bool follows_uring;
     struct buf paths[OPERAND_COUNT], inner;
     struct translation translations[OPERAND_COUNT];
     struct copies copies;
@@ -50,7 +51,7 @@ static void join_components(struct buf *path, struct bytes reversed)
 
 /* Pipes, sockets and memory files, named as /proc names them. */
 static void name_rootless(struct buf *path, const struct file_facts *facts, const char *name,
-                          struct object *object)
+                          struct file_object *object)
 {
     if (facts->magic == PIPEFS_MAGIC || facts->magic == SOCKFS_MAGIC) {
         buf_puts(path, facts->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[");
@@ -59,18 +60,18 @@ static void name_rootless(struct buf *path, const struct file_facts *facts, cons
         return;
     }
     /* A file on a disk that was opened by handle can be cut off from its directory. */
-    object->lost = facts->device >> 20 || (streq(name, "/") && facts->magic != NSFS_MAGIC &&
-                                           facts->mode & S_IFMT && facts->magic != PID_FS_MAGIC);
+    object->path_unknown = facts->device >> 20 || (streq(name, "/") && facts->magic != NSFS_MAGIC &&
+                                                   facts->mode & S_IFMT && facts->magic != PID_FS_MAGIC);
     object->kind = "anonymous";
     buf_printf(path, "%s%s", starts_with(name, "memfd:") ? "" : "anonymous:", name + (*name == '/'));
 }
 
-static void unpack_file(struct decoder *decoder, const struct part *part, struct object *object)
+static void unpack_file(struct decoder *decoder, const struct part *part, struct file_object *object)
 {
     const struct file_facts *facts = (const void *)(part + 1);
     struct bytes components = {(const char *)(facts + 1), part->size - sizeof(*facts)};
     struct buf *path = &decoder->paths[part->operand];
-    *object = (struct object){
+    *object = (struct file_object){
         .kind = file_kind_name(file_kind_of_mode(facts->mode, facts->special_device)),
         .key = facts->file,
         .device = facts->device,
@@ -82,8 +83,8 @@ static void unpack_file(struct decoder *decoder, const struct part *part, struct
         .writable = facts->access & FMODE_WRITE,
         .created = facts->access & FMODE_CREATED,
         .removed = facts->removed,
-        .lost = facts->cut,
-        .direct = facts->direct,
+        .path_unknown = facts->cut,
+        .via_proc_fd = facts->direct,
     };
     path->size = 0;
     if (facts->rootless) {
@@ -95,24 +96,24 @@ static void unpack_file(struct decoder *decoder, const struct part *part, struct
     object->path = buf_text(path);
 }
 
-static struct foreign_file unpack_inner(struct decoder *decoder, const struct part *part,
+static struct mounted_file unpack_inner(struct decoder *decoder, const struct part *part,
                                         const struct file_facts *facts)
 {
     decoder->inner.size = 0;
     join_components(&decoder->inner, (struct bytes){(const char *)(part + 1), part->size});
-    return (struct foreign_file){.shown = decoder->paths[part->operand].data,
-                                 .inner = buf_text(&decoder->inner),
+    return (struct mounted_file){.ns_path = decoder->paths[part->operand].data,
+                                 .fs_path = buf_text(&decoder->inner),
                                  .device = facts->device,
                                  .magic = facts->magic,
                                  .mount_namespace = facts->mount_namespace};
 }
 
-static void translate(struct decoder *decoder, const struct foreign_file *file, size_t operand,
-                      struct object *object)
+static void translate(struct decoder *decoder, const struct mounted_file *file, size_t operand,
+                      struct file_object *object)
 {
     struct translation *ours = &decoder->translations[operand];
-    object->lost |= !views_translate(decoder->tracker->views, file, ours);
-    object->shown = file->shown;
+    object->path_unknown |= !mount_views_translate(tracker_mount_views(decoder->tracker), file, ours);
+    object->ns_path = file->ns_path;
     object->path = ours->path.data;
     object->lower = ours->lower.data;
     object->mount_namespace = file->mount_namespace;
@@ -126,7 +127,8 @@ static void unpack_socket(const struct socket_facts *facts, struct endpoint *end
                                   .stream = facts->type == SOCK_STREAM || facts->type == SOCK_SEQPACKET};
     if (facts->family == AF_UNIX) {
         endpoint->protocol = "unix";
-        format_address((struct bytes){facts->name, facts->name_size}, endpoint->peer, sizeof(endpoint->peer));
+        format_sockaddr((struct bytes){facts->name, facts->name_size}, endpoint->peer,
+                        sizeof(endpoint->peer));
     } else if (facts->family == AF_NETLINK) {
         strcpy(endpoint->peer, "netlink");
     }
@@ -143,10 +145,10 @@ static void unpack_socket(const struct socket_facts *facts, struct endpoint *end
 }
 
 /* Returns the last foreign file. */
-static struct foreign_file unpack_parts(struct decoder *decoder, const struct record *record, size_t size,
+static struct mounted_file unpack_parts(struct decoder *decoder, const struct record *record, size_t size,
                                         struct call *call)
 {
-    struct foreign_file foreign = {0};
+    struct mounted_file foreign = {0};
     const struct part *previous = NULL;
     const struct file_facts *described[OPERAND_COUNT] = {0};
     for (size_t at = sizeof(*record); at + sizeof(struct part) <= size;) {
@@ -173,10 +175,21 @@ static struct foreign_file unpack_parts(struct decoder *decoder, const struct re
     }
 
     bool opens = record->kind == RECORD_CALL && call->syscall->rule.operands[1].fd == FROM_RESULT;
-    for (size_t i = 0; i < OPERAND_COUNT; i++)
-        if (described[i])
-            volumes_identify(decoder->tracker, call, described[i], &call->operands[i].object,
-                             i == 1 && (opens || record->kind == RECORD_EXEC));
+    for (size_t i = 0; i < OPERAND_COUNT; i++) {
+        const struct file_facts *facts = described[i];
+        if (!facts)
+            continue;
+
+        struct kernel_identity identity = {
+            .device = facts->device,
+            .inode = facts->inode,
+            .volume = facts->volume,
+            .magic = facts->magic,
+            .mode = facts->mode,
+        };
+        bool opened = i == 1 && (opens || record->kind == RECORD_EXEC);
+        tracker_identify(decoder->tracker, call, &identity, &call->operands[i].object, opened);
+    }
     return foreign;
 }
 
@@ -192,21 +205,22 @@ static void free_table(void *arriving)
     free(arriving);
 }
 
-static void take_mount(struct decoder *decoder, const struct record *record, const struct foreign_file *root)
+static void take_mount(struct decoder *decoder, const struct record *record, const struct mounted_file *root)
 {
     if (!record->args[0])
         free_table(map_remove(&decoder->tables, KEY(record->tid)));
     struct arriving_table *arriving = map_make(&decoder->tables, KEY(record->tid), sizeof(*arriving));
-    if (root->shown) {
+    if (root->ns_path) {
         arriving->mount_namespace = root->mount_namespace;
         vec_push(&arriving->table, (struct mount_entry){.id = record->args[1],
                                                         .parent = record->args[2],
                                                         .device = root->device,
-                                                        .root = xstrdup(root->inner),
-                                                        .point = xstrdup(root->shown),
+                                                        .root = xstrdup(root->fs_path),
+                                                        .point = xstrdup(root->ns_path),
                                                         .magic = root->magic});
     } else if (!record->args[1]) {
-        views_set_table(decoder->tracker->views, arriving->mount_namespace, &arriving->table);
+        mount_views_set_table(tracker_mount_views(decoder->tracker), arriving->mount_namespace,
+                              &arriving->table);
         free_table(map_remove(&decoder->tables, KEY(record->tid)));
     }
 }
@@ -222,7 +236,8 @@ static void take_call(struct decoder *decoder, const struct record *record, stru
     else if (call->syscall->rule.by_name && !copies_check(&decoder->copies, call) && !call_errno(call))
         tracker_blind(decoder->tracker, call, call->syscall->rule.aspects, NULL,
                       "another thread rewrote a path during %s", call->syscall->name);
-    call->syscall->report(decoder->tracker, call);
+    if (call->syscall != &unseen_uring || !decoder->follows_uring)
+        tracker_call(decoder->tracker, call);
 }
 
 static void free_arguments(void *arguments)
@@ -239,15 +254,15 @@ static void take_exec(struct decoder *decoder, const struct record *record, cons
     if (arguments->size && arguments->data[arguments->size - 1])
         buf_char(arguments, '\0');
     buf_text(arguments);
-    forget_thread(decoder->tracker, record->process.old_tid);
-    note_directory(decoder->tracker, call);
-    report_exec(decoder->tracker, call,
-                &(struct exec){.arguments = buf_bytes(arguments),
-                               .parent = record->process.parent,
-                               .scripted = record->process.scripted,
-                               .cut = cut,
-                               .code_start = record->process.code_start,
-                               .loader_base = record->process.loader_base});
+    tracker_thread_exit(decoder->tracker, record->process.old_tid);
+    tracker_set_cwd(decoder->tracker, call);
+    tracker_exec(decoder->tracker, call,
+                 &(struct exec){.arguments = buf_bytes(arguments),
+                                .parent = record->process.parent,
+                                .scripted = record->process.scripted,
+                                .cut = cut,
+                                .code_start = record->process.code_start,
+                                .loader_base = record->process.loader_base});
     free_arguments(arguments);
 }
 
@@ -267,17 +282,16 @@ static void take_crash(struct decoder *decoder, const struct record *record, con
     struct snapshot snapshot = {.stack = {stack->data + sizeof(start), stack->size - sizeof(start)},
                                 .stack_start = start};
     snapshot_set_registers(&snapshot, (const void *)call->blob.data);
-    note_crash(decoder->tracker, call, &snapshot);
+    tracker_fault(decoder->tracker, call, &snapshot);
     free_arguments(map_remove(&decoder->arguments, KEY(call->tid)));
 }
 
 static void take_process_record(struct decoder *decoder, const struct record *record, const struct call *call)
 {
     struct tracker *tracker = decoder->tracker;
-    struct process *process;
     switch (record->kind) {
     case RECORD_FORK:
-        report_fork(tracker, call, record->process.parent, record->process.shares_memory);
+        tracker_fork(tracker, call, record->process.parent, record->process.shares_memory);
         break;
     case RECORD_ARGUMENTS:
         if (!record->args[0])
@@ -289,23 +303,21 @@ static void take_process_record(struct decoder *decoder, const struct record *re
         take_exec(decoder, record, call);
         break;
     case RECORD_EXIT:
-        report_exit(tracker, call, (int)record->wait_status);
+        tracker_exit(tracker, call, (int)record->wait_status);
         /* fall through */
     case RECORD_THREAD_EXIT:
-        forget_thread(tracker, call->tid);
+        tracker_thread_exit(tracker, call->tid);
         memos_forget(&decoder->memos, call->tid);
         break;
     case RECORD_SIGNAL:
-        report_delivery(tracker, call, record->signal.number, record->signal.code, record->signal.detail);
+        tracker_signal(tracker, call, record->signal.number, record->signal.code, record->signal.detail);
         break;
     case RECORD_STACK:
     case RECORD_CRASH:
         take_crash(decoder, record, call);
         break;
     case RECORD_PEAK:
-        process = tracker_process(tracker, call->pid);
-        process->peak = MAX(process->peak, call->resident);
-        process->copied = MAX(process->copied, record->faults * decoder->page_size);
+        tracker_peak(tracker, call, record->faults * decoder->page_size);
         break;
     default:
         break;
@@ -323,7 +335,7 @@ int64_t decoder_take(struct decoder *decoder, const struct record *record, size_
                         .resident = record->resident * decoder->page_size};
     struct run_totals run = record->run;
     run.last += (uint64_t)host_clock_offset();
-    struct foreign_file foreign = unpack_parts(decoder, record, size, &call);
+    struct mounted_file foreign = unpack_parts(decoder, record, size, &call);
     if (record->kind == RECORD_CLOSE || record->kind == RECORD_RUN_START ||
         (record->kind == RECORD_CALL && call.syscall->rule.operands[1].fd == FROM_RESULT))
         memos_apply(&decoder->memos, record, &call);
@@ -338,17 +350,17 @@ int64_t decoder_take(struct decoder *decoder, const struct record *record, size_
         take_mount(decoder, record, &foreign);
         break;
     case RECORD_UNFINISHED:
-        report_unfinished(tracker, &call);
+        tracker_unfinished(tracker, &call);
         break;
     case RECORD_CLOSE:
         memcpy(&call.values[1], record->args, sizeof(record->args));
-        report_close(tracker, &call);
+        tracker_close(tracker, &call);
         break;
     case RECORD_RUN_START:
-        report_run_start(tracker, &call, &run);
+        tracker_io_start(tracker, &call, &run);
         break;
     case RECORD_RUN_MORE:
-        report_run_more(tracker, &call, &run);
+        tracker_io_continue(tracker, &call, &run);
         break;
     case RECORD_RACE:
         tracker_blind(tracker, &call, call.syscall->rule.aspects, NULL,
@@ -356,7 +368,7 @@ int64_t decoder_take(struct decoder *decoder, const struct record *record, size_
         break;
     case RECORD_INHERITED:
         call.result = record->result;
-        report_inherited(tracker, &call);
+        tracker_inherit(tracker, &call);
         break;
     default:
         take_process_record(decoder, record, &call);
@@ -372,6 +384,11 @@ struct decoder *decoder_new(struct tracker *tracker)
     for (unsigned i = 0; i < RULE_COUNT; i++)
         decoder->syscalls[i] = syscall_at(i);
     return decoder;
+}
+
+void decoder_follow_uring(struct decoder *decoder)
+{
+    decoder->follows_uring = true;
 }
 
 void decoder_free(struct decoder *decoder)

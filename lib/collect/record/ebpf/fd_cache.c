@@ -1,7 +1,7 @@
 #include "collect/record/ebpf/fd_cache.h"
 
 struct memo {
-    struct object object;
+    struct file_object object;
     struct buf path;
     struct endpoint *endpoint;
 };
@@ -21,7 +21,7 @@ void memos_apply(struct map *memos, const struct record *record, struct call *ca
         return;
     struct memo *memo = (struct memo *)map_make(memos, KEY(call->tid), MEMO_SLOTS * sizeof(*memo)) +
                         record->memo.slot % MEMO_SLOTS;
-    struct object *object = &call->operands[record->memo.operand % OPERAND_COUNT].object;
+    struct file_object *object = &call->operands[record->memo.operand % OPERAND_COUNT].object;
     if (record->memo.use == MEMO_RECALL) {
         *object = memo->object;
         return;

@@ -80,7 +80,7 @@ bool copies_check(struct copies *copies, struct call *call)
             spare = k, spare_count++;
     if (!spare_count)
         return true;
-    if (unmatched > 1 || spare_count > 1 || copied->freed[spare] || rewritten->object.direct)
+    if (unmatched > 1 || spare_count > 1 || copied->freed[spare] || rewritten->object.via_proc_fd)
         return false;
     rewritten->text = copied->texts[spare];
     rewritten->unreadable = false;

@@ -59,7 +59,7 @@ static int64_t drain(struct collector *collector)
     bool emptied = ring_buffer__consume(recorder->ring) >= 0;
     report_loss(recorder, check_misses);
     if (emptied)
-        sample_memory(recorder->tracker);
+        tracker_sample_memory(recorder->tracker);
     if (check_misses)
         recorder->checked_misses = now;
     return emptied ? now : recorder->reached;
@@ -97,7 +97,7 @@ static void report_open_requests(struct recorder *recorder)
     for (uint64_t key, *previous = NULL; bpf_map_get_next_key(map, previous, &key) == 0; previous = &key)
         if (bpf_map_lookup_elem(map, &key, &request) == 0 &&
             syscall_at(request.rule)->rule.aspects != ASPECT_READS)
-            report_unfinished(
+            tracker_unfinished(
                 recorder->tracker,
                 &(struct call){.syscall = syscall_at(request.rule), .time = host_now(), .pid = request.pid});
 }
@@ -107,7 +107,7 @@ static void finish(struct collector *collector)
     struct recorder *recorder = CONTAINER_OF(collector, struct recorder, collector);
     record_bpf__detach(recorder->bpf);
     drain_fully(recorder);
-    if (recorder->tracker->processes.entries.count && sweep(recorder, SWEEP_FLUSH) == 0)
+    if (tracker_follows_any(recorder->tracker) && sweep(recorder, SWEEP_FLUSH) == 0)
         drain_fully(recorder);
     report_open_requests(recorder);
     report_loss(recorder, true);
@@ -150,8 +150,8 @@ static int attach(struct recorder *recorder)
     int error = record_bpf__attach(bpf);
     if (error)
         return probe_fail(error);
-    recorder->tracker->sees_mounts = true;
-    recorder->tracker->sees_uring = follow_uring(bpf);
+    if (follow_uring(bpf))
+        decoder_follow_uring(recorder->decoder);
     if (access(CALIBRATION_NAME, F_OK) == 0 || !bpf->bss->names_cache)
         bpf_link__destroy(TAKE(bpf->links.on_free));
     recorder->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), on_record, recorder, NULL);
@@ -227,13 +227,13 @@ static int adopt(struct recorder *recorder, const struct scope *scope)
         scope_members(scope, &listed);
         drain_fully(recorder);
         vec_each(pid, &listed) {
-            if (*pid == getpid() || map_get(&recorder->tracker->processes, KEY(*pid)) ||
+            if (*pid == getpid() || tracker_follows(recorder->tracker, (uint32_t)*pid) ||
                 bpf_map_update_elem(bpf_map__fd(recorder->bpf->maps.wanted), pid, "", BPF_NOEXIST) < 0)
                 continue;
             grew = true;
-            tracker_process(recorder->tracker, (uint32_t)*pid);
+            tracker_adopt(recorder->tracker, (uint32_t)*pid);
             if (scope->kind != SCOPE_COMMAND)
-                report_existing_mappings(recorder->tracker, *pid);
+                tracker_adopt_mappings(recorder->tracker, *pid);
         }
         if (grew && sweep(recorder, scope->kind == SCOPE_COMMAND ? SWEEP_HOLD : SWEEP_ADOPT) < 0)
             return -1;
@@ -250,8 +250,9 @@ static int announce(struct recorder *recorder)
 }
 
 struct collector *recorder_start(const struct scope *scope, struct timeline *timeline,
-                                 const struct recorder_options *options)
+                                 const struct recorder_options *options, record_stage_maker *make_stage)
 {
+    struct tracker_options tracking = {.translates_mounts = true, .make_stage = make_stage};
     struct recorder *recorder = NEW(struct recorder);
     *recorder = (struct recorder){.collector = {.wake_fd = -1,
                                                 .drain = drain,
@@ -259,7 +260,7 @@ struct collector *recorder_start(const struct scope *scope, struct timeline *tim
                                                 .finish = finish,
                                                 .release = release},
                                   .sink = timeline_sink(timeline)};
-    recorder->tracker = tracker_new(timeline);
+    recorder->tracker = tracker_new(timeline, &tracking);
     recorder->decoder = decoder_new(recorder->tracker);
     if (load(recorder, scope, options) < 0 || announce(recorder) < 0 || adopt(recorder, scope) < 0) {
         release(&recorder->collector);

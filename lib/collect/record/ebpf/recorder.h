@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "collect/record/stage.h"
 #include "collect/session/collector.h"
 
 #define RECORDER_COVERS (ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK | ASPECT_MEMORY)
@@ -20,5 +21,6 @@ struct recorder_options {
     const forbidden_files *forbidden;
 };
 
+/* `make_stage` may be NULL. */
 struct collector *recorder_start(const struct scope *scope, struct timeline *timeline,
-                                 const struct recorder_options *options);
+                                 const struct recorder_options *options, record_stage_maker *make_stage);

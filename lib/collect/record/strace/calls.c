@@ -32,10 +32,9 @@ static void follow_aio(struct step *step)
     blind(step, ASPECT_CHANGES, "used Linux AIO");
 }
 
-/* ks-jail shows each file under the name that it has outside. */
 static void follow_mount(struct step *step)
 {
-    if (custody_of(step->follower->tracker, step->task->pid) != CUSTODY_TRUSTED_JAILER)
+    if (!tracker_mounts_keep_paths(step->follower->tracker, step->task->pid))
         blind(step, FILES, "changed its mounts or its namespace");
 }
 
@@ -95,7 +94,7 @@ static void report_program(struct step *step)
     struct tracker *tracker = step->follower->tracker;
     AUTO(buf) struct buf given = {0};
     AUTO(buf) struct buf arguments = {0};
-    struct location program = locate(tracker, &step->call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
+    struct resolved_path program = tracker_resolve(tracker, &step->call, 0, PATH_FOLLOW | PATH_STAT);
     AUTO_FREE char *path = xstrdup(program.path);
     bool whole = spelled_arguments(step->spelled, &given);
     if (!whole && !shows_first_argument(step->spelled)) {
@@ -103,19 +102,20 @@ static void report_program(struct step *step)
         given.size = 0;
         buf_item(&given, step->call.operands[0].text ?: path);
     }
-    bool scripted = !tracker->offline && step->call.operands[0].text && add_interpreter(path, &arguments);
+    bool scripted =
+        !tracker_is_offline(tracker) && step->call.operands[0].text && add_interpreter(path, &arguments);
     size_t replaced = scripted && given.size ? strlen(given.data) + 1 : 0;
     if (scripted)
         buf_item(&arguments, step->call.operands[0].text);
     buf_add(&arguments, buf_text(&given) + replaced, given.size - replaced);
     buf_text(&arguments);
     step->call.operands[1].object =
-        (struct object){.path = path, .kind = "file", .device = program.device, .inode = program.inode};
-    report_exec(tracker, &step->call,
-                &(struct exec){.arguments = buf_bytes(&arguments),
-                               .parent = step->task->parent,
-                               .scripted = scripted,
-                               .cut = !whole});
+        (struct file_object){.path = path, .kind = "file", .device = program.device, .inode = program.inode};
+    tracker_exec(tracker, &step->call,
+                 &(struct exec){.arguments = buf_bytes(&arguments),
+                                .parent = step->task->parent,
+                                .scripted = scripted,
+                                .cut = !whole});
     if (!scripted)
         check_hindered_program(step, path);
 }
@@ -126,7 +126,7 @@ static void follow_exec(struct step *step)
     bool illegible = report_illegible_paths(step, ASPECT_COMMANDS | ASPECT_READS);
     if (step->call.result < 0) {
         if (!illegible)
-            report_failed_exec(step->follower->tracker, &step->call);
+            tracker_call(step->follower->tracker, &step->call);
         return;
     }
 
@@ -145,11 +145,11 @@ static void follow_memory(struct step *step)
         return;
     if (action == ACTION_MMAP && !(call->values[4] & MAP_ANONYMOUS))
         step_load_operands(step);
-    if (call->operands[0].object.lost && call->values[4] & MAP_SHARED && call->values[3] & PROT_WRITE)
+    if (call->operands[0].object.path_unknown && call->values[4] & MAP_SHARED && call->values[3] & PROT_WRITE)
         report_illegible(step, ASPECT_CHANGES, "file");
     if (action == ACTION_BRK)
         call->values[2] = step->task->heap_start = step->task->heap_start ?: (uint64_t)call->result;
-    call->syscall->report(step->follower->tracker, call);
+    tracker_call(step->follower->tracker, call);
 }
 
 /* Open files keep up with their names, so that later writes are put down to the right one. */
@@ -163,10 +163,10 @@ static void follow_change(struct step *step)
         return;
 
     bool moves = call->result == 0 && (renames || call->syscall->type == EVENT_UNLINK);
-    AUTO_FREE char *from = moves ? xstrdup(locate(tracker, call, 0, 0).path) : NULL;
-    AUTO_FREE char *to = moves && renames ? xstrdup(locate(tracker, call, 1, 0).path) : NULL;
+    AUTO_FREE char *from = moves ? xstrdup(tracker_resolve(tracker, call, 0, 0).path) : NULL;
+    AUTO_FREE char *to = moves && renames ? xstrdup(tracker_resolve(tracker, call, 1, 0).path) : NULL;
     if (call->result >= 0 || call->syscall->rule.action == ACTION_REPORT)
-        call->syscall->report(tracker, call);
+        tracker_call(tracker, call);
     if (moves && *from == '/')
         tasks_move(&step->follower->tasks, from, to, renames && call_flags(call) & RENAME_EXCHANGE);
 }
@@ -203,7 +203,7 @@ static void follow_by_rule(struct step *step)
         follow_close(step);
     else if (action == ACTION_EXEC)
         follow_exec(step);
-    else if (syscall->report == report_open)
+    else if (syscall->type == EVENT_OPEN)
         follow_open(step);
     else if (action == ACTION_REPORT || action == ACTION_SUCCESS)
         follow_change(step);

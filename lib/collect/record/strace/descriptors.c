@@ -42,14 +42,14 @@ static struct endpoint endpoint_from_note(const char *note)
     return endpoint;
 }
 
-struct object object_from_note(const struct tracker *tracker, char *note, struct endpoint *endpoint)
+struct file_object object_from_note(const struct tracker *tracker, char *note, struct endpoint *endpoint)
 {
-    struct object object = {.path = note, .kind = "anonymous", .readable = true, .writable = true};
+    struct file_object object = {.path = note, .kind = "anonymous", .readable = true, .writable = true};
     if (starts_with(note, "/memfd:")) {
         object.path++;
     } else if (*note == '/') {
-        struct location location = {.path = note, .kind = "file", .entry = note};
-        locate_identify(tracker, &location);
+        struct resolved_path location = {.path = note, .kind = "file", .lookup_path = note};
+        tracker_stat(tracker, &location);
         object.kind = location.kind;
         object.device = location.device;
         object.inode = location.inode;
@@ -74,9 +74,9 @@ static struct description *describe(struct step *step, const char *spelled, cons
     bool deleted = false, noted = syntax_note(spelled, &follower->note, &deleted);
     if (!noted)
         buf_puts(&follower->note, fallback ?: "unknown");
-    struct object object = object_from_note(follower->tracker, buf_text(&follower->note), &endpoint);
+    struct file_object object = object_from_note(follower->tracker, buf_text(&follower->note), &endpoint);
     object.removed = deleted;
-    object.lost = !noted && !fallback;
+    object.path_unknown = !noted && !fallback;
     return tasks_describe(&follower->tasks, &object);
 }
 
@@ -114,7 +114,7 @@ struct description *step_description(struct step *step, const char *spelled)
     if (!table_get(table, fd))
         table_set(&step->follower->tasks, table, fd, (struct descriptor){describe_inherited(step, spelled)});
     struct description *description = table_get(table, fd)->description;
-    struct object *object = &description->object;
+    struct file_object *object = &description->object;
     /* The kernel's word is better than ours. */
     if (!syntax_note(spelled, note, &deleted))
         return description;
@@ -156,7 +156,7 @@ void step_load_operands(struct step *step)
             (*text == '/' && !direct))
             continue;
         operand->object = step_description(step, direct ? text + strlen(OWN_DESCRIPTORS) : spelled)->object;
-        operand->object.direct = direct;
+        operand->object.via_proc_fd = direct;
     }
     if (rule->text)
         load_text(step, OPERAND_OTHER, step->spelled->arguments[rule->text]);
@@ -182,9 +182,9 @@ static struct description *describe_opened(struct step *step, unsigned flags)
     if (!noted && reopened)
         replace_string(&path, xstrdup(reopened->object.path));
 
-    struct object file = suppose_opened(follower->tracker, &step->call, flags, path);
+    struct file_object file = tracker_infer_opened(follower->tracker, &step->call, flags, path);
     file.removed = deleted || (flags & O_TMPFILE) == O_TMPFILE;
-    file.lost = !*file.path;
+    file.path_unknown = !*file.path;
     struct description *description = tasks_describe(&follower->tasks, &file);
     /* Only an inode ties a file without a name to the one that it gets later, and the kernel names it by
      * that. */
@@ -193,7 +193,7 @@ static struct description *describe_opened(struct step *step, unsigned flags)
             noted ? strtoull((strrchr(file.path, '#') ?: "#") + 1, NULL, 10) : description->object.key;
     if (flags & O_APPEND && !file.created && file.inode && stat(file.path, &status) == 0)
         description->position = (uint64_t)status.st_size;
-    if (follower->tracker->offline &&
+    if (tracker_is_offline(follower->tracker) &&
         (file_kind_of(file.kind) == FILE_KIND_TERMINAL || streq(file.path, "/dev/tty")))
         description->stream = "stderr";
     return description;
@@ -222,7 +222,7 @@ void follow_open(struct step *step)
     const char *spelled_how = syntax_after(step->spelled->arguments[how_argument], "flags=");
     uint64_t how = syntax_number(spelled_how);
     call->blob = (struct bytes){(const char *)&how, how_argument ? sizeof(how) : 0};
-    unsigned flags = open_flags(call);
+    unsigned flags = call_open_flags(call);
     step_load_operands(step);
 
     if (!follow_illegible_open(step, flags, !how_argument || spelled_how)) {
@@ -231,7 +231,7 @@ void follow_open(struct step *step)
             install(step, (uint64_t)call->result, description, flags & O_CLOEXEC);
             call->operands[1].object = description->object;
         }
-        report_open(step->follower->tracker, call);
+        tracker_call(step->follower->tracker, call);
     }
     call->blob = (struct bytes){0};
 }
@@ -242,7 +242,7 @@ static void close_descriptor(struct step *step, uint32_t fd)
     if (!descriptor)
         return;
     step->call.operands[0].object = descriptor->description->object;
-    report_close(step->follower->tracker, &step->call);
+    tracker_close(step->follower->tracker, &step->call);
     table_close(&step->follower->tasks, step->task->files, fd, fd, CLOSE_NOW);
 }
 
@@ -260,7 +260,7 @@ void follow_close_range(struct step *step)
         tasks_unshare(&step->follower->tasks, step->task, CLONE_FILES);
     table_close(&step->follower->tasks, step->task->files, (uint32_t)values[1], (uint32_t)values[2],
                 values[3] & CLOSE_RANGE_CLOEXEC ? CLOSE_LATER : CLOSE_NOW);
-    report_close_range(step->follower->tracker, &step->call);
+    tracker_call(step->follower->tracker, &step->call);
 }
 
 void follow_dup(struct step *step)
@@ -281,7 +281,7 @@ void follow_dup(struct step *step)
             copies ? command == F_DUPFD_CLOEXEC || call_flags(call) & O_CLOEXEC
                    : call->values[3] & FD_CLOEXEC);
     call->operands[0].object = description->object;
-    report_descriptor(step->follower->tracker, call);
+    tracker_call(step->follower->tracker, call);
 }
 
 void follow_chdir(struct step *step)
@@ -293,11 +293,11 @@ void follow_chdir(struct step *step)
     step_load_operands(step);
 
     bool changes_root = streq(step->spelled->name, "chroot");
-    struct object directory = {.path = "unknown", .kind = "directory", .lost = true};
+    struct file_object directory = {.path = "unknown", .kind = "directory", .path_unknown = true};
     if (!report_illegible_paths(step, ASPECT_READS | ASPECT_CHANGES)) {
         directory.path =
-            locate(step->follower->tracker, &step->call, 0, LOCATE_FOLLOW | LOCATE_RELIED_ON).path;
-        directory.lost = *directory.path != '/';
+            tracker_resolve(step->follower->tracker, &step->call, 0, PATH_FOLLOW | PATH_RELIED_ON).path;
+        directory.path_unknown = *directory.path != '/';
     }
     table_set(&step->follower->tasks, step->task->directories,
               changes_root ? DIRECTORY_ROOT : DIRECTORY_WORKING,

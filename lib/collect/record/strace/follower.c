@@ -23,9 +23,9 @@ struct follower *follower_new(struct tracker *tracker, uint32_t root, const char
     *follower = (struct follower){.tracker = tracker, .root = root};
     struct task *task = tasks_add(&follower->tasks, root, NULL, 0);
     table_set(&follower->tasks, task->directories, DIRECTORY_WORKING,
-              (struct descriptor){tasks_describe(&follower->tasks,
-                                                 &(struct object){.path = directory, .kind = "directory"})});
-    tracker_process(tracker, root);
+              (struct descriptor){tasks_describe(
+                  &follower->tasks, &(struct file_object){.path = directory, .kind = "directory"})});
+    tracker_adopt(tracker, root);
     return follower;
 }
 
@@ -97,7 +97,7 @@ static void follow_fork(struct step *step, uint32_t tid)
         report_illegible(step, ASPECT_READS | ASPECT_CHANGES | ASPECT_NETWORK | ASPECT_OUTPUT, "flags");
     }
     if (!(flags & CLONE_THREAD))
-        report_fork(follower->tracker, &call, parent, flags & CLONE_VM);
+        tracker_fork(follower->tracker, &call, parent, flags & CLONE_VM);
     take_early(follower, tid);
 }
 
@@ -107,15 +107,15 @@ static void end_task(struct follower *follower, const struct task *task, int64_t
     const struct descriptor *directory = table_get(task->directories, DIRECTORY_WORKING);
     if (directory && task->tid == task->pid && WCOREDUMP(wait_status)) {
         call.operands[0].object = directory->description->object;
-        note_directory(follower->tracker, &call);
+        tracker_set_cwd(follower->tracker, &call);
     }
     if (task->tid == task->pid && !follower->held)
-        report_exit(follower->tracker, &call, wait_status);
+        tracker_exit(follower->tracker, &call, wait_status);
     if (task->tid == follower->root) {
         follower->root_ended = true;
         follower->root_status = wait_status & ~WCOREFLAG;
     }
-    forget_thread(follower->tracker, task->tid);
+    tracker_thread_exit(follower->tracker, task->tid);
     tasks_remove(&follower->tasks, call.tid);
 }
 
@@ -133,9 +133,9 @@ static void follow_notice(struct step *step, const char *text)
             tasks_remove(&step->follower->tasks, syntax_pid(rest));
     } else if (starts_with(text, "--- SIG") && !step->follower->held) {
         const char *address = syntax_after(text, "si_addr=");
-        report_delivery(step->follower->tracker, &step->call, (int)syntax_number(text + strlen("--- ")),
-                        address ? 1 : (int)syntax_number(syntax_after(text, "si_code=")),
-                        address ? syntax_number(address) : syntax_pid(syntax_after(text, "si_pid=")));
+        tracker_signal(step->follower->tracker, &step->call, (int)syntax_number(text + strlen("--- ")),
+                       address ? 1 : (int)syntax_number(syntax_after(text, "si_code=")),
+                       address ? syntax_number(address) : syntax_pid(syntax_after(text, "si_pid=")));
     }
 }
 
@@ -150,7 +150,7 @@ static struct task *adopt(struct follower *follower, uint32_t tid, int64_t time)
 {
     struct task *task = tasks_add(&follower->tasks, tid, any_task(follower),
                                   follower->attached ? CLONE_THREAD | CLONE_FILES | CLONE_FS : 0);
-    tracker_process(follower->tracker, task->pid);
+    tracker_adopt(follower->tracker, task->pid);
     tracker_blind(follower->tracker, &(struct call){.time = time}, ASPECT_ALL,
                   "give strace -f, and no filter", "the log has a process whose start it does not show");
     return task;
@@ -217,12 +217,12 @@ static bool has_exited(const struct follower *follower, const struct task *task)
 /* As a survivor's, this blind spot can be trusted by the process's name. */
 static void report_let_go(struct follower *follower, const struct task *task, int64_t time)
 {
-    sink_blind(timeline_sink(follower->tracker->timeline),
-               (struct blind_spot){.time = time,
-                                   .pid = task->pid,
-                                   .affects = ASPECT_ALL,
-                                   .reason = "strace's log ends before its processes do",
-                                   .survivor = true});
+    tracker_blind_always(follower->tracker,
+                         (struct blind_spot){.time = time,
+                                             .pid = task->pid,
+                                             .affects = ASPECT_ALL,
+                                             .reason = "strace's log ends before its processes do",
+                                             .survivor = true});
 }
 
 bool follower_finish(struct follower *follower, int64_t time)
@@ -234,7 +234,7 @@ bool follower_finish(struct follower *follower, int64_t time)
         unheard |= !task->heard;
         running |= task->heard && !has_exited(follower, task);
         bool first_of_process = task->tid == task->pid || !map_get(&follower->tasks.by_tid, KEY(task->pid));
-        if (!follower->tracker->offline && first_of_process && !has_exited(follower, task))
+        if (!tracker_is_offline(follower->tracker) && first_of_process && !has_exited(follower, task))
             report_let_go(follower, task, time);
     }
     while (follower->tasks.by_tid.entries.count) {
@@ -246,9 +246,9 @@ bool follower_finish(struct follower *follower, int64_t time)
     }
     if (unheard)
         tracker_blind(follower->tracker, &(struct call){.time = time}, ASPECT_ALL,
-                      follower->tracker->offline ? "give strace -f" : NULL,
+                      tracker_is_offline(follower->tracker) ? "give strace -f" : NULL,
                       "strace did not follow a process or thread");
-    else if (running && follower->tracker->offline)
+    else if (running && tracker_is_offline(follower->tracker))
         tracker_blind(follower->tracker, &(struct call){.time = time}, ASPECT_ALL, NULL,
                       "strace's log ends before its processes do");
     tracker_finish(follower->tracker, time);

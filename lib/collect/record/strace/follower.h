@@ -72,7 +72,7 @@ struct description *step_description(struct step *step, const char *spelled);
 /* Gives the call its operands, as the rule says. */
 void step_load_operands(struct step *step);
 /* A file as /proc/PID/fd or -y names it. Its strings are `note` and `endpoint`. */
-struct object object_from_note(const struct tracker *tracker, char *note, struct endpoint *endpoint);
+struct file_object object_from_note(const struct tracker *tracker, char *note, struct endpoint *endpoint);
 struct endpoint endpoint_of_type(uint64_t family, uint64_t type);
 void follow_open(struct step *step);
 void follow_close(struct step *step);

@@ -33,7 +33,7 @@ void check_hindered_fork(struct step *step, uint64_t flags)
 void check_hindered_program(struct step *step, const char *path)
 {
     /* Who ran the strace of an imported log is not known. */
-    bool imported = step->follower->tracker->offline;
+    bool imported = tracker_is_offline(step->follower->tracker);
     struct stat status;
     if ((!imported && geteuid() == 0) || stat(path, &status) < 0)
         return;

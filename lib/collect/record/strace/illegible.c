@@ -10,7 +10,7 @@
 void report_illegible(struct step *step, unsigned aspects, const char *what)
 {
     struct tracker *tracker = step->follower->tracker;
-    if (tracker->offline)
+    if (tracker_is_offline(tracker))
         tracker_blind(tracker, &step->call, aspects,
                       "give strace no -e raw=, -e verbose= or -s 0; it needs root to read a process that is "
                       "not dumpable",

@@ -189,7 +189,7 @@ static void add_standard_streams(struct follower *follower)
     struct task *task = map_get(&follower->tasks.by_tid, KEY(follower->root));
     for (uint32_t fd = 0; fd < LENGTH(names); fd++) {
         struct description *stream =
-            tasks_describe(&follower->tasks, &(struct object){.path = names[fd], .kind = "pipe"});
+            tasks_describe(&follower->tasks, &(struct file_object){.path = names[fd], .kind = "pipe"});
         stream->stream = fd ? names[fd] : NULL;
         table_set(&follower->tasks, task->files, fd, (struct descriptor){stream});
     }
@@ -205,9 +205,8 @@ static int begin(struct import *import, const struct import_options *options, st
     if (!first || read_opening(first, &opening) < 0)
         return -1;
     AUTO_FREE char *directory = path_absolute(here ? here : "/", *buf_text(&opening.directory) == '/' ? opening.directory.data : options->directory ?: ".");
-    struct tracker *tracker = tracker_new(import->timeline);
+    struct tracker *tracker = tracker_new(import->timeline, &(struct tracker_options){.offline = true});
     int64_t time = import->time = opening.time - 2;
-    tracker->offline = true;
     import->follower = follower_new(tracker, root, directory);
     import->follower->attached = opening.attached;
     import->follower->omissions = &survey->omissions;

@@ -82,7 +82,7 @@ static int64_t drain(struct collector *collector)
     }
     buf_drop(pending, done);
     if (!tracer->follower->held)
-        sample_memory(tracer->follower->tracker);
+        tracker_sample_memory(tracer->follower->tracker);
     return done > READ_SIZE / 8 ? tracer->log.time : now;
 }
 
@@ -131,7 +131,7 @@ static void describe_own_socket(int fd, struct endpoint *endpoint)
     *endpoint = endpoint_of_type((uint64_t)family, (uint64_t)type);
     size = sizeof(peer);
     if (getpeername(fd, (struct sockaddr *)&peer, &size) == 0)
-        format_address((struct bytes){(const char *)&peer, size}, endpoint->peer, sizeof(endpoint->peer));
+        format_sockaddr((struct bytes){(const char *)&peer, size}, endpoint->peer, sizeof(endpoint->peer));
 }
 
 static void add_inherited(struct follower *follower, int fd, bool ours)
@@ -148,7 +148,7 @@ static void add_inherited(struct follower *follower, int fd, bool ours)
     if (!note || (ours && flags & O_CLOEXEC))
         return;
     struct call call = {.time = host_now(), .pid = follower->root, .tid = follower->root, .result = fd};
-    struct object file = object_from_note(follower->tracker, note, &endpoint);
+    struct file_object file = object_from_note(follower->tracker, note, &endpoint);
     if (file.endpoint && ours)
         describe_own_socket(fd, &endpoint);
     file.flags = flags;
@@ -159,10 +159,10 @@ static void add_inherited(struct follower *follower, int fd, bool ours)
     table_set(&follower->tasks, task->files, (uint32_t)fd,
               (struct descriptor){description, flags & O_CLOEXEC});
     call.operands[1].object = description->object;
-    report_inherited(follower->tracker, &call);
+    tracker_inherit(follower->tracker, &call);
 }
 
-static void learn_target(struct tracer *tracer, const struct scope *scope, struct timeline *timeline)
+static void learn_target(struct tracer *tracer, const struct scope *scope, struct tracker *tracker)
 {
     AUTO_FREE char *directory = process_link(scope->pid, "cwd");
     AUTO_FREE char *descriptors = xprintf("/proc/%d/fd", scope->pid);
@@ -170,7 +170,7 @@ static void learn_target(struct tracer *tracer, const struct scope *scope, struc
     AUTO(pids) pids fds = {0};
     AUTO(pids) pids threads = {0};
     struct follower *follower = tracer->follower =
-        follower_new(tracker_new(timeline), (uint32_t)scope->pid, directory ? directory : "/");
+        follower_new(tracker, (uint32_t)scope->pid, directory ? directory : "/");
     struct task *root = map_get(&follower->tasks.by_tid, KEY(follower->root));
     follower->held = scope->kind == SCOPE_COMMAND;
     root->parent = follower->held ? (uint32_t)getpid() : 0;
@@ -183,7 +183,7 @@ static void learn_target(struct tracer *tracer, const struct scope *scope, struc
             tasks_add(&follower->tasks, (uint32_t)*tid, root, CLONE_THREAD | CLONE_FILES | CLONE_FS)->heard =
                 true;
     if (!follower->held)
-        report_existing_mappings(follower->tracker, scope->pid);
+        tracker_adopt_mappings(follower->tracker, scope->pid);
 }
 
 /* A held command is in a call, which is the first thing that strace writes. A running one may be in none. */
@@ -204,7 +204,8 @@ static int launch(struct tracer *tracer, bool held)
     return fail("strace cannot trace it: %.*s", (int)strcspn(first, "\n"), *first ? first : "no answer");
 }
 
-struct collector *strace_start(const struct scope *scope, struct timeline *timeline)
+struct collector *strace_start(const struct scope *scope, struct timeline *timeline,
+                               record_stage_maker *make_stage)
 {
     if (scope->kind != SCOPE_COMMAND && scope->kind != SCOPE_PROCESS) {
         error_set(0, "strace cannot follow a cgroup");
@@ -230,7 +231,7 @@ struct collector *strace_start(const struct scope *scope, struct timeline *timel
                                    .affects = ASPECT_MEMORY,
                                    .reason = "strace does not see the peaks of memory",
                                    .remedy = "record it with eBPF, through sudo"});
-    learn_target(tracer, scope, timeline);
+    learn_target(tracer, scope, tracker_new(timeline, &(struct tracker_options){.make_stage = make_stage}));
     tracer->collector.wake_fd = tracer->pipe[0];
     return &tracer->collector;
 }

@@ -128,7 +128,7 @@ static void check_use(struct omissions *omissions, struct step *step, const char
         return;
 
     const struct descriptor *known = table_get(table, (uint32_t)fd);
-    if (known && !known->description->object.lost)
+    if (known && !known->description->object.path_unknown)
         return;
 
     bool was_closed = !known && table->ever_open >> fd & 1;

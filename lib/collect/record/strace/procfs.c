@@ -14,9 +14,9 @@ static const char *requested_path(struct step *step)
     const struct operand *operand = &step->call.operands[0];
     if (!operand->text || strstr(operand->text, ".."))
         return "";
-    if (operand->object.direct)
+    if (operand->object.via_proc_fd)
         return operand->text;
-    return locate(step->follower->tracker, &step->call, 0, LOCATE_FOLLOW).path;
+    return tracker_resolve(step->follower->tracker, &step->call, 0, PATH_FOLLOW).path;
 }
 
 /* What follows the caller's own directory in `path`, or NULL. */
@@ -39,7 +39,7 @@ struct description *procfs_reopened(struct step *step)
     char *end;
     uint32_t fd = (uint32_t)strtoul(rest + strlen("/fd/"), &end, 10);
     const struct descriptor *known = *end ? NULL : table_get(step->task->files, fd);
-    return known && !known->description->object.lost ? known->description : NULL;
+    return known && !known->description->object.path_unknown ? known->description : NULL;
 }
 
 /* These links lead out of /proc, to wherever the process had them point at that time. */

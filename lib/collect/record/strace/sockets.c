@@ -36,7 +36,7 @@ static struct description *follow_accept(struct step *step, const struct endpoin
     struct endpoint *endpoint = &socket->endpoint;
     if (!*endpoint->peer) {
         *endpoint = *listener;
-        format_address(address, endpoint->peer, sizeof(endpoint->peer));
+        format_sockaddr(address, endpoint->peer, sizeof(endpoint->peer));
     }
 
     /* strace cannot say who is at the other end, but the tree is the one being asked for work. */
@@ -66,7 +66,7 @@ void follow_socket_call(struct step *step)
         return;
     }
     if (binds || asks)
-        format_address(buf_bytes(address), endpoint->local, sizeof(endpoint->local));
+        format_sockaddr(buf_bytes(address), endpoint->local, sizeof(endpoint->local));
     if (asks)
         return;
 
@@ -77,12 +77,12 @@ void follow_socket_call(struct step *step)
         address->size = 0;
     } else if (connects &&
                (call->result == 0 || call_errno(call) == EINPROGRESS || call_errno(call) == EINTR)) {
-        format_address(buf_bytes(address), endpoint->peer, sizeof(endpoint->peer));
+        format_sockaddr(buf_bytes(address), endpoint->peer, sizeof(endpoint->peer));
         socket->unknown_peer = false;
     }
     call->operands[0].object = socket->object;
     call->blob = buf_bytes(address);
-    report_socket(step->follower->tracker, call);
+    tracker_call(step->follower->tracker, call);
 }
 
 bool find_destination(struct step *step, struct description *socket, const char *address)
@@ -100,7 +100,7 @@ bool find_destination(struct step *step, struct description *socket, const char 
     if (destination->size) {
         if (protocol_of(endpoint->protocol) == PROTOCOL_TCP &&
             (!error || error == EINPROGRESS)) /* TCP Fast Open */
-            format_address(buf_bytes(destination), endpoint->peer, sizeof(endpoint->peer));
+            format_sockaddr(buf_bytes(destination), endpoint->peer, sizeof(endpoint->peer));
         return true;
     }
     if (streq(endpoint->peer, "netlink"))

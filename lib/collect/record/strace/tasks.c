@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 
-struct description *tasks_describe(struct tasks *tasks, const struct object *object)
+struct description *tasks_describe(struct tasks *tasks, const struct file_object *object)
 {
     uint64_t key = ++tasks->description_count;
     struct description *description = map_make(&tasks->descriptions, KEY(key), sizeof(*description));
@@ -31,7 +31,7 @@ static void release(struct tasks *tasks, struct description *description)
 void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exchanged)
 {
     map_each(entry, &tasks->descriptions) {
-        struct object *object = &((struct description *)entry->value)->object;
+        struct file_object *object = &((struct description *)entry->value)->object;
         const char *below = path_below(object->path, from),
                    *covered = to ? path_below(object->path, to) : NULL;
         if (object->removed || (below && covered))

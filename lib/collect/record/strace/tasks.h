@@ -8,7 +8,7 @@
 /* An open file, or a working or root directory. */
 struct description {
     size_t references;
-    struct object object; /* it owns the path */
+    struct file_object object; /* it owns the path */
     struct endpoint endpoint;
     uint64_t position;
     const char *stream; /* in an imported log, "stdout" or "stderr" if it is the command's own */
@@ -65,7 +65,7 @@ void tasks_remove(struct tasks *tasks, uint32_t tid);
 /* Gives the task its own copies of the tables that the flags name. */
 void tasks_unshare(struct tasks *tasks, struct task *task, uint64_t flags);
 /* Copies `object`. The result must be put in a table. */
-struct description *tasks_describe(struct tasks *tasks, const struct object *object);
+struct description *tasks_describe(struct tasks *tasks, const struct file_object *object);
 /* Follows a rename or, if `to` is NULL, a removal. */
 void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exchanged);
 /* Frees the descriptions and paths that earlier calls did away with. */

@@ -61,7 +61,7 @@ static void add_transfer(struct step *step, size_t operand, int64_t result, cons
     step->follower->blob.size = 0;
     if (operand && file->object.endpoint && !find_destination(step, file, address))
         return;
-    if (operand && !file->object.endpoint && file->object.lost && (bytes || address))
+    if (operand && !file->object.endpoint && file->object.path_unknown && (bytes || address))
         report_illegible(step, ASPECT_CHANGES | ASPECT_NETWORK, "file or socket");
 
     call.blob = buf_bytes(&step->follower->blob);
@@ -71,9 +71,9 @@ static void add_transfer(struct step *step, size_t operand, int64_t result, cons
     if (run->key == file->object.key && run->syscall == call.syscall && run->error == totals.error &&
         !call.blob.size) {
         totals.seeks = offset != run->next_offset;
-        report_run_more(step->follower->tracker, &call, &totals);
+        tracker_io_continue(step->follower->tracker, &call, &totals);
     } else {
-        report_run_start(step->follower->tracker, &call, &totals);
+        tracker_io_start(step->follower->tracker, &call, &totals);
     }
     *run = (struct open_run){.syscall = call.syscall,
                              .key = call.blob.size ? 0 : file->object.key,
@@ -149,8 +149,8 @@ void follow_ioctl(struct step *step)
     if (!clones && request != FS_IOC_SETFLAGS && request != FS_IOC32_SETFLAGS &&
         request != FS_IOC_FSSETXATTR) {
         if (descriptor)
-            report_named_ioctl(step->follower->tracker, call, &descriptor->description->object,
-                               step->spelled->arguments[2]);
+            tracker_named_ioctl(step->follower->tracker, call, &descriptor->description->object,
+                                step->spelled->arguments[2]);
         return;
     }
     struct file_clone_range range = {.src_fd = 0,
@@ -159,7 +159,7 @@ void follow_ioctl(struct step *step)
                                      .dest_offset = syntax_number(syntax_after(argument, "dest_offset="))};
     step_load_operands(step);
     if (clones) {
-        struct object *source = &call->operands[1].object;
+        struct file_object *source = &call->operands[1].object;
         *source = step_description(step, syntax_after(argument, "src_fd=") ?: argument)->object;
         /* The log does not say how much that was. A byte keeps it a write. */
         source->size = source->inode && stat(source->path, &status) == 0 ? (uint64_t)status.st_size
@@ -167,6 +167,6 @@ void follow_ioctl(struct step *step)
         call->blob = (struct bytes){(const char *)&range, sizeof(range)};
     }
     memset(step->task->runs, 0, sizeof(step->task->runs));
-    report_ioctl(step->follower->tracker, call);
+    tracker_call(step->follower->tracker, call);
     call->blob = (struct bytes){0};
 }

@@ -1,122 +1,179 @@
 /* Transfers whose outcome comes later than the call that asked for them: Linux AIO and io_uring. */
-#include "collect/record/tracker/tracker.h"
+#include "collect/record/tracker/async.h"
 
 #include <linux/aio_abi.h>
 
 #include "base/host.h"
+#include "collect/record/tracker/handlers.h"
+#include "collect/record/tracker/transfers.h"
 
-struct request_key {
+/* A backend makes one call of each request of an io_submit. The struct iocb is the call's blob, and these of
+ * its values say more about it. */
+enum {
+    AIO_REQUEST_ADDRESS = 2,
+    AIO_REQUEST_RACED = 3, /* another thread could have changed it before the kernel read it */
+};
+
+/* What connects a struct io_event with its request. */
+struct aio_key {
     uint64_t pid, address, data;
 };
 
-static void emit_unconfirmed(struct tracker *tracker, const struct event *request, int64_t time)
+static void report_unconfirmed(struct tracker *tracker, const struct event *request, int64_t time)
 {
     if (request->type != EVENT_WRITE)
         return;
+
     const struct read_fields *write = &request->write;
-    tracker_emit(tracker, &(struct event){.type = EVENT_UNCONFIRMED,
-                                          .pid = request->pid,
-                                          .tid = request->tid,
-                                          .time = time,
-                                          .unconfirmed = {.path = write->path,
-                                                          .device = write->device,
-                                                          .inode = write->inode,
-                                                          .size = write->bytes,
-                                                          .call = write->call,
-                                                          .kind = write->kind,
-                                                          .removed = write->removed}});
+    struct event event = {.type = EVENT_UNCONFIRMED, .pid = request->pid, .tid = request->tid, .time = time};
+    event.unconfirmed = (struct truncate_fields){
+        .path = write->path,
+        .device = write->device,
+        .inode = write->inode,
+        .size = write->bytes,
+        .call = write->call,
+        .kind = write->kind,
+        .removed = write->removed,
+    };
+    tracker_emit(tracker, &event);
 }
 
-/* The backend gives the request's address as the second value, and whether it can be trusted as the third. */
+/* The event that the request would make if it succeeded in full. */
+static struct event make_aio_event(struct tracker *tracker, const struct call *call,
+                                   const struct iocb *request)
+{
+    const struct file_object *file = &call->operands[0].object;
+    int opcode = request->aio_lio_opcode;
+
+    if (opcode == IOCB_CMD_FSYNC || opcode == IOCB_CMD_FDSYNC) {
+        struct event event = call_event(call, EVENT_SYNC);
+        event.sync = (struct truncate_fields){
+            .path = file->path,
+            .device = file->device,
+            .inode = file->inode,
+            .call = "io_submit",
+            .kind = file->kind,
+            .removed = file->removed,
+        };
+        return event;
+    }
+
+    bool writing = opcode == IOCB_CMD_PWRITE || opcode == IOCB_CMD_PWRITEV;
+    struct run_totals totals = {
+        .bytes = request->aio_nbytes,
+        .offset = request->aio_offset,
+        .last = call->time,
+        .calls = 1,
+        .slot = writing ? FIRST_WRITE_SLOT : 0,
+    };
+    return make_transfer_event(tracker, call, &totals);
+}
+
 void report_aio_request(struct tracker *tracker, const struct call *call)
 {
-    const struct object *file = &call->operands[0].object;
+    const struct file_object *file = &call->operands[0].object;
     struct iocb request = {0};
+
     if (call->blob.size == sizeof(request))
         memcpy(&request, call->blob.data, sizeof(request));
-    int opcode = request.aio_lio_opcode;
-    bool writing = opcode == IOCB_CMD_PWRITE || opcode == IOCB_CMD_PWRITEV;
-    bool syncing = opcode == IOCB_CMD_FSYNC || opcode == IOCB_CMD_FDSYNC;
-    if (!file->path || call->values[3])
+    if (!file->path || call->values[AIO_REQUEST_RACED])
         tracker_blind(tracker, call, ASPECT_CHANGES, NULL,
                       "another thread could have rewritten a request of Linux AIO");
-    if (!file->path || opcode == IOCB_CMD_POLL)
+    if (!file->path || request.aio_lio_opcode == IOCB_CMD_POLL)
         return;
-    struct event event = call_event(call, EVENT_SYNC);
-    if (syncing)
-        event.sync = (struct truncate_fields){.path = file->path,
-                                              .device = file->device,
-                                              .inode = file->inode,
-                                              .call = "io_submit",
-                                              .kind = file->kind,
-                                              .removed = file->removed};
-    else
-        event = transfer_event(tracker, call,
-                               &(struct run_totals){.bytes = request.aio_nbytes,
-                                                    .offset = request.aio_offset,
-                                                    .last = call->time,
-                                                    .calls = 1,
-                                                    .slot = writing ? RUN_SLOTS / 2 : 0});
-    struct request_key key = {.pid = call->pid, .address = call->values[2], .data = request.aio_data};
-    struct event **slot = (struct event **)&map_put(&tracker->requests, KEY(key))->value;
-    if (*slot) /* its result was taken straight from the kernel's ring */
-        emit_unconfirmed(tracker, *slot, call->time);
-    event_keep(slot, &event);
+
+    struct event event = make_aio_event(tracker, call, &request);
+    struct aio_key key = {
+        .pid = call->pid,
+        .address = call->values[AIO_REQUEST_ADDRESS],
+        .data = request.aio_data,
+    };
+    struct event **pending = (struct event **)&map_put(&tracker->aio_requests, KEY(key))->value;
+
+    /* If the struct iocb is used again, the last result was taken from the kernel's ring, without a call. */
+    if (*pending)
+        report_unconfirmed(tracker, *pending, call->time);
+    event_keep(pending, &event);
 }
 
+static void apply_aio_result(struct event *event, int64_t result, int64_t time)
+{
+    uint64_t bytes = MAX(result, 0);
+    uint64_t error = -MIN(result, 0);
+
+    switch (event->type) {
+    case EVENT_SYNC:
+        /* It keeps the time of its request, since it does not cover later writes. */
+        event->sync.error = error;
+        break;
+    case EVENT_READ:
+    case EVENT_WRITE:
+        event->time = time;
+        event->read.bytes = bytes;
+        event->read.error = error;
+        break;
+    default:
+        event->time = time;
+        event->send.bytes = bytes;
+        event->send.error = error;
+    }
+}
+
+/* The call's blob is an array of struct io_event. */
 void report_aio_results(struct tracker *tracker, const struct call *call)
 {
     struct io_event result;
+
     for (size_t at = 0; at + sizeof(result) <= call->blob.size; at += sizeof(result)) {
         memcpy(&result, call->blob.data + at, sizeof(result));
-        struct request_key key = {.pid = call->pid, .address = result.obj, .data = result.data};
-        AUTO_FREE struct event *event = map_remove(&tracker->requests, KEY(key));
-        uint64_t bytes = MAX(result.res, 0), error = -MIN(result.res, 0);
+
+        struct aio_key key = {.pid = call->pid, .address = result.obj, .data = result.data};
+        AUTO_FREE struct event *event = map_remove(&tracker->aio_requests, KEY(key));
         if (!event)
             continue;
-        if (event->type ==
-            EVENT_SYNC) /* it keeps the time of its request, since later writes are not covered */
-            event->sync.error = error;
-        else if (event->type == EVENT_READ || event->type == EVENT_WRITE)
-            event->time = call->time, event->read.bytes = bytes, event->read.error = error;
-        else
-            event->time = call->time, event->send.bytes = bytes, event->send.error = error;
+
+        apply_aio_result(event, result.res, call->time);
         tracker_emit(tracker, event);
     }
 }
 
-void report_unconfirmed(struct tracker *tracker)
+void report_pending_aio(struct tracker *tracker)
 {
-    map_each(entry, &tracker->requests)
-        emit_unconfirmed(tracker, entry->value, host_now());
-    map_clear(&tracker->requests, free);
+    map_each(entry, &tracker->aio_requests)
+        report_unconfirmed(tracker, entry->value, host_now());
+    map_clear(&tracker->aio_requests, free);
 }
 
 void report_uring_transfer(struct tracker *tracker, const struct call *call)
 {
-    const struct object *file = &call->operands[0].object;
+    const struct file_object *file = &call->operands[0].object;
     bool writing = call->syscall->type == EVENT_WRITE;
-    uint64_t bytes = (uint64_t)MAX(call->result, 0), offset = call->values[URING_MODE];
-    if (!file->path && writing && bytes)
-        report_unfinished(tracker, call);
-    if (!file->path)
+    uint64_t bytes = (uint64_t)MAX(call->result, 0);
+
+    if (!file->path) {
+        if (writing && bytes)
+            tracker_unfinished(tracker, call);
         return;
+    }
     if (writing && file->endpoint && !file->endpoint->stream && !streq(file->endpoint->peer, "netlink"))
         tracker_blind(tracker, call, ASPECT_NETWORK, NULL,
                       "a datagram was sent through io_uring, which hides where to");
-    /* -1 stands for the file's own position. */
-    struct run_totals totals = {.bytes = bytes,
-                                .offset = offset >> 63 ? 0 : offset,
-                                .last = call->time,
-                                .calls = 1,
-                                .seeks = 0,
-                                .error = call_errno(call),
-                                .slot = writing ? RUN_SLOTS / 2 : 0};
-    struct event event = transfer_event(tracker, call, &totals);
+
+    /* An offset of -1 stands for the file's own position. */
+    int64_t offset = (int64_t)call->values[URING_MODE];
+    struct run_totals totals = {
+        .bytes = bytes,
+        .offset = (uint64_t)MAX(offset, 0),
+        .last = call->time,
+        .calls = 1,
+        .error = call_errno(call),
+        .slot = writing ? FIRST_WRITE_SLOT : 0,
+    };
+    struct event event = make_transfer_event(tracker, call, &totals);
     tracker_emit(tracker, &event);
 }
 
-void report_unfinished(struct tracker *tracker, const struct call *call)
+void tracker_unfinished(struct tracker *tracker, const struct call *call)
 {
     tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "the outcome of an %s was not seen",
                   call->syscall->name);

@@ -1,21 +1,10 @@
 /* The file that the kernel writes when a process dumps core. No system call shows it. */
-#include "collect/record/tracker/tracker.h"
+#include "collect/record/tracker/core_files.h"
 
 #include <glob.h>
 
 #include "base/file.h"
 #include "base/rights.h"
-#include "base/units.h"
-
-/* The kernel stamps a file with the time of the last tick. */
-#define LONGEST_TICK (10 * MILLISECOND)
-
-void note_directory(struct tracker *tracker, const struct call *call)
-{
-    const struct object *directory = &call->operands[0].object;
-    bool known = directory->path && !directory->lost;
-    replace_string(&tracker_process(tracker, call->pid)->directory, known ? xstrdup(directory->path) : NULL);
-}
 
 static void add_literal(struct buf *pattern, char c)
 {
@@ -43,7 +32,11 @@ static char *make_glob(const char *core_pattern, const char *directory)
             buf_char(&pattern, '/');
     }
     for (const char *at = core_pattern; *at; at++) {
-        if (*at == '%' && at[1] && *++at != '%')
+        bool escaped = *at == '%' && at[1];
+        if (escaped)
+            at++;
+
+        if (escaped && *at != '%')
             buf_char(&pattern, '*');
         else
             add_literal(&pattern, *at);
@@ -55,12 +48,23 @@ static char *make_glob(const char *core_pattern, const char *directory)
 
 static void report_file(struct tracker *tracker, const struct call *call, const char *path, uint64_t size)
 {
-    struct event created = call_event(call, EVENT_OPEN), written = call_event(call, EVENT_WRITE);
+    struct event created = call_event(call, EVENT_OPEN);
+    struct event written = call_event(call, EVENT_WRITE);
 
     created.open = (struct open_fields){
-        .path = path, .flags = "O_WRONLY|O_CREAT", .kind = "file", .created = true, .registered = true};
-    written.write =
-        (struct read_fields){.path = path, .bytes = size, .calls = 1, .call = "core dump", .kind = "file"};
+        .path = path,
+        .flags = "O_WRONLY|O_CREAT",
+        .kind = "file",
+        .created = true,
+        .registered = true,
+    };
+    written.write = (struct read_fields){
+        .path = path,
+        .bytes = size,
+        .calls = 1,
+        .call = "core dump",
+        .kind = "file",
+    };
     tracker_emit(tracker, &created);
     tracker_emit(tracker, &written);
 }
@@ -76,7 +80,7 @@ static bool report_matches(struct tracker *tracker, const struct call *call, con
     for (size_t i = 0; i < matches.gl_pathc; i++) {
         struct stat status;
         if (lstat(matches.gl_pathv[i], &status) < 0 ||
-            file_time(status.st_mtim) < tracker->began - LONGEST_TICK)
+            file_time(status.st_mtim) < tracker->began - TIMESTAMP_GRANULARITY)
             continue;
 
         AUTO_FREE char *path = file_resolve(matches.gl_pathv[i]);
@@ -90,7 +94,7 @@ static bool report_matches(struct tracker *tracker, const struct call *call, con
     return found;
 }
 
-void report_core_file(struct tracker *tracker, const struct call *call, const char *directory)
+void report_core_file(struct tracker *tracker, const struct call *call, const char *cwd)
 {
     AUTO(buf) struct buf setting = {0};
 
@@ -98,12 +102,12 @@ void report_core_file(struct tracker *tracker, const struct call *call, const ch
         char *core_pattern = buf_text(&setting);
         core_pattern[strcspn(core_pattern, "\n")] = '\0';
 
-        /* A handler at a pipe or socket is a service of the host, as the system log is. */
+        /* What a handler behind a pipe or a socket writes is the host's doing, as with the system log. */
         if (*core_pattern == '|' || *core_pattern == '@')
             return;
 
-        AUTO_FREE char *pattern = make_glob(core_pattern, directory ?: "");
-        if ((directory || *core_pattern == '/') && report_matches(tracker, call, pattern))
+        AUTO_FREE char *pattern = make_glob(core_pattern, cwd ?: "");
+        if ((cwd || *core_pattern == '/') && report_matches(tracker, call, pattern))
             return;
     }
     tracker_blind(tracker, call, ASPECT_CHANGES, "run it under ulimit -c 0",

@@ -1,5 +1,11 @@
-/* Work that the recorded processes hand to others: over a unix socket, through a FIFO, or in /proc. */
-#include "collect/record/tracker/tracker.h"
+/*
+ * Work that the recorded processes hand to others: over a unix socket, through a FIFO, or in /proc.
+ *
+ * A daemon outside the recording can change files and run commands for its client, unseen. So the first
+ * contact with each is a blind spot. The event names the daemon's address and command line, which lets a
+ * claims file say that it trusts that daemon.
+ */
+#include "collect/record/tracker/daemons.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -7,13 +13,11 @@
 #include "base/address.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "base/units.h"
 #include "base/words.h"
 
 #define DAEMON_ASPECTS (ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_PACKETS)
 #define DAEMON_LIMIT 1000
 #define SOCKET_TABLE_LIMIT (64 * MIB)
-#define UNIX_PREFIX "unix:"
 
 /* What the recorded processes did with one named pipe. */
 struct fifo {
@@ -22,6 +26,7 @@ struct fifo {
     uint64_t bytes_written, bytes_read;
 };
 
+/* The names by which a claims file may refer to the daemon. */
 static void list_addresses(const struct tracker *tracker, const char *address, struct buf *list)
 {
     if (*address)
@@ -29,7 +34,7 @@ static void list_addresses(const struct tracker *tracker, const char *address, s
     if (tracker->offline || !starts_with(address, UNIX_PREFIX "/"))
         return;
 
-    /* /var/run and /run, for one, are the same place. */
+    /* A socket can have several paths, as in /var/run and /run. */
     AUTO_FREE char *resolved = file_resolve(address + strlen(UNIX_PREFIX));
     if (!streq(resolved, address + strlen(UNIX_PREFIX)))
         buf_printf(list, UNIX_PREFIX "%s%c", resolved, '\0');
@@ -72,8 +77,8 @@ static bool is_live_daemon(pid_t pid)
     return program && process_read(pid, "comm", &name) == 0 && !streq(buf_text(&name), "systemd\n");
 }
 
-/* The kernel names the process that called listen. That one often forks the daemon and exits, or is systemd,
- * and strace cannot name any. Then the daemon is whoever holds the socket. */
+/* `listener` is the process that called listen, or 0 if the backend cannot tell. It is often systemd, or has
+ * forked the daemon and exited. In those cases the daemon is whichever process holds the socket. */
 static pid_t find_server(const char *address, pid_t listener)
 {
     AUTO(strings) strings sockets = {0};
@@ -89,6 +94,17 @@ static pid_t find_server(const char *address, pid_t listener)
         if (is_live_daemon(*pid) && holds_any(*pid, &sockets))
             return *pid;
     return listener;
+}
+
+static void read_command_line(pid_t pid, struct buf *argv)
+{
+    process_read(pid, "cmdline", argv);
+
+    /* A daemon that sets its title leaves NULs as padding. */
+    while (argv->size && !argv->data[argv->size - 1])
+        argv->size--;
+    if (argv->size)
+        buf_char(argv, '\0');
 }
 
 static void report_daemon(struct tracker *tracker, const struct call *call, const char *address, pid_t pid)
@@ -109,11 +125,7 @@ static void report_daemon(struct tracker *tracker, const struct call *call, cons
     map_make(&tracker->daemons, bytes_of(key), 1);
 
     if (!tracker->offline)
-        process_read(find_server(address, pid), "cmdline", &argv);
-    while (argv.size && !argv.data[argv.size - 1])
-        argv.size--; /* a daemon that sets its title leaves padding */
-    if (argv.size)
-        buf_char(&argv, '\0');
+        read_command_line(find_server(address, pid), &argv);
 
     buf_puts(&remedy, "start that daemon inside the recorded command, or do the work without it");
     if (*address) {
@@ -133,17 +145,17 @@ static void report_daemon(struct tracker *tracker, const struct call *call, cons
         .addresses = buf_bytes(&addresses),
         .argv = buf_bytes(&argv),
     };
-    timeline_add(tracker->timeline, &event);
+    tracker_emit(tracker, &event);
 }
 
-bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid)
+bool is_recorded_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid)
 {
-    return tracker_ever_had(tracker, (uint32_t)peer_pid) || map_get(&tracker->listeners, bytes_of(address));
+    return was_recorded(tracker, (uint32_t)peer_pid) || map_get(&tracker->unix_listeners, bytes_of(address));
 }
 
 bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid)
 {
-    bool inside = is_own_unix_peer(tracker, address, peer_pid);
+    bool inside = is_recorded_unix_peer(tracker, address, peer_pid);
     if (!inside && !address_is_name_service(address) && !address_is_system_log(address))
         report_daemon(tracker, call, address, peer_pid);
     return inside;
@@ -163,7 +175,7 @@ void note_fifo_made(struct tracker *tracker, const char *path, const char *kind)
         fifo->made = true;
 }
 
-void note_fifo_opened(struct tracker *tracker, const struct object *file)
+void note_fifo_opened(struct tracker *tracker, const struct file_object *file)
 {
     struct fifo *fifo = fifo_at(tracker, file->path, file->kind);
     if (fifo && file->readable && file->writable)
@@ -186,20 +198,20 @@ void note_fifo_transfer(struct tracker *tracker, const struct event *transfer, u
     }
 }
 
-/* A writer can open a FIFO both ways to keep from blocking, so that shows a reader only in a FIFO of the
- * run's own, such as make's job server. */
-static bool has_inside_reader(const struct fifo *fifo)
+/* A writer can open a FIFO with O_RDWR only to keep from blocking. So such an open counts as a reader only if
+ * a recorded process also made the FIFO, as make does for its job server. */
+static bool has_recorded_reader(const struct fifo *fifo)
 {
     return fifo->bytes_read >= fifo->bytes_written || fifo->opened_to_read ||
            (fifo->made && fifo->opened_both_ways);
 }
 
-void report_served_fifos(struct tracker *tracker, int64_t time)
+void report_unread_fifos(struct tracker *tracker, int64_t time)
 {
     map_each(entry, &tracker->fifos) {
         const struct fifo *fifo = entry->value;
         AUTO_FREE char *address = xprintf(UNIX_PREFIX "%s", entry->key);
-        if (!has_inside_reader(fifo))
+        if (!has_recorded_reader(fifo))
             report_daemon(tracker, &(struct call){.time = time, .pid = fifo->writer}, address, 0);
     }
 }
@@ -210,14 +222,15 @@ bool is_outside_process_file(struct tracker *tracker, const struct call *call, c
     if (!path || !starts_with(path, "/proc/") || !isdigit((uint8_t)path[strlen("/proc/")]))
         return false;
 
-    /* Another mount of procfs is most likely of a pid namespace that the run made, with other numbers. */
-    const struct mount_entry *proc = views_own_mount(tracker->views, "/proc");
+    /* Another mount of procfs is most likely of a pid namespace that the command made, with other pids. */
+    const struct mount_entry *proc = mount_views_own_mount(tracker->views, "/proc");
     if (!tracker->offline && device && proc && proc->device != device)
         return false;
 
     uint32_t pid = (uint32_t)strtoul(path + strlen("/proc/"), NULL, 10);
-    if (pid == call->tid || tracker_ever_had(tracker, pid))
+    if (pid == call->tid || was_recorded(tracker, pid))
         return false;
-    /* Each thread has a directory there too. */
-    return tracker->offline || !tracker_ever_had(tracker, (uint32_t)process_of_thread((pid_t)pid));
+
+    /* Each thread has a directory in /proc too. */
+    return tracker->offline || !was_recorded(tracker, (uint32_t)process_of_thread((pid_t)pid));
 }

@@ -1,7 +1,4 @@
-/* ioctl on a file, a directory or a disk. As with system calls, a request that is not listed is a blind spot.
- */
-#include "collect/record/tracker/tracker.h"
-
+/* ioctl on a file, a directory or a disk. A request that is not known to be harmless is a blind spot. */
 #include <linux/btrfs.h>
 #include <linux/fiemap.h>
 #include <linux/fs.h>
@@ -10,12 +7,12 @@
 #include <linux/hdreg.h>
 #include <sys/ioctl.h>
 
-/* Requests that change nothing, although their numbers do not say that they only read. */
-#define REQUEST(request) \
-    { \
-#request, request \
-    }
+#include "collect/record/tracker/handlers.h"
+#include "collect/record/tracker/transfers.h"
+
+/* Requests that change nothing, although their numbers lack the direction _IOC_READ. */
 /* clang-format off */
+#define REQUEST(request) {#request, request}
 static const struct {
     const char *name;
     uint32_t number;
@@ -35,13 +32,13 @@ static const struct {
 };
 /* clang-format on */
 
-/* Pipes, namespaces and the like have no path. */
-static bool is_stored(const struct object *file)
+/* Whether it is in a file system that stores data, unlike a pipe, a namespace or a file in /proc. */
+static bool is_stored(const struct file_object *file)
 {
     return file->path && *file->path == '/' && !starts_with(file->path, "/proc/");
 }
 
-static void report_unlisted(struct tracker *tracker, const struct call *call, const struct object *file)
+static void report_unlisted(struct tracker *tracker, const struct call *call, const struct file_object *file)
 {
     tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL,
                   "a process made an ioctl that may change files, on %s", file->path);
@@ -49,7 +46,7 @@ static void report_unlisted(struct tracker *tracker, const struct call *call, co
 
 void report_ioctl(struct tracker *tracker, const struct call *call)
 {
-    const struct object *file = &call->operands[0].object;
+    const struct file_object *file = &call->operands[0].object;
     uint32_t request = (uint32_t)call->values[2];
 
     if (request == FICLONE || request == FICLONERANGE) {
@@ -69,21 +66,31 @@ void report_ioctl(struct tracker *tracker, const struct call *call)
     report_unlisted(tracker, call, file);
 }
 
-void report_named_ioctl(struct tracker *tracker, const struct call *call, const struct object *file,
-                        const char *request)
+/* By the name that strace gives it. A file in the log of another host is taken for a regular one, but it may
+ * have been a terminal, so the requests for terminals count too. */
+static bool is_harmless_name(const char *request)
 {
-    /* A log does not tell a disk from a character device, but these requests are for disks. */
-    bool on_disk = starts_with(request, "BLK") || starts_with(request, "LOOP_");
-    if (!is_stored(file) || (file_kind_of(file->kind) != FILE_KIND_FILE &&
-                             file_kind_of(file->kind) != FILE_KIND_DIRECTORY && !on_disk))
-        return;
+    bool only_reads = strstr(request, "GET") || starts_with(request, "_IOC(_IOC_READ,");
+    bool for_terminal =
+        starts_with(request, "TC") || starts_with(request, "TIOC") || strstr(request, " or TC");
+    if (only_reads || for_terminal)
+        return true;
 
-    /* A file of another host is taken for a regular one, and may have been a terminal. */
-    if (strstr(request, "GET") || starts_with(request, "_IOC(_IOC_READ,") || starts_with(request, "TC") ||
-        starts_with(request, "TIOC") || strstr(request, " or TC"))
-        return;
     for (size_t i = 0; i < LENGTH(harmless_requests); i++)
         if (streq(harmless_requests[i].name, request))
-            return;
-    report_unlisted(tracker, call, file);
+            return true;
+    return false;
+}
+
+void tracker_named_ioctl(struct tracker *tracker, const struct call *call, const struct file_object *file,
+                         const char *request)
+{
+    if (!is_stored(file))
+        return;
+
+    /* A log does not tell a disk from a character device, but these requests are for disks. */
+    bool on_disk = starts_with(request, "BLK") || starts_with(request, "LOOP_");
+    enum file_kind kind = file_kind_of(file->kind);
+    if ((kind == FILE_KIND_FILE || kind == FILE_KIND_DIRECTORY || on_disk) && !is_harmless_name(request))
+        report_unlisted(tracker, call, file);
 }

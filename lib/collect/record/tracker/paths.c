@@ -1,41 +1,83 @@
-#include "collect/record/tracker/tracker.h"
+/*
+ * Resolves the paths that calls give as strings.
+ *
+ * An open file needs none of this, since the backend gets its path from the kernel. But a call such as unlink
+ * or rename leaves no open file behind, so all that is known is its string and the directory at which that
+ * starts. This file joins the two, follows symbolic links (symlinks.c), and translates the result if the
+ * process is in another mount namespace (mount_views.c). When a change is attributed to a result that is in
+ * doubt, it reports a blind spot.
+ */
+#include "collect/record/tracker/paths.h"
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/rights.h"
+#include "collect/record/tracker/handlers.h"
 #include "evidence/stream/file_kind.h"
 
-struct location locate_object(const struct object *object)
+/* Where the path of one operand starts, and in which mount namespace it is to be read. */
+struct path_origin {
+    const char *root, *base;
+    bool certain;
+
+    /* These are set only for another mount namespace than ours. */
+    struct mount_views *views;
+    uint32_t mount_namespace;
+    struct translation *scratch;
+};
+
+void path_buffers_cleanup(struct path_buffers *buffers)
 {
-    const char *path = object->path ?: "";
-    return (struct location){.path = path,
-                             .requested = "",
-                             .kind = object->kind,
-                             .device = object->device,
-                             .inode = object->inode,
-                             .removed = object->removed,
-                             .entry = path,
-                             .lower = object->lower};
+    buf_cleanup(&buffers->resolved);
+    buf_cleanup(&buffers->requested);
+    translation_cleanup(&buffers->our_resolved);
+    translation_cleanup(&buffers->our_requested);
 }
 
-void locate_identify(const struct tracker *tracker, struct location *location)
+struct mount_views *tracker_mount_views(struct tracker *tracker)
 {
+    return tracker->views;
+}
+
+struct resolved_path path_of_object(const struct file_object *object)
+{
+    return (struct resolved_path){
+        .path = object->path ?: "",
+        .requested = "",
+        .lookup_path = object->path ?: "",
+        .lower = object->lower,
+        .kind = object->kind,
+        .device = object->device,
+        .inode = object->inode,
+        .removed = object->removed,
+    };
+}
+
+void tracker_stat(const struct tracker *tracker, struct resolved_path *resolved)
+{
+    const char *path = resolved->lookup_path;
     struct stat status;
-    const char *path = location->entry;
-    bool usual_device = starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/");
-    if (starts_with(path, "/dev/pts/")) /* it may have been closed since */
-        location->kind = "terminal";
-    if (*path != '/' || (tracker->offline && !usual_device) || lstat(path, &status) < 0)
+
+    /* A pseudo-terminal disappears when it is closed, which may have happened by now. */
+    if (starts_with(path, "/dev/pts/"))
+        resolved->kind = "terminal";
+
+    /* For an old log, only devices such as /dev/null can be trusted to be the same today. */
+    bool is_device = starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/");
+    if (*path != '/' || (tracker->offline && !is_device) || lstat(path, &status) < 0)
         return;
-    location->kind = file_kind_name(file_kind_of_mode(status.st_mode, file_device(status.st_rdev)));
-    location->device = file_device(status.st_dev);
-    location->inode = status.st_ino;
-    location->links = S_ISREG(status.st_mode) ? status.st_nlink : 0;
+
+    resolved->kind = file_kind_name(file_kind_of_mode(status.st_mode, file_device(status.st_rdev)));
+    resolved->device = file_device(status.st_dev);
+    resolved->inode = status.st_ino;
+    resolved->links = S_ISREG(status.st_mode) ? status.st_nlink : 0;
 }
 
-static const char *spell_request(struct buf *out, const char *base, const char *text)
+/* Appends `text` to `base` without looking at the file system. */
+static const char *join_lexically(struct buf *out, const char *base, const char *text)
 {
     struct bytes component;
+
     out->size = 0;
     buf_puts(out, streq(base, "/") ? "" : base);
     while (path_next(&text, &component))
@@ -43,176 +85,228 @@ static const char *spell_request(struct buf *out, const char *base, const char *
     return out->size ? buf_text(out) : "/";
 }
 
-/* How the paths of one call are to be read: in our own mounts, or in those of a namespace. */
-struct view {
-    struct views *views; /* NULL for our own */
-    uint32_t mount_namespace;
-    struct translation *scratch;
-    const char *root, *base;
-    bool certain;
-};
-
-static const char *translate_step(void *context, const char *path)
+/* The `translate` function of a struct path_walk. */
+static const char *translate_for_lookup(void *context, const char *ns_path)
 {
-    struct view *view = context;
-    views_translate_path(view->views, view->mount_namespace, path, view->scratch);
-    return view->scratch->entry.data;
+    struct path_origin *origin = context;
+
+    mount_views_translate_path(origin->views, origin->mount_namespace, ns_path, origin->scratch);
+    return origin->scratch->lookup_path.data;
 }
 
-/* A directory that is held open or as the root may since have been covered by a mount, or left behind. */
-static bool is_in_view(struct view *view, const struct object *directory)
+/* Whether a directory's path in the namespace still leads to it. One that is held open, or as the root, may
+ * since have been covered by a mount or been unmounted. */
+static bool is_reachable(struct path_origin *origin, const struct file_object *directory)
 {
     if (!directory->path)
         return false;
-    translate_step(view, directory->shown ?: directory->path);
-    return streq(view->scratch->path.data, directory->path);
+
+    translate_for_lookup(origin, directory->ns_path ?: directory->path);
+    return streq(origin->scratch->path.data, directory->path);
 }
 
-static struct view choose_view(struct tracker *tracker, const struct call *call, const struct object *base,
-                               const char *text, struct translation *scratch)
+/* `base` is NULL if `text` is absolute. */
+static struct path_origin find_origin(struct tracker *tracker, const struct call *call,
+                                      const struct file_object *base, const char *text,
+                                      struct translation *scratch)
 {
-    const struct object *root = &call->operands[OPERAND_ROOT].object;
-    struct view own = {.root = root->path ?: "/", .base = base ? base->path : "/", .certain = true};
-    struct view view = {.views = tracker->views,
-                        .mount_namespace = root->mount_namespace,
-                        .scratch = scratch,
-                        .root = root->shown,
-                        .base = base ? base->shown ?: base->path : "/",
-                        .certain = true};
-    if (root->shown && is_in_view(&view, base ?: root))
-        return view;
-    /* Then only a name directly in that directory is sure to be the same for us. */
-    if (root->shown || (base && base->shown))
-        own.certain = base && !strchr(text, '/') && !streq(text, "..");
-    return own;
-}
+    const struct file_object *root = &call->operands[OPERAND_ROOT].object;
 
-static struct location locate_text(struct tracker *tracker, struct view *view, int index, const char *text,
-                                   unsigned how)
-{
-    struct translation *ours = &tracker->translations[index], *asked = &tracker->translated_requests[index];
-    struct lookup lookup = {
-        .root = view->root,
-        .base = view->base,
-        .text = text,
-        .follow_last = how & LOCATE_FOLLOW,
-        .relied_on = how & LOCATE_RELIED_ON,
-        .last_relied_on = how & LOCATE_LAST_RELIED_ON,
-        .failed = how & LOCATE_FAILED,
-        .translate = view->views ? translate_step : NULL,
-        .context = view,
-    };
-    struct buf *path = &tracker->paths[index];
-    const char *requested =
-        spell_request(&tracker->requested[index], *text == '/' ? view->root : view->base, text);
-    if (!(how & LOCATE_UNRESOLVED))
-        view->certain &= resolver_resolve(tracker->resolver, &lookup, path);
-    const char *resolved = how & LOCATE_UNRESOLVED ? requested : path->data;
-    if (!view->views)
-        return (struct location){.path = resolved, .requested = requested, .entry = resolved};
-    view->certain &= views_translate_path(view->views, view->mount_namespace, resolved, ours);
-    views_translate_path(view->views, view->mount_namespace, requested, asked);
-    /* Changes go to an overlay's upper layer, whichever layer has the file now. */
-    return (struct location){.path = ours->path.data,
-                             .requested = asked->path.data,
-                             .entry = ours->lower.size ? ours->path.data : ours->entry.data,
-                             .lower = ours->lower.data};
-}
-
-struct location locate(struct tracker *tracker, const struct call *call, int index, unsigned how)
-{
-    const struct operand *operand = &call->operands[index];
-    const struct object *base = &operand->object;
-    const char *text = operand->text ?: "";
-    bool needs_base = *text != '/' || base->direct;
-    struct location location = locate_object(operand->unreadable ? &(struct object){0} : base);
-    if (call_errno(call))
-        how |= LOCATE_FAILED;
-    if (base->direct) {
-        text += strlen("/proc/self/fd/");
-        text += strspn(text, "0123456789");
-        text += strspn(text, "/");
+    if (root->ns_path) {
+        struct path_origin theirs = {
+            .root = root->ns_path,
+            .base = base ? base->ns_path ?: base->path : "/",
+            .certain = true,
+            .views = tracker->views,
+            .mount_namespace = root->mount_namespace,
+            .scratch = scratch,
+        };
+        if (is_reachable(&theirs, base ?: root))
+            return theirs;
     }
-    bool certain = !operand->unreadable && (!needs_base || (base->path && !base->lost));
-    if (*text && (!needs_base || (base->path && (base->shown || *base->path == '/')))) {
-        struct view view =
-            choose_view(tracker, call, needs_base ? base : NULL, text, &tracker->translations[index]);
-        if (*view.base == '/' && *view.root == '/')
-            location = locate_text(tracker, &view, index, text, how);
-        certain &= view.certain && *view.base == '/' && *view.root == '/';
-        if (streq(location.path, location.requested))
-            location.requested = "";
-        if (how & LOCATE_IDENTIFY) {
-            WITH_RIGHTS(how & LOCATE_FAILED ? RIGHTS_INVOKER : RIGHTS_ROOT);
-            locate_identify(tracker, &location);
+
+    /* Among other mounts than ours, only a name directly in the directory is sure to be the same for us. */
+    struct path_origin ours = {.root = root->path ?: "/", .base = base ? base->path : "/", .certain = true};
+    if (root->ns_path || (base && base->ns_path))
+        ours.certain = base && !strchr(text, '/') && !streq(text, "..");
+    return ours;
+}
+
+/* Clears `origin->certain` if the result is in doubt. */
+static struct resolved_path resolve_text(struct tracker *tracker, const struct call *call,
+                                         struct path_origin *origin, struct path_buffers *buffers,
+                                         const char *text, unsigned flags)
+{
+    const char *start = *text == '/' ? origin->root : origin->base;
+    const char *requested = join_lexically(&buffers->requested, start, text);
+    const char *resolved = requested;
+
+    if (!(flags & PATH_LEXICAL)) {
+        struct path_walk walk = {
+            .root = origin->root,
+            .base = origin->base,
+            .text = text,
+            .follow_last = flags & PATH_FOLLOW,
+            .relied_on = flags & PATH_RELIED_ON,
+            .last_relied_on = flags & PATH_LAST_RELIED_ON,
+            .call_failed = call_errno(call),
+            .translate = origin->views ? translate_for_lookup : NULL,
+            .context = origin,
+        };
+        origin->certain &= symlink_cache_resolve(tracker->symlinks, &walk, &buffers->resolved);
+        resolved = buffers->resolved.data;
+    }
+    if (!origin->views)
+        return (struct resolved_path){.path = resolved, .requested = requested, .lookup_path = resolved};
+
+    struct translation *ours = &buffers->our_resolved;
+    origin->certain &= mount_views_translate_path(origin->views, origin->mount_namespace, resolved, ours);
+    mount_views_translate_path(origin->views, origin->mount_namespace, requested, &buffers->our_requested);
+
+    /* A change goes to an overlay's upper layer, whichever layer has the file now. */
+    return (struct resolved_path){
+        .path = ours->path.data,
+        .requested = buffers->our_requested.path.data,
+        .lookup_path = ours->lower.size ? ours->path.data : ours->lookup_path.data,
+        .lower = ours->lower.data,
+    };
+}
+
+/* What follows /proc/self/fd/N/ in `text`. */
+static const char *skip_proc_fd(const char *text)
+{
+    text += strlen("/proc/self/fd/");
+    text += strspn(text, "0123456789");
+    return text + strspn(text, "/");
+}
+
+struct resolved_path tracker_resolve(struct tracker *tracker, const struct call *call, int index,
+                                     unsigned flags)
+{
+    static const struct file_object no_file;
+    const struct operand *operand = &call->operands[index];
+    const struct file_object *base = &operand->object;
+    struct path_buffers *buffers = &tracker->path_buffers[index];
+
+    const char *text = operand->text ?: "";
+    bool relative = *text != '/' || base->via_proc_fd;
+    if (base->via_proc_fd)
+        text = skip_proc_fd(text);
+
+    /* Without a string, the call acts on the descriptor's own file. */
+    struct resolved_path result = path_of_object(operand->unreadable ? &no_file : base);
+    bool certain = !operand->unreadable && (!relative || (base->path && !base->path_unknown));
+    bool base_has_path = base->path && (base->ns_path || *base->path == '/');
+
+    if (*text && (!relative || base_has_path)) {
+        struct path_origin origin =
+            find_origin(tracker, call, relative ? base : NULL, text, &buffers->our_resolved);
+        bool absolute = *origin.base == '/' && *origin.root == '/';
+        if (absolute)
+            result = resolve_text(tracker, call, &origin, buffers, text, flags);
+        certain &= absolute && origin.certain;
+
+        if (streq(result.path, result.requested))
+            result.requested = "";
+        if (flags & PATH_STAT) {
+            /* A call that failed does not show that its user may see the file. */
+            WITH_RIGHTS(call_errno(call) ? RIGHTS_INVOKER : RIGHTS_ROOT);
+            tracker_stat(tracker, &result);
         }
     }
-    if (!certain && how & LOCATE_RELIED_ON)
+
+    if (!certain && flags & PATH_RELIED_ON)
         tracker_blind(tracker, call, call->syscall->rule.aspects, NULL,
                       "the file that %s acted on could not be named", call->syscall->name);
-    return location;
+    return result;
+}
+
+struct resolved_path resolve_from_cwd(struct tracker *tracker, const struct call *call, const char *text,
+                                      unsigned flags)
+{
+    struct call with_text = *call;
+
+    with_text.operands[1].text = text;
+    return tracker_resolve(tracker, &with_text, 1, flags);
 }
 
 void report_lower_read(struct tracker *tracker, const struct call *call, const char *lower)
 {
     if (!lower || *lower != '/')
         return;
-    struct location location = {.entry = lower};
+
+    struct resolved_path file = {.lookup_path = lower};
+    tracker_stat(tracker, &file);
+
     struct event event = call_event(call, EVENT_OPEN);
-    locate_identify(tracker, &location);
-    event.open = (struct open_fields){.path = lower,
-                                      .flags = "O_RDONLY",
-                                      .kind = location.kind,
-                                      .device = location.device,
-                                      .inode = location.inode,
-                                      .reading = true,
-                                      .registered = true};
+    event.open = (struct open_fields){
+        .path = lower,
+        .flags = "O_RDONLY",
+        .kind = file.kind,
+        .device = file.device,
+        .inode = file.inode,
+        .reading = true,
+        .registered = true,
+    };
     tracker_emit(tracker, &event);
 }
 
-/* The second operand is the working directory. */
-static char *locate_layer(struct tracker *tracker, const struct call *call, const char *text)
+void report_stale_symlink(struct tracker *tracker, const struct call *call)
 {
-    struct call named = *call;
-    named.operands[1].text = text;
-    locate(tracker, &named, 1, LOCATE_FOLLOW);
-    return xstrdup(buf_text(&tracker->paths[1]));
+    if (tracker->reported_stale_symlink)
+        return;
+    tracker->reported_stale_symlink = true;
+
+    struct blind_spot spot = {
+        .time = call->time,
+        .affects = ASPECT_CHANGES,
+        .reason =
+            "a name that a change had just gone through was replaced, and may have been a symbolic link",
+        .misnamed = true,
+    };
+    tracker_blind_always(tracker, spot);
 }
 
-/* Only an overlay needs more than the table of mounts says. One that is not understood stays a blind spot. */
+/* A call that found no file makes no event, but the stage may want to know. */
+void report_absent(struct tracker *tracker, const struct call *call)
+{
+    struct record_stage *stage = tracker->stage;
+    if (!stage || !stage->wants_missing_paths(stage, call->pid))
+        return;
+
+    struct event cause = call_event(call, call->syscall->type);
+    stage->path_missing(stage, &cause, tracker_resolve(tracker, call, 0, PATH_FOLLOW).path, call_errno(call));
+}
+
+/* Returns the path of an overlay's layer in the process's own namespace, to be freed. */
+static char *resolve_layer(struct tracker *tracker, const struct call *call, const char *text)
+{
+    resolve_from_cwd(tracker, call, text, PATH_FOLLOW);
+    return xstrdup(buf_text(&tracker->path_buffers[1].resolved));
+}
+
+/* The mount table says all that is needed of a new mount, except for the layers of an overlay. Options with
+ * quotes, escapes or data-only layers (::) are not parsed, so the files of such an overlay stay a blind spot.
+ */
 void report_mount(struct tracker *tracker, const struct call *call)
 {
     const char *given = call->operands[OPERAND_OTHER].text;
     if (!given || !strstr(given, "lowerdir=") || strpbrk(given, "\\\"") || strstr(given, "::"))
         return;
+
     AUTO_FREE char *options = xstrdup(given);
     AUTO_FREE char *upper = NULL;
     AUTO(strings) strings lowers = {0};
     for (char *rest = options, *value; (value = strsep(&rest, ","));) {
         const char *name = strsep(&value, "=");
         if (value && streq(name, "upperdir"))
-            replace_string(&upper, locate_layer(tracker, call, value));
+            replace_string(&upper, resolve_layer(tracker, call, value));
         while (value && streq(name, "lowerdir"))
-            vec_push(&lowers, locate_layer(tracker, call, strsep(&value, ":")));
+            vec_push(&lowers, resolve_layer(tracker, call, strsep(&value, ":")));
     }
-    locate(tracker, call, 0, LOCATE_FOLLOW);
-    views_add_overlay(tracker->views, call->operands[OPERAND_ROOT].object.mount_namespace,
-                      buf_text(&tracker->paths[0]), upper, &lowers);
-}
 
-void locate_check(struct tracker *tracker, const struct call *call, bool sound)
-{
-    if (sound || tracker->misled)
-        return;
-
-    tracker->misled = true;
-    sink_blind(
-        timeline_sink(tracker->timeline),
-        (struct blind_spot){
-            .time = call->time,
-            .affects = ASPECT_CHANGES,
-            .reason =
-                "a name that a change had just gone through was replaced, and may have been a symbolic link",
-            .misnamed = true,
-        });
+    tracker_resolve(tracker, call, 0, PATH_FOLLOW);
+    const char *point = buf_text(&tracker->path_buffers[0].resolved);
+    uint32_t mount_namespace = call->operands[OPERAND_ROOT].object.mount_namespace;
+    mount_views_add_overlay(tracker->views, mount_namespace, point, upper, &lowers);
 }

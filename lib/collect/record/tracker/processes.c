@@ -1,78 +1,128 @@
-#include "collect/record/tracker/tracker.h"
-
+/* The life of a process: fork, exec, signals and exit, and the calls by which it acts on other processes. */
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#define PID_LIMIT (1 << 22)  /* the kernel's own */
-#define SCRIPT_DEPTH_LIMIT 5 /* the kernel's own, each with an interpreter and perhaps one argument */
+#include "collect/record/tracker/core_files.h"
+#include "collect/record/tracker/crashes.h"
+#include "collect/record/tracker/handlers.h"
+#include "collect/record/tracker/paths.h"
 
-struct process *tracker_process(struct tracker *tracker, uint32_t pid)
+/* The kernel runs at most this many nested #! lines. Each adds an interpreter and perhaps one argument. */
+#define SCRIPT_DEPTH_LIMIT 5
+#define INTERPRETER_WORD_LIMIT (2 * SCRIPT_DEPTH_LIMIT)
+
+void tracker_set_cwd(struct tracker *tracker, const struct call *call)
 {
-    tracker->ever = tracker->ever ?: xcalloc(PID_LIMIT / 8, 1);
-    if (pid < PID_LIMIT)
-        tracker->ever[pid / 8] |= 1 << pid % 8;
-    return map_make(&tracker->processes, KEY(pid), sizeof(struct process));
+    const struct file_object *directory = &call->operands[0].object;
+    bool known = directory->path && !directory->path_unknown;
+
+    replace_string(&get_process(tracker, call->pid)->cwd, known ? xstrdup(directory->path) : NULL);
 }
 
-bool tracker_ever_had(const struct tracker *tracker, uint32_t pid)
+void tracker_peak(struct tracker *tracker, const struct call *call, uint64_t copied)
 {
-    return tracker->ever && pid && pid < PID_LIMIT && tracker->ever[pid / 8] >> pid % 8 & 1;
+    struct process_memory *memory = &get_process(tracker, call->pid)->memory;
+
+    memory->peak = MAX(memory->peak, call->resident);
+    memory->copied = MAX(memory->copied, copied);
 }
 
-static void report_peak(struct tracker *tracker, const struct call *call, struct process *process)
+/* At an exec or an exit. An address space that is shared is reported by the parent alone. */
+static void end_address_space(struct tracker *tracker, const struct call *call, struct process_memory *memory)
 {
-    struct event event = {.type = EVENT_PEAK,
-                          .pid = call->pid,
-                          .time = call->time,
-                          .peak = {.resident = process->peak, .copied = process->copied}};
-    if (process->peak && !process->borrowing)
+    if (memory->peak && !memory->shared) {
+        struct event event = {.type = EVENT_PEAK, .pid = call->pid, .time = call->time};
+        event.peak.resident = memory->peak;
+        event.peak.copied = memory->copied;
         tracker_emit(tracker, &event);
-    free(process->image.code.at);
-    free(process->crash);
-    *process = (struct process){.custody = process->custody, .directory = process->directory};
+    }
+    process_memory_reset(memory);
 }
 
-void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing)
+void tracker_fork(struct tracker *tracker, const struct call *call, uint32_t parent_pid, bool shares_memory)
 {
+    /* The pid is still in the table if the exit of its last owner was lost. */
+    tracked_process_free(map_remove(&tracker->processes, KEY(call->pid)));
+
+    const struct tracked_process *parent = get_process(tracker, parent_pid);
+    const struct process_image *image = &parent->memory.image;
+    struct tracked_process *child = get_process(tracker, call->pid);
+
+    child->cwd = parent->cwd ? xstrdup(parent->cwd) : NULL;
+    child->memory.shared = shares_memory;
+    child->memory.image = (struct process_image){
+        .program = image->program,
+        .code_start = image->code_start,
+        .loader_base = image->loader_base,
+    };
+    regions_copy(&child->memory.image.code, &image->code);
+
     struct event event = call_event(call, EVENT_FORK);
-    event.fork = (struct fork_fields){.ppid = parent, .borrowing = borrowing, .resident = call->resident};
-    free_process(map_remove(&tracker->processes, KEY(call->pid)));
-    const struct image *image = &tracker_process(tracker, parent)->image;
-    struct process *child = tracker_process(tracker, call->pid);
-    *child = (struct process){.custody = tracker_process(tracker, parent)->custody,
-                              .borrowing = borrowing,
-                              .image = {.code = {0},
-                                        .program = image->program,
-                                        .code_start = image->code_start,
-                                        .loader_base = image->loader_base}};
-    const char *directory = tracker_process(tracker, parent)->directory;
-    child->directory = directory ? xstrdup(directory) : NULL;
-    regions_copy(&child->image.code, &image->code);
+    event.fork = (struct fork_fields){
+        .ppid = parent_pid,
+        .borrowing = shares_memory,
+        .resident = call->resident,
+    };
     tracker_emit(tracker, &event);
 }
 
-/* For a script the kernel replaced the first argument with the interpreter's words and the script's name. */
+/* For a script, the kernel has replaced argv[0] with the words of the #! line and the script's name. Returns
+ * the size of those words, without the name. */
 static size_t interpreter_size(struct bytes arguments, const char *script)
 {
     int index = 0;
-    list_each(word, arguments)
-        if (index++ && index <= 2 * SCRIPT_DEPTH_LIMIT + 1 && streq(word, script))
+
+    list_each(word, arguments) {
+        if (index > 0 && index <= INTERPRETER_WORD_LIMIT && streq(word, script))
             return (size_t)(word - arguments.data);
+        index++;
+    }
     return 0;
 }
 
-void report_exec(struct tracker *tracker, const struct call *call, const struct exec *exec)
+/* The file that an exec event names. For a script, that is the script and not its interpreter. */
+static struct resolved_path resolve_program(struct tracker *tracker, const struct call *call, bool scripted)
 {
-    struct location asked =
-        locate(tracker, call, 0, exec->scripted ? LOCATE_FOLLOW | LOCATE_IDENTIFY : LOCATE_UNRESOLVED);
-    struct location program = asked;
-    if (!exec->scripted) {
-        program = locate_object(&call->operands[1].object);
-        program.requested = streq(asked.path, program.path) ? "" : asked.path;
-    }
+    if (scripted)
+        return tracker_resolve(tracker, call, 0, PATH_FOLLOW | PATH_STAT);
+
+    struct resolved_path program = path_of_object(&call->operands[1].object);
+    const char *requested = tracker_resolve(tracker, call, 0, PATH_LEXICAL).path;
+    program.requested = streq(requested, program.path) ? "" : requested;
+    return program;
+}
+
+static struct process_image load_image(struct tracker *tracker, const struct call *call,
+                                       const struct exec *exec)
+{
+    const struct file_object *file = &call->operands[1].object;
+    AUTO_FREE char *proc_link = xprintf("/proc/%u/exe", call->pid);
+    struct binary_id id = {
+        .path = file->path ?: "",
+        .device = file->device,
+        .inode = file->inode,
+        .fallback = proc_link,
+    };
+
+    return (struct process_image){
+        .program = binaries_get(&tracker->binaries, &id),
+        .code_start = exec->code_start,
+        .loader_base = exec->loader_base,
+    };
+}
+
+void tracker_exec(struct tracker *tracker, const struct call *call, const struct exec *exec)
+{
+    struct resolved_path program = resolve_program(tracker, call, exec->scripted);
     size_t prefix = exec->scripted ? interpreter_size(exec->arguments, call->operands[0].text ?: "") : 0;
+
+    struct process_memory *memory = &get_process(tracker, call->pid)->memory;
+    end_address_space(tracker, call, memory);
+    if (!tracker->offline)
+        memory->image = load_image(tracker, call, exec);
+
     struct event event = call_event(call, EVENT_EXEC);
     event.exec = (struct exec_fields){
         .path = program.path,
@@ -84,99 +134,116 @@ void report_exec(struct tracker *tracker, const struct call *call, const struct 
         .inode = program.inode,
         .cut = exec->cut,
     };
-    const struct object *file = &call->operands[1].object;
-    struct process *process = tracker_process(tracker, call->pid);
-    AUTO_FREE char *link = xprintf("/proc/%u/exe", call->pid);
-    report_peak(tracker, call, process);
-    process->custody = custody_after_exec(tracker, process->custody, &event);
-    if (!tracker->offline)
-        process->image = (struct image){
-            .code = {0},
-            .program = binaries_get(&tracker->binaries, &(struct binary_id){.path = file->path ?: "",
-                                                                            .device = file->device,
-                                                                            .inode = file->inode,
-                                                                            .fallback = link}),
-            .code_start = exec->code_start,
-            .loader_base = exec->loader_base};
     tracker_emit(tracker, &event);
+
     report_lower_read(tracker, call, program.lower);
-    if (file->lost)
+    if (call->operands[1].object.path_unknown)
         tracker_blind(tracker, call, ASPECT_READS, NULL, "the file of a program could not be named");
 }
 
-/* Every search of $PATH fails with ENOENT a few times, which says nothing. */
 void report_failed_exec(struct tracker *tracker, const struct call *call)
 {
+    /* Every search of $PATH fails in this way a few times, which is not worth an event. */
     if (call_errno(call) == ENOENT || call_errno(call) == ENOTDIR) {
         report_absent(tracker, call);
         return;
     }
-    struct location location = locate(tracker, call, 0, LOCATE_FOLLOW | LOCATE_IDENTIFY);
+
+    struct resolved_path file = tracker_resolve(tracker, call, 0, PATH_FOLLOW | PATH_STAT);
     struct event event = call_event(call, EVENT_UNRUNNABLE);
-    event.unrunnable = (struct truncate_fields){.path = location.path,
-                                                .requested = location.requested,
-                                                .error = call_errno(call),
-                                                .device = location.device,
-                                                .inode = location.inode};
+    event.unrunnable = (struct truncate_fields){
+        .path = file.path,
+        .requested = file.requested,
+        .error = call_errno(call),
+        .device = file.device,
+        .inode = file.inode,
+    };
     tracker_emit(tracker, &event);
 }
 
-void report_exit(struct tracker *tracker, const struct call *call, int wait_status)
+void tracker_exit(struct tracker *tracker, const struct call *call, int wait_status)
 {
-    /* Threads that end together can each find that they were the last. */
-    AUTO_FREE struct process *process = map_remove(&tracker->processes, KEY(call->pid));
+    /* Threads that end together can each find that they were the last, so this may come twice. */
+    struct tracked_process *process = map_remove(&tracker->processes, KEY(call->pid));
     if (!process)
         return;
-    struct event event = {.type = EVENT_EXIT,
-                          .pid = call->pid,
-                          .time = call->time,
-                          .exit = {.status = WEXITSTATUS(wait_status),
-                                   .signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0}};
-    if (signal_is_crash(event.exit.signal))
-        report_crash(tracker, call, process, (int)event.exit.signal);
-    if (WIFSIGNALED(wait_status) && WCOREDUMP(wait_status))
-        report_core_file(tracker, call, process->directory);
-    report_peak(tracker, call, process);
-    free(process->directory);
+    if (tracker->stage)
+        tracker->stage->process_ended(tracker->stage, call->pid);
+
+    int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    if (signal_is_crash(signal))
+        report_crash(tracker, call, process, signal);
+    if (signal && WCOREDUMP(wait_status))
+        report_core_file(tracker, call, process->cwd);
+    end_address_space(tracker, call, &process->memory);
+    tracked_process_free(process);
+
+    struct event event = {.type = EVENT_EXIT, .pid = call->pid, .time = call->time};
+    event.exit.status = WEXITSTATUS(wait_status);
+    event.exit.signal = signal;
     tracker_emit(tracker, &event);
 }
 
 void report_kill(struct tracker *tracker, const struct call *call)
 {
+    /* Signal 0 only asks whether the process exists. */
+    uint32_t signal = (uint32_t)call_value(call);
+    if (!signal)
+        return;
+
     struct event event = call_event(call, EVENT_KILL);
     event.kill = (struct kill_fields){
-        .target = (int32_t)call->values[1], .signal = (uint32_t)call_value(call), .error = call_errno(call)};
-    if (event.kill.signal) /* 0 only asks whether the process exists */
-        tracker_emit(tracker, &event);
-}
-
-void report_delivery(struct tracker *tracker, const struct call *call, int number, int code, uint64_t detail)
-{
-    bool fault = code > 0 && (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-                              number == SIGTRAP);
-    bool sent = code == SI_USER || code == SI_TKILL || code == SI_QUEUE || number == SIGCHLD;
-    struct event event = call_event(call, EVENT_DELIVER);
-    event.deliver = (struct deliver_fields){
-        .signal = (uint64_t)number, .sender = sent ? (uint32_t)detail : 0, .address = fault ? detail : 0};
-    if (fault) /* a handler may raise it again, and then it has no address */
-        tracker_process(tracker, call->pid)->fault_address = detail;
+        .target = (int32_t)call->values[1],
+        .signal = signal,
+        .error = call_errno(call),
+    };
     tracker_emit(tracker, &event);
 }
 
-void report_hidden(struct tracker *tracker, const struct call *call)
+/* A positive si_code means that the kernel raised the signal. */
+static bool has_fault_address(int signal, int code)
 {
-    if (call->syscall != &unseen_uring || !tracker->sees_uring)
-        tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "a process %s", call->syscall->hides);
+    return code > 0 && (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+                        signal == SIGTRAP);
 }
 
+static bool has_sender(int signal, int code)
+{
+    return code == SI_USER || code == SI_TKILL || code == SI_QUEUE || signal == SIGCHLD;
+}
+
+void tracker_signal(struct tracker *tracker, const struct call *call, int number, int code, uint64_t detail)
+{
+    struct event event = call_event(call, EVENT_DELIVER);
+
+    event.deliver.signal = (uint64_t)number;
+    if (has_sender(number, code))
+        event.deliver.sender = (uint32_t)detail;
+
+    /* The address is kept for the crash event, since a handler may raise the signal again without one. */
+    if (has_fault_address(number, code)) {
+        event.deliver.address = detail;
+        get_process(tracker, call->pid)->memory.fault_address = detail;
+    }
+    tracker_emit(tracker, &event);
+}
+
+/* For a call whose effects cannot be followed. */
+void report_hidden(struct tracker *tracker, const struct call *call)
+{
+    tracker_blind(tracker, call, call->syscall->rule.aspects, NULL, "a process %s", call->syscall->hides);
+}
+
+/* For ptrace and process_vm_writev, whose target may be a thread. */
 void report_intrusion(struct tracker *tracker, const struct call *call)
 {
-    uint32_t target = (uint32_t)call_value(call);
     bool attaching = call->values[1] == PTRACE_ATTACH || call->values[1] == PTRACE_SEIZE;
     if (streq(call->syscall->name, "ptrace") && !attaching)
         return;
-    uint32_t owner = tracker->offline ? target : (uint32_t)process_of_thread((pid_t)target);
-    if (owner && !map_get(&tracker->processes, KEY(owner)) && !map_get(&tracker->processes, KEY(target)))
-        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK, NULL,
+
+    uint32_t target = (uint32_t)call_value(call);
+    uint32_t process = tracker->offline ? target : (uint32_t)process_of_thread((pid_t)target);
+    if (process && !tracker_follows(tracker, process) && !tracker_follows(tracker, target))
+        tracker_blind(tracker, call, HIJACK_ASPECTS, NULL,
                       "a process took control of one outside the recording, by %s", call->syscall->name);
 }

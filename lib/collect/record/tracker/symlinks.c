@@ -1,3 +1,15 @@
+/*
+ * Follows the symbolic links in a path that a call gave as a string.
+ *
+ * The tracker handles a call some milliseconds after it was made, so a readlink by the tracker may see a
+ * later state of the file system than the call did. The cache therefore prefers what the events of the
+ * recorded processes say about a name, and calls readlink only for names that no event has described.
+ *
+ * Such a readlink can still come too late: the name may have been replaced by a call that the tracker has not
+ * handled yet. So each entry keeps the time of its readlink, and whether a change was attributed by it. When
+ * an event then shows that the name changed before that time, the cache says so, and the caller reports a
+ * blind spot.
+ */
 #include "collect/record/tracker/symlinks.h"
 
 #include <ctype.h>
@@ -10,206 +22,266 @@
 #include "base/rights.h"
 #include "base/units.h"
 
-#define LINK_LIMIT 40 /* the kernel's own */
-#define NODE_LIMIT 100000
-/* Other processes change links too, and those we only learn of by looking again. */
-#define LOOKUP_LIFETIME SECOND
+#define LINK_LIMIT 40 /* the kernel's MAXSYMLINKS */
+#define ENTRY_LIMIT 100000
+/* Processes outside the recording change links too, which only another readlink can show. */
+#define READLINK_LIFETIME SECOND
 
-struct knowledge {
-    bool known, relied_on;
-    int64_t looked_at; /* 0 if it is known from events */
-    char *link_target; /* NULL if it is no link */
+/* What the cache knows about one name. */
+struct link_state {
+    bool known;
+    bool relied_on;  /* a change was attributed by it */
+    int64_t read_at; /* the time of the readlink; 0 if it is known from an event */
+    char *target;    /* NULL if the name is not a link */
 };
 
-struct node {
-    struct trie_node name;
-    struct knowledge is;
+struct link_entry {
+    struct trie_node node;
+    struct link_state state;
 };
 
-struct resolver {
-    struct path_trie names;
+struct symlink_cache {
+    struct path_trie entries;
 };
 
-static void free_node(void *node)
+static void link_entry_free(void *entry)
 {
-    free(((struct node *)node)->is.link_target);
-    free(node);
+    free(((struct link_entry *)entry)->state.target);
+    free(entry);
 }
 
-static void forget(struct node *node)
+static void invalidate(struct link_entry *entry)
 {
-    free(node->is.link_target);
-    node->is = (struct knowledge){0};
+    free(entry->state.target);
+    entry->state = (struct link_state){0};
 }
 
-static const char *link_at(struct resolver *resolver, const char *path, bool relied_on, bool failed,
-                           int64_t now)
+struct symlink_cache *symlink_cache_new(void)
 {
-    struct node *node = path_trie_make(&resolver->names, path);
-    if (!node->is.known || (node->is.looked_at && now - node->is.looked_at > LOOKUP_LIFETIME)) {
-        forget(node);
-        WITH_RIGHTS(failed ? RIGHTS_INVOKER : RIGHTS_ROOT);
-        node->is.link_target = file_link_target(path);
-        node->is.known = node->is.link_target || errno != EACCES;
-        node->is.looked_at = host_now();
-    }
-    node->is.relied_on |= relied_on;
-    return node->is.link_target;
+    struct symlink_cache *cache = NEW(struct symlink_cache);
+
+    cache->entries.node_size = sizeof(struct link_entry);
+    return cache;
 }
 
-bool resolver_resolve(struct resolver *resolver, const struct lookup *lookup, struct buf *resolved)
+void symlink_cache_free(struct symlink_cache *cache)
+{
+    if (cache)
+        map_clear(&cache->entries.nodes, link_entry_free);
+    free(cache);
+}
+
+/* Returns what is known about `path`, after a readlink if that is nothing or too old. */
+static struct link_state *get_state(struct symlink_cache *cache, const char *path, enum rights rights,
+                                    int64_t now)
+{
+    struct link_entry *entry = path_trie_make(&cache->entries, path);
+    struct link_state *state = &entry->state;
+
+    bool expired = state->read_at && now - state->read_at > READLINK_LIFETIME;
+    if (state->known && !expired)
+        return state;
+
+    invalidate(entry);
+    WITH_RIGHTS(rights);
+    state->target = file_link_target(path);
+    state->known = state->target || errno != EACCES;
+    state->read_at = host_now();
+    return state;
+}
+
+/* A link in /proc, and all that is below /proc/PID, meant something else to the process at the time. */
+static bool depends_on_process(const char *path, bool is_link)
+{
+    return starts_with(path, "/proc/") && (is_link || isdigit((uint8_t)path[strlen("/proc/")]));
+}
+
+/* The root directory is "" while a path is built, so that each component can begin with its slash. */
+static const char *as_prefix(const char *directory)
+{
+    return streq(directory, "/") ? "" : directory;
+}
+
+bool symlink_cache_resolve(struct symlink_cache *cache, const struct path_walk *walk, struct buf *resolved)
 {
     AUTO_FREE char *spliced = NULL;
-    const char *rest = lookup->text, *root = streq(lookup->root, "/") ? "" : lookup->root;
+    const char *rest = walk->text;
+    const char *root = as_prefix(walk->root);
+    enum rights rights = walk->call_failed ? RIGHTS_INVOKER : RIGHTS_ROOT;
+    int64_t now = host_now();
     bool certain = true;
     int links = 0;
-    int64_t now = host_now();
-    if (resolver->names.nodes.entries.count > NODE_LIMIT)
-        map_clear(&resolver->names.nodes, free_node);
+
+    if (cache->entries.nodes.entries.count > ENTRY_LIMIT)
+        map_clear(&cache->entries.nodes, link_entry_free);
+
     resolved->size = 0;
-    buf_puts(resolved, *rest == '/' ? root : streq(lookup->base, "/") ? "" : lookup->base);
+    buf_puts(resolved, *rest == '/' ? root : as_prefix(walk->base));
+
     for (struct bytes component; path_next(&rest, &component);) {
         size_t parent_size = resolved->size;
         if (bytes_equal(component, bytes_of("..")) && streq(buf_text(resolved), root))
             continue;
         path_append(resolved, component);
+
+        bool descended = resolved->size > parent_size;
         bool last = !rest[strspn(rest, "/")];
-        if (resolved->size <= parent_size || (last && !lookup->follow_last) || !certain || links > LINK_LIMIT)
+        if (!descended || (last && !walk->follow_last) || !certain || links > LINK_LIMIT)
             continue;
-        const char *ours =
-            lookup->translate ? lookup->translate(lookup->context, buf_text(resolved)) : buf_text(resolved);
-        const char *target =
-            link_at(resolver, ours, last ? lookup->last_relied_on : lookup->relied_on, lookup->failed, now);
-        /* What is below a process's directory was another matter then, and may be gone by now. */
-        certain = !starts_with(ours, "/proc/") || (!target && !isdigit((uint8_t)ours[strlen("/proc/")]));
-        if (!target || !certain)
+
+        const char *path = buf_text(resolved);
+        if (walk->translate)
+            path = walk->translate(walk->context, path);
+
+        struct link_state *state = get_state(cache, path, rights, now);
+        state->relied_on |= last ? walk->last_relied_on : walk->relied_on;
+        certain = !depends_on_process(path, state->target);
+        if (!state->target || !certain)
             continue;
+
+        /* Go on with the link's target, followed by what was left of the path. */
         links++;
-        replace_string(&spliced, xprintf("%s%s", target, rest));
+        replace_string(&spliced, xprintf("%s%s", state->target, rest));
         rest = spliced;
-        resolved->size = *rest == '/' ? 0 : parent_size;
-        buf_puts(resolved, *rest == '/' ? root : "");
+        if (*rest == '/') {
+            resolved->size = 0;
+            buf_puts(resolved, root);
+        } else {
+            resolved->size = parent_size;
+        }
     }
+
     if (!resolved->size)
         buf_char(resolved, '/');
     buf_text(resolved);
     return certain;
 }
 
-bool resolver_saw_made(struct resolver *resolver, const char *path)
+static bool is_from_event(const struct link_state *state)
 {
-    const struct node *node = path_trie_find(&resolver->names, path);
-    return node && node->is.known && !node->is.looked_at;
+    return state->known && !state->read_at;
 }
 
-/* Whether a change was attributed by looking at this name only after it had changed, when a link was
- * involved. */
-static bool misled(const struct node *node, int64_t time, bool was_directory)
+bool symlink_cache_saw_made(struct symlink_cache *cache, const char *path)
 {
-    return node && node->is.relied_on && node->is.looked_at > time &&
-           (node->is.link_target || !was_directory);
+    const struct link_entry *entry = path_trie_find(&cache->entries, path);
+    return entry && is_from_event(&entry->state);
 }
 
-bool resolver_made(struct resolver *resolver, int64_t time, const char *path, const char *link_target)
+/* Whether a change was attributed by a readlink that came after the name was changed at `time`. */
+static bool was_read_too_late(const struct link_entry *entry, int64_t time)
 {
-    struct node *node = path_trie_make(&resolver->names, path);
-    bool sound = !misled(node, time, true);
-    forget(node);
-    node->is = (struct knowledge){.known = true, .link_target = link_target ? xstrdup(link_target) : NULL};
+    return entry && entry->state.relied_on && entry->state.read_at > time;
+}
+
+/* A late readlink did no harm if it found no link, and the name was no link before the change either. */
+static bool gave_wrong_answer(const struct link_entry *entry, int64_t time, bool was_no_link)
+{
+    return was_read_too_late(entry, time) && (entry->state.target || !was_no_link);
+}
+
+bool symlink_cache_made(struct symlink_cache *cache, int64_t time, const char *path, const char *link_target)
+{
+    struct link_entry *entry = path_trie_make(&cache->entries, path);
+    bool sound = !gave_wrong_answer(entry, time, true);
+
+    invalidate(entry);
+    entry->state = (struct link_state){.known = true, .target = link_target ? xstrdup(link_target) : NULL};
     return sound;
 }
 
-bool resolver_removed(struct resolver *resolver, int64_t time, const char *path, bool directory)
+bool symlink_cache_removed(struct symlink_cache *cache, int64_t time, const char *path, bool directory)
 {
-    struct node *node = path_trie_find(&resolver->names, path);
-    bool sound = !misled(node, time, directory);
-    if (node)
-        forget(node);
+    struct link_entry *entry = path_trie_find(&cache->entries, path);
+    bool sound = !gave_wrong_answer(entry, time, directory);
+
+    if (entry)
+        invalidate(entry);
     return sound;
 }
 
-struct carried {
+/* An entry on its way to the path that a rename has given it. */
+struct moved_link {
     char *path;
-    struct knowledge is;
+    struct link_state state;
 };
 
-typedef VEC(struct carried) cargo;
+typedef VEC(struct moved_link) moved_links;
 
 /*
- * Takes what is known about the tree at `from` for the place that it has moved to. What events said travels
- * as it is. A look that came after the move saw the wrong thing, so if it was relied on, it is taken again at
- * the new place, where it stays open to doubt from later moves. Returns whether the two looks agree.
+ * Takes the entries at and below `from` out of the cache, and lists them under their paths below `to`.
+ *
+ * What an event said moves as it is, and the result of a readlink is dropped. But a readlink that came after
+ * the rename saw the wrong file. If it was relied on, it is repeated at the new path, where later renames can
+ * put it in doubt again. Returns whether every repeated readlink gave the same answer.
  */
-static bool lift(struct resolver *resolver, int64_t time, const char *from, const char *to, cargo *carried)
+static bool take_subtree(struct symlink_cache *cache, int64_t time, const char *from, const char *to,
+                         moved_links *moved)
 {
-    struct trie_node *top = path_trie_find(&resolver->names, from);
+    struct trie_node *top = path_trie_find(&cache->entries, from);
     bool sound = true;
 
-    trie_each_below(name, top) {
-        struct node *node = (struct node *)name;
-        bool too_late = node->is.relied_on && node->is.looked_at > time;
-        if (!too_late && (!node->is.known || node->is.looked_at)) {
-            forget(node);
+    trie_each_below(node, top) {
+        struct link_entry *entry = (struct link_entry *)node;
+        bool too_late = was_read_too_late(entry, time);
+        if (!too_late && !is_from_event(&entry->state)) {
+            invalidate(entry);
             continue;
         }
 
-        struct carried item = {.path = xprintf("%s%s", to, path_below(name->path, from)), .is = node->is};
+        struct moved_link link = {
+            .path = xprintf("%s%s", to, path_below(node->path, from)),
+            .state = entry->state,
+        };
         if (too_late) {
-            item.is.link_target = file_link_target(item.path);
-            item.is.looked_at = host_now();
-            sound &= streq(item.is.link_target ?: "", node->is.link_target ?: "");
+            link.state.target = file_link_target(link.path);
+            link.state.read_at = host_now();
+            sound &= streq(link.state.target ?: "", entry->state.target ?: "");
         } else {
-            node->is.link_target = NULL;
+            entry->state.target = NULL; /* `link` owns it now */
         }
-        vec_push(carried, item);
-        forget(node);
+        vec_push(moved, link);
+        invalidate(entry);
     }
     return sound;
 }
 
-/* What a rename replaces is of the same type as what it moves, or both are not directories. */
-static bool forget_replaced(struct resolver *resolver, int64_t time, const char *path)
+/* Drops the entries at and below `path`, which a rename has replaced. */
+static bool invalidate_replaced(struct symlink_cache *cache, int64_t time, const char *path)
 {
-    struct trie_node *top = path_trie_find(&resolver->names, path);
-    struct stat status;
-    bool sound = !misled((struct node *)top, time, false) ||
-                 !misled((struct node *)top, time, lstat(path, &status) < 0 || S_ISDIR(status.st_mode));
+    struct trie_node *top = path_trie_find(&cache->entries, path);
+    const struct link_entry *entry = (struct link_entry *)top;
+    bool sound = true;
 
-    trie_each_below(name, top)
-        forget((struct node *)name);
+    /* A directory can only replace a directory, so if one is there now, what it replaced was no link. */
+    if (was_read_too_late(entry, time)) {
+        struct stat status;
+        bool was_no_link = lstat(path, &status) < 0 || S_ISDIR(status.st_mode);
+        sound = !gave_wrong_answer(entry, time, was_no_link);
+    }
+
+    trie_each_below(node, top)
+        invalidate((struct link_entry *)node);
     return sound;
 }
 
-bool resolver_moved(struct resolver *resolver, int64_t time, const char *from, const char *to, bool exchanged)
+bool symlink_cache_moved(struct symlink_cache *cache, int64_t time, const char *from, const char *to,
+                         bool exchanged)
 {
-    cargo carried = {0};
-    bool sound = lift(resolver, time, from, to, &carried);
+    moved_links moved = {0};
+    bool sound = take_subtree(cache, time, from, to, &moved);
 
     if (exchanged)
-        sound &= lift(resolver, time, to, from, &carried);
+        sound &= take_subtree(cache, time, to, from, &moved);
     else
-        sound &= forget_replaced(resolver, time, to);
+        sound &= invalidate_replaced(cache, time, to);
 
-    vec_each(item, &carried) {
-        struct node *node = path_trie_make(&resolver->names, item->path);
-        forget(node);
-        node->is = item->is;
-        free(item->path);
+    vec_each(link, &moved) {
+        struct link_entry *entry = path_trie_make(&cache->entries, link->path);
+        invalidate(entry);
+        entry->state = link->state;
+        free(link->path);
     }
-    free(carried.at);
+    free(moved.at);
     return sound;
-}
-
-struct resolver *resolver_new(void)
-{
-    struct resolver *resolver = NEW(struct resolver);
-    resolver->names.node_size = sizeof(struct node);
-    return resolver;
-}
-
-void resolver_free(struct resolver *resolver)
-{
-    if (resolver)
-        map_clear(&resolver->names.nodes, free_node);
-    free(resolver);
 }

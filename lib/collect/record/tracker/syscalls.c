@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <linux/io_uring.h>
 
-#include "collect/record/tracker/tracker.h"
+#include "collect/record/tracker/handlers.h"
 
 #define CWD FROM_CWD
 #define FILES (ASPECT_READS | ASPECT_CHANGES)
@@ -36,14 +36,14 @@ static const struct syscall syscalls[] = {
     OPEN("openat", 1, 2, .flags = 3),
     OPEN("open_by_handle_at", 0, 0, .flags = 3),
     {.name = "openat2", .report = report_open, .type = EVENT_OPEN, .rule = {.action = ACTION_REPORT, .aspects = FILES, .operands = {{.fd = 1, .path = 2}, {.fd = FROM_RESULT}}, .blob = 3}},
-    {.name = "close", .report = report_close, .type = EVENT_CLOSE, .rule = {.action = ACTION_CLOSE, .aspects = 0, .operands = {{.fd = 1}}}},
+    {.name = "close", .report = tracker_close, .type = EVENT_CLOSE, .rule = {.action = ACTION_CLOSE, .aspects = 0, .operands = {{.fd = 1}}}},
     {.name = "close_range", .report = report_close_range, .type = EVENT_CLOSE, .rule = {.action = ACTION_SUCCESS}},
     {.name = "dup", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_SUCCESS, .aspects = 0, .operands = {{.fd = FROM_RESULT}}}},
     {.name = "dup2", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = 2}}}},
     {.name = "dup3", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = 2}}}, .flags = 3},
-    {.name = "pidfd_getfd", .report = report_inherited, .type = EVENT_OPEN, .rule = {.action = ACTION_SUCCESS, .aspects = FILES, .operands = {{0}, {.fd = FROM_RESULT}}}},
-    {.name = "chdir", .report = note_directory, .type = 0, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = CWD}}}},
-    {.name = "fchdir", .report = note_directory, .type = 0, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = CWD}}}},
+    {.name = "pidfd_getfd", .report = tracker_inherit, .type = EVENT_OPEN, .rule = {.action = ACTION_SUCCESS, .aspects = FILES, .operands = {{0}, {.fd = FROM_RESULT}}}},
+    {.name = "chdir", .report = tracker_set_cwd, .type = 0, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = CWD}}}},
+    {.name = "fchdir", .report = tracker_set_cwd, .type = 0, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = CWD}}}},
     {.name = "seccomp",  .type = 0, .rule = {.action = ACTION_SECCOMP}},
     {.name = "fcntl", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_FCNTL, .aspects = 0, .operands = {{.fd = 1}}}, .value = 2},
     {.name = "fcntl64", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_FCNTL, .aspects = 0, .operands = {{.fd = 1}}}, .value = 2},
@@ -180,7 +180,7 @@ static const struct syscall syscalls[] = {
 static const struct syscall uring_operations[URING_LIMIT] = {
     [IORING_OP_OPENAT] = URING_OPEN("openat"),
     [IORING_OP_OPENAT2] = URING_OPEN("openat2"),
-    [IORING_OP_CLOSE] = {.name = URING("close"), .report = report_close, .type = EVENT_CLOSE, .rule = {.action = ACTION_CLOSE, .aspects = 0, .operands = {{.fd = URING_FD}}}},
+    [IORING_OP_CLOSE] = {.name = URING("close"), .report = tracker_close, .type = EVENT_CLOSE, .rule = {.action = ACTION_CLOSE, .aspects = 0, .operands = {{.fd = URING_FD}}}},
     [IORING_OP_READ] = URING_READ("read"),
     [IORING_OP_READV] = URING_READ("readv"),
     [IORING_OP_READ_FIXED] = URING_READ("read_fixed"),

@@ -1,229 +1,153 @@
-/* Turns calls into events, keeping what it takes to connect them: open files, runs of transfers, processes.
+/*
+ * The tracker turns system calls into events, whichever backend saw them.
+ *
+ * A backend (../ebpf or ../strace) fills in a struct call and hands it to one of the functions below. The
+ * tracker keeps what it takes to connect calls with each other: the live processes, their open files and the
+ * I/O that is being coalesced. It resolves paths, decides what is a blind spot, and adds events to the
+ * timeline.
+ *
+ * Outside this folder, use only this header and those that it includes. A tracker belongs to one thread.
  */
 #pragma once
 
-#include "base/map.h"
+#include "collect/record/stage.h"
+#include "collect/record/tracker/call.h"
 #include "collect/record/tracker/mount_views.h"
-#include "collect/record/tracker/symlinks.h"
 #include "collect/record/tracker/syscalls.h"
-#include "collect/record/tracker/volumes.h"
 #include "collect/session/timeline.h"
 #include "collect/symbols/unwind.h"
 #include "sys/processes.h"
 
-/* A shared mapping of a file that mprotect could make writable. */
-struct latent_mapping {
-    uint64_t start, end;
-    struct event *event;
+struct tracker;
+
+struct tracker_options {
+    /* The calls come from an old log, so today's files and processes say nothing about them. Only symbolic
+     * links are still followed. */
+    bool offline;
+    bool translates_mounts;         /* the backend describes the files of other mount namespaces */
+    record_stage_maker *make_stage; /* may be NULL */
 };
 
-struct tracker {
-    struct timeline *timeline;
-    struct resolver *resolver;
-    struct views *views;
-    struct volumes volumes;
-    struct map daemons;            /* those that have been reported */
-    struct map fifos;              /* by path */
-    struct map core_files;         /* the mtime of each that has been reported, by path */
-    struct map handles;            /* by an object's key */
-    struct map threads;            /* their runs, by tid */
-    struct map processes;          /* the live ones, by pid */
-    struct map listeners;          /* the unix addresses bound inside the tree */
-    struct map requests;           /* of Linux AIO, until their results are fetched */
-    struct map counts;             /* of calls, by name */
-    uint8_t *ever;                 /* a bit for each pid that has been in the tree */
-    struct map denials, reachable; /* of a jail: those that have been said, and the addresses that it has */
-    bool any_exec, any_jail;
-    bool misled; /* the resolver has been, and that has been said */
-    struct binaries binaries;
-    struct map reported; /* the reasons of blind spots, so that each is said once */
-    VEC(struct latent_mapping) latent;
-    uint64_t handle_count;
-    int64_t began, next_sample, next_shares;
-    bool offline; /* the calls are from another time, so today's files say nothing about them but their links
-                   */
-    bool shares_stale, sees_uring, sees_mounts;
-    struct buf paths[2], requested[2], scratch;
-    struct translation translations[2], translated_requests[2];
+struct tracker *tracker_new(struct timeline *timeline, const struct tracker_options *options);
+/* Reports what is still under way, and the totals of tracker_count(). */
+void tracker_finish(struct tracker *tracker, int64_t time);
+void tracker_free(struct tracker *tracker);
+bool tracker_is_offline(const struct tracker *tracker);
+
+/* System calls. */
+
+/* Reports a call as its entry in the table of syscalls.c says. Most calls need nothing else. */
+void tracker_call(struct tracker *tracker, const struct call *call);
+/* The descriptor of the first operand is being closed, by close or by a dup2 that replaces it. */
+void tracker_close(struct tracker *tracker, const struct call *call);
+/* The process has the second operand as descriptor `call->result`, without having opened it. */
+void tracker_inherit(struct tracker *tracker, const struct call *call);
+/* An ioctl whose request is known only by its name. It is neither a clone nor one that sets attributes. */
+void tracker_named_ioctl(struct tracker *tracker, const struct call *call, const struct file_object *file,
+                         const char *request);
+/* An io_uring operation whose completion was not seen. */
+void tracker_unfinished(struct tracker *tracker, const struct call *call);
+/* Adds to the totals of the system call with this name. */
+void tracker_count(struct tracker *tracker, const char *name, uint64_t calls, uint64_t errors);
+
+/* Coalesced reads and writes; see transfers.c. `totals->slot` says which of the thread's batches it is. */
+
+/* The first calls of a batch, on the first operand. */
+void tracker_io_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
+/* Further calls of that batch. */
+void tracker_io_continue(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
+
+/* Processes. */
+
+struct exec {
+    struct bytes arguments; /* as the new program has them, each ending in a NUL */
+    uint32_t parent;
+    bool scripted;                    /* the file began with #! */
+    bool cut;                         /* some of the arguments are missing */
+    uint64_t code_start, loader_base; /* where the kernel mapped the program and its loader */
 };
 
-enum custody {
-    CUSTODY_NONE,
-    CUSTODY_JAILER, /* ks-jail itself */
-    CUSTODY_TRUSTED_JAILER,
-    CUSTODY_JAILED
-};
+/* Follows a process whose fork was not seen. */
+void tracker_adopt(struct tracker *tracker, uint32_t pid);
+/* Reports the files that an adopted process has mapped already. */
+void tracker_adopt_mappings(struct tracker *tracker, pid_t pid);
+bool tracker_follows(const struct tracker *tracker, uint32_t pid);
+bool tracker_follows_any(const struct tracker *tracker);
+/* Adds the followed processes that are still alive. */
+void tracker_members(const struct tracker *tracker, pids *members);
 
-struct process {
-    enum custody custody;
-    uint64_t peak, copied;
-    uint64_t last_run; /* its time on a CPU, when it was last sampled */
-    bool borrowing;
-    struct image {
-        regions code; /* what it has mapped itself */
-        struct binary *program;
-        uint64_t code_start, loader_base; /* where the kernel mapped the program and its loader */
-    } image;
-    uint64_t fault_address;
-    char *directory;     /* its working directory; NULL if that is not known */
-    struct event *crash; /* made when the signal is delivered, reported if it proves fatal */
-};
+/* `call->pid` is the child. */
+void tracker_fork(struct tracker *tracker, const struct call *call, uint32_t parent_pid, bool shares_memory);
+/* A successful exec. The first operand is what was asked for, and the second is the program that runs. */
+void tracker_exec(struct tracker *tracker, const struct call *call, const struct exec *exec);
+/* The first operand is the process's working directory, where a core file would be written. */
+void tracker_set_cwd(struct tracker *tracker, const struct call *call);
+/* A signal is delivered. `detail` is si_pid or si_addr, as `code` says. */
+void tracker_signal(struct tracker *tracker, const struct call *call, int number, int code, uint64_t detail);
+/* The registers and stack at a signal that may prove fatal. */
+void tracker_fault(struct tracker *tracker, const struct call *call, const struct snapshot *snapshot);
+/* `call->resident` is the most that the address space has had; `copied` is the bytes that it faulted in. */
+void tracker_peak(struct tracker *tracker, const struct call *call, uint64_t copied);
+void tracker_thread_exit(struct tracker *tracker, uint32_t tid);
+void tracker_exit(struct tracker *tracker, const struct call *call, int wait_status);
+/* Call it often; it decides when to read the processes' resident sizes. */
+void tracker_sample_memory(struct tracker *tracker);
 
-/* An open file, from its open to its last close. */
-struct handle {
-    uint64_t number, inode;
-    char *requested;   /* the path by which it was opened for writing, if that is not the kernel's */
-    bool peer_checked; /* its connect was seen, and said whose socket is at the other end */
-};
+/* What only the backend knows. */
 
-struct tracker *tracker_new(struct timeline *timeline);
-void tracker_emit(struct tracker *tracker, struct event *event);
-/* Reports a blind spot, a few times at most for each reason. */
+void tracker_emit(struct tracker *tracker, const struct event *event);
+/* Reports a blind spot, a few times at most for each reason. `remedy` may be NULL. */
 void tracker_blind(struct tracker *tracker, const struct call *call, unsigned affects, const char *remedy,
                    const char *format, ...) PRINTF(5, 6);
-/* The open file's number; `fresh` says that it has just been opened. */
-uint64_t tracker_handle(struct tracker *tracker, const struct object *object, bool fresh);
-/* The same with all that is kept about it, or NULL if the object is no open file. */
-struct handle *tracker_open_file(struct tracker *tracker, const struct object *object, bool fresh);
-/* The path by which the file was opened for writing, or "" if that is its own. */
-const char *tracker_requested(struct tracker *tracker, const struct object *object);
-void tracker_count(struct tracker *tracker, const char *name, uint64_t calls, uint64_t errors);
-/* Reports what is still under way, and the counts of calls. */
-void tracker_finish(struct tracker *tracker, int64_t time);
-void tracker_members(const struct tracker *tracker, pids *members);
-void tracker_free(struct tracker *tracker);
+/* Reports a blind spot as it is given, every time. */
+void tracker_blind_always(struct tracker *tracker, struct blind_spot spot);
 
-/* files.c */
-void report_open(struct tracker *tracker, const struct call *call);
-/* The file of a successful open that the backend could not ask the kernel about. `path` may be NULL. Its
- * strings last until the next call. */
-struct object suppose_opened(struct tracker *tracker, const struct call *call, unsigned flags,
-                             const char *path);
-unsigned open_flags(const struct call *call);
-void report_uring_open(struct tracker *tracker, const struct call *call);
-void report_inherited(struct tracker *tracker, const struct call *call);
-void report_close(struct tracker *tracker, const struct call *call);
-void report_close_range(struct tracker *tracker, const struct call *call);
-void report_descriptor(struct tracker *tracker, const struct call *call);
-void report_change(struct tracker *tracker, const struct call *call);
-void report_move(struct tracker *tracker, const struct call *call);
+/* Paths and file identity, for what a backend cannot get from the kernel; see paths.c and volumes.c. */
 
-/* locate.c: where an operand leads. The strings last until that operand of the next call is located. */
-struct location {
-    const char *path, *requested, *kind;
-    uint64_t device, inode;
+/* Where an operand leads. The strings last until the same operand of another call is resolved. */
+struct resolved_path {
+    const char *path;
+    const char *requested;   /* absolute, but with its links not followed; "" if that equals `path` */
+    const char *lookup_path; /* as in struct translation */
+    const char *lower;       /* likewise */
+    const char *kind;
+    uint64_t device, inode, links;
     bool removed;
-    const char *entry, *lower; /* as in struct translation */
-    uint64_t links;
 };
 
-enum {
-    LOCATE_FOLLOW = 1,          /* a link in the last component is followed */
-    LOCATE_IDENTIFY = 2,        /* find its kind and inode too */
-    LOCATE_RELIED_ON = 4,       /* not knowing it is a blind spot */
-    LOCATE_UNRESOLVED = 8,      /* only make it absolute */
-    LOCATE_LAST_RELIED_ON = 16, /* so is not knowing whether the last component was a link */
-    LOCATE_FAILED = 32,         /* set by locate() itself: look with the rights of the invoking user */
+enum resolve_flag {
+    /* Follow a link in the last component. */
+    PATH_FOLLOW = 1 << 0,
+    /* Find the file's kind and identity too. */
+    PATH_STAT = 1 << 1,
+    /* A change is attributed to the result, so any doubt about it is a blind spot. */
+    PATH_RELIED_ON = 1 << 2,
+    /* So is doubt about whether the last component was a link. */
+    PATH_LAST_RELIED_ON = 1 << 3,
+    /* Only make the path absolute. */
+    PATH_LEXICAL = 1 << 4,
 };
 
-struct location locate(struct tracker *tracker, const struct call *call, int index, unsigned how);
-struct location locate_object(const struct object *object);
-void locate_identify(const struct tracker *tracker, struct location *location);
-/* Whatever reads or renames a file of an overlay may be given the one of a lower layer. `lower` may be NULL.
- */
-void report_lower_read(struct tracker *tracker, const struct call *call, const char *lower);
-void report_mount(struct tracker *tracker, const struct call *call);
-/* Reports a blind spot if the resolver found that it had been misled. */
-void locate_check(struct tracker *tracker, const struct call *call, bool sound);
-
-/* transfers.c. The file is the call's first operand; a run's slot says whether it is read or written. */
-void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
-void report_run_more(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
-/* The event of one transfer. `totals->slot` says whether it is a read or a write. */
-struct event transfer_event(struct tracker *tracker, const struct call *call,
-                            const struct run_totals *totals);
-void report_clone(struct tracker *tracker, const struct call *call);
-void forget_thread(struct tracker *tracker, uint32_t tid);
-void free_thread(void *thread);
-
-/* ioctls.c: for one that succeeded on a file, a directory or a disk. */
-void report_ioctl(struct tracker *tracker, const struct call *call);
-/* For one on any file that is neither a clone nor sets attributes, with the request as strace spells it. */
-void report_named_ioctl(struct tracker *tracker, const struct call *call, const struct object *file,
-                        const char *request);
-
-/* async.c: Linux AIO and io_uring. */
-void report_aio_request(struct tracker *tracker, const struct call *call);
-void report_aio_results(struct tracker *tracker, const struct call *call);
-void report_unconfirmed(struct tracker *tracker);
-void report_uring_transfer(struct tracker *tracker, const struct call *call);
-void report_unfinished(struct tracker *tracker, const struct call *call);
-
-/* sockets.c */
-void report_socket(struct tracker *tracker, const struct call *call);
-/* Spells a sockaddr; "" if it names nothing. */
-void format_address(struct bytes sockaddr, char *text, size_t size);
-
-/* daemons.c */
-bool is_own_unix_peer(struct tracker *tracker, const char *address, pid_t peer_pid);
-/* The same for a new peer. If it is another program, that is a blind spot. */
-bool check_unix_peer(struct tracker *tracker, const struct call *call, const char *address, pid_t peer_pid);
-/* These three do nothing unless the file is a FIFO. */
-void note_fifo_made(struct tracker *tracker, const char *path, const char *kind);
-void note_fifo_opened(struct tracker *tracker, const struct object *file);
-void note_fifo_transfer(struct tracker *tracker, const struct event *transfer, uint64_t bytes);
-/* A FIFO that was written, and that no recorded process read, is a blind spot. */
-void report_served_fifos(struct tracker *tracker, int64_t time);
-/* Whether it is a file in /proc of a process that is not recorded. `path` may be NULL. */
-bool is_outside_process_file(struct tracker *tracker, const struct call *call, const char *path,
-                             uint64_t device);
-
-/* core_files.c */
-/* The call's first operand is the process's working directory. */
-void note_directory(struct tracker *tracker, const struct call *call);
-/* `directory` may be NULL. */
-void report_core_file(struct tracker *tracker, const struct call *call, const char *directory);
-
-/* processes.c */
-struct exec {
-    struct bytes arguments; /* as the new program has them */
-    uint32_t parent;
-    bool scripted, cut;
-    uint64_t code_start, loader_base;
+/* A file's identity as the kernel has it inside, which is not always what stat(2) gives. */
+struct kernel_identity {
+    uint64_t device, inode;
+    uint64_t volume; /* the device of its btrfs subvolume, or 0 */
+    uint32_t magic;  /* of its file system */
+    mode_t mode;
 };
 
-void report_fork(struct tracker *tracker, const struct call *call, uint32_t parent, bool borrowing);
-void report_exec(struct tracker *tracker, const struct call *call, const struct exec *exec);
-void report_failed_exec(struct tracker *tracker, const struct call *call);
-void report_exit(struct tracker *tracker, const struct call *call, int wait_status);
-void report_kill(struct tracker *tracker, const struct call *call);
-void report_delivery(struct tracker *tracker, const struct call *call, int number, int code, uint64_t detail);
-void report_hidden(struct tracker *tracker, const struct call *call);
-void report_intrusion(struct tracker *tracker, const struct call *call);
-struct process *tracker_process(struct tracker *tracker, uint32_t pid);
-bool tracker_ever_had(const struct tracker *tracker, uint32_t pid);
-
-/* denials.c */
-enum custody custody_after_exec(struct tracker *tracker, enum custody before, const struct event *exec);
-enum custody custody_of(const struct tracker *tracker, uint32_t pid);
-/* Reports the denial that an event may stand for. Returns whether the event is to be kept. */
-bool screen_for_jail(struct tracker *tracker, const struct event *event);
-void note_local_address(struct tracker *tracker, const struct call *call, const struct endpoint *endpoint);
-/* For a call that found nothing at its path. */
-void report_absent(struct tracker *tracker, const struct call *call);
-
-/* memory.c */
-void report_memory(struct tracker *tracker, const struct call *call);
-void report_mprotect(struct tracker *tracker, const struct call *call);
-/* For a process that was running before we attached. */
-void report_existing_mappings(struct tracker *tracker, pid_t pid);
-
-/* sampler.c: call it often; it decides when to look. */
-void sample_memory(struct tracker *tracker);
-
-/* crashes.c */
-void note_code(struct tracker *tracker, const struct call *call, const struct object *file,
-               struct region region);
-void note_crash(struct tracker *tracker, const struct call *call, const struct snapshot *snapshot);
-void report_crash(struct tracker *tracker, const struct call *call, struct process *process, int signal);
-void free_process(void *process);
+/* Resolves `call->operands[index]`. `flags` are of enum resolve_flag. */
+struct resolved_path tracker_resolve(struct tracker *tracker, const struct call *call, int index,
+                                     unsigned flags);
+/* Fills in the kind and identity of what is at `resolved->lookup_path` now, if anything is. */
+void tracker_stat(const struct tracker *tracker, struct resolved_path *resolved);
+/* Works out the file of a successful open from its path. `path` is its resolved path, or NULL to resolve the
+ * first operand. The result's strings last as those of tracker_resolve() do. */
+struct file_object tracker_infer_opened(struct tracker *tracker, const struct call *call, unsigned flags,
+                                        const char *path);
+/* Gives `file` the identity that stat(2) would. `opened` says that the call has just opened it. */
+void tracker_identify(struct tracker *tracker, const struct call *call, const struct kernel_identity *kernel,
+                      struct file_object *file, bool opened);
+struct mount_views *tracker_mount_views(struct tracker *tracker);
+/* As in struct record_stage; false if there is no stage. */
+bool tracker_mounts_keep_paths(struct tracker *tracker, uint32_t pid);

@@ -1,67 +1,66 @@
-#include "collect/record/tracker/tracker.h"
+/*
+ * Reads, writes, sends and receives.
+ *
+ * A program can make millions of these, so a backend coalesces them: consecutive calls of one thread, on one
+ * file and in one direction, form a batch. It reports the first call with its file (tracker_io_start), and
+ * the later ones only as totals (tracker_io_continue). A thread has RUN_SLOTS batches at a time.
+ *
+ * The timeline holds each event for a moment, to sort it. While it still holds a batch's event, further
+ * totals are added to that event in place. After that they start a new event, made from the batch's template.
+ */
+#include "collect/record/tracker/transfers.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 
-struct run {
-    struct event *pattern; /* what the rest of the run is reported as */
-    struct event *first;   /* its first call, while the timeline still holds that */
-    int64_t first_time;
+#include "base/address.h"
+#include "collect/record/tracker/daemons.h"
+
+struct io_batch {
+    struct event *template; /* its event, without any totals */
+    struct event *held;     /* its latest event in the timeline, which is valid only while that holds it */
+    int64_t held_time;
     bool seekable;
 };
 
-struct thread {
-    struct run runs[RUN_SLOTS];
+struct io_batches {
+    struct io_batch slots[RUN_SLOTS];
 };
 
-void free_thread(void *thread)
+void io_batches_free(void *batches)
 {
-    for (size_t i = 0; thread && i < RUN_SLOTS; i++)
-        free(((struct thread *)thread)->runs[i].pattern);
+    struct io_batches *thread = batches;
+    if (!thread)
+        return;
+
+    for (size_t i = 0; i < RUN_SLOTS; i++)
+        free(thread->slots[i].template);
     free(thread);
 }
 
-void forget_thread(struct tracker *tracker, uint32_t tid)
+void tracker_thread_exit(struct tracker *tracker, uint32_t tid)
 {
-    free_thread(map_remove(&tracker->threads, KEY(tid)));
+    io_batches_free(map_remove(&tracker->io_batches, KEY(tid)));
 }
 
-/* A call that a signal interrupts returns one of these inside the kernel, and is then restarted or gets
- * EINTR. */
+/* The errno as the process would see it. */
 static uint64_t visible_errno(uint32_t error)
 {
-    return error >= 512 && error <= 516 ? 4 : error;
+    return error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK ? EINTR : error;
 }
 
-static struct event file_transfer(struct tracker *tracker, const struct call *call, const struct object *file,
-                                  bool writing)
+static bool is_seekable(const struct file_object *file)
 {
-    struct event event = call_event(call, writing ? EVENT_WRITE : EVENT_READ);
-    const char *name = call->syscall->name;
-    event.read = (struct read_fields){
-        .path = file->path,
-        .handle = tracker_handle(tracker, file, false),
-        .call = streq(name, "read") || streq(name, "write") ? "" : name,
-        .kind = file->kind,
-        .device = file->device,
-        .inode = file->inode,
-        .synced = writing && file->flags & O_DSYNC,
-        .removed = file->removed,
-        .requested = writing ? tracker_requested(tracker, file) : "",
-        .outside = is_outside_process_file(tracker, call, file->path, file->device),
-    };
-    if (writing && event.write.outside && ends_with(file->path, "/mem"))
-        tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK, NULL,
-                      "a process took control of one outside the recording, through %s", file->path);
-    if (file->lost)
-        tracker_blind(tracker, call, writing ? ASPECT_CHANGES : ASPECT_READS, NULL,
-                      "an open file could not be named");
-    return event;
+    enum file_kind kind = file_kind_of(file->kind);
+    return kind == FILE_KIND_FILE || kind == FILE_KIND_DEVICE;
 }
 
 static void add_totals(struct event *event, const struct run_totals *totals, bool seekable)
 {
+    /* The time of the last call is left out if it is the event's own. */
     int64_t last = (int64_t)totals->last == event->time ? 0 : (int64_t)totals->last;
+
     if (event->type == EVENT_SEND || event->type == EVENT_RECEIVE) {
         event->send.bytes += totals->bytes;
         event->send.calls += totals->calls;
@@ -69,113 +68,176 @@ static void add_totals(struct event *event, const struct run_totals *totals, boo
         event->send.last = last;
         return;
     }
+
     if (seekable && !event->read.calls)
         event->read.offset = totals->offset;
-    event->read.seeks += seekable ? totals->seeks : 0;
+    if (seekable)
+        event->read.seeks += totals->seeks;
     event->read.bytes += totals->bytes;
     event->read.calls += totals->calls;
     event->read.error = visible_errno(totals->error);
     event->read.last = last;
 }
 
-static bool is_seekable(const struct object *file)
+/* `type` is EVENT_READ or EVENT_WRITE. */
+static struct event make_file_template(struct tracker *tracker, const struct call *call,
+                                       const struct file_object *file, enum event_type type)
 {
-    return file_kind_of(file->kind) == FILE_KIND_FILE || file_kind_of(file->kind) == FILE_KIND_DEVICE;
-}
+    const char *name = call->syscall->name;
+    bool writing = type == EVENT_WRITE;
 
-/* The event without its figures. */
-static struct event describe_transfer(struct tracker *tracker, const struct call *call,
-                                      const struct run_totals *totals)
-{
-    const struct object *file = &call->operands[0].object;
-    const struct endpoint *endpoint = file->endpoint;
-    bool writing = totals->slot >= RUN_SLOTS / 2;
-    if (!endpoint)
-        return file_transfer(tracker, call, file, writing);
-    struct event event = call_event(call, writing ? EVENT_SEND : EVENT_RECEIVE);
-    if (!endpoint->stream)
-        note_local_address(tracker, call, endpoint);
-    tracker->scratch.size = 0;
-    char *destination = buf_reserve(&tracker->scratch, sizeof(endpoint->peer));
-    format_address(call->blob, destination, sizeof(endpoint->peer));
-    if (protocol_of(endpoint->protocol) == PROTOCOL_TCP && *endpoint->peer)
-        *destination = '\0'; /* a connected socket ignores the address that a send gives */
-    event.send = (struct send_fields){.address = *destination ? destination : endpoint->peer,
-                                      .protocol = endpoint->protocol,
-                                      .handle = tracker_handle(tracker, file, false)};
-    const struct handle *handle = tracker_open_file(tracker, file, false);
-    bool checked = handle && handle->peer_checked;
-    if (starts_with(destination, "unix:") && !totals->error)
-        event.send.inside = check_unix_peer(tracker, call, destination, 0);
-    else if (protocol_of(endpoint->protocol) == PROTOCOL_UNIX && writing && !totals->error && !checked)
-        event.send.inside = check_unix_peer(tracker, call, endpoint->peer, endpoint->peer_pid);
-    else if (protocol_of(endpoint->protocol) == PROTOCOL_UNIX)
-        event.send.inside = is_own_unix_peer(tracker, endpoint->peer, endpoint->peer_pid);
+    struct event event = call_event(call, type);
+    event.read = (struct read_fields){
+        .path = file->path,
+        .handle = handle_number(tracker, file, false),
+        .call = streq(name, "read") || streq(name, "write") ? "" : name,
+        .kind = file->kind,
+        .device = file->device,
+        .inode = file->inode,
+        .synced = writing && file->flags & O_DSYNC,
+        .removed = file->removed,
+        .requested = writing ? handle_requested_path(tracker, file) : "",
+        .outside = is_outside_process_file(tracker, call, file->path, file->device),
+    };
+
+    if (writing && event.write.outside && ends_with(file->path, "/mem"))
+        tracker_blind(tracker, call, HIJACK_ASPECTS, NULL,
+                      "a process took control of one outside the recording, through %s", file->path);
+    if (file->path_unknown)
+        tracker_blind(tracker, call, writing ? ASPECT_CHANGES : ASPECT_READS, NULL,
+                      "an open file could not be named");
     return event;
 }
 
-struct event transfer_event(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+/* `type` is EVENT_SEND or EVENT_RECEIVE. */
+static struct event make_socket_template(struct tracker *tracker, const struct call *call,
+                                         enum event_type type, bool succeeded)
 {
-    struct event event = describe_transfer(tracker, call, totals);
+    const struct file_object *socket = &call->operands[0].object;
+    const struct endpoint *endpoint = socket->endpoint;
+    enum protocol protocol = protocol_of(endpoint->protocol);
+
+    if (!endpoint->stream)
+        note_local_address(tracker, call, endpoint);
+
+    /* This is the address that sendto gave, which a connected TCP socket ignores. */
+    tracker->scratch.size = 0;
+    char *destination = buf_reserve(&tracker->scratch, sizeof(endpoint->peer));
+    format_sockaddr(call->blob, destination, sizeof(endpoint->peer));
+    if (protocol == PROTOCOL_TCP && *endpoint->peer)
+        *destination = '\0';
+
+    const struct handle *handle = get_handle(tracker, socket, false);
+    struct event event = call_event(call, type);
+    event.send = (struct send_fields){
+        .address = *destination ? destination : endpoint->peer,
+        .protocol = endpoint->protocol,
+        .handle = handle ? handle->number : 0,
+    };
+
+    bool peer_checked = handle && handle->peer_checked;
+    if (starts_with(destination, UNIX_PREFIX) && succeeded)
+        event.send.inside = check_unix_peer(tracker, call, destination, 0);
+    else if (protocol == PROTOCOL_UNIX && type == EVENT_SEND && succeeded && !peer_checked)
+        event.send.inside = check_unix_peer(tracker, call, endpoint->peer, endpoint->peer_pid);
+    else if (protocol == PROTOCOL_UNIX)
+        event.send.inside = is_recorded_unix_peer(tracker, endpoint->peer, endpoint->peer_pid);
+    return event;
+}
+
+/* The event of a transfer on the first operand, without its totals. */
+static struct event make_template(struct tracker *tracker, const struct call *call,
+                                  const struct run_totals *totals)
+{
+    const struct file_object *file = &call->operands[0].object;
+    bool writing = totals->slot >= FIRST_WRITE_SLOT;
+
+    if (file->endpoint)
+        return make_socket_template(tracker, call, writing ? EVENT_SEND : EVENT_RECEIVE, !totals->error);
+    return make_file_template(tracker, call, file, writing ? EVENT_WRITE : EVENT_READ);
+}
+
+struct event make_transfer_event(struct tracker *tracker, const struct call *call,
+                                 const struct run_totals *totals)
+{
+    struct event event = make_template(tracker, call, totals);
+
     add_totals(&event, totals, is_seekable(&call->operands[0].object));
     note_fifo_transfer(tracker, &event, totals->bytes);
     return event;
 }
 
-void report_run_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+static void emit_batch_event(struct tracker *tracker, struct io_batch *batch, int64_t time,
+                             const struct run_totals *totals)
 {
-    if (!call->operands[0].object.path)
-        return;
-    struct event event = describe_transfer(tracker, call, totals);
-    struct thread *thread = map_make(&tracker->threads, KEY(call->tid), sizeof(*thread));
-    struct run *run = &thread->runs[totals->slot % RUN_SLOTS];
-    event_keep(&run->pattern, &event);
-    run->seekable = is_seekable(&call->operands[0].object);
-    add_totals(&event, totals, run->seekable);
-    note_fifo_transfer(tracker, &event, totals->bytes);
-    if (!screen_for_jail(tracker, &event)) {
-        free(TAKE(run->pattern));
-        return;
-    }
-    run->first = timeline_add(tracker->timeline, &event);
-    run->first_time = event.time;
+    struct event event = *batch->template;
+
+    event.time = time;
+    add_totals(&event, totals, batch->seekable);
+    batch->held = emit_and_hold(tracker, &event);
+    batch->held_time = time;
 }
 
-void report_run_more(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+void tracker_io_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
 {
-    struct thread *thread = map_get(&tracker->threads, KEY(call->tid));
-    struct run *run = thread ? &thread->runs[totals->slot % RUN_SLOTS] : NULL;
-    if (!run || !run->pattern)
-        return; /* a run is opened only if its first record got through */
-    if (!timeline_holds(tracker->timeline, run->first_time)) {
-        run->pattern->time = run->first_time = call->time;
-        run->first = timeline_add(tracker->timeline, run->pattern);
-    }
-    add_totals(run->first, totals, run->seekable);
-    note_fifo_transfer(tracker, run->first, totals->bytes);
+    const struct file_object *file = &call->operands[0].object;
+    if (!file->path)
+        return;
+
+    struct event template = make_template(tracker, call, totals);
+    struct io_batches *thread = map_make(&tracker->io_batches, KEY(call->tid), sizeof(*thread));
+    struct io_batch *batch = &thread->slots[totals->slot % RUN_SLOTS];
+    event_keep(&batch->template, &template);
+    batch->seekable = is_seekable(file);
+
+    note_fifo_transfer(tracker, batch->template, totals->bytes);
+    emit_batch_event(tracker, batch, call->time, totals);
+}
+
+void tracker_io_continue(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+{
+    struct io_batches *thread = map_get(&tracker->io_batches, KEY(call->tid));
+    struct io_batch *batch = thread ? &thread->slots[totals->slot % RUN_SLOTS] : NULL;
+
+    /* A backend continues only a batch whose start it has delivered. */
+    if (!batch || !batch->template)
+        return;
+
+    note_fifo_transfer(tracker, batch->template, totals->bytes);
+    if (batch->held && timeline_holds(tracker->timeline, batch->held_time))
+        add_totals(batch->held, totals, batch->seekable);
+    else
+        emit_batch_event(tracker, batch, call->time, totals);
+}
+
+static void report_clone_side(struct tracker *tracker, const struct call *call,
+                              const struct file_object *file, enum event_type type, uint64_t offset,
+                              uint64_t bytes)
+{
+    struct run_totals totals = {.bytes = bytes, .offset = offset, .last = call->time, .calls = 1};
+    struct event event = make_file_template(tracker, call, file, type);
+
+    event.read.call = "clone";
+    event.read.synced = false;
+    add_totals(&event, &totals, true);
+    tracker_emit(tracker, &event);
 }
 
 void report_clone(struct tracker *tracker, const struct call *call)
 {
-    const struct object *target = &call->operands[0].object, *source = &call->operands[1].object;
-    struct file_clone_range range = {0};
+    const struct file_object *target = &call->operands[0].object;
+    const struct file_object *source = &call->operands[1].object;
     if (!source->path || !target->path) {
         tracker_blind(tracker, call, ASPECT_READS | ASPECT_CHANGES, NULL, "a cloned file could not be named");
         return;
     }
+
+    /* FICLONE has no range, and a length of 0 reaches to the end of the source. */
+    struct file_clone_range range = {0};
     if (call->blob.size == sizeof(range))
         memcpy(&range, call->blob.data, sizeof(range));
-    uint64_t bytes = range.src_length ? range.src_length : source->size - MIN(range.src_offset, source->size);
-    for (int writing = 0; writing <= 1; writing++) {
-        struct event event = file_transfer(tracker, call, writing ? target : source, writing);
-        event.read.call = "clone";
-        event.read.synced = false;
-        add_totals(&event,
-                   &(struct run_totals){.bytes = bytes,
-                                        .offset = writing ? range.dest_offset : range.src_offset,
-                                        .last = call->time,
-                                        .calls = 1},
-                   true);
-        tracker_emit(tracker, &event);
-    }
+    uint64_t bytes = range.src_length ?: source->size - MIN(range.src_offset, source->size);
+
+    report_clone_side(tracker, call, source, EVENT_READ, range.src_offset, bytes);
+    report_clone_side(tracker, call, target, EVENT_WRITE, range.dest_offset, bytes);
 }
