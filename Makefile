@@ -11,8 +11,8 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissin
 	-Wno-unused-parameter -Wno-missing-field-initializers
 COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem $(BUILD) $(WARNINGS)
 # Each tool keeps only the libraries that it calls.
-READER_LIBRARIES := -Wl,--as-needed -lsqlite3 -lsystemd -llzma -lbz2 -llz4 -lbrotlidec -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
-LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -lmicrohttpd -ldw -lelf -liberty
+READER_LIBRARIES := -Wl,--as-needed -lsqlite3 -llzma -lbz2 -llz4 -lbrotlidec -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
+LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -lmicrohttpd -lsystemd -ldw -lelf -liberty
 
 # There may be no compiler yet: make demo installs one.
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
@@ -29,7 +29,7 @@ ARCHIVE := $(BUILD)/libkernelsight.a
 # that record (hashing needs no collector, so it stays) and any other file that uses a library which they do not link.
 READERS := $(addprefix $(BUILD)/bin/ks-,bundle cat diff hash mcp prompt redact report signal verify)
 ONLINE_SOURCES := $(filter-out lib/collect/hash/%,$(filter lib/collect/% lib/run/%,$(SOURCES))) \
-	$(shell grep -lE 'include <(curl/|editline/|microhttpd)' $(SOURCES))
+	$(shell grep -lE 'include <(curl/|editline/|microhttpd|systemd/)' $(SOURCES))
 READER_OBJECTS := $(filter-out $(ONLINE_SOURCES:%.c=$(BUILD)/%.o),$(OBJECTS))
 READER_ARCHIVE := $(BUILD)/libreaders.a
 COMPLETIONS := $(BUILD)/completion.bash $(BUILD)/completion.zsh

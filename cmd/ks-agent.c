@@ -1,3 +1,4 @@
+/* ks-agent runs the agent on a stream of telemetry and signals, or lists or undoes the journal's actions. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@
 static struct agent_options setup = AGENT_DEFAULTS;
 static struct chat_options model = CHAT_DEFAULTS;
 static struct output_options output;
-static int64_t undo = -1;
+static int64_t undo_id = -1;
 static bool list;
 
 static const struct option_spec options[] = {
@@ -36,7 +37,7 @@ static const struct option_spec options[] = {
     {.name = "list", .kind = OPTION_FLAG, .value = &list, .help = "list the journal's actions"},
     {.name = "undo",
      .kind = OPTION_NUMBER,
-     .value = &undo,
+     .value = &undo_id,
      .argument = "ID",
      .help = "put back what that action changed"},
     CHAT_OPTIONS(model),
@@ -51,28 +52,50 @@ static const struct tool tool = {
 
 static struct filter_io io;
 
-static int print(struct sink *sink, const struct event *event)
+/* Text and JSON show only the phases. A bundle or an event stream gets the input too. */
+static int write_event(struct sink *sink, const struct event *event)
 {
-    AUTO(buf) struct buf text = {0};
     if (event->type != EVENT_PHASE && !output_is_evidence(io.output))
         return 0;
     if (output_format(io.output) != FORMAT_TEXT)
         return output_sink(io.output)->take(output_sink(io.output), event);
+
+    AUTO(buf) struct buf text = {0};
     phase_text(&text, event);
-    return output_write(io.output, buf_bytes(&text)) < 0 ? -1 : output_flush(io.output);
+    if (output_write(io.output, buf_bytes(&text)) < 0)
+        return -1;
+    return output_flush(io.output);
 }
 
-static int use_journal(void)
+static struct database *open_existing_journal(enum database_use use)
 {
-    AUTO_FREE char *path = setup.database ? xstrdup(setup.database) : journal_usual_path(false);
-    AUTO(buf) struct buf text = {0};
-    /* This goes by the real user, who under sudo is root, as is the journal's owner. */
+    AUTO_FREE char *path = setup.database ? xstrdup(setup.database) : journal_default_path();
+
+    /* access() checks as the real user. Under sudo that is root, who owns the journal. */
     if (access(path, F_OK) < 0)
         usage_error("there is no journal in %s; give the --db that the agent had", path);
-    AUTO(database) struct database *journal = database_open(path, list ? DATABASE_AUDIT : DATABASE_DURABLE);
-    if (!journal || (list ? journal_list(journal, &text) : journal_undo(journal, undo, NULL, &text)) < 0)
+    return database_open(path, use);
+}
+
+static int list_actions(void)
+{
+    AUTO(database) struct database *journal = open_existing_journal(DATABASE_AUDIT);
+    AUTO(buf) struct buf text = {0};
+    if (!journal || journal_list(journal, &text) < 0)
         return tool_trouble();
-    printf(list ? "%s" : "%s\n", buf_text(&text));
+
+    printf("%s", buf_text(&text));
+    return tool_finish_printing(EXIT_FINE);
+}
+
+static int undo_action(void)
+{
+    AUTO(database) struct database *journal = open_existing_journal(DATABASE_DURABLE);
+    AUTO(buf) struct buf text = {0};
+    if (!journal || journal_undo(journal, undo_id, OUTCOME_NONE, &text) < 0)
+        return tool_trouble();
+
+    printf("%s\n", buf_text(&text));
     return tool_finish_printing(EXIT_FINE);
 }
 
@@ -82,42 +105,56 @@ static bool reads_a_file(const strings *operands)
     vec_each(operand, operands)
         if (!streq(*operand, "-") && stat(*operand, &status) == 0 && S_ISREG(status.st_mode))
             return true;
-    return (!operands->count || strings_contain(operands, "-")) && fstat(STDIN_FILENO, &status) == 0 &&
-           S_ISREG(status.st_mode);
+
+    bool reads_stdin = !operands->count || strings_contain(operands, "-");
+    return reads_stdin && fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-static int run(const strings *operands, struct chat *chat)
+static int run_agent(const strings *operands)
 {
-    struct sink printer = {print};
+    AUTO(chat) struct chat *chat = NULL;
+    if (chat_open(&model, &chat) < 0)
+        return tool_trouble();
+
+    struct sink writer = {write_event};
     setup.recorded = reads_a_file(operands);
-    AUTO(agent) struct agent *agent = agent_new(&setup, chat, &printer);
-    /* A reader that goes away must not end us between an action and its undoing, nor a slow model stall the
-     * watcher. */
+    AUTO(agent) struct agent *agent = agent_new(&setup, chat, &writer);
+
+    /* A reader that goes away must not kill us between an action and its undo. */
     signal(SIGPIPE, SIG_IGN);
+    /* A large pipe keeps ks-watch from blocking while we wait for a slow model. */
     fcntl(STDIN_FILENO, F_SETPIPE_SZ, MIB);
+
     if (!agent || filter_io_open(&io, operands, &output, FORMAT_TEXT, "") < 0 ||
         input_drain(io.input, agent_sink(agent)) < 0 || agent_finish(agent) < 0)
         return tool_trouble();
+
     struct tool_context seen = agent_tool_context(agent);
-    if (!seen.scene->hosts.entries.count)
+    if (!seen.host_state->hosts.entries.count) {
         notice("the input has no telemetry in it; use: ks-watch | ks-signal | ks-agent");
-    else if (!seen.diagnoses->count && output_format(io.output) == FORMAT_TEXT)
+        return filter_io_finish(&io, EXIT_UNDECIDED);
+    }
+    if (!seen.diagnoses->count && output_format(io.output) == FORMAT_TEXT)
         output_write(io.output,
                      bytes_of("No incident: the input has no signal in it. Signals come from ks-signal.\n"));
-    return filter_io_finish(&io, seen.scene->hosts.entries.count ? EXIT_FINE : EXIT_UNDECIDED);
+    return filter_io_finish(&io, EXIT_FINE);
 }
 
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
-    AUTO(chat) struct chat *chat = NULL;
-    if ((list || undo >= 0) && (operands.count || (list && undo >= 0)))
+    bool undo = undo_id >= 0;
+    if ((list && undo) || ((list || undo) && operands.count))
         usage_error("--list and --undo go with --db alone");
     if (setup.window < SECOND || setup.window > HOUR)
         usage_error("--window must be from 1s to 1h");
-    int code = list || undo >= 0              ? use_journal()
-               : chat_open(&model, &chat) < 0 ? tool_trouble()
-                                              : run(&operands, chat);
+
+    if (list)
+        return list_actions();
+    if (undo)
+        return undo_action();
+
+    int code = run_agent(&operands);
     filter_io_cleanup(&io);
     return code;
 }

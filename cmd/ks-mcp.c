@@ -1,3 +1,4 @@
+/* ks-mcp serves bundles and a database of signals to an MCP client. */
 #include <unistd.h>
 
 #include "agent/mcp/mcp.h"
@@ -27,6 +28,16 @@ static const struct tool tool = {
     .summary = "Serve the bundles in a directory to an MCP client, read-only, on standard input and output.",
     .options = options};
 
+/* Returns the directory's real path. The added slash makes realpath() refuse anything but a directory. */
+static char *resolve_directory(const char *operand)
+{
+    AUTO_FREE char *with_slash = xprintf("%s/", operand);
+    char *directory = realpath(with_slash, NULL);
+    if (!directory)
+        usage_error("%s: %s", operand, strerror(errno));
+    return directory;
+}
+
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
@@ -34,17 +45,17 @@ int main(int argc, char **argv)
         usage_error("give the one directory that holds the bundles, or --db");
     if (max_bytes < KIB)
         usage_error("--max-bytes must be at least 1K");
-    AUTO_FREE char *inside = operands.count ? xprintf("%s/", operands.at[0]) : NULL;
-    AUTO_FREE char *directory = inside ? realpath(inside, NULL) : NULL;
-    if (inside && !directory)
-        usage_error("%s: %s", operands.at[0], strerror(errno));
+
+    AUTO_FREE char *directory = operands.count ? resolve_directory(operands.at[0]) : NULL;
     AUTO(database) struct database *database =
         database_path ? database_open(database_path, DATABASE_READ) : NULL;
-    AUTO(source) struct source *requests = database_path && !database ? NULL : source_open("-", NULL);
-    return !requests || mcp_serve(&(struct tool_context){.bundles = directory,
-                                                         .reply_limit = (size_t)max_bytes,
-                                                         .database = database},
-                                  requests, STDOUT_FILENO) < 0
-               ? tool_trouble()
-               : EXIT_FINE;
+    if (database_path && !database)
+        return tool_trouble();
+
+    struct tool_context context = {
+        .reply_limit = (size_t)max_bytes, .bundle_directory = directory, .database = database};
+    AUTO(source) struct source *requests = source_open("-", NULL);
+    if (!requests || mcp_serve(&context, requests, STDOUT_FILENO) < 0)
+        return tool_trouble();
+    return EXIT_FINE;
 }

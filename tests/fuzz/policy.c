@@ -1,7 +1,7 @@
 /* The files of settings: an agent's policy, and the thresholds of signals. */
 #include "tests/fuzz/fuzz.h"
 
-#include "agent/remedy/policy.h"
+#include "agent/remedy/guard.h"
 #include "signal/engine/settings.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)

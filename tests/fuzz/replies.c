@@ -17,37 +17,37 @@ static struct tool_context replay_incident(void)
     return agent_tool_context(agent);
 }
 
-static void take_turn(const struct dialect *dialect, json_t *reply, const struct tool_context *bench)
+static void take_turn(const struct dialect *dialect, json_t *reply, const struct tool_context *context)
 {
-    AUTO(turn) struct turn turn = {0};
-    if (dialect->read(reply, &turn) < 0 || turn.calls.count > CALL_LIMIT)
+    AUTO(chat_turn) struct chat_turn turn = {0};
+    if (dialect->read_reply(reply, &turn) < 0 || turn.calls.count > CALL_LIMIT)
         return;
     vec_each(call, &turn.calls) {
-        const struct model_tool *tool = toolbox_find(call->name, bench);
-        call->failed = !tool || toolbox_call(tool, bench, call->arguments, &call->result) < 0;
+        const struct model_tool *tool = toolbox_find(call->name, context);
+        call->failed = !tool || toolbox_call(tool, context, call->arguments, &call->result) < 0;
         check_harmless(buf_bytes(&call->result));
     }
     json_auto_t *history = json_array();
     json_array_append(history, turn.message);
-    dialect->answer(&turn, history);
-    json_auto_t *request = dialect->request("model", "task", history, bench, 1000);
-    AUTO(reply) struct reply said = {.text = turn.text};
+    dialect->add_results(&turn, history);
+    json_auto_t *request = dialect->make_request("model", "task", history, context, 1000);
+    AUTO(chat_reply) struct chat_reply said = {.text = turn.text};
     AUTO(buf) struct buf figures = {0};
     turn.text = (struct buf){0};
-    reply_unfounded_figures(&said, &figures);
+    chat_reply_unfounded_figures(&said, &figures);
     CHECK(request);
 }
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
-    static struct tool_context bench;
+    static struct tool_context context;
     static struct proposal proposal;
     json_auto_t *reply = json_loadb(data, size, 0, NULL);
-    bench = bench.scene ? bench : replay_incident();
-    bench.proposal = &proposal;
-    CHECK(bench.diagnoses->count == 1 && post_retry_delay(reply) <= 300 * SECOND);
-    take_turn(&gemini_dialect, reply, &bench);
-    take_turn(&openai_dialect, reply, &bench);
-    CHECK(!proposal.made || proposal.culprit == bench.diagnoses->at[0]->signal->pid);
+    context = context.host_state ? context : replay_incident();
+    context.proposal = &proposal;
+    CHECK(context.diagnoses->count == 1 && post_retry_delay(reply) <= 300 * SECOND);
+    take_turn(&gemini_dialect, reply, &context);
+    take_turn(&openai_dialect, reply, &context);
+    CHECK(!proposal.made || proposal.culprit == context.diagnoses->at[0]->signal->pid);
     return 0;
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/remedy/journal.h"
+#include "agent/remedy/plan.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/units.h"
@@ -15,27 +16,29 @@
 #define GROUP "/sys/fs/cgroup/actions"
 
 static struct database *journal;
-static struct order order = {.subject = "vda", .disk_rate = 100.0 * MIB};
+static struct plan_input input = {.subject = "vda", .disk_rate = 100.0 * MIB};
 
 static int64_t take(const char *name)
 {
-    const struct action *action = action_find(name);
+    const struct action_spec *action = action_find(name);
     AUTO(plan) struct plan plan = {0};
     int64_t id =
-        journal_begin(journal, action, &(struct occasion){.incident = "", .signal = "", .culprit = ""});
-    if (action->plan(&order, &plan) < 0 || journal_apply(journal, id, &plan.adjustments) < 0)
-        fprintf(stderr, "%s: %s\n", name, error_message()), exit(1);
+        journal_begin(journal, action, &(struct action_reason){.incident = "", .signal = "", .culprit = ""});
+    if (plan_action(action, &input, &plan) < 0 || journal_apply(journal, id, &plan.adjustments) < 0) {
+        fprintf(stderr, "%s: %s\n", name, error_message());
+        exit(1);
+    }
     return id;
 }
 
 static void check_round_trip(const char *name, const char *path, const char *expected)
 {
-    AUTO(buf) struct buf account = {0};
+    AUTO(buf) struct buf summary = {0};
     AUTO_FREE char *before = setting_read(path);
     int64_t id = take(name);
     AUTO_FREE char *during = setting_read(path);
     CHECK(!streq(before, during) && strstr(during, expected) &&
-          journal_undo(journal, id, NULL, &account) == 0);
+          journal_undo(journal, id, OUTCOME_NONE, &summary) == 0);
     AUTO_FREE char *after = setting_read(path);
     CHECK(streq(before, after));
 }
@@ -69,8 +72,8 @@ int main(void)
     int status;
     CHECK(getenv("GUEST") && (journal = database_open("journal.db", DATABASE_DURABLE)));
     pid_t pid = start_culprit();
-    order.culprit = (uint32_t)pid;
-    vec_push(&order.targets, pid);
+    input.culprit = (uint32_t)pid;
+    vec_push(&input.targets, pid);
     take("resume");
     CHECK(waitpid(pid, &status, WCONTINUED) == pid && WIFCONTINUED(status));
     check_round_trip("io_limit", GROUP "/io.max", " rbps=10485760 wbps=10485760 ");

@@ -1,3 +1,4 @@
+/* ks-ask's loop of questions from standard input, with line editing on a terminal. */
 #include "agent/ask/inquiry.h"
 
 #include <editline/readline.h>
@@ -5,29 +6,37 @@
 #include <strings.h>
 #include <unistd.h>
 
-static char *read_question(void)
+/* Returns a line that the caller frees, or NULL at the end of the input. */
+static char *read_line(void)
 {
-    char *line = NULL;
     if (isatty(STDIN_FILENO))
         return readline("ks> ");
-    if (getline(&line, &(size_t){0}, stdin) < 0)
-        free(TAKE(line));
-    return line;
+
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    if (getline(&line, &capacity, stdin) < 0)
+        return NULL;
+    return TAKE(line);
 }
 
-int inquiry_converse(struct inquiry *inquiry)
+int inquiry_run_console(struct inquiry *inquiry)
 {
     setlocale(LC_CTYPE, "");
     for (;;) {
-        AUTO_FREE char *line = read_question();
-        char *question = line ? line + strspn(line, " \t") : NULL;
-        if (question)
-            question[strcspn(question, "\r\n")] = '\0';
-        if (!question || strcasecmp(question, "quit") == 0 || strcasecmp(question, "exit") == 0)
+        AUTO_FREE char *line = read_line();
+        if (!line)
             return 0;
-        if (*question && isatty(STDIN_FILENO))
+
+        char *question = line + strspn(line, " \t");
+        question[strcspn(question, "\r\n")] = '\0';
+        if (strcasecmp(question, "quit") == 0 || strcasecmp(question, "exit") == 0)
+            return 0;
+        if (!*question)
+            continue;
+
+        if (isatty(STDIN_FILENO))
             add_history(question);
-        if (*question && inquiry_answer(inquiry, question) < 0)
+        if (inquiry_answer(inquiry, question) < 0)
             return -1;
     }
 }

@@ -1,9 +1,11 @@
+/* Answers a question. The rules in topics.c always gather the measured facts first. A language model, if
+ * there is one, then answers from those facts and the tools. Any fix is left to an agent. */
 #include "agent/ask/inquiry.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "agent/ask/live_host.h"
+#include "agent/ask/feed.h"
 #include "agent/ask/topics.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -12,203 +14,289 @@
 #include "report/phases.h"
 #include "report/redact/redactor.h"
 
-#define HOST_TASK \
+#define HOST_INSTRUCTIONS \
     "You answer an operator's question about a Linux host. If one of the actions that simulate lists would " \
     "help, call propose_action."
-#define RUN_TASK "You answer a question about one recorded run of a program on Linux."
+#define RUN_INSTRUCTIONS "You answer a question about one recorded run of a program on Linux."
 #define QUESTION_LIMIT 4000
 
-struct inquiry {
-    struct sink sink;
-    const struct inquiry_options *options;
-    struct agent_options agent_options;
-    struct chat *chat;
-    struct agent *agent;
-    struct database *database;
-    int out, redacted;
-    char *evidence;
-    struct judged run;
-    struct report_data report;
-    bool is_of_run, fixing;
-    size_t phases;
+enum inquiry_source {
+    ABOUT_LIVE_HOST,
+    ABOUT_DATABASE,
+    ABOUT_RECORDED_HOSTS, /* evidence that holds telemetry */
+    ABOUT_RECORDED_RUN,   /* evidence of a command */
 };
 
-static int say(const struct inquiry *inquiry, struct buf *text)
+struct inquiry {
+    const struct inquiry_options *options;
+    enum inquiry_source source;
+    struct chat *chat;
+    struct database *database; /* NULL without --db */
+    int out_fd;
+
+    struct agent *agent; /* for ABOUT_DATABASE it is NULL until a fix is asked for */
+    struct agent_options agent_options;
+    struct sink phase_sink; /* takes the agent's output */
+    bool show_phases;
+    size_t phases_shown;
+
+    char *evidence;  /* the path of the evidence or of its redacted copy, or NULL */
+    int redacted_fd; /* keeps that copy alive */
+    struct judged run;
+    struct report_data report;
+};
+
+static int print(const struct inquiry *inquiry, struct bytes text)
 {
-    int result =
-        fd_write(inquiry->out, text->data, text->size) < 0 ? fail_errno("cannot write the answer") : 0;
-    text->size = 0;
-    return result;
+    if (fd_write(inquiry->out_fd, text.data, text.size) < 0)
+        return fail_errno("cannot write the answer");
+    return 0;
 }
 
 static int show_phase(struct sink *sink, const struct event *event)
 {
-    struct inquiry *inquiry = CONTAINER_OF(sink, struct inquiry, sink);
-    AUTO(buf) struct buf text = {0};
-    if (event->type != EVENT_PHASE || !inquiry->fixing || streq(event->phase.phase, "simulate"))
+    struct inquiry *inquiry = CONTAINER_OF(sink, struct inquiry, phase_sink);
+    if (event->type != EVENT_PHASE || !inquiry->show_phases || streq(event->phase.phase, "simulate"))
         return 0;
-    inquiry->phases++;
+
+    AUTO(buf) struct buf text = {0};
     phase_text(&text, event);
-    return say(inquiry, &text);
+    inquiry->phases_shown++;
+    return print(inquiry, buf_bytes(&text));
 }
 
-/* A secret may be known for one only by what stands beside it elsewhere, so the whole bundle is redacted,
- * into a file without a name. */
+static int write_redacted_copy(char *from, const char *to)
+{
+    AUTO(input) struct input *input = input_open(&(strings){.at = &from, .count = 1});
+    if (!input)
+        return -1;
+    AUTO(output) struct output *output = output_open(to, FORMAT_BUNDLE);
+    if (!output)
+        return -1;
+
+    AUTO(buf) struct buf summary = {0};
+    output_follow(output, input);
+    if (redact(input, &(struct redact_options){0}, output, &summary) != 0 || output_finish(output) != 0)
+        return -1;
+    return 0;
+}
+
+/* Replaces the evidence by a redacted copy in an unlinked file. Redacting only what is sent to the model
+ * would not be enough: a secret may be recognisable only by its context in another part of the bundle. */
 static int redact_evidence(struct inquiry *inquiry)
 {
     AUTO_FREE char *directory = xprintf("%s/ks-ask-XXXXXX", getenv("TMPDIR") ?: "/var/tmp");
     if (!mkdtemp(directory))
         return fail_errno("cannot make %s", directory);
+
     AUTO_FREE char *path = xprintf("%s/redacted.ksb", directory);
-    AUTO(input) struct input *input = input_open(&(strings){.at = &inquiry->evidence, .count = 1});
-    AUTO(output) struct output *output = input ? output_open(path, FORMAT_BUNDLE) : NULL;
-    AUTO(buf) struct buf summary = {0};
-    if (output)
-        output_follow(output, input);
-    bool done = output && redact(input, &(struct redact_options){0}, output, &summary) == 0 &&
-                output_finish(output) == 0;
-    inquiry->redacted = open(path, O_RDONLY | O_CLOEXEC);
+    int result = write_redacted_copy(inquiry->evidence, path);
+    inquiry->redacted_fd = open(path, O_RDONLY | O_CLOEXEC);
     unlink(path);
     rmdir(directory);
-    replace_string(&inquiry->evidence, xprintf("/proc/self/fd/%d", inquiry->redacted));
-    return done ? 0 : -1;
+
+    replace_string(&inquiry->evidence, xprintf("/proc/self/fd/%d", inquiry->redacted_fd));
+    return result;
 }
 
 static int read_evidence(struct inquiry *inquiry)
 {
-    if ((inquiry->chat && redact_evidence(inquiry) < 0) ||
-        judged_open(&inquiry->run, inquiry->evidence, &(struct claim_options){0}, NULL) < 0)
+    if (inquiry->chat && redact_evidence(inquiry) < 0)
         return -1;
+    if (judged_open(&inquiry->run, inquiry->evidence, &(struct claim_options){0}, NULL) < 0)
+        return -1;
+
     report_data_init(&inquiry->report, judge_model(inquiry->run.judge), judge_sink(inquiry->run.judge));
     if (judged_read(&inquiry->run, &inquiry->report.sink) < 0)
         return -1;
     lines_finish(&inquiry->report.tail.lines);
     vec_each(reason, input_damage(inquiry->run.input))
         inquiry->agent_options.warn(*reason);
-    inquiry->is_of_run = !report_data_is_of_hosts(&inquiry->report);
-    agent_start_over(inquiry->agent, NULL);
-    return inquiry->is_of_run
-               ? 0
-               : look_at_recording(inquiry->agent, inquiry->evidence, inquiry->report.charts.signal_count);
+
+    agent_reset(inquiry->agent, NULL);
+    if (!report_data_is_of_hosts(&inquiry->report)) {
+        inquiry->source = ABOUT_RECORDED_RUN;
+        return 0;
+    }
+
+    inquiry->source = ABOUT_RECORDED_HOSTS;
+    return feed_from_recording(inquiry->agent, inquiry->evidence,
+                               inquiry->report.charts.signal_count ? FEED_HAS_SIGNALS : 0);
 }
 
-static struct agent *need_agent(struct inquiry *inquiry)
+static int ensure_agent(struct inquiry *inquiry)
 {
-    return inquiry->agent = inquiry->agent ?: agent_new(&inquiry->agent_options, NULL, &inquiry->sink);
+    if (!inquiry->agent)
+        inquiry->agent = agent_new(&inquiry->agent_options, NULL, &inquiry->phase_sink);
+    return inquiry->agent ? 0 : -1;
 }
 
-struct inquiry *inquiry_open(const struct inquiry_options *options, struct chat *chat, int out)
+static int open_source(struct inquiry *inquiry)
+{
+    const struct inquiry_options *options = inquiry->options;
+    if (options->agent.database) {
+        inquiry->database = database_open(options->agent.database, DATABASE_READ);
+        if (!inquiry->database)
+            return -1;
+    }
+
+    if (options->evidence) {
+        inquiry->evidence = xstrdup(options->evidence);
+        inquiry->agent_options.database = NULL; /* the agent would open it for writing */
+        return ensure_agent(inquiry) < 0 ? -1 : read_evidence(inquiry);
+    }
+    if (inquiry->database) {
+        inquiry->source = ABOUT_DATABASE;
+        return 0;
+    }
+    inquiry->source = ABOUT_LIVE_HOST;
+    return ensure_agent(inquiry);
+}
+
+struct inquiry *inquiry_open(const struct inquiry_options *options, struct chat *chat, int out_fd)
 {
     AUTO(inquiry) struct inquiry *inquiry = NEW(struct inquiry);
-    const char *database = options->agent.database;
-    *inquiry = (struct inquiry){.sink = {show_phase},
-                                .options = options,
-                                .agent_options = options->agent,
+    *inquiry = (struct inquiry){.options = options,
                                 .chat = chat,
-                                .out = out,
-                                .redacted = -1,
-                                .evidence = options->evidence ? xstrdup(options->evidence) : NULL};
-    inquiry->agent_options.recorded = options->evidence;
-    inquiry->agent_options.database = options->evidence ? NULL : database;
-    if ((database && !(inquiry->database = database_open(database, DATABASE_READ))) ||
-        ((options->evidence || !database) && !need_agent(inquiry)) ||
-        (options->evidence && read_evidence(inquiry) < 0))
+                                .out_fd = out_fd,
+                                .agent_options = options->agent,
+                                .phase_sink = {show_phase},
+                                .redacted_fd = -1};
+    inquiry->agent_options.recorded = options->evidence != NULL;
+
+    if (open_source(inquiry) < 0)
         return NULL;
     return TAKE(inquiry);
 }
 
-/* The host is looked at afresh, and the agent takes it from there, through its policy, approval and
- * verification. */
-static int fix(struct inquiry *inquiry, const struct proposal *wish)
+/* Watches the host afresh and leaves the rest to the agent, so that a fix goes through the same policy,
+ * approval and verification as in ks-agent. Returns what inquiry_answer() does. */
+static int fix(struct inquiry *inquiry, const struct proposal *requested)
 {
-    AUTO(buf) struct buf text = {0};
-    if (inquiry->evidence) {
-        buf_puts(&text, "Nothing is done about a recording.\n");
-        return say(inquiry, &text);
-    }
-    if (!need_agent(inquiry))
+    if (inquiry->evidence)
+        return print(inquiry, bytes_of("Nothing is done about a recording.\n"));
+    if (ensure_agent(inquiry) < 0)
         return -1;
-    inquiry->fixing = true;
-    inquiry->phases = 0;
-    agent_start_over(inquiry->agent, wish);
-    if (look_at_host(inquiry->agent, inquiry->options->duration, true) < 0)
+
+    inquiry->show_phases = true;
+    inquiry->phases_shown = 0;
+    agent_reset(inquiry->agent, requested);
+    if (feed_from_live_host(inquiry->agent, inquiry->options->duration, FEED_FINISH_INCIDENTS) < 0)
         return -1;
-    buf_puts(&text, inquiry->phases ? "" : "No signal is raised now, so there is nothing to fix.\n");
-    return say(inquiry, &text) < 0 ? -1 : 1;
+
+    if (!inquiry->phases_shown &&
+        print(inquiry, bytes_of("No signal is raised now, so there is nothing to fix.\n")) < 0)
+        return -1;
+    return 1;
 }
 
-static int gather(struct inquiry *inquiry, struct tool_context *bench)
+/* Sets up the context for the tools. For the live host, that means watching it first. */
+static int prepare_tools(struct inquiry *inquiry, struct tool_context *tools)
 {
-    bool live = !inquiry->evidence && !inquiry->database;
-    if (live) {
-        inquiry->fixing = false;
-        agent_start_over(inquiry->agent, NULL);
-        if (look_at_host(inquiry->agent, inquiry->options->duration, false) < 0)
+    *tools = (struct tool_context){.reply_limit = TOOL_REPLY_LIMIT};
+    switch (inquiry->source) {
+    case ABOUT_LIVE_HOST:
+        inquiry->show_phases = false;
+        agent_reset(inquiry->agent, NULL);
+        if (feed_from_live_host(inquiry->agent, inquiry->options->duration, 0) < 0)
             return -1;
+        *tools = agent_tool_context(inquiry->agent);
+        break;
+    case ABOUT_RECORDED_HOSTS:
+        *tools = agent_tool_context(inquiry->agent);
+        break;
+    case ABOUT_RECORDED_RUN:
+        tools->bundle = inquiry->evidence;
+        break;
+    case ABOUT_DATABASE:
+        break;
     }
-    *bench = live || (inquiry->evidence && !inquiry->is_of_run)
-                 ? agent_tool_context(inquiry->agent)
-                 : (struct tool_context){.reply_limit = TOOL_REPLY_LIMIT};
-    bench->database = inquiry->database;
-    bench->bundle = inquiry->is_of_run ? inquiry->evidence : NULL;
+
+    tools->database = inquiry->database;
     return 0;
 }
 
-static void add_reply(struct buf *out, struct reply *reply)
+/* Appends the model's answer to `out` and returns true, or appends why it failed and returns false. */
+static bool add_model_answer(struct inquiry *inquiry, const char *text, struct bytes facts,
+                             const struct tool_context *tools, struct buf *out)
 {
+    struct chat_question question = {
+        .instructions = inquiry->source == ABOUT_RECORDED_RUN ? RUN_INSTRUCTIONS : HOST_INSTRUCTIONS,
+        .text = text,
+        .facts = facts,
+        .tools = tools,
+        .remember = true};
+    AUTO(chat_reply) struct chat_reply reply = {0};
+    if (chat_ask(inquiry->chat, &question, &reply) < 0) {
+        text_escape(out, bytes_of(error_message()));
+        buf_puts(out, "; the rules take over.\n");
+        return false;
+    }
+
+    /* Each line is escaped apart, so that the newlines stay. */
+    for (char *rest = buf_text(&reply.text); rest;) {
+        text_escape(out, bytes_of(strsep(&rest, "\n")));
+        buf_char(out, '\n');
+    }
+
     AUTO(buf) struct buf unfounded = {0};
-    for (char *rest = buf_text(&reply->text), *line; (line = strsep(&rest, "\n")); buf_char(out, '\n'))
-        text_escape(out, bytes_of(line));
-    reply_unfounded_figures(reply, &unfounded);
+    chat_reply_unfounded_figures(&reply, &unfounded);
     if (unfounded.size)
         buf_printf(out, "(These figures are not in the evidence: %s)\n", buf_text(&unfounded));
     buf_puts(out, "\nWhat was measured:\n");
+    return true;
 }
 
 int inquiry_answer(struct inquiry *inquiry, const char *question)
 {
-    AUTO(buf) struct buf facts = {0};
-    AUTO(buf) struct buf text = {0};
-    AUTO(reply) struct reply reply = {0};
     struct proposal proposal = {0};
-    struct tool_context bench;
     if (strlen(question) > QUESTION_LIMIT)
         return fail("a question can have at most %d bytes", QUESTION_LIMIT);
-    if (question_is_order(question))
+    if (question_is_fix_command(question))
         return fix(inquiry, &proposal);
-    if (gather(inquiry, &bench) < 0)
+
+    struct tool_context tools;
+    if (prepare_tools(inquiry, &tools) < 0)
         return -1;
-    bool known = topics_answer(question, &bench, inquiry->is_of_run ? &inquiry->report : NULL, &facts),
-         modelled = false;
-    bench.proposal = bench.diagnoses && !inquiry->evidence ? &proposal : NULL;
-    if (inquiry->chat && !(modelled = chat_ask(inquiry->chat, inquiry->is_of_run ? RUN_TASK : HOST_TASK,
-                                               question, buf_bytes(&facts), &bench, true, &reply) == 0)) {
-        text_escape(&text, bytes_of(error_message()));
-        buf_puts(&text, "; the rules take over.\n");
-    }
-    if (modelled)
-        add_reply(&text, &reply);
-    if (known || modelled)
+
+    AUTO(buf) struct buf facts = {0};
+    const struct report_data *run = inquiry->source == ABOUT_RECORDED_RUN ? &inquiry->report : NULL;
+    bool rules_answered = topics_answer(question, &tools, run, &facts);
+
+    AUTO(buf) struct buf text = {0};
+    if (inquiry->source == ABOUT_LIVE_HOST)
+        tools.proposal = &proposal;
+    bool model_answered =
+        inquiry->chat && add_model_answer(inquiry, question, buf_bytes(&facts), &tools, &text);
+
+    bool answered = rules_answered || model_answered;
+    if (answered)
         buf_add(&text, facts.data, facts.size);
     else
         buf_puts(&text, "I cannot answer that. Without a model I know: why it is slow, CPU, memory, disk, "
                         "network, what changed, and why a run failed.\n");
-    if (say(inquiry, &text) < 0)
+    if (print(inquiry, buf_bytes(&text)) < 0)
         return -1;
-    return modelled && proposal.action ? fix(inquiry, &proposal) : known || modelled;
+
+    if (model_answered && proposal.action)
+        return fix(inquiry, &proposal);
+    return answered;
 }
 
 void inquiry_free(struct inquiry *inquiry)
 {
     if (!inquiry)
         return;
-    inquiry->fixing = true;
+
+    /* agent_free() ends the agent's pauses, and the operator should see that. */
+    inquiry->show_phases = true;
     agent_free(inquiry->agent);
+
     if (inquiry->report.model)
         report_data_cleanup(&inquiry->report);
     judged_cleanup(&inquiry->run);
     database_free(inquiry->database);
-    fd_cleanup(&inquiry->redacted);
+    fd_cleanup(&inquiry->redacted_fd);
     free(inquiry->evidence);
     free(inquiry);
 }

@@ -1,183 +1,217 @@
+/* Finds the offenders, the victims and the harm in a measurement. */
 #include "agent/diagnosis/diagnosis.h"
 
+#include "agent/diagnosis/symptoms.h"
 #include "base/units.h"
 
 #define VICTIM_LIMIT 5
-/* A name in the culprit's family is an offender if it bears this much of what the heaviest does. */
-#define OFFENDING_PART (1.0 / 3)
-/* Below these the watcher does not report a process in every interval. */
+/* A name in the culprit's tree is an offender if it bears this fraction of the heaviest one's load. */
+#define OFFENDER_FRACTION (1.0 / 3)
+/* The culprit's own name is also an offender if it forks so many times a second. */
+#define OFFENDER_FORK_RATE 2
+/* A name is a victim if the worst-off one suffers at most so many times as much. */
+#define VICTIM_RATIO 10
+/* Below these amounts a second, ks-watch does not report a process in every interval. */
 #define VISIBLE_CPU (0.05 * SECOND)
 #define VISIBLE_DISK (1.0 * MIB)
-#define LONGEST_WINDOW MINUTE
-
-/* clang-format off */
-const struct symptom symptoms[TROUBLE_COUNT] = {
-    [TROUBLE_OTHER] = {.unit = ""},
-    [TROUBLE_CPU] = {.unit = "ms waited a second", .cause = METRIC_DEMAND, .suffering = METRIC_WAITING, .work = METRIC_RUNNING, .gauge = 0, .scale = MILLISECOND, .chain = "the CPUs' queues grow"},
-    [TROUBLE_CPU_LIMIT] = {.unit = "ms throttled a second", .cause = METRIC_DEMAND, .gauge = GAUGE_THROTTLED, .scale = MILLISECOND, .chain = "its cgroup uses up its quota in each period"},
-    [TROUBLE_DISK] = {.unit = "ms blocked a second", .cause = METRIC_DISK, .suffering = METRIC_BLOCKING, .work = METRIC_DISK, .gauge = 0, .scale = MILLISECOND, .chain = "others' requests queue behind its own"},
-    [TROUBLE_MEMORY] = {.unit = "ms blocked a second", .cause = METRIC_MEMORY, .suffering = METRIC_BLOCKING, .work = METRIC_RUNNING, .gauge = 0, .scale = MILLISECOND, .chain = "others' pages are pushed out and read again"},
-    [TROUBLE_MEMORY_LIMIT] = {.unit = "ms stalled a second", .cause = METRIC_MEMORY, .gauge = GAUGE_CGROUP_STALL, .scale = MILLISECOND, .chain = "its cgroup reclaims at its own limit"},
-    [TROUBLE_LOCK] = {.unit = "ms blocked a second", .cause = METRIC_NONE, .suffering = METRIC_BLOCKING, .scale = MILLISECOND, .chain = "it holds a file lock and does not let go"},
-    [TROUBLE_PORTS] = {.unit = "connects refused a second", .cause = METRIC_PORTS, .suffering = METRIC_PORTS, .scale = 1, .chain = "no local port is left"},
-    [TROUBLE_BACKLOG] = {.unit = "connections dropped a second", .gauge = GAUGE_OVERFLOWS, .scale = 1, .chain = "it does not accept as fast as clients come"},
-    [TROUBLE_MEMORY_GROWTH] = {.unit = "KB gained a second", .gauge = GAUGE_RESIDENT, .scale = KIB, .chain = "it keeps what it allocates"},
-    [TROUBLE_DESCRIPTOR_GROWTH] = {.unit = "descriptors gained a minute", .gauge = GAUGE_DESCRIPTORS, .scale = 1.0 / 60, .chain = "it opens more than it closes"},
-    [TROUBLE_DISK_GROWTH] = {.unit = "KB filled a second", .cause = METRIC_WRITING, .gauge = GAUGE_VOLUME, .scale = KIB, .chain = "the file system fills"},
-};
-
-static const struct {
-    const char *signal, *subject;
-    enum trouble trouble;
-} troubles[] = {
-    {.signal = "cpu_saturation",  .trouble = TROUBLE_CPU}, {.signal = "process_thrashing",  .trouble = TROUBLE_CPU}, {.signal = "fork_storm",  .trouble = TROUBLE_CPU},
-    {.signal = "cpu_throttling",  .trouble = TROUBLE_CPU_LIMIT}, {.signal = "io_bottleneck",  .trouble = TROUBLE_DISK},
-    {.signal = "memory_pressure",  .trouble = TROUBLE_MEMORY}, {.signal = "swap_thrashing",  .trouble = TROUBLE_MEMORY},
-    {.signal = "blocking_syscall",  .trouble = TROUBLE_LOCK},
-    {.signal = "tcp_exhaustion", .subject = "ports", .trouble = TROUBLE_PORTS}, {.signal = "tcp_exhaustion", .subject = "backlog", .trouble = TROUBLE_BACKLOG},
-    {.signal = "memory_leak",  .trouble = TROUBLE_MEMORY_GROWTH}, {.signal = "fd_leak",  .trouble = TROUBLE_DESCRIPTOR_GROWTH},
-    {.signal = "disk_filling",  .trouble = TROUBLE_DISK_GROWTH},
-};
-/* clang-format on */
+#define SHORTEST_GROWTH_WINDOW (3 * SECOND)
+#define LONGEST_GROWTH_WINDOW MINUTE
+/* A window is long enough for a leak to gain so many units of its signal's trend. */
+#define MEMORY_GROWTH_STEPS 1
+#define DESCRIPTOR_GROWTH_STEPS 4
+#define NANOSECONDS_PER_MICROSECOND 1000
+#define MIN_MEGABYTES 0.01 /* keeps the harm for each MB finite */
 
 struct diagnosis *diagnosis_new(const struct event *event, const struct host *host)
 {
     struct diagnosis *diagnosis = NEW(struct diagnosis);
-    *diagnosis = (struct diagnosis){.signal = event_clone(event), .host = host};
+    diagnosis->signal = event_clone(event);
+    diagnosis->host = host;
+
     const struct signal_fields *signal = &diagnosis->signal->signal;
-    for (size_t i = 0; i < LENGTH(troubles); i++)
-        if (streq(troubles[i].signal, signal->name) &&
-            (!troubles[i].subject || streq(troubles[i].subject, signal->subject)))
-            diagnosis->trouble = troubles[i].trouble;
+    diagnosis->problem = problem_of_signal(signal);
     diagnosis->focus = (struct focus){.culprit = event->pid,
                                       .started = signal->started,
-                                      .alone = !symptoms[diagnosis->trouble].cause,
+                                      .culprit_only = symptoms[diagnosis->problem].load_metric == METRIC_NONE,
                                       .cgroup = signal->subject,
                                       .volume = signal->subject};
     return diagnosis;
 }
 
-/* Levels are read once a second, and told only when they have moved by a step. */
-int64_t diagnosis_window(const struct diagnosis *diagnosis, int64_t usual)
+int64_t diagnosis_window(const struct diagnosis *diagnosis, int64_t window)
 {
-    int64_t trend = MAX(diagnosis->signal->signal.trend, 1),
-            steps = diagnosis->trouble == TROUBLE_MEMORY_GROWTH ? 1 : 4;
-    if (!trouble_is_growth(diagnosis->trouble))
-        return diagnosis->trouble ? usual : 0;
-    return MAX(MAX(usual, 3 * SECOND),
-               diagnosis->trouble == TROUBLE_DISK_GROWTH ? 0 : MIN(steps * MINUTE / trend, LONGEST_WINDOW));
+    if (diagnosis->problem == PROBLEM_OTHER)
+        return 0;
+    if (!problem_is_growth(diagnosis->problem))
+        return window;
+
+    /* ks-watch reads sizes and counts once a second, and reports one only when it has moved by a step. So
+     * growth needs a longer window, and a slow leak a longer one still. */
+    window = MAX(window, SHORTEST_GROWTH_WINDOW);
+    if (diagnosis->problem == PROBLEM_DISK_GROWTH)
+        return window;
+
+    int64_t gain_per_minute = MAX(diagnosis->signal->signal.trend, 1);
+    int64_t steps =
+        diagnosis->problem == PROBLEM_MEMORY_GROWTH ? MEMORY_GROWTH_STEPS : DESCRIPTOR_GROWTH_STEPS;
+    return MAX(window, MIN(steps * MINUTE / gain_per_minute, LONGEST_GROWTH_WINDOW));
 }
 
-static bool offends(const struct diagnosis *diagnosis, const struct crowd *crowd)
+bool diagnosis_is_offender(const struct diagnosis *diagnosis, const struct comm_group *group)
 {
-    return crowd->family && strings_contain(&diagnosis->offenders, crowd->name);
+    return group->in_culprit_tree && strings_contain(&diagnosis->offenders, group->name);
 }
 
-/* Not all of a family is guilty: the shell that started a dozen loops may also have started the victim. */
-static void find_offenders(struct diagnosis *diagnosis)
+static bool is_forking_culprit(const struct diagnosis *diagnosis, const struct comm_group *group)
 {
     const struct host_process *culprit = focus_process(&diagnosis->focus, diagnosis->host);
-    enum process_metric cause = symptoms[diagnosis->trouble].cause;
-    crowds ranked = sample_ranked(&diagnosis->seen, cause);
-    double heaviest = 0, all = 0, theirs = 0;
-    vec_each(each, &ranked) {
-        const struct crowd *crowd = *each;
-        heaviest = MAX(heaviest, crowd->family ? crowd->amounts[cause] : 0);
-        bool spawns = culprit && streq(crowd->name, culprit->identity->identity.name) &&
-                      sample_rate(&diagnosis->seen, crowd->amounts[METRIC_FORKS]) >= 2;
-        all += crowd->amounts[cause];
-        if (crowd->family && (crowd->amounts[cause] >= heaviest * OFFENDING_PART || spawns)) {
-            strings_add(&diagnosis->offenders, crowd->name);
-            theirs += crowd->amounts[cause];
-        }
-    }
-    free(ranked.at);
-    if (diagnosis->focus.alone && culprit)
-        strings_add(&diagnosis->offenders, culprit->identity->identity.name);
-    diagnosis->load = sample_rate(&diagnosis->seen, theirs);
-    diagnosis->share = diagnosis->focus.alone ? culprit != NULL : all > 0 ? theirs / all : 0;
-    /* Those that write elsewhere take nothing from this file system, which the signal has allowed for. */
-    if (diagnosis->trouble == TROUBLE_DISK_GROWTH && theirs > 0)
-        diagnosis->share = MIN(theirs, diagnosis->seen.gauges[GAUGE_VOLUME]) /
-                           MAX(theirs, diagnosis->seen.gauges[GAUGE_VOLUME]);
+    return culprit && streq(group->name, culprit->identity->identity.name) &&
+           measurement_rate(&diagnosis->measured, group->amounts[METRIC_FORKS]) >= OFFENDER_FORK_RATE;
 }
 
-static bool may_be_victim(const struct diagnosis *diagnosis, const struct crowd *crowd)
+/* Not every process in the culprit's tree is an offender: the shell that started a dozen busy loops may also
+ * have started the victim. */
+static void find_offenders(struct diagnosis *diagnosis)
 {
-    return !offends(diagnosis, crowd) || diagnosis->trouble == TROUBLE_PORTS;
+    enum process_metric metric = symptoms[diagnosis->problem].load_metric;
+    AUTO(comm_groups) comm_groups ranked = measurement_ranked(&diagnosis->measured, metric);
+    double heaviest = 0, total_load = 0, offender_load = 0;
+    vec_each(each, &ranked) {
+        const struct comm_group *group = *each;
+        double load = group->amounts[metric];
+        total_load += load;
+        if (!group->in_culprit_tree)
+            continue;
+
+        heaviest = MAX(heaviest, load);
+        if (load >= heaviest * OFFENDER_FRACTION || is_forking_culprit(diagnosis, group)) {
+            strings_add(&diagnosis->offenders, group->name);
+            offender_load += load;
+        }
+    }
+    diagnosis->load = measurement_rate(&diagnosis->measured, offender_load);
+
+    if (diagnosis->focus.culprit_only) {
+        const struct host_process *culprit = focus_process(&diagnosis->focus, diagnosis->host);
+        if (culprit)
+            strings_add(&diagnosis->offenders, culprit->identity->identity.name);
+        diagnosis->share = culprit ? 1 : 0;
+    } else if (diagnosis->problem == PROBLEM_DISK_GROWTH && offender_load > 0) {
+        /* total_load includes writes to other file systems. So the share is how well the offenders' writes
+         * match the growth of this one, which is also how the signal chose its culprit. */
+        double growth = diagnosis->measured.gauges[GAUGE_VOLUME];
+        diagnosis->share = MIN(offender_load, growth) / MAX(offender_load, growth);
+    } else {
+        diagnosis->share = total_load > 0 ? offender_load / total_load : 0;
+    }
+}
+
+/* A process that uses up the local ports has its own connects refused too. */
+static bool may_be_victim(const struct diagnosis *diagnosis, const struct comm_group *group)
+{
+    return !diagnosis_is_offender(diagnosis, group) || diagnosis->problem == PROBLEM_PORTS;
+}
+
+static bool is_victim(const struct diagnosis *diagnosis, const struct comm_group *group)
+{
+    return may_be_victim(diagnosis, group) && strings_contain(&diagnosis->victims, group->name);
 }
 
 static void find_victims(struct diagnosis *diagnosis)
 {
-    enum process_metric suffering = symptoms[diagnosis->trouble].suffering;
-    crowds ranked = sample_ranked(&diagnosis->seen, suffering);
+    enum process_metric metric = symptoms[diagnosis->problem].harm_metric;
+    AUTO(comm_groups) comm_groups ranked = measurement_ranked(&diagnosis->measured, metric);
     double worst = 0;
     vec_each(each, &ranked) {
-        if (!may_be_victim(diagnosis, *each) || (diagnosis->trouble == TROUBLE_LOCK && !(*each)->held_up))
+        const struct comm_group *group = *each;
+        if (!may_be_victim(diagnosis, group))
             continue;
-        worst = MAX(worst, (*each)->amounts[suffering]);
-        if (diagnosis->victims.count < VICTIM_LIMIT && (*each)->amounts[suffering] >= worst / 10)
-            strings_add(&diagnosis->victims, (*each)->name);
+        if (diagnosis->problem == PROBLEM_LOCK && !group->blocked_by_culprit)
+            continue;
+
+        worst = MAX(worst, group->amounts[metric]);
+        if (diagnosis->victims.count < VICTIM_LIMIT && group->amounts[metric] >= worst / VICTIM_RATIO)
+            strings_add(&diagnosis->victims, group->name);
     }
-    free(ranked.at);
 }
 
-static bool suffers(const struct diagnosis *diagnosis, const struct crowd *crowd)
+static bool is_first_of(const strings *names, const char *name)
 {
-    return may_be_victim(diagnosis, crowd) && strings_contain(&diagnosis->victims, crowd->name);
+    return names->count && streq(names->at[0], name);
 }
 
-/* Whether the worst-off victim is scheduled against the offenders task by task, and not group by group. */
-static bool shares_group(const struct diagnosis *diagnosis)
+/* Whether the heaviest offender and the worst-off victim are in the same scheduling group. They are assumed
+ * to be if the group of either is not known. */
+static bool in_same_scheduling_group(const struct diagnosis *diagnosis)
 {
-    const struct identity_fields *found[2] = {0};
-    map_each(entry, &diagnosis->seen.crowds) {
-        const struct crowd *crowd = entry->value;
-        const strings *names =
-            crowd->family && offends(diagnosis, crowd) ? &diagnosis->offenders : &diagnosis->victims;
-        const struct host_process *process = host_find_process(diagnosis->host, crowd->pid)
-                                                 ?: crowd->family
-                                                    ? focus_process(&diagnosis->focus, diagnosis->host)
-                                                    : NULL;
-        if (process && names->count && streq(names->at[0], crowd->name))
-            found[names == &diagnosis->victims] = &process->identity->identity;
+    const char *offender_group = "", *victim_group = "";
+    map_each(entry, &diagnosis->measured.groups) {
+        const struct comm_group *group = entry->value;
+        const struct host_process *process = host_find_process(diagnosis->host, group->busiest_pid);
+        if (!process && group->in_culprit_tree)
+            process = focus_process(&diagnosis->focus, diagnosis->host);
+        if (!process)
+            continue;
+
+        const char *scheduling_group = process->identity->identity.scheduled ?: "";
+        if (diagnosis_is_offender(diagnosis, group)) {
+            if (is_first_of(&diagnosis->offenders, group->name))
+                offender_group = scheduling_group;
+        } else if (is_first_of(&diagnosis->victims, group->name)) {
+            victim_group = scheduling_group;
+        }
     }
-    const char *theirs = found[0] ? found[0]->scheduled ?: "" : "",
-               *victims = found[1] ? found[1]->scheduled ?: "" : "";
-    return !*theirs || !*victims || streq(theirs, victims);
+    return !*offender_group || !*victim_group || streq(offender_group, victim_group);
 }
 
-struct harm diagnosis_measure(const struct diagnosis *diagnosis, const struct sample *sample)
+static double sum_over_victims(const struct diagnosis *diagnosis, const struct measurement *measurement,
+                               enum process_metric metric)
 {
-    const struct symptom *symptom = &symptoms[diagnosis->trouble];
-    double suffered = symptom->suffering ? 0 : MAX(sample->gauges[symptom->gauge], 0), work = 0;
-    map_each(entry, &sample->crowds) {
-        const struct crowd *crowd = entry->value;
-        suffered += suffers(diagnosis, crowd) ? crowd->amounts[symptom->suffering] : 0;
-        work += suffers(diagnosis, crowd) ? crowd->amounts[symptom->work] : 0;
+    double sum = 0;
+    map_each(entry, &measurement->groups) {
+        const struct comm_group *group = entry->value;
+        if (is_victim(diagnosis, group))
+            sum += group->amounts[metric];
     }
-    double rate = sample_rate(sample, work);
-    return (struct harm){!diagnosis->trouble   ? 0
-                         : diagnosis->per_work ? suffered / 1000 / MAX(work / MIB, 0.01)
-                                               : sample_rate(sample, suffered) / symptom->scale,
-                         rate >= (symptom->work == METRIC_DISK ? VISIBLE_DISK : VISIBLE_CPU) ? rate : 0};
+    return sum;
 }
 
-/* From what the victims did over the last minute or so. The fault is in that too, which errs towards leaving
- * things alone. */
-static double usual_blocking(const struct diagnosis *diagnosis)
+struct harm diagnosis_harm_in(const struct diagnosis *diagnosis, const struct measurement *measurement)
+{
+    const struct symptom *symptom = &symptoms[diagnosis->problem];
+    double work = sum_over_victims(diagnosis, measurement, symptom->work_metric);
+    double suffered = symptom->harm_metric == METRIC_NONE
+                          ? MAX(measurement->gauges[symptom->harm_gauge], 0)
+                          : sum_over_victims(diagnosis, measurement, symptom->harm_metric);
+
+    struct harm harm = {0};
+    if (diagnosis->harm_per_megabyte)
+        harm.figure = suffered / NANOSECONDS_PER_MICROSECOND / MAX(work / MIB, MIN_MEGABYTES);
+    else if (diagnosis->problem != PROBLEM_OTHER)
+        harm.figure = measurement_rate(measurement, suffered) / symptom->unit_size;
+
+    double throughput = measurement_rate(measurement, work);
+    if (throughput >= (symptom->work_metric == METRIC_DISK ? VISIBLE_DISK : VISIBLE_CPU))
+        harm.throughput = throughput;
+    return harm;
+}
+
+/* Returns the victims' microseconds blocked for each MB over the last minute or so. That minute includes the
+ * problem itself, so the result errs on the high side, which makes a further action less likely. */
+static double baseline_per_megabyte(const struct diagnosis *diagnosis)
 {
     double blocked = 0, moved = 0;
     map_each(entry, &diagnosis->host->processes) {
         const struct host_process *process = entry->value;
-        bool victim = strings_contain(&diagnosis->victims, process->identity->identity.name);
-        blocked += victim ? process->usual[METRIC_BLOCKING] : 0;
-        moved += victim ? process->usual[METRIC_DISK] : 0;
+        if (strings_contain(&diagnosis->victims, process->identity->identity.name)) {
+            blocked += process->usual[METRIC_BLOCKING];
+            moved += process->usual[METRIC_DISK];
+        }
     }
-    return moved > 0 ? blocked / 1000 / (moved / MIB) : 0;
+    return moved > 0 ? blocked / NANOSECONDS_PER_MICROSECOND / (moved / MIB) : 0;
 }
 
-void diagnosis_rebase(struct diagnosis *diagnosis, struct harm harm)
+void diagnosis_update_harm(struct diagnosis *diagnosis, struct harm harm)
 {
     vec_each(candidate, &diagnosis->candidates)
         candidate->predicted *= harm.figure / MAX(diagnosis->harm.figure, 1);
@@ -186,64 +220,74 @@ void diagnosis_rebase(struct diagnosis *diagnosis, struct harm harm)
 
 void diagnosis_conclude(struct diagnosis *diagnosis)
 {
-    if (diagnosis->trouble == TROUBLE_MEMORY && diagnosis->seen.full_cgroup)
-        diagnosis->trouble = TROUBLE_MEMORY_LIMIT;
+    if (diagnosis->problem == PROBLEM_MEMORY && diagnosis->measured.full_cgroup)
+        diagnosis->problem = PROBLEM_MEMORY_LIMIT;
+
     find_offenders(diagnosis);
     find_victims(diagnosis);
-    diagnosis->same_group = shares_group(diagnosis);
-    /* One that reads as fast as it can is blocked all the time, however well the disk serves it. */
-    map_each(entry, &diagnosis->seen.crowds)
-        diagnosis->per_work |= diagnosis->trouble == TROUBLE_DISK && suffers(diagnosis, entry->value) &&
-                               ((const struct crowd *)entry->value)->amounts[METRIC_DISK] > 0;
-    diagnosis->harm = diagnosis_measure(diagnosis, &diagnosis->seen);
-    diagnosis->usual = diagnosis->per_work ? usual_blocking(diagnosis) : 0;
-    diagnosis_simulate(diagnosis);
+    diagnosis->same_scheduling_group = in_same_scheduling_group(diagnosis);
+
+    /* A victim that reads as fast as it can is blocked all the time, however well the disk serves it. Its
+     * blocked time shows the harm only in relation to the bytes that it has moved. */
+    diagnosis->harm_per_megabyte = diagnosis->problem == PROBLEM_DISK &&
+                                   sum_over_victims(diagnosis, &diagnosis->measured, METRIC_DISK) > 0;
+    diagnosis->harm = diagnosis_harm_in(diagnosis, &diagnosis->measured);
+    diagnosis->baseline = diagnosis->harm_per_megabyte ? baseline_per_megabyte(diagnosis) : 0;
 }
 
 const char *diagnosis_unit(const struct diagnosis *diagnosis)
 {
-    return diagnosis->per_work ? "microseconds blocked for each MB" : symptoms[diagnosis->trouble].unit;
+    return diagnosis->harm_per_megabyte ? "microseconds blocked for each MB"
+                                        : symptoms[diagnosis->problem].unit;
 }
 
-/* One that waited for a lock may well have done its job and gone. */
-bool diagnosis_lost_victims(const struct diagnosis *diagnosis)
+bool diagnosis_victims_ended(const struct diagnosis *diagnosis)
 {
+    /* Without a work metric an exit means nothing: a process that waited for a lock may have got it, done its
+     * job and gone. */
+    if (symptoms[diagnosis->problem].work_metric == METRIC_NONE)
+        return false;
+
     map_each(entry, &diagnosis->host->processes) {
         const struct host_process *process = entry->value;
         if (!process->gone_at && strings_contain(&diagnosis->victims, process->identity->identity.name))
             return false;
     }
-    return symptoms[diagnosis->trouble].work;
+    return true;
 }
 
-struct order diagnosis_order(const struct diagnosis *diagnosis)
+struct plan_input diagnosis_plan_input(const struct diagnosis *diagnosis)
 {
-    const struct sample *seen = &diagnosis->seen;
+    const struct measurement *measured = &diagnosis->measured;
     const struct pulse_fields *pulse = &diagnosis->host->pulse;
-    double used = sample_rate(seen, seen->gauges[GAUGE_CGROUP_CPU]) / SECOND;
-    return (struct order){.culprit = diagnosis->focus.culprit,
-                          .subject = diagnosis->trouble == TROUBLE_MEMORY_LIMIT
-                                         ? seen->full_cgroup
-                                         : diagnosis->signal->signal.subject,
-                          .cpus = pulse->cpus,
-                          .available = pulse->available,
-                          .cpus_wanted = used + sample_rate(seen, seen->gauges[GAUGE_THROTTLED]) / SECOND,
-                          .cpus_idle = used + (1 - sample_rate(seen, seen->host_metrics[HOST_METRIC_BUSY])) *
-                                                  (double)pulse->cpus,
-                          .disk_rate = diagnosis->load};
+    double cpus_used = measurement_rate(measured, measured->gauges[GAUGE_CGROUP_CPU]) / SECOND;
+    double cpus_throttled = measurement_rate(measured, measured->gauges[GAUGE_THROTTLED]) / SECOND;
+    double idle_fraction = 1 - measurement_rate(measured, measured->host_metrics[HOST_METRIC_BUSY]);
+    bool at_memory_limit = diagnosis->problem == PROBLEM_MEMORY_LIMIT;
+
+    return (struct plan_input){
+        .culprit = diagnosis->focus.culprit,
+        .subject = at_memory_limit ? measured->full_cgroup : diagnosis->signal->signal.subject,
+        .host_cpus = pulse->cpus,
+        .available_memory = pulse->available,
+        .cpus_wanted = cpus_used + cpus_throttled,
+        .cpus_available = cpus_used + idle_fraction * (double)pulse->cpus,
+        .disk_rate = diagnosis->load,
+    };
 }
 
 void diagnosis_free(struct diagnosis *diagnosis)
 {
     if (!diagnosis)
         return;
+
     free(diagnosis->signal);
-    sample_cleanup(&diagnosis->seen);
+    measurement_cleanup(&diagnosis->measured);
     strings_cleanup(&diagnosis->offenders);
     strings_cleanup(&diagnosis->victims);
     vec_each(candidate, &diagnosis->candidates) {
         free(candidate->obstacle);
-        free(candidate->words);
+        free(candidate->description);
     }
     free(diagnosis->candidates.at);
     free(diagnosis);

@@ -1,63 +1,70 @@
+/* Keeps the host state up to date from telemetry and signal events. */
 #include "agent/diagnosis/host_state.h"
 
 #include <math.h>
 
 #define SIGNAL_LIMIT 1000
 
-static void note_signal(struct scene *scene, const struct event *event)
+static void record_signal(events *signals, const struct event *event)
 {
-    vec_each(known, &scene->signals) {
-        if (streq((*known)->signal.id, event->signal.id)) {
-            (*known)->signal.state = signal_is_raised(event) ? "raised" : "cleared";
-            (*known)->signal.lasted = event->signal.lasted;
+    vec_each(each, signals) {
+        struct signal_fields *known = &(*each)->signal;
+        if (streq(known->id, event->signal.id)) {
+            known->state =
+                signal_state_name(signal_is_raised(event) ? SIGNAL_STATE_RAISED : SIGNAL_STATE_CLEARED);
+            known->lasted = event->signal.lasted;
             return;
         }
     }
-    if (scene->signals.count == SIGNAL_LIMIT) {
-        free(scene->signals.at[0]);
-        memmove(scene->signals.at, scene->signals.at + 1,
-                --scene->signals.count * sizeof(*scene->signals.at));
+
+    if (signals->count == SIGNAL_LIMIT) {
+        free(signals->at[0]);
+        signals->count--;
+        memmove(signals->at, signals->at + 1, signals->count * sizeof(*signals->at));
     }
-    vec_push(&scene->signals, event_clone(event));
+    vec_push(signals, event_clone(event));
 }
 
-int scene_observe(struct scene *scene, const struct event *event, struct scene_host **ended)
+int host_state_observe(struct host_state *state, const struct event *event, struct observed_host **ended)
 {
     *ended = NULL;
     if (event->type == EVENT_SIGNAL)
-        note_signal(scene, event);
+        record_signal(&state->signals, event);
     if (!event_has_class(event, EVENT_CLASS_TELEMETRY))
         return 0;
-    struct scene_host *seen = host_of(&scene->hosts, event, sizeof(*seen));
-    if (!seen)
+
+    struct observed_host *observed = host_of(&state->hosts, event, sizeof(*observed));
+    if (!observed)
         return -1;
     if (event->type != EVENT_PULSE) {
-        host_observe(&seen->host, event);
+        host_observe(&observed->host, event);
         return 0;
     }
-    host_beat(&seen->host, event);
-    if (scene->horizon)
-        sample_fade(&seen->lately, exp(-(double)seen->host.pulse.interval / (double)scene->horizon));
-    sample_add(&seen->lately, &seen->host, &(struct focus){0});
-    *ended = seen;
+
+    host_beat(&observed->host, event);
+    if (state->decay_time)
+        measurement_decay(&observed->recent,
+                          exp(-(double)observed->host.pulse.interval / (double)state->decay_time));
+    measurement_add_interval(&observed->recent, &observed->host, &(struct focus){0});
+    *ended = observed;
     return 0;
 }
 
-void scene_move_on(struct scene_host *ended)
+void host_state_next_interval(struct observed_host *ended)
 {
     host_begin_interval(&ended->host);
 }
 
-static void free_host(void *value)
+static void free_observed_host(void *value)
 {
-    struct scene_host *seen = value;
-    host_cleanup(&seen->host);
-    sample_cleanup(&seen->lately);
-    free(seen);
+    struct observed_host *observed = value;
+    host_cleanup(&observed->host);
+    measurement_cleanup(&observed->recent);
+    free(observed);
 }
 
-void scene_cleanup(struct scene *scene)
+void host_state_cleanup(struct host_state *state)
 {
-    map_clear(&scene->hosts, free_host);
-    events_cleanup(&scene->signals);
+    map_clear(&state->hosts, free_observed_host);
+    events_cleanup(&state->signals);
 }

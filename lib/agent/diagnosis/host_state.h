@@ -1,25 +1,26 @@
 /* What a stream has said of its hosts so far: their processes, their figures and their signals. */
 #pragma once
 
-#include "agent/diagnosis/sample.h"
+#include "agent/diagnosis/measurement.h"
 
-struct scene_host {
-    struct host host;
-    struct sample lately;
+struct observed_host {
+    struct host host; /* first, because host_of() allocates the whole struct */
+    struct measurement recent;
 };
 
 /* Empty when zeroed. */
-struct scene {
-    int64_t horizon;  /* after which the figures have mostly faded; 0 keeps them all */
-    struct map hosts; /* struct scene_host, by name; none is ever removed */
-    events signals;   /* the latest, as they were raised; `state` and `lasted` follow their clearing */
+struct host_state {
+    int64_t decay_time; /* the time constant with which each `recent` decays; with 0 it does not decay */
+    struct map hosts;   /* struct observed_host, by name; none is ever removed */
+    events signals; /* the latest, as they were raised; only `state` and `lasted` are updated afterwards */
 };
 
-/* Takes any event. After a pulse, `*ended` is its host, with the interval's loads until the next event. */
-int scene_observe(struct scene *scene, const struct event *event, struct scene_host **ended);
-/* Call it when done with such a host. */
-void scene_move_on(struct scene_host *ended);
-void scene_cleanup(struct scene *scene);
+/* Takes any event. A pulse event ends an interval, and sets `*ended` to its host; otherwise that is NULL. The
+ * host keeps that interval's loads until host_state_next_interval(), which must come before the next event.
+ */
+int host_state_observe(struct host_state *state, const struct event *event, struct observed_host **ended);
+void host_state_next_interval(struct observed_host *ended);
+void host_state_cleanup(struct host_state *state);
 
 static inline bool signal_is_raised(const struct event *event)
 {

@@ -1,10 +1,11 @@
-#include "agent/diagnosis/sample.h"
+/* Sums telemetry into a measurement. Grouping by name lets many short-lived processes count as one load. */
+#include "agent/diagnosis/measurement.h"
 
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
 
-#define CROWD_LIMIT 100000
+#define GROUP_LIMIT 100000
 
 const struct host_process *focus_process(const struct focus *focus, const struct host *host)
 {
@@ -15,128 +16,188 @@ const struct host_process *focus_process(const struct focus *focus, const struct
 bool focus_includes(const struct focus *focus, const struct host *host, const struct host_process *process)
 {
     const struct host_process *culprit = focus_process(focus, host);
-    return focus->alone ? process == culprit : descends_from(host, process, culprit);
+    return focus->culprit_only ? process == culprit : descends_from(host, process, culprit);
 }
 
-static void add_process(struct sample *sample, const struct host *host, const struct focus *focus,
+/* Returns NULL if there are too many groups. A group's key is one digit for in_culprit_tree, then its name.
+ */
+static struct comm_group *find_or_add_group(struct measurement *measurement, const char *name,
+                                            bool in_culprit_tree)
+{
+    AUTO_FREE char *key = xprintf("%d%s", in_culprit_tree, name);
+    struct comm_group *group = map_get(&measurement->groups, bytes_of(key));
+    if (group || measurement->groups.entries.count >= GROUP_LIMIT)
+        return group;
+
+    struct map_entry *entry = map_put(&measurement->groups, bytes_of(key));
+    group = NEW(struct comm_group);
+    group->name = entry->key + 1;
+    group->in_culprit_tree = in_culprit_tree;
+    entry->value = group;
+    return group;
+}
+
+static void add_process(struct measurement *measurement, const struct host *host, const struct focus *focus,
                         const struct host_process *process)
 {
-    bool family = focus_includes(focus, host, process);
-    AUTO_FREE char *key = xprintf("%d%s", family, process->identity->identity.name);
-    double amounts[METRIC_COUNT];
-    if (sample->crowds.entries.count >= CROWD_LIMIT && !map_get(&sample->crowds, bytes_of(key)))
+    struct comm_group *group = find_or_add_group(measurement, process->identity->identity.name,
+                                                 focus_includes(focus, host, process));
+    if (!group)
         return;
-    struct map_entry *entry = map_put(&sample->crowds, bytes_of(key));
-    struct crowd *crowd = entry->value = entry->value ?: NEW(struct crowd);
+
+    double amounts[METRIC_COUNT];
     host_process_amounts(process, host->pulse.interval, amounts);
     for (size_t i = 0; i < METRIC_COUNT; i++)
-        crowd->amounts[i] += amounts[i];
-    crowd->name = entry->key + 1;
-    crowd->family = family;
-    crowd->held_up |= focus->culprit && process->load->load.blocker == focus->culprit;
-    crowd->present++;
-    crowd->count = MAX(crowd->count, crowd->present);
-    double busy = amounts[METRIC_DEMAND] + amounts[METRIC_BLOCKING];
-    if (busy >= crowd->busiest) {
-        crowd->busiest = busy;
-        crowd->pid = process->identity->pid;
+        group->amounts[i] += amounts[i];
+
+    if (focus->culprit && process->load->load.blocker == focus->culprit)
+        group->blocked_by_culprit = true;
+    group->latest_count++;
+    group->peak_count = MAX(group->peak_count, group->latest_count);
+
+    double busy_time = amounts[METRIC_DEMAND] + amounts[METRIC_BLOCKING];
+    if (busy_time >= group->busiest_time) {
+        group->busiest_time = busy_time;
+        group->busiest_pid = process->identity->pid;
     }
 }
 
-static void add_level(struct sample *sample, enum gauge gauge, double level)
+/* A `level` of 0 means that there is no reading. */
+static void add_growth(struct measurement *measurement, enum gauge gauge, double level)
 {
-    sample->gauges[gauge] += sample->levels[gauge] > 0 && level > 0 ? level - sample->levels[gauge] : 0;
-    sample->levels[gauge] = level;
+    if (measurement->last_levels[gauge] > 0 && level > 0)
+        measurement->gauges[gauge] += level - measurement->last_levels[gauge];
+    measurement->last_levels[gauge] = level;
 }
 
-static void add_cgroup(struct sample *sample, const struct focus *focus, const struct host_process *culprit,
-                       const struct cgroup_fields *group)
+/* A cgroup counts as full from nine tenths of its memory limit. */
+static bool is_at_memory_limit(const struct cgroup_fields *cgroup)
 {
-    if (focus->cgroup && streq(group->path, focus->cgroup)) {
-        sample->gauges[GAUGE_THROTTLED] += (double)group->throttled;
-        sample->gauges[GAUGE_CGROUP_CPU] += (double)group->cpu;
+    return cgroup->memory_limit && cgroup->memory >= cgroup->memory_limit / 10 * 9;
+}
+
+static void add_cgroup(struct measurement *measurement, const struct focus *focus,
+                       const struct host_process *culprit, const struct cgroup_fields *cgroup)
+{
+    if (focus->cgroup && streq(cgroup->path, focus->cgroup)) {
+        measurement->gauges[GAUGE_THROTTLED] += (double)cgroup->throttled;
+        measurement->gauges[GAUGE_CGROUP_CPU] += (double)cgroup->cpu;
     }
-    if (!culprit || !path_below(culprit->identity->identity.cgroup ?: "", group->path))
+    if (!culprit)
         return;
-    if (streq(group->path, culprit->identity->identity.cgroup ?: ""))
-        sample->gauges[GAUGE_CGROUP_STALL] += (double)group->memory_stall;
-    if (group->memory_limit && group->memory >= group->memory_limit / 10 * 9)
-        replace_string(&sample->full_cgroup, xstrdup(group->path));
+
+    const char *culprit_cgroup = culprit->identity->identity.cgroup ?: "";
+    if (!path_below(culprit_cgroup, cgroup->path))
+        return;
+    if (streq(cgroup->path, culprit_cgroup))
+        measurement->gauges[GAUGE_CGROUP_STALL] += (double)cgroup->memory_stall;
+    if (is_at_memory_limit(cgroup))
+        replace_string(&measurement->full_cgroup, xstrdup(cgroup->path));
 }
 
-void sample_add(struct sample *sample, const struct host *host, const struct focus *focus)
+void measurement_add_interval(struct measurement *measurement, const struct host *host,
+                              const struct focus *focus)
 {
-    const struct host_process *culprit = focus_process(focus, host);
-    const struct volume *volume = focus->volume ? map_get(&host->volumes, bytes_of(focus->volume)) : NULL;
-    double seconds = (double)host->pulse.interval / SECOND, values[HOST_METRIC_COUNT];
-    sample->seconds += seconds;
-    sample->intervals++;
+    double seconds = (double)host->pulse.interval / SECOND;
+    measurement->seconds += seconds;
+    measurement->intervals++;
+
+    double values[HOST_METRIC_COUNT];
     host_metrics_read(&host->pulse, values);
     for (size_t i = 0; i < HOST_METRIC_COUNT; i++)
-        sample->host_metrics[i] += values[i] * seconds;
-    map_each(entry, &sample->crowds)
-        ((struct crowd *)entry->value)->present = 0;
+        measurement->host_metrics[i] += values[i] * seconds;
+    measurement->gauges[GAUGE_OVERFLOWS] += (double)host->pulse.overflows;
+
+    map_each(entry, &measurement->groups) {
+        struct comm_group *group = entry->value;
+        group->latest_count = 0;
+    }
     map_each(entry, &host->processes) {
         const struct host_process *process = entry->value;
         if (process->load && !process->identity->identity.kernel)
-            add_process(sample, host, focus, process);
+            add_process(measurement, host, focus, process);
     }
+
+    const struct host_process *culprit = focus_process(focus, host);
     vec_each(event, &host->current)
         if ((*event)->type == EVENT_CGROUP)
-            add_cgroup(sample, focus, culprit, &(*event)->cgroup);
-    sample->gauges[GAUGE_OVERFLOWS] += (double)host->pulse.overflows;
-    add_level(sample, GAUGE_RESIDENT, culprit ? (double)culprit->resident : 0);
-    add_level(sample, GAUGE_DESCRIPTORS, culprit ? (double)culprit->fds : 0);
-    add_level(sample, GAUGE_VOLUME, volume ? (double)(volume->size - volume->free) : 0);
+            add_cgroup(measurement, focus, culprit, &(*event)->cgroup);
+
+    const struct volume *volume = focus->volume ? map_get(&host->volumes, bytes_of(focus->volume)) : NULL;
+    add_growth(measurement, GAUGE_RESIDENT, culprit ? (double)culprit->resident : 0);
+    add_growth(measurement, GAUGE_DESCRIPTORS, culprit ? (double)culprit->fds : 0);
+    add_growth(measurement, GAUGE_VOLUME, volume ? (double)(volume->size - volume->free) : 0);
 }
 
-void sample_fade(struct sample *sample, double factor)
+/* Returns the sum of the amounts that are left. */
+static double decay_group(struct comm_group *group, double factor)
 {
-    sample->seconds *= factor;
+    double total = 0;
+    for (size_t i = 0; i < METRIC_COUNT; i++) {
+        group->amounts[i] *= factor;
+        total += group->amounts[i];
+    }
+
+    group->busiest_time *= factor;
+    if (group->latest_count)
+        group->peak_count = group->latest_count;
+    return total;
+}
+
+void measurement_decay(struct measurement *measurement, double factor)
+{
+    measurement->seconds *= factor;
     for (size_t i = 0; i < HOST_METRIC_COUNT; i++)
-        sample->host_metrics[i] *= factor;
-    for (size_t i = sample->crowds.entries.count; i--;) {
-        struct crowd *crowd = sample->crowds.entries.at[i].value;
-        double left = 0;
-        for (size_t k = 0; k < METRIC_COUNT; k++)
-            left += crowd->amounts[k] *= factor;
-        crowd->busiest *= factor;
-        crowd->count = crowd->present ?: crowd->count;
-        AUTO_FREE char *key = left < 1 ? xstrdup(sample->crowds.entries.at[i].key) : NULL;
-        if (key)
-            free(map_remove(&sample->crowds, bytes_of(key)));
+        measurement->host_metrics[i] *= factor;
+
+    /* This goes backwards, because removing an entry moves a later one into its place. */
+    for (size_t i = measurement->groups.entries.count; i--;) {
+        const struct map_entry *entry = &measurement->groups.entries.at[i];
+        if (decay_group(entry->value, factor) < 1) {
+            AUTO_FREE char *key = xstrdup(entry->key);
+            free(map_remove(&measurement->groups, bytes_of(key)));
+        }
     }
 }
 
-void sample_cleanup(struct sample *sample)
+void measurement_cleanup(struct measurement *measurement)
 {
-    map_cleanup(&sample->crowds);
-    free(sample->full_cgroup);
-    *sample = (struct sample){0};
+    map_cleanup(&measurement->groups);
+    free(measurement->full_cgroup);
+    *measurement = (struct measurement){0};
 }
 
-static int by_metric(const void *left, const void *right, void *metric)
+static int greatest_first(const void *left, const void *right, void *argument)
 {
-    const struct crowd *a = *(const struct crowd *const *)left, *b = *(const struct crowd *const *)right;
-    return COMPARE(b->amounts[*(enum process_metric *)metric], a->amounts[*(enum process_metric *)metric]) ?: strcmp(a->name, b->name) ?: COMPARE(a->family, b->family);
+    const struct comm_group *a = *(const struct comm_group *const *)left;
+    const struct comm_group *b = *(const struct comm_group *const *)right;
+    enum process_metric metric = *(enum process_metric *)argument;
+
+    int order = COMPARE(b->amounts[metric], a->amounts[metric]);
+    if (!order)
+        order = strcmp(a->name, b->name);
+    return order ?: COMPARE(a->in_culprit_tree, b->in_culprit_tree);
 }
 
-crowds sample_ranked(const struct sample *sample, enum process_metric metric)
+comm_groups measurement_ranked(const struct measurement *measurement, enum process_metric metric)
 {
-    crowds found = {0};
-    map_each(entry, &sample->crowds)
-        if (((const struct crowd *)entry->value)->amounts[metric] > 0)
-            vec_push(&found, entry->value);
-    if (found.count)
-        qsort_r(found.at, found.count, sizeof(*found.at), by_metric, &metric);
-    return found;
+    comm_groups ranked = {0};
+    map_each(entry, &measurement->groups) {
+        const struct comm_group *group = entry->value;
+        if (group->amounts[metric] > 0)
+            vec_push(&ranked, group);
+    }
+
+    if (ranked.count)
+        qsort_r(ranked.at, ranked.count, sizeof(*ranked.at), greatest_first, &metric);
+    return ranked;
 }
 
-void crowd_name(struct buf *out, const struct crowd *crowd)
+void format_comm_group(struct buf *out, const struct comm_group *group)
 {
-    text_word(out, crowd->name);
-    if (crowd->count > 1)
-        buf_printf(out, " (%u processes, the busiest pid %u)", crowd->count, crowd->pid);
+    text_word(out, group->name);
+    if (group->peak_count > 1)
+        buf_printf(out, " (%u processes, the busiest pid %u)", group->peak_count, group->busiest_pid);
     else
-        buf_printf(out, " (pid %u)", crowd->pid);
+        buf_printf(out, " (pid %u)", group->busiest_pid);
 }

@@ -1,61 +1,92 @@
-/* What each action would make of the harm. ks-agent(1) gives the reasoning. */
-#include "agent/diagnosis/diagnosis.h"
+/* The models behind the predictions, and the confidence in each. ks-agent(1) gives the reasoning. */
+#include "agent/diagnosis/simulate.h"
 
 #include "base/units.h"
 
-#define MOST_CONFIDENCE 95
-/* From this relief on, and from this share of the load, more does not make a fix surer. */
+#define MAX_CONFIDENCE 95
+/* Confidence grows with the predicted relief and with the offenders' share of the load, up to these. */
 #define AMPLE_RELIEF 0.8
 #define AMPLE_SHARE 0.6
+#define MIN_DIVISOR 0.01
+#define MILLISECONDS_PER_SECOND 1000
 
-/* The part of their time that the others wait, if they want so many CPUs and are left so many. */
-static double waiting_part(double wanted, double left)
+/* Returns the fraction of their time for which tasks wait, if they want so many CPUs and get so many. */
+static double waiting_fraction(double cpus_wanted, double cpus_given)
 {
-    return wanted > left ? 1 - left / wanted : 0;
+    return cpus_wanted > cpus_given ? 1 - cpus_given / cpus_wanted : 0;
 }
 
-/* The CPUs are shared among runnable tasks by weight. */
-static double cpu_remainder(const struct diagnosis *diagnosis, const struct action *action)
+/* Models the scheduler as sharing the CPUs among runnable tasks by weight. Demands are in CPUs. */
+static double remaining_cpu_harm(const struct diagnosis *diagnosis, const struct action_spec *action)
 {
-    double cpus = (double)diagnosis->host->pulse.cpus, theirs = diagnosis->load / SECOND,
-           others = MAX(theirs / MAX(diagnosis->share, 0.01) - theirs, 0.01);
-    double weight = action->traits & TRAIT_BY_WEIGHT && !diagnosis->same_group ? 1 : action->keeps;
-    double now = cpus * others / (others + theirs),
-           then = action->traits & TRAIT_ONE_CPU   ? cpus - 1 + 1 / (theirs + 1)
-                  : action->traits & TRAIT_CPU_CAP ? cpus - action->keeps * cpus
-                                                   : cpus * others / (others + weight * theirs);
-    return waiting_part(others, now) > 0 ? MIN(waiting_part(others, then) / waiting_part(others, now), 1) : 1;
+    double cpus = (double)diagnosis->host->pulse.cpus;
+    double offender_demand = diagnosis->load / SECOND;
+    double total_demand = offender_demand / MAX(diagnosis->share, MIN_DIVISOR);
+    double other_demand = MAX(total_demand - offender_demand, MIN_DIVISOR);
+
+    /* The CPUs that the other tasks get, before and after the action. */
+    double before = cpus * other_demand / (other_demand + offender_demand);
+    double after;
+    if (action->traits & TRAIT_ONE_CPU) {
+        after = cpus - 1 + 1 / (offender_demand + 1);
+    } else if (action->traits & TRAIT_CPU_CAP) {
+        after = cpus - action->residual_load * cpus;
+    } else {
+        bool ineffective = action->traits & TRAIT_BY_WEIGHT && !diagnosis->same_scheduling_group;
+        double weight = ineffective ? 1 : action->residual_load;
+        after = cpus * other_demand / (other_demand + weight * offender_demand);
+    }
+
+    double waiting_before = waiting_fraction(other_demand, before);
+    return waiting_before > 0 ? MIN(waiting_fraction(other_demand, after) / waiting_before, 1) : 1;
 }
 
-/* The part of the harm that would be left. */
-static double remainder_after(const struct diagnosis *diagnosis, const struct action *action)
+/* A cgroup with a raised limit is still throttled for the time that it wants and the host cannot give. */
+static double remaining_throttling(const struct diagnosis *diagnosis)
 {
-    struct order order = diagnosis_order(diagnosis);
-    switch (diagnosis->trouble) {
-    case TROUBLE_CPU:
-        return cpu_remainder(diagnosis, action);
-    case TROUBLE_CPU_LIMIT:
-        return MIN(MAX(order.cpus_wanted - order.cpus_idle, 0) * 1000 / MAX(diagnosis->harm.figure, 1), 1);
-    case TROUBLE_MEMORY_LIMIT:
-        return action->keeps;
+    struct plan_input input = diagnosis_plan_input(diagnosis);
+    double cpus_short = MAX(input.cpus_wanted - input.cpus_available, 0);
+    return MIN(cpus_short * MILLISECONDS_PER_SECOND / MAX(diagnosis->harm.figure, 1), 1);
+}
+
+/* Returns the fraction of the harm that would remain after the action. */
+static double remaining_harm(const struct diagnosis *diagnosis, const struct action_spec *action)
+{
+    switch (diagnosis->problem) {
+    case PROBLEM_CPU:
+        return remaining_cpu_harm(diagnosis, action);
+    case PROBLEM_CPU_LIMIT:
+        return remaining_throttling(diagnosis);
+    case PROBLEM_MEMORY_LIMIT:
+        return action->residual_load;
     default:
-        return 1 - diagnosis->share * (1 - action->keeps);
+        return 1 - diagnosis->share * (1 - action->residual_load);
     }
 }
 
-static const char *find_obstacle(const struct diagnosis *diagnosis, const struct action *action)
+static unsigned confidence_in(const struct diagnosis *diagnosis, double relief)
+{
+    /* A cgroup at its own limit is the cause, however small its share of the host's load is. */
+    bool at_own_limit = diagnosis->problem == PROBLEM_CPU_LIMIT || diagnosis->problem == PROBLEM_MEMORY_LIMIT;
+    double blame = at_own_limit ? 1 : MIN(diagnosis->share / AMPLE_SHARE, 1);
+    return (unsigned)round_figure(MAX_CONFIDENCE * MIN(relief / AMPLE_RELIEF, 1) * blame);
+}
+
+static const char *find_obstacle(const struct diagnosis *diagnosis, const struct action_spec *action)
 {
     const struct signal_fields *signal = &diagnosis->signal->signal;
     if (action->traits & TRAIT_CPU_CAP && (streq(signal->cgroup, "/") || !*signal->cgroup))
         return "it has no cgroup of its own";
-    /* Stopping a service today is a poor cure for what would stop it next week. */
-    if (action->risk == RISK_HIGH && trouble_is_growth(diagnosis->trouble) &&
+
+    /* A high-risk action stops the service now, which is worse than a leak that would stop it much later. */
+    if (action->risk == RISK_HIGH && problem_is_growth(diagnosis->problem) &&
         severity_of(signal->severity) != SEVERITY_CRITICAL)
         return "nothing runs out in the next ten minutes";
     return NULL;
 }
 
-static int by_caution(const void *left, const void *right)
+/* Ties keep the catalogue's order. */
+static int least_risky_first(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
     return COMPARE(a->action->risk, b->action->risk) ?: COMPARE(a->action, b->action);
@@ -63,22 +94,21 @@ static int by_caution(const void *left, const void *right)
 
 void diagnosis_simulate(struct diagnosis *diagnosis)
 {
-    if (!diagnosis->offenders.count || !(diagnosis->harm.figure >= LEAST_HARM))
+    bool harmful = diagnosis->harm.figure >= MIN_HARM; /* false for NaN too */
+    if (!diagnosis->offenders.count || !harmful)
         return;
+
     action_each(action) {
-        if (!(action->eases & 1U << diagnosis->trouble))
+        if (!(action->treats & PROBLEM_BIT(diagnosis->problem)))
             continue;
-        double remainder = MAX(MIN(remainder_after(diagnosis, action), 1), 0),
-               blame = diagnosis->trouble == TROUBLE_CPU_LIMIT || diagnosis->trouble == TROUBLE_MEMORY_LIMIT
-                           ? 1
-                           : MIN(diagnosis->share / AMPLE_SHARE, 1);
+
+        double remaining = MAX(MIN(remaining_harm(diagnosis, action), 1), 0);
         const char *obstacle = find_obstacle(diagnosis, action);
         vec_push(&diagnosis->candidates,
                  (struct candidate){.action = action,
-                                    .predicted = diagnosis->harm.figure * remainder,
-                                    .confidence = (unsigned)whole_figure(
-                                        MOST_CONFIDENCE * MIN((1 - remainder) / AMPLE_RELIEF, 1) * blame),
+                                    .predicted = diagnosis->harm.figure * remaining,
+                                    .confidence = confidence_in(diagnosis, 1 - remaining),
                                     .obstacle = obstacle ? xstrdup(obstacle) : NULL});
     }
-    vec_sort(&diagnosis->candidates, by_caution);
+    vec_sort(&diagnosis->candidates, least_risky_first);
 }

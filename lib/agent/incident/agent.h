@@ -1,46 +1,27 @@
-/* Takes each signal of a stream through six phases: observe, explain, simulate, decide, execute, verify. */
+/* The agent is a sink for telemetry and signals. It takes each raised signal through the six phases of an
+ * incident: observe, explain, simulate, decide, execute and verify. */
 #pragma once
 
+#include "agent/incident/options.h"
 #include "agent/llm/chat.h"
-
-enum approval {
-    APPROVE_ASK,
-    APPROVE_NEVER,
-    APPROVE_AUTO
-};
-
-struct agent_options {
-    const char *database, *policy, *scope, *approve;
-    const char *directory; /* for a bundle of each incident */
-    int64_t window;
-    bool recorded; /* the input is a file */
-    void (*warn)(const char *message);
-};
-
-/* clang-format off */
-#define AGENT_DEFAULTS {.window = 2 * SECOND, .warn = notice_text}
-#define AGENT_OPTIONS(agent) \
-    {"approve", 0, OPTION_TEXT, &(agent).approve, "WHEN", "ask (default; on the terminal), never, or auto (what can be undone)"}, \
-    {"policy", 0, OPTION_TEXT, &(agent).policy, "FILE", "allow only these actions and targets"}, \
-    {"scope", 0, OPTION_TEXT, &(agent).scope, "CGROUP", "touch nothing outside this cgroup"}
-/* clang-format on */
 
 struct agent;
 
-/* Borrows everything. `chat` may be NULL. The phases go to `next`, and so does the input, but for its own
- * phases. */
+/* Borrows all its arguments. `chat` may be NULL. `next` gets the agent's phase events and every input event,
+ * except the phase events of an earlier agent. */
 struct agent *agent_new(const struct agent_options *options, struct chat *chat, struct sink *next);
 struct sink *agent_sink(struct agent *agent);
-/* Ends the open incidents at the end of a stream. An action that has not been verified is undone. */
-int agent_conclude(struct agent *agent);
-/* Then forgets that stream, for another. With `wish` it acts on that alone (on anything, if it is not
- * `made`); with NULL, on nothing. */
-void agent_start_over(struct agent *agent, const struct proposal *wish);
-/* Concludes, and lets go on whatever it has paused. */
+/* Closes the open incidents at the end of a stream. An action that has not been verified is undone. */
+int agent_end_stream(struct agent *agent);
+/* Forgets a stream that has ended, to take another. If `requested` is NULL the agent takes no action on the
+ * next stream. If requested->made, it acts only against that culprit, and tries that action first. Otherwise
+ * it chooses for itself. */
+void agent_reset(struct agent *agent, const struct proposal *requested);
+/* Calls agent_end_stream(), and continues the processes that the agent has paused. */
 int agent_finish(struct agent *agent);
 
-bool agent_is_busy(const struct agent *agent);
-/* With its scene, its database and the latest diagnoses. */
+bool agent_has_open_incidents(const struct agent *agent);
+/* Returns a context for the tools, with the agent's host state, its database and its latest diagnoses. */
 struct tool_context agent_tool_context(const struct agent *agent);
 void agent_free(struct agent *agent);
 DEFINE_CLEANUP(agent)

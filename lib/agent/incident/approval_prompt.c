@@ -1,4 +1,5 @@
-#include "agent/incident/question.h"
+/* Asks on /dev/tty, because standard input carries the stream. */
+#include "agent/incident/approval_prompt.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,36 +10,46 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#define READ_SIZE 100
+
+/* A process in the background that used the terminal would be stopped by SIGTTIN or SIGTTOU. */
 static bool is_in_foreground(int fd)
 {
     return tcgetpgrp(fd) == getpgrp();
 }
 
-bool question_ask(struct question *question, const char *text)
+bool approval_prompt_open(struct approval_prompt *prompt, const char *text)
 {
     AUTO_CLOSE int fd = open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-    AUTO(buf) struct buf prompt = {0};
     if (fd < 0 || !is_in_foreground(fd))
         return false;
-    /* What was typed before the question is no answer to it. */
+
+    /* What was typed before the question must not count as its answer. */
     tcflush(fd, TCIFLUSH);
-    text_escape(&prompt, bytes_of(text));
-    buf_puts(&prompt, " [y/N] ");
-    if (fd_write(fd, prompt.data, prompt.size) < 0)
+
+    AUTO(buf) struct buf line = {0};
+    text_escape(&line, bytes_of(text));
+    buf_puts(&line, " [y/N] ");
+    if (fd_write(fd, line.data, line.size) < 0)
         return false;
-    *question = (struct question){.open = true, .fd = fd_take(&fd)};
+
+    *prompt = (struct approval_prompt){.open = true, .fd = fd_take(&fd)};
     return true;
 }
 
-enum answer question_poll(struct question *question)
+enum approval_answer approval_prompt_poll(struct approval_prompt *prompt)
 {
-    struct buf *typed = &question->typed;
-    if (!is_in_foreground(question->fd))
+    struct buf *typed = &prompt->typed;
+    if (!is_in_foreground(prompt->fd))
         return ANSWER_NONE_YET;
-    ssize_t size = read(question->fd, buf_reserve(typed, 100), 100);
+
+    ssize_t size = read(prompt->fd, buf_reserve(typed, READ_SIZE), READ_SIZE);
+    if (size < 0 && errno == EAGAIN)
+        return ANSWER_NONE_YET;
     if (size <= 0)
-        return size < 0 && errno == EAGAIN ? ANSWER_NONE_YET : ANSWER_NO;
+        return ANSWER_NO;
     typed->size += (size_t)size;
+
     char *end = strpbrk(buf_text(typed), "\r\n");
     if (!end)
         return ANSWER_NONE_YET;
@@ -46,12 +57,14 @@ enum answer question_poll(struct question *question)
     return strcasecmp(typed->data, "y") == 0 || strcasecmp(typed->data, "yes") == 0 ? ANSWER_YES : ANSWER_NO;
 }
 
-void question_close(struct question *question)
+void approval_prompt_close(struct approval_prompt *prompt)
 {
-    if (question->open && !question->typed.size)
-        fd_write(question->fd, "\n", 1);
-    if (question->open)
-        close(question->fd);
-    buf_cleanup(&question->typed);
-    question->open = false;
+    if (prompt->open) {
+        if (!prompt->typed.size)
+            fd_write(prompt->fd, "\n", 1); /* no answer has ended the prompt's line */
+        close(prompt->fd);
+    }
+
+    buf_cleanup(&prompt->typed);
+    prompt->open = false;
 }

@@ -1,133 +1,165 @@
-/* From a candidate to the host: whom it touches, whether they may be touched, and the doing of it. */
-#include "agent/incident/incident.h"
+/* The execute phase finds the targets on the live host, checks them against the policy, and takes the action
+ * through the journal. */
+#include "agent/incident/phases.h"
 
-#include <unistd.h>
-
+#include "agent/remedy/guard.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "sys/proc_stats.h"
 
-/* A family that forks can outrun one pass. Those that begin later inherit the change or, if stopped, never
- * begin. */
 #define PASS_LIMIT 5
 #define ADJUSTMENT_LIMIT 100000
+#define PIDS_SHOWN 4
 
-int station_open_journal(struct station *station, bool making)
+/* Adds the running processes in the culprit's tree that have an offender's name, parents first. */
+static int find_targets(const struct diagnosis *diagnosis, pids *targets)
 {
-    AUTO_FREE char *path = station->journal ? NULL : journal_usual_path(making);
-    if (!path || (!making && access(path, F_OK) < 0))
-        return 0;
-    return (station->journal = database_open(path, DATABASE_DURABLE)) ? 0 : -1;
-}
-
-struct occasion incident_occasion(const struct incident *incident)
-{
-    const struct event *event = incident->diagnosis->signal;
-    return (struct occasion){.incident = event->signal.id,
-                             .signal = event->signal.name,
-                             .culprit = event->signal.culprit,
-                             .pid = event->pid};
-}
-
-static int find_offenders(const struct diagnosis *diagnosis, pids *found)
-{
-    AUTO(pids) pids family = {0};
     const struct focus *focus = &diagnosis->focus;
-    if (!focus->culprit || thread_started(focus->culprit) != focus->started)
+    if (!focus->culprit || thread_start_time(focus->culprit) != focus->started)
         return fail("it has ended");
-    vec_push(&family, (pid_t)focus->culprit);
-    if (!focus->alone)
-        processes_below((pid_t)focus->culprit, NULL, &family);
-    vec_each(pid, &family) {
-        struct thread_report facts;
-        if (proc_read_process((uint32_t)*pid, false, &facts) &&
-            strings_contain(&diagnosis->offenders, facts.name))
-            vec_push(found, *pid);
+
+    AUTO(pids) pids tree = {0};
+    vec_push(&tree, (pid_t)focus->culprit);
+    if (!focus->culprit_only)
+        processes_below((pid_t)focus->culprit, NULL, &tree);
+
+    vec_each(pid, &tree) {
+        struct thread_report process;
+        if (proc_read_process((uint32_t)*pid, false, &process) &&
+            strings_contain(&diagnosis->offenders, process.name))
+            vec_push(targets, *pid);
     }
     return 0;
 }
 
-static void name_targets(const struct diagnosis *diagnosis, const pids *targets, struct buf *words)
+/* Appends text such as " make and cc1 (pids 7, 8, 9, 10 and 3 more)". */
+static void format_targets(const struct diagnosis *diagnosis, const pids *targets, struct buf *out)
 {
     vec_each(name, &diagnosis->offenders) {
-        buf_puts(words, name == diagnosis->offenders.at ? " " : " and ");
-        text_word(words, *name);
+        buf_puts(out, name == diagnosis->offenders.at ? " " : " and ");
+        text_word(out, *name);
     }
-    buf_puts(words, targets->count == 1 ? " (pid" : " (pids");
-    for (size_t i = 0; i < MIN(targets->count, 4); i++)
-        buf_printf(words, "%s %d", i ? "," : "", targets->at[i]);
-    if (targets->count > 4)
-        buf_printf(words, " and %zu more", targets->count - 4);
-    buf_char(words, ')');
+
+    buf_puts(out, targets->count == 1 ? " (pid" : " (pids");
+    for (size_t i = 0; i < MIN(targets->count, PIDS_SHOWN); i++)
+        buf_printf(out, "%s %d", i ? "," : "", targets->at[i]);
+    if (targets->count > PIDS_SHOWN)
+        buf_printf(out, " and %zu more", targets->count - PIDS_SHOWN);
+    buf_char(out, ')');
 }
 
-int incident_plan(const struct incident *incident, const struct action *action, struct plan *plan,
-                  struct buf *words)
+int incident_plan(const struct incident *incident, const struct action_spec *action, struct plan *plan,
+                  struct buf *description)
 {
-    const struct policy *policy = &incident->station->policy;
-    struct order order = diagnosis_order(incident->diagnosis);
+    const struct policy *policy = &incident->context->policy;
     AUTO(pids) pids targets = {0};
-    if (guard_action(policy, action) < 0 || find_offenders(incident->diagnosis, &targets) < 0 ||
+    if (guard_action(policy, action) < 0 || find_targets(incident->diagnosis, &targets) < 0 ||
         guard_processes(policy, &targets) < 0)
         return -1;
-    order.targets = targets;
-    if (action->plan(&order, plan) < 0 ||
-        (plan->cgroup &&
-         guard_cgroup(policy, plan->cgroup, action->traits & TRAIT_ON_CGROUP ? &targets : NULL) < 0))
+
+    struct plan_input input = diagnosis_plan_input(incident->diagnosis);
+    input.targets = targets;
+    if (plan_action(action, &input, plan) < 0)
         return -1;
-    if (!plan->adjustments.count || plan->adjustments.count > ADJUSTMENT_LIMIT)
-        return fail(plan->adjustments.count ? "it has too many threads" : "it would change nothing");
-    buf_puts(words, plan->words);
-    name_targets(incident->diagnosis, &targets, words);
+
+    /* An action that restricts a cgroup must not hit bystanders in it. One that raises a limit may. */
+    const pids *sole_members = action->traits & TRAIT_ON_CGROUP ? &targets : NULL;
+    if (plan->cgroup && guard_cgroup(policy, plan->cgroup, sole_members) < 0)
+        return -1;
+    if (!plan->adjustments.count)
+        return fail("it would change nothing");
+    if (plan->adjustments.count > ADJUSTMENT_LIMIT)
+        return fail("it has too many threads");
+
+    buf_puts(description, plan->description);
+    format_targets(incident->diagnosis, &targets, description);
     return 0;
 }
 
-/* Leaves in the plan only the threads that no earlier pass had. */
-static void drop_known(struct plan *plan, struct map *known)
+/* Removes from the plan the threads that are in `adjusted_tids`, and adds the others to that set. */
+static void drop_adjusted_threads(struct plan *plan, struct map *adjusted_tids)
 {
     AUTO(adjustments) adjustments all = plan->adjustments;
     plan->adjustments = (adjustments){0};
-    vec_each(each, &all) {
-        bool *seen = map_make(known, KEY(each->tid), sizeof(*seen));
-        if (*seen && each->tid)
+    vec_each(adjustment, &all) {
+        bool *adjusted = map_make(adjusted_tids, KEY(adjustment->tid), sizeof(*adjusted));
+        if (*adjusted && adjustment->tid)
             continue;
-        *seen = true;
-        vec_push(&plan->adjustments, *each);
-        *each = (struct adjustment){0};
+
+        *adjusted = true;
+        vec_push(&plan->adjustments, *adjustment);
+        *adjustment = (struct adjustment){0};
     }
 }
 
-static int apply(struct incident *incident, struct plan *plan)
+/* Targets can fork between the planning and the change, so a reversible change to threads is planned and made
+ * again until no new thread turns up. That ends soon: a thread that has been changed passes the change on to
+ * its children or, if it was stopped, has none. */
+static int apply_in_passes(struct incident *incident, struct plan *plan)
 {
-    const struct action *action = incident->chosen->action;
-    AUTO(map) struct map known = {0};
-    for (int pass = 1; drop_known(plan, &known), plan->adjustments.count; pass++) {
-        AUTO(buf) struct buf words = {0};
-        bool repeats = plan->adjustments.at->tid && !(action->traits & TRAIT_FINAL) && pass < PASS_LIMIT;
-        if (journal_apply(incident->station->journal, incident->action, &plan->adjustments) < 0)
+    const struct action_spec *action = incident->chosen->action;
+    AUTO(map) struct map adjusted_tids = {0};
+    for (int pass = 1;; pass++) {
+        drop_adjusted_threads(plan, &adjusted_tids);
+        if (!plan->adjustments.count)
+            return 0;
+        if (journal_apply(incident->context->journal, incident->journal_id, &plan->adjustments) < 0)
             return -1;
+
+        bool changes_threads = plan->adjustments.at[0].tid;
+        if (!changes_threads || !action_is_reversible(action) || pass == PASS_LIMIT)
+            return 0;
+
+        AUTO(buf) struct buf description = {0};
         plan_cleanup(plan);
-        if (!repeats || incident_plan(incident, action, plan, &words) < 0)
-            break;
+        if (incident_plan(incident, action, plan, &description) < 0)
+            return 0; /* nothing is left to change */
     }
+}
+
+/* Undoes an action that has failed part of the way, and fails with the original error. */
+static int roll_back(struct incident *incident)
+{
+    AUTO_FREE char *reason = xstrdup(error_message());
+    AUTO(buf) struct buf undo_summary = {0};
+    bool undone =
+        journal_undo(incident->context->journal, incident->journal_id, OUTCOME_FAILED, &undo_summary) == 0;
+    if (undone || !action_is_reversible(incident->chosen->action))
+        return fail("%s", reason);
+
+    AUTO_FREE char *undo_error = xstrdup(error_message());
+    return fail("%s; and %s", reason, undo_error);
+}
+
+static int take_action(struct incident *incident, struct buf *description)
+{
+    struct agent_context *context = incident->context;
+    const struct action_spec *action = incident->chosen->action;
+    AUTO(plan) struct plan plan = {0};
+    if (incident_plan(incident, action, &plan, description) < 0 || agent_context_open_journal(context) < 0)
+        return -1;
+
+    struct action_reason reason = incident_action_reason(incident);
+    incident->journal_id = journal_begin(context->journal, action, &reason);
+    if (incident->journal_id < 0)
+        return -1;
+
+    if (apply_in_passes(incident, &plan) < 0)
+        return roll_back(incident);
     return 0;
 }
 
-int incident_execute(struct incident *incident, struct buf *words)
+int incident_execute(struct incident *incident)
 {
-    struct station *station = incident->station;
-    struct occasion occasion = incident_occasion(incident);
-    AUTO(plan) struct plan plan = {0};
-    AUTO(buf) struct buf account = {0};
-    if (incident_plan(incident, incident->chosen->action, &plan, words) < 0 ||
-        station_open_journal(station, true) < 0 ||
-        (incident->action = journal_begin(station->journal, incident->chosen->action, &occasion)) < 0)
-        return -1;
-    if (apply(incident, &plan) == 0)
-        return 0;
-    AUTO_FREE char *reason = xstrdup(error_message());
-    bool left = journal_undo(station->journal, incident->action, "failed", &account) < 0 &&
-                !(incident->chosen->action->traits & TRAIT_FINAL);
-    AUTO_FREE char *also = left ? xprintf("; and %s", error_message()) : xstrdup("");
-    return fail("%s%s", reason, also);
+    AUTO(buf) struct buf description = {0};
+    bool done = take_action(incident, &description) == 0;
+
+    AUTO_FREE char *summary = xstrdup(done ? buf_text(&description) : error_message());
+    incident_emit(incident,
+                  (struct phase_fields){.phase = "execute",
+                                        .summary = summary,
+                                        .action = incident->chosen->action->name,
+                                        .outcome = agent_outcome_name(done ? OUTCOME_DONE : OUTCOME_FAILED),
+                                        .undo = done ? (uint64_t)incident->journal_id : 0});
+    return done ? 0 : -1;
 }

@@ -1,91 +1,48 @@
-/* One incident, and what all of an agent's incidents share. */
+/* The state of one incident. lifecycle.h moves it through its stages, and phases.h has the work of each. */
 #pragma once
 
-#include "agent/incident/agent.h"
-#include "agent/incident/question.h"
+#include "agent/incident/approval_prompt.h"
+#include "agent/incident/context.h"
 #include "agent/remedy/journal.h"
-#include "agent/remedy/policy.h"
-#include "evidence/bundle/output.h"
 
-struct pause {
-    int64_t action, until;
-    struct event *signal;
-};
-
-struct station {
-    const struct agent_options *options;
-    struct policy policy;
-    enum approval approval;
-    struct proposal wish;
-    struct chat *chat;
-    struct database *journal; /* NULL until it is needed, if none was named */
-    struct scene scene;
-    struct sink *next;
-    struct incident *acting; /* one at a time, or no verification could say what helped */
-    VEC(struct pause) pauses;
-    int failure;
-};
-
-/* How a pulse has come to us. */
-enum origin {
+/* Where telemetry comes from. Only ORIGIN_LIVE is ever acted on. */
+enum telemetry_origin {
     ORIGIN_REPLAYED,
-    ORIGIN_REMOTE,
-    ORIGIN_HERE
+    ORIGIN_REMOTE, /* a running ks-watch on another host */
+    ORIGIN_LIVE    /* a running ks-watch on this boot of this host */
+};
+
+/* What an incident is waiting for. The top of lifecycle.c has the transitions. */
+enum incident_stage {
+    INCIDENT_OBSERVING, /* a full window of telemetry */
+    INCIDENT_ASKING,    /* the operator's answer */
+    INCIDENT_APPROVED,  /* telemetry that is newer than the approval */
+    INCIDENT_VERIFYING, /* a full window of telemetry after the action */
+    INCIDENT_CLOSED
 };
 
 struct incident {
-    struct station *station;
+    struct agent_context *context;
     struct diagnosis *diagnosis;
-    struct output *dossier; /* may be NULL */
-    enum {
-        INCIDENT_OBSERVING,
-        INCIDENT_ASKING,
-        INCIDENT_APPROVED,
-        INCIDENT_VERIFYING,
-        INCIDENT_CLOSED
-    } stage;
-    enum origin origin;
-    bool cleared, helped;
-    int64_t since; /* when the stage began */
-    struct sample fresh;
-    struct candidate *chosen;
-    struct question question;
-    int64_t action; /* in the journal */
+    struct output *bundle; /* NULL without --dir */
+    enum telemetry_origin origin;
+    bool signal_cleared;
+    bool helped; /* one of its actions has helped */
+
+    enum incident_stage stage;
+    int64_t stage_began;
+    struct measurement latest; /* what has been measured in this stage */
+    struct approval_prompt prompt;
+
+    struct candidate *chosen; /* the latest decision, or NULL */
+    int64_t journal_id;       /* of the latest action; it is positive once one has been begun */
 };
 
-/* incident.c */
-void incident_open(struct incident *incident);
-/* Takes the interval that has just ended on its host. */
-void incident_step(struct incident *incident, enum origin origin);
-void incident_cut_short(struct incident *incident);
-/* Fills in what every phase has. `incident->dossier` gets it too. */
+/* Emits a phase event. The incident's id, the culprit's pid and the time are filled in here. */
 void incident_emit(struct incident *incident, struct phase_fields phase);
-void station_emit(struct station *station, const struct event *signal, int64_t time,
-                  struct phase_fields phase, struct output *dossier);
-
-/* observe.c */
-void incident_observe(struct incident *incident);
-/* Keeps how it ended, for the incidents to come. */
-void incident_file(struct incident *incident, const char *outcome, const char *summary);
-
-/* decide.c */
-/* Holds each candidate to the policy, to what happened before and, if it is here, to the host. */
-void incident_review(struct incident *incident);
-/* Emits the decision. Returns the candidate, or NULL with the reason as the error. */
-struct candidate *incident_decide(struct incident *incident, bool first);
-
-/* execute.c */
-int station_open_journal(struct station *station, bool making);
-struct occasion incident_occasion(const struct incident *incident);
-/* What the action would do now. `words` gets it in full, with whom it touches. */
-int incident_plan(const struct incident *incident, const struct action *action, struct plan *plan,
-                  struct buf *words);
-/* Takes the chosen action. If that fails, nothing of it is left. */
-int incident_execute(struct incident *incident, struct buf *words);
-
-/* verify.c */
-/* Judges the action by the fresh sample (or, `early`, gives up on it), and keeps or undoes it. Returns the
- * outcome. */
-const char *incident_verify(struct incident *incident, bool early, struct buf *summary);
-/* Undoes the pauses that are due by `now`. */
-void station_resume(struct station *station, int64_t now);
+struct action_reason incident_action_reason(const struct incident *incident);
+/* Reads what the journal says of the action. All is zero without a journal, or unless the host is live. */
+int incident_read_history(const struct incident *incident, const struct action_spec *action,
+                          struct action_history *history);
+/* Stores how the incident ended, for the observe phase of later ones. */
+void incident_store_outcome(struct incident *incident, enum agent_outcome outcome, const char *summary);

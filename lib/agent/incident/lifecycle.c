@@ -1,266 +1,279 @@
-/* The course of an incident from one phase to the next. */
-#include "agent/incident/incident.h"
+/*
+ * The state machine of an incident. It never waits: it takes one step for each interval of its host's
+ * telemetry, so the stream keeps flowing while an operator thinks or an action takes effect.
+ *
+ *   OBSERVING  After a full window it explains, simulates and decides.
+ *   ASKING     With --approve ask, a yes on the terminal leads to APPROVED.
+ *   APPROVED   The action is executed once there is telemetry that is newer than the approval.
+ *   VERIFYING  After a full window the action is kept or undone.
+ *
+ * A decision leads to ASKING or APPROVED or, if nothing is to be done, to CLOSED. When an action fails, does
+ * not help or helps too little, the incident decides again among the candidates that it has not yet chosen.
+ */
+#include "agent/incident/lifecycle.h"
 
+#include "agent/diagnosis/explain.h"
+#include "agent/incident/phases.h"
 #include "base/error.h"
 #include "base/host.h"
 
-#define PATIENCE (5 * MINUTE)
+#define ANSWER_TIMEOUT (5 * MINUTE)
 /* How long it waits for telemetry that is newer than the approval, and how old that may be when it comes. */
-#define FRESHNESS_WAIT (30 * SECOND)
-#define FRESHNESS (2 * SECOND)
-/* Queues take a moment to drain, and levels are read once a second. */
-#define SETTLING (400 * MILLISECOND)
-#define SLOW_SETTLING (1500 * MILLISECOND)
-/* An action that helps, but leaves the harm so many times the usual, stays and is followed by the next. */
-#define FAR_FROM_USUAL 3
+#define FRESH_TELEMETRY_TIMEOUT (30 * SECOND)
+#define MAX_TELEMETRY_AGE (2 * SECOND)
+/* The time after an action that is not measured, because queues take a moment to drain. The longer one is for
+ * irreversible actions, and for sizes and counts, which ks-watch reads only once a second. */
+#define SETTLING_TIME (400 * MILLISECOND)
+#define LONG_SETTLING_TIME (1500 * MILLISECOND)
+/* If an action helps but leaves the harm at so many times its baseline, it is kept and another is added. */
+#define FAR_FROM_BASELINE 3
+/* A measurement is complete with so many intervals that cover this fraction of the window. */
+#define MIN_INTERVALS 2
+#define MIN_WINDOW_FRACTION 0.95
 
-void station_emit(struct station *station, const struct event *signal, int64_t time,
-                  struct phase_fields phase, struct output *dossier)
+static void enter_stage(struct incident *incident, enum incident_stage stage)
 {
-    struct event event = {.type = EVENT_PHASE, .pid = signal->pid, .time = time, .phase = phase};
-    event.phase.incident = signal->signal.id;
-    station->failure |= sink_emit(station->next, &event);
-    if (dossier)
-        sink_emit(output_sink(dossier), &event);
-}
-
-void incident_emit(struct incident *incident, struct phase_fields phase)
-{
-    const struct diagnosis *diagnosis = incident->diagnosis;
-    station_emit(incident->station, diagnosis->signal, MAX(diagnosis->host->time, diagnosis->signal->time),
-                 phase, incident->dossier);
-}
-
-static void enter(struct incident *incident, unsigned stage)
-{
-    question_close(&incident->question);
+    approval_prompt_close(&incident->prompt);
+    measurement_cleanup(&incident->latest);
     incident->stage = stage;
-    incident->since = host_now();
-    sample_cleanup(&incident->fresh);
+    incident->stage_began = host_now();
+
     if (stage != INCIDENT_CLOSED)
-        incident->station->acting = incident;
-    else if (incident->station->acting == incident)
-        incident->station->acting = NULL;
+        incident->context->acting = incident;
+    else if (incident->context->acting == incident)
+        incident->context->acting = NULL;
 }
 
-static void close_as(struct incident *incident, const char *outcome, const char *summary)
+static bool has_acted(const struct incident *incident)
+{
+    return incident->journal_id > 0;
+}
+
+static void close_incident(struct incident *incident, enum agent_outcome outcome, const char *summary)
 {
     AUTO_FREE char *text =
         incident->chosen ? xprintf("%s: %s", incident->chosen->action->name, summary) : xstrdup(summary);
-    enter(incident, INCIDENT_CLOSED);
-    incident_file(incident, incident->helped ? "helped" : outcome, text);
+    enter_stage(incident, INCIDENT_CLOSED);
+    incident_store_outcome(incident, incident->helped ? OUTCOME_HELPED : outcome, text);
 }
 
-/* The last two phases of an incident that comes to no action. */
-static void leave(struct incident *incident, const char *outcome, const char *reason)
+/* Emits the execute and verify phases for a decision that is not carried out, and closes the incident. */
+static void close_without_action(struct incident *incident, enum agent_outcome outcome, const char *reason)
 {
-    AUTO_FREE char *summary = xstrdup(reason);
-    question_close(&incident->question);
-    incident_emit(incident,
-                  (struct phase_fields){.phase = "execute",
-                                        .summary = incident->chosen ? summary : "nothing is done",
-                                        .action = incident->chosen ? incident->chosen->action->name : "none",
-                                        .outcome = outcome});
-    if (incident->action <= 0)
+    const struct candidate *chosen = incident->chosen;
+    AUTO_FREE char *summary =
+        xstrdup(reason); /* `reason` may be error_message(), which emitting can change */
+    approval_prompt_close(&incident->prompt);
+
+    incident_emit(incident, (struct phase_fields){.phase = "execute",
+                                                  .summary = chosen ? summary : "nothing is done",
+                                                  .action = chosen ? chosen->action->name : NO_ACTION_NAME,
+                                                  .outcome = agent_outcome_name(outcome)});
+    if (!has_acted(incident))
         incident_emit(incident, (struct phase_fields){.phase = "verify",
                                                       .summary = "the host is as it was",
-                                                      .action = "none",
-                                                      .outcome = "untouched"});
-    close_as(incident, outcome, summary);
+                                                      .action = NO_ACTION_NAME,
+                                                      .outcome = agent_outcome_name(OUTCOME_UNTOUCHED)});
+    close_incident(incident, outcome, summary);
 }
 
-static void ask(struct incident *incident)
+static void ask_operator(struct incident *incident)
 {
     const struct candidate *chosen = incident->chosen;
     AUTO(buf) struct buf text = {0};
-    buf_printf(&text, "Against %s, %s: ", incident->diagnosis->signal->signal.name, chosen->words);
-    diagnosis_foretell(incident->diagnosis, chosen, &text);
+    buf_printf(&text, "Against %s, %s: ", incident->diagnosis->signal->signal.name, chosen->description);
+    diagnosis_format_prediction(incident->diagnosis, chosen, &text);
     buf_puts(&text, ". Do it?");
-    enter(incident, INCIDENT_ASKING);
-    if (!question_ask(&incident->question, buf_text(&text)))
-        leave(incident, "proposed", "there is no terminal to ask on; --approve auto acts without asking");
+
+    enter_stage(incident, INCIDENT_ASKING);
+    if (!approval_prompt_open(&incident->prompt, buf_text(&text)))
+        close_without_action(incident, OUTCOME_PROPOSED,
+                             "there is no terminal to ask on; --approve auto acts without asking");
 }
 
-static void decide(struct incident *incident, bool first)
+static void decide(struct incident *incident, enum decision_round round)
 {
-    const struct station *station = incident->station;
-    if (!(incident->chosen = incident_decide(incident, first)))
-        leave(incident, "reported", error_message());
-    else if (incident->origin != ORIGIN_HERE)
-        leave(incident, "proposed",
-              incident->origin == ORIGIN_REMOTE ? "a stream from another host never acts"
-                                                : "a replayed stream never acts");
-    else if (station->approval == APPROVE_NEVER)
-        leave(incident, "proposed", "approval is set to never");
-    else if (station->approval == APPROVE_ASK)
-        ask(incident);
-    else if (!policy_automates(&station->policy, incident->chosen->action))
-        leave(incident, "proposed", "the policy does not have it done without asking");
+    const struct agent_context *context = incident->context;
+    incident->chosen = incident_decide(incident, round);
+
+    if (!incident->chosen)
+        close_without_action(incident, OUTCOME_REPORTED, error_message());
+    else if (incident->origin == ORIGIN_REMOTE)
+        close_without_action(incident, OUTCOME_PROPOSED, "a stream from another host never acts");
+    else if (incident->origin != ORIGIN_LIVE)
+        close_without_action(incident, OUTCOME_PROPOSED, "a replayed stream never acts");
+    else if (context->approval == APPROVE_NEVER)
+        close_without_action(incident, OUTCOME_PROPOSED, "approval is set to never");
+    else if (context->approval == APPROVE_ASK)
+        ask_operator(incident);
+    else if (!policy_automates(&context->policy, incident->chosen->action))
+        close_without_action(incident, OUTCOME_PROPOSED, "the policy does not have it done without asking");
     else
-        enter(incident, INCIDENT_APPROVED);
+        enter_stage(incident, INCIDENT_APPROVED);
 }
 
-static void emit_simulation(struct incident *incident, const struct candidate *candidate)
+static void finish_observing(struct incident *incident)
 {
-    const struct diagnosis *diagnosis = incident->diagnosis;
-    const struct action *action = candidate ? candidate->action : NULL;
-    AUTO(buf) struct buf summary = {0};
-    diagnosis_foretell(diagnosis, candidate, &summary);
-    incident_emit(incident,
-                  (struct phase_fields){
-                      .phase = "simulate",
-                      .summary = buf_text(&summary),
-                      .action = action ? action->name : "none",
-                      .outcome = candidate && candidate->obstacle ? "excluded" : NULL,
-                      .measure = diagnosis_unit(diagnosis),
-                      .before = whole_figure(diagnosis->harm.figure),
-                      .predicted = whole_figure(candidate ? candidate->predicted : diagnosis->harm.figure),
-                      .measured = 0,
-                      .risk = action ? risk_name(action->risk) : NULL,
-                      .reversible = action && !(action->traits & TRAIT_FINAL),
-                      .confidence = candidate ? candidate->confidence : 0});
+    incident_explain(incident);
+    incident_simulate(incident);
+    decide(incident, DECISION_FIRST);
 }
 
-static void think(struct incident *incident)
+static bool covers_window(const struct incident *incident, const struct measurement *measurement)
+{
+    int64_t window = diagnosis_window(incident->diagnosis, incident->context->options->window);
+    if (!window)
+        return true;
+    return measurement->intervals >= MIN_INTERVALS &&
+           measurement->seconds * SECOND >= MIN_WINDOW_FRACTION * (double)window;
+}
+
+static void step_observing(struct incident *incident, enum telemetry_origin origin)
 {
     struct diagnosis *diagnosis = incident->diagnosis;
-    AUTO(buf) struct buf summary = {0};
-    AUTO(buf) struct buf evidence = {0};
-    diagnosis_conclude(diagnosis);
-    diagnosis_explain(diagnosis, &summary, &evidence);
-    incident_emit(incident, (struct phase_fields){.phase = "explain",
-                                                  .summary = buf_text(&summary),
-                                                  .evidence = buf_bytes(&evidence),
-                                                  .measure = diagnosis_unit(diagnosis),
-                                                  .before = whole_figure(diagnosis->harm.figure),
-                                                  .model = "rules"});
-    incident_review(incident);
-    emit_simulation(incident, NULL);
-    vec_each(candidate, &diagnosis->candidates)
-        emit_simulation(incident, candidate);
-    decide(incident, true);
+    incident->origin = origin;
+
+    /* While another incident acts, this one's window starts again with each interval. What it measured now
+     * would be out of date by its turn. */
+    if (incident->context->acting && origin == ORIGIN_LIVE)
+        measurement_cleanup(&diagnosis->measured);
+
+    measurement_add_interval(&diagnosis->measured, diagnosis->host, &diagnosis->focus);
+    if (incident->signal_cleared || covers_window(incident, &diagnosis->measured))
+        finish_observing(incident);
 }
 
-static bool covers_window(const struct incident *incident, const struct sample *sample)
-{
-    int64_t window = diagnosis_window(incident->diagnosis, incident->station->options->window);
-    return !window || (sample->intervals >= 2 && sample->seconds * SECOND >= 0.95 * (double)window);
-}
-
-/* While a person thinks the harm may change, and the action must be judged against what it was just before.
- */
-static void measure_again(struct incident *incident)
+/* The harm may change while the operator thinks, and an action must be judged against the harm just before
+ * it. */
+static void update_harm(struct incident *incident)
 {
     struct diagnosis *diagnosis = incident->diagnosis;
-    sample_add(&incident->fresh, diagnosis->host, &diagnosis->focus);
-    if (!covers_window(incident, &incident->fresh))
+    measurement_add_interval(&incident->latest, diagnosis->host, &diagnosis->focus);
+    if (!covers_window(incident, &incident->latest))
         return;
-    diagnosis_rebase(diagnosis, diagnosis_measure(diagnosis, &incident->fresh));
-    sample_cleanup(&incident->fresh);
+
+    diagnosis_update_harm(diagnosis, diagnosis_harm_in(diagnosis, &incident->latest));
+    measurement_cleanup(&incident->latest);
 }
 
-static void execute(struct incident *incident)
+static void poll_answer(struct incident *incident)
 {
-    AUTO(buf) struct buf words = {0};
-    bool done = incident_execute(incident, &words) == 0;
-    AUTO_FREE char *summary = xstrdup(done ? buf_text(&words) : error_message());
-    incident_emit(incident, (struct phase_fields){.phase = "execute",
-                                                  .summary = summary,
-                                                  .action = incident->chosen->action->name,
-                                                  .outcome = done ? "done" : "failed",
-                                                  .undo = done ? (uint64_t)incident->action : 0});
-    done ? enter(incident, INCIDENT_VERIFYING) : decide(incident, false);
-}
-
-static void await_answer(struct incident *incident)
-{
-    enum answer answer = question_poll(&incident->question);
+    enum approval_answer answer = approval_prompt_poll(&incident->prompt);
     if (answer == ANSWER_YES)
-        enter(incident, INCIDENT_APPROVED);
-    else if (answer == ANSWER_NO || host_now() - incident->since > PATIENCE)
-        leave(incident, "declined", answer == ANSWER_NO ? "the answer was no" : "nobody answered");
+        enter_stage(incident, INCIDENT_APPROVED);
+    else if (answer == ANSWER_NO)
+        close_without_action(incident, OUTCOME_DECLINED, "the answer was no");
+    else if (host_now() - incident->stage_began > ANSWER_TIMEOUT)
+        close_without_action(incident, OUTCOME_DECLINED, "nobody answered");
 }
 
-/* Only a watcher that runs now can give an interval that ends after the approval. No recording can. */
-static void await_proof_of_life(struct incident *incident, enum origin origin)
+/* An interval that ends after the approval proves that the stream is live. No recording can contain one. */
+static void execute_if_live(struct incident *incident, enum telemetry_origin origin)
 {
-    const struct host *host = incident->diagnosis->host;
-    if (origin == ORIGIN_HERE && host->time > incident->since && host_now() - host->time < FRESHNESS)
-        execute(incident);
-    else if (host_now() - incident->since > FRESHNESS_WAIT)
-        leave(incident, "proposed", "the stream lags behind the host");
+    int64_t interval_end = incident->diagnosis->host->time;
+    bool fresh = origin == ORIGIN_LIVE && interval_end > incident->stage_began &&
+                 host_now() - interval_end < MAX_TELEMETRY_AGE;
+    if (!fresh) {
+        if (host_now() - incident->stage_began > FRESH_TELEMETRY_TIMEOUT)
+            close_without_action(incident, OUTCOME_PROPOSED, "the stream lags behind the host");
+        return;
+    }
+
+    if (incident_execute(incident) == 0)
+        enter_stage(incident, INCIDENT_VERIFYING);
+    else
+        decide(incident, DECISION_RETRY);
 }
 
-static void verify(struct incident *incident, bool early)
+static void step_before_action(struct incident *incident, enum telemetry_origin origin)
+{
+    update_harm(incident);
+
+    if ((incident->signal_cleared && !has_acted(incident)) || incident->diagnosis->harm.figure < MIN_HARM)
+        close_without_action(incident, OUTCOME_PASSED, "the harm has ended by itself");
+    else if (incident->stage == INCIDENT_ASKING)
+        poll_answer(incident);
+    else
+        execute_if_live(incident, origin);
+}
+
+static void finish_verifying(struct incident *incident)
 {
     struct diagnosis *diagnosis = incident->diagnosis;
     AUTO(buf) struct buf summary = {0};
-    const char *outcome = incident_verify(incident, early, &summary);
-    struct harm left = diagnosis_measure(diagnosis, &incident->fresh);
-    bool failed = streq(outcome, "useless") || streq(outcome, "worse"),
-         wanting = streq(outcome, "helped") && diagnosis->usual > 0 &&
-                   left.figure > FAR_FROM_USUAL * diagnosis->usual;
-    incident->helped |= streq(outcome, "helped");
-    if (wanting)
-        diagnosis_rebase(diagnosis, left);
-    if ((failed || wanting) && !(incident->chosen->action->traits & TRAIT_FINAL))
-        decide(incident, false);
+    enum agent_outcome outcome = incident_verify(incident, &summary);
+    bool try_another = outcome == OUTCOME_USELESS || outcome == OUTCOME_WORSE;
+
+    if (outcome == OUTCOME_HELPED) {
+        struct harm remaining = diagnosis_harm_in(diagnosis, &incident->latest);
+        incident->helped = true;
+        if (diagnosis->baseline > 0 && remaining.figure > FAR_FROM_BASELINE * diagnosis->baseline) {
+            diagnosis_update_harm(diagnosis, remaining);
+            try_another = true;
+        }
+    }
+
+    if (try_another && action_is_reversible(incident->chosen->action))
+        decide(incident, DECISION_RETRY);
     else
-        close_as(incident, outcome, buf_text(&summary));
+        close_incident(incident, outcome, buf_text(&summary));
 }
 
-static void await_effect(struct incident *incident)
+static void step_verifying(struct incident *incident)
 {
     const struct diagnosis *diagnosis = incident->diagnosis;
-    bool slow = trouble_is_growth(diagnosis->trouble) || incident->chosen->action->traits & TRAIT_FINAL;
-    if (time_between(diagnosis->host->pulse.interval, diagnosis->host->time) <
-        incident->since + (slow ? SLOW_SETTLING : SETTLING))
+    bool slow = problem_is_growth(diagnosis->problem) || !action_is_reversible(incident->chosen->action);
+    int64_t interval_start = time_between(diagnosis->host->pulse.interval, diagnosis->host->time);
+    if (interval_start < incident->stage_began + (slow ? LONG_SETTLING_TIME : SETTLING_TIME))
         return;
-    sample_add(&incident->fresh, diagnosis->host, &diagnosis->focus);
-    if (covers_window(incident, &incident->fresh))
-        verify(incident, false);
+
+    measurement_add_interval(&incident->latest, diagnosis->host, &diagnosis->focus);
+    if (covers_window(incident, &incident->latest))
+        finish_verifying(incident);
 }
 
 void incident_open(struct incident *incident)
 {
     incident_observe(incident);
-    if (covers_window(incident, &incident->diagnosis->seen))
-        think(incident);
+    if (covers_window(incident, &incident->diagnosis->measured))
+        finish_observing(incident);
 }
 
-void incident_step(struct incident *incident, enum origin origin)
+void incident_step(struct incident *incident, enum telemetry_origin origin)
 {
-    struct diagnosis *diagnosis = incident->diagnosis;
-    if (incident->stage == INCIDENT_OBSERVING) {
-        incident->origin = origin;
-        if (incident->station->acting &&
-            origin == ORIGIN_HERE) /* what is measured now would be out of date by its turn */
-            sample_cleanup(&diagnosis->seen);
-        sample_add(&diagnosis->seen, diagnosis->host, &diagnosis->focus);
-        if (incident->cleared || covers_window(incident, &diagnosis->seen))
-            think(incident);
-    } else if (incident->stage == INCIDENT_VERIFYING) {
-        await_effect(incident);
-    } else if (incident->stage != INCIDENT_CLOSED) {
-        measure_again(incident);
-        if ((incident->cleared && incident->action <= 0) || diagnosis->harm.figure < LEAST_HARM)
-            leave(incident, "passed", "the harm has ended by itself");
-        else
-            incident->stage == INCIDENT_ASKING ? await_answer(incident)
-                                               : await_proof_of_life(incident, origin);
+    switch (incident->stage) {
+    case INCIDENT_OBSERVING:
+        step_observing(incident, origin);
+        break;
+    case INCIDENT_ASKING:
+    case INCIDENT_APPROVED:
+        step_before_action(incident, origin);
+        break;
+    case INCIDENT_VERIFYING:
+        step_verifying(incident);
+        break;
+    case INCIDENT_CLOSED:
+        break;
     }
 }
 
 void incident_cut_short(struct incident *incident)
 {
-    enum approval approval = incident->station->approval;
-    incident->station->approval =
-        approval == APPROVE_ASK ? APPROVE_AUTO : approval; /* so that nobody is asked in vain */
-    if (incident->stage == INCIDENT_OBSERVING)
-        think(incident);
-    incident->station->approval = approval;
-    if (incident->stage == INCIDENT_VERIFYING)
-        verify(incident, true);
-    else if (incident->stage != INCIDENT_CLOSED)
-        leave(incident, "proposed", "the stream ended, so its effect could not have been measured");
+    if (incident->stage == INCIDENT_OBSERVING) {
+        /* No action can follow any more, so the operator is not asked for one. */
+        enum approval approval = incident->context->approval;
+        if (approval == APPROVE_ASK)
+            incident->context->approval = APPROVE_AUTO;
+        finish_observing(incident);
+        incident->context->approval = approval;
+    }
+
+    if (incident->stage == INCIDENT_VERIFYING) {
+        AUTO(buf) struct buf summary = {0};
+        enum agent_outcome outcome = incident_abandon_action(incident, &summary);
+        close_incident(incident, outcome, buf_text(&summary));
+    } else if (incident->stage != INCIDENT_CLOSED) {
+        close_without_action(incident, OUTCOME_PROPOSED,
+                             "the stream ended, so its effect could not have been measured");
+    }
 }

@@ -1,106 +1,116 @@
-/* Whether an action helped its victims, and undoing it if it did not. */
-#include "agent/incident/incident.h"
+/* The verify phase judges whether an action has helped its victims, and undoes it if it has not. */
+#include "agent/incident/phases.h"
 
 #include <inttypes.h>
 
 #include "base/error.h"
 #include "base/host.h"
 
-/* To count as help, the harm must fall by half of what was predicted, and by more than figures wander. */
-#define PROMISE_KEPT 0.5
-#define LEAST_RELIEF 0.3
-#define WORSENING 1.25
-/* A victim that waits less because it does less has not been helped. */
-#define LEAST_WORK 0.7
+/* An action has helped if the harm fell by this fraction of the predicted relief, and also by this fraction
+ * of the harm itself, which is more than such figures vary without any action. */
+#define MIN_FRACTION_OF_PREDICTED 0.5
+#define MIN_RELIEF 0.3
+/* It has made things worse if the harm grew by this factor. */
+#define WORSE_HARM 1.25
+/* Or if the victims' throughput fell below this fraction: waiting less because of doing less is no relief. */
+#define WORSE_THROUGHPUT 0.7
+#define LONGEST_PAUSE (1000 * HOUR) /* keeps the end of a pause from overflowing */
 
-static const char *judge(const struct incident *incident, struct harm after, const char **why)
+/* Where the figures alone do not explain the outcome, the reason is appended to `summary`. */
+static enum agent_outcome judge_effect(const struct incident *incident, struct harm after,
+                                       struct buf *summary)
 {
     const struct diagnosis *diagnosis = incident->diagnosis;
     const struct host_process *culprit = focus_process(&diagnosis->focus, diagnosis->host);
-    double before = diagnosis->harm.figure, relief = before - after.figure;
-    *why = "";
-    if (!(incident->chosen->action->traits & TRAIT_FINAL) && (!culprit || culprit->gone_at))
-        return *why = ", but the culprit has ended by itself", "unverified";
-    if (diagnosis_lost_victims(diagnosis))
-        return *why = ", but the victims have ended", "unverified";
-    if (after.work < LEAST_WORK * diagnosis->harm.work)
-        return *why = ", but the victims get less done", "worse";
-    if (after.figure > WORSENING * before)
-        return "worse";
-    return relief >= PROMISE_KEPT * (before - incident->chosen->predicted) && relief >= LEAST_RELIEF * before
-               ? "helped"
-               : "useless";
-}
-
-static int keep(struct incident *incident, const char *outcome, struct buf *summary)
-{
-    struct station *station = incident->station;
-    unsigned traits = incident->chosen->action->traits;
-    if (traits & TRAIT_TEMPORARY) {
-        vec_push(&station->pauses,
-                 (struct pause){.action = incident->action,
-                                .until = host_now() + MIN(station->policy.pause, 1000 * HOUR),
-                                .signal = event_clone(incident->diagnosis->signal)});
-        buf_printf(summary, "; it goes on after %s, or when the agent ends",
-                   show_duration(station->policy.pause).text);
+    if (action_is_reversible(incident->chosen->action) && (!culprit || culprit->gone_at)) {
+        buf_puts(summary, ", but the culprit has ended by itself");
+        return OUTCOME_UNVERIFIED;
     }
-    if (!(traits & TRAIT_FINAL))
-        buf_printf(summary, "; to undo: ks-agent%s%s --undo %" PRId64,
-                   station->options->database ? " --db " : "", station->options->database ?: "",
-                   incident->action);
-    return journal_settle(station->journal, incident->action, outcome);
+    if (diagnosis_victims_ended(diagnosis)) {
+        buf_puts(summary, ", but the victims have ended");
+        return OUTCOME_UNVERIFIED;
+    }
+    if (after.throughput < WORSE_THROUGHPUT * diagnosis->harm.throughput) {
+        buf_puts(summary, ", but the victims get less done");
+        return OUTCOME_WORSE;
+    }
+
+    double before = diagnosis->harm.figure;
+    double relief = before - after.figure;
+    double predicted_relief = before - incident->chosen->predicted;
+    if (after.figure > WORSE_HARM * before)
+        return OUTCOME_WORSE;
+    if (relief >= MIN_FRACTION_OF_PREDICTED * predicted_relief && relief >= MIN_RELIEF * before)
+        return OUTCOME_HELPED;
+    return OUTCOME_USELESS;
 }
 
-const char *incident_verify(struct incident *incident, bool early, struct buf *summary)
+static int keep_action(struct incident *incident, enum agent_outcome outcome, struct buf *summary)
+{
+    struct agent_context *context = incident->context;
+    const struct action_spec *action = incident->chosen->action;
+    if (action->traits & TRAIT_TEMPORARY) {
+        vec_push(&context->pauses,
+                 (struct active_pause){.journal_id = incident->journal_id,
+                                       .until = host_now() + MIN(context->policy.pause, LONGEST_PAUSE),
+                                       .signal = event_clone(incident->diagnosis->signal)});
+        buf_printf(summary, "; it goes on after %s, or when the agent ends",
+                   show_duration(context->policy.pause).text);
+    }
+
+    if (action_is_reversible(action)) {
+        buf_puts(summary, "; to undo: ks-agent");
+        if (context->options->database)
+            buf_printf(summary, " --db %s", context->options->database);
+        buf_printf(summary, " --undo %" PRId64, incident->journal_id);
+    }
+    return journal_keep(context->journal, incident->journal_id, outcome);
+}
+
+/* Keeps or undoes the action, and emits the phase. Returns `outcome`, or OUTCOME_STUCK if the undo failed. */
+static enum agent_outcome keep_or_undo(struct incident *incident, enum agent_outcome outcome, double measured,
+                                       struct buf *summary)
 {
     const struct diagnosis *diagnosis = incident->diagnosis;
     const struct candidate *chosen = incident->chosen;
-    struct harm after = diagnosis_measure(diagnosis, &incident->fresh);
-    const char *why = "", *outcome = early ? "unverified" : judge(incident, after, &why);
-    bool stays = streq(outcome, "helped") || chosen->action->traits & TRAIT_FINAL;
-    if (early)
-        buf_puts(summary, "the stream ended before its effect was measured");
-    else
-        buf_printf(summary, "from %s to %s %s, where %s was predicted%s",
-                   show_count(whole_figure(diagnosis->harm.figure)).text,
-                   show_count(whole_figure(after.figure)).text, diagnosis_unit(diagnosis),
-                   show_count(whole_figure(chosen->predicted)).text, why);
-    buf_puts(summary, stays ? "" : "; undoing it: ");
-    if ((stays ? keep(incident, outcome, summary)
-               : journal_undo(incident->station->journal, incident->action, outcome, summary)) < 0) {
-        buf_printf(summary, "; %s", error_message());
-        outcome = stays ? outcome : "stuck";
+    if (outcome == OUTCOME_HELPED || !action_is_reversible(chosen->action)) {
+        if (keep_action(incident, outcome, summary) < 0)
+            buf_printf(summary, "; %s", error_message());
+    } else {
+        buf_puts(summary, "; undoing it: ");
+        if (journal_undo(incident->context->journal, incident->journal_id, outcome, summary) < 0) {
+            buf_printf(summary, "; %s", error_message());
+            outcome = OUTCOME_STUCK;
+        }
     }
+
     incident_emit(incident, (struct phase_fields){.phase = "verify",
                                                   .summary = buf_text(summary),
                                                   .action = chosen->action->name,
-                                                  .outcome = outcome,
+                                                  .outcome = agent_outcome_name(outcome),
                                                   .measure = diagnosis_unit(diagnosis),
-                                                  .before = whole_figure(diagnosis->harm.figure),
-                                                  .predicted = whole_figure(chosen->predicted),
-                                                  .measured = early ? 0 : whole_figure(after.figure),
-                                                  .undo = (uint64_t)incident->action});
+                                                  .before = round_figure(diagnosis->harm.figure),
+                                                  .predicted = round_figure(chosen->predicted),
+                                                  .measured = round_figure(measured),
+                                                  .undo = (uint64_t)incident->journal_id});
     return outcome;
 }
 
-void station_resume(struct station *station, int64_t now)
+enum agent_outcome incident_verify(struct incident *incident, struct buf *summary)
 {
-    for (size_t i = station->pauses.count; i--;) {
-        struct pause pause = station->pauses.at[i];
-        AUTO(buf) struct buf summary = {0};
-        if (pause.until > now)
-            continue;
-        station->pauses.at[i] = station->pauses.at[--station->pauses.count];
-        buf_puts(&summary, "the pause is over: ");
-        bool failed = journal_undo(station->journal, pause.action, NULL, &summary) < 0;
-        buf_puts(&summary, failed ? error_message() : "");
-        station_emit(station, pause.signal, host_now(),
-                     (struct phase_fields){.phase = "execute",
-                                           .summary = buf_text(&summary),
-                                           .action = "resume",
-                                           .outcome = failed ? "stuck" : "done",
-                                           .undo = (uint64_t)pause.action},
-                     NULL);
-        free(pause.signal);
-    }
+    const struct diagnosis *diagnosis = incident->diagnosis;
+    struct harm after = diagnosis_harm_in(diagnosis, &incident->latest);
+    buf_printf(summary, "from %s to %s %s, where %s was predicted",
+               show_count(round_figure(diagnosis->harm.figure)).text,
+               show_count(round_figure(after.figure)).text, diagnosis_unit(diagnosis),
+               show_count(round_figure(incident->chosen->predicted)).text);
+
+    enum agent_outcome outcome = judge_effect(incident, after, summary);
+    return keep_or_undo(incident, outcome, after.figure, summary);
+}
+
+enum agent_outcome incident_abandon_action(struct incident *incident, struct buf *summary)
+{
+    buf_puts(summary, "the stream ended before its effect was measured");
+    return keep_or_undo(incident, OUTCOME_UNVERIFIED, 0, summary);
 }

@@ -1,41 +1,51 @@
-/* How one family of servers spells a conversation. */
+/* A dialect is the JSON format in which one family of model servers takes and answers a conversation. */
 #pragma once
 
 #include "agent/toolbox/toolbox.h"
 
-#define CALL_LIMIT 16
+#define CALL_LIMIT 16 /* of tools in one turn */
+
+enum chat_role {
+    CHAT_ROLE_USER,
+    CHAT_ROLE_MODEL
+};
 
 struct tool_call {
-    const char *id, *name; /* the first may be NULL */
-    json_t *arguments;     /* anything, or NULL */
+    const char *id; /* may be NULL */
+    const char *name;
+    json_t *arguments; /* any JSON value, or NULL */
     struct buf result;
     bool failed;
 };
 
 /* One reply of a model. */
-struct turn {
-    json_t *message; /* as it goes back into the history; the calls borrow from it */
+struct chat_turn {
+    json_t *message; /* as it goes back into the history; each call's id and name point into it */
     struct buf text;
     VEC(struct tool_call) calls;
 };
 
 struct dialect {
-    const char *name, *usual_model, *usual_url; /* the last two may be NULL */
-    const char *key_variable, *key_header;
-    const char *usage, *total_tokens; /* where a reply counts them */
+    const char *name;
+    const char *default_model, *default_url;  /* NULL if the user must give one */
+    const char *key_variable;                 /* the environment variable that holds the API key */
+    const char *key_header;                   /* the text of the HTTP header before the key */
+    const char *usage_key, *total_tokens_key; /* reply[usage_key][total_tokens_key] counts the tokens used */
+
     char *(*endpoint)(const char *url, const char *model);
-    json_t *(*message)(bool from_model, json_t *text);
-    json_t *(*request)(const char *model, const char *task, json_t *history, const struct tool_context *bench,
-                       int64_t tokens_left);
-    /* The reply may be any JSON at all. */
-    int (*read)(json_t *reply, struct turn *turn);
+    /* Takes over `text`. */
+    json_t *(*make_message)(enum chat_role role, json_t *text);
+    json_t *(*make_request)(const char *model, const char *instructions, json_t *history,
+                            const struct tool_context *context, int64_t tokens_left);
+    /* `reply` comes from the server, and may be any JSON at all. */
+    int (*read_reply)(json_t *reply, struct chat_turn *turn);
     /* Appends the results of all the turn's calls to the history. */
-    void (*answer)(const struct turn *turn, json_t *history);
+    void (*add_results)(const struct chat_turn *turn, json_t *history);
 };
 
 extern const struct dialect gemini_dialect, openai_dialect;
 
-static inline void turn_cleanup(struct turn *turn)
+static inline void chat_turn_cleanup(struct chat_turn *turn)
 {
     vec_each(call, &turn->calls) {
         json_decref(call->arguments);

@@ -1,5 +1,4 @@
-/* The Model Context Protocol over lines of JSON: with the handshake (up to 2025-11-25), and without
- * (2026-07-28). */
+/* A server of the Model Context Protocol, which offers the toolbox over lines of JSON. */
 #pragma once
 
 #include "agent/toolbox/toolbox.h"
@@ -7,7 +6,7 @@
 
 #define MCP_REQUEST_LIMIT (1 << 20)
 
-/* Appends the line that answers one, or nothing for a notification. */
-void mcp_answer(const struct tool_context *bench, struct bytes line, struct buf *out);
-/* Answers until the requests end. */
-int mcp_serve(const struct tool_context *bench, struct source *requests, int replies);
+/* Appends the line that answers a request. A notification or a response gets no answer. */
+void mcp_answer(const struct tool_context *context, struct bytes line, struct buf *out);
+/* Answers on `reply_fd` until the requests end. */
+int mcp_serve(const struct tool_context *context, struct source *requests, int reply_fd);

@@ -1,41 +1,155 @@
+/* The table of actions. */
 #include "agent/remedy/catalogue.h"
 
 #include <strings.h>
 
-#include "agent/remedy/plans.h"
 #include "base/error.h"
 #include "base/text.h"
 
-#define ON(trouble) (1U << TROUBLE_##trouble)
-#define WHILE_IT_RUNS \
-    (ON(CPU) | ON(DISK) | ON(MEMORY) | ON(MEMORY_GROWTH) | ON(DESCRIPTOR_GROWTH) | ON(DISK_GROWTH))
-#define WHILE_IT_LIVES (WHILE_IT_RUNS | ON(LOCK) | ON(PORTS))
+/* The scheduler's weights, from sched_prio_to_weight[] and WEIGHT_IDLEPRIO in the kernel. */
+#define WEIGHT_NICE_0 1024.0
+#define WEIGHT_NICE_19 15.0
+#define WEIGHT_SCHED_IDLE 3.0
+
+#define GROWTH_PROBLEMS \
+    (PROBLEM_BIT(PROBLEM_MEMORY_GROWTH) | PROBLEM_BIT(PROBLEM_DESCRIPTOR_GROWTH) | \
+     PROBLEM_BIT(PROBLEM_DISK_GROWTH))
+/* The problems that end when the culprit is stopped, and those that end when it exits. */
+#define ENDED_BY_STOPPING \
+    (PROBLEM_BIT(PROBLEM_CPU) | PROBLEM_BIT(PROBLEM_DISK) | PROBLEM_BIT(PROBLEM_MEMORY) | GROWTH_PROBLEMS)
+#define ENDED_BY_EXITING (ENDED_BY_STOPPING | PROBLEM_BIT(PROBLEM_LOCK) | PROBLEM_BIT(PROBLEM_PORTS))
 
 /* clang-format off */
-const struct action actions[] = {
-    {.name = "renice", .eases = ON(CPU), .risk = RISK_LOW, .traits = TRAIT_BY_WEIGHT, .keeps = 15.0 / 1024, .plan = plan_renice},
-    {.name = "idle", .eases = ON(CPU), .risk = RISK_LOW, .traits = TRAIT_BY_WEIGHT, .keeps = 3.0 / 1024, .plan = plan_idle},
-    {.name = "affinity", .eases = ON(CPU), .risk = RISK_LOW, .traits = TRAIT_ONE_CPU, .keeps = 1, .plan = plan_affinity},
-    {.name = "cpu_limit", .eases = ON(CPU), .risk = RISK_LOW, .traits = TRAIT_ON_CGROUP | TRAIT_CPU_CAP, .keeps = LIMITED_PART, .plan = plan_cpu_limit},
-    {.name = "ionice", .eases = ON(DISK), .risk = RISK_LOW, .traits = TRAIT_NEEDS_HOST, .keeps = 0.25, .plan = plan_ionice},
-    {.name = "io_limit", .eases = ON(DISK), .risk = RISK_LOW, .traits = TRAIT_ON_CGROUP, .keeps = LIMITED_PART, .plan = plan_io_limit},
-    {.name = "memory_limit", .eases = ON(MEMORY), .risk = RISK_MEDIUM, .traits = TRAIT_ON_CGROUP, .keeps = 0.3, .plan = plan_memory_limit},
-    {.name = "raise_cpu_limit", .eases = ON(CPU_LIMIT), .risk = RISK_MEDIUM, .traits = 0, .keeps = 0, .plan = plan_raise_cpu_limit},
-    {.name = "raise_memory_limit", .eases = ON(MEMORY_LIMIT), .risk = RISK_MEDIUM, .traits = 0, .keeps = 0.1, .plan = plan_raise_memory_limit},
-    {.name = "resume", .eases = ON(LOCK) | ON(BACKLOG), .risk = RISK_MEDIUM, .traits = TRAIT_NEEDS_HOST, .keeps = 0, .plan = plan_resume},
-    {.name = "pause", .eases = WHILE_IT_RUNS, .risk = RISK_HIGH, .traits = TRAIT_TEMPORARY, .keeps = 0, .plan = plan_pause},
-    {.name = "restart", .eases = WHILE_IT_LIVES | ON(BACKLOG), .risk = RISK_HIGH, .traits = TRAIT_FINAL | TRAIT_ON_CGROUP | TRAIT_NEEDS_HOST, .keeps = 0, .plan = plan_restart},
-    {.name = "terminate", .eases = WHILE_IT_LIVES, .risk = RISK_HIGH, .traits = TRAIT_FINAL, .keeps = 0, .plan = plan_terminate},
-    {.name = "sync", .eases = ON(MEMORY), .risk = RISK_LOW, .traits = TRAIT_FINAL | TRAIT_HOST_WIDE, .keeps = 0.95, .plan = plan_sync},
-    {.name = "drop_caches", .eases = ON(MEMORY), .risk = RISK_MEDIUM, .traits = TRAIT_FINAL | TRAIT_HOST_WIDE, .keeps = 0.95, .plan = plan_drop_caches},
-    {.name = "swappiness", .eases = ON(MEMORY), .risk = RISK_MEDIUM, .traits = TRAIT_HOST_WIDE, .keeps = 0.7, .plan = plan_swappiness},
-    {.name = "writeback", .eases = ON(DISK), .risk = RISK_MEDIUM, .traits = TRAIT_HOST_WIDE, .keeps = 0.8, .plan = plan_writeback},
-    {.name = "port_range", .eases = ON(PORTS), .risk = RISK_MEDIUM, .traits = TRAIT_HOST_WIDE, .keeps = 0.1, .plan = plan_port_range},
+const struct action_spec actions[] = {
+    [ACTION_RENICE] = {
+        .name = "renice",
+        .treats = PROBLEM_BIT(PROBLEM_CPU),
+        .risk = RISK_LOW,
+        .traits = TRAIT_BY_WEIGHT,
+        .residual_load = WEIGHT_NICE_19 / WEIGHT_NICE_0,
+    },
+    [ACTION_IDLE] = {
+        .name = "idle",
+        .treats = PROBLEM_BIT(PROBLEM_CPU),
+        .risk = RISK_LOW,
+        .traits = TRAIT_BY_WEIGHT,
+        .residual_load = WEIGHT_SCHED_IDLE / WEIGHT_NICE_0,
+    },
+    [ACTION_AFFINITY] = {
+        .name = "affinity",
+        .treats = PROBLEM_BIT(PROBLEM_CPU),
+        .risk = RISK_LOW,
+        .traits = TRAIT_ONE_CPU,
+        .residual_load = 1,
+    },
+    [ACTION_CPU_LIMIT] = {
+        .name = "cpu_limit",
+        .treats = PROBLEM_BIT(PROBLEM_CPU),
+        .risk = RISK_LOW,
+        .traits = TRAIT_ON_CGROUP | TRAIT_CPU_CAP,
+        .residual_load = LIMIT_FRACTION,
+    },
+    [ACTION_IONICE] = {
+        .name = "ionice",
+        .treats = PROBLEM_BIT(PROBLEM_DISK),
+        .risk = RISK_LOW,
+        .traits = TRAIT_NEEDS_HOST,
+        .residual_load = 0.25,
+    },
+    [ACTION_IO_LIMIT] = {
+        .name = "io_limit",
+        .treats = PROBLEM_BIT(PROBLEM_DISK),
+        .risk = RISK_LOW,
+        .traits = TRAIT_ON_CGROUP,
+        .residual_load = LIMIT_FRACTION,
+    },
+    [ACTION_MEMORY_LIMIT] = {
+        .name = "memory_limit",
+        .treats = PROBLEM_BIT(PROBLEM_MEMORY),
+        .risk = RISK_MEDIUM,
+        .traits = TRAIT_ON_CGROUP,
+        .residual_load = 0.3,
+    },
+    [ACTION_RAISE_CPU_LIMIT] = {
+        .name = "raise_cpu_limit",
+        .treats = PROBLEM_BIT(PROBLEM_CPU_LIMIT),
+        .risk = RISK_MEDIUM,
+        .residual_load = 0,
+    },
+    [ACTION_RAISE_MEMORY_LIMIT] = {
+        .name = "raise_memory_limit",
+        .treats = PROBLEM_BIT(PROBLEM_MEMORY_LIMIT),
+        .risk = RISK_MEDIUM,
+        .residual_load = 0.1,
+    },
+    [ACTION_RESUME] = {
+        .name = "resume",
+        .treats = PROBLEM_BIT(PROBLEM_LOCK) | PROBLEM_BIT(PROBLEM_BACKLOG),
+        .risk = RISK_MEDIUM,
+        .traits = TRAIT_NEEDS_HOST,
+        .residual_load = 0,
+    },
+    [ACTION_PAUSE] = {
+        .name = "pause",
+        .treats = ENDED_BY_STOPPING,
+        .risk = RISK_HIGH,
+        .traits = TRAIT_TEMPORARY,
+        .residual_load = 0,
+    },
+    [ACTION_RESTART] = {
+        .name = "restart",
+        .treats = ENDED_BY_EXITING | PROBLEM_BIT(PROBLEM_BACKLOG),
+        .risk = RISK_HIGH,
+        .traits = TRAIT_IRREVERSIBLE | TRAIT_ON_CGROUP | TRAIT_NEEDS_HOST,
+        .residual_load = 0,
+    },
+    [ACTION_TERMINATE] = {
+        .name = "terminate",
+        .treats = ENDED_BY_EXITING,
+        .risk = RISK_HIGH,
+        .traits = TRAIT_IRREVERSIBLE,
+        .residual_load = 0,
+    },
+    [ACTION_SYNC] = {
+        .name = "sync",
+        .treats = PROBLEM_BIT(PROBLEM_MEMORY),
+        .risk = RISK_LOW,
+        .traits = TRAIT_IRREVERSIBLE | TRAIT_HOST_WIDE,
+        .residual_load = 0.95,
+    },
+    [ACTION_DROP_CACHES] = {
+        .name = "drop_caches",
+        .treats = PROBLEM_BIT(PROBLEM_MEMORY),
+        .risk = RISK_MEDIUM,
+        .traits = TRAIT_IRREVERSIBLE | TRAIT_HOST_WIDE,
+        .residual_load = 0.95,
+    },
+    [ACTION_SWAPPINESS] = {
+        .name = "swappiness",
+        .treats = PROBLEM_BIT(PROBLEM_MEMORY),
+        .risk = RISK_MEDIUM,
+        .traits = TRAIT_HOST_WIDE,
+        .residual_load = 0.7,
+    },
+    [ACTION_WRITEBACK] = {
+        .name = "writeback",
+        .treats = PROBLEM_BIT(PROBLEM_DISK),
+        .risk = RISK_MEDIUM,
+        .traits = TRAIT_HOST_WIDE,
+        .residual_load = 0.8,
+    },
+    [ACTION_PORT_RANGE] = {
+        .name = "port_range",
+        .treats = PROBLEM_BIT(PROBLEM_PORTS),
+        .risk = RISK_MEDIUM,
+        .traits = TRAIT_HOST_WIDE,
+        .residual_load = 0.1,
+    },
     {0},
 };
 /* clang-format on */
 
-const struct action *action_find(const char *name)
+const struct action_spec *action_find(const char *name)
 {
     struct suggestion suggestion = {.typed = name};
     action_each(action) {
@@ -43,19 +157,21 @@ const struct action *action_find(const char *name)
             return action;
         suggestion_offer(&suggestion, action->name);
     }
-    error_set(0, "there is no action '%.80s'%s%s%s", name, suggestion.best ? "; did you mean '" : "",
-              suggestion.best ?: "", suggestion.best ? "'?" : "");
+
+    if (suggestion.best)
+        error_set(0, "there is no action '%.80s'; did you mean '%s'?", name, suggestion.best);
+    else
+        error_set(0, "there is no action '%.80s'", name);
     return NULL;
 }
 
 const char *risk_name(enum risk risk)
 {
-    return risk == RISK_LOW ? "low" : risk == RISK_MEDIUM ? "medium" : "high";
+    static const char *const names[] = {[RISK_LOW] = "low", [RISK_MEDIUM] = "medium", [RISK_HIGH] = "high"};
+    return names[risk];
 }
 
-void plan_cleanup(struct plan *plan)
+bool problem_is_growth(enum problem_kind problem)
 {
-    adjustments_cleanup(&plan->adjustments);
-    free(TAKE(plan->cgroup));
-    free(TAKE(plan->words));
+    return PROBLEM_BIT(problem) & GROWTH_PROBLEMS;
 }

@@ -1,39 +1,44 @@
-/* Every action, written down with its undoing before it is taken. These functions fail for a journal that
- * another user can edit. */
+/* The write-ahead log of actions. Every function that takes a journal fails if another user can edit it. */
 #pragma once
 
 #include "agent/remedy/catalogue.h"
+#include "agent/remedy/knobs.h"
+#include "agent/remedy/outcome.h"
 #include "signal/store/database.h"
 
-/* What an action is taken for. */
-struct occasion {
-    const char *incident, *signal, *culprit;
+/* Why an action is taken, and against whom. */
+struct action_reason {
+    const char *incident;         /* the id of the signal that opened it */
+    const char *signal, *culprit; /* names */
     uint32_t pid;
 };
 
-/* The database to use when none is named. The caller frees it. With `making`, it is made. */
-char *journal_usual_path(bool making);
+/* Returns the path of the journal to use without --db, which the caller frees. */
+char *journal_default_path(void);
+/* The same, and creates the file and its directories if they are missing. */
+char *journal_create_default(void);
 
-/* Returns the action's number. It is in the state "trying" until it is settled or undone. */
-int64_t journal_begin(struct database *journal, const struct action *action, const struct occasion *occasion);
+/* Adds an action in the state "trying", and returns its id. */
+int64_t journal_begin(struct database *journal, const struct action_spec *action,
+                      const struct action_reason *reason);
 /* Stores the adjustments durably, and then makes them. */
 int journal_apply(struct database *journal, int64_t id, const adjustments *list);
-/* Leaves the action in place. */
-int journal_settle(struct database *journal, int64_t id, const char *outcome);
-/* Puts back what it changed, and says what it did in `account`. `outcome` may be NULL, to keep the one it
- * has. */
-int journal_undo(struct database *journal, int64_t id, const char *outcome, struct buf *account);
-/* Undoes what an agent that is no more was trying, or had paused. */
-int journal_recover(struct database *journal, void (*tell)(const char *message));
+/* Records that the action stays in place. */
+int journal_keep(struct database *journal, int64_t id, enum agent_outcome outcome);
+/* Puts back what the action changed, and appends what it did to `summary`. With OUTCOME_NONE the action keeps
+ * the outcome that it has. */
+int journal_undo(struct database *journal, int64_t id, enum agent_outcome outcome, struct buf *summary);
+/* Undoes the unverified actions and the pauses of agents that no longer run, and reports each to `warn`. */
+int journal_recover(struct database *journal, void (*warn)(const char *message));
 /* Appends the latest actions, and all that are still in place, one a line. */
 int journal_list(struct database *journal, struct buf *out);
 
-/* What the journal says about a signal, a culprit's name and an action. */
-struct precedent {
-    uint64_t tried, helped;
-    uint64_t recent; /* actions of any kind since `rate_since` */
-    bool cooling;    /* another incident has acted on that name since `cooldown_since` */
+struct action_history {
+    uint64_t tried, helped; /* this action, for a signal and a culprit of the same names */
+    uint64_t recent;        /* actions of any kind since `rate_since` */
+    bool in_cooldown;       /* another incident has acted on a culprit of that name since `cooldown_since` */
 };
 
-int journal_precedent(struct database *journal, const struct action *action, const struct occasion *occasion,
-                      int64_t rate_since, int64_t cooldown_since, struct precedent *precedent);
+int journal_read_history(struct database *journal, const struct action_spec *action,
+                         const struct action_reason *reason, int64_t rate_since, int64_t cooldown_since,
+                         struct action_history *history);

@@ -1,52 +1,61 @@
-#include "agent/remedy/plans.h"
+/* Plans the actions that affect the whole host. */
+#include "agent/remedy/planners.h"
 
 #include <unistd.h>
 
 #include "base/error.h"
 
-static int lower_sysctl(struct plan *plan, const char *name, long bound)
+#define LOWERED_SWAPPINESS 10
+#define LOWERED_DIRTY_BACKGROUND_RATIO 3
+#define WIDE_RANGE_FIRST_PORT 10240
+#define WIDE_RANGE_LAST_PORT 65535
+
+static int lower_vm_sysctl(struct plan *plan, const char *name, long lowered)
 {
     AUTO_FREE char *path = xprintf("/proc/sys/vm/%s", name);
-    AUTO_FREE char *present = setting_read(path);
-    AUTO_FREE char *value = xprintf("%ld", bound);
-    if (!present || strtol(present, NULL, 10) <= bound)
-        return fail("vm.%s is not above %ld", name, bound);
-    plan->words = xprintf("lower vm.%s from %s to %ld because of", name, present, bound);
-    return adjustments_add(&plan->adjustments, &knob_setting, 0, 0, path, value);
+    AUTO_FREE char *current = setting_read(path);
+    if (!current || strtol(current, NULL, 10) <= lowered)
+        return fail("vm.%s is not above %ld", name, lowered);
+
+    AUTO_FREE char *value = xprintf("%ld", lowered);
+    plan->description = xprintf("lower vm.%s from %s to %ld because of", name, current, lowered);
+    return adjustments_add_path(&plan->adjustments, &knob_setting, path, value);
 }
 
-int plan_swappiness(const struct order *order, struct plan *plan)
+int plan_swappiness(const struct plan_input *input, struct plan *plan)
 {
-    return lower_sysctl(plan, "swappiness", 10);
+    return lower_vm_sysctl(plan, "swappiness", LOWERED_SWAPPINESS);
 }
 
-/* Where the limit is set in bytes the ratio reads 0, and is left alone. */
-int plan_writeback(const struct order *order, struct plan *plan)
+/* If vm.dirty_background_bytes is set, the ratio reads 0 and is therefore left alone. */
+int plan_writeback(const struct plan_input *input, struct plan *plan)
 {
-    return lower_sysctl(plan, "dirty_background_ratio", 3);
+    return lower_vm_sysctl(plan, "dirty_background_ratio", LOWERED_DIRTY_BACKGROUND_RATIO);
 }
 
-int plan_port_range(const struct order *order, struct plan *plan)
+int plan_port_range(const struct plan_input *input, struct plan *plan)
 {
     static const char path[] = "/proc/sys/net/ipv4/ip_local_port_range";
-    AUTO_FREE char *theirs = process_link((pid_t)order->culprit, "ns/net");
-    AUTO_FREE char *ours = process_link(getpid(), "ns/net");
-    AUTO_FREE char *present = setting_read(path);
-    if (!theirs || !ours || !present || !streq(theirs, ours))
+    AUTO_FREE char *culprit_namespace = process_link((pid_t)input->culprit, "ns/net");
+    AUTO_FREE char *own_namespace = process_link(getpid(), "ns/net");
+    AUTO_FREE char *current = setting_read(path);
+    if (!culprit_namespace || !own_namespace || !current || !streq(culprit_namespace, own_namespace))
         return fail("it is in another network namespace");
-    AUTO_FREE char *value = xprintf("%ld\t65535", MIN(strtol(present, NULL, 10), 10240));
-    plan->words = xstrdup("widen the range of local ports because of");
-    return adjustments_add(&plan->adjustments, &knob_setting, 0, 0, path, value);
+
+    long first_port = MIN(strtol(current, NULL, 10), WIDE_RANGE_FIRST_PORT);
+    AUTO_FREE char *value = xprintf("%ld\t%d", first_port, WIDE_RANGE_LAST_PORT);
+    plan->description = xstrdup("widen the range of local ports because of");
+    return adjustments_add_path(&plan->adjustments, &knob_setting, path, value);
 }
 
-int plan_sync(const struct order *order, struct plan *plan)
+int plan_sync(const struct plan_input *input, struct plan *plan)
 {
-    plan->words = xstrdup("write out all dirty pages because of");
-    return adjustments_add(&plan->adjustments, &knob_sync, 0, 0, "", "");
+    plan->description = xstrdup("write out all dirty pages because of");
+    return adjustments_add_path(&plan->adjustments, &knob_sync, "", "");
 }
 
-int plan_drop_caches(const struct order *order, struct plan *plan)
+int plan_drop_caches(const struct plan_input *input, struct plan *plan)
 {
-    plan->words = xstrdup("drop the page cache because of");
-    return adjustments_add(&plan->adjustments, &knob_drop_caches, 0, 0, "", "");
+    plan->description = xstrdup("drop the page cache because of");
+    return adjustments_add_path(&plan->adjustments, &knob_drop_caches, "", "");
 }

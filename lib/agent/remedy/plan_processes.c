@@ -1,80 +1,85 @@
-#include "agent/remedy/plans.h"
+/* Plans the actions that change or signal the target processes themselves. */
+#include "agent/remedy/planners.h"
 
 #include <sched.h>
 
 #include "base/error.h"
 
-#define IOPRIO_IDLE "24576"
+#define IOPRIO_IDLE "24576" /* IOPRIO_PRIO_VALUE(IOPRIO_CLASS_IDLE, 0) */
 
-static int adjust_targets(const struct order *order, struct plan *plan, const struct knob *knob,
-                          const char *value, char *words)
+static int adjust_targets(const struct plan_input *input, struct plan *plan, const struct knob *knob,
+                          const char *value)
 {
-    plan->words = words;
-    vec_each(pid, &order->targets) {
+    vec_each(pid, &input->targets) {
         AUTO(pids) pids threads = {0};
         AUTO_FREE char *directory = xprintf("/proc/%d/task", *pid);
         if (knob->per_thread)
             processes_list(directory, &threads);
         else
             vec_push(&threads, *pid);
+
         vec_each(tid, &threads)
-            adjustments_add(&plan->adjustments, knob, (uint32_t)*pid, (uint32_t)*tid, "", value);
+            adjustments_add_thread(&plan->adjustments, knob, (uint32_t)*pid, (uint32_t)*tid, value);
     }
     return 0;
 }
 
-int plan_renice(const struct order *order, struct plan *plan)
+int plan_renice(const struct plan_input *input, struct plan *plan)
 {
-    return adjust_targets(order, plan, &knob_nice, "19", xstrdup("set nice 19 on"));
+    plan->description = xstrdup("set nice 19 on");
+    return adjust_targets(input, plan, &knob_nice, "19");
 }
 
-int plan_idle(const struct order *order, struct plan *plan)
+int plan_idle(const struct plan_input *input, struct plan *plan)
 {
     AUTO_FREE char *policy = xprintf("%d", SCHED_IDLE);
-    return adjust_targets(order, plan, &knob_policy, policy, xstrdup("give the idle scheduling class to"));
+    plan->description = xstrdup("give the idle scheduling class to");
+    return adjust_targets(input, plan, &knob_policy, policy);
 }
 
-/* The last CPU that it may use, since the first tends to take the interrupts. */
-int plan_affinity(const struct order *order, struct plan *plan)
+/* Leaves the targets the last CPU that they may use, since the first one tends to handle the interrupts. */
+int plan_affinity(const struct plan_input *input, struct plan *plan)
 {
-    cpu_set_t set = {0};
-    int cpu = CPU_SETSIZE - 1;
-    for (size_t i = 0;
-         i < order->targets.count && sched_getaffinity(order->targets.at[i], sizeof(set), &set) < 0; i++)
-        ;
-    if (!CPU_COUNT(&set))
+    cpu_set_t allowed = {0};
+    vec_each(pid, &input->targets)
+        if (sched_getaffinity(*pid, sizeof(allowed), &allowed) == 0)
+            break;
+    if (!CPU_COUNT(&allowed))
         return fail_errno("cannot read its affinity");
-    while (!CPU_ISSET(cpu, &set))
+
+    int cpu = CPU_SETSIZE - 1;
+    while (!CPU_ISSET(cpu, &allowed))
         cpu--;
+
     AUTO_FREE char *value = xprintf("%d ", cpu);
-    return adjust_targets(order, plan, &knob_affinity, value, xprintf("leave only CPU %d to", cpu));
+    plan->description = xprintf("leave only CPU %d to", cpu);
+    return adjust_targets(input, plan, &knob_affinity, value);
 }
 
-char *disk_attribute(const struct order *order, const char *name)
+int plan_ionice(const struct plan_input *input, struct plan *plan)
 {
-    AUTO_FREE char *path = xprintf("/sys/block/%s/%s", order->subject, name);
-    return strchr(order->subject, '/') ? NULL : setting_read(path);
-}
-
-int plan_ionice(const struct order *order, struct plan *plan)
-{
-    AUTO_FREE char *scheduler = disk_attribute(order, "queue/scheduler");
+    AUTO_FREE char *scheduler = disk_setting_read(input->subject, "queue/scheduler");
     if (!scheduler || (!strstr(scheduler, "[bfq]") && !strstr(scheduler, "[mq-deadline]")))
-        return fail("the scheduler of %s ignores priorities", order->subject);
-    return adjust_targets(order, plan, &knob_ioprio, IOPRIO_IDLE, xstrdup("give the idle I/O class to"));
+        return fail("the scheduler of %s ignores priorities", input->subject);
+
+    plan->description = xstrdup("give the idle I/O class to");
+    return adjust_targets(input, plan, &knob_ioprio, IOPRIO_IDLE);
 }
 
-int plan_pause(const struct order *order, struct plan *plan)
+int plan_pause(const struct plan_input *input, struct plan *plan)
 {
-    return adjust_targets(order, plan, &knob_stopped, "yes", xstrdup("stop"));
+    plan->description = xstrdup("stop");
+    return adjust_targets(input, plan, &knob_stopped, "yes");
 }
 
-int plan_resume(const struct order *order, struct plan *plan)
+int plan_resume(const struct plan_input *input, struct plan *plan)
 {
-    return adjust_targets(order, plan, &knob_stopped, "no", xstrdup("continue"));
+    plan->description = xstrdup("continue");
+    return adjust_targets(input, plan, &knob_stopped, "no");
 }
 
-int plan_terminate(const struct order *order, struct plan *plan)
+int plan_terminate(const struct plan_input *input, struct plan *plan)
 {
-    return adjust_targets(order, plan, &knob_terminate, "", xstrdup("send SIGTERM to"));
+    plan->description = xstrdup("send SIGTERM to");
+    return adjust_targets(input, plan, &knob_terminate, "");
 }

@@ -1,3 +1,4 @@
+/* Parses a policy file, which has one directive a line, and resolves --scope. */
 #include "agent/remedy/policy.h"
 
 #include <pwd.h>
@@ -10,6 +11,8 @@
 #include "base/words.h"
 #include "sys/mounts.h"
 
+#define ALL_ACTIONS UINT64_MAX
+
 static bool is_word(const strings *words, size_t index, const char *word)
 {
     return index < words->count && strcasecmp(words->at[index], word) == 0;
@@ -19,50 +22,68 @@ static uint64_t reversible_actions(void)
 {
     uint64_t set = 0;
     action_each(action)
-        set |= action->traits & TRAIT_FINAL ? 0 : action_bit(action);
+        if (action_is_reversible(action))
+            set |= action_bit(action);
     return set;
+}
+
+/* Returns a copy of `word` without one trailing `suffix` character. */
+static char *without_suffix(const char *word, const char *suffix)
+{
+    return xmemdup(word, strlen(word) - ends_with(word, suffix));
 }
 
 static int add_actions(const strings *words, uint64_t *set)
 {
     for (size_t i = 1; i < words->count; i++) {
-        AUTO_FREE char *name = xmemdup(words->at[i], strlen(words->at[i]) - ends_with(words->at[i], ","));
-        const struct action *action = action_find(name);
-        uint64_t named = action                                ? action_bit(action)
-                         : strcasecmp(name, "all") == 0        ? UINT64_MAX
-                         : strcasecmp(name, "reversible") == 0 ? reversible_actions()
-                                                               : 0;
-        if (!named)
+        AUTO_FREE char *name = without_suffix(words->at[i], ",");
+        const struct action_spec *action = action_find(name);
+        if (action)
+            *set |= action_bit(action);
+        else if (strcasecmp(name, "all") == 0)
+            *set |= ALL_ACTIONS;
+        else if (strcasecmp(name, "reversible") == 0)
+            *set |= reversible_actions();
+        else
             return -1;
-        *set |= named;
     }
+    return 0;
+}
+
+static int add_selector(enum selector_kind kind, const char *word, selectors *list)
+{
+    int64_t uid = 0;
+    if (kind == SELECT_BY_USER && parse_number(word, &uid) < 0) {
+        const struct passwd *user = getpwnam(word);
+        if (!user)
+            return fail("there is no user '%s'", word);
+        uid = user->pw_uid;
+    }
+
+    /* A pattern that can never match is refused: it would look like a protection, and protect nobody. */
+    if (ends_with(word, ",") || (kind == SELECT_BY_CGROUP && *word != '/'))
+        return fail("'%s': patterns are separated by spaces alone, and a cgroup's begins with /", word);
+
+    char *pattern = kind == SELECT_BY_USER ? xprintf("%lld", (long long)uid) : xstrdup(word);
+    vec_push(list, (struct selector){.kind = kind, .pattern = pattern});
     return 0;
 }
 
 static int add_selectors(const strings *words, selectors *list)
 {
-    static const char *const kinds[] = {
-        [BY_NAME] = "name", [BY_CGROUP] = "cgroup", [BY_UNIT] = "unit", [BY_USER] = "user"};
-    size_t by = 0;
-    while (by < LENGTH(kinds) && !is_word(words, 1, kinds[by]))
-        by++;
-    if (by == LENGTH(kinds) || words->count < 3)
+    static const char *const kinds[] = {[SELECT_BY_NAME] = "name",
+                                        [SELECT_BY_CGROUP] = "cgroup",
+                                        [SELECT_BY_UNIT] = "unit",
+                                        [SELECT_BY_USER] = "user"};
+    size_t kind = 0;
+    while (kind < LENGTH(kinds) && !is_word(words, 1, kinds[kind]))
+        kind++;
+    if (kind == LENGTH(kinds) || words->count < 3)
         return fail("after '%s' comes name, cgroup, unit or user, and then whom it means", words->at[0]);
-    for (size_t i = 2; i < words->count; i++) {
-        const char *word = words->at[i];
-        int64_t uid = 0;
-        if (by == BY_USER && parse_number(word, &uid) < 0) {
-            const struct passwd *user = getpwnam(word);
-            if (!user)
-                return fail("there is no user '%s'", word);
-            uid = user->pw_uid;
-        }
-        /* One that can never match would protect nobody, and look as if it did. */
-        if (ends_with(word, ",") || (by == BY_CGROUP && *word != '/'))
-            return fail("'%s': patterns are separated by spaces alone, and a cgroup's begins with /", word);
-        vec_push(list,
-                 (struct selector){by, by == BY_USER ? xprintf("%lld", (long long)uid) : xstrdup(word)});
-    }
+
+    for (size_t i = 2; i < words->count; i++)
+        if (add_selector((enum selector_kind)kind, words->at[i], list) < 0)
+            return -1;
     return 0;
 }
 
@@ -88,10 +109,10 @@ static int set_protect(const strings *words, struct policy *policy)
 
 static int set_confidence(const strings *words, struct policy *policy)
 {
-    AUTO_FREE char *number = xmemdup(words->at[1], strlen(words->at[1]) - ends_with(words->at[1], "%"));
-    return parse_number(number, &policy->confidence) < 0 || policy->confidence > 100
-               ? fail("the confidence is a percentage from 0 to 100")
-               : 0;
+    AUTO_FREE char *number = without_suffix(words->at[1], "%");
+    if (parse_number(number, &policy->confidence) < 0 || policy->confidence > 100)
+        return fail("the confidence is a percentage from 0 to 100");
+    return 0;
 }
 
 static int set_cooldown(const strings *words, struct policy *policy)
@@ -108,40 +129,47 @@ static int set_rate(const strings *words, struct policy *policy)
 {
     if (!is_word(words, 2, "per"))
         return fail("write: rate N per TIME");
-    return parse_number(words->at[1], &policy->rate) < 0 ? -1
-                                                         : parse_duration(words->at[3], &policy->rate_period);
+    if (parse_number(words->at[1], &policy->rate) < 0)
+        return -1;
+    return parse_duration(words->at[3], &policy->rate_period);
 }
 
 static const struct directive {
     const char *name, *usage;
-    size_t count; /* of words after the name; 0 for any */
+    size_t arguments; /* how many words follow the name; 0 means one or more */
     int (*set)(const strings *words, struct policy *policy);
 } directives[] = {
-    {.name = "allow", .usage = "ACTION...", .count = 0, .set = set_allow},
-    {.name = "auto", .usage = "ACTION...", .count = 0, .set = set_auto},
-    {.name = "target", .usage = "KIND PATTERN...", .count = 0, .set = set_target},
-    {.name = "protect", .usage = "KIND PATTERN...", .count = 0, .set = set_protect},
-    {.name = "confidence", .usage = "PERCENT", .count = 1, .set = set_confidence},
-    {.name = "cooldown", .usage = "TIME", .count = 1, .set = set_cooldown},
-    {.name = "pause", .usage = "TIME", .count = 1, .set = set_pause},
-    {.name = "rate", .usage = "N per TIME", .count = 3, .set = set_rate},
+    {.name = "allow", .usage = "ACTION...", .set = set_allow},
+    {.name = "auto", .usage = "ACTION...", .set = set_auto},
+    {.name = "target", .usage = "KIND PATTERN...", .set = set_target},
+    {.name = "protect", .usage = "KIND PATTERN...", .set = set_protect},
+    {.name = "confidence", .usage = "PERCENT", .arguments = 1, .set = set_confidence},
+    {.name = "cooldown", .usage = "TIME", .arguments = 1, .set = set_cooldown},
+    {.name = "pause", .usage = "TIME", .arguments = 1, .set = set_pause},
+    {.name = "rate", .usage = "N per TIME", .arguments = 3, .set = set_rate},
 };
 
-static int apply(const strings *words, void *policy)
+static int parse_directive(const strings *words, void *policy)
 {
     struct suggestion suggestion = {.typed = words->at[0]};
-    for (const struct directive *directive = directives; directive < directives + LENGTH(directives);
-         directive++) {
+    size_t arguments = words->count - 1;
+    for (size_t i = 0; i < LENGTH(directives); i++) {
+        const struct directive *directive = &directives[i];
         suggestion_offer(&suggestion, directive->name);
-        if (is_word(words, 0, directive->name))
-            return words->count < 2 || (directive->count && words->count != directive->count + 1)
-                       ? fail("write: %s %s", directive->name, directive->usage)
-                       : directive->set(words, policy);
+        if (!is_word(words, 0, directive->name))
+            continue;
+
+        if (!arguments || (directive->arguments && arguments != directive->arguments))
+            return fail("write: %s %s", directive->name, directive->usage);
+        return directive->set(words, policy);
     }
-    return suggestion.best ? fail("there is no rule '%s'; did you mean '%s'?", words->at[0], suggestion.best)
-                           : fail("there is no rule '%s'; ks-policy(5) lists them", words->at[0]);
+
+    if (suggestion.best)
+        return fail("there is no rule '%s'; did you mean '%s'?", words->at[0], suggestion.best);
+    return fail("there is no rule '%s'; ks-policy(5) lists them", words->at[0]);
 }
 
+/* Returns the resolved directory ROOT/PATH if that is a cgroup, and otherwise NULL. */
 static char *cgroup_at(const char *root, const char *path)
 {
     AUTO_FREE char *members = xprintf("%s/%s/cgroup.procs", root, path);
@@ -149,40 +177,48 @@ static char *cgroup_at(const char *root, const char *path)
     return access(members, R_OK) == 0 ? realpath(directory, NULL) : NULL;
 }
 
-/* A directory, or a cgroup as signals name it. */
+/* `scope` is a directory, or a cgroup's path as signals give it. The second is looked for in the v2
+ * hierarchy, and then in the v1 hierarchies of the CPU controllers. */
 static char *find_scope(const char *scope)
 {
-    AUTO(mounts) mounts all = {0};
     char *found = cgroup_at(*scope == '/' ? "" : ".", scope);
+
+    AUTO(mounts) mounts all = {0};
     mounts_read(&all);
-    for (int version = 2; version; version--)
-        vec_each(mount, &all)
-            if (!found && streq(mount->type, version == 2 ? "cgroup2" : "cgroup") &&
-                (version == 2 || strstr(mount->point, "/cpu")))
-                found = cgroup_at(mount->point, scope);
+    vec_each(mount, &all)
+        if (!found && streq(mount->type, "cgroup2"))
+            found = cgroup_at(mount->point, scope);
+    vec_each(mount, &all)
+        if (!found && streq(mount->type, "cgroup") && strstr(mount->point, "/cpu"))
+            found = cgroup_at(mount->point, scope);
     return found;
 }
 
 int policy_load(const char *path, const char *scope, struct policy *policy)
 {
-    *policy = (struct policy){.allowed = path ? 0 : UINT64_MAX,
+    *policy = (struct policy){.allowed = path ? 0 : ALL_ACTIONS,
                               .confidence = 60,
                               .cooldown = 5 * MINUTE,
                               .rate = 10,
                               .rate_period = HOUR,
                               .pause = 10 * MINUTE};
-    if (path && words_each_line(path, apply, policy) < 0)
+
+    if (path && words_each_line(path, parse_directive, policy) < 0)
         return -1;
     if (!policy->allowed)
         return fail("%s allows no action; add a line such as 'allow reversible', or use --approve never",
                     path);
-    policy->automatic = policy->automatic ?: reversible_actions();
-    if (scope && (!*scope || !(policy->scope = find_scope(scope))))
+    if (!policy->automatic)
+        policy->automatic = reversible_actions();
+
+    if (scope && *scope)
+        policy->scope = find_scope(scope);
+    if (scope && !policy->scope)
         return fail("--scope: there is no cgroup '%s'", scope);
     return 0;
 }
 
-bool policy_automates(const struct policy *policy, const struct action *action)
+bool policy_automates(const struct policy *policy, const struct action_spec *action)
 {
     return policy->automatic & action_bit(action);
 }

@@ -1,42 +1,40 @@
-/* What the agent may do, and to whom. ks-policy(5) describes the file. */
+/* What the agent may do, and to whom. ks-policy(5) describes the file, and guard.h enforces it. */
 #pragma once
 
 #include "agent/remedy/catalogue.h"
 
+enum selector_kind {
+    SELECT_BY_NAME,
+    SELECT_BY_CGROUP,
+    SELECT_BY_UNIT,
+    SELECT_BY_USER
+};
+
+/* One pattern of a "target" or "protect" line. */
 struct selector {
-    enum {
-        BY_NAME,
-        BY_CGROUP,
-        BY_UNIT,
-        BY_USER
-    } by;
-    char *pattern; /* for a user, the number */
+    enum selector_kind kind;
+    char *pattern; /* a glob or, for a user, the uid in decimal */
 };
 
 typedef VEC(struct selector) selectors;
 
 struct policy {
-    uint64_t allowed, automatic; /* a bit for each action, in the catalogue's order */
+    uint64_t allowed, automatic; /* an action_bit() for each action */
     selectors targets, protect;
-    int64_t confidence, cooldown, rate, rate_period, pause;
-    char *scope; /* a cgroup's directory, or NULL */
+    int64_t confidence;        /* the least for which an action is taken, in percent */
+    int64_t cooldown;          /* between two incidents that act on a culprit of the same name */
+    int64_t rate, rate_period; /* at most `rate` actions are taken in any `rate_period` */
+    int64_t pause;             /* how long a paused process stays stopped */
+    char *scope;               /* the directory of the cgroup from --scope, or NULL */
 };
 
-/* Either may be NULL. Without a file every action is allowed. */
+/* `path` and `scope` may each be NULL. Without a file, every action is allowed. */
 int policy_load(const char *path, const char *scope, struct policy *policy);
-bool policy_automates(const struct policy *policy, const struct action *action);
+/* Whether --approve auto may take the action without asking. */
+bool policy_automates(const struct policy *policy, const struct action_spec *action);
 void policy_cleanup(struct policy *policy);
 
-/* guard.c. Each fails with the reason for a refusal. */
-int guard_action(const struct policy *policy, const struct action *action);
-/* Leaves only those that may be touched, and fails if none is left. It looks at the host, not at the stream.
- */
-int guard_processes(const struct policy *policy, pids *targets);
-/* Whether everyone in a cgroup may be touched. With `only` (else NULL), they must all be among those or be
- * their ancestors. */
-int guard_cgroup(const struct policy *policy, const char *directory, const pids *only);
-
-static inline uint64_t action_bit(const struct action *action)
+static inline uint64_t action_bit(const struct action_spec *action)
 {
-    return UINT64_C(1) << (action - actions);
+    return UINT64_C(1) << action_id_of(action);
 }

@@ -1,4 +1,4 @@
-/* The tools that a model can call, each with its parameters and one function. None changes anything. */
+/* The tools that a language model or an MCP client can call. None of them changes the host. */
 #pragma once
 
 #include "agent/diagnosis/diagnosis.h"
@@ -7,82 +7,74 @@
 
 #define PARAMETER_LIMIT 8
 
-struct parameter {
+enum parameter_kind {
+    PARAMETER_TEXT,
+    PARAMETER_NUMBER,
+    PARAMETER_LIST,  /* of text */
+    PARAMETER_BUNDLE /* a bundle's name; as a first parameter it is left out if the context has just one
+                        bundle */
+};
+
+struct tool_parameter {
     const char *name;
-    enum {
-        PARAMETER_TEXT,
-        PARAMETER_NUMBER,
-        PARAMETER_LIST,  /* of text */
-        PARAMETER_BUNDLE /* text, and left out where there is only one */
-    } kind;
+    enum parameter_kind kind;
     const char *description;
     bool required;
 };
 
+/* What a model has asked for through the tool propose_action. */
 struct proposal {
     bool made;
-    const struct action *action; /* NULL to do nothing */
+    const struct action_spec *action; /* NULL to do nothing */
     uint32_t culprit;
-    uint64_t started;
+    uint64_t started; /* the culprit's start time */
 };
 
-/* What the tools work on. Only the limit must be there, and a tool is offered if what it needs is. */
+/* What the tools work on. Only reply_limit is required. A tool is offered if the context has what it needs.
+ */
 struct tool_context {
-    const char *bundles; /* a directory, without links */
     size_t reply_limit;
-    const char *bundle; /* or just one */
+    const char *bundle_directory; /* as realpath() gives it */
+    const char *bundle;           /* the path of a single bundle, in place of a directory */
     struct database *database;
-    const struct scene *scene;
+    const struct host_state *host_state;
     const diagnoses *diagnoses;
-    struct proposal *proposal;
+    struct proposal *proposal; /* where propose_action stores its result */
 };
 
-enum need {
+enum tool_need {
     NEEDS_DIRECTORY,
-    NEEDS_BUNDLE,
-    NEEDS_SIGNALS, /* a scene or a database */
-    NEEDS_SCENE,
+    NEEDS_BUNDLE,  /* a bundle or a directory of them */
+    NEEDS_SIGNALS, /* a host state or a database */
+    NEEDS_HOST_STATE,
     NEEDS_DIAGNOSES,
     NEEDS_PROPOSAL,
 };
 
 struct model_tool {
     const char *name;
-    enum need need;
+    enum tool_need need;
     const char *description;
-    struct parameter parameters[PARAMETER_LIMIT];
-    int (*run)(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
+    struct tool_parameter parameters[PARAMETER_LIMIT]; /* those that are unused have no name */
+    /* `arguments` have been checked against `parameters`. */
+    int (*run)(const struct tool_context *context, const json_t *arguments, struct buf *reply);
 };
 
 /* Ends with an entry that has no name. */
 extern const struct model_tool model_tools[];
 
-/* The first tool from `tool` on that the bench can serve, or NULL. */
-const struct model_tool *toolbox_next(const struct model_tool *tool, const struct tool_context *bench);
+/* Returns the first tool from `tool` on that is offered in the context, or NULL. */
+const struct model_tool *toolbox_next(const struct model_tool *tool, const struct tool_context *context);
 
-#define tool_each(tool, bench) \
-    for (const struct model_tool *tool = model_tools; ((tool) = toolbox_next(tool, bench)); (tool)++)
+#define tool_each(tool, context) \
+    for (const struct model_tool *tool = toolbox_next(model_tools, context); (tool); \
+         (tool) = toolbox_next((tool) + 1, context))
 
-const struct model_tool *toolbox_find(const char *name, const struct tool_context *bench);
-/* The parameters as a JSON Schema, which the caller owns. */
-json_t *toolbox_schema(const struct model_tool *tool, const struct tool_context *bench);
-/* Checks the arguments and runs it. The reply is UTF-8 within the limit; on failure it is the error. */
-int toolbox_call(const struct model_tool *tool, const struct tool_context *bench, const json_t *arguments,
+/* Returns NULL if no such tool is offered in the context. */
+const struct model_tool *toolbox_find(const char *name, const struct tool_context *context);
+/* Returns the parameters as a JSON Schema, which the caller owns. */
+json_t *toolbox_schema(const struct model_tool *tool, const struct tool_context *context);
+/* Checks the arguments and runs the tool. The reply is UTF-8 within reply_limit. On failure it is the error.
+ */
+int toolbox_call(const struct model_tool *tool, const struct tool_context *context, const json_t *arguments,
                  struct buf *reply);
-
-/* bundles.c */
-int tool_list_bundles(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-int tool_summary(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-int tool_query(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-int tool_verify(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-int tool_diff(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-
-/* hosts.c */
-int tool_current_signals(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-int tool_compare_baseline(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-int tool_signal_history(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-int tool_top_processes(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-
-/* remedies.c */
-int tool_simulate(const struct tool_context *bench, const json_t *arguments, struct buf *reply);
-int tool_propose_action(const struct tool_context *bench, const json_t *arguments, struct buf *reply);

@@ -1,0 +1,23 @@
+/* The agent's settings, and the command-line options for those that ks-agent and ks-ask have in common. */
+#pragma once
+
+#include "base/units.h"
+
+struct agent_options {
+    const char *database, *policy, *scope, *approve; /* as given to --db, --policy, --scope and --approve */
+    const char *directory;                           /* where a bundle of each incident is kept, or NULL */
+    int64_t window; /* for how long the harm is measured, before and after an action */
+    bool recorded;  /* the input is a file, so nothing may be done about it */
+    void (*warn)(const char *message);
+};
+
+/* clang-format off */
+#define AGENT_DEFAULTS {.window = 2 * SECOND, .warn = notice_text}
+#define AGENT_OPTIONS(agent) \
+    {.name = "approve", .kind = OPTION_TEXT, .value = &(agent).approve, .argument = "WHEN", \
+     .help = "ask (default; on the terminal), never, or auto (what can be undone)"}, \
+    {.name = "policy", .kind = OPTION_TEXT, .value = &(agent).policy, .argument = "FILE", \
+     .help = "allow only these actions and targets"}, \
+    {.name = "scope", .kind = OPTION_TEXT, .value = &(agent).scope, .argument = "CGROUP", \
+     .help = "touch nothing outside this cgroup"}
+/* clang-format on */
