@@ -37,8 +37,7 @@ static const struct tool tool = {
     .summary = "Answer questions about this host, a database or a bundle, with measured figures.",
     .options = options};
 
-/* A quoted question may end in a file's name too, so an operand with a space counts only if the file exists.
- */
+/* A question may end in a file's name too, so an operand with a space counts only if the file exists. */
 static bool names_evidence(const char *operand)
 {
     return (ends_with(operand, ".ksb") || ends_with(operand, ".kse") || ends_with(operand, ".kse.zst")) &&

@@ -1,5 +1,4 @@
-/* Does the job of the pipeline ks-watch | ks-signal | ks-agent, with only ks-watch in a process of its own.
- */
+/* Does the job of ks-watch | ks-signal | ks-agent, with only ks-watch in a process of its own. */
 #include "agent/ask/feed.h"
 
 #include <fcntl.h>

@@ -11,8 +11,7 @@ struct inquiry_options {
 
 struct inquiry;
 
-/* Borrows all its arguments. `chat` may be NULL. Answers go to `out_fd`, as text that is safe for a terminal.
- */
+/* Borrows its arguments. `chat` may be NULL. Answers go to `out_fd`, as text that is safe for a terminal. */
 struct inquiry *inquiry_open(const struct inquiry_options *options, struct chat *chat, int out_fd);
 /* Returns 1 if it has answered, 0 if it has said that it cannot, and -1 on failure. */
 int inquiry_answer(struct inquiry *inquiry, const char *question);

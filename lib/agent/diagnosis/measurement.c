@@ -19,8 +19,7 @@ bool focus_includes(const struct focus *focus, const struct host *host, const st
     return focus->culprit_only ? process == culprit : descends_from(host, process, culprit);
 }
 
-/* Returns NULL if there are too many groups. A group's key is one digit for in_culprit_tree, then its name.
- */
+/* Returns NULL if there are too many groups. The key is one digit for in_culprit_tree, then its name. */
 static struct comm_group *find_or_add_group(struct measurement *measurement, const char *name,
                                             bool in_culprit_tree)
 {

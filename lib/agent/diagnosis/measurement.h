@@ -4,8 +4,7 @@
 #include "signal/engine/host.h"
 #include "signal/engine/host_metrics.h"
 
-/* The processes that share a name (comm). Those in the culprit's process tree are grouped apart from others.
- */
+/* The processes that share a name (comm). Those in the culprit's process tree form groups of their own. */
 struct comm_group {
     char *name;
     bool in_culprit_tree;
@@ -51,8 +50,7 @@ struct measurement {
 /* Adds the interval that has just ended on `host`. */
 void measurement_add_interval(struct measurement *measurement, const struct host *host,
                               const struct focus *focus);
-/* Multiplies the time, the host metrics and the groups' sums by `factor`, so that the past counts for less.
- */
+/* Multiplies the time, the host metrics and the groups' sums by `factor`, so that the past counts less. */
 void measurement_decay(struct measurement *measurement, double factor);
 void measurement_cleanup(struct measurement *measurement);
 

@@ -1,5 +1,4 @@
-/* Follows the stream: it opens an incident for each raised signal, and steps the open ones at each interval.
- */
+/* Opens an incident for each raised signal of the stream, and steps the open ones at each interval. */
 #include "agent/incident/agent.h"
 
 #include <strings.h>

@@ -37,8 +37,7 @@ struct agent_context {
 /* Sends a phase event about `signal` to context->next, and to `bundle` unless that is NULL. */
 void agent_context_emit(struct agent_context *context, const struct event *signal, int64_t time,
                         struct phase_fields phase, struct output *bundle);
-/* Makes sure that context->journal is open. Without --db it is the default one, which is created if need be.
- */
+/* Ensures that context->journal is open. Without --db it is the default one, which is created if need be. */
 int agent_context_open_journal(struct agent_context *context);
 /* Undoes what earlier agents have left unfinished, if there is a journal. */
 int agent_context_recover(struct agent_context *context);

@@ -26,8 +26,7 @@ struct candidate *incident_decide(struct incident *incident, enum decision_round
  * Appends to `description` what it does, and to whom. */
 int incident_plan(const struct incident *incident, const struct action_spec *action, struct plan *plan,
                   struct buf *description);
-/* execute.c: takes the chosen action and emits the result. If it fails part of the way, that part is undone.
- */
+/* execute.c: takes the chosen action and emits the result. A partial failure is undone. */
 int incident_execute(struct incident *incident);
 
 /* verify.c: judges the action by incident->latest, keeps or undoes it, and emits the result, which it also

@@ -179,8 +179,7 @@ static int write_setting(const struct adjustment *adjustment, int pidfd, const c
     return is_allowed_setting(adjustment->path) ? file_put(adjustment->path, value) : -1;
 }
 
-/* The file has a line for each limited device. The first word of adjustment->new, MAJOR:MINOR, selects one.
- */
+/* The file has a line for each limited device. The MAJOR:MINOR that begins adjustment->new selects one. */
 static char *read_device_limit(const struct adjustment *adjustment)
 {
     AUTO(buf) struct buf text = {0};

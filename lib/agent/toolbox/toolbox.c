@@ -68,8 +68,7 @@ static bool has_kind(const json_t *value, enum parameter_kind kind)
         return json_is_number(value) && json_number_value(value) >= 0 &&
                json_number_value(value) < NUMBER_LIMIT;
 
-    /* Models often give a single string where a list is asked for, or integers in a list. Both are accepted.
-     */
+    /* Models often give one string where a list is asked for, or integers in a list. Both are accepted. */
     if (kind != PARAMETER_LIST || !json_is_array(value))
         return json_is_string(value);
     json_each(item, value)

@@ -30,8 +30,7 @@ struct proposal {
     uint64_t started; /* the culprit's start time */
 };
 
-/* What the tools work on. Only reply_limit is required. A tool is offered if the context has what it needs.
- */
+/* What the tools work on. Only reply_limit is required. A tool is offered if what it needs is here. */
 struct tool_context {
     size_t reply_limit;
     const char *bundle_directory; /* as realpath() gives it */
@@ -74,7 +73,7 @@ const struct model_tool *toolbox_next(const struct model_tool *tool, const struc
 const struct model_tool *toolbox_find(const char *name, const struct tool_context *context);
 /* Returns the parameters as a JSON Schema, which the caller owns. */
 json_t *toolbox_schema(const struct model_tool *tool, const struct tool_context *context);
-/* Checks the arguments and runs the tool. The reply is UTF-8 within reply_limit. On failure it is the error.
- */
+/* Checks the arguments and runs the tool. `reply` gets its answer or, on failure, the error. Either is
+ * UTF-8, and is cut to reply_limit. */
 int toolbox_call(const struct model_tool *tool, const struct tool_context *context, const json_t *arguments,
                  struct buf *reply);
