@@ -1,3 +1,4 @@
+/* ks-jail: runs a command in a sandbox. The sandbox itself is in run/jail. */
 #include "base/error.h"
 #include "base/rights.h"
 #include "base/units.h"
@@ -22,7 +23,8 @@ static const struct tool tool = {
     .usage = "[OPTION]... -- COMMAND [ARG]...",
     .summary = "Run a command that can use only the system's programs, a private /tmp, and what is granted.",
     .options = options,
-    .takes_command = true};
+    .takes_command = true,
+};
 
 int main(int argc, char **argv)
 {
@@ -30,11 +32,12 @@ int main(int argc, char **argv)
     jail.command = options_parse(&tool, argc, argv);
     if (!jail.command.count)
         usage_error("no command to run; put it after --");
+
     /* The command keeps our user, so under sudo its grants are root's to give. */
     WITH_RIGHTS(RIGHTS_ROOT);
     if (jail_run(&jail, &ending) < 0) {
         notice("%s", error_message());
-        return 125;
+        return JAIL_EXIT_FAILURE;
     }
     if (ending.exec_errno)
         notice("%s: %s", jail.command.at[0], strerror(ending.exec_errno));
@@ -46,5 +49,5 @@ int main(int argc, char **argv)
                show_count((uint64_t)jail.limits.processes).text);
     if (ending.timed_out)
         notice("the command was killed at the timeout of %s", show_duration(jail.timeout).text);
-    return ending.timed_out ? 124 : ending.code;
+    return ending.timed_out ? JAIL_EXIT_TIMEOUT : ending.code;
 }

@@ -1,12 +1,17 @@
-/* What a jailed process gives up for good. */
+/* The restrictions that a jailed process cannot lift again: Landlock, no capabilities, and seccomp. */
 #pragma once
 
+#include "base/units.h"
 #include "run/jail/grants.h"
 
-/* Has Landlock say again what the mounts do. That also covers what inherited descriptors lead to. */
+/* Room for the compiled seccomp filter. */
+#define FILTER_SIZE_LIMIT (32 * KIB)
+
+/* Repeats the mounts' restrictions in Landlock, which also covers paths reached by inherited descriptors. */
 int confine_files(const struct grants *grants);
+/* Drops every capability, from the bounding set too. */
 int confine_privileges(void);
-/* Compiles the filter of system calls. `terminal` says that the command will have one of the host's. */
+/* Compiles the seccomp filter. `terminal` says that the command will inherit a terminal of the host. */
 int confine_compile(bool terminal, struct buf *filter);
-/* Returns the descriptor on which its connect and listen calls are handed over. */
+/* Installs the filter. Returns the seccomp listener, which receives the calls to connect() and listen(). */
 int confine_calls(struct bytes filter);

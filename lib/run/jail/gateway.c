@@ -1,3 +1,10 @@
+/*
+ * Answers the jail's connect() and listen() calls, which arrive as seccomp notifications.
+ *
+ * A call is never allowed to continue in the jail, since another thread there could change its arguments
+ * after the check. We duplicate the socket, copy the address, check the copy, and make the call ourselves.
+ * connect() can block, so each one gets a thread.
+ */
 #include "run/jail/network.h"
 
 #include <errno.h>
@@ -22,14 +29,16 @@
 #include "base/units.h"
 #include "sys/processes.h"
 
-#define WAITING_LIMIT 256
+/* How many connect() calls may be in progress. */
+#define PENDING_CONNECT_LIMIT 256
 
-/* Everything here is our own copy, so the caller cannot change it between the check and the use. */
-struct request {
+/* One intercepted call, with our own copies of its arguments. */
+struct socket_request {
     struct seccomp_notif call;
-    int calls, socket;
-    int target;    /* the unix socket's file, held open; or -1 */
-    bool replaces; /* the socket is a new one of the host */
+    int seccomp_listener;
+    int socket;
+    int target;    /* an O_PATH descriptor of the unix socket to connect to, or -1 */
+    bool replaces; /* `socket` is a new socket of the host, which is to replace the caller's */
     union {
         struct sockaddr any;
         struct sockaddr_un local;
@@ -38,7 +47,7 @@ struct request {
     socklen_t address_size;
 };
 
-static atomic_int waiting;
+static atomic_int pending_connects;
 
 static int socket_option(int fd, int name)
 {
@@ -47,32 +56,38 @@ static int socket_option(int fd, int name)
     return value;
 }
 
-static bool is_jails_own(const struct portals *portals, int socket)
+/* Whether the socket belongs to the jail's network namespace. */
+static bool is_in_jail_netns(const struct supervisor_fds *shared_fds, int socket)
 {
-    uint64_t cookies[2] = {0, 1};
-    getsockopt(portals->sockets, SOL_SOCKET, SO_NETNS_COOKIE, &cookies[0], &(socklen_t){sizeof(uint64_t)});
-    getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &cookies[1], &(socklen_t){sizeof(uint64_t)});
-    return cookies[0] == cookies[1];
+    /* The initial values differ, so that a failure to get the cookies means no. */
+    uint64_t jail_cookie = 0, socket_cookie = 1;
+
+    getsockopt(shared_fds->sock_diag, SOL_SOCKET, SO_NETNS_COOKIE, &jail_cookie,
+               &(socklen_t){sizeof(uint64_t)});
+    getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &socket_cookie, &(socklen_t){sizeof(uint64_t)});
+    return jail_cookie == socket_cookie;
 }
 
-static void respond(struct request *request, int error)
+static void respond(struct socket_request *request, int error)
 {
-    ioctl(request->calls, SECCOMP_IOCTL_NOTIF_SEND,
+    ioctl(request->seccomp_listener, SECCOMP_IOCTL_NOTIF_SEND,
           &(struct seccomp_notif_resp){.id = request->call.id, .error = -error});
     fd_cleanup(&request->socket);
     fd_cleanup(&request->target);
     free(request);
 }
 
-static int hand_over(const struct request *request)
+/* Puts `socket` in the place of the caller's descriptor, which keeps its close-on-exec flag. */
+static int install_socket(const struct socket_request *request)
 {
     uint32_t fd = (uint32_t)request->call.data.args[0];
     AUTO_FREE char *name = xprintf("fdinfo/%u", fd);
     AUTO(buf) struct buf details = {0};
     process_read((pid_t)request->call.pid, name, &details);
-    uint32_t flags =
-        (uint32_t)strtoul((strstr(buf_text(&details), "flags:") ?: "flags:") + strlen("flags:"), NULL, 8);
-    return ioctl(request->calls, SECCOMP_IOCTL_NOTIF_ADDFD,
+
+    const char *field = strstr(buf_text(&details), "flags:");
+    uint32_t flags = field ? (uint32_t)strtoul(field + strlen("flags:"), NULL, 8) : 0;
+    return ioctl(request->seccomp_listener, SECCOMP_IOCTL_NOTIF_ADDFD,
                  &(struct seccomp_notif_addfd){.id = request->call.id,
                                                .flags = SECCOMP_ADDFD_FLAG_SETFD,
                                                .srcfd = (uint32_t)request->socket,
@@ -82,52 +97,72 @@ static int hand_over(const struct request *request)
 
 static void *make_connection(void *context)
 {
-    struct request *request = context;
+    struct socket_request *request = context;
     int error = connect(request->socket, &request->address.any, request->address_size) < 0 ? errno : 0;
-    if (request->replaces && (!error || error == EINPROGRESS) && hand_over(request) < 0)
+    if (request->replaces && (!error || error == EINPROGRESS) && install_socket(request) < 0)
         error = errno;
+
+    /* Completes the call with an errno or 0, and frees the request. */
     respond(request, error);
-    waiting--;
+    pending_connects--;
     return NULL;
 }
 
 /* The jail's network lists its own sockets, each with the file that it is bound to. */
-static bool is_bound_inside(const struct portals *portals, const struct stat *file)
+static bool reply_names_file(const struct nlmsghdr *reply, const struct stat *file)
+{
+    const struct unix_diag_msg *message = NLMSG_DATA(reply);
+    int rest = (int)NLMSG_PAYLOAD(reply, sizeof(*message));
+
+    for (const struct rtattr *item = (const void *)(message + 1); RTA_OK(item, rest);
+         item = RTA_NEXT(item, rest)) {
+        const struct unix_diag_vfs *bound = RTA_DATA(item);
+        if (item->rta_type == UNIX_DIAG_VFS && bound->udiag_vfs_ino == (uint32_t)file->st_ino &&
+            bound->udiag_vfs_dev == file_device(file->st_dev))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a unix socket in the jail's network namespace is bound to this file. */
+static bool is_bound_inside(const struct supervisor_fds *shared_fds, const struct stat *file)
 {
     struct {
         struct nlmsghdr header;
         struct unix_diag_req body;
-    } question = {{.nlmsg_len = sizeof(question),
+    } query = {
+        .header = {.nlmsg_len = sizeof(query),
                    .nlmsg_type = SOCK_DIAG_BY_FAMILY,
                    .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-                  {.sdiag_family = AF_UNIX, .udiag_states = UINT32_MAX, .udiag_show = UDIAG_SHOW_VFS}};
+        .body = {.sdiag_family = AF_UNIX, .udiag_states = UINT32_MAX, .udiag_show = UDIAG_SHOW_VFS},
+    };
     struct nlmsghdr replies[32 * KIB / sizeof(struct nlmsghdr)];
     bool found = false;
-    if (send(portals->sockets, &question, sizeof(question), 0) < 0)
+
+    if (send(shared_fds->sock_diag, &query, sizeof(query), 0) < 0)
         return false;
-    for (ssize_t size; (size = recv(portals->sockets, replies, sizeof(replies), 0)) > 0;) {
+
+    /* The dump is read to its end, so that none of it is left for the next query. */
+    for (ssize_t size; (size = recv(shared_fds->sock_diag, replies, sizeof(replies), 0)) > 0;) {
         for (const struct nlmsghdr *reply = replies; NLMSG_OK(reply, size); reply = NLMSG_NEXT(reply, size)) {
             if (reply->nlmsg_type != SOCK_DIAG_BY_FAMILY)
                 return found;
-            int rest = (int)NLMSG_PAYLOAD(reply, sizeof(struct unix_diag_msg));
-            for (const struct rtattr *item =
-                     (const void *)((const struct unix_diag_msg *)NLMSG_DATA(reply) + 1);
-                 RTA_OK(item, rest); item = RTA_NEXT(item, rest)) {
-                const struct unix_diag_vfs *bound = RTA_DATA(item);
-                found |= item->rta_type == UNIX_DIAG_VFS && bound->udiag_vfs_ino == (uint32_t)file->st_ino &&
-                         bound->udiag_vfs_dev == file_device(file->st_dev);
-            }
+            found |= reply_names_file(reply, file);
         }
     }
     return false;
 }
 
-/* These return an errno to refuse the call with, or 0. */
-static int route_unix(const struct grants *grants, const struct portals *portals, struct request *request)
+/*
+ * Resolves the socket's path as the caller would, and checks the file. Returns 0 or an errno for the caller.
+ */
+static int route_unix(const struct grants *grants, const struct supervisor_fds *shared_fds,
+                      struct socket_request *request)
 {
     const char *name = request->address.local.sun_path;
-    if (!*name) /* an abstract name belongs to the socket's network */
-        return is_jails_own(portals, request->socket) ? 0 : EACCES;
+    if (!*name) /* an abstract name, which belongs to the socket's network namespace */
+        return is_in_jail_netns(shared_fds, request->socket) ? 0 : EACCES;
+
     AUTO_FREE char *root_link = xprintf("/proc/%u/root", request->call.pid);
     AUTO_FREE char *directory = process_link((pid_t)request->call.pid, "cwd");
     AUTO_FREE char *path = xprintf("%s/%s", *name == '/' || !directory ? "" : directory, name);
@@ -140,44 +175,52 @@ static int route_unix(const struct grants *grants, const struct portals *portals
                                    sizeof(struct open_how));
     if (request->target < 0 || fstat(request->target, &file) < 0)
         return errno;
-    bool allowed = is_bound_inside(portals, &file);
+
+    bool allowed = is_bound_inside(shared_fds, &file);
     vec_each(granted, &grants->sockets)
         allowed |= granted->device == file.st_dev && granted->inode == file.st_ino;
+
+    /* Connect to the very file that was checked, whatever its path leads to by now. */
     snprintf(request->address.local.sun_path, sizeof(request->address.local.sun_path), "/proc/self/fd/%d",
              request->target);
     request->address_size = sizeof(request->address.local);
     return allowed ? 0 : EACCES;
 }
 
-static int move_to_host(struct request *request)
+/* Replaces `socket` by a TCP socket of the host that has the same options. Returns 0 or an errno. */
+static int move_to_host(struct socket_request *request)
 {
-    static const int carried[][2] = {{IPPROTO_TCP, TCP_NODELAY},
-                                     {SOL_SOCKET, SO_KEEPALIVE},
-                                     {SOL_SOCKET, SO_LINGER},
-                                     {SOL_SOCKET, SO_RCVTIMEO},
-                                     {SOL_SOCKET, SO_SNDTIMEO}};
-    AUTO_CLOSE int own = request->socket;
-    request->socket = socket(socket_option(own, SO_DOMAIN),
-                             SOCK_STREAM | SOCK_CLOEXEC | (fcntl(own, F_GETFL) & O_NONBLOCK), 0);
+    static const struct {
+        int level, name;
+    } copied[] = {
+        {IPPROTO_TCP, TCP_NODELAY}, {SOL_SOCKET, SO_KEEPALIVE}, {SOL_SOCKET, SO_LINGER},
+        {SOL_SOCKET, SO_RCVTIMEO},  {SOL_SOCKET, SO_SNDTIMEO},
+    };
+    AUTO_CLOSE int jail_socket = request->socket;
+    request->socket = socket(socket_option(jail_socket, SO_DOMAIN),
+                             SOCK_STREAM | SOCK_CLOEXEC | (fcntl(jail_socket, F_GETFL) & O_NONBLOCK), 0);
     request->replaces = true;
     if (request->socket < 0)
         return errno;
-    for (size_t i = 0; i < LENGTH(carried); i++) {
+
+    for (size_t i = 0; i < LENGTH(copied); i++) {
         char value[32];
         socklen_t size = sizeof(value);
-        if (getsockopt(own, carried[i][0], carried[i][1], value, &size) == 0)
-            setsockopt(request->socket, carried[i][0], carried[i][1], value, size);
+        if (getsockopt(jail_socket, copied[i].level, copied[i].name, value, &size) == 0)
+            setsockopt(request->socket, copied[i].level, copied[i].name, value, size);
     }
     return 0;
 }
 
-static int route(const struct grants *grants, const struct portals *portals, struct request *request)
+/* Decides whether a connect() may be made, and prepares the request for it. Returns 0 or an errno. */
+static int route(const struct grants *grants, const struct supervisor_fds *shared_fds,
+                 struct socket_request *request)
 {
     struct address peer;
-    bool inside = is_jails_own(portals, request->socket),
-         internet = address_from_sockaddr(&request->address, request->address_size, &peer);
+    bool inside = is_in_jail_netns(shared_fds, request->socket);
+    bool internet = address_from_sockaddr(&request->address, request->address_size, &peer);
     if (socket_option(request->socket, SO_DOMAIN) == AF_UNIX)
-        return request->address.any.sa_family == AF_UNIX ? route_unix(grants, portals, request) : EINVAL;
+        return request->address.any.sa_family == AF_UNIX ? route_unix(grants, shared_fds, request) : EINVAL;
     if (!internet || socket_option(request->socket, SO_PROTOCOL) != IPPROTO_TCP)
         return inside ? 0 : EACCES;
     if (grants_allow_peer(grants, &peer))
@@ -185,7 +228,7 @@ static int route(const struct grants *grants, const struct portals *portals, str
     return inside && (address_is_loopback(&peer) || address_is_unspecified(&peer)) ? 0 : EACCES;
 }
 
-static int copy_arguments(struct request *request)
+static int copy_arguments(struct socket_request *request)
 {
     const struct seccomp_notif *call = &request->call;
     AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, process_of_thread((pid_t)call->pid), 0);
@@ -194,36 +237,59 @@ static int copy_arguments(struct request *request)
         return errno;
     if (socket_option(request->socket, SO_DOMAIN) < 0)
         return ENOTSOCK;
+
     request->address_size = call->data.nr == SYS_connect ? (socklen_t)call->data.args[2] : 0;
     if (request->address_size > sizeof(struct sockaddr_storage))
         return EINVAL;
-    struct iovec ours = {&request->address, request->address_size}, theirs = {NULL, request->address_size};
-    memcpy(&theirs.iov_base, &call->data.args[1], sizeof(theirs.iov_base));
-    if (process_vm_readv((pid_t)call->pid, &ours, 1, &theirs, 1, 0) != request->address_size)
+    struct iovec local = {.iov_base = &request->address, .iov_len = request->address_size};
+    struct iovec remote = {.iov_len = request->address_size};
+    memcpy(&remote.iov_base, &call->data.args[1], sizeof(remote.iov_base));
+    if (process_vm_readv((pid_t)call->pid, &local, 1, &remote, 1, 0) != request->address_size)
         return EFAULT;
-    /* If the caller still waits, its pid was its own all along. */
-    return ioctl(request->calls, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0 ? errno : 0;
+
+    /* If the notification is still valid, the caller is alive, so its pid was not reused meanwhile. */
+    return ioctl(request->seccomp_listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) < 0 ? errno : 0;
 }
 
-void gateway_answer(const struct grants *grants, const struct portals *portals)
+static int make_listener(const struct supervisor_fds *shared_fds, const struct socket_request *request)
 {
-    struct request *request = NEW(struct request);
+    /* Otherwise the command could take a host socket whose connection has ended, and listen on the host. */
+    if (!is_in_jail_netns(shared_fds, request->socket))
+        return EACCES;
+    return listen(request->socket, (int)request->call.data.args[1]) < 0 ? errno : 0;
+}
+
+static void start_connection(struct socket_request *request)
+{
     pthread_t thread;
-    request->calls = portals->calls;
-    request->socket = request->target = -1;
-    int error =
-        ioctl(portals->calls, SECCOMP_IOCTL_NOTIF_RECV, &request->call) < 0 ? errno : copy_arguments(request);
-    if (!error && request->call.data.nr == SYS_listen) {
-        /* A socket of the host whose connection has ended could otherwise be made to listen there. */
-        respond(request, !is_jails_own(portals, request->socket)                        ? EACCES
-                         : listen(request->socket, (int)request->call.data.args[1]) < 0 ? errno
-                                                                                        : 0);
-    } else if (error || (error = route(grants, portals, request))) {
-        respond(request, error);
-    } else if (++waiting > WAITING_LIMIT || pthread_create(&thread, NULL, make_connection, request)) {
-        waiting--;
+
+    if (++pending_connects > PENDING_CONNECT_LIMIT ||
+        pthread_create(&thread, NULL, make_connection, request) != 0) {
+        pending_connects--;
         respond(request, EAGAIN);
-    } else {
-        pthread_detach(thread);
+        return;
     }
+    pthread_detach(thread);
+}
+
+void gateway_answer(const struct grants *grants, const struct supervisor_fds *shared_fds)
+{
+    struct socket_request *request = NEW(struct socket_request);
+    request->seccomp_listener = shared_fds->seccomp_listener;
+    request->socket = request->target = -1;
+
+    int error = ioctl(shared_fds->seccomp_listener, SECCOMP_IOCTL_NOTIF_RECV, &request->call) < 0
+                    ? errno
+                    : copy_arguments(request);
+    if (!error && request->call.data.nr == SYS_listen) {
+        respond(request, make_listener(shared_fds, request));
+        return;
+    }
+
+    if (!error)
+        error = route(grants, shared_fds, request);
+    if (error)
+        respond(request, error);
+    else
+        start_connection(request);
 }

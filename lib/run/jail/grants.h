@@ -16,24 +16,25 @@ struct grant_options {
 /* clang-format on */
 
 struct path_grant {
-    char *path;    /* without links */
-    char *spelled; /* as given, made absolute */
+    char *path;       /* without links */
+    char *given_path; /* as given, made absolute */
     bool writable, directory, device;
     bool implied; /* the user did not ask for it */
 };
 
 struct grants {
-    VEC(struct path_grant) paths; /* each after those above it */
+    VEC(struct path_grant) paths; /* a directory comes before what is below it */
     VEC(struct address) peers;
     VEC(struct socket_file {
         dev_t device;
         ino_t inode;
-    }) sockets;
+    }) sockets;       /* the granted unix sockets */
     struct buf hosts; /* lines for /etc/hosts */
-    char *directory, *program;
+    char *directory;  /* the working directory */
+    char *program;
 };
 
-/* `command` is looked up in $PATH, and may be read. If there is no such program, `program` is NULL. */
+/* Also finds `command` in $PATH and grants reading it. If there is no such program, `program` is NULL. */
 int grants_resolve(const struct grant_options *options, const char *command, struct grants *grants);
 /* The innermost grant that holds the path, or NULL. */
 const struct path_grant *grants_find(const struct grants *grants, const char *path);

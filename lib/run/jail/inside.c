@@ -1,3 +1,4 @@
+/* Process 1 of the jail: it applies the restrictions, then forwards signals and reaps orphans. */
 #include "run/jail/inside.h"
 
 #include <stdio.h>
@@ -7,67 +8,81 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/units.h"
+
 #include "run/jail/confine.h"
 #include "run/jail/network.h"
 #include "run/jail/root.h"
 #include "sys/child.h"
 #include "sys/users.h"
 
-static int send_portal(int channel, int fd)
+static int send_fd(int channel, int fd)
 {
     union {
         struct cmsghdr header;
         char room[CMSG_SPACE(sizeof(fd))];
     } control = {{.cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    struct message message = {.kind = MESSAGE_PORTAL};
+    struct init_message message = {.kind = MESSAGE_DESCRIPTOR};
+    struct iovec data = {.iov_base = &message, .iov_len = sizeof(message)};
+    struct msghdr header = {
+        .msg_iov = &data,
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof(control),
+    };
+
     memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-    return sendmsg(channel,
-                   &(struct msghdr){.msg_iov = &(struct iovec){&message, sizeof(message)},
-                                    .msg_iovlen = 1,
-                                    .msg_control = &control,
-                                    .msg_controllen = sizeof(control)},
-                   MSG_NOSIGNAL) < 0
-               ? fail_errno("cannot reach the jail's supervisor")
-               : 0;
+    if (sendmsg(channel, &header, MSG_NOSIGNAL) < 0)
+        return fail_errno("cannot reach the jail's supervisor");
+    return 0;
 }
 
-static int build(const struct inside *inside)
+static int build(const struct init_config *config)
 {
-    AUTO(portals) struct portals portals = {.calls = -1, .sockets = -1};
-    char filter[32 * KIB];
-    if (users_map_self(inside->uid, inside->gid) < 0 || cgroup_limits_enter(inside->cgroups) < 0 ||
-        root_build(inside->grants, inside->options->limits.memory) < 0 ||
-        network_prepare(inside->grants, &portals) < 0 || confine_files(inside->grants) < 0 ||
+    AUTO(supervisor_fds) struct supervisor_fds shared_fds = {.seccomp_listener = -1, .sock_diag = -1};
+    char filter[FILTER_SIZE_LIMIT];
+    if (users_map_self(config->uid, config->gid) < 0 || cgroup_limits_enter(config->cgroups) < 0 ||
+        root_build(config->grants, config->options->limits.memory) < 0 ||
+        network_prepare(config->grants, &shared_fds) < 0 || confine_files(config->grants) < 0 ||
         confine_privileges() < 0)
         return -1;
-    /* From here the jail ends with its supervisor. If that is gone already, sending to it fails. */
+
+    /* From now on the jail dies with its supervisor. If that has died already, sending to it fails below. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ssize_t size = recv(inside->channel, filter, sizeof(filter), 0);
-    if (size <= 0 || (portals.calls = confine_calls((struct bytes){filter, (size_t)size})) < 0 ||
-        send_portal(inside->channel, portals.calls) < 0 || send_portal(inside->channel, portals.sockets) < 0)
+
+    ssize_t size = recv(config->channel, filter, sizeof(filter), 0);
+    if (size <= 0)
         return -1;
-    vec_each(fd, &portals.datagrams)
-        if (send_portal(inside->channel, *fd) < 0)
+    shared_fds.seccomp_listener = confine_calls((struct bytes){filter, (size_t)size});
+    if (shared_fds.seccomp_listener < 0)
+        return -1;
+
+    if (send_fd(config->channel, shared_fds.seccomp_listener) < 0 ||
+        send_fd(config->channel, shared_fds.sock_diag) < 0)
+        return -1;
+    vec_each(fd, &shared_fds.datagrams)
+        if (send_fd(config->channel, *fd) < 0)
             return -1;
     return 0;
 }
 
 /* Its own session keeps kill(0) from reaching those who share our terminal. */
-static _Noreturn void start_command(const struct inside *inside, char **argv)
+static _Noreturn void start_command(const struct init_config *config, char **argv)
 {
     setsid();
-    sigprocmask(SIG_SETMASK, &inside->original_mask, NULL);
+    sigprocmask(SIG_SETMASK, &config->original_mask, NULL);
+
     errno = ENOENT;
-    if (inside->grants->program)
-        execvp(inside->grants->program, argv);
+    if (config->grants->program)
+        execvp(config->grants->program, argv);
+
     int error = errno;
-    send(inside->channel, &(struct message){.kind = MESSAGE_EXEC_FAILURE, .error = error},
-         sizeof(struct message), MSG_NOSIGNAL);
-    _exit(error == ENOENT ? 127 : 126);
+    send(config->channel, &(struct init_message){.kind = MESSAGE_EXEC_FAILURE, .error = error},
+         sizeof(struct init_message), MSG_NOSIGNAL);
+    _exit(error == ENOENT ? JAIL_EXIT_NOT_FOUND : JAIL_EXIT_CANNOT_EXECUTE);
 }
 
-static int await(pid_t command, const sigset_t *handled)
+/* Forwards signals and reaps children until the command exits. Returns its exit code. */
+static int wait_for_command(pid_t command, const sigset_t *handled)
 {
     for (;;) {
         int number = sigwaitinfo(handled, NULL), status;
@@ -75,31 +90,42 @@ static int await(pid_t command, const sigset_t *handled)
             kill(-1, number == SIGTSTP ? SIGSTOP : SIGCONT);
         else if (number > 0 && number != SIGCHLD && kill(-command, number) < 0)
             kill(command, number);
+
         for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
             if (pid == command)
                 return child_exit_code(status);
     }
 }
 
-void inside_run(const struct inside *inside)
+static _Noreturn void exit_with_error(const struct init_config *config)
 {
-    const strings *command = &inside->options->command;
-    char **argv =
-        memcpy(xcalloc(command->count + 1, sizeof(char *)), command->at, command->count * sizeof(char *));
-    struct message failure = {.kind = MESSAGE_FAILURE};
-    pid_t pid = -1;
+    struct init_message failure = {.kind = MESSAGE_FAILURE};
+
+    snprintf(failure.text, sizeof(failure.text), "%s", error_message());
+    send(config->channel, &failure, sizeof(failure), MSG_NOSIGNAL);
+    _exit(JAIL_EXIT_FAILURE);
+}
+
+void init_run(const struct init_config *config)
+{
+    const strings *command = &config->options->command;
+    char **argv = xcalloc(command->count + 1, sizeof(char *));
+    memcpy(argv, command->at, command->count * sizeof(char *));
+
     setsid();
-    if (build(inside) == 0) {
-        close_range(STDERR_FILENO + 1, (unsigned)inside->channel - 1, 0);
-        close_range((unsigned)inside->channel + 1, UINT32_MAX, 0);
-        if ((pid = fork()) < 0)
-            error_set(errno, "cannot start the command");
+    if (build(config) < 0)
+        exit_with_error(config);
+
+    /* Only the standard streams and the channel stay open. */
+    close_range(STDERR_FILENO + 1, (unsigned)config->channel - 1, 0);
+    close_range((unsigned)config->channel + 1, UINT32_MAX, 0);
+
+    pid_t pid = fork();
+    if (pid < 0) {
+        error_set(errno, "cannot start the command");
+        exit_with_error(config);
     }
     if (pid == 0)
-        start_command(inside, argv);
-    if (pid > 0)
-        _exit(await(pid, &inside->handled));
-    snprintf(failure.text, sizeof(failure.text), "%s", error_message());
-    send(inside->channel, &failure, sizeof(failure), MSG_NOSIGNAL);
-    _exit(125);
+        start_command(config, argv);
+    _exit(wait_for_command(pid, &config->handled));
 }

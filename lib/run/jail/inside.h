@@ -1,4 +1,6 @@
-/* The jail's first process: it builds the jail around itself, starts the command, and ends all with itself.
+/*
+ * The jail's init process. It builds the jail around itself and starts the command. When it exits, the kernel
+ * kills all that is left in its PID namespace.
  */
 #pragma once
 
@@ -6,20 +8,20 @@
 
 #include "run/jail/jail.h"
 
-struct inside {
+struct init_config {
     const struct jail_options *options;
     const struct grants *grants;
     const struct cgroup_limits *cgroups;
     uid_t uid;
     gid_t gid;
     sigset_t handled, original_mask;
-    int channel; /* takes the filter, and gives a message for each portal, or for a failure */
+    int channel; /* a socket on which the supervisor sends the seccomp filter and receives messages */
 };
 
-/* What the channel carries outward. */
-struct message {
+/* A message from init to the supervisor. */
+struct init_message {
     enum {
-        MESSAGE_PORTAL, /* with its descriptor, in the order of struct portals */
+        MESSAGE_DESCRIPTOR, /* carries one descriptor; they come in the order of struct supervisor_fds */
         MESSAGE_FAILURE,
         MESSAGE_EXEC_FAILURE
     } kind;
@@ -27,4 +29,4 @@ struct message {
     char text[512];
 };
 
-_Noreturn void inside_run(const struct inside *inside);
+_Noreturn void init_run(const struct init_config *config);

@@ -1,3 +1,12 @@
+/*
+ * The jail's supervisor, which stays outside it.
+ *
+ * 1. It clones the jail's init process (inside.c) into new user, mount, PID, network, IPC and UTS namespaces.
+ * 2. While init builds the root directory (root.c), it compiles the seccomp filter and sends that to init.
+ * 3. Init confines itself, sends back the descriptors of `struct supervisor_fds`, and starts the command.
+ * 4. Until init exits, it forwards signals, answers connect() calls (gateway.c) and forwards UDP
+ * (datagrams.c).
+ */
 #include "run/jail/jail.h"
 
 #include <linux/sched.h>
@@ -16,57 +25,75 @@
 #include "run/jail/network.h"
 #include "sys/child.h"
 
+/* How many datagrams are still forwarded after the jail has ended. */
+#define FINAL_DATAGRAM_LIMIT 10000
+
 struct jail {
     struct grants grants;
-    struct portals portals;
+    struct supervisor_fds shared_fds;
     struct cgroup_limits *cgroups;
-    pid_t first;
-    int channel, signals;
+    pid_t init_pid;
+    int channel; /* a socket to init */
+    int signals; /* a signalfd */
 };
 
 static void jail_cleanup(struct jail *jail)
 {
-    if (jail->first > 0) {
-        kill(jail->first, SIGKILL);
-        waitpid(jail->first, NULL, 0);
+    if (jail->init_pid > 0) {
+        kill(jail->init_pid, SIGKILL);
+        waitpid(jail->init_pid, NULL, 0);
     }
     cgroup_limits_free(jail->cgroups);
     fd_cleanup(&jail->channel);
     fd_cleanup(&jail->signals);
-    portals_cleanup(&jail->portals);
+    supervisor_fds_cleanup(&jail->shared_fds);
     grants_cleanup(&jail->grants);
 }
 
 /* Returns the portal's descriptor, or -1. `message` is left alone if none has come. */
-static int receive(int channel, struct message *message, int flags)
+static int receive(int channel, struct init_message *message, int flags)
 {
     union {
         struct cmsghdr header;
         char room[CMSG_SPACE(sizeof(int))];
     } control = {{0}};
+    struct iovec data = {.iov_base = message, .iov_len = sizeof(*message)};
+    struct msghdr header = {
+        .msg_iov = &data,
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = sizeof(control),
+    };
     int fd = -1;
-    if (recvmsg(channel,
-                &(struct msghdr){.msg_iov = &(struct iovec){message, sizeof(*message)},
-                                 .msg_iovlen = 1,
-                                 .msg_control = &control,
-                                 .msg_controllen = sizeof(control)},
-                MSG_CMSG_CLOEXEC | flags) > 0 &&
-        control.header.cmsg_type == SCM_RIGHTS)
+
+    if (recvmsg(channel, &header, MSG_CMSG_CLOEXEC | flags) > 0 && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
     return fd;
 }
 
-static int receive_portals(struct jail *jail)
+/* Receives the next descriptor, or fails with the reason that init gives. */
+static int receive_fd(const struct jail *jail)
 {
-    for (size_t i = 0; i < 2 + jail->grants.peers.count; i++) {
-        struct message message = {.text = "the jail ended while it was being built"};
-        int fd = receive(jail->channel, &message, 0);
+    struct init_message message = {.text = "the jail ended while it was being built"};
+    int fd = receive(jail->channel, &message, 0);
+    return fd < 0 ? fail("%s", message.text) : fd;
+}
+
+static int receive_supervisor_fds(struct jail *jail)
+{
+    jail->shared_fds.seccomp_listener = receive_fd(jail);
+    if (jail->shared_fds.seccomp_listener < 0)
+        return -1;
+
+    jail->shared_fds.sock_diag = receive_fd(jail);
+    if (jail->shared_fds.sock_diag < 0)
+        return -1;
+
+    for (size_t i = 0; i < jail->grants.peers.count; i++) {
+        int fd = receive_fd(jail);
         if (fd < 0)
-            return fail("%s", message.text);
-        if (i < 2)
-            *(i ? &jail->portals.sockets : &jail->portals.calls) = fd;
-        else
-            vec_push(&jail->portals.datagrams, fd);
+            return -1;
+        vec_push(&jail->shared_fds.datagrams, fd);
     }
     return 0;
 }
@@ -86,94 +113,125 @@ static int start(struct jail *jail, const struct jail_options *options, bool ter
 {
     static const int handled[] = {SIGINT,  SIGTERM,  SIGHUP,  SIGQUIT, SIGUSR1,
                                   SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT, SIGCHLD};
-    struct inside inside = {.options = options,
-                            .grants = &jail->grants,
-                            .cgroups = jail->cgroups,
-                            .uid = getuid(),
-                            .gid = getgid()};
+    struct init_config config = {
+        .options = options,
+        .grants = &jail->grants,
+        .cgroups = jail->cgroups,
+        .uid = getuid(),
+        .gid = getgid(),
+    };
     AUTO(buf) struct buf filter = {0};
     int ends[2];
+
     for (size_t i = 0; i < LENGTH(handled); i++)
-        sigaddset(&inside.handled, handled[i]);
+        sigaddset(&config.handled, handled[i]);
     signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &inside.handled, &inside.original_mask);
-    if ((jail->signals = signalfd(-1, &inside.handled, SFD_CLOEXEC)) < 0 ||
-        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    sigprocmask(SIG_BLOCK, &config.handled, &config.original_mask);
+
+    jail->signals = signalfd(-1, &config.handled, SFD_CLOEXEC);
+    if (jail->signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return fail_errno("cannot prepare the jail");
     jail->channel = ends[0];
-    inside.channel = ends[1];
-    jail->first = (pid_t)syscall(SYS_clone,
-                                 CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
-                                     CLONE_NEWUTS | SIGCHLD,
-                                 0, 0, 0, 0);
-    if (jail->first == 0) {
+    config.channel = ends[1];
+
+    jail->init_pid = (pid_t)syscall(SYS_clone,
+                                    CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC |
+                                        CLONE_NEWUTS | SIGCHLD,
+                                    0, 0, 0, 0);
+    if (jail->init_pid == 0) {
         close(ends[0]);
-        inside_run(&inside);
+        init_run(&config);
     }
-    fd_cleanup(&inside.channel);
-    if (jail->first < 0)
+    fd_cleanup(&config.channel);
+    if (jail->init_pid < 0)
         return fail_errno(
             "cannot make namespaces (see user.max_user_namespaces, and any AppArmor or container policy)");
-    /* Meanwhile the other process makes the mounts. If it has failed, what it says tells more than a failed
-     * send. */
+
     if (confine_compile(terminal, &filter) < 0)
         return -1;
+    /* If this fails, init has exited, and receive_supervisor_fds() reports the reason that it left. */
     send(jail->channel, filter.data, filter.size, MSG_NOSIGNAL);
-    return receive_portals(jail);
+    return receive_supervisor_fds(jail);
 }
 
-/* Returns whether the jail has ended. */
+/* Forwards a signal to init. Returns whether the jail has ended. */
 static bool take_signal(struct jail *jail, struct jail_ending *ending)
 {
     struct signalfd_siginfo info;
     int status;
     if (read(jail->signals, &info, sizeof(info)) > 0 && info.ssi_signo != SIGCHLD) {
-        kill(jail->first, (int)info.ssi_signo);
+        kill(jail->init_pid, (int)info.ssi_signo);
         if (info.ssi_signo == SIGTSTP)
             raise(SIGSTOP);
     }
-    if (waitpid(jail->first, &status, WNOHANG) <= 0)
+
+    if (waitpid(jail->init_pid, &status, WNOHANG) <= 0)
         return false;
-    jail->first = 0;
+    jail->init_pid = 0;
     ending->code = child_exit_code(status);
     return true;
 }
 
 static void supervise(struct jail *jail, int64_t timeout, struct jail_ending *ending)
 {
-    AUTO(datagrams) struct datagrams *relay = datagrams_new(&jail->grants, &jail->portals);
-    struct pollfd fds[] = {{.fd = jail->signals, .events = POLLIN},
-                           {.fd = jail->portals.calls, .events = POLLIN},
-                           {.fd = datagrams_fd(relay), .events = POLLIN}};
-    for (int64_t deadline = host_monotonic() + timeout; !(fds[0].revents && take_signal(jail, ending));) {
+    enum {
+        SIGNALS,
+        CALLS,
+        DATAGRAMS
+    };
+    AUTO(datagrams) struct datagrams *forwarder = datagrams_new(&jail->grants, &jail->shared_fds);
+    struct pollfd fds[] = {
+        [SIGNALS] = {.fd = jail->signals, .events = POLLIN},
+        [CALLS] = {.fd = jail->shared_fds.seccomp_listener, .events = POLLIN},
+        [DATAGRAMS] = {.fd = datagrams_fd(forwarder), .events = POLLIN},
+    };
+    int64_t deadline = host_monotonic() + timeout;
+
+    for (;;) {
         int64_t left = deadline - host_monotonic();
         if (timeout && left <= 0 && !ending->timed_out)
-            ending->timed_out = kill(jail->first, SIGKILL) == 0;
+            ending->timed_out = kill(jail->init_pid, SIGKILL) == 0;
+
         poll(fds, LENGTH(fds), timeout && left > 0 ? (int)MIN(left / MILLISECOND + 1, INT32_MAX) : -1);
-        if (fds[1].revents & POLLIN)
-            gateway_answer(&jail->grants, &jail->portals);
-        else if (fds[1].revents)
-            fds[1].fd = -1;
-        if (fds[2].revents)
-            datagrams_relay(relay);
+        if (fds[CALLS].revents & POLLIN)
+            gateway_answer(&jail->grants, &jail->shared_fds);
+        else if (fds[CALLS].revents)
+            fds[CALLS].fd = -1;
+        if (fds[DATAGRAMS].revents)
+            datagrams_forward(forwarder);
+        if (fds[SIGNALS].revents && take_signal(jail, ending))
+            break;
     }
-    for (int rest = 0; rest < 10000 && datagrams_relay(relay);) /* what it sent last */
-        rest++;
+
+    for (int i = 0; i < FINAL_DATAGRAM_LIMIT; i++)
+        if (!datagrams_forward(forwarder))
+            break;
 }
 
 int jail_run(const struct jail_options *options, struct jail_ending *ending)
 {
-    AUTO(jail) struct jail jail = {.portals = {.calls = -1, .sockets = -1}, .channel = -1, .signals = -1};
+    AUTO(jail) struct jail jail = {
+        .shared_fds = {.seccomp_listener = -1, .sock_diag = -1}, .channel = -1, .signals = -1};
     struct resource_limits limits = options->limits;
-    struct message last = {.kind = MESSAGE_PORTAL};
+    struct init_message last = {.kind = MESSAGE_DESCRIPTOR};
     bool terminal = false;
-    limits.processes += limits.processes != 0; /* the first is ours */
+
     if (check_standard_streams(&terminal) < 0 ||
-        grants_resolve(&options->grants, options->command.at[0], &jail.grants) < 0 ||
-        !(jail.cgroups = cgroup_limits_new(limits, true)) || start(&jail, options, terminal) < 0)
+        grants_resolve(&options->grants, options->command.at[0], &jail.grants) < 0)
+        return -1;
+
+    /* Init does not count against the user's limit. */
+    if (limits.processes)
+        limits.processes++;
+    jail.cgroups = cgroup_limits_new(limits, true);
+    if (!jail.cgroups || start(&jail, options, terminal) < 0)
         return -1;
     *ending = (struct jail_ending){0};
     supervise(&jail, options->timeout, ending);
+
+    /*
+     * Returns the descriptor that came with the message, or -1. If no message came, `message` is unchanged.
+     */
     receive(jail.channel, &last, MSG_DONTWAIT);
     ending->exec_errno = last.error;
     ending->hit_memory = cgroup_limits_hit_memory(jail.cgroups);

@@ -4,6 +4,14 @@
 #include "run/jail/grants.h"
 #include "sys/cgroup_limits.h"
 
+/* The exit codes that timeout(1) and env(1) use. */
+enum {
+    JAIL_EXIT_TIMEOUT = 124,
+    JAIL_EXIT_FAILURE = 125,
+    JAIL_EXIT_CANNOT_EXECUTE = 126,
+    JAIL_EXIT_NOT_FOUND = 127,
+};
+
 struct jail_options {
     struct grant_options grants;
     struct resource_limits limits;
@@ -17,6 +25,8 @@ struct jail_ending {
     bool timed_out, hit_memory, hit_processes;
 };
 
-/* Fails, before the command has started, if anything that was asked for cannot be enforced. Call it once, and
- * exit soon after: it leaves signals blocked, and threads that may still be connecting. */
+/*
+ * Fails before the command starts if any restriction cannot be enforced. Call it only once, and exit soon
+ * afterwards: it leaves signals blocked, and threads that may still be in connect().
+ */
 int jail_run(const struct jail_options *options, struct jail_ending *ending);

@@ -1,34 +1,35 @@
 /*
- * The jail has a network of its own, with nothing but loopback. Its connect calls are made by us, from
- * outside, with our own copy of the address: for a granted TCP peer on a socket of the host that then takes
- * the place of the command's. Datagrams are relayed, since a UDP socket of the host could be sent anywhere.
+ * The jail has a network namespace of its own, with only a loopback device.
+ *
+ * The supervisor makes the command's connect() calls for it, on its own copy of the address. For a granted
+ * TCP peer it connects a socket of the host, which then replaces the command's socket. UDP is forwarded
+ * datagram by datagram, since the command could send from a host's UDP socket to any address.
  */
 #pragma once
 
 #include "run/jail/grants.h"
 
-/* What is opened inside and used outside. */
-struct portals {
-    int calls;          /* seccomp's listener */
-    int sockets;        /* asks which unix sockets the jail has bound */
-    VEC(int) datagrams; /* bound to each granted peer's address */
+/* The descriptors that init opens inside the jail and the supervisor uses outside. */
+struct supervisor_fds {
+    int seccomp_listener; /* the seccomp listener */
+    int sock_diag;        /* a NETLINK_SOCK_DIAG socket, which lists the jail's unix sockets */
+    VEC(int) datagrams;   /* for each granted peer, a UDP socket that is bound to its address */
 };
 
-/* loopback.c: run inside. It fills in all but `calls`. */
-int network_prepare(const struct grants *grants, struct portals *portals);
-void portals_cleanup(struct portals *portals);
+/* loopback.c: runs inside the jail, and fills in every field but `seccomp_listener`. */
+int network_prepare(const struct grants *grants, struct supervisor_fds *shared_fds);
+void supervisor_fds_cleanup(struct supervisor_fds *shared_fds);
 
-/* gateway.c: answers one call. Both arguments must last as long as the process, since a thread may finish it.
- */
-void gateway_answer(const struct grants *grants, const struct portals *portals);
+/* gateway.c: answers one seccomp notification. A thread may finish it, so both arguments must stay valid. */
+void gateway_answer(const struct grants *grants, const struct supervisor_fds *shared_fds);
 
 /* datagrams.c */
 struct datagrams;
 
-struct datagrams *datagrams_new(const struct grants *grants, const struct portals *portals);
-/* Readable when datagrams_relay() has something to do. */
-int datagrams_fd(const struct datagrams *relay);
-/* Returns whether it had. */
-bool datagrams_relay(struct datagrams *relay);
-void datagrams_free(struct datagrams *relay);
+struct datagrams *datagrams_new(const struct grants *grants, const struct supervisor_fds *shared_fds);
+/* Becomes readable when datagrams_forward() has something to do. */
+int datagrams_fd(const struct datagrams *forwarder);
+/* Forwards one datagram. Returns false if none was waiting. */
+bool datagrams_forward(struct datagrams *forwarder);
+void datagrams_free(struct datagrams *forwarder);
 DEFINE_CLEANUP(datagrams)

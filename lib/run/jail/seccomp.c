@@ -1,3 +1,10 @@
+/*
+ * The jail's seccomp filter. It allows every system call except those in the tables below, and hands
+ * connect() and listen() to the supervisor (gateway.c).
+ *
+ * Calls that need a capability are not listed one by one. The jail has no capability, and cannot create a
+ * user namespace that would give it any.
+ */
 #include "run/jail/confine.h"
 
 #include <fcntl.h>
@@ -14,111 +21,184 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/units.h"
 
-#define WAIT_KILLABLE (1 << 5) /* Linux 5.19 */
-#define NUMBER_OF_FCHMODAT2 452
+/* These are newer than the headers of some build hosts. */
+#define FILTER_FLAG_WAIT_KILLABLE_RECV (1 << 5) /* Linux 5.19 */
+#define NR_FCHMODAT2 452
 
-/* The kernel ignores the upper half of an int, so the filter must too. */
-#define IS(argument, value) \
-    { \
-        argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value \
-    }
-#define HAS(argument, bits) \
-    { \
-        argument, SCMP_CMP_MASKED_EQ, bits, bits \
-    }
+/* The level of libseccomp's API that has SCMP_ACT_NOTIFY. */
+#define API_LEVEL_NOTIFY 5
 
-struct refusal {
+/* The bits of a socket type in which SOCK_DGRAM and SOCK_RAW agree, without SOCK_CLOEXEC and SOCK_NONBLOCK.
+ */
+#define DGRAM_OR_RAW_MASK 0xe
+
+/* A system call fails with `error` if all of the conditions hold. */
+struct deny_rule {
     const char *name;
     int error;
     struct scmp_arg_cmp conditions[2];
 };
 
 /* clang-format off */
-/* Calls that need a capability are not listed one by one: there is none, and no way to a namespace that gives any. */
-static const struct refusal always[] = {
-    {.name = "ptrace", .error = EPERM}, {.name = "process_vm_readv", .error = EPERM}, {.name = "process_vm_writev", .error = EPERM}, {.name = "pidfd_getfd", .error = EPERM},
-    {.name = "bpf", .error = EPERM}, {.name = "perf_event_open", .error = EPERM}, {.name = "userfaultfd", .error = EPERM}, {.name = "syslog", .error = EPERM}, {.name = "fanotify_init", .error = EPERM},
-    {.name = "mount", .error = EPERM}, {.name = "open_tree", .error = EPERM}, {.name = "setns", .error = EPERM}, {.name = "open_by_handle_at", .error = EPERM},
-    {.name = "add_key", .error = EPERM}, {.name = "request_key", .error = EPERM}, {.name = "keyctl", .error = EPERM},
-    {.name = "unshare", .error = EPERM, .conditions = {HAS(0, CLONE_NEWUSER)}}, {.name = "clone", .error = EPERM, .conditions = {HAS(0, CLONE_NEWUSER)}},
-    /* Programs fall back from these if they seem not to exist. Their arguments are out of a filter's sight. */
-    {.name = "clone3", .error = ENOSYS}, {.name = "io_uring_setup", .error = ENOSYS},
-    /* Typing into the terminal. */
-    {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCSTI)}}, {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCLINUX)}},
-    /* Other families, such as vsock, have no namespaces. */
-    {.name = "socket", .error = EAFNOSUPPORT, .conditions = {{.arg = 0, .op = SCMP_CMP_GT, .datum_a = AF_NETLINK}}}, {.name = "socket", .error = EAFNOSUPPORT, .conditions = {{.arg = 0, .op = SCMP_CMP_EQ, .datum_a = AF_KEY}}},
-    /* Ways to a peer without connect. A unix socket of the raw type is a datagram socket. */
-    {.name = "socket", .error = EACCES, .conditions = {IS(0, AF_UNIX), {.arg = 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = 0xe, .datum_b = SOCK_DGRAM}}},
-    {.name = "socketpair", .error = EACCES, .conditions = {IS(0, AF_UNIX), {.arg = 1, .op = SCMP_CMP_MASKED_EQ, .datum_a = 0xe, .datum_b = SOCK_DGRAM}}},
-    {.name = "sendto", .error = EOPNOTSUPP, .conditions = {HAS(3, MSG_FASTOPEN)}}, {.name = "sendmsg", .error = EOPNOTSUPP, .conditions = {HAS(2, MSG_FASTOPEN)}},
-    {.name = "sendmmsg", .error = EOPNOTSUPP, .conditions = {HAS(3, MSG_FASTOPEN)}},
-    {.name = "setsockopt", .error = EPERM, .conditions = {IS(1, IPPROTO_IP), IS(2, IP_OPTIONS)}}, {.name = "setsockopt", .error = EPERM, .conditions = {IS(1, IPPROTO_IPV6), IS(2, IPV6_RTHDR)}},
-    {.name = "setsockopt", .error = EPERM, .conditions = {IS(1, IPPROTO_IPV6), IS(2, IPV6_2292PKTOPTIONS)}},
+/* Conditions on argument `n`, counted from 0. The kernel ignores the upper half of an int, so ARG_IS does too. */
+#define ARG_MASKED(n, mask, value) {.arg = (n), .op = SCMP_CMP_MASKED_EQ, .datum_a = (mask), .datum_b = (value)}
+#define ARG_IS(n, value) ARG_MASKED(n, UINT32_MAX, value)
+#define ARG_HAS(n, bits) ARG_MASKED(n, bits, bits)
+#define ARG_COMPARES(n, comparison, value) {.arg = (n), .op = (comparison), .datum_a = (value)}
+
+#define DENY(call, code) {.name = #call, .error = (code)}
+#define DENY_IF(call, code, ...) {.name = #call, .error = (code), .conditions = {__VA_ARGS__}}
+
+static const struct deny_rule common_rules[] = {
+    /* Access to other processes. */
+    DENY(ptrace, EPERM),
+    DENY(process_vm_readv, EPERM),
+    DENY(process_vm_writev, EPERM),
+    DENY(pidfd_getfd, EPERM),
+
+    /* Kernel interfaces that some hosts leave open to unprivileged users. */
+    DENY(bpf, EPERM),
+    DENY(perf_event_open, EPERM),
+    DENY(userfaultfd, EPERM),
+    DENY(syslog, EPERM),
+    DENY(fanotify_init, EPERM),
+
+    /* Another view of the file system. */
+    DENY(mount, EPERM),
+    DENY(open_tree, EPERM),
+    DENY(setns, EPERM),
+    DENY(open_by_handle_at, EPERM),
+
+    /* The kernel's keyrings. */
+    DENY(add_key, EPERM),
+    DENY(request_key, EPERM),
+    DENY(keyctl, EPERM),
+
+    /* A new user namespace would give the process capabilities. */
+    DENY_IF(unshare, EPERM, ARG_HAS(0, CLONE_NEWUSER)),
+    DENY_IF(clone, EPERM, ARG_HAS(0, CLONE_NEWUSER)),
+
+    /* A filter cannot read these calls' arguments, which are in memory. ENOSYS makes programs fall back. */
+    DENY(clone3, ENOSYS),
+    DENY(io_uring_setup, ENOSYS),
+
+    /* Injecting input into a terminal. */
+    DENY_IF(ioctl, EPERM, ARG_IS(1, TIOCSTI)),
+    DENY_IF(ioctl, EPERM, ARG_IS(1, TIOCLINUX)),
+
+    /* Other address families. Some, such as vsock, ignore network namespaces. */
+    DENY_IF(socket, EAFNOSUPPORT, ARG_COMPARES(0, SCMP_CMP_GT, AF_NETLINK)),
+    DENY_IF(socket, EAFNOSUPPORT, ARG_COMPARES(0, SCMP_CMP_EQ, AF_KEY)),
+
+    /* Reaching a peer without connect(): unix datagrams, which SOCK_RAW also gives, and TCP Fast Open. */
+    DENY_IF(socket, EACCES, ARG_IS(0, AF_UNIX), ARG_MASKED(1, DGRAM_OR_RAW_MASK, SOCK_DGRAM)),
+    DENY_IF(socketpair, EACCES, ARG_IS(0, AF_UNIX), ARG_MASKED(1, DGRAM_OR_RAW_MASK, SOCK_DGRAM)),
+    DENY_IF(sendto, EOPNOTSUPP, ARG_HAS(3, MSG_FASTOPEN)),
+    DENY_IF(sendmsg, EOPNOTSUPP, ARG_HAS(2, MSG_FASTOPEN)),
+    DENY_IF(sendmmsg, EOPNOTSUPP, ARG_HAS(3, MSG_FASTOPEN)),
+
+    /* Source routing, which would send packets to another host than the granted peer. */
+    DENY_IF(setsockopt, EPERM, ARG_IS(1, IPPROTO_IP), ARG_IS(2, IP_OPTIONS)),
+    DENY_IF(setsockopt, EPERM, ARG_IS(1, IPPROTO_IPV6), ARG_IS(2, IPV6_RTHDR)),
+    DENY_IF(setsockopt, EPERM, ARG_IS(1, IPPROTO_IPV6), ARG_IS(2, IPV6_2292PKTOPTIONS)),
 };
 
-/* Each of these would make the terminal signal those in front of it, or take it from them. */
-static const struct refusal on_a_terminal[] = {
-    {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCSWINSZ)}}, {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCSCTTY)}}, {.name = "ioctl", .error = EPERM, .conditions = {IS(1, TIOCSETD)}},
-    {.name = "ioctl", .error = EPERM, .conditions = {IS(1, FIOASYNC)}}, {.name = "fcntl", .error = EPERM, .conditions = {IS(1, F_SETFL), HAS(2, O_ASYNC)}},
+/* Each of these would make the host's terminal signal its foreground processes, or take it from them. */
+static const struct deny_rule terminal_rules[] = {
+    DENY_IF(ioctl, EPERM, ARG_IS(1, TIOCSWINSZ)),
+    DENY_IF(ioctl, EPERM, ARG_IS(1, TIOCSCTTY)),
+    DENY_IF(ioctl, EPERM, ARG_IS(1, TIOCSETD)),
+    DENY_IF(ioctl, EPERM, ARG_IS(1, FIOASYNC)),
+    DENY_IF(fcntl, EPERM, ARG_IS(1, F_SETFL), ARG_HAS(2, O_ASYNC)),
 };
 
-/* Root's files are root's on the host too, where nobody would be kept from running a set-user-id one. */
-static const struct refusal as_root[] = {
-    {.name = "chmod", .error = EPERM, .conditions = {HAS(1, S_ISUID)}}, {.name = "fchmod", .error = EPERM, .conditions = {HAS(1, S_ISUID)}}, {.name = "fchmodat", .error = EPERM, .conditions = {HAS(2, S_ISUID)}},
-    {.name = "creat", .error = EPERM, .conditions = {HAS(1, S_ISUID)}}, {.name = "mknod", .error = EPERM, .conditions = {HAS(1, S_ISUID)}}, {.name = "mknodat", .error = EPERM, .conditions = {HAS(2, S_ISUID)}},
-    {.name = "open", .error = EPERM, .conditions = {HAS(1, O_CREAT), HAS(2, S_ISUID)}}, {.name = "openat", .error = EPERM, .conditions = {HAS(2, O_CREAT), HAS(3, S_ISUID)}},
-    {.name = "open", .error = EPERM, .conditions = {HAS(1, O_TMPFILE), HAS(2, S_ISUID)}}, {.name = "openat", .error = EPERM, .conditions = {HAS(2, O_TMPFILE), HAS(3, S_ISUID)}},
-    {.name = "openat2", .error = ENOSYS},
+/* Files that root creates in the jail are root's on the host too, so none may become set-user-ID. */
+static const struct deny_rule root_rules[] = {
+    DENY_IF(chmod, EPERM, ARG_HAS(1, S_ISUID)),
+    DENY_IF(fchmod, EPERM, ARG_HAS(1, S_ISUID)),
+    DENY_IF(fchmodat, EPERM, ARG_HAS(2, S_ISUID)),
+    DENY_IF(creat, EPERM, ARG_HAS(1, S_ISUID)),
+    DENY_IF(mknod, EPERM, ARG_HAS(1, S_ISUID)),
+    DENY_IF(mknodat, EPERM, ARG_HAS(2, S_ISUID)),
+    DENY_IF(open, EPERM, ARG_HAS(1, O_CREAT), ARG_HAS(2, S_ISUID)),
+    DENY_IF(openat, EPERM, ARG_HAS(2, O_CREAT), ARG_HAS(3, S_ISUID)),
+    DENY_IF(open, EPERM, ARG_HAS(1, O_TMPFILE), ARG_HAS(2, S_ISUID)),
+    DENY_IF(openat, EPERM, ARG_HAS(2, O_TMPFILE), ARG_HAS(3, S_ISUID)),
+    DENY(openat2, ENOSYS), /* its mode is in memory */
 };
 /* clang-format on */
 
-static int refuse(scmp_filter_ctx filter, const struct refusal *refusals, size_t count)
+/* Returns 0 or a negative errno, as libseccomp does. */
+static int add_deny_rules(scmp_filter_ctx filter, const struct deny_rule *rules, size_t count)
 {
-    int error = 0;
-    for (const struct refusal *each = refusals; each < refusals + count && !error; each++)
-        error = seccomp_rule_add_array(
-            filter, SCMP_ACT_ERRNO(each->error), seccomp_syscall_resolve_name(each->name),
-            (each->conditions[0].op != 0) + (each->conditions[1].op != 0), each->conditions);
-    return error;
+    for (const struct deny_rule *rule = rules; rule < rules + count; rule++) {
+        unsigned conditions = (rule->conditions[0].op != 0) + (rule->conditions[1].op != 0);
+        int error =
+            seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(rule->error),
+                                   seccomp_syscall_resolve_name(rule->name), conditions, rule->conditions);
+        if (error)
+            return error;
+    }
+    return 0;
 }
 
 static int add_rules(scmp_filter_ctx filter, bool terminal)
 {
     bool root = getuid() == 0;
-    return seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS)
-           ?: refuse(filter, always, LENGTH(always))
-           ?: refuse(filter, on_a_terminal, terminal ? LENGTH(on_a_terminal) : 0)
-           ?: refuse(filter, as_root, root ? LENGTH(as_root) : 0)
-           ?: (root ? seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), NUMBER_OF_FCHMODAT2, 0) : 0)
-           ?: seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect), 0)
-           ?: seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(listen), 0);
+    int error = seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+
+    if (!error)
+        error = add_deny_rules(filter, common_rules, LENGTH(common_rules));
+    if (!error && terminal)
+        error = add_deny_rules(filter, terminal_rules, LENGTH(terminal_rules));
+    if (!error && root)
+        error = add_deny_rules(filter, root_rules, LENGTH(root_rules));
+    /* This belongs with root_rules, but libseccomp may not know its name. */
+    if (!error && root)
+        error = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), NR_FCHMODAT2, 0);
+
+    if (!error)
+        error = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(connect), 0);
+    if (!error)
+        error = seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(listen), 0);
+    return error;
 }
 
 int confine_compile(bool terminal, struct buf *filter)
 {
-    /* Otherwise the library asks the kernel about each feature. One that lacks any refuses the filter itself.
+    /*
+     * Setting the level keeps libseccomp from probing the kernel for each feature. A kernel that lacks one
+     * refuses the filter anyway.
      */
-    seccomp_api_set(5);
+    seccomp_api_set(API_LEVEL_NOTIFY);
+
     scmp_filter_ctx rules = seccomp_init(SCMP_ACT_ALLOW);
     AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
-    int error = rules ? add_rules(rules, terminal) ?: seccomp_export_bpf(rules, fd) : -ENOMEM;
+    int error = rules ? add_rules(rules, terminal) : -ENOMEM;
+    if (!error)
+        error = seccomp_export_bpf(rules, fd);
     seccomp_release(rules);
-    ssize_t size = error ? -1 : fd_read_at(fd, buf_reserve(filter, 32 * KIB), 32 * KIB, 0);
+
+    ssize_t size = error ? -1 : fd_read_at(fd, buf_reserve(filter, FILTER_SIZE_LIMIT), FILTER_SIZE_LIMIT, 0);
     if (size <= 0)
         return fail("cannot compile the filter of system calls: %s", strerror(error ? -error : errno));
     filter->size = (size_t)size;
     return 0;
 }
 
-/* Loaded by hand for a flag that libseccomp lacks: a signal must not restart a connect that is under way. */
+/*
+ * This bypasses libseccomp, which lacks FILTER_FLAG_WAIT_KILLABLE_RECV. Without that flag, a signal could
+ * restart a connect() that the supervisor is already making.
+ */
 int confine_calls(struct bytes filter)
 {
-    struct sock_fprog program = {(unsigned short)(filter.size / sizeof(struct sock_filter)),
-                                 (void *)filter.data};
+    struct sock_fprog program = {
+        .len = (unsigned short)(filter.size / sizeof(struct sock_filter)),
+        .filter = (void *)filter.data,
+    };
     int fd = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
-                          SECCOMP_FILTER_FLAG_NEW_LISTENER | WAIT_KILLABLE, &program);
+                          SECCOMP_FILTER_FLAG_NEW_LISTENER | FILTER_FLAG_WAIT_KILLABLE_RECV, &program);
     if (fd < 0 && errno == EINVAL)
         fd = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program);
     return fd < 0 ? fail_errno("cannot filter system calls") : fd;
@@ -126,11 +206,13 @@ int confine_calls(struct bytes filter)
 
 int confine_privileges(void)
 {
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+
+    /* EINVAL comes after the last capability that this kernel has. */
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0;)
         capability++;
-    if (errno != EINVAL ||
-        syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3},
-                (struct __user_cap_data_struct[2]){{0}}) < 0)
+    if (errno != EINVAL || syscall(SYS_capset, &header, none) < 0)
         return fail_errno("cannot give up capabilities");
     return 0;
 }
