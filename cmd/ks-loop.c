@@ -1,10 +1,10 @@
+/* ks-loop: has code generated, built and judged until its claims hold. The loop itself is in run/loop. */
 #include "base/units.h"
 #include "cli/tool.h"
 #include "run/loop/loop.h"
 #include "run/loop/progress.h"
 
-static struct loop_options loop = {
-    .budget = 5, .timeout = SECOND * 10 * 60, .generate_timeout = SECOND * 30 * 60};
+static struct loop_options loop = {.budget = 5, .timeout = 10 * MINUTE, .generate_timeout = 30 * MINUTE};
 static struct output_options output;
 
 static const struct option_spec options[] = {
@@ -61,13 +61,20 @@ static const struct tool tool = {
     .usage = "--claims FILE --generate CMD --dir DIR [OPTION]... -- COMMAND [ARG]...",
     .summary = "Have code generated, built, run and judged, again and again, until the claims hold.",
     .options = options,
-    .takes_command = true};
+    .takes_command = true,
+};
 
 static int report(void *out, const json_t *result)
 {
     AUTO(buf) struct buf text = {0};
-    output_format(out) == FORMAT_JSON ? json_line(&text, result) : progress_line(&text, result);
-    return output_write(out, buf_bytes(&text)) < 0 ? -1 : output_flush(out);
+    if (output_format(out) == FORMAT_JSON)
+        json_line(&text, result);
+    else
+        progress_line(&text, result);
+
+    if (output_write(out, buf_bytes(&text)) < 0)
+        return -1;
+    return output_flush(out);
 }
 
 int main(int argc, char **argv)
@@ -78,6 +85,7 @@ int main(int argc, char **argv)
         usage_error("it needs --claims, --generate, --dir, and a command after --");
     if (!loop.budget || loop.timeout < MILLISECOND || !loop.generate_timeout || tool_wants(&output, "events"))
         usage_error("--max and the timeouts must be above 0, and --format is text or json");
+
     AUTO(output) struct output *out = tool_open_output(&output, FORMAT_TEXT, "", NULL);
     loop.jail |= loop.grants.reads.count || loop.grants.writes.count || loop.grants.peers.count;
     loop.warn = notice_text;
@@ -85,6 +93,7 @@ int main(int argc, char **argv)
     loop.context = out;
     if (!out || loop_run(&loop, &passed) < 0 || output_finish(out) < 0)
         return tool_trouble();
+
     if (!passed)
         notice("the claims do not hold after %lld iterations; a larger --max goes on from here",
                (long long)loop.budget);

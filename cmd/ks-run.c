@@ -1,3 +1,4 @@
+/* ks-run: records a command with every collector and judges its claims. The stages are in run/pipeline. */
 #include <unistd.h>
 
 #include "cli/collect.h"
@@ -78,7 +79,8 @@ static const struct tool tool = {
     .usage = "[OPTION]... -- COMMAND [ARG]...",
     .summary = "Run every collector around one command, bundle the evidence and judge its claims.",
     .options = options,
-    .takes_command = true};
+    .takes_command = true,
+};
 
 /* Without -o, the evidence goes to standard output unless that is for verdicts. */
 static int open_outputs(bool judged, struct output **evidence, struct output **report)
@@ -86,15 +88,23 @@ static int open_outputs(bool judged, struct output **evidence, struct output **r
     bool streams = tool_wants(&verdicts, "events") || (bundle && streq(bundle, "-"));
     if (streams && bundle && !streq(bundle, "-"))
         usage_error("the events go to %s or to standard output, not both", bundle);
-    if (streams || (!bundle && !judged))
-        return (*evidence = tool_open_output(&verdicts, FORMAT_EVENTS, "", NULL)) ? 0 : -1;
-    if (judged && !(*report = tool_open_output(&verdicts, FORMAT_TEXT, VERDICT_FORMATS, NULL)))
-        return -1;
-    if (bundle)
-        *evidence =
-            output_open(bundle, ends_with(bundle, ".kse") || ends_with(bundle, ".kse.zst") ? FORMAT_EVENTS
-                                                                                           : FORMAT_BUNDLE);
-    return bundle && !*evidence ? -1 : 0;
+
+    if (streams || (!bundle && !judged)) {
+        *evidence = tool_open_output(&verdicts, FORMAT_EVENTS, "", NULL);
+        return *evidence ? 0 : -1;
+    }
+
+    if (judged) {
+        *report = tool_open_output(&verdicts, FORMAT_TEXT, VERDICT_FORMATS, NULL);
+        if (!*report)
+            return -1;
+    }
+    if (!bundle)
+        return 0;
+
+    bool is_stream = ends_with(bundle, ".kse") || ends_with(bundle, ".kse.zst");
+    *evidence = output_open(bundle, is_stream ? FORMAT_EVENTS : FORMAT_BUNDLE);
+    return *evidence ? 0 : -1;
 }
 
 /* The verdicts are printed even if the evidence cannot be written. */
@@ -116,6 +126,7 @@ int main(int argc, char **argv)
     AUTO(output) struct output *report = NULL;
     AUTO(cores) struct cores cores = {0};
     struct run_result result = {0};
+
     run.session.target.command = options_parse(&tool, argc, argv);
     if (doctor)
         return tool_finish_printing(doctor_examine(stdout) ? EXIT_FINE : EXIT_FAILED);
@@ -123,11 +134,14 @@ int main(int argc, char **argv)
         usage_error("%s", error_message());
     collect_check_target(&run.session.target);
     collect_check_frequency(run.profiler.frequency ?: 1, PROFILER_MAX_FREQUENCY);
+
     bool judged = claims_given(&claim_options);
     int (*trouble)(void) = judged ? tool_trouble : collect_trouble;
     if (claims_load(&claim_options, NULL, &set) < 0)
         return tool_trouble();
-    if (open_outputs(judged, &evidence, &report) < 0 || (keep_cores && cores_init(run.cores = &cores) < 0))
+
+    run.cores = keep_cores ? &cores : NULL;
+    if (open_outputs(judged, &evidence, &report) < 0 || (keep_cores && cores_init(&cores) < 0))
         return trouble();
     if (keep_cores && (!evidence || output_format(evidence) != FORMAT_BUNDLE))
         usage_error("--core needs a bundle to keep them in; add -o FILE.ksb");
@@ -137,6 +151,7 @@ int main(int argc, char **argv)
     run.evidence = evidence;
     run.session.target.dies_with_us = run.enforce;
     run.session.target.stdout_taken |= report && verdicts.format && !tool_wants(&verdicts, "text");
+
     AUTO(judge) struct judge *judge = judge_new(&set.list, evidence ? output_lenient_sink(evidence) : NULL);
     if (run_command(&run, &set, judge, &result) < 0)
         return trouble();
@@ -150,7 +165,8 @@ int main(int argc, char **argv)
     int code = judged ? (int)judging_exit_code(model) : collect_exit_code(&result.ending);
     if (conclude(evidence, report, model) < 0)
         code = trouble();
-    /* The libraries' exit handlers would free what that thread is using. */
+
+    /* The libraries' exit handlers would free what the abandoned hashing thread is using. */
     if (result.left_thread)
         _exit(code);
     return code;

@@ -73,6 +73,11 @@ static bool is_pseudo_fs(const struct statfs *system)
            system->f_type == DEBUGFS_MAGIC || system->f_type == TRACEFS_MAGIC;
 }
 
+static bool hashes_every_file(enum detail detail)
+{
+    return detail == DETAIL_HASH || detail == DETAIL_DECODE;
+}
+
 static void describe_head(struct scan_item *item, struct bytes head)
 {
     struct byte_histogram histogram = {0};
@@ -228,7 +233,7 @@ static int submit(struct tree_scan *scan, struct scan_item *item, enum detail de
         return 0;
     }
 
-    item->wants_digest = done && detail >= DETAIL_HASH;
+    item->wants_digest = done && hashes_every_file(detail);
     item->wants_decoding = detail == DETAIL_DECODE;
     if (item->wants_digest)
         done->value = scan;
@@ -315,7 +320,8 @@ static int visit(struct tree_walk *walk, const char *path, unsigned depth)
 
     struct scan_item *item = stat_item(path);
     bool directory = S_ISDIR(item->status.st_mode);
-    if (S_ISLNK(item->status.st_mode) && walk->detail < DETAIL_HASH && visit_link_target(walk, path) < 0) {
+    if (S_ISLNK(item->status.st_mode) && !hashes_every_file(walk->detail) &&
+        visit_link_target(walk, path) < 0) {
         free_item(item);
         return -1;
     }
@@ -324,7 +330,7 @@ static int visit(struct tree_walk *walk, const char *path, unsigned depth)
         return 0;
     }
 
-    if (directory && walk->detail < DETAIL_HASH && walk->names > METADATA_NAME_LIMIT)
+    if (directory && !hashes_every_file(walk->detail) && walk->names > METADATA_NAME_LIMIT)
         item->problem = "not listed: there are too many names to watch";
     else if (directory)
         list_directory(item, &names);

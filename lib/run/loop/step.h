@@ -1,4 +1,7 @@
-/* One command of an iteration, which may hang, flood or fork without end. Nothing of it outlives the step. */
+/*
+ * Runs one command of an iteration. It may hang, print without end or fork without end, so it is limited in
+ * each of these, and none of its processes outlives the step.
+ */
 #pragma once
 
 #include "base/buf.h"
@@ -6,22 +9,23 @@
 
 #define STEP_OUTPUT_LIMIT (64 << 20)
 
-struct step {
+struct loop_step {
     strings argv;
     struct bytes input;
-    int results;            /* becomes its standard output; with -1 that is kept with its standard error */
-    int64_t timeout, grace; /* between SIGTERM and SIGKILL */
+    int stdout_fd; /* its standard output; with -1, that is captured together with its standard error */
+    int64_t timeout;
+    int64_t grace; /* between SIGTERM and SIGKILL */
     struct resource_limits limits;
-    const strings *guarded; /* paths that it sees read-only; may be NULL */
-    bool ours;              /* it is ks-run, which keeps our privileges */
+    const strings *read_only_paths; /* paths that are read-only for it; may be NULL */
+    bool is_ks_run;                 /* the command is ks-run, which keeps our privileges */
 };
 
 struct step_result {
     int code;
-    char *problem;     /* NULL if it ended by itself, with status 0 or as ours */
-    struct buf output; /* its start and its end */
+    char *problem;     /* NULL if it ended by itself, and either had status 0 or is ks-run */
+    struct buf output; /* the start and the end of what it printed */
 };
 
-/* Fails only for our own trouble, or an interruption. */
-int step_run(const struct step *step, struct step_result *result);
+/* A command that fails is reported in `result`. This fails only if we cannot run it, or are interrupted. */
+int step_run(const struct loop_step *step, struct step_result *result);
 void step_result_cleanup(struct step_result *result);

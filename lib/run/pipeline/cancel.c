@@ -1,3 +1,4 @@
+/* Receives the cancelling signals through a signalfd. A signal that our parent set to be ignored stays so. */
 #include "run/pipeline/cancel.h"
 
 #include <poll.h>
@@ -9,7 +10,7 @@
 #include "base/host.h"
 #include "base/units.h"
 
-/* A command can use up the whole grace. Its few files should be hashed all the same. */
+/* The time that is left for hashing even if the command used up the whole grace period. */
 #define LEAST_TIME (100 * MILLISECOND)
 
 int cancellation_open(struct cancellation *cancellation, int64_t grace)
@@ -54,7 +55,7 @@ bool cancellation_wait(struct cancellation *cancellation, int fd)
     return false;
 }
 
-bool cancellation_wait_out(struct cancellation *cancellation, int fd)
+bool cancellation_wait_until_deadline(struct cancellation *cancellation, int fd)
 {
     if (cancellation_wait(cancellation, fd))
         return true;

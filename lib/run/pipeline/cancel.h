@@ -1,7 +1,7 @@
 /*
- * SIGTERM, SIGINT and SIGHUP in the stages of a run that come before and after the recording. They stay
- * blocked throughout, so that none can cost the bundle. The first one sets a deadline for all the work that
- * is left: half of the grace, which leaves the other half for writing the bundle.
+ * Handles SIGTERM, SIGINT and SIGHUP in the stages of a run before and after the recording. They stay blocked
+ * throughout, so that none of them can lose the bundle. The first one sets a deadline for the remaining work.
+ * That is half of the grace period, which leaves the other half for writing the bundle.
  */
 #pragma once
 
@@ -18,12 +18,12 @@ struct cancellation {
 };
 
 int cancellation_open(struct cancellation *cancellation, int64_t grace);
-/* For a signal that the session took at that time. */
+/* Records a signal that the session received at `time`. A `signal` of 0 is ignored. */
 void cancellation_note(struct cancellation *cancellation, int signal, int64_t time);
 /* Takes the signals that are pending, and says whether any has ever come. */
 bool cancellation_is_requested(struct cancellation *cancellation);
-/* Waits until `fd` is readable and returns true, or until a signal has come. */
+/* Waits until `fd` is readable and returns true, or until a signal has come and returns false. */
 bool cancellation_wait(struct cancellation *cancellation, int fd);
-/* The same, but after a signal it waits on until the deadline. */
-bool cancellation_wait_out(struct cancellation *cancellation, int fd);
+/* The same, except that after a signal it keeps waiting until the deadline. */
+bool cancellation_wait_until_deadline(struct cancellation *cancellation, int fd);
 void cancellation_cleanup(struct cancellation *cancellation);

@@ -1,9 +1,8 @@
-/* Finds out what this host and user can record, by trying each collector on a command that is never let go.
- */
+/* ks-run --doctor: finds out what this host and user can record. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Prints a line for each. Returns whether a command can be recorded at all. */
+/* Prints a line for each collector. Returns whether a command can be recorded at all. */
 bool doctor_examine(FILE *out);

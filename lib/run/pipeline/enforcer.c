@@ -1,12 +1,19 @@
+/*
+ * ks-run --enforce. The enforcer keeps a model of its own, which it fills from the scan before the run and
+ * then from a tap on the timeline. It is registered as a collector in order to be called regularly. Whenever
+ * an event could have broken a prohibition, it judges those claims exactly as they are judged at the end.
+ */
 #include "run/pipeline/enforcer.h"
 
 #include "base/host.h"
 #include "evidence/stream/change.h"
 #include "judge/claims/matches.h"
 
-/* The claims are judged just as they will be at the end. That takes longer the more files the run has met, so
- * each judging is followed by a rest of this many times its own cost. */
-#define REST_FACTOR 4
+/*
+ * Judging takes longer the more files the run has used, so each pass is followed by a pause this many times
+ * as long.
+ */
+#define PAUSE_FACTOR 4
 
 struct enforcer {
     struct sink sink, *next, tap;
@@ -18,7 +25,10 @@ struct enforcer {
     const struct scope *scope;
     struct timeline *timeline;
     int64_t next_judging;
-    bool before, running, stale, breached;
+    bool before; /* the events are still those of the scan before the run */
+    bool running;
+    bool stale; /* an event since the last pass could have broken a claim */
+    bool breached;
 };
 
 static int take_before(struct sink *sink, const struct event *event)
@@ -35,6 +45,7 @@ static void judge_one(struct enforcer *enforcer, const struct claim *claim)
     claim->kind->judge(&finding, claim);
     if (finding.result != RESULT_FAIL)
         return;
+
     enforcer->breached = true;
     scope_kill(enforcer->scope);
     sink_emit(timeline_sink(enforcer->timeline),
@@ -48,14 +59,15 @@ static void judge_if_due(struct enforcer *enforcer)
     int64_t start = host_now();
     if (!enforcer->running || !enforcer->stale || start < enforcer->next_judging)
         return;
+
     enforcer->stale = false;
     vec_each(claim, enforcer->list)
         if ((*claim)->kind->wants & WANTS_ENFORCING && !enforcer->breached)
             judge_one(enforcer, *claim);
-    enforcer->next_judging = host_now() + (enforcer->breached ? 0 : (host_now() - start) * REST_FACTOR);
+    enforcer->next_judging = host_now() + (enforcer->breached ? 0 : (host_now() - start) * PAUSE_FACTOR);
 }
 
-/* All of these come from the draining thread. */
+/* Runs on the thread that drains the collectors. */
 static int take_live(struct sink *sink, const struct event *event)
 {
     struct enforcer *enforcer = CONTAINER_OF(sink, struct enforcer, tap);
@@ -64,6 +76,7 @@ static int take_live(struct sink *sink, const struct event *event)
                      event->type == EVENT_WRITE || event_change(event).path;
     if (!can_break && event->type != EVENT_DNS && event->type != EVENT_MMAP)
         return 0;
+
     model_observe(enforcer->model, event);
     enforcer->stale |= can_break;
     judge_if_due(enforcer);
@@ -83,7 +96,10 @@ static void stop(struct collector *collector)
     CONTAINER_OF(collector, struct enforcer, collector)->running = false;
 }
 
-/* A process that the kernel killed can end the run before the judging is due. */
+/*
+ * Judges at once, since the kernel may have killed a process and so ended the run before the next pass is
+ * due.
+ */
 static bool is_busy(struct collector *collector)
 {
     struct enforcer *enforcer = CONTAINER_OF(collector, struct enforcer, collector);
@@ -112,7 +128,8 @@ struct enforcer *enforcer_new(const claims *list, struct anchor anchor, struct s
         .list = list,
         .anchor = anchor,
         .model = model_new(),
-        .before = true};
+        .before = true,
+    };
     return enforcer;
 }
 
@@ -121,7 +138,7 @@ struct sink *enforcer_sink(struct enforcer *enforcer)
     return &enforcer->sink;
 }
 
-/* Whether listing a directory breaks the claim depends on the pattern, so those are left to the judging. */
+/* Directories are left to judge_one(), since whether listing one breaks a claim depends on the pattern. */
 const forbidden_files *enforcer_forbidden(struct enforcer *enforcer)
 {
     enforcer->before = false;
@@ -129,13 +146,14 @@ const forbidden_files *enforcer_forbidden(struct enforcer *enforcer)
         AUTO(globs) globs set = {0};
         if (!((*claim)->kind->wants & WANTS_UNREAD))
             continue;
+
         finding_globs(&(struct finding){.model = enforcer->model, .anchor = enforcer->anchor}, *claim,
                       PHASE_BEFORE, PHASE_BEFORE, &set);
-        path_node_each(place, &enforcer->model->files) {
-            const struct file_fields *fact = place->before ? &place->before->file : NULL;
+        path_node_each(node, &enforcer->model->files) {
+            const struct file_fields *fact = node->before ? &node->before->file : NULL;
             if (fact && fact->inode && file_kind_of(fact->kind) != FILE_KIND_DIRECTORY &&
-                path_node_matches(&set, place, ACCESS_READ))
-                vec_push(&enforcer->forbidden, (struct forbidden_file){.path = place->name.path,
+                path_node_matches(&set, node, ACCESS_READ))
+                vec_push(&enforcer->forbidden, (struct forbidden_file){.path = node->name.path,
                                                                        .device = fact->device,
                                                                        .inode = fact->inode});
         }

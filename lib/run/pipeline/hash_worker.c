@@ -1,4 +1,5 @@
-#include "run/pipeline/hashing.h"
+/* The hash stage's events pass through `gate`, which refuses them once the worker is abandoned. */
+#include "run/pipeline/hash_worker.h"
 
 #include <pthread.h>
 #include <sys/eventfd.h>
@@ -7,110 +8,111 @@
 #include "base/file.h"
 #include "base/host.h"
 
-struct hashing {
+struct hash_worker {
     struct sink gate, *next;
     pthread_mutex_t lock; /* held while an event passes the gate */
-    bool given_up, left_thread;
+    bool abandoned, left_thread;
     struct hash_plan plan;
     struct hash_stage *stage;
     struct cancellation *cancellation;
 
-    enum when when; /* of the look that is under way */
+    enum when when; /* of the scan that is under way */
     int done;       /* an eventfd */
     char *failure;
 };
 
-static int pass_gate(struct sink *sink, const struct event *event)
+static int take_unless_abandoned(struct sink *sink, const struct event *event)
 {
-    struct hashing *hashing = CONTAINER_OF(sink, struct hashing, gate);
-    pthread_mutex_lock(&hashing->lock);
-    int result =
-        hashing->given_up ? fail("the run was cancelled") : hashing->next->take(hashing->next, event);
-    pthread_mutex_unlock(&hashing->lock);
+    struct hash_worker *worker = CONTAINER_OF(sink, struct hash_worker, gate);
+    pthread_mutex_lock(&worker->lock);
+    int result = worker->abandoned ? fail("the run was cancelled") : worker->next->take(worker->next, event);
+    pthread_mutex_unlock(&worker->lock);
     return result;
 }
 
-struct hashing *hashing_new(struct hash_plan *plan, struct sink *next, struct cancellation *cancellation)
+struct hash_worker *hash_worker_new(struct hash_plan *plan, struct sink *next,
+                                    struct cancellation *cancellation)
 {
-    struct hashing *hashing = NEW(struct hashing);
-    hashing->gate.take = pass_gate;
-    hashing->next = next;
-    hashing->plan = *plan;
-    hashing->stage = hash_stage_new(&hashing->plan, &hashing->gate, true);
-    hashing->cancellation = cancellation;
-    hashing->done = -1;
-    pthread_mutex_init(&hashing->lock, NULL);
+    struct hash_worker *worker = NEW(struct hash_worker);
+    worker->gate.take = take_unless_abandoned;
+    worker->next = next;
+    worker->plan = *plan;
+    worker->stage = hash_stage_new(&worker->plan, &worker->gate, true);
+    worker->cancellation = cancellation;
+    worker->done = -1;
+    pthread_mutex_init(&worker->lock, NULL);
 
     *plan = (struct hash_plan){0};
-    return hashing;
+    return worker;
 }
 
-struct hash_stage *hashing_stage(struct hashing *hashing)
+struct hash_stage *hash_worker_stage(struct hash_worker *worker)
 {
-    return hashing->stage;
+    return worker->stage;
 }
 
-static void *look(void *context)
+static void *scan_thread(void *context)
 {
-    struct hashing *hashing = context;
-    if (hash_stage_scan(hashing->stage, hashing->when) < 0)
-        hashing->failure = xstrdup(error_message());
-    eventfd_write(hashing->done, 1);
+    struct hash_worker *worker = context;
+    if (hash_stage_scan(worker->stage, worker->when) < 0)
+        worker->failure = xstrdup(error_message());
+    eventfd_write(worker->done, 1);
     return NULL;
 }
 
-int hashing_scan(struct hashing *hashing, enum when when)
+int hash_worker_scan(struct hash_worker *worker, enum when when)
 {
-    if (hashing->given_up)
+    if (worker->abandoned)
         return 0;
 
     pthread_t thread;
-    fd_cleanup(&hashing->done);
-    hashing->done = eventfd(0, EFD_CLOEXEC);
-    hashing->when = when;
-    /* The command's survivors may have used up a limit on processes. */
-    if (hashing->done < 0 || pthread_create(&thread, NULL, look, hashing) != 0)
-        return hash_stage_scan(hashing->stage, when);
+    fd_cleanup(&worker->done);
+    worker->done = eventfd(0, EFD_CLOEXEC);
+    worker->when = when;
+    /* Processes that the command left behind may have used up a limit, so we can do without the thread. */
+    if (worker->done < 0 || pthread_create(&thread, NULL, scan_thread, worker) != 0)
+        return hash_stage_scan(worker->stage, when);
 
     /* Before the command has run there is nothing worth waiting for. */
-    bool finished = when == WHEN_BEFORE ? cancellation_wait(hashing->cancellation, hashing->done)
-                                        : cancellation_wait_out(hashing->cancellation, hashing->done);
+    bool finished = when == WHEN_BEFORE
+                        ? cancellation_wait(worker->cancellation, worker->done)
+                        : cancellation_wait_until_deadline(worker->cancellation, worker->done);
     if (!finished) {
-        hashing->left_thread = true;
-        return hashing_give_up(hashing);
+        worker->left_thread = true;
+        return hash_worker_abandon(worker);
     }
     pthread_join(thread, NULL);
-    return hashing->failure ? fail("%s", hashing->failure) : 0;
+    return worker->failure ? fail("%s", worker->failure) : 0;
 }
 
-int hashing_give_up(struct hashing *hashing)
+int hash_worker_abandon(struct hash_worker *worker)
 {
-    if (hashing->given_up)
+    if (worker->abandoned)
         return 0;
-    pthread_mutex_lock(&hashing->lock);
-    hashing->given_up = true;
-    pthread_mutex_unlock(&hashing->lock);
+    pthread_mutex_lock(&worker->lock);
+    worker->abandoned = true;
+    pthread_mutex_unlock(&worker->lock);
 
-    return sink_blind(hashing->next, (struct blind_spot){
-                                         .time = host_now(),
-                                         .affects = ASPECT_CHANGES | ASPECT_PACKETS,
-                                         .reason = "the run was cancelled before its files had been examined",
-                                         .remedy = "let it finish, or raise --grace",
-                                     });
+    return sink_blind(worker->next, (struct blind_spot){
+                                        .time = host_now(),
+                                        .affects = ASPECT_CHANGES | ASPECT_PACKETS,
+                                        .reason = "the run was cancelled before its files had been examined",
+                                        .remedy = "let it finish, or raise --grace",
+                                    });
 }
 
-bool hashing_left_thread(const struct hashing *hashing)
+bool hash_worker_left_thread(const struct hash_worker *worker)
 {
-    return hashing->left_thread;
+    return worker->left_thread;
 }
 
-void hashing_free(struct hashing *hashing)
+void hash_worker_free(struct hash_worker *worker)
 {
-    if (!hashing || hashing->left_thread)
+    if (!worker || worker->left_thread)
         return;
-    hash_stage_free(hashing->stage);
-    hash_plan_cleanup(&hashing->plan);
-    fd_cleanup(&hashing->done);
-    free(hashing->failure);
-    free(hashing);
+    hash_stage_free(worker->stage);
+    hash_plan_cleanup(&worker->plan);
+    fd_cleanup(&worker->done);
+    free(worker->failure);
+    free(worker);
 }

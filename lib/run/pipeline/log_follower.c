@@ -1,4 +1,5 @@
-#include "run/pipeline/follower.h"
+/* Reads what is appended to a log, through rotations and truncations. log_follower.h gives the outline. */
+#include "run/pipeline/log_follower.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -15,60 +16,65 @@
 #include "base/host.h"
 #include "base/path.h"
 
-#define ANCHOR_SIZE 256
+#define BOOKMARK_SIZE 256
 #define READ_SIZE (256 * KIB)
 #define OPEN_LIMIT 32
-#define IDLE_MS 100 /* inotify does not work everywhere */
-#define REST_MS 2   /* between looks at a busy log */
+#define IDLE_MS 100 /* the longest wait between polls, since inotify does not work everywhere */
+#define BUSY_MS 2   /* the shortest, for a busy log */
+/* A file with a NUL among this many bytes is taken to be compressed. */
+#define BINARY_SAMPLE (4 * KIB)
 
-/* The last bytes before an offset. While a file still has them there, it has not been truncated. */
-struct anchor {
-    char data[ANCHOR_SIZE];
+/*
+ * A position in a file, with the bytes just before it. While the file still has them, it was not truncated.
+ */
+struct bookmark {
+    char data[BOOKMARK_SIZE];
     size_t size;
     off_t end;
 };
 
 /* A file that has, or has had, the log's name. */
-struct followed {
+struct followed_file {
     int fd;
     uint64_t inode;
-    struct anchor anchor;
+    struct bookmark bookmark;
     struct log_part *part; /* NULL until it has grown */
 };
 
 struct log_follower {
     char *path, *directory, *problem;
-    VEC(struct followed) files;
+    VEC(struct followed_file) files;
     log_parts parts;
-    size_t total;         /* of the parts' text */
-    struct anchor before; /* the log's end when the run began */
+    size_t total;           /* of the parts' text */
+    struct bookmark before; /* the log's end when the run began */
     int64_t began;
     bool truncated, too_long, running;
     int stop;
     pthread_t thread;
 };
 
-static struct anchor anchor_at(int fd, off_t end)
+static struct bookmark bookmark_at(int fd, off_t end)
 {
-    struct anchor anchor = {.size = (size_t)MIN(end, ANCHOR_SIZE), .end = end};
-    fd_read_at(fd, anchor.data, anchor.size, end - (off_t)anchor.size);
-    return anchor;
+    struct bookmark bookmark = {.size = (size_t)MIN(end, BOOKMARK_SIZE), .end = end};
+    fd_read_at(fd, bookmark.data, bookmark.size, end - (off_t)bookmark.size);
+    return bookmark;
 }
 
-static bool anchor_holds(const struct anchor *anchor, int fd)
+static bool bookmark_holds(const struct bookmark *bookmark, int fd)
 {
-    char data[ANCHOR_SIZE];
-    return fd_read_at(fd, data, anchor->size, anchor->end - (off_t)anchor->size) == (ssize_t)anchor->size &&
-           memcmp(data, anchor->data, anchor->size) == 0;
+    char data[BOOKMARK_SIZE];
+    return fd_read_at(fd, data, bookmark->size, bookmark->end - (off_t)bookmark->size) ==
+               (ssize_t)bookmark->size &&
+           memcmp(data, bookmark->data, bookmark->size) == 0;
 }
 
-static void anchor_advance(struct anchor *anchor, struct bytes read)
+static void bookmark_advance(struct bookmark *bookmark, struct bytes read)
 {
-    size_t added = MIN(read.size, ANCHOR_SIZE), kept = MIN(anchor->size, ANCHOR_SIZE - added);
-    memmove(anchor->data, anchor->data + anchor->size - kept, kept);
-    memcpy(anchor->data + kept, read.data + read.size - added, added);
-    anchor->size = kept + added;
-    anchor->end += (off_t)read.size;
+    size_t added = MIN(read.size, BOOKMARK_SIZE), kept = MIN(bookmark->size, BOOKMARK_SIZE - added);
+    memmove(bookmark->data, bookmark->data + bookmark->size - kept, kept);
+    memcpy(bookmark->data + kept, read.data + read.size - added, added);
+    bookmark->size = kept + added;
+    bookmark->end += (off_t)read.size;
 }
 
 static struct log_part *add_part(struct log_follower *follower, uint64_t inode, off_t start, int64_t seen)
@@ -95,25 +101,27 @@ static void trim(struct log_follower *follower)
     }
 }
 
-static void read_more(struct log_follower *follower, struct followed *file)
+static void read_more(struct log_follower *follower, struct followed_file *file)
 {
     AUTO_FREE char *block = xrealloc(NULL, READ_SIZE, 1);
     struct stat status;
     if (fstat(file->fd, &status) < 0)
         return;
-    if (status.st_size - file->anchor.end > LOG_LIMIT) {
-        file->anchor = anchor_at(file->fd, status.st_size - LOG_LIMIT);
+    if (status.st_size - file->bookmark.end > LOG_LIMIT) {
+        file->bookmark = bookmark_at(file->fd, status.st_size - LOG_LIMIT);
         file->part = NULL;
         follower->too_long = true;
     }
 
-    /* The anchor is checked after the read, so that a truncation between the two is not missed. A file that
-     * keeps growing is not chased. */
+    /*
+     * The bookmark is checked after the read, so that a truncation between the two is not missed. The loop
+     * stops at the size that the file had at first, in case it keeps growing.
+     */
     do {
         int64_t now = host_now();
-        ssize_t size = fd_read_at(file->fd, block, READ_SIZE, file->anchor.end);
-        if (!anchor_holds(&file->anchor, file->fd)) {
-            file->anchor = (struct anchor){0};
+        ssize_t size = fd_read_at(file->fd, block, READ_SIZE, file->bookmark.end);
+        if (!bookmark_holds(&file->bookmark, file->fd)) {
+            file->bookmark = (struct bookmark){0};
             file->part = NULL;
             follower->truncated = true;
             continue;
@@ -122,13 +130,13 @@ static void read_more(struct log_follower *follower, struct followed *file)
             return;
 
         if (!file->part)
-            file->part = add_part(follower, file->inode, file->anchor.end, now);
+            file->part = add_part(follower, file->inode, file->bookmark.end, now);
         buf_add(&file->part->text, block, (size_t)size);
-        anchor_advance(&file->anchor, (struct bytes){block, (size_t)size});
+        bookmark_advance(&file->bookmark, (struct bytes){block, (size_t)size});
         follower->total += (size_t)size;
         if (follower->total > LOG_LIMIT + LOG_LIMIT / 4)
             trim(follower);
-    } while (file->anchor.end < status.st_size);
+    } while (file->bookmark.end < status.st_size);
 }
 
 static bool is_known(const struct log_follower *follower, uint64_t inode)
@@ -141,7 +149,7 @@ static bool is_known(const struct log_follower *follower, uint64_t inode)
 
 /* Some loggers keep the name as a link to the current file. A link that leaves the directory is not followed:
  * a jailed command could make it lead to a file that it cannot read itself. */
-static struct followed *open_current(struct log_follower *follower)
+static struct followed_file *open_current(struct log_follower *follower)
 {
     struct stat status;
     AUTO_FREE char *resolved = file_resolve(follower->path);
@@ -150,6 +158,7 @@ static struct followed *open_current(struct log_follower *follower)
         replace_string(&follower->problem, xstrdup("it has become a link to another directory"));
         return NULL;
     }
+
     AUTO_CLOSE int fd = file_open_regular(resolved, &status);
     if (fd < 0 && errno != ENOENT)
         replace_string(&follower->problem, xstrdup(strerror(errno)));
@@ -159,17 +168,18 @@ static struct followed *open_current(struct log_follower *follower)
     if (follower->files.count == OPEN_LIMIT) {
         fd_cleanup(&follower->files.at[0].fd);
         follower->files.count--;
-        memmove(follower->files.at, follower->files.at + 1, follower->files.count * sizeof(struct followed));
+        memmove(follower->files.at, follower->files.at + 1,
+                follower->files.count * sizeof(struct followed_file));
     }
-    vec_push(&follower->files, (struct followed){.fd = fd_take(&fd), .inode = status.st_ino});
+    vec_push(&follower->files, (struct followed_file){.fd = fd_take(&fd), .inode = status.st_ino});
     return &follower->files.at[follower->files.count - 1];
 }
 
-static void look(struct log_follower *follower)
+static void poll_files(struct log_follower *follower)
 {
     vec_each(file, &follower->files)
         read_more(follower, file);
-    struct followed *added = open_current(follower);
+    struct followed_file *added = open_current(follower);
     if (added)
         read_more(follower, added);
 }
@@ -182,10 +192,10 @@ static void *follow_until_stopped(void *context)
     for (int watch = -1; !fds[0].revents;) {
         if (watch < 0)
             watch = inotify_add_watch(changes, follower->directory, IN_MODIFY | IN_CREATE | IN_MOVED_TO);
-        look(follower);
+        poll_files(follower);
 
         char events[16 * KIB];
-        poll(fds, 1, REST_MS);
+        poll(fds, 1, BUSY_MS);
         poll(fds, LENGTH(fds), IDLE_MS);
         if (fds[1].revents && read(changes, events, sizeof(events)) < 0)
             fds[1].fd = -1;
@@ -201,10 +211,10 @@ struct log_follower *log_follower_start(const char *path)
     follower->began = host_now();
     follower->stop = eventfd(0, EFD_CLOEXEC);
 
-    struct followed *file = open_current(follower);
+    struct followed_file *file = open_current(follower);
     if (file) {
-        file->anchor = anchor_at(file->fd, MAX(lseek(file->fd, 0, SEEK_END), 0));
-        follower->before = file->anchor;
+        file->bookmark = bookmark_at(file->fd, MAX(lseek(file->fd, 0, SEEK_END), 0));
+        follower->before = file->bookmark;
     }
 
     /* The session has yet to block the signals that it handles, and this thread must never take one. */
@@ -226,7 +236,8 @@ static void stop(struct log_follower *follower)
     follower->running = false;
 }
 
-/* The names that logrotate and the logging libraries give: app.log.1, app.log-20260102, app.1.log,
+/*
+ * Matches the names that logrotate and logging libraries use: app.log.1, app.log-20260102, app.1.log,
  * app.log.old.
  */
 static bool is_rotated_name(const char *name, const char *log)
@@ -267,7 +278,8 @@ static void merge_rotated(struct log_follower *follower, struct log_part *rotate
     follower->total += rotated->text.size;
 }
 
-static void recover(struct log_follower *follower, const struct log_history *history, const char *path)
+static void recover_rotated(struct log_follower *follower, const struct log_history *history,
+                            const char *path)
 {
     struct stat status;
     AUTO_CLOSE int fd = file_open_regular(path, &status);
@@ -279,16 +291,21 @@ static void recover(struct log_follower *follower, const struct log_history *his
 
     struct log_part rotated = {
         .inode = renamed ? status.st_ino : 0,
-        .start = anchor_holds(&follower->before, fd) ? follower->before.end : 0,
+        .start = bookmark_holds(&follower->before, fd) ? follower->before.end : 0,
         .seen = file_time(status.st_mtim),
     };
     if (follower->total + (size_t)(status.st_size - rotated.start) > 2 * LOG_LIMIT)
         return;
+
     size_t size = (size_t)MAX(status.st_size - rotated.start, 0);
     rotated.text.size = (size_t)MAX(fd_read_at(fd, buf_reserve(&rotated.text, size), size, rotated.start), 0);
 
-    bool compressed = memchr(rotated.text.data, '\0', MIN(rotated.text.size, 4 * KIB));
+    bool compressed = memchr(rotated.text.data, '\0', MIN(rotated.text.size, BINARY_SAMPLE));
     if (rotated.text.size && !compressed)
+        /*
+         * Adds the text of a rotated file. The thread may already have read it, or its start, before the
+         * rotation.
+         */
         merge_rotated(follower, &rotated);
     buf_cleanup(&rotated.text);
 }
@@ -302,13 +319,14 @@ static int by_time_seen(const void *left, const void *right)
 const log_parts *log_follower_finish(struct log_follower *follower, const struct log_history *history)
 {
     stop(follower);
-    look(follower);
+    poll_files(follower);
 
     DIR *listing = follower->too_long ? NULL : opendir(follower->directory);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         AUTO_FREE char *path = path_absolute(follower->directory, entry->d_name);
         if (is_rotated_name(entry->d_name, path_basename(follower->path)))
-            recover(follower, history, path);
+            /* Reads a rotated file if it may hold text that the thread missed. */
+            recover_rotated(follower, history, path);
     }
     if (listing)
         closedir(listing);

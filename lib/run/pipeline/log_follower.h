@@ -2,7 +2,7 @@
  * Follows a log file through a run, as `tail -F` does, and keeps what is added to it.
  *
  * A thread reads the file as it grows. It keeps every file open that has had the log's name, which covers
- * rotation by renaming, and it notices truncation. A program can still rotate faster than the thread looks,
+ * rotation by renaming, and it notices truncation. A program can still rotate faster than the thread polls,
  * so at the end the rotated files beside the log are searched for what was missed.
  */
 #pragma once
@@ -37,6 +37,6 @@ struct log_follower;
 struct log_follower *log_follower_start(const char *path);
 /* Stops following, and returns the parts in the order of time. They belong to the follower. */
 const log_parts *log_follower_finish(struct log_follower *follower, const struct log_history *history);
-/* After that: why some lines are missing, or NULL. */
+/* After log_follower_finish(): why some lines are missing, or NULL. */
 const char *log_follower_problem(const struct log_follower *follower);
 void log_follower_free(struct log_follower *follower);

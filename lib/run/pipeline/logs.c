@@ -1,3 +1,10 @@
+/*
+ * Gives each new line of a log a time, and merges the lines into the run's events.
+ *
+ * A line gets the time that it states, if that is plausible. Otherwise it gets the time at which the kernel
+ * saw its bytes written, which is found from the offsets in the write events. Offsets start again when the
+ * log is truncated or rotated, so the writes are grouped into generations.
+ */
 #include "run/pipeline/logs.h"
 
 #include <ctype.h>
@@ -9,32 +16,38 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "evidence/stream/stash.h"
-#include "run/pipeline/follower.h"
+#include "run/pipeline/log_follower.h"
 
 #define LOG_LINE_LIMIT (64 * KIB)
 
-struct written {
+/* How far into a line its date and its level are looked for. */
+#define DATE_SEARCH_LIMIT 40
+#define LEVEL_SEARCH_LIMIT 60
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* One write event, which may stand for many calls between the times `first` and `last`. */
+struct log_write {
     uint64_t start, size;
     int64_t first, last;
 };
 
 /* The writes that the kernel saw to one file of the log's name, until it was truncated or renamed. */
-struct generation {
+struct log_generation {
     uint64_t inode;
     int64_t ended;
-    VEC(struct written) writes;
+    VEC(struct log_write) writes;
 };
 
-struct log {
+struct merged_log {
     const char *path;
     char *resolved;
     struct log_follower *follower;
     struct log_history history;
-    VEC(struct generation) generations;
+    VEC(struct log_generation) generations;
     uint64_t appended; /* the bytes of all those writes */
 };
 
-struct line {
+struct merged_line {
     struct event *event;
     size_t order;
 };
@@ -43,14 +56,14 @@ struct logs {
     struct sink sink;
     struct stash *stash;
     struct output *preview;
-    VEC(struct log) files;
-    VEC(struct line) lines;
+    VEC(struct merged_log) files;
+    VEC(struct merged_line) lines;
     int64_t began, ended;
 };
 
-static void observe(struct log *log, const struct event *event)
+static void observe(struct merged_log *log, const struct event *event)
 {
-    struct generation *current =
+    struct log_generation *current =
         log->generations.count ? &log->generations.at[log->generations.count - 1] : NULL;
     if (current && current->ended != INT64_MAX)
         current = NULL;
@@ -70,11 +83,11 @@ static void observe(struct log *log, const struct event *event)
         return;
 
     if (!current) {
-        vec_push(&log->generations, (struct generation){.inode = event->write.inode, .ended = INT64_MAX});
+        vec_push(&log->generations, (struct log_generation){.inode = event->write.inode, .ended = INT64_MAX});
         vec_push(&log->history.inodes, event->write.inode);
         current = &log->generations.at[log->generations.count - 1];
     }
-    vec_push(&current->writes, (struct written){
+    vec_push(&current->writes, (struct log_write){
                                    .start = event->write.offset,
                                    .size = event->write.bytes,
                                    .first = event->time,
@@ -86,7 +99,8 @@ static void observe(struct log *log, const struct event *event)
 static int take(struct sink *sink, const struct event *event)
 {
     struct logs *logs = CONTAINER_OF(sink, struct logs, sink);
-    logs->began = event->type == EVENT_RUN ? event->time : logs->began;
+    if (event->type == EVENT_RUN)
+        logs->began = event->time;
     logs->ended = MAX(logs->ended, event->time);
     vec_each(log, &logs->files)
         observe(log, event);
@@ -101,11 +115,13 @@ struct logs *logs_new(const strings *paths, struct output *preview)
     logs->sink.take = take;
     logs->preview = preview;
     vec_each(path, paths) {
-        struct log log = {.path = *path, .resolved = file_resolve(*path)};
+        struct merged_log log = {.path = *path, .resolved = file_resolve(*path)};
         log.follower = log_follower_start(log.resolved);
         vec_push(&logs->files, log);
     }
-    return (logs->stash = stash_new()) ? TAKE(logs) : NULL;
+
+    logs->stash = stash_new();
+    return logs->stash ? TAKE(logs) : NULL;
 }
 
 struct sink *logs_sink(struct logs *logs)
@@ -113,22 +129,29 @@ struct sink *logs_sink(struct logs *logs)
     return &logs->sink;
 }
 
-/* A date near the start of some text; without a zone it is local time. 0 if there is none. */
+/* The length of the time zone at the start of `text`, or 0. */
+static size_t zone_length(const char *text)
+{
+    if (*text == '+' || *text == '-')
+        return 1 + strspn(text + 1, "0123456789:");
+    return *text == 'Z' ? 1 : 0;
+}
+
+/* Returns a date near the start of `text`, or 0. Without a zone it is taken as local time. */
 static int64_t find_date(const char *text)
 {
-    for (size_t at = 0; at < 40 && text[at]; at++) {
+    for (size_t at = 0; at < DATE_SEARCH_LIMIT && text[at]; at++) {
         size_t size = isdigit((uint8_t)text[at]) ? strspn(text + at, "0123456789-/") : 0;
         if (size != strlen("2026-01-02") || !text[at + size])
             continue;
+
         size += 1 + strspn(text + at + size + 1, "0123456789:.,");
-        size_t zone = text[at + size] == 'Z' ? 1
-                      : text[at + size] == '+' || text[at + size] == '-'
-                          ? 1 + strspn(text + at + size + 1, "0123456789:")
-                          : 0;
+        size_t zone = zone_length(text + at + size);
         AUTO_FREE char *copy = xmemdup(text + at, size + zone);
         int64_t date;
         struct tm local;
-        copy[4] = copy[7] = '-';
+
+        copy[strlen("2026")] = copy[strlen("2026-01")] = '-';
         if (parse_date(copy, &date) == 0)
             return date - (zone ? 0 : localtime_r(&(time_t){date / SECOND}, &local)->tm_gmtoff * SECOND);
     }
@@ -142,7 +165,7 @@ static json_t *first_of(json_t *object, const char *const *keys)
     return *keys ? json_object_get(object, *keys) : NULL;
 }
 
-/* Seconds, or a thousandth, millionth or billionth of them: the size tells which. */
+/* A number may count seconds, milliseconds, microseconds or nanoseconds. Its magnitude tells which. */
 static int64_t json_date(json_t *value)
 {
     double number = json_number_value(value);
@@ -157,51 +180,63 @@ static const char *find_level(const char *text)
 {
     static const char *const levels[] = {"CRITICAL", "FATAL", "ERROR", "WARN", "INFO", "DEBUG"};
     for (size_t i = 0; i < LENGTH(levels); i++)
-        if (memmem(text, strnlen(text, 60), levels[i], strlen(levels[i])))
+        if (memmem(text, strnlen(text, LEVEL_SEARCH_LIMIT), levels[i], strlen(levels[i])))
             return levels[i];
     return "";
 }
 
 /* When the kernel saw the byte at `offset` written, or 0. Lines are asked for in order. */
-static int64_t written_at(const struct generation *file, uint64_t offset, size_t *next)
+static int64_t written_at(const struct log_generation *file, uint64_t offset, size_t *next)
 {
     while (*next < file->writes.count && file->writes.at[*next].start + file->writes.at[*next].size <= offset)
         ++*next;
-    const struct written *write = *next < file->writes.count ? &file->writes.at[*next] : NULL;
+    const struct log_write *write = *next < file->writes.count ? &file->writes.at[*next] : NULL;
     if (!write || write->start > offset)
         return 0;
     return write->first + (int64_t)((double)(write->last - write->first) * (double)(offset - write->start) /
                                     (double)write->size);
 }
 
-static void add_line(struct logs *logs, const struct log *log, const char *text, int64_t written)
+/* Chooses between the time that a line states and the time at which it was written. Either may be 0. */
+static int64_t line_time(const struct logs *logs, int64_t stated, int64_t written)
 {
-    json_t *json = *text == '{' ? json_loads(text, 0, NULL) : NULL;
-    const char *message =
-        json_string_value(first_of(json, (const char *[]){"message", "msg", "event", NULL}));
-    const char *level =
-        json_string_value(first_of(json, (const char *[]){"level", "severity", "levelname", NULL}));
-    int64_t stated = json ? json_date(first_of(json, (const char *[]){"time", "timestamp", "ts", "@timestamp",
-                                                                      "asctime", NULL}))
-                          : find_date(text);
-    /* A line's own time is believed if it lies within the run, unless it is in whole seconds and the write's
-     * is finer. */
-    bool believed = stated >= logs->began - SECOND && stated <= logs->ended &&
-                    !(stated % SECOND == 0 && written - stated < SECOND && written >= stated);
-    int64_t previous = logs->lines.count ? logs->lines.at[logs->lines.count - 1].event->time : logs->ended;
-    struct event event = {.type = EVENT_LOG, .time = believed ? MAX(stated, logs->began) : written ?: previous,
-                          .log = {.path = log->resolved, .level = level ?: json ? "" : find_level(text), .message = utf8_prefix(bytes_of(message ?: text), LOG_LINE_LIMIT),
-                                  .record = utf8_prefix(bytes_of(json ? text : ""), LOG_LINE_LIMIT)}};
-    vec_push(&logs->lines, (struct line){event_clone(&event), logs->lines.count});
-    json_decref(json);
+    bool within_run = stated >= logs->began - SECOND && stated <= logs->ended;
+    bool write_is_finer = stated % SECOND == 0 && written >= stated && written - stated < SECOND;
+
+    if (within_run && !write_is_finer)
+        return MAX(stated, logs->began);
+    if (written)
+        return written;
+    return logs->lines.count ? logs->lines.at[logs->lines.count - 1].event->time : logs->ended;
+}
+
+static void add_line(struct logs *logs, const struct merged_log *log, const char *text, int64_t written)
+{
+    static const char *const message_keys[] = {"message", "msg", "event", NULL};
+    static const char *const level_keys[] = {"level", "severity", "levelname", NULL};
+    static const char *const time_keys[] = {"time", "timestamp", "ts", "@timestamp", "asctime", NULL};
+
+    json_auto_t *json = *text == '{' ? json_loads(text, 0, NULL) : NULL;
+    const char *message = json_string_value(first_of(json, message_keys)) ?: text;
+    const char *level = json ? json_string_value(first_of(json, level_keys)) : find_level(text);
+    int64_t stated = json ? json_date(first_of(json, time_keys)) : find_date(text);
+
+    struct event event = {.type = EVENT_LOG, .time = line_time(logs, stated, written)};
+    event.log = (struct log_fields){
+        .path = log->resolved,
+        .level = level ?: "",
+        .message = utf8_prefix(bytes_of(message), LOG_LINE_LIMIT),
+        .record = utf8_prefix(bytes_of(json ? text : ""), LOG_LINE_LIMIT),
+    };
+    vec_push(&logs->lines, (struct merged_line){event_clone(&event), logs->lines.count});
 }
 
 /* The generation in which a part was written: of those of its file, the first that had not ended when the
  * part was seen, or else the last. */
-static const struct generation *find_generation(const struct log *log, const struct log_part *part)
+static const struct log_generation *find_generation(const struct merged_log *log, const struct log_part *part)
 {
-    static const struct generation none;
-    const struct generation *found = &none;
+    static const struct log_generation none;
+    const struct log_generation *found = &none;
     vec_each(generation, &log->generations) {
         if (part->inode && generation->inode != part->inode)
             continue;
@@ -212,27 +247,33 @@ static const struct generation *find_generation(const struct log *log, const str
     return found;
 }
 
-static void add_lines(struct logs *logs, const struct log *log, struct log_part *part)
+static void add_lines(struct logs *logs, const struct merged_log *log, struct log_part *part)
 {
-    const struct generation *generation = find_generation(log, part);
+    const struct log_generation *generation = find_generation(log, part);
     char *text = buf_text(&part->text), *limit = text + part->text.size;
     size_t next_write = 0;
-    for (char *line = text + (starts_with(text, "\xef\xbb\xbf") ? 3 : 0), *end; line < limit;
-         line = end + 1) {
-        /* A writer without O_APPEND leaves a hole where the file was truncated under it. */
-        end = line;
-        if (!*line)
-            continue;
+    char *line = starts_with(text, BYTE_ORDER_MARK) ? text + strlen(BYTE_ORDER_MARK) : text;
 
-        end = memchr(line, '\n', (size_t)(limit - line)) ?: limit;
-        *(end > line && end[-1] == '\r' ? end - 1 : end) = '\0';
+    while (line < limit) {
+        /* A writer without O_APPEND leaves a hole of NULs where the file was truncated under it. */
+        if (!*line) {
+            line++;
+            continue;
+        }
+
+        char *end = memchr(line, '\n', (size_t)(limit - line)) ?: limit;
+        *end = '\0';
+        if (end > line && end[-1] == '\r')
+            end[-1] = '\0';
+
         if (*line)
             add_line(logs, log, line,
                      written_at(generation, (uint64_t)(part->start + (line - text)), &next_write));
+        line = end + 1;
     }
 }
 
-static int read_log(struct logs *logs, const struct log *log)
+static int read_log(struct logs *logs, const struct merged_log *log)
 {
     const log_parts *parts = log_follower_finish(log->follower, &log->history);
     uint64_t kept = 0;
@@ -251,27 +292,32 @@ static int read_log(struct logs *logs, const struct log *log)
 
 static int by_time(const void *left, const void *right)
 {
-    const struct line *a = left, *b = right;
+    const struct merged_line *a = left, *b = right;
     return COMPARE(a->event->time, b->event->time) ?: COMPARE(a->order, b->order);
 }
 
 int logs_merge(struct logs *logs, struct sink *sink, void (*warn)(const char *message))
 {
-    const struct event *event;
-    size_t next = 0;
-    int more;
     vec_each(log, &logs->files)
         if (read_log(logs, log) < 0)
             warn(error_message());
     vec_sort(&logs->lines, by_time);
-    do {
-        more = stash_next(logs->stash, &event);
+
+    for (size_t next = 0;;) {
+        const struct event *event;
+        int more = stash_next(logs->stash, &event);
+
+        /* The lines before this event go first. After the last event, all that are left go. */
         for (; next < logs->lines.count && (more <= 0 || logs->lines.at[next].event->time < event->time);
              next++)
             if (sink->take(sink, logs->lines.at[next].event) < 0)
                 return -1;
-    } while (more > 0 && (more = sink->take(sink, event) < 0 ? -1 : 1) > 0);
-    return more;
+
+        if (more <= 0)
+            return more;
+        if (sink->take(sink, event) < 0)
+            return -1;
+    }
 }
 
 void logs_free(struct logs *logs)

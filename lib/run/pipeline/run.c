@@ -1,3 +1,8 @@
+/*
+ * The stages of ks-run: scan the files, record the command, scan again, run the check command, scan a last
+ * time, and judge. The events flow from the session through the log merger, the hash stage and the enforcer
+ * into the judge, which passes them on to the output.
+ */
 #include "run/pipeline/run.h"
 
 #include <sys/syscall.h>
@@ -9,12 +14,15 @@
 #include "base/host.h"
 #include "run/jail/audit.h"
 #include "run/pipeline/enforcer.h"
-#include "run/pipeline/hashing.h"
+#include "run/pipeline/hash_worker.h"
 #include "run/pipeline/logs.h"
 
 /* Odd numbers, so as not to fall in step with a program's own timers. */
-#define USUAL_FREQUENCY 199
+#define DEFAULT_FREQUENCY 199
 #define DENSE_FREQUENCY 1999
+
+/* The enforcer, the recorder, the core dumper, the packet capture and the profiler. */
+#define COLLECTOR_LIMIT 5
 
 static void flush_evidence(const struct run_options *options)
 {
@@ -30,7 +38,7 @@ static void stop_check(pid_t shell, int pidfd, struct cancellation *cancellation
     processes_below(shell, NULL, &tree);
     vec_each(pid, &tree)
         kill(*pid, cancellation->signal);
-    if (cancellation_wait_out(cancellation, pidfd))
+    if (cancellation_wait_until_deadline(cancellation, pidfd))
         return;
 
     tree.count = 1;
@@ -39,8 +47,10 @@ static void stop_check(pid_t shell, int pidfd, struct cancellation *cancellation
         kill(*pid, SIGKILL);
 }
 
-/* Returns its exit code. It prints on our stderr, so that nothing it says can be taken for the command's
- * output or for a verdict. */
+/*
+ * Runs the check command and returns its exit code. Both of its outputs go to our standard error, so that
+ * nothing that it prints can be taken for the command's output or for a verdict.
+ */
 static int execute_check(const char *command, const struct credentials *credentials,
                          struct cancellation *cancellation)
 {
@@ -92,12 +102,12 @@ static int collect(const struct run_options *options, unsigned wants, struct has
                    struct enforcer *enforcer, const sigset_t *mask, struct ending *ending)
 {
     struct session_options session = options->session;
-    struct profiler_options profiler = {options->profiler.frequency
-                                            ?: wants & WANTS_SAMPLES ? DENSE_FREQUENCY
-                                                                     : USUAL_FREQUENCY};
+    struct profiler_options profiler = options->profiler;
     struct capture_options capture = options->capture;
     struct backend_options backend = options->backend;
-    struct collector_plan plans[5];
+    struct collector_plan plans[COLLECTOR_LIMIT];
+    if (!profiler.frequency)
+        profiler.frequency = wants & WANTS_SAMPLES ? DENSE_FREQUENCY : DEFAULT_FREQUENCY;
     capture.flows.keep_packets = true;
     capture.flows.tap = hash_stage_take_tap(stage);
     capture.need_payload = capture.flows.keep_payload || wants & WANTS_PAYLOAD;
@@ -105,12 +115,13 @@ static int collect(const struct run_options *options, unsigned wants, struct has
     session.plans = plans;
     session.plan_count = 0;
     backend.make_stage = jail_audit_new;
+
     if (enforcer) {
         backend.name = "bpf";
         backend.recorder.forbidden = enforcer_forbidden(enforcer);
         plans[session.plan_count++] = enforcer_plan(enforcer);
     }
-    /* These two come early, while there are no threads to lose in their forks. */
+    /* The backend and the core dumper fork, so they start before any collector has made a thread. */
     plans[session.plan_count++] = backend_plan(&backend);
     if (options->cores)
         plans[session.plan_count++] = core_dumper_plan(options->cores);
@@ -118,14 +129,17 @@ static int collect(const struct run_options *options, unsigned wants, struct has
         plans[session.plan_count++] = capture_tree_plan(&capture);
     if (!options->no_profile)
         plans[session.plan_count++] = profiler_plan(&profiler);
+
     if (!options->logs.count)
         return session_run(&session, hash_stage_sink(stage), ending);
+
     AUTO(logs) struct logs *logs = logs_new(&options->logs, options->evidence);
-    return !logs || session_run(&session, logs_sink(logs), ending) < 0
-               ? -1
-               : logs_merge(logs, hash_stage_sink(stage), session.warn);
+    if (!logs || session_run(&session, logs_sink(logs), ending) < 0)
+        return -1;
+    return logs_merge(logs, hash_stage_sink(stage), session.warn);
 }
 
+/* Whether the command failed although no claim says how it should exit. */
 static bool needs_exit_claim(const claims *list, const struct ending *ending)
 {
     vec_each(claim, list)
@@ -173,24 +187,24 @@ static void check_scratch(const struct run_options *options)
     options->session.warn(error_message());
 }
 
-static int look_afterwards(const struct run_options *options, const struct credentials *credentials,
-                           struct hashing *hashing, struct cancellation *cancellation, struct sink *sink)
+static int scan_afterwards(const struct run_options *options, const struct credentials *credentials,
+                           struct hash_worker *worker, struct cancellation *cancellation, struct sink *sink)
 {
     flush_evidence(options);
-    if (hashing_scan(hashing, WHEN_AFTER) < 0)
+    if (hash_worker_scan(worker, WHEN_AFTER) < 0)
         return -1;
     flush_evidence(options);
 
     if (options->check) {
         if (run_check(options, credentials, cancellation, sink) < 0)
             return -1;
-        /* What half a check has made says nothing about the command. */
+        /* The files that an interrupted check leaves say nothing about the command. */
         if (cancellation_is_requested(cancellation))
-            return hashing_give_up(hashing);
-        hash_stage_forget(hashing_stage(hashing));
+            return hash_worker_abandon(worker);
+        hash_stage_forget(hash_worker_stage(worker));
         flush_evidence(options);
     }
-    return hashing_scan(hashing, WHEN_CHECKED);
+    return hash_worker_scan(worker, WHEN_CHECKED);
 }
 
 int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
@@ -202,6 +216,7 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     AUTO_FREE char *directory = getcwd(NULL, 0);
     if (!directory)
         return fail_errno("cannot find the working directory");
+
     if ((options->enforce && check_enforcing(options, &set->list) < 0) ||
         credentials_find(options->session.target.user, &credentials) < 0 ||
         cancellation_open(&cancellation, options->session.target.grace) < 0)
@@ -214,13 +229,15 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     if (plan_patterns(&plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH) < 0)
         return -1;
     if (plan.pairings.count)
+        /* Warns if there is no scratch space for comparing contents. The other claims can do without it. */
         check_scratch(options);
+
     struct sink *sink = judge_sink(judge);
     AUTO(enforcer) struct enforcer *enforcer =
         options->enforce ? enforcer_new(&set->list, anchor, sink) : NULL;
-    AUTO(hashing) struct hashing *hashing =
-        hashing_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
-    if (hashing_scan(hashing, WHEN_BEFORE) < 0)
+    AUTO(hash_worker) struct hash_worker *worker =
+        hash_worker_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
+    if (hash_worker_scan(worker, WHEN_BEFORE) < 0)
         return -1;
 
     struct ending *ending = &result->ending;
@@ -228,17 +245,17 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
         options->session.warn("the run was cancelled before the command had started");
         *ending =
             (struct ending){.reason = "interrupted", .has_status = true, .wait_status = cancellation.signal};
-        if (hashing_give_up(hashing) < 0)
+        if (hash_worker_abandon(worker) < 0)
             return -1;
     } else {
-        if (collect(options, claims_wants(&set->list), hashing_stage(hashing), enforcer,
+        if (collect(options, claims_wants(&set->list), hash_worker_stage(worker), enforcer,
                     &cancellation.original_mask, ending) < 0)
             return -1;
         cancellation_note(&cancellation, ending->cancelled_by, ending->cancelled_at);
-        if (look_afterwards(options, &credentials, hashing, &cancellation, sink) < 0)
+        if (scan_afterwards(options, &credentials, worker, &cancellation, sink) < 0)
             return -1;
     }
-    result->left_thread = hashing_left_thread(hashing);
+    result->left_thread = hash_worker_left_thread(worker);
 
     if (needs_exit_claim(&set->list, ending) &&
         claims_append(set, "exit 0  # implied by ks-run", "--claim") < 0)

@@ -25,7 +25,7 @@ struct run_options {
 
 struct run_result {
     struct ending ending;
-    bool left_thread; /* a cancelled hashing is still at work, so the process must end with _exit() */
+    bool left_thread; /* an abandoned scan is still running, so the process must end with _exit() */
 };
 
 /* The evidence goes through `judge`. If the command fails and no claim allows that, `exit 0` joins the
