@@ -1,4 +1,6 @@
+/* ks-cat(1): merges, filters, replays and converts events. */
 #include "cli/tool.h"
+#include "evidence/filter.h"
 #include "evidence/replay/pace.h"
 #include "evidence/replay/perfetto.h"
 #include "evidence/replay/playback.h"
@@ -6,7 +8,7 @@
 
 static struct filter_options conditions;
 static struct output_options output;
-static const char *replay, *at;
+static const char *replay_speed, *at_time;
 static bool play_output;
 
 static const struct option_spec options[] = {
@@ -50,7 +52,7 @@ static const struct option_spec options[] = {
      .help = "up to this date, or this long after the start"},
     {.name = "replay",
      .kind = OPTION_OPTIONAL,
-     .value = &replay,
+     .value = &replay_speed,
      .argument = "SPEED",
      .help = "emit events at their recorded pace, times SPEED"},
     {.name = "output",
@@ -59,7 +61,7 @@ static const struct option_spec options[] = {
      .help = "play back what the command printed"},
     {.name = "at",
      .kind = OPTION_TEXT,
-     .value = &at,
+     .value = &at_time,
      .argument = "TIME",
      .help = "show the processes, open files and connections at TIME"},
     {0},
@@ -70,43 +72,64 @@ static const struct tool tool = {.name = "ks-cat",
                                  .summary = "Merge, filter, replay and convert events.",
                                  .options = options};
 
-static int show_moment(struct filter_io *io, struct sink *sink)
+static int show_process_state(struct input *input, struct sink *sink)
 {
-    struct moment moment;
-    if (moment_parse(at, &moment) < 0)
+    struct time_arg when;
+    if (time_arg_parse(at_time, &when) < 0)
         return fail_in("--at");
-    AUTO(still) struct still *still = still_new(moment);
-    return input_drain(io->input, still_sink(still)) < 0 ? -1 : still_report(still, sink);
+
+    AUTO(process_state) struct process_state *state = process_state_new(when);
+    if (input_drain(input, process_state_sink(state)) < 0)
+        return -1;
+    return process_state_report(state, sink);
 }
 
-static int copy(struct filter_io *io)
+static void check_views(const struct output *out)
+{
+    bool bad_playback = play_output && (tool_wants(&output, "perfetto") || output_format(out) != FORMAT_TEXT);
+    bool bad_at = at_time && (play_output || replay_speed || output_is_evidence(out));
+    if (bad_playback || bad_at)
+        usage_error(
+            "--output and --at are views for people: they do not go together, or with a format for evidence");
+}
+
+/* Events pass from the input through --at, the filter and --replay to the output. The chain is built
+ * backwards. */
+static int copy_events(struct filter_io *io)
 {
     AUTO(playback) struct playback playback = {.output = io->output};
     AUTO(perfetto) struct perfetto trace = {.output = io->output};
-    bool tracing = tool_wants(&output, "perfetto");
-    struct sink *sink = play_output ? playback_sink(&playback)
-                        : tracing   ? perfetto_sink(&trace)
-                                    : output_sink(io->output);
-    struct pacer pacer = {.speed = 1, .next = sink, .idle = output_idle_hook(io->output)};
-    if (replay && parse_speed(replay, &pacer.speed) < 0)
-        return fail_in("--replay");
-    if ((play_output && (tracing || output_format(io->output) != FORMAT_TEXT)) ||
-        (at && (play_output || replay || output_is_evidence(io->output))))
-        usage_error(
-            "--output and --at are views for people: they do not go together, or with a format for evidence");
-    AUTO(filter) struct filter *filter =
-        filter_new(&conditions, output_is_evidence(io->output), replay ? pacer_sink(&pacer) : sink);
-    if (!filter ||
-        (at ? show_moment(io, filter_sink(filter)) : input_drain(io->input, filter_sink(filter))) < 0)
+    bool wants_trace = tool_wants(&output, "perfetto");
+    struct sink *sink = output_sink(io->output);
+    if (play_output)
+        sink = playback_sink(&playback);
+    else if (wants_trace)
+        sink = perfetto_sink(&trace);
+
+    struct pacer pacer = {.next = sink, .idle = output_idle_hook(io->output)};
+    if (replay_speed) {
+        if (parse_speed(replay_speed, &pacer.speed) < 0)
+            return fail_in("--replay");
+        sink = pacer_sink(&pacer);
+    }
+    check_views(io->output);
+
+    AUTO(filter) struct filter *filter = filter_new(&conditions, output_is_evidence(io->output), sink);
+    if (!filter)
         return -1;
-    return tracing ? perfetto_finish(&trace) : 0;
+    sink = filter_sink(filter);
+
+    int result = at_time ? show_process_state(io->input, sink) : input_drain(io->input, sink);
+    if (result < 0)
+        return -1;
+    return wants_trace ? perfetto_finish(&trace) : 0;
 }
 
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
     AUTO(filter_io) struct filter_io io = {0};
-    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "perfetto") < 0 || copy(&io) < 0)
+    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "perfetto") < 0 || copy_events(&io) < 0)
         return tool_trouble();
     return filter_io_finish(&io, EXIT_FINE);
 }

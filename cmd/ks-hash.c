@@ -1,3 +1,4 @@
+/* ks-hash(1): adds the digests of files to a stream of events. */
 #include <unistd.h>
 
 #include "cli/tool.h"
@@ -39,7 +40,7 @@ static const struct tool tool = {.name = "ks-hash",
                                  .summary = "Hash the files that the evidence says were changed, and others.",
                                  .options = options};
 
-static enum detail detail(void)
+static enum detail chosen_detail(void)
 {
     return plain ? DETAIL_HASH : DETAIL_DECODE;
 }
@@ -50,33 +51,45 @@ static int make_plan(struct hash_plan *plan)
     AUTO_FREE char *directory = getcwd(NULL, 0);
     if (claims_load(&claim_options, NULL, &set) < 0 ||
         plan_patterns(plan, &before, WHEN_BEFORE, DETAIL_HASH) < 0 ||
-        plan_patterns(plan, &after, WHEN_AFTER, detail()) < 0)
+        plan_patterns(plan, &after, WHEN_AFTER, chosen_detail()) < 0)
         return -1;
     claims_plan(&set.list, (struct anchor){directory, getenv("HOME") ?: ""}, plan);
     return 0;
+}
+
+/* If the options name files to hash, evidence is optional, so a terminal is not read. */
+static bool has_input(const strings *operands)
+{
+    bool names_files = before.count || after.count || files.count || claims_given(&claim_options);
+    return operands->count || !names_files || !isatty(STDIN_FILENO);
 }
 
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
     AUTO(hash_plan) struct hash_plan plan = {0};
-    AUTO(filter_io) struct filter_io io = {0};
-    bool has_own_work = before.count || after.count || files.count || claims_given(&claim_options);
-    if (make_plan(&plan) < 0 || !(io.output = tool_open_output(&output, FORMAT_EVENTS, "", &operands)))
+    if (make_plan(&plan) < 0)
+        return tool_trouble();
+
+    AUTO(filter_io) struct filter_io io = {.output = tool_open_output(&output, FORMAT_EVENTS, "", &operands)};
+    if (!io.output)
         return tool_trouble();
     struct sink *out = output_sink(io.output);
     AUTO(hash_stage) struct hash_stage *stage = hash_stage_new(&plan, out, output_is_evidence(io.output));
-    /* Before the input is opened: that waits for the command to start. */
+
+    /* Scan before opening the input, because opening a pipe waits until the command has started. */
     if (hash_stage_scan(stage, WHEN_BEFORE) < 0)
         return tool_trouble();
-    if ((operands.count || !has_own_work || !isatty(STDIN_FILENO)) &&
+
+    if (has_input(&operands) &&
         (filter_io_open_input(&io, &operands) < 0 || input_drain(io.input, hash_stage_sink(stage)) < 0))
         return tool_trouble();
     if (hash_stage_other_host(stage))
         notice("this was recorded on %s or before a reboot, so its files are not hashed",
                hash_stage_other_host(stage));
+
     if (hash_stage_scan(stage, WHEN_AFTER) < 0 || hash_stage_scan(stage, WHEN_CHECKED) < 0 ||
-        hash_files(&files, detail(), out) < 0)
+        hash_files(&files, chosen_detail(), out) < 0)
         return tool_trouble();
     return filter_io_finish(&io, EXIT_FINE);
 }

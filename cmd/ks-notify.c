@@ -1,3 +1,4 @@
+/* ks-notify(1): sends signals to Prometheus, Slack and PagerDuty. */
 #include "base/units.h"
 #include "cli/tool.h"
 #include "signal/notify/notifier.h"
@@ -44,11 +45,11 @@ static const struct tool tool = {.name = "ks-notify",
                                  .summary = "Send signals to Prometheus, Slack and PagerDuty.",
                                  .options = options};
 
-/* An argument could be read by every user of the host. */
-static const char *secret(bool wanted, const char *variable)
+/* Secrets come from the environment, because every user of the host can read our arguments. */
+static const char *require_secret(const char *variable)
 {
-    const char *value = wanted ? getenv(variable) : NULL;
-    if (wanted && (!value || !*value))
+    const char *value = getenv(variable);
+    if (!value || !*value)
         usage_error("%s is not set", variable);
     return value;
 }
@@ -56,17 +57,21 @@ static const char *secret(bool wanted, const char *variable)
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
-    AUTO(filter_io) struct filter_io io = {0};
     if (!notify.listen && !notify.textfile && !slack && !pagerduty)
         usage_error("say where to: --listen, --textfile, --slack or --pagerduty");
-    notify.slack_url = secret(slack, "SLACK_WEBHOOK_URL");
-    notify.pagerduty_key = secret(pagerduty, "PAGERDUTY_ROUTING_KEY");
-    if (!(io.output = tool_open_output(&output, FORMAT_TEXT, "", &operands)))
+    if (slack)
+        notify.slack_url = require_secret("SLACK_WEBHOOK_URL");
+    if (pagerduty)
+        notify.pagerduty_key = require_secret("PAGERDUTY_ROUTING_KEY");
+
+    AUTO(filter_io) struct filter_io io = {.output = tool_open_output(&output, FORMAT_TEXT, "", &operands)};
+    if (!io.output)
         return tool_trouble();
     AUTO(notifier) struct notifier *notifier = notifier_start(&notify, filter_io_passthrough(&io));
     if (!notifier || filter_io_open_input(&io, &operands) < 0 ||
         input_drain(io.input, notifier_sink(notifier)) < 0)
         return tool_trouble();
+
     int code = filter_io_finish(&io, EXIT_FINE);
     return notifier_finish(notifier) < 0 ? tool_trouble() : code;
 }

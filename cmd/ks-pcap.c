@@ -1,3 +1,4 @@
+/* ks-pcap(1): captures packets, imports a capture file, or exports the packets in evidence. */
 #include <unistd.h>
 
 #include "cli/collect.h"
@@ -54,64 +55,94 @@ static const struct tool tool = {
 static struct filter_io io;
 static struct pcapng pcapng;
 
-static int show(struct sink *sink, const struct event *event)
+static bool is_shown_in_text(const struct event *event)
 {
-    AUTO(buf) struct buf blocks = {0};
+    if (event->type == EVENT_PACKET)
+        return show_packets;
+    if (event->type == EVENT_BLIND || event->type == EVENT_LOST)
+        return true;
+
+    const struct schema *schema = schema_of(event->type);
+    return schema && (schema->aspects & ASPECT_PACKETS);
+}
+
+static int write_event(struct sink *sink, const struct event *event)
+{
     if (tool_wants(&output, "pcapng")) {
+        AUTO(buf) struct buf blocks = {0};
         pcapng_add(&pcapng, event, &blocks);
         return output_write(io.output, buf_bytes(&blocks));
     }
-    const struct schema *schema = schema_of(event->type);
-    bool wanted = event->type == EVENT_PACKET ? show_packets
-                                              : event->type == EVENT_BLIND || event->type == EVENT_LOST ||
-                                                    (schema && schema->aspects & ASPECT_PACKETS);
-    return wanted || output_format(io.output) != FORMAT_TEXT
-               ? output_sink(io.output)->take(output_sink(io.output), event)
-               : 0;
+
+    if (output_format(io.output) == FORMAT_TEXT && !is_shown_in_text(event))
+        return 0;
+    return output_sink(io.output)->take(output_sink(io.output), event);
 }
 
-static int convert(const strings *operands, struct sink *sink)
+static int export_evidence(const strings *operands, struct sink *sink)
 {
-    if (!import)
-        return filter_io_open(&io, operands, &output, FORMAT_TEXT, "pcapng") < 0 ||
-                       input_drain(io.input, sink) < 0
-                   ? tool_trouble()
-                   : filter_io_finish(&io, EXIT_FINE);
-    io.output =
-        tool_open_output(&output, FORMAT_EVENTS, "pcapng", &(strings){.at = (char **)&import, .count = 1});
-    int damaged = io.output ? capture_import(import, &capture, sink) : -1;
-    if (damaged > 0)
+    if (filter_io_open(&io, operands, &output, FORMAT_TEXT, "pcapng") < 0 || input_drain(io.input, sink) < 0)
+        return tool_trouble();
+    return filter_io_finish(&io, EXIT_FINE);
+}
+
+static int import_file(struct sink *sink)
+{
+    strings inputs = {.at = (char **)&import, .count = 1};
+    io.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", &inputs);
+    if (!io.output)
+        return tool_trouble();
+
+    int damaged = capture_import(import, &capture, sink);
+    if (damaged < 0)
+        return tool_trouble();
+    if (damaged)
         notice("%s", error_message());
-    return damaged < 0 ? tool_trouble() : filter_io_finish(&io, damaged ? EXIT_UNDECIDED : EXIT_FINE);
+    return filter_io_finish(&io, damaged ? EXIT_UNDECIDED : EXIT_FINE);
+}
+
+static int capture_live(struct sink *sink)
+{
+    io.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", NULL);
+    if (!io.output)
+        return collect_trouble();
+
+    struct collector_plan plan =
+        capture.interface ? capture_interface_plan(&capture) : capture_tree_plan(&capture);
+    return collect_into(&session, plan, io.output, sink, NULL);
 }
 
 static int run(strings *operands)
 {
-    struct sink sink = {show};
-    bool collecting = collect_wanted(&session.target, operands);
+    struct sink sink = {write_event};
+    bool has_target = collect_parse_target(&session.target, operands);
     if (!import && operands->count == 1 && capture_file_detect(operands->at[0]))
         import = operands->at[0];
-    if (import && (collecting || capture.interface))
-        usage_error("import a capture or make one, not both");
-    if (!collecting && !capture.interface && !import && capture.filter)
+
+    if (has_target || capture.interface) {
+        if (import)
+            usage_error("import a capture or make one, not both");
+        session.target.whole_host = !has_target;
+        return capture_live(&sink);
+    }
+    if (import)
+        return import_file(&sink);
+
+    if (capture.filter)
         usage_error("--filter applies to capturing and importing; use ks-cat on evidence");
-    if (!collecting && !capture.interface)
-        return convert(operands, &sink);
-    session.target.whole_host = !collecting;
-    if (!(io.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", NULL)))
-        return collect_trouble();
-    return collect_into(&session, (capture.interface ? capture_interface_plan : capture_tree_plan)(&capture),
-                        io.output, &sink, NULL);
+    return export_evidence(operands, &sink);
 }
 
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
-    capture.flows.keep_payload = capture.need_payload = !headers_only;
+    capture.flows.keep_payload = !headers_only;
+    capture.need_payload = !headers_only;
     if (!output.format && output.path && ends_with(output.path, ".pcapng"))
         output.format = "pcapng";
     if (tool_wants(&output, "pcapng") && !output.path && isatty(STDOUT_FILENO))
         usage_error("pcapng is binary; use -o FILE or a pipe");
+
     int code = run(&operands);
     filter_io_cleanup(&io);
     return code;

@@ -1,3 +1,4 @@
+/* ks-redact(1): removes secrets from evidence. */
 #include <stdio.h>
 
 #include "cli/tool.h"
@@ -35,6 +36,7 @@ int main(int argc, char **argv)
     if (filter_io_open(&io, &operands, &output, FORMAT_EVENTS, "") < 0 ||
         redact(io.input, &redaction, io.output, &summary) < 0)
         return tool_trouble();
+
     int code = filter_io_finish(&io, EXIT_FINE);
     if (!quiet && code != EXIT_TROUBLE)
         fputs(buf_text(&summary), stderr);

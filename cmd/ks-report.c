@@ -1,3 +1,4 @@
+/* ks-report(1): judges evidence and writes a report for a person. */
 #include "cli/judging.h"
 #include "report/summary/report_data.h"
 
@@ -24,7 +25,14 @@ static int print_report(struct output *out, const struct report_data *report)
         report_markdown(&text, report);
     else
         report_text(&text, report, output_has_colour(out));
-    return judging_tell(out, EVENT_REPORT, report->model, buf_bytes(&text));
+    return judging_print_document(out, EVENT_REPORT, report->model, buf_bytes(&text));
+}
+
+static const char *format_from_extension(const char *path)
+{
+    if (ends_with(path, ".html"))
+        return "html";
+    return ends_with(path, ".md") ? "markdown" : NULL;
 }
 
 int main(int argc, char **argv)
@@ -33,12 +41,12 @@ int main(int argc, char **argv)
     AUTO(claim_set) struct claim_set set = {0};
     AUTO(filter_io) struct filter_io io = {0};
     if (!output.format && output.path)
-        output.format = ends_with(output.path, ".html") ? "html"
-                        : ends_with(output.path, ".md") ? "markdown"
-                                                        : NULL;
+        output.format = format_from_extension(output.path);
+
     if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "markdown md html") < 0 ||
         claims_load(&claim_options, input_claims(io.input), &set) < 0)
         return tool_trouble();
+
     AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     AUTO(report_data) struct report_data report;
     report_data_init(&report, judge_model(judge), judge_sink(judge));
@@ -46,6 +54,9 @@ int main(int argc, char **argv)
         judge_keep_stacks(judge);
     if (input_drain(io.input, &report.sink) < 0 || judge_decide(judge) < 0)
         return tool_trouble();
+
     lines_finish(&report.tail.lines);
-    return print_report(io.output, &report) < 0 ? tool_trouble() : filter_io_finish(&io, EXIT_FINE);
+    if (print_report(io.output, &report) < 0)
+        return tool_trouble();
+    return filter_io_finish(&io, EXIT_FINE);
 }

@@ -1,3 +1,4 @@
+/* ks-watch(1): reports the telemetry of the whole host, and can keep a rolling history of it. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -5,6 +6,9 @@
 #include "base/units.h"
 #include "cli/tool.h"
 #include "collect/watch/watch.h"
+
+#define MIN_INTERVAL (10 * MILLISECOND)
+#define DEFAULT_KEEP HOUR
 
 static struct watch_options watch = {.ready_fd = -1, .warn = notice_text};
 static struct output_options output;
@@ -58,7 +62,8 @@ static bool wants_output(void)
            (fstat(STDOUT_FILENO, &status) == 0 && S_ISFIFO(status.st_mode));
 }
 
-/* The watcher is a collector throughout. Its history goes back to the invoker's rights for each file. */
+/* watch_run() collects throughout, so it runs as root. It switches to the invoker's rights for its history
+ * files. */
 static int watch_as_root(struct output *out)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
@@ -68,17 +73,23 @@ static int watch_as_root(struct output *out)
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
-    AUTO(output) struct output *out = NULL;
     if (operands.count)
         usage_error("it takes no operands; ks-record records a command");
     if (watch.keep && !watch.directory)
         usage_error("--keep needs --dir");
-    if (watch.interval && watch.interval < 10 * MILLISECOND)
+    if (watch.interval && watch.interval < MIN_INTERVAL)
         usage_error("--interval must be at least 10ms");
-    watch.keep = watch.keep ?: SECOND * 60 * 60;
-    if ((wants_output() && !(out = tool_open_output(&output, FORMAT_EVENTS, "", NULL))) ||
-        (out && output_keep_partial(out, false) < 0) || watch_as_root(out) < 0 ||
-        (out && output_finish(out) < 0))
+    if (!watch.keep)
+        watch.keep = DEFAULT_KEEP;
+
+    AUTO(output) struct output *out = NULL;
+    if (wants_output()) {
+        out = tool_open_output(&output, FORMAT_EVENTS, "", NULL);
+        if (!out || output_keep_partial(out, false) < 0)
+            return tool_trouble();
+    }
+
+    if (watch_as_root(out) < 0 || (out && output_finish(out) < 0))
         return tool_trouble();
     return EXIT_FINE;
 }

@@ -14,7 +14,6 @@
 #define UTF16LE_BOM "\xff\xfe"
 #define UTF16BE_BOM "\xfe\xff"
 
-#define UTF8_MAX_LENGTH 4
 #define LAST_CODE_POINT 0x10ffff
 #define FIRST_SUPPLEMENTARY 0x10000 /* the first code point that needs two UTF-16 surrogates */
 #define FIRST_HIGH_SURROGATE 0xd800

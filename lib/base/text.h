@@ -3,6 +3,8 @@
 
 #include "base/buf.h"
 
+#define UTF8_MAX_LENGTH 4
+
 /* The length of the valid UTF-8 sequence at `text`, or 0. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *code_point);
 void utf8_encode(struct buf *out, uint32_t value);

@@ -1,17 +1,19 @@
+/* The main flow of the tools that wrap a command or attach to processes. */
 #include "cli/collect.h"
 
 #include "base/file.h"
 #include "base/text.h"
 
-#define EXIT_TIMED_OUT 124
+#define EXIT_TIMED_OUT 124 /* as timeout(1) */
 
 void collect_check_target(const struct target_options *target)
 {
     int given =
         (target->command.count > 0) + (target->pid > 0) + (target->cgroup != NULL) + target->whole_host;
-    if (given != 1)
-        usage_error(given ? "give a command or something to attach to, not both"
-                          : "no command to run; put it after --");
+    if (given == 0)
+        usage_error("no command to run; put it after --");
+    if (given > 1)
+        usage_error("give a command or something to attach to, not both");
 }
 
 int collect_prepare(struct session_options *options, struct output *output, bool delayed)
@@ -57,15 +59,15 @@ int collect_trouble(void)
     return EXIT_WRAPPER_TROUBLE;
 }
 
-bool collect_wanted(struct target_options *target, strings *operands)
+bool collect_parse_target(struct target_options *target, strings *operands)
 {
     options_take_command(operands, &target->command);
-    bool wanted = target->command.count || target->pid || target->cgroup || target->whole_host;
-    if (wanted && operands->count)
+    bool has_target = target->command.count || target->pid || target->cgroup || target->whole_host;
+    if (has_target && operands->count)
         usage_error("give evidence to read or something to record, not both");
-    if (!wanted && operands->count && !streq(operands->at[0], "-") && !file_exists(operands->at[0]))
+    if (!has_target && operands->count && !streq(operands->at[0], "-") && !file_exists(operands->at[0]))
         usage_error("%s: %s; to run a command, put -- before it", operands->at[0], strerror(errno));
-    return wanted;
+    return has_target;
 }
 
 void collect_check_frequency(int64_t frequency, int limit)
@@ -74,22 +76,35 @@ void collect_check_frequency(int64_t frequency, int limit)
         usage_error("--frequency must be between 1 and %d", limit);
 }
 
+static int run_session(struct session_options *options, struct output *output, struct sink *sink,
+                       int (*conclude)(struct output *output), struct ending *ending)
+{
+    if (collect_prepare(options, output, false) < 0 || session_run(options, sink, ending) < 0)
+        return -1;
+    if (conclude && conclude(output) < 0)
+        return -1;
+    return output_finish(output);
+}
+
 int collect_into(const struct session_options *given, struct collector_plan plan, struct output *output,
                  struct sink *sink, int (*conclude)(struct output *output))
 {
-    struct session_options completed = *given, *options = &completed;
-    struct ending ending;
-    collect_check_target(&options->target);
+    collect_check_target(&given->target);
     plan.required = true;
-    options->plans = &plan;
-    options->plan_count = 1;
+
+    struct session_options options = *given;
+    options.plans = &plan;
+    options.plan_count = 1;
+
+    /* If nothing stands between the session and the output, its stream is copied without being decoded. */
     if (!conclude && sink == output_sink(output) && output_is_evidence(output)) {
-        options->copy = output_copy_stream;
-        options->copy_context = output;
+        options.copy = output_copy_stream;
+        options.copy_context = output;
     }
-    if (collect_prepare(options, output, false) < 0 || session_run(options, sink, &ending) < 0 ||
-        (conclude && conclude(output) < 0) || output_finish(output) < 0)
-        return options->target.command.count ? collect_trouble() : tool_trouble();
-    collect_report(options, &ending);
+
+    struct ending ending;
+    if (run_session(&options, output, sink, conclude, &ending) < 0)
+        return options.target.command.count ? collect_trouble() : tool_trouble();
+    collect_report(&options, &ending);
     return collect_exit_code(&ending);
 }

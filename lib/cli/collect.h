@@ -1,9 +1,10 @@
-/* What the tools that wrap a command or attach to processes share. */
+/* The options and the main flow that are shared by the tools that wrap a command or attach to processes. */
 #pragma once
 
 #include "cli/tool.h"
 #include "collect/session/session.h"
 
+/* A wrapper exits with its command's code, so it reports its own failure with this one, as env(1) does. */
 #define EXIT_WRAPPER_TROUBLE 125
 
 #define SESSION_DEFAULTS \
@@ -13,19 +14,28 @@
 
 /* clang-format off */
 #define COMMAND_OPTIONS(session) \
-    {"user", 0, OPTION_TEXT, &(session).target.user, "USER", "run the command as USER (default: whoever called sudo)"}, \
-    {"timeout", 0, OPTION_DURATION, &(session).target.timeout, "TIME", "end the run after TIME"}, \
-    {"grace", 0, OPTION_DURATION, &(session).target.grace, "TIME", "wait so long for what outlives the command (2s)"}, \
-    {"spool", 0, OPTION_SIZE, &(session).spool_limit, "SIZE", "hold up to SIZE for a slow reader (1G)"}, \
-    {"ready-fd", 0, OPTION_NUMBER, &(session).ready_fd, "N", "write a newline to descriptor N once attached"}
+    {.name = "user", .kind = OPTION_TEXT, .value = &(session).target.user, .argument = "USER", \
+     .help = "run the command as USER (default: whoever called sudo)"}, \
+    {.name = "timeout", .kind = OPTION_DURATION, .value = &(session).target.timeout, .argument = "TIME", \
+     .help = "end the run after TIME"}, \
+    {.name = "grace", .kind = OPTION_DURATION, .value = &(session).target.grace, .argument = "TIME", \
+     .help = "wait so long for what outlives the command (2s)"}, \
+    {.name = "spool", .kind = OPTION_SIZE, .value = &(session).spool_limit, .argument = "SIZE", \
+     .help = "hold up to SIZE for a slow reader (1G)"}, \
+    {.name = "ready-fd", .kind = OPTION_NUMBER, .value = &(session).ready_fd, .argument = "N", \
+     .help = "write a newline to descriptor N once attached"}
 
 #define ATTACH_OPTIONS(session) \
-    {"pid", 'p', OPTION_NUMBER, &(session).target.pid, "PID", "attach to a running process and its descendants"}, \
-    {"cgroup", 0, OPTION_TEXT, &(session).target.cgroup, "DIR", "attach to the processes of a cgroup"}
+    {.name = "pid", .letter = 'p', .kind = OPTION_NUMBER, .value = &(session).target.pid, .argument = "PID", \
+     .help = "attach to a running process and its descendants"}, \
+    {.name = "cgroup", .kind = OPTION_TEXT, .value = &(session).target.cgroup, .argument = "DIR", \
+     .help = "attach to the processes of a cgroup"}
 
 #define BACKEND_OPTIONS(backend) \
-    {"backend", 0, OPTION_TEXT, &(backend).name, "BACKEND", "auto (eBPF if allowed, else strace), bpf or strace"}, \
-    {"buffer", 0, OPTION_SIZE, &(backend).recorder.buffer, "SIZE", "size of the kernel's ring buffer (8M)"}
+    {.name = "backend", .kind = OPTION_TEXT, .value = &(backend).name, .argument = "BACKEND", \
+     .help = "auto (eBPF if allowed, else strace), bpf or strace"}, \
+    {.name = "buffer", .kind = OPTION_SIZE, .value = &(backend).recorder.buffer, .argument = "SIZE", \
+     .help = "size of the kernel's ring buffer (8M)"}
 /* clang-format on */
 
 #define BACKEND_DEFAULTS \
@@ -35,17 +45,24 @@
 
 /* Exits with a usage error unless exactly one target was given. */
 void collect_check_target(const struct target_options *target);
-/* Completes the options. `output` is where the events will go, or NULL. For `delayed`, see
- * output_keep_partial(). */
+/*
+ * Connects the session's options to `output`, which is where the events will go and may be NULL. For
+ * `delayed`, see output_keep_partial().
+ */
 int collect_prepare(struct session_options *options, struct output *output, bool delayed);
-/* Tells the user of anything unusual about the end. */
+/* Prints anything unusual about how the session ended: a failed exec, a timeout, survivors or lost events. */
 void collect_report(const struct session_options *options, const struct ending *ending);
-/* For a tool that also reads evidence: takes the command from the operands, and says whether there is a
- * target. */
-bool collect_wanted(struct target_options *target, strings *operands);
+/*
+ * For a tool that either records or reads evidence. Moves the command from `operands` to `target`, and
+ * returns whether there is anything to record.
+ */
+bool collect_parse_target(struct target_options *target, strings *operands);
+/* Exits with a usage error unless `frequency` is between 1 and `limit`. */
 void collect_check_frequency(int64_t frequency, int limit);
-/* Runs one collector into `sink`, calls `conclude` unless it is NULL, finishes `output`, and returns the exit
- * code. */
+/*
+ * Runs a session with one collector, whose events go to `sink`. Then it calls `conclude` unless that is NULL,
+ * finishes `output`, and returns the tool's exit code.
+ */
 int collect_into(const struct session_options *given, struct collector_plan plan, struct output *output,
                  struct sink *sink, int (*conclude)(struct output *output));
 /* The exit code of a wrapper: the command's own. */

@@ -1,3 +1,4 @@
+/* Prints verdicts in each format, and turns them into an exit code. */
 #include "cli/judging.h"
 
 #include "report/verdicts.h"
@@ -6,9 +7,10 @@
 
 int judging_print(struct output *output, const struct output_options *options, const struct model *model)
 {
-    AUTO(buf) struct buf text = {0};
     if (output_is_evidence(output))
         return 0;
+
+    AUTO(buf) struct buf text = {0};
     if (output_format(output) == FORMAT_JSON)
         verdicts_json(&text, model);
     else if (tool_wants(options, "tap"))
@@ -20,7 +22,8 @@ int judging_print(struct output *output, const struct output_options *options, c
     return output_write(output, buf_bytes(&text));
 }
 
-int judging_tell(struct output *output, enum event_type type, const struct model *model, struct bytes text)
+int judging_print_document(struct output *output, enum event_type type, const struct model *model,
+                           struct bytes text)
 {
     if (output_format(output) == FORMAT_TEXT)
         return output_write(output, text);
@@ -30,13 +33,14 @@ int judging_tell(struct output *output, enum event_type type, const struct model
 
 void judging_report_restraints(const struct model *model, bool failed)
 {
-    /* The last are the likeliest cause. */
-    for (size_t i = model->denials.count - MIN(model->denials.count, DENIALS_SHOWN);
-         failed && i < model->denials.count; i++) {
+    /* The last denials are the likeliest cause of the failure. */
+    size_t shown_count = failed ? MIN(model->denials.count, DENIALS_SHOWN) : 0;
+    for (size_t i = model->denials.count - shown_count; i < model->denials.count; i++) {
         const struct denied_fields *denial = &model->denials.at[i]->denied;
         notice("the jail denied: %s %s%s; %s would allow it", denial->action, denial->path, denial->address,
                denial->grant);
     }
+
     if (model->breach)
         notice("the command was killed for breaking: %s", model->breach->breach.claim);
 }
@@ -44,5 +48,7 @@ void judging_report_restraints(const struct model *model, bool failed)
 enum exit_code judging_exit_code(const struct model *model)
 {
     struct tally tally = tally_verdicts(&model->verdicts);
-    return tally.failed ? EXIT_FAILED : tally.unknown ? EXIT_UNDECIDED : EXIT_FINE;
+    if (tally.failed)
+        return EXIT_FAILED;
+    return tally.unknown ? EXIT_UNDECIDED : EXIT_FINE;
 }

@@ -9,8 +9,10 @@
 
 /* Prints the model's verdicts in the format asked for. An output of events already has them. */
 int judging_print(struct output *output, const struct output_options *options, const struct model *model);
-/* Prints a prompt or a report: as it is, or as one event of `type`. */
-int judging_tell(struct output *output, enum event_type type, const struct model *model, struct bytes text);
-/* Says on standard error why the command was killed and, if it `failed`, what a jail denied it. */
+/* Prints a prompt or a report: as it is to a text output, and otherwise as one event of `type`. */
+int judging_print_document(struct output *output, enum event_type type, const struct model *model,
+                           struct bytes text);
+/* Prints the claim for which the command was killed, if any. If it `failed`, also prints what a jail denied.
+ */
 void judging_report_restraints(const struct model *model, bool failed);
 enum exit_code judging_exit_code(const struct model *model);

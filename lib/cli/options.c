@@ -1,3 +1,4 @@
+/* Parses a tool's command line with getopt_long(), prints its --help, and prints its messages. */
 #include "cli/options.h"
 
 #include <fcntl.h>
@@ -13,12 +14,14 @@
 #include "base/text.h"
 #include "base/units.h"
 
+/* getopt_long() returns this plus the index for a long option, which no short option can be. */
 #define FIRST_LONG_CODE 256
+#define HELP_COLUMN 28
 
-typedef VEC(struct option_spec) specs;
+typedef VEC(struct option_spec) option_list;
 
 static const char *tool_name = "ks";
-static size_t words_after_separator;
+static size_t words_after_separator; /* how many arguments follow the first "--" */
 
 static PRINTF(1, 0) void vnotice(const char *format, va_list arguments)
 {
@@ -46,23 +49,26 @@ void usage_error(const char *format, ...)
     vnotice(format, arguments);
     va_end(arguments);
     fprintf(stderr, "Try '%s --help'.\n", tool_name);
-    exit(2);
+    exit(EXIT_TROUBLE);
 }
 
-static void print_help(const struct tool *tool, const specs *all)
+static void print_help(const struct tool *tool, const option_list *all)
 {
     printf("Usage: %s %s\n%s\n\n", tool->name, tool->usage, tool->summary);
     vec_each(spec, all) {
-        int width =
-            spec->letter ? printf("  -%c, --%s", spec->letter, spec->name) : printf("      --%s", spec->name);
+        int width;
+        if (spec->letter)
+            width = printf("  -%c, --%s", spec->letter, spec->name);
+        else
+            width = printf("      --%s", spec->name);
         if (spec->argument)
             width += printf(spec->kind == OPTION_OPTIONAL ? "[=%s]" : " %s", spec->argument);
-        printf("%*s%s\n", MAX(28 - width, 2), "", spec->help);
+        printf("%*s%s\n", MAX(HELP_COLUMN - width, 2), "", spec->help);
     }
     printf("\nSee %s(1), and ks(7) for how the tools fit together.\n", tool->name);
 }
 
-static int store(const struct option_spec *spec, const char *argument)
+static int store_option(const struct option_spec *spec, const char *argument)
 {
     switch (spec->kind) {
     case OPTION_FLAG:
@@ -85,14 +91,16 @@ static int store(const struct option_spec *spec, const char *argument)
     }
 }
 
-static _Noreturn void refuse_unknown(const specs *all, const char *word)
+static _Noreturn void refuse_unknown(const option_list *all, const char *word)
 {
     if (!starts_with(word, "--"))
         usage_error("unknown option '-%c'", optopt);
+
     AUTO_FREE char *typed = xmemdup(word + 2, strcspn(word + 2, "="));
     struct suggestion suggestion = {.typed = typed};
     vec_each(spec, all)
         suggestion_offer(&suggestion, spec->name);
+
     if (suggestion.best && streq(suggestion.best, typed))
         usage_error("--%s takes no value", typed);
     if (suggestion.best)
@@ -100,29 +108,42 @@ static _Noreturn void refuse_unknown(const specs *all, const char *word)
     usage_error("unknown option '--%s'", typed);
 }
 
-static void parse_with_getopt(const struct tool *tool, const specs *all, int argc, char **argv)
+/* The `has_arg` of struct option. */
+static int argument_requirement(enum option_kind kind)
 {
-    AUTO_FREE struct option *longs = xcalloc(all->count + 1, sizeof(*longs));
-    AUTO(buf) struct buf letters = {0};
-    buf_puts(&letters, tool->takes_command ? "+:" : ":");
+    if (kind == OPTION_FLAG)
+        return no_argument;
+    return kind == OPTION_OPTIONAL ? optional_argument : required_argument;
+}
+
+static void parse_with_getopt(const struct tool *tool, const option_list *all, int argc, char **argv)
+{
+    AUTO_FREE struct option *long_options = xcalloc(all->count + 1, sizeof(*long_options));
+    AUTO(buf) struct buf short_options = {0};
+
+    /* With "+" the first operand ends the options. With ":" getopt prints nothing, and returns ':' for a
+     * missing value. */
+    buf_puts(&short_options, tool->takes_command ? "+:" : ":");
     for (size_t i = 0; i < all->count; i++) {
         const struct option_spec *spec = &all->at[i];
-        int argument = spec->kind == OPTION_FLAG       ? no_argument
-                       : spec->kind == OPTION_OPTIONAL ? optional_argument
-                                                       : required_argument;
-        longs[i] = (struct option){.name = spec->name, .has_arg = argument, .val = FIRST_LONG_CODE + (int)i};
+        int argument = argument_requirement(spec->kind);
+        long_options[i] =
+            (struct option){.name = spec->name, .has_arg = argument, .val = FIRST_LONG_CODE + (int)i};
         if (spec->letter)
-            buf_printf(&letters, "%c%s", spec->letter, argument ? ":" : "");
+            buf_printf(&short_options, "%c%s", spec->letter, argument ? ":" : "");
     }
-    for (int code; (code = getopt_long(argc, argv, buf_text(&letters), longs, NULL)) != -1;) {
+
+    for (int code; (code = getopt_long(argc, argv, buf_text(&short_options), long_options, NULL)) != -1;) {
         if (code == ':')
             usage_error("%s needs a value", argv[optind - 1]);
         if (code == '?')
             refuse_unknown(all, argv[optind - 1]);
-        vec_each(spec, all)
-            if ((code == spec->letter || code == FIRST_LONG_CODE + (spec - all->at)) &&
-                store(spec, optarg) < 0)
+
+        vec_each(spec, all) {
+            bool selected = code == spec->letter || code == FIRST_LONG_CODE + (spec - all->at);
+            if (selected && store_option(spec, optarg) < 0)
                 usage_error("--%s: %s", spec->name, error_message());
+        }
     }
 }
 
@@ -132,50 +153,58 @@ static void ignore_signal(int signal)
 
 static void prepare_process(void)
 {
-    /* A recorded command of the same user must not be able to reach into us. */
+    /* A recorded command of the same user must not be able to trace us or open our /proc files. */
     prctl(PR_SET_DUMPABLE, 0);
-    /* A closed standard descriptor would be reused for one of our files, which would then get our messages.
-     */
+
+    /* A closed standard descriptor would be reused for one of our files, and our messages would go there. */
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
-            exit(2);
-    /* A file size limit becomes an error that we can report. Unlike SIG_IGN, a handler does not outlive exec.
+            exit(EXIT_TROUBLE);
+
+    /*
+     * Make RLIMIT_FSIZE give EFBIG, which we can report, instead of killing us. A handler is used because the
+     * command would inherit SIG_IGN across exec. If we inherited SIG_IGN ourselves, it stays.
      */
     if (signal(SIGXFSZ, ignore_signal) == SIG_IGN)
         signal(SIGXFSZ, SIG_IGN);
 
     if (rights_init() < 0) {
         notice("%s", error_message());
-        exit(2);
+        exit(EXIT_TROUBLE);
     }
 }
 
 strings options_parse(const struct tool *tool, int argc, char **argv)
 {
     static bool help, version;
-    specs all = {0};
+    static const struct option_spec common_options[] = {
+        {.name = "help", .letter = 'h', .kind = OPTION_FLAG, .value = &help, .help = "show this help"},
+        {.name = "version", .kind = OPTION_FLAG, .value = &version, .help = "show the version"},
+    };
+
     tool_name = tool->name;
     prepare_process();
+
+    option_list all = {0};
     for (const struct option_spec *spec = tool->options; spec->name; spec++)
         vec_push(&all, *spec);
-    vec_push(
-        &all,
-        (struct option_spec){
-            .name = "help", .letter = 'h', .kind = OPTION_FLAG, .value = &help, .help = "show this help"});
-    vec_push(&all,
-             (struct option_spec){
-                 .name = "version", .kind = OPTION_FLAG, .value = &version, .help = "show the version"});
+    for (size_t i = 0; i < LENGTH(common_options); i++)
+        vec_push(&all, common_options[i]);
+
+    /* Count these now, because getopt_long() reorders argv. */
     for (int i = argc - 1; i > 0; i--)
         if (streq(argv[i], "--"))
             words_after_separator = (size_t)(argc - 1 - i);
     parse_with_getopt(tool, &all, argc, argv);
+
     if (help)
         print_help(tool, &all);
     else if (version)
         printf("%s (KernelSight) " VERSION "\n", tool->name);
     free(all.at);
     if (help || version)
-        exit(fflush(stdout) == 0 ? 0 : 2);
+        exit(fflush(stdout) == 0 ? EXIT_FINE : EXIT_TROUBLE);
+
     strings operands = {0};
     for (int i = optind; i < argc; i++)
         strings_add(&operands, argv[i]);

@@ -3,6 +3,14 @@
 
 #include "base/alloc.h"
 
+enum exit_code {
+    EXIT_FINE = 0,
+    EXIT_FAILED = 1, /* a claim failed, or runs differ */
+    EXIT_TROUBLE = 2,
+    EXIT_UNDECIDED = 3, /* the evidence is damaged or cannot decide */
+};
+
+/* Each comment gives the type that option_spec.value points to. */
 enum option_kind {
     OPTION_FLAG,     /* bool */
     OPTION_TEXT,     /* const char * */
@@ -15,10 +23,11 @@ enum option_kind {
 
 struct option_spec {
     const char *name;
-    char letter;
+    char letter; /* the short option, or 0 */
     enum option_kind kind;
     void *value;
-    const char *argument, *help;
+    const char *argument; /* the placeholder in --help, such as "FILE" */
+    const char *help;
 };
 
 struct tool {
@@ -27,13 +36,16 @@ struct tool {
     bool takes_command;                /* the first operand ends the options */
 };
 
-/* Returns the operands. Prints and exits for --help, --version and bad usage. */
+/*
+ * Every main() calls this first. It prepares the process, which includes rights_init(), stores the options,
+ * and returns the operands. It prints and exits for --help, --version and bad usage.
+ */
 strings options_parse(const struct tool *tool, int argc, char **argv);
-/* For a tool that takes either: moves the operands that followed "--" to `command`. */
+/* For a tool that takes evidence or a command: moves the operands that followed "--" to `command`. */
 void options_take_command(strings *operands, strings *command);
-/* Prints the problem with a pointer to --help, and exits with 2. */
+/* Prints the problem with a pointer to --help, and exits with EXIT_TROUBLE. */
 _Noreturn void usage_error(const char *format, ...) PRINTF(1, 2);
 /* Prints one line on standard error, under the tool's name and safe for a terminal. */
 void notice(const char *format, ...) PRINTF(1, 2);
-/* The same, for a library to warn through. */
+/* The same without a format, for use as a `warn` callback. */
 void notice_text(const char *message);

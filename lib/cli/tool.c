@@ -1,3 +1,4 @@
+/* Chooses and opens a tool's output, connects it to the input, and reports errors and damage. */
 #include "cli/tool.h"
 
 #include <stdio.h>
@@ -19,54 +20,73 @@ static bool has_word(const char *words, const char *word)
     return *word && !strchr(word, ' ') && strcasestr(padded_words, padded_word);
 }
 
-static enum format choose_format(const struct output_options *options, const char *path, enum format usual,
-                                 const char *own_formats)
+/* The format when --format is not given. `path` is NULL for standard output. */
+static enum format implied_format(const char *path, enum format default_format)
 {
-    bool wants_events = tool_wants(options, "events");
+    if (path && default_format == FORMAT_TEXT && (ends_with(path, ".kse") || ends_with(path, ".kse.zst")))
+        return FORMAT_EVENTS;
+    if (!path && default_format == FORMAT_EVENTS && isatty(STDOUT_FILENO))
+        return FORMAT_TEXT;
+    return default_format;
+}
+
+static enum format choose_format(const struct output_options *options, const char *path,
+                                 enum format default_format, const char *extra_formats)
+{
     if (path && ends_with(path, ".ksb")) {
-        if (options->format && !wants_events)
+        if (options->format && !tool_wants(options, "events"))
             usage_error("%s would be a bundle, which holds events, not %s", path, options->format);
         return FORMAT_BUNDLE;
     }
-    if (!options->format) {
-        if (path && usual == FORMAT_TEXT && (ends_with(path, ".kse") || ends_with(path, ".kse.zst")))
-            return FORMAT_EVENTS;
-        return usual == FORMAT_EVENTS && !path && isatty(STDOUT_FILENO) ? FORMAT_TEXT : usual;
-    }
-    if (wants_events || tool_wants(options, "json"))
-        return wants_events ? FORMAT_EVENTS : FORMAT_JSON;
-    if (!tool_wants(options, "text") && !has_word(own_formats, options->format))
+
+    if (!options->format)
+        return implied_format(path, default_format);
+    if (tool_wants(options, "events"))
+        return FORMAT_EVENTS;
+    if (tool_wants(options, "json"))
+        return FORMAT_JSON;
+    if (!tool_wants(options, "text") && !has_word(extra_formats, options->format))
         usage_error("there is no format '%s'; the choices are: events text json %s", options->format,
-                    own_formats);
+                    extra_formats);
     return FORMAT_TEXT;
+}
+
+/* Whether the operand `input`, which may be "-", is the file `target`. */
+static bool is_same_file(const char *input, const struct stat *target)
+{
+    struct stat status;
+    int result = streq(input, "-") ? fstat(STDIN_FILENO, &status) : stat(input, &status);
+    return result == 0 && status.st_dev == target->st_dev && status.st_ino == target->st_ino;
 }
 
 static bool is_an_input(const char *path, const strings *inputs)
 {
-    struct stat target, status;
+    struct stat target;
     if (!inputs || stat(path, &target) < 0 || !S_ISREG(target.st_mode))
         return false;
-    for (size_t i = 0; i < MAX(inputs->count, 1); i++) {
-        bool standard = !inputs->count || streq(inputs->at[i], "-");
-        if ((standard ? fstat(STDIN_FILENO, &status) : stat(inputs->at[i], &status)) == 0 &&
-            status.st_dev == target.st_dev && status.st_ino == target.st_ino)
+    if (!inputs->count)
+        return is_same_file("-", &target);
+
+    vec_each(input, inputs)
+        if (is_same_file(*input, &target))
             return true;
-    }
     return false;
 }
 
 static bool reads_a_pipe(const strings *operands)
 {
+    if (operands->count && !strings_contain(operands, "-"))
+        return false;
+
     struct stat status;
-    return (!operands->count || strings_contain(operands, "-")) && fstat(STDIN_FILENO, &status) == 0 &&
-           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+    return fstat(STDIN_FILENO, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
-struct output *tool_open_output(const struct output_options *options, enum format usual,
-                                const char *own_formats, const strings *inputs)
+struct output *tool_open_output(const struct output_options *options, enum format default_format,
+                                const char *extra_formats, const strings *inputs)
 {
     const char *path = options->path && !streq(options->path, "-") ? options->path : NULL;
-    enum format format = choose_format(options, path, usual, own_formats);
+    enum format format = choose_format(options, path, default_format, extra_formats);
     if ((format == FORMAT_EVENTS || format == FORMAT_BUNDLE) && !path && isatty(STDOUT_FILENO))
         usage_error("events are binary and standard output is a terminal; use -o FILE or a pipe");
     /* A bundle replaces its input only when it is complete. */
@@ -74,7 +94,7 @@ struct output *tool_open_output(const struct output_options *options, enum forma
         usage_error("%s is also an input; write to another file", path);
 
     struct output *output = output_open(path, format);
-    /* A recorded command may be running at the other end. */
+    /* A recorded command may be running at the other end of the pipe. */
     if (output && inputs && reads_a_pipe(inputs))
         output_detect_tampering(output, notice_text);
     return output;
@@ -84,22 +104,27 @@ int filter_io_open_input(struct filter_io *io, const strings *operands)
 {
     if (reads_a_pipe(operands))
         source_outlast_interrupt();
+
     io->input = input_open(operands);
-    if (io->input && io->output)
-        output_follow(io->output, io->input);
     if (!io->input)
         return -1;
+    if (!io->output)
+        return 0;
+    output_follow(io->output, io->input);
 
     /* At the end of a pipeline the bundle may be of a run that is still going on. */
-    return io->output && reads_a_pipe(operands) ? output_keep_partial(io->output, false) : 0;
+    return reads_a_pipe(operands) ? output_keep_partial(io->output, false) : 0;
 }
 
-/* The input comes first, so that a mistyped operand does not cost an existing output file. */
+/* The input is opened first, so that a mistyped operand does not truncate an existing output file. */
 int filter_io_open(struct filter_io *io, const strings *operands, const struct output_options *options,
-                   enum format usual, const char *own_formats)
+                   enum format default_format, const char *extra_formats)
 {
-    if (filter_io_open_input(io, operands) < 0 ||
-        !(io->output = tool_open_output(options, usual, own_formats, operands)))
+    if (filter_io_open_input(io, operands) < 0)
+        return -1;
+
+    io->output = tool_open_output(options, default_format, extra_formats, operands);
+    if (!io->output)
         return -1;
     output_follow(io->output, io->input);
     return 0;

@@ -1,36 +1,31 @@
-/* The conventions that every tool's main shares: exit codes, -o and --format, and how a filter is wired. */
+/* The conventions that every tool shares: -o and --format, how input is wired to output, and error reports.
+ */
 #pragma once
 
 #include "base/error.h"
 #include "cli/options.h"
 #include "evidence/bundle/output.h"
 
-enum exit_code {
-    EXIT_FINE = 0,
-    EXIT_FAILED = 1, /* a claim failed, or runs differ */
-    EXIT_TROUBLE = 2,
-    EXIT_UNDECIDED = 3, /* the evidence is damaged or cannot decide */
-};
-
 struct output_options {
     const char *path, *format;
 };
 
+/* clang-format off */
 #define OUTPUT_OPTIONS(options, formats) \
-    {"output",        'o',    OPTION_TEXT, \
-     &(options).path, "FILE", "write to FILE; a name ending in .ksb makes a bundle"}, \
-    { \
-        "format", 0, OPTION_TEXT, &(options).format, "FORMAT", formats \
-    }
+    {.name = "output", .letter = 'o', .kind = OPTION_TEXT, .value = &(options).path, .argument = "FILE", \
+     .help = "write to FILE; a name ending in .ksb makes a bundle"}, \
+    {.name = "format", .kind = OPTION_TEXT, .value = &(options).format, .argument = "FORMAT", .help = (formats)}
+/* clang-format on */
 
 /* Whether --format named this one. */
 bool tool_wants(const struct output_options *options, const char *format);
 /*
  * Opens the output that the options ask for, refusing to write over one of `inputs` (which may be NULL).
- * `own_formats` are the tool's other formats, separated by spaces; for those the output takes plain text.
+ * `extra_formats` are the tool's formats besides events, text and json, separated by spaces. For those the
+ * output has FORMAT_TEXT, and the tool writes to it with output_write().
  */
-struct output *tool_open_output(const struct output_options *options, enum format usual,
-                                const char *own_formats, const strings *inputs);
+struct output *tool_open_output(const struct output_options *options, enum format default_format,
+                                const char *extra_formats, const strings *inputs);
 
 /* A tool that reads evidence and writes something. */
 struct filter_io {
@@ -38,19 +33,21 @@ struct filter_io {
     struct output *output;
 };
 
+/* Opens both, as input_open() and tool_open_output() do. */
 int filter_io_open(struct filter_io *io, const strings *operands, const struct output_options *options,
-                   enum format usual, const char *own_formats);
+                   enum format default_format, const char *extra_formats);
 /* For a tool that has opened `io->output` itself. */
 int filter_io_open_input(struct filter_io *io, const strings *operands);
 /* Where to pass the input on to: the output if it holds events, otherwise NULL. */
 struct sink *filter_io_passthrough(struct filter_io *io);
-/* Finishes the output, reports damage, and returns the exit code given the tool's own. */
+/* Finishes the output and reports damage. Returns `code`, unless one of those calls for another exit code. */
 int filter_io_finish(struct filter_io *io, enum exit_code code);
 void filter_io_cleanup(struct filter_io *io);
 
 /* Prints the library's error and returns EXIT_TROUBLE. */
 int tool_trouble(void);
-/* For what was printed through stdio: `code`, or trouble if it could not be written. */
+/* Flushes stdout. Returns `code`, or EXIT_TROUBLE if anything could not be written. */
 int tool_finish_printing(enum exit_code code);
-/* Prints what is wrong with the input, and returns the first exit code that applies. */
+/* Prints the damage in the input. Returns `code`, but EXIT_UNDECIDED in place of EXIT_FINE if there was any.
+ */
 int tool_report_damage(const struct input *input, enum exit_code code);

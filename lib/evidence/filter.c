@@ -1,51 +1,31 @@
+/* Selects events by type, path, process and time, for ks-cat and the tools of the agent. */
 #include "evidence/filter.h"
 
 #include "base/error.h"
 #include "base/glob.h"
 #include "base/units.h"
+#include "evidence/time_arg.h"
 
-#define DAY (86400 * SECOND)
+#define MAX_PATH_FIELDS 4
 
 struct filter {
     struct sink sink, *next;
     const struct filter_options *options;
-    bool keep_meta, started;
+    bool keep_meta;
+    bool started; /* the first event has fixed `from` and `to` */
     bool types[EVENT_TYPE_LIMIT];
-    const struct field *path_fields[EVENT_TYPE_LIMIT][4];
+    const struct field
+        *path_fields[EVENT_TYPE_LIMIT][MAX_PATH_FIELDS]; /* the fields that `paths` is tried on */
     globs paths;
     VEC(uint32_t) pids;
-    struct moment since, until;
-    int64_t from, to;
-    unsigned dropped;
+    struct time_arg since, until;
+    int64_t from, to;         /* `since` and `until` as dates */
+    unsigned dropped_aspects; /* those that a `blind` event has been emitted for */
 };
-
-int moment_parse(const char *text, struct moment *moment)
-{
-    AUTO_FREE char *dated = xprintf("1970-01-01T%s", text);
-    moment->kind = strchr(text, '-') ? MOMENT_DATE : strchr(text, ':') ? MOMENT_OF_DAY : MOMENT_AFTER_START;
-    if (moment->kind == MOMENT_AFTER_START
-            ? parse_duration(text + (*text == '+'), &moment->value) == 0
-            : parse_date(moment->kind == MOMENT_DATE ? text : dated, &moment->value) == 0)
-        return 0;
-    return fail(
-        "'%s' is not a moment; write it like 1.5s (after the start), 14:05:00.25 or 2026-01-31T14:05:00Z",
-        text);
-}
-
-int64_t moment_resolve(struct moment moment, int64_t start)
-{
-    if (moment.kind == MOMENT_DATE)
-        return moment.value;
-    if (moment.kind == MOMENT_AFTER_START)
-        return time_between(-moment.value, start);
-    /* The nearest such time of day, since a run can pass midnight. */
-    int64_t ahead = moment.value - start % DAY;
-    return time_between(-(ahead < -DAY / 2 ? ahead + DAY : ahead), start);
-}
 
 static bool path_matches(const struct filter *filter, const struct event *event)
 {
-    for (size_t i = 0; event->type < EVENT_TYPE_LIMIT && i < LENGTH(filter->path_fields[0]); i++) {
+    for (size_t i = 0; event->type < EVENT_TYPE_LIMIT && i < MAX_PATH_FIELDS; i++) {
         const struct field *field = filter->path_fields[event->type][i];
         if (!field)
             break;
@@ -63,20 +43,29 @@ static bool pid_matches(const struct filter *filter, const struct event *event)
     return false;
 }
 
-static bool matches(const struct filter *filter, const struct event *event)
+static bool type_matches(const struct filter *filter, const struct event *event)
 {
-    return (!filter->options->types.count ||
-            (event->type < EVENT_TYPE_LIMIT && filter->types[event->type])) &&
-           event->time >= filter->from && event->time <= filter->to &&
-           (!filter->pids.count || pid_matches(filter, event)) &&
-           (!filter->paths.count || path_matches(filter, event));
+    return event->type < EVENT_TYPE_LIMIT && filter->types[event->type];
 }
 
-/* A relative pattern starts where claims' do. */
-static void place_paths(struct filter *filter, const char *directory)
+static bool matches(const struct filter *filter, const struct event *event)
+{
+    if (filter->options->types.count && !type_matches(filter, event))
+        return false;
+    if (event->time < filter->from || event->time > filter->to)
+        return false;
+    if (filter->pids.count && !pid_matches(filter, event))
+        return false;
+    return !filter->paths.count || path_matches(filter, event);
+}
+
+/* A relative pattern starts at `directory`, which is that of the recorded command, as in a claim. */
+static void compile_path_patterns(struct filter *filter, const char *directory)
 {
     globs_cleanup(&filter->paths);
     globs_add_typed(&filter->paths, directory, &filter->options->paths);
+
+    /* Exclusions alone mean everything else. */
     bool includes = false;
     vec_each(glob, &filter->paths)
         includes |= !glob->exclude;
@@ -84,22 +73,14 @@ static void place_paths(struct filter *filter, const char *directory)
         globs_add(&filter->paths, "/", "/");
 }
 
-static int take(struct sink *sink, const struct event *event)
+/* Emits a `blind` event if `event` is the first dropped one of any of its aspects. */
+static int report_dropped(struct filter *filter, const struct event *event)
 {
-    struct filter *filter = CONTAINER_OF(sink, struct filter, sink);
-    if (!filter->started && event->time) {
-        filter->from = filter->options->since ? moment_resolve(filter->since, event->time) : INT64_MIN;
-        filter->to = filter->options->until ? moment_resolve(filter->until, event->time) : INT64_MAX;
-        filter->started = true;
-    }
-    if (event->type == EVENT_RUN)
-        place_paths(filter, event->run.directory);
-    if ((filter->keep_meta && event_has_class(event, EVENT_CLASS_META)) || matches(filter, event))
-        return filter->next->take(filter->next, event);
     unsigned aspects = schema_of(event->type) ? schemas[event->type].aspects : ASPECT_ALL;
-    if (!filter->keep_meta || !(aspects & ~filter->dropped))
+    if (!(aspects & ~filter->dropped_aspects))
         return 0;
-    filter->dropped |= aspects;
+
+    filter->dropped_aspects |= aspects;
     return sink_blind(filter->next,
                       (struct blind_spot){.time = event->time,
                                           .affects = aspects,
@@ -108,11 +89,27 @@ static int take(struct sink *sink, const struct event *event)
                                           .dropped = true});
 }
 
+static int take_event(struct sink *sink, const struct event *event)
+{
+    struct filter *filter = CONTAINER_OF(sink, struct filter, sink);
+    if (!filter->started && event->time) {
+        filter->from = filter->options->since ? time_arg_resolve(filter->since, event->time) : INT64_MIN;
+        filter->to = filter->options->until ? time_arg_resolve(filter->until, event->time) : INT64_MAX;
+        filter->started = true;
+    }
+    if (event->type == EVENT_RUN)
+        compile_path_patterns(filter, event->run.directory);
+
+    if ((filter->keep_meta && event_has_class(event, EVENT_CLASS_META)) || matches(filter, event))
+        return filter->next->take(filter->next, event);
+    return filter->keep_meta ? report_dropped(filter, event) : 0;
+}
+
 static void find_path_fields(struct filter *filter)
 {
     for (size_t type = 0; type < EVENT_TYPE_LIMIT; type++) {
         size_t found = 0;
-        for (size_t i = 0; i < schemas[type].field_count && found < LENGTH(filter->path_fields[0]); i++) {
+        for (size_t i = 0; i < schemas[type].field_count && found < MAX_PATH_FIELDS; i++) {
             const char *name = schemas[type].fields[i].name;
             if (streq(name, "path") || streq(name, "to") || starts_with(name, "requested"))
                 filter->path_fields[type][found++] = &schemas[type].fields[i];
@@ -131,28 +128,32 @@ static int parse_options(struct filter *filter, const struct filter_options *opt
             filter->types[type] = true;
         }
     }
+
     vec_each(text, &options->pids) {
         int64_t pid;
         if (parse_number(*text, &pid) < 0 || !pid || pid > UINT32_MAX)
             return fail("--pid: '%s' is not a process id", *text);
         vec_push(&filter->pids, (uint32_t)pid);
     }
-    if (options->since && moment_parse(options->since, &filter->since) < 0)
+
+    if (options->since && time_arg_parse(options->since, &filter->since) < 0)
         return fail_in("--since");
-    return options->until && moment_parse(options->until, &filter->until) < 0 ? fail_in("--until") : 0;
+    if (options->until && time_arg_parse(options->until, &filter->until) < 0)
+        return fail_in("--until");
+    return 0;
 }
 
 struct filter *filter_new(const struct filter_options *options, bool keep_meta, struct sink *next)
 {
     AUTO(filter) struct filter *filter = NEW(struct filter);
-    *filter = (struct filter){.sink = {take},
+    *filter = (struct filter){.sink = {take_event},
                               .next = next,
                               .options = options,
                               .keep_meta = keep_meta,
                               .from = INT64_MIN,
                               .to = INT64_MAX};
     find_path_fields(filter);
-    place_paths(filter, "/");
+    compile_path_patterns(filter, "/");
     return parse_options(filter, options) < 0 ? NULL : TAKE(filter);
 }
 

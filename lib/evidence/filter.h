@@ -3,29 +3,19 @@
 
 #include "evidence/stream/event.h"
 
-/* Within one kind any may match; every kind that is given must. */
+/* An event must meet every condition that is given. For a list, it is enough to match one item. */
 struct filter_options {
     strings types, paths, pids;
-    const char *since, *until; /* a date, or a time after the first event */
+    const char *since, *until; /* see evidence/time_arg.h */
 };
 
 struct filter;
 
-/* With `keep_meta`, events about the evidence itself always pass, so that a judge still knows its gaps. */
+/*
+ * Set `keep_meta` if the result is evidence. Events of EVENT_CLASS_META then always pass, and `blind` events
+ * state what was dropped, so that a judge still knows the gaps. It borrows `options`.
+ */
 struct filter *filter_new(const struct filter_options *options, bool keep_meta, struct sink *next);
 struct sink *filter_sink(struct filter *filter);
 void filter_free(struct filter *filter);
 DEFINE_CLEANUP(filter)
-
-/* A moment as a user gives it: a date, a time of day as text output shows it, or a time after the start. */
-struct moment {
-    enum {
-        MOMENT_DATE,
-        MOMENT_OF_DAY,
-        MOMENT_AFTER_START
-    } kind;
-    int64_t value;
-};
-
-int moment_parse(const char *text, struct moment *moment);
-int64_t moment_resolve(struct moment moment, int64_t start);

@@ -1,3 +1,4 @@
+/* Builds the plan of which files to hash and compare. */
 #include "evidence/hash_plan.h"
 
 #include <unistd.h>
@@ -13,9 +14,10 @@ void plan_request(struct hash_plan *plan, globs *set, unsigned when, enum detail
 int plan_patterns(struct hash_plan *plan, const strings *patterns, unsigned when, enum detail detail)
 {
     AUTO_FREE char *directory = getcwd(NULL, 0);
-    globs set = {0};
     if (!directory)
         return fail_errno("cannot find the working directory");
+
+    globs set = {0};
     vec_each(pattern, patterns)
         globs_add(&set, directory, *pattern);
     plan_request(plan, &set, when, detail);
@@ -27,7 +29,8 @@ void plan_pairing(struct hash_plan *plan, const char *source, const char *destin
     vec_each(known, &plan->pairings)
         if (streq(known->source, source) && streq(known->destination ?: "", destination ?: ""))
             return;
-    vec_push(&plan->pairings, (struct pairing){xstrdup(source), destination ? xstrdup(destination) : NULL});
+    vec_push(&plan->pairings,
+             (struct content_pairing){xstrdup(source), destination ? xstrdup(destination) : NULL});
 }
 
 void hash_plan_cleanup(struct hash_plan *plan)

@@ -67,17 +67,18 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     AUTO(source) struct source *source = source_of_bytes((struct bytes){repaired, size});
     AUTO(reader) struct reader *reader = reader_new(source, "input");
     AUTO(engine) struct engine *engine = engine_new(&usual, &renderer);
-    AUTO(still) struct still *still = still_new((struct moment){MOMENT_AFTER_START, 5 * MILLISECOND});
+    AUTO(process_state) struct process_state *state =
+        process_state_new((struct time_arg){TIME_ARG_AFTER_START, 5 * MILLISECOND});
     AUTO(judge) struct judge *judge = judge_new(every_claim(), engine_sink(engine));
     AUTO(report_data) struct report_data report;
     report_data_init(&report, judge_model(judge), judge_sink(judge));
     judge_keep_stacks(judge);
     for (const struct event *event; reader_next(reader, &event) > 0;) {
         report.sink.take(&report.sink, event);
-        still_sink(still)->take(still_sink(still), event);
+        process_state_sink(state)->take(process_state_sink(state), event);
         pcapng_add(&pcapng, event, &packets);
     }
-    still_report(still, &renderer);
+    process_state_report(state, &renderer);
     if (judge_decide(judge) == 0)
         tell(&report);
     return 0;

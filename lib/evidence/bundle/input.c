@@ -1,8 +1,8 @@
 /*
  * Opens the evidence that a tool was given, and merges its events by time.
  *
- * Each operand is a bare stream or a bundle, whose streams are read one after another. One event of each
- * operand is read ahead, and input_next() returns the earliest of those. Damage is not a failure: it becomes
+ * Each file is a bare stream or a bundle, whose streams are read one after another. One event of each
+ * file is read ahead, and input_next() returns the earliest of those. Damage is not a failure: it becomes
  * a `damage` event, so that whatever was readable can still be judged.
  */
 #include "evidence/bundle/input.h"
@@ -21,19 +21,19 @@
 #define DAMAGE_REPORT_LIMIT 10
 
 /* One file that was named on the command line, or standard input. */
-struct operand {
+struct input_file {
     char *name;
     struct source *source;
     struct bundle *bundle; /* NULL for a bare stream, and once the bundle is used up */
     struct reader *reader;
-    const struct event *next; /* NULL when it has yet to be read, or when the operand has ended */
+    const struct event *next; /* NULL when it has yet to be read, or when the file has ended */
     int64_t time;             /* of the last event that was read */
     struct event damage;      /* see end_with_damage() */
     char *damage_reason;
 };
 
 struct input {
-    VEC(struct operand) operands;
+    VEC(struct input_file) files;
     struct input_hooks hooks;
     struct claim_text claims;
     strings damage;
@@ -46,15 +46,15 @@ void claim_text_cleanup(struct claim_text *claims)
     strings_cleanup(&claims->defines);
 }
 
-/* Makes the current error the operand's last event. */
-static void end_with_damage(struct operand *operand)
+/* Makes the current error the file's last event. */
+static void end_with_damage(struct input_file *file)
 {
-    bool altered = operand->bundle && bundle_altered(operand->bundle);
-    replace_string(&operand->damage_reason, xprintf("%s: %s", path_basename(operand->name), error_message()));
-    operand->damage = (struct event){.type = EVENT_DAMAGE,
-                                     .time = operand->time,
-                                     .damage = {.reason = operand->damage_reason, .altered = altered}};
-    operand->next = &operand->damage;
+    bool altered = file->bundle && bundle_altered(file->bundle);
+    replace_string(&file->damage_reason, xprintf("%s: %s", path_basename(file->name), error_message()));
+    file->damage = (struct event){.type = EVENT_DAMAGE,
+                                  .time = file->time,
+                                  .damage = {.reason = file->damage_reason, .altered = altered}};
+    file->next = &file->damage;
 }
 
 /* Claims are used before bundle_next() has verified their member, so their digest is checked here too. */
@@ -75,26 +75,26 @@ static void read_claims(struct input *input, const struct bundle *bundle, const 
 }
 
 /* Moves on to the bundle's next stream, or to its end, and handles the claims and attachments on the way. */
-static int next_stream(struct input *input, struct operand *operand)
+static int next_stream(struct input *input, struct input_file *file)
 {
     const struct member *member;
     struct source *contents;
     int found;
-    while ((found = bundle_next(operand->bundle, &member, &contents)) > 0) {
+    while ((found = bundle_next(file->bundle, &member, &contents)) > 0) {
         if (member->role == ROLE_STREAM) {
-            operand->reader = reader_new(contents, path_basename(operand->name));
+            file->reader = reader_new(contents, path_basename(file->name));
             return 0;
         }
         if (member->role == ROLE_CLAIMS)
-            read_claims(input, operand->bundle, member, contents);
+            read_claims(input, file->bundle, member, contents);
         else if (input->hooks.attachment &&
                  input->hooks.attachment(input->hooks.context, member, contents) < 0)
             return -1;
     }
 
     if (found < 0)
-        end_with_damage(operand);
-    bundle_free(TAKE(operand->bundle));
+        end_with_damage(file);
+    bundle_free(TAKE(file->bundle));
     return 0;
 }
 
@@ -121,21 +121,21 @@ static int fail_opening(const char *path)
     return fail("%s: the run that writes it has not finished; what it has recorded is in %s", path, partial);
 }
 
-static int open_bundle(struct input *input, struct operand *operand)
+static int open_bundle(struct input *input, struct input_file *file)
 {
-    operand->bundle = bundle_open(operand->source);
-    if (operand->bundle)
-        return next_stream(input, operand);
-    if (!operand->source->problem)
-        return fail_in("%s", operand->name);
+    file->bundle = bundle_open(file->source);
+    if (file->bundle)
+        return next_stream(input, file);
+    if (!file->source->problem)
+        return fail_in("%s", file->name);
 
-    end_with_damage(operand);
+    end_with_damage(file);
     return 0;
 }
 
-static int open_operand(struct input *input, struct operand *operand, const char *path)
+static int open_file(struct input *input, struct input_file *file, const char *path)
 {
-    operand->name = xstrdup(streq(path, "-") ? "standard input" : path);
+    file->name = xstrdup(streq(path, "-") ? "standard input" : path);
     if (streq(path, "-") && isatty(STDIN_FILENO))
         return fail("no evidence to read; name a bundle or a stream, or pipe one in");
 
@@ -143,25 +143,25 @@ static int open_operand(struct input *input, struct operand *operand, const char
     if (!raw)
         return fail_opening(path);
     struct source *source = source_decompress(raw);
-    operand->source = source;
+    file->source = source;
 
     if (is_empty_file(path)) {
         error_set(0, "the file is empty; whatever was to write it did not");
-        end_with_damage(operand);
+        end_with_damage(file);
         return 0;
     }
 
     /* Test for a stream first. The other tests look further ahead, which would make a live stream wait. */
     bool is_stream = source_starts_with(source, 0, CHUNK_MAGIC);
     if (!is_stream && bundle_detect(source))
-        return open_bundle(input, operand);
+        return open_bundle(input, file);
     if (is_stream || contains_chunk_magic(source) || source->problem) {
-        operand->reader = reader_new(source, path_basename(operand->name));
+        file->reader = reader_new(source, path_basename(file->name));
         return 0;
     }
 
     bool is_json = source_starts_with(source, 0, "{\"type\"");
-    return fail("%s: not a KernelSight bundle or event stream%s", operand->name,
+    return fail("%s: not a KernelSight bundle or event stream%s", file->name,
                 is_json ? "; JSON cannot be read back, use --format events" : "");
 }
 
@@ -169,29 +169,29 @@ struct input *input_open(const strings *paths)
 {
     AUTO(input) struct input *input = NEW(struct input);
     size_t count = MAX(paths->count, 1);
-    input->operands.at = xcalloc(count, sizeof(struct operand));
-    while (input->operands.count < count) {
-        size_t i = input->operands.count++;
-        if (open_operand(input, &input->operands.at[i], paths->count ? paths->at[i] : "-") < 0)
+    input->files.at = xcalloc(count, sizeof(struct input_file));
+    while (input->files.count < count) {
+        size_t i = input->files.count++;
+        if (open_file(input, &input->files.at[i], paths->count ? paths->at[i] : "-") < 0)
             return NULL;
     }
     return TAKE(input);
 }
 
-/* Fills operand->next, unless the operand has ended. */
-static int read_ahead(struct input *input, struct operand *operand)
+/* Fills file->next, unless the file has ended. */
+static int read_ahead(struct input *input, struct input_file *file)
 {
-    while (!operand->next && operand->reader) {
+    while (!file->next && file->reader) {
         const struct event *event;
-        int result = reader_next(operand->reader, &event);
+        int result = reader_next(file->reader, &event);
         if (result < 0)
             return -1;
         if (result > 0) {
-            operand->next = event;
-            operand->time = event->time;
+            file->next = event;
+            file->time = event->time;
         } else {
-            reader_free(TAKE(operand->reader));
-            if (operand->bundle && next_stream(input, operand) < 0)
+            reader_free(TAKE(file->reader));
+            if (file->bundle && next_stream(input, file) < 0)
                 return -1;
         }
     }
@@ -200,12 +200,12 @@ static int read_ahead(struct input *input, struct operand *operand)
 
 int input_next(struct input *input, const struct event **event)
 {
-    struct operand *earliest = NULL;
-    vec_each(operand, &input->operands) {
-        if (read_ahead(input, operand) < 0)
+    struct input_file *earliest = NULL;
+    vec_each(file, &input->files) {
+        if (read_ahead(input, file) < 0)
             return -1;
-        if (operand->next && (!earliest || operand->time < earliest->time))
-            earliest = operand;
+        if (file->next && (!earliest || file->time < earliest->time))
+            earliest = file;
     }
     if (!earliest)
         return 0;
@@ -245,14 +245,14 @@ void input_free(struct input *input)
 {
     if (!input)
         return;
-    vec_each(operand, &input->operands) {
-        reader_free(operand->reader);
-        bundle_free(operand->bundle);
-        source_free(operand->source);
-        free(operand->damage_reason);
-        free(operand->name);
+    vec_each(file, &input->files) {
+        reader_free(file->reader);
+        bundle_free(file->bundle);
+        source_free(file->source);
+        free(file->damage_reason);
+        free(file->name);
     }
-    free(input->operands.at);
+    free(input->files.at);
     claim_text_cleanup(&input->claims);
     strings_cleanup(&input->damage);
     free(input);

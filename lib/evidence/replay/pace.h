@@ -10,9 +10,10 @@ struct pacer {
     struct sink *next;
     struct idle_hook idle;
     struct sink sink;
-    int64_t first_event, started;
+    int64_t first_event_time;
+    int64_t started; /* host_monotonic() when the first event passed */
 };
 
-/* "2", "0.5" or "10x". */
+/* Parses "2", "0.5" or "10x". An empty text is 1. */
 int parse_speed(const char *text, double *speed);
 struct sink *pacer_sink(struct pacer *pacer);

@@ -9,9 +9,10 @@ struct perfetto {
     struct output *output;
     struct sink sink;
     struct map running; /* the pids that have a slice open */
-    struct buf entry, text;
-    int64_t origin, latest;
-    uint64_t count;
+    struct buf entry;   /* the JSON for the current event */
+    struct buf summary; /* scratch space for its name */
+    int64_t first_time, latest_time;
+    uint64_t entry_count;
 };
 
 struct sink *perfetto_sink(struct perfetto *trace);

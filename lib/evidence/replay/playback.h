@@ -7,10 +7,9 @@
 struct playback {
     struct output *output;
     struct sink sink;
-    struct buf pending; /* on a terminal: the start of a sequence or a character */
+    struct buf pending; /* on a terminal: an incomplete escape sequence or UTF-8 character */
 };
 
-/* A file or a pipe gets the exact bytes. A terminal gets text and colours, and any other sequence spelled
- * out. */
+/* A file or a pipe gets the exact bytes. A terminal gets text and colours, and any other sequence escaped. */
 struct sink *playback_sink(struct playback *playback);
 void playback_cleanup(struct playback *playback);

@@ -1,191 +1,275 @@
+/*
+ * Replays fork, exec, exit and the events that open, copy and close descriptors, to keep a descriptor table
+ * for each process as the kernel did. Each entry holds a copy of the event that says what the descriptor
+ * refers to.
+ */
 #include "evidence/replay/process_state.h"
 
 #include <errno.h>
 
 #include "base/map.h"
 
-struct held {
+struct open_fd {
     uint64_t fd;
     bool cloexec;
-    struct event *event; /* that says what it is */
+    struct event *event; /* the open, connect, accept, bind or descriptor event that describes it */
 };
 
-struct holder {
+struct live_process {
     uint32_t pid, ppid;
     struct event *exec;
-    VEC(struct held) fds;
+    VEC(struct open_fd) fds;
 };
 
-struct still {
+struct process_state {
     struct sink sink;
-    struct moment moment;
-    int64_t time;
-    struct map holders;
+    struct time_arg when;
+    int64_t time;         /* `when` as a date, or 0 before the first event */
+    struct map processes; /* pid to struct live_process */
 };
 
-static void free_holder(void *value)
+static void free_process(void *value)
 {
-    struct holder *holder = value;
-    if (!holder)
+    struct live_process *process = value;
+    if (!process)
         return;
-    vec_each(held, &holder->fds)
-        free(held->event);
-    free(holder->fds.at);
-    free(holder->exec);
-    free(holder);
+    vec_each(entry, &process->fds)
+        free(entry->event);
+    free(process->fds.at);
+    free(process->exec);
+    free(process);
 }
 
-static void drop(struct holder *holder, uint64_t first, uint64_t last, bool only_cloexec)
+/* Removes an entry by moving the last one into its place, so loops that call it must run backwards. */
+static void remove_entry(struct live_process *process, size_t index)
 {
-    for (size_t i = holder->fds.count; i--;) {
-        struct held *held = &holder->fds.at[i];
-        if (held->fd >= first && held->fd <= last && (held->cloexec || !only_cloexec)) {
-            free(held->event);
-            *held = holder->fds.at[--holder->fds.count];
-        }
-    }
+    free(process->fds.at[index].event);
+    process->fds.at[index] = process->fds.at[--process->fds.count];
 }
 
-static void hold(struct holder *holder, uint64_t fd, bool cloexec, const struct event *event)
+static void close_fds(struct live_process *process, uint64_t first, uint64_t last)
 {
+    for (size_t i = process->fds.count; i--;)
+        if (process->fds.at[i].fd >= first && process->fds.at[i].fd <= last)
+            remove_entry(process, i);
+}
+
+static void close_on_exec(struct live_process *process)
+{
+    for (size_t i = process->fds.count; i--;)
+        if (process->fds.at[i].cloexec)
+            remove_entry(process, i);
+}
+
+static void install_fd(struct live_process *process, uint64_t fd, bool cloexec, const struct event *event)
+{
+    /* Copy first: `event` may belong to the entry that is replaced. */
     struct event *copy = event_clone(event);
-    drop(holder, fd, fd, false);
-    vec_push(&holder->fds, (struct held){.fd = fd, .cloexec = cloexec, .event = copy});
+    close_fds(process, fd, fd);
+    vec_push(&process->fds, (struct open_fd){.fd = fd, .cloexec = cloexec, .event = copy});
 }
 
+/* The number of the open file, which all copies of a descriptor share. */
 static uint64_t handle_of(const struct event *event)
 {
-    return event->type == EVENT_OPEN         ? event->open.handle
-           : event->type == EVENT_DESCRIPTOR ? event->descriptor.handle
-                                             : event->connect.handle;
-}
-
-static void on_descriptor(struct holder *holder, const struct event *event)
-{
-    const struct close_fields *copy = &event->descriptor;
-    const struct event *known = event;
-    vec_each(held, &holder->fds) {
-        held->cloexec |= copy->through && held->fd >= copy->fd && held->fd <= copy->through;
-        known = handle_of(held->event) == copy->handle ? held->event : known;
+    switch (event->type) {
+    case EVENT_OPEN:
+        return event->open.handle;
+    case EVENT_DESCRIPTOR:
+        return event->descriptor.handle;
+    default:
+        return event->connect.handle;
     }
-    if (!copy->through)
-        hold(holder, copy->fd, copy->cloexec, known);
 }
 
-static void on_fork(struct still *still, struct holder *child, const struct event *event)
+static void set_event_fd(struct event *event, uint64_t fd)
+{
+    switch (event->type) {
+    case EVENT_OPEN:
+        event->open.fd = fd;
+        break;
+    case EVENT_DESCRIPTOR:
+        event->descriptor.fd = fd;
+        break;
+    default:
+        event->connect.fd = fd;
+    }
+}
+
+static void on_open(struct live_process *process, const struct event *event)
+{
+    if (event->open.error || event->open.registered)
+        return;
+
+    bool cloexec = strstr(event->open.flags, "O_CLOEXEC") && !event->open.inherited;
+    install_fd(process, event->open.fd, cloexec, event);
+}
+
+static void on_socket(struct live_process *process, const struct event *event)
+{
+    if (event->connect.error && event->connect.error != EINPROGRESS)
+        return;
+
+    /* The event does not say, so assume close-on-exec. A later `descriptor` event corrects that. */
+    bool cloexec = true;
+    install_fd(process, event->connect.fd, cloexec, event);
+}
+
+static void on_descriptor(struct live_process *process, const struct event *event)
+{
+    const struct close_fields *descriptor = &event->descriptor;
+
+    /* A range comes from close_range() with CLOSE_RANGE_CLOEXEC. */
+    if (descriptor->through) {
+        vec_each(entry, &process->fds)
+            if (entry->fd >= descriptor->fd && entry->fd <= descriptor->through)
+                entry->cloexec = true;
+        return;
+    }
+
+    /* If another descriptor has the same open file, its event says more about it than this one. */
+    const struct event *description = event;
+    vec_each(entry, &process->fds)
+        if (handle_of(entry->event) == descriptor->handle)
+            description = entry->event;
+    install_fd(process, descriptor->fd, descriptor->cloexec, description);
+}
+
+static void on_fork(struct process_state *state, struct live_process *child, const struct event *event)
 {
     child->ppid = (uint32_t)event->fork.ppid;
-    const struct holder *parent = map_get(&still->holders, KEY(child->ppid));
+    const struct live_process *parent = map_get(&state->processes, KEY(child->ppid));
     if (!parent || parent == child)
         return;
+
     if (parent->exec)
         event_keep(&child->exec, parent->exec);
-    vec_each(held, &parent->fds)
-        vec_push(&child->fds,
-                 (struct held){.fd = held->fd, .cloexec = held->cloexec, .event = event_clone(held->event)});
+    vec_each(entry, &parent->fds)
+        vec_push(
+            &child->fds,
+            (struct open_fd){.fd = entry->fd, .cloexec = entry->cloexec, .event = event_clone(entry->event)});
 }
 
-static int take(struct sink *sink, const struct event *event)
+/* The event's process, or NULL if it is not known. Only a fork, an exec or an open makes it known. */
+static struct live_process *find_process(struct process_state *state, const struct event *event)
 {
-    struct still *still = CONTAINER_OF(sink, struct still, sink);
-    bool connected =
-        (event->type == EVENT_CONNECT || event->type == EVENT_ACCEPT || event->type == EVENT_BIND) &&
-        (!event->connect.error || event->connect.error == EINPROGRESS);
-    if (!still->time && event->time)
-        still->time = moment_resolve(still->moment, event->time);
-    if (event->time > still->time)
+    if (event->type != EVENT_FORK && event->type != EVENT_EXEC && event->type != EVENT_OPEN)
+        return map_get(&state->processes, KEY(event->pid));
+
+    struct live_process *process = map_make(&state->processes, KEY(event->pid), sizeof(*process));
+    process->pid = event->pid;
+    return process;
+}
+
+static int take_event(struct sink *sink, const struct event *event)
+{
+    struct process_state *state = CONTAINER_OF(sink, struct process_state, sink);
+    if (!state->time && event->time)
+        state->time = time_arg_resolve(state->when, event->time);
+    if (event->time > state->time)
         return 0;
+
+    /* A fork may reuse the pid of a process whose exit was not recorded. */
     if (event->type == EVENT_EXIT || event->type == EVENT_FORK)
-        free_holder(map_remove(&still->holders, KEY(event->pid)));
-    bool begins = event->type == EVENT_FORK || event->type == EVENT_EXEC || event->type == EVENT_OPEN;
-    struct holder *holder = begins ? map_make(&still->holders, KEY(event->pid), sizeof(*holder))
-                                   : map_get(&still->holders, KEY(event->pid));
-    if (!holder)
+        free_process(map_remove(&state->processes, KEY(event->pid)));
+    struct live_process *process = find_process(state, event);
+    if (!process)
         return 0;
-    holder->pid = event->pid;
-    if (event->type == EVENT_FORK) {
-        on_fork(still, holder, event);
-    } else if (event->type == EVENT_EXEC) {
-        event_keep(&holder->exec, event);
-        holder->ppid = (uint32_t)event->exec.ppid;
-        drop(holder, 0, UINT64_MAX, true);
-    } else if (event->type == EVENT_OPEN && !event->open.error && !event->open.registered) {
-        hold(holder, event->open.fd, strstr(event->open.flags, "O_CLOEXEC") && !event->open.inherited, event);
-    } else if (event->type == EVENT_CLOSE) {
-        drop(holder, event->close.fd, MAX(event->close.fd, event->close.through), false);
-    } else if (event->type == EVENT_DESCRIPTOR) {
-        on_descriptor(holder, event);
-    } else if (connected) { /* a socket is taken to close on exec, unless it is copied or unmarked later */
-        hold(holder, event->connect.fd, true, event);
+
+    switch (event->type) {
+    case EVENT_FORK:
+        on_fork(state, process, event);
+        break;
+    case EVENT_EXEC:
+        event_keep(&process->exec, event);
+        process->ppid = (uint32_t)event->exec.ppid;
+        close_on_exec(process);
+        break;
+    case EVENT_OPEN:
+        on_open(process, event);
+        break;
+    case EVENT_CLOSE:
+        close_fds(process, event->close.fd, MAX(event->close.fd, event->close.through));
+        break;
+    case EVENT_DESCRIPTOR:
+        on_descriptor(process, event);
+        break;
+    case EVENT_CONNECT:
+    case EVENT_ACCEPT:
+    case EVENT_BIND:
+        on_socket(process, event);
+        break;
+    default:
+        break;
     }
     return 0;
 }
 
-struct still *still_new(struct moment moment)
+struct process_state *process_state_new(struct time_arg when)
 {
-    struct still *still = NEW(struct still);
-    *still = (struct still){.sink = {take}, .moment = moment};
-    return still;
+    struct process_state *state = NEW(struct process_state);
+    *state = (struct process_state){.sink = {take_event}, .when = when};
+    return state;
 }
 
-struct sink *still_sink(struct still *still)
+struct sink *process_state_sink(struct process_state *state)
 {
-    return &still->sink;
+    return &state->sink;
 }
 
-static int by_pid(const void *a, const void *b)
+static int compare_pids(const void *a, const void *b)
 {
-    return COMPARE((*(struct holder *const *)a)->pid, (*(struct holder *const *)b)->pid);
+    return COMPARE((*(struct live_process *const *)a)->pid, (*(struct live_process *const *)b)->pid);
 }
 
-static int by_fd(const void *a, const void *b)
+static int compare_fds(const void *a, const void *b)
 {
-    return COMPARE(((const struct held *)a)->fd, ((const struct held *)b)->fd);
+    return COMPARE(((const struct open_fd *)a)->fd, ((const struct open_fd *)b)->fd);
 }
 
-static int restate(const struct still *still, const struct holder *holder, struct event *event,
-                   struct sink *sink)
+static int emit_at_chosen_time(const struct process_state *state, const struct live_process *process,
+                               struct event *event, struct sink *sink)
 {
-    event->time = still->time;
-    event->pid = holder->pid;
+    event->time = state->time;
+    event->pid = process->pid;
     event->tid = 0;
     return sink->take(sink, event);
 }
 
-static int report_holder(const struct still *still, struct holder *holder, struct sink *sink)
+static int report_process(const struct process_state *state, struct live_process *process, struct sink *sink)
 {
-    if (holder->exec)
-        holder->exec->exec.ppid = holder->ppid;
-    if (holder->exec && restate(still, holder, holder->exec, sink) < 0)
-        return -1;
-    vec_sort(&holder->fds, by_fd);
-    vec_each(held, &holder->fds) {
-        struct event *event = held->event;
-        *(event->type == EVENT_OPEN         ? &event->open.fd
-          : event->type == EVENT_DESCRIPTOR ? &event->descriptor.fd
-                                            : &event->connect.fd) = held->fd;
-        if (restate(still, holder, event, sink) < 0)
+    if (process->exec) {
+        process->exec->exec.ppid = process->ppid;
+        if (emit_at_chosen_time(state, process, process->exec, sink) < 0)
+            return -1;
+    }
+
+    vec_sort(&process->fds, compare_fds);
+    vec_each(entry, &process->fds) {
+        set_event_fd(entry->event, entry->fd);
+        if (emit_at_chosen_time(state, process, entry->event, sink) < 0)
             return -1;
     }
     return 0;
 }
 
-int still_report(struct still *still, struct sink *sink)
+int process_state_report(struct process_state *state, struct sink *sink)
 {
-    VEC(struct holder *) live = {0};
-    int result = 0;
-    map_each(entry, &still->holders)
+    VEC(struct live_process *) live = {0};
+    map_each(entry, &state->processes)
         vec_push(&live, entry->value);
-    vec_sort(&live, by_pid);
+    vec_sort(&live, compare_pids);
+
+    int result = 0;
     for (size_t i = 0; i < live.count && result == 0; i++)
-        result = report_holder(still, live.at[i], sink);
+        result = report_process(state, live.at[i], sink);
     free(live.at);
     return result;
 }
 
-void still_free(struct still *still)
+void process_state_free(struct process_state *state)
 {
-    if (still)
-        map_clear(&still->holders, free_holder);
-    free(still);
+    if (state)
+        map_clear(&state->processes, free_process);
+    free(state);
 }
