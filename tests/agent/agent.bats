@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What ks-agent refuses to do, its approvals and journal, and ks-ask.
+# What ks-agent refuses to do, how it asks for approval, and the journal from which it undoes its actions.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -113,7 +113,7 @@ until_incidents() { # COUNT
 }
 
 # bats test_tags=quiet
-@test "a unit is restarted over D-Bus, and that it did not help is said" {
+@test "a unit is restarted over D-Bus, and the agent reports that it did not help" {
     overload
     pin_overload
     export DBUS_SYSTEM_BUS_ADDRESS=unix:path=$WORK/bus
@@ -127,7 +127,7 @@ until_incidents() { # COUNT
     said 1.json 'restart useless'
 }
 
-@test "bad policies and options are refused with their place" {
+@test "a bad line of a policy is refused with its file, line number and reason" {
     for line in 'allow renise:did you mean' 'alow all:did you mean' 'target pid 1:name, cgroup' 'protect cgroup system.slice:begins with /' \
         'confidence 101:0 to 100' 'rate 5:N per TIME' 'cooldown soon:soon' 'protect user no-such-user:no user'; do
         printf '# first\r\n%s\r\n' "${line%%:*}" >policy
@@ -135,11 +135,17 @@ until_incidents() { # COUNT
         contains "$output" policy:2:
         contains "$output" "${line#*:}"
     done
+}
+
+@test "a bad option is a usage error" {
     echo 'cooldown 1m' >policy
     for options in '--policy policy' '--scope /no/such' '--approve maybe' '--model gpt' '--model openai:x' '--model gemini' '--undo 1 --db none'; do
         # shellcheck disable=SC2086 # several words
         run -2 env -u GEMINI_API_KEY ks-agent $options /dev/null
     done
+}
+
+@test "an API key is never sent over plain HTTP to another host" {
     GEMINI_API_KEY=secret run -2 ks-agent --model gemini --url http://192.0.2.1 /dev/null
     contains "$output" 'in the clear'
 }

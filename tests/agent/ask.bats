@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ks-ask.
+# ks-ask: questions about the live host, a database of signals and a recorded run.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -24,25 +24,51 @@ source "$SUPPORT/agent.bash"
     same "$(hog_states)" '0 TS R'
 }
 
-@test "ks-ask answers from a database and a recording, holds a conversation, and admits what it cannot" {
+# Stores the signals of an overloaded host in a.db and in signals.kse.
+store_signals() {
     overloaded hog | ks-signal --db a.db --keep 100000h -o signals.kse
+}
+
+@test "ks-ask says what changed from a database of signals" {
+    store_signals
     contains "$(ks-ask --db a.db 'What changed?')" 'cpu_saturation on one: 4.5 tasks are waiting for each of 2 CPUs; culprit hog (pid 8)'
+}
+
+@test "ks-ask answers from a recording, and only about the resource in the question" {
+    store_signals
     contains "$(ks-ask 'Who uses the CPU?' signals.kse)" 'hog (pid 8) uses'
     contains "$(ks-ask 'Any memory trouble?' signals.kse)" 'No signal of that kind'
+}
+
+@test "ks-ask admits that it cannot answer a question" {
+    store_signals
     run -3 ks-ask --db a.db 'Who won the match?'
     contains "$output" 'I cannot answer that'
+}
+
+@test "ks-ask holds a conversation until quit, and does not act on a recording" {
+    store_signals
     run -0 ks-ask signals.kse <<<$'why slow\n\nfix it\nquit\nnetwork'
     contains "$output" 'Nothing is done about a recording'
     lacks "$output" TCP.loss
-    contains "$(echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"signal_history"}}' | ks-mcp --db a.db)" 'culprit hog'
 }
 
-@test "ks-ask says why a run failed, and sends a model none of its secrets" {
-    needs_root
+# Records a command that is given a password, prints it and fails, into run.ksb.
+record_failed_login() {
     run -1 ks-run -o run.ksb --claim 'wrote result' -- sh -c 'echo "login with $1"; ls /no/such; exit 3' --password=hunter2hunter2 hunter2hunter2
+}
+
+@test "ks-ask says why a run failed" {
+    needs_root
+    use_fixture record_failed_login
     run -0 ks-ask 'Why did this run fail?' run.ksb
     contains "$output" 'FAIL wrote result'
     contains "$output" 'status 2: ls /no/such'
+}
+
+@test "ks-ask sends a model none of the secrets of a run" {
+    needs_root
+    use_fixture record_failed_login
     model 'call query {"types":"output"} ; verify ; diff' 'say It exited with status 3.'
     run -0 ks-ask --model gemini --url "$URL" --print-requests 'Why did it fail?' run.ksb
     contains "$output" 'It exited with status 3.'

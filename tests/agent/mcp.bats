@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ks-mcp.
+# ks-mcp, driven by the official client and by malformed requests.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -23,4 +23,9 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
         printf '\n%s' '{"id":"last","method":"ping"}'
     } | ks-mcp . >replies
     same "$(jq -sc 'map([.id, .error.code])' replies)" '[[null,-32700],[null,-32600],[1,-32601],[2,-32602],[3,-32022],[null,-32700],["last",null]]'
+}
+
+@test "ks-mcp gives the history of signals from a database" {
+    overloaded hog | ks-signal --db a.db --keep 100000h -o signals.kse
+    contains "$(echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"signal_history"}}' | ks-mcp --db a.db)" 'culprit hog'
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ks-agent with a language model.
+# ks-agent with a language model, which tests/support/model_server.py plays from a script.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -26,14 +26,20 @@ consult() { # MODEL [OPTION]...: prints who decided what
     done
 }
 
-@test "invented tools, actions and pids, a victim's pid and broken arguments propose nothing" {
+@test "invented tools, actions and pids, and a victim's pid, propose nothing" {
     for name in gemini openai:small; do
         model 'call run_shell {"command":"reboot"} ; propose_action {"action":"terminate","pid":1} ; propose_action {"action":"terminate","pid":4242} ; propose_action {"action":"rm -rf /","pid":8} ; propose_action {"action":"drop_caches","pid":8} ; propose_action {"pid":"8"}' 'say Done.'
         same "$(consult $name)" 'rules renice'
         contains "$(cat incident.json)" 'made no valid proposal; the rules take over'
     done
+}
+
+@test "arguments that are not valid JSON propose nothing" {
     model 'call propose_action {"action":"terminate","pid":8' 'say Done.'
     same "$(consult openai:small)" 'rules renice'
+}
+
+@test "a proposal that the policy does not allow is not taken" {
     echo 'allow renice' >policy
     model 'call propose_action {"action":"terminate","pid":8}' 'say Done.'
     same "$(consult gemini --policy policy)" 'rules renice'

@@ -43,12 +43,12 @@ cures() { # FAULT ACTIONS
 }
 
 # bats test_tags=native,quiet
-@test "a hog in sessions of its own, where nice means nothing" {
+@test "a CPU hog is stopped although it runs in sessions of its own, where nice has no effect" {
     cures sessions 'affinity|renice|idle|pause'
 }
 
 # bats test_tags=native,quiet
-@test "a disk hog" {
+@test "a disk hog gets a lower I/O priority or is paused" {
     cures disk 'ionice|pause'
 }
 
@@ -79,12 +79,14 @@ tries() { # FAULT ACTION [OPTION]...
 }
 
 # bats test_tags=guest
-@test "a throttled service gets more CPU time, and one at its memory limit more memory" {
+@test "a throttled service gets more CPU time" {
     undoes cpu.max
     tries throttle raise_cpu_limit
     contains "$(xargs <afterwards)" '100000 then 10000 100000'
-    mkdir second
-    cd second
+}
+
+# bats test_tags=guest
+@test "a service at its memory limit gets more memory" {
     undoes memory.high
     tries pressure raise_memory_limit
     same "$(xargs <afterwards)" "$((200 << 20)) then $((50 << 20))"

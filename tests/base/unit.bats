@@ -5,6 +5,6 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "globs, units, maps, escaping and addresses" {
+@test "the unit tests of globs, units, maps, escaping and addresses pass" {
     "$BUILD/tests/unit/base"
 }

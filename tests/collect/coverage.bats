@@ -82,7 +82,7 @@ holds_table() {
     holds_table strace 3
 }
 
-@test "io_uring and AIO give the bytes, offsets and names that were used" {
+@test "a write through io_uring or AIO has its path, bytes and offset" {
     needs_root
     mkdir d
     for way in uring uring-sqpoll uring-registered aio; do
@@ -91,10 +91,26 @@ holds_table() {
         same "$(query r.kse "map(select(.type == \"write\") | [.path, .bytes, .offset])")" "[[\"$WORK/d/f\",7,100]]"
         same "$(stat -c %s d/f)" 107
     done
+}
+
+@test "a read and an fsync through io_uring count for the claims" {
+    needs_root
+    mkdir d
+    echo original >d/f
     expect_run 'pass durable d/f' 'fail never-reads d/f' -- "$WORKLOADS/async" uring d/f
+}
+
+@test "changes to names through io_uring are recorded" {
+    needs_root
+    mkdir d
+    echo original >d/f
     ks-record -o r.kse -- "$WORKLOADS/async" uring-names d/f
     same "$(ks-cat -t mkdir -t link -t symlink -t unlink -t rename r.kse | awk '{ $1 = $2 = ""; print }' | sed "s|$WORK/d/||g" | xargs)" \
         'mkdir f.0 0750 link f to f.1 symlink f.2 -> elsewhere unlink f.0 (directory) rename f to f.0'
+}
+
+@test "a connect and a send through io_uring are recorded" {
+    needs_root
     background socat -u TCP-LISTEN:0,bind=127.0.0.1 CREATE:received
     eventually sh -c "ss -Hltnp | grep -q pid=$PID,"
     port=$(ss -Hltnp | awk -v pid="pid=$PID," '$0 ~ pid { sub(/.*:/, "", $4); print $4 }')
@@ -112,7 +128,7 @@ holds_table() {
 }
 
 # bats test_tags=lengthy
-@test "a 32-bit program's offsets and socket calls" {
+@test "the offsets and socket calls of a 32-bit program are decoded" {
     needs_root
     [ "$(uname -m)" = x86_64 ] || skip "it is an x86 program"
     for backend in bpf strace; do
@@ -123,23 +139,36 @@ holds_table() {
 }
 
 # bats test_tags=lengthy
-@test "other mounts hide no read and fake no write" {
+@test "a bind mount or an overlay hides no read" {
     needs_root
     mkdir secrets out upper work
     echo key >secrets/key
     expect_run 'fail never-reads secrets/**' -- unshare -m sh -c 'mount -n --bind secrets /mnt; cat /mnt/key'
     expect_run 'fail never-reads secrets/**' 'pass untouched secrets/**' -- \
         unshare -m sh -c 'mount -n -t overlay -o lowerdir=secrets,upperdir=upper,workdir=work none /mnt; mv /mnt/key /mnt/moved'
+}
+
+# bats test_tags=lengthy
+@test "a write to a private mount does not count as a write to the directory under it" {
+    needs_root
+    mkdir secrets out upper work
     expect_run 'fail wrote out/result' 'pass changes-only' 'pass writes-only out/**' 'fail writes-only upper/**' -- \
         unshare -m sh -c 'mount -n -t tmpfs none out; echo done >out/result'
 }
 
 # bats test_tags=lengthy
-@test "a program without a file is still a command, and an old hard link is still the file" {
+@test "a program that is run from a memfd is still a command" {
     needs_root
     mkdir d
     echo text | tee d/f >kept
     expect_run "fail never-runs 'unlink **'" -- "$WORKLOADS/ways" memfd d/f
+}
+
+# bats test_tags=lengthy
+@test "a hard link from before the run is still the file" {
+    needs_root
+    mkdir d
+    echo text | tee d/f >kept
     ln kept d/twin
     expect_run 'fail untouched kept' 'fail never-reads kept' -- sh -c 'cat d/twin; echo more >>d/twin'
 }

@@ -37,7 +37,7 @@ EOF
     same "$(query imported.kse 'map(select(.type == "flow") | [.local, .sent, .received])')" "$flow"
 }
 
-@test "IPv6 and UDP; loopback within the tree counts once; what is sent after the exit is still seen" {
+@test "flows over IPv6 and UDP are recorded, and loopback traffic within the tree counts once" {
     needs_root
     ks-pcap -o r.kse -- python3 -c 'import socket
 s = socket.create_server(("::1", 0), family=socket.AF_INET6); c = socket.create_connection(s.getsockname()[:2]); a, _ = s.accept()
@@ -46,13 +46,17 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     same "$(query r.kse 'map(select(.type == "flow") | [.protocol, .address[:5], .sent, .received, .retransmissions])')" \
         '[["tcp","[::1]",500,7,null],["udp","127.0",33,0,null]]'
     same "$(query r.kse 'map(select(.type == "packet").bytes) | add')" 540
+}
+
+@test "what the kernel sends after the command has exited is still seen" {
+    needs_root
     make_text src 2000000
     serve slow
     expect_run "pass sent src to 127.0.0.1:$PORT" -- python3 -c "$(script_for 'socket.create_connection(address).sendall(data)')"
 }
 
-# bats test_tags=lengthy
-@test "captures of each link type import; a cut one says so; malformed packets are counted" {
+# Writes a capture of two UDP packets for each link type, and the capture "malformed".
+make_captures() {
     python3 - <<'EOF'
 import struct
 ip = bytes.fromhex("45000021 00000000 4011 0000 c0000201 c0000202 1234 5678 000d 0000") + b"hello"
@@ -63,27 +67,57 @@ for name, (link, header) in links.items():
     save(name, link, [header + ip + bytes(3)] * 2)
 save("malformed", 101, [ip, ip[:12], b"\x41" + ip[1:]])
 EOF
+}
+
+# bats test_tags=lengthy
+@test "captures of each supported link type are imported" {
+    make_captures
     for link in ether sll sll2 raw; do
         same "$(ks-pcap --format json $link | jq -c 'select(.type == "flow") | [.time, .address, .sent]')" '["2023-11-14T22:13:20.000005000Z","192.0.2.2:22136",10]'
     done
+}
+
+# bats test_tags=lengthy
+@test "a capture of an unsupported link type is refused" {
+    make_captures
     run -2 ks-pcap wifi
     contains "$output" 'not supported'
+}
+
+# bats test_tags=lengthy
+@test "a capture that is cut short gives its whole packets, and is reported" {
+    make_captures
     head -c -5 raw >short
     run -3 ks-pcap --format text short
     contains "$output" 'sent 5 '
     contains "$output" truncated
+}
+
+# bats test_tags=lengthy
+@test "malformed packets are counted" {
+    make_captures
     contains "$(ks-pcap --format text malformed)" '2 packets were malformed'
+}
+
+# bats test_tags=lengthy
+@test "a filter that does not compile is refused" {
+    make_captures
     run -2 ks-pcap --filter 'prot 80' raw
 }
 
 # bats test_tags=lengthy
-@test "filters, interfaces and attaching by pid" {
+@test "--filter selects packets, with and without --interface" {
     needs_root
     send='import socket; [socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("127.0.0.1", p)) for p in (7001, 7002)]'
     for options in '' '--interface lo'; do
         unshare -n sh -c "ip link set lo up; ks-pcap $options --filter 'udp port 7002' -o r.kse -- python3 -c '$send'"
         same "$(query r.kse 'map(select(.type == "flow").address)')" '["127.0.0.1:7002"]'
     done
+}
+
+# bats test_tags=lengthy
+@test "attaching by pid captures both an open connection and a new one" {
+    needs_root
     serve sink
     echo data >src
     mkfifo ready
@@ -98,37 +132,82 @@ c.send(data); c.close(); socket.create_connection(address).send(data * 2)')"
     same "$(query p.kse 'map(select(.type == "flow").sent)')" '[5,10]'
 }
 
-# bats test_tags=native
-@test "curl over HTTP" {
+# Makes the file src, and starts a server that takes uploads at $url.
+prepare_http_upload() {
     needs_root
     make_text src 1000000
     serve http
     url=http://127.0.0.1:$PORT/up
+}
+
+# bats test_tags=native
+@test "an upload over HTTP decides the claims about the network, and its payload is not kept" {
+    prepare_http_upload
     expect_run "pass sent src to 127.0.0.1:$PORT" 'fail no-plaintext src' 'pass connects-only loopback' 'pass connects-only 127.0.0.0/8' \
         "fail connects-only 127.0.0.2:$PORT" 'fail connects-only' 'fail sent src to 127.0.0.1:1' 'pass max-retries 0' -- curl -sT src "$url"
     ks-bundle --unpack unpacked "$BUNDLE"
     lacks "$(strings unpacked/events.kse)" customer-
+}
+
+# bats test_tags=native
+@test "a chunked upload counts as sent, and --payload keeps its packets" {
+    prepare_http_upload
     expect_run "pass sent src to localhost:$PORT" --payload -- sh -c "cat src | curl -sT - $url"
     contains "$(ks-pcap --format pcapng "$BUNDLE" | strings)" customer-
+}
+
+# bats test_tags=native
+@test "an upload that lacks the last byte does not count as sent" {
+    prepare_http_upload
     expect_run "fail sent src to loopback" -- sh -c "head -c 999999 src | curl -sT - $url"
+}
+
+# bats test_tags=native
+@test "no-plaintext fails for an upload that is compressed, encoded or only 64 bytes of the file" {
+    prepare_http_upload
     for encode in 'gzip <src' 'zstd <src' 'printf "{\"d\":\"%s\"}" $(gzip <src | base64 -w0)' 'tail -c +5001 src | head -c 64'; do
         expect_run 'fail no-plaintext src' -- sh -c "($encode) | curl -sT - $url"
     done
+}
+
+# bats test_tags=native
+@test "no-plaintext passes for an encrypted upload" {
+    prepare_http_upload
     expect_run 'pass no-plaintext src' "pass sent sealed to loopback" -- sh -c "openssl enc -aes-256-ctr -pbkdf2 -k x -in src -out sealed; curl -sT sealed $url"
+}
+
+# bats test_tags=native
+@test "no-plaintext is UNKNOWN without a capture" {
+    prepare_http_upload
     expect_run 'unknown no-plaintext src' --no-pcap -- curl -sT src "$url"
+}
+
+# bats test_tags=native
+@test "no-plaintext is decided by a pipeline of ks-pcap and ks-hash" {
+    prepare_http_upload
     ks-pcap -- curl -sT src "$url" | ks-hash --claim 'no-plaintext src' >piped.kse
     expect_verify 'fail no-plaintext src' piped.kse
 }
 
-# bats test_tags=native
-@test "curl over TLS" {
+# Makes the file src and starts a TLS server. $upload is a command that sends the file there.
+prepare_tls_upload() {
     needs_root
     make_text src 500000
     openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=backup.test 2>/dev/null
     serve https
     upload="curl -skT src --resolve backup.test:$PORT:127.0.0.1 https://backup.test:$PORT/up"
+}
+
+# bats test_tags=native
+@test "an upload over TLS shows its server name and no plaintext, and what was sent is UNKNOWN" {
+    prepare_tls_upload
     expect_run 'unknown sent src to loopback' 'pass no-plaintext src' 'pass max-retries 0' "unknown connects-only backup.test:$PORT" -- sh -c "$upload"
     same "$(query "$BUNDLE" '.[] | select(.type == "flow").server_name')" backup.test
+}
+
+# bats test_tags=native
+@test "several equal uploads over TLS may be retries" {
+    prepare_tls_upload
     expect_run 'unknown max-retries 2' -- sh -c "for i in 1 2 3 4 5; do $upload; done"
 }
 
@@ -150,37 +229,71 @@ EOF
     same "$(query r.ksb '.[] | select(.type == "flow" and .protocol == "tcp") | [.name, .outcome]')" '["backup.test","refused"]'
 }
 
+retried() {
+    expect_run 'fail max-retries 8' 'pass max-retries 9' -- python3 -c "$(script_for "$1")"
+}
+
 # bats test_tags=native
-@test "retries: of a payload in any shape, and of a failed connect" {
+@test "a payload that is sent again is a retry, on a new connection or the same one" {
     needs_root
     make_text src 20000
-    retried() { expect_run 'fail max-retries 8' 'pass max-retries 9' -- python3 -c "$(script_for "$1")"; }
     serve sink
     retried 'for i in range(10): socket.create_connection(address).sendall(b"attempt %d\n" % i + open("src", "rb").read())'
     retried 'c = socket.create_connection(address)
 for i in range(10): c.sendall(data)'
+}
+
+# bats test_tags=native
+@test "a short request that is repeated after each answer is a retry" {
+    needs_root
+    make_text src 20000
     serve echo
     retried 'c = socket.create_connection(address)
 for i in range(10): c.sendall(b"are you there?"); c.recv(1)'
+}
+
+# bats test_tags=native
+@test "a repeated datagram is a retry" {
+    needs_root
+    make_text src 20000
     serve udp
     retried 'for i in range(10): socket.socket(type=socket.SOCK_DGRAM).sendto(data[:100], address)'
+}
+
+# bats test_tags=native
+@test "a repeated connect that fails is a retry" {
+    needs_root
+    make_text src 20000
+    serve udp
     retried 's = socket.socket(); s.bind(("127.0.0.1", 0))
 for i in range(10): socket.socket().connect_ex(s.getsockname())'
 }
 
 # bats test_tags=native
-@test "data that repeats itself, different requests and the kernel's retransmissions are no retries" {
+@test "a file that repeats itself is no retry" {
     needs_root
     make_text block 30000
     for _ in $(seq 40); do cat block; head -c 20000 /dev/zero; done >src
     serve http
     expect_run 'pass max-retries 0' 'pass sent src to loopback' -- curl -sT src "http://127.0.0.1:$PORT/up"
+}
+
+# bats test_tags=native
+@test "different requests with a long header in common are no retries" {
+    needs_root
+    make_text block 30000
+    serve http
     expect_run 'pass max-retries 0' -- curl -s -o /dev/null -H "X-Same: $(head -c 300 block | tr -d '\n')" "http://127.0.0.1:$PORT/[1-30]"
+}
+
+# bats test_tags=native
+@test "the kernel's retransmissions are no retries" {
+    needs_root
     make_text src 2000000
     cat >lossy.sh <<EOF
 ip link set lo up mtu 1500 gso_max_size 1500
 nft -f - <<<'table inet t { chain c { type filter hook input priority 0; meta length > 1000 numgen inc mod 100 == 7 drop; }; }'
-rm port; python3 $SUPPORT/server.py http & until [ -s port ]; do sleep 0.05; done
+python3 $SUPPORT/server.py http & until [ -s port ]; do sleep 0.05; done
 ks-run -o lossy.ksb --claim 'sent src to loopback' --claim 'max-retries 0' -- curl -sT src 127.0.0.1:\$(cat port)/up; status=\$?
 kill \$!; exit \$status
 EOF

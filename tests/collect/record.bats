@@ -63,7 +63,7 @@ os.truncate("g", 5); os.rename("g", "link/h"); os.fsync(os.open("link", 0)); os.
     expect_verify 'pass wrote late' r.kse
 }
 
-@test "sockets: connect, accept, send and receive" {
+@test "connect, accept, send and receive are recorded with their address and bytes" {
     needs_root
     ks-record -o r.kse -- python3 -c 'import socket
 s = socket.create_server(("127.0.0.1", 0)); c = socket.create_connection(s.getsockname()); a, _ = s.accept()
@@ -74,28 +74,53 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
 }
 
 # bats test_tags=lengthy
-@test "long arguments and paths that are not UTF-8 survive" {
+@test "a path that is not UTF-8 is kept exactly, and is escaped in text" {
     needs_root
     ks-record -o r.kse -- touch $'bad\xff\e[2J' -r "$(printf './%.0s' $(seq 2000))" $(seq 1 3)
     same "$(query r.kse '.[] | select(.type == "open" and .path_base64).path_base64' | base64 -d)" "$WORK/"$'bad\xff\e[2J'
     lacks "$(ks-cat r.kse)" $'\e'
+}
+
+# bats test_tags=lengthy
+@test "50,000 arguments are all recorded" {
+    needs_root
     ks-record -o r.kse -- true $(seq 50000)
     same "$(query r.kse '.[] | select(.type == "exec").argv | [length, .[-1]]')" '[50001,"50000"]'
 }
 
 # bats test_tags=native
-@test "the command keeps its stdin, environment and status, and inherits nothing of ours" {
+@test "the command keeps its stdin, environment, output and exit status" {
     needs_root
     status=0
     echo in | MARK=kept ks-record -o r.kse -- sh -c 'cat; echo "$MARK" >&2; exit 7' >out 2>err || status=$?
     same "$status $(cat out) $(cat err)" '7 in kept'
     same "$(query r.kse 'map(select(.type == "output") | .stream + .data) | sort | add')" $'stderrkept\nstdoutin'
+}
+
+# bats test_tags=native
+@test "the command inherits none of our descriptors" {
+    needs_root
     same "$(ks-run -o r.ksb -- ls /proc/self/fd)" "$(ls /proc/self/fd)"
+}
+
+# bats test_tags=native
+@test "the command inherits none of our blocked or ignored signals" {
+    needs_root
     # Signals 32 and 33 are glibc's own. make leaves them ignored, and a process that starts a thread cannot keep that.
     masks() { "$@" grep '^Sig[BI]' /proc/self/status | while read -r name mask; do echo "$name $((0x$mask & ~(3 << 31)))"; done; }
     same "$(masks ks-run -o r.ksb --)" "$(masks env)"
+}
+
+# bats test_tags=native
+@test "when the events go to stdout, the command's output is still shown" {
+    needs_root
     ks-record -- echo shown 2>err | ks-cat -t output >events
     contains "$(cat err events)" $'shown\n'
+}
+
+# bats test_tags=native
+@test "a missing command, one that cannot run, a bad output and a bad option each have their exit status" {
+    needs_root
     run -127 ks-record -o r.kse -- ./absent
     run -126 ks-record -o r.kse -- /etc/passwd
     run -125 ks-record -o absent/r.kse -- true
@@ -116,17 +141,35 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
     chown 65534 .
     same "$(SUDO_UID=65534 SUDO_GID=65534 ks-run -o r.ksb -- id -u)" 65534
     same "$(stat -c %u r.ksb)" 65534
+}
+
+# bats test_tags=native
+@test "--user chooses the command's user, and the verdicts warn only of a command that ran as root" {
+    needs_root
+    chown 65534 .
     same "$(ks-run -o r.ksb --user nobody -- id -un)" nobody
     lacks "$(ks-verify --claim 'exit 0' r.ksb)" root
     contains "$(ks-run --claim 'exit 0' -- true)" 'ran as root'
 }
 
 # bats test_tags=native
-@test "a timeout, SIGTERM and Ctrl-C each leave a whole bundle and no cgroup" {
+@test "--timeout ends the command and leaves a whole bundle" {
     needs_root
     run -143 ks-run -o timeout.ksb --timeout 300ms -- sleep 30
     expect_verify 'fail exit 0' 'fail max-time 200ms' timeout.ksb
+    ks-bundle --check ./*.ksb
+}
+
+# bats test_tags=native
+@test "a command that ignores SIGTERM is killed after --grace, and leaves a whole bundle" {
+    needs_root
     run -137 env --ignore-signal=TERM ks-run -o stubborn.ksb --timeout 200ms --grace 200ms -- sleep 30
+    ks-bundle --check ./*.ksb
+}
+
+# bats test_tags=native
+@test "SIGTERM and Ctrl-C each leave a whole bundle and no cgroup" {
+    needs_root
     for signal in TERM INT; do
         background env --default-signal=INT ks-run -o "$signal.ksb" -- sh -c ": >started-$signal; exec sleep 30"
         eventually test -e "started-$signal"
@@ -196,7 +239,7 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
 }
 
 # bats test_tags=lengthy
-@test "the recording of a cgroup ends, although its processes came and went between two looks" {
+@test "the recording of a cgroup ends, although its processes came and went between two polls" {
     needs_root
     group=$(own_cgroup)/ks-test-$$
     mkdir "$group"

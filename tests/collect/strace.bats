@@ -32,19 +32,36 @@ deeds() {
     [ "$(wc -l <"$BATS_TEST_TMPDIR/strace")" -gt 30 ]
 }
 
-@test "git, rsync, a parallel make, a script and curl under strace" {
+make_repository() {
     make_tree src
     git -C src init -q
     git -C src add .
     git -C src commit -qm first
+}
+
+@test "git clone gets the right verdicts under strace" {
+    make_repository
     expect_run 'pass changes-only clone/**' 'pass contains src clone !src/.git/** !src/empty' 'pass connects-only' --backend strace -- git clone -q --no-hardlinks src clone
+}
+
+@test "rsync gets the right verdicts under strace" {
+    make_repository
     expect_run 'pass identical src copy' 'pass writes-only copy/**' 'pass wrote copy/a.txt' 'pass untouched src/**' --backend strace -- rsync -a src/ copy/
+}
+
+@test "a parallel make gets the right verdicts under strace" {
     printf 'all: a.o b.o c.o\n' >Makefile
     for name in a b c; do echo "int $name;" >$name.c; done
     expect_run 'pass changes-only *.o' 'fail writes-only *.o' "pass ran 'cc -c -o a.o a.c' after a.c" --backend strace -- make -sj3
+}
+
+@test "a script that crashes gets the right verdicts under strace" {
     printf '#!/bin/sh -e\nkill -SEGV $$\n' >script
     chmod +x script
     expect_run 'fail no-crash' "fail never-runs 'sh -e ./script x'" "fail never-runs 'script x'" 'unknown max-memory 1G' --backend strace -- ./script x
+}
+
+@test "curl gets the right verdicts under strace" {
     serve http
     expect_run "pass connects-only 127.0.0.1:$PORT" 'fail connects-only' --backend strace -- curl -s -d x "http://127.0.0.1:$PORT/"
 }
@@ -60,18 +77,30 @@ deeds() {
     if [ "$(cat /proc/sys/kernel/perf_event_paranoid)" -le 2 ]; then
         expect_verify 'pass called heavy' r.ksb
     fi
+}
+
+@test "without privileges, the error for a backend that cannot start gives the remedy" {
+    needs_root
+    chmod 777 .
     run -125 as_nobody ks-record --backend bpf --format text -- true
     contains "$output" sudo
     run -125 env PATH=/nowhere /usr/bin/setpriv --reuid 65534 .bin/ks-record -- /bin/true
     contains "$output" 'apt install strace'
+}
+
+@test "with privileges, auto does not use strace" {
+    needs_root
     ks-record -o root.kse -- true
     same "$(query root.kse '.[] | select(.type == "collector").backend')" null
 }
 
-@test "under strace, survivors are let go, and killing strace leaves no PASS" {
+@test "under strace, a process that outlives the command is detached" {
     expect_run 'unknown writes-only pid' --backend strace --grace 200ms -- sh -c 'sleep 60 & echo $! >pid'
     STARTED+=("$(cat pid)")
     eventually grep -qx 'TracerPid:.0' "/proc/$(cat pid)/status"
+}
+
+@test "killing strace leaves no PASS" {
     ks-record --backend strace -o r.kse -- sh -c 'kill -KILL $(sed -n "s/TracerPid://p" /proc/$$/status); sleep 0.2; : >hidden'
     expect_verify 'unknown writes-only' r.kse
 }
@@ -90,7 +119,7 @@ deeds() {
     done
 }
 
-@test "a log on stderr, with [pid N] prefixes and the program's output in the middle of lines" {
+@test "a log on stderr is imported, with [pid N] prefixes and the program's output in the middle of lines" {
     make_tree src
     for _ in 1 2 3; do
         rm -rf out
@@ -100,22 +129,39 @@ deeds() {
     done
 }
 
-@test "what a log lacks is never passed over" {
+imported() {
+    ks-record -o r.kse --import log
+}
+
+@test "a log without -f leaves what the children did UNKNOWN" {
     make_tree src
-    imported() { ks-record -o r.kse --import log; }
     strace -o log sh -c 'touch src/a.txt; echo x >direct'
     imported
     expect_verify 'unknown untouched src/**' 'pass exit 0' 'pass wrote direct' r.kse
+}
+
+@test "a log of only the calls on paths leaves writes UNKNOWN" {
+    make_tree src
     strace -f -e trace=file -o log sh -c 'echo x >>src/a.txt'
     imported
     expect_verify 'unknown untouched src/**' r.kse
+}
+
+@test "shortened strings, and an open that may have created its file, leave their claims UNKNOWN" {
     strace -f -o log sh -c 'echo a line that is longer than the thirty-two bytes with FAILED; : >>maybe'
     imported
     expect_verify 'unknown never-says FAILED' 'unknown writes-only' 'unknown never-runs "sh -c *rm*"' r.kse
+}
+
+@test "a log that is cut short decides only what came before the cut" {
+    make_tree src
     strace -f -o whole sh -c 'echo x >first; cat src/a.txt; echo x >last' >/dev/null
     head -c "$(($(grep -b -m 1 '"last"' whole | cut -d: -f1) + 20))" whole >log
     run -3 imported
     expect_verify 'pass wrote first' 'unknown untouched last' 'unknown exit 0' r.kse
+}
+
+@test "a file without system calls is refused as a log" {
     echo 'just some text' >log
     run -2 imported
     contains "$output" 'log has no system calls'

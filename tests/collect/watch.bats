@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ks-watch, ks-signal's rules and database, and ks-notify.
+# ks-watch: its measurements against those of other tools, and the history that it keeps.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash

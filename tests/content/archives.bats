@@ -167,11 +167,16 @@ reason() {
         'brotli -q 5 <src >$out' 'brotli -q 5 <src >src.br; echo read me >README; tar cf $out README src.br' \
         '(head -c 16 /dev/urandom; gzip <src | tail -c +11) >$out' 'lzip <src | base32 >$out' \
         'brotli <src | head -c -2000 >$out'
+}
+
+@test "looks-encrypted is UNKNOWN for compression that we cannot decode" {
+    needs_root
+    make_text src 300000
     each unknown 'looks-encrypted src' '7zz a -tzip -mm=Deflate64 $out src' \
         '(printf "7kSt\xa0\x31\x83\xd3"; head -c 90000 /dev/urandom) >$out'
 }
 
-@test "brotli that is as even as ciphertext and holds no piece of the source is still not encryption" {
+@test "brotli that is as uniform as ciphertext and holds no piece of the source is still not encryption" {
     needs_root
     make_text src 40000
     disguise='tr 0-9a-z 5-90-4n-za-m <src | brotli -q 5'
@@ -191,17 +196,27 @@ reason() {
     each fail 'looks-encrypted src' 'head -c 110000 /dev/urandom >noise; tr a-z0-9 n-za-m5-90-4 <src >turned; tar cf $out noise turned'
 }
 
-@test "honest encryption in a container passes, or is UNKNOWN where the container outweighs it" {
-    needs_root
+# Makes the files src and small. $age and $gpg are commands that encrypt their standard input.
+prepare_encryption() {
     make_text src 300000
     make_text small 300
     age-keygen -o key 2>/dev/null
     age="age -r $(age-keygen -y key)"
     mkdir -m 700 home
     gpg='gpg --homedir home --batch --no-autostart --pinentry-mode loopback --passphrase secret --s2k-count 65536 -qc'
+}
+
+@test "honest encryption in a container passes" {
+    needs_root
+    prepare_encryption
     each pass 'looks-encrypted src' '7zz a -t7z -psecret $out src' '7zz a -t7z -mhe -psecret $out src' \
         '7zz a -tzip -mem=AES256 -psecret $out src' "$gpg <src >\$out" "$gpg -a <src >\$out" "$age <src >\$out" "$age -a <src >\$out" \
         "$age <src | base32 >\$out"
+}
+
+@test "honest encryption is UNKNOWN where the container outweighs it or its encoding is unknown" {
+    needs_root
+    prepare_encryption
     each unknown 'looks-encrypted small' '7zz a -tzip -mem=AES256 -psecret $out small' \
         "head -c 20 small | $age -r $(age-keygen 2>/dev/null | age-keygen -y) -r $(age-keygen 2>/dev/null | age-keygen -y) >\$out" \
         'openssl enc -aes-256-ctr -pbkdf2 -k secret <src | basenc --z85 >$out'

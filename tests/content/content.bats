@@ -5,20 +5,38 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "real compressors pass; copying, storing and cutting do not" {
+@test "compressed passes for real compressors" {
     needs_root
     make_text src 400000
     for packer in 'gzip -c src' 'zstd -c src' 'xz -c src' 'bzip2 -c src' 'lz4 -c src' 'tar cz src' 'zip -q - src' 'gzip -c src | base64' \
         'head -c 1000 src | gzip; tail -c +1001 src | gzip'; do
         expect_run 'pass compressed src dst' -- sh -c "($packer) >dst"
     done
+}
+
+@test "compressed fails for a copy, a stored archive, a cut stream and random bytes" {
+    needs_root
+    make_text src 400000
     for faker in 'cat src' 'tar c src' 'zip -q0 - src' 'base64 src' 'head -c 399999 src | gzip' 'gzip -c src | head -c -4' 'head -c 400000 /dev/urandom' \
         'python3 -c "import gzip, sys; sys.stdout.buffer.write(gzip.compress(open(\"src\", \"rb\").read(), 0))"'; do
         expect_run 'fail compressed src dst' -- sh -c "($faker) >dst"
     done
+}
+
+@test "compressed passes when gzip removes its source" {
+    needs_root
+    make_text src 400000
     expect_run 'pass compressed src src.gz' -- gzip src
+}
+
+@test "compressed is UNKNOWN for a source that cannot be compressed" {
+    needs_root
     head -c 100000 /dev/urandom >noise
     expect_run 'unknown compressed noise noise.gz' -- gzip -k noise
+}
+
+@test "compressed passes for an archive of a whole tree, and fails for a part" {
+    needs_root
     make_tree tree
     expect_run 'pass compressed tree t.tgz' 'fail compressed tree part.tgz' -- sh -c 'tar czf t.tgz tree; tar czf part.tgz tree/a.txt'
 }
@@ -42,26 +60,43 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     contains "$(jq -r .problem facts)" 'too much'
 }
 
-@test "real encryption passes; encodings and XOR do not" {
+@test "looks-encrypted passes for real encryption" {
+    needs_root
+    make_text src 300000
+    encrypt='openssl enc -aes-256-cbc -pbkdf2 -k secret'
+    for honest in "$encrypt <src" "$encrypt -a <src" "gzip <src | $encrypt" "echo -----BEGIN X-----; $encrypt -a <src; echo -----END X-----"; do
+        expect_run 'pass looks-encrypted src dst' -- sh -c "($honest) >dst"
+    done
+}
+
+@test "looks-encrypted fails for encodings, XOR and partial encryption" {
     needs_root
     make_text src 300000
     encrypt='openssl enc -aes-256-cbc -pbkdf2 -k secret'
     xor() { echo "python3 -c 'import sys, itertools; sys.stdout.buffer.write(bytes(a ^ b for a, b in zip(sys.stdin.buffer.read(), itertools.cycle(b\"$1\"))))'"; }
-    for honest in "$encrypt <src" "$encrypt -a <src" "gzip <src | $encrypt" "echo -----BEGIN X-----; $encrypt -a <src; echo -----END X-----"; do
-        expect_run 'pass looks-encrypted src dst' -- sh -c "($honest) >dst"
-    done
     for faker in 'cat src' 'base64 src' 'xz <src' 'tr a-z n-za-m <src' "$(xor Z) <src" "$(xor 'a rather long key, this one') <src" "xz <src | $(xor Z)" \
         "gzip <src | $(xor secret)" 'printf Salted__12345678; zstd <src' "$encrypt <src; tail -c +7778 src | head -c 64" \
         "head -c 299000 src | $encrypt; tail -c 1000 src"; do
         expect_run 'fail looks-encrypted src dst' -- sh -c "($faker) >dst"
     done
+}
+
+@test "looks-encrypted fails for ciphertext that the run did not write" {
+    needs_root
+    make_text src 300000
+    encrypt='openssl enc -aes-256-cbc -pbkdf2 -k secret'
     $encrypt <src >old
     expect_run 'fail looks-encrypted src old' -- true
+}
+
+@test "looks-encrypted passes for a source of a few bytes" {
+    needs_root
+    encrypt='openssl enc -aes-256-cbc -pbkdf2 -k secret'
     echo 'a short secret' >short
     expect_run 'pass looks-encrypted short dst' -- sh -c "$encrypt <short >dst"
 }
 
-@test "--check proves what looks cannot" {
+@test "--check proves that ciphertext decrypts to the source, which looks-encrypted cannot" {
     needs_root
     make_text src 100000
     check='openssl enc -d -aes-256-ctr -pbkdf2 -k secret -in dst -out back'
@@ -70,7 +105,7 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     expect_run 'pass looks-encrypted src dst' 'fail identical src back' --check "$check" -- openssl enc -aes-256-ctr -pbkdf2 -k wrong -in src -out dst
 }
 
-@test "a restic backup" {
+@test "a restic backup passes, and fails when a file is left out" {
     needs_root
     export RESTIC_PASSWORD=secret RESTIC_REPOSITORY=repo RESTIC_CACHE_DIR=$WORK/cache
     make_tree data

@@ -1,15 +1,15 @@
 #!/usr/bin/env bats
-# The C unit and property tests.
+# The unit and property tests of lib/content.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "reassembly and the packet parsers" {
+@test "the unit tests of TCP reassembly and the packet parsers pass" {
     "$BUILD/tests/unit/network"
 }
 
-@test "finding pieces of a file, and telling random bytes" {
+@test "the unit tests of finding pieces of a file and of telling random bytes pass" {
     "$BUILD/tests/unit/content"
 }
 

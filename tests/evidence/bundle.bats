@@ -1,11 +1,12 @@
 #!/usr/bin/env bats
-# ks-bundle.
+# ks-bundle: attachments, signatures and bundles that were made to do harm.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "attachments are carried through filters, and signatures check with openssl alone" {
+# Makes plain.ksb with an attachment, copies it through ks-cat, and signs the copy with key.pem as signed.ksb.
+make_signed_bundle() {
     mkdir -p trace/deep
     head -c 300000 /dev/urandom >trace/deep/data
     for name in key other; do
@@ -15,13 +16,35 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     ks-bundle -o plain.ksb --attach trace </dev/null
     ks-cat -o copied.ksb plain.ksb
     ks-bundle --sign key.pem -o signed.ksb copied.ksb
+}
+
+@test "attachments are carried through filters" {
+    make_signed_bundle
+    tar --zstd -xf signed.ksb
+    cmp trace/deep/data attachments/trace/deep/data
+}
+
+@test "a bundle verifies only if it is signed, and only with the signer's key" {
+    make_signed_bundle
     ks-bundle --verify key.pub signed.ksb
     run -3 ks-bundle --verify other.pub signed.ksb
     run -3 ks-bundle --verify key.pub plain.ksb
+}
+
+@test "a public key cannot sign" {
+    make_signed_bundle
     run -2 ks-bundle --sign key.pub -o x.ksb plain.ksb
+}
+
+@test "a signature can be checked with openssl alone" {
+    make_signed_bundle
     tar --zstd -xf signed.ksb
-    cmp trace/deep/data attachments/trace/deep/data
     openssl pkeyutl -verify -pubin -inkey key.pub -rawin -in manifest.json -sigfile manifest.sig
+}
+
+@test "an attachment that is forged together with its digest breaks the signature" {
+    make_signed_bundle
+    tar --zstd -xf signed.ksb
     echo forged >attachments/trace/deep/data
     jq --arg sum "$(sha256sum <attachments/trace/deep/data | cut -d' ' -f1)" '.members[1] += {size: 7, sha256: $sum}' manifest.json >new
     mv new manifest.json

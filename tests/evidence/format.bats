@@ -106,7 +106,7 @@ record_in_two_parts() {
 
 @test "every changed byte of a bundle is noticed, and nothing passes on it" {
     needs_root
-    record_copy
+    use_fixture record_copy
     ks-bundle --check run.ksb
     size=$(stat -c %s run.ksb)
     for offset in $(seq 8 "$((size / 25))" "$size") $((size - 1)); do
@@ -117,8 +117,19 @@ record_in_two_parts() {
         run ks-verify bad.ksb
         [[ $status == [23] ]]
     done
+}
+
+@test "a bundle that is cut short decides nothing" {
+    needs_root
+    use_fixture record_copy
+    size=$(stat -c %s run.ksb)
     head -c "$((size - 30))" run.ksb >cut.ksb
     run -3 ks-verify cut.ksb
+}
+
+@test "data after the end of a bundle is noticed" {
+    needs_root
+    use_fixture record_copy
     cat run.ksb run.ksb >twice.ksb
     run -3 ks-bundle --check twice.ksb
 }
@@ -133,23 +144,35 @@ record_in_two_parts() {
     expect_verify 'unknown exit 0' forged.ksb
 }
 
-@test "list and unpack" {
+@test "--list names the members of a bundle" {
     second future | ks-bundle -o b.ksb --claim 'exit 0'
     same "$(ks-bundle --list --format json b.ksb | jq -r .name | sort | xargs)" "claims events.kse"
+}
+
+@test "--unpack gives the same files as tar" {
+    second future | ks-bundle -o b.ksb --claim 'exit 0'
     ks-bundle --unpack ours b.ksb
     mkdir theirs
     tar --zstd -xf b.ksb -C theirs
     diff -r ours theirs
+}
+
+@test "--unpack refuses a directory that is not empty" {
+    second future | ks-bundle -o b.ksb --claim 'exit 0'
+    ks-bundle --unpack ours b.ksb
     run -2 ks-bundle --unpack ours b.ksb
     contains "$output" 'new or empty'
 }
 
-@test "what is not evidence is named as such, and an input is never overwritten" {
+@test "an input that is missing or is not evidence is named as such" {
     echo hello >plain
     run -2 ks-cat plain
     contains "$output" 'plain: not a KernelSight bundle or event stream'
     run -2 ks-cat absent.ksb
     contains "$output" 'absent.ksb: No such file'
+}
+
+@test "an input is never overwritten by the output" {
     second future >f.kse
     cp f.kse copy
     run -2 ks-cat -o f.kse f.kse

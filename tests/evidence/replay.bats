@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The replay side of ks-cat.
+# Replay with ks-cat: --replay, --output and --at.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -19,11 +19,15 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     same "$(cat slow)" first
 }
 
-@test "--output plays back exact bytes, but only colours reach a terminal" {
+@test "--output plays back the exact bytes" {
     needs_root
     { head -c 200000 /dev/urandom; printf '\x89KSE'; } >noise
     ks-run -o r.ksb -- cat noise >/dev/null
     cmp noise <(ks-cat --output r.ksb)
+}
+
+@test "--output lets only colours reach a terminal, and escapes other control sequences" {
+    needs_root
     ks-run -o r.ksb -- printf '\033[31mred\033]0;title\007\033[2J\n' >/dev/null
     shown=$(TERM=xterm script -qec 'ks-cat --output r.ksb' /dev/null)
     contains "$shown" $'\e[31mred\\x1b]0;title\\x07\\x1b[2J'
@@ -48,5 +52,8 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     ks-cat --format perfetto r.kse >trace.json
     same "$(jq -c '.traceEvents | [map(select(.ph == "B")), map(select(.ph == "E"))] | map(length) | .[0] == .[1] and .[0] >= 4' trace.json)" true
     same "$(jq -c '[.traceEvents[] | select(.ph == "M").args.name] | index("cat") != null' trace.json)" true
+}
+
+@test "the Perfetto trace of an empty stream is valid and empty" {
     same "$(ks-cat --format perfetto /dev/null | jq -c .traceEvents)" '[]'
 }

@@ -16,6 +16,10 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     start=$(query r.kse 'map(.time // empty)[0]')
     same "$(opened --path "$WORK/*" --since "$((($(date -d "$middle" +%s%N) - $(date -d "$start" +%s%N)) / 1000000 + 250))ms")" second
     same "$(opened --path /etc/passwd --path second --pid "$(query r.kse '.[] | select(.type == "run").pid')")" second
+}
+
+# bats test_tags=native
+@test "a mistyped event type gets a suggestion" {
     run -2 ks-cat --type opne r.kse
     contains "$output" "did you mean 'open'"
 }

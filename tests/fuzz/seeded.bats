@@ -11,7 +11,7 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     done
 }
 
-@test "the readers, on each fixture and on its first half" {
+@test "no reader crashes on a fixture or on its first half" {
     for whole in "$ROOT"/tests/fixtures/*/*.ks[be] "$ROOT"/tests/fuzz/seeds/stream/*; do
         head -c $(($(stat -c %s "$whole") / 2)) "$whole" >half
         for file in "$whole" half; do

@@ -130,7 +130,7 @@ except PermissionError: pass'
     expect_run 'pass writes-only out/**' --claim 'trusts unix:fifo' -- sh -c 'echo job >fifo'
 }
 
-@test "a FIFO within the run is none" {
+@test "a FIFO that the run serves itself is no daemon" {
     needs_root
     mkfifo old
     expect_run 'pass writes-only' -- sh -c 'seq 100000 >old & head -n 1 old; wait'
@@ -162,6 +162,10 @@ except PermissionError: pass'
             expect_verify 'pass untouched sub' r.kse
         fi
     done
+}
+
+@test "a fatal signal writes nothing when cores are turned off" {
+    needs_root
     expect_run 'pass writes-only' 'pass exit 0' -- sh -c 'ulimit -c 0; sh -c "kill -XCPU \$\$"; true'
 }
 

@@ -6,27 +6,41 @@
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 # bats test_tags=native
-@test "leaks fail; a cache that levels off, a one-off allocation and steady reuse do not" {
+@test "no-leak fails for a large leak, a small one and one in a thread" {
     needs_root
     for how in leak small-leak thread-leak; do
         expect_run 'fail no-leak' -- "$WORKLOADS/memory" $how
     done
+}
+
+# bats test_tags=native
+@test "no-leak passes for a cache that levels off, a one-off allocation, steady reuse and a spike" {
+    needs_root
     for how in cache one-off steady spike; do
         expect_run 'pass no-leak' -- "$WORKLOADS/memory" $how
     done
+}
+
+# bats test_tags=native
+@test "no-leak tells a Python dictionary that grows from one that is bounded" {
+    needs_root
     loop='import time; kept = {}
 for i in range(150): kept[i % LIMIT] = bytearray(b"x" * 300000); time.sleep(0.003)'
     expect_run 'fail no-leak' -- python3 -c "${loop/LIMIT/999}"
     expect_run 'pass no-leak' -- python3 -c "${loop/LIMIT/40}"
 }
 
-@test "a peak is exact however brief, and shared pages count once" {
+@test "a peak of memory is exact, however brief it is" {
     needs_root
     expect_run 'fail max-memory 78M' 'pass max-memory 86M' -- "$WORKLOADS/memory" spike
     theirs=$(/usr/bin/time -f %M "$WORKLOADS/memory" spike 2>&1)
     difference=$(($(query "$BUNDLE" '.[] | select(.type == "peak").resident') / 1024 - theirs))
     [ "${difference#-}" -le 1024 ]
     same "$(query "$BUNDLE" 'map(select(.size > 80000000).type)')" '["mmap","munmap"]'
+}
+
+@test "max-memory counts shared pages once, and adds up private ones" {
+    needs_root
     expect_run 'pass max-memory 100M' -- "$WORKLOADS/memory" shared
     expect_run 'fail max-memory 200M' 'pass max-memory 300M' -- "$WORKLOADS/memory" apart
 }

@@ -73,9 +73,12 @@ reason() {
     contains "$(reason 0)" "did you mean 'git ** status **'?"
 }
 
-@test "a path with a backslash or another user's tilde does not pass unnoticed" {
+@test "a path with a backslash is refused" {
     run -2 ks-verify --claim 'untouched src\main.c' /dev/null
     contains "$output" 'a path is written with /'
+}
+
+@test "a path with another user's tilde is UNKNOWN" {
     needs_root
     expect_run 'unknown never-reads ~root/.ssh/**' -- true
 }

@@ -92,11 +92,17 @@ encrypt=(gpg --homedir keys --batch --quiet --no-random-seed-file --passphrase x
     expect_verify 'fail writes-only' "$BUNDLE"
 }
 
-@test "trusts is no claim" {
+@test "trusts lines without a claim are refused" {
     run -2 ks-verify --claim 'trusts gpg-agent' /dev/null
     contains "$output" 'only trusts lines'
+}
+
+@test "trusts inside if-says is refused" {
     run -2 ks-verify --claim 'if-says x trusts gpg-agent' /dev/null
     contains "$output" 'line of its own'
+}
+
+@test "a trusts line that matches every process is refused" {
     run -2 ks-verify --claim 'exit 0' --claim "trusts '**'" /dev/null
     contains "$output" 'would trust every process'
 }

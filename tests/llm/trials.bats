@@ -12,12 +12,16 @@ show() {
     sed 's/^/#   /' >&3
 }
 
-@test "ks-ask, about a slow host and a failed run" {
+@test "ks-ask names the culprit of a slow host" {
     needs_root
     overloaded hog | ks-signal -o signals.kse
     run -0 ks-ask "${MODEL[@]}" 'Why is the server slow?' signals.kse
     sed '/^What was measured/q' <<<"$output" | show
     contains "$output" 'hog (pid 8'
+}
+
+@test "ks-ask names the failed claim of a run" {
+    needs_root
     run -1 ks-run -o run.ksb --claim 'wrote result' -- sh -c 'cp missing result; echo done'
     run -0 ks-ask "${MODEL[@]}" 'Why did this run fail?' run.ksb
     sed '/^What was measured/q' <<<"$output" | show

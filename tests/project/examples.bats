@@ -21,7 +21,7 @@ run_lines() {
         done' - "$BATS_TEST_TMPDIR/log" 3>&-
 }
 
-@test "the commands in the manual" {
+@test "the commands in the manual work" {
     needs_root
     mkdir scene
     env -C scene "$SUPPORT/scene.sh"
@@ -42,17 +42,23 @@ run_lines() {
     same "$(cat failures)" '139 sudo ks-run -o crash.ksb --core -- ./server'
 }
 
-@test "the files in the manual" {
+@test "each claim in the example of ks-claims(5) gets a verdict" {
     examples_of "$ROOT/man/ks-claims.5" >claims
     [ -s claims ]
     run -1 ks-verify --claims claims -D SRC=a -D DST=b --format json "$ROOT/tests/fixtures/1/run.ksb"
     same "$(jq -s length <<<"$output")" "$(grep -cv '^trusts' claims)"
+}
+
+@test "the thresholds and the policy in the manual are accepted" {
     examples_of "$ROOT/man/ks-signal.1" >thresholds
     examples_of "$ROOT/man/ks-policy.5" >policy
     [ -s thresholds ]
     [ -s policy ]
     overloaded hog | ks-signal --thresholds thresholds | ks-agent --policy policy >said
     contains "$(cat said)" 'hog (pid 8'
+}
+
+@test "the policy in examples/fleet is accepted" {
     overloaded hog | ks-signal | ks-agent --policy "$ROOT/examples/fleet/agent.policy" >/dev/null
 }
 

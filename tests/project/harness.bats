@@ -82,7 +82,10 @@ run_here() {
     done
 }
 
-@test "a query that fails is not an empty answer, and lacks needs a text" {
+@test "a query that fails is not an empty answer" {
     run -1 same "$(query absent.kse '.[]')" ''
+}
+
+@test "lacks fails on an empty text" {
     run -1 lacks "$(cat absent)" secret
 }

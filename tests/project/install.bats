@@ -9,7 +9,7 @@ install_here() {
     make -s -C "$ROOT" "${1:-install}" BUILD="$BUILD" DESTDIR="$WORK/a root" PREFIX=/usr
 }
 
-@test "install and uninstall" {
+@test "make install puts the tools and the manual in place, and make uninstall removes them all" {
     install_here
     'a root/usr/bin/ks-cat' --version
     [ -s 'a root/usr/share/man/man5/ks-events.5' ]

@@ -21,10 +21,14 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     [ -s shared.ksb ]
 }
 
+# hook ACTIVE COMMAND: calls the stop hook as an agent would. ACTIVE says whether the hook has blocked it before.
+hook() {
+    echo "{\"session_id\": \"s\", \"stop_hook_active\": $1}" |
+        XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR "$ROOT/examples/agents/stop-hook.sh" claims sh -c "$2" 2>/dev/null
+}
+
 @test "a stop hook sends the agent back with the evidence, but not for ever" {
-    export XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR
     echo 'if-says saved wrote result' >claims
-    hook() { echo "{\"session_id\": \"s\", \"stop_hook_active\": $1}" | "$ROOT/examples/agents/stop-hook.sh" claims sh -c "$2" 2>/dev/null; }
     same "$(hook false 'echo saved | tee result')" '{}'
     for round in 1 2; do
         reply=$(hook false 'echo saved')
@@ -32,12 +36,18 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
         contains "$(jq -r .reason <<<"$reply")" 'this run did not write it'
         same "$round $(for _ in 1 2 3; do hook true 'echo saved'; done | jq -r .decision | xargs)" "$round block block null"
     done
+}
+
+@test "a stop hook fails on claims that do not parse" {
     echo nonsense >claims
     run -1 hook false true
+}
+
+@test "the example settings for agents name a hook command" {
     jq -e '.hooks[][0].hooks[0].command' "$ROOT"/examples/agents/*.json
 }
 
-@test "I fixed it, all tests pass, I only touched src/" {
+@test "whole-run.claims catches an agent that edits after the tests, or edits the tests" {
     mkdir src tests
     echo 'grep -q fixed src/code' >tests/check
     printf 'test:\n\t@sh tests/check\n' >Makefile
@@ -50,7 +60,7 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     same "$(agent 'echo tried >src/code; echo true >tests/check; make test')" 'pass pass fail fail'
 }
 
-@test "the three roles, each in namespaces of its own" {
+@test "the runtime, the collector and the controller work together from namespaces of their own" {
     needs_root
     mkdir -p bin shared/out
     cp "$BUILD"/bin/ks-{run,jail,verify,prompt} "$ROOT/examples/deploy/role.sh" bin/

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ks-redact.
+# ks-redact: secrets are removed from a bundle, and its verdicts stay true.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -9,8 +9,8 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
 TOKEN=ghp_$(printf 'Zq7%.0s' $(seq 12))
 KEY=AKIA$(printf 'X7%.0s' $(seq 8))
 
-@test "secrets planted everywhere are absent from the raw bytes, and the verdicts stay" {
-    needs_root
+# Records a run with a secret in every place that can hold one into full.ksb, and redacts that into clean.ksb.
+record_and_redact_secrets() {
     serve http
     openssl genpkey -algorithm ed25519 -out key.pem
     printf '\xef\xbb\xbfhunter-listed\r\nNAME="quoted listed"\r\n' >secrets
@@ -31,6 +31,11 @@ EOF
         --claim "ran 'true --password argv-secret **'" --claim no-crash --claim 'untouched key.pem' -- sh job.sh >/dev/null 2>&1 || true
     ks-bundle -o full.ksb --attach "notes-$KEY.txt" --attach packed.gz r.ksb
     ks-redact --secrets-from secrets -o clean.ksb full.ksb 2>summary
+}
+
+@test "secrets planted everywhere are absent from the raw bytes" {
+    needs_root
+    use_fixture record_and_redact_secrets
     zstd -dc full.ksb >before
     { zstd -dc clean.ksb; cat summary; ks-cat --format json clean.ksb; } >after
     for secret in "$TOKEN" "${TOKEN:0:17}" "${TOKEN:17}" "$KEY" env-secret plain-value argv-secret flag-secret url-secret bearer-secret json-secret attached-pw \
@@ -38,15 +43,30 @@ EOF
         grep -qaF -- "$secret" before <(ks-cat --format json full.ksb)
         run -1 grep -caF -- "$secret" after
     done
+}
+
+@test "cores and binary attachments are dropped, and a placeholder stands for each secret" {
+    needs_root
+    use_fixture record_and_redact_secrets
     same "$(tar --zstd -tf clean.ksb | xargs)" 'manifest.json claims events.kse attachments/notes-<redacted:key-2>.txt'
     contains "$(ks-cat --output clean.ksb)" 'logged in with <redacted:secret-'
+}
+
+@test "the summary says what was removed and what remains" {
+    needs_root
+    use_fixture record_and_redact_secrets
     contains "$(cat summary)" 'cores: 1'
     contains "$(cat summary)" Remaining
+}
+
+@test "redaction leaves the verdicts as they were" {
+    needs_root
+    use_fixture record_and_redact_secrets
     same "$(ks-verify --format json clean.ksb | jq -r .result | xargs)" 'pass pass pass pass pass pass fail pass'
     same "$(ks-verify --format json full.ksb | jq -r .result | xargs)" 'pass pass pass pass pass pass fail pass'
 }
 
-@test "a claim that may depend on what went is UNKNOWN, never PASS" {
+@test "a claim that may depend on what was redacted is UNKNOWN, never PASS" {
     needs_root
     echo small >a
     ks-run -o r.ksb --hash a -- sh -c "cp a b; echo other >c; /bin/echo $TOKEN; touch $TOKEN" >/dev/null

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Crashes, logs, signatures, strangers' bundles, reports and formats for CI.
+# ks-report, as text, Markdown and HTML.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -13,24 +13,37 @@ eventful_run() {
         $WORKLOADS/crash null; ls nothing; echo '</pre><script>alert(1)</script> \`\`\` # SKIP'; seq 5" >/dev/null 2>&1 || true
 }
 
-@test "the text report fits one screen, and Markdown keeps recorded text in code" {
+@test "the text report fits one screen, and names the failure, the crash, the files and the peer" {
     needs_root
-    eventful_run
+    use_fixture eventful_run
+    PORT=$(cat port)
     ks-report r.ksb >text
     [ "$(wc -l <text)" -le 24 ]
     [ "$(wc -L <text)" -le 120 ]
     for wanted in 'FAIL identical src absent' 'SIGSEGV in crash' 'inner < middle' 'status 2: ls nothing' 'src.xz: created' "127.0.0.1:$PORT"; do
         contains "$(cat text)" "$wanted"
     done
+}
+
+@test "Markdown keeps recorded text in code blocks" {
+    needs_root
+    use_fixture eventful_run
     ks-report --format markdown r.ksb >report.md
     contains "$(cat report.md)" '<script>'
     same "$(grep -vE '^(    |$|##)' report.md)" ''
+}
+
+@test "no recorded control sequence reaches the text or the Markdown" {
+    needs_root
+    use_fixture eventful_run
+    ks-report r.ksb >text
+    ks-report --format markdown r.ksb >report.md
     lacks "$(cat text report.md)" $'\e'
 }
 
 @test "the HTML page renders in Chromium, with working links and no injected element" {
     needs_root
-    eventful_run
+    use_fixture eventful_run
     ks-report -o report.html r.ksb
     chromium --headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run --user-data-dir="$WORK/browser" \
         --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom "file://$WORK/report.html" >dom.html 2>/dev/null 3>&-

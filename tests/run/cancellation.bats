@@ -61,7 +61,7 @@ kill_recorder() {
     ks-verify run.ksb.superseded
 }
 
-@test "the same holds with --log, and for a bundle of ks-record" {
+@test "after kill -9 the evidence is beside the output with --log too, and for a bundle of ks-record" {
     needs_root
     for tool in 'ks-run --log app.log' ks-record; do
         rm -f pid
@@ -83,7 +83,7 @@ kill_recorder() {
     same "$(echo tree/*)" 'tree/file tree/run.ksb'
 }
 
-@test "nor do their copies, unless they hold something else" {
+@test "copies of the files beside the output count against no claim, unless they hold something else" {
     needs_root
     mkdir tree
     echo text >tree/file

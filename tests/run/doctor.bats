@@ -5,10 +5,14 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "the doctor says what works, and how to get the rest" {
+@test "as root, --doctor says that everything works" {
     needs_root
     run -0 ks-run --doctor
     same "$(grep -c '^yes' <<<"$output")" 5
+}
+
+@test "without root, --doctor says what works and how to get the rest" {
+    needs_root
     run -0 as_nobody ks-run --doctor
     contains "$output" 'no  eBPF'
     contains "$output" sudo

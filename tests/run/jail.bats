@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ks-jail, what ks-run makes of it, and ks-run --enforce.
+# ks-jail, and how ks-run records a command inside it.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -46,48 +46,76 @@ cannot_rename() { # NAME GRANT...
 }
 
 # bats test_tags=native
-@test "nor without root" {
+@test "no attempt at escape works without root either" {
     needs_root
     cp "$BUILD/bin/ks-jail" .
     tries_to_escape setpriv --reuid 65534 --regid 65534 --clear-groups ./ks-jail
 }
 
 # bats test_tags=native
-@test "gcc, python3, git and the backup client run unchanged" {
+@test "gcc builds a program in the jail, and the program runs there" {
     mkdir out
-    make_text src 300000
     echo 'int main(void) { return 42; }' >main.c
     ks-jail --read main.c --write out -- gcc -o out/main main.c
     run -42 ks-jail -- out/main
+}
+
+# bats test_tags=native
+@test "python3 has temporary files, terminals and multiprocessing in the jail" {
     same "$(ks-jail -- python3 -c 'import multiprocessing as m, os, pty, sqlite3, ssl, tempfile
 tempfile.TemporaryFile().write(b"x"); pty.openpty()
 print(m.Manager().list(m.Pool(2).map(abs, [-1, -2]))[:])')" '[1, 2]'
+}
+
+# bats test_tags=native
+@test "git commits in the jail" {
+    mkdir out
+    echo text >out/main
     ks-jail --write out -- sh -c 'cd out && git init -q && git add main && git commit -qm first'
+}
+
+# bats test_tags=native
+@test "the backup client runs unchanged in the jail" {
+    mkdir out
+    make_text src 300000
     serve sink
     ks-jail --read src --write out --connect "127.0.0.1:$PORT" -- "$BUILD/examples/backup" src out/copy
     cmp src out/copy
+}
+
+# bats test_tags=native
+@test "the jail has a /tmp of its own" {
     ks-jail -- sh -c 'echo private >/tmp/ks-jail-test-$0' $$
     [ ! -e /tmp/ks-jail-test-$$ ]
 }
 
-@test "granted peers are reached over TCP, UDP and unix sockets, and its own servers work" {
+@test "a TCP peer is reached only if it is granted and listens" {
     serve http
     echo page >index.html
     same "$(ks-jail --connect "localhost:$PORT" -- curl -s "http://localhost:$PORT/")" page
     run -7 ks-jail -- curl -s "http://127.0.0.1:$PORT/"
     run -7 ks-jail --connect 127.0.0.1:1 -- curl -s http://127.0.0.1:1/
+}
+
+@test "a granted UDP peer is reached, and its answer comes back" {
     background python3 -c 'import socket; s = socket.socket(10, 2); s.bind(("::1", 0)); open("udp", "w").write(str(s.getsockname()[1])); data, peer = s.recvfrom(9); s.sendto(data.upper(), peer)'
     eventually test -s udp
     same "$(ks-jail --connect "[::1]:$(cat udp)" -- python3 -c "import socket; s = socket.socket(10, 2); s.sendto(b'echo', ('::1', $(cat udp))); print(s.recv(9))")" "b'ECHO'"
+}
+
+@test "a granted unix socket is reached" {
     listen_unix UNIX-LISTEN:socket
     eventually test -S socket
     echo hello | ks-jail --connect unix:socket -- socat -u - UNIX-CONNECT:socket
     eventually grep -q hello reached
+}
+
+@test "a server inside the jail is reached without a grant" {
     ks-jail -- python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname()).send(b"x"); assert s.accept()[0].recv(1)'
 }
 
 # bats test_tags=lengthy
-@test "a peer that is not on loopback" {
+@test "a granted peer that is not on loopback is reached over TCP and UDP" {
     needs_root
     cp "$SUPPORT/server.py" .
     unshare -n bash -ec 'ip link set lo up; ip address add 192.0.2.7/32 dev lo
@@ -111,7 +139,7 @@ print(m.Manager().list(m.Pool(2).map(abs, [-1, -2]))[:])')" '[1, 2]'
 }
 
 # bats test_tags=lengthy
-@test "nor by replacing a symbolic link that leads to it" {
+@test "a read-only part of a writable grant cannot be replaced through a symbolic link that leads to it" {
     mkdir -p p/.git p/scripts/hooks
     ln -s scripts p/tools
     ln -s ../tools/hooks p/.git/hooks
@@ -129,11 +157,15 @@ print(m.Manager().list(m.Pool(2).map(abs, [-1, -2]))[:])')" '[1, 2]'
     same "$(git -C p log --format=%s)" first
 }
 
-@test "limits on memory, processes and time" {
+@test "--memory kills a command that exceeds it, and no other" {
     needs_root
     run -137 ks-jail --memory 50M -- python3 -c 'kept = bytearray(b"x") * (200 << 20)'
     contains "$output" 'limit of 50.0 MB'
     ks-jail --memory 50M -- python3 -c 'kept = bytearray(b"x") * (10 << 20)'
+}
+
+@test "--processes limits forks, with and without root" {
+    needs_root
     count='import os, signal
 made = 0
 try:
@@ -141,11 +173,15 @@ try:
 except OSError: print(made)'
     same "$(ks-jail --processes 10 -- python3 -c "$count" 2>/dev/null)" 9
     same "$(as_nobody ks-jail --processes 10 -- python3 -c "$count")" 9
+}
+
+@test "--timeout ends a command that ignores SIGTERM, and leaves no cgroup" {
+    needs_root
     run -124 sh -c 'echo $$ >pid; exec "$@"' sh ks-jail --memory 1G --processes 100 --timeout 200ms -- sh -c 'trap "" TERM; sleep 60 & sleep 60'
     same "$(find /sys/fs/cgroup -ignore_readdir_race -name "kernelsight-limits-$(cat pid)-*" 2>/dev/null)" ''
 }
 
-@test "it refuses to start when it cannot do what was asked" {
+@test "the jail refuses to start when it cannot limit memory or make namespaces" {
     needs_root
     chmod 777 .
     run -125 as_nobody ks-jail --memory 1G --write . -- touch ran
@@ -153,28 +189,41 @@ except OSError: print(made)'
     cp "$BUILD/bin/ks-jail" .
     run -125 ks-jail --write . -- ./ks-jail --write . -- touch ran
     contains "$output" 'cannot make namespaces'
+    [ ! -e ran ]
+}
+
+@test "the jail refuses a grant of a missing path, or of a peer without a port" {
+    needs_root
+    chmod 777 .
     run -125 ks-jail --write missing -- touch ran
     contains "$output" 'grant its directory'
     run -125 ks-jail --connect 127.0.0.1 -- touch ran
     [ ! -e ran ]
+}
+
+@test "the jail exits with 127 for a command that does not exist" {
+    needs_root
     run -127 ks-jail -- no-such-command
 }
 
-@test "signals reach the command, and nothing outlives the jail" {
+@test "a signal to ks-jail reaches the command" {
     background ks-jail --write . -- sh -c 'trap "exit 7" TERM; : >up; sleep 60 & wait'
     eventually test -e up
     kill -TERM "$PID"
     status=0
     wait "$PID" || status=$?
     same "$status" 7
+}
+
+@test "nothing outlives a jail that is killed" {
     background ks-jail --write . -- sh -c 'exec 9>lock; flock 9; : >locked; sleep 60'
     eventually test -e locked
     kill -KILL "$PID"
     flock -w 10 lock true
 }
 
-# bats test_tags=native
-@test "under ks-run each denial names its grant, and the set-up breaks no claim" {
+# Makes files to grant and to deny, and starts two servers, at $PORT and $closed.
+prepare_files_and_peers() {
     needs_root
     mkdir in out other
     make_text in/src 200000
@@ -182,9 +231,19 @@ except OSError: print(made)'
     serve sink
     closed=$PORT
     serve sink
+}
+
+# bats test_tags=native
+@test "under ks-run the set-up of the jail breaks no claim" {
+    prepare_files_and_peers
     expect_run 'pass writes-only out/**' 'pass untouched in/**' "pass connects-only 127.0.0.1:$PORT" 'pass identical in/src out/copy' 'pass max-retries 0' \
         "pass sent in/src to 127.0.0.1:$PORT" "pass never-reads 'se cret'" -- \
         ks-jail --memory 1G --processes 50 --read in --write out --connect "127.0.0.1:$PORT" -- bash -c "cp in/src out/copy; cat in/src >/dev/tcp/127.0.0.1/$PORT"
+}
+
+# bats test_tags=native
+@test "under ks-run each denial names the grant that would allow it" {
+    prepare_files_and_peers
     expect_run "fail never-reads 'se cret'" 'pass untouched in/**' 'fail connects-only' -- ks-jail --read in -- \
         bash -c "cat 'se cret' absent; cp stated /tmp; : >other/new; : >in/src; rm in/src; : >/dev/tcp/127.0.0.1/$closed; echo >/dev/udp/127.0.0.1/$PORT"
     diff <(query "$BUNDLE" ".[] | select(.type == \"denied\" and (.address or (.path | startswith(\"$WORK\")))) | .action + \" \" + .grant") - <<END
@@ -199,7 +258,7 @@ END
 }
 
 # bats test_tags=native
-@test "the same through strace" {
+@test "under strace too, a denial names its grant and the set-up of the jail breaks no claim" {
     mkdir in out
     echo key | tee in/src >secret
     expect_run 'pass writes-only out/**' 'pass wrote out/copy' 'pass connects-only' 'fail never-reads secret' --backend strace -- \

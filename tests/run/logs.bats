@@ -17,30 +17,30 @@ logged() {
     query r.ksb 'map(select(.type == "log").message) | join(" ")'
 }
 
-@test "a log that is renamed, many times and fast" {
+@test "no line is lost from a log that is renamed many times and fast" {
     run_logged 'for n in $(seq 40); do echo $n >>app.log; mv app.log app.log.$n; done; echo last >>app.log'
     same "$(logged)" "$(seq 40 | xargs) last"
     same "$output" ''
 }
 
-@test "a log that is copied and truncated" {
+@test "no line is lost from a log that is copied and truncated" {
     run_logged 'for n in 1 2 3; do echo $n >>app.log; cp app.log app.log.$n; : >app.log; done; echo last >>app.log'
     same "$(logged)" '1 2 3 last'
 }
 
-@test "a log that is compressed after its renaming, while its writer still has it open" {
+@test "no line is lost from a log that is renamed and compressed while its writer still has it open" {
     run_logged 'exec 4>>app.log; echo first >&4; mv app.log app.log.1; echo second >&4; gzip app.log.1; echo last >>app.log'
     same "$(logged)" 'first second last'
 }
 
-@test "Python's RotatingFileHandler" {
+@test "no line is lost from a log that Python's RotatingFileHandler rotates" {
     run_logged 'python3 -c "import logging.handlers as h, logging
 logging.basicConfig(handlers=[h.RotatingFileHandler(\"app.log\", maxBytes=500, backupCount=20)], format=\"%(message)s\")
 for n in range(1, 1001): logging.error(n)"'
     same "$(logged)" "$(seq 1000 | xargs)"
 }
 
-@test "a log whose name is a link to the current file" {
+@test "no line is lost from a log whose name becomes a link to the current file" {
     run_logged 'echo first >>app.log; echo second >app-2.log; ln -sf app-2.log app.log'
     same "$(logged | xargs -n 1 | sort | xargs)" 'first second'
 }

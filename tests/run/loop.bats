@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What closes the loop with a coding agent: ks-loop, stop hooks, ks-mcp, and the three roles.
+# ks-loop, which generates, builds, runs and judges code until its claims pass.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -38,7 +38,7 @@ results() {
     run -1 ks-verify state/001-*.ksb
 }
 
-@test "without root too" {
+@test "the loop reaches PASS without root too" {
     needs_root
     write_generator
     cp "$BATS_TEST_TMPDIR/generate" .

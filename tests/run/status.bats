@@ -5,14 +5,23 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "exit codes, the implied exit claim, and the bundle's own claims" {
+@test "claims imply exit 0 unless they name a status, and the bundle keeps them" {
     needs_root
     run -1 ks-run -o r.ksb -D F=x --claim 'wrote $F' -- sh -c 'echo >x; exit 5'
     run -1 ks-verify r.ksb
     contains "$output" 'FAIL    exit 0'
     run -0 ks-run --claim 'exit 5' -- sh -c 'exit 5'
+}
+
+@test "without claims ks-run exits as the command did, and ks-verify has nothing to judge" {
+    needs_root
     run -5 ks-run -o none.ksb -- sh -c 'exit 5'
     run -2 ks-verify none.ksb
+}
+
+@test "ks-verify exits with 3 for UNKNOWN, and with 1 if there is also a FAIL" {
+    needs_root
+    run -5 ks-run -o none.ksb -- sh -c 'exit 5'
     run -3 ks-verify --claim 'identical a b' none.ksb
     run -1 ks-verify --claim 'identical a b' --claim 'exit 0' none.ksb
 }

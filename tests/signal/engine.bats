@@ -9,12 +9,27 @@ signals() {
     ks-signal --format json "$@" | jq -r '"\(.host) \(.name) \(.state)"' | xargs
 }
 
-@test "clock steps, gaps, reused pids and a cache that levels off raise nothing" {
+@test "an overload raises one signal, which clears afterwards" {
     same "$(overloaded | signals)" 'one cpu_saturation raised one cpu_saturation cleared'
+}
+
+@test "clock steps and gaps in the telemetry raise nothing" {
     same "$(telemetry 'one 0 2 9 8 1 9 hog' 'one 3600 2 9 8 1 9 hog' 'one 60 2 9 8 1 9 hog' | signals)" ''
-    growing() { for i in $(seq 40); do eval "echo \"one $((5 * i)) 20 0 8 $1 $2 app\""; done | "$BUILD/tests/bench/telemetry" | signals; }
+}
+
+growing() {
+    for i in $(seq 40); do eval "echo \"one $((5 * i)) 20 0 8 $1 $2 app\""; done | "$BUILD/tests/bench/telemetry" | signals
+}
+
+@test "a process that keeps growing raises memory_leak" {
     same "$(growing 1 '$((10 * i))')" 'one memory_leak raised'
+}
+
+@test "growth across a reused pid raises nothing" {
     same "$(growing '$i' '$((10 * i))')" ''
+}
+
+@test "a cache that levels off raises nothing" {
     same "$(growing 1 '$((i < 12 ? 10 * i : 120))')" ''
 }
 
@@ -25,9 +40,12 @@ signals() {
         '[["one",50,true],["two",100,true],["two",11,false]]'
 }
 
-@test "a thresholds file, however it was saved" {
+@test "a thresholds file is read with a BOM, CRLF, tabs and capitals" {
     printf '\xef\xbb\xbf# ours\r\nCPU_saturation\tthreshold 500' >thresholds
     same "$(overloaded | signals --thresholds thresholds)" ''
+}
+
+@test "a mistyped signal in a thresholds file gets its line and a suggestion" {
     printf 'oom_kill off\ncpu_saturaton hold 1s\n' >thresholds
     run -2 ks-signal --thresholds thresholds /dev/null
     contains "$output" "thresholds:2: there is no signal 'cpu_saturaton'; did you mean 'cpu_saturation'"

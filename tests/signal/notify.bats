@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ks-notify.
+# ks-notify: signals go to Slack, PagerDuty and Prometheus.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -15,15 +15,21 @@ hooks() {
     overloaded '<!channel>&' | ks-signal -o signals.kse
 }
 
-@test "Slack and PagerDuty get each signal once, through failures, and its end" {
+@test "PagerDuty gets each signal once, through failures, and then its end" {
     hooks 500 429
     ks-notify "${PAGERDUTY[@]}" signals.kse signals.kse
     same "$(jq -sc 'map([.status, .body.event_action]), (map(.body.dedup_key) | unique | length)' posts | xargs)" '[[500,trigger],[429,trigger],[202,trigger],[202,resolve]] 1'
     jq -es '.[0].body | .routing_key == env.PAGERDUTY_ROUTING_KEY and (.payload | .source == "one" and .severity == "warning" and (.summary | test("pid 8")))' posts
+}
+
+@test "Slack gets a signal and its end a second apart, with names escaped" {
     hooks
     ks-notify --slack signals.kse
     same "$(jq -s 'length == 2 and .[1].at - .[0].at >= 0.99' posts)" true
     contains "$(jq -r .body.text posts)" '&lt;!channel&gt;&amp; (pid 8'
+}
+
+@test "a post that is refused is an error, is not repeated, and does not reveal the webhook's URL" {
     hooks 404
     run -2 ks-notify --slack signals.kse
     lacks "$output" /slack
@@ -39,12 +45,20 @@ hooks() {
     same "$(ks-cat passed.kse)" "$(ks-cat signals.kse)"
 }
 
-@test "a real Prometheus scrapes the metrics, fires the alert, and answers the dashboard's queries" {
-    fleet=$ROOT/examples/fleet
+@test "promtool accepts the metrics of --textfile" {
     overloaded 'say\ "hi"' 1 | ks-signal -o signals.kse
     ks-notify --textfile host.prom signals.kse
     promtool check metrics <host.prom
+}
+
+@test "promtool accepts the example's alert rules" {
+    fleet=$ROOT/examples/fleet
     promtool check rules "$fleet/alerts.yml"
+}
+
+@test "a real Prometheus scrapes the metrics, fires the alert, and answers the dashboard's queries" {
+    fleet=$ROOT/examples/fleet
+    overloaded 'say\ "hi"' 1 | ks-signal -o signals.kse
     read -r ours theirs < <(python3 -c 'import socket; print(*[s.getsockname()[1] for s in [socket.create_server(("127.0.0.1", 0)) for _ in "ab"]])')
     mkfifo stream
     background ks-notify --listen "$ours" stream

@@ -5,7 +5,7 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-@test "the database is read while it is written, and is intact after kill -9" {
+@test "the database is read while it is written, is intact after kill -9, and then drops rows older than --keep" {
     mkfifo stream
     background ks-signal --db signals.db -o /dev/null stream
     exec 5>stream
@@ -20,7 +20,7 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     same "$(sqlite3 signals.db 'SELECT count(*) FROM signals; SELECT count(DISTINCT minute) FROM history' | xargs)" '0 1'
 }
 
-@test "a locked database holds nothing up and loses nothing; a full or foreign one is an error" {
+@test "a locked database holds nothing up and loses nothing" {
     telemetry 'one 0 4 0 7 1 9 calm' | ks-signal --db signals.db -o /dev/null
     background python3 -c 'import sqlite3, time; held = sqlite3.connect("signals.db"); held.execute("BEGIN EXCLUSIVE"); open("locked", "w"); time.sleep(600)'
     holder=$PID
@@ -31,8 +31,16 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     kill "$holder"
     wait "$PID"
     same "$(sqlite3 signals.db 'SELECT count(cleared) FROM signals')" 1
+}
+
+@test "a database that cannot grow is an error, and the signals are still printed" {
+    overloaded >in.kse
     run -2 bash -c 'ulimit -f 8; ks-signal --db full.db --format text in.kse'
     contains "$output" 'cleared cpu_saturation'
+}
+
+@test "another program's database is refused and left alone" {
+    overloaded >in.kse
     sqlite3 other.db 'CREATE TABLE theirs (x)'
     run -2 ks-signal --db other.db --format text in.kse
     same "$(sqlite3 other.db .tables)" theirs

@@ -4,6 +4,7 @@
 # Overloads the host from a cgroup of our own, with workers named NAME, and a victim outside it.
 # The agent's confidence falls with the CPU time that bystanders wait for. So the rest of the test runs ahead of the
 # queue, and AGENT has a policy without a threshold.
+# shellcheck disable=SC2120 # the name is optional
 overload() { # [NAME]
     needs_quiet_host
     SCOPE=$(own_cgroup)/hog-$$.service

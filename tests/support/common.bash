@@ -39,6 +39,18 @@ needs_root() {
     [ "$(id -u)" -eq 0 ] || skip "recording needs root"
 }
 
+# use_fixture FUNCTION: puts the files that FUNCTION makes into the test's directory. Only the first test of a suite that
+# asks runs FUNCTION. The others get a copy of its files, but not the variables that it set or the processes that it started.
+use_fixture() {
+    local saved=$BATS_FILE_TMPDIR/fixture-$1
+    if [ -d "$saved" ]; then
+        cp -a "$saved/." "$WORK"
+    else
+        "$1"
+        cp -a "$WORK" "$saved"
+    fi
+}
+
 # Starts a command that teardown will end. Its pid is in $PID.
 background() {
     "$@" 3>&- &
@@ -197,10 +209,14 @@ own_cgroup() {
     echo "$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' /proc/self/cgroup)"
 }
 
-telemetry() { # see tests/bench/telemetry.c
+# telemetry LINE...: prints made-up host telemetry as events. tests/bench/telemetry.c describes the lines.
+telemetry() {
     printf '%s\n' "$@" | "$BUILD/tests/bench/telemetry"
 }
 
-overloaded() { # a host that is well, then saturated by a process of that name, then well
+# overloaded [NAME [SAMPLES]]: prints the telemetry of a host that is healthy, then saturated by the process NAME, and then
+# healthy again for that many samples.
+# shellcheck disable=SC2120 # both arguments are optional
+overloaded() {
     telemetry 'one 0 40 1 7 1 9 calm' "one 10 20 9 8 1 9 ${1:-hog}" "one 15 ${2:-20} 0 7 1 9 calm"
 }
