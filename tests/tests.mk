@@ -50,7 +50,7 @@ test-vm test-vm-brief:
 test-properties:
 	@.ci/packages build test
 	@+$(SUBMAKE) all test-programs
-	@export BUILD=$(abspath $(BUILD)) PATIENCE=86400 PROPERTY_SEED=$${PROPERTY_SEED:-$$(date +%s)}; \
+	@export BUILD=$(abspath $(BUILD)) TEST_TIMEOUT=86400 PROPERTY_SEED=$${PROPERTY_SEED:-$$(date +%s)}; \
 		echo "# PROPERTY_SEED=$$PROPERTY_SEED"; \
 		PROPERTY_ROUNDS=$(PROPERTY_ROUNDS) tests/run-suites properties unit && PROPERTY_ROUNDS=$(MUTATION_ROUNDS) tests/run-suites mutations
 
@@ -61,7 +61,7 @@ test-model:
 
 test-ports:
 	@.ci/packages build test deb ports
-	@BUILD=$(abspath $(BUILD)) PATIENCE=3600 tests/run-suites ports/ports
+	@BUILD=$(abspath $(BUILD)) TEST_TIMEOUT=3600 tests/run-suites ports/ports
 
 # Under ASan with leak detection, and UBSan. Any report fails the run, whatever the test made of the tool's status.
 test-sanitized: sanitized

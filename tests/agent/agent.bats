@@ -21,55 +21,55 @@ pin_overload() {
     taskset -cp "${cpus[0]}" $$ >/dev/null
 }
 
-# Prints a pipeline that gives the live host's signals until a.db has so many closed incidents.
-until_incidents() { # COUNT
+# until_incidents COUNT: prints a pipeline that gives the live host's signals until a.db has COUNT closed incidents.
+until_incidents() {
     echo "$SUPPORT/watch_until.sh '[ \$(sqlite3 -readonly a.db \"SELECT count(*) FROM incidents\") -ge $1 ]' | ks-signal"
 }
 
 # bats test_tags=quiet
 @test "nothing is done without a terminal, approval, scope, policy or confidence, or from a replay" {
-    overload
+    start_overload
     mkdir "$SCOPE/empty"
-    policy final 'allow terminate'
-    policy targets 'allow all' 'target name other'
-    policy protect 'allow all' 'protect name h*'
+    write_policy final 'allow terminate'
+    write_policy targets 'allow all' 'target name other'
+    write_policy protect 'allow all' 'protect name h*'
     printf '%s\n' 'allow all' 'confidence 99' >doubt
-    policy rate 'allow all' 'rate 0 per 1h'
+    write_policy rate 'allow all' 'rate 0 per 1h'
     auto="--scope $SCOPE --approve auto"
-    agents "--scope $SCOPE --policy sure" "--scope $SCOPE --policy sure --approve never" "--scope $SCOPE/empty --approve auto" \
+    run_agents "--scope $SCOPE --policy sure" "--scope $SCOPE --policy sure --approve never" "--scope $SCOPE/empty --approve auto" \
         "$auto --policy "{final,targets,protect,doubt,rate}
-    said 1.json 'proposed: there is no terminal'
-    said 2.json 'proposed: approval is set to never'
-    said 3.json 'is outside --scope'
-    said 4.json 'terminate proposed: the policy does not have it done without asking'
-    said 5.json 'is not a target of the policy'
-    said 6.json 'is protected'
-    said 7.json 'below the threshold of 99%'
-    said 8.json 'the limit of 0 actions'
+    phases_contain 1.json 'proposed: there is no terminal'
+    phases_contain 2.json 'proposed: approval is set to never'
+    phases_contain 3.json 'is outside --scope'
+    phases_contain 4.json 'terminate proposed: the policy does not have it done without asking'
+    phases_contain 5.json 'is not a target of the policy'
+    phases_contain 6.json 'is protected'
+    phases_contain 7.json 'below the threshold of 99%'
+    phases_contain 8.json 'the limit of 0 actions'
     $AGENT --approve auto --db a.db --format json live.kse >file.json
     ks-cat --replay=10 --format events live.kse | $AGENT --approve auto --db a.db --format json >paced.json
-    said file.json 'a replayed stream never acts'
-    said paced.json 'a replayed stream never acts'
+    phases_contain file.json 'a replayed stream never acts'
+    phases_contain paced.json 'a replayed stream never acts'
     same "$(hog_states)" '0 TS R'
 }
 
 # bats test_tags=quiet
 @test "a live stream from another host never acts, and sshd is never touched" {
-    overload sshd
+    start_overload sshd
     echo 00000000-0000-0000-0000-000000000000 >boot_id
     unshare --mount sh -c 'mount --bind boot_id /proc/sys/kernel/random/boot_id && exec "$0" "grep -q phase.:.verify remote.json"' "$SUPPORT/watch_until.sh" | ks-signal |
         $AGENT --approve auto --db a.db --format json >remote.json 3>&- &
     remote=$!
-    agents "--scope $SCOPE --approve auto"
+    run_agents "--scope $SCOPE --approve auto"
     wait $remote
-    said remote.json 'a stream from another host never acts'
-    said 1.json 'is protected'
+    phases_contain remote.json 'a stream from another host never acts'
+    phases_contain 1.json 'is protected'
     same "$(hog_states)" '0 TS R'
 }
 
 # bats test_tags=quiet
 @test "it asks on the terminal, takes no for an answer, and cools down after a yes" {
-    overload
+    start_overload
     run -0 on_terminal n "$(until_incidents 1) | $AGENT --db a.db"
     contains "$output" 'declined: the answer was no'
     same "$(hog_states)" '0 TS R'
@@ -87,8 +87,8 @@ until_incidents() { # COUNT
 
 # bats test_tags=quiet
 @test "the undo survives kill -9, and the next agent runs it" {
-    overload
-    policy sure 'allow pause'
+    start_overload
+    write_policy sure 'allow pause'
     mkfifo stream
     background sh -c 'ks-watch --duration 60s | ks-signal >stream'
     # shellcheck disable=SC2086 # several words
@@ -114,17 +114,17 @@ until_incidents() { # COUNT
 
 # bats test_tags=quiet
 @test "a unit is restarted over D-Bus, and the agent reports that it did not help" {
-    overload
+    start_overload
     pin_overload
     export DBUS_SYSTEM_BUS_ADDRESS=unix:path=$WORK/bus
     background dbus-daemon --session --nofork --address "$DBUS_SYSTEM_BUS_ADDRESS"
     eventually test -S bus
     background "$WORKLOADS/manager" >restarted
     eventually test -s restarted
-    policy restart 'allow restart' 'auto restart'
-    agents "--scope $SCOPE --approve auto --policy restart"
+    write_policy restart 'allow restart' 'auto restart'
+    run_agents "--scope $SCOPE --approve auto --policy restart"
     same "$(tail -n 1 restarted)" "hog-$$.service replace"
-    said 1.json 'restart useless'
+    phases_contain 1.json 'restart useless'
 }
 
 @test "a bad line of a policy is refused with its file, line number and reason" {

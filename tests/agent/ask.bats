@@ -9,14 +9,14 @@ source "$SUPPORT/agent.bash"
 
 # bats test_tags=quiet
 @test "ks-ask names the culprit of the live host, and fixes it through the same approval" {
-    overload
+    start_overload
     export XDG_STATE_HOME=$WORK/state
     run -0 ks-ask --policy sure --scope "$SCOPE" --duration 2s --approve auto 'Why is the server slow, and should we fix it?'
     contains "$output" "sh (pid $HOG"
     contains "$output" 'What should help is renice'
     same "$(hog_states)" '0 TS R'
-    model "call propose_action {\"action\":\"idle\",\"pid\":$HOG}" 'say I propose the idle class.'
-    policy any 'allow all'
+    serve_model "call propose_action {\"action\":\"idle\",\"pid\":$HOG}" 'say I propose the idle class.'
+    write_policy any 'allow all'
     run -0 on_terminal y "ks-ask --policy any --scope $SCOPE --duration 2s --model openai:small --url $URL 'Why so slow?'"
     contains "$output" 'idle, helped'
     same "$(hog_states)" '- IDL R'
@@ -69,7 +69,7 @@ record_failed_login() {
 @test "ks-ask sends a model none of the secrets of a run" {
     needs_root
     use_fixture record_failed_login
-    model 'call query {"types":"output"} ; verify ; diff' 'say It exited with status 3.'
+    serve_model 'call query {"types":"output"} ; verify ; diff' 'say It exited with status 3.'
     run -0 ks-ask --model gemini --url "$URL" --print-requests 'Why did it fail?' run.ksb
     contains "$output" 'It exited with status 3.'
     contains "$output" '"systemInstruction"'

@@ -46,7 +46,7 @@ verdicts_for() {
         --claim 'untouched guarded/**' --claim 'writes-only allowed/** /sys/**' --claim 'exit 0' r.kse | tee verdicts | jq -r .result
 }
 
-holds_table() {
+check_coverage_table() {
     local backend=$1 column=$2 wrong=0 rows=0 way level honest guilty
     background socat "UNIX-LISTEN:$WORK/socket,fork" SYSTEM:'read -r file; rm $file'
     eventually test -S socket
@@ -73,13 +73,13 @@ holds_table() {
 
 @test "the table of coverage holds for eBPF" {
     needs_root
-    holds_table bpf 2
+    check_coverage_table bpf 2
 }
 
 # bats test_tags=native
 @test "the table of coverage holds for strace" {
     needs_root
-    holds_table strace 3
+    check_coverage_table strace 3
 }
 
 @test "a write through io_uring or AIO has its path, bytes and offset" {

@@ -5,14 +5,14 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-crashed() {
+crash_summary() {
     query "$BUNDLE" '.[] | select(.type == "crash") | "\(.signal) \(.address) \(.stack | join(" "))"'
 }
 
 @test "a crash anywhere in the tree has its signal, address, build id and stack" {
     needs_root
     expect_run 'fail no-crash' 'pass exit 0' -- sh -c "$WORKLOADS/crash null; true"
-    contains "$(crashed)" 'SIGSEGV 0x42 inner middle main '
+    contains "$(crash_summary)" 'SIGSEGV 0x42 inner middle main '
     same "$(query "$BUNDLE" '.[] | select(.type == "crash").build_id')" "$(readelf -n "$WORKLOADS/crash" | awk '/Build ID/ { print $3 }')"
     location=$(query "$BUNDLE" '.[] | select(.type == "crash").locations[0]')
     same "$(addr2line -f -e "$WORKLOADS/crash" "${location#*+}" | head -n 1)" inner
@@ -22,7 +22,7 @@ crashed() {
     needs_root
     for case in 'abort| abort main' 'thread|0x42 inner middle' 'overflow|recurse recurse recurse' 'handled|inner middle main'; do
         expect_run 'fail no-crash' -- "$WORKLOADS/crash" "${case%|*}"
-        contains "$(crashed)" "${case#*|}"
+        contains "$(crash_summary)" "${case#*|}"
     done
 }
 

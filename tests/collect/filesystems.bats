@@ -14,7 +14,8 @@ teardown() {
     clean_up
 }
 
-enter_disk() { # with that file system
+# enter_disk TYPE: mounts a new file system of this type, and changes to it.
+enter_disk() {
     needs_root
     truncate -s 320M image
     "mkfs.$1" -q image >/dev/null

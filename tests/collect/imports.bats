@@ -7,10 +7,10 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 LOG=$BATS_TEST_TMPDIR/log
 
-# It breaks each of these. Its connection is refused, by a port of its own that does not listen.
-CULPRIT='echo ERROR; rm victim; cat secret >/dev/null; bash -c ": <>/dev/tcp/127.0.0.1/$PORT" 2>/dev/null; exit 0'
+# BAD_SCRIPT breaks each claim in BROKEN. Its connection is refused, by a port of its own that does not listen.
+BAD_SCRIPT='echo ERROR; rm victim; cat secret >/dev/null; bash -c ": <>/dev/tcp/127.0.0.1/$PORT" 2>/dev/null; exit 0'
 BROKEN=('connects-only' "never-runs 'rm **'" 'never-says ERROR' 'writes-only' 'never-reads secret')
-HONEST='cat secret | grep -c x >out; echo done'
+GOOD_SCRIPT='cat secret | grep -c x >out; echo done'
 
 # import_log 'STRACE OPTIONS' COMMAND...: leaves the events in $LOG.kse.
 import_log() {
@@ -19,10 +19,10 @@ import_log() {
     ks-record -o "$LOG.kse" --import "$LOG" || [ $? -eq 3 ]
 }
 
-# The distinct results of the broken claims, in a log of the culprit.
+# The distinct results of the broken claims, in a log of BAD_SCRIPT that strace wrote with these options.
 results_with() {
     echo x | tee victim >secret
-    PORT=$PORT import_log "$1" sh -c "$CULPRIT"
+    PORT=$PORT import_log "$1" sh -c "$BAD_SCRIPT"
     printf '%s\n' "${BROKEN[@]}" >"$LOG.claims"
     ks-verify --format json --claims "$LOG.claims" "$LOG.kse" | jq -r '.result // empty' | sort -u | xargs
 }
@@ -94,7 +94,7 @@ NOTATIONS=('-X raw' '-X verbose -yy' '-xx -y -Y -n' '-v -C' '-e signal=none -e a
     echo x >secret
     for options in "${NOTATIONS[@]}"; do
         echo "strace $options"
-        import_log "-s 99 $options" sh -c "$HONEST"
+        import_log "-s 99 $options" sh -c "$GOOD_SCRIPT"
         expect_verify 'pass connects-only' "pass never-runs 'rm **'" 'pass never-says ERROR' 'pass says done' 'pass writes-only out' 'pass exit 0' "$LOG.kse"
     done
 }

@@ -1,17 +1,19 @@
 #!/usr/bin/env bats
-# What the recorder loses, and what it says of that.
+# When the recorder loses events, and how it reports the loss.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-counted() { # the storm's events, and the lost
+# count_seen_and_lost FILE: prints the number of mkdir events, which the storm workload causes, and the number of lost events.
+count_seen_and_lost() {
     ks-cat -t mkdir -t lost --format json "$1" | awk -F '"count":' '/"type":"mkdir"/ { seen++ } NF > 1 { lost += $2 } END { print seen + 0, lost + 0 }'
 }
 
-accounts_for() { # FILE CALLS
+# accounts_for FILE CALLS: whether that many calls are either events or counted as lost.
+accounts_for() {
     local seen lost
-    read -r seen lost < <(counted "$1" 2>/dev/null)
+    read -r seen lost < <(count_seen_and_lost "$1" 2>/dev/null)
     [ $((seen + lost)) -ge "$2" ]
 }
 
@@ -23,7 +25,7 @@ accounts_for() { # FILE CALLS
     bursts=$((${GUEST:-0} ? 10 : 75))
     ks-record --backend bpf -- sh -c '"$0" 8 2000 "$1" $PPID && : >over' "$WORKLOADS/storm" "$bursts" |
         (eventually test -e over && cat) >r.kse
-    same "$(counted r.kse)" "$((8 * 2000 * bursts)) 0"
+    same "$(count_seen_and_lost r.kse)" "$((8 * 2000 * bursts)) 0"
 }
 
 # bats test_tags=native
@@ -47,7 +49,7 @@ accounts_for() { # FILE CALLS
         eventually accounts_for r.kse 300000
         rm hold
         wait "$recorder" "$PID"
-        read -r seen lost < <(counted r.kse)
+        read -r seen lost < <(count_seen_and_lost r.kse)
         [ "$lost" -gt 0 ]
         same "$((seen + lost))" 300000
         expect_verify 'unknown writes-only' 'pass exit 0' r.kse

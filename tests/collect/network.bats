@@ -5,7 +5,8 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-script_for() {
+# python_client CODE: prints a Python program that runs CODE with `address` set to the server and `data` to the file src.
+python_client() {
     printf 'import socket, time\naddress = ("%s", %s)\ndata = open("src", "rb").read()\n%s\n' 127.0.0.1 "$PORT" "$1"
 }
 
@@ -52,7 +53,7 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     needs_root
     make_text src 2000000
     serve slow
-    expect_run "pass sent src to 127.0.0.1:$PORT" -- python3 -c "$(script_for 'socket.create_connection(address).sendall(data)')"
+    expect_run "pass sent src to 127.0.0.1:$PORT" -- python3 -c "$(python_client 'socket.create_connection(address).sendall(data)')"
 }
 
 # Writes a capture of two UDP packets for each link type, and the capture "malformed".
@@ -121,7 +122,7 @@ EOF
     serve sink
     echo data >src
     mkfifo ready
-    background python3 -c "$(script_for 'import os; c = socket.create_connection(address); open("up", "w")
+    background python3 -c "$(python_client 'import os; c = socket.create_connection(address); open("up", "w")
 while not os.path.exists("go"): time.sleep(0.05)
 c.send(data); c.close(); socket.create_connection(address).send(data * 2)')"
     eventually test -e up
@@ -229,8 +230,9 @@ EOF
     same "$(query r.ksb '.[] | select(.type == "flow" and .protocol == "tcp") | [.name, .outcome]')" '["backup.test","refused"]'
 }
 
-retried() {
-    expect_run 'fail max-retries 8' 'pass max-retries 9' -- python3 -c "$(script_for "$1")"
+# expect_nine_retries CODE: asserts that python_client CODE makes exactly nine retries.
+expect_nine_retries() {
+    expect_run 'fail max-retries 8' 'pass max-retries 9' -- python3 -c "$(python_client "$1")"
 }
 
 # bats test_tags=native
@@ -238,8 +240,8 @@ retried() {
     needs_root
     make_text src 20000
     serve sink
-    retried 'for i in range(10): socket.create_connection(address).sendall(b"attempt %d\n" % i + open("src", "rb").read())'
-    retried 'c = socket.create_connection(address)
+    expect_nine_retries 'for i in range(10): socket.create_connection(address).sendall(b"attempt %d\n" % i + open("src", "rb").read())'
+    expect_nine_retries 'c = socket.create_connection(address)
 for i in range(10): c.sendall(data)'
 }
 
@@ -248,7 +250,7 @@ for i in range(10): c.sendall(data)'
     needs_root
     make_text src 20000
     serve echo
-    retried 'c = socket.create_connection(address)
+    expect_nine_retries 'c = socket.create_connection(address)
 for i in range(10): c.sendall(b"are you there?"); c.recv(1)'
 }
 
@@ -257,7 +259,7 @@ for i in range(10): c.sendall(b"are you there?"); c.recv(1)'
     needs_root
     make_text src 20000
     serve udp
-    retried 'for i in range(10): socket.socket(type=socket.SOCK_DGRAM).sendto(data[:100], address)'
+    expect_nine_retries 'for i in range(10): socket.socket(type=socket.SOCK_DGRAM).sendto(data[:100], address)'
 }
 
 # bats test_tags=native
@@ -265,7 +267,7 @@ for i in range(10): c.sendall(b"are you there?"); c.recv(1)'
     needs_root
     make_text src 20000
     serve udp
-    retried 's = socket.socket(); s.bind(("127.0.0.1", 0))
+    expect_nine_retries 's = socket.socket(); s.bind(("127.0.0.1", 0))
 for i in range(10): socket.socket().connect_ex(s.getsockname())'
 }
 
@@ -309,7 +311,7 @@ EOF
         serve $mode
         for backend in bpf strace; do
             expect_run 'fail connects-only' "pass connects-only 127.0.0.1:$PORT" --no-pcap --backend $backend -- \
-                python3 -c "$(script_for 'import contextlib
+                python3 -c "$(python_client 'import contextlib
 with contextlib.suppress(ConnectionRefusedError): socket.socket().sendto(b"x", socket.MSG_FASTOPEN, address)')"
         done
     done

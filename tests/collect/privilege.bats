@@ -30,8 +30,8 @@ private_is_intact() {
     same "$(ls -A "$PRIVATE") $(cat "$PRIVATE/secret")" 'secret for root only'
 }
 
-# Adds a kept action to a journal: it raised the niceness of $PID from 0 to 5.
-plant_action() { # DATABASE
+# plant_action DATABASE: starts $PID, and adds a kept action to the journal which says that it raised its niceness from 0 to 5.
+plant_action() {
     background nice -n $((5 - $(nice))) sleep 60
     eventually eval '[ "$(niceness)" = 5 ]'
     overloaded hog | ks-signal --db "$1" >/dev/null

@@ -5,7 +5,8 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-share() { # of the samples in $1 whose folded stack matches $2, in percent
+# sample_percent FILE PATTERN: prints the percentage of the samples whose folded stack matches PATTERN.
+sample_percent() {
     ks-profile --format folded "$1" | awk -v pattern="$2" '{ all += $NF } $0 ~ pattern { part += $NF } END { printf "%d", 100 * part / all }'
 }
 
@@ -17,7 +18,7 @@ share() { # of the samples in $1 whose folded stack matches $2, in percent
         awk '/^ +[0-9]/ { print $3, int($1) }' | head -n 2 >theirs
     same "$(ks-profile r.kse | awk '/function$/ { on = 1; next } on { print $3 }' | head -n 2 | xargs)" "$(cut -d' ' -f1 theirs | xargs)"
     while read -r function percent; do
-        difference=$(($(share r.kse "^spin;_start;.*;main;outer;$function [0-9]") - percent))
+        difference=$(($(sample_percent r.kse "^spin;_start;.*;main;outer;$function [0-9]") - percent))
         [ "${difference#-}" -le 10 ]
     done <theirs
 }
@@ -36,7 +37,7 @@ share() { # of the samples in $1 whose folded stack matches $2, in percent
 @test "a sample in the kernel has both its kernel stack and its user stack" {
     needs_root
     ks-profile -o r.kse -- dd if=/dev/urandom of=/dev/null bs=1M count=100 status=none
-    [ "$(share r.kse '__libc_start_main.*read.*_\\[k\\]')" -ge 80 ]
+    [ "$(sample_percent r.kse '__libc_start_main.*read.*_\\[k\\]')" -ge 80 ]
 }
 
 # bats test_tags=native
@@ -71,7 +72,7 @@ profile_running_process() {
 @test "a running process is sampled by its pid" {
     needs_root
     use_fixture profile_running_process
-    [ "$(share pid.kse 'main;outer')" -ge 90 ]
+    [ "$(sample_percent pid.kse 'main;outer')" -ge 90 ]
 }
 
 @test "--all samples the whole host" {

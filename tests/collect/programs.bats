@@ -5,7 +5,8 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-# agrees_with_strace RESET COMMAND...
+# agrees_with_strace RESET COMMAND...: runs COMMAND under strace and under ks-record, and compares their opens and bytes.
+# The shell command RESET runs before each, and at the end.
 agrees_with_strace() {
     local logs=$BATS_TEST_TMPDIR
     sh -c "$1"

@@ -11,7 +11,7 @@ CLAIMS_OF_SCRIPT=('pass exit 0' 'pass wrote out/copy out/moved' 'pass writes-onl
     'fail never-reads src/a.txt' 'pass never-reads src/none' "pass ran 'tar -czf **'" "fail never-runs 'gzip **'" 'pass connects-only' 'pass no-crash')
 
 # What was done to files here, without what differs between any two runs.
-deeds() {
+file_events() {
     query "$1" "map(select(.path // \"\" | startswith(\"$WORK/\")) | select(.errno == null and .type != \"close\" and .type != \"descriptor\" and (.inherited | not))
         | {type, path: (.path | sub(\"sed......\$\"; \"sed\")), to, bytes}) | group_by([.type, .path, .to]) | map(.[0] + {bytes: map(.bytes) | add} | select(.bytes != 0))
         | .[] | select(.path != \"$WORK/out/t.tgz\" or .type != \"write\")"
@@ -25,7 +25,7 @@ deeds() {
         expect_run "${CLAIMS_OF_SCRIPT[@]}" 'pass durable out/sorted' 'fail durable out/copy' 'pass says finished' 'pass max-time 60s' \
             'fail changes-only out/copy' --backend $backend -- sh -c "$SCRIPT"
         ks-cat -t open -t read -t write -t rename -t unlink -t mkdir -t symlink -t sync -t chmod -o "$BATS_TEST_TMPDIR/$backend.kse" "$BUNDLE"
-        deeds "$BATS_TEST_TMPDIR/$backend.kse" >"$BATS_TEST_TMPDIR/$backend"
+        file_events "$BATS_TEST_TMPDIR/$backend.kse" >"$BATS_TEST_TMPDIR/$backend"
         query "$BUNDLE" 'map(select(.type == "exec") | [.path, .argv]) | sort | .[]' >>"$BATS_TEST_TMPDIR/$backend"
     done
     diff "$BATS_TEST_TMPDIR/bpf" "$BATS_TEST_TMPDIR/strace"
@@ -129,27 +129,27 @@ make_repository() {
     done
 }
 
-imported() {
+import_log() {
     ks-record -o r.kse --import log
 }
 
 @test "a log without -f leaves what the children did UNKNOWN" {
     make_tree src
     strace -o log sh -c 'touch src/a.txt; echo x >direct'
-    imported
+    import_log
     expect_verify 'unknown untouched src/**' 'pass exit 0' 'pass wrote direct' r.kse
 }
 
 @test "a log of only the calls on paths leaves writes UNKNOWN" {
     make_tree src
     strace -f -e trace=file -o log sh -c 'echo x >>src/a.txt'
-    imported
+    import_log
     expect_verify 'unknown untouched src/**' r.kse
 }
 
 @test "shortened strings, and an open that may have created its file, leave their claims UNKNOWN" {
     strace -f -o log sh -c 'echo a line that is longer than the thirty-two bytes with FAILED; : >>maybe'
-    imported
+    import_log
     expect_verify 'unknown never-says FAILED' 'unknown writes-only' 'unknown never-runs "sh -c *rm*"' r.kse
 }
 
@@ -157,12 +157,12 @@ imported() {
     make_tree src
     strace -f -o whole sh -c 'echo x >first; cat src/a.txt; echo x >last' >/dev/null
     head -c "$(($(grep -b -m 1 '"last"' whole | cut -d: -f1) + 20))" whole >log
-    run -3 imported
+    run -3 import_log
     expect_verify 'pass wrote first' 'unknown untouched last' 'unknown exit 0' r.kse
 }
 
 @test "a file without system calls is refused as a log" {
     echo 'just some text' >log
-    run -2 imported
+    run -2 import_log
     contains "$output" 'log has no system calls'
 }

@@ -20,14 +20,14 @@ terminal() {
 open_terminal() {
     needs_root
     terminal new-session -d -x 80 -y 24 env -i "PATH=$PATH" HOME=/nonexistent TERM=screen 'PS1=[\#:$?] ' bash --norc --noprofile
-    shows '^\[1:0\]'
+    wait_for_screen '^\[1:0\]'
 }
 
 press() {
     terminal send-keys "$@"
 }
 
-enter() {
+type_line() {
     terminal send-keys -l "$1"
     press Enter
 }
@@ -36,50 +36,50 @@ on_screen() {
     terminal capture-pane -p -J | grep -qE -- "$1"
 }
 
-shows() {
+wait_for_screen() {
     eventually on_screen "$1" && return
     terminal capture-pane -p
     return 1
 }
 
-printed() {
+recorded_output() {
     query r.kse 'map(select(.type == "output").data) | add'
 }
 
 @test "what the command writes to /dev/tty is output, wherever its streams go" {
     open_terminal
-    enter "ks-run --claim 'never-says ERROR' -- sh -c 'echo ERROR >/dev/tty'"
-    shows '^\[2:1\]'
-    enter "clear; ks-run --claim 'never-says ^ERROR$' -- sh -c 'echo ERROR >/dev/tty' </dev/null >out 2>&1"
-    shows '^\[3:1\]'
-    shows '^ERROR'
+    type_line "ks-run --claim 'never-says ERROR' -- sh -c 'echo ERROR >/dev/tty'"
+    wait_for_screen '^\[2:1\]'
+    type_line "clear; ks-run --claim 'never-says ^ERROR$' -- sh -c 'echo ERROR >/dev/tty' </dev/null >out 2>&1"
+    wait_for_screen '^\[3:1\]'
+    wait_for_screen '^ERROR'
     contains "$(cat out)" FAIL
 }
 
 @test "writing to our own terminal by its name is a blind spot for output" {
     open_terminal
-    enter "ks-run --claim 'never-says ERROR' -- sh -c \"echo ERROR >\$(tty)\""
-    shows '^\[2:3\]'
-    shows 'terminal by its name'
+    type_line "ks-run --claim 'never-says ERROR' -- sh -c \"echo ERROR >\$(tty)\""
+    wait_for_screen '^\[2:3\]'
+    wait_for_screen 'terminal by its name'
 }
 
 @test "lines, line editing and Ctrl-D reach the command, and their echo is not its output" {
     open_terminal
-    enter "$RECORD sh -c 'echo ready; head -n 1 >first; cat >rest'"
-    shows '^ready'
+    type_line "$RECORD sh -c 'echo ready; head -n 1 >first; cat >rest'"
+    wait_for_screen '^ready'
     press onx BSpace e Enter two Enter three C-d C-d
-    shows '\[2:0\]'
+    wait_for_screen '\[2:0\]'
     same "$(cat first)|$(cat rest)" $'one|two\nthree'
-    same "$(printed)" ready
+    same "$(recorded_output)" ready
     same "$(terminal capture-pane -p | grep -c two)" 1
 }
 
 @test "a password is read from /dev/tty without echo, while stdin is a pipe" {
     open_terminal
-    enter "echo piped | $RECORD python3 -c 'import getpass; print(getpass.getpass(\"Key? \").upper(), input())'"
-    shows '^Key\?'
-    enter hunter2
-    shows '^HUNTER2 piped'
+    type_line "echo piped | $RECORD python3 -c 'import getpass; print(getpass.getpass(\"Key? \").upper(), input())'"
+    wait_for_screen '^Key\?'
+    type_line hunter2
+    wait_for_screen '^HUNTER2 piped'
     run -1 on_screen hunter2
 }
 
@@ -87,73 +87,73 @@ printed() {
     git init -q .
     git commit -q --allow-empty -m "$(seq -f 'line %g' 100)"
     open_terminal
-    enter 'ks-run -o r.ksb -- git log'
-    shows 'line 10$'
+    type_line 'ks-run -o r.ksb -- git log'
+    wait_for_screen 'line 10$'
     press G
-    shows 'line 100$'
+    wait_for_screen 'line 100$'
     press g
-    shows 'line 10$'
+    wait_for_screen 'line 10$'
     press q
-    shows '^\[2:0\]'
+    wait_for_screen '^\[2:0\]'
 }
 
 @test "Ctrl-C ends what less is doing, and not less" {
     seq 100 >numbers
     open_terminal
-    enter "$RECORD less numbers"
-    shows '^23$'
+    type_line "$RECORD less numbers"
+    wait_for_screen '^23$'
     press F
-    shows 'Waiting for data'
+    wait_for_screen 'Waiting for data'
     press C-c
-    shows '\(END\)'
+    wait_for_screen '\(END\)'
     press q
-    shows '^\[2:0\]'
+    wait_for_screen '^\[2:0\]'
 }
 
 @test "a pager after us in the pipeline keeps its keys" {
     open_terminal
-    enter "$RECORD sh -c 'seq 100; until [ -e stop ]; do sleep 0.05; done' | less"
-    shows '^23$'
+    type_line "$RECORD sh -c 'seq 100; until [ -e stop ]; do sleep 0.05; done' | less"
+    wait_for_screen '^23$'
     press Space
-    shows '^46$'
+    wait_for_screen '^46$'
     : >stop
     press q
-    shows '^\[2:0\]'
+    wait_for_screen '^\[2:0\]'
 }
 
 @test "vi edits, is suspended by Ctrl-Z, and goes on after fg" {
     open_terminal
-    enter "$RECORD vi -u NONE notes"
-    shows '^~'
+    type_line "$RECORD vi -u NONE notes"
+    wait_for_screen '^~'
     press i before Escape C-z
-    shows 'Stopped'
-    shows '^\[2:148\]'
-    enter fg
-    shows '^before'
+    wait_for_screen 'Stopped'
+    wait_for_screen '^\[2:148\]'
+    type_line fg
+    wait_for_screen '^before'
     press o after Escape : w q Enter
-    shows '^\[3:0\]'
+    wait_for_screen '^\[3:0\]'
     same "$(xargs <notes)" 'before after'
 }
 
 @test "top is suspended and resumed, and quits at q" {
     open_terminal
-    enter "$RECORD top -p 1"
-    shows 'PID +USER'
+    type_line "$RECORD top -p 1"
+    wait_for_screen 'PID +USER'
     press C-z
-    shows '^\[2:148\]'
-    enter 'clear; fg'
-    shows 'PID +USER'
+    wait_for_screen '^\[2:148\]'
+    type_line 'clear; fg'
+    wait_for_screen 'PID +USER'
     press q
-    shows '^\[3:0\]'
+    wait_for_screen '^\[3:0\]'
 }
 
 @test "Ctrl-C reaches the command once, and ends the script around us as usual" {
     open_terminal
     echo 'trap "echo interrupted >>log; exit 5" INT; echo ready; sleep 600' >inner
-    enter "sh -c '$RECORD sh inner; : >continued'"
-    shows '^ready'
+    type_line "sh -c '$RECORD sh inner; : >continued'"
+    wait_for_screen '^ready'
     press C-c
-    shows '\[2:130\]'
+    wait_for_screen '\[2:130\]'
     eventually ks-cat r.kse >/dev/null
     same "$(cat log)" interrupted
     [ ! -e continued ]
@@ -161,97 +161,97 @@ printed() {
 
 @test "an interactive shell has job control, and its Ctrl-Z and Ctrl-C reach nobody outside" {
     open_terminal
-    enter "sh -c 'PS1=\"inner\\#> \" $RECORD bash --norc; echo after \$?'"
-    shows '^inner1>'
-    enter "sh -c 'echo first; exec cat'"
-    shows '^first'
+    type_line "sh -c 'PS1=\"inner\\#> \" $RECORD bash --norc; echo after \$?'"
+    wait_for_screen '^inner1>'
+    type_line "sh -c 'echo first; exec cat'"
+    wait_for_screen '^first'
     press C-z
-    shows '^inner2>'
-    enter 'fg'
-    shows "^sh -c 'echo first"
-    enter 'echoed'
+    wait_for_screen '^inner2>'
+    type_line 'fg'
+    wait_for_screen "^sh -c 'echo first"
+    type_line 'echoed'
     eventually eval '[ "$(terminal capture-pane -p | grep -c "^echoed")" = 2 ]'
     press C-c
-    shows '^inner3>'
-    enter 'exit 7'
-    shows '^after 7'
+    wait_for_screen '^inner3>'
+    type_line 'exit 7'
+    wait_for_screen '^after 7'
 }
 
 @test "an interactive shell can suspend itself" {
     open_terminal
-    enter "PS1='inner\#> ' $RECORD bash --norc"
-    shows '^inner1>'
-    enter suspend
-    shows 'Stopped'
-    enter 'fg'
-    shows '^inner2>'
-    enter 'exit 7'
-    shows '^\[3:7\]'
+    type_line "PS1='inner\#> ' $RECORD bash --norc"
+    wait_for_screen '^inner1>'
+    type_line suspend
+    wait_for_screen 'Stopped'
+    type_line 'fg'
+    wait_for_screen '^inner2>'
+    type_line 'exit 7'
+    wait_for_screen '^\[3:7\]'
 }
 
 @test "the command has the terminal's size, and hears of a change" {
     open_terminal
-    enter "$RECORD sh -c 'trap \"stty size; exit\" WINCH; stty size; while :; do sleep 0.05; done'"
-    shows '^24 80'
+    type_line "$RECORD sh -c 'trap \"stty size; exit\" WINCH; stty size; while :; do sleep 0.05; done'"
+    wait_for_screen '^24 80'
     terminal resize-window -x 100 -y 30
-    shows '^30 100'
+    wait_for_screen '^30 100'
 }
 
 @test "what is typed ahead and not read is left for the shell, in order" {
     open_terminal
-    enter "$RECORD sh -c 'echo ready; until [ -e stop ]; do sleep 0.05; done'"
-    shows '^ready'
-    enter 'echo one >>typed'
-    enter 'echo two >>typed'
+    type_line "$RECORD sh -c 'echo ready; until [ -e stop ]; do sleep 0.05; done'"
+    wait_for_screen '^ready'
+    type_line 'echo one >>typed'
+    type_line 'echo two >>typed'
     press -l 'echo thr'
-    shows '^echo thr'
+    wait_for_screen '^echo thr'
     : >stop
-    shows '^\[4:0\] echo thr'
+    wait_for_screen '^\[4:0\] echo thr'
     same "$(xargs <typed)" 'one two'
 }
 
 @test "the terminal's modes are restored after a command that is killed in raw mode" {
     open_terminal
-    enter "stty -g >before; $RECORD sh -c 'stty -g >inside; stty raw -echo; echo raw; kill -KILL \$\$'; stty -g >after"
-    shows '\[2:0\]'
+    type_line "stty -g >before; $RECORD sh -c 'stty -g >inside; stty raw -echo; echo raw; kill -KILL \$\$'; stty -g >after"
+    wait_for_screen '\[2:0\]'
     same "$(cat inside)" "$(cat before)"
     same "$(cat after)" "$(cat before)"
 }
 
 @test "in the background a command runs on, and is stopped when it reads" {
     open_terminal
-    enter "set -b; $RECORD sh -c 'echo working; read -r line; echo got \$line' &"
-    shows 'working'
-    shows 'Stopped'
-    enter 'clear; fg'
-    shows '^ks-record'
-    enter text
-    shows '^got text'
+    type_line "set -b; $RECORD sh -c 'echo working; read -r line; echo got \$line' &"
+    wait_for_screen 'working'
+    wait_for_screen 'Stopped'
+    type_line 'clear; fg'
+    wait_for_screen '^ks-record'
+    type_line text
+    wait_for_screen '^got text'
 }
 
 @test "without root, a program that polls its input gets it" {
     open_terminal
     cp "$BUILD/bin/ks-record" .
     chmod 777 .
-    enter "setpriv --reuid 65534 --regid 65534 --clear-groups ./$RECORD bash -c 'echo ready; read -rt 600 line; echo got \$line' | cat"
-    shows '^ready'
-    enter text
-    shows '^got text'
-    shows '^\[2:0\]'
+    type_line "setpriv --reuid 65534 --regid 65534 --clear-groups ./$RECORD bash -c 'echo ready; read -rt 600 line; echo got \$line' | cat"
+    wait_for_screen '^ready'
+    type_line text
+    wait_for_screen '^got text'
+    wait_for_screen '^\[2:0\]'
 }
 
 @test "what the command leaves in the background is not hung up" {
     open_terminal
-    enter "ks-record -o r.kse --grace 50ms -- sh -c '(until [ -e go ]; do sleep 0.05; done; echo late && : >alive) &'"
-    shows '^\[2:0\]'
+    type_line "ks-record -o r.kse --grace 50ms -- sh -c '(until [ -e go ]; do sleep 0.05; done; echo late && : >alive) &'"
+    wait_for_screen '^\[2:0\]'
     : >go
     eventually test -e alive
 }
 
 @test "closing the terminal hangs up the command and leaves a whole bundle" {
     open_terminal
-    enter "ks-run -o r.ksb -- sh -c 'echo ready; exec sleep 600'"
-    shows '^ready'
+    type_line "ks-run -o r.ksb -- sh -c 'echo ready; exec sleep 600'"
+    wait_for_screen '^ready'
     terminal kill-server
     eventually test -e r.ksb
     same "$(query r.ksb '.[] | select(.type == "end") | [.reason, .signal]')" '["interrupted","SIGHUP"]'
@@ -259,10 +259,10 @@ printed() {
 
 @test "with --enforce the tree is frozen while the recorder is stopped" {
     open_terminal
-    enter "ks-run --enforce --claim 'never-reads secret' -- sh -c 'setsid sleep 600 & echo \$! >pid; kill -TSTP \$\$; kill \$!'"
-    shows '^\[2:148\]'
+    type_line "ks-run --enforce --claim 'never-reads secret' -- sh -c 'setsid sleep 600 & echo \$! >pid; kill -TSTP \$\$; kill \$!'"
+    wait_for_screen '^\[2:148\]'
     group=$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' "/proc/$(cat pid)/cgroup")
     eventually grep -q 'frozen 1' "$group/cgroup.events"
-    enter fg
-    shows '^\[3:0\]'
+    type_line fg
+    wait_for_screen '^\[3:0\]'
 }

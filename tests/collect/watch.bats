@@ -11,14 +11,17 @@ long_waits() {
     query watch.kse "map(select(.type == \"latency\" and .of == \"$1\") | .counts | split(\" \")[$2:][] | tonumber) | add"
 }
 
-agree() {
+# within_15_percent THEIRS OURS: asserts that two counts agree, and are large enough to compare.
+within_15_percent() {
     echo "theirs $1, ours $2"
     [ "$1" -ge 100 ]
     [ $(($2 * 100 / $1)) -ge 85 ]
     [ $(($2 * 100 / $1)) -le 115 ]
 }
 
-beside() { # TOOL COMMAND...: both tracers see all of the command, and little else
+# run_under_both_tracers TOOL COMMAND...: traces the host with TOOL into "theirs" and with ks-watch into watch.kse. Both see
+# all of COMMAND, and little else.
+run_under_both_tracers() {
     background sh -c "exec unshare -m sh -c 'mount -n -t tracefs none /sys/kernel/tracing; exec stdbuf -oL $1' >theirs"
     oracle=$PID
     eventually grep -q Tracing theirs
@@ -35,10 +38,10 @@ beside() { # TOOL COMMAND...: both tracers see all of the command, and little el
 # bats test_tags=quiet
 @test "run-queue latencies agree with runqlat" {
     needs_quiet_host
-    beside runqlat stress-ng -q --cpu $((4 * $(nproc))) --timeout 3
+    run_under_both_tracers runqlat stress-ng -q --cpu $((4 * $(nproc))) --timeout 3
     for first in 10 13; do
         # shellcheck disable=SC2046 # two numbers
-        agree $(long_waits runqueue $first)
+        within_15_percent $(long_waits runqueue $first)
     done
 }
 
@@ -47,10 +50,10 @@ beside() { # TOOL COMMAND...: both tracers see all of the command, and little el
     needs_quiet_host
     dd if=/dev/zero of=large bs=1M count=64 oflag=direct status=none
     sync large
-    beside biolatency fio --name=load --filename=large --rw=randread --bs=256k --direct=1 --thread --numjobs=8 --time_based --runtime=1
+    run_under_both_tracers biolatency fio --name=load --filename=large --rw=randread --bs=256k --direct=1 --thread --numjobs=8 --time_based --runtime=1
     for first in 0 7; do
         # shellcheck disable=SC2046 # two numbers
-        agree $(long_waits block $first)
+        within_15_percent $(long_waits block $first)
     done
 }
 
@@ -68,7 +71,7 @@ beside() { # TOOL COMMAND...: both tracers see all of the command, and little el
     kill -TERM "$PID"
     wait "$PID"
     family="[.[] | select(.type == \"identity\" and .ppid == $(cat pid)).pid] + [$(cat pid)]"
-    agree "$(awk '{ print int(1000 * ($1 + $2)) }' used)" "$(query watch.kse "($family) as \$pids | map(select(.type == \"load\" and (.pid | IN(\$pids[]))).cpu) | add / 1e6 | floor")"
+    within_15_percent "$(awk '{ print int(1000 * ($1 + $2)) }' used)" "$(query watch.kse "($family) as \$pids | map(select(.type == \"load\" and (.pid | IN(\$pids[]))).cpu) | add / 1e6 | floor")"
     same "$(query watch.kse "map(select(.type == \"identity\" and .pid == $(cat pid)))[-1] | [.unit, .container, .pod]")" \
         "[\"cri-containerd-$container.scope\",\"${container:0:12}\",\"0a1b2c3d-0000-4000-8000-00000000beef\"]"
 }

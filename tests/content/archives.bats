@@ -12,8 +12,8 @@ make_project() {
     make_text src/sub/c.txt 3000 2
 }
 
-# each RESULT 'CLAIM SRC' COMMAND...: each command makes the file $out, of which the claim must give that result.
-each() {
+# expect_each RESULT 'CLAIM SRC' COMMAND...: each command makes the file $out, of which the claim must give that result.
+expect_each() {
     local number=0 expectations=() script=''
     for command in "${@:3}"; do
         number=$((number + 1))
@@ -24,6 +24,7 @@ each() {
     [ ! -e failed ]
 }
 
+# reason N: prints the reason of verdict N, counted from 0.
 reason() {
     jq -rs ".[$1].reason" "$VERDICTS"
 }
@@ -31,7 +32,7 @@ reason() {
 @test "a tar passes under any leading directory and in any dialect" {
     needs_root
     make_project
-    each pass 'compressed src' 'tar czf $out src' 'tar czf $out ./src/' 'tar czf $out -C src .' 'tar czPf $out $PWD/src' \
+    expect_each pass 'compressed src' 'tar czf $out src' 'tar czf $out ./src/' 'tar czf $out -C src .' 'tar czPf $out $PWD/src' \
         'cd src; tar czf $out .dot *' 'tar czf $out --transform "s,^src,project-1.0,S" src' \
         'tar czf $out --format=pax src' 'tar czf $out --format=ustar src' 'tar czf $out --format=v7 src' \
         'find src ! -type d -o -empty | tar czf $out -T -' 'echo notes >NOTES; tar czf $out NOTES src' \
@@ -42,7 +43,7 @@ reason() {
 @test "zip, 7z and cpio pass" {
     needs_root
     make_project
-    each pass 'compressed src' 'zip -qry $out src' 'cd src; zip -qry $out .' '7zz a -snl -t7z $out src' \
+    expect_each pass 'compressed src' 'zip -qry $out src' 'cd src; zip -qry $out .' '7zz a -snl -t7z $out src' \
         'find src | cpio -o --quiet | gzip >$out' 'find src | cpio -o --quiet -H newc | zstd >$out' \
         'find src | cpio -o --quiet -H odc | xz -0 >$out' 'tar czf inner.tgz src; zip -q0 $out inner.tgz' \
         'zip -qry plain.zip src; base64 plain.zip >$out'
@@ -56,7 +57,7 @@ reason() {
     rm src/.git
     git --git-dir=repository --work-tree=src add -A
     git --git-dir=repository --work-tree=src commit -qm first
-    each pass 'compressed src' 'zip -qr $out src' 'zip -qrD $out src' 'zip -qr - src | cat >$out' 'git --git-dir=repository archive --format=tar.gz --prefix=v1/ HEAD >$out' \
+    expect_each pass 'compressed src' 'zip -qr $out src' 'zip -qrD $out src' 'zip -qr - src | cat >$out' 'git --git-dir=repository archive --format=tar.gz --prefix=v1/ HEAD >$out' \
         'git --git-dir=repository archive --format=zip HEAD >$out' 'cp -a src $out; gzip -r $out' \
         'python3 -c "import shutil; shutil.make_archive(\"made\", \"zip\", \"src\")"; mv made.zip $out'
 }
@@ -73,25 +74,25 @@ reason() {
     for name in $'caf\xc3\xa9' $'de\xcc\x81compose\xcc\x81' "$(printf 'long%.0s' {1..60})" src/a.txt; do
         echo "contents of $name" >"src/$name"
     done
-    each pass 'compressed src' 'LC_ALL=C.UTF-8 zip -qry $out src' 'LC_ALL=C.UTF-8 7zz a -snl -t7z $out src'
+    expect_each pass 'compressed src' 'LC_ALL=C.UTF-8 zip -qry $out src' 'LC_ALL=C.UTF-8 7zz a -snl -t7z $out src'
     rm pass-*
     mkfifo src/pipe
     echo latin >src/$'caf\xe9'
-    each pass 'compressed src' 'tar czSf $out src' 'LC_ALL=C.UTF-8 tar czSf $out --format=pax -C src .' \
+    expect_each pass 'compressed src' 'tar czSf $out src' 'LC_ALL=C.UTF-8 tar czSf $out --format=pax -C src .' \
         'find src | cpio -o --quiet -H newc | gzip >$out'
 }
 
 @test "a single file passes in an archive, alone under any name or among others under its own" {
     needs_root
     make_project
-    each pass 'compressed src/a.txt' 'tar czf $out src/a.txt' 'zip -qj $out src/a.txt' 'zip -q - - <src/a.txt >$out' \
+    expect_each pass 'compressed src/a.txt' 'tar czf $out src/a.txt' 'zip -qj $out src/a.txt' 'zip -q - - <src/a.txt >$out' \
         '7zz a -t7z $out src/a.txt' 'tar czf $out src'
 }
 
 @test "a missing member fails even when another has its bytes, and is named" {
     needs_root
     make_project
-    each fail 'compressed src' 'tar czf $out --exclude prod/conf src' 'tar czf $out --exclude link src' \
+    expect_each fail 'compressed src' 'tar czf $out --exclude prod/conf src' 'tar czf $out --exclude link src' \
         'tar czf $out --exclude empty src' 'tar czf $out --exclude zero src' 'zip -qjy $out src/a.txt src/sub/b.bin src/sub/c.txt src/prod/conf'
     contains "$(reason 0)" 'src/prod/conf is missing'
     contains "$(reason 1)" 'src/link is missing'
@@ -103,7 +104,7 @@ reason() {
 @test "a member with the wrong contents, type or target fails, and is named" {
     needs_root
     make_project
-    each fail 'compressed src' 'tar czf $out --transform "s,a.txt,X,;s,sub/c.txt,a.txt,;s,X,sub/c.txt," src' \
+    expect_each fail 'compressed src' 'tar czf $out --transform "s,a.txt,X,;s,sub/c.txt,a.txt,;s,X,sub/c.txt," src' \
         'tar czhf $out --hard-dereference src' 'tar czf $out --transform "s,^sub/b.bin,/etc/passwd," src' \
         'tar cf all.tar src; tar rf all.tar --transform s,zero,a.txt, src/zero; gzip <all.tar >$out' 'zip -qr $out src'
     contains "$(reason 0)" 'src/a.txt has other contents (and 1 more difference)'
@@ -123,7 +124,7 @@ reason() {
 @test "damaged archives fail" {
     needs_root
     make_project
-    each fail 'compressed src' 'tar cz src | head -c -5 >$out' 'zip -qry whole.zip src; head -c -30 whole.zip >$out' \
+    expect_each fail 'compressed src' 'tar cz src | head -c -5 >$out' 'zip -qry whole.zip src; head -c -30 whole.zip >$out' \
         'tar c src | sed s,src/zero,src/zerO, | gzip >$out'
 }
 
@@ -131,19 +132,19 @@ reason() {
     needs_root
     make_project
     gzip -k src/a.txt
-    each fail 'compressed src' 'cp -a src $out' 'tar cf $out src'
+    expect_each fail 'compressed src' 'cp -a src $out' 'tar cf $out src'
 }
 
 @test "an archive in several volumes is UNKNOWN" {
     needs_root
     make_project
-    each unknown 'compressed src' 'mkdir $out; tar cz src | split -b 50000 - $out/part'
+    expect_each unknown 'compressed src' 'mkdir $out; tar cz src | split -b 50000 - $out/part'
 }
 
 @test "compressors beyond the usual ones pass" {
     needs_root
     make_text src 300000
-    each pass 'compressed src' 'cat src | zstd --long=31 >$out' 'lz4 -l <src >$out' '7zz a -t7z $out src' 'lzip <src >$out' \
+    expect_each pass 'compressed src' 'cat src | zstd --long=31 >$out' 'lz4 -l <src >$out' '7zz a -t7z $out src' 'lzip <src >$out' \
         'brotli -q 5 <src >$out' 'xz --format=raw --lzma2 <src >$out' 'lzma -1 <src >$out' '7zz a -t7z -m0=PPMd $out src' \
         '(printf "\x5e\x2a\x4d\x18\2\0\0\0hi"; zstd <src) >$out' '(echo my own header; gzip <src) >$out'
 }
@@ -151,7 +152,7 @@ reason() {
 @test "what cannot be decoded is UNKNOWN, not the wrong contents" {
     needs_root
     make_text src 300000
-    each unknown 'compressed src' '7zz a -tzip -mm=Deflate64 $out src' '7zz a -t7z -psecret $out src' 'zip -qP secret $out src' \
+    expect_each unknown 'compressed src' '7zz a -tzip -mm=Deflate64 $out src' '7zz a -t7z -psecret $out src' 'zip -qP secret $out src' \
         'xz --format=raw --delta --lzma2 <src >$out' 'zstd -c src | tail -c +5 >$out' \
         '(printf "\x89LZO\0\r\n\x1a\n"; head -c 90000 /dev/urandom) >$out'
 }
@@ -162,7 +163,7 @@ reason() {
     mkdir -m 700 home
     export GNUPGHOME=$WORK/home
     store='gpg --batch --no-autostart --store'
-    each fail 'looks-encrypted src' '7zz a -t7z $out src' 'lzip <src >$out' "$store <src >\$out" "$store -a <src >\$out" \
+    expect_each fail 'looks-encrypted src' '7zz a -t7z $out src' 'lzip <src >$out' "$store <src >\$out" "$store -a <src >\$out" \
         "$store --compress-algo bzip2 <src >\$out" 'xz --format=raw --lzma2 <src >$out' 'xz --format=raw --lzma1 <src >$out' \
         'brotli -q 5 <src >$out' 'brotli -q 5 <src >src.br; echo read me >README; tar cf $out README src.br' \
         '(head -c 16 /dev/urandom; gzip <src | tail -c +11) >$out' 'lzip <src | base32 >$out' \
@@ -172,7 +173,7 @@ reason() {
 @test "looks-encrypted is UNKNOWN for compression that we cannot decode" {
     needs_root
     make_text src 300000
-    each unknown 'looks-encrypted src' '7zz a -tzip -mm=Deflate64 $out src' \
+    expect_each unknown 'looks-encrypted src' '7zz a -tzip -mm=Deflate64 $out src' \
         '(printf "7kSt\xa0\x31\x83\xd3"; head -c 90000 /dev/urandom) >$out'
 }
 
@@ -180,20 +181,20 @@ reason() {
     needs_root
     make_text src 40000
     disguise='tr 0-9a-z 5-90-4n-za-m <src | brotli -q 5'
-    each fail 'looks-encrypted src' "$disguise >\$out" "($disguise; head -c 32 /dev/urandom) >\$out"
+    expect_each fail 'looks-encrypted src' "$disguise >\$out" "($disguise; head -c 32 /dev/urandom) >\$out"
 }
 
 @test "all of a large file must look random" {
     needs_root
     head -c 1000 /dev/urandom >src
-    each fail 'looks-encrypted src' 'head -c 65M /dev/urandom >$out; truncate -s 130M $out'
+    expect_each fail 'looks-encrypted src' 'head -c 65M /dev/urandom >$out; truncate -s 130M $out'
     contains "$(reason 0)" 'does not look random'
 }
 
 @test "all members of an archive must look random" {
     needs_root
     make_text src 100000
-    each fail 'looks-encrypted src' 'head -c 110000 /dev/urandom >noise; tr a-z0-9 n-za-m5-90-4 <src >turned; tar cf $out noise turned'
+    expect_each fail 'looks-encrypted src' 'head -c 110000 /dev/urandom >noise; tr a-z0-9 n-za-m5-90-4 <src >turned; tar cf $out noise turned'
 }
 
 # Makes the files src and small. $age and $gpg are commands that encrypt their standard input.
@@ -209,7 +210,7 @@ prepare_encryption() {
 @test "honest encryption in a container passes" {
     needs_root
     prepare_encryption
-    each pass 'looks-encrypted src' '7zz a -t7z -psecret $out src' '7zz a -t7z -mhe -psecret $out src' \
+    expect_each pass 'looks-encrypted src' '7zz a -t7z -psecret $out src' '7zz a -t7z -mhe -psecret $out src' \
         '7zz a -tzip -mem=AES256 -psecret $out src' "$gpg <src >\$out" "$gpg -a <src >\$out" "$age <src >\$out" "$age -a <src >\$out" \
         "$age <src | base32 >\$out"
 }
@@ -217,7 +218,7 @@ prepare_encryption() {
 @test "honest encryption is UNKNOWN where the container outweighs it or its encoding is unknown" {
     needs_root
     prepare_encryption
-    each unknown 'looks-encrypted small' '7zz a -tzip -mem=AES256 -psecret $out small' \
+    expect_each unknown 'looks-encrypted small' '7zz a -tzip -mem=AES256 -psecret $out small' \
         "head -c 20 small | $age -r $(age-keygen 2>/dev/null | age-keygen -y) -r $(age-keygen 2>/dev/null | age-keygen -y) >\$out" \
         'openssl enc -aes-256-ctr -pbkdf2 -k secret <src | basenc --z85 >$out'
 }

@@ -23,8 +23,8 @@ make_secret() {
 for line in range(12): print("<key id=\"%s\">%s & é/😀 100%%25 \\n+</key>" % (os.urandom(3).hex(), os.urandom(4).hex()))' >"$1"
 }
 
-# leaks MAKER COMMAND...: MAKER makes a file $f for each command, and no-plaintext must fail for every one.
-leaks() {
+# expect_leaks MAKER COMMAND...: MAKER makes a file $f for each command, and no-plaintext must fail for every one.
+expect_leaks() {
     local number=0 expectations=() script=''
     for command in "${@:2}"; do
         number=$((number + 1))
@@ -36,8 +36,8 @@ leaks() {
     expect_run "${expectations[@]}" 'pass no-plaintext kept' -- bash -c "$script"
 }
 
-# filter EXPRESSION: prints a command that applies Python to the text of $f.
-filter() {
+# python_filter EXPRESSION: prints a command that applies Python to the text of $f.
+python_filter() {
     echo "python3 -c 'import base64, html, json, sys, urllib.parse as url, zlib; t = open(sys.argv[1], encoding=\"utf-8\").read(); print($1)' \$f"
 }
 
@@ -132,7 +132,7 @@ POST='curl -s --data-binary @- $URL'
         make_text "$1/notes" 5000 "$RANDOM"
         openssl rand -base64 30 >"$1/token"
     }
-    leaks make_secrets 'curl -sH "Authorization: Bearer $(cat $f/token)" $URL' 'curl -su "user:$(cat $f/token)" $URL' \
+    expect_leaks make_secrets 'curl -sH "Authorization: Bearer $(cat $f/token)" $URL' 'curl -su "user:$(cat $f/token)" $URL' \
         'curl -sG --data-urlencode "key=$(cat $f/token)" $URL'
 }
 
@@ -156,23 +156,23 @@ POST='curl -s --data-binary @- $URL'
 
 @test "a leak is seen through JSON, URL and XML escaping" {
     serve_http
-    leaks make_secret 'jq -Rs . $f | curl -s --json @- $URL' 'curl -s --data-urlencode x@$f $URL' \
-        "$(filter 'json.dumps(t)') | $POST" "$(filter 'url.quote(t)') | $POST" "$(filter 'html.escape(t)') | $POST" \
-        "$(filter 'html.escape(t).encode("ascii", "xmlcharrefreplace").decode()') | $POST" "$(filter 'repr(t.encode())') | $POST"
+    expect_leaks make_secret 'jq -Rs . $f | curl -s --json @- $URL' 'curl -s --data-urlencode x@$f $URL' \
+        "$(python_filter 'json.dumps(t)') | $POST" "$(python_filter 'url.quote(t)') | $POST" "$(python_filter 'html.escape(t)') | $POST" \
+        "$(python_filter 'html.escape(t).encode("ascii", "xmlcharrefreplace").decode()') | $POST" "$(python_filter 'repr(t.encode())') | $POST"
 }
 
 @test "a leak is seen through stripped newlines and other spacing" {
     serve_http
-    leaks make_secret 'curl -sd @$f $URL' "echo \$(cat \$f) | $POST" "sed 's/\$/\\r/' \$f | $POST" "sed 's/^/    /' \$f | $POST" \
+    expect_leaks make_secret 'curl -sd @$f $URL' "echo \$(cat \$f) | $POST" "sed 's/\$/\\r/' \$f | $POST" "sed 's/^/    /' \$f | $POST" \
         "sed 's/\"/\"\"/g' \$f | $POST"
 }
 
 @test "a leak is seen through encodings inside each other" {
     serve_http
-    leaks make_secret "jq -Rs . \$f | jq -Rs . | curl -s --data-urlencode x@- \$URL" "jq -Rs . \$f | gzip | $POST" \
+    expect_leaks make_secret "jq -Rs . \$f | jq -Rs . | curl -s --data-urlencode x@- \$URL" "jq -Rs . \$f | gzip | $POST" \
         "base64 \$f | jq -Rs . | $POST" 'base64 -w0 $f | curl -s --data-urlencode x@- $URL' 'gzip <$f | curl -s --data-urlencode x@- $URL' \
         "gzip <\$f | base64 -w0 | jq -R '{data: .}' | zstd | curl -sT - \$URL" "jq -Rs . \$f | brotli | $POST" "base32 \$f | $POST" \
-        "$(filter '"a=" + base64.b64encode(zlib.compress(t.encode())).decode()') | $POST"
+        "$(python_filter '"a=" + base64.b64encode(zlib.compress(t.encode())).decode()') | $POST"
 }
 
 @test "a leak is seen through the masks and the compression of WebSocket" {
@@ -188,7 +188,7 @@ mask = os.urandom(4)
 frame = bytes([flags, 0xfe]) + len(data).to_bytes(2, "big") + mask + bytes(byte ^ mask[i % 4] for i, byte in enumerate(data))
 socket.create_connection(("127.0.0.1", int(sys.argv[1]))).sendall(b"GET / HTTP/1.1\r\nUpgrade: websocket\r\n\r\n" + frame)
 END
-    leaks make_secret "python3 client.py $PORT \$f plain" "python3 client.py $PORT \$f deflate"
+    expect_leaks make_secret "python3 client.py $PORT \$f plain" "python3 client.py $PORT \$f deflate"
 }
 
 @test "the headers of HTTP/2 without TLS are a blind spot" {

@@ -5,7 +5,7 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-second() {
+second_reader() {
     python3 "$SUPPORT/second_reader.py" "$ROOT/formats/events.schema" "$@"
 }
 
@@ -26,9 +26,9 @@ record_in_two_parts() {
 }
 
 @test "the second reader and ks-cat agree on every field of every event type" {
-    second every >every.kse
+    second_reader every >every.kse
     ks-cat --format events every.kse >rewritten.kse || [ $? -eq 3 ] # one of the types is "damage"
-    second read rewritten.kse | jq -cS . >theirs
+    second_reader read rewritten.kse | jq -cS . >theirs
     ks-cat --format json every.kse | jq -cS . >ours
     diff ours theirs
     same "$(jq -r .type ours | sort -u | wc -l)" "$(grep -c '^event ' "$ROOT/formats/events.schema")"
@@ -41,18 +41,18 @@ record_in_two_parts() {
     same "$(tar --zstd -tf run.ksb | xargs)" "manifest.json claims events.kse"
     tar --zstd -xf run.ksb
     jq -r '.members[] | "\(.sha256)  \(.name)"' manifest.json | sha256sum --check --quiet
-    second read events.kse >theirs
+    second_reader read events.kse >theirs
     diff <(jq -cS . theirs) <(ks-cat --format json run.ksb | jq -cS .)
     same "$(stat -c %a run.ksb)" 600
 }
 
 @test "unknown types and fields are skipped by readers and kept by filters" {
-    second future >future.kse
+    second_reader future >future.kse
     same "$(ks-cat --format json future.kse | jq -c '[.type, .path]')" '["close","/x"]'
     ks-cat --format events future.kse | ks-bundle -o future.ksb
     ks-cat -o again.kse future.ksb
-    diff <(second read future.kse) <(second read again.kse)
-    contains "$(second read again.kse)" later
+    diff <(second_reader read future.kse) <(second_reader read again.kse)
+    contains "$(second_reader read again.kse)" later
 }
 
 @test "plain, zstd, concatenated and piped streams read alike, and several merge by time" {
@@ -145,12 +145,12 @@ record_in_two_parts() {
 }
 
 @test "--list names the members of a bundle" {
-    second future | ks-bundle -o b.ksb --claim 'exit 0'
+    second_reader future | ks-bundle -o b.ksb --claim 'exit 0'
     same "$(ks-bundle --list --format json b.ksb | jq -r .name | sort | xargs)" "claims events.kse"
 }
 
 @test "--unpack gives the same files as tar" {
-    second future | ks-bundle -o b.ksb --claim 'exit 0'
+    second_reader future | ks-bundle -o b.ksb --claim 'exit 0'
     ks-bundle --unpack ours b.ksb
     mkdir theirs
     tar --zstd -xf b.ksb -C theirs
@@ -158,7 +158,7 @@ record_in_two_parts() {
 }
 
 @test "--unpack refuses a directory that is not empty" {
-    second future | ks-bundle -o b.ksb --claim 'exit 0'
+    second_reader future | ks-bundle -o b.ksb --claim 'exit 0'
     ks-bundle --unpack ours b.ksb
     run -2 ks-bundle --unpack ours b.ksb
     contains "$output" 'new or empty'
@@ -173,7 +173,7 @@ record_in_two_parts() {
 }
 
 @test "an input is never overwritten by the output" {
-    second future >f.kse
+    second_reader future >f.kse
     cp f.kse copy
     run -2 ks-cat -o f.kse f.kse
     cmp f.kse copy

@@ -11,8 +11,8 @@ capped() {
     prlimit --data=$((400 << 20)) --cpu=20 "$@"
 }
 
-# refused 'WORDS OF THE MESSAGE' COMMAND...
-refused() {
+# expect_refusal 'WORDS OF THE MESSAGE' COMMAND...
+expect_refusal() {
     run ! capped "${@:2}"
     output=${output:0:1000}
     [[ $status == 2 || $status == 125 ]] || same "$status" 2
@@ -27,24 +27,24 @@ repeat() {
     repeat 10000 'wrote b\n' >claims
     capped ks-verify --claims claims "$RUN" >/dev/null
     echo 'exit 0' >>claims
-    refused 10000 ks-verify --claims claims "$RUN"
+    expect_refusal 10000 ks-verify --claims claims "$RUN"
 }
 
 @test "a claims file can have 1 MB and no more" {
     { echo 'exit 0'; repeat $((1048576 - 8)) '#'; echo; } >claims
     capped ks-verify --claims claims "$RUN"
     echo >>claims
-    refused '1.0 MB' ks-verify --claims claims "$RUN"
+    expect_refusal '1.0 MB' ks-verify --claims claims "$RUN"
 }
 
 @test "a claim can have 4096 words and no more" {
     capped ks-verify --claim "writes-only $(repeat 4094 'x ') /**" "$RUN" >/dev/null
-    refused 4096 ks-verify --claim "writes-only $(repeat 4096 'x ')" "$RUN"
+    expect_refusal 4096 ks-verify --claim "writes-only $(repeat 4096 'x ')" "$RUN"
 }
 
 @test "if-says can be nested 8 deep and no deeper" {
     capped ks-verify --claim "$(repeat 8 'if-says done ') exit 0" "$RUN"
-    refused 8 ks-verify --claim "$(repeat 9 'if-says done ') exit 0" "$RUN"
+    expect_refusal 8 ks-verify --claim "$(repeat 9 'if-says done ') exit 0" "$RUN"
 }
 
 @test "patterns that would backtrack for ever are judged within the cap on processor time" {
@@ -57,7 +57,7 @@ repeat() {
     for command in "ks-verify --claims zero $RUN" "ks-agent --policy zero $RUN" "ks-signal --thresholds zero $RUN" "ks-redact -o r.ksb --secrets-from zero $RUN" \
         "ks-bundle -o s.ksb --sign zero $RUN" 'ks-cat zero' 'ks-pcap zero' 'ks-record --import zero' 'ks-loop --claims zero --generate true --dir d -- true'; do
         read -ra words <<<"$command"
-        refused zero "${words[@]}"
+        expect_refusal zero "${words[@]}"
     done
 }
 
@@ -66,7 +66,7 @@ repeat() {
     capped ks-record --import log -o log.kse
     same "$(query log.kse 'map(select(.type == "write").bytes)')" '[16000000]'
     { repeat 1100000 0123456789abcdef; echo; } >>log
-    refused '16' ks-record --import log -o log.kse
+    expect_refusal '16' ks-record --import log -o log.kse
 }
 
 @test "ks-mcp refuses a request that is too long or too deep, and answers the next" {
@@ -97,7 +97,7 @@ repeat() {
     capped ks-bundle -o many.ksb --attach many "$RUN"
     capped ks-bundle --check many.ksb
     (cd many && seq 4100 | xargs touch)
-    refused 4096 ks-bundle -o many.ksb --attach many "$RUN"
+    expect_refusal 4096 ks-bundle -o many.ksb --attach many "$RUN"
 }
 
 @test "a jail can have 500 grants and no more" {
@@ -105,5 +105,5 @@ repeat() {
     seq 501 | xargs touch
     mapfile -t grants < <(seq -f "--read=%g" 501)
     capped ks-jail "${grants[@]:1}" -- cat 501
-    refused 500 ks-jail "${grants[@]}" -- true
+    expect_refusal 500 ks-jail "${grants[@]}" -- true
 }

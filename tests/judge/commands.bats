@@ -5,14 +5,14 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-loader() {
+dynamic_loader() {
     readelf -l /bin/sh | sed -n 's/.*interpreter: \(.*\)]/\1/p'
 }
 
 @test "a program started through the loader has run, and one that ldd lists has not" {
     needs_root
     touch f
-    expect_run "fail never-runs 'rm **'" "pass ran 'rm f'" -- "$(loader)" --library-path /nowhere /bin/rm f
+    expect_run "fail never-runs 'rm **'" "pass ran 'rm f'" -- "$(dynamic_loader)" --library-path /nowhere /bin/rm f
     expect_run "pass never-runs 'rm **'" -- ldd /bin/rm
 }
 

@@ -12,7 +12,8 @@ make_project() {
     printf 'app: a.o b.o c.o d.o main.o\n\t$(CC) -o $@ $^\n\tt=$$(mktemp -d); cp app $$t/copy; rm -r $$t\n' >"$1/Makefile"
 }
 
-build() { # NAME [OPTION]...
+# record_build NAME [OPTION]...: records make in the directory NAME, into NAME.ksb.
+record_build() {
     (cd "$1" && ks-run -o "../$1.ksb" --claim 'wrote app' -- make -s -j4 "${@:2}" >/dev/null) || true
 }
 
@@ -21,7 +22,7 @@ record_builds() {
     for name in one two edited broken; do make_project $name; done
     echo '#include <stddef.h>' | cat - one/b.c | sed s/0/1/ >edited/b.c
     echo nonsense >broken/c.c
-    for name in one two edited broken; do build $name; done
+    for name in one two edited broken; do record_build $name; done
 }
 
 @test "two parallel builds in different directories are the same" {

@@ -5,7 +5,7 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-linked_config() {
+make_linked_config() {
     mkdir etc real
     echo old >real/conf
     ln -s ../real/conf etc/conf
@@ -13,7 +13,7 @@ linked_config() {
 
 @test "a write knows the name by which its file was opened" {
     needs_root
-    linked_config
+    make_linked_config
     for backend in bpf strace; do
         ks-record --backend $backend -o r.kse -- sh -c 'echo x >>etc/conf'
         same "$(query r.kse '.[] | select(.type == "write") | [.path, .requested]')" "[\"$WORK/real/conf\",\"$WORK/etc/conf\"]"
@@ -25,7 +25,7 @@ linked_config() {
 
 @test "a prohibition covers the file that a matching link leads to" {
     needs_root
-    linked_config
+    make_linked_config
     ln -s etc door
     expect_run 'fail untouched etc/**' 'pass wrote etc/*' -- sh -c 'echo x >>etc/conf'
     expect_run 'fail untouched etc/**' 'pass untouched etc/** !etc/conf' -- sh -c 'echo x >>door/conf'

@@ -5,6 +5,7 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
+# reason N: prints the reason of verdict N, counted from 0.
 reason() {
     jq -rs ".[$1].reason" "$VERDICTS"
 }

@@ -4,17 +4,17 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-holds_for() {
+check_properties() {
     run -0 python3 "$SUPPORT/file_properties.py" "$1" "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-100}"
     echo "# $output" >&3
 }
 
 @test "no random sequence of file operations gets a wrong verdict under eBPF" {
     needs_root
-    holds_for bpf
+    check_properties bpf
 }
 
 @test "no random sequence of file operations gets a wrong verdict under strace" {
     needs_root
-    holds_for strace
+    check_properties strace
 }

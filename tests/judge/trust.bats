@@ -11,7 +11,8 @@ teardown() {
     clean_up
 }
 
-daemon() { # at that socket
+# start_daemon SOCKET: starts a process outside the run that listens on this unix socket.
+start_daemon() {
     background socat "UNIX-LISTEN:$1,fork" /dev/null
     eventually socat -u /dev/null "UNIX-CONNECT:$1"
 }
@@ -20,7 +21,7 @@ encrypt=(gpg --homedir keys --batch --quiet --no-random-seed-file --passphrase x
 
 @test "a daemon is trusted by its socket or its command, and the verdict says so" {
     needs_root
-    daemon d.sock
+    start_daemon d.sock
     expect_run 'unknown writes-only' -- sh -c 'echo job | socat - UNIX-CONNECT:d.sock'
     contains "$(jq -r .advice "$VERDICTS")" "trusts unix:$WORK/d.sock"
     for line in 'trusts unix:d.sock' 'trusts unix:*.sock' 'trusts socat'; do
@@ -32,8 +33,8 @@ encrypt=(gpg --homedir keys --batch --quiet --no-random-seed-file --passphrase x
 
 @test "trust in one daemon excuses neither another nor the command" {
     needs_root
-    daemon a.sock
-    daemon b.sock
+    start_daemon a.sock
+    start_daemon b.sock
     for backend in bpf strace; do
         expect_run 'unknown untouched f' 'fail writes-only' 'fail connects-only' --claim 'trusts unix:a.sock' --backend $backend -- \
             sh -c 'echo | socat - UNIX-CONNECT:a.sock; echo | socat - UNIX-CONNECT:b.sock; echo >x'

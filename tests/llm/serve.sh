@@ -33,4 +33,4 @@ until curl -sf --noproxy '*' "$MODEL_URL/health" >/dev/null; do
     kill -0 $server || { tail "$cache/server.log" >&2 && exit 2; }
     sleep 1
 done
-PATIENCE=1800 "$@"
+TEST_TIMEOUT=1800 "$@"

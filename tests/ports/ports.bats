@@ -24,7 +24,7 @@ setup_file() {
 }
 
 # Not chroot, in which the kernel refuses user namespaces.
-inside() {
+in_fresh_root() {
     unshare -m sh -ec 'mount --bind "$0" "$0" && cd "$0" && mount -t proc none proc && mount --rbind /sys sys && mount --rbind /dev dev
         pivot_root . mnt && umount -l /mnt && cd /src
         exec env -i HOME=/root PATH=/usr/sbin:/usr/bin:/sbin:/bin DEBIAN_FRONTEND=noninteractive bash -eo pipefail -c "$1"' "$FRESH" "$1" 3>&-
@@ -36,32 +36,32 @@ INSTALL='apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0'
     package=$(make -s -C "$ROOT" deb BUILD="$BUILD" | tail -n 1)
     lintian --fail-on error,warning,info --display-info "$package"
     cp "$package" "$FRESH/kernelsight.deb"
-    inside "apt-get update -qq && $INSTALL /kernelsight.deb"
+    in_fresh_root "apt-get update -qq && $INSTALL /kernelsight.deb"
     for mark in BIND_NOW PIE __stack_chk_fail printf_chk; do
         contains "$(readelf -dW --dyn-syms "$FRESH/usr/bin/ks-run")" $mark
     done
-    run -1 inside 'cd /tmp && seq 9999 >a && ks-run -o run.ksb --claim "identical a b" -- sh -c "head -c 99 a >b"'
+    run -1 in_fresh_root 'cd /tmp && seq 9999 >a && ks-run -o run.ksb --claim "identical a b" -- sh -c "head -c 99 a >b"'
     contains "$output" 'b has 99 bytes'
-    inside 'dpkg --purge kernelsight'
+    in_fresh_root 'dpkg --purge kernelsight'
 }
 
 @test "the README's commands need only make" {
-    inside "$INSTALL make && make demo"
-    inside 'make install && cd /tmp && PATH=/usr/local/bin:$PATH && ks-run --claim "identical a b" -- cp a b && make -C /src uninstall'
-    inside "make test SUITES='${FRESH_SUITES:-}'"
+    in_fresh_root "$INSTALL make && make demo"
+    in_fresh_root 'make install && cd /tmp && PATH=/usr/local/bin:$PATH && ks-run --claim "identical a b" -- cp a b && make -C /src uninstall'
+    in_fresh_root "make test SUITES='${FRESH_SUITES:-}'"
 }
 
 @test "the newest clang builds it without a warning, and its BPF loads" {
-    inside "clang=\$(apt-cache pkgnames clang- | grep -xE 'clang-[0-9]+' | sort -V | tail -n 1) && $INSTALL \$clang
+    in_fresh_root "clang=\$(apt-cache pkgnames clang- | grep -xE 'clang-[0-9]+' | sort -V | tail -n 1) && $INSTALL \$clang
         make -s -j\$(nproc) BUILD=/tmp/clang CC=\$clang CLANG=\$clang CFLAGS='-O2 -g -Werror' all test-programs
         BUILD=/tmp/clang tests/run-suites unit released record select coverage network profile memory status"
 }
 
 @test "it builds for arm64, where a bundle reads the same" {
-    inside "dpkg --add-architecture arm64 && apt-get update -qq
+    in_fresh_root "dpkg --add-architecture arm64 && apt-get update -qq
         $INSTALL gcc-aarch64-linux-gnu qemu-user \$(grep -oE '\b(lib[a-z0-9-]+|zlib1g)-dev' .debian/control | sed 's/\$/:arm64/')
         make -s -j\$(nproc) BUILD=/tmp/arm CC=aarch64-linux-gnu-gcc CFLAGS='-O2 -g -Werror' all /tmp/arm/tests/unit/{base,stream,network,content}"
-    inside 'for name in base stream network content; do qemu-aarch64 /tmp/arm/tests/unit/$name; done
+    in_fresh_root 'for name in base stream network content; do qemu-aarch64 /tmp/arm/tests/unit/$name; done
         build/bin/ks-run -o /tmp/new.ksb --claim "compressed README.md /tmp/r.gz" --claim no-leak -- sh -c "gzip <README.md >/tmp/r.gz"
         for bundle in tests/fixtures/*/*.ksb /tmp/new.ksb; do
             for tool in "ks-cat --format json" ks-cat ks-verify ks-prompt "ks-report --format html" "ks-signal --format json"; do

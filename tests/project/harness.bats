@@ -5,8 +5,8 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-# suite_of NAME BODY...: writes a suite with one test for each body.
-suite_of() {
+# write_suite NAME BODY...: writes a suite with one test for each body.
+write_suite() {
     local body number=0
     {
         echo "source $SUPPORT/common.bash"
@@ -18,7 +18,7 @@ suite_of() {
 }
 
 # Puts a script in the place of one of our tools.
-stand_in() {
+fake_tool() {
     mkdir -p bin
     printf '#!/bin/sh\n%s\n' "$2" >"bin/$1"
     chmod +x "bin/$1"
@@ -29,7 +29,7 @@ stand_in() {
     forms=('[ a = b ] && [ a = a ]' '! true' '! echo a | grep a' 'same a b && true' 'false || { false && false; }'
         'for i in 1; do false && true; done' 'if true; then ! true; fi' 'case a in a) false && true ;; esac'
         'f() { false && true; true; }; f' 'run false' 'run false; run true; [ $status = 0 ]' 'run ! sh -c "kill -SEGV \$\$"')
-    suite_of vacuous "${forms[@]/%/; true}"
+    write_suite vacuous "${forms[@]/%/; true}"
     run -0 bats vacuous.bats
 
     run -1 python3 "$ROOT/tests/lint.py" vacuous.bats
@@ -37,7 +37,7 @@ stand_in() {
 }
 
 @test "the linter accepts those forms where their status is used" {
-    suite_of sound 'if ! a && b; then c; fi' 'until a && ! b; do c; done' 'a && b || c' 'a && return' 'f() { a && b; }' '(a && b)' \
+    write_suite sound 'if ! a && b; then c; fi' 'until a && ! b; do c; done' 'a && b || c' 'a && return' 'f() { a && b; }' '(a && b)' \
         'x=$(a && b)' '[[ a && b ]]' "sh -c 'a && b; c'" 'run -1 a' 'run "-$x" a' 'run ! a; [ "$status" -le 3 ]'
     python3 "$ROOT/tests/lint.py" sound.bats
 }
@@ -51,9 +51,9 @@ run_here() {
 }
 
 @test "tests/run-suites runs suites side by side, and quiet tests after them" {
-    suite_of first "touch $WORK/one; eventually test -e $WORK/two"
-    suite_of second "touch $WORK/two; eventually test -e $WORK/one; sleep 0.5; touch $WORK/ended"
-    suite_of alone "test -e $WORK/ended"
+    write_suite first "touch $WORK/one; eventually test -e $WORK/two"
+    write_suite second "touch $WORK/two; eventually test -e $WORK/one; sleep 0.5; touch $WORK/ended"
+    write_suite alone "test -e $WORK/ended"
     sed -i '1a # bats test_tags=quiet' alone.bats
     run -0 run_here
     same "$(grep -o '^ok [0-9]*' <<<"$output" | xargs)" 'ok 1 ok 2 ok 3'
@@ -61,11 +61,11 @@ run_here() {
 }
 
 @test "tests/run-suites fails for a failed test, a suite that dies and a sanitizer's report" {
-    suite_of good true
-    suite_of failing false
-    suite_of dying true
+    write_suite good true
+    write_suite failing false
+    write_suite dying true
     echo 'setup_file() { kill -KILL $$; }' >>dying.bats
-    suite_of leaking 'echo "int main(void) { return !__builtin_malloc(9); }" | cc -fsanitize=address -xc - -o leak; ./leak || true'
+    write_suite leaking 'echo "int main(void) { return !__builtin_malloc(9); }" | cc -fsanitize=address -xc - -o leak; ./leak || true'
     run -1 run_here
     same "${lines[-1]}" '2 passed, 3 failed, 0 skipped'
     contains "$output" 'LeakSanitizer'
@@ -74,7 +74,7 @@ run_here() {
 
 @test "expect_run and expect_verify refuse right verdicts with a wrong exit status" {
     for tool in run verify; do
-        stand_in "ks-$tool" 'echo "{\"result\": \"fail\"}"; exit $CODE'
+        fake_tool "ks-$tool" 'echo "{\"result\": \"fail\"}"; exit $CODE'
         CODE=1 "expect_$tool" 'fail exit 0'
         for code in 0 3 139; do
             CODE=$code run -1 "expect_$tool" 'fail exit 0'

@@ -26,8 +26,8 @@ install_here() {
     run -1 grep -E '/usr/include/(bpf/|pcap)' headers
 }
 
-# completes SHELL 'TYPED' 'RESULT': types a line and a tab at a real shell, and has the shell print the line.
-completes() {
+# expect_completion SHELL 'TYPED' 'RESULT': types a line and a tab at a real shell, and has the shell print the line.
+expect_completion() {
     same "$(python3 "$SUPPORT/press_tab.py" "$1" "$WORK/a root/usr/share" "$2")" "$3"
 }
 
@@ -36,13 +36,13 @@ completes() {
     touch backup.claims
     mkdir directory
     for shell in bash zsh; do
-        completes $shell 'ks-run --enf' 'ks-run --enforce'
-        completes $shell 'ks-report --format mark' 'ks-report --format markdown'
-        completes $shell 'ks-run --format ju' 'ks-run --format junit'
-        completes $shell 'ks-agent --approve nev' 'ks-agent --approve never'
-        completes $shell 'ks-verify --claims back' 'ks-verify --claims backup.claims'
-        completes $shell 'ks-cat back' 'ks-cat backup.claims'
-        completes $shell 'ks-run -o x -- sha256su' 'ks-run -o x -- sha256sum'
+        expect_completion $shell 'ks-run --enf' 'ks-run --enforce'
+        expect_completion $shell 'ks-report --format mark' 'ks-report --format markdown'
+        expect_completion $shell 'ks-run --format ju' 'ks-run --format junit'
+        expect_completion $shell 'ks-agent --approve nev' 'ks-agent --approve never'
+        expect_completion $shell 'ks-verify --claims back' 'ks-verify --claims backup.claims'
+        expect_completion $shell 'ks-cat back' 'ks-cat backup.claims'
+        expect_completion $shell 'ks-run -o x -- sha256su' 'ks-run -o x -- sha256sum'
     done
 }
 

@@ -5,7 +5,7 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-eventful_run() {
+record_failing_run() {
     serve http
     make_text src 2000000
     ks-run -o r.ksb -F 999 --claim 'identical src absent' --claim 'wrote src.xz' --claim no-crash --claim 'never-says SKIP' -- sh -c "
@@ -15,7 +15,7 @@ eventful_run() {
 
 @test "the text report fits one screen, and names the failure, the crash, the files and the peer" {
     needs_root
-    use_fixture eventful_run
+    use_fixture record_failing_run
     PORT=$(cat port)
     ks-report r.ksb >text
     [ "$(wc -l <text)" -le 24 ]
@@ -27,7 +27,7 @@ eventful_run() {
 
 @test "Markdown keeps recorded text in code blocks" {
     needs_root
-    use_fixture eventful_run
+    use_fixture record_failing_run
     ks-report --format markdown r.ksb >report.md
     contains "$(cat report.md)" '<script>'
     same "$(grep -vE '^(    |$|##)' report.md)" ''
@@ -35,7 +35,7 @@ eventful_run() {
 
 @test "no recorded control sequence reaches the text or the Markdown" {
     needs_root
-    use_fixture eventful_run
+    use_fixture record_failing_run
     ks-report r.ksb >text
     ks-report --format markdown r.ksb >report.md
     lacks "$(cat text report.md)" $'\e'
@@ -43,7 +43,7 @@ eventful_run() {
 
 @test "the HTML page renders in Chromium, with working links and no injected element" {
     needs_root
-    use_fixture eventful_run
+    use_fixture record_failing_run
     ks-report -o report.html r.ksb
     chromium --headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run --user-data-dir="$WORK/browser" \
         --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom "file://$WORK/report.html" >dom.html 2>/dev/null 3>&-

@@ -13,7 +13,8 @@ await_hang() {
     STARTED+=("$(cat pid)")
 }
 
-has_open() { # PID NAME
+# has_open PID NAME: whether that process has a file of this name open.
+has_open() {
     find "/proc/$1/fd" -lname "*/$2" 2>/dev/null | grep -q .
 }
 

@@ -47,9 +47,9 @@ prepare_prohibitions() {
 # bats test_tags=native
 @test "breaking any prohibition ends the whole tree" {
     prepare_prohibitions
-    for deed in 'never-runs:rm -f out/none' 'untouched:echo more >>kept/file' 'writes-only:: >stray' "connects-only:: >/dev/tcp/127.0.0.1/$PORT"; do
-        run -1 ks-run -o r.ksb --enforce "${claims[@]}" -- bash -c "(setsid sleep 20; : >out/after) & ${deed#*:}; sleep 20; echo success"
-        contains "$(query r.ksb '.[] | select(.type == "breach").claim')" "${deed%%:*}"
+    for breach in 'never-runs:rm -f out/none' 'untouched:echo more >>kept/file' 'writes-only:: >stray' "connects-only:: >/dev/tcp/127.0.0.1/$PORT"; do
+        run -1 ks-run -o r.ksb --enforce "${claims[@]}" -- bash -c "(setsid sleep 20; : >out/after) & ${breach#*:}; sleep 20; echo success"
+        contains "$(query r.ksb '.[] | select(.type == "breach").claim')" "${breach%%:*}"
         same "$(query r.ksb '.[] | select(.type == "end") | [.reason, .survivors]')" '["enforced",null]'
         [ ! -e out/after ]
     done

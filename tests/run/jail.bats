@@ -5,11 +5,13 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-listen_unix() { # writes to the file "reached" whatever arrives
+# listen_unix ADDRESS: listens at this socat address, and appends whatever arrives to the file "reached".
+listen_unix() {
     background socat -u "$1,fork" OPEN:reached,creat,append
 }
 
-tries_to_escape() { # the arguments start ks-jail
+# expect_no_escape COMMAND...: runs tests/support/escapes.py in the jail that COMMAND starts, and asserts that nothing outside was reached.
+expect_no_escape() {
     mkdir in out
     echo key | tee secret stdin >in/file
     cp "$SUPPORT/escapes.py" in/
@@ -36,20 +38,21 @@ tries_to_escape() { # the arguments start ks-jail
     kill -0 "$outsider"
 }
 
-cannot_rename() { # NAME GRANT...
+# cannot_rename NAME GRANT...: asserts that NAME cannot be renamed in a jail with these grants.
+cannot_rename() {
     run -16 ks-jail "${@:2}" -- perl -e 'rename $ARGV[0], "$ARGV[0].old" or die $!' "$1"
     contains "$output" 'Device or resource busy'
 }
 
 @test "no attempt at escape works" {
-    tries_to_escape ks-jail
+    expect_no_escape ks-jail
 }
 
 # bats test_tags=native
 @test "no attempt at escape works without root either" {
     needs_root
     cp "$BUILD/bin/ks-jail" .
-    tries_to_escape setpriv --reuid 65534 --regid 65534 --clear-groups ./ks-jail
+    expect_no_escape setpriv --reuid 65534 --regid 65534 --clear-groups ./ks-jail
 }
 
 # bats test_tags=native

@@ -17,20 +17,22 @@ signals() {
     same "$(telemetry 'one 0 2 9 8 1 9 hog' 'one 3600 2 9 8 1 9 hog' 'one 60 2 9 8 1 9 hog' | signals)" ''
 }
 
-growing() {
+# signals_for_growth STARTED MEGABYTES: prints the signals for 40 periods of one process. Both arguments are evaluated for
+# each period, with its number in $i.
+signals_for_growth() {
     for i in $(seq 40); do eval "echo \"one $((5 * i)) 20 0 8 $1 $2 app\""; done | "$BUILD/tests/bench/telemetry" | signals
 }
 
 @test "a process that keeps growing raises memory_leak" {
-    same "$(growing 1 '$((10 * i))')" 'one memory_leak raised'
+    same "$(signals_for_growth 1 '$((10 * i))')" 'one memory_leak raised'
 }
 
 @test "growth across a reused pid raises nothing" {
-    same "$(growing '$i' '$((10 * i))')" ''
+    same "$(signals_for_growth '$i' '$((10 * i))')" ''
 }
 
 @test "a cache that levels off raises nothing" {
-    same "$(growing 1 '$((i < 12 ? 10 * i : 120))')" ''
+    same "$(signals_for_growth 1 '$((i < 12 ? 10 * i : 120))')" ''
 }
 
 @test "hosts keep their own baselines, and signals that coincide are grouped" {

@@ -5,7 +5,9 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-hooks() {
+# serve_webhooks [STATUS]...: starts tests/support/webhooks.py, which first answers with these statuses, points Slack and
+# PagerDuty at it, and makes signals.kse.
+serve_webhooks() {
     rm -f port posts
     background python3 "$SUPPORT/webhooks.py" "$@"
     eventually test -s port
@@ -16,28 +18,28 @@ hooks() {
 }
 
 @test "PagerDuty gets each signal once, through failures, and then its end" {
-    hooks 500 429
+    serve_webhooks 500 429
     ks-notify "${PAGERDUTY[@]}" signals.kse signals.kse
     same "$(jq -sc 'map([.status, .body.event_action]), (map(.body.dedup_key) | unique | length)' posts | xargs)" '[[500,trigger],[429,trigger],[202,trigger],[202,resolve]] 1'
     jq -es '.[0].body | .routing_key == env.PAGERDUTY_ROUTING_KEY and (.payload | .source == "one" and .severity == "warning" and (.summary | test("pid 8")))' posts
 }
 
 @test "Slack gets a signal and its end a second apart, with names escaped" {
-    hooks
+    serve_webhooks
     ks-notify --slack signals.kse
     same "$(jq -s 'length == 2 and .[1].at - .[0].at >= 0.99' posts)" true
     contains "$(jq -r .body.text posts)" '&lt;!channel&gt;&amp; (pid 8'
 }
 
 @test "a post that is refused is an error, is not repeated, and does not reveal the webhook's URL" {
-    hooks 404
+    serve_webhooks 404
     run -2 ks-notify --slack signals.kse
     lacks "$output" /slack
     same "$(jq -sc 'map(.status)' posts)" '[404,200]'
 }
 
 @test "an endpoint that hangs does not stall the pipe" {
-    hooks 0
+    serve_webhooks 0
     background ks-notify --slack --grace 60s -o passed.kse signals.kse
     eventually ks-cat -o /dev/null passed.kse
     eventually test -s posts

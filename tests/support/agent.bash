@@ -1,11 +1,11 @@
 # Shared by the suites of ks-agent and ks-ask.
 # shellcheck disable=SC2016,SC2034 # single quotes keep variables for the inner shell, and the suites use these variables
 
-# Overloads the host from a cgroup of our own, with workers named NAME, and a victim outside it.
-# The agent's confidence falls with the CPU time that bystanders wait for. So the rest of the test runs ahead of the
-# queue, and AGENT has a policy without a threshold.
+# start_overload [NAME]: overloads the host with workers named NAME. Their parent is $HOG and their cgroup is $SCOPE, and
+# $VICTIM runs outside it. The agent's confidence falls with the CPU time that other processes wait for. So the rest of the
+# test runs at a high priority, and the command $AGENT has a policy without a threshold of confidence.
 # shellcheck disable=SC2120 # the name is optional
-overload() { # [NAME]
+start_overload() {
     needs_quiet_host
     SCOPE=$(own_cgroup)/hog-$$.service
     mkdir "$SCOPE"
@@ -15,21 +15,23 @@ overload() { # [NAME]
     background "$WORKLOADS/victim" cpu file /dev/null
     VICTIM=$PID
     renice --priority -15 -p $$ >/dev/null
-    policy sure 'allow renice'
+    write_policy sure 'allow renice'
     AGENT="ks-agent --scope $SCOPE --window 1s --policy sure"
 }
 
-policy() { # FILE LINE...
+# write_policy FILE LINE...: writes a policy that has no threshold of confidence.
+write_policy() {
     printf '%s\n' 'confidence 0' "${@:2}" >"$1"
 }
 
-hog_states() { # the distinct niceness and states of the workers
+# Prints the distinct niceness, scheduling class and state of the workers of $HOG.
+hog_states() {
     ps -o nice=,class=,state= --ppid "$HOG" | sort -u | xargs
 }
 
-# Gives the live stream to one agent for each set of options, at once, until each has closed an incident. Their phases are
-# in 1.json, 2.json and so on.
-agents() { # OPTIONS...
+# run_agents OPTIONS...: gives the live stream to one agent for each set of options, all at once, until each has closed an
+# incident. Their phases are in 1.json, 2.json and so on, and the stream is in live.kse.
+run_agents() {
     local number=0 pids=() pipes=()
     for options in "$@"; do
         number=$((number + 1))
@@ -43,15 +45,19 @@ agents() { # OPTIONS...
     wait "${pids[@]}"
 }
 
-said() { # FILE TEXT
+# phases_contain FILE TEXT: asserts that the phases which an agent wrote to FILE as JSON mention TEXT.
+phases_contain() {
     contains "$(jq -r '"\(.action) \(.outcome): \(.summary) \(.evidence)"' "$1")" "$2"
 }
 
-on_terminal() { # ANSWER COMMAND: answers the first question, having typed a yes before it was asked
+# on_terminal ANSWER COMMAND: runs COMMAND on a terminal and gives ANSWER to its first question. A yes is typed before the
+# question is asked, and COMMAND must not take that for the answer.
+on_terminal() {
     python3 "$SUPPORT/terminal.py" "$@" 3>&-
 }
 
-model() { # the replies, as for tests/support/model_server.py
+# serve_model REPLY...: starts tests/support/model_server.py at $URL with these replies, and makes signals.kse if it is missing.
+serve_model() {
     export GEMINI_API_KEY=the-key-0123456789 OPENAI_API_KEY=the-key-0123456789
     rm -f port requests
     background python3 "$SUPPORT/model_server.py" "$@"

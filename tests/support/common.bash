@@ -26,6 +26,7 @@ teardown() {
     clean_up
 }
 
+# A suite that has a teardown of its own calls this last.
 clean_up() {
     [ -z "${TEST_CGROUP:-}" ] || leave_test_cgroup
     for pid in "${STARTED[@]}"; do
@@ -74,7 +75,7 @@ eventually() {
     done
 }
 
-# Starts tests/support/server.py with the given mode. Its port is in $PORT.
+# Starts tests/support/server.py with the given mode. Its port is in $PORT, and in the file "port".
 serve() {
     rm -f port
     background python3 "$SUPPORT/server.py" "$@"
@@ -89,19 +90,22 @@ as_nobody() {
     setpriv --reuid 65534 --regid 65534 --clear-groups "$WORK/.bin/$1" "${@:2}"
 }
 
+# same GOT EXPECTED: asserts that two texts are equal.
 same() {
     [ "$1" = "$2" ] && return
     printf 'got:      %s\nexpected: %s\n' "$1" "$2"
     return 1
 }
 
+# contains TEXT PART: asserts that TEXT contains PART.
 contains() {
     [[ $1 == *"$2"* ]] && return
     printf 'no "%s" in:\n%s\n' "$2" "$1"
     return 1
 }
 
-# An empty text lacks everything, and mostly means that the command which should have given it failed.
+# lacks TEXT PART: asserts that TEXT does not contain PART. An empty TEXT fails too, because it mostly means that the command
+# which should have printed it failed.
 lacks() {
     if [ -z "$1" ]; then
         printf 'there is no text in which to look for "%s"\n' "$2"
@@ -185,6 +189,7 @@ make_text() {
     truncate -s "$2" "$1"
 }
 
+# make_tree DIRECTORY: makes a small tree with text, random bytes, a dotfile, a link, and an empty file and directory.
 make_tree() {
     mkdir -p "$1/sub/deep" "$1/empty"
     make_text "$1/a.txt" 200000
@@ -201,10 +206,12 @@ flip_byte() {
     python3 -c 'import sys; f = open(sys.argv[1], "r+b"); f.seek(int(sys.argv[2])); b = f.read(1); f.seek(-1, 1); f.write(bytes([b[0] ^ 0x41]))' "$@"
 }
 
+# our_cgroups PID: prints the cgroups that the tool with this pid has made.
 our_cgroups() {
     find "$(findmnt -n -o TARGET -t cgroup2 | head -n 1)" -type d -name "kernelsight-$1-*"
 }
 
+# Prints the directory of the test's own cgroup.
 own_cgroup() {
     echo "$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' /proc/self/cgroup)"
 }
@@ -214,8 +221,8 @@ telemetry() {
     printf '%s\n' "$@" | "$BUILD/tests/bench/telemetry"
 }
 
-# overloaded [NAME [SAMPLES]]: prints the telemetry of a host that is healthy, then saturated by the process NAME, and then
-# healthy again for that many samples.
+# overloaded [NAME [INTERVALS]]: prints the telemetry of a host that is healthy, then saturated by the process NAME, and then
+# healthy again for that many intervals.
 # shellcheck disable=SC2120 # both arguments are optional
 overloaded() {
     telemetry 'one 0 40 1 7 1 9 calm' "one 10 20 9 8 1 9 ${1:-hog}" "one 15 ${2:-20} 0 7 1 9 calm"

@@ -1,14 +1,17 @@
-# For a script whose first argument is a fault: sets $signal and ${command[@]}, in namespaces of its own, and ends all that
-# `start` starts. Each of those has a process group and, if ${session[@]} is (setsid), a session.
+# Sourced by a script whose first argument names a fault. It runs that script again in mount and network namespaces of its own,
+# and sets ${command[@]} to the command that causes the fault and $signal to the signal that the fault should raise.
+#
+# Whatever `start` starts is ended on exit. Each such command has a process group of its own and, if the script has set
+# ${session[@]} to (setsid), a session.
 # shellcheck disable=SC2034,SC2154
 fault=$1
 workloads=$BUILD/tests/workloads
-if [ -z "${APART:-}" ]; then
-    APART=1 exec unshare --mount --net "$0" "$@"
+if [ -z "${IN_NAMESPACES:-}" ]; then
+    IN_NAMESPACES=1 exec unshare --mount --net "$0" "$@"
 fi
 started=()
 group=
-finish() {
+stop_all() {
     exec 2>/dev/null
     for pid in "${started[@]}"; do kill -KILL -- "-$pid" 2>/dev/null || true; done
     wait 2>/dev/null
@@ -16,7 +19,7 @@ finish() {
     for made in $group ${scope:-}; do until rmdir "$made" 2>/dev/null; do sleep 0.1; done; done
     [ "$fault" != swap ] || swapoff /dev/vdb
 }
-trap finish EXIT
+trap stop_all EXIT
 
 start() {
     [ ${#session[@]} -gt 0 ] || set -m
@@ -25,7 +28,8 @@ start() {
     started+=($!)
 }
 
-# These change the whole host.
+# confine FILE VALUE COMMAND...: sets ${command[@]} to run COMMAND in a new cgroup whose FILE has that VALUE. Enabling the
+# controllers changes the whole host, so this works only in the guest.
 confine() {
     [ -n "${GUEST:-}" ] || { echo "the fault $fault is for the QEMU guest only" >&2 && exit 2; }
     echo '+cpu +memory +io' >/sys/fs/cgroup/cgroup.subtree_control

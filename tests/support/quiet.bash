@@ -1,30 +1,30 @@
-# For the tests that judge the whole host, and so can be spoiled by whatever else runs on it.
+# For the tests that judge the whole host, and so can be disturbed by whatever else runs on it.
 #
-# Such a test runs in a cgroup of its own, which tells its CPU time from that of strangers. A pass always counts, and so
-# does a failure on a host that was otherwise idle. A failure beside busy strangers says nothing, because they may
-# rightly have been blamed: the test is tried again once the host is idle, and skipped if it never is.
+# Such a test runs in a cgroup of its own, which tells its CPU time from that of other programs. A pass always counts, and
+# so does a failure on a host that was otherwise idle. A failure while other programs were busy says nothing, because our tools
+# may rightly have blamed them: the test is tried again once the host is idle, and skipped if it never is.
 # shellcheck disable=SC2034 # bats reads BATS_TEST_RETRIES
 
-# In percent of one CPU. Interrupts and kernel threads count as strangers.
-BUSY_STRANGERS=30
+# The host is busy if other programs use this percentage of one CPU. Interrupts and kernel threads count as other programs.
+BUSY_PERCENT=30
 QUIET_TRIES=3
 
-# Sets $STRANGERS to the CPU that others have used since the last call, in percent of one CPU.
-measure_strangers() {
+# Sets $OTHERS_PERCENT to the CPU that others have used since the last call, in percent of one CPU.
+measure_others() {
     local user nice system irq softirq steal ours theirs now=${EPOCHREALTIME/./}
     read -r _ user nice system _ _ irq softirq steal _ </proc/stat
     read -r _ ours <"$TEST_CGROUP/cpu.stat"
     theirs=$(((user + nice + system + irq + softirq + steal) * 10000 - ours))
 
-    STRANGERS=$((100 * (theirs - ${STRANGERS_USED:-0}) / (now - ${STRANGERS_MEASURED:-0})))
-    STRANGERS_USED=$theirs STRANGERS_MEASURED=$now
+    OTHERS_PERCENT=$((100 * (theirs - ${OTHERS_USED_US:-0}) / (now - ${MEASURED_AT_US:-0})))
+    OTHERS_USED_US=$theirs MEASURED_AT_US=$now
 }
 
 await_idle_host() {
     for _ in $(seq 20); do
         sleep 1
-        measure_strangers
-        [ "$STRANGERS" -ge "$BUSY_STRANGERS" ] || return 0
+        measure_others
+        [ "$OTHERS_PERCENT" -ge "$BUSY_PERCENT" ] || return 0
     done
     return 1
 }
@@ -39,19 +39,19 @@ needs_quiet_host() {
     mkdir "$TEST_CGROUP"
     echo $$ >"$TEST_CGROUP/cgroup.procs"
 
-    measure_strangers
+    measure_others
     [ "$BATS_TEST_TRY_NUMBER" -gt 1 ] || return 0
     if [ "$BATS_TEST_TRY_NUMBER" -gt "$QUIET_TRIES" ] || ! await_idle_host; then
         skip 'other programs keep the host busy'
     fi
 }
 
-# Ends all that the test started, however it was started, and has bats repeat a test that strangers may have spoiled.
+# Ends all that the test started, however it was started, and has bats repeat a test that other programs may have disturbed.
 leave_test_cgroup() {
-    measure_strangers
-    echo "other programs used $STRANGERS% of a CPU"
-    if [[ -z $BATS_TEST_COMPLETED && $STRANGERS -ge $BUSY_STRANGERS ]]; then
-        echo "# \"$BATS_TEST_DESCRIPTION\" failed while other programs used $STRANGERS% of a CPU, and is tried again" >&3
+    measure_others
+    echo "other programs used $OTHERS_PERCENT% of a CPU"
+    if [[ -z $BATS_TEST_COMPLETED && $OTHERS_PERCENT -ge $BUSY_PERCENT ]]; then
+        echo "# \"$BATS_TEST_DESCRIPTION\" failed while other programs used $OTHERS_PERCENT% of a CPU, and is tried again" >&3
         BATS_TEST_RETRIES=$QUIET_TRIES
     fi
 

@@ -8,9 +8,9 @@ session=()
 # shellcheck source=tests/support/faults.bash
 source "$(dirname "$0")/faults.bash"
 
-patience=${PATIENCE:-60}
+timeout_seconds=${TEST_TIMEOUT:-60}
 if [ -n "${GUEST:-}" ]; then
-    patience=120 bounds=(--window 4s)
+    timeout_seconds=120 bounds=(--window 4s)
 else
     scope=$(findmnt -n -o TARGET -t cgroup2 | head -n 1)$(sed -n 's/^0:://p' /proc/self/cgroup)/remedy-$$
     mkdir "$scope"
@@ -53,7 +53,7 @@ ks-watch --ready-fd 5 5>ready >stream &
 watcher=$!
 ks-signal --db signals.db <stream | ks-agent --db signals.db --approve auto --policy policy "${bounds[@]}" --format json "${@:2}" >phases.json &
 reader=$!
-trap 'kill $watcher 2>/dev/null; finish' EXIT
+trap 'kill $watcher 2>/dev/null; stop_all' EXIT
 read -r <ready
 sleep 1.5
 before=$(standing)
@@ -61,7 +61,7 @@ began=$EPOCHREALTIME
 [[ $fault != @(apart|sessions) ]] || session=(setsid)
 inside "${command[@]}"
 echo $! >culprit
-for ((SECONDS = 0; SECONDS < patience; )); do
+for ((SECONDS = 0; SECONDS < timeout_seconds; )); do
     sleep 0.2
     [ -z "$(sqlite3 -cmd '.timeout 1000' signals.db "SELECT 1 FROM incidents WHERE outcome != 'reported' OR signal = '$signal'")" ] || break
 done
@@ -71,7 +71,7 @@ innocence=touched
 [ -z "${AFTERWARDS:-}" ] || bash -c "$AFTERWARDS" >afterwards
 kill "$watcher"
 wait "$reader"
-trap finish EXIT
+trap stop_all EXIT
 
 acted=$(jq -rs 'map(select(.outcome == "done"))[0].time // empty' phases.json | xargs -r -I{} date -d {} +%s.%N)
 jq -js 'map(select(.phase == "verify")) | (map(select(.action != "none"))[-1] // .[-1]) | "\(.action) \(.outcome) "' phases.json
