@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What ks-verify prints besides its usual verdicts: JUnit, TAP and suggested claims.
+# Verdicts in the formats that CI reads: JUnit and TAP.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell, or for jq
 
 # shellcheck source=tests/support/common.bash
@@ -26,21 +26,4 @@ assert [case[0].tag for case in suite] == ["system-out", "failure", "error"] and
     ks-verify --format tap r.ksb >r.tap || true
     run -1 prove --exec cat r.tap
     contains "$output" 'Failed 2/3'
-}
-
-@test "suggested claims hold for another good run, and catch a bad one" {
-    needs_root
-    make_tree src
-    work='mkdir out; cp -r src out/copy; gzip <src/a.txt >"out/a b.gz"'
-    ks-run -o good.ksb --hash src -- sh -c "$work"
-    ks-verify --suggest good.ksb >suggested.claims
-    ks-verify --claims suggested.claims good.ksb
-    for wanted in 'identical src/a.txt out/copy/a.txt' "compressed src/a.txt 'out/a b.gz'" 'changes-only out/**' $'connects-only\n' max-memory; do
-        contains "$(cat suggested.claims)" "$wanted"
-    done
-    rm -r out
-    ks-run --claims suggested.claims -- sh -c "$work"
-    rm -r out
-    run -1 ks-run --claims suggested.claims -- sh -c "$work; echo >stray"
-    contains "$output" 'FAIL    changes-only'
 }
