@@ -20,6 +20,7 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
 
 # bats test_tags=native
 @test "a mistyped event type gets a suggestion" {
+    cp "$ROOT/tests/fuzz/seeds/stream/flows.kse" r.kse
     run -2 ks-cat --type opne r.kse
     contains "$output" "did you mean 'open'"
 }
