@@ -1,54 +1,62 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* A system call's arguments, and the files that its descriptors lead to. */
+/* A system call's arguments and the files that its descriptors lead to, with the race check and the fd cache.
+ */
 #pragma once
 
-#include "task.bpf.h"
+#include "describe.bpf.h"
 
-/* What other threads last did to the descriptors that hash to one mark. */
-struct fd_mark {
-    __u64 closed, replaced;
-    __u32 replacing;
-};
+#define FD_CHANGES_SLOTS 1024
+/* An entry of the fd cache lasts for at most 2^4 jiffies. */
+#define FD_CACHE_JIFFIES_SHIFT 4
 
-static struct fd_mark fd_marks[1024];
-/* Descriptors can change without any call of the threads that have them: by io_uring, or by a seccomp
- * supervisor. */
-bool descriptors_move;
+/* Set once io_uring or a seccomp supervisor is in use. Those can change a thread's descriptors at any time.
+ */
+bool fds_change_asynchronously;
 
-static __always_inline __u64 *value_at(struct call *call, __u64 where)
-{
-    barrier_var(where);
-    return &call->values[where <= FROM_RESULT ? where : NOWHERE];
-}
+/* Arguments. */
 
 #ifdef __TARGET_ARCH_x86
-/* Set for `int 0x80` too, which a 64-bit program can use. */
-static __always_inline bool in_compat_call(struct task_struct *task)
+#define TS_COMPAT 0x0002
+
+/* It is true for `int 0x80` too, which a 64-bit program can use. */
+static __always_inline bool in_compat_syscall(struct task_struct *task)
 {
-    return task->thread_info.status & 2;
+    return task->thread_info.status & TS_COMPAT;
 }
 
+/* Only for a native call. */
 static __always_inline __u64 first_argument(struct pt_regs *regs)
 {
     return regs->di;
 }
 
-static __always_inline void load_arguments(struct call *call, struct pt_regs *regs)
+static __always_inline void load_arguments(struct call_context *call, struct pt_regs *regs)
 {
     __u64 *values = call->values;
+
     if (call->compat) {
-        values[1] = (__u32)regs->bx, values[2] = (__u32)regs->cx, values[3] = (__u32)regs->dx;
-        values[4] = (__u32)regs->si, values[5] = (__u32)regs->di, values[6] = (__u32)regs->bp;
-        barrier();
+        values[ARG1] = (__u32)regs->bx;
+        values[ARG2] = (__u32)regs->cx;
+        values[ARG3] = (__u32)regs->dx;
+        values[ARG4] = (__u32)regs->si;
+        values[ARG5] = (__u32)regs->di;
+        values[ARG6] = (__u32)regs->bp;
+        barrier(); /* keeps the compiler from merging the loads of the two branches */
     } else {
-        values[1] = regs->di, values[2] = regs->si, values[3] = regs->dx;
-        values[4] = regs->r10, values[5] = regs->r8, values[6] = regs->r9;
+        values[ARG1] = regs->di;
+        values[ARG2] = regs->si;
+        values[ARG3] = regs->dx;
+        values[ARG4] = regs->r10;
+        values[ARG5] = regs->r8;
+        values[ARG6] = regs->r9;
     }
 }
 #else
-static __always_inline bool in_compat_call(struct task_struct *task)
+#define TIF_32BIT 22
+
+static __always_inline bool in_compat_syscall(struct task_struct *task)
 {
-    return task->thread_info.flags & 1 << 22;
+    return task->thread_info.flags & (1 << TIF_32BIT);
 }
 
 static __always_inline __u64 first_argument(struct pt_regs *regs)
@@ -56,135 +64,214 @@ static __always_inline __u64 first_argument(struct pt_regs *regs)
     return regs->orig_x0;
 }
 
-static __always_inline void load_arguments(struct call *call, struct pt_regs *regs)
+static __always_inline void load_arguments(struct call_context *call, struct pt_regs *regs)
 {
     __u64 *values = call->values;
-    values[1] = regs->orig_x0, values[2] = regs->regs[1], values[3] = regs->regs[2];
-    values[4] = regs->regs[3], values[5] = regs->regs[4], values[6] = regs->regs[5];
+
+    values[ARG1] = regs->orig_x0;
+    values[ARG2] = regs->regs[1];
+    values[ARG3] = regs->regs[2];
+    values[ARG4] = regs->regs[3];
+    values[ARG5] = regs->regs[4];
+    values[ARG6] = regs->regs[5];
 }
 #endif
 
 static __always_inline __u32 rule_index(struct task_struct *task, unsigned long number)
 {
-    return number >= SYSCALL_LIMIT ? UNKNOWN_RULE : number + (in_compat_call(task) ? FIRST_COMPAT_RULE : 0);
+    if (number >= SYSCALL_LIMIT)
+        return UNKNOWN_RULE;
+    return in_compat_syscall(task) ? FIRST_COMPAT_RULE + number : number;
 }
 
+/* Whether anything but the task itself can change its descriptors or its working directory during a call. */
 static __always_inline bool shares_descriptors(struct task_struct *task)
 {
-    return task->files->count.counter > 1 || task->fs->users > 1 || descriptors_move;
+    return task->files->count.counter > 1 || task->fs->users > 1 || fds_change_asynchronously;
 }
 
-static __always_inline void load_call(struct call *call, struct task_struct *task, struct pt_regs *regs)
+/* Fills in state->call, with a result of 0. */
+static __always_inline struct call_context *load_call(struct task_state *state, __u32 rule,
+                                                      struct task_struct *task, struct pt_regs *regs)
 {
-    struct files_struct *files = task->files;
-    struct fdtable *table = files->fdt;
-    call->compat = in_compat_call(task);
+    struct call_context *call = &state->call;
+    struct fdtable *table = task->files->fdt;
+
+    call->rule = rule;
+    call->compat = in_compat_syscall(task);
     call->shared = shares_descriptors(task);
-    call->at_home = (__u64)task->fs->root.dentry == first_root &&
-                    (__u64)task->nsproxy->mnt_ns == first_namespace &&
-                    task->nsproxy->mnt_ns->event == first_version;
-    call->fd_count = table->max_fds;
-    call->fds = (__u64)table->fd;
+    call->same_mounts = (__u64)task->fs->root.dentry == recorder_root_dentry &&
+                        (__u64)task->nsproxy->mnt_ns == recorder_mnt_ns &&
+                        task->nsproxy->mnt_ns->event == recorder_mnt_ns_event;
+    call->max_fds = table->max_fds;
+    call->fd_array = (__u64)table->fd;
+
     call->values[FROM_CWD] = (__u64)AT_FDCWD;
     call->values[FROM_RESULT] = 0;
     load_arguments(call, regs);
+    return call;
 }
 
-/* 32-bit programs make socket calls through one number, with the arguments in memory. */
-__noinline int unpack_socketcall(struct call *call)
+/* Turns socketcall(number, arguments), which 32-bit programs use, into the call that it stands for. */
+__noinline int unpack_socketcall(struct call_context *call)
 {
     if (!call)
         return 0;
-    __u64 address = call->values[2];
-    call->rule = call->values[1] < SOCKETCALL_LIMIT ? FIRST_SOCKETCALL_RULE + call->values[1] : UNKNOWN_RULE;
-    for (int i = 0; i < 6; i++) {
-        call->values[i + 1] = 0;
-        bpf_probe_read_user(&call->values[i + 1], 4, (void *)(address + 4ULL * i));
+
+    __u64 number = call->values[ARG1];
+    const __u32 *arguments = (void *)call->values[ARG2];
+    call->rule = number < SOCKETCALL_LIMIT ? FIRST_SOCKETCALL_RULE + number : UNKNOWN_RULE;
+
+    for (int where = ARG1; where <= ARG6; where++) {
+        call->values[where] = 0;
+        bpf_probe_read_user(&call->values[where], sizeof(*arguments), &arguments[where - ARG1]);
     }
     return 0;
 }
 
-static __always_inline struct file *file_of(const struct call *call, __u32 fd)
+/* call->values[where], for a `where` that comes from a rule. */
+static __always_inline __u64 value_at(const struct call_context *call, __u64 where)
+{
+    barrier_var(where);
+    return call->values[where < VALUE_COUNT ? where : NOWHERE];
+}
+
+static __always_inline __s64 result_of(const struct call_context *call)
+{
+    return (__s64)call->values[FROM_RESULT];
+}
+
+static __always_inline __u64 user_pointer_size(const struct call_context *call)
+{
+    return call->compat ? sizeof(__u32) : sizeof(__u64);
+}
+
+/* How much to copy of the rule's blob. */
+static __always_inline __u64 blob_size(const struct call_context *call, const struct rule *rule)
+{
+    __u64 size = (__u32)value_at(call, rule->blob + 1);
+
+    return MIN(size, BLOB_SIZE);
+}
+
+/* Whether the call looks up a path. connect and bind do, for a unix socket, and have FROM_CWD to say so. */
+static __always_inline bool looks_up_path(const struct rule *rule)
+{
+    return rule->operands[0].path || rule->operands[1].fd == FROM_CWD;
+}
+
+/* Descriptors. */
+
+/* NULL if `fd` is not open. */
+static __always_inline struct file *file_of(const struct call_context *call, __u32 fd)
 {
     struct file *file = NULL;
-    if (fd < call->fd_count)
-        bpf_probe_read_kernel(&file, sizeof(void *), (void *)(call->fds + fd * sizeof(void *)));
+
+    if (fd < call->max_fds)
+        bpf_probe_read_kernel(&file, sizeof(void *), (void *)(call->fd_array + fd * sizeof(void *)));
     return file;
 }
 
-/* The working directory counts as a descriptor, AT_FDCWD. */
-static __always_inline struct fd_mark *mark_of(__u32 fd)
-{
-    struct task_struct *task = (void *)bpf_get_current_task();
-    __u64 table = fd == AT_FDCWD ? (__u64)BPF_CORE_READ(task, fs) : (__u64)BPF_CORE_READ(task, files);
-    return &fd_marks[((table >> 6) * 61 + fd) % 1024];
-}
-
+/* S_IFREG and the like. */
 __noinline int file_type(__u64 file)
 {
     return BPF_CORE_READ((struct file *)file, f_inode, i_mode) & S_IFMT;
 }
 
-static __always_inline bool has_place(__u64 file)
+static __always_inline bool is_file_or_directory(__u64 file)
 {
     int type = file_type(file);
+
     return type == S_IFREG || type == S_IFDIR;
 }
 
+/* Races. */
+
+/* What threads last did to a descriptor that they share. Descriptors that hash alike count as one. */
+struct fd_changes {
+    __u64 closed, replaced; /* times */
+    __u32 replacing;        /* the number of calls such as dup2 that are under way */
+};
+
+static struct fd_changes fd_changes[FD_CHANGES_SLOTS];
+
+/* For a descriptor of the current task. AT_FDCWD stands for its working directory. */
+static __always_inline struct fd_changes *changes_of(__u32 fd)
+{
+    struct task_struct *task = current_task();
+    __u64 table = fd == AT_FDCWD ? (__u64)BPF_CORE_READ(task, fs) : (__u64)BPF_CORE_READ(task, files);
+    __u64 hash = (table >> 6) * 61 + fd; /* a table is aligned to a cache line, and 61 is prime */
+
+    return &fd_changes[hash % FD_CHANGES_SLOTS];
+}
+
 /*
- * A descriptor is looked up when the call returns. If another thread put a different file there meanwhile, we
- * cannot tell which of the two the kernel used.
+ * `file` is what `fd` leads to as the call returns. If another thread put it there during the call, we cannot
+ * tell whether the kernel used this file or the one before, and a RECORD_RACE says so.
  */
 __noinline int check_race(struct task_state *state, __u32 rule, __u32 fd, __u64 file, __u64 file_at_entry)
 {
-    struct fd_mark *mark = mark_of(fd);
+    struct fd_changes *changes = changes_of(fd);
     if (!state || !state->entered)
         return 0;
-    if (mark->replacing || mark->replaced >= state->entered ||
-        (file != file_at_entry && (has_place(file) || has_place(file_at_entry)))) {
+
+    bool raced = changes->replacing || changes->replaced >= state->entered;
+    if (!raced && file != file_at_entry)
+        raced = is_file_or_directory(file) || is_file_or_directory(file_at_entry);
+
+    if (raced) {
         struct record record = new_record(state, RECORD_RACE, rule);
         submit(&record, rule_at(rule)->aspects);
     }
     return 0;
 }
 
-/* A socket address is followed by its length; the other structures are short. */
-static __always_inline __u64 blob_size(struct call *call, const struct rule *rule)
+/* The fd cache. */
+
+/* An entry is valid while this stays the same. Time is part of it because tasks that are not followed rename
+ * files too. */
+static __always_inline __u32 fd_cache_stamp(void)
 {
-    __u64 size = (__u32)*value_at(call, rule->blob + 1);
-    return size < BLOB_SIZE ? size : BLOB_SIZE;
+    return fd_cache_generation + (bpf_jiffies64() >> FD_CACHE_JIFFIES_SHIFT);
 }
 
-/* Others rename files too, so a memo also lapses after some ticks. */
-static __always_inline __u32 memo_stamp(void)
-{
-    return memo_version + (bpf_jiffies64() >> 4);
-}
-
-static __always_inline struct memo *memo_of(struct task_state *state, __u64 fd)
+static __always_inline struct fd_cache_entry *fd_cache_entry_of(struct task_state *state, __u64 fd)
 {
     barrier_var(fd);
-    return &state->memos[fd % MEMO_SLOTS];
+    return &state->fd_cache[fd % FD_CACHE_SLOTS];
 }
 
-/* Describes the file, or refers to its memo. Returns its mode. */
-__noinline int add_descriptor(struct draft *draft, struct task_state *state, __u32 operand, __u32 fd,
-                              __u64 file)
+static __always_inline void fd_cache_forget(struct task_state *state, __u64 fd)
 {
-    if (!draft || !state || !file)
+    fd_cache_entry_of(state, fd)->file = 0;
+}
+
+/* Does what add_file() does, unless user space has the description already. Returns the file's mode. */
+__noinline int add_file_cached(struct scratch *scratch, struct task_state *state, __u32 operand, __u32 fd,
+                               __u64 file)
+{
+    if (!scratch || !state || !file)
         return 0;
-    struct memo *memo = memo_of(state, fd);
-    __u32 stamp = memo_stamp();
-    bool alone = !state->call.shared;
-    draft->record.memo.slot = fd % MEMO_SLOTS;
-    draft->record.memo.operand = operand;
-    if (alone && memo->file == file && memo->fd == fd && memo->stamp == stamp) {
-        draft->record.memo.use = MEMO_RECALL;
-        return memo->mode;
+
+    struct fd_cache_entry *entry = fd_cache_entry_of(state, fd);
+    __u32 stamp = fd_cache_stamp();
+    bool unshared = !state->call.shared;
+    scratch->record.fd_cache.slot = fd % FD_CACHE_SLOTS;
+    scratch->record.fd_cache.operand = operand;
+
+    if (unshared && entry->file == file && entry->fd == fd && entry->stamp == stamp) {
+        scratch->record.fd_cache.use = FD_CACHE_HIT;
+        return entry->mode;
     }
-    add_file(draft, operand, (void *)file, false);
-    bool kept = alone && !draft->last_foreign;
-    *memo = (struct memo){.file = kept ? file : 0, .stamp = stamp, .mode = draft->last_mode, .fd = fd};
-    draft->record.memo.use = kept ? MEMO_KEEP : MEMO_NONE;
-    return (int)draft->last_mode;
+
+    add_file(scratch, operand, (void *)file);
+    bool cacheable = unshared && !scratch->last_in_other_mounts;
+    *entry = (struct fd_cache_entry){
+        .file = cacheable ? file : 0,
+        .stamp = stamp,
+        .mode = scratch->last_mode,
+        .fd = fd,
+    };
+    scratch->record.fd_cache.use = cacheable ? FD_CACHE_STORE : FD_CACHE_UNUSED;
+    return (int)scratch->last_mode;
 }

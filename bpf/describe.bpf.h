@@ -1,252 +1,285 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Building a record: a file's identity and path, a socket's addresses, a caller's strings. These are global
- * functions, which the verifier checks once instead of at every call; that keeps loading fast.
+ * Adds a description of a file to a record: its identity, its path and, for a socket, its addresses.
+ *
+ * Tracepoints may not call bpf_d_path(), so walk_path() does what d_path() does. It follows d_parent, crosses
+ * from the root of each mount to its mount point, and appends each name that it passes. It stops at the
+ * recorder's root directory or at the top of the mount tree, and not at the task's root, so a chroot does not
+ * change a path.
  */
 #pragma once
 
-#include "kernel.h"
-#include "record.h"
+#include "output.bpf.h"
 
-#define PATH_LIMIT 4096
-#define NAME_LIMIT 256
-/* A path built by chdir can be longer than any that a call accepts. */
-#define WALK_LIMIT 6144
-#define WALK_STEPS 2200
-#define DRAFT_SIZE 32000
+#define MAX_NAME_SIZE 256
+/* This is more than PATH_MAX, because a series of chdir calls can reach a longer path than any one call
+ * accepts. */
+#define MAX_WALK_SIZE 6144
+/* A walk takes at most INNER_STEPS * OUTER_STEPS steps. */
+#define INNER_STEPS 44
+#define OUTER_STEPS 50
 
-struct draft {
-    __u64 dentry, mount,
-        mount_root; /* where the walk up a path has got to; no mount keeps it in one file system */
-    __u64 next_mount, neighbours[3];
-    __u32 used, walk_end;
-    __u32 last_mode, last_foreign; /* of the place that was last described */
-    union {
-        struct record record;
-        char bytes[DRAFT_SIZE];
-    };
-};
-
-/* The depth of the recorder's pid namespace, its root directory, and its mount table as it found it. */
-__u32 pid_level;
-__u64 first_root, first_mount, first_namespace, first_version;
-
-/* Room for `size` more bytes, in a form that the verifier can bound. */
-static __always_inline void *draft_room(struct draft *draft, __u64 size)
-{
-    __u64 used = draft->used;
-    barrier_var(used);
-    return used <= DRAFT_SIZE - size ? draft->bytes + used : NULL;
-}
-
-static __always_inline void finish_part(struct draft *draft, struct part *part, __u16 kind, __u16 operand,
-                                        __u32 size)
-{
-    *part = (struct part){.kind = kind, .operand = operand, .size = size};
-    draft->used = (__u32)((char *)(part + 1) - draft->bytes) + ((size + 7) & ~7U);
-}
-
-enum {
-    WALK_ON,
+enum walk_status {
+    WALK_CONTINUES,
     WALK_DONE,
-    WALK_ROOTLESS,
-    WALK_CUT
+    WALK_DISCONNECTED, /* it came to a dentry that is its own parent, and is not the root of its mount */
+    WALK_TRUNCATED
 };
 
-static __always_inline void enter_mount(struct draft *draft, struct mount *mount)
+static __always_inline void walk_set_mount(struct path_walk *walk, struct mount *mount)
 {
-    draft->mount = (__u64)mount;
-    draft->mount_root = (__u64)BPF_CORE_READ(mount, mnt.mnt_root);
+    walk->mount = (__u64)mount;
+    walk->mount_root = (__u64)BPF_CORE_READ(mount, mnt.mnt_root);
 }
 
-__noinline int walk_step(struct draft *draft)
+/* Each read is a call of a helper, and those are most of the cost. So this makes only one if the layout
+ * allows. */
+static __always_inline void walk_read_dentry(struct path_walk *walk, struct dentry *dentry)
 {
-    if (!draft)
-        return WALK_CUT;
-    struct dentry *dentry = (void *)draft->dentry;
-    struct mount *mount = (void *)draft->mount;
-    if (draft->dentry == first_root && draft->mount == first_mount)
-        return WALK_DONE;
-    if (draft->dentry == draft->mount_root) {
-        struct mount *above = BPF_CORE_READ(mount, mnt_parent);
-        draft->dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
-        enter_mount(draft, above);
-        return above == mount ? WALK_DONE : WALK_ON;
-    }
-    char *name = draft_room(draft, NAME_LIMIT);
-    if (!name || draft->used > draft->walk_end)
-        return WALK_CUT;
-    /* A read is a call, and calls are most of the cost, so neighbours are read together. */
-    __u64 *neighbours = draft->neighbours;
-    if (bpf_core_field_offset(dentry->d_name.name) == bpf_core_field_offset(dentry->d_parent) + 16) {
-        bpf_core_read(neighbours, 3 * sizeof(*neighbours), &dentry->d_parent);
+    __u32 distance = bpf_core_field_offset(dentry->d_name.name) - bpf_core_field_offset(dentry->d_parent);
+
+    if (distance == offsetof(typeof(walk->fields), name)) {
+        bpf_core_read(&walk->fields, sizeof(walk->fields), &dentry->d_parent);
     } else {
-        neighbours[0] = (__u64)BPF_CORE_READ(dentry, d_parent);
-        neighbours[2] = (__u64)BPF_CORE_READ(dentry, d_name.name);
+        walk->fields.parent = (__u64)BPF_CORE_READ(dentry, d_parent);
+        walk->fields.name = (__u64)BPF_CORE_READ(dentry, d_name.name);
     }
-    draft->dentry = neighbours[0];
-    if (draft->dentry == (__u64)dentry && !mount)
+}
+
+/* Crosses one mount point or appends one name. This and the next two return an enum walk_status. */
+__noinline int walk_step(struct scratch *scratch)
+{
+    if (!scratch)
+        return WALK_TRUNCATED;
+
+    struct path_walk *walk = &scratch->walk;
+    struct dentry *dentry = (void *)walk->dentry;
+    struct mount *mount = (void *)walk->mount;
+    if (walk->dentry == recorder_root_dentry && walk->mount == recorder_root_mount)
         return WALK_DONE;
-    long size = bpf_probe_read_kernel_str(name, NAME_LIMIT, (void *)neighbours[2]);
+
+    if (walk->dentry == walk->mount_root) {
+        struct mount *parent_mount = BPF_CORE_READ(mount, mnt_parent);
+        walk->dentry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+        walk_set_mount(walk, parent_mount);
+        return parent_mount == mount ? WALK_DONE : WALK_CONTINUES;
+    }
+
+    char *name = scratch_room(scratch, MAX_NAME_SIZE);
+    if (!name || scratch->used > walk->limit)
+        return WALK_TRUNCATED;
+
+    walk_read_dentry(walk, dentry);
+    walk->dentry = walk->fields.parent;
+    bool is_root = walk->dentry == (__u64)dentry;
+    if (is_root && !mount)
+        return WALK_DONE;
+
+    long size = bpf_probe_read_kernel_str(name, MAX_NAME_SIZE, (void *)walk->fields.name);
     if (size <= 0)
-        return WALK_CUT;
-    draft->used += size;
-    return draft->dentry == (__u64)dentry ? WALK_ROOTLESS : WALK_ON;
+        return WALK_TRUNCATED;
+    scratch->used += size;
+    return is_root ? WALK_DISCONNECTED : WALK_CONTINUES;
 }
 
-/* Two short loops cost the verifier far less than one long one. */
-__noinline int walk_steps(struct draft *draft)
+__noinline int walk_steps(struct scratch *scratch)
 {
-    int state = WALK_ON;
-    for (int i = 0; i < 44 && state == WALK_ON; i++)
-        state = walk_step(draft);
-    return state;
+    int status = WALK_CONTINUES;
+
+    for (int i = 0; i < INNER_STEPS && status == WALK_CONTINUES; i++)
+        status = walk_step(scratch);
+    return status;
 }
 
-__noinline int walk_path(struct draft *draft)
+/* Appends the path of scratch->walk.dentry. It returns WALK_CONTINUES if it runs out of steps. */
+__noinline int walk_path(struct scratch *scratch)
 {
-    int state = WALK_ON;
-    if (draft)
-        draft->walk_end = draft->used + WALK_LIMIT;
-    for (int i = 0; i < WALK_STEPS / 44 && state == WALK_ON; i++)
-        state = walk_steps(draft);
-    return state;
+    int status = WALK_CONTINUES;
+
+    if (scratch)
+        scratch->walk.limit = scratch->used + MAX_WALK_SIZE;
+    for (int i = 0; i < OUTER_STEPS && status == WALK_CONTINUES; i++)
+        status = walk_steps(scratch);
+    return status;
 }
 
-__noinline int add_socket(struct draft *draft, __u32 operand, __u64 address)
+/* `socket` is the address of a struct socket. */
+__noinline int add_socket(struct scratch *scratch, __u32 operand, __u64 socket)
 {
-    struct part *part = draft ? draft_room(draft, sizeof(*part) + sizeof(struct socket_facts)) : NULL;
+    struct record_part *part = scratch ? begin_part(scratch, sizeof(struct socket_info)) : NULL;
     if (!part)
         return 0;
-    struct socket_facts *facts = (void *)(part + 1);
-    struct sock *sock = BPF_CORE_READ((struct socket *)address, sk);
-    facts->family = BPF_CORE_READ(sock, __sk_common.skc_family);
-    facts->type = BPF_CORE_READ(sock, sk_type);
-    facts->protocol = BPF_CORE_READ(sock, sk_protocol);
-    facts->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
-    facts->peer_port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport));
-    facts->name_size = facts->peer_pid = 0;
-    if (facts->family == AF_INET) {
-        bpf_core_read(facts->local, 4, &sock->__sk_common.skc_rcv_saddr);
-        bpf_core_read(facts->peer, 4, &sock->__sk_common.skc_daddr);
-    } else if (facts->family == AF_INET6 && bpf_core_field_exists(sock->__sk_common.skc_v6_daddr)) {
-        bpf_core_read(facts->local, 16, &sock->__sk_common.skc_v6_rcv_saddr);
-        bpf_core_read(facts->peer, 16, &sock->__sk_common.skc_v6_daddr);
-    } else if (facts->family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
+
+    struct socket_info *info = (void *)(part + 1);
+    struct sock *sock = BPF_CORE_READ((struct socket *)socket, sk);
+    info->family = BPF_CORE_READ(sock, __sk_common.skc_family);
+    info->type = BPF_CORE_READ(sock, sk_type);
+    info->protocol = BPF_CORE_READ(sock, sk_protocol);
+    info->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
+    info->peer_port = __builtin_bswap16(BPF_CORE_READ(sock, __sk_common.skc_dport));
+    info->name_size = 0;
+    info->peer_pid = 0;
+
+    if (info->family == AF_INET) {
+        bpf_core_read(info->local, IPV4_ADDRESS_SIZE, &sock->__sk_common.skc_rcv_saddr);
+        bpf_core_read(info->peer, IPV4_ADDRESS_SIZE, &sock->__sk_common.skc_daddr);
+    } else if (info->family == AF_INET6 && bpf_core_field_exists(sock->__sk_common.skc_v6_daddr)) {
+        bpf_core_read(info->local, IPV6_ADDRESS_SIZE, &sock->__sk_common.skc_v6_rcv_saddr);
+        bpf_core_read(info->peer, IPV6_ADDRESS_SIZE, &sock->__sk_common.skc_v6_daddr);
+    } else if (info->family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
         struct unix_sock *peer = (void *)BPF_CORE_READ((struct unix_sock *)sock, peer);
-        struct unix_address *name = BPF_CORE_READ(peer, addr);
-        facts->name_size = BPF_CORE_READ(name, len);
-        bpf_core_read(facts->name, BLOB_SIZE, &name->name);
-        facts->peer_pid = pid_at_level(BPF_CORE_READ(sock, sk_peer_pid), pid_level);
+        struct unix_address *address = BPF_CORE_READ(peer, addr);
+        info->name_size = BPF_CORE_READ(address, len);
+        bpf_core_read(info->name, sizeof(info->name), &address->name);
+        info->peer_pid = pid_at_level(BPF_CORE_READ(sock, sk_peer_pid), pid_level);
     }
-    finish_part(draft, part, PART_SOCKET, operand, sizeof(*facts));
+
+    end_part(scratch, part, PART_SOCKET, operand, sizeof(*info));
     return 0;
 }
 
-static __always_inline bool is_foreign(struct mnt_namespace *space)
+static __always_inline __u32 mount_namespace_id(struct mnt_namespace *mnt_ns)
 {
-    return (__u64)space != first_namespace || BPF_CORE_READ(space, event) != first_version;
+    if ((__u64)mnt_ns == recorder_mnt_ns)
+        return 0;
+    return BPF_CORE_READ(mnt_ns, ns.inum) ?: NO_MOUNT_NAMESPACE;
 }
 
-/* Through other mounts a path says little, so the file's place in its own file system is given as well. */
-static __always_inline void add_inner_path(struct draft *draft, __u32 operand, struct file_facts *facts,
-                                           struct dentry *dentry, struct mnt_namespace *space)
+/*
+ * A path through other mounts than the recorder's may lead elsewhere for the recorder. So this adds the path
+ * from the root of the file system, by which user space finds the file among its own mounts.
+ */
+static __always_inline void add_fs_path(struct scratch *scratch, __u32 operand, struct file_info *info,
+                                        struct dentry *dentry, struct mnt_namespace *mnt_ns)
 {
-    struct part *part = draft_room(draft, sizeof(*part));
-    facts->foreign = facts->cut = true;
-    facts->mount_namespace = (__u64)space == first_namespace ? 0 : BPF_CORE_READ(space, ns.inum) ?: -1;
-    if (!part)
+    info->other_mounts = true;
+    info->mount_namespace = mount_namespace_id(mnt_ns);
+
+    struct record_part *part = begin_part(scratch, 0);
+    if (!part) {
+        info->truncated = true;
         return;
-    __u32 start = draft->used += sizeof(*part);
-    draft->dentry = (__u64)dentry;
-    draft->mount = draft->mount_root = 0;
-    facts->cut = walk_path(draft) != WALK_DONE;
-    finish_part(draft, part, PART_INNER, operand, draft->used - start);
+    }
+    scratch->used += sizeof(*part);
+    __u32 start = scratch->used;
+
+    scratch->walk.dentry = (__u64)dentry;
+    scratch->walk.mount = 0;
+    scratch->walk.mount_root = 0;
+    info->truncated = walk_path(scratch) != WALK_DONE;
+    end_part(scratch, part, PART_FS_PATH, operand, scratch->used - start);
 }
 
-/* Describes a place in a mount, which belongs to the open file `opened` unless that is 0. */
-__noinline int add_place(struct draft *draft, __u32 operand, __u64 opened, int direct)
+static __always_inline void describe_open_file(struct file_info *info, struct file *file, struct inode *inode)
 {
-    struct part *part = draft ? draft_room(draft, sizeof(*part) + sizeof(struct file_facts)) : NULL;
+    if ((info->mode & S_IFMT) == S_IFREG) {
+        info->size = BPF_CORE_READ(inode, i_size);
+        info->links = BPF_CORE_READ(inode, i_nlink);
+    } else {
+        info->special_device = BPF_CORE_READ(inode, i_rdev);
+    }
+    info->f_flags = BPF_CORE_READ(file, f_flags);
+    info->f_mode = BPF_CORE_READ(file, f_mode);
+}
+
+/* The kernel's d_unlinked(). */
+static __always_inline bool is_unlinked(struct dentry *dentry)
+{
+    return !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry;
+}
+
+/* Describes the dentry and mount in scratch->walk. `open_file` is the address of their struct file, or 0. */
+__noinline int add_dentry(struct scratch *scratch, __u32 operand, __u64 open_file, int via_proc_fd)
+{
+    struct record_part *part = scratch ? begin_part(scratch, sizeof(struct file_info)) : NULL;
     if (!part)
         return 0;
-    struct file_facts *facts = (void *)(part + 1);
-    struct file *file = (void *)opened;
-    struct dentry *dentry = (void *)draft->dentry;
+
+    struct file_info *info = (void *)(part + 1);
+    struct file *file = (void *)open_file;
+    struct dentry *dentry = (void *)scratch->walk.dentry;
     struct inode *inode = BPF_CORE_READ(dentry, d_inode);
     struct super_block *super = BPF_CORE_READ(inode, i_sb);
-    struct mount *mount = (void *)draft->mount;
-    struct mnt_namespace *space = BPF_CORE_READ(mount, mnt_ns);
-    *facts = (struct file_facts){.file = opened, .direct = direct};
-    facts->inode = BPF_CORE_READ(inode, i_ino);
-    facts->mode = BPF_CORE_READ(inode, i_mode);
-    facts->device = BPF_CORE_READ(super, s_dev);
-    if (file) {
-        if ((facts->mode & S_IFMT) == S_IFREG) {
-            facts->size = BPF_CORE_READ(inode, i_size);
-            facts->links = BPF_CORE_READ(inode, i_nlink);
-        } else {
-            facts->special_device = BPF_CORE_READ(inode, i_rdev);
-        }
-        facts->flags = BPF_CORE_READ(file, f_flags);
-        facts->access = BPF_CORE_READ(file, f_mode);
-    }
-    __u32 start = draft->used + sizeof(*part);
-    draft->used = start + sizeof(*facts);
-    int state = walk_path(draft);
-    facts->cut = state == WALK_CUT || state == WALK_ON;
-    facts->rootless = state == WALK_ROOTLESS;
-    finish_part(draft, part, PART_FILE, operand, draft->used - start);
-    if (state != WALK_ROOTLESS)
-        facts->removed = !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry;
-    if (state == WALK_DONE && is_foreign(space))
-        add_inner_path(draft, operand, facts, dentry, space);
-    draft->last_mode = facts->mode;
-    draft->last_foreign = facts->foreign;
-    facts->magic = BPF_CORE_READ(super, s_magic);
-    if (facts->magic == BTRFS_SUPER_MAGIC)
-        facts->volume = btrfs_subvolume_device(inode);
-    if (file && (facts->mode & S_IFMT) == S_IFSOCK && state == WALK_ROOTLESS)
-        add_socket(draft, operand, (__u64)BPF_CORE_READ(file, private_data));
+    struct mount *mount = (void *)scratch->walk.mount;
+    struct mnt_namespace *mnt_ns = BPF_CORE_READ(mount, mnt_ns);
+
+    *info = (struct file_info){.file = open_file, .via_proc_fd = via_proc_fd};
+    info->inode = BPF_CORE_READ(inode, i_ino);
+    info->mode = BPF_CORE_READ(inode, i_mode);
+    info->device = BPF_CORE_READ(super, s_dev);
+    if (file)
+        describe_open_file(info, file, inode);
+
+    __u32 start = scratch->used + sizeof(*part);
+    scratch->used = start + sizeof(*info);
+    int status = walk_path(scratch);
+    info->truncated = status == WALK_TRUNCATED || status == WALK_CONTINUES;
+    info->disconnected = status == WALK_DISCONNECTED;
+    end_part(scratch, part, PART_FILE, operand, scratch->used - start);
+
+    if (status != WALK_DISCONNECTED)
+        info->unlinked = is_unlinked(dentry);
+    if (status == WALK_DONE && is_other_mount_table(mnt_ns))
+        add_fs_path(scratch, operand, info, dentry, mnt_ns);
+    scratch->last_mode = info->mode;
+    scratch->last_in_other_mounts = info->other_mounts;
+
+    info->magic = BPF_CORE_READ(super, s_magic);
+    if (info->magic == BTRFS_SUPER_MAGIC)
+        info->volume = btrfs_subvolume_device(inode);
+    if (file && (info->mode & S_IFMT) == S_IFSOCK && status == WALK_DISCONNECTED)
+        add_socket(scratch, operand, (__u64)BPF_CORE_READ(file, private_data));
     return 0;
 }
 
-/* The same for the `struct path` at `address`. */
-static __always_inline int add_path(struct draft *draft, __u32 operand, __u64 address, __u64 opened,
-                                    int direct)
+/* Sets scratch->walk to the struct path at `address`. */
+static __always_inline void walk_start_at(struct scratch *scratch, __u64 address)
 {
     struct path *path = (void *)address;
-    if (!draft)
-        return 0;
-    draft->dentry = (__u64)BPF_CORE_READ(path, dentry);
-    enter_mount(draft, (void *)BPF_CORE_READ(path, mnt) - bpf_core_field_offset(struct mount, mnt));
-    return add_place(draft, operand, opened, direct);
+
+    scratch->walk.dentry = (__u64)BPF_CORE_READ(path, dentry);
+    walk_set_mount(&scratch->walk, CORE_CONTAINER_OF(BPF_CORE_READ(path, mnt), struct mount, mnt));
 }
 
-static __always_inline void add_file(struct draft *draft, __u32 operand, struct file *file, bool direct)
+/* `file` may be NULL, and then nothing is added. */
+static __always_inline void add_file_via(struct scratch *scratch, __u32 operand, struct file *file,
+                                         bool via_proc_fd)
 {
-    if (file)
-        add_path(draft, operand, (__u64)file + bpf_core_field_offset(struct file, f_path), (__u64)file,
-                 direct);
+    if (!file || !scratch)
+        return;
+
+    walk_start_at(scratch, (__u64)file + bpf_core_field_offset(struct file, f_path));
+    add_dentry(scratch, operand, (__u64)file, via_proc_fd);
 }
 
-__noinline int add_text(struct draft *draft, __u32 operand, __u64 address, int in_kernel)
+static __always_inline void add_file(struct scratch *scratch, __u32 operand, struct file *file)
 {
-    struct part *part = draft ? draft_room(draft, sizeof(*part) + PATH_LIMIT) : NULL;
-    if (!part)
+    add_file_via(scratch, operand, file, false);
+}
+
+/* Describes the struct path at `offset` in the current task's fs_struct. */
+__noinline int add_task_directory(struct scratch *scratch, __u32 operand, __u64 offset)
+{
+    if (!scratch)
         return 0;
-    long size = in_kernel ? bpf_probe_read_kernel_str(part + 1, PATH_LIMIT, (void *)address)
-                          : bpf_probe_read_user_str(part + 1, PATH_LIMIT, (void *)address);
-    finish_part(draft, part, PART_TEXT, operand, size > 0 ? size : 0);
+
+    walk_start_at(scratch, (__u64)BPF_CORE_READ(current_task(), fs) + offset);
+    return add_dentry(scratch, operand, 0, false);
+}
+
+static __always_inline int add_cwd(struct scratch *scratch, __u32 operand)
+{
+    return add_task_directory(scratch, operand, bpf_core_field_offset(struct fs_struct, pwd));
+}
+
+/* User space needs the task's root directory to resolve an absolute path, unless that is the same as its own.
+ */
+__noinline int add_root_if_different(struct scratch *scratch)
+{
+    struct task_struct *task = current_task();
+
+    if ((__u64)BPF_CORE_READ(task, fs, root.dentry) != recorder_root_dentry ||
+        is_other_mount_table(BPF_CORE_READ(task, nsproxy, mnt_ns)))
+        add_task_directory(scratch, OPERAND_ROOT, bpf_core_field_offset(struct fs_struct, root));
     return 0;
-}
-
-/* Returns whether it could be read. */
-__noinline int add_blob(struct draft *draft, __u64 address, __u64 size)
-{
-    struct part *part = draft ? draft_room(draft, sizeof(*part) + ARGUMENTS_PIECE) : NULL;
-    if (!part || size > ARGUMENTS_PIECE || bpf_probe_read_user(part + 1, size, (void *)address) < 0)
-        return 0;
-    finish_part(draft, part, PART_BLOB, OPERAND_OTHER, size);
-    return 1;
 }

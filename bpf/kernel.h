@@ -321,13 +321,21 @@ struct signal_info {
 #define S_IFREG 0100000
 #define S_IFSOCK 0140000
 #define SECCOMP_FILTER_FLAG_NEW_LISTENER (1 << 3)
+#define SIGILL 4
+#define SIGTRAP 5
+#define SIGABRT 6
+#define SIGBUS 7
+#define SIGFPE 8
 #define SIGKILL 9
+#define SIGSEGV 11
 #define SIGCHLD 17
+#define SIGSYS 31
 #define SIGRTMIN 32
 #define SIG_DFL 0
 #define SIG_IGN 1
 #define SIGNAL_GROUP_EXIT 4
 
+#define BITS_PER_LONG 64
 #define IPV4_ADDRESS_SIZE 4
 #define IPV6_ADDRESS_SIZE 16
 #define NSEC_PER_MSEC 1000000ULL

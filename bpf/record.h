@@ -1,240 +1,183 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* What the recorder's BPF program and its loader agree on. None of this is ever stored. */
+/*
+ * What record.bpf.c shares with user space (lib/collect/record/ebpf): the records in the ring buffer, and the
+ * contents of the maps. None of this is ever stored.
+ *
+ * A record is a struct record, followed by any number of parts. A part is a struct record_part and its data,
+ * padded to PART_ALIGNMENT. What is too large for one record, or is known earlier, is sent ahead in records
+ * called pieces. User space keeps those until the record that they belong to comes.
+ */
 #pragma once
 
-#include <linux/types.h>
+#include "syscall_rules.h"
 
-/* Rules are indexed by system call number: native, then 32-bit, then the calls inside socketcall, then
- * io_uring's operations. */
-#define SYSCALL_LIMIT 512
-#define FIRST_COMPAT_RULE SYSCALL_LIMIT
-#define FIRST_SOCKETCALL_RULE (2 * SYSCALL_LIMIT)
-#define SOCKETCALL_LIMIT 24
-#define FIRST_URING_RULE (FIRST_SOCKETCALL_RULE + SOCKETCALL_LIMIT)
-#define URING_LIMIT 65
-#define UNKNOWN_RULE (FIRST_URING_RULE + URING_LIMIT)
-#define RULE_COUNT (UNKNOWN_RULE + 1)
-
-enum action {
-    ACTION_COUNT,    /* only counted */
-    ACTION_ABSENT,   /* the same, unless it finds nothing in other mounts than ours */
-    ACTION_REPORT,   /* reported when it returns */
-    ACTION_SUCCESS,  /* reported when it succeeds */
-    ACTION_TRANSFER, /* summed into runs: the first operand is read, the second written */
-    ACTION_MESSAGE,  /* sendmsg */
-    ACTION_MESSAGES, /* sendmmsg and recvmmsg, whose result counts messages */
-    ACTION_CLOSE,    /* reported on entry, while the descriptor still leads to the file */
-    ACTION_REPLACE,  /* dup2 and chdir: a close, and a swap under other threads */
-    ACTION_EXEC,
-    ACTION_EXIT,
-    ACTION_NO_RETURN,
-    ACTION_IOCTL,
-    ACTION_FCNTL,
-    ACTION_MEMORY,
-    ACTION_BRK,
-    ACTION_MMAP,
-    ACTION_MPROTECT,
-    ACTION_SOCKETCALL,
-    ACTION_SECCOMP,
-    ACTION_AIO_SUBMIT,
-    ACTION_AIO_REAP,
-};
-
+/* The program's copies of the ASPECT_ flags that it needs. */
 #define RECORD_ASPECT_READS (1 << 0)
 #define RECORD_ASPECT_MEMORY (1 << 5)
 
-/* Where a value is: 1 to 6 are the arguments. */
-enum {
-    NOWHERE = 0,
-    BEGAN_AT = 6,
-    FROM_CWD = 7,
-    FROM_RESULT = 8
+enum record_kind {
+    RECORD_CALL,       /* a system call that has returned, or an io_uring operation that has completed */
+    RECORD_CLOSE,      /* a descriptor is about to be closed */
+    RECORD_IO_START,   /* the first call of a batch of reads or writes, with the file */
+    RECORD_IO_MORE,    /* the calls of that batch since its last record */
+    RECORD_RACE,       /* another thread replaced a descriptor or the working directory during the call */
+    RECORD_UNFINISHED, /* an io_uring operation whose outcome will not be seen */
+    RECORD_FILENAME,   /* a piece: the kernel's copy of one of the call's paths */
+    RECORD_MOUNT, /* a piece: one entry of the task's mount table; an entry with the id 0 ends the table */
+    RECORD_INHERITED, /* a file that a process had open when it was adopted; `result` is the descriptor */
+    RECORD_FORK,
+    RECORD_ARGUMENTS, /* a piece of the arguments of a RECORD_EXEC */
+    RECORD_EXEC,
+    RECORD_THREAD_EXIT,
+    RECORD_EXIT,
+    RECORD_SIGNAL,
+    RECORD_STACK, /* a piece of the stack of a RECORD_CRASH */
+    RECORD_CRASH, /* a fatal signal, with the registers */
+    RECORD_PEAK,  /* `resident` is the most that the address space has had */
 };
 
-struct operand_rule {
-    __u8 fd, path;
-    __u8 offset; /* where a transfer's explicit offset is */
+/* The most RECORD_FILENAME that one call has. */
+#define MAX_FILENAMES 4
+
+/* The number of entries in each thread's fd cache, which record.bpf.c explains. */
+#define FD_CACHE_SLOTS 32
+
+enum fd_cache_use {
+    FD_CACHE_UNUSED,
+    FD_CACHE_STORE, /* the record describes the file, and user space is to keep that description */
+    FD_CACHE_HIT,   /* the record does not describe the file, because user space has kept a description */
 };
 
-struct rule {
-    __u8 action, aspects;
-    struct operand_rule operands[2];
-    __u8 blob;           /* an argument that points to a structure to copy */
-    __u8 text;           /* an argument that points to a string that is not looked up */
-    __u8 offset_pointer; /* offsets are passed by a pointer to this many bytes */
-    __u8 by_name;        /* nothing but its paths says what it changed */
-    __u8 timed;          /* the time at which it began is given as its value BEGAN_AT */
-};
-
-/* The values of an io_uring operation, laid out like the arguments of renameat2. */
-enum {
-    URING_FD = 1,
-    URING_REQUEST = 2,
-    URING_SECOND_FD = 3,
-    URING_MODE = 4, /* or a size or an offset */
-    URING_FLAGS = 5,
-    URING_DIRECT = 6, /* the file goes to the ring's own table */
-};
-
-/* An operation that has been submitted and has not completed. */
-struct uring_request {
-    __u64 submitted, values[FROM_CWD];
+struct record {
+    __u64 time; /* by CLOCK_MONOTONIC */
     __u32 pid, tid;
-    __u16 rule, address_size;
-    __u8 spoiled;
-    char address[128];
+    __u16 kind; /* enum record_kind */
+    __u16 rule; /* the index of the call's rule */
+
+    union {
+        __u32 resident; /* in pages; for RECORD_FORK, RECORD_PEAK and calls about memory */
+        struct {
+            __u8 use; /* enum fd_cache_use */
+            __u8 slot, operand;
+        } fd_cache; /* for RECORD_CLOSE, RECORD_IO_START and calls that open a file */
+    };
+
+    union {
+        struct {
+            __u64 args[6];
+            __s64 result;
+        };
+        struct run_totals io;
+        struct {
+            __u64 owner; /* the thread's id, or the address of the io_uring request */
+            __u64 index; /* among the owner's paths */
+            __u64 freed; /* the text was read after the kernel had freed it, so it may be damaged */
+        } filename;
+        struct {
+            __u64 index; /* in the table */
+            __u64 id, parent_id;
+        } mount;
+        struct {
+            __u32 parent;
+            __u32 scripted;      /* exec: the kernel ran an interpreter in place of the file */
+            __u32 old_tid;       /* exec: a thread that is not the leader takes over the leader's id */
+            __u32 shares_memory; /* fork: CLONE_VM */
+            __u64 arguments_size, code_start, loader_base;
+        } process;
+        __u64 arguments_offset; /* RECORD_ARGUMENTS */
+        __u64 stack_address;    /* RECORD_STACK */
+        __u32 wait_status;      /* RECORD_EXIT */
+        __u64 minor_faults;     /* RECORD_PEAK */
+        struct {
+            __s32 number, code;
+            __u64 detail; /* si_pid or si_addr, as `code` says */
+        } signal;
+    };
+};
+
+/* In a part, a path is a list of its components from the last to the first, each ending in a NUL. */
+enum part_kind {
+    PART_FILE,    /* a struct file_info and the file's path */
+    PART_FS_PATH, /* follows a PART_FILE that has `other_mounts`: its path from the root of its file system */
+    PART_SOCKET,  /* follows the PART_FILE of a socket: a struct socket_info */
+    PART_TEXT,    /* a string with its NUL; empty if it could not be read */
+    PART_BLOB,    /* bytes of the task's memory, or its registers */
+};
+
+#define PART_ALIGNMENT 8
+
+struct record_part {
+    __u16 kind;    /* enum part_kind */
+    __u16 operand; /* which of the call's operands it is about */
+    __u32 size;    /* of the data, without padding */
+};
+
+/* The file_info.mount_namespace of a mount that has been detached. */
+#define NO_MOUNT_NAMESPACE 0xffffffffU
+
+struct file_info {
+    __u64 file; /* the address of its struct file; 0 for a directory that is not open */
+    __u64 inode;
+    __u64 size;           /* of an open regular file */
+    __u32 device;         /* s_dev */
+    __u32 special_device; /* i_rdev, of any other open file */
+    __u32 magic;          /* s_magic */
+    __u32 f_flags, f_mode;
+    __u32 links;  /* of an open regular file */
+    __u32 volume; /* the device of its btrfs subvolume, if the kernel has the types of btrfs */
+    __u32
+        mount_namespace; /* with `other_mounts`: the namespace's inode number, or 0 if it is the recorder's */
+    __u16 mode;
+    __u8 truncated : 1;    /* the path is too long, and its first components are missing */
+    __u8 disconnected : 1; /* the dentry is in no directory tree, as with a pipe, a socket or a memfd */
+    __u8 unlinked : 1;
+    __u8 other_mounts : 1; /* it is in another mount namespace, or the recorder's has changed since the start
+                            */
+    __u8 via_proc_fd : 1;  /* the call's path named this descriptor, as /proc/self/fd/N */
+};
+
+struct socket_info {
+    __u16 family, type, protocol, local_port, peer_port;
+    __u16 name_size;
+    __u32 peer_pid; /* of a unix socket */
+    __u8 local[16], peer[16];
+    char name[BLOB_SIZE]; /* the sockaddr of a unix socket's peer */
+};
+
+/* A value of the map `counts`. */
+struct call_count {
+    __u64 calls, errors;
+};
+
+/* A value of the map `uring_requests`: an operation that has been submitted and has not completed. */
+struct uring_request {
+    __u64 submitted;
+    __u64 values[ARG6 + 1];
+    __u32 pid, tid;
+    __u16 rule;
+    __u16 address_size;
+    __u8 partly_dropped;     /* one of its pieces did not fit in the ring buffer */
+    char address[BLOB_SIZE]; /* of a connect */
 };
 
 /*
- * A file that must not be opened for reading, by the device and inode that stat gives. Without the types of
- * btrfs or overlayfs the program cannot tell their volumes apart. So such a file is also listed under the
- * superblock's device, with the start of its name.
+ * A key of the map `forbidden`: a file that must not be opened for reading, by the device and inode that stat
+ * gives. On a kernel that lacks the types of btrfs or overlayfs, the program cannot find that device for
+ * their files. So such a file has a second key, with the superblock's device and the start of the file's
+ * name.
  */
 struct forbidden_key {
     __u64 inode, device;
     __u64 name_start[2];
 };
 
-/* The recorder looks this name up once, so that the program can learn where the kernel keeps paths. */
-#define CALIBRATION_NAME "/\1ks\1"
+/* User space looks this path up once, so that on_cache_free can learn which slab cache holds struct filename.
+ */
+#define CALIBRATION_PATH "/\1ks\1"
 
-enum record_kind {
-    RECORD_CALL,
-    RECORD_CLOSE,
-    RECORD_RUN_START,  /* the first call of a run of transfers, with the file */
-    RECORD_RUN_MORE,   /* the calls since the run's last record */
-    RECORD_RACE,       /* another thread changed a descriptor or a path during the call */
-    RECORD_UNFINISHED, /* an io_uring operation whose outcome is not seen */
-    RECORD_NAME,       /* the kernel's copy of a path of the call that follows; see enum name_value */
-    RECORD_MOUNT, /* one of a table, which an empty one ends; the arguments are its index, id and parent */
-    RECORD_INHERITED,
-    RECORD_FORK,
-    RECORD_ARGUMENTS, /* a piece of the arguments of the exec that follows; the first argument is its offset
-                       */
-    RECORD_EXEC,
-    RECORD_THREAD_EXIT,
-    RECORD_EXIT,
-    RECORD_SIGNAL,
-    RECORD_STACK, /* a piece of the stack of the crash that follows; the first argument is its address */
-    RECORD_CRASH, /* with the registers */
-    RECORD_PEAK,  /* "resident" is the most that the address space has had */
-};
-
-enum name_value {
-    NAME_OWNER, /* the thread's id, or the io_uring request */
-    NAME_INDEX,
-    NAME_FREED, /* it was read after the kernel had let go of it, so it may be damaged */
-};
-
-/* Describing a file is most of what a call costs, so both sides remember each thread's latest few. */
-#define MEMO_SLOTS 32
-
-enum memo_use {
-    MEMO_NONE,
-    MEMO_KEEP,
-    MEMO_RECALL
-};
-
-/* A thread sums transfers in slots: reads in the first half, writes in the second. */
-#define RUN_SLOTS 8
-
-struct run_totals {
-    __u64 bytes, offset, last;
-    __u32 calls, seeks, error, slot;
-};
-
-/* SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
-#define CRASH_SIGNALS 0x800009f0U
-/* The start of pt_regs, which is laid out as ptrace shows it. */
-#if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
-#define REGISTERS_SIZE (21 * 8)
-#else
-#define REGISTERS_SIZE (34 * 8)
-#endif
-#define STACK_PIECE 4096
-#define STACK_LIMIT (32 * STACK_PIECE)
-#define ARGUMENTS_PIECE 16384
-#define ARGUMENTS_LIMIT (64 * ARGUMENTS_PIECE)
-
-/* Parts follow the record, each padded to eight bytes. */
-struct record {
-    __u64 time;
-    __u32 pid, tid;
-    __u16 kind, rule;
-    union {
-        __u32 resident; /* pages, where the record is about memory */
-        struct {
-            __u8 use, slot, operand;
-        } memo; /* where it is about a descriptor */
-    };
-    union {
-        struct {
-            __u64 args[6];
-            __s64 result;
-        };
-        struct run_totals run;
-        struct {
-            __u32 parent, scripted, old_tid, shares_memory;
-            __u64 arguments_size, code_start, loader_base;
-        } process;
-        __u32 wait_status;
-        __u64 faults;
-        struct {
-            __s32 number, code;
-            __u64 detail; /* the sender or the faulting address, as the code says */
-        } signal;
-    };
-};
-
-enum part_kind {
-    PART_FILE,  /* a file_facts, then the path's components from last to first, each ending in NUL */
-    PART_INNER, /* the same components up to the root of the file system, for a foreign file */
-    PART_SOCKET,
-    PART_TEXT, /* empty if it could not be read */
-    PART_BLOB,
-};
-
-/* Parts 0 and 1 belong to the rule's operands. */
-enum {
-    OPERAND_ROOT = 2,
-    OPERAND_OTHER = 3,
-    OPERAND_COUNT
-};
-
-struct part {
-    __u16 kind, operand;
-    __u32 size;
-};
-
-struct file_facts {
-    __u64 file, inode, size;
-    __u32 device, special_device, magic, flags, access;
-    __u32 links;           /* of an open regular file */
-    __u32 volume;          /* the device of its btrfs subvolume, if the kernel's types are known */
-    __u32 mount_namespace; /* of a foreign file: 0 if it is the recorder's own, all ones if it is in none */
-    __u16 mode;
-    __u8 cut : 1;      /* the path is too long */
-    __u8 rootless : 1; /* it does not hang in any directory tree */
-    __u8 removed : 1;
-    __u8 foreign : 1; /* it was reached through mounts that the recorder did not start with */
-    __u8 direct : 1;  /* the path named this descriptor, as /proc/self/fd/N */
-};
-
-#define BLOB_SIZE 128
-
-struct socket_facts {
-    __u16 family, type, protocol, local_port, peer_port, name_size;
-    __u32 peer_pid;
-    __u8 local[16], peer[16];
-    char name[BLOB_SIZE]; /* a unix peer's sockaddr */
-};
-
-struct call_count {
-    __u64 calls, errors;
-};
-
-enum sweep {
-    SWEEP_ADOPT, /* start following the processes in the `wanted` map */
-    SWEEP_HOLD,  /* the same, but only from their next exec */
-    SWEEP_FLUSH, /* report the runs that are still open */
+/* What the task iterator visit_tasks is to do. */
+enum iterator_job {
+    ITERATOR_ADOPT,         /* start following the processes in the map `pids_to_adopt` */
+    ITERATOR_ADOPT_AT_EXEC, /* the same, but report nothing that they do before their next exec */
+    ITERATOR_FLUSH,         /* report the batches of I/O that are still open */
 };

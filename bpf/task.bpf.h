@@ -1,52 +1,73 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Which tasks are followed, and how their records reach the recorder. */
+/* The state of each task that is followed, and what the program knows of the recorder itself. */
 #pragma once
 
-#include "describe.bpf.h"
+#include "kernel.h"
+#include "record.h"
 
-struct call {
-    __u64 values[FROM_RESULT + 1]; /* indexed as the rules do */
-    __u64 fds;                     /* the descriptor table */
-    __u32 fd_count, rule;
-    bool compat, shared;
-    bool at_home; /* it has the recorder's root and mounts */
+/* The system call that a task is making. */
+struct call_context {
+    __u64 values[VALUE_COUNT]; /* indexed by ARG1 and the like */
+    __u64 fd_array;            /* fdtable.fd */
+    __u32 max_fds;             /* fdtable.max_fds */
+    __u32 rule;                /* the index of its rule */
+    bool compat;               /* it uses the 32-bit ABI */
+    bool shared;               /* see shares_descriptors() */
+    bool same_mounts;          /* the task has the recorder's root directory and initial mount table */
 };
 
+/* One read or write. A call such as splice or sendmmsg makes several. */
 struct transfer {
-    __u64 bytes, address, address_size; /* the address of a datagram's destination, if the call gave one */
+    __u64 bytes;
+    __u64 address, address_size; /* the user's pointer to a destination sockaddr, or 0 */
     __u64 file, offset;
-    __u32 operand, error;
+    __u32 operand; /* OPERAND_READ or OPERAND_WRITTEN */
+    __u32 error;
 };
 
-struct memo {
-    __u64 file;
-    __u32 stamp;
+/* The file that user space was last told of for a descriptor. */
+struct fd_cache_entry {
+    __u64 file;  /* 0 if the entry is empty */
+    __u32 stamp; /* see fd_cache_stamp() */
     __u16 mode, fd;
 };
 
-struct run {
-    __u64 file, inode, next_offset, started, jiffy;
+/* Consecutive transfers with the same file, system call and errno. */
+struct batch {
+    __u64 file;        /* 0 if the slot is free */
+    __u64 inode;       /* only if the descriptors are shared */
+    __u64 next_offset; /* where the last transfer ended */
+    __u64 reported;    /* the time of the batch's last record */
+    __u64 jiffy;       /* in which totals.last was taken */
     __u32 rule, fd;
-    bool settled; /* only its own thread can change what the descriptor leads to, and that ends the run */
+    bool fast_path; /* try_fast_path() may add to it */
     bool seekable;
-    struct run_totals totals;
+    struct run_totals totals; /* since the last record */
 };
 
-/* A task is in scope if it has this. It is inherited at task_newtask, so leaving the cgroup does not shed it.
+/* A task is followed if it has this. Children get it at task_newtask, so leaving the cgroup does not shed it.
  */
 struct task_state {
     __u32 pid, tid;
-    __u8 held, newborn, open_runs;
-    __u8 names;                   /* how many of its paths the current call has reported */
-    __u8 spoiled;                 /* a part of the record that comes next was lost */
-    __u64 mounts, mounts_version; /* the table that the recorder was last told of */
-    __u64 entered;                /* when the current call began, if other threads share the descriptors */
-    __u64 began;                  /* the same for a call whose rule is timed */
-    __u64 file_at_entry[2];
-    struct run runs[RUN_SLOTS];
-    struct memo memos[MEMO_SLOTS]; /* by descriptor */
-    /* The current ones, for which the stack has no room. */
-    struct call call;
+    __u8 waits_for_exec;      /* nothing is reported until then; see ITERATOR_ADOPT_AT_EXEC */
+    __u8 returning_from_fork; /* its first sys_exit has not come yet */
+    __u8 has_batches;
+    __u8 filenames;      /* how many RECORD_FILENAME the current call has sent */
+    __u8 partly_dropped; /* a piece of the next record did not fit in the ring buffer */
+
+    /* The mount table that was last sent for this task. */
+    __u64 mnt_ns, mnt_ns_event;
+
+    /* What on_enter leaves for on_return. */
+    __u64 entered;          /* the time, if the descriptors are shared; otherwise 0 */
+    __u64 began;            /* the time, if the rule is timed */
+    __u64 file_at_entry[2]; /* of each operand, if the descriptors are shared */
+
+    struct batch batches[RUN_SLOTS];
+    struct fd_cache_entry fd_cache[FD_CACHE_SLOTS];
+
+    /* These would be local variables if the BPF stack had room. */
+    struct call_context call;
     struct transfer transfer;
 };
 
@@ -57,192 +78,44 @@ struct {
     __type(value, struct task_state);
 } tasks SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
-
-/* One for each program, since one may interrupt another on a CPU. */
-enum {
-    DRAFT_ENTER,
-    DRAFT_EXIT,
-    DRAFT_EXEC,
-    DRAFT_SIGNAL,
-    DRAFT_NAME,
-    DRAFT_SUBMIT,
-    DRAFT_COMPLETE,
-    DRAFT_SWEEP,
-    DRAFT_COUNT
-};
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, DRAFT_COUNT);
-    __type(key, __u32);
-    __type(value, struct draft);
-} drafts SEC(".maps");
-
+/* User space fills this in before it loads the program. */
 const volatile struct rule rules[RULE_COUNT];
-const volatile __u64 wake_threshold;
 
-/* Goes up whenever a file's name, a socket's peer or a table of descriptors may have changed. */
-__u32 memo_version;
+/* The first run of visit_tasks takes these from the recorder's own task. */
+__u32 pid_level; /* the depth of its pid namespace */
+__u64 recorder_root_dentry, recorder_root_mount;
+__u64 recorder_mnt_ns;
+__u64 recorder_mnt_ns_event; /* mnt_namespace.event, which goes up with each change of the mount table */
 
-__u64 lost_records;
-__u8 lost_aspects[256]; /* indexed by a set of aspects, so that marking one needs no atomic */
+/* It goes up whenever a file's name, a socket's peer or a table of descriptors may have changed. */
+__u32 fd_cache_generation;
 
-#define ALL_ASPECTS 0xff
+static __always_inline void invalidate_fd_caches(void)
+{
+    __sync_fetch_and_add(&fd_cache_generation, 1);
+}
 
 static __always_inline const struct rule *rule_at(__u64 index)
 {
     barrier_var(index);
     const struct rule *rule = (const struct rule *)&rules[index < RULE_COUNT ? index : UNKNOWN_RULE];
-    /* The loader fills the table. Without its volatile, a compiler that can see it may take it for all zeros.
-     */
+
+    /* The cast drops the volatile. If the compiler saw where `rule` points, it could take the table for
+     * zeros. */
     barrier_var(rule);
     return rule;
 }
 
-static __always_inline void count_lost(__u64 count, __u8 aspects)
+/* Whether this is any other mount table than the one that the recorder started with. */
+static __always_inline bool is_other_mount_table(struct mnt_namespace *mnt_ns)
 {
-    __sync_fetch_and_add(&lost_records, count);
-    lost_aspects[aspects] = 1;
+    return (__u64)mnt_ns != recorder_mnt_ns || BPF_CORE_READ(mnt_ns, event) != recorder_mnt_ns_event;
 }
 
-/* Waking the recorder costs more than the record does, so it polls, and is woken only when the ring fills. */
-static __always_inline bool try_submit(void *record, __u64 size)
-{
-    /* A program is opened as soon as it starts, so that it can still be symbolised if it crashes and is
-     * removed. */
-    bool filling = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_threshold ||
-                   ((struct record *)record)->kind == RECORD_EXEC;
-    return bpf_ringbuf_output(&ring, record, size, filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
-}
-
-static __always_inline void submit(struct record *record, __u8 aspects)
-{
-    if (!try_submit(record, sizeof(*record)))
-        count_lost(1, aspects);
-}
-
-static __always_inline void begin_record(struct record *record, __u32 pid, __u32 tid, __u16 kind, __u16 rule)
-{
-    __builtin_memset(record, 0, sizeof(*record)); /* an initialiser would clear it two bytes at a time */
-    record->time = bpf_ktime_get_ns();
-    record->pid = pid;
-    record->tid = tid;
-    record->kind = kind;
-    record->rule = rule;
-}
-
-static __always_inline struct record new_record(const struct task_state *state, __u16 kind, __u16 rule)
-{
-    struct record record;
-    begin_record(&record, state->pid, state->tid, kind, rule);
-    return record;
-}
-
-static __always_inline struct draft *start_draft_of(__u32 which, __u32 pid, __u32 tid, __u16 kind, __u16 rule)
-{
-    struct draft *draft = bpf_map_lookup_elem(&drafts, &which);
-    if (draft) {
-        begin_record(&draft->record, pid, tid, kind, rule);
-        draft->used = sizeof(struct record);
-    }
-    return draft;
-}
-
-static __always_inline struct draft *start_draft(__u32 which, const struct task_state *state, __u16 kind,
-                                                 __u16 rule)
-{
-    return start_draft_of(which, state->pid, state->tid, kind, rule);
-}
-
-static __always_inline bool try_submit_draft(struct draft *draft)
-{
-    __u64 size = draft->used;
-    barrier_var(size);
-    return size <= DRAFT_SIZE && try_submit(draft->bytes, size);
-}
-
-/* For a record that only prepares the next one, and so is no event of its own. */
-static __always_inline bool submit_piece(struct task_state *state, struct draft *draft)
-{
-    state->spoiled |= !try_submit_draft(draft);
-    return !state->spoiled;
-}
-
-static __always_inline bool submit_draft(struct task_state *state, struct draft *draft, __u8 aspects)
-{
-    bool sent = !state->spoiled && try_submit_draft(draft);
-    state->spoiled = state->names = 0;
-    if (!sent) {
-        count_lost(1, aspects);
-        __sync_fetch_and_add(&memo_version, 1); /* the recorder may have missed one */
-    }
-    return sent;
-}
-
-/* Reports what a run has summed since its last record. */
-__noinline int flush_run(struct task_state *state, __u32 slot)
-{
-    if (!state)
-        return 0;
-    struct run *run = &state->runs[slot % RUN_SLOTS];
-    if (run->totals.calls) {
-        struct record record = new_record(state, RECORD_RUN_MORE, run->rule);
-        record.run = run->totals;
-        if (!try_submit(&record, sizeof(record)))
-            count_lost(run->totals.calls, rule_at(run->rule)->aspects);
-        run->totals.bytes = run->totals.calls = run->totals.seeks = 0;
-    }
-    return 0;
-}
-
-/* Ends the thread's runs, so that they are in order with what it does next. */
-__noinline int end_runs(struct task_state *state)
-{
-    if (!state || !state->open_runs)
-        return 0;
-    for (__u32 slot = 0; slot < RUN_SLOTS; slot++) {
-        struct run *run = &state->runs[slot];
-        if (run->totals.calls)
-            flush_run(state, slot);
-        run->file = run->settled = 0;
-    }
-    state->open_runs = 0;
-    return 0;
-}
-
-static __always_inline struct task_state *follow(struct task_struct *task)
-{
-    struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (!state) {
-        count_lost(1, ALL_ASPECTS);
-        return NULL;
-    }
-    state->tid = pid_at_level(task->thread_pid, pid_level);
-    state->pid = pid_at_level(task->group_leader->thread_pid, pid_level);
-    return state;
-}
-
-/* NULL unless the task is in scope and has been let go. */
+/* NULL unless the task is followed and is past any wait for its exec. */
 static __always_inline struct task_state *state_of(struct task_struct *task)
 {
     struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
-    return state && !state->held ? state : NULL;
-}
 
-/* Taken whenever an address space may be about to go: by the time of the exit tracepoint it can be gone. */
-__noinline int report_peak(struct task_state *state)
-{
-    struct task_struct *task = (void *)bpf_get_current_task();
-    struct mm_struct *mm = BPF_CORE_READ(task, mm);
-    if (!state || !mm)
-        return 0;
-    struct record record = new_record(state, RECORD_PEAK, 0);
-    __u32 now = resident_pages(mm), before = BPF_CORE_READ(mm, hiwater_rss);
-    record.resident = now > before ? now : before;
-    record.faults = BPF_CORE_READ(task, min_flt) + BPF_CORE_READ(task, signal, min_flt);
-    submit(&record, RECORD_ASPECT_MEMORY);
-    return 0;
+    return state && !state->waits_for_exec ? state : NULL;
 }

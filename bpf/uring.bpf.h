@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * io_uring's operations, from the kernel's own requests (Linux 6.0). Each is noted when it is submitted, by
- * the program or by its SQPOLL thread, and reported when it completes, wherever that is.
+ * Reports the operations of io_uring, on Linux 6.0 or later.
+ *
+ * They are read from the kernel's own struct io_kiocb, and not from the submission queue, which the program
+ * can rewrite. on_uring_submit runs in the submitting thread or in the ring's SQPOLL thread. It sends the
+ * operation's paths and saves its other values in the map uring_requests. on_uring_complete runs in whichever
+ * task completes the request, and sends a RECORD_CALL, as if a system call had returned.
  */
 #pragma once
 
 #include <linux/io_uring.h>
 
+#include "filename.bpf.h"
 #include "mounts.bpf.h"
-#include "names.bpf.h"
 #include "syscall.bpf.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -32,7 +36,8 @@ struct open_how {
     __u64 flags;
 };
 
-/* An operation's own data lies at the start of its request. */
+/* The data of each kind of operation, such as struct io_open, overlays this at the start of struct io_kiocb.
+ */
 struct io_cmd_data {
     struct file *file;
 };
@@ -106,16 +111,15 @@ struct io_link___delayed {
 
 #pragma clang attribute pop
 
-#define NAME_OFFSET(type, field) \
+/* The offset of a pointer to a struct filename, in either layout. */
+#define FILENAME_OFFSET(type, field) \
     (bpf_core_type_exists(struct delayed_filename) ? bpf_core_field_offset(struct type##___delayed, field) \
                                                    : bpf_core_field_offset(struct type, field))
 
-/* Newer than some builds' headers. */
-enum {
-    URING_OP_FTRUNCATE = 55,
-    URING_SKIPS_SUCCESS = 1 << 6
-};
+/* A bit of the first byte of io_kiocb.flags: the request has no completion if it succeeds. */
+#define REQ_F_CQE_SKIP (1 << 6)
 
+/* The key is the address of the struct io_kiocb, which the functions below call `req`, as the kernel does. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -124,205 +128,286 @@ struct {
     __type(value, struct uring_request);
 } uring_requests SEC(".maps");
 
-bool uring_understood; /* set by the first sweep */
+/* Whether the kernel has the types above. visit_tasks sets it, and user space attaches these hooks only then.
+ */
+bool uring_supported;
 
-__noinline int report_request_name(struct task_state *state, __u64 request, __u32 index, __u64 offset)
+/* file_of() for the current task outside a system call. */
+static __always_inline struct file *current_file(__u32 fd)
 {
-    struct filename *name = NULL;
-    bpf_probe_read_kernel(&name, sizeof(void *), (void *)(request + offset));
+    struct fdtable *table = BPF_CORE_READ(current_task(), files, fdt);
+    struct call_context call = {.fd_array = (__u64)BPF_CORE_READ(table, fd),
+                                .max_fds = BPF_CORE_READ(table, max_fds)};
+
+    return file_of(&call, fd);
+}
+
+/* Submission. */
+
+/* Sends the path whose struct filename is pointed to at `offset` in the request. */
+__noinline int report_request_path(struct task_state *state, __u64 req, __u32 index, __u64 offset)
+{
+    struct filename *filename = NULL;
+
+    bpf_probe_read_kernel(&filename, sizeof(void *), (void *)(req + offset));
     if (state)
-        report_name(state, DRAFT_SUBMIT, request, index, (__u64)BPF_CORE_READ(name, name), false);
+        report_filename(state, SCRATCH_URING_SUBMIT, req, index, (__u64)BPF_CORE_READ(filename, name), false);
     return 0;
 }
 
-#define LOAD_TWO_NAMES(type) \
+/* struct io_rename and struct io_link have the same fields, but CO-RE needs to be told the type. */
+#define LOAD_TWO_PATHS(type, state, req, values) \
     do { \
-        values[URING_FD] = BPF_CORE_READ((struct type *)key, old_dfd); \
-        values[URING_SECOND_FD] = BPF_CORE_READ((struct type *)key, new_dfd); \
-        values[URING_FLAGS] = BPF_CORE_READ((struct type *)key, flags); \
-        report_request_name(state, key, 0, NAME_OFFSET(type, oldpath)); \
-        report_request_name(state, key, 1, NAME_OFFSET(type, newpath)); \
+        (values)[URING_FD] = BPF_CORE_READ((struct type *)(req), old_dfd); \
+        (values)[URING_SECOND_FD] = BPF_CORE_READ((struct type *)(req), new_dfd); \
+        (values)[URING_FLAGS] = BPF_CORE_READ((struct type *)(req), flags); \
+        report_request_path(state, req, 0, FILENAME_OFFSET(type, oldpath)); \
+        report_request_path(state, req, 1, FILENAME_OFFSET(type, newpath)); \
     } while (0)
 
-static __always_inline void load_request(struct task_state *state, __u64 key, struct uring_request *request)
+static __always_inline void load_connect_address(struct uring_request *request, struct io_connect *connect)
 {
-    __u64 *values = request->values, size;
+    __u64 size = (__u32)BPF_CORE_READ(connect, addr_len);
+
+    if (size <= sizeof(request->address) &&
+        !bpf_probe_read_user(request->address, size, BPF_CORE_READ(connect, addr)))
+        request->address_size = size;
+}
+
+/* Saves what is particular to the kind of operation, and sends its paths. */
+static __always_inline void load_operation(struct task_state *state, __u64 req, struct uring_request *request)
+{
+    __u64 *values = request->values;
+
     switch (request->rule - FIRST_URING_RULE) {
     case IORING_OP_OPENAT:
     case IORING_OP_OPENAT2:
-        values[URING_FD] = BPF_CORE_READ((struct io_open *)key, dfd);
-        values[URING_FLAGS] = BPF_CORE_READ((struct io_open *)key, how.flags);
-        values[URING_DIRECT] = BPF_CORE_READ((struct io_open *)key, file_slot);
-        report_request_name(state, key, 0, NAME_OFFSET(io_open, filename));
+        values[URING_FD] = BPF_CORE_READ((struct io_open *)req, dfd);
+        values[URING_FLAGS] = BPF_CORE_READ((struct io_open *)req, how.flags);
+        values[URING_DIRECT] = BPF_CORE_READ((struct io_open *)req, file_slot);
+        report_request_path(state, req, 0, FILENAME_OFFSET(io_open, filename));
         break;
     case IORING_OP_UNLINKAT:
-        values[URING_FD] = BPF_CORE_READ((struct io_unlink *)key, dfd);
-        values[URING_FLAGS] = BPF_CORE_READ((struct io_unlink *)key, flags);
-        report_request_name(state, key, 0, NAME_OFFSET(io_unlink, filename));
+        values[URING_FD] = BPF_CORE_READ((struct io_unlink *)req, dfd);
+        values[URING_FLAGS] = BPF_CORE_READ((struct io_unlink *)req, flags);
+        report_request_path(state, req, 0, FILENAME_OFFSET(io_unlink, filename));
         break;
     case IORING_OP_MKDIRAT:
-        values[URING_FD] = BPF_CORE_READ((struct io_mkdir *)key, dfd);
-        values[URING_MODE] = BPF_CORE_READ((struct io_mkdir *)key, mode);
-        report_request_name(state, key, 0, NAME_OFFSET(io_mkdir, filename));
+        values[URING_FD] = BPF_CORE_READ((struct io_mkdir *)req, dfd);
+        values[URING_MODE] = BPF_CORE_READ((struct io_mkdir *)req, mode);
+        report_request_path(state, req, 0, FILENAME_OFFSET(io_mkdir, filename));
         break;
     case IORING_OP_RENAMEAT:
-        LOAD_TWO_NAMES(io_rename);
+        LOAD_TWO_PATHS(io_rename, state, req, values);
         break;
     case IORING_OP_SYMLINKAT:
     case IORING_OP_LINKAT:
-        LOAD_TWO_NAMES(io_link);
+        LOAD_TWO_PATHS(io_link, state, req, values);
         break;
     case IORING_OP_SPLICE:
         break;
     case IORING_OP_CONNECT:
-        size = (__u32)BPF_CORE_READ((struct io_connect *)key, addr_len);
-        if (size <= sizeof(request->address) &&
-            !bpf_probe_read_user(request->address, size, BPF_CORE_READ((struct io_connect *)key, addr)))
-            request->address_size = size;
+        load_connect_address(request, (struct io_connect *)req);
         break;
     case URING_OP_FTRUNCATE:
         if (bpf_core_type_exists(struct io_ftrunc))
-            values[URING_MODE] = BPF_CORE_READ((struct io_ftrunc *)key, len);
+            values[URING_MODE] = BPF_CORE_READ((struct io_ftrunc *)req, len);
         break;
     default:
-        values[URING_MODE] = BPF_CORE_READ((struct kiocb *)key, ki_pos);
+        /* The data of a read or a write begins with a struct kiocb, which has the offset. */
+        values[URING_MODE] = BPF_CORE_READ((struct kiocb *)req, ki_pos);
     }
 }
 
-static __always_inline struct file *current_file(__u32 fd)
+/* Sends a record without waiting for a completion. `fd` is only for RECORD_CLOSE. */
+__noinline int report_at_submission(struct task_state *state, __u32 kind, __u32 rule, __u32 fd)
 {
-    struct fdtable *table = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), files, fdt);
-    struct call call = {.fds = (__u64)BPF_CORE_READ(table, fd), .fd_count = BPF_CORE_READ(table, max_fds)};
-    return file_of(&call, fd);
-}
-
-__noinline int report_request_alone(struct task_state *state, __u32 kind, __u32 rule, __u32 fd)
-{
-    struct draft *draft = state ? start_draft(DRAFT_SUBMIT, state, kind, rule) : NULL;
-    if (!draft)
+    struct scratch *scratch = state ? begin_record(SCRATCH_URING_SUBMIT, state, kind, rule) : NULL;
+    if (!scratch)
         return 0;
-    draft->record.args[URING_FD - 1] = fd;
+
+    set_argument(scratch, URING_FD, fd);
     if (kind == RECORD_CLOSE) {
-        mark_of(fd)->closed = draft->record.time;
-        add_file(draft, 0, current_file(fd), false);
+        changes_of(fd)->closed = scratch->record.time;
+        add_file(scratch, 0, current_file(fd));
     }
-    submit_draft(state, draft, rule_at(rule)->aspects);
+    submit_scratch(state, scratch, rule_at(rule)->aspects);
     return 0;
 }
 
-static __always_inline bool outcome_matters(__u32 rule)
+/* Says that a request's outcome will not be seen. For one that only reads, that does not matter. */
+static __always_inline void report_unfinished(struct task_state *state, __u32 rule)
 {
-    return rule_at(rule)->aspects & ~RECORD_ASPECT_READS;
+    if (rule_at(rule)->aspects & ~RECORD_ASPECT_READS)
+        report_at_submission(state, RECORD_UNFINISHED, rule, 0);
 }
 
-SEC("raw_tp")
-int BPF_PROG(on_uring_submit, __u64 key)
+/* If the map still has a request at this address, its completion overflowed the ring and passed no
+ * tracepoint. */
+static __always_inline void drop_stale_request(struct task_state *state, __u64 req)
 {
-    struct task_state *state = state_of(bpf_get_current_task_btf());
-    if (!state || !bpf_core_type_exists(struct io_cmd_data))
-        return 0;
-    __u32 opcode = BPF_CORE_READ((struct io_kiocb *)key, opcode);
-    __u32 rule = opcode < URING_LIMIT ? FIRST_URING_RULE + opcode : UNKNOWN_RULE;
-    __u8 action = rule_at(rule)->action, flags = 0;
-    descriptors_move = true;
-    end_runs(state);
-    /* The request is being used again, so its completion went to an overflowing ring. */
-    struct uring_request *request = bpf_map_lookup_elem(&uring_requests, &key);
-    if (request && outcome_matters(request->rule))
-        report_request_alone(state, RECORD_UNFINISHED, request->rule, 0);
-    if (request)
-        bpf_map_delete_elem(&uring_requests, &key);
-    if (action == ACTION_SUCCESS)
-        report_request_alone(state, RECORD_CALL, rule, 0);
-    if (action == ACTION_CLOSE && !BPF_CORE_READ((struct io_close *)key, file_slot))
-        report_request_alone(state, RECORD_CLOSE, rule, BPF_CORE_READ((struct io_close *)key, fd));
-    if (action != ACTION_REPORT)
-        return 0;
-    bpf_core_read(&flags, 1, &((struct io_kiocb *)key)->flags);
-    if (flags & URING_SKIPS_SUCCESS)
-        return outcome_matters(rule) ? report_request_alone(state, RECORD_UNFINISHED, rule, 0) : 0;
-    static const struct uring_request blank;
-    bpf_map_update_elem(&uring_requests, &key, &blank, BPF_ANY);
-    if (!(request = bpf_map_lookup_elem(&uring_requests, &key))) {
-        count_lost(1, rule_at(rule)->aspects);
-        return 0;
+    struct uring_request *stale = bpf_map_lookup_elem(&uring_requests, &req);
+
+    if (stale) {
+        report_unfinished(state, stale->rule);
+        bpf_map_delete_elem(&uring_requests, &req);
     }
+}
+
+static __always_inline bool skips_completion(__u64 req)
+{
+    __u8 flags = 0;
+
+    bpf_core_read(&flags, sizeof(flags), &((struct io_kiocb *)req)->flags);
+    return flags & REQ_F_CQE_SKIP;
+}
+
+/* Adds the request to the map, for on_uring_complete. */
+static __always_inline void save_request(struct task_state *state, __u64 req, __u32 rule)
+{
+    static const struct uring_request zeros; /* too large for the stack */
+
+    bpf_map_update_elem(&uring_requests, &req, &zeros, BPF_ANY);
+    struct uring_request *request = bpf_map_lookup_elem(&uring_requests, &req);
+    if (!request) {
+        count_lost(1, rule_at(rule)->aspects);
+        return;
+    }
+
     request->submitted = bpf_ktime_get_ns();
     request->pid = state->pid;
     request->tid = state->tid;
     request->rule = rule;
-    request->values[URING_REQUEST] = key;
+    request->values[URING_REQUEST] = req;
     if (rule_at(rule)->timed)
         request->values[BEGAN_AT] = request->submitted;
+
     if (rule_at(rule)->operands[0].path)
-        report_mounts_if_new(state, DRAFT_SUBMIT);
-    load_request(state, key, request);
-    request->spoiled = state->spoiled;
-    state->spoiled = 0;
-    return 0;
+        report_mounts_if_new(state, SCRATCH_URING_SUBMIT);
+    load_operation(state, req, request);
+
+    /* Those pieces belong to the record of the completion, and not to the task's next one. */
+    request->partly_dropped = state->partly_dropped;
+    state->partly_dropped = false;
 }
 
-/* The kernel used the directory at some time between submission and now. If it has changed, it is left out.
- */
-__noinline int add_request_base(struct draft *draft, __u32 operand, int fd, __u64 submitted)
+/* The tracepoint's name depends on the kernel, so user space attaches this by hand. */
+SEC("raw_tp")
+int BPF_PROG(on_uring_submit, __u64 req)
 {
-    struct fd_mark *mark = mark_of(fd);
-    if (mark->replacing || mark->replaced >= submitted || (fd != AT_FDCWD && mark->closed >= submitted))
+    struct task_state *state = state_of(bpf_get_current_task_btf());
+    if (!state || !bpf_core_type_exists(struct io_cmd_data))
         return 0;
-    if (fd == AT_FDCWD)
-        return add_directory(draft, operand, false);
-    add_file(draft, operand, current_file(fd), false);
+
+    __u32 opcode = BPF_CORE_READ((struct io_kiocb *)req, opcode);
+    __u32 rule = opcode < URING_LIMIT ? FIRST_URING_RULE + opcode : UNKNOWN_RULE;
+    fds_change_asynchronously = true;
+    end_batches(state);
+    drop_stale_request(state, req);
+
+    switch (rule_at(rule)->action) {
+    case ACTION_SUCCESS:
+        /* These are the operations that we cannot follow. They are a blind spot, whatever their outcome. */
+        report_at_submission(state, RECORD_CALL, rule, 0);
+        break;
+    case ACTION_CLOSE:
+        if (!BPF_CORE_READ((struct io_close *)req, file_slot))
+            report_at_submission(state, RECORD_CLOSE, rule, BPF_CORE_READ((struct io_close *)req, fd));
+        break;
+    case ACTION_REPORT:
+        if (skips_completion(req))
+            report_unfinished(state, rule);
+        else
+            save_request(state, req, rule);
+        break;
+    default:
+        break;
+    }
     return 0;
 }
 
-static __always_inline void add_own_operand(struct draft *draft, const struct uring_request *request,
-                                            __u32 index)
+/* Completion. */
+
+/*
+ * Adds the directory at which a relative path starts. The kernel looked it up at some time between the
+ * submission and now, so it is left out if it has changed meanwhile.
+ */
+__noinline int add_base_directory(struct scratch *scratch, __u32 operand, int fd, __u64 submitted)
 {
-    const struct operand_rule *operand = &rule_at(request->rule)->operands[index];
-    if (operand->path)
-        add_request_base(draft, index, request->values[operand->fd == URING_FD ? URING_FD : URING_SECOND_FD],
-                         request->submitted);
-    else if (operand->fd == FROM_CWD)
-        add_directory(draft, index, false);
-    else if (operand->fd == FROM_RESULT && !request->values[URING_DIRECT])
-        add_file(draft, index, current_file(draft->record.result), false);
+    struct fd_changes *changes = changes_of(fd);
+    if (changes->replacing || changes->replaced >= submitted)
+        return 0;
+
+    if (fd == AT_FDCWD)
+        add_cwd(scratch, operand);
+    else if (changes->closed < submitted)
+        add_file(scratch, operand, current_file(fd));
+    return 0;
 }
 
-/* Descriptors and directories can be looked up only in the process that made the request. */
-static __always_inline void add_request_operands(struct draft *draft, const struct uring_request *request,
-                                                 __u64 key, bool at_home)
+/* Adds an operand that has to be looked up in the current task. */
+static __always_inline void add_task_operand(struct scratch *scratch, const struct uring_request *request,
+                                             __u32 operand)
+{
+    const struct operand_rule *where = &rule_at(request->rule)->operands[operand];
+
+    if (where->path) {
+        int fd = request->values[where->fd == URING_FD ? URING_FD : URING_SECOND_FD];
+        add_base_directory(scratch, operand, fd, request->submitted);
+    } else if (where->fd == FROM_CWD) {
+        add_cwd(scratch, operand);
+    } else if (where->fd == FROM_RESULT && !request->values[URING_DIRECT]) {
+        add_file(scratch, operand, current_file(scratch->record.result));
+    }
+}
+
+static __always_inline void add_request_operands(struct scratch *scratch, const struct uring_request *request,
+                                                 __u64 req)
 {
     const struct rule *rule = rule_at(request->rule);
+
+    /* An operation on a descriptor holds its own reference to the file. */
     if (!rule->operands[0].path && rule->operands[0].fd != FROM_RESULT)
-        add_file(draft, 0, BPF_CORE_READ((struct io_kiocb *)key, file), false);
-    if (at_home) {
-        add_own_operand(draft, request, 0);
-        add_own_operand(draft, request, 1);
+        add_file(scratch, 0, BPF_CORE_READ((struct io_kiocb *)req, file));
+
+    /* Other descriptors and directories can be looked up only in the process that made the request. */
+    struct task_state *state = state_of(bpf_get_current_task_btf());
+    if (state && state->pid == request->pid) {
+        add_task_operand(scratch, request, 0);
+        add_task_operand(scratch, request, 1);
+        if (rule->operands[0].path)
+            add_root_if_different(scratch);
     }
-    if (rule->operands[0].path && at_home)
-        add_root_if_changed(draft);
-    struct part *part = draft_room(draft, sizeof(*part) + sizeof(request->address));
+
+    struct record_part *part = begin_part(scratch, sizeof(request->address));
     if (part && request->address_size) {
         bpf_probe_read_kernel(part + 1, sizeof(request->address), request->address);
-        finish_part(draft, part, PART_BLOB, OPERAND_OTHER, request->address_size);
+        end_part(scratch, part, PART_BLOB, OPERAND_OTHER, request->address_size);
     }
 }
 
 SEC("raw_tp")
-int BPF_PROG(on_uring_complete, __u64 ring_context, __u64 key)
+int BPF_PROG(on_uring_complete, __u64 ring_context, __u64 req)
 {
-    struct uring_request *request = descriptors_move ? bpf_map_lookup_elem(&uring_requests, &key) : NULL;
-    struct draft *draft =
-        request ? start_draft_of(DRAFT_COMPLETE, request->pid, request->tid, RECORD_CALL, request->rule)
-                : NULL;
-    if (!draft || !bpf_core_type_exists(struct io_cmd_data))
+    /* Until on_uring_submit sets this flag, the map is empty. */
+    if (!fds_change_asynchronously || !bpf_core_type_exists(struct io_cmd_data))
         return 0;
-    struct task_state *state = state_of(bpf_get_current_task_btf());
-    __builtin_memcpy(draft->record.args, &request->values[1], sizeof(draft->record.args));
-    draft->record.result = BPF_CORE_READ((struct io_kiocb *)key, cqe.res);
-    add_request_operands(draft, request, key, state && state->pid == request->pid);
-    if (request->spoiled || !try_submit_draft(draft))
+
+    struct uring_request *request = bpf_map_lookup_elem(&uring_requests, &req);
+    if (!request)
+        return 0;
+
+    struct scratch *scratch =
+        begin_record_for(SCRATCH_URING_COMPLETE, request->pid, request->tid, RECORD_CALL, request->rule);
+    if (!scratch)
+        return 0;
+
+    __builtin_memcpy(scratch->record.args, &request->values[ARG1], sizeof(scratch->record.args));
+    scratch->record.result = BPF_CORE_READ((struct io_kiocb *)req, cqe.res);
+    add_request_operands(scratch, request, req);
+    if (request->partly_dropped || !try_submit_scratch(scratch))
         count_lost(1, rule_at(request->rule)->aspects);
-    bpf_map_delete_elem(&uring_requests, &key);
+
+    bpf_map_delete_elem(&uring_requests, &req);
     return 0;
 }

@@ -1,9 +1,10 @@
+/* Looks system calls up in syscalls.def. */
 #include "collect/probe/syscall_names.h"
 
 #include <pthread.h>
 
 #include "base/alloc.h"
-#include "bpf/record.h"
+#include "bpf/syscall_rules.h"
 
 struct listed_syscall {
     const char *name;
@@ -27,6 +28,7 @@ static const struct listed_syscall listed[] = {
 #include "collect/probe/syscalls.def"
 };
 
+/* By the first argument of socketcall(2). */
 /* clang-format off */
 static const char *const socketcall_names[SOCKETCALL_LIMIT] = {
     NULL, "socket", "bind", "connect", "listen", "accept", "getsockname", "getpeername", "socketpair", "send",
@@ -68,5 +70,6 @@ static int by_name(const void *name, const void *call)
 enum syscall_class syscall_class_of(const char *name)
 {
     const struct listed_syscall *call = bsearch(name, listed, LENGTH(listed), sizeof(*listed), by_name);
+
     return call ? call->class : SYSCALL_UNLISTED;
 }

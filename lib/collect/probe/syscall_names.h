@@ -10,7 +10,7 @@ enum syscall_class {
     SYSCALL_BLIND,
 };
 
-/* By number or, past the native ones, by the recorder's index of rules. NULL if it is not known. */
+/* `index` is a native number, or any other index of a rule (bpf/syscall_rules.h). NULL if it is not known. */
 const char *syscall_name(unsigned index);
 /* By its name on any architecture. */
 enum syscall_class syscall_class_of(const char *name);

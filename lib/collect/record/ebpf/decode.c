@@ -1,384 +1,285 @@
+/*
+ * Hands each record to the tracker function for its kind. A record that is only a piece of something, such as
+ * one mount of a table, is kept by its thread's id until the rest has come.
+ */
 #include "collect/record/ebpf/decode.h"
 
-#include <linux/magic.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "base/address.h"
-#include "base/file.h"
 #include "base/host.h"
 #include "collect/record/ebpf/fd_cache.h"
 #include "collect/record/ebpf/kernel_paths.h"
-#include "evidence/stream/file_kind.h"
+#include "collect/record/ebpf/parts.h"
 
-#ifndef PID_FS_MAGIC
-#define PID_FS_MAGIC 0x50494446
-#endif
-
-/* struct file's f_mode. */
-enum {
-    FMODE_READ = 1,
-    FMODE_WRITE = 2,
-    FMODE_CREATED = 1 << 20
-};
-
-struct decoder {
+struct record_decoder {
     struct tracker *tracker;
-    const struct syscall *syscalls[RULE_COUNT];
+    const struct syscall *syscalls[RULE_COUNT]; /* the results of syscall_at(), which is slow */
     uint64_t page_size;
     bool follows_uring;
-    struct buf paths[OPERAND_COUNT], inner;
-    struct translation translations[OPERAND_COUNT];
-    struct copies copies;
-    struct map memos;
-    struct map tables; /* of mounts that are still arriving, by tid */
-    struct endpoint endpoints[OPERAND_COUNT];
-    struct map arguments; /* of execs under way, or the stack of a crash, by tid */
+    struct part_storage parts;
+    struct fd_cache fd_cache;
+    struct kernel_paths kernel_paths;
+
+    /* What is still arriving, by tid. */
+    struct map mount_tables; /* of struct partial_mounts */
+    struct map memory;       /* of struct partial_memory */
 };
 
-static void join_components(struct buf *path, struct bytes reversed)
-{
-    for (size_t end = reversed.size; end;) {
-        const char *previous = memrchr(reversed.data, '\0', end - 1);
-        size_t start = previous ? (size_t)(previous - reversed.data) + 1 : 0;
-        buf_char(path, '/');
-        buf_add(path, reversed.data + start, end - 1 - start);
-        end = start;
-    }
-    if (!path->size)
-        buf_char(path, '/');
-}
-
-/* Pipes, sockets and memory files, named as /proc names them. */
-static void name_rootless(struct buf *path, const struct file_facts *facts, const char *name,
-                          struct file_object *object)
-{
-    if (facts->magic == PIPEFS_MAGIC || facts->magic == SOCKFS_MAGIC) {
-        buf_puts(path, facts->magic == PIPEFS_MAGIC ? "pipe:[" : "socket:[");
-        buf_decimal(path, facts->inode);
-        buf_char(path, ']');
-        return;
-    }
-    /* A file on a disk that was opened by handle can be cut off from its directory. */
-    object->path_unknown = facts->device >> 20 || (streq(name, "/") && facts->magic != NSFS_MAGIC &&
-                                                   facts->mode & S_IFMT && facts->magic != PID_FS_MAGIC);
-    object->kind = "anonymous";
-    buf_printf(path, "%s%s", starts_with(name, "memfd:") ? "" : "anonymous:", name + (*name == '/'));
-}
-
-static void unpack_file(struct decoder *decoder, const struct part *part, struct file_object *object)
-{
-    const struct file_facts *facts = (const void *)(part + 1);
-    struct bytes components = {(const char *)(facts + 1), part->size - sizeof(*facts)};
-    struct buf *path = &decoder->paths[part->operand];
-    *object = (struct file_object){
-        .kind = file_kind_name(file_kind_of_mode(facts->mode, facts->special_device)),
-        .key = facts->file,
-        .device = facts->device,
-        .inode = facts->inode,
-        .size = facts->size,
-        .links = facts->links,
-        .flags = facts->flags,
-        .readable = facts->access & FMODE_READ,
-        .writable = facts->access & FMODE_WRITE,
-        .created = facts->access & FMODE_CREATED,
-        .removed = facts->removed,
-        .path_unknown = facts->cut,
-        .via_proc_fd = facts->direct,
-    };
-    path->size = 0;
-    if (facts->rootless) {
-        name_rootless(path, facts, components.data, object);
-    } else {
-        buf_puts(path, facts->cut ? "..." : "");
-        join_components(path, components);
-    }
-    object->path = buf_text(path);
-}
-
-static struct mounted_file unpack_inner(struct decoder *decoder, const struct part *part,
-                                        const struct file_facts *facts)
-{
-    decoder->inner.size = 0;
-    join_components(&decoder->inner, (struct bytes){(const char *)(part + 1), part->size});
-    return (struct mounted_file){.ns_path = decoder->paths[part->operand].data,
-                                 .fs_path = buf_text(&decoder->inner),
-                                 .device = facts->device,
-                                 .magic = facts->magic,
-                                 .mount_namespace = facts->mount_namespace};
-}
-
-static void translate(struct decoder *decoder, const struct mounted_file *file, size_t operand,
-                      struct file_object *object)
-{
-    struct translation *ours = &decoder->translations[operand];
-    object->path_unknown |= !mount_views_translate(tracker_mount_views(decoder->tracker), file, ours);
-    object->ns_path = file->ns_path;
-    object->path = ours->path.data;
-    object->lower = ours->lower.data;
-    object->mount_namespace = file->mount_namespace;
-}
-
-static void unpack_socket(const struct socket_facts *facts, struct endpoint *endpoint)
-{
-    bool internet = facts->family == AF_INET || facts->family == AF_INET6;
-    *endpoint = (struct endpoint){.protocol = "other",
-                                  .peer_pid = (pid_t)facts->peer_pid,
-                                  .stream = facts->type == SOCK_STREAM || facts->type == SOCK_SEQPACKET};
-    if (facts->family == AF_UNIX) {
-        endpoint->protocol = "unix";
-        format_sockaddr((struct bytes){facts->name, facts->name_size}, endpoint->peer,
-                        sizeof(endpoint->peer));
-    } else if (facts->family == AF_NETLINK) {
-        strcpy(endpoint->peer, "netlink");
-    }
-    if (!internet)
-        return;
-    endpoint->protocol = facts->type == SOCK_STREAM       ? "tcp"
-                         : facts->protocol == IPPROTO_UDP ? "udp"
-                                                          : "other";
-    if (facts->local_port)
-        strcpy(endpoint->local,
-               show_address(address_of(facts->family, facts->local, facts->local_port)).text);
-    if (facts->peer_port)
-        strcpy(endpoint->peer, show_address(address_of(facts->family, facts->peer, facts->peer_port)).text);
-}
-
-/* Returns the last foreign file. */
-static struct mounted_file unpack_parts(struct decoder *decoder, const struct record *record, size_t size,
-                                        struct call *call)
-{
-    struct mounted_file foreign = {0};
-    const struct part *previous = NULL;
-    const struct file_facts *described[OPERAND_COUNT] = {0};
-    for (size_t at = sizeof(*record); at + sizeof(struct part) <= size;) {
-        const struct part *part = (const void *)((const char *)record + at);
-        struct operand *operand = &call->operands[part->operand];
-        if (part->kind == PART_FILE) {
-            unpack_file(decoder, part, &operand->object);
-            described[part->operand] = (const void *)(part + 1);
-        } else if (part->kind == PART_INNER && previous) {
-            foreign = unpack_inner(decoder, part, (const void *)(previous + 1));
-            if (record->kind != RECORD_MOUNT)
-                translate(decoder, &foreign, part->operand, &operand->object);
-        } else if (part->kind == PART_SOCKET) {
-            unpack_socket((const void *)(part + 1), &decoder->endpoints[part->operand]);
-            operand->object.endpoint = &decoder->endpoints[part->operand];
-        } else if (part->kind == PART_TEXT) {
-            operand->text = part->size ? (const char *)(part + 1) : NULL;
-            operand->unreadable = !part->size;
-        } else {
-            call->blob = (struct bytes){(const char *)(part + 1), part->size};
-        }
-        at += sizeof(*part) + roundup(part->size, 8);
-        previous = part;
-    }
-
-    bool opens = record->kind == RECORD_CALL && call->syscall->rule.operands[1].fd == FROM_RESULT;
-    for (size_t i = 0; i < OPERAND_COUNT; i++) {
-        const struct file_facts *facts = described[i];
-        if (!facts)
-            continue;
-
-        struct kernel_identity identity = {
-            .device = facts->device,
-            .inode = facts->inode,
-            .volume = facts->volume,
-            .magic = facts->magic,
-            .mode = facts->mode,
-        };
-        bool opened = i == 1 && (opens || record->kind == RECORD_EXEC);
-        tracker_identify(decoder->tracker, call, &identity, &call->operands[i].object, opened);
-    }
-    return foreign;
-}
-
-struct arriving_table {
+struct partial_mounts {
     mounts table;
     uint32_t mount_namespace;
 };
 
-static void free_table(void *arriving)
+/* The arguments of an exec, or the stack at a crash. */
+struct partial_memory {
+    struct buf bytes;
+    uint64_t start; /* the address of a stack */
+};
+
+static void free_partial_mounts(void *value)
 {
-    if (arriving)
-        mounts_cleanup(&((struct arriving_table *)arriving)->table);
-    free(arriving);
+    struct partial_mounts *partial = value;
+
+    if (partial)
+        mounts_cleanup(&partial->table);
+    free(partial);
 }
 
-static void take_mount(struct decoder *decoder, const struct record *record, const struct mounted_file *root)
+static void free_partial_memory(void *value)
 {
-    if (!record->args[0])
-        free_table(map_remove(&decoder->tables, KEY(record->tid)));
-    struct arriving_table *arriving = map_make(&decoder->tables, KEY(record->tid), sizeof(*arriving));
+    struct partial_memory *partial = value;
+
+    if (partial)
+        buf_cleanup(&partial->bytes);
+    free(partial);
+}
+
+static struct partial_memory *memory_of(struct record_decoder *decoder, uint32_t tid)
+{
+    return map_make(&decoder->memory, KEY(tid), sizeof(struct partial_memory));
+}
+
+static void drop_memory(struct record_decoder *decoder, uint32_t tid)
+{
+    free_partial_memory(map_remove(&decoder->memory, KEY(tid)));
+}
+
+static void take_mount(struct record_decoder *decoder, const struct record *record)
+{
+    const struct mounted_file *root = &decoder->parts.mounted;
+
+    if (record->mount.index == 0)
+        free_partial_mounts(map_remove(&decoder->mount_tables, KEY(record->tid)));
+    struct partial_mounts *partial = map_make(&decoder->mount_tables, KEY(record->tid), sizeof(*partial));
+
     if (root->ns_path) {
-        arriving->mount_namespace = root->mount_namespace;
-        vec_push(&arriving->table, (struct mount_entry){.id = record->args[1],
-                                                        .parent = record->args[2],
-                                                        .device = root->device,
-                                                        .root = xstrdup(root->fs_path),
-                                                        .point = xstrdup(root->ns_path),
-                                                        .magic = root->magic});
-    } else if (!record->args[1]) {
-        mount_views_set_table(tracker_mount_views(decoder->tracker), arriving->mount_namespace,
-                              &arriving->table);
-        free_table(map_remove(&decoder->tables, KEY(record->tid)));
+        partial->mount_namespace = root->mount_namespace;
+        vec_push(&partial->table, (struct mount_entry){.id = record->mount.id,
+                                                       .parent = record->mount.parent_id,
+                                                       .device = root->device,
+                                                       .root = xstrdup(root->fs_path),
+                                                       .point = xstrdup(root->ns_path),
+                                                       .magic = root->magic});
+    } else if (record->mount.id == 0) {
+        mount_views_set_table(tracker_mount_views(decoder->tracker), partial->mount_namespace,
+                              &partial->table);
+        free_partial_mounts(map_remove(&decoder->mount_tables, KEY(record->tid)));
     }
 }
 
-static void take_call(struct decoder *decoder, const struct record *record, struct call *call)
+static void load_arguments(const struct record *record, struct call *call)
 {
-    memcpy(&call->values[1], record->args, sizeof(record->args));
+    memcpy(&call->values[ARG1], record->args, sizeof(record->args));
+}
+
+static void take_call(struct record_decoder *decoder, const struct record *record, struct call *call)
+{
+    const struct rule *rule = &call->syscall->rule;
+
+    load_arguments(record, call);
     call->result = record->result;
-    if (call->syscall->rule.timed && call->values[BEGAN_AT])
+    if (rule->timed && call->values[BEGAN_AT])
         call->began = (int64_t)call->values[BEGAN_AT] + host_clock_offset();
-    if (record->rule >= FIRST_URING_RULE)
-        copies_fill(&decoder->copies, call);
-    else if (call->syscall->rule.by_name && !copies_check(&decoder->copies, call) && !call_errno(call))
-        tracker_blind(decoder->tracker, call, call->syscall->rule.aspects, NULL,
-                      "another thread rewrote a path during %s", call->syscall->name);
-    if (call->syscall != &unseen_uring || !decoder->follows_uring)
-        tracker_call(decoder->tracker, call);
+
+    if (record->rule >= FIRST_URING_RULE) {
+        kernel_paths_fill(&decoder->kernel_paths, call);
+    } else if (rule->by_name) {
+        bool certain = kernel_paths_check(&decoder->kernel_paths, call);
+        if (!certain && !call_errno(call))
+            tracker_blind(decoder->tracker, call, rule->aspects, NULL,
+                          "another thread rewrote a path during %s", call->syscall->name);
+    }
+
+    if (call->syscall == &unseen_uring && decoder->follows_uring)
+        return;
+    tracker_call(decoder->tracker, call);
 }
 
-static void free_arguments(void *arguments)
+static void take_io(struct record_decoder *decoder, const struct record *record, const struct call *call)
 {
-    if (arguments)
-        buf_cleanup(arguments);
-    free(arguments);
+    struct run_totals totals = record->io;
+
+    totals.last += (uint64_t)host_clock_offset();
+    if (record->kind == RECORD_IO_START)
+        tracker_io_start(decoder->tracker, call, &totals);
+    else
+        tracker_io_continue(decoder->tracker, call, &totals);
 }
 
-static void take_exec(struct decoder *decoder, const struct record *record, const struct call *call)
+static void take_arguments(struct record_decoder *decoder, const struct record *record,
+                           const struct call *call)
 {
-    struct buf *arguments = map_remove(&decoder->arguments, KEY(call->tid)) ?: NEW(struct buf);
+    if (record->arguments_offset == 0)
+        drop_memory(decoder, call->tid);
+    buf_add(&memory_of(decoder, call->tid)->bytes, call->blob.data, call->blob.size);
+}
+
+static void take_exec(struct record_decoder *decoder, const struct record *record, const struct call *call)
+{
+    struct buf *arguments = &memory_of(decoder, call->tid)->bytes;
     bool cut = arguments->size != record->process.arguments_size;
+
+    /* If the last argument is cut short, it lacks its NUL. */
     if (arguments->size && arguments->data[arguments->size - 1])
         buf_char(arguments, '\0');
     buf_text(arguments);
+
+    struct exec exec = {
+        .arguments = buf_bytes(arguments),
+        .parent = record->process.parent,
+        .scripted = record->process.scripted,
+        .cut = cut,
+        .code_start = record->process.code_start,
+        .loader_base = record->process.loader_base,
+    };
     tracker_thread_exit(decoder->tracker, record->process.old_tid);
     tracker_set_cwd(decoder->tracker, call);
-    tracker_exec(decoder->tracker, call,
-                 &(struct exec){.arguments = buf_bytes(arguments),
-                                .parent = record->process.parent,
-                                .scripted = record->process.scripted,
-                                .cut = cut,
-                                .code_start = record->process.code_start,
-                                .loader_base = record->process.loader_base});
-    free_arguments(arguments);
+    tracker_exec(decoder->tracker, call, &exec);
+    drop_memory(decoder, call->tid);
 }
 
-/* The pieces of a stack are gathered after the address of the first. */
-static void take_crash(struct decoder *decoder, const struct record *record, const struct call *call)
+/* The stack is kept from its first piece up to the first gap. */
+static void take_stack(struct record_decoder *decoder, const struct record *record, const struct call *call)
 {
-    struct buf *stack = map_make(&decoder->arguments, KEY(call->tid), sizeof(*stack));
-    uint64_t start = record->args[0];
-    if (!stack->size)
-        buf_add(stack, &start, sizeof(start));
-    memcpy(&start, stack->data, sizeof(start));
-    if (record->kind == RECORD_STACK) {
-        if (record->args[0] == start + stack->size - sizeof(start))
-            buf_add(stack, call->blob.data, call->blob.size);
-        return;
-    }
-    struct snapshot snapshot = {.stack = {stack->data + sizeof(start), stack->size - sizeof(start)},
-                                .stack_start = start};
+    struct partial_memory *stack = memory_of(decoder, call->tid);
+
+    if (!stack->bytes.size)
+        stack->start = record->stack_address;
+    if (record->stack_address == stack->start + stack->bytes.size)
+        buf_add(&stack->bytes, call->blob.data, call->blob.size);
+}
+
+static void take_crash(struct record_decoder *decoder, const struct call *call)
+{
+    struct partial_memory *stack = memory_of(decoder, call->tid);
+    struct snapshot snapshot = {.stack = {buf_text(&stack->bytes), stack->bytes.size},
+                                .stack_start = stack->start};
+
     snapshot_set_registers(&snapshot, (const void *)call->blob.data);
     tracker_fault(decoder->tracker, call, &snapshot);
-    free_arguments(map_remove(&decoder->arguments, KEY(call->tid)));
+    drop_memory(decoder, call->tid);
 }
 
-static void take_process_record(struct decoder *decoder, const struct record *record, const struct call *call)
+static void take_thread_exit(struct record_decoder *decoder, uint32_t tid)
+{
+    tracker_thread_exit(decoder->tracker, tid);
+    fd_cache_remove_thread(&decoder->fd_cache, tid);
+}
+
+static void dispatch(struct record_decoder *decoder, const struct record *record, struct call *call)
 {
     struct tracker *tracker = decoder->tracker;
-    switch (record->kind) {
+
+    switch ((enum record_kind)record->kind) {
+    case RECORD_CALL:
+        take_call(decoder, record, call);
+        break;
+    case RECORD_CLOSE:
+        load_arguments(record, call);
+        tracker_close(tracker, call);
+        break;
+    case RECORD_IO_START:
+    case RECORD_IO_MORE:
+        take_io(decoder, record, call);
+        break;
+    case RECORD_RACE:
+        tracker_blind(tracker, call, call->syscall->rule.aspects, NULL,
+                      "another thread replaced a descriptor or the directory during %s", call->syscall->name);
+        break;
+    case RECORD_UNFINISHED:
+        tracker_unfinished(tracker, call);
+        break;
+    case RECORD_FILENAME:
+        kernel_paths_add(&decoder->kernel_paths, record, call->operands[0].text);
+        break;
+    case RECORD_MOUNT:
+        take_mount(decoder, record);
+        break;
+    case RECORD_INHERITED:
+        call->result = record->result;
+        tracker_inherit(tracker, call);
+        break;
     case RECORD_FORK:
         tracker_fork(tracker, call, record->process.parent, record->process.shares_memory);
         break;
     case RECORD_ARGUMENTS:
-        if (!record->args[0])
-            free_arguments(map_remove(&decoder->arguments, KEY(call->tid)));
-        buf_add(map_make(&decoder->arguments, KEY(call->tid), sizeof(struct buf)), call->blob.data,
-                call->blob.size);
+        take_arguments(decoder, record, call);
         break;
     case RECORD_EXEC:
         take_exec(decoder, record, call);
         break;
+    case RECORD_THREAD_EXIT:
+        take_thread_exit(decoder, call->tid);
+        break;
     case RECORD_EXIT:
         tracker_exit(tracker, call, (int)record->wait_status);
-        /* fall through */
-    case RECORD_THREAD_EXIT:
-        tracker_thread_exit(tracker, call->tid);
-        memos_forget(&decoder->memos, call->tid);
+        take_thread_exit(decoder, call->tid);
         break;
     case RECORD_SIGNAL:
         tracker_signal(tracker, call, record->signal.number, record->signal.code, record->signal.detail);
         break;
     case RECORD_STACK:
+        take_stack(decoder, record, call);
+        break;
     case RECORD_CRASH:
-        take_crash(decoder, record, call);
+        take_crash(decoder, call);
         break;
     case RECORD_PEAK:
-        tracker_peak(tracker, call, record->faults * decoder->page_size);
-        break;
-    default:
+        tracker_peak(tracker, call, record->minor_faults * decoder->page_size);
         break;
     }
 }
 
-int64_t decoder_take(struct decoder *decoder, const struct record *record, size_t size)
+/* In any other record, the bytes of record->fd_cache may be those of record->resident. */
+static bool may_use_fd_cache(const struct record *record, const struct rule *rule)
 {
-    struct tracker *tracker = decoder->tracker;
-    struct call call = {.syscall = decoder->syscalls[record->rule],
-                        .time = (int64_t)record->time + host_clock_offset(),
-                        .pid = record->pid,
-                        .tid = record->tid,
-                        .compat = record->rule >= FIRST_COMPAT_RULE && record->rule < FIRST_URING_RULE,
-                        .resident = record->resident * decoder->page_size};
-    struct run_totals run = record->run;
-    run.last += (uint64_t)host_clock_offset();
-    struct mounted_file foreign = unpack_parts(decoder, record, size, &call);
-    if (record->kind == RECORD_CLOSE || record->kind == RECORD_RUN_START ||
-        (record->kind == RECORD_CALL && call.syscall->rule.operands[1].fd == FROM_RESULT))
-        memos_apply(&decoder->memos, record, &call);
-    switch (record->kind) {
-    case RECORD_CALL:
-        take_call(decoder, record, &call);
-        break;
-    case RECORD_NAME:
-        copies_add(&decoder->copies, record, call.operands[0].text);
-        break;
-    case RECORD_MOUNT:
-        take_mount(decoder, record, &foreign);
-        break;
-    case RECORD_UNFINISHED:
-        tracker_unfinished(tracker, &call);
-        break;
-    case RECORD_CLOSE:
-        memcpy(&call.values[1], record->args, sizeof(record->args));
-        tracker_close(tracker, &call);
-        break;
-    case RECORD_RUN_START:
-        tracker_io_start(tracker, &call, &run);
-        break;
-    case RECORD_RUN_MORE:
-        tracker_io_continue(tracker, &call, &run);
-        break;
-    case RECORD_RACE:
-        tracker_blind(tracker, &call, call.syscall->rule.aspects, NULL,
-                      "another thread replaced a descriptor or the directory during %s", call.syscall->name);
-        break;
-    case RECORD_INHERITED:
-        call.result = record->result;
-        tracker_inherit(tracker, &call);
-        break;
-    default:
-        take_process_record(decoder, record, &call);
-    }
+    return record->kind == RECORD_CLOSE || record->kind == RECORD_IO_START ||
+           (record->kind == RECORD_CALL && rule_opens_file(rule));
+}
+
+int64_t record_decoder_take(struct record_decoder *decoder, const struct record *record, size_t size)
+{
+    struct call call = {
+        .syscall = decoder->syscalls[record->rule],
+        .time = (int64_t)record->time + host_clock_offset(),
+        .pid = record->pid,
+        .tid = record->tid,
+        .compat = record->rule >= FIRST_COMPAT_RULE && record->rule < FIRST_URING_RULE,
+        .resident = record->resident * decoder->page_size,
+    };
+
+    parts_unpack(&decoder->parts, decoder->tracker, record, size, &call);
+    if (may_use_fd_cache(record, &call.syscall->rule))
+        fd_cache_apply(&decoder->fd_cache, record, &call);
+
+    dispatch(decoder, record, &call);
     return call.time;
 }
 
-struct decoder *decoder_new(struct tracker *tracker)
+struct record_decoder *record_decoder_new(struct tracker *tracker)
 {
-    struct decoder *decoder = NEW(struct decoder);
+    struct record_decoder *decoder = NEW(struct record_decoder);
+
     decoder->tracker = tracker;
     decoder->page_size = (uint64_t)getpagesize();
     for (unsigned i = 0; i < RULE_COUNT; i++)
@@ -386,23 +287,20 @@ struct decoder *decoder_new(struct tracker *tracker)
     return decoder;
 }
 
-void decoder_follow_uring(struct decoder *decoder)
+void record_decoder_follow_uring(struct record_decoder *decoder)
 {
     decoder->follows_uring = true;
 }
 
-void decoder_free(struct decoder *decoder)
+void record_decoder_free(struct record_decoder *decoder)
 {
     if (!decoder)
         return;
-    for (size_t i = 0; i < OPERAND_COUNT; i++) {
-        buf_cleanup(&decoder->paths[i]);
-        translation_cleanup(&decoder->translations[i]);
-    }
-    buf_cleanup(&decoder->inner);
-    copies_cleanup(&decoder->copies);
-    memos_clear(&decoder->memos);
-    map_clear(&decoder->tables, free_table);
-    map_clear(&decoder->arguments, free_arguments);
+
+    part_storage_cleanup(&decoder->parts);
+    fd_cache_cleanup(&decoder->fd_cache);
+    kernel_paths_cleanup(&decoder->kernel_paths);
+    map_clear(&decoder->mount_tables, free_partial_mounts);
+    map_clear(&decoder->memory, free_partial_memory);
     free(decoder);
 }

@@ -1,47 +1,62 @@
+/* Keeps the descriptions of files that the BPF program sends once, and from then on only refers to. */
 #include "collect/record/ebpf/fd_cache.h"
 
-struct memo {
+struct cached_file {
     struct file_object object;
+
+    /* The storage that `object` points to. */
     struct buf path;
     struct endpoint *endpoint;
 };
 
-static void free_memos(void *all)
+static void free_slots(void *value)
 {
-    for (struct memo *memo = all; memo && memo < (struct memo *)all + MEMO_SLOTS; memo++) {
-        buf_cleanup(&memo->path);
-        free(memo->endpoint);
+    struct cached_file *slots = value;
+
+    for (size_t i = 0; slots && i < FD_CACHE_SLOTS; i++) {
+        buf_cleanup(&slots[i].path);
+        free(slots[i].endpoint);
     }
-    free(all);
+    free(slots);
 }
 
-void memos_apply(struct map *memos, const struct record *record, struct call *call)
+static void store(struct cached_file *cached, const struct file_object *object)
 {
-    if (record->memo.use == MEMO_NONE)
-        return;
-    struct memo *memo = (struct memo *)map_make(memos, KEY(call->tid), MEMO_SLOTS * sizeof(*memo)) +
-                        record->memo.slot % MEMO_SLOTS;
-    struct file_object *object = &call->operands[record->memo.operand % OPERAND_COUNT].object;
-    if (record->memo.use == MEMO_RECALL) {
-        *object = memo->object;
-        return;
-    }
-    memo->object = *object;
-    memo->path.size = 0;
-    buf_puts(&memo->path, object->path);
-    memo->object.path = buf_text(&memo->path);
+    cached->object = *object;
+
+    cached->path.size = 0;
+    buf_puts(&cached->path, object->path);
+    cached->object.path = buf_text(&cached->path);
+
     if (object->endpoint) {
-        memo->endpoint = memo->endpoint ?: NEW(struct endpoint);
-        memo->object.endpoint = memcpy(memo->endpoint, object->endpoint, sizeof(*memo->endpoint));
+        if (!cached->endpoint)
+            cached->endpoint = NEW(struct endpoint);
+        *cached->endpoint = *object->endpoint;
+        cached->object.endpoint = cached->endpoint;
     }
 }
 
-void memos_forget(struct map *memos, uint32_t tid)
+void fd_cache_apply(struct fd_cache *cache, const struct record *record, struct call *call)
 {
-    free_memos(map_remove(memos, KEY(tid)));
+    if (record->fd_cache.use == FD_CACHE_UNUSED)
+        return;
+
+    struct cached_file *slots = map_make(&cache->by_tid, KEY(call->tid), FD_CACHE_SLOTS * sizeof(*slots));
+    struct cached_file *cached = &slots[record->fd_cache.slot % FD_CACHE_SLOTS];
+    struct file_object *object = &call->operands[record->fd_cache.operand % OPERAND_COUNT].object;
+
+    if (record->fd_cache.use == FD_CACHE_HIT)
+        *object = cached->object;
+    else
+        store(cached, object);
 }
 
-void memos_clear(struct map *memos)
+void fd_cache_remove_thread(struct fd_cache *cache, uint32_t tid)
 {
-    map_clear(memos, free_memos);
+    free_slots(map_remove(&cache->by_tid, KEY(tid)));
+}
+
+void fd_cache_cleanup(struct fd_cache *cache)
+{
+    map_clear(&cache->by_tid, free_slots);
 }

@@ -1,44 +1,61 @@
+/*
+ * Matches the kernel's copies of paths with the operands of a call.
+ *
+ * The copies of a system call come in the order in which they were freed, and that differs between calls and
+ * between kernels. So they are matched by their text. If just one operand and one copy are left over, another
+ * thread rewrote that operand's string, and the copy is what the kernel used.
+ */
 #include "collect/record/ebpf/kernel_paths.h"
 
 #include "collect/record/tracker/syscalls.h"
 
-#define COPY_LIMIT 4
-
-struct copied {
-    char *texts[COPY_LIMIT];
-    bool freed[COPY_LIMIT];
+/* Those of one call. */
+struct path_copies {
+    char *texts[MAX_FILENAMES];
+    bool freed[MAX_FILENAMES]; /* as in record.filename */
 };
 
-static void free_copied(void *copied)
+static void free_copies(void *value)
 {
-    for (size_t i = 0; copied && i < COPY_LIMIT; i++)
-        free(((struct copied *)copied)->texts[i]);
-    free(copied);
+    struct path_copies *copies = value;
+
+    for (size_t i = 0; copies && i < MAX_FILENAMES; i++)
+        free(copies->texts[i]);
+    free(copies);
 }
 
-void copies_add(struct copies *copies, const struct record *record, const char *text)
+void kernel_paths_add(struct kernel_paths *paths, const struct record *record, const char *text)
 {
-    uint64_t owner = record->args[NAME_OWNER], index = record->args[NAME_INDEX] % COPY_LIMIT;
-    if (!index)
-        free_copied(map_remove(&copies->by_owner, KEY(owner)));
-    struct copied *copied = map_make(&copies->by_owner, KEY(owner), sizeof(*copied));
-    copied->freed[index] = record->args[NAME_FREED];
+    uint64_t owner = record->filename.owner;
+    size_t index = record->filename.index % MAX_FILENAMES;
+
+    /* Anything that the owner still has belongs to a call whose record was lost. */
+    if (index == 0)
+        free_copies(map_remove(&paths->by_owner, KEY(owner)));
+
+    struct path_copies *copies = map_make(&paths->by_owner, KEY(owner), sizeof(*copies));
+    copies->freed[index] = record->filename.freed;
+
     /* A kernel that wipes freed memory leaves nothing to check a long path by. */
-    if (text && (*text || !copied->freed[index]))
-        replace_string(&copied->texts[index], xstrdup(text));
+    bool wiped = text && !*text && copies->freed[index];
+    if (text && !wiped)
+        replace_string(&copies->texts[index], xstrdup(text));
 }
 
-static struct copied *take(struct copies *copies, uint64_t owner)
+/* NULL if the owner has none. */
+static const struct path_copies *take_copies(struct kernel_paths *paths, uint64_t owner)
 {
-    free_copied(copies->in_use);
-    return copies->in_use = map_remove(&copies->by_owner, KEY(owner));
+    free_copies(paths->in_use);
+    paths->in_use = map_remove(&paths->by_owner, KEY(owner));
+    return paths->in_use;
 }
 
-/* The operands that have a path, in the order of the call's arguments. Returns how many. */
+/* Lists the operands that have a string, in the order of the call's arguments. Returns how many there are. */
 static size_t list_operands(struct call *call, struct operand *listed[OPERAND_COUNT])
 {
     const struct rule *rule = &call->syscall->rule;
     size_t count = 0;
+
     if (rule->text)
         listed[count++] = &call->operands[OPERAND_OTHER];
     for (size_t i = 0; i < LENGTH(rule->operands); i++)
@@ -47,48 +64,74 @@ static size_t list_operands(struct call *call, struct operand *listed[OPERAND_CO
     return count;
 }
 
-void copies_fill(struct copies *copies, struct call *call)
+void kernel_paths_fill(struct kernel_paths *paths, struct call *call)
 {
     struct operand *operands[OPERAND_COUNT];
     size_t count = list_operands(call, operands);
-    const struct copied *copied = count ? take(copies, call->values[URING_REQUEST]) : NULL;
+    if (!count)
+        return;
+
+    const struct path_copies *copies = take_copies(paths, call->values[URING_REQUEST]);
     for (size_t i = 0; i < count; i++) {
-        operands[i]->text = copied ? copied->texts[i] : NULL;
+        operands[i]->text = copies ? copies->texts[i] : NULL;
         operands[i]->unreadable = !operands[i]->text;
     }
 }
 
-/* The copies come in the order in which they are freed, which differs between calls and kernels. */
-bool copies_check(struct copies *copies, struct call *call)
+/* Marks the first copy that equals `text` (which may be NULL) and is not matched yet. Returns whether there
+ * is one. */
+static bool match_copy(const struct path_copies *copies, bool matched[MAX_FILENAMES], const char *text)
 {
-    struct operand *operands[OPERAND_COUNT], *rewritten = NULL;
-    const struct copied *copied = take(copies, call->tid);
-    bool matched[COPY_LIMIT] = {0};
-    size_t count = copied ? list_operands(call, operands) : 0, unmatched = 0, spare_count = 0, spare = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t k = 0;
-        while (k < COPY_LIMIT && (matched[k] || !copied->texts[k] || !operands[i]->text ||
-                                  !streq(copied->texts[k], operands[i]->text)))
-            k++;
-        if (k < COPY_LIMIT)
-            matched[k] = true;
-        else if (operands[i]->text || operands[i]->unreadable)
-            rewritten = operands[i], unmatched++;
+    for (size_t i = 0; text && i < MAX_FILENAMES; i++) {
+        if (!matched[i] && copies->texts[i] && streq(copies->texts[i], text)) {
+            matched[i] = true;
+            return true;
+        }
     }
-    for (size_t k = 0; rewritten && k < COPY_LIMIT; k++)
-        if (copied->texts[k] && !matched[k])
-            spare = k, spare_count++;
-    if (!spare_count)
+    return false;
+}
+
+bool kernel_paths_check(struct kernel_paths *paths, struct call *call)
+{
+    const struct path_copies *copies = take_copies(paths, call->tid);
+    if (!copies)
         return true;
-    if (unmatched > 1 || spare_count > 1 || copied->freed[spare] || rewritten->object.via_proc_fd)
+
+    struct operand *operands[OPERAND_COUNT], *spare_operand = NULL;
+    size_t count = list_operands(call, operands), spare_operands = 0;
+    bool matched[MAX_FILENAMES] = {0};
+    for (size_t i = 0; i < count; i++) {
+        bool has_string = operands[i]->text || operands[i]->unreadable;
+        if (has_string && !match_copy(copies, matched, operands[i]->text)) {
+            spare_operand = operands[i];
+            spare_operands++;
+        }
+    }
+
+    size_t spare_copy = 0, spare_copies = 0;
+    for (size_t i = 0; i < MAX_FILENAMES; i++) {
+        if (copies->texts[i] && !matched[i]) {
+            spare_copy = i;
+            spare_copies++;
+        }
+    }
+
+    if (!spare_operand || !spare_copies)
+        return true;
+
+    /* A copy that had been freed may be damaged. With via_proc_fd, the operand's file came from the wrong
+     * string. */
+    if (spare_operands > 1 || spare_copies > 1 || copies->freed[spare_copy] ||
+        spare_operand->object.via_proc_fd)
         return false;
-    rewritten->text = copied->texts[spare];
-    rewritten->unreadable = false;
+
+    spare_operand->text = copies->texts[spare_copy];
+    spare_operand->unreadable = false;
     return true;
 }
 
-void copies_cleanup(struct copies *copies)
+void kernel_paths_cleanup(struct kernel_paths *paths)
 {
-    map_clear(&copies->by_owner, free_copied);
-    free_copied(copies->in_use);
+    map_clear(&paths->by_owner, free_copies);
+    free_copies(paths->in_use);
 }

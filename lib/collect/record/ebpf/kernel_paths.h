@@ -1,17 +1,25 @@
-/* The kernel's own copies of paths, which arrive ahead of the call that they belong to. */
+/* The kernel's own copies of a call's paths, which bpf/filename.bpf.h sends ahead of the call. */
 #pragma once
 
 #include "base/map.h"
+#include "bpf/record.h"
 #include "collect/record/tracker/call.h"
 
-struct copies {
-    struct map by_owner;
-    struct copied *in_use;
+/* Zero it to begin. */
+struct kernel_paths {
+    struct map by_owner;        /* those that wait for their call, by record.filename.owner */
+    struct path_copies *in_use; /* those that the latest call points to */
 };
 
-void copies_add(struct copies *copies, const struct record *record, const char *text);
-/* Gives an io_uring operation its paths. These two leave strings in the call that last until the next one. */
-void copies_fill(struct copies *copies, struct call *call);
-/* Corrects a path that was rewritten during a system call. False if it is not clear what the kernel used. */
-bool copies_check(struct copies *copies, struct call *call);
-void copies_cleanup(struct copies *copies);
+/* Takes a RECORD_FILENAME. `text` is NULL if it could not be read. */
+void kernel_paths_add(struct kernel_paths *paths, const struct record *record, const char *text);
+
+/* The strings that these two leave in the call last until either is called again. */
+
+/* Gives an io_uring operation its paths. */
+void kernel_paths_fill(struct kernel_paths *paths, struct call *call);
+/* Corrects a path that was rewritten during a system call. Returns false if it is not clear what the kernel
+ * used. */
+bool kernel_paths_check(struct kernel_paths *paths, struct call *call);
+
+void kernel_paths_cleanup(struct kernel_paths *paths);

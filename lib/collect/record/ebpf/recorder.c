@@ -1,3 +1,7 @@
+/*
+ * Loads bpf/record.bpf.c, tells it which processes to follow, and drains its ring buffer into the decoder.
+ * The top of that file explains how the recording works.
+ */
 #include "collect/record/ebpf/recorder.h"
 
 #include <unistd.h>
@@ -14,36 +18,66 @@
 /* One drain takes at most this many records, so that the session stays responsive under any load. */
 #define DRAIN_BATCH 20000
 
+/* The program wakes us when the ring is this fraction full. */
+#define WAKE_DIVISOR 8
+/* The most processes that can be adopted when we attach to some that are running. */
+#define MAX_ADOPTED 65536
+/* See struct forbidden_key. */
+#define KEYS_PER_FILE 2
+
+_Static_assert(RECORD_ASPECT_MEMORY == ASPECT_MEMORY && RECORD_ASPECT_READS == ASPECT_READS,
+               "the BPF program has its own copy");
+
 struct recorder {
     struct collector collector;
     struct sink *sink;
     struct record_bpf *bpf;
     struct ring_buffer *ring;
     struct tracker *tracker;
-    struct decoder *decoder;
-    size_t batch;
-    int64_t reached, checked_misses;
-    uint64_t lost, missed;
+    struct record_decoder *decoder;
+
+    size_t drained;    /* the number of records that the latest drain took */
+    int64_t last_time; /* of the latest record */
+
+    /* The totals that have been reported. */
+    uint64_t lost;   /* records that did not fit in the ring */
+    uint64_t missed; /* runs of a program that the kernel skipped */
+    int64_t missed_checked_at;
 };
+
+/* Draining. */
 
 static int on_record(void *context, void *data, size_t size)
 {
     struct recorder *recorder = context;
-    recorder->reached = decoder_take(recorder->decoder, data, size);
-    return ++recorder->batch == DRAIN_BATCH ? -EAGAIN : 0;
+
+    recorder->last_time = record_decoder_take(recorder->decoder, data, size);
+
+    /* An error makes ring_buffer__consume() return. */
+    recorder->drained++;
+    return recorder->drained == DRAIN_BATCH ? -EAGAIN : 0;
 }
 
-static void report_loss(struct recorder *recorder, bool check_misses)
+static void report_lost_records(struct recorder *recorder)
 {
     uint64_t lost = __atomic_load_n(&recorder->bpf->bss->lost_records, __ATOMIC_ACQUIRE);
-    if (lost > recorder->lost) {
-        unsigned affects = 0;
-        for (unsigned set = 0; set < LENGTH(recorder->bpf->bss->lost_aspects); set++)
-            affects |= recorder->bpf->bss->lost_aspects[set] ? set : 0;
-        sink_lost(recorder->sink, lost - recorder->lost, affects & RECORDER_COVERS);
-        recorder->lost = lost;
-    }
-    uint64_t missed = check_misses ? probe_misses(recorder->bpf->obj, recorder->bpf->progs.on_free) : 0;
+    if (lost <= recorder->lost)
+        return;
+
+    unsigned affects = 0;
+    for (unsigned set = 0; set < LENGTH(recorder->bpf->bss->lost_aspects); set++)
+        if (recorder->bpf->bss->lost_aspects[set])
+            affects |= set;
+
+    sink_lost(recorder->sink, lost - recorder->lost, affects & RECORDER_COVERS);
+    recorder->lost = lost;
+}
+
+static void report_missed_runs(struct recorder *recorder)
+{
+    /* on_cache_free is skipped when an interrupt frees memory while it runs, and that is never a path. */
+    uint64_t missed = probe_misses(recorder->bpf->obj, recorder->bpf->progs.on_cache_free);
+
     if (missed > recorder->missed) {
         sink_lost(recorder->sink, missed - recorder->missed, RECORDER_COVERS);
         recorder->missed = missed;
@@ -54,65 +88,33 @@ static int64_t drain(struct collector *collector)
 {
     struct recorder *recorder = CONTAINER_OF(collector, struct recorder, collector);
     int64_t now = host_now();
-    bool check_misses = now - recorder->checked_misses > SECOND;
-    recorder->batch = 0;
+
+    recorder->drained = 0;
     bool emptied = ring_buffer__consume(recorder->ring) >= 0;
-    report_loss(recorder, check_misses);
-    if (emptied)
-        tracker_sample_memory(recorder->tracker);
-    if (check_misses)
-        recorder->checked_misses = now;
-    return emptied ? now : recorder->reached;
+
+    report_lost_records(recorder);
+    if (now - recorder->missed_checked_at > SECOND) {
+        report_missed_runs(recorder);
+        recorder->missed_checked_at = now;
+    }
+
+    if (!emptied)
+        return recorder->last_time;
+    tracker_sample_memory(recorder->tracker);
+    return now;
 }
 
 static void drain_fully(struct recorder *recorder)
 {
     do
         drain(&recorder->collector);
-    while (recorder->batch == DRAIN_BATCH);
+    while (recorder->drained == DRAIN_BATCH);
 }
 
-static int sweep(struct recorder *recorder, enum sweep kind)
+static int visit_tasks(struct recorder *recorder, enum iterator_job job)
 {
-    recorder->bpf->bss->sweep = kind;
-    return probe_iterate(recorder->bpf->progs.sweep_tasks);
-}
-
-static void collect_counts(struct recorder *recorder)
-{
-    size_t cpus = (size_t)libbpf_num_possible_cpus();
-    AUTO_FREE struct call_count *per_cpu = xcalloc(cpus, sizeof(*per_cpu));
-    for (uint32_t rule = 0; rule < RULE_COUNT; rule++)
-        if (bpf_map_lookup_elem(bpf_map__fd(recorder->bpf->maps.counts), &rule, per_cpu) == 0)
-            for (size_t cpu = 0; cpu < cpus; cpu++)
-                if (per_cpu[cpu].calls)
-                    tracker_count(recorder->tracker, syscall_name(rule) ?: "unknown", per_cpu[cpu].calls,
-                                  per_cpu[cpu].errors);
-}
-
-static void report_open_requests(struct recorder *recorder)
-{
-    int map = bpf_map__fd(recorder->bpf->maps.uring_requests);
-    struct uring_request request;
-    for (uint64_t key, *previous = NULL; bpf_map_get_next_key(map, previous, &key) == 0; previous = &key)
-        if (bpf_map_lookup_elem(map, &key, &request) == 0 &&
-            syscall_at(request.rule)->rule.aspects != ASPECT_READS)
-            tracker_unfinished(
-                recorder->tracker,
-                &(struct call){.syscall = syscall_at(request.rule), .time = host_now(), .pid = request.pid});
-}
-
-static void finish(struct collector *collector)
-{
-    struct recorder *recorder = CONTAINER_OF(collector, struct recorder, collector);
-    record_bpf__detach(recorder->bpf);
-    drain_fully(recorder);
-    if (tracker_follows_any(recorder->tracker) && sweep(recorder, SWEEP_FLUSH) == 0)
-        drain_fully(recorder);
-    report_open_requests(recorder);
-    report_loss(recorder, true);
-    collect_counts(recorder);
-    tracker_finish(recorder->tracker, host_now());
+    recorder->bpf->bss->iterator_job = job;
+    return probe_iterate(recorder->bpf->progs.visit_tasks);
 }
 
 static void members(struct collector *collector, pids *live)
@@ -120,59 +122,89 @@ static void members(struct collector *collector, pids *live)
     tracker_members(CONTAINER_OF(collector, struct recorder, collector)->tracker, live);
 }
 
+/* Finishing. */
+
+static void collect_counts(struct recorder *recorder)
+{
+    size_t cpus = (size_t)libbpf_num_possible_cpus();
+    AUTO_FREE struct call_count *per_cpu = xcalloc(cpus, sizeof(*per_cpu));
+
+    for (uint32_t rule = 0; rule < RULE_COUNT; rule++) {
+        if (bpf_map_lookup_elem(bpf_map__fd(recorder->bpf->maps.counts), &rule, per_cpu) < 0)
+            continue;
+
+        for (size_t cpu = 0; cpu < cpus; cpu++)
+            if (per_cpu[cpu].calls)
+                tracker_count(recorder->tracker, syscall_name(rule) ?: "unknown", per_cpu[cpu].calls,
+                              per_cpu[cpu].errors);
+    }
+}
+
+/* Reports the io_uring operations that never completed, except those that only read. */
+static void report_unfinished_requests(struct recorder *recorder)
+{
+    int map = bpf_map__fd(recorder->bpf->maps.uring_requests);
+
+    for (uint64_t key, *previous = NULL; bpf_map_get_next_key(map, previous, &key) == 0; previous = &key) {
+        struct uring_request request;
+        if (bpf_map_lookup_elem(map, &key, &request) < 0)
+            continue;
+
+        struct call call = {.syscall = syscall_at(request.rule), .time = host_now(), .pid = request.pid};
+        if (call.syscall->rule.aspects != ASPECT_READS)
+            tracker_unfinished(recorder->tracker, &call);
+    }
+}
+
+static void finish(struct collector *collector)
+{
+    struct recorder *recorder = CONTAINER_OF(collector, struct recorder, collector);
+
+    record_bpf__detach(recorder->bpf);
+    drain_fully(recorder);
+
+    /* Processes that are still running may have I/O that has not been reported yet. */
+    if (tracker_follows_any(recorder->tracker) && visit_tasks(recorder, ITERATOR_FLUSH) == 0)
+        drain_fully(recorder);
+
+    report_unfinished_requests(recorder);
+    report_lost_records(recorder);
+    report_missed_runs(recorder);
+    collect_counts(recorder);
+    tracker_finish(recorder->tracker, host_now());
+}
+
 static void release(struct collector *collector)
 {
     struct recorder *recorder = CONTAINER_OF(collector, struct recorder, collector);
+
     ring_buffer__free(recorder->ring);
     record_bpf__destroy(recorder->bpf);
-    decoder_free(recorder->decoder);
+    record_decoder_free(recorder->decoder);
     tracker_free(recorder->tracker);
     free(recorder);
 }
 
-/* Linux 6.0 made requests as the program reads them, and 6.3 renamed the tracepoint. */
-static bool follow_uring(struct record_bpf *bpf)
-{
-    if (!bpf->bss->uring_understood)
-        return false;
-    bpf->links.on_uring_complete =
-        bpf_program__attach_raw_tracepoint(bpf->progs.on_uring_complete, "io_uring_complete");
-    if (bpf->links.on_uring_complete)
-        bpf->links.on_uring_submit =
-            bpf_program__attach_raw_tracepoint(bpf->progs.on_uring_submit, "io_uring_submit_req")
-                ?: bpf_program__attach_raw_tracepoint(bpf->progs.on_uring_submit, "io_uring_submit_sqe");
-    return bpf->links.on_uring_submit;
-}
+/* Starting. */
 
-static int attach(struct recorder *recorder)
+/* For a map that is used as a set, and whose values are therefore one unused byte. */
+static int add_key(int map, const void *key, uint64_t flags)
 {
-    struct record_bpf *bpf = recorder->bpf;
-    int error = record_bpf__attach(bpf);
-    if (error)
-        return probe_fail(error);
-    if (follow_uring(bpf))
-        decoder_follow_uring(recorder->decoder);
-    if (access(CALIBRATION_NAME, F_OK) == 0 || !bpf->bss->names_cache)
-        bpf_link__destroy(TAKE(bpf->links.on_free));
-    recorder->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), on_record, recorder, NULL);
-    return recorder->ring ? 0 : probe_fail(-errno);
+    return bpf_map_update_elem(map, key, &(uint8_t){0}, flags);
 }
-
-/* See struct forbidden_key. */
-#define KEYS_PER_FILE 2
 
 static int forbid_file(int map, const mounts *table, const struct forbidden_file *file)
 {
     const struct mount_entry *mount = mounts_find(table, file->path, NULL);
     struct forbidden_key key = {.inode = file->inode, .device = file->device};
 
-    int error = bpf_map_update_elem(map, &key, "", BPF_ANY);
+    int error = add_key(map, &key, BPF_ANY);
     if (error || !mount || mount->device == file->device)
         return error;
 
     key.device = mount->device;
     strncpy((char *)key.name_start, path_basename(file->path), sizeof(key.name_start) - 1);
-    return bpf_map_update_elem(map, &key, "", BPF_ANY);
+    return add_key(map, &key, BPF_ANY);
 }
 
 static int forbid(struct record_bpf *bpf, const forbidden_files *files)
@@ -186,67 +218,138 @@ static int forbid(struct record_bpf *bpf, const forbidden_files *files)
     return error;
 }
 
+static void configure(struct record_bpf *bpf, const struct scope *scope,
+                      const struct recorder_options *options)
+{
+    uint32_t ring_size = probe_ring_size(options->buffer);
+    size_t forbidden_count = options->forbidden ? options->forbidden->count : 0;
+
+    for (unsigned i = 0; i < RULE_COUNT; i++)
+        bpf->rodata->rules[i] = syscall_at(i)->rule;
+    bpf->rodata->enforcing = options->forbidden;
+    bpf->rodata->wake_threshold = options->forbidden ? 0 : ring_size / WAKE_DIVISOR;
+    bpf->rodata->follow_cgroup = scope->kind == SCOPE_CGROUP;
+
+    /* No map may have a size of 0. */
+    bpf_map__set_max_entries(bpf->maps.forbidden, 1 + KEYS_PER_FILE * forbidden_count);
+    bpf_map__set_max_entries(bpf->maps.ring, ring_size);
+    bpf_map__set_max_entries(bpf->maps.pids_to_adopt, scope->kind == SCOPE_COMMAND ? 1 : MAX_ADOPTED);
+
+    bpf_program__set_autoattach(bpf->progs.on_uring_submit, false);
+    bpf_program__set_autoattach(bpf->progs.on_uring_complete, false);
+    bpf_program__set_autoattach(bpf->progs.visit_tasks, false);
+    bpf_program__set_autoattach(bpf->progs.visit_files, false);
+}
+
 static int load(struct recorder *recorder, const struct scope *scope, const struct recorder_options *options)
 {
-    uint32_t ring_size = probe_ring_size(options->buffer), first = 0;
     probe_prepare();
     struct record_bpf *bpf = recorder->bpf = record_bpf__open();
     if (!bpf)
         return probe_fail(-errno);
-    for (unsigned i = 0; i < RULE_COUNT; i++)
-        bpf->rodata->rules[i] = syscall_at(i)->rule;
-    bpf->rodata->enforcing = options->forbidden;
-    bpf->rodata->wake_threshold = options->forbidden ? 0 : ring_size / 8;
-    bpf_map__set_max_entries(bpf->maps.forbidden,
-                             1 + KEYS_PER_FILE * (options->forbidden ? options->forbidden->count : 0));
-    bpf->rodata->follow_cgroup = scope->kind == SCOPE_CGROUP;
-    bpf_map__set_max_entries(bpf->maps.ring, ring_size);
-    bpf_map__set_max_entries(bpf->maps.wanted, scope->kind == SCOPE_COMMAND ? 1 : 65536);
-    bpf_program__set_autoattach(bpf->progs.on_uring_submit, false);
-    bpf_program__set_autoattach(bpf->progs.on_uring_complete, false);
-    bpf_program__set_autoattach(bpf->progs.sweep_tasks, false);
-    bpf_program__set_autoattach(bpf->progs.sweep_files, false);
+    configure(bpf, scope, options);
+
     int error = record_bpf__load(bpf);
     if (!error && options->forbidden)
         error = forbid(bpf, options->forbidden);
     if (!error && scope->kind == SCOPE_CGROUP)
-        error = bpf_map_update_elem(bpf_map__fd(bpf->maps.cgroup), &first, &scope->cgroup->fd, BPF_ANY);
-    /* With nothing wanted yet, this only tells the program our pid namespace and root. */
-    if (error || sweep(recorder, SWEEP_ADOPT) < 0)
-        return error ? probe_fail(error) : -1;
-    return attach(recorder);
+        error = bpf_map_update_elem(bpf_map__fd(bpf->maps.followed_cgroup), &(uint32_t){0},
+                                    &scope->cgroup->fd, BPF_ANY);
+    if (error)
+        return probe_fail(error);
+
+    /* With no pids to adopt yet, this only lets the program learn our pid namespace, root and mounts. */
+    return visit_tasks(recorder, ITERATOR_ADOPT);
 }
 
-/* A process may fork between our listing it and adopting it, so this goes on until a listing brings nothing
- * new. */
-static int adopt(struct recorder *recorder, const struct scope *scope)
+/* Returns whether the operations of io_uring will be recorded. */
+static bool attach_uring(struct record_bpf *bpf)
 {
-    for (bool grew = true; grew;) {
-        AUTO(pids) pids listed = {0};
-        grew = false;
-        scope_members(scope, &listed);
-        drain_fully(recorder);
-        vec_each(pid, &listed) {
-            if (*pid == getpid() || tracker_follows(recorder->tracker, (uint32_t)*pid) ||
-                bpf_map_update_elem(bpf_map__fd(recorder->bpf->maps.wanted), pid, "", BPF_NOEXIST) < 0)
-                continue;
-            grew = true;
-            tracker_adopt(recorder->tracker, (uint32_t)*pid);
-            if (scope->kind != SCOPE_COMMAND)
-                tracker_adopt_mappings(recorder->tracker, *pid);
-        }
-        if (grew && sweep(recorder, scope->kind == SCOPE_COMMAND ? SWEEP_HOLD : SWEEP_ADOPT) < 0)
-            return -1;
-    }
-    return probe_iterate(recorder->bpf->progs.sweep_files);
+    if (!bpf->bss->uring_supported)
+        return false;
+
+    bpf->links.on_uring_complete =
+        bpf_program__attach_raw_tracepoint(bpf->progs.on_uring_complete, "io_uring_complete");
+    if (!bpf->links.on_uring_complete)
+        return false;
+
+    /* The tracepoint had the second name before Linux 6.3. */
+    struct bpf_program *on_submit = bpf->progs.on_uring_submit;
+    bpf->links.on_uring_submit = bpf_program__attach_raw_tracepoint(on_submit, "io_uring_submit_req");
+    if (!bpf->links.on_uring_submit)
+        bpf->links.on_uring_submit = bpf_program__attach_raw_tracepoint(on_submit, "io_uring_submit_sqe");
+    return bpf->links.on_uring_submit;
+}
+
+/* Lets on_cache_free find the slab cache of struct filename, and detaches it if it cannot. */
+static void calibrate_filenames(struct record_bpf *bpf)
+{
+    if (access(CALIBRATION_PATH, F_OK) == 0 || !bpf->bss->filename_cache)
+        bpf_link__destroy(TAKE(bpf->links.on_cache_free));
+}
+
+static int attach(struct recorder *recorder)
+{
+    struct record_bpf *bpf = recorder->bpf;
+
+    int error = record_bpf__attach(bpf);
+    if (error)
+        return probe_fail(error);
+
+    if (attach_uring(bpf))
+        record_decoder_follow_uring(recorder->decoder);
+    calibrate_filenames(bpf);
+
+    recorder->ring = ring_buffer__new(bpf_map__fd(bpf->maps.ring), on_record, recorder, NULL);
+    return recorder->ring ? 0 : probe_fail(-errno);
 }
 
 static int announce(struct recorder *recorder)
 {
     AUTO(buf) struct buf limits = {0};
-    if (!recorder->bpf->links.on_free)
+
+    if (!recorder->bpf->links.on_cache_free)
         buf_item(&limits, "a path that another thread rewrites during unlink, rename and the like");
     return sink_backend(recorder->sink, host_now(), "record", RECORDER_COVERS, "", buf_bytes(&limits));
+}
+
+/* Adds the processes in scope that are not followed yet to pids_to_adopt. Returns whether there were any. */
+static bool list_new_processes(struct recorder *recorder, const struct scope *scope)
+{
+    AUTO(pids) pids listed = {0};
+    bool any = false;
+
+    /* The drain tells the tracker of the children that the program follows already. */
+    scope_members(scope, &listed);
+    drain_fully(recorder);
+
+    vec_each(pid, &listed) {
+        if (*pid == getpid() || tracker_follows(recorder->tracker, (uint32_t)*pid))
+            continue;
+        if (add_key(bpf_map__fd(recorder->bpf->maps.pids_to_adopt), pid, BPF_NOEXIST) < 0)
+            continue;
+
+        any = true;
+        tracker_adopt(recorder->tracker, (uint32_t)*pid);
+        if (scope->kind != SCOPE_COMMAND)
+            tracker_adopt_mappings(recorder->tracker, *pid);
+    }
+    return any;
+}
+
+/* Starts following the processes in scope, and reports the files that they have open. */
+static int adopt(struct recorder *recorder, const struct scope *scope)
+{
+    /* Until its exec, a command's process is running our own code. */
+    enum iterator_job job = scope->kind == SCOPE_COMMAND ? ITERATOR_ADOPT_AT_EXEC : ITERATOR_ADOPT;
+
+    /* A process may fork between being listed and being adopted, so this repeats until a listing has nothing
+     * new. */
+    while (list_new_processes(recorder, scope))
+        if (visit_tasks(recorder, job) < 0)
+            return -1;
+
+    return probe_iterate(recorder->bpf->progs.visit_files);
 }
 
 struct collector *recorder_start(const struct scope *scope, struct timeline *timeline,
@@ -254,18 +357,21 @@ struct collector *recorder_start(const struct scope *scope, struct timeline *tim
 {
     struct tracker_options tracking = {.translates_mounts = true, .make_stage = make_stage};
     struct recorder *recorder = NEW(struct recorder);
-    *recorder = (struct recorder){.collector = {.wake_fd = -1,
-                                                .drain = drain,
-                                                .members = members,
-                                                .finish = finish,
-                                                .release = release},
-                                  .sink = timeline_sink(timeline)};
+
+    *recorder = (struct recorder){
+        .collector =
+            {.wake_fd = -1, .drain = drain, .members = members, .finish = finish, .release = release},
+        .sink = timeline_sink(timeline),
+    };
     recorder->tracker = tracker_new(timeline, &tracking);
-    recorder->decoder = decoder_new(recorder->tracker);
-    if (load(recorder, scope, options) < 0 || announce(recorder) < 0 || adopt(recorder, scope) < 0) {
+    recorder->decoder = record_decoder_new(recorder->tracker);
+
+    if (load(recorder, scope, options) < 0 || attach(recorder) < 0 || announce(recorder) < 0 ||
+        adopt(recorder, scope) < 0) {
         release(&recorder->collector);
         return NULL;
     }
+
     recorder->collector.wake_fd = ring_buffer__epoll_fd(recorder->ring);
     return &recorder->collector;
 }

@@ -1,4 +1,4 @@
-/* The recorder's usual backend, eBPF. */
+/* The recorder's default backend, which uses eBPF. */
 #pragma once
 
 #include "base/units.h"
@@ -10,13 +10,13 @@
 
 struct forbidden_file {
     const char *path;
-    uint64_t device, inode;
+    uint64_t device, inode; /* as stat gives them */
 };
 
 typedef VEC(struct forbidden_file) forbidden_files;
 
 struct recorder_options {
-    int64_t buffer; /* of the ring between the kernel and us */
+    int64_t buffer; /* the size of the kernel's ring buffer */
     /* If set, each call is delivered at once, and a process that opens one of these for reading is killed. */
     const forbidden_files *forbidden;
 };

@@ -1,7 +1,7 @@
 /* One system call as a backend saw it, before the tracker turns it into events. */
 #pragma once
 
-#include "bpf/record.h"
+#include "bpf/syscall_rules.h"
 #include "evidence/stream/event.h"
 
 /* A result from -1 to -MAX_ERRNO is an error, as in the kernel. */

@@ -1,3 +1,10 @@
+/*
+ * The table of the system calls that are recorded, which every backend follows.
+ *
+ * An entry has a rule, which tells the backend what to gather (bpf/syscall_rules.h), and a handler, which
+ * turns the call into events (handlers.h). To record another call, add it here and mark it RECORDED in
+ * probe/syscalls.def.
+ */
 #include "collect/record/tracker/syscalls.h"
 
 #include <fcntl.h>
@@ -5,211 +12,264 @@
 
 #include "collect/record/tracker/handlers.h"
 
-#define CWD FROM_CWD
 #define FILES (ASPECT_READS | ASPECT_CHANGES)
 
-_Static_assert(RECORD_ASPECT_MEMORY == ASPECT_MEMORY && RECORD_ASPECT_READS == ASPECT_READS,
-               "the BPF program has its own copy");
-
-/* clang-format off */
-#define OPEN(name, at, path, ...) \
-    {name, report_open, EVENT_OPEN, {ACTION_REPORT, FILES, {{at, path}, {FROM_RESULT}}}, __VA_ARGS__}
-#define CHANGE(name, type, at, path, ...) \
-    {name, report_change, type, {ACTION_REPORT, ASPECT_CHANGES, {{at, path}}, .by_name = (path) != 0}, __VA_ARGS__}
-#define MOVE(name, type, from_at, from, to_at, to, ...) \
-    {name, report_move, type, {ACTION_REPORT, FILES, {{from_at, from}, {to_at, to}}, .by_name = true}, __VA_ARGS__}
-#define READ(name, action, offset) {name, NULL, EVENT_READ, {action, ASPECT_READS, {{1, 0, offset}}}}
-#define WRITE(name, action, offset, ...) \
-    {name, NULL, EVENT_WRITE, {action, ASPECT_CHANGES | ASPECT_NETWORK, {{0}, {1, 0, offset}}, __VA_ARGS__}}
-#define COPY(name, from, from_offset, to, to_offset, pointer) \
-    {name, NULL, EVENT_WRITE, \
-     {ACTION_TRANSFER, FILES | ASPECT_NETWORK, {{from, 0, from_offset}, {to, 0, to_offset}}, .offset_pointer = (pointer)}}
-#define MEMORY(name, type, action, fd) {name, report_memory, type, {action, ASPECT_MEMORY, {{fd}}}}
-#define HIDES(name, aspects, what) {name, report_hidden, EVENT_BLIND, {ACTION_SUCCESS, aspects}, .hides = (what)}
-#define LOOK(name, at, path) {name, report_absent, 0, {ACTION_ABSENT, 0, {{at, path}}}}
-#define SYNC(name, fd) {name, report_change, EVENT_SYNC, {ACTION_REPORT, ASPECT_CHANGES, {{fd}}, .timed = true}}
+/* The parts of an entry. Their arguments say where a value is: ARG1 and the like. */
+#define FD(where) .rule.operands[0] = {.fd = (where)}
+#define PATH(where) PATH_AT(FROM_CWD, where)
+#define PATH_AT(directory, where) .rule.operands[0] = {.fd = (directory), .path = (where)}
+#define NEW_PATH(where) NEW_PATH_AT(FROM_CWD, where)
+#define NEW_PATH_AT(directory, where) .rule.operands[1] = {.fd = (directory), .path = (where)}
+#define RETURNS_FILE .rule.operands[1] = {.fd = FROM_RESULT}
+/* For a call that may have a relative path inside its blob or text. */
+#define NEEDS_CWD .rule.operands[1] = {.fd = FROM_CWD}
+#define READS(...) .rule.operands[0] = {__VA_ARGS__}
+#define WRITES(...) .rule.operands[1] = {__VA_ARGS__}
+#define OFFSETS_BY_POINTER .rule.offset_pointer = sizeof(int64_t)
+#define AFFECTS(set) .rule.aspects = (set)
 #define NO_FOLLOW .implied = AT_SYMLINK_NOFOLLOW
 
+/* An entry, and its common kinds. What follows the named arguments is parts, or fields of struct syscall. */
+#define CALL(call, what, ...) \
+    { \
+        .name = (call), .rule.action = (what), __VA_ARGS__ \
+    }
+#define OPEN(call, ...) \
+    CALL(call, ACTION_REPORT, .report = report_open, .type = EVENT_OPEN, AFFECTS(FILES), RETURNS_FILE, \
+         __VA_ARGS__)
+#define DUPLICATE(call, what, ...) \
+    CALL(call, what, .report = report_descriptor, .type = EVENT_DESCRIPTOR, __VA_ARGS__)
+#define READ(call, what, ...) CALL(call, what, .type = EVENT_READ, AFFECTS(ASPECT_READS), __VA_ARGS__)
+#define WRITE(call, what, ...) \
+    CALL(call, what, .type = EVENT_WRITE, AFFECTS(ASPECT_CHANGES | ASPECT_NETWORK), __VA_ARGS__)
+#define COPY(call, ...) \
+    CALL(call, ACTION_TRANSFER, .type = EVENT_WRITE, AFFECTS(FILES | ASPECT_NETWORK), __VA_ARGS__)
+#define CHANGE_BY_FD(call, event, ...) \
+    CALL(call, ACTION_REPORT, .report = report_change, .type = (event), AFFECTS(ASPECT_CHANGES), __VA_ARGS__)
+#define CHANGE_BY_NAME(call, event, ...) CHANGE_BY_FD(call, event, .rule.by_name = true, __VA_ARGS__)
+#define MOVE(call, event, ...) \
+    CALL(call, ACTION_REPORT, .report = report_move, .type = (event), AFFECTS(FILES), .rule.by_name = true, \
+         __VA_ARGS__)
+#define SYNC(call, ...) CHANGE_BY_FD(call, EVENT_SYNC, .rule.timed = true, __VA_ARGS__)
+#define LOOKUP(call, ...) CALL(call, ACTION_ABSENT, .report = report_absent, __VA_ARGS__)
+#define KILL(call, ...) CALL(call, ACTION_REPORT, .report = report_kill, .type = EVENT_KILL, __VA_ARGS__)
+#define MEMORY(call, event, what, ...) \
+    CALL(call, what, .report = report_memory, .type = (event), AFFECTS(ASPECT_MEMORY), __VA_ARGS__)
+#define HIDES(call, set, deed) \
+    CALL(call, ACTION_SUCCESS, .report = report_hidden, .type = EVENT_BLIND, AFFECTS(set), .hides = (deed))
+
 static const struct syscall syscalls[] = {
-    OPEN("open", CWD, 1, .flags = 2),
-    OPEN("creat", CWD, 1, .implied = O_WRONLY | O_CREAT | O_TRUNC),
-    OPEN("openat", 1, 2, .flags = 3),
-    OPEN("open_by_handle_at", 0, 0, .flags = 3),
-    {.name = "openat2", .report = report_open, .type = EVENT_OPEN, .rule = {.action = ACTION_REPORT, .aspects = FILES, .operands = {{.fd = 1, .path = 2}, {.fd = FROM_RESULT}}, .blob = 3}},
-    {.name = "close", .report = tracker_close, .type = EVENT_CLOSE, .rule = {.action = ACTION_CLOSE, .aspects = 0, .operands = {{.fd = 1}}}},
-    {.name = "close_range", .report = report_close_range, .type = EVENT_CLOSE, .rule = {.action = ACTION_SUCCESS}},
-    {.name = "dup", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_SUCCESS, .aspects = 0, .operands = {{.fd = FROM_RESULT}}}},
-    {.name = "dup2", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = 2}}}},
-    {.name = "dup3", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = 2}}}, .flags = 3},
-    {.name = "pidfd_getfd", .report = tracker_inherit, .type = EVENT_OPEN, .rule = {.action = ACTION_SUCCESS, .aspects = FILES, .operands = {{0}, {.fd = FROM_RESULT}}}},
-    {.name = "chdir", .report = tracker_set_cwd, .type = 0, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = CWD}}}},
-    {.name = "fchdir", .report = tracker_set_cwd, .type = 0, .rule = {.action = ACTION_REPLACE, .aspects = 0, .operands = {{.fd = CWD}}}},
-    {.name = "seccomp",  .type = 0, .rule = {.action = ACTION_SECCOMP}},
-    {.name = "fcntl", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_FCNTL, .aspects = 0, .operands = {{.fd = 1}}}, .value = 2},
-    {.name = "fcntl64", .report = report_descriptor, .type = EVENT_DESCRIPTOR, .rule = {.action = ACTION_FCNTL, .aspects = 0, .operands = {{.fd = 1}}}, .value = 2},
+    OPEN("open", PATH(ARG1), .flags = ARG2),
+    OPEN("creat", PATH(ARG1), .implied = O_WRONLY | O_CREAT | O_TRUNC),
+    OPEN("openat", PATH_AT(ARG1, ARG2), .flags = ARG3),
+    OPEN("open_by_handle_at", .flags = ARG3),
+    OPEN("openat2", PATH_AT(ARG1, ARG2), .rule.blob = ARG3),
+    CALL("close", ACTION_CLOSE, .report = tracker_close, .type = EVENT_CLOSE, FD(ARG1)),
+    CALL("close_range", ACTION_SUCCESS, .report = report_close_range, .type = EVENT_CLOSE),
+    DUPLICATE("dup", ACTION_SUCCESS, FD(FROM_RESULT)),
+    DUPLICATE("dup2", ACTION_REPLACE, FD(ARG2)),
+    DUPLICATE("dup3", ACTION_REPLACE, FD(ARG2), .flags = ARG3),
+    CALL("pidfd_getfd", ACTION_SUCCESS, .report = tracker_inherit, .type = EVENT_OPEN, AFFECTS(FILES),
+         RETURNS_FILE),
+    CALL("chdir", ACTION_REPLACE, .report = tracker_set_cwd, FD(FROM_CWD)),
+    CALL("fchdir", ACTION_REPLACE, .report = tracker_set_cwd, FD(FROM_CWD)),
+    CALL("seccomp", ACTION_SECCOMP),
+    DUPLICATE("fcntl", ACTION_FCNTL, FD(ARG1), .value = ARG2),
+    DUPLICATE("fcntl64", ACTION_FCNTL, FD(ARG1), .value = ARG2),
 
-    READ("read", ACTION_TRANSFER, 0),
-    READ("readv", ACTION_TRANSFER, 0),
-    READ("pread64", ACTION_TRANSFER, 4),
-    READ("preadv", ACTION_TRANSFER, 4),
-    READ("preadv2", ACTION_TRANSFER, 4),
-    READ("recv", ACTION_TRANSFER, 0),
-    READ("recvfrom", ACTION_TRANSFER, 0),
-    READ("recvmsg", ACTION_TRANSFER, 0),
-    READ("recvmmsg", ACTION_MESSAGES, 0),
-    READ("recvmmsg_time64", ACTION_MESSAGES, 0),
-    WRITE("write", ACTION_TRANSFER, 0),
-    WRITE("writev", ACTION_TRANSFER, 0),
-    WRITE("pwrite64", ACTION_TRANSFER, 4),
-    WRITE("pwritev", ACTION_TRANSFER, 4),
-    WRITE("pwritev2", ACTION_TRANSFER, 4),
-    WRITE("vmsplice", ACTION_TRANSFER, 0),
-    WRITE("send", ACTION_TRANSFER, 0),
-    WRITE("sendto", ACTION_TRANSFER, 0, .blob = 5),
-    WRITE("sendmsg", ACTION_MESSAGE, 0),
-    WRITE("sendmmsg", ACTION_MESSAGES, 0),
-    COPY("sendfile", 2, 3, 1, 0, 8),
-    COPY("sendfile64", 2, 3, 1, 0, 8),
-    COPY("splice", 1, 2, 3, 4, 8),
-    COPY("tee", 1, 0, 2, 0, 0),
-    COPY("copy_file_range", 1, 2, 3, 4, 8),
-    {.name = "ioctl", .report = report_ioctl, .type = EVENT_ATTRIBUTE, .rule = {.action = ACTION_IOCTL, .aspects = FILES, .operands = {{.fd = 1}}}},
+    READ("read", ACTION_TRANSFER, READS(.fd = ARG1)),
+    READ("readv", ACTION_TRANSFER, READS(.fd = ARG1)),
+    READ("pread64", ACTION_TRANSFER, READS(.fd = ARG1, .offset = ARG4)),
+    READ("preadv", ACTION_TRANSFER, READS(.fd = ARG1, .offset = ARG4)),
+    READ("preadv2", ACTION_TRANSFER, READS(.fd = ARG1, .offset = ARG4)),
+    READ("recv", ACTION_TRANSFER, READS(.fd = ARG1)),
+    READ("recvfrom", ACTION_TRANSFER, READS(.fd = ARG1)),
+    READ("recvmsg", ACTION_TRANSFER, READS(.fd = ARG1)),
+    READ("recvmmsg", ACTION_MESSAGES, READS(.fd = ARG1)),
+    READ("recvmmsg_time64", ACTION_MESSAGES, READS(.fd = ARG1)),
+    WRITE("write", ACTION_TRANSFER, WRITES(.fd = ARG1)),
+    WRITE("writev", ACTION_TRANSFER, WRITES(.fd = ARG1)),
+    WRITE("pwrite64", ACTION_TRANSFER, WRITES(.fd = ARG1, .offset = ARG4)),
+    WRITE("pwritev", ACTION_TRANSFER, WRITES(.fd = ARG1, .offset = ARG4)),
+    WRITE("pwritev2", ACTION_TRANSFER, WRITES(.fd = ARG1, .offset = ARG4)),
+    WRITE("vmsplice", ACTION_TRANSFER, WRITES(.fd = ARG1)),
+    WRITE("send", ACTION_TRANSFER, WRITES(.fd = ARG1)),
+    WRITE("sendto", ACTION_TRANSFER, WRITES(.fd = ARG1), .rule.blob = ARG5),
+    WRITE("sendmsg", ACTION_MESSAGE, WRITES(.fd = ARG1)),
+    WRITE("sendmmsg", ACTION_MESSAGES, WRITES(.fd = ARG1)),
+    COPY("sendfile", READS(.fd = ARG2, .offset = ARG3), WRITES(.fd = ARG1), OFFSETS_BY_POINTER),
+    COPY("sendfile64", READS(.fd = ARG2, .offset = ARG3), WRITES(.fd = ARG1), OFFSETS_BY_POINTER),
+    COPY("splice", READS(.fd = ARG1, .offset = ARG2), WRITES(.fd = ARG3, .offset = ARG4), OFFSETS_BY_POINTER),
+    COPY("tee", READS(.fd = ARG1), WRITES(.fd = ARG2)),
+    COPY("copy_file_range", READS(.fd = ARG1, .offset = ARG2), WRITES(.fd = ARG3, .offset = ARG4),
+         OFFSETS_BY_POINTER),
+    CALL("ioctl", ACTION_IOCTL, .report = report_ioctl, .type = EVENT_ATTRIBUTE, AFFECTS(FILES), FD(ARG1)),
 
-    CHANGE("unlink", EVENT_UNLINK, CWD, 1),
-    CHANGE("unlinkat", EVENT_UNLINK, 1, 2, .flags = 3),
-    CHANGE("rmdir", EVENT_UNLINK, CWD, 1, .implied = AT_REMOVEDIR),
-    CHANGE("mkdir", EVENT_MKDIR, CWD, 1, .value = 2),
-    CHANGE("mkdirat", EVENT_MKDIR, 1, 2, .value = 3),
-    CHANGE("mknod", EVENT_MKNOD, CWD, 1, .value = 2),
-    CHANGE("mknodat", EVENT_MKNOD, 1, 2, .value = 3),
-    {.name = "symlink", .report = report_change, .type = EVENT_SYMLINK, .rule = {.action = ACTION_REPORT, .aspects = FILES, .operands = {{.fd = CWD, .path = 2}}, .text = 1, .by_name = true}},
-    {.name = "symlinkat", .report = report_change, .type = EVENT_SYMLINK, .rule = {.action = ACTION_REPORT, .aspects = FILES, .operands = {{.fd = 2, .path = 3}}, .text = 1, .by_name = true}},
-    MOVE("rename", EVENT_RENAME, CWD, 1, CWD, 2),
-    MOVE("renameat", EVENT_RENAME, 1, 2, 3, 4),
-    MOVE("renameat2", EVENT_RENAME, 1, 2, 3, 4, .flags = 5),
-    MOVE("link", EVENT_LINK, CWD, 1, CWD, 2),
-    MOVE("linkat", EVENT_LINK, 1, 2, 3, 4, .flags = 5),
-    CHANGE("truncate", EVENT_TRUNCATE, CWD, 1, .value = 2),
-    CHANGE("truncate64", EVENT_TRUNCATE, CWD, 1, .value = 2),
-    CHANGE("ftruncate", EVENT_TRUNCATE, 1, 0, .value = 2),
-    CHANGE("ftruncate64", EVENT_TRUNCATE, 1, 0, .value = 2),
-    CHANGE("fallocate", EVENT_TRUNCATE, 1, 0),
-    CHANGE("chmod", EVENT_CHMOD, CWD, 1, .value = 2),
-    CHANGE("fchmod", EVENT_CHMOD, 1, 0, .value = 2),
-    CHANGE("fchmodat", EVENT_CHMOD, 1, 2, .value = 3),
-    CHANGE("fchmodat2", EVENT_CHMOD, 1, 2, .value = 3, .flags = 4),
-    CHANGE("chown", EVENT_ATTRIBUTE, CWD, 1),
-    CHANGE("chown32", EVENT_ATTRIBUTE, CWD, 1),
-    CHANGE("lchown", EVENT_ATTRIBUTE, CWD, 1, NO_FOLLOW),
-    CHANGE("lchown32", EVENT_ATTRIBUTE, CWD, 1, NO_FOLLOW),
-    CHANGE("fchown", EVENT_ATTRIBUTE, 1, 0),
-    CHANGE("fchown32", EVENT_ATTRIBUTE, 1, 0),
-    CHANGE("fchownat", EVENT_ATTRIBUTE, 1, 2, .flags = 5),
-    CHANGE("utime", EVENT_ATTRIBUTE, CWD, 1),
-    CHANGE("utimes", EVENT_ATTRIBUTE, CWD, 1),
-    CHANGE("futimesat", EVENT_ATTRIBUTE, 1, 2),
-    CHANGE("utimensat", EVENT_ATTRIBUTE, 1, 2, .flags = 4),
-    CHANGE("utimensat_time64", EVENT_ATTRIBUTE, 1, 2, .flags = 4),
-    CHANGE("setxattr", EVENT_ATTRIBUTE, CWD, 1),
-    CHANGE("lsetxattr", EVENT_ATTRIBUTE, CWD, 1, NO_FOLLOW),
-    CHANGE("fsetxattr", EVENT_ATTRIBUTE, 1, 0),
-    CHANGE("setxattrat", EVENT_ATTRIBUTE, 1, 2, .flags = 3),
-    CHANGE("removexattr", EVENT_ATTRIBUTE, CWD, 1),
-    CHANGE("lremovexattr", EVENT_ATTRIBUTE, CWD, 1, NO_FOLLOW),
-    CHANGE("fremovexattr", EVENT_ATTRIBUTE, 1, 0),
-    CHANGE("removexattrat", EVENT_ATTRIBUTE, 1, 2, .flags = 3),
-    CHANGE("file_setattr", EVENT_ATTRIBUTE, 1, 2, .flags = 5),
-    SYNC("fsync", 1),
-    SYNC("fdatasync", 1),
-    SYNC("syncfs", 1),
-    SYNC("sync", 0),
+    CHANGE_BY_NAME("unlink", EVENT_UNLINK, PATH(ARG1)),
+    CHANGE_BY_NAME("unlinkat", EVENT_UNLINK, PATH_AT(ARG1, ARG2), .flags = ARG3),
+    CHANGE_BY_NAME("rmdir", EVENT_UNLINK, PATH(ARG1), .implied = AT_REMOVEDIR),
+    CHANGE_BY_NAME("mkdir", EVENT_MKDIR, PATH(ARG1), .value = ARG2),
+    CHANGE_BY_NAME("mkdirat", EVENT_MKDIR, PATH_AT(ARG1, ARG2), .value = ARG3),
+    CHANGE_BY_NAME("mknod", EVENT_MKNOD, PATH(ARG1), .value = ARG2),
+    CHANGE_BY_NAME("mknodat", EVENT_MKNOD, PATH_AT(ARG1, ARG2), .value = ARG3),
+    CALL("symlink", ACTION_REPORT, .report = report_change, .type = EVENT_SYMLINK, AFFECTS(FILES), PATH(ARG2),
+         .rule.text = ARG1, .rule.by_name = true),
+    CALL("symlinkat", ACTION_REPORT, .report = report_change, .type = EVENT_SYMLINK, AFFECTS(FILES),
+         PATH_AT(ARG2, ARG3), .rule.text = ARG1, .rule.by_name = true),
+    MOVE("rename", EVENT_RENAME, PATH(ARG1), NEW_PATH(ARG2)),
+    MOVE("renameat", EVENT_RENAME, PATH_AT(ARG1, ARG2), NEW_PATH_AT(ARG3, ARG4)),
+    MOVE("renameat2", EVENT_RENAME, PATH_AT(ARG1, ARG2), NEW_PATH_AT(ARG3, ARG4), .flags = ARG5),
+    MOVE("link", EVENT_LINK, PATH(ARG1), NEW_PATH(ARG2)),
+    MOVE("linkat", EVENT_LINK, PATH_AT(ARG1, ARG2), NEW_PATH_AT(ARG3, ARG4), .flags = ARG5),
+    CHANGE_BY_NAME("truncate", EVENT_TRUNCATE, PATH(ARG1), .value = ARG2),
+    CHANGE_BY_NAME("truncate64", EVENT_TRUNCATE, PATH(ARG1), .value = ARG2),
+    CHANGE_BY_FD("ftruncate", EVENT_TRUNCATE, FD(ARG1), .value = ARG2),
+    CHANGE_BY_FD("ftruncate64", EVENT_TRUNCATE, FD(ARG1), .value = ARG2),
+    CHANGE_BY_FD("fallocate", EVENT_TRUNCATE, FD(ARG1)),
+    CHANGE_BY_NAME("chmod", EVENT_CHMOD, PATH(ARG1), .value = ARG2),
+    CHANGE_BY_FD("fchmod", EVENT_CHMOD, FD(ARG1), .value = ARG2),
+    CHANGE_BY_NAME("fchmodat", EVENT_CHMOD, PATH_AT(ARG1, ARG2), .value = ARG3),
+    CHANGE_BY_NAME("fchmodat2", EVENT_CHMOD, PATH_AT(ARG1, ARG2), .value = ARG3, .flags = ARG4),
+    CHANGE_BY_NAME("chown", EVENT_ATTRIBUTE, PATH(ARG1)),
+    CHANGE_BY_NAME("chown32", EVENT_ATTRIBUTE, PATH(ARG1)),
+    CHANGE_BY_NAME("lchown", EVENT_ATTRIBUTE, PATH(ARG1), NO_FOLLOW),
+    CHANGE_BY_NAME("lchown32", EVENT_ATTRIBUTE, PATH(ARG1), NO_FOLLOW),
+    CHANGE_BY_FD("fchown", EVENT_ATTRIBUTE, FD(ARG1)),
+    CHANGE_BY_FD("fchown32", EVENT_ATTRIBUTE, FD(ARG1)),
+    CHANGE_BY_NAME("fchownat", EVENT_ATTRIBUTE, PATH_AT(ARG1, ARG2), .flags = ARG5),
+    CHANGE_BY_NAME("utime", EVENT_ATTRIBUTE, PATH(ARG1)),
+    CHANGE_BY_NAME("utimes", EVENT_ATTRIBUTE, PATH(ARG1)),
+    CHANGE_BY_NAME("futimesat", EVENT_ATTRIBUTE, PATH_AT(ARG1, ARG2)),
+    CHANGE_BY_NAME("utimensat", EVENT_ATTRIBUTE, PATH_AT(ARG1, ARG2), .flags = ARG4),
+    CHANGE_BY_NAME("utimensat_time64", EVENT_ATTRIBUTE, PATH_AT(ARG1, ARG2), .flags = ARG4),
+    CHANGE_BY_NAME("setxattr", EVENT_ATTRIBUTE, PATH(ARG1)),
+    CHANGE_BY_NAME("lsetxattr", EVENT_ATTRIBUTE, PATH(ARG1), NO_FOLLOW),
+    CHANGE_BY_FD("fsetxattr", EVENT_ATTRIBUTE, FD(ARG1)),
+    CHANGE_BY_NAME("setxattrat", EVENT_ATTRIBUTE, PATH_AT(ARG1, ARG2), .flags = ARG3),
+    CHANGE_BY_NAME("removexattr", EVENT_ATTRIBUTE, PATH(ARG1)),
+    CHANGE_BY_NAME("lremovexattr", EVENT_ATTRIBUTE, PATH(ARG1), NO_FOLLOW),
+    CHANGE_BY_FD("fremovexattr", EVENT_ATTRIBUTE, FD(ARG1)),
+    CHANGE_BY_NAME("removexattrat", EVENT_ATTRIBUTE, PATH_AT(ARG1, ARG2), .flags = ARG3),
+    CHANGE_BY_NAME("file_setattr", EVENT_ATTRIBUTE, PATH_AT(ARG1, ARG2), .flags = ARG5),
+    SYNC("fsync", FD(ARG1)),
+    SYNC("fdatasync", FD(ARG1)),
+    SYNC("syncfs", FD(ARG1)),
+    SYNC("sync"),
 
-    LOOK("stat", CWD, 1),
-    LOOK("lstat", CWD, 1),
-    LOOK("newfstatat", 1, 2),
-    LOOK("statx", 1, 2),
-    LOOK("access", CWD, 1),
-    LOOK("faccessat", 1, 2),
-    LOOK("faccessat2", 1, 2),
+    LOOKUP("stat", PATH(ARG1)),
+    LOOKUP("lstat", PATH(ARG1)),
+    LOOKUP("newfstatat", PATH_AT(ARG1, ARG2)),
+    LOOKUP("statx", PATH_AT(ARG1, ARG2)),
+    LOOKUP("access", PATH(ARG1)),
+    LOOKUP("faccessat", PATH_AT(ARG1, ARG2)),
+    LOOKUP("faccessat2", PATH_AT(ARG1, ARG2)),
 
-    {.name = "connect", .report = report_socket, .type = EVENT_CONNECT, .rule = {.action = ACTION_REPORT, .aspects = ASPECT_ALL, .operands = {{.fd = 1}, {.fd = CWD}}, .blob = 2}},
-    {.name = "bind", .report = report_socket, .type = EVENT_BIND, .rule = {.action = ACTION_SUCCESS, .aspects = ASPECT_NETWORK | ASPECT_CHANGES, .operands = {{.fd = 1}, {.fd = CWD}}, .blob = 2}},
-    {.name = "accept", .report = report_socket, .type = EVENT_ACCEPT, .rule = {.action = ACTION_SUCCESS, .aspects = ASPECT_NETWORK, .operands = {{.fd = FROM_RESULT}}}},
-    {.name = "accept4", .report = report_socket, .type = EVENT_ACCEPT, .rule = {.action = ACTION_SUCCESS, .aspects = ASPECT_NETWORK, .operands = {{.fd = FROM_RESULT}}}},
-    {.name = "socketcall",  .type = 0, .rule = {.action = ACTION_SOCKETCALL}},
+    CALL("connect", ACTION_REPORT, .report = report_socket, .type = EVENT_CONNECT, AFFECTS(ASPECT_ALL),
+         FD(ARG1), NEEDS_CWD, .rule.blob = ARG2),
+    CALL("bind", ACTION_SUCCESS, .report = report_socket, .type = EVENT_BIND,
+         AFFECTS(ASPECT_NETWORK | ASPECT_CHANGES), FD(ARG1), NEEDS_CWD, .rule.blob = ARG2),
+    CALL("accept", ACTION_SUCCESS, .report = report_socket, .type = EVENT_ACCEPT, AFFECTS(ASPECT_NETWORK),
+         FD(FROM_RESULT)),
+    CALL("accept4", ACTION_SUCCESS, .report = report_socket, .type = EVENT_ACCEPT, AFFECTS(ASPECT_NETWORK),
+         FD(FROM_RESULT)),
+    CALL("socketcall", ACTION_SOCKETCALL),
 
-    {.name = "execve", .report = report_failed_exec, .type = EVENT_EXEC, .rule = {.action = ACTION_EXEC, .aspects = ASPECT_READS, .operands = {{.fd = CWD, .path = 1}}}},
-    {.name = "execveat", .report = report_failed_exec, .type = EVENT_EXEC, .rule = {.action = ACTION_EXEC, .aspects = ASPECT_READS, .operands = {{.fd = 1, .path = 2}}}},
-    {.name = "exit",  .type = 0, .rule = {.action = ACTION_EXIT}},
-    {.name = "exit_group",  .type = 0, .rule = {.action = ACTION_EXIT}},
-    {.name = "rt_sigreturn",  .type = 0, .rule = {.action = ACTION_NO_RETURN}},
-    {.name = "sigreturn",  .type = 0, .rule = {.action = ACTION_NO_RETURN}},
-    {.name = "kill", .report = report_kill, .type = EVENT_KILL, .rule = {.action = ACTION_REPORT}, .value = 2},
-    {.name = "tkill", .report = report_kill, .type = EVENT_KILL, .rule = {.action = ACTION_REPORT}, .value = 2},
-    {.name = "tgkill", .report = report_kill, .type = EVENT_KILL, .rule = {.action = ACTION_REPORT}, .value = 3},
-    {.name = "rt_sigqueueinfo", .report = report_kill, .type = EVENT_KILL, .rule = {.action = ACTION_REPORT}, .value = 2},
+    CALL("execve", ACTION_EXEC, .report = report_failed_exec, .type = EVENT_EXEC, AFFECTS(ASPECT_READS),
+         PATH(ARG1)),
+    CALL("execveat", ACTION_EXEC, .report = report_failed_exec, .type = EVENT_EXEC, AFFECTS(ASPECT_READS),
+         PATH_AT(ARG1, ARG2)),
+    CALL("exit", ACTION_EXIT),
+    CALL("exit_group", ACTION_EXIT),
+    CALL("rt_sigreturn", ACTION_NO_RETURN),
+    CALL("sigreturn", ACTION_NO_RETURN),
+    KILL("kill", .value = ARG2),
+    KILL("tkill", .value = ARG2),
+    KILL("tgkill", .value = ARG3),
+    KILL("rt_sigqueueinfo", .value = ARG2),
 
-    MEMORY("mmap", EVENT_MMAP, ACTION_MMAP, 5),
-    MEMORY("mmap2", EVENT_MMAP, ACTION_MMAP, 5),
-    MEMORY("munmap", EVENT_MUNMAP, ACTION_MEMORY, 0),
-    MEMORY("mremap", EVENT_MREMAP, ACTION_MEMORY, 0),
-    MEMORY("brk", EVENT_BRK, ACTION_BRK, 0),
-    {.name = "mprotect", .report = report_mprotect, .type = EVENT_MAP, .rule = {.action = ACTION_MPROTECT, .aspects = ASPECT_CHANGES}},
-    {.name = "pkey_mprotect", .report = report_mprotect, .type = EVENT_MAP, .rule = {.action = ACTION_MPROTECT, .aspects = ASPECT_CHANGES}},
+    MEMORY("mmap", EVENT_MMAP, ACTION_MMAP, FD(ARG5)),
+    MEMORY("mmap2", EVENT_MMAP, ACTION_MMAP, FD(ARG5)),
+    MEMORY("munmap", EVENT_MUNMAP, ACTION_MEMORY),
+    MEMORY("mremap", EVENT_MREMAP, ACTION_MEMORY),
+    MEMORY("brk", EVENT_BRK, ACTION_BRK),
+    CALL("mprotect", ACTION_MPROTECT, .report = report_mprotect, .type = EVENT_MAP, AFFECTS(ASPECT_CHANGES)),
+    CALL("pkey_mprotect", ACTION_MPROTECT, .report = report_mprotect, .type = EVENT_MAP,
+         AFFECTS(ASPECT_CHANGES)),
 
-    {.name = "io_submit", .report = report_aio_request, .type = 0, .rule = {.action = ACTION_AIO_SUBMIT, .aspects = FILES}},
-    {.name = "io_getevents", .report = report_aio_results, .type = 0, .rule = {.action = ACTION_AIO_REAP, .aspects = FILES}},
-    {.name = "io_pgetevents", .report = report_aio_results, .type = 0, .rule = {.action = ACTION_AIO_REAP, .aspects = FILES}},
-    {.name = "io_pgetevents_time64", .report = report_aio_results, .type = 0, .rule = {.action = ACTION_AIO_REAP, .aspects = FILES}},
-    {.name = "mount", .report = report_mount, .type = 0, .rule = {.action = ACTION_SUCCESS, .aspects = 0, .operands = {{.fd = CWD, .path = 2}, {.fd = CWD}}, .text = 5}},
-    {.name = "ptrace", .report = report_intrusion, .type = EVENT_BLIND, .rule = {.action = ACTION_SUCCESS, .aspects = ASPECT_ALL}, .value = 2},
-    {.name = "process_vm_writev", .report = report_intrusion, .type = EVENT_BLIND, .rule = {.action = ACTION_SUCCESS, .aspects = ASPECT_ALL}, .value = 1},
+    CALL("io_submit", ACTION_AIO_SUBMIT, .report = report_aio_request, AFFECTS(FILES)),
+    CALL("io_getevents", ACTION_AIO_REAP, .report = report_aio_results, AFFECTS(FILES)),
+    CALL("io_pgetevents", ACTION_AIO_REAP, .report = report_aio_results, AFFECTS(FILES)),
+    CALL("io_pgetevents_time64", ACTION_AIO_REAP, .report = report_aio_results, AFFECTS(FILES)),
+    CALL("mount", ACTION_SUCCESS, .report = report_mount, PATH(ARG2), NEEDS_CWD, .rule.text = ARG5),
+    CALL("ptrace", ACTION_SUCCESS, .report = report_intrusion, .type = EVENT_BLIND, AFFECTS(ASPECT_ALL),
+         .value = ARG2),
+    CALL("process_vm_writev", ACTION_SUCCESS, .report = report_intrusion, .type = EVENT_BLIND,
+         AFFECTS(ASPECT_ALL), .value = ARG1),
 };
 
 #define URING(name) "io_uring " name
 #define URING_OPEN(name) \
-    {URING(name), report_uring_open, EVENT_OPEN, {ACTION_REPORT, FILES, {{URING_FD, 2}, {FROM_RESULT}}}, .flags = URING_FLAGS}
-#define URING_TRANSFER(name, type, aspects) {URING(name), report_uring_transfer, type, {ACTION_REPORT, aspects, {{URING_FD}}}}
+    CALL(URING(name), ACTION_REPORT, .report = report_uring_open, .type = EVENT_OPEN, AFFECTS(FILES), \
+         PATH_AT(URING_FD, URING_PATH), RETURNS_FILE, .flags = URING_FLAGS)
+#define URING_TRANSFER(name, event, set) \
+    CALL(URING(name), ACTION_REPORT, .report = report_uring_transfer, .type = (event), AFFECTS(set), \
+         FD(URING_FD))
 #define URING_READ(name) URING_TRANSFER(name, EVENT_READ, ASPECT_READS)
 #define URING_WRITE(name) URING_TRANSFER(name, EVENT_WRITE, ASPECT_CHANGES | ASPECT_NETWORK)
 #define URING_SEND(name) URING_TRANSFER(name, EVENT_WRITE, ASPECT_NETWORK)
+#define URING_HARMLESS(name) CALL(URING(name), ACTION_COUNT)
 
-#define URING_HARMLESS(name) {URING(name)}
+/* The paths of an operation come from the kernel and not from its values, so these only say that it has them.
+ */
+#define URING_PATH ARG2
+#define URING_SECOND_PATH ARG4
 
-/* Those that are left out are blind spots. Numbers stand where the build's headers may be older. */
+/* By opcode. An operation that is left out is a blind spot. */
 static const struct syscall uring_operations[URING_LIMIT] = {
     [IORING_OP_OPENAT] = URING_OPEN("openat"),
     [IORING_OP_OPENAT2] = URING_OPEN("openat2"),
-    [IORING_OP_CLOSE] = {.name = URING("close"), .report = tracker_close, .type = EVENT_CLOSE, .rule = {.action = ACTION_CLOSE, .aspects = 0, .operands = {{.fd = URING_FD}}}},
+    [IORING_OP_CLOSE] =
+        CALL(URING("close"), ACTION_CLOSE, .report = tracker_close, .type = EVENT_CLOSE, FD(URING_FD)),
     [IORING_OP_READ] = URING_READ("read"),
     [IORING_OP_READV] = URING_READ("readv"),
     [IORING_OP_READ_FIXED] = URING_READ("read_fixed"),
-    [60] = URING_READ("readv_fixed"),
+    [URING_OP_READV_FIXED] = URING_READ("readv_fixed"),
     [IORING_OP_RECV] = URING_READ("recv"),
     [IORING_OP_RECVMSG] = URING_READ("recvmsg"),
     [IORING_OP_WRITE] = URING_WRITE("write"),
     [IORING_OP_WRITEV] = URING_WRITE("writev"),
     [IORING_OP_WRITE_FIXED] = URING_WRITE("write_fixed"),
-    [61] = URING_WRITE("writev_fixed"),
+    [URING_OP_WRITEV_FIXED] = URING_WRITE("writev_fixed"),
     [IORING_OP_SPLICE] = URING_WRITE("splice"),
     [IORING_OP_SEND] = URING_SEND("send"),
     [IORING_OP_SENDMSG] = URING_SEND("sendmsg"),
-    [47] = URING_SEND("send_zc"),
-    [48] = URING_SEND("sendmsg_zc"),
-    [IORING_OP_FSYNC] = SYNC(URING("fsync"), URING_FD),
-    [IORING_OP_FALLOCATE] = CHANGE(URING("fallocate"), EVENT_TRUNCATE, URING_FD, 0),
-    [55] = CHANGE(URING("ftruncate"), EVENT_TRUNCATE, URING_FD, 0, .value = URING_MODE),
-    [41] = CHANGE(URING("fsetxattr"), EVENT_ATTRIBUTE, URING_FD, 0),
-    [IORING_OP_UNLINKAT] = CHANGE(URING("unlinkat"), EVENT_UNLINK, URING_FD, 2, .flags = URING_FLAGS),
-    [IORING_OP_MKDIRAT] = CHANGE(URING("mkdirat"), EVENT_MKDIR, URING_FD, 2, .value = URING_MODE),
-    [IORING_OP_RENAMEAT] = MOVE(URING("renameat"), EVENT_RENAME, URING_FD, 2, URING_SECOND_FD, 4, .flags = URING_FLAGS),
-    [IORING_OP_LINKAT] = MOVE(URING("linkat"), EVENT_LINK, URING_FD, 2, URING_SECOND_FD, 4, .flags = URING_FLAGS),
-    [IORING_OP_SYMLINKAT] = {.name = URING("symlinkat"), .report = report_change, .type = EVENT_SYMLINK, .rule = {.action = ACTION_REPORT, .aspects = FILES, .operands = {{.fd = URING_SECOND_FD, .path = 4}}, .text = 2}},
-    [IORING_OP_CONNECT] = {.name = URING("connect"), .report = report_socket, .type = EVENT_CONNECT, .rule = {.action = ACTION_REPORT, .aspects = ASPECT_ALL, .operands = {{.fd = URING_FD}, {.fd = CWD}}}},
-    [42] = HIDES(URING("setxattr"), ASPECT_CHANGES, "set an attribute by path through io_uring"),
-    [46] = HIDES(URING("command"), ASPECT_CHANGES, "sent a device a command through io_uring"),
-    [64] = HIDES(URING("command"), ASPECT_CHANGES, "sent a device a command through io_uring"),
-    [56] = HIDES(URING("bind"), ASPECT_CHANGES, "bound a socket through io_uring"),
+    [URING_OP_SEND_ZC] = URING_SEND("send_zc"),
+    [URING_OP_SENDMSG_ZC] = URING_SEND("sendmsg_zc"),
+    [IORING_OP_FSYNC] = SYNC(URING("fsync"), FD(URING_FD)),
+    [IORING_OP_FALLOCATE] = CHANGE_BY_FD(URING("fallocate"), EVENT_TRUNCATE, FD(URING_FD)),
+    [URING_OP_FTRUNCATE] =
+        CHANGE_BY_FD(URING("ftruncate"), EVENT_TRUNCATE, FD(URING_FD), .value = URING_MODE),
+    [URING_OP_FSETXATTR] = CHANGE_BY_FD(URING("fsetxattr"), EVENT_ATTRIBUTE, FD(URING_FD)),
+    [IORING_OP_UNLINKAT] =
+        CHANGE_BY_NAME(URING("unlinkat"), EVENT_UNLINK, PATH_AT(URING_FD, URING_PATH), .flags = URING_FLAGS),
+    [IORING_OP_MKDIRAT] =
+        CHANGE_BY_NAME(URING("mkdirat"), EVENT_MKDIR, PATH_AT(URING_FD, URING_PATH), .value = URING_MODE),
+    [IORING_OP_RENAMEAT] = MOVE(URING("renameat"), EVENT_RENAME, PATH_AT(URING_FD, URING_PATH),
+                                NEW_PATH_AT(URING_SECOND_FD, URING_SECOND_PATH), .flags = URING_FLAGS),
+    [IORING_OP_LINKAT] = MOVE(URING("linkat"), EVENT_LINK, PATH_AT(URING_FD, URING_PATH),
+                              NEW_PATH_AT(URING_SECOND_FD, URING_SECOND_PATH), .flags = URING_FLAGS),
+    [IORING_OP_SYMLINKAT] =
+        CALL(URING("symlinkat"), ACTION_REPORT, .report = report_change, .type = EVENT_SYMLINK,
+             AFFECTS(FILES), PATH_AT(URING_SECOND_FD, URING_SECOND_PATH), .rule.text = URING_PATH),
+    [IORING_OP_CONNECT] = CALL(URING("connect"), ACTION_REPORT, .report = report_socket,
+                               .type = EVENT_CONNECT, AFFECTS(ASPECT_ALL), FD(URING_FD), NEEDS_CWD),
+    [URING_OP_SETXATTR] =
+        HIDES(URING("setxattr"), ASPECT_CHANGES, "set an attribute by path through io_uring"),
+    [URING_OP_URING_CMD] =
+        HIDES(URING("command"), ASPECT_CHANGES, "sent a device a command through io_uring"),
+    [URING_OP_URING_CMD128] =
+        HIDES(URING("command"), ASPECT_CHANGES, "sent a device a command through io_uring"),
+    [URING_OP_BIND] = HIDES(URING("bind"), ASPECT_CHANGES, "bound a socket through io_uring"),
     [IORING_OP_NOP] = URING_HARMLESS("nop"),
     [IORING_OP_POLL_ADD] = URING_HARMLESS("poll_add"),
     [IORING_OP_POLL_REMOVE] = URING_HARMLESS("poll_remove"),
@@ -228,30 +288,30 @@ static const struct syscall uring_operations[URING_LIMIT] = {
     [IORING_OP_REMOVE_BUFFERS] = URING_HARMLESS("remove_buffers"),
     [IORING_OP_TEE] = URING_HARMLESS("tee"),
     [IORING_OP_SHUTDOWN] = URING_HARMLESS("shutdown"),
-    [40] = URING_HARMLESS("msg_ring"),
-    [43] = URING_HARMLESS("fgetxattr"),
-    [44] = URING_HARMLESS("getxattr"),
-    [45] = URING_HARMLESS("socket"),
-    [49] = URING_HARMLESS("read_multishot"),
-    [50] = URING_HARMLESS("waitid"),
-    [51] = URING_HARMLESS("futex_wait"),
-    [52] = URING_HARMLESS("futex_wake"),
-    [53] = URING_HARMLESS("futex_waitv"),
-    [54] = URING_HARMLESS("fixed_fd_install"),
-    [57] = URING_HARMLESS("listen"),
-    [58] = URING_HARMLESS("recv_zc"),
-    [59] = URING_HARMLESS("epoll_wait"),
-    [62] = URING_HARMLESS("pipe"),
-    [63] = URING_HARMLESS("nop128"),
+    [URING_OP_MSG_RING] = URING_HARMLESS("msg_ring"),
+    [URING_OP_FGETXATTR] = URING_HARMLESS("fgetxattr"),
+    [URING_OP_GETXATTR] = URING_HARMLESS("getxattr"),
+    [URING_OP_SOCKET] = URING_HARMLESS("socket"),
+    [URING_OP_READ_MULTISHOT] = URING_HARMLESS("read_multishot"),
+    [URING_OP_WAITID] = URING_HARMLESS("waitid"),
+    [URING_OP_FUTEX_WAIT] = URING_HARMLESS("futex_wait"),
+    [URING_OP_FUTEX_WAKE] = URING_HARMLESS("futex_wake"),
+    [URING_OP_FUTEX_WAITV] = URING_HARMLESS("futex_waitv"),
+    [URING_OP_FIXED_FD_INSTALL] = URING_HARMLESS("fixed_fd_install"),
+    [URING_OP_LISTEN] = URING_HARMLESS("listen"),
+    [URING_OP_RECV_ZC] = URING_HARMLESS("recv_zc"),
+    [URING_OP_EPOLL_WAIT] = URING_HARMLESS("epoll_wait"),
+    [URING_OP_PIPE] = URING_HARMLESS("pipe"),
+    [URING_OP_NOP128] = URING_HARMLESS("nop128"),
 };
 
-const struct syscall unseen_uring = HIDES("io_uring_setup", FILES | ASPECT_NETWORK, "used io_uring, which cannot be followed here");
-static const struct syscall unknown =
-    HIDES("unknown", FILES | ASPECT_COMMANDS | ASPECT_NETWORK, "made a system call that this release does not know");
-static const struct syscall unfollowed =
-    HIDES("unfollowed", FILES | ASPECT_COMMANDS | ASPECT_NETWORK, "made a system call whose effects cannot be followed");
+const struct syscall unseen_uring =
+    HIDES("io_uring_setup", FILES | ASPECT_NETWORK, "used io_uring, which cannot be followed here");
+static const struct syscall unknown = HIDES("unknown", FILES | ASPECT_COMMANDS | ASPECT_NETWORK,
+                                            "made a system call that this release does not know");
+static const struct syscall unfollowed = HIDES("unfollowed", FILES | ASPECT_COMMANDS | ASPECT_NETWORK,
+                                               "made a system call whose effects cannot be followed");
 static const struct syscall counted = {.name = "counted"};
-/* clang-format on */
 
 const struct syscall *syscall_find(const char *name)
 {
@@ -278,7 +338,8 @@ const struct syscall *syscall_at(unsigned index)
         return operation->name ? operation : &unknown;
     }
 
-    /* The old 32-bit mmap takes its arguments in memory. No C library uses it. */
+    /* The old 32-bit mmap takes its arguments in memory, so the rule for mmap does not fit it. No C library
+     * uses it. */
     const char *name = syscall_name(index);
     if (!name || (index >= FIRST_COMPAT_RULE && streq(name, "mmap")))
         return &unknown;

@@ -1,4 +1,4 @@
-/* Every system call that the recorder understands: what the kernel side gathers, and what reports it. */
+/* The table of system calls: for each, what a backend gathers and which function turns that into events. */
 #pragma once
 
 #include "collect/probe/syscall_names.h"
@@ -8,20 +8,23 @@ struct tracker;
 
 struct syscall {
     const char *name;
+    /* NULL if the backend reports it in another way, as it does reads and writes, or not at all. */
     void (*report)(struct tracker *tracker, const struct call *call);
-    enum event_type type;
+    enum event_type type; /* of the event that it usually becomes */
     struct rule rule;
-    uint8_t value, flags; /* where its mode or size, and its flags, are */
-    unsigned implied;     /* flags that it always has */
-    const char *hides;    /* for a call that opens a blind spot: what the program did */
+    uint8_t value;     /* the argument that is its mode, size, signal, command or target pid */
+    uint8_t flags;     /* the argument that is its flags */
+    unsigned implied;  /* flags that it always has, as creat has O_CREAT */
+    const char *hides; /* for a call that opens a blind spot: what the program did */
 };
 
-/* For a backend or a kernel that does not show its operations. */
+/* The entry of io_uring_setup, which is a blind spot unless the backend sees the ring's operations. */
 extern const struct syscall unseen_uring;
 
-/* NULL for a call that is only counted. One that syscalls.def does not list has an entry that says so. */
+/* NULL for a call that is only counted. One that syscalls.def does not list gets an entry for a blind spot.
+ */
 const struct syscall *syscall_find(const char *name);
-/* Never NULL: a call that is not known has an entry that says so. */
+/* The same by the index of its rule, but never NULL. */
 const struct syscall *syscall_at(unsigned index);
 
 static inline uint64_t call_value(const struct call *call)
