@@ -1,15 +1,25 @@
+/* Formats the agent's `phase` events for people. */
 #include "report/phases.h"
 
 #include "base/text.h"
-#include "base/units.h"
+#include "report/format.h"
+
+#define NAME_WIDTH 9
+#define EVIDENCE_INDENT 22
 
 void phase_headline(struct buf *out, const struct event *event)
 {
     const struct phase_fields *phase = &event->phase;
-    const char *outcome = streq(phase->outcome, "excluded") ? "" : phase->outcome;
-    bool modelled = *phase->model && !streq(phase->model, "rules");
-    buf_printf(out, "%s%s%s%s%s%s%s", modelled ? phase->model : "", modelled ? ": " : "", phase->action,
-               *outcome ? ", " : "", outcome, *phase->action ? ": " : "", phase->summary);
+
+    if (*phase->model && !streq(phase->model, "rules"))
+        buf_printf(out, "%s: ", phase->model);
+
+    buf_puts(out, phase->action);
+    if (*phase->outcome && !streq(phase->outcome, "excluded"))
+        buf_printf(out, ", %s", phase->outcome);
+    if (*phase->action)
+        buf_puts(out, ": ");
+    buf_puts(out, phase->summary);
 }
 
 bool phase_is_idle(const struct event *event)
@@ -19,17 +29,21 @@ bool phase_is_idle(const struct event *event)
 
 void phase_text(struct buf *out, const struct event *event)
 {
+    const char *name = event->phase.phase;
     AUTO(buf) struct buf headline = {0};
+
     if (phase_is_idle(event))
         return;
+
     phase_headline(&headline, event);
-    buf_printf(out, "%.8s  ", show_date(event->time).text + 11);
-    text_escape(out, bytes_of(event->phase.phase));
-    buf_printf(out, "%*s", 10 - (int)strnlen(event->phase.phase, 9), "");
+    buf_printf(out, "%s  ", show_time_of_day(event->time).text);
+    text_escape(out, bytes_of(name));
+    buf_printf(out, "%*s ", NAME_WIDTH - (int)strnlen(name, NAME_WIDTH), "");
     text_escape(out, buf_bytes(&headline));
     buf_char(out, '\n');
+
     list_each(item, event->phase.evidence) {
-        buf_printf(out, "%22s", "");
+        buf_printf(out, "%*s", EVIDENCE_INDENT, "");
         text_escape(out, bytes_of(item));
         buf_char(out, '\n');
     }

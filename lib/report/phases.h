@@ -1,11 +1,11 @@
-/* An agent's phase in words. */
+/* Formats a `phase` event, in which ks-agent reports one step in its handling of an incident. */
 #pragma once
 
 #include "evidence/stream/event.h"
 
-/* The action, the outcome and the summary, on one line without a newline. Not escaped. */
+/* Appends the action, the outcome and the summary as one line without a newline. The text is not escaped. */
 void phase_headline(struct buf *out, const struct event *event);
-/* That and its evidence, safe for a terminal. */
+/* Appends the headline and the phase's evidence, escaped so that they are safe for a terminal. */
 void phase_text(struct buf *out, const struct event *event);
-/* Whether it only says that nothing happened, which people need not read. */
+/* Whether the phase only says that nothing was done. Reports leave those out. */
 bool phase_is_idle(const struct event *event);

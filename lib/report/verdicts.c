@@ -1,19 +1,36 @@
+/* Formats verdicts as text, JSON, TAP and JUnit XML. */
 #include "report/verdicts.h"
 
 #include "base/text.h"
 #include "evidence/stream/render.h"
 
 #define INDENT "        "
+#define COLOUR_RESET "\033[0m"
+
+static const struct result_style {
+    const char *label, *colour, *junit_element;
+} result_styles[] = {
+    [RESULT_PASS] = {.label = "PASS", .colour = "\033[1;32m", .junit_element = "system-out"},
+    [RESULT_FAIL] = {.label = "FAIL", .colour = "\033[1;31m", .junit_element = "failure"},
+    [RESULT_UNKNOWN] = {.label = "UNKNOWN", .colour = "\033[1;33m", .junit_element = "error"},
+};
+
+enum result verdict_result(const struct event *verdict)
+{
+    enum result result = result_of(verdict->verdict.result);
+
+    return result == RESULT_NONE ? RESULT_UNKNOWN : result;
+}
 
 const char *verdict_label(const struct event *verdict)
 {
-    const char *result = verdict->verdict.result;
-    return result_of(result) == RESULT_PASS ? "PASS" : result_of(result) == RESULT_FAIL ? "FAIL" : "UNKNOWN";
+    return result_styles[verdict_result(verdict)].label;
 }
 
 void verdicts_summary(struct buf *out, const events *verdicts)
 {
     struct tally tally = tally_verdicts(verdicts);
+
     buf_printf(out, "%zu claim%s: %zu hold%s", verdicts->count, plural(verdicts->count), tally.passed,
                tally.passed == 1 ? "s" : "");
     if (tally.failed)
@@ -24,9 +41,9 @@ void verdicts_summary(struct buf *out, const events *verdicts)
 
 const char *tamper_warning(const struct model *model)
 {
-    return model->run && model->run->run.uid == 0
-               ? "The command ran as root, so it could have tampered with the recorder."
-               : NULL;
+    if (model->run && model->run->run.uid == 0)
+        return "The command ran as root, so it could have tampered with the recorder.";
+    return NULL;
 }
 
 static void add_line(struct buf *out, const char *prefix, const char *text)
@@ -40,9 +57,11 @@ static void add_details(struct buf *out, const struct verdict_fields *verdict, c
 {
     AUTO_FREE char *event_indent = xprintf("%s  ", indent);
     AUTO_FREE char *advice_indent = xprintf("%snext: ", indent);
+
     add_line(out, indent, verdict->reason);
     if (result_of(verdict->result) == RESULT_PASS)
         return;
+
     list_each(citation, verdict->evidence)
         add_line(out, event_indent, citation);
     if (*verdict->advice)
@@ -52,13 +71,16 @@ static void add_details(struct buf *out, const struct verdict_fields *verdict, c
 void verdicts_text(struct buf *out, const struct model *model, bool colour)
 {
     vec_each(verdict, &model->verdicts) {
-        const char *label = verdict_label(*verdict);
+        const struct result_style *style = &result_styles[verdict_result(*verdict)];
+
         if (colour)
-            buf_printf(out, "\033[1;%dm", *label == 'P' ? 32 : *label == 'F' ? 31 : 33);
-        buf_printf(out, "%-7s%s", label, colour ? "\033[0m" : "");
+            buf_printf(out, "%s%-7s" COLOUR_RESET, style->colour, style->label);
+        else
+            buf_printf(out, "%-7s", style->label);
         add_line(out, " ", (*verdict)->verdict.claim);
         add_details(out, &(*verdict)->verdict, INDENT);
     }
+
     verdicts_summary(out, &model->verdicts);
     buf_char(out, '\n');
     if (tamper_warning(model))
@@ -71,49 +93,66 @@ void verdicts_json(struct buf *out, const struct model *model)
         render_json(out, *verdict);
 }
 
-/* An undecided claim is "not ok": as a skip, it would let a CI job pass. */
+/* In TAP, an unescaped # would start a SKIP or TODO directive. */
+static void add_tap_description(struct buf *out, const char *claim)
+{
+    AUTO(buf) struct buf text = {0};
+
+    text_escape(&text, bytes_of(claim));
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '#' || text.data[i] == '\\')
+            buf_char(out, '\\');
+        buf_char(out, text.data[i]);
+    }
+}
+
+/* An undecided claim is "not ok", because as a skipped test it would let a CI job pass. */
 void verdicts_tap(struct buf *out, const struct model *model)
 {
     buf_printf(out, "TAP version 13\n1..%zu\n", model->verdicts.count);
-    vec_each(verdict, &model->verdicts) {
-        AUTO(buf) struct buf claim = {0};
-        const char *label = verdict_label(*verdict);
-        buf_printf(out, "%s %zu - %s", *label == 'P' ? "ok" : "not ok",
-                   (size_t)(verdict - model->verdicts.at) + 1, *label == 'U' ? "UNKNOWN: " : "");
-        text_escape(&claim, bytes_of((*verdict)->verdict.claim));
-        for (size_t i = 0; i < claim.size; i++) /* an unescaped # would start a SKIP or TODO directive */
-            buf_printf(out, "%s%c", claim.data[i] == '#' || claim.data[i] == '\\' ? "\\" : "", claim.data[i]);
+
+    for (size_t i = 0; i < model->verdicts.count; i++) {
+        const struct event *verdict = model->verdicts.at[i];
+        enum result result = verdict_result(verdict);
+
+        buf_printf(out, "%s %zu - ", result == RESULT_PASS ? "ok" : "not ok", i + 1);
+        if (result == RESULT_UNKNOWN)
+            buf_puts(out, "UNKNOWN: ");
+        add_tap_description(out, verdict->verdict.claim);
         buf_char(out, '\n');
-        add_details(out, &(*verdict)->verdict, "# ");
+        add_details(out, &verdict->verdict, "# ");
     }
 }
 
 static void add_test_case(struct buf *out, const struct event *verdict)
 {
+    enum result result = verdict_result(verdict);
+    const struct result_style *style = &result_styles[result];
     AUTO(buf) struct buf details = {0};
-    const char *label = verdict_label(verdict), *element = *label == 'P'   ? "system-out"
-                                                           : *label == 'F' ? "failure"
-                                                                           : "error";
-    add_details(&details, &verdict->verdict, "");
+
     buf_puts(out, "    <testcase classname=\"claims\" name=\"");
     text_markup(out, bytes_of(verdict->verdict.claim));
-    buf_printf(out, "\">\n      <%s", element);
-    if (*label != 'P') {
-        buf_printf(out, " type=\"%s\" message=\"", label);
+    buf_printf(out, "\">\n      <%s", style->junit_element);
+    if (result != RESULT_PASS) {
+        buf_printf(out, " type=\"%s\" message=\"", style->label);
         text_markup(out, bytes_of(verdict->verdict.reason));
         buf_char(out, '"');
     }
     buf_char(out, '>');
-    for (char *rest = buf_text(&details), *line; (line = strsep(&rest, "\n")) && rest;) {
-        text_markup(out, bytes_of(line));
+
+    /* It goes line by line, because text_markup() would escape the newlines. */
+    add_details(&details, &verdict->verdict, "");
+    for (char *rest = buf_text(&details); rest && *rest;) {
+        text_markup(out, bytes_of(strsep(&rest, "\n")));
         buf_char(out, '\n');
     }
-    buf_printf(out, "</%s>\n    </testcase>\n", element);
+    buf_printf(out, "</%s>\n    </testcase>\n", style->junit_element);
 }
 
 void verdicts_junit(struct buf *out, const struct model *model)
 {
     struct tally tally = tally_verdicts(&model->verdicts);
+
     buf_printf(
         out,
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"

@@ -1,4 +1,7 @@
-/* The hosts of a recording over time, with their signals, in memory that does not grow with its length. */
+/*
+ * The data for plotting the hosts of a recording, with their signals. Its size does not grow with the length
+ * of the recording: when a chart is full, neighbouring points are merged and the step is doubled.
+ */
 #pragma once
 
 #include "judge/model/model.h"
@@ -6,22 +9,25 @@
 
 #define CHART_POINTS 400
 
+struct chart_point {
+    double sums[HOST_METRIC_COUNT];
+    unsigned sample_count; /* 0 in a gap of the recording */
+};
+
+/* Point i covers the time `step` from `start + i * step`. */
 struct host_chart {
     int64_t start, step, latest;
     size_t count;
-    struct point {
-        double sums[HOST_METRIC_COUNT];
-        unsigned pulses; /* none in a gap */
-    } points[CHART_POINTS];
+    struct chart_point points[CHART_POINTS];
 };
 
+/* Each collection keeps only its first items, up to a limit. */
 struct charts {
-    struct map hosts; /* the first few */
-    events signals;   /* likewise, as they were raised; `lasted` is filled in when they are cleared */
-    size_t signal_count;
-    events phases; /* the first few of an agent */
+    struct map hosts;    /* struct host_chart, by name */
+    events signals;      /* the events that raised them; `lasted` is filled in when they are cleared */
+    size_t signal_count; /* including those over the limit */
+    events phases;       /* of ks-agent */
 };
 
 void charts_observe(struct charts *charts, const struct event *event);
-void charts_html(struct buf *out, const struct charts *charts);
 void charts_cleanup(struct charts *charts);

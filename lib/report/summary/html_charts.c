@@ -1,241 +1,137 @@
+/*
+ * The plots of the HTML report, as inline SVG, and the list of signals to which they link. A plot is one unit
+ * wide for each point and 100 units high, and the browser stretches it to fit.
+ */
 #include "report/summary/html.h"
 
-#include "base/text.h"
-#include "evidence/stream/render.h"
+#include "report/format.h"
+#include "report/phases.h"
+#include "signal/engine/signal_text.h"
 
-#define PROCESS_LIMIT 1500
-#define INDENT_LIMIT 20
-#define FLAME_ROW 18
-#define FLAME_DEPTH_LIMIT 80
-#define NARROWEST_FRAME 0.002 /* of the whole width */
+#define SIGNAL_NAME_LIMIT 80
+#define HOST_NAME_LIMIT 200
+#define NARROWEST_BAND 0.5 /* in points */
 
-struct row {
-    const struct process *process;
-    size_t first_child, last_child, sibling; /* indices plus one */
-    size_t depth;
-    bool shown;
-};
-
-static int64_t end_of(const struct model *model, const struct process *process)
+/* Appends the two vertices of a step of the polygon. */
+static void add_step(struct buf *out, size_t x, double value, double maximum)
 {
-    return process->exit ? process->exit->time : model->end ? model->end->time : model->latest;
+    double y = 100 - 100 * value / maximum;
+
+    buf_printf(out, " %zu,%.1f %zu,%.1f", x, y, x + 1, y);
 }
 
-static bool went_wrong(const struct process *process)
+static double mean(const struct chart_point *point, size_t metric)
 {
-    return process->exit && !process_succeeded(process);
+    return point->sample_count ? point->sums[metric] / point->sample_count : 0;
 }
 
-struct ranked {
-    size_t index;
-    int trouble;
-    int64_t duration;
-};
-
-static int by_interest(const void *left, const void *right)
+/* Shades the times at which the host had a signal. One that was never cleared reaches past the right edge. */
+static void add_signal_bands(struct buf *out, const struct charts *charts, const char *host,
+                             const struct host_chart *chart)
 {
-    const struct ranked *a = left, *b = right;
-    return COMPARE(b->trouble, a->trouble) ?: COMPARE(b->duration, a->duration) ?: COMPARE(a->index, b->index);
-}
+    vec_each(event, &charts->signals) {
+        const struct signal_fields *signal = &(*event)->signal;
+        if (!streq(signal->host, host))
+            continue;
 
-/* Those that crashed, then those that failed, then the longest; each with its ancestors. */
-static size_t choose_rows(const struct model *model, struct row *rows)
-{
-    VEC(struct ranked) ranked = {0};
-    size_t count = 0;
-    vec_each(process, &model->commands.processes)
-        vec_push(&ranked,
-                 (struct ranked){.index = (*process)->index,
-                                 .trouble = went_wrong(*process) + !!(*process)->crash,
-                                 .duration = time_between((*process)->began, end_of(model, *process))});
-    vec_sort(&ranked, by_interest);
-    vec_each(item, &ranked) {
-        for (const struct process *process = rows[item->index].process;
-             count < PROCESS_LIMIT && process && !rows[process->index].shown; process = process->parent) {
-            rows[process->index].shown = true;
-            count++;
-        }
+        double x = (double)time_between(chart->start, (*event)->time) / (double)chart->step;
+        double width = CHART_POINTS;
+        if (signal->lasted)
+            width = MAX((double)signal->lasted / (double)chart->step, NARROWEST_BAND);
+
+        buf_printf(out, "<a href=\"#signal%td\"><rect x=\"%.1f\" width=\"%.1f\" height=\"100\"><title>",
+                   event - charts->signals.at, x, width);
+        html_text(out, bytes_of(signal->name), SIGNAL_NAME_LIMIT);
+        buf_puts(out, "</title></rect></a>");
     }
-    free(ranked.at);
-    return count;
 }
 
-static void add_row(struct buf *out, const struct model *model, const struct row *row, double span,
-                    struct map *shown_pids)
+static void add_host_plot(struct buf *out, const struct charts *charts, const char *host,
+                          const struct host_chart *chart, size_t metric)
 {
-    const struct process *process = row->process;
-    AUTO(buf) struct buf words = {0};
-    AUTO(buf) struct buf ending = {0};
-    int64_t since = time_between(model->commands.processes.at[0]->began, process->began),
-            duration = time_between(process->began, end_of(model, process));
-    struct map_entry *first_use = map_put(shown_pids, KEY(process->pid));
-    if (process->exec)
-        text_words(&words, process->exec->exec.argv);
-    if (went_wrong(process))
-        buf_printf(&ending, process->exit->exit.signal ? "%s, " : "exit %s, ",
-                   process->exit->exit.signal ? show_signal(process->exit->exit.signal).text
-                                              : show_count(process->exit->exit.status).text);
-    buf_printf(out, "<div class=\"process%s\"", went_wrong(process) ? " FAIL" : "");
-    if (!first_use->value)
-        buf_printf(out, " id=\"pid%u\"", process->pid);
-    first_use->value = shown_pids;
-    buf_printf(out, "><code style=\"padding-left:%zuch\" title=\"", MIN(row->depth, INDENT_LIMIT) * 2);
-    html_text(out, buf_bytes(&words), 600);
-    buf_printf(out, "\"><span class=\"soft\">%u</span> ", process->pid);
-    html_text(out, buf_bytes(&words), 160);
+    const char *title = host_metrics[metric].title;
+
+    /* The axis reaches at least 1, or 100%. For bytes it only has to be above zero. */
+    double maximum = host_metrics[metric].unit == HOST_UNIT_BYTES ? 0.001 : 1;
+    for (size_t i = 0; i < chart->count; i++)
+        maximum = MAX(maximum, mean(&chart->points[i], metric));
+
     buf_printf(out,
-               "</code><span><span class=\"state\">%s</span>%s</span><div class=\"track\"><i "
-               "style=\"margin-left:%.2f%%;width:%.2f%%\"></i></div></div>\n",
-               buf_text(&ending), show_duration(duration).text, MIN(100 * (double)since / span, 99.5),
-               100 * (double)duration / span);
+               "<div><div class=\"axis\"><b>%s</b><span>%s</span></div><svg viewBox=\"0 0 %zu 100\" "
+               "preserveAspectRatio=\"none\" role=\"img\" aria-label=\"%s\"><polygon points=\"0,100",
+               title, show_host_metric(metric, maximum).text, chart->count, title);
+    for (size_t i = 0; i < chart->count; i++)
+        add_step(out, i, mean(&chart->points[i], metric), maximum);
+    buf_printf(out, " %zu,100\"/>", chart->count);
+
+    add_signal_bands(out, charts, host, chart);
+    buf_printf(out, "</svg><div class=\"axis\"><span>%s</span><span>%s UTC</span></div></div>\n",
+               show_time_of_day(chart->start).text, show_time_of_day(chart->latest).text);
 }
 
-/* Links each row to its parent's. A parent always comes before its children. */
-static struct row *build_tree(const struct commands *commands)
+/* The signal as a terminal would show it, followed by what the agent did about it. */
+static void add_signal(struct buf *out, const struct charts *charts, size_t index)
 {
-    struct row *rows = xcalloc(commands->processes.count, sizeof(*rows));
-    for (size_t i = 0; i < commands->processes.count; i++) {
-        rows[i].process = commands->processes.at[i];
-        struct row *parent = rows[i].process->parent ? &rows[rows[i].process->parent->index] : NULL;
-        if (parent) {
-            rows[i].depth = parent->depth + 1;
-            *(parent->last_child ? &rows[parent->last_child - 1].sibling : &parent->first_child) = i + 1;
-            parent->last_child = i + 1;
-        }
+    const struct event *event = charts->signals.at[index];
+    const struct signal_fields *signal = &event->signal;
+    struct shown lasted = show_duration(signal->lasted);
+    AUTO(buf) struct buf text = {0};
+
+    signal_text(&text, event);
+    buf_printf(&text, "%8s  %s\n", "lasted", signal->lasted ? lasted.text : "to the end");
+    vec_each(phase, &charts->phases)
+        if (streq((*phase)->phase.incident, signal->id))
+            phase_text(&text, *phase);
+
+    /* It borrows the colours of the verdicts. */
+    buf_printf(out, "<pre class=\"verdict %s\" id=\"signal%zu\">",
+               severity_of(signal->severity) == SEVERITY_CRITICAL ? "FAIL" : "UNKNOWN", index);
+    for (char *rest = buf_text(&text); rest && *rest;)
+        html_element(out, "", strsep(&rest, "\n"), "\n");
+    buf_puts(out, "</pre>\n");
+}
+
+void html_hosts(struct buf *out, const struct charts *charts)
+{
+    if (!charts->hosts.entries.count && !charts->signal_count)
+        return;
+
+    AUTO_FREE char *raised = xprintf("%zu raised", charts->signal_count);
+    html_section(out, "signals", "Signals",
+                 charts->signal_count ? raised : "none in this recording; ks-signal adds them");
+    for (size_t i = 0; i < charts->signals.count; i++)
+        add_signal(out, charts, i);
+    buf_puts(out, "</section>\n");
+
+    html_section(out, "hosts", "Hosts", "shaded while a signal was raised");
+    map_each(entry, &charts->hosts) {
+        buf_puts(out, "<p class=\"mono\">");
+        html_text(out, bytes_of(entry->key), HOST_NAME_LIMIT);
+        buf_puts(out, "</p><div class=\"plots\">");
+        for (size_t metric = 0; metric < HOST_METRIC_COUNT; metric++)
+            add_host_plot(out, charts, entry->key, entry->value, metric);
+        buf_puts(out, "</div>");
     }
-    return rows;
+    buf_puts(out, "</section>\n");
 }
 
-static const struct row *next_row(const struct row *rows, const struct row *row)
+void html_memory(struct buf *out, const struct memory_plot *plot)
 {
-    if (row->first_child)
-        return &rows[row->first_child - 1];
-    while (!row->sibling && row->process->parent)
-        row = &rows[row->process->parent->index];
-    return row->sibling ? &rows[row->sibling - 1] : NULL;
-}
+    int64_t duration = (int64_t)((uint64_t)plot->step * plot->count);
+    uint64_t maximum = 0;
 
-void html_processes(struct buf *out, const struct report_data *report, struct map *shown_pids)
-{
-    const struct model *model = report->model;
-    size_t count = model->commands.processes.count;
-    if (!count)
+    for (size_t i = 0; i < plot->count; i++)
+        maximum = MAX(maximum, plot->peaks[i]);
+    if (!maximum)
         return;
-    AUTO_FREE struct row *rows = build_tree(&model->commands);
-    size_t shown = choose_rows(model, rows);
-    AUTO_FREE char *note = shown < count ? xprintf("the %s longest or failed, of %s", show_count(shown).text,
-                                                   show_count(count).text)
-                                         : NULL;
-    int64_t span = 1;
-    for (size_t i = 0; i < count; i++)
-        span = MAX(span, time_between(rows[0].process->began, end_of(model, rows[i].process)));
-    html_section(out, "processes", "Processes", note);
-    buf_printf(out,
-               "<div class=\"process\"><span></span><span></span><div "
-               "class=\"axis\"><span>0</span><span>%s</span></div></div><div class=\"scroll\">\n",
-               show_duration(span).text);
-    for (size_t i = 0; i < count; i++)
-        for (const struct row *row = rows[i].depth ? NULL : &rows[i]; row; row = next_row(rows, row))
-            if (row->shown)
-                add_row(out, model, row, (double)span, shown_pids);
-    buf_puts(out, "</div></section>\n");
-}
 
-void html_memory(struct buf *out, const struct report_data *report)
-{
-    uint64_t most = 0;
-    for (size_t i = 0; i < report->plotted; i++)
-        most = MAX(most, report->plot[i]);
-    if (!most)
-        return;
     html_section(out, "memory", "Memory", "the processes' resident sizes, added up");
     buf_printf(out,
                "<div class=\"axis\">%s</div><svg viewBox=\"0 0 %zu 100\" preserveAspectRatio=\"none\" "
                "role=\"img\" aria-label=\"Memory over time\"><polygon points=\"0,100",
-               show_size(most).text, report->plotted);
-    for (size_t i = 0; i < report->plotted; i++) {
-        double y = 100 - 100 * (double)report->plot[i] / (double)most;
-        buf_printf(out, " %zu,%.1f %zu,%.1f", i, y, i + 1, y);
-    }
+               show_size(maximum).text, plot->count);
+    for (size_t i = 0; i < plot->count; i++)
+        add_step(out, i, (double)plot->peaks[i], (double)maximum);
     buf_printf(out, " %zu,100\"/></svg><div class=\"axis\"><span>0</span><span>%s</span></div></section>\n",
-               report->plotted, show_duration((int64_t)((uint64_t)report->step * report->plotted)).text);
-}
-
-struct stack {
-    const char *next, *end; /* the frames that are not yet drawn */
-    uint64_t count;
-};
-
-static int by_frames(const void *left, const void *right)
-{
-    const struct stack *a = left, *b = right;
-    return memcmp(a->next, b->next, (size_t)MIN(a->end - a->next, b->end - b->next))
-               ?: COMPARE(a->end - a->next, b->end - b->next);
-}
-
-/* The first level is the command; below it each frame is a function and its library. */
-static size_t frame_size(const struct stack *stack, size_t depth)
-{
-    size_t name = strlen(stack->next) + 1;
-    return depth ? name + strlen(stack->next + name) + 1 : name;
-}
-
-/* The stacks are sorted, so those that share their next frame are together. Returns the depth reached. */
-static size_t add_frames(struct buf *out, struct stack *first, struct stack *end, size_t depth, uint64_t left,
-                         double total)
-{
-    size_t deepest = depth;
-    for (struct stack *group = first, *after; group < end; group = after) {
-        const char *name = group->next;
-        size_t size = name < group->end ? frame_size(group, depth) : 0;
-        uint64_t count = 0;
-        for (after = group;
-             after < end && (after == group || (size && (size_t)(after->end - after->next) >= size &&
-                                                memcmp(after->next, name, size) == 0));
-             after++) {
-            count += after->count;
-            after->next += size;
-        }
-        if (size && (double)count >= NARROWEST_FRAME * total && depth < FLAME_DEPTH_LIMIT) {
-            const char *library = depth ? strchr(name, '\0') + 1 : "process";
-            buf_printf(out, "<div%s style=\"left:%.2f%%;width:%.2f%%;top:%zupx\" title=\"%.1f%% ",
-                       !depth                       ? " class=\"command\""
-                       : streq(library, "[kernel]") ? " class=\"kernel\""
-                                                    : "",
-                       100 * (double)left / total, 100 * (double)count / total, depth * FLAME_ROW,
-                       100 * (double)count / total);
-            html_text(out, bytes_of(name), 200);
-            buf_puts(out, ", ");
-            html_text(out, bytes_of(library), 60);
-            buf_puts(out, "\">");
-            html_text(out, bytes_of((double)count >= 0.02 * total ? name : ""), 120);
-            buf_puts(out, "</div>\n");
-            size_t below = add_frames(out, group, after, depth + 1, left, total);
-            deepest = MAX(deepest, below);
-        }
-        left += count;
-    }
-    return deepest;
-}
-
-void html_flame(struct buf *out, const struct report_data *report)
-{
-    const struct samples *samples = &report->model->samples;
-    AUTO(buf) struct buf frames = {0};
-    VEC(struct stack) stacks = {0};
-    map_each(entry, &samples->stacks)
-        vec_push(&stacks, (struct stack){.next = entry->key,
-                                         .end = entry->key + entry->size,
-                                         .count = *(const uint64_t *)entry->value});
-    if (!stacks.count)
-        return;
-    vec_sort(&stacks, by_frames);
-    size_t depth = add_frames(&frames, stacks.at, stacks.at + stacks.count, 0, 0, (double)samples->count);
-    AUTO_FREE char *note = xprintf("%s sample%s; callers are above, and the kernel is blue",
-                                   show_count(samples->count).text, plural(samples->count));
-    html_section(out, "cpu", "CPU", note);
-    buf_printf(
-        out, "<div class=\"scroll\"><div class=\"flame\" style=\"height:%zupx\">\n%s</div></div></section>\n",
-        depth * FLAME_ROW, buf_text(&frames));
-    free(stacks.at);
+               plot->count, show_duration(duration).text);
 }

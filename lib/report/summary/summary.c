@@ -4,259 +4,403 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "evidence/stream/render.h"
+#include "report/format.h"
 #include "report/phases.h"
 #include "report/verdicts.h"
 #include "signal/engine/signal_text.h"
 
 #define SCREEN_WIDTH 118
+#define SCREEN_LINES 24
+#define TITLE_WIDTH 10
+/* Where lines need not fit a screen, they are still cut at this length. */
+#define LONG_LINE_LIMIT (8 * SCREEN_WIDTH)
 
-struct page {
+/* The number of lines in a section. The text report begins with its number, and lowers it until it fits. */
+#define TEXT_SECTION_LINES 6
+#define SELECTED_SECTION_LINES 8
+#define MARKDOWN_SECTION_LINES 25
+
+#define TEXT_HOT_FUNCTIONS 2
+#define MARKDOWN_HOT_FUNCTIONS 8
+
+struct summary_page {
     struct buf *out;
     const struct report_data *report;
     bool markdown, colour;
-    size_t limit;      /* lines a section */
-    const char *title; /* of a section that has no line yet */
-    size_t lines, left_out;
-    const char *only; /* the titles to show, or NULL for all */
+    const char *selected_titles; /* NULL for all sections */
+    size_t section_lines;        /* the usual limit of a section */
+
+    /* A section's title is printed with its first line, so an empty section does not appear. */
+    struct {
+        const char *title;
+        size_t limit, lines, omitted;
+    } section;
 };
 
-static void end_section(struct page *page)
+static void end_section(struct summary_page *page)
 {
-    if (page->left_out)
+    if (page->section.omitted)
         buf_printf(page->out, "%s... and %s more\n", page->markdown ? "    " : "          ",
-                   show_count(page->left_out).text);
-    page->lines = page->left_out = 0;
+                   show_count(page->section.omitted).text);
 }
 
-static void section(struct page *page, const char *title)
+static void begin_section(struct summary_page *page, const char *title)
 {
     end_section(page);
-    page->title = title;
+
+    page->section.title = title;
+    page->section.limit = page->section_lines;
+    page->section.lines = 0;
+    page->section.omitted = 0;
 }
 
-static bool is_wanted(const struct page *page)
+static bool is_selected(const struct summary_page *page)
 {
-    return !page->only || strstr(page->only, page->title);
+    return !page->selected_titles || strstr(page->selected_titles, page->section.title);
 }
 
-static bool has_room(struct page *page)
+/* Whether the section has room for another item. If it has not, the item is counted as omitted. */
+static bool admit_item(struct summary_page *page)
 {
-    if (!is_wanted(page))
+    if (!is_selected(page))
         return false;
-    page->left_out += page->lines >= page->limit;
-    return page->lines < page->limit;
+    if (page->section.lines < page->section.limit)
+        return true;
+
+    page->section.omitted++;
+    return false;
 }
 
-/* In Markdown every line is indented code, where nothing that was recorded can become a link, a tag or a
- * fence. */
-static PRINTF(2, 3) void line(struct page *page, const char *format, ...)
+/* In Markdown, every line is indented code, so that no recorded text can become a link, a tag or a fence. */
+static void begin_line(struct summary_page *page)
 {
+    bool first = !page->section.lines;
+    const char *title = first ? page->section.title : "";
+
+    if (page->markdown && first)
+        buf_printf(page->out, "\n### %s\n\n    ", title);
+    else if (page->markdown)
+        buf_puts(page->out, "    ");
+    else if (page->colour)
+        buf_printf(page->out, "\033[1m%-*s\033[0m", TITLE_WIDTH, title);
+    else
+        buf_printf(page->out, "%-*s", TITLE_WIDTH, title);
+    page->section.lines++;
+}
+
+/* Appends an escaped line, even to a section that is full. */
+static PRINTF(2, 3) void add_line(struct summary_page *page, const char *format, ...)
+{
+    size_t width = page->markdown || page->selected_titles ? LONG_LINE_LIMIT : SCREEN_WIDTH - TITLE_WIDTH;
     AUTO(buf) struct buf raw = {0};
     AUTO(buf) struct buf text = {0};
-    if (!is_wanted(page))
+
+    if (!is_selected(page))
         return;
+
     va_list arguments;
     va_start(arguments, format);
     buf_vprintf(&raw, format, arguments);
     va_end(arguments);
     text_escape(&text, buf_bytes(&raw));
-    const char *title = page->lines++ ? "" : page->title;
-    if (page->markdown)
-        buf_printf(page->out, *title ? "\n### %s\n\n    " : "%s    ", title);
-    else
-        buf_printf(page->out, "%s%-10s%s", page->colour ? "\033[1m" : "", title,
-                   page->colour ? "\033[0m" : "");
-    size_t width = page->markdown || page->only ? 8 * SCREEN_WIDTH : SCREEN_WIDTH - 10;
-    struct bytes shown = text.size > width ? utf8_prefix(buf_bytes(&text), width - 3) : buf_bytes(&text);
+
+    struct bytes shown = buf_bytes(&text);
+    if (shown.size > width)
+        shown = utf8_prefix(shown, width - strlen("..."));
+
+    begin_line(page);
     buf_add(page->out, shown.data, shown.size);
     buf_puts(page->out, shown.size < text.size ? "...\n" : "\n");
 }
 
-static void event_line(struct page *page, const struct event *event)
+static void add_events(struct summary_page *page, const char *title, const events *list)
 {
-    AUTO(buf) struct buf text = {0};
-    render_summary(&text, event);
-    if (has_room(page))
-        line(page, "%s", buf_text(&text));
-}
-
-static void add_verdicts(struct page *page)
-{
-    const events *verdicts = &page->report->model->verdicts;
-    AUTO(buf) struct buf summary = {0};
-    size_t limit = page->limit;
-    section(page, "Claims");
-    verdicts_summary(&summary, verdicts);
-    if (verdicts->count)
-        line(page, "%s", buf_text(&summary));
-    page->limit = 2 * limit + 1;
-    for (const char *label = page->markdown ? "FUP" : "FU"; *label; label++) {
-        vec_each(verdict, verdicts) {
-            if (*verdict_label(*verdict) != *label || !has_room(page))
-                continue;
-            line(page, "%s %s", verdict_label(*verdict), (*verdict)->verdict.claim);
-            line(page, "  %s", (*verdict)->verdict.reason);
-        }
-    }
-    page->limit = limit;
-}
-
-static void add_failures(struct page *page)
-{
-    const struct commands *commands = &page->report->model->commands;
-    section(page, "Crashes");
-    vec_each(process, &commands->processes) {
-        const struct event *crash = (*process)->crash;
-        AUTO(buf) struct buf stack = {0};
-        if (!crash || !has_room(page))
-            continue;
-        list_each(function, crash->crash.stack)
-            buf_printf(&stack, "%s%s", stack.size ? " < " : "", function);
-        line(page, "%s in %s (pid %u): %s", show_signal(crash->crash.signal).text,
-             path_basename(crash->crash.path), crash->pid, buf_text(&stack));
-    }
-    /* Latest first: configure scripts and the like fail many times on purpose before the one that matters. */
-    section(page, "Failed");
-    for (size_t i = commands->all.count; i--;) {
-        const struct process *process = commands->all.at[i].process;
+    begin_section(page, title);
+    vec_each(event, list) {
         AUTO(buf) struct buf text = {0};
-        if (!process->exit || process_succeeded(process) || process->crash || !process->parent ||
-            process->exec != commands->all.at[i].exec || !has_room(page))
+        if (!admit_item(page))
             continue;
-        render_summary(&text, process->exit);
-        buf_puts(&text, ": ");
-        text_words(&text, process->exec->exec.argv);
-        line(page, "%s", buf_text(&text) + strlen("exit "));
+
+        render_summary(&text, *event);
+        add_line(page, "%s", buf_text(&text));
     }
 }
 
-static void add_activity(struct page *page)
-{
-    const struct model *model = page->report->model;
-    struct figures figures = model_figures(model);
-    places changes = report_data_changes(page->report);
-    section(page, "Totals");
-    line(page, "%s process%s, %s read, %s written, peak memory %s",
-         show_count(model->commands.processes.count).text, model->commands.processes.count == 1 ? "" : "es",
-         show_size(figures.read).text, show_size(figures.written).text, show_size(figures.peak_memory).text);
-    section(page, "Changes");
-    vec_each(place, &changes) {
-        AUTO(buf) struct buf what = {0};
-        report_data_describe_change(&what, *place);
-        if (has_room(page))
-            line(page, "%s: %s", path_shorten((*place)->name.path, model_directory(model)), buf_text(&what));
-    }
-    free(changes.at);
-    section(page, "Network");
-    map_each(entry, &model->network.peers) {
-        const struct peer *peer = entry->value;
-        if (peer->contact && has_room(page))
-            line(page, "%s%s%s: sent %s, received %s%s", peer->address, *peer->name ? " " : "", peer->name,
-                 show_size(MAX(peer->sent, peer->written)).text, show_size(peer->received).text,
-                 peer->failure ? ", could not always connect" : "");
-    }
-    section(page, "CPU");
-    costs hot = samples_ranked(&model->samples.functions);
-    for (size_t i = 0; i < MIN(hot.count, page->markdown ? 8 : 2) && hot.at[i]->self > 1; i++)
-        line(page, "%2.0f%% of %s in %s", 100.0 * (double)hot.at[i]->self / (double)model->samples.count,
-             show_duration((int64_t)figures.cpu_time).text, hot.at[i]->name);
-    free(hot.at);
-}
-
-static void add_words(struct page *page)
-{
-    const struct report_data *report = page->report;
-    section(page, "Log");
-    for (size_t i = report->log_count - MIN(report->log_count, page->limit); i < report->log_count; i++) {
-        const struct log_fields *log = &report->logs.at[i % report->logs.count]->log;
-        line(page, "%.*s", (int)log->message.size, log->message.size ? log->message.data : "");
-    }
-    section(page, "Output");
-    for (size_t i = report->tail.count - MIN(report->tail.count, MIN(page->limit + 1, TAIL_LINES));
-         i < report->tail.count; i++)
-        line(page, "%s", report->tail.kept[i % TAIL_LINES]);
-    section(page, "Not seen");
-    vec_each(gap, &report->model->gaps)
-        event_line(page, *gap);
-    section(page, "Note");
-    if (tamper_warning(report->model))
-        line(page, "%s", tamper_warning(report->model));
-    end_section(page);
-}
-
-static void add_signals(struct page *page)
-{
-    section(page, "Signals");
-    vec_each(event, &page->report->charts.signals) {
-        AUTO(buf) struct buf culprit = {0};
-        signal_culprit(&culprit, *event);
-        if (has_room(page))
-            line(page, "%.8s %s%s%s: %s", show_date((*event)->time).text + 11, (*event)->signal.name,
-                 culprit.size ? " by " : "", buf_text(&culprit), (*event)->signal.summary);
-    }
-    section(page, "Agent");
-    size_t limit = page->limit;
-    page->limit = 3 * limit;
-    vec_each(event, &page->report->charts.phases) {
-        AUTO(buf) struct buf headline = {0};
-        phase_headline(&headline, *event);
-        if (has_room(page))
-            line(page, "%-8s %s", (*event)->phase.phase, buf_text(&headline));
-    }
-    page->limit = limit;
-    section(page, "Denied");
-    vec_each(denial, &page->report->model->denials)
-        event_line(page, *denial);
-}
-
-static void add_sections(struct page *page)
+static void add_run(struct summary_page *page)
 {
     AUTO(buf) struct buf title = {0};
     AUTO(buf) struct buf outcome = {0};
+
     report_data_title(&title, page->report);
     report_data_outcome(&outcome, page->report);
-    section(page, "Run");
-    line(page, "%s", buf_text(&title));
-    line(page, "%s", buf_text(&outcome));
+
+    begin_section(page, "Run");
+    add_line(page, "%s", buf_text(&title));
+    add_line(page, "%s", buf_text(&outcome));
+}
+
+static void add_verdicts_with(struct summary_page *page, enum result result)
+{
+    vec_each(verdict, &page->report->model->verdicts) {
+        if (verdict_result(*verdict) != result || !admit_item(page))
+            continue;
+
+        add_line(page, "%s %s", verdict_label(*verdict), (*verdict)->verdict.claim);
+        add_line(page, "  %s", (*verdict)->verdict.reason);
+    }
+}
+
+static void add_verdicts(struct summary_page *page)
+{
+    const events *verdicts = &page->report->model->verdicts;
+    AUTO(buf) struct buf summary = {0};
+
+    if (!verdicts->count)
+        return;
+
+    /* The summary takes one line, and each verdict two. */
+    begin_section(page, "Claims");
+    page->section.limit = 1 + 2 * page->section_lines;
+    verdicts_summary(&summary, verdicts);
+    add_line(page, "%s", buf_text(&summary));
+
+    add_verdicts_with(page, RESULT_FAIL);
+    add_verdicts_with(page, RESULT_UNKNOWN);
+    if (page->markdown)
+        add_verdicts_with(page, RESULT_PASS);
+}
+
+static void add_crashes(struct summary_page *page)
+{
+    begin_section(page, "Crashes");
+    vec_each(process, &page->report->model->commands.processes) {
+        const struct event *crash = (*process)->crash;
+        AUTO(buf) struct buf stack = {0};
+        if (!crash || !admit_item(page))
+            continue;
+
+        list_each(function, crash->crash.stack)
+            buf_printf(&stack, "%s%s", stack.size ? " < " : "", function);
+        add_line(page, "%s in %s (pid %u): %s", show_signal(crash->crash.signal).text,
+                 path_basename(crash->crash.path), crash->pid, buf_text(&stack));
+    }
+}
+
+/* The latest comes first, because configure scripts and the like fail many times on purpose before that. */
+static void add_failed_commands(struct summary_page *page)
+{
+    const struct commands *commands = &page->report->model->commands;
+
+    begin_section(page, "Failed");
+    for (size_t i = commands->all.count; i--;) {
+        const struct process *process = commands->all.at[i].process;
+        bool failed = process->exit && !process_succeeded(process);
+        bool is_last_exec = process->exec == commands->all.at[i].exec;
+        /* The sections Crashes and Run have those that crashed, and the first process. */
+        bool shown_elsewhere = process->crash || !process->parent;
+        AUTO(buf) struct buf text = {0};
+
+        if (!failed || !is_last_exec || shown_elsewhere || !admit_item(page))
+            continue;
+
+        render_summary(&text, process->exit);
+        buf_puts(&text, ": ");
+        text_words(&text, process->exec->exec.argv);
+        add_line(page, "%s", buf_text(&text) + strlen("exit "));
+    }
+}
+
+static void add_signals(struct summary_page *page)
+{
+    begin_section(page, "Signals");
+    vec_each(event, &page->report->charts.signals) {
+        const struct signal_fields *signal = &(*event)->signal;
+        AUTO(buf) struct buf culprit = {0};
+        if (!admit_item(page))
+            continue;
+
+        signal_culprit(&culprit, *event);
+        add_line(page, "%s %s%s%s: %s", show_time_of_day((*event)->time).text, signal->name,
+                 culprit.size ? " by " : "", buf_text(&culprit), signal->summary);
+    }
+}
+
+static void add_phases(struct summary_page *page)
+{
+    /* One incident has several phases. */
+    begin_section(page, "Agent");
+    page->section.limit = 3 * page->section_lines;
+
+    vec_each(event, &page->report->charts.phases) {
+        AUTO(buf) struct buf headline = {0};
+        if (!admit_item(page))
+            continue;
+
+        phase_headline(&headline, *event);
+        add_line(page, "%-8s %s", (*event)->phase.phase, buf_text(&headline));
+    }
+}
+
+static void add_totals(struct summary_page *page, const struct figures *figures)
+{
+    size_t processes = page->report->model->commands.processes.count;
+
+    begin_section(page, "Totals");
+    add_line(page, "%s process%s, %s read, %s written, peak memory %s", show_count(processes).text,
+             processes == 1 ? "" : "es", show_size(figures->read).text, show_size(figures->written).text,
+             show_size(figures->peak_memory).text);
+}
+
+static void add_changes(struct summary_page *page)
+{
+    const char *directory = model_directory(page->report->model);
+    report_paths changes = report_data_changes(page->report);
+
+    begin_section(page, "Changes");
+    vec_each(node, &changes) {
+        AUTO(buf) struct buf change = {0};
+        if (!admit_item(page))
+            continue;
+
+        report_data_describe_change(&change, *node);
+        add_line(page, "%s: %s", path_shorten((*node)->name.path, directory), buf_text(&change));
+    }
+    free(changes.at);
+}
+
+static void add_peers(struct summary_page *page)
+{
+    begin_section(page, "Network");
+    map_each(entry, &page->report->model->network.peers) {
+        const struct peer *peer = entry->value;
+        if (!peer->contact || !admit_item(page))
+            continue;
+
+        add_line(page, "%s%s%s: sent %s, received %s%s", peer->address, *peer->name ? " " : "", peer->name,
+                 show_size(MAX(peer->sent, peer->written)).text, show_size(peer->received).text,
+                 peer->failure ? ", could not always connect" : "");
+    }
+}
+
+/* A function with a single sample is left out as noise. */
+static void add_hot_functions(struct summary_page *page, const struct figures *figures)
+{
+    const struct samples *samples = &page->report->model->samples;
+    size_t limit = page->markdown ? MARKDOWN_HOT_FUNCTIONS : TEXT_HOT_FUNCTIONS;
+    costs hot = samples_ranked(&samples->functions);
+
+    begin_section(page, "CPU");
+    for (size_t i = 0; i < MIN(hot.count, limit) && hot.at[i]->self > 1; i++)
+        add_line(page, "%2.0f%% of %s in %s", 100.0 * (double)hot.at[i]->self / (double)samples->count,
+                 show_duration((int64_t)figures->cpu_time).text, hot.at[i]->name);
+    free(hot.at);
+}
+
+static void add_log(struct summary_page *page)
+{
+    const struct report_data *report = page->report;
+    size_t shown = MIN(report->log_count, page->section_lines);
+
+    begin_section(page, "Log");
+    for (size_t i = report->log_count - shown; i < report->log_count; i++) {
+        struct bytes message = report->logs.at[i % report->logs.count]->log.message;
+
+        add_line(page, "%.*s", (int)message.size, message.size ? message.data : "");
+    }
+}
+
+static void add_output(struct summary_page *page)
+{
+    const struct output_tail *tail = &page->report->tail;
+    size_t shown = MIN(tail->count, MIN(page->section_lines + 1, TAIL_LINES));
+
+    begin_section(page, "Output");
+    for (size_t i = tail->count - shown; i < tail->count; i++)
+        add_line(page, "%s", tail->kept[i % TAIL_LINES]);
+}
+
+static void add_sections(struct summary_page *page)
+{
+    const struct model *model = page->report->model;
+
+    add_run(page);
     add_verdicts(page);
-    add_failures(page);
+    add_crashes(page);
+    add_failed_commands(page);
     add_signals(page);
-    if (!report_data_is_of_hosts(page->report))
-        add_activity(page);
-    add_words(page);
+    add_phases(page);
+    add_events(page, "Denied", &model->denials);
+
+    if (!report_data_is_of_hosts(page->report)) {
+        struct figures figures = model_figures(model);
+
+        add_totals(page, &figures);
+        add_changes(page);
+        add_peers(page);
+        add_hot_functions(page, &figures);
+    }
+
+    add_log(page);
+    add_output(page);
+    add_events(page, "Not seen", &model->gaps);
+    if (tamper_warning(model)) {
+        begin_section(page, "Note");
+        add_line(page, "%s", tamper_warning(model));
+    }
+    end_section(page);
+}
+
+static size_t count_lines(const struct buf *text)
+{
+    size_t lines = 0;
+
+    for (size_t i = 0; i < text->size; i++)
+        if (text->data[i] == '\n')
+            lines++;
+    return lines;
 }
 
 void report_text(struct buf *out, const struct report_data *report, bool colour)
 {
-    enum {
-        SCREEN_LINES = 24
-    };
-    size_t lines = SIZE_MAX;
-    for (size_t limit = 6; limit && lines > SCREEN_LINES; limit--) {
-        out->size = lines = 0;
-        add_sections(&(struct page){
-            .out = out, .report = report, .markdown = false, .colour = colour, .limit = limit});
-        for (size_t i = 0; i < out->size; i++)
-            lines += out->data[i] == '\n';
+    for (size_t lines = TEXT_SECTION_LINES; lines; lines--) {
+        struct summary_page page = {.out = out, .report = report, .colour = colour, .section_lines = lines};
+
+        out->size = 0;
+        add_sections(&page);
+        if (count_lines(out) <= SCREEN_LINES)
+            return;
     }
 }
 
 void report_sections(struct buf *out, const struct report_data *report, const char *titles)
 {
-    add_sections(&(struct page){.out = out, .report = report, .limit = 8, .only = titles});
+    struct summary_page page = {
+        .out = out, .report = report, .selected_titles = titles, .section_lines = SELECTED_SECTION_LINES};
+
+    add_sections(&page);
+}
+
+static const char *overall_label(const events *verdicts)
+{
+    struct tally tally = tally_verdicts(verdicts);
+
+    if (tally.failed)
+        return "FAIL";
+    return tally.unknown ? "UNKNOWN" : "PASS";
 }
 
 void report_markdown(struct buf *out, const struct report_data *report)
 {
-    struct tally tally = tally_verdicts(&report->model->verdicts);
-    buf_printf(out, "## KernelSight report%s",
-               !report->model->verdicts.count ? ""
-               : tally.failed                 ? ": FAIL, "
-               : tally.unknown                ? ": UNKNOWN, "
-                                              : ": PASS, ");
-    if (report->model->verdicts.count)
-        verdicts_summary(out, &report->model->verdicts);
+    const events *verdicts = &report->model->verdicts;
+    struct summary_page page = {
+        .out = out, .report = report, .markdown = true, .section_lines = MARKDOWN_SECTION_LINES};
+
+    buf_puts(out, "## KernelSight report");
+    if (verdicts->count) {
+        buf_printf(out, ": %s, ", overall_label(verdicts));
+        verdicts_summary(out, verdicts);
+    }
     buf_char(out, '\n');
-    add_sections(
-        &(struct page){.out = out, .report = report, .markdown = true, .colour = false, .limit = 25});
+
+    add_sections(&page);
 }
