@@ -1,88 +1,136 @@
-/* libpcap reads pcapng but cannot write it. The blocks are in this machine's byte order, as the format
- * allows. */
+/*
+ * Writes pcapng, which libpcap can read but not write. The blocks are in this machine's byte order, as the
+ * format allows. Each block is its type, its length, a body, options, and its length again.
+ */
 #include "report/export/pcapng.h"
 
 #include "base/text.h"
 
-enum {
-    BLOCK_SECTION = 0x0a0d0d0a,
-    BLOCK_INTERFACE = 1,
-    BLOCK_PACKET = 6
-};
-enum {
-    OPTION_END = 0,
-    OPTION_COMMENT = 1,
-    OPTION_TIME_RESOLUTION = 9,
-    LINK_RAW_IP = 101
+#define BYTE_ORDER_MAGIC 0x1a2b3c4d
+#define MAJOR_VERSION 1
+#define MINOR_VERSION 0
+#define LINKTYPE_RAW 101
+#define NANOSECOND_RESOLUTION "\x09" /* ten to the minus this */
+#define COMMAND_LIMIT 255
+
+enum pcapng_block {
+    BLOCK_SECTION_HEADER = 0x0a0d0d0a,
+    BLOCK_INTERFACE_DESCRIPTION = 1,
+    BLOCK_ENHANCED_PACKET = 6,
 };
 
-static void put_word(struct buf *out, uint32_t word)
+enum pcapng_option {
+    OPT_ENDOFOPT = 0,
+    OPT_COMMENT = 1,
+    IF_TSRESOL = 9,
+};
+
+static void put_u16(struct buf *out, uint16_t value)
 {
-    buf_add(out, &word, sizeof(word));
+    buf_add(out, &value, sizeof(value));
 }
 
-static void put_halves(struct buf *out, uint16_t first, uint16_t second)
+static void put_u32(struct buf *out, uint32_t value)
 {
-    buf_add(out, (uint16_t[]){first, second}, 4);
+    buf_add(out, &value, sizeof(value));
 }
 
+/* Pads the data to a multiple of four bytes. */
 static void put_padded(struct buf *out, struct bytes data)
 {
+    static const char zeros[3];
+
     buf_add(out, data.data, data.size);
-    buf_add(out, "\0\0", -data.size % 4);
+    buf_add(out, zeros, -data.size % 4);
 }
 
-static size_t start_block(struct buf *out, uint32_t type)
+/* Appends a list that has only this option. */
+static void put_option(struct buf *out, enum pcapng_option code, struct bytes value)
 {
-    put_word(out, type);
-    put_word(out, 0);
-    return out->size - 8;
+    put_u16(out, code);
+    put_u16(out, (uint16_t)value.size);
+    put_padded(out, value);
+
+    put_u16(out, OPT_ENDOFOPT);
+    put_u16(out, 0);
 }
 
-static void end_block(struct buf *out, size_t start, uint16_t option, struct bytes value)
+/* Returns the offset of the block, for end_block(), which fills in the length. */
+static size_t start_block(struct buf *out, enum pcapng_block type)
 {
-    if (value.size) {
-        put_halves(out, option, (uint16_t)value.size);
-        put_padded(out, value);
-        put_halves(out, OPTION_END, 0);
-    }
-    uint32_t size = (uint32_t)(out->size - start + 4);
-    put_word(out, size);
-    memcpy(out->data + start + 4, &size, sizeof(size));
+    size_t start = out->size;
+
+    put_u32(out, type);
+    put_u32(out, 0);
+    return start;
 }
 
-static void put_file_header(struct buf *out)
+static void end_block(struct buf *out, size_t start)
 {
-    size_t block = start_block(out, BLOCK_SECTION);
-    put_word(out, 0x1a2b3c4d);
-    put_halves(out, 1, 0);
-    buf_add(out, &(int64_t){-1}, sizeof(int64_t)); /* of unknown length, so that it can go through a pipe */
-    end_block(out, block, OPTION_COMMENT, bytes_of("KernelSight " VERSION));
-    block = start_block(out, BLOCK_INTERFACE);
-    put_halves(out, LINK_RAW_IP, 0);
-    put_word(out, 0);
-    end_block(out, block, OPTION_TIME_RESOLUTION, bytes_of("\x09"));
+    uint32_t length = (uint32_t)(out->size - start + sizeof(length));
+
+    put_u32(out, length);
+    memcpy(out->data + start + sizeof(uint32_t), &length, sizeof(length));
+}
+
+static void put_section_header(struct buf *out)
+{
+    size_t block = start_block(out, BLOCK_SECTION_HEADER);
+    int64_t section_length = -1; /* unknown, so that the file can be written to a pipe */
+
+    put_u32(out, BYTE_ORDER_MAGIC);
+    put_u16(out, MAJOR_VERSION);
+    put_u16(out, MINOR_VERSION);
+    buf_add(out, &section_length, sizeof(section_length));
+    put_option(out, OPT_COMMENT, bytes_of("KernelSight " VERSION));
+    end_block(out, block);
+}
+
+static void put_interface(struct buf *out)
+{
+    size_t block = start_block(out, BLOCK_INTERFACE_DESCRIPTION);
+
+    put_u16(out, LINKTYPE_RAW);
+    put_u16(out, 0); /* reserved */
+    put_u32(out, 0); /* no snap length */
+    put_option(out, IF_TSRESOL, bytes_of(NANOSECOND_RESOLUTION));
+    end_block(out, block);
+}
+
+static void put_process_comment(struct buf *out, uint32_t pid, const char *command)
+{
+    AUTO(buf) struct buf comment = {0};
+
+    buf_printf(&comment, "pid %u%s", pid, *command ? " " : "");
+    text_escape(&comment, utf8_prefix(bytes_of(command), COMMAND_LIMIT));
+    put_option(out, OPT_COMMENT, buf_bytes(&comment));
+}
+
+static void put_packet(struct buf *out, const struct event *event)
+{
+    const struct packet_fields *packet = &event->packet;
+    size_t block = start_block(out, BLOCK_ENHANCED_PACKET);
+
+    put_u32(out, 0); /* the interface */
+    put_u32(out, (uint32_t)((uint64_t)event->time >> 32));
+    put_u32(out, (uint32_t)event->time);
+    put_u32(out, (uint32_t)packet->data.size);                      /* captured length */
+    put_u32(out, (uint32_t)MAX(packet->length, packet->data.size)); /* original length */
+    put_padded(out, packet->data);
+
+    if (event->pid)
+        put_process_comment(out, event->pid, packet->command);
+    end_block(out, block);
 }
 
 void pcapng_add(struct pcapng *file, const struct event *event, struct buf *out)
 {
-    AUTO(buf) struct buf comment = {0};
-    if (!file->started)
-        put_file_header(out);
-    file->started = true;
-    if (event->type != EVENT_PACKET)
-        return;
-    if (event->pid) {
-        const char *name = event->packet.command;
-        buf_printf(&comment, "pid %u%s", event->pid, *name ? " " : "");
-        text_escape(&comment, utf8_prefix(bytes_of(name), 255));
+    if (!file->started) {
+        put_section_header(out);
+        put_interface(out);
+        file->started = true;
     }
-    size_t block = start_block(out, BLOCK_PACKET);
-    put_word(out, 0);
-    put_word(out, (uint32_t)((uint64_t)event->time >> 32));
-    put_word(out, (uint32_t)event->time);
-    put_word(out, (uint32_t)event->packet.data.size);
-    put_word(out, (uint32_t)MAX(event->packet.length, event->packet.data.size));
-    put_padded(out, event->packet.data);
-    end_block(out, block, OPTION_COMMENT, buf_bytes(&comment));
+
+    if (event->type == EVENT_PACKET)
+        put_packet(out, event);
 }

@@ -8,5 +8,5 @@ struct pcapng {
     bool started;
 };
 
-/* Appends whatever the event adds to the file, which begins with the first. */
+/* Appends the file's header on the first call, and a block if the event is a packet. */
 void pcapng_add(struct pcapng *file, const struct event *event, struct buf *out);

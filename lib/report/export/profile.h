@@ -1,4 +1,4 @@
-/* CPU samples as a summary, as folded stacks, and for pprof. The last two need `keep_stacks`. */
+/* CPU samples as a summary, as folded stacks, and for pprof. The last two need `samples->keep_stacks`. */
 #pragma once
 
 #include "judge/model/samples.h"

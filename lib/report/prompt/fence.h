@@ -1,5 +1,7 @@
-/* Recorded text in a prompt. Every line inside a fence is escaped and begins with a label, so none can close
- * it. */
+/*
+ * Puts recorded text into a prompt as a Markdown code fence that marks it as untrusted. Every line inside is
+ * escaped and begins with a label, so that no recorded text can close the fence.
+ */
 #pragma once
 
 #include "base/buf.h"

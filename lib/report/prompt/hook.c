@@ -1,3 +1,8 @@
+/*
+ * Answers a coding agent's stop hook. A hook must never hold an agent for ever, so it counts how often in a
+ * row it has blocked the agent from stopping. Each call is a new process, so the count is kept as the size of
+ * a file that is named after the agent's session.
+ */
 #include "report/prompt/hook.h"
 
 #include <fcntl.h>
@@ -13,67 +18,105 @@
 #include "report/verdicts.h"
 
 #define REQUEST_LIMIT (16 * MIB)
-#define PATIENCE_MS 2000
+#define READ_SIZE (64 * KIB)
+#define READ_TIMEOUT_MS 2000
 
 void hook_read_request(struct buf *request)
 {
-    ssize_t size = !isatty(STDIN_FILENO);
-    while (size > 0 && request->size < REQUEST_LIMIT &&
-           poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, PATIENCE_MS) > 0)
-        if ((size = read(STDIN_FILENO, buf_reserve(request, 64 * KIB), 64 * KIB)) > 0)
-            request->size += (size_t)size;
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+
+    if (isatty(STDIN_FILENO))
+        return;
+
+    while (request->size < REQUEST_LIMIT && poll(&input, 1, READ_TIMEOUT_MS) > 0) {
+        ssize_t size = read(STDIN_FILENO, buf_reserve(request, READ_SIZE), READ_SIZE);
+        if (size <= 0)
+            return;
+        request->size += (size_t)size;
+    }
 }
 
-/* Each call is a process of its own, so the count is the size of a file named after the session. */
 static char *counter_path(const json_t *request)
 {
     const char *session = json_string_value(json_object_get(request, "session_id")) ?: "";
+    const char *directory = getenv("XDG_RUNTIME_DIR") ?: getenv("TMPDIR");
     AUTO(hasher) struct hasher *hasher = hasher_new();
+
     hasher_add(hasher, session, strlen(session));
     struct digest digest = hasher_finish(hasher);
     AUTO_FREE char *name = digest_text(&digest);
-    return xprintf("%s/ks-hook-%u-%.24s", getenv("XDG_RUNTIME_DIR") ?: getenv("TMPDIR") ?: "/tmp", geteuid(), name);
+
+    return xprintf("%s/ks-hook-%u-%.24s", directory ?: "/tmp", geteuid(), name);
 }
 
-/* When the repeats cannot be counted, the agent is let go: a hook must never hold it for ever. */
-static bool may_block(const char *path, bool repeating, int64_t limit)
+/* Returns false if the counter has reached `limit`, is another user's file, or cannot be written. */
+static bool increment_counter(const char *path, int open_flags, int64_t limit)
 {
+    AUTO_CLOSE int fd =
+        open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | open_flags, 0600);
     struct stat status;
-    if (!repeating)
-        unlink(path);
-    AUTO_CLOSE int fd = open(
-        path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC | (repeating ? 0 : O_CREAT | O_EXCL),
-        0600);
-    bool counted = fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
-                   status.st_size < limit && fd_write(fd, ".", 1) == 0;
-    return counted || (!repeating && limit > 0);
+
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != geteuid())
+        return false;
+    return status.st_size < limit && fd_write(fd, ".", 1) == 0;
+}
+
+/*
+ * The first block is always allowed, and a repeat only if it can be counted. `request` is NULL if it was not
+ * valid JSON, and is then taken for a repeat.
+ */
+static bool may_block(const char *counter, const json_t *request, int64_t limit)
+{
+    bool is_repeat = !request || json_is_true(json_object_get(request, "stop_hook_active"));
+
+    if (is_repeat)
+        return increment_counter(counter, 0, limit);
+
+    unlink(counter);
+    increment_counter(counter, O_CREAT | O_EXCL, limit);
+    return limit > 0;
+}
+
+static void reply_block(struct buf *out, struct bytes prompt)
+{
+    buf_puts(out, "{\"decision\":\"block\",\"reason\":");
+    text_json(out, prompt);
+    buf_puts(out, "}\n");
+}
+
+static void reply_give_up(struct buf *out, const struct model *model)
+{
+    AUTO(buf) struct buf message = {0};
+
+    buf_puts(&message, "KernelSight does not confirm the work, and has stopped sending the agent back. ");
+    verdicts_summary(&message, &model->verdicts);
+
+    buf_puts(out, "{\"systemMessage\":");
+    text_json(out, buf_bytes(&message));
+    buf_puts(out, "}\n");
 }
 
 int hook_reply(struct buf *out, const struct model *model, struct bytes prompt, struct bytes request,
                int64_t limit)
 {
-    struct tally tally = tally_verdicts(&model->verdicts);
-    AUTO(buf) struct buf summary = {0};
     if (!model->verdicts.count)
         return fail("there are no claims in the evidence; give some with --claims FILE or --claim TEXT");
+
     json_auto_t *parsed = request.size ? json_loadb(request.data, request.size, JSON_ALLOW_NUL, NULL) : NULL;
     AUTO_FREE char *counter = counter_path(parsed);
-    bool holds = !tally.failed && !tally.unknown;
-    if (!holds &&
-        (!request.size ||
-         may_block(counter, !parsed || json_is_true(json_object_get(parsed, "stop_hook_active")), limit))) {
-        buf_puts(out, "{\"decision\":\"block\",\"reason\":");
-        text_json(out, prompt);
-        buf_puts(out, "}\n");
+    struct tally tally = tally_verdicts(&model->verdicts);
+    bool all_hold = !tally.failed && !tally.unknown;
+
+    /* Without a request there is no session whose repeats could be counted. */
+    if (!all_hold && (!request.size || may_block(counter, parsed, limit))) {
+        reply_block(out, prompt);
         return 0;
     }
+
     unlink(counter);
-    buf_puts(out, holds ? "{" : "{\"systemMessage\":");
-    if (!holds) {
-        buf_puts(&summary, "KernelSight does not confirm the work, and has stopped sending the agent back. ");
-        verdicts_summary(&summary, &model->verdicts);
-        text_json(out, buf_bytes(&summary));
-    }
-    buf_puts(out, "}\n");
+    if (all_hold)
+        buf_puts(out, "{}\n");
+    else
+        reply_give_up(out, model);
     return 0;
 }

@@ -3,9 +3,11 @@
 
 #include "judge/model/model.h"
 
-/* `request` is the JSON that the agent sent, or empty. The agent is sent back at most `limit` times in a row.
+/*
+ * Appends the JSON reply. Unless all claims hold, it blocks the agent from stopping and gives it `prompt`,
+ * but at most `limit` times in a row. `request` is the JSON that the agent sent, or empty.
  */
 int hook_reply(struct buf *out, const struct model *model, struct bytes prompt, struct bytes request,
                int64_t limit);
-/* Reads what the agent sent to standard input, unless that is a terminal or says nothing in time. */
+/* Reads what the agent sent to standard input, unless that is a terminal or stays silent for too long. */
 void hook_read_request(struct buf *request);

@@ -1,7 +1,7 @@
 /* What a report needs beyond the model: the end of the output, logs, flows, and memory over time. */
 #pragma once
 
-#include "report/prompt/prompt.h"
+#include "report/output_tail.h"
 #include "report/summary/chart.h"
 
 #define PLOT_POINTS 512
