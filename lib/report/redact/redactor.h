@@ -1,4 +1,4 @@
-/* Makes evidence fit to share, in two passes: one to learn the secrets, one to take them out. */
+/* Makes evidence fit to share, by removing its secrets. The top of redactor.c explains how. */
 #pragma once
 
 #include "evidence/bundle/output.h"
@@ -8,6 +8,6 @@ struct redact_options {
     strings secret_files;
 };
 
-/* `summary` gets an account of what went and what remains, for the sender to read. */
+/* `summary` gets an account of what was removed and what remains, for the user to check before sharing. */
 int redact(struct input *input, const struct redact_options *options, struct output *output,
            struct buf *summary);

@@ -1,6 +1,6 @@
 /*
- * Secrets are first learned, from their shape or from the name beside them, and then replaced wherever they
- * stand. So a password that is recognisable in one place also goes from the places where it is not.
+ * Secrets are first learned, from their format or from the name beside them, and then replaced wherever they
+ * occur. So a password that is recognisable in one place is also removed from the places where it is not.
  */
 #pragma once
 
@@ -9,18 +9,18 @@
 struct secrets;
 
 struct secrets *secrets_new(void);
-/* A NUL in `text` separates arguments. A private key may go on in the next call. */
+/* A NUL in `text` separates arguments. A private key may continue in the next call. */
 void secrets_learn(struct secrets *secrets, struct bytes text);
-/* Only the NAME=VALUE entries whose name says that they are secret. */
+/* Learns from each NAME=VALUE entry of a list that ends with NULL. */
 void secrets_learn_environment(struct secrets *secrets, char *const *environment);
 void secrets_add(struct secrets *secrets, const char *secret);
-/* One a line: the secret itself, or NAME=SECRET. */
+/* Reads a file in which each line is a secret, or NAME=SECRET. */
 int secrets_load(struct secrets *secrets, const char *path);
-/* -1 if there are more than can be held. Call it between learning and scrubbing. */
+/* Fails if there were more secrets than can be held. Call it between learning and scrubbing. */
 int secrets_check(const struct secrets *secrets);
 /*
- * Appends `text` with a marker for each secret. With `more` to come, it stops where a secret might be cut
- * off. Returns how much of `text` it took.
+ * Appends `text` with a marker in place of each secret, and returns how much of `text` it has consumed. If
+ * `more` text is to come, it stops before anything that might be the beginning of a secret.
  */
 size_t secrets_scrub(struct secrets *secrets, struct buf *out, struct bytes text, bool more);
 /* How many distinct secrets were replaced (uint64_t), by kind. */
