@@ -24,7 +24,9 @@
 #define CPIO_TEXT_MAGIC "07070"
 #define CPIO_TEXT_HEADER_SIZE 76 /* of the shortest kind */
 
-/* A zip ends with the "end of central directory" record. In zip64, a larger record and a locator precede it.
+/*
+ * A zip ends with the "end of central directory" record. In zip64, a larger record and a locator come just
+ * before that.
  */
 #define ZIP_MAGIC_SIZE 4
 #define ZIP_END_MAGIC "PK\5\6"

@@ -38,8 +38,7 @@
 /* Added to the window bits, this makes inflate() accept both a gzip and a zlib header. */
 #define ZLIB_DETECT_HEADER 32
 
-/* The header of .lzma: one byte of properties, then the sizes of the dictionary and the data, little-endian.
- */
+/* The header of .lzma: a byte of properties, then the little-endian sizes of dictionary and data. */
 #define LZMA_USUAL_PROPERTIES 0x5d
 #define LZMA_DICTIONARY_OFFSET 1
 #define LZMA_HEADER_SIZE 13
@@ -351,8 +350,10 @@ const struct encoding encodings[] = {
     {.name = "zlib", PREFIX("\x78\x9c", 0), .compresses = true, .detect = detect_zlib,
      .step = step_gzip_or_zlib, .end = end_zlib},
 
-    /* libarchive decodes these. It is not used for those above because it does not check gzip's CRC, and reads
-     * past the end of a stream that lies inside other data. */
+    /*
+     * libarchive decodes these. It is not used for those above because it does not check gzip's CRC, and
+     * reads past the end of a stream that lies inside other data.
+     */
     {.name = "lzip", MAGIC("LZIP\x01"), .compresses = true, .filter = archive_read_support_filter_lzip},
     {.name = "lz4", MAGIC("\x02\x21\x4c\x18"), .compresses = true, .filter = archive_read_support_filter_lz4},
     {.name = "compress", MAGIC("\x1f\x9d\x90"), .compresses = true,

@@ -25,7 +25,7 @@ static const struct radix narrower[] = {
     {.name = "base32", .value = base32_value, .bits = BASE32_BITS, .alignments = 8},
 };
 
-/* A run goes on over line breaks. */
+/* Appends every run of at least `shortest` digits to `joined`. A line break does not end a run. */
 static void join_runs(const struct stored *stored, const struct radix *radix, size_t shortest,
                       struct scratch *joined)
 {
@@ -65,10 +65,10 @@ static void join_runs(const struct stored *stored, const struct radix *radix, si
         scratch_add(joined, buf_bytes(&digits));
 }
 
+/* Searches the runs of one radix. Returns them joined, which is valid as long as `joined`. */
 static struct stored search_radix(struct unwrapper *unwrapper, const struct stored *stored,
                                   const struct radix *radix, struct scratch *joined)
 {
-    /* Appends every run of at least `shortest` digits to `joined`. A line break does not end a run. */
     join_runs(stored, radix, index_shortest(unwrapper->index) * 8 / radix->bits, joined);
     struct stored digits = unwrapper_read_scratch(unwrapper, joined);
 
@@ -84,7 +84,6 @@ void search_digits(struct unwrapper *unwrapper, const struct stored *stored)
     struct stored digits = search_radix(unwrapper, stored, &base64, &joined);
     for (size_t i = 0; digits.size && i < LENGTH(narrower); i++) {
         AUTO(scratch) struct scratch fewer = {0};
-        /* Searches the runs of one radix. Returns them joined, which is valid as long as `joined`. */
         search_radix(unwrapper, &digits, &narrower[i], &fewer);
     }
 }

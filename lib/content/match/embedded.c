@@ -64,8 +64,10 @@ static void try_range(struct scanner *scanner, uint64_t start, uint64_t end, str
     scanner->decoded_until = MAX(scanner->decoded_until, start + used);
 }
 
-/* Chunks and frames cut through whatever they carry, so that is joined in scratch space and searched as a
- * whole. */
+/*
+ * HTTP chunks and WebSocket frames cut through whatever they carry, so their payloads are joined in a scratch
+ * file and searched as a whole. `framing` is the name of an encoding.
+ */
 static void search_framed(struct scanner *scanner, uint64_t start, const char *framing)
 {
     struct unwrapper *unwrapper = scanner->unwrapper;
@@ -138,7 +140,10 @@ static void search_unsized_body(struct scanner *scanner, uint64_t start, struct 
         try_range(scanner, start + header_size, scanner->stored->size, hint);
 }
 
-/* What follows a blank line may be an HTTP body or a part of a form, which needs no mark of its own. */
+/*
+ * Searches what follows a blank line. It may be an HTTP body or a part of a multipart form, so it is worth
+ * decoding even without a magic number. `head` is its first bytes.
+ */
 static void search_body(struct scanner *scanner, uint64_t start, struct bytes head)
 {
     AUTO(buf) struct buf text = {0};
@@ -150,10 +155,6 @@ static void search_body(struct scanner *scanner, uint64_t start, struct bytes he
         note_unread_codings(scanner->unwrapper, headers);
 
     if (value_is(header_value(headers, "\nupgrade:"), "websocket")) {
-        /*
-         * HTTP chunks and WebSocket frames cut through whatever they carry, so their payloads are joined in a
-         * scratch file and searched as a whole. `framing` is the name of an encoding.
-         */
         search_framed(scanner, start, "websocket");
     } else if (value_is(header_value(headers, "\ntransfer-encoding:"), "chunked")) {
         search_framed(scanner, start, "chunked");
@@ -184,16 +185,12 @@ static void try_archives(struct scanner *scanner, struct bytes here, uint64_t po
     }
 }
 
-/* `here` has the bytes of a trial, unless the data ends. */
+/* `here` is the input from `position` on. It has at least TRIAL_SIZE bytes, unless the input ends. */
 static void try_signatures(struct scanner *scanner, struct bytes here, uint64_t position)
 {
     if (position < scanner->decoded_until)
         return;
     if (has_magic(here, bytes_of(BLANK_LINE)) && here.size > BLANK_LINE_SIZE + strlen("HTTP/")) {
-        /*
-         * Searches what follows a blank line. It may be an HTTP body or a part of a multipart form, so it is
-         * worth decoding even without a magic number. `head` is its first bytes.
-         */
         search_body(scanner, position + BLANK_LINE_SIZE,
                     (struct bytes){here.data + BLANK_LINE_SIZE, here.size - BLANK_LINE_SIZE});
         return;
@@ -265,10 +262,6 @@ void search_embedded(struct unwrapper *unwrapper, const struct stored *stored, u
         for (size_t i = 0; i < size; i++) {
             unsigned pair = pair_at(next.data + i);
             if (signatures.bits[pair / 8] >> pair % 8 & 1)
-                /*
-                 * `here` is the input from `position` on. It has at least TRIAL_SIZE bytes, unless the input
-                 * ends.
-                 */
                 try_signatures(&scanner, (struct bytes){next.data + i, next.size - i},
                                start + reader.source.offset + i);
         }

@@ -68,6 +68,7 @@ static void fold_file(const struct original *original, const struct original_fil
     }
 }
 
+/* Makes the scratch file the contents of `made`, which takes over its descriptor. */
 static void move_scratch(struct folded *folded, struct original *made, struct scratch *scratch)
 {
     struct stored stored = scratch_stored(scratch);
@@ -94,7 +95,6 @@ struct anchor_index *folded_index(struct folded *folded)
         vec_push(&folded->copy->files, made);
     }
 
-    /* Makes the scratch file the contents of `made`, which takes over its descriptor. */
     move_scratch(folded, folded->copy, &copy);
     move_scratch(folded, folded->gaps, &gaps);
     folded->index = index_new_folded(folded->copy, folded->gaps);

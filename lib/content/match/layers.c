@@ -136,7 +136,10 @@ static ssize_t pull_layer(struct source *source, char *data, size_t size)
     return (ssize_t)next.size;
 }
 
-/* One layer stands for one file, however many files of the original have those bytes. */
+/*
+ * Records that the layer equals a file of the original, if it does. One layer accounts for one file, so where
+ * several files are equal, each further layer adds the next of them to `whole`.
+ */
 static void note_whole(struct layer *layer, const struct digest *digest)
 {
     struct unwrapper *unwrapper = layer->unwrapper;
@@ -158,6 +161,7 @@ static void note_whole(struct layer *layer, const struct digest *digest)
         note_found(unwrapper, layer->nesting.format);
 }
 
+/* Adds a layer that decodes no further to the summary of the input. */
 static void note_leaf(struct layer *layer, const struct digest *digest, bool random)
 {
     struct unwrapper *unwrapper = layer->unwrapper;
@@ -478,13 +482,8 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
                               random || unwrapper->speculating ? SHORTEST_UNLIKELY_MATCH : 0);
     }
     if (unwrapper->original && !layer->source.problem)
-        /*
-         * Records that the layer equals a file of the original, if it does. One layer accounts for one file,
-         * so where several files are equal, each further layer adds the next of them to `whole`.
-         */
         note_whole(layer, &digest);
     if (!result.produced)
-        /* Adds a layer that decodes no further to the summary of the input. */
         note_leaf(layer, &digest, random);
     else if (!random)
         unwrapper->nonrandom_bytes += trailing;

@@ -23,14 +23,15 @@ struct leaf_layer {
 };
 
 /*
- * The state and the results of a search. The caller sets the first group of fields and zeroes the rest. One
- * unwrapper can be used on several inputs, and its results add up.
+ * The state and the results of a search. The caller sets the fields up to `wants_all` and zeroes the rest.
+ * One unwrapper can be used on several inputs, and its results add up.
  */
 struct unwrapper {
-    struct original
-        *original; /* what to look for; NULL, like `index` and `folded`, in order only to decode */
+    /* What to look for. All three are NULL if the input is only to be decoded. */
+    struct original *original;
     struct anchor_index *index;
     struct folded *folded;
+
     uint64_t budget; /* how many more bytes may be decoded */
     bool wants_all;  /* the caller needs to know how much of the original is there, not only whether any is */
 

@@ -182,6 +182,7 @@ static const struct listed_member *find_equal(struct original *original, const s
     return NULL;
 }
 
+/* Splits the member's name at each slash, and votes for the first part if the rest names one of `leaves`. */
 static void vote(struct map *prefixes, struct original *original, const struct map *leaves,
                  const struct map_entry *member)
 {
@@ -314,10 +315,6 @@ struct tree_comparison listing_compare(const struct listing *listing, struct ori
         if (!entry->has_children)
             map_put(&leaves, bytes_of(entry->name))->value = entry;
     map_each(member, &listing->names)
-        /*
-         * Splits the member's name at each slash, and votes for the first part if the rest names one of
-         * `leaves`.
-         */
         vote(&prefixes, original, &leaves, member);
 
     size_t leaf_count = leaves.entries.count;

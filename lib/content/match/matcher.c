@@ -29,8 +29,7 @@
 #define RESUME_SIZE 16
 /* Pieces that overlap by more than this are one stretch that the original has twice. */
 #define CHANCE_OVERLAP 24
-/* Folding shortens a piece, so anchors are closer. This stride finds a piece that keeps 39 of its 64 bytes.
- */
+/* Folding shortens a piece, so anchors are closer. This finds a piece that keeps 39 of its 64 bytes. */
 #define FOLDED_STRIDE 8
 /* How much white space before and after a folded match counts as part of it. */
 #define EDGE_GAP_LIMIT 2
@@ -172,9 +171,9 @@ uint64_t coverage_within(const coverage *found, struct span span)
     return total;
 }
 
+/* Records that the original was found from `start` to `end`. */
 static void record_match(struct matcher *matcher, uint64_t start, uint64_t end)
 {
-    /* Records that the original was found from `start` to `end`. */
     coverage *found = matcher->found;
     matcher->hits++;
     if (found->count && found->at[found->count - 1].end == start) {
@@ -339,6 +338,7 @@ static bool is_like_framing(struct bytes text)
     return true;
 }
 
+/* Extends the current match for as long as the input equals the original. */
 static void follow(struct matcher *matcher)
 {
     struct bytes ahead = window_ahead(matcher, SIZE_MAX);
@@ -370,7 +370,7 @@ static bool resumes(struct matcher *matcher)
            (size == RESUME_SIZE || !is_like_framing(ahead));
 }
 
-/* Leaves `reserve` bytes unexamined, since a match needs some after it to be judged. */
+/* Searches the window except for its last `reserve` bytes, since judging a match needs the bytes after it. */
 static void scan(struct matcher *matcher, size_t reserve)
 {
     const struct anchor_index *index = matcher->index;
@@ -385,7 +385,6 @@ static void scan(struct matcher *matcher, size_t reserve)
 
     while (matcher->at < end) {
         if (matcher->following || (matcher->resume_distance && resumes(matcher))) {
-            /* Extends the current match for as long as the input equals the original. */
             follow(matcher);
             continue;
         }
@@ -416,10 +415,6 @@ void matcher_add(struct matcher *matcher, struct bytes data)
     matcher->at -= spent;
 
     buf_add(&matcher->window, data.data, data.size);
-    /*
-     * Searches the window except for its last `reserve` bytes, since judging a match needs the bytes after
-     * it.
-     */
     scan(matcher, PADDING_PIECE);
 }
 

@@ -157,6 +157,7 @@ static int add_file(struct original *original, struct tree_entry *entry, size_t 
     return 0;
 }
 
+/* Sets `outside_link` if the symbolic link leads to a file or directory outside the tree. */
 static void note_link(struct original *original, const struct tree_entry *entry)
 {
     struct stat status;
@@ -188,7 +189,6 @@ struct original *original_open(const char *path)
         if (S_ISREG(entry->type) && add_file(original, entry, files) < 0)
             note_problem(original, error_message());
         if (S_ISLNK(entry->type) && !original->outside_link)
-            /* Sets `outside_link` if the symbolic link leads to a file or directory outside the tree. */
             note_link(original, entry);
     }
 

@@ -162,6 +162,7 @@ static void unwrap_as(struct unwrapper *unwrapper, const struct stored *stored, 
                          (struct format_hint){.encoding = encoding_named(encoding)});
 }
 
+/* Searches the unescaped `text` for the folded original, and saves the text in `copy`. */
 static void match_folded(struct unwrapper *unwrapper, struct source *text, struct scratch *copy)
 {
     struct matcher matcher = {.index = folded_index(unwrapper->folded), .found = &unwrapper->found_folded};
@@ -192,7 +193,6 @@ static void search_text(struct unwrapper *unwrapper, const struct stored *stored
 
     AUTO(unescaping) struct unescaping unescaping = {0};
     AUTO(scratch) struct scratch copy = {0};
-    /* Searches the unescaped `text` for the folded original, and saves the text in `copy`. */
     match_folded(unwrapper, unescaping_open(&unescaping, &blocks.source), &copy);
     bool had_escapes = copy.extent.size != blocks.source.offset;
 
@@ -226,6 +226,7 @@ static bool is_decided(struct unwrapper *unwrapper)
            coverage_total(&unwrapper->found) == original->size;
 }
 
+/* Searches the bytes from `start` on for embedded streams, for runs of digits, and as text. */
 static void search_inside(struct unwrapper *unwrapper, const struct stored *stored, uint64_t start)
 {
     /* Even when every byte has been found, an archive may show that the names are wrong. */
@@ -254,7 +255,6 @@ static void search_collected(struct unwrapper *unwrapper, struct scratch *collec
 
         struct stored stored = unwrapper_read_scratch(unwrapper, &current);
         if (round <= DEPTH_LIMIT)
-            /* Searches the bytes from `start` on for embedded streams, for runs of digits, and as text. */
             search_inside(unwrapper, &stored, 0);
         else
             unwrapper->exhausted = !unwrapper->hits;

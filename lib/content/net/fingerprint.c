@@ -87,7 +87,7 @@ static struct bytes take_until(struct bytes *rest, struct bytes separator)
     return taken;
 }
 
-/* The upper half counts the bytes, and the lower is their CRC. */
+/* Adds bytes to a fingerprint, whose upper half is a count of bytes and whose lower half is their CRC. */
 static void mix(uint64_t *sum, struct bytes bytes)
 {
     if (bytes.size)
@@ -99,10 +99,6 @@ static void add_value(struct fingerprint *fingerprint, struct bytes bytes, enum 
 {
     bool were_equal = fingerprint->strict == fingerprint->loose;
     if (role != ROLE_ATTEMPT)
-        /*
-         * Adds bytes to a fingerprint, whose upper half is a count of bytes and whose lower half is their
-         * CRC.
-         */
         mix(&fingerprint->strict, bytes);
 
     /* While the two are equal, one CRC serves both. */

@@ -36,7 +36,7 @@ enum {
     REMOTE
 };
 
-struct flow_key {
+struct flow_tuple {
     struct address ends[2];
     uint16_t protocol;
 };
@@ -49,7 +49,7 @@ struct flow_direction {
 };
 
 struct flow {
-    struct flow_key key;
+    struct flow_tuple key;
     struct flow_direction directions[2]; /* by sender, like `key.ends` */
     uint32_t pid;
     int64_t began, last;
@@ -66,7 +66,7 @@ struct flow {
 struct flows {
     struct flows_options options;
     struct sink *sink;
-    struct map open;  /* by struct flow_key */
+    struct map open;  /* by struct flow_tuple */
     struct map names; /* host names from DNS, by IP address */
     struct repeats repeats;
     size_t held; /* the bytes of early segments in all flows */
@@ -137,7 +137,9 @@ static struct bytes follow_websocket(struct flows *flows, struct flow *flow, int
     return data;
 }
 
-/* Keeps the start of a client's stream for tls_server_name(). Of other streams, one byte marks them as seen.
+/*
+ * Keeps the start of a client's TLS stream for tls_server_name(). Of any other stream it keeps one byte, so
+ * that later data is not taken for the start.
  */
 static void keep_client_hello(struct flow *flow, struct bytes data)
 {
@@ -298,7 +300,7 @@ static void expire_flows(struct flows *flows, size_t at_least)
 /* Finds or creates the packet's flow, and stores which of its ends sent the packet in `*side`. */
 static struct flow *find_flow(struct flows *flows, const struct packet *packet, int *side)
 {
-    struct flow_key keys[] = {
+    struct flow_tuple keys[] = {
         [LOCAL] = {.ends = {packet->source, packet->destination}, .protocol = packet->protocol},
         [REMOTE] = {.ends = {packet->destination, packet->source}, .protocol = packet->protocol},
     };

@@ -188,7 +188,9 @@ static void count_fingerprints(struct repeats *repeats, const struct sender_stat
     }
 }
 
-/* A long body is told by its end and its length, which also serves for one without any boundary. */
+/*
+ * Counts a short body by its CRC. A long one in which no chunk ended is counted by its last bytes and length.
+ */
 static void count_body(struct repeats *repeats, const struct sender_state *sender)
 {
     bool is_short = sender->body_size <= MESSAGE_LIMIT;
@@ -206,10 +208,6 @@ void repeats_end_message(struct repeats *repeats, struct sender_state *sender)
         if (held)
             count_fingerprints(repeats, sender);
         if (!held || sender->body_size >= SUBSTANTIAL)
-            /*
-             * Counts a short body by its CRC. A long one in which no chunk ended is counted by its last bytes
-             * and length.
-             */
             count_body(repeats, sender);
     }
 

@@ -68,6 +68,7 @@ static bool is_in_jail_netns(const struct supervisor_fds *shared_fds, int socket
     return jail_cookie == socket_cookie;
 }
 
+/* Completes the call with an errno or 0, and frees the request. */
 static void respond(struct socket_request *request, int error)
 {
     ioctl(request->seccomp_listener, SECCOMP_IOCTL_NOTIF_SEND,
@@ -102,7 +103,6 @@ static void *make_connection(void *context)
     if (request->replaces && (!error || error == EINPROGRESS) && install_socket(request) < 0)
         error = errno;
 
-    /* Completes the call with an errno or 0, and frees the request. */
     respond(request, error);
     pending_connects--;
     return NULL;

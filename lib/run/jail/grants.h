@@ -10,9 +10,12 @@ struct grant_options {
 
 /* clang-format off */
 #define GRANT_OPTIONS(grants) \
-    {"read", 0, OPTION_LIST, &(grants).reads, "PATH", "let it read this file or directory; repeatable"}, \
-    {"write", 0, OPTION_LIST, &(grants).writes, "PATH", "let it read and change this one; repeatable"}, \
-    {"connect", 0, OPTION_LIST, &(grants).peers, "ADDR", "let it reach IP:PORT, HOST:PORT or unix:PATH; repeatable"}
+    {.name = "read", .kind = OPTION_LIST, .value = &(grants).reads, .argument = "PATH", \
+     .help = "let it read this file or directory; repeatable"}, \
+    {.name = "write", .kind = OPTION_LIST, .value = &(grants).writes, .argument = "PATH", \
+     .help = "let it read and change this one; repeatable"}, \
+    {.name = "connect", .kind = OPTION_LIST, .value = &(grants).peers, .argument = "ADDR", \
+     .help = "let it reach IP:PORT, HOST:PORT or unix:PATH; repeatable"}
 /* clang-format on */
 
 struct path_grant {

@@ -4,8 +4,7 @@
  * 1. It clones the jail's init process (inside.c) into new user, mount, PID, network, IPC and UTS namespaces.
  * 2. While init builds the root directory (root.c), it compiles the seccomp filter and sends that to init.
  * 3. Init confines itself, sends back the descriptors of `struct supervisor_fds`, and starts the command.
- * 4. Until init exits, it forwards signals, answers connect() calls (gateway.c) and forwards UDP
- * (datagrams.c).
+ * 4. Until init exits, it forwards signals and UDP (datagrams.c), and answers connect() (gateway.c).
  */
 #include "run/jail/jail.h"
 
@@ -50,7 +49,7 @@ static void jail_cleanup(struct jail *jail)
     grants_cleanup(&jail->grants);
 }
 
-/* Returns the portal's descriptor, or -1. `message` is left alone if none has come. */
+/* Returns the descriptor that came with the message, or -1. If no message came, `message` is unchanged. */
 static int receive(int channel, struct init_message *message, int flags)
 {
     union {
@@ -229,9 +228,6 @@ int jail_run(const struct jail_options *options, struct jail_ending *ending)
     *ending = (struct jail_ending){0};
     supervise(&jail, options->timeout, ending);
 
-    /*
-     * Returns the descriptor that came with the message, or -1. If no message came, `message` is unchanged.
-     */
     receive(jail.channel, &last, MSG_DONTWAIT);
     ending->exec_errno = last.error;
     ending->hit_memory = cgroup_limits_hit_memory(jail.cgroups);

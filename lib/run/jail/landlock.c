@@ -46,7 +46,9 @@ static int allow(int rules, const char *path, uint64_t access)
     return 0;
 }
 
-/* So that /dev/stdout can be opened, for no more than it is open for. A pipe needs no rule, and takes none.
+/*
+ * Lets the command reopen /dev/stdout and the like, in the mode that they already have. Failures are ignored,
+ * since Landlock refuses a rule for a pipe, which needs none.
  */
 static void allow_standard_streams(int rules, uint64_t handled)
 {
@@ -86,10 +88,6 @@ int confine_files(const struct grants *grants)
         if (grant->writable &&
             allow(rules, grant->path, grant->directory ? all : ACCESS_FILE_WRITING & all) < 0)
             return -1;
-    /*
-     * Lets the command reopen /dev/stdout and the like, in the mode that they already have. Failures are
-     * ignored, since Landlock refuses a rule for a pipe, which needs none.
-     */
     allow_standard_streams(rules, all);
 
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || syscall(SYS_landlock_restrict_self, rules, 0) < 0)

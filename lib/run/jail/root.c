@@ -1,11 +1,9 @@
 /*
  * Builds the jail's root directory, in three steps.
  *
- * 1. While the host is visible, create_mounts() makes a detached mount for each grant and private file
- * system.
+ * 1. While the host is visible, create_mounts() makes a detached mount for each grant, /proc and the like.
  * 2. pivot_root() switches to the first of them and the host is unmounted, so no link can lead back to it.
- * 3. The other mounts are attached, outermost first, and the usual links and files in /dev and /etc are
- * added.
+ * 3. The other mounts are attached, outermost first, and the usual files in /dev and /etc are added.
  */
 #include "run/jail/root.h"
 
@@ -272,7 +270,7 @@ static int outer_first(const void *left, const void *right)
     return COMPARE(strlen(a->path), strlen(b->path)) ?: COMPARE(a->order, b->order);
 }
 
-/* A mount hides those that were made below its place before it. */
+/* Outer mounts are attached first, since a mount hides whatever was attached below its path before. */
 static void sort_mounts(mount_list *mounts)
 {
     vec_each(entry, mounts)
@@ -287,7 +285,6 @@ int root_build(const struct grants *grants, int64_t scratch_size)
         return fail_errno("cannot have mounts of its own");
     if (create_mounts(grants, scratch_size, &mounts) < 0)
         return -1;
-    /* Outer mounts are attached first, since a mount hides whatever was attached below its path before. */
     sort_mounts(&mounts);
 
     /* pivot_root() needs the new root attached somewhere, and the host's /proc will do. */

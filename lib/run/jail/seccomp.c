@@ -29,8 +29,7 @@
 /* The level of libseccomp's API that has SCMP_ACT_NOTIFY. */
 #define API_LEVEL_NOTIFY 5
 
-/* The bits of a socket type in which SOCK_DGRAM and SOCK_RAW agree, without SOCK_CLOEXEC and SOCK_NONBLOCK.
- */
+/* Selects the bits of a socket type in which SOCK_DGRAM and SOCK_RAW agree, and none of the flags. */
 #define DGRAM_OR_RAW_MASK 0xe
 
 /* A system call fails with `error` if all of the conditions hold. */
@@ -41,8 +40,9 @@ struct deny_rule {
 };
 
 /* clang-format off */
-/* Conditions on argument `n`, counted from 0. The kernel ignores the upper half of an int, so ARG_IS does too. */
-#define ARG_MASKED(n, mask, value) {.arg = (n), .op = SCMP_CMP_MASKED_EQ, .datum_a = (mask), .datum_b = (value)}
+/* Conditions on argument `n`, from 0. The kernel ignores the upper half of an int, so ARG_IS does too. */
+#define ARG_MASKED(n, mask, value) \
+    {.arg = (n), .op = SCMP_CMP_MASKED_EQ, .datum_a = (mask), .datum_b = (value)}
 #define ARG_IS(n, value) ARG_MASKED(n, UINT32_MAX, value)
 #define ARG_HAS(n, bits) ARG_MASKED(n, bits, bits)
 #define ARG_COMPARES(n, comparison, value) {.arg = (n), .op = (comparison), .datum_a = (value)}

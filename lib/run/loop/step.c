@@ -38,8 +38,6 @@ struct running_step {
     uint64_t printed;
 };
 
-/* Root is left without the three ways back to a writable name: unmounting, /proc/PID/root and file handles.
- */
 static int bind_read_only(const char *path)
 {
     struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY};
@@ -79,7 +77,7 @@ static int prepare(const void *context)
     return cgroup_limits_enter(running->cgroups);
 }
 
-/* All are stopped before any is killed, or each death would make room for another fork. */
+/* While their number grows, processes are only stopped. Killing one would make room for another fork. */
 static void kill_descendants(void)
 {
     for (size_t known = 0, rounds = 0; rounds < KILL_ROUND_LIMIT; rounds++) {
@@ -102,7 +100,6 @@ static void running_cleanup(struct running_step *running)
 {
     child_cleanup(&running->child);
     cgroup_limits_free(running->cgroups);
-    /* While their number grows, processes are only stopped. Killing one would make room for another fork. */
     kill_descendants();
     fd_cleanup(&running->input);
     fd_cleanup(&running->output);

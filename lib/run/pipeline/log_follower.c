@@ -257,7 +257,7 @@ static bool was_log(const struct log_history *history, uint64_t inode)
     return false;
 }
 
-/* The thread may have read the same text, or the start of it, before the rotation. */
+/* Adds the text of a rotated file. The thread may already have read it, or its start, before the rotation. */
 static void merge_rotated(struct log_follower *follower, struct log_part *rotated)
 {
     vec_each(each, &follower->parts) {
@@ -278,6 +278,7 @@ static void merge_rotated(struct log_follower *follower, struct log_part *rotate
     follower->total += rotated->text.size;
 }
 
+/* Reads a rotated file if it may hold text that the thread missed. */
 static void recover_rotated(struct log_follower *follower, const struct log_history *history,
                             const char *path)
 {
@@ -302,10 +303,6 @@ static void recover_rotated(struct log_follower *follower, const struct log_hist
 
     bool compressed = memchr(rotated.text.data, '\0', MIN(rotated.text.size, BINARY_SAMPLE));
     if (rotated.text.size && !compressed)
-        /*
-         * Adds the text of a rotated file. The thread may already have read it, or its start, before the
-         * rotation.
-         */
         merge_rotated(follower, &rotated);
     buf_cleanup(&rotated.text);
 }
@@ -325,7 +322,6 @@ const log_parts *log_follower_finish(struct log_follower *follower, const struct
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         AUTO_FREE char *path = path_absolute(follower->directory, entry->d_name);
         if (is_rotated_name(entry->d_name, path_basename(follower->path)))
-            /* Reads a rotated file if it may hold text that the thread missed. */
             recover_rotated(follower, history, path);
     }
     if (listing)

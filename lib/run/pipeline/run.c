@@ -177,7 +177,7 @@ static int check_enforcing(const struct run_options *options, const claims *list
     return 0;
 }
 
-/* The other claims can be judged without it, so the run goes on. */
+/* Warns if there is no scratch space for comparing contents. The other claims can do without it. */
 static void check_scratch(const struct run_options *options)
 {
     AUTO_CLOSE int scratch = file_large_scratch();
@@ -229,7 +229,6 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     if (plan_patterns(&plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH) < 0)
         return -1;
     if (plan.pairings.count)
-        /* Warns if there is no scratch space for comparing contents. The other claims can do without it. */
         check_scratch(options);
 
     struct sink *sink = judge_sink(judge);
