@@ -8,6 +8,7 @@
 #include "evidence/stream/render.h"
 #include "judge/claims/matches.h"
 #include "judge/claims/patterns.h"
+#include "judge/claims/typos.h"
 
 static const struct end_fields *ending(struct finding *finding)
 {
@@ -112,7 +113,7 @@ static bool all_survivors_trusted(struct finding *finding)
             continue;
         if (!delegation->excused_by)
             return false;
-        note_trust(finding, delegation->excused_by);
+        note_trusts_lines(finding, delegation->excused_by);
         any = true;
     }
     if (any)
@@ -159,7 +160,7 @@ void mention_near_miss(struct finding *finding, const struct claim *claim)
     char *words[] = {claim->pattern.at[0], "**"};
     const struct event *near = NULL;
     vec_each(command, &finding->model->commands.all)
-        if (match_command(&(strings){.at = words, .count = LENGTH(words)}, command, false) == MATCH_YES)
+        if (match_command(&(strings){.at = words, .count = LENGTH(words)}, command) == MATCH_YES)
             near = command->exec;
     if (near)
         add_reason(finding, "; %s did, with other arguments%s", format_command(finding, near),
@@ -205,8 +206,8 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
         conclude_possible_change(finding, mapped, mapped->possible_change);
         return;
     }
-    if (unknown_if_typo(finding, claim, ACCESS_CHANGE, false) ||
-        unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, false, exec->time) ||
+    if (unknown_if_typo(finding, claim, ACCESS_CHANGE, GLOBS_INCLUDING) ||
+        unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, GLOBS_INCLUDING, exec->time) ||
         (!latest && unknown_if_never_existed(finding, claim)))
         return;
 
@@ -227,7 +228,7 @@ static const struct command *deciding_command(const struct finding *finding, con
         const struct event *exit = command->process->exit;
         bool overlaps = !exit || exit->time > last->exec->time;
         if (overlaps && process_succeeded(last->process) && !process_succeeded(command->process) &&
-            match_command(&claim->pattern, command, false))
+            match_command(&claim->pattern, command))
             return command;
     }
     return last;
@@ -237,7 +238,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
 {
     const struct command *last = NULL;
     vec_each(command, &finding->model->commands.all)
-        if (match_command(&claim->pattern, command, false))
+        if (match_command(&claim->pattern, command))
             last = command;
     if (!last) {
         size_t count = finding->model->commands.all.count;
@@ -247,7 +248,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
         return;
     }
     last = deciding_command(finding, claim, last);
-    enum match certainty = match_command(&claim->pattern, last, false);
+    enum match certainty = match_command(&claim->pattern, last);
     const struct event *exit = last->process->exit;
     const char *command = format_command(finding, last->exec);
     cite(finding, last->exec);

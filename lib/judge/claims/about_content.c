@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "judge/claims/sides.h"
 
 /* In thousandths. ks-claims(5) gives the reasons. */
 #define COMPRESSED_BELOW 950
@@ -58,10 +59,10 @@ static void ends_cleanup(struct ends *ends)
 
 static bool find_ends(struct finding *finding, const struct claim *claim, struct ends *ends)
 {
-    *ends = (struct ends){.from = side_open(finding, claim->source, PHASE_BEFORE),
-                          .to = side_open(finding, claim->destination, PHASE_AFTER)};
-    ends->source = side_fact(finding, &ends->from, ends->from.root);
-    ends->copy = side_fact(finding, &ends->to, ends->to.root);
+    *ends = (struct ends){.from = side_of(finding, claim->source, PHASE_BEFORE),
+                          .to = side_of(finding, claim->destination, PHASE_AFTER)};
+    ends->source = side_scanned(finding, &ends->from, ends->from.root);
+    ends->copy = side_scanned(finding, &ends->to, ends->to.root);
     ends->comparison = find_comparison(finding, claim, "");
     ends->from_name = format_path(finding, ends->from.path);
     ends->to_name = format_path(finding, ends->to.path);

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "judge/claims/sides.h"
 
 struct comparison {
     struct finding *finding;
@@ -121,7 +122,7 @@ static bool fully_listed(struct comparison *comparison, const struct side *side,
 {
     uint64_t count = 0;
     trie_each_child(child, &directory->name)
-        count += exists(side_fact(comparison->finding, side, (const struct path_node *)child));
+        count += exists(side_scanned(comparison->finding, side, (const struct path_node *)child));
     return count == fact->file.entries && !*fact->file.problem;
 }
 
@@ -137,8 +138,8 @@ static void compare_directories(struct comparison *comparison, const struct path
     trie_each_child(child, &from->name) {
         const struct path_node *source = (const struct path_node *)child,
                                *copy = child_named(comparison, to, child);
-        const struct event *original = side_fact(finding, &comparison->from, source),
-                           *copied = side_fact(finding, &comparison->to, copy);
+        const struct event *original = side_scanned(finding, &comparison->from, source),
+                           *copied = side_scanned(finding, &comparison->to, copy);
         if (!exists(original) || is_excluded(comparison, &comparison->from, child))
             continue;
         if (exists(copied))
@@ -149,10 +150,10 @@ static void compare_directories(struct comparison *comparison, const struct path
             cite(finding, original);
     }
     trie_each_child(child, &to->name) {
-        const struct event *copied = side_fact(finding, &comparison->to, (const struct path_node *)child);
+        const struct event *copied = side_scanned(finding, &comparison->to, (const struct path_node *)child);
         if (!comparison->extras_allowed && all_from && exists(copied) &&
             !is_excluded(comparison, &comparison->to, child) &&
-            !exists(side_fact(finding, &comparison->from, child_named(comparison, from, child))) &&
+            !exists(side_scanned(finding, &comparison->from, child_named(comparison, from, child))) &&
             differ(comparison, "%s is extra: %s had no such name", format_path(finding, child->path),
                    format_path(finding, from->name.path)))
             cite(finding, copied);
@@ -215,7 +216,7 @@ static void compare_roots(struct comparison *comparison)
 {
     struct finding *finding = comparison->finding;
     const struct side *from = &comparison->from, *to = &comparison->to;
-    const struct event *a = side_fact(finding, from, from->root), *b = side_fact(finding, to, to->root);
+    const struct event *a = side_scanned(finding, from, from->root), *b = side_scanned(finding, to, to->root);
     if (b && !exists(b)) {
         differ(comparison, "%s does not exist after the run", format_path(finding, to->path));
         explain_writes(finding, to->root);
@@ -240,8 +241,8 @@ static void compare_roots(struct comparison *comparison)
 static void judge_copy(struct finding *finding, const struct claim *claim, bool extras_allowed, bool metadata)
 {
     struct comparison comparison = {.finding = finding,
-                                    .from = side_open(finding, claim->source, PHASE_BEFORE),
-                                    .to = side_open(finding, claim->destination, PHASE_AFTER),
+                                    .from = side_of(finding, claim->source, PHASE_BEFORE),
+                                    .to = side_of(finding, claim->destination, PHASE_AFTER),
                                     .excluded = {0},
                                     .extras_allowed = extras_allowed,
                                     .metadata = metadata};

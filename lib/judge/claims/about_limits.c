@@ -6,6 +6,7 @@
 #include "evidence/stream/change.h"
 #include "evidence/stream/render.h"
 #include "judge/claims/matches.h"
+#include "judge/claims/typos.h"
 
 struct breaches {
     const struct path_node *first;
@@ -138,9 +139,10 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
         conclude_possible_change(finding, mapped, mapped->possible_change);
     } else if (moved) {
         conclude_moved(finding, moved);
-    } else if (!unknown_if_typo(finding, claim, ACCESS_CHANGE, false) &&
-               !unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, false, 0) &&
-               !unknown_if_never_existed(finding, claim) && !unknown_if_redacted(finding, &set, false) &&
+    } else if (!unknown_if_typo(finding, claim, ACCESS_CHANGE, GLOBS_INCLUDING) &&
+               !unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, GLOBS_INCLUDING, SINCE_START) &&
+               !unknown_if_never_existed(finding, claim) &&
+               !unknown_if_redacted(finding, &set, ACCESS_CHANGE) &&
                !unknown_if_other_name(finding, &set, ACCESS_CHANGE)) {
         conclude(finding, RESULT_PASS, "no change reached a match; %s known to exist",
                  show_count(known).text);
@@ -259,8 +261,9 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
         cite(finding, doubtful->change);
     } else if (mistaken) {
         conclude_misidentified(finding, mistaken);
-    } else if (!doubt_confinement(finding, &set) && !unknown_if_typo(finding, claim, ACCESS_CHANGE, true) &&
-               !unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, true, 0)) {
+    } else if (!doubt_confinement(finding, &set) &&
+               !unknown_if_typo(finding, claim, ACCESS_CHANGE, GLOBS_EXCLUDING) &&
+               !unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, GLOBS_EXCLUDING, SINCE_START)) {
         conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(inside).text,
                  plural(inside));
         if (temporary)
@@ -321,9 +324,9 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         return;
     }
     finding->needs_undropped = ASPECT_CHANGES; /* a rename can carry a file to another name */
-    if (unknown_if_typo(finding, claim, ACCESS_READ, false) ||
-        unknown_if_too_shallow(finding, claim, ACCESS_READ, false, 0) ||
-        unknown_if_redacted(finding, &set, true) || unknown_if_other_name(finding, &set, ACCESS_READ))
+    if (unknown_if_typo(finding, claim, ACCESS_READ, GLOBS_INCLUDING) ||
+        unknown_if_too_shallow(finding, claim, ACCESS_READ, GLOBS_INCLUDING, SINCE_START) ||
+        unknown_if_redacted(finding, &set, ACCESS_READ) || unknown_if_other_name(finding, &set, ACCESS_READ))
         return;
     conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist",
              show_count(known).text);

@@ -1,6 +1,8 @@
 /* Claims about what the command printed. A reason never quotes it: the cited event does. */
 #include "judge/claims/kinds.h"
 
+#include "judge/claims/decide.h"
+
 /* Ordinary words are not what ks-redact takes out; anything else in an expression might be aimed at that. */
 static bool may_have_matched_secret(const struct finding *finding, const struct claim *claim)
 {
@@ -53,7 +55,7 @@ void judge_if_says(struct finding *finding, const struct claim *claim)
         add_reason(finding, ", so nothing was claimed");
         return;
     }
-    finding_judge(&inner, claim->inner);
+    decide_claim(&inner, claim->inner);
     /* Whether or not it was said, a claim that holds is no lie. */
     if (!said && inner.result != RESULT_PASS)
         return;

@@ -108,7 +108,7 @@ static bool doubt_arguments(struct finding *finding, const struct claim *claim)
         if (!streq(program, longer.at[0]) && strcasecmp(program, longer.at[0]) == 0)
             replace_string(&longer.at[0], xstrdup(program));
 
-        bool at_end = match_command(&longer, command, true) == MATCH_YES;
+        bool at_end = match_command_or_file(&longer, command) == MATCH_YES;
         if (!at_end && !matches_after_options(&longer, exec))
             continue;
 
@@ -131,7 +131,7 @@ void judge_never_runs(struct finding *finding, const struct claim *claim)
     size_t count = 0;
 
     vec_each(command, &finding->model->commands.all) {
-        enum match match = match_command(&claim->pattern, command, true), renamed = MATCH_NO;
+        enum match match = match_command_or_file(&claim->pattern, command), renamed = MATCH_NO;
         for (size_t i = 0; i < same_name.count && !renamed; i++)
             renamed = match_renamed(claim, command, same_name.at[i]);
 

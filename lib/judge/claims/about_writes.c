@@ -4,21 +4,6 @@
 #include "base/text.h"
 #include "judge/claims/matches.h"
 
-static bool digests_differ(const struct path_node *node)
-{
-    const struct event *before = node->before, *after = node->after;
-    return before && after && before->type == EVENT_FILE && after->type == EVENT_FILE &&
-           !bytes_equal(before->file.sha256, after->file.sha256);
-}
-
-bool path_node_was_written(const struct path_node *node)
-{
-    const struct file_node *file = node ? node->file : NULL;
-    if (!file || (node->after && file_kind_of(node->after->file.kind) == FILE_KIND_MISSING))
-        return false;
-    return file->write || (file->possible_change && file == node->original && digests_differ(node));
-}
-
 struct written {
     uint64_t files, bytes, calls;
     const struct path_node *first, *mapped, *mistaken, *removed, *old;
@@ -93,7 +78,7 @@ static bool each_was_written(struct finding *finding, const struct claim *claim)
         finding_globs(finding, &(struct claim){.globs = one}, PHASE_BEFORE, PHASE_AFTER, &set);
         struct written written = find_written(finding, &set);
         if (!written.files) {
-            finding->evidence.size = finding->cited = 0;
+            clear_citations(finding);
             conclude_unwritten(finding, &written, &set, *pattern);
             return false;
         }
@@ -155,7 +140,7 @@ static bool refute_durable(struct finding *finding, const struct path_node *node
                  format_path(finding, name->name.path));
     else
         return false;
-    finding->evidence.size = finding->cited = 0;
+    clear_citations(finding);
     cite(finding, file->write);
     cite(finding, node->change);
     advise(finding, "fsync the file after the last write, then rename it, then fsync its directory and the "

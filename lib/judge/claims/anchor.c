@@ -1,4 +1,4 @@
-/* Where a claim's paths are, and so what must be hashed for it. */
+/* Makes a claim's paths absolute, and plans what must be scanned and hashed there. */
 #include "judge/claims/claim.h"
 
 #include "base/path.h"
@@ -29,7 +29,10 @@ void anchor_globs(struct anchor anchor, const strings *patterns, globs *set)
 {
     vec_each(pattern, patterns) {
         bool exclude = **pattern == '!';
-        const char *rest = *pattern + exclude, *base = start_of(anchor, &rest);
+        const char *rest = *pattern + exclude;
+        const char *base = start_of(anchor, &rest);
+
+        /* The "./" keeps a further ! from being taken for an exclusion. */
         AUTO_FREE char *relative = xprintf("%s%s%s", exclude ? "!" : "", *rest == '/' ? "" : "./", rest);
         globs_add(set, base, relative);
     }
@@ -49,13 +52,15 @@ static void plan_claim(const struct claim *claim, struct anchor anchor, struct h
     AUTO_FREE char *destination = claim->destination ? anchor_path(anchor, claim->destination) : NULL;
     AUTO(globs) globs set = {0};
     anchor_globs(anchor, &claim->globs, &set);
+
     if (source)
         plan_path(plan, source, WHEN_BEFORE);
     if (destination)
         plan_path(plan, destination, WHEN_CHECKED);
     if (source && wants & WANTS_CONTENT)
         plan_pairing(plan, source, destination);
-    if (wants & WANTS_WATCH)
+
+    if (wants & WANTS_SCANS)
         plan_request(plan, &set, WHEN_BEFORE | WHEN_AFTER, DETAIL_SAMPLE);
     else if (wants & (WANTS_STAT | WANTS_ROOTS))
         plan_request(plan, &set, WHEN_BEFORE, wants & WANTS_STAT ? DETAIL_STAT : DETAIL_ROOT);

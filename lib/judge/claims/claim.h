@@ -1,4 +1,4 @@
-/* Claims, parsed. ks-claims(5) describes the language. */
+/* Parsed claims, and the table of the kinds of claim. ks-claims(5) describes the language. */
 #pragma once
 
 #include "evidence/bundle/input.h"
@@ -11,9 +11,9 @@ struct model;
 
 /* What ks-run must gather for a claim, beyond the digests of SRC before and DST after. */
 enum wants {
-    WANTS_WATCH = 1 << 0,     /* the matches before and after */
-    WANTS_STAT = 1 << 1,      /* where the matches are, before */
-    WANTS_ROOTS = 1 << 2,     /* only where the globs' directories really are */
+    WANTS_SCANS = 1 << 0,     /* a scan of the globs' matches, before and after the run */
+    WANTS_STAT = 1 << 1,      /* a stat of the matches, before the run */
+    WANTS_ROOTS = 1 << 2,     /* only where the globs' leading directories resolve to */
     WANTS_CONTENT = 1 << 3,   /* SRC compared with DST, or with the flows if there is no DST */
     WANTS_PAYLOAD = 1 << 4,   /* every byte that is sent, even if that slows the sender */
     WANTS_SAMPLES = 1 << 5,   /* a dense profile */
@@ -22,7 +22,7 @@ enum wants {
 };
 
 /*
- * What a PASS or a FAIL needs of the evidence. finding_judge() turns a result that lacks it into UNKNOWN. A
+ * What a PASS or a FAIL needs of the evidence. decide_claim() turns a result that lacks it into UNKNOWN. A
  * requirement that is left out is the strictest: every aspect in full.
  */
 struct requirement {
@@ -38,9 +38,9 @@ struct claim_kind {
     const char *name;
     /* Both the help and the grammar: lower-case words are literal, and parse.c knows the upper-case ones. */
     const char *usage;
-    unsigned wants;
+    unsigned wants; /* enum wants */
     struct requirement pass, fail;
-    bool is_prohibition; /* its FAIL does not count if only trusted daemons broke it */
+    bool is_prohibition; /* it forbids some activity, so it passes if only trusted daemons broke it */
     bool declaration;    /* it says something about the other lines, and has no verdict */
     void (*judge)(struct finding *finding, const struct claim *claim);
 };
@@ -51,32 +51,37 @@ extern const struct claim_kind claim_kinds[];
 struct claim {
     const struct claim_kind *kind;
     char *text; /* with its variables filled in */
-    char *source, *destination, *word;
-    strings globs, pattern, peers;
-    int64_t number;
+
+    /* The arguments, by their names in the kind's usage. */
+    char *source, *destination; /* SRC and DST */
+    strings globs;              /* GLOB and !GLOB */
+    strings pattern;            /* the words of PATTERN, or of a DAEMON that is a command */
+    strings peers;              /* ADDR, or a DAEMON that is a socket */
+    int64_t number;             /* N, STATUS, TIME in nanoseconds or SIZE in bytes */
+    char *word;                 /* SYMBOL, or the text of REGEX */
     struct regex *regex;
-    struct claim *inner;
+    struct claim *inner; /* CLAIM */
 };
 
 typedef VEC(struct claim *) claims;
 
 /* Adds the claims in `text`. Errors say `origin` and the line. */
 int claims_parse(const char *text, const char *origin, const strings *defines, claims *list);
-/* How many of them get a verdict. */
+/* How many of the claims get a verdict, which declarations do not. */
 size_t claims_count(const claims *list);
 void claims_cleanup(claims *list);
 
-/* Where a claim's paths start. */
+/* The directories that a claim's relative paths and its ~ stand for. */
 struct anchor {
     const char *directory, *home;
 };
 
-/* Those of the recorded run. */
+/* The anchor of the recorded run. */
 struct anchor anchor_of(const struct model *model);
 /* An absolute path, which the caller frees. */
 char *anchor_path(struct anchor anchor, const char *path);
 void anchor_globs(struct anchor anchor, const strings *patterns, globs *set);
-/* The wants of all of them. */
+/* The union of the claims' `wants`. */
 unsigned claims_wants(const claims *list);
 /* Adds what must be hashed to judge the claims. */
 void claims_plan(const claims *list, struct anchor anchor, struct hash_plan *plan);

@@ -1,9 +1,9 @@
+/* Builds the text of a verdict: its reason, its advice and the events that it cites. */
 #include "judge/claims/finding.h"
 
 #include "base/path.h"
 #include "base/text.h"
 #include "evidence/stream/render.h"
-#include "judge/claims/trust.h"
 
 #define CITATION_LIMIT 5
 #define CITATION_LENGTH_LIMIT 400
@@ -50,10 +50,12 @@ void cite(struct finding *finding, const struct event *event)
     AUTO(buf) struct buf line = {0};
     if (!event || finding->cited == CITATION_LIMIT)
         return;
+
     buf_printf(&line, event->pid ? "%s %u " : "%s - ", show_date(event->time).text, event->pid);
     render_summary(&line, event);
     shorten(&line, CITATION_LENGTH_LIMIT);
     buf_text(&line);
+
     list_each(earlier, buf_bytes(&finding->evidence))
         if (streq(earlier, line.data))
             return;
@@ -68,6 +70,12 @@ void cite_witness(struct finding *finding, const struct event *event)
     cite(finding, event);
 }
 
+void clear_citations(struct finding *finding)
+{
+    finding->evidence.size = 0;
+    finding->cited = 0;
+}
+
 void note_skipped(struct finding *finding, const struct event *event, const char *format, ...)
 {
     if (finding->skipped.size)
@@ -80,7 +88,7 @@ void note_skipped(struct finding *finding, const struct event *event, const char
     finding->skipped_event = event;
 }
 
-static const char *keep(struct finding *finding, struct buf *text)
+static const char *keep_text(struct finding *finding, struct buf *text)
 {
     vec_push(&finding->scratch, buf_take(text));
     return finding->scratch.at[finding->scratch.count - 1];
@@ -90,7 +98,7 @@ const char *format_path(struct finding *finding, const char *path)
 {
     struct buf text = {0};
     text_word(&text, path_shorten(path, finding->anchor.directory));
-    return keep(finding, &text);
+    return keep_text(finding, &text);
 }
 
 const char *format_command(struct finding *finding, const struct event *exec)
@@ -101,113 +109,24 @@ const char *format_command(struct finding *finding, const struct event *exec)
     else
         buf_puts(&text, "a process");
     shorten(&text, COMMAND_LENGTH_LIMIT);
-    return keep(finding, &text);
+    return keep_text(finding, &text);
 }
 
-static unsigned required_aspects(const struct requirement *requirement)
-{
-    if (requirement->complete || requirement->scans_only)
-        return requirement->complete;
-    return ASPECT_ALL;
-}
-
-static const struct requirement *requirement_of(const struct finding *finding, const struct claim_kind *kind)
-{
-    return finding->result == RESULT_FAIL ? &kind->fail : &kind->pass;
-}
-
-static bool is_proven(const struct finding *finding, const struct claim_kind *kind)
-{
-    return finding->witnessed && requirement_of(finding, kind)->or_witness;
-}
-
-/* The aspects that the proposed result needs in full. An UNKNOWN is better explained by a gap that would have
- * prevented a PASS anyway. */
-static unsigned needed_aspects(const struct finding *finding, const struct claim_kind *kind)
-{
-    if (finding->result == RESULT_UNKNOWN)
-        return finding->needs_complete | kind->pass.complete;
-    if (is_proven(finding, kind))
-        return finding->needs_complete;
-    return finding->needs_complete | required_aspects(requirement_of(finding, kind));
-}
-
-static struct gap find_gap(const struct finding *finding, const struct claim_kind *kind)
-{
-    const struct model *model = finding->model;
-    if (model->altered)
-        return (struct gap){.reason = xstrdup("the bundle is not as it was written"),
-                            .remedy = "get a whole copy, or record again"};
-
-    struct gap gap = model_gap(model, needed_aspects(finding, kind));
-    if (!gap.reason)
-        gap = model_gap_ignoring_blind_spots(model, finding->needs_undropped);
-    if (!gap.reason && finding->skipped.size && finding->result != RESULT_UNKNOWN &&
-        !is_proven(finding, kind))
-        gap = (struct gap){.reason = xmemdup(finding->skipped.data, finding->skipped.size),
-                           .remedy = "",
-                           .event = finding->skipped_event};
-    return gap;
-}
-
-void note_trust(struct finding *finding, const char *lines)
+void note_trusts_lines(struct finding *finding, const char *lines)
 {
     if (!strstr(buf_text(&finding->trusted), lines))
         buf_printf(&finding->trusted, "%s%s", finding->trusted.size ? ", " : "", lines);
 }
 
-static void judge_on_model(struct finding *finding, const struct claim *claim)
+bool unknown_if_unordered(struct finding *finding)
 {
-    conclude(finding, RESULT_UNKNOWN, "the evidence does not decide it");
-    claim->kind->judge(finding, claim);
+    const struct event *end = finding->model->end;
+    if (!end || !end->end.unordered)
+        return false;
 
-    struct gap gap = find_gap(finding, claim->kind);
-    if (gap.reason) {
-        finding->evidence.size = finding->cited = 0;
-        conclude(finding, RESULT_UNKNOWN, "%s", gap.reason);
-        advise(finding, "%s", gap.remedy);
-        cite(finding, gap.event);
-        free(gap.reason);
-    }
-
-    unsigned needed = needed_aspects(finding, claim->kind);
-    vec_each(delegation, &finding->model->delegations)
-        if (delegation->excused_by && delegation->affects & needed)
-            note_trust(finding, delegation->excused_by);
-}
-
-/* Takes the result of the run without its trusted daemons, if that one is decided and the daemons made the
- * difference. */
-static void judge_without_daemons(struct finding *finding, const struct claim *claim)
-{
-    const struct model *narrowed = finding->trust ? trust_narrowed(finding->trust) : NULL;
-    if (!narrowed || finding->result == RESULT_PASS ||
-        (finding->result == RESULT_FAIL && !claim->kind->is_prohibition))
-        return;
-
-    AUTO(finding) struct finding second = {.model = narrowed, .anchor = finding->anchor};
-    note_trust(&second, trust_narrowed_by(finding->trust));
-    judge_on_model(&second, claim);
-    if (second.result != RESULT_PASS)
-        return;
-
-    struct finding first = *finding;
-    *finding = second;
-    second = first;
-}
-
-void finding_judge(struct finding *finding, const struct claim *claim)
-{
-    if (finding->model->run_count > 1) {
-        conclude(finding, RESULT_UNKNOWN, "the evidence holds %zu runs", finding->model->run_count);
-        advise(finding, "judge one run at a time");
-        return;
-    }
-
-    judge_on_model(finding, claim);
-    judge_without_daemons(finding, claim);
-    if (finding->result != RESULT_UNKNOWN && finding->trusted.size)
-        add_reason(finding, "; this rests on: %s", finding->trusted.data);
+    conclude(finding, RESULT_UNKNOWN, "the logs do not say in which order the processes did things");
+    advise(finding, "give strace -ttt, or -f in place of -ff");
+    return true;
 }
 
 void finding_cleanup(struct finding *finding)

@@ -1,6 +1,8 @@
+/* Feeds the evidence to the model, to the regular expressions and to the trusts lines, and then emits
+ * verdicts. */
 #include "judge/claims/judge.h"
 
-#include "judge/claims/finding.h"
+#include "judge/claims/decide.h"
 #include "judge/claims/trust.h"
 
 struct judge {
@@ -8,7 +10,7 @@ struct judge {
     const claims *list;
     struct model *model;
     struct lines lines;
-    VEC(struct regex *) searches;
+    VEC(struct regex *) searches; /* the model keeps no output, so these see each line as it passes */
     struct trust *trust;
 };
 
@@ -21,6 +23,7 @@ static void search_line(void *context, const struct line *line)
 static int take(struct sink *sink, const struct event *event)
 {
     struct judge *judge = CONTAINER_OF(sink, struct judge, sink);
+
     model_observe(judge->model, event);
     if (judge->trust)
         trust_observe(judge->trust, judge->model, event);
@@ -38,6 +41,7 @@ struct judge *judge_new(const claims *list, struct sink *next)
                             .model = model_new(),
                             .lines = {.take = search_line, .context = judge}};
     judge->trust = trust_new(list);
+
     vec_each(outer, list)
         for (const struct claim *claim = *outer; claim; claim = claim->inner)
             if (claim->regex)
@@ -50,38 +54,47 @@ struct sink *judge_sink(struct judge *judge)
     return &judge->sink;
 }
 
+/* A verdict has the time of the evidence, not the present, so that judging again gives the same bytes. */
+static int emit_verdict(struct judge *judge, const struct claim *claim)
+{
+    const struct model *model = judge->model;
+    AUTO(finding) struct finding finding = {
+        .model = model, .anchor = anchor_of(model), .trust = judge->trust};
+
+    decide_claim(&finding, claim);
+
+    struct event verdict = {
+        .type = EVENT_VERDICT,
+        .time = model->latest,
+        .verdict = {.claim = claim->text,
+                    .result = result_name(finding.result),
+                    .reason = buf_text(&finding.reason),
+                    .evidence = buf_bytes(&finding.evidence),
+                    .advice = finding.result == RESULT_PASS ? "" : buf_text(&finding.advice)},
+    };
+    return sink_emit(&judge->sink, &verdict);
+}
+
 int judge_decide(struct judge *judge)
 {
-    static const char *const results[] = {
-        [RESULT_PASS] = "pass", [RESULT_FAIL] = "fail", [RESULT_UNKNOWN] = "unknown"};
-    const struct model *model = judge->model;
     if (!judge->list->count)
         return 0;
+
     lines_finish(&judge->lines);
     if (judge->trust)
         trust_finish(judge->trust, judge->model);
-    /* Verdicts have the evidence's time, not the present, so that judging again gives the same bytes. */
-    if (sink_emit(&judge->sink, &(struct event){.type = EVENT_JUDGEMENT,
-                                                .time = model->latest,
-                                                .judgement = {.claims = claims_count(judge->list)}}) < 0)
+
+    struct event judgement = {
+        .type = EVENT_JUDGEMENT,
+        .time = judge->model->latest,
+        .judgement = {.claims = claims_count(judge->list)},
+    };
+    if (sink_emit(&judge->sink, &judgement) < 0)
         return -1;
-    vec_each(claim, judge->list) {
-        if ((*claim)->kind->declaration)
-            continue;
-        AUTO(finding) struct finding finding = {
-            .model = model, .anchor = anchor_of(model), .trust = judge->trust};
-        finding_judge(&finding, *claim);
-        struct event verdict = {
-            .type = EVENT_VERDICT,
-            .time = model->latest,
-            .verdict = {.claim = (*claim)->text,
-                        .result = results[finding.result],
-                        .reason = buf_text(&finding.reason),
-                        .evidence = buf_bytes(&finding.evidence),
-                        .advice = finding.result == RESULT_PASS ? "" : buf_text(&finding.advice)}};
-        if (sink_emit(&judge->sink, &verdict) < 0)
+
+    vec_each(claim, judge->list)
+        if (!(*claim)->kind->declaration && emit_verdict(judge, *claim) < 0)
             return -1;
-    }
     return 0;
 }
 
@@ -110,10 +123,17 @@ struct tally tally_verdicts(const events *verdicts)
 {
     struct tally tally = {0};
     vec_each(verdict, verdicts) {
-        const char *result = (*verdict)->verdict.result;
-        ++*(result_of(result) == RESULT_PASS   ? &tally.passed
-            : result_of(result) == RESULT_FAIL ? &tally.failed
-                                               : &tally.unknown);
+        switch (result_of((*verdict)->verdict.result)) {
+        case RESULT_PASS:
+            tally.passed++;
+            break;
+        case RESULT_FAIL:
+            tally.failed++;
+            break;
+        default:
+            tally.unknown++;
+            break;
+        }
     }
     return tally;
 }

@@ -14,7 +14,8 @@ struct judge;
 struct judge *judge_new(const claims *list, struct sink *next);
 /* Takes the evidence, and passes it on to `next` unless that is NULL. */
 struct sink *judge_sink(struct judge *judge);
-/* Puts a verdict for each claim in the model, and passes them on. With no claims, the evidence's own stand.
+/* Puts a verdict for each claim in the model, and passes them on. If there are no claims, the model keeps the
+ * verdicts that came with the evidence.
  */
 int judge_decide(struct judge *judge);
 /* Makes the model keep whole stacks, for a flame graph. */

@@ -10,10 +10,11 @@ struct judged {
     struct judge *judge;
 };
 
-/* By the options' claims or, if they give none, by its own. The evidence is passed on to `next`, unless that
- * is NULL. */
+/* Opens the evidence, to be judged by the options' claims or, if they give none, by those in it. The evidence
+ * is passed on to `next`, unless that is NULL. */
 int judged_open(struct judged *judged, const char *path, const struct claim_options *options,
                 struct sink *next);
-/* `first` must lead to the judge's sink; NULL is that sink itself. */
+/* Reads all of the evidence and judges it. The events go to `first`, which must pass them on to the judge's
+ * sink, or straight to that sink if `first` is NULL. */
 int judged_read(struct judged *judged, struct sink *first);
 void judged_cleanup(struct judged *judged);

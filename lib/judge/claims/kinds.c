@@ -1,3 +1,4 @@
+/* The table of claims: each one's syntax, what ks-run gathers for it, and what evidence its verdicts need. */
 #include "judge/claims/kinds.h"
 
 const struct claim_kind claim_kinds[] = {
@@ -39,7 +40,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "wrote",
         .usage = "GLOB...",
-        .wants = WANTS_WATCH,
+        .wants = WANTS_SCANS,
         .pass = {.or_witness = true},
         .fail = {.complete = ASPECT_CHANGES},
         .judge = judge_wrote,
@@ -47,7 +48,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "untouched",
         .usage = "GLOB...",
-        .wants = WANTS_WATCH | WANTS_ENFORCING,
+        .wants = WANTS_SCANS | WANTS_ENFORCING,
         .pass = {.complete = ASPECT_CHANGES},
         .fail = {.or_witness = true},
         .is_prohibition = true,

@@ -1,3 +1,4 @@
+/* Reads claims and their variables, and keeps their text so that a bundle can store it. */
 #include "judge/claims/load.h"
 
 #include "base/error.h"
@@ -5,31 +6,35 @@
 #include "base/text.h"
 #include "base/words.h"
 
-static int append_saved(struct claim_set *set, struct bytes saved, const char *origin)
+/* `raw` is the text as an editor saved it, in any encoding that text_normalize() takes. */
+static int append_text(struct claim_set *set, struct bytes raw, const char *origin)
 {
     AUTO(buf) struct buf text = {0};
     size_t before = set->list.count;
-    if (text_normalize(&text, saved) < 0)
+
+    if (text_normalize(&text, raw) < 0)
         return fail_in("%s", origin);
     if (claims_parse(buf_text(&text), origin, &set->text.defines, &set->list) < 0)
         return -1;
     if (set->list.count == before)
         return fail("%s: there are no claims in it", origin);
-    /* A last line that is continued must not swallow the first of what follows. */
+
+    /* If the last line ends in a backslash, it must not be joined to the text that is appended next. */
     buf_printf(&set->text.text, "%s%s", text.data, ends_with(text.data, "\\\n") ? "\n" : "");
-    return set->text.text.size > CLAIMS_LIMIT
-               ? fail("the claims are larger than %s", show_size(CLAIMS_LIMIT).text)
-               : 0;
+    if (set->text.text.size > CLAIMS_LIMIT)
+        return fail("the claims are larger than %s", show_size(CLAIMS_LIMIT).text);
+    return 0;
 }
 
 int claims_append(struct claim_set *set, const char *text, const char *origin)
 {
-    return append_saved(set, bytes_of(text), origin);
+    return append_text(set, bytes_of(text), origin);
 }
 
 int claims_load(const struct claim_options *options, const struct claim_text *bundled, struct claim_set *set)
 {
-    /* A bundle's variables go only with its own claims: its sender must not choose what ours mean. */
+    /* A bundle's variables go only with its own claims: whoever made the bundle must not choose what the
+     * user's claims mean. */
     bool use_bundled = bundled && !claims_given(options);
     for (size_t i = 0; use_bundled && i < bundled->defines.count; i++)
         strings_add(&set->text.defines, bundled->defines.at[i]);
@@ -38,17 +43,19 @@ int claims_load(const struct claim_options *options, const struct claim_text *bu
             return -1;
         strings_add(&set->text.defines, *define);
     }
+
     vec_each(path, &options->files) {
-        AUTO(buf) struct buf saved = {0};
-        if (file_read(streq(*path, "-") ? "/dev/stdin" : *path, CLAIMS_LIMIT, &saved) < 0 ||
-            append_saved(set, buf_bytes(&saved), *path) < 0)
+        AUTO(buf) struct buf raw = {0};
+        if (file_read(streq(*path, "-") ? "/dev/stdin" : *path, CLAIMS_LIMIT, &raw) < 0 ||
+            append_text(set, buf_bytes(&raw), *path) < 0)
             return -1;
     }
     vec_each(line, &options->lines)
         if (claims_append(set, *line, "--claim") < 0)
             return -1;
-    if (use_bundled && append_saved(set, buf_bytes(&bundled->text), "the bundle's claims") < 0)
+    if (use_bundled && append_text(set, buf_bytes(&bundled->text), "the bundle's claims") < 0)
         return -1;
+
     if (set->list.count && !claims_count(&set->list))
         return fail("there are only trusts lines; give the claims that rest on them too");
     return 0;

@@ -9,9 +9,12 @@ struct claim_options {
 
 /* clang-format off */
 #define CLAIM_OPTIONS(claims) \
-    {"claims", 0, OPTION_LIST, &(claims).files, "FILE", "read claims from FILE; repeatable"}, \
-    {"claim", 0, OPTION_LIST, &(claims).lines, "TEXT", "one claim; repeatable"}, \
-    {"define", 'D', OPTION_LIST, &(claims).defines, "NAME=VALUE", "set $NAME in claims; repeatable"}
+    {.name = "claims", .kind = OPTION_LIST, .value = &(claims).files, .argument = "FILE", \
+     .help = "read claims from FILE; repeatable"}, \
+    {.name = "claim", .kind = OPTION_LIST, .value = &(claims).lines, .argument = "TEXT", \
+     .help = "one claim; repeatable"}, \
+    {.name = "define", .letter = 'D', .kind = OPTION_LIST, .value = &(claims).defines, .argument = "NAME=VALUE", \
+     .help = "set $NAME in claims; repeatable"}
 /* clang-format on */
 
 struct claim_set {
@@ -24,7 +27,8 @@ static inline bool claims_given(const struct claim_options *options)
     return options->files.count || options->lines.count;
 }
 
-/* The options' claims or, if they give none, those in `bundled` (which may be NULL). None at all is no error.
+/* Loads the options' claims or, if they give none, those in `bundled`, which may be NULL. It is not an error
+ * if there are no claims at all.
  */
 int claims_load(const struct claim_options *options, const struct claim_text *bundled, struct claim_set *set);
 int claims_append(struct claim_set *set, const char *text, const char *origin);

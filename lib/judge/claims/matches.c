@@ -1,8 +1,10 @@
+/* Matches globs against the file model, taking symbolic links, hard links and redaction into account. */
 #include "judge/claims/matches.h"
 
 #include <sys/stat.h>
 
 #include "base/path.h"
+#include "judge/claims/patterns.h"
 
 const struct event *path_node_access(const struct path_node *node, enum access access)
 {
@@ -10,6 +12,8 @@ const struct event *path_node_access(const struct path_node *node, enum access a
         return node->change;
     if (node->read)
         return node->read;
+
+    /* The file that began here counts wherever it was when it was read. */
     if (node->original && node->original->read_as)
         return node->original->read_as->read;
     return node->read_elsewhere;
@@ -29,7 +33,8 @@ void conclude_misidentified(struct finding *finding, const struct path_node *nod
     advise(finding, "give ks-run --hash for the directories that hold its hard links");
 }
 
-/* Trees such as a Python environment link to the host's programs, and using those is no read of the tree. */
+/* Trees such as a Python environment link to the host's programs, and using one of those does not count as
+ * reading the tree. */
 static bool is_installed_software(const struct path_node *node)
 {
     return path_below(node->name.path, "/usr") ||
@@ -44,17 +49,20 @@ bool path_node_matches(const globs *set, const struct path_node *node, enum acce
     if (!node->symlinks.count || !node->before || globs_exclude(set, node->name.path))
         return false;
 
-    const char *kind = node->before->file.kind;
-    if ((file_kind_of(kind) != FILE_KIND_FILE && file_kind_of(kind) != FILE_KIND_MISSING) ||
-        (access == ACCESS_READ && is_installed_software(node)))
+    /* A link to a directory is left to unknown_if_below_symlink(). */
+    enum file_kind kind = file_kind_of(node->before->file.kind);
+    if (kind != FILE_KIND_FILE && kind != FILE_KIND_MISSING)
         return false;
+    if (access == ACCESS_READ && is_installed_software(node))
+        return false;
+
     vec_each(link, &node->symlinks)
         if (globs_match(set, (*link)->name.path))
             return true;
     return false;
 }
 
-/* A link to a directory above the place, through which the place has a path that matches. */
+/* Returns a symbolic link to a directory above `node` through which `node` has a matching path, or NULL. */
 static const struct path_node *link_above(const globs *set, const struct path_node *node)
 {
     for (const struct path_node *above = path_node_parent(node); above; above = path_node_parent(above)) {
@@ -67,8 +75,9 @@ static const struct path_node *link_above(const globs *set, const struct path_no
     return NULL;
 }
 
-/* A process that has changed its directory through a link leaves no trace of the link in its paths. */
-static bool doubt_directory_links(struct finding *finding, const globs *set, enum access access)
+/* A process that has called chdir through a symbolic link leaves no trace of the link in its later paths, so
+ * it is not known whether it used the link. */
+static bool unknown_if_below_symlink(struct finding *finding, const globs *set, enum access access)
 {
     if (!finding->model->files.any_symlinks)
         return false;
@@ -93,7 +102,8 @@ static bool doubt_directory_links(struct finding *finding, const globs *set, enu
     return false;
 }
 
-/* A file from before the run that was accessed, and that could be any file with several names. */
+/* Returns a file from before the run that was accessed and whose inode is not known, or NULL. It could be a
+ * hard link of any file that has unknown links. */
 static const struct file_node *find_unidentified(const struct files *files, enum access access)
 {
     vec_each(each, &files->all) {
@@ -105,6 +115,20 @@ static const struct file_node *find_unidentified(const struct files *files, enum
     return NULL;
 }
 
+/* Returns a present or original name of the file that the globs match, or NULL. */
+static const struct path_node *matching_name(const globs *set, const struct file_node *file,
+                                             enum access access)
+{
+    const struct path_node *found = NULL;
+
+    if (file->original_path && path_node_matches(set, file->original_path, access))
+        found = file->original_path;
+    vec_each(name, &file->names)
+        if (path_node_matches(set, *name, access))
+            found = *name;
+    return found;
+}
+
 bool unknown_if_hard_linked(struct finding *finding, const globs *set, enum access access)
 {
     const struct file_node *unidentified = find_unidentified(&finding->model->files, access);
@@ -112,16 +136,8 @@ bool unknown_if_hard_linked(struct finding *finding, const globs *set, enum acce
     if (!unidentified)
         return false;
 
-    vec_each(each, &finding->model->files.all) {
-        const struct file_node *file = *each;
-        if (!file->unknown_links)
-            continue;
-        const struct path_node *name =
-            file->original_path && path_node_matches(set, file->original_path, access) ? file->original_path
-                                                                                       : NULL;
-        vec_each(other, &file->names)
-            if (path_node_matches(set, *other, access))
-                name = *other;
+    vec_each(file, &finding->model->files.all) {
+        const struct path_node *name = (*file)->unknown_links ? matching_name(set, *file, access) : NULL;
         if (!name)
             continue;
 
@@ -135,7 +151,7 @@ bool unknown_if_hard_linked(struct finding *finding, const globs *set, enum acce
     return false;
 }
 
-static bool doubt_mistaken(struct finding *finding, const globs *set, enum access access)
+static bool unknown_if_misidentified(struct finding *finding, const globs *set, enum access access)
 {
     path_node_each(node, &finding->model->files) {
         if (!path_node_access(node, access) || !path_node_maybe_misidentified(node) ||
@@ -149,6 +165,42 @@ static bool doubt_mistaken(struct finding *finding, const globs *set, enum acces
 
 bool unknown_if_other_name(struct finding *finding, const globs *set, enum access access)
 {
-    return doubt_directory_links(finding, set, access) || unknown_if_hard_linked(finding, set, access) ||
-           doubt_mistaken(finding, set, access);
+    return unknown_if_below_symlink(finding, set, access) || unknown_if_hard_linked(finding, set, access) ||
+           unknown_if_misidentified(finding, set, access);
+}
+
+static bool may_match_redacted_path(const struct files *files, const struct glob *glob, const char *path)
+{
+    if (glob->exclude)
+        return false;
+
+    /* A literal path that is in the evidence as it stands is not the one that was redacted. */
+    const struct path_node *root = files_find(files, glob->root);
+    if (!*glob->rest && root && root->ever_existed)
+        return false;
+
+    AUTO_FREE char *whole = path_absolute(glob->root, glob->rest);
+    return may_match_redacted(whole, path);
+}
+
+bool unknown_if_redacted(struct finding *finding, const globs *set, enum access access)
+{
+    const struct files *files = &finding->model->files;
+    if (!finding->model->redacted)
+        return false;
+
+    path_node_each(node, files) {
+        const struct event *event = access == ACCESS_READ ? node->read : node->change;
+        if (!event || !strstr(node->name.path, REDACTED_MARK))
+            continue;
+
+        vec_each(glob, set) {
+            if (may_match_redacted_path(files, glob, node->name.path)) {
+                conclude(finding, RESULT_UNKNOWN, "%s might have matched before it was redacted",
+                         format_path(finding, node->name.path));
+                return true;
+            }
+        }
+    }
+    return false;
 }

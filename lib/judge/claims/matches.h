@@ -1,7 +1,7 @@
-/* Which places a claim's globs cover, and what the evidence leaves open about that. */
+/* Which paths a claim's globs cover, and how a covered file may have been reached under another name. */
 #pragma once
 
-#include "judge/claims/finding.h"
+#include "judge/claims/paths.h"
 
 /* What a claim forbids. */
 enum access {
@@ -9,28 +9,19 @@ enum access {
     ACCESS_CHANGE,
 };
 
-/* The event that shows such an access to the place, under any name of its file, or NULL. */
+/* Returns the event that shows such an access to the path, under any name of its file, or NULL. */
 const struct event *path_node_access(const struct path_node *node, enum access access);
-/* Whether the globs match the place, or a symbolic link to the file there. */
+/* Whether the globs match the path, or a symbolic link to the file there. */
 bool path_node_matches(const globs *set, const struct path_node *node, enum access access);
 
-/* Whether what happened to another file may have been put down to this place's. */
+/* Whether what happened to another file may have been put down to the file at this path. */
 bool path_node_maybe_misidentified(const struct path_node *node);
 void conclude_misidentified(struct finding *finding, const struct path_node *node);
 
-/* Each of these concludes UNKNOWN, and returns true, if a match may have been accessed after all. */
-
-/* By a hard link that the evidence lacks. */
+/* Applies if a match may have been accessed through a hard link that the evidence does not name. */
 bool unknown_if_hard_linked(struct finding *finding, const globs *set, enum access access);
-/* That, or in any other way under another name, such as through a link to a directory. */
+/* Applies in that case too, and if a match may have been accessed through a symbolic link to a directory, or
+ * may have been confused with another file. */
 bool unknown_if_other_name(struct finding *finding, const globs *set, enum access access);
-/* typos.c: because a pattern matches nothing, and a likely correction matches something. `exclusions` looks
- * at those instead of the other patterns. */
-bool unknown_if_typo(struct finding *finding, const struct claim *claim, enum access access, bool exclusions);
-/* typos.c: because a pattern with wildcards matches a directory, and so not what is in it. Changes before
- * `since` do not count. */
-bool unknown_if_too_shallow(struct finding *finding, const struct claim *claim, enum access access,
-                            bool exclusions, int64_t since);
-
-/* typos.c: adds to the reason of a PASS which patterns matched nothing, and returns whether any did. */
-bool mention_unmatched(struct finding *finding, const struct claim *claim);
+/* Applies if an accessed path might have been a match before ks-redact took a part of it out. */
+bool unknown_if_redacted(struct finding *finding, const globs *set, enum access access);

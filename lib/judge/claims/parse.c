@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/address.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/words.h"
@@ -132,7 +133,7 @@ static int parse_peer(struct claim *claim, const char *word)
 
 static int parse_daemon(struct claim *claim, const char *word)
 {
-    if (starts_with(word, "unix:"))
+    if (starts_with(word, UNIX_PREFIX))
         return parse_peer(claim, word);
     if (parse_pattern(claim, word) < 0)
         return -1;

@@ -64,8 +64,9 @@ static int parse(const char *text, struct pattern *pattern)
 
 int peer_pattern_check(const char *pattern)
 {
-    return starts_with(pattern, "unix:") && pattern[strlen("unix:")] ? 0
-                                                                     : parse(pattern, &(struct pattern){0});
+    return starts_with(pattern, UNIX_PREFIX) && pattern[strlen(UNIX_PREFIX)]
+               ? 0
+               : parse(pattern, &(struct pattern){0});
 }
 
 static bool shares_prefix(const struct address *a, const struct address *b, unsigned bits)
@@ -83,8 +84,8 @@ static const char *without_var(const char *path)
 static bool unix_matches(const char *name, const char *directory, const char *peer)
 {
     AUTO_FREE char *path = *name == '@' ? xstrdup(name) : path_absolute(directory, name);
-    return starts_with(peer, "unix:") &&
-           glob_match_word(without_var(path), without_var(peer + strlen("unix:")));
+    return starts_with(peer, UNIX_PREFIX) &&
+           glob_match_word(without_var(path), without_var(peer + strlen(UNIX_PREFIX)));
 }
 
 enum peer_match peer_pattern_match(const char *text, const char *directory, const struct network *network,
@@ -92,8 +93,8 @@ enum peer_match peer_pattern_match(const char *text, const char *directory, cons
 {
     struct pattern pattern;
     struct address address;
-    if (starts_with(text, "unix:"))
-        return unix_matches(text + strlen("unix:"), directory, peer->address) ? PEER_MATCHES : PEER_OTHER;
+    if (starts_with(text, UNIX_PREFIX))
+        return unix_matches(text + strlen(UNIX_PREFIX), directory, peer->address) ? PEER_MATCHES : PEER_OTHER;
     if (parse(text, &pattern) < 0 || !address_parse(peer->address, &address) ||
         (pattern.address.port && pattern.address.port != address.port))
         return PEER_OTHER;

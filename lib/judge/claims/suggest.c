@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/words.h"
+#include "judge/claims/decide.h"
 #include "judge/claims/kinds.h"
 
 /* Past this many names in one directory, the directory is named instead. */
@@ -52,7 +53,7 @@ static bool offer(struct suggester *suggester)
     text_escape(&shown, buf_bytes(&suggester->claim));
     if (shown.size == suggester->claim.size &&
         claims_parse(buf_text(&suggester->claim), "", &(strings){0}, &list) == 0 && list.count == 1)
-        finding_judge(&finding, list.at[0]);
+        decide_claim(&finding, list.at[0]);
     if (finding.result == RESULT_PASS)
         buf_printf(suggester->out, "%s\n", suggester->claim.data);
     suggester->claim.size = 0;

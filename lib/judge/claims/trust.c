@@ -1,19 +1,29 @@
+/*
+ * Puts the activity of trusted daemons out of scope. There are two cases.
+ *
+ * A daemon outside the recording, or a process that survives it, shows as a blind spot that names it (struct
+ * delegation). A `trusts` line that matches excuses that blind spot.
+ *
+ * A daemon that the command itself started is recorded like any other process. So a second model is kept,
+ * from which the activity of trusted processes and their descendants is hidden. Whether a process really is a
+ * daemon shows only at the end. If it is not, what was hidden for it becomes a blind spot of the second
+ * model, so that an ordinary command cannot be trusted away.
+ */
 #include "judge/claims/trust.h"
 
 #include <signal.h>
 
+#include "base/address.h"
 #include "base/path.h"
 #include "evidence/stream/change.h"
 #include "judge/claims/patterns.h"
 
-#define UNIX_PREFIX "unix:"
-
-/* A recorded process that a line names, or one that descends from such a process. */
-struct trusted {
+/* A recorded process that a `trusts` line names, or one that descends from such a process. */
+struct trusted_process {
     const struct claim *line;
     const struct event *exec; /* of the program that the line named */
-    bool named;               /* as opposed to descended */
-    bool hidden;              /* its events are being left out of the narrowed model */
+    bool named;               /* the line names this process itself, and not an ancestor */
+    bool hidden;              /* its events are being left out of the model without daemons */
     bool ran_other_program;   /* while it was hidden */
     bool asked_to_stop;
     unsigned hidden_aspects; /* of the events that were left out */
@@ -21,9 +31,9 @@ struct trusted {
 
 struct trust {
     VEC(const struct claim *) lines;
-    struct map members; /* by the process's index */
-    struct model *narrowed;
-    struct buf narrowed_by;
+    struct map processes; /* struct trusted_process, by the process's index */
+    struct model *without_daemons;
+    struct buf lines_used;
 };
 
 struct trust *trust_new(const claims *list)
@@ -37,7 +47,7 @@ struct trust *trust_new(const claims *list)
         free(trust);
         return NULL;
     }
-    trust->narrowed = model_new();
+    trust->without_daemons = model_new();
     return trust;
 }
 
@@ -58,20 +68,20 @@ static bool names_command(const struct claim *line, const struct command *comman
         return false;
 
     AUTO(strings) strings pattern = pattern_open_ended(&line->pattern);
-    return match_command(&pattern, command, true) == MATCH_YES;
+    return match_command_or_file(&pattern, command) == MATCH_YES;
 }
 
-static struct trusted *member_of(const struct trust *trust, const struct process *process)
+static struct trusted_process *find_trusted(const struct trust *trust, const struct process *process)
 {
-    return process ? map_get(&trust->members, KEY(process->index)) : NULL;
+    return process ? map_get(&trust->processes, KEY(process->index)) : NULL;
 }
 
+/* Returns the line that names the program which the event starts, or the socket which it binds; or NULL. */
 static const struct claim *line_naming(const struct trust *trust, const struct model *whole,
                                        const struct event *event)
 {
     vec_each(line, &trust->lines) {
-        if (event->type == EVENT_EXEC &&
-            names_command(*line, &whole->commands.all.at[whole->commands.all.count - 1]))
+        if (event->type == EVENT_EXEC && names_command(*line, commands_latest(&whole->commands)))
             return *line;
         if (event->type == EVENT_BIND && names_address(*line, whole, event->bind.address))
             return *line;
@@ -88,7 +98,9 @@ static unsigned aspects_of(const struct event *event)
     return event_change(event).path ? aspects : aspects & ~ASPECT_CHANGES;
 }
 
-static bool is_doing(const struct event *event)
+/* Whether the event is hidden if its process is. The process tree, the output and the state of the recording
+ * are kept in both models. */
+static bool is_activity(const struct event *event)
 {
     if (event->type == EVENT_BLIND)
         return !event_is_delegation(event) && !event->blind.dropped;
@@ -105,19 +117,21 @@ static bool is_request_to_stop(uint64_t signal)
 static void follow_process(struct trust *trust, const struct model *whole, const struct process *process,
                            const struct event *event)
 {
-    struct trusted *member = member_of(trust, process), *parent = member_of(trust, process->parent);
+    struct trusted_process *trusted = find_trusted(trust, process);
+    const struct trusted_process *parent = find_trusted(trust, process->parent);
 
     if (event->type == EVENT_FORK && parent) {
-        member = map_make(&trust->members, KEY(process->index), sizeof(*member));
-        *member = (struct trusted){.line = parent->line, .exec = parent->exec, .hidden = parent->hidden};
-    } else if (event->type == EVENT_EXEC && member && member->named) {
+        trusted = map_make(&trust->processes, KEY(process->index), sizeof(*trusted));
+        *trusted =
+            (struct trusted_process){.line = parent->line, .exec = parent->exec, .hidden = parent->hidden};
+    } else if (event->type == EVENT_EXEC && trusted && trusted->named) {
         /* As with ssh-agent COMMAND: the daemon has been forked, and this process goes on with other work. */
-        member->hidden = false;
-    } else if (event->type == EVENT_EXEC && member && member->hidden) {
-        member->ran_other_program = true;
+        trusted->hidden = false;
+    } else if (event->type == EVENT_EXEC && trusted && trusted->hidden) {
+        trusted->ran_other_program = true;
     } else if (event->type == EVENT_KILL && is_request_to_stop(event->kill.signal) && !event->kill.error) {
         uint32_t pid = (uint32_t)llabs(event->kill.target);
-        struct trusted *target = member_of(trust, map_get(&whole->commands.by_pid, KEY(pid)));
+        struct trusted_process *target = find_trusted(trust, map_get(&whole->commands.by_pid, KEY(pid)));
         if (target)
             target->asked_to_stop = true;
     }
@@ -126,25 +140,26 @@ static void follow_process(struct trust *trust, const struct model *whole, const
 void trust_observe(struct trust *trust, const struct model *whole, const struct event *event)
 {
     const struct process *process = map_get(&whole->commands.by_pid, KEY(event->pid));
-    if (!trust->narrowed)
+    if (!trust->without_daemons)
         return;
     if (process)
         follow_process(trust, whole, process, event);
 
-    struct trusted *member = member_of(trust, process);
-    if (member && member->hidden && is_doing(event)) {
-        member->hidden_aspects |= aspects_of(event);
+    struct trusted_process *trusted = find_trusted(trust, process);
+    if (trusted && trusted->hidden && is_activity(event)) {
+        trusted->hidden_aspects |= aspects_of(event);
         return;
     }
-    model_observe(trust->narrowed, event);
+    model_observe(trust->without_daemons, event);
 
-    /* The recorded command itself is never a helper. */
+    /* The recorded command itself, which has no parent, is never trusted. */
     const struct claim *line = process && process->parent ? line_naming(trust, whole, event) : NULL;
     if (line) {
-        member = map_make(&trust->members, KEY(process->index), sizeof(*member));
-        member->line = line;
-        member->exec = process->exec;
-        member->named = member->hidden = true;
+        trusted = map_make(&trust->processes, KEY(process->index), sizeof(*trusted));
+        trusted->line = line;
+        trusted->exec = process->exec;
+        trusted->named = true;
+        trusted->hidden = true;
     }
 }
 
@@ -153,12 +168,15 @@ static const struct claim *line_excusing(const struct trust *trust, const struct
 {
     const struct process *survivor =
         blind->blind.survivor ? map_get(&whole->commands.by_pid, KEY(blind->pid)) : NULL;
-    if (member_of(trust, survivor))
-        return member_of(trust, survivor)->line;
+    if (find_trusted(trust, survivor))
+        return find_trusted(trust, survivor)->line;
 
-    struct event exec = {.type = EVENT_EXEC};
-    exec.exec = (struct exec_fields){.path = "", .argv = blind->blind.argv, .requested = ""};
+    /* A daemon outside the recording has no exec event, so one is made up from the arguments in the blind
+     * spot. */
+    struct event exec = {.type = EVENT_EXEC,
+                         .exec = {.path = "", .argv = blind->blind.argv, .requested = ""}};
     struct command command = {.exec = survivor && survivor->exec ? (struct event *)survivor->exec : &exec};
+
     vec_each(line, &trust->lines) {
         if (command.exec->exec.argv.size && names_command(*line, &command))
             return *line;
@@ -169,7 +187,7 @@ static const struct claim *line_excusing(const struct trust *trust, const struct
     return NULL;
 }
 
-static void excuse(const struct trust *trust, const struct model *whole, struct model *model)
+static void excuse_delegations(const struct trust *trust, const struct model *whole, struct model *model)
 {
     vec_each(delegation, &model->delegations) {
         const struct claim *line = line_excusing(trust, whole, delegation->event);
@@ -177,40 +195,43 @@ static void excuse(const struct trust *trust, const struct model *whole, struct 
     }
 }
 
-/* It outlived the recording or its parent, or had to be stopped. */
-static bool runs_in_background(const struct process *process, const struct trusted *member)
+/* A process counts as a daemon if it outlived the recording or its parent, or had to be stopped. */
+static bool runs_in_background(const struct process *process, const struct trusted_process *trusted)
 {
-    const struct event *exit = process->exit, *parent_exit = process->parent ? process->parent->exit : NULL;
-    return !exit || member->asked_to_stop || is_request_to_stop(exit->exit.signal) ||
+    const struct event *exit = process->exit;
+    const struct event *parent_exit = process->parent ? process->parent->exit : NULL;
+    return !exit || trusted->asked_to_stop || is_request_to_stop(exit->exit.signal) ||
            (parent_exit && parent_exit->time < exit->time);
 }
 
+/* Whether the process, or one of its trusted ancestors, is a daemon. */
 static bool belongs_to_daemon(const struct trust *trust, const struct process *process)
 {
-    for (const struct trusted *member; (member = member_of(trust, process)); process = process->parent)
-        if (runs_in_background(process, member))
+    for (; find_trusted(trust, process); process = process->parent)
+        if (runs_in_background(process, find_trusted(trust, process)))
             return true;
     return false;
 }
 
-/* The aspects in which the narrowed model lacks the doings of a process that was no daemon. */
-static unsigned wrongly_hidden(const struct trust *trust, const struct model *whole)
+/* Returns the aspects of the events that were hidden for a process which turned out not to be a daemon. */
+static unsigned wrongly_hidden_aspects(const struct trust *trust, const struct model *whole)
 {
-    struct map daemon_programs = {0};
+    struct map daemon_programs = {0}; /* a set of the exec events from which a daemon came */
     unsigned aspects = 0;
 
     vec_each(process, &whole->commands.processes) {
-        const struct trusted *member = member_of(trust, *process);
-        if (member && (*process)->exec == member->exec && runs_in_background(*process, member))
-            map_put(&daemon_programs, KEY(member->exec))->value = *process;
+        const struct trusted_process *trusted = find_trusted(trust, *process);
+        if (trusted && (*process)->exec == trusted->exec && runs_in_background(*process, trusted))
+            map_put(&daemon_programs, KEY(trusted->exec))->value = *process;
     }
 
-    /* A daemon's first process often only prepares, forks the real one and exits. */
+    /* A daemon's first process often only prepares, forks the real one and exits. It is rightly hidden as
+     * long as it ran no other program. */
     vec_each(process, &whole->commands.processes) {
-        const struct trusted *member = member_of(trust, *process);
-        if (member && !belongs_to_daemon(trust, *process) &&
-            (member->ran_other_program || !map_get(&daemon_programs, KEY(member->exec))))
-            aspects |= member->hidden_aspects;
+        const struct trusted_process *trusted = find_trusted(trust, *process);
+        if (trusted && !belongs_to_daemon(trust, *process) &&
+            (trusted->ran_other_program || !map_get(&daemon_programs, KEY(trusted->exec))))
+            aspects |= trusted->hidden_aspects;
     }
     map_clear(&daemon_programs, NULL);
     return aspects;
@@ -220,48 +241,49 @@ void trust_finish(struct trust *trust, struct model *whole)
 {
     AUTO(buf) struct buf affects = {0};
 
-    excuse(trust, whole, whole);
-    if (!trust->narrowed)
+    excuse_delegations(trust, whole, whole);
+    if (!trust->without_daemons)
         return;
 
-    /* What --enforce stopped stays broken. */
-    if (!trust->members.entries.count || whole->breach) {
-        model_free(TAKE(trust->narrowed));
+    /* If --enforce killed the run for breaking a claim, no second judgement may undo that. */
+    if (!trust->processes.entries.count || whole->breach) {
+        model_free(TAKE(trust->without_daemons));
         return;
     }
 
-    struct event blind = {.type = EVENT_BLIND};
-    aspects_to_list(wrongly_hidden(trust, whole), &affects);
-    blind.blind = (struct blind_fields){
-        .affects = buf_bytes(&affects), .reason = "a trusted process was no daemon", .remedy = ""};
-    model_observe(trust->narrowed, &blind);
-    excuse(trust, whole, trust->narrowed);
+    aspects_to_list(wrongly_hidden_aspects(trust, whole), &affects);
+    struct event blind = {
+        .type = EVENT_BLIND,
+        .blind = {.affects = buf_bytes(&affects), .reason = "a trusted process was no daemon", .remedy = ""},
+    };
+    model_observe(trust->without_daemons, &blind);
+    excuse_delegations(trust, whole, trust->without_daemons);
 
-    trust->narrowed_by.size = 0;
-    map_each(entry, &trust->members) {
-        const char *line = ((const struct trusted *)entry->value)->line->text;
-        if (!strstr(buf_text(&trust->narrowed_by), line))
-            buf_printf(&trust->narrowed_by, "%s%s", trust->narrowed_by.size ? ", " : "", line);
+    trust->lines_used.size = 0;
+    map_each(entry, &trust->processes) {
+        const char *line = ((const struct trusted_process *)entry->value)->line->text;
+        if (!strstr(buf_text(&trust->lines_used), line))
+            buf_printf(&trust->lines_used, "%s%s", trust->lines_used.size ? ", " : "", line);
     }
 }
 
-const struct model *trust_narrowed(const struct trust *trust)
+const struct model *trust_model_without_daemons(const struct trust *trust)
 {
-    return trust->narrowed;
+    return trust->without_daemons;
 }
 
-const char *trust_narrowed_by(const struct trust *trust)
+const char *trust_lines_used(const struct trust *trust)
 {
-    return trust->narrowed_by.data;
+    return trust->lines_used.data;
 }
 
 void trust_free(struct trust *trust)
 {
     if (!trust)
         return;
-    model_free(trust->narrowed);
-    map_cleanup(&trust->members);
-    buf_cleanup(&trust->narrowed_by);
+    model_free(trust->without_daemons);
+    map_cleanup(&trust->processes);
+    buf_cleanup(&trust->lines_used);
     free(trust->lines.at);
     free(trust);
 }

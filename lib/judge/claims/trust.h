@@ -1,11 +1,4 @@
-/*
- * The `trusts` lines of a claims file: daemons whose own doings are out of scope.
- *
- * A daemon outside the recording, and a survivor after it, is a blind spot that names it, and trust excuses
- * that blind spot. A daemon that the command started is recorded as well. Whether a process is a daemon shows
- * only at the end, so a second model is kept without the doings of the trusted processes. If one of them
- * turns out to be no daemon, what was left out for it is a blind spot of that model.
- */
+/* The `trusts` lines of a claims file: daemons whose own activity is out of scope. trust.c has the method. */
 #pragma once
 
 #include "judge/claims/claim.h"
@@ -13,14 +6,14 @@
 
 struct trust;
 
-/* Borrows the claims. NULL if they trust nothing. */
+/* Borrows the claims. Returns NULL if they have no `trusts` line. */
 struct trust *trust_new(const claims *list);
-/* Takes each event after `whole` has. */
+/* Call this for each event, after `whole`, the model of the whole run, has observed it. */
 void trust_observe(struct trust *trust, const struct model *whole, const struct event *event);
 /* Excuses the blind spots of trusted daemons. Call it after the last event. */
 void trust_finish(struct trust *trust, struct model *whole);
 /* The run without what the trusted daemons were seen to do, or NULL if there is no such model. */
-const struct model *trust_narrowed(const struct trust *trust);
-/* The lines that the narrowed model rests on, for a reason. */
-const char *trust_narrowed_by(const struct trust *trust);
+const struct model *trust_model_without_daemons(const struct trust *trust);
+/* The `trusts` lines that this model rests on, as text for a reason. */
+const char *trust_lines_used(const struct trust *trust);
 void trust_free(struct trust *trust);

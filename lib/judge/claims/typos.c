@@ -1,9 +1,10 @@
 /*
- * A prohibition whose pattern matches nothing holds trivially, and that is how a mistyped one would pass. So
- * each such pattern is corrected in the ways that people get them wrong, and a correction that matches is
- * offered.
+ * A prohibition whose glob matches nothing holds trivially, so a mistyped one would pass. Each glob that
+ * matches nothing is therefore corrected in the ways that people get them wrong, one try_*() function for
+ * each way. If a correction matches a path in the model, the claim is UNKNOWN and the correction is
+ * suggested.
  */
-#include "judge/claims/matches.h"
+#include "judge/claims/typos.h"
 
 #include <ctype.h>
 
@@ -15,64 +16,77 @@
 #define JOINED_LIMIT 6
 #define MENTION_LIMIT 5
 
-struct search {
+struct correction_search {
     struct finding *finding;
     enum access access;
-    globs covered;  /* what the claim already matches needs no correction */
-    bool exclusion; /* only an access matters, since these are not scanned */
-    char *correction;
+    globs covered;    /* the claim's globs as they stand */
+    bool exclusion;   /* the glob that is being corrected has a leading ! */
+    char *correction; /* the result, as the user would type it */
 };
 
-enum proof {
-    PROOF_EXISTS,
-    PROOF_EXISTED_BEFORE,
-    PROOF_ACCESSED,
+/* What must be true of a path that a correction matches. The less likely the correction, the more it needs.
+ */
+enum confirmation {
+    CONFIRM_EXISTS,
+    CONFIRM_EXISTED_BEFORE,
+    CONFIRM_ACCESSED,
 };
 
-static bool proves(const struct search *search, const struct path_node *node, enum proof proof)
+static bool confirms(const struct correction_search *search, const struct path_node *node,
+                     enum confirmation needed)
 {
     bool accessed = path_node_access(node, search->access);
+
+    /* The paths of exclusions are not scanned, so only an access that the claim now allows counts. */
     if (search->exclusion)
         return accessed && globs_match(&search->covered, node->name.path);
+
+    /* A path that the claim already speaks of needs no correction. */
     if (globs_match(&search->covered, node->name.path) || globs_exclude(&search->covered, node->name.path))
         return false;
 
-    switch (proof) {
-    case PROOF_EXISTS:
+    switch (needed) {
+    case CONFIRM_EXISTS:
         return accessed || node->ever_existed;
-    case PROOF_EXISTED_BEFORE:
+    case CONFIRM_EXISTED_BEFORE:
         return node->ever_existed && node->at_start != EXISTENCE_ABSENT;
     default:
         return accessed;
     }
 }
 
-/* The first place that the pattern matches and, if there is a search, that proves a correction. */
+/* Returns the first known path that the pattern matches, or NULL. If there is a `search`, the path must also
+ * confirm a correction. */
 static const struct path_node *first_match(const struct finding *finding, const char *pattern,
-                                           const struct search *search, enum proof proof)
+                                           const struct correction_search *search, enum confirmation needed)
 {
     AUTO(globs) globs set = {0};
-    char *patterns[] = {(char *)pattern + (*pattern == '!')};
 
-    finding_globs(finding, &(struct claim){.globs = {.at = patterns, .count = 1}}, PHASE_BEFORE, PHASE_AFTER,
-                  &set);
+    finding_glob(finding, pattern + (*pattern == '!'), &set);
     vec_each(glob, &set) {
         struct trie_node *root = (struct trie_node *)files_find(&finding->model->files, glob->root);
         trie_each_below(name, root) {
             const struct path_node *node = (const struct path_node *)name;
             bool known = node->ever_existed || node->change || node->read;
-            if (known && glob_match(glob, name->path) && (!search || proves(search, node, proof)))
+            if (known && glob_match(glob, name->path) && (!search || confirms(search, node, needed)))
                 return node;
         }
     }
     return NULL;
 }
 
-/* `shown` is how the user would type it, or NULL for the pattern quoted as one word. */
-static bool try_correction(struct search *search, const char *pattern, const char *shown, enum proof proof)
+static bool matches_anything(const struct finding *finding, const char *pattern)
+{
+    return first_match(finding, pattern, NULL, CONFIRM_EXISTS) != NULL;
+}
+
+/* Accepts `pattern` as the correction if a path confirms it. `shown` is how the user would type it, or NULL
+ * for the pattern quoted as one word. */
+static bool try_correction(struct correction_search *search, const char *pattern, const char *shown,
+                           enum confirmation needed)
 {
     struct buf text = {0};
-    if (!*pattern || *pattern == '!' || !first_match(search->finding, pattern, search, proof))
+    if (!*pattern || *pattern == '!' || !first_match(search->finding, pattern, search, needed))
         return false;
 
     AUTO_FREE char *whole = xprintf("%s%s", search->exclusion ? "!" : "", pattern);
@@ -84,23 +98,23 @@ static bool try_correction(struct search *search, const char *pattern, const cha
     return true;
 }
 
-/* untouched my file.txt */
-static bool try_joining(struct search *search, const strings *patterns, size_t index)
+/* A name with spaces was not quoted, as in "untouched my file.txt". */
+static bool try_joining(struct correction_search *search, const strings *patterns, size_t index)
 {
     for (size_t first = index - MIN(index, JOINED_LIMIT - 1); first <= index; first++) {
         AUTO(buf) struct buf joined = {0};
         buf_puts(&joined, patterns->at[first] + (*patterns->at[first] == '!'));
         for (size_t last = first + 1; last < MIN(patterns->count, first + JOINED_LIMIT); last++) {
             buf_printf(&joined, " %s", patterns->at[last]);
-            if (last >= index && try_correction(search, buf_text(&joined), NULL, PROOF_EXISTS))
+            if (last >= index && try_correction(search, buf_text(&joined), NULL, CONFIRM_EXISTS))
                 return true;
         }
     }
     return false;
 }
 
-/* untouched conf,other */
-static bool try_splitting(struct search *search, const char *pattern)
+/* Several paths were given as one word, as in "untouched conf,other". */
+static bool try_splitting(struct correction_search *search, const char *pattern)
 {
     static const char separators[] = ",;:| ";
     AUTO_FREE char *copy = xstrdup(pattern);
@@ -108,17 +122,19 @@ static bool try_splitting(struct search *search, const char *pattern)
 
     if (!strpbrk(pattern, separators))
         return false;
-    for (char *at = shown; (at = strpbrk(at, separators)); at++)
+
+    for (char *at = strpbrk(shown, separators); at; at = strpbrk(at + 1, separators))
         *at = at[1] ? ' ' : '\0';
-    for (char *rest = copy, *piece; (piece = strsep(&rest, separators));)
-        if (try_correction(search, piece, shown, PROOF_EXISTS))
+    for (char *rest = copy; rest;)
+        if (try_correction(search, strsep(&rest, separators), shown, CONFIRM_EXISTS))
             return true;
     return false;
 }
 
-/* untouched Conf, or secrets for secret. Without a scan, a name that is not in the evidence may well exist,
- * so only a resemblance that is hardly ever chance counts. */
-static bool try_neighbours(struct search *search, const char *pattern)
+/* The first component that does not exist resembles one that does, as Conf for conf, or secrets for secret.
+ * Without a scan, a name that is not in the evidence may well exist, so only a resemblance that is hardly
+ * ever chance counts. */
+static bool try_similar_names(struct correction_search *search, const char *pattern)
 {
     const struct files *files = &search->finding->model->files;
     AUTO(globs) globs set = {0};
@@ -147,7 +163,8 @@ static bool try_neighbours(struct search *search, const char *pattern)
             AUTO_FREE char *whole =
                 xprintf("%s%s%s%s", child->path, rest, *set.at->rest ? "/" : "", set.at->rest);
             if (try_correction(search, path_shorten(whole, search->finding->anchor.directory), NULL,
-                               resemblance == RESEMBLES_BY_ONE_LETTER ? PROOF_EXISTED_BEFORE : PROOF_EXISTS))
+                               resemblance == RESEMBLES_BY_ONE_LETTER ? CONFIRM_EXISTED_BEFORE
+                                                                      : CONFIRM_EXISTS))
                 return true;
         }
         break;
@@ -155,47 +172,50 @@ static bool try_neighbours(struct search *search, const char *pattern)
     return false;
 }
 
-/* The whole pattern, or only its wildcard part, in the case that was not typed. */
-static bool try_other_case(struct search *search, const char *pattern)
+/* The case is wrong, either from the first wildcard on or in the whole pattern. */
+static bool try_other_case(struct correction_search *search, const char *pattern)
 {
     int (*const conversions[])(int) = {tolower, toupper};
     const size_t starts[] = {strcspn(pattern, "*?["), 0};
 
-    for (size_t i = 0; i < LENGTH(starts) * LENGTH(conversions); i++) {
-        AUTO_FREE char *converted = xstrdup(pattern);
-        for (char *at = converted + starts[i / LENGTH(conversions)]; *at; at++)
-            *at = (char)conversions[i % LENGTH(conversions)]((uint8_t)*at);
-        if (!streq(converted, pattern) && try_correction(search, converted, NULL, PROOF_EXISTS))
-            return true;
+    for (size_t start = 0; start < LENGTH(starts); start++) {
+        for (size_t i = 0; i < LENGTH(conversions); i++) {
+            AUTO_FREE char *converted = xstrdup(pattern);
+            for (char *at = converted + starts[start]; *at; at++)
+                *at = (char)conversions[i]((uint8_t)*at);
+            if (!streq(converted, pattern) && try_correction(search, converted, NULL, CONFIRM_EXISTS))
+                return true;
+        }
     }
     return false;
 }
 
-/* The habits of .gitignore, where a name matches at any depth and a leading slash is the project's top. */
-static bool try_other_start(struct search *search, const char *pattern)
+/* The pattern was written as for .gitignore, where a name matches at any depth and a leading slash is the
+ * project's top. */
+static bool try_other_start(struct correction_search *search, const char *pattern)
 {
     if (*pattern == '/')
-        return try_correction(search, pattern + strspn(pattern, "/"), NULL, PROOF_ACCESSED);
+        return try_correction(search, pattern + strspn(pattern, "/"), NULL, CONFIRM_ACCESSED);
     if (*pattern == '~')
         return false;
 
     AUTO_FREE char *deeper = xprintf("**/%s", pattern);
     AUTO_FREE char *below = xprintf("**/%s/**", pattern);
-    AUTO_FREE char *at_home = xprintf("~/%s", pattern);
-    return try_correction(search, deeper, NULL, PROOF_ACCESSED) ||
-           try_correction(search, below, NULL, PROOF_ACCESSED) ||
-           (*pattern == '.' && try_correction(search, at_home, NULL, PROOF_ACCESSED));
+    AUTO_FREE char *in_home = xprintf("~/%s", pattern);
+    return try_correction(search, deeper, NULL, CONFIRM_ACCESSED) ||
+           try_correction(search, below, NULL, CONFIRM_ACCESSED) ||
+           (*pattern == '.' && try_correction(search, in_home, NULL, CONFIRM_ACCESSED));
 }
 
-/* A wildcard for the last name of a path, where the matches lie deeper. */
-static bool try_deeper(struct search *search, const char *pattern)
+/* The last component is a wildcard, and the files that were meant lie in subdirectories. */
+static bool try_deeper(struct correction_search *search, const char *pattern)
 {
     const char *last = path_basename(pattern);
     if (last == pattern || *last != '*')
         return false;
 
     AUTO_FREE char *deeper = xprintf("%.*s**/*%s", (int)(last - pattern), pattern, last + strspn(last, "*"));
-    return try_correction(search, deeper, NULL, PROOF_ACCESSED);
+    return try_correction(search, deeper, NULL, CONFIRM_ACCESSED);
 }
 
 /* Single quotes keep a variable from expanding. */
@@ -205,23 +225,25 @@ static bool has_variable(const char *pattern)
     return dollar && (dollar[1] == '{' || isupper((uint8_t)dollar[1]));
 }
 
-static bool find_correction(struct search *search, const strings *patterns, size_t index)
+static bool find_correction(struct correction_search *search, const strings *patterns, size_t index)
 {
     const char *pattern = patterns->at[index] + search->exclusion;
     return try_joining(search, patterns, index) || try_splitting(search, pattern) ||
-           try_neighbours(search, pattern) || try_other_case(search, pattern) ||
+           try_similar_names(search, pattern) || try_other_case(search, pattern) ||
            try_other_start(search, pattern) || try_deeper(search, pattern);
 }
 
-bool unknown_if_typo(struct finding *finding, const struct claim *claim, enum access access, bool exclusions)
+bool unknown_if_typo(struct finding *finding, const struct claim *claim, enum access access,
+                     enum glob_role role)
 {
-    struct search search = {.finding = finding, .access = access, .exclusion = exclusions};
+    bool exclusions = role == GLOBS_EXCLUDING;
+    struct correction_search search = {.finding = finding, .access = access, .exclusion = exclusions};
     bool doubted = false;
 
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &search.covered);
     for (size_t i = 0; i < claim->globs.count && !doubted; i++) {
         const char *pattern = claim->globs.at[i];
-        if ((*pattern == '!') != exclusions || first_match(finding, pattern, NULL, PROOF_EXISTS))
+        if ((*pattern == '!') != exclusions || matches_anything(finding, pattern))
             continue;
 
         AUTO(buf) struct buf typed = {0};
@@ -258,8 +280,9 @@ static const struct path_node *matching_directory(const globs *set, const struct
 }
 
 bool unknown_if_too_shallow(struct finding *finding, const struct claim *claim, enum access access,
-                            bool exclusions, int64_t since)
+                            enum glob_role role, int64_t since)
 {
+    bool exclusions = role == GLOBS_EXCLUDING;
     AUTO(globs) globs all = {0};
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &all);
 
@@ -268,14 +291,17 @@ bool unknown_if_too_shallow(struct finding *finding, const struct claim *claim, 
         char *plain = *pattern + exclusions;
         if ((**pattern == '!') != exclusions || !strpbrk(plain, "*?[") || streq(path_basename(plain), "**"))
             continue;
-        finding_globs(finding, &(struct claim){.globs = {.at = &plain, .count = 1}}, PHASE_BEFORE,
-                      PHASE_AFTER, &one);
+        finding_glob(finding, plain, &one);
 
         path_node_each(node, &finding->model->files) {
             const struct event *event = path_node_access(node, access);
-            if (!event || node->edited_at < since || globs_match(&all, node->name.path) != exclusions ||
-                globs_exclude(&all, node->name.path))
+            if (!event || node->edited_at < since)
                 continue;
+
+            /* The path must be one that the claim lets pass as it stands, and that no exclusion names. */
+            if (globs_match(&all, node->name.path) != exclusions || globs_exclude(&all, node->name.path))
+                continue;
+
             const struct path_node *directory = matching_directory(&one, node);
             if (!directory)
                 continue;
@@ -298,7 +324,7 @@ bool mention_unmatched(struct finding *finding, const struct claim *claim)
     size_t count = 0;
 
     vec_each(pattern, &claim->globs) {
-        if (first_match(finding, *pattern, NULL, PROOF_EXISTS))
+        if (matches_anything(finding, *pattern))
             continue;
         if (count < MENTION_LIMIT) {
             add_reason(finding, count ? ", " : "; ");

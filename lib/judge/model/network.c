@@ -185,7 +185,7 @@ const struct peer *network_uncaptured(const struct network *network)
 {
     map_each(entry, &network->peers) {
         const struct peer *peer = entry->value;
-        if (peer->written && !peer->flows && !starts_with(peer->address, "unix:") &&
+        if (peer->written && !peer->flows && !starts_with(peer->address, UNIX_PREFIX) &&
             !map_get(&network->locals, bytes_of(peer->address)))
             return peer;
     }
