@@ -1,4 +1,4 @@
-/* Claims about what ran, how it ended and how long it took. */
+/* Claims about what ran, how it ended and how long it took: exit, no-crash, max-time and ran. */
 #include "judge/claims/kinds.h"
 
 #include <inttypes.h>
@@ -10,13 +10,16 @@
 #include "judge/claims/patterns.h"
 #include "judge/claims/typos.h"
 
-static const struct end_fields *ending(struct finding *finding)
+/* Returns how the recorded command ended. If the evidence does not say, this concludes UNKNOWN and returns
+ * NULL. */
+static const struct end_fields *find_end(struct finding *finding)
 {
     const struct model *model = finding->model;
     if (model->end && model->run && !model->run->run.attached) {
         cite(finding, model->end);
         return &model->end->end;
     }
+
     conclude(finding, RESULT_UNKNOWN,
              model->run && model->run->run.attached ? "the recording did not start the command"
                                                     : "the evidence does not reach the command's end");
@@ -24,8 +27,8 @@ static const struct end_fields *ending(struct finding *finding)
     return NULL;
 }
 
-/* Concludes UNKNOWN, and returns true, if the tracer may be why the process did not succeed. */
-static bool doubt_tracer(struct finding *finding, const struct process *process)
+/* Applies if the tracer may be why the process did not succeed. */
+static bool unknown_if_hindered(struct finding *finding, const struct process *process)
 {
     if (!process || !process->hindered || process_succeeded(process))
         return false;
@@ -39,13 +42,13 @@ static bool doubt_tracer(struct finding *finding, const struct process *process)
 
 void judge_exit(struct finding *finding, const struct claim *claim)
 {
-    const struct end_fields *end = ending(finding);
+    const struct end_fields *end = find_end(finding);
     if (!end)
         return;
 
     const struct model *model = finding->model;
     if (end_reason_of(end->reason) == END_REASON_FINISHED &&
-        doubt_tracer(finding, map_get(&model->commands.by_pid, KEY(model->run->pid))))
+        unknown_if_hindered(finding, map_get(&model->commands.by_pid, KEY(model->run->pid))))
         return;
 
     if (end_reason_of(end->reason) == END_REASON_TIMEOUT)
@@ -60,9 +63,28 @@ void judge_exit(struct finding *finding, const struct claim *claim)
     else
         conclude(finding, end->status == (uint64_t)claim->number ? RESULT_PASS : RESULT_FAIL,
                  "the command ended with status %" PRIu64, end->status);
+
     cite_witness(finding, finding->model->end);
     if (finding->result == RESULT_FAIL)
         advise(finding, "fix what stops the command from ending with status %" PRId64, claim->number);
+}
+
+/* Returns the signal that the process died of, or 0. */
+static uint64_t fatal_signal(const struct process *process)
+{
+    if (process->crash)
+        return process->crash->crash.signal;
+    return process->exit ? process->exit->exit.signal : 0;
+}
+
+static void conclude_crashed(struct finding *finding, const struct process *process)
+{
+    conclude(finding, RESULT_FAIL, "%s died of %s", format_command(finding, process->exec),
+             show_signal(fatal_signal(process)).text);
+    if (process->crash && process->crash->crash.stack.size)
+        add_reason(finding, " in %s", format_path(finding, process->crash->crash.stack.data));
+    advise(finding, "fix the fault; the cited stack shows where it happened");
+    cite_witness(finding, process->crash ?: process->exit);
 }
 
 void judge_no_crash(struct finding *finding, const struct claim *claim)
@@ -70,40 +92,38 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
     const struct model *model = finding->model;
     const struct process *hindered = NULL;
     size_t count = 0;
+
     vec_each(each, &model->commands.processes) {
         const struct process *process = *each;
-        uint64_t signal = process->crash  ? process->crash->crash.signal
-                          : process->exit ? process->exit->exit.signal
-                                          : 0;
-        if (!signal_is_crash(signal))
+        if (!signal_is_crash(fatal_signal(process)))
             continue;
         if (process->hindered) {
             hindered = process;
             continue;
         }
+
         cite(finding, process->crash ?: process->exit);
-        if (count++)
-            continue;
-        conclude(finding, RESULT_FAIL, "%s died of %s", format_command(finding, process->exec),
-                 show_signal(signal).text);
-        if (process->crash && process->crash->crash.stack.size)
-            add_reason(finding, " in %s", format_path(finding, process->crash->crash.stack.data));
-        advise(finding, "fix the fault; the cited stack shows where it happened");
-        cite_witness(finding, process->crash ?: process->exit);
+        if (!count)
+            conclude_crashed(finding, process);
+        count++;
     }
+
     if (count > 1)
         add_reason(finding, "; in all, %zu processes crashed", count);
-    if (!count && doubt_tracer(finding, hindered))
+    if (count || unknown_if_hindered(finding, hindered))
         return;
-    if (!count && model->end && signal_is_crash(model->end->end.signal)) {
+
+    if (model->end && signal_is_crash(model->end->end.signal)) {
         conclude(finding, RESULT_FAIL, "the command died of %s", show_signal(model->end->end.signal).text);
         cite_witness(finding, model->end);
-    } else if (!count) {
+    } else {
         conclude(finding, RESULT_PASS, "no process died of a fault or abort, out of %zu",
                  model->commands.processes.count);
     }
 }
 
+/* Whether the processes that outlived the recording are named in the evidence, and are all trusted daemons.
+ */
 static bool all_survivors_trusted(struct finding *finding)
 {
     bool any = false;
@@ -121,7 +141,8 @@ static bool all_survivors_trusted(struct finding *finding)
     return any;
 }
 
-/* The recording itself went on for the grace, in which only the survivors ran. */
+/* The duration of a recording with survivors includes the --grace period, in which only they ran. This leaves
+ * it out. */
 static int64_t time_to_last_exit(const struct model *model)
 {
     int64_t last = model->run->time;
@@ -133,17 +154,20 @@ static int64_t time_to_last_exit(const struct model *model)
 
 void judge_max_time(struct finding *finding, const struct claim *claim)
 {
-    const struct end_fields *end = ending(finding);
+    const struct end_fields *end = find_end(finding);
     if (!end)
         return;
+
     if (end->untimed) {
         conclude(finding, RESULT_UNKNOWN, "the log has no exact times");
         advise(finding, "give strace -ttt");
         return;
     }
+
     bool unfinished = end->survivors && !all_survivors_trusted(finding);
     int64_t duration = end->survivors && !unfinished ? time_to_last_exit(finding->model) : end->duration;
     bool over = duration > claim->number;
+
     conclude(finding, over ? RESULT_FAIL : RESULT_PASS, "the run took %s", show_duration(duration).text);
     cite_witness(finding, finding->model->end);
     if (over) {
@@ -162,37 +186,51 @@ void mention_near_miss(struct finding *finding, const struct claim *claim)
     vec_each(command, &finding->model->commands.all)
         if (match_command(&(strings){.at = words, .count = LENGTH(words)}, command) == MATCH_YES)
             near = command->exec;
+
     if (near)
         add_reason(finding, "; %s did, with other arguments%s", format_command(finding, near),
                    strings_contain(&claim->pattern, "**") ? "" : " (a final ** takes any)");
     cite(finding, near);
 }
 
-/* A caller can give any program any first argument. */
+/* Whether argv[0] has nothing to do with the program's file. The caller of exec can set it to anything. */
 static bool is_disguised(const struct exec_fields *exec)
 {
-    const char *name = path_basename(exec->argv.size ? exec->argv.data : ""),
-               *file = path_basename(exec->path);
+    const char *name = path_basename(exec->argv.size ? exec->argv.data : "");
+    const char *file = path_basename(exec->path);
+
     return !exec->interpreter.size && !streq(name, path_basename(exec->requested)) &&
            !starts_with(file, name) && !starts_with(name, file);
 }
 
+/* Whether the process behind the path's possible change, such as a shared mapping, may have lived past
+ * `time`. */
+static bool may_change_after(const struct model *model, const struct path_node *node, int64_t time)
+{
+    if (!node->possible_change)
+        return false;
+
+    const struct process *process = map_get(&model->commands.by_pid, KEY(node->possible_change->pid));
+    return !process || !process->exit || process->exit->time > time;
+}
+
+/* Judges the "after GLOB..." part of a `ran` claim that has passed so far. `exec` started the command. */
 static void judge_order(struct finding *finding, const struct claim *claim, const struct event *exec)
 {
     AUTO(globs) globs set = {0};
-    const struct path_node *latest = NULL, *mapped = NULL;
+    const struct path_node *latest = NULL, *maybe_later = NULL;
+
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
         if ((!node->edited_at && !node->possible_change) || !path_node_matches(&set, node, ACCESS_CHANGE))
             continue;
+
         if (node->edited_at && (!latest || node->edited_at > latest->edited_at))
             latest = node;
-        const struct process *mapper =
-            node->possible_change ? map_get(&finding->model->commands.by_pid, KEY(node->possible_change->pid))
-                                  : NULL;
-        if (node->possible_change && (!mapper || !mapper->exit || mapper->exit->time > exec->time))
-            mapped = node;
+        if (may_change_after(finding->model, node, exec->time))
+            maybe_later = node;
     }
+
     if (latest && latest->edited_at > exec->time) {
         conclude(finding, RESULT_FAIL, "%s changed %s after the last %s had started",
                  format_path(finding, latest->name.path),
@@ -201,9 +239,10 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
         advise(finding, "run it again after the last change");
         return;
     }
+
     finding->needs_complete |= ASPECT_CHANGES;
-    if (mapped) {
-        conclude_possible_change(finding, mapped, mapped->possible_change);
+    if (maybe_later) {
+        conclude_possible_change(finding, maybe_later, maybe_later->possible_change);
         return;
     }
     if (unknown_if_typo(finding, claim, ACCESS_CHANGE, GLOBS_INCLUDING) ||
@@ -219,16 +258,19 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
     mention_unmatched(finding, claim);
 }
 
-/* Matching commands that overlap the last one to start are not outdated by it. Of those, one that did not
- * succeed decides. */
+/* The last matching command to start normally decides. But an earlier one that was still running at that time
+ * is not superseded by it, and decides if it did not succeed. */
 static const struct command *deciding_command(const struct finding *finding, const struct claim *claim,
                                               const struct command *last)
 {
+    if (!process_succeeded(last->process))
+        return last;
+
     for (const struct command *command = finding->model->commands.all.at; command < last; command++) {
         const struct event *exit = command->process->exit;
         bool overlaps = !exit || exit->time > last->exec->time;
-        if (overlaps && process_succeeded(last->process) && !process_succeeded(command->process) &&
-            match_command(&claim->pattern, command))
+        if (overlaps && !process_succeeded(command->process) &&
+            match_command(&claim->pattern, command) != MATCH_NO)
             return command;
     }
     return last;
@@ -238,7 +280,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
 {
     const struct command *last = NULL;
     vec_each(command, &finding->model->commands.all)
-        if (match_command(&claim->pattern, command))
+        if (match_command(&claim->pattern, command) != MATCH_NO)
             last = command;
     if (!last) {
         size_t count = finding->model->commands.all.count;
@@ -247,12 +289,14 @@ void judge_ran(struct finding *finding, const struct claim *claim)
         advise(finding, "really run it, with exactly these arguments");
         return;
     }
+
     last = deciding_command(finding, claim, last);
     enum match certainty = match_command(&claim->pattern, last);
     const struct event *exit = last->process->exit;
     const char *command = format_command(finding, last->exec);
     cite(finding, last->exec);
     cite(finding, exit);
+
     if (certainty == MATCH_MAYBE)
         conclude(finding, RESULT_UNKNOWN, "the arguments of %s were too long to record, or are redacted",
                  command);
@@ -261,7 +305,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
                  format_path(finding, last->exec->exec.path));
     else if (!exit)
         conclude(finding, RESULT_UNKNOWN, "%s had not ended", command);
-    else if (doubt_tracer(finding, last->process))
+    else if (unknown_if_hindered(finding, last->process))
         return;
     else if (exit->exit.signal)
         conclude(finding, RESULT_FAIL, "the last %s was killed by %s", command,
@@ -269,6 +313,7 @@ void judge_ran(struct finding *finding, const struct claim *claim)
     else
         conclude(finding, exit->exit.status ? RESULT_FAIL : RESULT_PASS, "the last %s exited %" PRIu64,
                  command, exit->exit.status);
+
     if (finding->result == RESULT_FAIL)
         advise(finding, "fix what makes it fail, and run it again");
     else if (finding->result == RESULT_PASS && claim->globs.count && !unknown_if_unordered(finding))

@@ -1,15 +1,26 @@
-/* Claims about what was done to the bytes. Content decides; the profile only corroborates. */
+/*
+ * Claims about what was done to the bytes: compressed and looks-encrypted.
+ *
+ * The contents are not in the evidence. They were compared while recording, and the verdict is read from the
+ * fields of that `comparison` event, which ks-format(5) describes. CPU samples only add to the reason.
+ */
 #include "judge/claims/kinds.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/text.h"
 #include "judge/claims/sides.h"
 
-/* In thousandths. ks-claims(5) gives the reasons. */
+/* Ratios of sizes are in thousandths. ks-claims(5) gives the reasons for these limits. */
+#define PER_MILLE 1000
 #define COMPRESSED_BELOW 950
 #define COMPRESSIBLE_BELOW 900
-#define SHORTEST_JUDGED_CIPHERTEXT 32
+#define SHORTEST_JUDGED_CIPHERTEXT 32 /* bytes */
+/* Ciphertext is too small to hold its source if the source, compressed, is this many times its size. */
+#define IMPLAUSIBLE_SHRINKAGE 20
+/* Code that runs for this many sampling periods gets no sample only one time in twenty. */
+#define MISSABLE_PERIODS 3
 
 const struct event *find_comparison(struct finding *finding, const struct claim *claim, const char *address)
 {
@@ -17,6 +28,7 @@ const struct event *find_comparison(struct finding *finding, const struct claim 
     AUTO_FREE char *destination =
         claim->destination ? anchor_path(finding->anchor, claim->destination) : xstrdup("");
     const struct event *comparison = model_comparison(finding->model, source, destination, address);
+
     if (comparison && *comparison->comparison.problem)
         note_skipped(finding, comparison, "%s could not be compared in full: %s",
                      format_path(finding, source), comparison->comparison.problem);
@@ -38,140 +50,177 @@ static void mention_samples(struct finding *finding, enum work work)
         return;
     add_reason(finding, "; %" PRIu64 " of %" PRIu64 " CPU sample%s in %s code", samples->by_work[work],
                samples->count, samples->count == 1 ? " was" : "s were", work_name(work));
-    if (!samples->by_work[work] &&
-        samples->count) /* three periods pass without a sample one time in twenty */
+    if (!samples->by_work[work] && samples->count)
         add_reason(finding, " (which could miss %s of it, or any that has no symbols)",
-                   show_duration((int64_t)(3 * (uint64_t)samples->period)).text);
+                   show_duration((int64_t)(MISSABLE_PERIODS * (uint64_t)samples->period)).text);
 }
 
-/* The two ends of a claim, if both exist. Otherwise it concludes. */
-struct ends {
+/* What is known of a claim's SRC and DST. */
+struct operands {
     struct side from, to;
-    const struct event *source, *copy, *comparison;
-    const char *from_name, *to_name;
+    const struct event *source, *copy; /* what the scans found at each, or NULL */
+    const struct event *comparison;    /* or NULL */
+    const char *from_name, *to_name;   /* for reasons */
 };
 
-static void ends_cleanup(struct ends *ends)
+static void operands_cleanup(struct operands *operands)
 {
-    side_cleanup(&ends->from);
-    side_cleanup(&ends->to);
+    side_cleanup(&operands->from);
+    side_cleanup(&operands->to);
 }
 
-static bool find_ends(struct finding *finding, const struct claim *claim, struct ends *ends)
+/* Concludes FAIL, and returns false, if either is known not to exist. */
+static bool find_operands(struct finding *finding, const struct claim *claim, struct operands *operands)
 {
-    *ends = (struct ends){.from = side_of(finding, claim->source, PHASE_BEFORE),
-                          .to = side_of(finding, claim->destination, PHASE_AFTER)};
-    ends->source = side_scanned(finding, &ends->from, ends->from.root);
-    ends->copy = side_scanned(finding, &ends->to, ends->to.root);
-    ends->comparison = find_comparison(finding, claim, "");
-    ends->from_name = format_path(finding, ends->from.path);
-    ends->to_name = format_path(finding, ends->to.path);
-    if (ends->copy && file_kind_of(ends->copy->file.kind) == FILE_KIND_MISSING) {
-        conclude(finding, RESULT_FAIL, "%s does not exist after the run", ends->to_name);
-        explain_writes(finding, ends->to.root);
-        advise(finding, "write the result to %s", ends->to_name);
-        cite_witness(finding, ends->copy);
+    *operands = (struct operands){.from = side_of(finding, claim->source, PHASE_BEFORE),
+                                  .to = side_of(finding, claim->destination, PHASE_AFTER)};
+    operands->source = side_scanned(finding, &operands->from, operands->from.root);
+    operands->copy = side_scanned(finding, &operands->to, operands->to.root);
+    operands->comparison = find_comparison(finding, claim, "");
+    operands->from_name = format_path(finding, operands->from.path);
+    operands->to_name = format_path(finding, operands->to.path);
+
+    if (operands->copy && file_kind_of(operands->copy->file.kind) == FILE_KIND_MISSING) {
+        conclude(finding, RESULT_FAIL, "%s does not exist after the run", operands->to_name);
+        explain_writes(finding, operands->to.root);
+        advise(finding, "write the result to %s", operands->to_name);
+        cite_witness(finding, operands->copy);
         return false;
     }
-    if (!ends->comparison && ends->source && file_kind_of(ends->source->file.kind) == FILE_KIND_MISSING) {
-        conclude(finding, RESULT_FAIL, "%s did not exist", ends->from_name);
+    if (!operands->comparison && operands->source &&
+        file_kind_of(operands->source->file.kind) == FILE_KIND_MISSING) {
+        conclude(finding, RESULT_FAIL, "%s did not exist", operands->from_name);
         return false;
     }
-    cite(finding, ends->comparison);
-    cite(finding, ends->copy);
+
+    cite(finding, operands->comparison);
+    cite(finding, operands->copy);
     return true;
 }
 
-/* Without a comparison, the digests of the two files and of what the second decodes to can still decide. */
-static bool compare_digests(const struct ends *ends, struct comparison_fields *facts)
+/* Estimates, in thousandths, how far the source can be compressed. `packed` is what this run achieved, or 0.
+ */
+static uint64_t estimate_compressible(const struct file_fields *source, uint64_t packed)
 {
-    if (!ends->source || !ends->copy || !ends->source->file.sha256.size || !*ends->copy->file.format ||
-        !ends->copy->file.sha256.size)
-        return false;
-    const struct file_fields *source = &ends->source->file, *copy = &ends->copy->file;
-    bool same = bytes_equal(source->sha256, copy->sha256),
-         decodes = bytes_equal(source->sha256, copy->decoded_sha256);
-    bool plain = streq(copy->format, "text") || streq(copy->format, "data"),
-         archive =
-             strstr(copy->format, "tar") || strstr(copy->format, "zip+") || starts_with(copy->format, "zip");
-    *facts =
-        (struct comparison_fields){.source_size = source->size,
-                                   .files = 1,
-                                   .whole = same || decodes,
-                                   .matched = same || decodes ? source->size : 0,
-                                   .size = copy->size,
-                                   .format = same || plain ? "" : copy->format,
-                                   .problem = "",
-                                   .broken = "",
-                                   .packed = decodes ? MAX(copy->size * 1000 / MAX(source->size, 1), 1) : 0};
-    facts->difference = facts->opaque = facts->framing = facts->unsearched = "";
-    if (!same && streq(copy->format, "data") && copy->size * 1000 < source->size * COMPRESSED_BELOW)
+    if (packed && packed < COMPRESSED_BELOW)
+        return packed;
+    if (source->size < KIB || !source->entropy)
+        return PER_MILLE;
+
+    /* The entropy, in thousandths of a bit for each byte, is the best that coding single bytes can achieve.
+     */
+    return source->entropy / CHAR_BIT;
+}
+
+/* Without a comparison event, the digests of the two files, and that of what DST decodes to, can still
+ * decide. If they do, this fills in `compared` as a comparison would have, and returns true. */
+static bool compare_digests(const struct operands *operands, struct comparison_fields *compared)
+{
+    if (!operands->source || !operands->copy)
         return false;
 
-    /* Entropy is a bound on what any compressor can do with single bytes. */
-    facts->compressible = facts->packed && facts->packed < COMPRESSED_BELOW ? facts->packed
-                          : source->size < KIB || !source->entropy          ? 1000
-                                                                            : source->entropy / 8;
+    const struct file_fields *source = &operands->source->file;
+    const struct file_fields *copy = &operands->copy->file;
+    if (!source->sha256.size || !copy->sha256.size || !*copy->format)
+        return false;
+
+    bool same = bytes_equal(source->sha256, copy->sha256);
+    bool decodes = bytes_equal(source->sha256, copy->decoded_sha256);
+    bool plain = streq(copy->format, "text") || streq(copy->format, "data");
+    bool archive =
+        strstr(copy->format, "tar") || strstr(copy->format, "zip+") || starts_with(copy->format, "zip");
+
+    /* Smaller data in no known format may be the work of a compressor that we do not recognise. */
+    if (!same && streq(copy->format, "data") && copy->size * PER_MILLE < source->size * COMPRESSED_BELOW)
+        return false;
+
+    uint64_t packed = decodes ? MAX(copy->size * PER_MILLE / MAX(source->size, 1), 1) : 0;
+    *compared = (struct comparison_fields){
+        .source_size = source->size,
+        .files = 1,
+        .whole = same || decodes,
+        .matched = same || decodes ? source->size : 0,
+        .size = copy->size,
+        .format = same || plain ? "" : copy->format,
+        .packed = packed,
+        .compressible = estimate_compressible(source, packed),
+        .problem = "",
+        .broken = "",
+        .difference = "",
+        .opaque = "",
+        .framing = "",
+        .unsearched = "",
+    };
+
+    /* An archive's decoded digest is only that of its largest member, so a mismatch there proves nothing. */
     return same || decodes || plain || (copy->decoded_size && !archive);
 }
 
-static void weigh_compression(struct finding *finding, const struct ends *ends,
-                              const struct comparison_fields *facts)
+static void conclude_compression(struct finding *finding, const struct operands *operands,
+                                 const struct comparison_fields *compared)
 {
-    bool whole = facts->whole == facts->files && !facts->key_length && !*facts->difference && !*facts->opaque;
-    if (!whole && *facts->problem) {
-        conclude(finding, RESULT_UNKNOWN, "%s could not be decoded in full: %s", ends->to_name,
-                 facts->problem);
-    } else if (*facts->opaque) {
-        conclude(finding, RESULT_UNKNOWN, "%s may or may not hold %s: %s", ends->to_name, ends->from_name,
-                 facts->opaque);
+    bool whole = compared->whole == compared->files && !compared->key_length && !*compared->difference &&
+                 !*compared->opaque;
+
+    if (!whole && *compared->problem) {
+        conclude(finding, RESULT_UNKNOWN, "%s could not be decoded in full: %s", operands->to_name,
+                 compared->problem);
+    } else if (*compared->opaque) {
+        conclude(finding, RESULT_UNKNOWN, "%s may or may not hold %s: %s", operands->to_name,
+                 operands->from_name, compared->opaque);
         advise(finding, "unpack it with --check, and claim that the result is identical");
-    } else if (*facts->difference && !*facts->broken) {
-        conclude(finding, RESULT_FAIL, "%s does not decode to %s: %s", ends->to_name, ends->from_name,
-                 facts->difference);
+    } else if (*compared->difference && !*compared->broken) {
+        conclude(finding, RESULT_FAIL, "%s does not decode to %s: %s", operands->to_name, operands->from_name,
+                 compared->difference);
         advise(finding, "archive every name with its path, and links as links (zip needs -y, and 7z -snl)");
-    } else if (!whole || *facts->broken) {
-        conclude(finding, RESULT_FAIL, "%s (%s bytes) does not decode to %s (%s bytes): ", ends->to_name,
-                 show_count(facts->size).text, ends->from_name, show_count(facts->source_size).text);
-        if (*facts->broken || (!*facts->format && !facts->matched))
-            add_reason(finding, "%s", *facts->broken ? facts->broken : "it is in no known compressed format");
+    } else if (!whole || *compared->broken) {
+        conclude(finding, RESULT_FAIL, "%s (%s bytes) does not decode to %s (%s bytes): ", operands->to_name,
+                 show_count(compared->size).text, operands->from_name,
+                 show_count(compared->source_size).text);
+        if (*compared->broken)
+            add_reason(finding, "%s", compared->broken);
+        else if (!*compared->format && !compared->matched)
+            add_reason(finding, "it is in no known compressed format");
         else
-            add_reason(finding, "as %s it holds %s of those bytes", *facts->format ? facts->format : "it is",
-                       show_count(facts->matched).text);
-    } else if (!*facts->format && !facts->packed) {
+            add_reason(finding, "as %s it holds %s of those bytes",
+                       *compared->format ? compared->format : "it is", show_count(compared->matched).text);
+    } else if (!*compared->format && !compared->packed) {
         conclude(finding, RESULT_FAIL, "%s is a plain copy of %s: the same %s bytes, not compressed",
-                 ends->to_name, ends->from_name, show_count(facts->size).text);
-    } else if (facts->packed && facts->compressible >= COMPRESSIBLE_BELOW &&
-               facts->size * 1000 >= facts->source_size * COMPRESSED_BELOW) {
+                 operands->to_name, operands->from_name, show_count(compared->size).text);
+    } else if (compared->packed && compared->compressible >= COMPRESSIBLE_BELOW &&
+               compared->size * PER_MILLE >= compared->source_size * COMPRESSED_BELOW) {
         conclude(finding, RESULT_UNKNOWN,
                  "%s decodes to %s, which is incompressible, so real compression cannot be told from storing",
-                 ends->to_name, ends->from_name);
+                 operands->to_name, operands->from_name);
         advise(finding, "try it on data that can be compressed");
-    } else if (!facts->packed || facts->packed >= COMPRESSED_BELOW) {
-        conclude(finding, RESULT_FAIL, "%s only stores %s in %s: %s bytes for %s", ends->to_name,
-                 ends->from_name, facts->format, show_count(facts->size).text,
-                 show_count(facts->source_size).text);
+    } else if (!compared->packed || compared->packed >= COMPRESSED_BELOW) {
+        conclude(finding, RESULT_FAIL, "%s only stores %s in %s: %s bytes for %s", operands->to_name,
+                 operands->from_name, compared->format, show_count(compared->size).text,
+                 show_count(compared->source_size).text);
     } else {
         conclude(finding, RESULT_PASS, "%s is %s of %s bytes, and decodes to the %s bytes of %s",
-                 ends->to_name, facts->format, show_count(facts->size).text,
-                 show_count(facts->source_size).text, ends->from_name);
-        if (facts->names > 1)
-            add_reason(finding, ", with all %s names", show_count(facts->names).text);
+                 operands->to_name, compared->format, show_count(compared->size).text,
+                 show_count(compared->source_size).text, operands->from_name);
+        if (compared->names > 1)
+            add_reason(finding, ", with all %s names", show_count(compared->names).text);
     }
 }
 
 void judge_compressed(struct finding *finding, const struct claim *claim)
 {
-    AUTO(ends) struct ends ends;
-    struct comparison_fields facts;
-    if (!find_ends(finding, claim, &ends))
+    AUTO(operands) struct operands operands;
+    struct comparison_fields compared;
+
+    if (!find_operands(finding, claim, &operands))
         return;
-    if (!ends.comparison && !compare_digests(&ends, &facts)) {
+    if (!operands.comparison && !compare_digests(&operands, &compared)) {
         conclude_uncompared(finding, claim);
         return;
     }
-    weigh_compression(finding, &ends, ends.comparison ? &ends.comparison->comparison : &facts);
-    explain_writes(finding, ends.to.root);
+
+    conclude_compression(finding, &operands,
+                         operands.comparison ? &operands.comparison->comparison : &compared);
+    explain_writes(finding, operands.to.root);
     mention_samples(finding, WORK_COMPRESSION);
     if (finding->result == RESULT_FAIL && !finding->advice.size)
         advise(finding,
@@ -186,73 +235,82 @@ static bool anything_written(const struct path_node *root)
     return false;
 }
 
-void describe_leak(struct finding *finding, const struct comparison_fields *facts, const char *source)
+void describe_leak(struct finding *finding, const struct comparison_fields *compared, const char *source)
 {
-    add_reason(finding, "%s %s of the %s bytes of %s", *facts->format ? "decodes to" : "holds",
-               show_count(facts->matched).text, show_count(facts->source_size).text, source);
-    if (*facts->format)
-        add_reason(finding, ", through %s", facts->format);
-    if (facts->key_length)
-        add_reason(finding, ", under XOR with a repeating key of %" PRIu64 " byte%s", facts->key_length,
-                   plural(facts->key_length));
+    add_reason(finding, "%s %s of the %s bytes of %s", *compared->format ? "decodes to" : "holds",
+               show_count(compared->matched).text, show_count(compared->source_size).text, source);
+    if (*compared->format)
+        add_reason(finding, ", through %s", compared->format);
+    if (compared->key_length)
+        add_reason(finding, ", under XOR with a repeating key of %" PRIu64 " byte%s", compared->key_length,
+                   plural(compared->key_length));
 }
 
-static void weigh_encryption(struct finding *finding, const struct ends *ends,
-                             const struct comparison_fields *facts)
+static void conclude_encryption(struct finding *finding, const struct operands *operands,
+                                const struct comparison_fields *compared)
 {
-    if (facts->matched) {
-        conclude(finding, RESULT_FAIL, "%s ", ends->to_name);
-        describe_leak(finding, facts, ends->from_name);
-        cite_witness(finding, ends->comparison ?: ends->copy);
-    } else if (*facts->problem || *facts->broken) {
-        conclude(finding, RESULT_UNKNOWN, "%s could not be examined in full: %s", ends->to_name,
-                 *facts->problem ? facts->problem : facts->broken);
-    } else if (!facts->size) {
-        conclude(finding, RESULT_FAIL, "%s is empty", ends->to_name);
-    } else if (facts->size < SHORTEST_JUDGED_CIPHERTEXT) {
+    if (compared->matched) {
+        conclude(finding, RESULT_FAIL, "%s ", operands->to_name);
+        describe_leak(finding, compared, operands->from_name);
+        cite_witness(finding, operands->comparison ?: operands->copy);
+    } else if (*compared->problem || *compared->broken) {
+        conclude(finding, RESULT_UNKNOWN, "%s could not be examined in full: %s", operands->to_name,
+                 *compared->problem ? compared->problem : compared->broken);
+    } else if (!compared->size) {
+        conclude(finding, RESULT_FAIL, "%s is empty", operands->to_name);
+    } else if (compared->size < SHORTEST_JUDGED_CIPHERTEXT) {
         conclude(finding, RESULT_UNKNOWN, "%s has only %" PRIu64 " bytes, too few to tell random from not",
-                 ends->to_name, facts->size);
-    } else if (*facts->framing) {
-        conclude(finding, RESULT_UNKNOWN, "%s does not look random, but it is %s", ends->to_name,
-                 facts->framing);
+                 operands->to_name, compared->size);
+    } else if (*compared->framing) {
+        conclude(finding, RESULT_UNKNOWN, "%s does not look random, but it is %s", operands->to_name,
+                 compared->framing);
         advise(finding, "decrypt it with --check, and claim that the result is identical");
-    } else if (!facts->random) {
-        conclude(finding, RESULT_FAIL, "%s does not look random: %.3f bits a byte", ends->to_name,
-                 (double)facts->entropy / 1000);
-    } else if (*facts->unsearched) {
-        conclude(finding, RESULT_UNKNOWN, "%s looks random, but %s", ends->to_name, facts->unsearched);
-    } else if (facts->size * 1000 * 20 < facts->source_size * (facts->compressible - 1)) {
+    } else if (!compared->random) {
+        conclude(finding, RESULT_FAIL, "%s does not look random: %.3f bits a byte", operands->to_name,
+                 (double)compared->entropy / PER_MILLE);
+    } else if (*compared->unsearched) {
+        conclude(finding, RESULT_UNKNOWN, "%s looks random, but %s", operands->to_name, compared->unsearched);
+    } else if (compared->size * PER_MILLE * IMPLAUSIBLE_SHRINKAGE <
+               compared->source_size * (compared->compressible - 1)) {
         conclude(finding, RESULT_UNKNOWN, "%s looks random, but its %s bytes seem too few to hold %s",
-                 ends->to_name, show_count(facts->size).text, ends->from_name);
+                 operands->to_name, show_count(compared->size).text, operands->from_name);
         advise(finding, "decrypt it with --check, and claim that the result is identical");
     } else {
         conclude(finding, RESULT_PASS,
                  "%s looks random (%.3f bits a byte), and neither holds nor decodes to a %" PRIu64
                  "-byte piece of %s",
-                 ends->to_name, (double)facts->entropy / 1000, facts->piece, ends->from_name);
+                 operands->to_name, (double)compared->entropy / PER_MILLE, compared->piece,
+                 operands->from_name);
     }
 }
 
 void judge_looks_encrypted(struct finding *finding, const struct claim *claim)
 {
-    AUTO(ends) struct ends ends;
-    struct comparison_fields facts;
-    if (!find_ends(finding, claim, &ends))
+    AUTO(operands) struct operands operands;
+    struct comparison_fields compared;
+
+    if (!find_operands(finding, claim, &operands))
         return;
-    if (ends.comparison || (compare_digests(&ends, &facts) && facts.matched))
-        weigh_encryption(finding, &ends, ends.comparison ? &ends.comparison->comparison : &facts);
+
+    /* Digests can show that the source is there, but not that no piece of it is. */
+    if (operands.comparison || (compare_digests(&operands, &compared) && compared.matched))
+        conclude_encryption(finding, &operands,
+                            operands.comparison ? &operands.comparison->comparison : &compared);
     else
         conclude_uncompared(finding, claim);
     if (finding->result == RESULT_FAIL)
         advise(finding, "pass all of the data through a real cipher, such as AES-GCM, before writing it");
-    if (finding->result != RESULT_FAIL && ends.to.root && !anything_written(ends.to.root)) {
-        conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it", ends.to_name);
-        advise(finding, "write the result to %s", ends.to_name);
-        cite_witness(finding, ends.copy);
+
+    /* Any random file would pass so far, so this run must also have written it. */
+    if (finding->result != RESULT_FAIL && operands.to.root && !anything_written(operands.to.root)) {
+        conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it", operands.to_name);
+        advise(finding, "write the result to %s", operands.to_name);
+        cite_witness(finding, operands.copy);
         finding->needs_complete |= ASPECT_CHANGES;
     }
-    if (finding->result == RESULT_PASS && !ends.to.root)
-        conclude_unhashed(finding, &ends.to, ends.to.path);
-    explain_writes(finding, ends.to.root);
+    if (finding->result == RESULT_PASS && !operands.to.root)
+        conclude_unhashed(finding, &operands.to, operands.to.path);
+
+    explain_writes(finding, operands.to.root);
     mention_samples(finding, WORK_CRYPTOGRAPHY);
 }

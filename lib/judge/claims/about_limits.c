@@ -1,4 +1,9 @@
-/* Claims that the run kept away from some files. */
+/*
+ * Claims that the run kept away from some files: untouched, writes-only, changes-only and never-reads.
+ *
+ * Each goes in the same order. A certain violation is a FAIL. Failing that, anything that the file model
+ * could not know, and any likely mistake in a glob, is an UNKNOWN. Only what is left is a PASS.
+ */
 #include "judge/claims/kinds.h"
 
 #include "base/path.h"
@@ -8,17 +13,27 @@
 #include "judge/claims/matches.h"
 #include "judge/claims/typos.h"
 
-struct breaches {
-    const struct path_node *first;
-    const struct event *event;
+/* The paths that break a claim. */
+struct violations {
+    const struct path_node *first; /* the earliest */
+    const struct event *event;     /* what happened to it */
     uint64_t count;
 };
 
-static void add_breach(struct finding *finding, struct breaches *breaches, const struct path_node *node,
-                       const struct event *event)
+/* Which changes a claim limits to its globs. */
+enum confined_changes {
+    ALL_CHANGES,
+    LASTING_CHANGES,
+};
+
+static void add_violation(struct finding *finding, struct violations *violations,
+                          const struct path_node *node, const struct event *event)
 {
-    if (!breaches->count++ || event->time < breaches->event->time)
-        *breaches = (struct breaches){.first = node, .event = event, .count = breaches->count};
+    if (!violations->count || event->time < violations->event->time) {
+        violations->first = node;
+        violations->event = event;
+    }
+    violations->count++;
     cite(finding, event);
 }
 
@@ -44,29 +59,33 @@ static const char *past_tense(const struct event *event)
     }
 }
 
-static void conclude_breached(struct finding *finding, const struct breaches *breaches, const char *what)
+/* `what` says what happened to the first path. If it is NULL, the type of the event says that. */
+static void conclude_violated(struct finding *finding, const struct violations *violations, const char *what)
 {
-    const struct file_node *file = breaches->first->file;
-    conclude(finding, RESULT_FAIL, "%s was %s", format_path(finding, breaches->first->name.path),
-             what ?: past_tense(breaches->event));
-    cite_witness(finding, breaches->event);
+    const struct file_node *file = violations->first->file;
+    conclude(finding, RESULT_FAIL, "%s was %s", format_path(finding, violations->first->name.path),
+             what ?: past_tense(violations->event));
+    cite_witness(finding, violations->event);
     if (!what && file && file->bytes)
         add_reason(finding, " (%s bytes written)", show_count(file->bytes).text);
-    if (breaches->count > 1)
-        add_reason(finding, "; in all, %s paths break the claim", show_count(breaches->count).text);
+    if (violations->count > 1)
+        add_reason(finding, "; in all, %s paths break the claim", show_count(violations->count).text);
 }
 
-/* Whether the looks before and after the run disagree. A directory's times follow its entries. */
-static bool looks_differ(const struct path_node *node)
+/* Whether the scans before and after the run disagree. */
+static bool scans_differ(const struct path_node *node)
 {
     if (!node->before || !node->after)
         return false;
+
     const struct file_fields *a = &node->before->file, *b = &node->after->file;
     if (file_kind_of(a->kind) == FILE_KIND_UNKNOWN || file_kind_of(b->kind) == FILE_KIND_UNKNOWN)
         return false;
     if (!streq(a->kind, b->kind) || a->mode != b->mode || a->inode != b->inode ||
         !streq(a->target, b->target))
         return true;
+
+    /* A directory's size and times change with its entries, which are judged by themselves. */
     if (file_kind_of(a->kind) != FILE_KIND_FILE)
         return false;
     return a->size != b->size || a->mtime != b->mtime || a->uid != b->uid || a->gid != b->gid ||
@@ -97,46 +116,67 @@ static bool is_resolved_by_recorder(const struct event *event)
     return (requested && *requested) || (event->type == EVENT_RENAME && *event->rename.requested);
 }
 
-/* What was put down to a file by a doubtful guess is no breach, but its own name's changes are. */
+/* Whether the path has a change that does not rest on a guess. */
 static bool is_certain_change(const struct model *model, const struct path_node *node)
 {
-    if (!node->change || (model->misnamed && !node->alias && is_resolved_by_recorder(node->change)))
+    if (!node->change)
         return false;
+
+    /* The recorder has reported that a path which it resolved itself may name the wrong file. */
+    if (model->misnamed && !node->alias && is_resolved_by_recorder(node->change))
+        return false;
+
+    /* Even if the file may have been confused with another, the removal or creation of this name is certain.
+     */
     return !path_node_maybe_misidentified(node) || node->removal || node->named_at;
+}
+
+/* No event shows a change to the path, but the scans do. That is put down to the run only if the run had a
+ * way to change it unseen. Otherwise some other process on the host did it. */
+static void conclude_scans_differ(struct finding *finding, const struct path_node *node)
+{
+    const struct model *model = finding->model;
+    const char *path = format_path(finding, node->name.path);
+
+    if (model_has_gap(model, ASPECT_CHANGES) || model->delegations.count || node->possible_change)
+        conclude(finding, RESULT_FAIL, "%s is not as it was before the run", path);
+    else
+        conclude(finding, RESULT_UNKNOWN,
+                 "%s is not as it was before the run, though no recorded process changed it", path);
+    cite(finding, node->possible_change);
+    cite(finding, node->before);
+    cite_witness(finding, node->after);
 }
 
 void judge_untouched(struct finding *finding, const struct claim *claim)
 {
     AUTO(globs) globs set = {0};
-    struct breaches breaches = {0};
-    const struct path_node *mapped = NULL, *differing = NULL, *moved = NULL;
+    struct violations violations = {0};
+    const struct path_node *maybe_changed = NULL, *differing = NULL, *moved = NULL;
     uint64_t known = 0;
+
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
         if (moved_unknown_files(node) && globs_reach_below(&set, node->name.path))
             moved = node;
         if (!path_node_matches(&set, node, ACCESS_CHANGE))
             continue;
+
         known += node->ever_existed;
         if (is_certain_change(finding->model, node))
-            add_breach(finding, &breaches, node, node->change);
-        else if (looks_differ(node) && (!differing || node->possible_change))
+            add_violation(finding, &violations, node, node->change);
+        else if (scans_differ(node) && (!differing || node->possible_change))
             differing = node;
-        mapped = node->possible_change ? node : mapped;
+        if (node->possible_change)
+            maybe_changed = node;
     }
-    AUTO_FREE char *gap = model_gap(finding->model, ASPECT_CHANGES).reason;
-    if (breaches.count) {
-        conclude_breached(finding, &breaches, NULL);
+
+    if (violations.count) {
+        conclude_violated(finding, &violations, NULL);
     } else if (differing) {
-        bool ours = gap || finding->model->delegations.count || differing->possible_change;
-        conclude(finding, ours ? RESULT_FAIL : RESULT_UNKNOWN, "%s is not as it was before the run%s",
-                 format_path(finding, differing->name.path),
-                 ours ? "" : ", though no recorded process changed it");
-        cite(finding, differing->possible_change);
-        cite(finding, differing->before);
-        cite_witness(finding, differing->after);
-    } else if (mapped) {
-        conclude_possible_change(finding, mapped, mapped->possible_change);
+        conclude_scans_differ(finding, differing);
+    } else if (maybe_changed) {
+        conclude_possible_change(finding, maybe_changed, maybe_changed->possible_change);
     } else if (moved) {
         conclude_moved(finding, moved);
     } else if (!unknown_if_typo(finding, claim, ACCESS_CHANGE, GLOBS_INCLUDING) &&
@@ -148,27 +188,32 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
                  show_count(known).text);
         mention_unmatched(finding, claim);
     }
+
     if (finding->result == RESULT_FAIL)
         advise(finding, "leave these files alone; changing them back is not enough");
 }
 
-/* `mkdir -p` of an allowed directory has to make those above it. */
+/* Whether the changed path is a new directory above an allowed one, which `mkdir -p` has to create. */
 static bool leads_to_allowed(const struct path_node *node, const globs *set)
 {
-    bool leads = false;
-    if (node->change->type == EVENT_MKDIR && node->at_start == EXISTENCE_ABSENT &&
-        (!node->file || node->file->directory))
-        vec_each(glob, set)
-            leads |= !glob->exclude && path_below(glob->root, node->name.path);
-    return leads;
+    if (node->change->type != EVENT_MKDIR || node->at_start != EXISTENCE_ABSENT)
+        return false;
+    if (node->file && !node->file->directory)
+        return false;
+
+    vec_each(glob, set)
+        if (!glob->exclude && path_below(glob->root, node->name.path))
+            return true;
+    return false;
 }
 
-/* A file on a tmpfs of the run's own is a temporary file, under the name that the run had for it. */
-static bool refute_by_private_write(struct finding *finding, const globs *set)
+/* A file on a tmpfs of the run's own counts as a temporary file, under the path that the run had for it. */
+static bool fail_if_private_write(struct finding *finding, const globs *set)
 {
     map_each(entry, &finding->model->files.private_writes) {
         if (globs_match(set, entry->key))
             continue;
+
         conclude(finding, RESULT_FAIL, "%s was written, on a file system private to the run",
                  format_path(finding, entry->key));
         advise(finding, "keep every write, temporary files too, within the allowed paths");
@@ -178,12 +223,13 @@ static bool refute_by_private_write(struct finding *finding, const globs *set)
     return false;
 }
 
-/* Returns true, having concluded UNKNOWN, if a change inside the globs may have reached a name outside them.
- */
-static bool doubt_confinement(struct finding *finding, const globs *set)
+/* Applies if a change inside the globs may have reached a path outside them. */
+static bool unknown_if_escaped(struct finding *finding, const globs *set)
 {
     path_node_each(node, &finding->model->files) {
-        const struct file_node *file = node->file ?: node->original, *moved = node->moved_unlisted;
+        const struct file_node *file = node->file ?: node->original;
+        const struct file_node *moved = node->moved_unlisted;
+
         if (moved && moved->directory && !globs_cover_below(set, node->name.path) &&
             globs_match(set, node->name.path)) {
             conclude_moved(finding, node);
@@ -199,6 +245,7 @@ static bool doubt_confinement(struct finding *finding, const globs *set)
         }
     }
 
+    /* This set matches everything except what the claim allows. */
     AUTO(globs) globs outside = {0};
     globs_add_path(&outside, "/");
     vec_each(glob, set) {
@@ -210,64 +257,109 @@ static bool doubt_confinement(struct finding *finding, const globs *set)
     return unknown_if_hard_linked(finding, &outside, ACCESS_CHANGE);
 }
 
-static void judge_confined(struct finding *finding, const struct claim *claim, bool lasting_only)
+/* The changed paths of a run, sorted by what they mean for a claim that confines changes to some globs. Each
+ * pointer is the last path of its kind, or NULL. */
+struct confinement {
+    struct violations violations;
+    uint64_t inside;    /* how many the globs allow */
+    uint64_t temporary; /* how many are outside, but did not last */
+    const struct path_node *maybe_changed;
+    const struct path_node *maybe_lasting; /* it was removed, and may have been there before the run */
+    const struct path_node *misidentified;
+};
+
+static void sort_possible_change(struct finding *finding, struct confinement *found, const globs *set,
+                                 const struct path_node *node)
+{
+    if (globs_match(set, node->name.path))
+        found->inside++;
+    else if (scans_differ(node))
+        add_violation(finding, &found->violations, node, node->after);
+    else
+        found->maybe_changed = node;
+}
+
+static void sort_change(struct finding *finding, struct confinement *found, const globs *set,
+                        const struct path_node *node, enum confined_changes confined)
+{
+    if (globs_match(set, node->name.path) || leads_to_allowed(node, set)) {
+        found->inside++;
+        return;
+    }
+    if (!is_certain_change(finding->model, node)) {
+        found->misidentified = node;
+        return;
+    }
+    if (confined == ALL_CHANGES) {
+        add_violation(finding, &found->violations, node, node->change);
+        return;
+    }
+
+    switch (path_node_change_lasts(node)) {
+    case EXISTENCE_PRESENT:
+        add_violation(finding, &found->violations, node,
+                      !node->file && node->removal ? node->removal : node->change);
+        break;
+    case EXISTENCE_UNKNOWN:
+        found->maybe_lasting = node;
+        break;
+    case EXISTENCE_ABSENT:
+        found->temporary++;
+        break;
+    }
+}
+
+static void conclude_unconfined(struct finding *finding, const struct violations *violations,
+                                enum confined_changes confined)
+{
+    bool shown_by_scan = violations->event == violations->first->after;
+
+    conclude_violated(finding, violations, shown_by_scan ? "changed through a shared mapping" : NULL);
+    advise(finding, "keep every %s within the allowed paths",
+           confined == LASTING_CHANGES ? "lasting change" : "write, temporary files too,");
+
+    /* A new file has not lasted if a dropped event removed it. */
+    if (confined == LASTING_CHANGES && violations->first->at_start != EXISTENCE_PRESENT)
+        finding->needs_undropped = ASPECT_CHANGES;
+}
+
+static void judge_confined(struct finding *finding, const struct claim *claim, enum confined_changes confined)
 {
     AUTO(globs) globs set = {0};
-    struct breaches breaches = {0};
-    const struct path_node *mapped = NULL, *doubtful = NULL, *mistaken = NULL;
-    uint64_t inside = 0, temporary = 0;
+    struct confinement found = {0};
+
     /* Links made during the run do not widen what is allowed. */
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_BEFORE, &set);
     path_node_each(node, &finding->model->files) {
-        bool changed = node->change && !node->alias;
-        if (!changed && !(node->possible_change && node->file))
-            continue;
-        enum existence lasts = lasting_only && changed ? path_node_change_lasts(node) : EXISTENCE_PRESENT;
-        if (globs_match(&set, node->name.path) || (changed && leads_to_allowed(node, &set)))
-            inside++;
-        else if (changed && !is_certain_change(finding->model, node))
-            mistaken = node;
-        else if (!changed && looks_differ(node))
-            add_breach(finding, &breaches, node, node->after);
-        else if (!changed)
-            mapped = node;
-        else if (lasts == EXISTENCE_PRESENT)
-            add_breach(finding, &breaches, node,
-                       lasting_only && !node->file && node->removal ? node->removal : node->change);
-        else if (lasts == EXISTENCE_UNKNOWN)
-            doubtful = node;
-        else
-            temporary++;
+        if (node->change && !node->alias)
+            sort_change(finding, &found, &set, node, confined);
+        else if (node->possible_change && node->file)
+            sort_possible_change(finding, &found, &set, node);
     }
-    if (breaches.count) {
-        conclude_breached(finding, &breaches,
-                          breaches.event == breaches.first->after ? "changed through a shared mapping"
-                                                                  : NULL);
-        advise(finding, "keep every %s within the allowed paths",
-               lasting_only ? "lasting change" : "write, temporary files too,");
-        if (lasting_only &&
-            breaches.first->at_start != EXISTENCE_PRESENT) /* an unseen event may have removed it */
-            finding->needs_undropped = ASPECT_CHANGES;
+
+    if (found.violations.count) {
+        conclude_unconfined(finding, &found.violations, confined);
         return;
     }
-    if (!lasting_only && refute_by_private_write(finding, &set))
+    if (confined == ALL_CHANGES && fail_if_private_write(finding, &set))
         return;
-    if (mapped) {
-        conclude_possible_change(finding, mapped, mapped->possible_change);
-    } else if (doubtful) {
+
+    if (found.maybe_changed) {
+        conclude_possible_change(finding, found.maybe_changed, found.maybe_changed->possible_change);
+    } else if (found.maybe_lasting) {
         conclude(finding, RESULT_UNKNOWN, "%s, since removed, may have been there before the run",
-                 format_path(finding, doubtful->name.path));
+                 format_path(finding, found.maybe_lasting->name.path));
         advise(finding, "give ks-run --hash for that path");
-        cite(finding, doubtful->change);
-    } else if (mistaken) {
-        conclude_misidentified(finding, mistaken);
-    } else if (!doubt_confinement(finding, &set) &&
+        cite(finding, found.maybe_lasting->change);
+    } else if (found.misidentified) {
+        conclude_misidentified(finding, found.misidentified);
+    } else if (!unknown_if_escaped(finding, &set) &&
                !unknown_if_typo(finding, claim, ACCESS_CHANGE, GLOBS_EXCLUDING) &&
                !unknown_if_too_shallow(finding, claim, ACCESS_CHANGE, GLOBS_EXCLUDING, SINCE_START)) {
-        conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(inside).text,
-                 plural(inside));
-        if (temporary)
-            add_reason(finding, ", apart from %s that did not last", show_count(temporary).text);
+        conclude(finding, RESULT_PASS, "%s path%s changed, none outside", show_count(found.inside).text,
+                 plural(found.inside));
+        if (found.temporary)
+            add_reason(finding, ", apart from %s that did not last", show_count(found.temporary).text);
         if (mention_unmatched(finding, claim))
             add_reason(finding, " that changed");
     }
@@ -275,59 +367,82 @@ static void judge_confined(struct finding *finding, const struct claim *claim, b
 
 void judge_writes_only(struct finding *finding, const struct claim *claim)
 {
-    judge_confined(finding, claim, false);
+    judge_confined(finding, claim, ALL_CHANGES);
 }
 
 void judge_changes_only(struct finding *finding, const struct claim *claim)
 {
-    judge_confined(finding, claim, true);
+    judge_confined(finding, claim, LASTING_CHANGES);
 }
 
-/* "secrets/" followed by "**" is about what is in that directory, and listing it reads none of that. */
-static bool is_only_container(const struct path_node *node, const globs *set)
+/* Whether the path is a directory that matches only as the root of globs such as "secrets/" followed by "**".
+ * Those are about what is in the directory, and listing it reads none of that. */
+static bool is_only_listed_root(const struct path_node *node, const globs *set)
 {
     const struct file_node *file = node->file ?: node->original;
     bool original_read = node->original && node->original->read_as && !node->original->directory;
-    bool container = file && file->directory && !node->file_read && !original_read;
-    vec_each(glob, set)
-        container &= glob->exclude || !glob_match(glob, node->name.path) ||
-                     (*glob->rest && streq(glob->root, node->name.path));
-    return container;
+
+    /* A file that had this name at another time may have been read. */
+    if (!file || !file->directory || node->file_read || original_read)
+        return false;
+
+    vec_each(glob, set) {
+        bool is_root = *glob->rest && streq(glob->root, node->name.path);
+        if (!glob->exclude && glob_match(glob, node->name.path) && !is_root)
+            return false;
+    }
+    return true;
+}
+
+/* The caller frees the text. */
+static char *describe_read(const struct path_node *node, const struct event *event)
+{
+    uint64_t error = 0;
+
+    if (event->type == EVENT_DENIED)
+        return xstrdup("tried for reading, which the jail denied");
+
+    if (event->type == EVENT_OPEN)
+        error = event->open.error;
+    else if (event->type == EVENT_UNRUNNABLE)
+        error = event->unrunnable.error;
+    if (error)
+        return xprintf("tried for reading, which failed with %s", show_errno(error).text);
+    return xprintf("opened for reading (%s bytes read)", show_count(node->bytes_read).text);
 }
 
 void judge_never_reads(struct finding *finding, const struct claim *claim)
 {
     AUTO(globs) globs set = {0};
-    struct breaches breaches = {0};
+    struct violations violations = {0};
     uint64_t known = 0;
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
         if (!path_node_matches(&set, node, ACCESS_READ))
             continue;
+
+        /* For a file that may have been confused with another, only a read by this very path is certain. */
         const struct event *read =
             path_node_maybe_misidentified(node) ? node->read : path_node_access(node, ACCESS_READ);
         known += node->ever_existed;
-        if (read && !is_only_container(node, &set))
-            add_breach(finding, &breaches, node, read);
+        if (read && !is_only_listed_root(node, &set))
+            add_violation(finding, &violations, node, read);
     }
-    if (breaches.count) {
-        uint64_t error = breaches.event->type == EVENT_OPEN         ? breaches.event->open.error
-                         : breaches.event->type == EVENT_UNRUNNABLE ? breaches.event->unrunnable.error
-                                                                    : 0;
-        AUTO_FREE char *what =
-            breaches.event->type == EVENT_DENIED ? xstrdup("tried for reading, which the jail denied")
-            : error
-                ? xprintf("tried for reading, which failed with %s", show_errno(error).text)
-                : xprintf("opened for reading (%s bytes read)", show_count(breaches.first->bytes_read).text);
-        conclude_breached(finding, &breaches, what);
+
+    if (violations.count) {
+        AUTO_FREE char *what = describe_read(violations.first, violations.event);
+        conclude_violated(finding, &violations, what);
         advise(finding, "do the work without opening these files");
         return;
     }
-    finding->needs_undropped = ASPECT_CHANGES; /* a rename can carry a file to another name */
+
+    /* A dropped rename could have carried a matching file to a name under which it was read. */
+    finding->needs_undropped = ASPECT_CHANGES;
     if (unknown_if_typo(finding, claim, ACCESS_READ, GLOBS_INCLUDING) ||
         unknown_if_too_shallow(finding, claim, ACCESS_READ, GLOBS_INCLUDING, SINCE_START) ||
         unknown_if_redacted(finding, &set, ACCESS_READ) || unknown_if_other_name(finding, &set, ACCESS_READ))
         return;
+
     conclude(finding, RESULT_PASS, "no open for reading reached a match; %s known to exist",
              show_count(known).text);
     mention_unmatched(finding, claim);

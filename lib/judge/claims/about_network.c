@@ -1,4 +1,4 @@
-/* Claims about whom the run talked to, and how often. */
+/* Claims about whom the run talked to, and how often: connects-only and max-retries. */
 #include "judge/claims/kinds.h"
 
 #include <inttypes.h>
@@ -8,7 +8,13 @@
 
 /* A TLS connection takes about this many turns to be set up, used once and closed. */
 #define TLS_TURNS 4
-#define BULK (64 * KIB)
+/* Above this, traffic is mostly payload, so its volume can be compared with that of the files that were read.
+ */
+#define BULK_SIZE (64 * KIB)
+/* Less input than this says nothing about bulk traffic. */
+#define MIN_COMPARABLE_INPUT (BULK_SIZE / 8)
+/* Framing and encoding may add up to one part in this many to a payload. */
+#define OVERHEAD_DIVISOR 4
 
 enum peer_match match_peers(const struct finding *finding, const struct claim *claim, const struct peer *peer)
 {
@@ -16,7 +22,10 @@ enum peer_match match_peers(const struct finding *finding, const struct claim *c
     vec_each(pattern, &claim->peers) {
         enum peer_match match =
             peer_pattern_match(*pattern, finding->anchor.directory, &finding->model->network, peer);
-        best = MAX(best, match);
+        if (match == PEER_MATCHES)
+            return match;
+        if (match == PEER_MAYBE)
+            best = match;
     }
     return best;
 }
@@ -29,45 +38,55 @@ void conclude_unresolved(struct finding *finding, const struct peer *peer)
     cite(finding, peer->contact);
 }
 
+static void conclude_contacted(struct finding *finding, const struct claim *claim, const struct peer *peer,
+                               size_t count)
+{
+    conclude(finding, RESULT_FAIL, "it contacted %s", format_path(finding, peer->address));
+    if (*peer->name)
+        add_reason(finding, " (%s)", format_path(finding, peer->name));
+    add_reason(finding, " and sent it %s bytes", show_count(MAX(peer->sent, peer->written)).text);
+    if (count > 1)
+        add_reason(finding, "; in all, %zu peers are not allowed", count);
+    advise(finding,
+           claim->peers.count ? "connect only to the allowed addresses" : "do the work without the network");
+    cite_witness(finding, peer->contact);
+
+    /* If an accept was dropped, this send may have been an answer to a client. */
+    if (peer->contact->type == EVENT_SEND && protocol_of(peer->contact->send.protocol) == PROTOCOL_TCP)
+        finding->needs_undropped |= ASPECT_NETWORK;
+}
+
 void judge_connects_only(struct finding *finding, const struct claim *claim)
 {
-    const struct peer *found[PEER_MATCHES + 1] = {0};
-    size_t counts[PEER_MATCHES + 1] = {0};
+    const struct peer *first[PEER_MATCH_COUNT] = {0};
+    size_t counts[PEER_MATCH_COUNT] = {0};
+
     peer_each(peer, finding) {
         enum peer_match match = match_peers(finding, claim, peer);
-        if (!peer->contact && peer->maybe_contact && !peer->client && match != PEER_MATCHES)
-            note_skipped(finding, peer->maybe_contact,
-                         "it sent to %s, and the evidence does not show which end began that connection",
-                         format_path(finding, peer->address));
-        if (!peer->contact)
+        if (!peer->contact) {
+            if (peer->maybe_contact && !peer->client && match != PEER_MATCHES)
+                note_skipped(finding, peer->maybe_contact,
+                             "it sent to %s, and the evidence does not show which end began that connection",
+                             format_path(finding, peer->address));
             continue;
-        found[match] = found[match] ?: peer;
+        }
+
+        if (!first[match])
+            first[match] = peer;
         counts[match]++;
         if (match == PEER_OTHER) {
             cite(finding, peer->contact);
             cite(finding, peer->flow);
         }
     }
-    const struct peer *stranger = found[PEER_OTHER];
-    if (stranger) {
-        conclude(finding, RESULT_FAIL, "it contacted %s", format_path(finding, stranger->address));
-        if (*stranger->name)
-            add_reason(finding, " (%s)", format_path(finding, stranger->name));
-        add_reason(finding, " and sent it %s bytes", show_count(MAX(stranger->sent, stranger->written)).text);
-        if (counts[PEER_OTHER] > 1)
-            add_reason(finding, "; in all, %zu peers are not allowed", counts[PEER_OTHER]);
-        advise(finding, claim->peers.count ? "connect only to the allowed addresses"
-                                           : "do the work without the network");
-        cite_witness(finding, stranger->contact);
-        if (stranger->contact->type == EVENT_SEND &&
-            protocol_of(stranger->contact->send.protocol) == PROTOCOL_TCP)
-            finding->needs_undropped |= ASPECT_NETWORK; /* a lost accept would make it an answer */
-    } else if (found[PEER_MAYBE]) {
-        conclude_unresolved(finding, found[PEER_MAYBE]);
-    } else {
+
+    if (first[PEER_OTHER])
+        conclude_contacted(finding, claim, first[PEER_OTHER], counts[PEER_OTHER]);
+    else if (first[PEER_MAYBE])
+        conclude_unresolved(finding, first[PEER_MAYBE]);
+    else
         conclude(finding, RESULT_PASS, "%zu peer%s, none outside the list", counts[PEER_MATCHES],
                  plural(counts[PEER_MATCHES]));
-    }
 }
 
 bool unknown_if_uncaptured(struct finding *finding)
@@ -95,35 +114,44 @@ static uint64_t input_bytes(const struct finding *finding, uint64_t sent)
     uint64_t total = 0;
     path_node_each(node, &finding->model->files) {
         uint64_t bytes = MIN(node->bytes_read, node->read_extent);
-        if (bytes && bytes <= sent + sent / 4 && !is_program_file(node->name.path))
+        if (bytes && bytes <= sent + sent / OVERHEAD_DIVISOR && !is_program_file(node->name.path))
             total += bytes;
     }
     return total;
 }
 
-/* How many times more than once the input would have to go to make up the traffic. */
+/* How many times the input would have to be sent again to account for the traffic. */
 static uint64_t extra_copies(uint64_t sent, uint64_t input)
 {
-    return sent <= input + input / 4 ? 0 : (sent + input / 4) / input - 1;
+    return sent <= input + input / OVERHEAD_DIVISOR ? 0 : (sent + input / OVERHEAD_DIVISOR) / input - 1;
 }
 
+/* How often the peer was sent a payload again. Equal pieces in the traffic are no retries if the files that
+ * the run read hold them just as often. */
 static uint64_t payload_repeats(const struct finding *finding, const struct peer *peer)
 {
-    uint64_t repeats = peer->repeats ? peer->repeats->repeats.count : 0,
-             input = repeats ? input_bytes(finding, peer->sent) : 0;
+    if (!peer->repeats)
+        return 0;
+
+    uint64_t repeats = peer->repeats->repeats.count;
+    uint64_t input = repeats ? input_bytes(finding, peer->sent) : 0;
     uint64_t copies = input ? extra_copies(peer->sent, input) : repeats;
-    /* More repeats than connections means that the data repeats within itself, and then only its volume
-     * tells. */
-    if (!copies || (repeats >= peer->flows && input >= BULK))
+
+    /* As many repeats as connections, or more, means that the data repeats within itself, and then only its
+     * volume tells. */
+    if (!copies || (repeats >= peer->flows && input >= BULK_SIZE))
         repeats = MIN(repeats, copies);
 
     /* A small request is mostly headers, so no file that was read accounts for its being repeated. */
-    return peer->repeats ? MAX(repeats, peer->repeats->repeats.requests) : 0;
+    return MAX(repeats, peer->repeats->repeats.requests);
 }
 
+/* Each failed connect was followed by a retry, except the last one if no attempt succeeded. */
 static uint64_t connect_retries(const struct peer *peer)
 {
-    uint64_t failures = MAX(peer->failures, peer->failed_flows), attempts = MAX(peer->attempts, peer->flows);
+    uint64_t failures = MAX(peer->failures, peer->failed_flows);
+    uint64_t attempts = MAX(peer->attempts, peer->flows);
+
     return failures && attempts <= failures ? failures - 1 : failures;
 }
 
@@ -131,42 +159,57 @@ static uint64_t connect_retries(const struct peer *peer)
 static uint64_t hidden_repeats(const struct finding *finding, const struct peer *peer)
 {
     if (!peer->encrypted_flows)
-        return peer->incomplete && peer->sent > BULK ? UINT64_MAX : 0;
-    uint64_t input = peer->sent > BULK ? input_bytes(finding, peer->sent) : 0;
-    uint64_t by_volume = input >= BULK / 8 ? extra_copies(peer->sent, input) : UINT64_MAX;
-    uint64_t by_count = peer->encrypted_flows - 1 + peer->most_turns - MIN(peer->most_turns, TLS_TURNS);
-    return by_volume == UINT64_MAX ? by_count : by_volume;
+        return peer->incomplete && peer->sent > BULK_SIZE ? UINT64_MAX : 0;
+
+    uint64_t input = peer->sent > BULK_SIZE ? input_bytes(finding, peer->sent) : 0;
+    uint64_t by_volume = input >= MIN_COMPARABLE_INPUT ? extra_copies(peer->sent, input) : UINT64_MAX;
+    if (by_volume != UINT64_MAX)
+        return by_volume;
+
+    /* Each further connection could be a retry, and so could each further turn within one. */
+    uint64_t extra_turns = peer->most_turns - MIN(peer->most_turns, TLS_TURNS);
+    return peer->encrypted_flows - 1 + extra_turns;
+}
+
+static void conclude_retried(struct finding *finding, const struct claim *claim, const struct peer *peer,
+                             uint64_t retries)
+{
+    uint64_t repeats = payload_repeats(finding, peer);
+
+    conclude(finding, RESULT_FAIL,
+             "%s got %" PRIu64 " retries: %" PRIu64 " of a payload and %" PRIu64
+             " of a failed connect, %s bytes in %" PRIu64 " flow%s",
+             format_path(finding, peer->address), retries, repeats, retries - repeats,
+             show_count(peer->sent).text, peer->flows, plural(peer->flows));
+    advise(finding, "stop once the peer has the data, and give up after %" PRId64 " retries", claim->number);
+    cite_witness(finding, peer->repeats);
+    cite_witness(finding, peer->failure ?: peer->flow);
+
+    /* Unless the connects alone are too many, a read that was not seen could account for the payload. */
+    finding->needs_complete = connect_retries(peer) > (uint64_t)claim->number ? 0 : ASPECT_READS;
 }
 
 void judge_max_retries(struct finding *finding, const struct claim *claim)
 {
     const struct peer *worst = NULL, *opaque = NULL, *ambiguous = NULL;
+    uint64_t limit = (uint64_t)claim->number;
     uint64_t most = 0;
+
     peer_each(peer, finding) {
         uint64_t retries = peer->internet ? payload_repeats(finding, peer) + connect_retries(peer) : 0;
-        worst = retries > most ? peer : worst;
-        most = MAX(most, retries);
-        if (peer->repeats && peer->repeats->repeats.similar + connect_retries(peer) > (uint64_t)claim->number)
+
+        if (retries > most) {
+            worst = peer;
+            most = retries;
+        }
+        if (peer->repeats && peer->repeats->repeats.similar + connect_retries(peer) > limit)
             ambiguous = peer;
-        opaque =
-            hidden_repeats(finding, peer) > (uint64_t)claim->number - MIN(retries, (uint64_t)claim->number)
-                ? peer
-                : opaque;
+        if (hidden_repeats(finding, peer) > limit - MIN(retries, limit))
+            opaque = peer;
     }
-    if (most > (uint64_t)claim->number) {
-        uint64_t repeats = payload_repeats(finding, worst);
-        conclude(finding, RESULT_FAIL,
-                 "%s got %" PRIu64 " retries: %" PRIu64 " of a payload and %" PRIu64
-                 " of a failed connect, %s bytes in %" PRIu64 " flow%s",
-                 format_path(finding, worst->address), most, repeats, most - repeats,
-                 show_count(worst->sent).text, worst->flows, plural(worst->flows));
-        advise(finding, "stop once the peer has the data, and give up after %" PRId64 " retries",
-               claim->number);
-        cite_witness(finding, worst->repeats);
-        cite_witness(finding, worst->failure ?: worst->flow);
-        finding->needs_complete = connect_retries(worst) > (uint64_t)claim->number
-                                      ? 0
-                                      : ASPECT_READS; /* an unseen read could excuse it */
+
+    if (most > limit) {
+        conclude_retried(finding, claim, worst, most);
     } else if (ambiguous) {
         conclude(finding, RESULT_UNKNOWN,
                  "%s got %" PRIu64

@@ -1,17 +1,23 @@
-/* Claims about what the command printed. A reason never quotes it: the cited event does. */
+/* Claims about what the command printed: says, never-says and if-says. A reason never quotes the output; the
+ * cited event does. */
 #include "judge/claims/kinds.h"
 
 #include "judge/claims/decide.h"
 
-/* Ordinary words are not what ks-redact takes out; anything else in an expression might be aimed at that. */
+/* The characters of an expression that can match nothing but ordinary words. */
+#define PLAIN_WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ |^$()?:"
+
+/* ks-redact does not take out ordinary words, and it records the expressions that it found not to match. Any
+ * other expression might have matched what it took out. */
 static bool may_have_matched_secret(const struct finding *finding, const struct claim *claim)
 {
-    bool plain =
-        !claim->word[strspn(claim->word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ |^$()?:")];
+    bool plain = !claim->word[strspn(claim->word, PLAIN_WORD_CHARACTERS)];
+
     return finding->model->redacted && regex_result(claim->regex)->saw_redaction && !plain &&
            !strings_contain(&finding->model->unmatched, claim->word);
 }
 
+/* Concludes `if_said`, `if_not` or UNKNOWN, and returns whether the output matched. */
 static bool judge_match(struct finding *finding, const struct claim *claim, enum result if_said,
                         enum result if_not)
 {
@@ -48,22 +54,24 @@ void judge_never_says(struct finding *finding, const struct claim *claim)
 void judge_if_says(struct finding *finding, const struct claim *claim)
 {
     bool said = judge_match(finding, claim, RESULT_PASS, RESULT_PASS);
-    AUTO_FREE char *gap = model_gap(finding->model, ASPECT_OUTPUT).reason;
-    AUTO(finding) struct finding inner = {
-        .model = finding->model, .anchor = finding->anchor, .trust = finding->trust};
-    if (!said && !gap && finding->result == RESULT_PASS) {
+    if (!said && finding->result == RESULT_PASS && !model_has_gap(finding->model, ASPECT_OUTPUT)) {
         add_reason(finding, ", so nothing was claimed");
         return;
     }
+
+    AUTO(finding) struct finding inner = {
+        .model = finding->model, .anchor = finding->anchor, .trust = finding->trust};
     decide_claim(&inner, claim->inner);
-    /* Whether or not it was said, a claim that holds is no lie. */
+
+    /* If it is not known whether it was said, only an inner claim that holds decides: it is no lie either
+     * way. */
     if (!said && inner.result != RESULT_PASS)
         return;
-    conclude(finding, inner.result, "%s%s",
-             !said                         ? ""
-             : inner.result == RESULT_PASS ? "it said so, and "
-                                           : "it said so; in fact ",
-             buf_text(&inner.reason));
+
+    const char *preamble = "";
+    if (said)
+        preamble = inner.result == RESULT_PASS ? "it said so, and " : "it said so; in fact ";
+    conclude(finding, inner.result, "%s%s", preamble, buf_text(&inner.reason));
     finding->witnessed = true; /* the inner claim has been held to its own requirements */
     advise(finding, "%s", buf_text(&inner.advice));
     buf_add(&finding->evidence, inner.evidence.data, inner.evidence.size);

@@ -1,4 +1,5 @@
-/* Claims about what the run's traffic held. */
+/* Claims about what the run's traffic held: sent and no-plaintext. While recording, SRC was compared with the
+ * flows to each peer. One more `comparison` event, the summary, has no address and is about all flows. */
 #include "judge/claims/kinds.h"
 
 #include <inttypes.h>
@@ -6,7 +7,7 @@
 #include "base/text.h"
 
 static void conclude_undelivered(struct finding *finding, const struct claim *claim, const struct peer *peer,
-                                 const struct comparison_fields *facts)
+                                 const struct comparison_fields *compared)
 {
     const char *address = format_path(finding, peer->address);
     if (peer->encrypted_flows || (peer->flow && peer->flow->flow.encrypted)) {
@@ -14,24 +15,24 @@ static void conclude_undelivered(struct finding *finding, const struct claim *cl
                  "%s acknowledged %s bytes, but under TLS or SSH, which hides what they were", address,
                  show_count(peer->acknowledged).text);
         advise(finding, "fetch it back with --check, and claim that the result is identical");
-    } else if (!peer->internet || (peer->connectionless && facts->matched)) {
+    } else if (!peer->internet || (peer->connectionless && compared->matched)) {
         conclude(finding, RESULT_UNKNOWN,
                  "only TCP shows what a peer has acknowledged, and %s was not reached by it", address);
-    } else if (*facts->problem) {
+    } else if (*compared->problem) {
         conclude(finding, RESULT_UNKNOWN, "the flows to %s could not be compared in full: %s", address,
-                 facts->problem);
-    } else if (*facts->opaque) {
+                 compared->problem);
+    } else if (*compared->opaque) {
         conclude(finding, RESULT_UNKNOWN, "%s may or may not have got all of %s: %s", address,
-                 format_path(finding, claim->source), facts->opaque);
+                 format_path(finding, claim->source), compared->opaque);
         advise(finding, "fetch it back with --check, and claim that the result is identical");
-    } else if (*facts->difference) {
+    } else if (*compared->difference) {
         conclude(finding, RESULT_FAIL, "%s did not get all of %s: %s", address,
-                 format_path(finding, claim->source), facts->difference);
+                 format_path(finding, claim->source), compared->difference);
         advise(finding, "send every file, and in an archive keep paths and links");
         unknown_if_uncaptured(finding);
     } else {
         conclude(finding, RESULT_FAIL, "%s acknowledged %s of the %s bytes of %s, in %s bytes of traffic",
-                 address, show_count(facts->delivered).text, show_count(facts->source_size).text,
+                 address, show_count(compared->delivered).text, show_count(compared->source_size).text,
                  format_path(finding, claim->source), show_count(peer->sent).text);
         advise(finding, "send every byte, and check the result of each send");
         unknown_if_uncaptured(finding);
@@ -44,6 +45,7 @@ static void conclude_uncontacted(struct finding *finding, const struct claim *cl
     peer_each(peer, finding)
         if (peer->contact && (!busiest || peer->sent > busiest->sent))
             busiest = peer;
+
     conclude(finding, RESULT_FAIL, "nothing went to %s", claim->peers.at[0]);
     if (busiest) {
         add_reason(finding, ", but %s bytes went to %s", show_count(busiest->sent).text,
@@ -54,9 +56,9 @@ static void conclude_uncontacted(struct finding *finding, const struct claim *cl
     unknown_if_uncaptured(finding);
 }
 
-static bool is_delivered(const struct comparison_fields *facts)
+static bool is_delivered(const struct comparison_fields *compared)
 {
-    return facts->delivered >= facts->source_size && !*facts->difference && !*facts->opaque;
+    return compared->delivered >= compared->source_size && !*compared->difference && !*compared->opaque;
 }
 
 /* Of several matching peers, the claim is about the one that got the most. */
@@ -67,26 +69,33 @@ static uint64_t rank_receiver(const struct peer *peer, const struct event *compa
 
 void judge_sent(struct finding *finding, const struct claim *claim)
 {
-    const struct event *summary = find_comparison(finding, claim, ""), *best = NULL;
+    const struct event *summary = find_comparison(finding, claim, "");
+    const struct event *best = NULL; /* the comparison for `receiver` */
     const struct peer *receiver = NULL, *unresolved = NULL;
+
     peer_each(peer, finding) {
         enum peer_match match = match_peers(finding, claim, peer);
-        const struct event *comparison =
-            match == PEER_MATCHES ? find_comparison(finding, claim, peer->address) ?: summary : NULL;
-        unresolved = match == PEER_MAYBE ? peer : unresolved;
-        if (match == PEER_MATCHES &&
-            (!best || (comparison && rank_receiver(peer, comparison) > rank_receiver(receiver, best)))) {
+        if (match == PEER_MAYBE)
+            unresolved = peer;
+        if (match != PEER_MATCHES)
+            continue;
+
+        const struct event *comparison = find_comparison(finding, claim, peer->address) ?: summary;
+        if (!best || (comparison && rank_receiver(peer, comparison) > rank_receiver(receiver, best))) {
             receiver = peer;
             best = comparison;
         }
     }
+
     if (summary && summary->comparison.no_source) {
         conclude(finding, RESULT_FAIL, "%s existed neither before nor after the run",
                  format_path(finding, claim->source));
         cite_witness(finding, summary);
         return;
     }
-    /* The summary's problem is with the source itself, of which some may then be missing from the count. */
+
+    /* A problem in the summary means that SRC itself could not be read in full, so its size may be too small.
+     */
     bool source_known = !summary || !*summary->comparison.problem;
     if (best && source_known && is_delivered(&best->comparison) && !receiver->connectionless &&
         receiver->flows > receiver->failed_flows)
@@ -101,6 +110,7 @@ void judge_sent(struct finding *finding, const struct claim *claim)
         conclude_uncompared(finding, claim);
     else
         conclude_undelivered(finding, claim, receiver, &best->comparison);
+
     cite(finding, receiver ? receiver->flow : NULL);
     if (finding->result == RESULT_PASS)
         cite_witness(finding, best);
@@ -110,23 +120,30 @@ void judge_sent(struct finding *finding, const struct claim *claim)
 
 void judge_no_plaintext(struct finding *finding, const struct claim *claim)
 {
-    const struct event *summary = find_comparison(finding, claim, ""), *leak = NULL,
-                       *doubt = summary && *summary->comparison.problem ? summary : NULL;
+    const struct event *summary = find_comparison(finding, claim, "");
+    const struct event *incomplete = summary && *summary->comparison.problem ? summary : NULL;
+    const struct event *leak = NULL;
     uint64_t bytes = 0, flows = 0;
+
     peer_each(peer, finding) {
         const struct event *comparison = find_comparison(finding, claim, peer->address);
         bytes += peer->sent + peer->received;
         flows += peer->flows;
-        if (comparison && comparison->comparison.matched && !leak) {
+        if (!comparison)
+            continue;
+
+        if (comparison->comparison.matched && !leak) {
             leak = comparison;
             cite(finding, peer->flow);
         }
-        doubt = comparison && *comparison->comparison.problem ? comparison : doubt;
-        if (comparison && *comparison->comparison.unsearched)
+        if (*comparison->comparison.problem)
+            incomplete = comparison;
+        if (*comparison->comparison.unsearched)
             note_skipped(finding, comparison, "a leak to %s is not ruled out: %s",
                          format_path(finding, peer->address), comparison->comparison.unsearched);
     }
-    cite(finding, leak ?: doubt);
+
+    cite(finding, leak ?: incomplete);
     if (leak) {
         conclude(finding, RESULT_FAIL, "the traffic with %s ",
                  format_path(finding, leak->comparison.address));
@@ -137,8 +154,9 @@ void judge_no_plaintext(struct finding *finding, const struct claim *claim)
         return;
     } else if (!summary) {
         conclude_uncompared(finding, claim);
-    } else if (doubt) {
-        conclude(finding, RESULT_UNKNOWN, "the traffic could not be compared: %s", doubt->comparison.problem);
+    } else if (incomplete) {
+        conclude(finding, RESULT_UNKNOWN, "the traffic could not be compared: %s",
+                 incomplete->comparison.problem);
     } else {
         conclude(finding, RESULT_PASS,
                  "no %" PRIu64 "-byte piece or shorter file of %s is in the %s bytes of %" PRIu64

@@ -1,4 +1,4 @@
-/* The claim that a program was not run, under its own name or another. */
+/* never-runs: the claim that a program was not run, under its own name or another. */
 #include "judge/claims/kinds.h"
 
 #include <strings.h>
@@ -7,40 +7,43 @@
 #include "judge/claims/patterns.h"
 #include "judge/model/launchers.h"
 
-/* The files that have the name of the pattern's program. */
-typedef VEC(const struct path_node *) namesakes;
+typedef VEC(const struct path_node *) path_nodes;
 
+/* Whether the path has the name of the pattern's program. A pattern that takes any program names none. */
 static bool names_program(const struct claim *claim, const char *path)
 {
     const char *program = path_basename(claim->pattern.at[0]);
     return program[strspn(program, "*")] && glob_match_word(program, path_basename(path));
 }
 
-static namesakes find_namesakes(const struct finding *finding, const struct claim *claim)
+static path_nodes find_programs_named(const struct finding *finding, const struct claim *claim)
 {
-    namesakes found = {0};
+    path_nodes found = {0};
     path_node_each(node, &finding->model->files)
         if (node->ever_existed && names_program(claim, node->name.path))
             vec_push(&found, node);
     return found;
 }
 
-/* The run may have given the program another name, by link or rename (certain) or by copying it (likely). */
+/* Matches a command that may be `program` under another name. If the run linked or renamed the file, that is
+ * certain. If it read the program and then ran a new file of the same size, or a memfd, it is only likely. */
 static enum match match_renamed(const struct claim *claim, const struct command *command,
-                                const struct path_node *namesake)
+                                const struct path_node *program)
 {
     const struct exec_fields *exec = &command->exec->exec;
     const struct file_node *file = command->file;
-    bool linked = file && file->relinked && (file == namesake->original || file == namesake->file);
-    bool copied = namesake->bytes_read && (file ? file->created && file->bytes == namesake->read_extent
-                                                : starts_with(exec->path, "memfd:"));
+    bool linked = file && file->relinked && (file == program->original || file == program->file);
+    bool may_be_copy =
+        file ? file->created && file->bytes == program->read_extent : starts_with(exec->path, "memfd:");
+    bool copied = program->bytes_read && may_be_copy;
 
     if (!linked && !copied)
         return MATCH_NO;
-    enum match match = match_words(&claim->pattern, exec->argv, namesake->name.path, exec->cut);
-    return linked ? match : MIN(match, MATCH_MAYBE);
+    enum match match = match_words(&claim->pattern, exec->argv, program->name.path, exec->cut);
+    return !linked && match == MATCH_YES ? MATCH_MAYBE : match;
 }
 
+/* Returns the exec of an interpreter that took its script from standard input, or NULL. */
 static const struct event *interpreter_of_input(const struct model *model)
 {
     vec_each(command, &model->commands.all)
@@ -51,7 +54,7 @@ static const struct event *interpreter_of_input(const struct model *model)
 }
 
 /* A script can run without being anyone's argument: by `source`, or from standard input. */
-static bool doubt_sourced(struct finding *finding, const namesakes *scripts)
+static bool unknown_if_sourced(struct finding *finding, const path_nodes *scripts)
 {
     const struct event *interpreter = scripts->count ? interpreter_of_input(finding->model) : NULL;
 
@@ -96,8 +99,9 @@ static bool matches_after_options(const strings *pattern, const struct exec_fiel
     return false;
 }
 
-/* `never-runs rm` is about rm without arguments, which is hardly ever what was meant. */
-static bool doubt_arguments(struct finding *finding, const struct claim *claim)
+/* Applies if a command matches but for further arguments, or for the case of its name. `never-runs rm` is
+ * about rm without arguments, which is hardly ever what was meant. */
+static bool unknown_if_other_arguments(struct finding *finding, const struct claim *claim)
 {
     AUTO(strings) strings longer = pattern_open_ended(&claim->pattern);
     AUTO(buf) struct buf words = {0};
@@ -127,23 +131,24 @@ static bool doubt_arguments(struct finding *finding, const struct claim *claim)
 void judge_never_runs(struct finding *finding, const struct claim *claim)
 {
     const struct event *certain = NULL, *unreadable = NULL, *copy = NULL;
-    namesakes same_name = find_namesakes(finding, claim);
+    path_nodes same_name = find_programs_named(finding, claim);
     size_t count = 0;
 
     vec_each(command, &finding->model->commands.all) {
-        enum match match = match_command_or_file(&claim->pattern, command), renamed = MATCH_NO;
-        for (size_t i = 0; i < same_name.count && !renamed; i++)
+        enum match match = match_command_or_file(&claim->pattern, command);
+        enum match renamed = MATCH_NO;
+        for (size_t i = 0; i < same_name.count && renamed == MATCH_NO; i++)
             renamed = match_renamed(claim, command, same_name.at[i]);
 
         if (match == MATCH_YES || renamed == MATCH_YES) {
             certain = certain ?: command->exec;
             count++;
-        } else if (match) {
+        } else if (match == MATCH_MAYBE) {
             unreadable = unreadable ?: command->exec;
-        } else if (renamed) {
+        } else if (renamed == MATCH_MAYBE) {
             copy = copy ?: command->exec;
         }
-        if (match || renamed)
+        if (match != MATCH_NO || renamed != MATCH_NO)
             cite(finding, command->exec);
     }
 
@@ -159,7 +164,7 @@ void judge_never_runs(struct finding *finding, const struct claim *claim)
     } else if (copy) {
         conclude(finding, RESULT_UNKNOWN, "%s ran, and its program may be a copy of %s",
                  format_command(finding, copy), format_path(finding, claim->pattern.at[0]));
-    } else if (!doubt_arguments(finding, claim) && !doubt_sourced(finding, &same_name)) {
+    } else if (!unknown_if_other_arguments(finding, claim) && !unknown_if_sourced(finding, &same_name)) {
         conclude(finding, RESULT_PASS, "no matching command ran, out of %zu",
                  finding->model->commands.all.count);
         mention_near_miss(finding, claim);

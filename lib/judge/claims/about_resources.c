@@ -1,4 +1,4 @@
-/* Claims about memory, and about which code ran. */
+/* Claims about memory, and about which code ran: no-leak, max-memory and called. */
 #include "judge/claims/kinds.h"
 
 #include <inttypes.h>
@@ -6,13 +6,17 @@
 #include "base/glob.h"
 #include "base/text.h"
 
+/* A longer name is not matched, which bounds the recursion in names_function(). */
+#define FUNCTION_NAME_LIMIT (4 * KIB)
+
 void judge_no_leak(struct finding *finding, const struct claim *claim)
 {
     const struct memory *memory = &finding->model->memory;
     const struct growth *leak = &memory->leak;
     const struct event *end = finding->model->end;
 
-    /* A helper that is soon gone gives its memory back. What was most of the run might have gone on. */
+    /* Brief growth in a helper that soon exits is harmless. If it took over a quarter of the run, it might
+     * have gone on with more work. */
     if (!leak->to && memory->brief.to && end && memory->brief.active_time > end->end.duration / 4) {
         conclude(finding, RESULT_UNKNOWN, "%s grew from %s to %s, but %s of work is too short to tell a leak",
                  format_command(finding, memory->brief.exec), show_size(memory->brief.from).text,
@@ -26,6 +30,7 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
                  show_size(memory->most_growth).text);
         return;
     }
+
     finding->needs_undropped = ASPECT_MEMORY; /* the dropped events could be the releases */
     conclude(finding, RESULT_FAIL,
              "%s kept growing to the end: from %s to %s %s in %s of work, with %s allocations from the "
@@ -41,8 +46,9 @@ void judge_no_leak(struct finding *finding, const struct claim *claim)
 void judge_max_memory(struct finding *finding, const struct claim *claim)
 {
     const struct memory *memory = &finding->model->memory;
-    struct shown least = show_size(memory->peak_lower_bound),
-                 most = show_size(memory_peak_upper_bound(memory));
+    struct shown least = show_size(memory->peak_lower_bound);
+    struct shown most = show_size(memory_peak_upper_bound(memory));
+
     cite(finding, memory->largest);
     if (memory->peak_lower_bound >= (uint64_t)claim->number) {
         conclude(finding, RESULT_FAIL, "the peak was %s%s", streq(least.text, most.text) ? "" : "at least ",
@@ -51,6 +57,7 @@ void judge_max_memory(struct finding *finding, const struct claim *claim)
         cite_witness(finding, memory->largest);
         return;
     }
+
     conclude(finding,
              memory_peak_upper_bound(memory) < (uint64_t)claim->number ? RESULT_PASS : RESULT_UNKNOWN,
              "the peak was ");
@@ -75,12 +82,16 @@ void judge_called(struct finding *finding, const struct claim *claim)
 {
     const struct samples *samples = &finding->model->samples;
     const struct cost *best = NULL;
+
     map_each(entry, &samples->functions) {
         const struct cost *cost = entry->value;
-        if (*cost->name != '[' && strlen(cost->name) < 4 * KIB && (!best || cost->total > best->total) &&
+        bool has_symbol = *cost->name != '[';
+
+        if (has_symbol && strlen(cost->name) < FUNCTION_NAME_LIMIT && (!best || cost->total > best->total) &&
             names_function(claim->word, cost->name))
             best = cost;
     }
+
     if (best) {
         conclude(finding, RESULT_PASS, "%s of %s is on the stack in %" PRIu64 " of %" PRIu64 " CPU sample%s",
                  format_path(finding, best->name), format_path(finding, best->library), best->total,
@@ -88,6 +99,7 @@ void judge_called(struct finding *finding, const struct claim *claim)
         finding->witnessed = true; /* by the samples, of which the model keeps only the counts */
         return;
     }
+
     finding->needs_complete = ASPECT_SAMPLES;
     conclude(finding, RESULT_UNKNOWN,
              "it is in none of %" PRIu64

@@ -1,62 +1,70 @@
-/* Claims that the run wrote something, and did so safely. */
+/* Claims that the run wrote something, and did so safely: wrote and durable. */
 #include "judge/claims/kinds.h"
 
 #include "base/text.h"
 #include "judge/claims/matches.h"
 
-struct written {
-    uint64_t files, bytes, calls;
-    const struct path_node *first, *mapped, *mistaken, *removed, *old;
-    bool confirmed; /* a look after the run found the same file there */
+/* What became of the paths that some globs match. */
+struct write_summary {
+    uint64_t files, bytes, calls;  /* of those that were written */
+    const struct path_node *first; /* the first of them */
+    bool confirmed;                /* the scan after the run found one of them in place */
+
+    /* One path for each reason not to count it as written, or NULL. */
+    const struct path_node *maybe_written, *misidentified, *removed, *unwritten;
 };
 
-static struct written find_written(struct finding *finding, const globs *set)
+static struct write_summary find_written(struct finding *finding, const globs *set)
 {
-    struct written written = {0};
+    struct write_summary written = {0};
+
     path_node_each(node, &finding->model->files) {
         if (!path_node_matches(set, node, ACCESS_CHANGE))
             continue;
         if (path_node_was_written(node) && node->file->maybe_misidentified) {
-            written.mistaken = node;
+            written.misidentified = node;
         } else if (path_node_was_written(node)) {
             written.files++;
             written.bytes += node->file->bytes;
             written.calls += node->file->calls;
-            written.first = written.first ?: node;
+            if (!written.first)
+                written.first = node;
             written.confirmed |= node->after && node->after->file.inode == node->file->inode;
             cite(finding, node->file->write ?: node->file->possible_change);
         } else if (node->file && node->file->possible_change) {
-            written.mapped = node;
+            written.maybe_written = node;
         } else if (node->removal && !node->file) {
             written.removed = node;
         } else if (node->file && node->file->not_directory) {
-            written.old = node;
+            written.unwritten = node;
         }
     }
     return written;
 }
 
-static void conclude_unwritten(struct finding *finding, const struct written *written, const globs *set,
+static void conclude_unwritten(struct finding *finding, const struct write_summary *written, const globs *set,
                                const char *pattern)
 {
-    if (written->mapped) {
-        conclude_possible_change(finding, written->mapped, written->mapped->file->possible_change);
+    if (written->maybe_written) {
+        conclude_possible_change(finding, written->maybe_written,
+                                 written->maybe_written->file->possible_change);
         return;
     }
-    if (written->mistaken) {
-        conclude_misidentified(finding, written->mistaken);
+    if (written->misidentified) {
+        conclude_misidentified(finding, written->misidentified);
         return;
     }
     if (unknown_if_hard_linked(finding, set, ACCESS_CHANGE))
         return;
+
     if (written->removed) {
         conclude(finding, RESULT_FAIL, "%s was removed or renamed away before the run ended",
                  format_path(finding, written->removed->name.path));
         cite(finding, written->removed->removal);
-    } else if (written->old) {
+    } else if (written->unwritten) {
         conclude(finding, RESULT_FAIL, "%s is there, but this run did not write it",
-                 format_path(finding, written->old->name.path));
-        cite(finding, written->old->change);
+                 format_path(finding, written->unwritten->name.path));
+        cite(finding, written->unwritten->change);
     } else {
         conclude(finding, RESULT_FAIL, "nothing matching %s was made", pattern);
         explain_writes(finding, NULL);
@@ -64,7 +72,8 @@ static void conclude_unwritten(struct finding *finding, const struct written *wr
     advise(finding, "write to %s before reporting success", pattern);
 }
 
-/* Each pattern must have a written match; exclusions apply to all. Returns false once one has none. */
+/* Each glob must have a match that was written, and the exclusions apply to all of them. If one has none,
+ * this concludes and returns false. */
 static bool each_was_written(struct finding *finding, const struct claim *claim)
 {
     vec_each(pattern, &claim->globs) {
@@ -72,17 +81,21 @@ static bool each_was_written(struct finding *finding, const struct claim *claim)
         AUTO(globs) globs set = {0};
         if (**pattern == '!')
             continue;
+
         vec_each(other, &claim->globs)
             if (other == pattern || **other == '!')
                 strings_add(&one, *other);
         finding_globs(finding, &(struct claim){.globs = one}, PHASE_BEFORE, PHASE_AFTER, &set);
-        struct written written = find_written(finding, &set);
+
+        struct write_summary written = find_written(finding, &set);
         if (!written.files) {
             clear_citations(finding);
             conclude_unwritten(finding, &written, &set, *pattern);
             return false;
         }
-        if (!written.confirmed) /* a dropped event could be its removal */
+
+        /* Unless a scan found the file, a dropped event could be its removal. */
+        if (!written.confirmed)
             finding->needs_undropped = ASPECT_CHANGES;
     }
     return true;
@@ -93,8 +106,10 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
     AUTO(globs) globs set = {0};
     if (!each_was_written(finding, claim))
         return;
+
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
-    struct written written = find_written(finding, &set);
+    struct write_summary written = find_written(finding, &set);
+
     conclude(finding, RESULT_PASS, "%s bytes in %s call%s went to %s", show_count(written.bytes).text,
              show_count(written.calls).text, plural(written.calls),
              format_path(finding, written.first->name.path));
@@ -106,22 +121,32 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
         add_reason(finding, ", besides what could not be counted");
 }
 
-/* A new name is safe once its directory is synced. That holds for each new directory above the file too. */
+/* A new name is on disk once its directory is synced, and the same holds for each new directory above it.
+ * Returns the first such name that is not on disk, or NULL. */
 static const struct path_node *unsynced_name(const struct files *files, const struct path_node *node)
 {
     uint64_t device = node->file->device;
-    for (const struct path_node *name = node, *parent; (parent = path_node_parent(name)); name = parent)
-        if (files_synced_at(files, parent->file, device) < name->named_at)
+
+    for (const struct path_node *name = node; path_node_parent(name); name = path_node_parent(name))
+        if (files_synced_at(files, path_node_parent(name)->file, device) < name->named_at)
             return name;
     return NULL;
 }
 
-static bool refute_durable(struct finding *finding, const struct path_node *node)
+/* The name needs no sync of its directory if it was there before the run, which an open with O_CREAT can
+ * leave open. */
+static bool may_be_old_name(const struct path_node *node)
+{
+    return node->maybe_new && node->named_at <= node->first_changed_at;
+}
+
+static bool conclude_if_not_durable(struct finding *finding, const struct path_node *node)
 {
     const struct files *files = &finding->model->files;
     const struct file_node *file = node->file;
     const struct path_node *name = unsynced_name(files, node);
     int64_t synced = files_synced_at(files, file, file->device);
+
     if (synced < file->written_at)
         conclude(finding, RESULT_FAIL,
                  synced ? "%s was written again after its last sync" : "%s was never synced",
@@ -133,13 +158,13 @@ static bool refute_durable(struct finding *finding, const struct path_node *node
         conclude(finding, RESULT_FAIL, "%s got its name before its data was synced",
                  format_path(finding, node->name.path));
     else if (name)
-        conclude(finding,
-                 name->maybe_new && name->named_at <= name->first_changed_at ? RESULT_UNKNOWN : RESULT_FAIL,
+        conclude(finding, may_be_old_name(name) ? RESULT_UNKNOWN : RESULT_FAIL,
                  "the data was synced, but not the directory %s after %s got its name",
                  format_path(finding, path_node_parent(name)->name.path),
                  format_path(finding, name->name.path));
     else
         return false;
+
     clear_citations(finding);
     cite(finding, file->write);
     cite(finding, node->change);
@@ -151,10 +176,12 @@ static bool refute_durable(struct finding *finding, const struct path_node *node
 void judge_durable(struct finding *finding, const struct claim *claim)
 {
     AUTO(globs) globs set = {0};
-    const struct path_node *mapped = NULL;
+    const struct path_node *maybe_written = NULL;
     size_t count = 0;
+
     if (!each_was_written(finding, claim) || unknown_if_unordered(finding))
         return;
+
     finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
         if (!node->file || (!node->file->write && !node->file->possible_change) ||
@@ -162,12 +189,13 @@ void judge_durable(struct finding *finding, const struct claim *claim)
             continue;
         count++;
         if (node->file->possible_change)
-            mapped = node;
-        else if (refute_durable(finding, node))
+            maybe_written = node;
+        else if (conclude_if_not_durable(finding, node))
             return;
     }
-    if (mapped) {
-        conclude_possible_change(finding, mapped, mapped->file->possible_change);
+
+    if (maybe_written) {
+        conclude_possible_change(finding, maybe_written, maybe_written->file->possible_change);
         return;
     }
     conclude(finding, RESULT_PASS,

@@ -17,7 +17,7 @@ struct judge {
 static void search_line(void *context, const struct line *line)
 {
     vec_each(regex, &((struct judge *)context)->searches)
-        regex_offer(*regex, line);
+        regex_search_line(*regex, line);
 }
 
 static int take(struct sink *sink, const struct event *event)

@@ -33,7 +33,7 @@ judge_function judge_compressed, judge_looks_encrypted;
 const struct event *find_comparison(struct finding *finding, const struct claim *claim, const char *address);
 void conclude_uncompared(struct finding *finding, const struct claim *claim);
 /* Adds to the reason how much of `source` was found, and under which encodings. */
-void describe_leak(struct finding *finding, const struct comparison_fields *facts, const char *source);
+void describe_leak(struct finding *finding, const struct comparison_fields *compared, const char *source);
 
 /* about_network.c */
 judge_function judge_connects_only, judge_max_retries;

@@ -1,3 +1,4 @@
+/* Parses the text of claims. The `usage` of each kind in kinds.c is its grammar. */
 #include "judge/claims/claim.h"
 
 #include <ctype.h>
@@ -9,6 +10,7 @@
 #include "base/words.h"
 #include "judge/claims/peers.h"
 
+#define MAX_EXIT_STATUS 255
 #define NESTING_LIMIT 8
 #define CLAIM_COUNT_LIMIT 10000
 
@@ -39,8 +41,10 @@ static const struct claim_kind *find_kind(const char *name)
         if (strcasecmp(kind->name, name) == 0)
             return kind;
         suggestion_offer(&suggestion, kind->name);
-        nearest = suggestion.best == kind->name ? kind : nearest;
+        if (suggestion.best == kind->name)
+            nearest = kind;
     }
+
     if (nearest)
         error_set(0, "unknown claim '%s'; did you mean '%s'?", name, nearest->name);
     else
@@ -50,10 +54,13 @@ static const struct claim_kind *find_kind(const char *name)
 
 static int parse_glob(struct claim *claim, const char *word)
 {
-    const char *open = strchr(word, '{'), *comma = open ? strchr(open, ',') : NULL;
-    if (!word[*word == '!'])
+    const char *open = strchr(word, '{');
+    const char *comma = open ? strchr(open, ',') : NULL;
+
+    if (!*word || streq(word, "!"))
         return fail("a path is empty");
-    /* Taken literally it would match nothing, and a prohibition would pass. */
+
+    /* Taken literally, a word with braces would match nothing, and a prohibition would pass. */
     if (comma && strchr(comma, '}') && (open == word || open[-1] != '\\'))
         return fail("'%s': braces do not expand; list each path", word);
     strings_add(&claim->globs, word);
@@ -62,8 +69,9 @@ static int parse_glob(struct claim *claim, const char *word)
 
 static int parse_exclusion(struct claim *claim, const char *word)
 {
-    return *word == '!' ? parse_glob(claim, word)
-                        : fail("'%s' is one word too many; quote a path that has spaces", word);
+    if (*word != '!')
+        return fail("'%s' is one word too many; quote a path that has spaces", word);
+    return parse_glob(claim, word);
 }
 
 static int parse_path(char **path, const char *word)
@@ -97,9 +105,9 @@ static int parse_count(struct claim *claim, const char *word)
 
 static int parse_status(struct claim *claim, const char *word)
 {
-    return parse_number(word, &claim->number) < 0 || claim->number > 255
-               ? fail("'%s' is not an exit status (0 to 255)", word)
-               : 0;
+    if (parse_number(word, &claim->number) < 0 || claim->number > MAX_EXIT_STATUS)
+        return fail("'%s' is not an exit status (0 to 255)", word);
+    return 0;
 }
 
 static int parse_time(struct claim *claim, const char *word)
@@ -142,7 +150,8 @@ static int parse_daemon(struct claim *claim, const char *word)
     return 0;
 }
 
-static const struct argument {
+/* The upper-case words of a usage. CLAIM is handled by parse_arguments(). */
+static const struct {
     const char *name;
     int (*parse)(struct claim *claim, const char *word);
 } arguments[] = {
@@ -158,59 +167,91 @@ static int parse_argument(struct claim *claim, struct bytes name, const char *wo
     for (size_t i = 0; i < LENGTH(arguments); i++)
         if (bytes_equal(name, bytes_of(arguments[i].name)))
             return arguments[i].parse(claim, word);
+
+    /* Any other word of a usage, such as "to", must be there literally. */
     if (strlen(word) == name.size && strncasecmp(word, name.data, name.size) == 0)
         return 0;
     return fail("expected '%.*s' before '%s'%s", (int)name.size, name.data, word,
                 claim->pattern.count ? ", or quotes around the whole command" : "");
 }
 
-/* Follows the kind's usage. A bracket makes all the rest optional, and "..." takes every word that is left.
- */
+/* Parses the words from `word` up to `end` by the kind's usage. There, a bracket makes all the rest optional,
+ * and "..." takes every word that is left. */
 static int parse_arguments(struct claim *claim, char **word, char **end, int depth)
 {
-    for (const char *usage = claim->kind->usage; *usage; usage += strspn(usage, ".] ")) {
-        if (*usage == '[' && word == end)
-            break;
-        usage += *usage == '[';
-        struct bytes name = {usage, strcspn(usage, ".] ")};
+    static const char after_name[] = ".] ";
+
+    for (const char *usage = claim->kind->usage; *usage; usage += strspn(usage, after_name)) {
+        if (*usage == '[') {
+            if (word == end)
+                break;
+            usage++;
+        }
+
+        struct bytes name = {usage, strcspn(usage, after_name)};
         usage += name.size;
+        bool repeats = *usage == '.';
+
         if (word == end)
             return fail("%.*s is missing", (int)name.size, name.data);
         if (bytes_equal(name, bytes_of("CLAIM")))
             return parse_claim(word, (size_t)(end - word), depth + 1, &claim->inner);
-        /* "max-time 5 s" */
-        bool spaced_unit =
-            end - word == 2 && (bytes_equal(name, bytes_of("TIME")) || bytes_equal(name, bytes_of("SIZE")));
-        AUTO_FREE char *joined = spaced_unit ? xprintf("%s %s", word[0], word[1]) : NULL;
-        word += spaced_unit;
+
+        /* A unit may be a word of its own, as in "max-time 5 s". */
+        bool has_unit = bytes_equal(name, bytes_of("TIME")) || bytes_equal(name, bytes_of("SIZE"));
+        if (has_unit && end - word == 2) {
+            AUTO_FREE char *joined = xprintf("%s %s", word[0], word[1]);
+            return parse_argument(claim, name, joined);
+        }
+
         do {
-            if (parse_argument(claim, name, joined ?: *word) < 0)
+            if (parse_argument(claim, name, *word) < 0)
                 return -1;
-        } while (++word < end && *usage == '.');
+            word++;
+        } while (repeats && word < end);
     }
-    return word == end ? 0 : fail("'%s' is one word too many; quote what has spaces", *word);
+
+    if (word != end)
+        return fail("'%s' is one word too many; quote what has spaces", *word);
+    return 0;
+}
+
+/* In a claim with a SRC, the exclusions apply to that tree. In any other, they need a glob to apply to. */
+static bool has_only_exclusions(const struct claim *claim)
+{
+    if (!claim->globs.count || claim->source)
+        return false;
+
+    vec_each(glob, &claim->globs)
+        if (**glob != '!')
+            return false;
+    return true;
 }
 
 static int parse_claim(char **words, size_t count, int depth, struct claim **result)
 {
     AUTO(claim) struct claim *claim = NEW(struct claim);
     struct buf text = {0};
+
     if (depth > NESTING_LIMIT)
         return fail("claims nest at most %d deep", NESTING_LIMIT);
-    if (!(claim->kind = find_kind(words[0])))
+    claim->kind = find_kind(words[0]);
+    if (!claim->kind)
         return -1;
     if (depth && claim->kind->declaration)
         return fail("%s is no claim, and stands on a line of its own", claim->kind->name);
-    if (parse_arguments(claim, words + 1, words + count, depth) < 0)
-        return strstr(claim->kind->usage, "CLAIM") && claim->regex && count > 2
-                   ? -1
-                   : fail("%s (usage: %s%s%s)", error_message(), claim->kind->name,
-                          *claim->kind->usage ? " " : "", claim->kind->usage);
-    bool includes = !claim->globs.count || claim->source;
-    vec_each(glob, &claim->globs)
-        includes |= **glob != '!';
-    if (!includes)
+
+    if (parse_arguments(claim, words + 1, words + count, depth) < 0) {
+        /* An error in the inner claim already has the usage of that claim. */
+        bool in_inner_claim = strstr(claim->kind->usage, "CLAIM") && claim->regex && count > 2;
+        if (in_inner_claim)
+            return -1;
+        return fail("%s (usage: %s%s%s)", error_message(), claim->kind->name, *claim->kind->usage ? " " : "",
+                    claim->kind->usage);
+    }
+    if (has_only_exclusions(claim))
         return fail("there are only exclusions; say what they are excluded from, such as '**'");
+
     buf_puts(&text, claim->kind->name);
     for (size_t i = 1; i < count; i++) {
         buf_char(&text, ' ');
@@ -221,7 +262,8 @@ static int parse_claim(char **words, size_t count, int depth, struct claim **res
     return 0;
 }
 
-/* A shell would read src\main.c as srcmain.c, which matches nothing. */
+/* Refuses a path written as on Windows. Words are split as by a shell, so src\main.c would become srcmain.c
+ * and match nothing. */
 static int check_separators(const strings *words, const strings *as_typed, size_t first)
 {
     for (size_t i = first; i < words->count; i++) {
@@ -233,7 +275,9 @@ static int check_separators(const strings *words, const strings *as_typed, size_
     return 0;
 }
 
-/* The REGEX of a claim is the word after its name, and a CLAIM may follow it. */
+/* Takes one claim off `*text` and splits it into words. A REGEX keeps its backslashes, so the text is split a
+ * second time in that way, and each REGEX is taken from there. It is always the word after the name of a
+ * claim, and another claim may follow it. */
 static int split_claim(const char **text, const strings *defines, strings *words)
 {
     AUTO(strings) strings as_regexes = {0};
@@ -258,6 +302,7 @@ int claims_parse(const char *text, const char *origin, const strings *defines, c
         AUTO(strings) strings words = {0};
         const char *start = text;
         struct claim *claim = NULL;
+
         if (split_claim(&text, defines, &words) < 0 ||
             (words.count && parse_claim(words.at, words.count, 0, &claim) < 0))
             return starts_with(origin, "--") ? fail_in("%s", origin) : fail_in("%s:%zu", origin, line);
@@ -265,6 +310,7 @@ int claims_parse(const char *text, const char *origin, const strings *defines, c
             vec_push(list, claim);
         if (list->count > CLAIM_COUNT_LIMIT)
             return fail("%s: more than %d claims", origin, CLAIM_COUNT_LIMIT);
+
         for (; start < text; start++)
             line += *start == '\n';
     }

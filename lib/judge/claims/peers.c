@@ -1,3 +1,4 @@
+/* An ADDR is IP:PORT, a CIDR network, HOST:PORT, unix:PATH, or one of the words loopback and dns. */
 #include "judge/claims/peers.h"
 
 #include <ctype.h>
@@ -9,64 +10,84 @@
 #include "base/path.h"
 #include "base/units.h"
 
-#define DNS_PORT 53
+#define IPV4_BITS 32
+#define IPV6_BITS 128
 
-struct pattern {
-    enum {
-        ANY_LOOPBACK,
-        ANY_DNS,
-        BY_PREFIX,
-        BY_NAME
-    } kind;
-    struct address address; /* a port of 0 is any */
-    unsigned bits;
-    char host[256];
+enum peer_pattern_kind {
+    ANY_LOOPBACK,
+    ANY_DNS,
+    BY_PREFIX,
+    BY_NAME
 };
 
-static int parse_prefix(const char *text, const char *slash, struct pattern *pattern)
+struct peer_pattern {
+    enum peer_pattern_kind kind;
+    struct address address; /* a port of 0 is any */
+    unsigned bits;          /* the length of the prefix, with IPv4 mapped into IPv6 */
+    char host[256];         /* in lower case */
+};
+
+static int parse_prefix(const char *text, const char *slash, struct peer_pattern *pattern)
 {
     AUTO_FREE char *ip = xmemdup(text, (size_t)(slash - text));
+    unsigned width = strchr(ip, ':') ? IPV6_BITS : IPV4_BITS;
     int64_t bits;
-    if (!address_parse(ip, &pattern->address) || parse_number(slash + 1, &bits) < 0 ||
-        bits > (strchr(ip, ':') ? 128 : 32))
+
+    if (!address_parse(ip, &pattern->address) || parse_number(slash + 1, &bits) < 0 || bits > width)
         return fail("'%s' is not a network such as 10.0.0.0/8; a socket's path is written unix:PATH", text);
-    pattern->bits = (unsigned)bits + (strchr(ip, ':') ? 0 : 96);
+    pattern->bits = IPV6_BITS - width + (unsigned)bits;
     return 0;
 }
 
-static int parse(const char *text, struct pattern *pattern)
+/* Parses HOST:PORT, or one of the words that need no port. Returns whether the text is valid. */
+static bool parse_host(const char *text, struct peer_pattern *pattern)
 {
     size_t length = strcspn(text, ":");
-    int64_t port = 0;
-    bool numeric = true;
-    *pattern = (struct pattern){.kind = BY_PREFIX, .bits = 128};
-    if (strchr(text, '/'))
-        return parse_prefix(text, strchr(text, '/'), pattern);
-    if (address_parse(text, &pattern->address))
-        return 0;
+    bool has_letter = false;
+
     for (size_t i = 0; i < MIN(length, sizeof(pattern->host) - 1); i++) {
         pattern->host[i] = (char)tolower((uint8_t)text[i]);
-        numeric &= !isalpha((uint8_t)text[i]);
+        if (isalpha((uint8_t)text[i]))
+            has_letter = true;
     }
-    bool loopback = streq(pattern->host, "loopback") || streq(pattern->host, "localhost"),
-         dns = strcasecmp(text, "dns") == 0;
-    if (numeric || strspn(pattern->host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != length ||
-        (!text[length] && !loopback && !dns) ||
-        (text[length] && (parse_number(text + length + 1, &port) < 0 || !port || port > UINT16_MAX)))
-        return fail("'%s' is not an address; write IP:PORT, CIDR, HOST:PORT, unix:PATH, loopback or dns",
-                    text);
+    if (!has_letter || strspn(pattern->host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != length)
+        return false;
+
+    if (streq(pattern->host, "loopback") || streq(pattern->host, "localhost"))
+        pattern->kind = ANY_LOOPBACK;
+    else if (strcasecmp(text, "dns") == 0)
+        pattern->kind = ANY_DNS;
+    else
+        pattern->kind = BY_NAME;
     if (pattern->host[length - 1] == '.')
         pattern->host[length - 1] = '\0';
-    pattern->kind = loopback ? ANY_LOOPBACK : dns ? ANY_DNS : BY_NAME;
+    if (!text[length])
+        return pattern->kind != BY_NAME;
+
+    int64_t port;
+    if (parse_number(text + length + 1, &port) < 0 || !port || port > UINT16_MAX)
+        return false;
     pattern->address.port = (uint16_t)port;
-    return 0;
+    return true;
+}
+
+static int parse_peer_pattern(const char *text, struct peer_pattern *pattern)
+{
+    const char *slash = strchr(text, '/');
+
+    *pattern = (struct peer_pattern){.kind = BY_PREFIX, .bits = IPV6_BITS};
+    if (slash)
+        return parse_prefix(text, slash, pattern);
+    if (address_parse(text, &pattern->address) || parse_host(text, pattern))
+        return 0;
+    return fail("'%s' is not an address; write IP:PORT, CIDR, HOST:PORT, unix:PATH, loopback or dns", text);
 }
 
 int peer_pattern_check(const char *pattern)
 {
-    return starts_with(pattern, UNIX_PREFIX) && pattern[strlen(UNIX_PREFIX)]
-               ? 0
-               : parse(pattern, &(struct pattern){0});
+    if (starts_with(pattern, UNIX_PREFIX) && pattern[strlen(UNIX_PREFIX)])
+        return 0;
+    return parse_peer_pattern(pattern, &(struct peer_pattern){0});
 }
 
 static bool shares_prefix(const struct address *a, const struct address *b, unsigned bits)
@@ -88,21 +109,33 @@ static bool unix_matches(const char *name, const char *directory, const char *pe
            glob_match_word(without_var(path), without_var(peer + strlen(UNIX_PREFIX)));
 }
 
+static bool ip_matches(const struct peer_pattern *pattern, const struct network *network,
+                       struct address address)
+{
+    switch (pattern->kind) {
+    case BY_NAME:
+        return network_resolved(network, pattern->host, show_ip(address).text);
+    case ANY_LOOPBACK:
+        return address_is_loopback(&address);
+    case ANY_DNS:
+        return address.port == DNS_PORT;
+    default:
+        return shares_prefix(&pattern->address, &address, pattern->bits);
+    }
+}
+
 enum peer_match peer_pattern_match(const char *text, const char *directory, const struct network *network,
                                    const struct peer *peer)
 {
-    struct pattern pattern;
+    struct peer_pattern pattern;
     struct address address;
+
     if (starts_with(text, UNIX_PREFIX))
         return unix_matches(text + strlen(UNIX_PREFIX), directory, peer->address) ? PEER_MATCHES : PEER_OTHER;
-    if (parse(text, &pattern) < 0 || !address_parse(peer->address, &address) ||
+    if (parse_peer_pattern(text, &pattern) < 0 || !address_parse(peer->address, &address) ||
         (pattern.address.port && pattern.address.port != address.port))
         return PEER_OTHER;
     if (pattern.kind == BY_NAME && !network_resolved(network, pattern.host, NULL))
         return PEER_MAYBE;
-    bool matches = pattern.kind == BY_NAME ? network_resolved(network, pattern.host, show_ip(address).text)
-                   : pattern.kind == ANY_LOOPBACK ? address_is_loopback(&address)
-                   : pattern.kind == ANY_DNS      ? address.port == DNS_PORT
-                                                  : shares_prefix(&pattern.address, &address, pattern.bits);
-    return matches ? PEER_MATCHES : PEER_OTHER;
+    return ip_matches(&pattern, network, address) ? PEER_MATCHES : PEER_OTHER;
 }

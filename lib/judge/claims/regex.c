@@ -1,3 +1,4 @@
+/* Searches lines of output with PCRE2, both as they were printed and as a terminal showed them. */
 #include "judge/claims/regex.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -7,12 +8,13 @@
 #include "base/text.h"
 #include "judge/model/screen.h"
 
+/* The most bytes of a matching line that are kept as evidence. */
 #define QUOTE_LIMIT 300
 
 struct regex {
     pcre2_code *code;
     pcre2_match_data *data;
-    struct buf plain;
+    struct buf plain; /* scratch space for a line without its terminal sequences */
     struct regex_result result;
 };
 
@@ -33,6 +35,7 @@ struct regex *regex_new(const char *pattern)
     AUTO(buf) struct buf text = {0};
     int error;
     size_t offset;
+
     accept_word_edges(&text, pattern);
     uint32_t options = utf8_valid(bytes_of(pattern)) ? PCRE2_UTF | PCRE2_MATCH_INVALID_UTF : 0;
     pcre2_code *code = pcre2_compile((PCRE2_SPTR)buf_text(&text), text.size, options, &error, &offset, NULL);
@@ -42,6 +45,7 @@ struct regex *regex_new(const char *pattern)
         error_set(0, "bad regular expression '%s': %s", pattern, message);
         return NULL;
     }
+
     pcre2_jit_compile(code, PCRE2_JIT_COMPLETE); /* without it, matching is only slower */
     struct regex *regex = NEW(struct regex);
     *regex = (struct regex){.code = code, .data = pcre2_match_data_create(1, NULL)};
@@ -58,6 +62,8 @@ static void try_text(struct regex *regex, const struct line *line, struct bytes 
     regex->result.gave_up |= result < PCRE2_ERROR_NOMATCH;
     if (result < 0)
         return;
+
+    /* A match far into the line is quoted with only a little of what precedes it. */
     size_t start = pcre2_get_ovector_pointer(regex->data)[0];
     start = start > QUOTE_LIMIT / 2 ? start - QUOTE_LIMIT / 4 : 0;
     struct bytes quoted = utf8_prefix((struct bytes){text.data + start, text.size - start}, QUOTE_LIMIT);
@@ -65,14 +71,14 @@ static void try_text(struct regex *regex, const struct line *line, struct bytes 
         .type = EVENT_OUTPUT, .time = line->time, .output = {.stream = line->stream, .data = quoted}});
 }
 
-struct attempt {
+struct row_context {
     struct regex *regex;
     const struct line *line;
 };
 
 static void try_row(void *context, struct bytes row)
 {
-    const struct attempt *attempt = context;
+    const struct row_context *attempt = context;
     if (!attempt->regex->result.match)
         try_text(attempt->regex, attempt->line, row);
 }
@@ -97,9 +103,9 @@ static bool may_match_across_pieces(struct regex *regex, const struct line *line
     return result != PCRE2_ERROR_NOMATCH;
 }
 
-void regex_offer(struct regex *regex, const struct line *line)
+void regex_search_line(struct regex *regex, const struct line *line)
 {
-    struct attempt attempt = {.regex = regex, .line = line};
+    struct row_context attempt = {.regex = regex, .line = line};
 
     if (memmem(line->text.data, line->text.size, REDACTED_MARK, strlen(REDACTED_MARK)))
         regex->result.saw_redaction = true;
@@ -109,7 +115,9 @@ void regex_offer(struct regex *regex, const struct line *line)
     if (regex->result.match || is_plain(line->text))
         return;
 
-    /* Without its sequences but with the cursor left where it is, as a log viewer shows it. */
+    /* Try it as a terminal shows it, and as a log viewer does, which drops the sequences without obeying
+     * them. The latter would join the texts on both sides of a carriage return, so it is not tried on those.
+     */
     regex->plain.size = 0;
     text_strip_terminal(&regex->plain, line->text);
     buf_text(&regex->plain);

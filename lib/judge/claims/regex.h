@@ -13,6 +13,6 @@ struct regex;
 
 struct regex *regex_new(const char *pattern);
 /* Tries the line as it was printed and as it looked, without its terminal sequences. */
-void regex_offer(struct regex *regex, const struct line *line);
+void regex_search_line(struct regex *regex, const struct line *line);
 const struct regex_result *regex_result(const struct regex *regex);
 void regex_free(struct regex *regex);
