@@ -26,7 +26,7 @@ enum walk_status {
     WALK_TRUNCATED
 };
 
-static __always_inline void walk_set_mount(struct path_walk *walk, struct mount *mount)
+static __always_inline void walk_set_mount(struct dentry_walk *walk, struct mount *mount)
 {
     walk->mount = (__u64)mount;
     walk->mount_root = (__u64)BPF_CORE_READ(mount, mnt.mnt_root);
@@ -34,7 +34,7 @@ static __always_inline void walk_set_mount(struct path_walk *walk, struct mount 
 
 /* Each read is a call of a helper, and those are most of the cost. So this makes only one if the layout
  * allows. */
-static __always_inline void walk_read_dentry(struct path_walk *walk, struct dentry *dentry)
+static __always_inline void walk_read_dentry(struct dentry_walk *walk, struct dentry *dentry)
 {
     __u32 distance = bpf_core_field_offset(dentry->d_name.name) - bpf_core_field_offset(dentry->d_parent);
 
@@ -47,12 +47,12 @@ static __always_inline void walk_read_dentry(struct path_walk *walk, struct dent
 }
 
 /* Crosses one mount point or appends one name. This and the next two return an enum walk_status. */
-__noinline int walk_step(struct scratch *scratch)
+__noinline int walk_step(struct scratch_buffer *scratch)
 {
     if (!scratch)
         return WALK_TRUNCATED;
 
-    struct path_walk *walk = &scratch->walk;
+    struct dentry_walk *walk = &scratch->walk;
     struct dentry *dentry = (void *)walk->dentry;
     struct mount *mount = (void *)walk->mount;
     if (walk->dentry == recorder_root_dentry && walk->mount == recorder_root_mount)
@@ -82,7 +82,7 @@ __noinline int walk_step(struct scratch *scratch)
     return is_root ? WALK_DISCONNECTED : WALK_CONTINUES;
 }
 
-__noinline int walk_steps(struct scratch *scratch)
+__noinline int walk_steps(struct scratch_buffer *scratch)
 {
     int status = WALK_CONTINUES;
 
@@ -92,7 +92,7 @@ __noinline int walk_steps(struct scratch *scratch)
 }
 
 /* Appends the path of scratch->walk.dentry. It returns WALK_CONTINUES if it runs out of steps. */
-__noinline int walk_path(struct scratch *scratch)
+__noinline int walk_path(struct scratch_buffer *scratch)
 {
     int status = WALK_CONTINUES;
 
@@ -104,7 +104,7 @@ __noinline int walk_path(struct scratch *scratch)
 }
 
 /* `socket` is the address of a struct socket. */
-__noinline int add_socket(struct scratch *scratch, __u32 operand, __u64 socket)
+__noinline int add_socket(struct scratch_buffer *scratch, __u32 operand, __u64 socket)
 {
     struct record_part *part = scratch ? begin_part(scratch, sizeof(struct socket_info)) : NULL;
     if (!part)
@@ -149,7 +149,7 @@ static __always_inline __u32 mount_namespace_id(struct mnt_namespace *mnt_ns)
  * A path through other mounts than the recorder's may lead elsewhere for the recorder. So this adds the path
  * from the root of the file system, by which user space finds the file among its own mounts.
  */
-static __always_inline void add_fs_path(struct scratch *scratch, __u32 operand, struct file_info *info,
+static __always_inline void add_fs_path(struct scratch_buffer *scratch, __u32 operand, struct file_info *info,
                                         struct dentry *dentry, struct mnt_namespace *mnt_ns)
 {
     info->other_mounts = true;
@@ -189,7 +189,7 @@ static __always_inline bool is_unlinked(struct dentry *dentry)
 }
 
 /* Describes the dentry and mount in scratch->walk. `open_file` is the address of their struct file, or 0. */
-__noinline int add_dentry(struct scratch *scratch, __u32 operand, __u64 open_file, int via_proc_fd)
+__noinline int add_dentry(struct scratch_buffer *scratch, __u32 operand, __u64 open_file, int via_proc_fd)
 {
     struct record_part *part = scratch ? begin_part(scratch, sizeof(struct file_info)) : NULL;
     if (!part)
@@ -233,7 +233,7 @@ __noinline int add_dentry(struct scratch *scratch, __u32 operand, __u64 open_fil
 }
 
 /* Sets scratch->walk to the struct path at `address`. */
-static __always_inline void walk_start_at(struct scratch *scratch, __u64 address)
+static __always_inline void walk_start_at(struct scratch_buffer *scratch, __u64 address)
 {
     struct path *path = (void *)address;
 
@@ -242,7 +242,7 @@ static __always_inline void walk_start_at(struct scratch *scratch, __u64 address
 }
 
 /* `file` may be NULL, and then nothing is added. */
-static __always_inline void add_file_via(struct scratch *scratch, __u32 operand, struct file *file,
+static __always_inline void add_file_via(struct scratch_buffer *scratch, __u32 operand, struct file *file,
                                          bool via_proc_fd)
 {
     if (!file || !scratch)
@@ -252,13 +252,13 @@ static __always_inline void add_file_via(struct scratch *scratch, __u32 operand,
     add_dentry(scratch, operand, (__u64)file, via_proc_fd);
 }
 
-static __always_inline void add_file(struct scratch *scratch, __u32 operand, struct file *file)
+static __always_inline void add_file(struct scratch_buffer *scratch, __u32 operand, struct file *file)
 {
     add_file_via(scratch, operand, file, false);
 }
 
 /* Describes the struct path at `offset` in the current task's fs_struct. */
-__noinline int add_task_directory(struct scratch *scratch, __u32 operand, __u64 offset)
+__noinline int add_task_directory(struct scratch_buffer *scratch, __u32 operand, __u64 offset)
 {
     if (!scratch)
         return 0;
@@ -267,14 +267,14 @@ __noinline int add_task_directory(struct scratch *scratch, __u32 operand, __u64 
     return add_dentry(scratch, operand, 0, false);
 }
 
-static __always_inline int add_cwd(struct scratch *scratch, __u32 operand)
+static __always_inline int add_cwd(struct scratch_buffer *scratch, __u32 operand)
 {
     return add_task_directory(scratch, operand, bpf_core_field_offset(struct fs_struct, pwd));
 }
 
 /* User space needs the task's root directory to resolve an absolute path, unless that is the same as its own.
  */
-__noinline int add_root_if_different(struct scratch *scratch)
+__noinline int add_root_if_different(struct scratch_buffer *scratch)
 {
     struct task_struct *task = current_task();
 

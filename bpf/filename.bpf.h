@@ -20,7 +20,7 @@ __u64 filename_cache;
 static __always_inline void report_filename(struct task_state *state, __u32 scratch_id, __u64 owner,
                                             __u32 index, __u64 text, bool freed)
 {
-    struct scratch *scratch = begin_record(scratch_id, state, RECORD_FILENAME, NO_RULE);
+    struct scratch_buffer *scratch = begin_record(scratch_id, state, RECORD_FILENAME, NO_RULE);
     if (!scratch)
         return;
 

@@ -36,7 +36,7 @@ __noinline long next_mount(__u64 current)
 /* Sends the next mount, or the entry that ends the table. Returns whether to go on. */
 __noinline int report_mount(struct task_state *state, __u32 scratch_id, __u64 root_mount, __u32 index)
 {
-    struct scratch *scratch = state ? begin_record(scratch_id, state, RECORD_MOUNT, NO_RULE) : NULL;
+    struct scratch_buffer *scratch = state ? begin_record(scratch_id, state, RECORD_MOUNT, NO_RULE) : NULL;
     if (!scratch)
         return false;
 

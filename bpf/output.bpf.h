@@ -32,7 +32,7 @@ enum scratch_id {
 };
 
 /* Where a walk from a dentry up to the root has got to; see describe.bpf.h. */
-struct path_walk {
+struct dentry_walk {
     __u64 dentry;
     __u64 mount, mount_root; /* with 0 for both, the walk stays in the dentry's own file system */
 
@@ -44,8 +44,8 @@ struct path_walk {
     __u32 limit; /* the walk gives up when scratch.used passes this */
 };
 
-struct scratch {
-    struct path_walk walk;
+struct scratch_buffer {
+    struct dentry_walk walk;
     __u64 next_mount; /* while a mount table is being sent */
 
     /* Of the file that was described last. */
@@ -63,7 +63,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, SCRATCH_COUNT);
     __type(key, __u32);
-    __type(value, struct scratch);
+    __type(value, struct scratch_buffer);
 } scratches SEC(".maps");
 
 struct {
@@ -126,10 +126,10 @@ static __always_inline void submit(struct record *record, __u8 aspects)
 
 /* Records with parts. */
 
-static __always_inline struct scratch *begin_record_for(__u32 scratch_id, __u32 pid, __u32 tid, __u16 kind,
+static __always_inline struct scratch_buffer *begin_record_for(__u32 scratch_id, __u32 pid, __u32 tid, __u16 kind,
                                                         __u16 rule)
 {
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &scratch_id);
+    struct scratch_buffer *scratch = bpf_map_lookup_elem(&scratches, &scratch_id);
 
     if (scratch) {
         init_record(&scratch->record, pid, tid, kind, rule);
@@ -138,14 +138,14 @@ static __always_inline struct scratch *begin_record_for(__u32 scratch_id, __u32 
     return scratch;
 }
 
-static __always_inline struct scratch *begin_record(__u32 scratch_id, const struct task_state *state,
+static __always_inline struct scratch_buffer *begin_record(__u32 scratch_id, const struct task_state *state,
                                                     __u16 kind, __u16 rule)
 {
     return begin_record_for(scratch_id, state->pid, state->tid, kind, rule);
 }
 
 /* The end of the record, if there is room for `size` more bytes there. */
-static __always_inline void *scratch_room(struct scratch *scratch, __u64 size)
+static __always_inline void *scratch_room(struct scratch_buffer *scratch, __u64 size)
 {
     __u64 used = scratch->used;
 
@@ -155,12 +155,12 @@ static __always_inline void *scratch_room(struct scratch *scratch, __u64 size)
 
 /* The caller writes at most `max_size` bytes at part + 1, and then calls end_part(). NULL if there is no
  * room. */
-static __always_inline struct record_part *begin_part(struct scratch *scratch, __u64 max_size)
+static __always_inline struct record_part *begin_part(struct scratch_buffer *scratch, __u64 max_size)
 {
     return scratch_room(scratch, sizeof(struct record_part) + max_size);
 }
 
-static __always_inline void end_part(struct scratch *scratch, struct record_part *part, __u16 kind,
+static __always_inline void end_part(struct scratch_buffer *scratch, struct record_part *part, __u16 kind,
                                      __u16 operand, __u32 size)
 {
     __u32 padded_size = (size + PART_ALIGNMENT - 1) & ~(PART_ALIGNMENT - 1U);
@@ -174,7 +174,7 @@ enum address_kind {
     KERNEL_ADDRESS
 };
 
-__noinline int add_text(struct scratch *scratch, __u32 operand, __u64 address, enum address_kind kind)
+__noinline int add_text(struct scratch_buffer *scratch, __u32 operand, __u64 address, enum address_kind kind)
 {
     struct record_part *part = scratch ? begin_part(scratch, MAX_TEXT_SIZE) : NULL;
     if (!part)
@@ -187,7 +187,7 @@ __noinline int add_text(struct scratch *scratch, __u32 operand, __u64 address, e
 }
 
 /* Adds bytes of the task's memory. Returns whether they could be read. */
-__noinline int add_blob(struct scratch *scratch, __u64 address, __u64 size)
+__noinline int add_blob(struct scratch_buffer *scratch, __u64 address, __u64 size)
 {
     struct record_part *part = scratch ? begin_part(scratch, MAX_BLOB_SIZE) : NULL;
     if (!part || size > MAX_BLOB_SIZE || bpf_probe_read_user(part + 1, size, (void *)address) < 0)
@@ -197,7 +197,7 @@ __noinline int add_blob(struct scratch *scratch, __u64 address, __u64 size)
     return true;
 }
 
-static __always_inline bool try_submit_scratch(struct scratch *scratch)
+static __always_inline bool try_submit_scratch(struct scratch_buffer *scratch)
 {
     __u64 size = scratch->used;
 
@@ -206,7 +206,7 @@ static __always_inline bool try_submit_scratch(struct scratch *scratch)
 }
 
 /* Sends a piece of the task's next record. Returns whether all of its pieces so far have been sent. */
-static __always_inline bool submit_piece(struct task_state *state, struct scratch *scratch)
+static __always_inline bool submit_piece(struct task_state *state, struct scratch_buffer *scratch)
 {
     state->partly_dropped |= !try_submit_scratch(scratch);
     return !state->partly_dropped;
@@ -214,7 +214,7 @@ static __always_inline bool submit_piece(struct task_state *state, struct scratc
 
 /* A record that lacks one of its pieces would mislead, so it is counted as lost. Returns whether it was sent.
  */
-static __always_inline bool submit_scratch(struct task_state *state, struct scratch *scratch, __u8 aspects)
+static __always_inline bool submit_scratch(struct task_state *state, struct scratch_buffer *scratch, __u8 aspects)
 {
     bool sent = !state->partly_dropped && try_submit_scratch(scratch);
 

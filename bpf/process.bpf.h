@@ -59,7 +59,7 @@ __noinline int report_arguments_piece(struct task_state *state, __u64 start, __u
     if (!state || offset >= size)
         return false;
 
-    struct scratch *scratch = begin_record(SCRATCH_EXEC, state, RECORD_ARGUMENTS, NO_RULE);
+    struct scratch_buffer *scratch = begin_record(SCRATCH_EXEC, state, RECORD_ARGUMENTS, NO_RULE);
     if (!scratch)
         return false;
 
@@ -94,7 +94,7 @@ static __always_inline void report_exec(struct task_state *state, struct task_st
         if (!report_arguments_piece(state, start, size, offset))
             break;
 
-    struct scratch *scratch = begin_record(SCRATCH_EXEC, state, RECORD_EXEC, NO_RULE);
+    struct scratch_buffer *scratch = begin_record(SCRATCH_EXEC, state, RECORD_EXEC, NO_RULE);
     if (!scratch)
         return;
 
@@ -170,7 +170,7 @@ static __always_inline bool is_crash(int number, const void *sigaction)
 /* A piece that cannot be read is left out. After a stack overflow, that is so of the first. */
 __noinline int report_stack_piece(struct task_state *state, __u64 address)
 {
-    struct scratch *scratch = state ? begin_record(SCRATCH_SIGNAL, state, RECORD_STACK, NO_RULE) : NULL;
+    struct scratch_buffer *scratch = state ? begin_record(SCRATCH_SIGNAL, state, RECORD_STACK, NO_RULE) : NULL;
 
     if (scratch && add_blob(scratch, address, STACK_PIECE_SIZE)) {
         scratch->record.stack_address = address;
@@ -187,7 +187,7 @@ static __always_inline void report_crash(struct task_state *state, struct task_s
     for (__u64 offset = 0; offset < MAX_STACK_SIZE; offset += STACK_PIECE_SIZE)
         report_stack_piece(state, start + offset);
 
-    struct scratch *scratch = begin_record(SCRATCH_SIGNAL, state, RECORD_CRASH, NO_RULE);
+    struct scratch_buffer *scratch = begin_record(SCRATCH_SIGNAL, state, RECORD_CRASH, NO_RULE);
     struct record_part *part = scratch ? begin_part(scratch, REGISTERS_SIZE) : NULL;
     if (part && !bpf_probe_read_kernel(part + 1, REGISTERS_SIZE, regs)) {
         end_part(scratch, part, PART_BLOB, OPERAND_OTHER, REGISTERS_SIZE);

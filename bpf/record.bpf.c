@@ -473,7 +473,7 @@ int visit_files(struct bpf_iter__task_file *context)
     if (!state || (state->waits_for_exec && is_close_on_exec(task, fd)))
         return 0;
 
-    struct scratch *scratch = begin_record(SCRATCH_ITERATOR, state, RECORD_INHERITED, NO_RULE);
+    struct scratch_buffer *scratch = begin_record(SCRATCH_ITERATOR, state, RECORD_INHERITED, NO_RULE);
     if (!scratch)
         return 0;
 

@@ -61,7 +61,7 @@ static __always_inline bool is_absolute(__u64 user_path)
 }
 
 /* Adds a descriptor's file, or a path and the directory at which it starts. */
-__noinline int add_operand(struct scratch *scratch, struct task_state *state, struct call_context *call,
+__noinline int add_operand(struct scratch_buffer *scratch, struct task_state *state, struct call_context *call,
                            __u32 operand)
 {
     if (!scratch || !state || !call)
@@ -103,10 +103,10 @@ __noinline int add_operand(struct scratch *scratch, struct task_state *state, st
 }
 
 /* Begins a RECORD_CALL with the call's arguments and result. */
-static __always_inline struct scratch *begin_call_record(__u32 scratch_id, struct task_state *state,
+static __always_inline struct scratch_buffer *begin_call_record(__u32 scratch_id, struct task_state *state,
                                                          struct call_context *call)
 {
-    struct scratch *scratch = begin_record(scratch_id, state, RECORD_CALL, call->rule);
+    struct scratch_buffer *scratch = begin_record(scratch_id, state, RECORD_CALL, call->rule);
 
     if (scratch) {
         __builtin_memcpy(scratch->record.args, &call->values[ARG1], sizeof(scratch->record.args));
@@ -116,7 +116,7 @@ static __always_inline struct scratch *begin_call_record(__u32 scratch_id, struc
 }
 
 /* Puts something that user space needs in the place of an argument that it does not. */
-static __always_inline void set_argument(struct scratch *scratch, int where, __u64 value)
+static __always_inline void set_argument(struct scratch_buffer *scratch, int where, __u64 value)
 {
     scratch->record.args[where - ARG1] = value;
 }
@@ -133,7 +133,7 @@ __noinline int report_call(struct task_state *state, struct call_context *call)
         return 0;
 
     end_batches(state);
-    struct scratch *scratch = begin_call_record(SCRATCH_RETURN, state, call);
+    struct scratch_buffer *scratch = begin_call_record(SCRATCH_RETURN, state, call);
     if (!scratch)
         return 0;
 
@@ -176,7 +176,7 @@ __noinline int report_close(struct task_state *state, struct call_context *call)
         return 0;
 
     end_batches(state);
-    struct scratch *scratch = begin_call_record(SCRATCH_ENTER, state, call);
+    struct scratch_buffer *scratch = begin_call_record(SCRATCH_ENTER, state, call);
     if (!scratch)
         return 0;
 
@@ -200,7 +200,7 @@ __noinline int report_clone(struct task_state *state, struct call_context *call)
         return 0;
 
     end_batches(state);
-    struct scratch *scratch = begin_call_record(SCRATCH_RETURN, state, call);
+    struct scratch_buffer *scratch = begin_call_record(SCRATCH_RETURN, state, call);
     if (!scratch)
         return 0;
 
@@ -240,7 +240,7 @@ static __always_inline void report_ioctl(struct task_state *state, struct call_c
 /* Reports brk, mmap, mprotect and the like. */
 __noinline int report_memory(struct task_state *state, struct call_context *call)
 {
-    struct scratch *scratch = state && call ? begin_call_record(SCRATCH_RETURN, state, call) : NULL;
+    struct scratch_buffer *scratch = state && call ? begin_call_record(SCRATCH_RETURN, state, call) : NULL;
     if (!scratch)
         return 0;
 
@@ -278,7 +278,7 @@ __noinline int report_aio_request(struct task_state *state, struct call_context 
     if (!state || !call || index >= call->values[FROM_RESULT])
         return false;
 
-    struct scratch *scratch = begin_call_record(SCRATCH_RETURN, state, call);
+    struct scratch_buffer *scratch = begin_call_record(SCRATCH_RETURN, state, call);
     if (!scratch)
         return false;
 
@@ -313,7 +313,7 @@ static __always_inline void report_aio_requests(struct task_state *state, struct
 /* Reports io_getevents(context, min_count, count, events) with the events that it returned. */
 __noinline int report_aio_results(struct task_state *state, struct call_context *call)
 {
-    struct scratch *scratch = state && call ? begin_call_record(SCRATCH_RETURN, state, call) : NULL;
+    struct scratch_buffer *scratch = state && call ? begin_call_record(SCRATCH_RETURN, state, call) : NULL;
     if (!scratch)
         return 0;
 

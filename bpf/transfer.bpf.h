@@ -114,7 +114,7 @@ __noinline int start_batch(struct task_state *state, struct call_context *call, 
     struct batch *batch = batch_in(state, slot);
     end_batch(state, batch, slot);
 
-    struct scratch *scratch = begin_record(SCRATCH_RETURN, state, RECORD_IO_START, call->rule);
+    struct scratch_buffer *scratch = begin_record(SCRATCH_RETURN, state, RECORD_IO_START, call->rule);
     if (!scratch)
         return 0;
     scratch->record.io = (struct run_totals){

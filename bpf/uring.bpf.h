@@ -222,7 +222,7 @@ static __always_inline void load_operation(struct task_state *state, __u64 req, 
 /* Sends a record without waiting for a completion. `fd` is only for RECORD_CLOSE. */
 __noinline int report_at_submission(struct task_state *state, __u32 kind, __u32 rule, __u32 fd)
 {
-    struct scratch *scratch = state ? begin_record(SCRATCH_URING_SUBMIT, state, kind, rule) : NULL;
+    struct scratch_buffer *scratch = state ? begin_record(SCRATCH_URING_SUBMIT, state, kind, rule) : NULL;
     if (!scratch)
         return 0;
 
@@ -332,7 +332,7 @@ int BPF_PROG(on_uring_submit, __u64 req)
  * Adds the directory at which a relative path starts. The kernel looked it up at some time between the
  * submission and now, so it is left out if it has changed meanwhile.
  */
-__noinline int add_base_directory(struct scratch *scratch, __u32 operand, int fd, __u64 submitted)
+__noinline int add_base_directory(struct scratch_buffer *scratch, __u32 operand, int fd, __u64 submitted)
 {
     struct fd_changes *changes = changes_of(fd);
     if (changes->replacing || changes->replaced >= submitted)
@@ -346,7 +346,7 @@ __noinline int add_base_directory(struct scratch *scratch, __u32 operand, int fd
 }
 
 /* Adds an operand that has to be looked up in the current task. */
-static __always_inline void add_task_operand(struct scratch *scratch, const struct uring_request *request,
+static __always_inline void add_task_operand(struct scratch_buffer *scratch, const struct uring_request *request,
                                              __u32 operand)
 {
     const struct operand_rule *where = &rule_at(request->rule)->operands[operand];
@@ -361,7 +361,7 @@ static __always_inline void add_task_operand(struct scratch *scratch, const stru
     }
 }
 
-static __always_inline void add_request_operands(struct scratch *scratch, const struct uring_request *request,
+static __always_inline void add_request_operands(struct scratch_buffer *scratch, const struct uring_request *request,
                                                  __u64 req)
 {
     const struct rule *rule = rule_at(request->rule);
@@ -397,7 +397,7 @@ int BPF_PROG(on_uring_complete, __u64 ring_context, __u64 req)
     if (!request)
         return 0;
 
-    struct scratch *scratch =
+    struct scratch_buffer *scratch =
         begin_record_for(SCRATCH_URING_COMPLETE, request->pid, request->tid, RECORD_CALL, request->rule);
     if (!scratch)
         return 0;

@@ -3,7 +3,7 @@
 #include "cli/tool.h"
 #include "signal/notify/notifier.h"
 
-static struct notify_options notify = {.patience = 15 * SECOND, .warn = notice_text};
+static struct notify_options notify = {.drain_timeout = 15 * SECOND, .warn = notice_text};
 static struct output_options output;
 static bool slack, pagerduty;
 
@@ -34,7 +34,7 @@ static const struct option_spec options[] = {
      .help = "of the Events API, for another service region"},
     {.name = "grace",
      .kind = OPTION_DURATION,
-     .value = &notify.patience,
+     .value = &notify.drain_timeout,
      .argument = "TIME",
      .help = "at the end, keep trying to deliver for so long (15s)"},
     {0},

@@ -167,7 +167,7 @@ static struct thread_report update_totals(struct polled_process *process, const 
     return change;
 }
 
-void proc_sweep(struct map *previous, void (*take)(void *context, const struct thread_report *report),
+void proc_scan_threads(struct map *previous, void (*take)(void *context, const struct thread_report *report),
                 void *context)
 {
     bool is_first_poll = !previous->entries.count;

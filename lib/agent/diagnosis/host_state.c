@@ -41,7 +41,7 @@ int host_state_observe(struct host_state *state, const struct event *event, stru
         return 0;
     }
 
-    host_beat(&observed->host, event);
+    host_end_interval(&observed->host, event);
     if (state->decay_time)
         measurement_decay(&observed->recent,
                           exp(-(double)observed->host.pulse.interval / (double)state->decay_time));

@@ -38,7 +38,7 @@ struct watch {
     struct output *output;   /* may be NULL */
     struct history *history; /* may be NULL */
     struct tracers *tracers; /* NULL without eBPF */
-    struct map proc_totals;  /* without eBPF, the state of proc_sweep() */
+    struct map proc_totals;  /* without eBPF, the state of proc_scan_threads() */
     struct process_table table;
     struct host_stats stats;
     int64_t levels_due;
@@ -91,7 +91,7 @@ static void add_report(void *table, const struct thread_report *report)
 
 static void scan_proc(struct watch *watch)
 {
-    proc_sweep(&watch->proc_totals, add_report, &watch->table);
+    proc_scan_threads(&watch->proc_totals, add_report, &watch->table);
 }
 
 /* Called at the start and for each file of the history, which must be readable without those before it. */

@@ -8,7 +8,7 @@
  *
  * A tick has four steps; see on_tick().
  *
- *  1. host_beat() advances the host's clock and updates two moving averages of each process's
+ *  1. host_end_interval() advances the host's clock and updates two moving averages of each process's
  *     metrics: a recent one and a long-term one.
  *  2. Each detector (the table is in detectors.c) computes one value for each of its subjects. A subject is a
  *     cgroup, a disk, a file system, a process or the whole host. The detector also says whether anything is
@@ -69,7 +69,7 @@ static void on_tick(struct engine *engine, struct monitored_host *monitored, con
 {
     engine->tick_count++;
 
-    bool contiguous = host_beat(&monitored->host, pulse);
+    bool contiguous = host_end_interval(&monitored->host, pulse);
     if (!contiguous)
         monitors_reset_pending(&monitored->monitors);
 

@@ -230,7 +230,7 @@ static void sample_volumes(struct host *host)
     }
 }
 
-bool host_beat(struct host *host, const struct event *pulse)
+bool host_end_interval(struct host *host, const struct event *pulse)
 {
     int64_t interval = MAX(SHORTEST_INTERVAL, MIN(pulse->pulse.interval, LONGEST_INTERVAL));
     int64_t elapsed = time_between(host->time, pulse->time);

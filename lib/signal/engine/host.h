@@ -83,7 +83,7 @@ void *host_of(struct map *hosts, const struct event *event, size_t size);
 /* Takes any telemetry event of the host except `pulse`. */
 void host_observe(struct host *host, const struct event *event);
 /* Takes the `pulse` event that ends an interval. Returns false if a gap or a clock step came before it. */
-bool host_beat(struct host *host, const struct event *pulse);
+bool host_end_interval(struct host *host, const struct event *pulse);
 /* Discards the events of the interval that has ended. */
 void host_begin_interval(struct host *host);
 struct host_process *host_find_process(const struct host *host, uint64_t pid);

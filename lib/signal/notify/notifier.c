@@ -192,7 +192,7 @@ struct sink *notifier_sink(struct notifier *notifier)
 
 int notifier_finish(struct notifier *notifier)
 {
-    int64_t deadline = host_monotonic() + notifier->options->patience;
+    int64_t deadline = host_monotonic() + notifier->options->drain_timeout;
     int result = 0;
 
     metrics_server_free(TAKE(notifier->server));

@@ -6,7 +6,7 @@
 /* A destination that is NULL is not used. A NULL `pagerduty_url` means the public Events API. */
 struct notify_options {
     const char *listen, *textfile, *slack_url, *pagerduty_key, *pagerduty_url;
-    int64_t patience; /* how long notifier_finish() waits for messages that are still queued */
+    int64_t drain_timeout; /* how long notifier_finish() waits for messages that are still queued */
     void (*warn)(const char *message);
 };
 

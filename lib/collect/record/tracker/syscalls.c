@@ -55,8 +55,8 @@
 #define KILL(call, ...) CALL(call, ACTION_REPORT, .report = report_kill, .type = EVENT_KILL, __VA_ARGS__)
 #define MEMORY(call, event, what, ...) \
     CALL(call, what, .report = report_memory, .type = (event), AFFECTS(ASPECT_MEMORY), __VA_ARGS__)
-#define HIDES(call, set, deed) \
-    CALL(call, ACTION_SUCCESS, .report = report_hidden, .type = EVENT_BLIND, AFFECTS(set), .hides = (deed))
+#define HIDES(call, set, effect) \
+    CALL(call, ACTION_SUCCESS, .report = report_hidden, .type = EVENT_BLIND, AFFECTS(set), .hides = (effect))
 
 static const struct syscall syscalls[] = {
     OPEN("open", PATH(ARG1), .flags = ARG2),
