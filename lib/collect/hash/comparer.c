@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "content/match/outcome.h"
+#include "content/match/search_result.h"
 #include "content/match/search.h"
 
 /* Honest data decodes to the source, a few times over if layers nest, or to a modest multiple of itself. */

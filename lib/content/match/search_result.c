@@ -1,5 +1,5 @@
 /* Turns the results of a search into an outcome, for files and for network traffic. */
-#include "content/match/outcome.h"
+#include "content/match/search_result.h"
 
 #include <sys/stat.h>
 
