@@ -247,8 +247,8 @@ static __always_inline void fd_cache_forget(struct task_state *state, __u64 fd)
 }
 
 /* Does what add_file() does, unless user space has the description already. Returns the file's mode. */
-__noinline int add_file_cached(struct scratch_buffer *scratch, struct task_state *state, __u32 operand, __u32 fd,
-                               __u64 file)
+__noinline int add_file_cached(struct scratch_buffer *scratch, struct task_state *state, __u32 operand,
+                               __u32 fd, __u64 file)
 {
     if (!scratch || !state || !file)
         return 0;

@@ -126,8 +126,8 @@ static __always_inline void submit(struct record *record, __u8 aspects)
 
 /* Records with parts. */
 
-static __always_inline struct scratch_buffer *begin_record_for(__u32 scratch_id, __u32 pid, __u32 tid, __u16 kind,
-                                                        __u16 rule)
+static __always_inline struct scratch_buffer *begin_record_for(__u32 scratch_id, __u32 pid, __u32 tid,
+                                                               __u16 kind, __u16 rule)
 {
     struct scratch_buffer *scratch = bpf_map_lookup_elem(&scratches, &scratch_id);
 
@@ -139,7 +139,7 @@ static __always_inline struct scratch_buffer *begin_record_for(__u32 scratch_id,
 }
 
 static __always_inline struct scratch_buffer *begin_record(__u32 scratch_id, const struct task_state *state,
-                                                    __u16 kind, __u16 rule)
+                                                           __u16 kind, __u16 rule)
 {
     return begin_record_for(scratch_id, state->pid, state->tid, kind, rule);
 }
@@ -214,7 +214,8 @@ static __always_inline bool submit_piece(struct task_state *state, struct scratc
 
 /* A record that lacks one of its pieces would mislead, so it is counted as lost. Returns whether it was sent.
  */
-static __always_inline bool submit_scratch(struct task_state *state, struct scratch_buffer *scratch, __u8 aspects)
+static __always_inline bool submit_scratch(struct task_state *state, struct scratch_buffer *scratch,
+                                           __u8 aspects)
 {
     bool sent = !state->partly_dropped && try_submit_scratch(scratch);
 

@@ -170,7 +170,8 @@ static __always_inline bool is_crash(int number, const void *sigaction)
 /* A piece that cannot be read is left out. After a stack overflow, that is so of the first. */
 __noinline int report_stack_piece(struct task_state *state, __u64 address)
 {
-    struct scratch_buffer *scratch = state ? begin_record(SCRATCH_SIGNAL, state, RECORD_STACK, NO_RULE) : NULL;
+    struct scratch_buffer *scratch =
+        state ? begin_record(SCRATCH_SIGNAL, state, RECORD_STACK, NO_RULE) : NULL;
 
     if (scratch && add_blob(scratch, address, STACK_PIECE_SIZE)) {
         scratch->record.stack_address = address;

@@ -61,8 +61,8 @@ static __always_inline bool is_absolute(__u64 user_path)
 }
 
 /* Adds a descriptor's file, or a path and the directory at which it starts. */
-__noinline int add_operand(struct scratch_buffer *scratch, struct task_state *state, struct call_context *call,
-                           __u32 operand)
+__noinline int add_operand(struct scratch_buffer *scratch, struct task_state *state,
+                           struct call_context *call, __u32 operand)
 {
     if (!scratch || !state || !call)
         return 0;
@@ -104,7 +104,7 @@ __noinline int add_operand(struct scratch_buffer *scratch, struct task_state *st
 
 /* Begins a RECORD_CALL with the call's arguments and result. */
 static __always_inline struct scratch_buffer *begin_call_record(__u32 scratch_id, struct task_state *state,
-                                                         struct call_context *call)
+                                                                struct call_context *call)
 {
     struct scratch_buffer *scratch = begin_record(scratch_id, state, RECORD_CALL, call->rule);
 

@@ -346,8 +346,8 @@ __noinline int add_base_directory(struct scratch_buffer *scratch, __u32 operand,
 }
 
 /* Adds an operand that has to be looked up in the current task. */
-static __always_inline void add_task_operand(struct scratch_buffer *scratch, const struct uring_request *request,
-                                             __u32 operand)
+static __always_inline void add_task_operand(struct scratch_buffer *scratch,
+                                             const struct uring_request *request, __u32 operand)
 {
     const struct operand_rule *where = &rule_at(request->rule)->operands[operand];
 
@@ -361,8 +361,8 @@ static __always_inline void add_task_operand(struct scratch_buffer *scratch, con
     }
 }
 
-static __always_inline void add_request_operands(struct scratch_buffer *scratch, const struct uring_request *request,
-                                                 __u64 req)
+static __always_inline void add_request_operands(struct scratch_buffer *scratch,
+                                                 const struct uring_request *request, __u64 req)
 {
     const struct rule *rule = rule_at(request->rule);
 

@@ -27,12 +27,12 @@ struct kernfs_node {
     __u64 id;
 };
 
-struct cgroup {
+struct cgroup___id {
     struct kernfs_node *kn;
 };
 
 struct css_set {
-    struct cgroup *dfl_cgrp;
+    struct cgroup___id *dfl_cgrp;
 };
 
 struct task_struct___accounting {

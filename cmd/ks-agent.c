@@ -92,7 +92,7 @@ static int undo_action(void)
 {
     AUTO(database) struct database *journal = open_existing_journal(DATABASE_DURABLE);
     AUTO(buf) struct buf text = {0};
-    if (!journal || journal_undo(journal, undo_id, OUTCOME_NONE, &text) < 0)
+    if (!journal || journal_undo(journal, undo_id, AGENT_OUTCOME_NONE, &text) < 0)
         return tool_trouble();
 
     printf("%s\n", buf_text(&text));

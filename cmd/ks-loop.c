@@ -1,5 +1,6 @@
 /* ks-loop: has code generated, built and judged until its claims hold. The loop itself is in run/loop. */
 #include "base/units.h"
+#include "cli/limit_options.h"
 #include "cli/tool.h"
 #include "run/loop/loop.h"
 #include "run/loop/progress.h"

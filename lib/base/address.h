@@ -7,6 +7,8 @@
 
 /* How events name a unix socket: this, and then its path, or @ and its abstract name. */
 #define UNIX_PREFIX "unix:"
+/* What events give as the address of a netlink socket, whose peer is the kernel. */
+#define NETLINK_PEER "netlink"
 
 /* IPv4 is held mapped into IPv6, so that the two spellings of one peer are equal. It has no padding. */
 struct address {

@@ -11,11 +11,11 @@ void phase_headline(struct buf *out, const struct event *event)
 {
     const struct phase_fields *phase = &event->phase;
 
-    if (*phase->model && !streq(phase->model, "rules"))
+    if (*phase->model && !streq(phase->model, RULES_MODEL_NAME))
         buf_printf(out, "%s: ", phase->model);
 
     buf_puts(out, phase->action);
-    if (*phase->outcome && !streq(phase->outcome, "excluded"))
+    if (*phase->outcome && agent_outcome_of(phase->outcome) != AGENT_OUTCOME_EXCLUDED)
         buf_printf(out, ", %s", phase->outcome);
     if (*phase->action)
         buf_puts(out, ": ");
@@ -24,7 +24,9 @@ void phase_headline(struct buf *out, const struct event *event)
 
 bool phase_is_idle(const struct event *event)
 {
-    return streq(event->phase.outcome, "untouched") || streq(event->phase.outcome, "reported");
+    enum agent_outcome outcome = agent_outcome_of(event->phase.outcome);
+
+    return outcome == AGENT_OUTCOME_UNTOUCHED || outcome == AGENT_OUTCOME_REPORTED;
 }
 
 void phase_text(struct buf *out, const struct event *event)

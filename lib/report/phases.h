@@ -3,6 +3,9 @@
 
 #include "evidence/stream/event.h"
 
+/* The name for the built-in rules, in --model and in phase events. */
+#define RULES_MODEL_NAME "rules"
+
 /* Appends the action, the outcome and the summary as one line without a newline. The text is not escaped. */
 void phase_headline(struct buf *out, const struct event *event);
 /* Appends the headline and the phase's evidence, escaped so that they are safe for a terminal. */

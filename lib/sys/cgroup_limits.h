@@ -8,12 +8,6 @@ struct resource_limits {
     int64_t memory, processes;
 };
 
-/* clang-format off */
-#define LIMIT_OPTIONS(limits) \
-    {"memory", 0, OPTION_SIZE, &(limits).memory, "SIZE", "limit the memory of all its processes together"}, \
-    {"processes", 0, OPTION_NUMBER, &(limits).processes, "N", "limit its processes and threads"}
-/* clang-format on */
-
 struct cgroup_limits;
 
 /* Fails if a limit cannot be enforced. `own_user_namespace` says that the tree will have a user namespace of

@@ -168,7 +168,7 @@ static struct thread_report update_totals(struct polled_process *process, const 
 }
 
 void proc_scan_threads(struct map *previous, void (*take)(void *context, const struct thread_report *report),
-                void *context)
+                       void *context)
 {
     bool is_first_poll = !previous->entries.count;
     map_each(entry, previous)

@@ -30,4 +30,4 @@ uint32_t proc_slowest_listener(uint64_t *queued);
 /* Stands in for the eBPF task iterator: calls `take` with what each process has done since the last call.
  * `previous` holds the state between calls. It starts empty, and the first call reports nothing. */
 void proc_scan_threads(struct map *previous, void (*take)(void *context, const struct thread_report *report),
-                void *context);
+                       void *context);

@@ -7,6 +7,7 @@
 #include "judge/diff/diff.h"
 #include "report/export/pcapng.h"
 #include "report/export/profile.h"
+#include "report/prompt/prompt.h"
 #include "report/summary/report_data.h"
 #include "report/verdicts.h"
 #include "signal/engine/engine.h"

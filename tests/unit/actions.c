@@ -38,7 +38,7 @@ static void check_round_trip(const char *name, const char *path, const char *exp
     int64_t id = take(name);
     AUTO_FREE char *during = setting_read(path);
     CHECK(!streq(before, during) && strstr(during, expected) &&
-          journal_undo(journal, id, OUTCOME_NONE, &summary) == 0);
+          journal_undo(journal, id, AGENT_OUTCOME_NONE, &summary) == 0);
     AUTO_FREE char *after = setting_read(path);
     CHECK(streq(before, after));
 }

@@ -38,7 +38,9 @@ int main(int argc, char **argv)
             MUST(flock(file, LOCK_EX) | flock(file, LOCK_UN) | usleep(1000));
         for (volatile int i = 0; kind == 'c' && i < 10000; i++)
             ;
-        if (now() >= due)
-            due = now() + 0.1, dprintf(log, "%.3f %ld\n", now(), rounds);
+        if (now() >= due) {
+            due = now() + 0.1;
+            dprintf(log, "%.3f %ld\n", now(), rounds);
+        }
     }
 }

@@ -56,7 +56,8 @@ static int print(const struct inquiry *inquiry, struct bytes text)
 static int show_phase(struct sink *sink, const struct event *event)
 {
     struct inquiry *inquiry = CONTAINER_OF(sink, struct inquiry, phase_sink);
-    if (event->type != EVENT_PHASE || !inquiry->show_phases || streq(event->phase.phase, "simulate"))
+    if (event->type != EVENT_PHASE || !inquiry->show_phases ||
+        agent_phase_of(event->phase.phase) == AGENT_PHASE_SIMULATE)
         return 0;
 
     AUTO(buf) struct buf text = {0};

@@ -18,7 +18,7 @@ void incident_explain(struct incident *incident)
     diagnosis_conclude(diagnosis);
     diagnosis_explain(diagnosis, &summary, &evidence);
 
-    incident_emit(incident, (struct phase_fields){.phase = "explain",
+    incident_emit(incident, (struct phase_fields){.phase = agent_phase_name(AGENT_PHASE_EXPLAIN),
                                                   .summary = buf_text(&summary),
                                                   .evidence = buf_bytes(&evidence),
                                                   .measure = diagnosis_unit(diagnosis),
@@ -60,7 +60,7 @@ static void emit_prediction(struct incident *incident, const struct candidate *c
     AUTO(buf) struct buf summary = {0};
     diagnosis_format_prediction(diagnosis, candidate, &summary);
 
-    struct phase_fields phase = {.phase = "simulate",
+    struct phase_fields phase = {.phase = agent_phase_name(AGENT_PHASE_SIMULATE),
                                  .summary = buf_text(&summary),
                                  .action = NO_ACTION_NAME,
                                  .measure = diagnosis_unit(diagnosis),
@@ -68,7 +68,7 @@ static void emit_prediction(struct incident *incident, const struct candidate *c
                                  .predicted = round_figure(diagnosis->harm.figure)};
     if (candidate) {
         phase.action = candidate->action->name;
-        phase.outcome = agent_outcome_name(candidate->obstacle ? OUTCOME_EXCLUDED : OUTCOME_NONE);
+        phase.outcome = agent_outcome_name(candidate->obstacle ? AGENT_OUTCOME_EXCLUDED : AGENT_OUTCOME_NONE);
         phase.predicted = round_figure(candidate->predicted);
         phase.risk = risk_name(candidate->action->risk);
         phase.reversible = action_is_reversible(candidate->action);

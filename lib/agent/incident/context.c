@@ -44,14 +44,14 @@ int agent_context_recover(struct agent_context *context)
 static void end_pause(struct agent_context *context, const struct active_pause *pause)
 {
     AUTO(buf) struct buf summary = {0};
-    enum agent_outcome outcome = OUTCOME_DONE;
+    enum agent_outcome outcome = AGENT_OUTCOME_DONE;
     buf_puts(&summary, "the pause is over: ");
-    if (journal_undo(context->journal, pause->journal_id, OUTCOME_NONE, &summary) < 0) {
+    if (journal_undo(context->journal, pause->journal_id, AGENT_OUTCOME_NONE, &summary) < 0) {
         buf_puts(&summary, error_message());
-        outcome = OUTCOME_STUCK;
+        outcome = AGENT_OUTCOME_STUCK;
     }
 
-    struct phase_fields phase = {.phase = "execute",
+    struct phase_fields phase = {.phase = agent_phase_name(AGENT_PHASE_EXECUTE),
                                  .summary = buf_text(&summary),
                                  .action = actions[ACTION_RESUME].name,
                                  .outcome = agent_outcome_name(outcome),

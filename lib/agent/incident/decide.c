@@ -18,7 +18,7 @@ static void emit_model_explanation(struct incident *incident, struct chat_reply 
     if (figures.size)
         buf_printf(&evidence, "these figures are not in the evidence: %s%c", buf_text(&figures), '\0');
 
-    incident_emit(incident, (struct phase_fields){.phase = "explain",
+    incident_emit(incident, (struct phase_fields){.phase = agent_phase_name(AGENT_PHASE_EXPLAIN),
                                                   .summary = buf_text(&reply->text),
                                                   .evidence = buf_bytes(&evidence),
                                                   .model = chat_name(incident->context->chat)});
@@ -138,7 +138,8 @@ struct candidate *incident_decide(struct incident *incident, enum decision_round
 {
     const struct agent_context *context = incident->context;
     struct proposal proposal = round == DECISION_FIRST ? context->requested_action : (struct proposal){0};
-    struct phase_fields phase = {.phase = "decide", .action = NO_ACTION_NAME, .model = RULES_MODEL_NAME};
+    struct phase_fields phase = {
+        .phase = agent_phase_name(AGENT_PHASE_DECIDE), .action = NO_ACTION_NAME, .model = RULES_MODEL_NAME};
 
     AUTO(buf) struct buf evidence = {0};
     if (round == DECISION_FIRST && context->chat && !incident->signal_cleared) {

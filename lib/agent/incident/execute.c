@@ -122,8 +122,8 @@ static int roll_back(struct incident *incident)
 {
     AUTO_FREE char *reason = xstrdup(error_message());
     AUTO(buf) struct buf undo_summary = {0};
-    bool undone =
-        journal_undo(incident->context->journal, incident->journal_id, OUTCOME_FAILED, &undo_summary) == 0;
+    bool undone = journal_undo(incident->context->journal, incident->journal_id, AGENT_OUTCOME_FAILED,
+                               &undo_summary) == 0;
     if (undone || !action_is_reversible(incident->chosen->action))
         return fail("%s", reason);
 
@@ -155,11 +155,11 @@ int incident_execute(struct incident *incident)
     bool done = take_action(incident, &description) == 0;
 
     AUTO_FREE char *summary = xstrdup(done ? buf_text(&description) : error_message());
-    incident_emit(incident,
-                  (struct phase_fields){.phase = "execute",
-                                        .summary = summary,
-                                        .action = incident->chosen->action->name,
-                                        .outcome = agent_outcome_name(done ? OUTCOME_DONE : OUTCOME_FAILED),
-                                        .undo = done ? (uint64_t)incident->journal_id : 0});
+    incident_emit(incident, (struct phase_fields){.phase = agent_phase_name(AGENT_PHASE_EXECUTE),
+                                                  .summary = summary,
+                                                  .action = incident->chosen->action->name,
+                                                  .outcome = agent_outcome_name(done ? AGENT_OUTCOME_DONE
+                                                                                     : AGENT_OUTCOME_FAILED),
+                                                  .undo = done ? (uint64_t)incident->journal_id : 0});
     return done ? 0 : -1;
 }

@@ -42,10 +42,10 @@ void incident_store_outcome(struct incident *incident, enum agent_outcome outcom
     if (!context->journal || incident->origin == ORIGIN_REPLAYED)
         return;
 
-    json_auto_t *rows =
-        database_query(context->journal, "REPLACE INTO incidents VALUES (%Q, %Q, %Q, %Q, %Q, %Q, %Q)",
-                       event->signal.id, event->signal.host, event->signal.name, event->signal.culprit,
-                       show_date(event->time).text, agent_outcome_name(outcome), summary);
+    json_auto_t *rows = database_query(
+        context->journal, "REPLACE INTO incidents VALUES (%Q, %Q, %Q, %Q, %Q, nullif(%Q, ''), %Q)",
+        event->signal.id, event->signal.host, event->signal.name, event->signal.culprit,
+        show_date(event->time).text, agent_outcome_name(outcome), summary);
     if (!rows)
         context->options->warn(error_message());
 }

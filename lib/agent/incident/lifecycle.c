@@ -54,7 +54,7 @@ static void close_incident(struct incident *incident, enum agent_outcome outcome
     AUTO_FREE char *text =
         incident->chosen ? xprintf("%s: %s", incident->chosen->action->name, summary) : xstrdup(summary);
     enter_stage(incident, INCIDENT_CLOSED);
-    incident_store_outcome(incident, incident->helped ? OUTCOME_HELPED : outcome, text);
+    incident_store_outcome(incident, incident->helped ? AGENT_OUTCOME_HELPED : outcome, text);
 }
 
 /* Emits the execute and verify phases for a decision that is not carried out, and closes the incident. */
@@ -65,15 +65,16 @@ static void close_without_action(struct incident *incident, enum agent_outcome o
         xstrdup(reason); /* `reason` may be error_message(), which emitting can change */
     approval_prompt_close(&incident->prompt);
 
-    incident_emit(incident, (struct phase_fields){.phase = "execute",
+    incident_emit(incident, (struct phase_fields){.phase = agent_phase_name(AGENT_PHASE_EXECUTE),
                                                   .summary = chosen ? summary : "nothing is done",
                                                   .action = chosen ? chosen->action->name : NO_ACTION_NAME,
                                                   .outcome = agent_outcome_name(outcome)});
     if (!has_acted(incident))
-        incident_emit(incident, (struct phase_fields){.phase = "verify",
-                                                      .summary = "the host is as it was",
-                                                      .action = NO_ACTION_NAME,
-                                                      .outcome = agent_outcome_name(OUTCOME_UNTOUCHED)});
+        incident_emit(incident,
+                      (struct phase_fields){.phase = agent_phase_name(AGENT_PHASE_VERIFY),
+                                            .summary = "the host is as it was",
+                                            .action = NO_ACTION_NAME,
+                                            .outcome = agent_outcome_name(AGENT_OUTCOME_UNTOUCHED)});
     close_incident(incident, outcome, summary);
 }
 
@@ -87,7 +88,7 @@ static void ask_operator(struct incident *incident)
 
     enter_stage(incident, INCIDENT_ASKING);
     if (!approval_prompt_open(&incident->prompt, buf_text(&text)))
-        close_without_action(incident, OUTCOME_PROPOSED,
+        close_without_action(incident, AGENT_OUTCOME_PROPOSED,
                              "there is no terminal to ask on; --approve auto acts without asking");
 }
 
@@ -97,17 +98,18 @@ static void decide(struct incident *incident, enum decision_round round)
     incident->chosen = incident_decide(incident, round);
 
     if (!incident->chosen)
-        close_without_action(incident, OUTCOME_REPORTED, error_message());
+        close_without_action(incident, AGENT_OUTCOME_REPORTED, error_message());
     else if (incident->origin == ORIGIN_REMOTE)
-        close_without_action(incident, OUTCOME_PROPOSED, "a stream from another host never acts");
+        close_without_action(incident, AGENT_OUTCOME_PROPOSED, "a stream from another host never acts");
     else if (incident->origin != ORIGIN_LIVE)
-        close_without_action(incident, OUTCOME_PROPOSED, "a replayed stream never acts");
+        close_without_action(incident, AGENT_OUTCOME_PROPOSED, "a replayed stream never acts");
     else if (context->approval == APPROVE_NEVER)
-        close_without_action(incident, OUTCOME_PROPOSED, "approval is set to never");
+        close_without_action(incident, AGENT_OUTCOME_PROPOSED, "approval is set to never");
     else if (context->approval == APPROVE_ASK)
         ask_operator(incident);
     else if (!policy_automates(&context->policy, incident->chosen->action))
-        close_without_action(incident, OUTCOME_PROPOSED, "the policy does not have it done without asking");
+        close_without_action(incident, AGENT_OUTCOME_PROPOSED,
+                             "the policy does not have it done without asking");
     else
         enter_stage(incident, INCIDENT_APPROVED);
 }
@@ -162,9 +164,9 @@ static void poll_answer(struct incident *incident)
     if (answer == ANSWER_YES)
         enter_stage(incident, INCIDENT_APPROVED);
     else if (answer == ANSWER_NO)
-        close_without_action(incident, OUTCOME_DECLINED, "the answer was no");
+        close_without_action(incident, AGENT_OUTCOME_DECLINED, "the answer was no");
     else if (host_now() - incident->stage_began > ANSWER_TIMEOUT)
-        close_without_action(incident, OUTCOME_DECLINED, "nobody answered");
+        close_without_action(incident, AGENT_OUTCOME_DECLINED, "nobody answered");
 }
 
 /* An interval that ends after the approval proves that the stream is live. No recording can contain one. */
@@ -175,7 +177,7 @@ static void execute_if_live(struct incident *incident, enum telemetry_origin ori
                  host_now() - interval_end < MAX_TELEMETRY_AGE;
     if (!fresh) {
         if (host_now() - incident->stage_began > FRESH_TELEMETRY_TIMEOUT)
-            close_without_action(incident, OUTCOME_PROPOSED, "the stream lags behind the host");
+            close_without_action(incident, AGENT_OUTCOME_PROPOSED, "the stream lags behind the host");
         return;
     }
 
@@ -190,7 +192,7 @@ static void step_before_action(struct incident *incident, enum telemetry_origin 
     update_harm(incident);
 
     if ((incident->signal_cleared && !has_acted(incident)) || incident->diagnosis->harm.figure < MIN_HARM)
-        close_without_action(incident, OUTCOME_PASSED, "the harm has ended by itself");
+        close_without_action(incident, AGENT_OUTCOME_PASSED, "the harm has ended by itself");
     else if (incident->stage == INCIDENT_ASKING)
         poll_answer(incident);
     else
@@ -202,9 +204,9 @@ static void finish_verifying(struct incident *incident)
     struct diagnosis *diagnosis = incident->diagnosis;
     AUTO(buf) struct buf summary = {0};
     enum agent_outcome outcome = incident_verify(incident, &summary);
-    bool try_another = outcome == OUTCOME_USELESS || outcome == OUTCOME_WORSE;
+    bool try_another = outcome == AGENT_OUTCOME_USELESS || outcome == AGENT_OUTCOME_WORSE;
 
-    if (outcome == OUTCOME_HELPED) {
+    if (outcome == AGENT_OUTCOME_HELPED) {
         struct harm remaining = diagnosis_harm_in(diagnosis, &incident->latest);
         incident->helped = true;
         if (diagnosis->baseline > 0 && remaining.figure > FAR_FROM_BASELINE * diagnosis->baseline) {
@@ -273,7 +275,7 @@ void incident_cut_short(struct incident *incident)
         enum agent_outcome outcome = incident_abandon_action(incident, &summary);
         close_incident(incident, outcome, buf_text(&summary));
     } else if (incident->stage != INCIDENT_CLOSED) {
-        close_without_action(incident, OUTCOME_PROPOSED,
+        close_without_action(incident, AGENT_OUTCOME_PROPOSED,
                              "the stream ended, so its effect could not have been measured");
     }
 }

@@ -85,7 +85,7 @@ void incident_observe(struct incident *incident)
         add_earlier_incidents(incident, &evidence);
     }
 
-    incident_emit(incident, (struct phase_fields){.phase = "observe",
+    incident_emit(incident, (struct phase_fields){.phase = agent_phase_name(AGENT_PHASE_OBSERVE),
                                                   .summary = buf_text(&summary),
                                                   .evidence = buf_bytes(&evidence)});
 }

@@ -24,25 +24,25 @@ static enum agent_outcome judge_effect(const struct incident *incident, struct h
     const struct host_process *culprit = focus_process(&diagnosis->focus, diagnosis->host);
     if (action_is_reversible(incident->chosen->action) && (!culprit || culprit->gone_at)) {
         buf_puts(summary, ", but the culprit has ended by itself");
-        return OUTCOME_UNVERIFIED;
+        return AGENT_OUTCOME_UNVERIFIED;
     }
     if (diagnosis_victims_ended(diagnosis)) {
         buf_puts(summary, ", but the victims have ended");
-        return OUTCOME_UNVERIFIED;
+        return AGENT_OUTCOME_UNVERIFIED;
     }
     if (after.throughput < WORSE_THROUGHPUT * diagnosis->harm.throughput) {
         buf_puts(summary, ", but the victims get less done");
-        return OUTCOME_WORSE;
+        return AGENT_OUTCOME_WORSE;
     }
 
     double before = diagnosis->harm.figure;
     double relief = before - after.figure;
     double predicted_relief = before - incident->chosen->predicted;
     if (after.figure > WORSE_HARM * before)
-        return OUTCOME_WORSE;
+        return AGENT_OUTCOME_WORSE;
     if (relief >= MIN_FRACTION_OF_PREDICTED * predicted_relief && relief >= MIN_RELIEF * before)
-        return OUTCOME_HELPED;
-    return OUTCOME_USELESS;
+        return AGENT_OUTCOME_HELPED;
+    return AGENT_OUTCOME_USELESS;
 }
 
 static int keep_action(struct incident *incident, enum agent_outcome outcome, struct buf *summary)
@@ -67,24 +67,25 @@ static int keep_action(struct incident *incident, enum agent_outcome outcome, st
     return journal_keep(context->journal, incident->journal_id, outcome);
 }
 
-/* Keeps or undoes the action, and emits the phase. Returns `outcome`, or OUTCOME_STUCK if the undo failed. */
+/* Keeps or undoes the action, and emits the phase. Returns `outcome`, or AGENT_OUTCOME_STUCK if the undo
+ * failed. */
 static enum agent_outcome keep_or_undo(struct incident *incident, enum agent_outcome outcome, double measured,
                                        struct buf *summary)
 {
     const struct diagnosis *diagnosis = incident->diagnosis;
     const struct candidate *chosen = incident->chosen;
-    if (outcome == OUTCOME_HELPED || !action_is_reversible(chosen->action)) {
+    if (outcome == AGENT_OUTCOME_HELPED || !action_is_reversible(chosen->action)) {
         if (keep_action(incident, outcome, summary) < 0)
             buf_printf(summary, "; %s", error_message());
     } else {
         buf_puts(summary, "; undoing it: ");
         if (journal_undo(incident->context->journal, incident->journal_id, outcome, summary) < 0) {
             buf_printf(summary, "; %s", error_message());
-            outcome = OUTCOME_STUCK;
+            outcome = AGENT_OUTCOME_STUCK;
         }
     }
 
-    incident_emit(incident, (struct phase_fields){.phase = "verify",
+    incident_emit(incident, (struct phase_fields){.phase = agent_phase_name(AGENT_PHASE_VERIFY),
                                                   .summary = buf_text(summary),
                                                   .action = chosen->action->name,
                                                   .outcome = agent_outcome_name(outcome),
@@ -112,5 +113,5 @@ enum agent_outcome incident_verify(struct incident *incident, struct buf *summar
 enum agent_outcome incident_abandon_action(struct incident *incident, struct buf *summary)
 {
     buf_puts(summary, "the stream ended before its effect was measured");
-    return keep_or_undo(incident, OUTCOME_UNVERIFIED, 0, summary);
+    return keep_or_undo(incident, AGENT_OUTCOME_UNVERIFIED, 0, summary);
 }

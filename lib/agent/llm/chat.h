@@ -4,10 +4,9 @@
 
 #include "agent/toolbox/toolbox.h"
 #include "base/units.h"
+#include "report/phases.h"
 
 #define TOOL_REPLY_LIMIT 3000 /* bytes; small models have a context of 4,000 tokens */
-/* The name for the built-in rules, in --model and in phase events. */
-#define RULES_MODEL_NAME "rules"
 
 struct chat_options {
     const char *model, *url;

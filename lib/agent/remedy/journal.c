@@ -144,7 +144,7 @@ static int set_state(struct database *journal, int64_t id, enum journal_state st
                      enum agent_outcome outcome)
 {
     json_auto_t *rows = database_query(
-        journal, "UPDATE actions SET state = %Q, outcome = coalesce(%Q, outcome) WHERE id = %lld",
+        journal, "UPDATE actions SET state = %Q, outcome = coalesce(nullif(%Q, ''), outcome) WHERE id = %lld",
         state_names[state], agent_outcome_name(outcome), (long long)id);
     return rows ? 0 : -1;
 }
@@ -232,11 +232,11 @@ int journal_undo(struct database *journal, int64_t id, enum agent_outcome outcom
     }
     if (row_state(row) == JOURNAL_UNDONE) {
         buf_puts(summary, "it was undone before");
-        return set_state(journal, id, JOURNAL_UNDONE, OUTCOME_NONE);
+        return set_state(journal, id, JOURNAL_UNDONE, AGENT_OUTCOME_NONE);
     }
     if (!row_is_of_this_boot(row)) {
         buf_puts(summary, "it was taken before this boot, so nothing is left of it");
-        return set_state(journal, id, JOURNAL_UNDONE, OUTCOME_NONE);
+        return set_state(journal, id, JOURNAL_UNDONE, AGENT_OUTCOME_NONE);
     }
 
     if (adjustments_restore(&list, member_number(row, "uptime", 0), summary) < 0)
@@ -262,7 +262,7 @@ int journal_recover(struct database *journal, void (*warn)(const char *message))
         AUTO(buf) struct buf text = {0};
         buf_printf(&text, "an agent ended in the middle of action %lld, %s of %s: ", (long long)id,
                    member_text(row, "action") ?: "", member_text(row, "culprit") ?: "");
-        if (journal_undo(journal, id, unverified ? OUTCOME_UNVERIFIED : OUTCOME_NONE, &text) < 0)
+        if (journal_undo(journal, id, unverified ? AGENT_OUTCOME_UNVERIFIED : AGENT_OUTCOME_NONE, &text) < 0)
             buf_puts(&text, error_message());
         warn(buf_text(&text));
     }

@@ -3,7 +3,7 @@
 
 #include "agent/remedy/catalogue.h"
 #include "agent/remedy/knobs.h"
-#include "agent/remedy/outcome.h"
+#include "evidence/stream/event.h"
 #include "signal/store/database.h"
 
 /* Why an action is taken, and against whom. */
@@ -25,8 +25,8 @@ int64_t journal_begin(struct database *journal, const struct action_spec *action
 int journal_apply(struct database *journal, int64_t id, const adjustments *list);
 /* Records that the action stays in place. */
 int journal_keep(struct database *journal, int64_t id, enum agent_outcome outcome);
-/* Puts back what the action changed, and appends what it did to `summary`. With OUTCOME_NONE the action keeps
- * the outcome that it has. */
+/* Puts back what the action changed, and appends what it did to `summary`. With AGENT_OUTCOME_NONE the action
+ * keeps the outcome that it has. */
 int journal_undo(struct database *journal, int64_t id, enum agent_outcome outcome, struct buf *summary);
 /* Undoes the unverified actions and the pauses of agents that no longer run, and reports each to `warn`. */
 int journal_recover(struct database *journal, void (*warn)(const char *message));

@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "content/match/search_result.h"
 #include "content/match/search.h"
+#include "content/match/search_result.h"
 
 /* Honest data decodes to the source, a few times over if layers nest, or to a modest multiple of itself. */
 #define BUDGET_BASE (256 * MIB)
@@ -138,14 +138,14 @@ static int emit(const struct indexed_source *source, struct comparison_fields fi
 }
 
 static int report(const struct indexed_source *source, struct unwrapper *unwrapper,
-                  const struct outcome *outcome, struct comparison_fields fields)
+                  const struct search_result *result, struct comparison_fields fields)
 {
-    AUTO_FREE char *unsearched = outcome_unsearched(unwrapper, fields.address != NULL);
-    fields.matched = outcome_matched(unwrapper);
-    fields.whole = outcome->complete ? fields.files : unwrapper->whole.entries.count;
-    fields.names = outcome->names;
-    fields.difference = outcome->difference;
-    fields.opaque = outcome->doubt;
+    AUTO_FREE char *unsearched = search_gap_reason(unwrapper, fields.address != NULL);
+    fields.matched = search_bytes_matched(unwrapper);
+    fields.whole = result->complete ? fields.files : unwrapper->whole.entries.count;
+    fields.names = result->names;
+    fields.difference = result->difference;
+    fields.opaque = result->doubt;
     fields.unsearched = unsearched;
     fields.format = unwrapper->hits ? unwrapper->format : unwrapper->largest.format;
     fields.packed = unwrapper->packed;
@@ -154,7 +154,7 @@ static int report(const struct indexed_source *source, struct unwrapper *unwrapp
     /* What could not be decoded does not matter once all of the source has been found elsewhere. */
     if (unwrapper->exhausted)
         fields.problem = "it decodes to far more than the source, or through too many layers";
-    else if (unwrapper->unsupported && !outcome->complete)
+    else if (unwrapper->unsupported && !result->complete)
         fields.problem = fields.problem ?: unwrapper->unsupported;
     return emit(source, fields);
 }
@@ -216,8 +216,9 @@ static int compare_with_files(const struct indexed_source *source, const char *d
     fields.broken = unwrapper.broken;
     fields.problem = problem;
 
-    AUTO(outcome) struct outcome outcome = outcome_of_files(&unwrapper, fields.size, fields.compressible);
-    return report(source, &unwrapper, &outcome, fields);
+    AUTO(search_result) struct search_result result =
+        search_result_of_files(&unwrapper, fields.size, fields.compressible);
+    return report(source, &unwrapper, &result, fields);
 }
 
 static struct stored stored_stream(const struct comparer *comparer, const struct spooled_stream *stream,
@@ -247,8 +248,9 @@ static int compare_with_peer(const struct comparer *comparer, const struct index
             search(&unwrapper, &acknowledged, &fields);
     }
 
-    AUTO(outcome) struct outcome outcome = outcome_of_traffic(&unwrapper, fields.size, fields.compressible);
-    fields.delivered = fields.key_length ? 0 : outcome.bytes;
+    AUTO(search_result) struct search_result result =
+        search_result_of_traffic(&unwrapper, fields.size, fields.compressible);
+    fields.delivered = fields.key_length ? 0 : result.bytes;
 
     fields.size = 0;
     unwrapper.wants_all = false;
@@ -264,7 +266,7 @@ static int compare_with_peer(const struct comparer *comparer, const struct index
 
     fields.address = address.text;
     fields.problem = comparer->spool_problem ?: fields.problem;
-    return report(source, &unwrapper, &outcome, fields);
+    return report(source, &unwrapper, &result, fields);
 }
 
 static int compare_with_flows(const struct comparer *comparer, const struct indexed_source *source)

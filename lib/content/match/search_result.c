@@ -29,7 +29,7 @@ static uint64_t bytes_found(const struct unwrapper *unwrapper, const struct orig
     return coverage_within(&unwrapper->found, (struct span){file->offset, file->offset + file->size});
 }
 
-uint64_t outcome_matched(struct unwrapper *unwrapper)
+uint64_t search_bytes_matched(struct unwrapper *unwrapper)
 {
     uint64_t total = 0;
     if (!unwrapper->hits)
@@ -49,7 +49,7 @@ static char *about_file(const struct unwrapper *unwrapper, const char *name, con
     return buf_take(&text);
 }
 
-char *outcome_unsearched(const struct unwrapper *unwrapper, bool in_traffic)
+char *search_gap_reason(const struct unwrapper *unwrapper, bool in_traffic)
 {
     if (unwrapper->weak_match)
         return about_file(unwrapper, unwrapper->weak_match->name,
@@ -64,13 +64,13 @@ char *outcome_unsearched(const struct unwrapper *unwrapper, bool in_traffic)
     return NULL;
 }
 
-static struct outcome compare_members(struct unwrapper *unwrapper)
+static struct search_result compare_members(struct unwrapper *unwrapper)
 {
     struct tree_comparison tree = listing_compare(&unwrapper->listing, unwrapper->original);
     bool complete = !tree.difference && !tree.doubt;
-    return (struct outcome){
+    return (struct search_result){
         .complete = complete,
-        .bytes = complete ? unwrapper->original->size : outcome_matched(unwrapper),
+        .bytes = complete ? unwrapper->original->size : search_bytes_matched(unwrapper),
         .names = complete ? tree.names : 0,
         .difference = tree.difference,
         .doubt = tree.doubt,
@@ -80,7 +80,7 @@ static struct outcome compare_members(struct unwrapper *unwrapper)
 /* Whether the input could be the original in a compressed format that we do not know. */
 static bool may_be_compressed(struct unwrapper *unwrapper, uint64_t size, uint64_t compressible)
 {
-    uint64_t source_size = unwrapper->original->size, matched = outcome_matched(unwrapper);
+    uint64_t source_size = unwrapper->original->size, matched = search_bytes_matched(unwrapper);
     bool dense = unwrapper->largest.binary && unwrapper->largest.entropy >= DENSE_ENTROPY;
     bool is_mere_excerpt = matched < source_size && matched + MIN(size / 2, HEADER_ALLOWANCE) >= size;
     bool is_explained = unwrapper->explained &&
@@ -90,35 +90,35 @@ static bool may_be_compressed(struct unwrapper *unwrapper, uint64_t size, uint64
            size * 1000 * BEST_GAIN >= source_size * (compressible - 1);
 }
 
-static void add_doubts(struct unwrapper *unwrapper, struct outcome *outcome, uint64_t size,
+static void add_doubts(struct unwrapper *unwrapper, struct search_result *result, uint64_t size,
                        uint64_t compressible)
 {
-    if (outcome->complete || outcome->doubt)
+    if (result->complete || result->doubt)
         return;
     if (unwrapper->encrypted_members)
-        outcome->doubt = xstrdup("the archive is encrypted");
+        result->doubt = xstrdup("the archive is encrypted");
     else if (unwrapper->has_split_body)
-        outcome->doubt = xstrdup(SPLIT_STREAM);
+        result->doubt = xstrdup(SPLIT_STREAM);
     else if (!unwrapper->member_hits && may_be_compressed(unwrapper, size, compressible))
-        outcome->doubt = xstrdup("the data is smaller than the source, and in no format that can be decoded");
+        result->doubt = xstrdup("the data is smaller than the source, and in no format that can be decoded");
 }
 
-struct outcome outcome_of_files(struct unwrapper *unwrapper, uint64_t size, uint64_t compressible)
+struct search_result search_result_of_files(struct unwrapper *unwrapper, uint64_t size, uint64_t compressible)
 {
     const struct original *original = unwrapper->original;
     /* A directory that holds only one file is as good as that file. */
     bool one_file = original->files.count == 1 && original->tree.entries.count <= 2;
     bool is_tree = original->tree.entries.count && S_ISDIR(original->tree.entries.at[0].type);
-    struct outcome outcome = {0};
+    struct search_result result = {0};
 
     if (one_file && unwrapper->unarchived_hits)
-        outcome.complete = true;
+        result.complete = true;
     else if (unwrapper->listing.members.count)
-        outcome = compare_members(unwrapper);
+        result = compare_members(unwrapper);
     else if (is_tree && unwrapper->whole.entries.count == original->files.count)
-        outcome.difference = xstrdup("it is no archive, so it has none of the names");
-    add_doubts(unwrapper, &outcome, size, compressible);
-    return outcome;
+        result.difference = xstrdup("it is no archive, so it has none of the names");
+    add_doubts(unwrapper, &result, size, compressible);
+    return result;
 }
 
 /* Pieces cannot tell equal files apart, so they are not counted for a content that also came whole. */
@@ -146,16 +146,16 @@ static bool may_have_arrived(struct unwrapper *unwrapper, struct original_file *
     return false;
 }
 
-static struct outcome count_files(struct unwrapper *unwrapper)
+static struct search_result count_files(struct unwrapper *unwrapper)
 {
     struct original *original = unwrapper->original;
     const struct original_file *missing = NULL, *uncertain = NULL;
-    struct outcome outcome = {0};
+    struct search_result result = {0};
 
     coverage_total(&unwrapper->found);
     vec_each(file, &original->files) {
         uint64_t delivered = bytes_delivered(unwrapper, file);
-        outcome.bytes += delivered;
+        result.bytes += delivered;
         if (delivered == file->size || missing)
             continue;
         if (may_have_arrived(unwrapper, file))
@@ -164,38 +164,39 @@ static struct outcome count_files(struct unwrapper *unwrapper)
             missing = file;
     }
 
-    outcome.complete = !missing && !uncertain;
-    if (missing && original->files.count > 1 && outcome.bytes)
-        outcome.difference = about_file(unwrapper, missing->name, "did not arrive whole");
+    result.complete = !missing && !uncertain;
+    if (missing && original->files.count > 1 && result.bytes)
+        result.difference = about_file(unwrapper, missing->name, "did not arrive whole");
     else if (uncertain && !missing)
-        outcome.doubt =
+        result.doubt =
             about_file(unwrapper, uncertain->name, "cannot be told from the other data that arrived");
-    return outcome;
+    return result;
 }
 
-struct outcome outcome_of_traffic(struct unwrapper *unwrapper, uint64_t size, uint64_t compressible)
+struct search_result search_result_of_traffic(struct unwrapper *unwrapper, uint64_t size,
+                                              uint64_t compressible)
 {
     const struct original *original = unwrapper->original;
-    struct outcome outcome = {0};
+    struct search_result result = {0};
     bool arrived_unarchived = unwrapper->unarchived_hits >= original->files.count &&
                               unwrapper->whole.entries.count == original->files.count;
     bool has_only_names = !original->size && unwrapper->listing.members.count;
 
     if ((unwrapper->member_hits && !arrived_unarchived) || has_only_names)
-        outcome = compare_members(unwrapper);
+        result = compare_members(unwrapper);
     else if (size)
-        outcome = count_files(unwrapper);
-    add_doubts(unwrapper, &outcome, size, compressible);
+        result = count_files(unwrapper);
+    add_doubts(unwrapper, &result, size, compressible);
 
     /* Parts may be sent in any order, but then a header between them must say where each one belongs. */
     bool scrambled = unwrapper->jumped && !unwrapper->whole_in_order && !unwrapper->whole.entries.count;
-    if (scrambled && original->files.count == 1 && outcome.bytes == original->size && !outcome.doubt)
-        outcome.doubt = xstrdup("its pieces were sent in another order, with nothing between them");
-    return outcome;
+    if (scrambled && original->files.count == 1 && result.bytes == original->size && !result.doubt)
+        result.doubt = xstrdup("its pieces were sent in another order, with nothing between them");
+    return result;
 }
 
-void outcome_cleanup(struct outcome *outcome)
+void search_result_cleanup(struct search_result *result)
 {
-    free(outcome->difference);
-    free(outcome->doubt);
+    free(result->difference);
+    free(result->doubt);
 }

@@ -3,7 +3,7 @@
 
 #include "content/match/layers.h"
 
-struct outcome {
+struct search_result {
     bool complete;
     uint64_t bytes;   /* how many bytes of the original are there */
     uint64_t names;   /* how many names an archive holds, if it is complete */
@@ -12,12 +12,14 @@ struct outcome {
 };
 
 /* `size` is that of the input, and `compressible` as original_compressibility() gives it. */
-struct outcome outcome_of_files(struct unwrapper *unwrapper, uint64_t size, uint64_t compressible);
+struct search_result search_result_of_files(struct unwrapper *unwrapper, uint64_t size,
+                                            uint64_t compressible);
 /* Unlike a file, traffic may have the original in pieces, and a tree as files without their names. */
-struct outcome outcome_of_traffic(struct unwrapper *unwrapper, uint64_t size, uint64_t compressible);
-void outcome_cleanup(struct outcome *outcome);
+struct search_result search_result_of_traffic(struct unwrapper *unwrapper, uint64_t size,
+                                              uint64_t compressible);
+void search_result_cleanup(struct search_result *result);
 
 /* How many bytes of the original were found in any form. */
-uint64_t outcome_matched(struct unwrapper *unwrapper);
+uint64_t search_bytes_matched(struct unwrapper *unwrapper);
 /* Why finding nothing does not rule out a leak, or NULL. The caller frees it. */
-char *outcome_unsearched(const struct unwrapper *unwrapper, bool in_traffic);
+char *search_gap_reason(const struct unwrapper *unwrapper, bool in_traffic);

@@ -188,7 +188,7 @@ static void on_denied(struct files *files, const struct event *event)
 {
     struct open_fields open = {.path = event->denied.path, .requested = "", .kind = "", .reading = true};
 
-    if (streq(event->denied.action, "read"))
+    if (denied_action_of(event->denied.action) == DENIED_ACTION_READ)
         on_lookup(files, event, &open);
 }
 

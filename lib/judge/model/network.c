@@ -30,7 +30,7 @@ static void on_connect(struct network *network, const struct event *event)
     enum protocol protocol = protocol_of(connect->protocol);
     bool failed = connect->error && connect->error != EINPROGRESS && connect->error != EINTR;
 
-    if (connect->error == EALREADY || connect->error == EISCONN || streq(connect->address, "netlink"))
+    if (connect->error == EALREADY || connect->error == EISCONN || streq(connect->address, NETLINK_PEER))
         return;
     if (protocol == PROTOCOL_UNIX && (failed || connect->inside || address_is_name_service(connect->address)))
         return;
@@ -76,7 +76,7 @@ static void on_send(struct network *network, const struct event *event)
 
     if (send->error && !(stream && is_connect_error(send->error)))
         return;
-    if (streq(send->address, "netlink") ||
+    if (streq(send->address, NETLINK_PEER) ||
         (local && (send->inside || !*send->address || address_is_name_service(send->address))))
         return;
 

@@ -103,7 +103,8 @@ static void report_denial(struct jail_audit *audit, const struct event *cause, s
     AUTO_FREE char *key = xprintf("%s %s", denial.action, denial.path ?: denial.address);
 
     /* Past the limit, reads are still reported, since a claim can rest on them. */
-    bool over_limit = audit->denials.entries.count > DENIAL_LIMIT && !streq(denial.action, "read");
+    bool over_limit =
+        audit->denials.entries.count > DENIAL_LIMIT && denied_action_of(denial.action) != DENIED_ACTION_READ;
     if (over_limit || map_get(&audit->denials, bytes_of(key)))
         return;
     map_make(&audit->denials, bytes_of(key), 1);
@@ -144,24 +145,20 @@ static void check_path(struct jail_audit *audit, const struct event *cause, cons
 
     bool needs_directory = !exists || access == ACCESS_REMOVE_ENTRY || access == ACCESS_MAKE_ENTRY;
     const char *to_grant = needs_directory ? parent : real;
-    switch (access) {
-    case ACCESS_STAT:
-        report_denial(audit, cause, (struct denied_fields){.action = "look", .path = real}, "--read",
-                      to_grant);
-        break;
-    case ACCESS_READ:
-        report_denial(audit, cause, (struct denied_fields){.action = "read", .path = real}, "--read",
-                      to_grant);
-        break;
-    default:
-        report_denial(audit, cause, (struct denied_fields){.action = "write", .path = real}, "--write",
-                      to_grant);
-    }
+
+    enum denied_action action = DENIED_ACTION_WRITE;
+    if (access == ACCESS_STAT)
+        action = DENIED_ACTION_LOOK;
+    else if (access == ACCESS_READ)
+        action = DENIED_ACTION_READ;
+
+    struct denied_fields denial = {.action = denied_action_name(action), .path = real};
+    report_denial(audit, cause, denial, action == DENIED_ACTION_WRITE ? "--write" : "--read", to_grant);
 }
 
 static void report_denied_peer(struct jail_audit *audit, const struct event *cause, const char *address)
 {
-    struct denied_fields denial = {.action = "connect", .address = address};
+    struct denied_fields denial = {.action = denied_action_name(DENIED_ACTION_CONNECT), .address = address};
     report_denial(audit, cause, denial, "--connect", address);
 }
 

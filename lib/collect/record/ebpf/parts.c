@@ -157,7 +157,7 @@ static void unpack_socket(const struct socket_info *info, struct endpoint *endpo
         format_sockaddr((struct bytes){info->name, info->name_size}, endpoint->peer, sizeof(endpoint->peer));
         break;
     case AF_NETLINK:
-        strcpy(endpoint->peer, "netlink");
+        strcpy(endpoint->peer, NETLINK_PEER);
         break;
     case AF_INET:
     case AF_INET6:

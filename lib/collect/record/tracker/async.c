@@ -3,6 +3,7 @@
 
 #include <linux/aio_abi.h>
 
+#include "base/address.h"
 #include "base/host.h"
 #include "collect/record/tracker/handlers.h"
 #include "collect/record/tracker/transfers.h"
@@ -155,7 +156,7 @@ void report_uring_transfer(struct tracker *tracker, const struct call *call)
             tracker_unfinished(tracker, call);
         return;
     }
-    if (writing && file->endpoint && !file->endpoint->stream && !streq(file->endpoint->peer, "netlink"))
+    if (writing && file->endpoint && !file->endpoint->stream && !streq(file->endpoint->peer, NETLINK_PEER))
         tracker_blind(tracker, call, ASPECT_NETWORK, NULL,
                       "a datagram was sent through io_uring, which hides where to");
 

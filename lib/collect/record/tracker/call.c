@@ -48,7 +48,7 @@ void format_sockaddr(struct bytes sockaddr, char *text, size_t size)
             snprintf(text, size, UNIX_PREFIX "@%s", sun_path + 1);
         break;
     case AF_NETLINK:
-        snprintf(text, size, "netlink");
+        snprintf(text, size, NETLINK_PEER);
         break;
     default:
         snprintf(text, size, "family-%d", copy.generic.sa_family);
