@@ -21,7 +21,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define MAX_PID_LEVELS 8
 #define MAX_ANCESTORS 64
 
-/* An incoming packet is one of our own if we sent one with the same flow_tuple this recently. */
+/* An incoming packet is one of our own if we sent one with the same five_tuple this recently. */
 #define LOOPBACK_WINDOW (2 * NSEC_PER_SEC)
 
 /* The size of a reservation in the ring must be a constant, so a packet gets the least of these that fits. */
@@ -52,7 +52,7 @@ struct {
 } owners SEC(".maps");
 
 /* One direction of a connection. The source comes before the destination, as in the packet. */
-struct flow_tuple {
+struct five_tuple {
     __u8 addresses[2 * IPV6_ADDRESS_SIZE];
     __u32 ports, protocol;
 };
@@ -61,7 +61,7 @@ struct flow_tuple {
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
-    __type(key, struct flow_tuple);
+    __type(key, struct five_tuple);
     __type(value, __u64);
 } last_sent SEC(".maps");
 
@@ -111,9 +111,9 @@ int on_socket(struct bpf_sock *socket)
     return VERDICT_ALLOW;
 }
 
-static __always_inline struct flow_tuple flow_tuple_of(struct __sk_buff *skb)
+static __always_inline struct five_tuple five_tuple_of(struct __sk_buff *skb)
 {
-    struct flow_tuple key = {0};
+    struct five_tuple key = {0};
     __u8 version_and_ihl = 0;
     __u32 header_size;
 
@@ -190,7 +190,7 @@ static __always_inline int capture(struct __sk_buff *skb, bool incoming)
     if (owner)
         header.owner = *owner;
 
-    struct flow_tuple flow = flow_tuple_of(skb);
+    struct five_tuple flow = five_tuple_of(skb);
     __u64 *sent_at = bpf_map_lookup_elem(&last_sent, &flow);
     if (incoming && sent_at && (__s64)(header.time - *sent_at) < (__s64)LOOPBACK_WINDOW)
         return VERDICT_ALLOW;

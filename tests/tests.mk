@@ -128,7 +128,7 @@ TIDY := $(BUILD)/tidy/$(ANALYZER_STEPS)
 TIDIED := $(patsubst %.c,$(TIDY)/%.ok,$(C_SOURCES) $(BPF_SOURCES))
 TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_COMPILE) -O2,$(COMPILE))
 
-lint: lint-format lint-scripts $(TIDIED)
+lint: lint-format lint-scripts lint-style $(TIDIED)
 
 lint-format: $(MANUAL)
 	clang-format --dry-run -Werror $(C_SOURCES) $(BPF_SOURCES) $(HEADERS)

@@ -42,6 +42,24 @@ fake_tool() {
     python3 "$ROOT/tests/lint.py" sound.bats
 }
 
+# refused_lines STATEMENT...: prints the position of each statement that tests/style.query refuses.
+refused_lines() {
+    mkdir -p lib
+    { echo 'struct three { int a, b, c; }; int f(int x, int y) {' && printf '%s\n' "$@" 'return 0; }'; } >lib/sample.c
+    clang-query -f "$ROOT/tests/style.query" lib/sample.c -- -w >matches
+    awk -F : '/binds here/ { print $2 - 1 }' matches | sort -nu | xargs
+}
+
+@test "the style check refuses hidden branches and long positional initializers" {
+    same "$(refused_lines 'x ? f(0, 0) : f(1, 1);' 'x++, y++;' 'x && f(0, 0);' 'if (x) x++, y++;' 'while (x) x--, y++;' \
+        'if (y) return x++, y;' 'struct three t = {1, 2, 3};')" '1 2 3 4 5 6 7'
+}
+
+@test "the style check accepts those operators where their value is used" {
+    same "$(refused_lines 'x = y ? 1 : 2;' 'for (x = 0, y = 0; x && y; x++, y++) f(x, y);' \
+        'struct three t = {.a = 1, .b = 2, .c = 3}, u = {0};' 'x++, y++;')" 4
+}
+
 # Runs tests/run-suites on the suites in this directory.
 run_here() {
     mkdir -p tests/layer
