@@ -15,16 +15,16 @@
 #define POD_UID_MIN_LENGTH 32
 
 /* A container's cgroup is named ID or PREFIX-ID, with any suffix. */
-static void parse_container(const char *name, struct placement *place)
+static void parse_container(const char *name, struct placement *placement)
 {
     const char *dash = strrchr(name, '-');
     const char *id = dash ? dash + 1 : name;
     if (strspn(id, HEX_DIGITS) == CONTAINER_ID_LENGTH)
-        replace_string(&place->container, xmemdup(id, SHORT_CONTAINER_ID_LENGTH));
+        replace_string(&placement->container, xmemdup(id, SHORT_CONTAINER_ID_LENGTH));
 }
 
 /* A pod's cgroup is named podUID or PREFIX-podUID. Under systemd the UID has underscores for its dashes. */
-static void parse_pod(const char *name, struct placement *place)
+static void parse_pod(const char *name, struct placement *placement)
 {
     const char *marker = starts_with(name, "pod") ? "pod" : "-pod";
     const char *found = strstr(name, marker);
@@ -36,21 +36,21 @@ static void parse_pod(const char *name, struct placement *place)
     if (length < POD_UID_MIN_LENGTH)
         return;
 
-    replace_string(&place->pod, xmemdup(uid, length));
-    for (char *at = place->pod; *at; at++)
+    replace_string(&placement->pod, xmemdup(uid, length));
+    for (char *at = placement->pod; *at; at++)
         if (*at == '_')
             *at = '-';
 }
 
 /* If several components of the path match, the innermost one is kept. */
-static void parse_cgroup_path(struct placement *place)
+static void parse_cgroup_path(struct placement *placement)
 {
-    AUTO_FREE char *copy = xstrdup(place->cgroup);
+    AUTO_FREE char *copy = xstrdup(placement->cgroup);
     for (char *rest = copy, *name; (name = strsep(&rest, "/"));) {
-        parse_container(name, place);
-        parse_pod(name, place);
+        parse_container(name, placement);
+        parse_pod(name, placement);
         if (ends_with(name, ".service") || ends_with(name, ".scope"))
-            replace_string(&place->unit, xstrdup(name));
+            replace_string(&placement->unit, xstrdup(name));
     }
 }
 
@@ -115,7 +115,7 @@ static char *path_in_line(const char *text, const char *label)
     return xmemdup(path, strcspn(path, "\n"));
 }
 
-void proc_read_placement(uint32_t pid, const char *fallback, struct placement *place)
+void proc_read_placement(uint32_t pid, const char *fallback, struct placement *placement)
 {
     AUTO(buf) struct buf text = {0};
     buf_char(&text, '\n');
@@ -128,18 +128,18 @@ void proc_read_placement(uint32_t pid, const char *fallback, struct placement *p
     const char *path = v1_cpu && !streq(v1_cpu, "/") ? v1_cpu : v2;
     if (!path)
         path = fallback ?: "/";
-    place->cgroup = xmemdup(path, strcspn(path, "\n"));
+    placement->cgroup = xmemdup(path, strcspn(path, "\n"));
 
     if (v1_cpu || v2)
-        place->scheduled = scheduling_group(pid, v1_cpu, v2);
-    parse_cgroup_path(place);
+        placement->scheduled = scheduling_group(pid, v1_cpu, v2);
+    parse_cgroup_path(placement);
 }
 
-void placement_cleanup(struct placement *place)
+void placement_cleanup(struct placement *placement)
 {
-    free(place->cgroup);
-    free(place->unit);
-    free(place->container);
-    free(place->pod);
-    free(place->scheduled);
+    free(placement->cgroup);
+    free(placement->unit);
+    free(placement->container);
+    free(placement->pod);
+    free(placement->scheduled);
 }

@@ -19,8 +19,8 @@ uint64_t proc_count_fds(uint32_t pid);
 uint64_t proc_fd_limit(uint32_t pid);
 
 /* `fallback`, which may be NULL, is the cgroup to assume if the process has ended. */
-void proc_read_placement(uint32_t pid, const char *fallback, struct placement *place);
-void placement_cleanup(struct placement *place);
+void proc_read_placement(uint32_t pid, const char *fallback, struct placement *placement);
+void placement_cleanup(struct placement *placement);
 
 /* The process that holds the file lock for which `pid` waits, or 0. */
 uint32_t proc_lock_holder(uint32_t pid);

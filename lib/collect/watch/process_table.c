@@ -84,13 +84,13 @@ static void emit_identity(struct process_table *table, struct watched_process *p
                           const struct watched_process *parent)
 {
     const struct thread_report *sum = &process->sum;
-    AUTO(placement) struct placement place = {0};
+    AUTO(placement) struct placement placement = {0};
 
     /* This is for a process that has gone from /proc already. */
     const char *fallback_cgroup = process->cgroup;
     if (!fallback_cgroup && parent)
         fallback_cgroup = parent->cgroup;
-    proc_read_placement(sum->pid, fallback_cgroup, &place);
+    proc_read_placement(sum->pid, fallback_cgroup, &placement);
 
     emit(table, &(struct event){.type = EVENT_IDENTITY,
                                 .pid = sum->pid,
@@ -98,13 +98,13 @@ static void emit_identity(struct process_table *table, struct watched_process *p
                                              .name = sum->name,
                                              .ppid = sum->ppid,
                                              .started = sum->started / USER_HZ_TICK,
-                                             .cgroup = place.cgroup,
-                                             .unit = place.unit,
-                                             .container = place.container,
-                                             .pod = place.pod,
+                                             .cgroup = placement.cgroup,
+                                             .unit = placement.unit,
+                                             .container = placement.container,
+                                             .pod = placement.pod,
                                              .kernel = sum->kernel,
-                                             .scheduled = place.scheduled}});
-    replace_string(&process->cgroup, TAKE(place.cgroup));
+                                             .scheduled = placement.scheduled}});
+    replace_string(&process->cgroup, TAKE(placement.cgroup));
     process->identity_changed = false;
 }
 

@@ -52,16 +52,16 @@ static void deliver_first_early(struct reassembly *stream, const struct delivery
 static size_t hold(struct reassembly *stream, uint64_t offset, const struct packet *packet,
                    const struct delivery *delivery)
 {
-    struct early_segment **place = &stream->early;
+    struct early_segment **link = &stream->early;
     size_t passed = 0;
-    for (; *place && (*place)->offset <= offset; passed++)
-        place = &(*place)->next;
+    for (; *link && (*link)->offset <= offset; passed++)
+        link = &(*link)->next;
 
     struct early_segment *segment = xrealloc(NULL, sizeof(*segment) + packet->payload.size, 1);
     *segment = (struct early_segment){
-        .next = *place, .offset = offset, .length = packet->payload_length, .size = packet->payload.size};
+        .next = *link, .offset = offset, .length = packet->payload_length, .size = packet->payload.size};
     memcpy(segment->data, packet->payload.data, segment->size);
-    *place = segment;
+    *link = segment;
     *delivery->held += sizeof(*segment) + segment->size;
     return passed;
 }

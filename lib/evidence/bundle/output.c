@@ -28,14 +28,14 @@
 struct output {
     struct sink sink, lenient_sink;
     enum format format;
-    char *name; /* the path, or "standard output" */
     bool has_path;
+    char *name;           /* the path, or "standard output" */
     char *deferred_error; /* from a call that could not return it; the next one that can does so */
 
     /* Any format but a bundle. */
     int fd;
-    struct buf pending; /* bytes that have not been written to `fd` yet */
     bool compressed;
+    struct buf pending; /* bytes that have not been written to `fd` yet */
 
     /* A stream or a bundle. */
     struct writer *writer;
@@ -48,11 +48,11 @@ struct output {
     const struct key *key;
 
     /* An output that is written while a command runs. */
-    bool run_began; /* there is something worth keeping */
     void (*warn)(const char *message);
     struct tamper_check *tamper_check;
     struct partial *partial;
     struct writer *preview_writer;
+    bool run_began;         /* there is something worth keeping */
     bool already_previewed; /* the events that now reach the sink have been through output_preview() */
 };
 

@@ -59,12 +59,12 @@
 void files_init(struct files *files)
 {
     *files = (struct files){0};
-    files->places.node_size = sizeof(struct path_node);
+    files->paths.node_size = sizeof(struct path_node);
 }
 
 const struct path_node *files_find(const struct files *files, const char *path)
 {
-    return path_trie_find(&files->places, path);
+    return path_trie_find(&files->paths, path);
 }
 
 /* Records a read by the path `node` and, unless `file` is NULL, on every other name of that file. */
@@ -338,7 +338,7 @@ static void free_resolution(void *value)
 
 void files_cleanup(struct files *files)
 {
-    map_clear(&files->places.nodes, free_path_node);
+    map_clear(&files->paths.nodes, free_path_node);
     vec_each(file, &files->all)
         free_file_node(*file);
     free(files->all.at);

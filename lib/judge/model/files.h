@@ -102,7 +102,7 @@ enum phase {
 };
 
 struct files {
-    struct path_trie places;          /* owns the path nodes */
+    struct path_trie paths;           /* owns the path nodes */
     VEC(struct file_node *) all;      /* owns the file nodes */
     struct map by_inode;              /* struct file_node, by struct inode_id */
     struct handle_slot *handle_cache; /* the file behind each recent open */
@@ -123,8 +123,8 @@ struct files {
 
 /* Visits every path node in the order of first mention. It is two loops, so `break` does not end it. */
 #define path_node_each(node, files) \
-    for (size_t index_ = 0; index_ < (files)->places.nodes.entries.count; index_++) \
-        for (const struct path_node *node = (files)->places.nodes.entries.at[index_].value; (node); \
+    for (size_t index_ = 0; index_ < (files)->paths.nodes.entries.count; index_++) \
+        for (const struct path_node *node = (files)->paths.nodes.entries.at[index_].value; (node); \
              (node) = NULL)
 
 void files_init(struct files *files);

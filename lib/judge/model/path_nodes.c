@@ -6,13 +6,13 @@
 
 struct path_node *path_node_at(struct files *files, const char *path)
 {
-    struct path_node *node = path_trie_find(&files->places, path);
+    struct path_node *node = path_trie_find(&files->paths, path);
     if (node)
         return node;
 
     /* The trie takes only normalized absolute paths, and the evidence can hold any text. */
     AUTO_FREE char *normalized = path_absolute("/", path);
-    return path_trie_make(&files->places, normalized);
+    return path_trie_make(&files->paths, normalized);
 }
 
 void path_node_note_existence(struct path_node *node)

@@ -476,7 +476,7 @@ static void report_remaining(struct redactor *redactor, const struct model *mode
                "  paths, with the sizes of files and the digests of those from %s up: %zu\n"
                "  network peers and their names: %zu\n"
                "  function names: %zu\n",
-               model->commands.all.count, show_size(SMALL_FILE).text, model->files.places.nodes.entries.count,
+               model->commands.all.count, show_size(SMALL_FILE).text, model->files.paths.nodes.entries.count,
                model->network.peers.entries.count, model->samples.functions.entries.count);
 
     if (model->host) {

@@ -190,7 +190,7 @@ struct resolved_path tracker_resolve(struct tracker *tracker, const struct call 
 
     const char *text = operand->text ?: "";
     bool relative = *text != '/' || base->via_proc_fd;
-    if (base->via_proc_fd)
+    if (base->via_proc_fd && operand->text)
         text = skip_proc_fd(text);
 
     /* Without a string, the call acts on the descriptor's own file. */
