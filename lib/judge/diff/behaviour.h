@@ -1,4 +1,8 @@
-/* What a run did, said in a way that two runs of the same thing share: no pids, order or temporary names. */
+/*
+ * What a run did, as facts that another run of the same thing would share. A fact has a category, a name
+ * (such as a command or a path) and one value for each time that it occurred (such as an exit status or a
+ * digest).
+ */
 #pragma once
 
 #include "judge/model/model.h"
@@ -12,8 +16,10 @@ enum category {
     CATEGORY_COUNT
 };
 
-/* The value of a change whose contents are not known. */
-#define UNHASHED "written, with no digest"
+/* The value of a change begins with this if the contents are not known. */
+#define VALUE_UNHASHED "written, with no digest"
+/* The value of a command whose exit was not seen. */
+#define VALUE_STILL_RUNNING "still running"
 
 struct behaviour {
     struct map facts[CATEGORY_COUNT]; /* a list of values (strings), by name */
@@ -21,6 +27,7 @@ struct behaviour {
 
 /* `ignored` holds patterns for paths, which start at the run's directory, and for commands and peers. */
 void behaviour_of(const struct model *model, const strings *ignored, struct behaviour *behaviour);
-/* The values as one text, in a fixed order. The caller frees it; NULL if there are none. */
+/* Returns the values of a fact as one text, in a fixed order, or NULL if there is no such fact. The caller
+ * frees it. */
 char *behaviour_value(const struct behaviour *behaviour, enum category category, const char *name);
 void behaviour_cleanup(struct behaviour *behaviour);
