@@ -1,3 +1,4 @@
+/* ks-verify(1): judges claims against evidence. */
 #include "cli/judging.h"
 #include "judge/claims/suggest.h"
 
@@ -24,10 +25,31 @@ static const struct tool tool = {
 static int print_suggestions(struct filter_io *io, const struct model *model)
 {
     AUTO(buf) struct buf text = {0};
+
     if (output_format(io->output) != FORMAT_TEXT)
         usage_error("--suggest prints a claims file, which is text");
+
     claims_suggest(model, &text);
-    return output_write(io->output, buf_bytes(&text)) < 0 ? tool_trouble() : filter_io_finish(io, EXIT_FINE);
+    if (output_write(io->output, buf_bytes(&text)) < 0)
+        return tool_trouble();
+    return filter_io_finish(io, EXIT_FINE);
+}
+
+static int print_verdicts(struct filter_io *io, const struct claim_set *set, struct judge *judge)
+{
+    if (!set->list.count) {
+        notice("there are no claims in the evidence; give some with --claims FILE or --claim TEXT");
+
+        /* The claims may have been lost to damage, which has an exit code of its own. */
+        if (input_damage(io->input)->count)
+            return tool_report_damage(io->input, EXIT_FINE);
+        return EXIT_TROUBLE;
+    }
+
+    output_set_claims(io->output, &set->text);
+    if (judge_decide(judge) < 0 || judging_print(io->output, &output, judge_model(judge)) < 0)
+        return tool_trouble();
+    return filter_io_finish(io, judging_exit_code(judge_model(judge)));
 }
 
 int main(int argc, char **argv)
@@ -36,21 +58,20 @@ int main(int argc, char **argv)
     AUTO(claim_set) struct claim_set set = {0};
     AUTO(filter_io) struct filter_io io = {0};
     bool given = claims_given(&claim_options);
-    if ((given && claims_load(&claim_options, NULL, &set) < 0) ||
-        filter_io_open(&io, &operands, &output, FORMAT_TEXT, VERDICT_FORMATS) < 0 ||
-        (!given && claims_load(&claim_options, input_claims(io.input), &set) < 0))
+
+    /* The user's claims are loaded first, so that a mistake in them is reported without waiting for input. */
+    if (given && claims_load(&claim_options, NULL, &set) < 0)
         return tool_trouble();
+    if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, VERDICT_FORMATS) < 0)
+        return tool_trouble();
+    if (!given && claims_load(&claim_options, input_claims(io.input), &set) < 0)
+        return tool_trouble();
+
     AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     if (input_drain(io.input, judge_sink(judge)) < 0)
         return tool_trouble();
+
     if (suggest)
         return print_suggestions(&io, judge_model(judge));
-    if (!set.list.count) {
-        notice("there are no claims in the evidence; give some with --claims FILE or --claim TEXT");
-        return input_damage(io.input)->count ? tool_report_damage(io.input, EXIT_FINE) : EXIT_TROUBLE;
-    }
-    output_set_claims(io.output, &set.text);
-    if (judge_decide(judge) < 0 || judging_print(io.output, &output, judge_model(judge)) < 0)
-        return tool_trouble();
-    return filter_io_finish(&io, judging_exit_code(judge_model(judge)));
+    return print_verdicts(&io, &set, judge);
 }

@@ -122,8 +122,7 @@ void judge_no_crash(struct finding *finding, const struct claim *claim)
     }
 }
 
-/* Whether the processes that outlived the recording are named in the evidence, and are all trusted daemons.
- */
+/* Whether the evidence names the processes that outlived the recording, and all are trusted daemons. */
 static bool all_survivors_trusted(struct finding *finding)
 {
     bool any = false;

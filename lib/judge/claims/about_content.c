@@ -98,8 +98,7 @@ static bool find_operands(struct finding *finding, const struct claim *claim, st
     return true;
 }
 
-/* Estimates, in thousandths, how far the source can be compressed. `packed` is what this run achieved, or 0.
- */
+/* Estimates, in thousandths, how far the source compresses. `packed` is what this run achieved, or 0. */
 static uint64_t estimate_compressible(const struct file_fields *source, uint64_t packed)
 {
     if (packed && packed < COMPRESSED_BELOW)
@@ -107,8 +106,7 @@ static uint64_t estimate_compressible(const struct file_fields *source, uint64_t
     if (source->size < KIB || !source->entropy)
         return PER_MILLE;
 
-    /* The entropy, in thousandths of a bit for each byte, is the best that coding single bytes can achieve.
-     */
+    /* The entropy, in thousandths of a bit for each byte, is the limit for coding single bytes. */
     return source->entropy / CHAR_BIT;
 }
 

@@ -56,8 +56,7 @@ static bool is_excluded(const struct copy_comparison *comparison, const struct s
     return false;
 }
 
-/* The first difference becomes the reason, and the others are only counted. Returns whether it is the first.
- */
+/* The first difference becomes the reason, and the rest are counted. Returns whether it is the first. */
 static PRINTF(2, 3) bool add_difference(struct copy_comparison *comparison, const char *format, ...)
 {
     va_list arguments;

@@ -126,8 +126,7 @@ static bool is_certain_change(const struct model *model, const struct path_node 
     if (model->misnamed && !node->alias && is_resolved_by_recorder(node->change))
         return false;
 
-    /* Even if the file may have been confused with another, the removal or creation of this name is certain.
-     */
+    /* The removal or creation of this name is certain, even if its file was confused with another. */
     return !path_node_maybe_misidentified(node) || node->removal || node->named_at;
 }
 

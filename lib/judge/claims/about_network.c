@@ -8,8 +8,7 @@
 
 /* A TLS connection takes about this many turns to be set up, used once and closed. */
 #define TLS_TURNS 4
-/* Above this, traffic is mostly payload, so its volume can be compared with that of the files that were read.
- */
+/* Above this, traffic is mostly payload, so its volume can be compared with that of the files read. */
 #define BULK_SIZE (64 * KIB)
 /* Less input than this says nothing about bulk traffic. */
 #define MIN_COMPARABLE_INPUT (BULK_SIZE / 8)

@@ -94,8 +94,7 @@ void judge_sent(struct finding *finding, const struct claim *claim)
         return;
     }
 
-    /* A problem in the summary means that SRC itself could not be read in full, so its size may be too small.
-     */
+    /* A problem in the summary means that SRC was not read in full, so its size may be too small. */
     bool source_known = !summary || !*summary->comparison.problem;
     if (best && source_known && is_delivered(&best->comparison) && !receiver->connectionless &&
         receiver->flows > receiver->failed_flows)

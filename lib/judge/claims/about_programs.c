@@ -76,8 +76,7 @@ static bool unknown_if_sourced(struct finding *finding, const path_nodes *script
     return false;
 }
 
-/* Whether the pattern matches once the options that follow the program are left out, as in git -C DIR push.
- */
+/* Whether the pattern matches without the options that follow the program, as in git -C DIR push. */
 static bool matches_after_options(const strings *pattern, const struct exec_fields *exec)
 {
     const char *end = exec->argv.data + exec->argv.size;

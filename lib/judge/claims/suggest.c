@@ -1,3 +1,7 @@
+/*
+ * Proposes claims for ks-verify --suggest. Each candidate is built as text, and then parsed and judged like
+ * any other claim. Only one that passes is printed, so the guesses here need not be right.
+ */
 #include "judge/claims/suggest.h"
 
 #include <inttypes.h>
@@ -9,15 +13,27 @@
 #include "judge/claims/decide.h"
 #include "judge/claims/kinds.h"
 
-/* Past this many names in one directory, the directory is named instead. */
+/* Past this many names in one directory, or this depth, the directory is named instead. */
 #define NAME_LIMIT 6
+#define DEPTH_LIMIT 64
+
+#define COPY_LIMIT 6
 #define COMMAND_LIMIT 4
+#define COMMAND_SIZE_LIMIT 100 /* bytes */
+#define RETRY_LIMIT 3
+
+/* max-memory allows half as much again as the run used, and max-time a multiple. These are added on top. */
+#define MEMORY_MARGIN_MIB 8
+#define TIME_MARGIN_SECONDS 2
+#define TIME_FACTOR 3
 
 struct suggester {
     const struct model *model;
     struct buf *out;
-    struct buf claim;
+    struct buf claim; /* the candidate that is being built */
 };
+
+typedef bool path_filter(const struct path_node *node);
 
 static void add_word(struct suggester *suggester, const char *word)
 {
@@ -25,57 +41,80 @@ static void add_word(struct suggester *suggester, const char *word)
     words_quote(&suggester->claim, word);
 }
 
-static void add_literal(struct buf *out, const char *text)
+/* Appends a glob that matches only the text itself. */
+static void escape_glob(struct buf *out, const char *text)
 {
-    for (const char *start = text; *text; text++) {
-        if (strchr("*?[\\{", *text) || (text == start && strchr("!~", *text)))
+    for (const char *at = text; *at; at++) {
+        if (strchr("*?[\\{", *at) || (at == text && strchr("!~", *at)))
             buf_char(out, '\\');
-        buf_char(out, *text);
+        buf_char(out, *at);
     }
 }
 
-static void add_path(struct suggester *suggester, const char *path, bool tree)
+static const char *short_path(const struct suggester *suggester, const struct path_node *node)
+{
+    return path_shorten(node->name.path, model_directory(suggester->model));
+}
+
+/* Adds a glob for the path and, if `tree`, for everything below it. */
+static void add_glob(struct suggester *suggester, const struct path_node *node, bool tree)
 {
     AUTO(buf) struct buf glob = {0};
-    const char *shown = path_shorten(path, model_directory(suggester->model));
-    add_literal(&glob, tree && streq(shown, ".") ? "" : shown);
-    buf_puts(&glob, !tree ? "" : glob.size ? "/**" : "**");
+    const char *path = short_path(suggester, node);
+
+    if (!tree || !streq(path, "."))
+        escape_glob(&glob, path);
+    if (tree)
+        buf_puts(&glob, glob.size ? "/**" : "**");
     add_word(suggester, buf_text(&glob));
 }
 
-/* Keeps the claim that has been built if it holds, and starts the next. */
-static bool offer(struct suggester *suggester)
+static bool candidate_holds(struct suggester *suggester)
 {
     const struct model *model = suggester->model;
     AUTO(claims) claims list = {0};
     AUTO(finding) struct finding finding = {.model = model, .anchor = anchor_of(model)};
-    AUTO(buf) struct buf shown = {0};
-    text_escape(&shown, buf_bytes(&suggester->claim));
-    if (shown.size == suggester->claim.size &&
-        claims_parse(buf_text(&suggester->claim), "", &(strings){0}, &list) == 0 && list.count == 1)
-        decide_claim(&finding, list.at[0]);
-    if (finding.result == RESULT_PASS)
-        buf_printf(suggester->out, "%s\n", suggester->claim.data);
-    suggester->claim.size = 0;
+    AUTO(buf) struct buf escaped = {0};
+
+    /* A claim that is not safe to print as it stands is left out. */
+    text_escape(&escaped, buf_bytes(&suggester->claim));
+    if (escaped.size != suggester->claim.size)
+        return false;
+    if (claims_parse(buf_text(&suggester->claim), "", &(strings){0}, &list) < 0 || list.count != 1)
+        return false;
+
+    decide_claim(&finding, list.at[0]);
     return finding.result == RESULT_PASS;
 }
 
-static PRINTF(2, 3) bool offer_text(struct suggester *suggester, const char *format, ...)
+/* Prints the candidate if it holds, and starts the next. Returns whether it held. */
+static bool suggest_candidate(struct suggester *suggester)
+{
+    bool holds = candidate_holds(suggester);
+
+    if (holds)
+        buf_printf(suggester->out, "%s\n", buf_text(&suggester->claim));
+    suggester->claim.size = 0;
+    return holds;
+}
+
+static PRINTF(2, 3) bool suggest_text(struct suggester *suggester, const char *format, ...)
 {
     va_list arguments;
+
     va_start(arguments, format);
     buf_vprintf(&suggester->claim, format, arguments);
     va_end(arguments);
-    return offer(suggester);
+    return suggest_candidate(suggester);
 }
 
-static bool lasts(const struct path_node *node)
+static bool has_lasting_change(const struct path_node *node)
 {
     return node->change && !node->alias && path_node_change_lasts(node) != EXISTENCE_ABSENT;
 }
 
-/* A second run need not write a cache again. */
-static bool is_product(const struct path_node *node)
+/* A cache is not an output, since a second run need not write it again. */
+static bool is_output(const struct path_node *node)
 {
     return path_node_was_written(node) && !strcasestr(node->name.path, "cache");
 }
@@ -85,123 +124,195 @@ static bool is_input(const struct path_node *node)
     return node->read && node->original && !node->original->directory && !node->change;
 }
 
-/* Names the chosen places below `top`: a directory as a whole if it is chosen itself, or has many that are.
- */
-static void add_places(struct suggester *suggester, const struct path_node *top,
-                       bool (*chosen)(const struct path_node *), int depth)
+/* Adds globs for the paths at or below `top` that the filter selects. A directory is named as a whole if it
+ * is selected itself, or has many entries that are. */
+static void add_globs(struct suggester *suggester, const struct path_node *top, path_filter *selects,
+                      int depth)
 {
     size_t count = 0;
     trie_each_child(child, &top->name)
-        count += chosen((const struct path_node *)child);
-    bool directory = top->file ? top->file->directory : top->name.first_child != NULL;
-    if (chosen(top) || count > NAME_LIMIT || depth > 64) {
-        add_path(suggester, top->name.path, directory || !chosen(top));
-        return;
+        if (selects((const struct path_node *)child))
+            count++;
+
+    if (selects(top)) {
+        bool is_directory = top->file ? top->file->directory : top->name.first_child != NULL;
+        add_glob(suggester, top, is_directory);
+    } else if (count > NAME_LIMIT || depth > DEPTH_LIMIT) {
+        add_glob(suggester, top, true);
+    } else {
+        trie_each_child(child, &top->name)
+            add_globs(suggester, (const struct path_node *)child, selects, depth + 1);
     }
-    trie_each_child(child, &top->name)
-        add_places(suggester, (const struct path_node *)child, chosen, depth + 1);
 }
 
-static void offer_places(struct suggester *suggester, const char *kind, const struct path_node *top,
-                         bool (*chosen)(const struct path_node *))
+/* `top` may be NULL. */
+static void suggest_paths(struct suggester *suggester, const char *kind, const struct path_node *top,
+                          path_filter *selects)
 {
     buf_puts(&suggester->claim, kind);
     if (top)
-        add_places(suggester, top, chosen, 0);
-    offer(suggester);
+        add_globs(suggester, top, selects, 0);
+    suggest_candidate(suggester);
 }
 
-static void offer_copies(struct suggester *suggester)
+/* `sources` holds the files from before the run, by digest. Returns whether a claim was printed. */
+static bool suggest_copy(struct suggester *suggester, const struct map *sources, const struct path_node *copy)
+{
+    const char *kind = "identical";
+    const struct path_node *source = map_get(sources, copy->after->file.sha256);
+
+    if (!source) {
+        kind = "compressed";
+        source = map_get(sources, copy->after->file.decoded_sha256);
+    }
+    if (!source || source == copy)
+        return false;
+
+    buf_puts(&suggester->claim, kind);
+    add_word(suggester, short_path(suggester, source));
+    add_word(suggester, short_path(suggester, copy));
+    return suggest_candidate(suggester);
+}
+
+static void suggest_copies(struct suggester *suggester)
 {
     struct map sources = {0};
-    size_t offered = 0;
+    size_t count = 0;
+
     path_node_each(node, &suggester->model->files)
         if (node->before && node->before->file.sha256.size && node->before->file.size)
             map_put(&sources, node->before->file.sha256)->value = (void *)node;
+
     path_node_each(node, &suggester->model->files) {
-        const struct file_fields *after =
-            node->after && path_node_was_written(node) && offered < NAME_LIMIT ? &node->after->file : NULL;
-        const struct path_node *same = after ? map_get(&sources, after->sha256) : NULL,
-                               *source = same || !after ? same : map_get(&sources, after->decoded_sha256);
-        if (!source || source == node)
+        if (count == COPY_LIMIT || !node->after || !path_node_was_written(node))
             continue;
-        buf_puts(&suggester->claim, same ? "identical" : "compressed");
-        add_word(suggester, path_shorten(source->name.path, model_directory(suggester->model)));
-        add_word(suggester, path_shorten(node->name.path, model_directory(suggester->model)));
-        offered += offer(suggester);
+        if (suggest_copy(suggester, &sources, node))
+            count++;
     }
     map_clear(&sources, NULL);
 }
 
-/* The command and what it started itself; arguments that name temporary files would not hold twice. */
-static void offer_commands(struct suggester *suggester)
+/* Whether another run is likely to have the same command. That goes for the recorded command and what it
+ * started directly, if they are short and name no temporary file. */
+static bool is_likely_to_recur(const struct command *command)
 {
-    size_t offered = 0;
-    vec_each(command, &suggester->model->commands.all) {
-        const struct process *parent = command->process->parent;
-        AUTO(buf) struct buf pattern = {0};
-        bool stable =
-            command->exec->exec.argv.size < 100 && !(parent && parent->parent) && offered < COMMAND_LIMIT;
-        list_each(word, command->exec->exec.argv) {
-            AUTO(buf) struct buf literal = {0};
-            stable &= !strstr(word, "tmp");
-            add_literal(&literal, pattern.size ? word : path_basename(word));
-            buf_puts(&pattern, pattern.size ? " " : "");
-            words_quote(&pattern, buf_text(&literal));
-        }
-        if (!stable || !pattern.size)
-            continue;
-        buf_puts(&suggester->claim, "ran");
-        add_word(suggester, buf_text(&pattern));
-        if (strstr(buf_text(suggester->out), buf_text(&suggester->claim)))
-            suggester->claim.size = 0;
-        else
-            offered += offer(suggester);
+    const struct process *parent = command->process->parent;
+    struct bytes argv = command->exec->exec.argv;
+
+    if (argv.size >= COMMAND_SIZE_LIMIT || (parent && parent->parent))
+        return false;
+
+    list_each(word, argv)
+        if (strstr(word, "tmp"))
+            return false;
+    return true;
+}
+
+/* Makes a PATTERN that matches these arguments, with the program in any directory. */
+static void format_pattern(struct buf *pattern, struct bytes argv)
+{
+    list_each(word, argv) {
+        AUTO(buf) struct buf glob = {0};
+
+        escape_glob(&glob, pattern->size ? word : path_basename(word));
+        if (pattern->size)
+            buf_char(pattern, ' ');
+        words_quote(pattern, buf_text(&glob));
     }
 }
 
-static void offer_peers(struct suggester *suggester)
+static void suggest_commands(struct suggester *suggester)
 {
-    AUTO(strings) strings named = {0};
+    size_t count = 0;
+
+    vec_each(command, &suggester->model->commands.all) {
+        AUTO(buf) struct buf pattern = {0};
+        if (count == COMMAND_LIMIT || !is_likely_to_recur(command))
+            continue;
+
+        format_pattern(&pattern, command->exec->exec.argv);
+        if (!pattern.size)
+            continue;
+        buf_puts(&suggester->claim, "ran");
+        add_word(suggester, buf_text(&pattern));
+
+        bool already_printed = strstr(buf_text(suggester->out), buf_text(&suggester->claim));
+        if (already_printed)
+            suggester->claim.size = 0;
+        else if (suggest_candidate(suggester))
+            count++;
+    }
+}
+
+/* Returns the ADDR that is most likely to match the peer in another run. The caller frees it. */
+static char *peer_pattern_for(const struct network *network, const struct peer *peer)
+{
+    struct address address = {0};
+
+    address_parse(peer->address, &address);
+    if (address.port == DNS_PORT)
+        return xstrdup("dns");
+    if (peer->own && address_is_loopback(&address))
+        return xstrdup("loopback");
+    if (*peer->name && network_resolved(network, peer->name, show_ip(address).text))
+        return xprintf("%s:%u", peer->name, address.port);
+    return xstrdup(peer->address);
+}
+
+static void suggest_network(struct suggester *suggester)
+{
+    const struct network *network = &suggester->model->network;
+    AUTO(strings) strings patterns = {0};
+
     buf_puts(&suggester->claim, "connects-only");
-    map_each(entry, &suggester->model->network.peers) {
+    map_each(entry, &network->peers) {
         const struct peer *peer = entry->value;
-        struct address address = {.port = 0};
-        address_parse(peer->address, &address);
-        bool by_name =
-            *peer->name && network_resolved(&suggester->model->network, peer->name, show_ip(address).text);
-        AUTO_FREE char *word = address.port == 53                           ? xstrdup("dns")
-                               : peer->own && address_is_loopback(&address) ? xstrdup("loopback")
-                               : by_name ? xprintf("%s:%u", peer->name, address.port)
-                                         : xstrdup(peer->address);
-        if (peer->contact && !strings_contain(&named, word)) {
-            strings_add(&named, word);
-            add_word(suggester, word);
+        AUTO_FREE char *pattern = peer_pattern_for(network, peer);
+
+        if (peer->contact && !strings_contain(&patterns, pattern)) {
+            strings_add(&patterns, pattern);
+            add_word(suggester, pattern);
         }
     }
-    offer(suggester);
-    for (int retries = 0; named.count && retries <= 3 && !offer_text(suggester, "max-retries %d", retries);)
-        retries++;
+    suggest_candidate(suggester);
+    if (!patterns.count)
+        return;
+
+    /* Only the lowest limit that holds is printed. */
+    for (int retries = 0; retries <= RETRY_LIMIT; retries++)
+        if (suggest_text(suggester, "max-retries %d", retries))
+            break;
+}
+
+static void suggest_resources(struct suggester *suggester)
+{
+    const struct model *model = suggester->model;
+    uint64_t mebibytes = memory_peak_upper_bound(&model->memory) * 3 / 2 / MIB + MEMORY_MARGIN_MIB;
+    int64_t seconds =
+        model->end ? model->end->end.duration / (SECOND / TIME_FACTOR) + TIME_MARGIN_SECONDS : 0;
+
+    suggest_text(suggester, "no-leak");
+    suggest_text(suggester, "max-memory %" PRIu64 "M", mebibytes);
+    suggest_text(suggester, "max-time %" PRId64 "s", seconds);
 }
 
 void claims_suggest(const struct model *model, struct buf *out)
 {
     struct suggester suggester = {.model = model, .out = out};
     const struct path_node *root = files_find(&model->files, "/");
+
     buf_puts(out, "# These hold for the recorded run. Limits have room for a slower or busier machine.\n");
-    offer_text(&suggester, "exit %" PRIu64, model->end ? model->end->end.status : 0);
-    offer_text(&suggester, "no-crash");
-    offer_commands(&suggester);
-    offer_copies(&suggester);
-    offer_places(&suggester, "wrote", root, is_product);
-    offer_places(&suggester, "durable", root, is_product);
-    offer_places(&suggester, "changes-only", root, lasts);
-    offer_places(&suggester, "untouched", files_find(&model->files, model_directory(model)), is_input);
-    offer_peers(&suggester);
-    offer_text(&suggester, "no-leak");
-    offer_text(&suggester, "max-memory %" PRIu64 "M",
-               memory_peak_upper_bound(&model->memory) * 3 / 2 / MIB + 8);
-    offer_text(&suggester, "max-time %" PRId64 "s",
-               model->end ? model->end->end.duration / (SECOND / 3) + 2 : 0);
+    suggest_text(&suggester, "exit %" PRIu64, model->end ? model->end->end.status : 0);
+    suggest_text(&suggester, "no-crash");
+    suggest_commands(&suggester);
+
+    suggest_copies(&suggester);
+    suggest_paths(&suggester, "wrote", root, is_output);
+    suggest_paths(&suggester, "durable", root, is_output);
+    suggest_paths(&suggester, "changes-only", root, has_lasting_change);
+    suggest_paths(&suggester, "untouched", files_find(&model->files, model_directory(model)), is_input);
+
+    suggest_network(&suggester);
+    suggest_resources(&suggester);
     buf_cleanup(&suggester.claim);
 }

@@ -24,8 +24,7 @@ struct correction_search {
     char *correction; /* the result, as the user would type it */
 };
 
-/* What must be true of a path that a correction matches. The less likely the correction, the more it needs.
- */
+/* What must be true of a path that a correction matches. A less likely correction needs more. */
 enum confirmation {
     CONFIRM_EXISTS,
     CONFIRM_EXISTED_BEFORE,
