@@ -1,5 +1,5 @@
 /* What each call of a log means. Most need only the recorder's own rule for them. */
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* The calls that make, copy and close descriptors, and what a descriptor in a log leads to. */
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 #include <ctype.h>
 #include <errno.h>

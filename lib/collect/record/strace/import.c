@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/path.h"
-#include "collect/record/strace/follower.h"
-#include "collect/record/strace/logs.h"
+#include "collect/record/strace/interpreter.h"
+#include "collect/record/strace/log_files.h"
 
 /* Events wait this long, or in this much memory, for runs to be summed and for late forks. */
 #define WINDOW (100 * MILLISECOND)

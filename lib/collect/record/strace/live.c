@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 #include "sys/helper.h"
 
 #define PATIENCE_MS 30000

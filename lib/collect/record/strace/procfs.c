@@ -2,7 +2,7 @@
  * What an open below /proc led to, in a log without -y. The importing host's /proc says nothing about the
  * logged processes, but most of its entries are plain files, and the log itself knows the descriptors.
  */
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 #include <ctype.h>
 

@@ -1,5 +1,5 @@
 /* The calls that give a socket its addresses, and where a send goes. */
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 #include <errno.h>
 #include <sys/socket.h>

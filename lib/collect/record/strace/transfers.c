@@ -1,5 +1,5 @@
 /* Reads and writes of a log, summed into runs as the eBPF backend sums them. */
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "collect/record/strace/log.h"
+#include "collect/record/strace/line_parser.h"
 
 #include <ctype.h>
 #include <time.h>

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "collect/record/strace/log.h"
+#include "collect/record/strace/line_parser.h"
 #include "collect/record/strace/syntax.h"
 
 struct step;

@@ -3,7 +3,7 @@
  * (-e raw=, -e verbose=), and when the kernel refuses it a process's memory, as it does for one that is not
  * dumpable. Such a call gives a blind spot and no event, since any path or address in it would be a guess.
  */
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 #include <errno.h>
 

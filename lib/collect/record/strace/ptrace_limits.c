@@ -2,7 +2,7 @@
  * What a process cannot do while it is traced. A process has only one tracer, and starts no program with more
  * privileges than its tracer has. When it then fails, the judge must not blame it.
  */
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 #include <errno.h>
 #include <linux/sched.h>

@@ -1,4 +1,4 @@
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 #include <linux/sched.h>
 #include <signal.h>

@@ -1,10 +1,10 @@
-#include "collect/record/strace/omissions.h"
+#include "collect/record/strace/filter_check.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
-#include "collect/record/strace/follower.h"
+#include "collect/record/strace/interpreter.h"
 
 enum kind {
     KIND_MEMORY = 1 << 0,

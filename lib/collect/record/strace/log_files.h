@@ -1,7 +1,7 @@
 /* The files of one strace run: a single log, or one for each thread (-ff). */
 #pragma once
 
-#include "collect/record/strace/log.h"
+#include "collect/record/strace/line_parser.h"
 #include "evidence/stream/source.h"
 
 struct log_file {

@@ -1,8 +1,8 @@
 /* Follows a process tree through the entries of a log, and gives the tracker what the eBPF backend would. */
 #pragma once
 
-#include "collect/record/strace/log.h"
-#include "collect/record/strace/omissions.h"
+#include "collect/record/strace/filter_check.h"
+#include "collect/record/strace/line_parser.h"
 #include "collect/record/strace/syntax.h"
 #include "collect/record/strace/tasks.h"
 #include "collect/record/tracker/tracker.h"

@@ -1,4 +1,4 @@
-#include "collect/record/strace/logs.h"
+#include "collect/record/strace/log_files.h"
 
 #include <glob.h>
 #include <unistd.h>
