@@ -1,3 +1,4 @@
+/* Looks up the names of constants and system calls, in tables that are built on first use. */
 #include "collect/record/strace/constants.h"
 
 #include <fcntl.h>
@@ -19,6 +20,7 @@
 #define ERRNO_LIMIT 134
 #define FIRST_REALTIME_SIGNAL 32
 
+/* Only constants that the recorder tests are listed, and none whose value is 0. */
 /* clang-format off */
 #define C(name) {#name, (uint64_t)(name)}
 static const struct constant {
@@ -43,7 +45,7 @@ static const struct constant {
 };
 /* clang-format on */
 
-static struct map values, syscalls;
+static struct map values, syscall_names;
 
 static void define(const char *name, uint64_t value)
 {
@@ -56,17 +58,21 @@ static void fill_tables(void)
         define(constants[i].name, constants[i].value);
     for (uint64_t number = 1; number < ERRNO_LIMIT; number++)
         define(show_errno(number).text, number);
-    for (unsigned number = 1; number < NSIG; number++) {
-        AUTO_FREE char *realtime = xprintf("SIGRT_%u", number - FIRST_REALTIME_SIGNAL);
-        define(number < FIRST_REALTIME_SIGNAL ? show_signal(number).text : realtime, number);
+
+    for (unsigned number = 1; number < FIRST_REALTIME_SIGNAL; number++)
+        define(show_signal(number).text, number);
+    for (unsigned number = FIRST_REALTIME_SIGNAL; number < NSIG; number++) {
+        AUTO_FREE char *name = xprintf("SIGRT_%u", number - FIRST_REALTIME_SIGNAL);
+        define(name, number);
     }
-    define("SIGIO", SIGIO);
+    define("SIGIO", SIGIO); /* The C library calls it SIGPOLL. */
+
     for (unsigned i = 0; i < RULE_COUNT; i++)
         if (syscall_name(i))
-            map_make(&syscalls, bytes_of(syscall_name(i)), 1);
+            map_make(&syscall_names, bytes_of(syscall_name(i)), 1);
 }
 
-static void prepare(void)
+static void fill_tables_once(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_tables);
@@ -74,13 +80,13 @@ static void prepare(void)
 
 uint64_t strace_constant(struct bytes name)
 {
-    prepare();
+    fill_tables_once();
     const uint64_t *value = map_get(&values, name);
     return value ? *value : 0;
 }
 
 bool strace_is_syscall(struct bytes name)
 {
-    prepare();
-    return map_get(&syscalls, name);
+    fill_tables_once();
+    return map_get(&syscall_names, name);
 }

@@ -3,6 +3,6 @@
 
 #include "base/buf.h"
 
-/* The value of a flag, signal or errno on this architecture; 0 if the recorder has no use for it. */
+/* Returns the value of a flag, signal or errno on this architecture, or 0 if it is not in the table. */
 uint64_t strace_constant(struct bytes name);
 bool strace_is_syscall(struct bytes name);

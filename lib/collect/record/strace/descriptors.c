@@ -1,350 +1,173 @@
-/* The calls that make, copy and close descriptors, and what a descriptor in a log leads to. */
-#include "collect/record/strace/interpreter.h"
+/* Handles the calls that make, copy and close descriptors, or change a position or a working directory. */
+#include "collect/record/strace/handlers.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/sched.h>
-#include <stdio.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-
-#define OWN_DESCRIPTORS "/proc/self/fd/"
-
-struct endpoint endpoint_of_type(uint64_t family, uint64_t type)
-{
-    bool internet = family == AF_INET || family == AF_INET6;
-    type &= 0xf;
-    struct endpoint endpoint = {.protocol = family == AF_UNIX               ? "unix"
-                                            : !internet || type == SOCK_RAW ? "other"
-                                            : type == SOCK_STREAM           ? "tcp"
-                                                                            : "udp",
-                                .stream = type == SOCK_STREAM || type == SOCK_SEQPACKET};
-    strcpy(endpoint.peer, family == AF_NETLINK ? "netlink" : "");
-    return endpoint;
-}
-
-/* -yy spells a socket as TCP:[LOCAL->PEER]. */
-static struct endpoint endpoint_from_note(const char *note)
-{
-    bool tcp = starts_with(note, "TCP"), udp = starts_with(note, "UDP");
-    struct endpoint endpoint = endpoint_of_type(tcp || udp                     ? AF_INET
-                                                : starts_with(note, "UNIX")    ? AF_UNIX
-                                                : starts_with(note, "NETLINK") ? AF_NETLINK
-                                                                               : 0,
-                                                udp ? SOCK_DGRAM : SOCK_STREAM);
-    const char *local = strchr(note, '['), *arrow = local ? strstr(local, "->") : NULL;
-    if ((tcp || udp) && arrow && arrow[2]) {
-        snprintf(endpoint.local, sizeof(endpoint.local), "%.*s", (int)(arrow - local - 1), local + 1);
-        snprintf(endpoint.peer, sizeof(endpoint.peer), "%.*s", (int)strlen(arrow + 2) - 1, arrow + 2);
-    }
-    return endpoint;
-}
-
-struct file_object object_from_note(const struct tracker *tracker, char *note, struct endpoint *endpoint)
-{
-    struct file_object object = {.path = note, .kind = "anonymous", .readable = true, .writable = true};
-    if (starts_with(note, "/memfd:")) {
-        object.path++;
-    } else if (*note == '/') {
-        struct resolved_path location = {.path = note, .kind = "file", .lookup_path = note};
-        tracker_stat(tracker, &location);
-        object.kind = location.kind;
-        object.device = location.device;
-        object.inode = location.inode;
-    } else if (starts_with(note, "pipe:")) {
-        object.kind = "pipe";
-    } else if (starts_with(note, "socket:") || isupper((uint8_t)*note)) {
-        *endpoint = endpoint_from_note(note);
-        object.kind = "socket";
-        object.endpoint = endpoint;
-    } else if (starts_with(note, "anon_inode:")) {
-        static const char kind[] = "anonymous";
-        object.path = memcpy(note + 1, kind, sizeof(kind) - 1);
-    }
-    return object;
-}
-
-/* `fallback` is the note to go by in a log without -y; NULL leaves the descriptor unknown. */
-static struct description *describe(struct step *step, const char *spelled, const char *fallback)
-{
-    struct follower *follower = step->follower;
-    struct endpoint endpoint;
-    bool deleted = false, noted = syntax_note(spelled, &follower->note, &deleted);
-    if (!noted)
-        buf_puts(&follower->note, fallback ?: "unknown");
-    struct file_object object = object_from_note(follower->tracker, buf_text(&follower->note), &endpoint);
-    object.removed = deleted;
-    object.path_unknown = !noted && !fallback;
-    return tasks_describe(&follower->tasks, &object);
-}
-
-static void install(struct step *step, uint64_t fd, struct description *description, bool cloexec)
-{
-    table_set(&step->follower->tasks, step->task->files, (uint32_t)fd,
-              (struct descriptor){description, cloexec});
-}
-
-struct description *step_add_descriptor(struct step *step, const char *spelled, const char *fallback,
-                                        bool cloexec)
-{
-    struct description *description = describe(step, spelled, fallback);
-    install(step, syntax_number(spelled), description, cloexec);
-    return description;
-}
-
-/* Only -yy says what kind of socket a descriptor is that the log did not see being made. */
-static struct description *describe_inherited(struct step *step, const char *spelled)
-{
-    struct description *description = describe(step, spelled, NULL);
-    const struct endpoint *endpoint = description->object.endpoint;
-    description->unknown_peer =
-        endpoint && protocol_of(endpoint->protocol) == PROTOCOL_OTHER && !*endpoint->peer;
-    return description;
-}
-
-struct description *step_description(struct step *step, const char *spelled)
-{
-    uint32_t fd = (uint32_t)syntax_number(spelled);
-    bool working = fd == (uint32_t)AT_FDCWD, deleted;
-    struct table *table = working ? step->task->directories : step->task->files;
-    struct buf *note = &step->follower->note;
-    fd = working ? DIRECTORY_WORKING : fd;
-    if (!table_get(table, fd))
-        table_set(&step->follower->tasks, table, fd, (struct descriptor){describe_inherited(step, spelled)});
-    struct description *description = table_get(table, fd)->description;
-    struct file_object *object = &description->object;
-    /* The kernel's word is better than ours. */
-    if (!syntax_note(spelled, note, &deleted))
-        return description;
-    if (object->endpoint && !*object->endpoint->peer &&
-        (starts_with(note->data, "TCP") || starts_with(note->data, "UDP"))) {
-        struct endpoint noted = endpoint_from_note(note->data);
-        strcpy(description->endpoint.peer, noted.peer);
-    } else if (*note->data == '/' && *object->path == '/') {
-        if (!streq(object->path, note->data))
-            replace_string((char **)&object->path, xstrdup(note->data));
-        object->removed = deleted;
-    }
-    return description;
-}
-
-static void load_text(struct step *step, size_t index, const char *spelled)
-{
-    struct operand *operand = &step->call.operands[index];
-    struct buf *text = &step->follower->texts[index];
-    text->size = 0;
-    bool whole = syntax_string(spelled, text) == STRING_WHOLE;
-    operand->text = whole ? buf_text(text) : NULL;
-    operand->unreadable = !whole && !syntax_is_null(spelled);
-}
-
-void step_load_operands(struct step *step)
-{
-    const struct rule *rule = &step->call.syscall->rule;
-    const struct descriptor *root = table_get(step->task->directories, DIRECTORY_ROOT);
-    for (size_t i = 0; i < LENGTH(rule->operands); i++) {
-        struct operand *operand = &step->call.operands[i];
-        uint8_t fd = rule->operands[i].fd;
-        if (rule->operands[i].path)
-            load_text(step, i, step->spelled->arguments[rule->operands[i].path]);
-        const char *text = operand->text ?: "",
-                   *spelled = fd < FROM_CWD ? step->spelled->arguments[fd] : "AT_FDCWD";
-        bool direct = starts_with(text, OWN_DESCRIPTORS) && isdigit((uint8_t)text[strlen(OWN_DESCRIPTORS)]);
-        if (!fd || fd == FROM_RESULT || operand->unreadable || call_errno(&step->call) == EBADF ||
-            (*text == '/' && !direct))
-            continue;
-        operand->object = step_description(step, direct ? text + strlen(OWN_DESCRIPTORS) : spelled)->object;
-        operand->object.via_proc_fd = direct;
-    }
-    if (rule->text)
-        load_text(step, OPERAND_OTHER, step->spelled->arguments[rule->text]);
-    if (root)
-        step->call.operands[OPERAND_ROOT].object = root->description->object;
-}
-
-static struct description *describe_opened(struct step *step, unsigned flags)
-{
-    struct follower *follower = step->follower;
-    struct description *reopened = procfs_reopened(step);
-    if (reopened && reopened->stream)
-        return reopened;
-
-    bool deleted = false, noted = syntax_note(step->spelled->result, &follower->note, &deleted);
-    struct stat status;
-    if (noted && (*follower->note.data != '/' || starts_with(follower->note.data, "/memfd:")))
-        return describe(step, step->spelled->result, NULL);
-
-    AUTO_FREE char *path = noted ? xstrdup(follower->note.data) : procfs_opened_path(step);
-    if (!noted && reopened && *reopened->object.path != '/')
-        return tasks_describe(&follower->tasks, &reopened->object);
-    if (!noted && reopened)
-        replace_string(&path, xstrdup(reopened->object.path));
-
-    struct file_object file = tracker_infer_opened(follower->tracker, &step->call, flags, path);
-    file.removed = deleted || (flags & O_TMPFILE) == O_TMPFILE;
-    file.path_unknown = !*file.path;
-    struct description *description = tasks_describe(&follower->tasks, &file);
-    /* Only an inode ties a file without a name to the one that it gets later, and the kernel names it by
-     * that. */
-    if ((flags & O_TMPFILE) == O_TMPFILE)
-        description->object.inode =
-            noted ? strtoull((strrchr(file.path, '#') ?: "#") + 1, NULL, 10) : description->object.key;
-    if (flags & O_APPEND && !file.created && file.inode && stat(file.path, &status) == 0)
-        description->position = (uint64_t)status.st_size;
-    if (tracker_is_offline(follower->tracker) &&
-        (file_kind_of(file.kind) == FILE_KIND_TERMINAL || streq(file.path, "/dev/tty")))
-        description->stream = "stderr";
-    return description;
-}
-
-/* Reports an open whose path or flags the log does not show, and returns whether it is one. */
-static bool follow_illegible_open(struct step *step, unsigned flags, bool flags_shown)
-{
-    bool may_write = !flags_shown || (flags & O_ACCMODE) != O_RDONLY || flags & (O_CREAT | O_TRUNC);
-    unsigned aspects = may_write ? ASPECT_READS | ASPECT_CHANGES | ASPECT_OUTPUT : ASPECT_READS;
-    if (!report_illegible_paths(step, aspects)) {
-        if (flags_shown || step->call.result < 0)
-            return false;
-        report_illegible(step, aspects, "flags");
-    }
-
-    if (step->call.result >= 0)
-        step_add_descriptor(step, step->spelled->result, NULL, flags & O_CLOEXEC);
-    return true;
-}
-
-void follow_open(struct step *step)
-{
-    struct call *call = &step->call;
-    uint8_t how_argument = call->syscall->rule.blob; /* openat2's struct open_how */
-    const char *spelled_how = syntax_after(step->spelled->arguments[how_argument], "flags=");
-    uint64_t how = syntax_number(spelled_how);
-    call->blob = (struct bytes){(const char *)&how, how_argument ? sizeof(how) : 0};
-    unsigned flags = call_open_flags(call);
-    step_load_operands(step);
-
-    if (!follow_illegible_open(step, flags, !how_argument || spelled_how)) {
-        if (call->result >= 0) {
-            struct description *description = describe_opened(step, flags);
-            install(step, (uint64_t)call->result, description, flags & O_CLOEXEC);
-            call->operands[1].object = description->object;
-        }
-        tracker_call(step->follower->tracker, call);
-    }
-    call->blob = (struct bytes){0};
-}
 
 static void close_descriptor(struct step *step, uint32_t fd)
 {
-    const struct descriptor *descriptor = table_get(step->task->files, fd);
+    const struct descriptor *descriptor = fd_table_get(step->task->files, fd);
     if (!descriptor)
         return;
+
     step->call.operands[0].object = descriptor->description->object;
-    tracker_close(step->follower->tracker, &step->call);
-    table_close(&step->follower->tasks, step->task->files, fd, fd, CLOSE_NOW);
+    tracker_close(step->tracker, &step->call);
+    fd_table_close(step->tasks, step->task->files, fd, fd, CLOSE_NOW);
 }
 
-void follow_close(struct step *step)
+void handle_close(struct step *step)
 {
-    close_descriptor(step, (uint32_t)step->call.values[1]);
+    close_descriptor(step, (uint32_t)step->call.values[ARG1]);
 }
 
-void follow_close_range(struct step *step)
+void handle_close_range(struct step *step)
 {
-    const uint64_t *values = step->call.values;
-    if (step->call.result < 0)
+    const struct call *call = &step->call;
+    uint32_t first = (uint32_t)call->values[ARG1], last = (uint32_t)call->values[ARG2];
+    uint64_t flags = call->values[ARG3];
+    if (call->result < 0)
         return;
-    if (values[3] & CLOSE_RANGE_UNSHARE)
-        tasks_unshare(&step->follower->tasks, step->task, CLONE_FILES);
-    table_close(&step->follower->tasks, step->task->files, (uint32_t)values[1], (uint32_t)values[2],
-                values[3] & CLOSE_RANGE_CLOEXEC ? CLOSE_LATER : CLOSE_NOW);
-    tracker_call(step->follower->tracker, &step->call);
+
+    if (flags & CLOSE_RANGE_UNSHARE)
+        tasks_unshare(step->tasks, step->task, CLONE_FILES);
+    fd_table_close(step->tasks, step->task->files, first, last,
+                   flags & CLOSE_RANGE_CLOEXEC ? CLOSE_ON_EXEC : CLOSE_NOW);
+    tracker_call(step->tracker, call);
 }
 
-void follow_dup(struct step *step)
+/* Makes `fd` lead to the file of the call's first argument, and reports the call. */
+static void copy_descriptor(struct step *step, uint32_t fd, bool cloexec)
 {
     struct call *call = &step->call;
-    bool is_fcntl = call->syscall->rule.action == ACTION_FCNTL;
-    uint64_t command = is_fcntl ? call->values[2] : F_DUPFD;
-    /* F_DUPFD is 0, and so is every name that the table of constants lacks. */
-    const char *spelled = step->spelled->arguments[2];
-    bool copies = !is_fcntl || command == F_DUPFD_CLOEXEC || streq(spelled, "F_DUPFD") || streq(spelled, "0");
-    if (call->result < 0 || (!copies && command != F_SETFD))
-        return;
-    struct description *description = step_description(step, step->spelled->arguments[1]);
-    if (copies && (uint32_t)call->result != (uint32_t)call->values[1] &&
-        call->syscall->rule.action == ACTION_REPLACE)
-        close_descriptor(step, (uint32_t)call->result);
-    install(step, copies ? (uint64_t)call->result : call->values[1], description,
-            copies ? command == F_DUPFD_CLOEXEC || call_flags(call) & O_CLOEXEC
-                   : call->values[3] & FD_CLOEXEC);
+    struct description *description = step_description(step, step->text->arguments[1]);
+
+    /* dup2 and dup3 close their target, unless it is the source. */
+    if (call->syscall->rule.action == ACTION_REPLACE && fd != (uint32_t)call->values[ARG1])
+        close_descriptor(step, fd);
+    fd_table_set(step->tasks, step->task->files, fd, description, cloexec);
+
     call->operands[0].object = description->object;
-    tracker_call(step->follower->tracker, call);
+    tracker_call(step->tracker, call);
 }
 
-void follow_chdir(struct step *step)
+void handle_dup(struct step *step)
 {
+    const struct call *call = &step->call;
+    if (call->result >= 0)
+        copy_descriptor(step, (uint32_t)call->result, call_flags(call) & O_CLOEXEC);
+}
+
+void handle_fcntl(struct step *step)
+{
+    const struct call *call = &step->call;
+    uint64_t command = call->values[ARG2];
+    if (call->result < 0)
+        return;
+
+    /* F_DUPFD is recognised by its text, because it is 0, and so is every name that constants.c lacks. */
+    const char *command_text = step->text->arguments[2];
+    if (command == F_DUPFD_CLOEXEC || streq(command_text, "F_DUPFD") || streq(command_text, "0"))
+        copy_descriptor(step, (uint32_t)call->result, command == F_DUPFD_CLOEXEC);
+    else if (command == F_SETFD)
+        copy_descriptor(step, (uint32_t)call->values[ARG1], call->values[ARG3] & FD_CLOEXEC);
+}
+
+/* Handles chdir, fchdir and chroot. */
+void handle_chdir(struct step *step)
+{
+    const char *name = step->text->name;
     if (step->call.result < 0)
         return;
-    /* They take a path or a descriptor just as these do. */
-    step->call.syscall = syscall_find(*step->spelled->name == 'f' ? "fchmod" : "chmod");
+
+    /* No rule names their argument, since eBPF reads the new directory from the kernel. So borrow the rule of
+     * a call that takes a path or a descriptor in the same way. */
+    step->call.syscall = syscall_find(streq(name, "fchdir") ? "fchmod" : "chmod");
     step_load_operands(step);
 
-    bool changes_root = streq(step->spelled->name, "chroot");
     struct file_object directory = {.path = "unknown", .kind = "directory", .path_unknown = true};
-    if (!report_illegible_paths(step, ASPECT_READS | ASPECT_CHANGES)) {
-        directory.path =
-            tracker_resolve(step->follower->tracker, &step->call, 0, PATH_FOLLOW | PATH_RELIED_ON).path;
+    if (!report_undecoded_paths(step, ASPECT_READS | ASPECT_CHANGES)) {
+        directory.path = tracker_resolve(step->tracker, &step->call, 0, PATH_FOLLOW | PATH_RELIED_ON).path;
         directory.path_unknown = *directory.path != '/';
     }
-    table_set(&step->follower->tasks, step->task->directories,
-              changes_root ? DIRECTORY_ROOT : DIRECTORY_WORKING,
-              (struct descriptor){tasks_describe(&step->follower->tasks, &directory)});
+
+    uint32_t slot = streq(name, "chroot") ? DIRECTORY_ROOT : DIRECTORY_WORKING;
+    fd_table_set(step->tasks, step->task->directories, slot, tasks_describe(step->tasks, &directory), false);
 }
 
-void follow_seek(struct step *step)
+void handle_seek(struct step *step)
 {
-    if (step->call.result >= 0)
-        step_description(step, step->spelled->arguments[1])->position =
-            *step->spelled->name == '_' ? step->call.values[3] : (uint64_t)step->call.result;
+    const struct call *call = &step->call;
+    if (call->result < 0)
+        return;
+
+    /* _llseek returns the position through a pointer, which strace prints as its third argument. */
+    struct description *file = step_description(step, step->text->arguments[1]);
+    file->position = streq(step->text->name, "_llseek") ? call->values[ARG3] : (uint64_t)call->result;
 }
 
-static void add_new(struct step *step, const char *spelled, const char *fallback)
+/* Whether the call asks for close-on-exec. Each call has a name of its own for that flag. */
+static bool asks_for_cloexec(const struct step *step)
 {
-    const uint64_t *values = step->call.values;
-    bool flags_second = starts_with(step->spelled->name, "socket") || streq(step->spelled->name, "pipe2");
-    bool cloexec = flags_second && values[2] & O_CLOEXEC;
+    const char *name = step->text->name;
+    if ((starts_with(name, "socket") || streq(name, "pipe2")) && step->call.values[ARG2] & O_CLOEXEC)
+        return true;
+
     for (size_t i = 1; i <= ARGUMENT_LIMIT; i++)
-        cloexec |= syntax_after(step->spelled->arguments[i], "_CLOEXEC") != NULL;
+        if (syntax_after(step->text->arguments[i], "_CLOEXEC"))
+            return true;
+    return false;
+}
 
-    struct description *description = step_add_descriptor(step, spelled, fallback, cloexec);
-    if (starts_with(step->spelled->name, "socket") && description->object.endpoint) {
-        description->endpoint = endpoint_of_type(values[1], values[2]);
-        description->endpoint.peer_pid =
-            streq(step->spelled->name, "socketpair") ? (pid_t)step->task->pid : 0;
+/* The arguments are as for step_add_descriptor(). */
+static void add_created(struct step *step, const char *text, const char *fallback)
+{
+    const char *name = step->text->name;
+    struct description *description = step_add_descriptor(step, text, fallback, asks_for_cloexec(step));
+
+    if (starts_with(name, "socket") && description->object.endpoint) {
+        description->endpoint = endpoint_of_type(step->call.values[ARG1], step->call.values[ARG2]);
+        if (streq(name, "socketpair"))
+            description->endpoint.peer_pid = (pid_t)step->task->pid;
     }
 }
 
-/* With -y any call shows that it returned a descriptor. Without, these are the ones that get written to. */
-void follow_new_descriptors(struct step *step)
+static void add_created_pair(struct step *step, const char *array, const char *fallback)
 {
-    const char *name = step->spelled->name, *result = step->spelled->result;
-    bool pipe = starts_with(name, "pipe"), socket = starts_with(name, "socket");
-    bool anonymous = ends_with(name, "fd") || ends_with(name, "fd2") || ends_with(name, "fd4") ||
-                     ends_with(name, "fd_create") || starts_with(name, "inotify_init");
+    for (const char *item = array; syntax_next_item(&item) && isdigit((uint8_t)*item);)
+        add_created(step, item, fallback);
+}
+
+/* These are the calls, such as eventfd2 and memfd_create, whose descriptors get read or written. */
+static bool makes_anonymous_file(const char *name)
+{
+    return ends_with(name, "fd") || ends_with(name, "fd2") || ends_with(name, "fd4") ||
+           ends_with(name, "fd_create") || starts_with(name, "inotify_init");
+}
+
+/* With -y, an annotated result shows that any call returned a descriptor. But -Y annotates pids likewise. */
+static bool returns_annotated_descriptor(const struct call_text *text)
+{
+    bool may_return_pid = strstr(text->name, "id") || starts_with(text->name, "wait");
+    return text->result[strspn(text->result, "0123456789")] == '<' && !may_return_pid;
+}
+
+/* Adds the descriptors, if any, that a call made without opening a path. */
+void handle_new_descriptors(struct step *step)
+{
+    const struct call_text *text = step->text;
     if (step->call.result < 0)
         return;
-    if (pipe || streq(name, "socketpair")) {
-        for (const char *item = step->spelled->arguments[pipe ? 1 : 4];
-             syntax_next_item(&item) && isdigit((uint8_t)*item);)
-            add_new(step, item, pipe ? "pipe:" : "socket:");
-    } else if (streq(name, "pidfd_getfd")) {
-        add_new(step, result, NULL);
-    } else if (socket || anonymous ||
-               (result[strspn(result, "0123456789")] == '<' && !strstr(name, "id") &&
-                !starts_with(name, "wait"))) {
-        add_new(step, result, socket ? "socket:" : "anonymous:");
-    }
+
+    if (starts_with(text->name, "pipe"))
+        add_created_pair(step, text->arguments[1], "pipe:");
+    else if (streq(text->name, "socketpair"))
+        add_created_pair(step, text->arguments[4], "socket:");
+    else if (starts_with(text->name, "socket"))
+        add_created(step, text->result, "socket:");
+    else if (streq(text->name, "pidfd_getfd"))
+        add_created(step, text->result, NULL);
+    else if (makes_anonymous_file(text->name) || returns_annotated_descriptor(text))
+        add_created(step, text->result, "anonymous:");
 }

@@ -1,103 +1,132 @@
+/*
+ * A log does not state strace's options. So a filter shows only where the calls that are left contradict how
+ * every program behaves:
+ *
+ * - It starts with certain calls, and ends by calling exit. The first pass notes which groups of calls occur.
+ * - It gets each descriptor from a call, which returns the lowest free number. If the log has no call to
+ *   socket at all, the second pass looks for descriptors that came from nowhere.
+ *
+ * A filter that leaves no contradiction cannot be found.
+ */
 #include "collect/record/strace/filter_check.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
-#include "collect/record/strace/interpreter.h"
+enum call_group {
+    GROUP_MEMORY = 1 << 0,
+    GROUP_DESCRIPTOR = 1 << 1,
+    GROUP_PATH = 1 << 2,
+    GROUP_THREAD_SETUP = 1 << 3,
+    GROUP_OPEN = 1 << 4,
+    GROUP_READ = 1 << 5,
+    GROUP_CLOSE = 1 << 6,
+    GROUP_MAP = 1 << 7,
+    GROUP_PRELOAD_CHECK = 1 << 8, /* the loader's check for /etc/ld.so.preload, which nearly always fails */
+    GROUP_EXIT = 1 << 9,
+    GROUP_SOCKET = 1 << 10,
 
-enum kind {
-    KIND_MEMORY = 1 << 0,
-    KIND_DESCRIPTOR = 1 << 1,
-    KIND_PATH = 1 << 2,
-    KIND_THREAD_SETUP = 1 << 3,
-    KIND_OPEN = 1 << 4,
-    KIND_READ = 1 << 5,
-    KIND_CLOSE = 1 << 6,
-    KIND_MAP = 1 << 7,
-    KIND_PRELOAD_CHECK = 1 << 8, /* the loader's look for /etc/ld.so.preload, which nearly always fails */
-    KIND_EXIT = 1 << 9,
-    KIND_SOCKET = 1 << 10,
-
-    KINDS_OF_ANY_PROGRAM = KIND_MEMORY | KIND_DESCRIPTOR | KIND_PATH | KIND_THREAD_SETUP,
-    KINDS_OF_LOADER = KIND_OPEN | KIND_READ | KIND_CLOSE | KIND_MAP | KIND_PRELOAD_CHECK,
+    GROUPS_OF_ANY_PROGRAM = GROUP_MEMORY | GROUP_DESCRIPTOR | GROUP_PATH | GROUP_THREAD_SETUP,
+    GROUPS_OF_LOADER = GROUP_OPEN | GROUP_READ | GROUP_CLOSE | GROUP_MAP | GROUP_PRELOAD_CHECK,
 };
 
 static const struct {
-    const char *names;
-    unsigned kinds;
-} calls[] = {
-    {"brk", KIND_MEMORY},
-    {"mmap mmap2", KIND_MEMORY | KIND_MAP},
-    {"read", KIND_DESCRIPTOR | KIND_READ},
-    {"close", KIND_DESCRIPTOR | KIND_CLOSE},
-    {"fstat newfstatat write", KIND_DESCRIPTOR},
-    {"open openat", KIND_PATH | KIND_OPEN},
-    {"access faccessat readlink readlinkat", KIND_PATH},
+    const char *names; /* separated by spaces */
+    unsigned groups;
+} call_groups[] = {
+    {"brk", GROUP_MEMORY},
+    {"mmap mmap2", GROUP_MEMORY | GROUP_MAP},
+    {"read", GROUP_DESCRIPTOR | GROUP_READ},
+    {"close", GROUP_DESCRIPTOR | GROUP_CLOSE},
+    {"fstat newfstatat write", GROUP_DESCRIPTOR},
+    {"open openat", GROUP_PATH | GROUP_OPEN},
+    {"access faccessat readlink readlinkat", GROUP_PATH},
     {"arch_prctl set_tid_address set_thread_area set_tls prlimit64 rseq sched_getaffinity",
-     KIND_THREAD_SETUP},
-    {"exit exit_group", KIND_EXIT},
-    {"socket", KIND_SOCKET},
+     GROUP_THREAD_SETUP},
+    {"exit exit_group", GROUP_EXIT},
+    {"socket", GROUP_SOCKET},
 };
 
 static bool is_among(const char *name, const char *names)
 {
     size_t length = strlen(name);
-    for (const char *at = names; length && (at = strstr(at, name)); at += length)
+    if (!length)
+        return false;
+
+    for (const char *at = strstr(names, name); at; at = strstr(at + length, name))
         if ((at == names || at[-1] == ' ') && (!at[length] || at[length] == ' '))
             return true;
     return false;
 }
 
-static void survey_loader(struct omissions *omissions, const struct spelled_call *call)
+static unsigned groups_of(const char *name)
+{
+    for (size_t i = 0; i < LENGTH(call_groups); i++)
+        if (is_among(name, call_groups[i].names))
+            return call_groups[i].groups;
+    return 0;
+}
+
+/* The first pass. */
+
+/* Takes a call that has a path, and notes whether it is one of the dynamic loader's. */
+static void scan_for_loader(struct filter_check *check, const struct call_text *call)
 {
     AUTO(buf) struct buf path = {0};
     syntax_string(call->arguments[ends_with(call->name, "at") ? 2 : 1], &path);
 
     /* A static program may read the cache too, but only after it has set up its first thread. */
-    bool starting = !(omissions->kinds & KIND_THREAD_SETUP);
+    bool starting = !(check->groups & GROUP_THREAD_SETUP);
     bool preload = streq(buf_text(&path), "/etc/ld.so.preload");
     if (preload)
-        omissions->kinds |= KIND_PRELOAD_CHECK;
+        check->groups |= GROUP_PRELOAD_CHECK;
     if (starting && (preload || streq(path.data, "/etc/ld.so.cache")))
-        omissions->dynamic = true;
+        check->dynamic = true;
 }
 
-void omissions_survey(struct omissions *omissions, const struct entry *entry, const struct spelled_call *call)
+void filter_check_scan(struct filter_check *check, const struct log_entry *entry,
+                       const struct call_text *call)
 {
     if (!call) {
-        omissions->exit_notice |= starts_with(entry->text, "+++ exited with ");
+        check->exit_notice |= starts_with(entry->text, "+++ exited with ");
         return;
     }
 
-    unsigned kinds = 0;
-    for (size_t i = 0; i < LENGTH(calls) && !kinds; i++)
-        if (is_among(call->name, calls[i].names))
-            kinds = calls[i].kinds;
-    if (kinds & KIND_PATH && !(omissions->kinds & KIND_PRELOAD_CHECK))
-        survey_loader(omissions, call);
-    omissions->kinds |= kinds;
+    unsigned groups = groups_of(call->name);
+    if (groups & GROUP_PATH && !(check->groups & GROUP_PRELOAD_CHECK))
+        scan_for_loader(check, call);
+    check->groups |= groups;
 }
 
-const char *omissions_missing_calls(const struct omissions *omissions)
+const char *filter_check_missing_calls(const struct filter_check *check)
 {
-    unsigned expected = KINDS_OF_ANY_PROGRAM;
-    if (omissions->dynamic)
-        expected |= KINDS_OF_LOADER;
-    if (omissions->exit_notice)
-        expected |= KIND_EXIT;
+    unsigned expected = GROUPS_OF_ANY_PROGRAM;
+    if (check->dynamic)
+        expected |= GROUPS_OF_LOADER;
+    if (check->exit_notice)
+        expected |= GROUP_EXIT;
 
-    unsigned missing = expected & ~omissions->kinds;
-    if (missing & ~(KIND_PRELOAD_CHECK | KIND_EXIT))
+    unsigned missing = expected & ~check->groups;
+    if (missing & ~(GROUP_PRELOAD_CHECK | GROUP_EXIT))
         return "the log holds only some kinds of calls";
     return missing ? "the log lacks calls that fail or do not return" : NULL;
 }
 
-/* The spelling of a descriptor that the call shows to be open, or NULL. */
+/* The second pass. */
+
+/* Whether a mask of struct fd_table has the bit of `fd`, which must be below FD_HISTORY_LIMIT. */
+static bool has_fd(uint64_t mask, uint64_t fd)
+{
+    return mask & UINT64_C(1) << fd;
+}
+
+/* Returns the text of a descriptor that the call shows to be open, or NULL. */
 static const char *used_descriptor(const struct step *step)
 {
-    const struct spelled_call *call = step->spelled;
-    if (call_errno(&step->call) == EBADF || strstr(call->result, LOG_ASSUMED_RESULT))
+    const struct call_text *call = step->text;
+    if (call_errno(&step->call) == EBADF || strstr(call->result, ASSUMED_RESULT))
         return NULL;
 
     if (streq(call->name, "epoll_ctl"))
@@ -111,74 +140,76 @@ static const char *used_descriptor(const struct step *step)
     return NULL;
 }
 
-/* Programs such as xargs and node do this to whatever they have inherited. */
+/* Programs such as xargs and node query or set close-on-exec on whatever they have inherited. */
 static bool concerns_cloexec(const struct step *step)
 {
-    uint64_t command = step->call.values[2];
-    if (streq(step->spelled->name, "ioctl"))
+    uint64_t command = step->call.values[ARG2];
+    if (streq(step->text->name, "ioctl"))
         return command == FIOCLEX;
-    return starts_with(step->spelled->name, "fcntl") && (command == F_GETFD || command == F_SETFD);
+    return starts_with(step->text->name, "fcntl") && (command == F_GETFD || command == F_SETFD);
 }
 
-static void check_use(struct omissions *omissions, struct step *step, const char *spelled)
+/* Notes the use of a descriptor that no call made, unless its annotation shows that it is not a socket. */
+static void check_use(struct filter_check *check, struct step *step, const char *text)
 {
-    const struct table *table = step->task->files;
-    uint64_t fd = syntax_number(spelled);
-    if (fd >= TABLE_HISTORY || table->maybe_open >> fd & 1)
+    const struct fd_table *table = step->task->files;
+    uint64_t fd = syntax_number(text);
+    if (fd >= FD_HISTORY_LIMIT || has_fd(table->maybe_open, fd))
         return;
 
-    const struct descriptor *known = table_get(table, (uint32_t)fd);
+    const struct descriptor *known = fd_table_get(table, (uint32_t)fd);
     if (known && !known->description->object.path_unknown)
         return;
 
-    bool was_closed = !known && table->ever_open >> fd & 1;
+    bool was_closed = !known && has_fd(table->ever_open, fd);
     if (!was_closed && concerns_cloexec(step))
         return;
 
-    struct buf *note = &step->follower->note;
+    struct buf *annotation = &step->interpreter->annotation;
     struct endpoint endpoint;
     bool deleted;
-    if (syntax_note(spelled, note, &deleted) &&
-        !object_from_note(step->follower->tracker, note->data, &endpoint).endpoint)
+    if (syntax_annotation(text, annotation, &deleted) &&
+        !object_from_annotation(step->tracker, annotation->data, &endpoint).endpoint)
         return;
 
-    omissions->unexplained = true;
-    omissions->reopened |= was_closed && !table->raced;
+    check->unexplained = true;
+    check->reopened |= was_closed && !table->was_shared;
 }
 
-/* An open that passes over a number that was closed shows that something else has taken it since. */
-static void check_allocation(struct omissions *omissions, const struct table *table, int64_t result)
+/* An open that skips a number that was closed shows that something else has taken it since. */
+static void check_allocation(struct filter_check *check, const struct fd_table *table, int64_t result)
 {
-    uint64_t closed = table->raced ? 0 : table->ever_open & ~table->maybe_open;
-    for (uint32_t fd = 0; fd < MIN(result, TABLE_HISTORY); fd++)
-        if (closed >> fd & 1 && !table_get(table, fd))
-            omissions->unexplained = omissions->reopened = true;
+    uint64_t closed = table->was_shared ? 0 : table->ever_open & ~table->maybe_open;
+    for (uint32_t fd = 0; fd < MIN(result, FD_HISTORY_LIMIT); fd++)
+        if (has_fd(closed, fd) && !fd_table_get(table, fd))
+            check->unexplained = check->reopened = true;
 }
 
-void omissions_check_descriptors(struct omissions *omissions, struct step *step)
+void filter_check_call(struct filter_check *check, struct step *step)
 {
     const struct call *call = &step->call;
-    struct table *table = step->task->files;
-    if (omissions->kinds & KIND_SOCKET)
+    struct fd_table *table = step->task->files;
+    if (check->groups & GROUP_SOCKET)
         return;
 
     const char *used = used_descriptor(step);
     if (used)
-        check_use(omissions, step, used);
+        check_use(check, step, used);
 
-    /* Many calls can return a descriptor, and the follower needs to know only some of them. */
+    /* Many calls can return a descriptor, and the model knows only some of them. So any small
+     * result that is not a count of bytes may be one. */
     bool counts_bytes =
         call->syscall && (call->syscall->type == EVENT_READ || call->syscall->type == EVENT_WRITE);
     if (call->syscall && call->syscall->type == EVENT_OPEN)
-        check_allocation(omissions, table, call->result);
-    else if (call->result > 2 && call->result < TABLE_HISTORY && !counts_bytes &&
-             !table_get(table, (uint32_t)call->result))
+        check_allocation(check, table, call->result);
+    else if (call->result > STDERR_FILENO && call->result < FD_HISTORY_LIMIT && !counts_bytes &&
+             !fd_table_get(table, (uint32_t)call->result))
         table->maybe_open |= UINT64_C(1) << call->result;
 }
 
-unsigned omissions_hidden_sockets(const struct omissions *omissions)
+unsigned filter_check_hidden_sockets(const struct filter_check *check)
 {
-    if (omissions->reopened)
+    if (check->reopened)
         return ASPECT_ALL;
-    return omissions->unexplained ? ASPECT_NETWORK : 0;
+    return check->unexplained ? ASPECT_NETWORK : 0;
 }

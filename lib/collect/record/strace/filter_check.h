@@ -1,31 +1,24 @@
-/*
- * Finds out whether an imported log was filtered. A log does not state strace's options, so a filter shows
- * only where the calls that are left contradict how every program behaves: it starts with certain calls, it
- * ends by calling exit, and it gets each descriptor from a call, which returns the lowest free number.
- * A filter that leaves no contradiction cannot be found.
- */
+/* Finds out whether strace's filters left calls out of an imported log. */
 #pragma once
 
-#include "collect/record/strace/line_parser.h"
-#include "collect/record/strace/syntax.h"
+#include "collect/record/strace/step.h"
 
-struct step;
-
-/* Empty when zeroed. */
-struct omissions {
-    unsigned kinds;   /* a bit for each kind of call that was seen */
+/* Start with it zeroed. */
+struct filter_check {
+    unsigned groups;  /* the enum call_group of each call that was seen */
     bool dynamic;     /* glibc's dynamic loader ran */
     bool exit_notice; /* some process exited */
-    /* A descriptor was in use that no call had made. It is `reopened` if it cannot have been inherited. */
-    bool unexplained, reopened;
+    bool unexplained; /* a descriptor was in use that no call had made */
+    bool reopened;    /* such a descriptor had been closed before, so it cannot have been inherited */
 };
 
-/* Takes each entry of the log in a pass of its own. `call` is NULL unless the entry is a whole call. */
-void omissions_survey(struct omissions *omissions, const struct entry *entry,
-                      const struct spelled_call *call);
-/* Takes each call that returned, before it is followed. */
-void omissions_check_descriptors(struct omissions *omissions, struct step *step);
-/* Why the calls that were surveyed cannot be all that were made, or NULL. */
-const char *omissions_missing_calls(const struct omissions *omissions);
-/* The aspects that are in doubt because the calls that make sockets may have been left out. */
-unsigned omissions_hidden_sockets(const struct omissions *omissions);
+/* Takes each entry of the first pass over the log. `call` is NULL unless the entry is a whole call. */
+void filter_check_scan(struct filter_check *check, const struct log_entry *entry,
+                       const struct call_text *call);
+/* After the first pass, returns why the calls in the log cannot be all that were made, or NULL. */
+const char *filter_check_missing_calls(const struct filter_check *check);
+
+/* Takes each call of the second pass that returned, before its handler does. */
+void filter_check_call(struct filter_check *check, struct step *step);
+/* After the second pass, returns the aspects that are in doubt because sockets may have been made unseen. */
+unsigned filter_check_hidden_sockets(const struct filter_check *check);

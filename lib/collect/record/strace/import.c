@@ -1,3 +1,11 @@
+/*
+ * Imports the logs of one strace run. interpreter.c explains the backend as a whole.
+ *
+ * The logs are read twice. The first pass (struct log_summary) finds what must be known before the first
+ * event: which process is the root, whether the lines have times, and whether a filter was used. The second
+ * pass gives the entries to the interpreter. With -ff there is a file for each thread; each is opened when
+ * its fork is seen, and the open ones are merged by time.
+ */
 #include "collect/record/strace/import.h"
 
 #include <sys/wait.h>
@@ -5,14 +13,18 @@
 
 #include "base/error.h"
 #include "base/path.h"
-#include "collect/record/strace/interpreter.h"
+#include "collect/record/strace/filter_check.h"
+#include "collect/record/strace/handlers.h"
 #include "collect/record/strace/log_files.h"
 
-/* Events wait this long, or in this much memory, for runs to be summed and for late forks. */
-#define WINDOW (100 * MILLISECOND)
+/* The timeline holds events for this long, or up to this much memory, so that I/O can be coalesced and forks
+ * that are reported late can be sorted in. */
+#define HOLD_TIME (100 * MILLISECOND)
 #define BACKLOG_LIMIT (8 * MIB)
 
-#define UNFILTERED "give strace no -e trace=, -e status=, -z, -Z or -P"
+#define DEFAULT_ROOT_PID 1
+#define UNKNOWN_UID UINT32_MAX /* 0 would say that the command ran as root */
+#define REMEDY_NO_FILTER "give strace no -e trace=, -e status=, -z, -Z or -P"
 
 static const char limits[] = "exact peaks of memory\0"
                              "the stack of a crash\0"
@@ -20,133 +32,175 @@ static const char limits[] = "exact peaks of memory\0"
                              "links that are neither in the log nor on the importing host\0"
                              "single calls that a filter left out, and lines that the program forged";
 
-/* What has to be known before the first event. */
-struct survey {
-    struct map children, heard; /* tids */
-    bool timed, precise;
-    uint32_t own_tid; /* as the first process's calls reveal it */
-    struct omissions omissions;
-    uint64_t calls;
+/* Splits the entry's text in place. Returns `call`, or NULL if the entry is not a whole call. */
+static const struct call_text *split_entry(const struct log_entry *entry, struct call_text *call)
+{
+    return entry->kind == ENTRY_CALL && syntax_split(entry->text, call) ? call : NULL;
+}
+
+/* The first pass. */
+
+struct log_summary {
+    struct map tids;     /* the set of those that have entries */
+    struct map children; /* the set of tids that a fork returned */
+    uint32_t own_tid;    /* that of the lines without one, if set_tid_address reveals it */
+    bool timed, precise; /* as in struct line_parser, for any of the files */
+    bool has_calls;
+    struct filter_check filter_check;
 };
 
-static void survey_cleanup(struct survey *survey)
+static void log_summary_cleanup(struct log_summary *summary)
 {
-    map_cleanup(&survey->children);
-    map_cleanup(&survey->heard);
+    map_cleanup(&summary->tids);
+    map_cleanup(&summary->children);
 }
 
-static void survey_call(struct survey *survey, const struct entry *entry, const struct spelled_call *call)
+static void summarize_entry(struct log_summary *summary, const struct log_entry *entry)
 {
-    uint32_t child = spelled_child(call);
-    survey->calls++;
+    struct call_text parts;
+    const struct call_text *call = split_entry(entry, &parts);
+
+    if (entry->tid)
+        map_make(&summary->tids, KEY(entry->tid), 1);
+    filter_check_scan(&summary->filter_check, entry, call);
+    if (!call)
+        return;
+
+    summary->has_calls = true;
+    uint32_t child = forked_child(call);
     if (child)
-        map_make(&survey->children, KEY(child), 1);
-    if (!entry->tid && !survey->own_tid && streq(call->name, "set_tid_address"))
-        survey->own_tid = syntax_pid(call->result);
+        map_make(&summary->children, KEY(child), 1);
+    if (!entry->tid && !summary->own_tid && streq(call->name, "set_tid_address"))
+        summary->own_tid = syntax_pid(call->result);
 }
 
-static int survey_file(struct survey *survey, struct log_file *file)
+static int summarize_file(struct log_summary *summary, struct log_file *file)
 {
-    struct entry *entry;
-    struct spelled_call call;
-    int result = log_file_open(file);
-    for (; result >= 0 && (result = log_file_peek(file, &entry)) > 0; file->taken++) {
-        if (entry->tid)
-            map_make(&survey->heard, KEY(entry->tid), 1);
-        bool whole = entry->kind == ENTRY_CALL && syntax_split(entry->text, &call);
-        if (whole)
-            survey_call(survey, entry, &call);
-        omissions_survey(&survey->omissions, entry, whole ? &call : NULL);
-    }
-    survey->timed |= file->log.timed;
-    survey->precise |= file->log.precise;
+    if (log_file_open(file) < 0)
+        return -1;
+
+    struct log_entry *entry;
+    int result;
+    while ((result = log_file_peek(file, &entry)) > 0)
+        summarize_entry(summary, log_file_take(file));
+
+    summary->timed |= file->parser.timed;
+    summary->precise |= file->parser.precise;
     return result;
 }
 
-static uint32_t find_root(const struct survey *survey)
+/* The root is the first task that no fork made. */
+static uint32_t find_root(const struct log_summary *summary)
 {
-    map_each(entry, &survey->heard)
-        if (!map_get(&survey->children, (struct bytes){entry->key, entry->size}))
+    map_each(entry, &summary->tids)
+        if (!map_get(&summary->children, (struct bytes){entry->key, entry->size}))
             return *(const uint32_t *)entry->key;
-    return survey->own_tid ?: 1;
+    return summary->own_tid ?: DEFAULT_ROOT_PID;
 }
 
-/* The first entries of the first process say what was run, when, and with -y also where. */
-struct opening {
-    struct buf argv, directory;
+/* What the first entries of the root say about the command. */
+struct log_start {
+    struct buf argv;
+    struct buf directory; /* empty if the log does not say */
     int64_t time;
-    bool attached;
+    bool attached; /* the log does not begin with execve */
 };
 
-static void opening_cleanup(struct opening *opening)
+static void log_start_cleanup(struct log_start *start)
 {
-    buf_cleanup(&opening->argv);
-    buf_cleanup(&opening->directory);
+    buf_cleanup(&start->argv);
+    buf_cleanup(&start->directory);
 }
 
-static int read_opening(struct log_file *file, struct opening *opening)
+/* Looks for the first working directory in a call. Returns whether to go on to the next call. */
+static bool search_directory(const struct call_text *call, struct buf *directory)
 {
-    struct entry *entry;
-    struct spelled_call call;
+    /* After these, a directory in the log need not be the one in which the command started. */
+    if (strstr(call->name, "chdir") || forked_child(call))
+        return false;
+
     bool deleted;
-    int result = log_file_open(file);
-    for (; result >= 0 && !opening->directory.size && (result = log_file_peek(file, &entry)) > 0;
-         file->taken++) {
-        bool first = !opening->time, whole = entry->kind == ENTRY_CALL && syntax_split(entry->text, &call);
-        opening->time = opening->time ?: entry->time;
-        opening->attached |= first && !(whole && streq(call.name, "execve"));
-        if (first && !opening->attached)
-            spelled_arguments(&call, &opening->argv);
-        if (whole && (strstr(call.name, "chdir") || spelled_child(&call)))
-            break;
-        if (whole && starts_with(call.arguments[1], "AT_FDCWD"))
-            syntax_note(call.arguments[1], &opening->directory, &deleted);
-        else if (whole && streq(call.name, "getcwd"))
-            syntax_string(call.arguments[1], &opening->directory);
-    }
-    return MIN(result, 0);
+    if (starts_with(call->arguments[1], "AT_FDCWD"))
+        syntax_annotation(call->arguments[1], directory, &deleted);
+    else if (streq(call->name, "getcwd"))
+        syntax_string(call->arguments[1], directory);
+    return !directory->size;
 }
+
+static int read_log_start(struct log_file *file, struct log_start *start)
+{
+    if (log_file_open(file) < 0)
+        return -1;
+
+    struct log_entry *entry;
+    int result;
+    while ((result = log_file_peek(file, &entry)) > 0) {
+        struct call_text parts;
+        const struct call_text *call = split_entry(log_file_take(file), &parts);
+
+        if (!start->time) {
+            start->time = entry->time;
+            if (!call || !streq(call->name, "execve"))
+                start->attached = true;
+            else if (!start->attached)
+                read_exec_arguments(call, &start->argv);
+        }
+        if (call && !search_directory(call, &start->directory))
+            return 0;
+    }
+    return result;
+}
+
+/* The second pass. */
 
 struct import {
     log_files files;
-    struct map by_tid;              /* the files that have not been opened yet */
+    struct map unopened;            /* the files that the second pass has not reached yet, by tid */
     VEC(struct log_file *) reading; /* in the order in which they were opened */
     struct timeline *timeline;
-    struct follower *follower;
-    bool timed;
-    int64_t time;
+    struct interpreter *interpreter;
+    bool timed;   /* the entries' own times are good enough to order them */
+    int64_t time; /* of the latest entry */
 };
 
 static void import_cleanup(struct import *import)
 {
     log_files_cleanup(&import->files);
-    map_clear(&import->by_tid, NULL);
+    map_clear(&import->unopened, NULL);
     free(import->reading.at);
-    follower_free(import->follower);
+    interpreter_free(import->interpreter);
     timeline_free(import->timeline);
 }
 
-static int begin_reading(struct import *import, uint32_t tid)
+/* Adds the file of `tid` to those being merged, if it has an unopened one. */
+static int start_reading(struct import *import, uint32_t tid)
 {
-    struct log_file *file = map_remove(&import->by_tid, KEY(tid));
-    if (file)
-        vec_push(&import->reading, file);
-    return file ? log_file_open(file) : 0;
+    struct log_file *file = map_remove(&import->unopened, KEY(tid));
+    if (!file)
+        return 0;
+
+    vec_push(&import->reading, file);
+    return log_file_open(file);
 }
 
-/* The earliest. Without times, a child is taken to run to its end before its parent goes on. */
+/*
+ * Chooses the open file whose next entry is the earliest, or NULL, and drops the files that have ended.
+ * Without times it chooses the newest file, as if a child ran to its end before its parent went on.
+ */
 static int choose_file(struct import *import, struct log_file **chosen)
 {
-    struct entry *entry;
-    size_t kept = 0;
     int64_t earliest = INT64_MAX;
+    size_t kept = 0;
+
     *chosen = NULL;
     vec_each(file, &import->reading) {
+        struct log_entry *entry;
         int result = log_file_peek(*file, &entry);
         if (result < 0)
             return -1;
-        if (!result)
+        if (result == 0)
             continue;
+
         if (!import->timed || entry->time <= earliest) {
             earliest = entry->time;
             *chosen = *file;
@@ -157,122 +211,171 @@ static int choose_file(struct import *import, struct log_file **chosen)
     return 0;
 }
 
-static int follow_files(struct import *import, struct sink *sink)
+static int import_entry(struct import *import, struct log_entry *entry, struct sink *sink)
 {
-    for (struct log_file *file;;) {
+    import->time = MAX(import->timed ? entry->time : 0, import->time + ENTRY_SPACING);
+    entry->time = import->time;
+
+    /* The interpreter overwrites the text, so a fork has to be looked for in a copy. */
+    AUTO_FREE char *copy = import->unopened.entries.count ? xstrdup(entry->text) : NULL;
+    interpreter_take(import->interpreter, entry);
+
+    struct call_text call;
+    if (copy && syntax_split(copy, &call) && start_reading(import, forked_child(&call)) < 0)
+        return -1;
+
+    int64_t hold = timeline_backlog(import->timeline) < BACKLOG_LIMIT ? HOLD_TIME : 0;
+    return timeline_release(import->timeline, import->time - hold, sink);
+}
+
+static int import_entries(struct import *import, struct sink *sink)
+{
+    for (;;) {
+        struct log_file *file;
         if (choose_file(import, &file) < 0)
             return -1;
-        if (!file && !import->by_tid.entries.count)
-            return 0;
-        if (!file) {
-            if (begin_reading(import, *(uint32_t *)import->by_tid.entries.at[0].key) < 0)
+
+        if (file) {
+            if (import_entry(import, log_file_take(file), sink) < 0)
                 return -1;
-            continue;
+        } else if (import->unopened.entries.count) {
+            /* No fork in the other files leads to this one. */
+            if (start_reading(import, *(uint32_t *)import->unopened.entries.at[0].key) < 0)
+                return -1;
+        } else {
+            return 0;
         }
-        struct entry *entry = &file->log.entries[file->taken++];
-        struct spelled_call call;
-        AUTO_FREE char *copy = import->by_tid.entries.count ? xstrdup(entry->text) : NULL;
-        entry->time = import->time = MAX(import->timed ? entry->time : 0, import->time + 2);
-        follower_take(import->follower, entry);
-        if ((copy && syntax_split(copy, &call) && begin_reading(import, spelled_child(&call)) < 0) ||
-            timeline_release(import->timeline,
-                             import->time - (timeline_backlog(import->timeline) < BACKLOG_LIMIT ? WINDOW : 0),
-                             sink) < 0)
-            return -1;
     }
 }
 
-/* Whatever these led to, they are the command's input and output, as they are when we run it. */
-static void add_standard_streams(struct follower *follower)
+/* Whatever descriptors 0 to 2 led to, they count as the command's input and output, as in a live run. */
+static void add_standard_streams(struct interpreter *interpreter)
 {
     static const char *const names[] = {"stdin", "stdout", "stderr"};
-    struct task *task = map_get(&follower->tasks.by_tid, KEY(follower->root));
+    struct tasks *tasks = &interpreter->tasks;
+    struct task *root = tasks_find(tasks, interpreter->root);
+
     for (uint32_t fd = 0; fd < LENGTH(names); fd++) {
-        struct description *stream =
-            tasks_describe(&follower->tasks, &(struct file_object){.path = names[fd], .kind = "pipe"});
-        stream->stream = fd ? names[fd] : NULL;
-        table_set(&follower->tasks, task->files, fd, (struct descriptor){stream});
+        struct description *description =
+            tasks_describe(tasks, &(struct file_object){.path = names[fd], .kind = "pipe"});
+        if (fd != STDIN_FILENO)
+            description->stream = names[fd];
+        fd_table_set(tasks, root->files, fd, description, false);
     }
 }
 
-static int begin(struct import *import, const struct import_options *options, struct survey *survey)
+/* Returns the command's first working directory, which the caller frees. */
+static char *choose_directory(const struct import_options *options, struct log_start *start)
 {
-    AUTO(opening) struct opening opening = {0};
     AUTO_FREE char *here = getcwd(NULL, 0);
-    uint32_t root = find_root(survey);
-    struct log_file *first = map_get(&import->by_tid, KEY(root)) ?: import->files.at;
-    struct sink *sink = timeline_sink(import->timeline);
-    if (!first || read_opening(first, &opening) < 0)
+    const char *directory = buf_text(&start->directory);
+
+    if (*directory != '/')
+        directory = options->directory ?: ".";
+    return path_absolute(here ? here : "/", directory);
+}
+
+/* Reports what the first pass has shown to be missing. */
+static void report_incomplete_log(struct import *import, const struct log_summary *summary, bool attached)
+{
+    struct blind_spot spot = {.time = import->time, .affects = ASPECT_ALL};
+
+    if (attached) {
+        spot.reason = "the log does not begin with the start of a command";
+        spot.remedy = "start the command under strace -f, without a filter";
+    } else {
+        spot.reason = filter_check_missing_calls(&summary->filter_check);
+        spot.remedy = REMEDY_NO_FILTER;
+    }
+    if (spot.reason)
+        sink_blind(timeline_sink(import->timeline), spot);
+}
+
+/* Makes the interpreter, emits the events that open a recording, and opens the root's file. */
+static int begin_run(struct import *import, const struct import_options *options, struct log_summary *summary)
+{
+    uint32_t root = find_root(summary);
+    struct log_file *first = map_get(&import->unopened, KEY(root)) ?: import->files.at;
+    AUTO(log_start) struct log_start start = {0};
+    if (!first || read_log_start(first, &start) < 0)
         return -1;
-    AUTO_FREE char *directory = path_absolute(here ? here : "/", *buf_text(&opening.directory) == '/' ? opening.directory.data : options->directory ?: ".");
+
+    AUTO_FREE char *directory = choose_directory(options, &start);
     struct tracker *tracker = tracker_new(import->timeline, &(struct tracker_options){.offline = true});
-    int64_t time = import->time = opening.time - 2;
-    import->follower = follower_new(tracker, root, directory);
-    import->follower->attached = opening.attached;
-    import->follower->omissions = &survey->omissions;
-    add_standard_streams(import->follower);
-    /* Who it ran as is not known, so it is not said to be root. */
-    sink_emit(sink, &(struct event){.type = EVENT_RUN,
-                                    .pid = root,
-                                    .time = time,
-                                    .run = {.argv = buf_bytes(&opening.argv),
-                                            .directory = directory,
-                                            .uid = UINT32_MAX,
-                                            .home = getenv("HOME"),
-                                            .attached = opening.attached}});
-    sink_backend(sink, time, "record", STRACE_COVERS, "import", (struct bytes){limits, sizeof(limits)});
-    const char *missing = omissions_missing_calls(&survey->omissions);
-    if (opening.attached)
-        sink_blind(sink,
-                   (struct blind_spot){.time = time,
-                                       .affects = ASPECT_ALL,
-                                       .reason = "the log does not begin with the start of a command",
-                                       .remedy = "start the command under strace -f, without a filter"});
-    else if (missing)
-        sink_blind(sink, (struct blind_spot){
-                             .time = time, .affects = ASPECT_ALL, .reason = missing, .remedy = UNFILTERED});
-    return begin_reading(import, first->tid);
+    import->time = start.time - ENTRY_SPACING;
+    import->interpreter = interpreter_new(tracker, root, directory);
+    import->interpreter->attached = start.attached;
+    import->interpreter->filter_check = &summary->filter_check;
+    add_standard_streams(import->interpreter);
+
+    struct sink *sink = timeline_sink(import->timeline);
+    struct event event = {.type = EVENT_RUN, .pid = root, .time = import->time};
+    event.run = (struct run_fields){
+        .argv = buf_bytes(&start.argv),
+        .directory = directory,
+        .uid = UNKNOWN_UID,
+        .home = getenv("HOME"),
+        .attached = start.attached,
+    };
+    sink_emit(sink, &event);
+    sink_backend(sink, import->time, "record", STRACE_COVERS, "import",
+                 (struct bytes){limits, sizeof(limits)});
+    report_incomplete_log(import, summary, start.attached);
+
+    return start_reading(import, first->tid);
+}
+
+/* Emits the events that close a recording. Returns whether the log ends before its processes do. */
+static bool end_run(struct import *import, const struct log_summary *summary, int64_t began)
+{
+    struct interpreter *interpreter = import->interpreter;
+
+    unsigned in_doubt = filter_check_hidden_sockets(&summary->filter_check);
+    if (in_doubt)
+        tracker_blind(interpreter->tracker, &(struct call){.time = import->time}, in_doubt, REMEDY_NO_FILTER,
+                      "the log uses a descriptor that none of its calls made, which may be a socket");
+
+    bool cut = !interpreter_finish(interpreter, import->time);
+    int status = interpreter->root_status;
+    struct event event = {.type = EVENT_END, .pid = interpreter->root, .time = import->time};
+    event.end = (struct end_fields){
+        .reason = cut ? "interrupted" : "finished",
+        .status = WEXITSTATUS(status),
+        .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+        .duration = import->time - began,
+        .unfinished = !interpreter->root_ended,
+        .untimed = !summary->precise,
+        .unordered = !summary->precise && import->files.count > 1,
+    };
+    sink_emit(timeline_sink(import->timeline), &event);
+    return cut;
 }
 
 int strace_import(const struct import_options *options, struct sink *sink, bool *cut)
 {
     AUTO(import) struct import import = {.timeline = timeline_new()};
-    AUTO(survey) struct survey survey = {0};
+    AUTO(log_summary) struct log_summary summary = {0};
     if (log_files_find(&options->files, &import.files) < 0)
         return -1;
+
     vec_each(file, &import.files) {
-        if (survey_file(&survey, file) < 0)
+        if (summarize_file(&summary, file) < 0)
             return -1;
-        map_put(&import.by_tid, KEY(file->tid))->value = file;
+        map_put(&import.unopened, KEY(file->tid))->value = file;
     }
-    if (!survey.calls)
+    if (!summary.has_calls)
         return fail("%s has no system calls in it; is it a log of strace, made without -c?",
                     options->files.at[0]);
-    import.timed = survey.precise || (survey.timed && import.files.count == 1);
-    if (begin(&import, options, &survey) < 0)
-        return -1;
-    int64_t began = import.time;
-    if (follow_files(&import, sink) < 0)
+
+    /* Whole seconds are too coarse to merge several files by. */
+    import.timed = summary.precise || (summary.timed && import.files.count == 1);
+    if (begin_run(&import, options, &summary) < 0)
         return -1;
 
-    const struct follower *follower = import.follower;
-    unsigned doubted = omissions_hidden_sockets(&survey.omissions);
-    if (doubted)
-        tracker_blind(follower->tracker, &(struct call){.time = import.time}, doubted, UNFILTERED,
-                      "the log uses a descriptor that none of its calls made, which may be a socket");
-    *cut = !follower_finish(import.follower, import.time);
-    int status = follower->root_status;
-    sink_emit(timeline_sink(import.timeline),
-              &(struct event){.type = EVENT_END,
-                              .pid = follower->root,
-                              .time = import.time,
-                              .end = {.reason = *cut ? "interrupted" : "finished",
-                                      .status = WEXITSTATUS(status),
-                                      .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
-                                      .duration = import.time - began,
-                                      .survivors = 0,
-                                      .unfinished = !follower->root_ended,
-                                      .untimed = !survey.precise,
-                                      .unordered = !survey.precise && import.files.count > 1}});
+    int64_t began = import.time;
+    if (import_entries(&import, sink) < 0)
+        return -1;
+
+    *cut = end_run(&import, &summary, began);
     return timeline_release(import.timeline, INT64_MAX, sink);
 }

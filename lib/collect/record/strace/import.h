@@ -8,5 +8,5 @@ struct import_options {
     const char *directory; /* where the command ran, if the log does not say; NULL for here */
 };
 
-/* `cut` says that the logs end before their processes do. */
+/* Returns 0 or -1. Sets `*cut` to whether the logs end before their processes do. */
 int strace_import(const struct import_options *options, struct sink *sink, bool *cut);

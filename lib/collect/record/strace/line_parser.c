@@ -1,3 +1,17 @@
+/*
+ * Turns lines into entries.
+ *
+ * A line has a prefix, which depends on strace's options (a tid, a timestamp, and more that is skipped), and
+ * a body. One line is not always one entry:
+ *
+ * - When another thread has something to report, a call's line ends in "<unfinished ...>", and the rest comes
+ *   later as "<... NAME resumed>". The first half waits in `unfinished`.
+ * - Without -o, the log shares stderr with the traced program. Its output can fill whole lines, which are
+ *   skipped; stand in front of strace's line (find_embedded_entry); or break that line in two, whose first
+ *   part then waits in `partial`.
+ *
+ * A line that is strace's but cannot be read becomes ENTRY_GARBLED, so that it ends up as a blind spot.
+ */
 #include "collect/record/strace/line_parser.h"
 
 #include <ctype.h>
@@ -9,283 +23,439 @@
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz_" DIGITS
 #define UNFINISHED " <unfinished ...>"
-#define DAY (SECOND * 24 * 60 * 60)
-#define LONGEST_NAME 32
-/* A smaller number of seconds is no date, but the time since the line before (-r). */
-#define EARLIEST_DATE 100000000
 
-struct head {
-    uint32_t tid;
-    const char *time;
+#define MAX_TID_DIGITS 7
+#define MIN_TIMESTAMP_LENGTH 8 /* as in 12:34:56 and 0.000123 */
+#define MIN_NAME_LENGTH 3
+#define MAX_NAME_LENGTH 32
+/* Only this many parentheses of a line of output are tried as the start of a call's arguments. */
+#define MAX_PARENTHESES 8
+
+#define DAY (SECOND * 24 * 60 * 60)
+/* A smaller number of seconds is not a date, but the time since the line before (-r). */
+#define EARLIEST_DATE (100000000 * SECOND)
+/* These keep the times of a damaged log from overflowing. */
+#define MAX_TIME (UINT32_MAX * SECOND)
+#define MAX_DURATION (365 * DAY)
+
+/* A line, with its prefix taken apart. */
+struct line_parts {
+    uint32_t tid;          /* 0 if there is none */
+    const char *timestamp; /* NULL if there is none */
+    bool distinctive;      /* the program's output is unlikely to have such a prefix */
     char *body;
-    bool marked; /* it has a prefix that program output is unlikely to have */
 };
+
+/* Telling strace's lines from the program's. */
 
 static char *skip_spaces(char *at)
 {
     return at + strspn(at, " ");
 }
 
-static struct head read_head(char *line)
+static struct line_parts split_prefix(char *at)
 {
-    struct head head = {.marked = starts_with(line, "[pid ")};
-    char *at = head.marked ? skip_spaces(line + strlen("[pid ")) : line;
+    struct line_parts parts = {0};
+
+    if (starts_with(at, "[pid ")) {
+        parts.distinctive = true;
+        at = skip_spaces(at + strlen("[pid "));
+    }
+
     size_t digits = strspn(at, DIGITS);
-    if (digits && digits < 8 && at[digits] && strchr(" ]<", at[digits])) {
-        head.tid = (uint32_t)strtoul(at, &at, 10);
-        at += *at == '<' ? strcspn(at, ">") : 0; /* -Y */
+    if (digits && digits <= MAX_TID_DIGITS && at[digits] && strchr(" ]<", at[digits])) {
+        parts.tid = (uint32_t)strtoul(at, &at, 10);
+        if (*at == '<') /* -Y adds the command's name. */
+            at += strcspn(at, ">");
         at += strspn(at, ">]");
     }
     at = skip_spaces(at);
+
     size_t length = strspn(at, DIGITS ":.");
-    if (length >= 8 && at[length] == ' ' && isdigit((uint8_t)*at)) {
-        head.time = at;
-        head.marked = true;
+    if (length >= MIN_TIMESTAMP_LENGTH && at[length] == ' ' && isdigit((uint8_t)*at)) {
+        parts.timestamp = at;
+        parts.distinctive = true;
         at = skip_spaces(at + length);
     }
-    while ((*at == '[' || starts_with(at, "(+")) && strpbrk(at, "])")) /* -i, -n, and -r beside -t */
+
+    /* Skip the fields of -i and -n, and that of -r when it is given together with -t. */
+    while ((*at == '[' || starts_with(at, "(+")) && strpbrk(at, "])"))
         at = skip_spaces(strpbrk(at, "])") + 1);
-    head.body = at;
-    return head;
+
+    parts.body = at;
+    return parts;
 }
 
-static bool is_body(const struct head *head)
+/* Whether the body is a notice, or the start or the resumption of a call. */
+static bool begins_entry(const struct line_parts *parts)
 {
-    const char *body = head->body;
-    size_t length = strspn(body, NAME_CHARACTERS);
+    const char *body = parts->body;
+
     if (starts_with(body, "<... "))
         return strstr(body, " resumed>");
     if (starts_with(body, "+++ "))
         return ends_with(body, " +++");
     if (starts_with(body, "--- "))
         return ends_with(body, " ---") && strstr(body, " SIG");
-    return length && body[length] == '(' &&
-           (head->marked || head->tid || starts_with(body, "syscall_") ||
-            strace_is_syscall((struct bytes){body, length}));
+
+    size_t length = strspn(body, NAME_CHARACTERS);
+    if (!length || body[length] != '(')
+        return false;
+    return parts->distinctive || parts->tid || starts_with(body, "syscall_") ||
+           strace_is_syscall((struct bytes){body, length});
 }
 
 /* The stack of -k and the dumps of -e read= and -e write= follow a call, and can quote anything. */
-static bool is_attachment(const char *line)
+static bool is_stack_or_dump(const char *line)
 {
     if (starts_with(line, " > "))
         return ends_with(line, "]") && strstr(line, ") [0x");
     return starts_with(line, " | ") && ends_with(line, " |");
 }
 
-/* Whether a line that holds no entry that we can read is strace's all the same, and not the program's. */
-static bool resembles_entry(const struct head *head)
+/* Whether a line in which no entry was found is strace's all the same, and not the program's. */
+static bool resembles_entry(const struct line_parts *parts)
 {
-    size_t length = strspn(head->body, NAME_CHARACTERS);
-    bool named = length > 2 && head->body[length] == '(';
-    if (named)
-        return syntax_find_end(head->body, false) || ends_with(head->body, UNFINISHED);
-    return (head->tid || head->marked) && strchr(head->body, '(') && syntax_find_end(head->body, true);
+    const char *body = parts->body;
+    size_t length = strspn(body, NAME_CHARACTERS);
+
+    if (length >= MIN_NAME_LENGTH && body[length] == '(')
+        return syntax_find_end(body, false) || ends_with(body, UNFINISHED);
+    return (parts->tid || parts->distinctive) && strchr(body, '(') && syntax_find_end(body, true);
 }
 
-/* Output without a newline of its own stands before strace's line. */
-static bool find_glued_head(char *line, struct head *head)
+/* Returns the start of the call whose arguments begin at `parenthesis`, or NULL if they are not a call's. */
+static char *find_call_before(const char *line, char *parenthesis)
+{
+    for (char *name = parenthesis - MIN(parenthesis - line, MAX_NAME_LENGTH); name < parenthesis; name++) {
+        if (!strace_is_syscall((struct bytes){name, (size_t)(parenthesis - name)}))
+            continue;
+        if (syntax_find_end(name, false) || ends_with(name, UNFINISHED) || syntax_after(name, ", \""))
+            return name;
+    }
+    return NULL;
+}
+
+/* Finds strace's line behind output of the program that did not end in a newline. */
+static bool find_embedded_entry(char *line, struct line_parts *parts)
 {
     static const char *const marks[] = {"[pid ", "+++ ", "--- SIG", "<... "};
+
     for (size_t i = 0; i < LENGTH(marks); i++) {
         char *mark = strstr(line, marks[i]);
-        if (mark && (*head = read_head(mark), is_body(head)))
+        if (!mark)
+            continue;
+
+        *parts = split_prefix(mark);
+        if (begins_entry(parts))
             return true;
     }
-    int tries = 0;
-    for (char *open = line; tries < 8 && (open = strchr(open, '(')); open++, tries++)
-        for (char *name = open - MIN(open - line, LONGEST_NAME); name < open; name++)
-            if (strace_is_syscall((struct bytes){name, (size_t)(open - name)}) &&
-                (syntax_find_end(name, false) || ends_with(name, UNFINISHED) || syntax_after(name, ", \"")))
-                return *head = (struct head){.body = name}, true;
+
+    char *parenthesis = strchr(line, '(');
+    for (int tries = 0; parenthesis && tries < MAX_PARENTHESES; tries++) {
+        char *call = find_call_before(line, parenthesis);
+        if (call) {
+            *parts = (struct line_parts){.body = call};
+            return true;
+        }
+        parenthesis = strchr(parenthesis + 1, '(');
+    }
     return false;
 }
 
+/* Times. */
+
+/* Parses seconds with an optional fraction, and returns nanoseconds. */
 static int64_t read_seconds(const char *text)
 {
     char *rest;
     int64_t time = (int64_t)MIN(strtoull(text, &rest, 10), (uint64_t)UINT32_MAX) * SECOND;
-    for (int64_t unit = SECOND / 10;
-         *rest && unit && isdigit((uint8_t)rest[1]) && (*rest == '.' || unit < SECOND / 10); unit /= 10)
-        time += (*++rest - '0') * unit;
+    if (*rest != '.')
+        return time;
+
+    const char *digit = rest + 1;
+    for (int64_t unit = SECOND / 10; unit && isdigit((uint8_t)*digit); unit /= 10)
+        time += (*digit++ - '0') * unit;
     return time;
 }
 
-/* -t and -tt give no date, so it is taken to be the last such time before the log was written. */
-static int64_t read_time_of_day(struct log *log, const char *text)
+static int64_t midnight_before(int64_t time)
 {
-    int64_t time = (strtol(text, NULL, 10) % 24 * 60 + strtol(text + 3, NULL, 10) % 60) * 60 * SECOND +
-                   read_seconds(text + 6) % (61 * SECOND);
-    if (!log->midnight) {
-        struct tm local;
-        localtime_r(&(time_t){log->time / SECOND}, &local);
-        local.tm_hour = local.tm_min = local.tm_sec = 0;
-        log->midnight = mktime(&local) * SECOND;
-        log->midnight -= log->midnight + time > log->time + SECOND ? DAY : 0;
-    } else if (log->midnight + time < log->time - DAY / 2) {
-        log->midnight += DAY;
+    struct tm local;
+
+    localtime_r(&(time_t){time / SECOND}, &local);
+    local.tm_hour = local.tm_min = local.tm_sec = 0;
+    return mktime(&local) * SECOND;
+}
+
+/* -t and -tt give no date, so the first line is put at the last such time before the log was written. */
+static int64_t read_time_of_day(struct line_parser *parser, const char *text)
+{
+    int64_t hours = strtol(text, NULL, 10) % 24;
+    int64_t minutes = strtol(text + strlen("HH:"), NULL, 10) % 60;
+    int64_t in_minute = read_seconds(text + strlen("HH:MM:")) % (61 * SECOND); /* It may be a leap second. */
+    int64_t time = (hours * 60 + minutes) * 60 * SECOND + in_minute;
+
+    if (!parser->midnight) {
+        parser->midnight = midnight_before(parser->time);
+        if (parser->midnight + time > parser->time + SECOND)
+            parser->midnight -= DAY;
+    } else if (parser->midnight + time < parser->time - DAY / 2) {
+        parser->midnight += DAY;
     }
-    return log->midnight + time;
+    return parser->midnight + time;
 }
 
-static void advance_clock(struct log *log, const char *stamp)
+static int64_t read_timestamp(struct line_parser *parser, const char *timestamp)
 {
-    int64_t time = log->time;
-    if (stamp && stamp[2] == ':')
-        time = read_time_of_day(log, stamp);
-    else if (stamp && (time = read_seconds(stamp)) < EARLIEST_DATE * SECOND)
-        time = MIN(log->time + time, UINT32_MAX * SECOND);
-    log->timed |= stamp != NULL;
-    log->precise |= stamp && stamp[strspn(stamp, DIGITS ":")] == '.';
-    /* Two nanoseconds, so that there is room for a fork that the log reports late. */
-    log->time = log->started ? MAX(time, log->time + 2) : time;
-    log->started = true;
+    if (timestamp[strlen("HH")] == ':')
+        return read_time_of_day(parser, timestamp);
+
+    int64_t time = read_seconds(timestamp);
+    return time < EARLIEST_DATE ? MIN(parser->time + time, MAX_TIME) : time;
 }
 
-static struct entry complete(struct log *log, uint32_t tid, const char *start, const char *rest)
+/* Moves `parser->time` on to a new line. `timestamp` may be NULL. */
+static void advance_clock(struct line_parser *parser, const char *timestamp)
 {
-    log->joined.size = 0;
-    buf_puts(&log->joined, start);
-    buf_puts(&log->joined, rest);
-    char *text = buf_text(&log->joined);
-    const char *duration = strrchr(text, '<'); /* -T; a resumed call's line already has the time of its end */
-    bool timed =
-        !*start && duration && duration > text && duration[-1] == ' ' && isdigit((uint8_t)duration[1]);
-    log->time += timed && log->precise ? MIN(read_seconds(duration + 1), 365 * DAY) : 0;
-    log->time = MIN(log->time, UINT32_MAX * SECOND);
-    return (struct entry){.kind = *text == '+' || *text == '-' ? ENTRY_NOTICE : ENTRY_CALL,
-                          .tid = tid,
-                          .time = log->time,
-                          .text = text};
+    int64_t time = parser->time;
+
+    if (timestamp) {
+        time = read_timestamp(parser, timestamp);
+        parser->timed = true;
+        parser->precise |= timestamp[strspn(timestamp, DIGITS ":")] == '.';
+    }
+    parser->time = parser->started ? MAX(time, parser->time + ENTRY_SPACING) : time;
+    parser->started = true;
 }
 
-/* A descriptor is free for other threads before close returns. */
-static size_t suspend(struct log *log, uint32_t tid, const char *text, struct entry *entry)
+/* Returns the duration that -T prints at the end of a call, or 0. */
+static int64_t read_duration(const char *text)
 {
-    bool closing = starts_with(text, "close(");
-    replace_string((char **)&map_put(&log->unfinished, KEY(tid))->value, xstrdup(closing ? "" : text));
-    if (!closing)
-        *(int64_t *)map_make(&log->began, KEY(tid), sizeof(int64_t)) = log->time;
-    if (closing)
-        *entry = complete(log, tid, text, ") = 0 " LOG_ASSUMED_RESULT);
-    return closing;
+    const char *mark = strrchr(text, '<');
+    if (!mark || mark == text || mark[-1] != ' ' || !isdigit((uint8_t)mark[1]))
+        return 0;
+    return MIN(read_seconds(mark + 1), MAX_DURATION);
 }
 
-/* A line has no pid while only one process is traced, so a call can have one at only one of its ends. */
-static char *take_unfinished(struct log *log, uint32_t tid)
+/* Joining the pieces of a call. */
+
+static bool is_notice(const char *body)
 {
-    uint32_t none = 0;
-    char *start = map_remove(&log->unfinished, KEY(tid)) ?: map_remove(&log->unfinished, KEY(none));
-    if (!start && !tid && log->unfinished.entries.count) {
-        tid = *(uint32_t *)log->unfinished.entries.at[0].key;
-        start = map_remove(&log->unfinished, KEY(tid));
+    return *body == '+' || *body == '-';
+}
+
+/* Makes an entry from `start`, which came on an earlier line or is "", and `rest`. */
+static struct log_entry join_entry(struct line_parser *parser, uint32_t tid, const char *start,
+                                   const char *rest)
+{
+    parser->joined.size = 0;
+    buf_puts(&parser->joined, start);
+    buf_puts(&parser->joined, rest);
+    char *text = buf_text(&parser->joined);
+
+    /* A timestamp says when a call began, except on a resumed line, where it already says when it ended. */
+    if (!*start && parser->precise)
+        parser->time += read_duration(text);
+    parser->time = MIN(parser->time, MAX_TIME);
+
+    return (struct log_entry){
+        .kind = is_notice(text) ? ENTRY_NOTICE : ENTRY_CALL,
+        .tid = tid,
+        .time = parser->time,
+        .text = text,
+    };
+}
+
+/*
+ * Keeps the first half of an unfinished call, and returns the number of entries that it put in `entry`.
+ * A close is reported at once, because another thread can get the same descriptor before close returns. An
+ * empty first half then makes take_body() skip its resumption.
+ */
+static size_t suspend_call(struct line_parser *parser, uint32_t tid, const char *text,
+                           struct log_entry *entry)
+{
+    char **first_half = (char **)&map_put(&parser->unfinished, KEY(tid))->value;
+
+    if (starts_with(text, "close(")) {
+        replace_string(first_half, xstrdup(""));
+        *entry = join_entry(parser, tid, text, ") = 0 " ASSUMED_RESULT);
+        return 1;
+    }
+
+    replace_string(first_half, xstrdup(text));
+    int64_t *began = map_make(&parser->began, KEY(tid), sizeof(*began));
+    *began = parser->time;
+    return 0;
+}
+
+/*
+ * Returns the first half of a resumed call, which the caller frees, or NULL. Lines have no tid while only one
+ * process is traced, so either half can lack the tid that the other has.
+ */
+static char *take_unfinished(struct line_parser *parser, uint32_t tid)
+{
+    uint32_t no_tid = 0;
+    char *start = map_remove(&parser->unfinished, KEY(tid)) ?: map_remove(&parser->unfinished, KEY(no_tid));
+
+    if (!start && !tid && parser->unfinished.entries.count) {
+        tid = *(uint32_t *)parser->unfinished.entries.at[0].key;
+        start = map_remove(&parser->unfinished, KEY(tid));
     }
     return start;
 }
 
-/* When a thread starts a program, it takes over the id of the first. */
-static void follow_notice(struct log *log, uint32_t tid, const char *body)
+/*
+ * A thread that has ended will not resume its call. When another thread than the leader calls execve, it
+ * takes over the leader's tid, and its call is resumed under that.
+ */
+static void update_unfinished(struct line_parser *parser, uint32_t tid, const char *notice)
 {
-    const char *thread = strstr(body, "superseded by execve in pid ");
-    uint32_t old = thread ? (uint32_t)strtoul(strpbrk(thread, DIGITS) ?: "", NULL, 10) : 0;
-    if (*body == '+')
-        free(map_remove(&log->unfinished, KEY(tid)));
-    char *start = old ? map_remove(&log->unfinished, KEY(old)) : NULL;
+    if (*notice == '+')
+        free(map_remove(&parser->unfinished, KEY(tid)));
+
+    const char *superseded = strstr(notice, "superseded by execve in pid ");
+    if (!superseded)
+        return;
+
+    uint32_t old_tid = (uint32_t)strtoul(strpbrk(superseded, DIGITS) ?: "", NULL, 10);
+    char *start = old_tid ? map_remove(&parser->unfinished, KEY(old_tid)) : NULL;
     if (start)
-        map_put(&log->unfinished, KEY(tid))->value = start;
+        map_put(&parser->unfinished, KEY(tid))->value = start;
 }
 
-static bool cut_unfinished(char *text)
+/* Removes "<unfinished ...>" or a variant from the end of `text`. Returns false if there is none. */
+static bool strip_unfinished_mark(char *text)
 {
     char *mark = ends_with(text, " ...>") ? strrchr(text, '<') : NULL;
-    if (!mark || mark == text ||
-        !(starts_with(mark - 1, UNFINISHED) || starts_with(mark, "<pid changed") ||
-          starts_with(mark, "<detached")))
+    if (!mark || mark == text)
         return false;
+    if (!starts_with(mark - 1, UNFINISHED) && !starts_with(mark, "<pid changed") &&
+        !starts_with(mark, "<detached"))
+        return false;
+
     mark[-1] = '\0';
     return true;
 }
 
-static size_t take_body(struct log *log, const struct head *head, struct entry *entry)
+/* Takes a line that begins an entry. Returns 1 if that completes `entry`, and otherwise 0. */
+static size_t take_body(struct line_parser *parser, const struct line_parts *parts, struct log_entry *entry)
 {
-    uint32_t tid = head->tid ?: log->tid;
-    char *body = head->body;
+    uint32_t tid = parts->tid ?: parser->tid;
+    const char *body = parts->body;
     bool resumed = *body == '<';
-    AUTO_FREE char *start = resumed ? take_unfinished(log, tid) : xstrdup("");
-    advance_clock(log, head->time);
-    AUTO_FREE int64_t *suspended_at = map_remove(&log->began, KEY(tid));
-    int64_t began = resumed && suspended_at ? *suspended_at : log->time;
-    if (resumed && (!start || !*start)) /* one that began before the log did, or a close */
-        return 0;
-    if (*body == '+' || *body == '-')
-        follow_notice(log, tid, body);
-    *entry = complete(log, tid, start, resumed ? strchr(body, '>') + 1 : body);
+
+    advance_clock(parser, parts->timestamp);
+    AUTO_FREE int64_t *suspended_at = map_remove(&parser->began, KEY(tid));
+    int64_t began = resumed && suspended_at ? *suspended_at : parser->time;
+
+    if (resumed) {
+        /* There is no first half if the call began before the log did, or if it is a close. */
+        AUTO_FREE char *start = take_unfinished(parser, tid);
+        if (!start || !*start)
+            return 0;
+        *entry = join_entry(parser, tid, start, strchr(body, '>') + 1);
+    } else {
+        if (is_notice(body))
+            update_unfinished(parser, tid, body);
+        *entry = join_entry(parser, tid, "", body);
+    }
     entry->began = began;
     if (entry->kind == ENTRY_NOTICE || syntax_find_end(entry->text, false))
         return 1;
+
     AUTO_FREE char *text = xstrdup(entry->text);
-    if (cut_unfinished(text))
-        return suspend(log, tid, text, entry);
-    buf_puts(&log->partial, text);
-    log->partial_tid = tid;
+    if (strip_unfinished_mark(text))
+        return suspend_call(parser, tid, text, entry);
+
+    buf_puts(&parser->partial, text);
+    parser->partial_tid = tid;
     return 0;
 }
 
-/* Something else was printed in the middle of a call's line. */
-static size_t continue_partial(struct log *log, char *line)
+/* Takes a line that may be the rest of `parser->partial`. If it is not, it is output, and is skipped. */
+static size_t continue_partial(struct line_parser *parser, char *line)
 {
-    bool unfinished = cut_unfinished(line);
+    bool unfinished = strip_unfinished_mark(line);
     if (!unfinished && !syntax_find_end(line, true))
         return 0;
-    log->partial.size = 0;
+
+    const char *start = buf_text(&parser->partial);
+    parser->partial.size = 0;
     if (unfinished)
-        return suspend(log, log->partial_tid, log->partial.data, log->entries);
-    log->entries[0] = complete(log, log->partial_tid, log->partial.data, line);
+        return suspend_call(parser, parser->partial_tid, start, parser->entries);
+
+    parser->entries[0] = join_entry(parser, parser->partial_tid, start, line);
     return 1;
 }
 
-size_t log_take_line(struct log *log, struct bytes bytes)
+/* Makes an entry of `parser->partial` as it is, since the next entry has begun and its rest never came. */
+static struct log_entry abandon_partial(struct line_parser *parser)
 {
-    AUTO_FREE char *line =
-        xmemdup(bytes.data, bytes.size - (bytes.size && bytes.data[bytes.size - 1] == '\r'));
+    parser->abandoned.size = 0;
+    buf_puts(&parser->abandoned, buf_text(&parser->partial));
+    parser->partial.size = 0;
+
+    char *text = buf_text(&parser->abandoned);
+    return (struct log_entry){
+        .kind = syntax_find_end(text, true) ? ENTRY_CALL : ENTRY_GARBLED,
+        .tid = parser->partial_tid,
+        .time = parser->time,
+        .text = text,
+    };
+}
+
+/* Returns the line as a string, without a carriage return or strace's "Process N attached" at its end. */
+static char *clean_line(struct bytes bytes)
+{
+    bool has_return = bytes.size && bytes.data[bytes.size - 1] == '\r';
+    char *line = xmemdup(bytes.data, has_return ? bytes.size - 1 : bytes.size);
     char *attached = ends_with(line, " attached") ? strstr(line, "strace: Process ") : NULL;
-    for (size_t i = 0; i + 1 < bytes.size; i++) /* binary output must not hide the rest of its line */
-        line[i] = (char)(line[i] ?: ' ');
+
+    /* A NUL in the program's output must not hide the rest of the line. */
+    for (size_t i = 0; i + 1 < bytes.size; i++)
+        if (!line[i])
+            line[i] = ' ';
+
     if (attached)
         *attached = '\0';
-    struct head head = read_head(line);
-    bool begins = is_body(&head);
+    return line;
+}
+
+size_t line_parser_take(struct line_parser *parser, struct bytes bytes)
+{
+    AUTO_FREE char *line = clean_line(bytes);
+    struct line_parts parts = split_prefix(line);
+    bool begins = begins_entry(&parts);
     size_t count = 0;
-    buf_text(&log->partial);
-    if (is_attachment(line) && !log->partial.size)
+
+    if (parser->partial.size) {
+        if (!begins)
+            return continue_partial(parser, line);
+        parser->entries[count++] = abandon_partial(parser);
+    } else if (is_stack_or_dump(line)) {
         return 0;
-    if (log->partial.size && !begins)
-        return continue_partial(log, line);
-    if (log->partial.size) {
-        log->spare.size = log->partial.size = 0;
-        buf_puts(&log->spare, log->partial.data);
-        log->entries[count++] =
-            (struct entry){.kind = syntax_find_end(buf_text(&log->spare), true) ? ENTRY_CALL : ENTRY_GARBLED,
-                           .tid = log->partial_tid,
-                           .time = log->time,
-                           .text = log->spare.data};
     }
 
-    /* A call that is found behind a prefix of another notation would be put down to the wrong thread. */
-    struct head glued = head;
-    bool found = begins || find_glued_head(line, &glued);
-    bool misread = found ? head.tid && !glued.tid : resembles_entry(&head);
-    if (misread)
-        log->entries[count++] = (struct entry){.kind = ENTRY_GARBLED, .time = log->time, .text = (char *)""};
+    /* If the line has a tid and the call is found only further on, the prefix is in an unknown notation, and
+     * the call would be attributed to the wrong thread. */
+    struct line_parts embedded = parts;
+    bool found = begins || find_embedded_entry(line, &embedded);
+    bool garbled = found ? parts.tid && !embedded.tid : resembles_entry(&parts);
+
+    if (garbled)
+        parser->entries[count++] =
+            (struct log_entry){.kind = ENTRY_GARBLED, .time = parser->time, .text = (char *)""};
     else if (found)
-        count += take_body(log, &glued, &log->entries[count]);
+        count += take_body(parser, &embedded, &parser->entries[count]);
     return count;
 }
 
-void log_cleanup(struct log *log)
+void line_parser_cleanup(struct line_parser *parser)
 {
-    map_cleanup(&log->unfinished);
-    map_cleanup(&log->began);
-    buf_cleanup(&log->partial);
-    buf_cleanup(&log->joined);
-    buf_cleanup(&log->spare);
+    map_cleanup(&parser->unfinished);
+    map_cleanup(&parser->began);
+    buf_cleanup(&parser->partial);
+    buf_cleanup(&parser->joined);
+    buf_cleanup(&parser->abandoned);
 }

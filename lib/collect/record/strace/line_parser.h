@@ -1,41 +1,47 @@
-/*
- * The lines of an strace log, as entries: calls that were split are joined, the prefixes of -f and -t are
- * taken off, and what the program printed in between is left out.
- */
+/* Turns the lines of an strace log into entries, each a whole call, signal or exit. */
 #pragma once
 
 #include "base/map.h"
 #include "base/units.h"
 
-#define LOG_LINE_LIMIT (16 * MIB)
 /* This follows a result that the log had not given yet when the entry was made. */
-#define LOG_ASSUMED_RESULT "(assumed)"
+#define ASSUMED_RESULT "(assumed)"
+/* Entries are at least this many nanoseconds apart, which leaves room for a fork that is reported late. */
+#define ENTRY_SPACING 2
 
-struct entry {
-    enum {
-        ENTRY_CALL,   /* NAME(ARGUMENTS) = RESULT */
-        ENTRY_NOTICE, /* --- a signal --- or +++ an exit +++ */
-        ENTRY_GARBLED
-    } kind;
-    uint32_t tid; /* 0 if the line does not say */
-    int64_t time; /* of its end; each is later than the one before */
+enum log_entry_kind {
+    ENTRY_CALL,    /* NAME(ARGUMENTS) = RESULT */
+    ENTRY_NOTICE,  /* --- a signal --- or +++ an exit +++ */
+    ENTRY_GARBLED, /* a line of strace's that cannot be read */
+};
+
+struct log_entry {
+    enum log_entry_kind kind;
+    uint32_t tid;  /* 0 if the line does not say */
+    int64_t time;  /* of its end; each is later than the one before */
+    int64_t began; /* the time at which a call's first line began, or 0 */
     char *text;
-    int64_t began; /* of a call, when its line began */
 };
 
-/* Set `tid` for a log of -ff, and `time` to about when it was written. The rest starts zeroed. */
-struct log {
-    uint32_t tid;
-    int64_t time;
-    bool timed, precise, started;
-    int64_t midnight, elapsed;
-    struct map unfinished; /* by tid */
-    struct map began;      /* when each of those did */
-    struct buf partial, joined, spare;
+/* Set `tid` for a log of -ff, and `time` to about when the log was written. The rest starts zeroed. */
+struct line_parser {
+    uint32_t tid; /* of the lines that name none */
+
+    int64_t time;     /* of the latest line */
+    int64_t midnight; /* of the current day, for timestamps without a date; 0 until there is one */
+    bool started;     /* `time` is that of a line, and no longer the first estimate */
+    bool timed;       /* some line had a timestamp */
+    bool precise;     /* some timestamp had a fraction of a second */
+
+    struct map unfinished; /* the text of each unfinished call, by tid */
+    struct map began;      /* the time at which it began, by tid */
+    struct buf partial;    /* the start of a line that other output has interrupted */
     uint32_t partial_tid;
-    struct entry entries[2];
+
+    struct log_entry entries[2];
+    struct buf joined, abandoned; /* these hold the entries' text */
 };
 
-/* Returns how many of `log->entries` the line completes. They last until the next line. */
-size_t log_take_line(struct log *log, struct bytes bytes);
-void log_cleanup(struct log *log);
+/* Returns how many of `parser->entries` the line completes. They last until the next line. */
+size_t line_parser_take(struct line_parser *parser, struct bytes bytes);
+void line_parser_cleanup(struct line_parser *parser);

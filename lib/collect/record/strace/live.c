@@ -1,3 +1,10 @@
+/*
+ * The collector of a live run. interpreter.c explains the backend as a whole.
+ *
+ * strace runs as a helper process, and writes its log to a pipe. It always attaches with -p: a command has
+ * been forked already, and waits to call exec. What the target had before that, such as its descriptors and
+ * threads, is read from /proc.
+ */
 #include "collect/record/strace/live.h"
 
 #include <fcntl.h>
@@ -10,198 +17,306 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "collect/record/strace/interpreter.h"
+#include "collect/record/strace/step.h"
 #include "sys/helper.h"
 
-#define PATIENCE_MS 30000
+#define TIMEOUT_MS 30000    /* for strace to start, and for it to end */
+#define ATTACH_ERROR_MS 500 /* for strace to say that it cannot attach to a running process */
+#define FINISH_INTERVAL_MS 20
+#define PIPE_SIZE MIB
 #define READ_SIZE (256 * KIB)
+/* A drain that finds more than this takes it that strace has more to come. */
+#define BACKLOG_SIZE (READ_SIZE / 8)
 
-/* Whole arguments need a large -s, so the calls that carry data are left as bare numbers. */
+/* Whole arguments of exec need a large -s. These calls would then print all their data, or are frequent and
+ * of no use decoded, so they are left as bare numbers. */
 #define RAW_CALLS \
     "raw=read,readv,pread64,preadv,preadv2,write,writev,pwrite64,pwritev,pwritev2,recvfrom,vmsplice," \
-    "getrandom," \
-    "getdents64,process_vm_readv,poll,ppoll,?select,pselect6,futex,newfstatat,statx"
+    "getrandom,getdents64,process_vm_readv,poll,ppoll,?select,pselect6,futex,newfstatat,statx"
 
 static const char limits[] = "exact peaks of memory\0"
                              "the stack of a crash\0"
                              "a path or descriptor that another thread swaps during a call\0"
                              "tampering, since the command runs as the same user as strace";
 
-struct tracer {
+struct strace_collector {
     struct collector collector;
-    struct follower *follower;
-    struct log log;
-    struct buf pending;
     pid_t target;
-    int pipe[2], helper;
-    bool ended;
+    int helper;            /* strace, as helper_start() returns it; or -1 */
+    int read_fd, write_fd; /* the ends of the pipe, or -1 */
+    bool ended;            /* strace has closed the pipe */
+    struct buf pending;    /* what has been read and not yet parsed */
+    struct line_parser parser;
+    struct interpreter *interpreter;
 };
 
-static void run_strace(void *context)
+static struct strace_collector *strace_of(struct collector *collector)
 {
-    const struct tracer *tracer = context;
-    AUTO_FREE char *pid = xprintf("%d", tracer->target);
-    /* A session of its own keeps the terminal's signals from it. */
-    setsid();
-    dup2(tracer->pipe[1], STDERR_FILENO);
-    close(STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
-    execlp("strace", "strace", "-f", "-q", "-ttt", "-T", "-yy", "--pidns-translation", "-s", "131072", "-e",
-           RAW_CALLS, "-o", "/proc/self/fd/1", "-p", pid, NULL);
-    const char *problem =
-        errno == ENOENT ? "it is not installed (apt install strace)\n" : "it cannot be run\n";
-    fd_write(STDERR_FILENO, problem, strlen(problem));
+    return CONTAINER_OF(collector, struct strace_collector, collector);
 }
 
-/* Returns whether there was anything. */
-static bool read_some(struct tracer *tracer)
+/* Reading the log. */
+
+static void read_pipe(struct strace_collector *strace)
 {
-    ssize_t count = read(tracer->pipe[0], buf_reserve(&tracer->pending, READ_SIZE), READ_SIZE);
-    tracer->pending.size += (size_t)MAX(count, 0);
-    if (count == 0) {
-        tracer->ended = true;
-        tracer->collector.wake_fd = -1;
+    ssize_t count = read(strace->read_fd, buf_reserve(&strace->pending, READ_SIZE), READ_SIZE);
+
+    if (count > 0) {
+        strace->pending.size += (size_t)count;
+    } else if (count == 0) {
+        strace->ended = true;
+        strace->collector.wake_fd = -1;
     }
-    return count > 0;
+}
+
+static void wait_for_pipe(const struct strace_collector *strace, int timeout_ms)
+{
+    poll(&(struct pollfd){.fd = strace->read_fd, .events = POLLIN}, 1, timeout_ms);
+}
+
+/* Interprets the whole lines in `strace->pending`, and returns their size. */
+static size_t take_lines(struct strace_collector *strace)
+{
+    struct buf *pending = &strace->pending;
+    size_t done = 0;
+
+    for (;;) {
+        const char *line = pending->data + done;
+        const char *newline = memchr(line, '\n', pending->size - done);
+        if (!newline)
+            break;
+
+        size_t length = (size_t)(newline - line);
+        size_t count = line_parser_take(&strace->parser, (struct bytes){line, length});
+        for (size_t i = 0; i < count; i++)
+            interpreter_take(strace->interpreter, &strace->parser.entries[i]);
+        done += length + 1;
+    }
+    buf_drop(pending, done);
+    return done;
 }
 
 static int64_t drain(struct collector *collector)
 {
-    struct tracer *tracer = CONTAINER_OF(collector, struct tracer, collector);
-    struct buf *pending = &tracer->pending;
+    struct strace_collector *strace = strace_of(collector);
     int64_t now = host_now();
-    size_t done = 0;
-    read_some(tracer);
-    for (const char *end; (end = memchr(pending->data + done, '\n', pending->size - done));
-         done = (size_t)(end - pending->data) + 1) {
-        size_t count = log_take_line(
-            &tracer->log, (struct bytes){pending->data + done, (size_t)(end - pending->data) - done});
-        for (size_t i = 0; i < count; i++)
-            follower_take(tracer->follower, &tracer->log.entries[i]);
-    }
-    buf_drop(pending, done);
-    if (!tracer->follower->held)
-        tracker_sample_memory(tracer->follower->tracker);
-    return done > READ_SIZE / 8 ? tracer->log.time : now;
+
+    read_pipe(strace);
+    size_t taken = take_lines(strace);
+    if (!strace->interpreter->awaiting_exec)
+        tracker_sample_memory(strace->interpreter->tracker);
+
+    /* While there is a backlog, the events are complete only up to the last line that was read. */
+    return taken > BACKLOG_SIZE ? strace->parser.time : now;
 }
 
 static void members(struct collector *collector, pids *live)
 {
-    tracker_members(CONTAINER_OF(collector, struct tracer, collector)->follower->tracker, live);
+    tracker_members(strace_of(collector)->interpreter->tracker, live);
 }
 
-/* strace ends by itself with the last process, and lets go of any survivors when it is told to. */
+/* strace ends by itself with the last process. If there are survivors, SIGTERM makes it detach from them. */
 static void finish(struct collector *collector)
 {
-    struct tracer *tracer = CONTAINER_OF(collector, struct tracer, collector);
-    for (int64_t deadline = host_now() + PATIENCE_MS * MILLISECOND;
-         !tracer->ended && host_now() < deadline;) {
+    struct strace_collector *strace = strace_of(collector);
+    int64_t deadline = host_now() + TIMEOUT_MS * MILLISECOND;
+
+    while (!strace->ended && host_now() < deadline) {
         AUTO(pids) pids live = {0};
         members(collector, &live);
         if (live.count)
-            helper_signal(tracer->helper, SIGTERM);
-        poll(&(struct pollfd){.fd = tracer->pipe[0], .events = POLLIN}, 1, 20);
+            helper_signal(strace->helper, SIGTERM);
+
+        wait_for_pipe(strace, FINISH_INTERVAL_MS);
         drain(collector);
     }
-    follower_finish(tracer->follower, host_now());
+    interpreter_finish(strace->interpreter, host_now());
 }
 
 static void release(struct collector *collector)
 {
-    struct tracer *tracer = CONTAINER_OF(collector, struct tracer, collector);
-    helper_signal(tracer->helper, SIGKILL);
-    fd_cleanup(&tracer->helper);
-    fd_cleanup(&tracer->pipe[0]);
-    fd_cleanup(&tracer->pipe[1]);
-    follower_free(tracer->follower);
-    log_cleanup(&tracer->log);
-    buf_cleanup(&tracer->pending);
-    free(tracer);
+    struct strace_collector *strace = strace_of(collector);
+
+    helper_signal(strace->helper, SIGKILL);
+    fd_cleanup(&strace->helper);
+    fd_cleanup(&strace->read_fd);
+    fd_cleanup(&strace->write_fd);
+    interpreter_free(strace->interpreter);
+    line_parser_cleanup(&strace->parser);
+    buf_cleanup(&strace->pending);
+    free(strace);
 }
 
-/* The command's sockets are also ours, under the same numbers. */
+/* The target's state from before it was traced. */
+
+/* A command inherits its sockets from us, under the same numbers, so we can query our own. */
 static void describe_own_socket(int fd, struct endpoint *endpoint)
 {
-    struct sockaddr_storage peer;
     int family = 0, type = 0;
     socklen_t size = sizeof(int);
+
     getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &size);
     getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &size);
     *endpoint = endpoint_of_type((uint64_t)family, (uint64_t)type);
+
+    struct sockaddr_storage peer;
     size = sizeof(peer);
     if (getpeername(fd, (struct sockaddr *)&peer, &size) == 0)
         format_sockaddr((struct bytes){(const char *)&peer, size}, endpoint->peer, sizeof(endpoint->peer));
 }
 
-static void add_inherited(struct follower *follower, int fd, bool ours)
+/* Returns the O_ flags in the text of /proc/PID/fdinfo/FD. */
+static unsigned fdinfo_flags(const char *fdinfo)
 {
-    AUTO_FREE char *link = xprintf("fd/%d", fd);
-    AUTO_FREE char *details = xprintf("fdinfo/%d", fd);
-    AUTO_FREE char *note = process_link((pid_t)follower->root, link);
-    AUTO(buf) struct buf text = {0};
-    struct task *task = map_get(&follower->tasks.by_tid, KEY(follower->root));
-    struct endpoint endpoint;
-    process_read((pid_t)follower->root, details, &text);
-    unsigned flags =
-        (unsigned)strtoul((strstr(buf_text(&text), "flags:") ?: "flags:") + strlen("flags:"), NULL, 8);
-    if (!note || (ours && flags & O_CLOEXEC))
+    const char *field = strstr(fdinfo, "flags:");
+    return field ? (unsigned)strtoul(field + strlen("flags:"), NULL, 8) : 0;
+}
+
+static void add_inherited(struct interpreter *interpreter, struct task *root, int fd, bool is_command)
+{
+    AUTO_FREE char *link_name = xprintf("fd/%d", fd);
+    AUTO_FREE char *fdinfo_name = xprintf("fdinfo/%d", fd);
+    AUTO_FREE char *link = process_link((pid_t)root->pid, link_name);
+    AUTO(buf) struct buf fdinfo = {0};
+    process_read((pid_t)root->pid, fdinfo_name, &fdinfo);
+
+    /* A command's close-on-exec descriptors are ours, and its program will never have them. */
+    unsigned flags = fdinfo_flags(buf_text(&fdinfo));
+    if (!link || (is_command && flags & O_CLOEXEC))
         return;
-    struct call call = {.time = host_now(), .pid = follower->root, .tid = follower->root, .result = fd};
-    struct file_object file = object_from_note(follower->tracker, note, &endpoint);
-    if (file.endpoint && ours)
+
+    struct call call = {.time = host_now(), .pid = root->pid, .tid = root->pid, .result = fd};
+    struct endpoint endpoint;
+    struct file_object file = object_from_annotation(interpreter->tracker, link, &endpoint);
+    if (file.endpoint && is_command)
         describe_own_socket(fd, &endpoint);
     file.flags = flags;
     file.readable = (flags & O_ACCMODE) != O_WRONLY && !(flags & O_PATH);
     file.writable = (flags & O_ACCMODE) != O_RDONLY;
-    struct description *description = tasks_describe(&follower->tasks, &file);
-    description->position = process_figure(text.data, "pos:");
-    table_set(&follower->tasks, task->files, (uint32_t)fd,
-              (struct descriptor){description, flags & O_CLOEXEC});
+
+    struct description *description = tasks_describe(&interpreter->tasks, &file);
+    description->position = process_figure(fdinfo.data, "pos:");
+    fd_table_set(&interpreter->tasks, root->files, (uint32_t)fd, description, flags & O_CLOEXEC);
+
     call.operands[1].object = description->object;
-    tracker_inherit(follower->tracker, &call);
+    tracker_inherit(interpreter->tracker, &call);
 }
 
-static void learn_target(struct tracer *tracer, const struct scope *scope, struct tracker *tracker)
+static void add_descriptors(struct interpreter *interpreter, struct task *root, bool is_command)
 {
-    AUTO_FREE char *directory = process_link(scope->pid, "cwd");
-    AUTO_FREE char *descriptors = xprintf("/proc/%d/fd", scope->pid);
-    AUTO_FREE char *tasks = xprintf("/proc/%d/task", scope->pid);
+    AUTO_FREE char *directory = xprintf("/proc/%u/fd", root->pid);
     AUTO(pids) pids fds = {0};
-    AUTO(pids) pids threads = {0};
-    struct follower *follower = tracer->follower =
-        follower_new(tracker, (uint32_t)scope->pid, directory ? directory : "/");
-    struct task *root = map_get(&follower->tasks.by_tid, KEY(follower->root));
-    follower->held = scope->kind == SCOPE_COMMAND;
-    root->parent = follower->held ? (uint32_t)getpid() : 0;
-    processes_list(descriptors, &fds);
+
+    processes_list(directory, &fds);
     vec_each(fd, &fds)
-        add_inherited(follower, *fd, follower->held);
-    processes_list(tasks, &threads);
-    vec_each(tid, &threads)
-        if (*tid != scope->pid)
-            tasks_add(&follower->tasks, (uint32_t)*tid, root, CLONE_THREAD | CLONE_FILES | CLONE_FS)->heard =
-                true;
-    if (!follower->held)
-        tracker_adopt_mappings(follower->tracker, scope->pid);
+        add_inherited(interpreter, root, *fd, is_command);
 }
 
-/* A held command is in a call, which is the first thing that strace writes. A running one may be in none. */
-static int launch(struct tracer *tracer, bool held)
+static void add_threads(struct interpreter *interpreter, const struct task *root)
 {
-    if (pipe2(tracer->pipe, O_CLOEXEC) < 0)
-        return fail_errno("cannot make a pipe for strace");
-    fcntl(tracer->pipe[0], F_SETFL, O_NONBLOCK);
-    fcntl(tracer->pipe[0], F_SETPIPE_SZ, MIB);
-    if ((tracer->helper = helper_start(run_strace, tracer)) < 0)
-        return -1;
-    fd_cleanup(&tracer->pipe[1]);
-    poll(&(struct pollfd){.fd = tracer->pipe[0], .events = POLLIN}, 1, held ? PATIENCE_MS : 500);
-    read_some(tracer);
-    const char *first = buf_text(&tracer->pending);
-    if ((*first >= '0' && *first <= '9') || (!*first && !held && !tracer->ended))
+    AUTO_FREE char *directory = xprintf("/proc/%u/task", root->pid);
+    AUTO(pids) pids tids = {0};
+
+    processes_list(directory, &tids);
+    vec_each(tid, &tids) {
+        if ((uint32_t)*tid == root->pid)
+            continue;
+
+        /* strace -f attaches to every thread, even one that makes no call afterwards. */
+        struct task *thread =
+            tasks_add(&interpreter->tasks, (uint32_t)*tid, root, CLONE_THREAD | CLONE_FILES | CLONE_FS);
+        thread->traced = true;
+    }
+}
+
+static struct interpreter *make_interpreter(const struct scope *scope, struct tracker *tracker)
+{
+    bool is_command = scope->kind == SCOPE_COMMAND;
+    AUTO_FREE char *cwd = process_link(scope->pid, "cwd");
+    struct interpreter *interpreter = interpreter_new(tracker, (uint32_t)scope->pid, cwd ? cwd : "/");
+    struct task *root = tasks_find(&interpreter->tasks, interpreter->root);
+
+    interpreter->awaiting_exec = is_command;
+    root->parent = is_command ? (uint32_t)getpid() : 0;
+
+    add_descriptors(interpreter, root, is_command);
+    add_threads(interpreter, root);
+    if (!is_command)
+        tracker_adopt_mappings(tracker, scope->pid);
+    return interpreter;
+}
+
+/* Starting strace. */
+
+/* This runs in the helper process. Both the log and strace's own errors go to the pipe. */
+static void exec_strace(void *context)
+{
+    const struct strace_collector *strace = context;
+    AUTO_FREE char *pid = xprintf("%d", strace->target);
+
+    /* A session of its own keeps the terminal's signals from it. */
+    setsid();
+    dup2(strace->write_fd, STDERR_FILENO);
+    close(STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+
+    execlp("strace", "strace", "-f", "-q", "-ttt", "-T", "-yy", "--pidns-translation", "-s", "131072", "-e",
+           RAW_CALLS, "-o", "/proc/self/fd/1", "-p", pid, NULL);
+
+    const char *problem =
+        errno == ENOENT ? "it is not installed (apt install strace)\n" : "it cannot be run\n";
+    fd_write(STDERR_FILENO, problem, strlen(problem));
+}
+
+/*
+ * Finds out whether strace has attached. A line of the log begins with a pid, and an error does not. A
+ * command is waiting in a call, which strace prints at once. A running process may make no call for a long
+ * time, so for that, silence counts as success.
+ */
+static int await_attach(struct strace_collector *strace, bool is_command)
+{
+    wait_for_pipe(strace, is_command ? TIMEOUT_MS : ATTACH_ERROR_MS);
+    read_pipe(strace);
+
+    const char *first = buf_text(&strace->pending);
+    if (*first >= '0' && *first <= '9')
+        return 0;
+    if (!*first && !is_command && !strace->ended)
         return 0;
     return fail("strace cannot trace it: %.*s", (int)strcspn(first, "\n"), *first ? first : "no answer");
+}
+
+static int launch(struct strace_collector *strace, bool is_command)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno("cannot make a pipe for strace");
+
+    strace->read_fd = ends[0];
+    strace->write_fd = ends[1];
+    fcntl(strace->read_fd, F_SETFL, O_NONBLOCK);
+    fcntl(strace->read_fd, F_SETPIPE_SZ, PIPE_SIZE);
+
+    strace->helper = helper_start(exec_strace, strace);
+    if (strace->helper < 0)
+        return -1;
+
+    fd_cleanup(&strace->write_fd);
+    return await_attach(strace, is_command);
+}
+
+static void report_coverage(struct sink *sink)
+{
+    sink_backend(sink, host_now(), "record", STRACE_COVERS, "strace", (struct bytes){limits, sizeof(limits)});
+
+    struct blind_spot spot = {
+        .time = host_now(),
+        .affects = ASPECT_MEMORY,
+        .reason = "strace does not see the peaks of memory",
+        .remedy = REMEDY_EBPF,
+    };
+    sink_blind(sink, spot);
 }
 
 struct collector *strace_start(const struct scope *scope, struct timeline *timeline,
@@ -211,27 +326,25 @@ struct collector *strace_start(const struct scope *scope, struct timeline *timel
         error_set(0, "strace cannot follow a cgroup");
         return NULL;
     }
-    struct tracer *tracer = NEW(struct tracer);
-    *tracer = (struct tracer){.collector = {.wake_fd = -1,
-                                            .drain = drain,
-                                            .members = members,
-                                            .finish = finish,
-                                            .release = release},
-                              .target = scope->pid,
-                              .pipe = {-1, -1},
-                              .helper = -1};
-    if (launch(tracer, scope->kind == SCOPE_COMMAND) < 0) {
-        release(&tracer->collector);
+
+    struct strace_collector *strace = NEW(struct strace_collector);
+    strace->collector = (struct collector){
+        .wake_fd = -1,
+        .drain = drain,
+        .members = members,
+        .finish = finish,
+        .release = release,
+    };
+    strace->target = scope->pid;
+    strace->helper = strace->read_fd = strace->write_fd = -1;
+    if (launch(strace, scope->kind == SCOPE_COMMAND) < 0) {
+        release(&strace->collector);
         return NULL;
     }
-    sink_backend(timeline_sink(timeline), host_now(), "record", STRACE_COVERS, "strace",
-                 (struct bytes){limits, sizeof(limits)});
-    sink_blind(timeline_sink(timeline),
-               (struct blind_spot){.time = host_now(),
-                                   .affects = ASPECT_MEMORY,
-                                   .reason = "strace does not see the peaks of memory",
-                                   .remedy = "record it with eBPF, through sudo"});
-    learn_target(tracer, scope, tracker_new(timeline, &(struct tracker_options){.make_stage = make_stage}));
-    tracer->collector.wake_fd = tracer->pipe[0];
-    return &tracer->collector;
+
+    report_coverage(timeline_sink(timeline));
+    struct tracker *tracker = tracker_new(timeline, &(struct tracker_options){.make_stage = make_stage});
+    strace->interpreter = make_interpreter(scope, tracker);
+    strace->collector.wake_fd = strace->read_fd;
+    return &strace->collector;
 }

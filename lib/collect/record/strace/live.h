@@ -1,9 +1,9 @@
-/* The recorder's second backend, which needs no privileges: the real strace, read as it writes. */
+/* The backend of the recorder that needs no privileges. It runs strace and reads the log as it is written. */
 #pragma once
 
 #include "collect/record/stage.h"
 #include "collect/session/collector.h"
 
-/* `make_stage` may be NULL. */
+/* Starts tracing a command or a process. `make_stage` may be NULL. Returns NULL on failure. */
 struct collector *strace_start(const struct scope *scope, struct timeline *timeline,
                                record_stage_maker *make_stage);

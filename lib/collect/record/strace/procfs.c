@@ -1,14 +1,15 @@
 /*
- * What an open below /proc led to, in a log without -y. The importing host's /proc says nothing about the
- * logged processes, but most of its entries are plain files, and the log itself knows the descriptors.
+ * Works out what an open below /proc led to, in a log without -y. The importing host's /proc says nothing
+ * about the logged processes, but most of its entries are plain files, and the log itself knows the
+ * descriptors.
  */
-#include "collect/record/strace/interpreter.h"
+#include "collect/record/strace/step.h"
 
 #include <ctype.h>
 
 #include "base/path.h"
 
-/* The path that was asked for, with the links of /dev and /etc that lead into /proc followed. */
+/* Returns the path that was asked for, with the links of /dev and /etc that lead into /proc followed. */
 static const char *requested_path(struct step *step)
 {
     const struct operand *operand = &step->call.operands[0];
@@ -16,14 +17,16 @@ static const char *requested_path(struct step *step)
         return "";
     if (operand->object.via_proc_fd)
         return operand->text;
-    return tracker_resolve(step->follower->tracker, &step->call, 0, PATH_FOLLOW).path;
+    return tracker_resolve(step->tracker, &step->call, 0, PATH_FOLLOW).path;
 }
 
-/* What follows the caller's own directory in `path`, or NULL. */
+/* Returns what follows the task's own directory of /proc in `path`, or NULL. */
 static const char *below_own_directory(const struct task *task, const char *path)
 {
     AUTO_FREE char *by_number = xprintf("/proc/%u", task->pid);
-    return path_below(path, "/proc/self") ?: path_below(path, "/proc/thread-self") ?: path_below(path, by_number);
+    const char *rest = path_below(path, "/proc/self") ?: path_below(path, "/proc/thread-self");
+
+    return rest ?: path_below(path, by_number);
 }
 
 struct description *procfs_reopened(struct step *step)
@@ -38,11 +41,11 @@ struct description *procfs_reopened(struct step *step)
 
     char *end;
     uint32_t fd = (uint32_t)strtoul(rest + strlen("/fd/"), &end, 10);
-    const struct descriptor *known = *end ? NULL : table_get(step->task->files, fd);
+    const struct descriptor *known = *end ? NULL : fd_table_get(step->task->files, fd);
     return known && !known->description->object.path_unknown ? known->description : NULL;
 }
 
-/* These links lead out of /proc, to wherever the process had them point at that time. */
+/* A magic link leads out of /proc, to wherever the process had it point at that time. */
 static bool passes_magic_link(const char *path)
 {
     for (struct bytes name; path_next(&path, &name);) {

@@ -1,8 +1,9 @@
 /*
- * What a process cannot do while it is traced. A process has only one tracer, and starts no program with more
- * privileges than its tracer has. When it then fails, the judge must not blame it.
+ * Reports what a process cannot do because it is traced. It can have only one tracer, and it cannot start a
+ * program with more privileges than its tracer has. If it fails for that reason, the judge must not blame
+ * it.
  */
-#include "collect/record/strace/interpreter.h"
+#include "collect/record/strace/step.h"
 
 #include <errno.h>
 #include <linux/sched.h>
@@ -14,16 +15,16 @@ static void report_hindered(struct step *step, const char *reason)
 {
     struct event event = call_event(&step->call, EVENT_HINDERED);
     event.hindered.reason = reason;
-    tracker_emit(step->follower->tracker, &event);
+    tracker_emit(step->tracker, &event);
 }
 
 void check_hindered_ptrace(struct step *step)
 {
-    if (call_errno(&step->call) == EPERM && streq(step->spelled->name, "ptrace"))
+    if (call_errno(&step->call) == EPERM && streq(step->text->name, "ptrace"))
         report_hindered(step, "a process was refused ptrace");
 }
 
-/* The child is the one that calls ptrace, and the log does not show it. */
+/* A child made with CLONE_UNTRACED is not in the log, so its refused ptrace is not either. */
 void check_hindered_fork(struct step *step, uint64_t flags)
 {
     if (flags & CLONE_UNTRACED)
@@ -33,7 +34,7 @@ void check_hindered_fork(struct step *step, uint64_t flags)
 void check_hindered_program(struct step *step, const char *path)
 {
     /* Who ran the strace of an imported log is not known. */
-    bool imported = tracker_is_offline(step->follower->tracker);
+    bool imported = tracker_is_offline(step->tracker);
     struct stat status;
     if ((!imported && geteuid() == 0) || stat(path, &status) < 0)
         return;

@@ -1,94 +1,157 @@
-/* The calls that give a socket its addresses, and where a send goes. */
-#include "collect/record/strace/interpreter.h"
+/* Handles the calls that give a socket its addresses, and finds where a send goes. */
+#include "collect/record/strace/handlers.h"
 
 #include <errno.h>
 #include <sys/socket.h>
 
-/* A unix socket may lead to a daemon that works on the caller's behalf. */
+static bool is_internet(const struct endpoint *endpoint)
+{
+    enum protocol protocol = protocol_of(endpoint->protocol);
+    return protocol == PROTOCOL_TCP || protocol == PROTOCOL_UDP;
+}
+
+static bool is_unix(const struct endpoint *endpoint)
+{
+    return protocol_of(endpoint->protocol) == PROTOCOL_UNIX;
+}
+
+static bool is_netlink(const struct endpoint *endpoint)
+{
+    return streq(endpoint->peer, "netlink");
+}
+
+/* A socket that is not an internet one may lead to a daemon, which can do anything on the caller's behalf. */
 static void report_unknown_peer(struct step *step, const struct endpoint *endpoint)
 {
-    bool internet =
-        protocol_of(endpoint->protocol) == PROTOCOL_TCP || protocol_of(endpoint->protocol) == PROTOCOL_UDP;
-    report_illegible(step, internet ? ASPECT_NETWORK : STRACE_COVERS, "peer");
+    report_undecoded(step, is_internet(endpoint) ? ASPECT_NETWORK : STRACE_COVERS, "peer");
 }
 
-static void follow_illegible_address(struct step *step, struct description *socket)
+/* Returns the socket of the first argument. The call shows that it is one, even if the model did not know. */
+static struct description *find_socket(struct step *step)
 {
-    const struct call *call = &step->call;
-    bool local = protocol_of(socket->endpoint.protocol) == PROTOCOL_UNIX;
-    if (streq(socket->endpoint.peer, "netlink") || call_errno(call) == EFAULT || (local && call->result < 0))
-        return;
+    struct description *socket = step_description(step, step->text->arguments[1]);
 
-    if (call->syscall->type == EVENT_CONNECT) {
+    if (!socket->object.endpoint) {
+        uint64_t family = syntax_number(syntax_after(step->text->arguments[2], "sa_family="));
+        socket->endpoint = endpoint_of_type(family, SOCK_STREAM);
+        socket->object.endpoint = &socket->endpoint;
         socket->unknown_peer = true;
-        *socket->endpoint.peer = '\0';
-        report_unknown_peer(step, &socket->endpoint);
-    } else if (local) {
-        report_illegible(step, ASPECT_CHANGES, "path"); /* binding makes a name in the file system */
     }
-}
-
-static struct description *follow_accept(struct step *step, const struct endpoint *listener,
-                                         struct bytes address)
-{
-    struct description *socket =
-        step_add_descriptor(step, step->spelled->result, "socket:", step->call.values[4] & SOCK_CLOEXEC);
-    struct endpoint *endpoint = &socket->endpoint;
-    if (!*endpoint->peer) {
-        *endpoint = *listener;
-        format_sockaddr(address, endpoint->peer, sizeof(endpoint->peer));
-    }
-
-    /* strace cannot say who is at the other end, but the tree is the one being asked for work. */
-    endpoint->peer_pid = (pid_t)step->task->pid;
     return socket;
 }
 
-void follow_socket_call(struct step *step)
+/* Parses the second argument into the interpreter's `sockaddr`. Returns false if it is not decoded. */
+static bool read_address(struct step *step, struct bytes *address)
 {
-    struct call *call = &step->call;
-    const char *name = step->spelled->name, *spelled = step->spelled->arguments[2];
-    bool connects = streq(name, "connect"), binds = streq(name, "bind"), asks = streq(name, "getsockname");
-    if (call->result < 0 && (!connects || call_errno(call) == EBADF))
-        return;
+    struct buf *sockaddr = &step->interpreter->sockaddr;
+    bool decoded = syntax_sockaddr(step->text->arguments[2], sockaddr);
 
-    struct description *socket = step_description(step, step->spelled->arguments[1]);
+    *address = buf_bytes(sockaddr);
+    return decoded;
+}
+
+/* The operands must be loaded. */
+static void report_socket_call(struct step *step, const struct description *socket, struct bytes address)
+{
+    step->call.operands[0].object = socket->object;
+    step->call.blob = address;
+    tracker_call(step->tracker, &step->call);
+}
+
+static void handle_undecoded_connect(struct step *step, struct description *socket)
+{
+    const struct call *call = &step->call;
     struct endpoint *endpoint = &socket->endpoint;
-    if (!socket->object.endpoint) {
-        *endpoint = endpoint_of_type(syntax_number(syntax_after(spelled, "sa_family=")), SOCK_STREAM);
-        socket->unknown_peer = true;
-    }
-    socket->object.endpoint = endpoint;
-
-    struct buf *address = &step->follower->blob;
-    if (!syntax_sockaddr(spelled, address) && (connects || binds)) {
-        follow_illegible_address(step, socket);
-        return;
-    }
-    if (binds || asks)
-        format_sockaddr(buf_bytes(address), endpoint->local, sizeof(endpoint->local));
-    if (asks)
+    if (is_netlink(endpoint) || call_errno(call) == EFAULT || (is_unix(endpoint) && call->result < 0))
         return;
 
+    socket->unknown_peer = true;
+    *endpoint->peer = '\0';
+    report_unknown_peer(step, endpoint);
+}
+
+void handle_connect(struct step *step)
+{
+    uint64_t error = call_errno(&step->call);
+    if (error == EBADF)
+        return;
+
+    struct description *socket = find_socket(step);
+    struct bytes address;
+    if (!read_address(step, &address)) {
+        handle_undecoded_connect(step, socket);
+        return;
+    }
+
+    /* After these two errors, the kernel goes on connecting in the background. */
     step_load_operands(step);
-    if (!connects && !binds) {
-        struct endpoint listener = *endpoint;
-        socket = follow_accept(step, &listener, buf_bytes(address));
-        address->size = 0;
-    } else if (connects &&
-               (call->result == 0 || call_errno(call) == EINPROGRESS || call_errno(call) == EINTR)) {
-        format_sockaddr(buf_bytes(address), endpoint->peer, sizeof(endpoint->peer));
+    if (step->call.result == 0 || error == EINPROGRESS || error == EINTR) {
+        format_sockaddr(address, socket->endpoint.peer, sizeof(socket->endpoint.peer));
         socket->unknown_peer = false;
     }
-    call->operands[0].object = socket->object;
-    call->blob = buf_bytes(address);
-    tracker_call(step->follower->tracker, call);
+    report_socket_call(step, socket, address);
+}
+
+void handle_bind(struct step *step)
+{
+    if (step->call.result < 0)
+        return;
+
+    struct description *socket = find_socket(step);
+    struct endpoint *endpoint = &socket->endpoint;
+    struct bytes address;
+    if (!read_address(step, &address)) {
+        /* Binding a unix socket makes a name in the file system. */
+        if (is_unix(endpoint) && !is_netlink(endpoint))
+            report_undecoded(step, ASPECT_CHANGES, "path");
+        return;
+    }
+
+    format_sockaddr(address, endpoint->local, sizeof(endpoint->local));
+    step_load_operands(step);
+    report_socket_call(step, socket, address);
+}
+
+/* This is the only call that shows which port the kernel chose. */
+void handle_getsockname(struct step *step)
+{
+    if (step->call.result < 0)
+        return;
+
+    struct endpoint *endpoint = &find_socket(step)->endpoint;
+    struct bytes address;
+    read_address(step, &address);
+    format_sockaddr(address, endpoint->local, sizeof(endpoint->local));
+}
+
+void handle_accept(struct step *step)
+{
+    if (step->call.result < 0)
+        return;
+
+    const struct description *listener = find_socket(step);
+    struct bytes address;
+    read_address(step, &address);
+    step_load_operands(step);
+
+    bool cloexec = step->call.values[ARG4] & SOCK_CLOEXEC;
+    struct description *socket = step_add_descriptor(step, step->text->result, "socket:", cloexec);
+    struct endpoint *endpoint = &socket->endpoint;
+    if (!*endpoint->peer) {
+        *endpoint = listener->endpoint;
+        format_sockaddr(address, endpoint->peer, sizeof(endpoint->peer));
+    }
+
+    /* strace cannot say which process is at the other end. It is given as the caller itself, because a client
+     * is not a daemon that does work for the traced processes. */
+    endpoint->peer_pid = (pid_t)step->task->pid;
+    report_socket_call(step, socket, (struct bytes){address.data, 0});
 }
 
 bool find_destination(struct step *step, struct description *socket, const char *address)
 {
     struct endpoint *endpoint = &socket->endpoint;
-    struct buf *destination = &step->follower->blob;
+    struct buf *destination = &step->interpreter->sockaddr;
     uint64_t error = call_errno(&step->call);
 
     /* A connected stream ignores the address. One that was accepted or made as a pair has a peer_pid. */
@@ -96,20 +159,21 @@ bool find_destination(struct step *step, struct description *socket, const char 
     if ((endpoint->stream && connected && !socket->unknown_peer) || error == EFAULT)
         return true;
 
-    bool legible = syntax_sockaddr(address, destination);
+    bool decoded = syntax_sockaddr(address, destination);
     if (destination->size) {
-        if (protocol_of(endpoint->protocol) == PROTOCOL_TCP &&
-            (!error || error == EINPROGRESS)) /* TCP Fast Open */
+        /* With TCP Fast Open, a send connects the socket. */
+        if (protocol_of(endpoint->protocol) == PROTOCOL_TCP && (!error || error == EINPROGRESS))
             format_sockaddr(buf_bytes(destination), endpoint->peer, sizeof(endpoint->peer));
         return true;
     }
-    if (streq(endpoint->peer, "netlink"))
+    if (is_netlink(endpoint))
         return true;
 
-    bool internet =
-        protocol_of(endpoint->protocol) == PROTOCOL_TCP || protocol_of(endpoint->protocol) == PROTOCOL_UDP;
-    if (legible && (error || (!socket->unknown_peer && (connected || !internet))))
+    /* A send without an address goes to the socket's peer, unless it fails. */
+    bool peer_known = !socket->unknown_peer && (connected || !is_internet(endpoint));
+    if (decoded && (error || peer_known))
         return true;
+
     report_unknown_peer(step, endpoint);
     return false;
 }

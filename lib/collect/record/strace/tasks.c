@@ -1,13 +1,17 @@
+/* Keeps the tasks, their tables of descriptors and their open files, and counts the references to them. */
 #include "collect/record/strace/tasks.h"
 
 #include <linux/sched.h>
 
 #include "base/path.h"
 
+/* Open file descriptions. */
+
 struct description *tasks_describe(struct tasks *tasks, const struct file_object *object)
 {
-    uint64_t key = ++tasks->description_count;
+    uint64_t key = ++tasks->last_key;
     struct description *description = map_make(&tasks->descriptions, KEY(key), sizeof(*description));
+
     description->object = *object;
     description->object.path = xstrdup(object->path);
     description->object.key = key;
@@ -19,150 +23,206 @@ struct description *tasks_describe(struct tasks *tasks, const struct file_object
     return description;
 }
 
-static void release(struct tasks *tasks, struct description *description)
+static void description_unref(struct tasks *tasks, struct description *description)
 {
-    if (!description || --description->references)
+    description->references--;
+    if (description->references)
         return;
+
     map_remove(&tasks->descriptions, KEY(description->object.key));
     vec_push(&tasks->retired, (char *)description->object.path);
     vec_push(&tasks->retired, description);
 }
 
+static void replace_path(struct tasks *tasks, struct file_object *object, const char *prefix,
+                         const char *rest)
+{
+    vec_push(&tasks->retired, (char *)object->path);
+    object->path = xprintf("%s%s", prefix, rest);
+}
+
 void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exchanged)
 {
     map_each(entry, &tasks->descriptions) {
-        struct file_object *object = &((struct description *)entry->value)->object;
-        const char *below = path_below(object->path, from),
-                   *covered = to ? path_below(object->path, to) : NULL;
-        if (object->removed || (below && covered))
+        struct description *description = entry->value;
+        struct file_object *object = &description->object;
+        const char *below_from = path_below(object->path, from);
+        const char *below_to = to ? path_below(object->path, to) : NULL;
+        if (object->removed || (below_from && below_to))
             continue;
-        if ((below && to) || (covered && exchanged)) {
-            vec_push(&tasks->retired, (char *)object->path);
-            object->path = xprintf("%s%s", below ? to : from, below ?: covered);
-        } else if (below || covered) {
+
+        if (below_from && to)
+            replace_path(tasks, object, to, below_from);
+        else if (below_to && exchanged)
+            replace_path(tasks, object, from, below_to);
+        else if (below_from || below_to)
             object->removed = true;
-        }
     }
 }
 
-struct descriptor *table_get(const struct table *table, uint32_t fd)
+void tasks_free_retired(struct tasks *tasks)
+{
+    vec_each(pointer, &tasks->retired)
+        free(*pointer);
+    tasks->retired.count = 0;
+}
+
+/* Tables of descriptors. */
+
+struct descriptor *fd_table_get(const struct fd_table *table, uint32_t fd)
 {
     return map_get(&table->descriptors, KEY(fd));
 }
 
-void table_set(struct tasks *tasks, struct table *table, uint32_t fd, struct descriptor descriptor)
+void fd_table_set(struct tasks *tasks, struct fd_table *table, uint32_t fd, struct description *description,
+                  bool cloexec)
 {
     struct descriptor *slot = map_make(&table->descriptors, KEY(fd), sizeof(*slot));
-    descriptor.description->references++;
-    release(tasks, slot->description);
-    *slot = descriptor;
-    if (fd < TABLE_HISTORY) {
+
+    /* The new reference comes first, since the slot may hold the same description already. */
+    description->references++;
+    if (slot->description)
+        description_unref(tasks, slot->description);
+    *slot = (struct descriptor){.description = description, .cloexec = cloexec};
+
+    if (fd < FD_HISTORY_LIMIT) {
         table->ever_open |= UINT64_C(1) << fd;
         table->maybe_open &= ~(UINT64_C(1) << fd);
     }
 }
 
-static void close_one(struct tasks *tasks, struct table *table, uint32_t fd, enum closing closing)
+static void close_one(struct tasks *tasks, struct fd_table *table, uint32_t fd, enum close_mode mode)
 {
-    struct descriptor *descriptor = table_get(table, fd);
-    if (descriptor && closing == CLOSE_LATER) {
+    struct descriptor *descriptor = fd_table_get(table, fd);
+    if (!descriptor)
+        return;
+
+    if (mode == CLOSE_ON_EXEC) {
         descriptor->cloexec = true;
-    } else if (descriptor && (closing == CLOSE_NOW || descriptor->cloexec)) {
-        release(tasks, descriptor->description);
+    } else if (mode == CLOSE_NOW || descriptor->cloexec) {
+        description_unref(tasks, descriptor->description);
         free(map_remove(&table->descriptors, KEY(fd)));
     }
 }
 
-void table_close(struct tasks *tasks, struct table *table, uint32_t first, uint32_t last,
-                 enum closing closing)
+void fd_table_close(struct tasks *tasks, struct fd_table *table, uint32_t first, uint32_t last,
+                    enum close_mode mode)
 {
     if (first == last) {
-        close_one(tasks, table, first, closing);
+        close_one(tasks, table, first, mode);
         return;
     }
-    /* Backwards, since a removal moves the last entry into the gap. */
+
+    /* Go backwards, since a removal moves the last entry into the gap. */
     for (size_t i = table->descriptors.entries.count; i--;) {
         uint32_t fd = *(uint32_t *)table->descriptors.entries.at[i].key;
         if (fd >= first && fd <= last)
-            close_one(tasks, table, fd, closing);
+            close_one(tasks, table, fd, mode);
     }
 }
 
-static struct table *inherit(struct tasks *tasks, struct table *from, bool shared)
+/* Returns a reference to `from` if it is `shared`, to a copy if it is not, and to an empty table for NULL. */
+static struct fd_table *fd_table_inherit(struct tasks *tasks, struct fd_table *from, bool shared)
 {
-    struct table *table = shared && from ? from : NEW(struct table);
-    table->references++;
-    if (!from || shared)
+    if (from && shared) {
+        from->references++;
+        return from;
+    }
+
+    struct fd_table *table = NEW(struct fd_table);
+    table->references = 1;
+    if (!from)
         return table;
 
-    map_each(entry, &from->descriptors)
-        table_set(tasks, table, *(uint32_t *)entry->key, *(struct descriptor *)entry->value);
+    map_each(entry, &from->descriptors) {
+        const struct descriptor *descriptor = entry->value;
+        fd_table_set(tasks, table, *(uint32_t *)entry->key, descriptor->description, descriptor->cloexec);
+    }
     table->ever_open = from->ever_open;
     table->maybe_open = from->maybe_open;
-    table->raced = from->raced;
+    table->was_shared = from->was_shared;
     return table;
 }
 
-static void leave(struct tasks *tasks, struct table *table)
+static void fd_table_unref(struct tasks *tasks, struct fd_table *table)
 {
-    if (--table->references)
+    table->references--;
+    if (table->references)
         return;
-    table_close(tasks, table, 0, UINT32_MAX, CLOSE_NOW);
+
+    fd_table_close(tasks, table, 0, UINT32_MAX, CLOSE_NOW);
     map_cleanup(&table->descriptors);
     free(table);
 }
 
+/* Tasks. */
+
 struct task *tasks_add(struct tasks *tasks, uint32_t tid, const struct task *parent, uint64_t flags)
 {
     struct task *task = NEW(struct task);
-    bool thread = parent && flags & CLONE_THREAD;
-    *task =
-        (struct task){.pid = thread ? parent->pid : tid,
-                      .tid = tid,
-                      .parent = thread   ? parent->parent
-                                : parent ? parent->pid
-                                         : 0,
-                      .files = inherit(tasks, parent ? parent->files : NULL, flags & CLONE_FILES),
-                      .directories = inherit(tasks, parent ? parent->directories : NULL, flags & CLONE_FS),
-                      .heap_start = parent ? parent->heap_start : 0};
-    task->files->raced |= task->files->references > 1;
-    if (parent && flags & CLONE_PIDFD)
-        parent->files->maybe_open = UINT64_MAX;
+
+    task->pid = task->tid = tid;
+    task->files = fd_table_inherit(tasks, parent ? parent->files : NULL, flags & CLONE_FILES);
+    task->directories = fd_table_inherit(tasks, parent ? parent->directories : NULL, flags & CLONE_FS);
+    task->files->was_shared |= task->files->references > 1;
+
+    if (parent) {
+        task->heap_start = parent->heap_start;
+        if (flags & CLONE_THREAD) {
+            task->pid = parent->pid;
+            task->parent = parent->parent;
+        } else {
+            task->parent = parent->pid;
+        }
+
+        /* The parent gets a descriptor whose number is not parsed, so it may be any. */
+        if (flags & CLONE_PIDFD)
+            parent->files->maybe_open = UINT64_MAX;
+    }
+
+    /* The tid may be reused from a task whose exit the log does not show. */
     tasks_remove(tasks, tid);
     map_put(&tasks->by_tid, KEY(tid))->value = task;
     return task;
 }
 
+struct task *tasks_find(const struct tasks *tasks, uint32_t tid)
+{
+    return map_get(&tasks->by_tid, KEY(tid));
+}
+
 void tasks_unshare(struct tasks *tasks, struct task *task, uint64_t flags)
 {
-    struct table *files = task->files, *directories = task->directories;
-    task->files = inherit(tasks, files, !(flags & CLONE_FILES));
-    task->directories = inherit(tasks, directories, !(flags & CLONE_FS));
-    leave(tasks, files);
-    leave(tasks, directories);
+    struct fd_table *files = task->files, *directories = task->directories;
+
+    task->files = fd_table_inherit(tasks, files, !(flags & CLONE_FILES));
+    task->directories = fd_table_inherit(tasks, directories, !(flags & CLONE_FS));
+    fd_table_unref(tasks, files);
+    fd_table_unref(tasks, directories);
+}
+
+void task_end_batches(struct task *task)
+{
+    memset(task->batches, 0, sizeof(task->batches));
 }
 
 void tasks_remove(struct tasks *tasks, uint32_t tid)
 {
     AUTO_FREE struct task *task = map_remove(&tasks->by_tid, KEY(tid));
-    if (task) {
-        leave(tasks, task->files);
-        leave(tasks, task->directories);
-    }
-}
+    if (!task)
+        return;
 
-void tasks_sweep(struct tasks *tasks)
-{
-    while (tasks->retired.count)
-        free(tasks->retired.at[--tasks->retired.count]);
+    fd_table_unref(tasks, task->files);
+    fd_table_unref(tasks, task->directories);
 }
 
 void tasks_cleanup(struct tasks *tasks)
 {
     while (tasks->by_tid.entries.count)
         tasks_remove(tasks, *(uint32_t *)tasks->by_tid.entries.at[0].key);
+
     map_cleanup(&tasks->by_tid);
     map_cleanup(&tasks->descriptions);
-    tasks_sweep(tasks);
+    tasks_free_retired(tasks);
     free(tasks->retired.at);
 }

@@ -1,5 +1,10 @@
-/* Reads and writes of a log, summed into runs as the eBPF backend sums them. */
-#include "collect/record/strace/interpreter.h"
+/*
+ * Handles reads, writes, sends and receives, and the ioctls that clone data.
+ *
+ * Calls are coalesced into batches as in the eBPF backend; see ../tracker/transfers.c. Each call goes to the
+ * tracker at once, either as the start of a batch or as its continuation.
+ */
+#include "collect/record/strace/handlers.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -7,166 +12,247 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#define OUTPUT_PIECE ((size_t)(64 * KIB))
+#define OUTPUT_EVENT_LIMIT ((size_t)(64 * KIB))
+#define SLOTS_PER_DIRECTION (RUN_SLOTS / 2)
+/* This stands for an address that the log does not show. syntax_sockaddr() takes it as not decoded. */
+#define ELIDED_ADDRESS "..."
 
-/* An imported log is all that is left of what the command printed. */
+/* These are also the numbers of the operands in the rule of a transfer. */
+enum io_direction {
+    IO_READ,
+    IO_WRITE
+};
+
+/* Appends as much as the log shows of a buffer or an array of struct iovec. */
+static void read_written_data(const char *text, struct buf *data)
+{
+    if (*text != '[') {
+        syntax_string(text, data);
+        return;
+    }
+
+    for (const char *item = text; syntax_next_item(&item);) {
+        const char *base = syntax_after(item, "iov_base=");
+        if (!base || (syntax_string(base, data) != STRING_WHOLE && !syntax_is_null(base)))
+            return;
+    }
+}
+
+/* Recovers what an imported command printed, of which the log is the only record. */
 static void report_output(struct step *step, const char *stream)
 {
-    const char *spelled = step->spelled->arguments[2];
+    size_t written = (size_t)step->call.result;
     AUTO(buf) struct buf data = {0};
-    syntax_string(spelled, &data);
-    for (const char *item = spelled; *spelled == '[' && syntax_next_item(&item);) {
-        const char *piece = syntax_after(item, "iov_base=");
-        if (!piece || (syntax_string(piece, &data) != STRING_WHOLE && !syntax_is_null(piece)))
-            break;
-    }
+    read_written_data(step->text->arguments[2], &data);
+
     struct event event = call_event(&step->call, EVENT_OUTPUT);
-    size_t printed = MIN(data.size, (size_t)step->call.result);
-    for (size_t at = 0; at < printed; at += OUTPUT_PIECE) {
-        event.output = (struct output_fields){.stream = stream,
-                                              .data = {data.data + at, MIN(printed - at, OUTPUT_PIECE)}};
-        tracker_emit(step->follower->tracker, &event);
+    size_t shown = MIN(data.size, written);
+    for (size_t at = 0; at < shown; at += OUTPUT_EVENT_LIMIT) {
+        event.output = (struct output_fields){
+            .stream = stream,
+            .data = {data.data + at, MIN(shown - at, OUTPUT_EVENT_LIMIT)},
+        };
+        tracker_emit(step->tracker, &event);
     }
-    if (data.size < (size_t)step->call.result)
-        tracker_blind(step->follower->tracker, &step->call, ASPECT_OUTPUT, "give strace a larger -s",
+
+    if (shown < written)
+        tracker_blind(step->tracker, &step->call, ASPECT_OUTPUT, "give strace a larger -s",
                       "the log has only part of what was printed");
 }
 
-static uint64_t take_offset(struct step *step, size_t operand, struct description *file, uint64_t bytes)
+/* Returns the offset at which a transfer began. If it used the file's position, that is advanced. */
+static uint64_t take_offset(struct step *step, enum io_direction direction, struct description *file,
+                            uint64_t bytes)
 {
-    uint8_t where = step->call.syscall->rule.operands[operand].offset;
-    if (where && !streq(step->spelled->arguments[where], "NULL") && step->call.values[where] != UINT64_MAX)
+    /* An offset of NULL or -1 asks for the position too. */
+    uint8_t where = step->call.syscall->rule.operands[direction].offset;
+    if (where && !streq(step->text->arguments[where], "NULL") && step->call.values[where] != UINT64_MAX)
         return step->call.values[where];
+
+    uint64_t offset = file->position;
     file->position += bytes;
-    return file->position - bytes;
+    return offset;
 }
 
-/* `address` is the spelling of where a datagram went, or NULL. */
-static void add_transfer(struct step *step, size_t operand, int64_t result, const char *address)
+/* Reports what only a write has. Returns false if it went to an unknown peer, and so gets no event. */
+static bool examine_write(struct step *step, struct description *file, uint64_t bytes, const char *address)
+{
+    if (file->object.endpoint) {
+        if (!find_destination(step, file, address))
+            return false;
+    } else if (file->object.path_unknown && (bytes || address)) {
+        report_undecoded(step, ASPECT_CHANGES | ASPECT_NETWORK, "file or socket");
+    }
+
+    if (bytes && file->stream)
+        report_output(step, file->stream);
+    return true;
+}
+
+/* Continues the thread's batch in `totals->slot`, or starts a new one there. */
+static void add_to_batch(struct step *step, const struct call *call, struct run_totals *totals)
+{
+    struct batch_state *batch = &step->task->batches[totals->slot];
+    uint64_t key = call->operands[0].object.key;
+    bool addressed = call->blob.size; /* A datagram with its own destination is a batch by itself. */
+
+    if (!addressed && batch->key == key && batch->syscall == call->syscall && batch->error == totals->error) {
+        totals->seeks = totals->offset != batch->next_offset;
+        tracker_io_continue(step->tracker, call, totals);
+    } else {
+        tracker_io_start(step->tracker, call, totals);
+    }
+
+    *batch = (struct batch_state){
+        .syscall = call->syscall,
+        .key = addressed ? 0 : key,
+        .error = totals->error,
+        .next_offset = totals->offset + totals->bytes,
+    };
+}
+
+/* Reports one direction of a call, or of one of its messages. `address` is a destination's text, or NULL. */
+static void add_transfer(struct step *step, enum io_direction direction, int64_t result, const char *address)
 {
     struct call call = step->call;
-    uint8_t where = call.syscall->rule.operands[operand].fd;
-    struct description *file = step_description(step, step->spelled->arguments[where]);
-    uint64_t bytes = (uint64_t)MAX(result, 0), offset = take_offset(step, operand, file, bytes);
-    uint32_t slot = (uint32_t)(operand * (RUN_SLOTS / 2) + call.values[where] % (RUN_SLOTS / 2));
-    struct open_run *run = &step->task->runs[slot];
-    struct run_totals totals = {.bytes = bytes,
-                                .offset = offset,
-                                .last = call.time,
-                                .calls = 1,
-                                .seeks = 0,
-                                .error = call_errno(&call),
-                                .slot = slot};
+    uint8_t where = call.syscall->rule.operands[direction].fd;
+    struct description *file = step_description(step, step->text->arguments[where]);
+    uint64_t bytes = (uint64_t)MAX(result, 0);
+    struct run_totals totals = {
+        .bytes = bytes,
+        .offset = take_offset(step, direction, file, bytes),
+        .last = call.time,
+        .calls = 1,
+        .error = call_errno(&call),
+        .slot =
+            (uint32_t)direction * SLOTS_PER_DIRECTION + (uint32_t)call.values[where] % SLOTS_PER_DIRECTION,
+    };
 
-    step->follower->blob.size = 0;
-    if (operand && file->object.endpoint && !find_destination(step, file, address))
+    step->interpreter->sockaddr.size = 0;
+    if (direction == IO_WRITE && !examine_write(step, file, bytes, address))
         return;
-    if (operand && !file->object.endpoint && file->object.path_unknown && (bytes || address))
-        report_illegible(step, ASPECT_CHANGES | ASPECT_NETWORK, "file or socket");
 
-    call.blob = buf_bytes(&step->follower->blob);
+    call.blob = buf_bytes(&step->interpreter->sockaddr);
     call.operands[0].object = file->object;
-    if (operand && bytes && file->stream)
-        report_output(step, file->stream);
-    if (run->key == file->object.key && run->syscall == call.syscall && run->error == totals.error &&
-        !call.blob.size) {
-        totals.seeks = offset != run->next_offset;
-        tracker_io_continue(step->follower->tracker, &call, &totals);
-    } else {
-        tracker_io_start(step->follower->tracker, &call, &totals);
-    }
-    *run = (struct open_run){.syscall = call.syscall,
-                             .key = call.blob.size ? 0 : file->object.key,
-                             .next_offset = offset + bytes,
-                             .error = totals.error};
+    add_to_batch(step, &call, &totals);
 }
 
+/* Adds the descriptors that a received message carries. Each replaces what the model had under its number. */
 static void take_passed_descriptors(struct step *step, const char *message)
 {
+    /* The second form is that of -X raw. */
     const char *rights =
         syntax_after(message, "SCM_RIGHTS") ?: syntax_after(message, "cmsg_level=0x1, cmsg_type=0x1,");
-    for (const char *item = syntax_after(rights, "cmsg_data=");
-         syntax_next_item(&item) && isdigit((uint8_t)*item);) {
+    const char *item = syntax_after(rights, "cmsg_data=");
+
+    while (syntax_next_item(&item) && isdigit((uint8_t)*item)) {
         uint32_t fd = (uint32_t)syntax_number(item);
-        table_close(&step->follower->tasks, step->task->files, fd, fd, CLOSE_NOW);
+        fd_table_close(step->tasks, step->task->files, fd, fd, CLOSE_NOW);
         step_description(step, item);
     }
 }
 
-/* The spelling of a message's address. A message that is not decoded stands for it, and is as illegible. */
+/* Returns the text of a message's address. If the message is not decoded, it stands for the address. */
 static const char *address_in(const char *message)
 {
     return syntax_after(message, "msg_name=") ?: message;
 }
 
-static void follow_messages(struct step *step, size_t writing)
+/* Handles sendmmsg and recvmmsg, whose result is a number of messages. */
+static void handle_messages(struct step *step, enum io_direction direction)
 {
-    const char *message = step->spelled->arguments[2];
+    const char *message = step->text->arguments[2];
+
     for (int64_t i = 0; i < step->call.result; i++) {
         if (!syntax_next_item(&message) || *message != '{') {
-            add_transfer(step, writing, 0, writing ? "..." : NULL);
+            add_transfer(step, direction, 0, direction == IO_WRITE ? ELIDED_ADDRESS : NULL);
             return;
         }
-        add_transfer(step, writing, (int64_t)syntax_number(syntax_after(message, "}, msg_len=")),
-                     writing ? address_in(message) : NULL);
+
+        int64_t length = (int64_t)syntax_number(syntax_after(message, "}, msg_len="));
+        add_transfer(step, direction, length, direction == IO_WRITE ? address_in(message) : NULL);
     }
 }
 
-void follow_transfer(struct step *step)
+/* Returns the text of the address that a send was given, or NULL if the call takes none. */
+static const char *destination_text(const struct step *step)
 {
     const struct rule *rule = &step->call.syscall->rule;
-    const char *message = step->spelled->arguments[2];
-    size_t writing = rule->operands[1].fd != NOWHERE;
-    if (call_errno(&step->call) == EBADF)
-        return;
-    if (rule->action == ACTION_MESSAGES && step->call.result > 0) {
-        follow_messages(step, writing);
-        return;
-    }
 
-    if (rule->operands[0].fd)
-        add_transfer(step, 0, step->call.result, NULL);
-    if (writing && rule->action != ACTION_TRANSFER)
-        add_transfer(step, 1, step->call.result, address_in(message));
-    else if (writing)
-        add_transfer(step, 1, step->call.result, rule->blob ? step->spelled->arguments[rule->blob] : NULL);
-    else if (*message == '{')
-        take_passed_descriptors(step, message);
+    if (rule->action != ACTION_TRANSFER)
+        return address_in(step->text->arguments[2]);
+    return rule->blob ? step->text->arguments[rule->blob] : NULL;
 }
 
-void follow_ioctl(struct step *step)
+void handle_transfer(struct step *step)
+{
+    const struct call *call = &step->call;
+    const struct rule *rule = &call->syscall->rule;
+    bool reads = rule->operands[IO_READ].fd != NOWHERE, writes = rule->operands[IO_WRITE].fd != NOWHERE;
+    if (call_errno(call) == EBADF)
+        return;
+
+    if (rule->action == ACTION_MESSAGES && call->result > 0) {
+        handle_messages(step, writes ? IO_WRITE : IO_READ);
+        return;
+    }
+
+    if (reads)
+        add_transfer(step, IO_READ, call->result, NULL);
+    if (writes)
+        add_transfer(step, IO_WRITE, call->result, destination_text(step));
+    else if (*step->text->arguments[2] == '{')
+        take_passed_descriptors(step, step->text->arguments[2]);
+}
+
+/* Ioctls. */
+
+/* Handles FICLONE, whose argument is the source, and FICLONERANGE, whose argument is a structure. */
+static void handle_clone_ioctl(struct step *step)
 {
     struct call *call = &step->call;
-    const char *argument = step->spelled->arguments[3];
-    uint32_t request = (uint32_t)call->values[2];
-    bool clones = request == FICLONE || request == FICLONERANGE;
+    const char *argument = step->text->arguments[3];
+    struct file_clone_range range = {
+        .src_offset = syntax_number(syntax_after(argument, "src_offset=")),
+        .src_length = syntax_number(syntax_after(argument, "src_length=")),
+        .dest_offset = syntax_number(syntax_after(argument, "dest_offset=")),
+    };
+
+    step_load_operands(step);
+    struct file_object *source = &call->operands[1].object;
+    *source = step_description(step, syntax_after(argument, "src_fd=") ?: argument)->object;
+
+    /* The log does not give the source's size. If stat cannot either, one byte makes it count as a write. */
     struct stat status;
-    struct descriptor *descriptor = table_get(step->task->files, (uint32_t)call->values[1]);
-    if (descriptor && !call->result && (request == FIOCLEX || request == FIONCLEX))
-        descriptor->cloexec = request == FIOCLEX;
+    if (source->inode && stat(source->path, &status) == 0)
+        source->size = (uint64_t)status.st_size;
+    else
+        source->size = range.src_offset + 1;
+
+    task_end_batches(step->task);
+    call->blob = (struct bytes){(const char *)&range, sizeof(range)};
+    tracker_call(step->tracker, call);
+    call->blob = (struct bytes){0};
+}
+
+void handle_ioctl(struct step *step)
+{
+    struct call *call = &step->call;
+    uint32_t request = (uint32_t)call->values[ARG2];
+    struct descriptor *descriptor = fd_table_get(step->task->files, (uint32_t)call->values[ARG1]);
     if (call->result < 0)
         return;
-    if (!clones && request != FS_IOC_SETFLAGS && request != FS_IOC32_SETFLAGS &&
-        request != FS_IOC_FSSETXATTR) {
-        if (descriptor)
-            tracker_named_ioctl(step->follower->tracker, call, &descriptor->description->object,
-                                step->spelled->arguments[2]);
-        return;
+
+    if (descriptor && call->result == 0 && (request == FIOCLEX || request == FIONCLEX))
+        descriptor->cloexec = request == FIOCLEX;
+
+    if (request == FICLONE || request == FICLONERANGE) {
+        handle_clone_ioctl(step);
+    } else if (request == FS_IOC_SETFLAGS || request == FS_IOC32_SETFLAGS || request == FS_IOC_FSSETXATTR) {
+        step_load_operands(step);
+        task_end_batches(step->task);
+        tracker_call(step->tracker, call);
+    } else if (descriptor) {
+        tracker_named_ioctl(step->tracker, call, &descriptor->description->object, step->text->arguments[2]);
     }
-    struct file_clone_range range = {.src_fd = 0,
-                                     .src_offset = syntax_number(syntax_after(argument, "src_offset=")),
-                                     .src_length = syntax_number(syntax_after(argument, "src_length=")),
-                                     .dest_offset = syntax_number(syntax_after(argument, "dest_offset="))};
-    step_load_operands(step);
-    if (clones) {
-        struct file_object *source = &call->operands[1].object;
-        *source = step_description(step, syntax_after(argument, "src_fd=") ?: argument)->object;
-        /* The log does not say how much that was. A byte keeps it a write. */
-        source->size = source->inode && stat(source->path, &status) == 0 ? (uint64_t)status.st_size
-                                                                         : range.src_offset + 1;
-        call->blob = (struct bytes){(const char *)&range, sizeof(range)};
-    }
-    memset(step->task->runs, 0, sizeof(step->task->runs));
-    tracker_call(step->follower->tracker, call);
-    call->blob = (struct bytes){0};
 }

@@ -1,27 +1,29 @@
 /*
- * Calls whose arguments the log does not show. strace prints a bare pointer when it was told not to decode
- * (-e raw=, -e verbose=), and when the kernel refuses it a process's memory, as it does for one that is not
- * dumpable. Such a call gives a blind spot and no event, since any path or address in it would be a guess.
+ * Reports calls whose arguments the log does not show. strace prints a bare pointer when it was told not to
+ * decode (-e raw=, -e verbose=), and when the kernel refuses it a process's memory, as it does for one that
+ * is not dumpable. Such a call gives a blind spot and no event, since any path or address in it would be a
+ * guess.
  */
-#include "collect/record/strace/interpreter.h"
+#include "collect/record/strace/step.h"
 
 #include <errno.h>
 
-void report_illegible(struct step *step, unsigned aspects, const char *what)
+void report_undecoded(struct step *step, unsigned aspects, const char *what)
 {
-    struct tracker *tracker = step->follower->tracker;
+    struct tracker *tracker = step->tracker;
+
     if (tracker_is_offline(tracker))
         tracker_blind(tracker, &step->call, aspects,
                       "give strace no -e raw=, -e verbose= or -s 0; it needs root to read a process that is "
                       "not dumpable",
-                      "the log does not show the %s of %s", what, step->spelled->name);
+                      "the log does not show the %s of %s", what, step->text->name);
     else
-        tracker_blind(tracker, &step->call, aspects & STRACE_COVERS, "record it with eBPF, through sudo",
+        tracker_blind(tracker, &step->call, aspects & STRACE_COVERS, REMEDY_EBPF,
                       "strace could not read the %s of %s, as happens when a process is not dumpable", what,
-                      step->spelled->name);
+                      step->text->name);
 }
 
-bool report_illegible_paths(struct step *step, unsigned aspects)
+bool report_undecoded_paths(struct step *step, unsigned aspects)
 {
     const struct call *call = &step->call;
     if (!call->operands[0].unreadable && !call->operands[1].unreadable &&
@@ -32,9 +34,10 @@ bool report_illegible_paths(struct step *step, unsigned aspects)
     uint64_t error = call_errno(call);
     bool reads = call->syscall->type == EVENT_OPEN || call->syscall->type == EVENT_EXEC;
     bool absent = error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG || error == EFAULT;
+
     if (!error)
-        report_illegible(step, aspects, "path");
+        report_undecoded(step, aspects, "path");
     else if (reads && !absent)
-        report_illegible(step, ASPECT_READS, "path");
+        report_undecoded(step, ASPECT_READS, "path");
     return true;
 }
