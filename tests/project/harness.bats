@@ -45,7 +45,7 @@ fake_tool() {
 # refused_lines STATEMENT...: prints the position of each statement that tests/style.query refuses.
 refused_lines() {
     mkdir -p lib
-    { echo 'struct three { int a, b, c; }; int f(int x, int y) {' && printf '%s\n' "$@" 'return 0; }'; } >lib/sample.c
+    { echo 'struct three { int a, b, c; }; struct event { int a; } *p; int f(int x, int y) {' && printf '%s\n' "$@" 'return 0; }'; } >lib/sample.c
     clang-query -f "$ROOT/tests/style.query" lib/sample.c -- -w >matches
     awk -F : '/binds here/ { print $2 - 1 }' matches | sort -nu | xargs
 }
@@ -53,6 +53,10 @@ refused_lines() {
 @test "the style check refuses hidden branches and long positional initializers" {
     same "$(refused_lines 'x ? f(0, 0) : f(1, 1);' 'x++, y++;' 'x && f(0, 0);' 'if (x) x++, y++;' 'while (x) x--, y++;' \
         'if (y) return x++, y;' 'struct three t = {1, 2, 3};')" '1 2 3 4 5 6 7'
+}
+
+@test "the style check refuses to copy an event by its pointer" {
+    same "$(refused_lines 'struct event e = {0};' 'e = *p;' 'x = (*p).a;')" 2
 }
 
 @test "the style check accepts those operators where their value is used" {

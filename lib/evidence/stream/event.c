@@ -112,6 +112,15 @@ struct event *event_clone(const struct event *event)
     return copy;
 }
 
+struct event event_copy(const struct event *event)
+{
+    const struct schema *schema = schema_of(event->type);
+    struct event copy = {.type = event->type};
+
+    memcpy(&copy, event, offsetof(struct event, body) + (schema ? schema->size : 0));
+    return copy;
+}
+
 void event_keep(struct event **slot, const struct event *event)
 {
     struct event *copy = event_clone(event);

@@ -329,7 +329,7 @@ static int scrub_event(struct redactor *redactor, const struct event *original)
     if (original->type == EVENT_END && flush_output(redactor, original->time) < 0)
         return -1;
 
-    struct event event = *original;
+    struct event event = event_copy(original);
     AUTO(buf) struct buf environment = {0};
     struct digest mask;
 
@@ -434,7 +434,7 @@ static int report_counts(struct redactor *redactor, const struct map *counts, co
 {
     map_each(entry, counts) {
         AUTO_FREE char *what = xprintf("%s%s", entry->key, suffix);
-        struct event filled = *event;
+        struct event filled = event_copy(event);
 
         filled.redaction.what = what;
         filled.redaction.count = *(const uint64_t *)entry->value;

@@ -75,7 +75,7 @@ void report_crash(struct tracker *tracker, const struct call *call, struct track
                   int signal)
 {
     const struct process_memory *memory = &process->memory;
-    struct event event = memory->crash ? *memory->crash : call_event(call, EVENT_CRASH);
+    struct event event = memory->crash ? event_copy(memory->crash) : call_event(call, EVENT_CRASH);
 
     event.time = call->time;
     event.crash.signal = (uint64_t)signal;

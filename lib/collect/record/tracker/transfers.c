@@ -170,7 +170,7 @@ struct event make_transfer_event(struct tracker *tracker, const struct call *cal
 static void emit_batch_event(struct tracker *tracker, struct io_batch *batch, int64_t time,
                              const struct run_totals *totals)
 {
-    struct event event = *batch->template;
+    struct event event = event_copy(batch->template);
 
     event.time = time;
     add_totals(&event, totals, batch->seekable);
