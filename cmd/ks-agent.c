@@ -7,6 +7,7 @@
 
 #include "agent/incident/agent.h"
 #include "agent/remedy/journal.h"
+#include "cli/agent_options.h"
 #include "cli/tool.h"
 #include "report/phases.h"
 

@@ -5,6 +5,7 @@
 
 #include "agent/ask/inquiry.h"
 #include "base/file.h"
+#include "cli/agent_options.h"
 #include "cli/tool.h"
 
 static struct inquiry_options setup = {.agent = AGENT_DEFAULTS, .duration = 3 * SECOND};

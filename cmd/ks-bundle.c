@@ -1,6 +1,7 @@
 /* ks-bundle(1): packs evidence into a bundle, or lists, checks and unpacks bundles. */
 #include <unistd.h>
 
+#include "cli/claim_options.h"
 #include "cli/tool.h"
 #include "evidence/bundle/inspect.h"
 #include "judge/claims/load.h"

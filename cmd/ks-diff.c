@@ -1,4 +1,5 @@
 /* ks-diff(1): shows what changed in behaviour from one run to another. */
+#include "cli/claim_options.h"
 #include "cli/judging.h"
 #include "judge/claims/judged.h"
 #include "judge/diff/diff.h"

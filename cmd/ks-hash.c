@@ -1,6 +1,7 @@
 /* ks-hash(1): adds the digests of files to a stream of events. */
 #include <unistd.h>
 
+#include "cli/claim_options.h"
 #include "cli/tool.h"
 #include "collect/hash/hash_stage.h"
 #include "judge/claims/load.h"

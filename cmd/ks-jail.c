@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/rights.h"
 #include "base/units.h"
-#include "cli/limit_options.h"
+#include "cli/jail_options.h"
 #include "run/jail/jail.h"
 
 static struct jail_options jail;

@@ -1,6 +1,7 @@
 /* ks-loop: has code generated, built and judged until its claims hold. The loop itself is in run/loop. */
 #include "base/units.h"
-#include "cli/limit_options.h"
+#include "cli/claim_options.h"
+#include "cli/jail_options.h"
 #include "cli/tool.h"
 #include "run/loop/loop.h"
 #include "run/loop/progress.h"

@@ -1,4 +1,5 @@
 /* ks-prompt(1): judges evidence and writes a prompt for a coding agent. */
+#include "cli/claim_options.h"
 #include "cli/judging.h"
 #include "report/prompt/hook.h"
 #include "report/prompt/prompt.h"

@@ -1,4 +1,5 @@
 /* ks-report(1): judges evidence and writes a report for a person. */
+#include "cli/claim_options.h"
 #include "cli/judging.h"
 #include "report/summary/report_data.h"
 

@@ -1,6 +1,7 @@
 /* ks-run: records a command with every collector and judges its claims. The stages are in run/pipeline. */
 #include <unistd.h>
 
+#include "cli/claim_options.h"
 #include "cli/collect.h"
 #include "cli/judging.h"
 #include "run/pipeline/doctor.h"

@@ -1,4 +1,5 @@
 /* ks-verify(1): judges claims against evidence. */
+#include "cli/claim_options.h"
 #include "cli/judging.h"
 #include "judge/claims/suggest.h"
 

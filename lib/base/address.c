@@ -130,9 +130,9 @@ bool address_parse(const char *text, struct address *address)
 /* For a Unix socket below /run or /var/run, the rest of its path. For any other peer, "". */
 static const char *unix_path_below_run(const char *text)
 {
-    if (starts_with(text, "unix:/var/run/"))
-        return text + strlen("unix:/var/run/");
-    return starts_with(text, "unix:/run/") ? text + strlen("unix:/run/") : "";
+    if (starts_with(text, UNIX_PREFIX "/var/run/"))
+        return text + strlen(UNIX_PREFIX "/var/run/");
+    return starts_with(text, UNIX_PREFIX "/run/") ? text + strlen("unix:/run/") : "";
 }
 
 bool address_is_name_service(const char *text)
@@ -142,11 +142,12 @@ bool address_is_name_service(const char *text)
     for (size_t i = 0; i < LENGTH(services); i++)
         if (starts_with(unix_path_below_run(text), services[i]))
             return true;
-    return streq(text, "unix:/var/lib/sss/pipes/nss");
+    return streq(text, UNIX_PREFIX "/var/lib/sss/pipes/nss");
 }
 
 bool address_is_system_log(const char *text)
 {
-    return streq(text, "unix:/dev/log") || starts_with(unix_path_below_run(text), "systemd/journal/") ||
+    return streq(text, UNIX_PREFIX "/dev/log") ||
+           starts_with(unix_path_below_run(text), "systemd/journal/") ||
            streq(unix_path_below_run(text), "systemd/notify");
 }

@@ -32,9 +32,11 @@ run_lines() {
         cp -a scene copy
         cd copy
         [[ $page != */ks-mcp.1 ]] || mkdir runs
-        sleep 1 3>&- &
-        echo $! >server.pid
+        sleep 600 3>&- &
+        server=$!
+        echo "$server" >server.pid
         examples_of "$page" | grep -vE '^[a-z]+_[a-z_]+ ' | run_lines >>../failures
+        kill "$server"
         cd "$WORK"
         rm -r copy
     done

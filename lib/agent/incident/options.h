@@ -10,14 +10,3 @@ struct agent_options {
     bool recorded;  /* the input is a file, so nothing may be done about it */
     void (*warn)(const char *message);
 };
-
-/* clang-format off */
-#define AGENT_DEFAULTS {.window = 2 * SECOND, .warn = notice_text}
-#define AGENT_OPTIONS(agent) \
-    {.name = "approve", .kind = OPTION_TEXT, .value = &(agent).approve, .argument = "WHEN", \
-     .help = "ask (default; on the terminal), never, or auto (what can be undone)"}, \
-    {.name = "policy", .kind = OPTION_TEXT, .value = &(agent).policy, .argument = "FILE", \
-     .help = "allow only these actions and targets"}, \
-    {.name = "scope", .kind = OPTION_TEXT, .value = &(agent).scope, .argument = "CGROUP", \
-     .help = "touch nothing outside this cgroup"}
-/* clang-format on */

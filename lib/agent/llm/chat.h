@@ -14,23 +14,6 @@ struct chat_options {
     bool print_requests;
 };
 
-/* clang-format off */
-#define CHAT_DEFAULTS {.max_steps = 8, .max_tokens = 100000, .timeout = MINUTE}
-#define CHAT_OPTIONS(chat) \
-    {.name = "model", .kind = OPTION_TEXT, .value = &(chat).model, .argument = "MODEL", \
-     .help = "rules (default; built in), gemini[:ID] or openai:ID"}, \
-    {.name = "url", .kind = OPTION_TEXT, .value = &(chat).url, .argument = "URL", \
-     .help = "of the model's server, such as http://localhost:8080/v1"}, \
-    {.name = "max-steps", .kind = OPTION_NUMBER, .value = &(chat).max_steps, .argument = "N", \
-     .help = "at most N requests for one answer (8)"}, \
-    {.name = "max-tokens", .kind = OPTION_NUMBER, .value = &(chat).max_tokens, .argument = "N", \
-     .help = "and N tokens, in and out (100000)"}, \
-    {.name = "model-timeout", .kind = OPTION_DURATION, .value = &(chat).timeout, .argument = "TIME", \
-     .help = "and so long (1m)"}, \
-    {.name = "print-requests", .kind = OPTION_FLAG, .value = &(chat).print_requests, \
-     .help = "copy all that is sent to the model to standard error"}
-/* clang-format on */
-
 struct chat;
 
 /* Sets `*opened` to NULL if the options choose the built-in rules, which need no chat. */

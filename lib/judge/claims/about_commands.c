@@ -219,7 +219,7 @@ static void judge_order(struct finding *finding, const struct claim *claim, cons
     AUTO(globs) globs set = {0};
     const struct path_node *latest = NULL, *maybe_later = NULL;
 
-    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
         if ((!node->edited_at && !node->possible_change) || !path_node_matches(&set, node, ACCESS_CHANGE))
             continue;

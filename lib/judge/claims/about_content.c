@@ -72,8 +72,8 @@ static void operands_cleanup(struct operands *operands)
 /* Concludes FAIL, and returns false, if either is known not to exist. */
 static bool find_operands(struct finding *finding, const struct claim *claim, struct operands *operands)
 {
-    *operands = (struct operands){.from = side_of(finding, claim->source, PHASE_BEFORE),
-                                  .to = side_of(finding, claim->destination, PHASE_AFTER)};
+    *operands = (struct operands){.from = side_of(finding, claim->source, RUN_PHASE_BEFORE),
+                                  .to = side_of(finding, claim->destination, RUN_PHASE_AFTER)};
     operands->source = side_scanned(finding, &operands->from, operands->from.root);
     operands->copy = side_scanned(finding, &operands->to, operands->to.root);
     operands->comparison = find_comparison(finding, claim, "");

@@ -288,8 +288,8 @@ static void compare_roots(struct copy_comparison *comparison)
 static void judge_copy(struct finding *finding, const struct claim *claim, unsigned flags)
 {
     struct copy_comparison comparison = {.finding = finding,
-                                         .from = side_of(finding, claim->source, PHASE_BEFORE),
-                                         .to = side_of(finding, claim->destination, PHASE_AFTER),
+                                         .from = side_of(finding, claim->source, RUN_PHASE_BEFORE),
+                                         .to = side_of(finding, claim->destination, RUN_PHASE_AFTER),
                                          .flags = flags};
     const struct event *check = finding->model->failed_check;
 

@@ -154,7 +154,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
     const struct path_node *maybe_changed = NULL, *differing = NULL, *moved = NULL;
     uint64_t known = 0;
 
-    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
         if (moved_unknown_files(node) && globs_reach_below(&set, node->name.path))
             moved = node;
@@ -328,7 +328,7 @@ static void judge_confined(struct finding *finding, const struct claim *claim, e
     struct confinement found = {0};
 
     /* Links made during the run do not widen what is allowed. */
-    finding_globs(finding, claim, PHASE_BEFORE, PHASE_BEFORE, &set);
+    finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_BEFORE, &set);
     path_node_each(node, &finding->model->files) {
         if (node->change && !node->alias)
             sort_change(finding, &found, &set, node, confined);
@@ -415,7 +415,7 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
     AUTO(globs) globs set = {0};
     struct violations violations = {0};
     uint64_t known = 0;
-    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
         if (!path_node_matches(&set, node, ACCESS_READ))
             continue;

@@ -85,7 +85,7 @@ static bool each_was_written(struct finding *finding, const struct claim *claim)
         vec_each(other, &claim->globs)
             if (other == pattern || **other == '!')
                 strings_add(&one, *other);
-        finding_globs(finding, &(struct claim){.globs = one}, PHASE_BEFORE, PHASE_AFTER, &set);
+        finding_globs(finding, &(struct claim){.globs = one}, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
 
         struct write_summary written = find_written(finding, &set);
         if (!written.files) {
@@ -107,7 +107,7 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
     if (!each_was_written(finding, claim))
         return;
 
-    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     struct write_summary written = find_written(finding, &set);
 
     conclude(finding, RESULT_PASS, "%s bytes in %s call%s went to %s", show_count(written.bytes).text,
@@ -182,7 +182,7 @@ void judge_durable(struct finding *finding, const struct claim *claim)
     if (!each_was_written(finding, claim) || unknown_if_unordered(finding))
         return;
 
-    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &set);
+    finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
         if (!node->file || (!node->file->write && !node->file->possible_change) ||
             !path_node_matches(&set, node, ACCESS_CHANGE))

@@ -4,15 +4,15 @@
 #include "base/path.h"
 #include "base/text.h"
 
-void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first,
-                   enum phase last, globs *set)
+void finding_globs(const struct finding *finding, const struct claim *claim, enum run_phase first,
+                   enum run_phase last, globs *set)
 {
     anchor_globs(finding->anchor, &claim->globs, set);
 
     for (size_t i = 0, count = set->count; i < count; i++) {
-        for (enum phase phase = first; phase <= last; phase++) {
+        for (enum run_phase phase = first; phase <= last; phase++) {
             /* A link that the run made must not widen an exclusion. */
-            if (set->at[i].exclude && phase != PHASE_BEFORE)
+            if (set->at[i].exclude && phase != RUN_PHASE_BEFORE)
                 continue;
 
             AUTO_FREE char *root = files_resolve(&finding->model->files, set->at[i].root, phase);
@@ -26,7 +26,7 @@ void finding_glob(const struct finding *finding, const char *pattern, globs *set
 {
     struct claim claim = {.globs = {.at = (char **)&pattern, .count = 1}};
 
-    finding_globs(finding, &claim, PHASE_BEFORE, PHASE_AFTER, set);
+    finding_globs(finding, &claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, set);
 }
 
 static bool ever_existed(const struct files *files, const char *path)

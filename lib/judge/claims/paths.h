@@ -5,8 +5,8 @@
 
 /* Adds the claim's globs to `set`. Each is also added as it resolves through the symbolic links that are
  * known in the phases from `first` to `last`. */
-void finding_globs(const struct finding *finding, const struct claim *claim, enum phase first,
-                   enum phase last, globs *set);
+void finding_globs(const struct finding *finding, const struct claim *claim, enum run_phase first,
+                   enum run_phase last, globs *set);
 /* The same for a single pattern, in all phases. */
 void finding_glob(const struct finding *finding, const char *pattern, globs *set);
 

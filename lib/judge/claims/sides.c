@@ -1,7 +1,7 @@
 /* Finds what the scans say about a path before or after the run. */
 #include "judge/claims/sides.h"
 
-struct side side_of(const struct finding *finding, const char *path, enum phase phase)
+struct side side_of(const struct finding *finding, const char *path, enum run_phase phase)
 {
     const struct files *files = &finding->model->files;
     struct side side = {.path = anchor_path(finding->anchor, path), .phase = phase};
@@ -10,7 +10,8 @@ struct side side_of(const struct finding *finding, const char *path, enum phase 
     side.link_target = resolution ? resolution->link_target : "";
 
     /* The symbolic links of the side's own phase are tried first, and then those of the nearest in time. */
-    const enum phase order[] = {phase, PHASE_DURING, phase == PHASE_BEFORE ? PHASE_AFTER : PHASE_BEFORE};
+    const enum run_phase order[] = {phase, RUN_PHASE_DURING,
+                                    phase == RUN_PHASE_BEFORE ? RUN_PHASE_AFTER : RUN_PHASE_BEFORE};
     for (size_t i = 0; i < LENGTH(order) && !side.root; i++) {
         AUTO_FREE char *resolved = files_resolve(files, side.path, order[i]);
         const struct path_node *node = files_find(files, resolved);
@@ -42,11 +43,11 @@ static bool may_have_changed(const struct path_node *node)
 }
 
 /* Whether the scan really was made before the run began, or after it ended. */
-static bool is_outside_run(const struct model *model, const struct event *scanned, enum phase phase)
+static bool is_outside_run(const struct model *model, const struct event *scanned, enum run_phase phase)
 {
     if (!model->run)
         return true;
-    if (phase == PHASE_BEFORE)
+    if (phase == RUN_PHASE_BEFORE)
         return scanned->time <= model->run->time;
     return !model->end || scanned->time >= model->end->time;
 }
@@ -57,7 +58,7 @@ const struct event *side_scanned(struct finding *finding, const struct side *sid
     if (!node)
         return NULL;
 
-    bool before = side->phase == PHASE_BEFORE;
+    bool before = side->phase == RUN_PHASE_BEFORE;
     const struct event *scanned = before ? node->before : node->after;
     if (scanned && is_outside_run(finding->model, scanned, side->phase))
         return scanned;
@@ -75,7 +76,7 @@ const struct event *side_scanned(struct finding *finding, const struct side *sid
 
 void conclude_unhashed(struct finding *finding, const struct side *side, const char *path)
 {
-    const char *phase = side->phase == PHASE_BEFORE ? "before" : "after";
+    const char *phase = side->phase == RUN_PHASE_BEFORE ? "before" : "after";
 
     finding->needs_complete = 0;
     conclude(finding, RESULT_UNKNOWN, "the evidence has no digest of %s from %s the run",

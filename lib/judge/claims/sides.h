@@ -7,10 +7,10 @@ struct side {
     char *path;                   /* as the claim names it, made absolute */
     const struct path_node *root; /* what that resolves to, or NULL if no scan found it */
     const char *link_target;      /* what `path` holds if it is a symbolic link, or "" */
-    enum phase phase;             /* PHASE_BEFORE or PHASE_AFTER */
+    enum run_phase phase;         /* RUN_PHASE_BEFORE or RUN_PHASE_AFTER */
 };
 
-struct side side_of(const struct finding *finding, const char *path, enum phase phase);
+struct side side_of(const struct finding *finding, const char *path, enum run_phase phase);
 void side_cleanup(struct side *side);
 
 /* Returns the `file` or `entry` event that shows what was at `node` in the side's phase, or NULL if that is

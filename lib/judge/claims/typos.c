@@ -148,7 +148,7 @@ static bool try_similar_names(struct correction_search *search, const char *patt
         path_append(&path, component);
         const struct path_node *node = files_find(files, buf_text(&path));
         if (node && node->ever_existed) {
-            AUTO_FREE char *resolved = files_resolve(files, buf_text(&path), PHASE_BEFORE);
+            AUTO_FREE char *resolved = files_resolve(files, buf_text(&path), RUN_PHASE_BEFORE);
             parent = files_find(files, resolved);
             continue;
         }
@@ -239,7 +239,7 @@ bool unknown_if_typo(struct finding *finding, const struct claim *claim, enum ac
     struct correction_search search = {.finding = finding, .access = access, .exclusion = exclusions};
     bool doubted = false;
 
-    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &search.covered);
+    finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &search.covered);
     for (size_t i = 0; i < claim->globs.count && !doubted; i++) {
         const char *pattern = claim->globs.at[i];
         if ((*pattern == '!') != exclusions || matches_anything(finding, pattern))
@@ -283,7 +283,7 @@ bool unknown_if_too_shallow(struct finding *finding, const struct claim *claim, 
 {
     bool exclusions = role == GLOBS_EXCLUDING;
     AUTO(globs) globs all = {0};
-    finding_globs(finding, claim, PHASE_BEFORE, PHASE_AFTER, &all);
+    finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &all);
 
     vec_each(pattern, &claim->globs) {
         AUTO(globs) globs one = {0};

@@ -383,5 +383,5 @@ void files_apply_change(struct files *files, const struct event *event, struct c
 
     /* A write's requested path is from when the file was opened, and may lead elsewhere by now. */
     if (*change.requested == '/' && event->type != EVENT_WRITE)
-        files_note_resolution(files, PHASE_DURING, change.requested, change.path, "");
+        files_note_resolution(files, RUN_PHASE_DURING, change.requested, change.path, "");
 }

@@ -345,7 +345,7 @@ void files_cleanup(struct files *files)
     map_clear(&files->by_inode, NULL);
     free(files->handle_cache);
 
-    for (size_t phase = 0; phase < PHASE_COUNT; phase++)
+    for (size_t phase = 0; phase < RUN_PHASE_COUNT; phase++)
         map_clear(&files->resolutions[phase], free_resolution);
     map_cleanup(&files->private_writes);
     map_cleanup(&files->synced_filesystems);

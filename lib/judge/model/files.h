@@ -94,11 +94,11 @@ struct resolution {
     char *link_target; /* what the path holds if it is itself a symbolic link, or "" */
 };
 
-enum phase {
-    PHASE_BEFORE,
-    PHASE_DURING,
-    PHASE_AFTER,
-    PHASE_COUNT
+enum run_phase {
+    RUN_PHASE_BEFORE,
+    RUN_PHASE_DURING,
+    RUN_PHASE_AFTER,
+    RUN_PHASE_COUNT
 };
 
 struct files {
@@ -107,7 +107,7 @@ struct files {
     struct map by_inode;              /* struct file_node, by struct inode_id */
     struct handle_slot *handle_cache; /* the file behind each recent open */
 
-    struct map resolutions[PHASE_COUNT]; /* struct resolution, by the path as it was asked for */
+    struct map resolutions[RUN_PHASE_COUNT]; /* struct resolution, by the path as it was asked for */
     /* The first write to each file on a tmpfs that only the run could see, by the run's own path for it. */
     struct map private_writes;
 
@@ -134,7 +134,7 @@ void files_cleanup(struct files *files);
 /* Returns NULL if no event has mentioned the path or anything below it. */
 const struct path_node *files_find(const struct files *files, const char *path);
 /* Returns `path` with the symbolic links that are known for that phase followed. The caller frees it. */
-char *files_resolve(const struct files *files, const char *path, enum phase phase);
+char *files_resolve(const struct files *files, const char *path, enum run_phase phase);
 /* When the latest sync that covers `file` began: one of the file itself, of the file system on `device`, or
  * of everything. `file` may be NULL. */
 int64_t files_synced_at(const struct files *files, const struct file_node *file, uint64_t device);

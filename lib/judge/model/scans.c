@@ -6,14 +6,14 @@
 #include "judge/model/path_nodes.h"
 
 /* A scan that does not state its phase is from before the run if the run has not begun. */
-static enum phase phase_of_scan(const struct files *files, const char *stated)
+static enum run_phase phase_of_scan(const struct files *files, const char *stated)
 {
     if (*stated)
-        return scan_phase_of(stated) == SCAN_PHASE_BEFORE ? PHASE_BEFORE : PHASE_AFTER;
-    return files->run_began ? PHASE_AFTER : PHASE_BEFORE;
+        return scan_phase_of(stated) == SCAN_PHASE_BEFORE ? RUN_PHASE_BEFORE : RUN_PHASE_AFTER;
+    return files->run_began ? RUN_PHASE_AFTER : RUN_PHASE_BEFORE;
 }
 
-void files_note_resolution(struct files *files, enum phase phase, const char *path, const char *resolved,
+void files_note_resolution(struct files *files, enum run_phase phase, const char *path, const char *resolved,
                            const char *link_target)
 {
     struct resolution *resolution = map_make(&files->resolutions[phase], bytes_of(path), sizeof(*resolution));
@@ -23,7 +23,7 @@ void files_note_resolution(struct files *files, enum phase phase, const char *pa
 }
 
 /* The longest leading part of `path` whose resolution is known decides. */
-char *files_resolve(const struct files *files, const char *path, enum phase phase)
+char *files_resolve(const struct files *files, const char *path, enum run_phase phase)
 {
     for (size_t length = strlen(path); length > 1; length--) {
         const char *rest = path + length;
@@ -41,13 +41,14 @@ char *files_resolve(const struct files *files, const char *path, enum phase phas
 void files_note_scan_root(struct files *files, const struct event *event)
 {
     const struct scan_fields *scan = &event->scan;
-    enum phase phase = phase_of_scan(files, scan->phase);
+    enum run_phase phase = phase_of_scan(files, scan->phase);
     bool is_new = !map_get(&files->resolutions[phase], bytes_of(scan->path));
 
     files_note_resolution(files, phase, scan->path, *scan->resolved ? scan->resolved : scan->path,
                           scan->target);
 
-    if (is_new && phase == PHASE_BEFORE && *scan->target && *scan->path == '/' && *scan->resolved == '/') {
+    if (is_new && phase == RUN_PHASE_BEFORE && *scan->target && *scan->path == '/' &&
+        *scan->resolved == '/') {
         const struct path_node *link = path_node_at(files, scan->path);
         struct path_node *target = path_node_at(files, scan->resolved);
         vec_push(&target->symlinks, link);
@@ -94,21 +95,21 @@ void files_note_scanned(struct files *files, const struct event *event)
         return;
 
     struct path_node *node = path_node_at(files, scanned->path);
-    enum phase phase = phase_of_scan(files, scanned->phase);
-    keep_scanned(phase == PHASE_BEFORE ? &node->before : &node->after, event);
+    enum run_phase phase = phase_of_scan(files, scanned->phase);
+    keep_scanned(phase == RUN_PHASE_BEFORE ? &node->before : &node->after, event);
 
     enum file_kind kind = file_kind_of(scanned->kind);
     if (kind == FILE_KIND_UNKNOWN)
         return;
     if (kind == FILE_KIND_MISSING) {
-        if (phase == PHASE_BEFORE)
+        if (phase == RUN_PHASE_BEFORE)
             path_node_note_absence(node);
         return;
     }
 
     /* The scan before the run binds a file to the path. The one after it can only add that file's kind. */
     path_node_note_existence(node);
-    if (phase == PHASE_BEFORE) {
+    if (phase == RUN_PHASE_BEFORE) {
         if (node->now == EXISTENCE_UNKNOWN)
             bind_scanned_file(files, node, scanned);
     } else if (node->file && !node->file->directory && kind != FILE_KIND_DIRECTORY) {

@@ -159,8 +159,8 @@ static int add_named_peer(struct grants *grants, const char *text)
 static int add_peer(struct grants *grants, const char *text)
 {
     struct address address;
-    if (starts_with(text, "unix:"))
-        return add_socket(grants, text + strlen("unix:"));
+    if (starts_with(text, UNIX_PREFIX))
+        return add_socket(grants, text + strlen(UNIX_PREFIX));
     if (!address_parse(text, &address) || !address.port)
         return add_named_peer(grants, text);
     if (!grants_allow_peer(grants, &address))

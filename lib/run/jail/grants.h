@@ -8,16 +8,6 @@ struct grant_options {
     strings reads, writes, peers;
 };
 
-/* clang-format off */
-#define GRANT_OPTIONS(grants) \
-    {.name = "read", .kind = OPTION_LIST, .value = &(grants).reads, .argument = "PATH", \
-     .help = "let it read this file or directory; repeatable"}, \
-    {.name = "write", .kind = OPTION_LIST, .value = &(grants).writes, .argument = "PATH", \
-     .help = "let it read and change this one; repeatable"}, \
-    {.name = "connect", .kind = OPTION_LIST, .value = &(grants).peers, .argument = "ADDR", \
-     .help = "let it reach IP:PORT, HOST:PORT or unix:PATH; repeatable"}
-/* clang-format on */
-
 struct path_grant {
     char *path;       /* without links */
     char *given_path; /* as given, made absolute */

@@ -148,7 +148,7 @@ const forbidden_files *enforcer_forbidden(struct enforcer *enforcer)
             continue;
 
         finding_globs(&(struct finding){.model = enforcer->model, .anchor = enforcer->anchor}, *claim,
-                      PHASE_BEFORE, PHASE_BEFORE, &set);
+                      RUN_PHASE_BEFORE, RUN_PHASE_BEFORE, &set);
         path_node_each(node, &enforcer->model->files) {
             const struct file_fields *fact = node->before ? &node->before->file : NULL;
             if (fact && fact->inode && file_kind_of(fact->kind) != FILE_KIND_DIRECTORY &&
