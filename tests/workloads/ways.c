@@ -71,7 +71,8 @@ static void by_tmpfile(void)
 
 static void by_exchange(void)
 {
-    scribble(opened("allowed/other", O_WRONLY | O_CREAT));
+    /* Without O_EXCL, strace shows nothing by which to tell this file from an older one with other names. */
+    scribble(opened("allowed/other", O_WRONLY | O_CREAT | O_EXCL));
     MUST(renameat2(AT_FDCWD, path, AT_FDCWD, "allowed/other", RENAME_EXCHANGE));
 }
 
