@@ -67,7 +67,7 @@ struct record {
             __u64 args[6];
             __s64 result;
         };
-        struct run_totals io;
+        struct batch_totals io;
         struct {
             __u64 owner; /* the thread's id, or the address of the io_uring request */
             __u64 index; /* among the owner's paths */

@@ -168,10 +168,10 @@ static inline int rule_opens_file(const struct rule *rule)
 
 /* Consecutive reads or writes are coalesced into batches. A thread has this many: half for reads, half for
  * writes. */
-#define RUN_SLOTS 8
+#define BATCH_SLOTS 8
 
 /* What some calls of one batch add up to. */
-struct run_totals {
+struct batch_totals {
     __u64 bytes;
     __u64 offset; /* at which the first of them began */
     __u64 last;   /* the time of the last of them */

@@ -42,7 +42,7 @@ struct batch {
     __u32 rule, fd;
     bool fast_path; /* try_fast_path() may add to it */
     bool seekable;
-    struct run_totals totals; /* since the last record */
+    struct batch_totals totals; /* since the last record */
 };
 
 /* A task is followed if it has this. Children get it at task_newtask, so leaving the cgroup does not shed it.
@@ -63,7 +63,7 @@ struct task_state {
     __u64 began;            /* the time, if the rule is timed */
     __u64 file_at_entry[2]; /* of each operand, if the descriptors are shared */
 
-    struct batch batches[RUN_SLOTS];
+    struct batch batches[BATCH_SLOTS];
     struct fd_cache_entry fd_cache[FD_CACHE_SLOTS];
 
     /* These would be local variables if the BPF stack had room. */

@@ -22,7 +22,7 @@
 #include "call.bpf.h"
 
 #define BATCH_REPORT_INTERVAL (100 * NSEC_PER_MSEC)
-#define SLOTS_PER_DIRECTION (RUN_SLOTS / 2)
+#define SLOTS_PER_DIRECTION (BATCH_SLOTS / 2)
 #define UIO_MAXIOV 1024 /* the most messages that sendmmsg takes */
 
 /* struct mmsghdr, in units of a pointer of the caller's ABI. */
@@ -49,7 +49,7 @@ static __always_inline __u32 batch_slot(__u32 operand, __u32 fd)
 static __always_inline struct batch *batch_in(struct task_state *state, __u64 slot)
 {
     barrier_var(slot);
-    return &state->batches[slot % RUN_SLOTS];
+    return &state->batches[slot % BATCH_SLOTS];
 }
 
 /* Reports what a batch has added up since its last record. */
@@ -58,7 +58,7 @@ __noinline int flush_batch(struct task_state *state, __u32 slot)
     if (!state)
         return 0;
 
-    struct batch *batch = &state->batches[slot % RUN_SLOTS];
+    struct batch *batch = &state->batches[slot % BATCH_SLOTS];
     if (!batch->totals.calls)
         return 0;
 
@@ -86,7 +86,7 @@ __noinline int end_batches(struct task_state *state)
     if (!state || !state->has_batches)
         return 0;
 
-    for (__u32 slot = 0; slot < RUN_SLOTS; slot++)
+    for (__u32 slot = 0; slot < BATCH_SLOTS; slot++)
         end_batch(state, &state->batches[slot], slot);
     state->has_batches = false;
     return 0;
@@ -117,7 +117,7 @@ __noinline int start_batch(struct task_state *state, struct call_context *call, 
     struct scratch_buffer *scratch = begin_record(SCRATCH_RETURN, state, RECORD_IO_START, call->rule);
     if (!scratch)
         return 0;
-    scratch->record.io = (struct run_totals){
+    scratch->record.io = (struct batch_totals){
         .bytes = transfer->bytes,
         .offset = transfer->offset,
         .last = scratch->record.time,
@@ -149,7 +149,7 @@ __noinline int start_batch(struct task_state *state, struct call_context *call, 
 static __always_inline void extend_batch(struct task_state *state, struct batch *batch, __u64 offset,
                                          __u64 bytes)
 {
-    struct run_totals *totals = &batch->totals;
+    struct batch_totals *totals = &batch->totals;
     __u64 jiffy = bpf_jiffies64();
     bool first = totals->calls == 0;
 

@@ -134,3 +134,14 @@ NOTATIONS=('-X raw' '-X verbose -yy' '-xx -y -Y -n' '-v -C' '-e signal=none -e a
     grep -q 'fcntl(7, F_GETFD' "$LOG"
     expect_verify 'pass connects-only' "$LOG.kse"
 }
+
+@test "a directory that moves between two annotations of one call keeps both of its names" {
+    cat >moved.log <<'END'
+100 1700000000.000001 execve("/bin/mv", ["mv"], 0x1 /* 1 vars */) = 0
+100 1700000000.000002 openat(AT_FDCWD</w>, "old", O_RDONLY|O_DIRECTORY) = 3</w/old>
+100 1700000000.000003 renameat(3</w/old>, "a", 3</w/new>, "b") = 0
+100 1700000000.000004 +++ exited with 0 +++
+END
+    ks-record --import moved.log --format json >events
+    same "$(jq -c 'select(.type == "rename") | [.path, .to]' events)" '["/w/old/a","/w/new/b"]'
+}

@@ -117,7 +117,7 @@ static void take_call(struct record_decoder *decoder, const struct record *recor
 
 static void take_io(struct record_decoder *decoder, const struct record *record, const struct call *call)
 {
-    struct run_totals totals = record->io;
+    struct batch_totals totals = record->io;
 
     totals.last += (uint64_t)host_clock_offset();
     if (record->kind == RECORD_IO_START)

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "base/address.h"
+
 #define PROC_SELF_FD "/proc/self/fd/"
 #define SOCK_TYPE_MASK 0xf /* the other bits are flags, such as SOCK_CLOEXEC */
 
@@ -30,7 +32,7 @@ struct endpoint endpoint_of_type(uint64_t family, uint64_t type)
     };
 
     if (family == AF_NETLINK)
-        strcpy(endpoint.peer, "netlink");
+        strcpy(endpoint.peer, NETLINK_PEER);
     return endpoint;
 }
 
@@ -144,7 +146,7 @@ static void apply_annotation(struct step *step, const char *text, struct descrip
         strcpy(description->endpoint.peer, annotated.peer);
     } else if (*annotation->data == '/' && *object->path == '/') {
         if (!streq(object->path, annotation->data))
-            replace_string((char **)&object->path, xstrdup(annotation->data));
+            tasks_replace_path(step->tasks, object, annotation->data, "");
         object->removed = deleted;
     }
 }

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "base/address.h"
+
 static bool is_internet(const struct endpoint *endpoint)
 {
     enum protocol protocol = protocol_of(endpoint->protocol);
@@ -17,7 +19,7 @@ static bool is_unix(const struct endpoint *endpoint)
 
 static bool is_netlink(const struct endpoint *endpoint)
 {
-    return streq(endpoint->peer, "netlink");
+    return streq(endpoint->peer, NETLINK_PEER);
 }
 
 /* A socket that is not an internet one may lead to a daemon, which can do anything on the caller's behalf. */

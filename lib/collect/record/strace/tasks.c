@@ -34,8 +34,7 @@ static void description_unref(struct tasks *tasks, struct description *descripti
     vec_push(&tasks->retired, description);
 }
 
-static void replace_path(struct tasks *tasks, struct file_object *object, const char *prefix,
-                         const char *rest)
+void tasks_replace_path(struct tasks *tasks, struct file_object *object, const char *prefix, const char *rest)
 {
     vec_push(&tasks->retired, (char *)object->path);
     object->path = xprintf("%s%s", prefix, rest);
@@ -52,9 +51,9 @@ void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exch
             continue;
 
         if (below_from && to)
-            replace_path(tasks, object, to, below_from);
+            tasks_replace_path(tasks, object, to, below_from);
         else if (below_to && exchanged)
-            replace_path(tasks, object, from, below_to);
+            tasks_replace_path(tasks, object, from, below_to);
         else if (below_from || below_to)
             object->removed = true;
     }

@@ -54,7 +54,7 @@ struct batch_state {
 struct task {
     uint32_t pid, tid, parent;
     struct fd_table *files, *directories;
-    struct batch_state batches[RUN_SLOTS];
+    struct batch_state batches[BATCH_SLOTS];
     uint64_t heap_start; /* the first result of brk, or 0 */
     bool traced;         /* the log has lines of its own for it */
 
@@ -81,6 +81,9 @@ void tasks_unshare(struct tasks *tasks, struct task *task, uint64_t flags);
 struct description *tasks_describe(struct tasks *tasks, const struct file_object *object);
 /* Updates the paths of open files after a rename or, if `to` is NULL, a removal. */
 void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exchanged);
+/* Gives a description's object the path `prefix` + `rest`. The old path lasts until the call has ended. */
+void tasks_replace_path(struct tasks *tasks, struct file_object *object, const char *prefix,
+                        const char *rest);
 /* Frees `tasks->retired`. Call it between calls. */
 void tasks_free_retired(struct tasks *tasks);
 void tasks_cleanup(struct tasks *tasks);

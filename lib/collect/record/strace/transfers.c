@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 
 #define OUTPUT_EVENT_LIMIT ((size_t)(64 * KIB))
-#define SLOTS_PER_DIRECTION (RUN_SLOTS / 2)
+#define SLOTS_PER_DIRECTION (BATCH_SLOTS / 2)
 /* This stands for an address that the log does not show. syntax_sockaddr() takes it as not decoded. */
 #define ELIDED_ADDRESS "..."
 
@@ -90,7 +90,7 @@ static bool examine_write(struct step *step, struct description *file, uint64_t 
 }
 
 /* Continues the thread's batch in `totals->slot`, or starts a new one there. */
-static void add_to_batch(struct step *step, const struct call *call, struct run_totals *totals)
+static void add_to_batch(struct step *step, const struct call *call, struct batch_totals *totals)
 {
     struct batch_state *batch = &step->task->batches[totals->slot];
     uint64_t key = call->operands[0].object.key;
@@ -118,7 +118,7 @@ static void add_transfer(struct step *step, enum io_direction direction, int64_t
     uint8_t where = call.syscall->rule.operands[direction].fd;
     struct description *file = step_description(step, step->text->arguments[where]);
     uint64_t bytes = (uint64_t)MAX(result, 0);
-    struct run_totals totals = {
+    struct batch_totals totals = {
         .bytes = bytes,
         .offset = take_offset(step, direction, file, bytes),
         .last = call.time,

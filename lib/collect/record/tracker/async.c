@@ -60,7 +60,7 @@ static struct event make_aio_event(struct tracker *tracker, const struct call *c
     }
 
     bool writing = opcode == IOCB_CMD_PWRITE || opcode == IOCB_CMD_PWRITEV;
-    struct run_totals totals = {
+    struct batch_totals totals = {
         .bytes = request->aio_nbytes,
         .offset = request->aio_offset,
         .last = call->time,
@@ -162,7 +162,7 @@ void report_uring_transfer(struct tracker *tracker, const struct call *call)
 
     /* An offset of -1 stands for the file's own position. */
     int64_t offset = (int64_t)call->values[URING_MODE];
-    struct run_totals totals = {
+    struct batch_totals totals = {
         .bytes = bytes,
         .offset = (uint64_t)MAX(offset, 0),
         .last = call->time,

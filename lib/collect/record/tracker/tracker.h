@@ -53,9 +53,9 @@ void tracker_count(struct tracker *tracker, const char *name, uint64_t calls, ui
 /* Coalesced reads and writes; see transfers.c. `totals->slot` says which of the thread's batches it is. */
 
 /* The first calls of a batch, on the first operand. */
-void tracker_io_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
+void tracker_io_start(struct tracker *tracker, const struct call *call, const struct batch_totals *totals);
 /* Further calls of that batch. */
-void tracker_io_continue(struct tracker *tracker, const struct call *call, const struct run_totals *totals);
+void tracker_io_continue(struct tracker *tracker, const struct call *call, const struct batch_totals *totals);
 
 /* Processes. */
 

@@ -3,7 +3,7 @@
  *
  * A program can make millions of these, so a backend coalesces them: consecutive calls of one thread, on one
  * file and in one direction, form a batch. It reports the first call with its file (tracker_io_start), and
- * the later ones only as totals (tracker_io_continue). A thread has RUN_SLOTS batches at a time.
+ * the later ones only as totals (tracker_io_continue). A thread has BATCH_SLOTS batches at a time.
  *
  * The timeline holds each event for a moment, to sort it. While it still holds a batch's event, further
  * totals are added to that event in place. After that they start a new event, made from the batch's template.
@@ -25,7 +25,7 @@ struct io_batch {
 };
 
 struct io_batches {
-    struct io_batch slots[RUN_SLOTS];
+    struct io_batch slots[BATCH_SLOTS];
 };
 
 void io_batches_free(void *batches)
@@ -34,7 +34,7 @@ void io_batches_free(void *batches)
     if (!thread)
         return;
 
-    for (size_t i = 0; i < RUN_SLOTS; i++)
+    for (size_t i = 0; i < BATCH_SLOTS; i++)
         free(thread->slots[i].template);
     free(thread);
 }
@@ -56,7 +56,7 @@ static bool is_seekable(const struct file_object *file)
     return kind == FILE_KIND_FILE || kind == FILE_KIND_DEVICE;
 }
 
-static void add_totals(struct event *event, const struct run_totals *totals, bool seekable)
+static void add_totals(struct event *event, const struct batch_totals *totals, bool seekable)
 {
     /* The time of the last call is left out if it is the event's own. */
     int64_t last = (int64_t)totals->last == event->time ? 0 : (int64_t)totals->last;
@@ -147,7 +147,7 @@ static struct event make_socket_template(struct tracker *tracker, const struct c
 
 /* The event of a transfer on the first operand, without its totals. */
 static struct event make_template(struct tracker *tracker, const struct call *call,
-                                  const struct run_totals *totals)
+                                  const struct batch_totals *totals)
 {
     const struct file_object *file = &call->operands[0].object;
     bool writing = totals->slot >= FIRST_WRITE_SLOT;
@@ -158,7 +158,7 @@ static struct event make_template(struct tracker *tracker, const struct call *ca
 }
 
 struct event make_transfer_event(struct tracker *tracker, const struct call *call,
-                                 const struct run_totals *totals)
+                                 const struct batch_totals *totals)
 {
     struct event event = make_template(tracker, call, totals);
 
@@ -168,7 +168,7 @@ struct event make_transfer_event(struct tracker *tracker, const struct call *cal
 }
 
 static void emit_batch_event(struct tracker *tracker, struct io_batch *batch, int64_t time,
-                             const struct run_totals *totals)
+                             const struct batch_totals *totals)
 {
     struct event event = event_copy(batch->template);
 
@@ -178,7 +178,7 @@ static void emit_batch_event(struct tracker *tracker, struct io_batch *batch, in
     batch->held_time = time;
 }
 
-void tracker_io_start(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+void tracker_io_start(struct tracker *tracker, const struct call *call, const struct batch_totals *totals)
 {
     const struct file_object *file = &call->operands[0].object;
     if (!file->path)
@@ -186,7 +186,7 @@ void tracker_io_start(struct tracker *tracker, const struct call *call, const st
 
     struct event template = make_template(tracker, call, totals);
     struct io_batches *thread = map_make(&tracker->io_batches, KEY(call->tid), sizeof(*thread));
-    struct io_batch *batch = &thread->slots[totals->slot % RUN_SLOTS];
+    struct io_batch *batch = &thread->slots[totals->slot % BATCH_SLOTS];
     event_keep(&batch->template, &template);
     batch->seekable = is_seekable(file);
 
@@ -194,10 +194,10 @@ void tracker_io_start(struct tracker *tracker, const struct call *call, const st
     emit_batch_event(tracker, batch, call->time, totals);
 }
 
-void tracker_io_continue(struct tracker *tracker, const struct call *call, const struct run_totals *totals)
+void tracker_io_continue(struct tracker *tracker, const struct call *call, const struct batch_totals *totals)
 {
     struct io_batches *thread = map_get(&tracker->io_batches, KEY(call->tid));
-    struct io_batch *batch = thread ? &thread->slots[totals->slot % RUN_SLOTS] : NULL;
+    struct io_batch *batch = thread ? &thread->slots[totals->slot % BATCH_SLOTS] : NULL;
 
     /* A backend continues only a batch whose start it has delivered. */
     if (!batch || !batch->template)
@@ -214,7 +214,7 @@ static void report_clone_side(struct tracker *tracker, const struct call *call,
                               const struct file_object *file, enum event_type type, uint64_t offset,
                               uint64_t bytes)
 {
-    struct run_totals totals = {.bytes = bytes, .offset = offset, .last = call->time, .calls = 1};
+    struct batch_totals totals = {.bytes = bytes, .offset = offset, .last = call->time, .calls = 1};
     struct event event = make_file_template(tracker, call, file, type);
 
     event.read.call = "clone";

@@ -4,12 +4,12 @@
 #include "collect/record/tracker/state.h"
 
 /* The first slot for writes. Those before it are for reads. */
-#define FIRST_WRITE_SLOT (RUN_SLOTS / 2)
+#define FIRST_WRITE_SLOT (BATCH_SLOTS / 2)
 
 /* The event of a transfer on the first operand that is not coalesced with others. Its strings last until the
  * next event is made. */
 struct event make_transfer_event(struct tracker *tracker, const struct call *call,
-                                 const struct run_totals *totals);
+                                 const struct batch_totals *totals);
 
 /* Reports FICLONE or FICLONERANGE as a read of the second operand and a write of the first. */
 void report_clone(struct tracker *tracker, const struct call *call);
