@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* A system call's arguments and the files that its descriptors lead to, with the race check and the fd cache.
+/*
+ * A system call's arguments and the files that its descriptors lead to, with the race check and the fd cache.
  */
 #pragma once
 
@@ -9,7 +10,8 @@
 /* An entry of the fd cache lasts for at most 2^4 jiffies. */
 #define FD_CACHE_JIFFIES_SHIFT 4
 
-/* Set once io_uring or a seccomp supervisor is in use. Those can change a thread's descriptors at any time.
+/*
+ * Set once io_uring or a seccomp supervisor is in use. Those can change a thread's descriptors at any time.
  */
 bool fds_change_asynchronously;
 
@@ -212,10 +214,10 @@ static __always_inline struct fd_changes *changes_of(__u32 fd)
 __noinline int check_race(struct task_state *state, __u32 rule, __u32 fd, __u64 file, __u64 file_at_entry)
 {
     struct fd_changes *changes = changes_of(fd);
-    if (!state || !state->entered)
+    if (!state || !state->race_check_since)
         return 0;
 
-    bool raced = changes->replacing || changes->replaced >= state->entered;
+    bool raced = changes->replacing || changes->replaced >= state->race_check_since;
     if (!raced && file != file_at_entry)
         raced = is_file_or_directory(file) || is_file_or_directory(file_at_entry);
 

@@ -272,7 +272,8 @@ static __always_inline int add_cwd(struct scratch_buffer *scratch, __u32 operand
     return add_task_directory(scratch, operand, bpf_core_field_offset(struct fs_struct, pwd));
 }
 
-/* User space needs the task's root directory to resolve an absolute path, unless that is the same as its own.
+/*
+ * User space needs the task's root directory to resolve an absolute path, unless that is the same as its own.
  */
 __noinline int add_root_if_different(struct scratch_buffer *scratch)
 {

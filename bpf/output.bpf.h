@@ -212,7 +212,8 @@ static __always_inline bool submit_piece(struct task_state *state, struct scratc
     return !state->partly_dropped;
 }
 
-/* A record that lacks one of its pieces would mislead, so it is counted as lost. Returns whether it was sent.
+/*
+ * A record that lacks one of its pieces would mislead, so it is counted as lost. Returns whether it was sent.
  */
 static __always_inline bool submit_scratch(struct task_state *state, struct scratch_buffer *scratch,
                                            __u8 aspects)

@@ -115,7 +115,8 @@ static __always_inline void report_exec(struct task_state *state, struct task_st
 
 /* Exit. */
 
-/* Called whenever the address space may be about to go, because at sched_process_exit it can be gone already.
+/*
+ * Called whenever the address space may be about to go, because at sched_process_exit it can be gone already.
  */
 __noinline int report_peak_memory(struct task_state *state)
 {

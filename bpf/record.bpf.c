@@ -108,15 +108,15 @@ static __always_inline void begin_replace(struct call_context *call)
 
 static __always_inline void end_replace(struct task_state *state, struct call_context *call)
 {
-    /* `entered` is set if call->shared was when begin_replace() ran. */
-    if (state->entered) {
+    /* `race_check_since` is set if call->shared was when begin_replace() ran. */
+    if (state->race_check_since) {
         struct fd_changes *changes = changes_of(operand_fd(call, 0));
         changes->replaced = bpf_ktime_get_ns();
         __sync_fetch_and_add(&changes->replacing, -1);
     }
 
     /* The change was this call's own, so check_race() must not take it for a race. */
-    state->entered = 0;
+    state->race_check_since = 0;
 }
 
 /* System call entry. */
@@ -131,7 +131,8 @@ static __always_inline bool needs_entry(const struct rule *rule, struct task_str
     return !(flags & IGNORES_RACES) && shares_descriptors(task);
 }
 
-/* Does what will be impossible on return, because a file or the address space is gone, or there is no return.
+/*
+ * Does what will be impossible on return, because a file or the address space is gone, or there is no return.
  */
 static __always_inline void act_on_entry(struct task_state *state, struct call_context *call,
                                          enum action action)
@@ -175,7 +176,7 @@ int BPF_PROG(on_enter, struct pt_regs *regs, long number)
         return 0;
 
     struct call_context *call = load_call(state, index, task, regs);
-    state->entered = call->shared ? bpf_ktime_get_ns() : 0;
+    state->race_check_since = call->shared ? bpf_ktime_get_ns() : 0;
     if (rule->timed)
         state->began = bpf_ktime_get_ns();
 
@@ -196,7 +197,8 @@ static __always_inline bool is_error(long result)
     return (unsigned long)result >= (unsigned long)-MAX_ERRNO;
 }
 
-/* The result of a 32-bit call is not sign-extended. Only an error must be: anything else may be an address.
+/*
+ * The result of a 32-bit call is not sign-extended. Only an error must be: anything else may be an address.
  */
 static __always_inline long extend_result(struct task_struct *task, long result)
 {
@@ -205,7 +207,8 @@ static __always_inline long extend_result(struct task_struct *task, long result)
     return result;
 }
 
-/* Deals with the most frequent calls without loading their arguments. Returns whether this was one of them.
+/*
+ * Deals with the most frequent calls without loading their arguments. Returns whether this was one of them.
  */
 static __always_inline bool handle_quickly(struct task_state *state, __u32 index, struct task_struct *task,
                                            struct pt_regs *regs, long result)
@@ -214,7 +217,7 @@ static __always_inline bool handle_quickly(struct task_state *state, __u32 index
     case ACTION_COUNT:
     case ACTION_CLOSE: /* on_enter has reported it */
         return true;
-    case ACTION_ABSENT:
+    case ACTION_REPORT_ENOENT:
         return result != -ENOENT || (__u64)task->nsproxy->mnt_ns == recorder_mnt_ns;
     case ACTION_TRANSFER:
         return try_fast_path(state, index, first_argument(regs), result);
@@ -239,7 +242,7 @@ static __always_inline void act_on_return(struct task_state *state, struct call_
         report_transfers(state, call, rule);
         break;
     case ACTION_REPORT:
-    case ACTION_ABSENT:
+    case ACTION_REPORT_ENOENT:
         report_call(state, call);
         break;
     case ACTION_SUCCESS:
@@ -298,7 +301,7 @@ int BPF_PROG(on_return, struct pt_regs *regs, long raw_result)
     if (!state)
         return 0;
 
-    /* sigreturn has overwritten the registers, so on_enter has counted it. */
+    /* sigreturn has erased the call's number. on_enter has already counted it. */
     long number = syscall_number(regs);
     if (number == NO_SYSCALL)
         return 0;
@@ -330,7 +333,7 @@ int BPF_PROG(on_return, struct pt_regs *regs, long raw_result)
         kill_if_forbidden((__u64)file_of(call, result));
 
     act_on_return(state, call, rule, failed);
-    state->entered = 0;
+    state->race_check_since = 0;
     return 0;
 }
 
@@ -398,7 +401,8 @@ int BPF_PROG(on_signal, int number, void *siginfo, void *sigaction)
     if (number != SIGCHLD)
         report_peak_memory(state);
 
-    /* The kernel sends SIGKILL to every thread of a process that exits. A real one shows in the wait status.
+    /*
+     * The kernel sends SIGKILL to every thread of a process that exits. A real one shows in the wait status.
      */
     if (number == SIGKILL)
         return 0;

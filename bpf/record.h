@@ -131,8 +131,7 @@ struct file_info {
     __u8 truncated : 1;    /* the path is too long, and its first components are missing */
     __u8 disconnected : 1; /* the dentry is in no directory tree, as with a pipe, a socket or a memfd */
     __u8 unlinked : 1;
-    __u8 other_mounts : 1; /* it is in another mount namespace, or the recorder's has changed since the start
-                            */
+    __u8 other_mounts : 1; /* it is in another mount namespace, or ours has changed since the start */
     __u8 via_proc_fd : 1;  /* the call's path named this descriptor, as /proc/self/fd/N */
 };
 
@@ -171,7 +170,8 @@ struct forbidden_key {
     __u64 name_start[2];
 };
 
-/* User space looks this path up once, so that on_cache_free can learn which slab cache holds struct filename.
+/*
+ * User space looks this path up once, so that on_cache_free can learn which slab cache holds struct filename.
  */
 #define CALIBRATION_PATH "/\1ks\1"
 

@@ -17,7 +17,8 @@
 #define MAX_AIO_REQUESTS 1024
 #define AIO_GROUP_SIZE 32
 
-/* Set once a writable file has been mapped shared but read-only. Until then, no mprotect can lead to a write.
+/*
+ * Set once a writable file has been mapped shared but read-only. Until then, no mprotect can lead to a write.
  */
 bool mprotect_matters;
 
@@ -124,7 +125,8 @@ static __always_inline void set_argument(struct scratch_buffer *scratch, int whe
 /* A call that only makes a new descriptor or finds nothing leaves the fd caches valid. Any other may not. */
 static __always_inline bool may_outdate_fd_caches(const struct rule *rule)
 {
-    return !rule_opens_file(rule) && rule->operands[0].fd != FROM_RESULT && rule->action != ACTION_ABSENT;
+    return !rule_opens_file(rule) && rule->operands[0].fd != FROM_RESULT &&
+           rule->action != ACTION_REPORT_ENOENT;
 }
 
 __noinline int report_call(struct task_state *state, struct call_context *call)

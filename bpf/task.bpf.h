@@ -45,7 +45,8 @@ struct batch {
     struct batch_totals totals; /* since the last record */
 };
 
-/* A task is followed if it has this. Children get it at task_newtask, so leaving the cgroup does not shed it.
+/*
+ * A task is followed if it has this. Children get it at task_newtask, so leaving the cgroup does not shed it.
  */
 struct task_state {
     __u32 pid, tid;
@@ -59,7 +60,7 @@ struct task_state {
     __u64 mnt_ns, mnt_ns_event;
 
     /* What on_enter leaves for on_return. */
-    __u64 entered;          /* the time, if the descriptors are shared; otherwise 0 */
+    __u64 race_check_since; /* the time, if the descriptors are shared; otherwise 0 */
     __u64 began;            /* the time, if the rule is timed */
     __u64 file_at_entry[2]; /* of each operand, if the descriptors are shared */
 

@@ -213,7 +213,8 @@ static __always_inline __u64 transfer_offset(struct call_context *call, const st
         return after - transfer->bytes;
     }
 
-    /* A 32-bit program passes an offset in two halves. For preadv2 and pwritev2, -1 means the file position.
+    /*
+     * A 32-bit program passes an offset in two halves. For preadv2 and pwritev2, -1 means the file position.
      */
     if (call->compat)
         argument |= value_at(call, where + 1) << 32;

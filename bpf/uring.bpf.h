@@ -36,7 +36,8 @@ struct open_how {
     __u64 flags;
 };
 
-/* The data of each kind of operation, such as struct io_open, overlays this at the start of struct io_kiocb.
+/*
+ * The data of each kind of operation, such as struct io_open, overlays this at the start of struct io_kiocb.
  */
 struct io_cmd_data {
     struct file *file;
@@ -128,7 +129,8 @@ struct {
     __type(value, struct uring_request);
 } uring_requests SEC(".maps");
 
-/* Whether the kernel has the types above. visit_tasks sets it, and user space attaches these hooks only then.
+/*
+ * Whether the kernel has the types above. visit_tasks sets it, and user space attaches these hooks only then.
  */
 bool uring_supported;
 

@@ -46,7 +46,8 @@ static inline void heap_cleanup(void *pointer)
     free(*(void **)pointer);
 }
 
-/* Transfers ownership: evaluates to the pointer and sets the variable to NULL, so that AUTO() frees nothing.
+/*
+ * Transfers ownership: evaluates to the pointer and sets the variable to NULL, so that AUTO() frees nothing.
  */
 #define TAKE(pointer) \
     ({ \

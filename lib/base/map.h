@@ -23,7 +23,8 @@ struct map {
 #define KEY(variable) ((struct bytes){(const char *)&(variable), sizeof(variable)})
 #define map_each(entry, map) vec_each(entry, &(map)->entries)
 
-/* A hash with a fixed seed. It is for caches whose collisions affect the output, which must be reproducible.
+/*
+ * A hash with a fixed seed. It is for caches whose collisions affect the output, which must be reproducible.
  */
 uint32_t hash_bytes_stable(struct bytes key);
 

@@ -26,7 +26,8 @@ static char *normalize_name(struct buf *out, const char *name)
     return buf_text(out);
 }
 
-/* Whether name[at] is a digit or a one-letter extension. Names such as main.c and main.h differ on purpose.
+/*
+ * Whether name[at] is a digit or a one-letter extension. Names such as main.c and main.h differ on purpose.
  */
 static bool is_deliberate(const char *name, size_t at)
 {

@@ -10,6 +10,7 @@ enum resemblance {
 };
 
 enum resemblance names_resemble(const char *typed, const char *actual);
-/* Whether `actual` is `typed` followed by a space and more, or `typed` is a list that begins with `actual`.
+/*
+ * Whether `actual` is `typed` followed by a space and more, or `typed` is a list that begins with `actual`.
  */
 bool name_is_part(const char *typed, const char *actual);

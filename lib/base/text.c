@@ -23,7 +23,8 @@
 #define ESC '\033'
 
 #define EDIT_DISTANCE_MAX_LENGTH 40
-/* A typed word of this length that is part of a candidate counts as being at most SUBSTRING_DISTANCE from it.
+/*
+ * A typed word of this length that is part of a candidate counts as being at most SUBSTRING_DISTANCE from it.
  */
 #define SHORTEST_SUBSTRING 3
 #define SUBSTRING_DISTANCE 2
@@ -107,7 +108,8 @@ struct bytes utf8_prefix(struct bytes text, size_t limit)
     return (struct bytes){text.data, limit};
 }
 
-/* Whether `c` is a control character, or one that hides or reorders what a person or a language model reads.
+/*
+ * Whether `c` is a control character, or one that hides or reorders what a person or a language model reads.
  */
 static bool needs_escape(uint32_t c)
 {

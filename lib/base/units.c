@@ -192,7 +192,8 @@ struct shown show_date(int64_t date)
         fraction += SECOND;
     }
 
-    /* gmtime_r() and strftime() are slow, and many events fall in the same second, so their result is cached.
+    /*
+     * gmtime_r() and strftime() are slow, and many events fall in the same second, so their result is cached.
      */
     static _Thread_local struct shown cached;
     static _Thread_local time_t cached_second;

@@ -14,6 +14,7 @@ int words_split_regex(const char **text, const strings *defines, strings *words)
 void words_quote(struct buf *out, const char *word);
 /* Fails unless the argument of -D is NAME=VALUE. */
 int words_check_define(const char *define);
-/* Passes the words of each line of a settings file, of up to 1 MB, to `apply`. Errors name the file and line.
+/*
+ * Passes the words of each line of a settings file, of up to 1 MB, to `apply`. Errors name the file and line.
  */
 int words_each_line(const char *path, int (*apply)(const strings *words, void *context), void *context);

@@ -12,7 +12,8 @@ int judging_print(struct output *output, const struct output_options *options, c
 /* Prints a prompt or a report: as it is to a text output, and otherwise as one event of `type`. */
 int judging_print_document(struct output *output, enum event_type type, const struct model *model,
                            struct bytes text);
-/* Prints the claim for which the command was killed, if any. If it `failed`, also prints what a jail denied.
+/*
+ * Prints the claim for which the command was killed, if any. If it `failed`, also prints what a jail denied.
  */
 void judging_report_restraints(const struct model *model, bool failed);
 enum exit_code judging_exit_code(const struct model *model);

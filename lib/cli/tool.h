@@ -1,4 +1,5 @@
-/* The conventions that every tool shares: -o and --format, how input is wired to output, and error reports.
+/*
+ * The conventions that every tool shares: -o and --format, how input is wired to output, and error reports.
  */
 #pragma once
 
@@ -48,6 +49,7 @@ void filter_io_cleanup(struct filter_io *io);
 int tool_trouble(void);
 /* Flushes stdout. Returns `code`, or EXIT_TROUBLE if anything could not be written. */
 int tool_finish_printing(enum exit_code code);
-/* Prints the damage in the input. Returns `code`, but EXIT_UNDECIDED in place of EXIT_FINE if there was any.
+/*
+ * Prints the damage in the input. Returns `code`, but EXIT_UNDECIDED in place of EXIT_FINE if there was any.
  */
 int tool_report_damage(const struct input *input, enum exit_code code);

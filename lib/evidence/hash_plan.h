@@ -1,4 +1,5 @@
-/* Which files to examine before and after a run, and in how much detail. Claims and options add to the plan.
+/*
+ * Which files to examine before and after a run, and in how much detail. Claims and options add to the plan.
  */
 #pragma once
 

@@ -185,7 +185,8 @@ static void spawn(void *context, pid_t group)
     const struct cgroup *cgroup = arguments->setup->cgroup;
     pid_t pid = -1;
 
-    /* Moving a process into a cgroup waits for an RCU grace period. CLONE_INTO_CGROUP (Linux 5.7) does not.
+    /*
+     * Moving a process into a cgroup waits for an RCU grace period. CLONE_INTO_CGROUP (Linux 5.7) does not.
      */
     if (cgroup) {
         struct clone_args args = {

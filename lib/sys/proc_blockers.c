@@ -1,4 +1,5 @@
-/* Finds in /proc the process that keeps others waiting: by holding a file lock, or by not calling accept().
+/*
+ * Finds in /proc the process that keeps others waiting: by holding a file lock, or by not calling accept().
  */
 #include <inttypes.h>
 #include <netinet/tcp.h>
@@ -30,7 +31,7 @@ struct accept_queue {
 uint32_t proc_lock_holder(uint32_t pid)
 {
     AUTO(buf) struct buf text = {0};
-    file_read("/proc/locks", MIB, &text);
+    non_directory_read("/proc/locks", MIB, &text);
 
     uint64_t holder = 0;
     for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {

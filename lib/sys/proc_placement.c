@@ -86,7 +86,7 @@ static char *nearest_with_cpu_controller(const char *cgroup)
 static char *find_autogroup(uint32_t pid)
 {
     AUTO(buf) struct buf enabled = {0};
-    if (file_read("/proc/sys/kernel/sched_autogroup_enabled", KIB, &enabled) < 0 ||
+    if (non_directory_read("/proc/sys/kernel/sched_autogroup_enabled", KIB, &enabled) < 0 ||
         *buf_text(&enabled) != '1')
         return NULL;
 
@@ -104,7 +104,8 @@ static char *scheduling_group(uint32_t pid, const char *v1_cpu_cgroup, const cha
     return autogroup ?: TAKE(cgroup);
 }
 
-/* The path in the line of /proc/PID/cgroup that holds `label`, or NULL. The label ends with the path's slash.
+/*
+ * The path in the line of /proc/PID/cgroup that holds `label`, or NULL. The label ends with the path's slash.
  */
 static char *path_in_line(const char *text, const char *label)
 {

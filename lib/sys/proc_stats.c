@@ -72,7 +72,8 @@ bool proc_read_process(uint32_t pid, bool in_full, struct thread_report *report)
     AUTO(buf) struct buf text = {0};
     process_read((pid_t)pid, "stat", &text);
 
-    /* The file reads "PID (COMM) STATE PPID ...". COMM may hold anything, so it ends at the last parenthesis.
+    /*
+     * The file reads "PID (COMM) STATE PPID ...". COMM may hold anything, so it ends at the last parenthesis.
      */
     char *comm_start = strchr(buf_text(&text), '(');
     char *comm_end = strrchr(text.data, ')');

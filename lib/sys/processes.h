@@ -14,7 +14,8 @@ static inline void pids_cleanup(pids *list)
 }
 
 bool pids_contain(const pids *list, pid_t pid);
-/* Appends the live descendants of `ancestor`, except the subtrees of those in `ignored`, which may be NULL.
+/*
+ * Appends the live descendants of `ancestor`, except the subtrees of those in `ignored`, which may be NULL.
  */
 void processes_below(pid_t ancestor, const pids *ignored, pids *found);
 /* Appends the numbered entries of a directory such as /proc or /proc/PID/task. */

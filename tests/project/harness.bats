@@ -45,7 +45,8 @@ fake_tool() {
 # refused_lines STATEMENT...: prints the position of each statement that tests/style.query refuses.
 refused_lines() {
     mkdir -p lib
-    { echo 'struct three { int a, b, c; }; struct event { int a; } *p; int f(int x, int y) {' && printf '%s\n' "$@" 'return 0; }'; } >lib/sample.c
+    printf '%s\n' 'struct three { int a, b, c; }; struct event { int a; } *p; int f(int x, int y) {' \
+        "$@" 'return 0; }' >lib/sample.c
     clang-query -f "$ROOT/tests/style.query" lib/sample.c -- -w >matches
     awk -F : '/binds here/ { print $2 - 1 }' matches | sort -nu | xargs
 }

@@ -39,11 +39,11 @@ includes() {
     grep -qx 'judge/model/files.c judge/model/files.h' edges
 
     # bpf/ and the generated headers are below every layer. Any other folder that is no layer is refused.
-    run -0 awk 'NR == FNR { rank[$1] = NR; next }
+    awk 'NR == FNR { rank[$1] = NR; next }
         { split($1, file, "/"); split($2, header, "/") }
         header[1] == "bpf" || header[1] == "generated" { next }
-        !(header[1] in rank) || rank[header[1]] > rank[file[1]] || $2 ~ /\.\./' order edges
-    same "$output" ''
+        !(header[1] in rank) || rank[header[1]] > rank[file[1]] || $2 ~ /\.\./' order edges >refused
+    same "$(cat refused)" ''
 }
 
 @test "no files call each other in a circle" {
@@ -65,7 +65,7 @@ includes() {
 @test "only tracker.h and the headers that it includes are used outside the tracker" {
     local tracker=collect/record/tracker
     includes >edges
-    { echo "$tracker/tracker.h" && sed -n "s|^$tracker/tracker.h ||p" edges; } | sort >public
+    sort <(echo "$tracker/tracker.h") <(sed -n "s|^$tracker/tracker.h ||p" edges) >public
     grep -v "^$tracker/" edges | grep -o " $tracker/.*" | tr -d ' ' | sort -u >used
     grep -qx "$tracker/tracker.h" used
     same "$(comm -13 public used)" ''

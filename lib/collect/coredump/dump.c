@@ -80,7 +80,8 @@ static void add_process_notes(struct buf *notes, pid_t pid)
     add_note(notes, NT_AUXV, auxv.data, auxv.size);
 }
 
-/* NT_FILE holds a count, the unit of the offsets, the range and offset of each mapping, and then their paths.
+/*
+ * NT_FILE holds a count, the unit of the offsets, the range and offset of each mapping, and then their paths.
  */
 static void add_file_note(struct buf *notes, const mappings *all)
 {

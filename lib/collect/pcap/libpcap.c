@@ -1,4 +1,5 @@
-/* Everything that needs libpcap: capturing on an interface, importing a capture file, and tcpdump's filters.
+/*
+ * Everything that needs libpcap: capturing on an interface, importing a capture file, and tcpdump's filters.
  */
 #include "collect/pcap/capture.h"
 

@@ -154,7 +154,8 @@ static void report_inherited_sockets(struct capture *capture)
     }
 }
 
-/* Gives an owner to the sockets that a process had before we attached. The map's key is a descriptor of ours.
+/*
+ * Gives an owner to the sockets that a process had before we attached. The map's key is a descriptor of ours.
  */
 static void adopt_sockets(struct capture *capture, pid_t pid)
 {

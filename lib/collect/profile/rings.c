@@ -123,7 +123,8 @@ static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const 
     return 0;
 }
 
-/* Each target is the `pid` argument of perf_event_open(2): a thread, ALL_PROCESSES or a cgroup's descriptor.
+/*
+ * Each target is the `pid` argument of perf_event_open(2): a thread, ALL_PROCESSES or a cgroup's descriptor.
  */
 static struct rings *open_on_all_cpus(struct perf_event_attr attr, const pids *targets, unsigned long flags)
 {

@@ -16,7 +16,8 @@ struct record_stage {
      * place, which must last until the next call. */
     const struct event *(*take)(struct record_stage *stage, const struct event *event);
 
-    /* Comes before the last events of a process: its crash, the core file that the kernel writes, its exit.
+    /*
+     * Comes before the last events of a process: its crash, the core file that the kernel writes, its exit.
      */
     void (*process_ended)(struct record_stage *stage, uint32_t pid);
 

@@ -36,7 +36,7 @@ void keyboard_init(struct keyboard *keyboard, int real, int master, int slave, b
 {
     /* Before Linux 6.2 there is no such setting, and TIOCSTI is always allowed. */
     AUTO(buf) struct buf setting = {0};
-    file_read("/proc/sys/dev/tty/legacy_tiocsti", KIB, &setting);
+    non_directory_read("/proc/sys/dev/tty/legacy_tiocsti", KIB, &setting);
     bool is_controlling = tcgetpgrp(real) >= 0;
 
     *keyboard = (struct keyboard){
@@ -116,7 +116,8 @@ static void forward_input(struct keyboard *keyboard, const struct termios *real)
     keyboard->forwarded_size = (size_t)size;
     keyboard->forwarded_at = host_now();
 
-    /* EXTPROC is needed only with echo. Without it, a second pass through a line discipline changes nothing.
+    /*
+     * EXTPROC is needed only with echo. Without it, a second pass through a line discipline changes nothing.
      */
     set_extproc(keyboard, size > 0 && modes.c_lflag & (ECHO | ECHONL));
 

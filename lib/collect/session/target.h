@@ -1,4 +1,5 @@
-/* What a session records: either a command with all its descendants, or processes that are already running.
+/*
+ * What a session records: either a command with all its descendants, or processes that are already running.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* A reorder buffer that sorts the events of several collectors by time. session.c says when it releases them.
+/*
+ * A reorder buffer that sorts the events of several collectors by time. session.c says when it releases them.
  */
 #pragma once
 

@@ -154,7 +154,8 @@ static bool restore_register(const struct unwinder *unwinder, Dwarf_Frame *cfi, 
     if (dwarf_frame_register(cfi, number, ops_storage, &ops, &count) != 0)
         return false;
 
-    /* Without an expression, libdw sets `ops` to NULL for "same value", and to `ops_storage` for "undefined".
+    /*
+     * Without an expression, libdw sets `ops` to NULL for "same value", and to `ops_storage` for "undefined".
      */
     if (!count)
         return ops == NULL;

@@ -64,7 +64,7 @@ static char *read_text(struct host_stats *stats, const char *directory, const ch
 
     stats->text.size = 0;
     buf_char(&stats->text, '\n');
-    file_read(path, MAX_FILE_SIZE, &stats->text);
+    non_directory_read(path, MAX_FILE_SIZE, &stats->text);
     return buf_text(&stats->text);
 }
 
@@ -311,7 +311,8 @@ static bool is_local(const struct mount_entry *mount)
     return streq(mount->type, "overlay") && streq(mount->point, "/");
 }
 
-/* It is reported the first time, and when its free space has moved by over 1 MiB or a thousandth of its size.
+/*
+ * It is reported the first time, and when its free space has moved by over 1 MiB or a thousandth of its size.
  */
 static int report_filesystem(struct host_stats *stats, const struct process_table *table, const char *path,
                              const struct statvfs *status)

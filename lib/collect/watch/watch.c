@@ -43,7 +43,8 @@ struct watch {
     struct host_stats stats;
     int64_t levels_due;
 
-    /* The process with the longest accept queue when connections were last dropped, and that queue's length.
+    /*
+     * The process with the longest accept queue when connections were last dropped, and that queue's length.
      */
     uint32_t slowest_listener;
     uint64_t unaccepted;

@@ -1,4 +1,5 @@
-/* Streams whole-host telemetry, an interval at a time, until the duration is over or SIGINT or SIGTERM comes.
+/*
+ * Streams whole-host telemetry, an interval at a time, until the duration is over or SIGINT or SIGTERM comes.
  */
 #pragma once
 

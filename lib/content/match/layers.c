@@ -317,8 +317,7 @@ struct speculation {
     const char *cipher_format;
     char *broken, *unsupported;
     bool encrypted_members, speculating;
-    bool trusted; /* set afterwards if the guess was good enough to keep `unsupported` and `encrypted_members`
-                   */
+    bool trusted; /* the guess was good enough to keep `unsupported` and `encrypted_members` */
 };
 
 static struct speculation begin_speculation(struct unwrapper *unwrapper)

@@ -303,7 +303,8 @@ static void try_anchor(struct matcher *matcher, uint64_t hash)
     bool is_padding = memcmp(ahead.data, ahead.data + PADDING_PERIOD, ANCHOR - PADDING_PERIOD) == 0;
     struct anchor_match match = longest_match(matcher, hash, ahead);
 
-    /* With COPY_LIMIT copies, the match may be longer at one that was not indexed, so the anchor is enough.
+    /*
+     * With COPY_LIMIT copies, the match may be longer at one that was not indexed, so the anchor is enough.
      */
     uint64_t needed = match.copies >= COPY_LIMIT && !index->gaps ? ANCHOR : PIECE;
     if (is_padding)

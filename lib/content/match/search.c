@@ -275,7 +275,8 @@ void unwrap_stored(struct unwrapper *unwrapper, const struct stored *stored)
 {
     unwrap_whole(unwrapper, stored);
 
-    /* The caller only needs to know whether the largest leaf is complete, so every failure counts as damage.
+    /*
+     * The caller only needs to know whether the largest leaf is complete, so every failure counts as damage.
      */
     if (unwrapper->unsupported || unwrapper->encrypted_members)
         replace_string(&unwrapper->broken, xstrdup(unwrapper->unsupported ?: "it is encrypted"));

@@ -143,7 +143,8 @@ static int put_extent(struct packer *packer, const struct spool_extent *extent, 
 
 static int put_member(struct packer *packer, const struct member *member)
 {
-    /* Ending the zstd block here keeps the earlier members readable if the bundle is truncated in this one.
+    /*
+     * Ending the zstd block here keeps the earlier members readable if the bundle is truncated in this one.
      */
     if (put_header(packer, member->name, member->size) < 0 ||
         compress(packer, (struct bytes){0}, ZSTD_e_flush) < 0)

@@ -39,7 +39,8 @@ static bool is_shown(const struct event *event, const struct field *field)
     return !field->optional || field_is_set(event, field);
 }
 
-/* Appends a value of one of the kinds that text and JSON write alike, except that JSON puts quotes round it.
+/*
+ * Appends a value of one of the kinds that text and JSON write alike, except that JSON puts quotes round it.
  */
 static void add_token(struct buf *out, const struct event *event, const struct field *field)
 {

@@ -123,7 +123,7 @@ static bool is_certain_change(const struct model *model, const struct path_node 
         return false;
 
     /* The recorder has reported that a path which it resolved itself may name the wrong file. */
-    if (model->misnamed && !node->alias && is_resolved_by_recorder(node->change))
+    if (model->misnamed && !node->only_requested && is_resolved_by_recorder(node->change))
         return false;
 
     /* The removal or creation of this name is certain, even if its file was confused with another. */
@@ -294,15 +294,15 @@ static void sort_change(struct finding *finding, struct confinement *found, cons
         return;
     }
 
-    switch (path_node_change_lasts(node)) {
-    case EXISTENCE_PRESENT:
+    switch (path_node_net_change(node)) {
+    case NET_CHANGE_CERTAIN:
         add_violation(finding, &found->violations, node,
                       !node->file && node->removal ? node->removal : node->change);
         break;
-    case EXISTENCE_UNKNOWN:
+    case NET_CHANGE_POSSIBLE:
         found->maybe_lasting = node;
         break;
-    case EXISTENCE_ABSENT:
+    case NET_CHANGE_NONE:
         found->temporary++;
         break;
     }
@@ -330,7 +330,7 @@ static void judge_confined(struct finding *finding, const struct claim *claim, e
     /* Links made during the run do not widen what is allowed. */
     finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_BEFORE, &set);
     path_node_each(node, &finding->model->files) {
-        if (node->change && !node->alias)
+        if (node->change && !node->only_requested)
             sort_change(finding, &found, &set, node, confined);
         else if (node->possible_change && node->file)
             sort_possible_change(finding, &found, &set, node);
@@ -382,7 +382,7 @@ static bool is_only_listed_root(const struct path_node *node, const globs *set)
     bool original_read = node->original && node->original->read_as && !node->original->directory;
 
     /* A file that had this name at another time may have been read. */
-    if (!file || !file->directory || node->file_read || original_read)
+    if (!file || !file->directory || node->non_directory_read || original_read)
         return false;
 
     vec_each(glob, set) {

@@ -16,7 +16,7 @@ const struct event *path_node_access(const struct path_node *node, enum access a
     /* The file that began here counts wherever it was when it was read. */
     if (node->original && node->original->read_as)
         return node->original->read_as->read;
-    return node->read_elsewhere;
+    return node->read_by_any_name;
 }
 
 bool path_node_maybe_misidentified(const struct path_node *node)
@@ -84,7 +84,7 @@ static bool unknown_if_below_symlink(struct finding *finding, const globs *set, 
 
     path_node_each(node, &finding->model->files) {
         const struct event *event = path_node_access(node, access);
-        if (!event || node->alias || globs_match(set, node->name.path) ||
+        if (!event || node->only_requested || globs_match(set, node->name.path) ||
             (access == ACCESS_READ && is_installed_software(node)))
             continue;
 

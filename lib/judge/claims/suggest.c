@@ -110,7 +110,7 @@ static PRINTF(2, 3) bool suggest_text(struct suggester *suggester, const char *f
 
 static bool has_lasting_change(const struct path_node *node)
 {
-    return node->change && !node->alias && path_node_change_lasts(node) != EXISTENCE_ABSENT;
+    return node->change && !node->only_requested && path_node_net_change(node) != NET_CHANGE_NONE;
 }
 
 /* A cache is not an output, since a second run need not write it again. */

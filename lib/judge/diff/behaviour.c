@@ -51,7 +51,7 @@ static bool looks_like_mktemp(const struct path_node *node)
 /* Whether the run created the path, and either removed it again or gave it a random name. */
 static bool is_temporary(const struct path_node *node)
 {
-    return node->change && !node->alias && node->at_start == EXISTENCE_ABSENT &&
+    return node->change && !node->only_requested && node->at_start == EXISTENCE_ABSENT &&
            (!node->file || looks_like_mktemp(node));
 }
 
@@ -193,7 +193,7 @@ static bool may_have_lasting_change(const struct path_node *node)
 {
     if (node->possible_change && node->file)
         return true;
-    return node->change && !node->alias && path_node_change_lasts(node) != EXISTENCE_ABSENT;
+    return node->change && !node->only_requested && path_node_net_change(node) != NET_CHANGE_NONE;
 }
 
 /* Whether the run read a file that was there before it. */

@@ -32,16 +32,16 @@ static void mark_requested(struct files *files, const char *requested, const str
 
     struct path_node *node = path_node_at(files, requested);
     if (!node->change)
-        node->alias = true;
+        node->only_requested = true;
     path_node_mark_changed(node, event);
 }
 
-/* Marks a path as the kernel resolved it. This is better evidence than an earlier mark as an alias. */
+/* Marks a path as the kernel resolved it. This is better evidence than an earlier mark as requested. */
 static void mark_resolved(struct path_node *node, const struct event *event)
 {
-    if (node->alias && node->change)
+    if (node->only_requested && node->change)
         event_keep(&node->change, event);
-    node->alias = false;
+    node->only_requested = false;
     path_node_mark_changed(node, event);
 }
 
@@ -220,7 +220,8 @@ static void note_unlisted_move(struct path_node *node, struct file_node *file)
         node->moved_unlisted = file;
 }
 
-/* Unbinds every file at or below `from`, and adds it to `moved` with the path that it will have below `to`.
+/*
+ * Unbinds every file at or below `from`, and adds it to `moved` with the path that it will have below `to`.
  */
 static void detach_tree(struct path_node *from, const struct path_node *to, const struct event *event,
                         moved_files *moved)
@@ -298,7 +299,7 @@ static void on_rename(struct files *files, const struct event *event)
 
     /* A rename between two hard links of one file does nothing. A late lstat is too weak to show that. */
     struct file_node *file = file_existing_at(files, from);
-    if (to->file == file && !from->lstat_linked && !to->lstat_linked)
+    if (to->file && to->file == file && !from->lstat_linked && !to->lstat_linked)
         return;
     file_note_kind(file, rename->kind);
 

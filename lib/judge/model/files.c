@@ -24,11 +24,11 @@
  * 4. A change to a file's contents or attributes marks every path that is bound to the file. Creating,
  *    removing or renaming a name marks that name and not the file's other names, and a rename also marks the
  *    old and the new path of every known file below it. In each case the path that the program asked for is
- *    marked as well, and has `alias` set unless it was also changed in its own right.
+ *    marked as well, and has `only_requested` set unless it was also changed in its own right.
  *
  * 5. A mark is `change` if the change is certain, and `possible_change` if it may have happened, as through a
- *    shared writable mapping. Marks and `read` are never cleared, so undoing a change does not hide it. Only
- *    path_node_change_lasts() compares the end with the start.
+ *    shared writable mapping. A path node's marks and `read` are never cleared, so undoing a change does not
+ *    hide it. Only path_node_net_change() compares the end with the start.
  *
  * 6. What the model cannot know is recorded, so that a claim can be UNKNOWN because of it: `unknown_links`
  *    for hard links that no event names, `moved_unlisted` for a directory that moved with unknown entries,
@@ -77,10 +77,10 @@ static void note_read(struct path_node *node, struct file_node *file, const stru
 
     file->read_as = node;
     vec_each(name, &file->names) {
-        if (!(*name)->read_elsewhere)
-            (*name)->read_elsewhere = node->read;
+        if (!(*name)->read_by_any_name)
+            (*name)->read_by_any_name = node->read;
         if (!file->directory)
-            (*name)->file_read = true;
+            (*name)->non_directory_read = true;
     }
 }
 

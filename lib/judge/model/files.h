@@ -64,7 +64,7 @@ struct path_node {
     struct event *change;          /* the first certain change */
     struct event *possible_change; /* the latest event that may have been a change */
     struct event *removal;         /* the latest event that took a file away from this path */
-    bool alias;                    /* a program asked to change this path, and it resolved to another */
+    bool only_requested;           /* a program asked to change this path, and it resolved to another */
     int64_t first_changed_at;
     int64_t edited_at; /* when the last change ended, not counting those of owner, times or xattrs */
 
@@ -76,12 +76,12 @@ struct path_node {
     /* What moved from or to here and may be a directory with entries that the model lacks, or NULL. */
     const struct file_node *moved_unlisted;
 
-    /* Reads. A failed attempt counts as a read. */
-    struct event *read;                 /* the first read by this path */
-    const struct event *read_elsewhere; /* the first read, by any path, of a file that had this name then */
-    bool file_read;                     /* such a file was not known to be a directory */
+    /* Reads. A failed attempt on a file that exists counts as a read. */
+    struct event *read;                   /* the first read by this path */
+    const struct event *read_by_any_name; /* the first read of a file that had this name then */
+    bool non_directory_read;              /* one of those files was not known to be a directory */
     uint64_t bytes_read;
-    uint64_t read_extent; /* the highest offset that a read reached */
+    uint64_t read_extent; /* the highest offset that a read reached; UINT64_MAX unless a regular file */
 
     /* What a late lstat of this path was used for. identity.c takes it back if the path gets another file. */
     struct file_node *lstat_identified; /* this file got its inode from the lstat */
@@ -139,9 +139,14 @@ char *files_resolve(const struct files *files, const char *path, enum run_phase 
  * of everything. `file` may be NULL. */
 int64_t files_synced_at(const struct files *files, const struct file_node *file, uint64_t device);
 
-/* Whether a changed path differs at the end from how it began: EXISTENCE_PRESENT if it does, EXISTENCE_ABSENT
- * if it does not, and EXISTENCE_UNKNOWN if it is gone and may have been there before the run. */
-enum existence path_node_change_lasts(const struct path_node *node);
+/* Whether a changed path differs at the end of the run from how it began. */
+enum net_change {
+    NET_CHANGE_NONE,
+    NET_CHANGE_CERTAIN,
+    NET_CHANGE_POSSIBLE, /* it is gone, and may have been there before the run */
+};
+
+enum net_change path_node_net_change(const struct path_node *node);
 /* Whether a directory was renamed from or to this path, or one above it. */
 bool path_node_in_moved_tree(const struct path_node *node);
 

@@ -29,8 +29,7 @@ struct file_node *file_new(struct files *files);
  * path_node_bind_existing(), unless it has lost that name. */
 struct file_node *file_at(struct files *files, struct path_node *node, struct file_observation seen);
 /* The same for an event that shows only that some file is there. */
-struct file_node *file_existing_at(struct files *files, struct path_node *node)
-    __attribute__((returns_nonnull));
+struct file_node *file_existing_at(struct files *files, struct path_node *node);
 /* Records the inode and handle of a file that the run has just created at `node`. */
 void file_identify_new(struct files *files, struct file_node *file, struct path_node *node,
                        struct file_observation seen);

@@ -1,4 +1,5 @@
-/* How much memory a run's processes had, at their peak and over time. The top of memory.c gives the method.
+/*
+ * How much memory a run's processes had, at their peak and over time. The top of memory.c gives the method.
  */
 #pragma once
 

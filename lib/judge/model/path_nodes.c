@@ -125,14 +125,17 @@ void path_node_bind_existing(struct files *files, struct path_node *node, struct
     path_node_bind(node, file);
 }
 
-enum existence path_node_change_lasts(const struct path_node *node)
+enum net_change path_node_net_change(const struct path_node *node)
 {
-    /* Removing a file is a lasting change if the file was there at the start. */
-    if (!node->file)
-        return node->at_start;
+    if (node->file) {
+        bool unchanged = node->file == node->original && !node->file->modified;
+        return unchanged ? NET_CHANGE_NONE : NET_CHANGE_CERTAIN;
+    }
 
-    bool unchanged = node->file == node->original && !node->file->modified;
-    return unchanged ? EXISTENCE_ABSENT : EXISTENCE_PRESENT;
+    /* Removing a file is a lasting change if the file was there at the start. */
+    if (node->at_start == EXISTENCE_UNKNOWN)
+        return NET_CHANGE_POSSIBLE;
+    return node->at_start == EXISTENCE_PRESENT ? NET_CHANGE_CERTAIN : NET_CHANGE_NONE;
 }
 
 bool path_node_in_new_directory(const struct path_node *node)

@@ -1,4 +1,5 @@
-/* The operations on path nodes that the parts of the file model share. Users of the model need only files.h.
+/*
+ * The operations on path nodes that the parts of the file model share. Users of the model need only files.h.
  */
 #pragma once
 

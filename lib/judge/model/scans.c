@@ -68,7 +68,8 @@ static void keep_scanned(struct event **slot, const struct event *event)
     if (!*slot || (*slot)->file.ctime != event->file.ctime || detail_rank(event) >= detail_rank(*slot))
         event_keep(slot, event);
 
-    /* ks-redact replaces each digest with a masked one. Within one bundle, those compare as the digests did.
+    /*
+     * ks-redact replaces each digest with a masked one. Within one bundle, those compare as the digests did.
      */
     if (!(*slot)->file.sha256.size)
         (*slot)->file.sha256 = (*slot)->file.masked;

@@ -3,7 +3,8 @@
 
 #include "base/text.h"
 
-/* A run of backticks is broken up, because a model may take three of them anywhere for the end of the fence.
+/*
+ * A run of backticks is broken up, because a model may take three of them anywhere for the end of the fence.
  */
 static void escape_backticks(struct buf *out, struct bytes text)
 {

@@ -11,7 +11,8 @@
 #include "report/prompt/fence.h"
 #include "report/verdicts.h"
 
-/* The last resort shortens the lines by this many bytes at a time. The last level's size is a multiple of it.
+/*
+ * The last resort shortens the lines by this many bytes at a time. The last level's size is a multiple of it.
  */
 #define LINE_SIZE_STEP 10
 

@@ -18,7 +18,8 @@ void html_element(struct buf *out, const char *before, const char *text, const c
 /* Opens a section, which the caller must close. `note` may be NULL. */
 void html_section(struct buf *out, const char *id, const char *title, const char *note);
 
-/* html_processes.c: the process tree on a timeline. It adds the pids that can be linked to to `shown_pids`.
+/*
+ * html_processes.c: the process tree on a timeline. It adds the pids that can be linked to to `shown_pids`.
  */
 void html_processes(struct buf *out, const struct report_data *report, struct map *shown_pids);
 

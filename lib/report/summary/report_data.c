@@ -116,7 +116,7 @@ report_paths report_data_changes(const struct report_data *report)
     report_paths found = {0};
 
     path_node_each(node, &report->model->files)
-        if (node->change && !node->alias && path_node_change_lasts(node) != EXISTENCE_ABSENT)
+        if (node->change && !node->only_requested && path_node_net_change(node) != NET_CHANGE_NONE)
             vec_push(&found, node);
 
     vec_sort(&found, by_size);

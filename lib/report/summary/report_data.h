@@ -41,20 +41,23 @@ static inline bool report_data_is_of_hosts(const struct report_data *report)
 
 typedef VEC(const struct path_node *) report_paths;
 
-/* The lasting changes, and the files that were only read, each with the largest first. The caller frees `at`.
+/*
+ * The lasting changes, and the files that were only read, each with the largest first. The caller frees `at`.
  */
 report_paths report_data_changes(const struct report_data *report);
 report_paths report_data_inputs(const struct report_data *report);
 /* Appends, for example, "created, 1.2 MB written". */
 void report_data_describe_change(struct buf *out, const struct path_node *node);
-/* These append the command, and one line on how it ended. Both are escaped for terminals, but not for HTML.
+/*
+ * These append the command, and one line on how it ended. Both are escaped for terminals, but not for HTML.
  */
 void report_data_title(struct buf *out, const struct report_data *report);
 void report_data_outcome(struct buf *out, const struct report_data *report);
 
 /* The reports themselves, in summary.c and html.c. report_text() replaces what is in `out`. */
 void report_text(struct buf *out, const struct report_data *report, bool colour);
-/* Like report_text(), but only the sections whose titles occur in `titles`, and not cut to a screen's width.
+/*
+ * Like report_text(), but only the sections whose titles occur in `titles`, and not cut to a screen's width.
  */
 void report_sections(struct buf *out, const struct report_data *report, const char *titles);
 void report_markdown(struct buf *out, const struct report_data *report);

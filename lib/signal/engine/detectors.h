@@ -29,7 +29,8 @@ struct detector {
     const char *name;
     const char *measure; /* the unit of its value and threshold, in words */
     struct setting defaults;
-    /* Its value already covers a window of time, so it raises the signal as soon as it is at the threshold.
+    /*
+     * Its value already covers a window of time, so it raises the signal as soon as it is at the threshold.
      */
     bool windowed;
     /* The metrics by which processes are ranked as culprits and as victims. METRIC_NONE means no search. */

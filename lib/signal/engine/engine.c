@@ -23,6 +23,7 @@
  *           |  +------- any other reading ---------+                                            |
  *           +------------- harmless, or below 60% of the threshold, for 3 seconds --------------+
  *
+ *     There is no pending state if the hold time is 0, or if the detector has a window of its own.
  *     A subject for which the detector reports nothing counts as harmless. Normal readings are averaged
  *     into a baseline, which is shown with the signal but never moves the threshold. When a signal is
  *     raised, blame.c finds the culprit, unless the detector has named it, and the victims.
@@ -83,6 +84,7 @@ static int take(struct sink *sink, const struct event *event)
     struct engine *engine = CONTAINER_OF(sink, struct engine, sink);
     struct sink *next = engine->output.sink;
 
+    /* Signals in the input are dropped, since they are computed again. */
     if (event->type != EVENT_SIGNAL && next->take(next, event) < 0)
         return -1;
     if (!event_has_class(event, EVENT_CLASS_TELEMETRY))

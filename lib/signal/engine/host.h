@@ -63,7 +63,8 @@ struct volume {
 
 struct host {
     char *name;
-    /* The sum of its intervals, which steps of the wall clock and gaps do not move. `*_at` fields go by it.
+    /*
+     * The sum of its intervals, which steps of the wall clock and gaps do not move. `*_at` fields go by it.
      */
     int64_t clock;
     int64_t time;              /* the wall-clock time of the latest `pulse` event */

@@ -15,7 +15,7 @@
 #define IDLE_TIMEOUT BASELINE_WINDOW
 /* A signal joins the group of the previous one if it is raised within this time of it. */
 #define GROUP_WINDOW (10 * SECOND)
-/* A value of this many times the threshold is critical. */
+/* A value of this many times the threshold is critical, unless its detector is `windowed`. */
 #define CRITICAL_FACTOR 4
 #define NO_BREACH (-1)
 

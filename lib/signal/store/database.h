@@ -25,7 +25,8 @@ struct database **database_companion(struct database *database);
 /* Sets how long to wait for a lock. */
 void database_set_busy_timeout(struct database *database, int milliseconds);
 
-/* Appends a statement to a list. The formats here are those of sqlite3_mprintf(), where %Q quotes a string.
+/*
+ * Appends a statement to a list. The formats here are those of sqlite3_mprintf(), where %Q quotes a string.
  */
 void database_compose(strings *statements, const char *format, ...);
 /* Runs the statements in one transaction. */

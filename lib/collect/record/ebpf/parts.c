@@ -1,4 +1,5 @@
-/* Turns the kernel's descriptions of files and sockets, from bpf/describe.bpf.h, into those of the tracker.
+/*
+ * Turns the kernel's descriptions of files and sockets, from bpf/describe.bpf.h, into those of the tracker.
  */
 #include "collect/record/ebpf/parts.h"
 

@@ -1,4 +1,5 @@
-/* The stack of a process that dies of a fault. Its frames are named at once, and the raw stack is not kept.
+/*
+ * The stack of a process that dies of a fault. Its frames are named at once, and the raw stack is not kept.
  */
 #include "collect/record/tracker/crashes.h"
 

@@ -1,4 +1,5 @@
-/* Calls that open, duplicate and close descriptors. The second operand of an open is the file that it gave.
+/*
+ * Calls that open, duplicate and close descriptors. The second operand of an open is the file that it gave.
  */
 #include <errno.h>
 #include <fcntl.h>

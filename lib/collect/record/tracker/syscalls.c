@@ -51,7 +51,7 @@
     CALL(call, ACTION_REPORT, .report = report_move, .type = (event), AFFECTS(FILES), .rule.by_name = true, \
          __VA_ARGS__)
 #define SYNC(call, ...) CHANGE_BY_FD(call, EVENT_SYNC, .rule.timed = true, __VA_ARGS__)
-#define LOOKUP(call, ...) CALL(call, ACTION_ABSENT, .report = report_absent, __VA_ARGS__)
+#define LOOKUP(call, ...) CALL(call, ACTION_REPORT_ENOENT, .report = report_absent, __VA_ARGS__)
 #define KILL(call, ...) CALL(call, ACTION_REPORT, .report = report_kill, .type = EVENT_KILL, __VA_ARGS__)
 #define MEMORY(call, event, what, ...) \
     CALL(call, what, .report = report_memory, .type = (event), AFFECTS(ASPECT_MEMORY), __VA_ARGS__)
@@ -219,7 +219,8 @@ static const struct syscall syscalls[] = {
 #define URING_SEND(name) URING_TRANSFER(name, EVENT_WRITE, ASPECT_NETWORK)
 #define URING_HARMLESS(name) CALL(URING(name), ACTION_COUNT)
 
-/* The paths of an operation come from the kernel and not from its values, so these only say that it has them.
+/*
+ * The paths of an operation come from the kernel and not from its values, so these only say that it has them.
  */
 #define URING_PATH ARG2
 #define URING_SECOND_PATH ARG4

@@ -21,7 +21,8 @@ struct syscall {
 /* The entry of io_uring_setup, which is a blind spot unless the backend sees the ring's operations. */
 extern const struct syscall unseen_uring;
 
-/* NULL for a call that is only counted. One that syscalls.def does not list gets an entry for a blind spot.
+/*
+ * NULL for a call that is only counted. One that syscalls.def does not list gets an entry for a blind spot.
  */
 const struct syscall *syscall_find(const char *name);
 /* The same by the index of its rule, but never NULL. */
