@@ -47,7 +47,7 @@ INSTALL='apt-get install -y -qq --no-install-recommends -o Dpkg::Use-Pty=0'
 
 @test "the README's commands need only make" {
     in_fresh_root "$INSTALL make && make demo"
-    in_fresh_root 'make install && cd /tmp && PATH=/usr/local/bin:$PATH && ks-run --claim "identical a b" -- cp a b && make -C /src uninstall'
+    in_fresh_root 'make install && cd /tmp && seq 9999 >a && PATH=/usr/local/bin:$PATH && ks-run --claim "identical a b" -- cp a b && make -C /src uninstall'
     in_fresh_root "make test SUITES='${FRESH_SUITES:-}'"
 }
 
