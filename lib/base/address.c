@@ -132,7 +132,7 @@ static const char *unix_path_below_run(const char *text)
 {
     if (starts_with(text, UNIX_PREFIX "/var/run/"))
         return text + strlen(UNIX_PREFIX "/var/run/");
-    return starts_with(text, UNIX_PREFIX "/run/") ? text + strlen("unix:/run/") : "";
+    return starts_with(text, UNIX_PREFIX "/run/") ? text + strlen(UNIX_PREFIX "/run/") : "";
 }
 
 bool address_is_name_service(const char *text)

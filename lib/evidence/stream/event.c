@@ -83,12 +83,20 @@ static size_t strings_size(const struct event *event, const struct schema *schem
     return size;
 }
 
+/* The size of the event up to the end of its own body. A clone has no more than this. */
+static size_t used_size(const struct event *event)
+{
+    const struct schema *schema = schema_of(event->type);
+
+    return offsetof(struct event, body) + (schema ? schema->size : 0);
+}
+
 /* The allocation holds the event up to the end of its own body, then its unknown fields, then its strings. */
 struct event *event_clone(const struct event *event)
 {
     static const struct schema empty_schema;
     const struct schema *schema = schema_of(event->type) ?: &empty_schema;
-    size_t event_size = offsetof(struct event, body) + schema->size;
+    size_t event_size = used_size(event);
     size_t unknown_offset = roundup(event_size, sizeof(void *));
     size_t strings_offset = unknown_offset + event->unknown_count * sizeof(*event->unknown);
 
@@ -114,10 +122,9 @@ struct event *event_clone(const struct event *event)
 
 struct event event_copy(const struct event *event)
 {
-    const struct schema *schema = schema_of(event->type);
     struct event copy = {.type = event->type};
 
-    memcpy(&copy, event, offsetof(struct event, body) + (schema ? schema->size : 0));
+    memcpy(&copy, event, used_size(event));
     return copy;
 }
 

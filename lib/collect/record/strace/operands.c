@@ -9,7 +9,6 @@
 
 #include "base/address.h"
 
-#define PROC_SELF_FD "/proc/self/fd/"
 #define SOCK_TYPE_MASK 0xf /* the other bits are flags, such as SOCK_CLOEXEC */
 
 /* Annotations. */

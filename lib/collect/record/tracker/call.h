@@ -20,6 +20,9 @@ struct endpoint {
     bool stream;
 };
 
+/* A path that begins with this and a number starts at that descriptor. */
+#define PROC_SELF_FD "/proc/self/fd/"
+
 /* An open file, or the directory at which a relative path starts. */
 struct file_object {
     const char *path; /* in the recorder's mount namespace; NULL if the descriptor was not open */

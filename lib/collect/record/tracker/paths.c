@@ -175,7 +175,7 @@ static struct resolved_path resolve_text(struct tracker *tracker, const struct c
 /* What follows /proc/self/fd/N/ in `text`. */
 static const char *skip_proc_fd(const char *text)
 {
-    text += strlen("/proc/self/fd/");
+    text += strlen(PROC_SELF_FD);
     text += strspn(text, "0123456789");
     return text + strspn(text, "/");
 }
