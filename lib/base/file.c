@@ -64,7 +64,7 @@ uint64_t file_device(dev_t device)
     return (uint64_t)major(device) << DEVICE_MINOR_BITS | minor(device);
 }
 
-int non_directory_read(const char *path, size_t limit, struct buf *out)
+int file_read(const char *path, size_t limit, struct buf *out)
 {
     AUTO_CLOSE int fd = file_open(path, O_RDONLY);
     if (fd < 0)

@@ -50,7 +50,7 @@ int file_open(const char *path, int flags);
 /* Opens a regular file for reading, without changing its atime or following a link; it sets errno. */
 int file_open_regular(const char *path, struct stat *status);
 /* Appends a file's contents to `out`. It fails if there are more than `limit` bytes. */
-int non_directory_read(const char *path, size_t limit, struct buf *out);
+int file_read(const char *path, size_t limit, struct buf *out);
 
 /* Creating and writing. */
 

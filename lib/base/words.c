@@ -199,7 +199,7 @@ int words_each_line(const char *path, int (*apply)(const strings *words, void *c
 {
     AUTO(buf) struct buf contents = {0};
     AUTO(buf) struct buf text = {0};
-    if (non_directory_read(path, MIB, &contents) < 0)
+    if (file_read(path, MIB, &contents) < 0)
         return -1;
     if (text_normalize(&text, buf_bytes(&contents)) < 0)
         return fail_in("%s", path);

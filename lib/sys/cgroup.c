@@ -36,7 +36,7 @@ static char *find_directory(pid_t pid, const char *controller)
     AUTO(buf) struct buf text = {0};
     AUTO(mounts) mounts all = {0};
     buf_char(&text, '\n');
-    if (non_directory_read(file, MIB, &text) < 0 || mounts_read(&all) < 0)
+    if (file_read(file, MIB, &text) < 0 || mounts_read(&all) < 0)
         return NULL;
 
     /* A line reads ID:CONTROLLER:PATH for v1, and 0::PATH for v2. */
@@ -96,7 +96,7 @@ static void add_members(const char *path, void *members)
 {
     AUTO_FREE char *file = xprintf("%s/cgroup.procs", path);
     AUTO(buf) struct buf text = {0};
-    non_directory_read(file, 64 * MIB, &text);
+    file_read(file, 64 * MIB, &text);
 
     for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {
         pid_t pid = (pid_t)strtol(line, NULL, 10);

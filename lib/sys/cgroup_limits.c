@@ -40,7 +40,7 @@ static bool delegates(const char *directory, const char *controller)
 {
     AUTO_FREE char *path = xprintf("%s/cgroup.subtree_control", directory);
     AUTO(buf) struct buf enabled = {0};
-    return non_directory_read(path, KIB, &enabled) == 0 && strstr(buf_text(&enabled), controller);
+    return file_read(path, KIB, &enabled) == 0 && strstr(buf_text(&enabled), controller);
 }
 
 static void enable_controllers(const char *directory)
@@ -181,7 +181,7 @@ static bool has_events(const struct cgroup *group, const char *name, const char 
 
     AUTO_FREE char *path = xprintf("%s/%s", group->path, name);
     AUTO(buf) struct buf text = {0};
-    return non_directory_read(path, 4 * KIB, &text) == 0 && process_figure(buf_text(&text), label) > 0;
+    return file_read(path, 4 * KIB, &text) == 0 && process_figure(buf_text(&text), label) > 0;
 }
 
 bool cgroup_limits_hit_memory(const struct cgroup_limits *cgroups)

@@ -56,7 +56,7 @@ static void add_line(mounts *table, char *line)
 int mounts_read(mounts *table)
 {
     AUTO(buf) struct buf text = {0};
-    if (non_directory_read("/proc/self/mountinfo", 64 * MIB, &text) < 0)
+    if (file_read("/proc/self/mountinfo", 64 * MIB, &text) < 0)
         return -1;
 
     for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));)

@@ -31,7 +31,7 @@ struct accept_queue {
 uint32_t proc_lock_holder(uint32_t pid)
 {
     AUTO(buf) struct buf text = {0};
-    non_directory_read("/proc/locks", MIB, &text);
+    file_read("/proc/locks", MIB, &text);
 
     uint64_t holder = 0;
     for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));) {

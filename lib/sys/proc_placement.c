@@ -86,7 +86,7 @@ static char *nearest_with_cpu_controller(const char *cgroup)
 static char *find_autogroup(uint32_t pid)
 {
     AUTO(buf) struct buf enabled = {0};
-    if (non_directory_read("/proc/sys/kernel/sched_autogroup_enabled", KIB, &enabled) < 0 ||
+    if (file_read("/proc/sys/kernel/sched_autogroup_enabled", KIB, &enabled) < 0 ||
         *buf_text(&enabled) != '1')
         return NULL;
 

@@ -41,7 +41,7 @@ int process_read(pid_t pid, const char *name, struct buf *out)
 {
     AUTO_FREE char *path = xprintf("/proc/%d/%s", pid, name);
     WITH_RIGHTS(RIGHTS_ROOT);
-    return non_directory_read(path, 64 * MIB, out);
+    return file_read(path, 64 * MIB, out);
 }
 
 char *process_link(pid_t pid, const char *name)

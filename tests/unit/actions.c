@@ -46,7 +46,7 @@ static void check_round_trip(const char *name, const char *path, const char *exp
 static uint64_t figure(const char *path, const char *label)
 {
     AUTO(buf) struct buf text = {0};
-    CHECK(non_directory_read(path, MIB, &text) == 0);
+    CHECK(file_read(path, MIB, &text) == 0);
     return process_figure(buf_text(&text), label);
 }
 

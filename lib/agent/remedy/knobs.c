@@ -29,7 +29,7 @@ uint64_t thread_start_time(uint32_t tid)
 char *setting_read(const char *path)
 {
     AUTO(buf) struct buf text = {0};
-    if (non_directory_read(path, MIB, &text) < 0)
+    if (file_read(path, MIB, &text) < 0)
         return NULL;
     return xmemdup(buf_text(&text), strcspn(buf_text(&text), "\n"));
 }
@@ -184,7 +184,7 @@ static char *read_device_limit(const struct adjustment *adjustment)
 {
     AUTO(buf) struct buf text = {0};
     buf_char(&text, '\n');
-    if (non_directory_read(adjustment->path, MIB, &text) < 0)
+    if (file_read(adjustment->path, MIB, &text) < 0)
         return NULL;
 
     AUTO_FREE char *device = xmemdup(adjustment->new, strcspn(adjustment->new, " "));

@@ -36,7 +36,7 @@ void keyboard_init(struct keyboard *keyboard, int real, int master, int slave, b
 {
     /* Before Linux 6.2 there is no such setting, and TIOCSTI is always allowed. */
     AUTO(buf) struct buf setting = {0};
-    non_directory_read("/proc/sys/dev/tty/legacy_tiocsti", KIB, &setting);
+    file_read("/proc/sys/dev/tty/legacy_tiocsti", KIB, &setting);
     bool is_controlling = tcgetpgrp(real) >= 0;
 
     *keyboard = (struct keyboard){

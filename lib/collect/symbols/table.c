@@ -78,7 +78,7 @@ void symbol_table_load_kernel(symbol_table *table, char **text)
 {
     WITH_RIGHTS(RIGHTS_ROOT);
     struct buf contents = {0};
-    non_directory_read("/proc/kallsyms", KALLSYMS_SIZE_LIMIT, &contents);
+    file_read("/proc/kallsyms", KALLSYMS_SIZE_LIMIT, &contents);
     *text = buf_take(&contents);
 
     bool sorted = true;

@@ -64,7 +64,7 @@ static char *read_text(struct host_stats *stats, const char *directory, const ch
 
     stats->text.size = 0;
     buf_char(&stats->text, '\n');
-    non_directory_read(path, MAX_FILE_SIZE, &stats->text);
+    file_read(path, MAX_FILE_SIZE, &stats->text);
     return buf_text(&stats->text);
 }
 

@@ -46,7 +46,7 @@ int claims_load(const struct claim_options *options, const struct claim_text *bu
 
     vec_each(path, &options->files) {
         AUTO(buf) struct buf raw = {0};
-        if (non_directory_read(streq(*path, "-") ? "/dev/stdin" : *path, CLAIMS_LIMIT, &raw) < 0 ||
+        if (file_read(streq(*path, "-") ? "/dev/stdin" : *path, CLAIMS_LIMIT, &raw) < 0 ||
             append_text(set, buf_bytes(&raw), *path) < 0)
             return -1;
     }

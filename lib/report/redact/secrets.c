@@ -323,7 +323,7 @@ int secrets_load(struct secrets *secrets, const char *path)
     AUTO(buf) struct buf saved = {0};
     AUTO(buf) struct buf text = {0};
 
-    if (non_directory_read(path, SECRET_FILE_LIMIT, &saved) < 0)
+    if (file_read(path, SECRET_FILE_LIMIT, &saved) < 0)
         return -1;
     if (text_normalize(&text, buf_bytes(&saved)) < 0)
         return fail_in("%s", path);

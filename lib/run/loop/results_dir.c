@@ -47,7 +47,7 @@ static int load_list(const struct results_dir *results_dir, const char *name, st
 {
     AUTO_FREE char *path = path_absolute(results_dir->directory, name);
     AUTO(buf) struct buf list = {0};
-    if (file_exists(path) && non_directory_read(path, FILE_LIMIT, &list) < 0)
+    if (file_exists(path) && file_read(path, FILE_LIMIT, &list) < 0)
         return -1;
 
     buf_text(&list); /* terminates the last item, even in a damaged file */
@@ -138,7 +138,7 @@ int results_dir_pin_claims(struct results_dir *results_dir, struct claim_set *se
             return -1;
         return save(path, buf_bytes(&set->text.text));
     }
-    if (non_directory_read(path, FILE_LIMIT, &kept.text) < 0 ||
+    if (file_read(path, FILE_LIMIT, &kept.text) < 0 ||
         load_list(results_dir, "defines.list", &kept.defines) < 0)
         return -1;
     *changed = !bytes_equal(buf_bytes(&kept.text), buf_bytes(&set->text.text)) ||

@@ -16,8 +16,7 @@ static void add_literal(struct buf *pattern, char c)
 static bool appends_pid(const char *core_pattern)
 {
     AUTO(buf) struct buf setting = {0};
-    return !strstr(core_pattern, "%p") &&
-           non_directory_read("/proc/sys/kernel/core_uses_pid", KIB, &setting) == 0 &&
+    return !strstr(core_pattern, "%p") && file_read("/proc/sys/kernel/core_uses_pid", KIB, &setting) == 0 &&
            *buf_text(&setting) != '0';
 }
 
@@ -99,7 +98,7 @@ void report_core_file(struct tracker *tracker, const struct call *call, const ch
 {
     AUTO(buf) struct buf setting = {0};
 
-    if (!tracker->offline && non_directory_read("/proc/sys/kernel/core_pattern", 4 * KIB, &setting) == 0) {
+    if (!tracker->offline && file_read("/proc/sys/kernel/core_pattern", 4 * KIB, &setting) == 0) {
         char *core_pattern = buf_text(&setting);
         core_pattern[strcspn(core_pattern, "\n")] = '\0';
 

@@ -46,7 +46,7 @@ static void list_sockets(const char *address, strings *names)
     AUTO(buf) struct buf table = {0};
     AUTO_FREE char *ending = xprintf(" %s", address + strlen(UNIX_PREFIX));
 
-    non_directory_read("/proc/net/unix", SOCKET_TABLE_LIMIT, &table);
+    file_read("/proc/net/unix", SOCKET_TABLE_LIMIT, &table);
     for (char *rest = buf_text(&table), *line; (line = strsep(&rest, "\n"));) {
         if (!ends_with(line, ending))
             continue;
