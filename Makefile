@@ -12,7 +12,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissin
 COMPILE := -std=gnu11 -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -Ilib -I. -isystem $(BUILD) $(WARNINGS)
 # Each tool keeps only the libraries that it calls.
 READER_LIBRARIES := -Wl,--as-needed -lsqlite3 -llzma -lbz2 -llz4 -lbrotlidec -larchive -lzstd -ljansson -lpcre2-8 -lcrypto -lz -lm -pthread
-LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -lmicrohttpd -lsystemd -ldw -lelf -liberty
+LIBRARIES := $(READER_LIBRARIES) -lbpf -lpcap -lseccomp -lcurl -ledit -lmicrohttpd -lsystemd -ldw -lelf -liberty -lgit2
 
 # There may be no compiler yet: make demo installs one.
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
