@@ -28,6 +28,7 @@ enum scratch_id {
     SCRATCH_URING_SUBMIT,
     SCRATCH_URING_COMPLETE,
     SCRATCH_ITERATOR,
+    SCRATCH_PRINT,
     SCRATCH_COUNT
 };
 
@@ -74,6 +75,10 @@ struct {
  * much. */
 const volatile __u64 wake_threshold;
 
+/* The last time at which the ring held more than crowded_threshold. It is kept only with wants_prints. */
+const volatile __u64 crowded_threshold;
+__u64 crowded_at;
+
 __u64 lost_records;
 /* lost_aspects[set] is 1 once a record with that set of aspects is lost. Unlike a bit mask, it needs no
  * atomic. */
@@ -111,9 +116,13 @@ static __always_inline struct record new_record(const struct task_state *state, 
 /* Returns false if the ring is full. */
 static __always_inline bool try_submit(struct record *record, __u64 size)
 {
+    __u64 backlog = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+    if (wants_prints && backlog > crowded_threshold)
+        crowded_at = record->time;
+
     /* An exec wakes user space, which opens the program at once. It can then name the functions in a crash
      * even if the file has been removed by that time. */
-    bool wake = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_threshold || record->kind == RECORD_EXEC;
+    bool wake = backlog >= wake_threshold || record->kind == RECORD_EXEC;
 
     return bpf_ringbuf_output(&ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
 }

@@ -53,19 +53,32 @@ static __always_inline void report_fork(struct task_state *state, struct task_st
 
 /* Exec. */
 
-/* Returns whether to go on. */
-__noinline int report_arguments_piece(struct task_state *state, __u64 start, __u64 size, __u64 offset)
+/* `kind` is RECORD_ARGUMENTS or RECORD_ENVIRONMENT. Returns whether to go on. */
+__noinline int report_strings_piece(struct task_state *state, __u32 kind, __u64 start, __u64 size,
+                                    __u64 offset)
 {
     if (!state || offset >= size)
         return false;
 
-    struct scratch_buffer *scratch = begin_record(SCRATCH_EXEC, state, RECORD_ARGUMENTS, NO_RULE);
+    struct scratch_buffer *scratch = begin_record(SCRATCH_EXEC, state, kind, NO_RULE);
     if (!scratch)
         return false;
 
-    scratch->record.arguments_offset = offset;
-    return add_blob(scratch, start + offset, MIN(size - offset, ARGUMENTS_PIECE_SIZE)) &&
-           submit_piece(state, scratch);
+    scratch->record.strings_offset = offset;
+    if (!add_blob(scratch, start + offset, MIN(size - offset, ARGUMENTS_PIECE_SIZE)))
+        return false;
+
+    /* An exec is worth reporting even if some of its environment is missing. */
+    return kind == RECORD_ARGUMENTS ? submit_piece(state, scratch) : try_submit_scratch(scratch);
+}
+
+/* Sends the strings from `start` to `end`, or as many as it can. Returns the size of them all. */
+static __always_inline __u64 report_strings(struct task_state *state, __u32 kind, __u64 start, __u64 end)
+{
+    for (__u64 offset = 0; offset < MAX_ARGUMENTS_SIZE; offset += ARGUMENTS_PIECE_SIZE)
+        if (!report_strings_piece(state, kind, start, end - start, offset))
+            break;
+    return end - start;
 }
 
 /* Where the dynamic loader is mapped, from the auxiliary vector; 0 if there is none. */
@@ -89,10 +102,11 @@ __noinline long loader_base(__u64 mm)
 static __always_inline void report_exec(struct task_state *state, struct task_struct *task,
                                         struct linux_binprm *binprm, __u32 old_tid)
 {
-    __u64 start = task->mm->arg_start, size = task->mm->arg_end - start;
-    for (__u64 offset = 0; offset < MAX_ARGUMENTS_SIZE; offset += ARGUMENTS_PIECE_SIZE)
-        if (!report_arguments_piece(state, start, size, offset))
-            break;
+    struct mm_struct *mm = task->mm;
+    __u64 arguments_size = report_strings(state, RECORD_ARGUMENTS, mm->arg_start, mm->arg_end);
+    __u64 environment_size = 0;
+    if (wants_environment)
+        environment_size = report_strings(state, RECORD_ENVIRONMENT, mm->env_start, mm->env_end);
 
     struct scratch_buffer *scratch = begin_record(SCRATCH_EXEC, state, RECORD_EXEC, NO_RULE);
     if (!scratch)
@@ -102,7 +116,8 @@ static __always_inline void report_exec(struct task_state *state, struct task_st
     scratch->record.process.parent = process_id(task->real_parent);
     scratch->record.process.scripted = (__u64)BPF_CORE_READ(binprm, interp) != filename;
     scratch->record.process.old_tid = old_tid;
-    scratch->record.process.arguments_size = size;
+    scratch->record.process.arguments_size = arguments_size;
+    scratch->record.process.environment_size = environment_size;
     scratch->record.process.code_start = task->mm->start_code;
     scratch->record.process.loader_base = loader_base((__u64)BPF_CORE_READ(task, mm));
 
@@ -138,6 +153,8 @@ static __always_inline void report_exit(struct task_state *state, struct task_st
     struct record record =
         new_record(state, is_last_thread(task) ? RECORD_EXIT : RECORD_THREAD_EXIT, NO_RULE);
     record.wait_status = wait_status_of(task);
+    if (wants_prints)
+        record.print_gaps = *print_gaps_of(task, state);
 
     /* A RECORD_THREAD_EXIT becomes no event, so its loss is no gap in the evidence. */
     if (!try_submit(&record, sizeof(record)) && record.kind == RECORD_EXIT)

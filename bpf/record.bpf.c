@@ -35,6 +35,7 @@
 #include "enforce.bpf.h"
 #include "filename.bpf.h"
 #include "mounts.bpf.h"
+#include "print.bpf.h"
 #include "process.bpf.h"
 #include "syscall.bpf.h"
 #include "transfer.bpf.h"
@@ -337,6 +338,27 @@ int BPF_PROG(on_return, struct pt_regs *regs, long raw_result)
     return 0;
 }
 
+/* This is a program of its own, which is loaded only with wants_prints, so that it costs nothing otherwise.
+ */
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_print, struct pt_regs *regs, long raw_result)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 index = rule_index(task, syscall_number(regs));
+    if (!rule_at(index)->prints)
+        return 0;
+
+    long result = extend_result(task, raw_result);
+    struct task_state *state = current_state(task);
+    if (!state || result <= 0)
+        return 0;
+
+    struct call_context *call = load_call(state, index, task, regs);
+    if (is_print_fd(call->values[ARG1]))
+        report_print(state, call, print_gaps_of(task, state), result);
+    return 0;
+}
+
 /* Processes. */
 
 /* Unlike sched_process_fork, this tracepoint also sees the worker threads of io_uring. */
@@ -440,6 +462,8 @@ int visit_tasks(struct bpf_iter__task *context)
     if (iterator_job == ITERATOR_FLUSH) {
         if (state)
             end_batches(state);
+        if (state && wants_prints)
+            report_print_gaps(state);
         return 0;
     }
 

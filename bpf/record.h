@@ -26,14 +26,17 @@ enum record_kind {
     RECORD_MOUNT, /* a piece: one entry of the task's mount table; an entry with the id 0 ends the table */
     RECORD_INHERITED, /* a file that a process had open when it was adopted; `result` is the descriptor */
     RECORD_FORK,
-    RECORD_ARGUMENTS, /* a piece of the arguments of a RECORD_EXEC */
+    RECORD_ARGUMENTS,   /* a piece of the arguments of a RECORD_EXEC */
+    RECORD_ENVIRONMENT, /* a piece of its environment */
     RECORD_EXEC,
     RECORD_THREAD_EXIT,
     RECORD_EXIT,
     RECORD_SIGNAL,
-    RECORD_STACK, /* a piece of the stack of a RECORD_CRASH */
-    RECORD_CRASH, /* a fatal signal, with the registers */
-    RECORD_PEAK,  /* `resident` is the most that the address space has had */
+    RECORD_STACK,      /* a piece of the stack of a RECORD_CRASH */
+    RECORD_CRASH,      /* a fatal signal, with the registers */
+    RECORD_PEAK,       /* `resident` is the most that the address space has had */
+    RECORD_PRINT,      /* a piece of what one call wrote to descriptor 1 or 2 */
+    RECORD_PRINT_GAPS, /* only `print_gaps`, of a process that outlives the recording */
 };
 
 /* The most RECORD_FILENAME that one call has. */
@@ -46,6 +49,11 @@ enum fd_cache_use {
     FD_CACHE_UNUSED,
     FD_CACHE_STORE, /* the record describes the file, and user space is to keep that description */
     FD_CACHE_HIT,   /* the record does not describe the file, because user space has kept a description */
+};
+
+/* For descriptors 1 and 2 of a process, how many of the calls that wrote to each could not be sent. */
+struct print_gaps {
+    __u32 counts[PRINT_FDS];
 };
 
 struct record {
@@ -82,12 +90,21 @@ struct record {
             __u32 scripted;      /* exec: the kernel ran an interpreter in place of the file */
             __u32 old_tid;       /* exec: a thread that is not the leader takes over the leader's id */
             __u32 shares_memory; /* fork: CLONE_VM */
-            __u64 arguments_size, code_start, loader_base;
+            __u64 arguments_size, environment_size, code_start, loader_base;
         } process;
-        __u64 arguments_offset; /* RECORD_ARGUMENTS */
-        __u64 stack_address;    /* RECORD_STACK */
-        __u32 wait_status;      /* RECORD_EXIT */
-        __u64 minor_faults;     /* RECORD_PEAK */
+        struct {
+            struct print_gaps print_gaps; /* RECORD_PRINT, RECORD_PRINT_GAPS and both kinds of exit */
+            __u32 wait_status;            /* RECORD_EXIT */
+            struct {
+                __u32 fd;
+                __u32 written; /* the call's result */
+                __u32 size;    /* of all the pieces, which are the end of what was written */
+                __u32 offset;  /* of this piece among them */
+            } print;
+        };
+        __u64 strings_offset; /* RECORD_ARGUMENTS and RECORD_ENVIRONMENT */
+        __u64 stack_address;  /* RECORD_STACK */
+        __u64 minor_faults;   /* RECORD_PEAK */
         struct {
             __s32 number, code;
             __u64 detail; /* si_pid or si_addr, as `code` says */

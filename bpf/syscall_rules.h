@@ -149,6 +149,29 @@ enum {
 /* The most that is copied of a rule's `blob`. It is the size of struct sockaddr_storage. */
 #define BLOB_SIZE 128
 
+/* How a call that can print holds its data. The descriptor is ARG1, the address ARG2 and the count ARG3. */
+enum print_layout {
+    PRINTS_NOTHING,
+    PRINTS_BUFFER,
+    PRINTS_IOVECS,
+};
+
+/* Lines are looked for in what is written to the descriptors from 1 to this. */
+#define PRINT_FDS 2
+/* Only this many bytes at the end of one call are examined. */
+#define MAX_PRINT_SIZE 65536
+/*
+ * Those bytes are taken for binary data if there are at least MIN_BINARY_SIZE of them, with a NUL among both
+ * the first and the last BINARY_SAMPLE_SIZE. Then only that last sample is examined.
+ */
+#define MIN_BINARY_SIZE 4096
+#define BINARY_SAMPLE_SIZE 1024
+
+static inline int is_print_fd(__u32 fd)
+{
+    return fd >= 1 && fd <= PRINT_FDS;
+}
+
 struct rule {
     __u8 action;  /* enum action */
     __u8 aspects; /* the ASPECT_ flags of the evidence that is incomplete if this call is missed */
@@ -158,6 +181,7 @@ struct rule {
     __u8 offset_pointer; /* if not 0, an offset argument points to an offset of this many bytes */
     __u8 by_name;        /* it leaves no descriptor, so only its paths say what it changed */
     __u8 timed;          /* the time at which it began is wanted; see BEGAN_AT */
+    __u8 prints;         /* enum print_layout */
 };
 
 /* Whether the call returns a descriptor for a file that it has opened. That is its second operand. */

@@ -45,6 +45,15 @@ struct batch {
     struct batch_totals totals; /* since the last record */
 };
 
+/* How far the data of a write to descriptor 1 or 2 has been sent; see print.bpf.h. */
+struct print_cursor {
+    __u64 address, left; /* what remains of the current buffer */
+    __u64 next_iovec, pointer_size;
+    __u64 skip;                      /* how many bytes are still to be passed over */
+    __u32 fd, written, size, offset; /* as in record.print */
+    struct print_gaps gaps;          /* of the process, when the call returned */
+};
+
 /*
  * A task is followed if it has this. Children get it at task_newtask, so leaving the cgroup does not shed it.
  */
@@ -64,12 +73,15 @@ struct task_state {
     __u64 began;            /* the time, if the rule is timed */
     __u64 file_at_entry[2]; /* of each operand, if the descriptors are shared */
 
+    struct print_gaps print_gaps; /* see print_gaps_of() */
+
     struct batch batches[BATCH_SLOTS];
     struct fd_cache_entry fd_cache[FD_CACHE_SLOTS];
 
     /* These would be local variables if the BPF stack had room. */
     struct call_context call;
     struct transfer transfer;
+    struct print_cursor print;
 };
 
 struct {
@@ -81,6 +93,8 @@ struct {
 
 /* User space fills this in before it loads the program. */
 const volatile struct rule rules[RULE_COUNT];
+/* Likewise. The verifier removes the code that these turn off. */
+const volatile bool wants_environment, wants_prints;
 
 /* The first run of visit_tasks takes these from the recorder's own task. */
 __u32 pid_level; /* the depth of its pid namespace */
@@ -119,4 +133,12 @@ static __always_inline struct task_state *state_of(struct task_struct *task)
     struct task_state *state = bpf_task_storage_get(&tasks, task, NULL, 0);
 
     return state && !state->waits_for_exec ? state : NULL;
+}
+
+/* The threads of a process share the counts of its leader, whose state lasts until all of them have ended. */
+static __always_inline struct print_gaps *print_gaps_of(struct task_struct *task, struct task_state *state)
+{
+    struct task_state *leader = state_of(task->group_leader);
+
+    return leader ? &leader->print_gaps : &state->print_gaps;
 }

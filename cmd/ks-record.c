@@ -5,6 +5,7 @@
 
 static struct session_options session = SESSION_DEFAULTS;
 static struct backend_options backend = BACKEND_DEFAULTS;
+static strings variables;
 static struct import_options import;
 static struct output_options output;
 
@@ -13,6 +14,16 @@ static const struct option_spec options[] = {
     ATTACH_OPTIONS(session),
     COMMAND_OPTIONS(session),
     BACKEND_OPTIONS(backend),
+    {.name = "variable",
+     .kind = OPTION_LIST,
+     .value = &variables,
+     .argument = "GLOB",
+     .help = "record each program's environment variables whose names match"},
+    {.name = "lines",
+     .kind = OPTION_TEXT,
+     .value = &backend.recorder.line_pattern,
+     .argument = "REGEX",
+     .help = "record the matching lines that any process writes to descriptor 1 or 2"},
     {.name = "import",
      .kind = OPTION_LIST,
      .value = &import.files,
@@ -38,6 +49,8 @@ static int import_logs(void)
     bool cut = false;
     if (session.target.pid || session.target.cgroup)
         usage_error("give logs to import or something to record, not both");
+    if (variables.count || backend.recorder.line_pattern)
+        usage_error("--variable and --lines cannot be used with --import");
     vec_each(operand, &session.target.command)
         if (**operand == '-')
             usage_error("put %s before the logs' names", *operand);
@@ -59,6 +72,7 @@ int main(int argc, char **argv)
     if (backend_check(&backend) < 0)
         usage_error("%s", error_message());
     collect_check_target(&session.target);
+    backend.recorder.variables = &variables;
     backend.make_stage = jail_audit_new;
     AUTO(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", NULL);
     return out ? collect_into(&session, backend_plan(&backend), out, output_sink(out), NULL)

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "collect/probe/probe.h"
 #include "collect/record/strace/live.h"
+#include "collect/record/tracker/tracker.h"
 
 enum backend backend_named(const char *name)
 {
@@ -18,7 +19,7 @@ int backend_check(const struct backend_options *options)
 {
     if (backend_named(options->name) == BACKEND_INVALID)
         return fail("--backend is auto, bpf or strace, not '%s'", options->name);
-    return 0;
+    return options->recorder.line_pattern ? tracker_check_line_pattern(options->recorder.line_pattern) : 0;
 }
 
 /* Call it when eBPF has just failed, with the reason in error_message(). */
@@ -28,7 +29,7 @@ static struct collector *fall_back_to_strace(const struct scope *scope, struct t
     AUTO_FREE char *reason = xstrdup(error_message());
     AUTO_FREE char *warning = xprintf("recording with strace, which is slower and sees less: %s", reason);
 
-    struct collector *collector = strace_start(scope, timeline, options->make_stage);
+    struct collector *collector = strace_start(scope, timeline, &options->recorder, options->make_stage);
     if (collector)
         options->warn(warning);
     else
@@ -39,9 +40,12 @@ static struct collector *fall_back_to_strace(const struct scope *scope, struct t
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *given)
 {
     const struct backend_options *options = given;
+    if (backend_check(options) < 0)
+        return NULL;
+
     enum backend backend = backend_named(options->name);
     if (backend == BACKEND_STRACE)
-        return strace_start(scope, timeline, options->make_stage);
+        return strace_start(scope, timeline, &options->recorder, options->make_stage);
 
     /* strace sees less, so it is used only where eBPF is not to be had, and not after a fault that the user
      * could mend. */

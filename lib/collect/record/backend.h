@@ -18,6 +18,6 @@ struct backend_options {
 };
 
 enum backend backend_named(const char *name);
-/* Fails if `options->name` is not that of a backend. */
+/* Fails if `options->name` is not that of a backend, or the pattern for lines does not compile. */
 int backend_check(const struct backend_options *options);
 struct collector_plan backend_plan(const struct backend_options *options);

@@ -340,6 +340,8 @@ static int scrub_event(struct redactor *redactor, const struct event *original)
         drop_payload(redactor, &event.packet);
     else if (event.type == EVENT_RUN)
         drop_environment_values(redactor, &event.run.environment, &environment);
+    else if (event.type == EVENT_EXEC)
+        drop_environment_values(redactor, &event.exec.variables, &environment);
 
     scrub_fields(redactor, &event, schema);
     return sink_emit(redactor->out, &event);

@@ -10,6 +10,7 @@
 #include "collect/record/ebpf/fd_cache.h"
 #include "collect/record/ebpf/kernel_paths.h"
 #include "collect/record/ebpf/parts.h"
+#include "collect/record/ebpf/prints.h"
 
 struct record_decoder {
     struct tracker *tracker;
@@ -19,6 +20,7 @@ struct record_decoder {
     struct part_storage parts;
     struct fd_cache fd_cache;
     struct kernel_paths kernel_paths;
+    struct prints prints;
 
     /* What is still arriving, by tid. */
     struct map mount_tables; /* of struct partial_mounts */
@@ -30,9 +32,10 @@ struct partial_mounts {
     uint32_t mount_namespace;
 };
 
-/* The arguments of an exec, or the stack at a crash. */
+/* The strings of an exec, or the stack at a crash. */
 struct partial_memory {
-    struct buf bytes;
+    struct buf bytes; /* the arguments or the stack */
+    struct buf environment;
     uint64_t start; /* the address of a stack */
 };
 
@@ -49,8 +52,10 @@ static void free_partial_memory(void *value)
 {
     struct partial_memory *partial = value;
 
-    if (partial)
+    if (partial) {
         buf_cleanup(&partial->bytes);
+        buf_cleanup(&partial->environment);
+    }
     free(partial);
 }
 
@@ -129,14 +134,25 @@ static void take_io(struct record_decoder *decoder, const struct record *record,
 static void take_arguments(struct record_decoder *decoder, const struct record *record,
                            const struct call *call)
 {
-    if (record->arguments_offset == 0)
+    if (record->strings_offset == 0)
         drop_memory(decoder, call->tid);
     buf_add(&memory_of(decoder, call->tid)->bytes, call->blob.data, call->blob.size);
+}
+
+static void take_environment(struct record_decoder *decoder, const struct record *record,
+                             const struct call *call)
+{
+    struct buf *environment = &memory_of(decoder, call->tid)->environment;
+
+    if (record->strings_offset == environment->size)
+        buf_add(environment, call->blob.data, call->blob.size);
 }
 
 static void take_exec(struct record_decoder *decoder, const struct record *record, const struct call *call)
 {
     struct buf *arguments = &memory_of(decoder, call->tid)->bytes;
+    const struct buf *environment = &memory_of(decoder, call->tid)->environment;
+    const struct file_object *directory = &call->operands[0].object;
     bool cut = arguments->size != record->process.arguments_size;
 
     /* If the last argument is cut short, it lacks its NUL. */
@@ -149,6 +165,9 @@ static void take_exec(struct record_decoder *decoder, const struct record *recor
         .parent = record->process.parent,
         .scripted = record->process.scripted,
         .cut = cut,
+        .directory = directory->path_unknown ? NULL : directory->path,
+        .environment = buf_bytes(environment),
+        .environment_cut = environment->size != record->process.environment_size,
         .code_start = record->process.code_start,
         .loader_base = record->process.loader_base,
     };
@@ -225,13 +244,18 @@ static void dispatch(struct record_decoder *decoder, const struct record *record
     case RECORD_ARGUMENTS:
         take_arguments(decoder, record, call);
         break;
+    case RECORD_ENVIRONMENT:
+        take_environment(decoder, record, call);
+        break;
     case RECORD_EXEC:
         take_exec(decoder, record, call);
         break;
     case RECORD_THREAD_EXIT:
+        prints_take_gaps(&decoder->prints, tracker, record, call);
         take_thread_exit(decoder, call->tid);
         break;
     case RECORD_EXIT:
+        prints_take_gaps(&decoder->prints, tracker, record, call);
         tracker_exit(tracker, call, (int)record->wait_status);
         take_thread_exit(decoder, call->tid);
         break;
@@ -246,6 +270,12 @@ static void dispatch(struct record_decoder *decoder, const struct record *record
         break;
     case RECORD_PEAK:
         tracker_peak(tracker, call, record->minor_faults * decoder->page_size);
+        break;
+    case RECORD_PRINT:
+        prints_take_piece(&decoder->prints, tracker, record, call);
+        break;
+    case RECORD_PRINT_GAPS:
+        prints_take_gaps(&decoder->prints, tracker, record, call);
         break;
     }
 }
@@ -276,6 +306,15 @@ int64_t record_decoder_take(struct record_decoder *decoder, const struct record 
     return call.time;
 }
 
+int64_t record_decoder_skip_print(struct record_decoder *decoder, const struct record *record)
+{
+    struct call call = {
+        .time = (int64_t)record->time + host_clock_offset(), .pid = record->pid, .tid = record->tid};
+
+    prints_skip_piece(&decoder->prints, decoder->tracker, record, &call);
+    return call.time;
+}
+
 struct record_decoder *record_decoder_new(struct tracker *tracker)
 {
     struct record_decoder *decoder = NEW(struct record_decoder);
@@ -300,6 +339,7 @@ void record_decoder_free(struct record_decoder *decoder)
     part_storage_cleanup(&decoder->parts);
     fd_cache_cleanup(&decoder->fd_cache);
     kernel_paths_cleanup(&decoder->kernel_paths);
+    prints_cleanup(&decoder->prints);
     map_clear(&decoder->mount_tables, free_partial_mounts);
     map_clear(&decoder->memory, free_partial_memory);
     free(decoder);

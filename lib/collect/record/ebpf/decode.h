@@ -11,4 +11,6 @@ struct record_decoder *record_decoder_new(struct tracker *tracker);
 void record_decoder_follow_uring(struct record_decoder *decoder);
 /* `size` is that of the record with its parts. Returns the record's time. */
 int64_t record_decoder_take(struct record_decoder *decoder, const struct record *record, size_t size);
+/* Takes a RECORD_PRINT without examining its data, which is reported as missed. Returns the record's time. */
+int64_t record_decoder_skip_print(struct record_decoder *decoder, const struct record *record);
 void record_decoder_free(struct record_decoder *decoder);

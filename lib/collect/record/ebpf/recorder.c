@@ -17,6 +17,11 @@
 
 /* One drain takes at most this many records, so that the session stays responsive under any load. */
 #define DRAIN_BATCH 20000
+/* Looking for lines in this many bytes can take as long as one record does, so they count as one. */
+#define PRINT_BYTES_PER_RECORD 64
+/* Printed data fills the ring up to a half. If other records take it past this many eighths, we are too slow.
+ */
+#define CROWDED_EIGHTHS 5
 
 /* The program wakes us when the ring is this fraction full. */
 #define WAKE_DIVISOR 8
@@ -50,12 +55,21 @@ struct recorder {
 static int on_record(void *context, void *data, size_t size)
 {
     struct recorder *recorder = context;
+    const struct record *record = data;
 
-    recorder->last_time = record_decoder_take(recorder->decoder, data, size);
+    /* What was printed before the ring got crowded is given up, to get to the other records in time. */
+    if (record->kind != RECORD_PRINT) {
+        recorder->last_time = record_decoder_take(recorder->decoder, record, size);
+    } else if (record->time < __atomic_load_n(&recorder->bpf->bss->crowded_at, __ATOMIC_RELAXED)) {
+        recorder->last_time = record_decoder_skip_print(recorder->decoder, record);
+    } else {
+        recorder->last_time = record_decoder_take(recorder->decoder, record, size);
+        recorder->drained += size / PRINT_BYTES_PER_RECORD;
+    }
 
     /* An error makes ring_buffer__consume() return. */
     recorder->drained++;
-    return recorder->drained == DRAIN_BATCH ? -EAGAIN : 0;
+    return recorder->drained >= DRAIN_BATCH ? -EAGAIN : 0;
 }
 
 static void report_lost_records(struct recorder *recorder)
@@ -108,7 +122,7 @@ static void drain_fully(struct recorder *recorder)
 {
     do
         drain(&recorder->collector);
-    while (recorder->drained == DRAIN_BATCH);
+    while (recorder->drained >= DRAIN_BATCH);
 }
 
 static int visit_tasks(struct recorder *recorder, enum iterator_job job)
@@ -229,6 +243,10 @@ static void configure(struct record_bpf *bpf, const struct scope *scope,
     bpf->rodata->enforcing = options->forbidden;
     bpf->rodata->wake_threshold = options->forbidden ? 0 : ring_size / WAKE_DIVISOR;
     bpf->rodata->follow_cgroup = scope->kind == SCOPE_CGROUP;
+    bpf->rodata->wants_environment = options->variables && options->variables->count;
+    bpf->rodata->wants_prints = options->line_pattern;
+    bpf->rodata->crowded_threshold = (uint64_t)ring_size / 8 * CROWDED_EIGHTHS;
+    bpf_program__set_autoload(bpf->progs.on_print, options->line_pattern);
 
     /* No map may have a size of 0. */
     bpf_map__set_max_entries(bpf->maps.forbidden, 1 + KEYS_PER_FILE * forbidden_count);
@@ -355,7 +373,12 @@ static int adopt(struct recorder *recorder, const struct scope *scope)
 struct collector *recorder_start(const struct scope *scope, struct timeline *timeline,
                                  const struct recorder_options *options, record_stage_maker *make_stage)
 {
-    struct tracker_options tracking = {.translates_mounts = true, .make_stage = make_stage};
+    struct tracker_options tracking = {
+        .translates_mounts = true,
+        .make_stage = make_stage,
+        .variables = options->variables,
+        .line_pattern = options->line_pattern,
+    };
     struct recorder *recorder = NEW(struct recorder);
 
     *recorder = (struct recorder){

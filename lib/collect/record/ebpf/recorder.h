@@ -19,6 +19,10 @@ struct recorder_options {
     int64_t buffer; /* the size of the kernel's ring buffer */
     /* If set, each call is delivered at once, and a process that opens one of these for reading is killed. */
     const forbidden_files *forbidden;
+
+    /* Both backends honour these. Either may be NULL, and must otherwise last as long as the recording. */
+    const strings *variables; /* globs of the names of the variables that exec events are to have */
+    const char *line_pattern; /* a PCRE2 pattern for the lines that become printed events */
 };
 
 /* `make_stage` may be NULL. */

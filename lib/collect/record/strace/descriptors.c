@@ -74,6 +74,17 @@ void handle_fcntl(struct step *step)
         copy_descriptor(step, (uint32_t)call->values[ARG1], call->values[ARG3] & FD_CLOEXEC);
 }
 
+/* Whether the log alone says where a chdir or fchdir led, whatever directory the command started in. */
+static bool confirms_directory(struct step *step)
+{
+    const char *path = step->call.operands[0].text;
+    bool deleted;
+
+    if (!path)
+        return syntax_annotation(step->text->arguments[1], &step->interpreter->annotation, &deleted);
+    return *path == '/' || step_description(step, "AT_FDCWD")->confirmed;
+}
+
 /* Handles chdir, fchdir and chroot. */
 void handle_chdir(struct step *step)
 {
@@ -93,7 +104,9 @@ void handle_chdir(struct step *step)
     }
 
     uint32_t slot = streq(name, "chroot") ? DIRECTORY_ROOT : DIRECTORY_WORKING;
-    fd_table_set(step->tasks, step->task->directories, slot, tasks_describe(step->tasks, &directory), false);
+    struct description *description = tasks_describe(step->tasks, &directory);
+    description->confirmed = confirms_directory(step);
+    fd_table_set(step->tasks, step->task->directories, slot, description, false);
 }
 
 void handle_seek(struct step *step)

@@ -71,6 +71,39 @@ static bool read_shebang(const char *path, struct buf *list)
     return true;
 }
 
+/* Appends the variables that the log shows whole, each ending in a NUL. Returns false if there are others. */
+static bool read_environment(const struct call_text *text, struct buf *list)
+{
+    const char *item = text->arguments[path_argument(text) + 2];
+    bool whole = true;
+    if (*item != '[')
+        return syntax_is_null(item);
+
+    while (syntax_next_item(&item)) {
+        size_t start = list->size;
+        if (syntax_string(item, list) == STRING_WHOLE) {
+            buf_char(list, '\0');
+        } else {
+            list->size = start;
+            whole = false;
+        }
+    }
+    return whole;
+}
+
+/*
+ * Returns NULL if the working directory is not known. An imported log may have had its calls of chdir
+ * filtered out, so there it is known only after one that the log does show.
+ */
+static const char *working_directory(struct step *step)
+{
+    const struct description *directory = step_description(step, "AT_FDCWD");
+
+    if (directory->object.path_unknown || (tracker_is_offline(step->tracker) && !directory->confirmed))
+        return NULL;
+    return directory->object.path;
+}
+
 static void report_exec(struct step *step)
 {
     struct call *call = &step->call;
@@ -101,11 +134,18 @@ static void report_exec(struct step *step)
         .device = program.device,
         .inode = program.inode,
     };
+    AUTO(buf) struct buf environment = {0};
+    bool environment_cut =
+        step->interpreter->wants_environment && !read_environment(step->text, &environment);
+
     struct exec exec = {
         .arguments = buf_bytes(&arguments),
         .parent = step->task->parent,
         .scripted = scripted,
         .cut = !whole,
+        .directory = working_directory(step),
+        .environment = buf_bytes(&environment),
+        .environment_cut = environment_cut,
     };
     tracker_exec(step->tracker, call, &exec);
 

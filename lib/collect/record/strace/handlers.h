@@ -32,3 +32,5 @@ void handle_getsockname(struct step *step);
 /* transfers.c */
 void handle_transfer(struct step *step);
 void handle_ioctl(struct step *step);
+/* Appends as much as the log shows of a buffer or an array of struct iovec. */
+void read_written_data(const char *text, struct buf *data);

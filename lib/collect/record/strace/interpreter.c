@@ -7,6 +7,7 @@
  * one path:
  *
  *   line_parser.c   turns lines into entries: whole calls, signals and exits
+ *   dumps.c         adds the data of writes to them, if a live run is to look for lines
  *   interpreter.c   finds an entry's task, and handles forks, signals and exits
  *   calls.c         chooses a handler (handlers.h) for any other call
  *   a handler       parses the arguments (syntax.c), updates the model (tasks.c), and calls the tracker
@@ -49,8 +50,10 @@ static void free_entries(void *pointer)
 {
     log_entries *list = pointer;
 
-    vec_each(entry, list)
+    vec_each(entry, list) {
         free(entry->text);
+        free((char *)entry->print_tail.data);
+    }
     free(list->at);
     free(list);
 }
@@ -125,6 +128,8 @@ static void defer_entry(struct interpreter *interpreter, const struct log_entry 
     struct log_entry copy = *entry;
 
     copy.text = xstrdup(entry->text);
+    copy.print_tail.data =
+        entry->print_tail.size ? xmemdup(entry->print_tail.data, entry->print_tail.size) : NULL;
     vec_push(list, copy);
 
     interpreter->deferred_count++;
@@ -242,6 +247,16 @@ static void handle_notice(struct step *step, const char *notice)
     }
 }
 
+static void report_print(struct step *step, const struct log_entry *entry)
+{
+    struct print print = {.fd = entry->print_fd, .written = entry->print_written, .tail = entry->print_tail};
+
+    if (print.tail.size)
+        tracker_print(step->tracker, &step->call, &print);
+    else
+        tracker_print_gap(step->tracker, &step->call, print.fd);
+}
+
 void interpreter_take(struct interpreter *interpreter, const struct log_entry *entry)
 {
     tasks_free_retired(&interpreter->tasks);
@@ -281,6 +296,8 @@ void interpreter_take(struct interpreter *interpreter, const struct log_entry *e
     } else {
         dispatch_call(&step);
     }
+    if (entry->print_fd && !interpreter->awaiting_exec)
+        report_print(&step, entry);
 }
 
 /* The end of the log. */

@@ -18,6 +18,7 @@ struct interpreter {
     /* The caller may set these before the first entry. */
     bool awaiting_exec;                /* calls are ignored until the command's execve succeeds */
     bool attached;                     /* the log is of processes that were running already */
+    bool wants_environment;            /* strace was told to print that of each exec */
     struct filter_check *filter_check; /* NULL unless the log is imported */
 
     bool root_ended;

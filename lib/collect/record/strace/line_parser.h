@@ -21,6 +21,11 @@ struct log_entry {
     int64_t time;  /* of its end; each is later than the one before */
     int64_t began; /* the time at which a call's first line began, or 0 */
     char *text;
+
+    /* dumps.c sets these for a call that wrote to descriptor 1 or 2. They are as in struct print. */
+    uint32_t print_fd; /* 0 for any other entry */
+    uint64_t print_written;
+    struct bytes print_tail; /* empty if the log does not show it */
 };
 
 /* Set `tid` for a log of -ff, and `time` to about when the log was written. The rest starts zeroed. */

@@ -17,6 +17,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "collect/record/strace/dumps.h"
 #include "collect/record/strace/step.h"
 #include "sys/helper.h"
 
@@ -31,7 +32,7 @@
 /* Whole arguments of exec need a large -s. These calls would then print all their data, or are frequent and
  * of no use decoded, so they are left as bare numbers. */
 #define RAW_CALLS \
-    "raw=read,readv,pread64,preadv,preadv2,write,writev,pwrite64,pwritev,pwritev2,recvfrom,vmsplice," \
+    "raw=read,readv,pread64,preadv,preadv2,write,pwrite64,pwritev,pwritev2,recvfrom,vmsplice," \
     "getrandom,getdents64,process_vm_readv,poll,ppoll,?select,pselect6,futex,newfstatat,statx"
 
 static const char limits[] = "exact peaks of memory\0"
@@ -42,11 +43,13 @@ static const char limits[] = "exact peaks of memory\0"
 struct strace_collector {
     struct collector collector;
     pid_t target;
+    bool wants_environment, wants_prints;
     int helper;            /* strace, as helper_start() returns it; or -1 */
     int read_fd, write_fd; /* the ends of the pipe, or -1 */
     bool ended;            /* strace has closed the pipe */
     struct buf pending;    /* what has been read and not yet parsed */
     struct line_parser parser;
+    struct dump_reader dumps; /* used only with `wants_prints` */
     struct interpreter *interpreter;
 };
 
@@ -74,6 +77,20 @@ static void wait_for_pipe(const struct strace_collector *strace, int timeout_ms)
     poll(&(struct pollfd){.fd = strace->read_fd, .events = POLLIN}, 1, timeout_ms);
 }
 
+static void take_line(struct strace_collector *strace, struct bytes line)
+{
+    if (strace->wants_prints && dump_reader_take_line(&strace->dumps, line))
+        return;
+
+    size_t count = line_parser_take(&strace->parser, line);
+    for (size_t i = 0; i < count; i++) {
+        if (strace->wants_prints)
+            dump_reader_take_entry(&strace->dumps, &strace->parser.entries[i]);
+        else
+            interpreter_take(strace->interpreter, &strace->parser.entries[i]);
+    }
+}
+
 /* Interprets the whole lines in `strace->pending`, and returns their size. */
 static size_t take_lines(struct strace_collector *strace)
 {
@@ -87,9 +104,7 @@ static size_t take_lines(struct strace_collector *strace)
             break;
 
         size_t length = (size_t)(newline - line);
-        size_t count = line_parser_take(&strace->parser, (struct bytes){line, length});
-        for (size_t i = 0; i < count; i++)
-            interpreter_take(strace->interpreter, &strace->parser.entries[i]);
+        take_line(strace, (struct bytes){line, length});
         done += length + 1;
     }
     buf_drop(pending, done);
@@ -105,6 +120,9 @@ static int64_t drain(struct collector *collector)
     size_t taken = take_lines(strace);
     if (!strace->interpreter->awaiting_exec)
         tracker_sample_memory(strace->interpreter->tracker);
+
+    if (strace->dumps.held.text)
+        return strace->dumps.held.time - 1;
 
     /* While there is a backlog, the events are complete only up to the last line that was read. */
     return taken > BACKLOG_SIZE ? strace->parser.time : now;
@@ -130,6 +148,7 @@ static void finish(struct collector *collector)
         wait_for_pipe(strace, FINISH_INTERVAL_MS);
         drain(collector);
     }
+    dump_reader_flush(&strace->dumps);
     interpreter_finish(strace->interpreter, host_now());
 }
 
@@ -142,6 +161,7 @@ static void release(struct collector *collector)
     fd_cleanup(&strace->read_fd);
     fd_cleanup(&strace->write_fd);
     interpreter_free(strace->interpreter);
+    dump_reader_cleanup(&strace->dumps);
     line_parser_cleanup(&strace->parser);
     buf_cleanup(&strace->pending);
     free(strace);
@@ -261,8 +281,12 @@ static void exec_strace(void *context)
     dup2(STDERR_FILENO, STDOUT_FILENO);
     sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
 
+    /* dumps.c says why writev is decoded if lines are wanted. */
+    const char *abbreviated = strace->wants_environment ? "abbrev=!execve,execveat" : "abbrev=all";
+    const char *dumped = strace->wants_prints ? "write=1,2" : "write=none";
+    const char *raw = strace->wants_prints ? RAW_CALLS : RAW_CALLS ",writev";
     execlp("strace", "strace", "-f", "-q", "-ttt", "-T", "-yy", "--pidns-translation", "-s", "131072", "-e",
-           RAW_CALLS, "-o", "/proc/self/fd/1", "-p", pid, NULL);
+           raw, "-e", abbreviated, "-e", dumped, "-o", "/proc/self/fd/1", "-p", pid, NULL);
 
     const char *problem =
         errno == ENOENT ? "it is not installed (apt install strace)\n" : "it cannot be run\n";
@@ -320,7 +344,7 @@ static void report_coverage(struct sink *sink)
 }
 
 struct collector *strace_start(const struct scope *scope, struct timeline *timeline,
-                               record_stage_maker *make_stage)
+                               const struct recorder_options *options, record_stage_maker *make_stage)
 {
     if (scope->kind != SCOPE_COMMAND && scope->kind != SCOPE_PROCESS) {
         error_set(0, "strace cannot follow a cgroup");
@@ -336,6 +360,8 @@ struct collector *strace_start(const struct scope *scope, struct timeline *timel
         .release = release,
     };
     strace->target = scope->pid;
+    strace->wants_environment = options->variables && options->variables->count;
+    strace->wants_prints = options->line_pattern;
     strace->helper = strace->read_fd = strace->write_fd = -1;
     if (launch(strace, scope->kind == SCOPE_COMMAND) < 0) {
         release(&strace->collector);
@@ -343,8 +369,14 @@ struct collector *strace_start(const struct scope *scope, struct timeline *timel
     }
 
     report_coverage(timeline_sink(timeline));
-    struct tracker *tracker = tracker_new(timeline, &(struct tracker_options){.make_stage = make_stage});
-    strace->interpreter = make_interpreter(scope, tracker);
+    struct tracker_options tracking = {
+        .make_stage = make_stage,
+        .variables = options->variables,
+        .line_pattern = options->line_pattern,
+    };
+    strace->interpreter = make_interpreter(scope, tracker_new(timeline, &tracking));
+    strace->interpreter->wants_environment = strace->wants_environment;
+    strace->dumps.interpreter = strace->interpreter;
     strace->collector.wake_fd = strace->read_fd;
     return &strace->collector;
 }

@@ -1,9 +1,8 @@
 /* The backend of the recorder that needs no privileges. It runs strace and reads the log as it is written. */
 #pragma once
 
-#include "collect/record/stage.h"
-#include "collect/session/collector.h"
+#include "collect/record/ebpf/recorder.h"
 
 /* Starts tracing a command or a process. `make_stage` may be NULL. Returns NULL on failure. */
 struct collector *strace_start(const struct scope *scope, struct timeline *timeline,
-                               record_stage_maker *make_stage);
+                               const struct recorder_options *options, record_stage_maker *make_stage);

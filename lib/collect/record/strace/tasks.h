@@ -16,6 +16,7 @@ struct description {
     uint64_t position;
     const char *stream; /* in an imported log, "stdout" or "stderr" if it is the command's own */
     bool unknown_peer;  /* it is a socket, and the log does not say where it leads */
+    bool confirmed;     /* it is a working directory whose path the log itself gives */
 };
 
 struct descriptor {

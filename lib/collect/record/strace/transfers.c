@@ -23,8 +23,7 @@ enum io_direction {
     IO_WRITE
 };
 
-/* Appends as much as the log shows of a buffer or an array of struct iovec. */
-static void read_written_data(const char *text, struct buf *data)
+void read_written_data(const char *text, struct buf *data)
 {
     if (*text != '[') {
         syntax_string(text, data);

@@ -4,10 +4,12 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "base/glob.h"
 #include "collect/record/tracker/core_files.h"
 #include "collect/record/tracker/crashes.h"
 #include "collect/record/tracker/handlers.h"
 #include "collect/record/tracker/paths.h"
+#include "collect/record/tracker/printed.h"
 
 /* The kernel runs at most this many nested #! lines. Each adds an interpreter and perhaps one argument. */
 #define SCRIPT_DEPTH_LIMIT 5
@@ -113,6 +115,30 @@ static struct process_image load_image(struct tracker *tracker, const struct cal
     };
 }
 
+static bool is_wanted_variable(const strings *patterns, const char *variable)
+{
+    const char *equals = strchr(variable, '=');
+    if (!equals)
+        return false;
+
+    AUTO_FREE char *name = xmemdup(variable, (size_t)(equals - variable));
+    vec_each(pattern, patterns)
+        if (glob_match_word(*pattern, name))
+            return true;
+    return false;
+}
+
+static void select_variables(const strings *patterns, struct bytes environment, struct buf *selected)
+{
+    /* Part of a value would pass for the whole, so a variable that lacks its NUL is left out. */
+    while (environment.size && environment.data[environment.size - 1])
+        environment.size--;
+
+    list_each(variable, environment)
+        if (is_wanted_variable(patterns, variable))
+            buf_item(selected, variable);
+}
+
 void tracker_exec(struct tracker *tracker, const struct call *call, const struct exec *exec)
 {
     struct resolved_path program = resolve_program(tracker, call, exec->scripted);
@@ -122,6 +148,10 @@ void tracker_exec(struct tracker *tracker, const struct call *call, const struct
     end_address_space(tracker, call, memory);
     if (!tracker->offline)
         memory->image = load_image(tracker, call, exec);
+
+    AUTO(buf) struct buf variables = {0};
+    if (tracker->variables)
+        select_variables(tracker->variables, exec->environment, &variables);
 
     struct event event = call_event(call, EVENT_EXEC);
     event.exec = (struct exec_fields){
@@ -133,6 +163,9 @@ void tracker_exec(struct tracker *tracker, const struct call *call, const struct
         .device = program.device,
         .inode = program.inode,
         .cut = exec->cut,
+        .directory = exec->directory,
+        .variables = buf_bytes(&variables),
+        .variables_cut = exec->environment_cut,
     };
     tracker_emit(tracker, &event);
 
@@ -167,6 +200,7 @@ void tracker_exit(struct tracker *tracker, const struct call *call, int wait_sta
     struct tracked_process *process = map_remove(&tracker->processes, KEY(call->pid));
     if (!process)
         return;
+    report_unfinished_lines(tracker, call, &process->prints);
     if (tracker->stage)
         tracker->stage->process_ended(tracker->stage, call->pid);
 

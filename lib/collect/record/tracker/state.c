@@ -139,6 +139,8 @@ void tracked_process_free(void *process)
         return;
 
     process_memory_reset(&tracked->memory);
+    for (size_t i = 0; i < PRINT_FDS; i++)
+        buf_cleanup(&tracked->prints.lines[i].text);
     free(tracked->cwd);
     free(tracked);
 }

@@ -29,7 +29,21 @@ struct process_memory {
     struct event *crash;    /* made when a signal is delivered, and reported if it proves fatal */
 };
 
+/* The line that a process is writing to one descriptor. */
+struct unfinished_line {
+    struct buf text;
+    bool skipped; /* it is too long, or its start is not known */
+};
+
+/* What a process has printed. It lasts across an exec, as the descriptors do. */
+struct process_prints {
+    struct unfinished_line lines[PRINT_FDS];
+    uint32_t reported; /* the number of its lines that have become events */
+    bool missed;       /* that has been reported */
+};
+
 struct tracked_process {
+    struct process_prints prints;
     struct process_memory memory;
     char *cwd; /* NULL if it is not known */
 };
@@ -70,6 +84,10 @@ struct tracker {
 
     /* tracker.c */
     struct map counts; /* a struct syscall_fields for each system call, by name */
+
+    /* processes.c and printed.c */
+    const strings *variables;          /* may be NULL */
+    struct line_matcher *line_matcher; /* NULL unless lines are wanted */
 
     /* paths.c */
     struct symlink_cache *symlinks;

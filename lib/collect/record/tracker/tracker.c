@@ -5,6 +5,7 @@
 #include "collect/record/tracker/async.h"
 #include "collect/record/tracker/daemons.h"
 #include "collect/record/tracker/paths.h"
+#include "collect/record/tracker/printed.h"
 #include "collect/record/tracker/state.h"
 #include "collect/record/tracker/transfers.h"
 #include "collect/record/tracker/volumes.h"
@@ -18,6 +19,9 @@ struct tracker *tracker_new(struct timeline *timeline, const struct tracker_opti
     tracker->symlinks = symlink_cache_new();
     tracker->views = mount_views_new();
     tracker->began = host_now();
+    tracker->variables = options->variables;
+    if (options->line_pattern)
+        tracker->line_matcher = line_matcher_new(options->line_pattern);
     if (options->make_stage)
         tracker->stage = options->make_stage(timeline_sink(timeline), options->translates_mounts);
     return tracker;
@@ -73,6 +77,7 @@ void tracker_free(struct tracker *tracker)
     if (tracker->stage)
         tracker->stage->release(tracker->stage);
     buf_cleanup(&tracker->scratch);
+    line_matcher_free(tracker->line_matcher);
 
     map_clear(&tracker->processes, tracked_process_free);
     free(tracker->pids_seen);

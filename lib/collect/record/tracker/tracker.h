@@ -26,6 +26,10 @@ struct tracker_options {
     bool offline;
     bool translates_mounts;         /* the backend describes the files of other mount namespaces */
     record_stage_maker *make_stage; /* may be NULL */
+
+    /* As in struct recorder_options. The pattern must have passed tracker_check_line_pattern(). */
+    const strings *variables;
+    const char *line_pattern;
 };
 
 struct tracker *tracker_new(struct timeline *timeline, const struct tracker_options *options);
@@ -57,6 +61,21 @@ void tracker_io_start(struct tracker *tracker, const struct call *call, const st
 /* Further calls of that batch. */
 void tracker_io_continue(struct tracker *tracker, const struct call *call, const struct batch_totals *totals);
 
+/* What processes print; see printed.c. Call these only if the tracker has a `line_pattern`. */
+
+/* One call that wrote to descriptor 1 or 2. */
+struct print {
+    uint32_t fd;
+    uint64_t written;  /* the call's result */
+    struct bytes tail; /* the last MAX_PRINT_SIZE of those bytes; of binary data, its last sample is enough */
+};
+
+void tracker_print(struct tracker *tracker, const struct call *call, const struct print *print);
+/* The process has written something to `fd` that the backend could not get. */
+void tracker_print_gap(struct tracker *tracker, const struct call *call, uint32_t fd);
+/* Fails if `pattern` does not compile. */
+int tracker_check_line_pattern(const char *pattern);
+
 /* Processes. */
 
 struct exec {
@@ -65,6 +84,10 @@ struct exec {
     bool scripted;                    /* the file began with #! */
     bool cut;                         /* some of the arguments are missing */
     uint64_t code_start, loader_base; /* where the kernel mapped the program and its loader */
+    const char *directory;            /* the working directory; NULL if it is not known */
+    struct bytes
+        environment;      /* like `arguments`, but the last may be cut short; only if variables are wanted */
+    bool environment_cut; /* some of it is missing */
 };
 
 /* Follows a process whose fork was not seen. */
