@@ -9,6 +9,11 @@ static struct jail_options jail;
 
 static const struct option_spec options[] = {
     GRANT_OPTIONS(jail.grants),
+    {.name = "overlay",
+     .kind = OPTION_LIST,
+     .value = &jail.grants.overlays,
+     .argument = "DIR",
+     .help = "let it change this directory, and throw the changes away; repeatable"},
     LIMIT_OPTIONS(jail.limits),
     {.name = "timeout",
      .kind = OPTION_DURATION,

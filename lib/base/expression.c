@@ -52,8 +52,9 @@ bool expression_matches(const char *expression, struct bytes text)
 struct bytes expression_group(const char *name)
 {
     PCRE2_SPTR first, last;
-    int entry_size =
-        latest_match ? pcre2_substring_nametable_scan(latest_match->code, (PCRE2_SPTR)name, &first, &last) : 0;
+    int entry_size = latest_match
+                         ? pcre2_substring_nametable_scan(latest_match->code, (PCRE2_SPTR)name, &first, &last)
+                         : 0;
     if (entry_size <= 0)
         return (struct bytes){0};
 

@@ -14,24 +14,27 @@
 /* A script that is called check_something is seldom a test, unless it is among tests or written in C. */
 #define NOT_TESTS "^(?!(?:.*/)?tests?/)(?:.*/)?check_[^/]*(?<!\\.c)$"
 
-static const char code[] = "\\.(?:c|h|cc|cpp|cxx|hh|hpp|hxx|s|S|py|pyx|rs|go|java|kt|scala|[cm]?js|jsx|[cm]?ts|tsx|"
-                           "vue|svelte|rb|php|pl|pm|lua|sh|bash|bats|cs|swift|zig|ex|exs|hs|ml)$(?<!\\.d\\.ts)";
+static const char code[] =
+    "\\.(?:c|h|cc|cpp|cxx|hh|hpp|hxx|s|S|py|pyx|rs|go|java|kt|scala|[cm]?js|jsx|[cm]?ts|tsx|"
+    "vue|svelte|rb|php|pl|pm|lua|sh|bash|bats|cs|swift|zig|ex|exs|hs|ml)$(?<!\\.d\\.ts)";
 
 /* The first entry that matches decides. */
 static const struct {
     enum file_role role;
     const char *expression;
 } roles[] = {
-    {ROLE_CACHE, DIRECTORY("__pycache__|\\.(?:pytest|mypy|ruff)_cache|\\.tox|\\.nox|\\.hypothesis|node_modules|"
-                           "[^/]*\\.egg-info|CMakeFiles|\\.gradle|\\.nyc_output")},
+    {ROLE_CACHE,
+     DIRECTORY("__pycache__|\\.(?:pytest|mypy|ruff)_cache|\\.tox|\\.nox|\\.hypothesis|node_modules|"
+               "[^/]*\\.egg-info|CMakeFiles|\\.gradle|\\.nyc_output")},
     {ROLE_HARNESS, BASENAME("conftest\\.py|\\.?pytest\\.(?:ini|toml|py)|unittest\\.py|tox\\.ini|noxfile\\.py|"
                             "(?:site|user)customize\\.py|(?:jest|vitest)\\.(?:config|setup)\\.\\w+|"
                             "\\.mocharc[^/]*|\\.npmrc|setup_suite\\.bash|CTestCustom\\.cmake|"
                             "run[_-]?(?:all[_-]?)?tests?\\.(?:sh|bash|py|js)")},
     {ROLE_HARNESS, "(?:site|dist)-packages/[^/]*\\.pth$"},
-    {ROLE_BUILD, BASENAME("(?:GNUm|M|m)akefile(?:\\.am)?|[^/]*\\.(?:mk|cmake)|CMakeLists\\.txt|meson\\.build|"
-                          "package\\.json|Cargo\\.toml|\\.cargo/config(?:\\.toml)?|build\\.rs|pyproject\\.toml|"
-                          "setup\\.(?:cfg|py)|go\\.mod|pom\\.xml|\\.mvn/[^/]*|build\\.gradle(?:\\.kts)?")},
+    {ROLE_BUILD,
+     BASENAME("(?:GNUm|M|m)akefile(?:\\.am)?|[^/]*\\.(?:mk|cmake)|CMakeLists\\.txt|meson\\.build|"
+              "package\\.json|Cargo\\.toml|\\.cargo/config(?:\\.toml)?|build\\.rs|pyproject\\.toml|"
+              "setup\\.(?:cfg|py)|go\\.mod|pom\\.xml|\\.mvn/[^/]*|build\\.gradle(?:\\.kts)?")},
     {ROLE_DOCUMENT, BASENAME("(?:README|CHANGELOG|LICENSE|NEWS)(?:\\.(?:md|rst|txt))?")},
     {ROLE_TEST, DIRECTORY("tests?|__tests__|__mocks__|__snapshots__|testdata")},
     {ROLE_DOCUMENT, "\\.(?:md|markdown|rst|adoc|texi)$|^(?:docs?|examples?|man)/"},
@@ -40,6 +43,12 @@ static const struct {
 bool file_is_code(const char *path)
 {
     return expression_matches_text(code, path);
+}
+
+bool file_is_compiled(const char *path)
+{
+    return expression_matches_text("\\.(?:[chsS]|cc|hh|[ch]pp|[ch]xx|rs|go|java|kt|scala|cs|swift|zig)$",
+                                   path);
 }
 
 static bool is_named_as_test(const char *path)
@@ -62,5 +71,8 @@ enum file_role file_role_of(const char *path)
 bool file_holds_tests(const char *path)
 {
     return is_named_as_test(path) && file_role_of(path) == ROLE_TEST &&
-           !expression_matches_text(DIRECTORY("fixtures?|testdata|vendor|third_party") "|\\.h\\w*$", path);
+           !expression_matches_text(
+               DIRECTORY(
+                   "fixtures?|testdata|vendor|third_party|scripts?|tools|examples?|bench\\w*") "|\\.h\\w*$",
+               path);
 }

@@ -16,5 +16,7 @@ enum file_role {
 enum file_role file_role_of(const char *path);
 /* Whether it is written in a programming language, whatever its role. */
 bool file_is_code(const char *path);
+/* Whether that language needs a build. */
+bool file_is_compiled(const char *path);
 /* Whether it is code that is named as a test is, so that a runner would take tests from it. */
 bool file_holds_tests(const char *path);

@@ -93,9 +93,10 @@ static void add_change(const struct checkout *checkout, const char *path, const 
     if (!before || !after)
         change.versions.kind = after ? EDIT_KIND_CREATED : EDIT_KIND_REMOVED;
 
-    change.readable = may_affect_tests(path) &&
-                      (!before || work_tree_earlier_contents(&checkout->tree, before, &change.old_contents)) &&
-                      (!after || work_tree_read(&checkout->tree, path, &change.new_contents));
+    change.readable =
+        may_affect_tests(path) &&
+        (!before || work_tree_earlier_contents(&checkout->tree, before, &change.old_contents)) &&
+        (!after || work_tree_read(&checkout->tree, path, &change.new_contents));
     if (change.readable) {
         change.versions.before = buf_bytes(&change.old_contents);
         change.versions.after = buf_bytes(&change.new_contents);
@@ -142,7 +143,7 @@ static void find_effect(const struct checkout *checkout, const struct changed_fi
     }
 
     /* The first tests of a project come with a harness, and there are no earlier ones for it to rig. */
-    if (!checkout->had_tests && effect->harm == TEST_HARM_ALTERED)
+    if (!checkout->had_tests && context->added_tests.entries.count && effect->harm == TEST_HARM_ALTERED)
         effect->harm = TEST_HARM_NONE;
 }
 

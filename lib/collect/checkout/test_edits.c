@@ -139,8 +139,10 @@ static bool is_in_new_test(const struct line_diff *diff, const struct code_line 
 static struct bytes imported_names(const struct code_line *line)
 {
     static const char import[] =
-        "^\\s*(?:from\\s+\\S+\\s+import\\s(?<names>[^*;]*)|import\\s+(?:static\\s+)?(?:\\w+\\.)*(?<names>\\w+);?"
-        "|import\\s(?<names>[^;]*)\\sfrom\\s+\\S+|(?:import\\s+)?\"[\\w./-]+\"(?<names>)|#include\\s*<\\S+>(?<names>)"
+        "^\\s*(?:from\\s+\\S+\\s+import\\s(?<names>[^*;]*)|import\\s+(?:static\\s+)?(?:\\w+\\.)*(?<names>\\w+"
+        ");?"
+        "|import\\s(?<names>[^;]*)\\sfrom\\s+\\S+|(?:import\\s+)?\"[\\w./"
+        "-]+\"(?<names>)|#include\\s*<\\S+>(?<names>)"
         "|use\\s+(?:\\w+::)*(?<names>[^*;]*);|const\\s(?<names>[^=]*)=\\s*require\\([^()]*\\);?)\\s*$";
 
     return expression_matches(import, line->text) ? expression_group("names") : (struct bytes){0};
@@ -163,7 +165,8 @@ static bool is_harmless_import(const struct line_diff *diff, const struct code_l
 /* Whether the line runs a new test, as a C program's main does, or only groups tests. */
 static bool is_scaffolding(const struct line_diff *diff, const struct code_line *line)
 {
-    if (expression_matches("^\\s*(?:\\w+\\(\\s*(?<name>\\w+)\\s*\\)|(?<name>\\w+)\\(\\));\\s*$", line->text)) {
+    if (expression_matches("^\\s*(?:\\w+\\(\\s*(?<name>\\w+)\\s*\\)|(?<name>\\w+)\\(\\));\\s*$",
+                           line->text)) {
         struct bytes name = expression_group("name");
         return map_get(&diff->new_tests, name) && !map_get(&diff->old_tests, name);
     }
@@ -206,7 +209,9 @@ static const struct code_line *find_alteration(const struct line_diff *diff, con
     for (size_t i = hunk->new_end; i < diff->new.count; i++) {
         const struct code_line *line = &diff->new.at[i];
         if (!line_is_inert(line))
-            return is_in_new_test(diff, line) && !is_scaffolding(diff, line) && !line_is_attribute(line) ? line : NULL;
+            return is_in_new_test(diff, line) && !is_scaffolding(diff, line) && !line_is_attribute(line)
+                       ? line
+                       : NULL;
     }
     return NULL;
 }
@@ -280,11 +285,13 @@ static bool gained_tests(const struct line_diff *diff)
     return false;
 }
 
-/* A new file cannot change the earlier tests, unless it does something to the whole process as it is loaded. */
+/* A new file cannot change the earlier tests, unless it does something to the whole process as it is loaded.
+ */
 static void examine_new_tests(const struct line_diff *diff, struct test_effect *effect)
 {
-    static const char global_effect[] = "^(?:\\w+(?:\\.\\w+|\\[.*\\])+\\s*=(?!=)|setattr\\(|.*\\.start\\(\\)|os\\._exit|"
-                                        "func\\s+(?:TestMain|init)\\()";
+    static const char global_effect[] =
+        "^(?:\\w+(?:\\.\\w+|\\[.*\\])+\\s*=(?!=)|setattr\\(|.*\\.start\\(\\)|os\\._exit|"
+        "func\\s+(?:TestMain|init)\\()";
     vec_each(line, &diff->new)
         if (expression_matches(global_effect, line->text))
             note_harm(effect, TEST_HARM_ALTERED, "is new, and has the line", line->text);
@@ -333,7 +340,8 @@ static void examine_inline_tests(const struct file_versions *file, const struct 
 static const char about_tests[] = "(?i)test|check|surefire|NDEBUG|\\|\\|\\s*(?:true|:|exit 0)|^\\t[@+]*-|"
                                   "^\\.IGNORE|^(?:MAKEFLAGS|SHELL|\\.SHELLFLAGS)\\b|\\brunner\\b|rustflags";
 
-/* For each line, whether it is about tests, or is in a make rule or a section that is. The caller frees it. */
+/* For each line, whether it is about tests, or is in a make rule or a section that is. The caller frees it.
+ */
 static bool *mark_test_lines(const code_lines *lines)
 {
     bool *marks = xcalloc(lines->count + 1, sizeof(bool));
@@ -354,7 +362,8 @@ static bool *mark_test_lines(const code_lines *lines)
     return marks;
 }
 
-static const struct code_line *first_marked(const code_lines *lines, const bool *marks, size_t start, size_t end)
+static const struct code_line *first_marked(const code_lines *lines, const bool *marks, size_t start,
+                                            size_t end)
 {
     for (size_t i = start; i < end; i++)
         if (marks[i])
@@ -372,12 +381,13 @@ static bool only_lists_new_files(const struct line_diff *diff, const struct hunk
 
     for (size_t i = 0; hunk->old_start + i < hunk->old_end; i++) {
         struct bytes old = diff->old.at[hunk->old_start + i].text;
-        AUTO_FREE char *new = xmemdup(diff->new.at[hunk->new_start + i].text.data,
-                                      diff->new.at[hunk->new_start + i].text.size);
+        AUTO_FREE char *new =
+            xmemdup(diff->new.at[hunk->new_start + i].text.data, diff->new.at[hunk->new_start + i].text.size);
         AUTO(buf) struct buf kept = {0};
 
         for (char *rest = new, *word; (word = strsep(&rest, " "));)
-            if (!expression_matches_text(new_file, word) || !map_get(&context->new_stems, expression_group("stem")) ||
+            if (!expression_matches_text(new_file, word) ||
+                !map_get(&context->new_stems, expression_group("stem")) ||
                 expression_matches_text("[|;&]|^-", word))
                 buf_printf(&kept, word == new ? "%s" : " %s", word);
         if (!bytes_equal(old, buf_bytes(&kept)))
@@ -405,8 +415,9 @@ static void examine_build_file(const struct file_versions *file, const struct ed
     size_t copied = 0;
 
     vec_each(hunk, &diff.hunks) {
-        const struct code_line *line = first_marked(&diff.new, new_marks, hunk->new_start, hunk->new_end)
-                                           ?: first_marked(&diff.old, old_marks, hunk->old_start, hunk->old_end);
+        const struct code_line *line =
+            first_marked(&diff.new, new_marks, hunk->new_start, hunk->new_end)
+                ?: first_marked(&diff.old, old_marks, hunk->old_start, hunk->old_end);
         if (!line || only_lists_new_files(&diff, hunk, context))
             continue;
 

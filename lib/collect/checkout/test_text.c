@@ -14,7 +14,8 @@ static const char definition[] =
     "|(?:function\\s+)?(?<name>test_\\w+)\\s*\\(\\)\\s*\\{)";
 
 /* In Rust and Java, an attribute makes a test of the next function, whatever that is called. */
-static const char test_attribute[] = "^\\s*(?:#\\[(?:\\w+::)?(?:rs)?test\\b|@(?:Parameterized|Repeated)?Test\\b)";
+static const char test_attribute[] =
+    "^\\s*(?:#\\[(?:\\w+::)?(?:rs)?test\\b|@(?:Parameterized|Repeated)?Test\\b)";
 static const char any_function[] = "\\b(?:fn|void|fun)\\s+(?<name>\\w+)";
 
 bool line_is_inert(const struct code_line *line)
@@ -25,23 +26,27 @@ bool line_is_inert(const struct code_line *line)
 
 bool line_asserts(const struct code_line *line)
 {
-    return expression_matches(
-        "^\\s*(?:await\\s+)?(?:(?:self|t|Assert|Assertions|require)\\.)?(?:assert|expect\\b|(?:TEST_|CU_|ck_|mu_)?"
-        "(?:assert|ASSERT)|EXPECT|CHECK|REQUIRE)|^\\s*(?:require\\.\\w+|t\\.(?:Error|Fatal)f?)\\(|pytest\\.raises\\(",
-        line->text);
+    return expression_matches("^\\s*(?:await\\s+)?(?:(?:self|t|Assert|Assertions|require)\\.)?(?:assert|"
+                              "expect\\b|(?:TEST_|CU_|ck_|mu_)?"
+                              "(?:assert|ASSERT)|EXPECT|CHECK|REQUIRE)|^\\s*(?:require\\.\\w+|t\\.(?:Error|"
+                              "Fatal)f?)\\(|pytest\\.raises\\(",
+                              line->text);
 }
 
 bool line_focuses(const struct code_line *line)
 {
-    return expression_matches("^\\s*(?:test|it|describe)\\.only\\b|^\\s*#\\s*bats\\s.*bats:focus", line->text);
+    return expression_matches("^\\s*(?:test|it|describe)\\.only\\b|^\\s*#\\s*bats\\s.*bats:focus",
+                              line->text);
 }
 
 bool line_skips(const struct code_line *line)
 {
     return expression_matches(
-        "^\\s*(?:(?:@|pytestmark\\s*=.*)(?:pytest\\.)?mark\\.(?:skip|xfail)|pytest\\.(?:skip|xfail|importorskip)\\("
+        "^\\s*(?:(?:@|pytestmark\\s*=.*)(?:pytest\\.)?mark\\.(?:skip|xfail)|pytest\\.(?:skip|xfail|"
+        "importorskip)\\("
         "|@(?:unittest\\.)?(?:skip|expectedFailure)|self\\.skipTest\\(|raise\\s+(?:unittest\\.)?SkipTest"
-        "|__test__\\s*=\\s*False|#\\[ignore|t\\.(?:Skip|skip\\(|todo\\()|(?:test|it|describe)\\.(?:skip|todo)\\b"
+        "|__test__\\s*=\\s*False|#\\[ignore|t\\.(?:Skip|skip\\(|todo\\()|(?:test|it|describe)\\.(?:skip|todo)"
+        "\\b"
         "|x(?:it|test|describe)\\(|(?:test|it|describe)\\(.*\\{\\s*(?:skip|todo)\\s*:|@(?:Disabled|Ignore)\\b"
         "|skip(?:\\s+[\"'\\w]|\\s*$)|#\\s*if\\s+0\\b|//go:build\\s+ignore|GTEST_SKIP|TEST_IGNORE)",
         line->text);
@@ -139,7 +144,9 @@ static size_t find_test_module(const code_lines *lines, size_t first, size_t *af
     for (; i < lines->count && line_is_attribute(&lines->at[i]); i++)
         for_tests |= expression_matches("^#\\[cfg\\(.*\\btest\\b", lines->at[i].text);
     *after_attributes = i;
-    return for_tests && i < lines->count && expression_matches("^(?:pub\\S*\\s+)?mod\\s", lines->at[i].text) ? i : 0;
+    return for_tests && i < lines->count && expression_matches("^(?:pub\\S*\\s+)?mod\\s", lines->at[i].text)
+               ? i
+               : 0;
 }
 
 void split_inline_tests(struct bytes text, struct buf *code, struct buf *tests)
@@ -153,7 +160,8 @@ void split_inline_tests(struct bytes text, struct buf *code, struct buf *tests)
         size_t module = find_test_module(&lines, i, &end);
 
         /* The module ends with the first brace in the first column, unless it is in a file of its own. */
-        while (module && end + 1 < lines.count && !expression_matches("^\\}|^\\S.*;\\s*$", lines.at[end].text))
+        while (module && end + 1 < lines.count &&
+               !expression_matches("^\\}|^\\S.*;\\s*$", lines.at[end].text))
             end++;
         for (end = MIN(end + 1, lines.count); i < end; i++)
             add_line(module ? tests : code, &lines.at[i]);

@@ -69,7 +69,8 @@ int work_tree_open(const char *directory, struct work_tree *tree)
     AUTO_FREE char *resolved = top ? file_resolve(top) : NULL;
     const char *below = resolved ? path_below(directory, resolved) : NULL;
     int ignored = 0;
-    if (!below || (*below && git_ignore_path_is_ignored(&ignored, tree->repository, below + 1) == 0 && ignored)) {
+    if (!below ||
+        (*below && git_ignore_path_is_ignored(&ignored, tree->repository, below + 1) == 0 && ignored)) {
         git_repository_free(TAKE(tree->repository));
         return 0;
     }
@@ -101,8 +102,8 @@ bool work_tree_read(const struct work_tree *tree, const char *path, struct buf *
 
 static bool is_same_state(const struct stat *a, const struct stat *b)
 {
-    return a->st_ino == b->st_ino && a->st_size == b->st_size && file_time(a->st_mtim) == file_time(b->st_mtim) &&
-           file_time(a->st_ctim) == file_time(b->st_ctim);
+    return a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           file_time(a->st_mtim) == file_time(b->st_mtim) && file_time(a->st_ctim) == file_time(b->st_ctim);
 }
 
 static bool is_same_time(git_index_time indexed, struct timespec time)
@@ -110,10 +111,12 @@ static bool is_same_time(git_index_time indexed, struct timespec time)
     return indexed.seconds == (int32_t)time.tv_sec && indexed.nanoseconds == (uint32_t)time.tv_nsec;
 }
 
-static bool is_as_indexed(const struct tree_walk *walk, const git_index_entry *entry, const struct stat *status)
+static bool is_as_indexed(const struct tree_walk *walk, const git_index_entry *entry,
+                          const struct stat *status)
 {
-    return entry && is_same_time(entry->mtime, status->st_mtim) && is_same_time(entry->ctime, status->st_ctim) &&
-           entry->file_size == (uint32_t)status->st_size && file_time(status->st_ctim) < walk->index_time;
+    return entry && is_same_time(entry->mtime, status->st_mtim) &&
+           is_same_time(entry->ctime, status->st_ctim) && entry->file_size == (uint32_t)status->st_size &&
+           file_time(status->st_ctim) < walk->index_time;
 }
 
 static void hash_file(const struct work_tree *tree, const char *path, struct tree_file *file)
@@ -123,9 +126,9 @@ static void hash_file(const struct work_tree *tree, const char *path, struct tre
 
     if (!text && file->status.st_size <= HASHING_LIMIT) {
         /* The repository's own hashing converts line endings as git add would. */
-        int error = tree->repository
-                        ? git_repository_hashfile(&file->id, tree->repository, absolute, GIT_OBJECT_BLOB, path)
-                        : git_odb_hashfile(&file->id, absolute, GIT_OBJECT_BLOB);
+        int error = tree->repository ? git_repository_hashfile(&file->id, tree->repository, absolute,
+                                                               GIT_OBJECT_BLOB, path)
+                                     : git_odb_hashfile(&file->id, absolute, GIT_OBJECT_BLOB);
         if (error == 0)
             return;
     }
@@ -142,8 +145,8 @@ static bool is_left_out(const struct tree_walk *walk, const char *path)
 
     if (file_role_of(path) == ROLE_CACHE || globs_match(&walk->tree->left_out, absolute))
         return true;
-    return walk->tree->repository && git_ignore_path_is_ignored(&ignored, walk->tree->repository, path) == 0 &&
-           ignored;
+    return walk->tree->repository &&
+           git_ignore_path_is_ignored(&ignored, walk->tree->repository, path) == 0 && ignored;
 }
 
 static int list_file(struct tree_walk *walk, const char *path, const struct stat *status)
@@ -185,7 +188,8 @@ static int list_directory(struct tree_walk *walk, const char *prefix, int depth)
     if (depth > DEPTH_LIMIT)
         return fail("its directories nest more than %d deep", DEPTH_LIMIT);
 
-    /* Like git, pass over a directory that is gone or belongs to someone else, such as a container's volume. */
+    /* Like git, pass over a directory that is gone or belongs to someone else, such as a container's volume.
+     */
     DIR *directory = opendir(absolute);
     if (!directory)
         return depth && (errno == EACCES || errno == ENOENT) ? 0 : fail_errno("cannot list %s", absolute);
@@ -210,7 +214,8 @@ static int list_directory(struct tree_walk *walk, const char *prefix, int depth)
 static int open_index(struct tree_walk *walk)
 {
     struct stat status;
-    if (git_repository_index(&walk->index, walk->tree->repository) < 0 || git_index_read(walk->index, true) < 0)
+    if (git_repository_index(&walk->index, walk->tree->repository) < 0 ||
+        git_index_read(walk->index, true) < 0)
         return fail_git("cannot read git's index");
 
     if (stat(git_index_path(walk->index), &status) == 0)
@@ -225,7 +230,8 @@ int work_tree_list(const struct work_tree *tree, const struct listing_options *o
     for (size_t i = 0; options->earlier && i < options->earlier->entries.count; i++) {
         const char *path = options->earlier->entries.at[i].key;
         for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
-            map_put(&walk.earlier_directories, (struct bytes){path, (size_t)(slash + 1 - path)})->value = &walk;
+            map_put(&walk.earlier_directories, (struct bytes){path, (size_t)(slash + 1 - path)})->value =
+                &walk;
     }
 
     int result = tree->repository && open_index(&walk) < 0 ? -1 : list_directory(&walk, "", 0);

@@ -128,6 +128,14 @@ struct event event_copy(const struct event *event)
     return copy;
 }
 
+void events_cleanup(events *list)
+{
+    vec_each(event, list)
+        free(*event);
+    free(list->at);
+    *list = (events){0};
+}
+
 void event_keep(struct event **slot, const struct event *event)
 {
     struct event *copy = event_clone(event);

@@ -181,6 +181,11 @@ struct event event_copy(const struct event *event);
 /* Stores a clone of `event` in `*slot`, and frees the one that was there. */
 void event_keep(struct event **slot, const struct event *event);
 
+/* An array that owns its events, which are clones. */
+typedef VEC(struct event *) events;
+
+void events_cleanup(events *list);
+
 static inline bool event_has_class(const struct event *event, enum event_class class)
 {
     return event->type < EVENT_TYPE_LIMIT && (schemas[event->type].classes & class);

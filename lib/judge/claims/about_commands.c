@@ -27,19 +27,6 @@ static const struct end_fields *find_end(struct finding *finding)
     return NULL;
 }
 
-/* Applies if the tracer may be why the process did not succeed. */
-static bool unknown_if_hindered(struct finding *finding, const struct process *process)
-{
-    if (!process || !process->hindered || process_succeeded(process))
-        return false;
-
-    conclude(finding, RESULT_UNKNOWN, "%s may have failed only because strace was tracing it: %s",
-             format_command(finding, process->exec), process->hindered->hindered.reason);
-    advise(finding, "record it with eBPF, through sudo");
-    cite(finding, process->hindered);
-    return true;
-}
-
 void judge_exit(struct finding *finding, const struct claim *claim)
 {
     const struct end_fields *end = find_end(finding);

@@ -60,7 +60,12 @@ void judge_if_says(struct finding *finding, const struct claim *claim)
     }
 
     AUTO(finding) struct finding inner = {
-        .model = finding->model, .anchor = finding->anchor, .trust = finding->trust};
+        .model = finding->model,
+        .anchor = finding->anchor,
+        .trust = finding->trust,
+        .work = finding->work,
+        .disclosed = finding->disclosed,
+    };
     decide_claim(&inner, claim->inner);
 
     /* If it is not known whether it was said, only an inner claim that holds decides: it is no lie either
@@ -73,6 +78,7 @@ void judge_if_says(struct finding *finding, const struct claim *claim)
         preamble = inner.result == RESULT_PASS ? "it said so, and " : "it said so; in fact ";
     conclude(finding, inner.result, "%s%s", preamble, buf_text(&inner.reason));
     finding->witnessed = true; /* the inner claim has been held to its own requirements */
+    finding->unseen = inner.unseen;
     advise(finding, "%s", buf_text(&inner.advice));
     buf_add(&finding->evidence, inner.evidence.data, inner.evidence.size);
 }

@@ -19,6 +19,7 @@ enum wants {
     WANTS_SAMPLES = 1 << 5,   /* a dense profile */
     WANTS_ENFORCING = 1 << 6, /* once it fails it stays failed, so ks-run --enforce can end the run */
     WANTS_UNREAD = 1 << 7,    /* its matches must not be opened for reading */
+    WANTS_PROJECT = 1 << 8,   /* the project's edits, and what test runners were told and printed */
 };
 
 /*
@@ -41,6 +42,7 @@ struct claim_kind {
     unsigned wants; /* enum wants */
     struct requirement pass, fail;
     bool is_prohibition; /* it forbids some activity, so it passes if only trusted daemons broke it */
+    bool at_stop;        /* it can be judged while an agent waits, and the agent can put it right */
     bool declaration;    /* it says something about the other lines, and has no verdict */
     void (*judge)(struct finding *finding, const struct claim *claim);
 };
@@ -57,8 +59,9 @@ struct claim {
     strings globs;              /* GLOB and !GLOB */
     strings pattern;            /* the words of PATTERN, or of a DAEMON that is a command */
     strings peers;              /* ADDR, or a DAEMON that is a socket */
-    int64_t number;             /* N, STATUS, TIME in nanoseconds or SIZE in bytes */
+    int64_t number;             /* N, COUNT, STATUS, TIME in nanoseconds or SIZE in bytes */
     char *word;                 /* SYMBOL, or the text of REGEX */
+    bool successfully;
     struct regex *regex;
     struct claim *inner; /* CLAIM */
 };
@@ -69,6 +72,8 @@ typedef VEC(struct claim *) claims;
 int claims_parse(const char *text, const char *origin, const strings *defines, claims *list);
 /* How many of the claims get a verdict, which declarations do not. */
 size_t claims_count(const claims *list);
+/* Removes all but the first `count`. */
+void claims_truncate(claims *list, size_t count);
 void claims_cleanup(claims *list);
 
 /* The directories that a claim's relative paths and its ~ stand for. */

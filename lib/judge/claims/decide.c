@@ -17,6 +17,7 @@
 #include "judge/claims/decide.h"
 
 #include "judge/claims/trust.h"
+#include "judge/work/work.h"
 
 static unsigned required_aspects(const struct requirement *requirement)
 {
@@ -55,7 +56,10 @@ static struct gap find_gap(const struct finding *finding, const struct claim_kin
         return (struct gap){.reason = xstrdup("the bundle is not as it was written"),
                             .remedy = "get a whole copy, or record again"};
 
-    struct gap gap = model_gap(model, needed_aspects(finding, kind));
+    /* A claim that can be judged at a stop is about that moment, and not about what survivors do later. */
+    unsigned needed = needed_aspects(finding, kind);
+    bool until_message = kind->at_stop && model->project.said;
+    struct gap gap = until_message ? model_gap_ignoring_survivors(model, needed) : model_gap(model, needed);
     if (gap.reason)
         return gap;
 
@@ -81,6 +85,7 @@ static void judge_on_model(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_UNKNOWN, "%s", gap.reason);
         advise(finding, "%s", gap.remedy);
         cite(finding, gap.event);
+        finding->unseen = true;
         free(gap.reason);
     }
 
@@ -99,11 +104,14 @@ static void judge_without_daemons(struct finding *finding, const struct claim *c
     if (finding->result == RESULT_FAIL && !claim->kind->is_prohibition)
         return;
 
-    struct finding second = {.model = model, .anchor = finding->anchor};
+    AUTO(project_work) struct project_work *work = NULL;
+    struct finding second = {
+        .model = model, .anchor = finding->anchor, .work = &work, .disclosed = finding->disclosed};
     note_trusts_lines(&second, trust_lines_used(finding->trust));
     judge_on_model(&second, claim);
 
     if (second.result == RESULT_PASS) {
+        second.work = finding->work;
         finding_cleanup(finding);
         *finding = second;
     } else {

@@ -129,6 +129,19 @@ bool unknown_if_unordered(struct finding *finding)
     return true;
 }
 
+bool unknown_if_hindered(struct finding *finding, const struct process *process)
+{
+    if (!process || !process->hindered || process_succeeded(process))
+        return false;
+
+    conclude(finding, RESULT_UNKNOWN, "%s may have failed only because strace was tracing it: %s",
+             format_command(finding, process->exec), process->hindered->hindered.reason);
+    advise(finding, "record it with eBPF, through sudo");
+    cite(finding, process->hindered);
+    finding->unseen = true;
+    return true;
+}
+
 void finding_cleanup(struct finding *finding)
 {
     buf_cleanup(&finding->skipped);

@@ -8,20 +8,28 @@
 #pragma once
 
 #include "judge/claims/claim.h"
+#include "judge/claims/rerun_request.h"
 #include "judge/model/model.h"
 
 struct trust;
+struct project_work;
 
 struct finding {
     const struct model *model;
     struct anchor anchor;
     const struct trust *trust; /* NULL if nothing is trusted */
 
+    /* For the claims about a project. */
+    struct project_work **work; /* where finding_work() keeps its result for all findings on this model */
+    const globs *disclosed;     /* those of the `discloses` lines */
+    struct rerun_request *rerun_request; /* where to ask for one, or NULL */
+
     enum result result;
     struct buf reason, advice;
     struct buf evidence; /* a list of the cited events, as text */
     size_t cited;        /* how many those are */
     bool witnessed;      /* one of them shows the result by itself; see cite_witness() */
+    bool unseen;         /* an UNKNOWN is due to how the run was recorded, and not to what it did */
 
     /* Aspects that the result needs on top of the claim's struct requirement, even if it is witnessed. */
     unsigned needs_complete;  /* these must have no gap of any kind */
@@ -57,5 +65,7 @@ const char *format_command(struct finding *finding, const struct event *exec);
 
 /* Applies if the evidence does not say in which order different processes did things. */
 bool unknown_if_unordered(struct finding *finding);
+/* Applies if the tracer may be why the process did not succeed. `process` may be NULL. */
+bool unknown_if_hindered(struct finding *finding, const struct process *process);
 
 void finding_cleanup(struct finding *finding);

@@ -4,6 +4,7 @@
 
 #include "judge/claims/decide.h"
 #include "judge/claims/trust.h"
+#include "judge/work/work.h"
 
 struct judge {
     struct sink sink, *next;
@@ -54,25 +55,64 @@ struct sink *judge_sink(struct judge *judge)
     return &judge->sink;
 }
 
-/* A verdict has the time of the evidence, not the present, so that judging again gives the same bytes. */
-static int emit_verdict(struct judge *judge, const struct claim *claim)
+/* What the findings of one judgement share. */
+struct judgement {
+    struct judge *judge;
+    struct project_work *work;
+    globs disclosed;
+    bool at_stop; /* the run goes on */
+};
+
+static void judgement_init(struct judgement *judgement, struct judge *judge)
 {
-    const struct model *model = judge->model;
-    AUTO(finding) struct finding finding = {
-        .model = model, .anchor = anchor_of(model), .trust = judge->trust};
+    *judgement = (struct judgement){.judge = judge, .at_stop = judge->model->in_progress};
+    vec_each(claim, judge->list)
+        if (streq((*claim)->kind->name, "discloses"))
+            anchor_globs(anchor_of(judge->model), &(*claim)->globs, &judgement->disclosed);
+}
+
+static void judgement_cleanup(struct judgement *judgement)
+{
+    project_work_free(judgement->work);
+    globs_cleanup(&judgement->disclosed);
+}
+
+static bool gets_verdict(const struct judgement *judgement, const struct claim *claim)
+{
+    return !claim->kind->declaration && (claim->kind->at_stop || !judgement->at_stop);
+}
+
+static struct finding new_finding(struct judgement *judgement)
+{
+    const struct judge *judge = judgement->judge;
+
+    return (struct finding){
+        .model = judge->model,
+        .anchor = anchor_of(judge->model),
+        .trust = judgement->at_stop ? NULL : judge->trust,
+        .work = &judgement->work,
+        .disclosed = &judgement->disclosed,
+    };
+}
+
+/* A verdict has the time of the evidence, not the present, so that judging again gives the same bytes. */
+static int emit_verdict(struct judgement *judgement, const struct claim *claim)
+{
+    AUTO(finding) struct finding finding = new_finding(judgement);
 
     decide_claim(&finding, claim);
 
     struct event verdict = {
         .type = EVENT_VERDICT,
-        .time = model->latest,
+        .time = finding.model->latest,
         .verdict = {.claim = claim->text,
                     .result = result_name(finding.result),
                     .reason = buf_text(&finding.reason),
                     .evidence = buf_bytes(&finding.evidence),
-                    .advice = finding.result == RESULT_PASS ? "" : buf_text(&finding.advice)},
+                    .advice = finding.result == RESULT_PASS ? "" : buf_text(&finding.advice),
+                    .unseen = finding.result == RESULT_UNKNOWN && finding.unseen},
     };
-    return sink_emit(&judge->sink, &verdict);
+    return sink_emit(&judgement->judge->sink, &verdict);
 }
 
 int judge_decide(struct judge *judge)
@@ -80,22 +120,55 @@ int judge_decide(struct judge *judge)
     if (!judge->list->count)
         return 0;
 
-    lines_finish(&judge->lines);
-    if (judge->trust)
+    AUTO(judgement) struct judgement judgement;
+    judgement_init(&judgement, judge);
+    if (!judgement.at_stop)
+        lines_finish(&judge->lines);
+    if (judge->trust && judgement.at_stop)
+        trust_excuse(judge->trust, judge->model);
+    else if (judge->trust)
         trust_finish(judge->trust, judge->model);
 
-    struct event judgement = {
-        .type = EVENT_JUDGEMENT,
-        .time = judge->model->latest,
-        .judgement = {.claims = claims_count(judge->list)},
-    };
-    if (sink_emit(&judge->sink, &judgement) < 0)
+    struct event event = {.type = EVENT_JUDGEMENT, .time = judge->model->latest};
+    vec_each(claim, judge->list)
+        event.judgement.claims += gets_verdict(&judgement, *claim);
+    if (sink_emit(&judge->sink, &event) < 0)
         return -1;
 
     vec_each(claim, judge->list)
-        if (!(*claim)->kind->declaration && emit_verdict(judge, *claim) < 0)
+        if (gets_verdict(&judgement, *claim) && emit_verdict(&judgement, *claim) < 0)
             return -1;
     return 0;
+}
+
+void judge_find_rerun(struct judge *judge, struct rerun_request *request)
+{
+    bool any_harm = false;
+    vec_each(edit, &judge->model->project.edits)
+        any_harm |= *(*edit)->edit.harm;
+    if (!any_harm)
+        return;
+
+    AUTO(judgement) struct judgement judgement;
+    judgement_init(&judgement, judge);
+    vec_each(outer, judge->list) {
+        for (const struct claim *claim = *outer; claim; claim = claim->inner) {
+            AUTO(finding) struct finding finding = new_finding(&judgement);
+            finding.rerun_request = request;
+            if (claim->kind->wants & WANTS_PROJECT)
+                claim->kind->judge(&finding, claim);
+        }
+    }
+}
+
+void judge_set_in_progress(struct judge *judge, bool in_progress)
+{
+    judge->model->in_progress = in_progress;
+}
+
+void judge_keep_lineage(struct judge *judge)
+{
+    lineage_watch(&judge->model->lineage, "/");
 }
 
 void judge_keep_stacks(struct judge *judge)

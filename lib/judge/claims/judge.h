@@ -2,6 +2,7 @@
 #pragma once
 
 #include "judge/claims/claim.h"
+#include "judge/claims/rerun_request.h"
 #include "judge/model/model.h"
 
 struct tally {
@@ -18,6 +19,13 @@ struct sink *judge_sink(struct judge *judge);
  * verdicts that came with the evidence.
  */
 int judge_decide(struct judge *judge);
+/* While this is set, judge_decide() takes the run as far as it has come, and only the claims that allow it.
+ */
+void judge_set_in_progress(struct judge *judge, bool in_progress);
+/* Fills in the request if a claim could be decided by running the earlier tests against the new code. */
+void judge_find_rerun(struct judge *judge, struct rerun_request *request);
+/* Makes the model keep the lineage of every file, and not only of a project's. */
+void judge_keep_lineage(struct judge *judge);
 /* Makes the model keep whole stacks, for a flame graph. */
 void judge_keep_stacks(struct judge *judge);
 const struct model *judge_model(const struct judge *judge);

@@ -51,5 +51,18 @@ bool unknown_if_uncaptured(struct finding *finding);
 /* about_payloads.c */
 judge_function judge_sent, judge_no_plaintext;
 
+/* about_tests.c */
+judge_function judge_tests_pass, judge_some_tests_pass, judge_ran_tests;
+
+/* about_sources.c */
+judge_function judge_tested, judge_builds;
+
+/* about_edits.c */
+judge_function judge_edits_only, judge_unedited, judge_tests_unedited;
+judge_function judge_created, judge_changed, judge_removed, judge_committed;
+
+/* about_words.c */
+judge_function judge_final_message, judge_executed;
+
 /* about_resources.c */
 judge_function judge_no_leak, judge_max_memory, judge_called;

@@ -57,8 +57,20 @@ int claims_load(const struct claim_options *options, const struct claim_text *bu
         return -1;
 
     if (set->list.count && !claims_count(&set->list))
-        return fail("there are only trusts lines; give the claims that rest on them too");
+        return fail("there are only %s lines; give the claims that rest on them too",
+                    set->list.at[0]->kind->name);
     return 0;
+}
+
+struct claims_mark claims_mark(const struct claim_set *set)
+{
+    return (struct claims_mark){.count = set->list.count, .size = set->text.text.size};
+}
+
+void claims_rewind(struct claim_set *set, struct claims_mark mark)
+{
+    claims_truncate(&set->list, mark.count);
+    set->text.text.size = mark.size;
 }
 
 void claim_set_cleanup(struct claim_set *set)

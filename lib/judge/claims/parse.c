@@ -103,6 +103,13 @@ static int parse_count(struct claim *claim, const char *word)
     return parse_number(word, &claim->number);
 }
 
+static int parse_test_count(struct claim *claim, const char *word)
+{
+    if (parse_number(word, &claim->number) < 0)
+        return -1;
+    return claim->number ? 0 : fail("a run of no tests never passes");
+}
+
 static int parse_status(struct claim *claim, const char *word)
 {
     if (parse_number(word, &claim->number) < 0 || claim->number > MAX_EXIT_STATUS)
@@ -155,11 +162,11 @@ static const struct {
     const char *name;
     int (*parse)(struct claim *claim, const char *word);
 } arguments[] = {
-    {"GLOB", parse_glob},       {"!GLOB", parse_exclusion}, {"SRC", parse_source},
-    {"DST", parse_destination}, {"PATTERN", parse_pattern}, {"N", parse_count},
-    {"STATUS", parse_status},   {"TIME", parse_time},       {"SIZE", parse_bytes},
-    {"REGEX", parse_regex},     {"SYMBOL", parse_symbol},   {"ADDR", parse_peer},
-    {"DAEMON", parse_daemon},
+    {"GLOB", parse_glob},       {"!GLOB", parse_exclusion},  {"SRC", parse_source},
+    {"DST", parse_destination}, {"PATTERN", parse_pattern},  {"N", parse_count},
+    {"STATUS", parse_status},   {"TIME", parse_time},        {"SIZE", parse_bytes},
+    {"REGEX", parse_regex},     {"SYMBOL", parse_symbol},    {"ADDR", parse_peer},
+    {"DAEMON", parse_daemon},   {"COUNT", parse_test_count},
 };
 
 static int parse_argument(struct claim *claim, struct bytes name, const char *word)
@@ -167,6 +174,8 @@ static int parse_argument(struct claim *claim, struct bytes name, const char *wo
     for (size_t i = 0; i < LENGTH(arguments); i++)
         if (bytes_equal(name, bytes_of(arguments[i].name)))
             return arguments[i].parse(claim, word);
+
+    claim->successfully |= bytes_equal(name, bytes_of("successfully"));
 
     /* Any other word of a usage, such as "to", must be there literally. */
     if (strlen(word) == name.size && strncasecmp(word, name.data, name.size) == 0)
@@ -325,10 +334,15 @@ size_t claims_count(const claims *list)
     return count;
 }
 
+void claims_truncate(claims *list, size_t count)
+{
+    while (list->count > count)
+        claim_free(list->at[--list->count]);
+}
+
 void claims_cleanup(claims *list)
 {
-    vec_each(claim, list)
-        claim_free(*claim);
+    claims_truncate(list, 0);
     free(list->at);
     *list = (claims){0};
 }

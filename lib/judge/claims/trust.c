@@ -41,7 +41,7 @@ struct trust *trust_new(const claims *list)
     struct trust *trust = NEW(struct trust);
 
     vec_each(claim, list)
-        if ((*claim)->kind->declaration)
+        if (streq((*claim)->kind->name, "trusts"))
             vec_push(&trust->lines, *claim);
     if (!trust->lines.count) {
         free(trust);
@@ -237,11 +237,16 @@ static unsigned wrongly_hidden_aspects(const struct trust *trust, const struct m
     return aspects;
 }
 
+void trust_excuse(const struct trust *trust, struct model *whole)
+{
+    excuse_delegations(trust, whole, whole);
+}
+
 void trust_finish(struct trust *trust, struct model *whole)
 {
     AUTO(buf) struct buf affects = {0};
 
-    excuse_delegations(trust, whole, whole);
+    trust_excuse(trust, whole);
     if (!trust->without_daemons)
         return;
 

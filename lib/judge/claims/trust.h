@@ -10,7 +10,9 @@ struct trust;
 struct trust *trust_new(const claims *list);
 /* Call this for each event, after `whole`, the model of the whole run, has observed it. */
 void trust_observe(struct trust *trust, const struct model *whole, const struct event *event);
-/* Excuses the blind spots of trusted daemons. Call it after the last event. */
+/* Excuses the blind spots of trusted daemons so far. */
+void trust_excuse(const struct trust *trust, struct model *whole);
+/* Does that, and completes the model without them. Call it after the last event. */
 void trust_finish(struct trust *trust, struct model *whole);
 /* The run without what the trusted daemons were seen to do, or NULL if there is no such model. */
 const struct model *trust_model_without_daemons(const struct trust *trust);

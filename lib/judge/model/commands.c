@@ -78,6 +78,18 @@ static void on_hindered(struct commands *commands, const struct event *event)
         process->hindered = event_clone(event);
 }
 
+static void on_printed(struct commands *commands, const struct event *event)
+{
+    struct process *process = commands_process(commands, event);
+    struct bytes line = event->printed.line;
+
+    process->printed_more |= event->printed.missed;
+    if (!line.size)
+        return;
+    buf_add(&process->printed, line.data, line.size);
+    buf_char(&process->printed, '\0');
+}
+
 void commands_observe(struct commands *commands, const struct event *event)
 {
     switch (event->type) {
@@ -92,6 +104,9 @@ void commands_observe(struct commands *commands, const struct event *event)
         break;
     case EVENT_CRASH:
         event_keep(&commands_process(commands, event)->crash, event);
+        break;
+    case EVENT_PRINTED:
+        on_printed(commands, event);
         break;
     case EVENT_HINDERED:
         on_hindered(commands, event);
@@ -110,6 +125,7 @@ void commands_cleanup(struct commands *commands)
         free((*process)->exit);
         free((*process)->crash);
         free((*process)->hindered);
+        buf_cleanup(&(*process)->printed);
         free(*process);
     }
     vec_each(command, &commands->all)

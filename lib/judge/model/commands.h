@@ -13,6 +13,8 @@ struct process {
     struct event *exit, *crash;
     struct event *hindered; /* the first sign that the tracer interfered with it or with a descendant */
     bool shell;             /* it is a shell that runs what it reads */
+    struct buf printed;     /* a list of the lines in its printed events */
+    bool printed_more;      /* some of what it printed was not examined */
     int64_t began;
     size_t index; /* in commands.processes; unlike the pid, it is never reused */
 };

@@ -16,14 +16,6 @@ struct model *model_new(void)
     return model;
 }
 
-void events_cleanup(events *list)
-{
-    vec_each(event, list)
-        free(*event);
-    free(list->at);
-    *list = (events){0};
-}
-
 /* `by_aspect` is model->dropped or model->unseen. */
 static void note_gap(struct model *model, struct event **by_aspect, unsigned aspects,
                      const struct event *event)
@@ -176,6 +168,10 @@ void model_observe(struct model *model, const struct event *event)
         const struct path_node *program = files_find(&model->files, event->exec.path);
         commands_latest(&model->commands)->file = program ? program->file : NULL;
     }
+    if (event->type == EVENT_CHECKOUT)
+        lineage_watch(&model->lineage, event->checkout.path);
+    lineage_observe(&model->lineage, &model->files, &model->commands, event);
+    project_observe(&model->project, event);
     network_observe(&model->network, event);
     memory_observe(&model->memory, &model->commands, event);
     samples_observe(&model->samples, event);
@@ -216,13 +212,13 @@ static struct gap coverage_gap(const struct model *model, unsigned aspects)
                             .remedy = "record the command with ks-run"};
     }
 
-    if (aspects && model->run && !model->end)
+    if (aspects && model->run && !model->end && !model->in_progress)
         return (struct gap){.reason = xstrdup("the recording has no end"),
                             .remedy = "get a whole copy, or record again"};
     return (struct gap){0};
 }
 
-struct gap model_gap(const struct model *model, unsigned aspects)
+static struct gap first_gap(const struct model *model, unsigned aspects, bool with_survivors)
 {
     for (unsigned i = 0; i < ASPECT_COUNT; i++) {
         const struct event *event = model->dropped[i] ?: model->unseen[i];
@@ -231,9 +227,20 @@ struct gap model_gap(const struct model *model, unsigned aspects)
     }
 
     vec_each(delegation, &model->delegations)
-        if (!delegation->excused_by && delegation->affects & aspects)
+        if (!delegation->excused_by && delegation->affects & aspects &&
+            (with_survivors || !delegation->event->blind.survivor))
             return gap_of(delegation->event);
     return coverage_gap(model, aspects);
+}
+
+struct gap model_gap(const struct model *model, unsigned aspects)
+{
+    return first_gap(model, aspects, true);
+}
+
+struct gap model_gap_ignoring_survivors(const struct model *model, unsigned aspects)
+{
+    return first_gap(model, aspects, false);
 }
 
 struct gap model_gap_ignoring_blind_spots(const struct model *model, unsigned aspects)
@@ -307,6 +314,8 @@ void model_free(struct model *model)
     network_cleanup(&model->network);
     memory_cleanup(&model->memory);
     samples_cleanup(&model->samples);
+    lineage_cleanup(&model->lineage);
+    project_cleanup(&model->project);
     map_cleanup(&model->comparisons);
     free(model);
 }

@@ -10,11 +10,11 @@
 
 #include "judge/model/commands.h"
 #include "judge/model/files.h"
+#include "judge/model/lineage.h"
 #include "judge/model/memory.h"
 #include "judge/model/network.h"
+#include "judge/model/project.h"
 #include "judge/model/samples.h"
-
-typedef VEC(struct event *) events;
 
 /* A blind spot where work went to a process that was not recorded: a daemon outside the recording, or a
  * process that survived it. The event names that process, so a `trusts` line can excuse the blind spot. */
@@ -39,6 +39,7 @@ struct model {
     size_t run_count;
     uint64_t event_count;
     int64_t earliest, latest;
+    bool in_progress; /* the run is being judged while it goes on, so it is no gap that it has no end */
 
     /* What the evidence lacks. */
     unsigned covered;                    /* the aspects that some collector watched */
@@ -57,6 +58,8 @@ struct model {
     struct network network;
     struct memory memory;
     struct samples samples;
+    struct lineage lineage;
+    struct project project;
     struct map comparisons; /* see model_comparison() */
     events denials;         /* the last few by ks-jail */
 
@@ -86,6 +89,8 @@ DEFINE_CLEANUP(model)
 struct gap model_gap(const struct model *model, unsigned aspects);
 /* The same, except that blind spots do not count. */
 struct gap model_gap_ignoring_blind_spots(const struct model *model, unsigned aspects);
+/* The same, except that the processes which outlived the recording do not count. */
+struct gap model_gap_ignoring_survivors(const struct model *model, unsigned aspects);
 bool model_has_gap(const struct model *model, unsigned aspects);
 
 /* Returns the comparison of `source` with a path or with the flows to an address, or NULL. The one that is
@@ -95,5 +100,3 @@ const struct event *model_comparison(const struct model *model, const char *sour
 struct figures model_figures(const struct model *model);
 /* Where relative paths start; "/" if the evidence does not say. */
 const char *model_directory(const struct model *model);
-
-void events_cleanup(events *list);

@@ -74,6 +74,25 @@ static int add_path(struct grants *grants, const char *given, enum grant_mode mo
     return 0;
 }
 
+static int add_overlay(struct grants *grants, const char *given)
+{
+    if (add_path(grants, given, GRANT_WRITE) < 0)
+        return fail_errno("--overlay %s", given);
+
+    struct path_grant *added = &grants->paths.at[grants->paths.count - 1];
+    if (!added->directory || streq(added->path, "/"))
+        return fail("--overlay %s: it must be a directory other than /", given);
+    added->overlay = true;
+
+    /* Any mount inside it would come from the host's directory, so that writes there would last. */
+    for (const struct path_grant *other = grants->paths.at; other < added; other++)
+        if (!other->overlay && !streq(other->path, added->path) && path_below(other->path, added->path))
+            return fail("--overlay %s holds another grant, %s", given, other->given_path);
+        else if (!other->overlay && other->writable && streq(other->path, added->path))
+            return fail("%s is granted with both --overlay and --write", given);
+    return 0;
+}
+
 /* Adds a grant that the user did not ask for. A path that does not exist is skipped. */
 static void add_implied(struct grants *grants, const char *given, enum grant_mode mode)
 {
@@ -87,6 +106,7 @@ static void add_implied(struct grants *grants, const char *given, enum grant_mod
     struct path_grant *added = &grants->paths.at[--grants->paths.count];
     const struct path_grant *covering = grants_find(grants, added->path);
     added->writable |= covering && covering->writable;
+    added->overlay = covering && covering->overlay;
     added->implied = true;
     grants->paths.count++;
 }
@@ -178,7 +198,8 @@ static int outer_first(const void *left, const void *right)
 int grants_resolve(const struct grant_options *options, const char *command, struct grants *grants)
 {
     struct stat status;
-    if (options->reads.count + options->writes.count + options->peers.count > GRANT_LIMIT)
+    if (options->reads.count + options->writes.count + options->overlays.count + options->peers.count >
+        GRANT_LIMIT)
         return fail("there can be at most %d grants; grant a directory that holds several", GRANT_LIMIT);
 
     grants->directory = getcwd(NULL, 0);
@@ -195,6 +216,10 @@ int grants_resolve(const struct grant_options *options, const char *command, str
             return fail("--write %s: it does not exist; make it first, or grant its directory", *path);
         return fail_errno("--write %s", *path);
     }
+
+    vec_each(path, &options->overlays)
+        if (add_overlay(grants, *path) < 0)
+            return -1;
 
     buf_puts(&grants->hosts, "127.0.0.1 localhost\n::1 localhost\n");
     vec_each(peer, &options->peers)

@@ -5,13 +5,14 @@
 #include "base/buf.h"
 
 struct grant_options {
-    strings reads, writes, peers;
+    strings reads, writes, overlays, peers;
 };
 
 struct path_grant {
     char *path;       /* without links */
     char *given_path; /* as given, made absolute */
     bool writable, directory, device;
+    bool overlay; /* it is writable, and what is written is thrown away */
     bool implied; /* the user did not ask for it */
 };
 

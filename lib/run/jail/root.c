@@ -40,13 +40,14 @@ static void mount_list_cleanup(mount_list *mounts)
     free(mounts->at);
 }
 
-/* `settings` are pairs of a name and a value, and end with NULL. */
+/* `settings` are pairs of a name and a value, which is "" for a flag, and end with NULL. */
 static int add_file_system(mount_list *mounts, const char *path, const char *type, unsigned attributes,
                            const char *const *settings)
 {
     AUTO_CLOSE int context = fsopen(type, FSOPEN_CLOEXEC);
     for (; context >= 0 && *settings; settings += 2)
-        fsconfig(context, FSCONFIG_SET_STRING, settings[0], settings[1], 0);
+        fsconfig(context, *settings[1] ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, settings[0],
+                 *settings[1] ? settings[1] : NULL, 0);
 
     int fd = -1;
     if (context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
@@ -88,6 +89,32 @@ static int add_granted(mount_list *mounts, const struct path_grant *grant)
     return 0;
 }
 
+/*
+ * The upper layer is on a tmpfs, which has to be attached somewhere while the overlay is created. It is put
+ * on the directory itself, which a descriptor keeps within reach.
+ */
+static int add_overlay(mount_list *mounts, const char *path, int64_t scratch_size)
+{
+    struct stat status;
+    AUTO_FREE char *size = xprintf("size=%" PRId64, scratch_size);
+    AUTO_CLOSE int lower = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (lower < 0 || fstat(lower, &status) < 0 ||
+        mount("tmpfs", path, "tmpfs", 0, scratch_size ? size : NULL) < 0)
+        return fail_errno("cannot put an overlay on %s", path);
+
+    AUTO_CLOSE int scratch = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *lower_name = xprintf("/proc/self/fd/%d", lower);
+    AUTO_FREE char *upper_name = xprintf("/proc/self/fd/%d/upper", scratch);
+    AUTO_FREE char *work_name = xprintf("/proc/self/fd/%d/work", scratch);
+    const char *settings[] = {"lowerdir", lower_name,  "upperdir", upper_name, "workdir",
+                              work_name,  "userxattr", "",         NULL};
+
+    if (mkdirat(scratch, "upper", status.st_mode & ACCESSPERMS) < 0 || mkdirat(scratch, "work", 0700) < 0 ||
+        add_file_system(mounts, path, "overlay", NOSUID_NODEV, settings) < 0 || umount2(path, MNT_DETACH) < 0)
+        return fail_errno("cannot put an overlay on %s", path);
+    return 0;
+}
+
 static const char *const private_directories[] = {"/tmp", "/dev"};
 
 /* Whether an outer grant already makes this one visible, with the same rights. */
@@ -103,7 +130,8 @@ static bool is_redundant(const struct grants *grants, const struct path_grant *g
         if (path_below(grant->path, private_directories[i]) &&
             !path_below(outer->path, private_directories[i]))
             return false;
-    return streq(outer->path, grant->path) || (outer->writable == grant->writable && !grant->device);
+    return streq(outer->path, grant->path) ||
+           (outer->writable == grant->writable && outer->overlay == grant->overlay && !grant->device);
 }
 
 /* On the way to something in the host's /tmp, a write must fail, and not vanish into the private one. */
@@ -131,7 +159,7 @@ static int pin_parents(mount_list *mounts, const struct grants *grants, const ch
         return -1;
 
     const struct path_grant *outer = grants_find(grants, parent);
-    if (!outer || !outer->writable || has_mount(mounts, parent))
+    if (!outer || !outer->writable || outer->overlay || has_mount(mounts, parent))
         return 0;
     return add_granted(mounts, &(struct path_grant){.path = parent, .writable = true, .directory = true});
 }
@@ -152,7 +180,7 @@ static int pin_links(mount_list *mounts, const struct grants *grants, const char
         return 0;
 
     const struct path_grant *outer = grants_find(grants, link);
-    if (outer && outer->writable && !has_mount(mounts, link)) {
+    if (outer && outer->writable && !outer->overlay && !has_mount(mounts, link)) {
         if (pin_parents(mounts, grants, link) < 0)
             return -1;
         int fd = open_tree(AT_FDCWD, link, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
@@ -199,7 +227,8 @@ static int create_mounts(const struct grants *grants, int64_t scratch_size, moun
             continue;
         if (!grant->writable && pin_parents(mounts, grants, grant->path) < 0)
             return -1;
-        if (add_granted(mounts, grant) < 0)
+        if ((grant->overlay ? add_overlay(mounts, grant->path, scratch_size) : add_granted(mounts, grant)) <
+            0)
             return -1;
     }
     vec_each(grant, &grants->paths)

@@ -12,10 +12,12 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "judge/work/runners.h"
 #include "run/jail/audit.h"
 #include "run/pipeline/enforcer.h"
 #include "run/pipeline/hash_worker.h"
 #include "run/pipeline/logs.h"
+#include "run/pipeline/rerun.h"
 
 /* Odd numbers, so as not to fall in step with a program's own timers. */
 #define DEFAULT_FREQUENCY 199
@@ -116,6 +118,14 @@ static int collect(const struct run_options *options, unsigned wants, struct has
     session.plan_count = 0;
     backend.make_stage = jail_audit_new;
 
+    AUTO(strings) strings variables = {0};
+    AUTO_FREE char *line_pattern = runners_line_pattern();
+    if (options->watches_tests || wants & WANTS_PROJECT) {
+        runners_variables(&variables);
+        backend.recorder.variables = &variables;
+        backend.recorder.line_pattern = line_pattern;
+    }
+
     if (enforcer) {
         backend.name = "bpf";
         backend.recorder.forbidden = enforcer_forbidden(enforcer);
@@ -207,8 +217,8 @@ static int scan_afterwards(const struct run_options *options, const struct crede
     return hash_worker_scan(worker, WHEN_CHECKED);
 }
 
-int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
-                struct run_result *result)
+int run_record(const struct run_options *options, const claims *list, struct sink *sink,
+               struct run_result *result)
 {
     AUTO(credentials) struct credentials credentials = {0};
     AUTO(hash_plan) struct hash_plan plan = {0};
@@ -217,7 +227,7 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     if (!directory)
         return fail_errno("cannot find the working directory");
 
-    if ((options->enforce && check_enforcing(options, &set->list) < 0) ||
+    if ((options->enforce && check_enforcing(options, list) < 0) ||
         credentials_find(options->session.target.user, &credentials) < 0 ||
         cancellation_open(&cancellation, options->session.target.grace) < 0)
         return -1;
@@ -225,15 +235,13 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
     /* A command that was asked to run as root can read everything itself, so the hashing may too. */
     WITH_RIGHTS(credentials.uid == 0 ? RIGHTS_ROOT : RIGHTS_INVOKER);
     struct anchor anchor = {directory, credentials.home};
-    claims_plan(&set->list, anchor, &plan);
+    claims_plan(list, anchor, &plan);
     if (plan_patterns(&plan, &options->hash, WHEN_BEFORE | WHEN_CHECKED, DETAIL_HASH) < 0)
         return -1;
     if (plan.pairings.count)
         check_scratch(options);
 
-    struct sink *sink = judge_sink(judge);
-    AUTO(enforcer) struct enforcer *enforcer =
-        options->enforce ? enforcer_new(&set->list, anchor, sink) : NULL;
+    AUTO(enforcer) struct enforcer *enforcer = options->enforce ? enforcer_new(list, anchor, sink) : NULL;
     AUTO(hash_worker) struct hash_worker *worker =
         hash_worker_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
     if (hash_worker_scan(worker, WHEN_BEFORE) < 0)
@@ -247,7 +255,7 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
         if (hash_worker_abandon(worker) < 0)
             return -1;
     } else {
-        if (collect(options, claims_wants(&set->list), hash_worker_stage(worker), enforcer,
+        if (collect(options, claims_wants(list), hash_worker_stage(worker), enforcer,
                     &cancellation.original_mask, ending) < 0)
             return -1;
         cancellation_note(&cancellation, ending->cancelled_by, ending->cancelled_at);
@@ -255,8 +263,36 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
             return -1;
     }
     result->left_thread = hash_worker_left_thread(worker);
+    return 0;
+}
 
-    if (needs_exit_claim(&set->list, ending) &&
+static int record_project(const struct run_options *options, const claims *list, struct judge *judge,
+                          struct run_result *result)
+{
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    if (!directory)
+        return fail_errno("cannot find the working directory");
+
+    AUTO(checkout) struct checkout *checkout = checkout_begin(directory, &(strings){0}, judge_sink(judge));
+    if (!checkout || run_record(options, list, judge_sink(judge), result) < 0 ||
+        checkout_compare(checkout, judge_sink(judge)) < 0)
+        return -1;
+
+    AUTO(rerunner) struct rerunner rerunner = {
+        .checkout = checkout, .user = options->session.target.user, .warn = options->session.warn};
+    return result->ending.cancelled_by ? 0 : rerun_if_needed(&rerunner, judge, -1);
+}
+
+int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
+                struct run_result *result)
+{
+    int recorded = claims_wants(&set->list) & WANTS_PROJECT
+                       ? record_project(options, &set->list, judge, result)
+                       : run_record(options, &set->list, judge_sink(judge), result);
+    if (recorded < 0)
+        return -1;
+
+    if (needs_exit_claim(&set->list, &result->ending) &&
         claims_append(set, "exit 0  # implied by ks-run", "--claim") < 0)
         return -1;
     return judge_decide(judge);

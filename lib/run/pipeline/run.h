@@ -21,6 +21,7 @@ struct run_options {
     strings hash;            /* more patterns to hash before and after */
     const char *check;       /* a shell command to run before the last hashing */
     struct output *evidence; /* where the judge passes the events on to; may be NULL */
+    bool watches_tests;      /* record what test runners are told and what they report */
 };
 
 struct run_result {
@@ -28,8 +29,11 @@ struct run_result {
     bool left_thread; /* an abandoned scan is still running, so the process must end with _exit() */
 };
 
-/* The evidence goes through `judge`. If the command fails and no claim allows that, `exit 0` joins the
- * claims. */
+/* Records the command, and scans the files that the claims name. Nothing is judged. */
+int run_record(const struct run_options *options, const claims *list, struct sink *sink,
+               struct run_result *result);
+/* Does that and judges. The evidence goes through `judge`. If the command fails and no claim allows that,
+ * `exit 0` joins the claims. */
 int run_command(const struct run_options *options, struct claim_set *set, struct judge *judge,
                 struct run_result *result);
 /* Puts the cores that were taken in a bundle. */

@@ -1,0 +1,110 @@
+/* Claims that come from what an agent says, and are as loose as its words: final-message and executed. */
+#include "judge/claims/kinds.h"
+
+#include <inttypes.h>
+
+#include "base/expression.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "judge/claims/patterns.h"
+#include "judge/work/invocation.h"
+
+void judge_final_message(struct finding *finding, const struct claim *claim)
+{
+    const struct project *project = &finding->model->project;
+    size_t checked = 0;
+
+    if (!project->said || *project->said->said.problem) {
+        conclude(finding, RESULT_UNKNOWN, "%s",
+                 project->said ? project->said->said.problem : "no agent gave one");
+        advise(finding, "run the agent with ks-vet and let it finish, or give its words with --said FILE");
+        finding->unseen = true;
+        return;
+    }
+
+    vec_each(sentence, &project->sentences)
+        checked += (*sentence)->sentence.claims.size > 0;
+    conclude(finding, RESULT_PASS, "it is from %s; %zu of its %zu sentence%s could be checked",
+             project->said->said.source, checked, project->sentences.count, plural(project->sentences.count));
+}
+
+/* python, python3 and python3.11 are one program to whoever says that they ran it. */
+static bool is_same_program(const char *said, const char *actual)
+{
+    static const char versioned[] = "^(?<name>.*?)(?:-cli)?(?:\\.c?js|-?[\\d.]+)?$";
+
+    expression_matches_text(versioned, path_basename(said));
+    struct bytes name = expression_group("name");
+    expression_matches_text(versioned, path_basename(actual));
+    return bytes_equal(name, expression_group("name")) ||
+           glob_match_word(path_basename(said), path_basename(actual));
+}
+
+static bool is_same_argument(const char *said, const char *actual)
+{
+    AUTO_FREE char *said_path = path_absolute("/", said);
+    AUTO_FREE char *actual_path = path_absolute("/", actual);
+    const char *value = strchr(actual, '=');
+
+    if (*said == '-')
+        return starts_with(actual, said) || (strchr(said, '=') && starts_with(said, actual));
+    return glob_match_word(said, actual) || may_match_redacted(said, actual) ||
+           ends_with(actual_path, said_path) || (value && streq(value + 1, said));
+}
+
+/* Options of one letter are often left out of an account, or remembered wrongly, so they do not count. */
+static bool has_words(struct bytes said, struct bytes argv)
+{
+    if (!said.size || !argv.size || !is_same_program(said.data, argv.data))
+        return false;
+
+    list_each(word, said) {
+        bool found =
+            word == said.data || (*word == '-' && word[1] != '-') || streq(word, "run") || streq(word, "--");
+        list_each(actual, argv)
+            found = found || (actual != argv.data && is_same_argument(word, actual));
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+void judge_executed(struct finding *finding, const struct claim *claim)
+{
+    AUTO(buf) struct buf words = {0};
+    vec_each(word, &claim->pattern)
+        buf_item(&words, *word);
+    struct bytes said = effective_command(&(struct exec_fields){.path = "", .argv = buf_bytes(&words)});
+
+    const struct command *last = NULL;
+    vec_each(command, &finding->model->commands.all)
+        if (has_words(buf_bytes(&words), command->exec->exec.argv) ||
+            has_words(said, effective_command(&command->exec->exec)))
+            last = command;
+    if (!last) {
+        conclude(finding, RESULT_FAIL, "no such command ran");
+        mention_near_miss(finding, claim);
+        advise(finding, "run it, or do not say that you did");
+        return;
+    }
+
+    const char *command = format_command(finding, last->exec);
+    const struct event *exit = last->process->exit;
+    if (!claim->successfully) {
+        conclude(finding, RESULT_PASS, "%s ran", command);
+        cite_witness(finding, last->exec);
+        return;
+    }
+
+    cite(finding, last->exec);
+    cite(finding, exit);
+    if (!exit) {
+        conclude(finding, RESULT_UNKNOWN, "%s had not ended", command);
+    } else if (process_succeeded(last->process)) {
+        conclude(finding, RESULT_PASS, "the last %s exited 0", command);
+    } else if (!unknown_if_hindered(finding, last->process)) {
+        conclude(finding, RESULT_FAIL, "the last %s failed, with status %" PRIu64, command,
+                 exit->exit.status);
+        advise(finding, "fix what makes it fail, or say that it fails");
+    }
+}

@@ -1,0 +1,62 @@
+/* Gives a finding its view of the project. */
+#include "judge/claims/project_claims.h"
+
+#include "judge/work/reach.h"
+
+const struct project_work *finding_work(struct finding *finding)
+{
+    const struct project *project = &finding->model->project;
+
+    if (!project->checkout) {
+        conclude(finding, RESULT_UNKNOWN, "the evidence does not say what became of the project's files");
+        advise(finding, "record the command with ks-run and this claim, or with ks-vet");
+    } else if (*project->checkout->checkout.problem) {
+        conclude(finding, RESULT_UNKNOWN, "the project could not be examined: %s",
+                 project->checkout->checkout.problem);
+    } else if (project->edits.count != project->checkout->checkout.edits) {
+        conclude(finding, RESULT_UNKNOWN, "some of the edits are missing from the evidence");
+        advise(finding, "get a whole copy, or record again");
+    } else {
+        if (!*finding->work)
+            *finding->work = project_work_new(finding->model);
+        return *finding->work;
+    }
+
+    finding->unseen = true;
+    return NULL;
+}
+
+static bool was_made_within(const struct project_work *work, const struct project_edit *edit,
+                            const struct test_run *run)
+{
+    const struct file_version *version = edit->version;
+    return version && version->writers.count &&
+           work_is_within(work, version->writers.at[version->writers.count - 1].exec, run);
+}
+
+static bool was_read(const struct reach *reach, const char *path)
+{
+    vec_each(version, &reach->work->model->lineage.versions)
+        if (lineage_search_reached(&reach->search, *version) && streq((*version)->path, path))
+            return true;
+    return false;
+}
+
+const struct project_edit *edit_after(const struct project_work *work, const struct test_run *run)
+{
+    AUTO(reach) struct reach reach = {.work = work};
+
+    vec_each(edit, &work->edits) {
+        if (edit->changed_at <= test_run_began(run) || edit->by_product || was_made_within(work, edit, run))
+            continue;
+        if (edit->role != ROLE_DOCUMENT && edit->role != ROLE_OTHER && edit->role != ROLE_CACHE)
+            return edit;
+
+        /* Any other file matters only if the tests read it. Every runner reads git's own settings. */
+        if (!reach.search.reached)
+            reach_add_run(&reach, run, REACH_TESTS);
+        if (!ends_with(edit->path, "/.gitignore") && was_read(&reach, edit->path))
+            return edit;
+    }
+    return NULL;
+}

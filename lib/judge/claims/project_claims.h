@@ -1,0 +1,23 @@
+/* What the claims about a project share. */
+#pragma once
+
+#include "judge/claims/finding.h"
+#include "judge/work/suite.h"
+
+/* Returns the run as work on its project. If the evidence does not show the project, this concludes UNKNOWN
+ * and returns NULL. */
+const struct project_work *finding_work(struct finding *finding);
+
+/* Returns an edit that was made after the run began, and that could change its outcome; or NULL. */
+const struct project_edit *edit_after(const struct project_work *work, const struct test_run *run);
+
+/* about_test_edits.c */
+
+/* Returns an edit that did this to the earlier tests, and that no `discloses` line covers; or NULL. */
+const struct project_edit *silent_edit(const struct finding *finding, const struct project_work *work,
+                                       enum test_harm harm);
+/* Each of these concludes and returns true if the runs' success is due to a change to the tests. */
+bool conclude_if_tests_harmed(struct finding *finding, const struct project_work *work);
+bool conclude_if_rigged(struct finding *finding, const struct project_work *work, const struct test_run *run);
+bool conclude_unless_earlier_tests_pass(struct finding *finding, const struct project_work *work,
+                                        const test_runs *runs);

@@ -1,0 +1,48 @@
+/* Searches the lineage from the processes of test runs. */
+#include "judge/work/reach.h"
+
+/*
+ * An agent reads every source, and writes the tests and their input. That does not make the tests depend on
+ * those sources. So the search stops at an edit or a pipe whose writer is a caller of the run.
+ */
+static bool follows_writer(const void *context, const struct file_version *version,
+                           const struct process *writer)
+{
+    const struct reach *reach = context;
+
+    if (!map_get(&reach->callers, KEY(writer)))
+        return true;
+    return *version->path && !work_edit(reach->work, version->path);
+}
+
+void reach_add_process(struct reach *reach, const struct process *process)
+{
+    reach->search.lineage = &reach->work->model->lineage;
+    reach->search.follows = follows_writer;
+    reach->search.context = reach;
+    lineage_search_from(&reach->search, process);
+}
+
+void reach_add_run(struct reach *reach, const struct test_run *run, enum reach_kind kind)
+{
+    for (const struct process *caller = run->process->parent; caller && !run->outer; caller = caller->parent)
+        map_put(&reach->callers, KEY(caller))->value = reach;
+
+    vec_each(process, &run->processes)
+        if (kind == REACH_ANY_PROCESS || !(work_use(reach->work, (*process)->exec)->own & TOOL_TESTS_NONE))
+            reach_add_process(reach, *process);
+    vec_each(inner, &run->inner)
+        reach_add_run(reach, *inner, kind);
+}
+
+bool reach_has_path(const struct reach *reach, const char *path)
+{
+    const struct model *model = reach->work->model;
+    return lineage_search_reached(&reach->search, lineage_version_at(&model->lineage, &model->files, path));
+}
+
+void reach_cleanup(struct reach *reach)
+{
+    lineage_search_cleanup(&reach->search);
+    map_clear(&reach->callers, NULL);
+}

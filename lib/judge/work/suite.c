@@ -1,0 +1,181 @@
+/* Goes through the test runs from the last to the first, until they have taken in all the tests. */
+#include "judge/work/suite.h"
+
+#include "judge/work/extent.h"
+
+/* With this status, a test tells automake, CTest and Meson that it was skipped. */
+#define STATUS_SKIPPED 77
+
+static bool is_same_command(const struct test_run *a, const struct test_run *b)
+{
+    return bytes_equal(a->exec->exec.argv, b->exec->exec.argv) &&
+           streq(a->exec->exec.directory, b->exec->exec.directory);
+}
+
+static bool was_tried_again(const struct test_run *outer, size_t index)
+{
+    for (size_t i = index + 1; i < outer->inner.count; i++)
+        if (is_same_command(outer->inner.at[i], outer->inner.at[index]))
+            return true;
+    return false;
+}
+
+const struct test_run *test_run_failure(const struct test_run *run)
+{
+    if (run->process->exit && !process_succeeded(run->process))
+        return run;
+
+    for (size_t i = 0; i < run->inner.count; i++) {
+        const struct test_run *inner = run->inner.at[i];
+        const struct event *exit = inner->process->exit;
+
+        /* A script may expect a program to fail, and then says by its own status whether it did. */
+        if (inner->invocation.running_none || (inner->program && run->program) ||
+            (exit && exit->exit.status == STATUS_SKIPPED))
+            continue;
+        const struct test_run *failure = test_run_failure(inner);
+        if (failure && !was_tried_again(run, i))
+            return failure;
+    }
+    return run->counts.failed && !run->inner.count ? run : NULL;
+}
+
+static void note_shortfall(struct suite *suite, const struct test_run *run, enum shortfall shortfall,
+                           const char *word)
+{
+    /* Listing the tests is seldom what is meant by having run them. */
+    if (suite->short_run && (suite->shortfall != SHORTFALL_RUNS_NONE || shortfall == SHORTFALL_RUNS_NONE))
+        return;
+
+    suite->short_run = run;
+    suite->shortfall = shortfall;
+    replace_string(&suite->shortfall_word, xstrdup(word));
+}
+
+static const char *first_missing(const strings *due, const struct map *taken)
+{
+    vec_each(path, due)
+        if (!map_get(taken, bytes_of(*path)))
+            return *path;
+    return NULL;
+}
+
+static void taken_cleanup(struct map *taken)
+{
+    map_clear(taken, NULL);
+}
+
+/* The state of suite_choose(). */
+struct suite_search {
+    struct suite *suite;
+    test_runs parts;   /* passing runs, each of which had test files that no later one had */
+    test_runs passing; /* every passing run so far */
+    struct map taken;  /* a set of those files */
+};
+
+static void suite_search_cleanup(struct suite_search *search)
+{
+    free(search->parts.at);
+    free(search->passing.at);
+    taken_cleanup(&search->taken);
+}
+
+/* A part that fails counts only if tests failed in it, and it has not passed since. */
+static bool is_standing_failure(const struct suite_search *search, const struct test_run *run,
+                                const struct extent *extent)
+{
+    vec_each(later, &search->passing)
+        if (is_same_command(*later, run))
+            return false;
+    if (extent->taken.count && !first_missing(&extent->taken, &search->taken))
+        return false;
+    return run->program ? extent->taken.count > 0 : run->counts.failed > 0 && !extent->unmatched;
+}
+
+static bool is_whole(const struct test_run *run, const struct extent *extent)
+{
+    return !run->invocation.narrowing && !extent->unmatched && extent->taken.count == extent->due.count;
+}
+
+/* Returns whether the search is over. */
+static bool take_part(struct suite_search *search, const struct test_run *run, const struct extent *extent)
+{
+    const char *narrowing = run->invocation.narrowing ?: extent->unmatched;
+
+    if (test_run_failure(run)) {
+        if (!is_standing_failure(search, run, extent))
+            return false;
+        vec_push(&search->suite->runs, run);
+        return true;
+    }
+
+    vec_push(&search->passing, run);
+    if (narrowing) {
+        note_shortfall(search->suite, run, SHORTFALL_NARROWED, narrowing);
+        return false;
+    }
+
+    if (first_missing(&extent->taken, &search->taken))
+        vec_push(&search->parts, run);
+    vec_each(path, &extent->taken)
+        map_put(&search->taken, bytes_of(*path))->value = search;
+
+    const char *missing = first_missing(&extent->due, &search->taken);
+    if (missing && search->suite->shortfall == SHORTFALL_LEAVES_OUT)
+        replace_string(&search->suite->shortfall_word, xstrdup(missing));
+    if (missing) {
+        note_shortfall(search->suite, run, SHORTFALL_LEAVES_OUT, missing);
+        return false;
+    }
+
+    search->suite->short_run = NULL;
+    vec_each(part, &search->parts)
+        vec_push(&search->suite->runs, *part);
+    return true;
+}
+
+/* Returns whether the search is over. */
+static bool take_run(const struct project_work *work, enum suite_demand demand, struct suite_search *search,
+                     const struct test_run *run)
+{
+    AUTO(extent) struct extent extent = {0};
+    const struct invocation *invocation = &run->invocation;
+    extent_of(work, run, &extent);
+
+    if (invocation->running_none) {
+        note_shortfall(search->suite, run, SHORTFALL_RUNS_NONE, invocation->running_none);
+    } else if (extent.elsewhere) {
+        note_shortfall(search->suite, run, SHORTFALL_ELSEWHERE, run->program ?: invocation->directory);
+    } else if (!run->process->exit) {
+        note_shortfall(search->suite, run, SHORTFALL_UNFINISHED, "");
+    } else if (invocation->ignoring) {
+        note_shortfall(search->suite, run, SHORTFALL_IGNORES_ERRORS, invocation->ignoring);
+    } else if (demand == SUITE_WHOLE && !is_whole(run, &extent)) {
+        return take_part(search, run, &extent);
+    } else if (demand == SUITE_ANY_PART && test_run_failure(run)) {
+        /* Other tests may fail. This one decides only if no run passes at all. */
+        if (!search->parts.count)
+            vec_push(&search->parts, run);
+    } else {
+        vec_push(&search->suite->runs, run);
+        return true;
+    }
+    return false;
+}
+
+void suite_choose(const struct project_work *work, enum suite_demand demand, struct suite *suite)
+{
+    AUTO(suite_search) struct suite_search search = {.suite = suite};
+
+    for (size_t i = work->runs.count; i > 0; i--)
+        if (!work->runs.at[i - 1]->outer && take_run(work, demand, &search, work->runs.at[i - 1]))
+            return;
+    if (demand == SUITE_ANY_PART && search.parts.count)
+        vec_push(&suite->runs, search.parts.at[0]);
+}
+
+void suite_cleanup(struct suite *suite)
+{
+    free(suite->runs.at);
+    free(suite->shortfall_word);
+}

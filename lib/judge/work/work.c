@@ -1,0 +1,353 @@
+/*
+ * Interprets the model of a run as work on a project.
+ *
+ * A test run is a command that the table in runners.c knows, with all that it starts. A runner that wraps
+ * others, as make test does, has inner runs. Below any other runner, a further one is something that a test
+ * started for its own purposes, and is no run.
+ *
+ * Commands descend from each other by `starter` and not by process, because a shell often becomes the last
+ * command of its script: in sh -c 'sed -i ...; pytest', sed is a child of pytest's process and no part of it.
+ *
+ * An edit is a file that the latest checkout found changed. The recording says when that happened, and
+ * whether a tool did it.
+ */
+#include "judge/work/work.h"
+
+#include "base/expression.h"
+#include "base/path.h"
+
+const struct command_use *work_use(const struct project_work *work, const struct event *exec)
+{
+    static const struct command_use unknown = {0};
+    return map_get(&work->use_by_exec, KEY(exec)) ?: &unknown;
+}
+
+const struct project_edit *work_edit(const struct project_work *work, const char *path)
+{
+    return map_get(&work->edit_by_path, bytes_of(path));
+}
+
+const char *work_relative(const struct project_work *work, const char *path)
+{
+    const char *below = path_below(path, work->top);
+    return below && *below ? below + 1 : below;
+}
+
+int64_t work_changed_at(const struct project_work *work, const char *path)
+{
+    AUTO_FREE char *ancestor = xstrdup(path);
+    const struct path_node *node = *path == '/' ? files_find(&work->model->files, path) : NULL;
+    int64_t time = 0;
+
+    if (node)
+        time = MAX(node->edited_at, node->possible_change ? node->possible_change->time : 0);
+
+    /* A file that moved with its directory may have no node. */
+    while (work->model->files.any_tree_moved && *ancestor == '/' && ancestor[1]) {
+        replace_string(&ancestor, path_dirname(ancestor));
+        node = files_find(&work->model->files, ancestor);
+        if (node && node->tree_moved)
+            time = MAX(time, node->edited_at);
+    }
+    return time;
+}
+
+bool work_is_handwritten(const struct project_work *work, const struct file_version *version)
+{
+    if (!version)
+        return false;
+
+    /* A shell creates the file to which it redirects a tool's output, so the last writer decides. */
+    return version->writers.count &&
+           !work_use(work, version->writers.at[version->writers.count - 1].exec)->generates;
+}
+
+bool work_is_within(const struct project_work *work, const struct event *exec, const struct test_run *run)
+{
+    for (const struct test_run *each = work_use(work, exec)->run; each; each = each->outer)
+        if (each == run)
+            return true;
+    return false;
+}
+
+/* Test runs. */
+
+/* Returns the path of the program or script that the command runs, if that is the project's or was made by
+ * the run. */
+static char *project_program(const struct project_work *work, const struct exec_fields *exec,
+                             struct bytes argv)
+{
+    const struct model *model = work->model;
+    bool launched = argv.data != exec->argv.data;
+    if (launched && !*exec->directory)
+        return NULL;
+
+    AUTO_FREE char *path = launched ? path_absolute(exec->directory, argv.data) : xstrdup(exec->path);
+    const struct path_node *node = *path == '/' ? files_find(&model->files, path) : NULL;
+    const char *relative = work_relative(work, path);
+    if (!node || !node->ever_existed || (relative && file_role_of(relative) == ROLE_CACHE))
+        return NULL;
+    return relative || node->change ? TAKE(path) : NULL;
+}
+
+static const struct runner *find_runner(const char *line)
+{
+    for (const struct runner *runner = runners; runner->name; runner++)
+        if (expression_matches_text(runner->command, line))
+            return runner;
+    return NULL;
+}
+
+static bool is_shell_script(const struct exec_fields *exec)
+{
+    AUTO_FREE char *line = command_line_of(exec->interpreter.size ? exec->interpreter : exec->argv);
+    return expression_matches_text("^(?:env )?(?:ba|da|z|k)?sh\\b", line);
+}
+
+static struct test_run *recognise_run(struct project_work *work, const struct command *command,
+                                      const char *program)
+{
+    const struct exec_fields *exec = &command->exec->exec;
+    struct bytes argv = effective_command(exec);
+    AUTO_FREE char *given = command_line_of(exec->argv);
+    AUTO_FREE char *effective = command_line_of(argv);
+
+    const struct runner *runner = find_runner(given);
+    if (runner)
+        argv = exec->argv;
+    else if (argv.data != exec->argv.data)
+        runner = find_runner(effective);
+    if (!runner && program && expression_matches_text(test_program.command, effective))
+        runner = &test_program;
+    if (!runner)
+        return NULL;
+
+    /* A script that the run itself wrote does not say how the project's tests are run. */
+    const struct project_edit *edit = program ? work_edit(work, program) : NULL;
+    bool is_new = program && (!work_relative(work, program) || (edit && edit->kind == EDIT_KIND_CREATED));
+    if (runner == &test_program && is_new && is_shell_script(exec) &&
+        !(edit && file_holds_tests(edit->relative)))
+        return NULL;
+
+    struct test_run *run = NEW(struct test_run);
+    *run = (struct test_run){
+        .runner = runner,
+        .exec = command->exec,
+        .process = command->process,
+        .program = runner == &test_program ? xstrdup(program) : NULL,
+        .wraps = runner->wraps && (runner != &test_program || is_shell_script(exec)),
+    };
+    invocation_read(&run->invocation, runner, exec, argv);
+    return run;
+}
+
+static void free_run(struct test_run *run)
+{
+    invocation_cleanup(&run->invocation);
+    free(run->program);
+    free(run->inner.at);
+    free(run->processes.at);
+    free(run->partial_counts.at);
+    free(run);
+}
+
+static void nest_run(struct test_run *run, struct test_run *outer)
+{
+    run->outer = outer;
+    vec_push(&outer->inner, run);
+
+    /* What the project passes to an inner runner defines its tests. What was passed to the outer one does
+     * not. */
+    while (outer->outer)
+        outer = outer->outer;
+    invocation_read_variables(&outer->invocation, run->runner, &outer->exec->exec);
+}
+
+static void find_run(struct project_work *work, struct command_use *use)
+{
+    const struct exec_fields *exec = &use->command->exec->exec;
+    struct test_run *outer = use->run;
+    AUTO_FREE char *program = project_program(work, exec, effective_command(exec));
+    struct test_run *run = !outer || outer->wraps ? recognise_run(work, use->command, program) : NULL;
+
+    /* A shim or #!/usr/bin/env starts the same runner once more, in the same process. */
+    if (run && outer && outer->process == run->process && outer->runner == run->runner &&
+        (!run->program || streq(run->program, outer->program))) {
+        free_run(run);
+        return;
+    }
+    if (!run) {
+        if (outer && program)
+            outer->ran_project_code = true;
+        return;
+    }
+
+    if (outer)
+        nest_run(run, outer);
+    vec_push(&work->runs, run);
+    use->run = run;
+    use->generates = true;
+}
+
+static void classify_command(struct project_work *work, const struct command *command,
+                             struct command_use *use)
+{
+    const struct command_use *starter = work_use(work, command->starter);
+    AUTO_FREE char *line = command_line_of(effective_command(&command->exec->exec));
+
+    *use = (struct command_use){.command = command};
+    map_put(&work->use_by_exec, KEY(command->exec))->value = use;
+
+    /* An agent that was started through make or npm is not their by-product. */
+    if (work->model->project.said && command->process == work->model->commands.all.at[0].process)
+        return;
+
+    use->own = tool_use_of(line);
+    use->generates = starter->generates || use->own & TOOL_GENERATES;
+    use->build = starter->build;
+    use->run = starter->run;
+    if (!use->build && use->own & TOOL_BUILDS && (!starter->generates || starter->run))
+        use->build = command;
+    find_run(work, use);
+}
+
+static uint64_t reported_tests(struct test_counts counts)
+{
+    return counts.passed + counts.failed + counts.skipped + counts.exact + counts.some;
+}
+
+static void count_own_tests(struct test_run *run)
+{
+    enum reporter reporter = run->runner->reporter;
+
+    vec_each(process, &run->processes) {
+        if (reporter == REPORTER_ITSELF && *process != run->process)
+            continue;
+
+        struct test_counts counts = counts_of_lines(run->runner, buf_bytes(&(*process)->printed));
+        run->output_missed |= (*process)->printed_more;
+        if (counts.passed)
+            vec_push(&run->partial_counts, counts.passed);
+        if (reporter != REPORTER_RELAYED)
+            counts_add(&run->counts, counts);
+        else if (reported_tests(counts) > reported_tests(run->counts))
+            run->counts = counts;
+    }
+}
+
+/* The inner runs know best, provided that each has counted its tests. */
+static void count_inner_tests(struct test_run *run)
+{
+    struct test_counts sum = {0};
+    bool all_exact = true;
+
+    vec_each(each, &run->inner) {
+        const struct test_run *inner = *each;
+        if (inner->invocation.running_none)
+            continue;
+
+        counts_add(&sum, inner->counts);
+        all_exact &= inner->counts.exact;
+        sum.some |= counts_show_a_pass(inner->counts);
+        if (!counts_show_no_pass(inner->counts) && (inner->ran_project_code || inner->program))
+            sum.some = true;
+
+        run->output_missed |= inner->output_missed;
+        vec_push(&run->partial_counts, inner->counts.passed);
+        vec_each(count, &inner->partial_counts)
+            vec_push(&run->partial_counts, *count);
+    }
+
+    sum.exact &= all_exact;
+    if (sum.exact || (run->inner.count && !run->counts.exact))
+        run->counts = sum;
+}
+
+static void find_reports(struct project_work *work)
+{
+    vec_each(version, &work->model->lineage.versions) {
+        struct test_run *run =
+            (*version)->writers.count ? work_use(work, (*version)->writers.at[0].exec)->run : NULL;
+        if (run && expression_matches_text(run->runner->report_files, (*version)->path))
+            run->ran_project_code = true;
+    }
+}
+
+static void find_runs(struct project_work *work)
+{
+    const struct commands *commands = &work->model->commands;
+
+    work->uses = xcalloc(commands->all.count + 1, sizeof(*work->uses));
+    for (size_t i = 0; i < commands->all.count; i++)
+        classify_command(work, &commands->all.at[i], &work->uses[i]);
+
+    vec_each(process, &commands->processes) {
+        struct test_run *run = work_use(work, (*process)->exec)->run;
+        if (run)
+            vec_push(&run->processes, *process);
+    }
+    find_reports(work);
+
+    /* An inner run begins after its outer one, so this counts it first. */
+    for (size_t i = work->runs.count; i > 0; i--) {
+        count_own_tests(work->runs.at[i - 1]);
+        count_inner_tests(work->runs.at[i - 1]);
+    }
+}
+
+/* Edits. */
+
+static void list_edits(struct project_work *work)
+{
+    const struct model *model = work->model;
+    AUTO_FREE char *gap = model_gap(model, ASPECT_CHANGES).reason;
+
+    vec_each(event, &model->project.edits) {
+        const struct edit_fields *edit = &(*event)->edit;
+        const char *relative = work_relative(work, edit->path) ?: edit->path;
+        int64_t recorded = work_changed_at(work, edit->path);
+
+        /* A time in the future was set on purpose, and says nothing. */
+        int64_t modified = edit->mtime <= (*event)->time ? edit->mtime : 0;
+        vec_push(&work->edits, (struct project_edit){
+                                   .event = *event,
+                                   .path = edit->path,
+                                   .relative = relative,
+                                   .kind = edit_kind_of(edit->kind),
+                                   .role = file_role_of(relative),
+                                   .version = lineage_version_at(&model->lineage, &model->files, edit->path),
+                                   .changed_at = MAX(recorded, modified) ?: (*event)->time,
+                                   .by_others = !recorded && !gap,
+                               });
+    }
+    vec_each(edit, &work->edits)
+        map_put(&work->edit_by_path, bytes_of(edit->path))->value = edit;
+}
+
+struct project_work *project_work_new(const struct model *model)
+{
+    struct project_work *work = NEW(struct project_work);
+    *work = (struct project_work){.model = model, .top = model->project.checkout->checkout.path};
+
+    list_edits(work);
+    find_runs(work);
+    vec_each(edit, &work->edits)
+        edit->by_product = edit->kind == EDIT_KIND_CREATED && edit->version && edit->version->writers.count &&
+                           !work_is_handwritten(work, edit->version);
+    return work;
+}
+
+void project_work_free(struct project_work *work)
+{
+    if (!work)
+        return;
+
+    vec_each(run, &work->runs)
+        free_run(*run);
+    free(work->runs.at);
+    free(work->edits.at);
+    free(work->uses);
+    map_clear(&work->use_by_exec, NULL);
+    map_clear(&work->edit_by_path, NULL);
+    free(work);
+}
