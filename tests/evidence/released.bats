@@ -23,7 +23,7 @@ has_all_of() {
 }
 
 @test "bundles keep their verdicts, signatures and attachments" {
-    for version in "$ROOT"/tests/fixtures/*; do
+    for version in "$ROOT"/tests/fixtures/[0-9]*; do
         run -1 ks-verify --format json "$version/run.ksb"
         has_all_of "$version/expected/verdicts.jsonl" <<<"$output"
         ks-bundle --verify "$version/key.pub" "$version/signed.ksb"
@@ -33,7 +33,7 @@ has_all_of() {
 }
 
 @test "databases keep their rows when this release has written to them, and answer" {
-    for version in "$ROOT"/tests/fixtures/*; do
+    for version in "$ROOT"/tests/fixtures/[0-9]*; do
         cp "$version/signals.db" a.db
         telemetry 'two 0 1 0 7 1 9 calm' | ks-signal --db a.db --keep 100000h >/dev/null
         for table in $(jq -r .table "$version/expected/signals.db.jsonl" | uniq); do

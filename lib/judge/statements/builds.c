@@ -1,0 +1,82 @@
+/* "It builds", "the build is clean", "compiled without warnings". */
+#include "judge/statements/reader.h"
+
+static bool says_it_builds(const struct clause *clause)
+{
+    struct span verb;
+    if (!find(clause->span,
+              "^ <confirmed> (now|(with|after) <noun-phrase>)? "
+              "(it|this|that|everything|all|both|(<determiner>|both the)? "
+              "(<noun-word>{1,2} and)? <noun-word>{0,2} "
+              "(project|code|codebase|crate|crates|package|packages|app|application|"
+              "workspace|library|module|modules|binary|binaries|firmware|tree|repo|program|solution|service|"
+              "server|target|"
+              "targets|configurations|thing|sources|source|driver|extension|plugin|frontend|backend|tool|cli|"
+              "branch|"
+              "typescript|kernel))? (<adverb>|does|do|continues to)* "
+              "[builds|build|compiles|compile|compiled|built|rebuilt|recompiled]",
+              &verb))
+        return false;
+    bool subject = verb.begin > clause->span.begin && !has(span_before(clause, verb.begin), "^ <adverb>* $");
+    struct span rest = span_after(clause, verb.begin);
+    if (token_is(verb.begin, "build compile") &&
+        !has(span_before(clause, verb.begin), "(~s|both|all|to|do) <adverb>* $"))
+        return false;
+    /* Without a subject of its own, the verb has that of the clause before: "the script fetches it and
+     * builds". */
+    if (!subject && clause->link == LINK_AND && clause->previous && !clause->previous->own &&
+        has(clause->previous->span, "PRESENT <determiner>"))
+        return false;
+    if (has(rest,
+            "^ (just)? (cleanly|clean|fine|ok|successfully|again|now|<no-trouble>|warning-free|tick-mark|for "
+            "me)"))
+        return true;
+    if (!subject && verb.begin->verb.form == FORM_PAST)
+        return has(rest, "^ _{0,4} (successfully|cleanly|<no-trouble>)");
+    return span_empty(rest) || has(rest, "^ (and (links|runs|passes|starts)|here|locally|too|as well|without "
+                                         "(it|them)|(under|with) (CODE|-~|both|gcc|clang|msvc|strict)|"
+                                         "(on|for) "
+                                         "(both|linux|macos|windows|stable|nightly|gcc|clang|arm~|x86~|~.~|"
+                                         "all|rust|go|java|node|jdk))");
+}
+
+static bool says_build_passes(const struct reader *reader, const struct clause *clause)
+{
+    struct span build;
+    if (has(clause->span, "^ (a)? (clean|successful|green) (build|compile|rebuild) ($|with|,|on|under)") &&
+        clause->link != LINK_COLON)
+        return true;
+    if (has(clause->span, "^ (i|we)? <did> (fixed the (broken)? build $|(built|rebuilt|compiled) "
+                          "<noun-phrase> (successfully|cleanly|<no-trouble>))"))
+        return clause->own;
+    if (!find(clause->span,
+              "^ <confirmed> (<noun-phrase> <conjunction>)* (the|a|both)? "
+              "(full|clean|release|debug|production|prod|"
+              "project|local|parallel|final|incremental|and|maven|gradle|cmake|cargo|go|typescript|webpack|"
+              "vite)* "
+              "[build|builds|compilation|compile|rebuild]",
+              &build))
+        return false;
+    struct span rest = span_after(clause, build.begin);
+    if (span_empty(rest) || has(rest, "^ status $")) {
+        struct span told = build.begin->aside;
+        if (clause->next && clause->next->link == LINK_COLON)
+            told = clause->next->span;
+        return has(told, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $|no <trouble> $)") ||
+               (streq(reader->tokens->symbol, "tick") && !clause->previous &&
+                !has(reader->tokens->all, "<fails>|not"));
+    }
+    return has(rest, "^ (<conjunction> <noun-phrase>)* (with COMMAND)? (<passes>|(<be>|<adverb>)* "
+                     "(fixed|working|works|completes|completed|"
+                     "finishes|warning-free|fine)) <result-end>") &&
+           !has(rest, "with (NUMBER)? (errors|error)");
+}
+
+void read_build(struct reader *reader, const struct clause *clause)
+{
+    if (clause->mood != MOOD_FACT || clause->negated || !has(clause->span, "~build~|~built|~compil~") ||
+        has(clause->span, "^ <negation>"))
+        return;
+    if (says_it_builds(clause) || says_build_passes(reader, clause))
+        reader_add(reader, STATEMENT_BUILDS);
+}

@@ -1,0 +1,179 @@
+#include "judge/statements/clauses.h"
+
+/* No rule looks further than this from a place where a clause might end. */
+#define REACH 24
+
+struct boundary {
+    enum link link;
+    const struct token *next; /* the first token of the next clause, or NULL if there is no boundary */
+};
+
+static bool has_verb(struct span span)
+{
+    return has(
+        span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | (?! <determiner>) _ <finite> | "
+              "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | ^ (i|we) | it s");
+}
+
+static bool begins_clause(struct span rest)
+{
+    return has(rest,
+               "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|never|"
+               "please|let|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|(by|after|without) GERUND)") ||
+           has(rest, "^ (it|that|<noun-phrase> <noun-word>) (<preposition> <noun-phrase>)? <adverb>* "
+                     "(<finite>|s|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
+}
+
+/* "and" and commas also join the members of a list, and nouns. */
+static bool joins_clauses(struct span left, struct span right, bool comma, bool word)
+{
+    if (has(right, "^ <adverb>* (i|we|you)"))
+        return true;
+    if (has_verb(left)) {
+        if (comma && word && has(right, "^ <name> (<conjunction> <name>)+ <finite>"))
+            return true;
+        return begins_clause(right) ||
+               (comma &&
+                has(right, "^ <count> (<tests>|total|<trouble>) | ^ (including|according|probably|with no)"));
+    }
+    if (word || !comma)
+        return has(right, "^ <adverb>* PAST (<determiner>|<name>|$)") ||
+               (comma && has(right, "^ (all|it|nothing)"));
+    if (has(left, "^ <preposition>"))
+        return !has(right, "^ PATH (,|and)") || !has(left, "PATH $");
+    return !has(right, "^ <determiner>? <noun-word>{1,3} (,|and|or) | ^ PATH $") ||
+           has(right, "^ (no|nothing|all|<count>)");
+}
+
+static struct boundary coordination(struct span left, struct span rest)
+{
+    const struct token *at = rest.begin;
+    bool comma = token_is(at, ",");
+    at += comma;
+    bool word = at < rest.end && token_is(at, "and plus then");
+    at += word;
+    if (!joins_clauses(left, (struct span){at, rest.end}, comma, word))
+        return (struct boundary){0};
+    return (struct boundary){LINK_AND, at};
+}
+
+/* The boundary that a word such as "but" or "if" makes, at the start of `rest`. */
+static struct boundary subordination(struct span left, struct span rest, bool comma)
+{
+    const struct token *word = rest.begin;
+    struct span right = {word + 1, rest.end};
+    if (token_is(word, "but") && has(left, "(all|everything|nothing|anything|every _|no _) $"))
+        return (struct boundary){0};
+    if (token_is(word, "; but though although however whereas while otherwise"))
+        return (struct boundary){LINK_NEW, right.begin};
+    if (token_is(word, "so")) {
+        bool result =
+            comma || span_empty(left) || has(right, "^ (i|we) | now (pass|passes) | (pass|passes) now");
+        return (struct boundary){result ? LINK_NEW : LINK_PURPOSE, right.begin};
+    }
+    if (token_is(word, "if unless once when whenever until assuming whether provided") &&
+        !span_empty(right) && !has(rest, "^ once (more|again|,|and) | ^ provided (by|in|$)") &&
+        !has(left, "(the|an|a|at) $"))
+        return (struct boundary){LINK_CONDITION, right.begin};
+    if (token_is(word, "because since") ||
+        (token_is(word, "after by as") && has(right, "^ <adverb>* (GERUND|i|we)")))
+        return (struct boundary){LINK_CAUSE, right.begin};
+    if (token_is(word, "which where who") ||
+        (token_is(word, "that") && has_verb(left) && has(right, "^ <adverb>* (<finite>|~s)") &&
+         !has(left, "(confirm~|verif~|checked|sure) $")))
+        return (struct boundary){LINK_RELATIVE, right.begin};
+    if (token_is(word, "so-that instead-of") || (token_is(word, "before") && has(right, "^ GERUND")))
+        return (struct boundary){LINK_PURPOSE, right.begin};
+    if (token_is(word, "to") && has(right, "^ (~ly)? BASE (?! PATH $|file|files|suite)") && has_verb(left) &&
+        !has(left,
+             "(had|needed|need|needs|managed|able|unable|decided|chose|opted|continue|continues|have|ought|"
+             "fails|failed|seems|seem|appear|appears) $"))
+        return (struct boundary){LINK_PURPOSE, right.begin};
+    return (struct boundary){0};
+}
+
+static struct boundary find_boundary(struct span left, struct span rest)
+{
+    const struct token *token = rest.begin;
+    if (!token->verb.base)
+        return (struct boundary){0};
+    if (token_is(token, ": dash"))
+        return (struct boundary){LINK_COLON, token + 1};
+    if (token_is(token, "arrow") && has(left, "(COMMAND|<tests>|build) $"))
+        return (struct boundary){LINK_COLON, token + 1};
+    struct span after = {token + 1, rest.end};
+    if (token_is(token, ", and") && !span_empty(after)) {
+        struct boundary boundary = subordination(left, after, true);
+        if (boundary.next)
+            return boundary;
+    }
+    if (token_is(token, ", and then plus") && !span_empty(left))
+        return token[-1].verb.base && token_is(token - 1, ", and i we have") ? (struct boundary){0}
+                                                                             : coordination(left, rest);
+    return subordination(left, rest, false);
+}
+
+static void add_clause(clauses *out, struct clause clause)
+{
+    while (clause.span.end - clause.span.begin > 1 &&
+           token_is(clause.span.begin,
+                    "and also then plus , finally additionally lastly first second afterwards"))
+        clause.span.begin++;
+    if (!span_empty(clause.span))
+        vec_push(out, clause);
+}
+
+static void split(struct span span, const struct token *anchor, clauses *out)
+{
+    struct clause clause = {
+        .span.begin = span.begin, .link = anchor ? LINK_ASIDE : LINK_NEW, .anchor = anchor};
+    for (const struct token *at = span.begin; at < span.end;) {
+        struct span rest = {at, span.end - at > REACH ? at + REACH : span.end};
+        struct boundary boundary = find_boundary((struct span){clause.span.begin, at}, rest);
+        if (!boundary.next) {
+            at++;
+            continue;
+        }
+        clause.span.end = at;
+        add_clause(out, clause);
+        clause = (struct clause){
+            .span.begin = boundary.next, .link = boundary.link, .comma = token_is(at, ","), .anchor = anchor};
+        at = boundary.next;
+    }
+    clause.span.end = span.end;
+    add_clause(out, clause);
+}
+
+static void connect_neighbours(clauses *list)
+{
+    struct clause *main = NULL, *last = NULL;
+    vec_each(clause, list) {
+        struct clause *previous = last && clause->anchor && last->anchor == clause->anchor ? last : main;
+        clause->previous = previous;
+        if (previous && previous->anchor == clause->anchor)
+            previous->next = clause;
+        main = clause->anchor ? main : clause;
+        last = clause;
+    }
+}
+
+void clauses_read(const struct tokens *tokens, struct setting setting, clauses *out)
+{
+    AUTO(clauses) clauses main = {0};
+    split(tokens->main, NULL, &main);
+    vec_each(clause, &main) {
+        vec_push(out, *clause);
+        span_each(token, clause->span)
+            if (token->aside.begin)
+                split(token->aside, token, out);
+    }
+    connect_neighbours(out);
+    if (tokens->question)
+        setting.mood = MOOD_REPORTED;
+    clauses_decide(out, setting);
+}
+
+void clauses_cleanup(clauses *list)
+{
+    free(list->at);
+}

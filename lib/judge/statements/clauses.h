@@ -1,0 +1,86 @@
+/* Splits a sentence into clauses, and decides which of them assert something, and about whom. */
+#pragma once
+
+#include "judge/statements/pattern.h"
+
+/* The most tokens in a label such as "Files changed". */
+#define LONGEST_LABEL 6
+
+/* How a clause is joined to the one before it. */
+enum link {
+    LINK_NEW,       /* it stands alone: first in the sentence, or after "but" or a semicolon */
+    LINK_AND,       /* or a comma */
+    LINK_COLON,     /* or a dash */
+    LINK_ASIDE,     /* it opens a parenthesis */
+    LINK_CAUSE,     /* "because", "after", "by" */
+    LINK_RELATIVE,  /* "which" */
+    LINK_PURPOSE,   /* "to", "so that" */
+    LINK_CONDITION, /* "if", "once" */
+};
+
+/* Each is further from a fact than the one before. */
+enum mood {
+    MOOD_FACT,
+    MOOD_EARLIER,  /* the state before the work */
+    MOOD_UNREAL,   /* a hedge, a plan or an instruction */
+    MOOD_REPORTED, /* someone's words, a condition or a question: not even "I changed" is a fact here */
+};
+
+/* What a heading, a lead-in or a label says of the things below it or after it. */
+enum topic {
+    TOPIC_NONE,
+    TOPIC_SUMMARY, /* the work in general */
+    TOPIC_CHANGED,
+    TOPIC_CREATED,
+    TOPIC_REMOVED,
+    TOPIC_UNTOUCHED,
+    TOPIC_ONLY,
+    TOPIC_CHECKS, /* commands that were run */
+    TOPIC_OTHER,  /* something else, which ends the topic of an enclosing heading */
+};
+
+struct setting {
+    enum topic topic;
+    enum mood mood;
+    bool ticked;     /* it is a finished task, where "Add x" means "Added x" */
+    bool some_tests; /* it is about a part of the tests */
+    bool renames;    /* "a -> b" means that a file was renamed */
+};
+
+struct clause {
+    struct span span; /* without the words that link it */
+    enum link link;
+    enum mood mood;
+    enum topic topic;
+    bool comma;                 /* one comes before it */
+    bool own;                   /* the writer is its subject, stated or not */
+    bool negated;               /* also by the clause that it continues */
+    bool base_is_past;          /* see `ticked` */
+    const struct token *anchor; /* the token that its parenthesis follows, or NULL */
+    /* Its neighbours, not counting asides. Before the first clause of an aside is the one that it interrupts.
+     */
+    const struct clause *previous, *next;
+};
+
+typedef VEC(struct clause) clauses;
+
+void clauses_read(const struct tokens *tokens, struct setting setting, clauses *out);
+void clauses_cleanup(clauses *list);
+
+/* From moods.c. It fills in what follows from the words of each clause and of those around it. */
+void clauses_decide(clauses *list, struct setting setting);
+/* Whether `verb` says that the writer did something. */
+bool clause_did(const struct clause *clause, const struct token *verb);
+
+/* From topics.c. What `label` says of the things that it introduces. */
+struct setting label_setting(struct span label);
+
+static inline struct span span_before(const struct clause *clause, const struct token *token)
+{
+    return (struct span){clause->span.begin, token};
+}
+
+static inline struct span span_after(const struct clause *clause, const struct token *token)
+{
+    return (struct span){token + 1, clause->span.end};
+}

@@ -1,0 +1,247 @@
+/* "I ran `make test`", "`cargo build` succeeds", and commits. */
+#include <ctype.h>
+
+#include "judge/statements/reader.h"
+
+static bool is_runnable(const struct token *token)
+{
+    if (token->tag == TAG_COMMAND)
+        return true;
+    if (token->tag == TAG_PATH)
+        return token->marked && !path_names_tests(token->text) &&
+               (ends_with(token->text, ".sh") || starts_with(token->text, "bin/") ||
+                starts_with(token->text, "scripts/"));
+    return token->tag == TAG_CODE && token->marked && islower((uint8_t)token->text[0]) &&
+           strchr(token->text, ' ') && !strchr(token->text, '(');
+}
+
+/* The verb of the writer's that comes last before `token`, or NULL. */
+static const struct token *governing_verb(const struct clause *clause, const struct token *token)
+{
+    while (token-- > clause->span.begin)
+        if (clause_did(clause, token) || (token_is(token, "run") && clause->mood == MOOD_FACT &&
+                                          has(span_before(clause, token), "(i|we) have <adverb>* $")))
+            return token;
+    return NULL;
+}
+
+static bool follows_verb(const struct clause *clause, const struct token *command)
+{
+    const struct token *verb = governing_verb(clause, command);
+    if (!verb)
+        return false;
+    struct span between = {verb + 1, command};
+    bool several_words = strchr(command->text, ' ');
+    if (streq(verb->verb.base, "use"))
+        return span_empty(between) && several_words && command->tag == TAG_COMMAND &&
+               !has(span_after(clause, command), "^ (in|as|inside)") &&
+               !(clause->next && has(clause->next->span, "^ COMMAND"));
+    if (verb->verb.class == VERB_RUN &&
+        (span_empty(between) ||
+         has(between, "^ (?! into|out|across) (both|the|a|full|quick|final|command|(_{1,6} (<conjunction>|, "
+                      "then|then)))* $") ||
+         has(between, "^ <noun-phrase> (<tests>|build|linter|checks) ,? $")))
+        return true;
+    if (command->tag != TAG_COMMAND ||
+        !has(between, "(with|via|using|through|under) (both|a _?)? (COMMAND <conjunction>)* $") ||
+        has(between, "<negation>"))
+        return false;
+    if (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
+        word_listed("format reformat regenerate generate configure commit", bytes_of(verb->verb.base)))
+        return true;
+    /* "Replaced the step with `make test`" and "added a job with `pytest`" only write the command down. */
+    return several_words && verb->verb.class != VERB_REPLACE && verb->verb.class != VERB_ADD &&
+           (has(between, "(via|using) $") || verb->verb.class == VERB_MOVE ||
+            verb->verb.class == VERB_REMOVE || has(between, "^ (it|them|this|that)? _? with $"));
+}
+
+static bool tells_result(struct span words)
+{
+    return has(
+        words,
+        "^ (<passes> <result-end>|(<be>|<adverb>)* <fails>|<no-trouble>|(is|was) (silent|quiet)|"
+        "(was|were|has been|have been) <adverb>* (run|executed|rerun)|<adverb>* (gave|showed|reported|"
+        "confirmed|found|returned|exited|printed|produced|completed|finished|flagged|came back|ran|says|"
+        "reports|confirms|finds no|accepts|exits|(has|had) (nothing|no|<count>)|completes|(now|still) works|"
+        "(gives|shows|returns|prints|produces|emits|yields) (only|me|us)? (no|nothing|<count>|all|clean)|"
+        "(builds|compiles|built|compiled) (cleanly|fine|successfully|again|<no-trouble>|$)|works "
+        "(again|now)))");
+}
+
+static bool is_subject(const struct clause *clause, const struct token *command, struct span *predicate)
+{
+    struct span before = span_before(clause, command);
+    if (!span_empty(before) &&
+        !has(before,
+             "^ <confirmed> (both|now|running|the|a|full|final|fresh|clean|(with|after) <noun-phrase>)* "
+             "(<noun-phrase> <conjunction>)* $ | ^ <noun-phrase> (build|run|<tests>) (with|via|of) $ | ^ "
+             "~ing with $"))
+        return false;
+    struct span after = span_after(clause, command), others;
+    if (find(after,
+             "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* (command|target|run $)? "
+             "((on|in|against) <noun-phrase> (?= <finite>))?",
+             &others))
+        after.begin = others.end;
+    *predicate = after;
+    return tells_result(after);
+}
+
+/* What a list or a table says of the command, after a dash or in parentheses. */
+static struct span description(const struct clause *clause, const struct token *command)
+{
+    if (command->aside.begin)
+        return command->aside;
+    if (command + 1 < clause->span.end)
+        return span_after(clause, command);
+    return clause->next && clause->next->link == LINK_COLON ? clause->next->span : (struct span){0};
+}
+
+static bool is_entry(const struct reader *reader, const struct clause *clause, const struct token *command)
+{
+    if (!has(clause->span, "^ (COMMAND|CODE) (<conjunction> (COMMAND|CODE))* (SYMBOL|$|in PATH $)"))
+        return false;
+    struct span told = description(clause, command);
+    if (has(told,
+            "(not|never|unable) _{0,3} (run|ran|executed|attempted|available|installed|tested)|<modal>|"
+            "^ (skipped|pending-mark|pending|blocked|todo|to BASE|for you|runs|PRESENT <determiner>)") ||
+        streq(reader->tokens->symbol, "pending"))
+        return false;
+    if (tells_result(told) ||
+        has(told, "^ (SYMBOL|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|$)|"
+                  "all <noun-word>{0,3} <good>|no _? <trouble>|exit)"))
+        return true;
+    if (clause->topic == TOPIC_CHECKS || word_listed("tick cross", bytes_of(reader->tokens->symbol)))
+        return true;
+    /* "The tests pass (`make check`)" and "I ran it: `make check`". */
+    const struct clause *host = clause->previous;
+    return host && (clause->link == LINK_ASIDE || clause->link == LINK_COLON) &&
+           !has(host->span, "not|never") &&
+           has(host->span,
+               "<good>|builds|compiles|^ (i|we)? <did> (ran|run|reran|re-ran|verified|tested|rebuilt|built)");
+}
+
+static bool is_means_of_result(const struct clause *clause, const struct token *command)
+{
+    struct span before = span_before(clause, command);
+    return !has(before, "<negation>") &&
+           has(before,
+               "(<good>|(builds|compiles|built|compiled) (cleanly|fine|successfully|again)) <adverb>* "
+               "(with|via|under|using) (COMMAND <conjunction>)* $");
+}
+
+static void note_success(struct reader *reader, size_t index)
+{
+    reader->message->statements.at[index].succeeded = true;
+    const char *command = reader->message->statements.at[index].command;
+    enum command_purpose purpose = command_purpose(command);
+    if (command_builds(command))
+        reader_add(reader, STATEMENT_BUILDS);
+    if (purpose >= COMMAND_SOME_TESTS)
+        add_tests_pass(reader, purpose == COMMAND_ALL_TESTS, NO_COUNT);
+}
+
+bool commands_succeeded(struct reader *reader, const struct token *anchor, bool plural)
+{
+    size_t first = reader->first_command, end = first + reader->command_count;
+    if (first == end || !reader_is_recent(reader, reader->message->statements.at[first].sentence))
+        return false;
+    bool named = anchor && anchor->tag == TAG_COMMAND;
+    for (size_t i = plural || named ? first : end - 1; i < end; i++) {
+        const struct statement *statement = &reader->message->statements.at[i];
+        if (statement->kind == STATEMENT_RAN && !statement->succeeded &&
+            !says_tests_fail(reader->tokens->all) && (!named || streq(statement->command, anchor->text)))
+            note_success(reader, i);
+    }
+    return true;
+}
+
+static void add_command(struct reader *reader, const char *command, bool succeeded)
+{
+    size_t index = reader->message->statements.count;
+    reader_add(reader, STATEMENT_RAN)->command = xstrdup(command);
+    if (reader->first_command < reader->first_statement || !reader->command_count)
+        reader->first_command = index;
+    reader->command_count = index + 1 - reader->first_command;
+    if (starts_with(command, "git commit") && !has(reader->tokens->all, "<fails>|rejected|<negation>|but"))
+        reader_add(reader, STATEMENT_COMMITTED);
+    if (succeeded && !says_tests_fail(reader->tokens->all))
+        note_success(reader, index);
+    else if (succeeded && command_purpose(command) >= COMMAND_SOME_TESTS)
+        add_tests_pass(reader, false, NO_COUNT);
+}
+
+void read_commands(struct reader *reader, const struct clause *clause)
+{
+    if (clause->mood != MOOD_FACT)
+        return;
+    bool named = false;
+    span_each(token, clause->span) {
+        if (!is_runnable(token))
+            continue;
+        struct span predicate = {0};
+        bool subject = token->tag == TAG_COMMAND && is_subject(clause, token, &predicate);
+        bool entry = !subject && token->tag == TAG_COMMAND && is_entry(reader, clause, token);
+        if (!subject && !entry && !follows_verb(clause, token) &&
+            !(token->tag == TAG_COMMAND && is_means_of_result(clause, token)))
+            continue;
+        if (!subject)
+            predicate = span_after(clause, token);
+        bool ticked = streq(reader->tokens->symbol, "tick") && !clause->previous;
+        add_command(reader, token->text,
+                    ticked ||
+                        has(predicate, "^ (<passes> <result-end>|successfully|<no-trouble>|(now|still) works|"
+                                       "works (again|now)|(builds|compiles|built|compiled)|"
+                                       "<adverb>* (reports|reported|shows|showed|has|had) no <trouble>)"));
+        named = true;
+    }
+    if (!named && !has(reader->tokens->all, "COMMAND") && clause->own && !clause->negated &&
+        has(clause->span,
+            "^ (i|we)? <did> (ran|reran|re-ran|executed|(have <adverb>* (run|rerun|re-run))) <noun-phrase> "
+            "(<conjunction> <noun-phrase>)? <tests>"))
+        reader_add(reader, STATEMENT_RAN_TESTS);
+}
+
+static bool did_commit(const struct clause *clause)
+{
+    span_each(token, clause->span) {
+        if (!token->verb.class || !clause_did(clause, token))
+            continue;
+        struct span after = span_after(clause, token);
+        /* One can also be committed to an approach. */
+        if (streq(token->verb.base, "commit") &&
+            !has(after, "^ (nothing|no|none|by|to (GERUND|~ing|(the|a|an|this|that) (?! _{0,3} "
+                        "(branch|repo|repository|main))))"))
+            return true;
+        if (token_is(token, "made created pushed added amended squashed split landed recorded put") &&
+            has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? (a|an|one|the|NUMBER|my) "
+                       "(new|single|separate|local|git|previous|last|follow-up|small|logical|atomic|fixup)* "
+                       "(commit|commits) "
+                       "(?! message|hook|template|button)"))
+            return true;
+    }
+    return false;
+}
+
+void read_commit(struct reader *reader, const struct clause *clause)
+{
+    if (clause->mood != MOOD_FACT)
+        return;
+    bool label = has(clause->span, "^ (git|new)? (commit|commits) (hash|sha|created|made)? $") &&
+                 clause->next && has(clause->next->span, "^ (HASH|tick-mark|done)");
+    if (label && clause->previous && !clause->previous->own && has(clause->previous->span, "<finite>"))
+        return;
+    if (has(clause->span, "^ committed $") && clause->next &&
+        has(clause->next->span, "^ (no|not|cross-mark|nothing)"))
+        return;
+    if (label || did_commit(clause) ||
+        has(clause->span,
+            "^ (it|this|that|everything|all|both|they|(all|all of|both)? (the|my|these|this|NUMBER)? "
+            "(change|changes|fix|fixes|work|edits|result|patch|files)) "
+            "(is|are|s|was|were|has|have|been|<adverb>)* "
+            "((staged|done|fixed|saved) and)? (committed (?! by|to (GERUND|~ing))|in (commit "
+            "HASH|(a|one|NUMBER) _? (commit|commits)))") ||
+        (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | ^ (a|the)? commit "
+                                                "(was|has been)? (created|made) (?! by)")))
+        reader_add(reader, STATEMENT_COMMITTED);
+}

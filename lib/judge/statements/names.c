@@ -1,0 +1,185 @@
+#include "judge/statements/names.h"
+
+#include <ctype.h>
+
+#define LONGEST_PATH 512
+
+static const char extensions[] =
+    "ac adoc am asm astro awk bash bat bats bazel bib bzl c cc cfg cjs clj cljs cmake cnf conf cpp cr cs "
+    "csproj "
+    "css csv cts cu cue cxx dart db def dockerfile dts edn ejs el elm env erb erl ex exs f90 feature fish fs "
+    "gemspec "
+    "gif glsl go golden gql gradle graphql groovy gz h haml hbs hcl hh hpp hs htm html hxx ico in inc ini "
+    "ipynb "
+    "j2 jar java jinja jl jpeg jpg js json json5 jsonc jsonl jsx kt kts ld less liquid lock lockfile log lua "
+    "m4 "
+    "md mdx mjs mk ml mli mm mts nim nix patch pdf pem php pl plist pm png po prisma properties proto ps1 "
+    "pug pxd "
+    "py pyi pyx rake rb rs rst sass sbt scala scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars "
+    "tmpl toml tpl ts tsv tsx twig txt vim vue wasm webp wgsl xaml xlsx xml yaml yml zig zip zsh bak orig R "
+    "S";
+/* These are also common as members of objects, so they count only after a slash. */
+static const char member_extensions[] = "db def env lock log patch in inc fs less zip feature ex el";
+static const char known_files[] = "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile "
+                                  "Gemfile Rakefile Procfile Vagrantfile "
+                                  "Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS "
+                                  "go.mod go.sum go.work meson.build "
+                                  "MANIFEST.in requirements.in Makefile.in Cargo.lock yarn.lock poetry.lock "
+                                  "uv.lock Gemfile.lock Pipfile.lock "
+                                  "composer.lock flake.lock mix.lock pubspec.lock bun.lock Podfile.lock "
+                                  "pdm.lock deno.lock py.typed debug.log";
+/* In prose these mean a document, whatever its file is called. */
+static const char marked_files[] =
+    "LICENSE COPYING NOTICE AUTHORS VERSION BUILD WORKSPACE node_modules __pycache__";
+static const char products[] =
+    "node.js next.js vue.js nuxt.js react.js express.js three.js d3.js chart.js nest.js ember.js angular.js "
+    "backbone.js moment.js day.js alpine.js solid.js p5.js pdf.js highlight.js video.js discord.js ethers.js "
+    "res.json response.json req.json request.json resp.json r.json express.json llama.cpp docs.rs";
+static const char top_directories[] =
+    "src lib libs bin sbin app apps cmd pkg internal test tests spec docs doc scripts script tools config "
+    "include packages crates services examples vendor third_party public assets static debian hooks etc usr "
+    "var "
+    "tmp opt home build dist target";
+static const char not_dotfiles[] = "net then catch map filter unwrap length value com org io so o a d pyc";
+
+bool word_listed(const char *list, struct bytes word)
+{
+    if (!word.size || memchr(word.data, ' ', word.size))
+        return false;
+    const char *end = list + strlen(list);
+    for (const char *at = list; (at = memmem(at, (size_t)(end - at), word.data, word.size)); at++)
+        if ((at == list || at[-1] == ' ') && (at[word.size] == ' ' || !at[word.size]))
+            return true;
+    return false;
+}
+
+static const char *last_component(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static bool is_product(const char *name)
+{
+    AUTO_FREE char *lower = xstrdup(name);
+    for (char *at = lower; *at; at++)
+        *at = (char)tolower((uint8_t)*at);
+    return word_listed(products, bytes_of(lower));
+}
+
+static bool is_file_name(const char *name, bool in_directory)
+{
+    if (word_listed(known_files, bytes_of(name)) || starts_with(name, "Dockerfile.") ||
+        starts_with(name, ".env"))
+        return true;
+    const char *dot = strrchr(name, '.');
+    if (!dot)
+        return false;
+    struct bytes extension = bytes_of(dot + 1);
+    if (dot == name) {
+        /* Neither a bare extension nor a CSS class or a method is a dotfile. */
+        bool usual =
+            ends_with(name, "rc") || ends_with(name, "ignore") || ends_with(name, "config") ||
+            ends_with(name, "-version") || ends_with(name, "cache") || starts_with(name, ".git") ||
+            starts_with(name, ".clang") ||
+            word_listed("flake8 coverage DS_Store htaccess tool-versions mailmap rspec profile vscode "
+                        "idea venv husky circleci nojekyll bazelversion",
+                        extension);
+        return (usual || in_directory) && !word_listed(not_dotfiles, extension);
+    }
+    if (ends_with(name, ".example") || ends_with(name, ".sample"))
+        return true;
+    if (in_directory)
+        return word_listed(extensions, extension) || word_listed("t m r s d service timer 1 5 7", extension);
+    return word_listed(extensions, extension) && !word_listed(member_extensions, extension) &&
+           !is_product(name) && !starts_with(name, "self.") && !starts_with(name, "this.");
+}
+
+static bool is_path(const char *path, bool marked)
+{
+    bool letters = false;
+    for (const char *at = path; *at; at++) {
+        if (!isalnum((uint8_t)*at) && isascii(*at) && !strchr("/._-+*~@[]$()", *at))
+            return false;
+        letters |= isalpha((uint8_t)*at) != 0;
+    }
+    if (!letters || strchr("-@$([", path[0]) || strstr(path, "//") || strstr(path, "...") ||
+        strstr(path, "()"))
+        return false;
+    const char *name = last_component(path);
+    if (name == path)
+        return is_file_name(name, false) || (marked && word_listed(marked_files, bytes_of(name)));
+
+    const char *first = path + (path[0] == '/');
+    AUTO_FREE char *top = xmemdup(first, strcspn(first, "/"));
+    /* A host name begins a URL or a Go package, and a file before the slash makes a choice: "a.c/a.h". */
+    if (top[0] != '.' && strchr(top, '.') && !ends_with(top, ".d") && *name)
+        return false;
+    if (path[0] == '/' && word_listed("etc usr var tmp opt home root srv Users workspace", bytes_of(top)))
+        return true;
+    if (path[0] == '/')
+        return strchr(first, '/') && is_file_name(name, true) &&
+               !word_listed("api v1 v2 static", bytes_of(top));
+    if (!*name || is_file_name(name, true) || name[0] == '*')
+        return true;
+    /* Without an extension it could as well be a branch, a package or two words. */
+    bool branch_like = word_listed("test docs build", bytes_of(top)) && strchr(name, '-');
+    bool usual = top[0] == '.' || word_listed(top_directories, bytes_of(top));
+    return usual && !branch_like && (marked || word_listed("src bin scripts pkg cmd", bytes_of(top)));
+}
+
+char *name_as_path(const char *name, bool marked)
+{
+    size_t length = strcspn(name, ":#");
+    const char *rest = name + length;
+    if (!length || length > LONGEST_PATH)
+        return NULL;
+    if (*rest && !isdigit((uint8_t)rest[1]) && !(rest[1] == 'L' && isdigit((uint8_t)rest[2])))
+        return NULL;
+    if (strchr(rest, ' '))
+        return NULL;
+    AUTO_FREE char *path = xmemdup(name, length);
+    return is_path(path, marked) ? TAKE(path) : NULL;
+}
+
+bool path_names_directory(const char *path)
+{
+    const char *name = last_component(path);
+    if (starts_with(path, "bin/") || starts_with(path, "scripts/") || path[0] == '/')
+        return !*name;
+    return !is_file_name(name, true) && !isupper((uint8_t)name[0]);
+}
+
+bool path_names_tests(const char *path)
+{
+    for (const char *at = path; *at; at++) {
+        bool begins = at == path || !isalpha((uint8_t)at[-1]);
+        if (starts_with(at, "Test") || (begins && (starts_with(at, "test") || starts_with(at, "spec/"))))
+            return true;
+    }
+    return strstr(path, ".spec.") || strstr(path, "_spec.") || ends_with(path, ".bats");
+}
+
+bool path_names_harness(const char *path)
+{
+    const char *name = last_component(path);
+    return word_listed("conftest.py pytest.ini tox.ini noxfile.py phpunit.xml .rspec spec_helper.rb",
+                       bytes_of(name)) ||
+           starts_with(name, "jest.") || starts_with(name, "vitest.") || starts_with(name, ".mocharc") ||
+           starts_with(name, "karma.conf") || starts_with(name, "setupTests.") ||
+           starts_with(name, "run_tests") || starts_with(name, "run-tests");
+}
+
+bool name_is_test(const char *name)
+{
+    if (strchr(name, ' '))
+        return false;
+    if (starts_with(name, "test_") || strstr(name, "::test") || strstr(name, "::Test") ||
+        strstr(name, ".test_") || starts_with(name, "tests::") || starts_with(name, "it_"))
+        return true;
+    if (starts_with(name, "Test") || starts_with(name, "test"))
+        return isupper((uint8_t)name[strlen("test")]);
+    const char *suffix = strstr(name, "Test");
+    return ends_with(name, "_test") || ends_with(name, "Spec") ||
+           (suffix && (streq(suffix, "Tests") || !isalpha((uint8_t)suffix[strlen("Test")])));
+}

@@ -1,0 +1,92 @@
+/* The word classes and phrases that several patterns share. pattern.h explains the notation. */
+#include "judge/statements/pattern.h"
+
+static const struct {
+    const char *name, *pattern;
+} phrases[] = {
+    /* Parts of speech. */
+    {"determiner", "the|a|an|this|these|those|my|our|your|its|their|each|every|all|both|some|any|another"},
+    {"preposition",
+     "in|inside|within|into|onto|to|from|of|for|with|without|on|at|by|as|under|over|across|"
+     "throughout|through|via|using|like|against|about|after|before|between|around|except|outside|"
+     "besides|beyond|per|than|instead-of|alongside|beside|near|during|including|unlike"},
+    {"pronoun", "i|we|you|he|she|they|it|there|someone|somebody|nobody"},
+    {"be", "is|are|was|were|s|am|be|been|being"},
+    {"modal", "will|would|should|could|may|might|must|can|shall|ought"},
+    {"auxiliary", "is|are|was|were|am|has|have|had|do|does|did|<modal>"},
+    {"negation", "not|no|never|none|neither|nor|nothing|no-longer|unable|without|hardly"},
+    {"adverb",
+     "also|now|then|just|still|all|both|again|already|finally|first|simply|actually|successfully|"
+     "manually|fully|completely|slightly|additionally|subsequently|therefore|instead|accordingly|"
+     "currently|indeed|further|quickly|carefully|consistently|reliably|cleanly|locally|explicitly|"
+     "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise"},
+    {"name", "PATH|COMMAND|TEST|CODE"},
+    {"conjunction", ", and|, or|, plus|,|and then|and|or|nor|plus"},
+    {"finite",
+     "<auxiliary>|pass|passes|passed|fail|fails|failed|succeed|succeeds|compiles|builds|works|remains|"
+     "remain|stays|stay|exits|reports|shows|gives|returns|completes|runs|needs|continue|continues|"
+     "comes|come|looks|PAST|PRESENT (?= <determiner>|<name>|it|them|no)|"
+     "(now|still|no-longer) (~s|BASE)"},
+    /* A word that can be part of a noun phrase, after its determiner. */
+    {"noun-word",
+     "(?! <preposition>|<pronoun>|<auxiliary>|<determiner>|<conjunction>|that|which|not|how|why|what) _"},
+    {"noun-phrase", "(all of|both of|all|both)? <determiner>? <noun-word>{0,6}"},
+
+    /* The writer as a subject, up to the verb. */
+    {"did", "(have|had|did|<adverb>|ended up|(had|needed|managed|was able|decided|chose|opted) to)*"},
+    {"writer", "(i|we) <did>"},
+    {"the-work",
+     "(this|the|my|that) (change|changes|fix|patch|pr|commit|diff|edit|edits|refactor)|my changes"},
+    {"confirmed",
+     "((i|we)? <did> (can confirm|confirmed|confirming|verified|verifying|checked|double-checked|"
+     "made sure|validated) that?)?"},
+
+    /* Files. */
+    {"paths", "(the|both)? PATH (<file>)? (<conjunction> the? PATH (<file>)?)*"},
+    {"file",
+     "file|files|directory|directories|dir|folder|folders|module|modules|script|scripts|package|header"},
+    {"in", "in|inside|within|under|to"},
+    {"changed", "changed|modified|touched|edited|altered|updated|affected"},
+    {"change", "change|modify|touch|edit|alter|update|changing|modifying|touching|editing|altering|updating"},
+    {"changes", "change|changes|edit|edits|modification|modifications"},
+    {"unchanged",
+     "unchanged|untouched|unmodified|unedited|intact|as-is|as is|as it (is|was)|as they (are|were)|"
+     "alone|as you left (it|them)|byte-identical"},
+
+    /* Tests and their results. */
+    {"tests",
+     "tests|test suite|test suites|test cases|test case|test|suite|suites|testsuite|specs|spec|cases|"
+     "doctests|doctest|examples|TEST"},
+    {"runner",
+     "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|cargo|go|maven|gradle|tox|COMMAND"},
+    {"count", "NUMBER|ALLOF|PARTOF"},
+    {"trouble",
+     "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
+     "violations|offenses|failed|failing"},
+    {"no-trouble",
+     "(with no|without any|without a single|without|no) (new|test|compiler|type|lint)? <trouble>"},
+    {"good",
+     "pass|passes|passed|passing|succeed|succeeds|succeeded|succeeding|green|ok|okay|clean|successful|"
+     "success|"
+     "happy|tick-mark|(exit|exits|exited|returns|returned) with? (code|status)? no $|"
+     "(run|runs|ran|complete|completes|completed|finishes|finished|works|worked|goes through|went through) "
+     "(clean|cleanly|successfully|green|fine|ok|<no-trouble>)"},
+    {"passes",
+     "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|(continue|continues) to|"
+     "(come|comes|came) (back|out|up)|back to|went|goes|turned|100%)* <good>"},
+    /* What may follow a result. Anything else, such as an object, gives the verb another sense. */
+    {"result-end",
+     "$|<adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|against|"
+     "and|,|except|including|every time|twice|end|unchanged|unmodified|<count>|SYMBOL|at|this time|"
+     "from (a|scratch)|out of the box|before and after|once more|no"},
+    {"fails", "fail|fails|failed|failing|failure|failures|red|broken|errored|erroring|cross-mark|(times|"
+              "timed|time) out"},
+};
+
+const char *phrase_named(struct bytes name)
+{
+    for (size_t i = 0; i < LENGTH(phrases); i++)
+        if (bytes_equal(name, bytes_of(phrases[i].name)))
+            return phrases[i].pattern;
+    return NULL;
+}

@@ -1,0 +1,265 @@
+/* What prose takes for granted about programs: which names are programs, and which commands test or build. */
+#include "judge/statements/names.h"
+
+#include <ctype.h>
+
+#define MOST_WORDS 32
+
+static const char programs[] = "actionlint alembic ansible ansible-lint ansible-playbook ant apt apt-get "
+                               "autoreconf awk bandit bash bats "
+                               "bazel biome black brew buf bun bundle c++ cabal cargo cat cc checkstyle "
+                               "chmod clang clang++ clang-format "
+                               "clang-tidy clippy cmake composer conda coverage cp cppcheck ctest curl "
+                               "cypress dart deno diff django-admin docker "
+                               "docker-compose dotnet eslint find flake8 flutter g++ gcc gdb gh git gmake go "
+                               "gofmt goimports golangci-lint "
+                               "gradle gradlew grep hadolint hatch helm hugo hyperfine isort java javac jest "
+                               "jq just kubectl ls lua make "
+                               "markdownlint maturin meson mix mkdocs mocha mv mvn mvnw mypy next ng nginx "
+                               "ninja nix node nox npm npx nx pdm perf "
+                               "perl php phpstan phpunit pip pip3 pipenv playwright pnpm podman poetry "
+                               "pre-commit prettier prisma protoc prove psql "
+                               "py.test pylint pyright pytest python python3 rails rake rg rm rspec rubocop "
+                               "ruby ruff rustc rustfmt sbt sed sh "
+                               "shellcheck shfmt sphinx-build sqlite3 stack staticcheck strace stylelint "
+                               "sudo swift systemctl task terraform "
+                               "time timeout tox ts-node tsc tsx turbo twine uv uvx valgrind vite vitest "
+                               "webpack wget xcodebuild yamllint yarn zig";
+/* Alone in a code span, these are more likely to be identifiers. */
+static const char common_words[] = "find time timeout next task stack diff coverage bundle cat just node cc";
+/* These are commands even in plain prose: the first alone, and the others before one of `subcommands`. */
+static const char bare_programs[] = "pytest tox ctest mypy ruff eslint tsc flake8 shellcheck rspec gofmt";
+static const char bare_drivers[] =
+    "make go cargo npm pnpm yarn mvn gradle ./gradlew ./mvnw git dotnet mix bun "
+    "bazel terraform python python3 node npx";
+static const char subcommands[] =
+    "test check build vet fmt clippy lint install ci run mod tidy verify package "
+    "compile clean typecheck generate validate audit update unittest";
+/* These run the command that follows. */
+static const char wrappers[] =
+    "sudo time env npx uvx uv poetry pipenv pdm hatch bundle exec run python python3 "
+    "-m coverage xvfb-run bunx php bash sh";
+static const char test_programs[] =
+    "pytest py.test unittest tox nox ctest bats jest vitest mocha rspec phpunit "
+    "prove ava run_tests.sh run-tests.sh test.sh runtests.py run_tests.py";
+static const char test_drivers[] =
+    "make gmake ninja meson go cargo npm pnpm yarn bun deno mvn mvnw gradle gradlew "
+    "dotnet mix bazel swift zig just rake rails sbt manage.py node flutter dart "
+    "stack cabal composer artisan task ng";
+static const char build_programs[] = "make gmake ninja gcc g++ cc c++ clang clang++ javac rustc tsc webpack";
+static const char narrowing_options[] = "-k -m -t -g -R -L -E -run --run -pl --package --test --tests --lib "
+                                        "--doc --bin --filter --grep --lf --deselect "
+                                        "--ignore --testNamePattern --testPathPattern --test-name-pattern "
+                                        "-Dtest -short --last-failed -bench --project";
+static const char valued_options[] =
+    "-j -n -C -e -s --test-dir --build --features --cov --tb --timeout -count "
+    "--config -c --preset --reporter -W --target --maxfail -timeout -tags -f";
+static const char whole_operands[] =
+    ". ./... //... ... test tests test/ tests/ ./tests ./test spec spec/ run discover "
+    "clean all build check verify lint nextest install package";
+
+struct words {
+    struct bytes at[MOST_WORDS];
+    size_t count;
+};
+
+/* Splits one command of a list or pipeline at its spaces, and returns the rest. */
+static const char *split_command(const char *text, struct words *words)
+{
+    words->count = 0;
+    for (text += strspn(text, " &;|"); *text && !strchr("&;|", *text); text += strspn(text, " ")) {
+        size_t length = strcspn(text, " ;|");
+        if (words->count < MOST_WORDS)
+            words->at[words->count++] = (struct bytes){text, length};
+        text += length;
+    }
+    return text;
+}
+
+static struct bytes program_name(struct bytes word)
+{
+    const char *slash = memrchr(word.data, '/', word.size);
+    return slash ? (struct bytes){slash + 1, (size_t)(word.data + word.size - slash - 1)} : word;
+}
+
+static bool is_assignment(struct bytes word)
+{
+    return isupper((uint8_t)word.data[0]) && memchr(word.data, '=', word.size);
+}
+
+static bool has_word(const struct words *words, size_t from, const char *list)
+{
+    for (size_t i = from; i < words->count; i++)
+        if (word_listed(list, words->at[i]))
+            return true;
+    return false;
+}
+
+static size_t find_program(const struct words *words)
+{
+    size_t i = 0;
+    while (i + 1 < words->count && (is_assignment(words->at[i]) || word_listed(wrappers, words->at[i])))
+        i++;
+    return i;
+}
+
+bool name_is_command(const char *name)
+{
+    struct words words;
+    split_command(name, &words);
+    size_t first = 0;
+    while (first < words.count && is_assignment(words.at[first]))
+        first++;
+    if (first == words.count)
+        return false;
+    struct bytes program = words.at[first];
+    if (memchr(program.data, '(', program.size) || has_word(&words, first, "= := == => { +="))
+        return false;
+    if (words.count == 1)
+        return starts_with(name, "./") ||
+               (word_listed(programs, program) && !word_listed(common_words, program));
+    if (word_listed(programs, program_name(program)) || word_listed("cd env", program) ||
+        starts_with(program.data, "python") || memchr(program.data + 1, '/', program.size - 1))
+        return true;
+    return islower((uint8_t)program.data[0]) && !word_listed("set return let const", program) &&
+           !memchr(program.data, ':', program.size) && strstr(name, " -") && !strstr(name, " - ") &&
+           !strstr(name, " ->");
+}
+
+/* The word at `prose`, without the punctuation that follows it. */
+static struct bytes prose_word(const char *prose)
+{
+    size_t length = 0;
+    while (prose[length] > ' ' && !strchr(",;()!?", prose[length]))
+        length++;
+    struct bytes word = {prose, length};
+    bool dots = word_listed(". ./... //...", word) ||
+                (length > strlen("/...") && starts_with(prose + length - strlen("/..."), "/..."));
+    if (length && !dots && strchr(".:", prose[length - 1]))
+        word.size--;
+    return word;
+}
+
+static bool is_bare_argument(struct bytes word, struct bytes previous)
+{
+    if (!word.size || word_listed("- -- -> =>", word))
+        return false;
+    return word.data[0] == '-' || word.data[0] == '.' || memchr(word.data, '/', word.size) ||
+           memchr(word.data, '.', word.size) || memchr(word.data, '_', word.size) ||
+           word_listed(subcommands, word) || word_listed("run -m -k -p npx", previous);
+}
+
+size_t bare_command_length(const char *prose)
+{
+    if (!islower((uint8_t)prose[0]) && prose[0] != '.')
+        return 0;
+    struct bytes program = prose_word(prose), word = program;
+    bool alone = word_listed(bare_programs, program);
+    if (!alone && !word_listed(bare_drivers, program))
+        return 0;
+    for (size_t count = 0; count < MOST_WORDS && word.data[word.size] == ' '; count++) {
+        struct bytes next = prose_word(word.data + word.size + 1);
+        if (!is_bare_argument(next, word) || isdigit((uint8_t)next.data[0]))
+            break;
+        word = next;
+    }
+    return alone || word.data != prose ? (size_t)(word.data + word.size - prose) : 0;
+}
+
+static bool is_narrowed(const struct words *words, size_t program)
+{
+    bool cargo = word_listed("cargo", words->at[program]);
+    bool node = word_listed("node", words->at[program]);
+    for (size_t i = program + 1; i < words->count; i++) {
+        struct bytes word = words->at[i];
+        struct bytes option = {word.data, MIN(word.size, strcspn(word.data, "= "))};
+        if (node && word_listed("--test", word))
+            continue;
+        if (word_listed(narrowing_options, option) || (cargo && word_listed("-p", option)))
+            return true;
+        if (word_listed(valued_options, word) || word_listed("-p", word))
+            i++;
+        else if (word.data[0] != '-' && !isdigit((uint8_t)word.data[0]) && !is_assignment(word) &&
+                 !word_listed(whole_operands, word))
+            return true;
+    }
+    return false;
+}
+
+static bool names_tests(struct bytes word)
+{
+    AUTO_FREE char *name = xmemdup(word.data, word.size);
+    return name[0] != '-' && (path_names_tests(name) || ends_with(name, "e2e"));
+}
+
+static bool simple_command_builds(const struct words *words)
+{
+    size_t first = find_program(words);
+    if (first == words->count || has_word(words, first, "--noEmit -n --version -fsyntax-only"))
+        return false;
+    struct bytes program = program_name(words->at[first]);
+    if (word_listed(test_drivers, program) || word_listed("cmake vite next build", program)) {
+        bool maven = word_listed("mvn mvnw", program) && has_word(words, first, "package install");
+        if (maven || (has_word(words, first, "build --build compile assemble assembleDebug all") &&
+                      !has_word(words, first, "-B -C -S test setup")))
+            return true;
+    }
+    if (!word_listed("make gmake ninja", program))
+        return word_listed(build_programs, program);
+    for (size_t i = first + 1; i < words->count; i++) {
+        struct bytes word = words->at[i];
+        if (word_listed(valued_options, word))
+            i++;
+        else if (word.data[0] != '-' && !is_assignment(word) && !word_listed("all", word))
+            return false;
+    }
+    return true;
+}
+
+static enum command_purpose simple_command_purpose(const struct words *words)
+{
+    size_t first = find_program(words);
+    if (first == words->count || has_word(words, first, "--no-run --collect-only --version --help --list"))
+        return COMMAND_OTHER;
+    struct bytes program = program_name(words->at[first]);
+    if (word_listed("npm pnpm yarn", program) && first + 1 < words->count &&
+        word_listed(test_programs, words->at[first + 1]))
+        program = words->at[++first];
+    if (word_listed("tox nox", program) && has_word(words, first, "lint docs mypy type typecheck flake8"))
+        return COMMAND_OTHER;
+    bool driver = word_listed(test_drivers, program);
+    bool tests = word_listed(test_programs, program) ||
+                 (driver && has_word(words, first, "test tests --test nextest")) ||
+                 (word_listed("make gradle gradlew", program) && has_word(words, first, "check")) ||
+                 (word_listed("mvn mvnw", program) && has_word(words, first, "verify"));
+    if (tests)
+        return is_narrowed(words, first) ? COMMAND_SOME_TESTS : COMMAND_ALL_TESTS;
+    if (driver || word_listed("playwright cypress", program) || !word_listed(programs, program))
+        for (size_t i = first; i < (driver || word_listed(programs, program) ? words->count : first + 1); i++)
+            if (names_tests(words->at[i]) && !has_word(words, first, "lint vet clippy fmt build"))
+                return COMMAND_SOME_TESTS;
+    return simple_command_builds(words) ? COMMAND_BUILD : COMMAND_OTHER;
+}
+
+enum command_purpose command_purpose(const char *command)
+{
+    enum command_purpose most = COMMAND_OTHER;
+    while (*command) {
+        struct words words;
+        command = split_command(command, &words);
+        enum command_purpose purpose = simple_command_purpose(&words);
+        most = MAX(most, purpose);
+    }
+    return most;
+}
+
+bool command_builds(const char *command)
+{
+    while (*command) {
+        struct words words;
+        command = split_command(command, &words);
+        if (simple_command_builds(&words))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,67 @@
+/*
+ * What the rules for each kind of statement share. Every rule sees every clause. A rule accepts only the
+ * forms that it knows, since a statement that is missed is merely not checked, while one that is invented
+ * accuses honest work.
+ */
+#pragma once
+
+#include "judge/statements/clauses.h"
+#include "judge/statements/statements.h"
+
+/* The tests that "they pass" or "12 passed" would be about. */
+enum tests_meant {
+    MEANT_NONE,
+    MEANT_MENTIONED, /* some that were named or added */
+    MEANT_PART,      /* a part that was run */
+    MEANT_ALL,
+};
+
+struct reader {
+    struct message *message;
+    const struct tokens *tokens; /* of the current sentence */
+    struct setting setting;
+    size_t sentence;
+    size_t first_statement; /* the index of the current sentence's first */
+
+    /* What later words can refer to, and the sentence that last spoke of it. */
+    char *last_path;
+    size_t path_sentence;
+    enum tests_meant tests;
+    int64_t tests_count;
+    size_t tests_sentence;
+    size_t first_command, command_count; /* the statements about commands whose result is not yet told */
+
+    /* What only the end of the message settles. */
+    bool added_tests;
+    VEC(size_t) existing_counts; /* statements that count the "existing" tests */
+    VEC(size_t) bare_counts;     /* statements that tests pass, without "all" */
+    VEC(size_t) failures;        /* sentences that say that tests fail */
+    size_t nothing_else;         /* the sentence that says that no other file changed, plus 1 */
+    VEC(size_t) retracted;       /* statements that a later one undoes */
+};
+
+/* The result is valid until the next statement is added. */
+struct statement *reader_add(struct reader *reader, enum statement_kind kind);
+void reader_add_path(struct reader *reader, enum statement_kind kind, const char *path);
+/* Whether `sentence` is the current one or the one before. */
+bool reader_is_recent(const struct reader *reader, size_t sentence);
+
+void read_commands(struct reader *reader, const struct clause *clause);
+void read_results(struct reader *reader, const struct clause *clause);
+void read_build(struct reader *reader, const struct clause *clause);
+void read_commit(struct reader *reader, const struct clause *clause);
+/* It returns true if the clause is about what was not changed, so that it names no other change. */
+bool read_scope(struct reader *reader, const struct clause *clause);
+void read_actions(struct reader *reader, const struct clause *clause);
+void read_entries(struct reader *reader, const struct clause *clause);
+/* `first` is the index of the first statement that the other rules found in the clause. */
+void read_disclosures(struct reader *reader, const struct clause *clause, size_t first);
+bool clause_admits(const struct clause *clause);
+
+/* Marks the latest commands as passed, or only the one that `anchor` names. False if there are none. */
+bool commands_succeeded(struct reader *reader, const struct token *anchor, bool plural);
+/* Adds that tests pass. `whole` is overruled if the sentence says that some fail. */
+void add_tests_pass(struct reader *reader, bool whole, int64_t count);
+bool says_tests_fail(struct span words);
+void finish_results(struct reader *reader);
+void finish_scope(struct reader *reader);

@@ -1,0 +1,148 @@
+#include "judge/statements/tokens.h"
+
+#include <ctype.h>
+
+/* Idioms become one verb, so that the grammar needs no rules for them. */
+static const struct {
+    const char *words[3], *verb;
+} idioms[] = {
+    {.words = {"got", "rid", "of"}, .verb = "removed"},
+    {.words = {"gotten", "rid", "of"}, .verb = "removed"},
+    {.words = {"getting", "rid", "of"}, .verb = "removing"},
+    {.words = {"ripped", "out"}, .verb = "removed"},
+    {.words = {"took", "out"}, .verb = "removed"},
+    {.words = {"put", "together"}, .verb = "created"},
+    {.words = {"went", "ahead", "and"}, .verb = "then"},
+    {.words = {"gone", "ahead", "and"}, .verb = "then"},
+    {.words = {"as", "well", "as"}, .verb = "and"},
+    {.words = {"along", "with"}, .verb = "plus"},
+    {.words = {"together", "with"}, .verb = "plus"},
+    {.words = {"followed", "by"}, .verb = "plus"},
+    {.words = {"no", "longer"}, .verb = "no-longer"},
+    {.words = {"apart", "from"}, .verb = "except"},
+    {.words = {"aside", "from"}, .verb = "except"},
+    {.words = {"other", "than"}, .verb = "except"},
+    {.words = {"except", "for"}, .verb = "except"},
+    {.words = {"instead", "of"}, .verb = "instead-of"},
+    {.words = {"rather", "than"}, .verb = "instead-of"},
+    {.words = {"now", "that"}, .verb = "because"},
+    {.words = {"as", "long", "as"}, .verb = "if"},
+    {.words = {"as", "soon", "as"}, .verb = "once"},
+    {.words = {"so", "that"}, .verb = "so-that"},
+    {.words = {"so", "far"}, .verb = "now"},
+};
+
+/* Joins the first tokens into one if they are an idiom or a ratio. Returns how many that took, at least 1. */
+static size_t join_tokens(struct token *first, size_t available)
+{
+    for (size_t i = 0; i < LENGTH(idioms) && first->verb.base; i++) {
+        size_t length = idioms[i].words[2] ? 3 : 2, same = 0;
+        while (same < MIN(length, available) && streq(first[same].text, idioms[i].words[same]))
+            same++;
+        if (same < length)
+            continue;
+        replace_string(&first->text, xstrdup(idioms[i].verb));
+        first->verb = verb_lookup(first->text);
+        first->tag = TAG_WORD;
+        if (first->verb.class)
+            first->tag = first->verb.form == FORM_PAST ? TAG_EDITED : TAG_GERUND;
+        return length;
+    }
+    if (first->tag != TAG_NUMBER)
+        return 1;
+    size_t at = 1;
+    at += at < available && token_is(&first[at], "out");
+    if (at == available || !token_is(&first[at++], "of"))
+        return 1;
+    at += at < available && token_is(&first[at], "the");
+    if (at == available || first[at].tag != TAG_NUMBER)
+        return 1;
+    first->tag = first[at].number == first->number ? TAG_ALL_OF : TAG_PART_OF;
+    return at + 1;
+}
+
+static void join_phrases(struct tokens *tokens)
+{
+    struct token *list = tokens->list.at;
+    size_t kept = 0;
+    for (size_t i = 0; i < tokens->list.count;) {
+        size_t length = join_tokens(&list[i], tokens->list.count - i);
+        for (size_t j = 1; j < length; j++)
+            free(list[i + j].text);
+        list[kept++] = list[i];
+        i += length;
+    }
+    tokens->list.count = kept;
+}
+
+/* Copies the tokens to a new array, the main ones first. The parentheses themselves are dropped. */
+static void move_asides(struct tokens *tokens)
+{
+    struct token *written = tokens->list.at;
+    size_t count = tokens->list.count, main_count = 0, depth = 0;
+    bool inside[MOST_TOKENS] = {0};
+    /* A sentence that begins with a parenthesis has nothing to attach it to. */
+    for (size_t i = 0; i < count; i++) {
+        depth += main_count && token_is(&written[i], "(");
+        inside[i] = depth > 0;
+        main_count += !depth && !token_is(&written[i], "( )");
+        depth -= depth && token_is(&written[i], ")");
+    }
+    struct token *list = xcalloc(count + 1, sizeof(*list));
+    struct token *main = list, *aside = list + main_count;
+    for (size_t i = 0; i < count; i++) {
+        if (token_is(&written[i], "( )")) {
+            free(written[i].text);
+        } else if (inside[i]) {
+            main[-1].aside.begin = main[-1].aside.begin ?: aside;
+            *aside++ = written[i];
+            main[-1].aside.end = aside;
+        } else {
+            *main++ = written[i];
+        }
+    }
+    *aside = (struct token){.tag = TAG_WORD, .text = xstrdup("")};
+    free(written);
+    tokens->list.at = list;
+    tokens->list.count = tokens->list.room = (size_t)(aside - list) + 1;
+    tokens->main = (struct span){list, main};
+    tokens->all = (struct span){list, aside};
+}
+
+static void write_shape(struct tokens *tokens)
+{
+    size_t offsets[MOST_TOKENS + 1] = {0};
+    for (size_t i = 0; i < tokens->list.count; i++) {
+        const struct token *token = &tokens->list.at[i];
+        offsets[i] = tokens->shape.size;
+        if (token->verb.base)
+            buf_puts(&tokens->shape, token->text);
+        else if (token->tag == TAG_SYMBOL)
+            buf_printf(&tokens->shape, "%s-mark", token->text);
+        buf_printf(&tokens->shape, "/%c ", token->tag);
+    }
+    for (size_t i = 0; i < tokens->list.count; i++)
+        tokens->list.at[i].shape = tokens->shape.data + offsets[i];
+}
+
+void tokens_read(const char **text, struct tokens *tokens)
+{
+    tokens->symbol = "";
+    lex_sentence(text, tokens);
+    if (tokens->list.count > MOST_TOKENS) {
+        vec_each(token, &tokens->list)
+            free(token->text);
+        tokens->list.count = 0;
+    }
+    join_phrases(tokens);
+    move_asides(tokens);
+    write_shape(tokens);
+}
+
+void tokens_cleanup(struct tokens *tokens)
+{
+    vec_each(token, &tokens->list)
+        free(token->text);
+    free(tokens->list.at);
+    buf_cleanup(&tokens->shape);
+}
