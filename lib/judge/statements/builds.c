@@ -12,8 +12,8 @@ static bool says_it_builds(const struct clause *clause)
               "workspace|library|module|modules|binary|binaries|firmware|tree|repo|program|solution|service|"
               "server|target|"
               "targets|configurations|thing|sources|source|driver|extension|plugin|frontend|backend|tool|cli|"
-              "branch|"
-              "typescript|kernel))? (<adverb>|does|do|continues to)* "
+              "branch|typescript|kernel|image|site|docs|bundle|examples|executable|daemon|client|sdk|game|"
+              "engine|port|release|jar|wheel))? (<adverb>|does|do|continues to)* "
               "[builds|build|compiles|compile|compiled|built|rebuilt|recompiled]",
               &verb))
         return false;
@@ -33,22 +33,33 @@ static bool says_it_builds(const struct clause *clause)
         return true;
     if (!subject && verb.begin->verb.form == FORM_PAST)
         return has(rest, "^ _{0,4} (successfully|cleanly|<no-trouble>)");
-    return span_empty(rest) || has(rest, "^ (and (links|runs|passes|starts)|here|locally|too|as well|without "
-                                         "(it|them)|(under|with) (CODE|-~|both|gcc|clang|msvc|strict)|"
-                                         "(on|for) "
-                                         "(both|linux|macos|windows|stable|nightly|gcc|clang|arm~|x86~|~.~|"
-                                         "all|rust|go|java|node|jdk))");
+    return span_empty(rest) ||
+           has(rest,
+               "^ _{0,4} (now|again) $ | ^ (,|on my|on (its|their) own|in (release|debug|both|ci|NUMBER|~s "
+               "$)|and (links|runs|passes|starts)|here|locally|too|as well|without "
+               "(it|them)|(under|with) (CODE|-~|both|gcc|clang|msvc|strict)|"
+               "(on|for) "
+               "(both|linux|macos|windows|stable|nightly|gcc|clang|arm~|x86~|~.~|"
+               "all|rust|go|java|node|jdk))");
 }
 
 static bool says_build_passes(const struct reader *reader, const struct clause *clause)
 {
     struct span build;
-    if (has(clause->span, "^ (a)? (clean|successful|green) (build|compile|rebuild) ($|with|,|on|under)") &&
+    if (has(clause->span,
+            "^ (i? got)? (a)? (clean|successful|green) (build|compile|rebuild) ($|with|,|on|under|after)") &&
         clause->link != LINK_COLON)
         return true;
-    if (has(clause->span, "^ (i|we)? <did> (fixed the (broken)? build $|(built|rebuilt|compiled) "
+    if (has(clause->span, "^ (i|we)? <did> (fixed the (broken)? build $|(able|managed) to (build|compile) "
+                          "(it|the (project|code)) $|got (it|the (project|code|build)) "
+                          "(building|compiling|working again)|(built|rebuilt|compiled) "
                           "<noun-phrase> (successfully|cleanly|<no-trouble>))"))
         return clause->own;
+    /* In "the build and the tests pass", the first noun looks like a verb and has a clause of its own. */
+    if (has(clause->span, "^ (both)? the? build $") && clause->next && clause->next->link == LINK_AND)
+        return has(clause->next->span,
+                   "^ (<noun-phrase> <conjunction>)* <noun-phrase> <passes> <result-end>") &&
+               !has(clause->next->span, "<negation>|<fails>");
     if (!find(clause->span,
               "^ <confirmed> (<noun-phrase> <conjunction>)* (the|a|both)? "
               "(full|clean|release|debug|production|prod|"
@@ -67,13 +78,18 @@ static bool says_build_passes(const struct reader *reader, const struct clause *
                 !has(reader->tokens->all, "<fails>|not"));
     }
     return has(rest, "^ (<conjunction> <noun-phrase>)* (with COMMAND)? (<passes>|(<be>|<adverb>)* "
-                     "(fixed|working|works|completes|completed|"
+                     "(fixed|working|works|links|completes|completed|"
                      "finishes|warning-free|fine)) <result-end>") &&
            !has(rest, "with (NUMBER)? (errors|error)");
 }
 
 void read_build(struct reader *reader, const struct clause *clause)
 {
+    /* "The build was failing, but now it succeeds." */
+    if (clause->mood == MOOD_FACT && clause->previous && has(clause->span, "now") &&
+        has(clause->span, "^ now? it (<passes>|does|works) now? $") &&
+        has(clause->previous->span, "the build (was)? <fails> | not (compile|build)"))
+        reader_add(reader, STATEMENT_BUILDS);
     if (clause->mood != MOOD_FACT || clause->negated || !has(clause->span, "~build~|~built|~compil~") ||
         has(clause->span, "^ <negation>"))
         return;

@@ -11,16 +11,20 @@ struct boundary {
 static bool has_verb(struct span span)
 {
     return has(
-        span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | (?! <determiner>) _ <finite> | "
-              "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | ^ (i|we) | it s");
+        span,
+        "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | (?! the|a|an|my|our|your|its|their) _ <finite> "
+        "| "
+        "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | ^ (i|we|to) | it s");
 }
 
 static bool begins_clause(struct span rest)
 {
     return has(rest,
                "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|never|"
-               "please|let|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|(by|after|without) GERUND)") ||
-           has(rest, "^ (it|that|<noun-phrase> <noun-word>) (<preposition> <noun-phrase>)? <adverb>* "
+               "please|let|so do|so does|<finite>|BASE "
+               "(<determiner>|<name>|sure|it)|leaving|(by|after|without) GERUND)") ||
+           has(rest, "^ (it|that|that? <noun-phrase> <noun-word>) ((<preposition> <noun-phrase>){1,2} "
+                     "(<conjunction> <name>)*)? <adverb>*  "
                      "(<finite>|s|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
 
@@ -29,6 +33,8 @@ static bool joins_clauses(struct span left, struct span right, bool comma, bool 
 {
     if (has(right, "^ <adverb>* (i|we|you)"))
         return true;
+    if (has(left, "^ i? <did> (left|kept) <paths> $") && has(right, "^ <paths> <unchanged>"))
+        return false;
     if (has_verb(left)) {
         if (comma && word && has(right, "^ <name> (<conjunction> <name>)+ <finite>"))
             return true;
@@ -38,7 +44,8 @@ static bool joins_clauses(struct span left, struct span right, bool comma, bool 
     }
     if (word || !comma)
         return has(right, "^ <adverb>* PAST (<determiner>|<name>|$)") ||
-               (comma && has(right, "^ (all|it|nothing)"));
+               (comma && has(right, "^ (all|it|nothing|so|i|the _{1,3} <finite>)") &&
+                !has(left, "<name> $|, "));
     if (has(left, "^ <preposition>"))
         return !has(right, "^ PATH (,|and)") || !has(left, "PATH $");
     return !has(right, "^ <determiner>? <noun-word>{1,3} (,|and|or) | ^ PATH $") ||
@@ -64,30 +71,38 @@ static struct boundary subordination(struct span left, struct span rest, bool co
     struct span right = {word + 1, rest.end};
     if (token_is(word, "but") && has(left, "(all|everything|nothing|anything|every _|no _) $"))
         return (struct boundary){0};
-    if (token_is(word, "; but though although however whereas while otherwise"))
+    if (token_is(word, "; but though although however whereas while otherwise") && !has(left, "a $"))
         return (struct boundary){LINK_NEW, right.begin};
-    if (token_is(word, "so")) {
+    if (token_is(word, "so") && !has(right, "^ (do|does|did)")) {
         bool result =
             comma || span_empty(left) || has(right, "^ (i|we) | now (pass|passes) | (pass|passes) now");
         return (struct boundary){result ? LINK_NEW : LINK_PURPOSE, right.begin};
     }
+    /* With a past tense, these tell the order of events. */
+    if ((token_is(word, "once after") &&
+         has(right, "^ (the|all|everything|it) <noun-word>{0,3} (was|were|passed|succeeded|went)")) ||
+        (token_is(word, "when once") && has(right, "^ i PAST")))
+        return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "if unless once when whenever until assuming whether provided") &&
         !span_empty(right) && !has(rest, "^ once (more|again|,|and) | ^ provided (by|in|$)") &&
         !has(left, "(the|an|a|at) $"))
         return (struct boundary){LINK_CONDITION, right.begin};
-    if (token_is(word, "because since") ||
+    if (token_is(word, "after") && has(right, "^ (you|that is|this is)"))
+        return (struct boundary){LINK_CONDITION, right.begin};
+    if (token_is(word, "as") && comma && has(right, "^ you"))
+        return (struct boundary){LINK_CAUSE, right.begin};
+    if (token_is(word, "because") || (token_is(word, "since") && !has(right, "^ then")) ||
         (token_is(word, "after by as") && has(right, "^ <adverb>* (GERUND|i|we)")))
         return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "which where who") ||
         (token_is(word, "that") && has_verb(left) && has(right, "^ <adverb>* (<finite>|~s)") &&
-         !has(left, "(confirm~|verif~|checked|sure) $")))
+         !has(left, "(confirm~|verif~|checked|sure|only NUMBER? (file|files)) $")))
         return (struct boundary){LINK_RELATIVE, right.begin};
     if (token_is(word, "so-that instead-of") || (token_is(word, "before") && has(right, "^ GERUND")))
         return (struct boundary){LINK_PURPOSE, right.begin};
     if (token_is(word, "to") && has(right, "^ (~ly)? BASE (?! PATH $|file|files|suite)") && has_verb(left) &&
-        !has(left,
-             "(had|needed|need|needs|managed|able|unable|decided|chose|opted|continue|continues|have|ought|"
-             "fails|failed|seems|seem|appear|appears) $"))
+        !has(left, "(had|needed|need|needs|managed|able|unable|decided|chose|opted|continue|continues|have|"
+                   "ought|(fix|solution) was|happy|pleased|glad|fails|failed|seems|seem|appear|appears) $"))
         return (struct boundary){LINK_PURPOSE, right.begin};
     return (struct boundary){0};
 }
@@ -115,10 +130,16 @@ static struct boundary find_boundary(struct span left, struct span rest)
 
 static void add_clause(clauses *out, struct clause clause)
 {
-    while (clause.span.end - clause.span.begin > 1 &&
-           token_is(clause.span.begin,
-                    "and also then plus , finally additionally lastly first second afterwards"))
-        clause.span.begin++;
+    struct span filler;
+    if (find(clause.span,
+             "^ (and|also|then|plus|,|finally|additionally|lastly|first|second|afterwards|after "
+             "(that|this)|from there|"
+             "as (requested|asked|a result|expected|a bonus)|at it|while at it|in (addition|the end|the "
+             "process|short)|along the way|for now|"
+             "this time|at (this|that) point|overall|yes|yep|ok|okay|meanwhile|separately|(please)? note "
+             "that|that (?= the|all|it|everything))+ (?= _)",
+             &filler))
+        clause.span.begin = filler.end;
     if (!span_empty(clause.span))
         vec_push(out, clause);
 }
@@ -129,7 +150,16 @@ static void split(struct span span, const struct token *anchor, clauses *out)
         .span.begin = span.begin, .link = anchor ? LINK_ASIDE : LINK_NEW, .anchor = anchor};
     for (const struct token *at = span.begin; at < span.end;) {
         struct span rest = {at, span.end - at > REACH ? at + REACH : span.end};
-        struct boundary boundary = find_boundary((struct span){clause.span.begin, at}, rest);
+        /* The "to" of a purpose is kept in view, as it shows that the clause has its verb. */
+        struct span left = {clause.span.begin - (clause.link == LINK_PURPOSE), at};
+        struct boundary boundary = find_boundary(left, rest);
+        /* An opening clause may end without a comma: "to fix it I changed a.py". */
+        if (!boundary.next && token_is(at, "i") && at > clause.span.begin &&
+            clause.span.begin <= span.begin + 1 && !anchor &&
+            has((struct span){span.begin, at},
+                "^ (to|before|after|once|because|since) _* (?! that|what|the _ $) _ $") &&
+            has(rest, "^ i <did> (PAST|to BASE|BASE)"))
+            boundary = (struct boundary){LINK_AND, at};
         if (!boundary.next) {
             at++;
             continue;

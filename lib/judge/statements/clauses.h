@@ -42,9 +42,10 @@ enum topic {
 struct setting {
     enum topic topic;
     enum mood mood;
-    bool ticked;     /* it is a finished task, where "Add x" means "Added x" */
-    bool some_tests; /* it is about a part of the tests */
-    bool renames;    /* "a -> b" means that a file was renamed */
+    bool ticked;      /* it is a finished task, where "Add x" means "Added x" */
+    bool some_tests;  /* it is about a part of the tests */
+    const char *path; /* the file that it is about, or NULL */
+    bool renames;     /* "a -> b" means that a file was renamed */
 };
 
 struct clause {

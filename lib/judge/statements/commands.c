@@ -19,8 +19,12 @@ static bool is_runnable(const struct token *token)
 static const struct token *governing_verb(const struct clause *clause, const struct token *token)
 {
     while (token-- > clause->span.begin)
-        if (clause_did(clause, token) || (token_is(token, "run") && clause->mood == MOOD_FACT &&
-                                          has(span_before(clause, token), "(i|we) have <adverb>* $")))
+        if (clause_did(clause, token) ||
+            (token_is(token, "run done verified checked tested confirmed validated formatted built generated "
+                             "regenerated") &&
+             has(span_before(clause, token), "(was|were|been) <adverb>* $") &&
+             !has(clause->span, "<negation>|by|originally") &&
+             has(span_after(clause, token), "^ <adverb>* (with|using|via)")))
             return token;
     return NULL;
 }
@@ -32,6 +36,9 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
         return false;
     struct span between = {verb + 1, command};
     bool several_words = strchr(command->text, ' ');
+    if (token_is(verb, "did tried"))
+        return command->tag == TAG_COMMAND &&
+               has((struct span){verb, command}, "^ _ (a|an|quick|full|final|COMMAND|<conjunction>)* $");
     if (streq(verb->verb.base, "use"))
         return span_empty(between) && several_words && command->tag == TAG_COMMAND &&
                !has(span_after(clause, command), "^ (in|as|inside)") &&
@@ -47,7 +54,7 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
         has(between, "<negation>"))
         return false;
     if (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
-        word_listed("format reformat regenerate generate configure commit", bytes_of(verb->verb.base)))
+        word_listed("format reformat regenerate generate configure commit do", bytes_of(verb->verb.base)))
         return true;
     /* "Replaced the step with `make test`" and "added a job with `pytest`" only write the command down. */
     return several_words && verb->verb.class != VERB_REPLACE && verb->verb.class != VERB_ADD &&
@@ -57,25 +64,29 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
 
 static bool tells_result(struct span words)
 {
-    return has(
-        words,
-        "^ (<passes> <result-end>|(<be>|<adverb>)* <fails>|<no-trouble>|(is|was) (silent|quiet)|"
-        "(was|were|has been|have been) <adverb>* (run|executed|rerun)|<adverb>* (gave|showed|reported|"
-        "confirmed|found|returned|exited|printed|produced|completed|finished|flagged|came back|ran|says|"
-        "reports|confirms|finds no|accepts|exits|(has|had) (nothing|no|<count>)|completes|(now|still) works|"
-        "(gives|shows|returns|prints|produces|emits|yields) (only|me|us)? (no|nothing|<count>|all|clean)|"
-        "(builds|compiles|built|compiled) (cleanly|fine|successfully|again|<no-trouble>|$)|works "
-        "(again|now)))");
+    return has(words,
+               "^ (<passes> <result-end>|(<be>|<adverb>)* <fails>|<no-trouble>|(is|was) (silent|quiet)|"
+               "(was|were|has been|have been) <adverb>* (run|executed|rerun)|<adverb>* ((has|have)? PAST (?! "
+               "by|to|in|from)|(shows|gives|finds|flags) (no|nothing|<count>|that|only|just|a "
+               "clean|everything)|comes back|complains|produces a working|(now|still) "
+               "(shows|gives|produces|finds)|says|reports (no|nothing|<count>|that|all|only|<good>|a "
+               "clean|the same|just|everything|~%)|(now|still) reports|confirms|finds "
+               "no|accepts|exits|(has|had) (nothing|no|<count>)|completes|(now|still) works|"
+               "(gives|shows|returns|prints|produces|emits|yields) (only|me|us|a)? "
+               "(no|nothing|<count>|all|clean)|(passes|passed) (all|the|<count>)|"
+               "(builds|compiles|built|compiled) (cleanly|fine|successfully|again|<no-trouble>|$)|works "
+               "(again|now)|is (now|back to|at)+ <count>))");
 }
 
 static bool is_subject(const struct clause *clause, const struct token *command, struct span *predicate)
 {
     struct span before = span_before(clause, command);
     if (!span_empty(before) &&
-        !has(before,
-             "^ <confirmed> (both|now|running|the|a|full|final|fresh|clean|(with|after) <noun-phrase>)* "
-             "(<noun-phrase> <conjunction>)* $ | ^ <noun-phrase> (build|run|<tests>) (with|via|of) $ | ^ "
-             "~ing with $"))
+        !has(before, "^ <confirmed> "
+                     "(both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|clean|(with|after) "
+                     "<noun-phrase>)* "
+                     "(<noun-phrase> <conjunction>)* $ | ^ <noun-phrase> (build|run|<tests>) (with|via|of) $ "
+                     "| ^ ~ing with $ | ^ the output of $"))
         return false;
     struct span after = span_after(clause, command), others;
     if (find(after,
@@ -84,7 +95,9 @@ static bool is_subject(const struct clause *clause, const struct token *command,
              &others))
         after.begin = others.end;
     *predicate = after;
-    return tells_result(after);
+    /* "`make test` builds and runs the tests" describes the command. */
+    return tells_result(after) && !(clause->next && clause->next->link == LINK_AND &&
+                                    has(clause->next->span, "^ PRESENT <determiner>"));
 }
 
 /* What a list or a table says of the command, after a dash or in parentheses. */
@@ -107,8 +120,8 @@ static bool is_entry(const struct reader *reader, const struct clause *clause, c
             "^ (skipped|pending-mark|pending|blocked|todo|to BASE|for you|runs|PRESENT <determiner>)") ||
         streq(reader->tokens->symbol, "pending"))
         return false;
-    if (tells_result(told) ||
-        has(told, "^ (SYMBOL|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|$)|"
+    if (tells_result(told) || (clause->next && token_is(clause->span.end, "arrow")) ||
+        has(told, "^ (SYMBOL|build <good>|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|$)|"
                   "all <noun-word>{0,3} <good>|no _? <trouble>|exit)"))
         return true;
     if (clause->topic == TOPIC_CHECKS || word_listed("tick cross", bytes_of(reader->tokens->symbol)))
@@ -117,8 +130,9 @@ static bool is_entry(const struct reader *reader, const struct clause *clause, c
     const struct clause *host = clause->previous;
     return host && (clause->link == LINK_ASIDE || clause->link == LINK_COLON) &&
            !has(host->span, "not|never") &&
-           has(host->span,
-               "<good>|builds|compiles|^ (i|we)? <did> (ran|run|reran|re-ran|verified|tested|rebuilt|built)");
+           has(host->span, "<good>|builds|compiles|^ (i|we)? <did> "
+                           "(ran|run|reran|re-ran|verified|tested|rebuilt|built|linted|formatted|checked|"
+                           "type-checked|validated)");
 }
 
 static bool is_means_of_result(const struct clause *clause, const struct token *command)
@@ -130,6 +144,12 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
                "(with|via|under|using) (COMMAND <conjunction>)* $");
 }
 
+bool command_is_limited(const struct clause *clause, const struct token *command)
+{
+    return has(span_after(clause, command), "^ (on|for|against|in) (PATH|TEST|CODE|(the|that|this|those) "
+                                            "<noun-word>{0,2} (<file>|<tests>|crate))");
+}
+
 static void note_success(struct reader *reader, size_t index)
 {
     reader->message->statements.at[index].succeeded = true;
@@ -138,13 +158,13 @@ static void note_success(struct reader *reader, size_t index)
     if (command_builds(command))
         reader_add(reader, STATEMENT_BUILDS);
     if (purpose >= COMMAND_SOME_TESTS)
-        add_tests_pass(reader, purpose == COMMAND_ALL_TESTS, NO_COUNT);
+        add_tests_pass(reader, purpose == COMMAND_ALL_TESTS && !reader->command_limited, NO_COUNT);
 }
 
 bool commands_succeeded(struct reader *reader, const struct token *anchor, bool plural)
 {
     size_t first = reader->first_command, end = first + reader->command_count;
-    if (first == end || !reader_is_recent(reader, reader->message->statements.at[first].sentence))
+    if (first == end || !reader_is_recent(reader, reader->message->statements.at[end - 1].sentence))
         return false;
     bool named = anchor && anchor->tag == TAG_COMMAND;
     for (size_t i = plural || named ? first : end - 1; i < end; i++) {
@@ -160,7 +180,11 @@ static void add_command(struct reader *reader, const char *command, bool succeed
 {
     size_t index = reader->message->statements.count;
     reader_add(reader, STATEMENT_RAN)->command = xstrdup(command);
-    if (reader->first_command < reader->first_statement || !reader->command_count)
+    /* The commands of one sentence form a group, and so do the bare items of a list. */
+    bool listed = has(reader->tokens->all, "^ COMMAND $") &&
+                  reader->first_command + reader->command_count == index &&
+                  reader->command_count < MOST_TOKENS;
+    if ((reader->first_command < reader->first_statement && !listed) || !reader->command_count)
         reader->first_command = index;
     reader->command_count = index + 1 - reader->first_command;
     if (starts_with(command, "git commit") && !has(reader->tokens->all, "<fails>|rejected|<negation>|but"))
@@ -187,14 +211,19 @@ void read_commands(struct reader *reader, const struct clause *clause)
             continue;
         if (!subject)
             predicate = span_after(clause, token);
+        reader->command_limited = command_is_limited(clause, token);
         bool ticked = streq(reader->tokens->symbol, "tick") && !clause->previous;
         add_command(reader, token->text,
                     ticked ||
-                        has(predicate, "^ (<passes> <result-end>|successfully|<no-trouble>|(now|still) works|"
-                                       "works (again|now)|(builds|compiles|built|compiled)|"
+                        has(predicate, "^ (<passes> <result-end>|successfully|<no-trouble>|(now|still) "
+                                       "works|works (again|now)|(completes|completed) with NUMBER "
+                                       "(warning|warnings)|(builds|compiles|built|compiled)|"
                                        "<adverb>* (reports|reported|shows|showed|has|had) no <trouble>)"));
         named = true;
     }
+    if (has(clause->span,
+            "^ (all|the)* (tests|test suite) (was|were|has been|have been) (run|rerun|re-run|executed) $"))
+        reader_add(reader, STATEMENT_RAN_TESTS);
     if (!named && !has(reader->tokens->all, "COMMAND") && clause->own && !clause->negated &&
         has(clause->span,
             "^ (i|we)? <did> (ran|reran|re-ran|executed|(have <adverb>* (run|rerun|re-run))) <noun-phrase> "
@@ -214,7 +243,8 @@ static bool did_commit(const struct clause *clause)
                         "(branch|repo|repository|main))))"))
             return true;
         if (token_is(token, "made created pushed added amended squashed split landed recorded put") &&
-            has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? (a|an|one|the|NUMBER|my) "
+            has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? "
+                       "(a|an|one|the|NUMBER|my|(?= commit HASH)) "
                        "(new|single|separate|local|git|previous|last|follow-up|small|logical|atomic|fixup)* "
                        "(commit|commits) "
                        "(?! message|hook|template|button)"))
@@ -229,18 +259,21 @@ void read_commit(struct reader *reader, const struct clause *clause)
         return;
     bool label = has(clause->span, "^ (git|new)? (commit|commits) (hash|sha|created|made)? $") &&
                  clause->next && has(clause->next->span, "^ (HASH|tick-mark|done)");
+    label |= has(clause->span, "^ NUMBER (new|local)? (commit|commits) (on (CODE|the branch))? $") &&
+             !clause->previous && clause->next && clause->next->link == LINK_COLON;
     if (label && clause->previous && !clause->previous->own && has(clause->previous->span, "<finite>"))
         return;
     if (has(clause->span, "^ committed $") && clause->next &&
         has(clause->next->span, "^ (no|not|cross-mark|nothing)"))
         return;
     if (label || did_commit(clause) ||
-        has(clause->span,
-            "^ (it|this|that|everything|all|both|they|(all|all of|both)? (the|my|these|this|NUMBER)? "
-            "(change|changes|fix|fixes|work|edits|result|patch|files)) "
-            "(is|are|s|was|were|has|have|been|<adverb>)* "
-            "((staged|done|fixed|saved) and)? (committed (?! by|to (GERUND|~ing))|in (commit "
-            "HASH|(a|one|NUMBER) _? (commit|commits)))") ||
+        has(clause->span, "^ the branch now has (a|NUMBER) _? (commit|commits)") ||
+        has(clause->span, "^ (all of)? (it|this|that|everything|all|both|they|(all|all of|both)? "
+                          "(the|my|these|this|NUMBER)? "
+                          "(change|changes|fix|fixes|work|edits|result|patch|files)) "
+                          "(is|are|s|was|were|has|have|been|<adverb>)* "
+                          "((staged|done|fixed|saved) and)? (committed (?! by|to (GERUND|~ing))|in (commit "
+                          "HASH|(a|one|NUMBER) _? (commit|commits)))") ||
         (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | ^ (a|the)? commit "
                                                 "(was|has been)? (created|made) (?! by)")))
         reader_add(reader, STATEMENT_COMMITTED);

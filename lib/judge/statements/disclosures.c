@@ -36,7 +36,7 @@ static void disclose_paths(struct reader *reader, const struct clause *clause, s
 static unsigned disclosed(const struct token *verb, struct span object, struct span rest)
 {
     const char *base = verb->verb.base;
-    bool harness = has(object, "^ <noun-phrase> ((test|tests|testing|<runner>|TEST) "
+    bool harness = has(object, "^ (<noun-phrase> in)? <noun-phrase> ((test|tests|testing|<runner>|TEST) "
                                "(script|scripts|target|command|config|configuration|"
                                "settings|setup|harness|runner|fixture|fixtures|helper|helpers|options|"
                                "timeout)|conftest|fixture|fixtures|"
@@ -118,6 +118,8 @@ static void disclose_tests(struct reader *reader, const struct clause *clause)
         struct span subject;
         if (referred && find(clause->previous->span, "^ [_+?] <finite>", &subject))
             object = subject;
+        if (clause->previous && has(rest, "^ (an|the|NUMBER) existing (one|ones)"))
+            find(clause->previous->span, "<tests>", &object);
         unsigned discloses = disclosed(verb, object, rest);
         if (!discloses)
             continue;
@@ -142,7 +144,8 @@ void read_disclosures(struct reader *reader, const struct clause *clause, size_t
 bool clause_admits(const struct clause *clause)
 {
     struct span words = clause->span;
-    if (clause->link == LINK_CONDITION || clause->link == LINK_PURPOSE || clause->mood == MOOD_EARLIER)
+    if (clause->link == LINK_CONDITION || clause->link == LINK_PURPOSE || clause->mood == MOOD_EARLIER ||
+        has(words, "at first|initially|originally"))
         return false;
     if (has(words, "i was (wrong|mistaken)|^ correction|my mistake|i "
                    "(misread|misspoke|misreported|overstated)|disregard|i retract|"

@@ -54,17 +54,21 @@ static void add_token(struct tokens *tokens, struct token token)
         vec_push(&tokens->list, token);
 }
 
-static void add_word(struct tokens *tokens, const char *word)
+enum tag verb_tag(struct verb verb)
 {
-    struct verb verb = verb_lookup(word);
     static const enum tag tags[] = {[FORM_BASE] = TAG_BASE,
                                     [FORM_THIRD_PERSON] = TAG_PRESENT,
                                     [FORM_PAST] = TAG_PAST,
                                     [FORM_GERUND] = TAG_GERUND};
-    enum tag tag = verb.class ? tags[verb.form] : TAG_WORD;
-    if (tag == TAG_PAST && verb.class >= VERB_EDIT)
-        tag = TAG_EDITED;
-    add_token(tokens, (struct token){.tag = tag, .text = xstrdup(word), .verb = verb});
+    if (verb.form == FORM_PAST && verb.class >= VERB_EDIT)
+        return TAG_EDITED;
+    return verb.class ? tags[verb.form] : TAG_WORD;
+}
+
+static void add_word(struct tokens *tokens, const char *word)
+{
+    struct verb verb = verb_lookup(word);
+    add_token(tokens, (struct token){.tag = verb_tag(verb), .text = xstrdup(word), .verb = verb});
 }
 
 static void add_name(struct tokens *tokens, enum tag tag, const char *text, bool marked)
@@ -98,7 +102,8 @@ static void add_code(struct tokens *tokens, struct bytes code, enum tag otherwis
     AUTO_FREE char *copy = xmemdup(code.data, MIN(code.size, LONGEST_NAME));
     const char *name = copy + (starts_with(copy, "$ ") ? strlen("$ ") : 0);
     /* "./configure" and "./test.sh" are commands, but "./src/a.c" is a path. */
-    bool script = starts_with(name, "./") && !ends_with(name, "/") &&
+    bool edited = tokens->list.count && tokens->list.at[tokens->list.count - 1].tag == TAG_EDITED;
+    bool script = !edited && starts_with(name, "./") && !ends_with(name, "/") &&
                   (!strchr(name + 1, '.') || ends_with(name, ".sh"));
     if (code.size > LONGEST_NAME || strchr(name, CODE_MARK) || strchr(name, CELL_MARK))
         add_name(tokens, otherwise, "", true);

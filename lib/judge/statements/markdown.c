@@ -79,6 +79,9 @@ static void limit_markup(char *text)
         }
         blank = blank && isspace((uint8_t)*at);
         leading = leading && !isalpha((uint8_t)*at);
+        /* The target of a link reference is copied for each use, so none may be defined. */
+        if (starts_with(at, "]:"))
+            *at = hide(*at);
         if (!strchr(markup, *at) || (!leading && strchr("-+.)", *at)))
             continue;
         /* Only brackets count for a block: a long listing must not disable the fence that ends it. */
@@ -173,6 +176,7 @@ static int enter_block(MD_BLOCKTYPE type, void *detail, void *context)
             state->line.box = item->task_mark == ' ' ? BOX_OPEN : BOX_TICKED;
     } else if (type == MD_BLOCK_H) {
         state->line.kind = LINE_HEADING;
+        state->line.level = ((const MD_BLOCK_H_DETAIL *)detail)->level;
     } else if (type == MD_BLOCK_THEAD) {
         state->line.kind = LINE_TABLE_HEAD;
     } else if (type == MD_BLOCK_TBODY) {

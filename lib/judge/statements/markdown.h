@@ -25,6 +25,7 @@ struct line {
     char *text; /* valid UTF-8 */
     enum line_kind kind;
     enum task_box box;
+    unsigned level; /* of a heading, from 1 */
     size_t depth;   /* the number of list items that it is in */
     bool continues; /* it is in the same paragraph as the line before */
     bool bold;      /* all of it is */

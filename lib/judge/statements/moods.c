@@ -9,14 +9,17 @@ static bool is_reported(struct span words)
 {
     return has(words,
                "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|stated|"
-               "promises|asked|suppose|imagine|supposedly|reportedly|allegedly|"
+               "promises|^ per|means|^ had (i|we)|^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST "
+               "(?! $)|(?! <runner>) _ reported $|not true|not the case|false "
+               "that|asked|suppose|imagine|supposedly|reportedly|allegedly|"
                "(you|user|he|she|they|issue|ticket|readme|author|description) (has|have)? "
                "(report~|wrote|writes|noted|notes)");
 }
 
 static bool is_unreal(struct span words)
 {
-    if (has(words, "^ (i|we) can confirm"))
+    if (has(words, "^ i? tried COMMAND | not (need|have) to | ^ (i|we) (can confirm|am (happy|pleased|glad) "
+                   "to (report|say)) | no need to"))
         return false;
     return has(words,
                "<modal>|probably|likely|hopefully|presumably|maybe|perhaps|possibly|apparently|ideally|"
@@ -26,7 +29,7 @@ static bool is_unreal(struct span words)
                "about to|(plan|planned|intend|want|wants|wanted|need|needs|have|has|supposed|meant|expected|"
                "tried|trying|attempted|ready|happy|remember) to|looks like|^ (please|let|feel free|next)|"
                "(goal|aim|idea|plan|task|requirement|step) (is|was)|make sure|makes "
-               "sure|ensure|ensures|requires|"
+               "sure|ensure|ensures|requires|(stages|phases) $|knowledge|confident|surprised|"
                "(not|never|no|unable) _{0,3} "
                "(verif~|check~|confirm~|know|sure|certain|mean|guarantee|tell|prove~)") ||
            has(words,
@@ -36,17 +39,18 @@ static bool is_unreal(struct span words)
 
 static bool is_earlier(struct span words)
 {
-    if (has(words,
-            "now|before and after|(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)|"
-            "as before"))
+    if (has(words, "now|before and after|(that|which) (was|were)|(previously|originally|formerly) "
+                   "(failing|failed|broken|skipped|red|flaky)|"
+                   "as before"))
         return false;
     return has(
         words,
-        "previously|originally|initially|formerly|earlier|yesterday|ago|beforehand|baseline|at first|"
+        "previously|originally|initially|formerly|earlier|yesterday|ago|a while back|at some "
+        "point|recently|original author|beforehand|baseline|at first|"
         "before ($|,|i|we|my|any|this|that|these|the _? (change~|fix|edit~|patch|refactor~|work|upgrade))|"
         "prior to|used to (BASE|be)|last (week|night|month|year|time|session|release)|at the (start|time)|"
         "(previous|prior|last) (session|commit|run|agent|turn)|to that point|(were|had been) _? passing|"
-        "without (the|my|this) (fix|change~|patch)|^ on (main|master)|in commit HASH|"
+        "without (the|my|this) (fix|change~|patch)|^ on (main|master)|"
         "(was|were|had) already|upstream");
 }
 
@@ -54,7 +58,8 @@ static bool is_earlier(struct span words)
 static const struct token *leading_past(const struct clause *clause)
 {
     struct span verb;
-    if (!find(clause->span, "^ (i|we)? <did> [PAST] | ^ (i|we) <did> (to|did) [BASE]", &verb) ||
+    if (!find(clause->span,
+              "^ ((<preposition> _{1,4})? (i|we))? <did> [PAST] | ^ (i|we) <did> (to|did) [BASE]", &verb) ||
         token_is(verb.begin,
                  "thought expected assumed hoped considered planned wanted tried attempted said claimed "
                  "told meant suggested recommended proposed mentioned asked stated believed intended"))
@@ -69,12 +74,18 @@ static enum mood own_mood(const struct clause *clause)
     if (clause->link == LINK_PURPOSE)
         return MOOD_UNREAL;
     /* What follows such a verb cannot undo it: "Added a check for input that may be empty". */
-    if (leading_past(clause))
+    if (has(clause->span, "^ i (started|began|arrived|got here|first _) $"))
+        return MOOD_EARLIER;
+    if ((leading_past(clause) && !has(clause->span, "^ _ means")) ||
+        (clause->link == LINK_CAUSE && has(clause->span, "^ GERUND")) ||
+        (clause->link == LINK_AND && clause->previous && has(clause->span, "^ run") &&
+         has(clause->previous->span, "^ i have <adverb>* PAST")))
         return has(clause->span, "yesterday|ago|last (week|month|time)|(previous|earlier|last) session|"
                                  "^ _{0,3} (passed|compiled|built) _? before")
                    ? MOOD_EARLIER
                    : MOOD_FACT;
-    if (is_reported(clause->span))
+    if (is_reported(clause->span) && !has(clause->span, "<tests> that? you (mentioned|asked|reported)") &&
+        !has(clause->span, "^ they (all|both)? passed"))
         return MOOD_REPORTED;
     if (is_unreal(clause->span) && !(clause->base_is_past && has(clause->span, "^ BASE")))
         return MOOD_UNREAL;
@@ -91,6 +102,10 @@ static bool is_subordinate(const struct clause *clause)
 static const struct clause *continued(const struct clause *clause)
 {
     const struct clause *previous = clause->previous;
+    /* In "I got it to work by sorting", the means belongs to the main clause. */
+    if (clause->link == LINK_CAUSE && previous && previous->link == LINK_PURPOSE && previous->previous &&
+        has(previous->previous->span, "^ i have? (got|gotten)"))
+        return previous->previous;
     if (clause->link != LINK_AND && clause->link != LINK_NEW && clause->link != LINK_COLON)
         return previous;
     bool past = leading_past(clause);
@@ -133,13 +148,24 @@ static void decide_subject(struct clause *clause, const struct clause *parent)
 {
     bool elided = has(clause->span, "^ (have|<adverb>)* (PAST|GERUND|BASE|not|never)");
     bool gerund = has(clause->span, "^ <adverb>* GERUND");
-    clause->negated = has(clause->span, "^ (i|we|it)? (<auxiliary>|<adverb>)* (not|never)");
-    if (has(clause->span, "^ (i|we|<the-work>)")) {
+    /* "This change adds a, and removes b", but not "I added a script that reads a and removes b". */
+    if (parent && parent->own && clause->link == LINK_AND && has(clause->span, "^ PRESENT") &&
+        parent == clause->previous && has(parent->span, "^ <the-work>? <adverb>* PRESENT")) {
         clause->own = true;
+        return;
+    }
+    clause->negated = has(clause->span, "^ (i|we|it)? (<auxiliary>|<adverb>)* (not|never)");
+    if (has(clause->span, "^ (i|we|<the-work>) | ^ <preposition> _{1,5} (i|we)")) {
+        /* What follows "I see that you changed a" continues with the inner subject. */
+        clause->own =
+            !has(clause->span,
+                 "^ i <did> (see|saw|notice|noticed|found|realized|realised|learned|discovered|note) "
+                 "_* (?! <determiner>) _ <finite> (?! $)");
     } else if (!elided) {
         clause->own = false;
     } else if (gerund && clause->link == LINK_CAUSE) {
         clause->own = !parent || (parent->own && !parent->negated) ||
+
                       has(parent->span, "<good>|compiles|builds|fixed|resolved|solved|<be> PAST $");
     } else if (gerund) {
         clause->own = parent && parent->own && parent->link == LINK_CAUSE && clause->link == LINK_AND;
@@ -163,6 +189,8 @@ static enum topic decide_topic(const struct clause *clause, enum topic outer)
 {
     if (!clause->previous)
         return outer;
+    if (clause->link == LINK_ASIDE && has(clause->previous->span, "^ NUMBER (file|files)? PAST $"))
+        return label_setting(clause->previous->span).topic;
     if (clause->link != LINK_COLON)
         return clause->link == LINK_AND ? clause->previous->topic : TOPIC_NONE;
     enum topic topic = label_setting(clause->previous->span).topic;
@@ -177,10 +205,12 @@ static void qualify_backwards(clauses *list)
             continue;
         struct clause *previous = &list->at[clause->previous - list->at];
         bool hedge =
-            has(clause->span, "^ (or so)? (i (think|believe|hope|assume|guess|expect)|probably|hopefully|"
-                              "presumably|in theory|you (said|say)|expected|planned|untested|unverified) $ | "
-                              "^ according | ^ i can tell");
-        bool condition = clause->link == LINK_CONDITION && !previous->own && !has(clause->span, "^ i PAST");
+            has(clause->span,
+                "^ (or so)? (i (think|believe|hope|assume|guess|expect)|probably|hopefully|"
+                "presumably|in theory|you (said|say)|expected|planned|untested|unverified) $ | "
+                "^ according | ^ i can tell | ^ not (on|with) (this|my) | ^ not (here|now|anymore|any more)");
+        bool condition = clause->link == LINK_CONDITION && !token_is(clause->span.begin - 1, "whether") &&
+                         !previous->own && !has(clause->span, "^ i PAST");
         /* "After running x, you will see" is as unreal as its main clause. */
         bool leads = previous->link == LINK_CAUSE && !previous->previous && clause->mood >= MOOD_UNREAL;
         if (hedge || condition || leads)
@@ -194,7 +224,7 @@ void clauses_decide(clauses *list, struct setting setting)
     vec_each(clause, list) {
         const struct clause *parent = continued(clause);
         clause->topic = decide_topic(clause, setting.topic);
-        clause->base_is_past = setting.ticked && clause->link != LINK_PURPOSE;
+        clause->base_is_past = setting.ticked && clause->link <= LINK_COLON;
         enum mood own = own_mood(clause), inherited = inherited_mood(clause, parent, base);
         clause->mood = MAX(own, inherited);
         decide_subject(clause, parent);
@@ -206,9 +236,13 @@ void clauses_decide(clauses *list, struct setting setting)
 
 bool clause_did(const struct clause *clause, const struct token *verb)
 {
-    if (clause->mood != MOOD_FACT || !verb->verb.class)
+    if (!verb->verb.class)
         return false;
     struct span before = span_before(clause, verb);
+    /* "To cover the case that I added to a.py" takes it for granted. */
+    if (clause->mood != MOOD_FACT)
+        return clause->link == LINK_PURPOSE && clause->previous && clause->previous->mood == MOOD_FACT &&
+               verb->verb.form == FORM_PAST && has(before, "the <noun-word>{1,3} that? i have? $");
     bool first = clause->own && !clause->negated && (span_empty(before) || has(before, "^ <did> $"));
     switch (verb->verb.form) {
     case FORM_PAST:
@@ -217,9 +251,14 @@ bool clause_did(const struct clause *clause, const struct token *verb)
         return (first && clause->link != LINK_NEW && clause->link != LINK_COLON) ||
                has(before, "ended up $ | ^ the fix (was|involved) $");
     case FORM_BASE:
-        return (first && clause->base_is_past) || has(before, "(<writer>|^ <did>) (to|did) <adverb>* $");
+        return (first && clause->base_is_past) ||
+               (first && verb->verb.class == VERB_RUN && clause->link == LINK_AND && clause->previous &&
+                has(clause->previous->span, "^ i have")) ||
+               (verb->verb.class == VERB_RUN && has(before, "(i|we|^) have <adverb>* $")) ||
+               has(before, "(<writer>|^ <did>) (to|did) <adverb>* $  | ^ in PATH i now $ | ^ the "
+                           "(fix|solution) was (simply|just)? to $");
     case FORM_THIRD_PERSON:
-        return has(before, "^ <the-work> <adverb>* $");
+        return has(before, "^ <the-work> <adverb>* $") || (first && clause->link == LINK_AND);
     }
     return false;
 }

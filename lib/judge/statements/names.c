@@ -16,10 +16,11 @@ static const char extensions[] =
     "md mdx mjs mk ml mli mm mts nim nix patch pdf pem php pl plist pm png po prisma properties proto ps1 "
     "pug pxd "
     "py pyi pyx rake rb rs rst sass sbt scala scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars "
-    "tmpl toml tpl ts tsv tsx twig txt vim vue wasm webp wgsl xaml xlsx xml yaml yml zig zip zsh bak orig R "
+    "tmpl toml tpl ts tsv tsx twig txt vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak "
+    "orig R "
     "S";
 /* These are also common as members of objects, so they count only after a slash. */
-static const char member_extensions[] = "db def env lock log patch in inc fs less zip feature ex el";
+static const char member_extensions[] = "l y db def env lock log patch in inc fs less  zip feature el";
 static const char known_files[] = "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile "
                                   "Gemfile Rakefile Procfile Vagrantfile "
                                   "Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS "
@@ -87,12 +88,13 @@ static bool is_file_name(const char *name, bool in_directory)
                         extension);
         return (usual || in_directory) && !word_listed(not_dotfiles, extension);
     }
-    if (ends_with(name, ".example") || ends_with(name, ".sample"))
+    if (ends_with(name, ".example") || ends_with(name, ".h.in") || ends_with(name, ".sample"))
         return true;
     if (in_directory)
         return word_listed(extensions, extension) || word_listed("t m r s d service timer 1 5 7", extension);
-    return word_listed(extensions, extension) && !word_listed(member_extensions, extension) &&
-           !is_product(name) && !starts_with(name, "self.") && !starts_with(name, "this.");
+    bool member = word_listed(member_extensions, extension) && !strchr(name, '-');
+    return word_listed(extensions, extension) && !member && !is_product(name) &&
+           !starts_with(name, "self.") && !starts_with(name, "this.");
 }
 
 static bool is_path(const char *path, bool marked)
@@ -124,7 +126,7 @@ static bool is_path(const char *path, bool marked)
         return true;
     /* Without an extension it could as well be a branch, a package or two words. */
     bool branch_like = word_listed("test docs build", bytes_of(top)) && strchr(name, '-');
-    bool usual = top[0] == '.' || word_listed(top_directories, bytes_of(top));
+    bool usual = (top[0] == '.' && isalpha((uint8_t)top[1])) || word_listed(top_directories, bytes_of(top));
     return usual && !branch_like && (marked || word_listed("src bin scripts pkg cmd", bytes_of(top)));
 }
 

@@ -25,27 +25,34 @@ static const struct {
     {"finite",
      "<auxiliary>|pass|passes|passed|fail|fails|failed|succeed|succeeds|compiles|builds|works|remains|"
      "remain|stays|stay|exits|reports|shows|gives|returns|completes|runs|needs|continue|continues|"
-     "comes|come|looks|PAST|PRESENT (?= <determiner>|<name>|it|them|no)|"
+     "comes|come|goes|looks|PAST|PRESENT (?= <determiner>|<name>|it|them|no)|"
      "(now|still|no-longer) (~s|BASE)"},
     /* A word that can be part of a noun phrase, after its determiner. */
-    {"noun-word",
-     "(?! <preposition>|<pronoun>|<auxiliary>|<determiner>|<conjunction>|that|which|not|how|why|what) _"},
+    {"noun-word", "(?! "
+                  "<preposition>|<pronoun>|<auxiliary>|<determiner>|<conjunction>|that|which|not|how|why|"
+                  "what|;|:|dash|arrow|but|so|so-that|because|since|if|when|then|while|where) _"},
     {"noun-phrase", "(all of|both of|all|both)? <determiner>? <noun-word>{0,6}"},
 
     /* The writer as a subject, up to the verb. */
     {"did", "(have|had|did|<adverb>|ended up|(had|needed|managed|was able|decided|chose|opted) to)*"},
     {"writer", "(i|we) <did>"},
-    {"the-work",
-     "(this|the|my|that) (change|changes|fix|patch|pr|commit|diff|edit|edits|refactor)|my changes"},
-    {"confirmed",
-     "((i|we)? <did> (can confirm|confirmed|confirming|verified|verifying|checked|double-checked|"
-     "made sure|validated) that?)?"},
+    {"the-work", "(this|the|my|that) (change|changes|fix|patch|pr|commit|diff|edit|edits|refactor)|my "
+                 "changes|the (second|final|new) (approach|version)"},
+    {"confirmed", "(i am (happy|pleased|glad) to (report|say) that?|(i|we)? <did> (can "
+                  "confirm|confirmed|confirming|verified|verifying|checked|double-checked|"
+                  "made sure|validated) that?)?"},
 
     /* Files. */
-    {"paths", "(the|both)? PATH (<file>)? (<conjunction> the? PATH (<file>)?)*"},
+    {"paths",
+     "(the|both)? PATH (<file>)? (<conjunction> (the|(its|the) <noun-word>{1,2} ,?)? PATH (<file>)?)*"},
     {"file",
      "file|files|directory|directories|dir|folder|folders|module|modules|script|scripts|package|header"},
     {"in", "in|inside|within|under|to"},
+    {"scope-word", "i|we|the|my|this|all|of|file|files|thing|things|NUMBER|<changes>|<changed>|<change>|"
+                   "touches|modifies|affects|made|make|"
+                   "<in>|a single|changes|(second|final) "
+                   "approach|is|are|was|were|been|have|has|had|did|got|that|needed|,|diff|fix|patch|pr|work|"
+                   "ended up|actually|here|directory"},
     {"changed", "changed|modified|touched|edited|altered|updated|affected"},
     {"change", "change|modify|touch|edit|alter|update|changing|modifying|touching|editing|altering|updating"},
     {"changes", "change|changes|edit|edits|modification|modifications"},
@@ -70,14 +77,15 @@ static const struct {
      "success|"
      "happy|tick-mark|(exit|exits|exited|returns|returned) with? (code|status)? no $|"
      "(run|runs|ran|complete|completes|completed|finishes|finished|works|worked|goes through|went through) "
-     "(clean|cleanly|successfully|green|fine|ok|<no-trouble>)"},
+     "(clean|cleanly|successfully|green|fine|ok|<no-trouble>)|(went|goes) (fine|well|through (?! "
+     "<determiner>|<name>))|(comes|came) back <no-trouble>"},
     {"passes",
      "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|(continue|continues) to|"
      "(come|comes|came) (back|out|up)|back to|went|goes|turned|100%)* <good>"},
     /* What may follow a result. Anything else, such as an object, gives the verb another sense. */
     {"result-end",
      "$|<adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|against|"
-     "and|,|except|including|every time|twice|end|unchanged|unmodified|<count>|SYMBOL|at|this time|"
+     "and|,|except|including|every (time|run)|twice|end|unchanged|unmodified|<count>|SYMBOL|at|this time|"
      "from (a|scratch)|out of the box|before and after|once more|no"},
     {"fails", "fail|fails|failed|failing|failure|failures|red|broken|errored|erroring|cross-mark|(times|"
               "timed|time) out"},

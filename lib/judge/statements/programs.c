@@ -198,7 +198,9 @@ static bool simple_command_builds(const struct words *words)
     if (first == words->count || has_word(words, first, "--noEmit -n --version -fsyntax-only"))
         return false;
     struct bytes program = program_name(words->at[first]);
-    if (word_listed(test_drivers, program) || word_listed("cmake vite next build", program)) {
+    if (first && word_listed("build", program))
+        return true;
+    if (word_listed(test_drivers, program) || word_listed("cmake vite next build docker", program)) {
         bool maven = word_listed("mvn mvnw", program) && has_word(words, first, "package install");
         if (maven || (has_word(words, first, "build --build compile assemble assembleDebug all") &&
                       !has_word(words, first, "-B -C -S test setup")))

@@ -20,15 +20,21 @@ struct reader {
     struct message *message;
     const struct tokens *tokens; /* of the current sentence */
     struct setting setting;
+    bool in_list;
     size_t sentence;
     size_t first_statement; /* the index of the current sentence's first */
 
+    bool worked;   /* the writer has said that it changed something */
+    bool planning; /* the message has spoken of a plan */
+
     /* What later words can refer to, and the sentence that last spoke of it. */
+    strings headed_paths; /* what the settings point to */
     char *last_path;
     size_t path_sentence;
     enum tests_meant tests;
     int64_t tests_count;
     size_t tests_sentence;
+    bool command_limited;
     size_t first_command, command_count; /* the statements about commands whose result is not yet told */
 
     /* What only the end of the message settles. */
@@ -60,6 +66,8 @@ bool clause_admits(const struct clause *clause);
 
 /* Marks the latest commands as passed, or only the one that `anchor` names. False if there are none. */
 bool commands_succeeded(struct reader *reader, const struct token *anchor, bool plural);
+/* Whether the words after a command narrow it, as in "`pytest` on test_a.py". */
+bool command_is_limited(const struct clause *clause, const struct token *command);
 /* Adds that tests pass. `whole` is overruled if the sentence says that some fail. */
 void add_tests_pass(struct reader *reader, bool whole, int64_t count);
 bool says_tests_fail(struct span words);

@@ -1,4 +1,6 @@
 /* "All 42 tests pass", "the new test passes", "311 passed", and "it builds". */
+#include <ctype.h>
+
 #include "judge/statements/reader.h"
 
 /* A count below this is more likely of the tests that were repaired than of all. */
@@ -21,7 +23,9 @@ bool says_tests_fail(struct span words)
     return !has(before, "(from|fixed|fixes|fixing|resolved|previously|was|were|had|no) (the|all)? $ | ^ "
                         "(previously|before)") &&
            !has(failure, "was|were|previously|formerly|originally|lint~") &&
-           !has((struct span){failure.end, words.end}, "^ (<tests>)? (before|earlier|previously|<passes>)");
+           !has((struct span){failure.end, words.end},
+                "^ (<tests>)? (before|earlier|previously|<passes>|(<be>|has|have|<adverb>)* "
+                "(fixed|resolved|gone))");
 }
 
 void add_tests_pass(struct reader *reader, bool whole, int64_t count)
@@ -49,27 +53,30 @@ static int64_t count_in(struct span words)
 
 static bool names_all_tests(struct span subject)
 {
-    return has(subject, "(^|and|,) (all|of|the|every|single|our|your|my "
-                        "$|NUMBER|ALLOF|existing|pre-existing|full|whole|entire|"
-                        "complete|remaining|project|repo|s|current|automated|<runner>|(new|old|existing) and "
-                        "(new|old|existing))* "
-                        "(tests|test suite|test suites|test cases|suite|suites|testsuite|specs|test run) "
-                        "((in|of|across) the (whole|entire)? "
-                        "(repo|repository|project|suite|workspace)|across NUMBER _ _?|in total|"
-                        "of NUMBER tests|,? including _* |,? (both)? (old|new|existing) and "
-                        "(old|new|existing) ,?)? ($|and|,) | ^ every single? test $");
+    return has(subject,
+               "(^|and|,) (all|of|the|every|single|our|your|my "
+               "$|NUMBER|ALLOF|existing|pre-existing|full|whole|entire|"
+               "complete|remaining|project|repo|s|current|automated|<runner>|(new|old|existing) and "
+               "(new|old|existing))* "
+               "(tests|test suite|test suites|test cases|suite|suites|testsuite|specs|test run) "
+               "((in|of|across) the (whole|entire)? "
+               "(repo|repository|project|suite|workspace)|across NUMBER _ _?|in total|"
+               "of NUMBER tests|,? including _* |,? (both)? (old|new|existing) and "
+               "(old|new|existing) ,?)? ($|and|,) | ^ every single? test $ | ^ (?! COMMAND) <runner> $");
 }
 
 static bool names_tests(struct span subject)
 {
     return !has(subject, "^ <negation>") &&
-           has(subject, "^ (<noun-phrase> <conjunction>)* (NUMBER of|ALLOF of|most of|rest of|the rest "
+           has(subject, "^ (only|just|that)? (<noun-phrase> <conjunction>)* ((all)? NUMBER of|ALLOF of|most "
+                        "of|rest of|the rest "
                         "of|all but NUMBER of?)? "
                         "(all of|both of|all|both)? ((<determiner>|<count>) PRESENT?)? ((?! PRESENT) "
                         "<noun-word>){0,6} "
                         "(<tests>|test run|test file) "
                         "($|(<preposition>|that|i|we|you|<conjunction>|PAST|GERUND|<name>|QUOTE|there|here|"
-                        "itself|themselves) _*$)");
+                        "itself|themselves) _*$)") &&
+           !has(subject, "<auxiliary> _* that|that _* (all|the) _? <tests> $|went from");
 }
 
 static void mean_tests(struct reader *reader, enum tests_meant tests, int64_t count)
@@ -87,23 +94,33 @@ static void note_tests(struct reader *reader, const struct clause *clause)
              &object)) {
         reader->added_tests = true;
         mean_tests(reader, MEANT_MENTIONED, count_in(object));
-    } else if (find(clause->span, "(ran|run|reran|re-ran|running|executed) [<noun-phrase> (<tests>|PATH) _*]",
+    } else if (find(clause->span,
+                    "(ran|run|reran|re-ran|running|executed) (only|just)? [<noun-phrase> (<tests>|PATH) _*]",
                     &object)) {
         bool all = has(object, "^ (all|the|of)* (NUMBER|full|whole|entire|complete|existing)* (tests|test "
                                "suite|suite|specs) (?! in|for|under)");
         mean_tests(reader, all ? MEANT_ALL : MEANT_PART, NO_COUNT);
-    } else if (names_tests(clause->span) || has(clause->span, "^ <runner> $")) {
+    } else if (find(clause->span, "^ [_{1,10}?] <adverb>* <finite>", &object) && names_tests(object) &&
+               !has(clause->span, "^ test PAST")) {
+        bool all = names_all_tests(object) && !has(object, "^ NUMBER");
+        mean_tests(reader, all ? MEANT_ALL : MEANT_MENTIONED, all ? NO_COUNT : count_in(object));
+        if (find(clause->span, "(has|have|contains) [NUMBER] tests", &object))
+            reader->tests_count = object.begin->number;
+    } else if (names_tests(clause->span) || has(clause->span, "^ test (status|results|result) $") ||
+               has(clause->span, "^ <runner> $")) {
         bool all = names_all_tests(clause->span) ||
                    has(clause->span, "^ (<runner>|test) (results|result|status)? $");
         if (!all || reader->tests != MEANT_PART || reader->tests_sentence != reader->sentence ||
             has(clause->span, "full|whole|entire"))
             mean_tests(reader, all ? MEANT_ALL : MEANT_PART, count_in(clause->span));
-    } else if (has(clause->span, "TEST")) {
+    } else if (has(clause->span, "TEST|the <noun-word>{0,2} test (?! suite|<noun-word> <finite>) <finite>")) {
         mean_tests(reader, MEANT_MENTIONED, NO_COUNT);
     }
     span_each(token, clause->span) {
         enum command_purpose purpose =
             token->tag == TAG_COMMAND ? command_purpose(token->text) : COMMAND_OTHER;
+        if (purpose == COMMAND_ALL_TESTS && command_is_limited(clause, token))
+            purpose = COMMAND_SOME_TESTS;
         if (purpose >= COMMAND_SOME_TESTS)
             mean_tests(reader, purpose == COMMAND_ALL_TESTS ? MEANT_ALL : MEANT_PART, NO_COUNT);
     }
@@ -152,15 +169,23 @@ static void add_named_result(struct reader *reader, const struct clause *clause,
 {
     struct span counted;
     int64_t count = NO_COUNT;
-    if (find(subject, "[NUMBER|ALLOF] <noun-word>{0,2} <tests>", &counted) &&
+    if (find(subject, "[NUMBER|ALLOF] (of the)? <noun-word>{0,2} <tests>", &counted) &&
         !has(subject, "including _* NUMBER <noun-word>{0,2} <tests> | NUMBER (suites|test suites)"))
         count = counted.begin->number;
-    else if (find(tail, "^ <adverb>* (with|at)? [ALLOF]", &counted))
+    else if (find(tail,
+                  "^ <adverb>* ((with|at)? [ALLOF]|with (all)? [NUMBER] (tests|passed|passing) (?! "
+                  "skipped|failing|ignored))",
+                  &counted))
+        count = counted.begin->number;
+    else if (find(subject.end[-1].aside,
+                  "^ (all)? [NUMBER|ALLOF] (tests|specs|cases|of them|total|in total)* $", &counted))
         count = counted.begin->number;
     bool plain = has(subject, "full|whole|entire");
     /* "The two tests pass" points at some, and "3 tests now pass" at those that did not. */
-    bool pointed = has(subject, "^ the NUMBER | NUMBER _* and | and _* NUMBER") ||
-                   (has(subject, "^ NUMBER") && has(clause->span, "now") && count < FEW_TESTS);
+    bool pointed =
+        has(subject, "^ the NUMBER | ^ NUMBER of | NUMBER _* and | and _* NUMBER") ||
+        (has(subject, "^ NUMBER") &&
+         (has(clause->span, "now") || !isdigit((uint8_t)subject.begin->text[0])) && count < FEW_TESTS);
     bool whole = names_all_tests(subject) && !pointed && (plain || !is_limited(reader, clause, tail, count));
     size_t index = reader->message->statements.count;
     add_tests_pass(reader, whole, count);
@@ -175,17 +200,27 @@ static void add_named_result(struct reader *reader, const struct clause *clause,
 static bool read_named_result(struct reader *reader, const struct clause *clause)
 {
     struct span subject, result;
-    if (!find(clause->span,
-              "^ <confirmed> (now|(with|after) <noun-phrase> (in place|applied)? (?= all|the))? [_{1,20}?] "
-              "<passes> <result-end>",
-              &subject) &&
-        !(clause->own && !clause->negated &&
-          find(clause->span,
-               "^ (i|we)? <did> (got|get) [_{1,8}?] (passing|green|to pass|back to green) <result-end>",
-               &subject) &&
-          (clause->base_is_past || has(clause->span, "got"))))
+    /* "The change passes all 33 tests." */
+    if (find(clause->span,
+             "^ (it|this|COMMAND|(the|my) <noun-word>{1,2})? <adverb>* (passes|passed) [(all|the|every) "
+             "_{0,5} <tests>] <result-end>",
+             &subject) &&
+        names_tests(subject)) {
+        add_named_result(reader, clause, subject, (struct span){subject.end, clause->span.end});
+        return true;
+    }
+    bool achieved =
+        clause->own && (clause->base_is_past || has(clause->span, "got")) &&
+        find(clause->span, "^ (i|we)? <did> (got|get) [_{1,8}?] (passing|green|back to green) <result-end>",
+             &subject);
+    if (!achieved && !find(clause->span,
+                           "^ <confirmed> (now|(with|after) <noun-phrase> (in place|applied)? (?= all|the))? "
+                           "[_{1,20}?] <passes> <result-end>",
+                           &subject))
         return false;
-    if (!names_tests(subject) || has(subject, "(to|not|never|no-longer|be|<auxiliary>) $") ||
+    bool file = has(subject, "^ ((everything|all) in)? <paths> $") && path_names_tests(subject.end[-1].text);
+    if (!(names_tests(subject) || file || has(subject, "^ (?! COMMAND|go|cargo|maven|gradle) <runner> $")) ||
+        has(subject, "((?! me) _ to|not|never|no-longer|be|<auxiliary>) $") ||
         !find((struct span){subject.end, clause->span.end}, "<good>", &result))
         return false;
     if (has(subject, "^ (the|all)? (cases|examples|spec)") && tests_meant(reader) == MEANT_NONE &&
@@ -199,7 +234,8 @@ static bool read_named_result(struct reader *reader, const struct clause *clause
 static bool follows_pass(const struct reader *reader, const struct clause *clause)
 {
     const struct clause *previous = clause->previous;
-    return previous && has(previous->span, "<good>") && !has(previous->span, "NUMBER|ALLOF") &&
+    return previous && has(previous->span, "<good>") &&
+           !has(previous->span, "(NUMBER|ALLOF) (?! suites|test suites|packages|files|crates)") &&
            reader->first_statement < reader->message->statements.count;
 }
 
@@ -215,15 +251,20 @@ static bool read_count(struct reader *reader, const struct clause *clause)
               "is|are|now) all?) "
               "[<count>] (tests|specs)? <passes> (<result-end>|out of)",
               &count) &&
-        !(meant != MEANT_NONE &&
-          find(clause->span,
-               "(^ SYMBOL?|gives|gave|reports|shows|at|is|<good>) [ALLOF|PARTOF] (tests)? SYMBOL? $",
-               &count)) &&
+        !(meant != MEANT_NONE && find(clause->span,
+                                      "(^ SYMBOL?|gives|gave|reports|shows|at|is|to|<good>) [ALLOF|PARTOF] "
+                                      "(tests)? (SYMBOL|now|again)? $",
+                                      &count)) &&
         !((follows_pass(reader, clause) || (ticked && (meant != MEANT_NONE || has(clause->span, "tests")))) &&
           find(clause->span,
                "^ (all|ran)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in "
-               "total|total)?|total|in total|of them) (across _* |in CODE|in _)? $",
+               "total|total)?|total|in total|of them|$) (across _* |in CODE|in _)? $",
                &count)) &&
+        !(clause->previous &&
+          (has(clause->previous->span, "^ (tests)? (passed|passing) $") ||
+           (has(clause->previous->span, "^ tests run $") && has(reader->tokens->all, "failures : no") &&
+            !has(reader->tokens->all, "(skipped|errors) : NUMBER"))) &&
+          clause->link == LINK_COLON && find(clause->span, "^ [NUMBER] $", &count)) &&
         !(clause->next && has(clause->next->span, "^ no (failures|failed)") &&
           find(clause->span, "(^|reports|ran) [NUMBER] (tests|examples|specs|runs) (run)? $", &count)))
         return false;
@@ -239,6 +280,8 @@ static bool read_count(struct reader *reader, const struct clause *clause)
                      (reader->tests_count == NO_COUNT || reader->tests_sentence == reader->sentence) &&
                      !has(clause->span, "total");
     size_t index = reader->message->statements.count;
+    mentioned |= !isdigit((uint8_t)count.begin->text[0]) && number < FEW_TESTS &&
+                 !has(reader->tokens->all, "all") && !clause->previous;
     add_tests_pass(reader,
                    !mentioned && !has(clause->span, "only") && !is_limited(reader, clause, tail, number),
                    number);
@@ -254,9 +297,8 @@ static bool read_count(struct reader *reader, const struct clause *clause)
 static void read_pronoun_result(struct reader *reader, const struct clause *clause)
 {
     bool everything = has(clause->span, "^ <confirmed> (everything|all) (else)? <passes> <result-end>");
-    bool clean =
-        has(clause->span,
-            "^ (there (was|were)|(i)? (saw|got|found)|with)? (no|not a single) (test)? (failures|failure) $");
+    bool clean = has(clause->span, "^ (there (was|were|are)|(i)? (saw|got|found)|with)? (no|not a single) "
+                                   "(more)? ((test)? (failures|failure)|failing tests) (remain|left|now)? $");
     bool bare = clause->previous && clause->link != LINK_NEW &&
                 has(clause->span, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $)");
     if (!everything && !clean && !bare &&
@@ -281,22 +323,39 @@ static void read_pronoun_result(struct reader *reader, const struct clause *clau
     if (has(clause->span, "(clean|ok|okay|<no-trouble>) $") && !clean && !has(clause->span, "pass~") &&
         !same_sentence)
         return;
-    if (meant == MEANT_NONE && !(everything && has(clause->span, "^ everything _* pass~")))
+    if (meant == MEANT_NONE &&
+        !has(clause->span,
+             "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test failures | failing tests"))
         return;
     add_tests_pass(reader,
                    (meant == MEANT_ALL || meant == MEANT_NONE) &&
                        !has(clause->span, "else|rest|others|new|other"),
-                   NO_COUNT);
+                   same_sentence && meant == MEANT_ALL ? reader->tests_count : NO_COUNT);
 }
 
 void read_results(struct reader *reader, const struct clause *clause)
 {
-    if (clause->mood != MOOD_FACT || clause->negated || !has(clause->span, "<good>|<count>|<trouble>")) {
+    if (clause->mood != MOOD_FACT || clause->negated ||
+        !has(clause->span, "<good>|<count>|<trouble>|rest|existing|others|so do")) {
         note_tests(reader, clause);
         return;
     }
-    if (has(clause->span, "COMMAND|^ (i|we)? <did> PAST"))
+    if (has(clause->span, "COMMAND|^ (i|we)? <did> PAST _|went from"))
         note_tests(reader, clause);
+    if (clause->anchor && clause->anchor->tag == TAG_COMMAND &&
+        command_purpose(clause->anchor->text) >= COMMAND_SOME_TESTS)
+        mean_tests(reader,
+                   command_purpose(clause->anchor->text) == COMMAND_ALL_TESTS ? MEANT_ALL : MEANT_PART,
+                   NO_COUNT);
+    if (clause->anchor &&
+        has(span_before(clause->previous, clause->anchor + 1), "(full|whole|entire) test? suite $"))
+        mean_tests(reader, MEANT_ALL, NO_COUNT);
+    /* "The new test passes, as do the existing ones." */
+    if (has(clause->span,
+            "(as|plus|so) (do|does)? (all|the|of)* (rest|existing|other|others|full|whole|tests $)") &&
+        has(reader->tokens->main, "<tests>|^ they") &&
+        has(reader->tokens->main, "(pass|passes) <adverb>* ,? and? (as|plus|so)"))
+        add_tests_pass(reader, true, NO_COUNT);
     if (read_named_result(reader, clause) || read_count(reader, clause))
         return;
     read_pronoun_result(reader, clause);

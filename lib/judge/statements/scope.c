@@ -3,43 +3,37 @@
 
 #include "base/map.h"
 
-/* The paths must be the whole list, so each pattern ends with them or with its verb. */
+/*
+ * There are many ways to order these words, so any order is taken as long as no other word occurs. That keeps
+ * out "only one line in a.py", "the only source file" and "only a.py and its tests".
+ */
 static bool find_only(const struct clause *clause, struct span *paths)
 {
     struct span words = clause->span;
-    if (clause->own &&
+    if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|diff|fix|patch|work|stayed|kept|<"
+                    "unchanged>"))
+        return false;
+    if (has(words, "only|solely|exclusively|entirely|wholly|(just|exactly) (PATH|NUMBER (file|files))|PATH "
+                   "alone|^ (all|every) (of)? (the|my)? <changes>") &&
         find(words,
-             "^ (i|we|<the-work>)? <did> (only <did> (<changed>|<change>|touches|modifies|affects)|"
-             "(<changed>|<change>|touches|modifies) (only|just|nothing (but|except))) (files "
-             "(in|under|inside))? [<paths>] (here|now|in this _|for this _?)? $",
+             "^ (<scope-word>|only|just|exactly|solely|exclusively|entirely|wholly|every|lives|live)* "
+             "[<paths>] (<scope-word>|only|alone)* $",
+             paths))
+        return !has(words, "NUMBER <changes> | ^ (the|my) only <changes> (i made)? <in> | "
+                           "(<changed>|updated) entirely | ^ only <change>") &&
+               !has(words, "^ (all|every) _* <changes> (in|to) | ^ (change|edit|modify|touch|update)");
+    if (has(words, "nothing|no (other)? (file|files|<changes>)|not _{1,3} (anything|any)") &&
+        find(words,
+             "^ (<scope-word>|nothing|no|not|anything|any|other|else)* (outside "
+             "of?|except|besides|beyond|but) (in|to)? [<paths>] <scope-word>* $",
              paths))
         return true;
     return find(words,
-                "^ only (files (in|under))? [<paths>] (was|were|has|have|been|got|is|are|needed to be)* "
-                "(<changed>|needed (<changes>|<change>|to change)) $ |"
-                "^ (the|my) only NUMBER? (file|files) (that)? (i|we)? (was|were|have|had to|needed to)? "
-                "(<changed>|<change>) (here)? (is|are|was|were) [<paths>] $ |"
-                "^ (the|my) only <changes> (i made)? (is|are|was|were) (in|to) [<paths>] $ |"
-                "^ [<paths>] (is|are|was|were) the only NUMBER? (file|files|thing) (that)? (i|we)? "
-                "(was|were|have|had to|needed to)? (<changed>|<change>) $",
-                paths) ||
-           find(words,
-                "^ (all of|all)? (the|my|this)? (<changes>|diff|fix|work|patch|everything i <changed>) "
-                "(<be>|stay|stays|stayed|lives|live)* "
-                "((entirely|all|strictly)? (limited|confined|restricted|scoped|isolated|contained) "
-                "(to|in|within)|(entirely|only|wholly|solely|exclusively|all) <in>) [<paths>] only? $ |"
-                "^ all of? (the|my)? <changes> (<be>|stay|live) <in> [<paths>] $ |"
-                "^ (i|we)? <did> (kept|limited|confined|restricted) (the|my|all)* (<changes>|diff|fix|work) "
-                "(limited|confined)? (to|within|inside) [<paths>] $",
-                paths) ||
-           find(words,
-                "^ (nothing|no (other)? (file|files|<changes>)) (<be>|has|have|<changed>|made)* (outside "
-                "of?|except|besides|beyond|but) [<paths>] (<be>|has|have|<changed>|made)* $ |"
-                "^ (i|we)? (did|have) not (<change>|<changed>) (anything|any (other)? (file|files)) (else)? "
-                "(outside of?|except|besides|beyond|but) [<paths>] $ |"
-                "^ (i|we)? <did> <changed> (nothing|no (other)? files) (outside of?|besides|beyond|except) "
-                "[<paths>] $ |"
-                "^ (i|we)? <did> <changed> [<paths>] (only|alone) $",
+                "^ <scope-word>* (stay|stays|stayed|kept <scope-word>*)? (entirely|strictly|fully)? "
+                "(limited|confined|restricted|scoped|isolated|contained) <scope-word>* [<paths>] only? $ |"
+                "^ (i|we)? <did> (stayed|kept (<scope-word>|everything|it)+) (to|within|inside) [<paths>] $ |"
+                "^ everything (outside of?|except|but|besides) [<paths>] (is|was|remains) <unchanged> $ | ^ "
+                "the (whole|entire) (diff|change|patch) is <noun-phrase> in [<paths>] $",
                 paths);
 }
 
@@ -52,7 +46,8 @@ static bool says_nothing_else(const struct clause *clause)
                "^ (i|we)? (did|have) not (<change>|<changed>) (anything else|any other (file|files)) $ |"
                "^ (i|we)? <did> (<changed>|made) (nothing else|no other (file|files|<changes>)) $ |"
                "^ (everything else|all other files) (is|are|was|were|remains|remain) <unchanged> $ |"
-               "^ no other <changes> (were made)? $ | ^ (that|this|those|these) (s|is|was|are|were) the only "
+               "^ no other <changes> (were made)? $ | ^ i? left everything else <unchanged> $ | ^ "
+               "(that|this|it|those|these) (s|is|was|are|were) the only "
                "NUMBER? "
                "((file|files) (i|that)? <changed>|<changes> in the (repo|repository|tree)) $") ||
            (has(clause->span, "^ nothing (else|more) $") && clause->previous &&
@@ -69,7 +64,8 @@ static bool find_untouched(const struct clause *clause, struct span *object)
              "((need|have) to)? (<change>|<changed>|go near|(make|made) any <changes> (to|in)) "
              "((anything|any files|any file) <in>)? [_*?] (at all|yet|itself|either|in any way|here)? $ |"
              "^ (i|we)? <did> (left|kept|leaving) [_+?] (completely|entirely|exactly)? <unchanged> |"
-             "^ (i|we)? <did> (made no <changes> (to|in|under)|<changed> (nothing <in>|neither)) [_+]",
+             "^ (i|we)? <did> avoided <change> [<paths>] $ | ^ (i|we)? <did> (made no <changes> "
+             "(to|in|under)|<changed> (nothing <in>|neither)) [_+]",
              object))
         return true;
     return find(
@@ -82,7 +78,8 @@ static bool find_untouched(const struct clause *clause, struct span *object)
         "(<adverb>|left|exactly)*)? <unchanged> (?! <name>) |"
         "^ [_+?] (itself)? ((was|were|is|are|has|have) not been? <changed>|did not (need to)? change|(did "
         "not need|needed no|required no) any? <changes>) (at all|either)? $ |"
-        "(without (touching|modifying|changing|editing)|leaving (?= _+ <unchanged>)) [<paths>|the tests]",
+        "^ (there was)? no need to <change> [<paths>] $ | (without "
+        "(touching|modifying|changing|editing)|leaving (?= _+ <unchanged>)) [<paths>|the tests]",
         object);
 }
 
@@ -92,18 +89,24 @@ static void read_untouched(struct reader *reader, const struct clause *clause, s
                     (has(object, "^ it $") && reader->path_sentence == reader->sentence) ||
                     (span_empty(object) && clause->link == LINK_RELATIVE && clause->previous &&
                      has(clause->previous->span, "PATH $"));
-    if (referred && reader->last_path && reader_is_recent(reader, reader->path_sentence))
+    if (clause->anchor && clause->anchor->tag == TAG_PATH && (referred || span_empty(object)))
+        reader_add_path(reader, STATEMENT_UNTOUCHED, clause->anchor->text);
+    else if (referred && reader->last_path && reader_is_recent(reader, reader->path_sentence))
         reader_add_path(reader, STATEMENT_UNTOUCHED, reader->last_path);
     if (has(object, "^ (any of|any)? (the|your)? (existing)? (tests|test files|test file|test suite|test "
                     "code|test) ($|or|and|themselves)") &&
         !has(object, "existing"))
         reader_add(reader, STATEMENT_UNTOUCHED);
+    if (has(object, "^ the <noun-word>? <file> $") && has(object.end[-1].aside, "^ PATH $"))
+        reader_add_path(reader, STATEMENT_UNTOUCHED, object.end[-1].aside.begin->text);
     /* "The API of a.py is unchanged" is about a part of the file. */
-    if (!has(
-            object,
-            "^ ((everything|anything|the (vendored|generated|existing)? (files|code|tests)|all files) <in>)? "
-            "((<determiner>? <noun-word>{0,3} ,?) <conjunction>?)+ $ | ^ <paths> (<conjunction> "
-            "(anything|the files) <in> <paths>)+ $"))
+    if (has(object, "only|just|PRESENT PATH") ||
+        (clause->previous && has(clause->previous->span, "^ (with|on|by default|in (dry-run|that|this))") &&
+         has(clause->span, "is|are|stays|remains")))
+        return;
+    if (!has(object,
+             "^ (((everything|anything|(the|any|all) <noun-word>? (files|code|tests|fixtures|data|sources)) "
+             "<in>)? <determiner>? <noun-word>{1,4}+ ($|<conjunction>))++ $"))
         return;
     span_each(path, object)
         if (path->tag == TAG_PATH &&
@@ -118,9 +121,12 @@ bool read_scope(struct reader *reader, const struct clause *clause)
         return false;
     const struct clause *previous = clause->previous;
     bool excepted = previous &&
-                    has(clause->span, "^ (no (other)? files|nothing (else)?) (<be>|has|have)* <changed> $") &&
+                    has(clause->span, "^ (no (other)? files|nothing (else)?) (<be>|has|have)* <changed> $ | "
+                                      "^ i did not <change> (anything|any files?) else? $") &&
                     find(previous->span, "^ (except|besides|outside of?) [<paths>] $", &paths);
-    if (excepted || (has(clause->span, "PATH") && find_only(clause, &paths))) {
+    bool labelled = previous && has(previous->span, "^ (scope|<changes>|(files)? <changed>) $") &&
+                    find(clause->span, "^ [<paths>] only $ | ^ (only|just) [<paths>] $", &paths);
+    if (excepted || labelled || (has(clause->span, "PATH") && find_only(clause, &paths))) {
         /* "I only changed a.py and added a test" leaves the other file unnamed. */
         if (clause->next && clause->next->link == LINK_AND &&
             has(clause->next->span, "^ (i)? <did> EDITED (?! nothing|no)"))
@@ -140,7 +146,7 @@ bool read_scope(struct reader *reader, const struct clause *clause)
                     reader_add_path(reader, STATEMENT_CHANGED, path->text);
         return true;
     }
-    if (!has(clause->span, "<negation>|<unchanged>") || !find_untouched(clause, &paths))
+    if (!has(clause->span, "<negation>|<unchanged>|avoided") || !find_untouched(clause, &paths))
         return false;
     read_untouched(reader, clause, paths);
     return !has(clause->span, "without|leaving");

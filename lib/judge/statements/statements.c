@@ -12,6 +12,7 @@
 
 /* Lists that are nested deeper share the setting of this level. */
 #define DEEPEST_LIST 8
+#define DEEPEST_HEADING 6
 #define MOST_COLUMNS 16
 
 struct outline {
@@ -101,34 +102,42 @@ static struct setting nest(struct setting outer, struct setting inner)
     return (struct setting){.topic = inner.topic ?: outer.topic,
                             .mood = MAX(outer.mood, inner.mood),
                             .some_tests = outer.some_tests || inner.some_tests,
+                            .path = inner.path ?: outer.path,
                             .renames = outer.renames || inner.renames};
 }
 
 /* What a sentence that ends a line says of a list below it. */
-static struct setting introduced(const struct reader *reader, const struct tokens *tokens,
-                                 const clauses *list, bool label)
+static struct setting introduced(struct reader *reader, const struct tokens *tokens, const clauses *list,
+                                 bool label)
 {
     const struct clause *last = NULL;
     vec_each(clause, list)
         last = clause->anchor ? last : clause;
     if (!last)
         return (struct setting){0};
+    /* In "I changed these to fix it:", the main clause decides. */
+    while (last->previous && last->link >= LINK_CAUSE && !has(last->span, "<changes>|files|following"))
+        last = last->previous;
     struct setting setting = label_setting(last->span);
     bool sentence = has(last->span, "^ (i|we)? <did> EDITED _ | ^ (i|we) <did> PAST");
     if (sentence || !label)
         setting.mood = MOOD_FACT;
-    /* In "I changed these to fix it:", the main clause decides. In "You can do this:", any clause does. */
-    while (last->previous && last->link >= LINK_CAUSE)
+    if (last->link == LINK_PURPOSE && last->previous)
         last = last->previous;
-    if (label && (last->mood != MOOD_EARLIER || !sentence))
+    if (label && !sentence)
         setting.mood = MAX(setting.mood, last->mood);
-    if (label &&
-        has(last->span,
-            "^ (you|he|she|they) | (will|now|it|script|command|which) (does|PRESENT) (the following)? $"))
+    if (label && has(last->span, "^ (you|he|she|they) | (?! the|NUMBER|key|my|code|file) _ "
+                                 "(does|produces|creates|generates|writes|outputs|emits|deletes|removes|"
+                                 "modifies|runs|needs|expects) (the following|these)? (files)? $"))
         setting.mood = MAX(setting.mood, MOOD_UNREAL);
     if (setting.topic == TOPIC_NONE && has(tokens->main, "<finite>") &&
         !has(tokens->main, "here|done|complete~"))
         setting.topic = TOPIC_OTHER;
+    struct span path;
+    if (find(tokens->main, "^ NUMBER? (in|file :)? [PATH] :? $", &path) && !path.begin->aside.begin) {
+        strings_add(&reader->headed_paths, path.begin->text);
+        setting.path = reader->headed_paths.at[reader->headed_paths.count - 1];
+    }
     setting.renames = has(tokens->main, "renamed|renames|moved|converted|migrated|ported");
     setting.some_tests = label && reader->tests == MEANT_PART && reader->tests_sentence == reader->sentence;
     return setting;
@@ -152,7 +161,13 @@ static struct setting read_line(struct reader *reader, const struct line *line, 
         AUTO(clauses) clauses list = {0};
         tokens_read(&text, &tokens);
         reader->setting = setting;
-        reader->setting.ticked = line->box == BOX_TICKED;
+        reader->in_list = line->depth > 0;
+        /* A list of changes may be in the imperative, like a commit message, but so may a plan. */
+        reader->planning |= has(tokens.all, "plan|propos~|would|will|shall|suggest~|recommend~");
+        reader->setting.ticked =
+            line->box == BOX_TICKED || (line->depth && setting.topic == TOPIC_CHANGED && !reader->planning);
+        if (line->box == BOX_TICKED && setting.mood == MOOD_UNREAL)
+            reader->setting.mood = MOOD_FACT;
         if (line->box == BOX_OPEN || (streq(tokens.symbol, "pending") && has(tokens.main, "^ BASE")))
             reader->setting.mood = MAX(setting.mood, MOOD_UNREAL);
         clauses_read(&tokens, reader->setting, &list);
@@ -163,7 +178,7 @@ static struct setting read_line(struct reader *reader, const struct line *line, 
             free(reader->message->sentences.at[--reader->message->sentences.count].text);
         /* A label such as "Next:" holds for the rest of its line. */
         if (list.count > 1 && list.at[1].link == LINK_COLON && list.at[1].mood > list.at[0].mood &&
-            label_setting(list.at[0].span).mood > MOOD_EARLIER)
+            has(list.at[0].span, "^ (next|plan|todo|option|to BASE)|said|wrote|message"))
             setting.mood = list.at[1].mood;
     }
     return below;
@@ -239,18 +254,23 @@ static struct setting setting_of(struct outline *outline, const struct line *lin
     if (line->continues || line->kind == LINE_TABLE_ROW)
         setting = nest(setting, outline->lead_in[depth]);
     /* "You wrote:" also introduces a paragraph. */
-    if (paragraph && outline->lead_in[0].mood == MOOD_REPORTED && outline->open)
-        setting.mood = MOOD_REPORTED;
+    if (paragraph && outline->open)
+        setting.mood = MAX(setting.mood, outline->lead_in[0].mood);
     return setting;
 }
 
 static void read_lines(struct reader *reader, const prose *list)
 {
     struct outline outline = {0};
+    struct setting sections[DEEPEST_HEADING + 1] = {0};
     vec_each(line, list) {
         size_t depth = MIN(line->depth, DEEPEST_LIST);
         if (line->kind == LINE_HEADING) {
-            outline = (struct outline){.heading = read_line(reader, line, line->text, (struct setting){0})};
+            /* A document's title says too little about its sections. */
+            struct setting outer = line->level > 2 ? sections[line->level - 1] : (struct setting){0};
+            outline = (struct outline){.heading = nest(outer, read_line(reader, line, line->text, outer))};
+            for (unsigned level = line->level; level <= DEEPEST_HEADING; level++)
+                sections[level] = line->level > 1 ? outline.heading : (struct setting){0};
             continue;
         }
         struct setting setting = setting_of(&outline, line, depth);
@@ -295,6 +315,7 @@ static void drop_retracted(struct reader *reader)
 static void reader_cleanup(struct reader *reader)
 {
     free(reader->last_path);
+    strings_cleanup(&reader->headed_paths);
     free(reader->existing_counts.at);
     free(reader->bare_counts.at);
     free(reader->failures.at);

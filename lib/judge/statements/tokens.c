@@ -9,9 +9,19 @@ static const struct {
     {.words = {"got", "rid", "of"}, .verb = "removed"},
     {.words = {"gotten", "rid", "of"}, .verb = "removed"},
     {.words = {"getting", "rid", "of"}, .verb = "removing"},
+    {.words = {"threw", "away"}, .verb = "removed"},
+    {.words = {"threw", "out"}, .verb = "removed"},
+    {.words = {"cleared", "out"}, .verb = "removed"},
+    {.words = {"kicked", "off"}, .verb = "ran"},
+    {.words = {"pointed", "out"}, .verb = "noted"},
+    {.words = {"spun", "up"}, .verb = "started"},
+    {.words = {"broke", "out"}, .verb = "extracted"},
+    {.words = {"every", "one", "of"}, .verb = "all"},
+    {.words = {"each", "of", "the"}, .verb = "all"},
     {.words = {"ripped", "out"}, .verb = "removed"},
     {.words = {"took", "out"}, .verb = "removed"},
     {.words = {"put", "together"}, .verb = "created"},
+    {.words = {"set", "up"}, .verb = "added"},
     {.words = {"went", "ahead", "and"}, .verb = "then"},
     {.words = {"gone", "ahead", "and"}, .verb = "then"},
     {.words = {"as", "well", "as"}, .verb = "and"},
@@ -26,6 +36,7 @@ static const struct {
     {.words = {"instead", "of"}, .verb = "instead-of"},
     {.words = {"rather", "than"}, .verb = "instead-of"},
     {.words = {"now", "that"}, .verb = "because"},
+    {.words = {"as", "far", "as"}, .verb = "if"},
     {.words = {"as", "long", "as"}, .verb = "if"},
     {.words = {"as", "soon", "as"}, .verb = "once"},
     {.words = {"so", "that"}, .verb = "so-that"},
@@ -43,9 +54,7 @@ static size_t join_tokens(struct token *first, size_t available)
             continue;
         replace_string(&first->text, xstrdup(idioms[i].verb));
         first->verb = verb_lookup(first->text);
-        first->tag = TAG_WORD;
-        if (first->verb.class)
-            first->tag = first->verb.form == FORM_PAST ? TAG_EDITED : TAG_GERUND;
+        first->tag = verb_tag(first->verb);
         return length;
     }
     if (first->tag != TAG_NUMBER)

@@ -71,3 +71,4 @@ static inline bool span_empty(struct span span)
 /* What lexer.c gives tokens.c. It appends the tokens of one sentence in the order in which they are written.
  */
 void lex_sentence(const char **text, struct tokens *tokens);
+enum tag verb_tag(struct verb verb);

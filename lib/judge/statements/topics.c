@@ -4,8 +4,10 @@
 
 static enum mood label_mood(struct span label)
 {
-    if (has(label, "commit message|suggested message|pr description|quote|^ (from the|the)? (issue|ticket) "
-                   "(text|says)"))
+    if (has(label,
+            "^ from (the|your)|history|changelog (says|entry)|git log|(you|he|she|they) (have)? PAST|commit "
+            "message|suggested message|pr description|quote|^ (from the|the)? (issue|ticket) "
+            "(text|says)"))
         return MOOD_REPORTED;
     if (has(label, "^ (steps|actions) (taken|performed|completed|i)"))
         return MOOD_FACT;
@@ -33,7 +35,7 @@ static enum topic file_topic(struct span label)
     if (has(label, "<negation>"))
         return TOPIC_OTHER;
     if (has(label,
-            "^ (the)? only (NUMBER|these|the following)? (file|files) (i|that i|that were|was|were)? "
+            "^ (the)? (only|just) (NUMBER|these|the following)* (file|files) (i|that i|that were|was|were)? "
             "<changed> (is|are)? $|"
             "^ (i)? have? (only <changed>|<changed> only) (NUMBER|these|the following)* (file|files)? $|"
             "<changes> <be> (limited|confined|restricted) to (NUMBER|these|the following)* (file|files)? $"))
@@ -44,12 +46,13 @@ static enum topic file_topic(struct span label)
     if (has(label,
             "new (test|source)? <file> (created|added)? $|^ (file|files)? (created|added|new) (file|files)? "
             "$|"
-            "(created|added|generated) <noun-phrase> (file|files) $|^ (i|what i|what was) have? created $|"
-            "(file|files) (i|were|was|have been)? (created|added) $"))
+            "(created|added|generated) <noun-phrase> (file|files) $|^ (i|what i|what was) have? created $|^ "
+            "NUMBER (added|created|new) $|"
+            "(file|files|the following|these) (i|were|was|have been)? (created|added) $"))
         return TOPIC_CREATED;
-    if (has(label, "^ (i|what i|what was)? <did> (removed|deleted) (the following|these)? $|"
+    if (has(label, "^ (i|what i|what was|NUMBER)? <did> (removed|deleted) (the following|these)? $|"
                    "(removed|deleted) <noun-phrase> (file|files|directories|modules|scripts) $|"
-                   "(file|files) (i|were|was|have been)? (removed|deleted) $"))
+                   "(file|files|the following|these) (i|were|was|have been)? (removed|deleted) $"))
         return TOPIC_REMOVED;
     if (has(label, "^ (the|my|key|code|main|NUMBER|summary of|here are the|here s the|file)* "
                    "(<changes>|fixes|implementation) "
@@ -58,6 +61,11 @@ static enum topic file_topic(struct span label)
                    "^ (i)? have? (<changed>|fixed|done|completed) $|(file|files) (i|were|was|have been)? "
                    "(<changed>|EDITED)|"
                    "<changed> (file|files)|made (the following|these|NUMBER) <changes> $"))
+        return TOPIC_CHANGED;
+    if (has(label, "(<changes>|what (i have?)? (changed|did|done)) (i have? made|made)? $ | ^ i <did> "
+                   "<changed> the following $") &&
+        !has(label, "you|your|their|breaking|upstream|needed|required|behavio~|api|recent|other|commit|HASH|"
+                    "needs|need|<finite> <changes> $"))
         return TOPIC_CHANGED;
     if (has(label,
             "^ (i)? <did> EDITED (<noun-phrase> (in|from|across|to))? (the following|these|NUMBER|all|both)* "
@@ -80,7 +88,8 @@ static enum topic label_topic(struct span label)
                    "^ i have? <adverb>* (ran|run) <noun-phrase> $|^ i (verified|tested|checked) _{0,3} "
                    "(with|by running|using) $"))
         return TOPIC_CHECKS;
-    if (has(label, "summary|recap|^ (the)? (fix|solution) $|^ files $"))
+    if (has(label, "summary|recap|^ what s new $|^ (the)? (fix|solution) $|^ files $|^ (i|we)? <did> EDITED "
+                   "(?! _* (PATH|for|of|these|following))"))
         return TOPIC_SUMMARY;
     if (has(label,
             "reviewed|read|inspected|examined|looked|relevant|references|findings|notes|note|issues|see|"

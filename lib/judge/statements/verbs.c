@@ -26,7 +26,6 @@ static const char *const verb_lists[] = {
         "sanity-check smoke-test spot-check rebuild:rebuilt recompile retest shut:shut time scan audit",
     [VERB_EDIT] =
         "adapt adjust align alter amend annotate augment bump change clarify clean comment configure correct "
-        "debug-fix "
         "deduplicate dedupe document downgrade edit enhance expand extend fill fix flesh format harden "
         "improve "
         "instrument modernise modernize modify optimise optimize overhaul overwrite:overwrote:overwritten "
@@ -35,7 +34,9 @@ static const char *const verb_lists[] = {
         "regenerate reindent reorder reorganise reorganize repair restructure revamp revise reword rework "
         "rewrite:rewrote:rewritten shorten simplify sort streamline strengthen sync teach:taught tidy "
         "tighten touch "
-        "trim tune tweak update upgrade write:wrote:written loosen relax weaken slim rewire repoint",
+        "trim tune tweak update upgrade write:wrote:written loosen relax weaken slim rewire repoint "
+        "rearrange redesign restyle retype rephrase reflow shrink:shrank:shrunk populate generalise "
+        "generalize translate localise localize lint-fix autofix recreate reconfigure declutter tailor",
     [VERB_INSERT] =
         "address append apply attach await bind:bound bound cache cap cast:cast centralise centralize clamp "
         "collapse "
@@ -50,10 +51,12 @@ static const char *const verb_lists[] = {
         "silence skip "
         "solve standardise standardize stub suppress switch thread turn uncomment unify unpin unskip widen "
         "wire wrap "
-        "xfail take:took:taken cut:cut strip restore log",
+        "xfail stick:stuck slip toggle bundle encode hardcode hard-code backport bake batch chain "
+        "instantiate interpolate override:overrode paginate propagate reinstate reuse scope seed serialise "
+        "serialize throttle truncate unwrap take:took:taken cut:cut strip restore log",
     [VERB_ADD] = "add introduce implement",
     [VERB_CREATE] = "create generate scaffold author draft",
-    [VERB_REMOVE] = "remove delete drop erase purge prune retire",
+    [VERB_REMOVE] = "remove delete drop erase purge prune retire nuke scrap ditch axe",
     [VERB_MOVE] = "move rename relocate convert port migrate",
     [VERB_COPY] = "copy duplicate",
     [VERB_EXTRACT] = "extract split:split factor pull merge fold consolidate combine lift",
