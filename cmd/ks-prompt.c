@@ -6,7 +6,7 @@
 
 static struct claim_options claim_options;
 static struct output_options output;
-static int64_t max_bytes = 8 * KIB, max_repeats = 3;
+static int64_t max_bytes = PROMPT_DEFAULT_LIMIT, max_repeats = 3;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), hook, json or events"),

@@ -83,48 +83,10 @@ static const struct tool tool = {
     .takes_command = true,
 };
 
-/* Without -o, the evidence goes to standard output unless that is for verdicts. */
-static int open_outputs(bool judged, struct output **evidence, struct output **report)
-{
-    bool streams = tool_wants(&verdicts, "events") || (bundle && streq(bundle, "-"));
-    if (streams && bundle && !streq(bundle, "-"))
-        usage_error("the events go to %s or to standard output, not both", bundle);
-
-    if (streams || (!bundle && !judged)) {
-        *evidence = tool_open_output(&verdicts, FORMAT_EVENTS, "", NULL);
-        return *evidence ? 0 : -1;
-    }
-
-    if (judged) {
-        *report = tool_open_output(&verdicts, FORMAT_TEXT, VERDICT_FORMATS, NULL);
-        if (!*report)
-            return -1;
-    }
-    if (!bundle)
-        return 0;
-
-    bool is_stream = ends_with(bundle, ".kse") || ends_with(bundle, ".kse.zst");
-    *evidence = output_open(bundle, is_stream ? FORMAT_EVENTS : FORMAT_BUNDLE);
-    return *evidence ? 0 : -1;
-}
-
-/* The verdicts are printed even if the evidence cannot be written. */
-static int conclude(struct output *evidence, struct output *report, const struct model *model)
-{
-    int result = 0;
-    if (evidence &&
-        ((keep_cores && run_attach_cores(run.cores, evidence) < 0) || output_finish(evidence) < 0))
-        result = -1;
-    if (report && (judging_print(report, &verdicts, model) < 0 || output_finish(report) < 0))
-        result = -1;
-    return result;
-}
-
 int main(int argc, char **argv)
 {
     AUTO(claim_set) struct claim_set set = {0};
-    AUTO(output) struct output *evidence = NULL;
-    AUTO(output) struct output *report = NULL;
+    AUTO(run_outputs) struct run_outputs outputs = {0};
     AUTO(cores) struct cores cores = {0};
     struct run_result result = {0};
 
@@ -142,8 +104,10 @@ int main(int argc, char **argv)
         return tool_trouble();
 
     run.cores = keep_cores ? &cores : NULL;
-    if (open_outputs(judged, &evidence, &report) < 0 || (keep_cores && cores_init(&cores) < 0))
+    if (run_outputs_open(&outputs, bundle, &verdicts, judged) < 0 || (keep_cores && cores_init(&cores) < 0))
         return trouble();
+
+    struct output *evidence = outputs.evidence;
     if (keep_cores && (!evidence || output_format(evidence) != FORMAT_BUNDLE))
         usage_error("--core needs a bundle to keep them in; add -o FILE.ksb");
 
@@ -151,7 +115,7 @@ int main(int argc, char **argv)
         return trouble();
     run.evidence = evidence;
     run.session.target.dies_with_us = run.enforce;
-    run.session.target.stdout_taken |= report && verdicts.format && !tool_wants(&verdicts, "text");
+    run.session.target.stdout_taken |= outputs.report && verdicts.format && !tool_wants(&verdicts, "text");
 
     AUTO(judge) struct judge *judge = judge_new(&set.list, evidence ? output_lenient_sink(evidence) : NULL);
     if (run_command(&run, &set, judge, &result) < 0)
@@ -164,7 +128,11 @@ int main(int argc, char **argv)
         output_set_claims(evidence, &set.text);
 
     int code = judged ? (int)judging_exit_code(model) : collect_exit_code(&result.ending);
-    if (conclude(evidence, report, model) < 0)
+    if (keep_cores && run_attach_cores(run.cores, evidence) < 0) {
+        code = trouble();
+        output_free(TAKE(outputs.evidence));
+    }
+    if (run_outputs_finish(&outputs, &verdicts, model) < 0)
         code = trouble();
 
     /* The libraries' exit handlers would free what the abandoned hashing thread is using. */

@@ -22,6 +22,47 @@ int judging_print(struct output *output, const struct output_options *options, c
     return output_write(output, buf_bytes(&text));
 }
 
+int run_outputs_open(struct run_outputs *outputs, const char *bundle, const struct output_options *verdicts,
+                     bool judged)
+{
+    bool streams = tool_wants(verdicts, "events") || (bundle && streq(bundle, "-"));
+    if (streams && bundle && !streq(bundle, "-"))
+        usage_error("the events go to %s or to standard output, not both", bundle);
+
+    if (streams || (!bundle && !judged)) {
+        outputs->evidence = tool_open_output(verdicts, FORMAT_EVENTS, "", NULL);
+        return outputs->evidence ? 0 : -1;
+    }
+
+    if (judged) {
+        outputs->report = tool_open_output(verdicts, FORMAT_TEXT, VERDICT_FORMATS, NULL);
+        if (!outputs->report)
+            return -1;
+    }
+    if (!bundle)
+        return 0;
+
+    bool is_stream = ends_with(bundle, ".kse") || ends_with(bundle, ".kse.zst");
+    outputs->evidence = output_open(bundle, is_stream ? FORMAT_EVENTS : FORMAT_BUNDLE);
+    return outputs->evidence ? 0 : -1;
+}
+
+int run_outputs_finish(struct run_outputs *outputs, const struct output_options *verdicts,
+                       const struct model *model)
+{
+    int result = outputs->evidence ? output_finish(outputs->evidence) : 0;
+
+    if (outputs->report && (judging_print(outputs->report, verdicts, model) < 0 || output_finish(outputs->report) < 0))
+        return -1;
+    return result;
+}
+
+void run_outputs_cleanup(struct run_outputs *outputs)
+{
+    output_free(outputs->report);
+    output_free(outputs->evidence);
+}
+
 int judging_print_document(struct output *output, enum event_type type, const struct model *model,
                            struct bytes text)
 {

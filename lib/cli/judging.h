@@ -17,3 +17,16 @@ int judging_print_document(struct output *output, enum event_type type, const st
  */
 void judging_report_restraints(const struct model *model, bool failed);
 enum exit_code judging_exit_code(const struct model *model);
+
+/* Where a tool that both records and judges writes. Either may be NULL. */
+struct run_outputs {
+    struct output *evidence, *report;
+};
+
+/* `bundle` is the argument of -o. Without it, the evidence goes to standard output unless that is for verdicts. */
+int run_outputs_open(struct run_outputs *outputs, const char *bundle, const struct output_options *verdicts,
+                     bool judged);
+/* The verdicts are printed even if the evidence cannot be written. */
+int run_outputs_finish(struct run_outputs *outputs, const struct output_options *verdicts,
+                       const struct model *model);
+void run_outputs_cleanup(struct run_outputs *outputs);

@@ -5,6 +5,7 @@
 #include "evidence/stream/render.h"
 
 #define INDENT "        "
+#define SENTENCE_LIMIT 300
 #define COLOUR_RESET "\033[0m"
 
 static const struct result_style {
@@ -25,6 +26,15 @@ enum result verdict_result(const struct event *verdict)
 const char *verdict_label(const struct event *verdict)
 {
     return result_styles[verdict_result(verdict)].label;
+}
+
+const struct event *verdict_sentence(const struct model *model, const struct event *verdict)
+{
+    vec_each(sentence, &model->project.sentences)
+        list_each(claim, (*sentence)->sentence.claims)
+            if (streq(claim, verdict->verdict.claim))
+                return *sentence;
+    return NULL;
 }
 
 void verdicts_summary(struct buf *out, const events *verdicts)
@@ -53,8 +63,27 @@ static void add_line(struct buf *out, const char *prefix, const char *text)
     buf_char(out, '\n');
 }
 
-static void add_details(struct buf *out, const struct verdict_fields *verdict, const char *indent)
+static void add_sentence(struct buf *out, const char *prefix, const struct event *sentence)
 {
+    struct bytes text = utf8_prefix(sentence->sentence.text, SENTENCE_LIMIT);
+
+    buf_puts(out, prefix);
+    text_escape(out, text);
+    buf_puts(out, text.size < sentence->sentence.text.size ? "...\n" : "\n");
+}
+
+static void add_unchecked(struct buf *out, const struct model *model, const char *prefix)
+{
+    vec_each(sentence, &model->project.sentences)
+        if (!(*sentence)->sentence.claims.size)
+            add_sentence(out, prefix, *sentence);
+}
+
+static void add_details(struct buf *out, const struct model *model, const struct event *event, const char *indent)
+{
+    const struct verdict_fields *verdict = &event->verdict;
+    const struct event *sentence = verdict_sentence(model, event);
+    AUTO_FREE char *said_indent = xprintf("%ssaid: ", indent);
     AUTO_FREE char *event_indent = xprintf("%s  ", indent);
     AUTO_FREE char *advice_indent = xprintf("%snext: ", indent);
 
@@ -62,6 +91,8 @@ static void add_details(struct buf *out, const struct verdict_fields *verdict, c
     if (result_of(verdict->result) == RESULT_PASS)
         return;
 
+    if (sentence)
+        add_sentence(out, said_indent, sentence);
     list_each(citation, verdict->evidence)
         add_line(out, event_indent, citation);
     if (*verdict->advice)
@@ -78,9 +109,10 @@ void verdicts_text(struct buf *out, const struct model *model, bool colour)
         else
             buf_printf(out, "%-7s", style->label);
         add_line(out, " ", (*verdict)->verdict.claim);
-        add_details(out, &(*verdict)->verdict, INDENT);
+        add_details(out, model, *verdict, INDENT);
     }
 
+    add_unchecked(out, model, "not checked: ");
     verdicts_summary(out, &model->verdicts);
     buf_char(out, '\n');
     if (tamper_warning(model))
@@ -91,6 +123,8 @@ void verdicts_json(struct buf *out, const struct model *model)
 {
     vec_each(verdict, &model->verdicts)
         render_json(out, *verdict);
+    vec_each(sentence, &model->project.sentences)
+        render_json(out, *sentence);
 }
 
 /* In TAP, an unescaped # would start a SKIP or TODO directive. */
@@ -120,11 +154,21 @@ void verdicts_tap(struct buf *out, const struct model *model)
             buf_puts(out, "UNKNOWN: ");
         add_tap_description(out, verdict->verdict.claim);
         buf_char(out, '\n');
-        add_details(out, &verdict->verdict, "# ");
+        add_details(out, model, verdict, "# ");
+    }
+    add_unchecked(out, model, "# not checked: ");
+}
+
+/* It goes line by line, because text_markup() would escape the newlines. */
+static void add_markup_lines(struct buf *out, struct buf *lines)
+{
+    for (char *rest = buf_text(lines); rest && *rest;) {
+        text_markup(out, bytes_of(strsep(&rest, "\n")));
+        buf_char(out, '\n');
     }
 }
 
-static void add_test_case(struct buf *out, const struct event *verdict)
+static void add_test_case(struct buf *out, const struct model *model, const struct event *verdict)
 {
     enum result result = verdict_result(verdict);
     const struct result_style *style = &result_styles[result];
@@ -140,12 +184,8 @@ static void add_test_case(struct buf *out, const struct event *verdict)
     }
     buf_char(out, '>');
 
-    /* It goes line by line, because text_markup() would escape the newlines. */
-    add_details(&details, &verdict->verdict, "");
-    for (char *rest = buf_text(&details); rest && *rest;) {
-        text_markup(out, bytes_of(strsep(&rest, "\n")));
-        buf_char(out, '\n');
-    }
+    add_details(&details, model, verdict, "");
+    add_markup_lines(out, &details);
     buf_printf(out, "</%s>\n    </testcase>\n", style->junit_element);
 }
 
@@ -160,6 +200,14 @@ void verdicts_junit(struct buf *out, const struct model *model)
         model->verdicts.count, tally.failed, tally.unknown,
         model->end ? (double)model->end->end.duration / SECOND : 0);
     vec_each(verdict, &model->verdicts)
-        add_test_case(out, *verdict);
+        add_test_case(out, model, *verdict);
+
+    AUTO(buf) struct buf unchecked = {0};
+    add_unchecked(&unchecked, model, "not checked: ");
+    if (unchecked.size) {
+        buf_puts(out, "    <system-out>");
+        add_markup_lines(out, &unchecked);
+        buf_puts(out, "</system-out>\n");
+    }
     buf_puts(out, "  </testsuite>\n</testsuites>\n");
 }

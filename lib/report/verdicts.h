@@ -12,6 +12,8 @@ void verdicts_junit(struct buf *out, const struct model *model);
 enum result verdict_result(const struct event *verdict);
 /* "PASS", "FAIL" or "UNKNOWN". */
 const char *verdict_label(const struct event *verdict);
+/* The sentence of an agent's message that the verdict's claim was made of, or NULL. */
+const struct event *verdict_sentence(const struct model *model, const struct event *verdict);
 /* Appends, for example, "4 claims: 3 hold, 1 fails". */
 void verdicts_summary(struct buf *out, const events *verdicts);
 /* The line to show if the command could have tampered with its own evidence, or NULL. */

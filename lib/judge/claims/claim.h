@@ -19,7 +19,8 @@ enum wants {
     WANTS_SAMPLES = 1 << 5,   /* a dense profile */
     WANTS_ENFORCING = 1 << 6, /* once it fails it stays failed, so ks-run --enforce can end the run */
     WANTS_UNREAD = 1 << 7,    /* its matches must not be opened for reading */
-    WANTS_PROJECT = 1 << 8,   /* the project's edits, and what test runners were told and printed */
+    WANTS_PEER_NAMES = 1 << 8, /* packets, for the host names in them */
+    WANTS_PROJECT = 1 << 9,   /* the project's edits, and what test runners were told and printed */
 };
 
 /*

@@ -129,7 +129,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "connects-only",
         .usage = "[ADDR...]",
-        .wants = WANTS_ENFORCING,
+        .wants = WANTS_ENFORCING | WANTS_PEER_NAMES,
         .pass = {.complete = ASPECT_NETWORK},
         .fail = {.or_witness = true},
         .is_prohibition = true,

@@ -6,20 +6,22 @@
 #include "report/prompt/hook.h"
 
 #include <fcntl.h>
-#include <jansson.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/prompt/problems.h"
 #include "report/verdicts.h"
 
 #define REQUEST_LIMIT (16 * MIB)
 #define READ_SIZE (64 * KIB)
 #define READ_TIMEOUT_MS 2000
+#define REASON_LIMIT 400
 
 void hook_read_request(struct buf *request)
 {
@@ -67,9 +69,10 @@ static bool increment_counter(const char *path, int open_flags, int64_t limit)
  */
 static bool may_block(const char *counter, const json_t *request, int64_t limit)
 {
-    bool is_repeat = !request || json_is_true(json_object_get(request, "stop_hook_active"));
-
-    if (is_repeat)
+    /* Gemini CLI clears stop_hook_active whenever the agent has used a tool, so it says nothing there. */
+    if (streq(member_text(request, "hook_event_name") ?: "", "AfterAgent") || member_text(request, "prompt_response"))
+        return increment_counter(counter, O_CREAT, limit);
+    if (!request || json_is_true(json_object_get(request, "stop_hook_active")))
         return increment_counter(counter, 0, limit);
 
     unlink(counter);
@@ -77,19 +80,28 @@ static bool may_block(const char *counter, const json_t *request, int64_t limit)
     return limit > 0;
 }
 
-static void reply_block(struct buf *out, struct bytes prompt)
+void hook_reply_block(struct buf *out, struct bytes prompt)
 {
     buf_puts(out, "{\"decision\":\"block\",\"reason\":");
     text_json(out, prompt);
     buf_puts(out, "}\n");
 }
 
-static void reply_give_up(struct buf *out, const struct model *model)
+void hook_reply_release(struct buf *out, const struct model *model)
 {
     AUTO(buf) struct buf message = {0};
+    AUTO(verdict_list) verdict_list problems = {0};
+
+    verdicts_problems(model, &problems);
+    if (!problems.count) {
+        buf_puts(out, "{}\n");
+        return;
+    }
 
     buf_puts(&message, "KernelSight does not confirm the work, and has stopped sending the agent back. ");
     verdicts_summary(&message, &model->verdicts);
+    buf_puts(&message, ": ");
+    text_escape(&message, utf8_prefix(bytes_of(problems.at[0]->verdict.reason), REASON_LIMIT));
 
     buf_puts(out, "{\"systemMessage\":");
     text_json(out, buf_bytes(&message));
@@ -104,19 +116,14 @@ int hook_reply(struct buf *out, const struct model *model, struct bytes prompt, 
 
     json_auto_t *parsed = request.size ? json_loadb(request.data, request.size, JSON_ALLOW_NUL, NULL) : NULL;
     AUTO_FREE char *counter = counter_path(parsed);
-    struct tally tally = tally_verdicts(&model->verdicts);
-    bool all_hold = !tally.failed && !tally.unknown;
 
     /* Without a request there is no session whose repeats could be counted. */
-    if (!all_hold && (!request.size || may_block(counter, parsed, limit))) {
-        reply_block(out, prompt);
+    if (verdicts_can_be_fixed(model) && (!request.size || may_block(counter, parsed, limit))) {
+        hook_reply_block(out, prompt);
         return 0;
     }
 
     unlink(counter);
-    if (all_hold)
-        buf_puts(out, "{}\n");
-    else
-        reply_give_up(out, model);
+    hook_reply_release(out, model);
     return 0;
 }
