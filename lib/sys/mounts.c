@@ -43,6 +43,7 @@ static void add_line(mounts *table, char *line)
     uint64_t major = strtoul(fields[MOUNTINFO_DEVICE], &colon, 10);
     uint64_t minor = strtoul(colon + 1, NULL, 10);
     const char *type = separator + strlen(" - ");
+    const char *peer_group = strstr(line, " shared:");
     vec_push(table, (struct mount_entry){
                         .id = strtoul(fields[MOUNTINFO_ID], NULL, 10),
                         .parent = strtoul(fields[MOUNTINFO_PARENT], NULL, 10),
@@ -50,6 +51,7 @@ static void add_line(mounts *table, char *line)
                         .root = unescape(fields[MOUNTINFO_ROOT]),
                         .point = unescape(fields[MOUNTINFO_POINT]),
                         .type = xmemdup(type, strcspn(type, " ")),
+                        .shared = peer_group && peer_group < separator,
                     });
 }
 

@@ -9,6 +9,7 @@ struct mount_entry {
     char *root;      /* the directory of the file system that shows at `point` */
     char *point, *type;
     uint32_t magic; /* the type as a number, where the table came from the kernel's own structures */
+    bool shared;    /* mounts and unmounts on it propagate to its peers */
 };
 
 typedef VEC(struct mount_entry) mounts;

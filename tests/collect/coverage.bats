@@ -18,7 +18,7 @@ command_for() {
     inherited) echo "echo more >&8" ;;
     pid-namespace) echo "unshare -pf sh -c 'rm $directory/f; :'" ;;
     net-namespace) echo "unshare -n rm $directory/f" ;;
-    mount-namespace) echo "unshare -m sh -c 'mount -n --bind $directory /mnt; echo more >>/mnt/f; rm /mnt/f'" ;;
+    mount-namespace) echo "LIBMOUNT_FORCE_MOUNT2=always unshare -m sh -c 'mount -n --bind $directory /mnt; echo more >>/mnt/f; rm /mnt/f'" ;;
     sandbox) echo "bwrap --ro-bind / / --tmpfs /mnt --bind $directory /mnt/in --symlink in /mnt/link --unshare-pid rm /mnt/link/f" ;;
     overlay) echo "unshare -m sh -c 'mount -n -t overlay -o lowerdir=lower,upperdir=$directory,workdir=work none /mnt && echo more >>/mnt/f'" ;;
     double-fork) echo "(setsid sh -c 'sleep 0.1; rm $directory/f' &)" ;;

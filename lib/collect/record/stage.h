@@ -32,7 +32,7 @@ struct record_stage {
     void (*local_address)(struct record_stage *stage, uint32_t pid, const char *address);
 
     /* Whether the mounts that this process makes are known to show each file under the path that it already
-     * has. For a backend that cannot follow mounts, any other mount is a blind spot. */
+     * has. The strace backend then takes its paths as they stand, and does not model its mounts. */
     bool (*mounts_keep_paths)(struct record_stage *stage, uint32_t pid);
 
     void (*release)(struct record_stage *stage);

@@ -8,6 +8,7 @@
 #include "collect/record/strace/handlers.h"
 
 #include <errno.h>
+#include <linux/sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -39,12 +40,6 @@ static void handle_aio(struct step *step)
     report_unfollowable(step, ASPECT_CHANGES, "used Linux AIO");
 }
 
-static void handle_mount(struct step *step)
-{
-    if (!tracker_mounts_keep_paths(step->tracker, step->task->pid))
-        report_unfollowable(step, FILE_ASPECTS, "changed its mounts or its namespace");
-}
-
 /* strace does not know the call, but our own table may. */
 static void handle_unknown(struct step *step)
 {
@@ -68,8 +63,13 @@ static void handle_injected(struct step *step)
 
 static void handle_unshare(struct step *step)
 {
-    if (step->call.result == 0)
-        tasks_unshare(step->tasks, step->task, step->call.values[ARG1]);
+    uint64_t flags = step->call.values[ARG1];
+    if (step->call.result < 0)
+        return;
+
+    /* A new mount or user namespace implies CLONE_FS. */
+    tasks_unshare(step->tasks, step->task, flags & (CLONE_NEWNS | CLONE_NEWUSER) ? flags | CLONE_FS : flags);
+    enter_new_namespace(step, step->task, flags);
 }
 
 static void handle_mmap(struct step *step)
@@ -109,14 +109,27 @@ static void report_rename_or_unlink(struct step *step)
 {
     struct call *call = &step->call;
     bool renames = call->syscall->type == EVENT_RENAME;
+    bool exchanged = renames && call_flags(call) & RENAME_EXCHANGE;
 
     /* The paths are resolved first, because the call itself can change where they lead. */
-    AUTO_FREE char *from = xstrdup(tracker_resolve(step->tracker, call, 0, 0).path);
-    AUTO_FREE char *to = renames ? xstrdup(tracker_resolve(step->tracker, call, 1, 0).path) : NULL;
+    struct resolved_path resolved = tracker_resolve(step->tracker, call, 0, 0);
+    AUTO_FREE char *from = xstrdup(resolved.path);
+    AUTO(entry_name) struct entry_name from_name = find_entry_name(step, &resolved);
+    AUTO_FREE char *to = NULL;
+    AUTO(entry_name) struct entry_name to_name = {0};
+    if (renames) {
+        resolved = tracker_resolve(step->tracker, call, 1, 0);
+        to = xstrdup(resolved.path);
+        to_name = find_entry_name(step, &resolved);
+    }
     tracker_call(step->tracker, call);
 
     if (*from == '/')
-        tasks_move(step->tasks, from, to, renames && call_flags(call) & RENAME_EXCHANGE);
+        tasks_move(step->tasks, from, to, exchanged);
+    if (renames)
+        follow_rename(step, &from_name, &to_name, exchanged);
+    else
+        follow_removal(step, &from_name);
 }
 
 /* Handles ACTION_REPORT and ACTION_SUCCESS, for which the rule says all that the tracker needs. */

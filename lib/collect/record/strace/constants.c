@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/close_range.h>
 #include <linux/fs.h>
+#include <linux/mount.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <signal.h>
@@ -37,6 +38,8 @@ static const struct constant {
     C(PROT_READ), C(PROT_WRITE), C(PROT_EXEC),
     C(MAP_SHARED), C(MAP_SHARED_VALIDATE), C(MAP_PRIVATE), C(MAP_FIXED), C(MAP_ANONYMOUS), C(MAP_STACK),
     C(CLONE_VM), C(CLONE_FS), C(CLONE_FILES), C(CLONE_THREAD), C(CLONE_UNTRACED), C(CLONE_PIDFD),
+    C(CLONE_NEWNS), C(CLONE_NEWUSER),
+    C(MS_REMOUNT), C(MS_BIND), C(MS_MOVE), C(MS_REC), C(MS_PRIVATE), C(MS_SLAVE), C(MS_SHARED), C(MS_UNBINDABLE),
     C(AF_UNIX), C(AF_INET), C(AF_INET6), C(AF_NETLINK), C(AF_PACKET),
     C(SOCK_STREAM), C(SOCK_DGRAM), C(SOCK_RAW), C(SOCK_SEQPACKET), C(SOCK_CLOEXEC),
     C(FICLONE), C(FICLONERANGE), C(FS_IOC_SETFLAGS), C(FS_IOC32_SETFLAGS), C(FS_IOC_FSSETXATTR),

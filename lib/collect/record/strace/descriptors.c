@@ -6,6 +6,8 @@
 #include <linux/close_range.h>
 #include <linux/sched.h>
 
+#include "collect/record/strace/places.h"
+
 static void close_descriptor(struct step *step, uint32_t fd)
 {
     const struct descriptor *descriptor = fd_table_get(step->task->files, fd);
@@ -87,13 +89,26 @@ void handle_chdir(struct step *step)
     step_load_operands(step);
 
     struct file_object directory = {.path = "unknown", .kind = "directory", .path_unknown = true};
-    if (!report_undecoded_paths(step, ASPECT_READS | ASPECT_CHANGES)) {
-        directory.path = tracker_resolve(step->tracker, &step->call, 0, PATH_FOLLOW | PATH_RELIED_ON).path;
-        directory.path_unknown = *directory.path != '/';
+    uint32_t mount_namespace = step->task->mount_namespace;
+    AUTO(place) struct place place = {0};
+    bool shown = !report_undecoded_paths(step, ASPECT_READS | ASPECT_CHANGES);
+    if (shown && mount_namespace) {
+        places_find_operand(step, 0, &place);
+    } else if (shown) {
+        struct resolved_path resolved =
+            tracker_resolve(step->tracker, &step->call, 0, PATH_FOLLOW | PATH_RELIED_ON);
+        bool may_be_elsewhere = step->call.operands[0].object.mount_namespace || !resolved.certain;
+        directory.path = resolved.path;
+        directory.path_unknown =
+            *resolved.path != '/' || (step->interpreter->namespaces.changed && may_be_elsewhere);
     }
 
+    struct description *description = tasks_describe(step->tasks, &directory);
+    if (mount_namespace)
+        places_assign(step, description, mount_namespace, &place);
+
     uint32_t slot = streq(name, "chroot") ? DIRECTORY_ROOT : DIRECTORY_WORKING;
-    fd_table_set(step->tasks, step->task->directories, slot, tasks_describe(step->tasks, &directory), false);
+    fd_table_set(step->tasks, step->task->directories, slot, description, false);
 }
 
 void handle_seek(struct step *step)

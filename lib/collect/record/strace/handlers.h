@@ -20,6 +20,25 @@ void handle_exec(struct step *step);
 /* Appends the arguments of an exec, each ending in a NUL. Returns false if the log does not show them all. */
 bool read_exec_arguments(const struct call_text *text, struct buf *list);
 
+/* namespaces.c */
+
+/* A directory entry, by the name that it has in every mount namespace. */
+struct entry_name {
+    uint64_t device;
+    char *fs_path; /* NULL if it is not known, or if no namespace needs it */
+};
+
+bool shares_our_mounts(uint32_t pid);
+/* Gives `task` a new mount namespace, if these flags of clone or unshare ask for one. */
+void enter_new_namespace(struct step *step, struct task *task, uint64_t flags);
+/* Handles every call that changes mounts, and setns. */
+void handle_mount(struct step *step);
+struct entry_name find_entry_name(struct step *step, const struct resolved_path *resolved);
+void entry_name_cleanup(struct entry_name *name);
+void follow_removal(struct step *step, const struct entry_name *name);
+void follow_rename(struct step *step, const struct entry_name *from, const struct entry_name *to,
+                   bool exchanged);
+
 /* opens.c */
 void handle_open(struct step *step);
 

@@ -22,6 +22,7 @@
  * - Which threads form a process, and what they share. That comes from the flags of clone. A child's lines
  *   often come before its parent's clone returns, so they wait in `deferred`, and the fork is dated just
  *   before the first of them.
+ * - The mounts of a sandbox. In a live run, namespaces.c models them from the calls that make them.
  * - What the kernel does within a call. exec.c reads a script's #! line, and transfers.c coalesces I/O.
  *
  * What cannot be made up for is reported, and never guessed: an argument that strace did not decode
@@ -60,6 +61,7 @@ struct interpreter *interpreter_new(struct tracker *tracker, uint32_t root, cons
     struct interpreter *interpreter = NEW(struct interpreter);
     interpreter->tracker = tracker;
     interpreter->root = root;
+    interpreter->namespaces.followed = !tracker_is_offline(tracker) && shares_our_mounts(root);
 
     struct tasks *tasks = &interpreter->tasks;
     struct task *task = tasks_add(tasks, root, NULL, 0);
@@ -165,6 +167,7 @@ static void handle_fork(struct step *step, uint32_t tid)
     check_hindered_fork(step, flags);
 
     struct task *child = tasks_add(step->tasks, tid, step->task, flags);
+    enter_new_namespace(step, child, flags);
     if (!flags_shown) {
         /* It may be a thread, for which a copy of the descriptors would soon name the wrong files. */
         fd_table_close(step->tasks, child->files, 0, UINT32_MAX, CLOSE_NOW);
@@ -363,6 +366,7 @@ void interpreter_free(struct interpreter *interpreter)
 
     tracker_free(interpreter->tracker);
     tasks_cleanup(&interpreter->tasks);
+    free(interpreter->namespaces.live.at);
     map_clear(&interpreter->deferred, free_entries);
     for (size_t i = 0; i < OPERAND_COUNT; i++)
         buf_cleanup(&interpreter->texts[i]);

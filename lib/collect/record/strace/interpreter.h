@@ -10,9 +10,19 @@
 
 struct filter_check;
 
+/* The mount namespaces that the run has made; see namespaces.c. */
+struct namespaces {
+    bool followed; /* the run began among the mounts that we have now */
+    bool changed;  /* one of them has had other mounts than ours, so a path alone no longer tells its file */
+    VEC(uint32_t) live;
+    uint32_t count;
+    uint64_t device_count, last_mount_id;
+};
+
 struct interpreter {
     struct tracker *tracker;
     struct tasks tasks;
+    struct namespaces namespaces;
     uint32_t root; /* the pid of the first process */
 
     /* The caller may set these before the first entry. */

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "collect/record/strace/places.h"
+
 /* The kernel calls a file that O_TMPFILE made DIRECTORY/#INODE. Returns that inode, or 0. */
 static uint64_t tmpfile_inode(const char *path)
 {
@@ -11,12 +13,20 @@ static uint64_t tmpfile_inode(const char *path)
     return mark ? strtoull(mark + 1, NULL, 10) : 0;
 }
 
-/* Describes a file that has a path. `path` is NULL if the first operand has to be resolved to find it. */
-static struct description *describe_file(struct step *step, unsigned flags, const char *path)
+/* Fills in a description that has only its paths so far. `file` is the result of tracker_infer_opened(). */
+static void complete_description(struct step *step, unsigned flags, struct description *description,
+                                 struct file_object file)
 {
-    struct file_object file = tracker_infer_opened(step->tracker, &step->call, flags, path);
-    file.path_unknown = !*file.path;
-    struct description *description = tasks_describe(step->tasks, &file);
+    const struct file_object *named = &description->object;
+
+    file.key = named->key;
+    file.path = named->path;
+    file.ns_path = named->ns_path;
+    file.lower = NULL;
+    file.mount_namespace = named->mount_namespace;
+    file.path_unknown = named->path_unknown;
+    description->object = file;
+    places_correct_identity(step, description);
 
     /* Only an inode ties a file without a name to the name that linkat gives it later, so it needs one. */
     if ((flags & O_TMPFILE) == O_TMPFILE) {
@@ -32,17 +42,33 @@ static struct description *describe_file(struct step *step, unsigned flags, cons
     if (tracker_is_offline(step->tracker) &&
         (file_kind_of(file.kind) == FILE_KIND_TERMINAL || streq(file.path, "/dev/tty")))
         description->stream = "stderr";
+}
+
+/* Describes a file that has no annotation. `path` is NULL if the first operand has to be resolved to find it.
+ */
+static struct description *describe_file(struct step *step, unsigned flags, const char *path)
+{
+    struct file_object file = tracker_infer_opened(step->tracker, &step->call, flags, path);
+
+    /* In a namespace that the run has made, only an annotation gives a file its place. */
+    file.path_unknown = !*file.path || step->task->mount_namespace;
+    struct description *description = tasks_describe(step->tasks, &file);
+    complete_description(step, flags, description, file);
     return description;
 }
 
 /* Describes the result from its annotation, which is in the interpreter's buffer. */
-static struct description *describe_annotated(struct step *step, unsigned flags, bool deleted)
+static struct description *describe_annotated(struct step *step, unsigned flags, bool deleted,
+                                              const struct description *reopened)
 {
-    const char *annotation = step->interpreter->annotation.data;
+    /* Looking at the call's other descriptors overwrites the buffer. */
+    AUTO_FREE char *annotation = xstrdup(step->interpreter->annotation.data);
     if (*annotation != '/' || starts_with(annotation, "/memfd:"))
         return step_describe(step, step->text->result, NULL);
 
-    struct description *description = describe_file(step, flags, annotation);
+    struct description *description = places_name_opened(step, flags, annotation, reopened);
+    complete_description(step, flags, description,
+                         tracker_infer_opened(step->tracker, &step->call, flags, description->object.path));
     description->object.removed |= deleted;
     if ((flags & O_TMPFILE) == O_TMPFILE)
         description->object.inode = tmpfile_inode(annotation);
@@ -58,7 +84,7 @@ static struct description *describe_opened(struct step *step, unsigned flags)
 
     bool deleted;
     if (syntax_annotation(step->text->result, &step->interpreter->annotation, &deleted))
-        return describe_annotated(step, flags, deleted);
+        return describe_annotated(step, flags, deleted, reopened);
 
     if (reopened && *reopened->object.path != '/')
         return tasks_describe(step->tasks, &reopened->object);

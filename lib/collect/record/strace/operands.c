@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "base/address.h"
+#include "collect/record/strace/places.h"
 
 #define SOCK_TYPE_MASK 0xf /* the other bits are flags, such as SOCK_CLOEXEC */
 
@@ -108,7 +109,10 @@ struct description *step_describe(struct step *step, const char *text, const cha
     struct file_object object = object_from_annotation(step->tracker, buf_text(annotation), &endpoint);
     object.removed = deleted;
     object.path_unknown = !annotated && !fallback;
-    return tasks_describe(step->tasks, &object);
+
+    struct description *description = tasks_describe(step->tasks, &object);
+    places_adopt(step, description, text);
+    return description;
 }
 
 struct description *step_add_descriptor(struct step *step, const char *text, const char *fallback,
@@ -143,6 +147,9 @@ static void apply_annotation(struct step *step, const char *text, struct descrip
     if (object->endpoint && !*object->endpoint->peer && family_of_annotation(annotation->data) == AF_INET) {
         struct endpoint annotated = endpoint_from_annotation(annotation->data);
         strcpy(description->endpoint.peer, annotated.peer);
+    } else if (*annotation->data == '/' && object->mount_namespace) {
+        places_correct(step, description, annotation->data);
+        object->removed = deleted;
     } else if (*annotation->data == '/' && *object->path == '/') {
         if (!streq(object->path, annotation->data))
             tasks_replace_path(step->tasks, object, annotation->data, "");
@@ -190,7 +197,8 @@ static void load_object(struct step *step, struct operand *operand, uint8_t wher
         return;
 
     const char *path = operand->text ?: "";
-    if (starts_with(path, PROC_SELF_FD) && isdigit((uint8_t)path[strlen(PROC_SELF_FD)])) {
+    if (starts_with(path, PROC_SELF_FD) && isdigit((uint8_t)path[strlen(PROC_SELF_FD)]) &&
+        places_has_proc_fd(step)) {
         operand->object = step_description(step, path + strlen(PROC_SELF_FD))->object;
         operand->object.via_proc_fd = true;
     } else if (*path != '/') {
@@ -215,4 +223,5 @@ void step_load_operands(struct step *step)
     const struct descriptor *root = fd_table_get(step->task->directories, DIRECTORY_ROOT);
     if (root)
         step->call.operands[OPERAND_ROOT].object = root->description->object;
+    places_check_operands(step);
 }

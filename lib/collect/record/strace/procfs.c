@@ -46,7 +46,7 @@ struct description *procfs_reopened(struct step *step)
 }
 
 /* A magic link leads out of /proc, to wherever the process had it point at that time. */
-static bool passes_magic_link(const char *path)
+bool procfs_passes_magic_link(const char *path)
 {
     for (struct bytes name; path_next(&path, &name);) {
         bool lists_links = bytes_equal(name, bytes_of("fd")) || bytes_equal(name, bytes_of("map_files"));
@@ -57,6 +57,12 @@ static bool passes_magic_link(const char *path)
     return false;
 }
 
+bool procfs_is_own_program(const struct task *task, const char *path)
+{
+    const char *own = below_own_directory(task, path);
+    return own && streq(own, "/exe");
+}
+
 char *procfs_opened_path(struct step *step)
 {
     const struct task *task = step->task;
@@ -64,8 +70,7 @@ char *procfs_opened_path(struct step *step)
     const char *own = below_own_directory(task, path);
 
     /* A process's own program has been reported as read already, and cannot be opened for writing. */
-    bool own_program = own && streq(own, "/exe");
-    if (!path_below(path, "/proc") || (passes_magic_link(path) && !own_program))
+    if (!path_below(path, "/proc") || (procfs_passes_magic_link(path) && !procfs_is_own_program(task, path)))
         return NULL;
 
     if (path_below(path, "/proc/thread-self"))

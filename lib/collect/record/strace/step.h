@@ -47,6 +47,10 @@ struct description *procfs_reopened(struct step *step);
 /* Returns the path of the file in /proc that was opened, which the caller frees, or NULL for any other. */
 char *procfs_opened_path(struct step *step);
 
+/* These take a path in /proc, with no links followed from there on. */
+bool procfs_passes_magic_link(const char *path);
+bool procfs_is_own_program(const struct task *task, const char *path);
+
 /* undecoded.c */
 
 /* Reports a blind spot. `what` names the argument that the log does not show. */

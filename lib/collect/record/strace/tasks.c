@@ -16,6 +16,8 @@ struct description *tasks_describe(struct tasks *tasks, const struct file_object
     description->object.path = xstrdup(object->path);
     description->object.key = key;
     description->object.lower = NULL;
+    description->object.ns_path = NULL;
+    description->object.mount_namespace = 0;
     if (object->endpoint) {
         description->endpoint = *object->endpoint;
         description->object.endpoint = &description->endpoint;
@@ -31,6 +33,8 @@ static void description_unref(struct tasks *tasks, struct description *descripti
 
     map_remove(&tasks->descriptions, KEY(description->object.key));
     vec_push(&tasks->retired, (char *)description->object.path);
+    vec_push(&tasks->retired, (char *)description->object.ns_path);
+    vec_push(&tasks->retired, description->place.fs_path);
     vec_push(&tasks->retired, description);
 }
 
@@ -167,6 +171,7 @@ struct task *tasks_add(struct tasks *tasks, uint32_t tid, const struct task *par
 
     if (parent) {
         task->heap_start = parent->heap_start;
+        task->mount_namespace = parent->mount_namespace;
         if (flags & CLONE_THREAD) {
             task->pid = parent->pid;
             task->parent = parent->parent;

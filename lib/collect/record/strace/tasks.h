@@ -6,12 +6,14 @@
 #pragma once
 
 #include "base/map.h"
+#include "collect/record/strace/mount_table.h"
 #include "collect/record/tracker/call.h"
 
 /* An open file description, or a working or root directory. */
 struct description {
     size_t references;
-    struct file_object object; /* it owns the path */
+    struct file_object object; /* it owns the paths */
+    struct place place;        /* only in a mount namespace that the run has made; see places.c */
     struct endpoint endpoint;  /* `object.endpoint` points here if it is a socket */
     uint64_t position;
     const char *stream; /* in an imported log, "stdout" or "stderr" if it is the command's own */
@@ -53,6 +55,7 @@ struct batch_state {
 
 struct task {
     uint32_t pid, tid, parent;
+    uint32_t mount_namespace; /* 0 is the recorder's own; see namespaces.c */
     struct fd_table *files, *directories;
     struct batch_state batches[BATCH_SLOTS];
     uint64_t heap_start; /* the first result of brk, or 0 */
@@ -77,7 +80,7 @@ struct task *tasks_find(const struct tasks *tasks, uint32_t tid);
 void tasks_remove(struct tasks *tasks, uint32_t tid);
 /* Gives the task its own copies of the tables that the flags name. */
 void tasks_unshare(struct tasks *tasks, struct task *task, uint64_t flags);
-/* Makes a description from a copy of `object`. The caller must put it in a table. */
+/* Makes a description from a copy of `object`, with no place. The caller must put it in a table. */
 struct description *tasks_describe(struct tasks *tasks, const struct file_object *object);
 /* Updates the paths of open files after a rename or, if `to` is NULL, a removal. */
 void tasks_move(struct tasks *tasks, const char *from, const char *to, bool exchanged);

@@ -16,7 +16,6 @@
 #include "base/path.h"
 #include "evidence/stream/event.h"
 
-#define MQUEUE_MAGIC 0x19800202
 /* The namespace of a path that no known mount covers. Anything but 0, which is our own, would do. */
 #define UNKNOWN_NAMESPACE UINT32_MAX
 
@@ -263,9 +262,14 @@ bool mount_views_translate_path(struct mount_views *views, uint32_t mount_namesp
     return translate_ignoring(views, mount_namespace, ns_path, NULL, result);
 }
 
+mounts *mount_views_table(struct mount_views *views, uint32_t mount_namespace)
+{
+    return map_make(&views->tables, KEY(mount_namespace), sizeof(mounts));
+}
+
 void mount_views_set_table(struct mount_views *views, uint32_t mount_namespace, mounts *table)
 {
-    mounts *kept = map_make(&views->tables, KEY(mount_namespace), sizeof(*kept));
+    mounts *kept = mount_views_table(views, mount_namespace);
 
     mounts_cleanup(kept);
     *kept = *table;

@@ -4,6 +4,8 @@
 #include "base/buf.h"
 #include "sys/mounts.h"
 
+#define MQUEUE_MAGIC 0x19800202 /* <linux/magic.h> lacks it */
+
 struct mount_views;
 
 /* A file that was reached through other mounts than those that the recorder had at its start. */
@@ -39,6 +41,9 @@ bool mount_views_translate_path(struct mount_views *views, uint32_t mount_namesp
 /* The mount of our own namespace that a path without links leads to, or NULL. */
 const struct mount_entry *mount_views_own_mount(const struct mount_views *views, const char *path);
 
+/* The table of another namespace, for a backend that keeps it up to date itself. It is empty until it is set.
+ */
+mounts *mount_views_table(struct mount_views *views, uint32_t mount_namespace);
 /* Takes over `table`, and leaves it empty. */
 void mount_views_set_table(struct mount_views *views, uint32_t mount_namespace, mounts *table);
 /* Notes the layers of an overlay that has just been mounted at `point`. All paths are those of the namespace.

@@ -169,6 +169,7 @@ static struct resolved_path resolve_text(struct tracker *tracker, const struct c
         .requested = buffers->our_requested.path.data,
         .lookup_path = ours->lower.size ? ours->path.data : ours->lookup_path.data,
         .lower = ours->lower.data,
+        .ns_path = resolved,
     };
 }
 
@@ -215,6 +216,7 @@ struct resolved_path tracker_resolve(struct tracker *tracker, const struct call 
         }
     }
 
+    result.certain = certain;
     if (!certain && flags & PATH_RELIED_ON)
         tracker_blind(tracker, call, call->syscall->rule.aspects, NULL,
                       "the file that %s acted on could not be named", call->syscall->name);

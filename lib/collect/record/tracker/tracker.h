@@ -24,7 +24,7 @@ struct tracker_options {
     /* The calls come from an old log, so today's files and processes say nothing about them. Only symbolic
      * links are still followed. */
     bool offline;
-    bool translates_mounts;         /* the backend describes the files of other mount namespaces */
+    bool translates_mounts;         /* the backend describes the files of every mount namespace */
     record_stage_maker *make_stage; /* may be NULL */
 };
 
@@ -110,9 +110,11 @@ struct resolved_path {
     const char *requested;   /* absolute, but with its links not followed; "" if that equals `path` */
     const char *lookup_path; /* as in struct translation */
     const char *lower;       /* likewise */
+    const char *ns_path;     /* the path in the process's mount namespace, if a string was resolved in one */
     const char *kind;
     uint64_t device, inode, links;
     bool removed;
+    bool certain; /* nothing puts `path` in doubt */
 };
 
 enum resolve_flag {
