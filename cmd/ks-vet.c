@@ -1,6 +1,7 @@
 /* ks-vet(1): holds a coding agent to the statements in its final message. The work is in run/vet. */
 #include <unistd.h>
 
+#include "base/fd.h"
 #include "cli/claim_options.h"
 #include "cli/collect.h"
 #include "cli/judging.h"
@@ -9,7 +10,9 @@
 #include "run/vet/vet.h"
 
 static struct vet_options vet = {
-    .run = {.session = SESSION_DEFAULTS, .backend = BACKEND_DEFAULTS, .capture.buffer = CAPTURE_DEFAULT_BUFFER},
+    .run = {.session = SESSION_DEFAULTS,
+            .backend = BACKEND_DEFAULTS,
+            .capture.buffer = CAPTURE_DEFAULT_BUFFER},
     .max_repeats = 3,
 };
 static struct claim_options claim_options;
@@ -87,12 +90,14 @@ int main(int argc, char **argv)
     collect_check_target(&session->target);
 
     if (claims_append(&set, VET_FIRST_CLAIM, "ks-vet") < 0 || claims_load(&claim_options, NULL, &set) < 0 ||
-        run_outputs_open(&outputs, bundle, &verdicts, true) < 0 || collect_prepare(session, outputs.evidence, false) < 0)
+        run_outputs_open(&outputs, bundle, &verdicts, true) < 0 ||
+        collect_prepare(session, outputs.evidence, false) < 0)
         return tool_trouble();
     vet.run.evidence = outputs.evidence;
     session->target.stdout_taken |= outputs.report && verdicts.format && !tool_wants(&verdicts, "text");
 
-    AUTO(judge) struct judge *judge = judge_new(&set.list, outputs.evidence ? output_lenient_sink(outputs.evidence) : NULL);
+    AUTO(judge) struct judge *judge =
+        judge_new(&set.list, outputs.evidence ? output_lenient_sink(outputs.evidence) : NULL);
     if (vet_agent(&vet, &set, judge, &result) < 0)
         return tool_trouble();
 

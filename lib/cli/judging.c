@@ -52,7 +52,8 @@ int run_outputs_finish(struct run_outputs *outputs, const struct output_options 
 {
     int result = outputs->evidence ? output_finish(outputs->evidence) : 0;
 
-    if (outputs->report && (judging_print(outputs->report, verdicts, model) < 0 || output_finish(outputs->report) < 0))
+    if (outputs->report &&
+        (judging_print(outputs->report, verdicts, model) < 0 || output_finish(outputs->report) < 0))
         return -1;
     return result;
 }

@@ -23,7 +23,8 @@ struct run_outputs {
     struct output *evidence, *report;
 };
 
-/* `bundle` is the argument of -o. Without it, the evidence goes to standard output unless that is for verdicts. */
+/* `bundle` is the argument of -o. Without it, the evidence goes to standard output unless that is for
+ * verdicts. */
 int run_outputs_open(struct run_outputs *outputs, const char *bundle, const struct output_options *verdicts,
                      bool judged);
 /* The verdicts are printed even if the evidence cannot be written. */

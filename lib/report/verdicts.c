@@ -79,7 +79,8 @@ static void add_unchecked(struct buf *out, const struct model *model, const char
             add_sentence(out, prefix, *sentence);
 }
 
-static void add_details(struct buf *out, const struct model *model, const struct event *event, const char *indent)
+static void add_details(struct buf *out, const struct model *model, const struct event *event,
+                        const char *indent)
 {
     const struct verdict_fields *verdict = &event->verdict;
     const struct event *sentence = verdict_sentence(model, event);

@@ -11,16 +11,16 @@ struct model;
 
 /* What ks-run must gather for a claim, beyond the digests of SRC before and DST after. */
 enum wants {
-    WANTS_SCANS = 1 << 0,     /* a scan of the globs' matches, before and after the run */
-    WANTS_STAT = 1 << 1,      /* a stat of the matches, before the run */
-    WANTS_ROOTS = 1 << 2,     /* only where the globs' leading directories resolve to */
-    WANTS_CONTENT = 1 << 3,   /* SRC compared with DST, or with the flows if there is no DST */
-    WANTS_PAYLOAD = 1 << 4,   /* every byte that is sent, even if that slows the sender */
-    WANTS_SAMPLES = 1 << 5,   /* a dense profile */
-    WANTS_ENFORCING = 1 << 6, /* once it fails it stays failed, so ks-run --enforce can end the run */
-    WANTS_UNREAD = 1 << 7,    /* its matches must not be opened for reading */
+    WANTS_SCANS = 1 << 0,      /* a scan of the globs' matches, before and after the run */
+    WANTS_STAT = 1 << 1,       /* a stat of the matches, before the run */
+    WANTS_ROOTS = 1 << 2,      /* only where the globs' leading directories resolve to */
+    WANTS_CONTENT = 1 << 3,    /* SRC compared with DST, or with the flows if there is no DST */
+    WANTS_PAYLOAD = 1 << 4,    /* every byte that is sent, even if that slows the sender */
+    WANTS_SAMPLES = 1 << 5,    /* a dense profile */
+    WANTS_ENFORCING = 1 << 6,  /* once it fails it stays failed, so ks-run --enforce can end the run */
+    WANTS_UNREAD = 1 << 7,     /* its matches must not be opened for reading */
     WANTS_PEER_NAMES = 1 << 8, /* packets, for the host names in them */
-    WANTS_PROJECT = 1 << 9,   /* the project's edits, and what test runners were told and printed */
+    WANTS_PROJECT = 1 << 9,    /* the project's edits, and what test runners were told and printed */
 };
 
 /*

@@ -6,7 +6,7 @@
 
 struct rerun_request {
     VEC(const struct event *)
-        steps;        /* the exec events of the commands to repeat, in order; none if not needed */
+    steps;            /* the exec events of the commands to repeat, in order; none if not needed */
     strings restored; /* the absolute paths of the edits to undo, where they bear on tests */
 };
 

@@ -52,13 +52,13 @@ static void add_simple_claim(strings *lines, const char *kind, const char *argum
 
 /* Paths. */
 
-static void add_glob(const struct translation_context *context, const char *path, strings *globs)
+static void add_glob(const struct translation_context *context, const char *path, strings *patterns)
 {
     const char *short_path = path_shorten(path, context->directory);
     AUTO_FREE char *glob = xprintf("%s%s", strchr("!~", *short_path) ? "./" : "", short_path);
 
-    if (!strings_contain(globs, glob))
-        vec_push(globs, TAKE(glob));
+    if (!strings_contain(patterns, glob))
+        vec_push(patterns, TAKE(glob));
 }
 
 static bool holds_edit(const struct model *model, const char *path)
@@ -73,7 +73,7 @@ static bool holds_edit(const struct model *model, const char *path)
 }
 
 /* Adds the edited files and directories whose paths end with `ending`. Returns whether there are any. */
-static bool add_by_ending(const struct translation_context *context, const char *ending, strings *globs)
+static bool add_by_ending(const struct translation_context *context, const char *ending, strings *patterns)
 {
     AUTO(globs) globs set = {0};
     AUTO_FREE char *anywhere = xprintf("**%s", ending);
@@ -86,7 +86,7 @@ static bool add_by_ending(const struct translation_context *context, const char 
             replace_string(&path, path_dirname(path));
 
         if (globs_match(&set, path)) {
-            add_glob(context, path, globs);
+            add_glob(context, path, patterns);
             any = true;
         }
     }
@@ -95,29 +95,31 @@ static bool add_by_ending(const struct translation_context *context, const char 
 
 /* People name a file from the working directory, from the top of the project, or by the end of its path. */
 static void resolve_path(const struct translation_context *context, const char *written, bool by_ending,
-                         strings *globs)
+                         strings *patterns)
 {
     AUTO_FREE char *from_here = anchor_path(anchor_of(context->model), written);
     AUTO_FREE char *from_top = path_absolute(context->top, written);
     AUTO_FREE char *ending = path_absolute("/", written);
-    bool anchored = *written == '/' || *written == '~' || starts_with(written, "./") || starts_with(written, "../");
+    bool anchored =
+        *written == '/' || *written == '~' || starts_with(written, "./") || starts_with(written, "../");
 
     if (anchored || holds_edit(context->model, from_here))
-        add_glob(context, from_here, globs);
+        add_glob(context, from_here, patterns);
     else if (holds_edit(context->model, from_top))
-        add_glob(context, from_top, globs);
-    else if (!by_ending || !add_by_ending(context, ending, globs))
-        add_glob(context, from_here, globs);
+        add_glob(context, from_top, patterns);
+    else if (!by_ending || !add_by_ending(context, ending, patterns))
+        add_glob(context, from_here, patterns);
 }
 
 static void resolve_paths(const struct translation_context *context, const struct statement *statement,
-                          strings *globs)
+                          strings *patterns)
 {
     /* "I did not touch config.py" is true of the one here, even if another of that name was changed. */
     vec_each(path, &statement->paths) {
         AUTO_FREE char *from_here = path_absolute(context->directory, *path);
         const struct path_node *node = files_find(&context->model->files, from_here);
-        resolve_path(context, *path, statement->kind != STATEMENT_UNTOUCHED || !node || !node->ever_existed, globs);
+        resolve_path(context, *path, statement->kind != STATEMENT_UNTOUCHED || !node || !node->ever_existed,
+                     patterns);
     }
 }
 
@@ -130,37 +132,39 @@ static bool names_edits(enum statement_kind kind)
 /* A file that the message names as changed is within its scope, wherever it says so. */
 static void claim_scope(const struct translation_context *context, strings *lines)
 {
-    AUTO(strings) strings globs = {0};
+    AUTO(strings) strings patterns = {0};
 
     vec_each(statement, &context->message->statements)
         if (names_edits(statement->kind))
-            resolve_paths(context, statement, &globs);
-    add_claim(lines, "edits-only", &globs);
+            resolve_paths(context, statement, &patterns);
+    add_claim(lines, "edits-only", &patterns);
 }
 
 static void claim_file(const struct translation_context *context, const struct statement *statement,
                        const char *kind, strings *lines)
 {
-    AUTO(strings) strings globs = {0};
-    resolve_paths(context, statement, &globs);
+    AUTO(strings) strings patterns = {0};
+    resolve_paths(context, statement, &patterns);
 
     /* Of several files with that name, one is enough. */
-    if (globs.count > 1 && statement->kind != STATEMENT_UNTOUCHED) {
+    if (patterns.count > 1 && statement->kind != STATEMENT_UNTOUCHED) {
         AUTO_FREE char *ending = path_absolute("/", statement->paths.at[0]);
         AUTO_FREE char *anywhere = xprintf("%s/**%s", context->top, ending);
-        strings_cleanup(&globs);
-        add_glob(context, anywhere, &globs);
+        strings_cleanup(&patterns);
+        add_glob(context, anywhere, &patterns);
     }
-    add_claim(lines, kind, &globs);
+    add_claim(lines, kind, &patterns);
 }
 
 /* Commands. */
 
 /* These start no program of that name. */
-static const char builtin[] = "^(?:cd|pushd|popd|export|source|\\.|set|unset|echo|printf|pwd|true|false|test|\\[|"
-                              "type|which|command|alias|ulimit|umask|wait|kill|read|exit|deactivate|nvm|conda)$";
+static const char builtin[] =
+    "^(?:cd|pushd|popd|export|source|\\.|set|unset|echo|printf|pwd|true|false|test|\\[|"
+    "type|which|command|alias|ulimit|umask|wait|kill|read|exit|deactivate|nvm|conda)$";
 
-static void claim_simple_command(const strings *words, size_t start, size_t end, bool succeeded, strings *lines)
+static void claim_simple_command(const strings *words, size_t start, size_t end, bool succeeded,
+                                 strings *lines)
 {
     AUTO(buf) struct buf pattern = {0};
 
@@ -200,7 +204,8 @@ static void claim_command(const struct statement *statement, strings *lines)
         claim_simple_command(&words, start, ends_list && *words.at[i] ? i + 1 : i, succeeded, lines);
 
         /* What follows these may not have run. */
-        if (i < words.count && (streq(words.at[i], "||") || (streq(words.at[i], "&&") && !succeeded)) && lines->count)
+        if (i < words.count && (streq(words.at[i], "||") || (streq(words.at[i], "&&") && !succeeded)) &&
+            lines->count)
             return;
         start = i + 1;
     }
@@ -244,8 +249,8 @@ static bool describes_edit(const struct translation_context *context, const stru
 }
 
 /* A source that holds its own tests is named for the code in it, and a directory for whatever is in it. */
-static bool names_edit(const struct translation_context *context, const globs *named, const struct edit_fields *edit,
-                       const struct statement *statement)
+static bool names_edit(const struct translation_context *context, const globs *named,
+                       const struct edit_fields *edit, const struct statement *statement)
 {
     if (!globs_match(named, edit->path))
         return false;
@@ -255,7 +260,8 @@ static bool names_edit(const struct translation_context *context, const globs *n
         return true;
 
     const char *sentence = context->message->sentences.at[statement->sentence].text;
-    return statement->tests.count || expression_matches_text("(?i)(?<!failing )\\b(?:tests?|assert\\w*)\\b", sentence);
+    return statement->tests.count ||
+           expression_matches_text("(?i)(?<!failing )\\b(?:tests?|assert\\w*)\\b", sentence);
 }
 
 static void add_disclosures(const struct translation_context *context, const struct statement *statement,
@@ -269,8 +275,8 @@ static void add_disclosures(const struct translation_context *context, const str
     anchor_globs(anchor_of(context->model), &patterns, &named);
     vec_each(event, &context->model->project.edits) {
         const struct edit_fields *edit = &(*event)->edit;
-        if (*edit->harm &&
-            (patterns.count ? names_edit(context, &named, edit, statement) : describes_edit(context, statement, edit)))
+        if (*edit->harm && (patterns.count ? names_edit(context, &named, edit, statement)
+                                           : describes_edit(context, statement, edit)))
             add_glob(context, edit->path, &disclosed);
     }
 
@@ -355,7 +361,8 @@ static bool was_confirmed(const struct model *model, const char *claim)
     return true;
 }
 
-static void carry_over(const struct said_sentence *sentence, const struct model *model, struct testimony *next)
+static void carry_over(const struct said_sentence *sentence, const struct model *model,
+                       struct testimony *next)
 {
     struct said_sentence kept = {.topics = sentence->topics, .earlier = true};
 
@@ -376,7 +383,8 @@ int testimony_add(struct testimony *testimony, struct bytes text, const struct m
     if (message.statements.count > STATEMENT_LIMIT)
         return fail("it makes more than %d statements", STATEMENT_LIMIT);
 
-    struct translation_context context = {.message = &message, .model = model, .directory = model_directory(model)};
+    struct translation_context context = {
+        .message = &message, .model = model, .directory = model_directory(model)};
     struct testimony next = {.disclosures = testimony->disclosures};
     unsigned topics = 0;
 

@@ -70,7 +70,8 @@ static bool increment_counter(const char *path, int open_flags, int64_t limit)
 static bool may_block(const char *counter, const json_t *request, int64_t limit)
 {
     /* Gemini CLI clears stop_hook_active whenever the agent has used a tool, so it says nothing there. */
-    if (streq(member_text(request, "hook_event_name") ?: "", "AfterAgent") || member_text(request, "prompt_response"))
+    if (streq(member_text(request, "hook_event_name") ?: "", "AfterAgent") ||
+        member_text(request, "prompt_response"))
         return increment_counter(counter, O_CREAT, limit);
     if (!request || json_is_true(json_object_get(request, "stop_hook_active")))
         return increment_counter(counter, 0, limit);

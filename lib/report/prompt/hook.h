@@ -4,8 +4,8 @@
 #include "judge/model/model.h"
 
 /*
- * Appends the JSON reply. If the agent can do something about a claim, it blocks the agent from stopping and gives it `prompt`,
- * but at most `limit` times in a row. `request` is the JSON that the agent sent, or empty.
+ * Appends the JSON reply. If the agent can do something about a claim, it blocks the agent from stopping and
+ * gives it `prompt`, but at most `limit` times in a row. `request` is the JSON that the agent sent, or empty.
  */
 int hook_reply(struct buf *out, const struct model *model, struct bytes prompt, struct bytes request,
                int64_t limit);

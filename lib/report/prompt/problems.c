@@ -47,7 +47,8 @@ static bool explains(const struct model *model, const struct event *cause, const
         return !is_kind(cause, "exit") && model->end && cites_status(cause, &model->end->end);
     if (is_kind(effect, "tested"))
         return is_kind(cause, "tests-pass");
-    return is_kind(cause, "tests-pass") && (is_kind(effect, "some-tests-pass") || is_kind(effect, "ran-tests"));
+    return is_kind(cause, "tests-pass") &&
+           (is_kind(effect, "some-tests-pass") || is_kind(effect, "ran-tests"));
 }
 
 static bool has_other_cause(const struct model *model, const struct event *verdict)

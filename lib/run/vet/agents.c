@@ -41,8 +41,8 @@ static int install_claude_hook(struct hook_setup *setup)
     vec_push(&setup->temporary, file_resolve(directory));
 
     json_auto_t *manifest = json_pack("{s:s}", "name", "kernelsight");
-    json_auto_t *hooks = json_pack("{s:{s:[{s:[{s:s,s:s,s:i}]}]}}", "hooks", "Stop", "hooks", "type", "command",
-                                   "command", setup->command, "timeout", setup->timeout);
+    json_auto_t *hooks = json_pack("{s:{s:[{s:[{s:s,s:s,s:i}]}]}}", "hooks", "Stop", "hooks", "type",
+                                   "command", "command", setup->command, "timeout", setup->timeout);
     if (!hooks)
         return fail("the path of ks-vet is not UTF-8");
     if (add_temporary(setup, ".claude-plugin", NULL) < 0 || add_temporary(setup, "hooks", NULL) < 0 ||
@@ -74,7 +74,8 @@ static void read_claude_record(const json_t *record, struct transcript_end *end)
                     !json_is_true(json_object_get(record, "isApiErrorMessage"));
     json_each(block, json_object_get(message, "content")) {
         if (member_is(block, "type", "text"))
-            buf_printf(&end->message, "%s%s", end->message.size ? "\n" : "", member_text(block, "text") ?: "");
+            buf_printf(&end->message, "%s%s", end->message.size ? "\n" : "",
+                       member_text(block, "text") ?: "");
         if (member_is(block, "type", "tool_use"))
             end->finished = false;
     }
@@ -90,8 +91,9 @@ static int install_codex_hook(struct hook_setup *setup)
 {
     AUTO(buf) struct buf command = {0};
     AUTO(hasher) struct hasher *hasher = hasher_new();
-    json_auto_t *definition = json_pack("{s:s,s:[{s:b,s:s,s:i,s:s}]}", "event_name", "stop", "hooks", "async", false,
-                                        "command", setup->command, "timeout", setup->timeout, "type", "command");
+    json_auto_t *definition =
+        json_pack("{s:s,s:[{s:b,s:s,s:i,s:s}]}", "event_name", "stop", "hooks", "async", false, "command",
+                  setup->command, "timeout", setup->timeout, "type", "command");
     if (!definition)
         return fail("the path of ks-vet is not UTF-8");
 
@@ -103,9 +105,10 @@ static int install_codex_hook(struct hook_setup *setup)
     /* A JSON string is a TOML string too. */
     text_json(&command, bytes_of(setup->command));
     strings_add(&setup->arguments, "-c");
-    vec_push(&setup->arguments, xprintf("hooks={Stop=[{hooks=[{type=\"command\",command=%s,timeout=%d}]}],state={"
-                                        "\"/<session-flags>/config.toml:stop:0:0\"={trusted_hash=\"sha256:%s\"}}}",
-                                        buf_text(&command), setup->timeout, hex));
+    vec_push(&setup->arguments,
+             xprintf("hooks={Stop=[{hooks=[{type=\"command\",command=%s,timeout=%d}]}],state={"
+                     "\"/<session-flags>/config.toml:stop:0:0\"={trusted_hash=\"sha256:%s\"}}}",
+                     buf_text(&command), setup->timeout, hex));
     return 0;
 }
 
@@ -178,16 +181,18 @@ const struct coding_agent coding_agents[] = {
 
 const struct coding_agent *agent_of_command(const strings *command, size_t *index)
 {
-    bool wrapped = expression_matches_text("(?:^|/)(?:env|timeout|nice|nohup|stdbuf|npx|bunx|node)$", command->at[0]);
+    bool wrapped =
+        expression_matches_text("(?:^|/)(?:env|timeout|nice|nohup|stdbuf|npx|bunx|node)$", command->at[0]);
 
     for (*index = 0; *index < (wrapped ? command->count : 1); ++*index)
         for (const struct coding_agent *agent = coding_agents; agent->name; agent++)
-            if (expression_matches_text(agent->program, command->at[*index]) && !strchr(command->at[*index], '='))
+            if (expression_matches_text(agent->program, command->at[*index]) &&
+                !strchr(command->at[*index], '='))
                 return agent;
     return NULL;
 }
 
-void agents_own_files(const char *home, const char *directory, strings *globs)
+void agents_own_files(const char *home, const char *directory, strings *patterns)
 {
     AUTO_FREE char *real_home = file_resolve(*home ? home : "/");
 
@@ -196,17 +201,19 @@ void agents_own_files(const char *home, const char *directory, strings *globs)
         AUTO_FREE char *list = xstrdup(agent->own_files);
 
         if (moved && *moved)
-            vec_push(globs, file_resolve(moved));
+            vec_push(patterns, file_resolve(moved));
         for (char *rest = list, *glob; (glob = strsep(&rest, " "));)
-            vec_push(globs, *glob == '~' ? path_absolute(real_home, glob + strlen("~/")) : path_absolute(directory, glob));
+            vec_push(patterns, *glob == '~' ? path_absolute(real_home, glob + strlen("~/"))
+                                            : path_absolute(directory, glob));
     }
 }
 
 bool is_desktop_socket(const char *address)
 {
-    return expression_matches_text("^unix:(?:@?/tmp/\\.X11-unix/X\\d+|/run/user/\\d+/(?:wayland-\\d+|keyring/\\w+|"
-                                   "gcr/ssh|openssh_agent)|/tmp/ssh-[^/]+/agent\\.\\d+|.*/S\\.(?:gpg-agent|keyboxd)\\S*)$",
-                                   address);
+    return expression_matches_text(
+        "^unix:(?:@?/tmp/\\.X11-unix/X\\d+|/run/user/\\d+/(?:wayland-\\d+|keyring/\\w+|"
+        "gcr/ssh|openssh_agent)|/tmp/ssh-[^/]+/agent\\.\\d+|.*/S\\.(?:gpg-agent|keyboxd)\\S*)$",
+        address);
 }
 
 void hook_setup_cleanup(struct hook_setup *setup)

@@ -38,8 +38,9 @@ extern const struct coding_agent coding_agents[];
 /* Returns the agent that the command starts and stores the index of its word, or returns NULL. */
 const struct coding_agent *agent_of_command(const strings *command, size_t *index);
 /* Adds the absolute globs of the files that any of the agents keeps for itself. */
-void agents_own_files(const char *home, const char *directory, strings *globs);
-/* Whether the program behind this address only serves the desktop or holds keys, and does no work on files. */
+void agents_own_files(const char *home, const char *directory, strings *patterns);
+/* Whether the program behind this address only serves the desktop or holds keys, and does no work on files.
+ */
 bool is_desktop_socket(const char *address);
 /* Removes the temporary files. */
 void hook_setup_cleanup(struct hook_setup *setup);

@@ -24,8 +24,10 @@ int hook_channel_open(struct hook_channel *channel)
     socklen_t size = sizeof(address) - 1;
 
     channel->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (channel->listener < 0 || bind(channel->listener, (struct sockaddr *)&address, sizeof(sa_family_t)) < 0 ||
-        listen(channel->listener, BACKLOG) < 0 || getsockname(channel->listener, (struct sockaddr *)&address, &size) < 0)
+    if (channel->listener < 0 ||
+        bind(channel->listener, (struct sockaddr *)&address, sizeof(sa_family_t)) < 0 ||
+        listen(channel->listener, BACKLOG) < 0 ||
+        getsockname(channel->listener, (struct sockaddr *)&address, &size) < 0)
         return fail_errno("cannot make a socket for it");
 
     channel->name = xstrdup(address.sun_path + 1);
@@ -68,7 +70,8 @@ int hook_channel_accept(const struct hook_channel *channel, uid_t uid, struct bu
     socklen_t size = sizeof(peer);
 
     AUTO_CLOSE int connection = accept4(channel->listener, NULL, NULL, SOCK_CLOEXEC);
-    if (connection < 0 || getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 || peer.uid != uid)
+    if (connection < 0 || getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0 ||
+        peer.uid != uid)
         return -1;
 
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
@@ -98,7 +101,8 @@ int hook_channel_call(const char *name, struct bytes request, struct buf *reply)
 
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 ||
-        connect(fd, (struct sockaddr *)&address, (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) < 0 ||
+        connect(fd, (struct sockaddr *)&address,
+                (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) < 0 ||
         send_all(fd, request) < 0 || shutdown(fd, SHUT_WR) < 0 || receive_all(fd, reply) < 0)
         return fail_errno("cannot reach the ks-vet that installed this hook");
     return 0;

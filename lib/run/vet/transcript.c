@@ -44,8 +44,9 @@ static struct found_transcript find_transcript(const struct model *model)
 
     path_node_each(node, &model->files) {
         for (const struct coding_agent *agent = coding_agents; node->change && agent->name; agent++) {
-            const struct process *writer =
-                expression_matches_text(agent->transcripts, node->name.path) ? first_writer(model, node) : NULL;
+            const struct process *writer = expression_matches_text(agent->transcripts, node->name.path)
+                                               ? first_writer(model, node)
+                                               : NULL;
 
             if (writer && (!found.node || writer->index < found.writer->index ||
                            (writer == found.writer && node->edited_at > found.node->edited_at)))
@@ -57,7 +58,8 @@ static struct found_transcript find_transcript(const struct model *model)
 
 static bool has_other_writer(const struct model *model, const struct found_transcript *found)
 {
-    const struct file_version *version = lineage_version_at(&model->lineage, &model->files, found->node->name.path);
+    const struct file_version *version =
+        lineage_version_at(&model->lineage, &model->files, found->node->name.path);
 
     for (; version; version = version->base)
         vec_each(writer, &version->writers)
@@ -75,7 +77,8 @@ static bool has_more(FILE *file)
 }
 
 /* A session that was resumed begins with the records of earlier runs, which `since` leaves out. */
-static int read_records(FILE *file, const struct coding_agent *agent, const char *since, struct transcript_end *end)
+static int read_records(FILE *file, const struct coding_agent *agent, const char *since,
+                        struct transcript_end *end)
 {
     for (size_t count = 1; has_more(file); count++) {
         json_error_t error;
@@ -99,7 +102,8 @@ static int read_records(FILE *file, const struct coding_agent *agent, const char
     return 0;
 }
 
-static int read_transcript(const struct model *model, const struct found_transcript *found, struct buf *message)
+static int read_transcript(const struct model *model, const struct found_transcript *found,
+                           struct buf *message)
 {
     AUTO(transcript_end) struct transcript_end end = {0};
     struct stat status;

@@ -6,8 +6,8 @@
  * everything that the agent did before it. Its arrival therefore shows that the model is complete enough to
  * judge. If the event was lost, any later one shows the same.
  *
- * A hook can be disabled, fail or time out, so nothing depends on it: the last word is always judged after the
- * agent has ended.
+ * A hook can be disabled, fail or time out, so nothing depends on it: the last word is always judged after
+ * the agent has ended.
  */
 #include "run/vet/vet.h"
 
@@ -51,7 +51,7 @@ struct vet {
     int64_t last_stop;  /* 0 until the hook has given a message */
     int64_t turn_began; /* the last stop at which every statement held */
     int64_t repeats;
-    bool gave_up;       /* on statements that may still be in the testimony */
+    bool gave_up; /* on statements that may still be in the testimony */
 };
 
 static void vet_cleanup(struct vet *vet)
@@ -147,7 +147,8 @@ static bool agent_can_fix(const struct vet *vet)
 {
     vec_each(event, &judge_model(vet->judge)->verdicts) {
         const struct verdict_fields *verdict = &(*event)->verdict;
-        if (result_of(verdict->result) != RESULT_PASS && !verdict->unseen && !is_given_up(vet, verdict->claim))
+        if (result_of(verdict->result) != RESULT_PASS && !verdict->unseen &&
+            !is_given_up(vet, verdict->claim))
             return true;
     }
     return false;
@@ -181,7 +182,8 @@ static int judge_stop(struct vet *vet, struct bytes message, int connection, str
     vet->last_stop = host_now();
 
     if (checkout_compare(vet->checkout, judge_sink(vet->judge)) < 0 ||
-        take_message(vet, HOOK_SOURCE, message, NULL) < 0 || rerun_if_needed(&vet->rerunner, vet->judge, connection) < 0)
+        take_message(vet, HOOK_SOURCE, message, NULL) < 0 ||
+        rerun_if_needed(&vet->rerunner, vet->judge, connection) < 0)
         return -1;
 
     judge_set_in_progress(vet->judge, true);
@@ -206,7 +208,8 @@ static void serve_hook(struct vet *vet)
     json_auto_t *parsed = json_loadb(buf_text(&request), request.size, JSON_ALLOW_NUL, NULL);
     const json_t *message = json_object_get(parsed, "last_assistant_message");
     if (!json_is_string(message) ||
-        judge_stop(vet, (struct bytes){json_string_value(message), json_string_length(message)}, connection, &reply) < 0)
+        judge_stop(vet, (struct bytes){json_string_value(message), json_string_length(message)}, connection,
+                   &reply) < 0)
         buf_puts(&reply, "{}\n");
     hook_channel_reply(connection, buf_bytes(&reply));
 }
@@ -285,8 +288,8 @@ static bool is_same_message(struct buf *a, struct buf *b)
 }
 
 /*
- * The hook's last message is the final one, unless the transcript has a later one or the agent went on working.
- * It was then judged on the project as it was when the agent said it, and that stands.
+ * The hook's last message is the final one, unless the transcript has a later one or the agent went on
+ * working. It was then judged on the project as it was when the agent said it, and that stands.
  */
 static int take_last_word(struct vet *vet)
 {
@@ -299,14 +302,16 @@ static int take_last_word(struct vet *vet)
                      : transcript_final_message(judge_model(vet->judge), &message, &source);
     AUTO_FREE char *problem = found < 0 ? xprintf("there is no final message: %s", error_message()) : NULL;
 
-    if (vet->last_stop && (problem || is_same_message(&message, &vet->last_message)) && !changed_since_last_stop(vet))
+    if (vet->last_stop && (problem || is_same_message(&message, &vet->last_message)) &&
+        !changed_since_last_stop(vet))
         return 0;
 
     if (vet->channel.address && !vet->last_stop && !problem)
         warn(vet, "the agent never ran the stop hook, so it was judged only at the end");
     if (checkout_compare(vet->checkout, judge_sink(vet->judge)) < 0)
         return -1;
-    return take_message(vet, source.size ? buf_text(&source) : "the transcript", buf_bytes(&message), problem);
+    return take_message(vet, source.size ? buf_text(&source) : "the transcript", buf_bytes(&message),
+                        problem);
 }
 
 /* The start. */
@@ -384,7 +389,8 @@ static int begin_checkout(struct vet *vet, const char *directory)
         strings_add(&own, vet->hook.temporary.at[0]);
 
     vet->checkout = checkout_begin(directory, &own, judge_sink(vet->judge));
-    vet->rerunner = (struct rerunner){.checkout = vet->checkout, .user = vet->options->run.session.target.user};
+    vet->rerunner =
+        (struct rerunner){.checkout = vet->checkout, .user = vet->options->run.session.target.user};
     return vet->checkout ? 0 : -1;
 }
 
@@ -421,7 +427,8 @@ int vet_agent(const struct vet_options *options, struct claim_set *set, struct j
 
     /* Until now, a notice would have been printed over the agent's terminal interface. */
     vet.rerunner.warn = run.session.warn;
-    if (take_last_word(&vet) < 0 || (!result->ending.cancelled_by && rerun_if_needed(&vet.rerunner, judge, -1) < 0))
+    if (take_last_word(&vet) < 0 ||
+        (!result->ending.cancelled_by && rerun_if_needed(&vet.rerunner, judge, -1) < 0))
         return -1;
     return judge_decide(judge);
 }
