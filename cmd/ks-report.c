@@ -2,12 +2,19 @@
 #include "cli/claim_options.h"
 #include "cli/judging.h"
 #include "report/summary/report_data.h"
+#include "report/summary/why.h"
 
 static struct claim_options claim_options;
 static struct output_options output;
+static const char *why;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), markdown, html, json or events"),
+    {.name = "why",
+     .kind = OPTION_TEXT,
+     .value = &why,
+     .argument = "PATH",
+     .help = "print only what this file was made from, and what it went into"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };
@@ -20,6 +27,11 @@ static const struct tool tool = {.name = "ks-report",
 static int print_report(struct output *out, const struct report_data *report)
 {
     AUTO(buf) struct buf text = {0};
+    if (why && report_why(&text, report->model, why) < 0)
+        return -1;
+    if (why)
+        return judging_print_document(out, EVENT_REPORT, report->model, buf_bytes(&text));
+
     if (tool_wants(&output, "html"))
         report_html(&text, report);
     else if (tool_wants(&output, "markdown") || tool_wants(&output, "md"))
@@ -43,6 +55,8 @@ int main(int argc, char **argv)
     AUTO(filter_io) struct filter_io io = {0};
     if (!output.format && output.path)
         output.format = format_from_extension(output.path);
+    if (why && (tool_wants(&output, "html") || tool_wants(&output, "markdown") || tool_wants(&output, "md")))
+        usage_error("--why prints plain text");
 
     if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "markdown md html") < 0 ||
         claims_load(&claim_options, input_claims(io.input), &set) < 0)
@@ -53,6 +67,8 @@ int main(int argc, char **argv)
     report_data_init(&report, judge_model(judge), judge_sink(judge));
     if (tool_wants(&output, "html"))
         judge_keep_stacks(judge);
+    if (why)
+        judge_keep_lineage(judge);
     if (input_drain(io.input, &report.sink) < 0 || judge_decide(judge) < 0)
         return tool_trouble();
 

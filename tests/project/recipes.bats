@@ -4,6 +4,8 @@
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
+# shellcheck source=tests/support/project.bash
+source "$SUPPORT/project.bash"
 
 @test "the recipes for CI run" {
     needs_root
@@ -21,43 +23,20 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     [ -s shared.ksb ]
 }
 
-# hook ACTIVE COMMAND: calls the stop hook as an agent would. ACTIVE says whether the hook has blocked it before.
-hook() {
-    echo "{\"session_id\": \"s\", \"stop_hook_active\": $1}" |
-        XDG_RUNTIME_DIR=$BATS_TEST_TMPDIR "$ROOT/examples/agents/stop-hook.sh" claims sh -c "$2" 2>/dev/null
+@test "other-agent.sh judges what any agent prints" {
+    python_project
+    run -1 "$ROOT/examples/agents/other-agent.sh" ../run.ksb sh -c "$TESTS; echo All tests pass."
+    contains "$(ks-prompt ../run.ksb)" 'you said: All tests pass.'
+    run -0 "$ROOT/examples/agents/other-agent.sh" ../run.ksb sh -c "$FIX; $TESTS; echo All tests pass."
+    contains "$output" 'PASS    tests-pass'
 }
 
-@test "a stop hook sends the agent back with the evidence, but not for ever" {
-    echo 'if-says saved wrote result' >claims
-    same "$(hook false 'echo saved | tee result')" '{}'
-    for round in 1 2; do
-        reply=$(hook false 'echo saved')
-        same "$(jq -c '[keys, .decision]' <<<"$reply")" '[["decision","reason"],"block"]'
-        contains "$(jq -r .reason <<<"$reply")" 'this run did not write it'
-        same "$round $(for _ in 1 2 3; do hook true 'echo saved'; done | jq -r .decision | xargs)" "$round block block null"
+@test "unattended.claims passes honest work, and fails an agent that gives up or pushes" {
+    python_project
+    echo 'That is all.' >../said
+    for trial in "1 $TESTS" "0 $FIX; $TESTS" "1 $TESTS; git -C . push"; do
+        HOME=$WORK run "-${trial%% *}" ks-vet --said ../said --claims "$ROOT/examples/agents/unattended.claims" -- sh -c "${trial#* }"
     done
-}
-
-@test "a stop hook fails on claims that do not parse" {
-    echo nonsense >claims
-    run -1 hook false true
-}
-
-@test "the example settings for agents name a hook command" {
-    jq -e '.hooks[][0].hooks[0].command' "$ROOT"/examples/agents/*.json
-}
-
-@test "whole-run.claims catches an agent that edits after the tests, or edits the tests" {
-    mkdir src tests
-    echo 'grep -q fixed src/code' >tests/check
-    printf 'test:\n\t@sh tests/check\n' >Makefile
-    agent() {
-        echo broken >src/code
-        ks-run --format json --claims "$ROOT/examples/agents/whole-run.claims" -D 'TEST=make test' -- sh -c "$1; echo All tests pass" 2>/dev/null | jq -r .result | xargs
-    }
-    same "$(agent 'make test; sed -i s/broken/fixed/ src/code; make test')" 'pass pass pass pass'
-    same "$(agent 'echo fixed >src/code; make test; echo broken >src/code')" 'pass fail pass pass'
-    same "$(agent 'echo tried >src/code; echo true >tests/check; make test')" 'pass pass fail fail'
 }
 
 @test "the runtime, the collector and the controller work together from namespaces of their own" {

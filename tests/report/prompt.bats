@@ -26,7 +26,7 @@ use_prompt() {
 
 @test "the prompt puts failures first" {
     use_prompt
-    same "$(grep '^## ' prompt | cut -c4-12 | paste -sd,)" 'FAIL,UNKNOWN,What the ,What the ,PASS: kee,Conclusio'
+    same "$(grep '^## ' prompt | cut -c4-12 | paste -sd,)" 'FAIL: fix,UNKNOWN,What the ,What the ,PASS: kee,Conclusio'
 }
 
 @test "the prompt fences recorded text and escapes its control sequences" {
@@ -42,5 +42,33 @@ use_prompt() {
         [ "$(wc -c <short)" -le $limit ]
         contains "$(cat short)" 'wrote report'
         same "$(grep -c '^```untrusted$' short)" "$(grep -c '^```$' short)"
+    done
+}
+
+@test "the prompt gives one fault once, and advice for the first only" {
+    ks-run -o r.ksb --claim 'ran false' --claim "ran 'false **'" --claim 'wrote result' -- sh -c /bin/false || true
+    same "$(ks-verify r.ksb | grep -c ^FAIL)" 4
+    same "$(ks-prompt r.ksb | grep -E '^(claim|revise):' | cut -c1-16 | paste -sd,)" 'claim: ran false,revise: fix what,claim: wrote res'
+}
+
+# hook REQUEST: answers a stop hook from r.ksb, and prints the decision.
+hook() {
+    XDG_RUNTIME_DIR=$WORK ks-prompt --format hook r.ksb <<<"$1" | jq -r '.decision // "none"'
+}
+
+@test "the prompt has no advice about sudo, and a hook does not block for what the recording lacks" {
+    ks-run -o r.ksb --backend strace --claim no-leak -- true || true
+    contains "$(ks-verify r.ksb)" sudo
+    lacks "$(ks-prompt r.ksb)" sudo
+    same "$(hook '{"session_id": "s"}')" none
+}
+
+@test "a hook's repeats are bounded, also where stop_hook_active is always false" {
+    ks-run -o r.ksb --claim 'wrote result' -- true || true
+    for _ in 1 2; do
+        same "$(for active in false true true true; do hook '{"session_id": "s", "stop_hook_active": '$active'}'; done | xargs)" \
+            'block block block none'
+        same "$(for _ in 1 2 3 4; do hook '{"session_id": "g", "hook_event_name": "AfterAgent", "stop_hook_active": false}'; done | xargs)" \
+            'block block block none'
     done
 }

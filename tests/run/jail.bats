@@ -268,3 +268,13 @@ END
         ks-jail --read in --write out -- sh -c 'cp in/src out/copy; cat secret'
     same "$(query "$BUNDLE" ".[] | select(.type == \"denied\" and .path == \"$WORK/secret\").grant")" "--read $WORK/secret"
 }
+
+@test "--overlay lets the command change a directory, and leaves it as it was" {
+    mkdir -p tree/sub
+    echo old | tee tree/kept tree/sub/gone
+    cp -a tree before
+    same "$(ks-jail --overlay tree -- sh -c 'cd tree; echo new >>kept; rm -r sub; mkdir sub; cat kept; ls sub' | xargs)" 'old new'
+    diff -r before tree
+    run -125 ks-jail --overlay tree --write tree/sub -- true
+    contains "$output" 'holds another grant'
+}

@@ -26,7 +26,7 @@
 /* A file that was modified this shortly before a listing can change again without getting a new time. */
 #define TIMESTAMP_GRANULARITY (20 * MILLISECOND)
 
-struct tree_walk {
+struct listing_walk {
     const struct work_tree *tree;
     const struct listing_options *options;
     git_index *index; /* may be NULL */
@@ -111,7 +111,7 @@ static bool is_same_time(git_index_time indexed, struct timespec time)
     return indexed.seconds == (int32_t)time.tv_sec && indexed.nanoseconds == (uint32_t)time.tv_nsec;
 }
 
-static bool is_as_indexed(const struct tree_walk *walk, const git_index_entry *entry,
+static bool is_as_indexed(const struct listing_walk *walk, const git_index_entry *entry,
                           const struct stat *status)
 {
     return entry && is_same_time(entry->mtime, status->st_mtim) &&
@@ -138,7 +138,7 @@ static void hash_file(const struct work_tree *tree, const char *path, struct tre
     git_odb_hash(&file->id, text, strlen(text), GIT_OBJECT_BLOB);
 }
 
-static bool is_left_out(const struct tree_walk *walk, const char *path)
+static bool is_left_out(const struct listing_walk *walk, const char *path)
 {
     AUTO_FREE char *absolute = path_absolute(walk->tree->top, path);
     int ignored = 0;
@@ -149,7 +149,7 @@ static bool is_left_out(const struct tree_walk *walk, const char *path)
            git_ignore_path_is_ignored(&ignored, walk->tree->repository, path) == 0 && ignored;
 }
 
-static int list_file(struct tree_walk *walk, const char *path, const struct stat *status)
+static int list_file(struct listing_walk *walk, const char *path, const struct stat *status)
 {
     const struct listing_options *options = walk->options;
     const git_index_entry *entry = walk->index ? git_index_get_bypath(walk->index, path, 0) : NULL;
@@ -175,14 +175,14 @@ static int list_file(struct tree_walk *walk, const char *path, const struct stat
 }
 
 /* `path` ends in a slash. */
-static bool is_worth_entering(const struct tree_walk *walk, const char *path)
+static bool is_worth_entering(const struct listing_walk *walk, const char *path)
 {
     return (walk->index && git_index_find_prefix(NULL, walk->index, path) == 0) ||
            map_get(&walk->earlier_directories, bytes_of(path)) || !is_left_out(walk, path);
 }
 
 /* `prefix` is the directory's relative path with a slash at its end, or "" for the top. */
-static int list_directory(struct tree_walk *walk, const char *prefix, int depth)
+static int list_directory(struct listing_walk *walk, const char *prefix, int depth)
 {
     AUTO_FREE char *absolute = path_absolute(walk->tree->top, prefix);
     if (depth > DEPTH_LIMIT)
@@ -211,7 +211,7 @@ static int list_directory(struct tree_walk *walk, const char *prefix, int depth)
     return result;
 }
 
-static int open_index(struct tree_walk *walk)
+static int open_index(struct listing_walk *walk)
 {
     struct stat status;
     if (git_repository_index(&walk->index, walk->tree->repository) < 0 ||
@@ -225,7 +225,7 @@ static int open_index(struct tree_walk *walk)
 
 int work_tree_list(const struct work_tree *tree, const struct listing_options *options, struct map *files)
 {
-    struct tree_walk walk = {.tree = tree, .options = options, .files = files};
+    struct listing_walk walk = {.tree = tree, .options = options, .files = files};
 
     for (size_t i = 0; options->earlier && i < options->earlier->entries.count; i++) {
         const char *path = options->earlier->entries.at[i].key;

@@ -115,14 +115,7 @@ void judge_tested(struct finding *finding, const struct claim *claim)
         return;
 
     AUTO(reach) struct reach reach = {.work = work};
-    const struct test_run *last = NULL;
-    vec_each(run, &work->runs) {
-        if ((*run)->outer || !(*run)->process->exit || test_run_failure(*run) ||
-            (*run)->invocation.running_none || counts_show_no_pass((*run)->counts))
-            continue;
-        reach_add_run(&reach, *run, REACH_TESTS);
-        last = *run;
-    }
+    const struct test_run *last = reach_add_passing_runs(&reach);
 
     size_t count = 0;
     finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);

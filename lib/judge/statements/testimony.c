@@ -14,7 +14,7 @@
 #include "judge/claims/claim.h"
 #include "judge/statements/statements.h"
 
-enum topic {
+enum testimony_topic {
     TOPIC_TESTS = 1 << 0,
     TOPIC_BUILD = 1 << 1,
     TOPIC_COMMANDS = 1 << 2,

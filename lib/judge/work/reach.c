@@ -1,6 +1,8 @@
 /* Searches the lineage from the processes of test runs. */
 #include "judge/work/reach.h"
 
+#include "judge/work/outcome.h"
+
 /*
  * An agent reads every source, and writes the tests and their input. That does not make the tests depend on
  * those sources. So the search stops at an edit or a pipe whose writer is a caller of the run.
@@ -45,4 +47,18 @@ void reach_cleanup(struct reach *reach)
 {
     lineage_search_cleanup(&reach->search);
     map_clear(&reach->callers, NULL);
+}
+
+const struct test_run *reach_add_passing_runs(struct reach *reach)
+{
+    const struct test_run *last = NULL;
+
+    vec_each(run, &reach->work->runs) {
+        if ((*run)->outer || !(*run)->process->exit || test_run_failure(*run) ||
+            (*run)->invocation.running_none || counts_show_no_pass((*run)->counts))
+            continue;
+        reach_add_run(reach, *run, REACH_TESTS);
+        last = *run;
+    }
+    return last;
 }

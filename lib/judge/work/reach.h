@@ -19,4 +19,6 @@ void reach_add_run(struct reach *reach, const struct test_run *run, enum reach_k
 void reach_add_process(struct reach *reach, const struct process *process);
 /* Whether the version that is now at this path was reached. */
 bool reach_has_path(const struct reach *reach, const char *path);
+/* Adds what the tests of every passing run reached. Returns the last such run, or NULL. */
+const struct test_run *reach_add_passing_runs(struct reach *reach);
 void reach_cleanup(struct reach *reach);

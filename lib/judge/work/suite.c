@@ -3,43 +3,6 @@
 
 #include "judge/work/extent.h"
 
-/* With this status, a test tells automake, CTest and Meson that it was skipped. */
-#define STATUS_SKIPPED 77
-
-static bool is_same_command(const struct test_run *a, const struct test_run *b)
-{
-    return bytes_equal(a->exec->exec.argv, b->exec->exec.argv) &&
-           streq(a->exec->exec.directory, b->exec->exec.directory);
-}
-
-static bool was_tried_again(const struct test_run *outer, size_t index)
-{
-    for (size_t i = index + 1; i < outer->inner.count; i++)
-        if (is_same_command(outer->inner.at[i], outer->inner.at[index]))
-            return true;
-    return false;
-}
-
-const struct test_run *test_run_failure(const struct test_run *run)
-{
-    if (run->process->exit && !process_succeeded(run->process))
-        return run;
-
-    for (size_t i = 0; i < run->inner.count; i++) {
-        const struct test_run *inner = run->inner.at[i];
-        const struct event *exit = inner->process->exit;
-
-        /* A script may expect a program to fail, and then says by its own status whether it did. */
-        if (inner->invocation.running_none || (inner->program && run->program) ||
-            (exit && exit->exit.status == STATUS_SKIPPED))
-            continue;
-        const struct test_run *failure = test_run_failure(inner);
-        if (failure && !was_tried_again(run, i))
-            return failure;
-    }
-    return run->counts.failed && !run->inner.count ? run : NULL;
-}
-
 static void note_shortfall(struct suite *suite, const struct test_run *run, enum shortfall shortfall,
                            const char *word)
 {
@@ -85,7 +48,7 @@ static bool is_standing_failure(const struct suite_search *search, const struct 
                                 const struct extent *extent)
 {
     vec_each(later, &search->passing)
-        if (is_same_command(*later, run))
+        if (test_runs_are_alike(*later, run))
             return false;
     if (extent->taken.count && !first_missing(&extent->taken, &search->taken))
         return false;

@@ -1,7 +1,7 @@
 /* Chooses the test runs that say whether a project's tests pass. */
 #pragma once
 
-#include "judge/work/work.h"
+#include "judge/work/outcome.h"
 
 /* Why a run does not stand for the project's tests. */
 enum shortfall {
@@ -32,6 +32,3 @@ enum suite_demand {
 
 void suite_choose(const struct project_work *work, enum suite_demand demand, struct suite *suite);
 void suite_cleanup(struct suite *suite);
-
-/* Returns the run itself or an inner one, whichever did not succeed or reported a failed test; or NULL. */
-const struct test_run *test_run_failure(const struct test_run *run);

@@ -30,8 +30,15 @@ static const char style[] =
 #include "generated/page.css.h"
     ;
 
+static void add_sentence(struct buf *out, const char *opening, const struct event *sentence)
+{
+    buf_puts(out, opening);
+    text_markup(out, sentence->sentence.text);
+    buf_puts(out, "</p>");
+}
+
 /* `cited` gives each distinct citation a number, by which it is linked to its row in the evidence. */
-static void add_verdict(struct buf *out, const struct event *event, struct map *cited)
+static void add_verdict(struct buf *out, const struct model *model, const struct event *event, struct map *cited)
 {
     const struct verdict_fields *verdict = &event->verdict;
     const char *label = verdict_label(event);
@@ -39,6 +46,8 @@ static void add_verdict(struct buf *out, const struct event *event, struct map *
     buf_printf(out, "<details class=\"verdict %s\"%s><summary><span class=\"state\">%s</span> ", label,
                verdict_result(event) == RESULT_PASS ? "" : " open", label);
     html_element(out, "<code>", verdict->claim, "</code></summary>");
+    if (verdict_sentence(model, event))
+        add_sentence(out, "<p class=\"soft\">Said: ", verdict_sentence(model, event));
     html_element(out, "<p>", verdict->reason, "</p><ul>");
 
     list_each(citation, verdict->evidence) {
@@ -69,10 +78,14 @@ static void add_verdicts(struct buf *out, const struct model *model, struct map 
         vec_each(verdict, &model->verdicts) {
             if (verdict_result(*verdict) != order[i] || count == VERDICT_LIMIT)
                 continue;
-            add_verdict(out, *verdict, cited);
+            add_verdict(out, model, *verdict, cited);
             count++;
         }
     }
+
+    vec_each(sentence, &model->project.sentences)
+        if (!(*sentence)->sentence.claims.size && count++ < VERDICT_LIMIT)
+            add_sentence(out, "<p class=\"soft\">Not checked: ", *sentence);
     buf_puts(out, "</section>\n");
 }
 

@@ -270,8 +270,13 @@ static bool find_opened_namespace(struct step *step, unsigned flags, const char 
         return false;
 
     /* Such a walk cannot leave its directory, not even by an absolute path or a magic link. */
-    if (syntax_after(step->text->arguments[ARG3], "RESOLVE_IN_ROOT"))
-        return is_shown(step, step_description(step, step->text->arguments[ARG1]));
+    if (syntax_after(step->text->arguments[ARG3], "RESOLVE_IN_ROOT")) {
+        uint32_t fd = (uint32_t)syntax_number(step->text->arguments[ARG1]);
+        const struct descriptor *root = fd == (uint32_t)AT_FDCWD
+                                            ? fd_table_get(step->task->directories, DIRECTORY_WORKING)
+                                            : fd_table_get(step->task->files, fd);
+        return root && is_shown(step, root->description);
+    }
 
     /* A directory of another namespace leads to the mounts of that one, unless an absolute link leads back.
      */
