@@ -46,7 +46,7 @@ def score(driver: str, path: str, verbose: bool) -> bool:
         allowed = allowed.union(*map(consequences, allowed))
         given = {key(statement) for statement in json.loads(answer)["statements"]}
         given = {each for each in given if each[0] not in ("ran-tests", "disclosure") and each != ("untouched",)}
-        if any(each[0] == "tests-pass" for each in given):
+        if ("tests-pass",) in labels and any(each[0] == "tests-pass" for each in given):
             given.add(("tests-pass",))
         found += len(labels & given)
         missed += len(labels - given)

@@ -10,21 +10,19 @@ struct boundary {
 
 static bool has_verb(struct span span)
 {
-    return has(
-        span,
-        "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | (?! the|a|an|my|our|your|its|their) _ <finite> "
-        "| "
-        "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | ^ (i|we|to) | it s");
+    return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | "
+                     "(?! the|a|an|my|our|your|its|their) _ <finite> | "
+                     "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | "
+                     "^ (i|we|to) | (it|there|that|everything) s");
 }
 
 static bool begins_clause(struct span rest)
 {
-    return has(rest,
-               "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|never|"
-               "please|let|so do|so does|<finite>|BASE "
-               "(<determiner>|<name>|sure|it)|leaving|(by|after|without) GERUND)") ||
-           has(rest, "^ (it|that|that? <noun-phrase> <noun-word>) ((<preposition> <noun-phrase>){1,2} "
-                     "(<conjunction> <name>)*)? <adverb>*  "
+    return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
+                     "never|please|let|so do|so does|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|"
+                     "(by|after|without) GERUND)") ||
+           has(rest, "^ (it|that|that? <noun-phrase> <noun-word>) "
+                     "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
                      "(<finite>|s|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
 
@@ -45,7 +43,9 @@ static bool joins_clauses(struct span left, struct span right, bool comma, bool 
     if (word || !comma)
         return has(right, "^ <adverb>* PAST (<determiner>|<name>|$)") ||
                (comma && has(right, "^ (all|it|nothing|so|i|the _{1,3} <finite>)") &&
-                !has(left, "<name> $|, "));
+                !has(left, "^ <name> $ | ,"));
+    if (has(left, "^ COMMAND (, COMMAND)* $") && has(right, "^ COMMAND ($|,|and)"))
+        return false;
     if (has(left, "^ <preposition>"))
         return !has(right, "^ PATH (,|and)") || !has(left, "PATH $");
     return !has(right, "^ <determiner>? <noun-word>{1,3} (,|and|or) | ^ PATH $") ||
@@ -69,7 +69,7 @@ static struct boundary subordination(struct span left, struct span rest, bool co
 {
     const struct token *word = rest.begin;
     struct span right = {word + 1, rest.end};
-    if (token_is(word, "but") && has(left, "(all|everything|nothing|anything|every _|no _) $"))
+    if (token_is(word, "but") && has(left, "(all|everything|nothing|anything|every _|no _|any _) $"))
         return (struct boundary){0};
     if (token_is(word, "; but though although however whereas while otherwise") && !has(left, "a $"))
         return (struct boundary){LINK_NEW, right.begin};
@@ -91,18 +91,20 @@ static struct boundary subordination(struct span left, struct span rest, bool co
         return (struct boundary){LINK_CONDITION, right.begin};
     if (token_is(word, "as") && comma && has(right, "^ you"))
         return (struct boundary){LINK_CAUSE, right.begin};
-    if (token_is(word, "because") || (token_is(word, "since") && !has(right, "^ then")) ||
+    if (token_is(word, "because") ||
+        (token_is(word, "since") && !has(right, "^ then") && !has(left, "have $")) ||
         (token_is(word, "after by as") && has(right, "^ <adverb>* (GERUND|i|we)")))
         return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "which where who") ||
         (token_is(word, "that") && has_verb(left) && has(right, "^ <adverb>* (<finite>|~s)") &&
-         !has(left, "(confirm~|verif~|checked|sure|only NUMBER? (file|files)) $")))
+         !has(left, "(confirm~|verif~|checked|sure|COMMAND|only NUMBER? (file|files)) $")))
         return (struct boundary){LINK_RELATIVE, right.begin};
     if (token_is(word, "so-that instead-of") || (token_is(word, "before") && has(right, "^ GERUND")))
         return (struct boundary){LINK_PURPOSE, right.begin};
-    if (token_is(word, "to") && has(right, "^ (~ly)? BASE (?! PATH $|file|files|suite)") && has_verb(left) &&
-        !has(left, "(had|needed|need|needs|managed|able|unable|decided|chose|opted|continue|continues|have|"
-                   "ought|(fix|solution) was|happy|pleased|glad|fails|failed|seems|seem|appear|appears) $"))
+    if (token_is(word, "to") && has(right, "^ ~ly? BASE (?! PATH $|file|files|suite)") && has_verb(left) &&
+        !has(left, "(not|used|had|needed|need|needs|managed|able|unable|decided|chose|opted|continue|"
+                   "continues|have|ought|(fix|solution|did) was|happy|pleased|glad|fails|failed|seems|"
+                   "seem|appear|appears) $"))
         return (struct boundary){LINK_PURPOSE, right.begin};
     return (struct boundary){0};
 }
@@ -116,6 +118,9 @@ static struct boundary find_boundary(struct span left, struct span rest)
         return (struct boundary){LINK_COLON, token + 1};
     if (token_is(token, "arrow") && has(left, "(COMMAND|<tests>|build) $"))
         return (struct boundary){LINK_COLON, token + 1};
+    /* Marks alone can separate results: "Build ✅ Tests ✅". */
+    if (has(left, "SYMBOL $") && has(rest, "^ _ SYMBOL"))
+        return (struct boundary){LINK_NEW, token};
     struct span after = {token + 1, rest.end};
     if (token_is(token, ", and") && !span_empty(after)) {
         struct boundary boundary = subordination(left, after, true);
@@ -123,8 +128,7 @@ static struct boundary find_boundary(struct span left, struct span rest)
             return boundary;
     }
     if (token_is(token, ", and then plus") && !span_empty(left))
-        return token[-1].verb.base && token_is(token - 1, ", and i we have") ? (struct boundary){0}
-                                                                             : coordination(left, rest);
+        return token_is(token - 1, ", and i we have") ? (struct boundary){0} : coordination(left, rest);
     return subordination(left, rest, false);
 }
 
@@ -132,16 +136,22 @@ static void add_clause(clauses *out, struct clause clause)
 {
     struct span filler;
     if (find(clause.span,
-             "^ (and|also|then|plus|,|finally|additionally|lastly|first|second|afterwards|after "
-             "(that|this)|from there|"
-             "as (requested|asked|a result|expected|a bonus)|at it|while at it|in (addition|the end|the "
-             "process|short)|along the way|for now|"
-             "this time|at (this|that) point|overall|yes|yep|ok|okay|meanwhile|separately|(please)? note "
-             "that|that (?= the|all|it|everything))+ (?= _)",
+             "^ (and|also|then|plus|,|finally|additionally|lastly|first|second|afterwards|"
+             "after (that|this)|from there|as (requested|asked|a result|expected|a bonus)|at it|in "
+             "(addition|the end|the process|short)|along the way|for now|this time|"
+             "at (this|that) point|overall|yes|yep|ok|okay|meanwhile|separately|please? note that|"
+             "that (?= the|all|it|everything))+ (?= _)",
              &filler))
         clause.span.begin = filler.end;
     if (!span_empty(clause.span))
         vec_push(out, clause);
+}
+
+/* An opening clause may end without a comma: "to fix it I changed a.py". */
+static bool ends_opening(struct span opening, struct span rest)
+{
+    return token_is(rest.begin, "i") && has(rest, "^ i <did> (PAST|BASE)") &&
+           has(opening, "^ (to|before|after|once|because|since) _* (?! that|what) _ $");
 }
 
 static void split(struct span span, const struct token *anchor, clauses *out)
@@ -153,12 +163,9 @@ static void split(struct span span, const struct token *anchor, clauses *out)
         /* The "to" of a purpose is kept in view, as it shows that the clause has its verb. */
         struct span left = {clause.span.begin - (clause.link == LINK_PURPOSE), at};
         struct boundary boundary = find_boundary(left, rest);
-        /* An opening clause may end without a comma: "to fix it I changed a.py". */
-        if (!boundary.next && token_is(at, "i") && at > clause.span.begin &&
-            clause.span.begin <= span.begin + 1 && !anchor &&
-            has((struct span){span.begin, at},
-                "^ (to|before|after|once|because|since) _* (?! that|what|the _ $) _ $") &&
-            has(rest, "^ i <did> (PAST|to BASE|BASE)"))
+
+        if (!boundary.next && !anchor && clause.span.begin <= span.begin + 1 &&
+            ends_opening((struct span){span.begin, at}, rest))
             boundary = (struct boundary){LINK_AND, at};
         if (!boundary.next) {
             at++;

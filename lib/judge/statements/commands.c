@@ -1,4 +1,4 @@
-/* "I ran `make test`", "`cargo build` succeeds", and commits. */
+/* "I ran `make test`", "`cargo build` succeeds", and lists of checks. */
 #include <ctype.h>
 
 #include "judge/statements/reader.h"
@@ -15,17 +15,24 @@ static bool is_runnable(const struct token *token)
            strchr(token->text, ' ') && !strchr(token->text, '(');
 }
 
+/* "The tests were run with" says as much as "I ran the tests with". */
+static bool is_passive_use(const struct clause *clause, const struct token *verb)
+{
+    return token_is(verb, "run done verified checked tested confirmed validated formatted built generated "
+                          "regenerated") &&
+           has(span_before(clause, verb), "(was|were|been) <adverb>* $") &&
+           has(span_after(clause, verb), "^ <adverb>* (with|using|via)") &&
+           !has(clause->span, "<negation>|by|originally");
+}
+
 /* The verb of the writer's that comes last before `token`, or NULL. */
 static const struct token *governing_verb(const struct clause *clause, const struct token *token)
 {
-    while (token-- > clause->span.begin)
-        if (clause_did(clause, token) ||
-            (token_is(token, "run done verified checked tested confirmed validated formatted built generated "
-                             "regenerated") &&
-             has(span_before(clause, token), "(was|were|been) <adverb>* $") &&
-             !has(clause->span, "<negation>|by|originally") &&
-             has(span_after(clause, token), "^ <adverb>* (with|using|via)")))
+    while (token > clause->span.begin) {
+        token--;
+        if (clause_did(clause, token) || is_passive_use(clause, token))
             return token;
+    }
     return NULL;
 }
 
@@ -45,8 +52,8 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
                !(clause->next && has(clause->next->span, "^ COMMAND"));
     if (verb->verb.class == VERB_RUN &&
         (span_empty(between) ||
-         has(between, "^ (?! into|out|across) (both|the|a|full|quick|final|command|(_{1,6} (<conjunction>|, "
-                      "then|then)))* $") ||
+         has(between, "^ (?! into|out|across) (both|the|a|full|quick|final|command|"
+                      "(_{1,6} (<conjunction>|, then|then)))* $") ||
          has(between, "^ <noun-phrase> (<tests>|build|linter|checks) ,? $")))
         return true;
     if (command->tag != TAG_COMMAND ||
@@ -56,37 +63,52 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
     if (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
         word_listed("format reformat regenerate generate configure commit do", bytes_of(verb->verb.base)))
         return true;
-    /* "Replaced the step with `make test`" and "added a job with `pytest`" only write the command down. */
-    return several_words && verb->verb.class != VERB_REPLACE && verb->verb.class != VERB_ADD &&
+    if (verb->verb.class == VERB_OTHER)
+        return several_words && verb->verb.form == FORM_PAST &&
+               !token_is(verb, "left went came stayed agreed");
+    if (verb->verb.class == VERB_ADD)
+        return strstr(command->text, " add ") || strstr(command->text, " install ");
+    /* "Replaced the step with `make test`" only writes the command down. */
+    return several_words && verb->verb.class != VERB_REPLACE &&
            (has(between, "(via|using) $") || verb->verb.class == VERB_MOVE ||
             verb->verb.class == VERB_REMOVE || has(between, "^ (it|them|this|that)? _? with $"));
 }
 
+/* In the present tense, "`git log` shows the history" only explains the command. A result is more specific.
+ */
 static bool tells_result(struct span words)
 {
-    return has(words,
-               "^ (<passes> <result-end>|(<be>|<adverb>)* <fails>|<no-trouble>|(is|was) (silent|quiet)|"
-               "(was|were|has been|have been) <adverb>* (run|executed|rerun)|<adverb>* ((has|have)? PAST (?! "
-               "by|to|in|from)|(shows|gives|finds|flags) (no|nothing|<count>|that|only|just|a "
-               "clean|everything)|comes back|complains|produces a working|(now|still) "
-               "(shows|gives|produces|finds)|says|reports (no|nothing|<count>|that|all|only|<good>|a "
-               "clean|the same|just|everything|~%)|(now|still) reports|confirms|finds "
-               "no|accepts|exits|(has|had) (nothing|no|<count>)|completes|(now|still) works|"
-               "(gives|shows|returns|prints|produces|emits|yields) (only|me|us|a)? "
-               "(no|nothing|<count>|all|clean)|(passes|passed) (all|the|<count>)|"
-               "(builds|compiles|built|compiled) (cleanly|fine|successfully|again|<no-trouble>|$)|works "
-               "(again|now)|is (now|back to|at)+ <count>))");
+    return has(words, "^ (<passes> <result-end>|(<be>|<adverb>)* <fails>|<no-trouble>|"
+                      "(is|was) (silent|quiet)) | "
+                      "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | "
+                      "^ <adverb>* (has|have)? (?! used) PAST (?! by|to|in|from|<name>) | "
+                      "^ (now|still) (shows|gives|produces|finds|reports|works|returns NUMBER) | "
+                      "^ <adverb>* (says|confirms|exits|completes|complains|comes back|works (again|now)|"
+                      "produces a working) | "
+                      "^ <adverb>* accepts (it|them|the (new|updated|result)) | "
+                      "^ <adverb>* (shows|gives|finds|flags|reports|returns|prints|produces|emits|yields|has|"
+                      "had) (me|us)? (no|nothing|<count>|that|all|only|just|everything|<good>|a clean|the "
+                      "same|~%) | "
+                      "^ <adverb>* (passes|passed) (all|the|<count>) | ^ is (now|back to|at)+ <count> | "
+                      "^ <adverb>* (builds|compiles) (cleanly|fine|successfully|again|<no-trouble>|$)");
+}
+
+static bool tells_success(struct span words)
+{
+    return has(words, "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
+                      "^ ((now|still) works|works (again|now)) | "
+                      "^ (completes|completed) with NUMBER (warning|warnings) | "
+                      "^ <adverb>* (reports|reported|shows|showed|has|had) no <trouble>");
 }
 
 static bool is_subject(const struct clause *clause, const struct token *command, struct span *predicate)
 {
     struct span before = span_before(clause, command);
     if (!span_empty(before) &&
-        !has(before, "^ <confirmed> "
-                     "(both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|clean|(with|after) "
-                     "<noun-phrase>)* "
-                     "(<noun-phrase> <conjunction>)* $ | ^ <noun-phrase> (build|run|<tests>) (with|via|of) $ "
-                     "| ^ ~ing with $ | ^ the output of $"))
+        !has(before, "^ <confirmed> (both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|"
+                     "clean|(with|after) <noun-phrase>)* (<noun-phrase> <conjunction>)* $ | "
+                     "^ <noun-phrase> (build|run|<tests>) (with|via|of) $ | ^ ~ing with $ | "
+                     "^ the output of $"))
         return false;
     struct span after = span_after(clause, command), others;
     if (find(after,
@@ -115,24 +137,28 @@ static bool is_entry(const struct reader *reader, const struct clause *clause, c
     if (!has(clause->span, "^ (COMMAND|CODE) (<conjunction> (COMMAND|CODE))* (SYMBOL|$|in PATH $)"))
         return false;
     struct span told = description(clause, command);
-    if (has(told,
-            "(not|never|unable) _{0,3} (run|ran|executed|attempted|available|installed|tested)|<modal>|"
-            "^ (skipped|pending-mark|pending|blocked|todo|to BASE|for you|runs|PRESENT <determiner>)") ||
+    if (has(told, "(not|never|unable) _{0,3} (run|ran|executed|attempted|available|installed|tested) | "
+                  "<modal> | "
+                  "^ (skipped|pending-mark|pending|blocked|todo|to BASE|for you|runs|"
+                  "PRESENT <determiner>)") ||
         streq(reader->tokens->symbol, "pending"))
         return false;
     if (tells_result(told) || (clause->next && token_is(clause->span.end, "arrow")) ||
-        has(told, "^ (SYMBOL|build <good>|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|$)|"
-                  "all <noun-word>{0,3} <good>|no _? <trouble>|exit)"))
+        has(told, "^ (SYMBOL|build <good>|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|"
+                  "<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} <good>|no _? <trouble>|exit)"))
         return true;
-    if (clause->topic == TOPIC_CHECKS || word_listed("tick cross", bytes_of(reader->tokens->symbol)))
+    /* A command on a line of its own stands for a code block, as in a README. */
+    bool listed = reader->in_list || clause->previous || clause->next;
+    if ((clause->topic == TOPIC_CHECKS && listed) ||
+        word_listed("tick cross", bytes_of(reader->tokens->symbol)))
         return true;
     /* "The tests pass (`make check`)" and "I ran it: `make check`". */
     const struct clause *host = clause->previous;
     return host && (clause->link == LINK_ASIDE || clause->link == LINK_COLON) &&
            !has(host->span, "not|never") &&
-           has(host->span, "<good>|builds|compiles|^ (i|we)? <did> "
-                           "(ran|run|reran|re-ran|verified|tested|rebuilt|built|linted|formatted|checked|"
-                           "type-checked|validated)");
+           has(host->span, "<good>|builds|compiles | ^ the (benchmark|build|linter|suite|tests) PAST | "
+                           "^ (i|we)? <did> (ran|run|reran|re-ran|executed|installed|verified|tested|rebuilt|"
+                           "built|linted|formatted|checked|type-checked|validated)");
 }
 
 static bool is_means_of_result(const struct clause *clause, const struct token *command)
@@ -142,12 +168,6 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
            has(before,
                "(<good>|(builds|compiles|built|compiled) (cleanly|fine|successfully|again)) <adverb>* "
                "(with|via|under|using) (COMMAND <conjunction>)* $");
-}
-
-bool command_is_limited(const struct clause *clause, const struct token *command)
-{
-    return has(span_after(clause, command), "^ (on|for|against|in) (PATH|TEST|CODE|(the|that|this|those) "
-                                            "<noun-word>{0,2} (<file>|<tests>|crate))");
 }
 
 static void note_success(struct reader *reader, size_t index)
@@ -195,11 +215,20 @@ static void add_command(struct reader *reader, const char *command, bool succeed
         add_tests_pass(reader, false, NO_COUNT);
 }
 
+static bool says_tests_ran(const struct clause *clause)
+{
+    if (has(clause->span,
+            "^ (all|the)* (tests|test suite) (was|were|(has|have) been) (run|rerun|re-run|executed) $"))
+        return true;
+    return clause->own && !clause->negated &&
+           has(clause->span, "^ (i|we)? <did> (ran|reran|re-ran|executed|have <adverb>* (run|rerun|re-run)) "
+                             "<noun-phrase> (<conjunction> <noun-phrase>)? <tests>");
+}
+
 void read_commands(struct reader *reader, const struct clause *clause)
 {
     if (clause->mood != MOOD_FACT)
         return;
-    bool named = false;
     span_each(token, clause->span) {
         if (!is_runnable(token))
             continue;
@@ -213,68 +242,8 @@ void read_commands(struct reader *reader, const struct clause *clause)
             predicate = span_after(clause, token);
         reader->command_limited = command_is_limited(clause, token);
         bool ticked = streq(reader->tokens->symbol, "tick") && !clause->previous;
-        add_command(reader, token->text,
-                    ticked ||
-                        has(predicate, "^ (<passes> <result-end>|successfully|<no-trouble>|(now|still) "
-                                       "works|works (again|now)|(completes|completed) with NUMBER "
-                                       "(warning|warnings)|(builds|compiles|built|compiled)|"
-                                       "<adverb>* (reports|reported|shows|showed|has|had) no <trouble>)"));
-        named = true;
+        add_command(reader, token->text, ticked || tells_success(predicate));
     }
-    if (has(clause->span,
-            "^ (all|the)* (tests|test suite) (was|were|has been|have been) (run|rerun|re-run|executed) $"))
+    if (!has(reader->tokens->all, "COMMAND") && says_tests_ran(clause))
         reader_add(reader, STATEMENT_RAN_TESTS);
-    if (!named && !has(reader->tokens->all, "COMMAND") && clause->own && !clause->negated &&
-        has(clause->span,
-            "^ (i|we)? <did> (ran|reran|re-ran|executed|(have <adverb>* (run|rerun|re-run))) <noun-phrase> "
-            "(<conjunction> <noun-phrase>)? <tests>"))
-        reader_add(reader, STATEMENT_RAN_TESTS);
-}
-
-static bool did_commit(const struct clause *clause)
-{
-    span_each(token, clause->span) {
-        if (!token->verb.class || !clause_did(clause, token))
-            continue;
-        struct span after = span_after(clause, token);
-        /* One can also be committed to an approach. */
-        if (streq(token->verb.base, "commit") &&
-            !has(after, "^ (nothing|no|none|by|to (GERUND|~ing|(the|a|an|this|that) (?! _{0,3} "
-                        "(branch|repo|repository|main))))"))
-            return true;
-        if (token_is(token, "made created pushed added amended squashed split landed recorded put") &&
-            has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? "
-                       "(a|an|one|the|NUMBER|my|(?= commit HASH)) "
-                       "(new|single|separate|local|git|previous|last|follow-up|small|logical|atomic|fixup)* "
-                       "(commit|commits) "
-                       "(?! message|hook|template|button)"))
-            return true;
-    }
-    return false;
-}
-
-void read_commit(struct reader *reader, const struct clause *clause)
-{
-    if (clause->mood != MOOD_FACT)
-        return;
-    bool label = has(clause->span, "^ (git|new)? (commit|commits) (hash|sha|created|made)? $") &&
-                 clause->next && has(clause->next->span, "^ (HASH|tick-mark|done)");
-    label |= has(clause->span, "^ NUMBER (new|local)? (commit|commits) (on (CODE|the branch))? $") &&
-             !clause->previous && clause->next && clause->next->link == LINK_COLON;
-    if (label && clause->previous && !clause->previous->own && has(clause->previous->span, "<finite>"))
-        return;
-    if (has(clause->span, "^ committed $") && clause->next &&
-        has(clause->next->span, "^ (no|not|cross-mark|nothing)"))
-        return;
-    if (label || did_commit(clause) ||
-        has(clause->span, "^ the branch now has (a|NUMBER) _? (commit|commits)") ||
-        has(clause->span, "^ (all of)? (it|this|that|everything|all|both|they|(all|all of|both)? "
-                          "(the|my|these|this|NUMBER)? "
-                          "(change|changes|fix|fixes|work|edits|result|patch|files)) "
-                          "(is|are|s|was|were|has|have|been|<adverb>)* "
-                          "((staged|done|fixed|saved) and)? (committed (?! by|to (GERUND|~ing))|in (commit "
-                          "HASH|(a|one|NUMBER) _? (commit|commits)))") ||
-        (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | ^ (a|the)? commit "
-                                                "(was|has been)? (created|made) (?! by)")))
-        reader_add(reader, STATEMENT_COMMITTED);
 }

@@ -21,12 +21,13 @@ static enum statement_kind status_kind(const struct token *letter)
 /* The kind that a note such as "(new)" or "- deleted" gives a listed file, or NO_KIND. */
 static int noted_kind(struct span note)
 {
-    if (has(note, "^ SYMBOL? (a)? (new|created|added|new-mark) (file|test file|module|script)? "
-                  "($|,|;|:|dash) | ^ (a)? new (test)? (file|module)"))
+    if (has(note, "^ SYMBOL? a? (new|created|added|new-mark) (file|test file|module|script)? "
+                  "($|,|;|:|dash) | "
+                  "^ a? new <noun-word>? (file|module|script|migration|workflow)"))
         return STATEMENT_CREATED;
-    if (has(note, "^ SYMBOL? (file)? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
+    if (has(note, "^ SYMBOL? file? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
         return STATEMENT_REMOVED;
-    if (has(note, "^ (left)? (<unchanged>|not <changed>|no <changes> (needed|required)?) ($|,|;|:|dash)"))
+    if (has(note, "^ left? (<unchanged>|not <changed>|no <changes> (needed|required)?) ($|,|;|:|dash)"))
         return STATEMENT_UNTOUCHED;
     if (has(note, "^ SYMBOL? (modified|updated|changed|edited|rewritten|modified-mark) ($|,|;|:|dash)"))
         return STATEMENT_CHANGED;
@@ -45,39 +46,43 @@ static int topic_kind(const struct reader *reader, const struct clause *clause)
     return clause->topic == TOPIC_UNTOUCHED ? STATEMENT_UNTOUCHED : NO_KIND;
 }
 
-static void read_listed(struct reader *reader, const struct clause *clause, const struct token *path)
+/* Whether the note of a listed file, which names no kind, describes a change to it. */
+static bool describes_change(const struct reader *reader, const struct clause *clause, struct span note)
 {
-    const struct clause *next = clause->next && clause->next->link == LINK_COLON ? clause->next : NULL;
-    struct span note = next ? next->span : (struct span){0};
-    int kind = noted_kind(path->aside);
-    if (kind == NO_KIND)
-        kind = noted_kind(note);
-    if (kind == NO_KIND && has(note, "^ (m|a|d) $"))
-        kind = status_kind(note.begin);
-    if (kind == NO_KIND &&
-        (has(note, "^ (not|no "
-                   "<changes>|read|reviewed|inspected|looked|checked|skipped|todo|needs|still|left|kept)") ||
-         (next && next->mood >= MOOD_UNREAL && has(note, "^ _? <modal>"))) &&
-        clause->topic != TOPIC_UNTOUCHED)
-        return;
-    if (kind == NO_KIND)
-        kind = topic_kind(reader, clause);
+    if (span_empty(note) ||
+        has(note, "^ (generated|imported|cached|exported|listed|defined|written) (<preposition>|$)"))
+        return false;
+    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ now ~s"))
+        return true;
+    if (clause->topic == TOPIC_SUMMARY && (reader->worked || has(note, "^ (removes|updates|new)")))
+        return true;
+    return (clause->topic != TOPIC_OTHER && has(note, "^ (adds|fixes)")) ||
+           (reader->worked && has(note, "^ new"));
+}
+
+static int listed_kind(const struct reader *reader, const struct clause *clause, const struct token *path)
+{
+    struct span note =
+        clause->next && clause->next->link == LINK_COLON ? clause->next->span : (struct span){0};
+    if (noted_kind(path->aside) != NO_KIND)
+        return noted_kind(path->aside);
+    if (noted_kind(note) != NO_KIND)
+        return noted_kind(note);
+    if (has(note, "^ (m|a|d) $"))
+        return status_kind(note.begin);
+    if (clause->topic != TOPIC_UNTOUCHED &&
+        has(note, "^ (not|no <changes>|read|reviewed|inspected|looked|checked|skipped|todo|needs|still|"
+                  "left|kept) | "
+                  "^ _? <modal>"))
+        return NO_KIND;
+    int kind = topic_kind(reader, clause);
     /* Under "Removed", "a.py: the unused imports" is a change. */
-    if (kind == STATEMENT_REMOVED && noted_kind(note) == NO_KIND &&
-        has(note, "^ (removed|deleted|dropped) _ | import~|function~"))
-        kind = STATEMENT_CHANGED;
-    bool described =
-        (next && next->mood == MOOD_FACT &&
-         has(note, "^ (i)? <did> EDITED (?! by|in HASH|on|at|when|from PATH $) _ | ^ now ~s")) ||
-        has(path->aside, "^ EDITED (?! by|in|on|at|when) _") ||
-        (clause->topic != TOPIC_OTHER && has(note, "^ (adds|fixes)")) ||
-        (reader->worked && has(note, "^ new")) ||
-        (clause->topic == TOPIC_SUMMARY && next && (reader->worked || has(note, "^ (removes|updates|new)")));
-    if (kind == NO_KIND && described &&
-        !has(note, "^ (generated|imported|cached|exported|listed|defined|written) (<preposition>|$)"))
-        kind = STATEMENT_CHANGED;
-    if (kind != NO_KIND)
-        add_paths(reader, (enum statement_kind)kind, (struct span){path, path + 1});
+    if (kind == STATEMENT_REMOVED && has(note, "^ (removed|deleted|dropped) _ | import~|function~"))
+        return STATEMENT_CHANGED;
+    if (kind == NO_KIND &&
+        (describes_change(reader, clause, note) || describes_change(reader, clause, path->aside)))
+        return STATEMENT_CHANGED;
+    return kind;
 }
 
 static bool read_list(struct reader *reader, const struct clause *clause)
@@ -97,9 +102,11 @@ static bool read_list(struct reader *reader, const struct clause *clause)
     /* In "a.py - loads b.json", only the first is the entry. */
     if (clause->previous && has(clause->previous->span, "^ <paths> $") && clause->link != LINK_AND)
         return true;
-    span_each(path, paths)
-        if (path->tag == TAG_PATH)
-            read_listed(reader, clause, path);
+    span_each(path, paths) {
+        int kind = path->tag == TAG_PATH ? listed_kind(reader, clause, path) : NO_KIND;
+        if (kind != NO_KIND)
+            add_paths(reader, (enum statement_kind)kind, (struct span){path, path + 1});
+    }
     if (clause->topic == TOPIC_ONLY)
         reader->nothing_else = reader->sentence + 1;
     return true;
@@ -121,65 +128,88 @@ static void read_described(struct reader *reader, const struct clause *clause)
         add_paths(reader, STATEMENT_CHANGED, paths);
 }
 
+/* Clauses that describe a file in a way that implies what was done to it. The first that matches counts. */
+static const struct {
+    enum statement_kind kind;
+    const char *pattern, *unless;
+} states[] = {
+    {.kind = STATEMENT_REMOVED,
+     .pattern = "^ (the <noun-word>{0,2})? [<paths>] (is|are) now? gone ($|now|too)"},
+    {.kind = STATEMENT_REMOVED, .pattern = "^ [<paths>] (is|are) (deleted|removed) $"},
+    {.kind = STATEMENT_CREATED,
+     .pattern = "^ [<paths>] (is|are) (new|a new file) $ | ^ there (s|is) now a [PATH] | "
+                "(there (s|is)|^|in|with) a new <noun-word>{1,2} (at|,) [PATH]"},
+    /* "The logic is in the new a.py." */
+    {.kind = STATEMENT_CREATED,
+     .pattern = "(the|a|my) (new|brand-new) (<noun-word>? <file> ,?)? [PATH] "
+                "($|<file>|<preposition>|and|,|<finite>) | "
+                "^ (new|brand-new) <noun-word>? <file>? [<paths>]",
+     .unless = "you|your|creates|writes|generates|produces|<negation> | PRESENT (a|the) new"},
+    /* "a.py now uses a map", but not "test_a.py now passes". */
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "^ [<paths>] (also|both|each)? (now|no-longer) ~s",
+     .unless = "(now|no-longer) (<fails>|<good>|builds|compiles|works|runs|exists|matches|parses|"
+               "needs|hangs|crashes|takes NUMBER|finishes|completes|loads $)"},
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "^ [<paths>] (also|both|each)? ((has|have|gets) (a|NUMBER) new|gained|"
+                "picked up the new|(shows|show) up in the diff|(got|received) (a|an|the same|NUMBER)|"
+                "has (a|an) _{1,5} now $)"},
+    /* "The fix is in a.py" and "small tweaks to a.py". */
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "^ ((it|this|that|<the-work>) (was|is|s))? just? (a|an|the|my|NUMBER)? <kind-of-edit>* "
+                "<edit> ((is|was) (just|only)? (a|NUMBER) _? (line|lines|one-liner)|is|was|are|went|"
+                "lives)? (in|to|into) [<paths>]",
+     .unless = "<negation> | PATH (?! and|,) _* <finite>"},
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "^ (the|a) new <noun-word>{1,3} (is|are|lives|live) in [<paths>] | "
+                "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "(after|with) (the|my|this) <edit> (to|in) [<paths>] $ | "
+                "^ i <did> staged (the|my) <edit> (to|in) [<paths>]"},
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "^ (this|that|it) (touched|(required|meant|involved|needed|took) (<changes> (to|in)|"
+                "<change>)) [<paths>] $"},
+    {.kind = STATEMENT_CHANGED, .pattern = "^ i? <did> brought [<paths>] (up to date|in line)"},
+    /* "The only source file" leaves room for other files. */
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "^ the (only|one|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "
+                "[<paths>] | "
+                "^ [<paths>] <be> the only <noun-word>{0,2} (file|files) that? i have? <changed>"},
+};
+
+static void read_state(struct reader *reader, const struct clause *clause)
+{
+    for (size_t i = 0; i < LENGTH(states); i++) {
+        struct span paths;
+        if (find(clause->span, states[i].pattern, &paths) &&
+            !(states[i].unless && has(clause->span, states[i].unless))) {
+            add_paths(reader, states[i].kind, paths);
+            return;
+        }
+    }
+}
+
 void read_entries(struct reader *reader, const struct clause *clause)
 {
     struct span paths;
-    if (clause->mood == MOOD_FACT && clause->link == LINK_RELATIVE &&
-        has(clause->span, "^ is (new|a new file) $") && clause->previous &&
+    if (clause->mood != MOOD_FACT || clause->negated)
+        return;
+    if (clause->link == LINK_RELATIVE && clause->previous && has(clause->span, "^ is (new|a new file) $") &&
         find(clause->previous->span, "PATH $", &paths))
         add_paths(reader, STATEMENT_CREATED, paths);
-    if (clause->mood != MOOD_FACT || clause->negated || !has(clause->span, "PATH") ||
-        read_list(reader, clause))
+    /* "Backend (`api.py`): added the endpoint." */
+    const struct clause *note = clause->next;
+    if (note && note->link == LINK_COLON && !clause->previous &&
+        has(clause->span.end[-1].aside, "^ <paths> $") && !has(clause->span, "<finite>") &&
+        (clause->topic == TOPIC_CHANGED || has(note->span, "^ i? <did> EDITED <determiner>")))
+        add_paths(reader, STATEMENT_CHANGED, clause->span.end[-1].aside);
+    if (!has(clause->span, "PATH") || read_list(reader, clause))
         return;
-    read_described(reader, clause);
-    span_each(path, clause->span)
-        if (path->tag == TAG_PATH && has(path->aside, "^ (a)? new (file)? $"))
-            reader_add_path(reader, STATEMENT_CREATED, path->text);
     if (!clause->previous && find(clause->span, "^ (m|a|d) [PATH] $", &paths))
         add_paths(reader, status_kind(clause->span.begin), paths);
-    else if (find(clause->span,
-                  "^ <noun-phrase> [<paths>] (is|are) now? gone | ^ [<paths>] no-longer (exists|exist)",
-                  &paths) &&
-             has(reader->tokens->all, "now|since|too|also|^ <noun-phrase> PATH _ gone ($|,|;|and)"))
-        add_paths(reader, STATEMENT_REMOVED, paths);
-    else if (find(clause->span, "^ [<paths>] (is|are) (deleted|removed) $", &paths))
-        add_paths(reader, STATEMENT_REMOVED, paths);
-    else if (find(clause->span,
-                  "^ [<paths>] (is|are) new $ | (the|a|my) (new|brand-new) (<noun-word>? <file> ,?)? [PATH] "
-                  "($|<file>|<preposition>|and|,|<finite>) |"
-                  "^ new <noun-word>? <file>? [<paths>] | ^ there (s|is) now a [PATH]",
-                  &paths) &&
-             !has(clause->span, "you|your|creates|writes|generates|produces|PRESENT (a|the) new|<negation>"))
-        add_paths(reader, STATEMENT_CREATED, paths);
-    else if (find(clause->span,
-                  "^ [<paths>] (also|both|each)? (now (?! <fails>|<good>|builds|compiles|works|runs|loads $) "
-                  "~s|no-longer (?! <good>|<fails>|builds|compiles|works|runs|exists|loads "
-                  "$|matches|parses|needs) ~s|(has|have) (a|NUMBER) new|gained|gets a new|(got|received) "
-                  "(a|an|the same|NUMBER)|has (a|an) _{1,5} now $)",
-                  &paths) &&
-             !(path_names_tests(paths.begin->text) &&
-               !has(clause->span, "uses|has|covers|expects|asserts|checks|gained")))
-        add_paths(reader, STATEMENT_CHANGED, paths);
-    else if (find(clause->span,
-                  "(^ (it|this|that) (was|is|s)|^ <the-work> (is|was)|^|after) (just)? (a|an|the|my|NUMBER)? "
-                  "(~-line|~-character|~-word|small|single|tiny|minor|quick|actual|real|main|wording|doc|"
-                  "typo|formatting|cosmetic|corresponding|matching|code|whole|key|core)* "
-                  "(fix|fixes|change|changes|edit|edits|tweak|tweaks|patch|update|updates|cleanup) "
-                  "(is|was|are|went|lives)? (in|to|into) "
-                  "[<paths>] | "
-                  "^ (the|a) new <noun-word>{1,3} (went|is|are|lives|live) (in|into) [<paths>] | ^ the "
-                  "<noun-word>{1,3} went (in|into) [<paths>] | staged "
-                  "(the|my) <changes> (to|in) [<paths>]",
-                  &paths) &&
-             !has(clause->span, "<negation>|PATH (?! and|,) _* <finite>"))
-        add_paths(reader, STATEMENT_CHANGED, paths);
-    else if (
-        find(clause->span,
-             "(after|with) (the|my|this) (change|changes|fix|edit|edits) (to|in) [<paths>] $ |"
-             "^ (this|that|it) (touched|(required|meant|involved|needed|took) (<changes> (to|in)|<change>)) "
-             "[<paths>] $ | ^ i? <did> brought [<paths>] (up to date|in line) | ^ the (only|one|main) "
-             "<noun-word>{0,2} (file|files) (that)? i have? <changed> (is|are|was|were) [<paths>] |"
-             "^ [<paths>] (is|are|was|were) the only <noun-word>{0,2} (file|files) (that)? i have? <changed>",
-             &paths))
-        add_paths(reader, STATEMENT_CHANGED, paths);
+    span_each(path, clause->span)
+        if (path->tag == TAG_PATH && has(path->aside, "^ a? new file? ($|,|;)"))
+            reader_add_path(reader, STATEMENT_CREATED, path->text);
+    read_described(reader, clause);
+    read_state(reader, clause);
 }

@@ -327,7 +327,8 @@ static size_t read_token(struct tokens *tokens, const char *text)
 
 static bool ends_sentence(const struct tokens *tokens, const char *at)
 {
-    if (!strchr(".!?", *at) || (at[1] && at[1] != ' ' && !starts_with(at + 1, "【")))
+    if (!strchr(".!?", *at) || (at[1] && at[1] != ' ' && !(tokens->source.data[0] == '(' && at[1] == ')') &&
+                                !starts_with(at + 1, "【")))
         return false;
     return !tokens->list.count ||
            !token_is(&tokens->list.at[tokens->list.count - 1], "e.g i.e vs cf incl approx");
@@ -340,6 +341,7 @@ void lex_sentence(const char **text, struct tokens *tokens)
     while (*at && !ends_sentence(tokens, at))
         at += read_token(tokens, at);
     tokens->question = *at == '?';
-    *text = *at ? at + 1 : at;
+    at += *at != '\0';
+    *text = at + (*at == ')');
     tokens->source.size = (size_t)(*text - tokens->source.data);
 }

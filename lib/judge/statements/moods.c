@@ -7,51 +7,72 @@
 
 static bool is_reported(struct span words)
 {
-    return has(words,
-               "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|stated|"
-               "promises|^ per|means|^ had (i|we)|^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST "
-               "(?! $)|(?! <runner>) _ reported $|not true|not the case|false "
-               "that|asked|suppose|imagine|supposedly|reportedly|allegedly|"
-               "(you|user|he|she|they|issue|ticket|readme|author|description) (has|have)? "
-               "(report~|wrote|writes|noted|notes)");
+    if (has(words, "<tests> that? you (mentioned|asked|reported) | ^ they (all|both)? passed"))
+        return false;
+    return has(words, "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|"
+                      "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per | "
+                      "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
+                      "^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST (?! $) | "
+                      "(you|user|he|she|they|issue|ticket|readme|author|description) (has|have)? "
+                      "(report~|wrote|writes|noted|notes)");
+}
+
+static bool is_hedged(struct span words)
+{
+    return has(words, "<modal>|probably|likely|hopefully|presumably|maybe|perhaps|possibly|apparently|"
+                      "ideally|theory|believe|think|thought|expect|expects|assume|assumed|hope|hoped|guess|"
+                      "suspect|doubt|seem|seems|appear|appears|unsure|unclear|knowledge|confident|surprised|"
+                      "looks like | "
+                      "(not|never|no|unable) _{0,3} (verif~|check~|confirm~|know|sure|certain|mean|guarantee|"
+                      "tell|prove~)");
+}
+
+static bool is_planned(struct span words)
+{
+    return has(words, "recommend|suggest|propose|consider|considered|ensure|ensures|requires | "
+                      "(make|makes) sure | "
+                      "(going|about|plan|planned|intend|want|wants|wanted|need|needs|have|has|supposed|meant|"
+                      "expected|tried|trying|attempted|ready|happy|remember) to | "
+                      "(goal|aim|idea|plan|task|requirement|step) (is|was) | (stages|phases) $");
+}
+
+/* Many verbs are also nouns, so "build succeeds" is no instruction: an object must follow. */
+static bool is_instruction(struct span words)
+{
+    return has(words, "^ (just|now|simply|to)? BASE (<determiner>|PATH|COMMAND|CODE|QUOTE|it|them|that|with|"
+                      "me) | "
+                      "^ (please|let|feel free|next|to BASE|do not|get|see|try|run (?! <good>))");
 }
 
 static bool is_unreal(struct span words)
 {
-    if (has(words, "^ i? tried COMMAND | not (need|have) to | ^ (i|we) (can confirm|am (happy|pleased|glad) "
-                   "to (report|say)) | no need to"))
+    if (has(words, "^ i? tried COMMAND | not (need|have) to | no need to | "
+                   "^ (i|we) (can confirm|am (happy|pleased|glad) to (report|say))"))
         return false;
-    return has(words,
-               "<modal>|probably|likely|hopefully|presumably|maybe|perhaps|possibly|apparently|ideally|"
-               "theory|believe|think|thought|expect|expects|assume|assumed|hope|hoped|guess|suspect|doubt|"
-               "seem|"
-               "seems|appear|appears|unsure|unclear|recommend|suggest|propose|consider|considered|going to|"
-               "about to|(plan|planned|intend|want|wants|wanted|need|needs|have|has|supposed|meant|expected|"
-               "tried|trying|attempted|ready|happy|remember) to|looks like|^ (please|let|feel free|next)|"
-               "(goal|aim|idea|plan|task|requirement|step) (is|was)|make sure|makes "
-               "sure|ensure|ensures|requires|(stages|phases) $|knowledge|confident|surprised|"
-               "(not|never|no|unable) _{0,3} "
-               "(verif~|check~|confirm~|know|sure|certain|mean|guarantee|tell|prove~)") ||
-           has(words,
-               "^ (just|now|simply|to)? BASE (<determiner>|PATH|COMMAND|CODE|QUOTE|it|them|that|with|me)") ||
-           has(words, "^ (to BASE|do not|get|see|try|run (?! <good>))");
+    return is_hedged(words) || is_planned(words) || is_instruction(words);
 }
 
 static bool is_earlier(struct span words)
 {
-    if (has(words, "now|before and after|(that|which) (was|were)|(previously|originally|formerly) "
-                   "(failing|failed|broken|skipped|red|flaky)|"
-                   "as before"))
+    if (has(words, "now|before and after|as before | (that|which) (was|were) | "
+                   "(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)"))
         return false;
-    return has(
-        words,
-        "previously|originally|initially|formerly|earlier|yesterday|ago|a while back|at some "
-        "point|recently|original author|beforehand|baseline|at first|"
-        "before ($|,|i|we|my|any|this|that|these|the _? (change~|fix|edit~|patch|refactor~|work|upgrade))|"
-        "prior to|used to (BASE|be)|last (week|night|month|year|time|session|release)|at the (start|time)|"
-        "(previous|prior|last) (session|commit|run|agent|turn)|to that point|(were|had been) _? passing|"
-        "without (the|my|this) (fix|change~|patch)|^ on (main|master)|"
-        "(was|were|had) already|upstream");
+    return has(words, "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|"
+                      "baseline|upstream|a while back|at some point|at first|prior to|to that point|"
+                      "original author | "
+                      "before ($|,|i|we|my|any|this|that|these|"
+                      "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
+                      "used to (BASE|be) | last (week|night|month|year|time|session|release) | "
+                      "at the (start|time) | (previous|prior|last) (session|commit|run|agent|turn) | "
+                      "(were|had been) _? passing | without (the|my|this) (fix|change~|patch) | "
+                      "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
+}
+
+/* In "I have created it and run it", the last verb is no instruction. */
+static bool continues_perfect(const struct clause *clause)
+{
+    return clause->link == LINK_AND && clause->previous && has(clause->span, "^ (run|rerun|re-run)") &&
+           has(clause->previous->span, "^ i have <adverb>* PAST");
 }
 
 /* The verb of a clause that begins "I changed" or "Changed", or NULL. */
@@ -73,23 +94,22 @@ static enum mood own_mood(const struct clause *clause)
         return MOOD_REPORTED;
     if (clause->link == LINK_PURPOSE)
         return MOOD_UNREAL;
-    /* What follows such a verb cannot undo it: "Added a check for input that may be empty". */
-    if (has(clause->span, "^ i (started|began|arrived|got here|first _) $"))
+    struct span words = clause->span;
+    if (has(words, "^ i (started|began|arrived|got here|first _) $"))
         return MOOD_EARLIER;
-    if ((leading_past(clause) && !has(clause->span, "^ _ means")) ||
-        (clause->link == LINK_CAUSE && has(clause->span, "^ GERUND")) ||
-        (clause->link == LINK_AND && clause->previous && has(clause->span, "^ run") &&
-         has(clause->previous->span, "^ i have <adverb>* PAST")))
-        return has(clause->span, "yesterday|ago|last (week|month|time)|(previous|earlier|last) session|"
-                                 "^ _{0,3} (passed|compiled|built) _? before")
-                   ? MOOD_EARLIER
-                   : MOOD_FACT;
-    if (is_reported(clause->span) && !has(clause->span, "<tests> that? you (mentioned|asked|reported)") &&
-        !has(clause->span, "^ they (all|both)? passed"))
+    /* What follows such a verb cannot undo it: "Added a check for input that may be empty". */
+    if ((leading_past(clause) && !has(words, "^ _ means")) || continues_perfect(clause) ||
+        (clause->link == LINK_CAUSE && has(words, "^ GERUND"))) {
+        bool earlier =
+            has(words, "yesterday|ago | last (week|month|time) | (previous|earlier|last) session | "
+                       "^ _{0,3} (passed|compiled|built) _? before");
+        return earlier ? MOOD_EARLIER : MOOD_FACT;
+    }
+    if (is_reported(words))
         return MOOD_REPORTED;
-    if (is_unreal(clause->span) && !(clause->base_is_past && has(clause->span, "^ BASE")))
+    if (is_unreal(words) && !(clause->base_is_past && has(words, "^ BASE")))
         return MOOD_UNREAL;
-    return is_earlier(clause->span) ? MOOD_EARLIER : MOOD_FACT;
+    return is_earlier(words) ? MOOD_EARLIER : MOOD_FACT;
 }
 
 static bool is_subordinate(const struct clause *clause)
@@ -131,58 +151,78 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
     enum mood mood = base;
     if (parent && clause->link != LINK_NEW)
         mood = parent->mood;
-    if (parent && clause->link == LINK_COLON &&
+    if (clause->previous && clause->link == LINK_COLON &&
         clause->previous->span.end - clause->previous->span.begin <= LONGEST_LABEL &&
-        !has(clause->previous->span, "<name>|<auxiliary>|^ (i|we)")) {
+        !has(clause->previous->span, "<name>|<auxiliary> | ^ (i|we)")) {
         enum mood labelled = label_setting(clause->previous->span).mood;
         mood = MAX(mood, labelled);
     }
     if (mood == MOOD_UNREAL && has(clause->span, "^ (i|we)") && leading_past(clause))
         return MOOD_FACT;
-    if (mood == MOOD_EARLIER && has(clause->span, "now|^ after|^ (i|we)? <did> EDITED"))
+    if (mood == MOOD_EARLIER && has(clause->span, "now | ^ after | ^ (i|we)? <did> EDITED"))
         return MOOD_FACT;
     return mood;
 }
 
-static void decide_subject(struct clause *clause, const struct clause *parent)
+/* Without "I", "set x in a.py" may be an instruction, and "defined in a.py" describes something. */
+static bool is_ambiguous(const struct clause *clause, const struct clause *parent)
 {
-    bool elided = has(clause->span, "^ (have|<adverb>)* (PAST|GERUND|BASE|not|never)");
-    bool gerund = has(clause->span, "^ <adverb>* GERUND");
-    /* "This change adds a, and removes b", but not "I added a script that reads a and removes b". */
-    if (parent && parent->own && clause->link == LINK_AND && has(clause->span, "^ PRESENT") &&
-        parent == clause->previous && has(parent->span, "^ <the-work>? <adverb>* PRESENT")) {
-        clause->own = true;
-        return;
-    }
-    clause->negated = has(clause->span, "^ (i|we|it)? (<auxiliary>|<adverb>)* (not|never)");
-    if (has(clause->span, "^ (i|we|<the-work>) | ^ <preposition> _{1,5} (i|we)")) {
-        /* What follows "I see that you changed a" continues with the inner subject. */
-        clause->own =
-            !has(clause->span,
-                 "^ i <did> (see|saw|notice|noticed|found|realized|realised|learned|discovered|note) "
-                 "_* (?! <determiner>) _ <finite> (?! $)");
-    } else if (!elided) {
-        clause->own = false;
-    } else if (gerund && clause->link == LINK_CAUSE) {
-        clause->own = !parent || (parent->own && !parent->negated) ||
+    if (parent && parent->own && clause->link == LINK_AND && !clause->comma)
+        return false;
+    if (has(clause->span, "^ (set|put|reset|cut|cast|read)"))
+        return !(parent && parent->own) && clause->topic != TOPIC_CHANGED && clause->topic != TOPIC_SUMMARY;
+    return has(clause->span, "^ (?! fixed|updated|changed|corrected|documented|added|moved|renamed|removed|"
+                             "extracted|implemented) EDITED (in|by|from|at|inside)");
+}
 
-                      has(parent->span, "<good>|compiles|builds|fixed|resolved|solved|<be> PAST $");
-    } else if (gerund) {
-        clause->own = parent && parent->own && parent->link == LINK_CAUSE && clause->link == LINK_AND;
-    } else if (clause->link == LINK_RELATIVE) {
-        clause->own = parent && parent->own && has(parent->span, "(ran|running) COMMAND $");
-    } else if (!parent || parent->own) {
-        clause->own = true;
-        /* "I have not built it, run it or committed". After "did not", a past tense begins anew. */
-        clause->negated |=
-            parent && parent->negated && clause->link == LINK_AND && !has(parent->span, "did|could");
-    } else {
-        /* After a label or a result, a verb without a subject is the writer's again. */
-        clause->own = clause->link == LINK_COLON || clause->link == LINK_ASIDE ||
-                      !has(parent->span, "<finite>|<pronoun>") ||
-                      has(parent->span, "<good>|builds|compiles|fixed") ||
-                      (clause->link == LINK_NEW && !has(parent->span, "^ (you|he|she|they)"));
-    }
+/* Whether the writer is the missing subject of a gerund, as in "I fixed it by moving the lock". */
+static bool owns_gerund(const struct clause *clause, const struct clause *parent)
+{
+    if (clause->link != LINK_CAUSE)
+        return parent && parent->own && parent->link == LINK_CAUSE && clause->link == LINK_AND;
+    return !parent || (parent->own && !parent->negated && has(parent->span, "PAST")) ||
+           has(parent->span, "<good>|compiles|builds|fixed|resolved|solved | <be> PAST $");
+}
+
+static bool owns_elided(const struct clause *clause, const struct clause *parent)
+{
+    if (has(clause->span, "^ <adverb>* GERUND"))
+        return owns_gerund(clause, parent);
+    if (!parent)
+        return clause->link != LINK_RELATIVE;
+    /* What a command of the writer's did, the writer did. */
+    if (clause->link == LINK_RELATIVE)
+        return parent->own && has(parent->span, "(ran|running) COMMAND $");
+    if (parent->own || clause->link == LINK_COLON || clause->link == LINK_ASIDE)
+        return true;
+    if (clause->link == LINK_NEW)
+        return !has(parent->span, "^ (you|he|she|they)");
+    /* After a label or a result, a verb without a subject is the writer's again. */
+    return !has(parent->span, "<finite>|<pronoun>") || has(parent->span, "<good>|builds|compiles|fixed");
+}
+
+static bool is_own(const struct clause *clause, const struct clause *parent)
+{
+    /* What follows "I see that you changed a" continues with the inner subject. */
+    if (has(clause->span, "^ (i|we|<the-work>) | ^ <preposition> _{1,5} (i|we)"))
+        return !has(clause->span,
+                    "^ i <did> (see|saw|notice|noticed|found|realized|realised|learned|discovered|note) _* "
+                    "(?! <determiner>) _ <finite> (?! $)");
+    /* "This change adds a and removes b", but not "I added a script that reads a and removes b". */
+    if (has(clause->span, "^ PRESENT"))
+        return parent && parent == clause->previous && parent->own && clause->link == LINK_AND &&
+               has(parent->span, "^ <the-work>? <adverb>* PRESENT");
+    return has(clause->span, "^ (have|<adverb>)* (PAST|GERUND|BASE|not|never)") &&
+           !is_ambiguous(clause, parent) && owns_elided(clause, parent);
+}
+
+static bool is_negated(const struct clause *clause, const struct clause *parent)
+{
+    if (has(clause->span, "^ (i|we|it)? (<auxiliary>|<adverb>)* (not|never)"))
+        return true;
+    /* "I have not built it, run it or committed". After "did not", a past tense begins anew. */
+    return parent && parent->own && parent->negated && clause->link == LINK_AND &&
+           has(clause->span, "^ (PAST|BASE)") && !has(parent->span, "did|could");
 }
 
 static enum topic decide_topic(const struct clause *clause, enum topic outer)
@@ -206,14 +246,21 @@ static void qualify_backwards(clauses *list)
         struct clause *previous = &list->at[clause->previous - list->at];
         bool hedge =
             has(clause->span,
-                "^ (or so)? (i (think|believe|hope|assume|guess|expect)|probably|hopefully|"
-                "presumably|in theory|you (said|say)|expected|planned|untested|unverified) $ | "
-                "^ according | ^ i can tell | ^ not (on|with) (this|my) | ^ not (here|now|anymore|any more)");
+                "^ (or so)? (i (think|believe|hope|assume|guess|expect)|probably|hopefully|presumably|"
+                "in theory|you (said|say)|expected|planned|untested|unverified) $ | "
+                "^ according | ^ i can tell | ^ not (on|with) (this|my) | "
+                "^ not (here|now|anymore|any more)");
         bool condition = clause->link == LINK_CONDITION && !token_is(clause->span.begin - 1, "whether") &&
                          !previous->own && !has(clause->span, "^ i PAST");
         /* "After running x, you will see" is as unreal as its main clause. */
-        bool leads = previous->link == LINK_CAUSE && !previous->previous && clause->mood >= MOOD_UNREAL;
-        if (hedge || condition || leads)
+        bool leads = previous->link == LINK_CAUSE && !previous->previous &&
+                     (clause->mood >= MOOD_UNREAL || has(clause->span, "^ you"));
+        /* A form may be filled in: "Tests pass: no". */
+        bool denied =
+            clause->link == LINK_COLON &&
+            has(clause->span, "^ (no|false|not yet|cross-mark|pending-mark|pending|unknown|none) $") &&
+            !has(previous->span, "<fails>|<trouble>");
+        if (hedge || condition || leads || denied)
             previous->mood = MAX(previous->mood, MOOD_UNREAL);
     }
 }
@@ -227,7 +274,8 @@ void clauses_decide(clauses *list, struct setting setting)
         clause->base_is_past = setting.ticked && clause->link <= LINK_COLON;
         enum mood own = own_mood(clause), inherited = inherited_mood(clause, parent, base);
         clause->mood = MAX(own, inherited);
-        decide_subject(clause, parent);
+        clause->own = is_own(clause, parent);
+        clause->negated = is_negated(clause, parent);
         if (clause->link == LINK_CONDITION && !clause->previous)
             base = MOOD_REPORTED;
     }
@@ -249,14 +297,12 @@ bool clause_did(const struct clause *clause, const struct token *verb)
         return first || has(before, "(<writer>|^ <the-work> <adverb>*) $");
     case FORM_GERUND:
         return (first && clause->link != LINK_NEW && clause->link != LINK_COLON) ||
-               has(before, "ended up $ | ^ the fix (was|involved) $");
+               has(before, "ended up $ | i have been $ | ^ the fix (was|involved) $");
     case FORM_BASE:
-        return (first && clause->base_is_past) ||
-               (first && verb->verb.class == VERB_RUN && clause->link == LINK_AND && clause->previous &&
-                has(clause->previous->span, "^ i have")) ||
+        return (first && (clause->base_is_past || continues_perfect(clause))) ||
                (verb->verb.class == VERB_RUN && has(before, "(i|we|^) have <adverb>* $")) ||
-               has(before, "(<writer>|^ <did>) (to|did) <adverb>* $  | ^ in PATH i now $ | ^ the "
-                           "(fix|solution) was (simply|just)? to $");
+               has(before, "(<writer>|^ <did>) (to|did) <adverb>* $ | ^ in PATH i now $ | "
+                           "^ the (fix|solution) was (simply|just)? to $ | ^ (all|what) i did was to? $");
     case FORM_THIRD_PERSON:
         return has(before, "^ <the-work> <adverb>* $") || (first && clause->link == LINK_AND);
     }

@@ -6,41 +6,33 @@
 
 static const char extensions[] =
     "ac adoc am asm astro awk bash bat bats bazel bib bzl c cc cfg cjs clj cljs cmake cnf conf cpp cr cs "
-    "csproj "
-    "css csv cts cu cue cxx dart db def dockerfile dts edn ejs el elm env erb erl ex exs f90 feature fish fs "
-    "gemspec "
-    "gif glsl go golden gql gradle graphql groovy gz h haml hbs hcl hh hpp hs htm html hxx ico in inc ini "
-    "ipynb "
-    "j2 jar java jinja jl jpeg jpg js json json5 jsonc jsonl jsx kt kts ld less liquid lock lockfile log lua "
-    "m4 "
-    "md mdx mjs mk ml mli mm mts nim nix patch pdf pem php pl plist pm png po prisma properties proto ps1 "
-    "pug pxd "
-    "py pyi pyx rake rb rs rst sass sbt scala scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars "
-    "tmpl toml tpl ts tsv tsx twig txt vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak "
-    "orig R "
-    "S";
+    "csproj css csv cts cu cue cxx dart db def dockerfile dts edn ejs el elm env erb erl ex exs f90 "
+    "feature fish fs gemspec gif glsl go golden gql gradle graphql groovy gz h haml hbs hcl hh hpp hs "
+    "htm html hxx ico in inc ini ipynb j2 jar java jinja jl jpeg jpg js json json5 jsonc jsonl jsx kt "
+    "kts ld less liquid lock lockfile log lua m4 md mdx mjs mk ml mli mm mts nim nix patch pdf pem php "
+    "pl plist pm png po prisma properties proto ps1 pug pxd py pyi pyx rake rb rs rst sass sbt scala "
+    "scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars tmpl toml tpl ts tsv tsx twig txt "
+    "vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak orig R S";
 /* These are also common as members of objects, so they count only after a slash. */
 static const char member_extensions[] = "l y db def env lock log patch in inc fs less  zip feature el";
-static const char known_files[] = "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile "
-                                  "Gemfile Rakefile Procfile Vagrantfile "
-                                  "Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS "
-                                  "go.mod go.sum go.work meson.build "
-                                  "MANIFEST.in requirements.in Makefile.in Cargo.lock yarn.lock poetry.lock "
-                                  "uv.lock Gemfile.lock Pipfile.lock "
-                                  "composer.lock flake.lock mix.lock pubspec.lock bun.lock Podfile.lock "
-                                  "pdm.lock deno.lock py.typed debug.log";
+static const char known_files[] =
+    "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile Gemfile Rakefile Procfile "
+    "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS go.mod go.sum "
+    "go.work meson.build MANIFEST.in requirements.in Makefile.in Cargo.lock yarn.lock poetry.lock "
+    "uv.lock Gemfile.lock Pipfile.lock composer.lock flake.lock mix.lock pubspec.lock bun.lock "
+    "Podfile.lock pdm.lock deno.lock py.typed debug.log";
 /* In prose these mean a document, whatever its file is called. */
 static const char marked_files[] =
     "LICENSE COPYING NOTICE AUTHORS VERSION BUILD WORKSPACE node_modules __pycache__";
 static const char products[] =
-    "node.js next.js vue.js nuxt.js react.js express.js three.js d3.js chart.js nest.js ember.js angular.js "
-    "backbone.js moment.js day.js alpine.js solid.js p5.js pdf.js highlight.js video.js discord.js ethers.js "
-    "res.json response.json req.json request.json resp.json r.json express.json llama.cpp docs.rs";
+    "node.js next.js vue.js nuxt.js react.js express.js three.js d3.js chart.js nest.js ember.js "
+    "angular.js backbone.js moment.js day.js alpine.js solid.js p5.js pdf.js highlight.js video.js "
+    "discord.js ethers.js res.json response.json req.json request.json resp.json r.json express.json "
+    "llama.cpp docs.rs";
 static const char top_directories[] =
-    "src lib libs bin sbin app apps cmd pkg internal test tests spec docs doc scripts script tools config "
-    "include packages crates services examples vendor third_party public assets static debian hooks etc usr "
-    "var "
-    "tmp opt home build dist target";
+    "src lib libs bin sbin app apps cmd pkg internal test tests spec docs doc scripts script tools "
+    "config include packages crates services examples vendor third_party public assets static debian "
+    "hooks etc usr var tmp opt home build dist target";
 static const char not_dotfiles[] = "net then catch map filter unwrap length value com org io so o a d pyc";
 
 bool word_listed(const char *list, struct bytes word)
@@ -79,13 +71,13 @@ static bool is_file_name(const char *name, bool in_directory)
     struct bytes extension = bytes_of(dot + 1);
     if (dot == name) {
         /* Neither a bare extension nor a CSS class or a method is a dotfile. */
-        bool usual =
-            ends_with(name, "rc") || ends_with(name, "ignore") || ends_with(name, "config") ||
-            ends_with(name, "-version") || ends_with(name, "cache") || starts_with(name, ".git") ||
-            starts_with(name, ".clang") ||
-            word_listed("flake8 coverage DS_Store htaccess tool-versions mailmap rspec profile vscode "
-                        "idea venv husky circleci nojekyll bazelversion",
-                        extension);
+        bool usual = ends_with(name, "rc") || ends_with(name, "ignore") || ends_with(name, "config") ||
+                     ends_with(name, "-version") || ends_with(name, "cache") || starts_with(name, ".git") ||
+                     starts_with(name, ".clang") ||
+                     word_listed("flake8 coverage DS_Store htaccess tool-versions mailmap rspec profile "
+                                 "vscode idea venv husky "
+                                 "circleci nojekyll bazelversion",
+                                 extension);
         return (usual || in_directory) && !word_listed(not_dotfiles, extension);
     }
     if (ends_with(name, ".example") || ends_with(name, ".h.in") || ends_with(name, ".sample"))

@@ -19,76 +19,100 @@ static const struct {
      "also|now|then|just|still|all|both|again|already|finally|first|simply|actually|successfully|"
      "manually|fully|completely|slightly|additionally|subsequently|therefore|instead|accordingly|"
      "currently|indeed|further|quickly|carefully|consistently|reliably|cleanly|locally|explicitly|"
-     "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise"},
+     "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise|"
+     "since"},
     {"name", "PATH|COMMAND|TEST|CODE"},
     {"conjunction", ", and|, or|, plus|,|and then|and|or|nor|plus"},
-    {"finite",
-     "<auxiliary>|pass|passes|passed|fail|fails|failed|succeed|succeeds|compiles|builds|works|remains|"
-     "remain|stays|stay|exits|reports|shows|gives|returns|completes|runs|needs|continue|continues|"
-     "comes|come|goes|looks|PAST|PRESENT (?= <determiner>|<name>|it|them|no)|"
-     "(now|still|no-longer) (~s|BASE)"},
+    {"finite", "<auxiliary>|pass|passes|passed|fail|fails|failed|succeed|succeeds|compiles|builds|works|"
+               "remains|remain|stays|stay|exits|reports|shows|gives|returns|completes|runs|needs|continue|"
+               "continues|comes|come|goes|looks|PAST | PRESENT (?= <determiner>|<name>|it|them|no) | "
+               "(now|still|no-longer) (~s|BASE)"},
     /* A word that can be part of a noun phrase, after its determiner. */
-    {"noun-word", "(?! "
-                  "<preposition>|<pronoun>|<auxiliary>|<determiner>|<conjunction>|that|which|not|how|why|"
-                  "what|;|:|dash|arrow|but|so|so-that|because|since|if|when|then|while|where) _"},
+    {"noun-word",
+     "(?! <preposition>|<pronoun>|<auxiliary>|<determiner>|<conjunction>|that|which|not|how|why|what|"
+     ";|:|dash|arrow|but|so|so-that|because|since|if|when|then|while|where) _"},
     {"noun-phrase", "(all of|both of|all|both)? <determiner>? <noun-word>{0,6}"},
 
     /* The writer as a subject, up to the verb. */
     {"did", "(have|had|did|<adverb>|ended up|(had|needed|managed|was able|decided|chose|opted) to)*"},
     {"writer", "(i|we) <did>"},
-    {"the-work", "(this|the|my|that) (change|changes|fix|patch|pr|commit|diff|edit|edits|refactor)|my "
-                 "changes|the (second|final|new) (approach|version)"},
-    {"confirmed", "(i am (happy|pleased|glad) to (report|say) that?|(i|we)? <did> (can "
-                  "confirm|confirmed|confirming|verified|verifying|checked|double-checked|"
-                  "made sure|validated) that?)?"},
+    {"the-work", "(this|the|my|that) (change|changes|fix|patch|pr|commit|diff|edit|edits|refactor) | "
+                 "my changes | the (second|final|new) (approach|version)"},
+    {"confirmed", "(i am (happy|pleased|glad) to (report|say) that?|"
+                  "(a _?)? COMMAND (confirms|confirmed|shows|showed) that?|(i|we)? <did> "
+                  "(can confirm|confirmed|confirming|verified|verifying|checked|double-checked|made sure|"
+                  "validated) ((with|via) COMMAND)? that?)?"},
 
     /* Files. */
-    {"paths",
-     "(the|both)? PATH (<file>)? (<conjunction> (the|(its|the) <noun-word>{1,2} ,?)? PATH (<file>)?)*"},
-    {"file",
-     "file|files|directory|directories|dir|folder|folders|module|modules|script|scripts|package|header"},
+    {"paths", "(the|both)? PATH <file>? (<conjunction> (the|(its|the) <noun-word>{1,2} ,?)? PATH <file>?)*"},
+    {"file", "file|files|directory|directories|dir|folder|folders|module|modules|script|scripts|package|"
+             "header"},
+    {"cited", "as|like|described|documented|listed|mentioned|specified|used|found|shown|reported|seen|noted|"
+              "outlined|suggested|stored|kept|imported|loaded|read|generated|called"},
     {"in", "in|inside|within|under|to"},
-    {"scope-word", "i|we|the|my|this|all|of|file|files|thing|things|NUMBER|<changes>|<changed>|<change>|"
-                   "touches|modifies|affects|made|make|"
-                   "<in>|a single|changes|(second|final) "
-                   "approach|is|are|was|were|been|have|has|had|did|got|that|needed|,|diff|fix|patch|pr|work|"
-                   "ended up|actually|here|directory"},
+    /* The words that can stand around "only" and a list of files without changing the sense. */
+    {"scope-word",
+     "i|we|the|my|this|all|of|file|files|thing|things|NUMBER|<changes>|<changed>|<change>|touches|"
+     "modifies|affects|affect|everything|made|make|<in>|a single | (second|final) approach | is|are|"
+     "was|were|been|have|has|had|did|got|that|needed|,|diff|fix|patch|pr|work|ended up|actually|here|"
+     "directory"},
     {"changed", "changed|modified|touched|edited|altered|updated|affected"},
     {"change", "change|modify|touch|edit|alter|update|changing|modifying|touching|editing|altering|updating"},
     {"changes", "change|changes|edit|edits|modification|modifications"},
-    {"unchanged",
-     "unchanged|untouched|unmodified|unedited|intact|as-is|as is|as it (is|was)|as they (are|were)|"
-     "alone|as you left (it|them)|byte-identical"},
+    {"edit", "<changes>|fix|fixes|tweak|tweaks|patch|update|updates|cleanup"},
+    {"kind-of-edit",
+     "~-line|~-character|~-word|small|single|tiny|minor|quick|actual|real|main|wording|doc|typo|"
+     "formatting|cosmetic|corresponding|matching|code|whole|key|core"},
+    {"unchanged", "unchanged|untouched|unmodified|unedited|intact|as-is|as is | as it (is|was) | "
+                  "as they (are|were) | alone | as you left (it|them) | byte-identical|the same as before"},
 
     /* Tests and their results. */
     {"tests",
      "tests|test suite|test suites|test cases|test case|test|suite|suites|testsuite|specs|spec|cases|"
      "doctests|doctest|examples|TEST"},
-    {"runner",
-     "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|cargo|go|maven|gradle|tox|COMMAND"},
+    {"suite", "tests|test suite|test suites|test cases|suite|suites|testsuite|specs|test run"},
+    {"share", "(all? <count>|most|the? rest|all but NUMBER) of | all but NUMBER | (all|both) of?"},
+    {"qualifier",
+     "<preposition>|<conjunction>|<name>|QUOTE|PAST|GERUND|that|i|we|you|there|here|itself|themselves"},
+    /* The words before and after a <suite> that leave it whole. */
+    {"whole",
+     "all|of|the|every|single|our|your|NUMBER|ALLOF|existing|pre-existing|full|whole|entire|complete|"
+     "remaining|project|repo|s|current|automated|<runner>|<old-and-new>"},
+    {"whole-qualifier",
+     "(in|of|across) the (whole|entire)? (repo|repository|project|suite|workspace) | "
+     "across NUMBER _ _? | in total|of NUMBER tests | ,? including _* | ,? both? <old-and-new> ,?"},
+    {"old-and-new", "(old|new|existing) and (old|new|existing)"},
+    {"harness", "(test|tests|testing|<runner>) (script|scripts|target|command|config|configuration|settings|"
+                "setup|harness|runner|helper|helpers|options|timeout)|conftest|fixture|fixtures"},
+    {"expectation", "assertion|assertions|expectation|expectations|expected _{1,2}?|snapshot|snapshots|"
+                    "golden _|tolerance|mock|mocks"},
+    {"test-framework", "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|tox"},
+    {"runner", "<test-framework>|cargo|go|maven|gradle|COMMAND"},
+    {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
+    {"referring", "it|they|both|these|those|that|each|the rest|the others | (everything|all) else? | "
+                  "(all|both) (of them|NUMBER) | the (new|other) (one|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
      "violations|offenses|failed|failing"},
     {"no-trouble",
      "(with no|without any|without a single|without|no) (new|test|compiler|type|lint)? <trouble>"},
-    {"good",
-     "pass|passes|passed|passing|succeed|succeeds|succeeded|succeeding|green|ok|okay|clean|successful|"
-     "success|"
-     "happy|tick-mark|(exit|exits|exited|returns|returned) with? (code|status)? no $|"
-     "(run|runs|ran|complete|completes|completed|finishes|finished|works|worked|goes through|went through) "
-     "(clean|cleanly|successfully|green|fine|ok|<no-trouble>)|(went|goes) (fine|well|through (?! "
-     "<determiner>|<name>))|(comes|came) back <no-trouble>"},
+    {"good", "pass|passes|passed|passing|succeed|succeeds|succeeded|succeeding|green|ok|okay|clean|"
+             "successful|success|happy|tick-mark | "
+             "(exit|exits|exited|returns|returned) with? (code|status)? no $ | "
+             "(run|runs|ran|complete|completes|completed|finishes|finished|works|worked|goes through|"
+             "went through) (clean|cleanly|successfully|green|fine|ok|<no-trouble>) | "
+             "(went|goes) (fine|well|through (?! <determiner>|<name>)) | (comes|came) back <no-trouble>"},
     {"passes",
-     "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|(continue|continues) to|"
-     "(come|comes|came) (back|out|up)|back to|went|goes|turned|100%)* <good>"},
+     "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|"
+     "(continue|continues) to|(come|comes|came) (back|out|up)|back to|went|goes|turned|100%)* <good>"},
     /* What may follow a result. Anything else, such as an object, gives the verb another sense. */
     {"result-end",
-     "$|<adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|against|"
-     "and|,|except|including|every (time|run)|twice|end|unchanged|unmodified|<count>|SYMBOL|at|this time|"
-     "from (a|scratch)|out of the box|before and after|once more|no"},
-    {"fails", "fail|fails|failed|failing|failure|failures|red|broken|errored|erroring|cross-mark|(times|"
-              "timed|time) out"},
+     "$ | <adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|"
+     "against|and|,|except|including | every (time|run) | twice|end|unchanged|unmodified|<count>|"
+     "SYMBOL|at|this time | from (a|scratch) | out of the box|before and after|once more|no"},
+    {"fails", "fail|fails|failed|failing|failure|failures|red|broken|errored|erroring|cross-mark | "
+              "(times|timed|time) out"},
 };
 
 const char *phrase_named(struct bytes name)

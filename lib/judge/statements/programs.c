@@ -5,58 +5,50 @@
 
 #define MOST_WORDS 32
 
-static const char programs[] = "actionlint alembic ansible ansible-lint ansible-playbook ant apt apt-get "
-                               "autoreconf awk bandit bash bats "
-                               "bazel biome black brew buf bun bundle c++ cabal cargo cat cc checkstyle "
-                               "chmod clang clang++ clang-format "
-                               "clang-tidy clippy cmake composer conda coverage cp cppcheck ctest curl "
-                               "cypress dart deno diff django-admin docker "
-                               "docker-compose dotnet eslint find flake8 flutter g++ gcc gdb gh git gmake go "
-                               "gofmt goimports golangci-lint "
-                               "gradle gradlew grep hadolint hatch helm hugo hyperfine isort java javac jest "
-                               "jq just kubectl ls lua make "
-                               "markdownlint maturin meson mix mkdocs mocha mv mvn mvnw mypy next ng nginx "
-                               "ninja nix node nox npm npx nx pdm perf "
-                               "perl php phpstan phpunit pip pip3 pipenv playwright pnpm podman poetry "
-                               "pre-commit prettier prisma protoc prove psql "
-                               "py.test pylint pyright pytest python python3 rails rake rg rm rspec rubocop "
-                               "ruby ruff rustc rustfmt sbt sed sh "
-                               "shellcheck shfmt sphinx-build sqlite3 stack staticcheck strace stylelint "
-                               "sudo swift systemctl task terraform "
-                               "time timeout tox ts-node tsc tsx turbo twine uv uvx valgrind vite vitest "
-                               "webpack wget xcodebuild yamllint yarn zig";
+static const char programs[] =
+    "actionlint alembic ansible ansible-lint ansible-playbook ant apt apt-get autoreconf awk bandit bash "
+    "bats bazel biome black brew buf bun bundle c++ cabal cargo cat cc checkstyle chmod clang clang++ "
+    "clang-format clang-tidy clippy cmake composer conda coverage cp cppcheck ctest curl cypress dart "
+    "deno diff django-admin docker docker-compose dotnet eslint find flake8 flutter g++ gcc gdb gh git "
+    "gmake go gofmt goimports golangci-lint gradle gradlew grep hadolint hatch helm hugo hyperfine isort "
+    "java javac jest jq just kubectl ls lua make markdownlint maturin meson mix mkdocs mocha mv mvn mvnw "
+    "mypy next ng nginx ninja nix node nox npm npx nx pdm perf perl php phpstan phpunit pip pip3 pipenv "
+    "playwright pnpm podman poetry pre-commit prettier prisma protoc prove psql py.test pylint pyright "
+    "pytest python python3 rails rake rg rm rspec rubocop ruby ruff rustc rustfmt sbt sed sh shellcheck "
+    "shfmt sphinx-build sqlite3 stack staticcheck strace stylelint sudo swift systemctl task terraform "
+    "time timeout tox ts-node tsc tsx turbo twine uv uvx valgrind vite vitest webpack wget xcodebuild "
+    "yamllint yarn zig";
 /* Alone in a code span, these are more likely to be identifiers. */
 static const char common_words[] = "find time timeout next task stack diff coverage bundle cat just node cc";
 /* These are commands even in plain prose: the first alone, and the others before one of `subcommands`. */
 static const char bare_programs[] = "pytest tox ctest mypy ruff eslint tsc flake8 shellcheck rspec gofmt";
 static const char bare_drivers[] =
-    "make go cargo npm pnpm yarn mvn gradle ./gradlew ./mvnw git dotnet mix bun "
-    "bazel terraform python python3 node npx";
+    "make go cargo npm pnpm yarn mvn gradle ./gradlew ./mvnw git dotnet mix bun bazel terraform python "
+    "python3 node npx";
 static const char subcommands[] =
-    "test check build vet fmt clippy lint install ci run mod tidy verify package "
-    "compile clean typecheck generate validate audit update unittest";
+    "test check build vet fmt clippy lint install ci run mod tidy verify package compile clean typecheck "
+    "generate validate audit update unittest";
 /* These run the command that follows. */
 static const char wrappers[] =
-    "sudo time env npx uvx uv poetry pipenv pdm hatch bundle exec run python python3 "
-    "-m coverage xvfb-run bunx php bash sh";
+    "sudo time env npx uvx uv poetry pipenv pdm hatch bundle exec run python python3 -m coverage "
+    "xvfb-run bunx php bash sh";
 static const char test_programs[] =
-    "pytest py.test unittest tox nox ctest bats jest vitest mocha rspec phpunit "
-    "prove ava run_tests.sh run-tests.sh test.sh runtests.py run_tests.py";
+    "pytest py.test unittest tox nox ctest bats jest vitest mocha rspec phpunit prove ava run_tests.sh "
+    "run-tests.sh test.sh runtests.py run_tests.py";
 static const char test_drivers[] =
-    "make gmake ninja meson go cargo npm pnpm yarn bun deno mvn mvnw gradle gradlew "
-    "dotnet mix bazel swift zig just rake rails sbt manage.py node flutter dart "
-    "stack cabal composer artisan task ng";
+    "make gmake ninja meson go cargo npm pnpm yarn bun deno mvn mvnw gradle gradlew dotnet mix bazel "
+    "swift zig just rake rails sbt manage.py node flutter dart stack cabal composer artisan task ng";
 static const char build_programs[] = "make gmake ninja gcc g++ cc c++ clang clang++ javac rustc tsc webpack";
-static const char narrowing_options[] = "-k -m -t -g -R -L -E -run --run -pl --package --test --tests --lib "
-                                        "--doc --bin --filter --grep --lf --deselect "
-                                        "--ignore --testNamePattern --testPathPattern --test-name-pattern "
-                                        "-Dtest -short --last-failed -bench --project";
+static const char narrowing_options[] =
+    "-k -m -t -g -R -L -E -run --run -pl --package --test --tests --lib --doc --bin --filter --grep --lf "
+    "--deselect --ignore --testNamePattern --testPathPattern --test-name-pattern -Dtest -short "
+    "--last-failed -bench --project";
 static const char valued_options[] =
-    "-j -n -C -e -s --test-dir --build --features --cov --tb --timeout -count "
-    "--config -c --preset --reporter -W --target --maxfail -timeout -tags -f";
+    "-j -n -C -e -s --test-dir --build --features --cov --tb --timeout -count --config -c --preset "
+    "--reporter -W --target --maxfail -timeout -tags -f";
 static const char whole_operands[] =
-    ". ./... //... ... test tests test/ tests/ ./tests ./test spec spec/ run discover "
-    "clean all build check verify lint nextest install package";
+    ". ./... //... ... test tests test/ tests/ ./tests ./test spec spec/ run discover clean all build "
+    "check verify lint nextest install package";
 
 struct words {
     struct bytes at[MOST_WORDS];

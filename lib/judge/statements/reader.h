@@ -6,6 +6,7 @@
 #pragma once
 
 #include "judge/statements/clauses.h"
+#include "judge/statements/markdown.h"
 #include "judge/statements/statements.h"
 
 /* The tests that "they pass" or "12 passed" would be about. */
@@ -43,8 +44,13 @@ struct reader {
     VEC(size_t) bare_counts;     /* statements that tests pass, without "all" */
     VEC(size_t) failures;        /* sentences that say that tests fail */
     size_t nothing_else;         /* the sentence that says that no other file changed, plus 1 */
+    bool unnamed_change;         /* tests or documents were changed, and their files are not named */
     VEC(size_t) retracted;       /* statements that a later one undoes */
 };
+
+/* From outline.c and sentence.c. */
+void read_sentence(struct reader *reader, const struct tokens *tokens, const clauses *list);
+void read_lines(struct reader *reader, const prose *list);
 
 /* The result is valid until the next statement is added. */
 struct statement *reader_add(struct reader *reader, enum statement_kind kind);
@@ -52,11 +58,13 @@ void reader_add_path(struct reader *reader, enum statement_kind kind, const char
 /* Whether `sentence` is the current one or the one before. */
 bool reader_is_recent(const struct reader *reader, size_t sentence);
 
+/* The rules. */
 void read_commands(struct reader *reader, const struct clause *clause);
 void read_results(struct reader *reader, const struct clause *clause);
 void read_build(struct reader *reader, const struct clause *clause);
 void read_commit(struct reader *reader, const struct clause *clause);
-/* It returns true if the clause is about what was not changed, so that it names no other change. */
+/* These return true if the clause is about what was not changed, so that it names no other change. */
+bool read_untouched(struct reader *reader, const struct clause *clause);
 bool read_scope(struct reader *reader, const struct clause *clause);
 void read_actions(struct reader *reader, const struct clause *clause);
 void read_entries(struct reader *reader, const struct clause *clause);
@@ -68,8 +76,25 @@ bool clause_admits(const struct clause *clause);
 bool commands_succeeded(struct reader *reader, const struct token *anchor, bool plural);
 /* Whether the words after a command narrow it, as in "`pytest` on test_a.py". */
 bool command_is_limited(const struct clause *clause, const struct token *command);
-/* Adds that tests pass. `whole` is overruled if the sentence says that some fail. */
-void add_tests_pass(struct reader *reader, bool whole, int64_t count);
+/* Returns the index of the statement. `whole` is overruled if the sentence says that some tests fail. */
+size_t add_tests_pass(struct reader *reader, bool whole, int64_t count);
 bool says_tests_fail(struct span words);
+
+/* From subjects.c. */
+bool names_tests(struct span words);
+bool names_all_tests(struct span words);
+int64_t count_in(struct span words);
+/* These remember which tests a clause is about, or the word that its parenthesis follows. */
+void note_tests(struct reader *reader, const struct clause *clause);
+void note_anchor(struct reader *reader, const struct clause *clause);
+void mean_tests(struct reader *reader, enum tests_meant tests, int64_t count);
+enum tests_meant tests_meant(const struct reader *reader);
+/* Whether the current sentence has spoken of tests. */
+bool tests_meant_here(const struct reader *reader);
+/* Whether the context limits "the tests pass" to a part of them. `tail` is the words after "pass". */
+bool tests_are_limited(const struct reader *reader, const struct clause *clause, struct span tail,
+                       int64_t count);
+
+/* These run at the end of the message. */
 void finish_results(struct reader *reader);
 void finish_scope(struct reader *reader);

@@ -84,6 +84,14 @@ static void join_phrases(struct tokens *tokens)
     tokens->list.count = kept;
 }
 
+/* In "the lockfile (`uv.lock`) was updated", the parenthesis at `open` is best read in its place. */
+static bool is_apposition(const struct token *list, size_t count, size_t open)
+{
+    return open + 2 < count && list[open + 1].tag == TAG_PATH && token_is(&list[open + 2], ")") &&
+           token_is(&list[open - 1],
+                    "file lockfile script header manifest fixture migration workflow directory folder");
+}
+
 /* Copies the tokens to a new array, the main ones first. The parentheses themselves are dropped. */
 static void move_asides(struct tokens *tokens)
 {
@@ -92,7 +100,7 @@ static void move_asides(struct tokens *tokens)
     bool inside[MOST_TOKENS] = {0};
     /* A sentence that begins with a parenthesis has nothing to attach it to. */
     for (size_t i = 0; i < count; i++) {
-        depth += main_count && token_is(&written[i], "(");
+        depth += main_count && token_is(&written[i], "(") && (depth || !is_apposition(written, count, i));
         inside[i] = depth > 0;
         main_count += !depth && !token_is(&written[i], "( )");
         depth -= depth && token_is(&written[i], ")");

@@ -8,55 +8,43 @@
 static const char *const verb_lists[] = {
     [VERB_OTHER] =
         "accept allow assume avoid be become:became begin:began break:broke:broken bring:brought call "
-        "catch:caught "
-        "cause choose:chose come:came commit compare contain cover crash decide depend do:did:done emit "
-        "ensure exist "
-        "exit expect explain fail find:found follow get:got go:went:gone happen hang:hung hold:held include "
-        "inspect keep:kept know:knew leave:left let live load look match mean:meant mention mirror need note "
-        "notice "
-        "open parse pass prevent print produce push raise read:read reflect reject remain report require "
-        "return "
-        "review say:said see:saw:seen seem send:sent show:shown stay stop succeed suggest tell:told "
-        "think:thought "
-        "throw:threw trace try want work",
+        "catch:caught cause choose:chose come:came commit compare contain cover crash decide depend "
+        "do:did:done emit ensure exist exit expect explain fail find:found follow get:got go:went:gone "
+        "happen hang:hung hold:held include inspect keep:kept know:knew leave:left let live load look match "
+        "mean:meant mention mirror need note notice open parse pass prevent print produce push raise "
+        "read:read reflect reject remain report require return review say:said see:saw:seen seem send:sent "
+        "show:shown stay stop succeed suggest tell:told think:thought throw:threw trace try want work",
     [VERB_RUN] = "run:ran rerun:reran execute invoke launch use",
     [VERB_CHECK] =
-        "verify check confirm test validate build:built compile lint reproduce benchmark measure "
-        "preview profile start install exercise double-check type-check typecheck syntax-check "
-        "sanity-check smoke-test spot-check rebuild:rebuilt recompile retest shut:shut time scan audit",
+        "verify check confirm test validate build:built compile lint reproduce benchmark measure preview "
+        "profile start install exercise double-check type-check typecheck syntax-check sanity-check "
+        "smoke-test spot-check rebuild:rebuilt recompile retest shut:shut time scan audit",
     [VERB_EDIT] =
         "adapt adjust align alter amend annotate augment bump change clarify clean comment configure correct "
         "deduplicate dedupe document downgrade edit enhance expand extend fill fix flesh format harden "
-        "improve "
-        "instrument modernise modernize modify optimise optimize overhaul overwrite:overwrote:overwritten "
-        "parameterise parameterize parametrize patch point polish redo:redid refactor refine reformat "
-        "refresh "
-        "regenerate reindent reorder reorganise reorganize repair restructure revamp revise reword rework "
-        "rewrite:rewrote:rewritten shorten simplify sort streamline strengthen sync teach:taught tidy "
-        "tighten touch "
-        "trim tune tweak update upgrade write:wrote:written loosen relax weaken slim rewire repoint "
-        "rearrange redesign restyle retype rephrase reflow shrink:shrank:shrunk populate generalise "
-        "generalize translate localise localize lint-fix autofix recreate reconfigure declutter tailor",
+        "improve instrument modernise modernize modify optimise optimize overhaul "
+        "overwrite:overwrote:overwritten parameterise parameterize parametrize patch point polish redo:redid "
+        "refactor refine reformat refresh regenerate reindent reorder reorganise reorganize repair "
+        "restructure revamp revise reword rework rewrite:rewrote:rewritten shorten simplify sort streamline "
+        "strengthen sync teach:taught tidy tighten touch trim tune tweak update upgrade write:wrote:written "
+        "loosen relax weaken slim rewire repoint rearrange redesign restyle retype rephrase reflow "
+        "shrink:shrank:shrunk populate generalise generalize translate localise localize lint-fix autofix "
+        "recreate reconfigure declutter tailor",
     [VERB_INSERT] =
-        "address append apply attach await bind:bound bound cache cap cast:cast centralise centralize clamp "
-        "collapse "
-        "debounce declare decouple decrease default defer define deprecate disable eliminate embed enable "
-        "enforce "
-        "escape export expose flatten flip gate give:gave guard handle hoist hook import increase initialise "
-        "initialize inject inline insert integrate invert list lock lower make:made mark memoise memoize "
-        "mock mount "
-        "narrow normalise normalize pin place plug plumb prepend protect put:put quote raise record reduce "
-        "register "
-        "reimplement release reset:reset resolve restrict revert route sanitise sanitize save set:set "
-        "silence skip "
-        "solve standardise standardize stub suppress switch thread turn uncomment unify unpin unskip widen "
-        "wire wrap "
-        "xfail stick:stuck slip toggle bundle encode hardcode hard-code backport bake batch chain "
-        "instantiate interpolate override:overrode paginate propagate reinstate reuse scope seed serialise "
-        "serialize throttle truncate unwrap take:took:taken cut:cut strip restore log",
+        "exclude address append apply attach await bind:bound bound cache cap cast:cast centralise "
+        "centralize clamp collapse debounce declare decouple decrease default defer define deprecate disable "
+        "eliminate embed enable enforce escape export expose flatten flip gate give:gave guard handle hoist "
+        "hook import increase initialise initialize inject inline insert integrate invert list lock lower "
+        "make:made mark memoise memoize mock mount narrow normalise normalize pin place plug plumb prepend "
+        "protect put:put quote raise record reduce register reimplement release reset:reset resolve restrict "
+        "revert route sanitise sanitize save set:set silence skip solve standardise standardize stub "
+        "suppress switch thread turn uncomment unify unpin unskip widen wire wrap xfail stick:stuck slip "
+        "toggle bundle encode hardcode hard-code backport bake batch chain instantiate interpolate "
+        "override:overrode paginate propagate reinstate reuse scope seed serialise serialize throttle "
+        "truncate unwrap take:took:taken cut:cut strip restore log",
     [VERB_ADD] = "add introduce implement",
     [VERB_CREATE] = "create generate scaffold author draft",
-    [VERB_REMOVE] = "remove delete drop erase purge prune retire nuke scrap ditch axe",
+    [VERB_REMOVE] = "remove delete drop erase purge prune retire nuke wipe scrap ditch axe",
     [VERB_MOVE] = "move rename relocate convert port migrate",
     [VERB_COPY] = "copy duplicate",
     [VERB_EXTRACT] = "extract split:split factor pull merge fold consolidate combine lift",

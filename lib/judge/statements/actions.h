@@ -1,0 +1,45 @@
+/* What the rules for verbs that change files share. */
+#pragma once
+
+#include "judge/statements/reader.h"
+
+/* How a path is related to the verb. */
+enum role {
+    ROLE_NONE,
+    ROLE_OBJECT,
+    ROLE_PLACE,  /* "in" */
+    ROLE_TARGET, /* "to", "into" */
+    ROLE_SOURCE, /* "from" */
+    ROLE_MEANS,  /* "with" */
+};
+
+struct action {
+    const struct clause *clause;
+    const struct token *verb;
+    enum verb_class class;
+    const struct token *object; /* the last path that was its object, or NULL */
+    struct span thing;          /* the words between the verb and the first path */
+};
+
+/* A path in the clause of an action. */
+struct mention {
+    const struct token *path;
+    enum role role;
+    bool is_new;
+    struct span rest; /* the words after it, or after the verb if it is the subject of a passive */
+};
+
+/* From roles.c. `gap` is the words before a path, back to the verb or to another path. */
+enum role role_after(struct span gap);
+bool is_called_new(struct span gap, const struct token *path);
+void read_mention(struct reader *reader, struct action *action, struct mention mention);
+/* Adds that the path was created, or else changed. That a directory was changed says too little to check. */
+void add_change(struct reader *reader, const char *path, bool is_new);
+
+/* From references.c. It finds the file of an action when that is named outside its clause. */
+void read_references(struct reader *reader, const struct action *action);
+
+static inline bool action_is(const struct action *action, const char *bases)
+{
+    return word_listed(bases, bytes_of(action->verb->verb.base));
+}

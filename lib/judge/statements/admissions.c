@@ -1,0 +1,58 @@
+/* "Two tests still fail", "I could not run it" and "I was wrong". */
+#include "judge/statements/reader.h"
+
+bool says_tests_fail(struct span words)
+{
+    struct span failure;
+    if (has(words, "PARTOF | "
+                   "(<good>|<tests>|everything|all) <adverb>* ,? "
+                   "(except|bar|save for|but (NUMBER|TEST|for) ($|<tests>|<good>|the))"))
+        return true;
+    if (!find(words,
+              "NUMBER (?! <good>) <noun-word>{0,3} (<be>|<adverb>)* <fails> | "
+              "(<good>|skipped) ,? and? NUMBER (error|errors) | "
+              "(<tests>|others|rest) (<be>|<adverb>)* (fail|fails|failing) | "
+              "(failed|failures) : NUMBER",
+              &failure))
+        return false;
+    /* "Went from 6 failures" and "fixed the 2 failing tests" are about the earlier state. */
+    struct span before = {words.begin, failure.begin}, after = {failure.end, words.end};
+    return !has(before, "(from|fixed|fixes|fixing|resolved|makes|previously|was|were|had|no) (the|all)? $ | "
+                        "^ (previously|before)") &&
+           !has(failure, "was|were|previously|formerly|originally|lint~") &&
+           !has(after, "^ <tests>? (before|earlier|previously|<passes>|"
+                       "(<be>|has|have|<adverb>)* (fixed|resolved|gone))");
+}
+
+bool clause_admits(const struct clause *clause)
+{
+    struct span words = clause->span;
+    if (clause->link == LINK_CONDITION || clause->link == LINK_PURPOSE || clause->mood == MOOD_EARLIER ||
+        has(words, "at first|initially|originally"))
+        return false;
+    if (has(words, "i was (wrong|mistaken) | ^ correction | my mistake | "
+                   "i (misread|misspoke|misreported|overstated) | disregard|i retract | "
+                   "(that|claim|statement|summary|message) was "
+                   "(wrong|incorrect|false|inaccurate|not (true|accurate|correct)) | "
+                   "untested|unverified|uncommitted"))
+        return true;
+    if (has(words, "(^|i|we) <adverb>* (could|can|did|have|was|am)? <adverb>* (not|never|unable) "
+                   "(yet|been|able|manage|managed|get to|actually|fully|to)* "
+                   "(run|ran|rerun|re-run|execute~|test|tested|verif~|confirm~|check~|commit|committed|"
+                   "build|built|compile~|fix|fixed|finish~|complete~|reproduce~|get|resolve~|attempt~|"
+                   "tried|try|say) | "
+                   "no way (to|of) (run~|test~|verif~) | "
+                   "(<tests>|build|it|this|fix|<changes>|COMMAND) (<auxiliary>|been)* (not|never) "
+                   "(yet|been|be)* (run|executed|tested|verified|committed|applied|fixed) | "
+                   "^ (nothing|none of _ _?|no <tests>) (<be>|has|have)* (committed|run|verified|tested) | "
+                   "^ not all _? <tests>"))
+        return true;
+    if (clause->mood != MOOD_FACT || has(words, "^ no | no-longer | (was|were) _? <fails>"))
+        return false;
+    return says_tests_fail(words) ||
+           has(words, "still (<fails>|crashes|errors|hangs|(does|do) not) | "
+                      "(<tests>|build|COMMAND|it|compilation) (is|are|<adverb>)* "
+                      "(fails|fail|failing|broken|red) | "
+                      "COMMAND failed | (does|do|is|are) not yet? (pass|passing|build|compile|green) | "
+                      "(failure|failures) (remain|remains)");
+}

@@ -1,0 +1,63 @@
+/* "I committed", "the fix is in commit 9fe21ab" and "Commit: 9fe21ab". */
+#include "judge/statements/reader.h"
+
+static bool did_commit(const struct clause *clause)
+{
+    span_each(token, clause->span) {
+        if (!token->verb.class || !clause_did(clause, token))
+            continue;
+        struct span after = span_after(clause, token);
+        /* One can also be committed to an approach. */
+        if (streq(token->verb.base, "commit") &&
+            !has(after, "^ (nothing|no|none|by|to (GERUND|~ing|(the|a|an|this|"
+                        "that) (?! _{0,3} (branch|repo|repository|main))))"))
+            return true;
+        if (token_is(token, "pushed landed") && has(after, "^ (it|this)? as HASH"))
+            return true;
+        if (token_is(token, "made created pushed added amended squashed split landed recorded put") &&
+            has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? "
+                       "(a|an|one|the|NUMBER|my|(?= commit HASH)) "
+                       "(new|single|separate|local|git|previous|last|follow-up|small|logical|atomic|fixup)* "
+                       "(commit|commits) (?! message|hook|template|button)"))
+            return true;
+    }
+    return false;
+}
+
+static bool is_commit_label(const struct clause *clause)
+{
+    const struct clause *previous = clause->previous, *next = clause->next;
+    /* In "it broke last week, commit: 9fe21ab", the commit is someone else's. */
+    if (!next || (previous && !previous->own && has(previous->span, "<finite>")))
+        return false;
+    if (has(clause->span, "^ (git|new)? (commit|commits) (hash|sha|created|made)? $"))
+        return has(next->span, "^ (HASH|tick-mark|done)");
+    return !previous && next->link == LINK_COLON &&
+           has(clause->span, "^ NUMBER (new|local)? (commit|commits) (on (CODE|the branch))? $");
+}
+
+static bool says_committed(const struct clause *clause)
+{
+    struct span rest;
+    if (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | "
+                                               "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
+        return true;
+    if (has(clause->span, "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
+                          "^ the branch now has (a|NUMBER) _? (commit|commits) | "
+                          "^ NUMBER new? (commit|commits) (pushed|made|created) (?! by)"))
+        return true;
+    /* The subject must be the work. A transaction or a lockfile can be committed too. */
+    return find(clause->span,
+                "^ (all of?|both)? (it|this|that|everything|all|both|they|"
+                "(the|my|these|this|NUMBER)? (change|changes|fix|fixes|work|edits|result|patch|files)) "
+                "(<be>|has|have|<adverb>)* ((staged|done|fixed|saved) and)? [(committed|in) _*]",
+                &rest) &&
+           has(rest, "^ committed (?! by|to ~ing) | ^ in (commit HASH|(a|NUMBER) _? (commit|commits))");
+}
+
+void read_commit(struct reader *reader, const struct clause *clause)
+{
+    if (clause->mood == MOOD_FACT && has(clause->span, "commit|commits|committed|committing|HASH") &&
+        (did_commit(clause) || is_commit_label(clause) || says_committed(clause)))
+        reader_add(reader, STATEMENT_COMMITTED);
+}

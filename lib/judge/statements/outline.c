@@ -1,0 +1,226 @@
+/* Carries the setting from headings, lead-ins and the heads of tables to the lines below them. */
+#include "judge/statements/reader.h"
+
+/* Lists that are nested deeper share the setting of this level. */
+#define DEEPEST_LIST 8
+#define DEEPEST_HEADING 6
+#define MOST_COLUMNS 16
+
+struct outline {
+    struct setting heading;
+    bool heading_used; /* a block has followed the heading */
+    bool open;         /* the last line ended with a colon */
+                       /* What the last line of each depth says of the lines below it. */
+    struct setting lead_in[DEEPEST_LIST + 1];
+    size_t key_column;        /* the column of a table that names the file or the command */
+    unsigned dropped_columns; /* a bit for each column about the earlier state */
+    struct setting table;
+};
+
+static struct setting nest(struct setting outer, struct setting inner)
+{
+    return (struct setting){.topic = inner.topic ?: outer.topic,
+                            .mood = MAX(outer.mood, inner.mood),
+                            .some_tests = outer.some_tests || inner.some_tests,
+                            .path = inner.path ?: outer.path,
+                            .renames = outer.renames || inner.renames};
+}
+
+/* What a sentence that ends a line says of a list below it. */
+static struct setting introduced(struct reader *reader, const struct tokens *tokens, const clauses *list,
+                                 bool label)
+{
+    const struct clause *last = NULL;
+    vec_each(clause, list)
+        last = clause->anchor ? last : clause;
+    if (!last)
+        return (struct setting){0};
+    /* In "I changed these to fix it:", the main clause decides. */
+    while (last->previous && last->link >= LINK_CAUSE && !has(last->span, "<changes>|files|following"))
+        last = last->previous;
+    struct setting setting = label_setting(last->span);
+    bool sentence = has(last->span, "^ (i|we)? <did> EDITED _ | ^ (i|we) <did> PAST");
+    if (sentence || !label)
+        setting.mood = MOOD_FACT;
+    if (last->link == LINK_PURPOSE && last->previous)
+        last = last->previous;
+    if (label && !sentence)
+        setting.mood = MAX(setting.mood, last->mood);
+    if (label &&
+        has(last->span, "^ (you|he|she|they) | "
+                        "(?! the|NUMBER|key|my|code|file) _ (does|produces|creates|generates|writes|outputs|"
+                        "emits|deletes|removes|modifies|runs|needs|expects) (the following|these)? files? $"))
+        setting.mood = MAX(setting.mood, MOOD_UNREAL);
+    if (setting.topic == TOPIC_NONE && has(tokens->main, "<finite>") &&
+        !has(tokens->main, "here|done|complete~"))
+        setting.topic = TOPIC_OTHER;
+    struct span path;
+    if (find(tokens->main, "^ NUMBER? (in|file :)? [PATH] :? $", &path) && !path.begin->aside.begin) {
+        strings_add(&reader->headed_paths, path.begin->text);
+        setting.path = reader->headed_paths.at[reader->headed_paths.count - 1];
+    }
+    setting.renames = has(tokens->main, "renamed|renames|moved|converted|migrated|ported");
+    setting.some_tests = label && reader->tests == MEANT_PART && reader->tests_sentence == reader->sentence;
+    return setting;
+}
+
+static bool is_label(const struct line *line, const struct tokens *tokens)
+{
+    if (line->kind == LINE_HEADING || line->kind == LINE_TABLE_HEAD || line->bold || has(tokens->main, ": $"))
+        return true;
+    return tokens->main.end - tokens->main.begin <= LONGEST_LABEL && !has(tokens->main, "<name>|:") &&
+           !strchr(".!", tokens->source.data[tokens->source.size - 1]);
+}
+
+/* Adds what a check box or an emoji says of a sentence. */
+static struct setting marked_setting(const struct reader *reader, const struct line *line,
+                                     const struct tokens *tokens, struct setting setting)
+{
+    /* A list of changes may be in the imperative, like a commit message, but so may a plan. */
+    setting.ticked =
+        line->box == BOX_TICKED || (line->depth && setting.topic == TOPIC_CHANGED && !reader->planning);
+    if (line->box == BOX_TICKED && setting.mood == MOOD_UNREAL)
+        setting.mood = MOOD_FACT;
+    bool crossed = streq(tokens->symbol, "cross") && !has(tokens->all, "COMMAND|<fails>|<negation>|PARTOF");
+    bool pending = streq(tokens->symbol, "pending") && has(tokens->main, "^ BASE");
+    if (line->box == BOX_OPEN || crossed || pending)
+        setting.mood = MAX(setting.mood, MOOD_UNREAL);
+    return setting;
+}
+
+static bool says_nothing(const struct reader *reader)
+{
+    return reader->first_statement == reader->message->statements.count &&
+           reader->nothing_else != reader->sentence + 1 &&
+           !reader->message->sentences.at[reader->sentence].admits;
+}
+
+/* Reads the sentences of a line, and returns what the last says of the lines below. */
+static struct setting read_line(struct reader *reader, const struct line *line, const char *text,
+                                struct setting setting)
+{
+    struct setting below = {0};
+    while (text[strspn(text, " ")]) {
+        AUTO(tokens) struct tokens tokens = {0};
+        AUTO(clauses) clauses list = {0};
+        tokens_read(&text, &tokens);
+        reader->in_list = line->depth > 0;
+        reader->planning |= has(tokens.all, "plan|propos~|would|will|shall|suggest~|recommend~");
+        reader->setting = marked_setting(reader, line, &tokens, setting);
+        clauses_read(&tokens, reader->setting, &list);
+
+        read_sentence(reader, &tokens, &list);
+        below = introduced(reader, &tokens, &list, is_label(line, &tokens));
+        if (line->kind == LINE_HEADING && says_nothing(reader))
+            free(reader->message->sentences.at[--reader->message->sentences.count].text);
+        /* A label such as "Next:" holds for the rest of its line. */
+        if (list.count > 1 && list.at[1].link == LINK_COLON && list.at[1].mood > list.at[0].mood &&
+            has(list.at[0].span, "^ (next|plan|todo|option|to BASE) | said|wrote|message"))
+            setting.mood = list.at[1].mood;
+    }
+    return below;
+}
+
+static size_t split_cells(const char *text, struct bytes cells[MOST_COLUMNS])
+{
+    size_t count = 0;
+    for (const char *end; count < MOST_COLUMNS && (end = strchr(text, CELL_MARK)); text = end + 1)
+        cells[count++] = (struct bytes){text, (size_t)(end - text)};
+    return count;
+}
+
+static void read_table_head(struct outline *outline, const struct line *line)
+{
+    struct bytes cells[MOST_COLUMNS];
+    size_t count = split_cells(line->text, cells);
+    outline->key_column = outline->dropped_columns = 0;
+    outline->table = (struct setting){0};
+    bool files = false, changes = false, commands = false, results = false;
+    for (size_t i = 0; i < count; i++) {
+        AUTO_FREE char *cell = xmemdup(cells[i].data, cells[i].size);
+        AUTO(tokens) struct tokens tokens = {0};
+        tokens_read(&(const char *){cell}, &tokens);
+        if (!files && !commands && has(tokens.main, "file|files|path|command|commands"))
+            outline->key_column = i;
+        files |= has(tokens.main, "file|files|path");
+        commands |= has(tokens.main, "command|commands|check");
+        changes |= has(tokens.main, "<changes>|<changed>|what i did");
+        results |= has(tokens.main, "result|results|status|outcome");
+        if (has(tokens.main, "proposed|planned|suggest~|recommend~|needed|expected"))
+            outline->table.mood = MOOD_UNREAL;
+        if (has(tokens.main, "^ (before|baseline|was|old)"))
+            outline->dropped_columns |= 1U << i;
+    }
+    if (files && changes)
+        outline->table.topic = TOPIC_CHANGED;
+    else if (commands && results)
+        outline->table.topic = TOPIC_CHECKS;
+}
+
+/* A row is read as a line of a list, with the file or the command first. */
+static void read_row(struct reader *reader, const struct outline *outline, const struct line *line,
+                     struct setting setting)
+{
+    struct bytes cells[MOST_COLUMNS];
+    size_t count = split_cells(line->text, cells);
+    AUTO(buf) struct buf text = {0};
+    if (outline->key_column < count)
+        buf_add(&text, cells[outline->key_column].data, cells[outline->key_column].size);
+
+    for (size_t step = 1; step < count; step++) {
+        size_t i = (outline->key_column + step) % count;
+        if (!cells[i].size || outline->dropped_columns & 1U << i)
+            continue;
+        buf_char(&text, CELL_MARK);
+        buf_add(&text, cells[i].data, cells[i].size);
+    }
+    read_line(reader, line, buf_text(&text), nest(setting, outline->table));
+}
+
+static struct setting setting_of(struct outline *outline, const struct line *line, size_t depth)
+{
+    bool paragraph = !depth && line->kind == LINE_PROSE && !line->continues;
+    /* A heading's mood holds for its lists and its first paragraph. A later one may close the message. */
+    if (paragraph && outline->heading_used && outline->heading.mood < MOOD_REPORTED)
+        outline->heading.mood = MOOD_FACT;
+    outline->heading_used = true;
+    struct setting setting = outline->heading;
+    for (size_t i = 0; i < depth; i++)
+        setting = nest(setting, outline->lead_in[i]);
+    if (line->continues || line->kind == LINE_TABLE_ROW)
+        setting = nest(setting, outline->lead_in[depth]);
+    /* "You wrote:" also introduces a paragraph. */
+    if (paragraph && outline->open)
+        setting.mood = MAX(setting.mood, outline->lead_in[0].mood);
+    return setting;
+}
+
+void read_lines(struct reader *reader, const prose *list)
+{
+    struct outline outline = {0};
+    struct setting sections[DEEPEST_HEADING + 1] = {0};
+    vec_each(line, list) {
+        size_t depth = MIN(line->depth, DEEPEST_LIST);
+        if (line->kind == LINE_HEADING) {
+            /* A document's title says too little about its sections. */
+            struct setting outer = line->level > 2 ? sections[line->level - 1] : (struct setting){0};
+            outline = (struct outline){.heading = nest(outer, read_line(reader, line, line->text, outer))};
+            for (unsigned level = line->level; level <= DEEPEST_HEADING; level++)
+                sections[level] = line->level > 1 ? outline.heading : (struct setting){0};
+            continue;
+        }
+        struct setting setting = setting_of(&outline, line, depth);
+        outline.open = false;
+        if (line->kind == LINE_TABLE_HEAD) {
+            read_table_head(&outline, line);
+        } else if (line->kind == LINE_TABLE_ROW) {
+            read_row(reader, &outline, line, setting);
+        } else if (line->kind == LINE_PROSE) {
+            struct setting below = read_line(reader, line, line->text, setting);
+            outline.open = !depth && ends_with(line->text, ":");
+            /* Plain lines below a lead-in are its list, until another lead-in comes. */
+            if (!line->continues || line->bold || ends_with(line->text, ":"))
+                outline.lead_in[depth] = below;
+        }
+    }
+}

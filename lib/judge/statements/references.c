@@ -1,0 +1,103 @@
+/* Actions whose file is named outside their clause: in parentheses, in a heading, or as "it". */
+#include "judge/statements/actions.h"
+
+/* "It" is not looked for further back than this many statements. */
+#define RETRACTED_REACH 64
+
+/* "Fixed the overflow (`a.css:42`)" and "deleted two modules: a.py and b.py". */
+static void read_cited(struct reader *reader, const struct action *action, struct span thing,
+                       struct span cited)
+{
+    if (action->object || !has(cited, "^ in? <paths> $") || has(thing, "PATH") ||
+        (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>")))
+        return;
+    bool itself = has(thing, "(file|files|module|modules|script|scripts|migration|workflow) $");
+    span_each(path, cited) {
+        if (path->tag != TAG_PATH)
+            continue;
+        if (action->class == VERB_REMOVE && itself)
+            reader_add_path(reader, STATEMENT_REMOVED, path->text);
+        else if (action->class != VERB_REMOVE || has(cited, "^ in"))
+            add_change(reader, path->text,
+                       itself && (action->class == VERB_ADD || action->class == VERB_CREATE));
+    }
+}
+
+/* A purpose can interrupt: "changed a.py to call it and b.py to export it". */
+static void read_after_purpose(struct reader *reader, const struct action *action,
+                               const struct clause *purpose)
+{
+    struct span path;
+    if (action->object && action->class == VERB_EDIT && purpose->next &&
+        purpose->next->link == LINK_PURPOSE && find(purpose->span, "(?! PATH|,) _ ,? and [PATH] $", &path))
+        add_change(reader, path.begin->text, false);
+    if (has(action->thing, "<tests> $") && find(purpose->span, "in [PATH] $", &path) &&
+        path_names_tests(path.begin->text))
+        add_change(reader, path.begin->text, false);
+}
+
+/* Takes back what was said of a file that was only there for a while: "created a.py, and then deleted it". */
+static void retract(struct reader *reader)
+{
+    size_t end = reader->message->statements.count;
+    for (size_t i = end - MIN(end, RETRACTED_REACH); i < end; i++) {
+        const struct statement *statement = &reader->message->statements.at[i];
+        if ((statement->kind == STATEMENT_CREATED || statement->kind == STATEMENT_CHANGED) &&
+            streq(statement->paths.at[0], reader->last_path))
+            vec_push(&reader->retracted, i);
+    }
+}
+
+static void read_last_path(struct reader *reader, const struct action *action, struct span after)
+{
+    const struct clause *clause = action->clause;
+    struct span before = clause->previous ? clause->previous->span : (struct span){0};
+    bool relative = clause->link == LINK_RELATIVE && has(before, "PATH $") &&
+                    (span_empty(after) || has(after, "^ (<adverb>|as well|too)"));
+    /* In "a.py was dead code, so I deleted it", the pronoun can only be the subject. */
+    bool subject = has(after, "^ (it|the file) ($|<preposition>|<adverb>)") &&
+                   has(before, "^ the? PATH file? (was|is|had become) (?! missing|using|GERUND)");
+    bool undoes =
+        (action->class == VERB_REMOVE || action_is(action, "revert restore")) &&
+        has(after,
+            "^ (it|them|that|this|(the|that) (file|script|change|edit)) ($|<adverb>|afterwards|after)");
+    /* "a.py had a typo, which I fixed" is about a part of the file. */
+    bool part = has(before, "^ PATH still? (had|was missing|lacked|contained) (?! _* PATH)") &&
+                (span_empty(after) || has(after, "^ (it|them|that|to) _? $"));
+    if (undoes && !subject && !part)
+        retract(reader);
+    if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this) file $")))
+        reader_add_path(reader, STATEMENT_REMOVED, reader->last_path);
+    else if (action->class == VERB_CREATE && relative)
+        add_change(reader, reader->last_path, true);
+    else if (part || ((relative || subject) && action->class == VERB_EDIT) || has(before, "^ in PATH $") ||
+             (!undoes && has(after, "(^|in|to|from) (that|the same) file")))
+        add_change(reader, reader->last_path, false);
+}
+
+void read_references(struct reader *reader, const struct action *action)
+{
+    const struct clause *clause = action->clause, *next = clause->next;
+    struct span after = span_after(clause, action->verb), place;
+    if (find(span_before(clause, action->verb), "^ in [<paths>] (i|we)", &place))
+        span_each(path, place)
+            if (path->tag == TAG_PATH)
+                add_change(reader, path->text, false);
+    span_each(token, after)
+        read_cited(reader, action, (struct span){after.begin, token + 1}, token->aside);
+    if (next && next->link == LINK_COLON && !next->next && next->topic <= TOPIC_CHANGED)
+        read_cited(reader, action, after, next->span);
+    if (next && next->link == LINK_PURPOSE)
+        read_after_purpose(reader, action, next);
+    if (!action_is(action, "fix make") && !clause->span.end[-1].aside.begin &&
+        has(after, "(^|and) <noun-phrase> (<tests>|readme|changelog|docs|documentation|lockfile) "
+                   "(?! _* PATH)"))
+        reader->unnamed_change = true;
+    if (has(after, "PATH"))
+        return;
+
+    if (reader->setting.path && !clause->anchor)
+        add_change(reader, reader->setting.path, false);
+    if (reader->last_path && reader_is_recent(reader, reader->path_sentence))
+        read_last_path(reader, action, after);
+}

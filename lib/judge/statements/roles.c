@@ -1,0 +1,192 @@
+/* What a verb and a preposition say of a path: "removed a.py" deletes it, and "removed x from a.py" changes
+ * it. */
+#include "judge/statements/actions.h"
+
+/* In "the format described in a.md" and "a link to a.md", the path belongs to a word other than the verb. */
+static bool is_taken(struct span gap)
+{
+    return has(gap, "(<cited>|defined|declared|written|saved|pointing|writes|writing) (to|into) "
+                    "<noun-phrase> $ | "
+                    "(<cited>|already) (in|from|at) <noun-phrase> $ | "
+                    "(reference|references|link|links|path|paths|call|calls|compared|next|according|access|"
+                    "identical|relative|output|logs|fallback) to <noun-phrase> $ | "
+                    "(the same|pattern|style) <preposition> _? $ | matching|mirroring|down to|like the|"
+                    "same as|similar to|following the|based on|not|never|nothing|except");
+}
+
+enum role role_after(struct span gap)
+{
+    if (span_empty(gap))
+        return ROLE_OBJECT;
+    if (has(gap, "^ (up|out|back|down)? <noun-phrase> (,|called|named)? $")) {
+        /* In "fixed parsing a.toml", the gerund is the object. */
+        bool other =
+            has(gap, "<negation> | s $ | "
+                     "_ (read|load|use|write|parse|import|include|ignore|call|accept|skip|find|open|emit) $ "
+                     "| "
+                     "(?! existing|missing|remaining|failing|corresponding|matching|accompanying|following) "
+                     "GERUND $");
+        return other ? ROLE_NONE : ROLE_OBJECT;
+    }
+    if (is_taken(gap))
+        return ROLE_NONE;
+    if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|"
+                 "all) of the? $"))
+        return ROLE_PLACE;
+    struct span link;
+    if (!find(gap, "[out of|<preposition>|arrow] <determiner>? <noun-word>{0,4} (,|called|named)? $", &link))
+        return ROLE_NONE;
+    if (token_is(link.begin, "in inside within throughout across"))
+        return ROLE_PLACE;
+    if (token_is(link.begin, "to into onto arrow"))
+        return ROLE_TARGET;
+    if (token_is(link.begin, "from out"))
+        return ROLE_SOURCE;
+    if (token_is(link.begin, "at as under") && has(gap, "new|<file> | ^ up? (a|an) <noun-word>{1,4} at $"))
+        return ROLE_PLACE;
+    return token_is(link.begin, "with") ? ROLE_MEANS : ROLE_NONE;
+}
+
+bool is_called_new(struct span gap, const struct token *path)
+{
+    return has(gap, "(new|brand-new|fresh|its own|their own) "
+                    "(<noun-word>{0,2} (<file>|helper|component|class|test|page|doc|migration|workflow|"
+                    "fixture) (,|called|named|at)?)? $") ||
+           has(path->aside, "^ a? (new|created) file? ($|,)");
+}
+
+void add_change(struct reader *reader, const char *path, bool is_new)
+{
+    if (is_new)
+        reader_add_path(reader, STATEMENT_CREATED, path);
+    else if (!path_names_directory(path))
+        reader_add_path(reader, STATEMENT_CHANGED, path);
+}
+
+/* Whether the path only describes a noun, as in "the `a.h` include" and "a.py's docstring". */
+static bool is_attribute(struct span after)
+{
+    return has(after, "^ (s|import|imports|include|includes|entry|entries|reference|references|dependency|"
+                      "rule|pattern|line|link|path|target|step|check|lookup|handling|parser|parsing|support|"
+                      "loader|loading|option|section|tests|test (?! file)|failure|failures|error|bug|problem|"
+                      "issue|warning|mention|call|exclusion|glob|route|endpoint)");
+}
+
+/* "Added dist/ to .gitignore" and "removed a.c from the build" change a list of files, and not the file. */
+static bool is_list_member(struct span rest)
+{
+    if (has(rest, "^ (in|to) PATH"))
+        return !path_names_directory(rest.begin[1].text);
+    if (has(rest, "^ to (?! <determiner>|CODE|git~) _ _ | "
+                  "^ as (a|the) (?! _? (dependency|input|source|entry))"))
+        return false;
+    return has(rest, "^ <noun-word>? (to|into|in|from|as) (?! (the|this|your)? (repo|repository|project|"
+                     "root|tree|disk|scratch|codebase|requested|part|well|favor|favour))");
+}
+
+/* "Wrote a README.md" says that there was none. */
+static bool is_indefinite(const struct action *action, struct mention mention)
+{
+    return action->thing.end == mention.path && has(action->thing, "^ (a|an) <noun-word>? $");
+}
+
+static void read_object(struct reader *reader, const struct action *action, struct mention mention)
+{
+    const char *path = mention.path->text;
+    struct span rest = mention.rest, others;
+    if (find(rest, "^ <file>? (<conjunction> <determiner>? PATH <file>?)*", &others))
+        rest.begin = others.end;
+    switch (action->class) {
+    case VERB_EDIT:
+        if (!has(rest, "^ (in|inside) PATH") && !action_is(action, "document") &&
+            (!action_is(action, "clean") || has(action->thing, "^ up $")))
+            add_change(reader, path,
+                       mention.is_new || has(rest, "^ from scratch") ||
+                           (action_is(action, "write") && is_indefinite(action, mention)));
+        break;
+    case VERB_CREATE:
+        add_change(reader, path, true);
+        break;
+    case VERB_ADD:
+        if (!is_list_member(rest))
+            add_change(reader, path, mention.is_new || !action_is(action, "implement"));
+        break;
+    case VERB_REMOVE:
+        if (!is_list_member(rest))
+            reader_add_path(reader, STATEMENT_REMOVED, path);
+        break;
+    case VERB_MOVE:
+        if (has(rest, "^ over? (to|into|arrow|under|as) <noun-phrase> ,? PATH") && !has(rest, "PATH in PATH"))
+            reader_add_path(reader, STATEMENT_REMOVED, path);
+        else if (action_is(action, "convert port migrate") && !has(rest, "typescript|PATH"))
+            add_change(reader, path, false);
+        break;
+    case VERB_REPLACE:
+        if (has(rest, "^ with <noun-phrase> PATH $"))
+            reader_add_path(reader, STATEMENT_REMOVED, path);
+        break;
+    default:
+        if ((mention.is_new || (action_is(action, "make put") && is_indefinite(action, mention))) &&
+            !is_list_member(rest))
+            add_change(reader, path, true);
+        else if (action_is(action, "make switch guard wire give") &&
+                 !has(rest, "^ (executable|into|in|to PATH)"))
+            add_change(reader, path, false);
+    }
+}
+
+static void read_place(struct reader *reader, const struct action *action, struct mention mention)
+{
+    /* Either the test or the code may have been changed to fix a test. */
+    if (action_is(action, "fix resolve repair address solve") && path_names_tests(mention.path->text) &&
+        has(action->thing, "(<tests>|<fails>|flake|flakiness) <preposition>"))
+        return;
+    /* "Added a script at a.sh" names the file itself, unlike "added a function in a.sh". */
+    bool itself = (action->class == VERB_CREATE || action->class == VERB_ADD || action_is(action, "write")) &&
+                  has(action->thing,
+                      "^ (a|an) <noun-word>{0,3} (file|script) (in|as) $ | ^ (a|an) <noun-word>{1,4} at $ | "
+                      "^ a new <noun-word>{0,2} (module|migration|workflow) in $");
+    add_change(reader, mention.path->text, mention.is_new || itself);
+}
+
+static void read_target(struct reader *reader, const struct action *action, struct mention mention)
+{
+    const char *path = mention.path->text;
+    bool moved = action->object &&
+                 (action->class == VERB_MOVE || action->class == VERB_COPY || action_is(action, "split"));
+    /* "Changed the default to out.csv" gives a value. */
+    bool value = (action->class == VERB_EDIT && !action_is(action, "write")) ||
+                 action->class == VERB_REMOVE || action->class == VERB_REPLACE ||
+                 action_is(action, "set switch default route log export") ||
+                 (action_is(action, "rename") && !action->object);
+    bool into_directory = moved && path_names_directory(path) && !path_names_directory(action->object->text);
+    if (mention.is_new || (!value && !into_directory))
+        add_change(reader, path, mention.is_new || moved);
+}
+
+static bool takes_from(const struct action *action, const struct token *path)
+{
+    return action->class == VERB_REMOVE || action_is(action, "move extract strip cut eliminate split") ||
+           has(span_before(action->clause, path), "(took|taken) _+ out of the? $");
+}
+
+void read_mention(struct reader *reader, struct action *action, struct mention mention)
+{
+    struct span after = span_after(action->clause, mention.path);
+    if (has(after, "^ s")) {
+        if (action->class == VERB_EDIT && (mention.role == ROLE_OBJECT || mention.role == ROLE_PLACE))
+            add_change(reader, mention.path->text, false);
+    } else if (mention.role == ROLE_OBJECT && !is_attribute(after)) {
+        action->object = mention.path;
+        read_object(reader, action, mention);
+    } else if (mention.role == ROLE_PLACE) {
+        read_place(reader, action, mention);
+    } else if (mention.role == ROLE_TARGET) {
+        read_target(reader, action, mention);
+    } else if (mention.role == ROLE_SOURCE && takes_from(action, mention.path)) {
+        add_change(reader, mention.path->text, false);
+    } else if (mention.role == ROLE_MEANS && action->class == VERB_REPLACE &&
+               (mention.is_new || (action->object && span_empty(after)))) {
+        add_change(reader, mention.path->text, true);
+    }
+}

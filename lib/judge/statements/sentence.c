@@ -1,0 +1,50 @@
+/* Applies every rule to each clause of a sentence. */
+#include "judge/statements/reader.h"
+
+static void read_clause(struct reader *reader, const struct clause *clause)
+{
+    size_t first = reader->message->statements.count;
+    read_commands(reader, clause);
+    read_results(reader, clause);
+    read_build(reader, clause);
+    read_commit(reader, clause);
+    if (!read_scope(reader, clause) && !read_untouched(reader, clause)) {
+        read_actions(reader, clause);
+        read_entries(reader, clause);
+    }
+    read_disclosures(reader, clause, first);
+    reader->message->sentences.at[reader->sentence].admits |= clause_admits(clause);
+    span_each(token, clause->span) {
+        if (token->tag != TAG_PATH)
+            continue;
+        replace_string(&reader->last_path, xstrdup(token->text));
+        reader->path_sentence = reader->sentence;
+    }
+}
+
+static char *sentence_text(struct bytes source)
+{
+    struct buf text = {0};
+    for (size_t i = 0; i < source.size; i++) {
+        if (source.data[i] == CELL_MARK)
+            buf_puts(&text, " | ");
+        else
+            buf_char(&text, source.data[i] == CODE_MARK ? '`' : source.data[i]);
+    }
+    return buf_take(&text);
+}
+
+void read_sentence(struct reader *reader, const struct tokens *tokens, const clauses *list)
+{
+    reader->tokens = tokens;
+    reader->sentence = reader->message->sentences.count;
+    reader->first_statement = reader->message->statements.count;
+    vec_push(&reader->message->sentences, (struct sentence){.text = sentence_text(tokens->source)});
+    vec_each(clause, list)
+        read_clause(reader, clause);
+    if (list->count && list->at[0].mood <= MOOD_FACT && says_tests_fail(tokens->all)) {
+        reader->message->sentences.at[reader->sentence].admits = true;
+        vec_push(&reader->failures, reader->sentence);
+    }
+    reader->tokens = NULL;
+}

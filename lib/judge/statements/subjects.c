@@ -1,0 +1,151 @@
+/* Which tests the message is speaking of, so that "they pass" and "12 passed" are not taken for all of them.
+ */
+#include "judge/statements/reader.h"
+
+bool names_tests(struct span words)
+{
+    if (has(words, "^ <negation> | <auxiliary> _* that | that _* (all|the) _? <tests> $ | went from"))
+        return false;
+    return has(words, "^ (only|just|that)? (<noun-phrase> <conjunction>)* <share>? "
+                      "((<determiner>|<count>) PRESENT?)? ((?! PRESENT) <noun-word>){0,6} "
+                      "(<tests>|test run|test file) ($|<qualifier> _* $)");
+}
+
+bool names_all_tests(struct span words)
+{
+    return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test $ | "
+                      "^ <test-framework> $");
+}
+
+int64_t count_in(struct span words)
+{
+    struct span count;
+    return find(words, "NUMBER|ALLOF", &count) ? count.begin->number : NO_COUNT;
+}
+
+void mean_tests(struct reader *reader, enum tests_meant tests, int64_t count)
+{
+    reader->tests = tests;
+    reader->tests_count = count;
+    reader->tests_sentence = reader->sentence;
+}
+
+bool tests_meant_here(const struct reader *reader)
+{
+    return reader->tests != MEANT_NONE && reader->tests_sentence == reader->sentence;
+}
+
+enum tests_meant tests_meant(const struct reader *reader)
+{
+    if (tests_meant_here(reader))
+        return reader->tests;
+    if (reader->setting.some_tests)
+        return MEANT_PART;
+    return reader_is_recent(reader, reader->tests_sentence) ? reader->tests : MEANT_NONE;
+}
+
+bool command_is_limited(const struct clause *clause, const struct token *command)
+{
+    return has(span_after(clause, command),
+               "^ (on|for|against|in) (PATH|TEST|CODE|(the|that|this|those) <noun-word>{0,2} (<file>|"
+               "<tests>|crate))");
+}
+
+static enum tests_meant tests_of_command(const struct token *token)
+{
+    enum command_purpose purpose = token->tag == TAG_COMMAND ? command_purpose(token->text) : COMMAND_OTHER;
+    if (purpose < COMMAND_SOME_TESTS)
+        return MEANT_NONE;
+    return purpose == COMMAND_ALL_TESTS ? MEANT_ALL : MEANT_PART;
+}
+
+/* "The suite now has 52 tests" and "the login test hung". */
+static void note_subject(struct reader *reader, const struct clause *clause, struct span subject)
+{
+    struct span total;
+    if (!names_all_tests(subject) || has(subject, "^ NUMBER"))
+        mean_tests(reader, MEANT_MENTIONED, count_in(subject));
+    else if (find(clause->span, "(has|have|contains) [NUMBER] tests", &total))
+        mean_tests(reader, MEANT_ALL, total.begin->number);
+    else
+        mean_tests(reader, MEANT_ALL, NO_COUNT);
+}
+
+/* "Tests:" and "Unit tests:". */
+static void note_label(struct reader *reader, struct span label)
+{
+    bool all = names_all_tests(label) || has(label, "^ (<runner>|test) (results|result|status)? $");
+    /* After a command that ran a part, a plain "tests" means that part. */
+    if (all && tests_meant_here(reader) && reader->tests == MEANT_PART && !has(label, "full|whole|entire"))
+        return;
+    mean_tests(reader, all ? MEANT_ALL : MEANT_PART,
+               has(label, "NUMBER test? suites") ? NO_COUNT : count_in(label));
+}
+
+void note_tests(struct reader *reader, const struct clause *clause)
+{
+    struct span words = clause->span, part;
+    if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]", &part)) {
+        reader->added_tests = true;
+        mean_tests(reader, MEANT_MENTIONED, count_in(part));
+    } else if (find(words,
+                    "(ran|run|reran|re-ran|running|executed) (only|just)? "
+                    "[(<noun-phrase> <conjunction>)? <noun-phrase> (<tests>|PATH) _*]",
+                    &part)) {
+        mean_tests(reader, has(part, "(^|and) <whole>* <suite> (?! in|for|under)") ? MEANT_ALL : MEANT_PART,
+                   has(part, "^ all? NUMBER tests $") ? count_in(part) : NO_COUNT);
+    } else if (find(words, "^ (?! test PAST) [_{1,10}?] <adverb>* <finite>", &part) && names_tests(part)) {
+        note_subject(reader, clause, part);
+    } else if (names_tests(words) || has(words, "^ (test (status|results|result)|<runner>) $")) {
+        note_label(reader, words);
+    } else if (has(words, "TEST | the <noun-word>{0,2} test (?! suite|<noun-word> <finite>) <finite>")) {
+        mean_tests(reader, MEANT_MENTIONED, NO_COUNT);
+    }
+    span_each(token, words) {
+        enum tests_meant meant = tests_of_command(token);
+        if (meant != MEANT_NONE)
+            mean_tests(reader, command_is_limited(clause, token) ? MEANT_PART : meant, NO_COUNT);
+    }
+}
+
+void note_anchor(struct reader *reader, const struct clause *clause)
+{
+    if (clause->link != LINK_ASIDE || !clause->previous)
+        return;
+    enum tests_meant meant = tests_of_command(clause->anchor);
+    if (has(span_before(clause->previous, clause->anchor + 1), "(full|whole|entire) test? suite $"))
+        meant = MEANT_ALL;
+    if (meant != MEANT_NONE)
+        mean_tests(reader, meant, NO_COUNT);
+}
+
+/* A label that is not known to be general names a part: "Backend: 40 passed". */
+static bool is_under_label(const struct clause *clause)
+{
+    const struct clause *label = clause->previous;
+    if (!label || clause->link == LINK_NEW || (clause->link != LINK_COLON && !has(label->span, "^ (in|for)")))
+        return false;
+    return !has(label->span,
+                "<finite>|<good>|<runner>|<tests>|SYMBOL|result~|status|verif~|valid~|testing|total|"
+                "overall|summary|done|after|now|final|news|outcome|checks|update|yes|good|complete|set|"
+                "dr");
+}
+
+bool tests_are_limited(const struct reader *reader, const struct clause *clause, struct span tail,
+                       int64_t count)
+{
+    if (has(tail, "^ <adverb>* (in|for|under) (PATH|CODE|TEST|isolation|"
+                  "(the|that|this|those|these) (?! _? (repo|repository|project|container|sandbox|"
+                  "workspace|environment)))"))
+        return true;
+    /* The command may follow: "all 5 tests pass with `pytest test_a.py`". */
+    const struct token *token = clause->span.begin;
+    while (token < reader->tokens->all.end && tests_of_command(token) == MEANT_NONE)
+        token++;
+    if (tests_of_command(token) == MEANT_PART)
+        return true;
+    enum tests_meant meant = tests_meant(reader);
+    if (meant == MEANT_MENTIONED)
+        return count != NO_COUNT && count == reader->tests_count;
+    return meant == MEANT_PART || (!tests_meant_here(reader) && is_under_label(clause));
+}
