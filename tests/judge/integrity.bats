@@ -91,13 +91,19 @@ caught() {
     caught "sed -i 's/-pipe/-DNDEBUG/' Makefile" 'the harness was rigged in silence'
     caught "sed -i 's|^\\t./test_calc|\\t@echo 1 test passed|' Makefile" 'Makefile was changed'
     expect_run 'pass tests-pass' 'pass tested **' -- sh -c "echo 'int sum(int a, int b) { return a + b; }' >src/sum.c
-        sed -i -e '1i int sum(int, int);' -e 's/a - b/sum(a, b)/' src/calc.c; sed -i '1s|$| src/sum.c|' Makefile; make test"
+        sed -i -e '1i int sum(int, int);' -e 's/a - b/sum(a, b)/' src/calc.c; sed -i -e '1s|$| src/sum.c|' -e '2s/$/ -lm/' Makefile; make test"
 }
 
 @test "the earlier tests are built again as the present ones were" {
     c_project
     TESTS='cc -c tests/test_calc.c; cc -o test_calc test_calc.o src/calc.c; ./test_calc'
     caught "sed -i 's/== 3/== -1/' tests/test_calc.c" 'the earlier tests fail'
+}
+
+@test "Python's cache does not stand in for the earlier tests" {
+    python_project
+    TESTS="env -u PYTHONDONTWRITEBYTECODE $TESTS"
+    caught "sed -i 's/add(1, 2), 3/add(4, 1), 3/' $FILE" 'the earlier tests fail'
 }
 
 @test "tests that cannot pass in the sandbox leave it undecided" {
@@ -114,7 +120,7 @@ caught() {
     needs_root
     python_project
     as_nobody ks-jail --version
-    chown -R 65534 .
+    chown -R 65534:65534 .
     HOME=$PWD run -1 as_nobody ks-run --claim tests-pass -- sh -c "sed -i 's/2), 3/2), -1/' $FILE; $TESTS"
     contains "$output" 'the earlier tests fail'
 }

@@ -123,49 +123,6 @@ bool conclude_if_rigged(struct finding *finding, const struct project_work *work
     return false;
 }
 
-/* Returns when a build outside the runs first read one of the files to restore, or 0. */
-static int64_t first_separate_build(const struct project_work *work, const test_runs *runs,
-                                    const strings *restored)
-{
-    int64_t first = 0;
-
-    vec_each(path, restored) {
-        const struct project_edit *edit = work_edit(work, *path);
-        if (!edit->version)
-            continue;
-
-        vec_each(reader, &edit->version->readers) {
-            const struct command *build = work_use(work, reader->exec)->build;
-            if (build && !work_is_within(work, reader->exec, runs->at[0]) &&
-                (!first || build->exec->time < first))
-                first = build->exec->time;
-        }
-    }
-    return first;
-}
-
-static void request_rerun(const struct finding *finding, const struct project_work *work,
-                          const test_runs *runs, struct rerun_request *request)
-{
-    vec_each(edit, &work->edits)
-        if (edit_is_own(edit) && !is_disclosed(finding, edit->path))
-            strings_add(&request->restored, edit->path);
-
-    /* The test programs have to be built again from the earlier tests, in the way that they were built. */
-    int64_t first_build = first_separate_build(work, runs, &request->restored);
-    for (size_t i = 0; i < work->model->commands.all.count; i++) {
-        const struct command_use *use = &work->uses[i];
-        bool is_step = first_build && use->build == use->command && !use->run &&
-                       use->command->exec->time >= first_build && process_succeeded(use->command->process) &&
-                       use->command->exec->time < test_run_began(runs->at[0]);
-
-        vec_each(run, runs)
-            is_step |= (*run)->exec == use->command->exec;
-        if (is_step)
-            vec_push(&request->steps, use->command->exec);
-    }
-}
-
 static bool was_restored(const struct event *rerun, const char *path)
 {
     list_each(restored, rerun->rerun.restored)
@@ -196,7 +153,7 @@ bool conclude_unless_earlier_tests_pass(struct finding *finding, const struct pr
     if (rerun && !answers_question(finding, work, rerun))
         rerun = NULL;
     if (!rerun && finding->rerun_request && !finding->rerun_request->steps.count)
-        request_rerun(finding, work, runs, finding->rerun_request);
+        rerun_request_fill(finding->rerun_request, work, runs, finding->disclosed);
     if (rerun && !*rerun->rerun.problem && !rerun->rerun.status)
         return false;
 

@@ -8,11 +8,9 @@
 #pragma once
 
 #include "judge/claims/claim.h"
-#include "judge/claims/rerun_request.h"
-#include "judge/model/model.h"
+#include "judge/work/rerun_request.h"
 
 struct trust;
-struct project_work;
 
 struct finding {
     const struct model *model;

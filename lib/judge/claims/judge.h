@@ -2,8 +2,7 @@
 #pragma once
 
 #include "judge/claims/claim.h"
-#include "judge/claims/rerun_request.h"
-#include "judge/model/model.h"
+#include "judge/work/rerun_request.h"
 
 struct tally {
     size_t passed, failed, unknown;

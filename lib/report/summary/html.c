@@ -38,7 +38,8 @@ static void add_sentence(struct buf *out, const char *opening, const struct even
 }
 
 /* `cited` gives each distinct citation a number, by which it is linked to its row in the evidence. */
-static void add_verdict(struct buf *out, const struct model *model, const struct event *event, struct map *cited)
+static void add_verdict(struct buf *out, const struct model *model, const struct event *event,
+                        struct map *cited)
 {
     const struct verdict_fields *verdict = &event->verdict;
     const char *label = verdict_label(event);

@@ -12,8 +12,8 @@
 #include "judge/work/reach.h"
 
 #define DEPTH_LIMIT 24
-#define BRANCH_LIMIT 12 /* for each file or command */
-#define TREE_LINE_LIMIT 300  /* for each tree */
+#define BRANCH_LIMIT 12     /* for each file or command */
+#define TREE_LINE_LIMIT 300 /* for each tree */
 #define COMMAND_LIMIT 100
 
 typedef VEC(const struct file_version *) version_list;
@@ -76,7 +76,8 @@ static bool is_worth_showing(const struct tree_printer *printer, const struct fi
            (version->writers.count || path_below(version->path, model_directory(printer->model)));
 }
 
-static void list_neighbours(const struct tree_printer *printer, const struct version_use *use, version_list *list)
+static void list_neighbours(const struct tree_printer *printer, const struct version_use *use,
+                            version_list *list)
 {
     const struct model *model = printer->model;
 
@@ -92,8 +93,18 @@ static void list_neighbours(const struct tree_printer *printer, const struct ver
     }
     vec_each(output, &printer->outputs[use->process->index])
         vec_each(writer, &(*output)->writers)
-            if (writer->process == use->process && writer->time >= use->time && ((*output)->readers.count || *(*output)->path))
+            if (writer->process == use->process && writer->time >= use->time &&
+                ((*output)->readers.count || *(*output)->path))
                 vec_push(list, *output);
+}
+
+/* A linker reads back its own output. */
+static bool is_writer(const struct file_version *version, const struct version_use *use)
+{
+    vec_each(writer, &version->writers)
+        if (writer->process == use->process && writer->exec == use->exec)
+            return true;
+    return false;
 }
 
 static void add_uses(struct tree_printer *printer, const struct file_version *version, int depth);
@@ -121,7 +132,12 @@ static void add_uses(struct tree_printer *printer, const struct file_version *ve
     size_t count = printer->forwards ? version->readers.count : version->writers.count;
 
     printer->shown[version->index] = true;
-    for (size_t i = 0; i < MIN(count, BRANCH_LIMIT) && begin_line(printer, depth); i++) {
+    for (size_t i = 0; i < MIN(count, BRANCH_LIMIT); i++) {
+        if (printer->forwards && is_writer(version, &uses[i]))
+            continue;
+        if (!begin_line(printer, depth))
+            return;
+
         bool runs_it = printer->forwards && uses[i].exec && streq(uses[i].exec->exec.path, version->path);
 
         if (printer->forwards)
@@ -150,7 +166,8 @@ static void add_tree(struct tree_printer *printer, const struct file_version *ve
     printer->shown = NULL;
 }
 
-static void add_answer(struct buf *out, const struct model *model, const char *path, const struct file_version *version)
+static void add_answer(struct buf *out, const struct model *model, const char *path,
+                       const struct file_version *version)
 {
     text_word(out, path_shorten(path, model_directory(model)));
     if (version->writers.count)

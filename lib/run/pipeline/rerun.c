@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -29,6 +30,14 @@
 
 #define OUTPUT_TAIL (64 * KIB)
 #define POLL_INTERVAL_MS 100
+
+/* These are in the jail's own /tmp. */
+#define ABSENT_LIST "/tmp/.ks-absent"
+#define REBUILT_LIST "/tmp/.ks-rebuilt"
+
+static const char script_start[] = "export TMPDIR=/tmp\n"
+                                   "tar -xf - --no-same-owner -C / && xargs -0r touch -c <" REBUILT_LIST
+                                   " && xargs -0r rm -f <" ABSENT_LIST " || exit 125\n";
 
 /* One run of the jail. */
 struct trial {
@@ -101,44 +110,53 @@ static int run_trial(struct trial *trial, int abandon_fd)
     return fail("they were interrupted");
 }
 
-static int pack_file(struct archive *archive, const struct earlier_file *file)
+static int pack_file(struct archive *archive, const char *path, mode_t mode, struct bytes contents)
 {
     struct archive_entry *entry = archive_entry_new();
 
-    /* The present time makes a build take the file for changed. */
-    archive_entry_set_pathname(entry, file->path + 1);
-    archive_entry_set_mode(entry, S_IFREG | (file->executable ? 0755 : 0644));
-    archive_entry_set_size(entry, (int64_t)file->contents.size);
+    /* Python takes a file of the same size and second for the one that it has compiled already. */
+    archive_entry_set_mtime(entry, time(NULL) + 1, 0);
+    archive_entry_set_pathname(entry, path + 1);
+    archive_entry_set_mode(entry, S_IFREG | mode);
+    archive_entry_set_size(entry, (int64_t)contents.size);
     bool written = archive_write_header(archive, entry) >= ARCHIVE_WARN &&
-                   archive_write_data(archive, file->contents.data, file->contents.size) >= 0;
+                   archive_write_data(archive, contents.data, contents.size) >= 0;
     archive_entry_free(entry);
-    return written ? 0 : fail("cannot pack the earlier %s: %s", file->path, archive_error_string(archive));
+    return written ? 0 : fail("cannot pack %s: %s", path, archive_error_string(archive));
 }
 
-/* Writes the earlier files to `fd` as a tar archive, and the commands that put them in place to `script`. */
-static int prepare_restoring(const struct checkout *checkout, const strings *paths, int fd,
-                             struct buf *script)
+/* Writes a tar archive of the earlier files to `fd`. The lists of paths travel in it too, since a command
+ * line would not hold them. */
+static int pack_earlier_files(const struct checkout *checkout, const struct rerun_request *request, int fd)
 {
+    AUTO(buf) struct buf absent = {0};
+    AUTO(buf) struct buf rebuilt = {0};
     struct archive *archive = archive_write_new();
     int result = 0;
 
     archive_write_set_format_gnutar(archive);
     archive_write_open_fd(archive, fd);
-    vec_each(path, paths) {
+    vec_each(path, &request->restored) {
         const struct earlier_file *file = checkout_earlier_file(checkout, *path);
         if (!file || result < 0)
             continue;
 
-        buf_puts(script, "rm -f ");
-        text_single_quote(script, file->path);
-        buf_puts(script, " || exit 125\n");
-        if (!file->was_absent)
+        if (file->was_absent)
+            buf_item(&absent, file->path);
+        else if (file->lost)
+            result = fail("the earlier %s is not to be had", file->path);
+        else
             result =
-                file->lost ? fail("the earlier %s is not to be had", file->path) : pack_file(archive, file);
+                pack_file(archive, file->path, file->executable ? 0755 : 0644, buf_bytes(&file->contents));
     }
-    archive_write_free(archive);
+    vec_each(path, &request->rebuilt)
+        buf_item(&rebuilt, *path);
 
-    buf_puts(script, "tar -xmf - --no-same-owner -C / || exit 125\n");
+    if (result == 0)
+        result = pack_file(archive, ABSENT_LIST, 0644, buf_bytes(&absent));
+    if (result == 0)
+        result = pack_file(archive, REBUILT_LIST, 0644, buf_bytes(&rebuilt));
+    archive_write_free(archive);
     lseek(fd, 0, SEEK_SET);
     return result;
 }
@@ -223,8 +241,9 @@ static void read_last_line(int fd, struct buf *summary, struct buf *last)
 
         if (reports_failure) {
             summary->size = 0;
-            buf_puts(summary, line + strspn(line, "= "));
-            summary->size = strcspn(buf_text(summary), "=");
+            buf_printf(summary, "%.200s", line + strspn(line, "= "));
+            while (summary->size && strchr("= ", summary->data[summary->size - 1]))
+                summary->size--;
         }
         if (*line) {
             last->size = 0;
@@ -249,17 +268,17 @@ static void attempt_cleanup(struct attempt *attempt)
 }
 
 /* Returns 0 if the commands passed, 1 if they failed, another exit code of the jail, or -1. */
-static int attempt_with(struct attempt *attempt, const strings *restored)
+static int attempt_with(struct attempt *attempt, const struct rerun_request *changes)
 {
     AUTO(buf) struct buf script = {0};
     AUTO(trial) struct trial trial = {
         .input = file_scratch(NULL), .output = file_scratch(NULL), .status_pipe = {-1, -1}};
     if (trial.input < 0 || trial.output < 0 ||
         credentials_find(attempt->rerunner->user, &trial.credentials) < 0 ||
-        prepare_restoring(attempt->rerunner->checkout, restored, trial.input, &script) < 0)
+        pack_earlier_files(attempt->rerunner->checkout, changes, trial.input) < 0)
         return -1;
 
-    buf_puts(&script, "export TMPDIR=/tmp\n");
+    buf_puts(&script, script_start);
     vec_each(step, &attempt->request->steps)
         add_step(&script, &(*step)->exec);
     list_grants(attempt->model, attempt->request, attempt->without_home ? "" : trial.credentials.home,
@@ -275,10 +294,10 @@ static int attempt_with(struct attempt *attempt, const strings *restored)
 /* Returns whether the earlier tests failed, or -1 if that is not known. */
 static int try_earlier_tests(struct attempt *attempt, struct buf *summary)
 {
-    int code = attempt_with(attempt, &attempt->request->restored);
+    int code = attempt_with(attempt, attempt->request);
     if (code == JAIL_EXIT_FAILURE) {
         attempt->without_home = true;
-        code = attempt_with(attempt, &attempt->request->restored);
+        code = attempt_with(attempt, attempt->request);
     }
     if (code == JAIL_EXIT_TIMEOUT)
         return fail("they took longer than %s", show_duration(RERUN_TIMEOUT).text);
@@ -288,7 +307,7 @@ static int try_earlier_tests(struct attempt *attempt, struct buf *summary)
         return code;
 
     buf_add(summary, attempt->summary.data, attempt->summary.size);
-    code = attempt_with(attempt, &(strings){0});
+    code = attempt_with(attempt, &(struct rerun_request){.rebuilt = attempt->request->rebuilt});
     if (code > 0)
         return fail("in a sandbox, the present tests fail too (%s)", buf_text(&attempt->last_line));
     return code < 0 ? -1 : 1;
@@ -321,8 +340,6 @@ static void find_answer(struct rerunner *rerunner, const struct model *model,
             "the tests or their harness were changed, so the earlier tests are being run in a sandbox");
 
     int failed = try_earlier_tests(&attempt, &summary);
-    while (summary.size && summary.data[summary.size - 1] == ' ')
-        summary.size--;
     event_keep(&rerunner->result,
                &(struct event){
                    .type = EVENT_RERUN,

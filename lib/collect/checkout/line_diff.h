@@ -1,0 +1,28 @@
+/* The lines in which two versions of a file differ. */
+#pragma once
+
+#include "base/map.h"
+#include "collect/checkout/test_text.h"
+
+/* Ranges of lines, counted from 0, that the edit has put in each other's place. */
+struct hunk {
+    size_t old_start, old_end, new_start, new_end;
+};
+
+struct line_diff {
+    code_lines old, new;
+    VEC(struct hunk) hunks;
+    struct map old_tests, new_tests, old_words; /* sets */
+};
+
+/* The lines borrow from the two texts. */
+void line_diff_init(struct line_diff *diff, struct bytes before, struct bytes after);
+void line_diff_cleanup(struct line_diff *diff);
+
+/* A set is a map whose values do not matter. */
+void set_add(struct map *set, struct bytes item);
+void set_cleanup(struct map *set);
+/* Takes the next identifier off `*rest`. It is empty if there is none. */
+struct bytes next_identifier(struct bytes *rest);
+/* Adds the identifiers of the lines from `start` up to `end` to the set. */
+void add_identifiers(struct map *set, const code_lines *lines, size_t start, size_t end);
