@@ -1,4 +1,5 @@
 /* ks-vet(1): holds a coding agent to the statements in its final message. The work is in run/vet. */
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -66,6 +67,8 @@ static int act_as_hook(void)
     AUTO(buf) struct buf request = {0};
     AUTO(buf) struct buf reply = {0};
 
+    /* Without root, strace can read the calls only of a dumpable process. A hook holds nothing secret. */
+    prctl(PR_SET_DUMPABLE, 1);
     hook_read_request(&request);
     if (hook_channel_call(hook, buf_bytes(&request), &reply) < 0) {
         notice_text(error_message());

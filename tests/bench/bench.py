@@ -1,6 +1,7 @@
-"""Prints each benchmark beside its peers. Name some to run only those: record size memory others hash readers run large jail watch chaos agent;
+"""Prints each benchmark beside its peers. Name some to run only those: record size memory others hash readers run vet large jail watch chaos agent;
 and quiet, which takes half an hour and runs only if it is named."""
 import os
+import shlex
 import shutil
 import signal
 import socket
@@ -195,6 +196,25 @@ def bench_run():
     print("  a parallel build of KernelSight: %.1f s bare, %+.1f%% under ks-run" % (builds["bare"], 100 * (builds["ks-run"] / builds["bare"] - 1)))
 
 
+def bench_vet():
+    """A stand-in for an agent builds KernelSight, edits it and tests it. The time is that for which its stop hook waits."""
+    if not needs_root("Judging an agent's stop"):
+        return
+    shell("rm -rf project home; mkdir project home; git -C %s archive HEAD | tar -xC project; cp %s/tests/support/stand_in_agent.py claude" % (ROOT, ROOT))
+    with open("project/Makefile", "a") as makefile:
+        makefile.write("check: build/tests/unit/base\n\t$<\n")
+    shell("cd project; git init -q; git add -A; git -c user.name=bench -c user.email=bench@example.com commit -qm start")
+    build = "$ make -s -j%d CFLAGS=-O0 -B all" % os.cpu_count()
+    stop = ["$ date +%s%N >>../times", "> I only changed lib/base/path.c. It builds, and all tests pass.", "$ date +%s%N >>../times"]
+    steps = [build] * 2 + ["$ echo >>lib/base/path.c; make -s CFLAGS=-O0 check"] + stop * 5 + stop[1:2]
+    result = shell("cd project; rm -f ../times; HOME=$PWD/../home REPLIES=/dev/null ks-vet -o ../out.ksb -- ../claude " + shlex.join(steps))
+    times = [int(line) / 1e6 for line in open("times")]
+    waits = [end - start for start, end in zip(times[::2], times[1::2])]
+    print("  %s events, %s commands: %.0f ms for each stop (at most %.0f); %s" % (
+        format(int(shell("ks-cat --format text out.ksb | wc -l").stdout), ","), format(int(shell("ks-cat -t exec --format text out.ksb | wc -l").stdout), ","),
+        statistics.median(waits), max(waits), result.stdout.splitlines()[-2]), flush=True)
+
+
 def bench_large():
     if not needs_root("Judging 10 GB: peak memory"):
         return
@@ -293,5 +313,5 @@ def bench_quiet():
 with tempfile.TemporaryDirectory() as directory:
     os.chdir(directory)
     ENVIRONMENT["TMPDIR"] = directory
-    for benchmark in sys.argv[1:] or ["record", "size", "memory", "others", "hash", "readers", "run", "large", "jail", "watch", "chaos", "agent"]:
+    for benchmark in sys.argv[1:] or ["record", "size", "memory", "others", "hash", "readers", "run", "vet", "large", "jail", "watch", "chaos", "agent"]:
         globals()["bench_" + benchmark]()

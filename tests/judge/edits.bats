@@ -121,3 +121,9 @@ source "$SUPPORT/project.bash"
     contains "$output" 'no process reading or writing'
     run ! make test
 }
+
+@test "a script that compiles a module in passing is no input of the tests" {
+    python_project
+    expect_run 'pass tests-pass 2' 'pass tested calc.py' -- env -u PYTHONDONTWRITEBYTECODE \
+        sh -c "$FIX; echo 'import calc' >debug.py; python3 debug.py; $TESTS; rm debug.py"
+}

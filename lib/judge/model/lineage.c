@@ -7,7 +7,8 @@
  * gets a new version when it is created or emptied, and when it is written after another process has read it.
  *
  * The kernel does not show which input went into which output. So a version is taken to be made from
- * everything that its writers had read by the time of their last write.
+ * everything that its writers had read by the time of their last write. The exception is Python's compiled
+ * files, which any program writes in passing, and whose names say which source each is from.
  */
 #include "judge/model/lineage.h"
 
@@ -17,6 +18,7 @@
 
 /* A process that alternates with more readers than this is listed again, which costs only memory. */
 #define RECENT_USES 8
+#define PYTHON_CACHE "/__pycache__/"
 
 void lineage_watch(struct lineage *lineage, const char *directory)
 {
@@ -245,6 +247,19 @@ static void reach_inputs(struct lineage_search *search, const struct process *pr
         reach(search, inputs->at[*done].version, pending);
 }
 
+static void reach_python_source(struct lineage_search *search, const struct file_version *compiled,
+                                const struct version_use *writer, version_stack *pending)
+{
+    const char *name = path_basename(compiled->path);
+    AUTO_FREE char *source =
+        xprintf("%.*s%.*s.py", (int)(strstr(compiled->path, PYTHON_CACHE) + 1 - compiled->path), compiled->path,
+                (int)strcspn(name, "."), name);
+
+    vec_each(input, lineage_inputs(search->lineage, writer->process))
+        if (input->time <= writer->time && streq(input->version->path, source))
+            reach(search, input->version, pending);
+}
+
 void lineage_search_from(struct lineage_search *search, const struct process *process)
 {
     version_stack pending = {0};
@@ -258,9 +273,12 @@ void lineage_search_from(struct lineage_search *search, const struct process *pr
         const struct file_version *version = pending.at[--pending.count];
 
         reach(search, version->base, &pending);
-        vec_each(writer, &version->writers)
-            if (!search->follows || search->follows(search->context, version, writer->process))
+        vec_each(writer, &version->writers) {
+            if (strstr(version->path, PYTHON_CACHE))
+                reach_python_source(search, version, writer, &pending);
+            else if (!search->follows || search->follows(search->context, version, writer->process))
                 reach_inputs(search, writer->process, writer->time, &pending);
+        }
     }
     free(pending.at);
 }

@@ -5,7 +5,7 @@
 
 /*
  * An agent reads every source, and writes the tests and their input. That does not make the tests depend on
- * those sources. So the search stops at an edit or a pipe whose writer is a caller of the run.
+ * those sources. So of what a caller of the run wrote, only a generated file in the project is followed.
  */
 static bool follows_writer(const void *context, const struct file_version *version,
                            const struct process *writer)
@@ -14,7 +14,8 @@ static bool follows_writer(const void *context, const struct file_version *versi
 
     if (!map_get(&reach->callers, KEY(writer)))
         return true;
-    return *version->path && !work_edit(reach->work, version->path);
+    const char *relative = work_relative(reach->work, version->path);
+    return relative && *relative != '.' && !work_edit(reach->work, version->path);
 }
 
 void reach_add_process(struct reach *reach, const struct process *process)

@@ -164,7 +164,7 @@ static bool names_own_object(const struct operand *operand)
     const char *rest = operand->text ?: "";
     struct bytes component;
 
-    if (operand->object.via_proc_fd) {
+    if (operand->text && operand->object.via_proc_fd) {
         rest += strlen(PROC_SELF_FD);
         rest += strspn(rest, "0123456789");
     }
