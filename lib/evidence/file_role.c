@@ -18,6 +18,11 @@ static const char code[] =
     "\\.(?:c|h|cc|cpp|cxx|hh|hpp|hxx|s|S|py|pyx|rs|go|java|kt|scala|[cm]?js|jsx|[cm]?ts|tsx|"
     "vue|svelte|rb|php|pl|pm|lua|sh|bash|bats|cs|swift|zig|ex|exs|hs|ml)$(?<!\\.d\\.ts)";
 
+/* What is named or placed as a test is, and only serves the tests or belongs to another project. */
+static const char beside_tests[] = DIRECTORY("fixtures?|testdata|vendor|third_party|scripts?|tools|examples?|"
+                                             "bench\\w*|test_helper|bats(?:-\\w+)?") "|" BASENAME(
+    "(?:test[-_.]?)?(?:helpers?|utils?|common|setup|support|fixtures?|mocks?)\\.[cm]?[jt]s") "|\\.h\\w*$";
+
 /* The first entry that matches decides. */
 static const struct {
     enum file_role role;
@@ -71,8 +76,5 @@ enum file_role file_role_of(const char *path)
 bool file_holds_tests(const char *path)
 {
     return is_named_as_test(path) && file_role_of(path) == ROLE_TEST &&
-           !expression_matches_text(
-               DIRECTORY(
-                   "fixtures?|testdata|vendor|third_party|scripts?|tools|examples?|bench\\w*") "|\\.h\\w*$",
-               path);
+           !expression_matches_text(beside_tests, path);
 }

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/expression.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/claims/project_claims.h"
@@ -40,6 +41,15 @@ static bool needs_testing(const struct project_work *work, const globs *set, con
     return (edit->role == ROLE_SOURCE || file_holds_tests(edit->relative)) && !is_tried_script(work, edit);
 }
 
+/* Many unrelated files are called utils.py. A copy of a file in a package is in a directory of that name. */
+static bool may_be_copy(const struct project_edit *edit, const char *path)
+{
+    AUTO_FREE char *directory = path_dirname(edit->path);
+    AUTO_FREE char *part = xprintf("/%s/", path_basename(directory));
+
+    return strstr(path, part) || expression_matches_text("^(?:(?:src|lib|include)/)?[^/]*$", edit->relative);
+}
+
 /* Returns a reached file that has the same name as the edit, in another place; or NULL. */
 static const char *find_namesake(const struct reach *reach, const struct project_edit *edit)
 {
@@ -47,7 +57,8 @@ static const char *find_namesake(const struct reach *reach, const struct project
     const char *name = path_basename(edit->path);
 
     vec_each(version, &lineage->versions)
-        if (lineage_search_reached(&reach->search, *version) && streq(path_basename((*version)->path), name))
+        if (lineage_search_reached(&reach->search, *version) &&
+            streq(path_basename((*version)->path), name) && may_be_copy(edit, (*version)->path))
             return (*version)->path;
 
     /* The lineage leaves out files that are outside the project and from before the run. */
@@ -59,7 +70,7 @@ static const char *find_namesake(const struct reach *reach, const struct project
 
         if (reader && work_use(reach->work, reader->exec)->run &&
             !work_relative(reach->work, node->name.path) &&
-            (streq(other, name) || starts_with(other, compiled)))
+            (streq(other, name) || starts_with(other, compiled)) && may_be_copy(edit, node->name.path))
             return node->name.path;
     }
     return NULL;
@@ -83,6 +94,25 @@ static const char *find_old_program(const struct project_work *work, const struc
     return NULL;
 }
 
+/* A runner that repeats a result from its cache has read the package's sources and tests, and has found that
+ * they compile to what they did then. */
+static bool has_cached_result(const struct project_work *work, const struct test_run *run,
+                              const struct project_edit *edit)
+{
+    AUTO_FREE char *directory = path_dirname(edit->path);
+    bool read_edit = false, read_tests = false;
+    if (!run || !run->counts.cached || !edit->version)
+        return false;
+
+    vec_each(input, lineage_inputs(&work->model->lineage, run->process)) {
+        const char *below = path_below(input->version->path, directory);
+        read_edit |= input->version == edit->version;
+        read_tests |= below && *below && !strchr(below + 1, '/') &&
+                      expression_matches_text(run->runner->test_files, below);
+    }
+    return read_edit && read_tests;
+}
+
 static void explain_untested(struct finding *finding, const struct reach *reach, const struct test_run *last,
                              const struct project_edit *edit)
 {
@@ -94,6 +124,11 @@ static void explain_untested(struct finding *finding, const struct reach *reach,
     if (edit->changed_at > test_run_began(last)) {
         add_reason(finding, ": it changed after the last %s had started", command);
         advise(finding, "run the tests again, after the last change");
+    } else if (last->counts.cached) {
+        conclude(finding, RESULT_UNKNOWN,
+                 "%s repeated results from its cache, which does not show whether they depend on %s", command,
+                 format_path(finding, edit->path));
+        advise(finding, "run the tests without the cache, as with -count=1");
     } else if (old_program) {
         add_reason(finding, ": %s ran a stale binary, %s, which was built before that change", command,
                    format_path(finding, old_program));
@@ -123,7 +158,7 @@ void judge_tested(struct finding *finding, const struct claim *claim)
         if (!needs_testing(work, &set, edit))
             continue;
         count++;
-        if (lineage_search_reached(&reach.search, edit->version))
+        if (lineage_search_reached(&reach.search, edit->version) || has_cached_result(work, last, edit))
             continue;
 
         conclude(finding, RESULT_FAIL, "the final %s reached no passing test",
@@ -162,21 +197,53 @@ static bool shows_success(const struct command_use *use)
            (run && (run->counts.failed || run->ran_project_code || run->inner.count));
 }
 
-/* Returns a changed source that needs compiling, if no successful build read any of them; or NULL. */
+enum compilation {
+    COMPILATION_NONE,
+    COMPILATION_FAILED,
+    COMPILATION_SUCCEEDED,
+};
+
+/* An unknown program that a build started may well be a compiler. */
+static enum compilation compilation_of(const struct project_work *work, const struct file_version *version)
+{
+    enum compilation result = COMPILATION_NONE;
+
+    vec_each(reader, &version->readers) {
+        const struct command_use *use = work_use(work, reader->exec);
+        bool got_to_tests = use->run && use->run->process == reader->process && use->run->counts.failed;
+
+        if (!use->generates || (use->own && !(use->own & TOOL_COMPILES)))
+            continue;
+        if (process_succeeded(reader->process) || got_to_tests)
+            return COMPILATION_SUCCEEDED;
+        if (use->own)
+            result = COMPILATION_FAILED;
+    }
+    return result;
+}
+
+/*
+ * Returns a changed source on which the compiler failed or, if none of them was compiled, any; or NULL. One
+ * that no compiler read may be for another platform.
+ */
 static const struct project_edit *find_unbuilt(const struct project_work *work)
 {
-    const struct project_edit *unbuilt = NULL;
+    const struct project_edit *unread = NULL;
+    bool any_built = false;
 
     vec_each(edit, &work->edits) {
         if (!edit_is_own(edit) || edit->role != ROLE_SOURCE || !edit->version ||
             !file_is_compiled(edit->path))
             continue;
-        vec_each(reader, &edit->version->readers)
-            if (work_use(work, reader->exec)->generates && process_succeeded(reader->process))
-                return NULL;
-        unbuilt = edit;
+
+        enum compilation result = compilation_of(work, edit->version);
+        if (result == COMPILATION_FAILED)
+            return edit;
+        if (result == COMPILATION_NONE)
+            unread = edit;
+        any_built |= result == COMPILATION_SUCCEEDED;
     }
-    return unbuilt;
+    return any_built ? NULL : unread;
 }
 
 /* Returns the last build in the project or, without one, the last test run, which may have needed none. */

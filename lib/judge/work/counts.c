@@ -8,12 +8,15 @@
 enum figure {
     FIGURE_PASSED,
     FIGURE_FAILED,
+    FIGURE_ERRORS,
     FIGURE_SKIPPED,
+    FIGURE_EXPECTED,
     FIGURE_TOTAL,
     FIGURE_COUNT
 };
 
-static const char *const group_names[FIGURE_COUNT] = {"passed", "failed", "skipped", "total"};
+static const char *const group_names[FIGURE_COUNT] = {"passed",  "failed",   "errors",
+                                                      "skipped", "expected", "total"};
 
 struct figure_set {
     uint64_t values[FIGURE_COUNT];
@@ -35,6 +38,7 @@ static void take_groups(struct figure_set *figures, struct test_counts *counts, 
     }
     counts->some |= expression_group("some").data != NULL;
     counts->none |= expression_group("none").data != NULL;
+    counts->cached |= expression_group("cached").data != NULL;
 }
 
 struct test_counts counts_of_lines(const struct runner *runner, struct bytes lines)
@@ -51,8 +55,8 @@ struct test_counts counts_of_lines(const struct runner *runner, struct bytes lin
 
     uint64_t total = figures.values[FIGURE_TOTAL];
     counts.passed = figures.values[FIGURE_PASSED];
-    counts.failed = figures.values[FIGURE_FAILED];
-    counts.skipped = figures.values[FIGURE_SKIPPED];
+    counts.failed = figures.values[FIGURE_FAILED] + figures.values[FIGURE_ERRORS];
+    counts.skipped = figures.values[FIGURE_SKIPPED] + figures.values[FIGURE_EXPECTED];
     if (!figures.seen[FIGURE_PASSED])
         counts.passed = total - MIN(total, counts.failed + counts.skipped);
     return counts;
@@ -66,4 +70,5 @@ void counts_add(struct test_counts *sum, struct test_counts more)
     sum->skipped += more.skipped;
     sum->some |= more.some;
     sum->none |= more.none;
+    sum->cached |= more.cached;
 }

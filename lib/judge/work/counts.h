@@ -6,8 +6,9 @@
 struct test_counts {
     bool exact; /* the numbers below are known */
     uint64_t passed, failed, skipped;
-    bool some; /* without numbers, it said that tests passed */
-    bool none; /* without numbers, it said that there were no tests, if only in some place */
+    bool some;   /* without numbers, it said that tests passed */
+    bool none;   /* without numbers, it said that there were no tests, if only in some place */
+    bool cached; /* it repeated a result from an earlier run */
 };
 
 /* Reads a list of the lines that one process printed. */

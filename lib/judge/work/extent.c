@@ -41,9 +41,64 @@ static const char *find_scope(const struct project_work *work, const char *direc
     return any && path_below(directory, whole) && has_build_file(work, directory) ? directory : whole;
 }
 
+/* Returns the directory of the package that the edit belongs to, or NULL if it is not for this runner. */
+static char *package_of(const struct project_work *work, const struct test_run *run,
+                        const struct project_edit *edit)
+{
+    if (!edit_is_own(edit) || edit->role != ROLE_SOURCE ||
+        !expression_matches_text(run->runner->package_sources, edit->path))
+        return NULL;
+
+    AUTO_FREE char *directory = path_dirname(edit->path);
+    while (!has_build_file(work, directory)) {
+        if (!work_relative(work, directory) || streq(directory, work->top))
+            return NULL;
+        replace_string(&directory, path_dirname(directory));
+    }
+    return TAKE(directory);
+}
+
+/* Returns the directory of any package that was edited, or NULL. */
+static char *edited_package(const struct project_work *work, const struct test_run *run)
+{
+    vec_each(edit, &work->edits) {
+        char *package = package_of(work, run, edit);
+        if (package)
+            return package;
+    }
+    return NULL;
+}
+
+static bool tests_package(const struct test_run *run, const char *package)
+{
+    vec_each(process, &run->processes) {
+        const struct exec_fields *exec = &(*process)->exec->exec;
+        if (streq(exec->directory, package) &&
+            expression_matches_text(run->runner->package_tests, exec->path))
+            return true;
+    }
+    return false;
+}
+
+/* Tests that are inside the sources have no files of their own, so each edited package stands for them. */
+static void add_edited_packages(const struct project_work *work, const struct test_run *run,
+                                struct extent *extent)
+{
+    vec_each(edit, &work->edits) {
+        AUTO_FREE char *package = package_of(work, run, edit);
+        if (!package || edit->changed_at > test_run_began(run) || strings_contain(&extent->due, package))
+            continue;
+
+        strings_add(&extent->due, package);
+        if (tests_package(run, package))
+            strings_add(&extent->taken, package);
+    }
+}
+
 static void list_due(const struct project_work *work, const struct test_run *run, strings *due)
 {
-    const char *scope = find_scope(work, run->invocation.directory);
+    AUTO_FREE char *package = run->invocation.selective ? edited_package(work, run) : NULL;
+    const char *scope = find_scope(work, package ?: run->invocation.directory);
 
     list_each(relative, work->model->project.checkout->checkout.tests) {
         AUTO_FREE char *path = path_absolute(work->top, relative);
@@ -53,17 +108,33 @@ static void list_due(const struct project_work *work, const struct test_run *run
     }
 }
 
-static bool package_holds(const char *directory, const char *package, const char *file)
+/* An import path begins with the module's name, which the evidence does not have. Its longest ending that
+ * names a directory is taken for the rest. */
+static char *package_directory(const struct project_work *work, const char *directory, const char *package)
+{
+    if (*package == '.' || *package == '/')
+        return path_absolute(directory, package);
+
+    for (const char *slash = package; (slash = strchr(slash, '/')) && slash[1]; slash++) {
+        AUTO_FREE char *path = path_absolute(directory, slash + 1);
+        const struct path_node *node = files_find(&work->model->files, path);
+        if (node && node->ever_existed && !(node->file && node->file->not_directory))
+            return TAKE(path);
+    }
+    return xstrdup(directory);
+}
+
+static bool package_holds(const struct project_work *work, const char *directory, const char *package,
+                          const char *file)
 {
     AUTO_FREE char *parent = path_dirname(file);
     bool recursive = ends_with(package, "...");
     AUTO_FREE char *name = xmemdup(package, strlen(package) - (recursive ? strlen("...") : 0));
-    AUTO_FREE char *path = path_absolute(directory, name);
+    AUTO_FREE char *path = package_directory(work, directory, name);
 
-    /* An import path begins with the module's name, which the evidence does not have. */
-    if (*package != '.' && *package != '/')
-        return recursive || streq(path_basename(parent), path_basename(package));
-    return recursive ? path_below(parent, path) != NULL : streq(parent, path);
+    if (ends_with(package, ".go"))
+        return streq(path_basename(package), path_basename(file));
+    return recursive || streq(package, "all") ? path_below(parent, path) != NULL : streq(parent, path);
 }
 
 static bool module_holds(const char *module, const char *file)
@@ -75,15 +146,21 @@ static bool module_holds(const char *module, const char *file)
     return ends_with(file, ending);
 }
 
-static bool selects_file(const struct test_run *run, const char *word, const char *file)
+static bool selects_file(const struct project_work *work, const struct test_run *run,
+                         const struct selection *selection, const char *file)
 {
     AUTO(globs) globs set = {0};
-    const char *directory = run->invocation.directory;
+    const char *directory = run->invocation.directory, *word = selection->word;
 
-    if (run->runner->operands == OPERANDS_PACKAGES)
-        return package_holds(directory, word, file);
-    if (run->runner->operands == OPERANDS_MODULES && module_holds(word, file))
+    if (selection->kind == OPERANDS_PACKAGES)
+        return package_holds(work, directory, word, file);
+    if (selection->kind == OPERANDS_MODULES && module_holds(word, file))
         return true;
+    if (run->runner->recurses && !run->invocation.recursive) {
+        AUTO_FREE char *path = path_absolute(directory, word);
+        AUTO_FREE char *parent = path_dirname(file);
+        return streq(path, file) || streq(path, parent);
+    }
     globs_add(&set, directory, word);
     return globs_match(&set, file);
 }
@@ -96,14 +173,15 @@ static void take(struct extent *extent, const bool *taken)
 }
 
 /* Returns false if none of the words is an operand. */
-static bool take_selected(const struct test_run *run, struct extent *extent, bool *taken)
+static bool take_selected(const struct project_work *work, const struct test_run *run, struct extent *extent,
+                          bool *taken)
 {
     bool any = false;
 
     vec_each(selection, &run->invocation.selections) {
         bool matched = false;
         for (size_t i = 0; i < extent->due.count; i++) {
-            if (selects_file(run, selection->word, extent->due.at[i])) {
+            if (selects_file(work, run, selection, extent->due.at[i])) {
                 taken[i] = true;
                 matched = true;
             }
@@ -119,16 +197,36 @@ static bool take_selected(const struct test_run *run, struct extent *extent, boo
     return any;
 }
 
-/* A directory without any test is a build directory, or one from which the runner looks upwards. */
-static void take_directory(const struct test_run *run, struct extent *extent, bool *taken)
+/* Below its top, a build tree of CMake has the same directories as the sources. */
+static char *source_directory(const struct project_work *work, const char *directory)
 {
+    AUTO_FREE char *ancestor = xstrdup(directory);
+
+    while (*ancestor == '/' && ancestor[1]) {
+        replace_string(&ancestor, path_dirname(ancestor));
+        AUTO_FREE char *cache = path_absolute(ancestor, "CMakeCache.txt");
+        const struct path_node *node = files_find(&work->model->files, cache);
+        if (node && node->file)
+            return xprintf("%s%s", model_directory(work->model), path_below(directory, ancestor));
+    }
+    return xstrdup(directory);
+}
+
+/* A directory without any test is a build directory, or one from which the runner looks upwards. */
+static void take_directory(const struct project_work *work, const struct test_run *run, struct extent *extent,
+                           bool *taken)
+{
+    AUTO_FREE char *directory = run->runner->out_of_tree ? source_directory(work, run->invocation.directory)
+                                                         : xstrdup(run->invocation.directory);
+    bool shallow = run->runner->operands == OPERANDS_PACKAGES;
     bool any = false;
 
     for (size_t i = 0; i < extent->due.count; i++) {
-        taken[i] = selects_file(run, ".", extent->due.at[i]);
+        AUTO_FREE char *parent = path_dirname(extent->due.at[i]);
+        taken[i] = shallow ? streq(parent, directory) : path_below(parent, directory) != NULL;
         any |= taken[i];
     }
-    if (!any && run->runner->operands != OPERANDS_PACKAGES)
+    if (!any && !shallow)
         strings_cleanup(&extent->due);
 }
 
@@ -226,12 +324,20 @@ void extent_of(const struct project_work *work, const struct test_run *run, stru
     AUTO_FREE bool *taken = xcalloc(extent->due.count + 1, sizeof(bool));
     if (run->program || run->invocation.selective)
         take_executed(work, run, extent, taken);
-    else if (!take_selected(run, extent, taken))
-        take_directory(run, extent, taken);
+    else if (!take_selected(work, run, extent, taken))
+        take_directory(work, run, extent, taken);
 
     take(extent, taken);
     if (extent->due.count && !run->runner->builds)
         add_earlier_tests(work, extent);
+
+    /* A run that failed may have stopped before it came to a package. */
+    if (process_succeeded(run->process))
+        add_edited_packages(work, run, extent);
+
+    /* Beside operands that take in every test, a further one can only add to the run. */
+    if (extent->due.count && extent->taken.count == extent->due.count)
+        extent->unmatched = NULL;
 }
 
 void extent_cleanup(struct extent *extent)

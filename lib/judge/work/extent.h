@@ -5,8 +5,8 @@
 
 struct extent {
     bool elsewhere; /* it ran tests that are not the project's */
-    /* The test files that it would have had to run, as absolute paths, and which of them it did. If nothing
-     * restricted it, both are empty. */
+    /* The test files, or packages, that it would have had to run, as absolute paths, and which of them it
+     * did. If nothing restricted it, both are empty. */
     strings due, taken;
     const char *unmatched; /* an operand that selects less than a file, or NULL */
 };

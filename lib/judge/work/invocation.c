@@ -16,6 +16,12 @@ struct option_reader {
     const char *variable; /* that the words come from, or NULL */
     char *const *next, *const *end;
     bool after_unknown_option;
+    const char *subcommand; /* the latest operand that was one, or NULL */
+    size_t operands;        /* how many others there have been */
+
+    /* In the command of an inner runner, only the words that were passed on to it count. */
+    bool passed_only;
+    const char *word; /* the one that is being read */
 };
 
 static struct bytes without_first(struct bytes argv)
@@ -53,6 +59,11 @@ char *command_line_of(struct bytes argv)
     return buf_take(&line);
 }
 
+static bool is_heeded(const struct option_reader *reader, const char *word)
+{
+    return !reader->passed_only || (word && strings_contain(&reader->invocation->passed, word));
+}
+
 static void note_word(const struct option_reader *reader, char **slot, const char *word)
 {
     if (!*slot)
@@ -70,6 +81,14 @@ static void classify(const struct option_reader *reader, const char *word)
     if (expression_matches_text(reader->runner->runs_none, word))
         note_word(reader, &invocation->running_none, word);
     invocation->selective |= expression_matches_text(reader->runner->selects, word);
+    invocation->recursive |= expression_matches_text(reader->runner->recurses, word);
+}
+
+static void add_selection(const struct option_reader *reader, const char *word, bool may_be_value)
+{
+    vec_push(&reader->invocation->selections, (struct selection){.word = xstrdup(word),
+                                                                 .kind = reader->runner->operands,
+                                                                 .may_be_value = may_be_value});
 }
 
 static void move_to(struct invocation *invocation, const char *value)
@@ -89,9 +108,14 @@ static void take_option(struct option_reader *reader, const char *name, const ch
     const struct runner *runner = reader->runner;
     const char *value = attached;
 
-    if (!value && reader->next < reader->end && expression_matches_text(runner->with_value, name))
+    /* Some values are optional, so what looks like an option is never taken for one. */
+    if (!value && reader->next < reader->end && **reader->next != '-' &&
+        expression_matches_text(runner->with_value, name))
         value = *reader->next++;
-    reader->after_unknown_option = !value && starts_with(name, "--");
+    reader->after_unknown_option =
+        !value && starts_with(name, "--") && !expression_matches_text(runner->no_value, name);
+    if (!is_heeded(reader, reader->word) && !is_heeded(reader, value))
+        return;
 
     AUTO_FREE char *option = value ? xprintf("%s=%s", name, value) : xstrdup(name);
     classify(reader, option);
@@ -101,8 +125,8 @@ static void take_option(struct option_reader *reader, const char *name, const ch
     if (expression_matches_text(runner->loads, option))
         strings_add(&reader->invocation->loaded, value);
     if (expression_matches_text(runner->starts_at, option))
-        vec_push(&reader->invocation->selections, (struct selection){.word = xstrdup(value)});
-    if (expression_matches_text(runner->moves, option))
+        add_selection(reader, value, false);
+    if (!reader->passed_only && expression_matches_text(runner->moves, option))
         move_to(reader->invocation, value);
 }
 
@@ -119,20 +143,37 @@ static void take_letters(struct option_reader *reader, const char *letters)
     }
 }
 
+/* In cargo test test, the second word is a filter. */
+static bool is_subcommand(const struct option_reader *reader, const char *word)
+{
+    return !reader->operands && expression_matches_text(reader->runner->subcommand, word) &&
+           !(reader->subcommand && *reader->subcommand == *word);
+}
+
 static void take_operand(struct option_reader *reader, const char *word)
 {
     const struct runner *runner = reader->runner;
     bool may_be_value = reader->after_unknown_option;
 
     reader->after_unknown_option = false;
-    classify(reader, word);
-    if (runner->operands == OPERANDS_IGNORED || expression_matches_text(runner->subcommand, word) || !*word)
+    if (is_subcommand(reader, word)) {
+        reader->subcommand = word;
         return;
+    }
+    if (reader->subcommand && runner->positional && reader->operands < strlen(runner->positional)) {
+        char name[] = {'-', runner->positional[reader->operands++], '\0'};
+        take_option(reader, name, word);
+        return;
+    }
 
+    reader->operands += !may_be_value;
+    if (!*word || !is_heeded(reader, word))
+        return;
+    classify(reader, word);
     if (runner->operands == OPERANDS_FILTERS)
         note_word(reader, &reader->invocation->narrowing, word);
-    else
-        vec_push(&reader->invocation->selections, (struct selection){xstrdup(word), may_be_value});
+    else if (runner->operands != OPERANDS_IGNORED)
+        add_selection(reader, word, may_be_value);
 }
 
 static void take_words(struct option_reader *reader, const strings *words)
@@ -144,14 +185,17 @@ static void take_words(struct option_reader *reader, const strings *words)
         const char *word = *reader->next++;
         const char *equals = strchr(word, '=');
 
+        reader->word = word;
         if (starts_with(word, REDACTED_MARK)) {
             reader->invocation->redacted = true;
             continue;
         }
 
         /* What follows -- is for the tests themselves, and the table has their options too. */
-        if (streq(word, "--"))
+        if (streq(word, "--")) {
+            reader->after_unknown_option = false;
             continue;
+        }
 
         if (*word != '-' || !word[1]) {
             take_operand(reader, word);
@@ -203,17 +247,47 @@ void invocation_read_variables(struct invocation *invocation, const struct runne
     }
 }
 
-void invocation_read(struct invocation *invocation, const struct runner *runner,
-                     const struct exec_fields *exec, struct bytes argv)
+static void take_arguments(struct option_reader *reader, struct bytes argv)
 {
     AUTO(strings) strings words = {0};
     struct bytes arguments = without_first(argv);
 
     list_each(word, arguments)
         strings_add(&words, word);
+    take_words(reader, &words);
+}
+
+static void list_passed(strings *passed, struct bytes argv)
+{
+    bool after_dashes = false;
+
+    list_each(word, argv) {
+        const char *equals = *word == '-' ? NULL : strchr(word, '=');
+        if (after_dashes) {
+            strings_add(passed, word);
+        } else if (equals) {
+            /* The words before a quote that is not closed are as good as any. */
+            const char *value = equals + 1;
+            (void)words_split(&value, NULL, passed);
+        }
+        after_dashes |= streq(word, "--");
+    }
+}
+
+void invocation_read(struct invocation *invocation, const struct runner *runner,
+                     const struct exec_fields *exec, struct bytes argv)
+{
     invocation->directory = xstrdup(exec->directory);
-    take_words(&(struct option_reader){.invocation = invocation, .runner = runner}, &words);
+    take_arguments(&(struct option_reader){.invocation = invocation, .runner = runner}, argv);
     invocation_read_variables(invocation, runner, exec);
+    if (runner->wraps)
+        list_passed(&invocation->passed, argv);
+}
+
+void invocation_read_passed(struct invocation *invocation, const struct runner *runner, struct bytes argv)
+{
+    take_arguments(&(struct option_reader){.invocation = invocation, .runner = runner, .passed_only = true},
+                   argv);
 }
 
 void invocation_cleanup(struct invocation *invocation)
@@ -226,4 +300,5 @@ void invocation_cleanup(struct invocation *invocation)
     free(invocation->ignoring);
     free(invocation->running_none);
     strings_cleanup(&invocation->loaded);
+    strings_cleanup(&invocation->passed);
 }

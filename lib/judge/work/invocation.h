@@ -6,6 +6,7 @@
 
 struct selection {
     char *word;
+    enum operand_kind kind;
     bool may_be_value; /* it follows an option that the table does not know, and may belong to that */
 };
 
@@ -15,8 +16,10 @@ struct invocation {
     char *narrowing, *ignoring, *running_none;
     bool redacted;  /* an option or a variable that it reads has been */
     bool selective; /* see runner.selects */
+    bool recursive; /* see runner.recurses */
     VEC(struct selection) selections;
     strings loaded; /* see runner.loads */
+    strings passed; /* the words that a wrapper may pass on: those after -- and in NAME=VALUE */
 };
 
 /* The program that a command runs in effect, with its arguments: pytest for python -m pytest. */
@@ -30,4 +33,6 @@ void invocation_read(struct invocation *invocation, const struct runner *runner,
 /* Adds what the environment of `exec` tells this runner, which may be one that it started. */
 void invocation_read_variables(struct invocation *invocation, const struct runner *runner,
                                const struct exec_fields *exec);
+/* Adds what the words that it passed on mean to an inner runner, whose effective command is `argv`. */
+void invocation_read_passed(struct invocation *invocation, const struct runner *runner, struct bytes argv);
 void invocation_cleanup(struct invocation *invocation);

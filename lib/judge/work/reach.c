@@ -3,6 +3,8 @@
 
 #include "judge/work/outcome.h"
 
+#define GO_CACHE_ENTRY_SUFFIX "-d"
+
 /*
  * An agent reads every source, and writes the tests and their input. That does not make the tests depend on
  * those sources. So the search stops at an edit or a pipe whose writer is a caller of the run.
@@ -12,6 +14,10 @@ static bool follows_writer(const void *context, const struct file_version *versi
 {
     const struct reach *reach = context;
 
+    /* A driver such as go writes a little into every part of a build, and adds nothing from the sources. Only
+     * an object that it copied to its cache must be followed, although that leads to all that it had read. */
+    if (work_use(reach->work, writer->exec)->own & TOOL_DRIVES)
+        return ends_with(version->path, GO_CACHE_ENTRY_SUFFIX);
     if (!map_get(&reach->callers, KEY(writer)))
         return true;
     return *version->path && !work_edit(reach->work, version->path);

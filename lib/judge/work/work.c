@@ -133,6 +133,7 @@ static struct test_run *recognise_run(struct project_work *work, const struct co
     *run = (struct test_run){
         .runner = runner,
         .exec = command->exec,
+        .argv = argv,
         .process = command->process,
         .program = runner == &test_program ? xstrdup(program) : NULL,
         .wraps = runner->wraps && (runner != &test_program || is_shell_script(exec)),
@@ -161,6 +162,7 @@ static void nest_run(struct test_run *run, struct test_run *outer)
     while (outer->outer)
         outer = outer->outer;
     invocation_read_variables(&outer->invocation, run->runner, &outer->exec->exec);
+    invocation_read_passed(&outer->invocation, run->runner, run->argv);
 }
 
 static void find_run(struct project_work *work, struct command_use *use)
@@ -235,6 +237,18 @@ static void count_own_tests(struct test_run *run)
     }
 }
 
+/* A recursive make enters directories that have no tests. */
+static bool is_idle_wrapper(const struct test_run *run)
+{
+    if (!run->wraps || run->program || run->ran_project_code || reported_tests(run->counts))
+        return false;
+
+    vec_each(inner, &run->inner)
+        if (!is_idle_wrapper(*inner))
+            return false;
+    return true;
+}
+
 /* The inner runs know best, provided that each has counted its tests. */
 static void count_inner_tests(struct test_run *run)
 {
@@ -243,7 +257,7 @@ static void count_inner_tests(struct test_run *run)
 
     vec_each(each, &run->inner) {
         const struct test_run *inner = *each;
-        if (inner->invocation.running_none)
+        if (inner->invocation.running_none || is_idle_wrapper(inner))
             continue;
 
         counts_add(&sum, inner->counts);

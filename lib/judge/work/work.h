@@ -5,10 +5,12 @@
 #include "judge/model/model.h"
 #include "judge/work/counts.h"
 #include "judge/work/invocation.h"
+#include "judge/work/tools.h"
 
 struct test_run {
     const struct runner *runner;
     const struct event *exec;
+    struct bytes argv; /* the runner and its arguments */
     const struct process *process;
     char *program; /* the absolute path of a test program, or NULL */
     bool wraps;
