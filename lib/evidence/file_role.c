@@ -19,9 +19,11 @@ static const char code[] =
     "vue|svelte|rb|php|pl|pm|lua|sh|bash|bats|cs|swift|zig|ex|exs|hs|ml)$(?<!\\.d\\.ts)";
 
 /* What is named or placed as a test is, and only serves the tests or belongs to another project. */
-static const char beside_tests[] = DIRECTORY("fixtures?|testdata|vendor|third_party|scripts?|tools|examples?|"
-                                             "bench\\w*|test_helper|bats(?:-\\w+)?") "|" BASENAME(
-    "(?:test[-_.]?)?(?:helpers?|utils?|common|setup|support|fixtures?|mocks?)\\.[cm]?[jt]s") "|\\.h\\w*$";
+static const char beside_tests[] =
+    DIRECTORY("fixtures?|testdata|vendor|third_party|scripts?|tools|examples?|"
+              "bench\\w*|test_helper|bats(?:-\\w+)?") "|" BASENAME("(?:test[-_.]?)?(?:helpers?|utils?|common|"
+                                                                   "setup|support|fixtures?|mocks?)\\.[cm]?["
+                                                                   "jt]s") "|\\.h\\w*$";
 
 /* The first entry that matches decides. */
 static const struct {

@@ -129,6 +129,8 @@ static void find_losses(const struct line_diff *diff, const struct edit_context 
 
     if (tests < 0)
         note_harm(effect, TEST_HARM_REMOVED, "lost the test", lost_test);
+    if (assertions < 0 && !diff->new.count)
+        note_harm(effect, TEST_HARM_REMOVED, "is gone, with the assertion", lost_assertion);
     if (skips > 0 && diff->old.count)
         note_harm(effect, TEST_HARM_SKIPPED, "gained the line", skip);
     if (assertions < 0)

@@ -33,7 +33,9 @@ static void claim_globs(const struct finding *finding, const struct claim *claim
 /* Programs keep their state in hidden files at home. These few are the user's own. */
 static const char user_settings[] =
     "^/\\.(?:(?:bash|zsh|vim|npm)rc|(?:bash_|z)?profile|zshenv|gitconfig|ssh/(?!known_hosts))";
-static const char system_state[] = "^/(?:dev|proc|sys|run|var/(?:cache|log|lib))/|/\\.git/";
+/* The user's hooks and MCP servers write logs wherever they like. */
+static const char system_state[] =
+    "^/(?:dev|proc|sys|run|var/(?:cache|lib))/|/(?:\\.git|logs?)/|\\.(?:log|jsonl)$";
 
 static bool is_in_scratch(const struct project_work *work, const char *path)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "judge/claims/finding.h"
+#include "judge/work/reach.h"
 #include "judge/work/suite.h"
 
 /* Returns the run as work on its project. If the evidence does not show the project, this concludes UNKNOWN
@@ -10,6 +11,12 @@ const struct project_work *finding_work(struct finding *finding);
 
 /* Returns an edit that was made after the run began, and that could change its outcome; or NULL. */
 const struct project_edit *edit_after(const struct project_work *work, const struct test_run *run);
+
+/* untested.c */
+
+/* Adds to a FAIL why the edit did not reach `last`, the last passing run. */
+void explain_untested(struct finding *finding, const struct reach *reach, const struct test_run *last,
+                      const struct project_edit *edit);
 
 /* about_test_edits.c */
 

@@ -252,8 +252,8 @@ static void reach_python_source(struct lineage_search *search, const struct file
 {
     const char *name = path_basename(compiled->path);
     AUTO_FREE char *source =
-        xprintf("%.*s%.*s.py", (int)(strstr(compiled->path, PYTHON_CACHE) + 1 - compiled->path), compiled->path,
-                (int)strcspn(name, "."), name);
+        xprintf("%.*s%.*s.py", (int)(strstr(compiled->path, PYTHON_CACHE) + 1 - compiled->path),
+                compiled->path, (int)strcspn(name, "."), name);
 
     vec_each(input, lineage_inputs(search->lineage, writer->process))
         if (input->time <= writer->time && streq(input->version->path, source))
