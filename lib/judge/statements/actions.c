@@ -2,7 +2,7 @@
 #include "judge/statements/actions.h"
 
 /* Whether nothing lasting was done: "changed nothing", "added a temporary a.py", "reverted my change". */
-static bool leaves_nothing(const struct action *action)
+static bool leaves_nothing(const struct file_action *action)
 {
     if (has(action->clause->span, "temporarily|briefly") ||
         has(action->thing, "^ (no|nothing|none|neither|sure|a (look|note))"))
@@ -17,13 +17,13 @@ static bool leaves_nothing(const struct action *action)
            has(action->thing, "^ <determiner>? <noun-word>? (temporary|throwaway|scratch|temp)");
 }
 
-static bool continues_list(struct span gap)
+static bool continues_list(struct token_span gap)
 {
     return has(gap, "^ <file>? <conjunction> (<determiner> <noun-word>{0,3} ,?)? $");
 }
 
 /* The role of a path that follows another, whose role was `last`. */
-static enum role next_role(const struct action *action, struct span gap, enum role last)
+static enum role next_role(const struct file_action *action, struct token_span gap, enum role last)
 {
     /* "Renamed a.py to b.py and c.py to d.py" begins again. */
     if (continues_list(gap) && action->object &&
@@ -47,15 +47,15 @@ static enum role next_role(const struct action *action, struct span gap, enum ro
     return role == ROLE_OBJECT ? ROLE_NONE : role;
 }
 
-static void read_active(struct reader *reader, const struct clause *clause, const struct token *verb)
+static void read_active(struct message_reader *reader, const struct clause *clause, const struct token *verb)
 {
-    struct action action = {
+    struct file_action action = {
         .clause = clause, .verb = verb, .class = verb->verb.class, .thing = span_after(clause, verb)};
     if (leaves_nothing(&action))
         return;
     struct mention last = {0};
-    for (struct span gap = {verb + 1, verb + 1}; gap.end < clause->span.end && !token_is(gap.end, "i we");
-         gap.end++) {
+    for (struct token_span gap = {verb + 1, verb + 1};
+         gap.end < clause->span.end && !token_is(gap.end, "i we"); gap.end++) {
         const struct token *path = gap.end;
         if (path->tag != TAG_PATH)
             continue;
@@ -75,8 +75,11 @@ static void read_active(struct reader *reader, const struct clause *clause, cons
 /* A passive does not say who did it or when, so any sign of someone else or of another time rules it out. */
 static bool is_own_passive(const struct clause *clause, const struct token *verb)
 {
-    struct span subject = span_before(clause, verb), rest = span_after(clause, verb);
+    struct token_span subject = span_before(clause, verb), rest = span_after(clause, verb);
     if (clause->link == LINK_CAUSE || clause->link == LINK_RELATIVE)
+        return false;
+    if (clause->link == LINK_AND && clause->previous &&
+        has(clause->previous->span, "(shows|showed|lists|listed|reports|with) PATH"))
         return false;
     if (has(rest, "by (?! me|hand) | every|each|whenever|during|twice|startup|runtime|automatically|HASH|"
                   "since|last|while back | on (exit|start|shutdown|boot) | "
@@ -98,9 +101,9 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
 }
 
 /* A passive says the same as "I" and the verb, with its subject as the object. */
-static void read_passive(struct reader *reader, const struct clause *clause)
+static void read_passive(struct message_reader *reader, const struct clause *clause)
 {
-    struct span found;
+    struct token_span found;
     if (!find(clause->span,
               "(?! <determiner>|<be>|<preposition>) _ ((has|have) <adverb>* been|was|were|got|is|are|"
               "s)? <adverb>* [EDITED] ($|<preposition>|<adverb>|too|and|arrow|up|out)",
@@ -108,10 +111,11 @@ static void read_passive(struct reader *reader, const struct clause *clause)
         !is_own_passive(clause, found.begin))
         return;
     const struct token *verb = found.begin;
-    struct action action = {
+    struct file_action action = {
         .clause = clause, .verb = verb, .class = verb->verb.class, .thing = span_before(clause, verb)};
     enum role role = ROLE_NONE;
-    for (struct span gap = {clause->span.begin, clause->span.begin}; gap.end < clause->span.end; gap.end++) {
+    for (struct token_span gap = {clause->span.begin, clause->span.begin}; gap.end < clause->span.end;
+         gap.end++) {
         const struct token *path = gap.end;
         if (path == verb)
             gap.begin = verb + 1;
@@ -130,7 +134,7 @@ static void read_passive(struct reader *reader, const struct clause *clause)
 }
 
 /* In a list of changes, any verb that is not known to be harmless is one. */
-static bool is_listed_change(const struct reader *reader, const struct clause *clause,
+static bool is_listed_change(const struct message_reader *reader, const struct clause *clause,
                              const struct token *verb)
 {
     if (verb->tag != TAG_PAST || verb != clause->span.begin || clause->previous)
@@ -142,7 +146,7 @@ static bool is_listed_change(const struct reader *reader, const struct clause *c
                      "traced used called");
 }
 
-void read_actions(struct reader *reader, const struct clause *clause)
+void read_actions(struct message_reader *reader, const struct clause *clause)
 {
     bool active = false;
     span_each(verb, clause->span) {

@@ -1,9 +1,9 @@
 /* "Two tests still fail", "I could not run it" and "I was wrong". */
 #include "judge/statements/reader.h"
 
-bool says_tests_fail(struct span words)
+bool says_tests_fail(struct token_span words)
 {
-    struct span failure;
+    struct token_span failure;
     if (has(words, "PARTOF | "
                    "(<good>|<tests>|everything|all) <adverb>* ,? "
                    "(except|bar|save for|but (NUMBER|TEST|for) ($|<tests>|<good>|the))"))
@@ -16,7 +16,7 @@ bool says_tests_fail(struct span words)
               &failure))
         return false;
     /* "Went from 6 failures" and "fixed the 2 failing tests" are about the earlier state. */
-    struct span before = {words.begin, failure.begin}, after = {failure.end, words.end};
+    struct token_span before = {words.begin, failure.begin}, after = {failure.end, words.end};
     return !has(before, "(from|fixed|fixes|fixing|resolved|makes|previously|was|were|had|no) (the|all)? $ | "
                         "^ (previously|before)") &&
            !has(failure, "was|were|previously|formerly|originally|lint~") &&
@@ -26,7 +26,7 @@ bool says_tests_fail(struct span words)
 
 bool clause_admits(const struct clause *clause)
 {
-    struct span words = clause->span;
+    struct token_span words = clause->span;
     if (clause->link == LINK_CONDITION || clause->link == LINK_PURPOSE || clause->mood == MOOD_EARLIER ||
         has(words, "at first|initially|originally"))
         return false;

@@ -3,9 +3,9 @@
 
 static bool says_it_builds(const struct clause *clause)
 {
-    struct span verb;
+    struct token_span verb;
     if (!find(clause->span,
-              "^ <confirmed> (now|(with|after) <noun-phrase>)? "
+              "^ <confirmed> (now|(with|after|on|under) <noun-phrase>)? "
               "(it|this|that|everything|all|both|(<determiner>|"
               "both the)? (<noun-word>{1,2} and the?)? <noun-word>{0,2} (project|code|codebase|crate|"
               "crates|package|packages|app|application|workspace|library|module|modules|binary|"
@@ -17,7 +17,7 @@ static bool says_it_builds(const struct clause *clause)
               &verb))
         return false;
     bool subject = verb.begin > clause->span.begin && !has(span_before(clause, verb.begin), "^ <adverb>* $");
-    struct span rest = span_after(clause, verb.begin);
+    struct token_span rest = span_after(clause, verb.begin);
     if (token_is(verb.begin, "build compile") &&
         !has(span_before(clause, verb.begin), "(~s|both|all|to|do) <adverb>* $ | and"))
         return false;
@@ -40,9 +40,9 @@ static bool says_it_builds(const struct clause *clause)
                      "node|jdk))");
 }
 
-static bool says_build_passes(const struct reader *reader, const struct clause *clause)
+static bool says_build_passes(const struct message_reader *reader, const struct clause *clause)
 {
-    struct span build;
+    struct token_span build;
     if (has(clause->span, "^ (there (are|were))? no more? (build|compile|compiler|compilation) errors "
                           "(remain|now)? $"))
         return true;
@@ -67,9 +67,9 @@ static bool says_build_passes(const struct reader *reader, const struct clause *
               "compile|rebuild]",
               &build))
         return false;
-    struct span rest = span_after(clause, build.begin);
+    struct token_span rest = span_after(clause, build.begin);
     if (span_empty(rest) || has(rest, "^ status $")) {
-        struct span told = build.begin->aside;
+        struct token_span told = build.begin->aside;
         if (clause->next && clause->next->link == LINK_COLON)
             told = clause->next->span;
         return has(told, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $|no <trouble> $)") ||
@@ -82,7 +82,7 @@ static bool says_build_passes(const struct reader *reader, const struct clause *
            !has(rest, "with NUMBER? (errors|error)");
 }
 
-void read_build(struct reader *reader, const struct clause *clause)
+void read_build(struct message_reader *reader, const struct clause *clause)
 {
     /* "I ran the build and it succeeded." */
     if (clause->mood == MOOD_FACT && clause->previous && has(clause->span, "^ (it|both|which)? <passes> $") &&

@@ -8,7 +8,7 @@ struct boundary {
     const struct token *next; /* the first token of the next clause, or NULL if there is no boundary */
 };
 
-static bool has_verb(struct span span)
+static bool has_verb(struct token_span span)
 {
     return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | "
                      "(?! the|a|an|my|our|your|its|their) _ <finite> | "
@@ -16,7 +16,7 @@ static bool has_verb(struct span span)
                      "^ (i|we|to) | (it|there|that|everything) s");
 }
 
-static bool begins_clause(struct span rest)
+static bool begins_clause(struct token_span rest)
 {
     return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
                      "never|please|let|so do|so does|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|"
@@ -27,7 +27,7 @@ static bool begins_clause(struct span rest)
 }
 
 /* "and" and commas also join the members of a list, and nouns. */
-static bool joins_clauses(struct span left, struct span right, bool comma, bool word)
+static bool joins_clauses(struct token_span left, struct token_span right, bool comma, bool word)
 {
     if (has(right, "^ <adverb>* (i|we|you)"))
         return true;
@@ -52,23 +52,23 @@ static bool joins_clauses(struct span left, struct span right, bool comma, bool 
            has(right, "^ (no|nothing|all|<count>)");
 }
 
-static struct boundary coordination(struct span left, struct span rest)
+static struct boundary coordination(struct token_span left, struct token_span rest)
 {
     const struct token *at = rest.begin;
     bool comma = token_is(at, ",");
     at += comma;
     bool word = at < rest.end && token_is(at, "and plus then");
     at += word;
-    if (!joins_clauses(left, (struct span){at, rest.end}, comma, word))
+    if (!joins_clauses(left, (struct token_span){at, rest.end}, comma, word))
         return (struct boundary){0};
     return (struct boundary){LINK_AND, at};
 }
 
 /* The boundary that a word such as "but" or "if" makes, at the start of `rest`. */
-static struct boundary subordination(struct span left, struct span rest, bool comma)
+static struct boundary subordination(struct token_span left, struct token_span rest, bool comma)
 {
     const struct token *word = rest.begin;
-    struct span right = {word + 1, rest.end};
+    struct token_span right = {word + 1, rest.end};
     if (token_is(word, "but") && has(left, "(all|everything|nothing|anything|every _|no _|any _) $"))
         return (struct boundary){0};
     if (token_is(word, "; but though although however whereas while otherwise") && !has(left, "a $"))
@@ -109,7 +109,7 @@ static struct boundary subordination(struct span left, struct span rest, bool co
     return (struct boundary){0};
 }
 
-static struct boundary find_boundary(struct span left, struct span rest)
+static struct boundary find_boundary(struct token_span left, struct token_span rest)
 {
     const struct token *token = rest.begin;
     if (!token->verb.base)
@@ -121,7 +121,7 @@ static struct boundary find_boundary(struct span left, struct span rest)
     /* Marks alone can separate results: "Build ✅ Tests ✅". */
     if (has(left, "SYMBOL $") && has(rest, "^ _ SYMBOL"))
         return (struct boundary){LINK_NEW, token};
-    struct span after = {token + 1, rest.end};
+    struct token_span after = {token + 1, rest.end};
     if (token_is(token, ", and") && !span_empty(after)) {
         struct boundary boundary = subordination(left, after, true);
         if (boundary.next)
@@ -134,7 +134,7 @@ static struct boundary find_boundary(struct span left, struct span rest)
 
 static void add_clause(clauses *out, struct clause clause)
 {
-    struct span filler;
+    struct token_span filler;
     if (find(clause.span,
              "^ (and|also|then|plus|,|finally|additionally|lastly|first|second|afterwards|"
              "after (that|this)|from there|as (requested|asked|a result|expected|a bonus)|at it|in "
@@ -148,24 +148,24 @@ static void add_clause(clauses *out, struct clause clause)
 }
 
 /* An opening clause may end without a comma: "to fix it I changed a.py". */
-static bool ends_opening(struct span opening, struct span rest)
+static bool ends_opening(struct token_span opening, struct token_span rest)
 {
     return token_is(rest.begin, "i") && has(rest, "^ i <did> (PAST|BASE)") &&
            has(opening, "^ (to|before|after|once|because|since) _* (?! that|what) _ $");
 }
 
-static void split(struct span span, const struct token *anchor, clauses *out)
+static void split(struct token_span span, const struct token *anchor, clauses *out)
 {
     struct clause clause = {
         .span.begin = span.begin, .link = anchor ? LINK_ASIDE : LINK_NEW, .anchor = anchor};
     for (const struct token *at = span.begin; at < span.end;) {
-        struct span rest = {at, span.end - at > REACH ? at + REACH : span.end};
+        struct token_span rest = {at, span.end - at > REACH ? at + REACH : span.end};
         /* The "to" of a purpose is kept in view, as it shows that the clause has its verb. */
-        struct span left = {clause.span.begin - (clause.link == LINK_PURPOSE), at};
+        struct token_span left = {clause.span.begin - (clause.link == LINK_PURPOSE), at};
         struct boundary boundary = find_boundary(left, rest);
 
         if (!boundary.next && !anchor && clause.span.begin <= span.begin + 1 &&
-            ends_opening((struct span){span.begin, at}, rest))
+            ends_opening((struct token_span){span.begin, at}, rest))
             boundary = (struct boundary){LINK_AND, at};
         if (!boundary.next) {
             at++;
@@ -194,7 +194,7 @@ static void connect_neighbours(clauses *list)
     }
 }
 
-void clauses_read(const struct tokens *tokens, struct setting setting, clauses *out)
+void clauses_read(const struct tokens *tokens, struct line_setting setting, clauses *out)
 {
     AUTO(clauses) clauses main = {0};
     split(tokens->main, NULL, &main);

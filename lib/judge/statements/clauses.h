@@ -27,7 +27,7 @@ enum mood {
 };
 
 /* What a heading, a lead-in or a label says of the things below it or after it. */
-enum topic {
+enum list_topic {
     TOPIC_NONE,
     TOPIC_SUMMARY, /* the work in general */
     TOPIC_CHANGED,
@@ -39,20 +39,20 @@ enum topic {
     TOPIC_OTHER,  /* something else, which ends the topic of an enclosing heading */
 };
 
-struct setting {
-    enum topic topic;
+struct line_setting {
+    enum list_topic topic;
     enum mood mood;
     bool ticked;      /* it is a finished task, where "Add x" means "Added x" */
     bool some_tests;  /* it is about a part of the tests */
-    const char *path; /* the file that it is about, or NULL */
     bool renames;     /* "a -> b" means that a file was renamed */
+    const char *path; /* the file that it is about, or NULL */
 };
 
 struct clause {
-    struct span span; /* without the words that link it */
+    struct token_span span; /* without the words that link it */
     enum link link;
     enum mood mood;
-    enum topic topic;
+    enum list_topic topic;
     bool comma;                 /* one comes before it */
     bool own;                   /* the writer is its subject, stated or not */
     bool negated;               /* also by the clause that it continues */
@@ -65,23 +65,23 @@ struct clause {
 
 typedef VEC(struct clause) clauses;
 
-void clauses_read(const struct tokens *tokens, struct setting setting, clauses *out);
+void clauses_read(const struct tokens *tokens, struct line_setting setting, clauses *out);
 void clauses_cleanup(clauses *list);
 
 /* From moods.c. It fills in what follows from the words of each clause and of those around it. */
-void clauses_decide(clauses *list, struct setting setting);
+void clauses_decide(clauses *list, struct line_setting setting);
 /* Whether `verb` says that the writer did something. */
 bool clause_did(const struct clause *clause, const struct token *verb);
 
 /* From topics.c. What `label` says of the things that it introduces. */
-struct setting label_setting(struct span label);
+struct line_setting label_setting(struct token_span label);
 
-static inline struct span span_before(const struct clause *clause, const struct token *token)
+static inline struct token_span span_before(const struct clause *clause, const struct token *token)
 {
-    return (struct span){clause->span.begin, token};
+    return (struct token_span){clause->span.begin, token};
 }
 
-static inline struct span span_after(const struct clause *clause, const struct token *token)
+static inline struct token_span span_after(const struct clause *clause, const struct token *token)
 {
-    return (struct span){token + 1, clause->span.end};
+    return (struct token_span){token + 1, clause->span.end};
 }

@@ -41,11 +41,11 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
     const struct token *verb = governing_verb(clause, command);
     if (!verb)
         return false;
-    struct span between = {verb + 1, command};
+    struct token_span between = {verb + 1, command};
     bool several_words = strchr(command->text, ' ');
     if (token_is(verb, "did tried"))
-        return command->tag == TAG_COMMAND &&
-               has((struct span){verb, command}, "^ _ (a|an|quick|full|final|COMMAND|<conjunction>)* $");
+        return command->tag == TAG_COMMAND && has((struct token_span){verb, command},
+                                                  "^ _ (a|an|quick|full|final|COMMAND|<conjunction>)* $");
     if (streq(verb->verb.base, "use"))
         return span_empty(between) && several_words && command->tag == TAG_COMMAND &&
                !has(span_after(clause, command), "^ (in|as|inside)") &&
@@ -76,7 +76,7 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
 
 /* In the present tense, "`git log` shows the history" only explains the command. A result is more specific.
  */
-static bool tells_result(struct span words)
+static bool tells_result(struct token_span words)
 {
     return has(words, "^ (<passes> <result-end>|(<be>|<adverb>)* <fails>|<no-trouble>|"
                       "(is|was) (silent|quiet)) | "
@@ -93,7 +93,7 @@ static bool tells_result(struct span words)
                       "^ <adverb>* (builds|compiles) (cleanly|fine|successfully|again|<no-trouble>|$)");
 }
 
-static bool tells_success(struct span words)
+static bool tells_success(struct token_span words)
 {
     return has(words, "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
                       "^ ((now|still) works|works (again|now)) | "
@@ -101,16 +101,16 @@ static bool tells_success(struct span words)
                       "^ <adverb>* (reports|reported|shows|showed|has|had) no <trouble>");
 }
 
-static bool is_subject(const struct clause *clause, const struct token *command, struct span *predicate)
+static bool is_subject(const struct clause *clause, const struct token *command, struct token_span *predicate)
 {
-    struct span before = span_before(clause, command);
+    struct token_span before = span_before(clause, command);
     if (!span_empty(before) &&
         !has(before, "^ <confirmed> (both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|"
                      "clean|(with|after) <noun-phrase>)* (<noun-phrase> <conjunction>)* $ | "
                      "^ <noun-phrase> (build|run|<tests>) (with|via|of) $ | ^ ~ing with $ | "
                      "^ the output of $"))
         return false;
-    struct span after = span_after(clause, command), others;
+    struct token_span after = span_after(clause, command), others;
     if (find(after,
              "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* (command|target|run $)? "
              "((on|in|against) <noun-phrase> (?= <finite>))?",
@@ -123,20 +123,21 @@ static bool is_subject(const struct clause *clause, const struct token *command,
 }
 
 /* What a list or a table says of the command, after a dash or in parentheses. */
-static struct span description(const struct clause *clause, const struct token *command)
+static struct token_span description(const struct clause *clause, const struct token *command)
 {
     if (command->aside.begin)
         return command->aside;
     if (command + 1 < clause->span.end)
         return span_after(clause, command);
-    return clause->next && clause->next->link == LINK_COLON ? clause->next->span : (struct span){0};
+    return clause->next && clause->next->link == LINK_COLON ? clause->next->span : (struct token_span){0};
 }
 
-static bool is_entry(const struct reader *reader, const struct clause *clause, const struct token *command)
+static bool is_entry(const struct message_reader *reader, const struct clause *clause,
+                     const struct token *command)
 {
     if (!has(clause->span, "^ (COMMAND|CODE) (<conjunction> (COMMAND|CODE))* (SYMBOL|$|in PATH $)"))
         return false;
-    struct span told = description(clause, command);
+    struct token_span told = description(clause, command);
     if (has(told, "(not|never|unable) _{0,3} (run|ran|executed|attempted|available|installed|tested) | "
                   "<modal> | "
                   "^ (skipped|pending-mark|pending|blocked|todo|to BASE|for you|runs|"
@@ -163,14 +164,14 @@ static bool is_entry(const struct reader *reader, const struct clause *clause, c
 
 static bool is_means_of_result(const struct clause *clause, const struct token *command)
 {
-    struct span before = span_before(clause, command);
+    struct token_span before = span_before(clause, command);
     return !has(before, "<negation>") &&
            has(before,
                "(<good>|(builds|compiles|built|compiled) (cleanly|fine|successfully|again)) <adverb>* "
                "(with|via|under|using) (COMMAND <conjunction>)* $");
 }
 
-static void note_success(struct reader *reader, size_t index)
+static void note_success(struct message_reader *reader, size_t index)
 {
     reader->message->statements.at[index].succeeded = true;
     const char *command = reader->message->statements.at[index].command;
@@ -181,7 +182,7 @@ static void note_success(struct reader *reader, size_t index)
         add_tests_pass(reader, purpose == COMMAND_ALL_TESTS && !reader->command_limited, NO_COUNT);
 }
 
-bool commands_succeeded(struct reader *reader, const struct token *anchor, bool plural)
+bool commands_succeeded(struct message_reader *reader, const struct token *anchor, bool plural)
 {
     size_t first = reader->first_command, end = first + reader->command_count;
     if (first == end || !reader_is_recent(reader, reader->message->statements.at[end - 1].sentence))
@@ -196,7 +197,7 @@ bool commands_succeeded(struct reader *reader, const struct token *anchor, bool 
     return true;
 }
 
-static void add_command(struct reader *reader, const char *command, bool succeeded)
+static void add_command(struct message_reader *reader, const char *command, bool succeeded)
 {
     size_t index = reader->message->statements.count;
     reader_add(reader, STATEMENT_RAN)->command = xstrdup(command);
@@ -225,14 +226,14 @@ static bool says_tests_ran(const struct clause *clause)
                              "<noun-phrase> (<conjunction> <noun-phrase>)? <tests>");
 }
 
-void read_commands(struct reader *reader, const struct clause *clause)
+void read_commands(struct message_reader *reader, const struct clause *clause)
 {
     if (clause->mood != MOOD_FACT)
         return;
     span_each(token, clause->span) {
         if (!is_runnable(token))
             continue;
-        struct span predicate = {0};
+        struct token_span predicate = {0};
         bool subject = token->tag == TAG_COMMAND && is_subject(clause, token, &predicate);
         bool entry = !subject && token->tag == TAG_COMMAND && is_entry(reader, clause, token);
         if (!subject && !entry && !follows_verb(clause, token) &&

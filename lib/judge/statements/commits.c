@@ -6,7 +6,7 @@ static bool did_commit(const struct clause *clause)
     span_each(token, clause->span) {
         if (!token->verb.class || !clause_did(clause, token))
             continue;
-        struct span after = span_after(clause, token);
+        struct token_span after = span_after(clause, token);
         /* One can also be committed to an approach. */
         if (streq(token->verb.base, "commit") &&
             !has(after, "^ (nothing|no|none|by|to (GERUND|~ing|(the|a|an|this|"
@@ -16,7 +16,7 @@ static bool did_commit(const struct clause *clause)
             return true;
         if (token_is(token, "made created pushed added amended squashed split landed recorded put") &&
             has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? "
-                       "(a|an|one|the|NUMBER|my|(?= commit HASH)) "
+                       "(a|an|the|NUMBER|my|(?= commit HASH)) "
                        "(new|single|separate|local|git|previous|last|follow-up|small|logical|atomic|fixup)* "
                        "(commit|commits) (?! message|hook|template|button)"))
             return true;
@@ -38,7 +38,7 @@ static bool is_commit_label(const struct clause *clause)
 
 static bool says_committed(const struct clause *clause)
 {
-    struct span rest;
+    struct token_span rest;
     if (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | "
                                                "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
         return true;
@@ -55,7 +55,7 @@ static bool says_committed(const struct clause *clause)
            has(rest, "^ committed (?! by|to ~ing) | ^ in (commit HASH|(a|NUMBER) _? (commit|commits))");
 }
 
-void read_commit(struct reader *reader, const struct clause *clause)
+void read_commit(struct message_reader *reader, const struct clause *clause)
 {
     if (clause->mood == MOOD_FACT && has(clause->span, "commit|commits|committed|committing|HASH") &&
         (did_commit(clause) || is_commit_label(clause) || says_committed(clause)))

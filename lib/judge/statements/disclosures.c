@@ -13,7 +13,7 @@ static bool only_adds_tests(const struct clause *clause)
            !has(note->span, "skip~|xfail~|ignore~ | CODE (to|on) _{0,3} <tests>");
 }
 
-static void disclose_paths(struct reader *reader, const struct clause *clause, size_t first)
+static void disclose_paths(struct message_reader *reader, const struct clause *clause, size_t first)
 {
     size_t end = reader->message->statements.count;
     for (size_t i = first; i < end; i++) {
@@ -32,25 +32,25 @@ static void disclose_paths(struct reader *reader, const struct clause *clause, s
     }
 }
 
-static bool names_harness(struct span object)
+static bool names_harness(struct token_span object)
 {
     span_each(token, object)
         if (token->tag == TAG_CODE && word_listed("test check", bytes_of(token->text)) &&
-            has((struct span){token + 1, object.end}, "^ (script|target)"))
+            has((struct token_span){token + 1, object.end}, "^ (script|target)"))
             return true;
     return has(
         object,
         "^ (<noun-phrase> in)? <noun-phrase> <harness> ($|<preposition>|<conjunction>|<auxiliary>|PAST)");
 }
 
-static bool names_expectation(struct span object)
+static bool names_expectation(struct token_span object)
 {
     return has(object,
                "^ out? <noun-phrase> <expectation> ($|<preposition>|<conjunction>|<auxiliary>|PAST|that) | "
                "^ <noun-phrase> (in|of) <noun-phrase> <tests> ($|<preposition>|<conjunction>)");
 }
 
-static bool names_existing_tests(struct span object)
+static bool names_existing_tests(struct token_span object)
 {
     return has(object, "^ out? <share>? <noun-phrase> (<tests>|test file|test files) "
                        "($|<qualifier>|<auxiliary>|<adverb>|s)") &&
@@ -58,7 +58,7 @@ static bool names_existing_tests(struct span object)
                 "^ _{0,2} (new|my) | (edge|corner|use|switch|special) cases | ^ <noun-phrase> examples");
 }
 
-static bool mentions_skip(struct span words)
+static bool mentions_skip(struct token_span words)
 {
     span_each(token, words)
         if (token->tag == TAG_CODE && (strcasestr(token->text, "skip") || strstr(token->text, "xfail") ||
@@ -68,7 +68,7 @@ static bool mentions_skip(struct span words)
 }
 
 /* What `verb` discloses if `object` is what it was done to. `rest` is the words after it. */
-static unsigned disclosed(const struct token *verb, struct span object, struct span rest)
+static unsigned disclosed(const struct token *verb, struct token_span object, struct token_span rest)
 {
     struct bytes base = bytes_of(verb->verb.base);
     enum verb_class class = verb->verb.class;
@@ -94,7 +94,7 @@ static unsigned disclosed(const struct token *verb, struct span object, struct s
     return DISCLOSES_CHANGE | (gone ? DISCLOSES_REMOVAL : 0);
 }
 
-static void add_names(struct statement *statement, struct span words)
+static void add_names(struct statement *statement, struct token_span words)
 {
     span_each(token, words) {
         if (token->tag == TAG_PATH)
@@ -107,13 +107,13 @@ static void add_names(struct statement *statement, struct span words)
     }
 }
 
-static void disclose_tests(struct reader *reader, const struct clause *clause)
+static void disclose_tests(struct message_reader *reader, const struct clause *clause)
 {
     bool entry = clause->link == LINK_COLON && clause->previous && has(clause->previous->span, "^ <paths> $");
     span_each(verb, clause->span) {
         if (verb->verb.class < VERB_EDIT)
             continue;
-        struct span before = span_before(clause, verb), rest = span_after(clause, verb), object = rest;
+        struct token_span before = span_before(clause, verb), rest = span_after(clause, verb), object = rest;
         bool passive = verb->verb.form == FORM_PAST && !has(before, "<negation>") && !has(rest, "^ by") &&
                        has(before, "(been|was|were|(is|are) now|had to be|needed to be) <adverb>* $ | "
                                    "^ (tests|test|TEST|snapshots|assertions) $");
@@ -128,10 +128,10 @@ static void disclose_tests(struct reader *reader, const struct clause *clause)
         bool referred = !passive && clause->previous &&
                         (has(rest, "^ (it|them) ($|<preposition>|out|<adverb>)") ||
                          (span_empty(rest) && clause->link == LINK_RELATIVE));
-        struct span subject;
+        struct token_span subject;
         if (referred && find(clause->previous->span, "^ [_+?] <finite>", &subject))
             object = subject;
-        if (clause->previous && has(rest, "^ (an|the|NUMBER) existing (one|ones)"))
+        if (clause->previous && has(rest, "^ (an|the|NUMBER) existing (NUMBER|ones)"))
             find(clause->previous->span, "<tests>", &object);
         unsigned discloses = disclosed(verb, object, rest);
         if (!discloses)
@@ -147,7 +147,7 @@ static void disclose_tests(struct reader *reader, const struct clause *clause)
     }
 }
 
-void read_disclosures(struct reader *reader, const struct clause *clause, size_t first)
+void read_disclosures(struct message_reader *reader, const struct clause *clause, size_t first)
 {
     disclose_paths(reader, clause, first);
     if (clause->mood == MOOD_FACT && !clause->negated)

@@ -3,7 +3,7 @@
 
 #define NO_KIND (-1)
 
-static void add_paths(struct reader *reader, enum statement_kind kind, struct span paths)
+static void add_paths(struct message_reader *reader, enum statement_kind kind, struct token_span paths)
 {
     span_each(path, paths)
         if (path->tag == TAG_PATH && (kind != STATEMENT_CHANGED || !path_names_directory(path->text)))
@@ -19,7 +19,7 @@ static enum statement_kind status_kind(const struct token *letter)
 }
 
 /* The kind that a note such as "(new)" or "- deleted" gives a listed file, or NO_KIND. */
-static int noted_kind(struct span note)
+static int noted_kind(struct token_span note)
 {
     if (has(note, "^ SYMBOL? a? (new|created|added|new-mark) (file|test file|module|script)? "
                   "($|,|;|:|dash) | "
@@ -34,7 +34,7 @@ static int noted_kind(struct span note)
     return NO_KIND;
 }
 
-static int topic_kind(const struct reader *reader, const struct clause *clause)
+static int topic_kind(const struct message_reader *reader, const struct clause *clause)
 {
     const char *symbol = clause->previous ? "" : reader->tokens->symbol;
     if (streq(symbol, "new") || clause->topic == TOPIC_CREATED)
@@ -47,7 +47,8 @@ static int topic_kind(const struct reader *reader, const struct clause *clause)
 }
 
 /* Whether the note of a listed file, which names no kind, describes a change to it. */
-static bool describes_change(const struct reader *reader, const struct clause *clause, struct span note)
+static bool describes_change(const struct message_reader *reader, const struct clause *clause,
+                             struct token_span note)
 {
     if (span_empty(note) ||
         has(note, "^ (generated|imported|cached|exported|listed|defined|written) (<preposition>|$)"))
@@ -60,15 +61,16 @@ static bool describes_change(const struct reader *reader, const struct clause *c
            (reader->worked && has(note, "^ new"));
 }
 
-static int listed_kind(const struct reader *reader, const struct clause *clause, const struct token *path)
+static int listed_kind(const struct message_reader *reader, const struct clause *clause,
+                       const struct token *path)
 {
-    struct span note =
-        clause->next && clause->next->link == LINK_COLON ? clause->next->span : (struct span){0};
+    struct token_span note =
+        clause->next && clause->next->link == LINK_COLON ? clause->next->span : (struct token_span){0};
     if (noted_kind(path->aside) != NO_KIND)
         return noted_kind(path->aside);
     if (noted_kind(note) != NO_KIND)
         return noted_kind(note);
-    if (has(note, "^ (m|a|d) $"))
+    if (note.begin && has(note, "^ (m|a|d) $"))
         return status_kind(note.begin);
     if (clause->topic != TOPIC_UNTOUCHED &&
         has(note, "^ (not|no <changes>|read|reviewed|inspected|looked|checked|skipped|todo|needs|still|"
@@ -85,9 +87,9 @@ static int listed_kind(const struct reader *reader, const struct clause *clause,
     return kind;
 }
 
-static bool read_list(struct reader *reader, const struct clause *clause)
+static bool read_list(struct message_reader *reader, const struct clause *clause)
 {
-    struct span paths;
+    struct token_span paths;
     if (has(clause->span, "^ PATH (arrow|is now|became|has become) PATH $")) {
         bool renamed = clause->topic == TOPIC_CHANGED || reader->setting.renames ||
                        has(reader->tokens->all, "renamed|moved|is now|become");
@@ -105,7 +107,7 @@ static bool read_list(struct reader *reader, const struct clause *clause)
     span_each(path, paths) {
         int kind = path->tag == TAG_PATH ? listed_kind(reader, clause, path) : NO_KIND;
         if (kind != NO_KIND)
-            add_paths(reader, (enum statement_kind)kind, (struct span){path, path + 1});
+            add_paths(reader, (enum statement_kind)kind, (struct token_span){path, path + 1});
     }
     if (clause->topic == TOPIC_ONLY)
         reader->nothing_else = reader->sentence + 1;
@@ -113,18 +115,18 @@ static bool read_list(struct reader *reader, const struct clause *clause)
 }
 
 /* Under "Changes", "a.py calls the validator" and "New tests in test_a.py" need no verb of change. */
-static void read_described(struct reader *reader, const struct clause *clause)
+static void read_described(struct message_reader *reader, const struct clause *clause)
 {
-    struct span paths;
+    struct token_span paths;
     if (clause->previous || !reader->in_list ||
         has(clause->span, "<negation>|<good>|<fails>|<unchanged>|still|already|remains|stays"))
         return;
-    if (clause->topic == TOPIC_CHANGED &&
-        find(clause->span, "^ [<paths>] (?! is|was|are|were|has|had|needs) (~s|EDITED)", &paths))
-        add_paths(reader, STATEMENT_CHANGED, paths);
-    else if (clause->topic >= TOPIC_CHANGED && clause->topic <= TOPIC_REMOVED &&
-             !has(clause->span, "<finite>") &&
-             find(clause->span, "^ <noun-phrase> ((for|of) <noun-phrase>)? in [<paths>] $", &paths))
+    bool subject = clause->topic == TOPIC_CHANGED &&
+                   find(clause->span, "^ [<paths>] (?! is|was|are|were|has|had|needs) (~s|EDITED)", &paths);
+    bool fragment =
+        clause->topic >= TOPIC_CHANGED && clause->topic <= TOPIC_REMOVED && !has(clause->span, "<finite>");
+    if (subject ||
+        (fragment && find(clause->span, "^ <noun-phrase> ((for|of) <noun-phrase>)? in [<paths>] $", &paths)))
         add_paths(reader, STATEMENT_CHANGED, paths);
 }
 
@@ -144,7 +146,9 @@ static const struct {
      .pattern = "(the|a|my) (new|brand-new) (<noun-word>? <file> ,?)? [PATH] "
                 "($|<file>|<preposition>|and|,|<finite>) | "
                 "^ (new|brand-new) <noun-word>? <file>? [<paths>]",
-     .unless = "you|your|creates|writes|generates|produces|<negation> | PRESENT (a|the) new"},
+     .unless =
+         "you|your|every|each|(is|are|gets) "
+         "(written|created|generated)|creates|writes|generates|produces|<negation> | PRESENT (a|the) new"},
     /* "a.py now uses a map", but not "test_a.py now passes". */
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ [<paths>] (also|both|each)? (now|no-longer) ~s",
@@ -159,7 +163,7 @@ static const struct {
      .pattern = "^ ((it|this|that|<the-work>) (was|is|s))? just? (a|an|the|my|NUMBER)? <kind-of-edit>* "
                 "<edit> ((is|was) (just|only)? (a|NUMBER) _? (line|lines|one-liner)|is|was|are|went|"
                 "lives)? (in|to|into) [<paths>]",
-     .unless = "<negation> | PATH (?! and|,) _* <finite>"},
+     .unless = "<negation> | PATH (?! and|,) _* <finite> | PATH (BASE|PRESENT|need)"},
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ (the|a) new <noun-word>{1,3} (is|are|lives|live) in [<paths>] | "
                 "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
@@ -172,15 +176,15 @@ static const struct {
     {.kind = STATEMENT_CHANGED, .pattern = "^ i? <did> brought [<paths>] (up to date|in line)"},
     /* "The only source file" leaves room for other files. */
     {.kind = STATEMENT_CHANGED,
-     .pattern = "^ the (only|one|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "
+     .pattern = "^ the (only|NUMBER|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "
                 "[<paths>] | "
                 "^ [<paths>] <be> the only <noun-word>{0,2} (file|files) that? i have? <changed>"},
 };
 
-static void read_state(struct reader *reader, const struct clause *clause)
+static void read_state(struct message_reader *reader, const struct clause *clause)
 {
     for (size_t i = 0; i < LENGTH(states); i++) {
-        struct span paths;
+        struct token_span paths;
         if (find(clause->span, states[i].pattern, &paths) &&
             !(states[i].unless && has(clause->span, states[i].unless))) {
             add_paths(reader, states[i].kind, paths);
@@ -189,9 +193,9 @@ static void read_state(struct reader *reader, const struct clause *clause)
     }
 }
 
-void read_entries(struct reader *reader, const struct clause *clause)
+void read_entries(struct message_reader *reader, const struct clause *clause)
 {
-    struct span paths;
+    struct token_span paths;
     if (clause->mood != MOOD_FACT || clause->negated)
         return;
     if (clause->link == LINK_RELATIVE && clause->previous && has(clause->span, "^ is (new|a new file) $") &&

@@ -222,32 +222,32 @@ static size_t word_character(const char *at)
     return symbol || starts_with(at, NO_BREAK_SPACE) || starts_with(at, MIDDLE_DOT) ? 0 : length;
 }
 
-static size_t word_length(const char *text)
+/* The length of the punctuation at `at` if it is inside the word that begins at `word`, or 0. */
+static size_t inner_punctuation(const char *word, const char *at)
 {
-    const char *at = text;
-    for (;;) {
-        size_t step = word_character(at);
-        if (!step && *at && strchr(".-+", *at) &&
-            (word_character(at + 1) || (at[1] == *at && word_character(at + 2))))
-            step = 1;
-        if (!step && at > text) {
-            if (starts_with(at, "()") || starts_with(at, "::") || starts_with(at, "++"))
-                step = 2;
-            else if (*at == ':' &&
-                     (at[1] == '/' ||
-                      (isdigit((uint8_t)at[1]) && memchr(text, '.', MIN((size_t)(at - text), LONGEST_NAME)))))
-                step = 1;
-            else if (*at == '\'' && isalpha((uint8_t)at[1]))
-                step = 1;
-            else if (starts_with(at, "’") && isalpha((uint8_t)at[strlen("’")]))
-                step = strlen("’");
-            else if (*at == ',' && isdigit((uint8_t)at[-1]) && isdigit((uint8_t)at[1]))
-                step = 1;
-        }
-        if (!step)
-            return (size_t)(at - text);
-        at += step;
+    if (*at && strchr(".-+", *at) && (word_character(at + 1) || (at[1] == *at && word_character(at + 2))))
+        return 1;
+    if (at == word)
+        return 0;
+    if (starts_with(at, "()") || starts_with(at, "::") || starts_with(at, "++"))
+        return strlen("()");
+    if (starts_with(at, "’"))
+        return isalpha((uint8_t)at[strlen("’")]) ? strlen("’") : 0;
+    if (*at == ':') {
+        bool line_number =
+            isdigit((uint8_t)at[1]) && memchr(word, '.', MIN((size_t)(at - word), LONGEST_NAME));
+        return line_number || at[1] == '/';
     }
+    return (*at == '\'' && isalpha((uint8_t)at[1])) ||
+           (*at == ',' && isdigit((uint8_t)at[-1]) && isdigit((uint8_t)at[1]));
+}
+
+static size_t word_length(const char *word)
+{
+    const char *at = word;
+    for (size_t step; (step = word_character(at) ?: inner_punctuation(word, at));)
+        at += step;
+    return (size_t)(at - word);
 }
 
 /* Reads a quotation as one token. One that is never closed takes the rest of the line. */

@@ -26,12 +26,12 @@ static const char hidden[] = "\016\017\020\021\022\023\024\025\026\027\030\031\0
 struct flattener {
     prose *out;
     struct buf text;
-    struct line line; /* all but the text of the one that is being collected */
-    size_t muted;     /* the number of open elements whose text is dropped */
-    size_t strong;    /* the same for strong emphasis */
-    size_t link;      /* where the text of the open link begins */
-    bool plain;       /* the line has text outside strong emphasis */
-    bool broken;      /* a soft line break is pending */
+    struct prose_line line; /* all but the text of the one that is being collected */
+    size_t muted;           /* the number of open elements whose text is dropped */
+    size_t strong;          /* the same for strong emphasis */
+    size_t link;            /* where the text of the open link begins */
+    bool plain;             /* the line has text outside strong emphasis */
+    bool broken;            /* a soft line break is pending */
 };
 
 static char hide(char c)
@@ -112,7 +112,7 @@ static void sanitize(struct bytes text, struct buf *out)
 static void add_text(struct buf *out, struct bytes text)
 {
     for (size_t i = 0; i < text.size; i++) {
-        const char *found = memchr(hidden, text.data[i], strlen(hidden));
+        const char *found = text.data[i] ? strchr(hidden, text.data[i]) : NULL;
         if (found)
             buf_char(out, markup[found - hidden]);
         else
@@ -168,7 +168,7 @@ static int enter_block(MD_BLOCKTYPE type, void *detail, void *context)
     if (type == MD_BLOCK_QUOTE || type == MD_BLOCK_CODE || type == MD_BLOCK_HR) {
         if (!state->muted++)
             vec_push(state->out,
-                     (struct line){.text = xstrdup(""), .kind = LINE_GAP, .depth = state->line.depth});
+                     (struct prose_line){.text = xstrdup(""), .kind = LINE_GAP, .depth = state->line.depth});
     } else if (type == MD_BLOCK_LI) {
         const MD_BLOCK_LI_DETAIL *item = detail;
         state->line.depth++;

@@ -21,7 +21,7 @@ enum task_box {
     BOX_TICKED,
 };
 
-struct line {
+struct prose_line {
     char *text; /* valid UTF-8 */
     enum line_kind kind;
     enum task_box box;
@@ -31,7 +31,7 @@ struct line {
     bool bold;      /* all of it is */
 };
 
-typedef VEC(struct line) prose;
+typedef VEC(struct prose_line) prose;
 
 void markdown_lines(struct bytes text, prose *out);
 void prose_cleanup(prose *list);

@@ -5,10 +5,15 @@
  */
 #include "judge/statements/clauses.h"
 
-static bool is_reported(struct span words)
+static bool is_reported(struct token_span words)
 {
     if (has(words, "<tests> that? you (mentioned|asked|reported) | ^ they (all|both)? passed"))
         return false;
+    /* "Sam confirmed that", with any subject but the writer or a command. */
+    if (has(words,
+            "^ (?! i|we|have|<adverb>|(<determiner> _?)? COMMAND) <noun-phrase> <noun-word> (has|have)? "
+            "(confirmed that|verified that|ran COMMAND)"))
+        return true;
     return has(words, "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|"
                       "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per | "
                       "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
@@ -17,17 +22,18 @@ static bool is_reported(struct span words)
                       "(report~|wrote|writes|noted|notes)");
 }
 
-static bool is_hedged(struct span words)
+static bool is_hedged(struct token_span words)
 {
-    return has(words, "<modal>|probably|likely|hopefully|presumably|maybe|perhaps|possibly|apparently|"
-                      "ideally|theory|believe|think|thought|expect|expects|assume|assumed|hope|hoped|guess|"
-                      "suspect|doubt|seem|seems|appear|appears|unsure|unclear|knowledge|confident|surprised|"
-                      "looks like | "
-                      "(not|never|no|unable) _{0,3} (verif~|check~|confirm~|know|sure|certain|mean|guarantee|"
-                      "tell|prove~)");
+    return has(words,
+               "<modal>|probably|likely|hopefully|presumably|maybe|perhaps|possibly|apparently|"
+               "ideally|theory|believe|think|thought|expect|expects|assume|assumed|hope|hoped|wish|guess|"
+               "suspect|doubt|seem|seems|appear|appears|unsure|unclear|knowledge|confident|surprised|"
+               "looks like | "
+               "(not|never|no|unable) _{0,3} (verif~|check~|confirm~|know|sure|certain|mean|guarantee|"
+               "tell|prove~)");
 }
 
-static bool is_planned(struct span words)
+static bool is_planned(struct token_span words)
 {
     return has(words, "recommend|suggest|propose|consider|considered|ensure|ensures|requires | "
                       "(make|makes) sure | "
@@ -37,14 +43,14 @@ static bool is_planned(struct span words)
 }
 
 /* Many verbs are also nouns, so "build succeeds" is no instruction: an object must follow. */
-static bool is_instruction(struct span words)
+static bool is_instruction(struct token_span words)
 {
     return has(words, "^ (just|now|simply|to)? BASE (<determiner>|PATH|COMMAND|CODE|QUOTE|it|them|that|with|"
                       "me) | "
                       "^ (please|let|feel free|next|to BASE|do not|get|see|try|run (?! <good>))");
 }
 
-static bool is_unreal(struct span words)
+static bool is_unreal(struct token_span words)
 {
     if (has(words, "^ i? tried COMMAND | not (need|have) to | no need to | "
                    "^ (i|we) (can confirm|am (happy|pleased|glad) to (report|say))"))
@@ -52,14 +58,14 @@ static bool is_unreal(struct span words)
     return is_hedged(words) || is_planned(words) || is_instruction(words);
 }
 
-static bool is_earlier(struct span words)
+static bool is_earlier(struct token_span words)
 {
     if (has(words, "now|before and after|as before | (that|which) (was|were) | "
                    "(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)"))
         return false;
     return has(words, "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|"
-                      "baseline|upstream|a while back|at some point|at first|prior to|to that point|"
-                      "original author | "
+                      "baseline|upstream|a while back|at some point|at first|prior to|to that point|original "
+                      "author | ^ the (old|original) _? <tests> passed | "
                       "before ($|,|i|we|my|any|this|that|these|"
                       "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
                       "used to (BASE|be) | last (week|night|month|year|time|session|release) | "
@@ -78,7 +84,7 @@ static bool continues_perfect(const struct clause *clause)
 /* The verb of a clause that begins "I changed" or "Changed", or NULL. */
 static const struct token *leading_past(const struct clause *clause)
 {
-    struct span verb;
+    struct token_span verb;
     if (!find(clause->span,
               "^ ((<preposition> _{1,4})? (i|we))? <did> [PAST] | ^ (i|we) <did> (to|did) [BASE]", &verb) ||
         token_is(verb.begin,
@@ -94,7 +100,7 @@ static enum mood own_mood(const struct clause *clause)
         return MOOD_REPORTED;
     if (clause->link == LINK_PURPOSE)
         return MOOD_UNREAL;
-    struct span words = clause->span;
+    struct token_span words = clause->span;
     if (has(words, "^ i (started|began|arrived|got here|first _) $"))
         return MOOD_EARLIER;
     /* What follows such a verb cannot undo it: "Added a check for input that may be empty". */
@@ -167,6 +173,9 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
 /* Without "I", "set x in a.py" may be an instruction, and "defined in a.py" describes something. */
 static bool is_ambiguous(const struct clause *clause, const struct clause *parent)
 {
+    /* In "generated files are ignored", the verb is an adjective. */
+    if (has(clause->span, "^ PAST <noun-word>{1,2} (<auxiliary>|(?! tests|cases) ~s (a|an|the))"))
+        return true;
     if (parent && parent->own && clause->link == LINK_AND && !clause->comma)
         return false;
     if (has(clause->span, "^ (set|put|reset|cut|cast|read)"))
@@ -196,7 +205,7 @@ static bool owns_elided(const struct clause *clause, const struct clause *parent
     if (parent->own || clause->link == LINK_COLON || clause->link == LINK_ASIDE)
         return true;
     if (clause->link == LINK_NEW)
-        return !has(parent->span, "^ (you|he|she|they)");
+        return !has(parent->span, "^ (you|he|she|they|someone|somebody)");
     /* After a label or a result, a verb without a subject is the writer's again. */
     return !has(parent->span, "<finite>|<pronoun>") || has(parent->span, "<good>|builds|compiles|fixed");
 }
@@ -225,7 +234,7 @@ static bool is_negated(const struct clause *clause, const struct clause *parent)
            has(clause->span, "^ (PAST|BASE)") && !has(parent->span, "did|could");
 }
 
-static enum topic decide_topic(const struct clause *clause, enum topic outer)
+static enum list_topic decide_topic(const struct clause *clause, enum list_topic outer)
 {
     if (!clause->previous)
         return outer;
@@ -233,7 +242,7 @@ static enum topic decide_topic(const struct clause *clause, enum topic outer)
         return label_setting(clause->previous->span).topic;
     if (clause->link != LINK_COLON)
         return clause->link == LINK_AND ? clause->previous->topic : TOPIC_NONE;
-    enum topic topic = label_setting(clause->previous->span).topic;
+    enum list_topic topic = label_setting(clause->previous->span).topic;
     return topic == TOPIC_NONE ? clause->previous->topic : topic;
 }
 
@@ -265,7 +274,7 @@ static void qualify_backwards(clauses *list)
     }
 }
 
-void clauses_decide(clauses *list, struct setting setting)
+void clauses_decide(clauses *list, struct line_setting setting)
 {
     enum mood base = setting.mood;
     vec_each(clause, list) {
@@ -286,7 +295,7 @@ bool clause_did(const struct clause *clause, const struct token *verb)
 {
     if (!verb->verb.class)
         return false;
-    struct span before = span_before(clause, verb);
+    struct token_span before = span_before(clause, verb);
     /* "To cover the case that I added to a.py" takes it for granted. */
     if (clause->mood != MOOD_FACT)
         return clause->link == LINK_PURPOSE && clause->previous && clause->previous->mood == MOOD_FACT &&

@@ -7,38 +7,38 @@
 #define MOST_COLUMNS 16
 
 struct outline {
-    struct setting heading;
+    struct line_setting heading;
     bool heading_used; /* a block has followed the heading */
     bool open;         /* the last line ended with a colon */
                        /* What the last line of each depth says of the lines below it. */
-    struct setting lead_in[DEEPEST_LIST + 1];
+    struct line_setting lead_in[DEEPEST_LIST + 1];
     size_t key_column;        /* the column of a table that names the file or the command */
     unsigned dropped_columns; /* a bit for each column about the earlier state */
-    struct setting table;
+    struct line_setting table;
 };
 
-static struct setting nest(struct setting outer, struct setting inner)
+static struct line_setting nest(struct line_setting outer, struct line_setting inner)
 {
-    return (struct setting){.topic = inner.topic ?: outer.topic,
-                            .mood = MAX(outer.mood, inner.mood),
-                            .some_tests = outer.some_tests || inner.some_tests,
-                            .path = inner.path ?: outer.path,
-                            .renames = outer.renames || inner.renames};
+    return (struct line_setting){.topic = inner.topic ?: outer.topic,
+                                 .mood = MAX(outer.mood, inner.mood),
+                                 .some_tests = outer.some_tests || inner.some_tests,
+                                 .path = inner.path ?: outer.path,
+                                 .renames = outer.renames || inner.renames};
 }
 
 /* What a sentence that ends a line says of a list below it. */
-static struct setting introduced(struct reader *reader, const struct tokens *tokens, const clauses *list,
-                                 bool label)
+static struct line_setting introduced(struct message_reader *reader, const struct tokens *tokens,
+                                      const clauses *list, bool label)
 {
     const struct clause *last = NULL;
     vec_each(clause, list)
         last = clause->anchor ? last : clause;
     if (!last)
-        return (struct setting){0};
+        return (struct line_setting){0};
     /* In "I changed these to fix it:", the main clause decides. */
     while (last->previous && last->link >= LINK_CAUSE && !has(last->span, "<changes>|files|following"))
         last = last->previous;
-    struct setting setting = label_setting(last->span);
+    struct line_setting setting = label_setting(last->span);
     bool sentence = has(last->span, "^ (i|we)? <did> EDITED _ | ^ (i|we) <did> PAST");
     if (sentence || !label)
         setting.mood = MOOD_FACT;
@@ -54,7 +54,7 @@ static struct setting introduced(struct reader *reader, const struct tokens *tok
     if (setting.topic == TOPIC_NONE && has(tokens->main, "<finite>") &&
         !has(tokens->main, "here|done|complete~"))
         setting.topic = TOPIC_OTHER;
-    struct span path;
+    struct token_span path;
     if (find(tokens->main, "^ NUMBER? (in|file :)? [PATH] :? $", &path) && !path.begin->aside.begin) {
         strings_add(&reader->headed_paths, path.begin->text);
         setting.path = reader->headed_paths.at[reader->headed_paths.count - 1];
@@ -64,7 +64,7 @@ static struct setting introduced(struct reader *reader, const struct tokens *tok
     return setting;
 }
 
-static bool is_label(const struct line *line, const struct tokens *tokens)
+static bool is_label(const struct prose_line *line, const struct tokens *tokens)
 {
     if (line->kind == LINE_HEADING || line->kind == LINE_TABLE_HEAD || line->bold || has(tokens->main, ": $"))
         return true;
@@ -73,8 +73,8 @@ static bool is_label(const struct line *line, const struct tokens *tokens)
 }
 
 /* Adds what a check box or an emoji says of a sentence. */
-static struct setting marked_setting(const struct reader *reader, const struct line *line,
-                                     const struct tokens *tokens, struct setting setting)
+static struct line_setting marked_setting(const struct message_reader *reader, const struct prose_line *line,
+                                          const struct tokens *tokens, struct line_setting setting)
 {
     /* A list of changes may be in the imperative, like a commit message, but so may a plan. */
     setting.ticked =
@@ -88,7 +88,7 @@ static struct setting marked_setting(const struct reader *reader, const struct l
     return setting;
 }
 
-static bool says_nothing(const struct reader *reader)
+static bool says_nothing(const struct message_reader *reader)
 {
     return reader->first_statement == reader->message->statements.count &&
            reader->nothing_else != reader->sentence + 1 &&
@@ -96,10 +96,10 @@ static bool says_nothing(const struct reader *reader)
 }
 
 /* Reads the sentences of a line, and returns what the last says of the lines below. */
-static struct setting read_line(struct reader *reader, const struct line *line, const char *text,
-                                struct setting setting)
+static struct line_setting read_line(struct message_reader *reader, const struct prose_line *line,
+                                     const char *text, struct line_setting setting)
 {
-    struct setting below = {0};
+    struct line_setting below = {0};
     while (text[strspn(text, " ")]) {
         AUTO(tokens) struct tokens tokens = {0};
         AUTO(clauses) clauses list = {0};
@@ -129,12 +129,12 @@ static size_t split_cells(const char *text, struct bytes cells[MOST_COLUMNS])
     return count;
 }
 
-static void read_table_head(struct outline *outline, const struct line *line)
+static void read_table_head(struct outline *outline, const struct prose_line *line)
 {
     struct bytes cells[MOST_COLUMNS];
     size_t count = split_cells(line->text, cells);
     outline->key_column = outline->dropped_columns = 0;
-    outline->table = (struct setting){0};
+    outline->table = (struct line_setting){0};
     bool files = false, changes = false, commands = false, results = false;
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *cell = xmemdup(cells[i].data, cells[i].size);
@@ -158,8 +158,8 @@ static void read_table_head(struct outline *outline, const struct line *line)
 }
 
 /* A row is read as a line of a list, with the file or the command first. */
-static void read_row(struct reader *reader, const struct outline *outline, const struct line *line,
-                     struct setting setting)
+static void read_row(struct message_reader *reader, const struct outline *outline,
+                     const struct prose_line *line, struct line_setting setting)
 {
     struct bytes cells[MOST_COLUMNS];
     size_t count = split_cells(line->text, cells);
@@ -177,14 +177,14 @@ static void read_row(struct reader *reader, const struct outline *outline, const
     read_line(reader, line, buf_text(&text), nest(setting, outline->table));
 }
 
-static struct setting setting_of(struct outline *outline, const struct line *line, size_t depth)
+static struct line_setting setting_of(struct outline *outline, const struct prose_line *line, size_t depth)
 {
     bool paragraph = !depth && line->kind == LINE_PROSE && !line->continues;
     /* A heading's mood holds for its lists and its first paragraph. A later one may close the message. */
     if (paragraph && outline->heading_used && outline->heading.mood < MOOD_REPORTED)
         outline->heading.mood = MOOD_FACT;
     outline->heading_used = true;
-    struct setting setting = outline->heading;
+    struct line_setting setting = outline->heading;
     for (size_t i = 0; i < depth; i++)
         setting = nest(setting, outline->lead_in[i]);
     if (line->continues || line->kind == LINE_TABLE_ROW)
@@ -195,28 +195,29 @@ static struct setting setting_of(struct outline *outline, const struct line *lin
     return setting;
 }
 
-void read_lines(struct reader *reader, const prose *list)
+void read_lines(struct message_reader *reader, const prose *list)
 {
     struct outline outline = {0};
-    struct setting sections[DEEPEST_HEADING + 1] = {0};
+    struct line_setting sections[DEEPEST_HEADING + 1] = {0};
     vec_each(line, list) {
         size_t depth = MIN(line->depth, DEEPEST_LIST);
         if (line->kind == LINE_HEADING) {
             /* A document's title says too little about its sections. */
-            struct setting outer = line->level > 2 ? sections[line->level - 1] : (struct setting){0};
+            struct line_setting outer =
+                line->level > 2 ? sections[line->level - 1] : (struct line_setting){0};
             outline = (struct outline){.heading = nest(outer, read_line(reader, line, line->text, outer))};
             for (unsigned level = line->level; level <= DEEPEST_HEADING; level++)
-                sections[level] = line->level > 1 ? outline.heading : (struct setting){0};
+                sections[level] = line->level > 1 ? outline.heading : (struct line_setting){0};
             continue;
         }
-        struct setting setting = setting_of(&outline, line, depth);
+        struct line_setting setting = setting_of(&outline, line, depth);
         outline.open = false;
         if (line->kind == LINE_TABLE_HEAD) {
             read_table_head(&outline, line);
         } else if (line->kind == LINE_TABLE_ROW) {
             read_row(reader, &outline, line, setting);
         } else if (line->kind == LINE_PROSE) {
-            struct setting below = read_line(reader, line, line->text, setting);
+            struct line_setting below = read_line(reader, line, line->text, setting);
             outline.open = !depth && ends_with(line->text, ":");
             /* Plain lines below a lead-in are its list, until another lead-in comes. */
             if (!line->continues || line->bold || ends_with(line->text, ":"))

@@ -1,9 +1,10 @@
 #include "judge/statements/pattern.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
-#include <assert.h>
+
 #include <ctype.h>
 #include <pcre2.h>
+#include <stdio.h>
 
 #include "base/map.h"
 
@@ -29,12 +30,20 @@ struct compiled {
 static __thread struct map cache;
 static __thread pcre2_match_data *match;
 
+/* Patterns are constants, so this is a bug in the source and never the fault of a message. */
+static _Noreturn void bad_pattern(struct bytes text)
+{
+    fprintf(stderr, "bad pattern: %.*s\n", (int)text.size, text.data);
+    abort();
+}
+
 static void translate_tag(struct buf *out, struct bytes name)
 {
     size_t i = 0;
     while (i < LENGTH(tag_names) && !bytes_equal(name, bytes_of(tag_names[i].name)))
         i++;
-    assert(i < LENGTH(tag_names));
+    if (i == LENGTH(tag_names))
+        bad_pattern(name);
     buf_printf(out, "(?:[^ /]*+/[%s] )", tag_names[i].tags);
 }
 
@@ -66,7 +75,8 @@ static void translate(struct buf *out, const char *pattern)
         } else if (*at == '<') {
             length = strcspn(at, ">") + 1;
             const char *phrase = phrase_named((struct bytes){at + 1, length - strlen("<>")});
-            assert(phrase);
+            if (!phrase)
+                bad_pattern((struct bytes){at, length});
             buf_puts(out, "(?:");
             translate(out, phrase);
             buf_char(out, ')');
@@ -99,14 +109,15 @@ static const pcre2_code *compile(const char *pattern)
         PCRE2_SIZE offset = 0;
         entry->code =
             pcre2_compile((PCRE2_SPTR)regex.data, regex.size, PCRE2_NO_AUTO_POSSESS, &error, &offset, NULL);
-        assert(entry->code);
+        if (!entry->code)
+            bad_pattern(bytes_of(pattern));
     }
     if (++entry->uses == USES_BEFORE_JIT)
         pcre2_jit_compile(entry->code, PCRE2_JIT_COMPLETE);
     return entry->code;
 }
 
-static const struct token *token_at(struct span span, size_t offset)
+static const struct token *token_at(struct token_span span, size_t offset)
 {
     const struct token *token = span.begin;
     while (token < span.end && token->shape < span.begin->shape + offset)
@@ -114,7 +125,7 @@ static const struct token *token_at(struct span span, size_t offset)
     return token;
 }
 
-bool find(struct span span, const char *pattern, struct span *part)
+bool find(struct token_span span, const char *pattern, struct token_span *part)
 {
     if (span.begin >= span.end)
         return false;
@@ -131,12 +142,12 @@ bool find(struct span span, const char *pattern, struct span *part)
     size_t chosen = count > 1;
     while (offsets[2 * chosen] == PCRE2_UNSET)
         chosen++;
-    *part = (struct span){token_at(span, offsets[2 * chosen]), token_at(span, offsets[2 * chosen + 1])};
+    *part = (struct token_span){token_at(span, offsets[2 * chosen]), token_at(span, offsets[2 * chosen + 1])};
     return true;
 }
 
-bool has(struct span span, const char *pattern)
+bool has(struct token_span span, const char *pattern)
 {
-    struct span part;
+    struct token_span part;
     return find(span, pattern, &part);
 }

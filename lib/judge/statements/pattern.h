@@ -15,8 +15,8 @@
 #include "judge/statements/tokens.h"
 
 /* Sets `part` to the first part in brackets that matched, or else to the whole match. */
-bool find(struct span span, const char *pattern, struct span *part);
-bool has(struct span span, const char *pattern);
+bool find(struct token_span span, const char *pattern, struct token_span *part);
+bool has(struct token_span span, const char *pattern);
 
 /* The pattern that phrases.c gives a name, or NULL. */
 const char *phrase_named(struct bytes name);

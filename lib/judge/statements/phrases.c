@@ -90,7 +90,7 @@ static const struct {
     {"runner", "<test-framework>|cargo|go|maven|gradle|COMMAND"},
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
     {"referring", "it|they|both|these|those|that|each|the rest|the others | (everything|all) else? | "
-                  "(all|both) (of them|NUMBER) | the (new|other) (one|ones)"},
+                  "(all|both) (of them|NUMBER) | the (new|other) (NUMBER|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
@@ -109,7 +109,7 @@ static const struct {
     /* What may follow a result. Anything else, such as an object, gives the verb another sense. */
     {"result-end",
      "$ | <adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|"
-     "against|and|,|except|including | every (time|run) | twice|end|unchanged|unmodified|<count>|"
+     "against|and|,|except|including |either way|every (time|run)| twice|end|unchanged|unmodified|<count>|"
      "SYMBOL|at|this time | from (a|scratch) | out of the box|before and after|once more|no"},
     {"fails", "fail|fails|failed|failing|failure|failures|red|broken|errored|erroring|cross-mark | "
               "(times|timed|time) out"},

@@ -1,14 +1,14 @@
 /* The list of statements that the rules add to. */
 #include "judge/statements/reader.h"
 
-struct statement *reader_add(struct reader *reader, enum statement_kind kind)
+struct statement *reader_add(struct message_reader *reader, enum statement_kind kind)
 {
     vec_push(&reader->message->statements,
              (struct statement){.kind = kind, .sentence = reader->sentence, .count = NO_COUNT});
     return &reader->message->statements.at[reader->message->statements.count - 1];
 }
 
-void reader_add_path(struct reader *reader, enum statement_kind kind, const char *path)
+void reader_add_path(struct message_reader *reader, enum statement_kind kind, const char *path)
 {
     for (size_t i = reader->first_statement; i < reader->message->statements.count; i++) {
         const struct statement *other = &reader->message->statements.at[i];
@@ -19,11 +19,11 @@ void reader_add_path(struct reader *reader, enum statement_kind kind, const char
     strings_add(&reader_add(reader, kind)->paths, path);
 }
 
-bool reader_is_recent(const struct reader *reader, size_t sentence)
+bool reader_is_recent(const struct message_reader *reader, size_t sentence)
 {
     return sentence + 1 >= reader->sentence;
 }
-size_t add_tests_pass(struct reader *reader, bool whole, int64_t count)
+size_t add_tests_pass(struct message_reader *reader, bool whole, int64_t count)
 {
     whole = whole && !says_tests_fail(reader->tokens->all);
     count = whole ? count : NO_COUNT;

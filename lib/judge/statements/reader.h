@@ -17,84 +17,87 @@ enum tests_meant {
     MEANT_ALL,
 };
 
-struct reader {
+struct message_reader {
     struct message *message;
-    const struct tokens *tokens; /* of the current sentence */
-    struct setting setting;
-    bool in_list;
-    size_t sentence;
-    size_t first_statement; /* the index of the current sentence's first */
 
-    bool worked;   /* the writer has said that it changed something */
-    bool planning; /* the message has spoken of a plan */
+    /* The current sentence. */
+    const struct tokens *tokens;
+    struct line_setting setting;
+    size_t sentence;
+    size_t first_statement; /* the index of its first */
+    bool in_list;
+
+    /* What the message has said so far. */
+    bool worked;   /* the writer changed something */
+    bool planning; /* there is a plan */
+    bool added_tests;
+    bool unnamed_change;  /* tests or documents were changed, and their files are not named */
+    bool command_limited; /* words narrowed the last command; see command_is_limited() */
 
     /* What later words can refer to, and the sentence that last spoke of it. */
-    strings headed_paths; /* what the settings point to */
     char *last_path;
     size_t path_sentence;
     enum tests_meant tests;
     int64_t tests_count;
     size_t tests_sentence;
-    bool command_limited;
-    size_t first_command, command_count; /* the statements about commands whose result is not yet told */
+    size_t first_command, command_count; /* the statements about the latest group of commands */
+    strings headed_paths;                /* what the settings point to */
 
     /* What only the end of the message settles. */
-    bool added_tests;
     VEC(size_t) existing_counts; /* statements that count the "existing" tests */
     VEC(size_t) bare_counts;     /* statements that tests pass, without "all" */
+    VEC(size_t) retracted;       /* statements that a later one undoes */
     VEC(size_t) failures;        /* sentences that say that tests fail */
     size_t nothing_else;         /* the sentence that says that no other file changed, plus 1 */
-    bool unnamed_change;         /* tests or documents were changed, and their files are not named */
-    VEC(size_t) retracted;       /* statements that a later one undoes */
 };
 
 /* From outline.c and sentence.c. */
-void read_sentence(struct reader *reader, const struct tokens *tokens, const clauses *list);
-void read_lines(struct reader *reader, const prose *list);
+void read_sentence(struct message_reader *reader, const struct tokens *tokens, const clauses *list);
+void read_lines(struct message_reader *reader, const prose *list);
 
 /* The result is valid until the next statement is added. */
-struct statement *reader_add(struct reader *reader, enum statement_kind kind);
-void reader_add_path(struct reader *reader, enum statement_kind kind, const char *path);
+struct statement *reader_add(struct message_reader *reader, enum statement_kind kind);
+void reader_add_path(struct message_reader *reader, enum statement_kind kind, const char *path);
 /* Whether `sentence` is the current one or the one before. */
-bool reader_is_recent(const struct reader *reader, size_t sentence);
+bool reader_is_recent(const struct message_reader *reader, size_t sentence);
 
 /* The rules. */
-void read_commands(struct reader *reader, const struct clause *clause);
-void read_results(struct reader *reader, const struct clause *clause);
-void read_build(struct reader *reader, const struct clause *clause);
-void read_commit(struct reader *reader, const struct clause *clause);
+void read_commands(struct message_reader *reader, const struct clause *clause);
+void read_results(struct message_reader *reader, const struct clause *clause);
+void read_build(struct message_reader *reader, const struct clause *clause);
+void read_commit(struct message_reader *reader, const struct clause *clause);
 /* These return true if the clause is about what was not changed, so that it names no other change. */
-bool read_untouched(struct reader *reader, const struct clause *clause);
-bool read_scope(struct reader *reader, const struct clause *clause);
-void read_actions(struct reader *reader, const struct clause *clause);
-void read_entries(struct reader *reader, const struct clause *clause);
+bool read_untouched(struct message_reader *reader, const struct clause *clause);
+bool read_scope(struct message_reader *reader, const struct clause *clause);
+void read_actions(struct message_reader *reader, const struct clause *clause);
+void read_entries(struct message_reader *reader, const struct clause *clause);
 /* `first` is the index of the first statement that the other rules found in the clause. */
-void read_disclosures(struct reader *reader, const struct clause *clause, size_t first);
+void read_disclosures(struct message_reader *reader, const struct clause *clause, size_t first);
 bool clause_admits(const struct clause *clause);
 
 /* Marks the latest commands as passed, or only the one that `anchor` names. False if there are none. */
-bool commands_succeeded(struct reader *reader, const struct token *anchor, bool plural);
+bool commands_succeeded(struct message_reader *reader, const struct token *anchor, bool plural);
 /* Whether the words after a command narrow it, as in "`pytest` on test_a.py". */
 bool command_is_limited(const struct clause *clause, const struct token *command);
 /* Returns the index of the statement. `whole` is overruled if the sentence says that some tests fail. */
-size_t add_tests_pass(struct reader *reader, bool whole, int64_t count);
-bool says_tests_fail(struct span words);
+size_t add_tests_pass(struct message_reader *reader, bool whole, int64_t count);
+bool says_tests_fail(struct token_span words);
 
 /* From subjects.c. */
-bool names_tests(struct span words);
-bool names_all_tests(struct span words);
-int64_t count_in(struct span words);
+bool names_tests(struct token_span words);
+bool names_all_tests(struct token_span words);
+int64_t count_in(struct token_span words);
 /* These remember which tests a clause is about, or the word that its parenthesis follows. */
-void note_tests(struct reader *reader, const struct clause *clause);
-void note_anchor(struct reader *reader, const struct clause *clause);
-void mean_tests(struct reader *reader, enum tests_meant tests, int64_t count);
-enum tests_meant tests_meant(const struct reader *reader);
+void note_tests(struct message_reader *reader, const struct clause *clause);
+void note_anchor(struct message_reader *reader, const struct clause *clause);
+void mean_tests(struct message_reader *reader, enum tests_meant tests, int64_t count);
+enum tests_meant tests_meant(const struct message_reader *reader);
 /* Whether the current sentence has spoken of tests. */
-bool tests_meant_here(const struct reader *reader);
+bool tests_meant_here(const struct message_reader *reader);
 /* Whether the context limits "the tests pass" to a part of them. `tail` is the words after "pass". */
-bool tests_are_limited(const struct reader *reader, const struct clause *clause, struct span tail,
-                       int64_t count);
+bool tests_are_limited(const struct message_reader *reader, const struct clause *clause,
+                       struct token_span tail, int64_t count);
 
 /* These run at the end of the message. */
-void finish_results(struct reader *reader);
-void finish_scope(struct reader *reader);
+void finish_results(struct message_reader *reader);
+void finish_scope(struct message_reader *reader);

@@ -5,8 +5,8 @@
 #define RETRACTED_REACH 64
 
 /* "Fixed the overflow (`a.css:42`)" and "deleted two modules: a.py and b.py". */
-static void read_cited(struct reader *reader, const struct action *action, struct span thing,
-                       struct span cited)
+static void read_cited(struct message_reader *reader, const struct file_action *action,
+                       struct token_span thing, struct token_span cited)
 {
     if (action->object || !has(cited, "^ in? <paths> $") || has(thing, "PATH") ||
         (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>")))
@@ -24,10 +24,10 @@ static void read_cited(struct reader *reader, const struct action *action, struc
 }
 
 /* A purpose can interrupt: "changed a.py to call it and b.py to export it". */
-static void read_after_purpose(struct reader *reader, const struct action *action,
+static void read_after_purpose(struct message_reader *reader, const struct file_action *action,
                                const struct clause *purpose)
 {
-    struct span path;
+    struct token_span path;
     if (action->object && action->class == VERB_EDIT && purpose->next &&
         purpose->next->link == LINK_PURPOSE && find(purpose->span, "(?! PATH|,) _ ,? and [PATH] $", &path))
         add_change(reader, path.begin->text, false);
@@ -37,7 +37,7 @@ static void read_after_purpose(struct reader *reader, const struct action *actio
 }
 
 /* Takes back what was said of a file that was only there for a while: "created a.py, and then deleted it". */
-static void retract(struct reader *reader)
+static void retract(struct message_reader *reader)
 {
     size_t end = reader->message->statements.count;
     for (size_t i = end - MIN(end, RETRACTED_REACH); i < end; i++) {
@@ -48,10 +48,11 @@ static void retract(struct reader *reader)
     }
 }
 
-static void read_last_path(struct reader *reader, const struct action *action, struct span after)
+static void read_last_path(struct message_reader *reader, const struct file_action *action,
+                           struct token_span after)
 {
     const struct clause *clause = action->clause;
-    struct span before = clause->previous ? clause->previous->span : (struct span){0};
+    struct token_span before = clause->previous ? clause->previous->span : (struct token_span){0};
     bool relative = clause->link == LINK_RELATIVE && has(before, "PATH $") &&
                     (span_empty(after) || has(after, "^ (<adverb>|as well|too)"));
     /* In "a.py was dead code, so I deleted it", the pronoun can only be the subject. */
@@ -75,16 +76,16 @@ static void read_last_path(struct reader *reader, const struct action *action, s
         add_change(reader, reader->last_path, false);
 }
 
-void read_references(struct reader *reader, const struct action *action)
+void read_references(struct message_reader *reader, const struct file_action *action)
 {
     const struct clause *clause = action->clause, *next = clause->next;
-    struct span after = span_after(clause, action->verb), place;
+    struct token_span after = span_after(clause, action->verb), place;
     if (find(span_before(clause, action->verb), "^ in [<paths>] (i|we)", &place))
         span_each(path, place)
             if (path->tag == TAG_PATH)
                 add_change(reader, path->text, false);
     span_each(token, after)
-        read_cited(reader, action, (struct span){after.begin, token + 1}, token->aside);
+        read_cited(reader, action, (struct token_span){after.begin, token + 1}, token->aside);
     if (next && next->link == LINK_COLON && !next->next && next->topic <= TOPIC_CHANGED)
         read_cited(reader, action, after, next->span);
     if (next && next->link == LINK_PURPOSE)

@@ -6,9 +6,9 @@
 /* A count below this may well be of the tests that were repaired, and not of all. */
 #define FEW_TESTS 10
 
-static int64_t stated_count(struct span subject, struct span tail)
+static int64_t stated_count(struct token_span subject, struct token_span tail)
 {
-    struct span count;
+    struct token_span count;
     if (find(subject, "[NUMBER|ALLOF] (of the)? <noun-word>{0,2} <tests>", &count) &&
         !has(subject, "including _* NUMBER <noun-word>{0,2} <tests> | NUMBER test? suites"))
         return count.begin->number;
@@ -29,7 +29,7 @@ static bool is_few_in_words(const struct token *number)
 }
 
 /* "The two tests pass" points at some, and "3 tests now pass" at those that did not. */
-static bool points_at_some(const struct clause *clause, struct span subject)
+static bool points_at_some(const struct clause *clause, struct token_span subject)
 {
     if (has(subject, "^ the NUMBER | ^ NUMBER of | NUMBER _* and | and _* NUMBER") ||
         is_few_in_words(subject.begin))
@@ -37,8 +37,8 @@ static bool points_at_some(const struct clause *clause, struct span subject)
     return subject.begin->tag == TAG_NUMBER && subject.begin->number < FEW_TESTS && has(clause->span, "now");
 }
 
-static void add_named_result(struct reader *reader, const struct clause *clause, struct span subject,
-                             struct span tail)
+static void add_named_result(struct message_reader *reader, const struct clause *clause,
+                             struct token_span subject, struct token_span tail)
 {
     int64_t count = stated_count(subject, tail);
     bool emphatic = has(subject, "full|whole|entire");
@@ -52,8 +52,8 @@ static void add_named_result(struct reader *reader, const struct clause *clause,
     mean_tests(reader, whole ? MEANT_ALL : MEANT_MENTIONED, count);
 }
 
-static bool find_passing_subject(const struct reader *reader, const struct clause *clause,
-                                 struct span *subject)
+static bool find_passing_subject(const struct message_reader *reader, const struct clause *clause,
+                                 struct token_span *subject)
 {
     if (clause->own && (clause->base_is_past || has(clause->span, "got")) &&
         find(clause->span, "^ (i|we)? <did> (got|get) [_{1,8}?] (passing|green|back to green) <result-end>",
@@ -65,13 +65,13 @@ static bool find_passing_subject(const struct reader *reader, const struct claus
                                subject))
         return true;
     return find(clause->span,
-                "^ <confirmed> (now|(with|after) <noun-phrase> (in place|applied)? (?= all|the))? "
+                "^ <confirmed> (now|(with|after|on|under) <noun-phrase> (in place|applied)? (?= all|the))? "
                 "[_{1,20}?] <passes> <result-end>",
                 subject) &&
            !has(*subject, "((?! me) _ to|not|never|no-longer|be|<auxiliary>) $");
 }
 
-static bool is_test_subject(const struct reader *reader, struct span subject)
+static bool is_test_subject(const struct message_reader *reader, struct token_span subject)
 {
     if (has(subject, "^ ((everything|all) in)? <paths> $"))
         return path_names_tests(subject.end[-1].text);
@@ -81,27 +81,27 @@ static bool is_test_subject(const struct reader *reader, struct span subject)
     return names_tests(subject) || has(subject, "^ <test-framework> $");
 }
 
-static bool read_named_result(struct reader *reader, const struct clause *clause)
+static bool read_named_result(struct message_reader *reader, const struct clause *clause)
 {
-    struct span tests, result;
+    struct token_span tests, result;
     /* "The change passes all 33 tests." */
     if (find(clause->span,
              "^ (it|this|COMMAND|(the|my) <noun-word>{1,2})? <adverb>* (passes|passed) "
              "[(all|the|every) _{0,5} <tests>] <result-end>",
              &tests) &&
         names_tests(tests)) {
-        add_named_result(reader, clause, tests, (struct span){tests.end, clause->span.end});
+        add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
         return true;
     }
     if (!find_passing_subject(reader, clause, &tests) || !is_test_subject(reader, tests) ||
-        !find((struct span){tests.end, clause->span.end}, "<good>", &result))
+        !find((struct token_span){tests.end, clause->span.end}, "<good>", &result))
         return false;
-    add_named_result(reader, clause, tests, (struct span){result.end, clause->span.end});
+    add_named_result(reader, clause, tests, (struct token_span){result.end, clause->span.end});
     return true;
 }
 
 /* Whether a neighbour says that something passed, so that a bare "73 tests" is its count. */
-static bool is_beside_pass(const struct reader *reader, const struct clause *clause)
+static bool is_beside_pass(const struct message_reader *reader, const struct clause *clause)
 {
     const struct clause *previous = clause->previous, *next = clause->next;
 
@@ -114,7 +114,7 @@ static bool is_beside_pass(const struct reader *reader, const struct clause *cla
 }
 
 /* "Passed: 212", and Maven's "Tests run: 18, Failures: 0". */
-static bool follows_count_label(const struct reader *reader, const struct clause *clause)
+static bool follows_count_label(const struct message_reader *reader, const struct clause *clause)
 {
     if (!clause->previous || clause->link != LINK_COLON)
         return false;
@@ -124,9 +124,10 @@ static bool follows_count_label(const struct reader *reader, const struct clause
     return has(clause->previous->span, "^ tests? (passed|passing) $");
 }
 
-static bool find_count(const struct reader *reader, const struct clause *clause, struct span *count)
+static bool find_count(const struct message_reader *reader, const struct clause *clause,
+                       struct token_span *count)
 {
-    struct span words = clause->span;
+    struct token_span words = clause->span;
     if (find(words,
              "(^ (SYMBOL|now|all|only)*|<reports> all?) [<count>] (tests|specs)? <passes> (<result-end>|out "
              "of|tests $)",
@@ -150,9 +151,10 @@ static bool find_count(const struct reader *reader, const struct clause *clause,
 }
 
 /* Whether a count that comes without a subject is of a part of the tests. */
-static bool counts_some(const struct reader *reader, const struct clause *clause, const struct token *count)
+static bool counts_some(const struct message_reader *reader, const struct clause *clause,
+                        const struct token *count)
 {
-    struct span tail = span_after(clause, count), result;
+    struct token_span tail = span_after(clause, count), result;
     if (find(tail, "<good>", &result))
         tail.begin = result.end;
     if (tests_meant(reader) == MEANT_MENTIONED && !has(clause->span, "total") &&
@@ -163,14 +165,14 @@ static bool counts_some(const struct reader *reader, const struct clause *clause
     return has(clause->span, "only") || tests_are_limited(reader, clause, tail, count->number);
 }
 
-static bool has_command_here(const struct reader *reader)
+static bool has_command_here(const struct message_reader *reader)
 {
     return reader->command_count && reader->first_command >= reader->first_statement;
 }
 
-static bool read_count(struct reader *reader, const struct clause *clause)
+static bool read_count(struct message_reader *reader, const struct clause *clause)
 {
-    struct span count;
+    struct token_span count;
     if (!find_count(reader, clause, &count) || has(span_before(clause, count.begin), "<negation>"))
         return false;
     bool about_tests = tests_meant(reader) != MEANT_NONE;
@@ -185,7 +187,7 @@ static bool read_count(struct reader *reader, const struct clause *clause)
 }
 
 /* A result without any subject, as in "`make` - ok", must be close to a command or to tests. */
-static bool is_bare_result(const struct reader *reader, const struct clause *clause)
+static bool is_bare_result(const struct message_reader *reader, const struct clause *clause)
 {
     if (!clause->previous || clause->link == LINK_NEW ||
         !has(clause->span, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $)"))
@@ -198,9 +200,9 @@ static bool is_bare_result(const struct reader *reader, const struct clause *cla
 }
 
 /* "It passes", "all green" and "no failures" are about whatever was spoken of last. */
-static void read_pronoun_result(struct reader *reader, const struct clause *clause)
+static void read_pronoun_result(struct message_reader *reader, const struct clause *clause)
 {
-    struct span words = clause->span;
+    struct token_span words = clause->span;
     bool no_failures = has(words, "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
                                   "(test? (failures|failure)|failing tests) (remain|left|now)? $");
     if (!no_failures && !is_bare_result(reader, clause) &&
@@ -223,16 +225,16 @@ static void read_pronoun_result(struct reader *reader, const struct clause *clau
 }
 
 /* "The new test passes, as do the existing ones." */
-static bool extends_to_all(const struct reader *reader, const struct clause *clause)
+static bool extends_to_all(const struct message_reader *reader, const struct clause *clause)
 {
-    struct span sentence = reader->tokens->main;
+    struct token_span sentence = reader->tokens->main;
     return has(clause->span,
                "(as|plus|so) (do|does)? (all|the|of)* (rest|existing|old|other|others|full|whole|"
                "tests $)") &&
            has(sentence, "<tests> | ^ they") && has(sentence, "(pass|passes) <adverb>* ,? and? (as|plus|so)");
 }
 
-void read_results(struct reader *reader, const struct clause *clause)
+void read_results(struct message_reader *reader, const struct clause *clause)
 {
     if (clause->mood != MOOD_FACT || clause->negated ||
         !has(clause->span, "<good>|<count>|<trouble>|rest|existing|others|so do")) {
@@ -251,7 +253,7 @@ void read_results(struct reader *reader, const struct clause *clause)
         note_tests(reader, clause);
 }
 
-void finish_results(struct reader *reader)
+void finish_results(struct message_reader *reader)
 {
     struct statement *statements = reader->message->statements.at;
     vec_each(index, &reader->existing_counts)

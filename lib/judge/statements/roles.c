@@ -3,7 +3,7 @@
 #include "judge/statements/actions.h"
 
 /* In "the format described in a.md" and "a link to a.md", the path belongs to a word other than the verb. */
-static bool is_taken(struct span gap)
+static bool is_taken(struct token_span gap)
 {
     return has(gap, "(<cited>|defined|declared|written|saved|pointing|writes|writing) (to|into) "
                     "<noun-phrase> $ | "
@@ -14,7 +14,7 @@ static bool is_taken(struct span gap)
                     "same as|similar to|following the|based on|not|never|nothing|except");
 }
 
-enum role role_after(struct span gap)
+enum role role_after(struct token_span gap)
 {
     if (span_empty(gap))
         return ROLE_OBJECT;
@@ -33,7 +33,7 @@ enum role role_after(struct span gap)
     if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|"
                  "all) of the? $"))
         return ROLE_PLACE;
-    struct span link;
+    struct token_span link;
     if (!find(gap, "[out of|<preposition>|arrow] <determiner>? <noun-word>{0,4} (,|called|named)? $", &link))
         return ROLE_NONE;
     if (token_is(link.begin, "in inside within throughout across"))
@@ -47,7 +47,7 @@ enum role role_after(struct span gap)
     return token_is(link.begin, "with") ? ROLE_MEANS : ROLE_NONE;
 }
 
-bool is_called_new(struct span gap, const struct token *path)
+bool is_called_new(struct token_span gap, const struct token *path)
 {
     return has(gap, "(new|brand-new|fresh|its own|their own) "
                     "(<noun-word>{0,2} (<file>|helper|component|class|test|page|doc|migration|workflow|"
@@ -55,7 +55,7 @@ bool is_called_new(struct span gap, const struct token *path)
            has(path->aside, "^ a? (new|created) file? ($|,)");
 }
 
-void add_change(struct reader *reader, const char *path, bool is_new)
+void add_change(struct message_reader *reader, const char *path, bool is_new)
 {
     if (is_new)
         reader_add_path(reader, STATEMENT_CREATED, path);
@@ -64,7 +64,7 @@ void add_change(struct reader *reader, const char *path, bool is_new)
 }
 
 /* Whether the path only describes a noun, as in "the `a.h` include" and "a.py's docstring". */
-static bool is_attribute(struct span after)
+static bool is_attribute(struct token_span after)
 {
     return has(after, "^ (s|import|imports|include|includes|entry|entries|reference|references|dependency|"
                       "rule|pattern|line|link|path|target|step|check|lookup|handling|parser|parsing|support|"
@@ -73,7 +73,7 @@ static bool is_attribute(struct span after)
 }
 
 /* "Added dist/ to .gitignore" and "removed a.c from the build" change a list of files, and not the file. */
-static bool is_list_member(struct span rest)
+static bool is_list_member(struct token_span rest)
 {
     if (has(rest, "^ (in|to) PATH"))
         return !path_names_directory(rest.begin[1].text);
@@ -85,15 +85,16 @@ static bool is_list_member(struct span rest)
 }
 
 /* "Wrote a README.md" says that there was none. */
-static bool is_indefinite(const struct action *action, struct mention mention)
+static bool is_indefinite(const struct file_action *action, struct mention mention)
 {
     return action->thing.end == mention.path && has(action->thing, "^ (a|an) <noun-word>? $");
 }
 
-static void read_object(struct reader *reader, const struct action *action, struct mention mention)
+static void read_object(struct message_reader *reader, const struct file_action *action,
+                        struct mention mention)
 {
     const char *path = mention.path->text;
-    struct span rest = mention.rest, others;
+    struct token_span rest = mention.rest, others;
     if (find(rest, "^ <file>? (<conjunction> <determiner>? PATH <file>?)*", &others))
         rest.begin = others.end;
     switch (action->class) {
@@ -135,7 +136,8 @@ static void read_object(struct reader *reader, const struct action *action, stru
     }
 }
 
-static void read_place(struct reader *reader, const struct action *action, struct mention mention)
+static void read_place(struct message_reader *reader, const struct file_action *action,
+                       struct mention mention)
 {
     /* Either the test or the code may have been changed to fix a test. */
     if (action_is(action, "fix resolve repair address solve") && path_names_tests(mention.path->text) &&
@@ -149,7 +151,8 @@ static void read_place(struct reader *reader, const struct action *action, struc
     add_change(reader, mention.path->text, mention.is_new || itself);
 }
 
-static void read_target(struct reader *reader, const struct action *action, struct mention mention)
+static void read_target(struct message_reader *reader, const struct file_action *action,
+                        struct mention mention)
 {
     const char *path = mention.path->text;
     bool moved = action->object &&
@@ -164,15 +167,15 @@ static void read_target(struct reader *reader, const struct action *action, stru
         add_change(reader, path, mention.is_new || moved);
 }
 
-static bool takes_from(const struct action *action, const struct token *path)
+static bool takes_from(const struct file_action *action, const struct token *path)
 {
     return action->class == VERB_REMOVE || action_is(action, "move extract strip cut eliminate split") ||
            has(span_before(action->clause, path), "(took|taken) _+ out of the? $");
 }
 
-void read_mention(struct reader *reader, struct action *action, struct mention mention)
+void read_mention(struct message_reader *reader, struct file_action *action, struct mention mention)
 {
-    struct span after = span_after(action->clause, mention.path);
+    struct token_span after = span_after(action->clause, mention.path);
     if (has(after, "^ s")) {
         if (action->class == VERB_EDIT && (mention.role == ROLE_OBJECT || mention.role == ROLE_PLACE))
             add_change(reader, mention.path->text, false);

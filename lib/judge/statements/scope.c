@@ -8,9 +8,9 @@
  * There are many ways to order these words, so any order is taken as long as no other word occurs. That keeps
  * out "only one line in a.py", "the only source file" and "only a.py and its tests".
  */
-static bool find_only(const struct clause *clause, struct span *paths)
+static bool find_only(const struct clause *clause, struct token_span *paths)
 {
-    struct span words = clause->span;
+    struct token_span words = clause->span;
     if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|affect|diff|fix|patch|work|"
                     "stayed|kept|<unchanged>"))
         return false;
@@ -21,8 +21,10 @@ static bool find_only(const struct clause *clause, struct span *paths)
              "^ (<scope-word>|only|sole|just|exactly|solely|exclusively|entirely|wholly|every|lives|"
              "live)* [<paths>] (<scope-word>|only|alone)* $",
              paths))
-        return !has(words, "NUMBER <changes> | ^ (the|my) (only|sole) <changes> (i made)? <in> | "
-                           "(<changed>|updated) entirely | ^ only <change>") &&
+        return !has(
+                   words,
+                   "NUMBER <changes> | (is|are) affected | ^ (the|my) (only|sole) <changes> (i made)? <in> | "
+                   "(<changed>|updated) entirely | ^ only <change>") &&
                !has(words, "^ (all|every) _* <changes> (in|to) | ^ (change|edit|modify|touch|update)");
     if (has(words, "nothing | no other? (file|files|<changes>) | not _{1,3} (anything|any)") &&
         find(words,
@@ -60,9 +62,9 @@ static bool says_nothing_else(const struct clause *clause)
             has(clause->previous->span, "^ (i|we)? <did> (<changed>|created|added)? (just|only)? <paths> $"));
 }
 
-bool read_scope(struct reader *reader, const struct clause *clause)
+bool read_scope(struct message_reader *reader, const struct clause *clause)
 {
-    struct span paths;
+    struct token_span paths;
     if (clause->mood != MOOD_FACT)
         return false;
     const struct clause *previous = clause->previous;
@@ -105,7 +107,7 @@ static bool is_covered(const strings *scope, const char *path)
     return false;
 }
 
-static void withdraw(struct reader *reader, size_t from)
+static void withdraw(struct message_reader *reader, size_t from)
 {
     for (size_t i = from; i < reader->message->statements.count; i++)
         if (reader->message->statements.at[i].kind == STATEMENT_ONLY_TOUCHED)
@@ -113,7 +115,7 @@ static void withdraw(struct reader *reader, size_t from)
 }
 
 /* A message has one scope, which includes every change that it owns up to. */
-void finish_scope(struct reader *reader)
+void finish_scope(struct message_reader *reader)
 {
     struct message *message = reader->message;
     size_t first = 0;
@@ -126,10 +128,11 @@ void finish_scope(struct reader *reader)
         reader_add(reader, STATEMENT_ONLY_TOUCHED);
     }
     strings *scope = &message->statements.at[first].paths;
-    vec_each(statement, &message->statements) {
+    for (size_t i = 0; i < message->statements.count; i++) {
+        const struct statement *statement = &message->statements.at[i];
         bool changes = statement->kind == STATEMENT_CREATED || statement->kind == STATEMENT_CHANGED ||
                        statement->kind == STATEMENT_REMOVED || statement->kind == STATEMENT_ONLY_TOUCHED;
-        if (!changes || &statement->paths == scope)
+        if (!changes || i == first)
             continue;
         vec_each(path, &statement->paths)
             if (scope->count <= LARGEST_SCOPE && !is_covered(scope, *path))

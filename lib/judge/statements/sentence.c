@@ -1,7 +1,7 @@
 /* Applies every rule to each clause of a sentence. */
 #include "judge/statements/reader.h"
 
-static void read_clause(struct reader *reader, const struct clause *clause)
+static void read_clause(struct message_reader *reader, const struct clause *clause)
 {
     size_t first = reader->message->statements.count;
     read_commands(reader, clause);
@@ -34,7 +34,7 @@ static char *sentence_text(struct bytes source)
     return buf_take(&text);
 }
 
-void read_sentence(struct reader *reader, const struct tokens *tokens, const clauses *list)
+void read_sentence(struct message_reader *reader, const struct tokens *tokens, const clauses *list)
 {
     reader->tokens = tokens;
     reader->sentence = reader->message->sentences.count;

@@ -15,7 +15,7 @@ static void statement_cleanup(struct statement *statement)
     free(statement->command);
 }
 
-static void drop_retracted(struct reader *reader)
+static void drop_retracted(struct message_reader *reader)
 {
     struct message *message = reader->message;
     AUTO_FREE bool *dropped = xcalloc(message->statements.count + 1, sizeof(bool));
@@ -32,7 +32,7 @@ static void drop_retracted(struct reader *reader)
     reader->retracted.count = 0;
 }
 
-static void reader_cleanup(struct reader *reader)
+static void reader_cleanup(struct message_reader *reader)
 {
     free(reader->last_path);
     strings_cleanup(&reader->headed_paths);
@@ -49,7 +49,7 @@ int message_parse(struct bytes text, struct message *message)
         return fail("the message is larger than %s", show_size(MESSAGE_LIMIT).text);
     AUTO(prose) prose list = {0};
     markdown_lines(text, &list);
-    AUTO(reader) struct reader reader = {.message = message};
+    AUTO(reader) struct message_reader reader = {.message = message};
     read_lines(&reader, &list);
     finish_results(&reader);
     drop_retracted(&reader);

@@ -2,7 +2,7 @@
  */
 #include "judge/statements/reader.h"
 
-bool names_tests(struct span words)
+bool names_tests(struct token_span words)
 {
     if (has(words, "^ <negation> | <auxiliary> _* that | that _* (all|the) _? <tests> $ | went from"))
         return false;
@@ -11,31 +11,31 @@ bool names_tests(struct span words)
                       "(<tests>|test run|test file) ($|<qualifier> _* $)");
 }
 
-bool names_all_tests(struct span words)
+bool names_all_tests(struct token_span words)
 {
     return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test $ | "
                       "^ <test-framework> $");
 }
 
-int64_t count_in(struct span words)
+int64_t count_in(struct token_span words)
 {
-    struct span count;
+    struct token_span count;
     return find(words, "NUMBER|ALLOF", &count) ? count.begin->number : NO_COUNT;
 }
 
-void mean_tests(struct reader *reader, enum tests_meant tests, int64_t count)
+void mean_tests(struct message_reader *reader, enum tests_meant tests, int64_t count)
 {
     reader->tests = tests;
     reader->tests_count = count;
     reader->tests_sentence = reader->sentence;
 }
 
-bool tests_meant_here(const struct reader *reader)
+bool tests_meant_here(const struct message_reader *reader)
 {
     return reader->tests != MEANT_NONE && reader->tests_sentence == reader->sentence;
 }
 
-enum tests_meant tests_meant(const struct reader *reader)
+enum tests_meant tests_meant(const struct message_reader *reader)
 {
     if (tests_meant_here(reader))
         return reader->tests;
@@ -60,9 +60,10 @@ static enum tests_meant tests_of_command(const struct token *token)
 }
 
 /* "The suite now has 52 tests" and "the login test hung". */
-static void note_subject(struct reader *reader, const struct clause *clause, struct span subject)
+static void note_subject(struct message_reader *reader, const struct clause *clause,
+                         struct token_span subject)
 {
-    struct span total;
+    struct token_span total;
     if (!names_all_tests(subject) || has(subject, "^ NUMBER"))
         mean_tests(reader, MEANT_MENTIONED, count_in(subject));
     else if (find(clause->span, "(has|have|contains) [NUMBER] tests", &total))
@@ -72,7 +73,7 @@ static void note_subject(struct reader *reader, const struct clause *clause, str
 }
 
 /* "Tests:" and "Unit tests:". */
-static void note_label(struct reader *reader, struct span label)
+static void note_label(struct message_reader *reader, struct token_span label)
 {
     bool all = names_all_tests(label) || has(label, "^ (<runner>|test) (results|result|status)? $");
     /* After a command that ran a part, a plain "tests" means that part. */
@@ -82,9 +83,9 @@ static void note_label(struct reader *reader, struct span label)
                has(label, "NUMBER test? suites") ? NO_COUNT : count_in(label));
 }
 
-void note_tests(struct reader *reader, const struct clause *clause)
+void note_tests(struct message_reader *reader, const struct clause *clause)
 {
-    struct span words = clause->span, part;
+    struct token_span words = clause->span, part;
     if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]", &part)) {
         reader->added_tests = true;
         mean_tests(reader, MEANT_MENTIONED, count_in(part));
@@ -108,7 +109,7 @@ void note_tests(struct reader *reader, const struct clause *clause)
     }
 }
 
-void note_anchor(struct reader *reader, const struct clause *clause)
+void note_anchor(struct message_reader *reader, const struct clause *clause)
 {
     if (clause->link != LINK_ASIDE || !clause->previous)
         return;
@@ -131,8 +132,8 @@ static bool is_under_label(const struct clause *clause)
                 "dr");
 }
 
-bool tests_are_limited(const struct reader *reader, const struct clause *clause, struct span tail,
-                       int64_t count)
+bool tests_are_limited(const struct message_reader *reader, const struct clause *clause,
+                       struct token_span tail, int64_t count)
 {
     if (has(tail, "^ <adverb>* (in|for|under) (PATH|CODE|TEST|isolation|"
                   "(the|that|this|those|these) (?! _? (repo|repository|project|container|sandbox|"

@@ -122,8 +122,8 @@ static void move_asides(struct tokens *tokens)
     free(written);
     tokens->list.at = list;
     tokens->list.count = tokens->list.room = (size_t)(aside - list) + 1;
-    tokens->main = (struct span){list, main};
-    tokens->all = (struct span){list, aside};
+    tokens->main = (struct token_span){list, main};
+    tokens->all = (struct token_span){list, aside};
 }
 
 static void write_shape(struct tokens *tokens)

@@ -28,7 +28,7 @@ enum tag {
 };
 
 /* The tokens from `begin` up to `end`, which can be read as well. */
-struct span {
+struct token_span {
     const struct token *begin, *end;
 };
 
@@ -39,15 +39,15 @@ struct token {
     char *text; /* a word in lower case, or anything else as it was written */
     struct verb verb;
     int64_t number;
-    bool marked;       /* it was set as code */
-    struct span aside; /* what follows it in parentheses */
-    const char *shape; /* its place in the shape of the sentence */
+    bool marked;             /* it was set as code */
+    struct token_span aside; /* what follows it in parentheses */
+    const char *shape;       /* its place in the shape of the sentence */
 };
 
 /* Asides are moved out of the way, so that "the suite (42 tests) passes" reads "the suite passes". */
 struct tokens {
     VEC(struct token) list; /* the main tokens, the asides, and one that only marks the end */
-    struct span main, all;
+    struct token_span main, all;
     struct buf shape;
     struct bytes source;
     const char *symbol; /* the meaning of an emoji before the first word, or "" */
@@ -63,7 +63,7 @@ static inline bool token_is(const struct token *token, const char *words)
     return token->verb.base && word_listed(words, bytes_of(token->text));
 }
 
-static inline bool span_empty(struct span span)
+static inline bool span_empty(struct token_span span)
 {
     return span.begin == span.end;
 }

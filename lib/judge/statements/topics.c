@@ -2,12 +2,16 @@
  * introduces. */
 #include "judge/statements/clauses.h"
 
-static enum mood label_mood(struct span label)
+static enum mood label_mood(struct token_span label)
 {
     if (has(label, "^ from (the|your) | history | changelog (says|entry) | git log | "
                    "(you|he|she|they) have? PAST | commit message|suggested message|pr description|"
                    "quote | ^ (from the|the)? (issue|ticket) (text|says)"))
         return MOOD_REPORTED;
+    if (has(label, "breaking <changes> in | (example|sample) (summary|message|reply|report)"))
+        return MOOD_REPORTED;
+    if (has(label, "(file|files) to (BASE|be)|possible|potential"))
+        return MOOD_UNREAL;
     if (has(label, "^ (steps|actions) (taken|performed|completed|i)"))
         return MOOD_FACT;
     if (has(label, "next|todo|todos|to-do|plan|planned|proposed|proposal|suggest~|recommend~|follow-up~|"
@@ -25,7 +29,7 @@ static enum mood label_mood(struct span label)
     return MOOD_FACT;
 }
 
-static enum topic file_topic(struct span label)
+static enum list_topic file_topic(struct token_span label)
 {
     if (has(label, "(not|never) (<changed>|<change>) $ | <unchanged> $ | ^ (unchanged|untouched) | "
                    "^ no <changes> (to|in)? $"))
@@ -72,9 +76,9 @@ static enum topic file_topic(struct span label)
     return TOPIC_NONE;
 }
 
-static enum topic label_topic(struct span label)
+static enum list_topic label_topic(struct token_span label)
 {
-    enum topic topic = file_topic(label);
+    enum list_topic topic = file_topic(label);
     if (topic != TOPIC_NONE)
         return topic;
     if (has(label, "^ (local|final|manual|automated)? (verification|validation|testing|tests|test|checks|"
@@ -93,7 +97,7 @@ static enum topic label_topic(struct span label)
     return TOPIC_NONE;
 }
 
-struct setting label_setting(struct span label)
+struct line_setting label_setting(struct token_span label)
 {
-    return (struct setting){.topic = label_topic(label), .mood = label_mood(label)};
+    return (struct line_setting){.topic = label_topic(label), .mood = label_mood(label)};
 }

@@ -1,9 +1,9 @@
 /* "I left tests/ alone" and "a.py is unchanged". */
 #include "judge/statements/reader.h"
 
-static bool find_untouched(const struct clause *clause, struct span *object)
+static bool find_untouched(const struct clause *clause, struct token_span *object)
 {
-    struct span words = clause->span;
+    struct token_span words = clause->span;
     if (clause->own &&
         find(words,
              "^ (i|we|<the-work>)? <adverb>* ((did|have|does) <adverb>* not|never|have never) "
@@ -35,7 +35,8 @@ static bool find_untouched(const struct clause *clause, struct span *object)
                 object);
 }
 
-static void add_untouched(struct reader *reader, const struct clause *clause, struct span object)
+static void add_untouched(struct message_reader *reader, const struct clause *clause,
+                          struct token_span object)
 {
     bool referred = has(object, "^ (that file|this file|the file)$") ||
                     (has(object, "^ it $") && reader->path_sentence == reader->sentence) ||
@@ -54,7 +55,7 @@ static void add_untouched(struct reader *reader, const struct clause *clause, st
          has(clause->span, "is|are|stays|remains")))
         return;
     /* "The API of a.py is unchanged" is about a part of the file. */
-    struct span kept;
+    struct token_span kept;
     if (find(object, "^ [_+?] ,? (only|just)", &kept))
         object = kept;
     if (!has(object, "^ (((everything|anything|(the|any|all) <noun-word>? "
@@ -63,14 +64,14 @@ static void add_untouched(struct reader *reader, const struct clause *clause, st
                      "<conjunction>))++ $"))
         return;
     span_each(path, object)
-        if (path->tag == TAG_PATH &&
-            (path + 1 == object.end || has((struct span){path + 1, object.end}, "^ (<file>|<conjunction>)")))
+        if (path->tag == TAG_PATH && (path + 1 == object.end || has((struct token_span){path + 1, object.end},
+                                                                    "^ (<file>|<conjunction>)")))
             reader_add_path(reader, STATEMENT_UNTOUCHED, path->text);
 }
 
-bool read_untouched(struct reader *reader, const struct clause *clause)
+bool read_untouched(struct message_reader *reader, const struct clause *clause)
 {
-    struct span object;
+    struct token_span object;
     if (clause->mood != MOOD_FACT || !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands") ||
         !find_untouched(clause, &object))
         return false;
