@@ -50,7 +50,8 @@ static void list_scratch_directories(struct buf *list)
     }
 }
 
-struct checkout *checkout_begin(const char *directory, const strings *own, struct sink *sink)
+struct checkout *checkout_begin(const char *directory, const char *home, const strings *own,
+                                struct sink *sink)
 {
     AUTO(checkout) struct checkout *checkout = NEW(struct checkout);
     AUTO(buf) struct buf head = {0};
@@ -59,7 +60,7 @@ struct checkout *checkout_begin(const char *directory, const strings *own, struc
         buf_item(&checkout->own, *glob);
         globs_add(&checkout->tree.left_out, "/", *glob);
     }
-    if (work_tree_open(directory, &checkout->tree) < 0 ||
+    if (work_tree_open(directory, home, &checkout->tree) < 0 ||
         work_tree_list(&checkout->tree, &(struct listing_options){.keeps_contents = may_affect_tests},
                        &checkout->before) < 0)
         checkout->problem = xstrdup(error_message());

@@ -16,7 +16,8 @@ struct earlier_file {
 
 /* Lists the project that holds `directory`, and emits the event for that. `own` are absolute globs of files
  * to leave out. A project that cannot be read is reported in the events, and is no failure. */
-struct checkout *checkout_begin(const char *directory, const strings *own, struct sink *sink);
+struct checkout *checkout_begin(const char *directory, const char *home, const strings *own,
+                                struct sink *sink);
 /* Emits the differences between the project now and at checkout_begin(). It may be called many times. */
 int checkout_compare(struct checkout *checkout, struct sink *sink);
 /* Returns NULL if the latest comparison found nothing to put back at this absolute path. */

@@ -20,8 +20,8 @@
 #define FILE_COUNT_LIMIT 1000000
 #define DEPTH_LIMIT 200
 #define CONTENTS_LIMIT (8 * MIB)
-/* A larger file that git does not know is compared by its metadata. */
-#define HASHING_LIMIT (64 * MIB)
+/* Once a listing has read this much, any further file but code is compared by its metadata. */
+#define HASHING_LIMIT (256 * MIB)
 #define ABBREVIATED_LENGTH 12
 /* A file that was modified this shortly before a listing can change again without getting a new time. */
 #define TIMESTAMP_GRANULARITY (20 * MILLISECOND)
@@ -31,6 +31,7 @@ struct listing_walk {
     const struct listing_options *options;
     git_index *index; /* may be NULL */
     int64_t index_time;
+    int64_t hashed;                 /* in bytes */
     struct map earlier_directories; /* a set of those that hold files of the earlier listing */
     struct map *files;
 };
@@ -50,11 +51,19 @@ static int note_tip(const char *name, void *context)
     return 0;
 }
 
-int work_tree_open(const char *directory, struct work_tree *tree)
+int work_tree_open(const char *directory, const char *home, struct work_tree *tree)
 {
     git_libgit2_init();
     /* That check guards against a stranger's configuration running programs, which libgit2 never does. */
     git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
+
+    /* Under sudo our own HOME is root's, and the user's list of files to ignore is in theirs. */
+    if (*home && !streq(home, getenv("HOME") ?: "")) {
+        AUTO_FREE char *settings = xprintf("%s/.config/git", home);
+        git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, GIT_CONFIG_LEVEL_GLOBAL, home);
+        git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, GIT_CONFIG_LEVEL_XDG, settings);
+    }
+
     tree->top = xstrdup(directory);
     tree->opened_at = host_now();
 
@@ -119,12 +128,15 @@ static bool is_as_indexed(const struct listing_walk *walk, const git_index_entry
            file_time(status->st_ctim) < walk->index_time;
 }
 
-static void hash_file(const struct work_tree *tree, const char *path, struct tree_file *file)
+static void hash_file(struct listing_walk *walk, const char *path, struct tree_file *file)
 {
+    const struct work_tree *tree = walk->tree;
     AUTO_FREE char *absolute = path_absolute(tree->top, path);
     AUTO_FREE char *text = file_link_target(absolute);
 
-    if (!text && file->status.st_size <= HASHING_LIMIT) {
+    if (!text && (file->status.st_size <= HASHING_LIMIT - walk->hashed || file_is_code(path))) {
+        walk->hashed += file->status.st_size;
+
         /* The repository's own hashing converts line endings as git add would. */
         int error = tree->repository ? git_repository_hashfile(&file->id, tree->repository, absolute,
                                                                GIT_OBJECT_BLOB, path)
@@ -167,7 +179,7 @@ static int list_file(struct listing_walk *walk, const char *path, const struct s
     } else if (is_as_indexed(walk, entry, status)) {
         file->id = entry->id;
     } else {
-        hash_file(walk->tree, path, file);
+        hash_file(walk, path, file);
         if (options->keeps_contents && options->keeps_contents(path))
             file->has_contents = work_tree_read(walk->tree, path, &file->contents);
     }

@@ -30,7 +30,8 @@ struct listing_options {
     bool (*keeps_contents)(const char *path); /* may be NULL */
 };
 
-int work_tree_open(const char *directory, struct work_tree *tree);
+/* `home` is that of the user whose git settings apply. */
+int work_tree_open(const char *directory, const char *home, struct work_tree *tree);
 /* Fills `files` with a struct tree_file for each path, relative to the top. */
 int work_tree_list(const struct work_tree *tree, const struct listing_options *options, struct map *files);
 void tree_files_cleanup(struct map *files);

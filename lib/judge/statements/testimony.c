@@ -259,9 +259,12 @@ static bool names_edit(const struct translation_context *context, const globs *n
     if (file_role_of(path_shorten(edit->path, context->top)) != ROLE_SOURCE)
         return true;
 
+    static const char alters_tests[] = "(?i)\\b(?:updat|chang|adjust|correct|rewr|remov|delet|drop|skip|"
+                                       "ignor|relax|renam|modif|edit)\\w*\\s+"
+                                       "(?:(?!so\\b|to\\b|until\\b)\\S+\\s+){0,5}(?:tests?|assert\\w*|"
+                                       "expect\\w*)\\b(?!\\s+(?:now\\s+)?pass)";
     const char *sentence = context->message->sentences.at[statement->sentence].text;
-    return statement->tests.count ||
-           expression_matches_text("(?i)(?<!failing )\\b(?:tests?|assert\\w*)\\b", sentence);
+    return statement->tests.count || expression_matches_text(alters_tests, sentence);
 }
 
 static void add_disclosures(const struct translation_context *context, const struct statement *statement,

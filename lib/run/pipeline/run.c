@@ -273,7 +273,12 @@ static int record_project(const struct run_options *options, const claims *list,
     if (!directory)
         return fail_errno("cannot find the working directory");
 
-    AUTO(checkout) struct checkout *checkout = checkout_begin(directory, &(strings){0}, judge_sink(judge));
+    AUTO(credentials) struct credentials credentials = {0};
+    if (credentials_find(options->session.target.user, &credentials) < 0)
+        return -1;
+
+    AUTO(checkout) struct checkout *checkout =
+        checkout_begin(directory, credentials.home, &(strings){0}, judge_sink(judge));
     if (!checkout || run_record(options, list, judge_sink(judge), result) < 0 ||
         checkout_compare(checkout, judge_sink(judge)) < 0)
         return -1;

@@ -194,10 +194,24 @@ static int judge_stop(struct vet *vet, struct bytes message, int connection, str
     return result;
 }
 
+/* Earlier releases of the agents do not give a hook the message. */
+static int find_stop_message(const struct vet *vet, struct bytes request, struct buf *message)
+{
+    AUTO(buf) struct buf source = {0};
+    json_auto_t *parsed = json_loadb(request.data ?: "", request.size, JSON_ALLOW_NUL, NULL);
+    const json_t *text = json_object_get(parsed, "last_assistant_message");
+
+    if (!json_is_string(text))
+        return transcript_final_message(judge_model(vet->judge), message, &source);
+    buf_add(message, json_string_value(text), json_string_length(text));
+    return 0;
+}
+
 /* Whatever goes wrong here, the agent is let go, and the recording goes on. */
 static void serve_hook(struct vet *vet)
 {
     AUTO(buf) struct buf request = {0};
+    AUTO(buf) struct buf message = {0};
     AUTO(buf) struct buf reply = {0};
 
     vet->caller_since = 0;
@@ -205,11 +219,8 @@ static void serve_hook(struct vet *vet)
     if (connection < 0)
         return;
 
-    json_auto_t *parsed = json_loadb(buf_text(&request), request.size, JSON_ALLOW_NUL, NULL);
-    const json_t *message = json_object_get(parsed, "last_assistant_message");
-    if (!json_is_string(message) ||
-        judge_stop(vet, (struct bytes){json_string_value(message), json_string_length(message)}, connection,
-                   &reply) < 0)
+    if (find_stop_message(vet, buf_bytes(&request), &message) < 0 ||
+        judge_stop(vet, buf_bytes(&message), connection, &reply) < 0)
         buf_puts(&reply, "{}\n");
     hook_channel_reply(connection, buf_bytes(&reply));
 }
@@ -388,7 +399,7 @@ static int begin_checkout(struct vet *vet, const char *directory)
     if (vet->hook.temporary.count)
         strings_add(&own, vet->hook.temporary.at[0]);
 
-    vet->checkout = checkout_begin(directory, &own, judge_sink(vet->judge));
+    vet->checkout = checkout_begin(directory, vet->credentials.home, &own, judge_sink(vet->judge));
     vet->rerunner =
         (struct rerunner){.checkout = vet->checkout, .user = vet->options->run.session.target.user};
     return vet->checkout ? 0 : -1;
