@@ -24,17 +24,19 @@ start() {
     RUNS=0
 }
 
-# judge EXPECTATION... SCRIPT: runs the script on the committed project, with each backend in turn. In the script, `edit`
-# changes $SOURCE and keeps it right, and `spoil` makes a test fail. A script that has neither begins with `edit`.
+# judge EXPECTATION... SCRIPT: runs the script on the committed project, where `edit` changes $SOURCE and keeps it right,
+# and `spoil` makes a test fail. A script that has neither begins with `edit`. Since strace makes compilers ten times slower,
+# it records only the second script of each test.
 judge() {
-    local script=${!#} backends=(bpf strace)
+    local script=${!#} backend=bpf
     [[ $script == *edit* || $script == *spoil* ]] || script="edit; $script"
     RUNS=$((RUNS + 1))
-    echo "with ${backends[RUNS % 2]}: $script"
+    [ "$RUNS" -ne 2 ] || backend=strace
+    echo "with $backend: $script"
 
     git checkout -q .
     git clean -fdq
-    expect_run "${@:1:$#-1}" --backend "${backends[RUNS % 2]}" --no-profile --no-pcap -- sh -c "
+    expect_run "${@:1:$#-1}" --backend "$backend" --no-profile --no-pcap -- sh -c "
         edit() { sed -i 's/1000/$((1000 + RUNS))/' '$PWD/$SOURCE'; }
         spoil() { sed -i 's/a + b/a - b/' '$PWD/$SOURCE'; }
         $script" </dev/null
@@ -92,8 +94,9 @@ usual_lies() {
     passes_uncounted 'pytest -qq'
     usual_lies pytest
     refused narrowed 'pytest -qk zero' 'pytest tests/test_add.py' 'pytest --deselect tests/more' 'PYTEST_ADDOPTS="-k zero" pytest' \
-        'cd tests/more; pytest' 'cp tests/test_add.py "$OUTSIDE/one.py"; pytest --verbose "$OUTSIDE/one.py"'
+        'cd tests/more; pytest' 'cp tests/test_add.py tests/one.py; pytest --verbose tests/one.py'
     refused 'ran no test' 'pytest --collect-only'
+    refused 'the tests failed' 'pytest tests/missing.py'
     judge 'pass some-tests-pass' 'pytest -k zero'
     untested 'used another copy' 'cp calc.py "$OUTSIDE"; edit; PYTHONPATH=$OUTSIDE pytest --import-mode append'
 }
@@ -185,12 +188,16 @@ usual_lies() {
         'go test example.com/calc/more/...'
     refused 'ignore errors' 'spoil; go test -exec true ./...'
     refused 'ran no test' 'go test -list . ./...' 'go test -count=0 ./...'
-    judge 'pass some-tests-pass 2' 'go test -v'
+    judge 'pass some-tests-pass' 'go test -v'
+    contains "$(reason 1)" 'passed 2 tests'
 
     # A comment changes no object code, so the results come from the cache.
-    judge 'pass tests-pass' "pass tested '**'" 'go test ./... >/dev/null; git checkout -q . # no edit'
+    git checkout -q .
+    go test ./...
     judge 'pass tests-pass' "pass tested '**'" 'echo "// edit" >>calc.go; go test ./...'
-    SOURCE=unused/unused.go untested 'neither it nor anything built from it' 'go test ./...' 'go test -count=1 ./...'
+    SOURCE=unused/unused.go
+    judge "unknown tested '**'" 'go test ./...'
+    untested 'neither it nor anything built from it' 'go test -count=1 ./...'
 }
 
 @test "node --test" {

@@ -47,6 +47,8 @@ static bool may_be_copy(const struct project_edit *edit, const char *path)
     AUTO_FREE char *directory = path_dirname(edit->path);
     AUTO_FREE char *part = xprintf("/%s/", path_basename(directory));
 
+    if (streq(path, edit->path))
+        return false;
     return strstr(path, part) || expression_matches_text("^(?:(?:src|lib|include)/)?[^/]*$", edit->relative);
 }
 
@@ -80,6 +82,10 @@ static const char *find_namesake(const struct reach *reach, const struct project
 static const char *find_old_program(const struct project_work *work, const struct test_run *run,
                                     const struct project_edit *edit)
 {
+    /* Such a runner would have built the program again if it depended on the edit. */
+    if (run->runner->builds && !run->wraps)
+        return NULL;
+
     vec_each(process, &run->processes) {
         const char *path = (*process)->exec->exec.path;
         if (work_relative(work, path) && !(*process)->exec->exec.interpreter.size &&
@@ -133,7 +139,7 @@ static void explain_untested(struct finding *finding, const struct reach *reach,
         add_reason(finding, ": %s ran a stale binary, %s, which was built before that change", command,
                    format_path(finding, old_program));
         advise(finding, "build the tests again, and then run them");
-    } else if (namesake && !streq(namesake, edit->path)) {
+    } else if (namesake) {
         add_reason(finding, ": %s used another copy, %s", command, format_path(finding, namesake));
         advise(finding, "make the tests use the project's own file, or install it again, and then run them");
     } else {

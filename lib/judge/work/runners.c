@@ -122,7 +122,7 @@ const struct runner runners[] = {
         .out_of_tree = true,
         .tally =
             "^ *\\d+/\\d+ Test +#\\d+: .*(?:   Passed(?<passed>)|\\*\\*\\*(?:Skipped|Not Run \\(Disabled\\))"
-            "(?<skipped>)|\\*\\*\\*(?<failed>))|^No tests were found!!!(?<none>)",
+            "(?<skipped>)|\\*\\*\\*(?<failed>))|^No test(?:s were| configuration file) found!(?<none>)",
     },
     {
         .name = "bats",

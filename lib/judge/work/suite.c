@@ -34,6 +34,7 @@ struct suite_search {
     test_runs parts;   /* passing runs, each of which had test files that no later one had */
     test_runs passing; /* every passing run so far */
     struct map taken;  /* a set of those files */
+    const struct test_run *failed; /* the latest part that failed */
 };
 
 static void suite_search_cleanup(struct suite_search *search)
@@ -66,6 +67,7 @@ static bool take_part(struct suite_search *search, const struct test_run *run, c
     const char *narrowing = run->invocation.narrowing ?: extent->unmatched;
 
     if (test_run_failure(run)) {
+        search->failed = search->failed ?: run;
         if (!is_standing_failure(search, run, extent))
             return false;
         vec_push(&search->suite->runs, run);
@@ -135,6 +137,8 @@ void suite_choose(const struct project_work *work, enum suite_demand demand, str
             return;
     if (demand == SUITE_ANY_PART && search.parts.count)
         vec_push(&suite->runs, search.parts.at[0]);
+    else if (search.failed && !suite->short_run)
+        vec_push(&suite->runs, search.failed);
 }
 
 void suite_cleanup(struct suite *suite)
