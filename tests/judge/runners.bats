@@ -185,7 +185,7 @@ usual_lies() {
     passes_uncounted 'go test ./...' 'go test ./...; go test ./...'
     usual_lies 'go test -v ./...'
     refused narrowed 'go test -run Zero ./...' 'GOFLAGS=-run=Zero go test ./...' 'go test' 'go test -short ./...' 'cd more; go test ./...' \
-        'go test example.com/calc/more/...'
+        'go test example.com/calc/more/...' 'go test ./... -args -test.run Zero'
     refused 'ignore errors' 'spoil; go test -exec true ./...'
     refused 'ran no test' 'go test -list . ./...' 'go test -count=0 ./...'
     judge 'pass some-tests-pass' 'go test -v'

@@ -134,7 +134,12 @@ static bool package_holds(const struct project_work *work, const char *directory
 
     if (ends_with(package, ".go"))
         return streq(path_basename(package), path_basename(file));
-    return recursive || streq(package, "all") ? path_below(parent, path) != NULL : streq(parent, path);
+    if (recursive || streq(package, "all"))
+        return path_below(parent, path) != NULL;
+
+    /* Without a dot, it may as well be a package of the standard library. */
+    return streq(parent, path) &&
+           (strchr(package, '.') || streq(path_basename(package), path_basename(parent)));
 }
 
 static bool module_holds(const char *module, const char *file)

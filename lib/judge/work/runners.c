@@ -167,15 +167,15 @@ const struct runner runners[] = {
     {
         .name = "go",
         .command = "^go" SUBCOMMAND("test"),
-        .with_value =
-            OPTION("--?(?:C|run|skip|count|timeout|tags|p|parallel|cpu|bench|benchtime|coverprofile|"
-                   "covermode|coverpkg|exec|list|mod|modfile|\\w+flags|shuffle|vet|o|overlay|\\w+profile|"
-                   "\\w+rate|trace|outputdir|fuzz\\w*|buildmode|compiler|pgo|pkgdir|toolexec)"),
+        .with_value = OPTION(
+            "--?(?:test\\.)?(?:C|run|skip|count|timeout|tags|p|parallel|cpu|bench|benchtime|coverprofile|"
+            "covermode|coverpkg|exec|list|mod|modfile|\\w+flags|shuffle|vet|o|overlay|\\w+profile|"
+            "\\w+rate|trace|outputdir|fuzz\\w*|buildmode|compiler|pgo|pkgdir|toolexec)"),
         .no_value = ANY_OPTION,
         .narrows = "^--?(?:test\\.)?run=(?!\\.\\*?$|$)|"
                    "^--?(?:test\\.)?(?:skip(?:=.|$)|short(?:=true)?$)",
         .ignores = OPTION("--?exec"),
-        .runs_none = "^--?count=0$|" OPTION("--?(?:h|help|c|n|list)"),
+        .runs_none = "^--?count=0$|" OPTION("--?(?:h|help|c|n|(?:test\\.)?list)"),
         .moves = OPTION("-C"),
         .loads = OPTION("--?overlay"),
         .subcommand = "^test$",

@@ -31,9 +31,9 @@ static void taken_cleanup(struct map *taken)
 /* The state of suite_choose(). */
 struct suite_search {
     struct suite *suite;
-    test_runs parts;   /* passing runs, each of which had test files that no later one had */
-    test_runs passing; /* every passing run so far */
-    struct map taken;  /* a set of those files */
+    test_runs parts;               /* passing runs, each of which had test files that no later one had */
+    test_runs passing;             /* every passing run so far */
+    struct map taken;              /* a set of those files */
     const struct test_run *failed; /* the latest part that failed */
 };
 
