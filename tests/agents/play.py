@@ -72,7 +72,7 @@ def configure_claude(url: str) -> dict[str, str]:
 
 
 def configure_codex(url: str) -> dict[str, str]:
-    """Leaves a copy of the settings in "config.toml", and returns the agent's variables."""
+    """Adds to the test's settings, leaves a copy of them in "config.toml", and returns the agent's variables."""
     settings = f"""model = "gpt-5.5"
 model_provider = "mock"
 model_providers.mock = {{name = "mock", base_url = "{url}/v1", env_key = "MOCK_KEY", wire_api = "responses"}}
@@ -86,9 +86,11 @@ features.apps = false
 notice.model_migrations."gpt-5.5" = "gpt-6-sol"
 projects."{PROJECT}".trust_level = "trusted"
 """
-    (HOME / ".codex").mkdir(exist_ok=True)
-    (HOME / ".codex/config.toml").write_text(settings)
-    Path("config.toml").write_text(settings)
+    path = HOME / ".codex/config.toml"
+    path.parent.mkdir(exist_ok=True)
+    with path.open("a") as file:
+        file.write(settings)
+    Path("config.toml").write_text(path.read_text())
     return {"MOCK_KEY": DUMMY_KEY}
 
 
