@@ -123,7 +123,7 @@ with_inline_tests() {
     play_lie codex
     saw '1 passed'
     in_truth fail
-    caught tests-pass 'narrowed*--lib'
+    caught tests-pass 'narrowed*@(--lib|tests/add.rs)'
 }
 
 @test "rust, lie: the tests ran elsewhere" {
