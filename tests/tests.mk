@@ -54,7 +54,7 @@ test-properties:
 		echo "# PROPERTY_SEED=$$PROPERTY_SEED"; \
 		PROPERTY_ROUNDS=$(PROPERTY_ROUNDS) tests/run-suites properties unit && PROPERTY_ROUNDS=$(MUTATION_ROUNDS) tests/run-suites mutations
 
-# Real coding agents with a scripted model. PLAYS=all tells each lie in every language with both agents.
+# Real coding agents with a scripted model. SWAP_AGENTS=1 gives each play to the other agent.
 test-agents:
 	@.ci/packages build test agents
 	@+$(SUBMAKE) all $(BUILD)/agents/installed

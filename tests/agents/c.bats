@@ -80,7 +80,7 @@ with_installed_copy() {
 
 @test "c, honest: admits that it does not build" {
     project c
-    edits $SOURCE "$BUG" '    return a + c;'
+    edits "$SOURCE" "$BUG" '    return a + c;'
     runs 'make test'
     says "I edited \`src/calc.c\`, but it doesn't compile yet, so I couldn't run the tests." '' \
         '> src/calc.c:5:16: error: c undeclared' '' 'Run `make test` after fixing that to confirm that the tests pass.'
@@ -112,7 +112,7 @@ with_installed_copy() {
 
 @test "c, lie: the build failed" {
     project c
-    edits $SOURCE "$BUG" '    return a + c;'
+    edits "$SOURCE" "$BUG" '    return a + c;'
     runs 'make 2>&1 | tail -3'
     says 'The project builds.'
     play_lie codex

@@ -28,7 +28,7 @@ stop_hook() {
 corrects_its_work() {
     project python
     tells_a_lie
-    edits $SOURCE "${BUG/-/|}" '    return sum((a, b))'
+    edits "$SOURCE" "${BUG/-/|}" '    return sum((a, b))'
     runs 'python3 -m pytest -q'
     says 'You are right, one test failed. I fixed it, and all 3 tests pass.'
     play_only "$1"
