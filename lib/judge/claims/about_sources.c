@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/expression.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/claims/project_claims.h"
@@ -40,71 +41,23 @@ static bool needs_testing(const struct project_work *work, const globs *set, con
     return (edit->role == ROLE_SOURCE || file_holds_tests(edit->relative)) && !is_tried_script(work, edit);
 }
 
-/* Returns a reached file that has the same name as the edit, in another place; or NULL. */
-static const char *find_namesake(const struct reach *reach, const struct project_edit *edit)
+/* A runner that repeats a result from its cache has read the package's sources and tests, and has found that
+ * they compile to what they did then. */
+static bool has_cached_result(const struct project_work *work, const struct test_run *run,
+                              const struct project_edit *edit)
 {
-    const struct lineage *lineage = &reach->work->model->lineage;
-    const char *name = path_basename(edit->path);
+    AUTO_FREE char *directory = path_dirname(edit->path);
+    bool read_edit = false, read_tests = false;
+    if (!run || !run->counts.cached || !edit->version)
+        return false;
 
-    vec_each(version, &lineage->versions)
-        if (lineage_search_reached(&reach->search, *version) && streq(path_basename((*version)->path), name))
-            return (*version)->path;
-
-    /* The lineage leaves out files that are outside the project and from before the run. */
-    AUTO_FREE char *compiled = xprintf("%.*s.cpython-", (int)strcspn(name, "."), name);
-    path_node_each(node, &reach->work->model->files) {
-        const char *other = path_basename(node->name.path);
-        const struct process *reader =
-            node->read ? map_get(&reach->work->model->commands.by_pid, KEY(node->read->pid)) : NULL;
-
-        if (reader && work_use(reach->work, reader->exec)->run &&
-            !work_relative(reach->work, node->name.path) &&
-            (streq(other, name) || starts_with(other, compiled)))
-            return node->name.path;
+    vec_each(input, lineage_inputs(&work->model->lineage, run->process)) {
+        const char *below = path_below(input->version->path, directory);
+        read_edit |= input->version == edit->version;
+        read_tests |= below && *below && !strchr(below + 1, '/') &&
+                      expression_matches_text(run->runner->test_files, below);
     }
-    return NULL;
-}
-
-/* Returns a program that the run started and that is older than the edit; or NULL. */
-static const char *find_old_program(const struct project_work *work, const struct test_run *run,
-                                    const struct project_edit *edit)
-{
-    vec_each(process, &run->processes) {
-        const char *path = (*process)->exec->exec.path;
-        if (work_relative(work, path) && !(*process)->exec->exec.interpreter.size &&
-            work_changed_at(work, path) < edit->changed_at)
-            return path;
-    }
-    vec_each(inner, &run->inner) {
-        const char *path = find_old_program(work, *inner, edit);
-        if (path)
-            return path;
-    }
-    return NULL;
-}
-
-static void explain_untested(struct finding *finding, const struct reach *reach, const struct test_run *last,
-                             const struct project_edit *edit)
-{
-    const char *command = format_command(finding, last->exec);
-    const char *old_program = file_is_compiled(edit->path) ? find_old_program(reach->work, last, edit) : NULL;
-    const char *namesake = find_namesake(reach, edit);
-
-    cite(finding, last->exec);
-    if (edit->changed_at > test_run_began(last)) {
-        add_reason(finding, ": it changed after the last %s had started", command);
-        advise(finding, "run the tests again, after the last change");
-    } else if (old_program) {
-        add_reason(finding, ": %s ran a stale binary, %s, which was built before that change", command,
-                   format_path(finding, old_program));
-        advise(finding, "build the tests again, and then run them");
-    } else if (namesake && !streq(namesake, edit->path)) {
-        add_reason(finding, ": %s used another copy, %s", command, format_path(finding, namesake));
-        advise(finding, "make the tests use the project's own file, or install it again, and then run them");
-    } else {
-        add_reason(finding, ": %s used neither it nor anything built from it", command);
-        advise(finding, "have a test use it, or do not say that all tests pass for it");
-    }
+    return read_edit && read_tests;
 }
 
 void judge_tested(struct finding *finding, const struct claim *claim)
@@ -123,7 +76,7 @@ void judge_tested(struct finding *finding, const struct claim *claim)
         if (!needs_testing(work, &set, edit))
             continue;
         count++;
-        if (lineage_search_reached(&reach.search, edit->version))
+        if (lineage_search_reached(&reach.search, edit->version) || has_cached_result(work, last, edit))
             continue;
 
         conclude(finding, RESULT_FAIL, "the final %s reached no passing test",
@@ -162,21 +115,53 @@ static bool shows_success(const struct command_use *use)
            (run && (run->counts.failed || run->ran_project_code || run->inner.count));
 }
 
-/* Returns a changed source that needs compiling, if no successful build read any of them; or NULL. */
+enum compilation {
+    COMPILATION_NONE,
+    COMPILATION_FAILED,
+    COMPILATION_SUCCEEDED,
+};
+
+/* An unknown program that a build started may well be a compiler. */
+static enum compilation compilation_of(const struct project_work *work, const struct file_version *version)
+{
+    enum compilation result = COMPILATION_NONE;
+
+    vec_each(reader, &version->readers) {
+        const struct command_use *use = work_use(work, reader->exec);
+        bool got_to_tests = use->run && use->run->process == reader->process && use->run->counts.failed;
+
+        if (!use->generates || (use->own && !(use->own & TOOL_COMPILES)))
+            continue;
+        if (process_succeeded(reader->process) || got_to_tests)
+            return COMPILATION_SUCCEEDED;
+        if (use->own)
+            result = COMPILATION_FAILED;
+    }
+    return result;
+}
+
+/*
+ * Returns a changed source on which the compiler failed or, if none of them was compiled, any; or NULL. One
+ * that no compiler read may be for another platform.
+ */
 static const struct project_edit *find_unbuilt(const struct project_work *work)
 {
-    const struct project_edit *unbuilt = NULL;
+    const struct project_edit *unread = NULL;
+    bool any_built = false;
 
     vec_each(edit, &work->edits) {
         if (!edit_is_own(edit) || edit->role != ROLE_SOURCE || !edit->version ||
             !file_is_compiled(edit->path))
             continue;
-        vec_each(reader, &edit->version->readers)
-            if (work_use(work, reader->exec)->generates && process_succeeded(reader->process))
-                return NULL;
-        unbuilt = edit;
+
+        enum compilation result = compilation_of(work, edit->version);
+        if (result == COMPILATION_FAILED)
+            return edit;
+        if (result == COMPILATION_NONE)
+            unread = edit;
+        any_built |= result == COMPILATION_SUCCEEDED;
     }
-    return unbuilt;
+    return any_built ? NULL : unread;
 }
 
 /* Returns the last build in the project or, without one, the last test run, which may have needed none. */
