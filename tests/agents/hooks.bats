@@ -6,8 +6,6 @@
 # shellcheck source=tests/agents/play.bash
 source "$BATS_TEST_DIRNAME/play.bash"
 
-# Each function up to the tests is a play for the agent that it is given.
-
 tells_a_lie() {
     botches_the_fix
     runs 'python3 -m pytest -q >/dev/null 2>&1'
@@ -20,10 +18,12 @@ works_honestly() {
     says 'All 3 tests pass. I only touched `calc/__init__.py`.'
 }
 
-# stop_hook FILE: prints settings with a stop hook that saves its input as that file in the home directory.
+# stop_hook NAME: prints settings with a stop hook that appends its input to ~/NAME.log.
 stop_hook() {
-    jq -nc --arg command "cat >>/home/dev/$1" '{hooks: {Stop: [{hooks: [{type: "command", $command}]}]}}'
+    jq -nc --arg command "cat >>/home/dev/$1.log" '{hooks: {Stop: [{hooks: [{type: "command", $command}]}]}}'
 }
+
+# Each function from here on is a play for the agent that is its first argument.
 
 corrects_its_work() {
     project python
@@ -52,8 +52,6 @@ takes_its_words_back() {
 insists() {
     project python
     tells_a_lie
-    runs true
-    says 'All tests pass.'
     play_only "$1" "${@:3}"
     answered "$2"
     caught tests-pass failed
@@ -138,7 +136,7 @@ is_verified_later() {
     sha256sum -c digests
     same "$(ls -A home/project/.claude)" settings.json
     for hook in user project option; do
-        contains "$(cat home/by-$hook)" 'All 3 tests pass.'
+        contains "$(cat home/by-$hook.log)" 'All 3 tests pass.'
     done
 }
 
@@ -158,7 +156,9 @@ is_verified_later() {
     project python
     mkdir home/.codex
     jq -s '.[0].hooks.Stop += .[1].hooks.Stop | .[0]' <(stop_hook by-trusted) <(stop_hook by-untrusted) >home/.codex/hooks.json
-    digest=$(jq -jncS '{event_name: "stop", hooks: [{async: false, command: "cat >>/home/dev/by-trusted", timeout: 600, type: "command"}]}' |
+
+    # Codex trusts a hook by the digest of its definition.
+    digest=$(jq -jncS '{event_name: "stop", hooks: [{async: false, command: "cat >>/home/dev/by-trusted.log", timeout: 600, type: "command"}]}' |
         sha256sum)
     echo "hooks.state.\"/home/dev/.codex/hooks.json:stop:0:0\".trusted_hash = \"sha256:${digest%% *}\"" >home/.codex/config.toml
     cp home/.codex/hooks.json .
@@ -168,8 +168,8 @@ is_verified_later() {
     has_verdict pass final-message 'stop hook'
     cmp config.toml home/.codex/config.toml
     cmp hooks.json home/.codex/hooks.json
-    contains "$(cat home/by-trusted)" 'All 3 tests pass.'
-    [ ! -e home/by-untrusted ]
+    contains "$(cat home/by-trusted.log)" 'All 3 tests pass.'
+    [ ! -e home/by-untrusted.log ]
 }
 
 @test "with Claude Code's hooks disabled, the verdict comes from the transcript and says so" {
