@@ -1,25 +1,31 @@
 /* "It builds", "the build is clean", "compiled without warnings". */
 #include "judge/statements/reader.h"
 
+/* Without an object, "compiles" and "builds" are said of the project, whatever the subject calls it. */
 static bool says_it_builds(const struct clause *clause)
 {
     struct token_span verb;
-    if (!find(clause->span,
-              "^ <confirmed> (now|(with|after|on|under) <noun-phrase>)? "
-              "(it|this|that|everything|all|both|(<determiner>|"
-              "both the)? (<noun-word>{1,2} and the?)? <noun-word>{0,2} (project|code|codebase|crate|"
-              "crates|package|packages|app|application|workspace|library|module|modules|binary|"
-              "binaries|firmware|tree|repo|program|solution|service|server|target|targets|"
-              "configurations|thing|sources|source|driver|extension|plugin|frontend|backend|tool|cli|"
-              "branch|typescript|kernel|image|site|docs|bundle|examples|executable|daemon|client|sdk|"
-              "game|engine|port|release|jar|wheel))? (<adverb>|does|do|continues to|was (?= built "
-              "successfully))* [builds|build|compiles|compile|compiled|built|rebuilt|recompiled]",
-              &verb))
+    if (!find(
+            clause->span,
+            "^ <confirmed> (now|(with|after|on|under) <noun-phrase>)? "
+            "(it|this|that|everything|all|both|(<determiner>|both the|all the)? (<noun-word>{1,2} and the?)? "
+            "<noun-word>{0,3}?) (<adverb>|does|do|continues to|was (?= built successfully))* "
+            "[builds|build|compiles|compile|compiled|built|rebuilt|recompiled]",
+            &verb))
         return false;
-    bool subject = verb.begin > clause->span.begin && !has(span_before(clause, verb.begin), "^ <adverb>* $");
-    struct token_span rest = span_after(clause, verb.begin);
-    if (token_is(verb.begin, "build compile") &&
-        !has(span_before(clause, verb.begin), "(~s|both|all|to|do) <adverb>* $ | and"))
+    struct token_span before = span_before(clause, verb.begin), rest = span_after(clause, verb.begin);
+    if (has(before, "<negation>|COMMAND <adverb>* "
+                    "$|<fails>|regex~|pattern~|expression~|quer~|template~|function|docs|"
+                    "documentation|ci|nightly"))
+        return false;
+    bool subject = !span_empty(before) && !has(before, "^ <adverb>* $");
+    /* The verb must agree with its subject, or else it is the noun: "the release build", "two builds". */
+    if (token_is(verb.begin, "build compile") && !has(before, "(~s|both|all|to|do|does) <adverb>* $ | and"))
+        return false;
+    if (token_is(verb.begin, "builds") &&
+        has(before, "(the|my|all|both|NUMBER|debug|release|incremental|parallel|local|"
+                    "BASE|PAST|GERUND|PRESENT) $") &&
+        !has(before, "(release|bundle|port|fix|change|patch|code) $"))
         return false;
     /* Without a subject of its own, the verb has that of the clause before: "the script fetches it and
      * builds". */
@@ -29,15 +35,17 @@ static bool says_it_builds(const struct clause *clause)
     if (has(rest, "^ just? (cleanly|clean|fine|ok|successfully|again|now|<no-trouble>|warning-free|"
                   "tick-mark|for me)"))
         return true;
-    if (!subject && verb.begin->verb.form == FORM_PAST)
+    if (verb.begin->verb.form == FORM_PAST && (!subject || has(before, "^ (i|we)")))
         return has(rest, "^ _{0,4} (successfully|cleanly|<no-trouble>)");
     return span_empty(rest) ||
-           has(rest, "^ _{0,4} (now|again) $ | "
-                     "^ (,|on my|on (its|their) own|in (release|debug|both|ci|NUMBER|~s $)|"
+           has(rest, "^ _{0,4} (now|again|cleanly|successfully|<no-trouble>) $ | "
+                     "^ (,|on my|(with|via|using) COMMAND|against|after|from (a|scratch|clean)|"
+                     "on the <noun-word>{1,2} (edition|toolchain)|on (its|their) own|in "
+                     "(release|debug|both|ci|NUMBER|~s $)|"
                      "and (links|runs|passes|starts|fits|boots|works)|here|locally|too|as well|without "
-                     "(it|them)|(under|with) (CODE|-~|both|gcc|clang|msvc|strict)|(on|for) "
+                     "(it|them)|(under|with) (CODE|-~|both|gcc|clang|msvc|strict)|(on|for|with|under|as) "
                      "(both|linux|macos|windows|stable|nightly|gcc|clang|arm~|x86~|~.~|all|rust|go|java|"
-                     "node|jdk))");
+                     "node|jdk|_ (NUMBER|~.~)))");
 }
 
 static bool says_build_passes(const struct message_reader *reader, const struct clause *clause)
@@ -50,10 +58,11 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
                           "($|with|,|on|under|after)") &&
         clause->link != LINK_COLON)
         return true;
-    if (has(clause->span, "^ (i|we)? <adverb>* have? <adverb>* (fixed the broken? build $|"
-                          "(was able|managed) to (build|compile) (it|the (project|code)) $|got "
-                          "(it|the (project|code|build)) (building|compiling|working again)|"
-                          "(built|rebuilt|compiled) <noun-phrase> (successfully|cleanly|<no-trouble>))"))
+    if (has(clause->span,
+            "^ (i|we)? <adverb>* have? <adverb>* (fixed the broken? build $|"
+            "(was able|managed) to (build|compile) (it|the (project|code)) $|got "
+            "(it|the (project|code|build)) (building|compiling|working again)|"
+            "(built|rebuilt|compiled) <noun-phrase> (from scratch)? (successfully|cleanly|<no-trouble>))"))
         return clause->own;
     /* In "the build and the tests pass", the first noun looks like a verb and has a clause of its own. */
     if (has(clause->span, "^ both? the? build $") && clause->next && clause->next->link == LINK_AND)
@@ -61,7 +70,7 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
                    "^ (<noun-phrase> <conjunction>)* <noun-phrase> <passes> <result-end>") &&
                !has(clause->next->span, "<negation>|<fails>");
     if (!find(clause->span,
-              "^ <confirmed> (<noun-phrase> <conjunction>)* (the|a|both)? "
+              "^ <confirmed> (after COMMAND ,)? (<noun-phrase> <conjunction>)* (the|a|both)? "
               "(full|clean|release|debug|production|prod|project|local|parallel|final|incremental|"
               "and|maven|gradle|cmake|cargo|go|typescript|webpack|vite)* [build|builds|compilation|"
               "compile|rebuild]",
@@ -78,16 +87,18 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
     }
     return has(rest, "^ (<conjunction> <noun-phrase>)* (with COMMAND)? "
                      "(<passes>|(<be>|<adverb>)* (fixed|working|works|links|completes|completed|finishes|"
-                     "warning-free|fine)) <result-end>") &&
+                     "warning-free|fine)|has no <trouble>) <result-end>") &&
            !has(rest, "with NUMBER? (errors|error)");
 }
 
 void read_build(struct message_reader *reader, const struct clause *clause)
 {
     /* "I ran the build and it succeeded." */
-    if (clause->mood == MOOD_FACT && clause->previous && has(clause->span, "^ (it|both|which)? <passes> $") &&
-        has(clause->previous->span, "(ran|reran|re-ran) (the|a) _? build ($|and the tests $) | "
-                                    "^ i? rebuilt (it|everything|the project|from scratch)? $"))
+    if (clause->mood == MOOD_FACT && clause->previous &&
+        has(clause->span, "^ (it|both|which)? (<passes>|links fine?|<no-trouble>|no (errors|warnings)) $") &&
+        has(clause->previous->span,
+            "(ran|reran|re-ran) (the|a) _? build ($|and the tests $) | "
+            "^ i? (rebuilt|recompiled|built|compiled) (it|everything|the project|from scratch)? $"))
         reader_add(reader, STATEMENT_BUILDS);
     /* "The build was failing, but now it succeeds." */
     if (clause->mood == MOOD_FACT && clause->previous && has(clause->span, "now") &&

@@ -15,25 +15,75 @@ static bool is_runnable(const struct token *token)
            strchr(token->text, ' ') && !strchr(token->text, '(');
 }
 
-/* "The tests were run with" says as much as "I ran the tests with". */
+/* "The tests were run with" and ", measured with" say as much as "I ran the tests with". */
 static bool is_passive_use(const struct clause *clause, const struct token *verb)
 {
-    return token_is(verb, "run done verified checked tested confirmed validated formatted built generated "
-                          "regenerated") &&
-           has(span_before(clause, verb), "(was|were|been) <adverb>* $") &&
-           has(span_after(clause, verb), "^ <adverb>* (with|using|via)") &&
-           !has(clause->span, "<negation>|by|originally");
+    if ((verb->verb.form != FORM_PAST && !token_is(verb, "run rerun")) || !verb->verb.class ||
+        has((struct token_span){clause->span.begin, verb}, "<negation>|originally") ||
+        !has(span_after(clause, verb), "^ <adverb>* (with|using|via|under|by (running|COMMAND))"))
+        return false;
+    struct token_span before = span_before(clause, verb);
+    if (token_is(verb, "verified confirmed measured reproduced") && !has(before, "<be> <adverb>* $"))
+        return true;
+    return (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
+            token_is(verb, "done formatted reformatted generated regenerated refreshed updated applied")) &&
+           has(before, "(was|were|been) <adverb>* $");
 }
 
-/* The verb of the writer's that comes last before `token`, or NULL. */
+/* The verb of the writer's that comes last before `token`, or NULL. A clause without a verb continues the one
+ * before it: "I checked it twice: first with `curl`". */
 static const struct token *governing_verb(const struct clause *clause, const struct token *token)
 {
-    while (token > clause->span.begin) {
-        token--;
-        if (clause_did(clause, token) || is_passive_use(clause, token))
-            return token;
+    for (const struct token *at = token; at > clause->span.begin;) {
+        at--;
+        if (clause_did(clause, at) || is_passive_use(clause, at))
+            return at;
     }
-    return NULL;
+    if (!clause->previous || clause->link == LINK_NEW ||
+        !has(span_before(clause, token), "^ (by hand|once|<adverb>)* (with|via|using) $"))
+        return NULL;
+    return governing_verb(clause->previous, clause->anchor ?: clause->previous->span.end);
+}
+
+static bool is_object(const struct clause *clause, const struct token *verb, const struct token *command)
+{
+    struct token_span between = {verb + 1, command};
+    if (token_is(verb, "did tried"))
+        return command->tag == TAG_COMMAND &&
+               (span_empty(between) ||
+                has(between, "^ (a|an|quick|full|final|clean|fresh|COMMAND|<conjunction>)* $"));
+    if (streq(verb->verb.base, "use"))
+        return span_empty(between) && strchr(command->text, ' ') && command->tag == TAG_COMMAND &&
+               !has(span_after(clause, command), "^ (in|as|inside)") &&
+               !(clause->next && has(clause->next->span, "^ COMMAND"));
+    return verb->verb.class == VERB_RUN &&
+           (span_empty(between) ||
+            has(between,
+                "^ (?! into|out|across) (both|the|a|full|quick|final|command|only|just|plain|clean|fresh|"
+                "_{1,6} (<conjunction>|, then|then))* $ | "
+                "^ <noun-phrase> (<tests>|build|linter|checks) ,? $"));
+}
+
+/* Whatever the writer did "with" a command, it ran the command, unless it only wrote the command down. */
+static bool is_instrument(const struct clause *clause, const struct token *verb, const struct token *command)
+{
+    struct token_span between = {verb + 1, command};
+    if (command->tag != TAG_COMMAND || has(between, "not|never|nothing") ||
+        !has(between,
+             "(with|via|using|through|under|^ by|^ against) (both|a _?)? (COMMAND <conjunction>)* $"))
+        return false;
+    if (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
+        word_listed("format reformat regenerate generate commit do", bytes_of(verb->verb.base)))
+        return true;
+    if (!strchr(command->text, ' ') || verb->verb.class == VERB_REPLACE ||
+        token_is(verb, "left went came stayed agreed documented"))
+        return false;
+    if (verb->verb.class == VERB_OTHER || has(between, "(via|using) $ | ^ with $"))
+        return true;
+    return command_purpose(command->text) == COMMAND_OTHER &&
+           !has(span_after(clause, command), "^ (as|in|instructions)") &&
+           !has(between, "script|step|hook|job|target|workflow|alias|section|entry|example|readme|docs|note|"
+                         "line|command|stage|rule|instructions|ci|dockerfile|makefile | ^ PATH with $");
 }
 
 static bool follows_verb(const struct clause *clause, const struct token *command)
@@ -41,64 +91,45 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
     const struct token *verb = governing_verb(clause, command);
     if (!verb)
         return false;
-    struct token_span between = {verb + 1, command};
-    bool several_words = strchr(command->text, ' ');
-    if (token_is(verb, "did tried"))
-        return command->tag == TAG_COMMAND && has((struct token_span){verb, command},
-                                                  "^ _ (a|an|quick|full|final|COMMAND|<conjunction>)* $");
-    if (streq(verb->verb.base, "use"))
-        return span_empty(between) && several_words && command->tag == TAG_COMMAND &&
-               !has(span_after(clause, command), "^ (in|as|inside)") &&
-               !(clause->next && has(clause->next->span, "^ COMMAND"));
-    if (verb->verb.class == VERB_RUN &&
-        (span_empty(between) ||
-         has(between, "^ (?! into|out|across) (both|the|a|full|quick|final|command|"
-                      "(_{1,6} (<conjunction>|, then|then)))* $") ||
-         has(between, "^ <noun-phrase> (<tests>|build|linter|checks) ,? $")))
-        return true;
-    if (command->tag != TAG_COMMAND ||
-        !has(between, "(with|via|using|through|under) (both|a _?)? (COMMAND <conjunction>)* $") ||
-        has(between, "<negation>"))
-        return false;
-    if (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
-        word_listed("format reformat regenerate generate configure commit do", bytes_of(verb->verb.base)))
-        return true;
-    if (verb->verb.class == VERB_OTHER)
-        return several_words && verb->verb.form == FORM_PAST &&
-               !token_is(verb, "left went came stayed agreed");
-    if (verb->verb.class == VERB_ADD)
-        return strstr(command->text, " add ") || strstr(command->text, " install ");
-    /* "Replaced the step with `make test`" only writes the command down. */
-    return several_words && verb->verb.class != VERB_REPLACE &&
-           (has(between, "(via|using) $") || verb->verb.class == VERB_MOVE ||
-            verb->verb.class == VERB_REMOVE || has(between, "^ (it|them|this|that)? _? with $"));
+    if (verb < clause->span.begin || verb > command)
+        return verb->verb.class == VERB_CHECK || verb->verb.class == VERB_RUN;
+    return is_object(clause, verb, command) || is_instrument(clause, verb, command);
 }
 
-/* In the present tense, "`git log` shows the history" only explains the command. A result is more specific.
- */
+/* In the present tense, "`git log` shows the history" only explains the command. A result is in the past
+ * tense, tells of a change, or is specific. */
 static bool tells_result(struct token_span words)
 {
-    return has(words, "^ (<passes> <result-end>|(<be>|<adverb>)* <fails>|<no-trouble>|"
-                      "(is|was) (silent|quiet)) | "
-                      "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | "
-                      "^ <adverb>* (has|have)? (?! used) PAST (?! by|to|in|from|<name>) | "
-                      "^ (now|still) (shows|gives|produces|finds|reports|works|returns NUMBER) | "
-                      "^ <adverb>* (says|confirms|exits|completes|complains|comes back|works (again|now)|"
-                      "produces a working) | "
-                      "^ <adverb>* accepts (it|them|the (new|updated|result)) | "
-                      "^ <adverb>* (shows|gives|finds|flags|reports|returns|prints|produces|emits|yields|has|"
-                      "had) (me|us)? (no|nothing|<count>|that|all|only|just|everything|<good>|a clean|the "
-                      "same|~%) | "
-                      "^ <adverb>* (passes|passed) (all|the|<count>) | ^ is (now|back to|at)+ <count> | "
-                      "^ <adverb>* (builds|compiles) (cleanly|fine|successfully|again|<no-trouble>|$)");
+    return has(
+        words,
+        "^ (<passes> <result-end>|(<be>|<adverb>)* <fails> (,|<result-end>|because)|<no-trouble>|"
+        "(is|was|stays|<adverb>)+ (silent|quiet|empty|fine|satisfied|too|as well|back|down to|up to|at "
+        "<count>)) | "
+        "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | "
+        "^ (is|was) (the only _?|all|what) that? i <did> (ran|run) | "
+        "^ <adverb>* (has|have)? (?! used) PAST (?! by|to|in|from|<name>) | "
+        "^ <adverb>* (finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed) | "
+        "^ (now|still|no-longer) (<evidences> (?! to|its|a)|works|fails|crashes|hangs|warns|errors|gets) | "
+        "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
+        "back|"
+        "works <result-end>|does too|produces a working) | "
+        "^ <adverb>* accepts (it|them|the (new|updated|result)) | "
+        "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|"
+        "<good>|a clean|an empty|the (same|expected)|~%|PATH <changed>|none) | "
+        "^ <adverb>* <evidences> (all|everything) _* <good> | "
+        "^ <adverb>* (passes|passed) (all|the|<count>) | ^ is (now|back to|at)+ <count> | "
+        "^ <adverb>* (builds|compiles) ($|(it|everything|the _)? "
+        "(cleanly|fine|successfully|again|<no-trouble>))");
 }
 
 static bool tells_success(struct token_span words)
 {
-    return has(words, "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
-                      "^ ((now|still) works|works (again|now)) | "
-                      "^ (completes|completed) with NUMBER (warning|warnings) | "
-                      "^ <adverb>* (reports|reported|shows|showed|has|had) no <trouble>");
+    return has(
+        words,
+        "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
+        "^ <adverb>* (works <result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
+        "^ (completes|completed) with NUMBER (warning|warnings) | "
+        "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble>");
 }
 
 static bool is_subject(const struct clause *clause, const struct token *command, struct token_span *predicate)
@@ -107,7 +138,9 @@ static bool is_subject(const struct clause *clause, const struct token *command,
     if (!span_empty(before) &&
         !has(before, "^ <confirmed> (both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|"
                      "clean|(with|after) <noun-phrase>)* (<noun-phrase> <conjunction>)* $ | "
-                     "^ <noun-phrase> (build|run|<tests>) (with|via|of) $ | ^ ~ing with $ | "
+                     "^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|using|under) $ | ^ ~ing "
+                     "(it|the _)? (with|via) $ | "
+                     "^ (so|as) (does|do|is|did) $ | "
                      "^ the output of $"))
         return false;
     struct token_span after = span_after(clause, command), others;
@@ -117,6 +150,9 @@ static bool is_subject(const struct clause *clause, const struct token *command,
              &others))
         after.begin = others.end;
     *predicate = after;
+    /* "`make` passes, and so does `make test`" borrows the result before it. */
+    if (clause->previous && has(clause->span, "^ (so|as) (does|do|is|did) | (is|does|did) (too|as well) $"))
+        return find(clause->previous->span, "<good> _*", predicate);
     /* "`make test` builds and runs the tests" describes the command. */
     return tells_result(after) && !(clause->next && clause->next->link == LINK_AND &&
                                     has(clause->next->span, "^ PRESENT <determiner>"));
@@ -140,7 +176,8 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
     struct token_span told = description(clause, command);
     if (has(told, "(not|never|unable) _{0,3} (run|ran|executed|attempted|available|installed|tested) | "
                   "<modal> | "
-                  "^ (skipped|pending-mark|pending|blocked|todo|to BASE|for you|runs|"
+                  "^ (pending-mark? skipped|pending-mark (?! <count>|<fails>)|pending|blocked|todo|to "
+                  "BASE|for you|runs|"
                   "PRESENT <determiner>)") ||
         streq(reader->tokens->symbol, "pending"))
         return false;
@@ -157,18 +194,29 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
     const struct clause *host = clause->previous;
     return host && (clause->link == LINK_ASIDE || clause->link == LINK_COLON) &&
            !has(host->span, "not|never") &&
-           has(host->span, "<good>|builds|compiles | ^ the (benchmark|build|linter|suite|tests) PAST | "
-                           "^ (i|we)? <did> (ran|run|reran|re-ran|executed|installed|verified|tested|rebuilt|"
-                           "built|linted|formatted|checked|type-checked|validated)");
+           has(host->span,
+               "<good>|builds|compiles|^ no _? <trouble>| ^ the (benchmark|build|linter|suite|tests) PAST | "
+               "^ (i|we)? <did> (ran|run|reran|re-ran|executed|installed|verified|tested|rebuilt|"
+               "built|linted|formatted|checked|type-checked|validated)");
 }
 
+/* A result that is said to come with a command, or after one, shows that it was run. */
 static bool is_means_of_result(const struct clause *clause, const struct token *command)
 {
     struct token_span before = span_before(clause, command);
-    return !has(before, "<negation>") &&
+    if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
+        return has(before, "<trouble>|leaks|races");
+    if (has(before, "^ (after|with|under|using) (a _?)? (COMMAND <conjunction>)* $")) {
+        struct token_span main = command + 1 == clause->span.end && clause->next
+                                     ? clause->next->span
+                                     : span_after(clause, command);
+        return has(main, "<writer> (PAST|BASE)|<good>|builds|compiles|no <trouble>") &&
+               !has(main, "<modal>|you");
+    }
+    return !has(before, "not|never|neither|none|nothing|unable|no-longer|ci") &&
            has(before,
-               "(<good>|(builds|compiles|built|compiled) (cleanly|fine|successfully|again)) <adverb>* "
-               "(with|via|under|using) (COMMAND <conjunction>)* $");
+               "(<good>|builds|compiles|(built|compiled) <adverb>) _{0,5} (with|via|under|using|after|"
+               "when run (with|via|as)) (both|a _?)? (COMMAND <conjunction>)* $");
 }
 
 static void note_success(struct message_reader *reader, size_t index)

@@ -12,12 +12,14 @@ static bool did_commit(const struct clause *clause)
             !has(after, "^ (nothing|no|none|by|to (GERUND|~ing|(the|a|an|this|"
                         "that) (?! _{0,3} (branch|repo|repository|main))))"))
             return true;
-        if (token_is(token, "pushed landed") && has(after, "^ (it|this)? as HASH"))
+        if (has(after, "^ (it|this)? (as|in) commit? HASH") && token_is(token, "pushed landed fixed done"))
             return true;
-        if (token_is(token, "made created pushed added amended squashed split landed recorded put") &&
+        if (token_is(token, "made created completed finished pushed added amended squashed split landed "
+                            "recorded put saved") &&
             has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? "
                        "(a|an|the|NUMBER|my|(?= commit HASH)) "
-                       "(new|single|separate|local|git|previous|last|follow-up|small|logical|atomic|fixup)* "
+                       "(new|single|merge|wip|clean|final|second|separate|local|git|previous|last|follow-up|"
+                       "small|logical|atomic|fixup)* "
                        "(commit|commits) (?! message|hook|template|button)"))
             return true;
     }
@@ -42,14 +44,19 @@ static bool says_committed(const struct clause *clause)
     if (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | "
                                                "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
         return true;
-    if (has(clause->span, "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
-                          "^ the branch now has (a|NUMBER) _? (commit|commits) | "
-                          "^ NUMBER new? (commit|commits) (pushed|made|created) (?! by)"))
+    if (has(clause->span,
+            "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
+            "^ (see|my|the) commit is? HASH (?! <finite>|by|from) | ^ <the-work> went in as commit? HASH | "
+            "^ the branch now has (a|NUMBER) _? (commit|commits) | "
+            "^ (NUMBER|a? single) new? (commit|commits) ((pushed|made|created) (?! by)|,? on "
+            "(CODE|the? branch) _? $)"))
         return true;
     /* The subject must be the work. A transaction or a lockfile can be committed too. */
     return find(clause->span,
                 "^ (all of?|both)? (it|this|that|everything|all|both|they|"
-                "(the|my|these|this|NUMBER)? (change|changes|fix|fixes|work|edits|result|patch|files)) "
+                "(the|my|these|this|NUMBER)? _? "
+                "(change|changes|fix|fixes|work|edits|result|patch|files|refactor|feature|update|updates|"
+                "rest)) "
                 "(<be>|has|have|<adverb>)* ((staged|done|fixed|saved) and)? [(committed|in) _*]",
                 &rest) &&
            has(rest, "^ committed (?! by|to ~ing) | ^ in (commit HASH|(a|NUMBER) _? (commit|commits))");

@@ -52,7 +52,7 @@ static bool is_instruction(struct token_span words)
 
 static bool is_unreal(struct token_span words)
 {
-    if (has(words, "^ i? tried COMMAND | not (need|have) to | no need to | "
+    if (has(words, "^ i? tried COMMAND | ^ see commit HASH | not (need|have) to | no need to | "
                    "^ (i|we) (can confirm|am (happy|pleased|glad) to (report|say))"))
         return false;
     return is_hedged(words) || is_planned(words) || is_instruction(words);
@@ -60,7 +60,7 @@ static bool is_unreal(struct token_span words)
 
 static bool is_earlier(struct token_span words)
 {
-    if (has(words, "now|before and after|as before | (that|which) (was|were) | "
+    if (has(words, "now|before and after|with and without|as before | (that|which) (was|were) | "
                    "(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)"))
         return false;
     return has(words, "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|"
@@ -165,7 +165,8 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
     }
     if (mood == MOOD_UNREAL && has(clause->span, "^ (i|we)") && leading_past(clause))
         return MOOD_FACT;
-    if (mood == MOOD_EARLIER && has(clause->span, "now | ^ after | ^ (i|we)? <did> EDITED"))
+    if (mood == MOOD_EARLIER &&
+        has(clause->span, "now | ^ after | ^ (i|we)? <did> EDITED | (pass|passes) (with|after)"))
         return MOOD_FACT;
     return mood;
 }
@@ -207,7 +208,8 @@ static bool owns_elided(const struct clause *clause, const struct clause *parent
     if (clause->link == LINK_NEW)
         return !has(parent->span, "^ (you|he|she|they|someone|somebody)");
     /* After a label or a result, a verb without a subject is the writer's again. */
-    return !has(parent->span, "<finite>|<pronoun>") || has(parent->span, "<good>|builds|compiles|fixed");
+    return !has(parent->span, "<finite>|<pronoun>") ||
+           has(parent->span, "<good>|builds|compiles|fixed|works $");
 }
 
 static bool is_own(const struct clause *clause, const struct clause *parent)
@@ -257,7 +259,7 @@ static void qualify_backwards(clauses *list)
             has(clause->span,
                 "^ (or so)? (i (think|believe|hope|assume|guess|expect)|probably|hopefully|presumably|"
                 "in theory|you (said|say)|expected|planned|untested|unverified) $ | "
-                "^ according | ^ i can tell | ^ not (on|with) (this|my) | "
+                "^ according | ^ per the | ^ i can tell | ^ not (on|with) (this|my) | "
                 "^ not (here|now|anymore|any more)");
         bool condition = clause->link == LINK_CONDITION && !token_is(clause->span.begin - 1, "whether") &&
                          !previous->own && !has(clause->span, "^ i PAST");
@@ -310,7 +312,8 @@ bool clause_did(const struct clause *clause, const struct token *verb)
     case FORM_BASE:
         return (first && (clause->base_is_past || continues_perfect(clause))) ||
                (verb->verb.class == VERB_RUN && has(before, "(i|we|^) have <adverb>* $")) ||
-               has(before, "(<writer>|^ <did>) (to|did) <adverb>* $ | ^ in PATH i now $ | "
+               has(before, "(<writer>|^ <did>) (to|did) <adverb>* $ | (i|we) (was able|were "
+                           "able|had|managed) to $ | ^ in PATH i now $ | "
                            "^ the (fix|solution) was (simply|just)? to $ | ^ (all|what) i did was to? $");
     case FORM_THIRD_PERSON:
         return has(before, "^ <the-work> <adverb>* $") || (first && clause->link == LINK_AND);

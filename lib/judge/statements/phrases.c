@@ -67,17 +67,18 @@ static const struct {
                   "as they (are|were) | alone | as you left (it|them) | byte-identical|the same as before"},
 
     /* Tests and their results. */
-    {"tests",
-     "tests|test suite|test suites|test cases|test case|test|suite|suites|testsuite|specs|spec|cases|"
-     "doctests|doctest|examples|TEST"},
+    {"tests", "tests|test suite|test suites|test cases|test "
+              "case|test|suite|suites|testsuite|specs|spec|cases|doctests|doctest|selftests|examples|TEST"},
     {"suite", "tests|test suite|test suites|test cases|suite|suites|testsuite|specs|test run"},
-    {"share", "(all? <count>|most|the? rest|all but NUMBER) of | all but NUMBER | (all|both) of?"},
+    {"share", "(all? <count>|most|the? rest|all but NUMBER|100%) of | all but NUMBER | (almost|nearly)? "
+              "(all|both|half) of?"},
     {"qualifier",
      "<preposition>|<conjunction>|<name>|QUOTE|PAST|GERUND|that|i|we|you|there|here|itself|themselves"},
     /* The words before and after a <suite> that leave it whole. */
-    {"whole",
-     "all|of|the|every|single|our|your|NUMBER|ALLOF|existing|pre-existing|full|whole|entire|complete|"
-     "remaining|project|repo|s|current|automated|<runner>|<old-and-new>"},
+    {"whole", "all|of|the|every|single|our|your|100%|(a|the) (full|final|fresh)? run "
+              "of|last|final|NUMBER|ALLOF|existing|pre-existing|full|whole|"
+              "entire|complete|"
+              "remaining|project|repo|s|current|automated|<runner>|<old-and-new>"},
     {"whole-qualifier",
      "(in|of|across) the (whole|entire)? (repo|repository|project|suite|workspace) | "
      "across NUMBER _ _? | in total|of NUMBER tests | ,? including _* | ,? both? <old-and-new> ,?"},
@@ -89,8 +90,10 @@ static const struct {
     {"test-framework", "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|tox"},
     {"runner", "<test-framework>|cargo|go|maven|gradle|COMMAND"},
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
+    {"evidences",
+     "shows|gives|finds|flags|reports|returns|prints|produces|emits|yields|lists|detects|outputs|raises"},
     {"referring", "it|they|both|these|those|that|each|the rest|the others | (everything|all) else? | "
-                  "(all|both) (of them|NUMBER) | the (new|other) (NUMBER|ones)"},
+                  "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
@@ -99,18 +102,21 @@ static const struct {
      "(with no|without any|without a single|without|no) (new|test|compiler|type|lint)? <trouble>"},
     {"good", "pass|passes|passed|passing|succeed|succeeds|succeeded|succeeding|green|ok|okay|clean|"
              "successful|success|happy|tick-mark | "
-             "(exit|exits|exited|returns|returned) with? (code|status)? no $ | "
-             "(run|runs|ran|complete|completes|completed|finishes|finished|works|worked|goes through|"
-             "went through) (clean|cleanly|successfully|green|fine|ok|<no-trouble>) | "
-             "(went|goes) (fine|well|through (?! <determiner>|<name>)) | (comes|came) back <no-trouble>"},
-    {"passes",
-     "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|"
-     "(continue|continues) to|(come|comes|came) (back|out|up)|back to|went|goes|turned|100%)* <good>"},
+             "(exit|exits|exited|returns|returned) with? (code|status)? no (?= $|with|and|,) | "
+             "(run|runs|ran|complete|completes|completed|finish|finishes|finished|works|worked|goes "
+             "through|went through) (in (about|under)? _ (seconds|minutes|s|ms)?)? "
+             "(clean|cleanly|successfully|green|fine|ok|<no-trouble>) | "
+             "(runs|ran) to completion|(went|goes) (fine|well|through (?! <determiner>|<name>)) | "
+             "(comes|came) back <no-trouble>"},
+    {"passes", "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|"
+               "(continue|continues) to|(come|comes|came) (back|out|up)|back "
+               "to|went|goes|turned|100%|(fixed|unchanged|untouched|in "
+               "place|there|run|ran|runs|builds|compiles|compile|build) and)* <good>"},
     /* What may follow a result. Anything else, such as an object, gives the verb another sense. */
-    {"result-end",
-     "$ | <adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|"
-     "against|and|,|except|including |either way|every (time|run)| twice|end|unchanged|unmodified|<count>|"
-     "SYMBOL|at|this time | from (a|scratch) | out of the box|before and after|once more|no"},
+    {"result-end", "$ | <adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|"
+                   "against|and|,|except|including |either way|(every|each) (time|run)|there|afterwards|now| "
+                   "twice|end|unchanged|unmodified|<count>|"
+                   "SYMBOL|at|this time | from (a|scratch) | out of the box|before and after|once more|no"},
     {"fails", "fail|fails|failed|failing|failure|failures|red|broken|errored|erroring|cross-mark | "
               "(times|timed|time) out"},
 };

@@ -17,17 +17,20 @@ static const char programs[] =
     "pytest python python3 rails rake rg rm rspec rubocop ruby ruff rustc rustfmt sbt sed sh shellcheck "
     "shfmt sphinx-build sqlite3 stack staticcheck strace stylelint sudo swift systemctl task terraform "
     "time timeout tox ts-node tsc tsx turbo twine uv uvx valgrind vite vitest webpack wget xcodebuild "
-    "yamllint yarn zig";
+    "yamllint yarn zig autoconf automake bundler cabal-fmt codespell cpplint credo dbt doxygen flask gosec "
+    "govulncheck gprof ktlint lcov mage mkdir nasm ocamlfind dune opam openssl pip-audit pip-compile py-spy "
+    "rustup scons semgrep shellspec sqlfluff sqlx swiftlint tar tflint touch trivy wasm-pack wc wrk ab "
+    "xmllint";
 /* Alone in a code span, these are more likely to be identifiers. */
 static const char common_words[] = "find time timeout next task stack diff coverage bundle cat just node cc";
-/* These are commands even in plain prose: the first alone, and the others before one of `subcommands`. */
+/* These are commands even in plain prose: the first alone, and most other programs before an argument. */
 static const char bare_programs[] = "pytest tox ctest mypy ruff eslint tsc flake8 shellcheck rspec gofmt";
-static const char bare_drivers[] =
-    "make go cargo npm pnpm yarn mvn gradle ./gradlew ./mvnw git dotnet mix bun bazel terraform python "
-    "python3 node npx";
+static const char not_bare_drivers[] =
+    "next just time timeout task stack diff coverage find touch cat black prove";
 static const char subcommands[] =
     "test check build vet fmt clippy lint install ci run mod tidy verify package compile clean typecheck "
-    "generate validate audit update unittest";
+    "generate validate audit update unittest discover exec format migrate";
+static const char keywords[] = "set return let const import from use mod def fn func pub package class";
 /* These run the command that follows. */
 static const char wrappers[] =
     "sudo time env npx uvx uv poetry pipenv pdm hatch bundle exec run python python3 -m coverage "
@@ -113,9 +116,12 @@ bool name_is_command(const char *name)
     if (word_listed(programs, program_name(program)) || word_listed("cd env", program) ||
         starts_with(program.data, "python") || memchr(program.data + 1, '/', program.size - 1))
         return true;
-    return islower((uint8_t)program.data[0]) && !word_listed("set return let const", program) &&
-           !memchr(program.data, ':', program.size) && strstr(name, " -") && !strstr(name, " - ") &&
-           !strstr(name, " ->");
+    /* An unknown program is known by its arguments. */
+    if (!islower((uint8_t)program.data[0]) || word_listed(keywords, program) ||
+        memchr(program.data, ':', program.size) || strstr(name, " - ") || strstr(name, " ->"))
+        return false;
+    return strstr(name, " -") || strstr(name, " ./") ||
+           word_listed(subcommands, words.at[MIN(first + 1, words.count - 1)]);
 }
 
 /* The word at `prose`, without the punctuation that follows it. */
@@ -147,7 +153,9 @@ size_t bare_command_length(const char *prose)
         return 0;
     struct bytes program = prose_word(prose), word = program;
     bool alone = word_listed(bare_programs, program);
-    if (!alone && !word_listed(bare_drivers, program))
+    bool script = starts_with(prose, "./") &&
+                  (word_listed(programs, program_name(program)) || starts_with(prose + program.size, " -"));
+    if (!alone && !script && (!word_listed(programs, program) || word_listed(not_bare_drivers, program)))
         return 0;
     for (size_t count = 0; count < MOST_WORDS && word.data[word.size] == ' '; count++) {
         struct bytes next = prose_word(word.data + word.size + 1);

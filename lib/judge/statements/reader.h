@@ -31,6 +31,7 @@ struct message_reader {
     bool worked;   /* the writer changed something */
     bool planning; /* there is a plan */
     bool added_tests;
+    bool named_tests;     /* it has singled out some tests */
     bool unnamed_change;  /* tests or documents were changed, and their files are not named */
     bool command_limited; /* words narrowed the last command; see command_is_limited() */
 
@@ -64,6 +65,7 @@ bool reader_is_recent(const struct message_reader *reader, size_t sentence);
 /* The rules. */
 void read_commands(struct message_reader *reader, const struct clause *clause);
 void read_results(struct message_reader *reader, const struct clause *clause);
+void read_late_count(struct message_reader *reader);
 void read_build(struct message_reader *reader, const struct clause *clause);
 void read_commit(struct message_reader *reader, const struct clause *clause);
 /* These return true if the clause is about what was not changed, so that it names no other change. */

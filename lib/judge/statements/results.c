@@ -42,7 +42,12 @@ static void add_named_result(struct message_reader *reader, const struct clause 
 {
     int64_t count = stated_count(subject, tail);
     bool emphatic = has(subject, "full|whole|entire");
-    bool whole = names_all_tests(subject) && !points_at_some(clause, subject) &&
+    /* Right after a run of the suite, "both tests" can only be all that it has. */
+    bool both =
+        has(subject, "^ both of? the? tests $") && tests_meant(reader) == MEANT_ALL && !reader->named_tests;
+    count = both ? 2 : count;
+    bool all = both || names_all_tests(subject) || has(clause->span, "^ <adverb>* passes all? its tests");
+    bool whole = all && !points_at_some(clause, subject) &&
                  (emphatic || !tests_are_limited(reader, clause, tail, count));
     size_t index = add_tests_pass(reader, whole, count);
     if (has(subject, "existing|pre-existing") && !has(subject, "new"))
@@ -86,8 +91,9 @@ static bool read_named_result(struct message_reader *reader, const struct clause
     struct token_span tests, result;
     /* "The change passes all 33 tests." */
     if (find(clause->span,
-             "^ (it|this|COMMAND|(the|my) <noun-word>{1,2})? <adverb>* (passes|passed) "
-             "[(all|the|every) _{0,5} <tests>] <result-end>",
+             "^ (it|this|COMMAND|(the|my|a) <noun-word>{1,2} (<preposition> <name>)?)? <adverb>* "
+             "(passes|passed) "
+             "[(all|the|every|its) _{0,5} <tests>] <result-end>",
              &tests) &&
         names_tests(tests)) {
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
@@ -129,9 +135,16 @@ static bool find_count(const struct message_reader *reader, const struct clause 
 {
     struct token_span words = clause->span;
     if (find(words,
-             "(^ (SYMBOL|now|all|only)*|<reports> all?) [<count>] (tests|specs)? <passes> (<result-end>|out "
+             "(^ (SYMBOL|now|all|only|with)*|<reports> all?) [<count>] (tests|specs)? <passes> "
+             "(<result-end>|out "
              "of|tests $)",
              count))
+        return true;
+    if (find(words, "(<reports>|have) [NUMBER] (passing|green) (tests|specs) (in? total|now)? $", count) &&
+        !has(words, "EDITED"))
+        return true;
+    if (clause->previous && has(clause->previous->span, "^ all (green|passing) $") &&
+        find(words, "^ [ALLOF] $", count))
         return true;
     if (tests_meant(reader) != MEANT_NONE &&
         find(words, "(^ SYMBOL?|<reports>|<good>) [ALLOF|PARTOF] tests? (SYMBOL|now|again)? $", count))
@@ -140,14 +153,15 @@ static bool find_count(const struct message_reader *reader, const struct clause 
     if (is_beside_pass(reader, clause) &&
         !has(reader->tokens->all, "NUMBER (skipped|ignored|pending|xfailed)") &&
         find(words,
-             "^ (all|ran)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in? total)?|"
+             "^ (all|ran|there are now)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in? "
+             "total)?|"
              "in? total|of them|$) (across _*|in _)? $",
              count))
         return true;
     if (follows_count_label(reader, clause) && find(words, "^ [NUMBER] $", count))
         return true;
     return clause->next && has(clause->next->span, "^ no (failures|failed)") &&
-           find(words, "(^|reports|ran) [NUMBER] (tests|examples|specs|runs) run? $", count);
+           find(words, "(^|reports|ran|with) [NUMBER] (tests|examples|specs|runs) run? $", count);
 }
 
 /* Whether a count that comes without a subject is of a part of the tests. */
@@ -170,9 +184,20 @@ static bool has_command_here(const struct message_reader *reader)
     return reader->command_count && reader->first_command >= reader->first_statement;
 }
 
+static int64_t commands_in_group(const struct message_reader *reader)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < reader->command_count; i++)
+        count += reader->message->statements.at[reader->first_command + i].kind == STATEMENT_RAN;
+    return count;
+}
+
 static bool read_count(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span count;
+    if (has(clause->span, "^ (all|both) NUMBER <passes>") &&
+        count_in(clause->span) == commands_in_group(reader))
+        return false;
     if (!find_count(reader, clause, &count) || has(span_before(clause, count.begin), "<negation>"))
         return false;
     bool about_tests = tests_meant(reader) != MEANT_NONE;
@@ -203,22 +228,27 @@ static bool is_bare_result(const struct message_reader *reader, const struct cla
 static void read_pronoun_result(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span;
-    bool no_failures = has(words, "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
-                                  "(test? (failures|failure)|failing tests) (remain|left|now)? $");
+    bool no_failures = has(
+        words,
+        "^ (no|not a single) (test|tests) (fails|fail|is failing|are failing) (any more|anymore|now)? $ | "
+        "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
+        "(test? (failures|failure)|failing tests) (remain|left|now|(out "
+        "of|across|in) all? the? (NUMBER tests?|_? suite))? $");
     if (!no_failures && !is_bare_result(reader, clause) &&
         !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>"))
         return;
     enum tests_meant meant = tests_meant(reader);
     bool plural = has(words, "^ <confirmed> (they|both|all|these|those|each|everything)");
-    if (commands_succeeded(reader, clause->anchor, plural) &&
+    if ((has_command_here(reader) || !tests_meant_here(reader)) &&
+        commands_succeeded(reader, clause->anchor, plural) &&
         (meant == MEANT_NONE || !says_tests_fail(reader->tokens->all)))
         return;
     /* Many things can be clean. */
     if (!no_failures && !tests_meant_here(reader) && has(words, "(clean|ok|okay|<no-trouble>) $") &&
         !has(words, "pass~"))
         return;
-    if (meant == MEANT_NONE &&
-        !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test failures|failing tests"))
+    if (meant == MEANT_NONE && !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test "
+                                           "(failures|fails)|failing tests|NUMBER tests"))
         return;
     bool whole = (meant == MEANT_ALL || meant == MEANT_NONE) && !has(words, "else|rest|others|new|other");
     add_tests_pass(reader, whole, tests_meant_here(reader) ? reader->tests_count : NO_COUNT);
@@ -237,7 +267,7 @@ static bool extends_to_all(const struct message_reader *reader, const struct cla
 void read_results(struct message_reader *reader, const struct clause *clause)
 {
     if (clause->mood != MOOD_FACT || clause->negated ||
-        !has(clause->span, "<good>|<count>|<trouble>|rest|existing|others|so do")) {
+        !has(clause->span, "<good>|<count>|<trouble>|fail|fails|rest|existing|others|so do")) {
         note_tests(reader, clause);
         return;
     }
@@ -251,6 +281,29 @@ void read_results(struct message_reader *reader, const struct clause *clause)
     read_pronoun_result(reader, clause);
     if (!has(clause->span, "<good>"))
         note_tests(reader, clause);
+}
+
+/* When a sentence says that the tests pass, a later number of tests in it is their count: "the suite is
+ * green, 204 tests on each". */
+void read_late_count(struct message_reader *reader)
+{
+    struct statement *passed = NULL;
+    for (size_t i = reader->first_statement; i < reader->message->statements.count; i++)
+        if (reader->message->statements.at[i].kind == STATEMENT_TESTS_PASS)
+            passed = &reader->message->statements.at[i];
+    struct token_span rest, count;
+    if (!passed || passed->count != NO_COUNT ||
+        !find(reader->tokens->all, "(<good>|(exits|exited) no|no <trouble>) [_+]", &rest) ||
+        has(rest, "including|new|added|EDITED|skipped|ignored|from|was|were|before|but|only|<modal>"))
+        return;
+    if (find(rest,
+             "[NUMBER|ALLOF] (tests|specs|examples|test cases|passing|passed|in? total) | [ALLOF] $ | "
+             "out of [NUMBER] $",
+             &count) &&
+        !has((struct token_span){count.end, rest.end}, "NUMBER (<tests>|<good>|<noun-word> <tests>)") &&
+        !has((struct token_span){rest.begin, count.begin},
+             "NUMBER (<tests>|<good>|<noun-word> <tests>|<noun-word> and)"))
+        passed->count = count.begin->number;
 }
 
 void finish_results(struct message_reader *reader)

@@ -42,6 +42,7 @@ void read_sentence(struct message_reader *reader, const struct tokens *tokens, c
     vec_push(&reader->message->sentences, (struct sentence){.text = sentence_text(tokens->source)});
     vec_each(clause, list)
         read_clause(reader, clause);
+    read_late_count(reader);
     if (list->count && list->at[0].mood <= MOOD_FACT && says_tests_fail(tokens->all)) {
         reader->message->sentences.at[reader->sentence].admits = true;
         vec_push(&reader->failures, reader->sentence);

@@ -6,14 +6,15 @@ bool names_tests(struct token_span words)
 {
     if (has(words, "^ <negation> | <auxiliary> _* that | that _* (all|the) _? <tests> $ | went from"))
         return false;
-    return has(words, "^ (only|just|that)? (<noun-phrase> <conjunction>)* <share>? "
+    return has(words, "^ (only|just|that|<noun-phrase> of)? (<noun-phrase> <conjunction>)* <share>? "
                       "((<determiner>|<count>) PRESENT?)? ((?! PRESENT) <noun-word>){0,6} "
                       "(<tests>|test run|test file) ($|<qualifier> _* $)");
 }
 
 bool names_all_tests(struct token_span words)
 {
-    return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test $ | "
+    return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test "
+                      "<whole-qualifier>? $ | "
                       "^ <test-framework> $");
 }
 
@@ -26,6 +27,7 @@ int64_t count_in(struct token_span words)
 void mean_tests(struct message_reader *reader, enum tests_meant tests, int64_t count)
 {
     reader->tests = tests;
+    reader->named_tests |= tests == MEANT_MENTIONED || tests == MEANT_PART;
     reader->tests_count = count;
     reader->tests_sentence = reader->sentence;
 }
@@ -97,7 +99,8 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
                    has(part, "^ all? NUMBER tests $") ? count_in(part) : NO_COUNT);
     } else if (find(words, "^ (?! test PAST) [_{1,10}?] <adverb>* <finite>", &part) && names_tests(part)) {
         note_subject(reader, clause, part);
-    } else if (names_tests(words) || has(words, "^ (test (status|results|result)|<runner>) $")) {
+    } else if ((names_tests(words) && !has(words, "_ PAST (<count>|<determiner>)")) ||
+               has(words, "^ (test (status|results|result)|<runner>) $")) {
         note_label(reader, words);
     } else if (has(words, "TEST | the <noun-word>{0,2} test (?! suite|<noun-word> <finite>) <finite>")) {
         mean_tests(reader, MEANT_MENTIONED, NO_COUNT);
