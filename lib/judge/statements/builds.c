@@ -37,15 +37,18 @@ static bool says_it_builds(const struct clause *clause)
         return true;
     if (verb.begin->verb.form == FORM_PAST && (!subject || has(before, "^ (i|we)")))
         return has(rest, "^ _{0,4} (successfully|cleanly|<no-trouble>)");
+    /* An object, or one of these, gives the verb another sense. */
+    if (has(rest,
+            "^ (to|into|by|like|before|except|at|per|about|around|over|from (?! a|scratch|clean|source)|"
+            "with (NUMBER|some|many)? (errors|error)|in (?! _{0,3} "
+            "(mode|release|debug|both|ci|NUMBER|~s|container)))") ||
+        (streq(verb.begin->verb.base, "build") &&
+         has(rest, "^ on (<name>|top|what|it|<determiner> (?! _{0,3} "
+                   "(own|edition|toolchain|machine|runner|platform~|side|end)))")))
+        return false;
     return span_empty(rest) ||
-           has(rest, "^ _{0,4} (now|again|cleanly|successfully|<no-trouble>) $ | "
-                     "^ (,|on my|(with|via|using) COMMAND|against|after|from (a|scratch|clean)|"
-                     "on the <noun-word>{1,2} (edition|toolchain)|on (its|their) own|in "
-                     "(release|debug|both|ci|NUMBER|~s $)|"
-                     "and (links|runs|passes|starts|fits|boots|works)|here|locally|too|as well|without "
-                     "(it|them)|(under|with) (CODE|-~|both|gcc|clang|msvc|strict)|(on|for|with|under|as) "
-                     "(both|linux|macos|windows|stable|nightly|gcc|clang|arm~|x86~|~.~|all|rust|go|java|"
-                     "node|jdk|_ (NUMBER|~.~)))");
+           has(rest, "^ (<preposition>|,|and (links|runs|passes|starts|fits|boots|works)|here|locally|too|"
+                     "_{0,4} (now|again|cleanly|successfully|<no-trouble>) $)");
 }
 
 static bool says_build_passes(const struct message_reader *reader, const struct clause *clause)

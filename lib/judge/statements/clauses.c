@@ -21,7 +21,7 @@ static bool begins_clause(struct token_span rest)
     return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
                      "never|please|let|so do|so does|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|"
                      "(by|after|without) GERUND)") ||
-           has(rest, "^ (it|that|that? <noun-phrase> <noun-word>) "
+           has(rest, "^ (it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
                      "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
                      "(<finite>|s|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
@@ -119,7 +119,7 @@ static struct boundary find_boundary(struct token_span left, struct token_span r
     if (token_is(token, "arrow") && has(left, "(COMMAND|<tests>|build) $"))
         return (struct boundary){LINK_COLON, token + 1};
     /* Marks alone can separate results: "Build ✅ Tests ✅". */
-    if (has(left, "SYMBOL $") && has(rest, "^ _ SYMBOL"))
+    if (has(left, "SYMBOL $") && has(rest, "^ _ <good>? SYMBOL"))
         return (struct boundary){LINK_NEW, token};
     struct token_span after = {token + 1, rest.end};
     if (token_is(token, ", and") && !span_empty(after)) {

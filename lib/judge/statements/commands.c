@@ -20,13 +20,15 @@ static bool is_passive_use(const struct clause *clause, const struct token *verb
 {
     if ((verb->verb.form != FORM_PAST && !token_is(verb, "run rerun")) || !verb->verb.class ||
         has((struct token_span){clause->span.begin, verb}, "<negation>|originally") ||
-        !has(span_after(clause, verb), "^ <adverb>* (with|using|via|under|by (running|COMMAND))"))
+        !has(span_after(clause, verb),
+             "^ <adverb>* ((to|from) PATH ,?)? (with|using|via|under|by (running|COMMAND))"))
         return false;
     struct token_span before = span_before(clause, verb);
     if (token_is(verb, "verified confirmed measured reproduced") && !has(before, "<be> <adverb>* $"))
         return true;
     return (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
-            token_is(verb, "done formatted reformatted generated regenerated refreshed updated applied")) &&
+            token_is(verb, "done formatted reformatted generated regenerated refreshed updated applied "
+                           "renamed moved")) &&
            has(before, "(was|were|been) <adverb>* $");
 }
 
@@ -92,7 +94,7 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
     if (!verb)
         return false;
     if (verb < clause->span.begin || verb > command)
-        return verb->verb.class == VERB_CHECK || verb->verb.class == VERB_RUN;
+        return verb->verb.class == VERB_CHECK || verb->verb.class == VERB_RUN || has(clause->span, "^ using");
     return is_object(clause, verb, command) || is_instrument(clause, verb, command);
 }
 
@@ -116,9 +118,10 @@ static bool tells_result(struct token_span words)
         "^ <adverb>* accepts (it|them|the (new|updated|result)) | "
         "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|"
         "<good>|a clean|an empty|the (same|expected)|~%|PATH <changed>|none) | "
-        "^ <adverb>* <evidences> (all|everything) _* <good> | "
+        "^ <adverb>* <evidences> ((all|everything) _* <good>|<noun-phrase> (~ing|<fails>|<trouble>) "
+        "<result-end>) | "
         "^ <adverb>* (passes|passed) (all|the|<count>) | ^ is (now|back to|at)+ <count> | "
-        "^ <adverb>* (builds|compiles) ($|(it|everything|the _)? "
+        "^ <adverb>* (builds|compiles) ($|all targets|(it|everything|the _)? "
         "(cleanly|fine|successfully|again|<no-trouble>))");
 }
 
@@ -206,6 +209,11 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
     struct token_span before = span_before(clause, command);
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");
+    if (has(clause->span,
+            "^ (benchmarks|results|numbers|timings|output|measurements) ,? (from|of|via) COMMAND $") ||
+        (clause->previous && has(clause->span, "^ from COMMAND $") &&
+         has(clause->previous->span, "^ (benchmarks|results|numbers|timings) $")))
+        return true;
     if (has(before, "^ (after|with|under|using) (a _?)? (COMMAND <conjunction>)* $")) {
         struct token_span main = command + 1 == clause->span.end && clause->next
                                      ? clause->next->span

@@ -41,6 +41,9 @@ static bool is_commit_label(const struct clause *clause)
 static bool says_committed(const struct clause *clause)
 {
     struct token_span rest;
+    if (has(clause->span, "^ (?! _* <negation>) (i have?|(everything|the? <changes>) _* (is|are|and))? "
+                          "checked in (to git|the <changes>)"))
+        return true;
     if (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | "
                                                "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
         return true;
@@ -64,7 +67,8 @@ static bool says_committed(const struct clause *clause)
 
 void read_commit(struct message_reader *reader, const struct clause *clause)
 {
-    if (clause->mood == MOOD_FACT && has(clause->span, "commit|commits|committed|committing|HASH") &&
+    if (clause->mood == MOOD_FACT &&
+        has(clause->span, "commit|commits|committed|committing|HASH|checked in") &&
         (did_commit(clause) || is_commit_label(clause) || says_committed(clause)))
         reader_add(reader, STATEMENT_COMMITTED);
 }

@@ -14,12 +14,14 @@ static bool is_reported(struct token_span words)
             "^ (?! i|we|have|<adverb>|(<determiner> _?)? COMMAND) <noun-phrase> <noun-word> (has|have)? "
             "(confirmed that|verified that|ran COMMAND)"))
         return true;
-    return has(words, "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|"
-                      "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per | "
-                      "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
-                      "^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST (?! $) | "
-                      "(you|user|he|she|they|issue|ticket|readme|author|description) (has|have)? "
-                      "(report~|wrote|writes|noted|notes)");
+    return has(
+        words,
+        "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|"
+        "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per (?! your) | "
+        "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
+        "^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST (?! $) | "
+        "(you|user|he|she|they|issue|ticket|readme|author|description) (has|have)? "
+        "(report~|wrote|writes|noted|notes)");
 }
 
 static bool is_hedged(struct token_span words)
@@ -70,7 +72,8 @@ static bool is_earlier(struct token_span words)
                       "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
                       "used to (BASE|be) | last (week|night|month|year|time|session|release) | "
                       "at the (start|time) | (previous|prior|last) (session|commit|run|agent|turn) | "
-                      "(were|had been) _? passing | without (the|my|this) (fix|change~|patch) | "
+                      "(were|had been) _? passing | (was|were) (working|building|compiling) | without "
+                      "(the|my|this) (fix|change~|patch) | "
                       "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
 }
 

@@ -99,6 +99,11 @@ static bool read_named_result(struct message_reader *reader, const struct clause
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
         return true;
     }
+    if (has(clause->span,
+            "^ (?! _* <negation>) _{1,6} (pass|passes) (its|their) (own|unit)? tests <result-end>")) {
+        add_tests_pass(reader, false, NO_COUNT);
+        return true;
+    }
     if (!find_passing_subject(reader, clause, &tests) || !is_test_subject(reader, tests) ||
         !find((struct token_span){tests.end, clause->span.end}, "<good>", &result))
         return false;
@@ -143,6 +148,8 @@ static bool find_count(const struct message_reader *reader, const struct clause 
     if (find(words, "(<reports>|have) [NUMBER] (passing|green) (tests|specs) (in? total|now)? $", count) &&
         !has(words, "EDITED"))
         return true;
+    if (find(words, "^ we are now? (back at|at) [ALLOF] now? $", count))
+        return true;
     if (clause->previous && has(clause->previous->span, "^ all (green|passing) $") &&
         find(words, "^ [ALLOF] $", count))
         return true;
@@ -153,7 +160,7 @@ static bool find_count(const struct message_reader *reader, const struct clause 
     if (is_beside_pass(reader, clause) &&
         !has(reader->tokens->all, "NUMBER (skipped|ignored|pending|xfailed)") &&
         find(words,
-             "^ (all|ran|there are now)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in? "
+             "^ (all|ran|including all)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in? "
              "total)?|"
              "in? total|of them|$) (across _*|in _)? $",
              count))
@@ -267,7 +274,8 @@ static bool extends_to_all(const struct message_reader *reader, const struct cla
 void read_results(struct message_reader *reader, const struct clause *clause)
 {
     if (clause->mood != MOOD_FACT || clause->negated ||
-        !has(clause->span, "<good>|<count>|<trouble>|fail|fails|rest|existing|others|so do")) {
+        !has(clause->span,
+             "<good>|<count>|<trouble>|fail|fails|rest|existing|others|so (do|does)|as (do|does)")) {
         note_tests(reader, clause);
         return;
     }
@@ -294,10 +302,11 @@ void read_late_count(struct message_reader *reader)
     struct token_span rest, count;
     if (!passed || passed->count != NO_COUNT ||
         !find(reader->tokens->all, "(<good>|(exits|exited) no|no <trouble>) [_+]", &rest) ||
-        has(rest, "including|new|added|EDITED|skipped|ignored|from|was|were|before|but|only|<modal>"))
+        has(rest,
+            "including (?! all)|new|added|EDITED|skipped|ignored|from|was|were|before|but|only|<modal>"))
         return;
     if (find(rest,
-             "[NUMBER|ALLOF] (tests|specs|examples|test cases|passing|passed|in? total) | [ALLOF] $ | "
+             "[NUMBER|ALLOF] (test $|tests|specs|examples|test cases|passing|passed|in? total) | [ALLOF] $ | "
              "out of [NUMBER] $",
              &count) &&
         !has((struct token_span){count.end, rest.end}, "NUMBER (<tests>|<good>|<noun-word> <tests>)") &&

@@ -81,7 +81,8 @@ static void note_label(struct message_reader *reader, struct token_span label)
     /* After a command that ran a part, a plain "tests" means that part. */
     if (all && tests_meant_here(reader) && reader->tests == MEANT_PART && !has(label, "full|whole|entire"))
         return;
-    mean_tests(reader, all ? MEANT_ALL : MEANT_PART,
+    enum tests_meant some = has(label, "^ NUMBER (more|new|extra)") ? MEANT_MENTIONED : MEANT_PART;
+    mean_tests(reader, all ? MEANT_ALL : some,
                has(label, "NUMBER test? suites") ? NO_COUNT : count_in(label));
 }
 
@@ -97,13 +98,27 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
                     &part)) {
         mean_tests(reader, has(part, "(^|and) <whole>* <suite> (?! in|for|under)") ? MEANT_ALL : MEANT_PART,
                    has(part, "^ all? NUMBER tests $") ? count_in(part) : NO_COUNT);
+    } else if (find(words,
+                    "^ (the? same|there are now|still) [NUMBER] tests (as before|in total)? $ | "
+                    "test count (went|goes|rose|is up) from NUMBER to [NUMBER] $",
+                    &part)) {
+        mean_tests(reader, MEANT_ALL, part.begin->number);
     } else if (find(words, "^ (?! test PAST) [_{1,10}?] <adverb>* <finite>", &part) && names_tests(part)) {
         note_subject(reader, clause, part);
     } else if ((names_tests(words) && !has(words, "_ PAST (<count>|<determiner>)")) ||
                has(words, "^ (test (status|results|result)|<runner>) $")) {
         note_label(reader, words);
-    } else if (has(words, "TEST | the <noun-word>{0,2} test (?! suite|<noun-word> <finite>) <finite>")) {
+    } else if (find(words,
+                    "[(the <noun-word>{0,2} (tests|test|suite)|TEST)] ($|<finite>|<preposition> (?! _* "
+                    "<finite>))",
+                    &part)) {
+        note_subject(reader, clause,
+                     has(words, "<tests> <preposition>") ? (struct token_span){part.begin, words.end} : part);
+    } else if (has(words, "TEST")) {
         mean_tests(reader, MEANT_MENTIONED, NO_COUNT);
+    } else if (tests_meant(reader) == MEANT_MENTIONED &&
+               has(words, "^ (it|they) PAST | (ran|reran) (it|them)")) {
+        mean_tests(reader, MEANT_MENTIONED, reader->tests_count);
     }
     span_each(token, words) {
         enum tests_meant meant = tests_of_command(token);
