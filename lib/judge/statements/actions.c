@@ -39,6 +39,9 @@ static enum role next_role(const struct file_action *action, struct token_span g
     /* In "added a.py with two tests, and b.md", the list goes on after a description. */
     if (action->object && has(gap, ", (and|plus) <noun-phrase> ,? $"))
         return ROLE_OBJECT;
+    if (action->object && has(gap, "^ (for|with|as) <noun-phrase> , $") &&
+        has(span_after(action->clause, gap.end), "^ (for|with|as)"))
+        return ROLE_OBJECT;
     /* Otherwise only a preposition or "and" leads on to another path of this verb. */
     if (!has(gap, "^ <file>? (import|include|entry|reference|over|back)? "
                   "(<conjunction>|arrow $|(<preposition>|out of) <noun-phrase> ,? $)"))
@@ -92,7 +95,7 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
         return false;
     /* "a.csv is removed" tells what the program does. */
     if (has(subject, "(is|are|s) $"))
-        return token_is(verb, "fixed") ||
+        return token_is(verb, "fixed resolved corrected") ||
                (has(rest, "now $") && token_is(verb, "handled documented implemented")) ||
                (token_is(verb, "implemented") && has(subject, "new"));
     /* Without an auxiliary, "the script removed x" could be an active verb with a subject of its own. */
@@ -105,8 +108,8 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
 {
     struct token_span found;
     if (!find(clause->span,
-              "(?! <determiner>|<be>|<preposition>) _ ((has|have) <adverb>* been|was|were|got|is|are|"
-              "s)? <adverb>* [EDITED] ($|<preposition>|<adverb>|too|and|arrow|up|out)",
+              "(?! <determiner>|<be>|<preposition>) _ ,? ((has|have) <adverb>* been|was|were|got|is|are|"
+              "s)? <adverb>* [EDITED] ($|<preposition>|<adverb>|too|and|,|plus|arrow|up|out)",
               &found) ||
         !is_own_passive(clause, found.begin))
         return;
@@ -133,25 +136,37 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
     }
 }
 
-/* In a list of changes, any verb that is not known to be harmless is one. */
-static bool is_listed_change(const struct message_reader *reader, const struct clause *clause,
-                             const struct token *verb)
+/*
+ * There are far more ways to edit than to look, so a verb that is not known counts as an edit of the file in
+ * which it was done.
+ */
+static bool is_edit(const struct message_reader *reader, const struct clause *clause,
+                    const struct token *verb)
 {
-    if (verb->tag != TAG_PAST || verb != clause->span.begin || clause->previous)
+    if (verb->verb.class >= VERB_EDIT)
+        return true;
+    if (verb->tag != TAG_PAST || !has(span_before(clause, verb + 1), "^ i? <did> PAST $"))
         return false;
-    return (reader->setting.path || (clause->topic == TOPIC_CHANGED && !*verb->verb.base)) &&
-           !token_is(verb,
-                     "reviewed read inspected examined checked found noticed looked ran verified confirmed "
-                     "left kept tested identified investigated analyzed analysed explored searched located "
-                     "traced used called");
+    /* These verbs edit only with certain objects. */
+    if (has((struct token_span){verb, clause->span.end},
+            "^ (noted|mentioned|described|explained|covered|linked to?|called out|summari~) "
+            "(it|this|that|them|the) <noun-word>{0,4} "
+            "(with <noun-phrase>)? (in|from) the? PATH $ | ^ left (a|an) _? (note|todo|comment|fixme|stub) "
+            "_{0,3} in PATH | "
+            "^ (did|done) the same _? in PATH | ^ used _+ in PATH in place of"))
+        return true;
+    if (!*verb->verb.base)
+        return has(span_after(clause, verb), "^ (?! <preposition>) _+ <within> PATH") ||
+               (!clause->previous && (reader->setting.path || clause->topic == TOPIC_CHANGED));
+    return reader->setting.path && !clause->previous &&
+           token_is(verb, "allowed avoided ensured included prevented stopped passed");
 }
 
 void read_actions(struct message_reader *reader, const struct clause *clause)
 {
     bool active = false;
     span_each(verb, clause->span) {
-        if ((verb->verb.class < VERB_EDIT && !is_listed_change(reader, clause, verb)) ||
-            !clause_did(clause, verb))
+        if (!is_edit(reader, clause, verb) || !clause_did(clause, verb))
             continue;
         read_active(reader, clause, verb);
         active = reader->worked = true;

@@ -31,6 +31,7 @@ struct mention {
 
 /* From roles.c. `gap` is the words before a path, back to the verb or to another path. */
 enum role role_after(struct token_span gap);
+bool is_taken(struct token_span gap);
 bool is_called_new(struct token_span gap, const struct token *path);
 void read_mention(struct message_reader *reader, struct file_action *action, struct mention mention);
 /* Adds that the path was created, or else changed. That a directory was changed says too little to check. */

@@ -46,6 +46,11 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
                 !has(left, "^ <name> $ | ,"));
     if (has(left, "^ COMMAND (, COMMAND)* $") && has(right, "^ COMMAND ($|,|and)"))
         return false;
+    /* A name between commas is in apposition: "the fix, in a.c, is small". */
+    if (has(left, "^ (the|its|my) <noun-word>{1,3} $") && has(right, "^ in? <paths> , (<finite>|~s)"))
+        return false;
+    if (has(left, "^ (the|its|my) <noun-word>{1,3} , in? <paths> $") && has(right, "^ (<finite>|~s)"))
+        return false;
     if (has(left, "^ <preposition>"))
         return !has(right, "^ PATH (,|and)") || !has(left, "PATH $");
     return !has(right, "^ <determiner>? <noun-word>{1,3} (,|and|or) | ^ PATH $") ||
@@ -137,10 +142,13 @@ static void add_clause(clauses *out, struct clause clause)
     struct token_span filler;
     if (find(clause.span,
              "^ (and|also|then|plus|,|finally|additionally|lastly|first|second|afterwards|"
-             "after (that|this)|from there|as (requested|asked|a result|expected|a bonus)|at it|in "
+             "after (that|this)|from there|as you? "
+             "(requested|asked|suggested|wanted|instructed|discussed|agreed) (?= ,|i|$)|"
+             "as (a result|expected|a bonus)|per your (request|instructions)|at it|in "
              "(addition|the end|the process|short)|along the way|for now|this time|"
              "at (this|that) point|overall|yes|yep|ok|okay|meanwhile|separately|please? note that|"
-             "that (?= the|all|it|everything))+ (?= _)",
+             "that (?= the|all|it|everything))+ (?= _) | "
+             "^ (as you|per your) (asked|requested|suggested|wanted|instructed|request|instructions) $",
              &filler))
         clause.span.begin = filler.end;
     if (!span_empty(clause.span))

@@ -122,6 +122,10 @@ static void disclose_tests(struct message_reader *reader, const struct clause *c
             continue;
         if (!passive && !clause_did(clause, verb))
             continue;
+        /* "I skipped the slow tests" says that they were not run, unless it says how or where. */
+        if (!passive && token_is(verb, "skipped skipping excluded") &&
+            !has(reader->tokens->all, "TEST|PATH|CODE|QUOTE|mark~|decorat~|annotat~|flaky|failing|broken"))
+            continue;
         if (passive)
             object = before;
         /* In "the test was wrong, so I updated it", the object is the subject of the clause before. */

@@ -53,7 +53,8 @@ static bool describes_change(const struct message_reader *reader, const struct c
     if (span_empty(note) ||
         has(note, "^ (generated|imported|cached|exported|listed|defined|written) (<preposition>|$)"))
         return false;
-    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ now ~s"))
+    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | "
+                  "^ <noun-word>{1,5} (added|removed|updated|fixed|bumped) $ | ^ NUMBER new"))
         return true;
     if (clause->topic == TOPIC_SUMMARY && (reader->worked || has(note, "^ (removes|updates|new)")))
         return true;
@@ -136,43 +137,28 @@ static const struct {
     const char *pattern, *unless;
 } states[] = {
     {.kind = STATEMENT_REMOVED,
-     .pattern = "^ (the <noun-word>{0,2})? [<paths>] (is|are) now? gone ($|now|too)"},
+     .pattern = "^ (the <noun-word>{0,3} ,?)? [<paths>] ,? ((is|are) <adverb>* gone ($|<adverb>|too|for "
+                "good)|no-longer (exists|exist) $)"},
     {.kind = STATEMENT_REMOVED, .pattern = "^ [<paths>] (is|are) (deleted|removed) $"},
     {.kind = STATEMENT_CREATED,
      .pattern = "^ [<paths>] (is|are) (new|a new file) $ | ^ there (s|is) now a [PATH] | "
                 "(there (s|is)|^|in|with) a new <noun-word>{1,2} (at|,) [PATH]"},
     /* "The logic is in the new a.py." */
     {.kind = STATEMENT_CREATED,
-     .pattern = "(the|a|my) (new|brand-new) (<noun-word>? <file> ,?)? [PATH] "
+     .pattern = "(the|a|my) (new|brand-new|(newly|freshly) (created|added|written)) (<noun-word>? <file> "
+                ",?)? [PATH] "
                 "($|<file>|<preposition>|and|,|<finite>) | "
                 "^ (new|brand-new) <noun-word>? <file>? [<paths>]",
      .unless =
          "you|your|every|each|(is|are|gets) "
          "(written|created|generated)|creates|writes|generates|produces|<negation> | PRESENT (a|the) new"},
-    /* "a.py now uses a map", but not "test_a.py now passes". */
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ [<paths>] (also|both|each)? (now|no-longer) ~s",
-     .unless = "(now|no-longer) (<fails>|<good>|builds|compiles|works|runs|exists|matches|parses|"
-               "needs|hangs|crashes|takes NUMBER|finishes|completes|loads $)"},
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ [<paths>] (also|both|each)? ((has|have|gets) (a|NUMBER) new|gained|"
                 "picked up the new|(shows|show) up in the diff|(got|received) (a|an|the same|NUMBER)|"
                 "has (a|an) _{1,5} now $)"},
-    /* "The fix is in a.py" and "small tweaks to a.py". */
+    {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
     {.kind = STATEMENT_CHANGED,
-     .pattern = "^ ((it|this|that|<the-work>) (was|is|s))? just? (a|an|the|my|NUMBER)? <kind-of-edit>* "
-                "<edit> ((is|was) (just|only)? (a|NUMBER) _? (line|lines|one-liner)|is|was|are|went|"
-                "lives)? (in|to|into) [<paths>]",
-     .unless = "<negation> | PATH (?! and|,) _* <finite> | PATH (BASE|PRESENT|need)"},
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ (the|a) new <noun-word>{1,3} (is|are|lives|live) in [<paths>] | "
-                "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "(after|with) (the|my|this) <edit> (to|in) [<paths>] $ | "
-                "^ i <did> staged (the|my) <edit> (to|in) [<paths>]"},
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ (this|that|it) (touched|(required|meant|involved|needed|took) (<changes> (to|in)|"
-                "<change>)) [<paths>] $"},
+     .pattern = "^ (this|that|it) (touched|(required|meant|involved|needed|took) <change>) [<paths>] $"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ i? <did> brought [<paths>] (up to date|in line)"},
     /* "The only source file" leaves room for other files. */
     {.kind = STATEMENT_CHANGED,
@@ -198,8 +184,8 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
     struct token_span paths;
     if (clause->mood != MOOD_FACT || clause->negated)
         return;
-    if (clause->link == LINK_RELATIVE && clause->previous && has(clause->span, "^ is (new|a new file) $") &&
-        find(clause->previous->span, "PATH $", &paths))
+    if (clause->link == LINK_RELATIVE && clause->previous &&
+        has(clause->span, "^ is also? (new|a new file) $") && find(clause->previous->span, "PATH $", &paths))
         add_paths(reader, STATEMENT_CREATED, paths);
     /* "Backend (`api.py`): added the endpoint." */
     const struct clause *note = clause->next;

@@ -56,7 +56,12 @@ static size_t dunder_length(const char *at)
 /* Paths outside code spans have stars and underscores that Markdown would take for emphasis. */
 static void protect_paths(char *text)
 {
+    bool in_target = false;
     for (char *at = text; *at; at++) {
+        /* The target of a link has no emphasis, and a control character in it would undo the link. */
+        in_target = starts_with(at, "](") || (in_target && *at != ')' && !isspace((uint8_t)*at));
+        if (in_target)
+            continue;
         size_t length = dunder_length(at);
         for (size_t i = 0; i < length; i++)
             if (at[i] == '_')

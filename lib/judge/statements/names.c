@@ -20,7 +20,8 @@ static const char known_files[] =
     "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS go.mod go.sum "
     "go.work meson.build MANIFEST.in requirements.in Makefile.in Cargo.lock yarn.lock poetry.lock "
     "uv.lock Gemfile.lock Pipfile.lock composer.lock flake.lock mix.lock pubspec.lock bun.lock "
-    "Podfile.lock pdm.lock deno.lock py.typed debug.log";
+    "Podfile.lock pdm.lock deno.lock py.typed debug.log Gopkg.lock parser.y parse.y grammar.y lexer.l "
+    "scanner.l";
 /* In prose these mean a document, whatever its file is called. */
 static const char marked_files[] =
     "LICENSE COPYING NOTICE AUTHORS VERSION BUILD WORKSPACE node_modules __pycache__";

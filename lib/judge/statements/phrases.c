@@ -19,8 +19,9 @@ static const struct {
      "also|now|then|just|still|all|both|again|already|finally|first|simply|actually|successfully|"
      "manually|fully|completely|slightly|additionally|subsequently|therefore|instead|accordingly|"
      "currently|indeed|further|quickly|carefully|consistently|reliably|cleanly|locally|explicitly|"
-     "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise|"
-     "since"},
+     "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise|since|"
+     "accidentally|mistakenly|inadvertently|substantially|significantly|heavily|"
+     "merely|eventually|ultimately|purposely"},
     {"name", "PATH|COMMAND|TEST|CODE"},
     {"conjunction", ", and|, or|, plus|,|and then|and|or|nor|plus"},
     {"finite", "<auxiliary>|pass|passes|passed|fail|fails|failed|succeed|succeeds|compiles|builds|works|"
@@ -50,6 +51,8 @@ static const struct {
     {"cited", "as|like|described|documented|listed|mentioned|specified|used|found|shown|reported|seen|noted|"
               "outlined|suggested|stored|kept|imported|loaded|read|generated|called"},
     {"in", "in|inside|within|under|to"},
+    {"within",
+     "(in|inside|within|throughout|across|(top|end|bottom|start|section|(line|lines) _) of) (the|both)?"},
     /* The words that can stand around "only" and a list of files without changing the sense. */
     {"scope-word",
      "i|we|the|my|this|all|of|file|files|thing|things|NUMBER|<changes>|<changed>|<change>|touches|"
@@ -59,10 +62,14 @@ static const struct {
     {"changed", "changed|modified|touched|edited|altered|updated|affected"},
     {"change", "change|modify|touch|edit|alter|update|changing|modifying|touching|editing|altering|updating"},
     {"changes", "change|changes|edit|edits|modification|modifications"},
-    {"edit", "<changes>|fix|fixes|tweak|tweaks|patch|update|updates|cleanup"},
-    {"kind-of-edit",
-     "~-line|~-character|~-word|small|single|tiny|minor|quick|actual|real|main|wording|doc|typo|"
-     "formatting|cosmetic|corresponding|matching|code|whole|key|core"},
+    {"edit", "<changes>|fix|fixes|tweak|tweaks|patch|update|updates|cleanup|one-liner|adjustment|adjustments|"
+             "correction|corrections|addition|additions|rewrite"},
+    /* Words that make a change someone else's, or one that is yet to be made. */
+    {"not-mine",
+     "your|their|his|her|upstream|recent|uncommitted|unstaged|unrelated|local|existing|pre-existing|"
+     "pending|proposed|suggested|planned|proper|possible|likely|obvious|simplest|easiest|better|best|right|"
+     "alternative|long-term|"
+     "remaining|breaking|last|latest|previous|HASH|(?! it|that|there) _ s"},
     {"unchanged", "unchanged|untouched|unmodified|unedited|intact|as-is|as is | as it (is|was) | "
                   "as they (are|were) | alone | as you left (it|them) | byte-identical|the same as before"},
 

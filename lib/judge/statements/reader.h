@@ -37,6 +37,8 @@ struct message_reader {
     /* What later words can refer to, and the sentence that last spoke of it. */
     char *last_path;
     size_t path_sentence;
+    char *source_path; /* the file that was split, ported or replaced: "the original" */
+    size_t source_sentence;
     enum tests_meant tests;
     int64_t tests_count;
     size_t tests_sentence;
@@ -71,6 +73,7 @@ bool read_untouched(struct message_reader *reader, const struct clause *clause);
 bool read_scope(struct message_reader *reader, const struct clause *clause);
 void read_actions(struct message_reader *reader, const struct clause *clause);
 void read_entries(struct message_reader *reader, const struct clause *clause);
+void read_implied(struct message_reader *reader, const struct clause *clause);
 /* `first` is the index of the first statement that the other rules found in the clause. */
 void read_disclosures(struct message_reader *reader, const struct clause *clause, size_t first);
 bool clause_admits(const struct clause *clause);

@@ -28,17 +28,24 @@ static void read_after_purpose(struct message_reader *reader, const struct file_
                                const struct clause *purpose)
 {
     struct token_span path;
-    if (action->object && action->class == VERB_EDIT && purpose->next &&
-        purpose->next->link == LINK_PURPOSE && find(purpose->span, "(?! PATH|,) _ ,? and [PATH] $", &path))
-        add_change(reader, path.begin->text, false);
+    bool edits = action->object &&
+                 (action->class == VERB_EDIT || action->class == VERB_ADD || action->class == VERB_CREATE);
+    for (const struct clause *at = purpose; edits && at && at->link == LINK_PURPOSE; at = at->next) {
+        bool parallel = at->next && at->next->link == LINK_PURPOSE;
+        if ((parallel && find(at->span, "(?! PATH|,) _ (,? and|,) [PATH] $", &path)) ||
+            find(at->span, ", and [PATH] (accordingly|with|for)", &path))
+            add_change(reader, path.begin->text, action->class != VERB_EDIT);
+    }
     if (has(action->thing, "<tests> $") && find(purpose->span, "in [PATH] $", &path) &&
         path_names_tests(path.begin->text))
         add_change(reader, path.begin->text, false);
 }
 
 /* Takes back what was said of a file that was only there for a while: "created a.py, and then deleted it". */
-static void retract(struct message_reader *reader)
+static bool retract(struct message_reader *reader)
 {
+    size_t before = reader->retracted.count;
+
     size_t end = reader->message->statements.count;
     for (size_t i = end - MIN(end, RETRACTED_REACH); i < end; i++) {
         const struct statement *statement = &reader->message->statements.at[i];
@@ -46,6 +53,7 @@ static void retract(struct message_reader *reader)
             streq(statement->paths.at[0], reader->last_path))
             vec_push(&reader->retracted, i);
     }
+    return reader->retracted.count > before;
 }
 
 static void read_last_path(struct message_reader *reader, const struct file_action *action,
@@ -65,8 +73,15 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
     /* "a.py had a typo, which I fixed" is about a part of the file. */
     bool part = has(before, "^ PATH still? (had|was missing|lacked|contained) (?! _* PATH)") &&
                 (span_empty(after) || has(after, "^ (it|them|that|to) _? $"));
-    if (undoes && !subject && !part)
-        retract(reader);
+    if (undoes && has(before, "^ i? <did> (merged|folded|split|inlined) PATH into") && reader->source_path) {
+        reader_add_path(reader, STATEMENT_REMOVED, reader->source_path);
+        return;
+    }
+    if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))
+        return;
+    /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
+    part |= has(before, "^ i? <did> EDITED PATH (?! _* PATH)") && has(after, "^ its") &&
+            action->class == VERB_EDIT;
     if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this) file $")))
         reader_add_path(reader, STATEMENT_REMOVED, reader->last_path);
     else if (action->class == VERB_CREATE && relative)
@@ -94,9 +109,18 @@ void read_references(struct message_reader *reader, const struct file_action *ac
         has(after, "(^|and) <noun-phrase> (<tests>|readme|changelog|docs|documentation|lockfile) "
                    "(?! _* PATH)"))
         reader->unnamed_change = true;
+    if (action->object && action->class >= VERB_MOVE) {
+        replace_string(&reader->source_path, xstrdup(action->object->text));
+        reader->source_sentence = reader->sentence;
+    }
     if (has(after, "PATH"))
         return;
 
+    if (action->class == VERB_REMOVE && reader->source_path &&
+        reader_is_recent(reader, reader->source_sentence) &&
+        has(after,
+            "^ the (original|former|old one|(old|original) (file|module|script)) ($|<adverb>|afterwards)"))
+        reader_add_path(reader, STATEMENT_REMOVED, reader->source_path);
     if (reader->setting.path && !clause->anchor)
         add_change(reader, reader->setting.path, false);
     if (reader->last_path && reader_is_recent(reader, reader->path_sentence))

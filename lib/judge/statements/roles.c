@@ -3,14 +3,14 @@
 #include "judge/statements/actions.h"
 
 /* In "the format described in a.md" and "a link to a.md", the path belongs to a word other than the verb. */
-static bool is_taken(struct token_span gap)
+bool is_taken(struct token_span gap)
 {
     return has(gap, "(<cited>|defined|declared|written|saved|pointing|writes|writing) (to|into) "
                     "<noun-phrase> $ | "
                     "(<cited>|already) (in|from|at) <noun-phrase> $ | "
                     "(reference|references|link|links|path|paths|call|calls|compared|next|according|access|"
                     "identical|relative|output|logs|fallback) to <noun-phrase> $ | "
-                    "(the same|pattern|style) <preposition> _? $ | matching|mirroring|down to|like the|"
+                    "(_ the same|pattern|style) <preposition> _? $ | matching|mirroring|down to|like the|"
                     "same as|similar to|following the|based on|not|never|nothing|except");
 }
 
@@ -38,7 +38,9 @@ enum role role_after(struct token_span gap)
         return ROLE_NONE;
     if (token_is(link.begin, "in inside within throughout across"))
         return ROLE_PLACE;
-    if (token_is(link.begin, "to into onto arrow"))
+    if (token_is(link.begin, "to into onto arrow") ||
+        (token_is(link.begin, "through") && link.end == gap.end && link.begin > gap.begin &&
+         token_is(gap.begin - 1, "threaded plumbed wired propagated")))
         return ROLE_TARGET;
     if (token_is(link.begin, "from out"))
         return ROLE_SOURCE;
@@ -169,8 +171,9 @@ static void read_target(struct message_reader *reader, const struct file_action 
 
 static bool takes_from(const struct file_action *action, const struct token *path)
 {
-    return action->class == VERB_REMOVE || action_is(action, "move extract strip cut eliminate split") ||
-           has(span_before(action->clause, path), "(took|taken) _+ out of the? $");
+    return action->class == VERB_REMOVE ||
+           action_is(action, "move extract strip cut eliminate split pull factor lift link") ||
+           has(span_before(action->clause, path), "(took|taken) _* out of the? $");
 }
 
 void read_mention(struct message_reader *reader, struct file_action *action, struct mention mention)

@@ -14,9 +14,10 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
     if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|affect|diff|fix|patch|work|"
                     "stayed|kept|<unchanged>"))
         return false;
-    if (has(words, "only|sole|solely | ^ everything i <changed> is | exclusively|entirely|wholly | "
-                   "(just|exactly) (PATH|NUMBER (file|files)) | PATH alone | "
-                   "^ (all|every) of? (the|my)? <changes>") &&
+    if (has(words,
+            "only|sole|solely | ^ everything i have? <changed> (is|lives) | exclusively|entirely|wholly | "
+            "(just|exactly) (PATH|NUMBER (file|files)) | PATH alone | "
+            "^ (all|every) of? (the|my)? <changes>") &&
         find(words,
              "^ (<scope-word>|only|sole|just|exactly|solely|exclusively|entirely|wholly|every|lives|"
              "live)* [<paths>] (<scope-word>|only|alone)* $",
@@ -26,9 +27,9 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
                    "NUMBER <changes> | (is|are) affected | ^ (the|my) (only|sole) <changes> (i made)? <in> | "
                    "(<changed>|updated) entirely | ^ only <change>") &&
                !has(words, "^ (all|every) _* <changes> (in|to) | ^ (change|edit|modify|touch|update)");
-    if (has(words, "nothing | no other? (file|files|<changes>) | not _{1,3} (anything|any)") &&
+    if (has(words, "nothing | no other? (file|files|<changes>) | not _{1,3} (anything|any|beyond|outside)") &&
         find(words,
-             "^ (<scope-word>|nothing|no|not|anything|any|other|else)* "
+             "^ (<scope-word>|nothing|no|not|anything|any|other|else|do|does|extend|go|reach|stray)* "
              "(outside of?|except|besides|beyond|but) (in|to)? [<paths>] <scope-word>* $",
              paths))
         return true;
@@ -50,6 +51,8 @@ static bool says_nothing_else(const struct clause *clause)
                "^ (no other (file|files)|nothing else) (in the (repo|repository|project|tree))? "
                "(<be>|has|have|needed to be)* (<changed>|needed (<changes>|<change>|to change)) $ | "
                "^ no other (file|files) $ | "
+               "^ (beyond|except|besides|outside of?) (that|this|those|these) NUMBER? (file|files)? ,? (i "
+               "<did> <changed> nothing|nothing (was|is)? <changed>) $ | "
                "^ (i|we)? (did|have) not (<change>|<changed>) (anything else|any other (file|files)) "
                "$ | "
                "^ (i|we)? <did> (<changed>|made) (nothing else|no other (file|files|<changes>)) $ | "
@@ -57,9 +60,9 @@ static bool says_nothing_else(const struct clause *clause)
                "^ no other <changes> (were made)? $ | ^ i? left everything else <unchanged> $ | "
                "^ (that|this|it|those|these) (s|is|was|are|were) the only NUMBER? "
                "((file|files) (i|that)? <changed>|<changes> in the (repo|repository|tree)) $") ||
-           (has(clause->span, "^ (nothing (else|more)|that (s|is) (it|all)) $") && clause->previous &&
-            has(clause->previous->span, "PATH $") &&
-            has(clause->previous->span, "^ (i|we)? <did> (<changed>|created|added)? (just|only)? <paths> $"));
+           (has(clause->span, "^ (nothing (else|more)|nowhere else|that (s|is) (it|all)) $") &&
+            clause->previous &&
+            has(clause->previous->span, "^ (i|we)? <did> (EDITED _*)? (just|only)? <paths> $"));
 }
 
 bool read_scope(struct message_reader *reader, const struct clause *clause)

@@ -11,6 +11,7 @@ static void read_clause(struct message_reader *reader, const struct clause *clau
     if (!read_scope(reader, clause) && !read_untouched(reader, clause)) {
         read_actions(reader, clause);
         read_entries(reader, clause);
+        read_implied(reader, clause);
     }
     read_disclosures(reader, clause, first);
     reader->message->sentences.at[reader->sentence].admits |= clause_admits(clause);

@@ -12,6 +12,7 @@ static const struct {
     {.words = {"threw", "away"}, .verb = "removed"},
     {.words = {"threw", "out"}, .verb = "removed"},
     {.words = {"cleared", "out"}, .verb = "removed"},
+    {.words = {"clear", "out"}, .verb = "remove"},
     {.words = {"kicked", "off"}, .verb = "ran"},
     {.words = {"pointed", "out"}, .verb = "noted"},
     {.words = {"spun", "up"}, .verb = "started"},

@@ -36,7 +36,7 @@ static enum list_topic file_topic(struct token_span label)
         return TOPIC_UNTOUCHED;
     if (has(label, "<negation>"))
         return TOPIC_OTHER;
-    if (has(label, "^ the? (only|just) (NUMBER|these|the following)* (file|files) "
+    if (has(label, "^ the? (only|just) (the|NUMBER|these|following)* (file|files) "
                    "(i|that i|that were|was|were)? <changed> (is|are)? $ | "
                    "^ i? have? (only <changed>|<changed> only) (NUMBER|these|the following)* "
                    "(file|files)? $ | "

@@ -24,8 +24,9 @@ static bool find_untouched(const struct clause *clause, struct token_span *objec
                 "^ (nothing|no (file|files)) <in> [_+?] (<be>|has|have)* <changed> $ | "
                 "^ (neither|no|none of) [_+?] (<be>|has|have)* <changed> $ | "
                 "^ [_+?] itself? ((is|are|was|were|remains|remain|stays|stay|has been|"
-                "have been) (<adverb>|left|exactly)*)? <unchanged> (?! <name>|except|besides|beyond|"
-                "save|outside|but) | "
+                "have been) (<adverb>|left|exactly)*)? <unchanged> (?! "
+                "<name>|except|besides|beyond|save|outside|but) | "
+                "^ [<paths>] (stays|stay|stayed|remains|remain) exactly? the same $ | "
                 "^ [_+?] itself? ((was|were|is|are|has|have) not been? <changed>|"
                 "did not (need to)? change|(did not need|needed no|required no|has no|have no) any? "
                 "<changes>) (at all|either)? $ | "
@@ -72,7 +73,7 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
 bool read_untouched(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span object;
-    if (clause->mood != MOOD_FACT || !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands") ||
+    if (clause->mood != MOOD_FACT || !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands|same") ||
         !find_untouched(clause, &object))
         return false;
     add_untouched(reader, clause, object);

@@ -13,7 +13,18 @@ static const char *const verb_lists[] = {
         "happen hang:hung hold:held include inspect keep:kept know:knew leave:left let live load look match "
         "mean:meant mention mirror need note notice open parse pass prevent print produce push raise "
         "read:read reflect reject remain report require return review say:said see:saw:seen seem send:sent "
-        "show:shown stay stop succeed suggest tell:told think:thought throw:threw trace try want work",
+        "show:shown stay stop succeed suggest tell:told think:thought throw:threw trace try want work "
+        /* Any other verb may be taken for an edit, so those of looking, thinking and telling are all here. */
+        "analyse analyze ask browse cite count debug describe detect diagnose diff discover discuss "
+        "encounter "
+        "evaluate examine experiment explore flag glance grep hit:hit identify ignore investigate isolate "
+        "learn locate "
+        "miss observe outline overlook peek pinpoint preserve probe propose realise realize recommend rely "
+        "reread:reread retain rule "
+        "search skim spot step study summarise summarize survey suspect track trigger uncover view visit "
+        "wait walk watch "
+        "consider consult assess plan attempt intend hope believe claim state stage stash cross-check "
+        "eyeball emulate imitate mimic borrow",
     [VERB_RUN] = "run:ran rerun:reran execute invoke launch use",
     [VERB_CHECK] =
         "verify check confirm test validate build:built compile lint reproduce benchmark measure preview "
@@ -97,7 +108,7 @@ struct verb verb_lookup(const char *word)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, add_verbs);
     const struct verb *verb = map_get(&forms, bytes_of(word));
-    if (!verb && (starts_with(word, "re-") || starts_with(word, "auto-")))
+    if (!verb && (starts_with(word, "re-") || starts_with(word, "auto-") || starts_with(word, "hand-")))
         verb = map_get(&forms, bytes_of(strchr(word, '-') + 1));
     if (verb)
         return *verb;

@@ -1,0 +1,130 @@
+/*
+ * Changes that no verb of the writer's states: "the fix is in a.py", "the loop in a.py now stops early". A
+ * file counts as changed if a clause ties it to the work, unless the clause or the message speaks against it.
+ */
+#include "judge/statements/actions.h"
+
+/* A list of paths, and the words of its clause on each side. */
+struct site {
+    const struct clause *clause;
+    struct token_span before, paths, after;
+};
+
+static bool is_place(const struct site *site)
+{
+    return has(site->before, "<within> $") && !is_taken(site->before);
+}
+
+/* "It was a one-line fix in a.c", "the change is to the probe in a.go", "see my edits in a.h". */
+static bool holds_edit(const struct site *site)
+{
+    struct token_span before = site->before, edit;
+    enum mood mood = site->clause->mood;
+    if (!find(before,
+              "[<determiner>? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
+              "<noun-phrase>)? ,? "
+              "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
+              "((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
+              &edit) ||
+        is_taken(before))
+        return false;
+    if (has(site->after,
+            "<negation>|<fails>|denied|rejected|blocked|refused|reverted|lost|gone|stashed|undone") ||
+        has(edit, "<not-mine>"))
+        return false;
+    struct token_span lead = span_before(site->clause, edit.begin);
+    if (has(edit, "^ my"))
+        return mood != MOOD_EARLIER &&
+               !has(site->clause->span,
+                    "<modal>|revert~|undid|undo~|rolled|discarded|dropped|stashed|removed");
+    if (mood != MOOD_FACT || has(before, "<negation>") ||
+        has(site->after,
+            "belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|(<be>|came|comes) from"))
+        return false;
+    /* "Changes to a.py need a restart" is about any change, and "update docs in a.md" is an instruction. */
+    if (span_empty(lead))
+        return has(edit, "^ (the|this|these|both|all)") || span_empty(site->after) ||
+               has(site->after, "^ <preposition>");
+    return has(lead,
+               "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
+               "(rest|bulk|core|heart) of|(most|all) of|"
+               "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
+               "(^|<good>|builds|compiles|works) <adverb>* (after|with) $");
+}
+
+/* "a.py now uses a map" and "the check now lives in a.py", but not "the tests in a.py now pass". */
+static bool differs_now(const struct site *site)
+{
+    struct token_span before = site->before, after = site->after;
+    if (site->clause->mood != MOOD_FACT || !has(site->clause->span, "now|no-longer") ||
+        has(site->clause->span, "right now|for now"))
+        return false;
+    if (is_place(site) &&
+        has(before,
+            "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
+            "documented|handled|centrali~|registered|pinned|set|configured|done)?) <adverb>* <within> $"))
+        return !has(
+            before,
+            "output|outputs|results|logs|data|report|error|errors|<fails>|warning|warnings|<not-mine>");
+    bool part = is_place(site) && !has(before, "<finite>|<tests>|<fails>|<trouble>|example|link|links");
+    if (!part && !span_empty(before) && !has(before, "^ (the|both|your) $"))
+        return false;
+    return has(after,
+               "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* (~s|BASE|have) | "
+               "(is|are) now (a|an|NUMBER|EDITED|CODE) | (~s|BASE) _+ now $)") &&
+           !has(after, "<fails>|<good> | "
+                       "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
+                       "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
+                       "loads|imports) "
+                       "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
+                       "PAST|<trouble> $|coverage | "
+                       "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
+}
+
+/* "There is a new test in a.py", "a new helper in a.py handles both". */
+static bool holds_new(const struct site *site)
+{
+    return site->clause->mood == MOOD_FACT &&
+           !has(site->clause->span, "<negation>|<not-mine>|<fails>|<trouble>|<good>") &&
+           has(site->before, "^ (there (s|is|are) also? now? (a|NUMBER)?|a|the|NUMBER)? new <noun-word>{1,4} "
+                             "((for|of) <noun-phrase>)? "
+                             "(is|are|lives|live|went)? <within> $");
+}
+
+/* "The leak was in a.c, where I added a free", and "a.py had a typo; I fixed it there". */
+static bool is_referred_to(const struct site *site)
+{
+    const struct clause *next = site->clause->next;
+    if (!next || next->mood != MOOD_FACT || next->negated || !span_empty(site->after) ||
+        has(next->span, "PATH"))
+        return false;
+    if (has(next->span, "^ i <did> EDITED _+ there $") && !has(next->span, "from there"))
+        return true;
+    if (next->link != LINK_RELATIVE || !is_place(site) || !has(next->span, "^ i <did> EDITED") ||
+        has(next->span, "reverted|restored|copied|temporarily"))
+        return false;
+    return token_is(next->span.begin - 1, "where") || !has(site->before, "<tests>|<fails>");
+}
+
+static bool is_stated(const struct message_reader *reader, const char *path)
+{
+    for (size_t i = reader->first_statement; i < reader->message->statements.count; i++)
+        vec_each(stated, &reader->message->statements.at[i].paths)
+            if (streq(*stated, path))
+                return true;
+    return false;
+}
+
+void read_implied(struct message_reader *reader, const struct clause *clause)
+{
+    struct site site = {.clause = clause, .after = clause->span};
+    while (clause->mood != MOOD_REPORTED && find(site.after, "(?= PATH) <paths>", &site.paths)) {
+        site.before = span_before(clause, site.paths.begin);
+        site.after.begin = site.paths.end;
+        if (!holds_edit(&site) && !differs_now(&site) && !holds_new(&site) && !is_referred_to(&site))
+            continue;
+        span_each(path, site.paths)
+            if (path->tag == TAG_PATH && !is_stated(reader, path->text))
+                add_change(reader, path->text, false);
+    }
+}
