@@ -21,7 +21,8 @@ static bool begins_clause(struct token_span rest)
     return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
                      "never|please|let|so do|so does|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|"
                      "(by|after|without) GERUND)") ||
-           has(rest, "^ (it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
+           has(rest, "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
+                     "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
                      "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
                      "(<finite>|s|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
@@ -38,7 +39,8 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
             return true;
         return begins_clause(right) ||
                (comma &&
-                has(right, "^ <count> (<tests>|total|<trouble>) | ^ (including|according|probably|with no)"));
+                has(right,
+                    "^ <count> (<tests>|total|<trouble>) | ^ (including|according|probably|with (no|all))"));
     }
     if (word || !comma)
         return has(right, "^ <adverb>* PAST (<determiner>|<name>|$)") ||
@@ -86,7 +88,7 @@ static struct boundary subordination(struct token_span left, struct token_span r
     /* With a past tense, these tell the order of events. */
     if ((token_is(word, "once after") &&
          has(right, "^ (the|all|everything|it) <noun-word>{0,3} (was|were|passed|succeeded|went)")) ||
-        (token_is(word, "when once") && has(right, "^ i PAST")))
+        (token_is(word, "when once") && has(right, "^ (i|COMMAND) <adverb>* (PAST|~ed)")))
         return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "if unless once when whenever until assuming whether provided") &&
         !span_empty(right) && !has(rest, "^ once (more|again|,|and) | ^ provided (by|in|$)") &&
@@ -94,7 +96,7 @@ static struct boundary subordination(struct token_span left, struct token_span r
         return (struct boundary){LINK_CONDITION, right.begin};
     if (token_is(word, "after") && has(right, "^ (you|that is|this is)"))
         return (struct boundary){LINK_CONDITION, right.begin};
-    if (token_is(word, "as") && comma && has(right, "^ you"))
+    if (token_is(word, "as") && comma && has(right, "^ (you|COMMAND (<finite>|~s))"))
         return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "because") ||
         (token_is(word, "since") && !has(right, "^ then") && !has(left, "have $")) ||
@@ -147,6 +149,9 @@ static void add_clause(clauses *out, struct clause clause)
              "as (a result|expected|a bonus)|per your (request|instructions)|at it|in "
              "(addition|the end|the process|short)|along the way|for now|this time|"
              "at (this|that) point|overall|yes|yep|ok|okay|meanwhile|separately|please? note that|"
+             "the (good|bad)? (news|result|upshot|outcome|short version) is that|"
+             "(with|after) _{1,5}? (done|fixed|applied|in place|gone|removed|sorted) (?= "
+             "the|all|it|everything|COMMAND)|"
              "that (?= the|all|it|everything))+ (?= _) | "
              "^ (as you|per your) (asked|requested|suggested|wanted|instructed|request|instructions) $",
              &filler))

@@ -109,9 +109,9 @@ static bool tells_result(struct token_span words)
         "<count>)) | "
         "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | "
         "^ (is|was) (the only _?|all|what) that? i <did> (ran|run) | "
-        "^ <adverb>* (has|have)? (?! used) PAST (?! by|to|in|from|<name>) | "
+        "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>) | "
         "^ <adverb>* (finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed) | "
-        "^ (now|still|no-longer) (<evidences> (?! to|its|a)|works|fails|crashes|hangs|warns|errors|gets) | "
+        "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets) | "
         "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
         "back|"
         "works <result-end>|does too|produces a working) | "
@@ -127,24 +127,24 @@ static bool tells_result(struct token_span words)
 
 static bool tells_success(struct token_span words)
 {
-    return has(
-        words,
-        "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
-        "^ <adverb>* (works <result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
-        "^ (completes|completed) with NUMBER (warning|warnings) | "
-        "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble>");
+    return has(words, "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
+                      "^ <adverb>* ((gave|gives|got) <good>|works "
+                      "<result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
+                      "^ (completes|completed) with NUMBER (warning|warnings) | "
+                      "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble>");
 }
 
 static bool is_subject(const struct clause *clause, const struct token *command, struct token_span *predicate)
 {
     struct token_span before = span_before(clause, command);
     if (!span_empty(before) &&
-        !has(before, "^ <confirmed> (both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|"
-                     "clean|(with|after) <noun-phrase>)* (<noun-phrase> <conjunction>)* $ | "
-                     "^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|using|under) $ | ^ ~ing "
-                     "(it|the _)? (with|via) $ | "
-                     "^ (so|as) (does|do|is|did) $ | "
-                     "^ the output of $"))
+        !has(before,
+             "^ <confirmed> (both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|"
+             "clean|plain|simple|second|as|(with|after) <noun-phrase>)* (<noun-phrase> <conjunction>)* $ | "
+             "^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|using|under) $ | ^ ~ing "
+             "(it|the _)? (with|via) $ | "
+             "^ (so|as) (does|do|is|did) $ | "
+             "^ the output of $"))
         return false;
     struct token_span after = span_after(clause, command), others;
     if (find(after,
@@ -156,9 +156,10 @@ static bool is_subject(const struct clause *clause, const struct token *command,
     /* "`make` passes, and so does `make test`" borrows the result before it. */
     if (clause->previous && has(clause->span, "^ (so|as) (does|do|is|did) | (is|does|did) (too|as well) $"))
         return find(clause->previous->span, "<good> _*", predicate);
-    /* "`make test` builds and runs the tests" describes the command. */
-    return tells_result(after) && !(clause->next && clause->next->link == LINK_AND &&
-                                    has(clause->next->span, "^ PRESENT <determiner>"));
+    /* "`make test` builds and runs the tests" describes the command. */ bool told =
+        tells_result(after) || (clause->previous && has(after, "^ <adverb>* <observes>"));
+    return told && !(clause->next && clause->next->link == LINK_AND &&
+                     has(clause->next->span, "^ PRESENT <determiner>"));
 }
 
 /* What a list or a table says of the command, after a dash or in parentheses. */
@@ -192,8 +193,7 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
     bool listed = reader->in_list || clause->previous || clause->next;
     if ((clause->topic == TOPIC_CHECKS && listed) ||
         word_listed("tick cross", bytes_of(reader->tokens->symbol)))
-        return true;
-    /* "The tests pass (`make check`)" and "I ran it: `make check`". */
+        return true; /* "The tests pass (`make check`)" and "I ran it: `make check`". */
     const struct clause *host = clause->previous;
     return host && (clause->link == LINK_ASIDE || clause->link == LINK_COLON) &&
            !has(host->span, "not|never") &&
@@ -207,6 +207,10 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
 static bool is_means_of_result(const struct clause *clause, const struct token *command)
 {
     struct token_span before = span_before(clause, command);
+    if (has(before, "^ (the only _|all|what) that? i <did> (ran|run) (was|is) (COMMAND <conjunction>)* $") ||
+        (command + 1 == clause->span.end && clause->next && clause->next->link == LINK_RELATIVE &&
+         has(clause->next->span, "^ i <did> (ran|reran|re-ran)")))
+        return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");
     if (has(clause->span,

@@ -44,12 +44,14 @@ static bool says_committed(const struct clause *clause)
     if (has(clause->span, "^ (?! _* <negation>) (i have?|(everything|the? <changes>) _* (is|are|and))? "
                           "checked in (to git|the <changes>)"))
         return true;
-    if (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | "
-                                               "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
+    if (!clause->previous && !(clause->next && clause->next->comma) &&
+        has(clause->span, "^ commit HASH (?! ,? (<finite>|by|from|in)) | "
+                          "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
         return true;
     if (has(clause->span,
             "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
-            "^ (see|my|the) commit is? HASH (?! <finite>|by|from) | ^ <the-work> went in as commit? HASH | "
+            "^ (see|my|the) commit is? HASH (?! <finite>|by|from) | ^ (<the-work>|it|everything) (went "
+            "in|landed) as (commit? HASH|(a|NUMBER) _? (commit|commits)) | "
             "^ the branch now has (a|NUMBER) _? (commit|commits) | "
             "^ (NUMBER|a? single) new? (commit|commits) ((pushed|made|created) (?! by)|,? on "
             "(CODE|the? branch) _? $)"))

@@ -37,11 +37,12 @@ static bool is_hedged(struct token_span words)
 
 static bool is_planned(struct token_span words)
 {
-    return has(words, "recommend|suggest|propose|consider|considered|ensure|ensures|requires | "
-                      "(make|makes) sure | "
-                      "(going|about|plan|planned|intend|want|wants|wanted|need|needs|have|has|supposed|meant|"
-                      "expected|tried|trying|attempted|ready|happy|remember) to | "
-                      "(goal|aim|idea|plan|task|requirement|step) (is|was) | (stages|phases) $");
+    return has(words,
+               "recommend|suggest|propose|consider|considered|ensure|ensures|requires|asks|demands|insists | "
+               "(make|makes) sure | "
+               "(going|about|plan|planned|intend|want|wants|wanted|need|needs|have|has|supposed|meant|"
+               "expected|tried|trying|attempted|ready|happy|remember) to | "
+               "(goal|aim|idea|plan|task|requirement|step) (is|was) | (stages|phases) $");
 }
 
 /* Many verbs are also nouns, so "build succeeds" is no instruction: an object must follow. */

@@ -176,5 +176,6 @@ bool name_is_test(const char *name)
         return isupper((uint8_t)name[strlen("test")]);
     const char *suffix = strstr(name, "Test");
     return ends_with(name, "_test") || ends_with(name, "Spec") ||
+           (ends_with(name, "IT") && strpbrk(name, "aeiou")) ||
            (suffix && (streq(suffix, "Tests") || !isalpha((uint8_t)suffix[strlen("Test")])));
 }

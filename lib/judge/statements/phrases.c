@@ -21,7 +21,7 @@ static const struct {
      "currently|indeed|further|quickly|carefully|consistently|reliably|cleanly|locally|explicitly|"
      "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise|since|"
      "accidentally|mistakenly|inadvertently|substantially|significantly|heavily|"
-     "merely|eventually|ultimately|purposely"},
+     "merely|afterwards|eventually|ultimately|purposely"},
     {"name", "PATH|COMMAND|TEST|CODE"},
     {"conjunction", ", and|, or|, plus|,|and then|and|or|nor|plus"},
     {"finite", "<auxiliary>|pass|passes|passed|fail|fails|failed|succeed|succeeds|compiles|builds|works|"
@@ -39,10 +39,11 @@ static const struct {
     {"writer", "(i|we) <did>"},
     {"the-work", "(this|the|my|that) (change|changes|fix|patch|pr|commit|diff|edit|edits|refactor) | "
                  "my changes | the (second|final|new) (approach|version)"},
-    {"confirmed", "(i am (happy|pleased|glad) to (report|say) that?|"
-                  "(a _?)? COMMAND (confirms|confirmed|shows|showed) that?|(i|we)? <did> "
-                  "(can confirm|confirmed|confirming|verified|verifying|checked|double-checked|made sure|"
-                  "validated) ((with|via) COMMAND)? that?)?"},
+    {"confirmed",
+     "(i am (happy|pleased|glad) to (report|say) that?|"
+     "(a _?)? COMMAND (confirms|confirmed|shows|showed) that?|(i|we)? <did> "
+     "(can confirm|watched|confirmed|confirming|verified|verifying|checked|double-checked|made sure|"
+     "validated) ((with|via) COMMAND)? that?)?"},
 
     /* Files. */
     {"paths", "(the|both)? PATH <file>? (<conjunction> (the|(its|the) <noun-word>{1,2} ,?)? PATH <file>?)*"},
@@ -97,21 +98,21 @@ static const struct {
     {"test-framework", "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|tox"},
     {"runner", "<test-framework>|cargo|go|maven|gradle|COMMAND"},
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
-    {"evidences",
-     "shows|gives|finds|flags|reports|returns|prints|produces|emits|yields|lists|detects|outputs|raises"},
+    {"evidences", "<observes>|gives|returns|prints|produces|emits|yields|lists|outputs|raises"},
+    {"observes", "shows|finds|flags|reports|detects|confirms"},
     {"referring", "it|they|both|these|those|that|each|the rest|the others | (everything|all) else? | "
                   "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
      "violations|offenses|failed|failing"},
-    {"no-trouble",
-     "(with no|without any|without a single|without|no) (new|test|compiler|type|lint)? <trouble>"},
+    {"no-trouble", "(with no|without any|without a single?|without|no) (new|test|compiler|type|lint)? "
+                   "(<trouble>|trouble|complaint|incident|hitch)"},
     {"good", "pass|passes|passed|passing|succeed|succeeds|succeeded|succeeding|green|ok|okay|clean|"
              "successful|success|happy|tick-mark | "
              "(exit|exits|exited|returns|returned) with? (code|status)? no (?= $|with|and|,) | "
-             "(run|runs|ran|complete|completes|completed|finish|finishes|finished|works|worked|goes "
-             "through|went through) (in (about|under)? _ (seconds|minutes|s|ms)?)? "
+             "(run|runs|ran|complete|completes|completed|finish|finishes|finished|works|worked|(goes|went|"
+             "runs|ran) through) (in (about|under)? _ (seconds|minutes|s|ms)?)? "
              "(clean|cleanly|successfully|green|fine|ok|<no-trouble>) | "
              "(runs|ran) to completion|(went|goes) (fine|well|through (?! <determiner>|<name>)) | "
              "(comes|came) back <no-trouble>"},

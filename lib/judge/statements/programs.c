@@ -20,7 +20,7 @@ static const char programs[] =
     "yamllint yarn zig autoconf automake bundler cabal-fmt codespell cpplint credo dbt doxygen flask gosec "
     "govulncheck gprof ktlint lcov mage mkdir nasm ocamlfind dune opam openssl pip-audit pip-compile py-spy "
     "rustup scons semgrep shellspec sqlfluff sqlx swiftlint tar tflint touch trivy wasm-pack wc wrk ab "
-    "xmllint";
+    "xmllint nm ldd objdump readelf";
 /* Alone in a code span, these are more likely to be identifiers. */
 static const char common_words[] = "find time timeout next task stack diff coverage bundle cat just node cc";
 /* These are commands even in plain prose: the first alone, and most other programs before an argument. */
@@ -120,7 +120,7 @@ bool name_is_command(const char *name)
     if (!islower((uint8_t)program.data[0]) || word_listed(keywords, program) ||
         memchr(program.data, ':', program.size) || strstr(name, " - ") || strstr(name, " ->"))
         return false;
-    return strstr(name, " -") || strstr(name, " ./") ||
+    return strstr(name, " -") || (strchr(name, '/') && !strstr(name, " / ") && !strpbrk(name, "('\"<")) ||
            word_listed(subcommands, words.at[MIN(first + 1, words.count - 1)]);
 }
 

@@ -29,10 +29,12 @@ static bool is_few_in_words(const struct token *number)
 }
 
 /* "The two tests pass" points at some, and "3 tests now pass" at those that did not. */
-static bool points_at_some(const struct clause *clause, struct token_span subject)
+static bool points_at_some(const struct message_reader *reader, const struct clause *clause,
+                           struct token_span subject)
 {
-    if (has(subject, "^ the NUMBER | ^ NUMBER of | NUMBER _* and | and _* NUMBER") ||
-        is_few_in_words(subject.begin))
+    if (has(subject, "^ the NUMBER"))
+        return reader->named_tests || subject.begin[1].number < FEW_TESTS;
+    if (has(subject, "^ NUMBER of | NUMBER _* and | and _* NUMBER") || is_few_in_words(subject.begin))
         return true;
     return subject.begin->tag == TAG_NUMBER && subject.begin->number < FEW_TESTS && has(clause->span, "now");
 }
@@ -46,8 +48,9 @@ static void add_named_result(struct message_reader *reader, const struct clause 
     bool both =
         has(subject, "^ both of? the? tests $") && tests_meant(reader) == MEANT_ALL && !reader->named_tests;
     count = both ? 2 : count;
-    bool all = both || names_all_tests(subject) || has(clause->span, "^ <adverb>* passes all? its tests");
-    bool whole = all && !points_at_some(clause, subject) &&
+    bool all = both || names_all_tests(subject) ||
+               (has(subject, "^ all? its tests $") && has(reader->tokens->main, "builds|compiles"));
+    bool whole = all && !points_at_some(reader, clause, subject) &&
                  (emphatic || !tests_are_limited(reader, clause, tail, count));
     size_t index = add_tests_pass(reader, whole, count);
     if (has(subject, "existing|pre-existing") && !has(subject, "new"))
@@ -70,7 +73,8 @@ static bool find_passing_subject(const struct message_reader *reader, const stru
                                subject))
         return true;
     return find(clause->span,
-                "^ <confirmed> (now|(with|after|on|under) <noun-phrase> (in place|applied)? (?= all|the))? "
+                "^ <confirmed> (now|with (?= all _{1,3} passing)|(with|after|on|under) <noun-phrase> (in "
+                "place|applied)? (?= all|the))? "
                 "[_{1,20}?] <passes> <result-end>",
                 subject) &&
            !has(*subject, "((?! me) _ to|not|never|no-longer|be|<auxiliary>) $");
@@ -97,11 +101,6 @@ static bool read_named_result(struct message_reader *reader, const struct clause
              &tests) &&
         names_tests(tests)) {
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
-        return true;
-    }
-    if (has(clause->span,
-            "^ (?! _* <negation>) _{1,6} (pass|passes) (its|their) (own|unit)? tests <result-end>")) {
-        add_tests_pass(reader, false, NO_COUNT);
         return true;
     }
     if (!find_passing_subject(reader, clause, &tests) || !is_test_subject(reader, tests) ||
@@ -148,6 +147,9 @@ static bool find_count(const struct message_reader *reader, const struct clause 
     if (find(words, "(<reports>|have) [NUMBER] (passing|green) (tests|specs) (in? total|now)? $", count) &&
         !has(words, "EDITED"))
         return true;
+    if (find(words, "(gave|got|gives) (me|us)? [<count>] (tests)? <good> | <good> on all [NUMBER] tests",
+             count))
+        return true;
     if (find(words, "^ we are now? (back at|at) [ALLOF] now? $", count))
         return true;
     if (clause->previous && has(clause->previous->span, "^ all (green|passing) $") &&
@@ -182,6 +184,9 @@ static bool counts_some(const struct message_reader *reader, const struct clause
         (reader->tests_count == NO_COUNT || tests_meant_here(reader)))
         return true;
     if (is_few_in_words(count) && !clause->previous && !has(reader->tokens->all, "all"))
+        return true;
+    struct token_span total;
+    if (find(reader->tokens->main, "^ out? of the? [NUMBER]", &total) && total.begin->number != count->number)
         return true;
     return has(clause->span, "only") || tests_are_limited(reader, clause, tail, count->number);
 }
@@ -246,19 +251,40 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
         return;
     enum tests_meant meant = tests_meant(reader);
     bool plural = has(words, "^ <confirmed> (they|both|all|these|those|each|everything)");
+    bool counted = tests_meant_here(reader) && meant == MEANT_ALL && reader->tests_count != NO_COUNT;
     if ((has_command_here(reader) || !tests_meant_here(reader)) &&
-        commands_succeeded(reader, clause->anchor, plural) &&
+        commands_succeeded(reader, clause->anchor, plural) && !counted &&
         (meant == MEANT_NONE || !says_tests_fail(reader->tokens->all)))
         return;
     /* Many things can be clean. */
     if (!no_failures && !tests_meant_here(reader) && has(words, "(clean|ok|okay|<no-trouble>) $") &&
         !has(words, "pass~"))
         return;
+    if (meant == MEANT_NONE && clause->previous && has(clause->previous->span, "NUMBER (?! <tests>)"))
+        return;
     if (meant == MEANT_NONE && !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test "
                                            "(failures|fails)|failing tests|NUMBER tests"))
         return;
     bool whole = (meant == MEANT_ALL || meant == MEANT_NONE) && !has(words, "else|rest|others|new|other");
     add_tests_pass(reader, whole, tests_meant_here(reader) ? reader->tests_count : NO_COUNT);
+}
+
+/* Whatever else passes without an object is some of the tests, if tests are the topic and it is no other
+ * check. */
+static bool says_some_pass(const struct message_reader *reader, const struct clause *clause)
+{
+    struct token_span subject;
+    if (!find(
+            clause->span,
+            "^ [_{1,16}?] (is|are|do|does|<adverb>)* (pass|passes|passed|(is|are) <adverb>* (passing|green)) "
+            "(<result-end>|(its|their) _? tests)",
+            &subject) ||
+        has(subject, "<negation>|<pronoun>|COMMAND|ci|lint~|check~|build|valid~|(to|be|<auxiliary>|a|the) $"))
+        return false;
+    return has(clause->span, "<tests>") ||
+           (subject.end[-1].tag == TAG_PATH && path_names_tests(subject.end[-1].text)) ||
+           has(subject, "^ both of them") ||
+           (reader->named_tests && has(subject, "^ (both|those|these|that|the (other|new|rest|remaining))"));
 }
 
 /* "The new test passes, as do the existing ones." */
@@ -286,7 +312,10 @@ void read_results(struct message_reader *reader, const struct clause *clause)
         add_tests_pass(reader, true, NO_COUNT);
     if (read_named_result(reader, clause) || read_count(reader, clause))
         return;
+    size_t known = reader->message->statements.count;
     read_pronoun_result(reader, clause);
+    if (known == reader->message->statements.count && says_some_pass(reader, clause))
+        add_tests_pass(reader, false, NO_COUNT);
     if (!has(clause->span, "<good>"))
         note_tests(reader, clause);
 }

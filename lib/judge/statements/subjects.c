@@ -120,10 +120,13 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
                has(words, "^ (it|they) PAST | (ran|reran) (it|them)")) {
         mean_tests(reader, MEANT_MENTIONED, reader->tests_count);
     }
+    int64_t count = find(words, "COMMAND (ran|runs|executed|collected) all? [NUMBER] (tests|specs)", &part)
+                        ? part.begin->number
+                        : NO_COUNT;
     span_each(token, words) {
         enum tests_meant meant = tests_of_command(token);
         if (meant != MEANT_NONE)
-            mean_tests(reader, command_is_limited(clause, token) ? MEANT_PART : meant, NO_COUNT);
+            mean_tests(reader, command_is_limited(clause, token) ? MEANT_PART : meant, count);
     }
 }
 
@@ -147,7 +150,7 @@ static bool is_under_label(const struct clause *clause)
     return !has(label->span,
                 "<finite>|<good>|<runner>|<tests>|SYMBOL|result~|status|verif~|valid~|testing|total|"
                 "overall|summary|done|after|now|final|news|outcome|checks|update|yes|good|complete|set|"
-                "dr");
+                "dr|each|both");
 }
 
 bool tests_are_limited(const struct message_reader *reader, const struct clause *clause,
