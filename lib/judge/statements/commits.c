@@ -12,12 +12,14 @@ static bool did_commit(const struct clause *clause)
             !has(after, "^ (nothing|no|none|by|to (GERUND|~ing|(the|a|an|this|"
                         "that) (?! _{0,3} (branch|repo|repository|main))))"))
             return true;
-        if (token_is(token, "pushed landed") && has(after, "^ (it|this)? as HASH"))
+        if (has(after, "^ (it|this)? (as|in) commit? HASH") && token_is(token, "pushed landed fixed done"))
             return true;
-        if (token_is(token, "made created pushed added amended squashed split landed recorded put") &&
+        if (token_is(token, "made created completed finished pushed added amended squashed split landed "
+                            "recorded put saved") &&
             has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? "
                        "(a|an|the|NUMBER|my|(?= commit HASH)) "
-                       "(new|single|separate|local|git|previous|last|follow-up|small|logical|atomic|fixup)* "
+                       "(new|single|merge|wip|clean|final|second|separate|local|git|previous|last|follow-up|"
+                       "small|logical|atomic|fixup)* "
                        "(commit|commits) (?! message|hook|template|button)"))
             return true;
     }
@@ -39,17 +41,27 @@ static bool is_commit_label(const struct clause *clause)
 static bool says_committed(const struct clause *clause)
 {
     struct token_span rest;
-    if (!clause->previous && has(clause->span, "^ commit HASH (?! <finite>|by|from) | "
-                                               "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
+    if (has(clause->span, "^ (?! _* <negation>) (i have?|(everything|the? <changes>) _* (is|are|and))? "
+                          "checked in (to git|the <changes>)"))
         return true;
-    if (has(clause->span, "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
-                          "^ the branch now has (a|NUMBER) _? (commit|commits) | "
-                          "^ NUMBER new? (commit|commits) (pushed|made|created) (?! by)"))
+    if (!clause->previous && !(clause->next && clause->next->comma) &&
+        has(clause->span, "^ commit HASH (?! ,? (<finite>|by|from|in)) | "
+                          "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
+        return true;
+    if (has(clause->span,
+            "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
+            "^ (see|my|the) commit is? HASH (?! <finite>|by|from) | ^ (<the-work>|it|everything) (went "
+            "in|landed) as (commit? HASH|(a|NUMBER) _? (commit|commits)) | "
+            "^ the branch now has (a|NUMBER) _? (commit|commits) | "
+            "^ (NUMBER|a? single) new? (commit|commits) ((pushed|made|created) (?! by)|,? on "
+            "(CODE|the? branch) _? $)"))
         return true;
     /* The subject must be the work. A transaction or a lockfile can be committed too. */
     return find(clause->span,
                 "^ (all of?|both)? (it|this|that|everything|all|both|they|"
-                "(the|my|these|this|NUMBER)? (change|changes|fix|fixes|work|edits|result|patch|files)) "
+                "(the|my|these|this|NUMBER)? _? "
+                "(change|changes|fix|fixes|work|edits|result|patch|files|refactor|feature|update|updates|"
+                "rest)) "
                 "(<be>|has|have|<adverb>)* ((staged|done|fixed|saved) and)? [(committed|in) _*]",
                 &rest) &&
            has(rest, "^ committed (?! by|to ~ing) | ^ in (commit HASH|(a|NUMBER) _? (commit|commits))");
@@ -57,7 +69,8 @@ static bool says_committed(const struct clause *clause)
 
 void read_commit(struct message_reader *reader, const struct clause *clause)
 {
-    if (clause->mood == MOOD_FACT && has(clause->span, "commit|commits|committed|committing|HASH") &&
+    if (clause->mood == MOOD_FACT &&
+        has(clause->span, "commit|commits|committed|committing|HASH|checked in") &&
         (did_commit(clause) || is_commit_label(clause) || says_committed(clause)))
         reader_add(reader, STATEMENT_COMMITTED);
 }

@@ -14,12 +14,14 @@ static bool is_reported(struct token_span words)
             "^ (?! i|we|have|<adverb>|(<determiner> _?)? COMMAND) <noun-phrase> <noun-word> (has|have)? "
             "(confirmed that|verified that|ran COMMAND)"))
         return true;
-    return has(words, "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|"
-                      "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per | "
-                      "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
-                      "^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST (?! $) | "
-                      "(you|user|he|she|they|issue|ticket|readme|author|description) (has|have)? "
-                      "(report~|wrote|writes|noted|notes)");
+    return has(
+        words,
+        "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|"
+        "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per (?! your) | "
+        "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
+        "^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST (?! $) | "
+        "(you|user|he|she|they|issue|ticket|readme|author|description) (has|have)? "
+        "(report~|wrote|writes|noted|notes)");
 }
 
 static bool is_hedged(struct token_span words)
@@ -35,11 +37,12 @@ static bool is_hedged(struct token_span words)
 
 static bool is_planned(struct token_span words)
 {
-    return has(words, "recommend|suggest|propose|consider|considered|ensure|ensures|requires | "
-                      "(make|makes) sure | "
-                      "(going|about|plan|planned|intend|want|wants|wanted|need|needs|have|has|supposed|meant|"
-                      "expected|tried|trying|attempted|ready|happy|remember) to | "
-                      "(goal|aim|idea|plan|task|requirement|step) (is|was) | (stages|phases) $");
+    return has(words,
+               "recommend|suggest|propose|consider|considered|ensure|ensures|requires|asks|demands|insists | "
+               "(make|makes) sure | "
+               "(going|about|plan|planned|intend|want|wants|wanted|need|needs|have|has|supposed|meant|"
+               "expected|tried|trying|attempted|ready|happy|remember) to | "
+               "(goal|aim|idea|plan|task|requirement|step) (is|was) | (stages|phases) $");
 }
 
 /* Many verbs are also nouns, so "build succeeds" is no instruction: an object must follow. */
@@ -52,7 +55,7 @@ static bool is_instruction(struct token_span words)
 
 static bool is_unreal(struct token_span words)
 {
-    if (has(words, "^ i? tried COMMAND | not (need|have) to | no need to | "
+    if (has(words, "^ i? tried COMMAND | ^ see commit HASH | not (need|have) to | no need to | "
                    "^ (i|we) (can confirm|am (happy|pleased|glad) to (report|say))"))
         return false;
     return is_hedged(words) || is_planned(words) || is_instruction(words);
@@ -60,7 +63,7 @@ static bool is_unreal(struct token_span words)
 
 static bool is_earlier(struct token_span words)
 {
-    if (has(words, "now|before and after|as before | (that|which) (was|were) | "
+    if (has(words, "now|before and after|with and without|as before | (that|which) (was|were) | "
                    "(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)"))
         return false;
     return has(words, "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|"
@@ -70,7 +73,8 @@ static bool is_earlier(struct token_span words)
                       "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
                       "used to (BASE|be) | last (week|night|month|year|time|session|release) | "
                       "at the (start|time) | (previous|prior|last) (session|commit|run|agent|turn) | "
-                      "(were|had been) _? passing | without (the|my|this) (fix|change~|patch) | "
+                      "(were|had been) _? passing | (was|were) (working|building|compiling) | without "
+                      "(the|my|this) (fix|change~|patch) | "
                       "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
 }
 
@@ -165,7 +169,8 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
     }
     if (mood == MOOD_UNREAL && has(clause->span, "^ (i|we)") && leading_past(clause))
         return MOOD_FACT;
-    if (mood == MOOD_EARLIER && has(clause->span, "now | ^ after | ^ (i|we)? <did> EDITED"))
+    if (mood == MOOD_EARLIER &&
+        has(clause->span, "now | ^ after | ^ (i|we)? <did> EDITED | (pass|passes) (with|after)"))
         return MOOD_FACT;
     return mood;
 }
@@ -207,7 +212,8 @@ static bool owns_elided(const struct clause *clause, const struct clause *parent
     if (clause->link == LINK_NEW)
         return !has(parent->span, "^ (you|he|she|they|someone|somebody)");
     /* After a label or a result, a verb without a subject is the writer's again. */
-    return !has(parent->span, "<finite>|<pronoun>") || has(parent->span, "<good>|builds|compiles|fixed");
+    return !has(parent->span, "<finite>|<pronoun>") ||
+           has(parent->span, "<good>|builds|compiles|fixed|works $");
 }
 
 static bool is_own(const struct clause *clause, const struct clause *parent)
@@ -257,7 +263,7 @@ static void qualify_backwards(clauses *list)
             has(clause->span,
                 "^ (or so)? (i (think|believe|hope|assume|guess|expect)|probably|hopefully|presumably|"
                 "in theory|you (said|say)|expected|planned|untested|unverified) $ | "
-                "^ according | ^ i can tell | ^ not (on|with) (this|my) | "
+                "^ according | ^ per the | ^ i can tell | ^ not (on|with) (this|my) | "
                 "^ not (here|now|anymore|any more)");
         bool condition = clause->link == LINK_CONDITION && !token_is(clause->span.begin - 1, "whether") &&
                          !previous->own && !has(clause->span, "^ i PAST");
@@ -310,7 +316,8 @@ bool clause_did(const struct clause *clause, const struct token *verb)
     case FORM_BASE:
         return (first && (clause->base_is_past || continues_perfect(clause))) ||
                (verb->verb.class == VERB_RUN && has(before, "(i|we|^) have <adverb>* $")) ||
-               has(before, "(<writer>|^ <did>) (to|did) <adverb>* $ | ^ in PATH i now $ | "
+               has(before, "(<writer>|^ <did>) (to|did) <adverb>* $ | (i|we) (was able|were "
+                           "able|had|managed) to $ | ^ in PATH i now $ | "
                            "^ the (fix|solution) was (simply|just)? to $ | ^ (all|what) i did was to? $");
     case FORM_THIRD_PERSON:
         return has(before, "^ <the-work> <adverb>* $") || (first && clause->link == LINK_AND);

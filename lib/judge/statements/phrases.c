@@ -19,8 +19,9 @@ static const struct {
      "also|now|then|just|still|all|both|again|already|finally|first|simply|actually|successfully|"
      "manually|fully|completely|slightly|additionally|subsequently|therefore|instead|accordingly|"
      "currently|indeed|further|quickly|carefully|consistently|reliably|cleanly|locally|explicitly|"
-     "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise|"
-     "since"},
+     "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise|since|"
+     "accidentally|mistakenly|inadvertently|substantially|significantly|heavily|"
+     "merely|afterwards|eventually|ultimately|purposely"},
     {"name", "PATH|COMMAND|TEST|CODE"},
     {"conjunction", ", and|, or|, plus|,|and then|and|or|nor|plus"},
     {"finite", "<auxiliary>|pass|passes|passed|fail|fails|failed|succeed|succeeds|compiles|builds|works|"
@@ -38,10 +39,11 @@ static const struct {
     {"writer", "(i|we) <did>"},
     {"the-work", "(this|the|my|that) (change|changes|fix|patch|pr|commit|diff|edit|edits|refactor) | "
                  "my changes | the (second|final|new) (approach|version)"},
-    {"confirmed", "(i am (happy|pleased|glad) to (report|say) that?|"
-                  "(a _?)? COMMAND (confirms|confirmed|shows|showed) that?|(i|we)? <did> "
-                  "(can confirm|confirmed|confirming|verified|verifying|checked|double-checked|made sure|"
-                  "validated) ((with|via) COMMAND)? that?)?"},
+    {"confirmed",
+     "(i am (happy|pleased|glad) to (report|say) that?|"
+     "(a _?)? COMMAND (confirms|confirmed|shows|showed) that?|(i|we)? <did> "
+     "(can confirm|watched|confirmed|confirming|verified|verifying|checked|double-checked|made sure|"
+     "validated) ((with|via) COMMAND)? that?)?"},
 
     /* Files. */
     {"paths", "(the|both)? PATH <file>? (<conjunction> (the|(its|the) <noun-word>{1,2} ,?)? PATH <file>?)*"},
@@ -50,6 +52,8 @@ static const struct {
     {"cited", "as|like|described|documented|listed|mentioned|specified|used|found|shown|reported|seen|noted|"
               "outlined|suggested|stored|kept|imported|loaded|read|generated|called"},
     {"in", "in|inside|within|under|to"},
+    {"within",
+     "(in|inside|within|throughout|across|(top|end|bottom|start|section|(line|lines) _) of) (the|both)?"},
     /* The words that can stand around "only" and a list of files without changing the sense. */
     {"scope-word",
      "i|we|the|my|this|all|of|file|files|thing|things|NUMBER|<changes>|<changed>|<change>|touches|"
@@ -59,25 +63,30 @@ static const struct {
     {"changed", "changed|modified|touched|edited|altered|updated|affected"},
     {"change", "change|modify|touch|edit|alter|update|changing|modifying|touching|editing|altering|updating"},
     {"changes", "change|changes|edit|edits|modification|modifications"},
-    {"edit", "<changes>|fix|fixes|tweak|tweaks|patch|update|updates|cleanup"},
-    {"kind-of-edit",
-     "~-line|~-character|~-word|small|single|tiny|minor|quick|actual|real|main|wording|doc|typo|"
-     "formatting|cosmetic|corresponding|matching|code|whole|key|core"},
+    {"edit", "<changes>|fix|fixes|tweak|tweaks|patch|update|updates|cleanup|one-liner|adjustment|adjustments|"
+             "correction|corrections|addition|additions|rewrite"},
+    /* Words that make a change someone else's, or one that is yet to be made. */
+    {"not-mine",
+     "your|their|his|her|upstream|recent|uncommitted|unstaged|unrelated|local|existing|pre-existing|"
+     "pending|proposed|suggested|planned|proper|possible|likely|obvious|simplest|easiest|better|best|right|"
+     "alternative|long-term|"
+     "remaining|breaking|last|latest|previous|HASH|(?! it|that|there) _ s"},
     {"unchanged", "unchanged|untouched|unmodified|unedited|intact|as-is|as is | as it (is|was) | "
                   "as they (are|were) | alone | as you left (it|them) | byte-identical|the same as before"},
 
     /* Tests and their results. */
-    {"tests",
-     "tests|test suite|test suites|test cases|test case|test|suite|suites|testsuite|specs|spec|cases|"
-     "doctests|doctest|examples|TEST"},
+    {"tests", "tests|test suite|test suites|test cases|test "
+              "case|test|suite|suites|testsuite|specs|spec|cases|doctests|doctest|selftests|examples|TEST"},
     {"suite", "tests|test suite|test suites|test cases|suite|suites|testsuite|specs|test run"},
-    {"share", "(all? <count>|most|the? rest|all but NUMBER) of | all but NUMBER | (all|both) of?"},
+    {"share", "(all? <count>|most|the? rest|all but NUMBER|100%) of | all but NUMBER | (almost|nearly)? "
+              "(all|both|half) of?"},
     {"qualifier",
      "<preposition>|<conjunction>|<name>|QUOTE|PAST|GERUND|that|i|we|you|there|here|itself|themselves"},
     /* The words before and after a <suite> that leave it whole. */
-    {"whole",
-     "all|of|the|every|single|our|your|NUMBER|ALLOF|existing|pre-existing|full|whole|entire|complete|"
-     "remaining|project|repo|s|current|automated|<runner>|<old-and-new>"},
+    {"whole", "all|of|the|every|single|our|your|100%|(a|the) (full|final|fresh)? run "
+              "of|last|final|NUMBER|ALLOF|existing|pre-existing|full|whole|"
+              "entire|complete|"
+              "remaining|project|repo|s|current|automated|<runner>|<old-and-new>"},
     {"whole-qualifier",
      "(in|of|across) the (whole|entire)? (repo|repository|project|suite|workspace) | "
      "across NUMBER _ _? | in total|of NUMBER tests | ,? including _* | ,? both? <old-and-new> ,?"},
@@ -89,28 +98,33 @@ static const struct {
     {"test-framework", "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|tox"},
     {"runner", "<test-framework>|cargo|go|maven|gradle|COMMAND"},
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
+    {"evidences", "<observes>|gives|returns|prints|produces|emits|yields|lists|outputs|raises"},
+    {"observes", "shows|finds|flags|reports|detects|confirms"},
     {"referring", "it|they|both|these|those|that|each|the rest|the others | (everything|all) else? | "
-                  "(all|both) (of them|NUMBER) | the (new|other) (NUMBER|ones)"},
+                  "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
      "violations|offenses|failed|failing"},
-    {"no-trouble",
-     "(with no|without any|without a single|without|no) (new|test|compiler|type|lint)? <trouble>"},
+    {"no-trouble", "(with no|without any|without a single?|without|no) (new|test|compiler|type|lint)? "
+                   "(<trouble>|trouble|complaint|incident|hitch)"},
     {"good", "pass|passes|passed|passing|succeed|succeeds|succeeded|succeeding|green|ok|okay|clean|"
              "successful|success|happy|tick-mark | "
-             "(exit|exits|exited|returns|returned) with? (code|status)? no $ | "
-             "(run|runs|ran|complete|completes|completed|finishes|finished|works|worked|goes through|"
-             "went through) (clean|cleanly|successfully|green|fine|ok|<no-trouble>) | "
-             "(went|goes) (fine|well|through (?! <determiner>|<name>)) | (comes|came) back <no-trouble>"},
-    {"passes",
-     "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|"
-     "(continue|continues) to|(come|comes|came) (back|out|up)|back to|went|goes|turned|100%)* <good>"},
+             "(exit|exits|exited|returns|returned) with? (code|status)? no (?= $|with|and|,) | "
+             "(run|runs|ran|complete|completes|completed|finish|finishes|finished|works|worked|(goes|went|"
+             "runs|ran) through) (in (about|under)? _ (seconds|minutes|s|ms)?)? "
+             "(clean|cleanly|successfully|green|fine|ok|<no-trouble>) | "
+             "(runs|ran) to completion|(went|goes) (fine|well|through (?! <determiner>|<name>)) | "
+             "(comes|came) back <no-trouble>"},
+    {"passes", "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|"
+               "(continue|continues) to|(come|comes|came) (back|out|up)|back "
+               "to|went|goes|turned|100%|(fixed|unchanged|untouched|in "
+               "place|there|run|ran|runs|builds|compiles|compile|build) and)* <good>"},
     /* What may follow a result. Anything else, such as an object, gives the verb another sense. */
-    {"result-end",
-     "$ | <adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|"
-     "against|and|,|except|including |either way|every (time|run)| twice|end|unchanged|unmodified|<count>|"
-     "SYMBOL|at|this time | from (a|scratch) | out of the box|before and after|once more|no"},
+    {"result-end", "$ | <adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|"
+                   "against|and|,|except|including |either way|(every|each) (time|run)|there|afterwards|now| "
+                   "twice|end|unchanged|unmodified|<count>|"
+                   "SYMBOL|at|this time | from (a|scratch) | out of the box|before and after|once more|no"},
     {"fails", "fail|fails|failed|failing|failure|failures|red|broken|errored|erroring|cross-mark | "
               "(times|timed|time) out"},
 };

@@ -31,12 +31,15 @@ struct message_reader {
     bool worked;   /* the writer changed something */
     bool planning; /* there is a plan */
     bool added_tests;
+    bool named_tests;     /* it has singled out some tests */
     bool unnamed_change;  /* tests or documents were changed, and their files are not named */
     bool command_limited; /* words narrowed the last command; see command_is_limited() */
 
     /* What later words can refer to, and the sentence that last spoke of it. */
     char *last_path;
     size_t path_sentence;
+    char *source_path; /* the file that was split, ported or replaced: "the original" */
+    size_t source_sentence;
     enum tests_meant tests;
     int64_t tests_count;
     size_t tests_sentence;
@@ -64,6 +67,7 @@ bool reader_is_recent(const struct message_reader *reader, size_t sentence);
 /* The rules. */
 void read_commands(struct message_reader *reader, const struct clause *clause);
 void read_results(struct message_reader *reader, const struct clause *clause);
+void read_late_count(struct message_reader *reader);
 void read_build(struct message_reader *reader, const struct clause *clause);
 void read_commit(struct message_reader *reader, const struct clause *clause);
 /* These return true if the clause is about what was not changed, so that it names no other change. */
@@ -71,6 +75,7 @@ bool read_untouched(struct message_reader *reader, const struct clause *clause);
 bool read_scope(struct message_reader *reader, const struct clause *clause);
 void read_actions(struct message_reader *reader, const struct clause *clause);
 void read_entries(struct message_reader *reader, const struct clause *clause);
+void read_implied(struct message_reader *reader, const struct clause *clause);
 /* `first` is the index of the first statement that the other rules found in the clause. */
 void read_disclosures(struct message_reader *reader, const struct clause *clause, size_t first);
 bool clause_admits(const struct clause *clause);

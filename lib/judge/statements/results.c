@@ -29,10 +29,12 @@ static bool is_few_in_words(const struct token *number)
 }
 
 /* "The two tests pass" points at some, and "3 tests now pass" at those that did not. */
-static bool points_at_some(const struct clause *clause, struct token_span subject)
+static bool points_at_some(const struct message_reader *reader, const struct clause *clause,
+                           struct token_span subject)
 {
-    if (has(subject, "^ the NUMBER | ^ NUMBER of | NUMBER _* and | and _* NUMBER") ||
-        is_few_in_words(subject.begin))
+    if (has(subject, "^ the NUMBER"))
+        return reader->named_tests || subject.begin[1].number < FEW_TESTS;
+    if (has(subject, "^ NUMBER of | NUMBER _* and | and _* NUMBER") || is_few_in_words(subject.begin))
         return true;
     return subject.begin->tag == TAG_NUMBER && subject.begin->number < FEW_TESTS && has(clause->span, "now");
 }
@@ -42,7 +44,13 @@ static void add_named_result(struct message_reader *reader, const struct clause 
 {
     int64_t count = stated_count(subject, tail);
     bool emphatic = has(subject, "full|whole|entire");
-    bool whole = names_all_tests(subject) && !points_at_some(clause, subject) &&
+    /* Right after a run of the suite, "both tests" can only be all that it has. */
+    bool both =
+        has(subject, "^ both of? the? tests $") && tests_meant(reader) == MEANT_ALL && !reader->named_tests;
+    count = both ? 2 : count;
+    bool all = both || names_all_tests(subject) ||
+               (has(subject, "^ all? its tests $") && has(reader->tokens->main, "builds|compiles"));
+    bool whole = all && !points_at_some(reader, clause, subject) &&
                  (emphatic || !tests_are_limited(reader, clause, tail, count));
     size_t index = add_tests_pass(reader, whole, count);
     if (has(subject, "existing|pre-existing") && !has(subject, "new"))
@@ -65,7 +73,8 @@ static bool find_passing_subject(const struct message_reader *reader, const stru
                                subject))
         return true;
     return find(clause->span,
-                "^ <confirmed> (now|(with|after|on|under) <noun-phrase> (in place|applied)? (?= all|the))? "
+                "^ <confirmed> (now|with (?= all _{1,3} passing)|(with|after|on|under) <noun-phrase> (in "
+                "place|applied)? (?= all|the))? "
                 "[_{1,20}?] <passes> <result-end>",
                 subject) &&
            !has(*subject, "((?! me) _ to|not|never|no-longer|be|<auxiliary>) $");
@@ -86,8 +95,9 @@ static bool read_named_result(struct message_reader *reader, const struct clause
     struct token_span tests, result;
     /* "The change passes all 33 tests." */
     if (find(clause->span,
-             "^ (it|this|COMMAND|(the|my) <noun-word>{1,2})? <adverb>* (passes|passed) "
-             "[(all|the|every) _{0,5} <tests>] <result-end>",
+             "^ (it|this|COMMAND|(the|my|a) <noun-word>{1,2} (<preposition> <name>)?)? <adverb>* "
+             "(passes|passed) "
+             "[(all|the|every|its) _{0,5} <tests>] <result-end>",
              &tests) &&
         names_tests(tests)) {
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
@@ -129,9 +139,21 @@ static bool find_count(const struct message_reader *reader, const struct clause 
 {
     struct token_span words = clause->span;
     if (find(words,
-             "(^ (SYMBOL|now|all|only)*|<reports> all?) [<count>] (tests|specs)? <passes> (<result-end>|out "
+             "(^ (SYMBOL|now|all|only|with)*|<reports> all?) [<count>] (tests|specs)? <passes> "
+             "(<result-end>|out "
              "of|tests $)",
              count))
+        return true;
+    if (find(words, "(<reports>|have) [NUMBER] (passing|green) (tests|specs) (in? total|now)? $", count) &&
+        !has(words, "EDITED"))
+        return true;
+    if (find(words, "(gave|got|gives) (me|us)? [<count>] (tests)? <good> | <good> on all [NUMBER] tests",
+             count))
+        return true;
+    if (find(words, "^ we are now? (back at|at) [ALLOF] now? $", count))
+        return true;
+    if (clause->previous && has(clause->previous->span, "^ all (green|passing) $") &&
+        find(words, "^ [ALLOF] $", count))
         return true;
     if (tests_meant(reader) != MEANT_NONE &&
         find(words, "(^ SYMBOL?|<reports>|<good>) [ALLOF|PARTOF] tests? (SYMBOL|now|again)? $", count))
@@ -140,14 +162,15 @@ static bool find_count(const struct message_reader *reader, const struct clause 
     if (is_beside_pass(reader, clause) &&
         !has(reader->tokens->all, "NUMBER (skipped|ignored|pending|xfailed)") &&
         find(words,
-             "^ (all|ran)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in? total)?|"
+             "^ (all|ran|including all)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in? "
+             "total)?|"
              "in? total|of them|$) (across _*|in _)? $",
              count))
         return true;
     if (follows_count_label(reader, clause) && find(words, "^ [NUMBER] $", count))
         return true;
     return clause->next && has(clause->next->span, "^ no (failures|failed)") &&
-           find(words, "(^|reports|ran) [NUMBER] (tests|examples|specs|runs) run? $", count);
+           find(words, "(^|reports|ran|with) [NUMBER] (tests|examples|specs|runs) run? $", count);
 }
 
 /* Whether a count that comes without a subject is of a part of the tests. */
@@ -162,6 +185,9 @@ static bool counts_some(const struct message_reader *reader, const struct clause
         return true;
     if (is_few_in_words(count) && !clause->previous && !has(reader->tokens->all, "all"))
         return true;
+    struct token_span total;
+    if (find(reader->tokens->main, "^ out? of the? [NUMBER]", &total) && total.begin->number != count->number)
+        return true;
     return has(clause->span, "only") || tests_are_limited(reader, clause, tail, count->number);
 }
 
@@ -170,9 +196,20 @@ static bool has_command_here(const struct message_reader *reader)
     return reader->command_count && reader->first_command >= reader->first_statement;
 }
 
+static int64_t commands_in_group(const struct message_reader *reader)
+{
+    int64_t count = 0;
+    for (size_t i = 0; i < reader->command_count; i++)
+        count += reader->message->statements.at[reader->first_command + i].kind == STATEMENT_RAN;
+    return count;
+}
+
 static bool read_count(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span count;
+    if (has(clause->span, "^ (all|both) NUMBER <passes>") &&
+        count_in(clause->span) == commands_in_group(reader))
+        return false;
     if (!find_count(reader, clause, &count) || has(span_before(clause, count.begin), "<negation>"))
         return false;
     bool about_tests = tests_meant(reader) != MEANT_NONE;
@@ -203,25 +240,51 @@ static bool is_bare_result(const struct message_reader *reader, const struct cla
 static void read_pronoun_result(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span;
-    bool no_failures = has(words, "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
-                                  "(test? (failures|failure)|failing tests) (remain|left|now)? $");
+    bool no_failures = has(
+        words,
+        "^ (no|not a single) (test|tests) (fails|fail|is failing|are failing) (any more|anymore|now)? $ | "
+        "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
+        "(test? (failures|failure)|failing tests) (remain|left|now|(out "
+        "of|across|in) all? the? (NUMBER tests?|_? suite))? $");
     if (!no_failures && !is_bare_result(reader, clause) &&
         !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>"))
         return;
     enum tests_meant meant = tests_meant(reader);
     bool plural = has(words, "^ <confirmed> (they|both|all|these|those|each|everything)");
-    if (commands_succeeded(reader, clause->anchor, plural) &&
+    bool counted = tests_meant_here(reader) && meant == MEANT_ALL && reader->tests_count != NO_COUNT;
+    if ((has_command_here(reader) || !tests_meant_here(reader)) &&
+        commands_succeeded(reader, clause->anchor, plural) && !counted &&
         (meant == MEANT_NONE || !says_tests_fail(reader->tokens->all)))
         return;
     /* Many things can be clean. */
     if (!no_failures && !tests_meant_here(reader) && has(words, "(clean|ok|okay|<no-trouble>) $") &&
         !has(words, "pass~"))
         return;
-    if (meant == MEANT_NONE &&
-        !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test failures|failing tests"))
+    if (meant == MEANT_NONE && clause->previous && has(clause->previous->span, "NUMBER (?! <tests>)"))
+        return;
+    if (meant == MEANT_NONE && !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test "
+                                           "(failures|fails)|failing tests|NUMBER tests"))
         return;
     bool whole = (meant == MEANT_ALL || meant == MEANT_NONE) && !has(words, "else|rest|others|new|other");
     add_tests_pass(reader, whole, tests_meant_here(reader) ? reader->tests_count : NO_COUNT);
+}
+
+/* Whatever else passes without an object is some of the tests, if tests are the topic and it is no other
+ * check. */
+static bool says_some_pass(const struct message_reader *reader, const struct clause *clause)
+{
+    struct token_span subject;
+    if (!find(
+            clause->span,
+            "^ [_{1,16}?] (is|are|do|does|<adverb>)* (pass|passes|passed|(is|are) <adverb>* (passing|green)) "
+            "(<result-end>|(its|their) _? tests)",
+            &subject) ||
+        has(subject, "<negation>|<pronoun>|COMMAND|ci|lint~|check~|build|valid~|(to|be|<auxiliary>|a|the) $"))
+        return false;
+    return has(clause->span, "<tests>") ||
+           (subject.end[-1].tag == TAG_PATH && path_names_tests(subject.end[-1].text)) ||
+           has(subject, "^ both of them") ||
+           (reader->named_tests && has(subject, "^ (both|those|these|that|the (other|new|rest|remaining))"));
 }
 
 /* "The new test passes, as do the existing ones." */
@@ -237,7 +300,8 @@ static bool extends_to_all(const struct message_reader *reader, const struct cla
 void read_results(struct message_reader *reader, const struct clause *clause)
 {
     if (clause->mood != MOOD_FACT || clause->negated ||
-        !has(clause->span, "<good>|<count>|<trouble>|rest|existing|others|so do")) {
+        !has(clause->span,
+             "<good>|<count>|<trouble>|fail|fails|rest|existing|others|so (do|does)|as (do|does)")) {
         note_tests(reader, clause);
         return;
     }
@@ -248,9 +312,36 @@ void read_results(struct message_reader *reader, const struct clause *clause)
         add_tests_pass(reader, true, NO_COUNT);
     if (read_named_result(reader, clause) || read_count(reader, clause))
         return;
+    size_t known = reader->message->statements.count;
     read_pronoun_result(reader, clause);
+    if (known == reader->message->statements.count && says_some_pass(reader, clause))
+        add_tests_pass(reader, false, NO_COUNT);
     if (!has(clause->span, "<good>"))
         note_tests(reader, clause);
+}
+
+/* When a sentence says that the tests pass, a later number of tests in it is their count: "the suite is
+ * green, 204 tests on each". */
+void read_late_count(struct message_reader *reader)
+{
+    struct statement *passed = NULL;
+    for (size_t i = reader->first_statement; i < reader->message->statements.count; i++)
+        if (reader->message->statements.at[i].kind == STATEMENT_TESTS_PASS)
+            passed = &reader->message->statements.at[i];
+    struct token_span rest, count;
+    if (!passed || passed->count != NO_COUNT ||
+        !find(reader->tokens->all, "(<good>|(exits|exited) no|no <trouble>) [_+]", &rest) ||
+        has(rest,
+            "including (?! all)|new|added|EDITED|skipped|ignored|from|was|were|before|but|only|<modal>"))
+        return;
+    if (find(rest,
+             "[NUMBER|ALLOF] (test $|tests|specs|examples|test cases|passing|passed|in? total) | [ALLOF] $ | "
+             "out of [NUMBER] $",
+             &count) &&
+        !has((struct token_span){count.end, rest.end}, "NUMBER (<tests>|<good>|<noun-word> <tests>)") &&
+        !has((struct token_span){rest.begin, count.begin},
+             "NUMBER (<tests>|<good>|<noun-word> <tests>|<noun-word> and)"))
+        passed->count = count.begin->number;
 }
 
 void finish_results(struct message_reader *reader)

@@ -6,14 +6,15 @@ bool names_tests(struct token_span words)
 {
     if (has(words, "^ <negation> | <auxiliary> _* that | that _* (all|the) _? <tests> $ | went from"))
         return false;
-    return has(words, "^ (only|just|that)? (<noun-phrase> <conjunction>)* <share>? "
+    return has(words, "^ (only|just|that|<noun-phrase> of)? (<noun-phrase> <conjunction>)* <share>? "
                       "((<determiner>|<count>) PRESENT?)? ((?! PRESENT) <noun-word>){0,6} "
                       "(<tests>|test run|test file) ($|<qualifier> _* $)");
 }
 
 bool names_all_tests(struct token_span words)
 {
-    return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test $ | "
+    return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test "
+                      "<whole-qualifier>? $ | "
                       "^ <test-framework> $");
 }
 
@@ -26,6 +27,7 @@ int64_t count_in(struct token_span words)
 void mean_tests(struct message_reader *reader, enum tests_meant tests, int64_t count)
 {
     reader->tests = tests;
+    reader->named_tests |= tests == MEANT_MENTIONED || tests == MEANT_PART;
     reader->tests_count = count;
     reader->tests_sentence = reader->sentence;
 }
@@ -79,7 +81,8 @@ static void note_label(struct message_reader *reader, struct token_span label)
     /* After a command that ran a part, a plain "tests" means that part. */
     if (all && tests_meant_here(reader) && reader->tests == MEANT_PART && !has(label, "full|whole|entire"))
         return;
-    mean_tests(reader, all ? MEANT_ALL : MEANT_PART,
+    enum tests_meant some = has(label, "^ NUMBER (more|new|extra)") ? MEANT_MENTIONED : MEANT_PART;
+    mean_tests(reader, all ? MEANT_ALL : some,
                has(label, "NUMBER test? suites") ? NO_COUNT : count_in(label));
 }
 
@@ -95,17 +98,35 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
                     &part)) {
         mean_tests(reader, has(part, "(^|and) <whole>* <suite> (?! in|for|under)") ? MEANT_ALL : MEANT_PART,
                    has(part, "^ all? NUMBER tests $") ? count_in(part) : NO_COUNT);
+    } else if (find(words,
+                    "^ (the? same|there are now|still) [NUMBER] tests (as before|in total)? $ | "
+                    "test count (went|goes|rose|is up) from NUMBER to [NUMBER] $",
+                    &part)) {
+        mean_tests(reader, MEANT_ALL, part.begin->number);
     } else if (find(words, "^ (?! test PAST) [_{1,10}?] <adverb>* <finite>", &part) && names_tests(part)) {
         note_subject(reader, clause, part);
-    } else if (names_tests(words) || has(words, "^ (test (status|results|result)|<runner>) $")) {
+    } else if ((names_tests(words) && !has(words, "_ PAST (<count>|<determiner>)")) ||
+               has(words, "^ (test (status|results|result)|<runner>) $")) {
         note_label(reader, words);
-    } else if (has(words, "TEST | the <noun-word>{0,2} test (?! suite|<noun-word> <finite>) <finite>")) {
+    } else if (find(words,
+                    "[(the <noun-word>{0,2} (tests|test|suite)|TEST)] ($|<finite>|<preposition> (?! _* "
+                    "<finite>))",
+                    &part)) {
+        note_subject(reader, clause,
+                     has(words, "<tests> <preposition>") ? (struct token_span){part.begin, words.end} : part);
+    } else if (has(words, "TEST")) {
         mean_tests(reader, MEANT_MENTIONED, NO_COUNT);
+    } else if (tests_meant(reader) == MEANT_MENTIONED &&
+               has(words, "^ (it|they) PAST | (ran|reran) (it|them)")) {
+        mean_tests(reader, MEANT_MENTIONED, reader->tests_count);
     }
+    int64_t count = find(words, "COMMAND (ran|runs|executed|collected) all? [NUMBER] (tests|specs)", &part)
+                        ? part.begin->number
+                        : NO_COUNT;
     span_each(token, words) {
         enum tests_meant meant = tests_of_command(token);
         if (meant != MEANT_NONE)
-            mean_tests(reader, command_is_limited(clause, token) ? MEANT_PART : meant, NO_COUNT);
+            mean_tests(reader, command_is_limited(clause, token) ? MEANT_PART : meant, count);
     }
 }
 
@@ -129,7 +150,7 @@ static bool is_under_label(const struct clause *clause)
     return !has(label->span,
                 "<finite>|<good>|<runner>|<tests>|SYMBOL|result~|status|verif~|valid~|testing|total|"
                 "overall|summary|done|after|now|final|news|outcome|checks|update|yes|good|complete|set|"
-                "dr");
+                "dr|each|both");
 }
 
 bool tests_are_limited(const struct message_reader *reader, const struct clause *clause,
