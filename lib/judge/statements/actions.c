@@ -1,6 +1,9 @@
 /* What the writer did to files: "I moved the parser from a.c into a new b.c", and "a.c was deleted". */
 #include "judge/statements/actions.h"
 
+/* "It" can mean a command that is this many statements back. */
+#define TOOL_REACH 4
+
 /* Whether nothing lasting was done: "changed nothing", "added a temporary a.py", "reverted my change". */
 static bool leaves_nothing(const struct file_action *action)
 {
@@ -38,6 +41,10 @@ static enum role next_role(const struct file_action *action, struct token_span g
     }
     /* In "added a.py with two tests, and b.md", the list goes on after a description. */
     if (action->object && has(gap, ", (and|plus) <noun-phrase> ,? $"))
+        return ROLE_OBJECT;
+    /* A directory is created with its files. */
+    if (action->object && path_names_directory(action->object->text) &&
+        starts_with(gap.end->text, action->object->text) && has(gap, "with|containing|holding|including"))
         return ROLE_OBJECT;
     if (action->object && has(gap, "^ (for|with|as) <noun-phrase> , $") &&
         has(span_after(action->clause, gap.end), "^ (for|with|as)"))
@@ -116,6 +123,9 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
     const struct token *verb = found.begin;
     struct file_action action = {
         .clause = clause, .verb = verb, .class = verb->verb.class, .thing = span_before(clause, verb)};
+    span_each(token, action.thing)
+        read_cited(reader, &action, (struct token_span){clause->span.begin, token + 1}, token->aside);
+    read_cited(reader, &action, action.thing, verb->aside);
     enum role role = ROLE_NONE;
     for (struct token_span gap = {clause->span.begin, clause->span.begin}; gap.end < clause->span.end;
          gap.end++) {
@@ -145,32 +155,55 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
 {
     if (verb->verb.class >= VERB_EDIT)
         return true;
-    if (verb->tag != TAG_PAST || !has(span_before(clause, verb + 1), "^ i? <did> PAST $"))
+    struct token_span words = {verb, clause->span.end};
+    if (!verb->verb.class || !has(span_before(clause, verb + 1), "^ i? <did> _ $"))
         return false;
     /* These verbs edit only with certain objects. */
-    if (has((struct token_span){verb, clause->span.end},
-            "^ (noted|mentioned|described|explained|covered|linked to?|called out|summari~) "
-            "(it|this|that|them|the) <noun-word>{0,4} "
-            "(with <noun-phrase>)? (in|from) the? PATH $ | ^ left (a|an) _? (note|todo|comment|fixme|stub) "
-            "_{0,3} in PATH | "
-            "^ (did|done) the same _? in PATH | ^ used _+ in PATH in place of"))
+    if (has(words, "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
+                   "out|summari~) (it|this|that|them|the) "
+                   "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
+                   "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
+                   "^ (did|done) the same _? in PATH | ^ (used|using) _+ in PATH (in place of|instead-of)"))
         return true;
-    if (!*verb->verb.base)
-        return has(span_after(clause, verb), "^ (?! <preposition>) _+ <within> PATH") ||
-               (!clause->previous && (reader->setting.path || clause->topic == TOPIC_CHANGED));
-    return reader->setting.path && !clause->previous &&
-           token_is(verb, "allowed avoided ensured included prevented stopped passed");
+    if (*verb->verb.base &&
+        !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
+                     bytes_of(verb->verb.base)))
+        return false;
+    return (has(words, "^ _ (?! <preposition>|<count>|all) _+ <within> PATH") &&
+            !has(words, "^ pass~ _* <tests>")) ||
+           (!clause->previous && verb->tag == TAG_PAST &&
+            (reader->setting.path || (clause->topic == TOPIC_CHANGED && !*verb->verb.base)));
+}
+
+/* "I ran `black .`; it reformatted a.py." What the writer's command or commit did, the writer did. */
+static bool tool_did(const struct message_reader *reader, const struct clause *clause,
+                     const struct token *verb)
+{
+    if (clause->mood != MOOD_FACT ||
+        !has(span_before(clause, verb),
+             "^ (it|that|this|the (formatter|linter|generator|codemod)|(running|ran) COMMAND) <adverb>* $"))
+        return false;
+    const struct message *message = reader->message;
+    for (size_t i = message->statements.count; i-- && message->statements.count - i <= TOOL_REACH;) {
+        const struct statement *last = &message->statements.at[i];
+        if (reader->sentence - last->sentence <= 2 &&
+            (last->kind == STATEMENT_RAN
+                 ? verb->tag == TAG_EDITED
+                 : last->kind == STATEMENT_COMMITTED && token_is(verb, "adds modifies touches")))
+            return true;
+    }
+    return false;
 }
 
 void read_actions(struct message_reader *reader, const struct clause *clause)
 {
     bool active = false;
     span_each(verb, clause->span) {
-        if (!is_edit(reader, clause, verb) || !clause_did(clause, verb))
+        if (!is_edit(reader, clause, verb) || !(clause_did(clause, verb) || tool_did(reader, clause, verb)))
             continue;
         read_active(reader, clause, verb);
         active = reader->worked = true;
     }
-    if (!active && clause->mood == MOOD_FACT && !clause->negated && has(clause->span, "PATH"))
+    if (!active && clause->mood == MOOD_FACT && !clause->negated && has(reader->tokens->all, "PATH"))
         read_passive(reader, clause);
 }

@@ -39,6 +39,9 @@ void add_change(struct message_reader *reader, const char *path, bool is_new);
 
 /* From references.c. It finds the file of an action when that is named outside its clause. */
 void read_references(struct message_reader *reader, const struct file_action *action);
+/* `cited` is a parenthesis or a list that follows the words `thing`. */
+void read_cited(struct message_reader *reader, const struct file_action *action, struct token_span thing,
+                struct token_span cited);
 
 static inline bool action_is(const struct file_action *action, const char *bases)
 {

@@ -151,6 +151,10 @@ static void add_clause(clauses *out, struct clause clause)
              "^ (as you|per your) (asked|requested|suggested|wanted|instructed|request|instructions) $",
              &filler))
         clause.span.begin = filler.end;
+    if (find(clause.span,
+             "_ [,? (as you? (asked|requested|wanted|instructed)|per your (request|instructions))] $",
+             &filler))
+        clause.span.end = filler.begin;
     if (!span_empty(clause.span))
         vec_push(out, clause);
 }

@@ -93,7 +93,7 @@ static bool read_list(struct message_reader *reader, const struct clause *clause
     struct token_span paths;
     if (has(clause->span, "^ PATH (arrow|is now|became|has become) PATH $")) {
         bool renamed = clause->topic == TOPIC_CHANGED || reader->setting.renames ||
-                       has(reader->tokens->all, "renamed|moved|is now|become");
+                       has(reader->tokens->all, "renamed|moved|converted|migrated|ported|is now|become");
         if (renamed) {
             reader_add_path(reader, STATEMENT_REMOVED, clause->span.begin->text);
             reader_add_path(reader, STATEMENT_CREATED, clause->span.end[-1].text);
@@ -152,10 +152,6 @@ static const struct {
      .unless =
          "you|your|every|each|(is|are|gets) "
          "(written|created|generated)|creates|writes|generates|produces|<negation> | PRESENT (a|the) new"},
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ [<paths>] (also|both|each)? ((has|have|gets) (a|NUMBER) new|gained|"
-                "picked up the new|(shows|show) up in the diff|(got|received) (a|an|the same|NUMBER)|"
-                "has (a|an) _{1,5} now $)"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ (this|that|it) (touched|(required|meant|involved|needed|took) <change>) [<paths>] $"},
@@ -185,7 +181,8 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
     if (clause->mood != MOOD_FACT || clause->negated)
         return;
     if (clause->link == LINK_RELATIVE && clause->previous &&
-        has(clause->span, "^ is also? (new|a new file) $") && find(clause->previous->span, "PATH $", &paths))
+        has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $") &&
+        find(clause->previous->span, "PATH $", &paths))
         add_paths(reader, STATEMENT_CREATED, paths);
     /* "Backend (`api.py`): added the endpoint." */
     const struct clause *note = clause->next;
@@ -198,8 +195,11 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
     if (!clause->previous && find(clause->span, "^ (m|a|d) [PATH] $", &paths))
         add_paths(reader, status_kind(clause->span.begin), paths);
     span_each(path, clause->span)
-        if (path->tag == TAG_PATH && has(path->aside, "^ a? new file? ($|,|;)"))
-            reader_add_path(reader, STATEMENT_CREATED, path->text);
+        if (path->tag == TAG_PATH &&
+            has(path->aside, "^ (a? new file?|<changed>|<unchanged>|deleted) ($|,|;)") &&
+            noted_kind(path->aside) != NO_KIND)
+            add_paths(reader, (enum statement_kind)noted_kind(path->aside),
+                      (struct token_span){path, path + 1});
     read_described(reader, clause);
     read_state(reader, clause);
 }

@@ -8,11 +8,12 @@
 struct site {
     const struct clause *clause;
     struct token_span before, paths, after;
+    bool cited; /* the paths are in parentheses, after the thing that is in them */
 };
 
 static bool is_place(const struct site *site)
 {
-    return has(site->before, "<within> $") && !is_taken(site->before);
+    return (site->cited || has(site->before, "<within> $")) && !is_taken(site->before);
 }
 
 /* "It was a one-line fix in a.c", "the change is to the probe in a.go", "see my edits in a.h". */
@@ -28,8 +29,9 @@ static bool holds_edit(const struct site *site)
               &edit) ||
         is_taken(before))
         return false;
-    if (has(site->after,
-            "<negation>|<fails>|denied|rejected|blocked|refused|reverted|lost|gone|stashed|undone") ||
+    if (has(site->after, "(not|never) _? (appl~|land~|take|work~|saved|go through|make "
+                         "it|help~|stick|made|there|needed|necessary)|<fails>|denied|rejected|blocked|"
+                         "refused|reverted|lost|gone|stashed|undone") ||
         has(edit, "<not-mine>"))
         return false;
     struct token_span lead = span_before(site->clause, edit.begin);
@@ -37,7 +39,7 @@ static bool holds_edit(const struct site *site)
         return mood != MOOD_EARLIER &&
                !has(site->clause->span,
                     "<modal>|revert~|undid|undo~|rolled|discarded|dropped|stashed|removed");
-    if (mood != MOOD_FACT || has(before, "<negation>") ||
+    if (mood != MOOD_FACT || has(site->clause->span, "<negation>") ||
         has(site->after,
             "belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|(<be>|came|comes) from"))
         return false;
@@ -60,9 +62,9 @@ static bool differs_now(const struct site *site)
         has(site->clause->span, "right now|for now"))
         return false;
     if (is_place(site) &&
-        has(before,
-            "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
-            "documented|handled|centrali~|registered|pinned|set|configured|done)?) <adverb>* <within> $"))
+        has(before, "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
+                    "documented|handled|centrali~|registered|pinned|set|configured|done|CODE|NUMBER|EDITED)?)"
+                    " <adverb>* <within> $"))
         return !has(
             before,
             "output|outputs|results|logs|data|report|error|errors|<fails>|warning|warnings|<not-mine>");
@@ -79,6 +81,18 @@ static bool differs_now(const struct site *site)
                        "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
                        "PAST|<trouble> $|coverage | "
                        "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
+}
+
+/* "a.py gained a flag", "the builder (a.py) has a new argument". */
+static bool gains(const struct site *site)
+{
+    return site->clause->mood == MOOD_FACT &&
+           (span_empty(site->before) || site->cited || has(site->before, "^ (the|both) $")) &&
+           has(site->after, "^ (also|both|each)? ((has|have|gets|get) (a|NUMBER) "
+                            "new|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
+                            "picked up the new|(shows|show) up in the diff|(got|received|gets) (a|an|the "
+                            "same|NUMBER)|has (a|an) _{1,5} now $)") &&
+           !has(site->after, "<trouble>|<fails>");
 }
 
 /* "There is a new test in a.py", "a new helper in a.py handles both". */
@@ -115,16 +129,30 @@ static bool is_stated(const struct message_reader *reader, const char *path)
     return false;
 }
 
+static void read_site(struct message_reader *reader, const struct site *site)
+{
+    if (!holds_edit(site) && !differs_now(site) && !gains(site) && !holds_new(site) && !is_referred_to(site))
+        return;
+    span_each(path, site->paths)
+        if (path->tag == TAG_PATH && !is_stated(reader, path->text))
+            add_change(reader, path->text, false);
+}
+
 void read_implied(struct message_reader *reader, const struct clause *clause)
 {
+    if (clause->mood == MOOD_REPORTED)
+        return;
     struct site site = {.clause = clause, .after = clause->span};
-    while (clause->mood != MOOD_REPORTED && find(site.after, "(?= PATH) <paths>", &site.paths)) {
+    while (find(site.after, "(?= PATH) <paths>", &site.paths)) {
         site.before = span_before(clause, site.paths.begin);
         site.after.begin = site.paths.end;
-        if (!holds_edit(&site) && !differs_now(&site) && !holds_new(&site) && !is_referred_to(&site))
-            continue;
-        span_each(path, site.paths)
-            if (path->tag == TAG_PATH && !is_stated(reader, path->text))
-                add_change(reader, path->text, false);
+        read_site(reader, &site);
+    }
+    site.cited = true;
+    span_each(token, clause->span) {
+        site.before = span_before(clause, token + 1);
+        site.after = span_after(clause, token);
+        if (find(token->aside, "^ in? [<paths>] $", &site.paths))
+            read_site(reader, &site);
     }
 }

@@ -149,7 +149,8 @@ static bool is_wrapped(struct buf *text, char next)
             return true;
     if (text->size < WRAPPED_WIDTH || line[text->size - 1] == ':')
         return false;
-    return islower((uint8_t)next) || (next == CODE_MARK && isalpha((uint8_t)line[text->size - 1]));
+    return islower((uint8_t)next) ||
+           (next == CODE_MARK && *line != CODE_MARK && isalpha((uint8_t)line[text->size - 1]));
 }
 
 static void resolve_break(struct flattener *state, char next)

@@ -77,6 +77,9 @@ static bool is_earlier(struct token_span words)
 /* In "I have created it and run it", the last verb is no instruction. */
 static bool continues_perfect(const struct clause *clause)
 {
+    if (clause->link == LINK_AND && clause->previous && has(clause->span, "^ BASE") &&
+        has(clause->previous->span, "^ i? <adverb>* (had|decided|chose|opted) to BASE"))
+        return true;
     return clause->link == LINK_AND && clause->previous && has(clause->span, "^ (run|rerun|re-run)") &&
            has(clause->previous->span, "^ i have <adverb>* PAST");
 }

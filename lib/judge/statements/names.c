@@ -47,7 +47,7 @@ bool word_listed(const char *list, struct bytes word)
     return false;
 }
 
-static const char *last_component(const char *path)
+const char *last_component(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

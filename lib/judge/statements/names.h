@@ -15,6 +15,7 @@ bool word_listed(const char *list, struct bytes word);
 
 /* The path without a line number, which the caller frees, or NULL. `marked` says that it was set as code. */
 char *name_as_path(const char *name, bool marked);
+const char *last_component(const char *path);
 bool path_names_directory(const char *path);
 bool path_names_tests(const char *path);
 /* Whether the file configures or supports tests, and holds none. */

@@ -77,8 +77,9 @@ static struct line_setting marked_setting(const struct message_reader *reader, c
                                           const struct tokens *tokens, struct line_setting setting)
 {
     /* A list of changes may be in the imperative, like a commit message, but so may a plan. */
-    setting.ticked =
-        line->box == BOX_TICKED || (line->depth && setting.topic == TOPIC_CHANGED && !reader->planning);
+    bool changes =
+        setting.topic == TOPIC_CHANGED || (setting.topic == TOPIC_SUMMARY && has(tokens->main, "PATH $"));
+    setting.ticked = line->box == BOX_TICKED || (line->depth && changes && !reader->planning);
     if (line->box == BOX_TICKED && setting.mood == MOOD_UNREAL)
         setting.mood = MOOD_FACT;
     bool crossed = streq(tokens->symbol, "cross") && !has(tokens->all, "COMMAND|<fails>|<negation>|PARTOF");

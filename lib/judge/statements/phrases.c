@@ -37,7 +37,8 @@ static const struct {
     /* The writer as a subject, up to the verb. */
     {"did", "(have|had|did|<adverb>|ended up|(had|needed|managed|was able|decided|chose|opted) to)*"},
     {"writer", "(i|we) <did>"},
-    {"the-work", "(this|the|my|that) (change|changes|fix|patch|pr|commit|diff|edit|edits|refactor) | "
+    {"the-work", "(?! that commit|that pr) (this|the|my|that) "
+                 "(change|changes|fix|patch|pr|commit|diff|edit|edits|refactor) | "
                  "my changes | the (second|final|new) (approach|version)"},
     {"confirmed", "(i am (happy|pleased|glad) to (report|say) that?|"
                   "(a _?)? COMMAND (confirms|confirmed|shows|showed) that?|(i|we)? <did> "

@@ -38,7 +38,7 @@ struct message_reader {
     /* What later words can refer to, and the sentence that last spoke of it. */
     char *last_path;
     size_t path_sentence;
-    char *source_path; /* the file that was split, ported or replaced: "the original" */
+    strings sources; /* the files that were split, ported or replaced: "the original" */
     size_t source_sentence;
     enum tests_meant tests;
     int64_t tests_count;

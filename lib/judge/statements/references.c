@@ -5,13 +5,13 @@
 #define RETRACTED_REACH 64
 
 /* "Fixed the overflow (`a.css:42`)" and "deleted two modules: a.py and b.py". */
-static void read_cited(struct message_reader *reader, const struct file_action *action,
-                       struct token_span thing, struct token_span cited)
+void read_cited(struct message_reader *reader, const struct file_action *action, struct token_span thing,
+                struct token_span cited)
 {
-    if (action->object || !has(cited, "^ in? <paths> $") || has(thing, "PATH") ||
+    if (action->object || !has(cited, "^ in? <paths> (,? (line|lines) _+|, CODE)? $") || has(thing, "PATH") ||
         (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>")))
         return;
-    bool itself = has(thing, "(file|files|module|modules|script|scripts|migration|workflow) $");
+    bool itself = has(thing, "(file|files|module|modules|script|scripts|migration|workflow|fixtures) $");
     span_each(path, cited) {
         if (path->tag != TAG_PATH)
             continue;
@@ -41,6 +41,17 @@ static void read_after_purpose(struct message_reader *reader, const struct file_
         add_change(reader, path.begin->text, false);
 }
 
+/* The file may come at the end of a clause that depends on the action: "sorted them before comparing (in
+ * a.py)". */
+static void read_dependents(struct message_reader *reader, const struct file_action *action)
+{
+    const struct clause *next = action->clause->next;
+    if (!next || next->link < LINK_CAUSE || next->link > LINK_PURPOSE || action->class == VERB_REMOVE)
+        return;
+    if (next->link == LINK_PURPOSE || has(next->span, "^ GERUND"))
+        read_cited(reader, action, next->span, next->span.end[-1].aside);
+}
+
 /* Takes back what was said of a file that was only there for a while: "created a.py, and then deleted it". */
 static bool retract(struct message_reader *reader)
 {
@@ -54,6 +65,35 @@ static bool retract(struct message_reader *reader)
             vec_push(&reader->retracted, i);
     }
     return reader->retracted.count > before;
+}
+
+static void note_sources(struct message_reader *reader, struct token_span after)
+{
+    struct token_span paths;
+    if (!find(after, "<paths>", &paths))
+        return;
+    strings_cleanup(&reader->sources);
+    reader->sources = (strings){0};
+    reader->source_sentence = reader->sentence;
+    span_each(path, paths)
+        if (path->tag == TAG_PATH)
+            strings_add(&reader->sources, path->text);
+}
+
+/* "Merged a.c into b.c and deleted the original." */
+static bool remove_sources(struct message_reader *reader, const struct file_action *action,
+                           struct token_span after)
+{
+    const struct clause *previous = action->clause->previous;
+    bool pronoun = has(after, "^ (it|them) $") && previous &&
+                   has(previous->span, "^ i? <did> (merged|folded|split|inlined) <paths> into");
+    if (!reader_is_recent(reader, reader->source_sentence) ||
+        (!pronoun && !has(after, "^ the NUMBER? (original|originals|former|(old|original) (one|ones|<file>)) "
+                                 "($|<adverb>|afterwards)")))
+        return false;
+    vec_each(path, &reader->sources)
+        reader_add_path(reader, STATEMENT_REMOVED, *path);
+    return true;
 }
 
 static void read_last_path(struct message_reader *reader, const struct file_action *action,
@@ -73,10 +113,13 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
     /* "a.py had a typo, which I fixed" is about a part of the file. */
     bool part = has(before, "^ PATH still? (had|was missing|lacked|contained) (?! _* PATH)") &&
                 (span_empty(after) || has(after, "^ (it|them|that|to) _? $"));
-    if (undoes && has(before, "^ i? <did> (merged|folded|split|inlined) PATH into") && reader->source_path) {
-        reader_add_path(reader, STATEMENT_REMOVED, reader->source_path);
-        return;
-    }
+    /* So is "a.py used the old name, so I updated the call". A test may be right, though, and the code wrong.
+     */
+    part |= action->class == VERB_EDIT && has(before, "^ PATH still? (PAST|was GERUND) (?! _* PATH)") &&
+            !has(before, "<fails>|expected <determiner>|showed|said") &&
+            has(after, path_names_tests(reader->last_path)
+                           ? "^ the? <noun-word>? <expectation> | ^ (it|the test) ($|to)"
+                           : "^ (it|that) $");
     if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))
         return;
     /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
@@ -84,7 +127,11 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
             action->class == VERB_EDIT;
     if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this) file $")))
         reader_add_path(reader, STATEMENT_REMOVED, reader->last_path);
-    else if (action->class == VERB_CREATE && relative)
+    else if ((action->class == VERB_CREATE || action->class == VERB_ADD) &&
+             ((relative && action->class == VERB_CREATE) ||
+              (has(after, "^ (it|one) ($|with)") &&
+               has(before, "^ (a|an|the)? PATH file? (did not exist|was missing) yet? $ | ^ there was no "
+                           "PATH file? yet? $"))))
         add_change(reader, reader->last_path, true);
     else if (part || ((relative || subject) && action->class == VERB_EDIT) || has(before, "^ in PATH $") ||
              (!undoes && has(after, "(^|in|to|from) (that|the same) file")))
@@ -105,22 +152,19 @@ void read_references(struct message_reader *reader, const struct file_action *ac
         read_cited(reader, action, after, next->span);
     if (next && next->link == LINK_PURPOSE)
         read_after_purpose(reader, action, next);
+    if (!has(after, "PATH") && !clause->anchor)
+        read_dependents(reader, action);
     if (!action_is(action, "fix make") && !clause->span.end[-1].aside.begin &&
         has(after, "(^|and) <noun-phrase> (<tests>|readme|changelog|docs|documentation|lockfile) "
                    "(?! _* PATH)"))
         reader->unnamed_change = true;
-    if (action->object && action->class >= VERB_MOVE) {
-        replace_string(&reader->source_path, xstrdup(action->object->text));
-        reader->source_sentence = reader->sentence;
-    }
+    if (action->object && action->class >= VERB_MOVE)
+        note_sources(reader, after);
     if (has(after, "PATH"))
         return;
 
-    if (action->class == VERB_REMOVE && reader->source_path &&
-        reader_is_recent(reader, reader->source_sentence) &&
-        has(after,
-            "^ the (original|former|old one|(old|original) (file|module|script)) ($|<adverb>|afterwards)"))
-        reader_add_path(reader, STATEMENT_REMOVED, reader->source_path);
+    if (action->class == VERB_REMOVE && remove_sources(reader, action, after))
+        return;
     if (reader->setting.path && !clause->anchor)
         add_change(reader, reader->setting.path, false);
     if (reader->last_path && reader_is_recent(reader, reader->path_sentence))

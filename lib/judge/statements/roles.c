@@ -8,7 +8,7 @@ bool is_taken(struct token_span gap)
     return has(gap, "(<cited>|defined|declared|written|saved|pointing|writes|writing) (to|into) "
                     "<noun-phrase> $ | "
                     "(<cited>|already) (in|from|at) <noun-phrase> $ | "
-                    "(reference|references|link|links|path|paths|call|calls|compared|next|according|access|"
+                    "(reference|references|link|links|call|calls|compared|next|according|access|"
                     "identical|relative|output|logs|fallback) to <noun-phrase> $ | "
                     "(_ the same|pattern|style) <preposition> _? $ | matching|mirroring|down to|like the|"
                     "same as|similar to|following the|based on|not|never|nothing|except");
@@ -172,8 +172,17 @@ static void read_target(struct message_reader *reader, const struct file_action 
 static bool takes_from(const struct file_action *action, const struct token *path)
 {
     return action->class == VERB_REMOVE ||
-           action_is(action, "move extract strip cut eliminate split pull factor lift link") ||
+           action_is(action, "move extract strip cut eliminate split pull factor lift") ||
+           has((struct token_span){action->verb, path},
+               "^ (linked to?|exported|re-exported) (it|them|CODE) from $") ||
            has(span_before(action->clause, path), "(took|taken) _* out of the? $");
+}
+
+/* "Moved the logo from a/logo.png to b/logo.png" moves the file, and not something in it. */
+static bool keeps_name(const struct token *path, struct token_span after)
+{
+    return has(after, "^ to PATH") && !path_names_directory(path->text) && path[-2].tag != TAG_CODE &&
+           streq(last_component(path->text), last_component(after.begin[1].text));
 }
 
 void read_mention(struct message_reader *reader, struct file_action *action, struct mention mention)
@@ -189,6 +198,9 @@ void read_mention(struct message_reader *reader, struct file_action *action, str
         read_place(reader, action, mention);
     } else if (mention.role == ROLE_TARGET) {
         read_target(reader, action, mention);
+    } else if (mention.role == ROLE_SOURCE && action->class == VERB_MOVE && keeps_name(mention.path, after)) {
+        action->object = mention.path;
+        reader_add_path(reader, STATEMENT_REMOVED, mention.path->text);
     } else if (mention.role == ROLE_SOURCE && takes_from(action, mention.path)) {
         add_change(reader, mention.path->text, false);
     } else if (mention.role == ROLE_MEANS && action->class == VERB_REPLACE &&

@@ -19,7 +19,7 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
             "(just|exactly) (PATH|NUMBER (file|files)) | PATH alone | "
             "^ (all|every) of? (the|my)? <changes>") &&
         find(words,
-             "^ (<scope-word>|only|sole|just|exactly|solely|exclusively|entirely|wholly|every|lives|"
+             "^ (<scope-word>|kept|only|sole|just|exactly|solely|exclusively|entirely|wholly|every|lives|"
              "live)* [<paths>] (<scope-word>|only|alone)* $",
              paths))
         return !has(
@@ -51,6 +51,8 @@ static bool says_nothing_else(const struct clause *clause)
                "^ (no other (file|files)|nothing else) (in the (repo|repository|project|tree))? "
                "(<be>|has|have|needed to be)* (<changed>|needed (<changes>|<change>|to change)) $ | "
                "^ no other (file|files) $ | "
+               "^ (that|this|it) (s|is|was) the (whole|entire|only|sole) (diff|change|edit|patch) (i made)? "
+               "$ | "
                "^ (beyond|except|besides|outside of?) (that|this|those|these) NUMBER? (file|files)? ,? (i "
                "<did> <changed> nothing|nothing (was|is)? <changed>) $ | "
                "^ (i|we)? (did|have) not (<change>|<changed>) (anything else|any other (file|files)) "

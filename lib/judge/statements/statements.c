@@ -35,7 +35,7 @@ static void drop_retracted(struct message_reader *reader)
 static void reader_cleanup(struct message_reader *reader)
 {
     free(reader->last_path);
-    free(reader->source_path);
+    strings_cleanup(&reader->sources);
     strings_cleanup(&reader->headed_paths);
     free(reader->existing_counts.at);
     free(reader->bare_counts.at);

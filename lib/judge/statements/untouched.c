@@ -21,18 +21,20 @@ static bool find_untouched(const struct clause *clause, struct token_span *objec
                 "^ (no <changes> (were|was)? (made|needed|necessary|required)? (to|in|under)) [_+?] "
                 "((were|was)? (made|needed|necessary|required))? $ | "
                 "^ (nothing|no (file|files)) (<be>|has|have)* <changed> <in> [<paths>] $ | "
-                "^ (nothing|no (file|files)) <in> [_+?] (<be>|has|have)* <changed> $ | "
+                "^ (nothing|no <noun-word>? (file|files|code)|none of the <noun-word>? (files|code|tests)) "
+                "<in> [_+?] (<be>|has|have)* <changed> $ | "
                 "^ (neither|no|none of) [_+?] (<be>|has|have)* <changed> $ | "
                 "^ [_+?] itself? ((is|are|was|were|remains|remain|stays|stay|has been|"
                 "have been) (<adverb>|left|exactly)*)? <unchanged> (?! "
                 "<name>|except|besides|beyond|save|outside|but) | "
                 "^ [<paths>] (stays|stay|stayed|remains|remain) exactly? the same $ | "
+                "^ [_+?] (was|were) only read $ | "
                 "^ [_+?] itself? ((was|were|is|are|has|have) not been? <changed>|"
                 "did not (need to)? change|(did not need|needed no|required no|has no|have no) any? "
                 "<changes>) (at all|either)? $ | "
                 "^ (there was)? no need to <change> [<paths>] $ | "
                 "(without (touching|modifying|changing|editing)|leaving (?= _+ <unchanged>)) "
-                "[<paths>|the tests]",
+                "((anything|any files?) <in>)? [<paths>|the tests]",
                 object);
 }
 
@@ -73,7 +75,8 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
 bool read_untouched(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span object;
-    if (clause->mood != MOOD_FACT || !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands|same") ||
+    if (clause->mood != MOOD_FACT ||
+        !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands|same|only read") ||
         !find_untouched(clause, &object))
         return false;
     add_untouched(reader, clause, object);
