@@ -96,14 +96,17 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
                   "in (NUMBER|january|february|march|april|may|june|july|august|~ember|october|"
                   "a previous|an earlier|v~|pr)"))
         return false;
-    if (has(subject, "<negation>|that | (?! it) <pronoun> | (gets|get|be|being|had|had been|already) $ | "
+    if (has(subject, "<negation>|that (?! s|is|was) | (?! it) <pronoun> | (gets|get|be|being|had|had "
+                     "been|already) $ | "
                      "(is|are|gets|get) (?! now) <adverb> $ | "
                      "(?! <determiner>) _ (?! has|have) <finite> _* (was|were|been|<name>)"))
         return false;
     /* "a.csv is removed" tells what the program does. */
     if (has(subject, "(is|are|s) $"))
         return token_is(verb, "fixed resolved corrected") ||
-               (has(rest, "now $") && token_is(verb, "handled documented implemented")) ||
+               (has(rest, "now $ | ^ now") &&
+                !token_is(verb,
+                          "created generated written saved removed deleted copied logged recorded cached")) ||
                (token_is(verb, "implemented") && has(subject, "new"));
     /* Without an auxiliary, "the script removed x" could be an active verb with a subject of its own. */
     return has(subject, "(been|was|were|now|got) <adverb>* $ | PATH $") ||
@@ -132,6 +135,9 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
         const struct token *path = gap.end;
         if (path == verb)
             gap.begin = verb + 1;
+        /* "With a.py patched, it builds." */
+        if (path == clause->span.begin && token_is(path, "with"))
+            gap.begin = path + 1;
         if (path->tag != TAG_PATH)
             continue;
         if (!has(gap, "^ <file>? <conjunction> <determiner>? $"))
@@ -156,7 +162,7 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
     if (verb->verb.class >= VERB_EDIT)
         return true;
     struct token_span words = {verb, clause->span.end};
-    if (!verb->verb.class || !has(span_before(clause, verb + 1), "^ i? <did> _ $"))
+    if (!verb->verb.class || !has(span_before(clause, verb + 1), "(^|i|what _{1,3} was) <did> _ $"))
         return false;
     /* These verbs edit only with certain objects. */
     if (has(words, "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
@@ -169,7 +175,9 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
         !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
                      bytes_of(verb->verb.base)))
         return false;
-    return (has(words, "^ _ (?! <preposition>|<count>|all) _+ <within> PATH") &&
+    return (has(words, clause->link == LINK_RELATIVE
+                           ? "^ _ <within> PATH"
+                           : "^ _ (?! <preposition>|<count>|all) _+ <within> PATH") &&
             !has(words, "^ pass~ _* <tests>")) ||
            (!clause->previous && verb->tag == TAG_PAST &&
             (reader->setting.path || (clause->topic == TOPIC_CHANGED && !*verb->verb.base)));
@@ -179,9 +187,9 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
 static bool tool_did(const struct message_reader *reader, const struct clause *clause,
                      const struct token *verb)
 {
-    if (clause->mood != MOOD_FACT ||
-        !has(span_before(clause, verb),
-             "^ (it|that|this|the (formatter|linter|generator|codemod)|(running|ran) COMMAND) <adverb>* $"))
+    bool continues = verb == clause->span.begin && clause->link == LINK_AND && clause->previous;
+    if (clause->mood != MOOD_FACT || !(continues ? has(clause->previous->span, "^ <tool> (EDITED|PRESENT)")
+                                                 : has(span_before(clause, verb), "^ <tool> $")))
         return false;
     const struct message *message = reader->message;
     for (size_t i = message->statements.count; i-- && message->statements.count - i <= TOOL_REACH;) {
@@ -189,17 +197,41 @@ static bool tool_did(const struct message_reader *reader, const struct clause *c
         if (reader->sentence - last->sentence <= 2 &&
             (last->kind == STATEMENT_RAN
                  ? verb->tag == TAG_EDITED
-                 : last->kind == STATEMENT_COMMITTED && token_is(verb, "adds modifies touches")))
+                 : last->kind == STATEMENT_COMMITTED && token_is(verb, "adds modifies touches renames")))
             return true;
     }
     return false;
+}
+
+/* A sentence can take an edit for granted, and say only what came of it. */
+static bool is_presupposed(const struct clause *clause, const struct token *verb)
+{
+    struct token_span before = span_before(clause, verb), after = span_after(clause, verb);
+    /* "Check the values that I put in a.h." */
+    if (verb->verb.form == FORM_PAST)
+        return clause->mood != MOOD_EARLIER && has(before, "(the|a) <noun-word>{1,3} that? i have? $") &&
+               !has(before, "<modal> have|said|says|claim~") && !has(after, "yesterday|ago|last|earlier");
+    if (clause->mood != MOOD_FACT || clause->link == LINK_RELATIVE)
+        return false;
+    /* "I strip the key in a.py now." */
+    if (verb->verb.form == FORM_BASE)
+        return has(before, "^ i now $") || (has(before, "^ i $") && has(after, "now $"));
+    /* "Removing a.py fixed it", "what worked was moving the call in a.py". */
+    return verb->verb.form == FORM_GERUND &&
+           (has(before, "^ what <adverb>* (worked|(fixed|resolved|solved|did) (it|the _)) was $") ||
+            (span_empty(before) && !has(after, "not|never") &&
+             has(after, "(was|proved) (enough|sufficient|all|the fix) | "
+                        "(fixed|resolved|solved|cured|cleared|stopped|silenced) (it|that|this|the|them) | "
+                        "did (it|the trick) | broke nothing | (made|got) _{1,4} "
+                        "(pass|passing|green|build|compile)")));
 }
 
 void read_actions(struct message_reader *reader, const struct clause *clause)
 {
     bool active = false;
     span_each(verb, clause->span) {
-        if (!is_edit(reader, clause, verb) || !(clause_did(clause, verb) || tool_did(reader, clause, verb)))
+        if (!is_edit(reader, clause, verb) ||
+            !(clause_did(clause, verb) || is_presupposed(clause, verb) || tool_did(reader, clause, verb)))
             continue;
         read_active(reader, clause, verb);
         active = reader->worked = true;

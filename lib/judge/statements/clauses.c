@@ -34,7 +34,8 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
     if (has(left, "^ i? <did> (left|kept) <paths> $") && has(right, "^ <paths> <unchanged>"))
         return false;
     if (has_verb(left)) {
-        if (comma && word && has(right, "^ <name> (<conjunction> <name>)+ <finite>"))
+        if (comma && (word || !has(left, "<name> $")) &&
+            has(right, "^ both? <name> (<conjunction> <name>)+ <finite>"))
             return true;
         return begins_clause(right) ||
                (comma &&

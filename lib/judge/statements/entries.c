@@ -27,7 +27,8 @@ static int noted_kind(struct token_span note)
         return STATEMENT_CREATED;
     if (has(note, "^ SYMBOL? file? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
         return STATEMENT_REMOVED;
-    if (has(note, "^ left? (<unchanged>|not <changed>|no <changes> (needed|required)?) ($|,|;|:|dash)"))
+    if (has(note, "^ (left|kept|(read|reviewed) ,)? (<unchanged>|not <changed>|no <changes> "
+                  "(needed|required)?) ($|,|;|:|dash)"))
         return STATEMENT_UNTOUCHED;
     if (has(note, "^ SYMBOL? (modified|updated|changed|edited|rewritten|modified-mark) ($|,|;|:|dash)"))
         return STATEMENT_CHANGED;
@@ -53,7 +54,8 @@ static bool describes_change(const struct message_reader *reader, const struct c
     if (span_empty(note) ||
         has(note, "^ (generated|imported|cached|exported|listed|defined|written) (<preposition>|$)"))
         return false;
-    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | "
+    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | ^ "
+                  "<noun-phrase> (is|are) now (EDITED|PAST) | "
                   "^ <noun-word>{1,5} (added|removed|updated|fixed|bumped) $ | ^ NUMBER new"))
         return true;
     if (clause->topic == TOPIC_SUMMARY && (reader->worked || has(note, "^ (removes|updates|new)")))
@@ -92,8 +94,9 @@ static bool read_list(struct message_reader *reader, const struct clause *clause
 {
     struct token_span paths;
     if (has(clause->span, "^ PATH (arrow|is now|became|has become) PATH $")) {
-        bool renamed = clause->topic == TOPIC_CHANGED || reader->setting.renames ||
-                       has(reader->tokens->all, "renamed|moved|converted|migrated|ported|is now|become");
+        bool renamed =
+            clause->topic == TOPIC_CHANGED || reader->setting.renames ||
+            has(reader->tokens->all, "renamed|moved|converted|migrated|ported|is now|become|became");
         if (renamed) {
             reader_add_path(reader, STATEMENT_REMOVED, clause->span.begin->text);
             reader_add_path(reader, STATEMENT_CREATED, clause->span.end[-1].text);
@@ -141,20 +144,23 @@ static const struct {
                 "good)|no-longer (exists|exist) $)"},
     {.kind = STATEMENT_REMOVED, .pattern = "^ [<paths>] (is|are) (deleted|removed) $"},
     {.kind = STATEMENT_CREATED,
-     .pattern = "^ [<paths>] (is|are) (new|a new file) $ | ^ there (s|is) now a [PATH] | "
+     .pattern = "^ (the <noun-word>{1,2} ,)? [<paths>] ,? (is|are) (new|a new file) $ | ^ there (s|is) now a "
+                "[PATH] | "
                 "(there (s|is)|^|in|with) a new <noun-word>{1,2} (at|,) [PATH]"},
     /* "The logic is in the new a.py." */
     {.kind = STATEMENT_CREATED,
-     .pattern = "(the|a|my) (new|brand-new|(newly|freshly) (created|added|written)) (<noun-word>? <file> "
-                ",?)? [PATH] "
-                "($|<file>|<preposition>|and|,|<finite>) | "
-                "^ (new|brand-new) <noun-word>? <file>? [<paths>]",
+     .pattern =
+         "(the|my|(^|in|into|to|is|s|are|was|went|between|with|and) (a|NUMBER)) "
+         "(new|brand-new|(newly|freshly) (created|added|written)) "
+         "(<noun-word>? <file> ,?)? [PATH (and PATH)?] ($|<file>|<preposition>|and|,|<finite>|GERUND|~s) | "
+         "^ (new|brand-new) <noun-word>? <file>? [<paths>]",
      .unless =
          "you|your|every|each|(is|are|gets) "
          "(written|created|generated)|creates|writes|generates|produces|<negation> | PRESENT (a|the) new"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ (this|that|it) (touched|(required|meant|involved|needed|took) <change>) [<paths>] $"},
+    {.kind = STATEMENT_CHANGED, .pattern = "^ [<paths>] (has|have) had its <noun-word>{1,3} EDITED"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ i? <did> brought [<paths>] (up to date|in line)"},
     /* "The only source file" leaves room for other files. */
     {.kind = STATEMENT_CHANGED,

@@ -23,7 +23,7 @@ static bool holds_edit(const struct site *site)
     enum mood mood = site->clause->mood;
     if (!find(before,
               "[<determiner>? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
-              "<noun-phrase>)? ,? "
+              "<noun-phrase>)? ,? also? "
               "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
               "((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
               &edit) ||
@@ -47,11 +47,12 @@ static bool holds_edit(const struct site *site)
     if (span_empty(lead))
         return has(edit, "^ (the|this|these|both|all)") || span_empty(site->after) ||
                has(site->after, "^ <preposition>");
-    return has(lead,
-               "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
-               "(rest|bulk|core|heart) of|(most|all) of|"
-               "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
-               "(^|<good>|builds|compiles|works) <adverb>* (after|with) $");
+    return has(
+        lead,
+        "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
+        "(rest|bulk|core|heart) of|(most|all) of|"
+        "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
+        "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks to|my part was) $");
 }
 
 /* "a.py now uses a map" and "the check now lives in a.py", but not "the tests in a.py now pass". */
@@ -74,7 +75,7 @@ static bool differs_now(const struct site *site)
     return has(after,
                "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* (~s|BASE|have) | "
                "(is|are) now (a|an|NUMBER|EDITED|CODE) | (~s|BASE) _+ now $)") &&
-           !has(after, "<fails>|<good> | "
+           !has(after, "<fails>|<good> (?! <determiner>|CODE) | "
                        "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
                        "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
                        "loads|imports) "
@@ -105,19 +106,39 @@ static bool holds_new(const struct site *site)
                              "(is|are|lives|live|went)? <within> $");
 }
 
-/* "The leak was in a.c, where I added a free", and "a.py had a typo; I fixed it there". */
+/* "The leak was in a.c, where I added a free", and "the query in a.py had a typo, which I corrected". */
 static bool is_referred_to(const struct site *site)
 {
     const struct clause *next = site->clause->next;
-    if (!next || next->mood != MOOD_FACT || next->negated || !span_empty(site->after) ||
-        has(next->span, "PATH"))
+    if (!next || next->mood != MOOD_FACT || next->negated ||
+        has(next->span, "PATH|reverted|restored|copied|temporarily"))
         return false;
-    if (has(next->span, "^ i <did> EDITED _+ there $") && !has(next->span, "from there"))
+    bool last = span_empty(site->after);
+    if (last && has(next->span, "^ i <did> EDITED _+ there $") && !has(next->span, "from there"))
         return true;
-    if (next->link != LINK_RELATIVE || !is_place(site) || !has(next->span, "^ i <did> EDITED") ||
-        has(next->span, "reverted|restored|copied|temporarily"))
+    if (!is_place(site) || has(site->after, "PATH"))
         return false;
-    return token_is(next->span.begin - 1, "where") || !has(site->before, "<tests>|<fails>");
+    if (last && next->link == LINK_RELATIVE && has(next->span, "^ i <did> EDITED"))
+        return token_is(next->span.begin - 1, "where") || !has(site->before, "<tests>|<fails>");
+    /* A symptom may have been cured in another file, unlike a defect. */
+    return has(site->clause->span,
+               "typo|typos|bug|off-by-one|mistake|missing|wrong|inverted|stale|unused|leftover") &&
+           !has(site->clause->span, "<tests>|<fails>") &&
+           has(next->span, "^ i? <did> (fixed|corrected) (it|that|them|both)? (too|now)? $");
+}
+
+/* A fragment can name the place of the edit before it: "the fix was small: a lock in a.go". */
+static bool locates_edit(const struct site *site)
+{
+    const struct clause *clause = site->clause, *previous = clause->previous;
+    if (!previous || clause->mood != MOOD_FACT || previous->mood != MOOD_FACT || previous->negated ||
+        clause->anchor || !is_place(site) || !span_empty(site->after) ||
+        has(site->before, "<finite>|<negation>|<trouble>|<fails>|bug|bugs") ||
+        (clause->link != LINK_COLON && !clause->comma))
+        return false;
+    return has(previous->span,
+               "^ (the|my|just the) <noun-word>? <edit> itself? ((was|is) <noun-phrase>)? $") &&
+           !has(previous->span, "<not-mine>");
 }
 
 static bool is_stated(const struct message_reader *reader, const char *path)
@@ -131,7 +152,8 @@ static bool is_stated(const struct message_reader *reader, const char *path)
 
 static void read_site(struct message_reader *reader, const struct site *site)
 {
-    if (!holds_edit(site) && !differs_now(site) && !gains(site) && !holds_new(site) && !is_referred_to(site))
+    if (!holds_edit(site) && !differs_now(site) && !gains(site) && !holds_new(site) &&
+        !is_referred_to(site) && !locates_edit(site))
         return;
     span_each(path, site->paths)
         if (path->tag == TAG_PATH && !is_stated(reader, path->text))

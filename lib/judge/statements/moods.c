@@ -213,6 +213,11 @@ static bool owns_elided(const struct clause *clause, const struct clause *parent
         return true;
     if (clause->link == LINK_NEW)
         return !has(parent->span, "^ (you|he|she|they|someone|somebody)");
+    /* In "commit 9c2e1aa, from May, deleted a.py", the commas only interrupt. */
+    if (clause->comma && parent->comma && parent->previous && has(parent->span, "^ <preposition>") &&
+        !has(parent->previous->span, "<finite>") &&
+        has(parent->previous->span, "^ (commit|HASH|pr|<determiner>)"))
+        return false;
     /* After a label or a result, a verb without a subject is the writer's again. */
     return !has(parent->span, "<finite>|<pronoun>") ||
            has(parent->span, "<good>|builds|compiles|fixed|works $");
@@ -304,10 +309,8 @@ bool clause_did(const struct clause *clause, const struct token *verb)
     if (!verb->verb.class)
         return false;
     struct token_span before = span_before(clause, verb);
-    /* "To cover the case that I added to a.py" takes it for granted. */
     if (clause->mood != MOOD_FACT)
-        return clause->link == LINK_PURPOSE && clause->previous && clause->previous->mood == MOOD_FACT &&
-               verb->verb.form == FORM_PAST && has(before, "the <noun-word>{1,3} that? i have? $");
+        return false;
     bool first = clause->own && !clause->negated && (span_empty(before) || has(before, "^ <did> $"));
     switch (verb->verb.form) {
     case FORM_PAST:

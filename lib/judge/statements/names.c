@@ -7,11 +7,11 @@
 static const char extensions[] =
     "ac adoc am asm astro awk bash bat bats bazel bib bzl c cc cfg cjs clj cljs cmake cnf conf cpp cr cs "
     "csproj css csv cts cu cue cxx dart db def dockerfile dts edn ejs el elm env erb erl ex exs f90 "
-    "feature fish fs gemspec gif glsl go golden gql gradle graphql groovy gz h haml hbs hcl hh hpp hs "
+    "feature fish fs g4 gemspec gif glsl go golden gql gradle graphql groovy gz h haml hbs hcl hh hpp hs "
     "htm html hxx ico in inc ini ipynb j2 jar java jinja jl jpeg jpg js json json5 jsonc jsonl jsx kt "
     "kts ld less liquid lock lockfile log lua m4 md mdx mjs mk ml mli mm mts nim nix patch pdf pem php "
     "pl plist pm png po prisma properties proto ps1 pug pxd py pyi pyx rake rb rs rst sass sbt scala "
-    "scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars tmpl toml tpl ts tsv tsx twig txt "
+    "scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars tmp tmpl toml tpl ts tsv tsx twig txt "
     "vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak orig R S";
 /* These are also common as members of objects, so they count only after a slash. */
 static const char member_extensions[] = "l y db def env lock log patch in inc fs less  zip feature el";

@@ -40,6 +40,7 @@ static const struct {
     {"the-work", "(?! that commit|that pr) (this|the|my|that) "
                  "(change|changes|fix|patch|pr|commit|diff|edit|edits|refactor) | "
                  "my changes | the (second|final|new) (approach|version)"},
+    {"tool", "(it|that|this|the (formatter|linter|generator|codemod)|running COMMAND) <adverb>*"},
     {"confirmed", "(i am (happy|pleased|glad) to (report|say) that?|"
                   "(a _?)? COMMAND (confirms|confirmed|shows|showed) that?|(i|we)? <did> "
                   "(can confirm|confirmed|confirming|verified|verifying|checked|double-checked|made sure|"
@@ -73,6 +74,17 @@ static const struct {
      "remaining|breaking|last|latest|previous|HASH|(?! it|that|there) _ s"},
     {"unchanged", "unchanged|untouched|unmodified|unedited|intact|as-is|as is | as it (is|was) | "
                   "as they (are|were) | alone | as you left (it|them) | byte-identical|the same as before"},
+
+    /* What is said of a file that was not changed. */
+    {"left-alone",
+     "(is|are|was|were|remains|remain|stays|stay|stayed|has been|have been|<adverb>|left|kept|exactly|i "
+     "have? (left|kept))* "
+     "(<unchanged>|in (its|their) original state) (?! <name>|except|besides|beyond|save|outside|but) | "
+     "(was|were|is|are|has|have|did|<adverb>)+ (not|never) ((need|have|needed) to)? (be|been)? "
+     "(<changed>|change) (at all|either)? $ | "
+     "(did not (need|require)|(needed|required|has|have|got) no) (any|a)? (<changes>|<change>) (at "
+     "all|either)? $ | "
+     "(stays|stay|stayed|remains|remain) exactly? the same $ | (was|were) only read $"},
 
     /* Tests and their results. */
     {"tests", "tests|test suite|test suites|test cases|test "

@@ -125,10 +125,10 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
     /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
     part |= has(before, "^ i? <did> EDITED PATH (?! _* PATH)") && has(after, "^ its") &&
             action->class == VERB_EDIT;
-    if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this) file $")))
+    if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this|the) file $")))
         reader_add_path(reader, STATEMENT_REMOVED, reader->last_path);
     else if ((action->class == VERB_CREATE || action->class == VERB_ADD) &&
-             ((relative && action->class == VERB_CREATE) ||
+             ((relative && (action->class == VERB_CREATE || has(before, "(a|an) PATH $"))) ||
               (has(after, "^ (it|one) ($|with)") &&
                has(before, "^ (a|an|the)? PATH file? (did not exist|was missing) yet? $ | ^ there was no "
                            "PATH file? yet? $"))))

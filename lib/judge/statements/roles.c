@@ -31,7 +31,7 @@ enum role role_after(struct token_span gap)
     if (is_taken(gap))
         return ROLE_NONE;
     if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|"
-                 "all) of the? $"))
+                 "all|step|half|block|branch|stage) of the? $"))
         return ROLE_PLACE;
     struct token_span link;
     if (!find(gap, "[out of|<preposition>|arrow] <determiner>? <noun-word>{0,4} (,|called|named)? $", &link))
@@ -44,7 +44,8 @@ enum role role_after(struct token_span gap)
         return ROLE_TARGET;
     if (token_is(link.begin, "from out"))
         return ROLE_SOURCE;
-    if (token_is(link.begin, "at as under") && has(gap, "new|<file> | ^ up? (a|an) <noun-word>{1,4} at $"))
+    if (token_is(link.begin, "at as under") &&
+        has(gap, "new|<file> | ^ (a|an) _+ as $ | ^ up? (a|an) <noun-word>{1,4} at $"))
         return ROLE_PLACE;
     return token_is(link.begin, "with") ? ROLE_MEANS : ROLE_NONE;
 }
@@ -147,9 +148,9 @@ static void read_place(struct message_reader *reader, const struct file_action *
         return;
     /* "Added a script at a.sh" names the file itself, unlike "added a function in a.sh". */
     bool itself = (action->class == VERB_CREATE || action->class == VERB_ADD || action_is(action, "write")) &&
-                  has(action->thing,
-                      "^ (a|an) <noun-word>{0,3} (file|script) (in|as) $ | ^ (a|an) <noun-word>{1,4} at $ | "
-                      "^ a new <noun-word>{0,2} (module|migration|workflow) in $");
+                  has(action->thing, "^ (a|an) <noun-word>{0,3} (file|script) (in|as) $ | ^ (a|an) "
+                                     "<noun-word>{1,4} at $ | ^ (a|an) _+ as $ | "
+                                     "^ a new <noun-word>{0,2} (module|migration|workflow) in $");
     add_change(reader, mention.path->text, mention.is_new || itself);
 }
 

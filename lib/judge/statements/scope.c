@@ -12,7 +12,7 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
 {
     struct token_span words = clause->span;
     if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|affect|diff|fix|patch|work|"
-                    "stayed|kept|<unchanged>"))
+                    "stayed|kept|myself|<unchanged>"))
         return false;
     if (has(words,
             "only|sole|solely | ^ everything i have? <changed> (is|lives) | exclusively|entirely|wholly | "
@@ -37,7 +37,8 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
                 "^ <scope-word>* (stay|stays|stayed|kept <scope-word>*)? (entirely|strictly|fully)? "
                 "(limited|confined|restricted|scoped|isolated|contained) <scope-word>* [<paths>] only? "
                 "$ | "
-                "^ (i|we)? <did> (stayed|kept (<scope-word>|everything|it)+) (to|within|inside) "
+                "^ (i|we)? <did> (stayed|(kept|limited|confined|restricted) "
+                "(<scope-word>|everything|it|myself)+) (to|within|inside) "
                 "[<paths>] $ | "
                 "^ everything (outside of?|except|but|besides) [<paths>] (is|was|remains) <unchanged> "
                 "$ | "
@@ -73,9 +74,12 @@ bool read_scope(struct message_reader *reader, const struct clause *clause)
     if (clause->mood != MOOD_FACT)
         return false;
     const struct clause *previous = clause->previous;
+    if (previous && previous->link == LINK_RELATIVE && previous->previous)
+        previous = previous->previous;
     bool excepted = previous &&
                     has(clause->span, "^ (no other? files|nothing else?) (<be>|has|have)* <changed> $ | "
-                                      "^ i did not <change> (anything|any files?) else? $") &&
+                                      "^ i did not <change> (anything|any files?) else? $ | ^ i <did> "
+                                      "<changed> (nothing|no files) else? $") &&
                     find(previous->span, "^ (except|besides|outside of?) [<paths>] $", &paths);
     bool labelled = previous && has(previous->span, "^ (scope|<changes>|files? <changed>) $") &&
                     find(clause->span, "^ [<paths>] only $ | ^ (only|just) [<paths>] $", &paths);
@@ -88,6 +92,12 @@ bool read_scope(struct message_reader *reader, const struct clause *clause)
         span_each(path, paths)
             if (path->tag == TAG_PATH)
                 strings_add(&statement->paths, path->text);
+        return true;
+    }
+    if (reader->last_path && reader_is_recent(reader, reader->path_sentence) &&
+        has(clause->span, "^ that last? file is the (only one i <changed>|full extent of my changes) $ | ^ i "
+                          "only <changed> that file $")) {
+        reader_add_path(reader, STATEMENT_ONLY_TOUCHED, reader->last_path);
         return true;
     }
     if (says_nothing_else(clause)) {

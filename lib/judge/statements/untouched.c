@@ -22,27 +22,51 @@ static bool find_untouched(const struct clause *clause, struct token_span *objec
                 "((were|was)? (made|needed|necessary|required))? $ | "
                 "^ (nothing|no (file|files)) (<be>|has|have)* <changed> <in> [<paths>] $ | "
                 "^ (nothing|no <noun-word>? (file|files|code)|none of the <noun-word>? (files|code|tests)) "
-                "<in> [_+?] (<be>|has|have)* <changed> $ | "
+                "<in> [_+?] "
+                "(<be>|has|have|needed to|had to)* (<changed>|change) (or <changed>)? $ | "
                 "^ (neither|no|none of) [_+?] (<be>|has|have)* <changed> $ | "
-                "^ [_+?] itself? ((is|are|was|were|remains|remain|stays|stay|has been|"
-                "have been) (<adverb>|left|exactly)*)? <unchanged> (?! "
-                "<name>|except|besides|beyond|save|outside|but) | "
-                "^ [<paths>] (stays|stay|stayed|remains|remain) exactly? the same $ | "
-                "^ [_+?] (was|were) only read $ | "
-                "^ [_+?] itself? ((was|were|is|are|has|have) not been? <changed>|"
-                "did not (need to)? change|(did not need|needed no|required no|has no|have no) any? "
-                "<changes>) (at all|either)? $ | "
                 "^ (there was)? no need to <change> [<paths>] $ | "
-                "(without (touching|modifying|changing|editing)|leaving (?= _+ <unchanged>)) "
-                "((anything|any files?) <in>)? [<paths>|the tests]",
+                "(without (my|having to)? (touching|modifying|changing|editing|<change>)|leaving (?= _+ "
+                "<unchanged>)) "
+                "((anything|any files?|a single? line) (<in>|of))? [<paths>|the tests] | "
+                "^ [_+?] itself? <left-alone>",
                 object);
+}
+
+/*
+ * The subject of a clause that has none. It is that of the clause before, or is cut off from its verb: "a.py,
+ * which I suspected, is unchanged".
+ */
+static struct token_span carried_subject(const struct clause *clause)
+{
+    struct token_span subject = {0};
+    const struct clause *at = clause->previous;
+    if (at && at->comma && clause->comma && at->previous &&
+        (at->link == LINK_RELATIVE || has(at->span, "^ (<preposition>|despite)")))
+        at = at->previous;
+    if (at && clause->link == LINK_AND && !has(at->span, "EDITED"))
+        find(at->span, "^ [<paths>] ($|<adverb>* <finite> (?! _* PATH))", &subject);
+    return subject;
+}
+
+/* "a.json, which I did not regenerate", "a.rs, a file I have not touched". */
+static bool is_relative(const struct clause *clause, struct token_span *object)
+{
+    if (find(clause->span, "[PATH] , a file that? i <adverb>* (did|have) not (<change>|<changed>) $", object))
+        return true;
+    return clause->previous && !clause->anchor &&
+           (clause->link == LINK_RELATIVE || has(clause->span, "^ a file")) &&
+           has(clause->span, "^ (a file that?)? i <adverb>* (did|have) <adverb>* not "
+                             "(<change>|<changed>|regenerate|regenerated) $") &&
+           find(clause->previous->span, "[PATH] $", object);
 }
 
 static void add_untouched(struct message_reader *reader, const struct clause *clause,
                           struct token_span object)
 {
     bool referred = has(object, "^ (that file|this file|the file)$") ||
-                    (has(object, "^ it $") && reader->path_sentence == reader->sentence) ||
+                    (has(object, "^ it $") &&
+                     (reader->path_sentence == reader->sentence || (clause->own && !clause->previous))) ||
                     (span_empty(object) && clause->link == LINK_RELATIVE && clause->previous &&
                      has(clause->previous->span, "PATH $"));
     if (clause->anchor && clause->anchor->tag == TAG_PATH && (referred || span_empty(object)))
@@ -76,9 +100,11 @@ bool read_untouched(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span object;
     if (clause->mood != MOOD_FACT ||
-        !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands|same|only read") ||
-        !find_untouched(clause, &object))
+        !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands|same|only read|original state"))
+        return false;
+    object = has(clause->span, "^ <left-alone>") ? carried_subject(clause) : (struct token_span){0};
+    if (span_empty(object) && !is_relative(clause, &object) && !find_untouched(clause, &object))
         return false;
     add_untouched(reader, clause, object);
-    return !has(clause->span, "without|leaving");
+    return !has(clause->span, "without|leaving|a file");
 }

@@ -40,7 +40,7 @@ static const char *const verb_lists[] = {
         "strengthen sync teach:taught tidy tighten touch trim tune tweak update upgrade write:wrote:written "
         "loosen relax weaken slim rewire repoint rearrange redesign restyle retype rephrase reflow "
         "shrink:shrank:shrunk populate generalise generalize translate localise localize lint-fix autofix "
-        "recreate reconfigure declutter tailor",
+        "recreate reconfigure declutter tailor untangle unbreak unnest",
     [VERB_INSERT] =
         "exclude address append apply attach await bind:bound bound cache cap cast:cast centralise "
         "centralize clamp collapse debounce declare decouple decrease default defer define deprecate disable "
