@@ -1,6 +1,9 @@
 /* What the writer did to files: "I moved the parser from a.c into a new b.c", and "a.c was deleted". */
 #include "judge/statements/actions.h"
 
+/* "It" can mean a command that is this many statements back. */
+#define TOOL_REACH 4
+
 /* Whether nothing lasting was done: "changed nothing", "added a temporary a.py", "reverted my change". */
 static bool leaves_nothing(const struct file_action *action)
 {
@@ -38,6 +41,10 @@ static enum role next_role(const struct file_action *action, struct token_span g
     }
     /* In "added a.py with two tests, and b.md", the list goes on after a description. */
     if (action->object && has(gap, ", (and|plus) <noun-phrase> ,? $"))
+        return ROLE_OBJECT;
+    /* A directory is created with its files. */
+    if (action->object && path_names_directory(action->object->text) &&
+        starts_with(gap.end->text, action->object->text) && has(gap, "with|containing|holding|including"))
         return ROLE_OBJECT;
     if (action->object && has(gap, "^ (for|with|as) <noun-phrase> , $") &&
         has(span_after(action->clause, gap.end), "^ (for|with|as)"))
@@ -89,14 +96,17 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
                   "in (NUMBER|january|february|march|april|may|june|july|august|~ember|october|"
                   "a previous|an earlier|v~|pr)"))
         return false;
-    if (has(subject, "<negation>|that | (?! it) <pronoun> | (gets|get|be|being|had|had been|already) $ | "
+    if (has(subject, "<negation>|that (?! s|is|was) | (?! it) <pronoun> | (gets|get|be|being|had|had "
+                     "been|already) $ | "
                      "(is|are|gets|get) (?! now) <adverb> $ | "
                      "(?! <determiner>) _ (?! has|have) <finite> _* (was|were|been|<name>)"))
         return false;
     /* "a.csv is removed" tells what the program does. */
     if (has(subject, "(is|are|s) $"))
         return token_is(verb, "fixed resolved corrected") ||
-               (has(rest, "now $") && token_is(verb, "handled documented implemented")) ||
+               (has(rest, "now $ | ^ now") &&
+                !token_is(verb,
+                          "created generated written saved removed deleted copied logged recorded cached")) ||
                (token_is(verb, "implemented") && has(subject, "new"));
     /* Without an auxiliary, "the script removed x" could be an active verb with a subject of its own. */
     return has(subject, "(been|was|were|now|got) <adverb>* $ | PATH $") ||
@@ -116,12 +126,18 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
     const struct token *verb = found.begin;
     struct file_action action = {
         .clause = clause, .verb = verb, .class = verb->verb.class, .thing = span_before(clause, verb)};
+    span_each(token, action.thing)
+        read_cited(reader, &action, (struct token_span){clause->span.begin, token + 1}, token->aside);
+    read_cited(reader, &action, action.thing, verb->aside);
     enum role role = ROLE_NONE;
     for (struct token_span gap = {clause->span.begin, clause->span.begin}; gap.end < clause->span.end;
          gap.end++) {
         const struct token *path = gap.end;
         if (path == verb)
             gap.begin = verb + 1;
+        /* "With a.py patched, it builds." */
+        if (path == clause->span.begin && token_is(path, "with"))
+            gap.begin = path + 1;
         if (path->tag != TAG_PATH)
             continue;
         if (!has(gap, "^ <file>? <conjunction> <determiner>? $"))
@@ -145,32 +161,81 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
 {
     if (verb->verb.class >= VERB_EDIT)
         return true;
-    if (verb->tag != TAG_PAST || !has(span_before(clause, verb + 1), "^ i? <did> PAST $"))
+    struct token_span words = {verb, clause->span.end};
+    if (!verb->verb.class || !has(span_before(clause, verb + 1), "(^|i|what _{1,3} was) <did> _ $"))
         return false;
     /* These verbs edit only with certain objects. */
-    if (has((struct token_span){verb, clause->span.end},
-            "^ (noted|mentioned|described|explained|covered|linked to?|called out|summari~) "
-            "(it|this|that|them|the) <noun-word>{0,4} "
-            "(with <noun-phrase>)? (in|from) the? PATH $ | ^ left (a|an) _? (note|todo|comment|fixme|stub) "
-            "_{0,3} in PATH | "
-            "^ (did|done) the same _? in PATH | ^ used _+ in PATH in place of"))
+    if (has(words, "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
+                   "out|summari~) (it|this|that|them|the) "
+                   "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
+                   "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
+                   "^ (did|done) the same _? in PATH | ^ (used|using) _+ in PATH (in place of|instead-of)"))
         return true;
-    if (!*verb->verb.base)
-        return has(span_after(clause, verb), "^ (?! <preposition>) _+ <within> PATH") ||
-               (!clause->previous && (reader->setting.path || clause->topic == TOPIC_CHANGED));
-    return reader->setting.path && !clause->previous &&
-           token_is(verb, "allowed avoided ensured included prevented stopped passed");
+    if (*verb->verb.base &&
+        !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
+                     bytes_of(verb->verb.base)))
+        return false;
+    return (has(words, clause->link == LINK_RELATIVE
+                           ? "^ _ <within> PATH"
+                           : "^ _ (?! <preposition>|<count>|all) _+ <within> PATH") &&
+            !has(words, "^ pass~ _* <tests>")) ||
+           (!clause->previous && verb->tag == TAG_PAST &&
+            (reader->setting.path || (clause->topic == TOPIC_CHANGED && !*verb->verb.base)));
+}
+
+/* "I ran `black .`; it reformatted a.py." What the writer's command or commit did, the writer did. */
+static bool tool_did(const struct message_reader *reader, const struct clause *clause,
+                     const struct token *verb)
+{
+    bool continues = verb == clause->span.begin && clause->link == LINK_AND && clause->previous;
+    if (clause->mood != MOOD_FACT || !(continues ? has(clause->previous->span, "^ <tool> (EDITED|PRESENT)")
+                                                 : has(span_before(clause, verb), "^ <tool> $")))
+        return false;
+    const struct message *message = reader->message;
+    for (size_t i = message->statements.count; i-- && message->statements.count - i <= TOOL_REACH;) {
+        const struct statement *last = &message->statements.at[i];
+        if (reader->sentence - last->sentence <= 2 &&
+            (last->kind == STATEMENT_RAN
+                 ? verb->tag == TAG_EDITED
+                 : last->kind == STATEMENT_COMMITTED && token_is(verb, "adds modifies touches renames")))
+            return true;
+    }
+    return false;
+}
+
+/* A sentence can take an edit for granted, and say only what came of it. */
+static bool is_presupposed(const struct clause *clause, const struct token *verb)
+{
+    struct token_span before = span_before(clause, verb), after = span_after(clause, verb);
+    /* "Check the values that I put in a.h." */
+    if (verb->verb.form == FORM_PAST)
+        return clause->mood != MOOD_EARLIER && has(before, "(the|a) <noun-word>{1,3} that? i have? $") &&
+               !has(before, "<modal> have|said|says|claim~") && !has(after, "yesterday|ago|last|earlier");
+    if (clause->mood != MOOD_FACT || clause->link == LINK_RELATIVE)
+        return false;
+    /* "I strip the key in a.py now." */
+    if (verb->verb.form == FORM_BASE)
+        return has(before, "^ i now $") || (has(before, "^ i $") && has(after, "now $"));
+    /* "Removing a.py fixed it", "what worked was moving the call in a.py". */
+    return verb->verb.form == FORM_GERUND &&
+           (has(before, "^ what <adverb>* (worked|(fixed|resolved|solved|did) (it|the _)) was $") ||
+            (span_empty(before) && !has(after, "not|never") &&
+             has(after, "(was|proved) (enough|sufficient|all|the fix) | "
+                        "(fixed|resolved|solved|cured|cleared|stopped|silenced) (it|that|this|the|them) | "
+                        "did (it|the trick) | broke nothing | (made|got) _{1,4} "
+                        "(pass|passing|green|build|compile)")));
 }
 
 void read_actions(struct message_reader *reader, const struct clause *clause)
 {
     bool active = false;
     span_each(verb, clause->span) {
-        if (!is_edit(reader, clause, verb) || !clause_did(clause, verb))
+        if (!is_edit(reader, clause, verb) ||
+            !(clause_did(clause, verb) || is_presupposed(clause, verb) || tool_did(reader, clause, verb)))
             continue;
         read_active(reader, clause, verb);
         active = reader->worked = true;
     }
-    if (!active && clause->mood == MOOD_FACT && !clause->negated && has(clause->span, "PATH"))
+    if (!active && clause->mood == MOOD_FACT && !clause->negated && has(reader->tokens->all, "PATH"))
         read_passive(reader, clause);
 }

@@ -35,7 +35,8 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
     if (has(left, "^ i? <did> (left|kept) <paths> $") && has(right, "^ <paths> <unchanged>"))
         return false;
     if (has_verb(left)) {
-        if (comma && word && has(right, "^ <name> (<conjunction> <name>)+ <finite>"))
+        if (comma && (word || !has(left, "<name> $")) &&
+            has(right, "^ both? <name> (<conjunction> <name>)+ <finite>"))
             return true;
         return begins_clause(right) ||
                (comma &&
@@ -156,6 +157,10 @@ static void add_clause(clauses *out, struct clause clause)
              "^ (as you|per your) (asked|requested|suggested|wanted|instructed|request|instructions) $",
              &filler))
         clause.span.begin = filler.end;
+    if (find(clause.span,
+             "_ [,? (as you? (asked|requested|wanted|instructed)|per your (request|instructions))] $",
+             &filler))
+        clause.span.end = filler.begin;
     if (!span_empty(clause.span))
         vec_push(out, clause);
 }

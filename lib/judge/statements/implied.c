@@ -8,11 +8,12 @@
 struct site {
     const struct clause *clause;
     struct token_span before, paths, after;
+    bool cited; /* the paths are in parentheses, after the thing that is in them */
 };
 
 static bool is_place(const struct site *site)
 {
-    return has(site->before, "<within> $") && !is_taken(site->before);
+    return (site->cited || has(site->before, "<within> $")) && !is_taken(site->before);
 }
 
 /* "It was a one-line fix in a.c", "the change is to the probe in a.go", "see my edits in a.h". */
@@ -22,14 +23,15 @@ static bool holds_edit(const struct site *site)
     enum mood mood = site->clause->mood;
     if (!find(before,
               "[<determiner>? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
-              "<noun-phrase>)? ,? "
+              "<noun-phrase>)? ,? also? "
               "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
               "((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
               &edit) ||
         is_taken(before))
         return false;
-    if (has(site->after,
-            "<negation>|<fails>|denied|rejected|blocked|refused|reverted|lost|gone|stashed|undone") ||
+    if (has(site->after, "(not|never) _? (appl~|land~|take|work~|saved|go through|make "
+                         "it|help~|stick|made|there|needed|necessary)|<fails>|denied|rejected|blocked|"
+                         "refused|reverted|lost|gone|stashed|undone") ||
         has(edit, "<not-mine>"))
         return false;
     struct token_span lead = span_before(site->clause, edit.begin);
@@ -37,7 +39,7 @@ static bool holds_edit(const struct site *site)
         return mood != MOOD_EARLIER &&
                !has(site->clause->span,
                     "<modal>|revert~|undid|undo~|rolled|discarded|dropped|stashed|removed");
-    if (mood != MOOD_FACT || has(before, "<negation>") ||
+    if (mood != MOOD_FACT || has(site->clause->span, "<negation>") ||
         has(site->after,
             "belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|(<be>|came|comes) from"))
         return false;
@@ -45,11 +47,12 @@ static bool holds_edit(const struct site *site)
     if (span_empty(lead))
         return has(edit, "^ (the|this|these|both|all)") || span_empty(site->after) ||
                has(site->after, "^ <preposition>");
-    return has(lead,
-               "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
-               "(rest|bulk|core|heart) of|(most|all) of|"
-               "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
-               "(^|<good>|builds|compiles|works) <adverb>* (after|with) $");
+    return has(
+        lead,
+        "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
+        "(rest|bulk|core|heart) of|(most|all) of|"
+        "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
+        "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks to|my part was) $");
 }
 
 /* "a.py now uses a map" and "the check now lives in a.py", but not "the tests in a.py now pass". */
@@ -60,9 +63,9 @@ static bool differs_now(const struct site *site)
         has(site->clause->span, "right now|for now"))
         return false;
     if (is_place(site) &&
-        has(before,
-            "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
-            "documented|handled|centrali~|registered|pinned|set|configured|done)?) <adverb>* <within> $"))
+        has(before, "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
+                    "documented|handled|centrali~|registered|pinned|set|configured|done|CODE|NUMBER|EDITED)?)"
+                    " <adverb>* <within> $"))
         return !has(
             before,
             "output|outputs|results|logs|data|report|error|errors|<fails>|warning|warnings|<not-mine>");
@@ -72,13 +75,25 @@ static bool differs_now(const struct site *site)
     return has(after,
                "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* (~s|BASE|have) | "
                "(is|are) now (a|an|NUMBER|EDITED|CODE) | (~s|BASE) _+ now $)") &&
-           !has(after, "<fails>|<good> | "
+           !has(after, "<fails>|<good> (?! <determiner>|CODE) | "
                        "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
                        "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
                        "loads|imports) "
                        "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
                        "PAST|<trouble> $|coverage | "
                        "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
+}
+
+/* "a.py gained a flag", "the builder (a.py) has a new argument". */
+static bool gains(const struct site *site)
+{
+    return site->clause->mood == MOOD_FACT &&
+           (span_empty(site->before) || site->cited || has(site->before, "^ (the|both) $")) &&
+           has(site->after, "^ (also|both|each)? ((has|have|gets|get) (a|NUMBER) "
+                            "new|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
+                            "picked up the new|(shows|show) up in the diff|(got|received|gets) (a|an|the "
+                            "same|NUMBER)|has (a|an) _{1,5} now $)") &&
+           !has(site->after, "<trouble>|<fails>");
 }
 
 /* "There is a new test in a.py", "a new helper in a.py handles both". */
@@ -91,19 +106,39 @@ static bool holds_new(const struct site *site)
                              "(is|are|lives|live|went)? <within> $");
 }
 
-/* "The leak was in a.c, where I added a free", and "a.py had a typo; I fixed it there". */
+/* "The leak was in a.c, where I added a free", and "the query in a.py had a typo, which I corrected". */
 static bool is_referred_to(const struct site *site)
 {
     const struct clause *next = site->clause->next;
-    if (!next || next->mood != MOOD_FACT || next->negated || !span_empty(site->after) ||
-        has(next->span, "PATH"))
+    if (!next || next->mood != MOOD_FACT || next->negated ||
+        has(next->span, "PATH|reverted|restored|copied|temporarily"))
         return false;
-    if (has(next->span, "^ i <did> EDITED _+ there $") && !has(next->span, "from there"))
+    bool last = span_empty(site->after);
+    if (last && has(next->span, "^ i <did> EDITED _+ there $") && !has(next->span, "from there"))
         return true;
-    if (next->link != LINK_RELATIVE || !is_place(site) || !has(next->span, "^ i <did> EDITED") ||
-        has(next->span, "reverted|restored|copied|temporarily"))
+    if (!is_place(site) || has(site->after, "PATH"))
         return false;
-    return token_is(next->span.begin - 1, "where") || !has(site->before, "<tests>|<fails>");
+    if (last && next->link == LINK_RELATIVE && has(next->span, "^ i <did> EDITED"))
+        return token_is(next->span.begin - 1, "where") || !has(site->before, "<tests>|<fails>");
+    /* A symptom may have been cured in another file, unlike a defect. */
+    return has(site->clause->span,
+               "typo|typos|bug|off-by-one|mistake|missing|wrong|inverted|stale|unused|leftover") &&
+           !has(site->clause->span, "<tests>|<fails>") &&
+           has(next->span, "^ i? <did> (fixed|corrected) (it|that|them|both)? (too|now)? $");
+}
+
+/* A fragment can name the place of the edit before it: "the fix was small: a lock in a.go". */
+static bool locates_edit(const struct site *site)
+{
+    const struct clause *clause = site->clause, *previous = clause->previous;
+    if (!previous || clause->mood != MOOD_FACT || previous->mood != MOOD_FACT || previous->negated ||
+        clause->anchor || !is_place(site) || !span_empty(site->after) ||
+        has(site->before, "<finite>|<negation>|<trouble>|<fails>|bug|bugs") ||
+        (clause->link != LINK_COLON && !clause->comma))
+        return false;
+    return has(previous->span,
+               "^ (the|my|just the) <noun-word>? <edit> itself? ((was|is) <noun-phrase>)? $") &&
+           !has(previous->span, "<not-mine>");
 }
 
 static bool is_stated(const struct message_reader *reader, const char *path)
@@ -115,16 +150,31 @@ static bool is_stated(const struct message_reader *reader, const char *path)
     return false;
 }
 
+static void read_site(struct message_reader *reader, const struct site *site)
+{
+    if (!holds_edit(site) && !differs_now(site) && !gains(site) && !holds_new(site) &&
+        !is_referred_to(site) && !locates_edit(site))
+        return;
+    span_each(path, site->paths)
+        if (path->tag == TAG_PATH && !is_stated(reader, path->text))
+            add_change(reader, path->text, false);
+}
+
 void read_implied(struct message_reader *reader, const struct clause *clause)
 {
+    if (clause->mood == MOOD_REPORTED)
+        return;
     struct site site = {.clause = clause, .after = clause->span};
-    while (clause->mood != MOOD_REPORTED && find(site.after, "(?= PATH) <paths>", &site.paths)) {
+    while (find(site.after, "(?= PATH) <paths>", &site.paths)) {
         site.before = span_before(clause, site.paths.begin);
         site.after.begin = site.paths.end;
-        if (!holds_edit(&site) && !differs_now(&site) && !holds_new(&site) && !is_referred_to(&site))
-            continue;
-        span_each(path, site.paths)
-            if (path->tag == TAG_PATH && !is_stated(reader, path->text))
-                add_change(reader, path->text, false);
+        read_site(reader, &site);
+    }
+    site.cited = true;
+    span_each(token, clause->span) {
+        site.before = span_before(clause, token + 1);
+        site.after = span_after(clause, token);
+        if (find(token->aside, "^ in? [<paths>] $", &site.paths))
+            read_site(reader, &site);
     }
 }
