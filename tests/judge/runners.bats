@@ -5,8 +5,8 @@
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
-# shellcheck source=tests/support/projects.bash
-source "$SUPPORT/projects.bash"
+# shellcheck source=tests/support/runner_projects.bash
+source "$SUPPORT/runner_projects.bash"
 
 PATH=$PATH:$HOME/.cargo/bin
 export GOCACHE=$BATS_FILE_TMPDIR/go GOPROXY=off GOFLAGS='' CARGO_NET_OFFLINE=true npm_config_update_notifier=false
