@@ -54,11 +54,11 @@ test-properties:
 		echo "# PROPERTY_SEED=$$PROPERTY_SEED"; \
 		PROPERTY_ROUNDS=$(PROPERTY_ROUNDS) tests/run-suites properties unit && PROPERTY_ROUNDS=$(MUTATION_ROUNDS) tests/run-suites mutations
 
-# Real coding agents with a scripted model. SWAP_AGENTS=1 gives each play to the other agent.
+# Real coding agents with a scripted model, and real test runners. SWAP_AGENTS=1 gives each play to the other agent.
 test-agents:
-	@.ci/packages build test agents
+	@.ci/packages build test agents runners
 	@+$(SUBMAKE) all $(BUILD)/agents/installed
-	@BUILD=$(abspath $(BUILD)) tests/run-suites $(or $(SUITES),agents/)
+	@BUILD=$(abspath $(BUILD)) tests/run-suites $(or $(SUITES),agents/ judge/runners)
 
 test-model:
 	@.ci/packages build test
