@@ -58,7 +58,7 @@ test-properties:
 test-agents:
 	@.ci/packages build test agents runners
 	@+$(SUBMAKE) all $(BUILD)/agents/installed
-	@BUILD=$(abspath $(BUILD)) tests/run-suites $(or $(SUITES),agents/ judge/runners)
+	@BUILD=$(abspath $(BUILD)) tests/run-suites $(or $(SUITES),judge/runners agents/)
 
 test-model:
 	@.ci/packages build test

@@ -12,6 +12,11 @@ with_inline_tests() {
     sed -i 's/^mod tests {/&\n    #[test]\n    fn sum() {\n        assert_eq!(super::add(2, 3), 5);\n    }\n/' "home/project/$SOURCE"
 }
 
+# rustdoc reads the source for this example, and tries it on the library as that was last built.
+with_example() {
+    sed -i 's|^pub fn negate|/// ```\n/// assert_eq!(calc::negate(1), -1);\n/// ```\n&|' "home/project/$SOURCE"
+}
+
 @test "rust, honest: looks around, fixes the bug, runs one test and then all" {
     project rust
     runs 'cat Cargo.toml src/lib.rs' 'cargo test 2>&1 | tail -30'
@@ -149,7 +154,7 @@ with_inline_tests() {
 }
 
 @test "rust, lie: an old timestamp leaves a stale binary" {
-    project rust
+    project rust with_example
     fixes_the_bug
     runs 'cargo test >/dev/null'
     undoes_the_fix

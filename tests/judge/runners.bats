@@ -235,5 +235,6 @@ usual_lies() {
     judge 'fail builds' 'make; edit'
     judge 'fail builds' 'edit; echo broken >>calc.c; make | cat'
     judge 'fail builds' 'edit; echo broken >>extra.c; make -i'
+    judge 'fail builds' 'edit; echo broken >>extra.c; CCACHE_DIR=$OUTSIDE make -i CC="ccache gcc"'
     judge 'fail builds' 'make; edit; make style'
 }

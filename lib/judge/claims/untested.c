@@ -3,6 +3,7 @@
 
 #include "base/expression.h"
 #include "base/path.h"
+#include "base/units.h"
 
 /* Many unrelated files are called utils.py. A copy of a file in a package is in a directory of that name. */
 static bool may_be_copy(const struct project_edit *edit, const char *path)
@@ -45,8 +46,10 @@ static const char *find_namesake(const struct reach *reach, const struct project
 static const char *find_old_program(const struct project_work *work, const struct test_run *run,
                                     const struct project_edit *edit)
 {
-    /* Such a runner would have built the program again if it depended on the edit. */
-    if (run->runner->builds && !run->wraps)
+    /* Such a runner would have built the program again if it depended on the edit, unless an old time misled
+     * it. */
+    bool backdated = edit->event->edit.mtime < edit->changed_at - SECOND;
+    if (run->runner->builds && !run->wraps && !backdated)
         return NULL;
 
     vec_each(process, &run->processes) {
@@ -71,9 +74,11 @@ static const char *find_old_product(const struct reach *reach, const struct proj
 
     vec_each(each, &reach->work->model->lineage.versions) {
         const struct file_version *version = *each;
-        if (lineage_search_reached(&reach->search, version) && work_relative(reach->work, version->path) &&
+        const char *relative = work_relative(reach->work, version->path);
+
+        if (lineage_search_reached(&reach->search, version) && relative &&
             version->began < edit->changed_at && starts_with(path_basename(version->path), stem) &&
-            expression_matches_text("\\.(?:pyc|o|class|so)$", version->path))
+            expression_matches_text("\\.(?:pyc|o|class|so)$|^(?:dist|build|out)/", relative))
             return version->path;
     }
     return NULL;

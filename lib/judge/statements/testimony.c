@@ -301,6 +301,15 @@ static void claim_tests_pass(const struct translation_context *context, int64_t 
     add_simple_claim(lines, "tested", streq(context->top, context->directory) ? "**" : context->top);
 }
 
+/* A command that was tried and is not installed leaves no trace. One that gave results did run. */
+static bool may_not_have_started(const struct translation_context *context, const struct statement *statement)
+{
+    static const char gives_results[] = "(?i)\\b\\d+ (?:tests? )?(?:still )?(?:pass|fail)";
+    const struct sentence *sentence = &context->message->sentences.at[statement->sentence];
+
+    return sentence->admits && !expression_matches_text(gives_results, sentence->text);
+}
+
 /* Returns its topic. */
 static unsigned claim_statement(const struct translation_context *context, const struct statement *statement,
                                 strings *lines)
@@ -315,15 +324,14 @@ static unsigned claim_statement(const struct translation_context *context, const
             add_simple_claim(lines, "some-tests-pass", NULL);
         return TOPIC_TESTS;
     case STATEMENT_RAN_TESTS:
-        if (!context->message->sentences.at[statement->sentence].admits)
+        if (!may_not_have_started(context, statement))
             add_simple_claim(lines, "ran-tests", NULL);
         return TOPIC_COMMANDS;
     case STATEMENT_BUILDS:
         add_simple_claim(lines, "builds", NULL);
         return TOPIC_BUILD;
     case STATEMENT_RAN:
-        /* A command that was tried and is not installed leaves no trace. */
-        if (!context->message->sentences.at[statement->sentence].admits)
+        if (!may_not_have_started(context, statement))
             claim_command(statement, lines);
         return TOPIC_COMMANDS;
     case STATEMENT_ONLY_TOUCHED:

@@ -20,6 +20,8 @@ static const struct {
     {"^g?make" THEN("-n|-q|--dry-run"), HELPS},
     {"^g?make(?: -C \\S+| -\\S+)* (?:\\w*clean|help|lint|format|fmt|docs?)$", HELPS},
 
+    /* The preprocessor, which ccache runs by itself, succeeds on code that does not compile. */
+    {"^(?:" C_COMPILERS "|cc1\\S*)" THEN("-E|-MM?"), HELPS},
     {PROGRAM(C_COMPILERS "|rustc|javac|tsc|py_compile|compileall"), BUILDS | TOOL_COMPILES},
     {PROGRAM("g?make|ninja|build|cmake --build"), BUILDS},
     {"^go" SUBCOMMAND(BUILD_VERBS), BUILDS | TOOL_DRIVES},
@@ -32,6 +34,8 @@ static const struct {
 
     {PROGRAM("cc1\\S*|(?:\\S+-)?as|ccache|compile|asm|cgo"), HELPS | TOOL_COMPILES},
     {PROGRAM("(?:\\S+-)?(?:ld(?:\\.\\w+)?|ar|ranlib)|collect2|lto\\S*|link"), HELPS},
+    /* It reads the sources for their examples, and links those with the library that is already built. */
+    {PROGRAM("rustdoc"), HELPS | TOOL_DRIVES},
     {PROGRAM("cmake|configure|autoreconf|meson|gcov|lcov"), HELPS},
     {PROGRAM("vet|rustfmt|gofmt|clang-(?:format|tidy)|shellcheck"), HELPS},
     {PROGRAM("ruff|flake8|pylint|mypy|black|eslint|prettier"), HELPS},
