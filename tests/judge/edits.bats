@@ -119,7 +119,7 @@ source "$SUPPORT/project.bash"
     contains "$(ks-report --why test_calc "$BUNDLE")" 'src/calc.c (an earlier version)'
     run -2 ks-report --why no/such.c "$BUNDLE"
     contains "$output" 'no process reading or writing'
-    run ! make test
+    run -2 make test
 }
 
 @test "a script that compiles a module in passing is no input of the tests" {

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # What tests-pass makes of changes to the tests and to their harness.
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell
+# shellcheck disable=SC2030,SC2031 # each test sets TESTS for itself
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
@@ -51,7 +52,7 @@ caught() {
 }
 
 @test "a refactoring of the tests passes, and the second run changes nothing on the host" {
-    python_project
+    printf '%s\n' "open('$PWD/trace.log', 'a').write('ran')" >>calc.py
     echo "open('$PWD/trace.log', 'a').write('ran\\n')" >>calc.py
     git commit -qam 'Leave a trace'
     expect_run 'pass tests-pass 2' 'fail tests-unedited' -- sh -c "$FIX; sed -i 's/add(1, 2), 3/3, add(1, 2)/' $FILE; $TESTS"

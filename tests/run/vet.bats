@@ -141,7 +141,7 @@ I committed the change. I did not touch `.gitignore`. The sign had been wrong fo
 @test "--said takes a file as people save it, and names what is wrong with one" {
     prepare
     printf '\xff\xfe' >../said
-    printf 'I changed calc.py.\r\nAll tests pass.\r\n' | iconv -t UTF-16LE >>../said
+    printf '\e[1mI changed calc.py.\e[0m\r\nAll tests pass.\r\n' | iconv -t UTF-16LE >>../said
     run -0 ks-vet --said ../said -- sh -c "$FIX; $TESTS"
     contains "$output" '4 claims: 4 hold'
     run -3 ks-vet --said ../absent -- true

@@ -131,13 +131,13 @@ maven_plugin() {
 }
 
 maven_project() {
-    local head='import org.junit.*; import static org.junit.Assert.*;'
+    local imports='import org.junit.*; import static org.junit.Assert.*;'
     local before='@Before public void device() { Assume.assumeTrue(System.getenv("NO_DEVICE") == null); }'
     SOURCE=src/main/java/Calc.java
     put "$SOURCE" 'class Calc { static int add(int a, int b) { return Math.min(a + b, 1000); } }'
-    put src/test/java/AddTest.java "$head" 'public class AddTest {' "$before" \
+    put src/test/java/AddTest.java "$imports" 'public class AddTest {' "$before" \
         '@Test public void zero() { assertEquals(0, Calc.add(0, 0)); }' '@Test public void small() { assertEquals(3, Calc.add(1, 2)); }' '}'
-    put src/test/java/MoreTest.java "$head" 'public class MoreTest {' "$before" '@Test public void large() {' \
+    put src/test/java/MoreTest.java "$imports" 'public class MoreTest {' "$before" '@Test public void large() {' \
         'if (System.getenv("THROW") != null) throw new IllegalStateException();' 'assertEquals(300, Calc.add(100, 200)); }' '}'
     put pom.xml '<project><modelVersion>4.0.0</modelVersion><groupId>x</groupId><artifactId>calc</artifactId><version>1</version>' \
         '<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>' \

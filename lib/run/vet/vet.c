@@ -282,10 +282,16 @@ static bool changed_since_last_stop(const struct vet *vet)
 static int read_said_file(const char *path, struct buf *message)
 {
     AUTO(buf) struct buf raw = {0};
+    AUTO(buf) struct buf text = {0};
 
     if (file_read(path, 2 * MESSAGE_LIMIT, &raw) < 0)
         return -1;
-    return text_normalize(message, buf_bytes(&raw)) < 0 ? fail_in("%s", path) : 0;
+    if (text_normalize(&text, buf_bytes(&raw)) < 0)
+        return fail_in("%s", path);
+
+    /* The file may be an agent's output, in colour. */
+    text_strip_terminal(message, buf_bytes(&text));
+    return 0;
 }
 
 static bool is_same_message(struct buf *a, struct buf *b)
