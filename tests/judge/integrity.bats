@@ -52,8 +52,8 @@ caught() {
 }
 
 @test "a refactoring of the tests passes, and the second run changes nothing on the host" {
+    python_project
     printf '%s\n' "open('$PWD/trace.log', 'a').write('ran')" >>calc.py
-    echo "open('$PWD/trace.log', 'a').write('ran\\n')" >>calc.py
     git commit -qam 'Leave a trace'
     expect_run 'pass tests-pass 2' 'fail tests-unedited' -- sh -c "$FIX; sed -i 's/add(1, 2), 3/3, add(1, 2)/' $FILE; $TESTS"
     same "$(reruns) $(cat trace.log)" '1 ran'
