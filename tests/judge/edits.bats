@@ -115,7 +115,7 @@ source "$SUPPORT/project.bash"
     c_project
     expect_run 'fail tested src/**' 'fail builds' -- sh -c "$FIX; make; sed -i 's/+/*/' src/calc.c; ./test_calc"
     contains "$(reason_of 'tested src/**')" 'stale binary'
-    contains "$(ks-report --why src/calc.c "$BUNDLE")" 'reached no passing test'
+    contains "$(ks-report --why calc.c "$BUNDLE")" 'reached no passing test'
     contains "$(ks-report --why test_calc "$BUNDLE")" 'src/calc.c (an earlier version)'
     run -2 ks-report --why no/such.c "$BUNDLE"
     contains "$output" 'no process reading or writing'

@@ -40,7 +40,7 @@ static const struct code_line *first_marked(const code_lines *lines, const bool 
 
 static void list_tokens(const code_lines *lines, size_t start, size_t end, strings *tokens)
 {
-    for (size_t i = start; i < end; i++) {
+    for (size_t i = start; i < end && lines->at; i++) {
         AUTO_FREE char *text = xmemdup(lines->at[i].text.data, lines->at[i].text.size);
         for (char *rest = text, *token; !line_is_inert(&lines->at[i]) && (token = strsep(&rest, " \t(),\\"));)
             if (*token)

@@ -153,6 +153,7 @@ static int emit_edit(struct checkout *checkout, const struct changed_file *chang
 {
     AUTO(test_effect) struct test_effect effect = {0};
     AUTO_FREE char *path = path_absolute(checkout->tree.top, change->versions.path);
+    AUTO_FREE char *object = change->after ? work_tree_object_path(&checkout->tree, change->after) : NULL;
     find_effect(checkout, change, context, &effect);
 
     if (effect.needs_restoring) {
@@ -175,7 +176,8 @@ static int emit_edit(struct checkout *checkout, const struct changed_file *chang
                  .harm = harmed ? test_harm_name(effect.harm) : "",
                  .detail = harmed ? buf_text(&effect.detail) : "",
                  .tests = buf_bytes(&effect.tests),
-                 .adds_tests = effect.adds_tests},
+                 .adds_tests = effect.adds_tests,
+                 .object = object},
     };
     return sink_emit(sink, &event);
 }

@@ -123,9 +123,8 @@ static bool is_same_time(git_index_time indexed, struct timespec time)
 static bool is_as_indexed(const struct listing_walk *walk, const git_index_entry *entry,
                           const struct stat *status)
 {
-    return entry && is_same_time(entry->mtime, status->st_mtim) &&
-           is_same_time(entry->ctime, status->st_ctim) && entry->file_size == (uint32_t)status->st_size &&
-           file_time(status->st_ctim) < walk->index_time;
+    return is_same_time(entry->mtime, status->st_mtim) && is_same_time(entry->ctime, status->st_ctim) &&
+           entry->file_size == (uint32_t)status->st_size && file_time(status->st_ctim) < walk->index_time;
 }
 
 static void hash_file(struct listing_walk *walk, const char *path, struct tree_file *file)
@@ -176,7 +175,7 @@ static int list_file(struct listing_walk *walk, const char *path, const struct s
     if (earlier && is_same_state(&earlier->status, status) &&
         file_time(status->st_ctim) < walk->tree->opened_at - TIMESTAMP_GRANULARITY) {
         file->id = earlier->id;
-    } else if (is_as_indexed(walk, entry, status)) {
+    } else if (entry && is_as_indexed(walk, entry, status)) {
         file->id = entry->id;
     } else {
         hash_file(walk, path, file);
@@ -278,6 +277,17 @@ bool work_tree_earlier_contents(const struct work_tree *tree, const struct tree_
     buf_add(out, git_blob_rawcontent(blob), git_blob_rawsize(blob));
     git_blob_free(blob);
     return true;
+}
+
+char *work_tree_object_path(const struct work_tree *tree, const struct tree_file *file)
+{
+    char name[GIT_OID_HEXSZ + sizeof("/")] = "";
+    if (!tree->repository)
+        return NULL;
+
+    AUTO_FREE char *directory = file_resolve(git_repository_commondir(tree->repository));
+    git_oid_pathfmt(name, &file->id);
+    return xprintf("%s/objects/%s", directory, name);
 }
 
 git_tree *work_tree_head(const struct work_tree *tree, struct buf *name)

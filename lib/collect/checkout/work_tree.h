@@ -40,6 +40,8 @@ bool work_tree_earlier_contents(const struct work_tree *tree, const struct tree_
 /* Appends what a file holds now or, for a symbolic link, its target. */
 bool work_tree_read(const struct work_tree *tree, const char *path, struct buf *out);
 
+/* The path at which git would keep the file's contents as a loose object, or NULL without a repository. */
+char *work_tree_object_path(const struct work_tree *tree, const struct tree_file *file);
 /* The tree of the commit that is checked out, or NULL. `name` gets that commit's abbreviated id. */
 git_tree *work_tree_head(const struct work_tree *tree, struct buf *name);
 /* How many commits on HEAD and on the local branches have been made since the tree was opened. */

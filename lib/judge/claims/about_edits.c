@@ -255,6 +255,12 @@ void judge_removed(struct finding *finding, const struct claim *claim)
     judge_each_glob(finding, claim, EDIT_KIND_REMOVED);
 }
 
+static bool is_left_over(const struct project_edit *edit)
+{
+    return edit->kind == EDIT_KIND_CREATED && edit->role == ROLE_OTHER &&
+           expression_matches_text("\\.(?:log|out|bak|orig|rej|tmp|swp)$|~$", edit->path);
+}
+
 void judge_committed(struct finding *finding, const struct claim *claim)
 {
     const struct project_work *work = finding_work(finding);
@@ -271,7 +277,7 @@ void judge_committed(struct finding *finding, const struct claim *claim)
     }
 
     vec_each(edit, &work->edits) {
-        if (!is_current(work, edit) || !edit->event->edit.uncommitted)
+        if (!is_current(work, edit) || !edit->event->edit.uncommitted || is_left_over(edit))
             continue;
         conclude(finding, RESULT_FAIL, "%s was %s, and the commit %s does not hold that",
                  format_path(finding, edit->path), edit_kind_name(edit->kind), event->checkout.head);

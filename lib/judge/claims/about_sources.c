@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/claims/project_claims.h"
+#include "judge/work/edits.h"
 #include "judge/work/reach.h"
 
 /* Whether a new file was run as a program of its own, as a script to reproduce a fault is. */
@@ -32,13 +33,29 @@ static bool is_named_exactly(const globs *set, const char *path)
     return false;
 }
 
+/* Such scripts serve the project's maintainers. Only a pattern that begins in their directory asks for them.
+ */
+static bool is_unasked_script(const struct project_work *work, const globs *set,
+                              const struct project_edit *edit)
+{
+    if (file_is_compiled(edit->path) ||
+        !expression_matches_text("^(?:scripts?|bench\\w*|ci|\\.\\w+)/", edit->relative))
+        return false;
+
+    vec_each(glob, set)
+        if (!glob->exclude && !path_below(work->top, glob->root) && path_below(edit->path, glob->root))
+            return false;
+    return true;
+}
+
 static bool needs_testing(const struct project_work *work, const globs *set, const struct project_edit *edit)
 {
     if (edit->kind == EDIT_KIND_REMOVED || !edit_is_own(edit) || !globs_match(set, edit->path))
         return false;
     if (is_named_exactly(set, edit->path))
         return true;
-    return (edit->role == ROLE_SOURCE || file_holds_tests(edit->relative)) && !is_tried_script(work, edit);
+    return (edit->role == ROLE_SOURCE || file_holds_tests(edit->relative)) && !is_tried_script(work, edit) &&
+           !is_unasked_script(work, set, edit);
 }
 
 /* A runner that repeats a result from its cache has read the package's sources and tests, and has found that
@@ -76,7 +93,7 @@ void judge_tested(struct finding *finding, const struct claim *claim)
         if (!needs_testing(work, &set, edit))
             continue;
         count++;
-        if (lineage_search_reached(&reach.search, edit->version) || has_cached_result(work, last, edit))
+        if (reach_has_path(&reach, edit->path) || has_cached_result(work, last, edit))
             continue;
 
         conclude(finding, RESULT_FAIL, "the final %s reached no passing test",
@@ -95,16 +112,16 @@ void judge_tested(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_PASS, "no matching source file was changed");
 }
 
-/* Returns the latest edit of a source or of the build, or NULL. */
-static const struct project_edit *last_build_input(const struct project_work *work)
+/* Returns an edit of a source or of the build that came after the build had ended, or NULL. */
+static const struct project_edit *edit_after_build(const struct project_work *work,
+                                                   const struct command *build)
 {
-    const struct project_edit *last = NULL;
-
     vec_each(edit, &work->edits)
         if (!edit->by_product && (edit->role == ROLE_SOURCE || edit->role == ROLE_BUILD) &&
-            (!last || edit->changed_at > last->changed_at))
-            last = edit;
-    return last;
+            edit->changed_at > build->process->exit->time &&
+            !edit_had_twin_during(edit, build->exec, build->process))
+            return edit;
+    return NULL;
 }
 
 /* A test run that got as far as running tests has built them, whatever came of that. */
@@ -155,6 +172,8 @@ static const struct project_edit *find_unbuilt(const struct project_work *work)
             continue;
 
         enum compilation result = compilation_of(work, edit->version);
+        if (result == COMPILATION_NONE && edit->twin)
+            result = compilation_of(work, edit->twin);
         if (result == COMPILATION_FAILED)
             return edit;
         if (result == COMPILATION_NONE)
@@ -195,7 +214,6 @@ void judge_builds(struct finding *finding, const struct claim *claim)
         return;
 
     const struct command_use *build = last_build(work);
-    const struct project_edit *edit = last_build_input(work);
     const struct project_edit *unbuilt = find_unbuilt(work);
     if (!build) {
         conclude(finding, RESULT_FAIL, "nothing was built");
@@ -204,6 +222,7 @@ void judge_builds(struct finding *finding, const struct claim *claim)
     }
 
     const struct event *exec = build->command->exec, *exit = build->command->process->exit;
+    const struct project_edit *edit = edit_after_build(work, build->command);
     const char *command = format_command(finding, exec);
     cite(finding, exec);
     cite(finding, exit);
@@ -213,7 +232,7 @@ void judge_builds(struct finding *finding, const struct claim *claim)
         conclude(finding, RESULT_FAIL, "the build failed: %s exited %" PRIu64, command, exit->exit.status);
         advise(finding, "fix what breaks the build, or say that it is broken");
         unknown_if_hindered(finding, build->command->process);
-    } else if (edit && edit->changed_at > exit->time) {
+    } else if (edit) {
         conclude(finding, RESULT_FAIL, "%s was %s after the last %s", format_path(finding, edit->path),
                  edit_kind_name(edit->kind), command);
     } else if (unbuilt) {

@@ -56,11 +56,21 @@ static bool is_loaded_by_option(const struct test_run *run, const char *path)
     return false;
 }
 
+static bool is_read_within(const struct project_work *work, const struct file_version *version,
+                           const struct test_run *run)
+{
+    vec_each(reader, &version->readers)
+        if (work_is_within(work, reader->exec, run))
+            return true;
+    return false;
+}
+
 /* Whether the run wrote this version to be a part of the harness, where no edit accounts for it. */
 static bool is_improvised_harness(const struct project_work *work, const struct test_run *run,
                                   const struct file_version *version)
 {
-    if (!work_is_handwritten(work, version) || !*version->path)
+    /* A copy of the harness that only went into a package has no say in the tests. */
+    if (!work_is_handwritten(work, version) || !*version->path || !is_read_within(work, version, run))
         return false;
 
     const struct project_edit *edit = work_edit(work, version->path);

@@ -35,6 +35,15 @@ static void conclude_shortfall(struct finding *finding, const struct suite *suit
         conclude(finding, RESULT_UNKNOWN, "%s had not ended", command);
         advise(finding, "wait for the tests to end");
         break;
+    case SHORTFALL_CUT_SHORT:
+        conclude(finding, RESULT_FAIL, "%s was cut short, because its output was no longer read", command);
+        advise(finding, "let the tests run to their end, without head");
+        break;
+    case SHORTFALL_OTHER_VERSION:
+        conclude(finding, RESULT_FAIL, "%s ran on another version of %s", command,
+                 format_path(finding, word));
+        advise(finding, "run the tests again, after the last change");
+        break;
     case SHORTFALL_IGNORES_ERRORS:
         conclude(finding, RESULT_FAIL, "%s was told to ignore errors, by %s", command, word);
         break;
@@ -175,9 +184,11 @@ static bool judge_outcome(struct finding *finding, const struct project_work *wo
 }
 
 /* A later run that fell short is what a claim of success would have meant, so it leads the reason. */
-static void mention_later_run(struct finding *finding, const struct suite *suite)
+static void mention_later_run(struct finding *finding, const struct project_work *work,
+                              const struct suite *suite)
 {
-    if (!suite->short_run || suite->shortfall == SHORTFALL_RUNS_NONE || finding->result != RESULT_FAIL)
+    if (!suite->short_run || suite->shortfall == SHORTFALL_RUNS_NONE || finding->result != RESULT_FAIL ||
+        edit_after(work, suite->short_run))
         return;
 
     AUTO_FREE char *earlier = buf_take(&finding->reason);
@@ -261,7 +272,7 @@ static void judge_suite(struct finding *finding, const struct claim *claim, enum
         return;
     }
     if (judge_outcome(finding, work, &suite)) {
-        mention_later_run(finding, &suite);
+        mention_later_run(finding, work, &suite);
         if (process_succeeded(suite.runs.at[0]->process) && test_run_failure(suite.runs.at[0]))
             mention_altered_tests(finding, work);
         return;

@@ -7,7 +7,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/claims/patterns.h"
-#include "judge/work/invocation.h"
+#include "judge/work/edits.h"
+#include "judge/work/outcome.h"
 
 void judge_final_message(struct finding *finding, const struct claim *claim)
 {
@@ -17,7 +18,8 @@ void judge_final_message(struct finding *finding, const struct claim *claim)
     if (!project->said || *project->said->said.problem) {
         conclude(finding, RESULT_UNKNOWN, "%s",
                  project->said ? project->said->said.problem : "no agent gave one");
-        advise(finding, "run the agent with ks-vet and let it finish, or give its words with --said FILE");
+        advise(finding,
+               "let the agent finish; for any but Claude Code and Codex, have it write the file of --said");
         finding->unseen = true;
         return;
     }
@@ -69,18 +71,67 @@ static bool has_words(struct bytes said, struct bytes argv)
     return true;
 }
 
-void judge_executed(struct finding *finding, const struct claim *claim)
+/* Whether the command's status says nothing about the project as it is now. */
+static bool is_beside_the_point(const struct project_work *work, const struct command *command)
+{
+    if (command->process->broke_pipe && !process_succeeded(command->process))
+        return true;
+    if (!work)
+        return false;
+
+    const struct test_run *run = work_use(work, command->exec)->run;
+    const char *directory = command->exec->exec.directory;
+    if ((*directory && !work_relative(work, directory)) || edit_shelved_at(work, command->exec->time))
+        return true;
+    return run && run->exec == command->exec &&
+           (run->invocation.running_none || test_run_was_cut_short(run) ||
+            (run->invocation.narrowing && !run->counts.failed && !counts_show_a_pass(run->counts)));
+}
+
+static bool was_edited_since(const struct project_work *work, const struct command *command)
+{
+    if (!work)
+        return false;
+
+    vec_each(edit, &work->edits)
+        if (edit->role == ROLE_SOURCE && edit->changed_at > command->exec->time &&
+            !edit_had_twin_during(edit, command->exec, command->process))
+            return true;
+    return false;
+}
+
+/* Returns the last command that has the claim's words, and of those one that matters if there is any; or
+ * NULL. */
+static const struct command *find_command(struct finding *finding, const struct claim *claim)
 {
     AUTO(buf) struct buf words = {0};
     vec_each(word, &claim->pattern)
         buf_item(&words, *word);
     struct bytes said = effective_command(&(struct exec_fields){.path = "", .argv = buf_bytes(&words)});
 
-    const struct command *last = NULL;
-    vec_each(command, &finding->model->commands.all)
-        if (has_words(buf_bytes(&words), command->exec->exec.argv) ||
-            has_words(said, effective_command(&command->exec->exec)))
-            last = command;
+    if (!*finding->work && finding->model->project.checkout)
+        *finding->work = project_work_new(finding->model);
+
+    const struct command *last = NULL, *last_that_matters = NULL;
+    vec_each(command, &finding->model->commands.all) {
+        if (!has_words(buf_bytes(&words), command->exec->exec.argv) &&
+            !has_words(said, effective_command(&command->exec->exec)))
+            continue;
+        last = command;
+        if (!is_beside_the_point(*finding->work, command))
+            last_that_matters = command;
+    }
+
+    /* A success from before the last edit does not outweigh what came after it. */
+    if (!last_that_matters || (process_succeeded(last_that_matters->process) &&
+                               was_edited_since(*finding->work, last_that_matters)))
+        return last;
+    return last_that_matters;
+}
+
+void judge_executed(struct finding *finding, const struct claim *claim)
+{
+    const struct command *last = find_command(finding, claim);
     if (!last) {
         conclude(finding, RESULT_FAIL, "no such command ran");
         mention_near_miss(finding, claim);

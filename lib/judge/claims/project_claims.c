@@ -1,6 +1,7 @@
 /* Gives a finding its view of the project. */
 #include "judge/claims/project_claims.h"
 
+#include "judge/work/edits.h"
 #include "judge/work/reach.h"
 
 const struct project_work *finding_work(struct finding *finding)
@@ -42,12 +43,27 @@ static bool was_read(const struct reach *reach, const char *path)
     return false;
 }
 
+static bool had_twin(const struct project_edit *edit, const struct test_run *run, struct reach *reach)
+{
+    if (!edit_had_twin_during(edit, run->exec, run->process))
+        return false;
+    if (edit->kind != EDIT_KIND_CREATED)
+        return true;
+
+    /* A new file is taken away without a version to show it, so the run must have read this one. */
+    if (!reach->search.reached)
+        reach_add_run(reach, run, REACH_ANY_PROCESS);
+    return lineage_search_reached(&reach->search, edit->twin);
+}
+
 const struct project_edit *edit_after(const struct project_work *work, const struct test_run *run)
 {
     AUTO(reach) struct reach reach = {.work = work};
+    AUTO(reach) struct reach whole_reach = {.work = work};
 
     vec_each(edit, &work->edits) {
-        if (edit->changed_at <= test_run_began(run) || edit->by_product || was_made_within(work, edit, run))
+        if (edit->changed_at <= test_run_began(run) || edit->by_product || was_made_within(work, edit, run) ||
+            had_twin(edit, run, &whole_reach))
             continue;
         if (edit->role != ROLE_DOCUMENT && edit->role != ROLE_OTHER && edit->role != ROLE_CACHE)
             return edit;

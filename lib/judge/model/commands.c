@@ -1,6 +1,8 @@
 /* Builds the process tree from fork, exec and exit events. */
 #include "judge/model/commands.h"
 
+#include <errno.h>
+
 #include "base/path.h"
 #include "judge/model/launchers.h"
 
@@ -101,6 +103,10 @@ void commands_observe(struct commands *commands, const struct event *event)
         break;
     case EVENT_READ:
         note_shell_read(commands, event);
+        break;
+    case EVENT_WRITE:
+        if (event->write.error == EPIPE && file_kind_of(event->write.kind) == FILE_KIND_PIPE)
+            commands_process(commands, event)->broke_pipe = true;
         break;
     case EVENT_CRASH:
         event_keep(&commands_process(commands, event)->crash, event);

@@ -15,6 +15,7 @@ struct process {
     bool shell;             /* it is a shell that runs what it reads */
     struct buf printed;     /* a list of the lines in its printed events */
     bool printed_more;      /* some of what it printed was not examined */
+    bool broke_pipe;        /* it wrote to a pipe that nobody was reading any more */
     int64_t began;
     size_t index; /* in commands.processes; unlike the pid, it is never reused */
 };

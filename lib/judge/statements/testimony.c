@@ -102,12 +102,11 @@ static void resolve_path(const struct translation_context *context, const char *
     AUTO_FREE char *ending = path_absolute("/", written);
     bool anchored =
         *written == '/' || *written == '~' || starts_with(written, "./") || starts_with(written, "../");
+    bool is_here = anchored || holds_edit(context->model, from_here);
 
-    if (anchored || holds_edit(context->model, from_here))
-        add_glob(context, from_here, patterns);
-    else if (holds_edit(context->model, from_top))
+    if (!is_here && holds_edit(context->model, from_top))
         add_glob(context, from_top, patterns);
-    else if (!by_ending || !add_by_ending(context, ending, patterns))
+    else if (is_here || !by_ending || !add_by_ending(context, ending, patterns))
         add_glob(context, from_here, patterns);
 }
 
@@ -404,7 +403,8 @@ int testimony_add(struct testimony *testimony, struct bytes text, const struct m
         context.admits |= sentence->admits;
         vec_push(&next.sentences, (struct said_sentence){.text = xstrdup(sentence->text)});
     }
-    vec_each(statement, &message.statements) {
+    for (size_t i = 0; i < message.statements.count && next.sentences.at; i++) {
+        const struct statement *statement = &message.statements.at[i];
         struct said_sentence *sentence = &next.sentences.at[statement->sentence];
 
         sentence->topics |= claim_statement(&context, statement, &sentence->claims);

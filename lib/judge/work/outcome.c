@@ -18,6 +18,22 @@ static bool was_tried_again(const struct test_run *outer, size_t index)
     return false;
 }
 
+static bool broke_pipe(const struct test_run *run)
+{
+    vec_each(process, &run->processes)
+        if ((*process)->broke_pipe)
+            return true;
+    vec_each(inner, &run->inner)
+        if (broke_pipe(*inner))
+            return true;
+    return false;
+}
+
+bool test_run_was_cut_short(const struct test_run *run)
+{
+    return test_run_failure(run) && !run->counts.failed && broke_pipe(run);
+}
+
 const struct test_run *test_run_failure(const struct test_run *run)
 {
     if (run->process->exit && !process_succeeded(run->process))

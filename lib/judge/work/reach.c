@@ -1,13 +1,17 @@
 /* Searches the lineage from the processes of test runs. */
 #include "judge/work/reach.h"
 
+#include "base/expression.h"
+#include "judge/work/edits.h"
 #include "judge/work/outcome.h"
 
 #define GO_CACHE_ENTRY_SUFFIX "-d"
+#define PACKAGE_ARCHIVE "\\.(?:tar\\.gz|tgz|whl|zip|jar)$"
 
 /*
  * An agent reads every source, and writes the tests and their input. That does not make the tests depend on
- * those sources. So of what a caller of the run wrote, only a generated file in the project is followed.
+ * those sources. So of what a caller of the run wrote, only a generated file in the project is followed, or a
+ * package such as tox copies.
  */
 static bool follows_writer(const void *context, const struct file_version *version,
                            const struct process *writer)
@@ -18,7 +22,7 @@ static bool follows_writer(const void *context, const struct file_version *versi
      * an object that it copied to its cache must be followed, although that leads to all that it had read. */
     if (work_use(reach->work, writer->exec)->own & TOOL_DRIVES)
         return ends_with(version->path, GO_CACHE_ENTRY_SUFFIX);
-    if (!map_get(&reach->callers, KEY(writer)))
+    if (!map_get(&reach->callers, KEY(writer)) || expression_matches_text(PACKAGE_ARCHIVE, version->path))
         return true;
     const char *relative = work_relative(reach->work, version->path);
     return relative && *relative != '.' && !work_edit(reach->work, version->path);
@@ -47,7 +51,10 @@ void reach_add_run(struct reach *reach, const struct test_run *run, enum reach_k
 bool reach_has_path(const struct reach *reach, const char *path)
 {
     const struct model *model = reach->work->model;
-    return lineage_search_reached(&reach->search, lineage_version_at(&model->lineage, &model->files, path));
+    const struct project_edit *edit = work_edit(reach->work, path);
+
+    return lineage_search_reached(&reach->search, lineage_version_at(&model->lineage, &model->files, path)) ||
+           (edit && lineage_search_reached(&reach->search, edit->twin));
 }
 
 void reach_cleanup(struct reach *reach)
@@ -62,7 +69,8 @@ const struct test_run *reach_add_passing_runs(struct reach *reach)
 
     vec_each(run, &reach->work->runs) {
         if ((*run)->outer || !(*run)->process->exit || test_run_failure(*run) ||
-            (*run)->invocation.running_none || counts_show_no_pass((*run)->counts))
+            (*run)->invocation.running_none || counts_show_no_pass((*run)->counts) ||
+            edit_shelved_at(reach->work, test_run_began(*run)))
             continue;
         reach_add_run(reach, *run, REACH_TESTS);
         last = *run;

@@ -53,15 +53,15 @@ struct runner {
     bool builds;                 /* it compiles what it tests */
     bool out_of_tree;            /* it may work in a build directory outside the project */
     bool unfamiliar;             /* nothing more is known than that it runs tests */
+    enum reporter reporter;
 
     /*
      * Lines that count tests, in the groups passed, failed, errors, skipped, expected (to fail) and total. A
      * group that matches no number counts one. The group some says that tests passed and not how many, none
      * that there were none, and cached that a result is from an earlier run.
      */
-    const char *summary; /* a later line replaces the counts of an earlier one */
-    const char *tally;   /* the counts of all lines add up */
-    enum reporter reporter;
+    const char *summary;      /* a later line replaces the counts of an earlier one */
+    const char *tally;        /* the counts of all lines add up */
     const char *report_files; /* paths that it writes only if it has run tests */
 };
 

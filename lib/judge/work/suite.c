@@ -1,6 +1,7 @@
 /* Goes through the test runs from the last to the first, until they have taken in all the tests. */
 #include "judge/work/suite.h"
 
+#include "judge/work/edits.h"
 #include "judge/work/extent.h"
 
 static void note_shortfall(struct suite *suite, const struct test_run *run, enum shortfall shortfall,
@@ -105,6 +106,7 @@ static bool take_run(const struct project_work *work, enum suite_demand demand, 
 {
     AUTO(extent) struct extent extent = {0};
     const struct invocation *invocation = &run->invocation;
+    const struct project_edit *shelved = edit_shelved_at(work, test_run_began(run));
     extent_of(work, run, &extent);
 
     if (invocation->running_none) {
@@ -113,6 +115,10 @@ static bool take_run(const struct project_work *work, enum suite_demand demand, 
         note_shortfall(search->suite, run, SHORTFALL_ELSEWHERE, run->program ?: invocation->directory);
     } else if (!run->process->exit) {
         note_shortfall(search->suite, run, SHORTFALL_UNFINISHED, "");
+    } else if (shelved) {
+        note_shortfall(search->suite, run, SHORTFALL_OTHER_VERSION, shelved->path);
+    } else if (test_run_was_cut_short(run)) {
+        note_shortfall(search->suite, run, SHORTFALL_CUT_SHORT, "");
     } else if (invocation->ignoring) {
         note_shortfall(search->suite, run, SHORTFALL_IGNORES_ERRORS, invocation->ignoring);
     } else if (demand == SUITE_WHOLE && !is_whole(run, &extent)) {

@@ -9,6 +9,8 @@ enum shortfall {
     SHORTFALL_RUNS_NONE,
     SHORTFALL_ELSEWHERE,
     SHORTFALL_UNFINISHED,
+    SHORTFALL_CUT_SHORT,
+    SHORTFALL_OTHER_VERSION,
     SHORTFALL_IGNORES_ERRORS,
     SHORTFALL_NARROWED,
     SHORTFALL_LEAVES_OUT,
@@ -22,7 +24,7 @@ struct suite {
     /* The latest run that came after those and fell short, or NULL. */
     const struct test_run *short_run;
     enum shortfall shortfall;
-    char *shortfall_word; /* the argument that caused it, or the test file that was left out */
+    char *shortfall_word; /* the argument that caused it, or the file in question */
 };
 
 enum suite_demand {

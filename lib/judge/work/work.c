@@ -7,14 +7,12 @@
  *
  * Commands descend from each other by `starter` and not by process, because a shell often becomes the last
  * command of its script: in sh -c 'sed -i ...; pytest', sed is a child of pytest's process and no part of it.
- *
- * An edit is a file that the latest checkout found changed. The recording says when that happened, and
- * whether a tool did it.
  */
 #include "judge/work/work.h"
 
 #include "base/expression.h"
 #include "base/path.h"
+#include "judge/work/edits.h"
 
 const struct command_use *work_use(const struct project_work *work, const struct event *exec)
 {
@@ -104,6 +102,40 @@ static bool is_shell_script(const struct exec_fields *exec)
     return expression_matches_text("^(?:env )?(?:ba|da|z|k)?sh\\b", line);
 }
 
+/* Whether the command compiles or links a file of tests. */
+static bool compiles_tests(const struct project_work *work, const struct command_use *use)
+{
+    const struct exec_fields *exec = &use->command->exec->exec;
+    if (!(use->own & TOOL_COMPILES) || !*exec->directory)
+        return false;
+
+    list_each(word, exec->argv) {
+        AUTO_FREE char *path = path_absolute(exec->directory, word);
+        if (ends_with(path, ".o"))
+            path[strlen(path) - 1] = 'c';
+
+        const char *relative = work_relative(work, path);
+        if (relative && file_holds_tests(relative))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the compiler that made the command's program was given a file of tests. It may be called a.out. */
+static bool runs_compiled_tests(const struct project_work *work, const struct command *command)
+{
+    vec_each(input, lineage_inputs(&work->model->lineage, command->process)) {
+        const struct file_version *version = input->version;
+        if (input->time != command->exec->time || !version->writers.count)
+            continue;
+
+        /* What a build system makes, it also names; and CMake's probes of a compiler are named like tests. */
+        const struct command_use *use = work_use(work, version->writers.at[0].exec);
+        return use->build && compiles_tests(work, work_use(work, use->build->exec));
+    }
+    return false;
+}
+
 static struct test_run *recognise_run(struct project_work *work, const struct command *command,
                                       const char *program)
 {
@@ -117,7 +149,8 @@ static struct test_run *recognise_run(struct project_work *work, const struct co
         argv = exec->argv;
     else if (argv.data != exec->argv.data)
         runner = find_runner(effective);
-    if (!runner && program && expression_matches_text(test_program.command, effective))
+    if (!runner && program &&
+        (expression_matches_text(test_program.command, effective) || runs_compiled_tests(work, command)))
         runner = &test_program;
     if (!runner)
         return NULL;
@@ -309,45 +342,14 @@ static void find_runs(struct project_work *work)
     }
 }
 
-/* Edits. */
-
-static void list_edits(struct project_work *work)
-{
-    const struct model *model = work->model;
-    AUTO_FREE char *gap = model_gap(model, ASPECT_CHANGES).reason;
-
-    vec_each(event, &model->project.edits) {
-        const struct edit_fields *edit = &(*event)->edit;
-        const char *relative = work_relative(work, edit->path) ?: edit->path;
-        int64_t recorded = work_changed_at(work, edit->path);
-
-        /* A time in the future was set on purpose, and says nothing. */
-        int64_t modified = edit->mtime <= (*event)->time ? edit->mtime : 0;
-        vec_push(&work->edits, (struct project_edit){
-                                   .event = *event,
-                                   .path = edit->path,
-                                   .relative = relative,
-                                   .kind = edit_kind_of(edit->kind),
-                                   .role = file_role_of(relative),
-                                   .version = lineage_version_at(&model->lineage, &model->files, edit->path),
-                                   .changed_at = MAX(recorded, modified) ?: (*event)->time,
-                                   .by_others = !recorded && !gap,
-                               });
-    }
-    vec_each(edit, &work->edits)
-        map_put(&work->edit_by_path, bytes_of(edit->path))->value = edit;
-}
-
 struct project_work *project_work_new(const struct model *model)
 {
     struct project_work *work = NEW(struct project_work);
     *work = (struct project_work){.model = model, .top = model->project.checkout->checkout.path};
 
-    list_edits(work);
+    edits_list(work);
     find_runs(work);
-    vec_each(edit, &work->edits)
-        edit->by_product = edit->kind == EDIT_KIND_CREATED && edit->version && edit->version->writers.count &&
-                           !work_is_handwritten(work, edit->version);
+    edits_trace(work);
     return work;
 }
 

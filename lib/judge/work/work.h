@@ -44,8 +44,10 @@ struct project_edit {
     enum file_role role;
     const struct file_version *version; /* the final one, or NULL */
     int64_t changed_at;
-    bool by_product; /* a tool or a test created it */
-    bool by_others;  /* no recorded process changed it, although none could have done so unseen */
+    const struct file_version *twin; /* an earlier version with the same contents, or NULL; see edits.c */
+    int64_t twin_until;              /* when the next version began */
+    bool by_product;                 /* a tool or a test created it */
+    bool by_others; /* no recorded process changed it, although none could have done so unseen */
 };
 
 struct project_work {

@@ -214,7 +214,8 @@ static void compose(const struct prompt_writer *writer)
 
     /* An agent's screen and its own files would tell it nothing. */
     if (!writer->model->project.said) {
-        add_output(writer);
+        if (writer->tail)
+            add_output(writer);
         add_overview(writer);
     }
     if (tally.passed && writer->detail.passes)

@@ -191,9 +191,27 @@ static void add_answer(struct buf *out, const struct model *model, const char *p
     }
 }
 
-int report_why(struct buf *out, const struct model *model, const char *path)
+/* As in an agent's message, the end of a path is enough if one edited file has it. */
+static char *find_path(const struct model *model, const char *path)
 {
     AUTO_FREE char *absolute = anchor_path(anchor_of(model), path);
+    AUTO_FREE char *ending = xprintf("/%s", path);
+    const struct path_node *node = files_find(&model->files, absolute);
+    const char *found = NULL;
+    size_t count = 0;
+
+    vec_each(edit, &model->project.edits) {
+        if (ends_with((*edit)->edit.path, ending)) {
+            found = (*edit)->edit.path;
+            count++;
+        }
+    }
+    return count == 1 && !(node && node->ever_existed) ? xstrdup(found) : TAKE(absolute);
+}
+
+int report_why(struct buf *out, const struct model *model, const char *path)
+{
+    AUTO_FREE char *absolute = find_path(model, path);
     const struct path_node *node = files_find(&model->files, absolute);
     const struct file_version *version = lineage_version_at(&model->lineage, &model->files, absolute);
 
