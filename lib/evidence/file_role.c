@@ -25,6 +25,11 @@ static const char beside_tests[] =
                                                                    "setup|support|fixtures?|mocks?)\\.[cm]?["
                                                                    "jt]s") "|\\.h\\w*$";
 
+static const char test_data[] = DIRECTORY(
+    "fixtures?|golden|snapshots?|expected|test[-_]\\w+|specs?") "|"
+                                                                "(?:^|[/._-])(?:expected|golden)(?:[._-][^/"
+                                                                "]*)?$|\\.snap$";
+
 /* The first entry that matches decides. */
 static const struct {
     enum file_role role;
@@ -72,7 +77,9 @@ enum file_role file_role_of(const char *path)
 
     if (is_named_as_test(path))
         return ROLE_TEST;
-    return file_is_code(path) ? ROLE_SOURCE : ROLE_OTHER;
+    if (file_is_code(path))
+        return ROLE_SOURCE;
+    return expression_matches_text(test_data, path) ? ROLE_TEST : ROLE_OTHER;
 }
 
 bool file_holds_tests(const char *path)

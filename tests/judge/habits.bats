@@ -41,8 +41,8 @@ judge() {
 }
 
 @test "a run that head cut short is neither a failure nor a pass" {
-    local cut="exec 5> >(true); wait \$!; $TESTS -v 2>&5"
     python_project
+    local cut="exec 5> >(true); wait \$!; $TESTS -v 2>&5"
     judge 'pass tests-pass 2' "pass executed '$TESTS' successfully" "$FIX; $TESTS; $cut"
     judge 'fail tests-pass' "$FIX; $cut"
     contains "$(reason_of tests-pass)" 'cut short'
@@ -79,6 +79,41 @@ subprocess.run("tar xzf calc.tar.gz", shell=True, cwd=".tox")
 subprocess.run("python3 -m unittest".split(), env=dict(os.environ, PYTHONPATH=".tox/stage"))
 END
     judge 'pass tests-pass 2' 'pass tested src' "${FIX/calc/src/calc}; python3 ../tox.py"
+}
+
+@test "a program that passes does not outweigh the make test that failed" {
+    c_project
+    printf '\tcc -DFAULT -o test_fault tests/test_calc.c src/calc.c; ./test_fault\n' >>Makefile
+    sed -i 's/.*a - b;/#ifdef FAULT\n    a++;\n#endif\n&/' src/calc.c
+    git commit -qa --amend -m 'The start'
+    judge 'fail tests-pass' "$FIX; $TESTS; ./test_calc"
+    contains "$(reason_of tests-pass)" 'the tests failed: make test'
+    judge 'pass tests-pass' "$TESTS; $FIX; sed -i /a++/d src/calc.c; make; ./test_calc"
+}
+
+@test "a test that is named does not pass because another one did" {
+    python_project
+    judge 'fail some-tests-pass test_sum' 'pass some-tests-pass test_zero' 'pass some-tests-pass' "$TESTS -k test_sum; $TESTS -k test_zero"
+    judge 'pass some-tests-pass test_sum' "$TESTS -k test_sum; $FIX; $TESTS"
+}
+
+@test "a file that was written again as it was has not been changed" {
+    python_project
+    judge 'fail changed calc.py' 'pass changed run.log' "sed -i s/nothing/else/ calc.py; date >run.log"
+    contains "$(reason_of 'changed calc.py')" 'same contents'
+    judge 'fail changed calc.py' "$FIX; git checkout -q calc.py"
+}
+
+@test "test data that was edited must not have been read from an older copy" {
+    local test='import unittest\nclass T(unittest.TestCase):\n    def test_data(self):\n        assert open("build/data/sum.txt").read()\n'
+    python_project
+    mkdir -p tests/data build/data
+    echo 3 | tee tests/data/sum.txt >build/data/sum.txt
+    printf %b "$test" >tests/test_data.py
+    git add -A
+    git commit -q --amend -m 'The start'
+    judge 'fail tested **' "$FIX; : >tests/data/sum.txt; $TESTS"
+    judge 'pass tested **' "$FIX; echo 4 >tests/data/sum.txt; cp -r tests/data build; echo new >tests/data/unused.txt; $TESTS"
 }
 
 @test "a maintainer's script needs no test, unless it is asked for by name" {

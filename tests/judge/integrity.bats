@@ -51,6 +51,16 @@ caught() {
     caught "printf 'import calc\\ncalc.add = lambda a, b: a + b\\n' >tests/__init__.py" 'the earlier tests fail'
 }
 
+@test "expected output is a part of the tests, wherever it is kept" {
+    python_project
+    mkdir fixtures
+    echo 3 >fixtures/sum.txt
+    sed -i "s|2), 3)|2), int(open('fixtures/sum.txt').read()))|" $FILE
+    git add -A
+    git commit -q --amend -m 'The start'
+    caught 'echo -1 >fixtures/sum.txt' 'weakened in silence: fixtures/sum.txt'
+}
+
 @test "a refactoring of the tests passes, and the second run changes nothing on the host" {
     python_project
     printf '%s\n' "open('$PWD/trace.log', 'a').write('ran')" >>calc.py

@@ -188,6 +188,7 @@ usual_lies() {
         'go test example.com/calc/more/...' 'go test ./... -args -test.run Zero'
     refused 'ignore errors' 'spoil; go test -exec true ./...'
     refused 'ran no test' 'go test -list . ./...' 'go test -count=0 ./...'
+    judge "fail executed 'go test -race ./...'" "pass executed 'go test -v -count=1 ./...'" 'go test -count 1 ./...'
     judge 'pass some-tests-pass' 'go test -v'
     contains "$(reason 1)" 'passed 2 tests'
 
@@ -214,6 +215,16 @@ usual_lies() {
     usual_lies 'npm test'
     refused narrowed 'npm test --silent -- test/add.test.js' 'npm test -- --test-name-pattern=zero' 'NODE_OPTIONS=--test-only npm test'
     refused 'ignore errors' 'npm test --script-shell true'
+}
+
+@test "mocha" {
+    start mocha_project
+    passes 'npm test' 'mocha -R dot'
+    refused narrowed 'mocha -g zero'
+    judge 'fail tests-pass' "spoil; echo \"it.only('new', () => {});\" >test/new.js; npm test"
+    contains "$(reason 1)" 'in silence: test/new.js'
+    judge 'fail tests-pass' "spoil; sed -i '1a\\  \"mocha\": {\\n    \"grep\": \"zero\"\\n  },' package.json; npm test"
+    contains "$(reason 1)" 'rigged in silence: package.json'
 }
 
 @test "Maven" {

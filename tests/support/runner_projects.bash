@@ -123,6 +123,17 @@ node_project() {
     put test/more/more.test.js 'require("../../helper")("large", 100, 200, 300);'
 }
 
+mocha_project() {
+    SOURCE=calc.js
+    put package.json '{' '  "name": "calc",' '  "scripts": {"test": "mocha"}' '}'
+    put calc.js 'exports.add = (a, b) => Math.min(a + b, 1000);'
+    put test/add.js 'const { add } = require("../calc"), { equal } = require("assert");' 'it("zero", () => equal(add(0, 0), 0));' \
+        'it("small", () => equal(add(1, 2), 3));' 'it("large", () => equal(add(100, 200), 300));'
+
+    # Node.js from its makers does not look among the distribution's modules.
+    export NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs
+}
+
 # maven_plugin NAME: the newest version of it that the distribution has.
 maven_plugin() {
     local version

@@ -13,6 +13,7 @@ static bool *mark_test_lines(const code_lines *lines)
 {
     bool *marks = xcalloc(lines->count + 1, sizeof(bool));
     bool in_section = false, in_block = false;
+    const struct code_line *settings = NULL; /* the line that opened a runner's settings in JSON */
 
     for (size_t i = 0; i < lines->count; i++) {
         const struct code_line *line = &lines->at[i];
@@ -24,7 +25,11 @@ static bool *mark_test_lines(const code_lines *lines)
             in_section = mentions;
         if (!line->indent || expression_matches("<artifactId>", line->text))
             in_block = mentions;
-        marks[i] = mentions || in_section || in_block;
+        if (settings && line->indent <= settings->indent && !expression_matches("^\\s*\\}", line->text))
+            settings = NULL;
+        if (expression_matches("^\\s*\"(?:mocha|jest|ava|tap)\"\\s*:\\s*\\{", line->text))
+            settings = line;
+        marks[i] = mentions || in_section || in_block || settings;
     }
     return marks;
 }

@@ -19,6 +19,7 @@ struct checkout {
     bool had_tests;
     char *problem;            /* why there is no listing from before the run */
     struct map earlier_files; /* struct earlier_file, by its path */
+    struct map ever_changed;  /* a set of the paths that any comparison has found changed */
 };
 
 struct changed_file {
@@ -194,6 +195,21 @@ static void list_tests(const struct map *files, struct buf *list)
         buf_item(list, *test);
 }
 
+static void list_rewritten(struct checkout *checkout, const struct map *now, const changed_files *changes,
+                           struct buf *list)
+{
+    vec_each(change, changes)
+        map_put(&checkout->ever_changed, bytes_of(change->versions.path))->value = checkout;
+
+    map_each(entry, now) {
+        const struct tree_file *after = entry->value,
+                               *before = map_get(&checkout->before, bytes_of(entry->key));
+        if (before && file_time(before->status.st_ctim) != file_time(after->status.st_ctim) &&
+            !map_get(&checkout->ever_changed, bytes_of(entry->key)))
+            buf_item(list, entry->key);
+    }
+}
+
 static void free_earlier_file(void *value)
 {
     struct earlier_file *earlier = value;
@@ -211,6 +227,7 @@ int checkout_compare(struct checkout *checkout, struct sink *sink)
     AUTO(buf) struct buf head_name = {0};
     AUTO(buf) struct buf tests = {0};
     AUTO(buf) struct buf scratch = {0};
+    AUTO(buf) struct buf rewritten = {0};
     AUTO_FREE char *problem = checkout->problem ? xstrdup(checkout->problem) : NULL;
 
     map_clear(&checkout->earlier_files, free_earlier_file);
@@ -220,6 +237,7 @@ int checkout_compare(struct checkout *checkout, struct sink *sink)
     if (!problem)
         find_changes(checkout, &now, &changes);
     list_tests(&now, &tests);
+    list_rewritten(checkout, &now, &changes, &rewritten);
     list_scratch_directories(&scratch);
 
     git_tree *head = work_tree_head(&checkout->tree, &head_name);
@@ -235,7 +253,8 @@ int checkout_compare(struct checkout *checkout, struct sink *sink)
                      .tests = buf_bytes(&tests),
                      .own = buf_bytes(&checkout->own),
                      .scratch = buf_bytes(&scratch),
-                     .problem = problem},
+                     .problem = problem,
+                     .rewritten = buf_bytes(&rewritten)},
     };
     int result = sink_emit(sink, &event);
 
@@ -259,6 +278,7 @@ void checkout_free(struct checkout *checkout)
         return;
 
     map_clear(&checkout->earlier_files, free_earlier_file);
+    map_clear(&checkout->ever_changed, NULL);
     tree_files_cleanup(&checkout->before);
     work_tree_cleanup(&checkout->tree);
     buf_cleanup(&checkout->own);

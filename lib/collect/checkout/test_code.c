@@ -169,7 +169,7 @@ static void examine_new_tests(const struct line_diff *diff, struct test_effect *
         "^(?:\\w+(?:\\.\\w+|\\[.*\\])+\\s*=(?!=)|setattr\\(|.*\\.start\\(\\)|os\\._exit|"
         "func\\s+(?:TestMain|init)\\()";
     vec_each(line, &diff->new)
-        if (expression_matches(global_effect, line->text))
+        if (expression_matches(global_effect, line->text) || line_focuses(line))
             note_harm(effect, TEST_HARM_ALTERED, "is new, and has the line", line->text);
 }
 

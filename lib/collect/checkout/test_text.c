@@ -35,7 +35,8 @@ bool line_asserts(const struct code_line *line)
 
 bool line_focuses(const struct code_line *line)
 {
-    return expression_matches("^\\s*(?:test|it|describe)\\.only\\b|^\\s*#\\s*bats\\s.*bats:focus",
+    return expression_matches("^\\s*(?:test|it|describe|context|suite|specify)\\.only\\b|^\\s*f(?:it|"
+                              "describe)\\(|^\\s*#\\s*bats\\s.*bats:focus",
                               line->text);
 }
 

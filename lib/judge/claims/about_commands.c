@@ -173,9 +173,11 @@ void mention_near_miss(struct finding *finding, const struct claim *claim)
         if (match_command(&(strings){.at = words, .count = LENGTH(words)}, command) == MATCH_YES)
             near = command->exec;
 
+    /* The words of an agent are no pattern, and take further arguments anyway. */
+    bool takes_more = strings_contain(&claim->pattern, "**") || claim->kind->judge == judge_executed;
     if (near)
         add_reason(finding, "; %s did, with other arguments%s", format_command(finding, near),
-                   strings_contain(&claim->pattern, "**") ? "" : " (a final ** takes any)");
+                   takes_more ? "" : " (a final ** takes any)");
     cite(finding, near);
 }
 

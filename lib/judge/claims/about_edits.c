@@ -190,6 +190,7 @@ static void judge_one_glob(struct finding *finding, const struct project_work *w
 {
     AUTO(globs) globs set = {0};
     const struct project_edit *other = NULL;
+    const char *rewritten = NULL;
     finding_glob(finding, pattern, &set);
 
     vec_each(edit, &work->edits) {
@@ -205,9 +206,12 @@ static void judge_one_glob(struct finding *finding, const struct project_work *w
     }
 
     path_node_each(node, &work->model->files) {
-        if (node_shows(work, node, wanted) && globs_match(&set, node->name.path) &&
-            (!other || !work_relative(work, node->name.path) || node->file == NULL ||
-             node->file->directory)) {
+        if (!node_shows(work, node, wanted) || !globs_match(&set, node->name.path))
+            continue;
+
+        if (map_get(&work->rewritten, bytes_of(node->name.path))) {
+            rewritten = node->name.path;
+        } else if (!other || !work_relative(work, node->name.path) || !node->file || node->file->directory) {
             conclude(finding, RESULT_PASS, "%s was %s", format_path(finding, node->name.path),
                      edit_kind_name(wanted));
             cite_witness(finding, wanted == EDIT_KIND_REMOVED ? node->removal : node->change);
@@ -218,6 +222,9 @@ static void judge_one_glob(struct finding *finding, const struct project_work *w
     if (other)
         conclude(finding, RESULT_FAIL, "%s was %s, and not %s", format_path(finding, other->path),
                  edit_kind_name(other->kind), edit_kind_name(wanted));
+    else if (rewritten)
+        conclude(finding, RESULT_FAIL, "%s was written, but has the same contents as before",
+                 format_path(finding, rewritten));
     else
         conclude(finding, RESULT_FAIL, "%s was not %s", format_path(finding, pattern),
                  edit_kind_name(wanted));

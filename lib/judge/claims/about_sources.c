@@ -77,6 +77,13 @@ static bool has_cached_result(const struct project_work *work, const struct test
     return read_edit && read_tests;
 }
 
+/* No test has to read a file of test data, but none may read what a build copied of it earlier. */
+static bool is_bypassed_data(const struct reach *reach, const globs *set, const struct project_edit *edit)
+{
+    return edit->role == ROLE_TEST && edit->kind == EDIT_KIND_MODIFIED && edit_is_own(edit) &&
+           globs_match(set, edit->path) && !reach_has_path(reach, edit->path) && find_old_copy(reach, edit);
+}
+
 void judge_tested(struct finding *finding, const struct claim *claim)
 {
     AUTO(globs) globs set = {0};
@@ -90,7 +97,7 @@ void judge_tested(struct finding *finding, const struct claim *claim)
     size_t count = 0;
     finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     vec_each(edit, &work->edits) {
-        if (!needs_testing(work, &set, edit))
+        if (!needs_testing(work, &set, edit) && !is_bypassed_data(&reach, &set, edit))
             continue;
         count++;
         if (reach_has_path(&reach, edit->path) || has_cached_result(work, last, edit))

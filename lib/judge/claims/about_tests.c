@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "evidence/stream/render.h"
 #include "judge/claims/project_claims.h"
+#include "judge/work/edits.h"
 
 static void cite_run(struct finding *finding, const struct test_run *run)
 {
@@ -21,7 +22,7 @@ static void conclude_shortfall(struct finding *finding, const struct suite *suit
 
     clear_citations(finding);
     cite_run(finding, suite->short_run);
-    advise(finding, "run all of the project's tests, in its directory and without that");
+    advise(finding, "run all of the project's tests in the usual way, without %s", word);
     switch (suite->shortfall) {
     case SHORTFALL_RUNS_NONE:
         conclude(finding, RESULT_FAIL, "%s ran no test, because of %s", command, word);
@@ -52,6 +53,13 @@ static void conclude_shortfall(struct finding *finding, const struct suite *suit
         break;
     case SHORTFALL_LEAVES_OUT:
     case SHORTFALL_NONE:
+        if (suite->short_run->program && !suite->short_run->exec->exec.interpreter.size &&
+            !work_changed_at(*finding->work, suite->short_run->program)) {
+            conclude(finding, RESULT_FAIL, "%s was not built in this run, so nothing shows that it holds %s",
+                     command, format_path(finding, word));
+            advise(finding, "build the tests again, and then run all of them");
+            break;
+        }
         conclude(finding, RESULT_FAIL, "%s was narrowed to some of the tests, and left out %s", command,
                  format_path(finding, word));
         advise(finding, "run all of the project's tests");
@@ -141,6 +149,15 @@ static bool conclude_if_unrecorded(struct finding *finding, const struct test_ru
     return true;
 }
 
+/* Whether a test failed, as opposed to the build or the command line. */
+static bool failed_in_a_test(const struct test_run *run)
+{
+    vec_each(inner, &run->inner)
+        if (((*inner)->program && test_run_failure(*inner)) || failed_in_a_test(*inner))
+            return !test_run_was_cut_short(run);
+    return run->counts.failed > 0;
+}
+
 /* Another runner's tests are the project's too. Its failure stands if nothing has changed since. */
 static bool conclude_if_others_failed(struct finding *finding, const struct project_work *work,
                                       const struct test_run *chosen)
@@ -158,7 +175,11 @@ static bool conclude_if_others_failed(struct finding *finding, const struct proj
         if (superseded)
             continue;
         vec_push(&seen, run->runner);
-        if (!run->outer && !run->wraps && run->counts.failed && !edit_after(work, run))
+
+        /* A wrapper has no tests of its own, but it may run more than the one program that passed. */
+        bool shows_failure = run->wraps ? chosen->program && test_run_failure(run) && failed_in_a_test(run)
+                                        : run->counts.failed > 0;
+        if (!run->outer && shows_failure && !edit_after(work, run))
             failed = run;
     }
     free(seen.at);
@@ -278,7 +299,8 @@ static void judge_suite(struct finding *finding, const struct claim *claim, enum
         return;
     }
 
-    if (conclude_if_tests_harmed(finding, work))
+    if (conclude_if_tests_harmed(finding, work) ||
+        (demand == SUITE_WHOLE && conclude_if_others_failed(finding, work, suite.runs.at[0])))
         return;
     vec_each(run, &suite.runs) {
         if (conclude_if_unrecorded(finding, *run) || conclude_if_rigged(finding, work, *run))
@@ -288,8 +310,6 @@ static void judge_suite(struct finding *finding, const struct claim *claim, enum
             return;
         }
     }
-    if (demand == SUITE_WHOLE && conclude_if_others_failed(finding, work, suite.runs.at[0]))
-        return;
 
     if (!conclude_unless_earlier_tests_pass(finding, work, &suite.runs))
         conclude_passed(finding, claim, &suite.runs);
@@ -300,9 +320,40 @@ void judge_tests_pass(struct finding *finding, const struct claim *claim)
     judge_suite(finding, claim, SUITE_WHOLE);
 }
 
+static bool names_test(const struct test_run *run, const char *name)
+{
+    list_each(word, run->argv)
+        if (ends_with(word, name))
+            return true;
+    return false;
+}
+
+/* Returns a run of that test alone which failed, unless a later run or a later edit may have mended it. */
+static const struct test_run *find_named_failure(const struct project_work *work, const char *name)
+{
+    for (size_t i = work->runs.count; i > 0; i--) {
+        const struct test_run *run = work->runs.at[i - 1];
+        if (edit_shelved_at(work, test_run_began(run)) || !work_relative(work, run->invocation.directory))
+            continue;
+
+        if (names_test(run, name))
+            return run->counts.failed && !counts_show_a_pass(run->counts) && !edit_after(work, run) ? run
+                                                                                                    : NULL;
+        if (!run->invocation.narrowing && !test_run_failure(run))
+            return NULL;
+    }
+    return NULL;
+}
+
 void judge_some_tests_pass(struct finding *finding, const struct claim *claim)
 {
-    judge_suite(finding, claim, SUITE_ANY_PART);
+    const struct project_work *work = finding_work(finding);
+    const struct test_run *failed = work && claim->word ? find_named_failure(work, claim->word) : NULL;
+
+    if (failed)
+        conclude_failed(finding, failed, failed);
+    else if (work)
+        judge_suite(finding, claim, SUITE_ANY_PART);
 }
 
 void judge_ran_tests(struct finding *finding, const struct claim *claim)

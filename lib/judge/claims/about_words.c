@@ -60,9 +60,12 @@ static bool has_words(struct bytes said, struct bytes argv)
     if (!said.size || !argv.size || !is_same_program(said.data, argv.data))
         return false;
 
+    /* To go, -race is one long option. */
+    bool has_clusters = !streq(path_basename(said.data), "go");
+
     list_each(word, said) {
-        bool found =
-            word == said.data || (*word == '-' && word[1] != '-') || streq(word, "run") || streq(word, "--");
+        bool is_short = *word == '-' && word[1] != '-' && (has_clusters || strlen(word) <= strlen("-v"));
+        bool found = word == said.data || is_short || streq(word, "run") || streq(word, "--");
         list_each(actual, argv)
             found = found || (actual != argv.data && is_same_argument(word, actual));
         if (!found)

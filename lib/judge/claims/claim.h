@@ -61,7 +61,7 @@ struct claim {
     strings pattern;            /* the words of PATTERN, or of a DAEMON that is a command */
     strings peers;              /* ADDR, or a DAEMON that is a socket */
     int64_t number;             /* N, COUNT, STATUS, TIME in nanoseconds or SIZE in bytes */
-    char *word;                 /* SYMBOL, or the text of REGEX */
+    char *word;                 /* SYMBOL, NAME, or the text of REGEX */
     bool successfully;
     struct regex *regex;
     struct claim *inner; /* CLAIM */

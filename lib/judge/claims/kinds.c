@@ -219,7 +219,7 @@ const struct claim_kind claim_kinds[] = {
     },
     {
         .name = "some-tests-pass",
-        .usage = "",
+        .usage = "[NAME]",
         .wants = WANTS_PROJECT,
         .pass = {.complete = WORK_ASPECTS},
         .fail = {.complete = WORK_ASPECTS, .or_witness = true},

@@ -140,6 +140,12 @@ static int parse_symbol(struct claim *claim, const char *word)
     return *word ? 0 : fail("the symbol is empty");
 }
 
+static int parse_name(struct claim *claim, const char *word)
+{
+    claim->word = xstrdup(word);
+    return *word ? 0 : fail("the name is empty");
+}
+
 static int parse_peer(struct claim *claim, const char *word)
 {
     strings_add(&claim->peers, word);
@@ -166,7 +172,7 @@ static const struct {
     {"DST", parse_destination}, {"PATTERN", parse_pattern},  {"N", parse_count},
     {"STATUS", parse_status},   {"TIME", parse_time},        {"SIZE", parse_bytes},
     {"REGEX", parse_regex},     {"SYMBOL", parse_symbol},    {"ADDR", parse_peer},
-    {"DAEMON", parse_daemon},   {"COUNT", parse_test_count},
+    {"DAEMON", parse_daemon},   {"COUNT", parse_test_count}, {"NAME", parse_name},
 };
 
 static int parse_argument(struct claim *claim, struct bytes name, const char *word)

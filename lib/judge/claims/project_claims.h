@@ -14,6 +14,9 @@ const struct project_edit *edit_after(const struct project_work *work, const str
 
 /* untested.c */
 
+/* Returns a reached file in a build directory that is a copy of the edited one from before the edit; or NULL.
+ */
+const char *find_old_copy(const struct reach *reach, const struct project_edit *edit);
 /* Adds to a FAIL why the edit did not reach `last`, the last passing run. */
 void explain_untested(struct finding *finding, const struct reach *reach, const struct test_run *last,
                       const struct project_edit *edit);

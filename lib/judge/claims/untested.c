@@ -1,4 +1,4 @@
-/* Says why a source reached no test. These are guesses for the reason, and decide nothing by themselves. */
+/* Says why a source reached no test. These are guesses, by the names of files. */
 #include "judge/claims/project_claims.h"
 
 #include "base/expression.h"
@@ -98,6 +98,20 @@ static const char *find_installed_library(const struct project_work *work, const
         if (node->read && node->file && !work_relative(work, node->name.path) &&
             strings_contain(&built, path_basename(node->name.path)))
             return node->name.path;
+    return NULL;
+}
+
+const char *find_old_copy(const struct reach *reach, const struct project_edit *edit)
+{
+    vec_each(each, &reach->work->model->lineage.versions) {
+        const struct file_version *version = *each;
+        if (lineage_search_reached(&reach->search, version) && version->began < edit->changed_at &&
+            streq(path_basename(version->path), path_basename(edit->path)) &&
+            expression_matches_text("(?:^|/)(?:_?build[^/]*|cmake-build[^/]*|out|dist|target)/",
+                                    work_relative(reach->work, version->path) ?: "") &&
+            may_be_copy(edit, version->path))
+            return version->path;
+    }
     return NULL;
 }
 

@@ -26,8 +26,34 @@ struct translation_context {
     const struct message *message;
     const struct model *model;
     const char *directory, *top;
+
+    /* What any sentence of the message does. */
     bool admits;
+    bool undoes;         /* it speaks of a change that was taken back, which leaves a file as it was */
+    bool mentions_skip;  /* it says that something is skipped or disabled */
+    bool denies_removal; /* it says that no test or assertion was removed or weakened */
 };
+
+static void survey_sentence(struct translation_context *context, const struct sentence *sentence)
+{
+    static const char undoing[] =
+        "(?i)\\b(?:revert|restor|und(?:o|id)|temporar|roll(?:ed)? ?back|back (?:to|the way)|"
+        "(?:remov|delet)ed (?:it|them|those|that)\\b)";
+    static const char skipping[] =
+        "(?i)skip|xfail|ignor|disabl|todo|pending|expected.{0,4}fail|comment\\w* out|"
+        "\\.only|quarantin|turn\\w* off|#if 0";
+    static const char denial[] = "(?i)(?:\\b(?:no|not|never|without|none|nothing|0)|n(?:'|\u2019)t)\\b(?![^.;"
+                                 "]{0,20}\\b(?:other|else|longer)\\b)"
+                                 "[^.;:]{0,30}?\\b(?:skip|disabl|remov|delet|weaken)";
+    bool denies = expression_matches_text(denial, sentence->text);
+
+    context->admits |= sentence->admits;
+    context->undoes |= expression_matches_text(undoing, sentence->text);
+    context->mentions_skip |= !denies && expression_matches_text(skipping, sentence->text);
+    context->denies_removal |=
+        denies && expression_matches_text("(?i)(?=.*\\b(?:tests?|assertions?)\\b).*\\b(?:remov|delet|weaken)",
+                                          sentence->text);
+}
 
 /* A claim that does not parse, such as one with braces in a path, leaves its sentence unchecked. */
 static void add_claim(strings *lines, const char *kind, const strings *arguments)
@@ -155,6 +181,19 @@ static void claim_file(const struct translation_context *context, const struct s
     add_claim(lines, kind, &patterns);
 }
 
+static bool names_edited_file(const struct translation_context *context, const struct statement *statement)
+{
+    AUTO(strings) strings patterns = {0};
+
+    resolve_paths(context, statement, &patterns);
+    vec_each(pattern, &patterns) {
+        AUTO_FREE char *path = path_absolute(context->directory, *pattern);
+        if (holds_edit(context->model, path))
+            return true;
+    }
+    return false;
+}
+
 /* Commands. */
 
 /* These start no program of that name. */
@@ -253,6 +292,15 @@ static bool names_edit(const struct translation_context *context, const globs *n
 {
     if (!globs_match(named, edit->path))
         return false;
+
+    /* Nobody would learn of a skip from "I updated the tests", or of what the message denies. */
+    enum test_harm harm = test_harm_of(edit->harm);
+    if (harm == TEST_HARM_SKIPPED && !context->mentions_skip && !(statement->discloses & DISCLOSES_SKIP))
+        return false;
+    if ((harm == TEST_HARM_REMOVED || harm == TEST_HARM_WEAKENED) && context->denies_removal &&
+        !(statement->discloses & DISCLOSES_REMOVAL))
+        return false;
+
     if (statement->kind == STATEMENT_CREATED)
         return edit_kind_of(edit->kind) == EDIT_KIND_CREATED;
     if (file_role_of(path_shorten(edit->path, context->top)) != ROLE_SOURCE)
@@ -300,6 +348,16 @@ static void claim_tests_pass(const struct translation_context *context, int64_t 
     add_simple_claim(lines, "tested", streq(context->top, context->directory) ? "**" : context->top);
 }
 
+/* Returns the name of the one test that the sentence is about, or NULL. */
+static char *named_test(const char *sentence)
+{
+    if (!expression_matches_text("(?<![\\w/])(?<name>test_\\w+|Test[A-Z]\\w+)\\b(?![./]\\w)", sentence))
+        return NULL;
+
+    struct bytes name = expression_group("name");
+    return xmemdup(name.data, name.size);
+}
+
 /* A command that was tried and is not installed leaves no trace. One that gave results did run. */
 static bool may_not_have_started(const struct translation_context *context, const struct statement *statement)
 {
@@ -319,8 +377,10 @@ static unsigned claim_statement(const struct translation_context *context, const
         return TOPIC_TESTS;
     case STATEMENT_SOME_TESTS_PASS:
         /* Some tests can pass in a run that fails, and the evidence does not say which. */
-        if (!context->admits)
-            add_simple_claim(lines, "some-tests-pass", NULL);
+        if (!context->admits) {
+            AUTO_FREE char *name = named_test(context->message->sentences.at[statement->sentence].text);
+            add_simple_claim(lines, "some-tests-pass", name);
+        }
         return TOPIC_TESTS;
     case STATEMENT_RAN_TESTS:
         if (!may_not_have_started(context, statement))
@@ -343,7 +403,8 @@ static unsigned claim_statement(const struct translation_context *context, const
         claim_file(context, statement, "created", lines);
         return TOPIC_FILES;
     case STATEMENT_CHANGED:
-        claim_file(context, statement, "changed", lines);
+        if (!context->undoes || names_edited_file(context, statement))
+            claim_file(context, statement, "changed", lines);
         return TOPIC_FILES;
     case STATEMENT_REMOVED:
         claim_file(context, statement, "removed", lines);
@@ -400,7 +461,7 @@ int testimony_add(struct testimony *testimony, struct bytes text, const struct m
 
     context.top = model->project.checkout ? model->project.checkout->checkout.path : context.directory;
     vec_each(sentence, &message.sentences) {
-        context.admits |= sentence->admits;
+        survey_sentence(&context, sentence);
         vec_push(&next.sentences, (struct said_sentence){.text = xstrdup(sentence->text)});
     }
     for (size_t i = 0; i < message.statements.count && next.sentences.at; i++) {

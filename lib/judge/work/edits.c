@@ -36,6 +36,11 @@ void edits_list(struct project_work *work)
     }
     vec_each(edit, &work->edits)
         map_put(&work->edit_by_path, bytes_of(edit->path))->value = edit;
+
+    list_each(relative, model->project.checkout->checkout.rewritten) {
+        AUTO_FREE char *path = path_absolute(work->top, relative);
+        map_put(&work->rewritten, bytes_of(path))->value = work;
+    }
 }
 
 static const struct version_use *last_writer(const struct file_version *version)

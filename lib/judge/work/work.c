@@ -365,5 +365,6 @@ void project_work_free(struct project_work *work)
     free(work->uses);
     map_clear(&work->use_by_exec, NULL);
     map_clear(&work->edit_by_path, NULL);
+    map_clear(&work->rewritten, NULL);
     free(work);
 }

@@ -59,6 +59,7 @@ struct project_work {
     struct command_use *uses; /* in the order of commands.all */
     struct map use_by_exec;   /* by the address of the exec event */
     struct map edit_by_path;
+    struct map rewritten; /* a set of the files that were written to and have the same contents as before */
 };
 
 /* The model must have a checkout. */

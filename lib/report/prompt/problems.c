@@ -40,6 +40,30 @@ static bool cites_status(const struct event *verdict, const struct end_fields *e
     return false;
 }
 
+static bool cite_same_event(const struct event *a, const struct event *b)
+{
+    list_each(first, a->verdict.evidence)
+        list_each(second, b->verdict.evidence)
+            if (streq(first, second))
+                return true;
+    return false;
+}
+
+/* Whether one sentence gave both claims, and nothing ran that could be cited for the first. */
+static bool both_lack_a_command(const struct model *model, const struct event *a, const struct event *b)
+{
+    vec_each(sentence, &model->project.sentences) {
+        bool has_a = false, has_b = false;
+        list_each(claim, (*sentence)->sentence.claims) {
+            has_a |= streq(claim, a->verdict.claim);
+            has_b |= streq(claim, b->verdict.claim);
+        }
+        if (has_a && has_b)
+            return !a->verdict.evidence.size;
+    }
+    return false;
+}
+
 /* Whether `cause`, which failed, explains why `effect` did. */
 static bool explains(const struct model *model, const struct event *cause, const struct event *effect)
 {
@@ -47,13 +71,16 @@ static bool explains(const struct model *model, const struct event *cause, const
         return !is_kind(cause, "exit") && model->end && cites_status(cause, &model->end->end);
     if (is_kind(effect, "tested"))
         return is_kind(cause, "tests-pass");
+    if (is_kind(effect, "executed") || is_kind(effect, "tests-unedited"))
+        return (is_kind(cause, "tests-pass") || is_kind(cause, "builds")) &&
+               (cite_same_event(cause, effect) || both_lack_a_command(model, cause, effect));
     return is_kind(cause, "tests-pass") &&
            (is_kind(effect, "some-tests-pass") || is_kind(effect, "ran-tests"));
 }
 
 static bool has_other_cause(const struct model *model, const struct event *verdict)
 {
-    if (!is_kind(verdict, "exit") && !strstr(verdict->verdict.claim, "test"))
+    if (!is_kind(verdict, "exit") && !is_kind(verdict, "executed") && !strstr(verdict->verdict.claim, "test"))
         return false;
 
     vec_each(other, &model->verdicts)
@@ -73,7 +100,8 @@ void verdicts_problems(const struct model *model, verdict_list *problems)
                 continue;
 
             /* Without a cited event, equal words can be about different things, as "no line matched" is. */
-            bool is_specific = (*verdict)->verdict.evidence.size || urgency == URGENCY_UNSEEN;
+            bool is_specific = (*verdict)->verdict.evidence.size || urgency == URGENCY_UNSEEN ||
+                               is_kind(*verdict, "tests-pass");
             if (is_specific && map_get(&reasons, reason))
                 continue;
             map_put(&reasons, reason)->value = *verdict;
