@@ -174,7 +174,7 @@ void mention_near_miss(struct finding *finding, const struct claim *claim)
             near = command->exec;
 
     /* The words of an agent are no pattern, and take further arguments anyway. */
-    bool takes_more = strings_contain(&claim->pattern, "**") || claim->kind->judge == judge_executed;
+    bool takes_more = strings_contain(&claim->pattern, "**") || streq(claim->kind->name, "executed");
     if (near)
         add_reason(finding, "; %s did, with other arguments%s", format_command(finding, near),
                    takes_more ? "" : " (a final ** takes any)");

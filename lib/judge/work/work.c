@@ -14,62 +14,6 @@
 #include "base/path.h"
 #include "judge/work/edits.h"
 
-const struct command_use *work_use(const struct project_work *work, const struct event *exec)
-{
-    static const struct command_use unknown = {0};
-    return map_get(&work->use_by_exec, KEY(exec)) ?: &unknown;
-}
-
-const struct project_edit *work_edit(const struct project_work *work, const char *path)
-{
-    return map_get(&work->edit_by_path, bytes_of(path));
-}
-
-const char *work_relative(const struct project_work *work, const char *path)
-{
-    const char *below = path_below(path, work->top);
-    return below && *below ? below + 1 : below;
-}
-
-int64_t work_changed_at(const struct project_work *work, const char *path)
-{
-    AUTO_FREE char *ancestor = xstrdup(path);
-    const struct path_node *node = *path == '/' ? files_find(&work->model->files, path) : NULL;
-    int64_t time = 0;
-
-    if (node)
-        time = MAX(node->edited_at, node->possible_change ? node->possible_change->time : 0);
-
-    /* A file that moved with its directory may have no node. */
-    while (work->model->files.any_tree_moved && *ancestor == '/' && ancestor[1]) {
-        replace_string(&ancestor, path_dirname(ancestor));
-        node = files_find(&work->model->files, ancestor);
-        if (node && node->tree_moved)
-            time = MAX(time, node->edited_at);
-    }
-    return time;
-}
-
-bool work_is_handwritten(const struct project_work *work, const struct file_version *version)
-{
-    if (!version)
-        return false;
-
-    /* A shell creates the file to which it redirects a tool's output, so the last writer decides. */
-    return version->writers.count &&
-           !work_use(work, version->writers.at[version->writers.count - 1].exec)->generates;
-}
-
-bool work_is_within(const struct project_work *work, const struct event *exec, const struct test_run *run)
-{
-    for (const struct test_run *each = work_use(work, exec)->run; each; each = each->outer)
-        if (each == run)
-            return true;
-    return false;
-}
-
-/* Test runs. */
-
 /* Returns the path of the program or script that the command runs, if that is the project's or was made by
  * the run. */
 static char *project_program(const struct project_work *work, const struct exec_fields *exec,

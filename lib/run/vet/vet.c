@@ -20,7 +20,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "judge/statements/statements.h"
-#include "judge/statements/testimony.h"
+#include "judge/testimony/testimony.h"
 #include "report/prompt/hook.h"
 #include "report/prompt/prompt.h"
 #include "run/pipeline/rerun.h"
