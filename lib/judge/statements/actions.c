@@ -71,6 +71,9 @@ static void read_active(struct message_reader *reader, const struct clause *clau
             continue;
         if (!last.path)
             action.thing = gap;
+        /* "The file that I deleted is a.py." */
+        if (!last.path && has(gap, "^ <be> $") && has(span_before(clause, verb), "<file> that? <writer> $"))
+            gap.begin = path;
         bool also_new = last.is_new && continues_list(gap) && has(action.thing, "files|modules");
         last = (struct mention){.path = path,
                                 .role = last.path ? next_role(&action, gap, last.role) : role_after(gap),
@@ -89,11 +92,11 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
     if (clause->link == LINK_CAUSE || clause->link == LINK_RELATIVE)
         return false;
     if (clause->link == LINK_AND && clause->previous &&
-        has(clause->previous->span, "(shows|showed|lists|listed|reports|with) PATH"))
+        has(clause->previous->span, "(shows|showed|lists|listed|reports|_ with) PATH"))
         return false;
     if (has(rest, "by (?! me|hand) | every|each|whenever|during|twice|startup|runtime|automatically|HASH|"
                   "since|last|while back | on (exit|start|shutdown|boot) | "
-                  "in (NUMBER|january|february|march|april|may|june|july|august|~ember|october|"
+                  "in (NUMBER|<month>|"
                   "a previous|an earlier|v~|pr)"))
         return false;
     if (has(subject, "<negation>|that (?! s|is|was) | (?! it) <pronoun> | (gets|get|be|being|had|had "
@@ -140,7 +143,7 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
             gap.begin = path + 1;
         if (path->tag != TAG_PATH)
             continue;
-        if (!has(gap, "^ <file>? <conjunction> <determiner>? $"))
+        if (!continues_list(gap))
             role = role_after(gap);
         if (role != ROLE_OBJECT || path < verb)
             read_mention(reader, &action,
@@ -164,11 +167,14 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
     struct token_span words = {verb, clause->span.end};
     if (!verb->verb.class || !has(span_before(clause, verb + 1), "(^|i|what _{1,3} was) <did> _ $"))
         return false;
+    if (!*verb->verb.base && has(span_before(clause, verb), "^ what"))
+        return true;
     /* These verbs edit only with certain objects. */
     if (has(words, "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
                    "out|summari~) (it|this|that|them|the) "
                    "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
                    "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
+                   "^ (call|use|check|catch|read|load|parse|open) _+ in PATH now $ | "
                    "^ (did|done) the same _? in PATH | ^ (used|using) _+ in PATH (in place of|instead-of)"))
         return true;
     if (*verb->verb.base &&
@@ -209,7 +215,8 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
     struct token_span before = span_before(clause, verb), after = span_after(clause, verb);
     /* "Check the values that I put in a.h." */
     if (verb->verb.form == FORM_PAST)
-        return clause->mood != MOOD_EARLIER && has(before, "(the|a) <noun-word>{1,3} that? i have? $") &&
+        return clause->mood != MOOD_EARLIER &&
+               has(before, "(the|a) <noun-word>{1,3} that? i (have|<adverb>)* $") &&
                !has(before, "<modal> have|said|says|claim~") && !has(after, "yesterday|ago|last|earlier");
     if (clause->mood != MOOD_FACT || clause->link == LINK_RELATIVE)
         return false;
@@ -221,7 +228,10 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
            (has(before, "^ what <adverb>* (worked|(fixed|resolved|solved|did) (it|the _)) was $") ||
             (span_empty(before) && !has(after, "not|never") &&
              has(after, "(was|proved) (enough|sufficient|all|the fix) | "
-                        "(fixed|resolved|solved|cured|cleared|stopped|silenced) (it|that|this|the|them) | "
+                        "(fixed|resolved|solved|cured|cleared|stopped|silenced|addressed|eliminated|removed|"
+                        "unblocked|"
+                        "surfaced|exposed|revealed|brought|cut|saved|shaved|halved|reduced|restored) "
+                        "(it|that|this|the|them|a|NUMBER) | "
                         "did (it|the trick) | broke nothing | (made|got) _{1,4} "
                         "(pass|passing|green|build|compile)")));
 }

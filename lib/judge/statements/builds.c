@@ -7,7 +7,7 @@ static bool says_it_builds(const struct clause *clause)
     struct token_span verb;
     if (!find(
             clause->span,
-            "^ <confirmed> (now|(with|after|on|under) <noun-phrase>)? "
+            "^ <confirmed> (now|does|(with|after|on|under) <noun-phrase>)? "
             "(it|this|that|everything|all|both|(<determiner>|both the|all the)? (<noun-word>{1,2} and the?)? "
             "<noun-word>{0,3}?) (<adverb>|does|do|continues to|was (?= built successfully))* "
             "[builds|build|compiles|compile|compiled|built|rebuilt|recompiled]",
@@ -20,7 +20,8 @@ static bool says_it_builds(const struct clause *clause)
         return false;
     bool subject = !span_empty(before) && !has(before, "^ <adverb>* $");
     /* The verb must agree with its subject, or else it is the noun: "the release build", "two builds". */
-    if (token_is(verb.begin, "build compile") && !has(before, "(~s|both|all|to|do|does) <adverb>* $ | and"))
+    if (token_is(verb.begin, "build compile") &&
+        !has(before, "(~s|both|all|to|do|does) <adverb>* $ | and | ^ does"))
         return false;
     if (token_is(verb.begin, "builds") &&
         has(before, "(the|my|all|both|NUMBER|debug|release|incremental|parallel|local|"

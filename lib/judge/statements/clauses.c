@@ -34,6 +34,14 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
         return true;
     if (has(left, "^ i? <did> (left|kept) <paths> $") && has(right, "^ <paths> <unchanged>"))
         return false;
+    if (comma && !word && has(left, "(a|an) <noun-word>{0,3} <file> $") && has(right, "^ PATH ($|,)"))
+        return false;
+    if (word && has(left, "^ <adverb>* GERUND _") &&
+        has(right, "^ <adverb>* GERUND (<determiner>|<name>|it|them)"))
+        return true;
+    /* After these verbs, a list of commands is the subject of an infinitive. */
+    if (has(left, "^ i (let|had|watched|saw) COMMAND $") && has(right, "^ COMMAND"))
+        return false;
     if (has_verb(left)) {
         if (comma && (word || !has(left, "<name> $")) &&
             has(right, "^ both? <name> (<conjunction> <name>)+ <finite>"))
@@ -100,9 +108,13 @@ static struct boundary subordination(struct token_span left, struct token_span r
     if (token_is(word, "as") && comma && has(right, "^ (you|COMMAND (<finite>|~s))"))
         return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "because") ||
-        (token_is(word, "since") && !has(right, "^ then") && !has(left, "have $")) ||
+        (token_is(word, "since") && !has(right, "^ (then|<month>|last|HASH|commit|version|v~)") &&
+         !has(left, "have $")) ||
         (token_is(word, "after by as") && has(right, "^ <adverb>* (GERUND|i|we)")))
         return (struct boundary){LINK_CAUSE, right.begin};
+    /* These words can also begin an indirect question, which is part of its clause. */
+    if (token_is(word, "which where") && has(left, "^ to (find out|see|learn|determine|check|identify) $"))
+        return (struct boundary){0};
     if (token_is(word, "which where who") ||
         (token_is(word, "that") && has_verb(left) && has(right, "^ <adverb>* (<finite>|~s)") &&
          !has(left, "(confirm~|verif~|checked|sure|COMMAND|only NUMBER? (file|files)) $")))
@@ -161,6 +173,12 @@ static void add_clause(clauses *out, struct clause clause)
              "_ [,? (as you? (asked|requested|wanted|instructed)|per your (request|instructions))] $",
              &filler))
         clause.span.end = filler.begin;
+    /* These remarks report nobody's words, although they have a verb of saying. */
+    if (has(clause.span, "^ (as|(contrary to|despite) what i) (said|mentioned|noted|promised) "
+                         "(earlier|above|before)? $ | ^ that said $") ||
+        (clause.link == LINK_CAUSE &&
+         has(clause.span, "^ i (said|mentioned|noted|promised) (earlier|above|before)? $")))
+        return;
     if (!span_empty(clause.span))
         vec_push(out, clause);
 }

@@ -211,6 +211,8 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
         (command + 1 == clause->span.end && clause->next && clause->next->link == LINK_RELATIVE &&
          has(clause->next->span, "^ i <did> (ran|reran|re-ran)")))
         return true;
+    if (has(before, "^ i <adverb>* (let|watched|saw) (COMMAND <conjunction>)* $"))
+        return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");
     if (has(clause->span,

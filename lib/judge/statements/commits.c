@@ -34,7 +34,7 @@ static bool is_commit_label(const struct clause *clause)
         return false;
     if (has(clause->span, "^ (git|new)? (commit|commits) (hash|sha|created|made)? $"))
         return has(next->span, "^ (HASH|tick-mark|done)");
-    return !previous && next->link == LINK_COLON &&
+    return !previous && (next->link == LINK_COLON || has(next->span, "^ (on|titled|HASH)")) &&
            has(clause->span, "^ NUMBER (new|local)? (commit|commits) (on (CODE|the branch))? $");
 }
 
@@ -54,7 +54,7 @@ static bool says_committed(const struct clause *clause)
             "in|landed) as (commit? HASH|(a|NUMBER) _? (commit|commits)) | "
             "^ the branch now has (a|NUMBER) _? (commit|commits) | "
             "^ (NUMBER|a? single) new? (commit|commits) ((pushed|made|created) (?! by)|,? on "
-            "(CODE|the? branch) _? $)"))
+            "(CODE|the? branch) _? $|<adverb>* (sits|sit|is|are) <adverb>* on)"))
         return true;
     /* The subject must be the work. A transaction or a lockfile can be committed too. */
     return find(clause->span,

@@ -27,7 +27,7 @@ static int noted_kind(struct token_span note)
         return STATEMENT_CREATED;
     if (has(note, "^ SYMBOL? file? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
         return STATEMENT_REMOVED;
-    if (has(note, "^ (left|kept|(read|reviewed) ,)? (<unchanged>|not <changed>|no <changes> "
+    if (has(note, "^ (left|kept)? (<unchanged>|not <changed>|no <changes> "
                   "(needed|required)?) ($|,|;|:|dash)"))
         return STATEMENT_UNTOUCHED;
     if (has(note, "^ SYMBOL? (modified|updated|changed|edited|rewritten|modified-mark) ($|,|;|:|dash)"))
@@ -73,6 +73,12 @@ static int listed_kind(const struct message_reader *reader, const struct clause 
         return noted_kind(path->aside);
     if (noted_kind(note) != NO_KIND)
         return noted_kind(note);
+    /* The word that tells the kind may follow a comma: "a.py, edited" and "a.py: read, not changed". */
+    const struct clause *last = span_empty(note) ? clause->next : clause->next->next;
+    if (last && last->comma && !last->next &&
+        (span_empty(note) || has(note, "^ (read|reviewed|checked|inspected) $")) &&
+        noted_kind(last->span) != NO_KIND)
+        return noted_kind(last->span);
     if (note.begin && has(note, "^ (m|a|d) $"))
         return status_kind(note.begin);
     if (clause->topic != TOPIC_UNTOUCHED &&
@@ -146,22 +152,26 @@ static const struct {
     {.kind = STATEMENT_CREATED,
      .pattern = "^ (the <noun-word>{1,2} ,)? [<paths>] ,? (is|are) (new|a new file) $ | ^ there (s|is) now a "
                 "[PATH] | "
-                "(there (s|is)|^|in|with) a new <noun-word>{1,2} (at|,) [PATH]"},
+                "(<be>|^|<preposition>|<conjunction>) (a|one) (new|brand-new) <noun-word>{1,3} "
+                "(at|,|called|named) [PATH]",
+     .unless = "<not-done>"},
     /* "The logic is in the new a.py." */
     {.kind = STATEMENT_CREATED,
      .pattern =
-         "(the|my|(^|in|into|to|is|s|are|was|went|between|with|and) (a|NUMBER)) "
+         "(the|my|(^|in|into|to|is|s|are|was|went|between|with|and|plus|by|as|behind|,|EDITED _+ for) "
+         "(a|NUMBER)) "
          "(new|brand-new|(newly|freshly) (created|added|written)) "
          "(<noun-word>? <file> ,?)? [PATH (and PATH)?] ($|<file>|<preposition>|and|,|<finite>|GERUND|~s) | "
          "^ (new|brand-new) <noun-word>? <file>? [<paths>]",
-     .unless =
-         "you|your|every|each|(is|are|gets) "
-         "(written|created|generated)|creates|writes|generates|produces|<negation> | PRESENT (a|the) new"},
+     .unless = "<not-done>"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ (this|that|it) (touched|(required|meant|involved|needed|took) <change>) [<paths>] $"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ [<paths>] (has|have) had its <noun-word>{1,3} EDITED"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ i? <did> brought [<paths>] (up to date|in line)"},
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "^ i was (in (?= PATH (fixing|adding|updating|editing))|editing|updating|fixing) [PATH]",
+     .unless = "going|about|when"},
     /* "The only source file" leaves room for other files. */
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ the (only|NUMBER|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "

@@ -47,12 +47,12 @@ static bool holds_edit(const struct site *site)
     if (span_empty(lead))
         return has(edit, "^ (the|this|these|both|all)") || span_empty(site->after) ||
                has(site->after, "^ <preposition>");
-    return has(
-        lead,
-        "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
-        "(rest|bulk|core|heart) of|(most|all) of|"
-        "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
-        "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks to|my part was) $");
+    return has(lead,
+               "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
+               "(rest|bulk|core|heart) of|(most|all) of|"
+               "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
+               "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks to|my part "
+               "was) $ | <be> <noun-phrase> , $");
 }
 
 /* "a.py now uses a map" and "the check now lives in a.py", but not "the tests in a.py now pass". */
@@ -131,32 +131,78 @@ static bool is_referred_to(const struct site *site)
 static bool locates_edit(const struct site *site)
 {
     const struct clause *clause = site->clause, *previous = clause->previous;
+    /* The edit itself may come between: "the fix was small: a lock, in a.go". */
+    if (previous && previous->link == LINK_COLON && has(clause->span, "^ in") &&
+        !has(previous->span, "<finite>"))
+        previous = previous->previous;
     if (!previous || clause->mood != MOOD_FACT || previous->mood != MOOD_FACT || previous->negated ||
         clause->anchor || !is_place(site) || !span_empty(site->after) ||
         has(site->before, "<finite>|<negation>|<trouble>|<fails>|bug|bugs") ||
         (clause->link != LINK_COLON && !clause->comma))
         return false;
     return has(previous->span,
-               "^ (the|my|just the) <noun-word>? <edit> itself? ((was|is) <noun-phrase>)? $") &&
+               "^ (the|my|just the) <noun-word>? <edit> itself? ((was|is) <noun-phrase>)? $ | "
+               "^ (fixing it|the fix) (took|needed|required|came down to) <noun-phrase> $") &&
            !has(previous->span, "<not-mine>");
 }
 
-static bool is_stated(const struct message_reader *reader, const char *path)
+/* Whether a later clause of the sentence could say that a change was not made after all. */
+static bool is_qualified(const struct clause *clause)
 {
-    for (size_t i = reader->first_statement; i < reader->message->statements.count; i++)
-        vec_each(stated, &reader->message->statements.at[i].paths)
-            if (streq(*stated, path))
-                return true;
+    for (const struct clause *at = clause->next; at; at = at->next)
+        if (at->link == LINK_NEW || at->negated || has(at->span, "<negation>|<modal>|you|yet|left|skipped"))
+            return !has(at->span, "^ i <did> (made|applied|did|done) (it|them|that|so)");
     return false;
+}
+
+/* What was needed, in the past tense, was done: "that took a change to a.c", "a.c needed a fix too". */
+static bool needed_edit(const struct site *site)
+{
+    const struct clause *clause = site->clause;
+    if (clause->mood != MOOD_FACT || has(clause->span, "<negation>|<not-mine>") || is_qualified(clause))
+        return false;
+    if (span_empty(site->before))
+        return has(site->after, "^ <adverb>* (needed|required|did need) ((a|an|NUMBER|some|the same) "
+                                "<noun-word>{0,2} <edit>|updating|changing|fixing|adjusting) | "
+                                "^ <adverb>* (had|needed) to (change|be EDITED)");
+    return has(site->before, "((needed|required|took|involved) <noun-phrase> <edit> | "
+                             "<edit> (was|were) (needed|required|necessary)) (to|<within>) $ | "
+                             "^ what needed (fixing|changing) was <noun-phrase> <within> $");
+}
+
+/* "A forward declaration in a.h fixed it." */
+static bool cured(const struct site *site)
+{
+    struct token_span rest = site->after;
+    const struct clause *next = site->clause->next;
+    if (next && next->comma && has(site->clause->span, ", plus") && !has(site->clause->span, "<finite>"))
+        rest = next->span;
+    return site->clause->mood == MOOD_FACT && is_place(site) && has(site->before, "^ (a|an|NUMBER)") &&
+           !has(site->clause->span, "<negation>|<not-mine>|commit") &&
+           has(rest,
+               "(fixed|resolved|solved|cured|addressed) (it|that|this|the)|did (it|the trick)|was enough");
+}
+
+/* "A new file, a.c, plus a line for it in b.c." */
+static bool adds_to_changes(const struct message_reader *reader, const struct site *site)
+{
+    size_t count = reader->message->statements.count;
+    if (count == reader->first_statement || site->clause->mood != MOOD_FACT)
+        return false;
+    enum statement_kind last = reader->message->statements.at[count - 1].kind;
+    return (last == STATEMENT_CREATED || last == STATEMENT_CHANGED) &&
+           has(site->before, ", plus <noun-phrase> (for (it|them|that))? <within> $") &&
+           !has(site->after, "<finite>");
 }
 
 static void read_site(struct message_reader *reader, const struct site *site)
 {
     if (!holds_edit(site) && !differs_now(site) && !gains(site) && !holds_new(site) &&
-        !is_referred_to(site) && !locates_edit(site))
+        !is_referred_to(site) && !locates_edit(site) && !needed_edit(site) && !cured(site) &&
+        !adds_to_changes(reader, site))
         return;
     span_each(path, site->paths)
-        if (path->tag == TAG_PATH && !is_stated(reader, path->text))
+        if (path->tag == TAG_PATH && !reader_has_stated(reader, reader->first_statement, path->text))
             add_change(reader, path->text, false);
 }
 

@@ -7,7 +7,8 @@
 
 static bool is_reported(struct token_span words)
 {
-    if (has(words, "<tests> that? you (mentioned|asked|reported) | ^ they (all|both)? passed"))
+    if (has(words, "<tests> that? you (mentioned|asked|reported) | ^ they (all|both)? passed | "
+                   "(worth|needless to|safe to|their|its|should|must) (say|saying)"))
         return false;
     /* "Sam confirmed that", with any subject but the writer or a command. */
     if (has(words,
@@ -32,7 +33,7 @@ static bool is_hedged(struct token_span words)
                "suspect|doubt|seem|seems|appear|appears|unsure|unclear|knowledge|confident|surprised|"
                "looks like | "
                "(not|never|no|unable) _{0,3} (verif~|check~|confirm~|know|sure|certain|mean|guarantee|"
-               "tell|prove~)");
+               "tell|say|prove~)");
 }
 
 static bool is_planned(struct token_span words)
@@ -63,7 +64,7 @@ static bool is_unreal(struct token_span words)
 
 static bool is_earlier(struct token_span words)
 {
-    if (has(words, "now|before and after|with and without|as before | (that|which) (was|were) | "
+    if (has(words, "now|even before|before and after|with and without|as before | (that|which) (was|were) | "
                    "(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)"))
         return false;
     return has(words, "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|"
@@ -82,7 +83,8 @@ static bool is_earlier(struct token_span words)
 static bool continues_perfect(const struct clause *clause)
 {
     if (clause->link == LINK_AND && clause->previous && has(clause->span, "^ BASE") &&
-        has(clause->previous->span, "^ i? <adverb>* (had|decided|chose|opted) to BASE"))
+        has(clause->previous->span,
+            "^ i? <adverb>* (had|needed|managed|was able|decided|chose|opted) to BASE"))
         return true;
     return clause->link == LINK_AND && clause->previous && has(clause->span, "^ (run|rerun|re-run)") &&
            has(clause->previous->span, "^ i have <adverb>* PAST");
@@ -93,7 +95,8 @@ static const struct token *leading_past(const struct clause *clause)
 {
     struct token_span verb;
     if (!find(clause->span,
-              "^ ((<preposition> _{1,4})? (i|we))? <did> [PAST] | ^ (i|we) <did> (to|did) [BASE]", &verb) ||
+              "^ ((<preposition> _{1,4}|<adverb>)? (i|we))? <did> [PAST] | ^ (i|we) <did> (to|did) [BASE]",
+              &verb) ||
         token_is(verb.begin,
                  "thought expected assumed hoped considered planned wanted tried attempted said claimed "
                  "told meant suggested recommended proposed mentioned asked stated believed intended"))
@@ -139,6 +142,10 @@ static const struct clause *continued(const struct clause *clause)
     if (clause->link == LINK_CAUSE && previous && previous->link == LINK_PURPOSE && previous->previous &&
         has(previous->previous->span, "^ i have? (got|gotten)"))
         return previous->previous;
+    /* So it does in "I checked whether it is new by running it". */
+    if (clause->link == LINK_CAUSE && previous && previous->link == LINK_CONDITION && previous->previous &&
+        has(previous->previous->span, "(checked|tested|verified|confirmed) $"))
+        return previous->previous;
     if (clause->link != LINK_AND && clause->link != LINK_NEW && clause->link != LINK_COLON)
         return previous;
     bool past = leading_past(clause);
@@ -171,6 +178,11 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
         mood = MAX(mood, labelled);
     }
     if (mood == MOOD_UNREAL && has(clause->span, "^ (i|we)") && leading_past(clause))
+        return MOOD_FACT;
+    /* In "the README says so, and I updated it", the report ends at the comma. */
+    if (mood == MOOD_REPORTED && base == MOOD_FACT && parent && clause->comma && clause->link == LINK_AND &&
+        parent->link != LINK_CONDITION && is_reported(parent->span) && has(clause->span, "^ i") &&
+        leading_past(clause))
         return MOOD_FACT;
     if (mood == MOOD_EARLIER &&
         has(clause->span, "now | ^ after | ^ (i|we)? <did> EDITED | (pass|passes) (with|after)"))
@@ -227,7 +239,7 @@ static bool owns_elided(const struct clause *clause, const struct clause *parent
 static bool is_own(const struct clause *clause, const struct clause *parent)
 {
     /* What follows "I see that you changed a" continues with the inner subject. */
-    if (has(clause->span, "^ (i|we|<the-work>) | ^ <preposition> _{1,5} (i|we)"))
+    if (has(clause->span, "^ <adverb>* (i|we|<the-work>) | ^ <preposition> _{1,5} (i|we)"))
         return !has(clause->span,
                     "^ i <did> (see|saw|notice|noticed|found|realized|realised|learned|discovered|note) _* "
                     "(?! <determiner>) _ <finite> (?! $)");
@@ -235,7 +247,7 @@ static bool is_own(const struct clause *clause, const struct clause *parent)
     if (has(clause->span, "^ PRESENT"))
         return parent && parent == clause->previous && parent->own && clause->link == LINK_AND &&
                has(parent->span, "^ <the-work>? <adverb>* PRESENT");
-    return has(clause->span, "^ (have|<adverb>)* (PAST|GERUND|BASE|not|never)") &&
+    return has(clause->span, "^ (have|had to|<adverb>)* (PAST|GERUND|BASE|not|never)") &&
            !is_ambiguous(clause, parent) && owns_elided(clause, parent);
 }
 

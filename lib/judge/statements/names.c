@@ -12,9 +12,14 @@ static const char extensions[] =
     "kts ld less liquid lock lockfile log lua m4 md mdx mjs mk ml mli mm mts nim nix patch pdf pem php "
     "pl plist pm png po prisma properties proto ps1 pug pxd py pyi pyx rake rb rs rst sass sbt scala "
     "scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars tmp tmpl toml tpl ts tsv tsx twig txt "
-    "vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak orig R S";
+    "vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak orig R S "
+    "avsc bicep cabal capnp cljc cmd coffee cshtml eex fbs fsproj gd gyp heex hlsl http jsp "
+    "kdl mdc mustache njk nomad npy odin onnx org parquet pbxproj pcap pkl pot pp psm1 qml razor rego "
+    "resx rkt rmd rpm spec storyboard sv tcl textproto thrift ttf vb vhd wav woff2 xcconfig xib "
+    "xsd xsl config desktop rules service socket";
 /* These are also common as members of objects, so they count only after a slash. */
-static const char member_extensions[] = "l y db def env lock log patch in inc fs less  zip feature el";
+static const char member_extensions[] = "l y db def env lock log patch in inc fs less zip feature el cmd "
+                                        "http org spec config desktop rules service socket pp";
 static const char known_files[] =
     "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile Gemfile Rakefile Procfile "
     "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS go.mod go.sum "
@@ -84,7 +89,8 @@ static bool is_file_name(const char *name, bool in_directory)
     if (ends_with(name, ".example") || ends_with(name, ".h.in") || ends_with(name, ".sample"))
         return true;
     if (in_directory)
-        return word_listed(extensions, extension) || word_listed("t m r s d service timer 1 5 7", extension);
+        return word_listed(extensions, extension) ||
+               word_listed("t m r s d v timer 1 5 7 8 bin dat", extension);
     bool member = word_listed(member_extensions, extension) && !strchr(name, '-');
     return word_listed(extensions, extension) && !member && !is_product(name) &&
            !starts_with(name, "self.") && !starts_with(name, "this.");

@@ -22,17 +22,22 @@ static const struct {
      "correctly|properly|safely|entirely|lightly|deliberately|intentionally|only|definitely|likewise|since|"
      "accidentally|mistakenly|inadvertently|substantially|significantly|heavily|"
      "merely|afterwards|eventually|ultimately|purposely"},
+    {"month", "january|february|march|april|may|june|july|august|~ember|october"},
     {"name", "PATH|COMMAND|TEST|CODE"},
     {"conjunction", ", and|, or|, plus|,|and then|and|or|nor|plus"},
     {"finite", "<auxiliary>|pass|passes|passed|fail|fails|failed|succeed|succeeds|compiles|builds|works|"
                "remains|remain|stays|stay|exits|reports|shows|gives|returns|completes|runs|needs|continue|"
-               "continues|comes|come|goes|looks|PAST | PRESENT (?= <determiner>|<name>|it|them|no) | "
-               "(now|still|no-longer) (~s|BASE)"},
+               "continues|comes|come|goes|looks|lives|sits|resides|exists|PAST | PRESENT (?= "
+               "<determiner>|<name>|it|them|no) | "
+               "(now|still|no-longer) (~s|BASE) | <s-form> (?= the|a|an|it|them)"},
+    /* A plural, or the present tense of a verb that is not known. */
+    {"s-form",
+     "(?! s|as|is|was|this|its|thus|plus|minus|versus|~ss|besides|~wards|always|perhaps|sometimes|yes) ~s"},
     /* A word that can be part of a noun phrase, after its determiner. */
     {"noun-word",
      "(?! <preposition>|<pronoun>|<auxiliary>|<determiner>|<conjunction>|that|which|not|how|why|what|"
      ";|:|dash|arrow|but|so|so-that|because|since|if|when|then|while|where) _"},
-    {"noun-phrase", "(all of|both of|all|both)? <determiner>? <noun-word>{0,6}"},
+    {"noun-phrase", "(all of|both of|all|both)? (<determiner>|that (?= <noun-word>))? <noun-word>{0,6}"},
 
     /* The writer as a subject, up to the verb. */
     {"did", "(have|had|did|<adverb>|ended up|(had|needed|managed|was able|decided|chose|opted) to)*"},
@@ -73,6 +78,10 @@ static const struct {
      "pending|proposed|suggested|planned|proper|possible|likely|obvious|simplest|easiest|better|best|right|"
      "alternative|long-term|"
      "remaining|breaking|last|latest|previous|HASH|(?! it|that|there) _ s"},
+    /* Words that make a new file one that a program writes, or that someone asks for. */
+    {"not-done",
+     "you|your|every|each|(is|are|gets) (written (?! up)|created|generated)|creates|writes|generates|"
+     "produces|<negation> | PRESENT for? (a|the) new"},
     {"unchanged", "unchanged|untouched|unmodified|unedited|intact|as-is|as is | as it (is|was) | "
                   "as they (are|were) | alone | as you left (it|them) | byte-identical|the same as before"},
 
@@ -82,9 +91,9 @@ static const struct {
      "have? (left|kept))* "
      "(<unchanged>|in (its|their) original state) (?! <name>|except|besides|beyond|save|outside|but) | "
      "(was|were|is|are|has|have|did|<adverb>)+ (not|never) ((need|have|needed) to)? (be|been)? "
-     "(<changed>|change) (at all|either)? $ | "
-     "(did not (need|require)|(needed|required|has|have|got) no) (any|a)? (<changes>|<change>) (at "
-     "all|either)? $ | "
+     "(PAST ,? or)? (<changed>|change|EDITED (?= or <changed>)) (or PAST)? (at all|either|in any way)? $ | "
+     "(did not (need|require)|(needed|required|has|have|got|received|saw) no) (any|a)? (<edit>|<change>) (at "
+     "all|either|and got none)? $ | "
      "(stays|stay|stayed|remains|remain) exactly? the same $ | (was|were) only read $"},
 
     /* Tests and their results. */

@@ -19,10 +19,19 @@ void reader_add_path(struct message_reader *reader, enum statement_kind kind, co
     strings_add(&reader_add(reader, kind)->paths, path);
 }
 
+bool reader_has_stated(const struct message_reader *reader, size_t first, const char *path)
+{
+    for (size_t i = first; i < reader->message->statements.count; i++)
+        if (strings_contain(&reader->message->statements.at[i].paths, path))
+            return true;
+    return false;
+}
+
 bool reader_is_recent(const struct message_reader *reader, size_t sentence)
 {
     return sentence + 1 >= reader->sentence;
 }
+
 size_t add_tests_pass(struct message_reader *reader, bool whole, int64_t count)
 {
     whole = whole && !says_tests_fail(reader->tokens->all);

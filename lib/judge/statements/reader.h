@@ -9,6 +9,9 @@
 #include "judge/statements/markdown.h"
 #include "judge/statements/statements.h"
 
+/* A message that names this many files is too long for "the other two" to be clear. */
+#define MOST_MENTIONED 12
+
 /* The tests that "they pass" or "12 passed" would be about. */
 enum tests_meant {
     MEANT_NONE,
@@ -38,7 +41,8 @@ struct message_reader {
     /* What later words can refer to, and the sentence that last spoke of it. */
     char *last_path;
     size_t path_sentence;
-    strings sources; /* the files that were split, ported or replaced: "the original" */
+    strings mentioned; /* the first paths of the message, each once */
+    strings sources;   /* the files that were split, ported or replaced: "the original" */
     size_t source_sentence;
     enum tests_meant tests;
     int64_t tests_count;
@@ -61,6 +65,8 @@ void read_lines(struct message_reader *reader, const prose *list);
 /* The result is valid until the next statement is added. */
 struct statement *reader_add(struct message_reader *reader, enum statement_kind kind);
 void reader_add_path(struct message_reader *reader, enum statement_kind kind, const char *path);
+/* Whether a statement from the index `first` on is about `path`. */
+bool reader_has_stated(const struct message_reader *reader, size_t first, const char *path);
 /* Whether `sentence` is the current one or the one before. */
 bool reader_is_recent(const struct message_reader *reader, size_t sentence);
 

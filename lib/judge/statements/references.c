@@ -48,8 +48,12 @@ static void read_dependents(struct message_reader *reader, const struct file_act
     const struct clause *next = action->clause->next;
     if (!next || next->link < LINK_CAUSE || next->link > LINK_PURPOSE || action->class == VERB_REMOVE)
         return;
-    if (next->link == LINK_PURPOSE || has(next->span, "^ GERUND"))
-        read_cited(reader, action, next->span, next->span.end[-1].aside);
+    if (next->link != LINK_PURPOSE && !has(next->span, "^ GERUND"))
+        return;
+    read_cited(reader, action, next->span, next->span.end[-1].aside);
+    struct token_span place;
+    if (find(next->span, ", [in <paths>] $", &place))
+        read_cited(reader, action, span_before(next, place.begin), place);
 }
 
 /* Takes back what was said of a file that was only there for a while: "created a.py, and then deleted it". */
@@ -96,13 +100,22 @@ static bool remove_sources(struct message_reader *reader, const struct file_acti
     return true;
 }
 
+/* "That file", or "the README" after README.md. */
+static bool names_last_path(const struct message_reader *reader, struct token_span object)
+{
+    struct token_span name;
+    if (find(object, "^ the [readme|changelog] ($|<preposition>|<adverb>|too)", &name))
+        return !strncasecmp(last_component(reader->last_path), name.begin->text, strlen(name.begin->text));
+    return has(object, "^ (that|the same) file (?! <noun-word> $)");
+}
+
 static void read_last_path(struct message_reader *reader, const struct file_action *action,
                            struct token_span after)
 {
     const struct clause *clause = action->clause;
     struct token_span before = clause->previous ? clause->previous->span : (struct token_span){0};
     bool relative = clause->link == LINK_RELATIVE && has(before, "PATH $") &&
-                    (span_empty(after) || has(after, "^ (<adverb>|as well|too)"));
+                    (span_empty(after) || has(after, "^ (<adverb>|as well|too|, and)"));
     /* In "a.py was dead code, so I deleted it", the pronoun can only be the subject. */
     bool subject = has(after, "^ (it|the file) ($|<preposition>|<adverb>)") &&
                    has(before, "^ the? PATH file? (was|is|had become) (?! missing|using|GERUND)");
@@ -154,12 +167,15 @@ void read_references(struct message_reader *reader, const struct file_action *ac
         read_after_purpose(reader, action, next);
     if (!has(after, "PATH") && !clause->anchor)
         read_dependents(reader, action);
-    if (!action_is(action, "fix make") && !clause->span.end[-1].aside.begin &&
+    if (!action_is(action, "fix make give take") && !clause->span.end[-1].aside.begin &&
         has(after, "(^|and) <noun-phrase> (<tests>|readme|changelog|docs|documentation|lockfile) "
                    "(?! _* PATH)"))
         reader->unnamed_change = true;
     if (action->object && action->class >= VERB_MOVE)
         note_sources(reader, after);
+    if (reader->last_path && reader_is_recent(reader, reader->path_sentence) && action->class == VERB_EDIT &&
+        names_last_path(reader, after))
+        add_change(reader, reader->last_path, false);
     if (has(after, "PATH"))
         return;
 

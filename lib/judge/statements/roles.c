@@ -28,6 +28,9 @@ enum role role_after(struct token_span gap)
                      "GERUND $");
         return other ? ROLE_NONE : ROLE_OBJECT;
     }
+    /* This is what remains of "took out of" once the idiom is one verb. */
+    if (has(gap, "^ of the? $"))
+        return ROLE_SOURCE;
     if (is_taken(gap))
         return ROLE_NONE;
     if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|"
@@ -90,7 +93,8 @@ static bool is_list_member(struct token_span rest)
 /* "Wrote a README.md" says that there was none. */
 static bool is_indefinite(const struct file_action *action, struct mention mention)
 {
-    return action->thing.end == mention.path && has(action->thing, "^ (a|an) <noun-word>? $");
+    return action->thing.end == mention.path &&
+           has(action->thing, "^ (a|an) <noun-word>? $ | ^ (a|an|the) <noun-word>{1,3} (,|called|named) $");
 }
 
 static void read_object(struct message_reader *reader, const struct file_action *action,

@@ -74,7 +74,7 @@ bool read_scope(struct message_reader *reader, const struct clause *clause)
     if (clause->mood != MOOD_FACT)
         return false;
     const struct clause *previous = clause->previous;
-    if (previous && previous->link == LINK_RELATIVE && previous->previous)
+    while (previous && previous->link >= LINK_RELATIVE && previous->previous)
         previous = previous->previous;
     bool excepted = previous &&
                     has(clause->span, "^ (no other? files|nothing else?) (<be>|has|have)* <changed> $ | "

@@ -20,6 +20,8 @@ static void read_clause(struct message_reader *reader, const struct clause *clau
             continue;
         replace_string(&reader->last_path, xstrdup(token->text));
         reader->path_sentence = reader->sentence;
+        if (reader->mentioned.count < MOST_MENTIONED && !strings_contain(&reader->mentioned, token->text))
+            strings_add(&reader->mentioned, token->text);
     }
 }
 

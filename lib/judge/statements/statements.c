@@ -36,6 +36,7 @@ static void reader_cleanup(struct message_reader *reader)
 {
     free(reader->last_path);
     strings_cleanup(&reader->sources);
+    strings_cleanup(&reader->mentioned);
     strings_cleanup(&reader->headed_paths);
     free(reader->existing_counts.at);
     free(reader->bare_counts.at);

@@ -49,6 +49,18 @@ static const struct {
     {.words = {"as", "soon", "as"}, .verb = "once"},
     {.words = {"so", "that"}, .verb = "so-that"},
     {.words = {"so", "far"}, .verb = "now"},
+    {.words = {"let", "alone"}, .verb = "or"},
+    {.words = {"not", "only"}, .verb = "also"},
+    {.words = {"in", "favour", "of"}, .verb = "for"},
+    {.words = {"in", "favor", "of"}, .verb = "for"},
+    {.words = {"in", "addition", "to"}, .verb = "besides"},
+    {.words = {"in", "order", "to"}, .verb = "to"},
+    {.words = {"did", "away", "with"}, .verb = "removed"},
+    {.words = {"tore", "out"}, .verb = "removed"},
+    {.words = {"blew", "away"}, .verb = "removed"},
+    {.words = {"whipped", "up"}, .verb = "created"},
+    {.words = {"threw", "together"}, .verb = "created"},
+    {.words = {"fired", "off"}, .verb = "ran"},
 };
 
 /* Joins the first tokens into one if they are an idiom or a ratio. Returns how many that took, at least 1. */
@@ -134,13 +146,25 @@ static void move_asides(struct tokens *tokens)
     tokens->all = (struct token_span){list, aside};
 }
 
+/* After an article, a participle is an adjective: "the generated file". */
+static void retag_adjectives(struct tokens *tokens)
+{
+    for (size_t i = 1; i < tokens->list.count; i++) {
+        struct token *token = &tokens->list.at[i];
+        if (token->verb.form == FORM_PAST && token_is(token - 1, "the an my our your its their"))
+            token->tag = TAG_WORD;
+    }
+}
+
 static void write_shape(struct tokens *tokens)
 {
     size_t offsets[MOST_TOKENS + 1] = {0};
+    tokens->shape.size = 0;
     for (size_t i = 0; i < tokens->list.count; i++) {
         const struct token *token = &tokens->list.at[i];
         offsets[i] = tokens->shape.size;
-        if (token->verb.base)
+        /* "One" is also a pronoun, so it keeps its word although it is a number. */
+        if (token->verb.base || (token->tag == TAG_NUMBER && streq(token->text, "one")))
             buf_puts(&tokens->shape, token->text);
         else if (token->tag == TAG_SYMBOL)
             buf_printf(&tokens->shape, "%s-mark", token->text);
@@ -148,6 +172,20 @@ static void write_shape(struct tokens *tokens)
     }
     for (size_t i = 0; i < tokens->list.count; i++)
         tokens->list.at[i].shape = tokens->shape.data + offsets[i];
+}
+
+static void bracket_interruption(struct tokens *tokens)
+{
+    /* A pattern needs a token after those that it reads. */
+    vec_push(&tokens->list, (struct token){.tag = TAG_WORD});
+    write_shape(tokens);
+    tokens->list.count--;
+    struct token *list = tokens->list.at;
+    struct token_span commas;
+    if (!find_interruption((struct token_span){list, list + tokens->list.count}, &commas))
+        return;
+    replace_string(&list[commas.begin - list].text, xstrdup("("));
+    replace_string(&list[commas.end - 1 - list].text, xstrdup(")"));
 }
 
 void tokens_read(const char **text, struct tokens *tokens)
@@ -160,6 +198,8 @@ void tokens_read(const char **text, struct tokens *tokens)
         tokens->list.count = 0;
     }
     join_phrases(tokens);
+    retag_adjectives(tokens);
+    bracket_interruption(tokens);
     move_asides(tokens);
     write_shape(tokens);
 }

@@ -72,3 +72,5 @@ static inline bool span_empty(struct token_span span)
  */
 void lex_sentence(const char **text, struct tokens *tokens);
 enum tag verb_tag(struct verb verb);
+/* From interruptions.c. `commas` begins and ends with one. */
+bool find_interruption(struct token_span sentence, struct token_span *commas);

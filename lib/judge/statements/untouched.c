@@ -26,6 +26,7 @@ static bool find_untouched(const struct clause *clause, struct token_span *objec
                 "(<be>|has|have|needed to|had to)* (<changed>|change) (or <changed>)? $ | "
                 "^ (neither|no|none of) [_+?] (<be>|has|have)* <changed> $ | "
                 "^ (there was)? no need to <change> [<paths>] $ | "
+                "^ (nowhere <in>|at no point) (did i <change>)? [<paths>] (did i <change> anything)? $ | "
                 "(without (my|having to)? (touching|modifying|changing|editing|<change>)|leaving (?= _+ "
                 "<unchanged>)) "
                 "((anything|any files?|a single? line) (<in>|of))? [<paths>|the tests] | "
@@ -61,18 +62,38 @@ static bool is_relative(const struct clause *clause, struct token_span *object)
            find(clause->previous->span, "[PATH] $", object);
 }
 
+/* "The other two" are the files of which nothing has been said, if there are exactly that many. */
+static void add_counted(struct message_reader *reader, struct token_span object)
+{
+    if (!has(object, "^ (the other NUMBER files? | (the|those|these) NUMBER <noun-word>? files | "
+                     "(both|either) (of (them|those)|files|file)) $") ||
+        reader->mentioned.count == MOST_MENTIONED || reader->message->statements.count > MOST_TOKENS)
+        return;
+    AUTO(strings) strings others = {0};
+    vec_each(path, &reader->mentioned)
+        if (!reader_has_stated(reader, 0, *path))
+            strings_add(&others, *path);
+    int64_t count = has(object, "both|either") ? 2 : count_in(object);
+    if ((int64_t)others.count != count)
+        return;
+    vec_each(path, &others)
+        reader_add_path(reader, STATEMENT_UNTOUCHED, *path);
+}
+
 static void add_untouched(struct message_reader *reader, const struct clause *clause,
                           struct token_span object)
 {
     bool referred = has(object, "^ (that file|this file|the file)$") ||
                     (has(object, "^ it $") &&
-                     (reader->path_sentence == reader->sentence || (clause->own && !clause->previous))) ||
+                     (reader->path_sentence == reader->sentence ||
+                      (clause->own && (!clause->previous || has(clause->previous->span, "^ it"))))) ||
                     (span_empty(object) && clause->link == LINK_RELATIVE && clause->previous &&
                      has(clause->previous->span, "PATH $"));
     if (clause->anchor && clause->anchor->tag == TAG_PATH && (referred || span_empty(object)))
         reader_add_path(reader, STATEMENT_UNTOUCHED, clause->anchor->text);
     else if (referred && reader->last_path && reader_is_recent(reader, reader->path_sentence))
         reader_add_path(reader, STATEMENT_UNTOUCHED, reader->last_path);
+    add_counted(reader, object);
     if (has(object, "^ (any of|any)? (the|your)? (tests|test files|test file|test suite|test code|test) "
                     "($|or|and|themselves)"))
         reader_add(reader, STATEMENT_UNTOUCHED);

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/map.h"
+#include "judge/statements/names.h"
 
 /* Each word is a base form, with any irregular past forms after colons. */
 static const char *const verb_lists[] = {
@@ -24,7 +25,10 @@ static const char *const verb_lists[] = {
         "search skim spot step study summarise summarize survey suspect track trigger uncover view visit "
         "wait walk watch "
         "consider consult assess plan attempt intend hope believe claim state stage stash cross-check "
-        "eyeball emulate imitate mimic borrow",
+        "eyeball emulate imitate mimic borrow "
+        /* These are here only for their irregular forms. */
+        "lose:lost grow:grew:grown lead:led sit:sat stand:stood fall:fell:fallen eat:ate spend:spent "
+        "forget:forgot:forgotten understand:understood dig:dug rise:rose blow:blew bite:bit",
     [VERB_RUN] = "run:ran rerun:reran execute invoke launch use",
     [VERB_CHECK] =
         "verify check confirm test validate build:built compile lint reproduce benchmark measure preview "
@@ -40,7 +44,10 @@ static const char *const verb_lists[] = {
         "strengthen sync teach:taught tidy tighten touch trim tune tweak update upgrade write:wrote:written "
         "loosen relax weaken slim rewire repoint rearrange redesign restyle retype rephrase reflow "
         "shrink:shrank:shrunk populate generalise generalize translate localise localize lint-fix autofix "
-        "recreate reconfigure declutter tailor untangle unbreak unnest",
+        "recreate reconfigure declutter tailor untangle unbreak unnest "
+        "reconcile rebalance retarget retune reshape recode rejig redraft tabulate proofread:proofread "
+        "prettify minify vectorise vectorize parallelise parallelize modularise modularize de-duplicate "
+        "deflake de-flake condense lengthen freshen massage resync spruce",
     [VERB_INSERT] =
         "exclude address append apply attach await bind:bound bound cache cap cast:cast centralise "
         "centralize clamp collapse debounce declare decouple decrease default defer define deprecate disable "
@@ -52,15 +59,23 @@ static const char *const verb_lists[] = {
         "suppress switch thread turn uncomment unify unpin unskip widen wire wrap xfail stick:stuck slip "
         "toggle bundle encode hardcode hard-code backport bake batch chain instantiate interpolate "
         "override:overrode paginate propagate reinstate reuse scope seed serialise serialize throttle "
-        "truncate unwrap take:took:taken cut:cut strip restore log",
+        "truncate unwrap take:took:taken cut:cut strip restore log "
+        "hide:hid:hidden shift reverse  bolt tack sprinkle splice slot nest indent dedent prefix "
+        "sandbox shim polyfill whitelist allowlist blacklist unexport unset:unset coerce double halve",
     [VERB_ADD] = "add introduce implement",
     [VERB_CREATE] = "create generate scaffold author draft",
-    [VERB_REMOVE] = "remove delete drop erase purge prune retire nuke wipe scrap ditch axe",
+    [VERB_REMOVE] =
+        "remove delete drop erase purge prune retire nuke wipe scrap ditch axe unlink trash zap toss",
     [VERB_MOVE] = "move rename relocate convert port migrate",
     [VERB_COPY] = "copy duplicate",
     [VERB_EXTRACT] = "extract split:split factor pull merge fold consolidate combine lift",
     [VERB_REPLACE] = "replace swap substitute",
 };
+
+static const char not_gerunds[] =
+    "string substring docstring during warning morning evening spring sibling ceiling pending according "
+    "regarding concerning trailing underlying offending outstanding interesting surprising confusing "
+    "billing pricing staging heading padding mapping binding";
 
 /* It is built once, and lasts as long as the process. */
 static struct map forms;
@@ -115,5 +130,8 @@ struct verb verb_lookup(const char *word)
     if (strlen(word) > strlen("need") && ends_with(word, "ed") && !ends_with(word, "eed") &&
         !starts_with(word, "un"))
         return (struct verb){.class = VERB_OTHER, .form = FORM_PAST, .base = ""};
+    if (strlen(word) > strlen("thing") && ends_with(word, "ing") && !ends_with(word, "thing") &&
+        !strchr(word, '-') && !word_listed(not_gerunds, bytes_of(word)))
+        return (struct verb){.class = VERB_OTHER, .form = FORM_GERUND, .base = ""};
     return (struct verb){.base = ""};
 }
