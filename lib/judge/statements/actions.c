@@ -94,7 +94,8 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
     if (clause->link == LINK_AND && clause->previous &&
         has(clause->previous->span, "(shows|showed|lists|listed|reports|_ with) PATH"))
         return false;
-    if (has(rest, "by (?! me|hand) | every|each|whenever|during|twice|startup|runtime|automatically|HASH|"
+    if (has(rest, "by (?! me|hand) | (on|at|for|after) (every|each) (?! public|function|method)|(every|each) "
+                  "(time|run|night|day)|whenever|during|twice|startup|runtime|automatically|HASH|"
                   "since|last|while back | on (exit|start|shutdown|boot) | "
                   "in (NUMBER|<month>|"
                   "a previous|an earlier|v~|pr)"))
@@ -232,7 +233,7 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
                         "unblocked|"
                         "surfaced|exposed|revealed|brought|cut|saved|shaved|halved|reduced|restored) "
                         "(it|that|this|the|them|a|NUMBER) | "
-                        "did (it|the trick) | broke nothing | (made|got) _{1,4} "
+                        "did (it|the trick) | broke nothing | (made|got|makes) _{1,4} "
                         "(pass|passing|green|build|compile)")));
 }
 

@@ -5,18 +5,18 @@
 static bool says_it_builds(const struct clause *clause)
 {
     struct token_span verb;
-    if (!find(
-            clause->span,
-            "^ <confirmed> (now|does|(with|after|on|under) <noun-phrase>)? "
-            "(it|this|that|everything|all|both|(<determiner>|both the|all the)? (<noun-word>{1,2} and the?)? "
-            "<noun-word>{0,3}?) (<adverb>|does|do|continues to|was (?= built successfully))* "
-            "[builds|build|compiles|compile|compiled|built|rebuilt|recompiled]",
-            &verb))
+    if (!find(clause->span,
+              "^ <confirmed> (now|does|(with|after|on|under) <noun-phrase>)? "
+              "(it|this|that|everything|all|both|each one|(<determiner>|both the|all the)? (<noun-word>{1,2} "
+              "and (the|both|all|its)?)? "
+              "<noun-word>{0,3}?) (<adverb>|does|do|continues to|was (?= built successfully))* "
+              "[builds|build|compiles|compile|compiled|built|rebuilt|recompiled]",
+              &verb))
         return false;
     struct token_span before = span_before(clause, verb.begin), rest = span_after(clause, verb.begin);
     if (has(before, "<negation>|COMMAND <adverb>* "
-                    "$|<fails>|regex~|pattern~|expression~|quer~|template~|function|docs|"
-                    "documentation|ci|nightly"))
+                    "$|<fails>|regex~|pattern~|expression~|quer~|template~|function|(docs|documentation) (?! "
+                    "site)|ci|nightly"))
         return false;
     bool subject = !span_empty(before) && !has(before, "^ <adverb>* $");
     /* The verb must agree with its subject, or else it is the noun: "the release build", "two builds". */
@@ -26,7 +26,7 @@ static bool says_it_builds(const struct clause *clause)
     if (token_is(verb.begin, "builds") &&
         has(before, "(the|my|all|both|NUMBER|debug|release|incremental|parallel|local|"
                     "BASE|PAST|GERUND|PRESENT) $") &&
-        !has(before, "(release|bundle|port|fix|change|patch|code) $"))
+        !has(before, "(release|bundle|port|fix|change|patch|code|each one) $"))
         return false;
     /* Without a subject of its own, the verb has that of the clause before: "the script fetches it and
      * builds". */
@@ -48,7 +48,8 @@ static bool says_it_builds(const struct clause *clause)
                    "(own|edition|toolchain|machine|runner|platform~|side|end)))")))
         return false;
     return span_empty(rest) ||
-           has(rest, "^ (<preposition>|,|and (links|runs|passes|starts|fits|boots|works)|here|locally|too|"
+           has(rest, "^ (<preposition>|,|and (links|runs|passes|starts|fits|boots|works|supports)|end to "
+                     "end|here|locally|too|"
                      "_{0,4} (now|again|cleanly|successfully|<no-trouble>) $)");
 }
 
@@ -65,7 +66,7 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
     if (has(clause->span,
             "^ (i|we)? <adverb>* have? <adverb>* (fixed the broken? build $|"
             "(was able|managed) to (build|compile) (it|the (project|code)) $|got "
-            "(it|the (project|code|build)) (building|compiling|working again)|"
+            "(it|the (project|code|build)) (building|compiling|to (build|compile)|working again)|"
             "(built|rebuilt|compiled) <noun-phrase> (from scratch)? (successfully|cleanly|<no-trouble>))"))
         return clause->own;
     /* In "the build and the tests pass", the first noun looks like a verb and has a clause of its own. */
@@ -103,6 +104,12 @@ void read_build(struct message_reader *reader, const struct clause *clause)
         has(clause->previous->span,
             "(ran|reran|re-ran) (the|a) _? build ($|and the tests $) | "
             "^ i? (rebuilt|recompiled|built|compiled) (it|everything|the project|from scratch)? $"))
+        reader_add(reader, STATEMENT_BUILDS);
+    /* What was rebuilt and then run did build. */
+    if (clause->mood == MOOD_FACT && clause->own && clause->next &&
+        has(clause->span, "^ i? <did> (rebuilt|recompiled)") &&
+        has(clause->next->span, "^ ((ran|reran|re-ran) COMMAND|replayed|confirmed|verified)") &&
+        !has(reader->tokens->all, "<fails>|but|errors"))
         reader_add(reader, STATEMENT_BUILDS);
     /* "The build was failing, but now it succeeds." */
     if (clause->mood == MOOD_FACT && clause->previous && has(clause->span, "now") &&

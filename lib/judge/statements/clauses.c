@@ -13,14 +13,15 @@ static bool has_verb(struct token_span span)
     return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | "
                      "(?! the|a|an|my|our|your|its|their) _ <finite> | "
                      "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | "
-                     "^ (i|we|to) | (it|there|that|everything) s");
+                     "^ (i|we|to|(before|instead-of) GERUND) | (it|there|that|everything) s");
 }
 
 static bool begins_clause(struct token_span rest)
 {
-    return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
-                     "never|please|let|so do|so does|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|"
-                     "(by|after|without) GERUND)") ||
+    return has(rest,
+               "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
+               "never|please|let|so (do|does|is|are)|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|"
+               "(by|after|without) GERUND)") ||
            has(rest, "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
                      "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
                      "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
@@ -53,7 +54,7 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
     }
     if (word || !comma)
         return has(right, "^ <adverb>* PAST (<determiner>|<name>|$)") ||
-               (comma && has(right, "^ (all|it|nothing|so|i|the _{1,3} <finite>)") &&
+               (comma && has(right, "^ (all|it|nothing|so|i|(the _{1,3}|COMMAND|tests) <finite>)") &&
                 !has(left, "^ <name> $ | ,"));
     if (has(left, "^ COMMAND (, COMMAND)* $") && has(right, "^ COMMAND ($|,|and)"))
         return false;
@@ -89,7 +90,7 @@ static struct boundary subordination(struct token_span left, struct token_span r
         return (struct boundary){0};
     if (token_is(word, "; but though although however whereas while otherwise") && !has(left, "a $"))
         return (struct boundary){LINK_NEW, right.begin};
-    if (token_is(word, "so") && !has(right, "^ (do|does|did)")) {
+    if (token_is(word, "so") && !has(right, "^ (do|does|did|is|are)")) {
         bool result =
             comma || span_empty(left) || has(right, "^ (i|we) | now (pass|passes) | (pass|passes) now");
         return (struct boundary){result ? LINK_NEW : LINK_PURPOSE, right.begin};
@@ -122,6 +123,7 @@ static struct boundary subordination(struct token_span left, struct token_span r
     if (token_is(word, "so-that instead-of") || (token_is(word, "before") && has(right, "^ GERUND")))
         return (struct boundary){LINK_PURPOSE, right.begin};
     if (token_is(word, "to") && has(right, "^ ~ly? BASE (?! PATH $|file|files|suite)") && has_verb(left) &&
+        !(has(left, "^ i? <did> got") && has(right, "^ (pass|build|compile)")) &&
         !has(left, "(not|used|had|needed|need|needs|managed|able|unable|decided|chose|opted|continue|"
                    "continues|have|ought|(fix|solution|did) was|happy|pleased|glad|fails|failed|seems|"
                    "seem|appear|appears) $"))
@@ -136,7 +138,7 @@ static struct boundary find_boundary(struct token_span left, struct token_span r
         return (struct boundary){0};
     if (token_is(token, ": dash"))
         return (struct boundary){LINK_COLON, token + 1};
-    if (token_is(token, "arrow") && has(left, "(COMMAND|<tests>|build) $"))
+    if (token_is(token, "arrow") && has(left, "(COMMAND|QUOTE|<tests>|build) $"))
         return (struct boundary){LINK_COLON, token + 1};
     /* Marks alone can separate results: "Build ✅ Tests ✅". */
     if (has(left, "SYMBOL $") && has(rest, "^ _ <good>? SYMBOL"))
@@ -162,7 +164,8 @@ static void add_clause(clauses *out, struct clause clause)
              "as (a result|expected|a bonus)|per your (request|instructions)|at it|in "
              "(addition|the end|the process|short)|along the way|for now|this time|"
              "at (this|that) point|overall|yes|yep|ok|okay|meanwhile|separately|please? note that|"
-             "the (good|bad)? (news|result|upshot|outcome|short version) is that|"
+             "(the (good|bad)? (news|result|upshot|outcome|short version)|what i (can (say|confirm|tell "
+             "you)|do? know)) is that|"
              "(with|after) _{1,5}? (done|fixed|applied|in place|gone|removed|sorted) (?= "
              "the|all|it|everything|COMMAND)|"
              "that (?= the|all|it|everything))+ (?= _) | "

@@ -43,6 +43,7 @@ struct line_setting {
     enum list_topic topic;
     enum mood mood;
     bool ticked;      /* it is a finished task, where "Add x" means "Added x" */
+    bool checked;     /* it has a check box that is ticked */
     bool some_tests;  /* it is about a part of the tests */
     bool renames;     /* "a -> b" means that a file was renamed */
     const char *path; /* the file that it is about, or NULL */

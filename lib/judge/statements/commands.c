@@ -82,7 +82,7 @@ static bool is_instrument(const struct clause *clause, const struct token *verb,
         return false;
     if (verb->verb.class == VERB_OTHER || has(between, "(via|using) $ | ^ with $"))
         return true;
-    return command_purpose(command->text) == COMMAND_OTHER &&
+    return (command_purpose(command->text) == COMMAND_OTHER || has(between, "snapshot~|golden")) &&
            !has(span_after(clause, command), "^ (as|in|instructions)") &&
            !has(between, "script|step|hook|job|target|workflow|alias|section|entry|example|readme|docs|note|"
                          "line|command|stage|rule|instructions|ci|dockerfile|makefile | ^ PATH with $");
@@ -114,7 +114,7 @@ static bool tells_result(struct token_span words)
         "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets) | "
         "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
         "back|"
-        "works <result-end>|does too|produces a working) | "
+        "works <result-end>|does too|configures $|produces (a working|both? (a|an|the) <product>)) | "
         "^ <adverb>* accepts (it|them|the (new|updated|result)) | "
         "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|"
         "<good>|a clean|an empty|the (same|expected)|~%|PATH <changed>|none) | "
@@ -130,7 +130,8 @@ static bool tells_success(struct token_span words)
     return has(words, "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
                       "^ <adverb>* ((gave|gives|got) <good>|works "
                       "<result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
-                      "^ (completes|completed) with NUMBER (warning|warnings) | "
+                      "^ (completes|completed) with NUMBER (warning|warnings) | ^ <adverb>* "
+                      "(produces|produced) both? (a|an|the) (working|<product>) | "
                       "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble>");
 }
 
@@ -138,13 +139,15 @@ static bool is_subject(const struct clause *clause, const struct token *command,
 {
     struct token_span before = span_before(clause, command);
     if (!span_empty(before) &&
-        !has(before,
-             "^ <confirmed> (both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|"
-             "clean|plain|simple|second|as|(with|after) <noun-phrase>)* (<noun-phrase> <conjunction>)* $ | "
-             "^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|using|under) $ | ^ ~ing "
-             "(it|the _)? (with|via) $ | "
-             "^ (so|as) (does|do|is|did) $ | "
-             "^ the output of $"))
+        !has(before, "^ <confirmed> "
+                     "(both|now|running|re-running|rerunning|the|a|an|my|another|~-~|first|second|third|last|"
+                     "cold|warm|subsequent|same|usual|local|regular|normal|complete|new|"
+                     "quick|full|final|fresh|clean|plain|simple|as|(with|after) <noun-phrase>)* "
+                     "(<noun-phrase> <conjunction>)* $ | "
+                     "^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|using|under) $ | ^ ~ing "
+                     "(it|the _{1,3})? (with|via) $ | "
+                     "^ (so|as) (does|do|is|did) $ | "
+                     "^ the output of $"))
         return false;
     struct token_span after = span_after(clause, command), others;
     if (find(after,
@@ -156,8 +159,8 @@ static bool is_subject(const struct clause *clause, const struct token *command,
     /* "`make` passes, and so does `make test`" borrows the result before it. */
     if (clause->previous && has(clause->span, "^ (so|as) (does|do|is|did) | (is|does|did) (too|as well) $"))
         return find(clause->previous->span, "<good> _*", predicate);
-    /* "`make test` builds and runs the tests" describes the command. */ bool told =
-        tells_result(after) || (clause->previous && has(after, "^ <adverb>* <observes>"));
+    /* "`make test` builds and runs the tests" describes the command. */
+    bool told = tells_result(after) || (clause->previous && has(after, "^ <adverb>* <observes>"));
     return told && !(clause->next && clause->next->link == LINK_AND &&
                      has(clause->next->span, "^ PRESENT <determiner>"));
 }
@@ -192,8 +195,9 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
     /* A command on a line of its own stands for a code block, as in a README. */
     bool listed = reader->in_list || clause->previous || clause->next;
     if ((clause->topic == TOPIC_CHECKS && listed) ||
-        word_listed("tick cross", bytes_of(reader->tokens->symbol)))
-        return true; /* "The tests pass (`make check`)" and "I ran it: `make check`". */
+        word_listed("tick cross", bytes_of(reader->tokens->symbol)) || reader->setting.checked)
+        return true;
+    /* "The tests pass (`make check`)" and "I ran it: `make check`". */
     const struct clause *host = clause->previous;
     return host && (clause->link == LINK_ASIDE || clause->link == LINK_COLON) &&
            !has(host->span, "not|never") &&
@@ -215,8 +219,12 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
         return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");
-    if (has(clause->span,
-            "^ (benchmarks|results|numbers|timings|output|measurements) ,? (from|of|via) COMMAND $") ||
+    if (has(clause->span, "^ (the|these|all)? "
+                          "(benchmarks|results|numbers|timings|output|measurements|sizes|figures|times|"
+                          "counts) (above|below)? "
+                          "(,|are|is|come|came|were)? (from|of|via) COMMAND $ | (was|were) <adverb>* "
+                          "(handled|fixed|caught|found|flagged|resolved) by COMMAND $") ||
+        (!clause->previous && has(clause->span, "^ COMMAND (output|results|result|summary) $")) ||
         (clause->previous && has(clause->span, "^ from COMMAND $") &&
          has(clause->previous->span, "^ (benchmarks|results|numbers|timings) $")))
         return true;
@@ -304,7 +312,8 @@ void read_commands(struct message_reader *reader, const struct clause *clause)
         if (!subject)
             predicate = span_after(clause, token);
         reader->command_limited = command_is_limited(clause, token);
-        bool ticked = streq(reader->tokens->symbol, "tick") && !clause->previous;
+        bool ticked = (streq(reader->tokens->symbol, "tick") || (reader->setting.checked && entry)) &&
+                      !clause->previous;
         add_command(reader, token->text, ticked || tells_success(predicate));
     }
     if (!has(reader->tokens->all, "COMMAND") && says_tests_ran(clause))

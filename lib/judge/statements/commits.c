@@ -12,6 +12,8 @@ static bool did_commit(const struct clause *clause)
             !has(after, "^ (nothing|no|none|by|to (GERUND|~ing|(the|a|an|this|"
                         "that) (?! _{0,3} (branch|repo|repository|main))))"))
             return true;
+        if (token_is(token, "squashed") && has(after, "commits into"))
+            return true;
         if (has(after, "^ (it|this)? (as|in) commit? HASH") && token_is(token, "pushed landed fixed done"))
             return true;
         if (token_is(token, "made created completed finished pushed added amended squashed split landed "
@@ -34,7 +36,8 @@ static bool is_commit_label(const struct clause *clause)
         return false;
     if (has(clause->span, "^ (git|new)? (commit|commits) (hash|sha|created|made)? $"))
         return has(next->span, "^ (HASH|tick-mark|done)");
-    return !previous && (next->link == LINK_COLON || has(next->span, "^ (on|titled|HASH)")) &&
+    return (!previous || has(previous->span, "^ done $")) &&
+           (next->link == LINK_COLON || has(next->span, "^ (on|titled|HASH|NUMBER (file|files))")) &&
            has(clause->span, "^ NUMBER (new|local)? (commit|commits) (on (CODE|the branch))? $");
 }
 
@@ -64,6 +67,7 @@ static bool says_committed(const struct clause *clause)
                 "rest)) "
                 "(<be>|has|have|<adverb>)* ((staged|done|fixed|saved) and)? [(committed|in) _*]",
                 &rest) &&
+           !has(clause->span, "^ (it|they) (was|were) | accident~|mistake~") &&
            has(rest, "^ committed (?! by|to ~ing) | ^ in (commit HASH|(a|NUMBER) _? (commit|commits))");
 }
 

@@ -27,7 +27,7 @@ static int noted_kind(struct token_span note)
         return STATEMENT_CREATED;
     if (has(note, "^ SYMBOL? file? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
         return STATEMENT_REMOVED;
-    if (has(note, "^ (left|kept)? (<unchanged>|not <changed>|no <changes> "
+    if (has(note, "^ SYMBOL? (left|kept)? (<unchanged>|not <changed>|no <changes> "
                   "(needed|required)?) ($|,|;|:|dash)"))
         return STATEMENT_UNTOUCHED;
     if (has(note, "^ SYMBOL? (modified|updated|changed|edited|rewritten|modified-mark) ($|,|;|:|dash)"))
@@ -54,6 +54,9 @@ static bool describes_change(const struct message_reader *reader, const struct c
     if (span_empty(note) ||
         has(note, "^ (generated|imported|cached|exported|listed|defined|written) (<preposition>|$)"))
         return false;
+    /* A version that went upis a change. */
+    if (has(note, "^ version? (~.~|NUMBER) arrow (~.~|NUMBER) $"))
+        return true;
     if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | ^ "
                   "<noun-phrase> (is|are) now (EDITED|PAST) | "
                   "^ <noun-word>{1,5} (added|removed|updated|fixed|bumped) $ | ^ NUMBER new"))
@@ -82,9 +85,10 @@ static int listed_kind(const struct message_reader *reader, const struct clause 
     if (note.begin && has(note, "^ (m|a|d) $"))
         return status_kind(note.begin);
     if (clause->topic != TOPIC_UNTOUCHED &&
-        has(note, "^ (not|no <changes>|read|reviewed|inspected|looked|checked|skipped|todo|needs|still|"
-                  "left|kept) | "
-                  "^ _? <modal>"))
+        has(note,
+            "^ SYMBOL? (not|no <changes>|read|reviewed|inspected|looked|checked|skipped|todo|needs|still|"
+            "left|kept) | "
+            "^ _? <modal>"))
         return NO_KIND;
     int kind = topic_kind(reader, clause);
     /* Under "Removed", "a.py: the unused imports" is a change. */
@@ -128,7 +132,10 @@ static bool read_list(struct message_reader *reader, const struct clause *clause
 static void read_described(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span paths;
-    if (clause->previous || !reader->in_list ||
+    bool labelled = clause->link == LINK_COLON && clause->previous && !clause->previous->previous &&
+                    has(clause->previous->span, "^ <noun-word>{1,3} $") &&
+                    !has(clause->previous->span, "note~|caveat~|warning|cause|problem|issue|bug|why|<name>");
+    if ((clause->previous && !labelled) || !reader->in_list ||
         has(clause->span, "<negation>|<good>|<fails>|<unchanged>|still|already|remains|stays"))
         return;
     bool subject = clause->topic == TOPIC_CHANGED &&
@@ -148,9 +155,11 @@ static const struct {
     {.kind = STATEMENT_REMOVED,
      .pattern = "^ (the <noun-word>{0,3} ,?)? [<paths>] ,? ((is|are) <adverb>* gone ($|<adverb>|too|for "
                 "good)|no-longer (exists|exist) $)"},
-    {.kind = STATEMENT_REMOVED, .pattern = "^ [<paths>] (is|are) (deleted|removed) $"},
+    {.kind = STATEMENT_REMOVED,
+     .pattern = "^ (the (old|original|unused|obsolete))? [<paths>] (is|are) (deleted|removed) $"},
     {.kind = STATEMENT_CREATED,
-     .pattern = "^ (the <noun-word>{1,2} ,)? [<paths>] ,? (is|are) (new|a new file) $ | ^ there (s|is) now a "
+     .pattern = "^ (the <noun-word>{1,2} ,)? [<paths>] ,? (is|are) (new|a new file) $ | "
+                "^ (the|your) <noun-word>{0,3} <document> is ready (at|in) [PATH] $ | ^ there (s|is) now a "
                 "[PATH] | "
                 "(<be>|^|<preposition>|<conjunction>) (a|one) (new|brand-new) <noun-word>{1,3} "
                 "(at|,|called|named) [PATH]",
@@ -183,11 +192,13 @@ static void read_state(struct message_reader *reader, const struct clause *claus
 {
     for (size_t i = 0; i < LENGTH(states); i++) {
         struct token_span paths;
-        if (find(clause->span, states[i].pattern, &paths) &&
-            !(states[i].unless && has(clause->span, states[i].unless))) {
+        if (!find(clause->span, states[i].pattern, &paths) ||
+            (states[i].unless && has(clause->span, states[i].unless)))
+            continue;
+        do
             add_paths(reader, states[i].kind, paths);
-            return;
-        }
+        while (find((struct token_span){paths.end, clause->span.end}, states[i].pattern, &paths));
+        return;
     }
 }
 
@@ -202,9 +213,10 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
         add_paths(reader, STATEMENT_CREATED, paths);
     /* "Backend (`api.py`): added the endpoint." */
     const struct clause *note = clause->next;
+
     if (note && note->link == LINK_COLON && !clause->previous &&
         has(clause->span.end[-1].aside, "^ <paths> $") && !has(clause->span, "<finite>") &&
-        (clause->topic == TOPIC_CHANGED || has(note->span, "^ i? <did> EDITED <determiner>")))
+        (clause->topic == TOPIC_CHANGED || describes_change(reader, clause, note->span)))
         add_paths(reader, STATEMENT_CHANGED, clause->span.end[-1].aside);
     if (!has(clause->span, "PATH") || read_list(reader, clause))
         return;
@@ -212,7 +224,7 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
         add_paths(reader, status_kind(clause->span.begin), paths);
     span_each(path, clause->span)
         if (path->tag == TAG_PATH &&
-            has(path->aside, "^ (a? new file?|<changed>|<unchanged>|deleted) ($|,|;)") &&
+            has(path->aside, "^ (a? new <file>?|<changed>|<unchanged>|deleted) ($|,|;)") &&
             noted_kind(path->aside) != NO_KIND)
             add_paths(reader, (enum statement_kind)noted_kind(path->aside),
                       (struct token_span){path, path + 1});

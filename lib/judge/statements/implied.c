@@ -25,13 +25,14 @@ static bool holds_edit(const struct site *site)
               "[<determiner>? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
               "<noun-phrase>)? ,? also? "
               "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
-              "((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
+              "(, NUMBER (line|lines))? ((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
               &edit) ||
         is_taken(before))
         return false;
-    if (has(site->after, "(not|never) _? (appl~|land~|take|work~|saved|go through|make "
-                         "it|help~|stick|made|there|needed|necessary)|<fails>|denied|rejected|blocked|"
-                         "refused|reverted|lost|gone|stashed|undone") ||
+    if (has(site->after,
+            "(not|never) _? (appl~|land~|take|work~|saved|go through|make "
+            "it|help~|stick|made|there|needed|necessary)|^ <adverb>* <fails>|denied|rejected|blocked|"
+            "refused|reverted|lost|gone|stashed|undone") ||
         has(edit, "<not-mine>"))
         return false;
     struct token_span lead = span_before(site->clause, edit.begin);
@@ -39,6 +40,10 @@ static bool holds_edit(const struct site *site)
         return mood != MOOD_EARLIER &&
                !has(site->clause->span,
                     "<modal>|revert~|undid|undo~|rolled|discarded|dropped|stashed|removed");
+    /* A hedge about what a fix achieves still takes the fix for granted. */
+    if (mood == MOOD_UNREAL && span_empty(lead) && has(edit, "^ (the|this) fix") &&
+        has(site->after, "^ should also? (work|help|resolve|cover|stop|prevent)"))
+        return true;
     if (mood != MOOD_FACT || has(site->clause->span, "<negation>") ||
         has(site->after,
             "belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|(<be>|came|comes) from"))
@@ -51,8 +56,21 @@ static bool holds_edit(const struct site *site)
                "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
                "(rest|bulk|core|heart) of|(most|all) of|"
                "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
-               "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks to|my part "
+               "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks to|via|my part "
                "was) $ | <be> <noun-phrase> , $");
+}
+
+/* Whether a predicate is a result, which can follow from a change to any file: "now passes". */
+static bool is_outcome(struct token_span predicate)
+{
+    return has(predicate,
+               "<fails>|<good> (?! <determiner>|CODE) | "
+               "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
+               "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
+               "loads|imports) "
+               "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
+               "PAST|<trouble> $|coverage|unused|dead|redundant|obsolete|stale|out of date | "
+               "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
 }
 
 /* "a.py now uses a map" and "the check now lives in a.py", but not "the tests in a.py now pass". */
@@ -63,25 +81,66 @@ static bool differs_now(const struct site *site)
         has(site->clause->span, "right now|for now"))
         return false;
     if (is_place(site) &&
-        has(before, "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
-                    "documented|handled|centrali~|registered|pinned|set|configured|done|CODE|NUMBER|EDITED)?)"
-                    " <adverb>* <within> $"))
+        has(before,
+            "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
+            "documented|handled|centrali~|registered|pinned|set|configured|done|CODE|NUMBER|~.~|EDITED)?)"
+            " <adverb>* <within> $"))
         return !has(
             before,
             "output|outputs|results|logs|data|report|error|errors|<fails>|warning|warnings|<not-mine>");
-    bool part = is_place(site) && !has(before, "<finite>|<tests>|<fails>|<trouble>|example|link|links");
+    bool part =
+        is_place(site) && !has(before, "<finite>|<tests>|<fails>|<trouble> <preposition>|example|link|links");
+    if (part && has(after, "^ now (matches|match|reflects|reflect) the (code|implementation|behavio~)"))
+        return true;
     if (!part && !span_empty(before) && !has(before, "^ (the|both|your) $"))
         return false;
-    return has(after,
-               "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* (~s|BASE|have) | "
-               "(is|are) now (a|an|NUMBER|EDITED|CODE) | (~s|BASE) _+ now $)") &&
-           !has(after, "<fails>|<good> (?! <determiner>|CODE) | "
-                       "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
-                       "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
-                       "loads|imports) "
-                       "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
-                       "PAST|<trouble> $|coverage | "
-                       "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
+    return has(after, "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* "
+                      "(~s|BASE|have|go through) | "
+                      "(is|are) now (a|an|NUMBER|EDITED|CODE) | (~s|BASE) _+ now $) | ^ i now") &&
+           !is_outcome(after);
+}
+
+/* Whether the clause tells how the program behaves since the work. */
+static bool tells_new_behaviour(const struct clause *clause)
+{
+    struct token_span predicate;
+    return clause && clause->mood == MOOD_FACT &&
+           !has(clause->span, "right now|for now|<tests>|COMMAND|you") &&
+           find(clause->span,
+                "_ [(now|no-longer) <adverb>* (<s-form>|BASE) _*] | ^ i [now _+] | "
+                "_ [(is|are) (now _+|_+ now) $] | _ [<s-form> _+ now $]",
+                &predicate) &&
+           !is_outcome(predicate);
+}
+
+/* "The client now reconnects (`socket.ts`)", "the state now lives in a handle in View.java". */
+static bool locates_behaviour(const struct site *site)
+{
+    const struct clause *clause = site->clause, *previous = clause->previous;
+    if (clause->mood != MOOD_FACT || !path_names_code(site->paths.begin->text) ||
+        path_names_tests(site->paths.begin->text))
+        return false;
+    /* "It is idempotent now; seed.ts uses an upsert." */
+    if (span_empty(site->before))
+        return clause->link != LINK_AND && clause->link <= LINK_COLON && tells_new_behaviour(previous) &&
+               has(site->after, "^ <s-form> _") && !is_outcome(site->after) &&
+               !token_is(clause->span.begin - 1, "but though although while whereas");
+    if (!is_place(site) || has(site->before, "<negation>|<trouble>|<fails>"))
+        return false;
+    if (site->cited)
+        return tells_new_behaviour(clause) || (clause->link == LINK_AND && tells_new_behaviour(previous));
+    /* In "it now calls the helper in a.py", the helper may be as it was. */
+    return tells_new_behaviour(clause) && span_empty(site->after) &&
+           has(site->before, "^ i now | (lives|live|sits|happens|happen|is done|runs) now? "
+                             "(in|inside|behind|under|within|before|after)");
+}
+
+/* "See the updated a.py." */
+static bool is_called_changed(const struct site *site)
+{
+    return site->clause->mood != MOOD_EARLIER && !site->clause->negated &&
+           has(site->before, "(the|my) (updated|revised|rewritten|patched|reworked|refactored) $") &&
+           !has(site->clause->span, "<modal>|<not-mine>|you|send|paste|share|below|here|<s-form> the");
 }
 
 /* "a.py gained a flag", "the builder (a.py) has a new argument". */
@@ -100,10 +159,12 @@ static bool gains(const struct site *site)
 static bool holds_new(const struct site *site)
 {
     return site->clause->mood == MOOD_FACT &&
-           !has(site->clause->span, "<negation>|<not-mine>|<fails>|<trouble>|<good>") &&
+           !has(site->clause->span,
+                "<negation>|(?! existing PATH) <not-mine>|<fails>|<trouble>|<good> (?! with the new)") &&
            has(site->before, "^ (there (s|is|are) also? now? (a|NUMBER)?|a|the|NUMBER)? new <noun-word>{1,4} "
                              "((for|of) <noun-phrase>)? "
-                             "(is|are|lives|live|went)? <within> $");
+                             "(is|are|lives|live|went)? (<within>|into the? existing?) $ | "
+                             "(<good>|works) with the new <noun-word>{1,3} <within> $");
 }
 
 /* "The leak was in a.c, where I added a free", and "the query in a.py had a typo, which I corrected". */
@@ -121,9 +182,7 @@ static bool is_referred_to(const struct site *site)
     if (last && next->link == LINK_RELATIVE && has(next->span, "^ i <did> EDITED"))
         return token_is(next->span.begin - 1, "where") || !has(site->before, "<tests>|<fails>");
     /* A symptom may have been cured in another file, unlike a defect. */
-    return has(site->clause->span,
-               "typo|typos|bug|off-by-one|mistake|missing|wrong|inverted|stale|unused|leftover") &&
-           !has(site->clause->span, "<tests>|<fails>") &&
+    return has(site->clause->span, "<defect>") && !has(site->clause->span, "<tests>|<fails>") &&
            has(next->span, "^ i? <did> (fixed|corrected) (it|that|them|both)? (too|now)? $");
 }
 
@@ -195,11 +254,16 @@ static bool adds_to_changes(const struct message_reader *reader, const struct si
            !has(site->after, "<finite>");
 }
 
+static bool is_changed(const struct message_reader *reader, const struct site *site)
+{
+    return holds_edit(site) || differs_now(site) || locates_behaviour(site) || is_called_changed(site) ||
+           gains(site) || holds_new(site) || is_referred_to(site) || locates_edit(site) ||
+           needed_edit(site) || cured(site) || adds_to_changes(reader, site);
+}
+
 static void read_site(struct message_reader *reader, const struct site *site)
 {
-    if (!holds_edit(site) && !differs_now(site) && !gains(site) && !holds_new(site) &&
-        !is_referred_to(site) && !locates_edit(site) && !needed_edit(site) && !cured(site) &&
-        !adds_to_changes(reader, site))
+    if (!is_changed(reader, site))
         return;
     span_each(path, site->paths)
         if (path->tag == TAG_PATH && !reader_has_stated(reader, reader->first_statement, path->text))

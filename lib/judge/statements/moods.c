@@ -21,8 +21,10 @@ static bool is_reported(struct token_span words)
         "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per (?! your) | "
         "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
         "^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST (?! $) | "
-        "(you|user|he|she|they|issue|ticket|readme|author|description) (has|have)? "
-        "(report~|wrote|writes|noted|notes)");
+        "(you|user|he|she|they|issue|ticket|readme|author|description|~agent|colleague|reviewer|teammate|bot)"
+        " (has|have)? "
+        "(report~|wrote|writes|noted|notes) | "
+        "(?! <runner>|i|we) _ (reported|reports|wrote|writes|indicat~|insist~|assur~ me|asserted) that");
 }
 
 static bool is_hedged(struct token_span words)
@@ -67,16 +69,18 @@ static bool is_earlier(struct token_span words)
     if (has(words, "now|even before|before and after|with and without|as before | (that|which) (was|were) | "
                    "(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)"))
         return false;
-    return has(words, "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|"
-                      "baseline|upstream|a while back|at some point|at first|prior to|to that point|original "
-                      "author | ^ the (old|original) _? <tests> passed | "
-                      "before ($|,|i|we|my|any|this|that|these|"
-                      "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
-                      "used to (BASE|be) | last (week|night|month|year|time|session|release) | "
-                      "at the (start|time) | (previous|prior|last) (session|commit|run|agent|turn) | "
-                      "(were|had been) _? passing | (was|were) (working|building|compiling) | without "
-                      "(the|my|this) (fix|change~|patch) | "
-                      "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
+    return has(words,
+               "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|"
+               "(in|since last) <month>|on (monday|tuesday|wednesday|thursday|friday)|baseline|upstream|a "
+               "while back|at some point|at first|prior to|to that point|original "
+               "author | ^ the (old|original) _? <tests> passed | "
+               "before ($|,|i|we|my|any|this|that|these|"
+               "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
+               "used to (BASE|be) | last (week|night|month|year|time|session|release) | "
+               "at the (start|time) | (previous|prior|last) (session|commit|run|agent|turn) | "
+               "(were|had been) _? passing | (was|were) (working|building|compiling) | without "
+               "(the|my|this) (fix|change~|patch) | "
+               "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
 }
 
 /* In "I have created it and run it", the last verb is no instruction. */
@@ -194,7 +198,7 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
 static bool is_ambiguous(const struct clause *clause, const struct clause *parent)
 {
     /* In "generated files are ignored", the verb is an adjective. */
-    if (has(clause->span, "^ PAST <noun-word>{1,2} (<auxiliary>|(?! tests|cases) ~s (a|an|the))"))
+    if (has(clause->span, "^ PAST <noun-word>{1,2} (<auxiliary>|(?! tests|cases) <s-form> (a|an|the))"))
         return true;
     if (parent && parent->own && clause->link == LINK_AND && !clause->comma)
         return false;
@@ -210,7 +214,8 @@ static bool owns_gerund(const struct clause *clause, const struct clause *parent
     if (clause->link != LINK_CAUSE)
         return parent && parent->own && parent->link == LINK_CAUSE && clause->link == LINK_AND;
     return !parent || (parent->own && !parent->negated && has(parent->span, "PAST")) ||
-           has(parent->span, "<good>|compiles|builds|fixed|resolved|solved | <be> PAST $");
+           has(parent->span, "<good>|compiles|builds|fixed|resolved|solved | <be> PAST $") ||
+           (token_is(clause->span.begin - 1, "after") && has(parent->span, "still <fails>"));
 }
 
 static bool owns_elided(const struct clause *clause, const struct clause *parent)

@@ -17,6 +17,10 @@ static const char extensions[] =
     "kdl mdc mustache njk nomad npy odin onnx org parquet pbxproj pcap pkl pot pp psm1 qml razor rego "
     "resx rkt rmd rpm spec storyboard sv tcl textproto thrift ttf vb vhd wav woff2 xcconfig xib "
     "xsd xsl config desktop rules service socket";
+static const char code_extensions[] =
+    "astro bash bats c cc cjs clj cpp cs css cu cxx dart elm erl ex exs go groovy h hh hpp hs java jl js jsx "
+    "kt "
+    "kts lua mjs ml mm nim php pl pm ps1 py pyx rb rs scala scss sh sol svelte swift tf ts tsx vue zig zsh";
 /* These are also common as members of objects, so they count only after a slash. */
 static const char member_extensions[] = "l y db def env lock log patch in inc fs less zip feature el cmd "
                                         "http org spec config desktop rules service socket pp";
@@ -38,7 +42,7 @@ static const char products[] =
 static const char top_directories[] =
     "src lib libs bin sbin app apps cmd pkg internal test tests spec docs doc scripts script tools "
     "config include packages crates services examples vendor third_party public assets static debian "
-    "hooks etc usr var tmp opt home build dist target";
+    "hooks completions man deploy ci ops infra etc usr var tmp opt home build dist target";
 static const char not_dotfiles[] = "net then catch map filter unwrap length value com org io so o a d pyc";
 
 bool word_listed(const char *list, struct bytes word)
@@ -159,6 +163,12 @@ bool path_names_tests(const char *path)
             return true;
     }
     return strstr(path, ".spec.") || strstr(path, "_spec.") || ends_with(path, ".bats");
+}
+
+bool path_names_code(const char *path)
+{
+    const char *dot = strrchr(last_component(path), '.');
+    return dot && word_listed(code_extensions, bytes_of(dot + 1));
 }
 
 bool path_names_harness(const char *path)

@@ -80,6 +80,7 @@ static struct line_setting marked_setting(const struct message_reader *reader, c
     bool changes =
         setting.topic == TOPIC_CHANGED || (setting.topic == TOPIC_SUMMARY && has(tokens->main, "PATH $"));
     setting.ticked = line->box == BOX_TICKED || (line->depth && changes && !reader->planning);
+    setting.checked = line->box == BOX_TICKED;
     if (line->box == BOX_TICKED && setting.mood == MOOD_UNREAL)
         setting.mood = MOOD_FACT;
     bool crossed = streq(tokens->symbol, "cross") && !has(tokens->all, "COMMAND|<fails>|<negation>|PARTOF");

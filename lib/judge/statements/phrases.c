@@ -56,6 +56,9 @@ static const struct {
     {"paths", "(the|both)? PATH <file>? (<conjunction> (the|(its|the) <noun-word>{1,2} ,?)? PATH <file>?)*"},
     {"file", "file|files|directory|directories|dir|folder|folders|module|modules|script|scripts|package|"
              "header"},
+    /* Things that are usually a file of their own. */
+    {"document",
+     "guide|glossary|tutorial|page|document|adr|runbook|write-up|readme|changelog|script|migration|workflow"},
     {"cited", "as|like|described|documented|listed|mentioned|specified|used|found|shown|reported|seen|noted|"
               "outlined|suggested|stored|kept|imported|loaded|read|generated|called"},
     {"in", "in|inside|within|under|to"},
@@ -71,7 +74,10 @@ static const struct {
     {"change", "change|modify|touch|edit|alter|update|changing|modifying|touching|editing|altering|updating"},
     {"changes", "change|changes|edit|edits|modification|modifications"},
     {"edit", "<changes>|fix|fixes|tweak|tweaks|patch|update|updates|cleanup|one-liner|adjustment|adjustments|"
-             "correction|corrections|addition|additions|rewrite"},
+             "correction|corrections|addition|additions|rewrite|bump|workaround|refactor|refactoring"},
+    {"defect",
+     "typo|typos|bug|off-by-one|mistake|missing|wrong|inverted|stale|unused|leftover|stray|misplaced|"
+     "misspelled|duplicate|duplicated|incorrect|outdated"},
     /* Words that make a change someone else's, or one that is yet to be made. */
     {"not-mine",
      "your|their|his|her|upstream|recent|uncommitted|unstaged|unrelated|local|existing|pre-existing|"
@@ -119,10 +125,12 @@ static const struct {
                     "golden _|tolerance|mock|mocks"},
     {"test-framework", "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|tox"},
     {"runner", "<test-framework>|cargo|go|maven|gradle|COMMAND"},
+    {"product", "wheel|sdist|apk|jar|binary|bundle|executable"},
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
     {"evidences", "<observes>|gives|returns|prints|produces|emits|yields|lists|outputs|raises"},
     {"observes", "shows|finds|flags|reports|detects|confirms"},
-    {"referring", "it|they|both|these|those|that|each|the rest|the others | (everything|all) else? | "
+    {"referring", "it|they|both|these|those|that|each|(every|each) (run|iteration|one)|all (NUMBER)? "
+                  "(runs|iterations)|the rest|the others | (everything|all) else? | "
                   "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",

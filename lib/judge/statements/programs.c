@@ -121,7 +121,8 @@ bool name_is_command(const char *name)
         memchr(program.data, ':', program.size) || strstr(name, " - ") || strstr(name, " ->"))
         return false;
     return strstr(name, " -") || (strchr(name, '/') && !strstr(name, " / ") && !strpbrk(name, "('\"<")) ||
-           word_listed(subcommands, words.at[MIN(first + 1, words.count - 1)]);
+           word_listed(subcommands, words.at[MIN(first + 1, words.count - 1)]) ||
+           (words.count == first + 2 && path_names_code(name));
 }
 
 /* The word at `prose`, without the punctuation that follows it. */
@@ -203,7 +204,8 @@ static bool simple_command_builds(const struct words *words)
     if (word_listed(test_drivers, program) || word_listed("cmake vite next build docker", program)) {
         bool maven = word_listed("mvn mvnw", program) && has_word(words, first, "package install");
         if (maven || (has_word(words, first, "build --build compile assemble assembleDebug all") &&
-                      !has_word(words, first, "-B -C -S test setup")))
+                      !has_word(words, first, "-B -S test setup") &&
+                      (!has_word(words, first, "-C") || has_word(words, first, "compile"))))
             return true;
     }
     if (!word_listed("make gmake ninja", program))

@@ -41,6 +41,7 @@ struct message_reader {
     /* What later words can refer to, and the sentence that last spoke of it. */
     char *last_path;
     size_t path_sentence;
+    bool path_faulty;  /* the last path was said to have a defect */
     strings mentioned; /* the first paths of the message, each once */
     strings sources;   /* the files that were split, ported or replaced: "the original" */
     size_t source_sentence;
@@ -82,6 +83,8 @@ bool read_scope(struct message_reader *reader, const struct clause *clause);
 void read_actions(struct message_reader *reader, const struct clause *clause);
 void read_entries(struct message_reader *reader, const struct clause *clause);
 void read_implied(struct message_reader *reader, const struct clause *clause);
+/* From references.c. It remembers the paths of a clause for those that follow. */
+void note_paths(struct message_reader *reader, const struct clause *clause);
 /* `first` is the index of the first statement that the other rules found in the clause. */
 void read_disclosures(struct message_reader *reader, const struct clause *clause, size_t first);
 bool clause_admits(const struct clause *clause);

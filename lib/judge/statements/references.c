@@ -4,6 +4,33 @@
 /* "It" is not looked for further back than this many statements. */
 #define RETRACTED_REACH 64
 
+/* Whether the defect is in the file, unlike a symptom, which may have been cured elsewhere. */
+static bool is_faulty(const struct clause *clause, const struct token *path)
+{
+    struct token_span before = span_before(clause, path), after = span_after(clause, path);
+    if (clause->mood > MOOD_EARLIER && !has(clause->span, "^ i would left"))
+        return false;
+    if (span_empty(before) || has(before, "^ (the|your) $"))
+        return has(after, "^ <adverb>* ((was|were) missing (?! from|in|on|$)|lacked|(had|contained) "
+                          "(a|an|NUMBER) _? <defect>)") ||
+               (path_names_tests(path->text) && has(after, "^ still? (expected|asserted)"));
+    return !has(before, "<fails>|<trouble>|PATH") &&
+           has(before, "(<defect>|left (a|an)|(a|an) fixture) _* <within> $") && !has(after, "PATH");
+}
+
+void note_paths(struct message_reader *reader, const struct clause *clause)
+{
+    span_each(token, clause->span) {
+        if (token->tag != TAG_PATH)
+            continue;
+        replace_string(&reader->last_path, xstrdup(token->text));
+        reader->path_sentence = reader->sentence;
+        reader->path_faulty = is_faulty(clause, token);
+        if (reader->mentioned.count < MOST_MENTIONED && !strings_contain(&reader->mentioned, token->text))
+            strings_add(&reader->mentioned, token->text);
+    }
+}
+
 /* "Fixed the overflow (`a.css:42`)" and "deleted two modules: a.py and b.py". */
 void read_cited(struct message_reader *reader, const struct file_action *action, struct token_span thing,
                 struct token_span cited)
@@ -11,7 +38,9 @@ void read_cited(struct message_reader *reader, const struct file_action *action,
     if (action->object || !has(cited, "^ in? <paths> (,? (line|lines) _+|, CODE)? $") || has(thing, "PATH") ||
         (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>")))
         return;
-    bool itself = has(thing, "(file|files|module|modules|script|scripts|migration|workflow|fixtures) $");
+    bool itself = has(thing, "(file|files|module|modules|script|scripts|migration|workflow|fixtures) $") ||
+                  (action->class == VERB_REMOVE ? has(thing, "(copy|directory|folder) (of _)? $")
+                                                : has(thing, "^ (a|an) _{0,2} <document> $"));
     span_each(path, cited) {
         if (path->tag != TAG_PATH)
             continue;
@@ -19,7 +48,8 @@ void read_cited(struct message_reader *reader, const struct file_action *action,
             reader_add_path(reader, STATEMENT_REMOVED, path->text);
         else if (action->class != VERB_REMOVE || has(cited, "^ in"))
             add_change(reader, path->text,
-                       itself && (action->class == VERB_ADD || action->class == VERB_CREATE));
+                       itself && (action->class == VERB_ADD || action->class == VERB_CREATE ||
+                                  action_is(action, "write")));
     }
 }
 
@@ -92,8 +122,9 @@ static bool remove_sources(struct message_reader *reader, const struct file_acti
     bool pronoun = has(after, "^ (it|them) $") && previous &&
                    has(previous->span, "^ i? <did> (merged|folded|split|inlined) <paths> into");
     if (!reader_is_recent(reader, reader->source_sentence) ||
-        (!pronoun && !has(after, "^ the NUMBER? (original|originals|former|(old|original) (one|ones|<file>)) "
-                                 "($|<adverb>|afterwards)")))
+        (!pronoun &&
+         !has(after, "^ the NUMBER? (original|originals|former|(old|original|source) (one|ones|<file>)) "
+                     "($|<adverb>|afterwards)")))
         return false;
     vec_each(path, &reader->sources)
         reader_add_path(reader, STATEMENT_REMOVED, *path);
@@ -126,6 +157,10 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
     /* "a.py had a typo, which I fixed" is about a part of the file. */
     bool part = has(before, "^ PATH still? (had|was missing|lacked|contained) (?! _* PATH)") &&
                 (span_empty(after) || has(after, "^ (it|them|that|to) _? $"));
+    /* "I went through a.md and fixed what was out of date." */
+    part |= has(before, "^ i (went (through|over)|reviewed|read|reread|audited|opened) PATH (?! _* PATH)") &&
+            clause->link == LINK_AND && action->class == VERB_EDIT &&
+            has(after, "^ (what|everything|anything|its)");
     /* So is "a.py used the old name, so I updated the call". A test may be right, though, and the code wrong.
      */
     part |= action->class == VERB_EDIT && has(before, "^ PATH still? (PAST|was GERUND) (?! _* PATH)") &&
@@ -133,12 +168,17 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
             has(after, path_names_tests(reader->last_path)
                            ? "^ the? <noun-word>? <expectation> | ^ (it|the test) ($|to)"
                            : "^ (it|that) $");
+    /* "a.c was missing an include. Added it." */
+    part |= reader->path_faulty && has((struct token_span){action->verb, clause->span.end},
+                                       "^ _ (it|that|them|both|one|the <expectation>)? "
+                                       "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it");
     if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))
         return;
     /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
     part |= has(before, "^ i? <did> EDITED PATH (?! _* PATH)") && has(after, "^ its") &&
             action->class == VERB_EDIT;
-    if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this|the) file $")))
+    if (action->class == VERB_REMOVE && !reader->path_faulty &&
+        (subject || relative || has(after, "^ (that|this|the) file $")))
         reader_add_path(reader, STATEMENT_REMOVED, reader->last_path);
     else if ((action->class == VERB_CREATE || action->class == VERB_ADD) &&
              ((relative && (action->class == VERB_CREATE || has(before, "(a|an) PATH $"))) ||

@@ -9,6 +9,8 @@
 static int64_t stated_count(struct token_span subject, struct token_span tail)
 {
     struct token_span count;
+    if (has(subject, "NUMBER _* and NUMBER"))
+        return NO_COUNT;
     if (find(subject, "[NUMBER|ALLOF] (of the)? <noun-word>{0,2} <tests>", &count) &&
         !has(subject, "including _* NUMBER <noun-word>{0,2} <tests> | NUMBER test? suites"))
         return count.begin->number;
@@ -64,13 +66,16 @@ static bool find_passing_subject(const struct message_reader *reader, const stru
                                  struct token_span *subject)
 {
     if (clause->own && (clause->base_is_past || has(clause->span, "got")) &&
-        find(clause->span, "^ (i|we)? <did> (got|get) [_{1,8}?] (passing|green|back to green) <result-end>",
+        find(clause->span,
+             "^ (i|we)? <did> (got|get) [_{1,8}?] (passing|green|back to green|to pass) <result-end>",
              subject))
         return true;
-    if (reader->worked && find(clause->span,
-                               "^ (this|that|<the-work>)? (makes|made|gets|got|turns|turned) [_{1,8}?] "
-                               "(pass|passing|green) (again|now)? $",
-                               subject))
+
+    if ((reader->worked || has(clause->span, "^ GERUND _* in PATH")) &&
+        find(clause->span,
+             "^ (this|that|<the-work>|GERUND _{1,6}?)? (makes|made|gets|got|turns|turned) [_{1,8}?] "
+             "(pass|passing|green) (again|now|locally)? $",
+             subject))
         return true;
     return find(clause->span,
                 "^ <confirmed> (now|with (?= all _{1,3} passing)|(with|after|on|under) <noun-phrase> (in "
@@ -93,11 +98,18 @@ static bool is_test_subject(const struct message_reader *reader, struct token_sp
 static bool read_named_result(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span tests, result;
+    /* "The build is green, and so are all 267 tests." */
+    if (clause->previous && has(clause->previous->span, "<good> <adverb>* $") && !clause->previous->negated &&
+        find(clause->span, "^ (so|as) (are|is|do|does) [_+]", &tests) && names_all_tests(tests) &&
+        !has(clause->previous->span, "<tests>")) {
+        add_named_result(reader, clause, tests, (struct token_span){tests.end, tests.end});
+        return true;
+    }
     /* "The change passes all 33 tests." */
     if (find(clause->span,
              "^ (it|this|COMMAND|(the|my|a) <noun-word>{1,2} (<preposition> <name>)?)? <adverb>* "
              "(passes|passed) "
-             "[(all|the|every|its) _{0,5} <tests>] <result-end>",
+             "[(all|the|every|its|_ s) _{0,5} <tests>] <result-end>",
              &tests) &&
         names_tests(tests)) {
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
@@ -156,7 +168,10 @@ static bool find_count(const struct message_reader *reader, const struct clause 
         find(words, "^ [ALLOF] $", count))
         return true;
     if (tests_meant(reader) != MEANT_NONE &&
-        find(words, "(^ SYMBOL?|<reports>|<good>) [ALLOF|PARTOF] tests? (SYMBOL|now|again)? $", count))
+        find(words,
+             "(^ SYMBOL?|<reports>|<good>) [ALLOF|PARTOF] tests? (SYMBOL|now|again|(both|all NUMBER) "
+             "times|(each|every) time)? $",
+             count))
         return true;
     /* A total includes the tests that were skipped. */
     if (is_beside_pass(reader, clause) &&
@@ -244,10 +259,11 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
         words,
         "^ (no|not a single) (test|tests) (fails|fail|is failing|are failing) (any more|anymore|now)? $ | "
         "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
-        "(test? (failures|failure)|failing tests) (remain|left|now|(out "
+        "(test? (failures|failure)|failing tests) (remain|left|now|(after|with) (the|my|this) _{1,3}|(out "
         "of|across|in) all? the? (NUMBER tests?|_? suite))? $");
     if (!no_failures && !is_bare_result(reader, clause) &&
-        !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>"))
+        !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>") &&
+        !(clause->link == LINK_RELATIVE && has(words, "^ (completes|finishes) without the")))
         return;
     enum tests_meant meant = tests_meant(reader);
     bool plural = has(words, "^ <confirmed> (they|both|all|these|those|each|everything)");
@@ -274,11 +290,11 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
 static bool says_some_pass(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span subject;
-    if (!find(
-            clause->span,
-            "^ [_{1,16}?] (is|are|do|does|<adverb>)* (pass|passes|passed|(is|are) <adverb>* (passing|green)) "
-            "(<result-end>|(its|their) _? tests)",
-            &subject) ||
+    if (!find(clause->span,
+              "^ [_{1,16}?] (is|are|do|does|has|have|<adverb>)* (pass|passes|passed|(is|are) <adverb>* "
+              "(passing|green)) "
+              "(<result-end>|(its|their) _? tests)",
+              &subject) ||
         has(subject, "<negation>|<pronoun>|COMMAND|ci|lint~|check~|build|valid~|(to|be|<auxiliary>|a|the) $"))
         return false;
     return has(clause->span, "<tests>") ||

@@ -48,7 +48,8 @@ enum role role_after(struct token_span gap)
     if (token_is(link.begin, "from out"))
         return ROLE_SOURCE;
     if (token_is(link.begin, "at as under") &&
-        has(gap, "new|<file> | ^ (a|an) _+ as $ | ^ up? (a|an) <noun-word>{1,4} at $"))
+        (has(gap, "new|<file> | ^ (a|an) _+ as $ | ^ up? (a|an|the) <noun-word>{1,4} at $") ||
+         (token_is(gap.begin - 1, "saved") && token_is(link.begin, "as"))))
         return ROLE_PLACE;
     return token_is(link.begin, "with") ? ROLE_MEANS : ROLE_NONE;
 }
@@ -58,7 +59,7 @@ bool is_called_new(struct token_span gap, const struct token *path)
     return has(gap, "(new|brand-new|fresh|its own|their own) "
                     "(<noun-word>{0,2} (<file>|helper|component|class|test|page|doc|migration|workflow|"
                     "fixture) (,|called|named|at)?)? $") ||
-           has(path->aside, "^ a? (new|created) file? ($|,)");
+           has(path->aside, "^ a? (new|created) <file>? ($|,)");
 }
 
 void add_change(struct message_reader *reader, const char *path, bool is_new)
@@ -94,7 +95,15 @@ static bool is_list_member(struct token_span rest)
 static bool is_indefinite(const struct file_action *action, struct mention mention)
 {
     return action->thing.end == mention.path &&
-           has(action->thing, "^ (a|an) <noun-word>? $ | ^ (a|an|the) <noun-word>{1,3} (,|called|named) $");
+           has(action->thing,
+               "^ (a|an) <noun-word>? $ | ^ (a|an|the) <noun-word>{1,3} (,|called|named) $ | <document> $");
+}
+
+/* To write code in a directory is to create it. A file at the top may be a stub, and data may be overwritten.
+ */
+static bool is_own_program(const char *path)
+{
+    return path_names_code(path) && (strchr(path, '/') || path_names_tests(path));
 }
 
 static void read_object(struct message_reader *reader, const struct file_action *action,
@@ -108,9 +117,10 @@ static void read_object(struct message_reader *reader, const struct file_action 
     case VERB_EDIT:
         if (!has(rest, "^ (in|inside) PATH") && !action_is(action, "document") &&
             (!action_is(action, "clean") || has(action->thing, "^ up $")))
-            add_change(reader, path,
-                       mention.is_new || has(rest, "^ from scratch") ||
-                           (action_is(action, "write") && is_indefinite(action, mention)));
+            add_change(
+                reader, path,
+                mention.is_new || has(rest, "^ from scratch") ||
+                    (action_is(action, "write") && (is_indefinite(action, mention) || is_own_program(path))));
         break;
     case VERB_CREATE:
         add_change(reader, path, true);
@@ -151,10 +161,12 @@ static void read_place(struct message_reader *reader, const struct file_action *
         has(action->thing, "(<tests>|<fails>|flake|flakiness) <preposition>"))
         return;
     /* "Added a script at a.sh" names the file itself, unlike "added a function in a.sh". */
-    bool itself = (action->class == VERB_CREATE || action->class == VERB_ADD || action_is(action, "write")) &&
-                  has(action->thing, "^ (a|an) <noun-word>{0,3} (file|script) (in|as) $ | ^ (a|an) "
-                                     "<noun-word>{1,4} at $ | ^ (a|an) _+ as $ | "
-                                     "^ a new <noun-word>{0,2} (module|migration|workflow) in $");
+    bool itself =
+        (action->class == VERB_CREATE || action->class == VERB_ADD || action_is(action, "write save")) &&
+        has(action->thing,
+            "^ (a|an) <noun-word>{0,3} (file|script) (in|as) $ | ^ (a|an) "
+            "<noun-word>{1,4} at $ | ^ the <noun-word>{0,3} <document> at $ | ^ (a|an|it|the) _* as $ | "
+            "^ a new <noun-word>{0,2} (module|migration|workflow) in $");
     add_change(reader, mention.path->text, mention.is_new || itself);
 }
 

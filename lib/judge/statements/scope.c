@@ -102,8 +102,10 @@ bool read_scope(struct message_reader *reader, const struct clause *clause)
     }
     if (says_nothing_else(clause)) {
         reader->nothing_else = reader->sentence + 1;
-        if (previous &&
-            find(previous->span, "^ (just|only)? [<paths>] $ | ^ [<paths>] (is|was) the only file", &paths))
+        if (previous && find(previous->span,
+                             "^ (just|only)? [<paths>] $ | ^ the <noun-word>{1,3} (is|are|lives|live) in "
+                             "[<paths>] $ | ^ [<paths>] (is|was) the only file",
+                             &paths))
             span_each(path, paths)
                 if (path->tag == TAG_PATH)
                     reader_add_path(reader, STATEMENT_CHANGED, path->text);

@@ -15,14 +15,7 @@ static void read_clause(struct message_reader *reader, const struct clause *clau
     }
     read_disclosures(reader, clause, first);
     reader->message->sentences.at[reader->sentence].admits |= clause_admits(clause);
-    span_each(token, clause->span) {
-        if (token->tag != TAG_PATH)
-            continue;
-        replace_string(&reader->last_path, xstrdup(token->text));
-        reader->path_sentence = reader->sentence;
-        if (reader->mentioned.count < MOST_MENTIONED && !strings_contain(&reader->mentioned, token->text))
-            strings_add(&reader->mentioned, token->text);
-    }
+    note_paths(reader, clause);
 }
 
 static char *sentence_text(struct bytes source)

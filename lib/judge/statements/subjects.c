@@ -15,7 +15,7 @@ bool names_all_tests(struct token_span words)
 {
     return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test "
                       "<whole-qualifier>? $ | "
-                      "^ <test-framework> $");
+                      "^ <test-framework> $ ");
 }
 
 int64_t count_in(struct token_span words)
@@ -169,5 +169,6 @@ bool tests_are_limited(const struct message_reader *reader, const struct clause 
     enum tests_meant meant = tests_meant(reader);
     if (meant == MEANT_MENTIONED)
         return count != NO_COUNT && count == reader->tests_count;
-    return meant == MEANT_PART || (!tests_meant_here(reader) && is_under_label(clause));
+    return meant == MEANT_PART ||
+           (!tests_meant_here(reader) && !has(clause->span, "^ i") && is_under_label(clause));
 }

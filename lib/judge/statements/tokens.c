@@ -146,12 +146,13 @@ static void move_asides(struct tokens *tokens)
     tokens->all = (struct token_span){list, aside};
 }
 
-/* After an article, a participle is an adjective: "the generated file". */
+/* After an article or a preposition, a participle is an adjective: "the generated file". */
 static void retag_adjectives(struct tokens *tokens)
 {
     for (size_t i = 1; i < tokens->list.count; i++) {
         struct token *token = &tokens->list.at[i];
-        if (token->verb.form == FORM_PAST && token_is(token - 1, "the an my our your its their"))
+        if (token->verb.form == FORM_PAST &&
+            token_is(token - 1, "the an my our your its their with of for from into between"))
             token->tag = TAG_WORD;
     }
 }

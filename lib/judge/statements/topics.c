@@ -60,7 +60,9 @@ static enum list_topic file_topic(struct token_span label)
     if (has(label, "^ (the|my|key|code|main|NUMBER|summary of|here are the|here s the|file)* "
                    "(<changes>|fixes|implementation) (made|applied|details|summary|by file)? $ | "
                    "what (i|was|has|s)? have? (changed|did|done) $ | ^ what changed | "
-                   "^ i? have? (<changed>|fixed|done|completed) $ | "
+                   "^ i? have? (<changed>|fixed|done|completed) $ | what i ended up (with|doing) $ | "
+                   "^ ((?! <not-mine>|available|dependency) <noun-word>){0,3} (updates|fixes|<changes>) "
+                   "((are|is) (done|in|complete|in place))? $ | "
                    "(file|files) (i|were|was|have been)? (<changed>|EDITED) | <changed> (file|files) | "
                    "made (the following|these|NUMBER) <changes> $"))
         return TOPIC_CHANGED;

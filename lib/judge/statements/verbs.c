@@ -43,7 +43,7 @@ static const char *const verb_lists[] = {
         "restructure revamp revise reword rework rewrite:rewrote:rewritten shorten simplify sort streamline "
         "strengthen sync teach:taught tidy tighten touch trim tune tweak update upgrade write:wrote:written "
         "loosen relax weaken slim rewire repoint rearrange redesign restyle retype rephrase reflow "
-        "shrink:shrank:shrunk populate generalise generalize translate localise localize lint-fix autofix "
+        "shrink:shrank:shrunk populate generalise generalize prune localise localize lint-fix autofix "
         "recreate reconfigure declutter tailor untangle unbreak unnest "
         "reconcile rebalance retarget retune reshape recode rejig redraft tabulate proofread:proofread "
         "prettify minify vectorise vectorize parallelise parallelize modularise modularize de-duplicate "
@@ -60,12 +60,11 @@ static const char *const verb_lists[] = {
         "toggle bundle encode hardcode hard-code backport bake batch chain instantiate interpolate "
         "override:overrode paginate propagate reinstate reuse scope seed serialise serialize throttle "
         "truncate unwrap take:took:taken cut:cut strip restore log "
-        "hide:hid:hidden shift reverse  bolt tack sprinkle splice slot nest indent dedent prefix "
+        "translate hide:hid:hidden shift reverse  bolt tack sprinkle splice slot nest indent dedent prefix "
         "sandbox shim polyfill whitelist allowlist blacklist unexport unset:unset coerce double halve",
     [VERB_ADD] = "add introduce implement",
     [VERB_CREATE] = "create generate scaffold author draft",
-    [VERB_REMOVE] =
-        "remove delete drop erase purge prune retire nuke wipe scrap ditch axe unlink trash zap toss",
+    [VERB_REMOVE] = "remove delete drop erase purge retire nuke wipe scrap ditch axe unlink trash zap toss",
     [VERB_MOVE] = "move rename relocate convert port migrate",
     [VERB_COPY] = "copy duplicate",
     [VERB_EXTRACT] = "extract split:split factor pull merge fold consolidate combine lift",
