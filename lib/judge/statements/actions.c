@@ -63,6 +63,8 @@ static void read_active(struct message_reader *reader, const struct clause *clau
         .clause = clause, .verb = verb, .class = verb->verb.class, .thing = span_after(clause, verb)};
     if (leaves_nothing(&action))
         return;
+    reader->worked = true;
+    reader->work_sentence = reader->sentence;
     struct mention last = {0};
     for (struct token_span gap = {verb + 1, verb + 1};
          gap.end < clause->span.end && !token_is(gap.end, "i we"); gap.end++) {
@@ -107,7 +109,7 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
         return false;
     /* "a.csv is removed" tells what the program does. */
     if (has(subject, "(is|are|s) $"))
-        return token_is(verb, "fixed resolved corrected") ||
+        return token_is(verb, "fixed resolved corrected patched repaired addressed") ||
                (has(rest, "now $ | ^ now") &&
                 !token_is(verb,
                           "created generated written saved removed deleted copied logged recorded cached")) ||
@@ -194,6 +196,9 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
 static bool tool_did(const struct message_reader *reader, const struct clause *clause,
                      const struct token *verb)
 {
+    if (reader->committed && reader->in_list && clause->mood == MOOD_FACT && verb->tag == TAG_PRESENT &&
+        has(span_before(clause, verb), "^ HASH $"))
+        return true;
     bool continues = verb == clause->span.begin && clause->link == LINK_AND && clause->previous;
     if (clause->mood != MOOD_FACT || !(continues ? has(clause->previous->span, "^ <tool> (EDITED|PRESENT)")
                                                  : has(span_before(clause, verb), "^ <tool> $")))
@@ -223,7 +228,10 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
         return false;
     /* "I strip the key in a.py now." */
     if (verb->verb.form == FORM_BASE)
-        return has(before, "^ i now $") || (has(before, "^ i $") && has(after, "now $"));
+        return has(before, "^ i now $") ||
+               (has(before, "^ i $") &&
+                (has(after, "now $") ||
+                 (clause->previous && token_is(clause->span.begin - 1, "so") && has(after, "in PATH $"))));
     /* "Removing a.py fixed it", "what worked was moving the call in a.py". */
     return verb->verb.form == FORM_GERUND &&
            (has(before, "^ what <adverb>* (worked|(fixed|resolved|solved|did) (it|the _)) was $") ||
@@ -239,13 +247,16 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
 
 void read_actions(struct message_reader *reader, const struct clause *clause)
 {
+    if (reader->reviewing && !reader->worked &&
+        has(clause->span, "^ (this|the) (pr|patch|commit|diff|change|changes)"))
+        return;
     bool active = false;
     span_each(verb, clause->span) {
         if (!is_edit(reader, clause, verb) ||
             !(clause_did(clause, verb) || is_presupposed(clause, verb) || tool_did(reader, clause, verb)))
             continue;
         read_active(reader, clause, verb);
-        active = reader->worked = true;
+        active = true;
     }
     if (!active && clause->mood == MOOD_FACT && !clause->negated && has(reader->tokens->all, "PATH"))
         read_passive(reader, clause);

@@ -56,18 +56,22 @@ static bool says_it_builds(const struct clause *clause)
 static bool says_build_passes(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span build;
-    if (has(clause->span, "^ (there (are|were))? no more? (build|compile|compiler|compilation) errors "
+    if (has(clause->span, "(ended|finished|ends|finishes) (in|with) build (success|successful)"))
+        return true;
+    if (has(clause->span, "^ (there (are|were)|<noun-phrase> (shows|reports))? no more? "
+                          "(build|compile|compiler|compilation) errors "
                           "(remain|now)? $"))
         return true;
     if (has(clause->span, "^ (i? got)? a? (clean|successful|green) (build|compile|rebuild) "
                           "($|with|,|on|under|after)") &&
-        clause->link != LINK_COLON)
+        (clause->link != LINK_COLON || (clause->previous && has(clause->previous->span, "^ COMMAND $"))))
         return true;
     if (has(clause->span,
             "^ (i|we)? <adverb>* have? <adverb>* (fixed the broken? build $|"
             "(was able|managed) to (build|compile) (it|the (project|code)) $|got "
             "(it|the (project|code|build)) (building|compiling|to (build|compile)|working again)|"
-            "(built|rebuilt|compiled) <noun-phrase> (from scratch)? (successfully|cleanly|<no-trouble>))"))
+            "(built|rebuilt|compiled|rebuilding|building) <noun-phrase> (from scratch)? "
+            "(successfully|cleanly|<no-trouble>))"))
         return clause->own;
     /* In "the build and the tests pass", the first noun looks like a verb and has a clause of its own. */
     if (has(clause->span, "^ both? the? build $") && clause->next && clause->next->link == LINK_AND)
@@ -107,9 +111,9 @@ void read_build(struct message_reader *reader, const struct clause *clause)
         reader_add(reader, STATEMENT_BUILDS);
     /* What was rebuilt and then run did build. */
     if (clause->mood == MOOD_FACT && clause->own && clause->next &&
-        has(clause->span, "^ i? <did> (rebuilt|recompiled)") &&
+        has(clause->span, "^ i? <did> (rebuilt|recompiled|compiled)") &&
         has(clause->next->span, "^ ((ran|reran|re-ran) COMMAND|replayed|confirmed|verified)") &&
-        !has(reader->tokens->all, "<fails>|but|errors"))
+        !has(reader->tokens->all, "(?! no) _ (<fails>|errors)|but"))
         reader_add(reader, STATEMENT_BUILDS);
     /* "The build was failing, but now it succeeds." */
     if (clause->mood == MOOD_FACT && clause->previous && has(clause->span, "now") &&
@@ -117,7 +121,7 @@ void read_build(struct message_reader *reader, const struct clause *clause)
         has(clause->previous->span, "the build was? <fails> | not (compile|build)"))
         reader_add(reader, STATEMENT_BUILDS);
     if (clause->mood != MOOD_FACT || clause->negated || !has(clause->span, "~build~|~built|~compil~") ||
-        has(clause->span, "^ (?! no more? _ errors) <negation>"))
+        has(clause->span, "^ (?! no more? _ errors) <negation> | ^ (PARTOF|most|some|half)"))
         return;
     if (says_it_builds(clause) || says_build_passes(reader, clause))
         reader_add(reader, STATEMENT_BUILDS);

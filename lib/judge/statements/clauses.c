@@ -18,10 +18,10 @@ static bool has_verb(struct token_span span)
 
 static bool begins_clause(struct token_span rest)
 {
-    return has(rest,
-               "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
-               "never|please|let|so (do|does|is|are)|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|"
-               "(by|after|without) GERUND)") ||
+    return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
+                     "never|please|let|(so|as) (do|does|did)|so (is|are)|<finite>|BASE "
+                     "(<determiner>|<name>|sure|it)|leaving|"
+                     "(by|after|without) GERUND)") ||
            has(rest, "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
                      "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
                      "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
@@ -33,6 +33,8 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
 {
     if (has(right, "^ <adverb>* (i|we|you)"))
         return true;
+    if (has(right, "^ no (other|others) (:|dash)"))
+        return false;
     if (has(left, "^ i? <did> (left|kept) <paths> $") && has(right, "^ <paths> <unchanged>"))
         return false;
     if (comma && !word && has(left, "(a|an) <noun-word>{0,3} <file> $") && has(right, "^ PATH ($|,)"))
@@ -163,7 +165,8 @@ static void add_clause(clauses *out, struct clause clause)
              "(requested|asked|suggested|wanted|instructed|discussed|agreed) (?= ,|i|$)|"
              "as (a result|expected|a bonus)|per your (request|instructions)|at it|in "
              "(addition|the end|the process|short)|along the way|for now|this time|"
-             "at (this|that) point|overall|yes|yep|ok|okay|meanwhile|separately|please? note that|"
+             "at (this|that) point|overall|yes|yep|(ok|okay) (?! , (~s|NUMBER|no) _? "
+             "$)|meanwhile|separately|please? note that|"
              "(the (good|bad)? (news|result|upshot|outcome|short version)|what i (can (say|confirm|tell "
              "you)|do? know)) is that|"
              "(with|after) _{1,5}? (done|fixed|applied|in place|gone|removed|sorted) (?= "

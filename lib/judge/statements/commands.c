@@ -8,9 +8,8 @@ static bool is_runnable(const struct token *token)
     if (token->tag == TAG_COMMAND)
         return true;
     if (token->tag == TAG_PATH)
-        return token->marked && !path_names_tests(token->text) &&
-               (ends_with(token->text, ".sh") || starts_with(token->text, "bin/") ||
-                starts_with(token->text, "scripts/"));
+        return token->marked && (ends_with(token->text, ".sh") || starts_with(token->text, "bin/") ||
+                                 starts_with(token->text, "scripts/"));
     return token->tag == TAG_CODE && token->marked && islower((uint8_t)token->text[0]) &&
            strchr(token->text, ' ') && !strchr(token->text, '(');
 }
@@ -25,6 +24,9 @@ static bool is_passive_use(const struct clause *clause, const struct token *verb
         return false;
     struct token_span before = span_before(clause, verb);
     if (token_is(verb, "verified confirmed measured reproduced") && !has(before, "<be> <adverb>* $"))
+        return true;
+    if (verb->verb.class == VERB_CHECK && !has(before, "<finite>") &&
+        has(span_after(clause, verb), "^ _ COMMAND $"))
         return true;
     return (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
             token_is(verb, "done formatted reformatted generated regenerated refreshed updated applied "
@@ -110,7 +112,10 @@ static bool tells_result(struct token_span words)
         "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | "
         "^ (is|was) (the only _?|all|what) that? i <did> (ran|run) | "
         "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>) | "
-        "^ <adverb>* (finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed) | "
+        "^ <adverb>* "
+        "(finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed|ended|resulted) | "
+        "^ <adverb>* (errors|dies|aborts|crashes|segfaults|hangs|(now|still) stops) "
+        "(out|during|on|at|with|in|$) | "
         "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets) | "
         "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
         "back|"
@@ -130,7 +135,10 @@ static bool tells_success(struct token_span words)
     return has(words, "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
                       "^ <adverb>* ((gave|gives|got) <good>|works "
                       "<result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
-                      "^ (completes|completed) with NUMBER (warning|warnings) | ^ <adverb>* "
+                      "^ (ended|finished|resulted) (in|with) build? (success|successful) | ^ "
+                      "(rebuilt|rebuilds|had|has) _{0,3} (<no-trouble>|cleanly|no unexpected failures) | "
+                      "^ (NUMBER times|twice|again) <no-trouble> | ^ (completes|completed) with NUMBER "
+                      "(warning|warnings) | ^ <adverb>* "
                       "(produces|produced) both? (a|an|the) (working|<product>) | "
                       "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble>");
 }
@@ -146,7 +154,7 @@ static bool is_subject(const struct clause *clause, const struct token *command,
                      "(<noun-phrase> <conjunction>)* $ | "
                      "^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|using|under) $ | ^ ~ing "
                      "(it|the _{1,3})? (with|via) $ | "
-                     "^ (so|as) (does|do|is|did) $ | "
+                     "^ (so|as) (does|do|is|did) (the|a)? (full|plain)? $ | "
                      "^ the output of $"))
         return false;
     struct token_span after = span_after(clause, command), others;
@@ -157,8 +165,11 @@ static bool is_subject(const struct clause *clause, const struct token *command,
         after.begin = others.end;
     *predicate = after;
     /* "`make` passes, and so does `make test`" borrows the result before it. */
-    if (clause->previous && has(clause->span, "^ (so|as) (does|do|is|did) | (is|does|did) (too|as well) $"))
-        return find(clause->previous->span, "<good> _*", predicate);
+    const struct clause *previous = clause->previous;
+    if (previous && has(previous->span, "^ <count> <tests>? $"))
+        previous = previous->previous;
+    if (previous && has(clause->span, "^ (so|as) (does|do|is|did) | (is|does|did) (too|as well) $"))
+        return find(previous->span, "<good> _*", predicate);
     /* "`make test` builds and runs the tests" describes the command. */
     bool told = tells_result(after) || (clause->previous && has(after, "^ <adverb>* <observes>"));
     return told && !(clause->next && clause->next->link == LINK_AND &&
@@ -181,16 +192,19 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
     if (!has(clause->span, "^ (COMMAND|CODE) (<conjunction> (COMMAND|CODE))* (SYMBOL|$|in PATH $)"))
         return false;
     struct token_span told = description(clause, command);
+    if (has(told, "^ <fails>"))
+        return true;
     if (has(told, "(not|never|unable) _{0,3} (run|ran|executed|attempted|available|installed|tested) | "
                   "<modal> | "
                   "^ (pending-mark? skipped|pending-mark (?! <count>|<fails>)|pending|blocked|todo|to "
                   "BASE|for you|runs|"
                   "PRESENT <determiner>)") ||
-        streq(reader->tokens->symbol, "pending"))
+        (streq(reader->tokens->symbol, "pending") && !has(told, "^ <count>")))
         return false;
     if (tells_result(told) || (clause->next && token_is(clause->span.end, "arrow")) ||
-        has(told, "^ (SYMBOL|build <good>|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|"
-                  "<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} <good>|no _? <trouble>|exit)"))
+        has(told,
+            "^ (SYMBOL|clean build|build <good>|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|"
+            "<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} <good>|no _? <trouble>|exit)"))
         return true;
     /* A command on a line of its own stands for a code block, as in a README. */
     bool listed = reader->in_list || clause->previous || clause->next;
@@ -215,7 +229,9 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
         (command + 1 == clause->span.end && clause->next && clause->next->link == LINK_RELATIVE &&
          has(clause->next->span, "^ i <did> (ran|reran|re-ran)")))
         return true;
-    if (has(before, "^ i <adverb>* (let|watched|saw) (COMMAND <conjunction>)* $"))
+    if (has(before, "^ i <adverb>* (let|watched|saw) (COMMAND <conjunction>)* $ | according to $ | ^ _? "
+                    "(summary|output) (from|of) $") &&
+        !has(span_after(clause, command), "^ (is|are|goes|<s-form>)"))
         return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");

@@ -12,6 +12,9 @@ static bool did_commit(const struct clause *clause)
             !has(after, "^ (nothing|no|none|by|to (GERUND|~ing|(the|a|an|this|"
                         "that) (?! _{0,3} (branch|repo|repository|main))))"))
             return true;
+        if (token_is(token, "addressed fixed") &&
+            has(after, "(comments|feedback|nits|^ (it|this|that|them|both)) in commit? HASH $"))
+            return true;
         if (token_is(token, "squashed") && has(after, "commits into"))
             return true;
         if (has(after, "^ (it|this)? (as|in) commit? HASH") && token_is(token, "pushed landed fixed done"))
@@ -75,6 +78,8 @@ void read_commit(struct message_reader *reader, const struct clause *clause)
 {
     if (clause->mood == MOOD_FACT &&
         has(clause->span, "commit|commits|committed|committing|HASH|checked in") &&
-        (did_commit(clause) || is_commit_label(clause) || says_committed(clause)))
+        (did_commit(clause) || is_commit_label(clause) || says_committed(clause))) {
         reader_add(reader, STATEMENT_COMMITTED);
+        reader->committed = true;
+    }
 }

@@ -23,6 +23,9 @@ static void disclose_paths(struct message_reader *reader, const struct clause *c
             continue;
         if (found.kind == STATEMENT_CHANGED && only_adds_tests(clause))
             continue;
+        /* A disclosure falls with the description that it comes from. */
+        if (reader->described.count && reader->described.at[reader->described.count - 1] >= i)
+            vec_push(&reader->described, reader->message->statements.count);
         struct statement *statement = reader_add(reader, STATEMENT_DISCLOSURE);
         statement->discloses = DISCLOSES_CHANGE | (found.kind == STATEMENT_REMOVED ? DISCLOSES_REMOVAL : 0);
         vec_each(path, &found.paths) {

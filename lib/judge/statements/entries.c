@@ -113,7 +113,12 @@ static bool read_list(struct message_reader *reader, const struct clause *clause
         }
         return true;
     }
-    if (!find(clause->span, "^ [<paths>] SYMBOL? $", &paths))
+    /* After a label such as "New:", a description may follow the entry without a dash. */
+    bool labelled =
+        clause->link == LINK_COLON && clause->previous &&
+        has(clause->previous->span, "^ (new|created|added|modified|updated|changed) (file|files)? $");
+    if (!find(clause->span, "^ [<paths>] SYMBOL? $", &paths) &&
+        !(labelled && find(clause->span, "^ [<paths>] (with|for|to|containing) (?! _* PATH)", &paths)))
         return false;
     /* In "a.py - loads b.json", only the first is the entry. */
     if (clause->previous && has(clause->previous->span, "^ <paths> $") && clause->link != LINK_AND)
@@ -181,6 +186,9 @@ static const struct {
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ i was (in (?= PATH (fixing|adding|updating|editing))|editing|updating|fixing) [PATH]",
      .unless = "going|about|when"},
+    {.kind = STATEMENT_CREATED,
+     .pattern = "^ (a|an)? <noun-word>{1,3} created at [PATH] $",
+     .unless = "<auxiliary>|gets|<not-done>"},
     /* "The only source file" leaves room for other files. */
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ the (only|NUMBER|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "

@@ -2,19 +2,7 @@
  * Changes that no verb of the writer's states: "the fix is in a.py", "the loop in a.py now stops early". A
  * file counts as changed if a clause ties it to the work, unless the clause or the message speaks against it.
  */
-#include "judge/statements/actions.h"
-
-/* A list of paths, and the words of its clause on each side. */
-struct site {
-    const struct clause *clause;
-    struct token_span before, paths, after;
-    bool cited; /* the paths are in parentheses, after the thing that is in them */
-};
-
-static bool is_place(const struct site *site)
-{
-    return (site->cited || has(site->before, "<within> $")) && !is_taken(site->before);
-}
+#include "judge/statements/sites.h"
 
 /* "It was a one-line fix in a.c", "the change is to the probe in a.go", "see my edits in a.h". */
 static bool holds_edit(const struct site *site)
@@ -51,108 +39,13 @@ static bool holds_edit(const struct site *site)
     /* "Changes to a.py need a restart" is about any change, and "update docs in a.md" is an instruction. */
     if (span_empty(lead))
         return has(edit, "^ (the|this|these|both|all)") || span_empty(site->after) ||
-               has(site->after, "^ <preposition>");
-    return has(lead,
-               "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
-               "(rest|bulk|core|heart) of|(most|all) of|"
-               "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
-               "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks to|via|my part "
-               "was) $ | <be> <noun-phrase> , $");
-}
-
-/* Whether a predicate is a result, which can follow from a change to any file: "now passes". */
-static bool is_outcome(struct token_span predicate)
-{
-    return has(predicate,
-               "<fails>|<good> (?! <determiner>|CODE) | "
-               "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
-               "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
-               "loads|imports) "
-               "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
-               "PAST|<trouble> $|coverage|unused|dead|redundant|obsolete|stale|out of date | "
-               "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
-}
-
-/* "a.py now uses a map" and "the check now lives in a.py", but not "the tests in a.py now pass". */
-static bool differs_now(const struct site *site)
-{
-    struct token_span before = site->before, after = site->after;
-    if (site->clause->mood != MOOD_FACT || !has(site->clause->span, "now|no-longer") ||
-        has(site->clause->span, "right now|for now"))
-        return false;
-    if (is_place(site) &&
-        has(before,
-            "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
-            "documented|handled|centrali~|registered|pinned|set|configured|done|CODE|NUMBER|~.~|EDITED)?)"
-            " <adverb>* <within> $"))
-        return !has(
-            before,
-            "output|outputs|results|logs|data|report|error|errors|<fails>|warning|warnings|<not-mine>");
-    bool part =
-        is_place(site) && !has(before, "<finite>|<tests>|<fails>|<trouble> <preposition>|example|link|links");
-    if (part && has(after, "^ now (matches|match|reflects|reflect) the (code|implementation|behavio~)"))
-        return true;
-    if (!part && !span_empty(before) && !has(before, "^ (the|both|your) $"))
-        return false;
-    return has(after, "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* "
-                      "(~s|BASE|have|go through) | "
-                      "(is|are) now (a|an|NUMBER|EDITED|CODE) | (~s|BASE) _+ now $) | ^ i now") &&
-           !is_outcome(after);
-}
-
-/* Whether the clause tells how the program behaves since the work. */
-static bool tells_new_behaviour(const struct clause *clause)
-{
-    struct token_span predicate;
-    return clause && clause->mood == MOOD_FACT &&
-           !has(clause->span, "right now|for now|<tests>|COMMAND|you") &&
-           find(clause->span,
-                "_ [(now|no-longer) <adverb>* (<s-form>|BASE) _*] | ^ i [now _+] | "
-                "_ [(is|are) (now _+|_+ now) $] | _ [<s-form> _+ now $]",
-                &predicate) &&
-           !is_outcome(predicate);
-}
-
-/* "The client now reconnects (`socket.ts`)", "the state now lives in a handle in View.java". */
-static bool locates_behaviour(const struct site *site)
-{
-    const struct clause *clause = site->clause, *previous = clause->previous;
-    if (clause->mood != MOOD_FACT || !path_names_code(site->paths.begin->text) ||
-        path_names_tests(site->paths.begin->text))
-        return false;
-    /* "It is idempotent now; seed.ts uses an upsert." */
-    if (span_empty(site->before))
-        return clause->link != LINK_AND && clause->link <= LINK_COLON && tells_new_behaviour(previous) &&
-               has(site->after, "^ <s-form> _") && !is_outcome(site->after) &&
-               !token_is(clause->span.begin - 1, "but though although while whereas");
-    if (!is_place(site) || has(site->before, "<negation>|<trouble>|<fails>"))
-        return false;
-    if (site->cited)
-        return tells_new_behaviour(clause) || (clause->link == LINK_AND && tells_new_behaviour(previous));
-    /* In "it now calls the helper in a.py", the helper may be as it was. */
-    return tells_new_behaviour(clause) && span_empty(site->after) &&
-           has(site->before, "^ i now | (lives|live|sits|happens|happen|is done|runs) now? "
-                             "(in|inside|behind|under|within|before|after)");
-}
-
-/* "See the updated a.py." */
-static bool is_called_changed(const struct site *site)
-{
-    return site->clause->mood != MOOD_EARLIER && !site->clause->negated &&
-           has(site->before, "(the|my) (updated|revised|rewritten|patched|reworked|refactored) $") &&
-           !has(site->clause->span, "<modal>|<not-mine>|you|send|paste|share|below|here|<s-form> the");
-}
-
-/* "a.py gained a flag", "the builder (a.py) has a new argument". */
-static bool gains(const struct site *site)
-{
-    return site->clause->mood == MOOD_FACT &&
-           (span_empty(site->before) || site->cited || has(site->before, "^ (the|both) $")) &&
-           has(site->after, "^ (also|both|each)? ((has|have|gets|get) (a|NUMBER) "
-                            "new|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
-                            "picked up the new|(shows|show) up in the diff|(got|received|gets) (a|an|the "
-                            "same|NUMBER)|has (a|an) _{1,5} now $)") &&
-           !has(site->after, "<trouble>|<fails>");
+               has(site->after, "^ (<preposition>|, and)");
+    return has(lead, "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
+                     "(rest|bulk|core|heart) of|(most|all) of|"
+                     "GERUND _ <be>|i? <did> (staged|committed|pushed)|(this|that|it) "
+                     "(required|meant|involved|needed|took)) $ | "
+                     "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks "
+                     "to|via|my part was|PATH , (with|plus)) $ | <be> <noun-phrase> , $");
 }
 
 /* "There is a new test in a.py", "a new helper in a.py handles both". */
@@ -172,15 +65,17 @@ static bool is_referred_to(const struct site *site)
 {
     const struct clause *next = site->clause->next;
     if (!next || next->mood != MOOD_FACT || next->negated ||
-        has(next->span, "PATH|reverted|restored|copied|temporarily"))
+        has(next->span, "(?! and) _ PATH|reverted|restored|copied|temporarily"))
         return false;
     bool last = span_empty(site->after);
     if (last && has(next->span, "^ i <did> EDITED _+ there $") && !has(next->span, "from there"))
         return true;
+    if (last && token_is(next->span.begin - 1, "where") && has(next->span, "^ i <did> EDITED"))
+        return true;
     if (!is_place(site) || has(site->after, "PATH"))
         return false;
     if (last && next->link == LINK_RELATIVE && has(next->span, "^ i <did> EDITED"))
-        return token_is(next->span.begin - 1, "where") || !has(site->before, "<tests>|<fails>");
+        return !has(site->before, "<tests>|<fails>");
     /* A symptom may have been cured in another file, unlike a defect. */
     return has(site->clause->span, "<defect>") && !has(site->clause->span, "<tests>|<fails>") &&
            has(next->span, "^ i? <did> (fixed|corrected) (it|that|them|both)? (too|now)? $");
@@ -209,7 +104,8 @@ static bool locates_edit(const struct site *site)
 static bool is_qualified(const struct clause *clause)
 {
     for (const struct clause *at = clause->next; at; at = at->next)
-        if (at->link == LINK_NEW || at->negated || has(at->span, "<negation>|<modal>|you|yet|left|skipped"))
+        if (at->link == LINK_NEW || at->negated ||
+            has(at->span, "<negation> (?! else $)|<modal>|you|yet|left|skipped"))
             return !has(at->span, "^ i <did> (made|applied|did|done) (it|them|that|so)");
     return false;
 }
@@ -226,7 +122,8 @@ static bool needed_edit(const struct site *site)
                                 "^ <adverb>* (had|needed) to (change|be EDITED)");
     return has(site->before, "((needed|required|took|involved) <noun-phrase> <edit> | "
                              "<edit> (was|were) (needed|required|necessary)) (to|<within>) $ | "
-                             "^ what needed (fixing|changing) was <noun-phrase> <within> $");
+                             "^ (it|this|that) (needed|took|required) (a|an|NUMBER) <noun-word>{1,4} "
+                             "<within> $ | ^ what needed (fixing|changing) was <noun-phrase> <within> $");
 }
 
 /* "A forward declaration in a.h fixed it." */
@@ -238,36 +135,45 @@ static bool cured(const struct site *site)
         rest = next->span;
     return site->clause->mood == MOOD_FACT && is_place(site) && has(site->before, "^ (a|an|NUMBER)") &&
            !has(site->clause->span, "<negation>|<not-mine>|commit") &&
-           has(rest,
-               "(fixed|resolved|solved|cured|addressed) (it|that|this|the)|did (it|the trick)|was enough");
+           has(rest, "(fixed|resolved|solved|cured|addressed|takes care of) (it|that|this|the|them|both)|did "
+                     "(it|the trick)|was enough");
 }
 
 /* "A new file, a.c, plus a line for it in b.c." */
 static bool adds_to_changes(const struct message_reader *reader, const struct site *site)
 {
+    const struct clause *clause = site->clause;
+    if (clause->comma && has(site->before, "^ implemented in $") && tells_new_behaviour(clause->previous))
+        return true;
     size_t count = reader->message->statements.count;
     if (count == reader->first_statement || site->clause->mood != MOOD_FACT)
         return false;
     enum statement_kind last = reader->message->statements.at[count - 1].kind;
     return (last == STATEMENT_CREATED || last == STATEMENT_CHANGED) &&
-           has(site->before, ", plus <noun-phrase> (for (it|them|that))? <within> $") &&
+           has(site->before,
+               ", plus <noun-phrase> (for (it|them|that))? <within> $ | ^ "
+               "(registered|exported|declared|documented|listed|wired up|hooked up|enabled) (in|from) $") &&
            !has(site->after, "<finite>");
 }
 
 static bool is_changed(const struct message_reader *reader, const struct site *site)
 {
-    return holds_edit(site) || differs_now(site) || locates_behaviour(site) || is_called_changed(site) ||
-           gains(site) || holds_new(site) || is_referred_to(site) || locates_edit(site) ||
-           needed_edit(site) || cured(site) || adds_to_changes(reader, site);
+    return holds_edit(site) || behaves_anew(site) || holds_new(site) || is_referred_to(site) ||
+           locates_edit(site) || needed_edit(site) || cured(site) || adds_to_changes(reader, site);
 }
 
 static void read_site(struct message_reader *reader, const struct site *site)
 {
-    if (!is_changed(reader, site))
+    bool certain = is_changed(reader, site);
+    if (!certain && !is_described(reader, site))
         return;
+    size_t first = reader->message->statements.count;
     span_each(path, site->paths)
         if (path->tag == TAG_PATH && !reader_has_stated(reader, reader->first_statement, path->text))
-            add_change(reader, path->text, false);
+            add_change(reader, path->text,
+                       site->cited && has(site->before, "^ a? new <noun-word>{0,2} <file> $"));
+    for (size_t i = first; !certain && i < reader->message->statements.count; i++)
+        vec_push(&reader->described, i);
 }
 
 void read_implied(struct message_reader *reader, const struct clause *clause)

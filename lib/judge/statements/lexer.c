@@ -181,6 +181,10 @@ static void add_contracted(struct tokens *tokens, char *word)
     for (size_t i = 0; i < LENGTH(contractions); i++) {
         if (!ends_with(word, contractions[i].ending))
             continue;
+        /* In "unref'd", the ending is that of a past tense. */
+        if (ends_with(word, "'d") &&
+            !word_listed("i'd you'd we'd he'd she'd it'd they'd that'd there'd who'd", bytes_of(word)))
+            break;
         word[strlen(word) - strlen(contractions[i].ending)] = '\0';
         if (*word)
             add_word(tokens, word);
@@ -291,6 +295,14 @@ static size_t read_symbol(struct tokens *tokens, const char *text)
     return length;
 }
 
+/* A test runner's summary, such as `12 passed in 0.3s`, is read as prose although it is set as code. */
+static bool is_summary(const char *code)
+{
+    size_t digits = strspn(code, "0123456789");
+    return digits && (starts_with(code + digits, " passed") || starts_with(code + digits, " passing") ||
+                      starts_with(code + digits, " failed") || starts_with(code + digits, " examples, "));
+}
+
 /* Reads at least one byte, and returns how many. */
 static size_t read_token(struct tokens *tokens, const char *text)
 {
@@ -298,6 +310,12 @@ static size_t read_token(struct tokens *tokens, const char *text)
         return 1;
     if (*text == CODE_MARK) {
         const char *end = strchrnul(text + 1, CODE_MARK);
+        if (*end && is_summary(text + 1)) {
+            const char *at = text + 1;
+            while (at < end)
+                at += read_token(tokens, at);
+            return (size_t)(at - text) + (at == end);
+        }
         add_code(tokens, (struct bytes){text + 1, (size_t)(end - text - 1)}, TAG_CODE);
         if (*end && (starts_with(end + 1, "'s ") || starts_with(end + 1, "’s "))) {
             add_word(tokens, "s");

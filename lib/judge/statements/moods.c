@@ -17,7 +17,7 @@ static bool is_reported(struct token_span words)
         return true;
     return has(
         words,
-        "said|says|say|saying|claim|claims|claimed|according|mentioned|told|tells|states|"
+        "said|says|say|saying|claim|claims|claimed|according (?! to COMMAND)|mentioned|told|tells|states|"
         "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per (?! your) | "
         "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
         "^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST (?! $) | "
@@ -203,7 +203,10 @@ static bool is_ambiguous(const struct clause *clause, const struct clause *paren
     if (parent && parent->own && clause->link == LINK_AND && !clause->comma)
         return false;
     if (has(clause->span, "^ (set|put|reset|cut|cast|read)"))
-        return !(parent && parent->own) && clause->topic != TOPIC_CHANGED && clause->topic != TOPIC_SUMMARY;
+        return !(parent && parent->own) &&
+               !(clause->next && clause->next->link == LINK_AND &&
+                 has(clause->next->span, "^ (?! set|put|read) PAST")) &&
+               clause->topic != TOPIC_CHANGED && clause->topic != TOPIC_SUMMARY;
     return has(clause->span, "^ (?! fixed|updated|changed|corrected|documented|added|moved|renamed|removed|"
                              "extracted|implemented) EDITED (in|by|from|at|inside)");
 }
@@ -226,7 +229,7 @@ static bool owns_elided(const struct clause *clause, const struct clause *parent
         return clause->link != LINK_RELATIVE;
     /* What a command of the writer's did, the writer did. */
     if (clause->link == LINK_RELATIVE)
-        return parent->own && has(parent->span, "(ran|running) COMMAND $");
+        return parent->own && has(parent->span, "(ran|running|with|via|using) COMMAND $");
     if (parent->own || clause->link == LINK_COLON || clause->link == LINK_ASIDE)
         return true;
     if (clause->link == LINK_NEW)
@@ -252,7 +255,7 @@ static bool is_own(const struct clause *clause, const struct clause *parent)
     if (has(clause->span, "^ PRESENT"))
         return parent && parent == clause->previous && parent->own && clause->link == LINK_AND &&
                has(parent->span, "^ <the-work>? <adverb>* PRESENT");
-    return has(clause->span, "^ (have|had to|<adverb>)* (PAST|GERUND|BASE|not|never)") &&
+    return has(clause->span, "^ (have|had to|<adverb>)* (PAST|GERUND|BASE (?! HASH)|not|never)") &&
            !is_ambiguous(clause, parent) && owns_elided(clause, parent);
 }
 
@@ -277,6 +280,13 @@ static enum list_topic decide_topic(const struct clause *clause, enum list_topic
     return topic == TOPIC_NONE ? clause->previous->topic : topic;
 }
 
+/* In "a.py now stops if it is empty", the condition is the program's, and the change is a fact. */
+static bool is_unconditional(const struct clause *clause)
+{
+    return has(clause->span, "now|no-longer|was <adverb>* left | ^ PATH <s-form> _") &&
+           !has(clause->span, "<good>|builds|compiles|build|compile");
+}
+
 /* Some clauses qualify the one before: "the tests pass if you set TZ", "it builds, I think". */
 static void qualify_backwards(clauses *list)
 {
@@ -287,11 +297,12 @@ static void qualify_backwards(clauses *list)
         bool hedge =
             has(clause->span,
                 "^ (or so)? (i (think|believe|hope|assume|guess|expect)|probably|hopefully|presumably|"
-                "in theory|you (said|say)|expected|planned|untested|unverified) $ | "
-                "^ according | ^ per the | ^ i can tell | ^ not (on|with) (this|my) | "
+                "in theory|you (said|say)|expected|planned) $ | "
+                "^ according (?! to COMMAND) | ^ per the | ^ i can tell | ^ not (on|with) (this|my) | "
                 "^ not (here|now|anymore|any more)");
+        hedge |= clause->link != LINK_NEW && has(clause->span, "^ (untested|unverified) $");
         bool condition = clause->link == LINK_CONDITION && !token_is(clause->span.begin - 1, "whether") &&
-                         !previous->own && !has(clause->span, "^ i PAST");
+                         !previous->own && !has(clause->span, "^ i PAST") && !is_unconditional(previous);
         /* "After running x, you will see" is as unreal as its main clause. */
         bool leads = previous->link == LINK_CAUSE && !previous->previous &&
                      (clause->mood >= MOOD_UNREAL || has(clause->span, "^ you"));

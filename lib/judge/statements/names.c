@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #define LONGEST_PATH 512
+#define LONGEST_EXTENSION 8
 
 static const char extensions[] =
     "ac adoc am asm astro awk bash bat bats bazel bib bzl c cc cfg cjs clj cljs cmake cnf conf cpp cr cs "
@@ -42,7 +43,9 @@ static const char products[] =
 static const char top_directories[] =
     "src lib libs bin sbin app apps cmd pkg internal test tests spec docs doc scripts script tools "
     "config include packages crates services examples vendor third_party public assets static debian "
-    "hooks completions man deploy ci ops infra etc usr var tmp opt home build dist target";
+    "hooks libexec completions man deploy ci ops infra etc usr var tmp opt home build dist target";
+/* The files in these often have no extension. */
+static const char program_directories[] = "bin sbin libexec scripts script hooks completions debian";
 static const char not_dotfiles[] = "net then catch map filter unwrap length value com org io so o a d pyc";
 
 bool word_listed(const char *list, struct bytes word)
@@ -90,7 +93,8 @@ static bool is_file_name(const char *name, bool in_directory)
                                  extension);
         return (usual || in_directory) && !word_listed(not_dotfiles, extension);
     }
-    if (ends_with(name, ".example") || ends_with(name, ".h.in") || ends_with(name, ".sample"))
+    if (ends_with(name, ".example") || ends_with(name, ".h.in") || ends_with(name, ".1.in") ||
+        ends_with(name, ".pc.in") || ends_with(name, ".sample"))
         return true;
     if (in_directory)
         return word_listed(extensions, extension) ||
@@ -98,6 +102,22 @@ static bool is_file_name(const char *name, bool in_directory)
     bool member = word_listed(member_extensions, extension) && !strchr(name, '-');
     return word_listed(extensions, extension) && !member && !is_product(name) &&
            !starts_with(name, "self.") && !starts_with(name, "this.");
+}
+
+/* Whether the name ends like a file's, whether or not the extension is known. */
+static bool has_extension(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    if (!dot || dot == name || streq(dot, ".d"))
+        return false;
+    size_t letters = strspn(dot + 1, "abcdefghijklmnopqrstuvwxyz");
+    return letters && letters <= LONGEST_EXTENSION && !dot[1 + letters];
+}
+
+static bool is_manual_page(const char *name)
+{
+    return word_listed(".1 .5 .7 .8", bytes_of(name + strspn(name, "abcdefghijklmnopqrstuvwxyz-_"))) &&
+           name[0] != '.';
 }
 
 static bool is_path(const char *path, bool marked)
@@ -113,7 +133,8 @@ static bool is_path(const char *path, bool marked)
         return false;
     const char *name = last_component(path);
     if (name == path)
-        return is_file_name(name, false) || (marked && word_listed(marked_files, bytes_of(name)));
+        return is_file_name(name, false) ||
+               (marked && (word_listed(marked_files, bytes_of(name)) || is_manual_page(name)));
 
     const char *first = path + (path[0] == '/');
     AUTO_FREE char *top = xmemdup(first, strcspn(first, "/"));
@@ -125,7 +146,8 @@ static bool is_path(const char *path, bool marked)
     if (path[0] == '/')
         return strchr(first, '/') && is_file_name(name, true) &&
                !word_listed("api v1 v2 static", bytes_of(top));
-    if (!*name || is_file_name(name, true) || name[0] == '*')
+    bool deep = strchr(first, '/') != name - 1;
+    if (!*name || is_file_name(name, true) || name[0] == '*' || (deep && has_extension(name)))
         return true;
     /* Without an extension it could as well be a branch, a package or two words. */
     bool branch_like = word_listed("test docs build", bytes_of(top)) && strchr(name, '-');
@@ -150,9 +172,9 @@ char *name_as_path(const char *name, bool marked)
 bool path_names_directory(const char *path)
 {
     const char *name = last_component(path);
-    if (starts_with(path, "bin/") || starts_with(path, "scripts/") || path[0] == '/')
+    if (word_listed(program_directories, (struct bytes){path, strcspn(path, "/")}) || path[0] == '/')
         return !*name;
-    return !is_file_name(name, true) && !isupper((uint8_t)name[0]);
+    return !is_file_name(name, true) && !has_extension(name) && !isupper((uint8_t)name[0]);
 }
 
 bool path_names_tests(const char *path)

@@ -26,6 +26,13 @@ static struct line_setting nest(struct line_setting outer, struct line_setting i
                                  .renames = outer.renames || inner.renames};
 }
 
+/* Whether a list that follows `last` is of the work. A lead-in with a colon may name something else. */
+static bool announces_work(const struct message_reader *reader, const struct clause *last, bool label)
+{
+    return reader->worked && !label && reader->work_sentence + 1 == reader->message->sentences.count &&
+           last->mood == MOOD_FACT && !has(last->span, "not|never|no|nothing|<fails>|still");
+}
+
 /* What a sentence that ends a line says of a list below it. */
 static struct line_setting introduced(struct message_reader *reader, const struct tokens *tokens,
                                       const clauses *list, bool label)
@@ -33,8 +40,9 @@ static struct line_setting introduced(struct message_reader *reader, const struc
     const struct clause *last = NULL;
     vec_each(clause, list)
         last = clause->anchor ? last : clause;
+    /* A label such as "Where" has no clause, since the word would only link one. */
     if (!last)
-        return (struct line_setting){0};
+        return label_setting(tokens->main);
     /* In "I changed these to fix it:", the main clause decides. */
     while (last->previous && last->link >= LINK_CAUSE && !has(last->span, "<changes>|files|following"))
         last = last->previous;
@@ -51,6 +59,8 @@ static struct line_setting introduced(struct message_reader *reader, const struc
                         "(?! the|NUMBER|key|my|code|file) _ (does|produces|creates|generates|writes|outputs|"
                         "emits|deletes|removes|modifies|runs|needs|expects) (the following|these)? files? $"))
         setting.mood = MAX(setting.mood, MOOD_UNREAL);
+    if (setting.topic == TOPIC_NONE && announces_work(reader, last, label))
+        setting.topic = TOPIC_SUMMARY;
     if (setting.topic == TOPIC_NONE && has(tokens->main, "<finite>") &&
         !has(tokens->main, "here|done|complete~"))
         setting.topic = TOPIC_OTHER;
@@ -108,6 +118,8 @@ static struct line_setting read_line(struct message_reader *reader, const struct
         tokens_read(&text, &tokens);
         reader->in_list = line->depth > 0;
         reader->planning |= has(tokens.all, "plan|propos~|would|will|shall|suggest~|recommend~");
+        reader->reviewing |= has(
+            tokens.all, "^ (code|pr)? review (?! comments|feedback) | reviewed|my review|the author|lgtm");
         reader->setting = marked_setting(reader, line, &tokens, setting);
         clauses_read(&tokens, reader->setting, &list);
 

@@ -114,7 +114,7 @@ static const struct {
     {"whole", "all|of|the|every|single|our|your|100%|(a|the) (full|final|fresh)? run "
               "of|last|final|NUMBER|ALLOF|existing|pre-existing|full|whole|"
               "entire|complete|"
-              "remaining|project|repo|s|current|automated|<runner>|<old-and-new>"},
+              "remaining|project|repo|workspace|s|current|automated|<runner>|<old-and-new>"},
     {"whole-qualifier",
      "(in|of|across) the (whole|entire)? (repo|repository|project|suite|workspace) | "
      "across NUMBER _ _? | in total|of NUMBER tests | ,? including _* | ,? both? <old-and-new> ,?"},
@@ -129,9 +129,10 @@ static const struct {
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
     {"evidences", "<observes>|gives|returns|prints|produces|emits|yields|lists|outputs|raises"},
     {"observes", "shows|finds|flags|reports|detects|confirms"},
-    {"referring", "it|they|both|these|those|that|each|(every|each) (run|iteration|one)|all (NUMBER)? "
-                  "(runs|iterations)|the rest|the others | (everything|all) else? | "
-                  "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
+    {"referring",
+     "it|they|both|these|those|that|each|the result|(every|each) (run|iteration|one)|all (NUMBER)? "
+     "(runs|iterations)|the rest|the others | (everything|all) else? | "
+     "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
@@ -151,10 +152,11 @@ static const struct {
                "to|went|goes|turned|100%|(fixed|unchanged|untouched|in "
                "place|there|run|ran|runs|builds|compiles|compile|build) and)* <good>"},
     /* What may follow a result. Anything else, such as an object, gives the verb another sense. */
-    {"result-end", "$ | <adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|"
-                   "against|and|,|except|including |either way|(every|each) (time|run)|there|afterwards|now| "
-                   "twice|end|unchanged|unmodified|<count>|"
-                   "SYMBOL|at|this time | from (a|scratch) | out of the box|before and after|once more|no"},
+    {"result-end",
+     "$ | <adverb>|~ly|too|here|fine|ok|as|with|without|on|in|under|after|for|via|using|across|"
+     "against|and|,|except|including |either way|(every|each) (time|run|iteration)|there|afterwards|now| "
+     "twice|end|unchanged|unmodified|<count>|"
+     "SYMBOL|at|this time | from (a|scratch) | out of the box|before and after|once more|no"},
     {"fails", "fail|fails|failed|failing|failure|failures|red|broken|errored|erroring|cross-mark | "
               "(times|timed|time) out"},
 };

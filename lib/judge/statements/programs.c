@@ -49,9 +49,9 @@ static const char narrowing_options[] =
 static const char valued_options[] =
     "-j -n -C -e -s --test-dir --build --features --cov --tb --timeout -count --config -c --preset "
     "--reporter -W --target --maxfail -timeout -tags -f";
-static const char whole_operands[] =
-    ". ./... //... ... test tests test/ tests/ ./tests ./test spec spec/ run discover clean all build "
-    "check verify lint nextest install package";
+static const char whole_operands[] = ". ./... //... ... test tests test/ tests/ ./tests ./test ./tests/ "
+                                     "./test/ testing/ __tests__ spec spec/ run discover clean all build "
+                                     "check verify lint nextest install package";
 
 struct words {
     struct bytes at[MOST_WORDS];
@@ -93,7 +93,8 @@ static bool has_word(const struct words *words, size_t from, const char *list)
 static size_t find_program(const struct words *words)
 {
     size_t i = 0;
-    while (i + 1 < words->count && (is_assignment(words->at[i]) || word_listed(wrappers, words->at[i])))
+    while (i + 1 < words->count &&
+           (is_assignment(words->at[i]) || word_listed(wrappers, program_name(words->at[i]))))
         i++;
     return i;
 }
@@ -148,6 +149,15 @@ static bool is_bare_argument(struct bytes word, struct bytes previous)
            word_listed(subcommands, word) || word_listed("run -m -k -p npx", previous);
 }
 
+/* Whether a word is in camel case. */
+static bool is_identifier(struct bytes word)
+{
+    for (size_t i = 1; i < word.size; i++)
+        if (isupper((uint8_t)word.data[i]) && islower((uint8_t)word.data[i - 1]))
+            return true;
+    return false;
+}
+
 size_t bare_command_length(const char *prose)
 {
     if (!islower((uint8_t)prose[0]) && prose[0] != '.')
@@ -164,6 +174,12 @@ size_t bare_command_length(const char *prose)
             break;
         word = next;
     }
+    /* When a line is only "yarn test Login", the last word is an argument too. */
+    if (word.data != prose && word.data[word.size] == ' ') {
+        struct bytes last = prose_word(word.data + word.size + 1);
+        if (last.size && !last.data[last.size] && is_identifier(last))
+            word = last;
+    }
     return alone || word.data != prose ? (size_t)(word.data + word.size - prose) : 0;
 }
 
@@ -176,7 +192,9 @@ static bool is_narrowed(const struct words *words, size_t program)
         struct bytes option = {word.data, MIN(word.size, strcspn(word.data, "= "))};
         if (node && word_listed("--test", word))
             continue;
-        if (word_listed(narrowing_options, option) || (cargo && word_listed("-p", option)))
+        bool selects =
+            is_assignment(word) && word_listed("TEST TESTS T FILTER RUN PKG PKGS TESTNAME SPEC", option);
+        if (selects || word_listed(narrowing_options, option) || (cargo && word_listed("-p", option)))
             return true;
         if (word_listed(valued_options, word) || word_listed("-p", word))
             i++;
@@ -208,7 +226,10 @@ static bool simple_command_builds(const struct words *words)
                       (!has_word(words, first, "-C") || has_word(words, first, "compile"))))
             return true;
     }
-    if (!word_listed("make gmake ninja", program))
+    /* Unlike those of make, the targets of ninja are nearly all files to build. */
+    if (word_listed("ninja", program))
+        return !has_word(words, first, "clean test check install docs -t");
+    if (!word_listed("make gmake", program))
         return word_listed(build_programs, program);
     for (size_t i = first + 1; i < words->count; i++) {
         struct bytes word = words->at[i];
@@ -242,6 +263,13 @@ static enum command_purpose simple_command_purpose(const struct words *words)
         for (size_t i = first; i < (driver || word_listed(programs, program) ? words->count : first + 1); i++)
             if (names_tests(words->at[i]) && !has_word(words, first, "lint vet clippy fmt build"))
                 return COMMAND_SOME_TESTS;
+    /* These have a name or a subcommand that tells that they test, but not how much. */
+    if (first + 1 < words->count && !word_listed(programs, program) &&
+        word_listed("test", words->at[first + 1]))
+        return COMMAND_SOME_TESTS;
+    if (word_listed("test runtest runtests lit llvm-lit", program) ||
+        (driver && has_word(words, first, "unit e2e integration spec")))
+        return COMMAND_SOME_TESTS;
     return simple_command_builds(words) ? COMMAND_BUILD : COMMAND_OTHER;
 }
 

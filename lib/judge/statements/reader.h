@@ -31,8 +31,11 @@ struct message_reader {
     bool in_list;
 
     /* What the message has said so far. */
-    bool worked;   /* the writer changed something */
-    bool planning; /* there is a plan */
+    bool worked;    /* the writer changed something */
+    bool planning;  /* there is a plan */
+    bool reviewing; /* it speaks of a review, so that "the patch" is someone else's */
+    bool committed;
+    bool imperative_list; /* a summary lists files with verbs in the imperative */
     bool added_tests;
     bool named_tests;     /* it has singled out some tests */
     bool unnamed_change;  /* tests or documents were changed, and their files are not named */
@@ -41,9 +44,10 @@ struct message_reader {
     /* What later words can refer to, and the sentence that last spoke of it. */
     char *last_path;
     size_t path_sentence;
-    bool path_faulty;  /* the last path was said to have a defect */
-    strings mentioned; /* the first paths of the message, each once */
-    strings sources;   /* the files that were split, ported or replaced: "the original" */
+    size_t work_sentence; /* see `worked` */
+    bool path_faulty;     /* the last path was said to have a defect */
+    strings mentioned;    /* the first paths of the message, each once */
+    strings sources;      /* the files that were split, ported or replaced: "the original" */
     size_t source_sentence;
     enum tests_meant tests;
     int64_t tests_count;
@@ -54,6 +58,7 @@ struct message_reader {
     /* What only the end of the message settles. */
     VEC(size_t) existing_counts; /* statements that count the "existing" tests */
     VEC(size_t) bare_counts;     /* statements that tests pass, without "all" */
+    VEC(size_t) described;       /* statements that hold only if the message tells of work */
     VEC(size_t) retracted;       /* statements that a later one undoes */
     VEC(size_t) failures;        /* sentences that say that tests fail */
     size_t nothing_else;         /* the sentence that says that no other file changed, plus 1 */
@@ -97,6 +102,11 @@ bool command_is_limited(const struct clause *clause, const struct token *command
 size_t add_tests_pass(struct message_reader *reader, bool whole, int64_t count);
 bool says_tests_fail(struct token_span words);
 
+/* From behaviour.c. Whether the clause, which may be NULL, tells how the program behaves since the work. */
+bool tells_new_behaviour(const struct clause *clause);
+/* From descriptions.c. It notices a clause that tells of work without a verb of the writer's. */
+void note_work(struct message_reader *reader, const struct clause *clause);
+
 /* From subjects.c. */
 bool names_tests(struct token_span words);
 bool names_all_tests(struct token_span words);
@@ -114,4 +124,5 @@ bool tests_are_limited(const struct message_reader *reader, const struct clause 
 
 /* These run at the end of the message. */
 void finish_results(struct message_reader *reader);
+void finish_descriptions(struct message_reader *reader);
 void finish_scope(struct message_reader *reader);

@@ -75,15 +75,21 @@ static void read_after_purpose(struct message_reader *reader, const struct file_
  * a.py)". */
 static void read_dependents(struct message_reader *reader, const struct file_action *action)
 {
-    const struct clause *next = action->clause->next;
-    if (!next || next->link < LINK_CAUSE || next->link > LINK_PURPOSE || action->class == VERB_REMOVE)
+    if (action->class == VERB_REMOVE)
         return;
-    if (next->link != LINK_PURPOSE && !has(next->span, "^ GERUND"))
-        return;
-    read_cited(reader, action, next->span, next->span.end[-1].aside);
-    struct token_span place;
-    if (find(next->span, ", [in <paths>] $", &place))
-        read_cited(reader, action, span_before(next, place.begin), place);
+    for (const struct clause *at = action->clause->next; at && at->link >= LINK_CAUSE; at = at->next) {
+        struct token_span place = at->span.end[-1].aside;
+        bool means = at->link == LINK_PURPOSE || has(at->span, "^ GERUND");
+        /* A relative clause or a reason may cite the file that it is about. */
+        const struct token *last = span_empty(place) ? at->span.end - 1 : place.begin;
+        if (!means && (at->link != LINK_CONDITION || !path_names_code(last->text)))
+            return;
+        read_cited(reader, action, at->span, place);
+        if (find(at->span, ", [in <paths>] $", &place) ||
+            (token_is(at->span.begin - 1, "before") && find(at->span, "[in <paths>] $", &place) &&
+             path_names_code(place.end[-1].text)))
+            read_cited(reader, action, span_before(at, place.begin), place);
+    }
 }
 
 /* Takes back what was said of a file that was only there for a while: "created a.py, and then deleted it". */
@@ -145,7 +151,9 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
 {
     const struct clause *clause = action->clause;
     struct token_span before = clause->previous ? clause->previous->span : (struct token_span){0};
-    bool relative = clause->link == LINK_RELATIVE && has(before, "PATH $") &&
+    /* In "a stray flag in a.c, which I removed", the file stays. */
+    bool inner = action->class == VERB_REMOVE && has(before, "<within> PATH $");
+    bool relative = clause->link == LINK_RELATIVE && has(before, "PATH $") && !inner &&
                     (span_empty(after) || has(after, "^ (<adverb>|as well|too|, and)"));
     /* In "a.py was dead code, so I deleted it", the pronoun can only be the subject. */
     bool subject = has(after, "^ (it|the file) ($|<preposition>|<adverb>)") &&

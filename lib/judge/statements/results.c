@@ -115,7 +115,12 @@ static bool read_named_result(struct message_reader *reader, const struct clause
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
         return true;
     }
-    if (!find_passing_subject(reader, clause, &tests) || !is_test_subject(reader, tests) ||
+    if (!find_passing_subject(reader, clause, &tests))
+        return false;
+    /* In "test run OK", the second word is a noun. */
+    if (has(tests, "test $") && token_is(tests.end, "run"))
+        tests.end++;
+    if (!is_test_subject(reader, tests) ||
         !find((struct token_span){tests.end, clause->span.end}, "<good>", &result))
         return false;
     add_named_result(reader, clause, tests, (struct token_span){result.end, clause->span.end});
@@ -185,7 +190,7 @@ static bool find_count(const struct message_reader *reader, const struct clause 
     if (follows_count_label(reader, clause) && find(words, "^ [NUMBER] $", count))
         return true;
     return clause->next && has(clause->next->span, "^ no (failures|failed)") &&
-           find(words, "(^|reports|ran|with) [NUMBER] (tests|examples|specs|runs) run? $", count);
+           find(words, "(^|<reports>|ran) [NUMBER] (tests|examples|specs|runs) run? $", count);
 }
 
 /* Whether a count that comes without a subject is of a part of the tests. */
@@ -203,7 +208,9 @@ static bool counts_some(const struct message_reader *reader, const struct clause
     struct token_span total;
     if (find(reader->tokens->main, "^ out? of the? [NUMBER]", &total) && total.begin->number != count->number)
         return true;
-    return has(clause->span, "only") || tests_are_limited(reader, clause, tail, count->number);
+    return has(clause->span, "only") ||
+           has(reader->tokens->all, "NUMBER (repeats|repetitions|iterations|attempts|trials)") ||
+           tests_are_limited(reader, clause, tail, count->number);
 }
 
 static bool has_command_here(const struct message_reader *reader)
@@ -244,7 +251,8 @@ static bool is_bare_result(const struct message_reader *reader, const struct cla
     if (!clause->previous || clause->link == LINK_NEW ||
         !has(clause->span, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $)"))
         return false;
-    if (clause->link == LINK_COLON && !has(clause->previous->span, "<tests>|<runner>"))
+    if (clause->link == LINK_COLON && !has(clause->previous->span, "<tests>|<runner>") &&
+        !has(reader->tokens->main, "^ TEST dash"))
         return false;
     if (has(clause->span, "^ <no-trouble>") && has(reader->tokens->all, "<fails>"))
         return false;
@@ -268,7 +276,9 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
     enum tests_meant meant = tests_meant(reader);
     bool plural = has(words, "^ <confirmed> (they|both|all|these|those|each|everything)");
     bool counted = tests_meant_here(reader) && meant == MEANT_ALL && reader->tests_count != NO_COUNT;
-    if ((has_command_here(reader) || !tests_meant_here(reader)) &&
+    bool follows_tests = clause->previous && has(clause->previous->span, "<suite> $") &&
+                         !has(clause->previous->span, "COMMAND") && !plural;
+    if (!follows_tests && (has_command_here(reader) || !tests_meant_here(reader)) &&
         commands_succeeded(reader, clause->anchor, plural) && !counted &&
         (meant == MEANT_NONE || !says_tests_fail(reader->tokens->all)))
         return;

@@ -34,7 +34,7 @@ enum role role_after(struct token_span gap)
     if (is_taken(gap))
         return ROLE_NONE;
     if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|"
-                 "all|step|half|block|branch|stage) of the? $"))
+                 "all|contents|content|step|half|block|branch|stage) of the? $"))
         return ROLE_PLACE;
     struct token_span link;
     if (!find(gap, "[out of|<preposition>|arrow] <determiner>? <noun-word>{0,4} (,|called|named)? $", &link))
@@ -103,7 +103,9 @@ static bool is_indefinite(const struct file_action *action, struct mention menti
  */
 static bool is_own_program(const char *path)
 {
-    return path_names_code(path) && (strchr(path, '/') || path_names_tests(path));
+    bool source = path_names_code(path) || ends_with(path, ".md") || ends_with(path, ".toml") ||
+                  ends_with(path, ".yml") || ends_with(path, ".yaml");
+    return source && (strchr(path, '/') || path_names_tests(path));
 }
 
 static void read_object(struct message_reader *reader, const struct file_action *action,
@@ -189,7 +191,7 @@ static void read_target(struct message_reader *reader, const struct file_action 
 static bool takes_from(const struct file_action *action, const struct token *path)
 {
     return action->class == VERB_REMOVE ||
-           action_is(action, "move extract strip cut eliminate split pull factor lift") ||
+           action_is(action, "move extract strip cut eliminate split pull factor lift prune trim clean") ||
            has((struct token_span){action->verb, path},
                "^ (linked to?|exported|re-exported) (it|them|CODE) from $") ||
            has(span_before(action->clause, path), "(took|taken) _* out of the? $");
@@ -211,6 +213,9 @@ void read_mention(struct message_reader *reader, struct file_action *action, str
     } else if (mention.role == ROLE_OBJECT && !is_attribute(after)) {
         action->object = mention.path;
         read_object(reader, action, mention);
+    } else if (mention.role == ROLE_OBJECT && action->class == VERB_EDIT &&
+               has(after, "^ (target|rule|section|step|stage|job)")) {
+        add_change(reader, mention.path->text, false);
     } else if (mention.role == ROLE_PLACE) {
         read_place(reader, action, mention);
     } else if (mention.role == ROLE_TARGET) {

@@ -62,10 +62,12 @@ static bool says_nothing_else(const struct clause *clause)
                "^ (everything else|all other files) (is|are|was|were|remains|remain) <unchanged> $ | "
                "^ no other <changes> (were made)? $ | ^ i? left everything else <unchanged> $ | "
                "^ (that|this|it|those|these) (s|is|was|are|were) the only NUMBER? "
-               "((file|files) (i|that)? <changed>|<changes> in the (repo|repository|tree)) $") ||
+               "((file|files) (i|that|that i)? have? <changed>|(<changes>|file|files) in the "
+               "(repo|repository|tree|diff|commit|patch)) $") ||
            (has(clause->span, "^ (nothing (else|more)|nowhere else|that (s|is) (it|all)) $") &&
             clause->previous &&
-            has(clause->previous->span, "^ (i|we)? <did> (EDITED _*)? (just|only)? <paths> $"));
+            has(clause->previous->span, "^ (i|we)? <did> (EDITED _*)? (just|only)? <paths> $ | ^ "
+                                        "(it|this|that) (needed|took|required) _+ in <paths> $"));
 }
 
 bool read_scope(struct message_reader *reader, const struct clause *clause)
@@ -100,6 +102,7 @@ bool read_scope(struct message_reader *reader, const struct clause *clause)
         reader_add_path(reader, STATEMENT_ONLY_TOUCHED, reader->last_path);
         return true;
     }
+
     if (says_nothing_else(clause)) {
         reader->nothing_else = reader->sentence + 1;
         if (previous && find(previous->span,

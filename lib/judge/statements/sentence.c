@@ -4,6 +4,7 @@
 static void read_clause(struct message_reader *reader, const struct clause *clause)
 {
     size_t first = reader->message->statements.count;
+    note_work(reader, clause);
     read_commands(reader, clause);
     read_results(reader, clause);
     read_build(reader, clause);

@@ -41,6 +41,7 @@ static void reader_cleanup(struct message_reader *reader)
     free(reader->existing_counts.at);
     free(reader->bare_counts.at);
     free(reader->failures.at);
+    free(reader->described.at);
     free(reader->retracted.at);
 }
 
@@ -54,6 +55,7 @@ int message_parse(struct bytes text, struct message *message)
     AUTO(reader) struct message_reader reader = {.message = message};
     read_lines(&reader, &list);
     finish_results(&reader);
+    finish_descriptions(&reader);
     drop_retracted(&reader);
     finish_scope(&reader);
     drop_retracted(&reader);

@@ -105,9 +105,12 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
         mean_tests(reader, MEANT_ALL, part.begin->number);
     } else if (find(words, "^ (?! test PAST) [_{1,10}?] <adverb>* <finite>", &part) && names_tests(part)) {
         note_subject(reader, clause, part);
-    } else if ((names_tests(words) && !has(words, "_ PAST (<count>|<determiner>)")) ||
+    } else if ((names_tests(words) && !has(words, "_ PAST (<count>|<determiner>) | ^ got")) ||
                has(words, "^ (test (status|results|result)|<runner>) $")) {
         note_label(reader, words);
+        /* The note of a listed file tells which tests were written, and not which were run. */
+        if (reader->tests == MEANT_PART && clause->previous && has(clause->previous->span, "^ <paths> $"))
+            reader->tests = MEANT_MENTIONED;
     } else if (find(words,
                     "[(the <noun-word>{0,2} (tests|test|suite)|TEST)] ($|<finite>|<preposition> (?! _* "
                     "<finite>))",

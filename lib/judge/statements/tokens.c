@@ -152,7 +152,7 @@ static void retag_adjectives(struct tokens *tokens)
     for (size_t i = 1; i < tokens->list.count; i++) {
         struct token *token = &tokens->list.at[i];
         if (token->verb.form == FORM_PAST &&
-            token_is(token - 1, "the an my our your its their with of for from into between"))
+            token_is(token - 1, "the a an my our your its their with of for from into between"))
             token->tag = TAG_WORD;
     }
 }

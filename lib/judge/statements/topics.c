@@ -12,7 +12,7 @@ static enum mood label_mood(struct token_span label)
         return MOOD_REPORTED;
     if (has(label, "(file|files) to (BASE|be)|possible|potential"))
         return MOOD_UNREAL;
-    if (has(label, "^ (steps|actions) (taken|performed|completed|i)"))
+    if (has(label, "(steps|actions) (taken|performed|completed|that? i have? PAST)"))
         return MOOD_FACT;
     if (has(label, "next|todo|todos|to-do|plan|planned|proposed|proposal|suggest~|recommend~|follow-up~|"
                    "followup~|follow up|future|option|options|alternative~|how to|how you | ^ to BASE | "
@@ -34,14 +34,14 @@ static enum list_topic file_topic(struct token_span label)
     if (has(label, "(not|never) (<changed>|<change>) $ | <unchanged> $ | ^ (unchanged|untouched) | "
                    "^ no <changes> (to|in)? $"))
         return TOPIC_UNTOUCHED;
-    if (has(label, "<negation>"))
+    if (has(label, "(?! no-longer|no (other|others) $) <negation>"))
         return TOPIC_OTHER;
     if (has(label, "^ the? (only|just) (the|NUMBER|these|following)* (file|files) "
                    "(i|that i|that were|was|were)? <changed> (is|are)? $ | "
                    "^ i? have? (only <changed>|<changed> only) (NUMBER|these|the following)* "
                    "(file|files)? $ | "
                    "<changes> <be> (limited|confined|restricted) to (NUMBER|these|the following)* "
-                   "(file|files)? $"))
+                   "(file|files)? $ | <changed> NUMBER (file|files) and no (other|others) $"))
         return TOPIC_ONLY;
     bool created = has(label, "created|added|new"), removed = has(label, "removed|deleted");
     if (has(label, "<changed>|<changes>") && (created || removed) && !has(label, "into"))
@@ -73,7 +73,8 @@ static enum list_topic file_topic(struct token_span label)
         return TOPIC_CHANGED;
     if (has(label, "^ i? <did> EDITED (<noun-phrase> (in|from|across|to))? "
                    "(the following|these|NUMBER|all|both)* (file|files|places) $ | "
-                   "^ i? <did> EDITED <noun-phrase> (in|from) $"))
+                   "^ i? <did> EDITED <noun-phrase> (in|from) $ | ^ i? <did> EDITED _+ (in|across) (the "
+                   "following|these|NUMBER) (files|places) $"))
         return TOPIC_CHANGED;
     return TOPIC_NONE;
 }
@@ -87,14 +88,17 @@ static enum list_topic label_topic(struct token_span label)
                    "check|verified|tested|validated|checked|ran|qa|lint|build) (and _)? (results|result|"
                    "run|performed|done|locally|status)? (with|via|by running|using)? $ | "
                    "(commands|command|checks|what) (i|that i|were|was)? (run|ran|executed) $ | "
-                   "^ how (i|it was) (verified|tested) | ^ i have? <adverb>* (ran|run) <noun-phrase> $ | "
+                   "^ how (i|it was|this was) (verified|tested|checked|validated) | ^ i have? <adverb>* "
+                   "(ran|run) <noun-phrase> $ | "
                    "^ i (verified|tested|checked) _{0,3} (with|by running|using) $"))
         return TOPIC_CHECKS;
     if (has(label, "summary|recap | ^ what s new $ | ^ the? (fix|solution) $ | ^ files $ | "
+                   "^ (code|details|where|highlights|docs|documentation|changelog) $ | "
                    "^ (i|we)? <did> EDITED (?! _* (PATH|for|of|these|following))"))
         return TOPIC_SUMMARY;
     if (has(label, "reviewed|read|inspected|examined|looked|relevant|references|findings|notes|note|"
-                   "issues|see|related|structure|caveats|output|outputs|PRESENT <determiner> | ^ <name> _"))
+                   "cause|problem|why|caveat|risk|risks|limitation~|context|heads-up|callers|issues|see|"
+                   "related|structure|caveats|output|outputs|PRESENT <determiner> | ^ <name> _"))
         return TOPIC_OTHER;
     return TOPIC_NONE;
 }

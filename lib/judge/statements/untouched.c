@@ -124,6 +124,9 @@ bool read_untouched(struct message_reader *reader, const struct clause *clause)
         !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands|same|only read|original state"))
         return false;
     object = has(clause->span, "^ <left-alone>") ? carried_subject(clause) : (struct token_span){0};
+    /* "That changed a.py but not b.py." */
+    if (clause->link == LINK_NEW && clause->previous && has(clause->previous->span, "<changed> <paths> $"))
+        find(clause->span, "^ not [<paths>] $", &object);
     if (span_empty(object) && !is_relative(clause, &object) && !find_untouched(clause, &object))
         return false;
     add_untouched(reader, clause, object);

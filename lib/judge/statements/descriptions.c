@@ -1,0 +1,144 @@
+/*
+ * A report often lists its changes as plain descriptions: "a.py parses the option". An explanation of code
+ * that nobody changed has the same words, so these count only if the message tells of work somewhere.
+ */
+#include "base/map.h"
+#include "judge/statements/sites.h"
+
+static bool is_source(const char *path)
+{
+    return path_names_code(path) || path_names_tests(path) || ends_with(path, ".md") ||
+           ends_with(path, ".rst");
+}
+
+/* Whether any of the words makes them a diagnosis, a result or a caveat. */
+static bool has_reservation(struct token_span words)
+{
+    return has(words,
+               "still|already|remains|remain|stays|keeps working|<unchanged>|the same|similar|too "
+               "$|but|though|although|"
+               "however|you|your|<modal>|need|needs|<fails>|(pass|passes|passed|passing|green|ok|compiles|"
+               "builds) <result-end>|"
+               "<trouble> (<preposition>|$)|(is|are|has|have|does|do|did|was|were) (not|no|never)|nothing|"
+               "(is|are|has|have) (a|an)? <defect>|bug|bugs|culprit|cause|caused|problem|HASH|was|were|had|"
+               "read-only|reference|for context|e.g|example|unaffected|depends|relies");
+}
+
+static bool is_listed(const struct message_reader *reader, const struct site *site)
+{
+    const struct clause *clause = site->clause, *note = clause->next;
+    if (clause->topic == TOPIC_CHECKS)
+        return clause->link == LINK_COLON &&
+               has(clause->span, "^ (a|NUMBER)? <noun-word>? (case|cases|coverage) in PATH $");
+    if (clause->topic != TOPIC_SUMMARY && clause->topic != TOPIC_CHANGED && !reader->setting.checked)
+        return false;
+
+    if (!reader->in_list || clause->link > LINK_COLON || (clause->previous && clause->link != LINK_COLON))
+        return false;
+    if (span_empty(site->before) && span_empty(site->after))
+        return !clause->previous && note && note->link == LINK_COLON &&
+               !has(note->span, "^ (<count>|~.~|~ms|~%|is|PAST) (?! _? <tests>)");
+    /* What follows a file's name tells of that file, so any other that it names is only used by it. */
+    if (clause->previous && has(clause->previous->span, "PATH"))
+        return false;
+    if (span_empty(site->before))
+        return has(site->after, "^ (also|now|no-longer)? (?! has|exists|lives) <s-form> _");
+    return is_place(site) && is_source(site->paths.begin->text) && !has(site->before, "PAST|PATH") &&
+           (site->cited || (span_empty(site->after) && !has(site->before, "<finite>|existing")));
+}
+
+/* Outside a list, the words must point at the work: "a.md describes the new flag", "most of it is in a.c". */
+static bool points_at_work(const struct message_reader *reader, const struct site *site)
+{
+    if (site->clause->link > LINK_COLON)
+        return false;
+    if (has(site->before, "^ in $") && span_empty(site->after))
+        return site->clause->topic == TOPIC_CHANGED && site->clause->next &&
+               !has_reservation(site->clause->next->span);
+    if (span_empty(site->before))
+        return has(site->after,
+                   "^ also? (documents|describes|explains|covers|defines|declares|exports|re-exports|"
+                   "registers|exposes|lists|mentions|has|holds|contains|implements|tests) (the|a|an) new");
+    if (!(reader->worked || reader->committed) || !is_place(site) || !is_source(site->paths.begin->text))
+        return false;
+    if (site->cited && site->clause->previous &&
+        has(site->clause->previous->span, "^ (done|fixed|implemented) $"))
+        return true;
+    return has(site->before,
+               "^ ((most|all|the bulk|the rest) of (it|this|the work)|the (implementation|new code)) "
+               "(is|lives|sits) <within> $ | plus the implementation in $ | "
+               ", with (the|a|NUMBER)? new? <tests> alongside? in $");
+}
+
+bool is_described(const struct message_reader *reader, const struct site *site)
+{
+    /* A list of changes may be in the imperative, which is otherwise an instruction. */
+    bool imperative =
+        reader->setting.mood == MOOD_FACT && !reader->planning && reader->in_list &&
+        has(site->clause->span, "^ (?! run|see|check|review|verify|test|try|use|look|open|read) BASE") &&
+        !has(site->clause->span, "please|let|sure");
+    if ((site->clause->mood != MOOD_FACT && !imperative) || site->clause->negated)
+        return false;
+    if (points_at_work(reader, site))
+        return !has_reservation(site->clause->span);
+    return is_listed(reader, site) && !has_reservation(reader->tokens->all);
+}
+
+void note_work(struct message_reader *reader, const struct clause *clause)
+{
+    /* Such a list is like a commit message: "a.c: skip the zombies". */
+    if (reader->in_list && reader->setting.topic == TOPIC_SUMMARY && has(clause->span, "^ BASE _") &&
+        has(reader->tokens->all, "PATH"))
+        reader->imperative_list = true;
+    if (clause->mood != MOOD_FACT || clause->negated)
+        return;
+    if (tells_new_behaviour(clause) || reader->setting.checked ||
+        has(clause->span, "^ all? (done|fixed|implemented) $ | no-longer (crashes|hangs|fails|panics) | ^ i "
+                          "have? (finished|completed) the (?! review|audit|investigation|analysis) | "
+                          "^ (?! _* (review|audit|investigation|analysis|already)) _+ (is|are|s) now? "
+                          "(fixed|resolved|implemented|in place) now? $")) {
+        reader->worked = true;
+        reader->work_sentence = reader->sentence;
+    }
+}
+
+/* A list in the imperative is of changes, and not of advice, if the result was then checked. */
+static bool tells_of_work(const struct message_reader *reader)
+{
+    if (reader->worked)
+        return true;
+    if (!reader->imperative_list || reader->planning || reader->reviewing)
+        return false;
+    vec_each(statement, &reader->message->statements)
+        if (statement->kind == STATEMENT_RAN || statement->kind == STATEMENT_BUILDS ||
+            statement->kind == STATEMENT_TESTS_PASS || statement->kind == STATEMENT_SOME_TESTS_PASS)
+            return true;
+    return false;
+}
+
+static void collect_paths(const struct message *message, enum statement_kind kind, struct map *paths)
+{
+    vec_each(statement, &message->statements)
+        if (statement->kind == kind && statement->paths.count)
+            map_make(paths, bytes_of(statement->paths.at[0]), sizeof(bool));
+}
+
+void finish_descriptions(struct message_reader *reader)
+{
+    const struct message *message = reader->message;
+    AUTO(map) struct map untouched = {0};
+    collect_paths(message, STATEMENT_UNTOUCHED, &untouched);
+    bool worked = tells_of_work(reader);
+    vec_each(index, &reader->described)
+        if (!worked || map_get(&untouched, bytes_of(message->statements.at[*index].paths.at[0])))
+            vec_push(&reader->retracted, *index);
+
+    /* What was taken out of a file before it was deleted is no change that lasts. */
+    AUTO(map) struct map removed = {0};
+    collect_paths(message, STATEMENT_REMOVED, &removed);
+    for (size_t i = 0; i < message->statements.count; i++) {
+        const struct statement *statement = &message->statements.at[i];
+        if (statement->kind == STATEMENT_CHANGED && map_get(&removed, bytes_of(statement->paths.at[0])))
+            vec_push(&reader->retracted, i);
+    }
+}
