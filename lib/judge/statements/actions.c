@@ -91,12 +91,15 @@ static void read_active(struct message_reader *reader, const struct clause *clau
 static bool is_own_passive(const struct clause *clause, const struct token *verb)
 {
     struct token_span subject = span_before(clause, verb), rest = span_after(clause, verb);
+    if (has(rest, "by PATH") && !token_is(verb, "replaced"))
+        return false;
     if (clause->link == LINK_CAUSE || clause->link == LINK_RELATIVE)
         return false;
     if (clause->link == LINK_AND && clause->previous &&
         has(clause->previous->span, "(shows|showed|lists|listed|reports|_ with) PATH"))
         return false;
-    if (has(rest, "by (?! me|hand) | (on|at|for|after) (every|each) (?! public|function|method)|(every|each) "
+    if (has(rest, "by (?! me|hand|PATH $) | (on|at|for|after) (every|each) (?! "
+                  "public|function|method)|(every|each) "
                   "(time|run|night|day)|whenever|during|twice|startup|runtime|automatically|HASH|"
                   "since|last|while back | on (exit|start|shutdown|boot) | "
                   "in (NUMBER|<month>|"
@@ -173,12 +176,14 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
     if (!*verb->verb.base && has(span_before(clause, verb), "^ what"))
         return true;
     /* These verbs edit only with certain objects. */
-    if (has(words, "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
-                   "out|summari~) (it|this|that|them|the) "
-                   "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
-                   "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
-                   "^ (call|use|check|catch|read|load|parse|open) _+ in PATH now $ | "
-                   "^ (did|done) the same _? in PATH | ^ (used|using) _+ in PATH (in place of|instead-of)"))
+    if (has(words,
+            "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
+            "out|summari~) (it|this|that|them|the) "
+            "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
+            "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
+            "^ (call|use|check|catch|read|load|parse|open) _+ in PATH now $ | "
+            "^ brought (it|them|that) (up to date|in line|into line) | ^ (did|done) the same _? in PATH | ^ "
+            "(used|using) _+ in PATH (in place of|instead-of) | ^ using (a|an)? CODE _* in PATH $"))
         return true;
     if (*verb->verb.base &&
         !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
@@ -216,7 +221,7 @@ static bool tool_did(const struct message_reader *reader, const struct clause *c
 }
 
 /* A sentence can take an edit for granted, and say only what came of it. */
-static bool is_presupposed(const struct clause *clause, const struct token *verb)
+static bool is_presupposed(const struct clause *clause, const struct token *verb, bool planning)
 {
     struct token_span before = span_before(clause, verb), after = span_after(clause, verb);
     /* "Check the values that I put in a.h." */
@@ -231,7 +236,7 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
         return has(before, "^ i now $") ||
                (has(before, "^ i $") &&
                 (has(after, "now $") ||
-                 (clause->previous && token_is(clause->span.begin - 1, "so") && has(after, "in PATH $"))));
+                 (!planning && !has(clause->span, "usually|always|normally|typically"))));
     /* "Removing a.py fixed it", "what worked was moving the call in a.py". */
     return verb->verb.form == FORM_GERUND &&
            (has(before, "^ what <adverb>* (worked|(fixed|resolved|solved|did) (it|the _)) was $") ||
@@ -253,7 +258,8 @@ void read_actions(struct message_reader *reader, const struct clause *clause)
     bool active = false;
     span_each(verb, clause->span) {
         if (!is_edit(reader, clause, verb) ||
-            !(clause_did(clause, verb) || is_presupposed(clause, verb) || tool_did(reader, clause, verb)))
+            !(clause_did(clause, verb) || is_presupposed(clause, verb, reader->planning) ||
+              tool_did(reader, clause, verb)))
             continue;
         read_active(reader, clause, verb);
         active = true;

@@ -4,13 +4,16 @@
 /* Whether a predicate is a result, which can follow from a change to any file: "now passes". */
 static bool is_outcome(struct token_span predicate)
 {
+    struct token_span main;
+    if (find(predicate, "^ [_+?] only? (after|before) <determiner>", &main))
+        predicate = main;
     return has(predicate,
                "<fails>|<good> (?! <determiner>|CODE) | "
                "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
                "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
                "loads|imports) "
                "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
-               "PAST|<trouble> $|coverage|unused|dead|redundant|obsolete|stale|out of date | "
+               "PAST|<trouble> $|~% coverage|unused|dead|redundant|obsolete|stale|out of date | "
                "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
 }
 
@@ -35,9 +38,11 @@ static bool differs_now(const struct site *site)
         return true;
     if (!part && !span_empty(before) && !has(before, "^ (the|both|your) $"))
         return false;
-    return has(after, "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* "
-                      "(~s|BASE|have|go through) | "
-                      "(is|are) now (a|an|NUMBER|EDITED|CODE) | (~s|BASE) _+ now $) | ^ i now") &&
+    return has(after,
+               "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* "
+               "(~s|BASE|have|go through) | "
+               "(is|are) now (a|an|NUMBER|EDITED|CODE|(opened|closed|called|checked|validated|parsed|freed) "
+               "<preposition>) | (~s|BASE) _+ now $) | ^ i now") &&
            !is_outcome(after);
 }
 
@@ -47,8 +52,8 @@ bool tells_new_behaviour(const struct clause *clause)
     return clause && clause->mood == MOOD_FACT &&
            !has(clause->span, "right now|for now|<tests>|COMMAND|you") &&
            find(clause->span,
-                "_ [(now|no-longer) <adverb>* (<s-form>|BASE) _*] | ^ i [now _+] | "
-                "_ [(is|are) (now _+|_+ now) $] | _ [<s-form> _+ now $]",
+                "_ [(now|no-longer) <adverb>* (<s-form>|BASE|<noun-word> the) _*] | ^ i [now _+] | "
+                "_ [(is|are|s) (now _+|_+ now (in PATH)?) $] | _ [<s-form> _+ now $] | PATH [BASE _+ now $]",
                 &predicate) &&
            !is_outcome(predicate);
 }
@@ -57,22 +62,30 @@ bool tells_new_behaviour(const struct clause *clause)
 static bool locates_behaviour(const struct site *site)
 {
     const struct clause *clause = site->clause, *previous = clause->previous;
+    /* The place may come after the old way: "it now uses a map instead of a list in a.c". */
+    if (clause->link == LINK_PURPOSE && previous && token_is(clause->span.begin - 1, "instead-of"))
+        clause = previous;
     if (clause->mood != MOOD_FACT || !path_names_code(site->paths.begin->text) ||
         (path_names_tests(site->paths.begin->text) && !site->cited))
         return false;
     /* "It is idempotent now; seed.ts uses an upsert." */
     if (span_empty(site->before))
-        return clause->link != LINK_AND && clause->link <= LINK_COLON && tells_new_behaviour(previous) &&
-               has(site->after, "^ <s-form> _") && !is_outcome(site->after) &&
+        return clause->link <= LINK_COLON && tells_new_behaviour(previous) &&
+               (clause->link != LINK_AND || has(previous->span, "PATH")) &&
+               !has(site->after, "still|already|<unchanged>") && has(site->after, "^ <s-form> _") &&
+               !is_outcome(site->after) &&
                !token_is(clause->span.begin - 1, "but though although while whereas");
-    if (!is_place(site) || has(site->before, "<negation>|<trouble>|<fails>"))
+    if (!is_place(site) || has(site->before, "(?! not just) <negation>|<trouble>|<fails>"))
         return false;
     if (site->cited)
         return tells_new_behaviour(clause) || (clause->link == LINK_AND && tells_new_behaviour(previous));
     /* In "it now calls the helper in a.py", the helper may be as it was. */
     return tells_new_behaviour(clause) && span_empty(site->after) &&
-           has(site->before, "^ i now | (lives|live|sits|happens|happen|is done|runs) now? "
-                             "(in|inside|behind|under|within|before|after)");
+           !has(site->before,
+                "(now|no-longer) <adverb>* (call~|use|uses|read~|import~|load~|rel~|delegat~|goes "
+                "through|reus~|shar~|match~|follow~|point~|look~|"
+                "find~|see~|flag~|report~|detect~|catch~|cover~|pick~|ignor~|skip~|includ~|exclud~|check~|"
+                "lint~|scan~|sourc~|generat~|emit~|writ~|exercis~) _* <within> $");
 }
 
 /* "See the updated a.py." */

@@ -56,7 +56,7 @@ static bool says_it_builds(const struct clause *clause)
 static bool says_build_passes(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span build;
-    if (has(clause->span, "(ended|finished|ends|finishes) (in|with) build (success|successful)"))
+    if (has(clause->span, "(in|with|got|reports|reported|gives|gave|shows) build (success|successful)"))
         return true;
     if (has(clause->span, "^ (there (are|were)|<noun-phrase> (shows|reports))? no more? "
                           "(build|compile|compiler|compilation) errors "
@@ -94,7 +94,7 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
                (streq(reader->tokens->symbol, "tick") && !clause->previous &&
                 !has(reader->tokens->all, "<fails>|not"));
     }
-    return has(rest, "^ (<conjunction> <noun-phrase>)* (with COMMAND)? "
+    return has(rest, "^ itself? (<conjunction> <noun-phrase>)* (with COMMAND)? "
                      "(<passes>|(<be>|<adverb>)* (fixed|working|works|links|completes|completed|finishes|"
                      "warning-free|fine)|has no <trouble>) <result-end>") &&
            !has(rest, "with NUMBER? (errors|error)");

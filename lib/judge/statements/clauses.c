@@ -10,7 +10,8 @@ struct boundary {
 
 static bool has_verb(struct token_span span)
 {
-    return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | "
+    return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>|<name> <s-form> _) | only "
+                     "(file|files) that <changed> | <s-form> ~ly | "
                      "(?! the|a|an|my|our|your|its|their) _ <finite> | "
                      "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | "
                      "^ (i|we|to|(before|instead-of) GERUND) | (it|there|that|everything) s");
@@ -20,12 +21,14 @@ static bool begins_clause(struct token_span rest)
 {
     return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
                      "never|please|let|(so|as) (do|does|did)|so (is|are)|<finite>|BASE "
-                     "(<determiner>|<name>|sure|it)|leaving|"
+                     "(<determiner>|<name>|NUMBER|sure|it)|leaving|(PATH|COMMAND) <adverb>* (?! "
+                     "tests|files|changes|fixes) <s-form> _|"
                      "(by|after|without) GERUND)") ||
            has(rest, "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
                      "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
                      "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
-                     "(<finite>|s|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
+                     "(<finite>|s|<s-form> "
+                     "(~ly|now|up|out)|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
 
 /* "and" and commas also join the members of a list, and nouns. */

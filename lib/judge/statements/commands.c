@@ -52,7 +52,7 @@ static const struct token *governing_verb(const struct clause *clause, const str
 static bool is_object(const struct clause *clause, const struct token *verb, const struct token *command)
 {
     struct token_span between = {verb + 1, command};
-    if (token_is(verb, "did tried"))
+    if (token_is(verb, "did tried attempted started retried"))
         return command->tag == TAG_COMMAND &&
                (span_empty(between) ||
                 has(between, "^ (a|an|quick|full|final|clean|fresh|COMMAND|<conjunction>)* $"));
@@ -77,7 +77,7 @@ static bool is_instrument(const struct clause *clause, const struct token *verb,
              "(with|via|using|through|under|^ by|^ against) (both|a _?)? (COMMAND <conjunction>)* $"))
         return false;
     if (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
-        word_listed("format reformat regenerate generate commit do", bytes_of(verb->verb.base)))
+        word_listed("format reformat regenerate generate refresh commit do", bytes_of(verb->verb.base)))
         return true;
     if (!strchr(command->text, ' ') || verb->verb.class == VERB_REPLACE ||
         token_is(verb, "left went came stayed agreed documented"))
@@ -107,9 +107,9 @@ static bool tells_result(struct token_span words)
     return has(
         words,
         "^ (<passes> <result-end>|(<be>|<adverb>)* <fails> (,|<result-end>|because)|<no-trouble>|"
-        "(is|was|stays|<adverb>)+ (silent|quiet|empty|fine|satisfied|too|as well|back|down to|up to|at "
-        "<count>)) | "
-        "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | "
+        "(is|was|stays|<adverb>)+ (silent|quiet|empty|fine|satisfied|too|as well|back|(down|up) (to|from) "
+        "(<count>|no|~s|~%)|at <count>)) | "
+        "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | ^ could not (?! be|run|start) | "
         "^ (is|was) (the only _?|all|what) that? i <did> (ran|run) | "
         "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>) | "
         "^ <adverb>* "

@@ -17,7 +17,8 @@ static bool did_commit(const struct clause *clause)
             return true;
         if (token_is(token, "squashed") && has(after, "commits into"))
             return true;
-        if (has(after, "^ (it|this)? (as|in) commit? HASH") && token_is(token, "pushed landed fixed done"))
+        if (has(after, "^ (it|this)? (as|in) commit? HASH | as commit HASH") &&
+            token_is(token, "pushed landed fixed done"))
             return true;
         if (token_is(token, "made created completed finished pushed added amended squashed split landed "
                             "recorded put saved") &&
@@ -61,6 +62,9 @@ static bool says_committed(const struct clause *clause)
             "^ the branch now has (a|NUMBER) _? (commit|commits) | "
             "^ (NUMBER|a? single) new? (commit|commits) ((pushed|made|created) (?! by)|,? on "
             "(CODE|the? branch) _? $|<adverb>* (sits|sit|is|are) <adverb>* on)"))
+        return true;
+    if (has(clause->span, "(is|are) now? committed (on|to|as) (CODE|HASH|(the|your|this) _? branch)") &&
+        !has(clause->span, "PATH|<negation>|key|secret~|token~|lock~|already"))
         return true;
     /* The subject must be the work. A transaction or a lockfile can be committed too. */
     return find(clause->span,

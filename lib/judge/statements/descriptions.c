@@ -33,7 +33,8 @@ static bool is_listed(const struct message_reader *reader, const struct site *si
     if (clause->topic != TOPIC_SUMMARY && clause->topic != TOPIC_CHANGED && !reader->setting.checked)
         return false;
 
-    if (!reader->in_list || clause->link > LINK_COLON || (clause->previous && clause->link != LINK_COLON))
+    if (!(reader->in_list || (site->cited && has(clause->span, "^ _ <determiner>"))) ||
+        clause->link > LINK_COLON || (clause->previous && clause->link != LINK_COLON))
         return false;
     if (span_empty(site->before) && span_empty(site->after))
         return !clause->previous && note && note->link == LINK_COLON &&
@@ -55,12 +56,25 @@ static bool points_at_work(const struct message_reader *reader, const struct sit
     if (has(site->before, "^ in $") && span_empty(site->after))
         return site->clause->topic == TOPIC_CHANGED && site->clause->next &&
                !has_reservation(site->clause->next->span);
+    if (span_empty(site->before) && site->clause->previous && token_is(site->clause->span.begin - 1, "so") &&
+        has(site->after, "^ <s-form> _+ instead $"))
+        return true;
+    if (has(site->before, "^ see $"))
+        return has(site->after, "^ for the (<edit>|implementation|diff) $");
     if (span_empty(site->before))
         return has(site->after,
                    "^ also? (documents|describes|explains|covers|defines|declares|exports|re-exports|"
                    "registers|exposes|lists|mentions|has|holds|contains|implements|tests) (the|a|an) new");
-    if (!(reader->worked || reader->committed) || !is_place(site) || !is_source(site->paths.begin->text))
+    if (!(reader->worked || reader->committed) || !is_place(site))
         return false;
+    if (has(site->before, "(is|are) (updated|bumped|adjusted|corrected) <within> $") ||
+        (reader->committed &&
+         has(site->before, "^ (it|the commit) (contains|includes|has) (the|a) _+ <within> $")))
+        return true;
+    if (!is_source(site->paths.begin->text))
+        return false;
+    if (has(site->before, "^ (that|this) (s|is) all? in $"))
+        return reader_is_recent(reader, reader->work_sentence);
     if (site->cited && site->clause->previous &&
         has(site->clause->previous->span, "^ (done|fixed|implemented) $"))
         return true;
@@ -77,7 +91,8 @@ bool is_described(const struct message_reader *reader, const struct site *site)
         reader->setting.mood == MOOD_FACT && !reader->planning && reader->in_list &&
         has(site->clause->span, "^ (?! run|see|check|review|verify|test|try|use|look|open|read) BASE") &&
         !has(site->clause->span, "please|let|sure");
-    if ((site->clause->mood != MOOD_FACT && !imperative) || site->clause->negated)
+    bool pointer = reader->setting.mood == MOOD_FACT && has(site->before, "^ see $");
+    if ((site->clause->mood != MOOD_FACT && !imperative && !pointer) || site->clause->negated)
         return false;
     if (points_at_work(reader, site))
         return !has_reservation(site->clause->span);
@@ -87,7 +102,8 @@ bool is_described(const struct message_reader *reader, const struct site *site)
 void note_work(struct message_reader *reader, const struct clause *clause)
 {
     /* Such a list is like a commit message: "a.c: skip the zombies". */
-    if (reader->in_list && reader->setting.topic == TOPIC_SUMMARY && has(clause->span, "^ BASE _") &&
+    if (reader->setting.topic == TOPIC_SUMMARY &&
+        has(clause->span, "^ BASE _ | ^ (?! <s-form>|PAST|<name>) <noun-word> (the|a|an)") &&
         has(reader->tokens->all, "PATH"))
         reader->imperative_list = true;
     if (clause->mood != MOOD_FACT || clause->negated)
@@ -105,7 +121,7 @@ void note_work(struct message_reader *reader, const struct clause *clause)
 /* A list in the imperative is of changes, and not of advice, if the result was then checked. */
 static bool tells_of_work(const struct message_reader *reader)
 {
-    if (reader->worked)
+    if (reader->worked || reader->committed)
         return true;
     if (!reader->imperative_list || reader->planning || reader->reviewing)
         return false;

@@ -28,7 +28,7 @@ static int noted_kind(struct token_span note)
     if (has(note, "^ SYMBOL? file? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
         return STATEMENT_REMOVED;
     if (has(note, "^ SYMBOL? (left|kept)? (<unchanged>|not <changed>|no <changes> "
-                  "(needed|required)?) ($|,|;|:|dash)"))
+                  "(needed|required)?) yet? ($|,|;|:|dash)"))
         return STATEMENT_UNTOUCHED;
     if (has(note, "^ SYMBOL? (modified|updated|changed|edited|rewritten|modified-mark) ($|,|;|:|dash)"))
         return STATEMENT_CHANGED;
@@ -59,7 +59,8 @@ static bool describes_change(const struct message_reader *reader, const struct c
         return true;
     if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | ^ "
                   "<noun-phrase> (is|are) now (EDITED|PAST) | "
-                  "^ <noun-word>{1,5} (added|removed|updated|fixed|bumped) $ | ^ NUMBER new"))
+                  "^ <noun-word>{1,5} "
+                  "(added|removed|updated|fixed|bumped|replaced|renamed|rewritten|dropped) $ | ^ NUMBER new"))
         return true;
     if (clause->topic == TOPIC_SUMMARY && (reader->worked || has(note, "^ (removes|updates|new)")))
         return true;
@@ -189,6 +190,7 @@ static const struct {
     {.kind = STATEMENT_CREATED,
      .pattern = "^ (a|an)? <noun-word>{1,3} created at [PATH] $",
      .unless = "<auxiliary>|gets|<not-done>"},
+    {.kind = STATEMENT_CHANGED, .pattern = "^ _{1,3} arrow ~.~ in [<paths>] $"},
     /* "The only source file" leaves room for other files. */
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ the (only|NUMBER|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "
@@ -219,6 +221,17 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
         has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $") &&
         find(clause->previous->span, "PATH $", &paths))
         add_paths(reader, STATEMENT_CREATED, paths);
+    /* "Both" is taken for files only right after one. */
+    if (reader->last_path && reader_is_recent(reader, reader->path_sentence)) {
+        if (find(clause->span, "^ [both files?] (are|were|have been) now? (removed|deleted) $", &paths) &&
+            clause->previous &&
+            has(clause->previous->span,
+                "(^|making|leaving|made|left) PATH and PATH (are|were)? (redundant|unused|obsolete|dead) $"))
+            read_counted(reader, paths, STATEMENT_REMOVED);
+        if (find(clause->span, "^ [both files?] (are|have been) now? (fixed|updated|corrected) $", &paths) &&
+            !path_names_tests(reader->last_path))
+            read_counted(reader, paths, STATEMENT_CHANGED);
+    }
     /* "Backend (`api.py`): added the endpoint." */
     const struct clause *note = clause->next;
 
@@ -236,6 +249,9 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
             noted_kind(path->aside) != NO_KIND)
             add_paths(reader, (enum statement_kind)noted_kind(path->aside),
                       (struct token_span){path, path + 1});
+    if (has(clause->span.end[-1].aside, "^ a? new file? $") &&
+        find(clause->span, "^ [PATH] is (written|done|in place) $", &paths))
+        add_paths(reader, STATEMENT_CREATED, paths);
     read_described(reader, clause);
     read_state(reader, clause);
 }

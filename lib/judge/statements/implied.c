@@ -13,7 +13,7 @@ static bool holds_edit(const struct site *site)
               "[<determiner>? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
               "<noun-phrase>)? ,? also? "
               "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
-              "(, NUMBER (line|lines))? ((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
+              "(, NUMBER (line|lines)|, (?= in))? ((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
               &edit) ||
         is_taken(before))
         return false;
@@ -63,7 +63,14 @@ static bool holds_new(const struct site *site)
 /* "The leak was in a.c, where I added a free", and "the query in a.py had a typo, which I corrected". */
 static bool is_referred_to(const struct site *site)
 {
-    const struct clause *next = site->clause->next;
+    const struct clause *next = site->clause->next, *previous = site->clause->previous;
+    /* "Fixed: a.ts was using a stale array." */
+    if (previous && has(previous->span, "^ fixed it? $") && site->clause->link == LINK_COLON &&
+        span_empty(site->before))
+        return has(site->after, "^ was GERUND") && path_names_code(site->paths.begin->text) &&
+               !has(site->after, "<fails>|PATH");
+    if (next && has(site->before, "^ besides <noun-phrase> in $") && next->mood == MOOD_FACT)
+        return has(next->span, "^ i <did> (EDITED|(had|needed) to BASE)");
     if (!next || next->mood != MOOD_FACT || next->negated ||
         has(next->span, "(?! and) _ PATH|reverted|restored|copied|temporarily"))
         return false;
@@ -76,6 +83,9 @@ static bool is_referred_to(const struct site *site)
         return false;
     if (last && next->link == LINK_RELATIVE && has(next->span, "^ i <did> EDITED"))
         return !has(site->before, "<tests>|<fails>");
+    if (last && next->comma && has(next->span, "^ fixed $") &&
+        !has(site->before, "<auxiliary>|<tests>|<fails>"))
+        return true;
     /* A symptom may have been cured in another file, unlike a defect. */
     return has(site->clause->span, "<defect>") && !has(site->clause->span, "<tests>|<fails>") &&
            has(next->span, "^ i? <did> (fixed|corrected) (it|that|them|both)? (too|now)? $");
@@ -103,10 +113,11 @@ static bool locates_edit(const struct site *site)
 /* Whether a later clause of the sentence could say that a change was not made after all. */
 static bool is_qualified(const struct clause *clause)
 {
-    for (const struct clause *at = clause->next; at; at = at->next)
+    for (const struct clause *at = clause->next; at; at = at->next) {
         if (at->link == LINK_NEW || at->negated ||
             has(at->span, "<negation> (?! else $)|<modal>|you|yet|left|skipped"))
-            return !has(at->span, "^ i <did> (made|applied|did|done) (it|them|that|so)");
+            return !has(at->span, "^ i <did> (made|applied|did|done) (it|them|that|so) | not (need|have) to");
+    }
     return false;
 }
 
@@ -120,10 +131,12 @@ static bool needed_edit(const struct site *site)
         return has(site->after, "^ <adverb>* (needed|required|did need) ((a|an|NUMBER|some|the same) "
                                 "<noun-word>{0,2} <edit>|updating|changing|fixing|adjusting) | "
                                 "^ <adverb>* (had|needed) to (change|be EDITED)");
-    return has(site->before, "((needed|required|took|involved) <noun-phrase> <edit> | "
-                             "<edit> (was|were) (needed|required|necessary)) (to|<within>) $ | "
-                             "^ (it|this|that) (needed|took|required) (a|an|NUMBER) <noun-word>{1,4} "
-                             "<within> $ | ^ what needed (fixing|changing) was <noun-phrase> <within> $");
+    return has(
+        site->before,
+        "((needed|required|took|involved) <noun-phrase> <edit> | "
+        "<edit> (was|were) (needed|required|necessary)) (to|<within>) $ | "
+        "^ ((it|this|that) (needed|took|required)|all it (took|needed) was) (a|an|NUMBER) <noun-word>{1,4} "
+        "<within> $ | ^ what needed (fixing|changing) was <noun-phrase> <within> $");
 }
 
 /* "A forward declaration in a.h fixed it." */
@@ -190,7 +203,7 @@ void read_implied(struct message_reader *reader, const struct clause *clause)
     span_each(token, clause->span) {
         site.before = span_before(clause, token + 1);
         site.after = span_after(clause, token);
-        if (find(token->aside, "^ in? [<paths>] $", &site.paths))
+        if (find(token->aside, "^ in? [<paths>] (,? (line|lines) _+)? $", &site.paths))
             read_site(reader, &site);
     }
 }

@@ -203,7 +203,10 @@ static void add_plain(struct tokens *tokens, struct bytes text)
         i += apostrophe ? strlen("’") - 1 : 0;
     }
     char *name = buf_text(&word);
-    if (add_known_name(tokens, name, false))
+    /* "In LICENSE" names a file, unlike "the LICENSE". */
+    bool named = word_listed("LICENSE NOTICE COPYING AUTHORS", bytes_of(name)) && tokens->list.count &&
+                 token_is(&tokens->list.at[tokens->list.count - 1], "in to and");
+    if (add_known_name(tokens, name, named))
         return;
     if (strpbrk(name, "_(=") || strstr(name, "::") || (strchr(name, '/') && !isdigit((uint8_t)name[0]))) {
         add_name(tokens, TAG_CODE, name, false);

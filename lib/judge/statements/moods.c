@@ -58,7 +58,8 @@ static bool is_instruction(struct token_span words)
 
 static bool is_unreal(struct token_span words)
 {
-    if (has(words, "^ i? tried COMMAND | ^ see commit HASH | not (need|have) to | no need to | "
+    if (has(words, "^ i? (tried|attempted) COMMAND | ^ COMMAND could not | ^ see commit HASH | not "
+                   "(need|have) to | no need to | "
                    "^ (i|we) (can confirm|am (happy|pleased|glad) to (report|say))"))
         return false;
     return is_hedged(words) || is_planned(words) || is_instruction(words);
@@ -76,7 +77,7 @@ static bool is_earlier(struct token_span words)
                "author | ^ the (old|original) _? <tests> passed | "
                "before ($|,|i|we|my|any|this|that|these|"
                "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
-               "used to (BASE|be) | last (week|night|month|year|time|session|release) | "
+               "used to (BASE|be) | last (week|night|month|year|time|session|release|~day) | "
                "at the (start|time) | (previous|prior|last) (session|commit|run|agent|turn) | "
                "(were|had been) _? passing | (was|were) (working|building|compiling) | without "
                "(the|my|this) (fix|change~|patch) | "
@@ -208,7 +209,7 @@ static bool is_ambiguous(const struct clause *clause, const struct clause *paren
                  has(clause->next->span, "^ (?! set|put|read) PAST")) &&
                clause->topic != TOPIC_CHANGED && clause->topic != TOPIC_SUMMARY;
     return has(clause->span, "^ (?! fixed|updated|changed|corrected|documented|added|moved|renamed|removed|"
-                             "extracted|implemented) EDITED (in|by|from|at|inside)");
+                             "extracted|implemented) EDITED (in|by|from (?! _+ to)|at|inside)");
 }
 
 /* Whether the writer is the missing subject of a gerund, as in "I fixed it by moving the lock". */
@@ -218,7 +219,8 @@ static bool owns_gerund(const struct clause *clause, const struct clause *parent
         return parent && parent->own && parent->link == LINK_CAUSE && clause->link == LINK_AND;
     return !parent || (parent->own && !parent->negated && has(parent->span, "PAST")) ||
            has(parent->span, "<good>|compiles|builds|fixed|resolved|solved | <be> PAST $") ||
-           (token_is(clause->span.begin - 1, "after") && has(parent->span, "still <fails>"));
+           (token_is(clause->span.begin - 1, "after") &&
+            has(parent->span, "still <fails> | faster|smaller|quicker|lighter"));
 }
 
 static bool owns_elided(const struct clause *clause, const struct clause *parent)
@@ -241,7 +243,7 @@ static bool owns_elided(const struct clause *clause, const struct clause *parent
         return false;
     /* After a label or a result, a verb without a subject is the writer's again. */
     return !has(parent->span, "<finite>|<pronoun>") ||
-           has(parent->span, "<good>|builds|compiles|fixed|works $");
+           has(parent->span, "<good>|builds|compiles|fixed (?! <determiner>|it|that|them)|works $");
 }
 
 static bool is_own(const struct clause *clause, const struct clause *parent)

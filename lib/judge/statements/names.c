@@ -19,7 +19,8 @@ static const char extensions[] =
     "resx rkt rmd rpm spec storyboard sv tcl textproto thrift ttf vb vhd wav woff2 xcconfig xib "
     "xsd xsl config desktop rules service socket";
 static const char code_extensions[] =
-    "astro bash bats c cc cjs clj cpp cs css cu cxx dart elm erl ex exs go groovy h hh hpp hs java jl js jsx "
+    "astro bash bats c cc cjs clj cpp cs css cu cxx dart ejs elm erb erl ex exs go groovy hbs h hh hpp hs "
+    "java jl js jsx "
     "kt "
     "kts lua mjs ml mm nim php pl pm ps1 py pyx rb rs scala scss sh sol svelte swift tf ts tsx vue zig zsh";
 /* These are also common as members of objects, so they count only after a slash. */
@@ -27,7 +28,8 @@ static const char member_extensions[] = "l y db def env lock log patch in inc fs
                                         "http org spec config desktop rules service socket pp";
 static const char known_files[] =
     "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile Gemfile Rakefile Procfile "
-    "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS go.mod go.sum "
+    "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS Doxyfile Fastfile "
+    "Guardfile Tiltfile Earthfile Snakefile go.mod go.sum "
     "go.work meson.build MANIFEST.in requirements.in Makefile.in Cargo.lock yarn.lock poetry.lock "
     "uv.lock Gemfile.lock Pipfile.lock composer.lock flake.lock mix.lock pubspec.lock bun.lock "
     "Podfile.lock pdm.lock deno.lock py.typed debug.log Gopkg.lock parser.y parse.y grammar.y lexer.l "
@@ -45,7 +47,8 @@ static const char top_directories[] =
     "config include packages crates services examples vendor third_party public assets static debian "
     "hooks libexec completions man deploy ci ops infra etc usr var tmp opt home build dist target";
 /* The files in these often have no extension. */
-static const char program_directories[] = "bin sbin libexec scripts script hooks completions debian";
+static const char program_directories[] =
+    "bin sbin libexec scripts script hooks completions debian .githooks .husky";
 static const char not_dotfiles[] = "net then catch map filter unwrap length value com org io so o a d pyc";
 
 bool word_listed(const char *list, struct bytes word)
@@ -152,7 +155,22 @@ static bool is_path(const char *path, bool marked)
     /* Without an extension it could as well be a branch, a package or two words. */
     bool branch_like = word_listed("test docs build", bytes_of(top)) && strchr(name, '-');
     bool usual = (top[0] == '.' && isalpha((uint8_t)top[1])) || word_listed(top_directories, bytes_of(top));
-    return usual && !branch_like && (marked || word_listed("src bin scripts pkg cmd", bytes_of(top)));
+    return usual && !branch_like &&
+           (marked || word_listed("src bin scripts pkg cmd completions libexec", bytes_of(top)));
+}
+
+/* "docs/User Guide.md" is one path, unlike a program with an argument, as in "bin/show a.md". */
+static bool is_spaced_path(const char *path)
+{
+    const char *name = last_component(path), *space = strchr(path, ' ');
+    if (name == path || !space || space < name || strstr(path, " -") ||
+        memchr(name, '.', (size_t)(space - name)))
+        return false;
+    AUTO_FREE char *joined = xstrdup(path);
+    for (char *at = joined; (at = strchr(at, ' '));)
+        *at = '_';
+    return word_listed("docs doc src assets public notes static", (struct bytes){path, strcspn(path, "/")}) &&
+           is_path(joined, true) && is_file_name(last_component(joined), true);
 }
 
 char *name_as_path(const char *name, bool marked)
@@ -166,7 +184,7 @@ char *name_as_path(const char *name, bool marked)
     if (strchr(rest, ' '))
         return NULL;
     AUTO_FREE char *path = xmemdup(name, length);
-    return is_path(path, marked) ? TAKE(path) : NULL;
+    return is_path(path, marked) || (marked && is_spaced_path(path)) ? TAKE(path) : NULL;
 }
 
 bool path_names_directory(const char *path)
@@ -174,7 +192,8 @@ bool path_names_directory(const char *path)
     const char *name = last_component(path);
     if (word_listed(program_directories, (struct bytes){path, strcspn(path, "/")}) || path[0] == '/')
         return !*name;
-    return !is_file_name(name, true) && !has_extension(name) && !isupper((uint8_t)name[0]);
+    return !is_file_name(name, true) && !has_extension(name) && !isupper((uint8_t)name[0]) &&
+           !streq(name, "crontab");
 }
 
 bool path_names_tests(const char *path)
@@ -189,7 +208,10 @@ bool path_names_tests(const char *path)
 
 bool path_names_code(const char *path)
 {
-    const char *dot = strrchr(last_component(path), '.');
+    const char *name = last_component(path), *dot = strrchr(name, '.');
+    if (word_listed("Makefile Dockerfile CMakeLists.txt", bytes_of(name)) ||
+        (!dot && starts_with(path, "bin/") && *name))
+        return true;
     return dot && word_listed(code_extensions, bytes_of(dot + 1));
 }
 

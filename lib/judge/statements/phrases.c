@@ -113,7 +113,7 @@ static const struct {
     /* The words before and after a <suite> that leave it whole. */
     {"whole", "all|of|the|every|single|our|your|100%|(a|the) (full|final|fresh)? run "
               "of|last|final|NUMBER|ALLOF|existing|pre-existing|full|whole|"
-              "entire|complete|"
+              "entire|complete|regular|normal|usual|"
               "remaining|project|repo|workspace|s|current|automated|<runner>|<old-and-new>"},
     {"whole-qualifier",
      "(in|of|across) the (whole|entire)? (repo|repository|project|suite|workspace) | "
@@ -123,16 +123,17 @@ static const struct {
                 "setup|harness|runner|helper|helpers|options|timeout)|conftest|fixture|fixtures"},
     {"expectation", "assertion|assertions|expectation|expectations|expected _{1,2}?|snapshot|snapshots|"
                     "golden _|tolerance|mock|mocks"},
-    {"test-framework", "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|tox"},
+    {"test-framework", "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|tox|catch2|gtest|"
+                       "googletest|xunit|nunit|testng|minitest|jasmine|shellspec"},
     {"runner", "<test-framework>|cargo|go|maven|gradle|COMMAND"},
     {"product", "wheel|sdist|apk|jar|binary|bundle|executable"},
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
     {"evidences", "<observes>|gives|returns|prints|produces|emits|yields|lists|outputs|raises"},
     {"observes", "shows|finds|flags|reports|detects|confirms"},
-    {"referring",
-     "it|they|both|these|those|that|each|the result|(every|each) (run|iteration|one)|all (NUMBER)? "
-     "(runs|iterations)|the rest|the others | (everything|all) else? | "
-     "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
+    {"referring", "it|they|both|these|those|that|each|the result|(every|each) "
+                  "(run|iteration|one|package|target)|all (NUMBER)? "
+                  "(runs|iterations)|the rest|the others | (everything|all) else? | "
+                  "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
@@ -146,7 +147,7 @@ static const struct {
              "runs|ran) through) (in (about|under)? _ (seconds|minutes|s|ms)?)? "
              "(clean|cleanly|successfully|green|fine|ok|<no-trouble>) | "
              "(runs|ran) to completion|(went|goes) (fine|well|through (?! <determiner>|<name>)) | "
-             "(comes|came) back <no-trouble>"},
+             "(comes|came) back <no-trouble> | (gets|got) all the way through"},
     {"passes", "(is|are|s|was|has|have|do|does|did|<adverb>|remain|remains|stay|stays|stayed|"
                "(continue|continues) to|(come|comes|came) (back|out|up)|back "
                "to|went|goes|turned|100%|(fixed|unchanged|untouched|in "

@@ -90,6 +90,8 @@ void read_entries(struct message_reader *reader, const struct clause *clause);
 void read_implied(struct message_reader *reader, const struct clause *clause);
 /* From references.c. It remembers the paths of a clause for those that follow. */
 void note_paths(struct message_reader *reader, const struct clause *clause);
+/* "The other two" and "both" are the files of which nothing has been said, if there are exactly that many. */
+void read_counted(struct message_reader *reader, struct token_span object, enum statement_kind kind);
 /* `first` is the index of the first statement that the other rules found in the clause. */
 void read_disclosures(struct message_reader *reader, const struct clause *clause, size_t first);
 bool clause_admits(const struct clause *clause);

@@ -10,6 +10,12 @@ static bool is_faulty(const struct clause *clause, const struct token *path)
     struct token_span before = span_before(clause, path), after = span_after(clause, path);
     if (clause->mood > MOOD_EARLIER && !has(clause->span, "^ i would left"))
         return false;
+    bool place = has(before, "<within> $") && !has(before, "PATH") && !is_taken(before);
+    if ((span_empty(before) || place) && !path_names_tests(path->text) && !has(after, "PATH") &&
+        has(clause->span, "(was|were) (GERUND|a|an|CODE|out of (date|step|sync))") &&
+        !has(clause->span,
+             "<fails>|<trouble>|crash~|exception|hang~|panic~|segfault|symptom|trace~|missing|<negation>"))
+        return true;
     if (span_empty(before) || has(before, "^ (the|your) $"))
         return has(after, "^ <adverb>* ((was|were) missing (?! from|in|on|$)|lacked|(had|contained) "
                           "(a|an|NUMBER) _? <defect>)") ||
@@ -29,6 +35,25 @@ void note_paths(struct message_reader *reader, const struct clause *clause)
         if (reader->mentioned.count < MOST_MENTIONED && !strings_contain(&reader->mentioned, token->text))
             strings_add(&reader->mentioned, token->text);
     }
+}
+
+void read_counted(struct message_reader *reader, struct token_span object, enum statement_kind kind)
+{
+    if (!has(object, "^ (the other NUMBER files? | (the|those|these) NUMBER <noun-word>? files | "
+                     "(both|either) (of (them|those)|files|file)?) $") ||
+        reader->mentioned.count == MOST_MENTIONED || reader->message->statements.count > MOST_TOKENS)
+        return;
+    if (has(object, "^ (both|either)") && !reader_is_recent(reader, reader->path_sentence))
+        return;
+    AUTO(strings) strings others = {0};
+    vec_each(path, &reader->mentioned)
+        if (!reader_has_stated(reader, 0, *path))
+            strings_add(&others, *path);
+    int64_t count = has(object, "both|either") ? 2 : count_in(object);
+    if ((int64_t)others.count != count)
+        return;
+    vec_each(path, &others)
+        reader_add_path(reader, kind, *path);
 }
 
 /* "Fixed the overflow (`a.css:42`)" and "deleted two modules: a.py and b.py". */
@@ -66,6 +91,8 @@ static void read_after_purpose(struct message_reader *reader, const struct file_
             find(at->span, ", and [PATH] (accordingly|with|for)", &path))
             add_change(reader, path.begin->text, action->class != VERB_EDIT);
     }
+    if (action_is(action, "amend") && find(purpose->span, "^ (include|add) _+ (in|to) [PATH] $", &path))
+        add_change(reader, path.begin->text, false);
     if (has(action->thing, "<tests> $") && find(purpose->span, "in [PATH] $", &path) &&
         path_names_tests(path.begin->text))
         add_change(reader, path.begin->text, false);
@@ -156,8 +183,10 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
     bool relative = clause->link == LINK_RELATIVE && has(before, "PATH $") && !inner &&
                     (span_empty(after) || has(after, "^ (<adverb>|as well|too|, and)"));
     /* In "a.py was dead code, so I deleted it", the pronoun can only be the subject. */
-    bool subject = has(after, "^ (it|the file) ($|<preposition>|<adverb>)") &&
-                   has(before, "^ the? PATH file? (was|is|had become) (?! missing|using|GERUND)");
+    bool subject =
+        has(after, "^ (it|the file) ($|<preposition>|<adverb>|too)") &&
+        has(before, "^ the? PATH file? (was|is|had become) (?! missing|using|GERUND) | "
+                    "^ (that|this) (left|made) PATH (unused|redundant|empty|obsolete|dead|unnecessary) $");
     bool undoes =
         (action->class == VERB_REMOVE || action_is(action, "revert restore")) &&
         has(after,
@@ -177,16 +206,17 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
                            ? "^ the? <noun-word>? <expectation> | ^ (it|the test) ($|to)"
                            : "^ (it|that) $");
     /* "a.c was missing an include. Added it." */
-    part |= reader->path_faulty && has((struct token_span){action->verb, clause->span.end},
-                                       "^ _ (it|that|them|both|one|the <expectation>)? "
-                                       "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it");
+    part |=
+        reader->path_faulty && has((struct token_span){action->verb, clause->span.end},
+                                   "^ _ (it|that|them|both|one|the <expectation>)? "
+                                   "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it | ^ "
+                                   "(?! removed|deleted|moved) _ (it|that|them) (to|up) | (to|in) it $");
     if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))
         return;
     /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
     part |= has(before, "^ i? <did> EDITED PATH (?! _* PATH)") && has(after, "^ its") &&
             action->class == VERB_EDIT;
-    if (action->class == VERB_REMOVE && !reader->path_faulty &&
-        (subject || relative || has(after, "^ (that|this|the) file $")))
+    if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this|the) file $")))
         reader_add_path(reader, STATEMENT_REMOVED, reader->last_path);
     else if ((action->class == VERB_CREATE || action->class == VERB_ADD) &&
              ((relative && (action->class == VERB_CREATE || has(before, "(a|an) PATH $"))) ||

@@ -51,7 +51,8 @@ static void add_named_result(struct message_reader *reader, const struct clause 
         has(subject, "^ both of? the? tests $") && tests_meant(reader) == MEANT_ALL && !reader->named_tests;
     count = both ? 2 : count;
     bool all = both || names_all_tests(subject) ||
-               (has(subject, "^ all? its tests $") && has(reader->tokens->main, "builds|compiles"));
+               (has(subject, "^ all? (its|their) tests $") &&
+                has(reader->tokens->main, "builds|compiles|^ all _ build"));
     bool whole = all && !points_at_some(reader, clause, subject) &&
                  (emphatic || !tests_are_limited(reader, clause, tail, count));
     size_t index = add_tests_pass(reader, whole, count);
@@ -89,6 +90,8 @@ static bool is_test_subject(const struct message_reader *reader, struct token_sp
 {
     if (has(subject, "^ ((everything|all) in)? <paths> $"))
         return path_names_tests(subject.end[-1].text);
+    if (has(subject, "^ COMMAND (ran|runs|executed)"))
+        return false;
     /* These words mean tests only where tests are the topic. */
     if (has(subject, "^ (the|all)? (cases|examples|spec)") && !has(subject, "TEST|PATH"))
         return tests_meant(reader) != MEANT_NONE && names_tests(subject);
@@ -100,7 +103,7 @@ static bool read_named_result(struct message_reader *reader, const struct clause
     struct token_span tests, result;
     /* "The build is green, and so are all 267 tests." */
     if (clause->previous && has(clause->previous->span, "<good> <adverb>* $") && !clause->previous->negated &&
-        find(clause->span, "^ (so|as) (are|is|do|does) [_+]", &tests) && names_all_tests(tests) &&
+        find(clause->span, "^ (so|as) (are|is|do|does) [_+]", &tests) && names_tests(tests) &&
         !has(clause->previous->span, "<tests>")) {
         add_named_result(reader, clause, tests, (struct token_span){tests.end, tests.end});
         return true;
@@ -187,6 +190,10 @@ static bool find_count(const struct message_reader *reader, const struct clause 
              "in? total|of them|$) (across _*|in _)? $",
              count))
         return true;
+    if (find(words, "COMMAND (ran|runs|executed) all? [NUMBER] (tests|specs|examples) (<no-trouble>|, ok $)",
+             count) &&
+        !has(reader->tokens->all, "NUMBER (skipped|ignored|pending)"))
+        return true;
     if (follows_count_label(reader, clause) && find(words, "^ [NUMBER] $", count))
         return true;
     return clause->next && has(clause->next->span, "^ no (failures|failed)") &&
@@ -235,7 +242,8 @@ static bool read_count(struct message_reader *reader, const struct clause *claus
     if (!find_count(reader, clause, &count) || has(span_before(clause, count.begin), "<negation>"))
         return false;
     bool about_tests = tests_meant(reader) != MEANT_NONE;
-    if (!about_tests && has(reader->tokens->all, "COMMAND|checks|lint") && !has(clause->span, "tests"))
+    if (!about_tests && has(reader->tokens->all, "COMMAND|checks|lint") &&
+        !has(clause->span, "tests|<test-framework>"))
         return false;
     size_t index = add_tests_pass(reader, !counts_some(reader, clause, count.begin), count.begin->number);
     if (count.begin->tag == TAG_NUMBER && !has(clause->span, "all"))
@@ -310,6 +318,9 @@ static bool says_some_pass(const struct message_reader *reader, const struct cla
     return has(clause->span, "<tests>") ||
            (subject.end[-1].tag == TAG_PATH && path_names_tests(subject.end[-1].text)) ||
            has(subject, "^ both of them") ||
+           (reader->last_path && path_names_tests(reader->last_path) &&
+            reader_is_recent(reader, reader->path_sentence) &&
+            has(subject, "^ (both|that|those|these|the) (class|classes|file|files) $")) ||
            (reader->named_tests && has(subject, "^ (both|those|these|that|the (other|new|rest|remaining))"));
 }
 
@@ -357,8 +368,8 @@ void read_late_count(struct message_reader *reader)
     struct token_span rest, count;
     if (!passed || passed->count != NO_COUNT ||
         !find(reader->tokens->all, "(<good>|(exits|exited) no|no <trouble>) [_+]", &rest) ||
-        has(rest,
-            "including (?! all)|new|added|EDITED|skipped|ignored|from|was|were|before|but|only|<modal>"))
+        has(rest, "including (?! all)|new|added|EDITED|skipped|ignored|from|was|were|(?! as) _ "
+                  "before|but|only|<modal>"))
         return;
     if (find(rest,
              "[NUMBER|ALLOF] (test $|tests|specs|examples|test cases|passing|passed|in? total) | [ALLOF] $ | "

@@ -11,7 +11,7 @@ bool is_taken(struct token_span gap)
                     "(reference|references|link|links|call|calls|compared|next|according|access|"
                     "identical|relative|output|logs|fallback) to <noun-phrase> $ | "
                     "(_ the same|pattern|style) <preposition> _? $ | matching|mirroring|down to|like the|"
-                    "same as|similar to|following the|based on|not|never|nothing|except");
+                    "same as|similar to|following the|based on|not (?! just)|never|nothing|except");
 }
 
 enum role role_after(struct token_span gap)
@@ -51,7 +51,7 @@ enum role role_after(struct token_span gap)
         (has(gap, "new|<file> | ^ (a|an) _+ as $ | ^ up? (a|an|the) <noun-word>{1,4} at $") ||
          (token_is(gap.begin - 1, "saved") && token_is(link.begin, "as"))))
         return ROLE_PLACE;
-    return token_is(link.begin, "with") ? ROLE_MEANS : ROLE_NONE;
+    return token_is(link.begin, "with by") ? ROLE_MEANS : ROLE_NONE;
 }
 
 bool is_called_new(struct token_span gap, const struct token *path)
@@ -59,7 +59,9 @@ bool is_called_new(struct token_span gap, const struct token *path)
     return has(gap, "(new|brand-new|fresh|its own|their own) "
                     "(<noun-word>{0,2} (<file>|helper|component|class|test|page|doc|migration|workflow|"
                     "fixture) (,|called|named|at)?)? $") ||
-           has(path->aside, "^ a? (new|created) <file>? ($|,)");
+           has(path->aside, "^ a? (new|created) <file>? ($|,)") ||
+           (token_is(path + 1, ",") && token_is(path + 2, "a") && token_is(path + 3, "new") &&
+            token_is(path + 4, "file module script header"));
 }
 
 void add_change(struct message_reader *reader, const char *path, bool is_new)
@@ -138,17 +140,23 @@ static void read_object(struct message_reader *reader, const struct file_action 
     case VERB_MOVE:
         if (has(rest, "^ over? (to|into|arrow|under|as) <noun-phrase> ,? PATH") && !has(rest, "PATH in PATH"))
             reader_add_path(reader, STATEMENT_REMOVED, path);
-        else if (action_is(action, "convert port migrate") && !has(rest, "typescript|PATH"))
+        else if (has(rest, "^ to _") && has(rest.begin[1].aside, "^ now PATH $")) {
+            reader_add_path(reader, STATEMENT_REMOVED, path);
+            add_change(reader, rest.begin[1].aside.end[-1].text, true);
+        } else if (action_is(action, "convert port migrate") &&
+                   !has(rest, "typescript|^ over? (to|into|as) <noun-phrase> PATH|as PATH"))
             add_change(reader, path, false);
         break;
     case VERB_REPLACE:
-        if (has(rest, "^ with <noun-phrase> PATH $"))
+        if (has(rest, "^ (with|by) <noun-phrase> PATH $"))
             reader_add_path(reader, STATEMENT_REMOVED, path);
         break;
     default:
         if ((mention.is_new || (action_is(action, "make put") && is_indefinite(action, mention))) &&
             !is_list_member(rest))
             add_change(reader, path, true);
+        else if (action_is(action, "turn set") && has(rest, "^ (into (a|an)|to) (?! _* PATH)"))
+            add_change(reader, path, false);
         else if (action_is(action, "make switch guard wire give") &&
                  !has(rest, "^ (executable|into|in|to PATH)"))
             add_change(reader, path, false);

@@ -70,7 +70,10 @@ static size_t join_tokens(struct token *first, size_t available)
         size_t length = idioms[i].words[2] ? 3 : 2, same = 0;
         while (same < MIN(length, available) && streq(first[same].text, idioms[i].words[same]))
             same++;
-        if (same < length)
+        /* In "so that is all", the second word is a subject. */
+        bool subject = length < available && token_is(&first[length - 1], "that") &&
+                       token_is(&first[length], "s is was");
+        if (same < length || subject)
             continue;
         replace_string(&first->text, xstrdup(idioms[i].verb));
         first->verb = verb_lookup(first->text);

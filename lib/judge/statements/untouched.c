@@ -62,24 +62,6 @@ static bool is_relative(const struct clause *clause, struct token_span *object)
            find(clause->previous->span, "[PATH] $", object);
 }
 
-/* "The other two" are the files of which nothing has been said, if there are exactly that many. */
-static void add_counted(struct message_reader *reader, struct token_span object)
-{
-    if (!has(object, "^ (the other NUMBER files? | (the|those|these) NUMBER <noun-word>? files | "
-                     "(both|either) (of (them|those)|files|file)) $") ||
-        reader->mentioned.count == MOST_MENTIONED || reader->message->statements.count > MOST_TOKENS)
-        return;
-    AUTO(strings) strings others = {0};
-    vec_each(path, &reader->mentioned)
-        if (!reader_has_stated(reader, 0, *path))
-            strings_add(&others, *path);
-    int64_t count = has(object, "both|either") ? 2 : count_in(object);
-    if ((int64_t)others.count != count)
-        return;
-    vec_each(path, &others)
-        reader_add_path(reader, STATEMENT_UNTOUCHED, *path);
-}
-
 static void add_untouched(struct message_reader *reader, const struct clause *clause,
                           struct token_span object)
 {
@@ -93,7 +75,7 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
         reader_add_path(reader, STATEMENT_UNTOUCHED, clause->anchor->text);
     else if (referred && reader->last_path && reader_is_recent(reader, reader->path_sentence))
         reader_add_path(reader, STATEMENT_UNTOUCHED, reader->last_path);
-    add_counted(reader, object);
+    read_counted(reader, object, STATEMENT_UNTOUCHED);
     if (has(object, "^ (any of|any)? (the|your)? (tests|test files|test file|test suite|test code|test) "
                     "($|or|and|themselves)"))
         reader_add(reader, STATEMENT_UNTOUCHED);
