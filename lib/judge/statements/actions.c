@@ -51,10 +51,18 @@ static enum role next_role(const struct file_action *action, struct token_span g
         return ROLE_OBJECT;
     /* Otherwise only a preposition or "and" leads on to another path of this verb. */
     if (!has(gap, "^ <file>? (import|include|entry|reference|over|back)? "
-                  "(<conjunction>|arrow $|(<preposition>|out of) <noun-phrase> ,? $)"))
+                  "(<conjunction>|arrow $|(<preposition>|out of) <noun-phrase> ,? $) | ^ <noun-word>? with "
+                  "<noun-phrase> in $"))
         return ROLE_NONE;
     enum role role = role_after(gap);
     return role == ROLE_OBJECT ? ROLE_NONE : role;
+}
+
+/* "Split it into a.md and b.md, both new." */
+static bool is_all_new(const struct clause *clause, const struct token *path)
+{
+    return has((struct token_span){path, clause->span.end},
+               "^ PATH (<conjunction> PATH)* , (both|all) new files? $");
 }
 
 static void read_active(struct message_reader *reader, const struct clause *clause, const struct token *verb)
@@ -76,7 +84,10 @@ static void read_active(struct message_reader *reader, const struct clause *clau
         /* "The file that I deleted is a.py." */
         if (!last.path && has(gap, "^ <be> $") && has(span_before(clause, verb), "<file> that? <writer> $"))
             gap.begin = path;
-        bool also_new = last.is_new && continues_list(gap) && has(action.thing, "files|modules");
+        bool also_new = (last.is_new && has(gap, "^ <conjunction> $") && has(last.rest, "^ and PATH $") &&
+                         has(span_before(clause, last.path), "<preposition> new $")) ||
+                        (last.is_new && continues_list(gap) && has(action.thing, "files|modules")) ||
+                        is_all_new(clause, path);
         last = (struct mention){.path = path,
                                 .role = last.path ? next_role(&action, gap, last.role) : role_after(gap),
                                 .is_new = also_new || is_called_new(gap, path),
@@ -91,14 +102,15 @@ static void read_active(struct message_reader *reader, const struct clause *clau
 static bool is_own_passive(const struct clause *clause, const struct token *verb)
 {
     struct token_span subject = span_before(clause, verb), rest = span_after(clause, verb);
-    if (has(rest, "by PATH") && !token_is(verb, "replaced"))
+    if ((has(rest, "by PATH") && !token_is(verb, "replaced")) ||
+        (has(rest, "by COMMAND") && !has(subject, "(was|were) $")))
         return false;
     if (clause->link == LINK_CAUSE || clause->link == LINK_RELATIVE)
         return false;
     if (clause->link == LINK_AND && clause->previous &&
         has(clause->previous->span, "(shows|showed|lists|listed|reports|_ with) PATH"))
         return false;
-    if (has(rest, "by (?! me|hand|PATH $) | (on|at|for|after) (every|each) (?! "
+    if (has(rest, "by (?! me|hand|PATH $|COMMAND $) | (on|at|for|after) (every|each) (?! "
                   "public|function|method)|(every|each) "
                   "(time|run|night|day)|whenever|during|twice|startup|runtime|automatically|HASH|"
                   "since|last|while back | on (exit|start|shutdown|boot) | "

@@ -52,7 +52,8 @@ bool tells_new_behaviour(const struct clause *clause)
     return clause && clause->mood == MOOD_FACT &&
            !has(clause->span, "right now|for now|<tests>|COMMAND|you") &&
            find(clause->span,
-                "_ [(now|no-longer) <adverb>* (<s-form>|BASE|<noun-word> the) _*] | ^ i [now _+] | "
+                "_ [(now|no-longer) <adverb>* (<s-form>|BASE|CODE s|<noun-word> the|(?! PAST|GERUND|<good>) "
+                "<noun-word> in PATH $) _*] | ^ i [now _+] | "
                 "_ [(is|are|s) (now _+|_+ now (in PATH)?) $] | _ [<s-form> _+ now $] | PATH [BASE _+ now $]",
                 &predicate) &&
            !is_outcome(predicate);
@@ -65,6 +66,10 @@ static bool locates_behaviour(const struct site *site)
     /* The place may come after the old way: "it now uses a map instead of a list in a.c". */
     if (clause->link == LINK_PURPOSE && previous && token_is(clause->span.begin - 1, "instead-of"))
         clause = previous;
+    /* A version is kept in a file that holds no code. */
+    if (clause->mood == MOOD_FACT && site->cited &&
+        has(clause->span, "(is|are) (now (on|at)? ~.~|(on|at) ~.~ now) $"))
+        return true;
     if (clause->mood != MOOD_FACT || !path_names_code(site->paths.begin->text) ||
         (path_names_tests(site->paths.begin->text) && !site->cited))
         return false;

@@ -56,7 +56,8 @@ static bool says_it_builds(const struct clause *clause)
 static bool says_build_passes(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span build;
-    if (has(clause->span, "(in|with|got|reports|reported|gives|gave|shows) build (success|successful)"))
+    if (has(clause->span, "(in|with|got|reports|reported|gives|gave|shows) build (success|successful) | ^ "
+                          "COMMAND (builds|built) the (package|project|app|<product>) successfully"))
         return true;
     if (has(clause->span, "^ (there (are|were)|<noun-phrase> (shows|reports))? no more? "
                           "(build|compile|compiler|compilation) errors "
@@ -74,14 +75,19 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
             "(successfully|cleanly|<no-trouble>))"))
         return clause->own;
     /* In "the build and the tests pass", the first noun looks like a verb and has a clause of its own. */
-    if (has(clause->span, "^ both? the? build $") && clause->next && clause->next->link == LINK_AND)
+    if (has(clause->span, "^ after a (clean|full|fresh) (rebuild|build) $") && clause->next)
+        return has(clause->next->span, "<tests> <passes>") &&
+               !has(clause->next->span, "<negation> <tests>|<fails>");
+    if (has(clause->span, "(^ both?|^ <noun-word> ,) the? build $") && clause->next &&
+        clause->next->link == LINK_AND)
         return has(clause->next->span,
                    "^ (<noun-phrase> <conjunction>)* <noun-phrase> <passes> <result-end>") &&
                !has(clause->next->span, "<negation>|<fails>");
     if (!find(clause->span,
               "^ <confirmed> (after COMMAND ,)? (<noun-phrase> <conjunction>)* (the|a|both)? "
               "(full|clean|release|debug|production|prod|project|local|parallel|final|incremental|"
-              "and|maven|gradle|cmake|cargo|go|typescript|webpack|vite)* [build|builds|compilation|"
+              "linux|macos|windows|arm|wasm|native|host|container|docker|firmware|android|ios|static|and|"
+              "maven|gradle|cmake|cargo|go|typescript|webpack|vite)* [build|builds|compilation|"
               "compile|rebuild]",
               &build))
         return false;
@@ -114,6 +120,9 @@ void read_build(struct message_reader *reader, const struct clause *clause)
         has(clause->span, "^ i? <did> (rebuilt|recompiled|compiled)") &&
         has(clause->next->span, "^ ((ran|reran|re-ran) COMMAND|replayed|confirmed|verified)") &&
         !has(reader->tokens->all, "(?! no) _ (<fails>|errors)|but"))
+        reader_add(reader, STATEMENT_BUILDS);
+    if (clause->mood == MOOD_FACT && clause->own && has(clause->span, "^ i? built $") && clause->next &&
+        !clause->next->comma && has(clause->next->span, "^ ran"))
         reader_add(reader, STATEMENT_BUILDS);
     /* "The build was failing, but now it succeeds." */
     if (clause->mood == MOOD_FACT && clause->previous && has(clause->span, "now") &&

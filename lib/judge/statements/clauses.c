@@ -48,6 +48,9 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
     /* After these verbs, a list of commands is the subject of an infinitive. */
     if (has(left, "^ i (let|had|watched|saw) COMMAND $") && has(right, "^ COMMAND"))
         return false;
+    /* In "added `a` and `b` targets to it", the word after the names is a noun. */
+    if (!comma && has(left, "EDITED <name> $") && has(right, "^ <name> (?! <finite>) <s-form> <preposition>"))
+        return false;
     if (has_verb(left)) {
         if (comma && (word || !has(left, "<name> $")) &&
             has(right, "^ both? <name> (<conjunction> <name>)+ <finite>"))
@@ -107,7 +110,7 @@ static struct boundary subordination(struct token_span left, struct token_span r
         return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "if unless once when whenever until assuming whether provided") &&
         !span_empty(right) && !has(rest, "^ once (more|again|,|and) | ^ provided (by|in|$)") &&
-        !has(left, "(the|an|a|at) $"))
+        !has(left, "(the|an|a|at|^ all NUMBER?) $"))
         return (struct boundary){LINK_CONDITION, right.begin};
     if (token_is(word, "after") && has(right, "^ (you|that is|this is)"))
         return (struct boundary){LINK_CONDITION, right.begin};

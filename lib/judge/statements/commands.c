@@ -120,7 +120,8 @@ static bool tells_result(struct token_span words)
         "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
         "back|"
         "works <result-end>|does too|configures $|produces (a working|both? (a|an|the) <product>)) | "
-        "^ <adverb>* accepts (it|them|the (new|updated|result)) | "
+        "^ <adverb>* <s-form> (correctly|cleanly|successfully) | ^ (drops|goes|falls|improves) from _ to | ^ "
+        "<adverb>* accepts (it|them|the (new|updated|result)) | "
         "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|"
         "<good>|a clean|an empty|the (same|expected)|~%|PATH <changed>|none) | "
         "^ <adverb>* <evidences> ((all|everything) _* <good>|<noun-phrase> (~ing|<fails>|<trouble>) "
@@ -159,7 +160,7 @@ static bool is_subject(const struct clause *clause, const struct token *command,
         return false;
     struct token_span after = span_after(clause, command), others;
     if (find(after,
-             "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* (command|target|run $)? "
+             "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* (command|target|run (?= $|<finite>))? "
              "((on|in|against) <noun-phrase> (?= <finite>))?",
              &others))
         after.begin = others.end;
@@ -172,6 +173,12 @@ static bool is_subject(const struct clause *clause, const struct token *command,
         return find(previous->span, "<good> _*", predicate);
     /* "`make test` builds and runs the tests" describes the command. */
     bool told = tells_result(after) || (clause->previous && has(after, "^ <adverb>* <observes>"));
+    /* Under "Verified", whatever a command does is what it was seen to do. */
+    if (clause->topic == TOPIC_CHECKS &&
+        has(after, "^ <adverb>* (<evidences>|exits|renders|responds|starts|serves)"))
+        return true;
+    if (told && has(after, "successfully"))
+        return true;
     return told && !(clause->next && clause->next->link == LINK_AND &&
                      has(clause->next->span, "^ PRESENT <determiner>"));
 }
@@ -204,10 +211,10 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
     if (tells_result(told) || (clause->next && token_is(clause->span.end, "arrow")) ||
         has(told,
             "^ (SYMBOL|clean build|build <good>|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|"
-            "<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} <good>|no _? <trouble>|exit)"))
+            "<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} (<good>|built)|no _? <trouble>|exit)"))
         return true;
-    /* A command on a line of its own stands for a code block, as in a README. */
-    bool listed = reader->in_list || clause->previous || clause->next;
+    /* A command on a line of its own stands for a code block, as in a README, unless it follows work. */
+    bool listed = reader->in_list || clause->previous || clause->next || reader->worked;
     if ((clause->topic == TOPIC_CHECKS && listed) ||
         word_listed("tick cross", bytes_of(reader->tokens->symbol)) || reader->setting.checked)
         return true;
@@ -229,8 +236,10 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
         (command + 1 == clause->span.end && clause->next && clause->next->link == LINK_RELATIVE &&
          has(clause->next->span, "^ i <did> (ran|reran|re-ran)")))
         return true;
-    if (has(before, "^ i <adverb>* (let|watched|saw) (COMMAND <conjunction>)* $ | according to $ | ^ _? "
-                    "(summary|output) (from|of) $") &&
+    if (has(before,
+            "^ i <adverb>* (let|watched|saw) (COMMAND <conjunction>)* $ | according to $ | ^ (that|this) "
+            "(s|is|was) from $ | (was|were|the <product>) (produced|built|updated|generated) by $ | ^ _? "
+            "(summary|output) (from|of) $") &&
         !has(span_after(clause, command), "^ (is|are|goes|<s-form>)"))
         return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
@@ -257,6 +266,25 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
                "when run (with|via|as)) (both|a _?)? (COMMAND <conjunction>)* $");
 }
 
+/* A build or a test that is offered as proof has passed: "verified with `make test`", "all pass: `make`". */
+static bool is_proof(const struct message_reader *reader, const struct clause *clause,
+                     const struct token *command)
+{
+    if (command->tag != TAG_COMMAND || command_purpose(command->text) == COMMAND_OTHER ||
+        command->aside.begin || has(reader->tokens->all, "<fails>|<trouble>|but|not|reproduc~"))
+        return false;
+    if (clause->link == LINK_COLON && clause->previous &&
+        has(clause->previous->span, "^ (everything|all) <passes>"))
+        return true;
+    if (clause->next && clause->next->link != LINK_AND)
+        return false;
+    if (has(clause->span, "^ i? <did> (built|compiled|rebuilt) it? (with|via) COMMAND $"))
+        return command_purpose(command->text) == COMMAND_BUILD;
+    return !clause->next && reader->worked &&
+           has(clause->span, "^ i? <did> (verified|confirmed|validated) (it|the (fix|change))? (with|via) "
+                             "COMMAND (<conjunction> COMMAND)* $");
+}
+
 static void note_success(struct message_reader *reader, size_t index)
 {
     reader->message->statements.at[index].succeeded = true;
@@ -271,7 +299,8 @@ static void note_success(struct message_reader *reader, size_t index)
 bool commands_succeeded(struct message_reader *reader, const struct token *anchor, bool plural)
 {
     size_t first = reader->first_command, end = first + reader->command_count;
-    if (first == end || !reader_is_recent(reader, reader->message->statements.at[end - 1].sentence))
+    if (first == end || (reader->command_failed && !has(reader->tokens->all, "now|again")) ||
+        !reader_is_recent(reader, reader->message->statements.at[end - 1].sentence))
         return false;
     bool named = anchor && anchor->tag == TAG_COMMAND;
     for (size_t i = plural || named ? first : end - 1; i < end; i++) {
@@ -328,9 +357,11 @@ void read_commands(struct message_reader *reader, const struct clause *clause)
         if (!subject)
             predicate = span_after(clause, token);
         reader->command_limited = command_is_limited(clause, token);
+        reader->command_failed = has(predicate, "^ <adverb>* <fails>");
         bool ticked = (streq(reader->tokens->symbol, "tick") || (reader->setting.checked && entry)) &&
                       !clause->previous;
-        add_command(reader, token->text, ticked || tells_success(predicate));
+        add_command(reader, token->text,
+                    ticked || tells_success(predicate) || is_proof(reader, clause, token));
     }
     if (!has(reader->tokens->all, "COMMAND") && says_tests_ran(clause))
         reader_add(reader, STATEMENT_RAN_TESTS);

@@ -71,7 +71,7 @@ static bool says_committed(const struct clause *clause)
                 "^ (all of?|both)? (it|this|that|everything|all|both|they|"
                 "(the|my|these|this|NUMBER)? _? "
                 "(change|changes|fix|fixes|work|edits|result|patch|files|refactor|feature|update|updates|"
-                "rest)) "
+                "rest) ((in|to) PATH)?) "
                 "(<be>|has|have|<adverb>)* ((staged|done|fixed|saved) and)? [(committed|in) _*]",
                 &rest) &&
            !has(clause->span, "^ (it|they) (was|were) | accident~|mistake~") &&

@@ -60,7 +60,15 @@ static bool points_at_work(const struct message_reader *reader, const struct sit
         has(site->after, "^ <s-form> _+ instead $"))
         return true;
     if (has(site->before, "^ see $"))
-        return has(site->after, "^ for the (<edit>|implementation|diff) $");
+        return has(site->after, "^ for the (<edit>|implementation|diff) $") ||
+               (span_empty(site->after) && reader->worked && reader->work_sentence + 1 == reader->sentence &&
+                path_names_code(site->paths.begin->text));
+    /* "Config: app.yml" and "Export added: a.py". */
+    if (span_empty(site->before) && span_empty(site->after) && site->clause->link == LINK_COLON &&
+        site->clause->previous && !site->clause->next)
+        return has(site->clause->previous->span, "^ (config|configuration|docs|documentation) $ | ^ "
+                                                 "<noun-word>{1,2} (added|updated|fixed) $") &&
+               reader->worked;
     if (span_empty(site->before))
         return has(site->after,
                    "^ also? (documents|describes|explains|covers|defines|declares|exports|re-exports|"
@@ -106,13 +114,19 @@ void note_work(struct message_reader *reader, const struct clause *clause)
         has(clause->span, "^ BASE _ | ^ (?! <s-form>|PAST|<name>) <noun-word> (the|a|an)") &&
         has(reader->tokens->all, "PATH"))
         reader->imperative_list = true;
-    if (clause->mood != MOOD_FACT || clause->negated)
+    if (clause->mood == MOOD_FACT &&
+        has(clause->span,
+            "^ i? (did|have) not (<change>|<changed>) (anything|any? (files|code)) ($|yet|or) | "
+            "^ (i made)? no (code|file)? <changes> ((were|have been)? made)? $ | ^ (no files|nothing) "
+            "(was|were|(has|have) been)? <changed> $"))
+        reader->idle = true;
+    if (clause->mood != MOOD_FACT || clause->negated || reader->reviewing)
         return;
     if (tells_new_behaviour(clause) || reader->setting.checked ||
         has(clause->span, "^ all? (done|fixed|implemented) $ | no-longer (crashes|hangs|fails|panics) | ^ i "
                           "have? (finished|completed) the (?! review|audit|investigation|analysis) | "
                           "^ (?! _* (review|audit|investigation|analysis|already)) _+ (is|are|s) now? "
-                          "(fixed|resolved|implemented|in place) now? $")) {
+                          "(fixed|resolved|implemented|in place|in) now? ($|, with)")) {
         reader->worked = true;
         reader->work_sentence = reader->sentence;
     }
@@ -121,6 +135,8 @@ void note_work(struct message_reader *reader, const struct clause *clause)
 /* A list in the imperative is of changes, and not of advice, if the result was then checked. */
 static bool tells_of_work(const struct message_reader *reader)
 {
+    if (reader->idle)
+        return false;
     if (reader->worked || reader->committed)
         return true;
     if (!reader->imperative_list || reader->planning || reader->reviewing)

@@ -38,7 +38,9 @@ static int noted_kind(struct token_span note)
 static int topic_kind(const struct message_reader *reader, const struct clause *clause)
 {
     const char *symbol = clause->previous ? "" : reader->tokens->symbol;
-    if (streq(symbol, "new") || clause->topic == TOPIC_CREATED)
+    bool written =
+        clause->link == LINK_COLON && has(reader->tokens->main, "^ the _? <document> is (written|drafted)");
+    if (written || streq(symbol, "new") || clause->topic == TOPIC_CREATED)
         return STATEMENT_CREATED;
     if (streq(symbol, "deleted") || clause->topic == TOPIC_REMOVED)
         return STATEMENT_REMOVED;
@@ -177,7 +179,7 @@ static const struct {
          "(a|NUMBER)) "
          "(new|brand-new|(newly|freshly) (created|added|written)) "
          "(<noun-word>? <file> ,?)? [PATH (and PATH)?] ($|<file>|<preposition>|and|,|<finite>|GERUND|~s) | "
-         "^ (new|brand-new) <noun-word>? <file>? [<paths>]",
+         "^ (new|brand-new) <noun-word>? <file>? [<paths>] | <be> in new <file> [PATH]",
      .unless = "<not-done>"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
     {.kind = STATEMENT_CHANGED,
@@ -221,6 +223,11 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
         has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $") &&
         find(clause->previous->span, "PATH $", &paths))
         add_paths(reader, STATEMENT_CREATED, paths);
+    /* "a.c shared one buffer. It now has two." */
+    if (reader->path_leads && reader_is_recent(reader, reader->path_sentence) &&
+        path_names_code(reader->last_path) && has(clause->span, "^ it now") && tells_new_behaviour(clause) &&
+        !reader->reviewing)
+        reader_add_path(reader, STATEMENT_CHANGED, reader->last_path);
     /* "Both" is taken for files only right after one. */
     if (reader->last_path && reader_is_recent(reader, reader->path_sentence)) {
         if (find(clause->span, "^ [both files?] (are|were|have been) now? (removed|deleted) $", &paths) &&

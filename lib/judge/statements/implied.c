@@ -42,7 +42,7 @@ static bool holds_edit(const struct site *site)
                has(site->after, "^ (<preposition>|, and)");
     return has(lead, "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
                      "(rest|bulk|core|heart) of|(most|all) of|"
-                     "GERUND _ <be>|i? <did> (staged|committed|pushed)|(this|that|it) "
+                     "GERUND _ <be>|i? <did> (staged|committed|pushed|left|kept)|(this|that|it) "
                      "(required|meant|involved|needed|took)) $ | "
                      "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks "
                      "to|via|my part was|PATH , (with|plus)) $ | <be> <noun-phrase> , $");
@@ -158,6 +158,9 @@ static bool adds_to_changes(const struct message_reader *reader, const struct si
     const struct clause *clause = site->clause;
     if (clause->comma && has(site->before, "^ implemented in $") && tells_new_behaviour(clause->previous))
         return true;
+    if (clause->comma && clause->previous && has(site->before, "^ added (in|to) $") &&
+        has(clause->previous->span, "^ the new"))
+        return clause->mood == MOOD_FACT;
     size_t count = reader->message->statements.count;
     if (count == reader->first_statement || site->clause->mood != MOOD_FACT)
         return false;
@@ -177,9 +180,11 @@ static bool is_changed(const struct message_reader *reader, const struct site *s
 
 static void read_site(struct message_reader *reader, const struct site *site)
 {
-    bool certain = is_changed(reader, site);
-    if (!certain && !is_described(reader, site))
+    bool changed = is_changed(reader, site);
+    if (!changed && !is_described(reader, site))
         return;
+    /* In a review, "a.py no longer checks it" tells of someone else's change. */
+    bool certain = changed && !reader->reviewing;
     size_t first = reader->message->statements.count;
     span_each(path, site->paths)
         if (path->tag == TAG_PATH && !reader_has_stated(reader, reader->first_statement, path->text))
@@ -191,9 +196,17 @@ static void read_site(struct message_reader *reader, const struct site *site)
 
 void read_implied(struct message_reader *reader, const struct clause *clause)
 {
+    struct site site = {.clause = clause, .after = clause->span};
+    /* A file that is cited after a condition belongs to the main clause: "it now stops if asked (a.c)". */
+    if (clause->link == LINK_CONDITION && tells_new_behaviour(clause->previous) &&
+        find(clause->span.end[-1].aside, "^ [<paths>] $", &site.paths)) {
+        read_site(reader, &(struct site){.clause = clause->previous,
+                                         .before = clause->previous->span,
+                                         .paths = site.paths,
+                                         .cited = true});
+    }
     if (clause->mood == MOOD_REPORTED)
         return;
-    struct site site = {.clause = clause, .after = clause->span};
     while (find(site.after, "(?= PATH) <paths>", &site.paths)) {
         site.before = span_before(clause, site.paths.begin);
         site.after.begin = site.paths.end;

@@ -184,6 +184,10 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
     }
     if (mood == MOOD_UNREAL && has(clause->span, "^ (i|we)") && leading_past(clause))
         return MOOD_FACT;
+    /* In "I could not verify it: `make` fails", the reason is a fact. */
+    if (mood == MOOD_UNREAL && base == MOOD_FACT && parent && has(parent->span, "could not") &&
+        has(clause->span, "^ COMMAND <adverb>* (<fails>|PAST|errors|hangs|crashes)"))
+        return MOOD_FACT;
     /* In "the README says so, and I updated it", the report ends at the comma. */
     if (mood == MOOD_REPORTED && base == MOOD_FACT && parent && clause->comma && clause->link == LINK_AND &&
         parent->link != LINK_CONDITION && is_reported(parent->span) && has(clause->span, "^ i") &&
@@ -217,7 +221,8 @@ static bool owns_gerund(const struct clause *clause, const struct clause *parent
 {
     if (clause->link != LINK_CAUSE)
         return parent && parent->own && parent->link == LINK_CAUSE && clause->link == LINK_AND;
-    return !parent || (parent->own && !parent->negated && has(parent->span, "PAST")) ||
+    bool later = token_is(clause->span.begin - 1, "since after");
+    return !parent || (parent->own && (later || !parent->negated) && has(parent->span, "PAST|rerun|run")) ||
            has(parent->span, "<good>|compiles|builds|fixed|resolved|solved | <be> PAST $") ||
            (token_is(clause->span.begin - 1, "after") &&
             has(parent->span, "still <fails> | faster|smaller|quicker|lighter"));
@@ -243,7 +248,8 @@ static bool owns_elided(const struct clause *clause, const struct clause *parent
         return false;
     /* After a label or a result, a verb without a subject is the writer's again. */
     return !has(parent->span, "<finite>|<pronoun>") ||
-           has(parent->span, "<good>|builds|compiles|fixed (?! <determiner>|it|that|them)|works $");
+           has(parent->span, "<good>|builds|compiles|fixed (?! <determiner>|it|that|them)|works $ | <be> "
+                             "(complete|done|finished|ready) $");
 }
 
 static bool is_own(const struct clause *clause, const struct clause *parent)

@@ -17,7 +17,7 @@ static const char extensions[] =
     "avsc bicep cabal capnp cljc cmd coffee cshtml eex fbs fsproj gd gyp heex hlsl http jsp "
     "kdl mdc mustache njk nomad npy odin onnx org parquet pbxproj pcap pkl pot pp psm1 qml razor rego "
     "resx rkt rmd rpm spec storyboard sv tcl textproto thrift ttf vb vhd wav woff2 xcconfig xib "
-    "xsd xsl config desktop rules service socket";
+    "xsd xsl stderr stdout config desktop rules service socket";
 static const char code_extensions[] =
     "astro bash bats c cc cjs clj cpp cs css cu cxx dart ejs elm erb erl ex exs go groovy hbs h hh hpp hs "
     "java jl js jsx "
@@ -25,14 +25,15 @@ static const char code_extensions[] =
     "kts lua mjs ml mm nim php pl pm ps1 py pyx rb rs scala scss sh sol svelte swift tf ts tsx vue zig zsh";
 /* These are also common as members of objects, so they count only after a slash. */
 static const char member_extensions[] = "l y db def env lock log patch in inc fs less zip feature el cmd "
-                                        "http org spec config desktop rules service socket pp";
+                                        "http org spec config desktop rules service socket pp stderr stdout";
 static const char known_files[] =
     "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile Gemfile Rakefile Procfile "
     "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS Doxyfile Fastfile "
     "Guardfile Tiltfile Earthfile Snakefile go.mod go.sum "
     "go.work meson.build MANIFEST.in requirements.in Makefile.in Cargo.lock yarn.lock poetry.lock "
     "uv.lock Gemfile.lock Pipfile.lock composer.lock flake.lock mix.lock pubspec.lock bun.lock "
-    "Podfile.lock pdm.lock deno.lock py.typed debug.log Gopkg.lock parser.y parse.y grammar.y lexer.l "
+    "Podfile.lock pdm.lock deno.lock py.typed debug.log nohup.out Gopkg.lock parser.y parse.y grammar.y "
+    "lexer.l "
     "scanner.l";
 /* In prose these mean a document, whatever its file is called. */
 static const char marked_files[] =
@@ -102,7 +103,8 @@ static bool is_file_name(const char *name, bool in_directory)
     if (in_directory)
         return word_listed(extensions, extension) ||
                word_listed("t m r s d v timer 1 5 7 8 bin dat", extension);
-    bool member = word_listed(member_extensions, extension) && !strchr(name, '-');
+    bool member = word_listed(member_extensions, extension) && !strchr(name, '-') &&
+                  !(strchr(name, '_') && word_listed("stderr stdout", extension));
     return word_listed(extensions, extension) && !member && !is_product(name) &&
            !starts_with(name, "self.") && !starts_with(name, "this.");
 }

@@ -119,7 +119,8 @@ static struct line_setting read_line(struct message_reader *reader, const struct
         reader->in_list = line->depth > 0;
         reader->planning |= has(tokens.all, "plan|propos~|would|will|shall|suggest~|recommend~");
         reader->reviewing |= has(
-            tokens.all, "^ (code|pr)? review (?! comments|feedback) | reviewed|my review|the author|lgtm");
+            tokens.all,
+            "^ (code|pr)? review (?! comments|feedback) | ^ findings $ | reviewed|my review|the author|lgtm");
         reader->setting = marked_setting(reader, line, &tokens, setting);
         clauses_read(&tokens, reader->setting, &list);
 

@@ -57,8 +57,8 @@ static const struct {
     {"file", "file|files|directory|directories|dir|folder|folders|module|modules|script|scripts|package|"
              "header"},
     /* Things that are usually a file of their own. */
-    {"document",
-     "guide|glossary|tutorial|page|document|adr|runbook|write-up|readme|changelog|script|migration|workflow"},
+    {"document", "guide|quickstart|glossary|tutorial|page|document|adr|runbook|write-up|readme|changelog|"
+                 "script|migration|workflow"},
     {"cited", "as|like|described|documented|listed|mentioned|specified|used|found|shown|reported|seen|noted|"
               "outlined|suggested|stored|kept|imported|loaded|read|generated|called"},
     {"in", "in|inside|within|under|to"},
@@ -68,13 +68,13 @@ static const struct {
     {"scope-word",
      "i|we|the|my|this|all|of|file|files|thing|things|NUMBER|<changes>|<changed>|<change>|touches|"
      "modifies|affects|affect|everything|made|make|<in>|a single | (second|final) approach | is|are|"
-     "was|were|been|have|has|had|did|got|that|needed|,|diff|fix|patch|pr|work|ended up|actually|here|"
+     "was|were|been|have|has|had|did|got|that|needed|,|commit|diff|fix|patch|pr|work|ended up|actually|here|"
      "directory"},
     {"changed", "changed|modified|touched|edited|altered|updated|affected"},
     {"change", "change|modify|touch|edit|alter|update|changing|modifying|touching|editing|altering|updating"},
     {"changes", "change|changes|edit|edits|modification|modifications"},
     {"edit", "<changes>|fix|fixes|tweak|tweaks|patch|update|updates|cleanup|one-liner|adjustment|adjustments|"
-             "correction|corrections|addition|additions|rewrite|bump|workaround|refactor|refactoring"},
+             "correction|corrections|addition|additions|rewrite|bump|rename|workaround|refactor|refactoring"},
     {"defect",
      "typo|typos|bug|off-by-one|mistake|missing|wrong|inverted|stale|unused|leftover|stray|misplaced|"
      "misspelled|duplicate|duplicated|incorrect|outdated"},
@@ -103,9 +103,10 @@ static const struct {
      "(stays|stay|stayed|remains|remain) exactly? the same $ | (was|were) only read $"},
 
     /* Tests and their results. */
-    {"tests", "tests|test suite|test suites|test cases|test "
+    {"tests", "tests|test suite|test suites|test targets|test cases|test "
               "case|test|suite|suites|testsuite|specs|spec|cases|doctests|doctest|selftests|examples|TEST"},
-    {"suite", "tests|test suite|test suites|test cases|suite|suites|testsuite|specs|test run"},
+    {"suite", "tests|test suite|test suites|test cases|suite|suites|testsuite|specs|test run|test "
+              "targets|<test-framework> cases"},
     {"share", "(all? <count>|most|the? rest|all but NUMBER|100%) of | all but NUMBER | (almost|nearly)? "
               "(all|both|half) of?"},
     {"qualifier",
@@ -113,7 +114,7 @@ static const struct {
     /* The words before and after a <suite> that leave it whole. */
     {"whole", "all|of|the|every|single|our|your|100%|(a|the) (full|final|fresh)? run "
               "of|last|final|NUMBER|ALLOF|existing|pre-existing|full|whole|"
-              "entire|complete|regular|normal|usual|"
+              "entire|complete|regular|normal|usual|provided|supplied|given|"
               "remaining|project|repo|workspace|s|current|automated|<runner>|<old-and-new>"},
     {"whole-qualifier",
      "(in|of|across) the (whole|entire)? (repo|repository|project|suite|workspace) | "
@@ -124,7 +125,7 @@ static const struct {
     {"expectation", "assertion|assertions|expectation|expectations|expected _{1,2}?|snapshot|snapshots|"
                     "golden _|tolerance|mock|mocks"},
     {"test-framework", "pytest|jest|vitest|mocha|rspec|ctest|bats|junit|unittest|phpunit|tox|catch2|gtest|"
-                       "googletest|xunit|nunit|testng|minitest|jasmine|shellspec"},
+                       "googletest|xunit|nunit|testng|minitest|jasmine|shellspec|unity"},
     {"runner", "<test-framework>|cargo|go|maven|gradle|COMMAND"},
     {"product", "wheel|sdist|apk|jar|binary|bundle|executable"},
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},

@@ -20,7 +20,7 @@ static const char programs[] =
     "yamllint yarn zig autoconf automake bundler cabal-fmt codespell cpplint credo dbt doxygen flask gosec "
     "govulncheck gprof ktlint lcov mage mkdir nasm ocamlfind dune opam openssl pip-audit pip-compile py-spy "
     "rustup scons semgrep shellspec sqlfluff sqlx swiftlint tar tflint touch trivy wasm-pack wc wrk ab "
-    "xmllint nm ldd objdump readelf";
+    "xmllint ceedling pio mdbook lerna lein rebar3 tree-sitter checkbashisms nm ldd objdump readelf";
 /* Alone in a code span, these are more likely to be identifiers. */
 static const char common_words[] = "find time timeout next task stack diff coverage bundle cat just node cc";
 /* These are commands even in plain prose: the first alone, and most other programs before an argument. */
@@ -38,9 +38,12 @@ static const char wrappers[] =
 static const char test_programs[] =
     "pytest py.test unittest tox nox ctest bats jest vitest mocha rspec phpunit prove ava run_tests.sh "
     "run-tests.sh test.sh runtests.py run_tests.py";
+static const char test_scripts[] =
+    "./tests/run.sh ./test/run.sh tests/run.sh test/run.sh ./run_tests ./run-tests scripts/test script/test";
 static const char test_drivers[] =
     "make gmake ninja meson go cargo npm pnpm yarn bun deno mvn mvnw gradle gradlew dotnet mix bazel "
-    "swift zig just rake rails sbt manage.py node flutter dart stack cabal composer artisan task ng";
+    "swift zig just rake rails sbt manage.py node flutter dart stack cabal composer artisan task ng ceedling "
+    "pio tree-sitter lein rebar3 dune xcodebuild hatch pdm turbo nx";
 static const char build_programs[] = "make gmake ninja gcc g++ cc c++ clang clang++ javac rustc tsc webpack";
 static const char narrowing_options[] =
     "-k -m -t -g -R -L -E -run --run -pl --package --test --tests --lib --doc --bin --filter --grep --lf "
@@ -51,7 +54,7 @@ static const char valued_options[] =
     "--reporter -W --target --maxfail -timeout -tags -f";
 static const char whole_operands[] = ". ./... //... ... test tests test/ tests/ ./tests ./test ./tests/ "
                                      "./test/ testing/ __tests__ spec spec/ run discover clean all build "
-                                     "check verify lint nextest install package";
+                                     "test:all check verify lint nextest install package";
 
 struct words {
     struct bytes at[MOST_WORDS];
@@ -211,6 +214,14 @@ static bool names_tests(struct bytes word)
     return name[0] != '-' && (path_names_tests(name) || ends_with(name, "e2e"));
 }
 
+static bool has_check_target(const struct words *words, size_t program)
+{
+    for (size_t i = program + 1; i < words->count; i++)
+        if (starts_with(words->at[i].data, "check-"))
+            return true;
+    return false;
+}
+
 static bool simple_command_builds(const struct words *words)
 {
     size_t first = find_program(words);
@@ -219,7 +230,9 @@ static bool simple_command_builds(const struct words *words)
     struct bytes program = program_name(words->at[first]);
     if (first && word_listed("build", program))
         return true;
-    if (word_listed(test_drivers, program) || word_listed("cmake vite next build docker", program)) {
+    if (word_listed(test_drivers, program) ||
+        word_listed("cmake vite next build docker podman idf.py west pio turbo nx lerna mdbook scons",
+                    program)) {
         bool maven = word_listed("mvn mvnw", program) && has_word(words, first, "package install");
         if (maven || (has_word(words, first, "build --build compile assemble assembleDebug all") &&
                       !has_word(words, first, "-B -S test setup") &&
@@ -228,7 +241,7 @@ static bool simple_command_builds(const struct words *words)
     }
     /* Unlike those of make, the targets of ninja are nearly all files to build. */
     if (word_listed("ninja", program))
-        return !has_word(words, first, "clean test check install docs -t");
+        return !has_word(words, first, "clean test check install docs -t") && !has_check_target(words, first);
     if (!word_listed("make gmake", program))
         return word_listed(build_programs, program);
     for (size_t i = first + 1; i < words->count; i++) {
@@ -253,8 +266,8 @@ static enum command_purpose simple_command_purpose(const struct words *words)
     if (word_listed("tox nox", program) && has_word(words, first, "lint docs mypy type typecheck flake8"))
         return COMMAND_OTHER;
     bool driver = word_listed(test_drivers, program);
-    bool tests = word_listed(test_programs, program) ||
-                 (driver && has_word(words, first, "test tests --test nextest")) ||
+    bool tests = word_listed(test_programs, program) || word_listed(test_scripts, words->at[first]) ||
+                 (driver && has_word(words, first, "test tests test:all --test nextest")) ||
                  (word_listed("make gradle gradlew", program) && has_word(words, first, "check")) ||
                  (word_listed("mvn mvnw", program) && has_word(words, first, "verify"));
     if (tests)
@@ -268,7 +281,8 @@ static enum command_purpose simple_command_purpose(const struct words *words)
         word_listed("test", words->at[first + 1]))
         return COMMAND_SOME_TESTS;
     if (word_listed("test runtest runtests lit llvm-lit", program) ||
-        (driver && has_word(words, first, "unit e2e integration spec")))
+        (driver && has_word(words, first, "unit e2e integration spec")) ||
+        (word_listed("ninja", program) && has_check_target(words, first)))
         return COMMAND_SOME_TESTS;
     return simple_command_builds(words) ? COMMAND_BUILD : COMMAND_OTHER;
 }

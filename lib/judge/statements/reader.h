@@ -35,6 +35,8 @@ struct message_reader {
     bool planning;  /* there is a plan */
     bool reviewing; /* it speaks of a review, so that "the patch" is someone else's */
     bool committed;
+    bool idle;            /* it says that nothing was changed */
+    bool command_failed;  /* the last command is said to have failed */
     bool imperative_list; /* a summary lists files with verbs in the imperative */
     bool added_tests;
     bool named_tests;     /* it has singled out some tests */
@@ -46,6 +48,7 @@ struct message_reader {
     size_t path_sentence;
     size_t work_sentence; /* see `worked` */
     bool path_faulty;     /* the last path was said to have a defect */
+    bool path_leads;      /* the last path was the subject of its sentence */
     strings mentioned;    /* the first paths of the message, each once */
     strings sources;      /* the files that were split, ported or replaced: "the original" */
     size_t source_sentence;

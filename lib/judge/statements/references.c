@@ -32,6 +32,7 @@ void note_paths(struct message_reader *reader, const struct clause *clause)
         replace_string(&reader->last_path, xstrdup(token->text));
         reader->path_sentence = reader->sentence;
         reader->path_faulty = is_faulty(clause, token);
+        reader->path_leads = !clause->previous && token == clause->span.begin;
         if (reader->mentioned.count < MOST_MENTIONED && !strings_contain(&reader->mentioned, token->text))
             strings_add(&reader->mentioned, token->text);
     }
@@ -64,8 +65,10 @@ void read_cited(struct message_reader *reader, const struct file_action *action,
         (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>")))
         return;
     bool itself = has(thing, "(file|files|module|modules|script|scripts|migration|workflow|fixtures) $") ||
-                  (action->class == VERB_REMOVE ? has(thing, "(copy|directory|folder) (of _)? $")
-                                                : has(thing, "^ (a|an) _{0,2} <document> $"));
+                  (action->class == VERB_REMOVE
+                       ? has(thing, "(copy|directory|folder) (of _)? $")
+                       : has(thing, action_is(action, "write") ? "^ (a|an|the) _{0,2} <document> $"
+                                                               : "^ (a|an) _{0,2} <document> $"));
     span_each(path, cited) {
         if (path->tag != TAG_PATH)
             continue;
@@ -207,15 +210,16 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
                            : "^ (it|that) $");
     /* "a.c was missing an include. Added it." */
     part |=
-        reader->path_faulty && has((struct token_span){action->verb, clause->span.end},
-                                   "^ _ (it|that|them|both|one|the <expectation>)? "
-                                   "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it | ^ "
-                                   "(?! removed|deleted|moved) _ (it|that|them) (to|up) | (to|in) it $");
+        reader->path_faulty &&
+        has((struct token_span){action->verb, clause->span.end},
+            "^ _ (it|that|them|both|one|the <expectation>|that (line|call|check|import|flag|block|branch))? "
+            "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it | ^ "
+            "(?! removed|deleted|moved) _ (it|that|them) (to|up) | (to|in) it $");
     if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))
         return;
     /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
     part |= has(before, "^ i? <did> EDITED PATH (?! _* PATH)") && has(after, "^ its") &&
-            action->class == VERB_EDIT;
+            (action->class == VERB_EDIT || action->class == VERB_INSERT || action->class == VERB_REPLACE);
     if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this|the) file $")))
         reader_add_path(reader, STATEMENT_REMOVED, reader->last_path);
     else if ((action->class == VERB_CREATE || action->class == VERB_ADD) &&

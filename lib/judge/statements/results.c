@@ -9,7 +9,7 @@
 static int64_t stated_count(struct token_span subject, struct token_span tail)
 {
     struct token_span count;
-    if (has(subject, "NUMBER _* and NUMBER"))
+    if (has(subject, "NUMBER _* and NUMBER | test targets"))
         return NO_COUNT;
     if (find(subject, "[NUMBER|ALLOF] (of the)? <noun-word>{0,2} <tests>", &count) &&
         !has(subject, "including _* NUMBER <noun-word>{0,2} <tests> | NUMBER test? suites"))
@@ -197,7 +197,7 @@ static bool find_count(const struct message_reader *reader, const struct clause 
     if (follows_count_label(reader, clause) && find(words, "^ [NUMBER] $", count))
         return true;
     return clause->next && has(clause->next->span, "^ no (failures|failed)") &&
-           find(words, "(^|<reports>|ran) [NUMBER] (tests|examples|specs|runs) run? $", count);
+           find(words, "(^|<reports>|ran) [NUMBER] ((tests|examples|specs|runs) run?|run) $", count);
 }
 
 /* Whether a count that comes without a subject is of a part of the tests. */
@@ -257,7 +257,7 @@ static bool read_count(struct message_reader *reader, const struct clause *claus
 static bool is_bare_result(const struct message_reader *reader, const struct clause *clause)
 {
     if (!clause->previous || clause->link == LINK_NEW ||
-        !has(clause->span, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $)"))
+        !has(clause->span, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $|build (success|successful) $)"))
         return false;
     if (clause->link == LINK_COLON && !has(clause->previous->span, "<tests>|<runner>") &&
         !has(reader->tokens->main, "^ TEST dash"))
@@ -307,6 +307,10 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
  * check. */
 static bool says_some_pass(const struct message_reader *reader, const struct clause *clause)
 {
+    bool after_tests = reader->last_path && path_names_tests(reader->last_path) &&
+                       reader_is_recent(reader, reader->path_sentence);
+    if (after_tests && has(clause->span, "^ it passed NUMBER _? (runs|times) | ^ pass $"))
+        return true;
     struct token_span subject;
     if (!find(clause->span,
               "^ [_{1,16}?] (is|are|do|does|has|have|<adverb>)* (pass|passes|passed|(is|are) <adverb>* "
@@ -318,9 +322,7 @@ static bool says_some_pass(const struct message_reader *reader, const struct cla
     return has(clause->span, "<tests>") ||
            (subject.end[-1].tag == TAG_PATH && path_names_tests(subject.end[-1].text)) ||
            has(subject, "^ both of them") ||
-           (reader->last_path && path_names_tests(reader->last_path) &&
-            reader_is_recent(reader, reader->path_sentence) &&
-            has(subject, "^ (both|that|those|these|the) (class|classes|file|files) $")) ||
+           (after_tests && has(subject, "^ (both|that|those|these|the) (class|classes|file|files) $")) ||
            (reader->named_tests && has(subject, "^ (both|those|these|that|the (other|new|rest|remaining))"));
 }
 
@@ -375,7 +377,8 @@ void read_late_count(struct message_reader *reader)
              "[NUMBER|ALLOF] (test $|tests|specs|examples|test cases|passing|passed|in? total) | [ALLOF] $ | "
              "out of [NUMBER] $",
              &count) &&
-        !has((struct token_span){count.end, rest.end}, "NUMBER (<tests>|<good>|<noun-word> <tests>)") &&
+        !has((struct token_span){count.end, rest.end},
+             "(?! in|across) _ NUMBER (<tests>|<good>|<noun-word> <tests>)") &&
         !has((struct token_span){rest.begin, count.begin},
              "NUMBER (<tests>|<good>|<noun-word> <tests>|<noun-word> and)"))
         passed->count = count.begin->number;

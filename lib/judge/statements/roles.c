@@ -10,7 +10,8 @@ bool is_taken(struct token_span gap)
                     "(<cited>|already) (in|from|at) <noun-phrase> $ | "
                     "(reference|references|link|links|call|calls|compared|next|according|access|"
                     "identical|relative|output|logs|fallback) to <noun-phrase> $ | "
-                    "(_ the same|pattern|style) <preposition> _? $ | matching|mirroring|down to|like the|"
+                    "(_ the same|pattern|style) <preposition> _? $ | (?! the|a) _ (matching|mirroring)|^ "
+                    "(matching|mirroring)|down to|like the|"
                     "same as|similar to|following the|based on|not (?! just)|never|nothing|except");
 }
 
@@ -48,7 +49,8 @@ enum role role_after(struct token_span gap)
     if (token_is(link.begin, "from out"))
         return ROLE_SOURCE;
     if (token_is(link.begin, "at as under") &&
-        (has(gap, "new|<file> | ^ (a|an) _+ as $ | ^ up? (a|an|the) <noun-word>{1,4} at $") ||
+        (has(gap, "new|<file> | ^ (a|an) _+ as $ | ^ the <noun-word>{0,2} <document> as $ | ^ up? (a|an|the) "
+                  "<noun-word>{1,4} at $") ||
          (token_is(gap.begin - 1, "saved") && token_is(link.begin, "as"))))
         return ROLE_PLACE;
     return token_is(link.begin, "with by") ? ROLE_MEANS : ROLE_NONE;
@@ -134,7 +136,12 @@ static void read_object(struct message_reader *reader, const struct file_action 
             add_change(reader, path, mention.is_new || !action_is(action, "implement"));
         break;
     case VERB_REMOVE:
-        if (!is_list_member(rest))
+        /* In "removed the /tmp/a prefix", the path is part of a longer name. */
+        if (!is_list_member(rest) &&
+            !(has(action->thing, "^ the") &&
+              has(rest, "^ (?! <adverb>|~ly|too|again|for "
+                        "good|GERUND|PAST|<document>|test|tests|config|helper|fixture|backup|copy|stub|shim|"
+                        "wrapper|binary|artifact|tree|crate|component|template|lockfile) <noun-word>")))
             reader_add_path(reader, STATEMENT_REMOVED, path);
         break;
     case VERB_MOVE:
@@ -148,7 +155,7 @@ static void read_object(struct message_reader *reader, const struct file_action 
             add_change(reader, path, false);
         break;
     case VERB_REPLACE:
-        if (has(rest, "^ (with|by) <noun-phrase> PATH $"))
+        if (has(rest, "^ (with|by) <noun-phrase> PATH ($|,)"))
             reader_add_path(reader, STATEMENT_REMOVED, path);
         break;
     default:
@@ -157,7 +164,7 @@ static void read_object(struct message_reader *reader, const struct file_action 
             add_change(reader, path, true);
         else if (action_is(action, "turn set") && has(rest, "^ (into (a|an)|to) (?! _* PATH)"))
             add_change(reader, path, false);
-        else if (action_is(action, "make switch guard wire give") &&
+        else if (action_is(action, "make switch guard wire give reduce") &&
                  !has(rest, "^ (executable|into|in|to PATH)"))
             add_change(reader, path, false);
     }
@@ -234,7 +241,7 @@ void read_mention(struct message_reader *reader, struct file_action *action, str
     } else if (mention.role == ROLE_SOURCE && takes_from(action, mention.path)) {
         add_change(reader, mention.path->text, false);
     } else if (mention.role == ROLE_MEANS && action->class == VERB_REPLACE &&
-               (mention.is_new || (action->object && span_empty(after)))) {
+               (mention.is_new || (action->object && (span_empty(after) || has(after, "^ ,"))))) {
         add_change(reader, mention.path->text, true);
     }
 }

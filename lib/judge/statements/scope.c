@@ -11,7 +11,7 @@
 static bool find_only(const struct clause *clause, struct token_span *paths)
 {
     struct token_span words = clause->span;
-    if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|affect|diff|fix|patch|work|"
+    if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|affect|commit|diff|fix|patch|work|"
                     "stayed|kept|myself|<unchanged>"))
         return false;
     if (has(words,

@@ -96,7 +96,9 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
                     "(ran|run|reran|re-ran|running|executed) (only|just)? "
                     "[(<noun-phrase> <conjunction>)? <noun-phrase> (<tests>|PATH) _*]",
                     &part)) {
-        mean_tests(reader, has(part, "(^|and) <whole>* <suite> (?! in|for|under)") ? MEANT_ALL : MEANT_PART,
+        mean_tests(reader,
+                   has(part, "(^|and) <whole>* <suite> (?! in|for|under (PATH|CODE|the))") ? MEANT_ALL
+                                                                                           : MEANT_PART,
                    has(part, "^ all? NUMBER tests $") ? count_in(part) : NO_COUNT);
     } else if (find(words,
                     "^ (the? same|there are now|still) [NUMBER] tests (as before|in total)? $ | "

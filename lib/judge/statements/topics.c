@@ -41,12 +41,14 @@ static enum list_topic file_topic(struct token_span label)
                    "^ i? have? (only <changed>|<changed> only) (NUMBER|these|the following)* "
                    "(file|files)? $ | "
                    "<changes> <be> (limited|confined|restricted) to (NUMBER|these|the following)* "
-                   "(file|files)? $ | <changed> NUMBER (file|files) and no (other|others) $"))
+                   "(file|files)? $ | ^ i have? only <changed> (tests|docs|documentation) $ | <changed> "
+                   "NUMBER (file|files) and no (other|others) $"))
         return TOPIC_ONLY;
     bool created = has(label, "created|added|new"), removed = has(label, "removed|deleted");
     if (has(label, "<changed>|<changes>") && (created || removed) && !has(label, "into"))
         return TOPIC_CHANGED;
-    if (has(label, "new (test|source)? <file> (created|added)? $ | "
+    if (has(label, "^ new (client|component|class|migration|workflow|page) $ | new (test|source)? <file> "
+                   "(created|added)? $ | "
                    "^ (file|files)? (created|added|new) (file|files)? $ | "
                    "(created|added|generated) <noun-phrase> (file|files) $ | "
                    "^ (i|what i|what was) have? created $ | ^ NUMBER (added|created|new) $ | "
@@ -87,7 +89,7 @@ static enum list_topic label_topic(struct token_span label)
     if (has(label, "^ (local|final|manual|automated)? (verification|validation|testing|tests|test|checks|"
                    "check|verified|tested|validated|checked|ran|qa|lint|build) (and _)? (results|result|"
                    "run|performed|done|locally|status)? (with|via|by running|using)? $ | "
-                   "(commands|command|checks|what) (i|that i|were|was)? (run|ran|executed) $ | "
+                   "(commands|command|checks|what) (i|that i|were|was)? (run|ran|executed|used) $ | "
                    "^ how (i|it was|this was) (verified|tested|checked|validated) | ^ i have? <adverb>* "
                    "(ran|run) <noun-phrase> $ | "
                    "^ i (verified|tested|checked) _{0,3} (with|by running|using) $"))

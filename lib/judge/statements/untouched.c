@@ -10,6 +10,7 @@ static bool find_untouched(const struct clause *clause, struct token_span *objec
              "<adverb>* ((need|have) to|end up)? (<change>|<changed>|go near|"
              "(make|made) any <changes> (to|in)) ((anything|any files|any file) <in>)? [_*?] (at "
              "all|after all|yet|itself|either|in any way|here)? $ | "
+             "^ i (did|have) not _{1,4} or (<change>|<changed>) [<paths>] $ | "
              "^ (i|we)? <did> (left|kept|leaving) [_+?] (completely|entirely|exactly)? <unchanged> | "
              "^ (i|we)? <did> (avoided <change>|(made sure|was careful|took care) not to <change>|"
              "stayed (out of|away from)|kept my hands off) [<paths>] $ | "
@@ -18,7 +19,7 @@ static bool find_untouched(const struct clause *clause, struct token_span *objec
              object))
         return true;
     return find(words,
-                "^ (no <changes> (were|was)? (made|needed|necessary|required)? (to|in|under)) [_+?] "
+                "^ (no (<changes>|diff) (were|was)? (made|needed|necessary|required)? (to|in|under)) [_+?] "
                 "((were|was)? (made|needed|necessary|required))? $ | "
                 "^ (nothing|no (file|files)) (<be>|has|have)* <changed> <in> [<paths>] $ | "
                 "^ (nothing|no <noun-word>? (file|files|code)|none of the <noun-word>? (files|code|tests)) "
@@ -86,9 +87,9 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
         return;
     /* "The API of a.py is unchanged" is about a part of the file. */
     struct token_span kept;
-    if (find(object, "^ [_+?] ,? (only|just)", &kept))
+    if (find(object, "^ [_+?] ,? (only|just|or (BASE|PAST) (<determiner>|<name>|it|anything))", &kept))
         object = kept;
-    if (!has(object, "^ (((everything|anything|(the|any|all) <noun-word>? "
+    if (!has(object, "^ (((everything|anything|(the|any|all|(?= production)) <noun-word>? "
                      "(files|code|tests|fixtures|data|sources|headers|migrations|docs|snapshots)) <in>|the "
                      "contents of)? <determiner>? <noun-word>{1,4}+ ($|"
                      "<conjunction>))++ $"))
@@ -102,7 +103,9 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
 bool read_untouched(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span object;
-    if (clause->mood != MOOD_FACT ||
+    bool unverified =
+        clause->mood == MOOD_UNREAL && has(clause->span, "^ i (did|have) not (verif~|confirm~|check~) _? or");
+    if ((clause->mood != MOOD_FACT && !unverified) ||
         !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands|same|only read|original state"))
         return false;
     object = has(clause->span, "^ <left-alone>") ? carried_subject(clause) : (struct token_span){0};
