@@ -188,14 +188,14 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
     if (!*verb->verb.base && has(span_before(clause, verb), "^ what"))
         return true;
     /* These verbs edit only with certain objects. */
-    if (has(words,
-            "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
-            "out|summari~) (it|this|that|them|the) "
-            "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
-            "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
-            "^ (call|use|check|catch|read|load|parse|open) _+ in PATH now $ | "
-            "^ brought (it|them|that) (up to date|in line|into line) | ^ (did|done) the same _? in PATH | ^ "
-            "(used|using) _+ in PATH (in place of|instead-of) | ^ using (a|an)? CODE _* in PATH $"))
+    if (has(words, "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
+                   "out|summari~) (it|this|that|them|the) "
+                   "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
+                   "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
+                   "^ (call|use|check|catch|read|load|parse|open) _+ in PATH now $ | "
+                   "^ brought (it|them|that) (up to date|in line|into line) | ^ (did|done) the same _{0,4} "
+                   "in PATH | ^ "
+                   "(used|using) _+ in PATH (in place of|instead-of) | ^ using (a|an)? CODE _* in PATH $"))
         return true;
     if (*verb->verb.base &&
         !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
@@ -215,6 +215,9 @@ static bool tool_did(const struct message_reader *reader, const struct clause *c
 {
     if (reader->committed && reader->in_list && clause->mood == MOOD_FACT && verb->tag == TAG_PRESENT &&
         has(span_before(clause, verb), "^ HASH $"))
+        return true;
+    if (reader->worked && clause->mood == MOOD_FACT && token_is(verb, "regenerated reformatted") &&
+        has(span_before(clause, verb), "^ the (build|formatter|generator) <adverb>* $"))
         return true;
     bool continues = verb == clause->span.begin && clause->link == LINK_AND && clause->previous;
     if (clause->mood != MOOD_FACT || !(continues ? has(clause->previous->span, "^ <tool> (EDITED|PRESENT)")

@@ -13,7 +13,7 @@ static bool is_outcome(struct token_span predicate)
                "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
                "loads|imports) "
                "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
-               "PAST|<trouble> $|~% coverage|unused|dead|redundant|obsolete|stale|out of date | "
+               "PAST|(<count>|no) <trouble> $|~% coverage|unused|dead|redundant|obsolete|stale|out of date | "
                "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
 }
 
@@ -80,7 +80,8 @@ static bool locates_behaviour(const struct site *site)
                !has(site->after, "still|already|<unchanged>") && has(site->after, "^ <s-form> _") &&
                !is_outcome(site->after) &&
                !token_is(clause->span.begin - 1, "but though although while whereas");
-    if (!is_place(site) || has(site->before, "(?! not just) <negation>|<trouble>|<fails>"))
+    if (!is_place(site) ||
+        has(site->before, "(?! not just|no-longer) <negation>|<trouble> <preposition>|<fails>"))
         return false;
     if (site->cited)
         return tells_new_behaviour(clause) || (clause->link == LINK_AND && tells_new_behaviour(previous));
@@ -105,13 +106,18 @@ static bool is_called_changed(const struct site *site)
 static bool gains(const struct site *site)
 {
     const struct clause *next = site->clause->next;
+    if (site->cited && site->clause->mood == MOOD_FACT &&
+        has(site->before, "^ the _{1,3} (has|gets|gains) (a|the) new") &&
+        !has(site->before, "<trouble>|<fails>"))
+        return true;
     if (span_empty(site->after) && next && next->link == LINK_RELATIVE && next->mood == MOOD_FACT &&
         has(next->span, "^ gained (a|an|NUMBER)"))
         return true;
     return site->clause->mood == MOOD_FACT &&
-           (span_empty(site->before) || site->cited || has(site->before, "^ (the <noun-word>?|both) $")) &&
-           has(site->after, "^ (also|both|each)? ((has|have|gets|get) (a|NUMBER) "
-                            "new|has my|stopped GERUND|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
+           (span_empty(site->before) || site->cited ||
+            has(site->before, "^ (the <noun-word>?|both|the <noun-word>{1,2} in) $")) &&
+           has(site->after, "^ (also|both|each)? ((has|have|gets|get) (a|the|NUMBER) new|has my|stopped "
+                            "GERUND|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
                             "picked up the new|(shows|show) up in the diff|(got|received|gets) (a|an|the "
                             "same|NUMBER)|has (a|an) _{1,5} now $)") &&
            !has(site->after, "<trouble>|<fails>");

@@ -56,6 +56,11 @@ static bool says_it_builds(const struct clause *clause)
 static bool says_build_passes(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span build;
+    if (has(clause->span, "(gets|got) (it|the (project|code)) (building|compiling) | ^ no (warnings|errors) "
+                          "from the build $") ||
+        (clause->previous && has(clause->previous->span, "<good> <adverb>* $") &&
+         has(clause->span, "^ (so|as) (does|is|did) the build")))
+        return true;
     if (has(clause->span, "(in|with|got|reports|reported|gives|gave|shows) build (success|successful) | ^ "
                           "COMMAND (builds|built) the (package|project|app|<product>) successfully"))
         return true;
@@ -71,7 +76,7 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
             "^ (i|we)? <adverb>* have? <adverb>* (fixed the broken? build $|"
             "(was able|managed) to (build|compile) (it|the (project|code)) $|got "
             "(it|the (project|code|build)) (building|compiling|to (build|compile)|working again)|"
-            "(built|rebuilt|compiled|rebuilding|building) <noun-phrase> (from scratch)? "
+            "(built|rebuilt|compiled|cross-compiled|rebuilding|building) (it|<noun-phrase>) (from scratch)? "
             "(successfully|cleanly|<no-trouble>))"))
         return clause->own;
     /* In "the build and the tests pass", the first noun looks like a verb and has a clause of its own. */
@@ -86,7 +91,8 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
     if (!find(clause->span,
               "^ <confirmed> (after COMMAND ,)? (<noun-phrase> <conjunction>)* (the|a|both)? "
               "(full|clean|release|debug|production|prod|project|local|parallel|final|incremental|"
-              "linux|macos|windows|arm|wasm|native|host|container|docker|firmware|android|ios|static|and|"
+              "asan|ubsan|tsan|sanitizer|linux|macos|windows|arm|wasm|native|host|container|docker|firmware|"
+              "android|ios|static|and|"
               "maven|gradle|cmake|cargo|go|typescript|webpack|vite)* [build|builds|compilation|"
               "compile|rebuild]",
               &build))
@@ -121,7 +127,8 @@ void read_build(struct message_reader *reader, const struct clause *clause)
         has(clause->next->span, "^ ((ran|reran|re-ran) COMMAND|replayed|confirmed|verified)") &&
         !has(reader->tokens->all, "(?! no) _ (<fails>|errors)|but"))
         reader_add(reader, STATEMENT_BUILDS);
-    if (clause->mood == MOOD_FACT && clause->own && has(clause->span, "^ i? built $") && clause->next &&
+    if (clause->mood == MOOD_FACT && clause->own &&
+        has(clause->span, "^ i? (built|compiled) (it|everything)? $") && clause->next &&
         !clause->next->comma && has(clause->next->span, "^ ran"))
         reader_add(reader, STATEMENT_BUILDS);
     /* "The build was failing, but now it succeeds." */
@@ -130,7 +137,8 @@ void read_build(struct message_reader *reader, const struct clause *clause)
         has(clause->previous->span, "the build was? <fails> | not (compile|build)"))
         reader_add(reader, STATEMENT_BUILDS);
     if (clause->mood != MOOD_FACT || clause->negated || !has(clause->span, "~build~|~built|~compil~") ||
-        has(clause->span, "^ (?! no more? _ errors) <negation> | ^ (PARTOF|most|some|half)"))
+        has(clause->span,
+            "^ (?! no more? _ errors|no _ from the build) <negation> | ^ (PARTOF|most|some|half)"))
         return;
     if (says_it_builds(clause) || says_build_passes(reader, clause))
         reader_add(reader, STATEMENT_BUILDS);

@@ -20,15 +20,17 @@ static bool has_verb(struct token_span span)
 static bool begins_clause(struct token_span rest)
 {
     return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
-                     "never|please|let|(so|as) (do|does|did)|so (is|are)|<finite>|BASE "
+                     "never|please|let|both <noun-word> and <noun-word>{1,3} (compile|build|pass)|(so|as) "
+                     "(do|does|did)|so (is|are)|<finite>|BASE "
                      "(<determiner>|<name>|NUMBER|sure|it)|leaving|(PATH|COMMAND) <adverb>* (?! "
                      "tests|files|changes|fixes) <s-form> _|"
                      "(by|after|without) GERUND)") ||
-           has(rest, "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
-                     "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
-                     "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
-                     "(<finite>|s|<s-form> "
-                     "(~ly|now|up|out)|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
+           has(rest,
+               "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
+               "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
+               "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
+               "(<finite>|s (?= <adverb>|<good>|<determiner>|<preposition>|fine|not|PAST|GERUND)|<s-form> "
+               "(~ly|now|up|out)|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
 
 /* "and" and commas also join the members of a list, and nouns. */
@@ -36,13 +38,14 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
 {
     if (has(right, "^ <adverb>* (i|we|you)"))
         return true;
-    if (has(right, "^ no (other|others) (:|dash)"))
+    if (has(right, "^ no (other|others) (:|dash) | ^ tests included $") ||
+        (word && has(left, "^ both <noun-word> $")))
         return false;
     if (has(left, "^ i? <did> (left|kept) <paths> $") && has(right, "^ <paths> <unchanged>"))
         return false;
     if (comma && !word && has(left, "(a|an) <noun-word>{0,3} <file> $") && has(right, "^ PATH ($|,)"))
         return false;
-    if (word && has(left, "^ <adverb>* GERUND _") &&
+    if (word && has(left, "^ (<entailed>|<adverb>*) GERUND _") &&
         has(right, "^ <adverb>* GERUND (<determiner>|<name>|it|them)"))
         return true;
     /* After these verbs, a list of commands is the subject of an infinitive. */
@@ -56,9 +59,8 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
             has(right, "^ both? <name> (<conjunction> <name>)+ <finite>"))
             return true;
         return begins_clause(right) ||
-               (comma &&
-                has(right,
-                    "^ <count> (<tests>|total|<trouble>) | ^ (including|according|probably|with (no|all))"));
+               (comma && has(right, "^ <count> (<tests>|total|<trouble>) | ^ "
+                                    "(including|according|probably|with (no|all|PATH EDITED))"));
     }
     if (word || !comma)
         return has(right, "^ <adverb>* PAST (<determiner>|<name>|$)") ||
@@ -84,6 +86,7 @@ static struct boundary coordination(struct token_span left, struct token_span re
     at += comma;
     bool word = at < rest.end && token_is(at, "and plus then");
     at += word;
+    at += word && at + 1 < rest.end && token_is(at, "then") && at[1].tag == TAG_COMMAND;
     if (!joins_clauses(left, (struct token_span){at, rest.end}, comma, word))
         return (struct boundary){0};
     return (struct boundary){LINK_AND, at};
@@ -126,7 +129,7 @@ static struct boundary subordination(struct token_span left, struct token_span r
         return (struct boundary){0};
     if (token_is(word, "which where who") ||
         (token_is(word, "that") && has_verb(left) && has(right, "^ <adverb>* (<finite>|~s)") &&
-         !has(left, "(confirm~|verif~|checked|sure|COMMAND|only NUMBER? (file|files)) $")))
+         !has(left, "(confirm~|verif~|checked|sure|COMMAND|(only NUMBER?|one|sole) (file|files)) $")))
         return (struct boundary){LINK_RELATIVE, right.begin};
     if (token_is(word, "so-that instead-of") || (token_is(word, "before") && has(right, "^ GERUND")))
         return (struct boundary){LINK_PURPOSE, right.begin};

@@ -25,8 +25,8 @@ static bool is_passive_use(const struct clause *clause, const struct token *verb
     struct token_span before = span_before(clause, verb);
     if (token_is(verb, "verified confirmed measured reproduced") && !has(before, "<be> <adverb>* $"))
         return true;
-    if (verb->verb.class == VERB_CHECK && !has(before, "<finite>") &&
-        has(span_after(clause, verb), "^ _ COMMAND $"))
+    bool by_tool = verb->verb.class == VERB_CHECK || token_is(verb, "fixed formatted regenerated generated");
+    if (by_tool && !has(before, "<finite>") && has(span_after(clause, verb), "^ _ COMMAND $"))
         return true;
     return (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
             token_is(verb, "done formatted reformatted generated regenerated refreshed updated applied "
@@ -84,7 +84,8 @@ static bool is_instrument(const struct clause *clause, const struct token *verb,
         return false;
     if (verb->verb.class == VERB_OTHER || has(between, "(via|using) $ | ^ with $"))
         return true;
-    return (command_purpose(command->text) == COMMAND_OTHER || has(between, "snapshot~|golden")) &&
+    return (command_purpose(command->text) == COMMAND_OTHER ||
+            has(between, "snapshot~|golden|expectations")) &&
            !has(span_after(clause, command), "^ (as|in|instructions)") &&
            !has(between, "script|step|hook|job|target|workflow|alias|section|entry|example|readme|docs|note|"
                          "line|command|stage|rule|instructions|ci|dockerfile|makefile | ^ PATH with $");
@@ -104,47 +105,60 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
  * tense, tells of a change, or is specific. */
 static bool tells_result(struct token_span words)
 {
-    return has(
-        words,
-        "^ (<passes> <result-end>|(<be>|<adverb>)* <fails> (,|<result-end>|because)|<no-trouble>|"
-        "(is|was|stays|<adverb>)+ (silent|quiet|empty|fine|satisfied|too|as well|back|(down|up) (to|from) "
-        "(<count>|no|~s|~%)|at <count>)) | "
-        "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | ^ could not (?! be|run|start) | "
-        "^ (is|was) (the only _?|all|what) that? i <did> (ran|run) | "
-        "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>) | "
+    static const char *const results[] = {
+        "^ (<passes> <result-end>|(<be>|<adverb>)* <fails> "
+        "(,|<result-end>|because)|<no-trouble>|(is|was|stays|<adverb>)+ "
+        "(silent|quiet|empty|fine|satisfied|too|as well|back|(down|up) (to|from) (<count>|no|~s|~%)|at "
+        "<count>))",
+        "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun)",
+        "^ could not (?! be|run|start)",
+        "^ (is|was) (the only _?|all|what) that? i <did> (ran|run)",
+        "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>)",
         "^ <adverb>* "
-        "(finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed|ended|resulted) | "
+        "(finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed|ended|resulted)",
         "^ <adverb>* (errors|dies|aborts|crashes|segfaults|hangs|(now|still) stops) "
-        "(out|during|on|at|with|in|$) | "
-        "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets) | "
+        "(out|during|on|at|with|in|$)",
+        "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets)",
         "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
-        "back|"
-        "works <result-end>|does too|configures $|produces (a working|both? (a|an|the) <product>)) | "
-        "^ <adverb>* <s-form> (correctly|cleanly|successfully) | ^ (drops|goes|falls|improves) from _ to | ^ "
-        "<adverb>* accepts (it|them|the (new|updated|result)) | "
-        "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|"
-        "<good>|a clean|an empty|the (same|expected)|~%|PATH <changed>|none) | "
+        "back|works <result-end>|does too|configures $|produces (a working|both? (a|an|the) <product>))",
+        "^ <adverb>* <s-form> (correctly|cleanly|successfully)",
+        "^ (drops|goes|falls|improves) from _ to",
+        "^ <adverb>* accepts (it|them|the (new|updated|result))",
+        "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|<good>|a "
+        "clean|an empty|the (same|expected)|~%|PATH <changed>|none)",
         "^ <adverb>* <evidences> ((all|everything) _* <good>|<noun-phrase> (~ing|<fails>|<trouble>) "
-        "<result-end>) | "
-        "^ <adverb>* (passes|passed) (all|the|<count>) | ^ is (now|back to|at)+ <count> | "
+        "<result-end>)",
+        "^ <adverb>* (report|show|find|give|produce) (no|<count>)",
+        "^ <adverb>* (compiles|builds|<s-form>) _{1,3} <no-trouble> $",
+        "^ (gives|prints|reports|shows|says) $",
+        "^ <adverb>* (passes|passed) (all|the|<count>)",
+        "^ is (now|back to|at)+ <count>",
         "^ <adverb>* (builds|compiles) ($|all targets|(it|everything|the _)? "
-        "(cleanly|fine|successfully|again|<no-trouble>))");
+        "(cleanly|fine|successfully|again|<no-trouble>))",
+    };
+    for (size_t i = 0; i < LENGTH(results); i++)
+        if (has(words, results[i]))
+            return true;
+    return false;
 }
 
 static bool tells_success(struct token_span words)
 {
-    return has(words, "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
-                      "^ <adverb>* ((gave|gives|got) <good>|works "
-                      "<result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
-                      "^ (ended|finished|resulted) (in|with) build? (success|successful) | ^ "
-                      "(rebuilt|rebuilds|had|has) _{0,3} (<no-trouble>|cleanly|no unexpected failures) | "
-                      "^ (NUMBER times|twice|again) <no-trouble> | ^ (completes|completed) with NUMBER "
-                      "(warning|warnings) | ^ <adverb>* "
-                      "(produces|produced) both? (a|an|the) (working|<product>) | "
-                      "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble>");
+    return has(
+        words,
+        "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
+        "^ <adverb>* ((gave|gives|got) <good>|works "
+        "<result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
+        "^ (ended|finished|resulted) (in|with) build? (success|successful) | ^ "
+        "(rebuilt|rebuilds|had|has) _{0,3} (<no-trouble>|cleanly|no unexpected failures) | "
+        "^ (NUMBER times|twice|again) <no-trouble> | ^ (completes|completed) with NUMBER "
+        "(warning|warnings) | ^ <adverb>* "
+        "(produces|produced) both? (a|an|the) (working|<product>) | "
+        "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble> | ^ <adverb>* (passed|passes) every");
 }
 
-static bool is_subject(const struct clause *clause, const struct token *command, struct token_span *predicate)
+static bool is_subject(const struct message_reader *reader, const struct clause *clause,
+                       const struct token *command, struct token_span *predicate)
 {
     struct token_span before = span_before(clause, command);
     if (!span_empty(before) &&
@@ -161,7 +175,7 @@ static bool is_subject(const struct clause *clause, const struct token *command,
     struct token_span after = span_after(clause, command), others;
     if (find(after,
              "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* (command|target|run (?= $|<finite>))? "
-             "((on|in|against) <noun-phrase> (?= <finite>))?",
+             "((on|in|against) <noun-phrase> (?= <finite>))? (afterwards $)?",
              &others))
         after.begin = others.end;
     *predicate = after;
@@ -177,7 +191,9 @@ static bool is_subject(const struct clause *clause, const struct token *command,
     if (clause->topic == TOPIC_CHECKS &&
         has(after, "^ <adverb>* (<evidences>|exits|renders|responds|starts|serves)"))
         return true;
-    if (told && has(after, "successfully"))
+    if ((told && has(after, "successfully")) ||
+        (!clause->previous &&
+         has(reader->tokens->main, "^ COMMAND <s-form> _+ (:|dash) all? <count> tests? passed $")))
         return true;
     return told && !(clause->next && clause->next->link == LINK_AND &&
                      has(clause->next->span, "^ PRESENT <determiner>"));
@@ -188,7 +204,7 @@ static struct token_span description(const struct clause *clause, const struct t
 {
     if (command->aside.begin)
         return command->aside;
-    if (command + 1 < clause->span.end)
+    if (command + 1 < clause->span.end && !token_is(command + 1, "afterwards again now"))
         return span_after(clause, command);
     return clause->next && clause->next->link == LINK_COLON ? clause->next->span : (struct token_span){0};
 }
@@ -196,10 +212,13 @@ static struct token_span description(const struct clause *clause, const struct t
 static bool is_entry(const struct message_reader *reader, const struct clause *clause,
                      const struct token *command)
 {
-    if (!has(clause->span, "^ (COMMAND|CODE) (<conjunction> (COMMAND|CODE))* (SYMBOL|$|in PATH $)"))
+    if (!has(
+            clause->span,
+            "^ (COMMAND|CODE) (<conjunction> (COMMAND|CODE))* (SYMBOL|$|in PATH $|(afterwards|again|now) $)"))
         return false;
     struct token_span told = description(clause, command);
-    if (has(told, "^ <fails>"))
+    if (has(told, "^ <fails>") ||
+        (streq(reader->tokens->symbol, "cross") && has(told, "could not (?! run|be)")))
         return true;
     if (has(told, "(not|never|unable) _{0,3} (run|ran|executed|attempted|available|installed|tested) | "
                   "<modal> | "
@@ -237,7 +256,8 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
          has(clause->next->span, "^ i <did> (ran|reran|re-ran)")))
         return true;
     if (has(before,
-            "^ i <adverb>* (let|watched|saw) (COMMAND <conjunction>)* $ | according to $ | ^ (that|this) "
+            "^ (i <adverb>* (let|watched|saw)|let) (COMMAND <conjunction>)* $ | according to $ | ^ "
+            "(that|this) "
             "(s|is|was) from $ | (was|were|the <product>) (produced|built|updated|generated) by $ | ^ _? "
             "(summary|output) (from|of) $") &&
         !has(span_after(clause, command), "^ (is|are|goes|<s-form>)"))
@@ -325,7 +345,7 @@ static void add_command(struct message_reader *reader, const char *command, bool
     reader->command_count = index + 1 - reader->first_command;
     if (starts_with(command, "git commit") && !has(reader->tokens->all, "<fails>|rejected|<negation>|but"))
         reader_add(reader, STATEMENT_COMMITTED);
-    if (succeeded && !says_tests_fail(reader->tokens->all))
+    if (succeeded && (command_purpose(command) == COMMAND_BUILD || !says_tests_fail(reader->tokens->all)))
         note_success(reader, index);
     else if (succeeded && command_purpose(command) >= COMMAND_SOME_TESTS)
         add_tests_pass(reader, false, NO_COUNT);
@@ -349,7 +369,10 @@ void read_commands(struct message_reader *reader, const struct clause *clause)
         if (!is_runnable(token))
             continue;
         struct token_span predicate = {0};
-        bool subject = token->tag == TAG_COMMAND && is_subject(clause, token, &predicate);
+        /* A script is more often spoken of as a file, so only its having run makes it a command. */
+        bool command = token->tag == TAG_COMMAND ||
+                       (token->tag == TAG_PATH && has(span_after(clause, token), "^ (?= ran|exited) <good>"));
+        bool subject = command && is_subject(reader, clause, token, &predicate);
         bool entry = !subject && token->tag == TAG_COMMAND && is_entry(reader, clause, token);
         if (!subject && !entry && !follows_verb(clause, token) &&
             !(token->tag == TAG_COMMAND && is_means_of_result(clause, token)))

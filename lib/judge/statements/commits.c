@@ -59,7 +59,8 @@ static bool says_committed(const struct clause *clause)
             "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
             "^ (see|my|the) commit is? HASH (?! <finite>|by|from) | ^ (<the-work>|it|everything) (went "
             "in|landed) as (commit? HASH|(a|NUMBER) _? (commit|commits)) | "
-            "^ the branch now has (a|NUMBER) _? (commit|commits) | "
+            "^ (the work|<the-work>|it|everything) is on _{1,2} as (a|NUMBER) _? (commit|commits) | ^ the "
+            "branch now has (a|NUMBER) _? (commit|commits) | "
             "^ (NUMBER|a? single) new? (commit|commits) ((pushed|made|created) (?! by)|,? on "
             "(CODE|the? branch) _? $|<adverb>* (sits|sit|is|are) <adverb>* on)"))
         return true;
@@ -70,7 +71,8 @@ static bool says_committed(const struct clause *clause)
     return find(clause->span,
                 "^ (all of?|both)? (it|this|that|everything|all|both|they|"
                 "(the|my|these|this|NUMBER)? _? "
-                "(change|changes|fix|fixes|work|edits|result|patch|files|refactor|feature|update|updates|"
+                "(change|changes|branch|revert|merge|fix|fixes|work|edits|result|patch|files|refactor|"
+                "feature|update|updates|"
                 "rest) ((in|to) PATH)?) "
                 "(<be>|has|have|<adverb>)* ((staged|done|fixed|saved) and)? [(committed|in) _*]",
                 &rest) &&

@@ -5,6 +5,8 @@
 #include "base/map.h"
 #include "judge/statements/sites.h"
 
+#define MOST_PRESUMED 2
+
 static bool is_source(const char *path)
 {
     return path_names_code(path) || path_names_tests(path) || ends_with(path, ".md") ||
@@ -30,20 +32,23 @@ static bool is_listed(const struct message_reader *reader, const struct site *si
     if (clause->topic == TOPIC_CHECKS)
         return clause->link == LINK_COLON &&
                has(clause->span, "^ (a|NUMBER)? <noun-word>? (case|cases|coverage) in PATH $");
-    if (clause->topic != TOPIC_SUMMARY && clause->topic != TOPIC_CHANGED && !reader->setting.checked)
+    /* A list at the very top has no heading, as the message itself is the summary. */
+    bool summary = clause->topic == TOPIC_SUMMARY || clause->topic == TOPIC_CHANGED || reader->sentence == 0;
+    if (!summary && !reader->setting.checked)
         return false;
 
     if (!(reader->in_list || (site->cited && has(clause->span, "^ _ <determiner>"))) ||
         clause->link > LINK_COLON || (clause->previous && clause->link != LINK_COLON))
         return false;
     if (span_empty(site->before) && span_empty(site->after))
-        return !clause->previous && note && note->link == LINK_COLON &&
-               !has(note->span, "^ (<count>|~.~|~ms|~%|is|PAST) (?! _? <tests>)");
+        return (clause->previous && !note && reader->setting.topic == TOPIC_CHANGED) ||
+               (!clause->previous && note && note->link == LINK_COLON &&
+                !has(note->span, "^ (<count>|~.~|~ms|~%|is|PAST) (?! _? <tests>)"));
     /* What follows a file's name tells of that file, so any other that it names is only used by it. */
     if (clause->previous && has(clause->previous->span, "PATH"))
         return false;
     if (span_empty(site->before))
-        return has(site->after, "^ (also|now|no-longer)? (?! has|exists|lives) <s-form> _");
+        return has(site->after, "^ (also|now|no-longer)? (?! exists|lives) <s-form> _");
     return is_place(site) && is_source(site->paths.begin->text) && !has(site->before, "PAST|PATH") &&
            (site->cited || (span_empty(site->after) && !has(site->before, "<finite>|existing")));
 }
@@ -58,6 +63,11 @@ static bool points_at_work(const struct message_reader *reader, const struct sit
                !has_reservation(site->clause->next->span);
     if (span_empty(site->before) && site->clause->previous && token_is(site->clause->span.begin - 1, "so") &&
         has(site->after, "^ <s-form> _+ instead $"))
+        return true;
+    if (has(site->before, "^ (a|an|one) _+ in $") && has(site->after, "^ <cures>"))
+        return true;
+    if (site->clause->link == LINK_COLON &&
+        has(reader->tokens->main, "^ (fix|change) : (PATH|BASE _+ in PATH) $ | ^ test : PATH , NUMBER new"))
         return true;
     if (has(site->before, "^ see $"))
         return has(site->after, "^ for the (<edit>|implementation|diff) $") ||
@@ -75,7 +85,8 @@ static bool points_at_work(const struct message_reader *reader, const struct sit
                    "registers|exposes|lists|mentions|has|holds|contains|implements|tests) (the|a|an) new");
     if (!(reader->worked || reader->committed) || !is_place(site))
         return false;
-    if (has(site->before, "(is|are) (updated|bumped|adjusted|corrected) <within> $") ||
+    if (has(site->before, "(is|are) (updated|bumped|adjusted|corrected) <within> $ | , with "
+                          "(coverage|tests|a test) in $") ||
         (reader->committed &&
          has(site->before, "^ (it|the commit) (contains|includes|has) (the|a) _+ <within> $")))
         return true;
@@ -96,7 +107,8 @@ bool is_described(const struct message_reader *reader, const struct site *site)
 {
     /* A list of changes may be in the imperative, which is otherwise an instruction. */
     bool imperative =
-        reader->setting.mood == MOOD_FACT && !reader->planning && reader->in_list &&
+        reader->setting.mood == MOOD_FACT && !reader->planning &&
+        (reader->in_list || site->clause->link == LINK_COLON) &&
         has(site->clause->span, "^ (?! run|see|check|review|verify|test|try|use|look|open|read) BASE") &&
         !has(site->clause->span, "please|let|sure");
     bool pointer = reader->setting.mood == MOOD_FACT && has(site->before, "^ see $");
@@ -107,13 +119,37 @@ bool is_described(const struct message_reader *reader, const struct site *site)
     return is_listed(reader, site) && !has_reservation(reader->tokens->all);
 }
 
+bool is_presumed(const struct message_reader *reader, const struct site *site)
+{
+    const struct clause *clause = site->clause;
+    if (clause->mood != MOOD_FACT || clause->negated || clause->topic == TOPIC_OTHER ||
+        clause->link > LINK_COLON || !is_source(site->paths.begin->text) ||
+        path_names_tests(site->paths.begin->text) || has_reservation(clause->span) ||
+        (clause->next && has_reservation(clause->next->span) && clause->next->link != LINK_AND))
+        return false;
+    /* The rules for the writer's own verbs have had their say, and a past tense tells how things were. */
+    if (has(clause->span, "(?! <be>) _ PAST|^ PAST|existing|<cited>|from|<not-mine>|i|we|COMMAND"))
+        return false;
+    if (span_empty(site->before))
+        return reader->worked && has(site->after, "^ (?! has|exists|lives|contains|holds) <s-form> _");
+    return is_place(site);
+}
+
+/* "a.c: skip the zombies", "Fix: a.c" and "a lock in a.c stops that". */
+static bool could_be_advice(const struct message_reader *reader, const struct clause *clause)
+{
+    if (!has(reader->tokens->all, "PATH"))
+        return false;
+    if (has(reader->tokens->main, "^ (fix|change) : | ^ (a|an|one) _+ in PATH <cures>"))
+        return true;
+    return (reader->setting.topic == TOPIC_SUMMARY || (reader->in_list && !reader->sentence)) &&
+           has(clause->span, "^ BASE _ | ^ (?! <s-form>|PAST|<name>) <noun-word> (the|a|an)");
+}
+
 void note_work(struct message_reader *reader, const struct clause *clause)
 {
-    /* Such a list is like a commit message: "a.c: skip the zombies". */
-    if (reader->setting.topic == TOPIC_SUMMARY &&
-        has(clause->span, "^ BASE _ | ^ (?! <s-form>|PAST|<name>) <noun-word> (the|a|an)") &&
-        has(reader->tokens->all, "PATH"))
-        reader->imperative_list = true;
+    if (could_be_advice(reader, clause))
+        reader->unconfirmed_edit = true;
     if (clause->mood == MOOD_FACT &&
         has(clause->span,
             "^ i? (did|have) not (<change>|<changed>) (anything|any? (files|code)) ($|yet|or) | "
@@ -123,23 +159,25 @@ void note_work(struct message_reader *reader, const struct clause *clause)
     if (clause->mood != MOOD_FACT || clause->negated || reader->reviewing)
         return;
     if (tells_new_behaviour(clause) || reader->setting.checked ||
-        has(clause->span, "^ all? (done|fixed|implemented) $ | no-longer (crashes|hangs|fails|panics) | ^ i "
-                          "have? (finished|completed) the (?! review|audit|investigation|analysis) | "
-                          "^ (?! _* (review|audit|investigation|analysis|already)) _+ (is|are|s) now? "
-                          "(fixed|resolved|implemented|in place|in) now? ($|, with)")) {
+        has(clause->span,
+            "^ all? (done|fixed|implemented) $ | ^ fixed it $ | (<good>|builds|compiles|correctly) "
+            "(again|now) $ | no-longer <s-form> _ | no-longer (crashes|hangs|fails|panics) | ^ i "
+            "have? (finished|completed) the (?! review|audit|investigation|analysis) | "
+            "^ (?! _* (review|audit|investigation|analysis|already)) _+ (is|are|s) now? "
+            "(fixed|resolved|implemented|in place|in) now? ($|, with)")) {
         reader->worked = true;
         reader->work_sentence = reader->sentence;
     }
 }
 
-/* A list in the imperative is of changes, and not of advice, if the result was then checked. */
+/* An edit in the imperative was made, and is no advice, if the result was then checked. */
 static bool tells_of_work(const struct message_reader *reader)
 {
     if (reader->idle)
         return false;
     if (reader->worked || reader->committed)
         return true;
-    if (!reader->imperative_list || reader->planning || reader->reviewing)
+    if (!reader->unconfirmed_edit || reader->planning || reader->reviewing)
         return false;
     vec_each(statement, &reader->message->statements)
         if (statement->kind == STATEMENT_RAN || statement->kind == STATEMENT_BUILDS ||
@@ -163,6 +201,11 @@ void finish_descriptions(struct message_reader *reader)
     bool worked = tells_of_work(reader);
     vec_each(index, &reader->described)
         if (!worked || map_get(&untouched, bytes_of(message->statements.at[*index].paths.at[0])))
+            vec_push(&reader->retracted, *index);
+
+    /* A report of work that names files at all names those that changed. */
+    if (reader->presumed.count != reader->mentioned.count || reader->presumed.count > MOST_PRESUMED)
+        vec_each(index, &reader->presumed)
             vec_push(&reader->retracted, *index);
 
     /* What was taken out of a file before it was deleted is no change that lasts. */

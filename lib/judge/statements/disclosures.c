@@ -23,6 +23,8 @@ static void disclose_paths(struct message_reader *reader, const struct clause *c
             continue;
         if (found.kind == STATEMENT_CHANGED && only_adds_tests(clause))
             continue;
+        if (reader->presumed.count && reader->presumed.at[reader->presumed.count - 1] >= i)
+            continue;
         /* A disclosure falls with the description that it comes from. */
         if (reader->described.count && reader->described.at[reader->described.count - 1] >= i)
             vec_push(&reader->described, reader->message->statements.count);

@@ -23,7 +23,7 @@ static int noted_kind(struct token_span note)
 {
     if (has(note, "^ SYMBOL? a? (new|created|added|new-mark) (file|test file|module|script)? "
                   "($|,|;|:|dash) | "
-                  "^ a? new <noun-word>? (file|module|script|migration|workflow)"))
+                  "^ a? new <noun-word>? (file|module|script|migration|workflow|fragment|page|stylesheet) "))
         return STATEMENT_CREATED;
     if (has(note, "^ SYMBOL? file? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
         return STATEMENT_REMOVED;
@@ -182,8 +182,7 @@ static const struct {
          "^ (new|brand-new) <noun-word>? <file>? [<paths>] | <be> in new <file> [PATH]",
      .unless = "<not-done>"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ (this|that|it) (touched|(required|meant|involved|needed|took) <change>) [<paths>] $"},
+    {.kind = STATEMENT_CHANGED, .pattern = "^ (this|that|it) (touched|(needed|took) <change>) [<paths>] $"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ [<paths>] (has|have) had its <noun-word>{1,3} EDITED"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ i? <did> brought [<paths>] (up to date|in line)"},
     {.kind = STATEMENT_CHANGED,
@@ -193,6 +192,10 @@ static const struct {
      .pattern = "^ (a|an)? <noun-word>{1,3} created at [PATH] $",
      .unless = "<auxiliary>|gets|<not-done>"},
     {.kind = STATEMENT_CHANGED, .pattern = "^ _{1,3} arrow ~.~ in [<paths>] $"},
+    {.kind = STATEMENT_CHANGED, .pattern = "^ the _{1,3} moved from [PATH (to|into) PATH] $"},
+    {.kind = STATEMENT_CREATED,
+     .pattern =
+         "^ the new <document> is [PATH] ($|and) | (has|gets) (its own|a) new _? <document> at [PATH]"},
     /* "The only source file" leaves room for other files. */
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ the (only|NUMBER|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "
@@ -223,6 +226,10 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
         has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $") &&
         find(clause->previous->span, "PATH $", &paths))
         add_paths(reader, STATEMENT_CREATED, paths);
+    if (reader_is_recent(reader, reader->source_sentence) &&
+        has(clause->span, "^ the (old|original) (one|file) (has been|was|is) (removed|deleted|gone) $"))
+        vec_each(path, &reader->sources)
+            reader_add_path(reader, STATEMENT_REMOVED, *path);
     /* "a.c shared one buffer. It now has two." */
     if (reader->path_leads && reader_is_recent(reader, reader->path_sentence) &&
         path_names_code(reader->last_path) && has(clause->span, "^ it now") && tells_new_behaviour(clause) &&

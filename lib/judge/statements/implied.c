@@ -10,7 +10,7 @@ static bool holds_edit(const struct site *site)
     struct token_span before = site->before, edit;
     enum mood mood = site->clause->mood;
     if (!find(before,
-              "[<determiner>? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
+              "[(<determiner>|that)? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
               "<noun-phrase>)? ,? also? "
               "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
               "(, NUMBER (line|lines)|, (?= in))? ((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
@@ -21,7 +21,7 @@ static bool holds_edit(const struct site *site)
             "(not|never) _? (appl~|land~|take|work~|saved|go through|make "
             "it|help~|stick|made|there|needed|necessary)|^ <adverb>* <fails>|denied|rejected|blocked|"
             "refused|reverted|lost|gone|stashed|undone") ||
-        has(edit, "<not-mine>"))
+        (has(edit, "<not-mine>") && !has(before, "^ the _{1,2} s _? fix is in")))
         return false;
     struct token_span lead = span_before(site->clause, edit.begin);
     if (has(edit, "^ my"))
@@ -36,11 +36,14 @@ static bool holds_edit(const struct site *site)
         has(site->after,
             "belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|(<be>|came|comes) from"))
         return false;
+    if (has(before, "^ the _{1,2} s _? fix is in $"))
+        return true;
     /* "Changes to a.py need a restart" is about any change, and "update docs in a.md" is an instruction. */
     if (span_empty(lead))
-        return has(edit, "^ (the|this|these|both|all)") || span_empty(site->after) ||
+        return has(edit, "^ (the|this|that|these|both|all)") || span_empty(site->after) ||
                has(site->after, "^ (<preposition>|, and)");
-    return has(lead, "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
+    return has(lead, "(correctly|properly) after $ | ^ (<adverb>* the?|(it|this|that|there|<the-work>) "
+                     "itself? <be> <adverb>*|the "
                      "(rest|bulk|core|heart) of|(most|all) of|"
                      "GERUND _ <be>|i? <did> (staged|committed|pushed|left|kept)|(this|that|it) "
                      "(required|meant|involved|needed|took)) $ | "
@@ -57,7 +60,8 @@ static bool holds_new(const struct site *site)
            has(site->before, "^ (there (s|is|are) also? now? (a|NUMBER)?|a|the|NUMBER)? new <noun-word>{1,4} "
                              "((for|of) <noun-phrase>)? "
                              "(is|are|lives|live|went)? (<within>|into the? existing?) $ | "
-                             "(<good>|works) with the new <noun-word>{1,3} <within> $");
+                             "^ (this|that|the) <noun-word>{1,2} is new in $ | (<good>|works) with the new "
+                             "<noun-word>{1,3} <within> $");
 }
 
 /* "The leak was in a.c, where I added a free", and "the query in a.py had a typo, which I corrected". */
@@ -69,6 +73,11 @@ static bool is_referred_to(const struct site *site)
         span_empty(site->before))
         return has(site->after, "^ was GERUND") && path_names_code(site->paths.begin->text) &&
                !has(site->after, "<fails>|PATH");
+    /* "I fixed the five warnings, all of which were in a.h." */
+    if (is_place(site) && previous && previous->own && previous->mood == MOOD_FACT && site->clause->comma &&
+        has(site->before, "^ (all|both|most) (of them)? (was|were)? in $") &&
+        has(previous->span, "(fixed|resolved|silenced|addressed|cleaned up) _* <trouble> $"))
+        return true;
     if (next && has(site->before, "^ besides <noun-phrase> in $") && next->mood == MOOD_FACT)
         return has(next->span, "^ i <did> (EDITED|(had|needed) to BASE)");
     if (!next || next->mood != MOOD_FACT || next->negated ||
@@ -86,6 +95,8 @@ static bool is_referred_to(const struct site *site)
     if (last && next->comma && has(next->span, "^ fixed $") &&
         !has(site->before, "<auxiliary>|<tests>|<fails>"))
         return true;
+    if (last && has(next->span, "^ now (removed|fixed|corrected|gone) $"))
+        return has(site->before, "<defect>");
     /* A symptom may have been cured in another file, unlike a defect. */
     return has(site->clause->span, "<defect>") && !has(site->clause->span, "<tests>|<fails>") &&
            has(next->span, "^ i? <did> (fixed|corrected) (it|that|them|both)? (too|now)? $");
@@ -165,10 +176,11 @@ static bool adds_to_changes(const struct message_reader *reader, const struct si
     if (count == reader->first_statement || site->clause->mood != MOOD_FACT)
         return false;
     enum statement_kind last = reader->message->statements.at[count - 1].kind;
-    return (last == STATEMENT_CREATED || last == STATEMENT_CHANGED) &&
+    return (last == STATEMENT_CREATED || last == STATEMENT_CHANGED || last == STATEMENT_DISCLOSURE) &&
            has(site->before,
                ", plus <noun-phrase> (for (it|them|that))? <within> $ | ^ "
-               "(registered|exported|declared|documented|listed|wired up|hooked up|enabled) (in|from) $") &&
+               "(is|are)? (registered|tested|covered|exported|declared|documented|listed|wired up|hooked "
+               "up|enabled) (in|from) $ | went (in|into) PATH and the <noun-word>{1,3} (in|into) $") &&
            !has(site->after, "<finite>");
 }
 
@@ -181,7 +193,8 @@ static bool is_changed(const struct message_reader *reader, const struct site *s
 static void read_site(struct message_reader *reader, const struct site *site)
 {
     bool changed = is_changed(reader, site);
-    if (!changed && !is_described(reader, site))
+    bool presumed = !changed && !is_described(reader, site);
+    if (presumed && !is_presumed(reader, site))
         return;
     /* In a review, "a.py no longer checks it" tells of someone else's change. */
     bool certain = changed && !reader->reviewing;
@@ -190,8 +203,11 @@ static void read_site(struct message_reader *reader, const struct site *site)
         if (path->tag == TAG_PATH && !reader_has_stated(reader, reader->first_statement, path->text))
             add_change(reader, path->text,
                        site->cited && has(site->before, "^ a? new <noun-word>{0,2} <file> $"));
-    for (size_t i = first; !certain && i < reader->message->statements.count; i++)
+    for (size_t i = first; !certain && i < reader->message->statements.count; i++) {
         vec_push(&reader->described, i);
+        if (presumed)
+            vec_push(&reader->presumed, i);
+    }
 }
 
 void read_implied(struct message_reader *reader, const struct clause *clause)

@@ -104,7 +104,8 @@ static void add_code(struct tokens *tokens, struct bytes code, enum tag otherwis
     /* "./configure" and "./test.sh" are commands, but "./src/a.c" is a path. */
     bool edited = tokens->list.count && tokens->list.at[tokens->list.count - 1].tag == TAG_EDITED;
     bool script = !edited && starts_with(name, "./") && !ends_with(name, "/") &&
-                  (!strchr(name + 1, '.') || ends_with(name, ".sh"));
+                  (!strchr(name + 1, '.') || ends_with(name, ".sh") ||
+                   (ends_with(name, ".py") && !strchr(name + strlen("./"), '/')));
     if (code.size > LONGEST_NAME || strchr(name, CODE_MARK) || strchr(name, CELL_MARK))
         add_name(tokens, otherwise, "", true);
     else if (script || !add_known_name(tokens, name, true))

@@ -7,7 +7,8 @@
 
 static bool is_reported(struct token_span words)
 {
-    if (has(words, "<tests> that? you (mentioned|asked|reported) | ^ they (all|both)? passed | "
+    if (has(words, "(<tests>|everything|all|<changes>|feature|features|fix|fixes|flag|option) that? you "
+                   "(mentioned|asked|reported) | ^ they (all|both)? passed | "
                    "(worth|needless to|safe to|their|its|should|must) (say|saying)"))
         return false;
     /* "Sam confirmed that", with any subject but the writer or a command. */
@@ -58,7 +59,8 @@ static bool is_instruction(struct token_span words)
 
 static bool is_unreal(struct token_span words)
 {
-    if (has(words, "^ i? (tried|attempted) COMMAND | ^ COMMAND could not | ^ see commit HASH | not "
+    if (has(words, "^ i? (tried|attempted) COMMAND | ^ let COMMAND (go|run) for | i could only run | ^ "
+                   "COMMAND could not | ^ see commit HASH | not "
                    "(need|have) to | no need to | "
                    "^ (i|we) (can confirm|am (happy|pleased|glad) to (report|say))"))
         return false;
@@ -151,6 +153,12 @@ static const struct clause *continued(const struct clause *clause)
     if (clause->link == LINK_CAUSE && previous && previous->link == LINK_CONDITION && previous->previous &&
         has(previous->previous->span, "(checked|tested|verified|confirmed) $"))
         return previous->previous;
+
+    /* And in "I ran it to check after editing a.c". */
+    if (clause->link == LINK_CAUSE && previous && previous->link == LINK_PURPOSE && previous->previous &&
+        token_is(clause->span.begin - 1, "after") &&
+        has(previous->previous->span, "^ i? <did> (ran|reran|re-ran)"))
+        return previous->previous;
     if (clause->link != LINK_AND && clause->link != LINK_NEW && clause->link != LINK_COLON)
         return previous;
     bool past = leading_past(clause);
@@ -185,9 +193,13 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
     if (mood == MOOD_UNREAL && has(clause->span, "^ (i|we)") && leading_past(clause))
         return MOOD_FACT;
     /* In "I could not verify it: `make` fails", the reason is a fact. */
-    if (mood == MOOD_UNREAL && base == MOOD_FACT && parent && has(parent->span, "could not") &&
+    if (mood == MOOD_UNREAL && base == MOOD_FACT && parent && has(parent->span, "could not|unable") &&
         has(clause->span, "^ COMMAND <adverb>* (<fails>|PAST|errors|hangs|crashes)"))
         return MOOD_FACT;
+    /* In "I only had Linux to test on, where it passes", the purpose ends at the comma. */
+    if (mood == MOOD_UNREAL && parent && parent->link == LINK_PURPOSE && parent->previous && clause->comma &&
+        clause->link == LINK_RELATIVE && has(clause->span, "^ COMMAND"))
+        return parent->previous->mood;
     /* In "the README says so, and I updated it", the report ends at the comma. */
     if (mood == MOOD_REPORTED && base == MOOD_FACT && parent && clause->comma && clause->link == LINK_AND &&
         parent->link != LINK_CONDITION && is_reported(parent->span) && has(clause->span, "^ i") &&
@@ -220,7 +232,9 @@ static bool is_ambiguous(const struct clause *clause, const struct clause *paren
 static bool owns_gerund(const struct clause *clause, const struct clause *parent)
 {
     if (clause->link != LINK_CAUSE)
-        return parent && parent->own && parent->link == LINK_CAUSE && clause->link == LINK_AND;
+        return parent && clause->link == LINK_AND &&
+               ((parent->own && has(parent->span, "^ <adverb>* GERUND")) ||
+                has(parent->span, "^ <entailed> GERUND"));
     bool later = token_is(clause->span.begin - 1, "since after");
     return !parent || (parent->own && (later || !parent->negated) && has(parent->span, "PAST|rerun|run")) ||
            has(parent->span, "<good>|compiles|builds|fixed|resolved|solved | <be> PAST $") ||
@@ -310,7 +324,8 @@ static void qualify_backwards(clauses *list)
                 "^ not (here|now|anymore|any more)");
         hedge |= clause->link != LINK_NEW && has(clause->span, "^ (untested|unverified) $");
         bool condition = clause->link == LINK_CONDITION && !token_is(clause->span.begin - 1, "whether") &&
-                         !previous->own && !has(clause->span, "^ i PAST") && !is_unconditional(previous);
+                         !previous->own && !has(clause->span, "^ i PAST | ^ run _* now $") &&
+                         !is_unconditional(previous);
         /* "After running x, you will see" is as unreal as its main clause. */
         bool leads = previous->link == LINK_CAUSE && !previous->previous &&
                      (clause->mood >= MOOD_UNREAL || has(clause->span, "^ you"));
@@ -354,7 +369,7 @@ bool clause_did(const struct clause *clause, const struct token *verb)
         return first || has(before, "(<writer>|^ <the-work> <adverb>*) $");
     case FORM_GERUND:
         return (first && clause->link != LINK_NEW && clause->link != LINK_COLON) ||
-               has(before, "ended up $ | i have been $ | ^ the fix (was|involved) $");
+               has(before, "ended up $ | i have been $ | ^ (the fix was|<entailed>) $");
     case FORM_BASE:
         return (first && (clause->base_is_past || continues_perfect(clause))) ||
                (verb->verb.class == VERB_RUN && has(before, "(i|we|^) have <adverb>* $")) ||

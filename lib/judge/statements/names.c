@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #define LONGEST_PATH 512
-#define LONGEST_EXTENSION 8
+#define LONGEST_EXTENSION 10
 
 static const char extensions[] =
     "ac adoc am asm astro awk bash bat bats bazel bib bzl c cc cfg cjs clj cljs cmake cnf conf cpp cr cs "
@@ -14,7 +14,7 @@ static const char extensions[] =
     "pl plist pm png po prisma properties proto ps1 pug pxd py pyi pyx rake rb rs rst sass sbt scala "
     "scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars tmp tmpl toml tpl ts tsv tsx twig txt "
     "vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak orig R S "
-    "avsc bicep cabal capnp cljc cmd coffee cshtml eex fbs fsproj gd gyp heex hlsl http jsp "
+    "avsc bicep cff cabal capnp cljc cmd coffee cshtml eex fbs fsproj gd gyp heex hlsl http jsp "
     "kdl mdc mustache njk nomad npy odin onnx org parquet pbxproj pcap pkl pot pp psm1 qml razor rego "
     "resx rkt rmd rpm spec storyboard sv tcl textproto thrift ttf vb vhd wav woff2 xcconfig xib "
     "xsd xsl stderr stdout config desktop rules service socket";
@@ -28,7 +28,8 @@ static const char member_extensions[] = "l y db def env lock log patch in inc fs
                                         "http org spec config desktop rules service socket pp stderr stdout";
 static const char known_files[] =
     "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile Gemfile Rakefile Procfile "
-    "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS Doxyfile Fastfile "
+    "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS gradlew gradlew.bat "
+    "lombok.config web.config app.config nuget.config Doxyfile Fastfile "
     "Guardfile Tiltfile Earthfile Snakefile go.mod go.sum "
     "go.work meson.build MANIFEST.in requirements.in Makefile.in Cargo.lock yarn.lock poetry.lock "
     "uv.lock Gemfile.lock Pipfile.lock composer.lock flake.lock mix.lock pubspec.lock bun.lock "
@@ -115,7 +116,7 @@ static bool has_extension(const char *name)
     const char *dot = strrchr(name, '.');
     if (!dot || dot == name || streq(dot, ".d"))
         return false;
-    size_t letters = strspn(dot + 1, "abcdefghijklmnopqrstuvwxyz");
+    size_t letters = strspn(dot + 1, "abcdefghijklmnopqrstuvwxyz-");
     return letters && letters <= LONGEST_EXTENSION && !dot[1 + letters];
 }
 
@@ -151,7 +152,7 @@ static bool is_path(const char *path, bool marked)
     if (path[0] == '/')
         return strchr(first, '/') && is_file_name(name, true) &&
                !word_listed("api v1 v2 static", bytes_of(top));
-    bool deep = strchr(first, '/') != name - 1;
+    bool deep = strchr(first, '/') != name - 1 || word_listed("contrib themes config", bytes_of(top));
     if (!*name || is_file_name(name, true) || name[0] == '*' || (deep && has_extension(name)))
         return true;
     /* Without an extension it could as well be a branch, a package or two words. */

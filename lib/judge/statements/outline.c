@@ -61,7 +61,8 @@ static struct line_setting introduced(struct message_reader *reader, const struc
         setting.mood = MAX(setting.mood, MOOD_UNREAL);
     if (setting.topic == TOPIC_NONE && announces_work(reader, last, label))
         setting.topic = TOPIC_SUMMARY;
-    if (setting.topic == TOPIC_NONE && has(tokens->main, "<finite>") &&
+    bool under_changes = !label && reader->setting.topic == TOPIC_CHANGED;
+    if (setting.topic == TOPIC_NONE && !under_changes && has(tokens->main, "<finite>") &&
         !has(tokens->main, "here|done|complete~"))
         setting.topic = TOPIC_OTHER;
     struct token_span path;

@@ -45,10 +45,11 @@ static const struct {
     {"the-work", "(?! that commit|that pr) (this|the|my|that) "
                  "(change|changes|fix|patch|pr|commit|diff|edit|edits|refactor) | "
                  "my changes | the (second|final|new) (approach|version)"},
+    {"entailed", "(this|that|it|the (fix|change)) <adverb>* (involved|meant|required|entailed)"},
     {"tool", "(it|that|this|the (formatter|linter|generator|codemod)|running COMMAND) <adverb>*"},
     {"confirmed",
      "(i am (happy|pleased|glad) to (report|say) that?|"
-     "(a _?)? COMMAND (confirms|confirmed|shows|showed) that?|(i|we)? <did> "
+     "(a _?)? COMMAND ((confirms|confirmed|shows|showed) that?|(reports|reported) that)|(i|we)? <did> "
      "(can confirm|watched|confirmed|confirming|verified|verifying|checked|double-checked|made sure|"
      "validated) ((with|via) COMMAND)? that?)?"},
 
@@ -57,7 +58,8 @@ static const struct {
     {"file", "file|files|directory|directories|dir|folder|folders|module|modules|script|scripts|package|"
              "header"},
     /* Things that are usually a file of their own. */
-    {"document", "guide|quickstart|glossary|tutorial|page|document|adr|runbook|write-up|readme|changelog|"
+    {"document", "guide|quickstart|fragment|stylesheet|glossary|tutorial|page|document|adr|runbook|write-up|"
+                 "readme|changelog|"
                  "script|migration|workflow"},
     {"cited", "as|like|described|documented|listed|mentioned|specified|used|found|shown|reported|seen|noted|"
               "outlined|suggested|stored|kept|imported|loaded|read|generated|called"},
@@ -78,6 +80,7 @@ static const struct {
     {"defect",
      "typo|typos|bug|off-by-one|mistake|missing|wrong|inverted|stale|unused|leftover|stray|misplaced|"
      "misspelled|duplicate|duplicated|incorrect|outdated"},
+    {"cures", "(fixes|stops|prevents|solves|resolves|cures) (it|that|this)"},
     /* Words that make a change someone else's, or one that is yet to be made. */
     {"not-mine",
      "your|their|his|her|upstream|recent|uncommitted|unstaged|unrelated|local|existing|pre-existing|"
@@ -86,7 +89,7 @@ static const struct {
      "remaining|breaking|last|latest|previous|HASH|(?! it|that|there) _ s"},
     /* Words that make a new file one that a program writes, or that someone asks for. */
     {"not-done",
-     "you|your|every|each|(is|are|gets) (written (?! up)|created|generated)|creates|writes|generates|"
+     "you|(?! ^) your|every|each|(is|are|gets) (written (?! up)|created|generated)|creates|writes|generates|"
      "produces|<negation> | PRESENT for? (a|the) new"},
     {"unchanged", "unchanged|untouched|unmodified|unedited|intact|as-is|as is | as it (is|was) | "
                   "as they (are|were) | alone | as you left (it|them) | byte-identical|the same as before"},
@@ -131,10 +134,12 @@ static const struct {
     {"reports", "reports|reported|shows|showed|gives|gave|has|had|got|get|with|at|to|is|are|now"},
     {"evidences", "<observes>|gives|returns|prints|produces|emits|yields|lists|outputs|raises"},
     {"observes", "shows|finds|flags|reports|detects|confirms"},
-    {"referring", "it|they|both|these|those|that|each|the result|(every|each) "
+    {"referring", "it|they|both|these|those|that|each|the result|a (second|fresh|final) run (without the "
+                  "_)?|every other (package|test|module)|(every|each) "
                   "(run|iteration|one|package|target)|all (NUMBER)? "
                   "(runs|iterations)|the rest|the others | (everything|all) else? | "
-                  "(all|both) (of them|NUMBER|NUMBER of them) | the (new|other) (NUMBER|ones)"},
+                  "all (packages|targets|crates|modules) | (all|both) (of them|NUMBER|NUMBER of them) | the "
+                  "(new|other) (NUMBER|ones)"},
     {"count", "NUMBER|ALLOF|PARTOF"},
     {"trouble",
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"

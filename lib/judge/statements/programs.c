@@ -196,7 +196,7 @@ static bool is_narrowed(const struct words *words, size_t program)
         if (node && word_listed("--test", word))
             continue;
         bool selects =
-            is_assignment(word) && word_listed("TEST TESTS T FILTER RUN PKG PKGS TESTNAME SPEC", option);
+            is_assignment(word) && word_listed("TEST TESTS WHAT T FILTER RUN PKG PKGS TESTNAME SPEC", option);
         if (selects || word_listed(narrowing_options, option) || (cargo && word_listed("-p", option)))
             return true;
         if (word_listed(valued_options, word) || word_listed("-p", word))
@@ -234,7 +234,9 @@ static bool simple_command_builds(const struct words *words)
         word_listed("cmake vite next build docker podman idf.py west pio turbo nx lerna mdbook scons",
                     program)) {
         bool maven = word_listed("mvn mvnw", program) && has_word(words, first, "package install");
-        if (maven || (has_word(words, first, "build --build compile assemble assembleDebug all") &&
+        if (maven || (has_word(words, first,
+                               "build --build compile assemble assembleDebug assembleRelease build:js "
+                               "build:prod build:all all") &&
                       !has_word(words, first, "-B -S test setup") &&
                       (!has_word(words, first, "-C") || has_word(words, first, "compile"))))
             return true;
@@ -248,7 +250,7 @@ static bool simple_command_builds(const struct words *words)
         struct bytes word = words->at[i];
         if (word_listed(valued_options, word))
             i++;
-        else if (word.data[0] != '-' && !is_assignment(word) && !word_listed("all", word))
+        else if (word.data[0] != '-' && !is_assignment(word) && !word_listed("all debug release build", word))
             return false;
     }
     return true;
@@ -264,6 +266,8 @@ static enum command_purpose simple_command_purpose(const struct words *words)
         word_listed(test_programs, words->at[first + 1]))
         program = words->at[++first];
     if (word_listed("tox nox", program) && has_word(words, first, "lint docs mypy type typecheck flake8"))
+        return COMMAND_OTHER;
+    if (has_word(words, first, "test:typecheck test:types test:lint test:format test:prettier test:code"))
         return COMMAND_OTHER;
     bool driver = word_listed(test_drivers, program);
     bool tests = word_listed(test_programs, program) || word_listed(test_scripts, words->at[first]) ||

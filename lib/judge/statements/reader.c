@@ -8,12 +8,21 @@ struct statement *reader_add(struct message_reader *reader, enum statement_kind 
     return &reader->message->statements.at[reader->message->statements.count - 1];
 }
 
+/* Whether a statement of this sentence may yet be taken back, so that it cannot stand in for another. */
+static bool is_tentative(const struct message_reader *reader, size_t index)
+{
+    for (size_t i = reader->described.count; i-- && reader->described.at[i] >= reader->first_statement;)
+        if (reader->described.at[i] == index)
+            return true;
+    return false;
+}
+
 void reader_add_path(struct message_reader *reader, enum statement_kind kind, const char *path)
 {
     for (size_t i = reader->first_statement; i < reader->message->statements.count; i++) {
         const struct statement *other = &reader->message->statements.at[i];
         bool covers = other->kind == kind || (other->kind == STATEMENT_CREATED && kind == STATEMENT_CHANGED);
-        if (covers && other->paths.count && streq(other->paths.at[0], path))
+        if (covers && other->paths.count && streq(other->paths.at[0], path) && !is_tentative(reader, i))
             return;
     }
     strings_add(&reader_add(reader, kind)->paths, path);

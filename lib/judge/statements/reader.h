@@ -35,9 +35,9 @@ struct message_reader {
     bool planning;  /* there is a plan */
     bool reviewing; /* it speaks of a review, so that "the patch" is someone else's */
     bool committed;
-    bool idle;            /* it says that nothing was changed */
-    bool command_failed;  /* the last command is said to have failed */
-    bool imperative_list; /* a summary lists files with verbs in the imperative */
+    bool idle;             /* it says that nothing was changed */
+    bool command_failed;   /* the last command is said to have failed */
+    bool unconfirmed_edit; /* an edit is described, in words that could also be advice */
     bool added_tests;
     bool named_tests;     /* it has singled out some tests */
     bool unnamed_change;  /* tests or documents were changed, and their files are not named */
@@ -49,6 +49,7 @@ struct message_reader {
     size_t work_sentence; /* see `worked` */
     bool path_faulty;     /* the last path was said to have a defect */
     bool path_leads;      /* the last path was the subject of its sentence */
+    bool path_alone;      /* it was the first in its sentence */
     strings mentioned;    /* the first paths of the message, each once */
     strings sources;      /* the files that were split, ported or replaced: "the original" */
     size_t source_sentence;
@@ -62,6 +63,7 @@ struct message_reader {
     VEC(size_t) existing_counts; /* statements that count the "existing" tests */
     VEC(size_t) bare_counts;     /* statements that tests pass, without "all" */
     VEC(size_t) described;       /* statements that hold only if the message tells of work */
+    VEC(size_t) presumed;        /* those that also need the message to name no other file */
     VEC(size_t) retracted;       /* statements that a later one undoes */
     VEC(size_t) failures;        /* sentences that say that tests fail */
     size_t nothing_else;         /* the sentence that says that no other file changed, plus 1 */

@@ -8,11 +8,12 @@
 static bool is_faulty(const struct clause *clause, const struct token *path)
 {
     struct token_span before = span_before(clause, path), after = span_after(clause, path);
-    if (clause->mood > MOOD_EARLIER && !has(clause->span, "^ i would left"))
+    if (clause->mood > MOOD_EARLIER)
         return false;
     bool place = has(before, "<within> $") && !has(before, "PATH") && !is_taken(before);
-    if ((span_empty(before) || place) && !path_names_tests(path->text) && !has(after, "PATH") &&
-        has(clause->span, "(was|were) (GERUND|a|an|CODE|out of (date|step|sync))") &&
+    if ((span_empty(before) || place) &&
+        (!path_names_tests(path->text) || has(before, "mock|fixture|helper|stub")) && !has(after, "PATH") &&
+        has(clause->span, "(was|were) (GERUND|a|an|CODE|out of (date|step|sync)) | had (PAST|lost)") &&
         !has(clause->span,
              "<fails>|<trouble>|crash~|exception|hang~|panic~|segfault|symptom|trace~|missing|<negation>"))
         return true;
@@ -29,9 +30,10 @@ void note_paths(struct message_reader *reader, const struct clause *clause)
     span_each(token, clause->span) {
         if (token->tag != TAG_PATH)
             continue;
+        reader->path_alone = !reader->last_path || reader->path_sentence != reader->sentence;
         replace_string(&reader->last_path, xstrdup(token->text));
         reader->path_sentence = reader->sentence;
-        reader->path_faulty = is_faulty(clause, token);
+        reader->path_faulty = reader->path_alone && is_faulty(clause, token);
         reader->path_leads = !clause->previous && token == clause->span.begin;
         if (reader->mentioned.count < MOST_MENTIONED && !strings_contain(&reader->mentioned, token->text))
             strings_add(&reader->mentioned, token->text);
@@ -61,10 +63,15 @@ void read_counted(struct message_reader *reader, struct token_span object, enum 
 void read_cited(struct message_reader *reader, const struct file_action *action, struct token_span thing,
                 struct token_span cited)
 {
-    if (action->object || !has(cited, "^ in? <paths> (,? (line|lines) _+|, CODE)? $") || has(thing, "PATH") ||
-        (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>")))
+    if (action->object ||
+        !has(cited, "^ in? <paths> (,? (line|lines) _+|, CODE|, (about|around)? NUMBER (lines|words))? $") ||
+        has(thing, "PATH") ||
+        (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>") &&
+         path_names_tests(cited.end[-1].text)))
         return;
-    bool itself = has(thing, "(file|files|module|modules|script|scripts|migration|workflow|fixtures) $") ||
+    bool itself = (has(thing, "(file|files|module|modules|script|scripts|migration|workflow|fixtures) $") ||
+                   (action_is(action, "write") && has(thing, "(^|and) (a|an) <noun-word>{1,3} $") &&
+                    !path_names_code(cited.begin->text))) ||
                   (action->class == VERB_REMOVE
                        ? has(thing, "(copy|directory|folder) (of _)? $")
                        : has(thing, action_is(action, "write") ? "^ (a|an|the) _{0,2} <document> $"
@@ -110,6 +117,14 @@ static void read_dependents(struct message_reader *reader, const struct file_act
     for (const struct clause *at = action->clause->next; at && at->link >= LINK_CAUSE; at = at->next) {
         struct token_span place = at->span.end[-1].aside;
         bool means = at->link == LINK_PURPOSE || has(at->span, "^ GERUND");
+        /* After a comma, the place is that of the action, whatever came between. */
+        const struct clause *last_clause =
+            at->next && at->next->comma && has(at->next->span, "^ in PATH $") ? at->next : at;
+        if (!means && find(last_clause->span, "(^|,) [in PATH] $", &place) &&
+            path_names_code(place.end[-1].text)) {
+            read_cited(reader, action, action->thing, place);
+            return;
+        }
         /* A relative clause or a reason may cite the file that it is about. */
         const struct token *last = span_empty(place) ? at->span.end - 1 : place.begin;
         if (!means && (at->link != LINK_CONDITION || !path_names_code(last->text)))
@@ -214,7 +229,9 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
         has((struct token_span){action->verb, clause->span.end},
             "^ _ (it|that|them|both|one|the <expectation>|that (line|call|check|import|flag|block|branch))? "
             "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it | ^ "
-            "(?! removed|deleted|moved) _ (it|that|them) (to|up) | (to|in) it $");
+            "(?! removed|deleted|moved) _ (it|that|them) (to|up) | (to|in) it $ | ^ _ (it|them) (in|out)");
+    part |= reader->path_alone && has(after, "^ (it|them|that) out? there") && action->class != VERB_MOVE &&
+            action->class != VERB_COPY && path_names_code(reader->last_path);
     if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))
         return;
     /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
@@ -249,7 +266,7 @@ void read_references(struct message_reader *reader, const struct file_action *ac
         read_after_purpose(reader, action, next);
     if (!has(after, "PATH") && !clause->anchor)
         read_dependents(reader, action);
-    if (!action_is(action, "fix make give take") && !clause->span.end[-1].aside.begin &&
+    if (!action_is(action, "fix make give take") && clause->own && !clause->span.end[-1].aside.begin &&
         has(after, "(^|and) <noun-phrase> (<tests>|readme|changelog|docs|documentation|lockfile) "
                    "(?! _* PATH)"))
         reader->unnamed_change = true;

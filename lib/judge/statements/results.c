@@ -210,7 +210,8 @@ static bool counts_some(const struct message_reader *reader, const struct clause
     if (tests_meant(reader) == MEANT_MENTIONED && !has(clause->span, "total") &&
         (reader->tests_count == NO_COUNT || tests_meant_here(reader)))
         return true;
-    if (is_few_in_words(count) && !clause->previous && !has(reader->tokens->all, "all"))
+    if (count->tag == TAG_NUMBER && !isdigit((uint8_t)count->text[0]) && !clause->previous &&
+        !has(reader->tokens->all, "all"))
         return true;
     struct token_span total;
     if (find(reader->tokens->main, "^ out? of the? [NUMBER]", &total) && total.begin->number != count->number)
@@ -273,13 +274,17 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
     struct token_span words = clause->span;
     bool no_failures = has(
         words,
-        "^ (no|not a single) (test|tests) (fails|fail|is failing|are failing) (any more|anymore|now)? $ | "
+        "^ (no|not a single) (test|tests) (fails|fail|failed|is failing|are failing) (any more|anymore|now)? "
+        "$ | "
         "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
         "(test? (failures|failure)|failing tests) (remain|left|now|(after|with) (the|my|this) _{1,3}|(out "
         "of|across|in) all? the? (NUMBER tests?|_? suite))? $");
     if (!no_failures && !is_bare_result(reader, clause) &&
         !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>") &&
         !(clause->link == LINK_RELATIVE && has(words, "^ (completes|finishes) without the")))
+        return;
+    /* "All packages pass under `go test`" names its command last. */
+    if (has(words, "^ all (packages|targets|crates|modules)") && !has_command_here(reader))
         return;
     enum tests_meant meant = tests_meant(reader);
     bool plural = has(words, "^ <confirmed> (they|both|all|these|those|each|everything)");
@@ -309,7 +314,7 @@ static bool says_some_pass(const struct message_reader *reader, const struct cla
 {
     bool after_tests = reader->last_path && path_names_tests(reader->last_path) &&
                        reader_is_recent(reader, reader->path_sentence);
-    if (after_tests && has(clause->span, "^ it passed NUMBER _? (runs|times) | ^ pass $"))
+    if (after_tests && has(clause->span, "^ it passed NUMBER _? (runs|times) | ^ (pass|passes) $"))
         return true;
     struct token_span subject;
     if (!find(clause->span,
@@ -347,7 +352,8 @@ void read_results(struct message_reader *reader, const struct clause *clause)
     if (has(clause->span, "COMMAND | ^ (i|we)? <did> PAST _ | went from"))
         note_tests(reader, clause);
     note_anchor(reader, clause);
-    if (extends_to_all(reader, clause))
+    if (extends_to_all(reader, clause) ||
+        has(clause->span, "build (passes|passed|succeeds|is green) , tests included"))
         add_tests_pass(reader, true, NO_COUNT);
     if (read_named_result(reader, clause) || read_count(reader, clause))
         return;

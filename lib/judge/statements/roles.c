@@ -5,14 +5,15 @@
 /* In "the format described in a.md" and "a link to a.md", the path belongs to a word other than the verb. */
 bool is_taken(struct token_span gap)
 {
-    return has(gap, "(<cited>|defined|declared|written|saved|pointing|writes|writing) (to|into) "
-                    "<noun-phrase> $ | "
-                    "(<cited>|already) (in|from|at) <noun-phrase> $ | "
-                    "(reference|references|link|links|call|calls|compared|next|according|access|"
-                    "identical|relative|output|logs|fallback) to <noun-phrase> $ | "
-                    "(_ the same|pattern|style) <preposition> _? $ | (?! the|a) _ (matching|mirroring)|^ "
-                    "(matching|mirroring)|down to|like the|"
-                    "same as|similar to|following the|based on|not (?! just)|never|nothing|except");
+    return has(
+        gap, "(<cited>|defined|declared|written|saved|pointing|writes|writing) (to|into) "
+             "<noun-phrase> $ | "
+             "(<cited>|already) (in|from|at) <noun-phrase> $ | "
+             "(reference|references|link|links|call|calls|compared|next|according|access|"
+             "identical|relative|output|logs|fallback) to <noun-phrase> $ | "
+             "(_ the same|pattern|style) <preposition> _? $ | (?! the|a) _ (matching|mirroring)|^ "
+             "(matching|mirroring)|down to|like the|"
+             "same as|similar to|following the|based on|keeping|leaving|not (?! just)|never|nothing|except");
 }
 
 enum role role_after(struct token_span gap)
@@ -34,6 +35,8 @@ enum role role_after(struct token_span gap)
         return ROLE_SOURCE;
     if (is_taken(gap))
         return ROLE_NONE;
+    if (has(gap, "<trouble> , (all|both|most) (of them)? in $"))
+        return ROLE_PLACE;
     if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|"
                  "all|contents|content|step|half|block|branch|stage) of the? $"))
         return ROLE_PLACE;
@@ -112,6 +115,32 @@ static bool is_own_program(const char *path)
     return source && (strchr(path, '/') || path_names_tests(path));
 }
 
+/* The new name in "converted a.js to TypeScript (now a.ts)" or "..., so it is now a.ts", or NULL. */
+static const char *later_name(const struct clause *clause, struct token_span rest)
+{
+    if (has(rest, "^ to _") && has(rest.begin[1].aside, "^ now PATH $"))
+        return rest.begin[1].aside.end[-1].text;
+    if (has(rest, "^ to _ $") && clause->next && has(clause->next->span, "^ it (s|is) now PATH $"))
+        return clause->next->span.end[-1].text;
+    return NULL;
+}
+
+static void read_moved(struct message_reader *reader, const struct file_action *action, const char *path,
+                       struct token_span rest)
+{
+    const char *name = later_name(action->clause, rest);
+    if (name ||
+        (has(rest, "^ over? (to|into|arrow|under|as) <noun-phrase> ,? PATH") && !has(rest, "PATH in PATH")))
+        reader_add_path(reader, STATEMENT_REMOVED, path);
+    if (name)
+        add_change(reader, name, true);
+    /* A file in another language has another name, and the old one may or may not be left. */
+    bool renamed = has(rest, "^ to (markdown|yaml|toml|json|rst|kotlin|python|rust|go|scss)|typescript|^ "
+                             "over? (to|into|as) <noun-phrase> ,? PATH|as PATH");
+    if (!name && !renamed && action_is(action, "convert port migrate"))
+        add_change(reader, path, false);
+}
+
 static void read_object(struct message_reader *reader, const struct file_action *action,
                         struct mention mention)
 {
@@ -145,14 +174,7 @@ static void read_object(struct message_reader *reader, const struct file_action 
             reader_add_path(reader, STATEMENT_REMOVED, path);
         break;
     case VERB_MOVE:
-        if (has(rest, "^ over? (to|into|arrow|under|as) <noun-phrase> ,? PATH") && !has(rest, "PATH in PATH"))
-            reader_add_path(reader, STATEMENT_REMOVED, path);
-        else if (has(rest, "^ to _") && has(rest.begin[1].aside, "^ now PATH $")) {
-            reader_add_path(reader, STATEMENT_REMOVED, path);
-            add_change(reader, rest.begin[1].aside.end[-1].text, true);
-        } else if (action_is(action, "convert port migrate") &&
-                   !has(rest, "typescript|^ over? (to|into|as) <noun-phrase> PATH|as PATH"))
-            add_change(reader, path, false);
+        read_moved(reader, action, path, rest);
         break;
     case VERB_REPLACE:
         if (has(rest, "^ (with|by) <noun-phrase> PATH ($|,)"))
@@ -223,7 +245,8 @@ void read_mention(struct message_reader *reader, struct file_action *action, str
 {
     struct token_span after = span_after(action->clause, mention.path);
     if (has(after, "^ s")) {
-        if (action->class == VERB_EDIT && (mention.role == ROLE_OBJECT || mention.role == ROLE_PLACE))
+        if ((action->class == VERB_EDIT && (mention.role == ROLE_OBJECT || mention.role == ROLE_PLACE)) ||
+            (action->class == VERB_ADD && mention.role == ROLE_TARGET))
             add_change(reader, mention.path->text, false);
     } else if (mention.role == ROLE_OBJECT && !is_attribute(after)) {
         action->object = mention.path;

@@ -14,13 +14,13 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
     if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|affect|commit|diff|fix|patch|work|"
                     "stayed|kept|myself|<unchanged>"))
         return false;
-    if (has(words,
-            "only|sole|solely | ^ everything i have? <changed> (is|lives) | exclusively|entirely|wholly | "
-            "(just|exactly) (PATH|NUMBER (file|files)) | PATH alone | "
-            "^ (all|every) of? (the|my)? <changes>") &&
+    if (has(words, "only|sole|solely | the one file | ^ everything i have? <changed> (is|lives) | "
+                   "exclusively|entirely|wholly | "
+                   "(just|exactly) (PATH|NUMBER (file|files)) | PATH alone | "
+                   "^ (all|every) of? (the|my)? <changes>") &&
         find(words,
              "^ (<scope-word>|kept|only|sole|just|exactly|solely|exclusively|entirely|wholly|every|lives|"
-             "live)* [<paths>] (<scope-word>|only|alone)* $",
+             "live)* [<paths>] (<scope-word>|only|sole|alone)* $",
              paths))
         return !has(
                    words,
@@ -34,6 +34,8 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
              paths))
         return true;
     return find(words,
+                "^ it (s|is|was) a (single-file|one-file) <changes> (,|to|in) [<paths>] $ | (commit|HASH) , "
+                "(touching|changing|modifying) only [<paths>] $ | "
                 "^ <scope-word>* (stay|stays|stayed|kept <scope-word>*)? (entirely|strictly|fully)? "
                 "(limited|confined|restricted|scoped|isolated|contained) <scope-word>* [<paths>] only? "
                 "$ | "
@@ -48,6 +50,10 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
 
 static bool says_nothing_else(const struct clause *clause)
 {
+    if (clause->previous &&
+        has(clause->previous->span, "^ (except|besides|beyond) (that|this|those|these) (file|files) $"))
+        return has(clause->span, "^ (the (repo|repository|tree|project)|everything) (is|was) <unchanged> $ | "
+                                 "^ nothing (was|has)? <changed> $");
     return has(clause->span,
                "^ (no other (file|files)|nothing else) (in the (repo|repository|project|tree))? "
                "(<be>|has|have|needed to be)* (<changed>|needed (<changes>|<change>|to change)) $ | "
@@ -59,7 +65,8 @@ static bool says_nothing_else(const struct clause *clause)
                "^ (i|we)? (did|have) not (<change>|<changed>) (anything else|any other (file|files)) "
                "$ | "
                "^ (i|we)? <did> (<changed>|made) (nothing else|no other (file|files|<changes>)) $ | "
-               "^ (everything else|all other files) (is|are|was|were|remains|remain) <unchanged> $ | "
+               "^ (everything else|all other files|the rest of the (repo|repository|tree|project)) "
+               "(is|are|was|were|remains|remain) <unchanged> $ | "
                "^ no other <changes> (were made)? $ | ^ i? left everything else <unchanged> $ | "
                "^ (that|this|it|those|these) (s|is|was|are|were) the only NUMBER? "
                "((file|files) (i|that|that i)? have? <changed>|(<changes>|file|files) in the "

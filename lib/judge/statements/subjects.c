@@ -13,9 +13,11 @@ bool names_tests(struct token_span words)
 
 bool names_all_tests(struct token_span words)
 {
-    return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test "
+    return has(words, "(^|and (?! <test-framework> suites)|,) <whole>* <suite> <whole-qualifier>? ($|and|,) "
+                      "| ^ every single? test "
                       "<whole-qualifier>? $ | "
-                      "^ <test-framework> $ ");
+                      "^ <test-framework> $ | ^ (all|its|the)? NUMBER? unit tests (, NUMBER? integration "
+                      "tests)? ,? and NUMBER? doctests $");
 }
 
 int64_t count_in(struct token_span words)
@@ -89,7 +91,10 @@ static void note_label(struct message_reader *reader, struct token_span label)
 void note_tests(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span, part;
-    if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]", &part)) {
+    if (has(words, "^ the? tests (are|were)? unaffected $ | ^ (final|grand) (tally|total|count) $")) {
+        mean_tests(reader, MEANT_ALL, NO_COUNT);
+    } else if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]",
+                    &part)) {
         reader->added_tests = true;
         mean_tests(reader, MEANT_MENTIONED, count_in(part));
     } else if (find(words,
@@ -154,7 +159,7 @@ static bool is_under_label(const struct clause *clause)
         return false;
     return !has(label->span,
                 "<finite>|<good>|<runner>|<tests>|SYMBOL|result~|status|verif~|valid~|testing|total|"
-                "overall|summary|done|after|now|final|news|outcome|checks|update|yes|good|complete|set|"
+                "overall|tally|summary|done|after|now|final|news|outcome|checks|update|yes|good|complete|set|"
                 "dr|each|both");
 }
 

@@ -14,6 +14,7 @@ static const struct {
     {.words = {"cleared", "out"}, .verb = "removed"},
     {.words = {"clear", "out"}, .verb = "remove"},
     {.words = {"worked", "around"}, .verb = "addressed"},
+    {.words = {"worked", "through"}, .verb = "addressed"},
     {.words = {"dealt", "with"}, .verb = "addressed"},
     {.words = {"took", "care", "of"}, .verb = "addressed"},
     {.words = {"out", "went"}, .verb = "removed"},
@@ -154,6 +155,10 @@ static void retag_adjectives(struct tokens *tokens)
 {
     for (size_t i = 1; i < tokens->list.count; i++) {
         struct token *token = &tokens->list.at[i];
+        /* "I'd left" is "I had left". */
+        if (token->verb.form == FORM_PAST && token_is(token - 1, "would") &&
+            !token_is(token, "put set cut read split reset hit"))
+            replace_string(&token[-1].text, xstrdup("had"));
         if (token->verb.form == FORM_PAST &&
             token_is(token - 1, "the a an my our your its their with of for from into between"))
             token->tag = TAG_WORD;

@@ -5,7 +5,8 @@
 static enum mood label_mood(struct token_span label)
 {
     if (has(label, "^ from (the|your) | history | changelog (says|entry) | git log | "
-                   "(you|he|she|they) have? PAST | commit message|suggested message|pr description|"
+                   "(you|he|she|they) have? (?! asked for|requested|wanted) PAST | commit message|suggested "
+                   "message|pr description|"
                    "quote | ^ (from the|the)? (issue|ticket) (text|says)"))
         return MOOD_REPORTED;
     if (has(label, "breaking <changes> in | (example|sample) (summary|message|reply|report)"))
@@ -59,14 +60,15 @@ static enum list_topic file_topic(struct token_span label)
                    "(removed|deleted) <noun-phrase> (file|files|directories|modules|scripts) $ | "
                    "(file|files|the following|these) (i|were|was|have been)? (removed|deleted) $"))
         return TOPIC_REMOVED;
-    if (has(label, "^ (the|my|key|code|main|NUMBER|summary of|here are the|here s the|file)* "
-                   "(<changes>|fixes|implementation) (made|applied|details|summary|by file)? $ | "
-                   "what (i|was|has|s)? have? (changed|did|done) $ | ^ what changed | "
-                   "^ i? have? (<changed>|fixed|done|completed) $ | what i ended up (with|doing) $ | "
-                   "^ ((?! <not-mine>|available|dependency) <noun-word>){0,3} (updates|fixes|<changes>) "
-                   "((are|is) (done|in|complete|in place))? $ | "
-                   "(file|files) (i|were|was|have been)? (<changed>|EDITED) | <changed> (file|files) | "
-                   "made (the following|these|NUMBER) <changes> $"))
+    if (has(label,
+            "^ (the|my|key|code|main|NUMBER|summary of|here are the|here s the|file)* "
+            "(<changes>|fixes|implementation) (made|applied|details|summary|by file)? $ | "
+            "what (i|was|has|s)? have? (changed|did|done) $ | ^ what changed | "
+            "^ i? have? (<changed>|fixed|done|completed|implemented) $ | what i ended up (with|doing) $ | "
+            "^ ((?! <not-mine>|available|dependency) <noun-word>){0,3} (updates|fixes|<changes>) "
+            "((are|is) (done|in|complete|in place))? $ | "
+            "(file|files) (i|were|was|have been)? (<changed>|EDITED) | <changed> (file|files) | "
+            "made (the following|these|NUMBER) <changes> $"))
         return TOPIC_CHANGED;
     if (has(label, "(<changes>|what (i have?)? (changed|did|done)) (i have? made|made)? $ | "
                    "^ i <did> <changed> the following $") &&

@@ -89,6 +89,10 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
     struct token_span kept;
     if (find(object, "^ [_+?] ,? (only|just|or (BASE|PAST) (<determiner>|<name>|it|anything))", &kept))
         object = kept;
+    /* "The other backends (a.go, b.go) were not modified." */
+    if (!span_empty(object) && has(object.end[-1].aside, "^ <paths> $") &&
+        has(object, "(backends|crates|files|modules|packages|directories|headers|scripts) $"))
+        object = object.end[-1].aside;
     if (!has(object, "^ (((everything|anything|(the|any|all|(?= production)) <noun-word>? "
                      "(files|code|tests|fixtures|data|sources|headers|migrations|docs|snapshots)) <in>|the "
                      "contents of)? <determiner>? <noun-word>{1,4}+ ($|"
@@ -115,5 +119,5 @@ bool read_untouched(struct message_reader *reader, const struct clause *clause)
     if (span_empty(object) && !is_relative(clause, &object) && !find_untouched(clause, &object))
         return false;
     add_untouched(reader, clause, object);
-    return !has(clause->span, "without|leaving|a file");
+    return !has(clause->span, "without|leaving|keeping|a file");
 }

@@ -60,7 +60,8 @@ static const char *const verb_lists[] = {
         "toggle bundle encode hardcode hard-code backport bake batch chain instantiate interpolate "
         "override:overrode paginate propagate reinstate reuse scope seed serialise serialize throttle "
         "truncate unwrap take:took:taken cut:cut strip restore log "
-        "translate freeze:froze:frozen bend:bent feed:fed spread:spread weave:wove:woven unfreeze:unfroze "
+        "filter translate freeze:froze:frozen bend:bent feed:fed spread:spread weave:wove:woven "
+        "unfreeze:unfroze "
         "hide:hid:hidden shift reverse  bolt tack sprinkle splice slot nest indent dedent prefix "
         "sandbox shim polyfill whitelist allowlist blacklist unexport unset:unset coerce double halve",
     [VERB_ADD] = "add introduce implement",
