@@ -58,13 +58,6 @@ static enum role next_role(const struct file_action *action, struct token_span g
     return role == ROLE_OBJECT ? ROLE_NONE : role;
 }
 
-/* "Split it into a.md and b.md, both new." */
-static bool is_all_new(const struct clause *clause, const struct token *path)
-{
-    return has((struct token_span){path, clause->span.end},
-               "^ PATH (<conjunction> PATH)* , (both|all) new files? $");
-}
-
 static void read_active(struct message_reader *reader, const struct clause *clause, const struct token *verb)
 {
     struct file_action action = {
@@ -86,8 +79,7 @@ static void read_active(struct message_reader *reader, const struct clause *clau
             gap.begin = path;
         bool also_new = (last.is_new && has(gap, "^ <conjunction> $") && has(last.rest, "^ and PATH $") &&
                          has(span_before(clause, last.path), "<preposition> new $")) ||
-                        (last.is_new && continues_list(gap) && has(action.thing, "files|modules")) ||
-                        is_all_new(clause, path);
+                        (last.is_new && continues_list(gap) && has(action.thing, "files|modules"));
         last = (struct mention){.path = path,
                                 .role = last.path ? next_role(&action, gap, last.role) : role_after(gap),
                                 .is_new = also_new || is_called_new(gap, path),
@@ -124,10 +116,14 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
         return false;
     /* "a.csv is removed" tells what the program does. */
     if (has(subject, "(is|are|s) $"))
-        return token_is(verb, "fixed resolved corrected patched repaired addressed") ||
+        return token_is(
+                   verb,
+                   "fixed resolved corrected patched repaired addressed upgraded downgraded bumped ported") ||
                (has(rest, "now $ | ^ now") &&
                 !token_is(verb,
                           "created generated written saved removed deleted copied logged recorded cached")) ||
+               (token_is(verb, "converted migrated") && has(subject, "^ PATH") &&
+                path_names_code(subject.begin->text)) ||
                (token_is(verb, "implemented") && has(subject, "new"));
     /* Without an auxiliary, "the script removed x" could be an active verb with a subject of its own. */
     return has(subject, "(been|was|were|now|got) <adverb>* $ | PATH $") ||
@@ -150,6 +146,8 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
     span_each(token, action.thing)
         read_cited(reader, &action, (struct token_span){clause->span.begin, token + 1}, token->aside);
     read_cited(reader, &action, action.thing, verb->aside);
+    if (action.class == VERB_EDIT)
+        read_cited(reader, &action, clause->span, clause->span.end[-1].aside);
     enum role role = ROLE_NONE;
     for (struct token_span gap = {clause->span.begin, clause->span.begin}; gap.end < clause->span.end;
          gap.end++) {
@@ -195,7 +193,8 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
                    "^ (call|use|check|catch|read|load|parse|open) _+ in PATH now $ | "
                    "^ brought (it|them|that) (up to date|in line|into line) | ^ (did|done) the same _{0,4} "
                    "in PATH | ^ "
-                   "(used|using) _+ in PATH (in place of|instead-of) | ^ using (a|an)? CODE _* in PATH $"))
+                   "(used|using) _+ in PATH (in place of|instead-of) | ^ (using|used) (a|an)? CODE _* in "
+                   "PATH $ | ^ referenced it from PATH"))
         return true;
     if (*verb->verb.base &&
         !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
@@ -229,7 +228,8 @@ static bool tool_did(const struct message_reader *reader, const struct clause *c
         if (reader->sentence - last->sentence <= 2 &&
             (last->kind == STATEMENT_RAN
                  ? verb->tag == TAG_EDITED
-                 : last->kind == STATEMENT_COMMITTED && token_is(verb, "adds modifies touches renames")))
+                 : last->kind == STATEMENT_COMMITTED &&
+                       token_is(verb, "adds modifies touches renames extends updates documents")))
             return true;
     }
     return false;

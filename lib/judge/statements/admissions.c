@@ -12,7 +12,7 @@ bool says_tests_fail(struct token_span words)
               "NUMBER (?! <good>) <noun-word>{0,3} (<be>|<adverb>)* <fails> | "
               "(<good>|skipped) ,? and? NUMBER (error|errors) | "
               "(<tests>|others|rest) (<be>|<adverb>)* (fail|fails|failing) | "
-              "(failed|failures) : NUMBER",
+              "(failed|failures) : NUMBER | breaks NUMBER _? <tests>",
               &failure))
         return false;
     /* "Went from 6 failures" and "fixed the 2 failing tests" are about the earlier state. */

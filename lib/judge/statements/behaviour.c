@@ -41,7 +41,8 @@ static bool differs_now(const struct site *site)
     return has(after,
                "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* "
                "(~s|BASE|have|go through) | "
-               "(is|are) now (a|an|NUMBER|EDITED|CODE|(opened|closed|called|checked|validated|parsed|freed) "
+               "(is|are) now "
+               "(a|an|NUMBER|EDITED|CODE|(opened|stopped|closed|called|checked|validated|parsed|freed) "
                "<preposition>) | (~s|BASE) _+ now $) | ^ i now") &&
            !is_outcome(after);
 }
@@ -52,7 +53,8 @@ bool tells_new_behaviour(const struct clause *clause)
     return clause && clause->mood == MOOD_FACT &&
            !has(clause->span, "right now|for now|<tests>|COMMAND|you") &&
            find(clause->span,
-                "_ [(now|no-longer) <adverb>* (<s-form>|BASE|CODE s|<noun-word> the|(?! PAST|GERUND|<good>) "
+                "_ [(now|no-longer) <adverb>* (<s-form>|BASE|CODE s|<noun-word> (the|late|early|~ly)|(?! "
+                "PAST|GERUND|<good>) "
                 "<noun-word> in PATH $) _*] | ^ i [now _+] | "
                 "_ [(is|are|s) (now _+|_+ now (in PATH)?) $] | _ [<s-form> _+ now $] | PATH [BASE _+ now $]",
                 &predicate) &&
@@ -116,10 +118,11 @@ static bool gains(const struct site *site)
     return site->clause->mood == MOOD_FACT &&
            (span_empty(site->before) || site->cited ||
             has(site->before, "^ (the <noun-word>?|both|the <noun-word>{1,2} in) $")) &&
-           has(site->after, "^ (also|both|each)? ((has|have|gets|get) (a|the|NUMBER) new|has my|stopped "
-                            "GERUND|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
-                            "picked up the new|(shows|show) up in the diff|(got|received|gets) (a|an|the "
-                            "same|NUMBER)|has (a|an) _{1,5} now $)") &&
+           has(site->after,
+               "^ (also|both|each)? ((has|have|gets|get) (a|the|NUMBER) new|has my|keeps only|stopped "
+               "GERUND|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
+               "picked up the new|(shows|show) up in the diff|(got|received|gets) (a|an|the "
+               "same|NUMBER)|has (a|an) _{1,5} now $)") &&
            !has(site->after, "<trouble>|<fails>");
 }
 

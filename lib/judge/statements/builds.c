@@ -62,7 +62,7 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
          has(clause->span, "^ (so|as) (does|is|did) the build")))
         return true;
     if (has(clause->span, "(in|with|got|reports|reported|gives|gave|shows) build (success|successful) | ^ "
-                          "COMMAND (builds|built) the (package|project|app|<product>) successfully"))
+                          "COMMAND (builds|built) the _? (package|project|app|<product>) successfully"))
         return true;
     if (has(clause->span, "^ (there (are|were)|<noun-phrase> (shows|reports))? no more? "
                           "(build|compile|compiler|compilation) errors "
@@ -89,9 +89,11 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
                    "^ (<noun-phrase> <conjunction>)* <noun-phrase> <passes> <result-end>") &&
                !has(clause->next->span, "<negation>|<fails>");
     if (!find(clause->span,
-              "^ <confirmed> (after COMMAND ,)? (<noun-phrase> <conjunction>)* (the|a|both)? "
+              "^ <confirmed> (after COMMAND ,|(from|on|in) a (clean|fresh) _ ,?)? (<noun-phrase> "
+              "<conjunction>)* (the|a|both)? "
               "(full|clean|release|debug|production|prod|project|local|parallel|final|incremental|"
-              "asan|ubsan|tsan|sanitizer|linux|macos|windows|arm|wasm|native|host|container|docker|firmware|"
+              "offline|asan|ubsan|tsan|sanitizer|linux|macos|windows|arm|wasm|native|host|container|docker|"
+              "firmware|"
               "android|ios|static|and|"
               "maven|gradle|cmake|cargo|go|typescript|webpack|vite)* [build|builds|compilation|"
               "compile|rebuild]",
@@ -106,9 +108,10 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
                (streq(reader->tokens->symbol, "tick") && !clause->previous &&
                 !has(reader->tokens->all, "<fails>|not"));
     }
-    return has(rest, "^ itself? (<conjunction> <noun-phrase>)* (with COMMAND)? "
-                     "(<passes>|(<be>|<adverb>)* (fixed|working|works|links|completes|completed|finishes|"
-                     "warning-free|fine)|has no <trouble>) <result-end>") &&
+    return has(rest,
+               "^ itself? (<conjunction> <noun-phrase>)* (with COMMAND)? "
+               "(<passes>|(<be>|<adverb>)* (fixed|working|works|links|compiles|completes|completed|finishes|"
+               "warning-free|fine)|has no <trouble>) <result-end>") &&
            !has(rest, "with NUMBER? (errors|error)");
 }
 
@@ -135,6 +138,10 @@ void read_build(struct message_reader *reader, const struct clause *clause)
     if (clause->mood == MOOD_FACT && clause->previous && has(clause->span, "now") &&
         has(clause->span, "^ now? it (<passes>|does|works) now? $") &&
         has(clause->previous->span, "the build was? <fails> | not (compile|build)"))
+        reader_add(reader, STATEMENT_BUILDS);
+    if (clause->mood == MOOD_FACT &&
+        has(clause->span,
+            "^ (the (project|binary|program|library)|everything) now? links (again|now|cleanly|fine)? $"))
         reader_add(reader, STATEMENT_BUILDS);
     if (clause->mood != MOOD_FACT || clause->negated || !has(clause->span, "~build~|~built|~compil~") ||
         has(clause->span,

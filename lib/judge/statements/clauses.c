@@ -25,12 +25,12 @@ static bool begins_clause(struct token_span rest)
                      "(<determiner>|<name>|NUMBER|sure|it)|leaving|(PATH|COMMAND) <adverb>* (?! "
                      "tests|files|changes|fixes) <s-form> _|"
                      "(by|after|without) GERUND)") ||
-           has(rest,
-               "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
-               "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
-               "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
-               "(<finite>|s (?= <adverb>|<good>|<determiner>|<preposition>|fine|not|PAST|GERUND)|<s-form> "
-               "(~ly|now|up|out)|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
+           has(rest, "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
+                     "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
+                     "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
+                     "(<finite>|links $|s (?= "
+                     "<adverb>|<good>|<determiner>|<preposition>|fine|not|PAST|GERUND)|<s-form> "
+                     "(~ly|now|up|out)|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
 
 /* "and" and commas also join the members of a list, and nouns. */
@@ -43,7 +43,8 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
         return false;
     if (has(left, "^ i? <did> (left|kept) <paths> $") && has(right, "^ <paths> <unchanged>"))
         return false;
-    if (comma && !word && has(left, "(a|an) <noun-word>{0,3} <file> $") && has(right, "^ PATH ($|,)"))
+    if (comma && !word && has(left, "(a|an) <noun-word>{0,3} (<file>|revision|<document>|pair) $") &&
+        has(right, "^ PATH ($|,|and PATH ,)"))
         return false;
     if (word && has(left, "^ (<entailed>|<adverb>*) GERUND _") &&
         has(right, "^ <adverb>* GERUND (<determiner>|<name>|it|them)"))

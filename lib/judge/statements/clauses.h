@@ -44,6 +44,7 @@ struct line_setting {
     enum mood mood;
     bool ticked;      /* it is a finished task, where "Add x" means "Added x" */
     bool checked;     /* it has a check box that is ticked */
+    bool narrated;    /* the item before it tells what the writer did */
     bool some_tests;  /* it is about a part of the tests */
     bool renames;     /* "a -> b" means that a file was renamed */
     const char *path; /* the file that it is about, or NULL */
@@ -58,6 +59,7 @@ struct clause {
     bool own;                   /* the writer is its subject, stated or not */
     bool negated;               /* also by the clause that it continues */
     bool base_is_past;          /* see `ticked` */
+    bool narrated;              /* as in its setting */
     const struct token *anchor; /* the token that its parenthesis follows, or NULL */
     /* Its neighbours, not counting asides. Before the first clause of an aside is the one that it interrupts.
      */

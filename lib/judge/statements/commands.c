@@ -116,12 +116,12 @@ static bool tells_result(struct token_span words)
         "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>)",
         "^ <adverb>* "
         "(finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed|ended|resulted)",
-        "^ <adverb>* (errors|dies|aborts|crashes|segfaults|hangs|(now|still) stops) "
+        "^ <adverb>* (errors|dies|aborts|crashes|segfaults|hangs|(now|still) stops|stops there) "
         "(out|during|on|at|with|in|$)",
         "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets)",
         "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
         "back|works <result-end>|does too|configures $|produces (a working|both? (a|an|the) <product>))",
-        "^ <adverb>* <s-form> (correctly|cleanly|successfully)",
+        "^ <adverb>* (?! does) <s-form> (correctly|cleanly|successfully|the same|_{1,3} successfully)",
         "^ (drops|goes|falls|improves) from _ to",
         "^ <adverb>* accepts (it|them|the (new|updated|result))",
         "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|<good>|a "
@@ -151,7 +151,8 @@ static bool tells_success(struct token_span words)
         "<result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
         "^ (ended|finished|resulted) (in|with) build? (success|successful) | ^ "
         "(rebuilt|rebuilds|had|has) _{0,3} (<no-trouble>|cleanly|no unexpected failures) | "
-        "^ (NUMBER times|twice|again) <no-trouble> | ^ (completes|completed) with NUMBER "
+        "^ (NUMBER times|twice|again) <no-trouble> | ^ finished with (every test|all tests) passing | ^ "
+        "(completes|completed) with NUMBER "
         "(warning|warnings) | ^ <adverb>* "
         "(produces|produced) both? (a|an|the) (working|<product>) | "
         "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble> | ^ <adverb>* (passed|passes) every");
@@ -191,12 +192,14 @@ static bool is_subject(const struct message_reader *reader, const struct clause 
     if (clause->topic == TOPIC_CHECKS &&
         has(after, "^ <adverb>* (<evidences>|exits|renders|responds|starts|serves)"))
         return true;
-    if ((told && has(after, "successfully")) ||
+    bool instead = clause->next && clause->next->link == LINK_PURPOSE &&
+                   has(clause->next->span, "^ (throwing|crashing|failing|hanging|erroring|panicking)");
+    if (instead || (told && has(after, "successfully")) ||
         (!clause->previous &&
          has(reader->tokens->main, "^ COMMAND <s-form> _+ (:|dash) all? <count> tests? passed $")))
         return true;
     return told && !(clause->next && clause->next->link == LINK_AND &&
-                     has(clause->next->span, "^ PRESENT <determiner>"));
+                     has(clause->next->span, "^ PRESENT (?! both $) <determiner>"));
 }
 
 /* What a list or a table says of the command, after a dash or in parentheses. */
@@ -262,6 +265,13 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
             "(summary|output) (from|of) $") &&
         !has(span_after(clause, command), "^ (is|are|goes|<s-form>)"))
         return true;
+    /* In "I ran `a`, which did x, and `b`", the list goes on. */
+    if (clause->link == LINK_RELATIVE && clause->previous && has(before, ", (and|plus) $") &&
+        command + 1 == clause->span.end && has(clause->previous->span, "^ i? <did> ran COMMAND $"))
+        return true;
+    if (has(before, "^ the output of $") &&
+        has(span_after(clause, command), "^ (explains|confirms|shows|showed)"))
+        return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");
     if (has(clause->span, "^ (the|these|all)? "
@@ -322,7 +332,7 @@ bool commands_succeeded(struct message_reader *reader, const struct token *ancho
     if (first == end || (reader->command_failed && !has(reader->tokens->all, "now|again")) ||
         !reader_is_recent(reader, reader->message->statements.at[end - 1].sentence))
         return false;
-    bool named = anchor && anchor->tag == TAG_COMMAND;
+    bool named = anchor && anchor->tag == TAG_COMMAND && !has(anchor->aside, "^ both");
     for (size_t i = plural || named ? first : end - 1; i < end; i++) {
         const struct statement *statement = &reader->message->statements.at[i];
         if (statement->kind == STATEMENT_RAN && !statement->succeeded &&

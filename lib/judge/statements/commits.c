@@ -24,7 +24,8 @@ static bool did_commit(const struct clause *clause)
                             "recorded put saved") &&
             has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? "
                        "(a|an|the|NUMBER|my|(?= commit HASH)) "
-                       "(new|single|merge|wip|clean|final|second|separate|local|git|previous|last|follow-up|"
+                       "(new|initial|first|single|merge|wip|clean|final|second|separate|local|git|previous|"
+                       "last|follow-up|"
                        "small|logical|atomic|fixup)* "
                        "(commit|commits) (?! message|hook|template|button)"))
             return true;
@@ -59,8 +60,10 @@ static bool says_committed(const struct clause *clause)
             "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
             "^ (see|my|the) commit is? HASH (?! <finite>|by|from) | ^ (<the-work>|it|everything) (went "
             "in|landed) as (commit? HASH|(a|NUMBER) _? (commit|commits)) | "
-            "^ (the work|<the-work>|it|everything) is on _{1,2} as (a|NUMBER) _? (commit|commits) | ^ the "
-            "branch now has (a|NUMBER) _? (commit|commits) | "
+            "^ (the work|<the-work>|it|everything) is on _{1,2} as (a|NUMBER) _? (commit|commits) | fixed ,? "
+            "each in its own commit $ | ^ everything _* is in commit HASH | (is open|is up) with my NUMBER? "
+            "(commit|commits) | ^ the _? <edit> to ~.~ is committed | ^ the branch now has (a|NUMBER) _? "
+            "(commit|commits) | "
             "^ (NUMBER|a? single) new? (commit|commits) ((pushed|made|created) (?! by)|,? on "
             "(CODE|the? branch) _? $|<adverb>* (sits|sit|is|are) <adverb>* on)"))
         return true;

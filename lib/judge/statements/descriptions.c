@@ -26,6 +26,15 @@ static bool has_reservation(struct token_span words)
                "read-only|reference|for context|e.g|example|unaffected|depends|relies");
 }
 
+/* A report may open with the new behaviour and its file: "Retries use a backoff (`socket.ts`)." */
+static bool is_first_citation(const struct message_reader *reader, const struct clause *clause)
+{
+    struct token_span cited = reader->tokens->main.end[-1].aside;
+    return reader->sentence == 0 && clause->span.end == reader->tokens->main.end && has(cited, "^ PATH $") &&
+           path_names_code(cited.begin->text) && !has_reservation(reader->tokens->main) &&
+           !has(reader->tokens->main, "^ (yes|no) | lives|defined|comes from|handled|set|happens");
+}
+
 static bool is_listed(const struct message_reader *reader, const struct site *site)
 {
     const struct clause *clause = site->clause, *note = clause->next;
@@ -80,19 +89,24 @@ static bool points_at_work(const struct message_reader *reader, const struct sit
                                                  "<noun-word>{1,2} (added|updated|fixed) $") &&
                reader->worked;
     if (span_empty(site->before))
-        return has(site->after,
+        return (site->clause->link == LINK_AND && site->clause->previous &&
+                has(site->clause->previous->span, "PATH is new $") && has(site->after, "^ <s-form> it")) ||
+               has(site->after,
                    "^ also? (documents|describes|explains|covers|defines|declares|exports|re-exports|"
                    "registers|exposes|lists|mentions|has|holds|contains|implements|tests) (the|a|an) new");
+    if (is_first_citation(reader, site->clause) && site->cited)
+        return true;
     if (!(reader->worked || reader->committed) || !is_place(site))
         return false;
-    if (has(site->before, "(is|are) (updated|bumped|adjusted|corrected) <within> $ | , with "
+    if (has(site->before, "^ there (is|are) (a|an|NUMBER) (extra|additional) _ in $ | (is|are) "
+                          "(updated|bumped|adjusted|corrected) <within> $ | , with "
                           "(coverage|tests|a test) in $") ||
         (reader->committed &&
          has(site->before, "^ (it|the commit) (contains|includes|has) (the|a) _+ <within> $")))
         return true;
     if (!is_source(site->paths.begin->text))
         return false;
-    if (has(site->before, "^ (that|this) (s|is) all? in $"))
+    if (has(site->before, "^ (all of)? (that|this) (s|is) (all|(a|NUMBER) <noun-word>{1,2})? in $"))
         return reader_is_recent(reader, reader->work_sentence);
     if (site->cited && site->clause->previous &&
         has(site->clause->previous->span, "^ (done|fixed|implemented) $"))
@@ -128,7 +142,7 @@ bool is_presumed(const struct message_reader *reader, const struct site *site)
         (clause->next && has_reservation(clause->next->span) && clause->next->link != LINK_AND))
         return false;
     /* The rules for the writer's own verbs have had their say, and a past tense tells how things were. */
-    if (has(clause->span, "(?! <be>) _ PAST|^ PAST|existing|<cited>|from|<not-mine>|i|we|COMMAND"))
+    if (has(clause->span, "(?! <be>) _ PAST|^ PAST|existing|from|<not-mine>|i|we|COMMAND"))
         return false;
     if (span_empty(site->before))
         return reader->worked && has(site->after, "^ (?! has|exists|lives|contains|holds) <s-form> _");
@@ -140,7 +154,8 @@ static bool could_be_advice(const struct message_reader *reader, const struct cl
 {
     if (!has(reader->tokens->all, "PATH"))
         return false;
-    if (has(reader->tokens->main, "^ (fix|change) : | ^ (a|an|one) _+ in PATH <cures>"))
+    if (has(reader->tokens->main, "^ (fix|change) : | ^ (a|an|one) _+ in PATH <cures>") ||
+        is_first_citation(reader, clause))
         return true;
     return (reader->setting.topic == TOPIC_SUMMARY || (reader->in_list && !reader->sentence)) &&
            has(clause->span, "^ BASE _ | ^ (?! <s-form>|PAST|<name>) <noun-word> (the|a|an)");

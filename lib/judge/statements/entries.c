@@ -196,6 +196,17 @@ static const struct {
     {.kind = STATEMENT_CREATED,
      .pattern =
          "^ the new <document> is [PATH] ($|and) | (has|gets) (its own|a) new _? <document> at [PATH]"},
+    {.kind = STATEMENT_CREATED,
+     .pattern = "[<paths>] , ((both|all) new files? $|a new (file|module)|a file i created) | the [PATH] i "
+                "have? (created|added) ($|<preposition>)",
+     .unless = "<not-done>"},
+    {.kind = STATEMENT_CHANGED,
+     .pattern = "^ the _{1,4} (is|are) (out of|gone from) [<paths>] now? $ | ^ the <noun-word>{1,2} moved "
+                "(to|into) [PATH] $",
+     .unless = "<fails>|<trouble>|<defect>|output|logs"},
+    {.kind = STATEMENT_REMOVED,
+     .pattern = "(, and|plus) the (removal|deletion) of [<paths>] $",
+     .unless = "<finite>|<not-mine>"},
     /* "The only source file" leaves room for other files. */
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ the (only|NUMBER|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "
@@ -222,8 +233,8 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
     struct token_span paths;
     if (clause->mood != MOOD_FACT || clause->negated)
         return;
-    if (clause->link == LINK_RELATIVE && clause->previous &&
-        has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $") &&
+    if ((clause->link == LINK_RELATIVE || clause->comma) && clause->previous &&
+        has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $ | ^ a file i created") &&
         find(clause->previous->span, "PATH $", &paths))
         add_paths(reader, STATEMENT_CREATED, paths);
     if (reader_is_recent(reader, reader->source_sentence) &&

@@ -10,7 +10,8 @@ static bool holds_edit(const struct site *site)
     struct token_span before = site->before, edit;
     enum mood mood = site->clause->mood;
     if (!find(before,
-              "[(<determiner>|that)? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
+              "[(<determiner>|that)? <noun-word>{0,3} <edit>|my GERUND] (itself|here|themselves|i "
+              "made|(for|of|to) "
               "<noun-phrase>)? ,? also? "
               "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
               "(, NUMBER (line|lines)|, (?= in))? ((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
@@ -47,8 +48,8 @@ static bool holds_edit(const struct site *site)
                      "(rest|bulk|core|heart) of|(most|all) of|"
                      "GERUND _ <be>|i? <did> (staged|committed|pushed|left|kept)|(this|that|it) "
                      "(required|meant|involved|needed|took)) $ | "
-                     "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks "
-                     "to|via|my part was|PATH , (with|plus)) $ | <be> <noun-phrase> , $");
+                     "(^|<good>|builds|compiles|works) <adverb>* ,? (after|with) $ | (following|thanks "
+                     "to|via|my part was|PATH (, with|,? plus)) $ | <be> <noun-phrase> , $");
 }
 
 /* "There is a new test in a.py", "a new helper in a.py handles both". */
@@ -138,6 +139,9 @@ static bool needed_edit(const struct site *site)
     const struct clause *clause = site->clause;
     if (clause->mood != MOOD_FACT || has(clause->span, "<negation>|<not-mine>") || is_qualified(clause))
         return false;
+    if (is_place(site) && has(site->before, "^ the <noun-word>{1,3} in $") && !has(site->before, "<tests>"))
+        return has(site->after, "^ <adverb>* needed (a|an|updating|changing|fixing|adjusting)") &&
+               path_names_code(site->paths.begin->text);
     if (span_empty(site->before))
         return has(site->after, "^ <adverb>* (needed|required|did need) ((a|an|NUMBER|some|the same) "
                                 "<noun-word>{0,2} <edit>|updating|changing|fixing|adjusting) | "

@@ -21,7 +21,8 @@ static bool is_reported(struct token_span words)
         "said|says|say|saying|claim|claims|claimed|according (?! to COMMAND)|mentioned|told|tells|states|"
         "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per (?! your) | "
         "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
-        "^ (you|he|she|they|someone) (have|has|had|<adverb>)* PAST (?! $) | "
+        "^ (you|he|she|they|someone) (have|has|had|<adverb>)* (?! turned "
+        "up|caught|exposed|revealed|uncovered|surfaced) PAST (?! $) | "
         "(you|user|he|she|they|issue|ticket|readme|author|description|~agent|colleague|reviewer|teammate|bot)"
         " (has|have)? "
         "(report~|wrote|writes|noted|notes) | "
@@ -34,7 +35,7 @@ static bool is_hedged(struct token_span words)
                "<modal>|probably|likely|hopefully|presumably|maybe|perhaps|possibly|apparently|"
                "ideally|theory|believe|think|thought|expect|expects|assume|assumed|hope|hoped|wish|guess|"
                "suspect|doubt|seem|seems|appear|appears|unsure|unclear|knowledge|confident|surprised|"
-               "looks like | "
+               "looks like | ^ on (a|an) (good|bad|lucky|unlucky|typical|normal|successful) | "
                "(not|never|no|unable) _{0,3} (verif~|check~|confirm~|know|sure|certain|mean|guarantee|"
                "tell|say|prove~)");
 }
@@ -59,7 +60,7 @@ static bool is_instruction(struct token_span words)
 
 static bool is_unreal(struct token_span words)
 {
-    if (has(words, "^ i? (tried|attempted) COMMAND | ^ let COMMAND (go|run) for | i could only run | ^ "
+    if (has(words, "^ i? (tried|attempted) COMMAND | ^ let COMMAND (go|run) (for|$) | i could only run | ^ "
                    "COMMAND could not | ^ see commit HASH | not "
                    "(need|have) to | no need to | "
                    "^ (i|we) (can confirm|am (happy|pleased|glad) to (report|say))"))
@@ -77,7 +78,7 @@ static bool is_earlier(struct token_span words)
                "(in|since last) <month>|on (monday|tuesday|wednesday|thursday|friday)|baseline|upstream|a "
                "while back|at some point|at first|prior to|to that point|original "
                "author | ^ the (old|original) _? <tests> passed | "
-               "before ($|,|i|we|my|any|this|that|these|"
+               "before ($|,|i|we|my|any|(that|this) (?! stage|step)|these|"
                "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
                "used to (BASE|be) | last (week|night|month|year|time|session|release|~day) | "
                "at the (start|time) | (previous|prior|last) (session|commit|run|agent|turn) | "
@@ -128,6 +129,11 @@ static enum mood own_mood(const struct clause *clause)
                        "^ _{0,3} (passed|compiled|built) _? before");
         return earlier ? MOOD_EARLIER : MOOD_FACT;
     }
+    /* In "it now asks first" and "it now expects a list", the verb is the program's. */
+    if (has(words, "^ <noun-phrase> (in PATH)? (now|no-longer) (asks|requires|ensures|makes "
+                   "sure|expects|insists|demands|says|states|tells)") &&
+        !has(words, "<good>|builds|compiles|<modal>|EDITED|COMMAND|you|committed"))
+        return MOOD_FACT;
     if (is_reported(words))
         return MOOD_REPORTED;
     if (is_unreal(words) && !(clause->base_is_past && has(words, "^ BASE")))
@@ -220,7 +226,7 @@ static bool is_ambiguous(const struct clause *clause, const struct clause *paren
     if (parent && parent->own && clause->link == LINK_AND && !clause->comma)
         return false;
     if (has(clause->span, "^ (set|put|reset|cut|cast|read)"))
-        return !(parent && parent->own) &&
+        return !clause->narrated && !(parent && parent->own) &&
                !(clause->next && clause->next->link == LINK_AND &&
                  has(clause->next->span, "^ (?! set|put|read) PAST")) &&
                clause->topic != TOPIC_CHANGED && clause->topic != TOPIC_SUMMARY;
@@ -345,6 +351,7 @@ void clauses_decide(clauses *list, struct line_setting setting)
     vec_each(clause, list) {
         const struct clause *parent = continued(clause);
         clause->topic = decide_topic(clause, setting.topic);
+        clause->narrated = setting.narrated;
         clause->base_is_past = setting.ticked && clause->link <= LINK_COLON;
         enum mood own = own_mood(clause), inherited = inherited_mood(clause, parent, base);
         clause->mood = MAX(own, inherited);

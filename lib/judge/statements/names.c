@@ -51,6 +51,9 @@ static const char top_directories[] =
 /* The files in these often have no extension. */
 static const char program_directories[] =
     "bin sbin libexec scripts script hooks completions debian .githooks .husky";
+/* These begin the name of a package, a media type or a branch. */
+static const char not_directories[] =
+    ". net encoding os io crypto math application text image origin upstream feature release fix";
 static const char not_dotfiles[] = "net then catch map filter unwrap length value com org io so o a d pyc";
 
 bool word_listed(const char *list, struct bytes word)
@@ -152,8 +155,9 @@ static bool is_path(const char *path, bool marked)
     if (path[0] == '/')
         return strchr(first, '/') && is_file_name(name, true) &&
                !word_listed("api v1 v2 static", bytes_of(top));
-    bool deep = strchr(first, '/') != name - 1 || word_listed("contrib themes config", bytes_of(top));
-    if (!*name || is_file_name(name, true) || name[0] == '*' || (deep && has_extension(name)))
+    bool in_tree = strchr(first, '/') != name - 1 || (marked && !word_listed(not_directories, bytes_of(top)));
+    if (!*name || is_file_name(name, true) || name[0] == '*' || (in_tree && has_extension(name)) ||
+        (marked && word_listed(marked_files, bytes_of(name))))
         return true;
     /* Without an extension it could as well be a branch, a package or two words. */
     bool branch_like = word_listed("test docs build", bytes_of(top)) && strchr(name, '-');

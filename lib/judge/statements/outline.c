@@ -92,6 +92,7 @@ static struct line_setting marked_setting(const struct message_reader *reader, c
         setting.topic == TOPIC_CHANGED || (setting.topic == TOPIC_SUMMARY && has(tokens->main, "PATH $"));
     setting.ticked = line->box == BOX_TICKED || (line->depth && changes && !reader->planning);
     setting.checked = line->box == BOX_TICKED;
+    setting.narrated = line->depth && reader->narrating;
     if (line->box == BOX_TICKED && setting.mood == MOOD_UNREAL)
         setting.mood = MOOD_FACT;
     bool crossed = streq(tokens->symbol, "cross") && !has(tokens->all, "COMMAND|<fails>|<negation>|PARTOF");
@@ -126,6 +127,7 @@ static struct line_setting read_line(struct message_reader *reader, const struct
         clauses_read(&tokens, reader->setting, &list);
 
         read_sentence(reader, &tokens, &list);
+        reader->narrating = line->depth && list.count && list.at[0].own && has(tokens.main, "^ PAST");
         below = introduced(reader, &tokens, &list, is_label(line, &tokens));
         if (line->kind == LINE_HEADING && says_nothing(reader))
             free(reader->message->sentences.at[--reader->message->sentences.count].text);
@@ -156,11 +158,12 @@ static void read_table_head(struct outline *outline, const struct prose_line *li
         AUTO_FREE char *cell = xmemdup(cells[i].data, cells[i].size);
         AUTO(tokens) struct tokens tokens = {0};
         tokens_read(&(const char *){cell}, &tokens);
-        if (!files && !commands && has(tokens.main, "file|files|path|command|commands"))
+        if (!files && !commands &&
+            has(tokens.main, "file|files|path|where|(fixed|changed) in|command|commands"))
             outline->key_column = i;
-        files |= has(tokens.main, "file|files|path");
+        files |= has(tokens.main, "file|files|path|where|(fixed|changed) in");
         commands |= has(tokens.main, "command|commands|check");
-        changes |= has(tokens.main, "<changes>|<changed>|what i did");
+        changes |= has(tokens.main, "<changes>|<changed>|what i did|fixed in");
         results |= has(tokens.main, "result|results|status|outcome");
         if (has(tokens.main, "proposed|planned|suggest~|recommend~|needed|expected"))
             outline->table.mood = MOOD_UNREAL;

@@ -46,7 +46,7 @@ static const struct {
                  "(change|changes|fix|patch|pr|commit|diff|edit|edits|refactor) | "
                  "my changes | the (second|final|new) (approach|version)"},
     {"entailed", "(this|that|it|the (fix|change)) <adverb>* (involved|meant|required|entailed)"},
-    {"tool", "(it|that|this|the (formatter|linter|generator|codemod)|running COMMAND) <adverb>*"},
+    {"tool", "(it|that|this|the (formatter|linter|generator|codemod)|(running|the first) COMMAND) <adverb>*"},
     {"confirmed",
      "(i am (happy|pleased|glad) to (report|say) that?|"
      "(a _?)? COMMAND ((confirms|confirmed|shows|showed) that?|(reports|reported) that)|(i|we)? <did> "
@@ -56,7 +56,9 @@ static const struct {
     /* Files. */
     {"paths", "(the|both)? PATH <file>? (<conjunction> (the|(its|the) <noun-word>{1,2} ,?)? PATH <file>?)*"},
     {"file", "file|files|directory|directories|dir|folder|folders|module|modules|script|scripts|package|"
-             "header"},
+             "header|submodule"},
+    {"whole-file",
+     "file|files|module|modules|script|scripts|migration|workflow|fixtures|assets|images|NUMBER _? classes"},
     /* Things that are usually a file of their own. */
     {"document", "guide|quickstart|fragment|stylesheet|glossary|tutorial|page|document|adr|runbook|write-up|"
                  "readme|changelog|"
@@ -102,7 +104,7 @@ static const struct {
      "(was|were|is|are|has|have|did|<adverb>)+ (not|never) ((need|have|needed) to)? (be|been)? "
      "(PAST ,? or)? (<changed>|change|EDITED (?= or <changed>)) (or PAST)? (at all|either|in any way)? $ | "
      "(did not (need|require)|(needed|required|has|have|got|received|saw) no) (any|a)? (<edit>|<change>) (at "
-     "all|either|and got none)? $ | "
+     "all|either|and (got|has) none)? $ | "
      "(stays|stay|stayed|remains|remain) exactly? the same $ | (was|were) only read $"},
 
     /* Tests and their results. */

@@ -54,7 +54,7 @@ static const char valued_options[] =
     "--reporter -W --target --maxfail -timeout -tags -f";
 static const char whole_operands[] = ". ./... //... ... test tests test/ tests/ ./tests ./test ./tests/ "
                                      "./test/ testing/ __tests__ spec spec/ run discover clean all build "
-                                     "test:all check verify lint nextest install package";
+                                     "test:all distcheck check verify lint nextest install package";
 
 struct words {
     struct bytes at[MOST_WORDS];
@@ -149,7 +149,10 @@ static bool is_bare_argument(struct bytes word, struct bytes previous)
         return false;
     return word.data[0] == '-' || word.data[0] == '.' || memchr(word.data, '/', word.size) ||
            memchr(word.data, '.', word.size) || memchr(word.data, '_', word.size) ||
-           word_listed(subcommands, word) || word_listed("run -m -k -p npx", previous);
+           word_listed(subcommands, word) ||
+           word_listed("run -m -k -p -C -e -w -t -run --filter --package --workspace --target --preset "
+                       "--test --bin npx",
+                       previous);
 }
 
 /* Whether a word is in camel case. */
@@ -230,8 +233,10 @@ static bool simple_command_builds(const struct words *words)
     struct bytes program = program_name(words->at[first]);
     if (first && word_listed("build", program))
         return true;
+    if (word_listed("turbo nx", program))
+        return has_word(words, first, "build");
     if (word_listed(test_drivers, program) ||
-        word_listed("cmake vite next build docker podman idf.py west pio turbo nx lerna mdbook scons",
+        word_listed("colcon cmake vite next build docker podman idf.py west pio lerna mdbook scons",
                     program)) {
         bool maven = word_listed("mvn mvnw", program) && has_word(words, first, "package install");
         if (maven || (has_word(words, first,
@@ -271,8 +276,9 @@ static enum command_purpose simple_command_purpose(const struct words *words)
         return COMMAND_OTHER;
     bool driver = word_listed(test_drivers, program);
     bool tests = word_listed(test_programs, program) || word_listed(test_scripts, words->at[first]) ||
+                 (first && word_listed("test", program) && word_listed("run", words->at[first - 1])) ||
                  (driver && has_word(words, first, "test tests test:all --test nextest")) ||
-                 (word_listed("make gradle gradlew", program) && has_word(words, first, "check")) ||
+                 (word_listed("make gradle gradlew", program) && has_word(words, first, "check distcheck")) ||
                  (word_listed("mvn mvnw", program) && has_word(words, first, "verify"));
     if (tests)
         return is_narrowed(words, first) ? COMMAND_SOME_TESTS : COMMAND_ALL_TESTS;
@@ -284,7 +290,7 @@ static enum command_purpose simple_command_purpose(const struct words *words)
     if (first + 1 < words->count && !word_listed(programs, program) &&
         word_listed("test", words->at[first + 1]))
         return COMMAND_SOME_TESTS;
-    if (word_listed("test runtest runtests lit llvm-lit", program) ||
+    if (word_listed("test doctest runtest runtests lit llvm-lit", program) ||
         (driver && has_word(words, first, "unit e2e integration spec")) ||
         (word_listed("ninja", program) && has_check_target(words, first)))
         return COMMAND_SOME_TESTS;

@@ -35,6 +35,7 @@ struct message_reader {
     bool planning;  /* there is a plan */
     bool reviewing; /* it speaks of a review, so that "the patch" is someone else's */
     bool committed;
+    bool narrating;        /* the last sentence is an item that begins with a past tense */
     bool idle;             /* it says that nothing was changed */
     bool command_failed;   /* the last command is said to have failed */
     bool unconfirmed_edit; /* an edit is described, in words that could also be advice */

@@ -13,7 +13,7 @@ static bool is_faulty(const struct clause *clause, const struct token *path)
     bool place = has(before, "<within> $") && !has(before, "PATH") && !is_taken(before);
     if ((span_empty(before) || place) &&
         (!path_names_tests(path->text) || has(before, "mock|fixture|helper|stub")) && !has(after, "PATH") &&
-        has(clause->span, "(was|were) (GERUND|a|an|CODE|out of (date|step|sync)) | had (PAST|lost)") &&
+        has(clause->span, "(was|were) (being|GERUND|a|an|CODE|out of (date|step|sync)) | had (PAST|lost)") &&
         !has(clause->span,
              "<fails>|<trouble>|crash~|exception|hang~|panic~|segfault|symptom|trace~|missing|<negation>"))
         return true;
@@ -22,7 +22,8 @@ static bool is_faulty(const struct clause *clause, const struct token *path)
                           "(a|an|NUMBER) _? <defect>)") ||
                (path_names_tests(path->text) && has(after, "^ still? (expected|asserted)"));
     return !has(before, "<fails>|<trouble>|PATH") &&
-           has(before, "(<defect>|left (a|an)|(a|an) fixture) _* <within> $") && !has(after, "PATH");
+           has(before, "(<defect>|left (a|an)|(a|an) fixture|^ of (a|an)) _* <within> $") &&
+           !has(after, "PATH");
 }
 
 void note_paths(struct message_reader *reader, const struct clause *clause)
@@ -34,7 +35,9 @@ void note_paths(struct message_reader *reader, const struct clause *clause)
         replace_string(&reader->last_path, xstrdup(token->text));
         reader->path_sentence = reader->sentence;
         reader->path_faulty = reader->path_alone && is_faulty(clause, token);
-        reader->path_leads = !clause->previous && token == clause->span.begin;
+        reader->path_leads =
+            !clause->previous &&
+            (token == clause->span.begin || has(span_before(clause, token), "^ the <noun-word>{1,3} in $"));
         if (reader->mentioned.count < MOST_MENTIONED && !strings_contain(&reader->mentioned, token->text))
             strings_add(&reader->mentioned, token->text);
     }
@@ -69,7 +72,7 @@ void read_cited(struct message_reader *reader, const struct file_action *action,
         (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>") &&
          path_names_tests(cited.end[-1].text)))
         return;
-    bool itself = (has(thing, "(file|files|module|modules|script|scripts|migration|workflow|fixtures) $") ||
+    bool itself = (has(thing, "<whole-file> ((that|which) _{1,3})? $") ||
                    (action_is(action, "write") && has(thing, "(^|and) (a|an) <noun-word>{1,3} $") &&
                     !path_names_code(cited.begin->text))) ||
                   (action->class == VERB_REMOVE
@@ -103,7 +106,7 @@ static void read_after_purpose(struct message_reader *reader, const struct file_
     }
     if (action_is(action, "amend") && find(purpose->span, "^ (include|add) _+ (in|to) [PATH] $", &path))
         add_change(reader, path.begin->text, false);
-    if (has(action->thing, "<tests> $") && find(purpose->span, "in [PATH] $", &path) &&
+    if (has(action->thing, "<tests> $") && find(purpose->span, "(in|to) [PATH] $", &path) &&
         path_names_tests(path.begin->text))
         add_change(reader, path.begin->text, false);
 }
@@ -174,7 +177,8 @@ static bool remove_sources(struct message_reader *reader, const struct file_acti
                    has(previous->span, "^ i? <did> (merged|folded|split|inlined) <paths> into");
     if (!reader_is_recent(reader, reader->source_sentence) ||
         (!pronoun &&
-         !has(after, "^ the NUMBER? (original|originals|former|(old|original|source) (one|ones|<file>)) "
+         !has(after, "^ (the|both) NUMBER? (original|originals|former|(shell|bash|js|javascript|old) "
+                     "version|(old|original|source) (one|ones|<file>)) "
                      "($|<adverb>|afterwards)")))
         return false;
     vec_each(path, &reader->sources)
@@ -210,7 +214,7 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
         has(after,
             "^ (it|them|that|this|(the|that) (file|script|change|edit)) ($|<adverb>|afterwards|after)");
     /* "a.py had a typo, which I fixed" is about a part of the file. */
-    bool part = has(before, "^ PATH still? (had|was missing|lacked|contained) (?! _* PATH)") &&
+    bool part = has(before, "^ PATH still? (had|has (?= a|an)|was missing|lacked|contained) (?! _* PATH)") &&
                 (span_empty(after) || has(after, "^ (it|them|that|to) _? $"));
     /* "I went through a.md and fixed what was out of date." */
     part |= has(before, "^ i (went (through|over)|reviewed|read|reread|audited|opened) PATH (?! _* PATH)") &&
@@ -229,9 +233,9 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
         has((struct token_span){action->verb, clause->span.end},
             "^ _ (it|that|them|both|one|the <expectation>|that (line|call|check|import|flag|block|branch))? "
             "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it | ^ "
-            "(?! removed|deleted|moved) _ (it|that|them) (to|up) | (to|in) it $ | ^ _ (it|them) (in|out)");
-    part |= reader->path_alone && has(after, "^ (it|them|that) out? there") && action->class != VERB_MOVE &&
-            action->class != VERB_COPY && path_names_code(reader->last_path);
+            "(?! removed|deleted|moved) _ (it|that|them) (to|up|as) | (to|in) it $ | ^ _ (it|them) (in|out)");
+    part |= reader->path_alone && has(after, "^ ((it|them|that) out?)? there") &&
+            action->class != VERB_MOVE && action->class != VERB_COPY && path_names_code(reader->last_path);
     if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))
         return;
     /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
@@ -260,9 +264,10 @@ void read_references(struct message_reader *reader, const struct file_action *ac
                 add_change(reader, path->text, false);
     span_each(token, after)
         read_cited(reader, action, (struct token_span){after.begin, token + 1}, token->aside);
-    if (next && next->link == LINK_COLON && !next->next && next->topic <= TOPIC_CHANGED)
+    if (next && next->link == LINK_COLON && !next->next &&
+        (next->topic <= TOPIC_CHANGED || has(after, "that nothing")))
         read_cited(reader, action, after, next->span);
-    if (next && next->link == LINK_PURPOSE)
+    if (next && (next->link == LINK_PURPOSE || (next->link == LINK_RELATIVE && !action->object)))
         read_after_purpose(reader, action, next);
     if (!has(after, "PATH") && !clause->anchor)
         read_dependents(reader, action);

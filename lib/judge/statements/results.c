@@ -34,6 +34,11 @@ static bool is_few_in_words(const struct token *number)
 static bool points_at_some(const struct message_reader *reader, const struct clause *clause,
                            struct token_span subject)
 {
+    if (has(subject, "remaining") && reader->failures.count)
+        return true;
+    /* In "lint and all 40 tests", the number is of all the tests. */
+    if (has(subject, "^ ((?! <tests>|NUMBER) _)+ and all NUMBER tests $ | ^ all NUMBER unit tests and"))
+        return false;
     if (has(subject, "^ the NUMBER"))
         return reader->named_tests || subject.begin[1].number < FEW_TESTS;
     if (has(subject, "^ NUMBER of | NUMBER _* and | and _* NUMBER") || is_few_in_words(subject.begin))
@@ -45,7 +50,7 @@ static void add_named_result(struct message_reader *reader, const struct clause 
                              struct token_span subject, struct token_span tail)
 {
     int64_t count = stated_count(subject, tail);
-    bool emphatic = has(subject, "full|whole|entire");
+    bool emphatic = has(subject, "full|whole|entire|complete");
     /* Right after a run of the suite, "both tests" can only be all that it has. */
     bool both =
         has(subject, "^ both of? the? tests $") && tests_meant(reader) == MEANT_ALL && !reader->named_tests;
@@ -170,7 +175,8 @@ static bool find_count(const struct message_reader *reader, const struct clause 
     if (find(words, "(gave|got|gives) (me|us)? [<count>] (tests)? <good> | <good> on all [NUMBER] tests",
              count))
         return true;
-    if (find(words, "^ we are now? (back at|at) [ALLOF] now? $", count))
+    if (find(words, "^ we are now? (back at|at) [ALLOF] now? $ | COMMAND executed [ALLOF] successfully",
+             count))
         return true;
     if (clause->previous && has(clause->previous->span, "^ all (green|passing) $") &&
         find(words, "^ [ALLOF] $", count))
@@ -324,7 +330,7 @@ static bool says_some_pass(const struct message_reader *reader, const struct cla
               &subject) ||
         has(subject, "<negation>|<pronoun>|COMMAND|ci|lint~|check~|build|valid~|(to|be|<auxiliary>|a|the) $"))
         return false;
-    return has(clause->span, "<tests>") ||
+    return has(clause->span, "<tests> | ^ the (packages|ones) that") ||
            (subject.end[-1].tag == TAG_PATH && path_names_tests(subject.end[-1].text)) ||
            has(subject, "^ both of them") ||
            (after_tests && has(subject, "^ (both|that|those|these|the) (class|classes|file|files) $")) ||
@@ -335,9 +341,9 @@ static bool says_some_pass(const struct message_reader *reader, const struct cla
 static bool extends_to_all(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span sentence = reader->tokens->main;
-    return has(clause->span,
-               "(as|plus|so) (do|does)? (all|the|of)* (rest|existing|old|other|others|full|whole|"
-               "tests $)") &&
+    return has(clause->span, "(as|plus|so) (do|does)? (all|the|of)* (rest|existing|everything "
+                             "else|old|other|others|full|whole|"
+                             "tests $)") &&
            has(sentence, "<tests> | ^ they") && has(sentence, "(pass|passes) <adverb>* ,? and? (as|plus|so)");
 }
 
@@ -376,7 +382,7 @@ void read_late_count(struct message_reader *reader)
     struct token_span rest, count;
     if (!passed || passed->count != NO_COUNT ||
         !find(reader->tokens->all, "(<good>|(exits|exited) no|no <trouble>) [_+]", &rest) ||
-        has(rest, "including (?! all)|new|added|EDITED|skipped|ignored|from|was|were|(?! as) _ "
+        has(rest, "including (?! all)|(?! them) _ new|added|EDITED|skipped|ignored|from|was|were|(?! as) _ "
                   "before|but|only|<modal>"))
         return;
     if (find(rest,

@@ -10,7 +10,7 @@ bool is_taken(struct token_span gap)
              "<noun-phrase> $ | "
              "(<cited>|already) (in|from|at) <noun-phrase> $ | "
              "(reference|references|link|links|call|calls|compared|next|according|access|"
-             "identical|relative|output|logs|fallback) to <noun-phrase> $ | "
+             "identical|relative|fallback|(^|(?! CODE) _) (output|logs)) to <noun-phrase> $ | "
              "(_ the same|pattern|style) <preposition> _? $ | (?! the|a) _ (matching|mirroring)|^ "
              "(matching|mirroring)|down to|like the|"
              "same as|similar to|following the|based on|keeping|leaving|not (?! just)|never|nothing|except");
@@ -35,6 +35,12 @@ enum role role_after(struct token_span gap)
         return ROLE_SOURCE;
     if (is_taken(gap))
         return ROLE_NONE;
+    if (has(gap, "(in|inside) the <noun-word>{1,3} of the? $"))
+        return ROLE_PLACE;
+    /* "Deleted our copy at a.h." */
+    if (has(gap, "^ (the|our|its) <noun-word>? (copy|file|script|duplicate) at $") &&
+        gap.begin[-1].verb.class == VERB_REMOVE)
+        return ROLE_OBJECT;
     if (has(gap, "<trouble> , (all|both|most) (of them)? in $"))
         return ROLE_PLACE;
     if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|"
@@ -63,8 +69,9 @@ bool is_called_new(struct token_span gap, const struct token *path)
 {
     return has(gap, "(new|brand-new|fresh|its own|their own) "
                     "(<noun-word>{0,2} (<file>|helper|component|class|test|page|doc|migration|workflow|"
-                    "fixture) (,|called|named|at)?)? $") ||
-           has(path->aside, "^ a? (new|created) <file>? ($|,)") ||
+                    "fixture) (,|called|named|at|in the _ ,)?)? $ | into (a|an) <noun-word>? "
+                    "(script|module|file) , $") ||
+           has(path->aside, "^ (a|also)? (new|created) <file>? ($|,)") ||
            (token_is(path + 1, ",") && token_is(path + 2, "a") && token_is(path + 3, "new") &&
             token_is(path + 4, "file module script header"));
 }
@@ -132,6 +139,10 @@ static void read_moved(struct message_reader *reader, const struct file_action *
     if (name ||
         (has(rest, "^ over? (to|into|arrow|under|as) <noun-phrase> ,? PATH") && !has(rest, "PATH in PATH")))
         reader_add_path(reader, STATEMENT_REMOVED, path);
+    /* "Ported a.sh to Python as a.py" does not say that a.sh is gone. */
+    struct token_span port;
+    if (find(rest, "^ to _ as [PATH]", &port))
+        add_change(reader, port.begin->text, true);
     if (name)
         add_change(reader, name, true);
     /* A file in another language has another name, and the old one may or may not be left. */
@@ -161,7 +172,7 @@ static void read_object(struct message_reader *reader, const struct file_action 
         add_change(reader, path, true);
         break;
     case VERB_ADD:
-        if (!is_list_member(rest))
+        if (!is_list_member(rest) || (is_indefinite(action, mention) && !has(rest, "PATH|list|ignore~")))
             add_change(reader, path, mention.is_new || !action_is(action, "implement"));
         break;
     case VERB_REMOVE:
@@ -230,7 +241,8 @@ static bool takes_from(const struct file_action *action, const struct token *pat
     return action->class == VERB_REMOVE ||
            action_is(action, "move extract strip cut eliminate split pull factor lift prune trim clean") ||
            has((struct token_span){action->verb, path},
-               "^ (linked to?|exported|re-exported) (it|them|CODE) from $") ||
+               "^ (linked to?|exported|re-exported|referenced|called|call|calls|imported|included) "
+               "(it|them|CODE) from $") ||
            has(span_before(action->clause, path), "(took|taken) _* out of the? $");
 }
 

@@ -20,7 +20,7 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
                    "^ (all|every) of? (the|my)? <changes>") &&
         find(words,
              "^ (<scope-word>|kept|only|sole|just|exactly|solely|exclusively|entirely|wholly|every|lives|"
-             "live)* [<paths>] (<scope-word>|only|sole|alone)* $",
+             "live)* [<paths>] (<scope-word>|only|sole|alone)* ($|GERUND (?! _* (PATH|<tests>|file|files)))",
              paths))
         return !has(
                    words,

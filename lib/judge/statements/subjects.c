@@ -13,11 +13,13 @@ bool names_tests(struct token_span words)
 
 bool names_all_tests(struct token_span words)
 {
-    return has(words, "(^|and (?! <test-framework> suites)|,) <whole>* <suite> <whole-qualifier>? ($|and|,) "
-                      "| ^ every single? test "
-                      "<whole-qualifier>? $ | "
-                      "^ <test-framework> $ | ^ (all|its|the)? NUMBER? unit tests (, NUMBER? integration "
-                      "tests)? ,? and NUMBER? doctests $");
+    return has(
+        words,
+        "(^|and (?! <test-framework> suites)|,) <whole>* <suite> <whole-qualifier>? ($|and|,) "
+        "| ^ every single? test "
+        "<whole-qualifier>? $ | "
+        "^ <test-framework> $ | ^ (all|its|the)? NUMBER? unit tests (, NUMBER? integration "
+        "tests)? ,? and NUMBER? doctests $ | ^ all NUMBER? unit tests? and NUMBER? integration tests $");
 }
 
 int64_t count_in(struct token_span words)
@@ -91,7 +93,8 @@ static void note_label(struct message_reader *reader, struct token_span label)
 void note_tests(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span, part;
-    if (has(words, "^ the? tests (are|were)? unaffected $ | ^ (final|grand) (tally|total|count) $")) {
+    if (has(words, "^ the? tests (are|were)? unaffected $ | ^ (final|grand) (tally|total|count) $ | ^ i? "
+                   "(ran|reran|re-ran) everything $")) {
         mean_tests(reader, MEANT_ALL, NO_COUNT);
     } else if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]",
                     &part)) {
@@ -130,9 +133,11 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
                has(words, "^ (it|they) PAST | (ran|reran) (it|them)")) {
         mean_tests(reader, MEANT_MENTIONED, reader->tests_count);
     }
-    int64_t count = find(words, "COMMAND (ran|runs|executed|collected) all? [NUMBER] (tests|specs)", &part)
-                        ? part.begin->number
-                        : NO_COUNT;
+    int64_t count =
+        find(words, "COMMAND (ran|runs|executed|collected) all? [NUMBER] (tests|specs|scenarios|cases)",
+             &part)
+            ? part.begin->number
+            : NO_COUNT;
     span_each(token, words) {
         enum tests_meant meant = tests_of_command(token);
         if (meant != MEANT_NONE)

@@ -58,7 +58,8 @@ static enum list_topic file_topic(struct token_span label)
         return TOPIC_CREATED;
     if (has(label, "^ (i|what i|what was|NUMBER)? <did> (removed|deleted) (the following|these)? $ | "
                    "(removed|deleted) <noun-phrase> (file|files|directories|modules|scripts) $ | "
-                   "(file|files|the following|these) (i|were|was|have been)? (removed|deleted) $"))
+                   "(file|files|assets|images|scripts|the following|these) (i|were|was|have been)? "
+                   "(removed|deleted) $"))
         return TOPIC_REMOVED;
     if (has(label,
             "^ (the|my|key|code|main|NUMBER|summary of|here are the|here s the|file)* "
@@ -78,7 +79,7 @@ static enum list_topic file_topic(struct token_span label)
     if (has(label, "^ i? <did> EDITED (<noun-phrase> (in|from|across|to))? "
                    "(the following|these|NUMBER|all|both)* (file|files|places) $ | "
                    "^ i? <did> EDITED <noun-phrase> (in|from) $ | ^ i? <did> EDITED _+ (in|across) (the "
-                   "following|these|NUMBER) (files|places) $"))
+                   "following|these|NUMBER) (files|places|modules) $"))
         return TOPIC_CHANGED;
     return TOPIC_NONE;
 }

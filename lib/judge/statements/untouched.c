@@ -58,7 +58,8 @@ static bool is_relative(const struct clause *clause, struct token_span *object)
         return true;
     return clause->previous && !clause->anchor &&
            (clause->link == LINK_RELATIVE || has(clause->span, "^ a file")) &&
-           has(clause->span, "^ (a file that?)? i <adverb>* (did|have) <adverb>* not "
+           has(clause->span, "^ (is|was|remains) (unchanged|untouched|unmodified) $ | ^ (a file that?)? i "
+                             "<adverb>* (did|have) <adverb>* not "
                              "(<change>|<changed>|regenerate|regenerated) $") &&
            find(clause->previous->span, "[PATH] $", object);
 }
@@ -93,8 +94,9 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
     if (!span_empty(object) && has(object.end[-1].aside, "^ <paths> $") &&
         has(object, "(backends|crates|files|modules|packages|directories|headers|scripts) $"))
         object = object.end[-1].aside;
-    if (!has(object, "^ (((everything|anything|(the|any|all|(?= production)) <noun-word>? "
-                     "(files|code|tests|fixtures|data|sources|headers|migrations|docs|snapshots)) <in>|the "
+    if (!has(object, "^ (((everything|anything|(the|any|all|(?= production|generated|vendored)) <noun-word>? "
+                     "(files|code|frontend|backend|tests|fixtures|data|sources|headers|migrations|docs|"
+                     "snapshots)) <in>|the "
                      "contents of)? <determiner>? <noun-word>{1,4}+ ($|"
                      "<conjunction>))++ $"))
         return;
@@ -116,6 +118,8 @@ bool read_untouched(struct message_reader *reader, const struct clause *clause)
     /* "That changed a.py but not b.py." */
     if (clause->link == LINK_NEW && clause->previous && has(clause->previous->span, "<changed> <paths> $"))
         find(clause->span, "^ not [<paths>] $", &object);
+    if (clause->previous && has(clause->previous->span, "^ <paths> (was|were) <changed> $"))
+        find(clause->span, "^ [<paths>] (was|were) not $", &object);
     if (span_empty(object) && !is_relative(clause, &object) && !find_untouched(clause, &object))
         return false;
     add_untouched(reader, clause, object);

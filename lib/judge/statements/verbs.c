@@ -27,7 +27,7 @@ static const char *const verb_lists[] = {
         "consider consult assess plan attempt intend hope believe claim state stage stash cross-check "
         "eyeball emulate imitate mimic borrow "
         /* These are here only for their irregular forms. */
-        "lose:lost grow:grew:grown lead:led sit:sat stand:stood fall:fell:fallen eat:ate spend:spent "
+        "untrack lose:lost grow:grew:grown lead:led sit:sat stand:stood fall:fell:fallen eat:ate spend:spent "
         "forget:forgot:forgotten understand:understood dig:dug rise:rose blow:blew bite:bit",
     [VERB_RUN] = "run:ran rerun:reran execute invoke launch use",
     [VERB_CHECK] =
@@ -60,7 +60,8 @@ static const char *const verb_lists[] = {
         "toggle bundle encode hardcode hard-code backport bake batch chain instantiate interpolate "
         "override:overrode paginate propagate reinstate reuse scope seed serialise serialize throttle "
         "truncate unwrap take:took:taken cut:cut strip restore log "
-        "filter translate freeze:froze:frozen bend:bent feed:fed spread:spread weave:wove:woven "
+        "filter subscribe unsubscribe forward-declare translate freeze:froze:frozen bend:bent feed:fed "
+        "spread:spread weave:wove:woven "
         "unfreeze:unfroze "
         "hide:hid:hidden shift reverse  bolt tack sprinkle splice slot nest indent dedent prefix "
         "sandbox shim polyfill whitelist allowlist blacklist unexport unset:unset coerce double halve",
