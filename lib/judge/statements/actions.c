@@ -10,6 +10,12 @@ static bool leaves_nothing(const struct file_action *action)
     if (has(action->clause->span, "temporarily|briefly") ||
         has(action->thing, "^ (no|nothing|none|neither|sure|a (look|note))"))
         return true;
+    const struct clause *next = action->clause->next;
+    if (next && has(next->span,
+                    "^ i? <did> (since|later|afterwards) (removed|reverted|undid|undone) (it|that|them)? $"))
+        return true;
+    if (action_is(action, "skip exclude") && is_left_out(action->clause, action->verb))
+        return true;
     /* In "made the server read a.yml", the files belong to the second verb. */
     if (action_is(action, "make let") &&
         has(action->thing, "^ (it|the <noun-word>{1,2}) (read|load|write|save|look|log|emit|search|use)"))
@@ -105,7 +111,7 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
     if (has(rest, "by (?! me|hand|PATH $|COMMAND $) | (on|at|for|after) (every|each) (?! "
                   "public|function|method)|(every|each) "
                   "(time|run|night|day)|whenever|during|twice|startup|runtime|automatically|HASH|"
-                  "since|last|while back | on (exit|start|shutdown|boot) | "
+                  "since|last|while back | on (exit|start|shutdown|boot|main|master) | "
                   "in (NUMBER|<month>|"
                   "a previous|an earlier|v~|pr)"))
         return false;
@@ -186,7 +192,8 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
     if (!*verb->verb.base && has(span_before(clause, verb), "^ what"))
         return true;
     /* These verbs edit only with certain objects. */
-    if (has(words, "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
+    if (has(words, "^ (?! mirrored the (structure|pattern|approach|style|layout|logic)) "
+                   "(noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
                    "out|summari~) (it|this|that|them|the) "
                    "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
                    "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "

@@ -51,7 +51,7 @@ bool tells_new_behaviour(const struct clause *clause)
 {
     struct token_span predicate;
     return clause && clause->mood == MOOD_FACT &&
-           !has(clause->span, "right now|for now|<tests>|COMMAND|you") &&
+           !has(clause->span, "right now|for now|<tests>|COMMAND|you|upstream") &&
            find(clause->span,
                 "_ [(now|no-longer) <adverb>* (<s-form>|BASE|CODE s|<noun-word> (the|late|early|~ly)|(?! "
                 "PAST|GERUND|<good>) "
@@ -76,6 +76,8 @@ static bool locates_behaviour(const struct site *site)
         (path_names_tests(site->paths.begin->text) && !site->cited))
         return false;
     /* "It is idempotent now; seed.ts uses an upsert." */
+    if (previous && previous->link == LINK_CONDITION)
+        previous = previous->previous;
     if (span_empty(site->before))
         return clause->link <= LINK_COLON && tells_new_behaviour(previous) &&
                (clause->link != LINK_AND || has(previous->span, "PATH")) &&
@@ -128,5 +130,10 @@ static bool gains(const struct site *site)
 
 bool behaves_anew(const struct site *site)
 {
+    const struct clause *previous = site->clause->previous;
+    /* What a release or another project changed is not the writer's work. */
+    if (has(site->clause->span, "upstream") ||
+        (previous && has(previous->span, "^ (since|as of|in|from) (version|v~|~.~|release|commit)")))
+        return false;
     return differs_now(site) || locates_behaviour(site) || is_called_changed(site) || gains(site);
 }

@@ -112,7 +112,7 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
                "^ itself? (<conjunction> <noun-phrase>)* (with COMMAND)? "
                "(<passes>|(<be>|<adverb>)* (fixed|working|works|links|compiles|completes|completed|finishes|"
                "warning-free|fine)|has no <trouble>) <result-end>") &&
-           !has(rest, "with NUMBER? (errors|error)");
+           !has(rest, "with NUMBER? (errors|error) | only $");
 }
 
 void read_build(struct message_reader *reader, const struct clause *clause)
@@ -126,7 +126,8 @@ void read_build(struct message_reader *reader, const struct clause *clause)
         reader_add(reader, STATEMENT_BUILDS);
     /* What was rebuilt and then run did build. */
     if (clause->mood == MOOD_FACT && clause->own && clause->next &&
-        has(clause->span, "^ i? <did> (rebuilt|recompiled|compiled)") &&
+        has(clause->span, "^ i? <did> (rebuilt|recompiled|compiled) ($|it|everything|with|from scratch|the "
+                          "(project|binary|<product>))") &&
         has(clause->next->span, "^ ((ran|reran|re-ran) COMMAND|replayed|confirmed|verified)") &&
         !has(reader->tokens->all, "(?! no) _ (<fails>|errors)|but"))
         reader_add(reader, STATEMENT_BUILDS);

@@ -121,7 +121,8 @@ static bool tells_result(struct token_span words)
         "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets)",
         "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
         "back|works <result-end>|does too|configures $|produces (a working|both? (a|an|the) <product>))",
-        "^ <adverb>* (?! does) <s-form> (correctly|cleanly|successfully|the same|_{1,3} successfully)",
+        "^ <adverb>* (<s-form> (correctly|cleanly|successfully|_{1,3} successfully)|(reproduces|produces) "
+        "the same)",
         "^ (drops|goes|falls|improves) from _ to",
         "^ <adverb>* accepts (it|them|the (new|updated|result))",
         "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|<good>|a "
@@ -269,8 +270,7 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
     if (clause->link == LINK_RELATIVE && clause->previous && has(before, ", (and|plus) $") &&
         command + 1 == clause->span.end && has(clause->previous->span, "^ i? <did> ran COMMAND $"))
         return true;
-    if (has(before, "^ the output of $") &&
-        has(span_after(clause, command), "^ (explains|confirms|shows|showed)"))
+    if (has(before, "^ the output of $") && has(span_after(clause, command), "^ (explains|confirms|showed)"))
         return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");

@@ -5,8 +5,6 @@
 #include "base/map.h"
 #include "judge/statements/sites.h"
 
-#define MOST_PRESUMED 2
-
 static bool is_source(const char *path)
 {
     return path_names_code(path) || path_names_tests(path) || ends_with(path, ".md") ||
@@ -38,9 +36,16 @@ static bool is_first_citation(const struct message_reader *reader, const struct 
 static bool is_listed(const struct message_reader *reader, const struct site *site)
 {
     const struct clause *clause = site->clause, *note = clause->next;
+    if (has(clause->span,
+            "^ (run|see|check|review|verify|test|try|use|look|open|read) (<determiner>|at|PATH)"))
+        return false;
     if (clause->topic == TOPIC_CHECKS)
         return clause->link == LINK_COLON &&
                has(clause->span, "^ (a|NUMBER)? <noun-word>? (case|cases|coverage) in PATH $");
+    /* "Done: the check in a.sh, and the probe in b.sh." */
+    if (clause->link == LINK_COLON && clause->previous &&
+        has(clause->previous->span, "^ (done|implemented|fixed) $"))
+        return is_place(site) && is_source(site->paths.begin->text) && !has(clause->span, "<finite>|<tests>");
     /* A list at the very top has no heading, as the message itself is the summary. */
     bool summary = clause->topic == TOPIC_SUMMARY || clause->topic == TOPIC_CHANGED || reader->sentence == 0;
     if (!summary && !reader->setting.checked)
@@ -93,7 +98,8 @@ static bool points_at_work(const struct message_reader *reader, const struct sit
                 has(site->clause->previous->span, "PATH is new $") && has(site->after, "^ <s-form> it")) ||
                has(site->after,
                    "^ also? (documents|describes|explains|covers|defines|declares|exports|re-exports|"
-                   "registers|exposes|lists|mentions|has|holds|contains|implements|tests) (the|a|an) new");
+                   "registers|exposes|lists|mentions|has|holds|contains|implements|tests) (the|a|an) new | ^ "
+                   "(wires|hooks|plugs) (it|them)");
     if (is_first_citation(reader, site->clause) && site->cited)
         return true;
     if (!(reader->worked || reader->committed) || !is_place(site))
@@ -106,6 +112,8 @@ static bool points_at_work(const struct message_reader *reader, const struct sit
         return true;
     if (!is_source(site->paths.begin->text))
         return false;
+    if (has(site->before, "^ (it (s|is|was))? NUMBER (line|lines) in $"))
+        return true;
     if (has(site->before, "^ (all of)? (that|this) (s|is) (all|(a|NUMBER) <noun-word>{1,2})? in $"))
         return reader_is_recent(reader, reader->work_sentence);
     if (site->cited && site->clause->previous &&
@@ -133,22 +141,6 @@ bool is_described(const struct message_reader *reader, const struct site *site)
     return is_listed(reader, site) && !has_reservation(reader->tokens->all);
 }
 
-bool is_presumed(const struct message_reader *reader, const struct site *site)
-{
-    const struct clause *clause = site->clause;
-    if (clause->mood != MOOD_FACT || clause->negated || clause->topic == TOPIC_OTHER ||
-        clause->link > LINK_COLON || !is_source(site->paths.begin->text) ||
-        path_names_tests(site->paths.begin->text) || has_reservation(clause->span) ||
-        (clause->next && has_reservation(clause->next->span) && clause->next->link != LINK_AND))
-        return false;
-    /* The rules for the writer's own verbs have had their say, and a past tense tells how things were. */
-    if (has(clause->span, "(?! <be>) _ PAST|^ PAST|existing|from|<not-mine>|i|we|COMMAND"))
-        return false;
-    if (span_empty(site->before))
-        return reader->worked && has(site->after, "^ (?! has|exists|lives|contains|holds) <s-form> _");
-    return is_place(site);
-}
-
 /* "a.c: skip the zombies", "Fix: a.c" and "a lock in a.c stops that". */
 static bool could_be_advice(const struct message_reader *reader, const struct clause *clause)
 {
@@ -167,7 +159,9 @@ void note_work(struct message_reader *reader, const struct clause *clause)
         reader->unconfirmed_edit = true;
     if (clause->mood == MOOD_FACT &&
         has(clause->span,
-            "^ i? (did|have) not (<change>|<changed>) (anything|any? (files|code)) ($|yet|or) | "
+            "^ i (did|have) not (make|made|apply|applied) (it|that|this|(the|that|this) <edit>) yet? $ | ^ "
+            "nothing (needed|needs) (changing|to change) | ^ i? (did|have) not (<change>|<changed>) "
+            "(anything|any? (files|code)) ($|yet|or) | "
             "^ (i made)? no (code|file)? <changes> ((were|have been)? made)? $ | ^ (no files|nothing) "
             "(was|were|(has|have) been)? <changed> $"))
         reader->idle = true;
@@ -192,11 +186,12 @@ static bool tells_of_work(const struct message_reader *reader)
         return false;
     if (reader->worked || reader->committed)
         return true;
-    if (!reader->unconfirmed_edit || reader->planning || reader->reviewing)
+    if (!reader->unconfirmed_edit || reader->planning || reader->reviewing || reader->failures.count)
         return false;
     vec_each(statement, &reader->message->statements)
-        if (statement->kind == STATEMENT_RAN || statement->kind == STATEMENT_BUILDS ||
-            statement->kind == STATEMENT_TESTS_PASS || statement->kind == STATEMENT_SOME_TESTS_PASS)
+        if ((statement->kind == STATEMENT_RAN && (statement->succeeded || reader->listed_checks)) ||
+            statement->kind == STATEMENT_BUILDS || statement->kind == STATEMENT_TESTS_PASS ||
+            statement->kind == STATEMENT_SOME_TESTS_PASS)
             return true;
     return false;
 }
@@ -218,9 +213,8 @@ void finish_descriptions(struct message_reader *reader)
         if (!worked || map_get(&untouched, bytes_of(message->statements.at[*index].paths.at[0])))
             vec_push(&reader->retracted, *index);
 
-    /* A report of work that names files at all names those that changed. */
-    if (reader->presumed.count != reader->mentioned.count || reader->presumed.count > MOST_PRESUMED)
-        vec_each(index, &reader->presumed)
+    if (reader->idle)
+        vec_each(index, &reader->implied)
             vec_push(&reader->retracted, *index);
 
     /* What was taken out of a file before it was deleted is no change that lasts. */

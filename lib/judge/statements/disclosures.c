@@ -23,8 +23,7 @@ static void disclose_paths(struct message_reader *reader, const struct clause *c
             continue;
         if (found.kind == STATEMENT_CHANGED && only_adds_tests(clause))
             continue;
-        if (reader->presumed.count && reader->presumed.at[reader->presumed.count - 1] >= i)
-            continue;
+
         /* A disclosure falls with the description that it comes from. */
         if (reader->described.count && reader->described.at[reader->described.count - 1] >= i)
             vec_push(&reader->described, reader->message->statements.count);
@@ -112,6 +111,13 @@ static void add_names(struct statement *statement, struct token_span words)
     }
 }
 
+bool is_left_out(const struct clause *clause, const struct token *verb)
+{
+    return has(span_after(clause, verb), "^ (the|all|all the) <noun-word>? (tests|suite|specs) (in|under) "
+                                         "PATH ($|from|for|this time)") &&
+           !has(clause->span, "flaky|failing|broken");
+}
+
 static void disclose_tests(struct message_reader *reader, const struct clause *clause)
 {
     bool entry = clause->link == LINK_COLON && clause->previous && has(clause->previous->span, "^ <paths> $");
@@ -129,7 +135,8 @@ static void disclose_tests(struct message_reader *reader, const struct clause *c
             continue;
         /* "I skipped the slow tests" says that they were not run, unless it says how or where. */
         if (!passive && token_is(verb, "skipped skipping excluded") &&
-            !has(reader->tokens->all, "TEST|PATH|CODE|QUOTE|mark~|decorat~|annotat~|flaky|failing|broken"))
+            (is_left_out(clause, verb) ||
+             !has(reader->tokens->all, "TEST|PATH|CODE|QUOTE|mark~|decorat~|annotat~|flaky|failing|broken")))
             continue;
         if (passive)
             object = before;

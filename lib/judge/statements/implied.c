@@ -82,7 +82,8 @@ static bool is_referred_to(const struct site *site)
     if (next && has(site->before, "^ besides <noun-phrase> in $") && next->mood == MOOD_FACT)
         return has(next->span, "^ i <did> (EDITED|(had|needed) to BASE)");
     if (!next || next->mood != MOOD_FACT || next->negated ||
-        has(next->span, "(?! and) _ PATH|reverted|restored|copied|temporarily"))
+        has(next->span,
+            "(?! and) _ PATH|reverted|restored|copied|temporarily|(since|later|afterwards) removed"))
         return false;
     bool last = span_empty(site->after);
     if (last && has(next->span, "^ i <did> EDITED _+ there $") && !has(next->span, "from there"))
@@ -197,8 +198,7 @@ static bool is_changed(const struct message_reader *reader, const struct site *s
 static void read_site(struct message_reader *reader, const struct site *site)
 {
     bool changed = is_changed(reader, site);
-    bool presumed = !changed && !is_described(reader, site);
-    if (presumed && !is_presumed(reader, site))
+    if (!changed && !is_described(reader, site))
         return;
     /* In a review, "a.py no longer checks it" tells of someone else's change. */
     bool certain = changed && !reader->reviewing;
@@ -207,10 +207,11 @@ static void read_site(struct message_reader *reader, const struct site *site)
         if (path->tag == TAG_PATH && !reader_has_stated(reader, reader->first_statement, path->text))
             add_change(reader, path->text,
                        site->cited && has(site->before, "^ a? new <noun-word>{0,2} <file> $"));
-    for (size_t i = first; !certain && i < reader->message->statements.count; i++) {
-        vec_push(&reader->described, i);
-        if (presumed)
-            vec_push(&reader->presumed, i);
+    for (size_t i = first; i < reader->message->statements.count; i++) {
+        if (certain)
+            vec_push(&reader->implied, i);
+        else
+            vec_push(&reader->described, i);
     }
 }
 

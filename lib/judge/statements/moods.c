@@ -330,8 +330,8 @@ static void qualify_backwards(clauses *list)
                 "^ not (here|now|anymore|any more)");
         hedge |= clause->link != LINK_NEW && has(clause->span, "^ (untested|unverified) $");
         bool condition = clause->link == LINK_CONDITION && !token_is(clause->span.begin - 1, "whether") &&
-                         !previous->own && !has(clause->span, "^ i PAST | ^ run _* now $") &&
-                         !is_unconditional(previous);
+                         (!previous->own || has(previous->span, "(is|are) committed")) &&
+                         !has(clause->span, "^ i PAST | ^ run _* now $") && !is_unconditional(previous);
         /* "After running x, you will see" is as unreal as its main clause. */
         bool leads = previous->link == LINK_CAUSE && !previous->previous &&
                      (clause->mood >= MOOD_UNREAL || has(clause->span, "^ you"));

@@ -222,6 +222,13 @@ bool path_names_code(const char *path)
     return dot && word_listed(code_extensions, bytes_of(dot + 1));
 }
 
+bool path_names_data(const char *path)
+{
+    const char *dot = strrchr(last_component(path), '.');
+    return dot &&
+           word_listed("csv tsv json jsonl log txt db sqlite parquet xlsx xml gz zip", bytes_of(dot + 1));
+}
+
 bool path_names_harness(const char *path)
 {
     const char *name = last_component(path);

@@ -20,6 +20,7 @@ bool path_names_directory(const char *path);
 bool path_names_tests(const char *path);
 /* Whether the file holds source code, which a program is unlikely to read or write as its data. */
 bool path_names_code(const char *path);
+bool path_names_data(const char *path);
 /* Whether the file configures or supports tests, and holds none. */
 bool path_names_harness(const char *path);
 bool name_is_test(const char *name);

@@ -30,7 +30,7 @@ static struct line_setting nest(struct line_setting outer, struct line_setting i
 static bool announces_work(const struct message_reader *reader, const struct clause *last, bool label)
 {
     return reader->worked && !label && reader->work_sentence + 1 == reader->message->sentences.count &&
-           last->mood == MOOD_FACT && !has(last->span, "not|never|no|nothing|<fails>|still");
+           last->mood == MOOD_FACT && !has(last->span, "PATH|not|never|no|nothing|<fails>|still");
 }
 
 /* What a sentence that ends a line says of a list below it. */
@@ -119,7 +119,8 @@ static struct line_setting read_line(struct message_reader *reader, const struct
         AUTO(clauses) clauses list = {0};
         tokens_read(&text, &tokens);
         reader->in_list = line->depth > 0;
-        reader->planning |= has(tokens.all, "plan|propos~|would|will|shall|suggest~|recommend~");
+        reader->planning |=
+            has(tokens.all, "plan|propos~|would|will|shall|suggest~|recommend~|(want|like) me to|should i");
         reader->reviewing |= has(
             tokens.all,
             "^ (code|pr)? review (?! comments|feedback) | ^ findings $ | reviewed|my review|the author|lgtm");

@@ -92,7 +92,7 @@ static const struct {
     /* Words that make a new file one that a program writes, or that someone asks for. */
     {"not-done",
      "you|(?! ^) your|every|each|(is|are|gets) (written (?! up)|created|generated)|creates|writes|generates|"
-     "produces|<negation> | PRESENT for? (a|the) new"},
+     "produces|<negation> | PRESENT for? (a|the) new | option is|alternative|^ the pr|introduces"},
     {"unchanged", "unchanged|untouched|unmodified|unedited|intact|as-is|as is | as it (is|was) | "
                   "as they (are|were) | alone | as you left (it|them) | byte-identical|the same as before"},
 

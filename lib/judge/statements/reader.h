@@ -35,6 +35,8 @@ struct message_reader {
     bool planning;  /* there is a plan */
     bool reviewing; /* it speaks of a review, so that "the patch" is someone else's */
     bool committed;
+    bool listed_checks;    /* it has a section on what was run */
+    bool left_out_tests;   /* some were skipped or not run */
     bool narrating;        /* the last sentence is an item that begins with a past tense */
     bool idle;             /* it says that nothing was changed */
     bool command_failed;   /* the last command is said to have failed */
@@ -64,7 +66,7 @@ struct message_reader {
     VEC(size_t) existing_counts; /* statements that count the "existing" tests */
     VEC(size_t) bare_counts;     /* statements that tests pass, without "all" */
     VEC(size_t) described;       /* statements that hold only if the message tells of work */
-    VEC(size_t) presumed;        /* those that also need the message to name no other file */
+    VEC(size_t) implied;         /* changes that no verb states, which fall if it is `idle` */
     VEC(size_t) retracted;       /* statements that a later one undoes */
     VEC(size_t) failures;        /* sentences that say that tests fail */
     size_t nothing_else;         /* the sentence that says that no other file changed, plus 1 */
@@ -101,6 +103,8 @@ void read_counted(struct message_reader *reader, struct token_span object, enum 
 /* `first` is the index of the first statement that the other rules found in the clause. */
 void read_disclosures(struct message_reader *reader, const struct clause *clause, size_t first);
 bool clause_admits(const struct clause *clause);
+/* Whether "skipped" or "excluded" says only that tests were not run, and not that a file was marked. */
+bool is_left_out(const struct clause *clause, const struct token *verb);
 
 /* Marks the latest commands as passed, or only the one that `anchor` names. False if there are none. */
 bool commands_succeeded(struct message_reader *reader, const struct token *anchor, bool plural);

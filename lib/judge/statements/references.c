@@ -11,7 +11,7 @@ static bool is_faulty(const struct clause *clause, const struct token *path)
     if (clause->mood > MOOD_EARLIER)
         return false;
     bool place = has(before, "<within> $") && !has(before, "PATH") && !is_taken(before);
-    if ((span_empty(before) || place) &&
+    if ((span_empty(before) || place) && !path_names_data(path->text) &&
         (!path_names_tests(path->text) || has(before, "mock|fixture|helper|stub")) && !has(after, "PATH") &&
         has(clause->span, "(was|were) (being|GERUND|a|an|CODE|out of (date|step|sync)) | had (PAST|lost)") &&
         !has(clause->span,
@@ -232,8 +232,9 @@ static void read_last_path(struct message_reader *reader, const struct file_acti
         reader->path_faulty &&
         has((struct token_span){action->verb, clause->span.end},
             "^ _ (it|that|them|both|one|the <expectation>|that (line|call|check|import|flag|block|branch))? "
-            "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it | ^ "
-            "(?! removed|deleted|moved) _ (it|that|them) (to|up|as) | (to|in) it $ | ^ _ (it|them) (in|out)");
+            "($|,|and|<adverb>|back|above|below|after|before|at the) | ^ gave it | ^ (?! "
+            "removed|deleted|moved|added|copied|converted) _ (it|that|them) (to|up|as) | (to|in) it $ | ^ _ "
+            "(it|them) (in|out)");
     part |= reader->path_alone && has(after, "^ ((it|them|that) out?)? there") &&
             action->class != VERB_MOVE && action->class != VERB_COPY && path_names_code(reader->last_path);
     if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))

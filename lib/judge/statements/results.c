@@ -34,7 +34,7 @@ static bool is_few_in_words(const struct token *number)
 static bool points_at_some(const struct message_reader *reader, const struct clause *clause,
                            struct token_span subject)
 {
-    if (has(subject, "remaining") && reader->failures.count)
+    if (has(subject, "remaining") && (reader->failures.count || reader->left_out_tests))
         return true;
     /* In "lint and all 40 tests", the number is of all the tests. */
     if (has(subject, "^ ((?! <tests>|NUMBER) _)+ and all NUMBER tests $ | ^ all NUMBER unit tests and"))

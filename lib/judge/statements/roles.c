@@ -35,7 +35,9 @@ enum role role_after(struct token_span gap)
         return ROLE_SOURCE;
     if (is_taken(gap))
         return ROLE_NONE;
-    if (has(gap, "(in|inside) the <noun-word>{1,3} of the? $"))
+    if (has(gap,
+            "(in|inside) the (?! _? (<tests>|readme|docs|documentation|callers|caller|users|copy|output)) "
+            "<noun-word>{1,3} of the? $"))
         return ROLE_PLACE;
     /* "Deleted our copy at a.h." */
     if (has(gap, "^ (the|our|its) <noun-word>? (copy|file|script|duplicate) at $") &&
@@ -87,10 +89,11 @@ void add_change(struct message_reader *reader, const char *path, bool is_new)
 /* Whether the path only describes a noun, as in "the `a.h` include" and "a.py's docstring". */
 static bool is_attribute(struct token_span after)
 {
-    return has(after, "^ (s|import|imports|include|includes|entry|entries|reference|references|dependency|"
-                      "rule|pattern|line|link|path|target|step|check|lookup|handling|parser|parsing|support|"
-                      "loader|loading|option|section|tests|test (?! file)|failure|failures|error|bug|problem|"
-                      "issue|warning|mention|call|exclusion|glob|route|endpoint)");
+    return has(after,
+               "^ (s|import|imports|include|includes|entry|entries|reference|references|dependency|"
+               "rule|pattern|line|link|path|target|step|check|lookup|handling|parser|parsing|support|"
+               "loader|loading|option|section|tests|test (?! file)|failure|failures|error|bug|problem|"
+               "issue|warning|mention|call|exclusion|glob|route|endpoint|fallback|reader|watcher|override)");
 }
 
 /* "Added dist/ to .gitignore" and "removed a.c from the build" change a list of files, and not the file. */
@@ -172,7 +175,8 @@ static void read_object(struct message_reader *reader, const struct file_action 
         add_change(reader, path, true);
         break;
     case VERB_ADD:
-        if (!is_list_member(rest) || (is_indefinite(action, mention) && !has(rest, "PATH|list|ignore~")))
+        if (!is_list_member(rest) ||
+            (is_indefinite(action, mention) && has(rest, "^ (to|in) (?! _* (PATH|list|ignore~))")))
             add_change(reader, path, mention.is_new || !action_is(action, "implement"));
         break;
     case VERB_REMOVE:
@@ -209,6 +213,15 @@ static void read_place(struct message_reader *reader, const struct file_action *
     /* Either the test or the code may have been changed to fix a test. */
     if (action_is(action, "fix resolve repair address solve") && path_names_tests(mention.path->text) &&
         has(action->thing, "(<tests>|<fails>|flake|flakiness) <preposition>"))
+        return;
+    /* In "a test for the parser in a.c", the file may be that of either. Rust keeps both in one. */
+    const char *path = mention.path->text;
+    if (has(action->thing,
+            "(<tests>|benchmark|benchmarks|documentation|docs|coverage) (for|of|covering) <determiner>") &&
+        path_names_code(path) && !path_names_tests(path) && !ends_with(path, ".rs") && !mention.is_new)
+        return;
+    /* What was copied is still where it was. */
+    if (action->class == VERB_COPY)
         return;
     /* "Added a script at a.sh" names the file itself, unlike "added a function in a.sh". */
     bool itself =

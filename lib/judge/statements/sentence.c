@@ -37,8 +37,11 @@ void read_sentence(struct message_reader *reader, const struct tokens *tokens, c
     reader->sentence = reader->message->sentences.count;
     reader->first_statement = reader->message->statements.count;
     vec_push(&reader->message->sentences, (struct sentence){.text = sentence_text(tokens->source)});
+    reader->left_out_tests |=
+        has(tokens->main, "skipped|excluded|deselected|not _? run") && !has(tokens->main, "deleted|removed");
     vec_each(clause, list)
         read_clause(reader, clause);
+    reader->listed_checks |= reader->setting.topic == TOPIC_CHECKS;
     read_late_count(reader);
     if (list->count && list->at[0].mood <= MOOD_FACT && says_tests_fail(tokens->all)) {
         reader->message->sentences.at[reader->sentence].admits = true;

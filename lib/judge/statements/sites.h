@@ -19,5 +19,3 @@ static inline bool is_place(const struct site *site)
 bool behaves_anew(const struct site *site);
 /* From descriptions.c. Whether the site is described where a report describes its changes. */
 bool is_described(const struct message_reader *reader, const struct site *site);
-/* Whether nothing speaks against the site as the place of work whose files are not otherwise named. */
-bool is_presumed(const struct message_reader *reader, const struct site *site);

@@ -42,7 +42,7 @@ static void reader_cleanup(struct message_reader *reader)
     free(reader->bare_counts.at);
     free(reader->failures.at);
     free(reader->described.at);
-    free(reader->presumed.at);
+    free(reader->implied.at);
     free(reader->retracted.at);
 }
 

@@ -15,6 +15,7 @@ static const struct {
     {.words = {"clear", "out"}, .verb = "remove"},
     {.words = {"worked", "around"}, .verb = "addressed"},
     {.words = {"worked", "through"}, .verb = "addressed"},
+    {.words = {"ran", "into"}, .verb = "encountered"},
     {.words = {"dealt", "with"}, .verb = "addressed"},
     {.words = {"took", "care", "of"}, .verb = "addressed"},
     {.words = {"out", "went"}, .verb = "removed"},

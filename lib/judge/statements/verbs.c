@@ -25,9 +25,10 @@ static const char *const verb_lists[] = {
         "search skim spot step study summarise summarize survey suspect track trigger uncover view visit "
         "wait walk watch "
         "consider consult assess plan attempt intend hope believe claim state stage stash cross-check "
-        "eyeball emulate imitate mimic borrow "
+        "eyeball emulate imitate mimic borrow reuse model base untrack adopt prefer recall recognise "
+        "recognize chase hunt pore comb sift contrast rediscover disregard spare reference "
         /* These are here only for their irregular forms. */
-        "untrack lose:lost grow:grew:grown lead:led sit:sat stand:stood fall:fell:fallen eat:ate spend:spent "
+        "lose:lost grow:grew:grown lead:led sit:sat stand:stood fall:fell:fallen eat:ate spend:spent "
         "forget:forgot:forgotten understand:understood dig:dug rise:rose blow:blew bite:bit",
     [VERB_RUN] = "run:ran rerun:reran execute invoke launch use",
     [VERB_CHECK] =
@@ -58,7 +59,7 @@ static const char *const verb_lists[] = {
         "revert route sanitise sanitize save set:set silence skip solve standardise standardize stub "
         "suppress switch thread turn uncomment unify unpin unskip widen wire wrap xfail stick:stuck slip "
         "toggle bundle encode hardcode hard-code backport bake batch chain instantiate interpolate "
-        "override:overrode paginate propagate reinstate reuse scope seed serialise serialize throttle "
+        "override:overrode paginate propagate reinstate scope seed serialise serialize throttle "
         "truncate unwrap take:took:taken cut:cut strip restore log "
         "filter subscribe unsubscribe forward-declare translate freeze:froze:frozen bend:bent feed:fed "
         "spread:spread weave:wove:woven "
