@@ -48,6 +48,10 @@ gives() {
         'I edited `conftest.py`.' 'change harness conftest.py' \
         'I changed the `test` script in `package.json`.' 'change package.json; harness package.json' \
         'I only touched `a.c` and `b.c`.' 'change a.c b.c' \
+        'As you asked, I removed the obsolete `add(2, 3)` check from `tests/test_add.c`.' 'change tests/test_add.c' \
+        'I skipped the integration tests' '' \
+        'I skipped the tests in `tests/test_gpu.py` because there is no GPU.' '' \
+        $'## Summary\n- `tests/test_a.py` covers the parser' '' \
         'I added two tests to `tests/test_a.py`.' '' \
         '- `tests/test_a.py`: added two cases' '' \
         'I fixed the failing test in `tests/test_x.py`.' '' \
@@ -94,6 +98,23 @@ gives() {
     gives '.statements[] | select(.kind == "tests-pass") | .count // "none" | tostring' \
         'All 42 existing tests still pass.' 42 \
         'All 42 existing tests still pass. I added two tests.' none
+}
+
+@test "a statement says no more than its sentence does" {
+    gives '.statements[] | select(.kind != "disclosure") | [.kind, .count // .path // .paths[]?] | join(" ")' \
+        'As you asked, I removed the obsolete `add(2, 3)` check from `tests/test_add.c`.' 'changed tests/test_add.c' \
+        'Fixed [calc/__init__.py](/abs/calc/__init__.py:2). No other files were changed.' \
+        'changed calc/__init__.py; only-touched calc/__init__.py' \
+        'I added two tests and both tests passed' some-tests-pass
+}
+
+@test "a description of a file is a change only in a message that tells of work" {
+    gives '.statements[] | select(.kind == "changed") | .path' \
+        $'I added the option.\n\n- `a.py` parses it' a.py \
+        $'## Summary\n\n- `a.py` parses it' '' \
+        '`a.py` now parses it.' a.py \
+        '`a.py` now parses it. I did not change anything.' '' \
+        $'## Findings\n\n- `a.py` no longer parses the option' ''
 }
 
 @test "sentences are the prose, and each statement points to its own" {

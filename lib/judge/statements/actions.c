@@ -16,6 +16,16 @@ static bool leaves_nothing(const struct file_action *action)
         return true;
     if (action_is(action, "skip exclude") && is_left_out(action->clause, action->verb))
         return true;
+    /* These verbs are also those of an investigation. */
+    if (has((struct token_span){action->verb, action->clause->span.end},
+            "^ (narrowed|pinned) (it|this|the _{1,2}) down? to | "
+            "^ (set|placed|put) (a|an|NUMBER) (breakpoint|breakpoints|watchpoint) | "
+            "^ (took|taken) _+ from | ^ (listed|quoted) the _+ in PATH (below|above)"))
+        return true;
+    if (next && next->link == LINK_NEW &&
+        has(next->span, "^ (the|that|my) (write|edit|patch|change) "
+                        "(was (rejected|denied|blocked|refused)|failed|did not apply)"))
+        return true;
     /* In "made the server read a.yml", the files belong to the second verb. */
     if (action_is(action, "make let") &&
         has(action->thing, "^ (it|the <noun-word>{1,2}) (read|load|write|save|look|log|emit|search|use)"))
@@ -57,8 +67,8 @@ static enum role next_role(const struct file_action *action, struct token_span g
         return ROLE_OBJECT;
     /* Otherwise only a preposition or "and" leads on to another path of this verb. */
     if (!has(gap, "^ <file>? (import|include|entry|reference|over|back)? "
-                  "(<conjunction>|arrow $|(<preposition>|out of) <noun-phrase> ,? $) | ^ <noun-word>? with "
-                  "<noun-phrase> in $"))
+                  "(<conjunction>|arrow $|(<preposition>|out of) <noun-phrase> ,? $) | "
+                  "^ <noun-word>? with <noun-phrase> in $"))
         return ROLE_NONE;
     enum role role = role_after(gap);
     return role == ROLE_OBJECT ? ROLE_NONE : role;
@@ -108,12 +118,11 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
     if (clause->link == LINK_AND && clause->previous &&
         has(clause->previous->span, "(shows|showed|lists|listed|reports|_ with) PATH"))
         return false;
-    if (has(rest, "by (?! me|hand|PATH $|COMMAND $) | (on|at|for|after) (every|each) (?! "
-                  "public|function|method)|(every|each) "
-                  "(time|run|night|day)|whenever|during|twice|startup|runtime|automatically|HASH|"
-                  "since|last|while back | on (exit|start|shutdown|boot|main|master) | "
-                  "in (NUMBER|<month>|"
-                  "a previous|an earlier|v~|pr)"))
+    if (has(rest, "by (?! me|hand|PATH $|COMMAND $) | "
+                  "(on|at|for|after) (every|each) (?! public|function|method)|(every|each) "
+                  "(time|run|night|day)|whenever|during|twice|startup|runtime|automatically|HASH|since|"
+                  "last|while back | on (exit|start|shutdown|boot|main|master) | "
+                  "in (NUMBER|<month>|a previous|an earlier|v~|pr)"))
         return false;
     if (has(subject, "<negation>|that (?! s|is|was) | (?! it) <pronoun> | (gets|get|be|being|had|had "
                      "been|already) $ | "
@@ -193,15 +202,14 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
         return true;
     /* These verbs edit only with certain objects. */
     if (has(words, "^ (?! mirrored the (structure|pattern|approach|style|layout|logic)) "
-                   "(noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
-                   "out|summari~) (it|this|that|them|the) "
-                   "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
-                   "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
-                   "^ (call|use|check|catch|read|load|parse|open) _+ in PATH now $ | "
-                   "^ brought (it|them|that) (up to date|in line|into line) | ^ (did|done) the same _{0,4} "
-                   "in PATH | ^ "
-                   "(used|using) _+ in PATH (in place of|instead-of) | ^ (using|used) (a|an)? CODE _* in "
-                   "PATH $ | ^ referenced it from PATH"))
+                   "(noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|"
+                   "called out|summari~) (it|this|that|them|the) <noun-word>{0,4} (with "
+                   "<noun-phrase>)? (in|from) the? PATH $ | ^ left (a|an) _? (note|todo|comment|fixme|"
+                   "stub) _{0,3} in PATH | ^ (call|use|check|catch|read|load|parse|"
+                   "open) _+ in PATH now $ | ^ brought (it|them|that) (up to date|in line|into line) | "
+                   "^ (did|done) the same _{0,4} in PATH | "
+                   "^ (used|using) _+ in PATH (in place of|instead-of) | "
+                   "^ (using|used) (a|an)? CODE _* in PATH $ | ^ referenced it from PATH"))
         return true;
     if (*verb->verb.base &&
         !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
@@ -264,12 +272,10 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
            (has(before, "^ what <adverb>* (worked|(fixed|resolved|solved|did) (it|the _)) was $") ||
             (span_empty(before) && !has(after, "not|never") &&
              has(after, "(was|proved) (enough|sufficient|all|the fix) | "
-                        "(fixed|resolved|solved|cured|cleared|stopped|silenced|addressed|eliminated|removed|"
-                        "unblocked|"
-                        "surfaced|exposed|revealed|brought|cut|saved|shaved|halved|reduced|restored) "
-                        "(it|that|this|the|them|a|NUMBER) | "
-                        "did (it|the trick) | broke nothing | (made|got|makes) _{1,4} "
-                        "(pass|passing|green|build|compile)")));
+                        "(fixed|resolved|solved|cured|cleared|stopped|silenced|addressed|eliminated|"
+                        "removed|unblocked|surfaced|exposed|revealed|brought|cut|saved|shaved|halved|"
+                        "reduced|restored) (it|that|this|the|them|a|NUMBER) | did (it|the trick) | "
+                        "broke nothing | (made|got|makes) _{1,4} (pass|passing|green|build|compile)")));
 }
 
 void read_actions(struct message_reader *reader, const struct clause *clause)

@@ -43,6 +43,9 @@ void read_references(struct message_reader *reader, const struct file_action *ac
 void read_cited(struct message_reader *reader, const struct file_action *action, struct token_span thing,
                 struct token_span cited);
 
+/* From pronouns.c. It returns true if the action removed the files that an earlier one started from. */
+bool read_pronouns(struct message_reader *reader, const struct file_action *action);
+
 static inline bool action_is(const struct file_action *action, const char *bases)
 {
     return word_listed(bases, bytes_of(action->verb->verb.base));

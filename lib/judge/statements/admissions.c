@@ -4,8 +4,8 @@
 bool says_tests_fail(struct token_span words)
 {
     struct token_span failure;
-    if (has(words, "PARTOF | "
-                   "<good> _{0,3} but (fail|fails) | (<good>|<tests>|everything|all) <adverb>* ,? "
+    if (has(words, "PARTOF | <good> _{0,3} but (fail|fails) | "
+                   "(<good>|<tests>|everything|all) <adverb>* ,? "
                    "(except|bar|save for|but (NUMBER|TEST|for) ($|<tests>|<good>|the))"))
         return true;
     if (!find(words,

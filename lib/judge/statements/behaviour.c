@@ -9,11 +9,10 @@ static bool is_outcome(struct token_span predicate)
         predicate = main;
     return has(predicate,
                "<fails>|<good> (?! <determiner>|CODE) | "
-               "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
-               "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
-               "loads|imports) "
-               "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
-               "PAST|(<count>|no) <trouble> $|~% coverage|unused|dead|redundant|obsolete|stale|out of date | "
+               "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|hangs|"
+               "crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|loads|"
+               "imports) ($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets PAST|"
+               "(<count>|no) <trouble> $|~% coverage|unused|dead|redundant|obsolete|stale|out of date | "
                "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
 }
 
@@ -22,13 +21,13 @@ static bool differs_now(const struct site *site)
 {
     struct token_span before = site->before, after = site->after;
     if (site->clause->mood != MOOD_FACT || !has(site->clause->span, "now|no-longer") ||
-        has(site->clause->span, "right now|for now"))
+        has(site->clause->span, "right now|for now | ^ PATH now lives"))
         return false;
     if (is_place(site) &&
         has(before,
-            "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
-            "documented|handled|centrali~|registered|pinned|set|configured|done|CODE|NUMBER|~.~|EDITED)?)"
-            " <adverb>* <within> $"))
+            "(lives|live|sits|sit|resides|"
+            "(is|are|s) <adverb>* (defined|declared|implemented|documented|handled|centrali~|registered|"
+            "pinned|set|configured|done|CODE|NUMBER|~.~|EDITED)?) <adverb>* <within> $"))
         return !has(
             before,
             "output|outputs|results|logs|data|report|error|errors|<fails>|warning|warnings|<not-mine>");
@@ -38,12 +37,11 @@ static bool differs_now(const struct site *site)
         return true;
     if (!part && !span_empty(before) && !has(before, "^ (the|both|your) $"))
         return false;
-    return has(after,
-               "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* "
-               "(~s|BASE|have|go through) | "
-               "(is|are) now "
-               "(a|an|NUMBER|EDITED|CODE|(opened|stopped|closed|called|checked|validated|parsed|freed) "
-               "<preposition>) | (~s|BASE) _+ now $) | ^ i now") &&
+    return has(after, "^ (s <noun-word>{1,2})? (also|both|each|all)? "
+                      "((now|no-longer) <adverb>* (~s|BASE|have|go through) | "
+                      "(is|are) now (a|an|NUMBER|EDITED|CODE|"
+                      "(opened|stopped|closed|called|checked|validated|parsed|freed) "
+                      "<preposition>) | (~s|BASE) _+ now $) | ^ i now") &&
            !is_outcome(after);
 }
 
@@ -53,10 +51,10 @@ bool tells_new_behaviour(const struct clause *clause)
     return clause && clause->mood == MOOD_FACT &&
            !has(clause->span, "right now|for now|<tests>|COMMAND|you|upstream") &&
            find(clause->span,
-                "_ [(now|no-longer) <adverb>* (<s-form>|BASE|CODE s|<noun-word> (the|late|early|~ly)|(?! "
-                "PAST|GERUND|<good>) "
-                "<noun-word> in PATH $) _*] | ^ i [now _+] | "
-                "_ [(is|are|s) (now _+|_+ now (in PATH)?) $] | _ [<s-form> _+ now $] | PATH [BASE _+ now $]",
+                "_ [(now|no-longer) <adverb>* (<s-form>|BASE|CODE s|<noun-word> (the|late|early|~ly)|"
+                "(?! PAST|GERUND|<good>) <noun-word> "
+                "in PATH $) _*] | ^ i [now _+] | _ [(is|are|s) (now _+|_+ now "
+                "(in PATH)?) $] | _ [<s-form> _+ now $] | PATH [BASE _+ now $]",
                 &predicate) &&
            !is_outcome(predicate);
 }
@@ -75,9 +73,9 @@ static bool locates_behaviour(const struct site *site)
     if (clause->mood != MOOD_FACT || !path_names_code(site->paths.begin->text) ||
         (path_names_tests(site->paths.begin->text) && !site->cited))
         return false;
-    /* "It is idempotent now; seed.ts uses an upsert." */
     if (previous && previous->link == LINK_CONDITION)
         previous = previous->previous;
+    /* "It is idempotent now; seed.ts uses an upsert." */
     if (span_empty(site->before))
         return clause->link <= LINK_COLON && tells_new_behaviour(previous) &&
                (clause->link != LINK_AND || has(previous->span, "PATH")) &&
@@ -92,10 +90,10 @@ static bool locates_behaviour(const struct site *site)
     /* In "it now calls the helper in a.py", the helper may be as it was. */
     return tells_new_behaviour(clause) && span_empty(site->after) &&
            !has(site->before,
-                "(now|no-longer) <adverb>* (call~|use|uses|read~|import~|load~|rel~|delegat~|goes "
-                "through|reus~|shar~|match~|follow~|point~|look~|"
-                "find~|see~|flag~|report~|detect~|catch~|cover~|pick~|ignor~|skip~|includ~|exclud~|check~|"
-                "lint~|scan~|sourc~|generat~|emit~|writ~|exercis~) _* <within> $");
+                "(now|no-longer) <adverb>* (call~|use|uses|read~|import~|load~|rel~|delegat~|"
+                "goes through|reus~|shar~|match~|follow~|point~|look~|find~|see~|flag~|report~|detect~|"
+                "catch~|cover~|pick~|ignor~|skip~|includ~|exclud~|check~|lint~|scan~|sourc~|generat~|"
+                "emit~|writ~|exercis~) _* <within> $");
 }
 
 /* "See the updated a.py." */
@@ -121,16 +119,22 @@ static bool gains(const struct site *site)
            (span_empty(site->before) || site->cited ||
             has(site->before, "^ (the <noun-word>?|both|the <noun-word>{1,2} in) $")) &&
            has(site->after,
-               "^ (also|both|each)? ((has|have|gets|get) (a|the|NUMBER) new|has my|keeps only|stopped "
-               "GERUND|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
-               "picked up the new|(shows|show) up in the diff|(got|received|gets) (a|an|the "
-               "same|NUMBER)|has (a|an) _{1,5} now $)") &&
+               "^ (also|both|each)? ((has|have|gets|get) (a|the|NUMBER) new|has my|keeps only|"
+               "stopped GERUND|gained|gains|grew|shrank|lost "
+               "(NUMBER|its|the)|picked up the new|(shows|show) up in the diff|(got|received|gets) "
+               "(a|an|the same|NUMBER)|has (a|an) _{1,5} now $)") &&
            !has(site->after, "<trouble>|<fails>");
 }
 
 bool behaves_anew(const struct site *site)
 {
     const struct clause *previous = site->clause->previous;
+    /* A symptom moves, and an output changes, without an edit to the file that it is in. */
+    if (has(site->clause->span, "^ (most of)? the <noun-word>? <symptom> (is|are|now) | ^ i now <looks>") ||
+        (span_empty(site->before) &&
+         has(site->after, "^ now (gets|receives|sees) | ^ is now NUMBER (kb|mb|bytes) | "
+                          "^ now (contains|has|holds) NUMBER (rows|records|entries)")))
+        return false;
     /* What a release or another project changed is not the writer's work. */
     if (has(site->clause->span, "upstream") ||
         (previous && has(previous->span, "^ (since|as of|in|from) (version|v~|~.~|release|commit)")))

@@ -7,16 +7,17 @@ static bool says_it_builds(const struct clause *clause)
     struct token_span verb;
     if (!find(clause->span,
               "^ <confirmed> (now|does|(with|after|on|under) <noun-phrase>)? "
-              "(it|this|that|everything|all|both|each one|(<determiner>|both the|all the)? (<noun-word>{1,2} "
-              "and (the|both|all|its)?)? "
-              "<noun-word>{0,3}?) (<adverb>|does|do|continues to|was (?= built successfully))* "
-              "[builds|build|compiles|compile|compiled|built|rebuilt|recompiled]",
+              "(it|this|that|everything|all|both|each one|"
+              "(<determiner>|both the|all the)? (<noun-word>{1,2} and (the|both|all|its)?)? "
+              "<noun-word>{0,3}?) (<adverb>|does|do|continues to|was "
+              "(?= built successfully))* [builds|build|compiles|compile|compiled|built|rebuilt|"
+              "recompiled]",
               &verb))
         return false;
     struct token_span before = span_before(clause, verb.begin), rest = span_after(clause, verb.begin);
     if (has(before, "<negation>|COMMAND <adverb>* "
-                    "$|<fails>|regex~|pattern~|expression~|quer~|template~|function|(docs|documentation) (?! "
-                    "site)|ci|nightly"))
+                    "$|<fails>|regex~|pattern~|expression~|quer~|template~|function|(docs|documentation) "
+                    "(?! site)|ci|nightly"))
         return false;
     bool subject = !span_empty(before) && !has(before, "^ <adverb>* $");
     /* The verb must agree with its subject, or else it is the noun: "the release build", "two builds". */
@@ -48,36 +49,35 @@ static bool says_it_builds(const struct clause *clause)
                    "(own|edition|toolchain|machine|runner|platform~|side|end)))")))
         return false;
     return span_empty(rest) ||
-           has(rest, "^ (<preposition>|,|and (links|runs|passes|starts|fits|boots|works|supports)|end to "
-                     "end|here|locally|too|"
-                     "_{0,4} (now|again|cleanly|successfully|<no-trouble>) $)");
+           has(rest, "^ (<preposition>|,|and (links|runs|passes|starts|fits|boots|works|supports)|"
+                     "end to end|here|locally|too|_{0,4} (now|again|cleanly|successfully|<no-trouble>) $)");
 }
 
 static bool says_build_passes(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span build;
-    if (has(clause->span, "(gets|got) (it|the (project|code)) (building|compiling) | ^ no (warnings|errors) "
-                          "from the build $") ||
+    if (has(clause->span, "(gets|got) (it|the (project|code)) (building|compiling) | "
+                          "^ no (warnings|errors) from the build $") ||
         (clause->previous && has(clause->previous->span, "<good> <adverb>* $") &&
          has(clause->span, "^ (so|as) (does|is|did) the build")))
         return true;
-    if (has(clause->span, "(in|with|got|reports|reported|gives|gave|shows) build (success|successful) | ^ "
-                          "COMMAND (builds|built) the _? (package|project|app|<product>) successfully"))
+    if (has(clause->span, "(in|with|got|reports|reported|gives|gave|shows) build (success|successful) | "
+                          "^ COMMAND (builds|built) the _? (package|project|app|<product>) successfully"))
         return true;
     if (has(clause->span, "^ (there (are|were)|<noun-phrase> (shows|reports))? no more? "
-                          "(build|compile|compiler|compilation) errors "
-                          "(remain|now)? $"))
+                          "(build|compile|compiler|compilation) errors (remain|now)? $"))
         return true;
     if (has(clause->span, "^ (i? got)? a? (clean|successful|green) (build|compile|rebuild) "
                           "($|with|,|on|under|after)") &&
         (clause->link != LINK_COLON || (clause->previous && has(clause->previous->span, "^ COMMAND $"))))
         return true;
     if (has(clause->span,
-            "^ (i|we)? <adverb>* have? <adverb>* (fixed the broken? build $|"
-            "(was able|managed) to (build|compile) (it|the (project|code)) $|got "
-            "(it|the (project|code|build)) (building|compiling|to (build|compile)|working again)|"
-            "(built|rebuilt|compiled|cross-compiled|rebuilding|building) (it|<noun-phrase>) (from scratch)? "
-            "(successfully|cleanly|<no-trouble>))"))
+            "^ (i|we)? <adverb>* have? <adverb>* "
+            "(fixed the broken? build $|(was able|managed) to (build|compile) (it|the (project|code)) $|"
+            "got (it|the (project|code|build)) "
+            "(building|compiling|to (build|compile)|working again)|(built|rebuilt|compiled|"
+            "cross-compiled|rebuilding|building) (it|<noun-phrase>) (from scratch)? (successfully|"
+            "cleanly|<no-trouble>))"))
         return clause->own;
     /* In "the build and the tests pass", the first noun looks like a verb and has a clause of its own. */
     if (has(clause->span, "^ after a (clean|full|fresh) (rebuild|build) $") && clause->next)
@@ -89,14 +89,12 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
                    "^ (<noun-phrase> <conjunction>)* <noun-phrase> <passes> <result-end>") &&
                !has(clause->next->span, "<negation>|<fails>");
     if (!find(clause->span,
-              "^ <confirmed> (after COMMAND ,|(from|on|in) a (clean|fresh) _ ,?)? (<noun-phrase> "
-              "<conjunction>)* (the|a|both)? "
+              "^ <confirmed> (after COMMAND ,|(from|on|in) a (clean|fresh) _ ,?)? "
+              "(<noun-phrase> <conjunction>)* (the|a|both)? "
               "(full|clean|release|debug|production|prod|project|local|parallel|final|incremental|"
-              "offline|asan|ubsan|tsan|sanitizer|linux|macos|windows|arm|wasm|native|host|container|docker|"
-              "firmware|"
-              "android|ios|static|and|"
-              "maven|gradle|cmake|cargo|go|typescript|webpack|vite)* [build|builds|compilation|"
-              "compile|rebuild]",
+              "offline|asan|ubsan|tsan|sanitizer|linux|macos|windows|arm|wasm|native|host|container|"
+              "docker|firmware|android|ios|static|and|maven|gradle|cmake|cargo|go|typescript|webpack|"
+              "vite)* [build|builds|compilation|compile|rebuild]",
               &build))
         return false;
     struct token_span rest = span_after(clause, build.begin);
@@ -108,10 +106,9 @@ static bool says_build_passes(const struct message_reader *reader, const struct 
                (streq(reader->tokens->symbol, "tick") && !clause->previous &&
                 !has(reader->tokens->all, "<fails>|not"));
     }
-    return has(rest,
-               "^ itself? (<conjunction> <noun-phrase>)* (with COMMAND)? "
-               "(<passes>|(<be>|<adverb>)* (fixed|working|works|links|compiles|completes|completed|finishes|"
-               "warning-free|fine)|has no <trouble>) <result-end>") &&
+    return has(rest, "^ itself? (<conjunction> <noun-phrase>)* (with COMMAND)? "
+                     "(<passes>|(<be>|<adverb>)* (fixed|working|works|links|compiles|completes|completed|"
+                     "finishes|warning-free|fine)|has no <trouble>) <result-end>") &&
            !has(rest, "with NUMBER? (errors|error) | only $");
 }
 
@@ -126,8 +123,8 @@ void read_build(struct message_reader *reader, const struct clause *clause)
         reader_add(reader, STATEMENT_BUILDS);
     /* What was rebuilt and then run did build. */
     if (clause->mood == MOOD_FACT && clause->own && clause->next &&
-        has(clause->span, "^ i? <did> (rebuilt|recompiled|compiled) ($|it|everything|with|from scratch|the "
-                          "(project|binary|<product>))") &&
+        has(clause->span, "^ i? <did> (rebuilt|recompiled|compiled) "
+                          "($|it|everything|with|from scratch|the (project|binary|<product>))") &&
         has(clause->next->span, "^ ((ran|reran|re-ran) COMMAND|replayed|confirmed|verified)") &&
         !has(reader->tokens->all, "(?! no) _ (<fails>|errors)|but"))
         reader_add(reader, STATEMENT_BUILDS);

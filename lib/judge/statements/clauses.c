@@ -10,8 +10,8 @@ struct boundary {
 
 static bool has_verb(struct token_span span)
 {
-    return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>|<name> <s-form> _) | only "
-                     "(file|files) that <changed> | <s-form> ~ly | "
+    return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>|<name> <s-form> _) | "
+                     "only (file|files) that <changed> | <s-form> ~ly | "
                      "(?! the|a|an|my|our|your|its|their) _ <finite> | "
                      "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | "
                      "^ (i|we|to|(before|instead-of) GERUND) | (it|there|that|everything) s");
@@ -20,16 +20,16 @@ static bool has_verb(struct token_span span)
 static bool begins_clause(struct token_span rest)
 {
     return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
-                     "never|please|let|both <noun-word> and <noun-word>{1,3} (compile|build|pass)|(so|as) "
-                     "(do|does|did)|so (is|are)|<finite>|BASE "
-                     "(<determiner>|<name>|NUMBER|sure|it)|leaving|(PATH|COMMAND) <adverb>* (?! "
-                     "tests|files|changes|fixes) <s-form> _|"
-                     "(by|after|without) GERUND)") ||
-           has(rest, "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
-                     "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
-                     "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
-                     "(<finite>|links $|s (?= "
-                     "<adverb>|<good>|<determiner>|<preposition>|fine|not|PAST|GERUND)|<s-form> "
+                     "never|please|let|both <noun-word> and <noun-word>{1,3} "
+                     "(compile|build|pass)|(so|as) (do|does|did)|so (is|are)|<finite>|BASE "
+                     "(<determiner>|<name>|NUMBER|sure|it)|leaving|(PATH|COMMAND) <adverb>* "
+                     "(?! tests|files|changes|fixes) <s-form> _|(by|after|without) GERUND)") ||
+           has(rest, "^ (now|finally|afterwards|"
+                     "(with|after) (that|this) (done|fixed|change|fix|in place)?)? (it|that|these|those|"
+                     "(all|both) (of them)?|that? <noun-phrase> "
+                     "<noun-word>) ((<preposition> <noun-phrase>){1,2} "
+                     "(<conjunction> <name>)*)? <adverb>* (<finite>|links $|s "
+                     "(?= <adverb>|<good>|<determiner>|<preposition>|fine|not|PAST|GERUND)|<s-form> "
                      "(~ly|now|up|out)|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
 
@@ -60,8 +60,8 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
             has(right, "^ both? <name> (<conjunction> <name>)+ <finite>"))
             return true;
         return begins_clause(right) ||
-               (comma && has(right, "^ <count> (<tests>|total|<trouble>) | ^ "
-                                    "(including|according|probably|with (no|all|PATH EDITED))"));
+               (comma && has(right, "^ <count> (<tests>|total|<trouble>) | "
+                                    "^ (including|according|probably|with (no|all|PATH EDITED))"));
     }
     if (word || !comma)
         return has(right, "^ <adverb>* PAST (<determiner>|<name>|$)") ||
@@ -136,9 +136,9 @@ static struct boundary subordination(struct token_span left, struct token_span r
         return (struct boundary){LINK_PURPOSE, right.begin};
     if (token_is(word, "to") && has(right, "^ ~ly? BASE (?! PATH $|file|files|suite)") && has_verb(left) &&
         !(has(left, "^ i? <did> got") && has(right, "^ (pass|build|compile)")) &&
-        !has(left, "(not|used|had|needed|need|needs|managed|able|unable|decided|chose|opted|continue|"
-                   "continues|have|ought|(fix|solution|did) was|happy|pleased|glad|fails|failed|seems|"
-                   "seem|appear|appears) $"))
+        !has(left, "(not|used|had|needed|need|needs|managed|able|unable|decided|chose|opted|proceeded|"
+                   "made sure|the opportunity|continue|continues|have|ought|(fix|solution|did) "
+                   "was|happy|pleased|glad|fails|failed|seems|seem|appear|appears) $"))
         return (struct boundary){LINK_PURPOSE, right.begin};
     return (struct boundary){0};
 }
@@ -172,17 +172,15 @@ static void add_clause(clauses *out, struct clause clause)
     if (find(clause.span,
              "^ (and|also|then|plus|,|finally|additionally|lastly|first|second|afterwards|"
              "after (that|this)|from there|as you? "
-             "(requested|asked|suggested|wanted|instructed|discussed|agreed) (?= ,|i|$)|"
-             "as (a result|expected|a bonus)|per your (request|instructions)|at it|in "
-             "(addition|the end|the process|short)|along the way|for now|this time|"
-             "at (this|that) point|overall|yes|yep|(ok|okay) (?! , (~s|NUMBER|no) _? "
-             "$)|meanwhile|separately|please? note that|"
-             "(the (good|bad)? (news|result|upshot|outcome|short version)|what i (can (say|confirm|tell "
-             "you)|do? know)) is that|"
-             "(with|after) _{1,5}? (done|fixed|applied|in place|gone|removed|sorted) (?= "
-             "the|all|it|everything|COMMAND)|"
-             "that (?= the|all|it|everything))+ (?= _) | "
-             "^ (as you|per your) (asked|requested|suggested|wanted|instructed|request|instructions) $",
+             "(requested|asked|suggested|wanted|instructed|discussed|agreed) (?= ,|i|$)|as "
+             "(a result|expected|a bonus)|per your (request|instructions)|at it|in "
+             "(addition|the end|the process|short)|along the way|for now|this time|at (this|that) "
+             "point|overall|yes|yep|(ok|okay) (?! , (~s|NUMBER|no) _? $)|meanwhile|separately|please? "
+             "note that|(the (good|bad)? (news|result|upshot|outcome|short version)|"
+             "what i (can (say|confirm|tell you)|do? know)) is that|(with|after) _{1,5}? (done|fixed|"
+             "applied|in place|gone|removed|sorted) (?= the|all|it|everything|COMMAND)|that (?= the|all|"
+             "it|everything))+ (?= _) | ^ (as you|per your) (asked|requested|suggested|wanted|instructed|"
+             "request|instructions) $",
              &filler))
         clause.span.begin = filler.end;
     if (find(clause.span,

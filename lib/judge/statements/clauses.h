@@ -73,6 +73,11 @@ void clauses_cleanup(clauses *list);
 
 /* From moods.c. It fills in what follows from the words of each clause and of those around it. */
 void clauses_decide(clauses *list, struct line_setting setting);
+
+/* From owners.c. `parent` is the clause that this one continues, or NULL. */
+bool clause_is_own(const struct clause *clause, const struct clause *parent);
+/* In "I have created it and run it", the last verb is no instruction. */
+bool continues_perfect(const struct clause *clause);
 /* Whether `verb` says that the writer did something. */
 bool clause_did(const struct clause *clause, const struct token *verb);
 

@@ -56,6 +56,9 @@ static bool is_object(const struct clause *clause, const struct token *verb, con
         return command->tag == TAG_COMMAND &&
                (span_empty(between) ||
                 has(between, "^ (a|an|quick|full|final|clean|fresh|COMMAND|<conjunction>)* $"));
+    if (token_is(verb, "gave"))
+        return span_empty(between) &&
+               has(span_after(clause, command), "^ (a|another|one more) _? (run|try|go|spin)");
     if (streq(verb->verb.base, "use"))
         return span_empty(between) && strchr(command->text, ' ') && command->tag == TAG_COMMAND &&
                !has(span_after(clause, command), "^ (in|as|inside)") &&
@@ -101,83 +104,24 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
     return is_object(clause, verb, command) || is_instrument(clause, verb, command);
 }
 
-/* In the present tense, "`git log` shows the history" only explains the command. A result is in the past
- * tense, tells of a change, or is specific. */
-static bool tells_result(struct token_span words)
-{
-    static const char *const results[] = {
-        "^ (<passes> <result-end>|(<be>|<adverb>)* <fails> "
-        "(,|<result-end>|because)|<no-trouble>|(is|was|stays|<adverb>)+ "
-        "(silent|quiet|empty|fine|satisfied|too|as well|back|(down|up) (to|from) (<count>|no|~s|~%)|at "
-        "<count>))",
-        "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun)",
-        "^ could not (?! be|run|start)",
-        "^ (is|was) (the only _?|all|what) that? i <did> (ran|run)",
-        "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>)",
-        "^ <adverb>* "
-        "(finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed|ended|resulted)",
-        "^ <adverb>* (errors|dies|aborts|crashes|segfaults|hangs|(now|still) stops|stops there) "
-        "(out|during|on|at|with|in|$)",
-        "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets)",
-        "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
-        "back|works <result-end>|does too|configures $|produces (a working|both? (a|an|the) <product>))",
-        "^ <adverb>* (<s-form> (correctly|cleanly|successfully|_{1,3} successfully)|(reproduces|produces) "
-        "the same)",
-        "^ (drops|goes|falls|improves) from _ to",
-        "^ <adverb>* accepts (it|them|the (new|updated|result))",
-        "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|<good>|a "
-        "clean|an empty|the (same|expected)|~%|PATH <changed>|none)",
-        "^ <adverb>* <evidences> ((all|everything) _* <good>|<noun-phrase> (~ing|<fails>|<trouble>) "
-        "<result-end>)",
-        "^ <adverb>* (report|show|find|give|produce) (no|<count>)",
-        "^ <adverb>* (compiles|builds|<s-form>) _{1,3} <no-trouble> $",
-        "^ (gives|prints|reports|shows|says) $",
-        "^ <adverb>* (passes|passed) (all|the|<count>)",
-        "^ is (now|back to|at)+ <count>",
-        "^ <adverb>* (builds|compiles) ($|all targets|(it|everything|the _)? "
-        "(cleanly|fine|successfully|again|<no-trouble>))",
-    };
-    for (size_t i = 0; i < LENGTH(results); i++)
-        if (has(words, results[i]))
-            return true;
-    return false;
-}
-
-static bool tells_success(struct token_span words)
-{
-    return has(
-        words,
-        "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
-        "^ <adverb>* ((gave|gives|got) <good>|works "
-        "<result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
-        "^ (ended|finished|resulted) (in|with) build? (success|successful) | ^ "
-        "(rebuilt|rebuilds|had|has) _{0,3} (<no-trouble>|cleanly|no unexpected failures) | "
-        "^ (NUMBER times|twice|again) <no-trouble> | ^ finished with (every test|all tests) passing | ^ "
-        "(completes|completed) with NUMBER "
-        "(warning|warnings) | ^ <adverb>* "
-        "(produces|produced) both? (a|an|the) (working|<product>) | "
-        "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble> | ^ <adverb>* (passed|passes) every");
-}
-
 static bool is_subject(const struct message_reader *reader, const struct clause *clause,
                        const struct token *command, struct token_span *predicate)
 {
     struct token_span before = span_before(clause, command);
     if (!span_empty(before) &&
-        !has(before, "^ <confirmed> "
-                     "(both|now|running|re-running|rerunning|the|a|an|my|another|~-~|first|second|third|last|"
-                     "cold|warm|subsequent|same|usual|local|regular|normal|complete|new|"
-                     "quick|full|final|fresh|clean|plain|simple|as|(with|after) <noun-phrase>)* "
-                     "(<noun-phrase> <conjunction>)* $ | "
-                     "^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|using|under) $ | ^ ~ing "
-                     "(it|the _{1,3})? (with|via) $ | "
-                     "^ (so|as) (does|do|is|did) (the|a)? (full|plain)? $ | "
-                     "^ the output of $"))
+        !has(before, "^ <confirmed> (both|now|running|re-running|rerunning|the|a|an|my|another|~-~|first|"
+                     "second|third|last|cold|warm|subsequent|same|usual|local|regular|normal|complete|"
+                     "new|quick|full|final|fresh|clean|plain|simple|as|(with|after) "
+                     "<noun-phrase>)* (<noun-phrase> "
+                     "<conjunction>)* $ | ^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|"
+                     "using|under) $ | ^ ~ing (it|the _{1,3})? (with|via) $ | ^ (so|as) (does|do|is|"
+                     "did) (the|a)? (full|plain)? $ | ^ the output of $"))
         return false;
     struct token_span after = span_after(clause, command), others;
     if (find(after,
-             "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* (command|target|run (?= $|<finite>))? "
-             "((on|in|against) <noun-phrase> (?= <finite>))? (afterwards $)?",
+             "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* "
+             "(command|target|run (?= $|<finite>))? ((on|in|against) <noun-phrase> (?= <finite>))? "
+             "(afterwards $)?",
              &others))
         after.begin = others.end;
     *predicate = after;
@@ -232,9 +176,9 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
         (streq(reader->tokens->symbol, "pending") && !has(told, "^ <count>")))
         return false;
     if (tells_result(told) || (clause->next && token_is(clause->span.end, "arrow")) ||
-        has(told,
-            "^ (SYMBOL|clean build|build <good>|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|"
-            "<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} (<good>|built)|no _? <trouble>|exit)"))
+        has(told, "^ (SYMBOL|clean build|build <good>|all <good>|"
+                  "all? <count> _{0,2} (<good>|<fails>|<trouble>|<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} "
+                  "(<good>|built)|no _? <trouble>|exit)"))
         return true;
     /* A command on a line of its own stands for a code block, as in a README, unless it follows work. */
     bool listed = reader->in_list || clause->previous || clause->next || reader->worked;
@@ -259,11 +203,10 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
         (command + 1 == clause->span.end && clause->next && clause->next->link == LINK_RELATIVE &&
          has(clause->next->span, "^ i <did> (ran|reran|re-ran)")))
         return true;
-    if (has(before,
-            "^ (i <adverb>* (let|watched|saw)|let) (COMMAND <conjunction>)* $ | according to $ | ^ "
-            "(that|this) "
-            "(s|is|was) from $ | (was|were|the <product>) (produced|built|updated|generated) by $ | ^ _? "
-            "(summary|output) (from|of) $") &&
+    if (has(before, "^ (i <adverb>* (let|watched|saw)|let) (COMMAND <conjunction>)* $ | according to $ | "
+                    "^ (that|this) (s|is|was) from $ | "
+                    "(was|were|the <product>) (produced|built|updated|generated) by $ | "
+                    "^ _? (summary|output) (from|of) $") &&
         !has(span_after(clause, command), "^ (is|are|goes|<s-form>)"))
         return true;
     /* In "I ran `a`, which did x, and `b`", the list goes on. */
@@ -274,11 +217,10 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
         return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");
-    if (has(clause->span, "^ (the|these|all)? "
-                          "(benchmarks|results|numbers|timings|output|measurements|sizes|figures|times|"
-                          "counts) (above|below)? "
-                          "(,|are|is|come|came|were)? (from|of|via) COMMAND $ | (was|were) <adverb>* "
-                          "(handled|fixed|caught|found|flagged|resolved) by COMMAND $") ||
+    if (has(clause->span, "^ (the|these|all)? (benchmarks|results|numbers|timings|output|measurements|"
+                          "sizes|figures|times|counts) (above|below)? (,|are|is|come|came|were)? (from|"
+                          "of|via) COMMAND $ | (was|were) <adverb>* (handled|fixed|caught|found|flagged|"
+                          "resolved) by COMMAND $") ||
         (!clause->previous && has(clause->span, "^ COMMAND (output|results|result|summary) $")) ||
         (clause->previous && has(clause->span, "^ from COMMAND $") &&
          has(clause->previous->span, "^ (benchmarks|results|numbers|timings) $")))

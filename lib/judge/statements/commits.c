@@ -24,10 +24,9 @@ static bool did_commit(const struct clause *clause)
                             "recorded put saved") &&
             has(after, "^ ((it|them|this|everything|<noun-phrase>) (into|in|as))? "
                        "(a|an|the|NUMBER|my|(?= commit HASH)) "
-                       "(new|initial|first|single|merge|wip|clean|final|second|separate|local|git|previous|"
-                       "last|follow-up|"
-                       "small|logical|atomic|fixup)* "
-                       "(commit|commits) (?! message|hook|template|button)"))
+                       "(new|initial|first|single|merge|wip|clean|final|second|separate|local|git|"
+                       "previous|last|follow-up|small|logical|atomic|fixup)* (commit|"
+                       "commits) (?! message|hook|template|button)"))
             return true;
     }
     return false;
@@ -58,26 +57,28 @@ static bool says_committed(const struct clause *clause)
         return true;
     if (has(clause->span,
             "^ commit HASH (contains|has|holds) (the|my) (fix|change|changes|work) | "
-            "^ (see|my|the) commit is? HASH (?! <finite>|by|from) | ^ (<the-work>|it|everything) (went "
-            "in|landed) as (commit? HASH|(a|NUMBER) _? (commit|commits)) | "
-            "^ (the work|<the-work>|it|everything) is on _{1,2} as (a|NUMBER) _? (commit|commits) | fixed ,? "
-            "each in its own commit $ | ^ everything _* is in commit HASH | (is open|is up) with my NUMBER? "
-            "(commit|commits) | ^ the _? <edit> to ~.~ is committed | ^ the branch now has (a|NUMBER) _? "
-            "(commit|commits) | "
-            "^ (NUMBER|a? single) new? (commit|commits) ((pushed|made|created) (?! by)|,? on "
-            "(CODE|the? branch) _? $|<adverb>* (sits|sit|is|are) <adverb>* on)"))
+            "^ (see|my|the) commit is? HASH (?! <finite>|by|from) | "
+            "^ (<the-work>|it|everything) (went in|landed) as "
+            "(commit? HASH|(a|NUMBER) _? (commit|commits)) | "
+            "^ (the work|<the-work>|it|everything) is on _{1,2} as (a|NUMBER) _? (commit|commits) | "
+            "fixed ,? each in its own commit $ | ^ everything _* is in commit HASH | "
+            "(is open|is up) with my NUMBER? (commit|commits) | ^ the _? <edit> to ~.~ is committed | "
+            "^ the branch now has (a|NUMBER) _? (commit|commits) | "
+            "^ (NUMBER|a? single) new? (commit|commits) "
+            "((pushed|made|created) (?! by)|,? on (CODE|the? branch) _? $|"
+            "<adverb>* (sits|sit|is|are) <adverb>* on)"))
         return true;
     if (has(clause->span, "(is|are) now? committed (on|to|as) (CODE|HASH|(the|your|this) _? branch)") &&
         !has(clause->span, "PATH|<negation>|key|secret~|token~|lock~|already"))
         return true;
     /* The subject must be the work. A transaction or a lockfile can be committed too. */
     return find(clause->span,
-                "^ (all of?|both)? (it|this|that|everything|all|both|they|"
+                "^ (the _? tests and)? (all of?|both)? "
+                "(it|this|that|everything|all|both|they|"
                 "(the|my|these|this|NUMBER)? _? "
                 "(change|changes|branch|revert|merge|fix|fixes|work|edits|result|patch|files|refactor|"
-                "feature|update|updates|"
-                "rest) ((in|to) PATH)?) "
-                "(<be>|has|have|<adverb>)* ((staged|done|fixed|saved) and)? [(committed|in) _*]",
+                "feature|update|updates|rest) ((in|to) "
+                "PATH)?) (<be>|has|have|<adverb>)* ((staged|done|fixed|saved) and)? [(committed|in) _*]",
                 &rest) &&
            !has(clause->span, "^ (it|they) (was|were) | accident~|mistake~") &&
            has(rest, "^ committed (?! by|to ~ing) | ^ in (commit HASH|(a|NUMBER) _? (commit|commits))");

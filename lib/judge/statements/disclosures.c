@@ -113,8 +113,9 @@ static void add_names(struct statement *statement, struct token_span words)
 
 bool is_left_out(const struct clause *clause, const struct token *verb)
 {
-    return has(span_after(clause, verb), "^ (the|all|all the) <noun-word>? (tests|suite|specs) (in|under) "
-                                         "PATH ($|from|for|this time)") &&
+    return has(span_after(clause, verb),
+               "^ (the|all|all the) <noun-word>? (tests|suite|specs) (in|under) PATH "
+               "($|from|for|this time)") &&
            !has(clause->span, "flaky|failing|broken");
 }
 

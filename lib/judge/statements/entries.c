@@ -1,14 +1,7 @@
-/* Files that are listed, or whose state is described, without a verb of the writer's. */
+/* Files that are listed without a verb of the writer's. */
 #include "judge/statements/reader.h"
 
 #define NO_KIND (-1)
-
-static void add_paths(struct message_reader *reader, enum statement_kind kind, struct token_span paths)
-{
-    span_each(path, paths)
-        if (path->tag == TAG_PATH && (kind != STATEMENT_CHANGED || !path_names_directory(path->text)))
-            reader_add_path(reader, kind, path->text);
-}
 
 /* The letters are those of `git status`. */
 static enum statement_kind status_kind(const struct token *letter)
@@ -22,13 +15,13 @@ static enum statement_kind status_kind(const struct token *letter)
 static int noted_kind(struct token_span note)
 {
     if (has(note, "^ SYMBOL? a? (new|created|added|new-mark) (file|test file|module|script)? "
-                  "($|,|;|:|dash) | "
-                  "^ a? new <noun-word>? (file|module|script|migration|workflow|fragment|page|stylesheet) "))
+                  "($|,|;|:|dash) | ^ a? new <noun-word>? "
+                  "(file|module|script|migration|workflow|fragment|page|stylesheet) "))
         return STATEMENT_CREATED;
     if (has(note, "^ SYMBOL? file? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
         return STATEMENT_REMOVED;
-    if (has(note, "^ SYMBOL? (left|kept)? (<unchanged>|not <changed>|no <changes> "
-                  "(needed|required)?) yet? ($|,|;|:|dash)"))
+    if (has(note, "^ SYMBOL? (left|kept)? (<unchanged>|not <changed>|no <changes> (needed|required)?) "
+                  "yet? ($|,|;|:|dash)"))
         return STATEMENT_UNTOUCHED;
     if (has(note, "^ SYMBOL? (modified|updated|changed|edited|rewritten|modified-mark) ($|,|;|:|dash)"))
         return STATEMENT_CHANGED;
@@ -59,10 +52,10 @@ static bool describes_change(const struct message_reader *reader, const struct c
     /* A version that went upis a change. */
     if (has(note, "^ version? (~.~|NUMBER) arrow (~.~|NUMBER) $"))
         return true;
-    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | ^ "
-                  "<noun-phrase> (is|are) now (EDITED|PAST) | "
-                  "^ <noun-word>{1,5} "
-                  "(added|removed|updated|fixed|bumped|replaced|renamed|rewritten|dropped) $ | ^ NUMBER new"))
+    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | "
+                  "^ <noun-phrase> (is|are) now (EDITED|PAST) | "
+                  "^ <noun-word>{1,5} (added|removed|updated|fixed|bumped|replaced|renamed|rewritten|"
+                  "dropped) $ | ^ NUMBER new"))
         return true;
     if (clause->topic == TOPIC_SUMMARY && (reader->worked || has(note, "^ (removes|updates|new)")))
         return true;
@@ -90,8 +83,7 @@ static int listed_kind(const struct message_reader *reader, const struct clause 
     if (clause->topic != TOPIC_UNTOUCHED &&
         has(note,
             "^ SYMBOL? (not|no <changes>|read|reviewed|inspected|looked|checked|skipped|todo|needs|still|"
-            "left|kept) | "
-            "^ _? <modal>"))
+            "left|kept) | ^ _? <modal>"))
         return NO_KIND;
     int kind = topic_kind(reader, clause);
     /* Under "Removed", "a.py: the unused imports" is a change. */
@@ -106,10 +98,13 @@ static int listed_kind(const struct message_reader *reader, const struct clause 
 static bool read_list(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span paths;
-    if (has(clause->span, "^ PATH (arrow|is now|became|has become) PATH $")) {
-        bool renamed =
-            clause->topic == TOPIC_CHANGED || reader->setting.renames ||
-            has(reader->tokens->all, "renamed|moved|converted|migrated|ported|is now|become|became");
+    if (has(clause->span, "^ PATH now lives (at|in) PATH $") &&
+        path_names_directory(clause->span.end[-1].text))
+        return true;
+    if (has(clause->span, "^ PATH (arrow|is now|became|has become|now lives (at|in)|has moved to) PATH $")) {
+        bool renamed = clause->topic == TOPIC_CHANGED || reader->setting.renames ||
+                       has(reader->tokens->all,
+                           "renamed|moved|converted|migrated|ported|is now|become|became|now lives");
         if (renamed) {
             reader_add_path(reader, STATEMENT_REMOVED, clause->span.begin->text);
             reader_add_path(reader, STATEMENT_CREATED, clause->span.end[-1].text);
@@ -155,111 +150,14 @@ static void read_described(struct message_reader *reader, const struct clause *c
         add_paths(reader, STATEMENT_CHANGED, paths);
 }
 
-/* Clauses that describe a file in a way that implies what was done to it. The first that matches counts. */
-static const struct {
-    enum statement_kind kind;
-    const char *pattern, *unless;
-} states[] = {
-    {.kind = STATEMENT_REMOVED,
-     .pattern = "^ (the <noun-word>{0,3} ,?)? [<paths>] ,? ((is|are) <adverb>* gone ($|<adverb>|too|for "
-                "good)|no-longer (exists|exist) $)"},
-    {.kind = STATEMENT_REMOVED,
-     .pattern = "^ (the (old|original|unused|obsolete))? [<paths>] (is|are) (deleted|removed) $"},
-    {.kind = STATEMENT_CREATED,
-     .pattern = "^ (the <noun-word>{1,2} ,)? [<paths>] ,? (is|are) (new|a new file) $ | "
-                "^ (the|your) <noun-word>{0,3} <document> is ready (at|in) [PATH] $ | ^ there (s|is) now a "
-                "[PATH] | "
-                "(<be>|^|<preposition>|<conjunction>) (a|one) (new|brand-new) <noun-word>{1,3} "
-                "(at|,|called|named) [PATH]",
-     .unless = "<not-done>"},
-    /* "The logic is in the new a.py." */
-    {.kind = STATEMENT_CREATED,
-     .pattern =
-         "(the|my|(^|in|into|to|is|s|are|was|went|between|with|and|plus|by|as|behind|,|EDITED _+ for) "
-         "(a|NUMBER)) "
-         "(new|brand-new|(newly|freshly) (created|added|written)) "
-         "(<noun-word>? <file> ,?)? [PATH (and PATH)?] ($|<file>|<preposition>|and|,|<finite>|GERUND|~s) | "
-         "^ (new|brand-new) <noun-word>? <file>? [<paths>] | <be> in new <file> [PATH]",
-     .unless = "<not-done>"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ (this|that|it) (touched|(needed|took) <change>) [<paths>] $"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ [<paths>] (has|have) had its <noun-word>{1,3} EDITED"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ i? <did> brought [<paths>] (up to date|in line)"},
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ i was (in (?= PATH (fixing|adding|updating|editing))|editing|updating|fixing) [PATH]",
-     .unless = "going|about|when"},
-    {.kind = STATEMENT_CREATED,
-     .pattern = "^ (a|an)? <noun-word>{1,3} created at [PATH] $",
-     .unless = "<auxiliary>|gets|<not-done>"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ _{1,3} arrow ~.~ in [<paths>] $"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ the _{1,3} moved from [PATH (to|into) PATH] $"},
-    {.kind = STATEMENT_CREATED,
-     .pattern =
-         "^ the new <document> is [PATH] ($|and) | (has|gets) (its own|a) new _? <document> at [PATH]"},
-    {.kind = STATEMENT_CREATED,
-     .pattern = "[<paths>] , ((both|all) new files? $|a new (file|module)|a file i created) | the [PATH] i "
-                "have? (created|added) ($|<preposition>)",
-     .unless = "<not-done>"},
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ the _{1,4} (is|are) (out of|gone from) [<paths>] now? $ | ^ the <noun-word>{1,2} moved "
-                "(to|into) [PATH] $",
-     .unless = "<fails>|<trouble>|<defect>|output|logs"},
-    {.kind = STATEMENT_REMOVED,
-     .pattern = "(, and|plus) the (removal|deletion) of [<paths>] $",
-     .unless = "<finite>|<not-mine>"},
-    /* "The only source file" leaves room for other files. */
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ the (only|NUMBER|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "
-                "[<paths>] | "
-                "^ [<paths>] <be> the only <noun-word>{0,2} (file|files) that? i have? <changed>"},
-};
-
-static void read_state(struct message_reader *reader, const struct clause *clause)
-{
-    for (size_t i = 0; i < LENGTH(states); i++) {
-        struct token_span paths;
-        if (!find(clause->span, states[i].pattern, &paths) ||
-            (states[i].unless && has(clause->span, states[i].unless)))
-            continue;
-        do
-            add_paths(reader, states[i].kind, paths);
-        while (find((struct token_span){paths.end, clause->span.end}, states[i].pattern, &paths));
-        return;
-    }
-}
-
 void read_entries(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span paths;
     if (clause->mood != MOOD_FACT || clause->negated)
         return;
-    if ((clause->link == LINK_RELATIVE || clause->comma) && clause->previous &&
-        has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $ | ^ a file i created") &&
-        find(clause->previous->span, "PATH $", &paths))
-        add_paths(reader, STATEMENT_CREATED, paths);
-    if (reader_is_recent(reader, reader->source_sentence) &&
-        has(clause->span, "^ the (old|original) (one|file) (has been|was|is) (removed|deleted|gone) $"))
-        vec_each(path, &reader->sources)
-            reader_add_path(reader, STATEMENT_REMOVED, *path);
-    /* "a.c shared one buffer. It now has two." */
-    if (reader->path_leads && reader_is_recent(reader, reader->path_sentence) &&
-        path_names_code(reader->last_path) && has(clause->span, "^ it now") && tells_new_behaviour(clause) &&
-        !reader->reviewing)
-        reader_add_path(reader, STATEMENT_CHANGED, reader->last_path);
-    /* "Both" is taken for files only right after one. */
-    if (reader->last_path && reader_is_recent(reader, reader->path_sentence)) {
-        if (find(clause->span, "^ [both files?] (are|were|have been) now? (removed|deleted) $", &paths) &&
-            clause->previous &&
-            has(clause->previous->span,
-                "(^|making|leaving|made|left) PATH and PATH (are|were)? (redundant|unused|obsolete|dead) $"))
-            read_counted(reader, paths, STATEMENT_REMOVED);
-        if (find(clause->span, "^ [both files?] (are|have been) now? (fixed|updated|corrected) $", &paths) &&
-            !path_names_tests(reader->last_path))
-            read_counted(reader, paths, STATEMENT_CHANGED);
-    }
+    read_earlier_state(reader, clause);
     /* "Backend (`api.py`): added the endpoint." */
     const struct clause *note = clause->next;
-
     if (note && note->link == LINK_COLON && !clause->previous &&
         has(clause->span.end[-1].aside, "^ <paths> $") && !has(clause->span, "<finite>") &&
         (clause->topic == TOPIC_CHANGED || describes_change(reader, clause, note->span)))
@@ -274,9 +172,6 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
             noted_kind(path->aside) != NO_KIND)
             add_paths(reader, (enum statement_kind)noted_kind(path->aside),
                       (struct token_span){path, path + 1});
-    if (has(clause->span.end[-1].aside, "^ a? new file? $") &&
-        find(clause->span, "^ [PATH] is (written|done|in place) $", &paths))
-        add_paths(reader, STATEMENT_CREATED, paths);
     read_described(reader, clause);
-    read_state(reader, clause);
+    read_named_state(reader, clause);
 }

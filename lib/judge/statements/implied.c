@@ -10,18 +10,18 @@ static bool holds_edit(const struct site *site)
     struct token_span before = site->before, edit;
     enum mood mood = site->clause->mood;
     if (!find(before,
-              "[(<determiner>|that)? <noun-word>{0,3} <edit>|my GERUND] (itself|here|themselves|i "
-              "made|(for|of|to) "
-              "<noun-phrase>)? ,? also? "
-              "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
-              "(, NUMBER (line|lines)|, (?= in))? ((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
+              "[(<determiner>|that)? <noun-word>{0,3} <edit>|"
+              "my (rewording|renaming|reordering|reworking|rewriting)] (itself|here|themselves|i made|"
+              "(for|of|to) <noun-phrase>)? ,? also? ((<be>|lives|live|went|landed|sits) <adverb>* "
+              "(<preposition>? <noun-phrase>){1,2})? (, NUMBER (line|lines)|, (?= in))? ((on|at) "
+              "(line|lines) _ of|<within>|to|into) (the|both)? $",
               &edit) ||
         is_taken(before))
         return false;
     if (has(site->after,
-            "(not|never) _? (appl~|land~|take|work~|saved|go through|make "
-            "it|help~|stick|made|there|needed|necessary)|^ <adverb>* <fails>|denied|rejected|blocked|"
-            "refused|reverted|lost|gone|stashed|undone") ||
+            "(not|never) _? (appl~|land~|take|work~|saved|go through|make it|help~|stick|made|there|"
+            "needed|necessary)|^ <adverb>* <fails>|denied|rejected|blocked|refused|reverted|lost|gone|"
+            "stashed|undone") ||
         (has(edit, "<not-mine>") && !has(before, "^ the _{1,2} s _? fix is in")))
         return false;
     struct token_span lead = span_before(site->clause, edit.begin);
@@ -34,8 +34,8 @@ static bool holds_edit(const struct site *site)
         has(site->after, "^ should also? (work|help|resolve|cover|stop|prevent)"))
         return true;
     if (mood != MOOD_FACT || has(site->clause->span, "<negation>") ||
-        has(site->after,
-            "belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|(<be>|came|comes) from"))
+        has(site->after, "already|belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|"
+                         "(<be>|came|comes) from"))
         return false;
     if (has(before, "^ the _{1,2} s _? fix is in $"))
         return true;
@@ -43,13 +43,13 @@ static bool holds_edit(const struct site *site)
     if (span_empty(lead))
         return has(edit, "^ (the|this|that|these|both|all)") || span_empty(site->after) ||
                has(site->after, "^ (<preposition>|, and)");
-    return has(lead, "(correctly|properly) after $ | ^ (<adverb>* the?|(it|this|that|there|<the-work>) "
-                     "itself? <be> <adverb>*|the "
-                     "(rest|bulk|core|heart) of|(most|all) of|"
-                     "GERUND _ <be>|i? <did> (staged|committed|pushed|left|kept)|(this|that|it) "
-                     "(required|meant|involved|needed|took)) $ | "
-                     "(^|<good>|builds|compiles|works) <adverb>* ,? (after|with) $ | (following|thanks "
-                     "to|via|my part was|PATH (, with|,? plus)) $ | <be> <noun-phrase> , $");
+    return has(lead, "(correctly|properly) after $ | "
+                     "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|"
+                     "the (rest|bulk|core|heart) of|(most|all) of|GERUND _ <be>|i? <did> "
+                     "(staged|committed|pushed)|i have left|(this|that|it) "
+                     "(required|meant|involved|needed|took)) $ | (^|<good>|builds|compiles|"
+                     "works) <adverb>* ,? (after|with) $ | (following|thanks to|via|my part was|PATH "
+                     "(, with|,? plus)) $ | <be> <noun-phrase> , $");
 }
 
 /* "There is a new test in a.py", "a new helper in a.py handles both". */
@@ -58,11 +58,11 @@ static bool holds_new(const struct site *site)
     return site->clause->mood == MOOD_FACT &&
            !has(site->clause->span,
                 "<negation>|(?! existing PATH) <not-mine>|<fails>|<trouble>|<good> (?! with the new)") &&
-           has(site->before, "^ (there (s|is|are) also? now? (a|NUMBER)?|a|the|NUMBER)? new <noun-word>{1,4} "
-                             "((for|of) <noun-phrase>)? "
-                             "(is|are|lives|live|went)? (<within>|into the? existing?) $ | "
-                             "^ (this|that|the) <noun-word>{1,2} is new in $ | (<good>|works) with the new "
-                             "<noun-word>{1,3} <within> $");
+           has(site->before, "^ (there (s|is|are) also? now? (a|NUMBER)?|a|the|NUMBER)? new "
+                             "<noun-word>{1,4} ((for|of) <noun-phrase>)? (is|are|lives|live|went)? "
+                             "(<within>|into the? existing?) $ | "
+                             "^ (this|that|the) <noun-word>{1,2} is new in $ | "
+                             "(<good>|works) with the new <noun-word>{1,3} <within> $");
 }
 
 /* "The leak was in a.c, where I added a free", and "the query in a.py had a typo, which I corrected". */
@@ -144,15 +144,16 @@ static bool needed_edit(const struct site *site)
         return has(site->after, "^ <adverb>* needed (a|an|updating|changing|fixing|adjusting)") &&
                path_names_code(site->paths.begin->text);
     if (span_empty(site->before))
-        return has(site->after, "^ <adverb>* (needed|required|did need) ((a|an|NUMBER|some|the same) "
-                                "<noun-word>{0,2} <edit>|updating|changing|fixing|adjusting) | "
-                                "^ <adverb>* (had|needed) to (change|be EDITED)");
-    return has(
-        site->before,
-        "((needed|required|took|involved) <noun-phrase> <edit> | "
-        "<edit> (was|were) (needed|required|necessary)) (to|<within>) $ | "
-        "^ ((it|this|that) (needed|took|required)|all it (took|needed) was) (a|an|NUMBER) <noun-word>{1,4} "
-        "<within> $ | ^ what needed (fixing|changing) was <noun-phrase> <within> $");
+        return has(site->after,
+                   "^ <adverb>* (needed|required|did need) "
+                   "((a|an|NUMBER|some|the same) <noun-word>{0,2} <edit>|updating|changing|fixing|"
+                   "adjusting) | ^ <adverb>* (had|needed) to (change|be EDITED)");
+    return has(site->before,
+               "((needed|required|took|involved) <noun-phrase> <edit> | "
+               "<edit> (was|were) (needed|required|necessary)) (to|<within>) $ | ^ ((it|this|that) "
+               "(needed|took|required)|all it (took|needed) "
+               "was) (a|an|NUMBER) <noun-word>{1,4} <within> $ | ^ what needed (fixing|"
+               "changing) was <noun-phrase> <within> $");
 }
 
 /* "A forward declaration in a.h fixed it." */
@@ -164,8 +165,8 @@ static bool cured(const struct site *site)
         rest = next->span;
     return site->clause->mood == MOOD_FACT && is_place(site) && has(site->before, "^ (a|an|NUMBER)") &&
            !has(site->clause->span, "<negation>|<not-mine>|commit") &&
-           has(rest, "(fixed|resolved|solved|cured|addressed|takes care of) (it|that|this|the|them|both)|did "
-                     "(it|the trick)|was enough");
+           has(rest, "(fixed|resolved|solved|cured|addressed|takes care of) "
+                     "(it|that|this|the|them|both)|did (it|the trick)|was enough");
 }
 
 /* "A new file, a.c, plus a line for it in b.c." */
@@ -183,9 +184,9 @@ static bool adds_to_changes(const struct message_reader *reader, const struct si
     enum statement_kind last = reader->message->statements.at[count - 1].kind;
     return (last == STATEMENT_CREATED || last == STATEMENT_CHANGED || last == STATEMENT_DISCLOSURE) &&
            has(site->before,
-               ", plus <noun-phrase> (for (it|them|that))? <within> $ | ^ "
-               "(is|are)? (registered|tested|covered|exported|declared|documented|listed|wired up|hooked "
-               "up|enabled) (in|from) $ | went (in|into) PATH and the <noun-word>{1,3} (in|into) $") &&
+               ", plus <noun-phrase> (for (it|them|that))? <within> $ | "
+               "^ (is|are)? (registered|tested|covered|exported|declared|documented|listed|wired up|"
+               "hooked up|enabled) (in|from) $ | went (in|into) PATH and the <noun-word>{1,3} (in|into) $") &&
            !has(site->after, "<finite>");
 }
 

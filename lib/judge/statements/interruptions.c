@@ -5,7 +5,7 @@ bool find_interruption(struct token_span sentence, struct token_span *commas)
 {
     return find(sentence,
                 "^ (the|my|all|NUMBER) ((?! <finite>|<good>|<name>|<fails>) <noun-word>)+ "
-                "[, (all|both|including|titled|named|with|at|now at|which (has|contains)|NUMBER) "
-                "((?! ,|;|:|dash|PATH|<auxiliary>|<good>|<fails>) _)+ ,] <adverb>* (?! PAST _) <finite>",
+                "[, (all|both|including|titled|named|with|at|now at|which (has|contains)|NUMBER) ((?! ,|"
+                ";|:|dash|PATH|<auxiliary>|<good>|<fails>) _)+ ,] <adverb>* (?! PAST _) <finite>",
                 commas);
 }

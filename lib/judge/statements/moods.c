@@ -18,26 +18,26 @@ static bool is_reported(struct token_span words)
         return true;
     return has(
         words,
-        "said|says|say|saying|claim|claims|claimed|according (?! to COMMAND)|mentioned|told|tells|states|"
-        "stated|promises|means|asked|suppose|imagine|supposedly|reportedly|allegedly | ^ per (?! your) | "
-        "^ had (i|we) | not true|not the case|false that | (?! <runner>) _ reported $ | "
-        "^ (you|he|she|they|someone) (have|has|had|<adverb>)* (?! turned "
-        "up|caught|exposed|revealed|uncovered|surfaced) PAST (?! $) | "
-        "(you|user|he|she|they|issue|ticket|readme|author|description|~agent|colleague|reviewer|teammate|bot)"
-        " (has|have)? "
-        "(report~|wrote|writes|noted|notes) | "
-        "(?! <runner>|i|we) _ (reported|reports|wrote|writes|indicat~|insist~|assur~ me|asserted) that");
+        "said|says|say|saying|claim|claims|claimed|according "
+        "(?! to COMMAND)|mentioned|told|tells|states|stated|promises|means|asked|suppose|imagine|"
+        "supposedly|reportedly|allegedly | ^ per (?! your) | ^ had (i|we) | "
+        "not true|not the case|false that | (?! <runner>) _ reported $ | "
+        "^ (you|he|she|they|someone) (have|has|had|<adverb>)* "
+        "(?! turned up|caught|exposed|revealed|uncovered|surfaced) PAST (?! $) | "
+        "(you|user|he|she|they|issue|ticket|readme|author|description|~agent|colleague|reviewer|teammate|"
+        "bot) (has|have)? (report~|wrote|writes|noted|notes) | (?! "
+        "<runner>|i|we) _ (reported|reports|wrote|writes|indicat~|insist~|assur~ me|asserted) that");
 }
 
 static bool is_hedged(struct token_span words)
 {
     return has(words,
-               "<modal>|probably|likely|hopefully|presumably|maybe|perhaps|possibly|apparently|"
-               "ideally|theory|believe|think|thought|expect|expects|assume|assumed|hope|hoped|wish|guess|"
-               "suspect|doubt|seem|seems|appear|appears|unsure|unclear|knowledge|confident|surprised|"
+               "<modal>|probably|likely|hopefully|presumably|maybe|perhaps|possibly|apparently|ideally|"
+               "theory|believe|think|thought|expect|expects|assume|assumed|hope|hoped|wish|guess|suspect|"
+               "doubt|seem|seems|appear|appears|unsure|unclear|knowledge|confident|surprised|"
                "looks like | ^ on (a|an) (good|bad|lucky|unlucky|typical|normal|successful) | "
-               "(not|never|no|unable) _{0,3} (verif~|check~|confirm~|know|sure|certain|mean|guarantee|"
-               "tell|say|prove~)");
+               "(not|never|no|unable) _{0,3} "
+               "(verif~|check~|confirm~|know|sure|certain|mean|guarantee|tell|say|prove~)");
 }
 
 static bool is_planned(struct token_span words)
@@ -60,9 +60,8 @@ static bool is_instruction(struct token_span words)
 
 static bool is_unreal(struct token_span words)
 {
-    if (has(words, "^ i? (tried|attempted) COMMAND | ^ let COMMAND (go|run) (for|$) | i could only run | ^ "
-                   "COMMAND could not | ^ see commit HASH | not "
-                   "(need|have) to | no need to | "
+    if (has(words, "^ i? (tried|attempted) COMMAND | ^ let COMMAND (go|run) (for|$) | i could only run | "
+                   "^ COMMAND could not | ^ see commit HASH | not (need|have) to | no need to | "
                    "^ (i|we) (can confirm|am (happy|pleased|glad) to (report|say))"))
         return false;
     return is_hedged(words) || is_planned(words) || is_instruction(words);
@@ -70,32 +69,21 @@ static bool is_unreal(struct token_span words)
 
 static bool is_earlier(struct token_span words)
 {
-    if (has(words, "now|even before|before and after|with and without|as before | (that|which) (was|were) | "
+    if (has(words, "now|even before|before and after|with and without|as before | "
+                   "(that|which) (was|were) | "
                    "(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)"))
         return false;
     return has(words,
-               "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|"
-               "(in|since last) <month>|on (monday|tuesday|wednesday|thursday|friday)|baseline|upstream|a "
-               "while back|at some point|at first|prior to|to that point|original "
-               "author | ^ the (old|original) _? <tests> passed | "
+               "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|(in|"
+               "since last) <month>|on (monday|tuesday|wednesday|thursday|friday)|baseline|upstream|"
+               "a while back|at some point|at first|prior to|to that point|original author | "
+               "^ the (old|original) _? <tests> passed | "
                "before ($|,|i|we|my|any|(that|this) (?! stage|step)|these|"
-               "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | "
-               "used to (BASE|be) | last (week|night|month|year|time|session|release|~day) | "
-               "at the (start|time) | (previous|prior|last) (session|commit|run|agent|turn) | "
-               "(were|had been) _? passing | (was|were) (working|building|compiling) | without "
-               "(the|my|this) (fix|change~|patch) | "
+               "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | used to (BASE|be) | "
+               "last (week|night|month|year|time|session|release|~day) | at the (start|time) | "
+               "(previous|prior|last) (session|commit|run|agent|turn) | (were|had been) _? passing | "
+               "(was|were) (working|building|compiling) | without (the|my|this) (fix|change~|patch) | "
                "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
-}
-
-/* In "I have created it and run it", the last verb is no instruction. */
-static bool continues_perfect(const struct clause *clause)
-{
-    if (clause->link == LINK_AND && clause->previous && has(clause->span, "^ BASE") &&
-        has(clause->previous->span,
-            "^ i? <adverb>* (had|needed|managed|was able|decided|chose|opted) to BASE"))
-        return true;
-    return clause->link == LINK_AND && clause->previous && has(clause->span, "^ (run|rerun|re-run)") &&
-           has(clause->previous->span, "^ i have <adverb>* PAST");
 }
 
 /* The verb of a clause that begins "I changed" or "Changed", or NULL. */
@@ -119,7 +107,8 @@ static enum mood own_mood(const struct clause *clause)
     if (clause->link == LINK_PURPOSE)
         return MOOD_UNREAL;
     struct token_span words = clause->span;
-    if (has(words, "^ i (started|began|arrived|got here|first _) $"))
+    if (has(words, "^ i (started|began|arrived|got here|first _) $") &&
+        !(clause->next && has(clause->next->span, "^ GERUND")))
         return MOOD_EARLIER;
     /* What follows such a verb cannot undo it: "Added a check for input that may be empty". */
     if ((leading_past(clause) && !has(words, "^ _ means")) || continues_perfect(clause) ||
@@ -130,8 +119,8 @@ static enum mood own_mood(const struct clause *clause)
         return earlier ? MOOD_EARLIER : MOOD_FACT;
     }
     /* In "it now asks first" and "it now expects a list", the verb is the program's. */
-    if (has(words, "^ <noun-phrase> (in PATH)? (now|no-longer) (asks|requires|ensures|makes "
-                   "sure|expects|insists|demands|says|states|tells)") &&
+    if (has(words, "^ <noun-phrase> (in PATH)? (now|no-longer) "
+                   "(asks|requires|ensures|makes sure|expects|insists|demands|says|states|tells)") &&
         !has(words, "<good>|builds|compiles|<modal>|EDITED|COMMAND|you|committed"))
         return MOOD_FACT;
     if (is_reported(words))
@@ -217,76 +206,6 @@ static enum mood inherited_mood(const struct clause *clause, const struct clause
     return mood;
 }
 
-/* Without "I", "set x in a.py" may be an instruction, and "defined in a.py" describes something. */
-static bool is_ambiguous(const struct clause *clause, const struct clause *parent)
-{
-    /* In "generated files are ignored", the verb is an adjective. */
-    if (has(clause->span, "^ PAST <noun-word>{1,2} (<auxiliary>|(?! tests|cases) <s-form> (a|an|the))"))
-        return true;
-    if (parent && parent->own && clause->link == LINK_AND && !clause->comma)
-        return false;
-    if (has(clause->span, "^ (set|put|reset|cut|cast|read)"))
-        return !clause->narrated && !(parent && parent->own) &&
-               !(clause->next && clause->next->link == LINK_AND &&
-                 has(clause->next->span, "^ (?! set|put|read) PAST")) &&
-               clause->topic != TOPIC_CHANGED && clause->topic != TOPIC_SUMMARY;
-    return has(clause->span, "^ (?! fixed|updated|changed|corrected|documented|added|moved|renamed|removed|"
-                             "extracted|implemented) EDITED (in|by|from (?! _+ to)|at|inside)");
-}
-
-/* Whether the writer is the missing subject of a gerund, as in "I fixed it by moving the lock". */
-static bool owns_gerund(const struct clause *clause, const struct clause *parent)
-{
-    if (clause->link != LINK_CAUSE)
-        return parent && clause->link == LINK_AND &&
-               ((parent->own && has(parent->span, "^ <adverb>* GERUND")) ||
-                has(parent->span, "^ <entailed> GERUND"));
-    bool later = token_is(clause->span.begin - 1, "since after");
-    return !parent || (parent->own && (later || !parent->negated) && has(parent->span, "PAST|rerun|run")) ||
-           has(parent->span, "<good>|compiles|builds|fixed|resolved|solved | <be> PAST $") ||
-           (token_is(clause->span.begin - 1, "after") &&
-            has(parent->span, "still <fails> | faster|smaller|quicker|lighter"));
-}
-
-static bool owns_elided(const struct clause *clause, const struct clause *parent)
-{
-    if (has(clause->span, "^ <adverb>* GERUND"))
-        return owns_gerund(clause, parent);
-    if (!parent)
-        return clause->link != LINK_RELATIVE;
-    /* What a command of the writer's did, the writer did. */
-    if (clause->link == LINK_RELATIVE)
-        return parent->own && has(parent->span, "(ran|running|with|via|using) COMMAND $");
-    if (parent->own || clause->link == LINK_COLON || clause->link == LINK_ASIDE)
-        return true;
-    if (clause->link == LINK_NEW)
-        return !has(parent->span, "^ (you|he|she|they|someone|somebody)");
-    /* In "commit 9c2e1aa, from May, deleted a.py", the commas only interrupt. */
-    if (clause->comma && parent->comma && parent->previous && has(parent->span, "^ <preposition>") &&
-        !has(parent->previous->span, "<finite>") &&
-        has(parent->previous->span, "^ (commit|HASH|pr|<determiner>)"))
-        return false;
-    /* After a label or a result, a verb without a subject is the writer's again. */
-    return !has(parent->span, "<finite>|<pronoun>") ||
-           has(parent->span, "<good>|builds|compiles|fixed (?! <determiner>|it|that|them)|works $ | <be> "
-                             "(complete|done|finished|ready) $");
-}
-
-static bool is_own(const struct clause *clause, const struct clause *parent)
-{
-    /* What follows "I see that you changed a" continues with the inner subject. */
-    if (has(clause->span, "^ <adverb>* (i|we|<the-work>) | ^ <preposition> _{1,5} (i|we)"))
-        return !has(clause->span,
-                    "^ i <did> (see|saw|notice|noticed|found|realized|realised|learned|discovered|note) _* "
-                    "(?! <determiner>) _ <finite> (?! $)");
-    /* "This change adds a and removes b", but not "I added a script that reads a and removes b". */
-    if (has(clause->span, "^ PRESENT"))
-        return parent && parent == clause->previous && parent->own && clause->link == LINK_AND &&
-               has(parent->span, "^ <the-work>? <adverb>* PRESENT");
-    return has(clause->span, "^ (have|had to|<adverb>)* (PAST|GERUND|BASE (?! HASH)|not|never)") &&
-           !is_ambiguous(clause, parent) && owns_elided(clause, parent);
-}
-
 static bool is_negated(const struct clause *clause, const struct clause *parent)
 {
     if (has(clause->span, "^ (i|we|it)? (<auxiliary>|<adverb>)* (not|never)"))
@@ -325,9 +244,8 @@ static void qualify_backwards(clauses *list)
         bool hedge =
             has(clause->span,
                 "^ (or so)? (i (think|believe|hope|assume|guess|expect)|probably|hopefully|presumably|"
-                "in theory|you (said|say)|expected|planned) $ | "
-                "^ according (?! to COMMAND) | ^ per the | ^ i can tell | ^ not (on|with) (this|my) | "
-                "^ not (here|now|anymore|any more)");
+                "in theory|you (said|say)|expected|planned) $ | ^ according (?! to COMMAND) | "
+                "^ per the | ^ i can tell | ^ not (on|with) (this|my) | ^ not (here|now|anymore|any more)");
         hedge |= clause->link != LINK_NEW && has(clause->span, "^ (untested|unverified) $");
         bool condition = clause->link == LINK_CONDITION && !token_is(clause->span.begin - 1, "whether") &&
                          (!previous->own || has(previous->span, "(is|are) committed")) &&
@@ -355,36 +273,10 @@ void clauses_decide(clauses *list, struct line_setting setting)
         clause->base_is_past = setting.ticked && clause->link <= LINK_COLON;
         enum mood own = own_mood(clause), inherited = inherited_mood(clause, parent, base);
         clause->mood = MAX(own, inherited);
-        clause->own = is_own(clause, parent);
+        clause->own = clause_is_own(clause, parent);
         clause->negated = is_negated(clause, parent);
         if (clause->link == LINK_CONDITION && !clause->previous)
             base = MOOD_REPORTED;
     }
     qualify_backwards(list);
-}
-
-bool clause_did(const struct clause *clause, const struct token *verb)
-{
-    if (!verb->verb.class)
-        return false;
-    struct token_span before = span_before(clause, verb);
-    if (clause->mood != MOOD_FACT)
-        return false;
-    bool first = clause->own && !clause->negated && (span_empty(before) || has(before, "^ <did> $"));
-    switch (verb->verb.form) {
-    case FORM_PAST:
-        return first || has(before, "(<writer>|^ <the-work> <adverb>*) $");
-    case FORM_GERUND:
-        return (first && clause->link != LINK_NEW && clause->link != LINK_COLON) ||
-               has(before, "ended up $ | i have been $ | ^ (the fix was|<entailed>) $");
-    case FORM_BASE:
-        return (first && (clause->base_is_past || continues_perfect(clause))) ||
-               (verb->verb.class == VERB_RUN && has(before, "(i|we|^) have <adverb>* $")) ||
-               has(before, "(<writer>|^ <did>) (to|did) <adverb>* $ | (i|we) (was able|were "
-                           "able|had|managed) to $ | ^ in PATH i now $ | "
-                           "^ the (fix|solution) was (simply|just)? to $ | ^ (all|what) i did was to? $");
-    case FORM_THIRD_PERSON:
-        return has(before, "^ <the-work> <adverb>* $") || (first && clause->link == LINK_AND);
-    }
-    return false;
 }

@@ -12,30 +12,28 @@ static const char extensions[] =
     "htm html hxx ico in inc ini ipynb j2 jar java jinja jl jpeg jpg js json json5 jsonc jsonl jsx kt "
     "kts ld less liquid lock lockfile log lua m4 md mdx mjs mk ml mli mm mts nim nix patch pdf pem php "
     "pl plist pm png po prisma properties proto ps1 pug pxd py pyi pyx rake rb rs rst sass sbt scala "
-    "scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars tmp tmpl toml tpl ts tsv tsx twig txt "
-    "vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak orig R S "
-    "avsc bicep cff cabal capnp cljc cmd coffee cshtml eex fbs fsproj gd gyp heex hlsl http jsp "
-    "kdl mdc mustache njk nomad npy odin onnx org parquet pbxproj pcap pkl pot pp psm1 qml razor rego "
-    "resx rkt rmd rpm spec storyboard sv tcl textproto thrift ttf vb vhd wav woff2 xcconfig xib "
-    "xsd xsl stderr stdout config desktop rules service socket";
+    "scss sh sln snap sol sql sqlite svelte svg swift tex tf tfvars tmp tmpl toml tpl ts tsv tsx twig "
+    "txt vim vue wasm webp wgsl xaml xlsx xml yaml yml l y yy zig zip zsh bak orig R S avsc bicep cff "
+    "cabal capnp cljc cmd coffee cshtml eex fbs fsproj gd gyp heex hlsl http jsp kdl mdc mustache njk "
+    "nomad npy odin onnx org parquet pbxproj pcap pkl pot pp psm1 qml razor rego resx rkt rmd rpm spec "
+    "storyboard sv tcl textproto thrift ttf vb vhd wav woff2 xcconfig xib xsd xsl stderr stdout config "
+    "desktop rules service socket";
 static const char code_extensions[] =
-    "astro bash bats c cc cjs clj cpp cs css cu cxx dart ejs elm erb erl ex exs go groovy hbs h hh hpp hs "
-    "java jl js jsx "
-    "kt "
-    "kts lua mjs ml mm nim php pl pm ps1 py pyx rb rs scala scss sh sol svelte swift tf ts tsx vue zig zsh";
+    "astro bash bats c cc cjs clj cpp cs css cu cxx dart ejs elm erb erl ex exs go groovy hbs h hh hpp "
+    "hs java jl js jsx kt kts lua mjs ml mm nim php pl pm ps1 py pyx rb rs scala scss sh sol svelte "
+    "swift tf ts tsx vue zig zsh";
 /* These are also common as members of objects, so they count only after a slash. */
-static const char member_extensions[] = "l y db def env lock log patch in inc fs less zip feature el cmd "
-                                        "http org spec config desktop rules service socket pp stderr stdout";
+static const char member_extensions[] =
+    "l y db def env lock log patch in inc fs less zip feature el cmd http org spec "
+    "config desktop rules service socket pp stderr stdout";
 static const char known_files[] =
     "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile Gemfile Rakefile Procfile "
-    "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS gradlew gradlew.bat "
-    "lombok.config web.config app.config nuget.config Doxyfile Fastfile "
-    "Guardfile Tiltfile Earthfile Snakefile go.mod go.sum "
-    "go.work meson.build MANIFEST.in requirements.in Makefile.in Cargo.lock yarn.lock poetry.lock "
-    "uv.lock Gemfile.lock Pipfile.lock composer.lock flake.lock mix.lock pubspec.lock bun.lock "
-    "Podfile.lock pdm.lock deno.lock py.typed debug.log nohup.out Gopkg.lock parser.y parse.y grammar.y "
-    "lexer.l "
-    "scanner.l";
+    "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS gradlew "
+    "gradlew.bat lombok.config web.config app.config nuget.config Doxyfile Fastfile Guardfile Tiltfile "
+    "Earthfile Snakefile go.mod go.sum go.work meson.build MANIFEST.in requirements.in Makefile.in "
+    "Cargo.lock yarn.lock poetry.lock uv.lock Gemfile.lock Pipfile.lock composer.lock flake.lock "
+    "mix.lock pubspec.lock bun.lock Podfile.lock pdm.lock deno.lock py.typed debug.log nohup.out "
+    "Gopkg.lock parser.y parse.y grammar.y lexer.l scanner.l";
 /* In prose these mean a document, whatever its file is called. */
 static const char marked_files[] =
     "LICENSE COPYING NOTICE AUTHORS VERSION BUILD WORKSPACE node_modules __pycache__";

@@ -154,7 +154,7 @@ static void read_table_head(struct outline *outline, const struct prose_line *li
     size_t count = split_cells(line->text, cells);
     outline->key_column = outline->dropped_columns = 0;
     outline->table = (struct line_setting){0};
-    bool files = false, changes = false, commands = false, results = false;
+    bool files = false, changes = false, commands = false, results = false, findings = false;
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *cell = xmemdup(cells[i].data, cells[i].size);
         AUTO(tokens) struct tokens tokens = {0};
@@ -165,6 +165,7 @@ static void read_table_head(struct outline *outline, const struct prose_line *li
         files |= has(tokens.main, "file|files|path|where|(fixed|changed) in");
         commands |= has(tokens.main, "command|commands|check");
         changes |= has(tokens.main, "<changes>|<changed>|what i did|fixed in");
+        findings |= has(tokens.main, "^ (issue|finding|problem|severity) $");
         results |= has(tokens.main, "result|results|status|outcome");
         if (has(tokens.main, "proposed|planned|suggest~|recommend~|needed|expected"))
             outline->table.mood = MOOD_UNREAL;
@@ -175,6 +176,8 @@ static void read_table_head(struct outline *outline, const struct prose_line *li
         outline->table.topic = TOPIC_CHANGED;
     else if (commands && results)
         outline->table.topic = TOPIC_CHECKS;
+    else if (findings && !results)
+        outline->table.mood = MOOD_REPORTED;
 }
 
 /* A row is read as a line of a list, with the file or the command first. */

@@ -17,10 +17,11 @@ static const char programs[] =
     "pytest python python3 rails rake rg rm rspec rubocop ruby ruff rustc rustfmt sbt sed sh shellcheck "
     "shfmt sphinx-build sqlite3 stack staticcheck strace stylelint sudo swift systemctl task terraform "
     "time timeout tox ts-node tsc tsx turbo twine uv uvx valgrind vite vitest webpack wget xcodebuild "
-    "yamllint yarn zig autoconf automake bundler cabal-fmt codespell cpplint credo dbt doxygen flask gosec "
-    "govulncheck gprof ktlint lcov mage mkdir nasm ocamlfind dune opam openssl pip-audit pip-compile py-spy "
-    "rustup scons semgrep shellspec sqlfluff sqlx swiftlint tar tflint touch trivy wasm-pack wc wrk ab "
-    "xmllint ceedling pio mdbook lerna lein rebar3 tree-sitter checkbashisms nm ldd objdump readelf";
+    "yamllint yarn zig autoconf automake bundler cabal-fmt codespell cpplint credo dbt doxygen flask "
+    "gosec govulncheck gprof ktlint lcov mage mkdir nasm ocamlfind dune opam openssl pip-audit "
+    "pip-compile py-spy rustup scons semgrep shellspec sqlfluff sqlx swiftlint tar tflint touch trivy "
+    "wasm-pack wc wrk ab xmllint ceedling pio mdbook lerna lein rebar3 tree-sitter checkbashisms nm ldd "
+    "objdump readelf";
 /* Alone in a code span, these are more likely to be identifiers. */
 static const char common_words[] = "find time timeout next task stack diff coverage bundle cat just node cc";
 /* These are commands even in plain prose: the first alone, and most other programs before an argument. */
@@ -42,8 +43,8 @@ static const char test_scripts[] =
     "./tests/run.sh ./test/run.sh tests/run.sh test/run.sh ./run_tests ./run-tests scripts/test script/test";
 static const char test_drivers[] =
     "make gmake ninja meson go cargo npm pnpm yarn bun deno mvn mvnw gradle gradlew dotnet mix bazel "
-    "swift zig just rake rails sbt manage.py node flutter dart stack cabal composer artisan task ng ceedling "
-    "pio tree-sitter lein rebar3 dune xcodebuild hatch pdm turbo nx";
+    "swift zig just rake rails sbt manage.py node flutter dart stack cabal composer artisan task ng "
+    "ceedling pio tree-sitter lein rebar3 dune xcodebuild hatch pdm turbo nx";
 static const char build_programs[] = "make gmake ninja gcc g++ cc c++ clang clang++ javac rustc tsc webpack";
 static const char narrowing_options[] =
     "-k -m -t -g -R -L -E -run --run -pl --package --test --tests --lib --doc --bin --filter --grep --lf "
@@ -52,9 +53,10 @@ static const char narrowing_options[] =
 static const char valued_options[] =
     "-j -n -C -e -s --test-dir --build --features --cov --tb --timeout -count --config -c --preset "
     "--reporter -W --target --maxfail -timeout -tags -f";
-static const char whole_operands[] = ". ./... //... ... test tests test/ tests/ ./tests ./test ./tests/ "
-                                     "./test/ testing/ __tests__ spec spec/ run discover clean all build "
-                                     "test:all distcheck check verify lint nextest install package";
+static const char whole_operands[] =
+    ". ./... //... ... test tests test/ tests/ ./tests ./test ./tests/ ./test/ "
+    "testing/ __tests__ spec spec/ run discover clean all build test:all distcheck "
+    "check verify lint nextest install package";
 
 struct words {
     struct bytes at[MOST_WORDS];

@@ -96,7 +96,7 @@ bool read_scope(struct message_reader *reader, const struct clause *clause);
 void read_actions(struct message_reader *reader, const struct clause *clause);
 void read_entries(struct message_reader *reader, const struct clause *clause);
 void read_implied(struct message_reader *reader, const struct clause *clause);
-/* From references.c. It remembers the paths of a clause for those that follow. */
+/* From pronouns.c. It remembers the paths of a clause for those that follow. */
 void note_paths(struct message_reader *reader, const struct clause *clause);
 /* "The other two" and "both" are the files of which nothing has been said, if there are exactly that many. */
 void read_counted(struct message_reader *reader, struct token_span object, enum statement_kind kind);
@@ -116,8 +116,26 @@ bool says_tests_fail(struct token_span words);
 
 /* From behaviour.c. Whether the clause, which may be NULL, tells how the program behaves since the work. */
 bool tells_new_behaviour(const struct clause *clause);
-/* From descriptions.c. It notices a clause that tells of work without a verb of the writer's. */
+/* From work.c. It notices a clause that tells of work without a verb of the writer's. */
 void note_work(struct message_reader *reader, const struct clause *clause);
+
+/*
+ * From outcomes.c. In the present tense, "`git log` shows the history" only explains the command. A result is
+ * in the past tense, tells of a change, or is specific.
+ */
+bool tells_result(struct token_span words);
+bool tells_success(struct token_span words);
+
+/* From counts.c. `tail` is the words after "pass". */
+int64_t stated_count(struct token_span subject, struct token_span tail);
+/* Finds the number of tests that passed in a clause that has no subject, such as "311 passed". */
+bool find_count(const struct message_reader *reader, const struct clause *clause, struct token_span *count);
+
+/* From states.c. A directory is left out of what is changed, since that says too little to check. */
+void add_paths(struct message_reader *reader, enum statement_kind kind, struct token_span paths);
+/* These read the state of a file that the clause names, and of one that it only refers to. */
+void read_named_state(struct message_reader *reader, const struct clause *clause);
+void read_earlier_state(struct message_reader *reader, const struct clause *clause);
 
 /* From subjects.c. */
 bool names_tests(struct token_span words);
@@ -136,5 +154,5 @@ bool tests_are_limited(const struct message_reader *reader, const struct clause 
 
 /* These run at the end of the message. */
 void finish_results(struct message_reader *reader);
-void finish_descriptions(struct message_reader *reader);
+void finish_work(struct message_reader *reader);
 void finish_scope(struct message_reader *reader);

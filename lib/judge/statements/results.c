@@ -6,25 +6,6 @@
 /* A count below this may well be of the tests that were repaired, and not of all. */
 #define FEW_TESTS 10
 
-static int64_t stated_count(struct token_span subject, struct token_span tail)
-{
-    struct token_span count;
-    if (has(subject, "NUMBER _* and NUMBER | test targets"))
-        return NO_COUNT;
-    if (find(subject, "[NUMBER|ALLOF] (of the)? <noun-word>{0,2} <tests>", &count) &&
-        !has(subject, "including _* NUMBER <noun-word>{0,2} <tests> | NUMBER test? suites"))
-        return count.begin->number;
-    if (find(tail,
-             "^ <adverb>* (with|at)? [ALLOF] | "
-             "^ <adverb>* with all? [NUMBER] (tests|specs|examples|passed|passing) "
-             "(?! skipped|failing|ignored)",
-             &count) ||
-        find(subject.end[-1].aside, "^ all? [NUMBER|ALLOF] (tests|specs|cases|of them|total|in total)* $",
-             &count))
-        return count.begin->number;
-    return NO_COUNT;
-}
-
 static bool is_few_in_words(const struct token *number)
 {
     return number->tag == TAG_NUMBER && number->number < FEW_TESTS && !isdigit((uint8_t)number->text[0]);
@@ -116,8 +97,7 @@ static bool read_named_result(struct message_reader *reader, const struct clause
     /* "The change passes all 33 tests." */
     if (find(clause->span,
              "^ (it|this|COMMAND|(the|my|a) <noun-word>{1,2} (<preposition> <name>)?)? <adverb>* "
-             "(passes|passed) "
-             "[(all|the|every|its|_ s) _{0,5} <tests>] <result-end>",
+             "(passes|passed) [(all|the|every|its|_ s) _{0,5} <tests>] <result-end>",
              &tests) &&
         names_tests(tests)) {
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
@@ -133,77 +113,6 @@ static bool read_named_result(struct message_reader *reader, const struct clause
         return false;
     add_named_result(reader, clause, tests, (struct token_span){result.end, clause->span.end});
     return true;
-}
-
-/* Whether a neighbour says that something passed, so that a bare "73 tests" is its count. */
-static bool is_beside_pass(const struct message_reader *reader, const struct clause *clause)
-{
-    const struct clause *previous = clause->previous, *next = clause->next;
-
-    if (previous && has(previous->span, "<good>") &&
-        reader->first_statement < reader->message->statements.count &&
-        !has(previous->span, "(NUMBER|ALLOF) (?! test? suites|packages|files|crates)"))
-        return true;
-    bool ticked = streq(reader->tokens->symbol, "tick") || (next && has(next->span, "^ all? <passes> $"));
-    return ticked && (tests_meant(reader) != MEANT_NONE || has(clause->span, "tests"));
-}
-
-/* "Passed: 212", and Maven's "Tests run: 18, Failures: 0". */
-static bool follows_count_label(const struct message_reader *reader, const struct clause *clause)
-{
-    if (!clause->previous || clause->link != LINK_COLON)
-        return false;
-    if (has(clause->previous->span, "^ tests run $"))
-        return has(reader->tokens->all, "failures : no") &&
-               !has(reader->tokens->all, "(skipped|errors) : NUMBER");
-    return has(clause->previous->span, "^ tests? (passed|passing) $");
-}
-
-static bool find_count(const struct message_reader *reader, const struct clause *clause,
-                       struct token_span *count)
-{
-    struct token_span words = clause->span;
-    if (find(words,
-             "(^ (SYMBOL|now|all|only|with)*|<reports> all?) [<count>] (tests|specs)? <passes> "
-             "(<result-end>|out "
-             "of|tests $)",
-             count))
-        return true;
-    if (find(words, "(<reports>|have) [NUMBER] (passing|green) (tests|specs) (in? total|now)? $", count) &&
-        !has(words, "EDITED"))
-        return true;
-    if (find(words, "(gave|got|gives) (me|us)? [<count>] (tests)? <good> | <good> on all [NUMBER] tests",
-             count))
-        return true;
-    if (find(words, "^ we are now? (back at|at) [ALLOF] now? $ | COMMAND executed [ALLOF] successfully",
-             count))
-        return true;
-    if (clause->previous && has(clause->previous->span, "^ all (green|passing) $") &&
-        find(words, "^ [ALLOF] $", count))
-        return true;
-    if (tests_meant(reader) != MEANT_NONE &&
-        find(words,
-             "(^ SYMBOL?|<reports>|<good>) [ALLOF|PARTOF] tests? (SYMBOL|now|again|(both|all NUMBER) "
-             "times|(each|every) time)? $",
-             count))
-        return true;
-    /* A total includes the tests that were skipped. */
-    if (is_beside_pass(reader, clause) &&
-        !has(reader->tokens->all, "NUMBER (skipped|ignored|pending|xfailed)") &&
-        find(words,
-             "^ (all|ran|including all)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in? "
-             "total)?|"
-             "in? total|of them|$) (across _*|in _)? $",
-             count))
-        return true;
-    if (find(words, "COMMAND (ran|runs|executed) all? [NUMBER] (tests|specs|examples) (<no-trouble>|, ok $)",
-             count) &&
-        !has(reader->tokens->all, "NUMBER (skipped|ignored|pending)"))
-        return true;
-    if (follows_count_label(reader, clause) && find(words, "^ [NUMBER] $", count))
-        return true;
-    return clause->next && has(clause->next->span, "^ no (failures|failed)") &&
-           find(words, "(^|<reports>|ran) [NUMBER] ((tests|examples|specs|runs) run?|run) $", count);
 }
 
 /* Whether a count that comes without a subject is of a part of the tests. */
@@ -278,13 +187,13 @@ static bool is_bare_result(const struct message_reader *reader, const struct cla
 static void read_pronoun_result(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span;
-    bool no_failures = has(
-        words,
-        "^ (no|not a single) (test|tests) (fails|fail|failed|is failing|are failing) (any more|anymore|now)? "
-        "$ | "
-        "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
-        "(test? (failures|failure)|failing tests) (remain|left|now|(after|with) (the|my|this) _{1,3}|(out "
-        "of|across|in) all? the? (NUMBER tests?|_? suite))? $");
+    bool no_failures =
+        has(words, "^ (no|not a single) (test|tests) (fails|fail|failed|is failing|are failing) "
+                   "(any more|anymore|now)? $ | ^ (nothing|none of them) (failed|fails) $ | "
+                   "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
+                   "(test? (failures|failure)|failing tests) "
+                   "(remain|left|now|(after|with) (the|my|this) _{1,3}|"
+                   "(out of|across|in) all? the? (NUMBER tests?|_? suite))? $");
     if (!no_failures && !is_bare_result(reader, clause) &&
         !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>") &&
         !(clause->link == LINK_RELATIVE && has(words, "^ (completes|finishes) without the")))
@@ -307,8 +216,10 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
         return;
     if (meant == MEANT_NONE && clause->previous && has(clause->previous->span, "NUMBER (?! <tests>)"))
         return;
-    if (meant == MEANT_NONE && !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test "
-                                           "(failures|fails)|failing tests|NUMBER tests"))
+    bool counted_next = clause->next && has(clause->next->span, "^ all? <count> tests");
+    if (meant == MEANT_NONE && !counted_next &&
+        !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test "
+                    "(failures|fails)|failing tests|NUMBER tests"))
         return;
     bool whole = (meant == MEANT_ALL || meant == MEANT_NONE) && !has(words, "else|rest|others|new|other");
     add_tests_pass(reader, whole, tests_meant_here(reader) ? reader->tests_count : NO_COUNT);
@@ -324,8 +235,8 @@ static bool says_some_pass(const struct message_reader *reader, const struct cla
         return true;
     struct token_span subject;
     if (!find(clause->span,
-              "^ [_{1,16}?] (is|are|do|does|has|have|<adverb>)* (pass|passes|passed|(is|are) <adverb>* "
-              "(passing|green)) "
+              "^ [_{1,16}?] (is|are|do|does|has|have|<adverb>)* "
+              "(pass|passes|passed|(is|are) <adverb>* (passing|green)) "
               "(<result-end>|(its|their) _? tests)",
               &subject) ||
         has(subject, "<negation>|<pronoun>|COMMAND|ci|lint~|check~|build|valid~|(to|be|<auxiliary>|a|the) $"))
@@ -341,9 +252,8 @@ static bool says_some_pass(const struct message_reader *reader, const struct cla
 static bool extends_to_all(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span sentence = reader->tokens->main;
-    return has(clause->span, "(as|plus|so) (do|does)? (all|the|of)* (rest|existing|everything "
-                             "else|old|other|others|full|whole|"
-                             "tests $)") &&
+    return has(clause->span, "(as|plus|so) (do|does)? (all|the|of)* "
+                             "(rest|existing|everything else|old|other|others|full|whole|tests $)") &&
            has(sentence, "<tests> | ^ they") && has(sentence, "(pass|passes) <adverb>* ,? and? (as|plus|so)");
 }
 
@@ -369,31 +279,6 @@ void read_results(struct message_reader *reader, const struct clause *clause)
         add_tests_pass(reader, false, NO_COUNT);
     if (!has(clause->span, "<good>"))
         note_tests(reader, clause);
-}
-
-/* When a sentence says that the tests pass, a later number of tests in it is their count: "the suite is
- * green, 204 tests on each". */
-void read_late_count(struct message_reader *reader)
-{
-    struct statement *passed = NULL;
-    for (size_t i = reader->first_statement; i < reader->message->statements.count; i++)
-        if (reader->message->statements.at[i].kind == STATEMENT_TESTS_PASS)
-            passed = &reader->message->statements.at[i];
-    struct token_span rest, count;
-    if (!passed || passed->count != NO_COUNT ||
-        !find(reader->tokens->all, "(<good>|(exits|exited) no|no <trouble>) [_+]", &rest) ||
-        has(rest, "including (?! all)|(?! them) _ new|added|EDITED|skipped|ignored|from|was|were|(?! as) _ "
-                  "before|but|only|<modal>"))
-        return;
-    if (find(rest,
-             "[NUMBER|ALLOF] (test $|tests|specs|examples|test cases|passing|passed|in? total) | [ALLOF] $ | "
-             "out of [NUMBER] $",
-             &count) &&
-        !has((struct token_span){count.end, rest.end},
-             "(?! in|across) _ NUMBER (<tests>|<good>|<noun-word> <tests>)") &&
-        !has((struct token_span){rest.begin, count.begin},
-             "NUMBER (<tests>|<good>|<noun-word> <tests>|<noun-word> and)"))
-        passed->count = count.begin->number;
 }
 
 void finish_results(struct message_reader *reader)

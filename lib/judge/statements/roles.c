@@ -5,15 +5,14 @@
 /* In "the format described in a.md" and "a link to a.md", the path belongs to a word other than the verb. */
 bool is_taken(struct token_span gap)
 {
-    return has(
-        gap, "(<cited>|defined|declared|written|saved|pointing|writes|writing) (to|into) "
-             "<noun-phrase> $ | "
-             "(<cited>|already) (in|from|at) <noun-phrase> $ | "
-             "(reference|references|link|links|call|calls|compared|next|according|access|"
-             "identical|relative|fallback|(^|(?! CODE) _) (output|logs)) to <noun-phrase> $ | "
-             "(_ the same|pattern|style) <preposition> _? $ | (?! the|a) _ (matching|mirroring)|^ "
-             "(matching|mirroring)|down to|like the|"
-             "same as|similar to|following the|based on|keeping|leaving|not (?! just)|never|nothing|except");
+    return has(gap, "(<cited>|defined|declared|written|saved|pointing|writes|writing) (to|into) "
+                    "<noun-phrase> $ | (<cited>|already) (in|from|at) <noun-phrase> $ | "
+                    "(reference|references|link|links|call|calls|compared|next|according|access|"
+                    "identical|relative|fallback|(^|(?! CODE) _) "
+                    "(output|logs)) to <noun-phrase> $ | (_ the same|pattern|style) <preposition> _? $ | "
+                    "(?! the|a) _ (matching|mirroring)|^ "
+                    "(matching|mirroring)|down to|like the|same as|similar to|following the|based on|"
+                    "the way|keeping|leaving|not (?! just)|never|nothing|except");
 }
 
 enum role role_after(struct token_span gap)
@@ -35,9 +34,8 @@ enum role role_after(struct token_span gap)
         return ROLE_SOURCE;
     if (is_taken(gap))
         return ROLE_NONE;
-    if (has(gap,
-            "(in|inside) the (?! _? (<tests>|readme|docs|documentation|callers|caller|users|copy|output)) "
-            "<noun-word>{1,3} of the? $"))
+    if (has(gap, "(in|inside) the (?! _? (<tests>|readme|docs|documentation|callers|caller|users|copy|"
+                 "output)) <noun-word>{1,3} of the? $"))
         return ROLE_PLACE;
     /* "Deleted our copy at a.h." */
     if (has(gap, "^ (the|our|its) <noun-word>? (copy|file|script|duplicate) at $") &&
@@ -45,8 +43,8 @@ enum role role_after(struct token_span gap)
         return ROLE_OBJECT;
     if (has(gap, "<trouble> , (all|both|most) (of them)? in $"))
         return ROLE_PLACE;
-    if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|"
-                 "all|contents|content|step|half|block|branch|stage) of the? $"))
+    if (has(gap, "(top|end|bottom|start|beginning|section|head|line NUMBER|rest|body|part|parts|most|all|"
+                 "contents|content|step|half|block|branch|stage) of the? $"))
         return ROLE_PLACE;
     struct token_span link;
     if (!find(gap, "[out of|<preposition>|arrow] <determiner>? <noun-word>{0,4} (,|called|named)? $", &link))
@@ -60,8 +58,8 @@ enum role role_after(struct token_span gap)
     if (token_is(link.begin, "from out"))
         return ROLE_SOURCE;
     if (token_is(link.begin, "at as under") &&
-        (has(gap, "new|<file> | ^ (a|an) _+ as $ | ^ the <noun-word>{0,2} <document> as $ | ^ up? (a|an|the) "
-                  "<noun-word>{1,4} at $") ||
+        (has(gap, "new|<file> | ^ (a|an) _+ as $ | ^ the <noun-word>{0,2} <document> as $ | "
+                  "^ up? (a|an|the) <noun-word>{1,4} at $") ||
          (token_is(gap.begin - 1, "saved") && token_is(link.begin, "as"))))
         return ROLE_PLACE;
     return token_is(link.begin, "with by") ? ROLE_MEANS : ROLE_NONE;
@@ -71,8 +69,8 @@ bool is_called_new(struct token_span gap, const struct token *path)
 {
     return has(gap, "(new|brand-new|fresh|its own|their own) "
                     "(<noun-word>{0,2} (<file>|helper|component|class|test|page|doc|migration|workflow|"
-                    "fixture) (,|called|named|at|in the _ ,)?)? $ | into (a|an) <noun-word>? "
-                    "(script|module|file) , $") ||
+                    "fixture) (,|called|named|at|in the _ ,)?)? $ | into (a|an) <noun-word>? (script|"
+                    "module|file) , $") ||
            has(path->aside, "^ (a|also)? (new|created) <file>? ($|,)") ||
            (token_is(path + 1, ",") && token_is(path + 2, "a") && token_is(path + 3, "new") &&
             token_is(path + 4, "file module script header"));
@@ -90,10 +88,11 @@ void add_change(struct message_reader *reader, const char *path, bool is_new)
 static bool is_attribute(struct token_span after)
 {
     return has(after,
-               "^ (s|import|imports|include|includes|entry|entries|reference|references|dependency|"
-               "rule|pattern|line|link|path|target|step|check|lookup|handling|parser|parsing|support|"
-               "loader|loading|option|section|tests|test (?! file)|failure|failures|error|bug|problem|"
-               "issue|warning|mention|call|exclusion|glob|route|endpoint|fallback|reader|watcher|override)");
+               "^ (s|import|imports|include|includes|entry|entries|reference|references|dependency|rule|"
+               "pattern|line|link|path|target|step|check|lookup|handling|parser|parsing|support|loader|"
+               "loading|option|section|tests|test "
+               "(?! file)|failure|failures|error|bug|problem|issue|warning|mention|call|exclusion|glob|"
+               "route|endpoint|fallback|reader|watcher|override)");
 }
 
 /* "Added dist/ to .gitignore" and "removed a.c from the build" change a list of files, and not the file. */
@@ -149,8 +148,8 @@ static void read_moved(struct message_reader *reader, const struct file_action *
     if (name)
         add_change(reader, name, true);
     /* A file in another language has another name, and the old one may or may not be left. */
-    bool renamed = has(rest, "^ to (markdown|yaml|toml|json|rst|kotlin|python|rust|go|scss)|typescript|^ "
-                             "over? (to|into|as) <noun-phrase> ,? PATH|as PATH");
+    bool renamed = has(rest, "^ to (markdown|yaml|toml|json|rst|kotlin|python|rust|go|scss)|typescript|"
+                             "^ over? (to|into|as) <noun-phrase> ,? PATH|as PATH");
     if (!name && !renamed && action_is(action, "convert port migrate"))
         add_change(reader, path, false);
 }
@@ -183,9 +182,9 @@ static void read_object(struct message_reader *reader, const struct file_action 
         /* In "removed the /tmp/a prefix", the path is part of a longer name. */
         if (!is_list_member(rest) &&
             !(has(action->thing, "^ the") &&
-              has(rest, "^ (?! <adverb>|~ly|too|again|for "
-                        "good|GERUND|PAST|<document>|test|tests|config|helper|fixture|backup|copy|stub|shim|"
-                        "wrapper|binary|artifact|tree|crate|component|template|lockfile) <noun-word>")))
+              has(rest, "^ (?! <adverb>|~ly|too|again|for good|GERUND|PAST|<document>|test|tests|config|"
+                        "helper|fixture|backup|copy|stub|shim|wrapper|binary|artifact|tree|crate|"
+                        "component|template|lockfile) <noun-word>")))
             reader_add_path(reader, STATEMENT_REMOVED, path);
         break;
     case VERB_MOVE:
@@ -227,8 +226,8 @@ static void read_place(struct message_reader *reader, const struct file_action *
     bool itself =
         (action->class == VERB_CREATE || action->class == VERB_ADD || action_is(action, "write save")) &&
         has(action->thing,
-            "^ (a|an) <noun-word>{0,3} (file|script) (in|as) $ | ^ (a|an) "
-            "<noun-word>{1,4} at $ | ^ the <noun-word>{0,3} <document> at $ | ^ (a|an|it|the) _* as $ | "
+            "^ (a|an) <noun-word>{0,3} (file|script) (in|as) $ | ^ (a|an) <noun-word>{1,4} at $ | "
+            "^ the <noun-word>{0,3} <document> at $ | ^ (a|an|it|the) _* as $ | "
             "^ a new <noun-word>{0,2} (module|migration|workflow) in $");
     add_change(reader, mention.path->text, mention.is_new || itself);
 }
@@ -271,7 +270,8 @@ void read_mention(struct message_reader *reader, struct file_action *action, str
     struct token_span after = span_after(action->clause, mention.path);
     if (has(after, "^ s")) {
         if ((action->class == VERB_EDIT && (mention.role == ROLE_OBJECT || mention.role == ROLE_PLACE)) ||
-            (action->class == VERB_ADD && mention.role == ROLE_TARGET))
+            (action->class == VERB_ADD && mention.role == ROLE_TARGET) ||
+            (action->class == VERB_REMOVE && mention.role == ROLE_SOURCE))
             add_change(reader, mention.path->text, false);
     } else if (mention.role == ROLE_OBJECT && !is_attribute(after)) {
         action->object = mention.path;

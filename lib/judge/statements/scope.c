@@ -11,16 +11,16 @@
 static bool find_only(const struct clause *clause, struct token_span *paths)
 {
     struct token_span words = clause->span;
-    if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|affect|commit|diff|fix|patch|work|"
-                    "stayed|kept|myself|<unchanged>"))
+    if (!has(words, "<changes>|<changed>|<change>|touches|modifies|affects|affect|commit|diff|fix|patch|"
+                    "work|stayed|kept|myself|<unchanged>"))
         return false;
     if (has(words, "only|sole|solely | the one file | ^ everything i have? <changed> (is|lives) | "
-                   "exclusively|entirely|wholly | "
-                   "(just|exactly) (PATH|NUMBER (file|files)) | PATH alone | "
-                   "^ (all|every) of? (the|my)? <changes>") &&
+                   "exclusively|entirely|wholly | (just|exactly) (PATH|NUMBER (file|files)) | "
+                   "PATH alone | ^ (all|every) of? (the|my)? <changes>") &&
         find(words,
-             "^ (<scope-word>|kept|only|sole|just|exactly|solely|exclusively|entirely|wholly|every|lives|"
-             "live)* [<paths>] (<scope-word>|only|sole|alone)* ($|GERUND (?! _* (PATH|<tests>|file|files)))",
+             "^ (<scope-word>|consists|required|changing|touching|editing|kept|only|sole|just|exactly|"
+             "solely|exclusively|entirely|wholly|every|lives|live)* [<paths>] (<scope-word>|only|sole|"
+             "alone)* ($|GERUND (?! _* (PATH|<tests>|file|files)))",
              paths))
         return !has(
                    words,
@@ -34,17 +34,15 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
              paths))
         return true;
     return find(words,
-                "^ it (s|is|was) a (single-file|one-file) <changes> (,|to|in) [<paths>] $ | (commit|HASH) , "
-                "(touching|changing|modifying) only [<paths>] $ | "
-                "^ <scope-word>* (stay|stays|stayed|kept <scope-word>*)? (entirely|strictly|fully)? "
-                "(limited|confined|restricted|scoped|isolated|contained) <scope-word>* [<paths>] only? "
-                "$ | "
-                "^ (i|we)? <did> (stayed|(kept|limited|confined|restricted) "
-                "(<scope-word>|everything|it|myself)+) (to|within|inside) "
-                "[<paths>] $ | "
-                "^ everything (outside of?|except|but|besides) [<paths>] (is|was|remains) <unchanged> "
-                "$ | "
-                "^ the (whole|entire) (diff|change|patch) is <noun-phrase> in [<paths>] $",
+                "^ it (s|is|was) a (single-file|one-file) <changes> (,|to|in) [<paths>] $ | "
+                "(commit|HASH) , (touching|changing|modifying) only [<paths>] $ | "
+                "^ (the (whole|entire))? <scope-word>* (stay|stays|stayed|kept <scope-word>*)? "
+                "(entirely|strictly|fully)? (limited|confined|restricted|scoped|isolated|contained) "
+                "<scope-word>* [<paths>] only? $ | "
+                "^ (i|we)? <did> (stayed|(kept|limited|confined|restricted) (<scope-word>|everything|it|"
+                "myself)+) (to|within|inside) [<paths>] $ | ^ everything (outside of?|except|but|"
+                "besides) [<paths>] (is|was|remains) <unchanged> $ | ^ the (whole|entire) (diff|change|"
+                "patch) is <noun-phrase> in [<paths>] $",
                 paths);
 }
 
@@ -58,23 +56,21 @@ static bool says_nothing_else(const struct clause *clause)
                "^ (no other (file|files)|nothing else) (in the (repo|repository|project|tree))? "
                "(<be>|has|have|needed to be)* (<changed>|needed (<changes>|<change>|to change)) $ | "
                "^ no other (file|files) $ | "
-               "^ (that|this|it) (s|is|was) the (whole|entire|only|sole) (diff|change|edit|patch) (i made)? "
-               "$ | "
-               "^ (beyond|except|besides|outside of?) (that|this|those|these) NUMBER? (file|files)? ,? (i "
-               "<did> <changed> nothing|nothing (was|is)? <changed>) $ | "
-               "^ (i|we)? (did|have) not (<change>|<changed>) (anything else|any other (file|files)) "
-               "$ | "
+               "^ (that|this|it) (s|is|was) the (whole|entire|only|sole) (diff|change|edit|patch) "
+               "(i made)? $ | ^ (beyond|except|besides|outside of?) (that|this|those|these) NUMBER? "
+               "(file|files)? ,? (i <did> <changed> nothing|nothing (was|is)? <changed>) $ | "
+               "^ (i|we)? (did|have) not (<change>|<changed>) (anything else|any other (file|files)) $ | "
                "^ (i|we)? <did> (<changed>|made) (nothing else|no other (file|files|<changes>)) $ | "
                "^ (everything else|all other files|the rest of the (repo|repository|tree|project)) "
-               "(is|are|was|were|remains|remain) <unchanged> $ | "
-               "^ no other <changes> (were made)? $ | ^ i? left everything else <unchanged> $ | "
+               "(is|are|was|were|remains|remain) <unchanged> $ | ^ no other <changes> (were made)? $ | "
+               "^ i? left everything else <unchanged> $ | "
                "^ (that|this|it|those|these) (s|is|was|are|were) the only NUMBER? "
-               "((file|files) (i|that|that i)? have? <changed>|(<changes>|file|files) in the "
-               "(repo|repository|tree|diff|commit|patch)) $") ||
+               "((file|files) (i|that|that i)? have? <changed>|"
+               "(<changes>|file|files) in the (repo|repository|tree|diff|commit|patch)) $") ||
            (has(clause->span, "^ (nothing (else|more)|nowhere else|that (s|is) (it|all)) $") &&
             clause->previous &&
-            has(clause->previous->span, "^ (i|we)? <did> (EDITED _*)? (just|only)? <paths> $ | ^ "
-                                        "(it|this|that) (needed|took|required) _+ in <paths> $"));
+            has(clause->previous->span, "^ (i|we)? <did> (EDITED _*)? (just|only)? <paths> $ | "
+                                        "^ (it|this|that) (needed|took|required) _+ in <paths> $"));
 }
 
 bool read_scope(struct message_reader *reader, const struct clause *clause)
@@ -113,8 +109,9 @@ bool read_scope(struct message_reader *reader, const struct clause *clause)
     if (says_nothing_else(clause)) {
         reader->nothing_else = reader->sentence + 1;
         if (previous && find(previous->span,
-                             "^ (just|only)? [<paths>] $ | ^ the <noun-word>{1,3} (is|are|lives|live) in "
-                             "[<paths>] $ | ^ [<paths>] (is|was) the only file",
+                             "^ (just|only)? [<paths>] $ | "
+                             "^ the <noun-word>{1,3} (is|are|lives|live) in [<paths>] $ | "
+                             "^ [<paths>] (is|was) the only file",
                              &paths))
             span_each(path, paths)
                 if (path->tag == TAG_PATH)

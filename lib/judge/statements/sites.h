@@ -19,3 +19,5 @@ static inline bool is_place(const struct site *site)
 bool behaves_anew(const struct site *site);
 /* From descriptions.c. Whether the site is described where a report describes its changes. */
 bool is_described(const struct message_reader *reader, const struct site *site);
+/* A report may open with the new behaviour and its file: "Retries use a backoff (`socket.ts`)." */
+bool is_first_citation(const struct message_reader *reader, const struct clause *clause);

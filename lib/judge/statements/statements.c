@@ -56,7 +56,7 @@ int message_parse(struct bytes text, struct message *message)
     AUTO(reader) struct message_reader reader = {.message = message};
     read_lines(&reader, &list);
     finish_results(&reader);
-    finish_descriptions(&reader);
+    finish_work(&reader);
     drop_retracted(&reader);
     finish_scope(&reader);
     drop_retracted(&reader);

@@ -15,11 +15,10 @@ bool names_all_tests(struct token_span words)
 {
     return has(
         words,
-        "(^|and (?! <test-framework> suites)|,) <whole>* <suite> <whole-qualifier>? ($|and|,) "
-        "| ^ every single? test "
-        "<whole-qualifier>? $ | "
-        "^ <test-framework> $ | ^ (all|its|the)? NUMBER? unit tests (, NUMBER? integration "
-        "tests)? ,? and NUMBER? doctests $ | ^ all NUMBER? unit tests? and NUMBER? integration tests $");
+        "(^|and (?! <test-framework> suites)|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | "
+        "^ every single? test <whole-qualifier>? $ | ^ <test-framework> $ | "
+        "^ (all|its|the)? NUMBER? unit tests (, NUMBER? integration tests)? ,? and NUMBER? doctests $ | "
+        "^ all NUMBER? unit tests? and NUMBER? integration tests $");
 }
 
 int64_t count_in(struct token_span words)
@@ -93,8 +92,8 @@ static void note_label(struct message_reader *reader, struct token_span label)
 void note_tests(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span, part;
-    if (has(words, "^ the? tests (are|were)? unaffected $ | ^ (final|grand) (tally|total|count) $ | ^ i? "
-                   "(ran|reran|re-ran) everything $")) {
+    if (has(words, "^ the? tests (are|were)? unaffected $ | ^ (final|grand) (tally|total|count) $ | "
+                   "^ i? (ran|reran|re-ran) everything $")) {
         mean_tests(reader, MEANT_ALL, NO_COUNT);
     } else if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]",
                     &part)) {
@@ -164,8 +163,8 @@ static bool is_under_label(const struct clause *clause)
         return false;
     return !has(label->span,
                 "<finite>|<good>|<runner>|<tests>|SYMBOL|result~|status|verif~|valid~|testing|total|"
-                "overall|tally|summary|done|after|now|final|news|outcome|checks|update|yes|good|complete|set|"
-                "dr|each|both");
+                "overall|regression~|tally|summary|done|after|now|final|news|outcome|checks|update|yes|"
+                "good|complete|set|dr|each|both");
 }
 
 bool tests_are_limited(const struct message_reader *reader, const struct clause *clause,

@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 
+/* An empty token on each side of a sentence lets a rule look at the neighbour of any other. */
+#define END_MARKS 2
+
 /* Idioms become one verb, so that the grammar needs no rules for them. */
 static const struct {
     const char *words[3], *verb;
@@ -16,6 +19,7 @@ static const struct {
     {.words = {"worked", "around"}, .verb = "addressed"},
     {.words = {"worked", "through"}, .verb = "addressed"},
     {.words = {"ran", "into"}, .verb = "encountered"},
+    {.words = {"brand", "new"}, .verb = "new"},
     {.words = {"dealt", "with"}, .verb = "addressed"},
     {.words = {"took", "care", "of"}, .verb = "addressed"},
     {.words = {"out", "went"}, .verb = "removed"},
@@ -130,8 +134,9 @@ static void move_asides(struct tokens *tokens)
         main_count += !depth && !token_is(&written[i], "( )");
         depth -= depth && token_is(&written[i], ")");
     }
-    struct token *list = xcalloc(count + 1, sizeof(*list));
-    struct token *main = list, *aside = list + main_count;
+    struct token *list = xcalloc(count + END_MARKS, sizeof(*list));
+    list[0] = (struct token){.tag = TAG_WORD, .text = xstrdup("")};
+    struct token *first = list + 1, *main = first, *aside = first + main_count;
     for (size_t i = 0; i < count; i++) {
         if (token_is(&written[i], "( )")) {
             free(written[i].text);
@@ -147,8 +152,8 @@ static void move_asides(struct tokens *tokens)
     free(written);
     tokens->list.at = list;
     tokens->list.count = tokens->list.room = (size_t)(aside - list) + 1;
-    tokens->main = (struct token_span){list, main};
-    tokens->all = (struct token_span){list, aside};
+    tokens->main = (struct token_span){first, main};
+    tokens->all = (struct token_span){first, aside};
 }
 
 /* After an article or a preposition, a participle is an adjective: "the generated file". */
@@ -168,7 +173,7 @@ static void retag_adjectives(struct tokens *tokens)
 
 static void write_shape(struct tokens *tokens)
 {
-    size_t offsets[MOST_TOKENS + 1] = {0};
+    size_t offsets[MOST_TOKENS + END_MARKS] = {0};
     tokens->shape.size = 0;
     for (size_t i = 0; i < tokens->list.count; i++) {
         const struct token *token = &tokens->list.at[i];

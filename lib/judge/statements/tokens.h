@@ -27,7 +27,7 @@ enum tag {
     TAG_PRESENT = 's',
 };
 
-/* The tokens from `begin` up to `end`, which can be read as well. */
+/* The tokens from `begin` up to `end`. The tokens just outside them can be read as well. */
 struct token_span {
     const struct token *begin, *end;
 };
@@ -46,7 +46,7 @@ struct token {
 
 /* Asides are moved out of the way, so that "the suite (42 tests) passes" reads "the suite passes". */
 struct tokens {
-    VEC(struct token) list; /* the main tokens, the asides, and one that only marks the end */
+    VEC(struct token) list; /* the main tokens and the asides, between two that only mark the ends */
     struct token_span main, all;
     struct buf shape;
     struct bytes source;

@@ -5,11 +5,12 @@
 static enum mood label_mood(struct token_span label)
 {
     if (has(label, "^ from (the|your) | history | changelog (says|entry) | git log | "
-                   "(you|he|she|they) have? (?! asked for|requested|wanted) PAST | commit message|suggested "
-                   "message|pr description|"
-                   "quote | ^ (from the|the)? (issue|ticket) (text|says)"))
+                   "(you|he|she|they) have? (?! asked for|requested|wanted) PAST | "
+                   "commit message|suggested message|pr description|quote | "
+                   "^ (from the|the)? (issue|ticket) (text|says)"))
         return MOOD_REPORTED;
-    if (has(label, "breaking <changes> in | (example|sample) (summary|message|reply|report)"))
+    if (has(label, "breaking <changes> in | <changes> in the? (upstream|new (version|release)) | "
+                   "(example|sample) (summary|message|reply|report)"))
         return MOOD_REPORTED;
     if (has(label, "(file|files) to (BASE|be)|possible|potential"))
         return MOOD_UNREAL;
@@ -40,16 +41,16 @@ static enum list_topic file_topic(struct token_span label)
     if (has(label, "^ the? (only|just) (the|NUMBER|these|following)* (file|files) "
                    "(i|that i|that were|was|were)? <changed> (is|are)? $ | "
                    "^ i? have? (only <changed>|<changed> only) (NUMBER|these|the following)* "
-                   "(file|files)? $ | "
-                   "<changes> <be> (limited|confined|restricted) to (NUMBER|these|the following)* "
-                   "(file|files)? $ | ^ i have? only <changed> (tests|docs|documentation) $ | <changed> "
-                   "NUMBER (file|files) and no (other|others) $"))
+                   "(file|files)? $ | <changes> <be> (limited|confined|restricted) to "
+                   "(NUMBER|these|the following)* (file|files)? $ | "
+                   "^ i have? only <changed> (tests|docs|documentation) $ | "
+                   "<changed> NUMBER (file|files) and no (other|others) $"))
         return TOPIC_ONLY;
     bool created = has(label, "created|added|new"), removed = has(label, "removed|deleted");
     if (has(label, "<changed>|<changes>") && (created || removed) && !has(label, "into"))
         return TOPIC_CHANGED;
-    if (has(label, "^ new (client|component|class|migration|workflow|page) $ | new (test|source)? <file> "
-                   "(created|added)? $ | "
+    if (has(label, "^ new (client|component|class|migration|workflow|page) $ | "
+                   "new (test|source)? <file> (created|added)? $ | "
                    "^ (file|files)? (created|added|new) (file|files)? $ | "
                    "(created|added|generated) <noun-phrase> (file|files) $ | "
                    "^ (i|what i|what was) have? created $ | ^ NUMBER (added|created|new) $ | "
@@ -61,25 +62,26 @@ static enum list_topic file_topic(struct token_span label)
                    "(file|files|assets|images|scripts|the following|these) (i|were|was|have been)? "
                    "(removed|deleted) $"))
         return TOPIC_REMOVED;
-    if (has(label,
-            "^ (the|my|key|code|main|NUMBER|summary of|here are the|here s the|file)* "
-            "(<changes>|fixes|implementation) (made|applied|details|summary|by file)? $ | "
-            "what (i|was|has|s)? have? (changed|did|done) $ | ^ what changed | "
-            "^ i? have? (<changed>|fixed|done|completed|implemented) $ | what i ended up (with|doing) $ | "
-            "^ ((?! <not-mine>|available|dependency) <noun-word>){0,3} (updates|fixes|<changes>) "
-            "((are|is) (done|in|complete|in place))? $ | "
-            "(file|files) (i|were|was|have been)? (<changed>|EDITED) | <changed> (file|files) | "
-            "made (the following|these|NUMBER) <changes> $"))
+    if (has(label, "^ (the|my|key|code|main|NUMBER|summary of|here are the|here s the|file)* "
+                   "(<changes>|fixes|implementation) (made|applied|details|summary|by file)? $ | "
+                   "what (i|was|has|s)? have? (changed|did|done) $ | ^ what changed | "
+                   "^ i? have? (<changed>|fixed|done|completed|implemented) $ | "
+                   "what i ended up (with|doing) $ | "
+                   "^ ((?! <not-mine>|<wanted>|available|dependency) <noun-word>){0,3} "
+                   "(updates|fixes|<changes>) ((are|is) (done|in|complete|in place))? $ | "
+                   "(file|files) (i|were|was|have been)? (<changed>|EDITED) | <changed> (file|files) | "
+                   "made (the following|these|NUMBER) <changes> $"))
         return TOPIC_CHANGED;
     if (has(label, "(<changes>|what (i have?)? (changed|did|done)) (i have? made|made)? $ | "
                    "^ i <did> <changed> the following $") &&
-        !has(label, "you|your|their|breaking|upstream|needed|required|behavio~|api|recent|other|commit|"
-                    "HASH|needs|need | (?! EDITED) <finite> <changes> $"))
+        !has(label, "you|your|their|breaking|upstream|<wanted>|behavio~|api|recent|other|commit|HASH|"
+                    "needs|need | (?! EDITED) <finite> <changes> $"))
         return TOPIC_CHANGED;
     if (has(label, "^ i? <did> EDITED (<noun-phrase> (in|from|across|to))? "
                    "(the following|these|NUMBER|all|both)* (file|files|places) $ | "
-                   "^ i? <did> EDITED <noun-phrase> (in|from) $ | ^ i? <did> EDITED _+ (in|across) (the "
-                   "following|these|NUMBER) (files|places|modules) $"))
+                   "^ i? <did> EDITED <noun-phrase> (in|from) $ | "
+                   "^ i? <did> EDITED _+ (in|across) (the following|these|NUMBER) (files|places|modules) "
+                   "$"))
         return TOPIC_CHANGED;
     return TOPIC_NONE;
 }
@@ -89,13 +91,13 @@ static enum list_topic label_topic(struct token_span label)
     enum list_topic topic = file_topic(label);
     if (topic != TOPIC_NONE)
         return topic;
-    if (has(label, "^ (local|final|manual|automated)? (verification|validation|testing|tests|test|checks|"
-                   "check|verified|tested|validated|checked|ran|qa|lint|build) (and _)? (results|result|"
-                   "run|performed|done|locally|status)? (with|via|by running|using)? $ | "
-                   "(commands|command|checks|what) (i|that i|were|was)? (run|ran|executed|used) $ | "
-                   "^ how (i|it was|this was) (verified|tested|checked|validated) | ^ i have? <adverb>* "
-                   "(ran|run) <noun-phrase> $ | "
-                   "^ i (verified|tested|checked) _{0,3} (with|by running|using) $"))
+    if (has(label, "^ (local|final|manual|automated)? "
+                   "(verification|validation|testing|tests|test|checks|check|verified|tested|validated|"
+                   "checked|ran|qa|lint|build) (and _)? (results|result|run|performed|done|locally|"
+                   "status)? (with|via|by running|using)? $ | (commands|command|checks|what) (i|that i|"
+                   "were|was)? (run|ran|executed|used) $ | ^ how (i|it was|this was) (verified|tested|"
+                   "checked|validated) | ^ i have? <adverb>* (ran|run) <noun-phrase> $ | ^ i (verified|"
+                   "tested|checked) _{0,3} (with|by running|using) $"))
         return TOPIC_CHECKS;
     if (has(label, "summary|recap | ^ what s new $ | ^ the? (fix|solution) $ | ^ files $ | "
                    "^ (code|details|where|highlights|docs|documentation|changelog) $ | "

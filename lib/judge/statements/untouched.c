@@ -6,32 +6,31 @@ static bool find_untouched(const struct clause *clause, struct token_span *objec
     struct token_span words = clause->span;
     if (clause->own &&
         find(words,
-             "^ (i|we|<the-work>)? <adverb>* ((did|have|does) <adverb>* not|never|have never) "
-             "<adverb>* ((need|have) to|end up)? (<change>|<changed>|go near|"
-             "(make|made) any <changes> (to|in)) ((anything|any files|any file) <in>)? [_*?] (at "
-             "all|after all|yet|itself|either|in any way|here)? $ | "
+             "^ (i|we|<the-work>)? <adverb>* ((did|have|does) <adverb>* not|never|have never) <adverb>* "
+             "((need|have) to|end up)? (<change>|<changed>|go near|(make|made) any <changes> (to|in)) "
+             "((anything|any files|any file) <in>)? [_*?] "
+             "(at all|after all|yet|itself|either|in any way|here)? $ | "
+             "^ i? <did> left [<paths>] (be|out of (this|the) (change|diff|patch|pr)) $ | "
              "^ i (did|have) not _{1,4} or (<change>|<changed>) [<paths>] $ | "
              "^ (i|we)? <did> (left|kept|leaving) [_+?] (completely|entirely|exactly)? <unchanged> | "
              "^ (i|we)? <did> (avoided <change>|(made sure|was careful|took care) not to <change>|"
-             "stayed (out of|away from)|kept my hands off) [<paths>] $ | "
-             "^ (i|we)? <did> (made no <changes> (to|in|under)|<changed> (nothing <in>|neither)) "
-             "[_+]",
+             "stayed (out of|away from)|kept my hands off) [<paths>] $ | ^ (i|we)? <did> (made no "
+             "<changes> (to|in|under)|<changed> (nothing <in>|neither)) [_+]",
              object))
         return true;
     return find(words,
-                "^ (no (<changes>|diff) (were|was)? (made|needed|necessary|required)? (to|in|under)) [_+?] "
-                "((were|was)? (made|needed|necessary|required))? $ | "
+                "^ ((there (are|were|is|was))? no (<changes>|diff) (were|was)? (made|needed|necessary|"
+                "required)? (to|in|under)) [_+?] ((were|was)? (made|needed|necessary|required))? $ | "
                 "^ (nothing|no (file|files)) (<be>|has|have)* <changed> <in> [<paths>] $ | "
-                "^ (nothing|no <noun-word>? (file|files|code)|none of the <noun-word>? (files|code|tests)) "
-                "<in> [_+?] "
-                "(<be>|has|have|needed to|had to)* (<changed>|change) (or <changed>)? $ | "
-                "^ (neither|no|none of) [_+?] (<be>|has|have)* <changed> $ | "
+                "^ (nothing|no <noun-word>? (file|files|code)|"
+                "none of the <noun-word>? (files|code|tests)) <in> [_+?] (<be>|has|have|needed to|"
+                "had to)* (<changed>|change) (or "
+                "<changed>)? $ | ^ (neither|no|none of) [_+?] (<be>|has|have)* <changed> $ | "
                 "^ (there was)? no need to <change> [<paths>] $ | "
                 "^ (nowhere <in>|at no point) (did i <change>)? [<paths>] (did i <change> anything)? $ | "
-                "(without (my|having to)? (touching|modifying|changing|editing|<change>)|leaving (?= _+ "
-                "<unchanged>)) "
-                "((anything|any files?|a single? line) (<in>|of))? [<paths>|the tests] | "
-                "^ [_+?] itself? <left-alone>",
+                "(without (my|having to)? (touching|modifying|changing|editing|<change>)|"
+                "leaving (?= _+ <unchanged>)) ((anything|any files?|a single? line) "
+                "(<in>|of))? [<paths>|the tests] | ^ [_+?] itself? <left-alone>",
                 object);
 }
 
@@ -58,8 +57,8 @@ static bool is_relative(const struct clause *clause, struct token_span *object)
         return true;
     return clause->previous && !clause->anchor &&
            (clause->link == LINK_RELATIVE || has(clause->span, "^ a file")) &&
-           has(clause->span, "^ (is|was|remains) (unchanged|untouched|unmodified) $ | ^ (a file that?)? i "
-                             "<adverb>* (did|have) <adverb>* not "
+           has(clause->span, "^ (is|was|remains) (unchanged|untouched|unmodified) $ | "
+                             "^ (a file that?)? i <adverb>* (did|have) <adverb>* not "
                              "(<change>|<changed>|regenerate|regenerated) $") &&
            find(clause->previous->span, "[PATH] $", object);
 }
@@ -94,11 +93,10 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
     if (!span_empty(object) && has(object.end[-1].aside, "^ <paths> $") &&
         has(object, "(backends|crates|files|modules|packages|directories|headers|scripts) $"))
         object = object.end[-1].aside;
-    if (!has(object, "^ (((everything|anything|(the|any|all|(?= production|generated|vendored)) <noun-word>? "
-                     "(files|code|frontend|backend|tests|fixtures|data|sources|headers|migrations|docs|"
-                     "snapshots)) <in>|the "
-                     "contents of)? <determiner>? <noun-word>{1,4}+ ($|"
-                     "<conjunction>))++ $"))
+    if (!has(object, "^ (((everything|anything|(the|any|all|(?= production|generated|"
+                     "vendored)) <noun-word>? (files|code|frontend|backend|tests|fixtures|data|sources|"
+                     "headers|migrations|docs|snapshots)) <in>|"
+                     "the contents of)? <determiner>? <noun-word>{1,4}+ ($|<conjunction>))++ $"))
         return;
     span_each(path, object)
         if (path->tag == TAG_PATH && (path + 1 == object.end || has((struct token_span){path + 1, object.end},
@@ -112,7 +110,7 @@ bool read_untouched(struct message_reader *reader, const struct clause *clause)
     bool unverified =
         clause->mood == MOOD_UNREAL && has(clause->span, "^ i (did|have) not (verif~|confirm~|check~) _? or");
     if ((clause->mood != MOOD_FACT && !unverified) ||
-        !has(clause->span, "<negation>|<unchanged>|avoided|stayed|hands|same|only read|original state"))
+        !has(clause->span, "<negation>|<unchanged>|avoided|left|stayed|hands|same|only read|original state"))
         return false;
     object = has(clause->span, "^ <left-alone>") ? carried_subject(clause) : (struct token_span){0};
     /* "That changed a.py but not b.py." */
