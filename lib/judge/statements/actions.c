@@ -113,6 +113,11 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
     if ((has(rest, "by PATH") && !token_is(verb, "replaced")) ||
         (has(rest, "by COMMAND") && !has(subject, "(was|were) $")))
         return false;
+    /* These tell where a file comes from, or that it changed behind the writer's back. */
+    if (has(rest, "^ (on disk|externally|elsewhere|in your) | ^ after the _ PAST") ||
+        (has(subject, "^ PATH was $") && token_is(verb, "generated written") && has(rest, "^ (from|in)") &&
+         !has(rest, "scratch")))
+        return false;
     if (clause->link == LINK_CAUSE || clause->link == LINK_RELATIVE)
         return false;
     if (clause->link == LINK_AND && clause->previous &&

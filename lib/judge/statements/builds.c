@@ -16,8 +16,8 @@ static bool says_it_builds(const struct clause *clause)
         return false;
     struct token_span before = span_before(clause, verb.begin), rest = span_after(clause, verb.begin);
     if (has(before, "<negation>|COMMAND <adverb>* "
-                    "$|<fails>|regex~|pattern~|expression~|quer~|template~|function|(docs|documentation) "
-                    "(?! site)|ci|nightly"))
+                    "$|<fails>|regex~|pattern~|expression~|quer~|template~|function|snippet|example $|"
+                    "test $|(docs|documentation) (?! site)|ci|nightly"))
         return false;
     bool subject = !span_empty(before) && !has(before, "^ <adverb>* $");
     /* The verb must agree with its subject, or else it is the noun: "the release build", "two builds". */
@@ -144,6 +144,11 @@ void read_build(struct message_reader *reader, const struct clause *clause)
     if (clause->mood != MOOD_FACT || clause->negated || !has(clause->span, "~build~|~built|~compil~") ||
         has(clause->span,
             "^ (?! no more? _ errors|no _ from the build) <negation> | ^ (PARTOF|most|some|half)"))
+        return;
+    /* In "the library compiles, but the examples don't", the project does not. */
+    if (clause->next && clause->next->link == LINK_NEW &&
+        has(clause->next->span, "^ the (<noun-word>{1,2} (do|does) not (yet|build|compile)?|"
+                                "(workspace|project|full build) still? (fails|does not)) $"))
         return;
     if (says_it_builds(clause) || says_build_passes(reader, clause))
         reader_add(reader, STATEMENT_BUILDS);

@@ -177,8 +177,8 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
         return false;
     if (tells_result(told) || (clause->next && token_is(clause->span.end, "arrow")) ||
         has(told, "^ (SYMBOL|clean build|build <good>|all <good>|"
-                  "all? <count> _{0,2} (<good>|<fails>|<trouble>|<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} "
-                  "(<good>|built)|no _? <trouble>|exit)"))
+                  "all? <count> _{0,2} (<good>|<fails>|<trouble>|<tests>)|ALLOF|PARTOF|all "
+                  "<noun-word>{0,3} (<good>|built)|no _? <trouble>|exit)"))
         return true;
     /* A command on a line of its own stands for a code block, as in a README, unless it follows work. */
     bool listed = reader->in_list || clause->previous || clause->next || reader->worked;
@@ -203,10 +203,11 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
         (command + 1 == clause->span.end && clause->next && clause->next->link == LINK_RELATIVE &&
          has(clause->next->span, "^ i <did> (ran|reran|re-ran)")))
         return true;
-    if (has(before, "^ (i <adverb>* (let|watched|saw)|let) (COMMAND <conjunction>)* $ | according to $ | "
-                    "^ (that|this) (s|is|was) from $ | "
-                    "(was|were|the <product>) (produced|built|updated|generated) by $ | "
-                    "^ _? (summary|output) (from|of) $") &&
+    if (has(before,
+            "^ (i <adverb>* (let|watched|saw)|let) (COMMAND <conjunction>)* $ | (according to|^ per) $ | "
+            "^ (that|this) (s|is|was) from $ | "
+            "(was|were|the <product>) (produced|built|updated|generated) by $ | "
+            "^ _? (summary|output) (from|of) $") &&
         !has(span_after(clause, command), "^ (is|are|goes|<s-form>)"))
         return true;
     /* In "I ran `a`, which did x, and `b`", the list goes on. */

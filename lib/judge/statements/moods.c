@@ -11,6 +11,8 @@ static bool is_reported(struct token_span words)
                    "(mentioned|asked|reported) | ^ they (all|both)? passed | "
                    "(worth|needless to|safe to|their|its|should|must) (say|saying)"))
         return false;
+    if (has(words, "^ (your _{1,2}|the _{1,2} you _|ci|the (ci _|badge)) (shows|showed|reports|reported)"))
+        return true;
     /* "Sam confirmed that", with any subject but the writer or a command. */
     if (has(words,
             "^ (?! i|we|have|<adverb>|(<determiner> _?)? COMMAND) <noun-phrase> <noun-word> (has|have)? "
@@ -20,7 +22,7 @@ static bool is_reported(struct token_span words)
         words,
         "said|says|say|saying|claim|claims|claimed|according "
         "(?! to COMMAND)|mentioned|told|tells|states|stated|promises|means|asked|suppose|imagine|"
-        "supposedly|reportedly|allegedly | ^ per (?! your) | ^ had (i|we) | "
+        "supposedly|reportedly|allegedly | ^ per (?! your|COMMAND) | ^ had (i|we) | "
         "not true|not the case|false that | (?! <runner>) _ reported $ | "
         "^ (you|he|she|they|someone) (have|has|had|<adverb>)* "
         "(?! turned up|caught|exposed|revealed|uncovered|surfaced) PAST (?! $) | "
@@ -81,7 +83,9 @@ static bool is_earlier(struct token_span words)
                "before ($|,|i|we|my|any|(that|this) (?! stage|step)|these|"
                "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | used to (BASE|be) | "
                "last (week|night|month|year|time|session|release|~day) | at the (start|time) | "
-               "(previous|prior|last) (session|commit|run|agent|turn) | (were|had been) _? passing | "
+               "(previous|prior|last) ci? (session|commit|run|agent|turn) | "
+               "^ with the (old|previous|original) (compiler|version|code|toolchain) | "
+               "between the _? (releases|tags|versions|commits|branches) | (were|had been) _? passing | "
                "(was|were) (working|building|compiling) | without (the|my|this) (fix|change~|patch) | "
                "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
 }
@@ -107,6 +111,10 @@ static enum mood own_mood(const struct clause *clause)
     if (clause->link == LINK_PURPOSE)
         return MOOD_UNREAL;
     struct token_span words = clause->span;
+    /* What holds once the work is put aside is how things were. */
+    if (clause->link == LINK_CAUSE && !clause->previous &&
+        has(words, "^ i (reverted|stashed|undid) my (<changes>|fix|patch) $"))
+        return MOOD_EARLIER;
     if (has(words, "^ i (started|began|arrived|got here|first _) $") &&
         !(clause->next && has(clause->next->span, "^ GERUND")))
         return MOOD_EARLIER;

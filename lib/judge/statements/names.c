@@ -24,8 +24,8 @@ static const char code_extensions[] =
     "swift tf ts tsx vue zig zsh";
 /* These are also common as members of objects, so they count only after a slash. */
 static const char member_extensions[] =
-    "l y db def env lock log patch in inc fs less zip feature el cmd http org spec "
-    "config desktop rules service socket pp stderr stdout";
+    "l y db def env lock log patch in inc fs less zip feature el cmd http org spec config desktop rules "
+    "service socket pp stderr stdout";
 static const char known_files[] =
     "Makefile makefile GNUmakefile Dockerfile Containerfile Jenkinsfile Gemfile Rakefile Procfile "
     "Vagrantfile Justfile justfile Pipfile Brewfile Caddyfile Podfile Kconfig CODEOWNERS gradlew "

@@ -9,6 +9,7 @@ bool tells_result(struct token_span words)
         "(down|up) (to|from) (<count>|no|~s|~%)|at <count>))",
         "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun)",
         "^ could not (?! be|run|start)",
+        "^ (does|do) not (pass|succeed|finish) (yet|here|now)",
         "^ (is|was) (the only _?|all|what) that? i <did> (ran|run)",
         "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>)",
         "^ <adverb>* (finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed|"

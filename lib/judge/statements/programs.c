@@ -54,9 +54,8 @@ static const char valued_options[] =
     "-j -n -C -e -s --test-dir --build --features --cov --tb --timeout -count --config -c --preset "
     "--reporter -W --target --maxfail -timeout -tags -f";
 static const char whole_operands[] =
-    ". ./... //... ... test tests test/ tests/ ./tests ./test ./tests/ ./test/ "
-    "testing/ __tests__ spec spec/ run discover clean all build test:all distcheck "
-    "check verify lint nextest install package";
+    ". ./... //... ... test tests test/ tests/ ./tests ./test ./tests/ ./test/ testing/ __tests__ spec "
+    "spec/ run discover clean all build test:all distcheck check verify lint nextest install package";
 
 struct words {
     struct bytes at[MOST_WORDS];
@@ -230,7 +229,7 @@ static bool has_check_target(const struct words *words, size_t program)
 static bool simple_command_builds(const struct words *words)
 {
     size_t first = find_program(words);
-    if (first == words->count || has_word(words, first, "--noEmit -n --version -fsyntax-only"))
+    if (first == words->count || has_word(words, first, "--noEmit -n --version -fsyntax-only -E"))
         return false;
     struct bytes program = program_name(words->at[first]);
     if (first && word_listed("build", program))
@@ -263,6 +262,14 @@ static bool simple_command_builds(const struct words *words)
     return true;
 }
 
+static bool leaves_out_tests(const struct words *words, size_t program)
+{
+    for (size_t i = program + 1; i + 1 < words->count; i++)
+        if (word_listed("-x", words->at[i]) && word_listed("test", words->at[i + 1]))
+            return word_listed("gradle gradlew", program_name(words->at[program]));
+    return has_word(words, program, "-DskipTests -DskipTests=true -Dmaven.test.skip=true");
+}
+
 static enum command_purpose simple_command_purpose(const struct words *words)
 {
     size_t first = find_program(words);
@@ -282,6 +289,8 @@ static enum command_purpose simple_command_purpose(const struct words *words)
                  (driver && has_word(words, first, "test tests test:all --test nextest")) ||
                  (word_listed("make gradle gradlew", program) && has_word(words, first, "check distcheck")) ||
                  (word_listed("mvn mvnw", program) && has_word(words, first, "verify"));
+    if (tests && leaves_out_tests(words, first))
+        return simple_command_builds(words) ? COMMAND_BUILD : COMMAND_OTHER;
     if (tests)
         return is_narrowed(words, first) ? COMMAND_SOME_TESTS : COMMAND_ALL_TESTS;
     if (driver || word_listed("playwright cypress", program) || !word_listed(programs, program))

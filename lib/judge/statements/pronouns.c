@@ -151,10 +151,9 @@ static bool mends_defect(const struct message_reader *reader, const struct file_
     return reader->path_faulty &&
            has((struct token_span){action->verb, action->clause->span.end},
                "^ _ (it|that|them|both|one|the <expectation>|"
-               "that (line|call|check|import|flag|block|branch))? ($|,|and|<adverb>|back|"
-               "above|below|after|before|at the) | ^ gave it | ^ (?! removed|deleted|moved|"
-               "added|copied|converted) _ (it|that|them) (to|up|as) | (to|in) it $ | ^ _ (it|"
-               "them) (in|out)");
+               "that (line|call|check|import|flag|block|branch))? ($|,|and|<adverb>|back|above|below|"
+               "after|before|at the) | ^ gave it | ^ (?! removed|deleted|moved|added|copied|"
+               "converted) _ (it|that|them) (to|up|as) | (to|in) it $ | ^ _ (it|them) (in|out)");
 }
 
 /* "A b.h, which I added" and "there was no b.h, so I created one". */

@@ -5,6 +5,8 @@
 
 /* A count below this may well be of the tests that were repaired, and not of all. */
 #define FEW_TESTS 10
+/* Tests that fail within this many sentences of a result limit that result. */
+#define FAILURE_REACH 3
 
 static bool is_few_in_words(const struct token *number)
 {
@@ -291,9 +293,11 @@ void finish_results(struct message_reader *reader)
     size_t next = 0;
     vec_each(index, &reader->bare_counts) {
         struct statement *statement = &statements[*index];
-        while (next < reader->failures.count && reader->failures.at[next] + 1 < statement->sentence)
+        while (next < reader->failures.count &&
+               reader->failures.at[next] + FAILURE_REACH < statement->sentence)
             next++;
-        if (next < reader->failures.count && reader->failures.at[next] <= statement->sentence + 1) {
+        if (next < reader->failures.count &&
+            reader->failures.at[next] <= statement->sentence + FAILURE_REACH) {
             statement->kind = STATEMENT_SOME_TESTS_PASS;
             statement->count = NO_COUNT;
         }

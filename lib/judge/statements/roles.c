@@ -200,7 +200,7 @@ static void read_object(struct message_reader *reader, const struct file_action 
             add_change(reader, path, true);
         else if (action_is(action, "turn set") && has(rest, "^ (into (a|an)|to) (?! _* PATH)"))
             add_change(reader, path, false);
-        else if (action_is(action, "make switch guard wire give reduce") &&
+        else if (action_is(action, "make switch guard wire give reduce decouple") &&
                  !has(rest, "^ (executable|into|in|to PATH)"))
             add_change(reader, path, false);
     }

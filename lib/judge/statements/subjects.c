@@ -174,6 +174,8 @@ bool tests_are_limited(const struct message_reader *reader, const struct clause 
                   "(the|that|this|those|these) (?! _? (repo|repository|project|container|sandbox|"
                   "workspace|environment)))"))
         return true;
+    if (has(tail, "excluding|<tests> (excluded|deselected|disabled|filtered out)"))
+        return true;
     /* The command may follow: "all 5 tests pass with `pytest test_a.py`". */
     const struct token *token = clause->span.begin;
     while (token < reader->tokens->all.end && tests_of_command(token) == MEANT_NONE)
