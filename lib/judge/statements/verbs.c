@@ -25,8 +25,8 @@ static const char *const verb_lists[] = {
         "emulate imitate mimic borrow reuse model base untrack adopt prefer recall recognise recognize "
         "chase hunt pore comb sift contrast rediscover disregard spare reference respect honour honor "
         "leverage question calculate compute determine establish highlight bisect query deduce infer "
-        "conclude estimate guess judge  revisit recheck re-check peruse trust obey heed favour favor "
-        "pick select   triage pursue attribute blame "
+        "conclude estimate guess judge revisit recheck re-check peruse trust obey heed favour favor "
+        "pick select triage pursue attribute blame "
         /* These are here only for their irregular forms. */
         "lose:lost grow:grew:grown lead:led sit:sat stand:stood fall:fell:fallen eat:ate spend:spent "
         "forget:forgot:forgotten understand:understood dig:dug rise:rose blow:blew bite:bit",
@@ -62,7 +62,7 @@ static const char *const verb_lists[] = {
         "chain instantiate interpolate override:overrode paginate propagate reinstate scope seed "
         "serialise serialize throttle truncate unwrap take:took:taken cut:cut strip restore log filter "
         "subscribe unsubscribe forward-declare translate freeze:froze:frozen bend:bent feed:fed "
-        "spread:spread weave:wove:woven unfreeze:unfroze hide:hid:hidden shift reverse  bolt tack "
+        "spread:spread weave:wove:woven unfreeze:unfroze hide:hid:hidden shift reverse bolt tack "
         "sprinkle splice slot nest indent dedent prefix sandbox shim polyfill whitelist allowlist "
         "blacklist unexport unset:unset coerce double halve",
     [VERB_ADD] = "add introduce implement",
