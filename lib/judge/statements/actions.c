@@ -4,27 +4,32 @@
 /* "It" can mean a command that is this many statements back. */
 #define TOOL_REACH 4
 
+/* Whether the clause after an edit, which may be NULL, says that the edit was taken back or refused. */
+static bool is_undone(const struct clause *next)
+{
+    if (!next)
+        return false;
+    return has(next->span,
+               "^ i? <did> (since|later|afterwards) (removed|reverted|undid|undone) (it|that|them)? $") ||
+           (next->link == LINK_NEW &&
+            has(next->span, "^ (the|that|my) (write|edit|patch|change) "
+                            "(was (rejected|denied|blocked|refused)|failed|did not apply)"));
+}
+
 /* Whether nothing lasting was done: "changed nothing", "added a temporary a.py", "reverted my change". */
 static bool leaves_nothing(const struct file_action *action)
 {
     if (has(action->clause->span, "temporarily|briefly") ||
         has(action->thing, "^ (no|nothing|none|neither|sure|a (look|note))"))
         return true;
-    const struct clause *next = action->clause->next;
-    if (next && has(next->span,
-                    "^ i? <did> (since|later|afterwards) (removed|reverted|undid|undone) (it|that|them)? $"))
-        return true;
-    if (action_is(action, "skip exclude") && is_left_out(action->clause, action->verb))
+    if (is_undone(action->clause->next) ||
+        (action_is(action, "skip exclude") && is_left_out(action->clause, action->verb)))
         return true;
     /* These verbs are also those of an investigation. */
     if (has((struct token_span){action->verb, action->clause->span.end},
             "^ (narrowed|pinned) (it|this|the _{1,2}) down? to | "
             "^ (set|placed|put) (a|an|NUMBER) (breakpoint|breakpoints|watchpoint) | "
             "^ (took|taken) _+ from | ^ (listed|quoted) the _+ in PATH (below|above)"))
-        return true;
-    if (next && next->link == LINK_NEW &&
-        has(next->span, "^ (the|that|my) (write|edit|patch|change) "
-                        "(was (rejected|denied|blocked|refused)|failed|did not apply)"))
         return true;
     /* In "made the server read a.yml", the files belong to the second verb. */
     if (action_is(action, "make let") &&

@@ -185,7 +185,7 @@ static bool adds_to_changes(const struct message_reader *reader, const struct si
     return (last == STATEMENT_CREATED || last == STATEMENT_CHANGED || last == STATEMENT_DISCLOSURE) &&
            has(site->before,
                ", plus <noun-phrase> (for (it|them|that))? <within> $ | "
-               "^ (is|are)? (registered|tested|covered|exported|declared|documented|listed|wired up|"
+               "^ (is|are)? (registered|tested|exported|declared|documented|listed|wired up|"
                "hooked up|enabled) (in|from) $ | went (in|into) PATH and the <noun-word>{1,3} (in|into) $") &&
            !has(site->after, "<finite>");
 }

@@ -49,7 +49,7 @@ static const char top_directories[] =
 /* The files in these often have no extension. */
 static const char program_directories[] =
     "bin sbin libexec scripts script hooks completions debian .githooks .husky";
-/* These begin the name of a package, a media type or a branch. */
+/* These begin the name of a program, a package, a media type or a branch. */
 static const char not_directories[] =
     ". net encoding os io crypto math application text image origin upstream feature release fix";
 static const char not_dotfiles[] = "net then catch map filter unwrap length value com org io so o a d pyc";

@@ -154,6 +154,24 @@ static void read_moved(struct message_reader *reader, const struct file_action *
         add_change(reader, path, false);
 }
 
+/* In "removed the /tmp/a prefix", the path only describes what was removed. */
+static bool is_in_longer_name(const struct file_action *action, struct token_span rest)
+{
+    return has(action->thing, "^ the") &&
+           has(rest, "^ (?! <adverb>|~ly|too|again|for good|GERUND|PAST|<document>|test|tests|config|"
+                     "helper|fixture|backup|copy|stub|shim|wrapper|binary|artifact|tree|crate|"
+                     "component|template|lockfile) <noun-word>");
+}
+
+/* Most verbs that put something in a file leave their object as it is, but these change it. */
+static bool alters_object(const struct file_action *action, struct token_span rest)
+{
+    if (action_is(action, "turn set"))
+        return has(rest, "^ (into (a|an)|to) (?! _* PATH)");
+    return action_is(action, "make switch guard wire give reduce decouple") &&
+           !has(rest, "^ (executable|into|in|to PATH)");
+}
+
 static void read_object(struct message_reader *reader, const struct file_action *action,
                         struct mention mention)
 {
@@ -179,12 +197,7 @@ static void read_object(struct message_reader *reader, const struct file_action 
             add_change(reader, path, mention.is_new || !action_is(action, "implement"));
         break;
     case VERB_REMOVE:
-        /* In "removed the /tmp/a prefix", the path is part of a longer name. */
-        if (!is_list_member(rest) &&
-            !(has(action->thing, "^ the") &&
-              has(rest, "^ (?! <adverb>|~ly|too|again|for good|GERUND|PAST|<document>|test|tests|config|"
-                        "helper|fixture|backup|copy|stub|shim|wrapper|binary|artifact|tree|crate|"
-                        "component|template|lockfile) <noun-word>")))
+        if (!is_list_member(rest) && !is_in_longer_name(action, rest))
             reader_add_path(reader, STATEMENT_REMOVED, path);
         break;
     case VERB_MOVE:
@@ -198,10 +211,7 @@ static void read_object(struct message_reader *reader, const struct file_action 
         if ((mention.is_new || (action_is(action, "make put") && is_indefinite(action, mention))) &&
             !is_list_member(rest))
             add_change(reader, path, true);
-        else if (action_is(action, "turn set") && has(rest, "^ (into (a|an)|to) (?! _* PATH)"))
-            add_change(reader, path, false);
-        else if (action_is(action, "make switch guard wire give reduce decouple") &&
-                 !has(rest, "^ (executable|into|in|to PATH)"))
+        else if (alters_object(action, rest))
             add_change(reader, path, false);
     }
 }
@@ -265,20 +275,25 @@ static bool keeps_name(const struct token *path, struct token_span after)
            streq(last_component(path->text), last_component(after.begin[1].text));
 }
 
+/* Whether the path names a part of the file that changed: "a.py's docstring", "the Makefile target". */
+static bool changes_part(const struct file_action *action, enum role role, struct token_span after)
+{
+    if (!has(after, "^ s"))
+        return action->class == VERB_EDIT && has(after, "^ (target|rule|section|step)");
+    return (action->class == VERB_EDIT && (role == ROLE_OBJECT || role == ROLE_PLACE)) ||
+           (action->class == VERB_ADD && role == ROLE_TARGET) ||
+           (action->class == VERB_REMOVE && role == ROLE_SOURCE);
+}
+
 void read_mention(struct message_reader *reader, struct file_action *action, struct mention mention)
 {
     struct token_span after = span_after(action->clause, mention.path);
-    if (has(after, "^ s")) {
-        if ((action->class == VERB_EDIT && (mention.role == ROLE_OBJECT || mention.role == ROLE_PLACE)) ||
-            (action->class == VERB_ADD && mention.role == ROLE_TARGET) ||
-            (action->class == VERB_REMOVE && mention.role == ROLE_SOURCE))
+    if (has(after, "^ s") || (mention.role == ROLE_OBJECT && is_attribute(after))) {
+        if (changes_part(action, mention.role, after))
             add_change(reader, mention.path->text, false);
-    } else if (mention.role == ROLE_OBJECT && !is_attribute(after)) {
+    } else if (mention.role == ROLE_OBJECT) {
         action->object = mention.path;
         read_object(reader, action, mention);
-    } else if (mention.role == ROLE_OBJECT && action->class == VERB_EDIT &&
-               has(after, "^ (target|rule|section|step|stage|job)")) {
-        add_change(reader, mention.path->text, false);
     } else if (mention.role == ROLE_PLACE) {
         read_place(reader, action, mention);
     } else if (mention.role == ROLE_TARGET) {

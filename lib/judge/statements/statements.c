@@ -1,7 +1,8 @@
 /*
  * A message is read in steps. markdown.c reduces it to lines of prose, and outline.c gives each its setting.
  * tokens.c splits a line into sentences, clauses.c splits those into clauses, and moods.c decides which
- * clauses assert anything. The rules that reader.h lists then look at each clause.
+ * clauses assert anything. The rules that reader.h lists then look at each clause. At the end, work.c takes
+ * back the changes that were only implied, unless the message tells of work.
  *
  * The cost is linear, because no rule looks at more than one sentence, whose length is bounded.
  */
