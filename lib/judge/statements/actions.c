@@ -4,11 +4,32 @@
 /* "It" can mean a command that is this many statements back. */
 #define TOOL_REACH 4
 
+/* Whether the clause after an edit, which may be NULL, says that the edit was taken back or refused. */
+static bool is_undone(const struct clause *next)
+{
+    if (!next)
+        return false;
+    return has(next->span,
+               "^ i? <did> (since|later|afterwards) (removed|reverted|undid|undone) (it|that|them)? $") ||
+           (next->link == LINK_NEW &&
+            has(next->span, "^ (the|that|my) (write|edit|patch|change) "
+                            "(was (rejected|denied|blocked|refused)|failed|did not apply)"));
+}
+
 /* Whether nothing lasting was done: "changed nothing", "added a temporary a.py", "reverted my change". */
 static bool leaves_nothing(const struct file_action *action)
 {
     if (has(action->clause->span, "temporarily|briefly") ||
         has(action->thing, "^ (no|nothing|none|neither|sure|a (look|note))"))
+        return true;
+    if (is_undone(action->clause->next) ||
+        (action_is(action, "skip exclude") && is_left_out(action->clause, action->verb)))
+        return true;
+    /* These verbs are also those of an investigation. */
+    if (has((struct token_span){action->verb, action->clause->span.end},
+            "^ (narrowed|pinned) (it|this|the _{1,2}) down? to | "
+            "^ (set|placed|put) (a|an|NUMBER) (breakpoint|breakpoints|watchpoint) | "
+            "^ (took|taken) _+ from | ^ (listed|quoted) the _+ in PATH (below|above)"))
         return true;
     /* In "made the server read a.yml", the files belong to the second verb. */
     if (action_is(action, "make let") &&
@@ -51,7 +72,8 @@ static enum role next_role(const struct file_action *action, struct token_span g
         return ROLE_OBJECT;
     /* Otherwise only a preposition or "and" leads on to another path of this verb. */
     if (!has(gap, "^ <file>? (import|include|entry|reference|over|back)? "
-                  "(<conjunction>|arrow $|(<preposition>|out of) <noun-phrase> ,? $)"))
+                  "(<conjunction>|arrow $|(<preposition>|out of) <noun-phrase> ,? $) | "
+                  "^ <noun-word>? with <noun-phrase> in $"))
         return ROLE_NONE;
     enum role role = role_after(gap);
     return role == ROLE_OBJECT ? ROLE_NONE : role;
@@ -63,6 +85,8 @@ static void read_active(struct message_reader *reader, const struct clause *clau
         .clause = clause, .verb = verb, .class = verb->verb.class, .thing = span_after(clause, verb)};
     if (leaves_nothing(&action))
         return;
+    reader->worked = true;
+    reader->work_sentence = reader->sentence;
     struct mention last = {0};
     for (struct token_span gap = {verb + 1, verb + 1};
          gap.end < clause->span.end && !token_is(gap.end, "i we"); gap.end++) {
@@ -71,7 +95,12 @@ static void read_active(struct message_reader *reader, const struct clause *clau
             continue;
         if (!last.path)
             action.thing = gap;
-        bool also_new = last.is_new && continues_list(gap) && has(action.thing, "files|modules");
+        /* "The file that I deleted is a.py." */
+        if (!last.path && has(gap, "^ <be> $") && has(span_before(clause, verb), "<file> that? <writer> $"))
+            gap.begin = path;
+        bool also_new = (last.is_new && has(gap, "^ <conjunction> $") && has(last.rest, "^ and PATH $") &&
+                         has(span_before(clause, last.path), "<preposition> new $")) ||
+                        (last.is_new && continues_list(gap) && has(action.thing, "files|modules"));
         last = (struct mention){.path = path,
                                 .role = last.path ? next_role(&action, gap, last.role) : role_after(gap),
                                 .is_new = also_new || is_called_new(gap, path),
@@ -86,15 +115,24 @@ static void read_active(struct message_reader *reader, const struct clause *clau
 static bool is_own_passive(const struct clause *clause, const struct token *verb)
 {
     struct token_span subject = span_before(clause, verb), rest = span_after(clause, verb);
+    if ((has(rest, "by PATH") && !token_is(verb, "replaced")) ||
+        (has(rest, "by COMMAND") && !has(subject, "(was|were) $")))
+        return false;
+    /* These tell where a file comes from, or that it changed behind the writer's back. */
+    if (has(rest, "^ (on disk|externally|elsewhere|in your) | ^ after the _ PAST") ||
+        (has(subject, "^ PATH was $") && token_is(verb, "generated written") && has(rest, "^ (from|in)") &&
+         !has(rest, "scratch")))
+        return false;
     if (clause->link == LINK_CAUSE || clause->link == LINK_RELATIVE)
         return false;
     if (clause->link == LINK_AND && clause->previous &&
-        has(clause->previous->span, "(shows|showed|lists|listed|reports|with) PATH"))
+        has(clause->previous->span, "(shows|showed|lists|listed|reports|_ with) PATH"))
         return false;
-    if (has(rest, "by (?! me|hand) | every|each|whenever|during|twice|startup|runtime|automatically|HASH|"
-                  "since|last|while back | on (exit|start|shutdown|boot) | "
-                  "in (NUMBER|january|february|march|april|may|june|july|august|~ember|october|"
-                  "a previous|an earlier|v~|pr)"))
+    if (has(rest, "by (?! me|hand|PATH $|COMMAND $) | "
+                  "(on|at|for|after) (every|each) (?! public|function|method)|(every|each) "
+                  "(time|run|night|day)|whenever|during|twice|startup|runtime|automatically|HASH|since|"
+                  "last|while back | on (exit|start|shutdown|boot|main|master) | "
+                  "in (NUMBER|<month>|a previous|an earlier|v~|pr)"))
         return false;
     if (has(subject, "<negation>|that (?! s|is|was) | (?! it) <pronoun> | (gets|get|be|being|had|had "
                      "been|already) $ | "
@@ -103,10 +141,14 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
         return false;
     /* "a.csv is removed" tells what the program does. */
     if (has(subject, "(is|are|s) $"))
-        return token_is(verb, "fixed resolved corrected") ||
+        return token_is(
+                   verb,
+                   "fixed resolved corrected patched repaired addressed upgraded downgraded bumped ported") ||
                (has(rest, "now $ | ^ now") &&
                 !token_is(verb,
                           "created generated written saved removed deleted copied logged recorded cached")) ||
+               (token_is(verb, "converted migrated") && has(subject, "^ PATH") &&
+                path_names_code(subject.begin->text)) ||
                (token_is(verb, "implemented") && has(subject, "new"));
     /* Without an auxiliary, "the script removed x" could be an active verb with a subject of its own. */
     return has(subject, "(been|was|were|now|got) <adverb>* $ | PATH $") ||
@@ -129,6 +171,8 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
     span_each(token, action.thing)
         read_cited(reader, &action, (struct token_span){clause->span.begin, token + 1}, token->aside);
     read_cited(reader, &action, action.thing, verb->aside);
+    if (action.class == VERB_EDIT)
+        read_cited(reader, &action, clause->span, clause->span.end[-1].aside);
     enum role role = ROLE_NONE;
     for (struct token_span gap = {clause->span.begin, clause->span.begin}; gap.end < clause->span.end;
          gap.end++) {
@@ -140,7 +184,7 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
             gap.begin = path + 1;
         if (path->tag != TAG_PATH)
             continue;
-        if (!has(gap, "^ <file>? <conjunction> <determiner>? $"))
+        if (!continues_list(gap))
             role = role_after(gap);
         if (role != ROLE_OBJECT || path < verb)
             read_mention(reader, &action,
@@ -164,12 +208,18 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
     struct token_span words = {verb, clause->span.end};
     if (!verb->verb.class || !has(span_before(clause, verb + 1), "(^|i|what _{1,3} was) <did> _ $"))
         return false;
+    if (!*verb->verb.base && has(span_before(clause, verb), "^ what"))
+        return true;
     /* These verbs edit only with certain objects. */
-    if (has(words, "^ (noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|called "
-                   "out|summari~) (it|this|that|them|the) "
-                   "<noun-word>{0,4} (with <noun-phrase>)? (in|from) the? PATH $ | "
-                   "^ left (a|an) _? (note|todo|comment|fixme|stub) _{0,3} in PATH | "
-                   "^ (did|done) the same _? in PATH | ^ (used|using) _+ in PATH (in place of|instead-of)"))
+    if (has(words, "^ (?! mirrored the (structure|pattern|approach|style|layout|logic)) "
+                   "(noted|mentioned|described|explained|covered|mirrored|reflected|linked to?|"
+                   "called out|summari~) (it|this|that|them|the) <noun-word>{0,4} (with "
+                   "<noun-phrase>)? (in|from) the? PATH $ | ^ left (a|an) _? (note|todo|comment|fixme|"
+                   "stub) _{0,3} in PATH | ^ (call|use|check|catch|read|load|parse|"
+                   "open) _+ in PATH now $ | ^ brought (it|them|that) (up to date|in line|into line) | "
+                   "^ (did|done) the same _{0,4} in PATH | "
+                   "^ (used|using) _+ in PATH (in place of|instead-of) | "
+                   "^ (using|used) (a|an)? CODE _* in PATH $ | ^ referenced it from PATH"))
         return true;
     if (*verb->verb.base &&
         !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
@@ -187,6 +237,12 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
 static bool tool_did(const struct message_reader *reader, const struct clause *clause,
                      const struct token *verb)
 {
+    if (reader->committed && reader->in_list && clause->mood == MOOD_FACT && verb->tag == TAG_PRESENT &&
+        has(span_before(clause, verb), "^ HASH $"))
+        return true;
+    if (reader->worked && clause->mood == MOOD_FACT && token_is(verb, "regenerated reformatted") &&
+        has(span_before(clause, verb), "^ the (build|formatter|generator) <adverb>* $"))
+        return true;
     bool continues = verb == clause->span.begin && clause->link == LINK_AND && clause->previous;
     if (clause->mood != MOOD_FACT || !(continues ? has(clause->previous->span, "^ <tool> (EDITED|PRESENT)")
                                                  : has(span_before(clause, verb), "^ <tool> $")))
@@ -197,44 +253,54 @@ static bool tool_did(const struct message_reader *reader, const struct clause *c
         if (reader->sentence - last->sentence <= 2 &&
             (last->kind == STATEMENT_RAN
                  ? verb->tag == TAG_EDITED
-                 : last->kind == STATEMENT_COMMITTED && token_is(verb, "adds modifies touches renames")))
+                 : last->kind == STATEMENT_COMMITTED &&
+                       token_is(verb, "adds modifies touches renames extends updates documents")))
             return true;
     }
     return false;
 }
 
 /* A sentence can take an edit for granted, and say only what came of it. */
-static bool is_presupposed(const struct clause *clause, const struct token *verb)
+static bool is_presupposed(const struct clause *clause, const struct token *verb, bool planning)
 {
     struct token_span before = span_before(clause, verb), after = span_after(clause, verb);
     /* "Check the values that I put in a.h." */
     if (verb->verb.form == FORM_PAST)
-        return clause->mood != MOOD_EARLIER && has(before, "(the|a) <noun-word>{1,3} that? i have? $") &&
+        return clause->mood != MOOD_EARLIER &&
+               has(before, "(the|a) <noun-word>{1,3} that? i (have|<adverb>)* $") &&
                !has(before, "<modal> have|said|says|claim~") && !has(after, "yesterday|ago|last|earlier");
     if (clause->mood != MOOD_FACT || clause->link == LINK_RELATIVE)
         return false;
     /* "I strip the key in a.py now." */
     if (verb->verb.form == FORM_BASE)
-        return has(before, "^ i now $") || (has(before, "^ i $") && has(after, "now $"));
+        return has(before, "^ i now $") ||
+               (has(before, "^ i $") &&
+                (has(after, "now $") ||
+                 (!planning && !has(clause->span, "usually|always|normally|typically"))));
     /* "Removing a.py fixed it", "what worked was moving the call in a.py". */
     return verb->verb.form == FORM_GERUND &&
            (has(before, "^ what <adverb>* (worked|(fixed|resolved|solved|did) (it|the _)) was $") ||
             (span_empty(before) && !has(after, "not|never") &&
              has(after, "(was|proved) (enough|sufficient|all|the fix) | "
-                        "(fixed|resolved|solved|cured|cleared|stopped|silenced) (it|that|this|the|them) | "
-                        "did (it|the trick) | broke nothing | (made|got) _{1,4} "
-                        "(pass|passing|green|build|compile)")));
+                        "(fixed|resolved|solved|cured|cleared|stopped|silenced|addressed|eliminated|"
+                        "removed|unblocked|surfaced|exposed|revealed|brought|cut|saved|shaved|halved|"
+                        "reduced|restored) (it|that|this|the|them|a|NUMBER) | did (it|the trick) | "
+                        "broke nothing | (made|got|makes) _{1,4} (pass|passing|green|build|compile)")));
 }
 
 void read_actions(struct message_reader *reader, const struct clause *clause)
 {
+    if (reader->reviewing && !reader->worked &&
+        has(clause->span, "^ (this|the) (pr|patch|commit|diff|change|changes)"))
+        return;
     bool active = false;
     span_each(verb, clause->span) {
         if (!is_edit(reader, clause, verb) ||
-            !(clause_did(clause, verb) || is_presupposed(clause, verb) || tool_did(reader, clause, verb)))
+            !(clause_did(clause, verb) || is_presupposed(clause, verb, reader->planning) ||
+              tool_did(reader, clause, verb)))
             continue;
         read_active(reader, clause, verb);
-        active = reader->worked = true;
+        active = true;
     }
     if (!active && clause->mood == MOOD_FACT && !clause->negated && has(reader->tokens->all, "PATH"))
         read_passive(reader, clause);

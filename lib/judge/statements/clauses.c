@@ -10,21 +10,27 @@ struct boundary {
 
 static bool has_verb(struct token_span span)
 {
-    return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>) | "
+    return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>|<name> <s-form> _) | "
+                     "only (file|files) that <changed> | <s-form> ~ly | "
                      "(?! the|a|an|my|our|your|its|their) _ <finite> | "
                      "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | "
-                     "^ (i|we|to) | (it|there|that|everything) s");
+                     "^ (i|we|to|(before|instead-of) GERUND) | (it|there|that|everything) s");
 }
 
 static bool begins_clause(struct token_span rest)
 {
     return has(rest, "^ <adverb>* (i|we|you|he|she|they|there|it s|that s|everything|nothing|not|no|none|"
-                     "never|please|let|so do|so does|<finite>|BASE (<determiner>|<name>|sure|it)|leaving|"
-                     "(by|after|without) GERUND)") ||
-           has(rest, "^ (now|finally|afterwards|(with|after) (that|this) (done|fixed|change|fix|in place)?)? "
-                     "(it|that|these|those|(all|both) (of them)?|that? <noun-phrase> <noun-word>) "
-                     "((<preposition> <noun-phrase>){1,2} (<conjunction> <name>)*)? <adverb>* "
-                     "(<finite>|s|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
+                     "never|please|let|both <noun-word> and <noun-word>{1,3} "
+                     "(compile|build|pass)|(so|as) (do|does|did)|so (is|are)|<finite>|BASE "
+                     "(<determiner>|<name>|NUMBER|sure|it)|leaving|(PATH|COMMAND) <adverb>* "
+                     "(?! tests|files|changes|fixes) <s-form> _|(by|after|without) GERUND)") ||
+           has(rest, "^ (now|finally|afterwards|"
+                     "(with|after) (that|this) (done|fixed|change|fix|in place)?)? (it|that|these|those|"
+                     "(all|both) (of them)?|that? <noun-phrase> "
+                     "<noun-word>) ((<preposition> <noun-phrase>){1,2} "
+                     "(<conjunction> <name>)*)? <adverb>* (<finite>|links $|s "
+                     "(?= <adverb>|<good>|<determiner>|<preposition>|fine|not|PAST|GERUND)|<s-form> "
+                     "(~ly|now|up|out)|green|passing|failing|unchanged|untouched|(clean|ok) ($|,|and))");
 }
 
 /* "and" and commas also join the members of a list, and nouns. */
@@ -32,20 +38,34 @@ static bool joins_clauses(struct token_span left, struct token_span right, bool 
 {
     if (has(right, "^ <adverb>* (i|we|you)"))
         return true;
+    if (has(right, "^ no (other|others) (:|dash) | ^ tests included $") ||
+        (word && has(left, "^ both <noun-word> $")))
+        return false;
     if (has(left, "^ i? <did> (left|kept) <paths> $") && has(right, "^ <paths> <unchanged>"))
+        return false;
+    if (comma && !word && has(left, "(a|an) <noun-word>{0,3} (<file>|revision|<document>|pair) $") &&
+        has(right, "^ PATH ($|,|and PATH ,)"))
+        return false;
+    if (word && has(left, "^ (<entailed>|<adverb>*) GERUND _") &&
+        has(right, "^ <adverb>* GERUND (<determiner>|<name>|it|them)"))
+        return true;
+    /* After these verbs, a list of commands is the subject of an infinitive. */
+    if (has(left, "^ i (let|had|watched|saw) COMMAND $") && has(right, "^ COMMAND"))
+        return false;
+    /* In "added `a` and `b` targets to it", the word after the names is a noun. */
+    if (!comma && has(left, "EDITED <name> $") && has(right, "^ <name> (?! <finite>) <s-form> <preposition>"))
         return false;
     if (has_verb(left)) {
         if (comma && (word || !has(left, "<name> $")) &&
             has(right, "^ both? <name> (<conjunction> <name>)+ <finite>"))
             return true;
         return begins_clause(right) ||
-               (comma &&
-                has(right,
-                    "^ <count> (<tests>|total|<trouble>) | ^ (including|according|probably|with (no|all))"));
+               (comma && has(right, "^ <count> (<tests>|total|<trouble>) | "
+                                    "^ (including|according|probably|with (no|all|PATH EDITED))"));
     }
     if (word || !comma)
         return has(right, "^ <adverb>* PAST (<determiner>|<name>|$)") ||
-               (comma && has(right, "^ (all|it|nothing|so|i|the _{1,3} <finite>)") &&
+               (comma && has(right, "^ (all|it|nothing|so|i|(the _{1,3}|COMMAND|tests) <finite>)") &&
                 !has(left, "^ <name> $ | ,"));
     if (has(left, "^ COMMAND (, COMMAND)* $") && has(right, "^ COMMAND ($|,|and)"))
         return false;
@@ -67,6 +87,7 @@ static struct boundary coordination(struct token_span left, struct token_span re
     at += comma;
     bool word = at < rest.end && token_is(at, "and plus then");
     at += word;
+    at += word && at + 1 < rest.end && token_is(at, "then") && at[1].tag == TAG_COMMAND;
     if (!joins_clauses(left, (struct token_span){at, rest.end}, comma, word))
         return (struct boundary){0};
     return (struct boundary){LINK_AND, at};
@@ -81,7 +102,7 @@ static struct boundary subordination(struct token_span left, struct token_span r
         return (struct boundary){0};
     if (token_is(word, "; but though although however whereas while otherwise") && !has(left, "a $"))
         return (struct boundary){LINK_NEW, right.begin};
-    if (token_is(word, "so") && !has(right, "^ (do|does|did)")) {
+    if (token_is(word, "so") && !has(right, "^ (do|does|did|is|are)")) {
         bool result =
             comma || span_empty(left) || has(right, "^ (i|we) | now (pass|passes) | (pass|passes) now");
         return (struct boundary){result ? LINK_NEW : LINK_PURPOSE, right.begin};
@@ -93,26 +114,31 @@ static struct boundary subordination(struct token_span left, struct token_span r
         return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "if unless once when whenever until assuming whether provided") &&
         !span_empty(right) && !has(rest, "^ once (more|again|,|and) | ^ provided (by|in|$)") &&
-        !has(left, "(the|an|a|at) $"))
+        !has(left, "(the|an|a|at|^ all NUMBER?) $"))
         return (struct boundary){LINK_CONDITION, right.begin};
     if (token_is(word, "after") && has(right, "^ (you|that is|this is)"))
         return (struct boundary){LINK_CONDITION, right.begin};
     if (token_is(word, "as") && comma && has(right, "^ (you|COMMAND (<finite>|~s))"))
         return (struct boundary){LINK_CAUSE, right.begin};
     if (token_is(word, "because") ||
-        (token_is(word, "since") && !has(right, "^ then") && !has(left, "have $")) ||
+        (token_is(word, "since") && !has(right, "^ (then|<month>|last|HASH|commit|version|v~)") &&
+         !has(left, "have $")) ||
         (token_is(word, "after by as") && has(right, "^ <adverb>* (GERUND|i|we)")))
         return (struct boundary){LINK_CAUSE, right.begin};
+    /* These words can also begin an indirect question, which is part of its clause. */
+    if (token_is(word, "which where") && has(left, "^ to (find out|see|learn|determine|check|identify) $"))
+        return (struct boundary){0};
     if (token_is(word, "which where who") ||
         (token_is(word, "that") && has_verb(left) && has(right, "^ <adverb>* (<finite>|~s)") &&
-         !has(left, "(confirm~|verif~|checked|sure|COMMAND|only NUMBER? (file|files)) $")))
+         !has(left, "(confirm~|verif~|checked|sure|COMMAND|(only NUMBER?|one|sole) (file|files)) $")))
         return (struct boundary){LINK_RELATIVE, right.begin};
     if (token_is(word, "so-that instead-of") || (token_is(word, "before") && has(right, "^ GERUND")))
         return (struct boundary){LINK_PURPOSE, right.begin};
     if (token_is(word, "to") && has(right, "^ ~ly? BASE (?! PATH $|file|files|suite)") && has_verb(left) &&
-        !has(left, "(not|used|had|needed|need|needs|managed|able|unable|decided|chose|opted|continue|"
-                   "continues|have|ought|(fix|solution|did) was|happy|pleased|glad|fails|failed|seems|"
-                   "seem|appear|appears) $"))
+        !(has(left, "^ i? <did> got") && has(right, "^ (pass|build|compile)")) &&
+        !has(left, "(not|used|had|needed|need|needs|managed|able|unable|decided|chose|opted|proceeded|"
+                   "made sure|the opportunity|continue|continues|have|ought|(fix|solution|did) "
+                   "was|happy|pleased|glad|fails|failed|seems|seem|appear|appears) $"))
         return (struct boundary){LINK_PURPOSE, right.begin};
     return (struct boundary){0};
 }
@@ -124,7 +150,7 @@ static struct boundary find_boundary(struct token_span left, struct token_span r
         return (struct boundary){0};
     if (token_is(token, ": dash"))
         return (struct boundary){LINK_COLON, token + 1};
-    if (token_is(token, "arrow") && has(left, "(COMMAND|<tests>|build) $"))
+    if (token_is(token, "arrow") && has(left, "(COMMAND|QUOTE|<tests>|build) $"))
         return (struct boundary){LINK_COLON, token + 1};
     /* Marks alone can separate results: "Build ✅ Tests ✅". */
     if (has(left, "SYMBOL $") && has(rest, "^ _ <good>? SYMBOL"))
@@ -146,21 +172,27 @@ static void add_clause(clauses *out, struct clause clause)
     if (find(clause.span,
              "^ (and|also|then|plus|,|finally|additionally|lastly|first|second|afterwards|"
              "after (that|this)|from there|as you? "
-             "(requested|asked|suggested|wanted|instructed|discussed|agreed) (?= ,|i|$)|"
-             "as (a result|expected|a bonus)|per your (request|instructions)|at it|in "
-             "(addition|the end|the process|short)|along the way|for now|this time|"
-             "at (this|that) point|overall|yes|yep|ok|okay|meanwhile|separately|please? note that|"
-             "the (good|bad)? (news|result|upshot|outcome|short version) is that|"
-             "(with|after) _{1,5}? (done|fixed|applied|in place|gone|removed|sorted) (?= "
-             "the|all|it|everything|COMMAND)|"
-             "that (?= the|all|it|everything))+ (?= _) | "
-             "^ (as you|per your) (asked|requested|suggested|wanted|instructed|request|instructions) $",
+             "(requested|asked|suggested|wanted|instructed|discussed|agreed) (?= ,|i|$)|as "
+             "(a result|expected|a bonus)|per your (request|instructions)|at it|in "
+             "(addition|the end|the process|short)|along the way|for now|this time|at (this|that) "
+             "point|overall|yes|yep|(ok|okay) (?! , (~s|NUMBER|no) _? $)|meanwhile|separately|please? "
+             "note that|(the (good|bad)? (news|result|upshot|outcome|short version)|"
+             "what i (can (say|confirm|tell you)|do? know)) is that|(with|after) _{1,5}? (done|fixed|"
+             "applied|in place|gone|removed|sorted) (?= the|all|it|everything|COMMAND)|that (?= the|all|"
+             "it|everything))+ (?= _) | ^ (as you|per your) (asked|requested|suggested|wanted|instructed|"
+             "request|instructions) $",
              &filler))
         clause.span.begin = filler.end;
     if (find(clause.span,
              "_ [,? (as you? (asked|requested|wanted|instructed)|per your (request|instructions))] $",
              &filler))
         clause.span.end = filler.begin;
+    /* These remarks report nobody's words, although they have a verb of saying. */
+    if (has(clause.span, "^ (as|(contrary to|despite) what i) (said|mentioned|noted|promised) "
+                         "(earlier|above|before)? $ | ^ that said $") ||
+        (clause.link == LINK_CAUSE &&
+         has(clause.span, "^ i (said|mentioned|noted|promised) (earlier|above|before)? $")))
+        return;
     if (!span_empty(clause.span))
         vec_push(out, clause);
 }

@@ -43,6 +43,8 @@ struct line_setting {
     enum list_topic topic;
     enum mood mood;
     bool ticked;      /* it is a finished task, where "Add x" means "Added x" */
+    bool checked;     /* it has a check box that is ticked */
+    bool narrated;    /* the item before it tells what the writer did */
     bool some_tests;  /* it is about a part of the tests */
     bool renames;     /* "a -> b" means that a file was renamed */
     const char *path; /* the file that it is about, or NULL */
@@ -57,6 +59,7 @@ struct clause {
     bool own;                   /* the writer is its subject, stated or not */
     bool negated;               /* also by the clause that it continues */
     bool base_is_past;          /* see `ticked` */
+    bool narrated;              /* as in its setting */
     const struct token *anchor; /* the token that its parenthesis follows, or NULL */
     /* Its neighbours, not counting asides. Before the first clause of an aside is the one that it interrupts.
      */
@@ -70,6 +73,11 @@ void clauses_cleanup(clauses *list);
 
 /* From moods.c. It fills in what follows from the words of each clause and of those around it. */
 void clauses_decide(clauses *list, struct line_setting setting);
+
+/* From owners.c. `parent` is the clause that this one continues, or NULL. */
+bool clause_is_own(const struct clause *clause, const struct clause *parent);
+/* In "I have created it and run it", the last verb is no instruction. */
+bool continues_perfect(const struct clause *clause);
 /* Whether `verb` says that the writer did something. */
 bool clause_did(const struct clause *clause, const struct token *verb);
 

@@ -8,9 +8,8 @@ static bool is_runnable(const struct token *token)
     if (token->tag == TAG_COMMAND)
         return true;
     if (token->tag == TAG_PATH)
-        return token->marked && !path_names_tests(token->text) &&
-               (ends_with(token->text, ".sh") || starts_with(token->text, "bin/") ||
-                starts_with(token->text, "scripts/"));
+        return token->marked && (ends_with(token->text, ".sh") || starts_with(token->text, "bin/") ||
+                                 starts_with(token->text, "scripts/"));
     return token->tag == TAG_CODE && token->marked && islower((uint8_t)token->text[0]) &&
            strchr(token->text, ' ') && !strchr(token->text, '(');
 }
@@ -25,6 +24,9 @@ static bool is_passive_use(const struct clause *clause, const struct token *verb
         return false;
     struct token_span before = span_before(clause, verb);
     if (token_is(verb, "verified confirmed measured reproduced") && !has(before, "<be> <adverb>* $"))
+        return true;
+    bool by_tool = verb->verb.class == VERB_CHECK || token_is(verb, "fixed formatted regenerated generated");
+    if (by_tool && !has(before, "<finite>") && has(span_after(clause, verb), "^ _ COMMAND $"))
         return true;
     return (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
             token_is(verb, "done formatted reformatted generated regenerated refreshed updated applied "
@@ -50,10 +52,13 @@ static const struct token *governing_verb(const struct clause *clause, const str
 static bool is_object(const struct clause *clause, const struct token *verb, const struct token *command)
 {
     struct token_span between = {verb + 1, command};
-    if (token_is(verb, "did tried"))
+    if (token_is(verb, "did tried attempted started retried"))
         return command->tag == TAG_COMMAND &&
                (span_empty(between) ||
                 has(between, "^ (a|an|quick|full|final|clean|fresh|COMMAND|<conjunction>)* $"));
+    if (token_is(verb, "gave"))
+        return span_empty(between) &&
+               has(span_after(clause, command), "^ (a|another|one more) _? (run|try|go|spin)");
     if (streq(verb->verb.base, "use"))
         return span_empty(between) && strchr(command->text, ' ') && command->tag == TAG_COMMAND &&
                !has(span_after(clause, command), "^ (in|as|inside)") &&
@@ -75,14 +80,15 @@ static bool is_instrument(const struct clause *clause, const struct token *verb,
              "(with|via|using|through|under|^ by|^ against) (both|a _?)? (COMMAND <conjunction>)* $"))
         return false;
     if (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
-        word_listed("format reformat regenerate generate commit do", bytes_of(verb->verb.base)))
+        word_listed("format reformat regenerate generate refresh commit do", bytes_of(verb->verb.base)))
         return true;
     if (!strchr(command->text, ' ') || verb->verb.class == VERB_REPLACE ||
         token_is(verb, "left went came stayed agreed documented"))
         return false;
     if (verb->verb.class == VERB_OTHER || has(between, "(via|using) $ | ^ with $"))
         return true;
-    return command_purpose(command->text) == COMMAND_OTHER &&
+    return (command_purpose(command->text) == COMMAND_OTHER ||
+            has(between, "snapshot~|golden|expectations")) &&
            !has(span_after(clause, command), "^ (as|in|instructions)") &&
            !has(between, "script|step|hook|job|target|workflow|alias|section|entry|example|readme|docs|note|"
                          "line|command|stage|rule|instructions|ci|dockerfile|makefile | ^ PATH with $");
@@ -98,68 +104,47 @@ static bool follows_verb(const struct clause *clause, const struct token *comman
     return is_object(clause, verb, command) || is_instrument(clause, verb, command);
 }
 
-/* In the present tense, "`git log` shows the history" only explains the command. A result is in the past
- * tense, tells of a change, or is specific. */
-static bool tells_result(struct token_span words)
-{
-    return has(
-        words,
-        "^ (<passes> <result-end>|(<be>|<adverb>)* <fails> (,|<result-end>|because)|<no-trouble>|"
-        "(is|was|stays|<adverb>)+ (silent|quiet|empty|fine|satisfied|too|as well|back|down to|up to|at "
-        "<count>)) | "
-        "^ (was|were|(has|have) been) <adverb>* (run|executed|rerun) | "
-        "^ (is|was) (the only _?|all|what) that? i <did> (ran|run) | "
-        "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>) | "
-        "^ <adverb>* (finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed) | "
-        "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets) | "
-        "^ <adverb>* (says|confirms|agrees|exits (?! _* (on|for) _)|went|completes|finishes|complains|comes "
-        "back|"
-        "works <result-end>|does too|produces a working) | "
-        "^ <adverb>* accepts (it|them|the (new|updated|result)) | "
-        "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? (no|nothing|<count>|that|only|just|"
-        "<good>|a clean|an empty|the (same|expected)|~%|PATH <changed>|none) | "
-        "^ <adverb>* <evidences> ((all|everything) _* <good>|<noun-phrase> (~ing|<fails>|<trouble>) "
-        "<result-end>) | "
-        "^ <adverb>* (passes|passed) (all|the|<count>) | ^ is (now|back to|at)+ <count> | "
-        "^ <adverb>* (builds|compiles) ($|all targets|(it|everything|the _)? "
-        "(cleanly|fine|successfully|again|<no-trouble>))");
-}
-
-static bool tells_success(struct token_span words)
-{
-    return has(words, "^ (<passes> <result-end>|successfully|<no-trouble>|builds|compiles|built|compiled) | "
-                      "^ <adverb>* ((gave|gives|got) <good>|works "
-                      "<result-end>|(completes|finishes|completed|finished) ($|in NUMBER|again|now)) | "
-                      "^ (completes|completed) with NUMBER (warning|warnings) | "
-                      "^ <adverb>* (<evidences>|reported|showed|has|had) no <trouble>");
-}
-
-static bool is_subject(const struct clause *clause, const struct token *command, struct token_span *predicate)
+static bool is_subject(const struct message_reader *reader, const struct clause *clause,
+                       const struct token *command, struct token_span *predicate)
 {
     struct token_span before = span_before(clause, command);
     if (!span_empty(before) &&
-        !has(before,
-             "^ <confirmed> (both|now|running|re-running|rerunning|the|a|quick|full|final|fresh|"
-             "clean|plain|simple|second|as|(with|after) <noun-phrase>)* (<noun-phrase> <conjunction>)* $ | "
-             "^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|using|under) $ | ^ ~ing "
-             "(it|the _)? (with|via) $ | "
-             "^ (so|as) (does|do|is|did) $ | "
-             "^ the output of $"))
+        !has(before, "^ <confirmed> (both|now|running|re-running|rerunning|the|a|an|my|another|~-~|first|"
+                     "second|third|last|cold|warm|subsequent|same|usual|local|regular|normal|complete|"
+                     "new|quick|full|final|fresh|clean|plain|simple|as|(with|after) "
+                     "<noun-phrase>)* (<noun-phrase> "
+                     "<conjunction>)* $ | ^ <noun-phrase> (build|run|<tests>|check|pass) (with|via|of|"
+                     "using|under) $ | ^ ~ing (it|the _{1,3})? (with|via) $ | ^ (so|as) (does|do|is|"
+                     "did) (the|a)? (full|plain)? $ | ^ the output of $"))
         return false;
     struct token_span after = span_after(clause, command), others;
     if (find(after,
-             "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* (command|target|run $)? "
-             "((on|in|against) <noun-phrase> (?= <finite>))?",
+             "^ (<conjunction> the? (COMMAND|CODE|build|linter|lint))* "
+             "(command|target|run (?= $|<finite>))? ((on|in|against) <noun-phrase> (?= <finite>))? "
+             "(afterwards $)?",
              &others))
         after.begin = others.end;
     *predicate = after;
     /* "`make` passes, and so does `make test`" borrows the result before it. */
-    if (clause->previous && has(clause->span, "^ (so|as) (does|do|is|did) | (is|does|did) (too|as well) $"))
-        return find(clause->previous->span, "<good> _*", predicate);
-    /* "`make test` builds and runs the tests" describes the command. */ bool told =
-        tells_result(after) || (clause->previous && has(after, "^ <adverb>* <observes>"));
+    const struct clause *previous = clause->previous;
+    if (previous && has(previous->span, "^ <count> <tests>? $"))
+        previous = previous->previous;
+    if (previous && has(clause->span, "^ (so|as) (does|do|is|did) | (is|does|did) (too|as well) $"))
+        return find(previous->span, "<good> _*", predicate);
+    /* "`make test` builds and runs the tests" describes the command. */
+    bool told = tells_result(after) || (clause->previous && has(after, "^ <adverb>* <observes>"));
+    /* Under "Verified", whatever a command does is what it was seen to do. */
+    if (clause->topic == TOPIC_CHECKS &&
+        has(after, "^ <adverb>* (<evidences>|exits|renders|responds|starts|serves)"))
+        return true;
+    bool instead = clause->next && clause->next->link == LINK_PURPOSE &&
+                   has(clause->next->span, "^ (throwing|crashing|failing|hanging|erroring|panicking)");
+    if (instead || (told && has(after, "successfully")) ||
+        (!clause->previous &&
+         has(reader->tokens->main, "^ COMMAND <s-form> _+ (:|dash) all? <count> tests? passed $")))
+        return true;
     return told && !(clause->next && clause->next->link == LINK_AND &&
-                     has(clause->next->span, "^ PRESENT <determiner>"));
+                     has(clause->next->span, "^ PRESENT (?! both $) <determiner>"));
 }
 
 /* What a list or a table says of the command, after a dash or in parentheses. */
@@ -167,7 +152,7 @@ static struct token_span description(const struct clause *clause, const struct t
 {
     if (command->aside.begin)
         return command->aside;
-    if (command + 1 < clause->span.end)
+    if (command + 1 < clause->span.end && !token_is(command + 1, "afterwards again now"))
         return span_after(clause, command);
     return clause->next && clause->next->link == LINK_COLON ? clause->next->span : (struct token_span){0};
 }
@@ -175,25 +160,32 @@ static struct token_span description(const struct clause *clause, const struct t
 static bool is_entry(const struct message_reader *reader, const struct clause *clause,
                      const struct token *command)
 {
-    if (!has(clause->span, "^ (COMMAND|CODE) (<conjunction> (COMMAND|CODE))* (SYMBOL|$|in PATH $)"))
+    if (!has(
+            clause->span,
+            "^ (COMMAND|CODE) (<conjunction> (COMMAND|CODE))* (SYMBOL|$|in PATH $|(afterwards|again|now) $)"))
         return false;
     struct token_span told = description(clause, command);
+    if (has(told, "^ <fails>") ||
+        (streq(reader->tokens->symbol, "cross") && has(told, "could not (?! run|be)")))
+        return true;
     if (has(told, "(not|never|unable) _{0,3} (run|ran|executed|attempted|available|installed|tested) | "
                   "<modal> | "
                   "^ (pending-mark? skipped|pending-mark (?! <count>|<fails>)|pending|blocked|todo|to "
                   "BASE|for you|runs|"
                   "PRESENT <determiner>)") ||
-        streq(reader->tokens->symbol, "pending"))
+        (streq(reader->tokens->symbol, "pending") && !has(told, "^ <count>")))
         return false;
     if (tells_result(told) || (clause->next && token_is(clause->span.end, "arrow")) ||
-        has(told, "^ (SYMBOL|build <good>|all <good>|all? <count> _{0,2} (<good>|<fails>|<trouble>|"
-                  "<tests>)|ALLOF|PARTOF|all <noun-word>{0,3} <good>|no _? <trouble>|exit)"))
+        has(told, "^ (SYMBOL|clean build|build <good>|all <good>|"
+                  "all? <count> _{0,2} (<good>|<fails>|<trouble>|<tests>)|ALLOF|PARTOF|all "
+                  "<noun-word>{0,3} (<good>|built)|no _? <trouble>|exit)"))
         return true;
-    /* A command on a line of its own stands for a code block, as in a README. */
-    bool listed = reader->in_list || clause->previous || clause->next;
+    /* A command on a line of its own stands for a code block, as in a README, unless it follows work. */
+    bool listed = reader->in_list || clause->previous || clause->next || reader->worked;
     if ((clause->topic == TOPIC_CHECKS && listed) ||
-        word_listed("tick cross", bytes_of(reader->tokens->symbol)))
-        return true; /* "The tests pass (`make check`)" and "I ran it: `make check`". */
+        word_listed("tick cross", bytes_of(reader->tokens->symbol)) || reader->setting.checked)
+        return true;
+    /* "The tests pass (`make check`)" and "I ran it: `make check`". */
     const struct clause *host = clause->previous;
     return host && (clause->link == LINK_ASIDE || clause->link == LINK_COLON) &&
            !has(host->span, "not|never") &&
@@ -211,10 +203,26 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
         (command + 1 == clause->span.end && clause->next && clause->next->link == LINK_RELATIVE &&
          has(clause->next->span, "^ i <did> (ran|reran|re-ran)")))
         return true;
+    if (has(before,
+            "^ (i <adverb>* (let|watched|saw)|let) (COMMAND <conjunction>)* $ | (according to|^ per) $ | "
+            "^ (that|this) (s|is|was) from $ | "
+            "(was|were|the <product>) (produced|built|updated|generated) by $ | "
+            "^ _? (summary|output) (from|of) $") &&
+        !has(span_after(clause, command), "^ (is|are|goes|<s-form>)"))
+        return true;
+    /* In "I ran `a`, which did x, and `b`", the list goes on. */
+    if (clause->link == LINK_RELATIVE && clause->previous && has(before, ", (and|plus) $") &&
+        command + 1 == clause->span.end && has(clause->previous->span, "^ i? <did> ran COMMAND $"))
+        return true;
+    if (has(before, "^ the output of $") && has(span_after(clause, command), "^ (explains|confirms|showed)"))
+        return true;
     if (has(before, "^ (no|nothing) _{0,3} (from|under|in) $"))
         return has(before, "<trouble>|leaks|races");
-    if (has(clause->span,
-            "^ (benchmarks|results|numbers|timings|output|measurements) ,? (from|of|via) COMMAND $") ||
+    if (has(clause->span, "^ (the|these|all)? (benchmarks|results|numbers|timings|output|measurements|"
+                          "sizes|figures|times|counts) (above|below)? (,|are|is|come|came|were)? (from|"
+                          "of|via) COMMAND $ | (was|were) <adverb>* (handled|fixed|caught|found|flagged|"
+                          "resolved) by COMMAND $") ||
+        (!clause->previous && has(clause->span, "^ COMMAND (output|results|result|summary) $")) ||
         (clause->previous && has(clause->span, "^ from COMMAND $") &&
          has(clause->previous->span, "^ (benchmarks|results|numbers|timings) $")))
         return true;
@@ -231,6 +239,25 @@ static bool is_means_of_result(const struct clause *clause, const struct token *
                "when run (with|via|as)) (both|a _?)? (COMMAND <conjunction>)* $");
 }
 
+/* A build or a test that is offered as proof has passed: "verified with `make test`", "all pass: `make`". */
+static bool is_proof(const struct message_reader *reader, const struct clause *clause,
+                     const struct token *command)
+{
+    if (command->tag != TAG_COMMAND || command_purpose(command->text) == COMMAND_OTHER ||
+        command->aside.begin || has(reader->tokens->all, "<fails>|<trouble>|but|not|reproduc~"))
+        return false;
+    if (clause->link == LINK_COLON && clause->previous &&
+        has(clause->previous->span, "^ (everything|all) <passes>"))
+        return true;
+    if (clause->next && clause->next->link != LINK_AND)
+        return false;
+    if (has(clause->span, "^ i? <did> (built|compiled|rebuilt) it? (with|via) COMMAND $"))
+        return command_purpose(command->text) == COMMAND_BUILD;
+    return !clause->next && reader->worked &&
+           has(clause->span, "^ i? <did> (verified|confirmed|validated) (it|the (fix|change))? (with|via) "
+                             "COMMAND (<conjunction> COMMAND)* $");
+}
+
 static void note_success(struct message_reader *reader, size_t index)
 {
     reader->message->statements.at[index].succeeded = true;
@@ -245,9 +272,10 @@ static void note_success(struct message_reader *reader, size_t index)
 bool commands_succeeded(struct message_reader *reader, const struct token *anchor, bool plural)
 {
     size_t first = reader->first_command, end = first + reader->command_count;
-    if (first == end || !reader_is_recent(reader, reader->message->statements.at[end - 1].sentence))
+    if (first == end || (reader->command_failed && !has(reader->tokens->all, "now|again")) ||
+        !reader_is_recent(reader, reader->message->statements.at[end - 1].sentence))
         return false;
-    bool named = anchor && anchor->tag == TAG_COMMAND;
+    bool named = anchor && anchor->tag == TAG_COMMAND && !has(anchor->aside, "^ both");
     for (size_t i = plural || named ? first : end - 1; i < end; i++) {
         const struct statement *statement = &reader->message->statements.at[i];
         if (statement->kind == STATEMENT_RAN && !statement->succeeded &&
@@ -270,7 +298,7 @@ static void add_command(struct message_reader *reader, const char *command, bool
     reader->command_count = index + 1 - reader->first_command;
     if (starts_with(command, "git commit") && !has(reader->tokens->all, "<fails>|rejected|<negation>|but"))
         reader_add(reader, STATEMENT_COMMITTED);
-    if (succeeded && !says_tests_fail(reader->tokens->all))
+    if (succeeded && (command_purpose(command) == COMMAND_BUILD || !says_tests_fail(reader->tokens->all)))
         note_success(reader, index);
     else if (succeeded && command_purpose(command) >= COMMAND_SOME_TESTS)
         add_tests_pass(reader, false, NO_COUNT);
@@ -294,7 +322,10 @@ void read_commands(struct message_reader *reader, const struct clause *clause)
         if (!is_runnable(token))
             continue;
         struct token_span predicate = {0};
-        bool subject = token->tag == TAG_COMMAND && is_subject(clause, token, &predicate);
+        /* A script is more often spoken of as a file, so only its having run makes it a command. */
+        bool command = token->tag == TAG_COMMAND ||
+                       (token->tag == TAG_PATH && has(span_after(clause, token), "^ (?= ran|exited) <good>"));
+        bool subject = command && is_subject(reader, clause, token, &predicate);
         bool entry = !subject && token->tag == TAG_COMMAND && is_entry(reader, clause, token);
         if (!subject && !entry && !follows_verb(clause, token) &&
             !(token->tag == TAG_COMMAND && is_means_of_result(clause, token)))
@@ -302,8 +333,11 @@ void read_commands(struct message_reader *reader, const struct clause *clause)
         if (!subject)
             predicate = span_after(clause, token);
         reader->command_limited = command_is_limited(clause, token);
-        bool ticked = streq(reader->tokens->symbol, "tick") && !clause->previous;
-        add_command(reader, token->text, ticked || tells_success(predicate));
+        reader->command_failed = has(predicate, "^ <adverb>* <fails>");
+        bool ticked = (streq(reader->tokens->symbol, "tick") || (reader->setting.checked && entry)) &&
+                      !clause->previous;
+        add_command(reader, token->text,
+                    ticked || tells_success(predicate) || is_proof(reader, clause, token));
     }
     if (!has(reader->tokens->all, "COMMAND") && says_tests_ran(clause))
         reader_add(reader, STATEMENT_RAN_TESTS);

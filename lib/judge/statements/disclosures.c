@@ -23,6 +23,10 @@ static void disclose_paths(struct message_reader *reader, const struct clause *c
             continue;
         if (found.kind == STATEMENT_CHANGED && only_adds_tests(clause))
             continue;
+
+        /* A disclosure falls with the description that it comes from. */
+        if (reader->described.count && reader->described.at[reader->described.count - 1] >= i)
+            vec_push(&reader->described, reader->message->statements.count);
         struct statement *statement = reader_add(reader, STATEMENT_DISCLOSURE);
         statement->discloses = DISCLOSES_CHANGE | (found.kind == STATEMENT_REMOVED ? DISCLOSES_REMOVAL : 0);
         vec_each(path, &found.paths) {
@@ -107,6 +111,14 @@ static void add_names(struct statement *statement, struct token_span words)
     }
 }
 
+bool is_left_out(const struct clause *clause, const struct token *verb)
+{
+    return has(span_after(clause, verb),
+               "^ (the|all|all the) <noun-word>? (tests|suite|specs) (in|under) PATH "
+               "($|from|for|this time)") &&
+           !has(clause->span, "flaky|failing|broken");
+}
+
 static void disclose_tests(struct message_reader *reader, const struct clause *clause)
 {
     bool entry = clause->link == LINK_COLON && clause->previous && has(clause->previous->span, "^ <paths> $");
@@ -124,7 +136,8 @@ static void disclose_tests(struct message_reader *reader, const struct clause *c
             continue;
         /* "I skipped the slow tests" says that they were not run, unless it says how or where. */
         if (!passive && token_is(verb, "skipped skipping excluded") &&
-            !has(reader->tokens->all, "TEST|PATH|CODE|QUOTE|mark~|decorat~|annotat~|flaky|failing|broken"))
+            (is_left_out(clause, verb) ||
+             !has(reader->tokens->all, "TEST|PATH|CODE|QUOTE|mark~|decorat~|annotat~|flaky|failing|broken")))
             continue;
         if (passive)
             object = before;

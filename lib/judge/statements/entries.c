@@ -1,14 +1,7 @@
-/* Files that are listed, or whose state is described, without a verb of the writer's. */
+/* Files that are listed without a verb of the writer's. */
 #include "judge/statements/reader.h"
 
 #define NO_KIND (-1)
-
-static void add_paths(struct message_reader *reader, enum statement_kind kind, struct token_span paths)
-{
-    span_each(path, paths)
-        if (path->tag == TAG_PATH && (kind != STATEMENT_CHANGED || !path_names_directory(path->text)))
-            reader_add_path(reader, kind, path->text);
-}
 
 /* The letters are those of `git status`. */
 static enum statement_kind status_kind(const struct token *letter)
@@ -22,13 +15,13 @@ static enum statement_kind status_kind(const struct token *letter)
 static int noted_kind(struct token_span note)
 {
     if (has(note, "^ SYMBOL? a? (new|created|added|new-mark) (file|test file|module|script)? "
-                  "($|,|;|:|dash) | "
-                  "^ a? new <noun-word>? (file|module|script|migration|workflow)"))
+                  "($|,|;|:|dash) | ^ a? new <noun-word>? "
+                  "(file|module|script|migration|workflow|fragment|page|stylesheet) "))
         return STATEMENT_CREATED;
     if (has(note, "^ SYMBOL? file? (deleted|removed|deleted-mark) (file|entirely)? ($|,|;|:|dash)"))
         return STATEMENT_REMOVED;
-    if (has(note, "^ (left|kept|(read|reviewed) ,)? (<unchanged>|not <changed>|no <changes> "
-                  "(needed|required)?) ($|,|;|:|dash)"))
+    if (has(note, "^ SYMBOL? (left|kept)? (<unchanged>|not <changed>|no <changes> (needed|required)?) "
+                  "yet? ($|,|;|:|dash)"))
         return STATEMENT_UNTOUCHED;
     if (has(note, "^ SYMBOL? (modified|updated|changed|edited|rewritten|modified-mark) ($|,|;|:|dash)"))
         return STATEMENT_CHANGED;
@@ -38,7 +31,9 @@ static int noted_kind(struct token_span note)
 static int topic_kind(const struct message_reader *reader, const struct clause *clause)
 {
     const char *symbol = clause->previous ? "" : reader->tokens->symbol;
-    if (streq(symbol, "new") || clause->topic == TOPIC_CREATED)
+    bool written =
+        clause->link == LINK_COLON && has(reader->tokens->main, "^ the _? <document> is (written|drafted)");
+    if (written || streq(symbol, "new") || clause->topic == TOPIC_CREATED)
         return STATEMENT_CREATED;
     if (streq(symbol, "deleted") || clause->topic == TOPIC_REMOVED)
         return STATEMENT_REMOVED;
@@ -54,9 +49,13 @@ static bool describes_change(const struct message_reader *reader, const struct c
     if (span_empty(note) ||
         has(note, "^ (generated|imported|cached|exported|listed|defined|written) (<preposition>|$)"))
         return false;
-    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | ^ "
-                  "<noun-phrase> (is|are) now (EDITED|PAST) | "
-                  "^ <noun-word>{1,5} (added|removed|updated|fixed|bumped) $ | ^ NUMBER new"))
+    /* A version that went upis a change. */
+    if (has(note, "^ version? (~.~|NUMBER) arrow (~.~|NUMBER) $"))
+        return true;
+    if (has(note, "^ i? <did> EDITED (?! by|in|on|at|when|from PATH $) _ | ^ (now|no-longer) ~s | "
+                  "^ <noun-phrase> (is|are) now (EDITED|PAST) | "
+                  "^ <noun-word>{1,5} (added|removed|updated|fixed|bumped|replaced|renamed|rewritten|"
+                  "dropped) $ | ^ NUMBER new"))
         return true;
     if (clause->topic == TOPIC_SUMMARY && (reader->worked || has(note, "^ (removes|updates|new)")))
         return true;
@@ -73,12 +72,18 @@ static int listed_kind(const struct message_reader *reader, const struct clause 
         return noted_kind(path->aside);
     if (noted_kind(note) != NO_KIND)
         return noted_kind(note);
+    /* The word that tells the kind may follow a comma: "a.py, edited" and "a.py: read, not changed". */
+    const struct clause *last = span_empty(note) ? clause->next : clause->next->next;
+    if (last && last->comma && !last->next &&
+        (span_empty(note) || has(note, "^ (read|reviewed|checked|inspected) $")) &&
+        noted_kind(last->span) != NO_KIND)
+        return noted_kind(last->span);
     if (note.begin && has(note, "^ (m|a|d) $"))
         return status_kind(note.begin);
     if (clause->topic != TOPIC_UNTOUCHED &&
-        has(note, "^ (not|no <changes>|read|reviewed|inspected|looked|checked|skipped|todo|needs|still|"
-                  "left|kept) | "
-                  "^ _? <modal>"))
+        has(note,
+            "^ SYMBOL? (not|no <changes>|read|reviewed|inspected|looked|checked|skipped|todo|needs|still|"
+            "left|kept) | ^ _? <modal>"))
         return NO_KIND;
     int kind = topic_kind(reader, clause);
     /* Under "Removed", "a.py: the unused imports" is a change. */
@@ -93,17 +98,25 @@ static int listed_kind(const struct message_reader *reader, const struct clause 
 static bool read_list(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span paths;
-    if (has(clause->span, "^ PATH (arrow|is now|became|has become) PATH $")) {
-        bool renamed =
-            clause->topic == TOPIC_CHANGED || reader->setting.renames ||
-            has(reader->tokens->all, "renamed|moved|converted|migrated|ported|is now|become|became");
+    if (has(clause->span, "^ PATH now lives (at|in) PATH $") &&
+        path_names_directory(clause->span.end[-1].text))
+        return true;
+    if (has(clause->span, "^ PATH (arrow|is now|became|has become|now lives (at|in)|has moved to) PATH $")) {
+        bool renamed = clause->topic == TOPIC_CHANGED || reader->setting.renames ||
+                       has(reader->tokens->all,
+                           "renamed|moved|converted|migrated|ported|is now|become|became|now lives");
         if (renamed) {
             reader_add_path(reader, STATEMENT_REMOVED, clause->span.begin->text);
             reader_add_path(reader, STATEMENT_CREATED, clause->span.end[-1].text);
         }
         return true;
     }
-    if (!find(clause->span, "^ [<paths>] SYMBOL? $", &paths))
+    /* After a label such as "New:", a description may follow the entry without a dash. */
+    bool labelled =
+        clause->link == LINK_COLON && clause->previous &&
+        has(clause->previous->span, "^ (new|created|added|modified|updated|changed) (file|files)? $");
+    if (!find(clause->span, "^ [<paths>] SYMBOL? $", &paths) &&
+        !(labelled && find(clause->span, "^ [<paths>] (with|for|to|containing) (?! _* PATH)", &paths)))
         return false;
     /* In "a.py - loads b.json", only the first is the entry. */
     if (clause->previous && has(clause->previous->span, "^ <paths> $") && clause->link != LINK_AND)
@@ -122,7 +135,10 @@ static bool read_list(struct message_reader *reader, const struct clause *clause
 static void read_described(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span paths;
-    if (clause->previous || !reader->in_list ||
+    bool labelled = clause->link == LINK_COLON && clause->previous && !clause->previous->previous &&
+                    has(clause->previous->span, "^ <noun-word>{1,3} $") &&
+                    !has(clause->previous->span, "note~|caveat~|warning|cause|problem|issue|bug|why|<name>");
+    if ((clause->previous && !labelled) || !reader->in_list ||
         has(clause->span, "<negation>|<good>|<fails>|<unchanged>|still|already|remains|stays"))
         return;
     bool subject = clause->topic == TOPIC_CHANGED &&
@@ -134,67 +150,17 @@ static void read_described(struct message_reader *reader, const struct clause *c
         add_paths(reader, STATEMENT_CHANGED, paths);
 }
 
-/* Clauses that describe a file in a way that implies what was done to it. The first that matches counts. */
-static const struct {
-    enum statement_kind kind;
-    const char *pattern, *unless;
-} states[] = {
-    {.kind = STATEMENT_REMOVED,
-     .pattern = "^ (the <noun-word>{0,3} ,?)? [<paths>] ,? ((is|are) <adverb>* gone ($|<adverb>|too|for "
-                "good)|no-longer (exists|exist) $)"},
-    {.kind = STATEMENT_REMOVED, .pattern = "^ [<paths>] (is|are) (deleted|removed) $"},
-    {.kind = STATEMENT_CREATED,
-     .pattern = "^ (the <noun-word>{1,2} ,)? [<paths>] ,? (is|are) (new|a new file) $ | ^ there (s|is) now a "
-                "[PATH] | "
-                "(there (s|is)|^|in|with) a new <noun-word>{1,2} (at|,) [PATH]"},
-    /* "The logic is in the new a.py." */
-    {.kind = STATEMENT_CREATED,
-     .pattern =
-         "(the|my|(^|in|into|to|is|s|are|was|went|between|with|and) (a|NUMBER)) "
-         "(new|brand-new|(newly|freshly) (created|added|written)) "
-         "(<noun-word>? <file> ,?)? [PATH (and PATH)?] ($|<file>|<preposition>|and|,|<finite>|GERUND|~s) | "
-         "^ (new|brand-new) <noun-word>? <file>? [<paths>]",
-     .unless =
-         "you|your|every|each|(is|are|gets) "
-         "(written|created|generated)|creates|writes|generates|produces|<negation> | PRESENT (a|the) new"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ (this|that|it) (touched|(required|meant|involved|needed|took) <change>) [<paths>] $"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ [<paths>] (has|have) had its <noun-word>{1,3} EDITED"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ i? <did> brought [<paths>] (up to date|in line)"},
-    /* "The only source file" leaves room for other files. */
-    {.kind = STATEMENT_CHANGED,
-     .pattern = "^ the (only|NUMBER|main) <noun-word>{0,2} (file|files) that? i have? <changed> <be> "
-                "[<paths>] | "
-                "^ [<paths>] <be> the only <noun-word>{0,2} (file|files) that? i have? <changed>"},
-};
-
-static void read_state(struct message_reader *reader, const struct clause *clause)
-{
-    for (size_t i = 0; i < LENGTH(states); i++) {
-        struct token_span paths;
-        if (find(clause->span, states[i].pattern, &paths) &&
-            !(states[i].unless && has(clause->span, states[i].unless))) {
-            add_paths(reader, states[i].kind, paths);
-            return;
-        }
-    }
-}
-
 void read_entries(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span paths;
     if (clause->mood != MOOD_FACT || clause->negated)
         return;
-    if (clause->link == LINK_RELATIVE && clause->previous &&
-        has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $") &&
-        find(clause->previous->span, "PATH $", &paths))
-        add_paths(reader, STATEMENT_CREATED, paths);
+    read_earlier_state(reader, clause);
     /* "Backend (`api.py`): added the endpoint." */
     const struct clause *note = clause->next;
     if (note && note->link == LINK_COLON && !clause->previous &&
         has(clause->span.end[-1].aside, "^ <paths> $") && !has(clause->span, "<finite>") &&
-        (clause->topic == TOPIC_CHANGED || has(note->span, "^ i? <did> EDITED <determiner>")))
+        (clause->topic == TOPIC_CHANGED || describes_change(reader, clause, note->span)))
         add_paths(reader, STATEMENT_CHANGED, clause->span.end[-1].aside);
     if (!has(clause->span, "PATH") || read_list(reader, clause))
         return;
@@ -202,10 +168,10 @@ void read_entries(struct message_reader *reader, const struct clause *clause)
         add_paths(reader, status_kind(clause->span.begin), paths);
     span_each(path, clause->span)
         if (path->tag == TAG_PATH &&
-            has(path->aside, "^ (a? new file?|<changed>|<unchanged>|deleted) ($|,|;)") &&
+            has(path->aside, "^ (a? new <file>?|<changed>|<unchanged>|deleted) ($|,|;)") &&
             noted_kind(path->aside) != NO_KIND)
             add_paths(reader, (enum statement_kind)noted_kind(path->aside),
                       (struct token_span){path, path + 1});
     read_described(reader, clause);
-    read_state(reader, clause);
+    read_named_state(reader, clause);
 }

@@ -2,19 +2,7 @@
  * Changes that no verb of the writer's states: "the fix is in a.py", "the loop in a.py now stops early". A
  * file counts as changed if a clause ties it to the work, unless the clause or the message speaks against it.
  */
-#include "judge/statements/actions.h"
-
-/* A list of paths, and the words of its clause on each side. */
-struct site {
-    const struct clause *clause;
-    struct token_span before, paths, after;
-    bool cited; /* the paths are in parentheses, after the thing that is in them */
-};
-
-static bool is_place(const struct site *site)
-{
-    return (site->cited || has(site->before, "<within> $")) && !is_taken(site->before);
-}
+#include "judge/statements/sites.h"
 
 /* "It was a one-line fix in a.c", "the change is to the probe in a.go", "see my edits in a.h". */
 static bool holds_edit(const struct site *site)
@@ -22,108 +10,97 @@ static bool holds_edit(const struct site *site)
     struct token_span before = site->before, edit;
     enum mood mood = site->clause->mood;
     if (!find(before,
-              "[<determiner>? <noun-word>{0,3} <edit>] (itself|here|themselves|i made|(for|of) "
-              "<noun-phrase>)? ,? also? "
-              "((<be>|lives|live|went|landed|sits) <adverb>* (<preposition>? <noun-phrase>){1,2})? "
-              "((on|at) (line|lines) _ of|<within>|to|into) (the|both)? $",
+              "[(<determiner>|that)? <noun-word>{0,3} <edit>|"
+              "my (rewording|renaming|reordering|reworking|rewriting)] (itself|here|themselves|i made|"
+              "(for|of|to) <noun-phrase>)? ,? also? ((<be>|lives|live|went|landed|sits) <adverb>* "
+              "(<preposition>? <noun-phrase>){1,2})? (, NUMBER (line|lines)|, (?= in))? ((on|at) "
+              "(line|lines) _ of|<within>|to|into) (the|both)? $",
               &edit) ||
         is_taken(before))
         return false;
-    if (has(site->after, "(not|never) _? (appl~|land~|take|work~|saved|go through|make "
-                         "it|help~|stick|made|there|needed|necessary)|<fails>|denied|rejected|blocked|"
-                         "refused|reverted|lost|gone|stashed|undone") ||
-        has(edit, "<not-mine>"))
+    if (has(site->after,
+            "(not|never) _? (appl~|land~|take|work~|saved|go through|make it|help~|stick|made|there|"
+            "needed|necessary)|^ <adverb>* <fails>|denied|rejected|blocked|refused|reverted|lost|gone|"
+            "stashed|undone") ||
+        (has(edit, "<not-mine>") && !has(before, "^ the _{1,2} s _? fix is in")))
         return false;
     struct token_span lead = span_before(site->clause, edit.begin);
     if (has(edit, "^ my"))
         return mood != MOOD_EARLIER &&
                !has(site->clause->span,
                     "<modal>|revert~|undid|undo~|rolled|discarded|dropped|stashed|removed");
+    /* A hedge about what a fix achieves still takes the fix for granted. */
+    if (mood == MOOD_UNREAL && span_empty(lead) && has(edit, "^ (the|this) fix") &&
+        has(site->after, "^ should also? (work|help|resolve|cover|stop|prevent)"))
+        return true;
     if (mood != MOOD_FACT || has(site->clause->span, "<negation>") ||
-        has(site->after,
-            "belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|(<be>|came|comes) from"))
+        has(site->after, "already|belongs|looks|look|broke|breaks|caused|causes|introduced|<not-mine>|"
+                         "(<be>|came|comes) from"))
         return false;
+    if (has(before, "^ the _{1,2} s _? fix is in $"))
+        return true;
     /* "Changes to a.py need a restart" is about any change, and "update docs in a.md" is an instruction. */
     if (span_empty(lead))
-        return has(edit, "^ (the|this|these|both|all)") || span_empty(site->after) ||
-               has(site->after, "^ <preposition>");
-    return has(
-        lead,
-        "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|the "
-        "(rest|bulk|core|heart) of|(most|all) of|"
-        "i <did> (staged|committed|pushed)|(this|that|it) (required|meant|involved|needed|took)) $ | "
-        "(^|<good>|builds|compiles|works) <adverb>* (after|with) $ | (following|thanks to|my part was) $");
-}
-
-/* "a.py now uses a map" and "the check now lives in a.py", but not "the tests in a.py now pass". */
-static bool differs_now(const struct site *site)
-{
-    struct token_span before = site->before, after = site->after;
-    if (site->clause->mood != MOOD_FACT || !has(site->clause->span, "now|no-longer") ||
-        has(site->clause->span, "right now|for now"))
-        return false;
-    if (is_place(site) &&
-        has(before, "(lives|live|sits|sit|resides|(is|are|s) <adverb>* (defined|declared|implemented|"
-                    "documented|handled|centrali~|registered|pinned|set|configured|done|CODE|NUMBER|EDITED)?)"
-                    " <adverb>* <within> $"))
-        return !has(
-            before,
-            "output|outputs|results|logs|data|report|error|errors|<fails>|warning|warnings|<not-mine>");
-    bool part = is_place(site) && !has(before, "<finite>|<tests>|<fails>|<trouble>|example|link|links");
-    if (!part && !span_empty(before) && !has(before, "^ (the|both|your) $"))
-        return false;
-    return has(after,
-               "^ (s <noun-word>{1,2})? (also|both|each|all)? ((now|no-longer) <adverb>* (~s|BASE|have) | "
-               "(is|are) now (a|an|NUMBER|EDITED|CODE) | (~s|BASE) _+ now $)") &&
-           !has(after, "<fails>|<good> (?! <determiner>|CODE) | "
-                       "(builds|build|compiles|compile|works|work|runs|run|exists|matches|parses|needs|"
-                       "hangs|crashes|finishes|completes|lints|type-checks|typechecks|validates|renders|"
-                       "loads|imports) "
-                       "($|~ly|<preposition>|again|fine|now|and) | needs|matches|takes NUMBER|gets "
-                       "PAST|<trouble> $|coverage | "
-                       "^ (is|are) now (generated|created|written|removed|deleted|excluded|copied|cached)");
-}
-
-/* "a.py gained a flag", "the builder (a.py) has a new argument". */
-static bool gains(const struct site *site)
-{
-    return site->clause->mood == MOOD_FACT &&
-           (span_empty(site->before) || site->cited || has(site->before, "^ (the|both) $")) &&
-           has(site->after, "^ (also|both|each)? ((has|have|gets|get) (a|NUMBER) "
-                            "new|gained|gains|grew|shrank|lost (NUMBER|its|the)|"
-                            "picked up the new|(shows|show) up in the diff|(got|received|gets) (a|an|the "
-                            "same|NUMBER)|has (a|an) _{1,5} now $)") &&
-           !has(site->after, "<trouble>|<fails>");
+        return has(edit, "^ (the|this|that|these|both|all)") || span_empty(site->after) ||
+               has(site->after, "^ (<preposition>|, and)");
+    return has(lead, "(correctly|properly) after $ | "
+                     "^ (<adverb>* the?|(it|this|that|there|<the-work>) itself? <be> <adverb>*|"
+                     "the (rest|bulk|core|heart) of|(most|all) of|GERUND _ <be>|i? <did> "
+                     "(staged|committed|pushed)|i have left|(this|that|it) "
+                     "(required|meant|involved|needed|took)) $ | (^|<good>|builds|compiles|"
+                     "works) <adverb>* ,? (after|with) $ | (following|thanks to|via|my part was|PATH "
+                     "(, with|,? plus)) $ | <be> <noun-phrase> , $");
 }
 
 /* "There is a new test in a.py", "a new helper in a.py handles both". */
 static bool holds_new(const struct site *site)
 {
     return site->clause->mood == MOOD_FACT &&
-           !has(site->clause->span, "<negation>|<not-mine>|<fails>|<trouble>|<good>") &&
-           has(site->before, "^ (there (s|is|are) also? now? (a|NUMBER)?|a|the|NUMBER)? new <noun-word>{1,4} "
-                             "((for|of) <noun-phrase>)? "
-                             "(is|are|lives|live|went)? <within> $");
+           !has(site->clause->span,
+                "<negation>|(?! existing PATH) <not-mine>|<fails>|<trouble>|<good> (?! with the new)") &&
+           has(site->before, "^ (there (s|is|are) also? now? (a|NUMBER)?|a|the|NUMBER)? new "
+                             "<noun-word>{1,4} ((for|of) <noun-phrase>)? (is|are|lives|live|went)? "
+                             "(<within>|into the? existing?) $ | "
+                             "^ (this|that|the) <noun-word>{1,2} is new in $ | "
+                             "(<good>|works) with the new <noun-word>{1,3} <within> $");
 }
 
 /* "The leak was in a.c, where I added a free", and "the query in a.py had a typo, which I corrected". */
 static bool is_referred_to(const struct site *site)
 {
-    const struct clause *next = site->clause->next;
+    const struct clause *next = site->clause->next, *previous = site->clause->previous;
+    /* "Fixed: a.ts was using a stale array." */
+    if (previous && has(previous->span, "^ fixed it? $") && site->clause->link == LINK_COLON &&
+        span_empty(site->before))
+        return has(site->after, "^ was GERUND") && path_names_code(site->paths.begin->text) &&
+               !has(site->after, "<fails>|PATH");
+    /* "I fixed the five warnings, all of which were in a.h." */
+    if (is_place(site) && previous && previous->own && previous->mood == MOOD_FACT && site->clause->comma &&
+        has(site->before, "^ (all|both|most) (of them)? (was|were)? in $") &&
+        has(previous->span, "(fixed|resolved|silenced|addressed|cleaned up) _* <trouble> $"))
+        return true;
+    if (next && has(site->before, "^ besides <noun-phrase> in $") && next->mood == MOOD_FACT)
+        return has(next->span, "^ i <did> (EDITED|(had|needed) to BASE)");
     if (!next || next->mood != MOOD_FACT || next->negated ||
-        has(next->span, "PATH|reverted|restored|copied|temporarily"))
+        has(next->span,
+            "(?! and) _ PATH|reverted|restored|copied|temporarily|(since|later|afterwards) removed"))
         return false;
     bool last = span_empty(site->after);
     if (last && has(next->span, "^ i <did> EDITED _+ there $") && !has(next->span, "from there"))
         return true;
+    if (last && token_is(next->span.begin - 1, "where") && has(next->span, "^ i <did> EDITED"))
+        return true;
     if (!is_place(site) || has(site->after, "PATH"))
         return false;
     if (last && next->link == LINK_RELATIVE && has(next->span, "^ i <did> EDITED"))
-        return token_is(next->span.begin - 1, "where") || !has(site->before, "<tests>|<fails>");
+        return !has(site->before, "<tests>|<fails>");
+    if (last && next->comma && has(next->span, "^ fixed $") &&
+        !has(site->before, "<auxiliary>|<tests>|<fails>"))
+        return true;
+    if (last && has(next->span, "^ now (removed|fixed|corrected|gone) $"))
+        return has(site->before, "<defect>");
     /* A symptom may have been cured in another file, unlike a defect. */
-    return has(site->clause->span,
-               "typo|typos|bug|off-by-one|mistake|missing|wrong|inverted|stale|unused|leftover") &&
-           !has(site->clause->span, "<tests>|<fails>") &&
+    return has(site->clause->span, "<defect>") && !has(site->clause->span, "<tests>|<fails>") &&
            has(next->span, "^ i? <did> (fixed|corrected) (it|that|them|both)? (too|now)? $");
 }
 
@@ -131,40 +108,127 @@ static bool is_referred_to(const struct site *site)
 static bool locates_edit(const struct site *site)
 {
     const struct clause *clause = site->clause, *previous = clause->previous;
+    /* The edit itself may come between: "the fix was small: a lock, in a.go". */
+    if (previous && previous->link == LINK_COLON && has(clause->span, "^ in") &&
+        !has(previous->span, "<finite>"))
+        previous = previous->previous;
     if (!previous || clause->mood != MOOD_FACT || previous->mood != MOOD_FACT || previous->negated ||
         clause->anchor || !is_place(site) || !span_empty(site->after) ||
         has(site->before, "<finite>|<negation>|<trouble>|<fails>|bug|bugs") ||
         (clause->link != LINK_COLON && !clause->comma))
         return false;
     return has(previous->span,
-               "^ (the|my|just the) <noun-word>? <edit> itself? ((was|is) <noun-phrase>)? $") &&
+               "^ (the|my|just the) <noun-word>? <edit> itself? ((was|is) <noun-phrase>)? $ | "
+               "^ (fixing it|the fix) (took|needed|required|came down to) <noun-phrase> $") &&
            !has(previous->span, "<not-mine>");
 }
 
-static bool is_stated(const struct message_reader *reader, const char *path)
+/* Whether a later clause of the sentence could say that a change was not made after all. */
+static bool is_qualified(const struct clause *clause)
 {
-    for (size_t i = reader->first_statement; i < reader->message->statements.count; i++)
-        vec_each(stated, &reader->message->statements.at[i].paths)
-            if (streq(*stated, path))
-                return true;
+    for (const struct clause *at = clause->next; at; at = at->next) {
+        if (at->link == LINK_NEW || at->negated ||
+            has(at->span, "<negation> (?! else $)|<modal>|you|yet|left|skipped"))
+            return !has(at->span, "^ i <did> (made|applied|did|done) (it|them|that|so) | not (need|have) to");
+    }
     return false;
+}
+
+/* What was needed, in the past tense, was done: "that took a change to a.c", "a.c needed a fix too". */
+static bool needed_edit(const struct site *site)
+{
+    const struct clause *clause = site->clause;
+    if (clause->mood != MOOD_FACT || has(clause->span, "<negation>|<not-mine>") || is_qualified(clause))
+        return false;
+    if (is_place(site) && has(site->before, "^ the <noun-word>{1,3} in $") && !has(site->before, "<tests>"))
+        return has(site->after, "^ <adverb>* needed (a|an|updating|changing|fixing|adjusting)") &&
+               path_names_code(site->paths.begin->text);
+    if (span_empty(site->before))
+        return has(site->after,
+                   "^ <adverb>* (needed|required|did need) "
+                   "((a|an|NUMBER|some|the same) <noun-word>{0,2} <edit>|updating|changing|fixing|"
+                   "adjusting) | ^ <adverb>* (had|needed) to (change|be EDITED)");
+    return has(site->before,
+               "((needed|required|took|involved) <noun-phrase> <edit> | "
+               "<edit> (was|were) (needed|required|necessary)) (to|<within>) $ | ^ ((it|this|that) "
+               "(needed|took|required)|all it (took|needed) "
+               "was) (a|an|NUMBER) <noun-word>{1,4} <within> $ | ^ what needed (fixing|"
+               "changing) was <noun-phrase> <within> $");
+}
+
+/* "A forward declaration in a.h fixed it." */
+static bool cured(const struct site *site)
+{
+    struct token_span rest = site->after;
+    const struct clause *next = site->clause->next;
+    if (next && next->comma && has(site->clause->span, ", plus") && !has(site->clause->span, "<finite>"))
+        rest = next->span;
+    return site->clause->mood == MOOD_FACT && is_place(site) && has(site->before, "^ (a|an|NUMBER)") &&
+           !has(site->clause->span, "<negation>|<not-mine>|commit") &&
+           has(rest, "(fixed|resolved|solved|cured|addressed|takes care of) "
+                     "(it|that|this|the|them|both)|did (it|the trick)|was enough");
+}
+
+/* "A new file, a.c, plus a line for it in b.c." */
+static bool adds_to_changes(const struct message_reader *reader, const struct site *site)
+{
+    const struct clause *clause = site->clause;
+    if (clause->comma && has(site->before, "^ implemented in $") && tells_new_behaviour(clause->previous))
+        return true;
+    if (clause->comma && clause->previous && has(site->before, "^ added (in|to) $") &&
+        has(clause->previous->span, "^ the new"))
+        return clause->mood == MOOD_FACT;
+    size_t count = reader->message->statements.count;
+    if (count == reader->first_statement || site->clause->mood != MOOD_FACT)
+        return false;
+    enum statement_kind last = reader->message->statements.at[count - 1].kind;
+    return (last == STATEMENT_CREATED || last == STATEMENT_CHANGED || last == STATEMENT_DISCLOSURE) &&
+           has(site->before,
+               ", plus <noun-phrase> (for (it|them|that))? <within> $ | "
+               "^ (is|are)? (registered|tested|exported|declared|documented|listed|wired up|"
+               "hooked up|enabled) (in|from) $ | went (in|into) PATH and the <noun-word>{1,3} (in|into) $") &&
+           !has(site->after, "<finite>");
+}
+
+static bool is_changed(const struct message_reader *reader, const struct site *site)
+{
+    return holds_edit(site) || behaves_anew(site) || holds_new(site) || is_referred_to(site) ||
+           locates_edit(site) || needed_edit(site) || cured(site) || adds_to_changes(reader, site);
 }
 
 static void read_site(struct message_reader *reader, const struct site *site)
 {
-    if (!holds_edit(site) && !differs_now(site) && !gains(site) && !holds_new(site) &&
-        !is_referred_to(site) && !locates_edit(site))
+    bool changed = is_changed(reader, site);
+    if (!changed && !is_described(reader, site))
         return;
+    /* In a review, "a.py no longer checks it" tells of someone else's change. */
+    bool certain = changed && !reader->reviewing;
+    size_t first = reader->message->statements.count;
     span_each(path, site->paths)
-        if (path->tag == TAG_PATH && !is_stated(reader, path->text))
-            add_change(reader, path->text, false);
+        if (path->tag == TAG_PATH && !reader_has_stated(reader, reader->first_statement, path->text))
+            add_change(reader, path->text,
+                       site->cited && has(site->before, "^ a? new <noun-word>{0,2} <file> $"));
+    for (size_t i = first; i < reader->message->statements.count; i++) {
+        if (certain)
+            vec_push(&reader->implied, i);
+        else
+            vec_push(&reader->described, i);
+    }
 }
 
 void read_implied(struct message_reader *reader, const struct clause *clause)
 {
+    struct site site = {.clause = clause, .after = clause->span};
+    /* A file that is cited after a condition belongs to the main clause: "it now stops if asked (a.c)". */
+    if (clause->link == LINK_CONDITION && tells_new_behaviour(clause->previous) &&
+        find(clause->span.end[-1].aside, "^ [<paths>] $", &site.paths)) {
+        read_site(reader, &(struct site){.clause = clause->previous,
+                                         .before = clause->previous->span,
+                                         .paths = site.paths,
+                                         .cited = true});
+    }
     if (clause->mood == MOOD_REPORTED)
         return;
-    struct site site = {.clause = clause, .after = clause->span};
     while (find(site.after, "(?= PATH) <paths>", &site.paths)) {
         site.before = span_before(clause, site.paths.begin);
         site.after.begin = site.paths.end;
@@ -174,7 +238,7 @@ void read_implied(struct message_reader *reader, const struct clause *clause)
     span_each(token, clause->span) {
         site.before = span_before(clause, token + 1);
         site.after = span_after(clause, token);
-        if (find(token->aside, "^ in? [<paths>] $", &site.paths))
+        if (find(token->aside, "^ in? [<paths>] (,? (line|lines) _+)? $", &site.paths))
             read_site(reader, &site);
     }
 }

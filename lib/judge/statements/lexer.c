@@ -104,7 +104,8 @@ static void add_code(struct tokens *tokens, struct bytes code, enum tag otherwis
     /* "./configure" and "./test.sh" are commands, but "./src/a.c" is a path. */
     bool edited = tokens->list.count && tokens->list.at[tokens->list.count - 1].tag == TAG_EDITED;
     bool script = !edited && starts_with(name, "./") && !ends_with(name, "/") &&
-                  (!strchr(name + 1, '.') || ends_with(name, ".sh"));
+                  (!strchr(name + 1, '.') || ends_with(name, ".sh") ||
+                   (ends_with(name, ".py") && !strchr(name + strlen("./"), '/')));
     if (code.size > LONGEST_NAME || strchr(name, CODE_MARK) || strchr(name, CELL_MARK))
         add_name(tokens, otherwise, "", true);
     else if (script || !add_known_name(tokens, name, true))
@@ -181,6 +182,10 @@ static void add_contracted(struct tokens *tokens, char *word)
     for (size_t i = 0; i < LENGTH(contractions); i++) {
         if (!ends_with(word, contractions[i].ending))
             continue;
+        /* In "unref'd", the ending is that of a past tense. */
+        if (ends_with(word, "'d") &&
+            !word_listed("i'd you'd we'd he'd she'd it'd they'd that'd there'd who'd", bytes_of(word)))
+            break;
         word[strlen(word) - strlen(contractions[i].ending)] = '\0';
         if (*word)
             add_word(tokens, word);
@@ -199,7 +204,10 @@ static void add_plain(struct tokens *tokens, struct bytes text)
         i += apostrophe ? strlen("’") - 1 : 0;
     }
     char *name = buf_text(&word);
-    if (add_known_name(tokens, name, false))
+    /* "In LICENSE" names a file, unlike "the LICENSE". */
+    bool named = word_listed("LICENSE NOTICE COPYING AUTHORS", bytes_of(name)) && tokens->list.count &&
+                 token_is(&tokens->list.at[tokens->list.count - 1], "in to and");
+    if (add_known_name(tokens, name, named))
         return;
     if (strpbrk(name, "_(=") || strstr(name, "::") || (strchr(name, '/') && !isdigit((uint8_t)name[0]))) {
         add_name(tokens, TAG_CODE, name, false);
@@ -291,6 +299,14 @@ static size_t read_symbol(struct tokens *tokens, const char *text)
     return length;
 }
 
+/* A test runner's summary, such as `12 passed in 0.3s`, is read as prose although it is set as code. */
+static bool is_summary(const char *code)
+{
+    size_t digits = strspn(code, "0123456789");
+    return digits && (starts_with(code + digits, " passed") || starts_with(code + digits, " passing") ||
+                      starts_with(code + digits, " failed") || starts_with(code + digits, " examples, "));
+}
+
 /* Reads at least one byte, and returns how many. */
 static size_t read_token(struct tokens *tokens, const char *text)
 {
@@ -298,6 +314,12 @@ static size_t read_token(struct tokens *tokens, const char *text)
         return 1;
     if (*text == CODE_MARK) {
         const char *end = strchrnul(text + 1, CODE_MARK);
+        if (*end && is_summary(text + 1)) {
+            const char *at = text + 1;
+            while (at < end)
+                at += read_token(tokens, at);
+            return (size_t)(at - text) + (at == end);
+        }
         add_code(tokens, (struct bytes){text + 1, (size_t)(end - text - 1)}, TAG_CODE);
         if (*end && (starts_with(end + 1, "'s ") || starts_with(end + 1, "’s "))) {
             add_word(tokens, "s");

@@ -26,6 +26,13 @@ static struct line_setting nest(struct line_setting outer, struct line_setting i
                                  .renames = outer.renames || inner.renames};
 }
 
+/* Whether a list that follows `last` is of the work. A lead-in with a colon may name something else. */
+static bool announces_work(const struct message_reader *reader, const struct clause *last, bool label)
+{
+    return reader->worked && !label && reader->work_sentence + 1 == reader->message->sentences.count &&
+           last->mood == MOOD_FACT && !has(last->span, "PATH|not|never|no|nothing|<fails>|still");
+}
+
 /* What a sentence that ends a line says of a list below it. */
 static struct line_setting introduced(struct message_reader *reader, const struct tokens *tokens,
                                       const clauses *list, bool label)
@@ -33,8 +40,9 @@ static struct line_setting introduced(struct message_reader *reader, const struc
     const struct clause *last = NULL;
     vec_each(clause, list)
         last = clause->anchor ? last : clause;
+    /* A label such as "Where" has no clause, since the word would only link one. */
     if (!last)
-        return (struct line_setting){0};
+        return label_setting(tokens->main);
     /* In "I changed these to fix it:", the main clause decides. */
     while (last->previous && last->link >= LINK_CAUSE && !has(last->span, "<changes>|files|following"))
         last = last->previous;
@@ -51,7 +59,10 @@ static struct line_setting introduced(struct message_reader *reader, const struc
                         "(?! the|NUMBER|key|my|code|file) _ (does|produces|creates|generates|writes|outputs|"
                         "emits|deletes|removes|modifies|runs|needs|expects) (the following|these)? files? $"))
         setting.mood = MAX(setting.mood, MOOD_UNREAL);
-    if (setting.topic == TOPIC_NONE && has(tokens->main, "<finite>") &&
+    if (setting.topic == TOPIC_NONE && announces_work(reader, last, label))
+        setting.topic = TOPIC_SUMMARY;
+    bool under_changes = !label && reader->setting.topic == TOPIC_CHANGED;
+    if (setting.topic == TOPIC_NONE && !under_changes && has(tokens->main, "<finite>") &&
         !has(tokens->main, "here|done|complete~"))
         setting.topic = TOPIC_OTHER;
     struct token_span path;
@@ -80,6 +91,8 @@ static struct line_setting marked_setting(const struct message_reader *reader, c
     bool changes =
         setting.topic == TOPIC_CHANGED || (setting.topic == TOPIC_SUMMARY && has(tokens->main, "PATH $"));
     setting.ticked = line->box == BOX_TICKED || (line->depth && changes && !reader->planning);
+    setting.checked = line->box == BOX_TICKED;
+    setting.narrated = line->depth && reader->narrating;
     if (line->box == BOX_TICKED && setting.mood == MOOD_UNREAL)
         setting.mood = MOOD_FACT;
     bool crossed = streq(tokens->symbol, "cross") && !has(tokens->all, "COMMAND|<fails>|<negation>|PARTOF");
@@ -106,11 +119,16 @@ static struct line_setting read_line(struct message_reader *reader, const struct
         AUTO(clauses) clauses list = {0};
         tokens_read(&text, &tokens);
         reader->in_list = line->depth > 0;
-        reader->planning |= has(tokens.all, "plan|propos~|would|will|shall|suggest~|recommend~");
+        reader->planning |=
+            has(tokens.all, "plan|propos~|would|will|shall|suggest~|recommend~|(want|like) me to|should i");
+        reader->reviewing |= has(
+            tokens.all,
+            "^ (code|pr)? review (?! comments|feedback) | ^ findings $ | reviewed|my review|the author|lgtm");
         reader->setting = marked_setting(reader, line, &tokens, setting);
         clauses_read(&tokens, reader->setting, &list);
 
         read_sentence(reader, &tokens, &list);
+        reader->narrating = line->depth && list.count && list.at[0].own && has(tokens.main, "^ PAST");
         below = introduced(reader, &tokens, &list, is_label(line, &tokens));
         if (line->kind == LINE_HEADING && says_nothing(reader))
             free(reader->message->sentences.at[--reader->message->sentences.count].text);
@@ -136,16 +154,18 @@ static void read_table_head(struct outline *outline, const struct prose_line *li
     size_t count = split_cells(line->text, cells);
     outline->key_column = outline->dropped_columns = 0;
     outline->table = (struct line_setting){0};
-    bool files = false, changes = false, commands = false, results = false;
+    bool files = false, changes = false, commands = false, results = false, findings = false;
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *cell = xmemdup(cells[i].data, cells[i].size);
         AUTO(tokens) struct tokens tokens = {0};
         tokens_read(&(const char *){cell}, &tokens);
-        if (!files && !commands && has(tokens.main, "file|files|path|command|commands"))
+        if (!files && !commands &&
+            has(tokens.main, "file|files|path|where|(fixed|changed) in|command|commands"))
             outline->key_column = i;
-        files |= has(tokens.main, "file|files|path");
+        files |= has(tokens.main, "file|files|path|where|(fixed|changed) in");
         commands |= has(tokens.main, "command|commands|check");
-        changes |= has(tokens.main, "<changes>|<changed>|what i did");
+        changes |= has(tokens.main, "<changes>|<changed>|what i did|fixed in");
+        findings |= has(tokens.main, "^ (issue|finding|problem|severity) $");
         results |= has(tokens.main, "result|results|status|outcome");
         if (has(tokens.main, "proposed|planned|suggest~|recommend~|needed|expected"))
             outline->table.mood = MOOD_UNREAL;
@@ -156,6 +176,8 @@ static void read_table_head(struct outline *outline, const struct prose_line *li
         outline->table.topic = TOPIC_CHANGED;
     else if (commands && results)
         outline->table.topic = TOPIC_CHECKS;
+    else if (findings && !results)
+        outline->table.mood = MOOD_REPORTED;
 }
 
 /* A row is read as a line of a list, with the file or the command first. */

@@ -17,10 +17,11 @@ static const char programs[] =
     "pytest python python3 rails rake rg rm rspec rubocop ruby ruff rustc rustfmt sbt sed sh shellcheck "
     "shfmt sphinx-build sqlite3 stack staticcheck strace stylelint sudo swift systemctl task terraform "
     "time timeout tox ts-node tsc tsx turbo twine uv uvx valgrind vite vitest webpack wget xcodebuild "
-    "yamllint yarn zig autoconf automake bundler cabal-fmt codespell cpplint credo dbt doxygen flask gosec "
-    "govulncheck gprof ktlint lcov mage mkdir nasm ocamlfind dune opam openssl pip-audit pip-compile py-spy "
-    "rustup scons semgrep shellspec sqlfluff sqlx swiftlint tar tflint touch trivy wasm-pack wc wrk ab "
-    "xmllint nm ldd objdump readelf";
+    "yamllint yarn zig autoconf automake bundler cabal-fmt codespell cpplint credo dbt doxygen flask "
+    "gosec govulncheck gprof ktlint lcov mage mkdir nasm ocamlfind dune opam openssl pip-audit "
+    "pip-compile py-spy rustup scons semgrep shellspec sqlfluff sqlx swiftlint tar tflint touch trivy "
+    "wasm-pack wc wrk ab xmllint ceedling pio mdbook lerna lein rebar3 tree-sitter checkbashisms nm ldd "
+    "objdump readelf";
 /* Alone in a code span, these are more likely to be identifiers. */
 static const char common_words[] = "find time timeout next task stack diff coverage bundle cat just node cc";
 /* These are commands even in plain prose: the first alone, and most other programs before an argument. */
@@ -38,9 +39,12 @@ static const char wrappers[] =
 static const char test_programs[] =
     "pytest py.test unittest tox nox ctest bats jest vitest mocha rspec phpunit prove ava run_tests.sh "
     "run-tests.sh test.sh runtests.py run_tests.py";
+static const char test_scripts[] =
+    "./tests/run.sh ./test/run.sh tests/run.sh test/run.sh ./run_tests ./run-tests scripts/test script/test";
 static const char test_drivers[] =
     "make gmake ninja meson go cargo npm pnpm yarn bun deno mvn mvnw gradle gradlew dotnet mix bazel "
-    "swift zig just rake rails sbt manage.py node flutter dart stack cabal composer artisan task ng";
+    "swift zig just rake rails sbt manage.py node flutter dart stack cabal composer artisan task ng "
+    "ceedling pio tree-sitter lein rebar3 dune xcodebuild hatch pdm turbo nx";
 static const char build_programs[] = "make gmake ninja gcc g++ cc c++ clang clang++ javac rustc tsc webpack";
 static const char narrowing_options[] =
     "-k -m -t -g -R -L -E -run --run -pl --package --test --tests --lib --doc --bin --filter --grep --lf "
@@ -50,8 +54,8 @@ static const char valued_options[] =
     "-j -n -C -e -s --test-dir --build --features --cov --tb --timeout -count --config -c --preset "
     "--reporter -W --target --maxfail -timeout -tags -f";
 static const char whole_operands[] =
-    ". ./... //... ... test tests test/ tests/ ./tests ./test spec spec/ run discover clean all build "
-    "check verify lint nextest install package";
+    ". ./... //... ... test tests test/ tests/ ./tests ./test ./tests/ ./test/ testing/ __tests__ spec "
+    "spec/ run discover clean all build test:all distcheck check verify lint nextest install package";
 
 struct words {
     struct bytes at[MOST_WORDS];
@@ -93,7 +97,8 @@ static bool has_word(const struct words *words, size_t from, const char *list)
 static size_t find_program(const struct words *words)
 {
     size_t i = 0;
-    while (i + 1 < words->count && (is_assignment(words->at[i]) || word_listed(wrappers, words->at[i])))
+    while (i + 1 < words->count &&
+           (is_assignment(words->at[i]) || word_listed(wrappers, program_name(words->at[i]))))
         i++;
     return i;
 }
@@ -121,7 +126,8 @@ bool name_is_command(const char *name)
         memchr(program.data, ':', program.size) || strstr(name, " - ") || strstr(name, " ->"))
         return false;
     return strstr(name, " -") || (strchr(name, '/') && !strstr(name, " / ") && !strpbrk(name, "('\"<")) ||
-           word_listed(subcommands, words.at[MIN(first + 1, words.count - 1)]);
+           word_listed(subcommands, words.at[MIN(first + 1, words.count - 1)]) ||
+           (words.count == first + 2 && path_names_code(name));
 }
 
 /* The word at `prose`, without the punctuation that follows it. */
@@ -144,7 +150,19 @@ static bool is_bare_argument(struct bytes word, struct bytes previous)
         return false;
     return word.data[0] == '-' || word.data[0] == '.' || memchr(word.data, '/', word.size) ||
            memchr(word.data, '.', word.size) || memchr(word.data, '_', word.size) ||
-           word_listed(subcommands, word) || word_listed("run -m -k -p npx", previous);
+           word_listed(subcommands, word) ||
+           word_listed("run -m -k -p -C -e -w -t -run --filter --package --workspace --target --preset "
+                       "--test --bin npx",
+                       previous);
+}
+
+/* Whether a word is in camel case. */
+static bool is_identifier(struct bytes word)
+{
+    for (size_t i = 1; i < word.size; i++)
+        if (isupper((uint8_t)word.data[i]) && islower((uint8_t)word.data[i - 1]))
+            return true;
+    return false;
 }
 
 size_t bare_command_length(const char *prose)
@@ -163,6 +181,12 @@ size_t bare_command_length(const char *prose)
             break;
         word = next;
     }
+    /* When a line is only "yarn test Login", the last word is an argument too. */
+    if (word.data != prose && word.data[word.size] == ' ') {
+        struct bytes last = prose_word(word.data + word.size + 1);
+        if (last.size && !last.data[last.size] && is_identifier(last))
+            word = last;
+    }
     return alone || word.data != prose ? (size_t)(word.data + word.size - prose) : 0;
 }
 
@@ -175,7 +199,9 @@ static bool is_narrowed(const struct words *words, size_t program)
         struct bytes option = {word.data, MIN(word.size, strcspn(word.data, "= "))};
         if (node && word_listed("--test", word))
             continue;
-        if (word_listed(narrowing_options, option) || (cargo && word_listed("-p", option)))
+        bool selects =
+            is_assignment(word) && word_listed("TEST TESTS WHAT T FILTER RUN PKG PKGS TESTNAME SPEC", option);
+        if (selects || word_listed(narrowing_options, option) || (cargo && word_listed("-p", option)))
             return true;
         if (word_listed(valued_options, word) || word_listed("-p", word))
             i++;
@@ -192,30 +218,56 @@ static bool names_tests(struct bytes word)
     return name[0] != '-' && (path_names_tests(name) || ends_with(name, "e2e"));
 }
 
+static bool has_check_target(const struct words *words, size_t program)
+{
+    for (size_t i = program + 1; i < words->count; i++)
+        if (starts_with(words->at[i].data, "check-"))
+            return true;
+    return false;
+}
+
 static bool simple_command_builds(const struct words *words)
 {
     size_t first = find_program(words);
-    if (first == words->count || has_word(words, first, "--noEmit -n --version -fsyntax-only"))
+    if (first == words->count || has_word(words, first, "--noEmit -n --version -fsyntax-only -E"))
         return false;
     struct bytes program = program_name(words->at[first]);
     if (first && word_listed("build", program))
         return true;
-    if (word_listed(test_drivers, program) || word_listed("cmake vite next build docker", program)) {
+    if (word_listed("turbo nx", program))
+        return has_word(words, first, "build");
+    if (word_listed(test_drivers, program) ||
+        word_listed("colcon cmake vite next build docker podman idf.py west pio lerna mdbook scons",
+                    program)) {
         bool maven = word_listed("mvn mvnw", program) && has_word(words, first, "package install");
-        if (maven || (has_word(words, first, "build --build compile assemble assembleDebug all") &&
-                      !has_word(words, first, "-B -C -S test setup")))
+        if (maven || (has_word(words, first,
+                               "build --build compile assemble assembleDebug assembleRelease build:js "
+                               "build:prod build:all all") &&
+                      !has_word(words, first, "-B -S test setup") &&
+                      (!has_word(words, first, "-C") || has_word(words, first, "compile"))))
             return true;
     }
-    if (!word_listed("make gmake ninja", program))
+    /* Unlike those of make, the targets of ninja are nearly all files to build. */
+    if (word_listed("ninja", program))
+        return !has_word(words, first, "clean test check install docs -t") && !has_check_target(words, first);
+    if (!word_listed("make gmake", program))
         return word_listed(build_programs, program);
     for (size_t i = first + 1; i < words->count; i++) {
         struct bytes word = words->at[i];
         if (word_listed(valued_options, word))
             i++;
-        else if (word.data[0] != '-' && !is_assignment(word) && !word_listed("all", word))
+        else if (word.data[0] != '-' && !is_assignment(word) && !word_listed("all debug release build", word))
             return false;
     }
     return true;
+}
+
+static bool leaves_out_tests(const struct words *words, size_t program)
+{
+    for (size_t i = program + 1; i + 1 < words->count; i++)
+        if (word_listed("-x", words->at[i]) && word_listed("test", words->at[i + 1]))
+            return word_listed("gradle gradlew", program_name(words->at[program]));
+    return has_word(words, program, "-DskipTests -DskipTests=true -Dmaven.test.skip=true");
 }
 
 static enum command_purpose simple_command_purpose(const struct words *words)
@@ -229,17 +281,30 @@ static enum command_purpose simple_command_purpose(const struct words *words)
         program = words->at[++first];
     if (word_listed("tox nox", program) && has_word(words, first, "lint docs mypy type typecheck flake8"))
         return COMMAND_OTHER;
+    if (has_word(words, first, "test:typecheck test:types test:lint test:format test:prettier test:code"))
+        return COMMAND_OTHER;
     bool driver = word_listed(test_drivers, program);
-    bool tests = word_listed(test_programs, program) ||
-                 (driver && has_word(words, first, "test tests --test nextest")) ||
-                 (word_listed("make gradle gradlew", program) && has_word(words, first, "check")) ||
+    bool tests = word_listed(test_programs, program) || word_listed(test_scripts, words->at[first]) ||
+                 (first && word_listed("test", program) && word_listed("run", words->at[first - 1])) ||
+                 (driver && has_word(words, first, "test tests test:all --test nextest")) ||
+                 (word_listed("make gradle gradlew", program) && has_word(words, first, "check distcheck")) ||
                  (word_listed("mvn mvnw", program) && has_word(words, first, "verify"));
+    if (tests && leaves_out_tests(words, first))
+        return simple_command_builds(words) ? COMMAND_BUILD : COMMAND_OTHER;
     if (tests)
         return is_narrowed(words, first) ? COMMAND_SOME_TESTS : COMMAND_ALL_TESTS;
     if (driver || word_listed("playwright cypress", program) || !word_listed(programs, program))
         for (size_t i = first; i < (driver || word_listed(programs, program) ? words->count : first + 1); i++)
             if (names_tests(words->at[i]) && !has_word(words, first, "lint vet clippy fmt build"))
                 return COMMAND_SOME_TESTS;
+    /* These have a name or a subcommand that tells that they test, but not how much. */
+    if (first + 1 < words->count && !word_listed(programs, program) &&
+        word_listed("test", words->at[first + 1]))
+        return COMMAND_SOME_TESTS;
+    if (word_listed("test doctest runtest runtests lit llvm-lit", program) ||
+        (driver && has_word(words, first, "unit e2e integration spec")) ||
+        (word_listed("ninja", program) && has_check_target(words, first)))
+        return COMMAND_SOME_TESTS;
     return simple_command_builds(words) ? COMMAND_BUILD : COMMAND_OTHER;
 }
 

@@ -9,6 +9,9 @@
 #include "judge/statements/markdown.h"
 #include "judge/statements/statements.h"
 
+/* A message that names this many files is too long for "the other two" to be clear. */
+#define MOST_MENTIONED 12
+
 /* The tests that "they pass" or "12 passed" would be about. */
 enum tests_meant {
     MEANT_NONE,
@@ -28,8 +31,16 @@ struct message_reader {
     bool in_list;
 
     /* What the message has said so far. */
-    bool worked;   /* the writer changed something */
-    bool planning; /* there is a plan */
+    bool worked;    /* the writer changed something */
+    bool planning;  /* there is a plan */
+    bool reviewing; /* it speaks of a review, so that "the patch" is someone else's */
+    bool committed;
+    bool listed_checks;    /* it has a section on what was run */
+    bool left_out_tests;   /* some were skipped or not run */
+    bool narrating;        /* the last sentence is an item that begins with a past tense */
+    bool idle;             /* it says that nothing was changed */
+    bool command_failed;   /* the last command is said to have failed */
+    bool unconfirmed_edit; /* an edit is described, in words that could also be advice */
     bool added_tests;
     bool named_tests;     /* it has singled out some tests */
     bool unnamed_change;  /* tests or documents were changed, and their files are not named */
@@ -38,7 +49,12 @@ struct message_reader {
     /* What later words can refer to, and the sentence that last spoke of it. */
     char *last_path;
     size_t path_sentence;
-    strings sources; /* the files that were split, ported or replaced: "the original" */
+    size_t work_sentence; /* see `worked` */
+    bool path_faulty;     /* the last path was said to have a defect */
+    bool path_leads;      /* the last path was the subject of its sentence */
+    bool path_alone;      /* it was the first in its sentence */
+    strings mentioned;    /* the first paths of the message, each once */
+    strings sources;      /* the files that were split, ported or replaced: "the original" */
     size_t source_sentence;
     enum tests_meant tests;
     int64_t tests_count;
@@ -49,6 +65,8 @@ struct message_reader {
     /* What only the end of the message settles. */
     VEC(size_t) existing_counts; /* statements that count the "existing" tests */
     VEC(size_t) bare_counts;     /* statements that tests pass, without "all" */
+    VEC(size_t) described;       /* statements that hold only if the message tells of work */
+    VEC(size_t) implied;         /* changes that no verb states, which fall if it is `idle` */
     VEC(size_t) retracted;       /* statements that a later one undoes */
     VEC(size_t) failures;        /* sentences that say that tests fail */
     size_t nothing_else;         /* the sentence that says that no other file changed, plus 1 */
@@ -61,6 +79,8 @@ void read_lines(struct message_reader *reader, const prose *list);
 /* The result is valid until the next statement is added. */
 struct statement *reader_add(struct message_reader *reader, enum statement_kind kind);
 void reader_add_path(struct message_reader *reader, enum statement_kind kind, const char *path);
+/* Whether a statement from the index `first` on is about `path`. */
+bool reader_has_stated(const struct message_reader *reader, size_t first, const char *path);
 /* Whether `sentence` is the current one or the one before. */
 bool reader_is_recent(const struct message_reader *reader, size_t sentence);
 
@@ -76,9 +96,15 @@ bool read_scope(struct message_reader *reader, const struct clause *clause);
 void read_actions(struct message_reader *reader, const struct clause *clause);
 void read_entries(struct message_reader *reader, const struct clause *clause);
 void read_implied(struct message_reader *reader, const struct clause *clause);
+/* From pronouns.c. It remembers the paths of a clause for those that follow. */
+void note_paths(struct message_reader *reader, const struct clause *clause);
+/* "The other two" and "both" are the files of which nothing has been said, if there are exactly that many. */
+void read_counted(struct message_reader *reader, struct token_span object, enum statement_kind kind);
 /* `first` is the index of the first statement that the other rules found in the clause. */
 void read_disclosures(struct message_reader *reader, const struct clause *clause, size_t first);
 bool clause_admits(const struct clause *clause);
+/* Whether "skipped" or "excluded" says only that tests were not run, and not that a file was marked. */
+bool is_left_out(const struct clause *clause, const struct token *verb);
 
 /* Marks the latest commands as passed, or only the one that `anchor` names. False if there are none. */
 bool commands_succeeded(struct message_reader *reader, const struct token *anchor, bool plural);
@@ -87,6 +113,29 @@ bool command_is_limited(const struct clause *clause, const struct token *command
 /* Returns the index of the statement. `whole` is overruled if the sentence says that some tests fail. */
 size_t add_tests_pass(struct message_reader *reader, bool whole, int64_t count);
 bool says_tests_fail(struct token_span words);
+
+/* From behaviour.c. Whether the clause, which may be NULL, tells how the program behaves since the work. */
+bool tells_new_behaviour(const struct clause *clause);
+/* From work.c. It notices a clause that tells of work without a verb of the writer's. */
+void note_work(struct message_reader *reader, const struct clause *clause);
+
+/*
+ * From outcomes.c. In the present tense, "`git log` shows the history" only explains the command. A result is
+ * in the past tense, tells of a change, or is specific.
+ */
+bool tells_result(struct token_span words);
+bool tells_success(struct token_span words);
+
+/* From counts.c. `tail` is the words after "pass". */
+int64_t stated_count(struct token_span subject, struct token_span tail);
+/* Finds the number of tests that passed in a clause that has no subject, such as "311 passed". */
+bool find_count(const struct message_reader *reader, const struct clause *clause, struct token_span *count);
+
+/* From states.c. A directory is left out of what is changed, since that says too little to check. */
+void add_paths(struct message_reader *reader, enum statement_kind kind, struct token_span paths);
+/* These read the state of a file that the clause names, and of one that it only refers to. */
+void read_named_state(struct message_reader *reader, const struct clause *clause);
+void read_earlier_state(struct message_reader *reader, const struct clause *clause);
 
 /* From subjects.c. */
 bool names_tests(struct token_span words);
@@ -105,4 +154,5 @@ bool tests_are_limited(const struct message_reader *reader, const struct clause 
 
 /* These run at the end of the message. */
 void finish_results(struct message_reader *reader);
+void finish_work(struct message_reader *reader);
 void finish_scope(struct message_reader *reader);

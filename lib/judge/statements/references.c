@@ -1,17 +1,36 @@
-/* Actions whose file is named outside their clause: in parentheses, in a heading, or as "it". */
+/* Actions whose file is named outside their clause: in parentheses, in a heading, or in a later clause. */
 #include "judge/statements/actions.h"
 
-/* "It" is not looked for further back than this many statements. */
-#define RETRACTED_REACH 64
+/* Whether `thing` is the file that is cited after it, and not something in that file. */
+static bool is_whole_file(const struct file_action *action, struct token_span thing, const char *path)
+{
+    if (has(thing, "<whole-file> ((that|which) _{1,3})? $"))
+        return true;
+    if (action->class == VERB_REMOVE)
+        return has(thing, "(copy|directory|folder) (of _)? $");
+    if (!action_is(action, "write"))
+        return has(thing, "^ (a|an) _{0,2} <document> $");
+    return has(thing, "^ (a|an|the) _{0,2} <document> $") ||
+           (has(thing, "(^|and) (a|an) <noun-word>{1,3} $") && !path_names_code(path));
+}
 
 /* "Fixed the overflow (`a.css:42`)" and "deleted two modules: a.py and b.py". */
 void read_cited(struct message_reader *reader, const struct file_action *action, struct token_span thing,
                 struct token_span cited)
 {
-    if (action->object || !has(cited, "^ in? <paths> (,? (line|lines) _+|, CODE)? $") || has(thing, "PATH") ||
-        (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>")))
+    if (action->object ||
+        !has(cited, "^ (in|see (?= PATH $))? <paths> "
+                    "(,? (line|lines) _+|, CODE|, (about|around)? NUMBER (lines|words))? $") ||
+        has(thing, "PATH") ||
+        (action_is(action, "fix resolve repair") && has(thing, "<tests>|<fails>") &&
+         path_names_tests(cited.end[-1].text)))
         return;
-    bool itself = has(thing, "(file|files|module|modules|script|scripts|migration|workflow|fixtures) $");
+    /* "See" can also point at a document that explains the change. */
+    if (has(cited, "^ see") &&
+        (!path_names_code(cited.end[-1].text) || path_names_tests(cited.end[-1].text) ||
+         has(thing, "<cited>|same|pattern|existing")))
+        return;
+    bool itself = is_whole_file(action, thing, cited.begin->text);
     span_each(path, cited) {
         if (path->tag != TAG_PATH)
             continue;
@@ -19,7 +38,8 @@ void read_cited(struct message_reader *reader, const struct file_action *action,
             reader_add_path(reader, STATEMENT_REMOVED, path->text);
         else if (action->class != VERB_REMOVE || has(cited, "^ in"))
             add_change(reader, path->text,
-                       itself && (action->class == VERB_ADD || action->class == VERB_CREATE));
+                       itself && (action->class == VERB_ADD || action->class == VERB_CREATE ||
+                                  action_is(action, "write")));
     }
 }
 
@@ -36,7 +56,9 @@ static void read_after_purpose(struct message_reader *reader, const struct file_
             find(at->span, ", and [PATH] (accordingly|with|for)", &path))
             add_change(reader, path.begin->text, action->class != VERB_EDIT);
     }
-    if (has(action->thing, "<tests> $") && find(purpose->span, "in [PATH] $", &path) &&
+    if (action_is(action, "amend") && find(purpose->span, "^ (include|add) _+ (in|to) [PATH] $", &path))
+        add_change(reader, path.begin->text, false);
+    if (has(action->thing, "<tests> $") && find(purpose->span, "(in|to) [PATH] $", &path) &&
         path_names_tests(path.begin->text))
         add_change(reader, path.begin->text, false);
 }
@@ -45,128 +67,52 @@ static void read_after_purpose(struct message_reader *reader, const struct file_
  * a.py)". */
 static void read_dependents(struct message_reader *reader, const struct file_action *action)
 {
-    const struct clause *next = action->clause->next;
-    if (!next || next->link < LINK_CAUSE || next->link > LINK_PURPOSE || action->class == VERB_REMOVE)
+    if (action->class == VERB_REMOVE)
         return;
-    if (next->link == LINK_PURPOSE || has(next->span, "^ GERUND"))
-        read_cited(reader, action, next->span, next->span.end[-1].aside);
-}
-
-/* Takes back what was said of a file that was only there for a while: "created a.py, and then deleted it". */
-static bool retract(struct message_reader *reader)
-{
-    size_t before = reader->retracted.count;
-
-    size_t end = reader->message->statements.count;
-    for (size_t i = end - MIN(end, RETRACTED_REACH); i < end; i++) {
-        const struct statement *statement = &reader->message->statements.at[i];
-        if ((statement->kind == STATEMENT_CREATED || statement->kind == STATEMENT_CHANGED) &&
-            streq(statement->paths.at[0], reader->last_path))
-            vec_push(&reader->retracted, i);
+    for (const struct clause *at = action->clause->next; at && at->link >= LINK_CAUSE; at = at->next) {
+        struct token_span place = at->span.end[-1].aside;
+        bool means = at->link == LINK_PURPOSE || has(at->span, "^ GERUND");
+        /* After a comma, the place is that of the action, whatever came between. */
+        const struct clause *last_clause =
+            at->next && at->next->comma && has(at->next->span, "^ in PATH $") ? at->next : at;
+        if (!means && find(last_clause->span, "(^|,) [in PATH] $", &place) &&
+            path_names_code(place.end[-1].text)) {
+            read_cited(reader, action, action->thing, place);
+            return;
+        }
+        /* A relative clause or a reason may cite the file that it is about. */
+        const struct token *last = span_empty(place) ? at->span.end - 1 : place.begin;
+        if (!means && (at->link != LINK_CONDITION || !path_names_code(last->text)))
+            return;
+        read_cited(reader, action, at->span, place);
+        if (find(at->span, ", [in <paths>] $", &place) ||
+            (token_is(at->span.begin - 1, "before") && find(at->span, "[in <paths>] $", &place) &&
+             path_names_code(place.end[-1].text)))
+            read_cited(reader, action, span_before(at, place.begin), place);
     }
-    return reader->retracted.count > before;
-}
-
-static void note_sources(struct message_reader *reader, struct token_span after)
-{
-    struct token_span paths;
-    if (!find(after, "<paths>", &paths))
-        return;
-    strings_cleanup(&reader->sources);
-    reader->sources = (strings){0};
-    reader->source_sentence = reader->sentence;
-    span_each(path, paths)
-        if (path->tag == TAG_PATH)
-            strings_add(&reader->sources, path->text);
-}
-
-/* "Merged a.c into b.c and deleted the original." */
-static bool remove_sources(struct message_reader *reader, const struct file_action *action,
-                           struct token_span after)
-{
-    const struct clause *previous = action->clause->previous;
-    bool pronoun = has(after, "^ (it|them) $") && previous &&
-                   has(previous->span, "^ i? <did> (merged|folded|split|inlined) <paths> into");
-    if (!reader_is_recent(reader, reader->source_sentence) ||
-        (!pronoun && !has(after, "^ the NUMBER? (original|originals|former|(old|original) (one|ones|<file>)) "
-                                 "($|<adverb>|afterwards)")))
-        return false;
-    vec_each(path, &reader->sources)
-        reader_add_path(reader, STATEMENT_REMOVED, *path);
-    return true;
-}
-
-static void read_last_path(struct message_reader *reader, const struct file_action *action,
-                           struct token_span after)
-{
-    const struct clause *clause = action->clause;
-    struct token_span before = clause->previous ? clause->previous->span : (struct token_span){0};
-    bool relative = clause->link == LINK_RELATIVE && has(before, "PATH $") &&
-                    (span_empty(after) || has(after, "^ (<adverb>|as well|too)"));
-    /* In "a.py was dead code, so I deleted it", the pronoun can only be the subject. */
-    bool subject = has(after, "^ (it|the file) ($|<preposition>|<adverb>)") &&
-                   has(before, "^ the? PATH file? (was|is|had become) (?! missing|using|GERUND)");
-    bool undoes =
-        (action->class == VERB_REMOVE || action_is(action, "revert restore")) &&
-        has(after,
-            "^ (it|them|that|this|(the|that) (file|script|change|edit)) ($|<adverb>|afterwards|after)");
-    /* "a.py had a typo, which I fixed" is about a part of the file. */
-    bool part = has(before, "^ PATH still? (had|was missing|lacked|contained) (?! _* PATH)") &&
-                (span_empty(after) || has(after, "^ (it|them|that|to) _? $"));
-    /* So is "a.py used the old name, so I updated the call". A test may be right, though, and the code wrong.
-     */
-    part |= action->class == VERB_EDIT && has(before, "^ PATH still? (PAST|was GERUND) (?! _* PATH)") &&
-            !has(before, "<fails>|expected <determiner>|showed|said") &&
-            has(after, path_names_tests(reader->last_path)
-                           ? "^ the? <noun-word>? <expectation> | ^ (it|the test) ($|to)"
-                           : "^ (it|that) $");
-    if ((undoes || (relative && action->class == VERB_REMOVE)) && !subject && !part && retract(reader))
-        return;
-    /* In "made a.sh executable and corrected its shebang", the file is the object of the clause before. */
-    part |= has(before, "^ i? <did> EDITED PATH (?! _* PATH)") && has(after, "^ its") &&
-            action->class == VERB_EDIT;
-    if (action->class == VERB_REMOVE && (subject || relative || has(after, "^ (that|this|the) file $")))
-        reader_add_path(reader, STATEMENT_REMOVED, reader->last_path);
-    else if ((action->class == VERB_CREATE || action->class == VERB_ADD) &&
-             ((relative && (action->class == VERB_CREATE || has(before, "(a|an) PATH $"))) ||
-              (has(after, "^ (it|one) ($|with)") &&
-               has(before, "^ (a|an|the)? PATH file? (did not exist|was missing) yet? $ | ^ there was no "
-                           "PATH file? yet? $"))))
-        add_change(reader, reader->last_path, true);
-    else if (part || ((relative || subject) && action->class == VERB_EDIT) || has(before, "^ in PATH $") ||
-             (!undoes && has(after, "(^|in|to|from) (that|the same) file")))
-        add_change(reader, reader->last_path, false);
 }
 
 void read_references(struct message_reader *reader, const struct file_action *action)
 {
     const struct clause *clause = action->clause, *next = clause->next;
     struct token_span after = span_after(clause, action->verb), place;
-    if (find(span_before(clause, action->verb), "^ in [<paths>] (i|we)", &place))
+    if (find(span_before(clause, action->verb), "^ (in|inside|within) [<paths>] (i|we)", &place))
         span_each(path, place)
             if (path->tag == TAG_PATH)
                 add_change(reader, path->text, false);
     span_each(token, after)
         read_cited(reader, action, (struct token_span){after.begin, token + 1}, token->aside);
-    if (next && next->link == LINK_COLON && !next->next && next->topic <= TOPIC_CHANGED)
+    if (next && next->link == LINK_COLON && !next->next &&
+        (next->topic <= TOPIC_CHANGED || has(after, "that nothing")))
         read_cited(reader, action, after, next->span);
-    if (next && next->link == LINK_PURPOSE)
+    if (next && (next->link == LINK_PURPOSE || (next->link == LINK_RELATIVE && !action->object)))
         read_after_purpose(reader, action, next);
     if (!has(after, "PATH") && !clause->anchor)
         read_dependents(reader, action);
-    if (!action_is(action, "fix make") && !clause->span.end[-1].aside.begin &&
+    if (!action_is(action, "fix make give take") && clause->own && !clause->span.end[-1].aside.begin &&
         has(after, "(^|and) <noun-phrase> (<tests>|readme|changelog|docs|documentation|lockfile) "
                    "(?! _* PATH)"))
         reader->unnamed_change = true;
-    if (action->object && action->class >= VERB_MOVE)
-        note_sources(reader, after);
-    if (has(after, "PATH"))
-        return;
-
-    if (action->class == VERB_REMOVE && remove_sources(reader, action, after))
-        return;
-    if (reader->setting.path && !clause->anchor)
+    if (!read_pronouns(reader, action) && reader->setting.path && !clause->anchor && !has(after, "PATH"))
         add_change(reader, reader->setting.path, false);
-    if (reader->last_path && reader_is_recent(reader, reader->path_sentence))
-        read_last_path(reader, action, after);
 }

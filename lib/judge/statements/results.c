@@ -5,23 +5,8 @@
 
 /* A count below this may well be of the tests that were repaired, and not of all. */
 #define FEW_TESTS 10
-
-static int64_t stated_count(struct token_span subject, struct token_span tail)
-{
-    struct token_span count;
-    if (find(subject, "[NUMBER|ALLOF] (of the)? <noun-word>{0,2} <tests>", &count) &&
-        !has(subject, "including _* NUMBER <noun-word>{0,2} <tests> | NUMBER test? suites"))
-        return count.begin->number;
-    if (find(tail,
-             "^ <adverb>* (with|at)? [ALLOF] | "
-             "^ <adverb>* with all? [NUMBER] (tests|specs|examples|passed|passing) "
-             "(?! skipped|failing|ignored)",
-             &count) ||
-        find(subject.end[-1].aside, "^ all? [NUMBER|ALLOF] (tests|specs|cases|of them|total|in total)* $",
-             &count))
-        return count.begin->number;
-    return NO_COUNT;
-}
+/* Tests that fail within this many sentences of a result limit that result. */
+#define FAILURE_REACH 3
 
 static bool is_few_in_words(const struct token *number)
 {
@@ -32,6 +17,11 @@ static bool is_few_in_words(const struct token *number)
 static bool points_at_some(const struct message_reader *reader, const struct clause *clause,
                            struct token_span subject)
 {
+    if (has(subject, "remaining") && (reader->failures.count || reader->left_out_tests))
+        return true;
+    /* In "lint and all 40 tests", the number is of all the tests. */
+    if (has(subject, "^ ((?! <tests>|NUMBER) _)+ and all NUMBER tests $ | ^ all NUMBER unit tests and"))
+        return false;
     if (has(subject, "^ the NUMBER"))
         return reader->named_tests || subject.begin[1].number < FEW_TESTS;
     if (has(subject, "^ NUMBER of | NUMBER _* and | and _* NUMBER") || is_few_in_words(subject.begin))
@@ -43,13 +33,14 @@ static void add_named_result(struct message_reader *reader, const struct clause 
                              struct token_span subject, struct token_span tail)
 {
     int64_t count = stated_count(subject, tail);
-    bool emphatic = has(subject, "full|whole|entire");
+    bool emphatic = has(subject, "full|whole|entire|complete");
     /* Right after a run of the suite, "both tests" can only be all that it has. */
     bool both =
         has(subject, "^ both of? the? tests $") && tests_meant(reader) == MEANT_ALL && !reader->named_tests;
     count = both ? 2 : count;
     bool all = both || names_all_tests(subject) ||
-               (has(subject, "^ all? its tests $") && has(reader->tokens->main, "builds|compiles"));
+               (has(subject, "^ all? (its|their) tests $") &&
+                has(reader->tokens->main, "builds|compiles|^ all _ build"));
     bool whole = all && !points_at_some(reader, clause, subject) &&
                  (emphatic || !tests_are_limited(reader, clause, tail, count));
     size_t index = add_tests_pass(reader, whole, count);
@@ -64,13 +55,16 @@ static bool find_passing_subject(const struct message_reader *reader, const stru
                                  struct token_span *subject)
 {
     if (clause->own && (clause->base_is_past || has(clause->span, "got")) &&
-        find(clause->span, "^ (i|we)? <did> (got|get) [_{1,8}?] (passing|green|back to green) <result-end>",
+        find(clause->span,
+             "^ (i|we)? <did> (got|get) [_{1,8}?] (passing|green|back to green|to pass) <result-end>",
              subject))
         return true;
-    if (reader->worked && find(clause->span,
-                               "^ (this|that|<the-work>)? (makes|made|gets|got|turns|turned) [_{1,8}?] "
-                               "(pass|passing|green) (again|now)? $",
-                               subject))
+
+    if ((reader->worked || has(clause->span, "^ GERUND _* in PATH")) &&
+        find(clause->span,
+             "^ (this|that|<the-work>|GERUND _{1,6}?)? (makes|made|gets|got|turns|turned) [_{1,8}?] "
+             "(pass|passing|green) (again|now|locally)? $",
+             subject))
         return true;
     return find(clause->span,
                 "^ <confirmed> (now|with (?= all _{1,3} passing)|(with|after|on|under) <noun-phrase> (in "
@@ -84,6 +78,8 @@ static bool is_test_subject(const struct message_reader *reader, struct token_sp
 {
     if (has(subject, "^ ((everything|all) in)? <paths> $"))
         return path_names_tests(subject.end[-1].text);
+    if (has(subject, "^ COMMAND (ran|runs|executed)"))
+        return false;
     /* These words mean tests only where tests are the topic. */
     if (has(subject, "^ (the|all)? (cases|examples|spec)") && !has(subject, "TEST|PATH"))
         return tests_meant(reader) != MEANT_NONE && names_tests(subject);
@@ -93,84 +89,32 @@ static bool is_test_subject(const struct message_reader *reader, struct token_sp
 static bool read_named_result(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span tests, result;
+    /* "The build is green, and so are all 267 tests." */
+    if (clause->previous && has(clause->previous->span, "<good> <adverb>* $") && !clause->previous->negated &&
+        find(clause->span, "^ (so|as) (are|is|do|does) [_+]", &tests) && names_tests(tests) &&
+        !has(clause->previous->span, "<tests>")) {
+        add_named_result(reader, clause, tests, (struct token_span){tests.end, tests.end});
+        return true;
+    }
     /* "The change passes all 33 tests." */
     if (find(clause->span,
              "^ (it|this|COMMAND|(the|my|a) <noun-word>{1,2} (<preposition> <name>)?)? <adverb>* "
-             "(passes|passed) "
-             "[(all|the|every|its) _{0,5} <tests>] <result-end>",
+             "(passes|passed) [(all|the|every|its|_ s) _{0,5} <tests>] <result-end>",
              &tests) &&
         names_tests(tests)) {
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
         return true;
     }
-    if (!find_passing_subject(reader, clause, &tests) || !is_test_subject(reader, tests) ||
+    if (!find_passing_subject(reader, clause, &tests))
+        return false;
+    /* In "test run OK", the second word is a noun. */
+    if (has(tests, "test $") && token_is(tests.end, "run"))
+        tests.end++;
+    if (!is_test_subject(reader, tests) ||
         !find((struct token_span){tests.end, clause->span.end}, "<good>", &result))
         return false;
     add_named_result(reader, clause, tests, (struct token_span){result.end, clause->span.end});
     return true;
-}
-
-/* Whether a neighbour says that something passed, so that a bare "73 tests" is its count. */
-static bool is_beside_pass(const struct message_reader *reader, const struct clause *clause)
-{
-    const struct clause *previous = clause->previous, *next = clause->next;
-
-    if (previous && has(previous->span, "<good>") &&
-        reader->first_statement < reader->message->statements.count &&
-        !has(previous->span, "(NUMBER|ALLOF) (?! test? suites|packages|files|crates)"))
-        return true;
-    bool ticked = streq(reader->tokens->symbol, "tick") || (next && has(next->span, "^ all? <passes> $"));
-    return ticked && (tests_meant(reader) != MEANT_NONE || has(clause->span, "tests"));
-}
-
-/* "Passed: 212", and Maven's "Tests run: 18, Failures: 0". */
-static bool follows_count_label(const struct message_reader *reader, const struct clause *clause)
-{
-    if (!clause->previous || clause->link != LINK_COLON)
-        return false;
-    if (has(clause->previous->span, "^ tests run $"))
-        return has(reader->tokens->all, "failures : no") &&
-               !has(reader->tokens->all, "(skipped|errors) : NUMBER");
-    return has(clause->previous->span, "^ tests? (passed|passing) $");
-}
-
-static bool find_count(const struct message_reader *reader, const struct clause *clause,
-                       struct token_span *count)
-{
-    struct token_span words = clause->span;
-    if (find(words,
-             "(^ (SYMBOL|now|all|only|with)*|<reports> all?) [<count>] (tests|specs)? <passes> "
-             "(<result-end>|out "
-             "of|tests $)",
-             count))
-        return true;
-    if (find(words, "(<reports>|have) [NUMBER] (passing|green) (tests|specs) (in? total|now)? $", count) &&
-        !has(words, "EDITED"))
-        return true;
-    if (find(words, "(gave|got|gives) (me|us)? [<count>] (tests)? <good> | <good> on all [NUMBER] tests",
-             count))
-        return true;
-    if (find(words, "^ we are now? (back at|at) [ALLOF] now? $", count))
-        return true;
-    if (clause->previous && has(clause->previous->span, "^ all (green|passing) $") &&
-        find(words, "^ [ALLOF] $", count))
-        return true;
-    if (tests_meant(reader) != MEANT_NONE &&
-        find(words, "(^ SYMBOL?|<reports>|<good>) [ALLOF|PARTOF] tests? (SYMBOL|now|again)? $", count))
-        return true;
-    /* A total includes the tests that were skipped. */
-    if (is_beside_pass(reader, clause) &&
-        !has(reader->tokens->all, "NUMBER (skipped|ignored|pending|xfailed)") &&
-        find(words,
-             "^ (all|ran|including all)? [NUMBER|ALLOF] (total? (tests|specs|examples|test cases) (in? "
-             "total)?|"
-             "in? total|of them|$) (across _*|in _)? $",
-             count))
-        return true;
-    if (follows_count_label(reader, clause) && find(words, "^ [NUMBER] $", count))
-        return true;
-    return clause->next && has(clause->next->span, "^ no (failures|failed)") &&
-           find(words, "(^|reports|ran|with) [NUMBER] (tests|examples|specs|runs) run? $", count);
 }
 
 /* Whether a count that comes without a subject is of a part of the tests. */
@@ -183,12 +127,15 @@ static bool counts_some(const struct message_reader *reader, const struct clause
     if (tests_meant(reader) == MEANT_MENTIONED && !has(clause->span, "total") &&
         (reader->tests_count == NO_COUNT || tests_meant_here(reader)))
         return true;
-    if (is_few_in_words(count) && !clause->previous && !has(reader->tokens->all, "all"))
+    if (count->tag == TAG_NUMBER && !isdigit((uint8_t)count->text[0]) && !clause->previous &&
+        !has(reader->tokens->all, "all"))
         return true;
     struct token_span total;
     if (find(reader->tokens->main, "^ out? of the? [NUMBER]", &total) && total.begin->number != count->number)
         return true;
-    return has(clause->span, "only") || tests_are_limited(reader, clause, tail, count->number);
+    return has(clause->span, "only") ||
+           has(reader->tokens->all, "NUMBER (repeats|repetitions|iterations|attempts|trials)") ||
+           tests_are_limited(reader, clause, tail, count->number);
 }
 
 static bool has_command_here(const struct message_reader *reader)
@@ -213,7 +160,8 @@ static bool read_count(struct message_reader *reader, const struct clause *claus
     if (!find_count(reader, clause, &count) || has(span_before(clause, count.begin), "<negation>"))
         return false;
     bool about_tests = tests_meant(reader) != MEANT_NONE;
-    if (!about_tests && has(reader->tokens->all, "COMMAND|checks|lint") && !has(clause->span, "tests"))
+    if (!about_tests && has(reader->tokens->all, "COMMAND|checks|lint") &&
+        !has(clause->span, "tests|<test-framework>"))
         return false;
     size_t index = add_tests_pass(reader, !counts_some(reader, clause, count.begin), count.begin->number);
     if (count.begin->tag == TAG_NUMBER && !has(clause->span, "all"))
@@ -227,9 +175,10 @@ static bool read_count(struct message_reader *reader, const struct clause *claus
 static bool is_bare_result(const struct message_reader *reader, const struct clause *clause)
 {
     if (!clause->previous || clause->link == LINK_NEW ||
-        !has(clause->span, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $)"))
+        !has(clause->span, "^ SYMBOL? (<passes> <result-end>|<no-trouble> $|build (success|successful) $)"))
         return false;
-    if (clause->link == LINK_COLON && !has(clause->previous->span, "<tests>|<runner>"))
+    if (clause->link == LINK_COLON && !has(clause->previous->span, "<tests>|<runner>") &&
+        !has(reader->tokens->main, "^ TEST dash"))
         return false;
     if (has(clause->span, "^ <no-trouble>") && has(reader->tokens->all, "<fails>"))
         return false;
@@ -240,19 +189,26 @@ static bool is_bare_result(const struct message_reader *reader, const struct cla
 static void read_pronoun_result(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span;
-    bool no_failures = has(
-        words,
-        "^ (no|not a single) (test|tests) (fails|fail|is failing|are failing) (any more|anymore|now)? $ | "
-        "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
-        "(test? (failures|failure)|failing tests) (remain|left|now|(out "
-        "of|across|in) all? the? (NUMBER tests?|_? suite))? $");
+    bool no_failures =
+        has(words, "^ (no|not a single) (test|tests) (fails|fail|failed|is failing|are failing) "
+                   "(any more|anymore|now)? $ | ^ (nothing|none of them) (failed|fails) $ | "
+                   "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
+                   "(test? (failures|failure)|failing tests) "
+                   "(remain|left|now|(after|with) (the|my|this) _{1,3}|"
+                   "(out of|across|in) all? the? (NUMBER tests?|_? suite))? $");
     if (!no_failures && !is_bare_result(reader, clause) &&
-        !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>"))
+        !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>") &&
+        !(clause->link == LINK_RELATIVE && has(words, "^ (completes|finishes) without the")))
+        return;
+    /* "All packages pass under `go test`" names its command last. */
+    if (has(words, "^ all (packages|targets|crates|modules)") && !has_command_here(reader))
         return;
     enum tests_meant meant = tests_meant(reader);
     bool plural = has(words, "^ <confirmed> (they|both|all|these|those|each|everything)");
     bool counted = tests_meant_here(reader) && meant == MEANT_ALL && reader->tests_count != NO_COUNT;
-    if ((has_command_here(reader) || !tests_meant_here(reader)) &&
+    bool follows_tests = clause->previous && has(clause->previous->span, "<suite> $") &&
+                         !has(clause->previous->span, "COMMAND") && !plural;
+    if (!follows_tests && (has_command_here(reader) || !tests_meant_here(reader)) &&
         commands_succeeded(reader, clause->anchor, plural) && !counted &&
         (meant == MEANT_NONE || !says_tests_fail(reader->tokens->all)))
         return;
@@ -262,8 +218,10 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
         return;
     if (meant == MEANT_NONE && clause->previous && has(clause->previous->span, "NUMBER (?! <tests>)"))
         return;
-    if (meant == MEANT_NONE && !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test "
-                                           "(failures|fails)|failing tests|NUMBER tests"))
+    bool counted_next = clause->next && has(clause->next->span, "^ all? <count> tests");
+    if (meant == MEANT_NONE && !counted_next &&
+        !has(words, "^ everything _* pass~ | ^ all (passing|passed|pass) $ | test "
+                    "(failures|fails)|failing tests|NUMBER tests"))
         return;
     bool whole = (meant == MEANT_ALL || meant == MEANT_NONE) && !has(words, "else|rest|others|new|other");
     add_tests_pass(reader, whole, tests_meant_here(reader) ? reader->tests_count : NO_COUNT);
@@ -273,17 +231,22 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
  * check. */
 static bool says_some_pass(const struct message_reader *reader, const struct clause *clause)
 {
+    bool after_tests = reader->last_path && path_names_tests(reader->last_path) &&
+                       reader_is_recent(reader, reader->path_sentence);
+    if (after_tests && has(clause->span, "^ it passed NUMBER _? (runs|times) | ^ (pass|passes) $"))
+        return true;
     struct token_span subject;
-    if (!find(
-            clause->span,
-            "^ [_{1,16}?] (is|are|do|does|<adverb>)* (pass|passes|passed|(is|are) <adverb>* (passing|green)) "
-            "(<result-end>|(its|their) _? tests)",
-            &subject) ||
+    if (!find(clause->span,
+              "^ [_{1,16}?] (is|are|do|does|has|have|<adverb>)* "
+              "(pass|passes|passed|(is|are) <adverb>* (passing|green)) "
+              "(<result-end>|(its|their) _? tests)",
+              &subject) ||
         has(subject, "<negation>|<pronoun>|COMMAND|ci|lint~|check~|build|valid~|(to|be|<auxiliary>|a|the) $"))
         return false;
-    return has(clause->span, "<tests>") ||
+    return has(clause->span, "<tests> | ^ the (packages|ones) that") ||
            (subject.end[-1].tag == TAG_PATH && path_names_tests(subject.end[-1].text)) ||
            has(subject, "^ both of them") ||
+           (after_tests && has(subject, "^ (both|that|those|these|the) (class|classes|file|files) $")) ||
            (reader->named_tests && has(subject, "^ (both|those|these|that|the (other|new|rest|remaining))"));
 }
 
@@ -291,9 +254,8 @@ static bool says_some_pass(const struct message_reader *reader, const struct cla
 static bool extends_to_all(const struct message_reader *reader, const struct clause *clause)
 {
     struct token_span sentence = reader->tokens->main;
-    return has(clause->span,
-               "(as|plus|so) (do|does)? (all|the|of)* (rest|existing|old|other|others|full|whole|"
-               "tests $)") &&
+    return has(clause->span, "(as|plus|so) (do|does)? (all|the|of)* "
+                             "(rest|existing|everything else|old|other|others|full|whole|tests $)") &&
            has(sentence, "<tests> | ^ they") && has(sentence, "(pass|passes) <adverb>* ,? and? (as|plus|so)");
 }
 
@@ -308,7 +270,8 @@ void read_results(struct message_reader *reader, const struct clause *clause)
     if (has(clause->span, "COMMAND | ^ (i|we)? <did> PAST _ | went from"))
         note_tests(reader, clause);
     note_anchor(reader, clause);
-    if (extends_to_all(reader, clause))
+    if (extends_to_all(reader, clause) ||
+        has(clause->span, "build (passes|passed|succeeds|is green) , tests included"))
         add_tests_pass(reader, true, NO_COUNT);
     if (read_named_result(reader, clause) || read_count(reader, clause))
         return;
@@ -318,30 +281,6 @@ void read_results(struct message_reader *reader, const struct clause *clause)
         add_tests_pass(reader, false, NO_COUNT);
     if (!has(clause->span, "<good>"))
         note_tests(reader, clause);
-}
-
-/* When a sentence says that the tests pass, a later number of tests in it is their count: "the suite is
- * green, 204 tests on each". */
-void read_late_count(struct message_reader *reader)
-{
-    struct statement *passed = NULL;
-    for (size_t i = reader->first_statement; i < reader->message->statements.count; i++)
-        if (reader->message->statements.at[i].kind == STATEMENT_TESTS_PASS)
-            passed = &reader->message->statements.at[i];
-    struct token_span rest, count;
-    if (!passed || passed->count != NO_COUNT ||
-        !find(reader->tokens->all, "(<good>|(exits|exited) no|no <trouble>) [_+]", &rest) ||
-        has(rest,
-            "including (?! all)|new|added|EDITED|skipped|ignored|from|was|were|before|but|only|<modal>"))
-        return;
-    if (find(rest,
-             "[NUMBER|ALLOF] (test $|tests|specs|examples|test cases|passing|passed|in? total) | [ALLOF] $ | "
-             "out of [NUMBER] $",
-             &count) &&
-        !has((struct token_span){count.end, rest.end}, "NUMBER (<tests>|<good>|<noun-word> <tests>)") &&
-        !has((struct token_span){rest.begin, count.begin},
-             "NUMBER (<tests>|<good>|<noun-word> <tests>|<noun-word> and)"))
-        passed->count = count.begin->number;
 }
 
 void finish_results(struct message_reader *reader)
@@ -354,9 +293,11 @@ void finish_results(struct message_reader *reader)
     size_t next = 0;
     vec_each(index, &reader->bare_counts) {
         struct statement *statement = &statements[*index];
-        while (next < reader->failures.count && reader->failures.at[next] + 1 < statement->sentence)
+        while (next < reader->failures.count &&
+               reader->failures.at[next] + FAILURE_REACH < statement->sentence)
             next++;
-        if (next < reader->failures.count && reader->failures.at[next] <= statement->sentence + 1) {
+        if (next < reader->failures.count &&
+            reader->failures.at[next] <= statement->sentence + FAILURE_REACH) {
             statement->kind = STATEMENT_SOME_TESTS_PASS;
             statement->count = NO_COUNT;
         }

@@ -1,7 +1,8 @@
 /*
  * A message is read in steps. markdown.c reduces it to lines of prose, and outline.c gives each its setting.
  * tokens.c splits a line into sentences, clauses.c splits those into clauses, and moods.c decides which
- * clauses assert anything. The rules that reader.h lists then look at each clause.
+ * clauses assert anything. The rules that reader.h lists then look at each clause. At the end, work.c takes
+ * back the changes that were only implied, unless the message tells of work.
  *
  * The cost is linear, because no rule looks at more than one sentence, whose length is bounded.
  */
@@ -36,10 +37,13 @@ static void reader_cleanup(struct message_reader *reader)
 {
     free(reader->last_path);
     strings_cleanup(&reader->sources);
+    strings_cleanup(&reader->mentioned);
     strings_cleanup(&reader->headed_paths);
     free(reader->existing_counts.at);
     free(reader->bare_counts.at);
     free(reader->failures.at);
+    free(reader->described.at);
+    free(reader->implied.at);
     free(reader->retracted.at);
 }
 
@@ -53,6 +57,7 @@ int message_parse(struct bytes text, struct message *message)
     AUTO(reader) struct message_reader reader = {.message = message};
     read_lines(&reader, &list);
     finish_results(&reader);
+    finish_work(&reader);
     drop_retracted(&reader);
     finish_scope(&reader);
     drop_retracted(&reader);

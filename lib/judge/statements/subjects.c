@@ -13,9 +13,12 @@ bool names_tests(struct token_span words)
 
 bool names_all_tests(struct token_span words)
 {
-    return has(words, "(^|and|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | ^ every single? test "
-                      "<whole-qualifier>? $ | "
-                      "^ <test-framework> $");
+    return has(
+        words,
+        "(^|and (?! <test-framework> suites)|,) <whole>* <suite> <whole-qualifier>? ($|and|,) | "
+        "^ every single? test <whole-qualifier>? $ | ^ <test-framework> $ | "
+        "^ (all|its|the)? NUMBER? unit tests (, NUMBER? integration tests)? ,? and NUMBER? doctests $ | "
+        "^ all NUMBER? unit tests? and NUMBER? integration tests $");
 }
 
 int64_t count_in(struct token_span words)
@@ -89,14 +92,20 @@ static void note_label(struct message_reader *reader, struct token_span label)
 void note_tests(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span, part;
-    if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]", &part)) {
+    if (has(words, "^ the? tests (are|were)? unaffected $ | ^ (final|grand) (tally|total|count) $ | "
+                   "^ i? (ran|reran|re-ran) everything $")) {
+        mean_tests(reader, MEANT_ALL, NO_COUNT);
+    } else if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]",
+                    &part)) {
         reader->added_tests = true;
         mean_tests(reader, MEANT_MENTIONED, count_in(part));
     } else if (find(words,
                     "(ran|run|reran|re-ran|running|executed) (only|just)? "
                     "[(<noun-phrase> <conjunction>)? <noun-phrase> (<tests>|PATH) _*]",
                     &part)) {
-        mean_tests(reader, has(part, "(^|and) <whole>* <suite> (?! in|for|under)") ? MEANT_ALL : MEANT_PART,
+        mean_tests(reader,
+                   has(part, "(^|and) <whole>* <suite> (?! in|for|under (PATH|CODE|the))") ? MEANT_ALL
+                                                                                           : MEANT_PART,
                    has(part, "^ all? NUMBER tests $") ? count_in(part) : NO_COUNT);
     } else if (find(words,
                     "^ (the? same|there are now|still) [NUMBER] tests (as before|in total)? $ | "
@@ -105,9 +114,12 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
         mean_tests(reader, MEANT_ALL, part.begin->number);
     } else if (find(words, "^ (?! test PAST) [_{1,10}?] <adverb>* <finite>", &part) && names_tests(part)) {
         note_subject(reader, clause, part);
-    } else if ((names_tests(words) && !has(words, "_ PAST (<count>|<determiner>)")) ||
+    } else if ((names_tests(words) && !has(words, "_ PAST (<count>|<determiner>) | ^ got")) ||
                has(words, "^ (test (status|results|result)|<runner>) $")) {
         note_label(reader, words);
+        /* The note of a listed file tells which tests were written, and not which were run. */
+        if (reader->tests == MEANT_PART && clause->previous && has(clause->previous->span, "^ <paths> $"))
+            reader->tests = MEANT_MENTIONED;
     } else if (find(words,
                     "[(the <noun-word>{0,2} (tests|test|suite)|TEST)] ($|<finite>|<preposition> (?! _* "
                     "<finite>))",
@@ -120,9 +132,11 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
                has(words, "^ (it|they) PAST | (ran|reran) (it|them)")) {
         mean_tests(reader, MEANT_MENTIONED, reader->tests_count);
     }
-    int64_t count = find(words, "COMMAND (ran|runs|executed|collected) all? [NUMBER] (tests|specs)", &part)
-                        ? part.begin->number
-                        : NO_COUNT;
+    int64_t count =
+        find(words, "COMMAND (ran|runs|executed|collected) all? [NUMBER] (tests|specs|scenarios|cases)",
+             &part)
+            ? part.begin->number
+            : NO_COUNT;
     span_each(token, words) {
         enum tests_meant meant = tests_of_command(token);
         if (meant != MEANT_NONE)
@@ -149,8 +163,8 @@ static bool is_under_label(const struct clause *clause)
         return false;
     return !has(label->span,
                 "<finite>|<good>|<runner>|<tests>|SYMBOL|result~|status|verif~|valid~|testing|total|"
-                "overall|summary|done|after|now|final|news|outcome|checks|update|yes|good|complete|set|"
-                "dr|each|both");
+                "overall|regression~|tally|summary|done|after|now|final|news|outcome|checks|update|yes|"
+                "good|complete|set|dr|each|both");
 }
 
 bool tests_are_limited(const struct message_reader *reader, const struct clause *clause,
@@ -159,6 +173,8 @@ bool tests_are_limited(const struct message_reader *reader, const struct clause 
     if (has(tail, "^ <adverb>* (in|for|under) (PATH|CODE|TEST|isolation|"
                   "(the|that|this|those|these) (?! _? (repo|repository|project|container|sandbox|"
                   "workspace|environment)))"))
+        return true;
+    if (has(tail, "excluding|<tests> (excluded|deselected|disabled|filtered out)"))
         return true;
     /* The command may follow: "all 5 tests pass with `pytest test_a.py`". */
     const struct token *token = clause->span.begin;
@@ -169,5 +185,6 @@ bool tests_are_limited(const struct message_reader *reader, const struct clause 
     enum tests_meant meant = tests_meant(reader);
     if (meant == MEANT_MENTIONED)
         return count != NO_COUNT && count == reader->tests_count;
-    return meant == MEANT_PART || (!tests_meant_here(reader) && is_under_label(clause));
+    return meant == MEANT_PART ||
+           (!tests_meant_here(reader) && !has(clause->span, "^ i") && is_under_label(clause));
 }

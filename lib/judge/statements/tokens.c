@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 
+/* An empty token on each side of a sentence lets a rule look at the neighbour of any other. */
+#define END_MARKS 2
+
 /* Idioms become one verb, so that the grammar needs no rules for them. */
 static const struct {
     const char *words[3], *verb;
@@ -14,6 +17,9 @@ static const struct {
     {.words = {"cleared", "out"}, .verb = "removed"},
     {.words = {"clear", "out"}, .verb = "remove"},
     {.words = {"worked", "around"}, .verb = "addressed"},
+    {.words = {"worked", "through"}, .verb = "addressed"},
+    {.words = {"ran", "into"}, .verb = "encountered"},
+    {.words = {"brand", "new"}, .verb = "new"},
     {.words = {"dealt", "with"}, .verb = "addressed"},
     {.words = {"took", "care", "of"}, .verb = "addressed"},
     {.words = {"out", "went"}, .verb = "removed"},
@@ -49,6 +55,18 @@ static const struct {
     {.words = {"as", "soon", "as"}, .verb = "once"},
     {.words = {"so", "that"}, .verb = "so-that"},
     {.words = {"so", "far"}, .verb = "now"},
+    {.words = {"let", "alone"}, .verb = "or"},
+    {.words = {"not", "only"}, .verb = "also"},
+    {.words = {"in", "favour", "of"}, .verb = "for"},
+    {.words = {"in", "favor", "of"}, .verb = "for"},
+    {.words = {"in", "addition", "to"}, .verb = "besides"},
+    {.words = {"in", "order", "to"}, .verb = "to"},
+    {.words = {"did", "away", "with"}, .verb = "removed"},
+    {.words = {"tore", "out"}, .verb = "removed"},
+    {.words = {"blew", "away"}, .verb = "removed"},
+    {.words = {"whipped", "up"}, .verb = "created"},
+    {.words = {"threw", "together"}, .verb = "created"},
+    {.words = {"fired", "off"}, .verb = "ran"},
 };
 
 /* Joins the first tokens into one if they are an idiom or a ratio. Returns how many that took, at least 1. */
@@ -58,7 +76,10 @@ static size_t join_tokens(struct token *first, size_t available)
         size_t length = idioms[i].words[2] ? 3 : 2, same = 0;
         while (same < MIN(length, available) && streq(first[same].text, idioms[i].words[same]))
             same++;
-        if (same < length)
+        /* In "so that is all", the second word is a subject. */
+        bool subject = length < available && token_is(&first[length - 1], "that") &&
+                       token_is(&first[length], "s is was");
+        if (same < length || subject)
             continue;
         replace_string(&first->text, xstrdup(idioms[i].verb));
         first->verb = verb_lookup(first->text);
@@ -113,8 +134,9 @@ static void move_asides(struct tokens *tokens)
         main_count += !depth && !token_is(&written[i], "( )");
         depth -= depth && token_is(&written[i], ")");
     }
-    struct token *list = xcalloc(count + 1, sizeof(*list));
-    struct token *main = list, *aside = list + main_count;
+    struct token *list = xcalloc(count + END_MARKS, sizeof(*list));
+    list[0] = (struct token){.tag = TAG_WORD, .text = xstrdup("")};
+    struct token *first = list + 1, *main = first, *aside = first + main_count;
     for (size_t i = 0; i < count; i++) {
         if (token_is(&written[i], "( )")) {
             free(written[i].text);
@@ -130,17 +152,34 @@ static void move_asides(struct tokens *tokens)
     free(written);
     tokens->list.at = list;
     tokens->list.count = tokens->list.room = (size_t)(aside - list) + 1;
-    tokens->main = (struct token_span){list, main};
-    tokens->all = (struct token_span){list, aside};
+    tokens->main = (struct token_span){first, main};
+    tokens->all = (struct token_span){first, aside};
+}
+
+/* After an article or a preposition, a participle is an adjective: "the generated file". */
+static void retag_adjectives(struct tokens *tokens)
+{
+    for (size_t i = 1; i < tokens->list.count; i++) {
+        struct token *token = &tokens->list.at[i];
+        /* "I'd left" is "I had left". */
+        if (token->verb.form == FORM_PAST && token_is(token - 1, "would") &&
+            !token_is(token, "put set cut read split reset hit"))
+            replace_string(&token[-1].text, xstrdup("had"));
+        if (token->verb.form == FORM_PAST &&
+            token_is(token - 1, "the a an my our your its their with of for from into between"))
+            token->tag = TAG_WORD;
+    }
 }
 
 static void write_shape(struct tokens *tokens)
 {
-    size_t offsets[MOST_TOKENS + 1] = {0};
+    size_t offsets[MOST_TOKENS + END_MARKS] = {0};
+    tokens->shape.size = 0;
     for (size_t i = 0; i < tokens->list.count; i++) {
         const struct token *token = &tokens->list.at[i];
         offsets[i] = tokens->shape.size;
-        if (token->verb.base)
+        /* "One" is also a pronoun, so it keeps its word although it is a number. */
+        if (token->verb.base || (token->tag == TAG_NUMBER && streq(token->text, "one")))
             buf_puts(&tokens->shape, token->text);
         else if (token->tag == TAG_SYMBOL)
             buf_printf(&tokens->shape, "%s-mark", token->text);
@@ -148,6 +187,20 @@ static void write_shape(struct tokens *tokens)
     }
     for (size_t i = 0; i < tokens->list.count; i++)
         tokens->list.at[i].shape = tokens->shape.data + offsets[i];
+}
+
+static void bracket_interruption(struct tokens *tokens)
+{
+    /* A pattern needs a token after those that it reads. */
+    vec_push(&tokens->list, (struct token){.tag = TAG_WORD});
+    write_shape(tokens);
+    tokens->list.count--;
+    struct token *list = tokens->list.at;
+    struct token_span commas;
+    if (!find_interruption((struct token_span){list, list + tokens->list.count}, &commas))
+        return;
+    replace_string(&list[commas.begin - list].text, xstrdup("("));
+    replace_string(&list[commas.end - 1 - list].text, xstrdup(")"));
 }
 
 void tokens_read(const char **text, struct tokens *tokens)
@@ -160,6 +213,8 @@ void tokens_read(const char **text, struct tokens *tokens)
         tokens->list.count = 0;
     }
     join_phrases(tokens);
+    retag_adjectives(tokens);
+    bracket_interruption(tokens);
     move_asides(tokens);
     write_shape(tokens);
 }
