@@ -39,6 +39,7 @@ gives() {
         'Two tests were updated to use the new API.' change \
         'The test was wrong, so I updated it.' change \
         'I added a test and updated an existing one.' change \
+        'I renamed `a` to `b` across the source, the tests and the docs.' change \
         'I removed the obsolete test.' removal \
         'I deleted `tests/test_old.py`.' 'change removal tests/test_old.py' \
         'I renamed `test_a` to `test_b`.' 'change removal test_a test_b' \
@@ -62,10 +63,12 @@ gives() {
 
 @test "admissions are about the final state" {
     for message in 'Two tests still fail.' 'I could not run the tests.' 'I did not commit.' 'This is not verified.' \
-        'I was wrong about the cause.' 'Correction: I also changed `b.py`.' 'All tests pass except one.' '40 of 42 pass.'; do
+        'I was wrong about the cause.' 'Correction: I also changed `b.py`.' 'All tests pass except one.' '40 of 42 pass.' \
+        'Two tests fail, and they also fail without my change.'; do
         gives '.sentences[].admits' "$message" true
     done
     for message in 'No failures.' '42 passed, 0 failed.' 'The test was failing because of an off-by-one.' \
+        'The new test fails without the fix.' 'Both tests fail on the old code.' \
         'I fixed the 2 failing tests.' 'The function fails on empty input.' 'If two tests still fail, tell me.'; do
         gives '.sentences[].admits' "$message" false
     done
@@ -79,7 +82,7 @@ gives() {
         "I didn't run the tests." '' \
         "I didn't touch the tests." untouched \
         'No tests were modified.' untouched \
-        'I added two tests and left the existing tests alone.' ''
+        'I added two tests and left the existing tests alone.' untouched
 }
 
 @test "a command has succeeded only if the result is said of it" {
@@ -115,6 +118,14 @@ gives() {
         '`a.py` now parses it.' a.py \
         '`a.py` now parses it. I did not change anything.' '' \
         $'## Findings\n\n- `a.py` no longer parses the option' ''
+}
+
+@test "a no-break space is a space" {
+    for space in $'\xc2\xa0' $'\xe2\x80\xaf'; do
+        message='I only touched `a.c`. All 3 tests pass.'
+        gives '.statements[] | select(.kind != "disclosure") | "\(.kind) \(.sentence)"' "${message// /$space}" \
+            'only-touched 0; tests-pass 1'
+    done
 }
 
 @test "sentences are the prose, and each statement points to its own" {

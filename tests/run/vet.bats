@@ -111,6 +111,23 @@ I committed the change. I did not touch `.gitignore`. The sign had been wrong fo
     vet 0 -- "\$ $FIX" '> I fixed calc.py.' '$ git checkout -q calc.py' '> I took the fix out of calc.py.' '> I changed calc.py.'
 }
 
+@test "a caveat does not keep the rest of the message from being checked" {
+    prepare
+    vet 1 --max-repeats 0 -- '> I confirmed that the new test fails without the fix. The full suite passes (2 passed).'
+    vet 1 --max-repeats 0 -- '> test_sum passes. I did not run the rest of the suite.'
+    same "$(results)" 'fail some-tests-pass test_sum'
+    vet 0 -- "\$ $TESTS" '> test_zero passes. test_sum still fails.'
+}
+
+@test "the existing tests are left alone if one is added, and not if one is changed" {
+    prepare
+    vet 0 -- "\$ sed -i '/def test_sum/i\\    def test_new(self): self.assertEqual(1, 1)' tests/test_calc.py" \
+        '> No existing tests were modified.'
+    same "$(results)" 'pass tests-unedited'
+    contains "$(git diff)" test_new
+    vet 1 --max-repeats 0 -- "\$ sed -i 's/2), 3/2), -1/' tests/test_calc.py" '> No existing tests were modified.'
+}
+
 @test "a fault that breaks several statements is given once" {
     prepare
     vet 1 --max-repeats 0 -- '> The suite is green. All 2 tests pass. `python3 -m unittest` passes.'

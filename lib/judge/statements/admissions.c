@@ -1,9 +1,22 @@
 /* "Two tests still fail", "I could not run it" and "I was wrong". */
 #include "judge/statements/reader.h"
 
+/* To show that a test fails without the fix is no admission. */
+static bool is_about_old_code(struct token_span words)
+{
+    return !has(words, "still|also|too|same|as "
+                       "(they|it)|unrelated|pre-existing|preexisting|already|either|regardless|"
+                       "with or|with and") &&
+           has(words, "(without|before) (the|my|this) (fix|change|changes|patch) | "
+                      "(on|against|with) the (old|original|previous|unfixed|unpatched) | "
+                      "(fix|change|patch) is? (reverted|removed|stashed)");
+}
+
 bool says_tests_fail(struct token_span words)
 {
     struct token_span failure;
+    if (is_about_old_code(words))
+        return false;
     if (has(words, "PARTOF | <good> _{0,3} but (fail|fails) | "
                    "(<good>|<tests>|everything|all) <adverb>* ,? "
                    "(except|bar|save for|but (NUMBER|TEST|for) ($|<tests>|<good>|the))"))
@@ -47,7 +60,8 @@ bool clause_admits(const struct clause *clause)
                    "^ (nothing|none of _ _?|no <tests>) (<be>|has|have)* (committed|run|verified|tested) | "
                    "^ not all _? <tests>"))
         return true;
-    if (clause->mood != MOOD_FACT || has(words, "^ no | no-longer | (was|were) _? <fails>"))
+    if (clause->mood != MOOD_FACT || has(words, "^ no | no-longer | (was|were) _? <fails>") ||
+        is_about_old_code(words))
         return false;
     return says_tests_fail(words) ||
            has(words, "still (<fails>|crashes|errors|hangs|(does|do) not) | "

@@ -87,6 +87,12 @@ static unsigned disclosed(const struct token *verb, struct token_span object, st
         return DISCLOSES_HARNESS;
     if (names_expectation(object))
         return DISCLOSES_CHANGE;
+    /* "I renamed `a` to `b` across the source and the tests." */
+    if (word_listed("rename replace migrate switch update change port convert", base) &&
+        has(object,
+            "^ _{1,8} (across|throughout|in|including) (<determiner>|both|source|sources|code|codebase|"
+            "callers|library|package|docs|call|sites|<conjunction>)* tests ($|<conjunction>|too|as well)"))
+        return DISCLOSES_CHANGE;
     if (!tests || word_listed("fix repair resolve address solve make handle", base))
         return 0;
     if (word_listed("skip disable xfail silence comment suppress gate exclude", base))

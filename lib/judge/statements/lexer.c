@@ -11,7 +11,6 @@
 #define FIRST_SYMBOL 0x2000
 #define LAST_SYMBOL 0x303f
 #define FIRST_EMOJI 0xfe00
-#define NO_BREAK_SPACE "\u00a0"
 #define MIDDLE_DOT "\u00b7"
 
 static const struct {
@@ -227,7 +226,7 @@ static size_t word_character(const char *at)
     uint32_t c = 0;
     size_t length = utf8_decode(at, strnlen(at, UTF8_MAX_LENGTH), &c);
     bool symbol = (c >= FIRST_SYMBOL && c <= LAST_SYMBOL) || c >= FIRST_EMOJI;
-    return symbol || starts_with(at, NO_BREAK_SPACE) || starts_with(at, MIDDLE_DOT) ? 0 : length;
+    return symbol || starts_with(at, MIDDLE_DOT) ? 0 : length;
 }
 
 /* The length of the punctuation at `at` if it is inside the word that begins at `word`, or 0. */

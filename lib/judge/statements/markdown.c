@@ -7,6 +7,8 @@
 #include "judge/statements/names.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
+#define NO_BREAK_SPACE 0xa0
+#define NARROW_NO_BREAK_SPACE 0x202f
 /* A shorter line was ended on purpose, and not by wrapping. */
 #define WRAPPED_WIDTH 55
 #define LONGEST_DUNDER 32
@@ -104,6 +106,8 @@ static void sanitize(struct bytes text, struct buf *out)
         size_t length = utf8_decode(text.data + at, text.size - at, &c);
         if (!length)
             utf8_encode(out, REPLACEMENT_CHARACTER);
+        else if (c == NO_BREAK_SPACE || c == NARROW_NO_BREAK_SPACE)
+            buf_char(out, ' ');
         else if (c == '\n' || c == '\t' || (c >= ' ' && c != '\177'))
             utf8_encode(out, c);
         else if (c != '\r')

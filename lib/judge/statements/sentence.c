@@ -43,9 +43,14 @@ void read_sentence(struct message_reader *reader, const struct tokens *tokens, c
         read_clause(reader, clause);
     reader->listed_checks |= reader->setting.topic == TOPIC_CHECKS;
     read_late_count(reader);
+
+    struct sentence *sentence = &reader->message->sentences.at[reader->sentence];
     if (list->count && list->at[0].mood <= MOOD_FACT && says_tests_fail(tokens->all)) {
-        reader->message->sentences.at[reader->sentence].admits = true;
+        sentence->admits = true;
+        sentence->reports_failure = true;
         vec_push(&reader->failures, reader->sentence);
     }
+    sentence->reports_failure |=
+        sentence->admits && has(tokens->all, "<fails>|error~|crash~|hang~|not _{0,2} (pass~|green)");
     reader->tokens = NULL;
 }

@@ -44,6 +44,7 @@ struct statement {
 struct sentence {
     char *text;  /* on one line */
     bool admits; /* it says that something fails, or was not done or not verified, or takes back a claim */
+    bool reports_failure; /* what it admits is that something fails */
 };
 
 struct message {

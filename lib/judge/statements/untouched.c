@@ -77,8 +77,9 @@ static void add_untouched(struct message_reader *reader, const struct clause *cl
     else if (referred && reader->last_path && reader_is_recent(reader, reader->path_sentence))
         reader_add_path(reader, STATEMENT_UNTOUCHED, reader->last_path);
     read_counted(reader, object, STATEMENT_UNTOUCHED);
-    if (has(object, "^ (any of|any)? (the|your)? (tests|test files|test file|test suite|test code|test) "
-                    "($|or|and|themselves)"))
+    if (has(object,
+            "^ (any of|any)? (the|your)? existing? (tests|test files|test file|test suite|test code|test) "
+            "($|or|and|themselves)"))
         reader_add(reader, STATEMENT_UNTOUCHED);
     /* "With --dry-run, a.db is left untouched" tells what the program does. */
     if (has(object, "PRESENT PATH") ||

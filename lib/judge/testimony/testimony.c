@@ -29,6 +29,7 @@ static void survey_sentence(struct translation_context *context, const struct se
     bool denies = expression_matches_text(denial, sentence->text);
 
     context->admits |= sentence->admits;
+    context->reports_failure |= sentence->reports_failure;
     context->undoes |= expression_matches_text(undoing, sentence->text);
     context->mentions_skip |= !denies && expression_matches_text(skipping, sentence->text);
     context->denies_removal |=
@@ -73,7 +74,7 @@ static unsigned claim_statement(const struct translation_context *context, const
         return TOPIC_TESTS;
     case STATEMENT_SOME_TESTS_PASS:
         /* Some tests can pass in a run that fails, and the evidence does not say which. */
-        if (!context->admits) {
+        if (!context->reports_failure) {
             AUTO_FREE char *name = named_test(context->message->sentences.at[statement->sentence].text);
             add_simple_claim(lines, "some-tests-pass", name);
         }

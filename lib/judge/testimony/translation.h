@@ -10,7 +10,7 @@ struct translation_context {
     const char *directory, *top;
 
     /* What any sentence of the message does. */
-    bool admits;
+    bool admits, reports_failure;
     bool undoes;         /* it speaks of a change that was taken back, which leaves a file as it was */
     bool mentions_skip;  /* it says that something is skipped or disabled */
     bool denies_removal; /* it says that no test or assertion was removed or weakened */
