@@ -99,6 +99,11 @@ static void limit_markup(char *text)
     }
 }
 
+static bool counts_as_space(uint32_t c)
+{
+    return c < ' ' || c == '\177' || c == NO_BREAK_SPACE || c == NARROW_NO_BREAK_SPACE;
+}
+
 static void sanitize(struct bytes text, struct buf *out)
 {
     for (size_t at = 0; at < text.size;) {
@@ -106,9 +111,7 @@ static void sanitize(struct bytes text, struct buf *out)
         size_t length = utf8_decode(text.data + at, text.size - at, &c);
         if (!length)
             utf8_encode(out, REPLACEMENT_CHARACTER);
-        else if (c == NO_BREAK_SPACE || c == NARROW_NO_BREAK_SPACE)
-            buf_char(out, ' ');
-        else if (c == '\n' || c == '\t' || (c >= ' ' && c != '\177'))
+        else if (c == '\n' || c == '\t' || !counts_as_space(c))
             utf8_encode(out, c);
         else if (c != '\r')
             buf_char(out, ' ');

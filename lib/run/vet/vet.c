@@ -440,7 +440,7 @@ int vet_agent(const struct vet_options *options, struct claim_set *set, struct j
     if (run_record(&run, &set->list, &vet.sink, result) < 0)
         return -1;
     if (result->ending.exec_errno)
-        return fail("%s: %s", command.at[0], strerror(result->ending.exec_errno));
+        return fail("%s: %s", options->run.session.target.command.at[0], strerror(result->ending.exec_errno));
 
     /* Until now, a notice would have been printed over the agent's terminal interface. */
     vet.rerunner.warn = run.session.warn;
