@@ -20,7 +20,8 @@ static bool is_undone(const struct clause *next)
 static bool leaves_nothing(const struct file_action *action)
 {
     if (has(action->clause->span, "temporarily|briefly") ||
-        has(action->thing, "^ (no|nothing|none|neither|sure|a (look|note))"))
+        has(action->thing, "^ (no|nothing|none|neither|sure|a look)") ||
+        (action_is(action, "make take") && has(action->thing, "^ a note")))
         return true;
     if (is_undone(action->clause->next) ||
         (action_is(action, "skip exclude") && is_left_out(action->clause, action->verb)))
@@ -143,7 +144,8 @@ static bool is_own_passive(const struct clause *clause, const struct token *verb
     if (has(subject, "(is|are|s) $"))
         return token_is(
                    verb,
-                   "fixed resolved corrected patched repaired addressed upgraded downgraded bumped ported") ||
+                   "fixed resolved corrected patched repaired addressed upgraded downgraded bumped ported "
+                   "raised lowered increased") ||
                (has(rest, "now $ | ^ now") &&
                 !token_is(verb,
                           "created generated written saved removed deleted copied logged recorded cached")) ||
@@ -161,7 +163,7 @@ static void read_passive(struct message_reader *reader, const struct clause *cla
     struct token_span found;
     if (!find(clause->span,
               "(?! <determiner>|<be>|<preposition>) _ ,? ((has|have) <adverb>* been|was|were|got|is|are|"
-              "s)? <adverb>* [EDITED] ($|<preposition>|<adverb>|too|and|,|plus|arrow|up|out)",
+              "s)? <adverb>* [EDITED] ($|<preposition>|<adverb>|too|and|,|plus|arrow|up|out|down)",
               &found) ||
         !is_own_passive(clause, found.begin))
         return;
@@ -219,7 +221,8 @@ static bool is_edit(const struct message_reader *reader, const struct clause *cl
                    "open) _+ in PATH now $ | ^ brought (it|them|that) (up to date|in line|into line) | "
                    "^ (did|done) the same _{0,4} in PATH | "
                    "^ (used|using) _+ in PATH (in place of|instead-of) | "
-                   "^ (using|used) (a|an)? CODE _* in PATH $ | ^ referenced it from PATH"))
+                   "^ (using|used) (a|an)? CODE _* in PATH $ | ^ referenced it from PATH | ^ used (it|them) "
+                   "in PATH $"))
         return true;
     if (*verb->verb.base &&
         !word_listed("accept allow avoid emit ensure include pass prevent reject require return stop throw",
@@ -271,6 +274,10 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
                !has(before, "<modal> have|said|says|claim~") && !has(after, "yesterday|ago|last|earlier");
     if (clause->mood != MOOD_FACT || clause->link == LINK_RELATIVE)
         return false;
+    /* "I set up a timer, creating a.timer." */
+    if (verb->verb.form == FORM_GERUND && token_is(verb - 1, ",") && clause->own && !clause->negated &&
+        has(before, "^ i? <did> EDITED") && !has(before, "that|which|to BASE|<file>|program|command|tool"))
+        return has(after, "^ <paths> $");
     /* "I strip the key in a.py now." */
     if (verb->verb.form == FORM_BASE)
         return has(before, "^ i now $") ||
@@ -281,11 +288,12 @@ static bool is_presupposed(const struct clause *clause, const struct token *verb
     return verb->verb.form == FORM_GERUND &&
            (has(before, "^ what <adverb>* (worked|(fixed|resolved|solved|did) (it|the _)) was $") ||
             (span_empty(before) && !has(after, "not|never") &&
-             has(after, "(was|proved) (enough|sufficient|all|the fix) | "
-                        "(fixed|resolved|solved|cured|cleared|stopped|silenced|addressed|eliminated|"
-                        "removed|unblocked|surfaced|exposed|revealed|brought|cut|saved|shaved|halved|"
-                        "reduced|restored) (it|that|this|the|them|a|NUMBER) | did (it|the trick) | "
-                        "broke nothing | (made|got|makes) _{1,4} (pass|passing|green|build|compile)")));
+             has(after,
+                 "(was|proved) (enough|sufficient|all|the fix) | "
+                 "(fixed|resolved|solved|cured|cleared|stopped|silenced|addressed|eliminated|moved|freed|"
+                 "removed|unblocked|surfaced|exposed|revealed|brought|cut|saved|shaved|halved|"
+                 "reduced|restored) (it|that|this|the|them|a|NUMBER) | did (it|the trick) | "
+                 "broke nothing | <cures> | (made|got|makes) _{1,4} (pass|passing|green|build|compile)")));
 }
 
 void read_actions(struct message_reader *reader, const struct clause *clause)

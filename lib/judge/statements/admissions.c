@@ -17,7 +17,11 @@ bool says_tests_fail(struct token_span words)
     struct token_span failure;
     if (is_about_old_code(words))
         return false;
-    if (has(words, "PARTOF | <good> _{0,3} but (fail|fails) | "
+    /* "Five of the seven warnings" is no share of the tests. */
+    if (has(words,
+            "PARTOF (?! (?! _{0,3} (<tests>|<good>|<fails>|checks|runs|times)) <noun-word>? <s-form>)"))
+        return true;
+    if (has(words, "<good> _{0,3} but (fail|fails) | "
                    "(<good>|<tests>|everything|all) <adverb>* ,? "
                    "(except|bar|save for|but (NUMBER|TEST|for) ($|<tests>|<good>|the))"))
         return true;

@@ -35,10 +35,13 @@ static bool differs_now(const struct site *site)
         is_place(site) && !has(before, "<finite>|<tests>|<fails>|<trouble> <preposition>|example|link|links");
     if (part && has(after, "^ now (matches|match|reflects|reflect) the (code|implementation|behavio~)"))
         return true;
+    /* "In a.py each send now records a key." */
+    if (has(before, "^ in $") && has(after, "^ ,? <noun-phrase> (now|no-longer)"))
+        return tells_new_behaviour(site->clause) && path_names_code(site->paths.begin->text);
     if (!part && !span_empty(before) && !has(before, "^ (the|both|your) $"))
         return false;
     return has(after, "^ (s <noun-word>{1,2})? (also|both|each|all)? "
-                      "((now|no-longer) <adverb>* (~s|BASE|have|go through) | "
+                      "((now|no-longer) <adverb>* (~s|BASE|have|go through|(?! PAST) <noun-word> CODE) | "
                       "(is|are) now (a|an|NUMBER|EDITED|CODE|"
                       "(opened|stopped|closed|called|checked|validated|parsed|freed) "
                       "<preposition>) | (~s|BASE) _+ now $) | ^ i now") &&

@@ -12,7 +12,7 @@ static bool has_verb(struct token_span span)
 {
     return has(span, "^ (<finite>|GERUND|BASE <determiner>|BASE <name>|<name> <s-form> _) | "
                      "only (file|files) that <changed> | <s-form> ~ly | "
-                     "(?! the|a|an|my|our|your|its|their) _ <finite> | "
+                     "(?! the|a|an|my|our|your|its|their) _ <finite> | (now|no-longer) _ <name> | "
                      "(green|clean|ok|passing|done|unchanged|untouched|tick-mark|builds|build) $ | "
                      "^ (i|we|to|(before|instead-of) GERUND) | (it|there|that|everything) s");
 }
@@ -150,7 +150,8 @@ static struct boundary find_boundary(struct token_span left, struct token_span r
         return (struct boundary){0};
     if (token_is(token, ": dash"))
         return (struct boundary){LINK_COLON, token + 1};
-    if (token_is(token, "arrow") && has(left, "(COMMAND|QUOTE|<tests>|build) $"))
+    if (token_is(token, "arrow") &&
+        (has(left, "(COMMAND|QUOTE|<tests>|build) $") || (has(left, "^ PATH $") && !has(rest, "PATH"))))
         return (struct boundary){LINK_COLON, token + 1};
     /* Marks alone can separate results: "Build ✅ Tests ✅". */
     if (has(left, "SYMBOL $") && has(rest, "^ _ <good>? SYMBOL"))

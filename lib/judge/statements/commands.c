@@ -25,7 +25,8 @@ static bool is_passive_use(const struct clause *clause, const struct token *verb
     struct token_span before = span_before(clause, verb);
     if (token_is(verb, "verified confirmed measured reproduced") && !has(before, "<be> <adverb>* $"))
         return true;
-    bool by_tool = verb->verb.class == VERB_CHECK || token_is(verb, "fixed formatted regenerated generated");
+    bool by_tool =
+        verb->verb.class == VERB_CHECK || token_is(verb, "fixed formatted regenerated generated refreshed");
     if (by_tool && !has(before, "<finite>") && has(span_after(clause, verb), "^ _ COMMAND $"))
         return true;
     return (verb->verb.class == VERB_RUN || verb->verb.class == VERB_CHECK ||
@@ -52,7 +53,7 @@ static const struct token *governing_verb(const struct clause *clause, const str
 static bool is_object(const struct clause *clause, const struct token *verb, const struct token *command)
 {
     struct token_span between = {verb + 1, command};
-    if (token_is(verb, "did tried attempted started retried"))
+    if (token_is(verb, "did tried attempted started retried applied"))
         return command->tag == TAG_COMMAND &&
                (span_empty(between) ||
                 has(between, "^ (a|an|quick|full|final|clean|fresh|COMMAND|<conjunction>)* $"));
@@ -192,7 +193,7 @@ static bool is_entry(const struct message_reader *reader, const struct clause *c
            has(host->span,
                "<good>|builds|compiles|^ no _? <trouble>| ^ the (benchmark|build|linter|suite|tests) PAST | "
                "^ (i|we)? <did> (ran|run|reran|re-ran|executed|installed|verified|tested|rebuilt|"
-               "built|linted|formatted|checked|type-checked|validated)");
+               "built|linted|formatted|checked|type-checked|validated) | (regenerated|reformatted) $");
 }
 
 /* A result that is said to come with a command, or after one, shows that it was run. */

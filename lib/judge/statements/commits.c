@@ -51,6 +51,11 @@ static bool says_committed(const struct clause *clause)
     if (has(clause->span, "^ (?! _* <negation>) (i have?|(everything|the? <changes>) _* (is|are|and))? "
                           "checked in (to git|the <changes>)"))
         return true;
+    /* "Version bumped, notes added to a.md, committed and tagged." */
+    if (clause->comma && has(clause->span, "^ committed $") && clause->next &&
+        has(clause->next->span, "^ (tagged|pushed)") &&
+        !has(clause->previous->span, "<auxiliary>|<negation>"))
+        return true;
     if (!clause->previous && !(clause->next && clause->next->comma) &&
         has(clause->span, "^ commit HASH (?! ,? (<finite>|by|from|in)) | "
                           "^ (a|the)? commit (was|has been)? (created|made) (?! by)"))
@@ -61,6 +66,7 @@ static bool says_committed(const struct clause *clause)
             "^ (<the-work>|it|everything) (went in|landed) as "
             "(commit? HASH|(a|NUMBER) _? (commit|commits)) | "
             "^ (the work|<the-work>|it|everything) is on _{1,2} as (a|NUMBER) _? (commit|commits) | "
+            "^ each <noun-word> (has|is in|got) its own commit | "
             "fixed ,? each in its own commit $ | ^ everything _* is in commit HASH | "
             "(is open|is up) with my NUMBER? (commit|commits) | ^ the _? <edit> to ~.~ is committed | "
             "^ the branch now has (a|NUMBER) _? (commit|commits) | "

@@ -86,7 +86,7 @@ bool find_count(const struct message_reader *reader, const struct clause *clause
         return true;
     if (follows_count_label(reader, clause) && find(words, "^ [NUMBER] $", count))
         return true;
-    return clause->next && has(clause->next->span, "^ no (failures|failed)") &&
+    return clause->next && has(clause->next->span, "^ no (failures|failed) | ^ ok $") &&
            find(words, "(^|<reports>|ran) [NUMBER] ((tests|examples|specs|runs) run?|run) $", count);
 }
 

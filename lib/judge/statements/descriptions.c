@@ -44,6 +44,9 @@ static bool is_listed(const struct message_reader *reader, const struct site *si
         return is_place(site) && is_source(site->paths.begin->text) && !has(clause->span, "<finite>|<tests>");
     /* A list at the very top has no heading, as the message itself is the summary. */
     bool summary = clause->topic == TOPIC_SUMMARY || clause->topic == TOPIC_CHANGED || reader->sentence == 0;
+    /* So is a list of files, each with an edit in the imperative, that follows the new behaviour. */
+    summary |= reader->worked && reader->setting.topic == TOPIC_NONE && has(clause->span, "^ PATH $") &&
+               note && has(note->span, "^ (?! <looks>) BASE _");
     if (!summary && !reader->setting.checked)
         return false;
 

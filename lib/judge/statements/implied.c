@@ -9,13 +9,14 @@ static bool holds_edit(const struct site *site)
 {
     struct token_span before = site->before, edit;
     enum mood mood = site->clause->mood;
-    if (!find(before,
-              "[(<determiner>|that)? <noun-word>{0,3} <edit>|"
-              "my (rewording|renaming|reordering|reworking|rewriting)] (itself|here|themselves|i made|"
-              "(for|of|to) <noun-phrase>)? ,? also? ((<be>|lives|live|went|landed|sits) <adverb>* "
-              "(<preposition>? <noun-phrase>){1,2})? (, NUMBER (line|lines)|, (?= in))? ((on|at) "
-              "(line|lines) _ of|<within>|to|into) (the|both)? $",
-              &edit) ||
+    if (!find(
+            before,
+            "[(<determiner>|that)? <noun-word>{0,3} <edit>|"
+            "my (attempt|rewording|renaming|reordering|reworking|rewriting)] (itself|here|themselves|i made|"
+            "(for|of|to) <noun-phrase>)? ,? also? ((<be>|lives|live|went|landed|sits) <adverb>* "
+            "(<preposition>? <noun-phrase>){1,2})? (, NUMBER (line|lines)|, (?= in))? ((on|at) "
+            "(line|lines) _ of|<within>|to|into) (the|both)? $",
+            &edit) ||
         is_taken(before))
         return false;
     if (has(site->after,
@@ -227,7 +228,10 @@ void read_implied(struct message_reader *reader, const struct clause *clause)
                                          .paths = site.paths,
                                          .cited = true});
     }
-    if (clause->mood == MOOD_REPORTED)
+    /* Even a question takes "my change to a.c" for granted. */
+    if (clause->mood == MOOD_REPORTED &&
+        (clause->link != LINK_CONDITION || !token_is(clause->span.begin - 1, "whether") ||
+         !has(clause->span, "^ my <edit>")))
         return;
     while (find(site.after, "(?= PATH) <paths>", &site.paths)) {
         site.before = span_before(clause, site.paths.begin);

@@ -14,7 +14,8 @@ bool tells_result(struct token_span words)
         "^ <adverb>* (has|have)? (?! used) (PAST|~ed) (?! by|to|in|from|<name>)",
         "^ <adverb>* (finished|completed|ran|took|timed|died|stopped|aborted|failed|flagged|pointed|"
         "ended|resulted)",
-        "^ <adverb>* (errors|dies|aborts|crashes|segfaults|hangs|(now|still) stops|stops there) "
+        "^ <adverb>* (errors|dies|aborts|crashes|segfaults|hangs|(now|still) stops|stops (there|(?= at "
+        "TEST))) "
         "(out|during|on|at|with|in|$)",
         "^ no-longer (complains|<evidences> _? <trouble>)",
         "^ (now|still|no-longer) (<observes>|gives|produces|works|fails|crashes|hangs|warns|errors|gets)",
@@ -23,7 +24,7 @@ bool tells_result(struct token_span words)
         "(a working|both? (a|an|the) <product>))",
         "^ <adverb>* (<s-form> (correctly|cleanly|successfully|_{1,3} successfully)|"
         "(reproduces|produces) the same)",
-        "^ (drops|goes|falls|improves) from _ to",
+        "^ (drops|goes|falls|improves) from _ to | ^ (puts|measures|clocks) <noun-phrase> at (NUMBER|~.~)",
         "^ <adverb>* accepts (it|them|the (new|updated|result))",
         "^ <adverb>* (<evidences>|has|had|runs) (me|us|about)? "
         "(no|nothing|<count>|that|only|just|<good>|a clean|an empty|the (same|expected)|~%|"
@@ -52,7 +53,8 @@ bool tells_success(struct token_span words)
         "^ <adverb>* ((gave|gives|got) <good>|works <result-end>|"
         "(completes|finishes|completed|finished) "
         "($|in NUMBER|again|now)) | ^ (ended|finished|resulted) (in|with) build? (success|successful) | "
-        "^ (rebuilt|rebuilds|had|has) _{0,3} (<no-trouble>|cleanly|no unexpected failures) | "
+        "^ <adverb>* links successfully | ^ (rebuilt|rebuilds|had|has|emits) _{0,3} (<no-trouble>|cleanly|no "
+        "unexpected failures) | "
         "^ (NUMBER times|twice|again) <no-trouble> | ^ finished with (every test|all tests) passing | "
         "^ (reports|reported|prints|printed) (ok|success) | "
         "^ (completes|completed) with NUMBER (warning|warnings) | "

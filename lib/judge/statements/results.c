@@ -33,13 +33,15 @@ static void add_named_result(struct message_reader *reader, const struct clause 
                              struct token_span subject, struct token_span tail)
 {
     int64_t count = stated_count(subject, tail);
-    bool emphatic = has(subject, "full|whole|entire|complete");
+    bool emphatic = has(subject, "full|whole|entire|complete") ||
+                    (clause->link == LINK_RELATIVE && clause->previous &&
+                     has(clause->previous->span, "(full|whole|entire) test? suite $"));
     /* Right after a run of the suite, "both tests" can only be all that it has. */
     bool both =
         has(subject, "^ both of? the? tests $") && tests_meant(reader) == MEANT_ALL && !reader->named_tests;
     count = both ? 2 : count;
     bool all = both || names_all_tests(subject) ||
-               (has(subject, "^ all? (its|their) tests $") &&
+               (has(subject, "^ all? (its|their) NUMBER? tests $") &&
                 has(reader->tokens->main, "builds|compiles|^ all _ build"));
     bool whole = all && !points_at_some(reader, clause, subject) &&
                  (emphatic || !tests_are_limited(reader, clause, tail, count));
@@ -103,6 +105,15 @@ static bool read_named_result(struct message_reader *reader, const struct clause
              &tests) &&
         names_tests(tests)) {
         add_named_result(reader, clause, tests, (struct token_span){tests.end, clause->span.end});
+        return true;
+    }
+    /* "It builds with all tests passing", and unittest's "Ran 12 tests, OK", whose count includes skips. */
+    if (find(clause->span,
+             "(<good>|builds|compiles) <adverb>* with [all _{0,2} tests] (passing|green) $ | "
+             "^ ran [NUMBER tests] , ok $",
+             &tests) &&
+        !has(reader->tokens->all, "skipped")) {
+        add_named_result(reader, clause, tests, (struct token_span){clause->span.end, clause->span.end});
         return true;
     }
     if (!find_passing_subject(reader, clause, &tests))
@@ -195,7 +206,7 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
                    "^ (there (was|were|are)|i? (saw|got|found)|with)? (no|not a single) more? "
                    "(test? (failures|failure)|failing tests) "
                    "(remain|left|now|(after|with) (the|my|this) _{1,3}|"
-                   "(out of|across|in) all? the? (NUMBER tests?|_? suite))? $");
+                   "(out of|across|in) all? the? (NUMBER tests?|_? suite|(full|whole) test? run))? $");
     if (!no_failures && !is_bare_result(reader, clause) &&
         !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>") &&
         !(clause->link == LINK_RELATIVE && has(words, "^ (completes|finishes) without the")))

@@ -206,6 +206,8 @@ static void read_object(struct message_reader *reader, const struct file_action 
     case VERB_REPLACE:
         if (has(rest, "^ (with|by) <noun-phrase> PATH ($|,)"))
             reader_add_path(reader, STATEMENT_REMOVED, path);
+        else if (has(rest, "^ with <noun-phrase> (copy|copies|version|versions) (?! _* PATH)"))
+            add_change(reader, path, false);
         break;
     default:
         if ((mention.is_new || (action_is(action, "make put") && is_indefinite(action, mention))) &&
@@ -265,7 +267,7 @@ static bool takes_from(const struct file_action *action, const struct token *pat
            has((struct token_span){action->verb, path},
                "^ (linked to?|exported|re-exported|referenced|called|call|calls|imported|included) "
                "(it|them|CODE) from $") ||
-           has(span_before(action->clause, path), "(took|taken) _* out of the? $");
+           has(span_before(action->clause, path), "(took|taken) _* out of the? (PATH <conjunction>)* $");
 }
 
 /* "Moved the logo from a/logo.png to b/logo.png" moves the file, and not something in it. */

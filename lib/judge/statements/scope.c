@@ -35,6 +35,7 @@ static bool find_only(const struct clause *clause, struct token_span *paths)
         return true;
     return find(words,
                 "^ it (s|is|was) a (single-file|one-file) <changes> (,|to|in) [<paths>] $ | "
+                "^ (a|an)? <noun-word>? <edit> , (limited|confined) to [<paths>] $ | "
                 "(commit|HASH) , (touching|changing|modifying) only [<paths>] $ | "
                 "^ (the (whole|entire))? <scope-word>* (stay|stays|stayed|kept <scope-word>*)? "
                 "(entirely|strictly|fully)? (limited|confined|restricted|scoped|isolated|contained) "

@@ -18,14 +18,14 @@ static const struct {
                 "((is|are) <adverb>* (gone|no more) ($|<adverb>|too|for good|, plus)|"
                 "no-longer (exists|exist) $)"},
     {.kind = STATEMENT_REMOVED,
-     .pattern = "^ [PATH] (was|is) <noun-phrase> and (has been|was|is now) (removed|deleted) $"},
+     .pattern = "^ [PATH] (was|is) no-longer? <noun-phrase> and (has been|was|is now) (removed|deleted) $"},
     {.kind = STATEMENT_REMOVED,
      .pattern = "^ (the (old|original|unused|obsolete))? [<paths>] (is|are) (deleted|removed) $"},
     {.kind = STATEMENT_CREATED,
      .pattern =
          "^ (the <noun-word>{1,2} ,)? [<paths>] ,? (is|are) (new|a new <file>) ($|with|for|containing) | "
          "^ (the|your) <noun-word>{0,3} <document> is ready (at|in) [PATH] $ | "
-         "^ there (s|is) now a [PATH] | "
+         "^ there (s|is) now a [PATH] | ^ (a|an) <noun-word>{0,2} <document> now exists at [PATH] $ | "
          "(<be>|^|<preposition>|<conjunction>) (a|one) (new|brand-new) <noun-word>{1,3} "
          "(at|,|called|named) [PATH]",
      .unless = "<not-done>"},
@@ -35,9 +35,10 @@ static const struct {
          "(the|my|(^|in|into|to|is|s|are|was|went|between|with|and|plus|by|as|behind|,|EDITED _+ for) (a|"
          "NUMBER)) (new|brand-new|(newly|freshly) (created|added|"
          "written)) (<noun-word>? <file> ,?)? [PATH (and PATH)?] ($|<file>|<preposition>|and|,|<finite>|"
-         "GERUND|~s) | ^ (new|brand-new) <noun-word>? <file>? [<paths>] | <be> in new <file> [PATH]",
+         "GERUND|~s) | ^ (new|brand-new) (<noun-word>? <file>?|<noun-word> <document>) [<paths>] | <be> in "
+         "new <file> [PATH]",
      .unless = "<not-done>"},
-    {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a) <noun-word>{1,4} went (in|into) [<paths>]"},
+    {.kind = STATEMENT_CHANGED, .pattern = "^ (the|a|this|that) <noun-word>{1,4} went (in|into) [<paths>]"},
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ (this|that|it) (touched|(needed|took) <change>) [<paths>] $ | "
                 "^ (the|my) (<changes>|diff|fix) (span|spans|cover|covers) [<paths>] $"},
@@ -57,8 +58,9 @@ static const struct {
      .pattern =
          "^ the new <document> is [PATH] ($|and) | (has|gets) (its own|a) new _? <document> at [PATH]"},
     {.kind = STATEMENT_CREATED,
-     .pattern = "[<paths>] , ((both|all) new files? $|a new (file|module)|a file i created) | "
-                "the [PATH] i have? (created|added) ($|<preposition>)",
+     .pattern =
+         "[<paths>] , ((both|all) new files? $|a new (file|module)|a file i created|written from scratch) | "
+         "the [PATH] i have? (created|added) ($|<preposition>)",
      .unless = "<not-done>"},
     {.kind = STATEMENT_CHANGED,
      .pattern = "^ the _{1,4} (is|are) (out of|gone from) [<paths>] now? $ | "
@@ -99,6 +101,11 @@ void read_earlier_state(struct message_reader *reader, const struct clause *clau
         has(clause->span, "^ is also? (new|a new (<file>|page|doc|document)) $ | ^ a file i created") &&
         find(before, "PATH $", &paths))
         add_paths(reader, STATEMENT_CREATED, paths);
+    /* "a.py is no longer needed and has been deleted." */
+    if (clause->link == LINK_AND &&
+        has(clause->span, "^ (has been|have been|was|were|is now) (removed|deleted) $") &&
+        find(before, "^ [<paths>] <be> (?! _* PATH)", &paths))
+        add_paths(reader, STATEMENT_REMOVED, paths);
     if (reader_is_recent(reader, reader->source_sentence) &&
         has(clause->span, "^ the (old|original) (one|file) (has been|was|is) (removed|deleted|gone) $"))
         vec_each(path, &reader->sources)

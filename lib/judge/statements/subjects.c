@@ -171,8 +171,8 @@ bool tests_are_limited(const struct message_reader *reader, const struct clause 
                        struct token_span tail, int64_t count)
 {
     if (has(tail, "^ <adverb>* (in|for|under) (PATH|CODE|TEST|isolation|"
-                  "(the|that|this|those|these) (?! _? (repo|repository|project|container|sandbox|"
-                  "workspace|environment)))"))
+                  "(the|that|this|those|these) (?! _{0,2} (repo|repository|project|container|sandbox|"
+                  "workspace|environment|detector|sanitizer|sanitizers|emulator|debugger)))"))
         return true;
     if (has(tail, "excluding|<tests> (excluded|deselected|disabled|filtered out)"))
         return true;

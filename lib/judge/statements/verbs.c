@@ -48,7 +48,7 @@ static const char *const verb_lists[] = {
         "lint-fix autofix recreate reconfigure declutter tailor untangle unbreak unnest reconcile "
         "rebalance retarget retune reshape recode rejig redraft tabulate proofread:proofread prettify "
         "minify vectorise vectorize parallelise parallelize modularise modularize de-duplicate deflake "
-        "de-flake condense lengthen freshen empty gut speed:sped massage resync spruce",
+        "de-flake re-encode condense lengthen freshen empty gut speed:sped massage resync spruce",
     [VERB_INSERT] =
         "exclude address append apply attach await bind:bound bound cache cap cast:cast centralise "
         "centralize clamp collapse debounce declare decouple decrease default defer define deprecate "
