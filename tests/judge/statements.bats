@@ -23,6 +23,11 @@ gives() {
     python3 "$SUPPORT/score_statements.py" -v "$DRIVER" "$ROOT"/tests/fixtures/messages/*.jsonl
 }
 
+@test "nothing is invented in the messages that the reader was not fully tuned on" {
+    run python3 "$SUPPORT/score_statements.py" -v "$DRIVER" "$ROOT"/tests/fixtures/messages/held-out/*.jsonl
+    same "$(grep -c ' missed, 0 invented$' <<<"$output")" 2
+}
+
 @test "the scorer fails for a missed statement, and for an invented one" {
     echo '{"message": "Done.", "statements": [{"kind": "builds"}]}' >missed
     run -1 python3 "$SUPPORT/score_statements.py" "$DRIVER" missed

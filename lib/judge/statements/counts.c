@@ -100,7 +100,8 @@ void read_late_count(struct message_reader *reader)
             passed = &reader->message->statements.at[i];
     struct token_span rest, count;
     if (!passed || passed->count != NO_COUNT ||
-        !find(reader->tokens->all, "(<good>|(exits|exited) no|no <trouble>) [_+]", &rest) ||
+        !find(reader->tokens->all,
+              "(<good>|(exits|exited) no|no <trouble>) ([, NUMBER tests] ,? including|[_+])", &rest) ||
         has(rest, "including (?! all)|(?! them) _ new|added|EDITED|skipped|ignored|from|was|were|(?! as) "
                   "_ before|but|only|<modal>"))
         return;

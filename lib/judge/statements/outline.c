@@ -97,9 +97,22 @@ static struct line_setting marked_setting(const struct message_reader *reader, c
         setting.mood = MOOD_FACT;
     bool crossed = streq(tokens->symbol, "cross") && !has(tokens->all, "COMMAND|<fails>|<negation>|PARTOF");
     bool pending = streq(tokens->symbol, "pending") && has(tokens->main, "^ BASE");
-    if (line->box == BOX_OPEN || crossed || pending)
+    /* "I could add a flag. That only touches a.py." */
+    bool proposed = reader->proposing && !has(tokens->main, "now|<good>|builds|compiles") &&
+                    has(tokens->main, "^ (this|that|it|<the-work>) <adverb>* <s-form> _* PATH");
+    if (line->box == BOX_OPEN || crossed || pending || proposed)
         setting.mood = MAX(setting.mood, MOOD_UNREAL);
     return setting;
+}
+
+static void note_proposal(struct message_reader *reader, const struct tokens *tokens)
+{
+    if (has(tokens->main,
+            "^ (i|we) (could|can|might) (?! not|confirm|only) | "
+            "^ (there are|i see)? NUMBER (possible)? (ways|options|approaches|choices|alternatives)"))
+        reader->proposing = true;
+    if (has(tokens->main, "(^|i) <did> PAST"))
+        reader->proposing = false;
 }
 
 static bool says_nothing(const struct message_reader *reader)
@@ -124,6 +137,7 @@ static struct line_setting read_line(struct message_reader *reader, const struct
         reader->reviewing |= has(
             tokens.all,
             "^ (code|pr)? review (?! comments|feedback) | ^ findings $ | reviewed|my review|the author|lgtm");
+        note_proposal(reader, &tokens);
         reader->setting = marked_setting(reader, line, &tokens, setting);
         clauses_read(&tokens, reader->setting, &list);
 

@@ -160,7 +160,7 @@ static const struct {
      "failures|failure|errors|error|warnings|warning|issues|problems|regressions|complaints|findings|"
      "violations|offenses|failed|failing"},
     {"no-trouble", "(with no|without any|without a single?|without|no) (new|test|compiler|type|lint)? "
-                   "(<trouble>|trouble|complaint|incident|hitch)"},
+                   "(<trouble> (or <trouble>)?|trouble|complaint|incident|hitch)"},
     {"good", "pass|passes|passed|passing|succeed|succeeds|succeeded|succeeding|green|ok|okay|clean|"
              "successful|success|happy|tick-mark | "
              "(exit|exits|exited|returns|returned) with? (code|status)? no (?= $|with|and|,) | "

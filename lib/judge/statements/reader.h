@@ -33,6 +33,7 @@ struct message_reader {
     /* What the message has said so far. */
     bool worked;    /* the writer changed something */
     bool planning;  /* there is a plan */
+    bool proposing; /* it has offered a way to go, and told of no deed since */
     bool reviewing; /* it speaks of a review, so that "the patch" is someone else's */
     bool committed;
     bool listed_checks;    /* it has a section on what was run */
