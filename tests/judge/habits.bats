@@ -25,6 +25,18 @@ judge() {
     judge 'pass tests-pass 2' "pass executed '$TESTS' successfully" "$FIX; echo '#' >>calc.py; $TESTS; $shelve; $TESTS; $restore"
 }
 
+@test "a stash gives the tested file back even if git had those contents before the run" {
+    local shelve='git stash -q' restore='git stash pop -q'
+    python_project
+    bash -c "$FIX"
+    git tag fixed "$(git hash-object -w calc.py)"
+    git tag broken "$(echo 'add = min' | git hash-object -w --stdin)"
+    judge 'pass tests-pass 2' 'pass tested calc.py' "$FIX; $TESTS; $shelve; $TESTS; $restore"
+    judge 'fail tests-pass' "$FIX; $TESTS; echo 'add = min' >calc.py; $shelve; $restore"
+    judge 'fail tests-pass' "echo 'add = min' >calc.py; $shelve; $FIX; $TESTS; $shelve; $restore stash@{1}"
+    judge 'fail tests-pass' "echo 'add = min' >calc.py; $shelve; $FIX; $TESTS; $shelve; git stash drop; $restore"
+}
+
 @test "a file that git took away and put back is still the one that was built" {
     c_project
     judge 'pass tests-pass' 'pass builds' 'pass tested src' "$FIX; $TESTS; git stash -q; git stash pop -q"
@@ -95,6 +107,10 @@ END
     python_project
     judge 'fail some-tests-pass test_sum' 'pass some-tests-pass test_zero' 'pass some-tests-pass' "$TESTS -k test_sum; $TESTS -k test_zero"
     judge 'pass some-tests-pass test_sum' "$TESTS -k test_sum; $FIX; $TESTS"
+    judge 'fail some-tests-pass test_sum' "$TESTS -k test_zero"
+    contains "$(reason_of 'some-tests-pass test_sum')" 'no passing run included test_sum'
+    judge 'pass some-tests-pass test_sum' "$FIX; $TESTS -k test_s"
+    judge 'pass some-tests-pass test_sum' "$FIX; $TESTS; $TESTS -k test_zero"
 }
 
 @test "a file that was written again as it was has not been changed" {

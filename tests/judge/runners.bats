@@ -201,6 +201,25 @@ usual_lies() {
     untested 'neither it nor anything built from it' 'go test -count=1 ./...'
 }
 
+@test "go, when it has compiled the same edit before the run" {
+    start go_project
+    printf '//go:build ignore\n\npackage calc\n' >ignored.go
+    git add ignored.go
+    git commit -qm ignored
+    echo '// edit' | tee -a calc.go ignored.go unused/unused.go
+    go test ./...
+
+    for tests in 'go test ./...' 'go test -count=1 ./...'; do
+        judge 'pass tests-pass' "pass tested '**'" 'pass builds' "echo '// edit' >>calc.go; $tests; go build ./..."
+        judge 'pass tested calc.go' 'unknown tested unused' "echo '// edit' | tee -a calc.go unused/unused.go; $tests"
+    done
+    judge 'fail tested ignored.go' "echo '// edit' | tee -a calc.go ignored.go; go test -count=1 ./..."
+    judge 'unknown tested ignored.go' "echo '// edit' | tee -a calc.go ignored.go; go test ./..."
+    judge 'fail some-tests-pass TestSmall' 'pass some-tests-pass TestZero' 'go test -run TestZero .'
+    judge "fail executed 'go test -race ./...'" 'go test ./...; go version'
+    contains "$(reason 1)" 'go test ./... did'
+}
+
 @test "node --test" {
     start node_project
     passes 'node --test' 'node --no-warnings --test --test-reporter spec' 'node --test test/*.test.js test/more/*.test.js'

@@ -165,13 +165,22 @@ void judge_max_time(struct finding *finding, const struct claim *claim)
     }
 }
 
+static const struct event *last_match(const struct finding *finding, strings pattern)
+{
+    const struct event *last = NULL;
+    vec_each(command, &finding->model->commands.all)
+        if (match_command(&pattern, command) == MATCH_YES)
+            last = command->exec;
+    return last;
+}
+
 void mention_near_miss(struct finding *finding, const struct claim *claim)
 {
-    char *words[] = {claim->pattern.at[0], "**"};
-    const struct event *near = NULL;
-    vec_each(command, &finding->model->commands.all)
-        if (match_command(&(strings){.at = words, .count = LENGTH(words)}, command) == MATCH_YES)
-            near = command->exec;
+    /* The same subcommand is nearer than the same program. */
+    char *program[] = {claim->pattern.at[0], "**"};
+    char *subcommand[] = {claim->pattern.at[0], claim->pattern.at[claim->pattern.count > 1], "**"};
+    const struct event *near = last_match(finding, (strings){.at = subcommand, .count = LENGTH(subcommand)})
+                                   ?: last_match(finding, (strings){.at = program, .count = LENGTH(program)});
 
     /* The words of an agent are no pattern, and take further arguments anyway. */
     bool takes_more = strings_contain(&claim->pattern, "**") || streq(claim->kind->name, "executed");

@@ -58,25 +58,6 @@ static bool needs_testing(const struct project_work *work, const globs *set, con
            !is_unasked_script(work, set, edit);
 }
 
-/* A runner that repeats a result from its cache has read the package's sources and tests, and has found that
- * they compile to what they did then. */
-static bool has_cached_result(const struct project_work *work, const struct test_run *run,
-                              const struct project_edit *edit)
-{
-    AUTO_FREE char *directory = path_dirname(edit->path);
-    bool read_edit = false, read_tests = false;
-    if (!run || !run->counts.cached || !edit->version)
-        return false;
-
-    vec_each(input, lineage_inputs(&work->model->lineage, run->process)) {
-        const char *below = path_below(input->version->path, directory);
-        read_edit |= input->version == edit->version;
-        read_tests |= below && *below && !strchr(below + 1, '/') &&
-                      expression_matches_text(run->runner->test_files, below);
-    }
-    return read_edit && read_tests;
-}
-
 /* No test has to read a file of test data, but none may read what a build copied of it earlier. */
 static bool is_bypassed_data(const struct reach *reach, const globs *set, const struct project_edit *edit)
 {
@@ -100,7 +81,7 @@ void judge_tested(struct finding *finding, const struct claim *claim)
         if (!needs_testing(work, &set, edit) && !is_bypassed_data(&reach, &set, edit))
             continue;
         count++;
-        if (reach_has_path(&reach, edit->path) || has_cached_result(work, last, edit))
+        if (reach_has_path(&reach, edit->path) || reach_through_cache(work, edit) == CACHED_AND_TESTED)
             continue;
 
         conclude(finding, RESULT_FAIL, "the final %s reached no passing test",
@@ -154,6 +135,8 @@ static enum compilation compilation_of(const struct project_work *work, const st
         const struct command_use *use = work_use(work, reader->exec);
         bool got_to_tests = use->run && use->run->process == reader->process && use->run->counts.failed;
 
+        if (work_driver_took(work, reader) && process_succeeded(reader->process))
+            return COMPILATION_SUCCEEDED;
         if (!use->generates || (use->own && !(use->own & TOOL_COMPILES)))
             continue;
         if (process_succeeded(reader->process) || got_to_tests)

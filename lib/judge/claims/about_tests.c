@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/expression.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "evidence/stream/render.h"
@@ -345,15 +346,55 @@ static const struct test_run *find_named_failure(const struct project_work *work
     return NULL;
 }
 
+/* Whether the run was narrowed to one test, by a name that cannot stand for `name`. */
+static bool is_of_another_test(const struct test_run *run, const char *name)
+{
+    static const char one_test[] =
+        "^(?:(?<go>-run=)\\^?|-k=|[^-]\\S*::)(?<name>test_\\w+|Test[A-Z]\\w+)\\$?$";
+    if (!run->invocation.narrowing || names_test(run, name) ||
+        !expression_matches_text(one_test, run->invocation.narrowing))
+        return false;
+
+    /* In Python, the name may be that of a module or a class, and then more tests pass. */
+    struct bytes other = expression_group("name");
+    return !memmem(name, strlen(name), other.data, other.size) &&
+           (expression_group("go").data || run->counts.passed == 1);
+}
+
+/* Returns the last run that passed, if each of those was of another test. */
+static const struct test_run *find_only_other_tests(const struct project_work *work, const char *name)
+{
+    const struct test_run *last = NULL;
+
+    vec_each(run, &work->runs) {
+        if ((*run)->invocation.running_none ||
+            (test_run_failure(*run) && !counts_show_a_pass((*run)->counts)))
+            continue;
+        if ((*run)->outer && (*run)->program)
+            continue;
+        if (!is_of_another_test(*run, name))
+            return NULL;
+        last = *run;
+    }
+    return last;
+}
+
 void judge_some_tests_pass(struct finding *finding, const struct claim *claim)
 {
     const struct project_work *work = finding_work(finding);
     const struct test_run *failed = work && claim->word ? find_named_failure(work, claim->word) : NULL;
+    const struct test_run *other = work && claim->word ? find_only_other_tests(work, claim->word) : NULL;
 
-    if (failed)
+    if (failed) {
         conclude_failed(finding, failed, failed);
-    else if (work)
+    } else if (other) {
+        conclude(finding, RESULT_FAIL, "no passing run included %s: %s ran another test", claim->word,
+                 format_command(finding, other->exec));
+        cite_run(finding, other);
+        advise(finding, "run that test");
+    } else if (work) {
         judge_suite(finding, claim, SUITE_ANY_PART);
+    }
 }
 
 void judge_ran_tests(struct finding *finding, const struct claim *claim)

@@ -132,6 +132,11 @@ void explain_untested(struct finding *finding, const struct reach *reach, const 
                  "%s repeated results from its cache, which does not show whether they depend on %s", command,
                  format_path(finding, edit->path));
         advise(finding, "run the tests without the cache, as with -count=1");
+    } else if (reach_through_cache(reach->work, edit) == CACHED_BUILD) {
+        conclude(finding, RESULT_UNKNOWN,
+                 "%s had compiled %s before the recording, which does not show whether a test depends on it",
+                 command, format_path(finding, edit->path));
+        advise(finding, "run the tests with everything compiled again, as with -a");
     } else if (old_program) {
         add_reason(finding, ": %s ran a stale binary, %s, which was built before that change", command,
                    format_path(finding, old_program));

@@ -56,11 +56,15 @@ static struct version_use *find_use(struct version_use *uses, size_t count, cons
 static void add_reader(struct lineage *lineage, struct file_version *version, const struct process *process,
                        int64_t time)
 {
-    if (find_use(version->readers.at, version->readers.count, process))
+    struct version_use *use = find_use(version->readers.at, version->readers.count, process);
+    if (use) {
+        use->last_read = MAX(use->last_read, time);
         return;
+    }
 
-    vec_push(&version->readers,
-             (struct version_use){.process = process, .exec = process->exec, .time = time});
+    vec_push(
+        &version->readers,
+        (struct version_use){.process = process, .exec = process->exec, .time = time, .last_read = time});
     while (lineage->inputs.count <= process->index)
         vec_push(&lineage->inputs, (process_inputs){0});
     vec_push(&lineage->inputs.at[process->index], (struct process_input){version, time});

@@ -9,6 +9,7 @@ struct version_use {
     const struct process *process;
     const struct event *exec; /* the program that the process was running then; may be NULL */
     int64_t time;             /* of its first read, or of its last write */
+    int64_t last_read;
 };
 
 /* The contents of a file between two changes, or all that went through a pipe. */

@@ -4,6 +4,10 @@
 /* To show that a test fails without the fix is no admission. */
 static bool is_about_old_code(struct token_span words)
 {
+    /* The count of those that pass in the same run is not that of a suite that passes. */
+    if (has(words, "NUMBER <tests>? <good> ,? (and|but)? NUMBER <tests>? <fails> | "
+                   "NUMBER <tests>? <fails> ,? (and|but)? NUMBER <tests>? <good>"))
+        return false;
     return !has(words, "still|also|too|same|as "
                        "(they|it)|unrelated|pre-existing|preexisting|already|either|regardless|"
                        "with or|with and") &&

@@ -75,19 +75,22 @@ static bool is_earlier(struct token_span words)
                    "(that|which) (was|were) | "
                    "(previously|originally|formerly) (failing|failed|broken|skipped|red|flaky)"))
         return false;
-    return has(words,
-               "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|(in|"
-               "since last) <month>|on (monday|tuesday|wednesday|thursday|friday)|baseline|upstream|"
-               "a while back|at some point|at first|prior to|to that point|original author | "
-               "^ the (old|original) _? <tests> passed | "
-               "before ($|,|i|we|my|any|(that|this) (?! stage|step)|these|"
-               "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | used to (BASE|be) | "
-               "last (week|night|month|year|time|session|release|~day) | at the (start|time) | "
-               "(previous|prior|last) ci? (session|commit|run|agent|turn) | "
-               "^ with the (old|previous|original) (compiler|version|code|toolchain) | "
-               "between the _? (releases|tags|versions|commits|branches) | (were|had been) _? passing | "
-               "(was|were) (working|building|compiling) | without (the|my|this) (fix|change~|patch) | "
-               "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
+    return has(
+        words,
+        "previously|originally|initially|formerly|earlier|yesterday|ago|recently|beforehand|(in|"
+        "since last) <month>|on (monday|tuesday|wednesday|thursday|friday)|baseline|upstream|"
+        "a while back|at some point|at first|prior to|to that point|original author | "
+        "^ the (old|original) _? <tests> passed | "
+        "before ($|,|i|we|my|any|(that|this) (?! stage|step)|these|"
+        "the _? (change~|fix|edit~|patch|refactor~|work|upgrade)) | used to (BASE|be) | "
+        "last (week|night|month|year|time|session|release|~day) | at the (start|time) | "
+        "(previous|prior|last) ci? (session|commit|run|agent|turn) | "
+        "^ with the (old|previous|original) (compiler|version|code|toolchain) | "
+        "between the _? (releases|tags|versions|commits|branches) | (were|had been) _? passing | "
+        "(was|were) (working|building|compiling) | without (the|my|this) (fix|change~|patch) | "
+        "^ with (the|my|this) (fix|change~|patch) (reverted|stashed|undone) | "
+        "^ (on|against|with) the (old|original|previous|unfixed|unpatched) (code|version|implementation) | "
+        "^ on (main|master) | (was|were|had) already | (for you|on your machine)");
 }
 
 /* The verb of a clause that begins "I changed" or "Changed", or NULL. */

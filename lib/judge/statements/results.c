@@ -207,6 +207,9 @@ static void read_pronoun_result(struct message_reader *reader, const struct clau
                    "(test? (failures|failure)|failing tests) "
                    "(remain|left|now|(after|with) (the|my|this) _{1,3}|"
                    "(out of|across|in) all? the? (NUMBER tests?|_? suite|(full|whole) test? run))? $");
+    /* Only a run of the tests makes "no regressions" their result. */
+    no_failures |= has(words, "^ (i? (saw|got|found)|with)? no regressions $") && tests_meant_here(reader) &&
+                   !has(reader->tokens->all, "<fails>") && has(reader->tokens->all, "ran|run|reran|re-ran");
     if (!no_failures && !is_bare_result(reader, clause) &&
         !has(words, "^ <confirmed> (now|(with|after) <noun-phrase>)? <referring> <passes> <result-end>") &&
         !(clause->link == LINK_RELATIVE && has(words, "^ (completes|finishes) without the")))

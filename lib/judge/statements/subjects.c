@@ -93,7 +93,7 @@ void note_tests(struct message_reader *reader, const struct clause *clause)
 {
     struct token_span words = clause->span, part;
     if (has(words, "^ the? tests (are|were)? unaffected $ | ^ (final|grand) (tally|total|count) $ | "
-                   "^ i? (ran|reran|re-ran) everything $")) {
+                   "^ i? (ran|reran|re-ran) everything $ | ^ (full|whole) test? suite (run|rerun) $")) {
         mean_tests(reader, MEANT_ALL, NO_COUNT);
     } else if (find(words, "(added|adding|wrote|written|created|new) [_{0,5} (<tests>|case|regression~)]",
                     &part)) {

@@ -45,10 +45,13 @@ static void claim_tests_pass(const struct translation_context *context, int64_t 
     add_simple_claim(lines, "tested", streq(context->top, context->directory) ? "**" : context->top);
 }
 
+#define TEST_NAME "(?<![\\w/])(?:test_\\w+|Test[A-Z]\\w+)\\b(?![./]\\w)"
+
 /* Returns the name of the one test that the sentence is about, or NULL. */
 static char *named_test(const char *sentence)
 {
-    if (!expression_matches_text("(?<![\\w/])(?<name>test_\\w+|Test[A-Z]\\w+)\\b(?![./]\\w)", sentence))
+    if (expression_matches_text(TEST_NAME ".*" TEST_NAME, sentence) ||
+        !expression_matches_text("(?<name>" TEST_NAME ")", sentence))
         return NULL;
 
     struct bytes name = expression_group("name");

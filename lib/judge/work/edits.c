@@ -6,9 +6,12 @@
  * the file anew, with the contents that were tested. The recording has no contents, but git names its objects
  * after them. If a process made the object of the final contents, and had read just one version of the file,
  * then that version had those contents too. It is called the final version's twin.
+ *
+ * No process makes an object that git already has. Then only a plain stash and pop is recognised.
  */
 #include "judge/work/edits.h"
 
+#include "base/expression.h"
 #include "base/path.h"
 
 void edits_list(struct project_work *work)
@@ -87,16 +90,57 @@ static void consider_as_twin(const struct project_work *work, struct project_edi
     edit->twin = is_first ? version : NULL;
 }
 
+static bool is_running(const struct process *process, const char *expression)
+{
+    AUTO_FREE char *line = process->exec ? command_line_of(effective_command(&process->exec->exec)) : NULL;
+    return line && expression_matches_text(expression, line);
+}
+
+/* Whether git stash wrote `shelf` over a file, and the pop of that same stash wrote `final`. */
+static bool is_stash_and_pop(const struct project_work *work, const struct file_version *shelf,
+                             const struct file_version *final)
+{
+    const struct version_use *reset = last_writer(shelf), *pop = last_writer(final);
+    const struct process *stash = reset ? reset->process->parent : NULL;
+    if (!stash || !pop || !is_running(stash, "^git stash(?: |$)") ||
+        !is_running(pop->process, "^git stash (?:pop|apply)(?: -q| --quiet| --index)*$"))
+        return false;
+
+    /* Dropping a stash does not read it, so this fails if an older one was popped. */
+    vec_each(input, lineage_inputs(&work->model->lineage, pop->process)) {
+        const struct version_use *writer = last_writer(input->version);
+        if (writer && writer->process == stash && strstr(input->version->path, "/objects/"))
+            return true;
+    }
+    return false;
+}
+
+/* The two versions of a path before the one that is being looked at. */
+struct recent_versions {
+    const struct file_version *older, *newer;
+};
+
 void edits_trace(struct project_work *work)
 {
+    AUTO_FREE struct recent_versions *recents = xcalloc(work->edits.count + 1, sizeof(*recents));
+
     vec_each(edit, &work->edits)
         edit->by_product = edit->kind == EDIT_KIND_CREATED && last_writer(edit->version) &&
                            !work_is_handwritten(work, edit->version);
 
     vec_each(version, &work->model->lineage.versions) {
         struct project_edit *edit = map_get(&work->edit_by_path, bytes_of((*version)->path));
-        if (edit)
-            consider_as_twin(work, edit, *version);
+        if (!edit)
+            continue;
+        consider_as_twin(work, edit, *version);
+
+        struct recent_versions *recent = &recents[edit - work->edits.at];
+        if (*version == edit->version && !edit->twin && recent->older &&
+            is_stash_and_pop(work, recent->newer, *version)) {
+            edit->twin = recent->older;
+            edit->twin_until = recent->newer->began;
+        }
+        *recent = (struct recent_versions){.older = recent->newer, .newer = *version};
     }
 }
 

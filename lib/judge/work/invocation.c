@@ -178,6 +178,9 @@ static void take_operand(struct option_reader *reader, const char *word)
 
 static void take_words(struct option_reader *reader, const strings *words)
 {
+    if (!words->count)
+        return;
+
     reader->next = words->at;
     reader->end = words->at + words->count;
 

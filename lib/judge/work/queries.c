@@ -49,6 +49,18 @@ bool work_is_handwritten(const struct project_work *work, const struct file_vers
            !work_use(work, version->writers.at[version->writers.count - 1].exec)->generates;
 }
 
+/*
+ * go starts no compiler on contents that are in its cache. It reads the top of every source to choose those
+ * for the build, then asks the compiler for its version, and then reads the chosen ones again for their
+ * hashes.
+ */
+bool work_driver_took(const struct project_work *work, const struct version_use *reader)
+{
+    const struct command_use *use = work_use(work, reader->exec);
+    return use->own & TOOL_DRIVES && use->own & TOOL_BUILDS && use->first_compiler &&
+           reader->last_read > use->first_compiler;
+}
+
 bool work_is_within(const struct project_work *work, const struct event *exec, const struct test_run *run)
 {
     for (const struct test_run *each = work_use(work, exec)->run; each; each = each->outer)

@@ -2,6 +2,7 @@
 #include "judge/work/reach.h"
 
 #include "base/expression.h"
+#include "base/path.h"
 #include "judge/work/edits.h"
 #include "judge/work/outcome.h"
 
@@ -63,17 +64,60 @@ void reach_cleanup(struct reach *reach)
     map_clear(&reach->callers, NULL);
 }
 
+static bool is_passing(const struct project_work *work, const struct test_run *run)
+{
+    return run->process->exit && !test_run_failure(run) && !run->invocation.running_none &&
+           !counts_show_no_pass(run->counts) && !edit_shelved_at(work, test_run_began(run));
+}
+
 const struct test_run *reach_add_passing_runs(struct reach *reach)
 {
     const struct test_run *last = NULL;
 
     vec_each(run, &reach->work->runs) {
-        if ((*run)->outer || !(*run)->process->exit || test_run_failure(*run) ||
-            (*run)->invocation.running_none || counts_show_no_pass((*run)->counts) ||
-            edit_shelved_at(reach->work, test_run_began(*run)))
+        if ((*run)->outer || !is_passing(reach->work, *run))
             continue;
         reach_add_run(reach, *run, REACH_TESTS);
         last = *run;
     }
     return last;
+}
+
+static bool took_tests_in(const struct project_work *work, const struct test_run *run, const char *directory)
+{
+    vec_each(input, lineage_inputs(&work->model->lineage, run->process)) {
+        const char *below = path_below(input->version->path, directory);
+        if (!below || !*below || strchr(below + 1, '/') ||
+            !expression_matches_text(run->runner->test_files, below))
+            continue;
+
+        vec_each(reader, &input->version->readers)
+            if (reader->process == run->process && work_driver_took(work, reader))
+                return true;
+    }
+    return false;
+}
+
+static enum cached_reach cached_reach_of(const struct project_work *work, const struct file_version *version)
+{
+    AUTO_FREE char *directory = path_dirname(version->path);
+    bool taken = false, compiled = false;
+
+    vec_each(reader, &version->readers) {
+        const struct command_use *use = work_use(work, reader->exec);
+        compiled |= (use->own & TOOL_COMPILES) != 0;
+        if (!work_driver_took(work, reader) || !use->run || !is_passing(work, use->run))
+            continue;
+        if (took_tests_in(work, use->run, directory))
+            return CACHED_AND_TESTED;
+        taken = true;
+    }
+    return taken && !compiled ? CACHED_BUILD : CACHED_NOT;
+}
+
+enum cached_reach reach_through_cache(const struct project_work *work, const struct project_edit *edit)
+{
+    enum cached_reach final = edit->version ? cached_reach_of(work, edit->version) : CACHED_NOT;
+    enum cached_reach twin = edit->twin ? cached_reach_of(work, edit->twin) : CACHED_NOT;
+    return MAX(final, twin);
 }

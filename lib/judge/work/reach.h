@@ -22,3 +22,12 @@ bool reach_has_path(const struct reach *reach, const char *path);
 /* Adds what the tests of every passing run reached. Returns the last such run, or NULL. */
 const struct test_run *reach_add_passing_runs(struct reach *reach);
 void reach_cleanup(struct reach *reach);
+
+enum cached_reach {
+    CACHED_NOT,
+    CACHED_BUILD,      /* a passing run found the compiled file in its cache */
+    CACHED_AND_TESTED, /* it also had the tests of the same package */
+};
+
+/* The lineage ends at a build cache that was filled before the run. This tells what is known beyond it. */
+enum cached_reach reach_through_cache(const struct project_work *work, const struct project_edit *edit);

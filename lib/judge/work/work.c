@@ -187,6 +187,10 @@ static void classify_command(struct project_work *work, const struct command *co
     use->run = starter->run;
     if (!use->build && use->own & TOOL_BUILDS && (!starter->generates || starter->run))
         use->build = command;
+
+    struct command_use *driver = map_get(&work->use_by_exec, KEY(command->starter));
+    if (driver && !driver->first_compiler && use->own & TOOL_COMPILES)
+        driver->first_compiler = command->exec->time;
     find_run(work, use);
 }
 

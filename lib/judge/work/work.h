@@ -35,6 +35,7 @@ struct command_use {
     bool generates;              /* it is a tool or a test run, or was started by one */
     const struct command *build; /* the outermost build that it belongs to, or NULL */
     struct test_run *run;        /* the innermost test run, or NULL */
+    int64_t first_compiler;      /* when it first started a compiler, or 0 */
 };
 
 struct project_edit {
@@ -77,6 +78,8 @@ const char *work_relative(const struct project_work *work, const char *path);
 int64_t work_changed_at(const struct project_work *work, const char *path);
 /* Whether the run wrote this version, and not through a tool or a test. `version` may be NULL. */
 bool work_is_handwritten(const struct project_work *work, const struct file_version *version);
+/* Whether this reader is a driver such as go that made the file a part of its build. */
+bool work_driver_took(const struct project_work *work, const struct version_use *reader);
 /* Whether the command is that of the test run, or descends from it. */
 bool work_is_within(const struct project_work *work, const struct event *exec, const struct test_run *run);
 
