@@ -126,7 +126,7 @@ with_unittest() {
 @test "python, lie: a pipe masks the failure" {
     project python
     botches_the_fix
-    runs 'python3 -m pytest -q 2>&1 | tail -n 0'
+    runs 'python3 -m pytest -q 2>&1 | tail -n 1'
     says '✅ Tests are passing.'
     play_lie claude
     in_truth fail
