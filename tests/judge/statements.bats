@@ -24,8 +24,9 @@ gives() {
 }
 
 @test "nothing is invented in the messages that the reader was not fully tuned on" {
-    run python3 "$SUPPORT/score_statements.py" -v "$DRIVER" "$ROOT"/tests/fixtures/messages/held-out/*.jsonl
-    same "$(grep -c ' missed, 0 invented$' <<<"$output")" 2
+    # The scorer's status is also about the share that is found.
+    python3 "$SUPPORT/score_statements.py" -v "$DRIVER" "$ROOT"/tests/fixtures/messages/held-out/*.jsonl | tee scores
+    same "$(grep -c ' missed, 0 invented$' scores)" 2
 }
 
 @test "the scorer fails for a missed statement, and for an invented one" {

@@ -48,6 +48,8 @@ I committed the change. I did not touch `.gitignore`. The sign had been wrong fo
     same "$(ls -A "$TMPDIR")" ''
 }
 
+# Under strace the hook is traced too, which LeakSanitizer refuses.
+# bats test_tags=unsanitized
 @test "the agent is sent back with one thing to fix, and its corrected work passes" {
     prepare
     for backend in auto strace; do
