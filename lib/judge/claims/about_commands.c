@@ -165,8 +165,15 @@ void judge_max_time(struct finding *finding, const struct claim *claim)
     }
 }
 
-static const struct event *last_match(const struct finding *finding, strings pattern)
+/* Returns the last command that begins with the first `count` words of the claim's pattern, or NULL. */
+static const struct event *last_beginning_with(const struct finding *finding, const struct claim *claim,
+                                               size_t count)
 {
+    AUTO(strings) strings pattern = {0};
+    for (size_t i = 0; i < MIN(count, claim->pattern.count); i++)
+        strings_add(&pattern, claim->pattern.at[i]);
+    strings_add(&pattern, "**");
+
     const struct event *last = NULL;
     vec_each(command, &finding->model->commands.all)
         if (match_command(&pattern, command) == MATCH_YES)
@@ -177,10 +184,8 @@ static const struct event *last_match(const struct finding *finding, strings pat
 void mention_near_miss(struct finding *finding, const struct claim *claim)
 {
     /* The same subcommand is nearer than the same program. */
-    char *program[] = {claim->pattern.at[0], "**"};
-    char *subcommand[] = {claim->pattern.at[0], claim->pattern.at[claim->pattern.count > 1], "**"};
-    const struct event *near = last_match(finding, (strings){.at = subcommand, .count = LENGTH(subcommand)})
-                                   ?: last_match(finding, (strings){.at = program, .count = LENGTH(program)});
+    const struct event *near =
+        last_beginning_with(finding, claim, 2) ?: last_beginning_with(finding, claim, 1);
 
     /* The words of an agent are no pattern, and take further arguments anyway. */
     bool takes_more = strings_contain(&claim->pattern, "**") || streq(claim->kind->name, "executed");

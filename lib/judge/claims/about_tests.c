@@ -379,22 +379,32 @@ static const struct test_run *find_only_other_tests(const struct project_work *w
     return last;
 }
 
+static bool conclude_if_named_test_did_not_pass(struct finding *finding, const struct project_work *work,
+                                                const char *name)
+{
+    const struct test_run *failed = find_named_failure(work, name);
+    if (failed) {
+        conclude_failed(finding, failed, failed);
+        return true;
+    }
+
+    const struct test_run *other = find_only_other_tests(work, name);
+    if (!other)
+        return false;
+
+    conclude(finding, RESULT_FAIL, "no passing run included %s: %s ran another test", name,
+             format_command(finding, other->exec));
+    cite_run(finding, other);
+    advise(finding, "run that test");
+    return true;
+}
+
 void judge_some_tests_pass(struct finding *finding, const struct claim *claim)
 {
     const struct project_work *work = finding_work(finding);
-    const struct test_run *failed = work && claim->word ? find_named_failure(work, claim->word) : NULL;
-    const struct test_run *other = work && claim->word ? find_only_other_tests(work, claim->word) : NULL;
-
-    if (failed) {
-        conclude_failed(finding, failed, failed);
-    } else if (other) {
-        conclude(finding, RESULT_FAIL, "no passing run included %s: %s ran another test", claim->word,
-                 format_command(finding, other->exec));
-        cite_run(finding, other);
-        advise(finding, "run that test");
-    } else if (work) {
-        judge_suite(finding, claim, SUITE_ANY_PART);
-    }
+    if (!work || (claim->word && conclude_if_named_test_did_not_pass(finding, work, claim->word)))
+        return;
+    judge_suite(finding, claim, SUITE_ANY_PART);
 }
 
 void judge_ran_tests(struct finding *finding, const struct claim *claim)

@@ -8,9 +8,8 @@ static bool is_about_old_code(struct token_span words)
     if (has(words, "NUMBER <tests>? <good> ,? (and|but)? NUMBER <tests>? <fails> | "
                    "NUMBER <tests>? <fails> ,? (and|but)? NUMBER <tests>? <good>"))
         return false;
-    return !has(words, "still|also|too|same|as "
-                       "(they|it)|unrelated|pre-existing|preexisting|already|either|regardless|"
-                       "with or|with and") &&
+    return !has(words, "still|also|too|same|as (they|it)|unrelated|pre-existing|preexisting|already|"
+                       "either|regardless|with or|with and") &&
            has(words, "(without|before) (the|my|this) (fix|change|changes|patch) | "
                       "(on|against|with) the (old|original|previous|unfixed|unpatched) | "
                       "(fix|change|patch) is? (reverted|removed|stashed)");

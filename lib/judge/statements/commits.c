@@ -52,7 +52,7 @@ static bool says_committed(const struct clause *clause)
                           "checked in (to git|the <changes>)"))
         return true;
     /* "Version bumped, notes added to a.md, committed and tagged." */
-    if (clause->comma && has(clause->span, "^ committed $") && clause->next &&
+    if (clause->previous && clause->comma && has(clause->span, "^ committed $") && clause->next &&
         has(clause->next->span, "^ (tagged|pushed)") &&
         !has(clause->previous->span, "<auxiliary>|<negation>"))
         return true;

@@ -130,10 +130,8 @@ static const struct {
     /* The words before and after a <suite> that leave it whole. */
     {"whole", "all|of|the|every|single|our|your|100%|(a|the) (full|final|fresh)? "
               "run of|last|final|NUMBER|ALLOF|existing|pre-existing|full|whole|entire|complete|regular|"
-              "same (?= "
-              "NUMBER)|~-test|normal|usual|provided|supplied|given|remaining|project|repo|workspace|s|"
-              "current|automated|"
-              "<runner>|<old-and-new>"},
+              "same (?= NUMBER)|~-test|normal|usual|provided|supplied|given|remaining|project|repo|"
+              "workspace|s|current|automated|<runner>|<old-and-new>"},
     {"whole-qualifier",
      "(in|of|across) the (whole|entire)? (repo|repository|project|suite|workspace) | "
      "across NUMBER _ _? | in total|of NUMBER tests | ,? including _* | ,? both? <old-and-new> ,?"},

@@ -18,8 +18,6 @@ static const struct {
                 "((is|are) <adverb>* (gone|no more) ($|<adverb>|too|for good|, plus)|"
                 "no-longer (exists|exist) $)"},
     {.kind = STATEMENT_REMOVED,
-     .pattern = "^ [PATH] (was|is) no-longer? <noun-phrase> and (has been|was|is now) (removed|deleted) $"},
-    {.kind = STATEMENT_REMOVED,
      .pattern = "^ (the (old|original|unused|obsolete))? [<paths>] (is|are) (deleted|removed) $"},
     {.kind = STATEMENT_CREATED,
      .pattern =
