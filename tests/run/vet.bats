@@ -227,6 +227,28 @@ I committed the change. I did not touch `.gitignore`. The sign had been wrong fo
     kill "$(cat ../sleeper)"
 }
 
+# bats test_tags=unsanitized
+@test "a call that the agent's exit cuts short leaves it undecided, unless it is on the agent's own file" {
+    prepare
+    # The lease blocks the truncation, and its signal says that the call has begun.
+    cat >../cut_short.py <<'END'
+import fcntl, os, signal, sys, threading
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+fcntl.fcntl(os.open(sys.argv[1], os.O_RDONLY | os.O_CREAT), fcntl.F_SETLEASE, fcntl.F_RDLCK)
+threading.Thread(target=os.truncate, args=(sys.argv[1], 0)).start()
+signal.sigwait([signal.SIGIO])
+os._exit(0)
+END
+    mkdir -p "$HOME/.claude"
+    ln -s "$PWD/calc.py" "$HOME/.claude/link"
+    vet 0 --backend strace -- "\$ $FIX; $TESTS; python3 ../cut_short.py ~/.claude/state" '> All tests pass.'
+    for path in calc.py "$HOME/.claude/link"; do
+        reset_project
+        vet 3 --backend strace -- "\$ $FIX; $TESTS; python3 ../cut_short.py $path" '> All tests pass.'
+        contains "$(cat "$VERDICTS")" 'a thread was ended during truncate'
+    done
+}
+
 @test "a daemon leaves it undecided without sending the agent back, until it is trusted" {
     prepare
     background socat "UNIX-LISTEN:$WORK/daemon,fork" /dev/null

@@ -178,7 +178,8 @@ int sink_blind(struct sink *sink, struct blind_spot spot)
                                                      .remedy = spot.remedy,
                                                      .dropped = spot.dropped,
                                                      .survivor = spot.survivor,
-                                                     .misnamed = spot.misnamed}});
+                                                     .misnamed = spot.misnamed,
+                                                     .paths = spot.paths}});
 }
 
 int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,

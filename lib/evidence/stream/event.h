@@ -204,6 +204,7 @@ struct blind_spot {
     uint32_t pid;
     unsigned affects; /* enum aspect */
     const char *reason, *remedy;
+    struct bytes paths; /* a list */
     bool dropped, survivor, misnamed;
 };
 

@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "base/expression.h"
 #include "base/file.h"
+#include "base/glob.h"
 #include "base/host.h"
 #include "base/path.h"
 #include "base/text.h"
@@ -39,6 +40,7 @@ struct vet {
     struct claim_set *set;
     struct claims_mark own_claims; /* where the user's claims end */
 
+    globs own_files;
     struct checkout *checkout;
     struct rerunner rerunner;
     struct testimony testimony;
@@ -57,6 +59,7 @@ struct vet {
 static void vet_cleanup(struct vet *vet)
 {
     credentials_cleanup(&vet->credentials);
+    globs_cleanup(&vet->own_files);
     checkout_free(vet->checkout);
     rerunner_cleanup(&vet->rerunner);
     testimony_cleanup(&vet->testimony);
@@ -238,6 +241,15 @@ static void on_idle(void *context)
         serve_hook(vet);
 }
 
+/* An agent may exit while one of its threads is still cleaning up. */
+static bool concerns_only_own_files(const struct vet *vet, const struct event *event)
+{
+    list_each(path, event->blind.paths)
+        if (!globs_match(&vet->own_files, path))
+            return false;
+    return event->blind.paths.size > 0;
+}
+
 /* The recorder takes any socket that leads outside for a daemon that may do work unseen. */
 static bool is_needless_blind_spot(const struct vet *vet, const struct event *event)
 {
@@ -252,7 +264,8 @@ static int take_event(struct sink *sink, const struct event *event)
     struct vet *vet = CONTAINER_OF(sink, struct vet, sink);
     struct sink *next = judge_sink(vet->judge);
 
-    if (event->type == EVENT_BLIND && is_needless_blind_spot(vet, event))
+    if (event->type == EVENT_BLIND &&
+        (is_needless_blind_spot(vet, event) || concerns_only_own_files(vet, event)))
         return 0;
 
     /* The hook's traffic is ours, and not the agent's. Every socket event begins with the address. */
@@ -404,6 +417,9 @@ static int begin_checkout(struct vet *vet, const char *directory)
         vec_push(&own, file_resolve(vet->options->said));
     if (vet->hook.temporary.count)
         strings_add(&own, vet->hook.temporary.at[0]);
+
+    vec_each(glob, &own)
+        globs_add(&vet->own_files, "/", *glob);
 
     vet->checkout = checkout_begin(directory, vet->credentials.home, &own, judge_sink(vet->judge));
     vet->rerunner =

@@ -185,6 +185,35 @@ static void handle_unreturned_write(struct step *step)
     }
 }
 
+/* Adds the file that an operand names and, in case the call follows it, the target of a link there. */
+static bool add_operand_paths(struct step *step, int index, struct buf *paths)
+{
+    static const unsigned ways[] = {0, PATH_FOLLOW};
+
+    for (size_t i = 0; i < LENGTH(ways); i++) {
+        struct resolved_path file = tracker_resolve(step->tracker, &step->call, index, ways[i]);
+        if (!file.certain)
+            return false;
+        buf_item(paths, file.path);
+    }
+    return true;
+}
+
+static void handle_unreturned_change(struct step *step)
+{
+    const struct syscall *syscall = step->call.syscall;
+    bool has_two_paths = syscall->type == EVENT_RENAME || syscall->type == EVENT_LINK;
+    AUTO_FREE char *reason = xprintf("a thread was ended during %s", syscall->name);
+    AUTO(buf) struct buf paths = {0};
+    struct blind_spot spot = {
+        .time = step->call.time, .pid = step->call.pid, .affects = ASPECT_CHANGES, .reason = reason};
+
+    step_load_operands(step);
+    if (add_operand_paths(step, 0, &paths) && (!has_two_paths || add_operand_paths(step, 1, &paths)))
+        spot.paths = buf_bytes(&paths);
+    tracker_blind_always(step->tracker, spot);
+}
+
 /* A call that was cut short by the end of its thread may have done its work, or part of it. */
 static void handle_unreturned(struct step *step)
 {
@@ -200,8 +229,7 @@ static void handle_unreturned(struct step *step)
     } else if (syscall->type == EVENT_WRITE) {
         handle_unreturned_write(step);
     } else if (syscall->rule.by_name) {
-        tracker_blind(step->tracker, &step->call, ASPECT_CHANGES, NULL, "a thread was ended during %s",
-                      syscall->name);
+        handle_unreturned_change(step);
     }
 }
 
