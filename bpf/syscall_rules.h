@@ -3,8 +3,8 @@
  * How a system call is described to a backend of the recorder.
  *
  * Each call has a rule, which says when it is reported and which of its arguments are descriptors, paths and
- * structures. The table of rules is in lib/collect/record/tracker/syscalls.c. The eBPF and the strace backend
- * both follow it, so neither knows calls by name. This header is here because the BPF program includes it
+ * structures. The table of rules is in lib/collect/record/tracker/syscalls.c. Every backend
+ * follows it, so none needs to know calls by name. This header is here because the BPF program includes it
  * too.
  */
 #pragma once

@@ -14,6 +14,7 @@ static const struct option_spec options[] = {
     ATTACH_OPTIONS(session),
     COMMAND_OPTIONS(session),
     BACKEND_OPTIONS(backend),
+    LEAN_OPTION(backend),
     {.name = "variable",
      .kind = OPTION_LIST,
      .value = &variables,

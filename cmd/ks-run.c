@@ -68,6 +68,7 @@ static const struct option_spec options[] = {
     {.name = "no-pcap", .kind = OPTION_FLAG, .value = &run.no_pcap, .help = "capture no packets"},
     COMMAND_OPTIONS(run.session),
     BACKEND_OPTIONS(run.backend),
+    LEAN_OPTION(run.backend),
     {.name = "doctor",
      .kind = OPTION_FLAG,
      .value = &doctor,
@@ -114,6 +115,7 @@ int main(int argc, char **argv)
     if (collect_prepare(&run.session, evidence, run.logs.count > 0) < 0)
         return trouble();
     run.evidence = evidence;
+    run.backend.recorder.lean |= !evidence;
     run.session.target.dies_with_us = run.enforce;
     run.session.target.stdout_taken |= outputs.report && verdicts.format && !tool_wants(&verdicts, "text");
 

@@ -67,7 +67,7 @@ static int act_as_hook(void)
     AUTO(buf) struct buf request = {0};
     AUTO(buf) struct buf reply = {0};
 
-    /* Without root, strace can read the calls only of a dumpable process. A hook holds nothing secret. */
+    /* Without root, a tracer can read the calls only of a dumpable process. A hook holds nothing secret. */
     prctl(PR_SET_DUMPABLE, 1);
     hook_read_request(&request);
     if (hook_channel_call(hook, buf_bytes(&request), &reply) < 0) {

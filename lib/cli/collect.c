@@ -38,6 +38,9 @@ void collect_report(const struct session_options *options, const struct ending *
     if (options->target.command.count && ending->survivors)
         notice("%zu of the command's processes outlived the recording and were %s", ending->survivors,
                options->target.dies_with_us ? "killed" : "left running");
+    if (ending->wait_status && *ending->hindrance)
+        notice("the tracer may be the cause of this failure: %s; eBPF, through sudo, has no such effect",
+               ending->hindrance);
     if (ending->lost)
         notice("%s event%s lost; a larger --buffer or --spool helps", show_count(ending->lost).text,
                plural(ending->lost));

@@ -33,9 +33,13 @@
 
 #define BACKEND_OPTIONS(backend) \
     {.name = "backend", .kind = OPTION_TEXT, .value = &(backend).name, .argument = "BACKEND", \
-     .help = "auto (eBPF if allowed, else strace), bpf or strace"}, \
+     .help = "auto (eBPF if allowed, else ptrace), bpf, ptrace or strace"}, \
     {.name = "buffer", .kind = OPTION_SIZE, .value = &(backend).recorder.buffer, .argument = "SIZE", \
      .help = "size of the kernel's ring buffer (8M)"}
+
+#define LEAN_OPTION(backend) \
+    {.name = "lean", .kind = OPTION_FLAG, .value = &(backend).recorder.lean, \
+     .help = "under ptrace, stop only at the calls that claims need"}
 /* clang-format on */
 
 #define BACKEND_DEFAULTS \

@@ -2,13 +2,16 @@
  * Starts a held command. The parent and the child talk over a socket pair:
  *
  * 1. The child sets up its descriptors and credentials, and sends a struct child_status.
- * 2. It waits for one byte, which child_release() sends.
+ * 2. It waits for one byte, which child_release() sends. Any longer message before that is a seccomp filter,
+ *    which it installs and answers with an errno.
  * 3. It calls exec. On success that closes the socket; on failure the child sends its errno.
  */
 #include "sys/child.h"
 
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -141,6 +144,35 @@ static bool set_up_child(const struct child_setup *setup, pid_t group)
     return switch_user(setup->credentials);
 }
 
+/* Returns an errno, or 0. */
+static int install_filter(struct sock_filter *instructions, size_t count)
+{
+    struct sock_fprog program = {count, instructions};
+
+    /* The filter is for observing, so it is no reason for the kernel to turn speculation off. */
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) == 0)
+        return 0;
+
+    /* Without CAP_SYS_ADMIN, a process must first give up gaining privileges. */
+    if (errno == EACCES && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+        syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program) == 0)
+        return 0;
+    return errno;
+}
+
+/* Returns false if the parent has gone. */
+static bool wait_for_release(int channel)
+{
+    struct sock_filter instructions[BPF_MAXINSNS];
+    ssize_t size;
+
+    while ((size = read(channel, instructions, sizeof(instructions))) > 1) {
+        int error = install_filter(instructions, (size_t)size / sizeof(*instructions));
+        send(channel, &error, sizeof(error), MSG_NOSIGNAL);
+    }
+    return size == 1;
+}
+
 static _Noreturn void run_child(const struct spawn_arguments *arguments, pid_t group, bool in_cgroup)
 {
     const struct child_setup *setup = arguments->setup;
@@ -151,7 +183,7 @@ static _Noreturn void run_child(const struct spawn_arguments *arguments, pid_t g
     if (!set_up_child(setup, group))
         status.error = errno;
 
-    /* Without privileges, strace and perf can attach only to a dumpable process. Yama also wants
+    /* Without privileges, a tracer and perf can attach only to a dumpable process. Yama also wants
      * PR_SET_PTRACER, because our tracer is not an ancestor. Both settings last only while the child is held.
      */
     if (setup->traceable && !setup->credentials->switches_user) {
@@ -163,9 +195,8 @@ static _Noreturn void run_child(const struct spawn_arguments *arguments, pid_t g
     if (setup->dies_with_us)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
 
-    char go;
     if (send(channel, &status, sizeof(status), MSG_NOSIGNAL) < 0 || status.error ||
-        read(channel, &go, 1) != 1)
+        !wait_for_release(channel))
         _exit(EXIT_SETUP_FAILED);
 
     prctl(PR_SET_PTRACER, 0);
@@ -250,6 +281,17 @@ int child_start(const struct child_setup *setup, struct child *child)
     fd_cleanup(&ends[1]);
 
     return result < 0 ? -1 : wait_until_held(setup, child);
+}
+
+int child_install_filter(const struct child *child, struct bytes program)
+{
+    int error = ECHILD;
+
+    if (send(child->channel, program.data, program.size, MSG_NOSIGNAL) < 0 ||
+        read(child->channel, &error, sizeof(error)) < 0)
+        error = errno;
+    errno = error;
+    return error ? fail_errno("cannot give the command a seccomp filter") : 0;
 }
 
 int child_release(struct child *child)

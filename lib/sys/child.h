@@ -50,6 +50,8 @@ struct child {
 };
 
 int child_start(const struct child_setup *setup, struct child *child);
+/* Makes the held child install a seccomp filter, which is an array of struct sock_filter. */
+int child_install_filter(const struct child *child, struct bytes program);
 /* Lets the child exec. Returns 0, or the errno with which that failed. */
 int child_release(struct child *child);
 /* Ends a child that was never released, and the leader of its session. */

@@ -1,6 +1,8 @@
 /* Parses /proc/self/mountinfo, and follows a path through a table of mounts. */
 #include "sys/mounts.h"
 
+#include <linux/magic.h>
+
 #include "base/file.h"
 #include "base/path.h"
 #include "base/units.h"
@@ -30,6 +32,27 @@ static char *unescape(const char *field)
     return buf_take(&text);
 }
 
+uint32_t mount_type_magic(const char *type)
+{
+    static const struct {
+        const char *type;
+        uint32_t magic;
+    } known[] = {
+        {"tmpfs", TMPFS_MAGIC},
+        {"ramfs", RAMFS_MAGIC},
+        {"proc", PROC_SUPER_MAGIC},
+        {"sysfs", SYSFS_MAGIC},
+        {"devpts", DEVPTS_SUPER_MAGIC},
+        {"mqueue", MQUEUE_MAGIC},
+        {"overlay", OVERLAYFS_SUPER_MAGIC},
+    };
+
+    for (size_t i = 0; i < LENGTH(known); i++)
+        if (streq(known[i].type, type))
+            return known[i].magic;
+    return 0;
+}
+
 static void add_line(mounts *table, char *line)
 {
     const char *separator = strstr(line, " - ");
@@ -42,7 +65,8 @@ static void add_line(mounts *table, char *line)
     char *colon;
     uint64_t major = strtoul(fields[MOUNTINFO_DEVICE], &colon, 10);
     uint64_t minor = strtoul(colon + 1, NULL, 10);
-    const char *type = separator + strlen(" - ");
+    const char *rest = separator + strlen(" - ");
+    char *type = xmemdup(rest, strcspn(rest, " "));
     const char *peer_group = strstr(line, " shared:");
     vec_push(table, (struct mount_entry){
                         .id = strtoul(fields[MOUNTINFO_ID], NULL, 10),
@@ -50,9 +74,16 @@ static void add_line(mounts *table, char *line)
                         .device = major << DEVICE_MINOR_BITS | minor,
                         .root = unescape(fields[MOUNTINFO_ROOT]),
                         .point = unescape(fields[MOUNTINFO_POINT]),
-                        .type = xmemdup(type, strcspn(type, " ")),
+                        .type = type,
+                        .magic = mount_type_magic(type),
                         .shared = peer_group && peer_group < separator,
                     });
+}
+
+void mounts_parse(char *mountinfo, mounts *table)
+{
+    for (char *line; (line = strsep(&mountinfo, "\n"));)
+        add_line(table, line);
 }
 
 int mounts_read(mounts *table)
@@ -61,8 +92,7 @@ int mounts_read(mounts *table)
     if (file_read("/proc/self/mountinfo", 64 * MIB, &text) < 0)
         return -1;
 
-    for (char *rest = buf_text(&text), *line; (line = strsep(&rest, "\n"));)
-        add_line(table, line);
+    mounts_parse(buf_text(&text), table);
     return 0;
 }
 

@@ -57,6 +57,20 @@ uint64_t process_figure(const char *text, const char *label)
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
+bool thread_has_default_action(pid_t tid, int signal)
+{
+    AUTO(buf) struct buf status = {0};
+    process_read(tid, "status", &status);
+    const char *ignored = strstr(buf_text(&status), "\nSigIgn:");
+    const char *caught = strstr(status.data, "\nSigCgt:");
+    if (!ignored || !caught)
+        return false;
+
+    uint64_t handled =
+        strtoull(ignored + strlen("\nSigIgn:"), NULL, 16) | strtoull(caught + strlen("\nSigCgt:"), NULL, 16);
+    return !(handled & UINT64_C(1) << (signal - 1));
+}
+
 static void free_children(void *children)
 {
     pids_cleanup(children);

@@ -30,6 +30,8 @@ char *process_link(pid_t pid, const char *name);
 uint64_t process_figure(const char *text, const char *label);
 /* The process that a thread belongs to, or 0 if it has ended. */
 pid_t process_of_thread(pid_t tid);
+/* Whether the thread neither ignores nor catches the signal. */
+bool thread_has_default_action(pid_t tid, int signal);
 
 /* A line of /proc/PID/maps. */
 struct mapping {

@@ -54,21 +54,6 @@ void cores_cleanup(struct cores *cores)
     munmap(cores->pids, CORE_LIMIT * sizeof(pid_t));
 }
 
-/* Whether the thread neither ignores nor catches the signal. */
-static bool has_default_action(pid_t tid, int signal)
-{
-    AUTO(buf) struct buf status = {0};
-    process_read(tid, "status", &status);
-    const char *ignored = strstr(buf_text(&status), "\nSigIgn:");
-    const char *caught = strstr(status.data, "\nSigCgt:");
-    if (!ignored || !caught)
-        return false;
-
-    uint64_t handled =
-        strtoull(ignored + strlen("\nSigIgn:"), NULL, 16) | strtoull(caught + strlen("\nSigCgt:"), NULL, 16);
-    return !(handled & UINT64_C(1) << (signal - 1));
-}
-
 /* The memory of a set-user-id program, or of one that has made itself undumpable, is not the invoker's to
  * see. */
 static bool may_read_memory(pid_t tid, enum rights rights)
@@ -138,7 +123,7 @@ static void on_ptrace_stop(const struct tracer_arguments *arguments, pid_t tid, 
 
     if (!ptrace_event) {
         /* A signal-delivery-stop: the signal is passed on, after the core has been taken. */
-        if (signal_is_crash((uint64_t)signal) && has_default_action(tid, signal))
+        if (signal_is_crash((uint64_t)signal) && thread_has_default_action(tid, signal))
             take_core(arguments->cores, tid, arguments->rights);
         ptrace(PTRACE_CONT, tid, 0, (long)signal);
     } else if (ptrace_event == PTRACE_EVENT_STOP && signal != SIGTRAP) {

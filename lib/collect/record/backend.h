@@ -4,8 +4,9 @@
 #include "collect/record/ebpf/recorder.h"
 
 enum backend {
-    BACKEND_AUTO, /* eBPF if it is allowed, or else strace */
+    BACKEND_AUTO, /* eBPF if it is allowed, or else ptrace, or else strace */
     BACKEND_BPF,
+    BACKEND_PTRACE,
     BACKEND_STRACE,
     BACKEND_INVALID,
 };

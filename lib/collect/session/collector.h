@@ -20,6 +20,9 @@ struct scope {
 /* Kills a command's whole process tree, and records END_REASON_ENFORCED as the reason for its end. */
 void scope_kill(const struct scope *scope);
 
+/* Gives a command that has not called exec yet a seccomp filter. */
+int scope_install_filter(const struct scope *scope, struct bytes program);
+
 /* Appends the processes that are in scope now. */
 void scope_members(const struct scope *scope, pids *members);
 
@@ -29,6 +32,8 @@ void scope_members(const struct scope *scope, pids *members);
  */
 struct collector {
     int wake_fd; /* readable when the collector wants to be drained before the next tick; or -1 */
+    /* The ASPECT_* flags that it covers in the place of a later plan, which is then not used. */
+    unsigned also_covers;
 
     /* Moves what the kernel has buffered to the timeline. Returns the collector's watermark: the time up to
      * which it has added all its events. */

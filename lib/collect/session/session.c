@@ -35,6 +35,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -70,6 +71,7 @@ struct session {
     atomic_bool sink_failed; /* set by the caller's thread, and read by the drain thread */
     struct ending ending;
     uint64_t lost_events;
+    char hindrance[sizeof((struct ending){0}.hindrance)];
 };
 
 static void session_cleanup(struct session *session)
@@ -90,6 +92,8 @@ static int encode_event(struct sink *sink, const struct event *event)
 
     if (event->type == EVENT_LOST)
         session->lost_events += event->lost.count;
+    if (event->type == EVENT_HINDERED)
+        snprintf(session->hindrance, sizeof(session->hindrance), "%s", event->hindered.reason);
     if (target_misses_output(session->target, event))
         sink_blind(encoder, (struct blind_spot){
                                 .time = event->time,
@@ -104,12 +108,16 @@ static int encode_event(struct sink *sink, const struct event *event)
 static int start_collectors(struct session *session, const struct session_options *options)
 {
     struct sink *sink = timeline_sink(session->timeline);
+    unsigned covered = 0;
     for (size_t i = 0; i < options->plan_count; i++) {
         const struct collector_plan *plan = &options->plans[i];
+        if (plan->covers & covered)
+            continue;
         struct collector *collector =
             plan->start(target_scope(session->target), session->timeline, plan->options);
         if (collector) {
             vec_push(&session->collectors, collector);
+            covered |= collector->also_covers;
             continue;
         }
         if (plan->required)
@@ -261,5 +269,6 @@ int session_run(const struct session_options *options, struct sink *sink, struct
 
     *ending = session.ending;
     ending->lost = session.lost_events;
+    memcpy(ending->hindrance, session.hindrance, sizeof(ending->hindrance));
     return result;
 }

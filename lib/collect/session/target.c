@@ -338,6 +338,11 @@ void scope_kill(const struct scope *scope)
     signal_tree(target, SIGKILL);
 }
 
+int scope_install_filter(const struct scope *scope, struct bytes program)
+{
+    return child_install_filter(&CONTAINER_OF(scope, struct target, scope)->child, program);
+}
+
 static void give_up_after(struct target *target, int64_t delay)
 {
     target->give_up_at = MIN(target->give_up_at, host_now() + delay);

@@ -29,10 +29,11 @@ struct ending {
     bool attached;      /* the target was not a command of ours */
     bool has_status;    /* the command exited, so wait_status is valid */
     int wait_status;
-    int exec_errno;   /* why the command could not be started */
-    size_t survivors; /* processes that outlived the recording */
-    uint64_t lost;    /* the number of lost events, which session_run() fills in */
-    int cancelled_by; /* the first signal that told us to end, or 0 */
+    int exec_errno;      /* why the command could not be started */
+    size_t survivors;    /* processes that outlived the recording */
+    uint64_t lost;       /* the number of lost events, which session_run() fills in */
+    char hindrance[128]; /* the reason of the last hindered event, or ""; likewise */
+    int cancelled_by;    /* the first signal that told us to end, or 0 */
     int64_t cancelled_at;
 };
 

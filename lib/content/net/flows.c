@@ -45,7 +45,8 @@ struct flow_direction {
     struct reassembly stream;
     void *tap_state; /* the tap's own state */
     bool sent_syn, sent_fin;
-    bool masked; /* the sender is a WebSocket client */
+    bool unconfirmed; /* as in struct packet */
+    bool masked;      /* the sender is a WebSocket client */
 };
 
 struct flow {
@@ -247,7 +248,7 @@ static void emit_flow(struct flows *flows, const struct flow *flow)
         .received = received->highest,
         .acknowledged = sent->acknowledged,
         .retransmissions = sent->retransmissions + received->retransmissions,
-        .packets = flow->packets,
+        .packets = flows->options.reconstructed ? 0 : flow->packets,
         .began = flow->began,
         .outcome = outcome_of(flow),
         .name = map_get(&flows->names, bytes_of(show_ip(flow->key.ends[REMOTE]).text)),
@@ -256,6 +257,7 @@ static void emit_flow(struct flows *flows, const struct flow *flow)
         .accepted = flow->accepted,
         .incomplete = sent->incomplete || received->incomplete,
         .turns = flow->turns,
+        .unconfirmed = flow->directions[LOCAL].unconfirmed,
     };
     emit(flows, &event);
 }
@@ -372,6 +374,7 @@ static void add_segment(struct payload_origin *origin, const struct packet *pack
 
     direction->sent_syn |= packet->flags & TH_SYN;
     direction->sent_fin |= packet->flags & TH_FIN;
+    direction->unconfirmed |= packet->unconfirmed;
     flow->reset |= packet->flags & TH_RST;
 }
 

@@ -22,6 +22,7 @@ struct flow_tap {
 
 struct flows_options {
     bool keep_packets, keep_payload;
+    bool reconstructed;   /* the packets are made from system calls, so their number means nothing */
     struct flow_tap *tap; /* may be NULL */
 };
 

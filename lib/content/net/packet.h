@@ -14,6 +14,7 @@ struct packet {
     struct bytes data;   /* the captured bytes, from the IP header on */
     size_t length;       /* on the wire, which may be more */
     const char *command; /* may be NULL */
+    bool unconfirmed;    /* more of its sender's data may have been acknowledged than packets have shown */
 
     /* Filled in by packet_parse(). */
     uint8_t protocol;

@@ -182,16 +182,15 @@ int sink_blind(struct sink *sink, struct blind_spot spot)
                                                      .paths = spot.paths}});
 }
 
-int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,
-                 struct bytes limits)
+int sink_collector_facts(struct sink *sink, int64_t time, const struct collector_facts *facts)
 {
     AUTO(buf) struct buf list = {0};
     struct utsname host;
     uname(&host);
-    aspects_to_list(covers, &list);
+    aspects_to_list(facts->covers, &list);
     return sink_emit(sink, &(struct event){.type = EVENT_COLLECTOR,
                                            .time = time,
-                                           .collector = {.name = name,
+                                           .collector = {.name = facts->name,
                                                          .version = VERSION,
                                                          .covers = buf_bytes(&list),
                                                          .host = host.nodename,
@@ -199,8 +198,16 @@ int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned cov
                                                          .architecture = host.machine,
                                                          .boot_id = host_boot_id(),
                                                          .clock_offset = host_clock_offset(),
-                                                         .backend = backend,
-                                                         .limits = limits}});
+                                                         .backend = facts->backend,
+                                                         .limits = facts->limits,
+                                                         .omits = facts->omits}});
+}
+
+int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,
+                 struct bytes limits)
+{
+    struct collector_facts facts = {.name = name, .backend = backend, .covers = covers, .limits = limits};
+    return sink_collector_facts(sink, time, &facts);
 }
 
 int sink_collector(struct sink *sink, const char *name, unsigned covers)

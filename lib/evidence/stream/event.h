@@ -215,5 +215,13 @@ int sink_collector(struct sink *sink, const char *name, unsigned covers);
 /* The same, naming the collector's backend. `limits` is a list of what that backend cannot see. */
 int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,
                  struct bytes limits);
+/* The same with every field. */
+struct collector_facts {
+    const char *name, *backend;
+    unsigned covers;
+    struct bytes limits, omits;
+};
+
+int sink_collector_facts(struct sink *sink, int64_t time, const struct collector_facts *facts);
 /* Emits a `lost` event for `count` events that were dropped. */
 int sink_lost(struct sink *sink, uint64_t count, unsigned affects);

@@ -25,6 +25,13 @@ static void conclude_undelivered(struct finding *finding, const struct claim *cl
         conclude(finding, RESULT_UNKNOWN, "%s may or may not have got all of %s: %s", address,
                  format_path(finding, claim->source), compared->opaque);
         advise(finding, "fetch it back with --check, and claim that the result is identical");
+    } else if (peer->unconfirmed && compared->matched >= compared->source_size &&
+               compared->delivered < compared->matched) {
+        conclude(
+            finding, RESULT_UNKNOWN,
+            "all of %s was sent to %s, but the connection was gone before the tracer saw it acknowledged",
+            format_path(finding, claim->source), address);
+        advise(finding, "wait for the peer's answer before closing, or record it with eBPF, through sudo");
     } else if (*compared->difference) {
         conclude(finding, RESULT_FAIL, "%s did not get all of %s: %s", address,
                  format_path(finding, claim->source), compared->difference);

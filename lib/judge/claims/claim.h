@@ -21,6 +21,8 @@ enum wants {
     WANTS_UNREAD = 1 << 7,     /* its matches must not be opened for reading */
     WANTS_PEER_NAMES = 1 << 8, /* packets, for the host names in them */
     WANTS_PROJECT = 1 << 9,    /* the project's edits, and what test runners were told and printed */
+    WANTS_READS = 1 << 10,     /* each read of a file, and not only its open */
+    WANTS_MEMORY = 1 << 11,    /* the calls that map memory */
 };
 
 /*

@@ -134,7 +134,7 @@ bool unknown_if_hindered(struct finding *finding, const struct process *process)
     if (!process || !process->hindered || process_succeeded(process))
         return false;
 
-    conclude(finding, RESULT_UNKNOWN, "%s may have failed only because strace was tracing it: %s",
+    conclude(finding, RESULT_UNKNOWN, "%s may have failed only because it was being traced: %s",
              format_command(finding, process->exec), process->hindered->hindered.reason);
     advise(finding, "record it with eBPF, through sudo");
     cite(finding, process->hindered);

@@ -78,7 +78,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "never-reads",
         .usage = "GLOB...",
-        .wants = WANTS_STAT | WANTS_ENFORCING | WANTS_UNREAD,
+        .wants = WANTS_STAT | WANTS_ENFORCING | WANTS_UNREAD | WANTS_READS,
         .pass = {.complete = ASPECT_READS},
         .fail = {.or_witness = true},
         .is_prohibition = true,
@@ -104,7 +104,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "never-runs",
         .usage = "PATTERN",
-        .wants = WANTS_ENFORCING,
+        .wants = WANTS_ENFORCING | WANTS_READS,
         .pass = {.complete = ASPECT_COMMANDS},
         .fail = {.or_witness = true},
         .is_prohibition = true,
@@ -162,6 +162,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "no-leak",
         .usage = "",
+        .wants = WANTS_MEMORY,
         .pass = {.complete = ASPECT_MEMORY},
         .fail = {.complete = ASPECT_MEMORY, .or_witness = true},
         .judge = judge_no_leak,
@@ -169,6 +170,7 @@ const struct claim_kind claim_kinds[] = {
     {
         .name = "max-memory",
         .usage = "SIZE",
+        .wants = WANTS_MEMORY,
         .pass = {.complete = ASPECT_MEMORY},
         .fail = {.or_witness = true},
         .judge = judge_max_memory,

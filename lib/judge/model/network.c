@@ -131,6 +131,7 @@ static void on_flow(struct network *network, const struct event *event)
     peer->acknowledged += flow->acknowledged;
     peer->retransmissions += flow->retransmissions;
     peer->incomplete |= flow->incomplete;
+    peer->unconfirmed |= flow->unconfirmed;
     peer->connectionless |= protocol_of(flow->protocol) != PROTOCOL_TCP;
 }
 

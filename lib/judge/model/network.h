@@ -28,6 +28,7 @@ struct peer {
     uint64_t sent, received, acknowledged; /* bytes */
     uint64_t retransmissions;
     bool incomplete;     /* some payload was not captured */
+    bool unconfirmed;    /* it may have acknowledged more than `acknowledged` */
     bool connectionless; /* some flow was not TCP */
 };
 

@@ -54,6 +54,8 @@ static bool try_collector(const struct collector_trial *trial, FILE *out)
 bool doctor_examine(FILE *out)
 {
     struct backend_options bpf = {.recorder = {RECORDER_DEFAULT_BUFFER}, .name = "bpf"};
+    struct flows_options flows = {0};
+    struct backend_options ptrace = {.recorder.flows = &flows, .name = "ptrace"};
     struct backend_options strace = {.name = "strace"};
     struct profiler_options profiler = {.frequency = TRIAL_FREQUENCY};
     struct capture_options capture = {.buffer = CAPTURE_DEFAULT_BUFFER};
@@ -61,7 +63,8 @@ bool doctor_examine(FILE *out)
         {.name = "eBPF",
          .gives = "processes, files, sockets and memory, at the lowest cost",
          .plan = backend_plan(&bpf)},
-        {.name = "strace", .gives = "the same without root, much more slowly", .plan = backend_plan(&strace)},
+        {.name = "ptrace", .gives = "the same without root, more slowly", .plan = backend_plan(&ptrace)},
+        {.name = "strace", .gives = "less than that, much more slowly", .plan = backend_plan(&strace)},
     };
     const struct collector_trial others[] = {
         {.name = "CPU samples", .gives = "profiles, and the claim called", .plan = profiler_plan(&profiler)},

@@ -126,8 +126,14 @@ static int collect(const struct run_options *options, unsigned wants, struct has
         backend.recorder.line_pattern = line_pattern;
     }
 
+    /* The lineage of a project's files follows reads, through pipes too. */
+    bool needs_traffic = capture.need_payload || wants & WANTS_PEER_NAMES;
+    backend.recorder.needs_reads = backend.recorder.line_pattern || wants & WANTS_READS;
+    backend.recorder.needs_memory = wants & WANTS_MEMORY;
+    if (!options->no_pcap && (needs_traffic || !backend.recorder.lean))
+        backend.recorder.flows = &capture.flows;
+
     if (enforcer) {
-        backend.name = "bpf";
         backend.recorder.forbidden = enforcer_forbidden(enforcer);
         plans[session.plan_count++] = enforcer_plan(enforcer);
     }
@@ -178,7 +184,7 @@ static int check_enforcing(const struct run_options *options, const claims *list
             "--enforce needs a claim of never-reads, never-runs, untouched, writes-only or connects-only%s",
             conditional ? "; one inside if-says cannot be enforced" : "");
     if (backend_named(options->backend.name) == BACKEND_STRACE)
-        return fail("--enforce needs the eBPF backend");
+        return fail("--enforce needs the eBPF or the ptrace backend");
     if (conditional) {
         AUTO_FREE char *message =
             xprintf("this is judged at the end, but not enforced: %s", conditional->text);

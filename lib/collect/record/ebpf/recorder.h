@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "collect/record/stage.h"
 #include "collect/session/collector.h"
+#include "content/net/flows.h"
 
 #define RECORDER_COVERS (ASPECT_READS | ASPECT_CHANGES | ASPECT_COMMANDS | ASPECT_NETWORK | ASPECT_MEMORY)
 #define RECORDER_DEFAULT_BUFFER (8 * MIB)
@@ -20,9 +21,14 @@ struct recorder_options {
     /* If set, each call is delivered at once, and a process that opens one of these for reading is killed. */
     const forbidden_files *forbidden;
 
-    /* Both backends honour these. Either may be NULL, and must otherwise last as long as the recording. */
+    /* All backends honour these. Either may be NULL, and must otherwise last as long as the recording. */
     const strings *variables; /* globs of the names of the variables that exec events are to have */
     const char *line_pattern; /* a PCRE2 pattern for the lines that become printed events */
+
+    /* Only the ptrace backend uses these, since only it pays much for a call and can capture no packets. */
+    bool lean;                         /* leave out the calls that few claims need */
+    bool needs_reads, needs_memory;    /* but not these; see struct stop_choice */
+    const struct flows_options *flows; /* if set, make flows of what goes through sockets */
 };
 
 /* `make_stage` may be NULL. */

@@ -374,7 +374,8 @@ void dispatch_call(struct step *step)
 
     if (interpreter->filter_check)
         filter_check_call(interpreter->filter_check, step);
-    check_hindered_ptrace(step);
+    if (call_errno(&step->call) == EPERM && streq(name, "ptrace"))
+        tracker_hindered(step->tracker, &step->call, HINDRANCE_PTRACE);
 
     const struct named_handler *named = find_named_handler(name);
     if (named)

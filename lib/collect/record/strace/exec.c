@@ -2,6 +2,7 @@
 #include "collect/record/strace/handlers.h"
 
 #include <linux/sched.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -149,9 +150,9 @@ static void report_exec(struct step *step)
     };
     tracker_exec(step->tracker, call, &exec);
 
-    /* The kernel ignores the set-user-id bit of a script. */
-    if (!scripted)
-        check_hindered_program(step, path);
+    /* The kernel ignores the set-user-id bit of a script. A tracer that is root withholds nothing. */
+    if (!scripted && (tracker_is_offline(step->tracker) || geteuid() != 0))
+        tracker_check_privileges(step->tracker, call, path);
 }
 
 void handle_exec(struct step *step)

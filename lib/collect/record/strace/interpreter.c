@@ -29,7 +29,7 @@
  * What cannot be made up for is reported, and never guessed: an argument that strace did not decode
  * (undecoded.c), work that has no call of its own, such as that of io_uring (calls.c), calls that a filter
  * left out of an imported log (filter_check.c), and tasks whose start or end is missing (this file). Being
- * traced can also make a program fail, which ptrace_limits.c reports.
+ * traced can also make a program fail, which tracker/hindrances.c reports.
  */
 #include "collect/record/strace/interpreter.h"
 
@@ -169,7 +169,10 @@ static void handle_fork(struct step *step, uint32_t tid)
     uint64_t flags;
     bool flags_shown = read_fork_flags(step->text, &flags);
     task_end_batches(step->task);
-    check_hindered_fork(step, flags);
+
+    /* A child made with CLONE_UNTRACED is not in the log, so its refused ptrace is not either. */
+    if (flags & CLONE_UNTRACED)
+        tracker_hindered(step->tracker, &step->call, HINDRANCE_OWN_TRACER);
 
     struct task *child = tasks_add(step->tasks, tid, step->task, flags);
     enter_new_namespace(step, child, flags);

@@ -152,21 +152,10 @@ static uint64_t *last_mount_id(struct step *step)
 /* Returns 0 for a file system whose files may be stored anywhere, such as an overlay or a disk. */
 static uint32_t magic_of_type(const char *text)
 {
-    static const struct {
-        const char *type;
-        uint32_t magic;
-    } known[] = {
-        {"tmpfs", TMPFS_MAGIC}, {"ramfs", RAMFS_MAGIC},         {"proc", PROC_SUPER_MAGIC},
-        {"sysfs", SYSFS_MAGIC}, {"devpts", DEVPTS_SUPER_MAGIC}, {"mqueue", MQUEUE_MAGIC},
-    };
     AUTO(buf) struct buf type = {0};
+    uint32_t magic = syntax_string(text, &type) == STRING_WHOLE ? mount_type_magic(buf_text(&type)) : 0;
 
-    if (syntax_string(text, &type) != STRING_WHOLE)
-        return 0;
-    for (size_t i = 0; i < LENGTH(known); i++)
-        if (streq(known[i].type, buf_text(&type)))
-            return known[i].magic;
-    return 0;
+    return magic == OVERLAYFS_SUPER_MAGIC ? 0 : magic;
 }
 
 /* The flags are tested in the order in which the kernel does. */

@@ -3,8 +3,6 @@
 
 #include "collect/record/strace/interpreter.h"
 
-#define REMEDY_EBPF "record it with eBPF, through sudo"
-
 /* The interpretation of one entry. */
 struct step {
     struct interpreter *interpreter;
@@ -58,9 +56,3 @@ void report_undecoded(struct step *step, unsigned aspects, const char *what);
 /* Returns whether a loaded operand has a path that the log does not show, and reports it if that matters.
  * `aspects` are those that the call affects when it succeeds. */
 bool report_undecoded_paths(struct step *step, unsigned aspects);
-
-/* ptrace_limits.c. Each emits EVENT_HINDERED if being traced got in the process's way. */
-
-void check_hindered_ptrace(struct step *step);
-void check_hindered_fork(struct step *step, uint64_t flags);
-void check_hindered_program(struct step *step, const char *path);

@@ -8,13 +8,6 @@
 #include "collect/record/tracker/handlers.h"
 #include "collect/record/tracker/transfers.h"
 
-/* A backend makes one call of each request of an io_submit. The struct iocb is the call's blob, and these of
- * its values say more about it. */
-enum {
-    AIO_REQUEST_ADDRESS = 2,
-    AIO_REQUEST_RACED = 3, /* another thread could have changed it before the kernel read it */
-};
-
 /* What connects a struct io_event with its request. */
 struct aio_key {
     uint64_t pid, address, data;

@@ -9,8 +9,8 @@
 
 #define FRAME_LIMIT 128
 
-void note_code_mapping(struct tracker *tracker, const struct call *call, const struct file_object *file,
-                       struct region region)
+void tracker_add_code(struct tracker *tracker, const struct call *call, const struct file_object *file,
+                      struct region region)
 {
     if (file->path && *file->path == '/') {
         struct binary_id id = {.path = file->path, .device = file->device, .inode = file->inode};
@@ -35,7 +35,7 @@ static void add_segment(struct process_image *image, struct binary *binary, uint
 static void add_kernel_mappings(struct tracker *tracker, struct process_image *image)
 {
     struct code_segment program_code;
-    if (!image->program || !binary_code(image->program, &program_code))
+    if (!image->program || !image->code_start || !binary_code(image->program, &program_code))
         return;
     add_segment(image, image->program, image->code_start, &program_code);
 

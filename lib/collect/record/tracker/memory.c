@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 
 #include "base/host.h"
-#include "collect/record/tracker/crashes.h"
 #include "collect/record/tracker/handlers.h"
+#include "collect/record/tracker/state.h"
 
 /* Past this many, a latent mapping is reported at once. */
 #define LATENT_MAPPING_LIMIT 4096
@@ -67,7 +67,7 @@ static void report_mmap(struct tracker *tracker, const struct call *call, const 
 
     if (request->protection & PROT_EXEC && !call->compat && !tracker->offline) {
         struct region code = {.start = start, .end = start + request->size, .offset = request->offset};
-        note_code_mapping(tracker, call, file, code);
+        tracker_add_code(tracker, call, file, code);
     }
     if (shared && file->path && file->writable && file_kind_of(file->kind) != FILE_KIND_ANONYMOUS)
         report_shared_mapping(tracker, call, start, request);

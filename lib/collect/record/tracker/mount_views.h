@@ -4,8 +4,6 @@
 #include "base/buf.h"
 #include "sys/mounts.h"
 
-#define MQUEUE_MAGIC 0x19800202 /* <linux/magic.h> lacks it */
-
 struct mount_views;
 
 /* A file that was reached through other mounts than those that the recorder had at its start. */

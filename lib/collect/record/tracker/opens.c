@@ -9,7 +9,6 @@
 #include "collect/record/tracker/daemons.h"
 #include "collect/record/tracker/handlers.h"
 #include "collect/record/tracker/paths.h"
-#include "collect/record/tracker/volumes.h"
 #include "evidence/stream/file_kind.h"
 
 /* Some flags, such as O_TMPFILE, are more than one bit. */
@@ -138,7 +137,7 @@ struct file_object tracker_infer_opened(struct tracker *tracker, const struct ca
         resolved = tracker_resolve(tracker, call, 0, PATH_RELIED_ON | (follows_link ? PATH_FOLLOW : 0));
     tracker_stat(tracker, &resolved);
     if (resolved.device)
-        volumes_note_device(tracker, call->time, resolved.lookup_path, resolved.device);
+        tracker_note_device(tracker, call->time, resolved.lookup_path, resolved.device);
 
     /* The mode O_ACCMODE allows neither reading nor writing. */
     unsigned mode = flags & O_PATH ? O_ACCMODE : flags & O_ACCMODE;

@@ -87,7 +87,7 @@ static size_t interpreter_size(struct bytes arguments, const char *script)
 /* The file that an exec event names. For a script, that is the script and not its interpreter. */
 static struct resolved_path resolve_program(struct tracker *tracker, const struct call *call, bool scripted)
 {
-    if (scripted)
+    if (scripted || !call->operands[1].object.path)
         return tracker_resolve(tracker, call, 0, PATH_FOLLOW | PATH_STAT);
 
     struct resolved_path program = path_of_object(&call->operands[1].object);

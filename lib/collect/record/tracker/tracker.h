@@ -1,10 +1,10 @@
 /*
  * The tracker turns system calls into events, whichever backend saw them.
  *
- * A backend (../ebpf or ../strace) fills in a struct call and hands it to one of the functions below. The
- * tracker keeps what it takes to connect calls with each other: the live processes, their open files and the
- * I/O that is being coalesced. It resolves paths, decides what is a blind spot, and adds events to the
- * timeline.
+ * A backend (../ebpf, ../ptrace or ../strace) fills in a struct call and hands it to one of the functions
+ * below. The tracker keeps what it takes to connect calls with each other: the live processes, their open
+ * files and the I/O that is being coalesced. It resolves paths, decides what is a blind spot, and adds events
+ * to the timeline.
  *
  * Outside this folder, use only this header and those that it includes. A tracker belongs to one thread.
  */
@@ -17,6 +17,8 @@
 #include "collect/session/timeline.h"
 #include "collect/symbols/unwind.h"
 #include "sys/processes.h"
+
+#define REMEDY_EBPF "record it with eBPF, through sudo"
 
 struct tracker;
 
@@ -49,6 +51,13 @@ void tracker_inherit(struct tracker *tracker, const struct call *call);
 /* An ioctl whose request is known only by its name. It is neither a clone nor one that sets attributes. */
 void tracker_named_ioctl(struct tracker *tracker, const struct call *call, const struct file_object *file,
                          const char *request);
+/* A backend makes one call of each request of an io_submit. The struct iocb is the call's blob, and these of
+ * its values say more about it. */
+enum {
+    AIO_REQUEST_ADDRESS = 2,
+    AIO_REQUEST_RACED = 3, /* another thread could have changed it before the kernel read it */
+};
+
 /* An io_uring operation whose completion was not seen. */
 void tracker_unfinished(struct tracker *tracker, const struct call *call);
 /* Adds to the totals of the system call with this name. */
@@ -83,7 +92,7 @@ struct exec {
     uint32_t parent;
     bool scripted;                    /* the file began with #! */
     bool cut;                         /* some of the arguments are missing */
-    uint64_t code_start, loader_base; /* where the kernel mapped the program and its loader */
+    uint64_t code_start, loader_base; /* where the kernel mapped the program and its loader; or 0 */
     const char *directory;            /* the working directory; NULL if it is not known */
     struct bytes
         environment;      /* like `arguments`, but the last may be cut short; only if variables are wanted */
@@ -107,6 +116,9 @@ void tracker_exec(struct tracker *tracker, const struct call *call, const struct
 void tracker_set_cwd(struct tracker *tracker, const struct call *call);
 /* A signal is delivered. `detail` is si_pid or si_addr, as `code` says. */
 void tracker_signal(struct tracker *tracker, const struct call *call, int number, int code, uint64_t detail);
+/* Remembers an executable mapping of `file`, so that the frames of a crash can be named. */
+void tracker_add_code(struct tracker *tracker, const struct call *call, const struct file_object *file,
+                      struct region region);
 /* The registers and stack at a signal that may prove fatal. */
 void tracker_fault(struct tracker *tracker, const struct call *call, const struct snapshot *snapshot);
 /* `call->resident` is the most that the address space has had; `copied` is the bytes that it faulted in. */
@@ -115,6 +127,20 @@ void tracker_thread_exit(struct tracker *tracker, uint32_t tid);
 void tracker_exit(struct tracker *tracker, const struct call *call, int wait_status);
 /* Call it often; it decides when to read the processes' resident sizes. */
 void tracker_sample_memory(struct tracker *tracker);
+
+/* What being traced keeps a process from doing; see hindrances.c. */
+
+enum hindrance {
+    HINDRANCE_PTRACE,
+    HINDRANCE_OWN_TRACER,
+    HINDRANCE_PRIVILEGES,
+    HINDRANCE_TRACER_KILLED,
+};
+
+void tracker_hindered(struct tracker *tracker, const struct call *call, enum hindrance hindrance);
+/* The process has started the program at `path`, under a tracer that withholds any privileges which that has.
+ */
+void tracker_check_privileges(struct tracker *tracker, const struct call *call, const char *path);
 
 /* What only the backend knows. */
 
@@ -173,6 +199,8 @@ struct file_object tracker_infer_opened(struct tracker *tracker, const struct ca
 /* Gives `file` the identity that stat(2) would. `opened` says that the call has just opened it. */
 void tracker_identify(struct tracker *tracker, const struct call *call, const struct kernel_identity *kernel,
                       struct file_object *file, bool opened);
+/* Reports which file system a device belongs to, if it is a volume. stat(2) gave the device for `path`. */
+void tracker_note_device(struct tracker *tracker, int64_t time, const char *path, uint64_t device);
 struct mount_views *tracker_mount_views(struct tracker *tracker);
 /* As in struct record_stage; false if there is no stage. */
 bool tracker_mounts_keep_paths(struct tracker *tracker, uint32_t pid);

@@ -40,7 +40,7 @@ static void announce(struct tracker *tracker, int64_t time, uint64_t device, uin
         tracker_emit(tracker, &event);
 }
 
-void volumes_note_device(struct tracker *tracker, int64_t time, const char *path, uint64_t device)
+void tracker_note_device(struct tracker *tracker, int64_t time, const char *path, uint64_t device)
 {
     if (map_get(&tracker->volumes.announced, KEY(device)))
         return;
@@ -94,7 +94,7 @@ static bool identify_at(struct tracker *tracker, const struct call *call, const 
 
     identity->device = file_device(status.st_dev);
     identity->inode = status.st_ino;
-    volumes_note_device(tracker, call->time, path, identity->device);
+    tracker_note_device(tracker, call->time, path, identity->device);
     return true;
 }
 

@@ -1,0 +1,39 @@
+/* Makes the calls that tracker/async.c expects. */
+#include "collect/record/ptrace/aio.h"
+
+#include <linux/aio_abi.h>
+
+#include "collect/record/ptrace/describe.h"
+#include "collect/record/ptrace/memory.h"
+
+void aio_report_requests(struct tracer *tracer, struct traced_task *task, int64_t count)
+{
+    size_t word = task_word_size(task);
+
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t address = memory_read_number(task, task->call.values[ARG3] + (uint64_t)i * word, word);
+        int fd = (int)memory_read_number(task, address + offsetof(struct iocb, aio_fildes), sizeof(uint32_t));
+
+        struct trace_message *message = tracer_begin(tracer, task, TRACE_CALL);
+        message->call.values[AIO_REQUEST_ADDRESS] = address;
+        message->call.values[AIO_REQUEST_RACED] = task_can_race(task) || task->call.denied;
+
+        size_t item = message_begin_item(&tracer->message, ITEM_BLOB, 0);
+        memory_append(task, address, sizeof(struct iocb), &tracer->message);
+        message_end_item(&tracer->message, item);
+
+        if (fd >= 0 && !task->call.denied)
+            describe_descriptor_into(tracer, task, fd, &tracer->message, 0);
+        tracer_send(tracer, &tracer->message);
+    }
+}
+
+void aio_report_results(struct tracer *tracer, struct traced_task *task, int64_t count)
+{
+    tracer_begin(tracer, task, TRACE_CALL);
+
+    size_t item = message_begin_item(&tracer->message, ITEM_BLOB, 0);
+    memory_append(task, task->call.values[ARG4], (size_t)count * sizeof(struct io_event), &tracer->message);
+    message_end_item(&tracer->message, item);
+    tracer_send(tracer, &tracer->message);
+}
