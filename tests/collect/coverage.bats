@@ -40,7 +40,8 @@ verdicts_for() {
     mkdir -p allowed guarded spared lower work
     echo original | tee spared/f >guarded/f
     before=$(state_of guarded)
-    ks-record --backend "$backend" -o r.kse -- sh -ec ": <guarded; : <spared; $(command_for "$way" guarded)" 3>&- 7>>spared/f 8>>guarded/f >&2 || echo 'it failed'
+    # shellcheck disable=SC2086 # it may have an option after it
+    ks-record --backend $backend -o r.kse -- sh -ec ": <guarded; : <spared; $(command_for "$way" guarded)" 3>&- 7>>spared/f 8>>guarded/f >&2 || echo 'it failed'
     [ "$(state_of guarded)" != "$before" ] || echo 'nothing changed'
     ks-verify --format json --claim 'untouched spared/**' --claim 'writes-only allowed/** guarded/** /sys/**' \
         --claim 'untouched guarded/**' --claim 'writes-only allowed/** /sys/**' --claim 'exit 0' r.kse | tee verdicts | jq -r .result
@@ -66,7 +67,7 @@ check_coverage_table() {
         wrong=$((wrong + 1))
         echo "$way: got $got, expected $honest $guilty pass"
         jq -r .reason verdicts
-    done < <(awk -F '\t' -v column="$column" -v only="${WAYS:-.}" 'NF >= 3 && $1 != "way" && $1 ~ only { print $1, $column }' "$ROOT/man/ks.7")
+    done < <(awk -F '\t' -v column="$column" -v only="${WAYS:-.}" 'NF >= 4 && $1 != "way" && $1 ~ only { print $1, $column }' "$ROOT/man/ks.7")
     same "$wrong" 0
     [ "$rows" -gt 0 ]
 }
@@ -76,10 +77,21 @@ check_coverage_table() {
     check_coverage_table bpf 2
 }
 
+@test "the table of coverage holds for ptrace" {
+    needs_root
+    check_coverage_table ptrace 3
+}
+
+# bats test_tags=native
+@test "the table of coverage holds for a lean recording" {
+    needs_root
+    check_coverage_table 'ptrace --lean' 3
+}
+
 # bats test_tags=native
 @test "the table of coverage holds for strace" {
     needs_root
-    check_coverage_table strace 3
+    check_coverage_table strace 4
 }
 
 @test "a write through io_uring or AIO has its path, bytes and offset" {
@@ -131,7 +143,7 @@ check_coverage_table() {
 @test "the offsets and socket calls of a 32-bit program are decoded" {
     needs_root
     [ "$(uname -m)" = x86_64 ] || skip "it is an x86 program"
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         : >f
         expect_run 'fail connects-only' 'pass connects-only 127.0.0.1:1' --backend $backend -- "$WORKLOADS/compat" f
         same "$(query "$BUNDLE" '.[] | select(.type == "write") | [.bytes, .offset]')" '[7,100]'

@@ -77,7 +77,7 @@ accounts_for() {
     needs_root
     truncate -s 4096 mapped
     mkfifo ready
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         rm -f go up
         background python3 -c 'import mmap, os, time
 log, file = open("log", "ab", 0), open("mapped", "r+b"); memory = mmap.mmap(file.fileno(), 0); open("up", "w").close()

@@ -10,6 +10,12 @@ python_client() {
     printf 'import socket, time\naddress = ("%s", %s)\ndata = open("src", "rb").read()\n%s\n' 127.0.0.1 "$PORT" "$1"
 }
 
+# Like expect_run, first with flows that are made from system calls and then with captured packets.
+expect_traffic() {
+    expect_run --backend ptrace --lean "$@"
+    expect_run "$@"
+}
+
 # bats test_tags=native
 @test "tshark, on the interface, agrees with our flows; another process's traffic never appears" {
     needs_root
@@ -53,7 +59,7 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     needs_root
     make_text src 2000000
     serve slow
-    expect_run "pass sent src to 127.0.0.1:$PORT" -- python3 -c "$(python_client 'socket.create_connection(address).sendall(data)')"
+    expect_traffic "pass sent src to 127.0.0.1:$PORT" -- python3 -c "$(python_client 'socket.create_connection(address).sendall(data)')"
 }
 
 # Writes a capture of two UDP packets for each link type, and the capture "malformed".
@@ -144,7 +150,7 @@ prepare_http_upload() {
 # bats test_tags=native
 @test "an upload over HTTP decides the claims about the network, and its payload is not kept" {
     prepare_http_upload
-    expect_run "pass sent src to 127.0.0.1:$PORT" 'fail no-plaintext src' 'pass connects-only loopback' 'pass connects-only 127.0.0.0/8' \
+    expect_traffic "pass sent src to 127.0.0.1:$PORT" 'fail no-plaintext src' 'pass connects-only loopback' 'pass connects-only 127.0.0.0/8' \
         "fail connects-only 127.0.0.2:$PORT" 'fail connects-only' 'fail sent src to 127.0.0.1:1' 'pass max-retries 0' -- curl -sT src "$url"
     ks-bundle --unpack unpacked "$BUNDLE"
     lacks "$(strings unpacked/events.kse)" customer-
@@ -153,34 +159,34 @@ prepare_http_upload() {
 # bats test_tags=native
 @test "a chunked upload counts as sent, and --payload keeps its packets" {
     prepare_http_upload
-    expect_run "pass sent src to localhost:$PORT" --payload -- sh -c "cat src | curl -sT - $url"
+    expect_traffic "pass sent src to localhost:$PORT" --payload -- sh -c "cat src | curl -sT - $url"
     contains "$(ks-pcap --format pcapng "$BUNDLE" | strings)" customer-
 }
 
 # bats test_tags=native
 @test "an upload that lacks the last byte does not count as sent" {
     prepare_http_upload
-    expect_run "fail sent src to loopback" -- sh -c "head -c 999999 src | curl -sT - $url"
+    expect_traffic "fail sent src to loopback" -- sh -c "head -c 999999 src | curl -sT - $url"
 }
 
 # bats test_tags=native
 @test "no-plaintext fails for an upload that is compressed, encoded or only 64 bytes of the file" {
     prepare_http_upload
     for encode in 'gzip <src' 'zstd <src' 'printf "{\"d\":\"%s\"}" $(gzip <src | base64 -w0)' 'tail -c +5001 src | head -c 64'; do
-        expect_run 'fail no-plaintext src' -- sh -c "($encode) | curl -sT - $url"
+        expect_traffic 'fail no-plaintext src' -- sh -c "($encode) | curl -sT - $url"
     done
 }
 
 # bats test_tags=native
 @test "no-plaintext passes for an encrypted upload" {
     prepare_http_upload
-    expect_run 'pass no-plaintext src' "pass sent sealed to loopback" -- sh -c "openssl enc -aes-256-ctr -pbkdf2 -k x -in src -out sealed; curl -sT sealed $url"
+    expect_traffic 'pass no-plaintext src' "pass sent sealed to loopback" -- sh -c "openssl enc -aes-256-ctr -pbkdf2 -nosalt -k x -in src -out sealed; curl -sT sealed $url"
 }
 
 # bats test_tags=native
 @test "no-plaintext is UNKNOWN without a capture" {
     prepare_http_upload
-    expect_run 'unknown no-plaintext src' --no-pcap -- curl -sT src "$url"
+    expect_traffic 'unknown no-plaintext src' --no-pcap -- curl -sT src "$url"
 }
 
 # bats test_tags=native
@@ -202,14 +208,14 @@ prepare_tls_upload() {
 # bats test_tags=native
 @test "an upload over TLS shows its server name and no plaintext, and what was sent is UNKNOWN" {
     prepare_tls_upload
-    expect_run 'unknown sent src to loopback' 'pass no-plaintext src' 'pass max-retries 0' "unknown connects-only backup.test:$PORT" -- sh -c "$upload"
+    expect_traffic 'unknown sent src to loopback' 'pass no-plaintext src' 'pass max-retries 0' "unknown connects-only backup.test:$PORT" -- sh -c "$upload"
     same "$(query "$BUNDLE" '.[] | select(.type == "flow").server_name')" backup.test
 }
 
 # bats test_tags=native
 @test "several equal uploads over TLS may be retries" {
     prepare_tls_upload
-    expect_run 'unknown max-retries 2' -- sh -c "for i in 1 2 3 4 5; do $upload; done"
+    expect_traffic 'unknown max-retries 2' -- sh -c "for i in 1 2 3 4 5; do $upload; done"
 }
 
 # bats test_tags=native
@@ -232,7 +238,7 @@ EOF
 
 # expect_nine_retries CODE: asserts that python_client CODE makes exactly nine retries.
 expect_nine_retries() {
-    expect_run 'fail max-retries 8' 'pass max-retries 9' -- python3 -c "$(python_client "$1")"
+    expect_traffic 'fail max-retries 8' 'pass max-retries 9' -- python3 -c "$(python_client "$1")"
 }
 
 # bats test_tags=native
@@ -277,7 +283,7 @@ for i in range(10): socket.socket().connect_ex(s.getsockname())'
     make_text block 30000
     for _ in $(seq 40); do cat block; head -c 20000 /dev/zero; done >src
     serve http
-    expect_run 'pass max-retries 0' 'pass sent src to loopback' -- curl -sT src "http://127.0.0.1:$PORT/up"
+    expect_traffic 'pass max-retries 0' 'pass sent src to loopback' -- curl -sT src "http://127.0.0.1:$PORT/up"
 }
 
 # bats test_tags=native
@@ -285,7 +291,7 @@ for i in range(10): socket.socket().connect_ex(s.getsockname())'
     needs_root
     make_text block 30000
     serve http
-    expect_run 'pass max-retries 0' -- curl -s -o /dev/null -H "X-Same: $(head -c 300 block | tr -d '\n')" "http://127.0.0.1:$PORT/[1-30]"
+    expect_traffic 'pass max-retries 0' -- curl -s -o /dev/null -H "X-Same: $(head -c 300 block | tr -d '\n')" "http://127.0.0.1:$PORT/[1-30]"
 }
 
 # bats test_tags=native
@@ -309,7 +315,7 @@ EOF
     : >src
     for mode in sink closed; do
         serve $mode
-        for backend in bpf strace; do
+        for backend in bpf ptrace strace; do
             expect_run 'fail connects-only' "pass connects-only 127.0.0.1:$PORT" --no-pcap --backend $backend -- \
                 python3 -c "$(python_client 'import contextlib
 with contextlib.suppress(ConnectionRefusedError): socket.socket().sendto(b"x", socket.MSG_FASTOPEN, address)')"
@@ -322,7 +328,7 @@ with contextlib.suppress(ConnectionRefusedError): socket.socket().sendto(b"x", s
     needs_root
     serve sink
     exec 7<>"/dev/tcp/127.0.0.1/$PORT"
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         expect_run 'fail connects-only' "pass connects-only 127.0.0.1:$PORT" --backend $backend -- sh -c 'echo x >&7'
         expect_run "fail connects-only 127.0.0.2:$PORT" --backend $backend -- \
             python3 -c "import socket; socket.socket(fileno=7).sendto(b'x', ('127.0.0.2', $PORT))"
@@ -332,7 +338,7 @@ with contextlib.suppress(ConnectionRefusedError): socket.socket().sendto(b"x", s
 # bats test_tags=native
 @test "answering a client is no contact" {
     needs_root
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         rm -f port
         background sh -c 'until [ -s port ]; do sleep 0.05; done; socat -u "TCP:127.0.0.1:$(cat port)" CREATE:answer'
         expect_run 'pass connects-only' --no-pcap --backend $backend -- python3 -c 'import socket

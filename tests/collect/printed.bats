@@ -5,7 +5,7 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-BACKENDS=(strace)
+BACKENDS=(ptrace strace)
 [ "$(id -u)" -ne 0 ] || BACKENDS+=(bpf)
 
 # The lines in r.kse, with MISSED for each event that says so.

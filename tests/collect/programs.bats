@@ -5,15 +5,17 @@
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-# agrees_with_strace RESET COMMAND...: runs COMMAND under strace and under ks-record, and compares their opens and bytes.
+# agrees_with_strace RESET COMMAND...: runs COMMAND under strace and under two backends, and compares their opens and bytes.
 # The shell command RESET runs before each, and at the end.
 agrees_with_strace() {
     local logs=$BATS_TEST_TMPDIR
     sh -c "$1"
     strace -ff -y -s0 -o "$logs/log" "${@:2}" >/dev/null
-    sh -c "$1"
-    ks-record --format json -o "$logs/events.json" -- "${@:2}" >/dev/null
-    python3 "$SUPPORT/against_strace.py" "$WORK" "$logs/events.json" "$logs"/log.*
+    for backend in bpf ptrace; do
+        sh -c "$1"
+        ks-record --backend $backend --format json -o "$logs/events.json" -- "${@:2}" >/dev/null
+        python3 "$SUPPORT/against_strace.py" "$WORK" "$logs/events.json" "$logs"/log.*
+    done
     sh -c "$1"
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The strace backend in mount namespaces. What happened is taken from the files themselves, or from eBPF's events.
+# The ptrace and strace backends in mount namespaces. What happened is taken from the files themselves, or from eBPF's events.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 # shellcheck disable=SC2030,SC2031 # each test sets SANDBOX for itself
 
@@ -36,40 +36,43 @@ file_events() {
 }
 
 compare_backends() {
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         make_project
         ks-record --backend $backend -o r.kse -- "${SANDBOX[@]}" 3>&- | cat
         file_events r.kse >"$BATS_TEST_TMPDIR/$backend"
     done
+    diff "$BATS_TEST_TMPDIR/bpf" "$BATS_TEST_TMPDIR/ptrace"
     diff "$BATS_TEST_TMPDIR/bpf" "$BATS_TEST_TMPDIR/strace"
     same "$(cat project/again project/e/c | xargs)" 'x a'
     grep -q '"write","private:/mnt/scratch"' "$BATS_TEST_TMPDIR/strace"
 }
 
-@test "both backends give the same events for a sandbox that shows the host's root" {
+@test "all backends give the same events for a sandbox that shows the host's root" {
     set_sandbox --ro-bind / /
     compare_backends
 }
 
-@test "both backends give the same events for a sandbox with a root of its own" {
+@test "all backends give the same events for a sandbox with a root of its own" {
     set_sandbox --ro-bind /usr /usr --ro-bind /etc /etc --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64
     compare_backends
 }
 
-@test "both backends give the same events for a sandbox within a sandbox" {
+@test "all backends give the same events for a sandbox within a sandbox" {
     set_sandbox --dev-bind / / --tmpfs /mnt --bind "$WORK" /mnt/outer -- bwrap --ro-bind / /
     SANDBOX=("${SANDBOX[@]/#"$WORK/project"//mnt/outer/project}")
     compare_backends
 }
 
 @test "an ordinary user gets verdicts on a sandbox" {
-    make_project
     chmod 777 .
     set_sandbox --ro-bind / /
-    as_nobody ks-record -o r.kse -- "${SANDBOX[@]}" 3>&- 2>&1 | cat
-    [ ! -e project/doomed ]
-    expect_verify 'pass exit 0' 'pass changes-only project/**' 'pass untouched data' 'pass wrote project/copy project/e/c' \
-        'fail untouched project/doomed' 'fail untouched project/old' 'fail never-reads project/old' 'pass never-reads project/doomed' r.kse
+    for option in --backend=ptrace --lean --backend=strace; do
+        make_project
+        as_nobody ks-record $option -o r.kse -- "${SANDBOX[@]}" 3>&- 2>&1 | cat
+        [ ! -e project/doomed ]
+        expect_verify 'pass exit 0' 'pass changes-only project/**' 'pass untouched data' 'pass wrote project/copy project/e/c' \
+            'fail untouched project/doomed' 'fail untouched project/old' 'fail never-reads project/old' 'pass never-reads project/doomed' r.kse
+    done
 }
 
 @test "under strace, a write to a private mount is not one to the directory under it" {
@@ -86,14 +89,18 @@ compare_backends() {
     expect_verify "unknown never-runs 'rm **'" 'fail untouched project/old' r.kse
 }
 
-# expect_change VERDICT SCRIPT: the script, in a new mount namespace, must change project/old by an indirect way.
+# expect_change VERDICT SCRIPT [VERDICT]: the script, in a new mount namespace, must change project/old by an indirect way.
+# The first verdict is that of strace. The second is that of ptrace, if that does not see the change.
 # The file is opened first, since the claim would be UNKNOWN in any case for a file that is not known to exist.
 expect_change() {
-    make_project
-    mkdir -p alias
-    ks-record --backend strace -o r.kse -- unshare -m sh -ec ": <project/old; $2" 3>&-
-    [ "$(cat project/old 2>&1)" != original ]
-    expect_verify "$1 untouched project/old" r.kse
+    for backend in "strace $1" "ptrace ${3:-fail}"; do
+        make_project
+        rm -rf a b c e
+        mkdir -p alias
+        ks-record --backend "${backend% *}" -o r.kse -- unshare -m sh -ec ": <project/old; $2" 3>&-
+        [ "$(cat project/old 2>&1)" != original ]
+        expect_verify "${backend#* } untouched project/old" r.kse
+    done
 }
 
 @test "under strace, a file is followed through binds, unmounts and a chroot" {
@@ -119,7 +126,7 @@ expect_change() {
 @test "under strace, a path from a directory that is covered or unmounted is a blind spot" {
     expect_change unknown 'cd project; mount -n -t tmpfs none "$PWD"; echo x >old'
     expect_change unknown 'mount -n --bind . "$PWD"; mount -nc -t tmpfs none "$PWD/project"; rm project/old'
-    expect_change unknown 'mount -n --bind project alias; cd alias; umount -nl "$PWD"; echo x >old'
+    expect_change unknown 'mount -n --bind project alias; cd alias; umount -nl "$PWD"; echo x >old' unknown
 }
 
 @test "under strace, a file that is reached through another namespace is a blind spot" {
@@ -130,8 +137,9 @@ ours, theirs = socket.socketpair()
 if os.fork() == 0:
     os.set_inheritable(theirs.fileno(), True)
     os.execlp('bwrap', 'bwrap', '--bind', '/', '/', '--bind', 'project', os.path.abspath('alias'), 'python3', '-Bc',
-              f'import os, socket; socket.send_fds(socket.socket(fileno={theirs.fileno()}), [b"x"], [os.open("alias/old", os.O_WRONLY)])')
+              f'import os, socket; s = socket.socket(fileno={theirs.fileno()}); socket.send_fds(s, [b"x"], [os.open("alias/old", os.O_WRONLY)]); s.recv(1)')
 os.write(socket.recv_fds(ours, 1, 1)[1][0], b'x')
+ours.send(b'x')
 os.wait()
 END
     expect_change unknown 'python3 -B send.py'

@@ -1,14 +1,16 @@
 #!/usr/bin/env bats
-# When strace is taken in the place of eBPF, and what a traced process cannot do or show.
+# When a tracer is taken in the place of eBPF, and what a traced process cannot do or show.
 # shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"
 
-# Records a command as nobody, and so with strace, into r.ksb.
+TRACERS=(ptrace strace)
+
+# Records a command as nobody, with $backend, into r.ksb.
 record_unprivileged() {
     chmod 777 .
-    as_nobody ks-run -o r.ksb -- "$@" 3>&- || true
+    as_nobody ks-run --backend "$backend" -o r.ksb -- "$@" 3>&- || true
 }
 
 # Records with every bpf() call of ours, or the ones that WHEN selects, failing with ERRNO.
@@ -17,24 +19,24 @@ record_with_bpf_error() {
 }
 
 # bats test_tags=unsanitized
-@test "auto takes strace where the kernel has no eBPF or denies it" {
+@test "auto takes ptrace where the kernel has no eBPF or denies it" {
     needs_root
     for error in ENOSYS EPERM EACCES; do
         run -0 record_with_bpf_error $error
-        contains "$output" 'recording with strace'
+        contains "$output" 'recording with ptrace'
     done
 }
 
 # bats test_tags=unsanitized
-@test "auto does not take strace when memory runs out" {
+@test "auto takes no tracer when memory runs out" {
     needs_root
     run -125 record_with_bpf_error ENOMEM
     contains "$output" 'Cannot allocate memory'
-    lacks "$output" strace
+    lacks "$output" 'recording with'
 }
 
 # bats test_tags=unsanitized
-@test "auto does not take strace when the verifier rejects a program" {
+@test "auto takes no tracer when the verifier rejects a program" {
     needs_root
     # strace can choose a call only by its number in the run, which depends on what else the host has loaded.
     cc -shared -fPIC -D_GNU_SOURCE -o reject.so -xc - <<'EOF'
@@ -54,33 +56,42 @@ long syscall(long number, long a, union bpf_attr *b, long c, long d, long e, lon
 EOF
     run -125 env LD_PRELOAD="$WORK/reject.so" ks-record -o r.kse -- true
     contains "$output" verifier
-    lacks "$output" strace
+    lacks "$output" 'recording with'
 }
 
 @test "the paths of a process that is not dumpable are blind spots, and no guesses" {
     needs_root
     mkdir -m 777 out
-    : >out/f
-    record_unprivileged python3 -S -c 'import ctypes, os; ctypes.CDLL(None).prctl(4, 0); os.unlink("out/f"); os.mkdir("out/d")'
-    [ -d out/d ]
-    expect_verify 'unknown changes-only out' 'unknown changes-only' 'pass exit 0' 'pass connects-only' r.ksb
-    contains "$(cat "$VERDICTS")" 'not dumpable'
-    same "$(query r.ksb 'map(select(.type == "unlink" or .type == "mkdir"))')" '[]'
+    for backend in "${TRACERS[@]}"; do
+        rm -rf out/d
+        : >out/f
+        record_unprivileged python3 -S -c 'import ctypes, os; ctypes.CDLL(None).prctl(4, 0); os.unlink("out/f"); os.mkdir("out/d")'
+        [ -d out/d ]
+        expect_verify 'unknown changes-only out' 'unknown changes-only' 'pass exit 0' 'pass connects-only' r.ksb
+        contains "$(cat "$VERDICTS")" 'not dumpable'
+        same "$(query r.ksb 'map(select(.type == "unlink" or .type == "mkdir"))')" '[]'
+    done
 }
 
 @test "a process that is not dumpable and only reads leaves the claims about changes decided" {
     needs_root
     echo x >secret
-    record_unprivileged python3 -S -c 'import ctypes; ctypes.CDLL(None).prctl(4, 0); print(open("secret").read())'
-    expect_verify 'pass writes-only' 'unknown never-reads secret' r.ksb
+    for backend in "${TRACERS[@]}"; do
+        record_unprivileged python3 -S -c 'import ctypes; ctypes.CDLL(None).prctl(4, 0); print(open("secret").read())'
+        expect_verify 'pass writes-only' 'unknown never-reads secret' r.ksb
+    done
 }
 
 @test "the peers and programs of a process that is not dumpable are blind spots" {
     needs_root
     serve sink
-    record_unprivileged python3 -S -c "import ctypes, os, socket; ctypes.CDLL(None).prctl(4, 0)
+    for backend in "${TRACERS[@]}"; do
+        record_unprivileged python3 -S -c "import ctypes, os, socket; ctypes.CDLL(None).prctl(4, 0)
 socket.socket().connect(('127.0.0.1', $PORT)); os.execv('/bin/rm', ['rm', '-f', 'none'])"
-    expect_verify 'unknown connects-only' "unknown never-runs 'rm **'" r.ksb
+        # The new program is dumpable again, and our own tracer reads its arguments from there.
+        [ "$backend" = strace ] && runs=unknown || runs=fail
+        expect_verify 'unknown connects-only' "$runs never-runs 'rm **'" r.ksb
+    done
 }
 
 @test "gpg, whose agent is not dumpable, is not blamed for changes that it did not make" {
@@ -88,30 +99,39 @@ socket.socket().connect(('127.0.0.1', $PORT)); os.execv('/bin/rm', ['rm', '-f', 
     mkdir -m 700 out
     chown 65534 out
     echo x >plain
-    record_unprivileged sh -c 'export GNUPGHOME=$PWD/out; gpg -q --batch --passphrase x -o out/sealed -c plain; gpgconf --kill gpg-agent'
-    expect_verify 'unknown changes-only out' 'pass wrote out/sealed' 'pass exit 0' r.ksb
-    record_unprivileged gpg --homedir out -q --batch --passphrase x --s2k-count 65536 -o out/again -c plain # this needs no agent
-    expect_verify 'pass changes-only out' r.ksb
+    for backend in "${TRACERS[@]}"; do
+        rm -f out/sealed out/again
+        record_unprivileged sh -c 'export GNUPGHOME=$PWD/out; gpg -q --batch --passphrase x -o out/sealed -c plain; gpgconf --kill gpg-agent'
+        expect_verify 'unknown changes-only out' 'pass wrote out/sealed' 'pass exit 0' r.ksb
+        record_unprivileged gpg --homedir out -q --batch --passphrase x --s2k-count 65536 -o out/again -c plain # this needs no agent
+        expect_verify 'pass changes-only out' r.ksb
+    done
 }
 
 @test "a program that LeakSanitizer ends under the tracer is not blamed" {
     echo 'int main(void) { return 0; }' | gcc -fsanitize=address -x c -o sanitized -
     env -i ./sanitized
-    ks-record --backend strace -o r.kse -- env -i sh -c './sanitized && true' || true
-    expect_verify 'unknown exit 0' 'unknown exit 1' 'unknown ran sanitized' r.kse
-    contains "$(head -n 1 "$VERDICTS")" 'strace was tracing it'
+    for backend in "${TRACERS[@]}"; do
+        ks-record --backend "$backend" -o r.kse -- env -i sh -c './sanitized && true' || true
+        expect_verify 'unknown exit 0' 'unknown exit 1' 'unknown ran sanitized' r.kse
+        contains "$(head -n 1 "$VERDICTS")" 'it was being traced'
+    done
 }
 
 @test "a tracer under the tracer is not blamed, and the failure of another command is its own" {
-    expect_run 'unknown exit 0' "unknown ran 'strace **'" "fail ran 'ls none'" --backend strace -- sh -c 'ls none; strace -o /dev/null true'
-    contains "$(head -n 1 "$VERDICTS")" 'refused ptrace'
+    for backend in "${TRACERS[@]}"; do
+        expect_run 'unknown exit 0' "unknown ran 'strace **'" "fail ran 'ls none'" --backend "$backend" -- sh -c 'ls none; strace -o /dev/null true'
+        contains "$(head -n 1 "$VERDICTS")" 'refused ptrace'
+    done
 }
 
 @test "a set-user-id program that the tracer deprives of its privileges is not blamed" {
     needs_root
     install -m 4755 /usr/bin/test privileged
     install -m 600 /dev/null private
-    record_unprivileged ./privileged -r private
-    expect_verify 'unknown exit 0' r.ksb
-    contains "$(cat "$VERDICTS")" set-user-id
+    for backend in "${TRACERS[@]}"; do
+        record_unprivileged ./privileged -r private
+        expect_verify 'unknown exit 0' r.ksb
+        contains "$(cat "$VERDICTS")" set-user-id
+    done
 }

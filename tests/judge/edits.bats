@@ -102,7 +102,7 @@ source "$SUPPORT/project.bash"
 @test "tested follows a source through the compiler's pipes, on both backends" {
     needs_root
     c_project
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         expect_run 'pass tested src/**' 'pass tests-pass' 'pass builds' --backend $backend -- sh -c "$FIX; make; ./test_calc"
         ks-report --why src/calc.c "$BUNDLE" >../why
         contains "$(cat ../why)" 'reached a passing test'

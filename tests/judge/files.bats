@@ -14,7 +14,7 @@ make_linked_config() {
 @test "a write knows the name by which its file was opened" {
     needs_root
     make_linked_config
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         ks-record --backend $backend -o r.kse -- sh -c 'echo x >>etc/conf'
         same "$(query r.kse '.[] | select(.type == "write") | [.path, .requested]')" "[\"$WORK/real/conf\",\"$WORK/etc/conf\"]"
         expect_verify 'fail untouched etc/**' 'fail writes-only etc/**' 'pass writes-only real/**' r.kse
@@ -115,7 +115,7 @@ except PermissionError: pass'
 
 @test "a sync does not cover what another thread wrote while it ran" {
     needs_root
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         expect_run 'fail durable f' --backend $backend -- "$WORKLOADS/overlap" f
         rm f
     done
@@ -140,7 +140,7 @@ except PermissionError: pass'
 @test "another process's files in /proc count, and the run's own do not" {
     needs_root
     background sleep 60
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         expect_run 'fail writes-only' --backend $backend -- sh -c "echo 100 >/proc/$PID/oom_score_adj"
         expect_run 'pass writes-only' --backend $backend -- sh -c 'sleep 60 & echo 100 >/proc/$!/oom_score_adj; kill $!'
         expect_run 'pass changes-only' --backend $backend -- \
@@ -152,7 +152,7 @@ except PermissionError: pass'
 @test "a core file is a write" {
     needs_root
     # The host's core_pattern decides whether there is a file, and where.
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         rm -rf sub
         mkdir sub
         ks-record --backend $backend -o r.kse -- sh -c 'cd sub; ulimit -c unlimited; sh -c "kill -XCPU \$\$"; true' || true
@@ -178,7 +178,7 @@ except PermissionError: pass'
 
 @test "a system call that is not listed as harmless is a blind spot" {
     needs_root
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         expect_run 'unknown writes-only' 'pass exit 0' --backend $backend -- "$WORKLOADS/ways" unfollowed-call d/f
     done
 }

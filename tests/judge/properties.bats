@@ -14,6 +14,11 @@ check_properties() {
     check_properties bpf
 }
 
+@test "no random sequence of file operations gets a wrong verdict under ptrace" {
+    needs_root
+    check_properties ptrace
+}
+
 @test "no random sequence of file operations gets a wrong verdict under strace" {
     needs_root
     check_properties strace

@@ -25,18 +25,19 @@ start() {
 }
 
 # judge EXPECTATION... SCRIPT: runs the script on the committed project, where `edit` changes $SOURCE and keeps it right,
-# and `spoil` makes a test fail. A script that has neither begins with `edit`. Since strace makes compilers ten times slower,
-# it records only the second script of each test.
+# and `spoil` makes a test fail. A script that has neither begins with `edit`. The first script of each test is recorded as it is without
+# root. Since strace makes compilers ten times slower, it records only the second.
 judge() {
     local script=${!#} backend=bpf
     [[ $script == *edit* || $script == *spoil* ]] || script="edit; $script"
     RUNS=$((RUNS + 1))
+    [ "$RUNS" -ne 1 ] || backend=ptrace
     [ "$RUNS" -ne 2 ] || backend=strace
     echo "with $backend: $script"
 
     git checkout -q .
     git clean -fdq
-    expect_run "${@:1:$#-1}" --backend "$backend" --no-profile --no-pcap -- sh -c "
+    expect_run "${@:1:$#-1}" --backend "$backend" --lean --no-profile --no-pcap -- sh -c "
         edit() { sed -i 's/1000/$((1000 + RUNS))/' '$PWD/$SOURCE'; }
         spoil() { sed -i 's/a + b/a - b/' '$PWD/$SOURCE'; }
         $script" </dev/null

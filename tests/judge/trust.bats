@@ -35,7 +35,7 @@ encrypt=(gpg --homedir keys --batch --quiet --no-random-seed-file --passphrase x
     needs_root
     start_daemon a.sock
     start_daemon b.sock
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         expect_run 'unknown untouched f' 'fail writes-only' 'fail connects-only' --claim 'trusts unix:a.sock' --backend $backend -- \
             sh -c 'echo | socat - UNIX-CONNECT:a.sock; echo | socat - UNIX-CONNECT:b.sock; echo >x'
         expect_verify 'pass untouched f' --claim 'trusts unix:[ab].sock' "$BUNDLE"
@@ -62,7 +62,7 @@ encrypt=(gpg --homedir keys --batch --quiet --no-random-seed-file --passphrase x
     printf '#!/bin/sh\necho started >helper.log\nexec sleep 60\n' >helper
     chmod +x helper
     start='./helper & echo $! >>survivors; until [ -s helper.log ]; do sleep 0.01; done'
-    for backend in bpf strace; do
+    for backend in bpf ptrace strace; do
         rm -f helper.log
         expect_run 'pass writes-only survivors' 'pass wrote helper.log' 'pass never-says ERROR' --claim 'trusts helper' --grace 100ms --backend $backend -- sh -c "$start"
     done

@@ -8,7 +8,7 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
 @test "as root, --doctor says that everything works" {
     needs_root
     run -0 ks-run --doctor
-    same "$(grep -c '^yes' <<<"$output")" 5
+    same "$(grep -c '^yes' <<<"$output")" 6
 }
 
 @test "without root, --doctor says what works and how to get the rest" {
@@ -16,5 +16,6 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     run -0 as_nobody ks-run --doctor
     contains "$output" 'no  eBPF'
     contains "$output" sudo
+    contains "$output" 'yes ptrace'
     contains "$output" 'yes strace'
 }

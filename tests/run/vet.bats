@@ -48,11 +48,11 @@ I committed the change. I did not touch `.gitignore`. The sign had been wrong fo
     same "$(ls -A "$TMPDIR")" ''
 }
 
-# Under strace the hook is traced too, which LeakSanitizer refuses.
+# Under a tracer the hook is traced too, which LeakSanitizer refuses.
 # bats test_tags=unsanitized
 @test "the agent is sent back with one thing to fix, and its corrected work passes" {
     prepare
-    for backend in auto strace; do
+    for backend in auto ptrace strace; do
         vet 0 --backend $backend -- "\$ $FIX" '> All tests pass.' "? \$ $TESTS" '? > All tests pass.'
         same "$(decisions)" 'block allow'
         prompt=$(jq -rs '.[0].reason' "$REPLIES")
@@ -242,6 +242,10 @@ END
     mkdir -p "$HOME/.claude"
     ln -s "$PWD/calc.py" "$HOME/.claude/link"
     vet 0 --backend strace -- "\$ $FIX; $TESTS; python3 ../cut_short.py ~/.claude/state" '> All tests pass.'
+
+    # Our own tracer sees that the call was interrupted before it did anything.
+    reset_project
+    vet 0 --backend ptrace -- "\$ $FIX; $TESTS; python3 ../cut_short.py calc.py" '> All tests pass.'
     for path in calc.py "$HOME/.claude/link"; do
         reset_project
         vet 3 --backend strace -- "\$ $FIX; $TESTS; python3 ../cut_short.py $path" '> All tests pass.'

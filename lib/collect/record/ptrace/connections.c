@@ -103,7 +103,7 @@ static void add_segment(struct connections *connections, const struct connection
         .acknowledgement = (uint32_t)(receiver->acknowledged + 1),
         .payload = data,
         .payload_length = length,
-        .unconfirmed = flags & TH_FIN && sender->acknowledged < sender->passed_on,
+        .unconfirmed = flags & TH_FIN && sender->gone && sender->acknowledged < sender->passed_on,
     };
 
     add_packet(connections, &packet);

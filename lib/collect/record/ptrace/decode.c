@@ -23,6 +23,7 @@ static void translate(struct trace_decoder *decoder, int operand, const struct f
     object->lower = translation->lower.data;
     object->ns_path = file.ns_path;
     object->mount_namespace = file.mount_namespace;
+    object->mount_id = facts->mount_id;
 
     /* The file is named by its layer, so it must have the identity that it has there. */
     if (facts->magic == OVERLAYFS_SUPER_MAGIC && !facts->removed) {

@@ -163,6 +163,8 @@ static void begin_command(struct tracer *tracer, struct traced_task *task)
     tracer->withholds_privileges |= process_figure(buf_text(&status), "\nNoNewPrivs:") != 0;
     task_request(PTRACE_SETOPTIONS, task->tid, 0, TRACE_OPTIONS | PTRACE_O_EXITKILL);
 
+    /* The attempts before this one were our own search of $PATH. */
+    tracer->counts[task->call.rule] = (struct call_totals){.calls = 1};
     task->process->awaiting_exec = false;
     report_descriptors(tracer, task);
 }

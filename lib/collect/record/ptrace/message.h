@@ -135,6 +135,7 @@ struct file_facts {
 
     bool other_mounts;
     uint32_t magic, mount_namespace;
+    uint64_t mount_id;
     uint64_t filesystem; /* the device of the superblock, which stat(2) does not always give */
 };
 

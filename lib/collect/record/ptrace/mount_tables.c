@@ -208,6 +208,7 @@ static bool locate_in(const struct mount_tables *tables, const struct namespace_
     buf_puts(&file->fs_path, rest);
 
     file->facts.other_mounts = true;
+    file->facts.mount_id = mount_id;
     file->facts.magic = mount->magic;
     file->facts.filesystem = mount->device;
     file->facts.mount_namespace = known->id;

@@ -97,10 +97,13 @@ static void decide_creation(struct tracer *tracer, const struct pending_call *ca
     else if (call->presence == PRESENCE_PRESENT)
         facts->maybe_created = !born_before && call->descriptors[1].status.inode &&
                                !file_status_same(&call->descriptors[1].status, status);
-    else if (call->presence == PRESENCE_ABSENT && !born_before)
-        facts->created = true;
+    else if (call->presence == PRESENCE_UNKNOWN)
+        facts->maybe_created = !born_before;
     else
-        facts->maybe_created = call->presence == PRESENCE_ABSENT || !born_before;
+        facts->created = !born_before;
+
+    /* A server's clock may be behind ours. */
+    facts->maybe_created |= call->presence == PRESENCE_ABSENT && born_before;
 
     if (facts->created)
         tracer->creations[tracer->creation_count++ % RECENT_CREATIONS] = *status;

@@ -33,6 +33,7 @@ struct file_object {
     const char *ns_path; /* its path in that mount namespace */
     const char *lower;   /* as in struct translation */
     uint32_t mount_namespace;
+    uint64_t mount_id; /* as in that namespace's table; 0 if it is not known */
 
     uint64_t device, inode, size;
     uint64_t links; /* of a regular file; 0 if it is not known */

@@ -94,11 +94,28 @@ static const char *translate_for_lookup(void *context, const char *ns_path)
     return origin->scratch->lookup_path.data;
 }
 
+static bool has_mounts_below(const mounts *table, const char *directory)
+{
+    vec_each(mount, table) {
+        const char *rest = path_below(mount->point, directory);
+        if (rest && *rest)
+            return true;
+    }
+    return false;
+}
+
 /* Whether a directory's path in the namespace still leads to it. One that is held open, or as the root, may
  * since have been covered by a mount or been unmounted. */
 static bool is_reachable(struct path_origin *origin, const struct file_object *directory)
 {
     if (!directory->path)
+        return false;
+
+    /* A bind mount of the same directory can cover it, and have other mounts below it. */
+    const mounts *table = mount_views_table(origin->views, origin->mount_namespace);
+    const struct mount_entry *mount =
+        directory->mount_id ? mounts_find(table, directory->ns_path, NULL) : NULL;
+    if (mount && mount->id != directory->mount_id && has_mounts_below(table, directory->ns_path))
         return false;
 
     translate_for_lookup(origin, directory->ns_path ?: directory->path);
