@@ -4,14 +4,17 @@
  */
 #include "collect/session/timeline.h"
 
-#include <malloc.h>
 #include <pthread.h>
+
+#include "collect/session/event_arena.h"
+
+/* Taking the lock costs as much as taking an event, so this many are taken at a time. */
+#define RELEASE_BATCH 128
 
 struct timeline_entry {
     int64_t time;
     uint64_t sequence; /* keeps events of the same time in their order of arrival */
-    struct event *event;
-    size_t size;
+    struct arena_event copy;
 };
 
 struct timeline {
@@ -21,6 +24,7 @@ struct timeline {
 
     pthread_mutex_t lock; /* protects the fields below */
     VEC(struct timeline_entry) queue, heap;
+    struct event_arena arena;
     size_t queue_head; /* the entries before this index have been released */
     uint64_t next_sequence;
     size_t backlog;
@@ -106,42 +110,69 @@ static void insert(struct timeline *timeline, struct timeline_entry entry)
 
 struct event *timeline_add(struct timeline *timeline, const struct event *event)
 {
-    struct event *copy = event_clone(event);
-    struct timeline_entry entry = {.time = event->time, .event = copy, .size = malloc_usable_size(copy)};
-    if (timeline->tap)
-        timeline->tap->take(timeline->tap, copy);
+    struct timeline_entry entry = {.time = event->time};
+
+    /* The tap must see a complete copy, and must not be called under the lock that the arena needs. */
+    if (timeline->tap) {
+        event_arena_copy_outside(event, &entry.copy);
+        timeline->tap->take(timeline->tap, entry.copy.event);
+    }
 
     pthread_mutex_lock(&timeline->lock);
+    if (!entry.copy.event)
+        event_arena_copy(&timeline->arena, event, &entry.copy);
     entry.sequence = timeline->next_sequence++;
-    timeline->backlog += entry.size;
+    timeline->backlog += entry.copy.size;
     insert(timeline, entry);
     pthread_mutex_unlock(&timeline->lock);
-    return copy;
+    return entry.copy.event;
 }
 
-/* Removes and returns the earliest event, or returns NULL if there is none up to `time`. */
-static struct event *pop_until(struct timeline *timeline, int64_t time)
+/* Removes the earliest event. Returns false if there is none up to `time`. The caller holds the lock. */
+static bool pop_until(struct timeline *timeline, int64_t time, struct timeline_entry *entry)
 {
-    struct event *event = NULL;
-    pthread_mutex_lock(&timeline->lock);
-
     const struct timeline_entry *next =
         queue_is_empty(timeline) ? NULL : &timeline->queue.at[timeline->queue_head];
     bool from_heap = timeline->heap.count && (!next || earlier(timeline->heap.at, next));
     if (from_heap)
         next = timeline->heap.at;
+    if (!next || next->time > time)
+        return false;
 
-    if (next && next->time <= time) {
-        event = next->event;
-        timeline->backlog -= next->size;
-        if (from_heap)
-            heap_pop(timeline);
-        else
-            queue_pop(timeline);
+    *entry = *next;
+    if (from_heap)
+        heap_pop(timeline);
+    else
+        queue_pop(timeline);
+    return true;
+}
+
+/* Fills `batch` with the earliest events up to `time`, and returns their number. */
+static size_t take_batch(struct timeline *timeline, int64_t time, struct timeline_entry batch[RELEASE_BATCH])
+{
+    size_t count = 0;
+
+    pthread_mutex_lock(&timeline->lock);
+    while (count < RELEASE_BATCH && pop_until(timeline, time, &batch[count])) {
+        __builtin_prefetch(batch[count].copy.event);
+        count++;
     }
-
     pthread_mutex_unlock(&timeline->lock);
-    return event;
+    return count;
+}
+
+/* Frees the first `passed` events of a batch, and puts the others back. */
+static void return_batch(struct timeline *timeline, const struct timeline_entry *batch, size_t passed,
+                         size_t count)
+{
+    pthread_mutex_lock(&timeline->lock);
+    for (size_t i = 0; i < passed; i++) {
+        timeline->backlog -= batch[i].copy.size;
+        event_arena_release(&timeline->arena, &batch[i].copy);
+    }
+    for (size_t i = passed; i < count; i++)
+        heap_push(timeline, batch[i]);
+    pthread_mutex_unlock(&timeline->lock);
 }
 
 static int take(struct sink *sink, const struct event *event)
@@ -176,9 +207,15 @@ bool timeline_holds(const struct timeline *timeline, int64_t time)
 int timeline_release(struct timeline *timeline, int64_t time, struct sink *sink)
 {
     timeline->released_until = MAX(timeline->released_until, time);
-    for (struct event *event; (event = pop_until(timeline, time));) {
-        int result = sink->take(sink, event);
-        free(event);
+
+    struct timeline_entry batch[RELEASE_BATCH];
+    for (size_t count; (count = take_batch(timeline, time, batch));) {
+        size_t passed = 0;
+        int result = 0;
+        while (passed < count && result >= 0)
+            result = sink->take(sink, batch[passed++].copy.event);
+
+        return_batch(timeline, batch, passed, count);
         if (result < 0)
             return -1;
     }
@@ -197,8 +234,9 @@ void timeline_free(struct timeline *timeline)
 {
     if (!timeline)
         return;
-    for (struct event *event; (event = pop_until(timeline, INT64_MAX));)
-        free(event);
+    for (struct timeline_entry entry; pop_until(timeline, INT64_MAX, &entry);)
+        event_arena_release(&timeline->arena, &entry.copy);
+    event_arena_cleanup(&timeline->arena);
     free(timeline->queue.at);
     free(timeline->heap.at);
     free(timeline);
