@@ -239,12 +239,6 @@ bool binary_code(struct binary *binary, struct code_segment *code)
     return code->size != 0;
 }
 
-/* Among aliases, the name with the fewest leading underscores is preferred, and then a global one. */
-static int alias_rank(const char *name, const GElf_Sym *symbol)
-{
-    return (int)strspn(name, "_") * 2 + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
-}
-
 static bool is_defined_function(const GElf_Sym *symbol)
 {
     int type = GELF_ST_TYPE(symbol->st_info);
@@ -269,7 +263,7 @@ static void load_symbols(struct binary *binary)
                                        .address = address - binary->bias,
                                        .size = symbol.st_size,
                                        .name = name,
-                                       .rank = alias_rank(name, &symbol),
+                                       .local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
                                    });
     }
     symbol_table_sort(&binary->symbols);

@@ -8,19 +8,65 @@
 
 #define KALLSYMS_SIZE_LIMIT (256 * MIB)
 
-/* Of the symbols at one address, the preferred one sorts last, which is where last_at_or_below() lands. */
-static int by_address(const void *left, const void *right)
+#define RADIX_BITS 11
+#define RADIX (1 << RADIX_BITS)
+
+static size_t digit_of(const struct symbol *symbol, unsigned shift)
 {
-    const struct symbol *a = left, *b = right;
-    return COMPARE(a->address, b->address) ?: COMPARE(b->rank, a->rank) ?: strcmp(b->name, a->name);
+    return (symbol->address >> shift) % RADIX;
 }
 
+/* Copies the symbols in the order of one digit of their addresses, and keeps the order of equals. */
+static void sort_by_digit(struct symbol *to, const struct symbol *from, size_t count, unsigned shift)
+{
+    size_t positions[RADIX + 1] = {0};
+
+    for (size_t i = 0; i < count; i++)
+        positions[digit_of(&from[i], shift) + 1]++;
+    for (size_t digit = 1; digit < RADIX; digit++)
+        positions[digit] += positions[digit - 1];
+    for (size_t i = 0; i < count; i++)
+        to[positions[digit_of(&from[i], shift)]++] = from[i];
+}
+
+/* This is a radix sort, because a compiler has tens of thousands of symbols and runs for a moment only. */
 void symbol_table_sort(symbol_table *table)
 {
-    vec_sort(table, by_address);
+    uint64_t differing_bits = 0;
+    vec_each(symbol, table)
+        differing_bits |= symbol->address ^ table->at[0].address;
+    if (!differing_bits)
+        return;
+
+    AUTO_FREE struct symbol *spare = xrealloc(NULL, table->count, sizeof(*spare));
+    for (unsigned shift = 0; shift < sizeof(differing_bits) * CHAR_BIT && differing_bits >> shift;
+         shift += RADIX_BITS) {
+        struct symbol *sorted = spare;
+        sort_by_digit(sorted, table->at, table->count, shift);
+        spare = table->at;
+        table->at = sorted;
+        table->room = table->count;
+    }
 }
 
-static struct symbol *last_at_or_below(symbol_table *table, uint64_t address)
+/* Among aliases, the name with the fewest leading underscores comes first, and then a global one. */
+static int compare_aliases(const struct symbol *a, const struct symbol *b)
+{
+    return COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?: COMPARE(a->local, b->local) ?: strcmp(a->name, b->name);
+}
+
+/* `last` is the last of the symbols at its address. */
+static struct symbol *preferred_alias(symbol_table *table, struct symbol *last)
+{
+    struct symbol *best = last;
+
+    for (struct symbol *alias = last; alias > table->at && alias[-1].address == last->address; alias--)
+        if (compare_aliases(&alias[-1], best) < 0)
+            best = &alias[-1];
+    return best;
+}
+
+static struct symbol *nearest_at_or_below(symbol_table *table, uint64_t address)
 {
     size_t low = 0;
     size_t high = table->count;
@@ -31,12 +77,12 @@ static struct symbol *last_at_or_below(symbol_table *table, uint64_t address)
         else
             high = middle;
     }
-    return low ? &table->at[low - 1] : NULL;
+    return low ? preferred_alias(table, &table->at[low - 1]) : NULL;
 }
 
 const char *symbol_table_find(symbol_table *table, uint64_t address)
 {
-    struct symbol *symbol = last_at_or_below(table, address);
+    struct symbol *symbol = nearest_at_or_below(table, address);
     if (!symbol || (symbol->size && address - symbol->address >= symbol->size))
         return NULL;
 

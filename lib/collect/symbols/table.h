@@ -7,7 +7,7 @@ struct symbol {
     uint64_t address;
     uint64_t size;    /* 0 if it is not known; the symbol then extends to the next one */
     const char *name; /* borrowed */
-    int rank;         /* of several symbols at one address, the one with the lowest rank is used */
+    bool local;       /* of several symbols at one address, a global one is preferred */
     char *demangled;  /* filled in by the first lookup that finds this symbol */
 };
 
