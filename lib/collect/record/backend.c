@@ -1,6 +1,8 @@
 /* Chooses the recorder's backend. */
 #include "collect/record/backend.h"
 
+#include <unistd.h>
+
 #include "base/error.h"
 #include "collect/probe/probe.h"
 #include "collect/record/strace/live.h"
@@ -55,13 +57,26 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
     return collector;
 }
 
+static struct collector *start_ebpf(const struct scope *scope, struct timeline *timeline, const void *given)
+{
+    const struct backend_options *options = given;
+    if (backend_check(options) < 0)
+        return NULL;
+    return recorder_start(scope, timeline, &options->recorder, options->make_stage);
+}
+
 struct collector_plan backend_plan(const struct backend_options *options)
 {
+    /* Only eBPF can start beside other collectors, since the other backends fork. */
+    enum backend backend = backend_named(options->name);
+    bool expects_ebpf = backend == BACKEND_BPF || (backend == BACKEND_AUTO && getuid() == 0);
+
     return (struct collector_plan){
         .name = "record",
         .covers = RECORDER_COVERS,
         .required = true,
         .start = start,
+        .start_concurrently = expects_ebpf ? start_ebpf : NULL,
         .options = options,
     };
 }

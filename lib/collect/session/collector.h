@@ -24,12 +24,15 @@ void scope_kill(const struct scope *scope);
 void scope_members(const struct scope *scope, pids *members);
 
 /*
- * A running collector. release() is called on the thread that called session_run(), and the other operations
- * on the drain thread. An operation is required unless it says that it may be NULL.
+ * A running collector. begin() and release() are called on the thread that called session_run(), and the
+ * other operations on the drain thread. An operation is required unless it says that it may be NULL.
  */
 struct collector {
     int wake_fd; /* readable when the collector wants to be drained before the next tick; or -1 */
 
+    /* Starts the collector's own threads, once every collector has started and none will fork. May be NULL.
+     */
+    int (*begin)(struct collector *collector);
     /* Moves what the kernel has buffered to the timeline. Returns the collector's watermark: the time up to
      * which it has added all its events. */
     int64_t (*drain)(struct collector *collector);
@@ -50,5 +53,10 @@ struct collector_plan {
     unsigned covers;  /* the ASPECT_* flags that become a blind spot if it cannot start */
     bool required;    /* a failure to start ends the session; otherwise it is reported and the run goes on */
     struct collector *(*start)(const struct scope *scope, struct timeline *timeline, const void *options);
+    /* May be NULL. It is tried before start(), on any thread and while other collectors are starting, so it
+     * must neither fork nor leave a thread running. If it returns NULL, start() is called to try again or say
+     * why. */
+    struct collector *(*start_concurrently)(const struct scope *scope, struct timeline *timeline,
+                                            const void *options);
     const void *options;
 };

@@ -44,6 +44,7 @@
 #include "base/rights.h"
 #include "base/units.h"
 #include "collect/session/spool.h"
+#include "collect/session/starter.h"
 #include "evidence/stream/reader.h"
 #include "evidence/stream/writer.h"
 
@@ -66,7 +67,7 @@ struct session {
     struct spool *spool;
     struct writer *writer;
     struct target *target;
-    VEC(struct collector *) collectors;
+    collectors collectors;
     atomic_bool sink_failed; /* set by the caller's thread, and read by the drain thread */
     struct ending ending;
     uint64_t lost_events;
@@ -99,27 +100,6 @@ static int encode_event(struct sink *sink, const struct event *event)
                                 .remedy = "make it write to /dev/tty or to standard error",
                             });
     return encoder->take(encoder, event);
-}
-
-static int start_collectors(struct session *session, const struct session_options *options)
-{
-    struct sink *sink = timeline_sink(session->timeline);
-    for (size_t i = 0; i < options->plan_count; i++) {
-        const struct collector_plan *plan = &options->plans[i];
-        struct collector *collector =
-            plan->start(target_scope(session->target), session->timeline, plan->options);
-        if (collector) {
-            vec_push(&session->collectors, collector);
-            continue;
-        }
-        if (plan->required)
-            return -1;
-
-        AUTO_FREE char *reason = xprintf("ks-%s could not start: %s", plan->name, error_message());
-        options->warn(reason);
-        sink_blind(sink, (struct blind_spot){.time = host_now(), .affects = plan->covers, .reason = reason});
-    }
-    return 0;
 }
 
 static void wait_for_work(struct session *session, bool draining, int timeout_ms)
@@ -243,7 +223,8 @@ int session_run(const struct session_options *options, struct sink *sink, struct
 
     session.writer = writer_new(spool_push, session.spool);
     session.target = target_open(&options->target, session.timeline);
-    if (!session.target || start_collectors(&session, options) < 0)
+    if (!session.target ||
+        start_collectors(options, target_scope(session.target), session.timeline, &session.collectors) < 0)
         return -1;
 
     if (ready >= 0)

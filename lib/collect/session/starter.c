@@ -1,0 +1,105 @@
+/*
+ * Starting a collector is mostly waiting for the kernel to verify programs and allocate buffers, so several
+ * can start at once. But some collectors fork, which is safe only while we have no other thread.
+ *
+ * So the plans are taken in groups of neighbours that have start_concurrently(). Those run side by side, and
+ * all their threads have ended before any start() is called. A collector's own threads wait for begin().
+ */
+#include "collect/session/starter.h"
+
+#include <pthread.h>
+
+#include "base/error.h"
+#include "base/host.h"
+
+/* One call of start_concurrently(). */
+struct start_attempt {
+    const struct collector_plan *plan;
+    const struct scope *scope;
+    struct timeline *timeline;
+
+    pthread_t thread;
+    bool has_thread;
+    struct collector *collector; /* NULL if it failed or was not made */
+};
+
+static void *make_attempt(void *context)
+{
+    struct start_attempt *attempt = context;
+
+    attempt->collector =
+        attempt->plan->start_concurrently(attempt->scope, attempt->timeline, attempt->plan->options);
+    return NULL;
+}
+
+static void attempt_all(struct start_attempt *attempts, size_t count)
+{
+    /* Every collector announces the boot id, and the first call fills a cache without a lock. */
+    host_boot_id();
+
+    for (size_t i = 1; i < count; i++)
+        attempts[i].has_thread = pthread_create(&attempts[i].thread, NULL, make_attempt, &attempts[i]) == 0;
+
+    make_attempt(&attempts[0]);
+
+    for (size_t i = 1; i < count; i++)
+        if (attempts[i].has_thread)
+            pthread_join(attempts[i].thread, NULL);
+}
+
+/* The number of plans from `first` on that start together. */
+static size_t group_size(const struct session_options *options, size_t first)
+{
+    size_t end = first;
+
+    while (end < options->plan_count && options->plans[end].start_concurrently)
+        end++;
+    return MAX(end - first, 1);
+}
+
+/* Calls start() unless the attempt has succeeded. Returns -1 if a required collector does not start. */
+static int complete(struct start_attempt *attempt, const struct session_options *options)
+{
+    const struct collector_plan *plan = attempt->plan;
+
+    if (!attempt->collector)
+        attempt->collector = plan->start(attempt->scope, attempt->timeline, plan->options);
+    if (attempt->collector)
+        return 0;
+    if (plan->required)
+        return -1;
+
+    AUTO_FREE char *reason = xprintf("ks-%s could not start: %s", plan->name, error_message());
+    options->warn(reason);
+    return sink_blind(timeline_sink(attempt->timeline),
+                      (struct blind_spot){.time = host_now(), .affects = plan->covers, .reason = reason});
+}
+
+int start_collectors(const struct session_options *options, const struct scope *scope,
+                     struct timeline *timeline, collectors *started)
+{
+    AUTO_FREE struct start_attempt *attempts = xcalloc(options->plan_count, sizeof(*attempts));
+    for (size_t i = 0; i < options->plan_count; i++)
+        attempts[i] =
+            (struct start_attempt){.plan = &options->plans[i], .scope = scope, .timeline = timeline};
+
+    int result = 0;
+    for (size_t first = 0; first < options->plan_count && result == 0;) {
+        size_t count = group_size(options, first);
+        if (count > 1)
+            attempt_all(&attempts[first], count);
+
+        for (size_t i = first; i < first + count && result == 0; i++)
+            result = complete(&attempts[i], options);
+        first += count;
+    }
+
+    for (size_t i = 0; i < options->plan_count; i++)
+        if (attempts[i].collector)
+            vec_push(started, attempts[i].collector);
+
+    vec_each(collector, started)
+        if (result == 0 && (*collector)->begin)
+            result = (*collector)->begin(*collector);
+    return result;
+}
