@@ -75,14 +75,27 @@ $(BUILD)/generated/events.h $(BUILD)/generated/events.c $(BUILD)/man/ks-events.5
 	@mkdir -p $(@D)
 	awk -v want=$(WANT) -f lib/evidence/stream/schema.awk $< >$@
 
+define compile_bpf
+@mkdir -p $(@D)
+$(CLANG) $(BPF_COMPILE) $(1) $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $@.full $<
+$(BPFTOOL) gen object $@ $@.full
+endef
+
 $(BUILD)/bpf/%.o: bpf/%.bpf.c $(wildcard bpf/*.h)
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_COMPILE) $(filter -Werror,$(CFLAGS)) -O2 -g -c -o $@.full $<
-	$(BPFTOOL) gen object $@ $@.full
+	$(call compile_bpf)
+
+# bpf/read.bpf.h says why the recorder is compiled twice.
+$(BUILD)/bpf/record_direct.o: bpf/record.bpf.c $(wildcard bpf/*.h)
+	$(call compile_bpf,-DDIRECT_READS)
 
 $(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen skeleton $< name $*_bpf >$@
+
+# The recorder uses either build through one struct, so the two skeletons must declare it alike.
+$(BUILD)/generated/record_direct.skel.h: $(BUILD)/bpf/record_direct.o $(BUILD)/generated/record.skel.h
+	$(BPFTOOL) gen skeleton $< name record_bpf >$@
+	test "$$(sed '/^};/q' $@)" = "$$(sed '/^};/q' $(lastword $^))"
 
 $(BUILD)/generated/%.css.h: lib/report/summary/%.css
 	@mkdir -p $(@D)
@@ -90,8 +103,10 @@ $(BUILD)/generated/%.css.h: lib/report/summary/%.css
 
 $(BUILD)/lib/report/summary/html.o: $(BUILD)/generated/page.css.h
 $(BUILD)/lib/collect/watch/tracers.o: $(BUILD)/generated/watch.skel.h
+$(BUILD)/lib/collect/symbols/kernel.o: $(BUILD)/generated/symbol.skel.h
 $(BUILD)/lib/collect/pcap/tree.o: $(BUILD)/generated/capture.skel.h
 $(BUILD)/lib/collect/record/ebpf/recorder.o: $(BUILD)/generated/record.skel.h
+$(BUILD)/lib/collect/record/ebpf/direct.o: $(BUILD)/generated/record_direct.skel.h
 
 $(COMPLETIONS): $(BUILD)/%: cmd/% $(wildcard cmd/*.c)
 	@mkdir -p $(@D)

@@ -170,7 +170,7 @@ static __always_inline struct file *file_of(const struct call_context *call, __u
     struct file *file = NULL;
 
     if (fd < call->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(void *), (void *)(call->fd_array + fd * sizeof(void *)));
+        read_kernel(&file, sizeof(void *), (void *)(call->fd_array + fd * sizeof(void *)));
     return file;
 }
 
@@ -248,6 +248,22 @@ static __always_inline void fd_cache_forget(struct task_state *state, __u64 fd)
     fd_cache_entry_of(state, fd)->file = 0;
 }
 
+/* Gives `new_fd` the entry of `fd`, of which it is a duplicate. The record must be one that uses that entry.
+ */
+static __always_inline void fd_cache_duplicate(struct scratch_buffer *scratch, struct task_state *state,
+                                               __u32 fd, __u32 new_fd)
+{
+    if (scratch->record.fd_cache.use == FD_CACHE_UNUSED) {
+        fd_cache_forget(state, new_fd);
+        return;
+    }
+
+    struct fd_cache_entry *entry = fd_cache_entry_of(state, new_fd);
+    *entry = *fd_cache_entry_of(state, fd);
+    entry->fd = new_fd;
+    scratch->record.fd_cache.copy_slot = new_fd % FD_CACHE_SLOTS;
+}
+
 /* Does what add_file() does, unless user space has the description already. Returns the file's mode. */
 __noinline int add_file_cached(struct scratch_buffer *scratch, struct task_state *state, __u32 operand,
                                __u32 fd, __u64 file)
@@ -259,6 +275,7 @@ __noinline int add_file_cached(struct scratch_buffer *scratch, struct task_state
     __u32 stamp = fd_cache_stamp();
     bool unshared = !state->call.shared;
     scratch->record.fd_cache.slot = fd % FD_CACHE_SLOTS;
+    scratch->record.fd_cache.copy_slot = fd % FD_CACHE_SLOTS;
     scratch->record.fd_cache.operand = operand;
 
     if (unshared && entry->file == file && entry->fd == fd && entry->stamp == stamp) {

@@ -32,13 +32,13 @@ static __always_inline void walk_set_mount(struct dentry_walk *walk, struct moun
     walk->mount_root = (__u64)BPF_CORE_READ(mount, mnt.mnt_root);
 }
 
-/* Each read is a call of a helper, and those are most of the cost. So this makes only one if the layout
+/* If each read is a call of a helper, those are most of the cost. So this makes only one if the layout
  * allows. */
 static __always_inline void walk_read_dentry(struct dentry_walk *walk, struct dentry *dentry)
 {
     __u32 distance = bpf_core_field_offset(dentry->d_name.name) - bpf_core_field_offset(dentry->d_parent);
 
-    if (distance == offsetof(typeof(walk->fields), name)) {
+    if (!HAS_DIRECT_READS && distance == offsetof(typeof(walk->fields), name)) {
         bpf_core_read(&walk->fields, sizeof(walk->fields), &dentry->d_parent);
     } else {
         walk->fields.parent = (__u64)BPF_CORE_READ(dentry, d_parent);
@@ -75,7 +75,7 @@ __noinline int walk_step(struct scratch_buffer *scratch)
     if (is_root && !mount)
         return WALK_DONE;
 
-    long size = bpf_probe_read_kernel_str(name, MAX_NAME_SIZE, (void *)walk->fields.name);
+    long size = read_kernel_string(name, MAX_NAME_SIZE, (void *)walk->fields.name);
     if (size <= 0)
         return WALK_TRUNCATED;
     scratch->used += size;

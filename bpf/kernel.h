@@ -3,7 +3,7 @@
  * The few kernel types and constants that the programs use, in place of a vmlinux.h, and helpers to read
  * them. Only the fields in use are declared. CO-RE finds their real offsets at load time, so the build needs
  * no BTF. libbpf ignores a ___suffix on a type's name, which is how a second layout of the same type is
- * declared.
+ * declared. A type that can belong to a module needs that module's name in lib/collect/probe/kernel_types.c.
  *
  * Three idioms in this folder are there for the verifier:
  *
@@ -22,6 +22,8 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
+
+#include "read.bpf.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -385,8 +387,8 @@ static __always_inline __u32 pid_at_level(struct pid *pid, __u32 level)
 
     pid = untyped(pid);
     if (pid && BPF_CORE_READ(pid, level) >= level)
-        bpf_probe_read_kernel(&number, sizeof(number),
-                              (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));
+        read_kernel(&number, sizeof(number),
+                    (char *)&pid->numbers[0] + level * bpf_core_type_size(struct upid));
     return number;
 }
 

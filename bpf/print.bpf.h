@@ -17,9 +17,6 @@
 _Static_assert(PRINT_INNER_STEPS *PRINT_OUTER_STEPS >= UIO_MAXIOV + MAX_PRINT_SIZE / PRINT_PIECE_SIZE,
                "too few steps");
 
-#define LOW_BIT_OF_EACH_BYTE 0x0101010101010101ULL
-#define HIGH_BIT_OF_EACH_BYTE 0x8080808080808080ULL
-
 enum print_status {
     PRINT_CONTINUES,
     PRINT_DONE,
@@ -34,12 +31,11 @@ __noinline int sample_has_nul(__u64 address)
     if (!scratch || bpf_probe_read_user(scratch->bytes, BINARY_SAMPLE_SIZE, (void *)address) < 0)
         return false;
 
-    /* Subtracting 1 sets the high bit of a byte that lacked it only if that byte, or a lower one, was 0. */
     const __u64 *words = (const __u64 *)scratch->bytes;
     __u64 found = 0;
     for (__u32 i = 0; i < BINARY_SAMPLE_SIZE / sizeof(*words); i++)
-        found |= (words[i] - LOW_BIT_OF_EACH_BYTE) & ~words[i];
-    return (found & HIGH_BIT_OF_EACH_BYTE) != 0;
+        found |= nul_bits(words[i]);
+    return found != 0;
 }
 
 /* User space makes the same test. Making it here too keeps most binary data out of the ring. */

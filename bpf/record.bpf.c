@@ -24,10 +24,10 @@
  * The fd cache
  *
  * Walking a path is most of what a call costs, and a file is usually needed three times: for open, for its
- * first read or write, and for close. So each thread remembers which files it has described lately, user
- * space keeps those descriptions, and a later record only names the slot. An entry lapses after a few
- * jiffies, or as soon as any followed task makes a call that could have changed a path. Threads that share
- * descriptors do without the cache.
+ * first read or write, and for close, and again for each fcntl that duplicates it. So each thread remembers
+ * which files it has described lately, user space keeps those descriptions, and a later record only names the
+ * slot. An entry lapses after a few jiffies, or as soon as any followed task makes a call that could have
+ * changed a path. Threads that share descriptors do without the cache.
  *
  * Reads and writes are coalesced, as transfer.bpf.h explains. io_uring has hooks of its own in uring.bpf.h,
  * and kernel.h explains the idioms that are there for the verifier.
@@ -260,8 +260,12 @@ static __always_inline void act_on_return(struct task_state *state, struct call_
             report_call(state, call);
         break;
     case ACTION_FCNTL:
-        if (!failed && fcntl_changes_descriptors(call->values[ARG2]))
+        if (failed || !fcntl_changes_descriptors(call->values[ARG2]))
+            break;
+        if (call->shared) /* only report_call() checks for races */
             report_call(state, call);
+        else
+            report_fcntl(state, call);
         break;
     case ACTION_IOCTL:
         if (result_of(call) >= 0)

@@ -67,7 +67,8 @@ struct record {
         struct {
             __u8 use; /* enum fd_cache_use */
             __u8 slot, operand;
-        } fd_cache; /* for RECORD_CLOSE, RECORD_IO_START and calls that open a file */
+            __u8 copy_slot; /* if it is not `slot`, it gets the same description */
+        } fd_cache;         /* for RECORD_CLOSE, RECORD_IO_START, fcntl and calls that open a file */
     };
 
     union {

@@ -165,6 +165,28 @@ __noinline int report_call(struct task_state *state, struct call_context *call)
     return 0;
 }
 
+/*
+ * Reports an fcntl that has duplicated a descriptor or set close-on-exec. A walk of a directory tree makes
+ * several for each directory, and they change no path, so they use the fd cache.
+ */
+__noinline int report_fcntl(struct task_state *state, struct call_context *call)
+{
+    if (!state || !call)
+        return 0;
+
+    end_batches(state);
+    struct scratch_buffer *scratch = begin_call_record(SCRATCH_RETURN, state, call);
+    if (!scratch)
+        return 0;
+
+    __u32 fd = call->values[ARG1];
+    add_file_cached(scratch, state, 0, fd, (__u64)file_of(call, fd));
+    if ((__u32)call->values[ARG2] != F_SETFD)
+        fd_cache_duplicate(scratch, state, fd, result_of(call));
+    submit_scratch(state, scratch, rule_at(call->rule)->aspects);
+    return 0;
+}
+
 /* Called on entry to close, dup2 and the like, while the descriptor still leads to the file. */
 __noinline int report_close(struct task_state *state, struct call_context *call)
 {

@@ -82,6 +82,48 @@ c.sendall(b"x" * 123); a.recv(999); open("port", "w").write(str(s.getsockname()[
 }
 
 # bats test_tags=lengthy
+@test "names of every length are recorded whole" {
+    needs_root
+    python3 -c 'for size in [*range(1, 50), 255]: open(("%d" % size).ljust(size, "x"), "w")'
+    ks-record -o r.kse -- cat ./[0-9]*
+    same "$(query r.kse ".[] | select(.type == \"close\").path | select(startswith(\"$WORK/\"))")" "$(printf '%s\n' "$WORK"/[0-9]*)"
+}
+
+@test "descriptors that are duplicated, replaced and renamed at random have the paths that /proc gives" {
+    needs_root
+    cat >shuffle.py <<'END'
+import fcntl, os, random
+random.seed(1)
+fds, seen = [], []
+for step in range(3000):
+    choice = random.randrange(10) if len(fds) > 2 else 0
+    fd = random.choice(fds) if choice else None
+    if choice < 2:
+        fds.append(os.open("file-%d" % step, os.O_CREAT | os.O_RDWR))
+    elif choice < 5:
+        fds.append(fcntl.fcntl(fd, fcntl.F_DUPFD, random.randrange(100)))
+        seen.append("descriptor %d %s" % (fds[-1], os.readlink("/proc/self/fd/%d" % fds[-1])))
+    elif choice < 6:
+        fcntl.fcntl(fd, fcntl.F_SETFD, 1)
+        seen.append("descriptor %d %s" % (fd, os.readlink("/proc/self/fd/%d" % fd)))
+    elif choice < 7 and step % 5 == 0:
+        os.rename(os.readlink("/proc/self/fd/%d" % fd), "file-%d" % step)
+    elif choice < 7:
+        other = random.choice([other for other in fds if other != fd])
+        seen.append("close %d %s" % (fd, os.readlink("/proc/self/fd/%d" % fd)))
+        os.dup2(other, fd)
+        seen.append("descriptor %d %s" % (fd, os.readlink("/proc/self/fd/%d" % fd)))
+    while fds and (choice >= 7 or len(fds) > 50):
+        fd, choice = fds.pop(random.randrange(len(fds))), 0
+        seen.append("close %d %s" % (fd, os.readlink("/proc/self/fd/%d" % fd)))
+        os.close(fd)
+print("\n".join(seen))
+END
+    ks-record -o r.kse -- python3 shuffle.py >expected
+    query r.kse '.[] | select((.type == "close" or .type == "descriptor") and (.path // "" | contains("/file-"))) | "\(.type) \(.fd) \(.path)"' >recorded
+    diff expected recorded
+}
+
 @test "50,000 arguments are all recorded" {
     needs_root
     ks-record -o r.kse -- true $(seq 50000)

@@ -183,7 +183,8 @@ static int load(struct capture *capture, const struct scope *scope, const struct
     struct stat pid_namespace;
 
     probe_prepare();
-    struct capture_bpf *bpf = capture->bpf = capture_bpf__open();
+    AUTO(kernel_types) struct kernel_types *types = kernel_types_new();
+    struct capture_bpf *bpf = capture->bpf = capture_bpf__open_opts(kernel_types_open_options(types));
     if (!bpf || stat("/proc/self/ns/pid", &pid_namespace) < 0)
         return probe_fail(-errno);
 
@@ -193,7 +194,9 @@ static int load(struct capture *capture, const struct scope *scope, const struct
     bpf->rodata->need_payload = options->need_payload;
     bpf_map__set_max_entries(bpf->maps.ring, ring_size);
 
-    int error = capture_bpf__load(bpf);
+    int error = kernel_types_select(types, bpf->obj);
+    if (!error)
+        error = capture_bpf__load(bpf);
     return error ? probe_fail(error) : 0;
 }
 
@@ -272,5 +275,11 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
 struct collector_plan capture_tree_plan(const struct capture_options *options)
 {
     return (struct collector_plan){
-        .name = "pcap", .covers = ASPECT_PACKETS, .required = false, .start = start, .options = options};
+        .name = "pcap",
+        .covers = ASPECT_PACKETS,
+        .required = false,
+        .start = start,
+        .start_concurrently = start,
+        .options = options,
+    };
 }

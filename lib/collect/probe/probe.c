@@ -78,6 +78,25 @@ bool probe_is_unavailable(void)
     return unavailable;
 }
 
+bool probe_has_direct_reads(const struct kernel_types *types)
+{
+    int cast = kernel_types_find_function(types, "bpf_rdonly_cast");
+    if (cast < 0)
+        return false;
+
+    /* This is: return *(__u32 *)bpf_rdonly_cast(0, 0). */
+    const struct bpf_insn program[] = {
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_1},
+        {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2},
+        {.code = BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_KFUNC_CALL, .imm = cast},
+        {.code = BPF_LDX | BPF_MEM | BPF_W, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_0},
+        {.code = BPF_JMP | BPF_EXIT},
+    };
+    AUTO_CLOSE int fd =
+        bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", program, LENGTH(program), NULL);
+    return fd >= 0;
+}
+
 uint32_t probe_ring_size(int64_t wanted)
 {
     uint32_t size = (uint32_t)getpagesize();

@@ -5,6 +5,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/alloc.h"
+#include "collect/probe/kernel_types.h"
 
 /* Call before opening a skeleton. libbpf's own messages appear only if KS_DEBUG is set. */
 void probe_prepare(void);
@@ -12,6 +13,8 @@ void probe_prepare(void);
 int probe_fail(int error);
 /* Whether the failure since probe_prepare() was for lack of privilege or of kernel support. */
 bool probe_is_unavailable(void);
+/* Whether the kernel accepts programs that were compiled with DIRECT_READS; see bpf/read.bpf.h. */
+bool probe_has_direct_reads(const struct kernel_types *types);
 /* Rounds a size up to one that a ring buffer can have: a power of two from a page to 1 GiB. */
 uint32_t probe_ring_size(int64_t wanted);
 /* Runs an iterator program to its end, and discards its output. */

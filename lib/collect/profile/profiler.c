@@ -21,7 +21,7 @@
 #include "base/path.h"
 #include "base/units.h"
 #include "collect/profile/rings.h"
-#include "collect/symbols/table.h"
+#include "collect/symbols/kernel.h"
 #include "collect/symbols/unwind.h"
 
 #define FRAME_LIMIT 256
@@ -52,11 +52,10 @@ struct profiler {
     _Atomic int64_t watermark;
 
     struct binaries binaries;
-    struct map processes;  /* pid to struct sampled_process */
-    struct map unreadable; /* the paths that report_unreadable() has reported */
-    symbol_table kernel;
-    char *kernel_names;
-    struct buf stack, libraries; /* the lists for the event that is being built */
+    struct map processes;          /* pid to struct sampled_process */
+    struct map unreadable;         /* the paths that report_unreadable() has reported */
+    struct kernel_symbols *kernel; /* NULL until a sample is in the kernel */
+    struct buf stack, libraries;   /* the lists for the event that is being built */
 };
 
 /* The bodies of the records, as perf_event_open(2) describes them. */
@@ -129,13 +128,13 @@ static void add_kernel_frames(struct profiler *profiler, const uint64_t *chain, 
     for (uint64_t i = 0; i < count; i++) {
         if (chain[i] >= (uint64_t)PERF_CONTEXT_MAX)
             continue;
-        if (!profiler->kernel_names)
-            symbol_table_load_kernel(&profiler->kernel, &profiler->kernel_names);
+        if (!profiler->kernel)
+            profiler->kernel = kernel_symbols_new();
 
         /* The chain begins with PERF_CONTEXT_KERNEL and the sampled PC. The rest are return addresses, which
          * can be the first byte of the next function. */
         uint64_t address = i > 1 ? chain[i] - 1 : chain[i];
-        add_frame(profiler, symbol_table_find(&profiler->kernel, address) ?: "[kernel]", "[kernel]");
+        add_frame(profiler, kernel_symbols_find(profiler->kernel, address) ?: "[kernel]", "[kernel]");
     }
 }
 
@@ -322,6 +321,17 @@ static void scan_process(struct profiler *profiler, pid_t pid)
             add_mapping(profiler, (uint32_t)pid, mapping);
 }
 
+static int begin(struct collector *collector)
+{
+    struct profiler *profiler = CONTAINER_OF(collector, struct profiler, collector);
+
+    errno = pthread_create(&profiler->thread, NULL, read_until_stopped, profiler);
+    if (errno)
+        return fail_errno("cannot start a thread");
+    profiler->running = true;
+    return 0;
+}
+
 static int64_t drain(struct collector *collector)
 {
     return MAX(CONTAINER_OF(collector, struct profiler, collector)->watermark, host_now() - LAG_LIMIT);
@@ -335,6 +345,7 @@ static void finish(struct collector *collector)
 
     rings_disable(profiler->rings);
     profiler->stopping = true;
+    rings_end_waiting(profiler->rings);
     pthread_join(profiler->thread, NULL);
     profiler->running = false;
 }
@@ -348,10 +359,9 @@ static void release(struct collector *collector)
     map_clear(&profiler->processes, free_process);
     map_cleanup(&profiler->unreadable);
     binaries_cleanup(&profiler->binaries);
-    symbol_table_cleanup(&profiler->kernel);
+    kernel_symbols_free(profiler->kernel);
     buf_cleanup(&profiler->stack);
     buf_cleanup(&profiler->libraries);
-    free(profiler->kernel_names);
     free(profiler);
 }
 
@@ -368,10 +378,6 @@ static int start_sampling(struct profiler *profiler, const struct scope *scope)
             scan_process(profiler, *pid);
     }
 
-    errno = pthread_create(&profiler->thread, NULL, read_until_stopped, profiler);
-    if (errno)
-        return fail_errno("cannot start a thread");
-    profiler->running = true;
     return sink_collector(profiler->sink, "profile", ASPECT_SAMPLES);
 }
 
@@ -380,7 +386,7 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
     const struct profiler_options *options = context;
     struct profiler *profiler = NEW(struct profiler);
     *profiler = (struct profiler){
-        .collector = {.wake_fd = -1, .drain = drain, .finish = finish, .release = release},
+        .collector = {.wake_fd = -1, .begin = begin, .drain = drain, .finish = finish, .release = release},
         .sink = timeline_sink(timeline),
         .period = SECOND / options->frequency,
         .binaries.rights = scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER,
@@ -400,6 +406,7 @@ struct collector_plan profiler_plan(const struct profiler_options *options)
         .covers = ASPECT_SAMPLES,
         .required = false,
         .start = start,
+        .start_concurrently = start,
         .options = options,
     };
 }

@@ -2,6 +2,7 @@
 #include "collect/profile/rings.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -23,6 +24,8 @@
 #define WAKEUP_BYTES (256 * KIB)
 /* For perf_event_open(2), in place of a pid. */
 #define ALL_PROCESSES (-1)
+/* Where rings.fds has the eventfd. */
+#define WAKER_INDEX 0
 
 #ifdef __x86_64__
 #define REGISTER_MASK 0xff01ff /* ax bx cx dx si di bp sp ip, r8 to r15 */
@@ -39,7 +42,7 @@ struct ring {
 
 struct rings {
     VEC(struct ring) all;   /* one for each CPU */
-    VEC(struct pollfd) fds; /* one for each perf event */
+    VEC(struct pollfd) fds; /* an eventfd for rings_end_waiting(), and then one for each perf event */
     struct buf joined;      /* a copy of a record that wraps around its ring's end */
 };
 
@@ -129,6 +132,13 @@ static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const 
 static struct rings *open_on_all_cpus(struct perf_event_attr attr, const pids *targets, unsigned long flags)
 {
     AUTO(rings) struct rings *rings = NEW(struct rings);
+    int waker = eventfd(0, EFD_CLOEXEC);
+    if (waker < 0) {
+        error_set(errno, "cannot sample");
+        return NULL;
+    }
+    vec_push(&rings->fds, (struct pollfd){.fd = waker, .events = POLLIN});
+
     for (int cpu = 0; cpu < get_nprocs_conf(); cpu++)
         if (open_on_cpu(rings, &attr, targets, cpu, flags) < 0)
             return NULL;
@@ -186,7 +196,12 @@ void rings_wait(struct rings *rings, int milliseconds)
     vec_each(fd, &rings->fds)
         hung_up |= fd->revents & POLLHUP;
     if (hung_up)
-        poll(NULL, 0, milliseconds);
+        poll(&rings->fds.at[WAKER_INDEX], 1, milliseconds);
+}
+
+void rings_end_waiting(struct rings *rings)
+{
+    eventfd_write(rings->fds.at[WAKER_INDEX].fd, 1);
 }
 
 static const void *bytes_at(const struct ring *ring, uint64_t position)
@@ -249,8 +264,8 @@ void rings_read(struct rings *rings, int64_t until,
 
 void rings_disable(struct rings *rings)
 {
-    vec_each(fd, &rings->fds)
-        ioctl(fd->fd, PERF_EVENT_IOC_DISABLE, 0);
+    for (size_t i = WAKER_INDEX + 1; i < rings->fds.count; i++)
+        ioctl(rings->fds.at[i].fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void rings_free(struct rings *rings)

@@ -11,6 +11,8 @@ struct rings;
 struct rings *rings_open(const struct scope *scope, int64_t period);
 /* Waits until a ring is filling up, or until the timeout. */
 void rings_wait(struct rings *rings, int milliseconds);
+/* Makes rings_wait() return at once from now on. Any thread may call it. */
+void rings_end_waiting(struct rings *rings);
 /* Calls `take` for each record before the monotonic time `until`, earliest first. */
 void rings_read(struct rings *rings, int64_t until,
                 void (*take)(void *context, const struct perf_event_header *record, int64_t time),

@@ -284,7 +284,7 @@ static void dispatch(struct record_decoder *decoder, const struct record *record
 static bool may_use_fd_cache(const struct record *record, const struct rule *rule)
 {
     return record->kind == RECORD_CLOSE || record->kind == RECORD_IO_START ||
-           (record->kind == RECORD_CALL && rule_opens_file(rule));
+           (record->kind == RECORD_CALL && (rule_opens_file(rule) || rule->action == ACTION_FCNTL));
 }
 
 int64_t record_decoder_take(struct record_decoder *decoder, const struct record *record, size_t size)

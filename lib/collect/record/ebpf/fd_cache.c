@@ -49,6 +49,10 @@ void fd_cache_apply(struct fd_cache *cache, const struct record *record, struct 
         *object = cached->object;
     else
         store(cached, object);
+
+    struct cached_file *copy = &slots[record->fd_cache.copy_slot % FD_CACHE_SLOTS];
+    if (copy != cached && object->path)
+        store(copy, object);
 }
 
 void fd_cache_remove_thread(struct fd_cache *cache, uint32_t tid)

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "collect/probe/probe.h"
 #include "collect/record/ebpf/decode.h"
+#include "collect/record/ebpf/direct.h"
 
 #include "generated/record.skel.h"
 
@@ -262,12 +263,18 @@ static void configure(struct record_bpf *bpf, const struct scope *scope,
 static int load(struct recorder *recorder, const struct scope *scope, const struct recorder_options *options)
 {
     probe_prepare();
-    struct record_bpf *bpf = recorder->bpf = record_bpf__open();
+    AUTO(kernel_types) struct kernel_types *types = kernel_types_new();
+    const struct bpf_object_open_opts *open_options = kernel_types_open_options(types);
+    struct record_bpf *bpf = recorder->bpf = probe_has_direct_reads(types)
+                                                 ? record_direct_open(open_options)
+                                                 : record_bpf__open_opts(open_options);
     if (!bpf)
         return probe_fail(-errno);
     configure(bpf, scope, options);
 
-    int error = record_bpf__load(bpf);
+    int error = kernel_types_select(types, bpf->obj);
+    if (!error)
+        error = record_bpf__load(bpf);
     if (!error && options->forbidden)
         error = forbid(bpf, options->forbidden);
     if (!error && scope->kind == SCOPE_CGROUP)
