@@ -12,8 +12,8 @@ import time
 import contents
 import reading
 import recording
-from measuring import BUILD, ENVIRONMENT, ROOT, medians, needs_root, shell, timed
-from recording import build_ms, dd_call_ns
+from measuring import BUILD, ENVIRONMENT, ROOT, medians, needs_root, shell, timed, wall
+from recording import dd_call_ns
 
 
 def bench_vet():
@@ -73,12 +73,12 @@ def bench_watch():
     def watched():
         watcher = start("ks-watch -o /dev/null")
         time.sleep(0.5)
-        cost = dd_call_ns("bare")
+        cost = dd_call_ns()
         watcher.terminate()
         watcher.wait()
         return cost
 
-    costs = medians({"alone": lambda: dd_call_ns("bare"), "watched": watched}, 7)
+    costs = medians({"alone": lambda: dd_call_ns(), "watched": watched}, 7)
     print("  dd bs=1 beside it: %+.1f%%" % (100 * (costs["watched"] / costs["alone"] - 1)))
 
 
@@ -105,7 +105,7 @@ def bench_quiet():
         return
     watcher = start("ks-watch --dir quiet --duration %dm" % minutes)
     while watcher.poll() is None:
-        time.sleep(build_ms("bare") / 1000)
+        time.sleep(wall("rm -rf objects; make -s -j%d -C %s BUILD=$PWD/objects" % (os.cpu_count(), ROOT)))
     print("  " + shell("ks-signal --format text quiet/*").stdout.strip())
     print("  history: %.0f MB a day" % (int(shell("cat quiet/* | wc -c").stdout) * 1440 / minutes / 2**20))
 

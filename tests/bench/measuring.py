@@ -1,13 +1,18 @@
 """What the benchmarks share: running a command, and timing several in turn."""
+import math
 import os
+import random
 import statistics
 import subprocess
 import sys
 import time
+import typing
 
 BUILD = os.environ["BUILD"]
 ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 ENVIRONMENT = {"PATH": BUILD + "/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C"}
+CONFIDENCE = 0.95
+FEWEST_ROUNDS = 6
 
 
 def shell(command, allowed=(0,)):
@@ -41,3 +46,37 @@ def timed(commands, rounds, allowed=(0,)):
 def needs_root(title):
     print("\n" + title + ("" if os.getuid() == 0 else ": skipped, it needs root"), flush=True)
     return os.getuid() == 0
+
+
+class Estimate(typing.NamedTuple):
+    """A median, and the interval that holds the true median with 95% confidence. With under six samples that is only their range."""
+    median: float
+    low: float
+    high: float
+    count: int
+
+
+def estimate(samples):
+    """Assumes nothing about the distribution: each sample is below the true median as often as a fair coin shows heads."""
+    ordered, count = sorted(samples), len(samples)
+    left_out = 0
+    while sum(math.comb(count, below) for below in range(left_out + 2)) <= 2**count * (1 - CONFIDENCE) / 2:
+        left_out += 1
+    return Estimate(statistics.median(ordered), ordered[left_out], ordered[-1 - left_out], count)
+
+
+def rounds_for(seconds, measures, periods):
+    """Takes the measures in turn for about that long, and returns a dictionary of results for each round. A measure with a period
+    of N takes part in every Nth round. The order is shuffled, so that none always follows the same other. LONGER multiplies the time."""
+    deadline = time.monotonic() + seconds * float(os.environ.get("LONGER", 1))
+    rounds = []
+    while len(rounds) < FEWEST_ROUNDS or time.monotonic() < deadline:
+        names = [name for name in measures if len(rounds) % periods.get(name, 1) == 0]
+        random.shuffle(names)
+        rounds.append({name: measures[name]() for name in names})
+    return rounds
+
+
+def paired_ratio(rounds, name, base, value=lambda result: result):
+    """Each result is divided by that of `base` in the same round, which cancels the machine's slow spells."""
+    return estimate([value(results[name]) / value(results[base]) for results in rounds if name in results and base in results])

@@ -1,89 +1,190 @@
-"""What recording costs."""
+"""What recording costs. To compare another tracer, add a line to TRACERS.
+
+TRACERS="ks-run,perf record" in the environment chooses some of them, and LONGER=3 measures three times as long."""
+import glob
 import os
 import socket
+import statistics
 import subprocess
 import time
+import typing
 
-from measuring import BUILD, ENVIRONMENT, ROOT, medians, needs_root, peak_mb, shell, timed
+from measuring import BUILD, ENVIRONMENT, ROOT, medians, needs_root, paired_ratio, peak_mb, rounds_for, shell, wall
 
+EVERYDAY = ("build", "imports", "find")
+STRESSING = ("nginx", "tar", "dd")
 # perf and bpftrace find their tracepoints in tracefs, which is mounted for them alone.
 TRACEFS = "unshare -m sh -c 'mount -n -t tracefs none /sys/kernel/tracing; exec \"$@\"' - "
-TRACERS = {
-    "bare": "%s",
-    "empty hook": "{0}/tests/bench/floor {0}/tests/bench/floor.bpf.o %s".format(BUILD),
-    "ks-record": "ks-record --backend bpf -o out.kse -- %s",
-    "perf record": TRACEFS + "perf record -q -e 'raw_syscalls:*' -o perf.data -- %s",
-    "perf trace": TRACEFS + "perf trace -o trace.log -- %s",
-    "bpftrace": TRACEFS + "bpftrace -q -o bpftrace.log " + ROOT + "/tests/bench/same-events.bt -c '%s'",
-    "strace -f -y": "strace -f -y -o strace.log %s",
-}
+EVIDENCE = "evidence.ks"
 TREE = "-C /usr include share/doc lib/python3"
-lost = 0
+BUILT_FILES = 12
+IMPORTS = "argparse, asyncio, decimal, email.parser, http.server, json, logging, multiprocessing, sqlite3, ssl, unittest, xml.dom.minidom"
 
 
-def note_loss(tracer):
-    global lost
-    if tracer == "ks-record":
-        lost += sum(int(line.split()[3]) for line in shell("ks-cat -t lost out.kse").stdout.splitlines() if " lost " in line)
+class Tracer(typing.NamedTuple):
+    command: str  # %s stands for the workload
+    workloads: tuple = EVERYDAY + STRESSING
+    period: int = 1  # a slow tracer takes part only in every so many rounds
+    needs_root: bool = True
+    dd_calls: int = 1000000
 
 
-def own_seconds(tracer, command):
-    """By the workload's own clock, which leaves out the tracer's start and end."""
+TRACERS = {
+    "bare": Tracer("%s", needs_root=False),
+    "ks-run": Tracer("ks-run --backend bpf -o " + EVIDENCE + "b -- %s"),
+    "ks-record": Tracer("ks-record --backend bpf -o " + EVIDENCE + "e -- %s"),
+    "empty hook": Tracer("{0}/tests/bench/floor {0}/tests/bench/floor.bpf.o %s".format(BUILD), workloads=("find",) + STRESSING, period=2),
+    "perf record": Tracer(TRACEFS + "perf record -q -e 'raw_syscalls:*' -o perf.data -- %s", period=2),
+    "bpftrace": Tracer(TRACEFS + "bpftrace -q -o bpftrace.log " + ROOT + "/tests/bench/same-events.bt -c '%s'", period=8, dd_calls=400000),
+    "perf trace": Tracer(TRACEFS + "perf trace -o trace.log -- %s", period=8, dd_calls=200000),
+    "strace -f -y": Tracer("strace -f -y -o strace.log %s", period=16, needs_root=False, dd_calls=20000),
+}
+
+
+class Cost(typing.NamedTuple):
+    own: float  # by the workload's own clock, which leaves out the tracer's start and end
+    whole: float = None  # the seconds of the whole command, if its work is the same under every tracer
+    lost: int = 0  # events
+
+
+def lost_events():
+    """Of the recording that has just been made, if it was one of ours."""
+    lines = [line for path in glob.glob(EVIDENCE + "?") for line in shell("ks-cat -t lost --format text " + path).stdout.splitlines()]
+    return sum(int(line.split()[3]) for line in lines if " lost " in line)
+
+
+def clear_outputs(*names):
+    """Writing back what the last tracer left must not slow the next."""
+    shell("rm -rf %s? perf.data* *.log %s; sync -f ." % (EVIDENCE, " ".join(names)))
+
+
+def run_workload(tracer, command, leaves=""):
     with open("workload", "w") as script:
         script.write("start=$EPOCHREALTIME; %s && echo $start $EPOCHREALTIME >took" % command)
-    shell("rm -f took; sync; " + TRACERS[tracer] % "/bin/bash workload")
-    note_loss(tracer)
+    clear_outputs("took", leaves)
+    whole = wall(tracer.command % "/bin/bash workload")
     start, end = map(float, open("took").read().split())
-    return end - start
+    return Cost(end - start, whole, lost_events())
 
 
-def dd_call_ns(tracer):
-    count = {"strace -f -y": 10000, "perf trace": 100000, "bpftrace": 200000}.get(tracer, 1000000)
-    return own_seconds(tracer, "dd if=/dev/zero of=/dev/null bs=1 count=%d" % count) * 1e9 / (2 * count)
+def build(tracer):
+    sources = sorted(glob.glob(ROOT + "/lib/base/*.c"))[:BUILT_FILES]
+    objects = " ".join(os.path.basename(source)[:-1] + "o" for source in sources)
+    make = "make -s -j2 -f /dev/null VPATH={0}/lib/base CFLAGS='-O2 -g -D_GNU_SOURCE -I{0}/lib' ".format(ROOT)
+    return run_workload(tracer, make + objects, leaves=objects)
 
 
-def tar_ms(tracer):
-    shell("rm -f tree.tar")
-    return 1000 * own_seconds(tracer, "tar -cf tree.tar " + TREE)
+def imports(tracer):
+    return run_workload(tracer, " && ".join(["/usr/bin/python3 -c 'import %s'" % IMPORTS] * 3))
 
 
-def build_ms(tracer):
-    shell("rm -rf objects")
-    return 1000 * own_seconds(tracer, "make -s -j%d -C %s BUILD=$PWD/objects" % (os.cpu_count(), ROOT))
+def find(tracer):
+    return run_workload(tracer, "find /usr -name no-such-name")
 
 
-def request_us(tracer):
+def tar(tracer):
+    return run_workload(tracer, "tar -cf tree.tar " + TREE, leaves="tree.tar")
+
+
+def dd(tracer):
+    cost = run_workload(tracer, "dd if=/dev/zero of=/dev/null bs=1 count=%d" % (tracer.dd_calls // 2))
+    return Cost(cost.own / tracer.dd_calls, lost=cost.lost)
+
+
+def nginx(tracer):
     """nginx is traced, and wrk is not."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with open("nginx.conf", "w") as settings:
         settings.write("daemon off; master_process off; pid nginx.pid; events {} http { access_log access.log; keepalive_requests 1000000;"
                        "server { listen 127.0.0.1:%d; root .; } }" % port)
-    shell("rm -f nginx.pid access.log; head -c 1K /dev/zero >page")
-    server = subprocess.Popen(TRACERS[tracer] % ("/usr/sbin/nginx -p %s -e stderr -c nginx.conf" % os.getcwd()), shell=True, env=ENVIRONMENT,
-                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    shell("head -c 1K /dev/zero >page")
+    clear_outputs("nginx.pid")
+    server = subprocess.Popen(tracer.command % ("/usr/sbin/nginx -p %s -e stderr -c nginx.conf" % os.getcwd()), shell=True, env=ENVIRONMENT,
+                              stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while not os.path.exists("nginx.pid") and server.poll() is None:
-        time.sleep(0.05)
+        time.sleep(0.02)
     try:
-        report = shell("wrk -t 1 -c 16 -d 2s http://127.0.0.1:%d/page" % port).stdout
+        report = shell("wrk -t 1 -c 16 -d 1s http://127.0.0.1:%d/page" % port).stdout
     finally:
         shell("kill -QUIT $(cat nginx.pid)")
         server.wait()
-    note_loss(tracer)
-    return 1e6 / float(report.split("Requests/sec:")[1].split()[0])
+    return Cost(1 / float(report.split("Requests/sec:")[1].split()[0]), lost=lost_events())
 
 
-def bench_record():
-    if not needs_root("What tracing adds to each workload: medians of interleaved rounds"):
+def show_seconds(seconds):
+    return next("%.4g %s" % (seconds / size, unit) for size, unit in [(1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")] if seconds >= size)
+
+
+def show_ratio(ratio):
+    return "%6.3f (%.3f to %.3f)" % ratio[:3]
+
+
+def choose_tracers(workload):
+    wanted = os.environ.get("TRACERS", ",".join(TRACERS)).split(",") + ["bare"]
+    return {name: tracer for name, tracer in TRACERS.items()
+            if name in wanted and workload.__name__ in tracer.workloads and (os.getuid() == 0 or not tracer.needs_root)}
+
+
+def compare(title, workload, seconds):
+    """Prints a row for each tracer: the median of its ratios to the bare command, and a 95% confidence interval of that."""
+    print("\n" + title + ("" if os.getuid() == 0 else " (most tracers are skipped, they need root)"), flush=True)
+    tracers = choose_tracers(workload)
+    workload(TRACERS["bare"])  # This fills the page cache.
+    rounds = rounds_for(seconds, {name: lambda tracer=tracer: workload(tracer) for name, tracer in tracers.items()},
+                        {name: tracer.period for name, tracer in tracers.items()})
+
+    width = max(map(len, tracers))
+    row = "  %%-%ds %%6s %%10s  %%-27s %%-27s %%s" % width
+    print((row % ("", "rounds", "time", "times bare", "with start and end" if rounds[0]["bare"].whole else "", "")).rstrip())
+    for name in tracers:
+        costs = [results[name] for results in rounds if name in results]
+        own = show_ratio(paired_ratio(rounds, name, "bare", lambda cost: cost.own)) if name != "bare" else ""
+        whole = show_ratio(paired_ratio(rounds, name, "bare", lambda cost: cost.whole)) if own and costs[0].whole else ""
+        lost = "%d events lost" % sum(cost.lost for cost in costs) if EVIDENCE in tracers[name].command else ""
+        print((row % (name, len(costs), show_seconds(statistics.median(cost.own for cost in costs)), own, whole, lost)).rstrip(), flush=True)
+
+
+def bench_run():
+    if not needs_root("Starting and ending all collectors"):
         return
-    for title, unit, measure, rounds in [("dd bs=1, a system call", "ns", dd_call_ns, 5), ("tar of a large tree", "ms", tar_ms, 3),
-                                         ("nginx under wrk, a request", "us", request_us, 3), ("a parallel build of KernelSight", "ms", build_ms, 3)]:
-        costs = medians({tracer: lambda tracer=tracer: measure(tracer) for tracer in TRACERS}, rounds)
-        bare = costs.pop("bare")
-        print("  %s: %.1f %s bare" % (title, bare, unit))
-        for tracer, cost in costs.items():
-            print("    %-14s %+10.1f %s %+8.1f%%" % (tracer, cost - bare, unit, 100 * (cost / bare - 1)), flush=True)
-    print("  ks-record lost %d events" % lost)
+    commands = {"ks-run": "ks-run -o out.ksb -- true", "ks-record": "ks-record -o out.kse -- true", "perf record": "perf record -q -o perf.data -- true"}
+    rounds = rounds_for(15, {name: lambda command=command: wall(command) for name, command in commands.items()}, {})
+    for name in commands:
+        ratio = show_ratio(paired_ratio(rounds, name, "perf record")) + " times perf record's" if name != "perf record" else "%d rounds" % len(rounds)
+        print("  %-20s %9s  %s" % (name + " -- true", show_seconds(statistics.median(results[name] for results in rounds)), ratio), flush=True)
+
+
+def bench_build():
+    compare("Compiling %d files with make -j2" % BUILT_FILES, build, 100)
+
+
+def bench_imports():
+    compare("Python importing a dozen modules, three times", imports, 45)
+
+
+def bench_find():
+    compare("find over /usr", find, 60)
+
+
+def bench_nginx():
+    compare("A request to nginx under wrk", nginx, 70)
+
+
+def bench_tar():
+    compare("tar of a large tree", tar, 30)
+
+
+def bench_dd():
+    compare("A system call of dd bs=1", dd, 20)
+
+
+def dd_call_ns():
+    return 1e9 * dd(TRACERS["bare"]).own
+
+
+def tar_ms():
+    return 1000 * tar(TRACERS["bare"]).own
 
 
 def bench_size():
@@ -97,7 +198,7 @@ def bench_size():
 def bench_memory():
     if not needs_root("The recorder's peak memory"):
         return
-    for calls in (1000000, 10000000, 100000000):
+    for calls in (1000000, 100000000):
         summed = peak_mb("ks-record -o /dev/null -- dd if=/dev/zero of=/dev/null bs=1 count=%d" % (calls // 2))
         each = peak_mb("ks-record -o /dev/null -- %s/tests/workloads/storm 1 %d" % (BUILD, calls // 10))
         print("  %3d million reads and writes: %2.0f MB; a tenth as many calls that are an event each: %2.0f MB" % (calls / 1e6, summed, each), flush=True)
@@ -111,20 +212,10 @@ def bench_others():
         recorder = subprocess.Popen("exec ks-record -o /dev/null -- sh -c 'echo >&2; exec cat'", shell=True, env=ENVIRONMENT,
                                     stdin=subprocess.PIPE, stderr=subprocess.PIPE)
         recorder.stderr.readline()
-        cost = measure("bare")
+        cost = measure()
         recorder.communicate()
         return cost
 
     for title, unit, measure in [("dd bs=1, a system call", "ns", dd_call_ns), ("tar of a large tree", "ms", tar_ms)]:
-        costs = medians({"alone": lambda: measure("bare"), "beside": lambda: beside_recorder(measure)}, 7)
+        costs = medians({"alone": lambda: measure(), "beside": lambda: beside_recorder(measure)}, 7)
         print("  %s: %+.0f %s, %+.0f%%" % (title, costs["beside"] - costs["alone"], unit, 100 * (costs["beside"] / costs["alone"] - 1)))
-
-
-def bench_run():
-    if not needs_root("All collectors together"):
-        return
-    start = timed({"ks-run": "ks-run -o out.ksb -- true", "perf": "perf record -q -o perf.data -- true"}, 5)
-    print("  ks-run -- true: %.0f ms, %.2f of perf record -- true" % (1000 * start["ks-run"], start["ks-run"] / start["perf"]), flush=True)
-    make = "make -s -j%d -C %s BUILD=%s/objects" % (os.cpu_count(), ROOT, os.getcwd())
-    builds = timed({"bare": "rm -rf objects; " + make, "ks-run": "rm -rf objects; ks-run -o out.ksb -- " + make}, 3)
-    print("  a parallel build of KernelSight: %.1f s bare, %+.1f%% under ks-run" % (builds["bare"], 100 * (builds["ks-run"] / builds["bare"] - 1)))
