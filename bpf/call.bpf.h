@@ -248,8 +248,7 @@ static __always_inline void fd_cache_forget(struct task_state *state, __u64 fd)
     fd_cache_entry_of(state, fd)->file = 0;
 }
 
-/* Gives `new_fd` the entry of `fd`, of which it is a duplicate. The record must be one that uses that entry.
- */
+/* Gives the duplicate `new_fd` the entry of `fd`. The record must be one that uses that entry. */
 static __always_inline void fd_cache_duplicate(struct scratch_buffer *scratch, struct task_state *state,
                                                __u32 fd, __u32 new_fd)
 {

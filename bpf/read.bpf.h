@@ -72,8 +72,7 @@ static __always_inline long read_kernel_string(void *destination, __u32 size, co
     const __u64 *words = bpf_rdonly_cast(address, BTF_ID_VOID);
 
     for (int i = 0; i < SHORT_STRING_WORDS; i++) {
-        /* A word of zeros may stand for a fault, which only the helper can tell from the end of the string.
-         */
+        /* A word of zeros may be a fault, which only the helper can tell from the end of the string. */
         __u64 word = words[i];
         if (!word)
             break;

@@ -57,8 +57,7 @@ static struct arena_block *block_with_room(struct event_arena *arena)
     return block;
 }
 
-/* Copies the event, and then its strings, to `memory`. Returns their size, or 0 if that is more than `room`.
- */
+/* Copies the event and then its strings to `memory`. Returns their size, or 0 if it is more than `room`. */
 static size_t copy_into(char *memory, size_t room, const struct event *event, const struct schema *schema)
 {
     size_t size = offsetof(struct event, body) + schema->size;
