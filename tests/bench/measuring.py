@@ -12,7 +12,7 @@ BUILD = os.environ["BUILD"]
 ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 ENVIRONMENT = {"PATH": BUILD + "/bin:/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C"}
 CONFIDENCE = 0.95
-FEWEST_ROUNDS = 6
+FEWEST_ROUNDS = 6  # With fewer, no interval has that confidence.
 
 
 def shell(command, allowed=(0,)):

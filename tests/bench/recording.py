@@ -9,7 +9,7 @@ import subprocess
 import time
 import typing
 
-from measuring import BUILD, ENVIRONMENT, ROOT, medians, needs_root, paired_ratio, peak_mb, rounds_for, shell, wall
+from measuring import BUILD, ENVIRONMENT, FEWEST_ROUNDS, ROOT, medians, needs_root, paired_ratio, peak_mb, rounds_for, shell, wall
 
 EVERYDAY = ("build", "imports", "find")
 STRESSING = ("nginx", "tar", "dd")
@@ -117,7 +117,7 @@ def show_seconds(seconds):
 
 
 def show_ratio(ratio):
-    return "%6.3f (%.3f to %.3f)" % ratio[:3]
+    return "%6.3f (%.3f to %.3f)" % ratio[:3] if ratio.count >= FEWEST_ROUNDS else "%6.3f" % ratio.median
 
 
 def choose_tracers(workload):
@@ -127,7 +127,7 @@ def choose_tracers(workload):
 
 
 def compare(title, workload, seconds):
-    """Prints a row for each tracer: the median of its ratios to the bare command, and a 95% confidence interval of that."""
+    """Prints a row for each tracer: the median of its ratios to the bare command, and with enough rounds a 95% confidence interval."""
     print("\n" + title + ("" if os.getuid() == 0 else " (most tracers are skipped, they need root)"), flush=True)
     tracers = choose_tracers(workload)
     workload(TRACERS["bare"])  # This fills the page cache.
