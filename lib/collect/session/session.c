@@ -28,6 +28,12 @@
  * Back pressure. The drain thread never waits for the sink: released events are encoded into the spool, which
  * overflows to disk. Only when the spool is full does the thread stop draining. The kernel's buffers then
  * overflow, where the loss is counted exactly and reported in `lost` events.
+ *
+ * Idle time. The drain thread has the highest priority, so each of its ticks holds up a process of the
+ * command if no CPU is free, and with it every process that waits for that one. While events come fast, the
+ * time between ticks is therefore lent to an idle worker, which does the same work in the gaps that the
+ * command leaves. Each tick still does whatever is left, so nothing is handled later than it would be without
+ * the worker.
  */
 #include "collect/session/session.h"
 
@@ -44,7 +50,9 @@
 #include "base/host.h"
 #include "base/rights.h"
 #include "base/units.h"
+#include "collect/session/idle_worker.h"
 #include "collect/session/spool.h"
+#include "collect/session/starter.h"
 #include "evidence/stream/reader.h"
 #include "evidence/stream/writer.h"
 
@@ -60,6 +68,8 @@
 /* At the command's own priority, a few busy processes starve the drain thread and the kernel's buffers
  * overflow. */
 #define DRAIN_THREAD_NICE (-20)
+/* A tick with fewer events than this is too short to be worth sharing with the idle worker. */
+#define BUSY_TICK_EVENTS 500
 
 struct session {
     struct sink sink; /* takes the events that the timeline releases */
@@ -67,11 +77,16 @@ struct session {
     struct spool *spool;
     struct writer *writer;
     struct target *target;
-    VEC(struct collector *) collectors;
+    collectors collectors;
     atomic_bool sink_failed; /* set by the caller's thread, and read by the drain thread */
     struct ending ending;
     uint64_t lost_events;
     char hindrance[sizeof((struct ending){0}.hindrance)];
+
+    bool may_raise_priority;
+    struct idle_worker *idle_worker;               /* NULL until it is needed */
+    size_t tick_events;                            /* released since the last wait began */
+    int64_t drained_at, watermark, released_until; /* of the last tick */
 };
 
 static void session_cleanup(struct session *session)
@@ -90,6 +105,7 @@ static int encode_event(struct sink *sink, const struct event *event)
     struct session *session = CONTAINER_OF(sink, struct session, sink);
     struct sink *encoder = writer_sink(session->writer);
 
+    session->tick_events++;
     if (event->type == EVENT_LOST)
         session->lost_events += event->lost.count;
     if (event->type == EVENT_HINDERED)
@@ -105,29 +121,30 @@ static int encode_event(struct sink *sink, const struct event *event)
     return encoder->take(encoder, event);
 }
 
-static int start_collectors(struct session *session, const struct session_options *options)
+/* The step of the idle worker. It releases events that the next tick would, which uses up to a tick of the
+ * reorder window. */
+static bool work_ahead(void *context)
 {
-    struct sink *sink = timeline_sink(session->timeline);
-    unsigned covered = 0;
-    for (size_t i = 0; i < options->plan_count; i++) {
-        const struct collector_plan *plan = &options->plans[i];
-        if (plan->covers & covered)
-            continue;
-        struct collector *collector =
-            plan->start(target_scope(session->target), session->timeline, plan->options);
-        if (collector) {
-            vec_push(&session->collectors, collector);
-            covered |= collector->also_covers;
-            continue;
-        }
-        if (plan->required)
-            return -1;
+    struct session *session = context;
+    bool more = false;
 
-        AUTO_FREE char *reason = xprintf("ks-%s could not start: %s", plan->name, error_message());
-        options->warn(reason);
-        sink_blind(sink, (struct blind_spot){.time = host_now(), .affects = plan->covers, .reason = reason});
-    }
-    return 0;
+    vec_each(collector, &session->collectors)
+        more |= (*collector)->drain_ahead && (*collector)->drain_ahead(*collector);
+
+    int64_t lead = MIN(host_now() - session->drained_at, TICK_MS * MILLISECOND);
+    timeline_release(session->timeline, MIN(session->released_until + lead, session->watermark),
+                     &session->sink);
+    return more;
+}
+
+/* The idle worker, if it is to have the time until the next tick; otherwise NULL. */
+static struct idle_worker *choose_idle_worker(struct session *session)
+{
+    if (session->tick_events < BUSY_TICK_EVENTS || !session->may_raise_priority)
+        return NULL;
+    if (!session->idle_worker)
+        session->idle_worker = idle_worker_new(work_ahead, session);
+    return session->idle_worker;
 }
 
 static void wait_for_work(struct session *session, bool draining, int timeout_ms)
@@ -137,20 +154,29 @@ static void wait_for_work(struct session *session, bool draining, int timeout_ms
     vec_each(collector, &session->collectors)
         if (draining && count < LENGTH(fds))
             fds[count++] = (struct pollfd){.fd = (*collector)->wake_fd, .events = POLLIN};
+
+    struct idle_worker *worker = draining ? choose_idle_worker(session) : NULL;
+    session->tick_events = 0;
+    if (worker)
+        idle_worker_lend(worker);
     poll(fds, count, timeout_ms);
+    if (worker)
+        idle_worker_reclaim(worker);
 }
 
 static void drain_collectors(struct session *session)
 {
-    int64_t release_until = host_now();
+    session->drained_at = host_now();
+    session->watermark = session->drained_at;
     vec_each(collector, &session->collectors) {
         int64_t watermark = (*collector)->drain(*collector);
-        release_until = MIN(release_until, watermark);
+        session->watermark = MIN(session->watermark, watermark);
     }
 
+    session->released_until = session->watermark;
     if (timeline_backlog(session->timeline) < BACKLOG_LIMIT)
-        release_until -= REORDER_WINDOW;
-    timeline_release(session->timeline, release_until, &session->sink);
+        session->released_until -= REORDER_WINDOW;
+    timeline_release(session->timeline, session->released_until, &session->sink);
 }
 
 static bool has_ended(struct session *session)
@@ -195,8 +221,9 @@ static void drain_until_end(struct session *session)
 static void *drain_thread(void *context)
 {
     struct session *session = context;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_THREAD_NICE);
+    session->may_raise_priority = setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_THREAD_NICE) == 0;
     drain_until_end(session);
+    idle_worker_free(TAKE(session->idle_worker));
 
     vec_each(collector, &session->collectors)
         (*collector)->finish(*collector);
@@ -251,7 +278,8 @@ int session_run(const struct session_options *options, struct sink *sink, struct
 
     session.writer = writer_new(spool_push, session.spool);
     session.target = target_open(&options->target, session.timeline);
-    if (!session.target || start_collectors(&session, options) < 0)
+    if (!session.target ||
+        start_collectors(options, target_scope(session.target), session.timeline, &session.collectors) < 0)
         return -1;
 
     if (ready >= 0)
