@@ -203,7 +203,7 @@ __noinline int add_dentry(struct scratch_buffer *scratch, __u32 operand, __u64 o
     struct mount *mount = (void *)scratch->walk.mount;
     struct mnt_namespace *mnt_ns = BPF_CORE_READ(mount, mnt_ns);
 
-    *info = (struct file_info){.file = open_file, .via_proc_fd = via_proc_fd};
+    *info = (struct file_info){.file = open_file, .mount = scratch->walk.mount, .via_proc_fd = via_proc_fd};
     info->inode = BPF_CORE_READ(inode, i_ino);
     info->mode = BPF_CORE_READ(inode, i_mode);
     info->device = BPF_CORE_READ(super, s_dev);

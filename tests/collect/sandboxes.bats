@@ -129,6 +129,13 @@ expect_change() {
     expect_change unknown 'mount -n --bind project alias; cd alias; umount -nl "$PWD"; echo x >old' unknown
 }
 
+@test "under eBPF too, a path from a covered directory does not go through the mounts that cover it" {
+    make_project
+    ks-record --backend bpf -o r.kse -- unshare -m sh -ec ': <project/old; mount -n --bind . "$PWD"; mount -nc -t tmpfs none "$PWD/project"; rm project/old'
+    [ ! -e project/old ]
+    expect_verify 'fail untouched project/old' r.kse
+}
+
 @test "under strace, a file that is reached through another namespace is a blind spot" {
     expect_change unknown 'unshare -m sh -c "mount -n -t tmpfs none project; echo x >/proc/$$/root$PWD/project/old"; :'
     cat >send.py <<'END'

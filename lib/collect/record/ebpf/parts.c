@@ -214,8 +214,10 @@ void parts_unpack(struct part_storage *storage, struct tracker *tracker, const s
             if (!infos[index])
                 break;
             unpack_fs_path(storage, part, infos[index]);
-            if (record->kind != RECORD_MOUNT)
-                translate(tracker, &storage->mounted, &storage->translations[index], &operand->object);
+            if (record->kind == RECORD_MOUNT)
+                break;
+            translate(tracker, &storage->mounted, &storage->translations[index], &operand->object);
+            operand->object.mount_id = infos[index]->mount;
             break;
         case PART_SOCKET:
             unpack_socket(data, &storage->endpoints[index]);
