@@ -73,15 +73,19 @@ static inline struct bytes buf_bytes(const struct buf *buf)
 
 #define VARINT_MAX_SIZE 10
 
-/* Appends an unsigned LEB128 number: seven bits in each byte, least significant first. */
-static inline void buf_varint(struct buf *buf, uint64_t value)
+/* Writes an unsigned LEB128 number: seven bits in each byte, least significant first. Returns its end. */
+static inline char *put_varint(char *at, uint64_t value)
 {
-    char *start = buf_reserve(buf, VARINT_MAX_SIZE);
-    char *at = start;
     for (; value >= 0x80; value >>= 7)
         *at++ = (char)(value | 0x80);
     *at++ = (char)value;
-    buf->size += (size_t)(at - start);
+    return at;
+}
+
+static inline void buf_varint(struct buf *buf, uint64_t value)
+{
+    char *start = buf_reserve(buf, VARINT_MAX_SIZE);
+    buf->size += (size_t)(put_varint(start, value) - start);
 }
 
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);

@@ -2,6 +2,15 @@
 #include "base/digest.h"
 
 #include <openssl/evp.h>
+#include <pthread.h>
+
+static EVP_MD *sha256;
+
+/* EVP_sha256() would have OpenSSL search its providers, under a lock, for every digest. */
+static void fetch_sha256(void)
+{
+    sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
 
 /* A `struct hasher` is an EVP_MD_CTX. The opaque type keeps OpenSSL's headers out of digest.h. */
 static EVP_MD_CTX *context(struct hasher *hasher)
@@ -11,10 +20,13 @@ static EVP_MD_CTX *context(struct hasher *hasher)
 
 struct hasher *hasher_new(void)
 {
+    static pthread_once_t fetched = PTHREAD_ONCE_INIT;
+    pthread_once(&fetched, fetch_sha256);
+
     /* Every OpenSSL provider has SHA-256. Going on without it would give wrong digests, which could pass a
      * claim. */
     EVP_MD_CTX *new_context = EVP_MD_CTX_new();
-    if (!new_context || !EVP_DigestInit_ex(new_context, EVP_sha256(), NULL))
+    if (!sha256 || !new_context || !EVP_DigestInit_ex(new_context, sha256, NULL))
         abort();
     return (struct hasher *)new_context;
 }

@@ -51,18 +51,24 @@ static uint32_t *find_slot(const struct map *map, struct bytes key, uint32_t has
     }
 }
 
+/* Gives a slot to the entry with this index, which has none. */
+static void occupy_slot(struct map *map, size_t index)
+{
+    size_t i = map->entries.at[index].hash & map->mask;
+
+    while (map->slots[i])
+        i = (i + 1) & map->mask;
+    map->slots[i] = (uint32_t)index + 1;
+}
+
 static void grow(struct map *map)
 {
     map->mask = map->mask ? map->mask * 2 + 1 : INITIAL_SLOTS - 1;
     free(map->slots);
     map->slots = xcalloc(map->mask + 1, sizeof(*map->slots));
 
-    for (size_t n = 0; n < map->entries.count; n++) {
-        size_t i = map->entries.at[n].hash & map->mask;
-        while (map->slots[i])
-            i = (i + 1) & map->mask;
-        map->slots[i] = (uint32_t)n + 1;
-    }
+    for (size_t index = 0; index < map->entries.count; index++)
+        occupy_slot(map, index);
 }
 
 void *map_get(const struct map *map, struct bytes key)
@@ -84,6 +90,18 @@ struct map_entry *map_put(struct map *map, struct bytes key)
         *slot = (uint32_t)map->entries.count;
     }
     return &map->entries.at[*slot - 1];
+}
+
+void map_add_borrowed(struct map *map, struct bytes key, void *value)
+{
+    struct map_entry entry = {
+        .key = (char *)key.data, .value = value, .size = key.size, .hash = hash_bytes(key)};
+
+    if (map->entries.count * 2 >= map->mask)
+        grow(map);
+    map->borrows_keys = true;
+    vec_push(&map->entries, entry);
+    occupy_slot(map, map->entries.count - 1);
 }
 
 void *map_make(struct map *map, struct bytes key, size_t size)
@@ -123,14 +141,16 @@ void *map_remove(struct map *map, struct bytes key)
     }
 
     map->entries.count--;
-    free(removed.key);
+    if (!map->borrows_keys)
+        free(removed.key);
     return removed.value;
 }
 
 void map_clear(struct map *map, void (*release)(void *value))
 {
     map_each(entry, map) {
-        free(entry->key);
+        if (!map->borrows_keys)
+            free(entry->key);
         if (release)
             release(entry->value);
     }
@@ -142,4 +162,18 @@ void map_clear(struct map *map, void (*release)(void *value))
 void map_cleanup(struct map *map)
 {
     map_clear(map, free);
+}
+
+bool set_add(struct map *set, struct bytes key)
+{
+    struct map_entry *entry = map_put(set, key);
+    bool is_new = !entry->value;
+
+    entry->value = entry->key;
+    return is_new;
+}
+
+void set_cleanup(struct map *set)
+{
+    map_clear(set, NULL);
 }

@@ -45,6 +45,23 @@ char *path_absolute(const char *base, const char *path)
     return buf_take(&result);
 }
 
+bool path_is_normal(const char *path)
+{
+    if (*path != '/')
+        return false;
+
+    for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+        const char *end = slash + 1;
+        while (*end == '.' && end - slash <= 2)
+            end++;
+
+        /* The component is empty, "." or "..". */
+        if (!*end || *end == '/')
+            return streq(path, "/");
+    }
+    return true;
+}
+
 const char *path_basename(const char *path)
 {
     const char *slash = strrchr(path, '/');

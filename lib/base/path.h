@@ -9,6 +9,8 @@ bool path_next(const char **rest, struct bytes *component);
 void path_append(struct buf *path, struct bytes component);
 /* `path` made absolute against `base`, without ".", ".." or doubled slashes. The caller frees it. */
 char *path_absolute(const char *base, const char *path);
+/* Whether path_absolute() would return the path as it is. */
+bool path_is_normal(const char *path);
 const char *path_basename(const char *path);
 /* The directory part, "." if there is none. The caller frees it. */
 char *path_dirname(const char *path);

@@ -10,19 +10,20 @@ void *path_trie_find(const struct path_trie *trie, const char *path)
 
 static struct trie_node *add_node(struct path_trie *trie, struct bytes path, struct trie_node *parent)
 {
-    struct map_entry *entry = map_put(&trie->nodes, path);
-    struct trie_node *node = xcalloc(1, trie->node_size);
-    entry->value = node;
-    node->path = entry->key;
+    struct trie_node *node = xcalloc(1, trie->node_size + path.size + 1);
+
+    node->path = memcpy((char *)node + trie->node_size, path.data, path.size);
     node->parent = parent;
+    node->index = (uint32_t)trie->nodes.entries.count;
+    map_add_borrowed(&trie->nodes, (struct bytes){node->path, path.size}, node);
     if (!parent)
         return node;
 
-    if (parent->last_child)
-        parent->last_child->sibling = node;
+    if (parent->first_child)
+        ((struct trie_node *)trie->nodes.entries.at[parent->last_child].value)->sibling = node;
     else
         parent->first_child = node;
-    parent->last_child = node;
+    parent->last_child = node->index;
     return node;
 }
 
@@ -35,21 +36,24 @@ static size_t parent_length(const char *path, size_t length)
     return length;
 }
 
-void *path_trie_make(struct path_trie *trie, const char *path)
+void *path_trie_nearest(const struct path_trie *trie, const char *path)
 {
-    size_t length = strlen(path);
-
-    /* Walk up to the deepest node that exists, or else add the root. */
-    struct bytes prefix = {path, length};
+    struct bytes prefix = bytes_of(path);
     struct trie_node *node = map_get(&trie->nodes, prefix);
+
     while (!node && prefix.size > 1) {
         prefix.size = parent_length(path, prefix.size);
         node = map_get(&trie->nodes, prefix);
     }
-    if (!node)
-        node = add_node(trie, prefix, NULL);
+    return node;
+}
 
-    /* Walk down again, adding a node for each missing component. */
+void *path_trie_make(struct path_trie *trie, const char *path)
+{
+    struct trie_node *node = path_trie_nearest(trie, path) ?: add_node(trie, bytes_of("/"), NULL);
+    struct bytes prefix = {path, strlen(node->path)};
+    size_t length = strlen(path);
+
     while (prefix.size < length) {
         prefix.size = (size_t)(strchrnul(path + prefix.size + 1, '/') - path);
         node = add_node(trie, prefix, node);

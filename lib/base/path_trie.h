@@ -5,9 +5,11 @@
 
 struct trie_node {
     struct trie_node *parent;
-    struct trie_node *first_child, *last_child; /* in the order in which they were added */
-    struct trie_node *sibling;                  /* the parent's next child */
-    const char *path;                           /* absolute */
+    struct trie_node *first_child; /* the children are in the order in which they were added */
+    struct trie_node *sibling;     /* the parent's next child */
+    const char *path;              /* absolute; it is stored behind the user's node */
+    uint32_t index;                /* in nodes.entries, which is the order in which the nodes were added */
+    uint32_t last_child;           /* the index of that child, if there is one */
 };
 
 struct path_trie {
@@ -23,6 +25,8 @@ struct path_trie {
 
 /* The node of `path`, or NULL. Every path must be in the form that path_absolute() returns. */
 void *path_trie_find(const struct path_trie *trie, const char *path);
+/* The node of `path` or else that of its nearest ancestor, or NULL if the trie is empty. */
+void *path_trie_nearest(const struct path_trie *trie, const char *path);
 /* Finds a node, or adds it and the missing ones above it, zeroed. */
 void *path_trie_make(struct path_trie *trie, const char *path);
 /* The path that `node` would have if its ancestor `from` were renamed to `to`. The caller frees it. */

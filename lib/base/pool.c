@@ -83,7 +83,14 @@ struct pool *pool_new(const struct pool_work *work)
     struct pool *pool = NEW(struct pool);
     pool->work = *work;
     pool->thread_limit = (size_t)MIN(host_cpu_count() - 1, THREAD_LIMIT); /* the caller works too */
-    pthread_mutex_init(&pool->lock, NULL);
+
+    /* The lock is held only for moments, so spinning for it is far cheaper than sleeping. */
+    pthread_mutexattr_t spinning;
+    pthread_mutexattr_init(&spinning);
+    pthread_mutexattr_settype(&spinning, PTHREAD_MUTEX_ADAPTIVE_NP);
+    pthread_mutex_init(&pool->lock, &spinning);
+    pthread_mutexattr_destroy(&spinning);
+
     pthread_cond_init(&pool->has_work, NULL);
     pthread_cond_init(&pool->job_done, NULL);
     return pool;

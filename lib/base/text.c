@@ -88,11 +88,25 @@ void utf8_encode(struct buf *out, uint32_t value)
         buf_char(out, (char)(0x80 | ((value >> shift) & 0x3f)));
 }
 
+/* Most text is ASCII, which can be checked a machine word at a time. */
+static bool starts_with_ascii_word(struct bytes text)
+{
+    const uint64_t high_bits = 0x8080808080808080U;
+    uint64_t word;
+
+    if (text.size < sizeof(word))
+        return false;
+    memcpy(&word, text.data, sizeof(word));
+    return !(word & high_bits);
+}
+
 bool utf8_valid(struct bytes text)
 {
     uint32_t unused;
     for (size_t at = 0, length; at < text.size; at += length) {
-        length = utf8_decode(text.data + at, text.size - at, &unused);
+        struct bytes rest = {text.data + at, text.size - at};
+
+        length = starts_with_ascii_word(rest) ? sizeof(uint64_t) : utf8_decode(rest.data, rest.size, &unused);
         if (!length)
             return false;
     }

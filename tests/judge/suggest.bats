@@ -21,3 +21,15 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     run -1 ks-run --claims suggested.claims -- sh -c "$work; echo >stray"
     contains "$output" 'FAIL    changes-only'
 }
+
+@test "long suggested lists of files and peers allow exactly what the run used" {
+    for shape in files peers; do
+        "$BUILD/tests/bench/generate" $shape 200 >small.kse
+        "$BUILD/tests/bench/generate" $shape 203 >large.kse
+        ks-verify --suggest small.kse | grep -E '^(changes|connects)-only .' >$shape.claims
+        [ "$(wc -w <$shape.claims)" -gt 200 ]
+        ks-verify --claims $shape.claims small.kse
+        run -1 ks-verify --claims $shape.claims large.kse
+    done
+    contains "$output" 'in all, 3 peers are not allowed'
+}

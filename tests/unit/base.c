@@ -94,11 +94,83 @@ static void check_addresses(void)
           !address_parse("[::1", &address));
 }
 
+static char *random_path(const char *const *components, size_t count)
+{
+    struct buf path = {0};
+
+    for (uint64_t depth = draw(5); depth > 0; depth--)
+        buf_printf(&path, "/%s", components[draw(count)]);
+    if (!path.size)
+        buf_char(&path, '/');
+    return buf_take(&path);
+}
+
+static void check_normal_paths(void)
+{
+    static const char *const components[] = {"a", ".", "..", "...", ".a", "..a", ""};
+
+    for (int round = 0; round < 2000; round++) {
+        AUTO_FREE char *path = random_path(components, LENGTH(components));
+        AUTO_FREE char *normal = path_absolute("/", path);
+        CHECK(path_is_normal(path) == streq(path, normal));
+    }
+}
+
+/* What a set says of a path must follow from what each of its globs says, however large the set is. */
+static void check_set_against_its_globs(const globs *set, const char *path)
+{
+    bool included = false, excluded = false, starts_below = false;
+    bool covered = false, partly_excluded = false, reached = false, wholly_excluded = false;
+
+    vec_each(glob, set) {
+        bool recursive = !*glob->rest || ends_with(glob->rest, "**");
+
+        if (glob->exclude) {
+            excluded |= glob_match(glob, path);
+            partly_excluded |= glob_reaches_below(glob, path);
+            wholly_excluded |= recursive && glob_match(glob, path);
+        } else {
+            included |= glob_match(glob, path);
+            reached |= glob_reaches_below(glob, path);
+            covered |= recursive && glob_match(glob, path);
+            starts_below |= path_below(glob->root, path) != NULL;
+        }
+    }
+    CHECK(globs_match(set, path) == (included && !excluded));
+    CHECK(globs_exclude(set, path) == excluded);
+    CHECK(globs_cover_below(set, path) == (covered && !partly_excluded));
+    CHECK(globs_reach_below(set, path) == (reached && !wholly_excluded));
+    CHECK(globs_start_below(set, path) == starts_below);
+}
+
+static void check_large_sets_of_globs(void)
+{
+    static const char *const components[] = {"a", "b", "c", "d", "ab", "e", "*", "**", "?b"};
+    const size_t literals = 6;
+
+    for (int round = 0; round < 500; round++) {
+        AUTO(globs) globs set = {0};
+
+        for (uint64_t count = draw(40); count > 0; count--) {
+            AUTO_FREE char *rest = random_path(components, LENGTH(components));
+            AUTO_FREE char *pattern =
+                xprintf("%s%s%s", draw(8) ? "" : "!", draw(20) ? components[draw(literals)] : ".", rest);
+            globs_add(&set, "/", pattern);
+        }
+        for (int i = 0; i < 40; i++) {
+            AUTO_FREE char *path = random_path(components, literals);
+            check_set_against_its_globs(&set, path);
+        }
+    }
+}
+
 int main(void)
 {
     AUTO_FREE char *normal = path_absolute("/a/b", "../../../c//./d/");
     CHECK(streq(normal, "/c/d") && !path_below("/ab", "/a") && streq(path_below("/a/b", "/"), "/a/b"));
     check_globs();
+    check_large_sets_of_globs();
+    check_normal_paths();
     check_units();
     check_map_against_array();
     check_escaping_of_anything();

@@ -1,6 +1,7 @@
 /* Properties of the codec, and of everything that reads events, on random ones of every type. */
 #include "check.h"
 
+#include "evidence/stream/packed_event.h"
 #include "evidence/stream/reader.h"
 #include "evidence/stream/render.h"
 #include "evidence/stream/writer.h"
@@ -133,10 +134,29 @@ static void check_judging_nonsense(void)
     }
 }
 
+static void check_packing(void)
+{
+    for (int round = 0; round < 3000; round++) {
+        AUTO(buf) struct buf expected = {0};
+        AUTO(buf) struct buf found = {0};
+        struct event event = random_event(), base = random_event(), unpacked;
+
+        while (base.type != event.type)
+            base = random_event();
+        AUTO_FREE struct packed_event *packed = event_pack(&event, &base);
+        event_unpack(packed, &unpacked);
+
+        render_json(&expected, &event);
+        render_json(&found, &unpacked);
+        CHECK(bytes_equal(buf_bytes(&expected), buf_bytes(&found)));
+    }
+}
+
 int main(void)
 {
     check_round_trip_and_concatenation();
     check_every_cut_and_every_flip();
     check_judging_nonsense();
+    check_packing();
     return 0;
 }

@@ -4,11 +4,6 @@
 #include <ctype.h>
 #include <git2.h>
 
-void set_add(struct map *set, struct bytes item)
-{
-    map_put(set, item)->value = set;
-}
-
 struct bytes next_identifier(struct bytes *rest)
 {
     const char *at = rest->data, *end = at + rest->size;
@@ -66,11 +61,6 @@ void line_diff_init(struct line_diff *diff, struct bytes before, struct bytes af
         if (line->defines.size)
             set_add(&diff->new_tests, line->defines);
     add_identifiers(&diff->old_words, &diff->old, 0, diff->old.count);
-}
-
-void set_cleanup(struct map *set)
-{
-    map_clear(set, NULL);
 }
 
 void line_diff_cleanup(struct line_diff *diff)

@@ -19,9 +19,6 @@ struct line_diff {
 void line_diff_init(struct line_diff *diff, struct bytes before, struct bytes after);
 void line_diff_cleanup(struct line_diff *diff);
 
-/* A set is a map whose values do not matter. */
-void set_add(struct map *set, struct bytes item);
-void set_cleanup(struct map *set);
 /* Takes the next identifier off `*rest`. It is empty if there is none. */
 struct bytes next_identifier(struct bytes *rest);
 /* Adds the identifiers of the lines from `start` up to `end` to the set. */

@@ -92,7 +92,7 @@ static size_t used_size(const struct event *event)
 }
 
 /* The allocation holds the event up to the end of its own body, then its unknown fields, then its strings. */
-struct event *event_clone(const struct event *event)
+struct event *event_clone_behind(size_t header_size, const struct event *event)
 {
     static const struct schema empty_schema;
     const struct schema *schema = schema_of(event->type) ?: &empty_schema;
@@ -100,7 +100,8 @@ struct event *event_clone(const struct event *event)
     size_t unknown_offset = roundup(event_size, sizeof(void *));
     size_t strings_offset = unknown_offset + event->unknown_count * sizeof(*event->unknown);
 
-    char *memory = xrealloc(NULL, strings_offset + strings_size(event, schema), 1);
+    char *header = xrealloc(NULL, header_size + strings_offset + strings_size(event, schema), 1);
+    char *memory = header + header_size;
     struct event *copy = memcpy(memory, event, event_size);
     struct unknown_field *unknown = (void *)(memory + unknown_offset);
     char *space = memory + strings_offset;
@@ -118,6 +119,11 @@ struct event *event_clone(const struct event *event)
             *(const char **)field_in(copy, field) = copy_to(&space, field_bytes(event, field));
     }
     return copy;
+}
+
+struct event *event_clone(const struct event *event)
+{
+    return event_clone_behind(0, event);
 }
 
 struct event event_copy(const struct event *event)

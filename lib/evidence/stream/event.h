@@ -176,6 +176,8 @@ bool field_is_set(const struct event *event, const struct field *field);
 
 /* A copy that owns its strings, in one allocation no larger than its type needs; free() it. */
 struct event *event_clone(const struct event *event);
+/* The same, but the allocation begins `header_size` bytes before the event, a multiple of its alignment. */
+struct event *event_clone_behind(size_t header_size, const struct event *event);
 /* A copy that borrows the strings. Use it in place of `*event`, which reads past the end of a clone. */
 struct event event_copy(const struct event *event);
 /* Stores a clone of `event` in `*slot`, and frees the one that was there. */

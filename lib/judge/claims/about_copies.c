@@ -28,17 +28,32 @@ struct copy_comparison {
     bool undecided; /* the scans lack something */
 };
 
-/* Returns the entry of the directory `parent` that has the same last component as `like`, or NULL. */
+/*
+ * Returns the entry of the directory `parent` that has the same last component as `like`, or NULL. Both trees
+ * are usually in the same order, so the entry after `previous`, the last that was found, is tried first.
+ */
 static const struct path_node *child_named(const struct copy_comparison *comparison,
-                                           const struct path_node *parent, const struct trie_node *like)
+                                           const struct path_node *parent, const struct trie_node *like,
+                                           const struct path_node *previous)
 {
-    AUTO_FREE char *path = path_absolute(parent->name.path, path_basename(like->path));
+    const char *name = path_basename(like->path);
+    const struct trie_node *next = previous ? previous->name.sibling : parent->name.first_child;
+    if (next && streq(path_basename(next->path), name))
+        return (const struct path_node *)next;
+
+    AUTO_FREE char *path = path_absolute(parent->name.path, name);
     return files_find(&comparison->finding->model->files, path);
 }
 
 static bool exists(const struct event *scanned)
 {
-    return scanned && file_kind_of(scanned->file.kind) != FILE_KIND_MISSING;
+    return scanned && !streq(scanned->file.kind, file_kind_name(FILE_KIND_MISSING));
+}
+
+static bool exists_at(struct finding *finding, const struct side *side, const struct path_node *node)
+{
+    struct event storage;
+    return exists(side_scanned_in(finding, side, node, &storage));
 }
 
 /* An exclusion may be written for either tree, and then applies to both. */
@@ -46,10 +61,13 @@ static bool is_excluded(const struct copy_comparison *comparison, const struct s
                         const struct trie_node *name)
 {
     const struct side *sides[] = {&comparison->from, &comparison->to};
+    if (!comparison->excluded.count)
+        return false;
+
     const char *rest = path_below(name->path, side->root->name.path);
-    for (size_t i = 0; i < LENGTH(sides) && comparison->excluded.count; i++) {
+    for (size_t i = 0; i < LENGTH(sides); i++) {
         AUTO_FREE char *path = path_absolute(sides[i]->path, rest + (*rest == '/'));
-        vec_each(glob, &comparison->excluded)
+        globs_each_near(glob, &comparison->excluded, path)
             if (glob_match(glob, path))
                 return true;
     }
@@ -150,7 +168,7 @@ static bool fully_listed(struct copy_comparison *comparison, const struct side *
 {
     uint64_t count = 0;
     trie_each_child(child, &directory->name)
-        count += exists(side_scanned(comparison->finding, side, (const struct path_node *)child));
+        count += exists_at(comparison->finding, side, (const struct path_node *)child);
     return count == scanned->file.entries && !*scanned->file.problem;
 }
 
@@ -164,12 +182,16 @@ static void compare_directories(struct copy_comparison *comparison, const struct
     bool all_from = fully_listed(comparison, &comparison->from, from, a);
     bool all_to = fully_listed(comparison, &comparison->to, to, b);
 
+    const struct path_node *copy = NULL, *source = NULL;
+    struct event original_storage, copied_storage;
+
     /* Each name of the source must have a copy. */
     trie_each_child(child, &from->name) {
-        const struct path_node *source = (const struct path_node *)child;
-        const struct path_node *copy = child_named(comparison, to, child);
-        const struct event *original = side_scanned(finding, &comparison->from, source);
-        const struct event *copied = side_scanned(finding, &comparison->to, copy);
+        source = (const struct path_node *)child;
+        copy = child_named(comparison, to, child, copy);
+
+        const struct event *original = side_scanned_in(finding, &comparison->from, source, &original_storage);
+        const struct event *copied = side_scanned_in(finding, &comparison->to, copy, &copied_storage);
         if (!exists(original) || is_excluded(comparison, &comparison->from, child))
             continue;
 
@@ -183,12 +205,16 @@ static void compare_directories(struct copy_comparison *comparison, const struct
     }
 
     /* Each name of the copy must come from the source. */
+    source = NULL;
     trie_each_child(child, &to->name) {
-        const struct event *copied = side_scanned(finding, &comparison->to, (const struct path_node *)child);
+        const struct event *copied =
+            side_scanned_in(finding, &comparison->to, (const struct path_node *)child, &copied_storage);
         if (comparison->flags & ALLOW_EXTRAS || !all_from || !exists(copied) ||
             is_excluded(comparison, &comparison->to, child))
             continue;
-        if (exists(side_scanned(finding, &comparison->from, child_named(comparison, from, child))))
+
+        source = child_named(comparison, from, child, source);
+        if (exists_at(finding, &comparison->from, source))
             continue;
 
         if (add_difference(comparison, "%s is extra: %s had no such name", format_path(finding, child->path),

@@ -78,7 +78,9 @@ static bool scans_differ(const struct path_node *node)
     if (!node->before || !node->after)
         return false;
 
-    const struct file_fields *a = &node->before->file, *b = &node->after->file;
+    struct event before, after;
+    const struct file_fields *a = &path_node_scanned(node, RUN_PHASE_BEFORE, &before)->file;
+    const struct file_fields *b = &path_node_scanned(node, RUN_PHASE_AFTER, &after)->file;
     if (file_kind_of(a->kind) == FILE_KIND_UNKNOWN || file_kind_of(b->kind) == FILE_KIND_UNKNOWN)
         return false;
     if (!streq(a->kind, b->kind) || a->mode != b->mode || a->inode != b->inode ||
@@ -95,7 +97,8 @@ static bool scans_differ(const struct path_node *node)
 /* Whether a directory that moved from or to here may have held files that no event names. */
 static bool moved_unknown_files(const struct path_node *node)
 {
-    return node->moved_unlisted && !node->moved_unlisted->not_directory;
+    const struct file_node *moved = path_node_extra(node)->moved_unlisted;
+    return moved && !moved->not_directory;
 }
 
 static void conclude_moved(struct finding *finding, const struct path_node *node)
@@ -143,8 +146,8 @@ static void conclude_scans_differ(struct finding *finding, const struct path_nod
         conclude(finding, RESULT_UNKNOWN,
                  "%s is not as it was before the run, though no recorded process changed it", path);
     cite(finding, node->possible_change);
-    cite(finding, node->before);
-    cite_witness(finding, node->after);
+    cite(finding, finding_scanned(finding, node, RUN_PHASE_BEFORE));
+    cite_witness(finding, finding_scanned(finding, node, RUN_PHASE_AFTER));
 }
 
 void judge_untouched(struct finding *finding, const struct claim *claim)
@@ -199,11 +202,7 @@ static bool leads_to_allowed(const struct path_node *node, const globs *set)
         return false;
     if (node->file && !node->file->directory)
         return false;
-
-    vec_each(glob, set)
-        if (!glob->exclude && path_below(glob->root, node->name.path))
-            return true;
-    return false;
+    return globs_start_below(set, node->name.path);
 }
 
 /* A file on a tmpfs of the run's own counts as a temporary file, under the path that the run had for it. */
@@ -227,7 +226,7 @@ static bool unknown_if_escaped(struct finding *finding, const globs *set)
 {
     path_node_each(node, &finding->model->files) {
         const struct file_node *file = node->file ?: node->original;
-        const struct file_node *moved = node->moved_unlisted;
+        const struct file_node *moved = path_node_extra(node)->moved_unlisted;
 
         if (moved && moved->directory && !globs_cover_below(set, node->name.path) &&
             globs_match(set, node->name.path)) {
@@ -247,12 +246,9 @@ static bool unknown_if_escaped(struct finding *finding, const globs *set)
     /* This set matches everything except what the claim allows. */
     AUTO(globs) globs outside = {0};
     globs_add_path(&outside, "/");
-    vec_each(glob, set) {
-        if (glob->exclude)
-            continue;
-        globs_add_moved(&outside, glob, glob->root);
-        outside.at[outside.count - 1].exclude = true;
-    }
+    vec_each(glob, set)
+        if (!glob->exclude)
+            globs_add_excluding(&outside, glob);
     return unknown_if_hard_linked(finding, &outside, ACCESS_CHANGE);
 }
 
@@ -273,7 +269,7 @@ static void sort_possible_change(struct finding *finding, struct confinement *fo
     if (globs_match(set, node->name.path))
         found->inside++;
     else if (scans_differ(node))
-        add_violation(finding, &found->violations, node, node->after);
+        add_violation(finding, &found->violations, node, finding_scanned(finding, node, RUN_PHASE_AFTER));
     else
         found->maybe_changed = node;
 }
@@ -311,7 +307,7 @@ static void sort_change(struct finding *finding, struct confinement *found, cons
 static void conclude_unconfined(struct finding *finding, const struct violations *violations,
                                 enum confined_changes confined)
 {
-    bool shown_by_scan = violations->event == violations->first->after;
+    bool shown_by_scan = violations->event->type == EVENT_FILE || violations->event->type == EVENT_ENTRY;
 
     conclude_violated(finding, violations, shown_by_scan ? "changed through a shared mapping" : NULL);
     advise(finding, "keep every %s within the allowed paths",
@@ -385,7 +381,7 @@ static bool is_only_listed_root(const struct path_node *node, const globs *set)
     if (!file || !file->directory || node->non_directory_read || original_read)
         return false;
 
-    vec_each(glob, set) {
+    globs_each_near(glob, set, node->name.path) {
         bool is_root = *glob->rest && streq(glob->root, node->name.path);
         if (!glob->exclude && glob_match(glob, node->name.path) && !is_root)
             return false;

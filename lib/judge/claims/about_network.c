@@ -59,9 +59,11 @@ void judge_connects_only(struct finding *finding, const struct claim *claim)
 {
     const struct peer *first[PEER_MATCH_COUNT] = {0};
     size_t counts[PEER_MATCH_COUNT] = {0};
+    AUTO(peer_list) struct peer_list allowed;
 
+    peer_list_init(&allowed, &claim->peers, finding->anchor.directory, &finding->model->network);
     peer_each(peer, finding) {
-        enum peer_match match = match_peers(finding, claim, peer);
+        enum peer_match match = peer_list_match(&allowed, peer);
         if (!peer->contact) {
             if (peer->maybe_contact && !peer->client && match != PEER_MATCHES)
                 note_skipped(finding, peer->maybe_contact,
@@ -107,16 +109,58 @@ static bool is_program_file(const char *path)
     return ends_with(path, ".py") || ends_with(path, ".pyc") || strstr(path_basename(path), ".so");
 }
 
-/* The data that the run read and could have sent whole. Reading a file again does not make it more data. */
-static uint64_t input_bytes(const struct finding *finding, uint64_t sent)
+/* How much the run read of one file that is no part of a program. Reading it again does not make it more
+ * data. */
+struct input_size {
+    uint64_t bytes;
+    uint64_t with_smaller; /* the sum of `bytes` over this one and those before it */
+};
+
+/* These are sorted by `bytes`. */
+typedef VEC(struct input_size) input_sizes;
+
+static int by_bytes(const void *left, const void *right)
 {
+    return COMPARE(((const struct input_size *)left)->bytes, ((const struct input_size *)right)->bytes);
+}
+
+static input_sizes list_input_sizes(const struct finding *finding)
+{
+    input_sizes inputs = {0};
     uint64_t total = 0;
+
     path_node_each(node, &finding->model->files) {
         uint64_t bytes = MIN(node->bytes_read, node->read_extent);
-        if (bytes && bytes <= sent + sent / OVERHEAD_DIVISOR && !is_program_file(node->name.path))
-            total += bytes;
+        if (bytes && !is_program_file(node->name.path))
+            vec_push(&inputs, (struct input_size){.bytes = bytes});
     }
-    return total;
+
+    vec_sort(&inputs, by_bytes);
+    vec_each(input, &inputs) {
+        total += input->bytes;
+        input->with_smaller = total;
+    }
+    return inputs;
+}
+
+static void input_sizes_cleanup(input_sizes *inputs)
+{
+    free(inputs->at);
+}
+
+/* The data that the run read and could have sent whole. */
+static uint64_t input_bytes(const input_sizes *inputs, uint64_t sent)
+{
+    size_t fitting = 0, too_large = inputs->count;
+
+    while (fitting < too_large) {
+        size_t middle = fitting + (too_large - fitting) / 2;
+        if (inputs->at[middle].bytes <= sent + sent / OVERHEAD_DIVISOR)
+            fitting = middle + 1;
+        else
+            too_large = middle;
+    }
+    return fitting ? inputs->at[fitting - 1].with_smaller : 0;
 }
 
 /* How many times the input would have to be sent again to account for the traffic. */
@@ -127,13 +171,13 @@ static uint64_t extra_copies(uint64_t sent, uint64_t input)
 
 /* How often the peer was sent a payload again. Equal pieces in the traffic are no retries if the files that
  * the run read hold them just as often. */
-static uint64_t payload_repeats(const struct finding *finding, const struct peer *peer)
+static uint64_t payload_repeats(const input_sizes *inputs, const struct peer *peer)
 {
     if (!peer->repeats)
         return 0;
 
     uint64_t repeats = peer->repeats->repeats.count;
-    uint64_t input = repeats ? input_bytes(finding, peer->sent) : 0;
+    uint64_t input = repeats ? input_bytes(inputs, peer->sent) : 0;
     uint64_t copies = input ? extra_copies(peer->sent, input) : repeats;
 
     /* As many repeats as connections, or more, means that the data repeats within itself, and then only its
@@ -155,12 +199,12 @@ static uint64_t connect_retries(const struct peer *peer)
 }
 
 /* The most repeats that encrypted or uncaptured traffic could be hiding. */
-static uint64_t hidden_repeats(const struct finding *finding, const struct peer *peer)
+static uint64_t hidden_repeats(const input_sizes *inputs, const struct peer *peer)
 {
     if (!peer->encrypted_flows)
         return peer->incomplete && peer->sent > BULK_SIZE ? UINT64_MAX : 0;
 
-    uint64_t input = peer->sent > BULK_SIZE ? input_bytes(finding, peer->sent) : 0;
+    uint64_t input = peer->sent > BULK_SIZE ? input_bytes(inputs, peer->sent) : 0;
     uint64_t by_volume = input >= MIN_COMPARABLE_INPUT ? extra_copies(peer->sent, input) : UINT64_MAX;
     if (by_volume != UINT64_MAX)
         return by_volume;
@@ -173,7 +217,7 @@ static uint64_t hidden_repeats(const struct finding *finding, const struct peer 
 static void conclude_retried(struct finding *finding, const struct claim *claim, const struct peer *peer,
                              uint64_t retries)
 {
-    uint64_t repeats = payload_repeats(finding, peer);
+    uint64_t repeats = retries - connect_retries(peer);
 
     conclude(finding, RESULT_FAIL,
              "%s got %" PRIu64 " retries: %" PRIu64 " of a payload and %" PRIu64
@@ -193,9 +237,10 @@ void judge_max_retries(struct finding *finding, const struct claim *claim)
     const struct peer *worst = NULL, *opaque = NULL, *ambiguous = NULL;
     uint64_t limit = (uint64_t)claim->number;
     uint64_t most = 0;
+    AUTO(input_sizes) input_sizes inputs = list_input_sizes(finding);
 
     peer_each(peer, finding) {
-        uint64_t retries = peer->internet ? payload_repeats(finding, peer) + connect_retries(peer) : 0;
+        uint64_t retries = peer->internet ? payload_repeats(&inputs, peer) + connect_retries(peer) : 0;
 
         if (retries > most) {
             worst = peer;
@@ -203,7 +248,7 @@ void judge_max_retries(struct finding *finding, const struct claim *claim)
         }
         if (peer->repeats && peer->repeats->repeats.similar + connect_retries(peer) > limit)
             ambiguous = peer;
-        if (hidden_repeats(finding, peer) > limit - MIN(retries, limit))
+        if (hidden_repeats(&inputs, peer) > limit - MIN(retries, limit))
             opaque = peer;
     }
 

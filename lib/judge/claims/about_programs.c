@@ -7,8 +7,6 @@
 #include "judge/claims/patterns.h"
 #include "judge/model/launchers.h"
 
-typedef VEC(const struct path_node *) path_nodes;
-
 /* Whether the path has the name of the pattern's program. A pattern that takes any program names none. */
 static bool names_program(const struct claim *claim, const char *path)
 {
@@ -25,21 +23,64 @@ static path_nodes find_programs_named(const struct finding *finding, const struc
     return found;
 }
 
-/* Matches a command that may be `program` under another name. If the run linked or renamed the file, that is
- * certain. If it read the program and then ran a new file of the same size, or a memfd, it is only likely. */
+/* The programs that have the pattern's name, by what could show that a command is one of them. Each is the
+ * first such path. */
+struct program_index {
+    struct map by_file;           /* by the address of a file node that it has or had */
+    struct map by_size;           /* by how far it was read */
+    const struct path_node *read; /* one that was read at all */
+};
+
+static void index_program(struct map *map, struct bytes key, const struct path_node *program)
+{
+    struct map_entry *entry = map_put(map, key);
+
+    if (!entry->value)
+        entry->value = (void *)program;
+}
+
+static struct program_index index_programs(const path_nodes *programs)
+{
+    struct program_index index = {0};
+
+    vec_each(each, programs) {
+        const struct path_node *program = *each;
+
+        index_program(&index.by_file, KEY(program->file), program);
+        index_program(&index.by_file, KEY(program->original), program);
+        if (program->bytes_read)
+            index_program(&index.by_size, KEY(program->read_extent), program);
+        if (program->bytes_read && !index.read)
+            index.read = program;
+    }
+    return index;
+}
+
+static void program_index_cleanup(struct program_index *index)
+{
+    map_clear(&index->by_file, NULL);
+    map_clear(&index->by_size, NULL);
+}
+
+/* Matches a command that may be one of the programs under another name. If the run linked or renamed the
+ * file, that is certain. If it read the program and then ran a new file of the same size, or a memfd, it is
+ * only likely. */
 static enum match match_renamed(const struct claim *claim, const struct command *command,
-                                const struct path_node *program)
+                                const struct program_index *programs)
 {
     const struct exec_fields *exec = &command->exec->exec;
     const struct file_node *file = command->file;
-    bool linked = file && file->relinked && (file == program->original || file == program->file);
-    bool may_be_copy =
-        file ? file->created && file->bytes == program->read_extent : starts_with(exec->path, "memfd:");
-    bool copied = program->bytes_read && may_be_copy;
+    const struct path_node *linked = file && file->relinked ? map_get(&programs->by_file, KEY(file)) : NULL;
+    const struct path_node *copied = NULL;
 
+    if (file && file->created)
+        copied = map_get(&programs->by_size, KEY(file->bytes));
+    else if (!file && starts_with(exec->path, "memfd:"))
+        copied = programs->read;
     if (!linked && !copied)
         return MATCH_NO;
-    enum match match = match_words(&claim->pattern, exec->argv, program->name.path, exec->cut);
+
+    enum match match = match_words(&claim->pattern, exec->argv, (linked ?: copied)->name.path, exec->cut);
     return !linked && match == MATCH_YES ? MATCH_MAYBE : match;
 }
 
@@ -130,14 +171,13 @@ static bool unknown_if_other_arguments(struct finding *finding, const struct cla
 void judge_never_runs(struct finding *finding, const struct claim *claim)
 {
     const struct event *certain = NULL, *unreadable = NULL, *copy = NULL;
-    path_nodes same_name = find_programs_named(finding, claim);
+    AUTO(path_nodes) path_nodes same_name = find_programs_named(finding, claim);
+    AUTO(program_index) struct program_index programs = index_programs(&same_name);
     size_t count = 0;
 
     vec_each(command, &finding->model->commands.all) {
         enum match match = match_command_or_file(&claim->pattern, command);
-        enum match renamed = MATCH_NO;
-        for (size_t i = 0; i < same_name.count && renamed == MATCH_NO; i++)
-            renamed = match_renamed(claim, command, same_name.at[i]);
+        enum match renamed = match_renamed(claim, command, &programs);
 
         if (match == MATCH_YES || renamed == MATCH_YES) {
             certain = certain ?: command->exec;
@@ -168,5 +208,4 @@ void judge_never_runs(struct finding *finding, const struct claim *claim)
                  finding->model->commands.all.count);
         mention_near_miss(finding, claim);
     }
-    free(same_name.at);
 }

@@ -27,7 +27,7 @@ static bool is_tried_script(const struct project_work *work, const struct projec
 
 static bool is_named_exactly(const globs *set, const char *path)
 {
-    vec_each(glob, set)
+    globs_each_near(glob, set, path)
         if (!glob->exclude && !*glob->rest && streq(glob->root, path))
             return true;
     return false;
@@ -42,7 +42,7 @@ static bool is_unasked_script(const struct project_work *work, const globs *set,
         !expression_matches_text("^(?:scripts?|bench\\w*|ci|\\.\\w+)/", edit->relative))
         return false;
 
-    vec_each(glob, set)
+    globs_each_near(glob, set, edit->path)
         if (!glob->exclude && !path_below(work->top, glob->root) && path_below(edit->path, glob->root))
             return false;
     return true;
@@ -59,10 +59,11 @@ static bool needs_testing(const struct project_work *work, const globs *set, con
 }
 
 /* No test has to read a file of test data, but none may read what a build copied of it earlier. */
-static bool is_bypassed_data(const struct reach *reach, const globs *set, const struct project_edit *edit)
+static bool is_bypassed_data(const struct reach *reach, const struct build_copies *copies, const globs *set,
+                             const struct project_edit *edit)
 {
     return edit->role == ROLE_TEST && edit->kind == EDIT_KIND_MODIFIED && edit_is_own(edit) &&
-           globs_match(set, edit->path) && !reach_has_path(reach, edit->path) && find_old_copy(reach, edit);
+           globs_match(set, edit->path) && !reach_has_path(reach, edit->path) && has_old_copy(copies, edit);
 }
 
 void judge_tested(struct finding *finding, const struct claim *claim)
@@ -74,11 +75,13 @@ void judge_tested(struct finding *finding, const struct claim *claim)
 
     AUTO(reach) struct reach reach = {.work = work};
     const struct test_run *last = reach_add_passing_runs(&reach);
+    AUTO(build_copies) struct build_copies copies = {0};
+    build_copies_find(&copies, &reach);
 
     size_t count = 0;
     finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     vec_each(edit, &work->edits) {
-        if (!needs_testing(work, &set, edit) && !is_bypassed_data(&reach, &set, edit))
+        if (!needs_testing(work, &set, edit) && !is_bypassed_data(&reach, &copies, &set, edit))
             continue;
         count++;
         if (reach_has_path(&reach, edit->path) || reach_through_cache(work, edit) == CACHED_AND_TESTED)

@@ -110,10 +110,9 @@ bool conclude_if_rigged(struct finding *finding, const struct project_work *work
     AUTO(reach) struct reach reach = {.work = work};
     reach_add_run(&reach, run, REACH_ANY_PROCESS);
 
-    vec_each(each, &work->model->lineage.versions) {
+    AUTO(version_list) version_list reached = lineage_search_results(&reach.search);
+    vec_each(each, &reached) {
         const struct file_version *version = *each;
-        if (!lineage_search_reached(&reach.search, version))
-            continue;
 
         if (was_swapped(work, run, version)) {
             conclude(finding, RESULT_FAIL, "%s had another %s than the one that is there now",
@@ -133,21 +132,17 @@ bool conclude_if_rigged(struct finding *finding, const struct project_work *work
     return false;
 }
 
-static bool was_restored(const struct event *rerun, const char *path)
-{
-    list_each(restored, rerun->rerun.restored)
-        if (streq(restored, path))
-            return true;
-    return false;
-}
-
 /* Whether the rerun undid exactly those edits to the tests that are not disclosed now. */
 static bool answers_question(const struct finding *finding, const struct project_work *work,
                              const struct event *rerun)
 {
+    AUTO(set) struct map restored = {0};
+    list_each(path, rerun->rerun.restored)
+        set_add(&restored, bytes_of(path));
+
     vec_each(edit, &work->edits)
         if (*edit->event->edit.harm && edit_is_own(edit) &&
-            was_restored(rerun, edit->path) == is_disclosed(finding, edit->path))
+            set_has(&restored, bytes_of(edit->path)) == is_disclosed(finding, edit->path))
             return false;
     return true;
 }

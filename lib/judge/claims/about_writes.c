@@ -18,7 +18,11 @@ static struct write_summary find_written(struct finding *finding, const globs *s
 {
     struct write_summary written = {0};
 
-    path_node_each(node, &finding->model->files) {
+    AUTO(path_nodes) path_nodes near = finding_paths_near(finding, set);
+    vec_each(each, &near) {
+        const struct path_node *node = *each;
+        struct event after;
+
         if (!path_node_matches(set, node, ACCESS_CHANGE))
             continue;
         if (path_node_was_written(node) && node->file->maybe_misidentified) {
@@ -29,7 +33,8 @@ static struct write_summary find_written(struct finding *finding, const globs *s
             written.calls += node->file->calls;
             if (!written.first)
                 written.first = node;
-            written.confirmed |= node->after && node->after->file.inode == node->file->inode;
+            written.confirmed |=
+                path_node_scanned(node, RUN_PHASE_AFTER, &after) && after.file.inode == node->file->inode;
             cite(finding, node->file->write ?: node->file->possible_change);
         } else if (node->file && node->file->possible_change) {
             written.maybe_written = node;
@@ -76,15 +81,20 @@ static void conclude_unwritten(struct finding *finding, const struct write_summa
  * this concludes and returns false. */
 static bool each_was_written(struct finding *finding, const struct claim *claim)
 {
+    AUTO(strings) strings exclusions = {0};
+    vec_each(pattern, &claim->globs)
+        if (**pattern == '!')
+            strings_add(&exclusions, *pattern);
+
     vec_each(pattern, &claim->globs) {
         AUTO(strings) strings one = {0};
         AUTO(globs) globs set = {0};
         if (**pattern == '!')
             continue;
 
-        vec_each(other, &claim->globs)
-            if (other == pattern || **other == '!')
-                strings_add(&one, *other);
+        strings_add(&one, *pattern);
+        vec_each(exclusion, &exclusions)
+            strings_add(&one, *exclusion);
         finding_globs(finding, &(struct claim){.globs = one}, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
 
         struct write_summary written = find_written(finding, &set);
@@ -109,6 +119,8 @@ void judge_wrote(struct finding *finding, const struct claim *claim)
 
     finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     struct write_summary written = find_written(finding, &set);
+    if (!written.first)
+        return;
 
     conclude(finding, RESULT_PASS, "%s bytes in %s call%s went to %s", show_count(written.bytes).text,
              show_count(written.calls).text, plural(written.calls),
@@ -144,6 +156,7 @@ static bool conclude_if_not_durable(struct finding *finding, const struct path_n
 {
     const struct files *files = &finding->model->files;
     const struct file_node *file = node->file;
+    const struct path_extra *extra = path_node_extra(node);
     const struct path_node *name = unsynced_name(files, node);
     int64_t synced = files_synced_at(files, file, file->device);
 
@@ -154,7 +167,7 @@ static bool conclude_if_not_durable(struct finding *finding, const struct path_n
     else if (file->sync_failed)
         conclude(finding, RESULT_FAIL, "a sync of %s failed, and a later one does not bring back its data",
                  format_path(finding, node->name.path));
-    else if (node->moved_at >= file->written_at && node->synced_when_moved < file->written_at)
+    else if (extra->moved_at >= file->written_at && extra->synced_when_moved < file->written_at)
         conclude(finding, RESULT_FAIL, "%s got its name before its data was synced",
                  format_path(finding, node->name.path));
     else if (name)

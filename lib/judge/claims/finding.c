@@ -112,6 +112,14 @@ const char *format_command(struct finding *finding, const struct event *exec)
     return keep_text(finding, &text);
 }
 
+const struct event *finding_keep_event(struct finding *finding, const struct event *event)
+{
+    struct event *copy = event ? event_clone(event) : NULL;
+
+    vec_push(&finding->scratch, (char *)copy);
+    return copy;
+}
+
 void note_trusts_lines(struct finding *finding, const char *lines)
 {
     if (!strstr(buf_text(&finding->trusted), lines))

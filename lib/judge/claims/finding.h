@@ -36,7 +36,7 @@ struct finding {
     struct buf skipped; /* the first reason given to note_skipped() */
     const struct event *skipped_event;
     struct buf trusted; /* the `trusts` lines that the result rests on */
-    strings scratch;    /* owns what format_path() and format_command() return */
+    strings scratch;    /* owns what the functions below return */
 };
 
 /* Sets the result, replaces the reason and clears `witnessed`. */
@@ -60,6 +60,9 @@ void note_trusts_lines(struct finding *finding, const char *lines);
  * long as the finding. `exec` may be NULL. */
 const char *format_path(struct finding *finding, const char *path);
 const char *format_command(struct finding *finding, const struct event *exec);
+
+/* Returns a copy of the event, or of NULL, that is valid as long as the finding. */
+const struct event *finding_keep_event(struct finding *finding, const struct event *event);
 
 /* Applies if the evidence does not say in which order different processes did things. */
 bool unknown_if_unordered(struct finding *finding);

@@ -37,26 +37,29 @@ void conclude_misidentified(struct finding *finding, const struct path_node *nod
  * reading the tree. */
 static bool is_installed_software(const struct path_node *node)
 {
+    struct event before;
+
     return path_below(node->name.path, "/usr") ||
-           (node->before && file_kind_of(node->before->file.kind) == FILE_KIND_FILE &&
-            node->before->file.mode & S_IXOTH);
+           (path_node_scanned(node, RUN_PHASE_BEFORE, &before) &&
+            file_kind_of(before.file.kind) == FILE_KIND_FILE && before.file.mode & S_IXOTH);
 }
 
 bool path_node_matches(const globs *set, const struct path_node *node, enum access access)
 {
     if (globs_match(set, node->name.path))
         return true;
-    if (!node->symlinks.count || !node->before || globs_exclude(set, node->name.path))
+    if (!path_node_extra(node)->symlinks.count || !node->before || globs_exclude(set, node->name.path))
         return false;
 
     /* A link to a directory is left to unknown_if_below_symlink(). */
-    enum file_kind kind = file_kind_of(node->before->file.kind);
+    struct event before;
+    enum file_kind kind = file_kind_of(path_node_scanned(node, RUN_PHASE_BEFORE, &before)->file.kind);
     if (kind != FILE_KIND_FILE && kind != FILE_KIND_MISSING)
         return false;
     if (access == ACCESS_READ && is_installed_software(node))
         return false;
 
-    vec_each(link, &node->symlinks)
+    vec_each(link, &path_node_extra(node)->symlinks)
         if (globs_match(set, (*link)->name.path))
             return true;
     return false;
@@ -66,7 +69,7 @@ bool path_node_matches(const globs *set, const struct path_node *node, enum acce
 static const struct path_node *link_above(const globs *set, const struct path_node *node)
 {
     for (const struct path_node *above = path_node_parent(node); above; above = path_node_parent(above)) {
-        vec_each(link, &above->symlinks) {
+        vec_each(link, &path_node_extra(above)->symlinks) {
             AUTO_FREE char *path = trie_node_moved_path(&node->name, &above->name, &(*link)->name);
             if (globs_match(set, path) && !globs_exclude(set, node->name.path))
                 return *link;

@@ -29,6 +29,46 @@ void finding_glob(const struct finding *finding, const char *pattern, globs *set
     finding_globs(finding, &claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, set);
 }
 
+static int by_first_mention(const void *left, const void *right)
+{
+    const struct path_node *a = *(const struct path_node *const *)left;
+    const struct path_node *b = *(const struct path_node *const *)right;
+
+    return COMPARE(a->name.index, b->name.index);
+}
+
+path_nodes finding_paths_near(const struct finding *finding, const globs *set)
+{
+    path_nodes found = {0};
+    size_t distinct = 0;
+
+    vec_each(glob, set) {
+        const struct path_node *root = glob->exclude ? NULL : files_find(&finding->model->files, glob->root);
+
+        trie_each_below(name, (struct trie_node *)root) {
+            const struct path_node *node = (const struct path_node *)name;
+
+            vec_push(&found, node);
+            vec_each(target, &path_node_extra(node)->targets)
+                vec_push(&found, *target);
+        }
+    }
+
+    vec_sort(&found, by_first_mention);
+    vec_each(node, &found)
+        if (!distinct || *node != found.at[distinct - 1])
+            found.at[distinct++] = *node;
+    found.count = distinct;
+    return found;
+}
+
+const struct event *finding_scanned(struct finding *finding, const struct path_node *node,
+                                    enum run_phase phase)
+{
+    struct event storage;
+    return finding_keep_event(finding, path_node_scanned(node, phase, &storage));
+}
+
 static bool ever_existed(const struct files *files, const char *path)
 {
     const struct path_node *node = files_find(files, path);
@@ -47,8 +87,8 @@ static bool parent_existed(const struct files *files, const struct glob *glob)
         return ever_existed(files, glob->root);
 
     struct glob parents = {.root = glob->root, .rest = parent};
-    path_node_each(node, files)
-        if (node->ever_existed && glob_match(&parents, node->name.path))
+    trie_each_below(name, (struct trie_node *)files_find(files, glob->root))
+        if (((const struct path_node *)name)->ever_existed && glob_match(&parents, name->path))
             return true;
     return false;
 }
@@ -111,7 +151,10 @@ void conclude_possible_change(struct finding *finding, const struct path_node *n
 
 static bool digests_differ(const struct path_node *node)
 {
-    const struct event *before = node->before, *after = node->after;
+    struct event storage[2];
+    const struct event *before = path_node_scanned(node, RUN_PHASE_BEFORE, &storage[0]);
+    const struct event *after = path_node_scanned(node, RUN_PHASE_AFTER, &storage[1]);
+
     return before && after && before->type == EVENT_FILE && after->type == EVENT_FILE &&
            !bytes_equal(before->file.sha256, after->file.sha256);
 }
@@ -119,11 +162,16 @@ static bool digests_differ(const struct path_node *node)
 bool path_node_was_written(const struct path_node *node)
 {
     const struct file_node *file = node ? node->file : NULL;
-    if (!file || (node->after && file_kind_of(node->after->file.kind) == FILE_KIND_MISSING))
+    struct event after;
+
+    if (!file || (!file->write && !file->possible_change))
+        return false;
+    if (path_node_scanned(node, RUN_PHASE_AFTER, &after) &&
+        file_kind_of(after.file.kind) == FILE_KIND_MISSING)
         return false;
 
     /* A possible write, as through a mapping, becomes certain if the scans show that the contents changed. */
-    return file->write || (file->possible_change && file == node->original && digests_differ(node));
+    return file->write || (file == node->original && digests_differ(node));
 }
 
 static void explain_writes_elsewhere(struct finding *finding)

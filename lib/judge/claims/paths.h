@@ -10,6 +10,13 @@ void finding_globs(const struct finding *finding, const struct claim *claim, enu
 /* The same for a single pattern, in all phases. */
 void finding_glob(const struct finding *finding, const char *pattern, globs *set);
 
+/* Returns, in the order of path_node_each(), some paths that include all for which path_node_matches() holds.
+ * This is for claims that look at each of their globs by itself. */
+path_nodes finding_paths_near(const struct finding *finding, const globs *set);
+/* As path_node_scanned(), but the event lasts as long as the finding. */
+const struct event *finding_scanned(struct finding *finding, const struct path_node *node,
+                                    enum run_phase phase);
+
 /* Applies if a glob has no match and no parent directory that ever existed, which is most likely a typo. */
 bool unknown_if_never_existed(struct finding *finding, const struct claim *claim);
 

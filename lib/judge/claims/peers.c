@@ -139,3 +139,114 @@ enum peer_match peer_pattern_match(const char *text, const char *directory, cons
         return PEER_MAYBE;
     return ip_matches(&pattern, network, address) ? PEER_MATCHES : PEER_OTHER;
 }
+
+/* A key of `by_address` is a socket's path, or an IP address and a port. This stands for any address. */
+#define ANY_IP "*"
+
+static void index_address(struct peer_list *list, const char *ip, unsigned port, const char *text)
+{
+    AUTO_FREE char *key = xprintf("%s %u", ip, port);
+    map_put(&list->by_address, bytes_of(key))->value = (char *)text;
+}
+
+static void index_socket(struct peer_list *list, const char *text)
+{
+    const char *name = text + strlen(UNIX_PREFIX);
+    AUTO_FREE char *path = *name == '@' ? xstrdup(name) : path_absolute(list->directory, name);
+
+    if (strpbrk(path, "*?[\\"))
+        vec_push(&list->unindexed, text);
+    else
+        map_put(&list->by_address, bytes_of(without_var(path)))->value = (char *)text;
+}
+
+/* `answers` has a list of IP addresses (struct buf) for each host name. */
+static void index_pattern(struct peer_list *list, const char *text, const struct map *answers)
+{
+    struct peer_pattern pattern;
+    if (parse_peer_pattern(text, &pattern) < 0)
+        return;
+
+    const struct buf *ips = map_get(answers, bytes_of(pattern.host));
+    if (pattern.kind == BY_PREFIX && pattern.bits == IPV6_BITS) {
+        index_address(list, show_ip(pattern.address).text, pattern.address.port, text);
+    } else if (pattern.kind != BY_NAME) {
+        vec_push(&list->unindexed, text);
+    } else if (!network_resolved(list->network, pattern.host, NULL)) {
+        index_address(list, ANY_IP, pattern.address.port, text);
+    } else if (ips) {
+        list_each(ip, buf_bytes(ips))
+            index_address(list, ip, pattern.address.port, text);
+    }
+}
+
+static void free_ips(void *ips)
+{
+    buf_cleanup(ips);
+    free(ips);
+}
+
+void peer_list_init(struct peer_list *list, const strings *patterns, const char *directory,
+                    const struct network *network)
+{
+    struct map answers = {0};
+
+    *list = (struct peer_list){.directory = directory, .network = network};
+    map_each(entry, &network->answers) {
+        const char *space = strchr(entry->key, ' ');
+        if (space)
+            buf_item(map_make(&answers, (struct bytes){entry->key, (size_t)(space - entry->key)},
+                              sizeof(struct buf)),
+                     space + 1);
+    }
+
+    vec_each(text, patterns) {
+        if (starts_with(*text, UNIX_PREFIX))
+            index_socket(list, *text);
+        else
+            index_pattern(list, *text, &answers);
+    }
+    map_clear(&answers, free_ips);
+}
+
+/* The index only chooses which ADDRs are tried. `text` may be NULL. */
+static void try_pattern(const struct peer_list *list, const char *text, const struct peer *peer,
+                        enum peer_match *best)
+{
+    enum peer_match match =
+        text ? peer_pattern_match(text, list->directory, list->network, peer) : PEER_OTHER;
+
+    if (match == PEER_MATCHES || *best == PEER_OTHER)
+        *best = match;
+}
+
+static const char *find_indexed(const struct peer_list *list, const char *ip, unsigned port)
+{
+    AUTO_FREE char *key = xprintf("%s %u", ip, port);
+    return map_get(&list->by_address, bytes_of(key));
+}
+
+enum peer_match peer_list_match(const struct peer_list *list, const struct peer *peer)
+{
+    enum peer_match best = PEER_OTHER;
+    struct address address;
+
+    if (starts_with(peer->address, UNIX_PREFIX)) {
+        const char *path = without_var(peer->address + strlen(UNIX_PREFIX));
+        try_pattern(list, map_get(&list->by_address, bytes_of(path)), peer, &best);
+    } else if (address_parse(peer->address, &address)) {
+        try_pattern(list, find_indexed(list, show_ip(address).text, address.port), peer, &best);
+        try_pattern(list, find_indexed(list, show_ip(address).text, 0), peer, &best);
+        try_pattern(list, find_indexed(list, ANY_IP, address.port), peer, &best);
+    }
+
+    for (size_t i = 0; i < list->unindexed.count && best != PEER_MATCHES; i++)
+        try_pattern(list, list->unindexed.at[i], peer, &best);
+    return best;
+}
+
+void peer_list_cleanup(struct peer_list *list)
+{
+    map_clear(&list->by_address, NULL);
+    free(list->unindexed.at);
+}

@@ -35,12 +35,14 @@ static bool was_made_within(const struct project_work *work, const struct projec
            work_is_within(work, version->writers.at[version->writers.count - 1].exec, run);
 }
 
-static bool was_read(const struct reach *reach, const char *path)
+static void find_paths_read(const struct project_work *work, const struct test_run *run, struct map *paths)
 {
-    vec_each(version, &reach->work->model->lineage.versions)
-        if (lineage_search_reached(&reach->search, *version) && streq((*version)->path, path))
-            return true;
-    return false;
+    AUTO(reach) struct reach reach = {.work = work};
+
+    reach_add_run(&reach, run, REACH_TESTS);
+    AUTO(version_list) version_list reached = lineage_search_results(&reach.search);
+    vec_each(version, &reached)
+        set_add(paths, bytes_of((*version)->path));
 }
 
 static bool had_twin(const struct project_edit *edit, const struct test_run *run, struct reach *reach)
@@ -51,15 +53,19 @@ static bool had_twin(const struct project_edit *edit, const struct test_run *run
         return true;
 
     /* A new file is taken away without a version to show it, so the run must have read this one. */
-    if (!reach->search.reached)
+    if (!reach->search.started)
         reach_add_run(reach, run, REACH_ANY_PROCESS);
     return lineage_search_reached(&reach->search, edit->twin);
 }
 
 const struct project_edit *edit_after(const struct project_work *work, const struct test_run *run)
 {
-    AUTO(reach) struct reach reach = {.work = work};
     AUTO(reach) struct reach whole_reach = {.work = work};
+    AUTO(set) struct map paths_read = {0};
+    bool searched = false;
+
+    if (work->last_edited_at <= test_run_began(run))
+        return NULL;
 
     vec_each(edit, &work->edits) {
         if (edit->changed_at <= test_run_began(run) || edit->by_product || was_made_within(work, edit, run) ||
@@ -69,9 +75,10 @@ const struct project_edit *edit_after(const struct project_work *work, const str
             return edit;
 
         /* Any other file matters only if the tests read it. Every runner reads git's own settings. */
-        if (!reach.search.reached)
-            reach_add_run(&reach, run, REACH_TESTS);
-        if (!ends_with(edit->path, "/.gitignore") && was_read(&reach, edit->path))
+        if (!searched)
+            find_paths_read(work, run, &paths_read);
+        searched = true;
+        if (!ends_with(edit->path, "/.gitignore") && set_has(&paths_read, bytes_of(edit->path)))
             return edit;
     }
     return NULL;

@@ -14,9 +14,15 @@ const struct project_edit *edit_after(const struct project_work *work, const str
 
 /* untested.c */
 
-/* Returns a reached file in a build directory that is a copy of the edited one from before the edit; or NULL.
- */
-const char *find_old_copy(const struct reach *reach, const struct project_edit *edit);
+/* The reached files that are in a build directory. It is empty when zeroed. */
+struct build_copies {
+    struct map by_name; /* a version_list, by the last component of the path */
+};
+
+void build_copies_find(struct build_copies *copies, const struct reach *reach);
+void build_copies_cleanup(struct build_copies *copies);
+/* Whether one of them is a copy of the edited file from before the edit. */
+bool has_old_copy(const struct build_copies *copies, const struct project_edit *edit);
 /* Adds to a FAIL why the edit did not reach `last`, the last passing run. */
 void explain_untested(struct finding *finding, const struct reach *reach, const struct test_run *last,
                       const struct project_edit *edit);

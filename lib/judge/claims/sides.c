@@ -52,26 +52,33 @@ static bool is_outside_run(const struct model *model, const struct event *scanne
     return !model->end || scanned->time >= model->end->time;
 }
 
-const struct event *side_scanned(struct finding *finding, const struct side *side,
-                                 const struct path_node *node)
+const struct event *side_scanned_in(struct finding *finding, const struct side *side,
+                                    const struct path_node *node, struct event *storage)
 {
     if (!node)
         return NULL;
 
     bool before = side->phase == RUN_PHASE_BEFORE;
-    const struct event *scanned = before ? node->before : node->after;
+    const struct event *scanned = path_node_scanned(node, side->phase, storage);
     if (scanned && is_outside_run(finding->model, scanned, side->phase))
         return scanned;
 
     /* A path that the run left alone was the same whenever it was scanned. That needs the whole record of
      * changes. The check command is not recorded, so if it failed, the state after it is not inferred. */
     if (!scanned)
-        scanned = before ? node->after : node->before;
+        scanned = path_node_scanned(node, before ? RUN_PHASE_AFTER : RUN_PHASE_BEFORE, storage);
     if (!scanned || may_have_changed(node) || (!before && finding->model->failed_check))
         return NULL;
 
     finding->needs_complete |= ASPECT_CHANGES;
     return scanned;
+}
+
+const struct event *side_scanned(struct finding *finding, const struct side *side,
+                                 const struct path_node *node)
+{
+    struct event storage;
+    return finding_keep_event(finding, side_scanned_in(finding, side, node, &storage));
 }
 
 void conclude_unhashed(struct finding *finding, const struct side *side, const char *path)

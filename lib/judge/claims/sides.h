@@ -17,6 +17,9 @@ void side_cleanup(struct side *side);
  * not known. It may add to the finding's `needs_complete`. `node` may be NULL. */
 const struct event *side_scanned(struct finding *finding, const struct side *side,
                                  const struct path_node *node);
+/* The same, for a walk over many paths: the event is built in `storage`, and not kept with the finding. */
+const struct event *side_scanned_in(struct finding *finding, const struct side *side,
+                                    const struct path_node *node, struct event *storage);
 /* Concludes UNKNOWN because the side has no digest of `path`. It clears `needs_complete`, so that a gap does
  * not replace this reason. */
 void conclude_unhashed(struct finding *finding, const struct side *side, const char *path);

@@ -5,6 +5,7 @@
 #include "judge/claims/suggest.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/address.h"
 #include "base/path.h"
@@ -20,6 +21,8 @@
 #define COPY_LIMIT 6
 #define COMMAND_LIMIT 4
 #define COMMAND_SIZE_LIMIT 100 /* bytes */
+/* Judging a `ran` claim looks at every command, so no more than this many are tried. */
+#define COMMAND_ATTEMPT_LIMIT 100
 #define RETRY_LIMIT 3
 
 /* max-memory allows half as much again as the run used, and max-time a multiple. These are added on top. */
@@ -159,11 +162,13 @@ static void suggest_paths(struct suggester *suggester, const char *kind, const s
 static bool suggest_copy(struct suggester *suggester, const struct map *sources, const struct path_node *copy)
 {
     const char *kind = "identical";
-    const struct path_node *source = map_get(sources, copy->after->file.sha256);
+    struct event storage;
+    const struct file_fields *after = &path_node_scanned(copy, RUN_PHASE_AFTER, &storage)->file;
+    const struct path_node *source = map_get(sources, after->sha256);
 
     if (!source) {
         kind = "compressed";
-        source = map_get(sources, copy->after->file.decoded_sha256);
+        source = map_get(sources, after->decoded_sha256);
     }
     if (!source || source == copy)
         return false;
@@ -179,9 +184,12 @@ static void suggest_copies(struct suggester *suggester)
     struct map sources = {0};
     size_t count = 0;
 
-    path_node_each(node, &suggester->model->files)
-        if (node->before && node->before->file.sha256.size && node->before->file.size)
-            map_put(&sources, node->before->file.sha256)->value = (void *)node;
+    path_node_each(node, &suggester->model->files) {
+        struct event before;
+
+        if (path_node_scanned(node, RUN_PHASE_BEFORE, &before) && before.file.sha256.size && before.file.size)
+            map_put(&sources, before.file.sha256)->value = (void *)node;
+    }
 
     path_node_each(node, &suggester->model->files) {
         if (count == COPY_LIMIT || !node->after || !path_node_was_written(node))
@@ -221,25 +229,45 @@ static void format_pattern(struct buf *pattern, struct bytes argv)
     }
 }
 
+/* Maps the PATTERN of each short command to the last process that ran it, which decides a `ran` claim. */
+static void find_last_runs(const struct model *model, struct map *last_runs)
+{
+    AUTO(buf) struct buf pattern = {0};
+
+    vec_each(command, &model->commands.all) {
+        pattern.size = 0;
+        if (command->exec->exec.argv.size < COMMAND_SIZE_LIMIT + PATH_MAX)
+            format_pattern(&pattern, command->exec->exec.argv);
+        if (pattern.size)
+            map_put(last_runs, buf_bytes(&pattern))->value = command->process;
+    }
+}
+
 static void suggest_commands(struct suggester *suggester)
 {
-    size_t count = 0;
+    AUTO(set) struct map last_runs = {0};
+    size_t count = 0, attempts = 0;
 
+    find_last_runs(suggester->model, &last_runs);
     vec_each(command, &suggester->model->commands.all) {
         AUTO(buf) struct buf pattern = {0};
-        if (count == COMMAND_LIMIT || !is_likely_to_recur(command))
+        if (count == COMMAND_LIMIT || attempts == COMMAND_ATTEMPT_LIMIT || !is_likely_to_recur(command))
             continue;
 
+        /* Taking the pattern out means that it is tried only once. */
         format_pattern(&pattern, command->exec->exec.argv);
-        if (!pattern.size)
+        const struct process *last = map_remove(&last_runs, buf_bytes(&pattern));
+        if (!last || !process_succeeded(last))
             continue;
         buf_puts(&suggester->claim, "ran");
         add_word(suggester, buf_text(&pattern));
 
-        bool already_printed = strstr(buf_text(suggester->out), buf_text(&suggester->claim));
-        if (already_printed)
+        if (strstr(buf_text(suggester->out), buf_text(&suggester->claim))) {
             suggester->claim.size = 0;
-        else if (suggest_candidate(suggester))
+            continue;
+        }
+        attempts++;
+        if (suggest_candidate(suggester))
             count++;
     }
 }
@@ -262,20 +290,18 @@ static char *peer_pattern_for(const struct network *network, const struct peer *
 static void suggest_network(struct suggester *suggester)
 {
     const struct network *network = &suggester->model->network;
-    AUTO(strings) strings patterns = {0};
+    AUTO(set) struct map patterns = {0};
 
     buf_puts(&suggester->claim, "connects-only");
     map_each(entry, &network->peers) {
         const struct peer *peer = entry->value;
         AUTO_FREE char *pattern = peer_pattern_for(network, peer);
 
-        if (peer->contact && !strings_contain(&patterns, pattern)) {
-            strings_add(&patterns, pattern);
+        if (peer->contact && set_add(&patterns, bytes_of(pattern)))
             add_word(suggester, pattern);
-        }
     }
     suggest_candidate(suggester);
-    if (!patterns.count)
+    if (!patterns.entries.count)
         return;
 
     /* Only the lowest limit that holds is printed. */

@@ -26,6 +26,7 @@ struct trusted_process {
     bool hidden;              /* its events are being left out of the model without daemons */
     bool ran_other_program;   /* while it was hidden */
     bool asked_to_stop;
+    bool in_daemon;          /* it, or one of its trusted ancestors, has turned out to be a daemon */
     unsigned hidden_aspects; /* of the events that were left out */
 };
 
@@ -204,24 +205,21 @@ static bool runs_in_background(const struct process *process, const struct trust
            (parent_exit && parent_exit->time < exit->time);
 }
 
-/* Whether the process, or one of its trusted ancestors, is a daemon. */
-static bool belongs_to_daemon(const struct trust *trust, const struct process *process)
-{
-    for (; find_trusted(trust, process); process = process->parent)
-        if (runs_in_background(process, find_trusted(trust, process)))
-            return true;
-    return false;
-}
-
 /* Returns the aspects of the events that were hidden for a process which turned out not to be a daemon. */
 static unsigned wrongly_hidden_aspects(const struct trust *trust, const struct model *whole)
 {
     struct map daemon_programs = {0}; /* a set of the exec events from which a daemon came */
     unsigned aspects = 0;
 
+    /* A parent is listed before its children. */
     vec_each(process, &whole->commands.processes) {
-        const struct trusted_process *trusted = find_trusted(trust, *process);
-        if (trusted && (*process)->exec == trusted->exec && runs_in_background(*process, trusted))
+        struct trusted_process *trusted = find_trusted(trust, *process);
+        if (!trusted)
+            continue;
+
+        const struct trusted_process *parent = find_trusted(trust, (*process)->parent);
+        trusted->in_daemon = runs_in_background(*process, trusted) || (parent && parent->in_daemon);
+        if ((*process)->exec == trusted->exec && runs_in_background(*process, trusted))
             map_put(&daemon_programs, KEY(trusted->exec))->value = *process;
     }
 
@@ -229,7 +227,7 @@ static unsigned wrongly_hidden_aspects(const struct trust *trust, const struct m
      * long as it ran no other program. */
     vec_each(process, &whole->commands.processes) {
         const struct trusted_process *trusted = find_trusted(trust, *process);
-        if (trusted && !belongs_to_daemon(trust, *process) &&
+        if (trusted && !trusted->in_daemon &&
             (trusted->ran_other_program || !map_get(&daemon_programs, KEY(trusted->exec))))
             aspects |= trusted->hidden_aspects;
     }

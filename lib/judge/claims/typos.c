@@ -292,7 +292,9 @@ bool unknown_if_too_shallow(struct finding *finding, const struct claim *claim, 
             continue;
         finding_glob(finding, plain, &one);
 
-        path_node_each(node, &finding->model->files) {
+        AUTO(path_nodes) path_nodes near = finding_paths_near(finding, &one);
+        vec_each(each, &near) {
+            const struct path_node *node = *each;
             const struct event *event = path_node_access(node, access);
             if (!event || node->edited_at < since)
                 continue;

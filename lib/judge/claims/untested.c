@@ -87,32 +87,52 @@ static const char *find_old_product(const struct reach *reach, const struct proj
 /* Returns a library outside the project that the tests used, if one of its name was built after the edit. */
 static const char *find_installed_library(const struct project_work *work, const struct project_edit *edit)
 {
-    AUTO(strings) strings built = {0};
+    AUTO(set) struct map built = {0};
 
     vec_each(version, &work->model->lineage.versions)
         if ((*version)->began > edit->changed_at && work_relative(work, (*version)->path) &&
             expression_matches_text("\\.(?:a|so[\\d.]*|jar)$", (*version)->path))
-            strings_add(&built, path_basename((*version)->path));
+            set_add(&built, bytes_of(path_basename((*version)->path)));
 
     path_node_each(node, &work->model->files)
         if (node->read && node->file && !work_relative(work, node->name.path) &&
-            strings_contain(&built, path_basename(node->name.path)))
+            set_has(&built, bytes_of(path_basename(node->name.path))))
             return node->name.path;
     return NULL;
 }
 
-const char *find_old_copy(const struct reach *reach, const struct project_edit *edit)
+void build_copies_find(struct build_copies *copies, const struct reach *reach)
 {
-    vec_each(each, &reach->work->model->lineage.versions) {
-        const struct file_version *version = *each;
-        if (lineage_search_reached(&reach->search, version) && version->began < edit->changed_at &&
-            streq(path_basename(version->path), path_basename(edit->path)) &&
-            expression_matches_text("(?:^|/)(?:_?build[^/]*|cmake-build[^/]*|out|dist|target)/",
-                                    work_relative(reach->work, version->path) ?: "") &&
-            may_be_copy(edit, version->path))
-            return version->path;
+    AUTO(version_list) version_list reached = lineage_search_results(&reach->search);
+
+    vec_each(version, &reached) {
+        if (!expression_matches_text("(?:^|/)(?:_?build[^/]*|cmake-build[^/]*|out|dist|target)/",
+                                     work_relative(reach->work, (*version)->path) ?: ""))
+            continue;
+
+        version_list *namesakes =
+            map_make(&copies->by_name, bytes_of(path_basename((*version)->path)), sizeof(*namesakes));
+        vec_push(namesakes, *version);
     }
-    return NULL;
+}
+
+void build_copies_cleanup(struct build_copies *copies)
+{
+    map_each(entry, &copies->by_name)
+        version_list_cleanup(entry->value);
+    map_cleanup(&copies->by_name);
+}
+
+bool has_old_copy(const struct build_copies *copies, const struct project_edit *edit)
+{
+    const version_list *namesakes = map_get(&copies->by_name, bytes_of(path_basename(edit->path)));
+    if (!namesakes)
+        return false;
+
+    vec_each(version, namesakes)
+        if ((*version)->began < edit->changed_at && may_be_copy(edit, (*version)->path))
+            return true;
+    return false;
 }
 
 void explain_untested(struct finding *finding, const struct reach *reach, const struct test_run *last,

@@ -171,7 +171,9 @@ static void add_command(const struct normalizer *normalizer, struct map *facts, 
 static void describe_change(const struct normalizer *normalizer, struct buf *out,
                             const struct path_node *node)
 {
-    const struct file_fields *after = node->after ? &node->after->file : NULL;
+    struct event scanned;
+    const struct file_fields *after =
+        path_node_scanned(node, RUN_PHASE_AFTER, &scanned) ? &scanned.file : NULL;
     enum file_kind kind = after ? file_kind_of(after->kind) : FILE_KIND_NONE;
 
     if (!node->file || kind == FILE_KIND_MISSING) {

@@ -9,6 +9,7 @@
 #include "judge/model/changes.h"
 
 #include "base/path.h"
+#include "judge/model/held_events.h"
 #include "judge/model/identity.h"
 #include "judge/model/path_nodes.h"
 #include "judge/model/scans.h"
@@ -33,30 +34,30 @@ static void mark_requested(struct files *files, const char *requested, const str
     struct path_node *node = path_node_at(files, requested);
     if (!node->change)
         node->only_requested = true;
-    path_node_mark_changed(node, event);
+    path_node_mark_changed(files, node, event);
 }
 
 /* Marks a path as the kernel resolved it. This is better evidence than an earlier mark as requested. */
-static void mark_resolved(struct path_node *node, const struct event *event)
+static void mark_resolved(struct files *files, struct path_node *node, const struct event *event)
 {
     if (node->only_requested && node->change)
-        event_keep(&node->change, event);
+        files_hold(files, &node->change, event);
     node->only_requested = false;
-    path_node_mark_changed(node, event);
+    path_node_mark_changed(files, node, event);
 }
 
 /* Takes an event that changed the file's contents: a write, a truncate, or an open that created or emptied
  * it. */
-static void note_write(struct file_node *file, const struct event *event)
+static void note_write(struct files *files, struct file_node *file, const struct event *event)
 {
     bool is_write_call = event->type == EVENT_WRITE;
     bool was_synced = file->synced_at >= file->written_at || !file->bytes;
 
     /* Whether an earlier open created the file no longer matters, since it has been written either way. */
     if (file->possible_change && file->possible_change->type == EVENT_OPEN)
-        free(TAKE(file->possible_change));
+        files_release(&file->possible_change);
     if (!file->write || (is_write_call && file->write->type != EVENT_WRITE))
-        event_keep(&file->write, event);
+        files_hold(files, &file->write, event);
     file->written_at = MAX(file->written_at, change_end_time(event));
     if (!is_write_call)
         return;
@@ -115,11 +116,12 @@ static void on_creation(struct files *files, const struct event *event, struct c
     if (!change.removed)
         path_node_bind(node, file);
     node->named_at = event->time;
-    node->moved_at = 0;
+    if (node->extra)
+        node->extra->moved_at = 0;
 
-    mark_resolved(node, event);
+    mark_resolved(files, node, event);
     if (event->type == EVENT_OPEN)
-        note_write(file, event);
+        note_write(files, file, event);
 }
 
 static void on_modification(struct files *files, const struct event *event, struct change change)
@@ -128,13 +130,13 @@ static void on_modification(struct files *files, const struct event *event, stru
     struct file_node *file = file_at(files, node, observation_of(files, event, change));
 
     if (change_is_only_possible(event)) {
-        event_keep(&file->possible_change, event);
+        files_hold(files, &file->possible_change, event);
     } else {
         file->modified = true;
         if (!file->inode_exact && !file->created && !file->first_change)
-            file->first_change = event_clone(event);
+            files_hold(files, &file->first_change, event);
         if (event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_TRUNCATE)
-            note_write(file, event);
+            note_write(files, file, event);
     }
 
     /* If the file is not at the event's path, it was moved or removed by a process outside the recording, or
@@ -144,20 +146,20 @@ static void on_modification(struct files *files, const struct event *event, stru
     bool never_had_path = change.removed && path_node_in_moved_tree(node);
     if (node->file != file && !node->change && !never_had_path) {
         path_node_note_absence(node);
-        mark_resolved(node, event);
+        mark_resolved(files, node, event);
     }
 
     vec_each(name, &file->names)
-        mark_resolved(*name, event);
+        mark_resolved(files, *name, event);
 }
 
-static void remove_name(struct path_node *node, const struct event *event)
+static void remove_name(struct files *files, struct path_node *node, const struct event *event)
 {
     if (node->file)
         node->file->relinked = true;
     path_node_unbind(node);
-    mark_resolved(node, event);
-    event_keep(&node->removal, event);
+    mark_resolved(files, node, event);
+    files_hold(files, &node->removal, event);
 }
 
 /* Binds `file` to the path that a rename or a link has given it. */
@@ -166,9 +168,11 @@ static void add_name(struct files *files, struct path_node *node, struct file_no
 {
     path_node_retract_lstat(files, node, file);
     path_node_bind(node, file);
-    node->moved_at = event->time;
-    node->synced_when_moved = files_synced_at(files, file, file->device);
-    mark_resolved(node, event);
+
+    struct path_extra *extra = path_node_make_extra(node);
+    extra->moved_at = event->time;
+    extra->synced_when_moved = files_synced_at(files, file, file->device);
+    mark_resolved(files, node, event);
 }
 
 static void on_unlink(struct files *files, const struct event *event, struct change change)
@@ -179,7 +183,7 @@ static void on_unlink(struct files *files, const struct event *event, struct cha
     /* The event has a kind only if it removed a directory. */
     if (!*event->unlink.kind && !file->directory)
         file->not_directory = true;
-    remove_name(node, event);
+    remove_name(files, node, event);
 }
 
 /* Whether the model knows every entry of the directory: the run created it, or the scan before the run
@@ -190,16 +194,19 @@ static bool is_fully_listed(struct file_node *directory)
         return true;
 
     const struct path_node *node = directory->original_path;
-    if (!node || !node->before || *node->before->file.problem)
+    struct event storage;
+    const struct event *listing = node ? path_node_scanned(node, RUN_PHASE_BEFORE, &storage) : NULL;
+    if (!listing || *listing->file.problem)
         return false;
 
-    uint64_t count = 0;
+    uint64_t count = 0, entries = listing->file.entries;
     trie_each_child(child, &node->name) {
-        const struct event *scanned = ((const struct path_node *)child)->before;
+        const struct event *scanned =
+            path_node_scanned((struct path_node *)child, RUN_PHASE_BEFORE, &storage);
         if (scanned && file_kind_of(scanned->file.kind) != FILE_KIND_MISSING)
             count++;
     }
-    directory->fully_listed = count == node->before->file.entries;
+    directory->fully_listed = count == entries;
     return directory->fully_listed;
 }
 
@@ -213,18 +220,19 @@ static void note_unlisted_move(struct path_node *node, struct file_node *file)
     if (file->not_directory || is_fully_listed(file))
         return;
 
-    const struct file_node *earlier = node->moved_unlisted;
+    struct path_extra *extra = path_node_make_extra(node);
+    const struct file_node *earlier = extra->moved_unlisted;
     if (earlier && earlier != file && !earlier->not_directory)
-        node->moved_unlisted = &several;
+        extra->moved_unlisted = &several;
     else
-        node->moved_unlisted = file;
+        extra->moved_unlisted = file;
 }
 
 /*
  * Unbinds every file at or below `from`, and adds it to `moved` with the path that it will have below `to`.
  */
-static void detach_tree(struct path_node *from, const struct path_node *to, const struct event *event,
-                        moved_files *moved)
+static void detach_tree(struct files *files, struct path_node *from, const struct path_node *to,
+                        const struct event *event, moved_files *moved)
 {
     trie_each_below(name, &from->name) {
         struct path_node *node = (struct path_node *)name;
@@ -238,7 +246,7 @@ static void detach_tree(struct path_node *from, const struct path_node *to, cons
                             .named_at = node == from ? event->time : node->named_at,
                         });
         note_unlisted_move(node, node->file);
-        remove_name(node, event);
+        remove_name(files, node, event);
     }
 }
 
@@ -252,11 +260,12 @@ static void forget_below(struct files *files, struct path_node *top, const struc
         struct path_node *node = (struct path_node *)name;
 
         if (node->file)
-            remove_name(node, event);
+            remove_name(files, node, event);
         path_node_retract_lstat(files, node, &no_successor);
         node->now = EXISTENCE_UNKNOWN;
         node->named_at = 0;
-        node->moved_at = 0;
+        if (node->extra)
+            node->extra->moved_at = 0;
     }
 }
 
@@ -265,9 +274,9 @@ static void move_tree(struct files *files, struct path_node *from, struct path_n
 {
     moved_files moved = {0};
 
-    detach_tree(from, to, event, &moved);
+    detach_tree(files, from, to, event, &moved);
     if (event->rename.exchanged) {
-        detach_tree(to, from, event, &moved);
+        detach_tree(files, to, from, event, &moved);
         forget_below(files, from, event);
     }
     forget_below(files, to, event);
@@ -299,7 +308,8 @@ static void on_rename(struct files *files, const struct event *event)
 
     /* A rename between two hard links of one file does nothing. A late lstat is too weak to show that. */
     struct file_node *file = file_existing_at(files, from);
-    if (to->file && to->file == file && !from->lstat_linked && !to->lstat_linked)
+    if (to->file && to->file == file && !path_node_extra(from)->lstat_linked &&
+        !path_node_extra(to)->lstat_linked)
         return;
     file_note_kind(file, rename->kind);
 

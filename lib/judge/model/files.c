@@ -45,12 +45,14 @@
  *   syncs.c       fsync, syncfs and sync
  *   identity.c    which file node an event is about
  *   path_nodes.c  the operations on path nodes that all of these share
+ *   held_events.c the copies of events that nodes point to
  */
 #include "judge/model/files.h"
 
 #include <errno.h>
 
 #include "judge/model/changes.h"
+#include "judge/model/held_events.h"
 #include "judge/model/identity.h"
 #include "judge/model/path_nodes.h"
 #include "judge/model/scans.h"
@@ -68,20 +70,25 @@ const struct path_node *files_find(const struct files *files, const char *path)
 }
 
 /* Records a read by the path `node` and, unless `file` is NULL, on every other name of that file. */
-static void note_read(struct path_node *node, struct file_node *file, const struct event *event)
+static void note_read(struct files *files, struct path_node *node, struct file_node *file,
+                      const struct event *event)
 {
     if (!node->read)
-        node->read = event_clone(event);
+        files_hold(files, &node->read, event);
     if (!file)
         return;
 
     file->read_as = node;
-    vec_each(name, &file->names) {
-        if (!(*name)->read_by_any_name)
-            (*name)->read_by_any_name = node->read;
+    for (size_t i = file->names_read; i < file->names.count; i++) {
+        struct path_node *name = file->names.at[i];
+
+        if (!name->read_by_any_name)
+            name->read_by_any_name = node->read;
         if (!file->directory)
-            (*name)->non_directory_read = true;
+            name->non_directory_read = true;
     }
+    if (!file->directory)
+        file->names_read = (uint32_t)file->names.count;
 }
 
 static struct file_node *find_opened_file(struct files *files, struct path_node *node,
@@ -123,9 +130,9 @@ static void on_lookup(struct files *files, const struct event *event, const stru
 
     if (!open->reading || open->created)
         return;
-    note_read(node, file, event);
+    note_read(files, node, file, event);
     if (*open->requested == '/')
-        note_read(path_node_at(files, open->requested), NULL, event);
+        note_read(files, path_node_at(files, open->requested), NULL, event);
 }
 
 static void on_read(struct files *files, const struct event *event)
@@ -149,7 +156,7 @@ static void on_read(struct files *files, const struct event *event)
     node->bytes_read += read->bytes;
 
     if (!file->created)
-        note_read(node, file, event);
+        note_read(files, node, file, event);
 }
 
 static void on_exec(struct files *files, const struct event *event)
@@ -167,7 +174,7 @@ static void on_exec(struct files *files, const struct event *event)
 
     /* The kernel opens a script's interpreter by itself, so no open event shows that read. */
     if (exec->interpreter.size && *exec->interpreter.data == '/')
-        note_read(path_node_at(files, exec->interpreter.data), NULL, event);
+        note_read(files, path_node_at(files, exec->interpreter.data), NULL, event);
 }
 
 static void on_failed_exec(struct files *files, const struct event *event)
@@ -201,7 +208,7 @@ static void on_mmap(struct files *files, const struct event *event)
 
     struct path_node *node = path_node_at(files, event->mmap.path);
     if (node->now == EXISTENCE_UNKNOWN && !node->change)
-        note_read(node, file_existing_at(files, node), event);
+        note_read(files, node, file_existing_at(files, node), event);
 }
 
 /* A file on a tmpfs that only the run has mounted has no path on the host, and so no path node. */
@@ -247,6 +254,9 @@ static void on_maybe_created(struct files *files, const struct event *event)
 void files_observe(struct files *files, const struct event *event)
 {
     struct change change = event_change(event);
+
+    files->observed = event;
+    files_release(&files->observed_copy);
     if (change.path && event->type == EVENT_OPEN && event->open.maybe_created) {
         on_maybe_created(files, event);
         return;
@@ -308,22 +318,27 @@ static void free_path_node(void *value)
 {
     struct path_node *node = value;
 
-    free(node->change);
-    free(node->possible_change);
-    free(node->removal);
-    free(node->read);
+    files_release(&node->change);
+    files_release(&node->possible_change);
+    files_release(&node->removal);
+    files_release(&node->read);
     free(node->before);
     free(node->after);
-    free(node->symlinks.at);
+    if (node->extra) {
+        free(node->extra->symlinks.at);
+        free(node->extra->targets.at);
+        free(node->extra);
+    }
     free(node);
 }
 
 static void free_file_node(struct file_node *file)
 {
-    free(file->names.at);
-    free(file->write);
-    free(file->first_change);
-    free(file->possible_change);
+    if (file->names.at != &file->only_name)
+        free(file->names.at);
+    files_release(&file->write);
+    files_release(&file->first_change);
+    files_release(&file->possible_change);
     free(file);
 }
 
@@ -345,8 +360,12 @@ void files_cleanup(struct files *files)
     map_clear(&files->by_inode, NULL);
     free(files->handle_cache);
 
-    for (size_t phase = 0; phase < RUN_PHASE_COUNT; phase++)
+    files_release(&files->observed_copy);
+    for (size_t phase = 0; phase < RUN_PHASE_COUNT; phase++) {
         map_clear(&files->resolutions[phase], free_resolution);
+        free(files->first_entry[phase]);
+        free(files->first_file[phase]);
+    }
     map_cleanup(&files->private_writes);
     map_cleanup(&files->synced_filesystems);
     map_cleanup(&files->filesystem_of_volume);

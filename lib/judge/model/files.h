@@ -3,48 +3,66 @@
 
 #include "base/glob.h"
 #include "base/path_trie.h"
-#include "evidence/stream/event.h"
+#include "evidence/stream/packed_event.h"
 
 struct path_node;
 struct handle_slot;
 
 /* A file or directory, whatever names it has, like the kernel's inode. A time of 0 means never. */
 struct file_node {
-    VEC(struct path_node *) names;   /* the path nodes that are bound to it now */
+    VEC(struct path_node *) names; /* the path nodes that are bound to it now */
+    struct path_node *only_name;   /* `names.at` points here until there is a second, to save an allocation */
     struct path_node *original_path; /* the first name that we learned it had before the run, or NULL */
 
     /* Which file it is. identity.c explains these. */
     uint64_t device, inode;        /* 0 if unknown */
+    uint64_t unknown_links;        /* how many of its hard links the evidence does not name */
+    struct file_node *merged_into; /* it turned out to be the same file as this one */
     bool inode_exact;              /* `inode` came from the kernel or from a scan, not from a late lstat */
     bool inode_from_kernel;        /* the kernel has given its inode in some event */
     bool link_count_known;         /* `unknown_links` is valid */
-    uint64_t unknown_links;        /* how many of its hard links the evidence does not name */
     bool maybe_misidentified;      /* it was given a name that may have been another file's */
-    struct file_node *merged_into; /* it turned out to be the same file as this one */
 
     /* What kind of file it is. */
     bool directory, not_directory; /* both are false while the kind is unknown */
     bool fully_listed;             /* it is a directory whose entries are all in the model */
 
     /* What the run did to it. */
-    bool created;
-    bool exclusive;        /* it was created with O_EXCL or mode 0700, as by mkstemp or mkdtemp */
-    bool modified;         /* its contents or attributes changed */
-    bool relinked;         /* it gained or lost a name */
-    uint64_t bytes, calls; /* the totals of the writes to it */
-    int64_t written_at;    /* when the last write ended */
-    int64_t synced_at;     /* when the latest successful sync of this file began */
-    bool sync_failed;      /* the kernel may have dropped the data, yet a later sync succeeds */
-    struct event *write;   /* the first write or, without one, the first open or truncate that wrote */
-    struct event *possible_change;   /* the latest event by which it may have been written */
-    struct event *first_change;      /* the first change while `inode_exact` was false, for a later merge */
-    const struct path_node *read_as; /* the name under which it was last read */
+    bool created : 1;
+    bool exclusive : 1;        /* it was created with O_EXCL or mode 0700, as by mkstemp or mkdtemp */
+    bool modified : 1;         /* its contents or attributes changed */
+    bool relinked : 1;         /* it gained or lost a name */
+    bool sync_failed : 1;      /* the kernel may have dropped the data, yet a later sync succeeds */
+    uint32_t names_read;       /* this many of the first `names` are already marked as read */
+    uint64_t bytes, calls;     /* the totals of the writes to it */
+    int64_t written_at;        /* when the last write ended */
+    int64_t synced_at;         /* when the latest successful sync of this file began */
+    const struct event *write; /* the first write or, without one, the first open or truncate that wrote */
+    const struct event *possible_change; /* the latest event by which it may have been written */
+    const struct event *first_change; /* the first change while `inode_exact` was false, for a later merge */
+    const struct path_node *read_as;  /* the name under which it was last read */
 };
 
-enum existence {
+enum __attribute__((packed)) existence {
     EXISTENCE_UNKNOWN,
     EXISTENCE_ABSENT,
     EXISTENCE_PRESENT
+};
+
+/* What only the paths that links and renames concern have. It is kept apart so that the others stay small. */
+struct path_extra {
+    VEC(const struct path_node *) symlinks; /* the symbolic links that led here before the run */
+    VEC(const struct path_node *) targets;  /* the paths that have this one among their `symlinks` */
+    size_t name_index;                      /* where the path is in its file's `names` */
+
+    int64_t moved_at;          /* when `file` came here by a link, or by a rename of it or of a directory */
+    int64_t synced_when_moved; /* files_synced_at() for that file at that moment */
+    /* What moved from or to here and may be a directory with entries that the model lacks, or NULL. */
+    const struct file_node *moved_unlisted;
+
+    /* What a late lstat of this path was used for. identity.c takes it back if the path gets another file. */
+    struct file_node *lstat_identified; /* this file got its inode from the lstat */
+    struct file_node *lstat_linked;     /* this path was taken to be a hard link of this file */
 };
 
 /* A path, whatever file is there, like the kernel's dentry. A time of 0 means never. */
@@ -54,39 +72,38 @@ struct path_node {
     /* What is there. */
     struct file_node *file;     /* the file that it is bound to now, or NULL */
     struct file_node *original; /* the file that was there before the run, or NULL */
+    /* What the scans before and after the run found there, or NULL. path_node_scanned() reads them. */
+    struct packed_event *before, *after;
     enum existence at_start, now;
     bool ever_existed;
-    bool maybe_new;                         /* an open with O_CREAT either created it or found it */
-    struct event *before, *after;           /* what the scans before and after the run found there */
-    VEC(const struct path_node *) symlinks; /* the symbolic links that led here before the run */
+    bool maybe_new; /* an open with O_CREAT either created it or found it */
 
-    /* Changes. */
-    struct event *change;          /* the first certain change */
-    struct event *possible_change; /* the latest event that may have been a change */
-    struct event *removal;         /* the latest event that took a file away from this path */
-    bool only_requested;           /* a program asked to change this path, and it resolved to another */
+    /* What the run did. */
+    bool non_directory_read; /* a file that was read while it had this name was not known to be a directory */
+    bool only_requested;     /* a program asked to change this path, and it resolved to another */
+    bool tree_moved;         /* a directory, or what might be one, was renamed from or to here */
+    const struct event *change;          /* the first certain change */
+    const struct event *possible_change; /* the latest event that may have been a change */
+    const struct event *removal;         /* the latest event that took a file away from this path */
     int64_t first_changed_at;
     int64_t edited_at; /* when the last change ended, not counting those of owner, times or xattrs */
-
-    /* Renames and links. */
-    int64_t named_at;          /* when the run made this entry in its directory */
-    int64_t moved_at;          /* when `file` came here by a link, or by a rename of it or of a directory */
-    int64_t synced_when_moved; /* files_synced_at() for that file at that moment */
-    bool tree_moved;           /* a directory, or what might be one, was renamed from or to here */
-    /* What moved from or to here and may be a directory with entries that the model lacks, or NULL. */
-    const struct file_node *moved_unlisted;
+    int64_t named_at;  /* when the run made this entry in its directory */
 
     /* Reads. A failed attempt on a file that exists counts as a read. */
-    struct event *read;                   /* the first read by this path */
+    const struct event *read;             /* the first read by this path */
     const struct event *read_by_any_name; /* the first read of a file that had this name then */
-    bool non_directory_read;              /* one of those files was not known to be a directory */
     uint64_t bytes_read;
     uint64_t read_extent; /* the highest offset that a read reached; UINT64_MAX unless a regular file */
 
-    /* What a late lstat of this path was used for. identity.c takes it back if the path gets another file. */
-    struct file_node *lstat_identified; /* this file got its inode from the lstat */
-    struct file_node *lstat_linked;     /* this path was taken to be a hard link of this file */
+    struct path_extra *extra; /* NULL while all of it is zero; path_node_extra() reads it */
 };
+
+typedef VEC(const struct path_node *) path_nodes;
+
+static inline void path_nodes_cleanup(path_nodes *nodes)
+{
+    free(nodes->at);
+}
 
 /* Where a path led, once its symbolic links were followed. */
 struct resolution {
@@ -106,6 +123,10 @@ struct files {
     VEC(struct file_node *) all;      /* owns the file nodes */
     struct map by_inode;              /* struct file_node, by struct inode_id */
     struct handle_slot *handle_cache; /* the file behind each recent open */
+
+    const struct event *observed, *observed_copy; /* the current event, and the copy that nodes hold of it */
+    /* What the scans' `entry` and `file` events are packed against: the first of each in its phase. */
+    struct event *first_entry[RUN_PHASE_COUNT], *first_file[RUN_PHASE_COUNT];
 
     struct map resolutions[RUN_PHASE_COUNT]; /* struct resolution, by the path as it was asked for */
     /* The first write to each file on a tmpfs that only the run could see, by the run's own path for it. */
@@ -138,6 +159,17 @@ char *files_resolve(const struct files *files, const char *path, enum run_phase 
 /* When the latest sync that covers `file` began: one of the file itself, of the file system on `device`, or
  * of everything. `file` may be NULL. */
 int64_t files_synced_at(const struct files *files, const struct file_node *file, uint64_t device);
+
+/* Returns the `file` or `entry` event of the scan before or after the run, or NULL if there is none. It is
+ * built in `storage`, and its strings last until the model observes another event. */
+const struct event *path_node_scanned(const struct path_node *node, enum run_phase phase,
+                                      struct event *storage);
+
+static inline const struct path_extra *path_node_extra(const struct path_node *node)
+{
+    static const struct path_extra none;
+    return node->extra ?: &none;
+}
 
 /* Whether a changed path differs at the end of the run from how it began. */
 enum net_change {

@@ -106,7 +106,7 @@ static void set_inode(struct files *files, struct file_node *file, struct path_n
     if (seen.source == INODE_FROM_KERNEL)
         file->inode_from_kernel = true;
     if (!exact)
-        node->lstat_identified = file;
+        path_node_make_extra(node)->lstat_identified = file;
 
     /* A late lstat takes the number over only from a file that has no name left, and so has freed it. */
     struct map_entry *entry = map_put(&files->by_inode, KEY(seen.id));
@@ -147,11 +147,11 @@ static bool may_have_another_name(const struct file_node *file, struct file_obse
 }
 
 /* `file` was known only by its names, and has turned out to be the same file as `into`. */
-static void merge_files(struct file_node *file, struct file_node *into)
+static void merge_files(struct files *files, struct file_node *file, struct file_node *into)
 {
     if (file->modified)
         vec_each(name, &into->names)
-            path_node_mark_changed(*name, file->first_change);
+            path_node_mark_changed(files, *name, file->first_change);
 
     while (file->names.count)
         path_node_bind(file->names.at[0], into);
@@ -177,7 +177,7 @@ static void note_hard_link_source(struct path_node *node, struct file_node *file
                                   struct file_observation seen)
 {
     if (seen.source == INODE_FROM_LATE_LSTAT)
-        node->lstat_linked = file;
+        path_node_make_extra(node)->lstat_linked = file;
 }
 
 /* Binds a file to a path at which the model has none, or the wrong one. Here and below, `by_inode` is the
@@ -220,7 +220,7 @@ static struct file_node *check_bound_file(struct files *files, struct path_node 
     bool known_only_by_name = !by_path->inode_exact && !by_path->inode && !by_path->created;
     if (known_only_by_name && by_inode && may_have_another_name(by_inode, seen)) {
         note_hard_link_source(node, by_inode, seen);
-        merge_files(by_path, by_inode);
+        merge_files(files, by_path, by_inode);
         return by_inode;
     }
 
@@ -285,8 +285,11 @@ void file_identify_new(struct files *files, struct file_node *file, struct path_
 
 void path_node_retract_lstat(struct files *files, struct path_node *node, const struct file_node *successor)
 {
-    struct file_node *identified = TAKE(node->lstat_identified);
-    struct file_node *linked = TAKE(node->lstat_linked);
+    if (!node->extra)
+        return;
+
+    struct file_node *identified = TAKE(node->extra->lstat_identified);
+    struct file_node *linked = TAKE(node->extra->lstat_linked);
 
     /* The lstat may have found `successor`, and then the inode and the link count were that file's. */
     if (identified && identified != successor && !identified->inode_exact) {

@@ -228,50 +228,75 @@ const process_inputs *lineage_inputs(const struct lineage *lineage, const struct
     return process->index < lineage->inputs.count ? &lineage->inputs.at[process->index] : &none;
 }
 
-typedef VEC(const struct file_version *) version_stack;
+struct visited_process {
+    size_t inputs_done; /* how many of its inputs have been visited */
+    struct map by_path; /* its inputs (process_inputs); empty until a compiled Python file asks for one */
+};
 
-static void reach(struct lineage_search *search, const struct file_version *version, version_stack *pending)
+static struct visited_process *visit_process(struct lineage_search *search, const struct process *process)
 {
-    if (!version || search->reached[version->index])
+    return map_make(&search->processes, KEY(process->index), sizeof(struct visited_process));
+}
+
+static void reach(struct lineage_search *search, const struct file_version *version, version_list *pending)
+{
+    if (!version || lineage_search_reached(search, version))
         return;
-    search->reached[version->index] = true;
+
+    /* The index stays where it is for as long as the version does. */
+    map_add_borrowed(&search->reached, KEY(version->index), (void *)version);
     vec_push(pending, version);
 }
 
 /* Each input of a process is visited once, however many of its outputs are reached. */
 static void reach_inputs(struct lineage_search *search, const struct process *process, int64_t until,
-                         version_stack *pending)
+                         version_list *pending)
 {
     const process_inputs *inputs = lineage_inputs(search->lineage, process);
     if (!inputs->count)
         return;
 
-    size_t *done = &search->inputs_done[process->index];
+    size_t *done = &visit_process(search, process)->inputs_done;
     for (; *done < inputs->count && inputs->at[*done].time <= until; ++*done)
         reach(search, inputs->at[*done].version, pending);
 }
 
+/* Returns what the process read by this path, or NULL. */
+static const process_inputs *inputs_at(struct lineage_search *search, const struct process *process,
+                                       const char *path)
+{
+    struct map *by_path = &visit_process(search, process)->by_path;
+
+    if (!by_path->entries.count) {
+        vec_each(input, lineage_inputs(search->lineage, process)) {
+            process_inputs *same = map_make(by_path, bytes_of(input->version->path), sizeof(*same));
+            vec_push(same, *input);
+        }
+    }
+    return map_get(by_path, bytes_of(path));
+}
+
 static void reach_python_source(struct lineage_search *search, const struct file_version *compiled,
-                                const struct version_use *writer, version_stack *pending)
+                                const struct version_use *writer, version_list *pending)
 {
     const char *name = path_basename(compiled->path);
     AUTO_FREE char *source =
         xprintf("%.*s%.*s.py", (int)(strstr(compiled->path, PYTHON_CACHE) + 1 - compiled->path),
                 compiled->path, (int)strcspn(name, "."), name);
+    const process_inputs *inputs = inputs_at(search, writer->process, source);
+    if (!inputs)
+        return;
 
-    vec_each(input, lineage_inputs(search->lineage, writer->process))
-        if (input->time <= writer->time && streq(input->version->path, source))
+    vec_each(input, inputs)
+        if (input->time <= writer->time)
             reach(search, input->version, pending);
 }
 
 void lineage_search_from(struct lineage_search *search, const struct process *process)
 {
-    version_stack pending = {0};
-    if (!search->reached) {
-        search->reached = xcalloc(search->lineage->versions.count + 1, sizeof(bool));
-        search->inputs_done = xcalloc(search->lineage->inputs.count + 1, sizeof(size_t));
-    }
+    AUTO(version_list) version_list pending = {0};
 
+    search->started = true;
     reach_inputs(search, process, INT64_MAX, &pending);
     while (pending.count) {
         const struct file_version *version = pending.at[--pending.count];
@@ -284,16 +309,45 @@ void lineage_search_from(struct lineage_search *search, const struct process *pr
                 reach_inputs(search, writer->process, writer->time, &pending);
         }
     }
-    free(pending.at);
 }
 
 bool lineage_search_reached(const struct lineage_search *search, const struct file_version *version)
 {
-    return version && search->reached && search->reached[version->index];
+    return version && map_get(&search->reached, KEY(version->index));
+}
+
+static int by_index(const void *left, const void *right)
+{
+    const struct file_version *a = *(const struct file_version *const *)left;
+    const struct file_version *b = *(const struct file_version *const *)right;
+
+    return COMPARE(a->index, b->index);
+}
+
+version_list lineage_search_results(const struct lineage_search *search)
+{
+    version_list results = {0};
+
+    map_each(entry, &search->reached)
+        vec_push(&results, entry->value);
+    vec_sort(&results, by_index);
+    return results;
+}
+
+static void free_inputs(void *value)
+{
+    free(((process_inputs *)value)->at);
+    free(value);
+}
+
+static void free_visited_process(void *value)
+{
+    map_clear(&((struct visited_process *)value)->by_path, free_inputs);
+    free(value);
 }
 
 void lineage_search_cleanup(struct lineage_search *search)
 {
-    free(search->reached);
-    free(search->inputs_done);
+    map_clear(&search->reached, NULL);
+    map_clear(&search->processes, free_visited_process);
 }

@@ -58,12 +58,23 @@ struct lineage_search {
     bool (*follows)(const void *context, const struct file_version *version, const struct process *writer);
     const void *context;
 
-    bool *reached;       /* by the version's index */
-    size_t *inputs_done; /* how many of its inputs have been visited, by the process's index */
+    /* These are maps and not arrays, so that a search costs only as much as it finds. */
+    bool started;
+    struct map reached;   /* each version, by its index */
+    struct map processes; /* struct visited_process, by the process's index */
 };
+
+typedef VEC(const struct file_version *) version_list;
+
+static inline void version_list_cleanup(version_list *list)
+{
+    free(list->at);
+}
 
 /* Adds everything that the process read to the search. */
 void lineage_search_from(struct lineage_search *search, const struct process *process);
 /* `version` may be NULL. */
 bool lineage_search_reached(const struct lineage_search *search, const struct file_version *version);
+/* Returns the versions that were reached, in the order in which they began. */
+version_list lineage_search_results(const struct lineage_search *search);
 void lineage_search_cleanup(struct lineage_search *search);

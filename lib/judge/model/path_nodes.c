@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "evidence/stream/change.h"
+#include "judge/model/held_events.h"
 
 struct path_node *path_node_at(struct files *files, const char *path)
 {
@@ -11,8 +12,15 @@ struct path_node *path_node_at(struct files *files, const char *path)
         return node;
 
     /* The trie takes only normalized absolute paths, and the evidence can hold any text. */
-    AUTO_FREE char *normalized = path_absolute("/", path);
-    return path_trie_make(&files->paths, normalized);
+    AUTO_FREE char *normalized = path_is_normal(path) ? NULL : path_absolute("/", path);
+    return path_trie_make(&files->paths, normalized ?: path);
+}
+
+struct path_extra *path_node_make_extra(struct path_node *node)
+{
+    if (!node->extra)
+        node->extra = NEW(struct path_extra);
+    return node->extra;
 }
 
 void path_node_note_existence(struct path_node *node)
@@ -31,14 +39,39 @@ void path_node_note_absence(struct path_node *node)
         node->at_start = EXISTENCE_ABSENT;
 }
 
+static void set_name(struct file_node *file, size_t index, struct path_node *node)
+{
+    file->names.at[index] = node;
+    if (index || node->extra)
+        path_node_make_extra(node)->name_index = index;
+}
+
+static void append_name(struct file_node *file, struct path_node *node)
+{
+    if (!file->names.at) {
+        file->names.at = &file->only_name;
+        file->names.room = 1;
+    } else if (file->names.at == &file->only_name && file->names.count) {
+        file->names.at = (struct path_node **)xmemdup(&file->only_name, sizeof(file->only_name));
+    }
+
+    vec_push(&file->names, node);
+    set_name(file, file->names.count - 1, node);
+}
+
 void path_node_unbind(struct path_node *node)
 {
     struct file_node *file = TAKE(node->file);
 
     node->now = EXISTENCE_ABSENT;
-    for (size_t i = 0; file && i < file->names.count; i++)
-        if (file->names.at[i] == node)
-            file->names.at[i] = file->names.at[--file->names.count];
+    if (!file)
+        return;
+
+    /* The last name fills the hole. Unless all were marked as read, that one was not. */
+    size_t hole = path_node_extra(node)->name_index;
+    size_t last = --file->names.count;
+    file->names_read = (uint32_t)(file->names_read > last ? last : MIN(file->names_read, hole));
+    set_name(file, hole, file->names.at[last]);
 }
 
 void path_node_bind(struct path_node *node, struct file_node *file)
@@ -48,7 +81,7 @@ void path_node_bind(struct path_node *node, struct file_node *file)
     node->file = file;
     node->now = EXISTENCE_PRESENT;
     path_node_note_existence(node);
-    vec_push(&file->names, node);
+    append_name(file, node);
 }
 
 int64_t change_end_time(const struct event *event)
@@ -57,15 +90,15 @@ int64_t change_end_time(const struct event *event)
     return event->type == EVENT_WRITE && event->write.last ? event->write.last : event->time;
 }
 
-void path_node_mark_changed(struct path_node *node, const struct event *event)
+void path_node_mark_changed(struct files *files, struct path_node *node, const struct event *event)
 {
     if (change_is_only_possible(event)) {
-        event_keep(&node->possible_change, event);
+        files_hold(files, &node->possible_change, event);
         return;
     }
 
     if (!node->change) {
-        node->change = event_clone(event);
+        files_hold(files, &node->change, event);
         node->first_changed_at = event->time;
     }
     if (event->type != EVENT_ATTRIBUTE)
@@ -82,12 +115,12 @@ static struct path_node *apply_rename_late(struct files *files, struct path_node
     struct path_node *old = path_node_at(files, old_path);
 
     if (!old->change)
-        path_node_mark_changed(old, old_top->change);
+        path_node_mark_changed(files, old, old_top->change);
     if (old->now == EXISTENCE_UNKNOWN && !old_top->file)
         old->now = EXISTENCE_ABSENT;
 
     if (!node->change && new_top->change)
-        path_node_mark_changed(node, new_top->change);
+        path_node_mark_changed(files, node, new_top->change);
     if (node->at_start == EXISTENCE_UNKNOWN && new_top->at_start == EXISTENCE_ABSENT)
         node->at_start = EXISTENCE_ABSENT;
     return old;
@@ -123,6 +156,24 @@ void path_node_bind_existing(struct files *files, struct path_node *node, struct
             file->original_path = original_path;
     }
     path_node_bind(node, file);
+}
+
+const struct event *path_node_scanned(const struct path_node *node, enum run_phase phase,
+                                      struct event *storage)
+{
+    const struct packed_event *packed = phase == RUN_PHASE_BEFORE ? node->before : node->after;
+    if (!packed)
+        return NULL;
+
+    event_unpack(packed, storage);
+    if (!*storage->file.path)
+        storage->file.path = node->name.path;
+
+    /* ks-redact replaces each digest with a masked one. Within one bundle, those compare as the digests did.
+     */
+    if (!storage->file.sha256.size)
+        storage->file.sha256 = storage->file.masked;
+    return storage;
 }
 
 enum net_change path_node_net_change(const struct path_node *node)

@@ -8,6 +8,9 @@
 /* Finds the node for `path`, or adds it. */
 struct path_node *path_node_at(struct files *files, const char *path);
 
+/* The node's `extra`, for changing it. */
+struct path_extra *path_node_make_extra(struct path_node *node);
+
 /* Makes the path lead to `file`, in place of whatever it led to. */
 void path_node_bind(struct path_node *node, struct file_node *file);
 /* Binds a file that no event has put at this path. If nothing was known of the path, the file is taken to be
@@ -20,7 +23,7 @@ void path_node_note_existence(struct path_node *node);
 /* Records that nothing is at the path, unless the model already knows whether something is. */
 void path_node_note_absence(struct path_node *node);
 /* Sets `change` or `possible_change`, whichever the event is. */
-void path_node_mark_changed(struct path_node *node, const struct event *event);
+void path_node_mark_changed(struct files *files, struct path_node *node, const struct event *event);
 /* Whether the run created the directory that holds the path, so that the model knows all of its entries. */
 bool path_node_in_new_directory(const struct path_node *node);
 

@@ -49,9 +49,11 @@ void files_note_scan_root(struct files *files, const struct event *event)
 
     if (is_new && phase == RUN_PHASE_BEFORE && *scan->target && *scan->path == '/' &&
         *scan->resolved == '/') {
-        const struct path_node *link = path_node_at(files, scan->path);
+        struct path_node *link = path_node_at(files, scan->path);
         struct path_node *target = path_node_at(files, scan->resolved);
-        vec_push(&target->symlinks, link);
+
+        vec_push(&path_node_make_extra(target)->symlinks, link);
+        vec_push(&path_node_make_extra(link)->targets, target);
         files->any_symlinks = true;
     }
 }
@@ -63,16 +65,26 @@ static int detail_rank(const struct event *scanned)
 }
 
 /* The later result wins, except that a mere stat must not replace a digest or a listing of the same state. */
-static void keep_scanned(struct event **slot, const struct event *event)
+static void keep_scanned(struct files *files, struct path_node *node, enum run_phase phase,
+                         const struct event *event)
 {
-    if (!*slot || (*slot)->file.ctime != event->file.ctime || detail_rank(event) >= detail_rank(*slot))
-        event_keep(slot, event);
+    struct event storage;
+    const struct event *earlier = path_node_scanned(node, phase, &storage);
+    if (earlier && earlier->file.ctime == event->file.ctime && detail_rank(event) < detail_rank(earlier))
+        return;
 
-    /*
-     * ks-redact replaces each digest with a masked one. Within one bundle, those compare as the digests did.
-     */
-    if (!(*slot)->file.sha256.size)
-        (*slot)->file.sha256 = (*slot)->file.masked;
+    /* The node has the path already. */
+    struct event pathless = event_copy(event);
+    if (streq(event->file.path, node->name.path))
+        pathless.file.path = "";
+
+    struct event **base = event->type == EVENT_FILE ? &files->first_file[phase] : &files->first_entry[phase];
+    if (!*base)
+        *base = event_clone(&pathless);
+
+    struct packed_event **slot = phase == RUN_PHASE_BEFORE ? &node->before : &node->after;
+    free(*slot);
+    *slot = event_pack(&pathless, *base);
 }
 
 static void bind_scanned_file(struct files *files, struct path_node *node, const struct file_fields *scanned)
@@ -97,7 +109,7 @@ void files_note_scanned(struct files *files, const struct event *event)
 
     struct path_node *node = path_node_at(files, scanned->path);
     enum run_phase phase = phase_of_scan(files, scanned->phase);
-    keep_scanned(phase == RUN_PHASE_BEFORE ? &node->before : &node->after, event);
+    keep_scanned(files, node, phase, event);
 
     enum file_kind kind = file_kind_of(scanned->kind);
     if (kind == FILE_KIND_UNKNOWN)

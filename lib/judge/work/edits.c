@@ -142,6 +142,13 @@ void edits_trace(struct project_work *work)
         }
         *recent = (struct recent_versions){.older = recent->newer, .newer = *version};
     }
+
+    vec_each(edit, &work->edits) {
+        if (edit->twin)
+            vec_push(&work->twinned, edit);
+        if (!edit->by_product)
+            work->last_edited_at = MAX(work->last_edited_at, edit->changed_at);
+    }
 }
 
 bool edit_had_twin_during(const struct project_edit *edit, const struct event *exec,
@@ -153,8 +160,8 @@ bool edit_had_twin_during(const struct project_edit *edit, const struct event *e
 
 const struct project_edit *edit_shelved_at(const struct project_work *work, int64_t time)
 {
-    vec_each(edit, &work->edits)
-        if (edit->twin && edit->role != ROLE_DOCUMENT && edit->twin_until <= time && time < edit->changed_at)
-            return edit;
+    vec_each(edit, &work->twinned)
+        if ((*edit)->role != ROLE_DOCUMENT && (*edit)->twin_until <= time && time < (*edit)->changed_at)
+            return *edit;
     return NULL;
 }

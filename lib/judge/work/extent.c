@@ -13,44 +13,50 @@ static const char suite_name[] =
     "^(?:run[-_]?)?(?:(?:all|unit)[-_]?)?(?:tests?|check)(?:[-_]?(?:all|main|runner|suite))?"
     "(?:\\.(?:sh|bash))?$|^run[-_]?tests?\\.\\w+$";
 
-static bool has_build_file(const struct project_work *work, const char *directory)
+static bool has_build_file(struct extent_cache *cache, const char *directory)
 {
-    const struct path_node *node = files_find(&work->model->files, directory);
+    const struct path_node *node = files_find(&cache->work->model->files, directory);
     if (!node)
         return false;
 
+    bool *found = map_get(&cache->has_build_file, bytes_of(directory));
+    if (found)
+        return *found;
+
+    found = map_make(&cache->has_build_file, bytes_of(directory), sizeof(*found));
     trie_each_child(child, &node->name)
-        if (((const struct path_node *)child)->file && file_role_of(path_basename(child->path)) == ROLE_BUILD)
-            return true;
-    return false;
+        if (!*found && ((const struct path_node *)child)->file)
+            *found = file_role_of(path_basename(child->path)) == ROLE_BUILD;
+    return *found;
 }
 
 /* The tests that count are those below the run's directory, or those of the one package that was edited. */
-static const char *find_scope(const struct project_work *work, const char *directory)
+static const char *find_scope(struct extent_cache *cache, const char *directory)
 {
-    const char *whole = model_directory(work->model);
+    const char *whole = model_directory(cache->work->model);
     bool any = false;
 
-    vec_each(edit, &work->edits) {
+    vec_each(edit, &cache->work->edits) {
         if (!edit_is_own(edit) || edit->role != ROLE_SOURCE)
             continue;
         if (!path_below(edit->path, directory))
             return whole;
         any = true;
     }
-    return any && path_below(directory, whole) && has_build_file(work, directory) ? directory : whole;
+    return any && path_below(directory, whole) && has_build_file(cache, directory) ? directory : whole;
 }
 
 /* Returns the directory of the package that the edit belongs to, or NULL if it is not for this runner. */
-static char *package_of(const struct project_work *work, const struct test_run *run,
+static char *package_of(struct extent_cache *cache, const struct test_run *run,
                         const struct project_edit *edit)
 {
+    const struct project_work *work = cache->work;
     if (!edit_is_own(edit) || edit->role != ROLE_SOURCE ||
         !expression_matches_text(run->runner->package_sources, edit->path))
         return NULL;
 
     AUTO_FREE char *directory = path_dirname(edit->path);
-    while (!has_build_file(work, directory)) {
+    while (!has_build_file(cache, directory)) {
         if (!work_relative(work, directory) || streq(directory, work->top))
             return NULL;
         replace_string(&directory, path_dirname(directory));
@@ -59,10 +65,10 @@ static char *package_of(const struct project_work *work, const struct test_run *
 }
 
 /* Returns the directory of any package that was edited, or NULL. */
-static char *edited_package(const struct project_work *work, const struct test_run *run)
+static char *edited_package(struct extent_cache *cache, const struct test_run *run)
 {
-    vec_each(edit, &work->edits) {
-        char *package = package_of(work, run, edit);
+    vec_each(edit, &cache->work->edits) {
+        char *package = package_of(cache, run, edit);
         if (package)
             return package;
     }
@@ -81,31 +87,43 @@ static bool tests_package(const struct test_run *run, const char *package)
 }
 
 /* Tests that are inside the sources have no files of their own, so each edited package stands for them. */
-static void add_edited_packages(const struct project_work *work, const struct test_run *run,
-                                struct extent *extent)
+static void add_edited_packages(struct extent_cache *cache, const struct test_run *run, struct extent *extent)
 {
-    vec_each(edit, &work->edits) {
-        AUTO_FREE char *package = package_of(work, run, edit);
-        if (!package || edit->changed_at > test_run_began(run) || strings_contain(&extent->due, package))
+    vec_each(edit, &cache->work->edits) {
+        AUTO_FREE char *package = package_of(cache, run, edit);
+        if (!package || edit->changed_at > test_run_began(run) ||
+            !set_add(&extent->packages, bytes_of(package)))
             continue;
 
-        strings_add(&extent->due, package);
         if (tests_package(run, package))
-            strings_add(&extent->taken, package);
+            set_add(&extent->taken, bytes_of(package));
     }
 }
 
-static void list_due(const struct project_work *work, const struct test_run *run, strings *due)
+static struct test_list *list_due(struct extent_cache *cache, const struct test_run *run)
 {
-    AUTO_FREE char *package = run->invocation.selective ? edited_package(work, run) : NULL;
-    const char *scope = find_scope(work, package ?: run->invocation.directory);
+    const struct project_work *work = cache->work;
+    AUTO_FREE char *package =
+        run->invocation.selective && run->runner->package_sources ? edited_package(cache, run) : NULL;
+    struct map_entry *scope = map_put(&cache->scopes, bytes_of(package ?: run->invocation.directory));
+    if (!scope->value)
+        scope->value = (char *)find_scope(cache, scope->key);
 
+    AUTO(buf) struct buf key = {0};
+    buf_add(&key, &run->runner, sizeof(run->runner));
+    buf_puts(&key, scope->value);
+    struct test_list *due = map_get(&cache->due, buf_bytes(&key));
+    if (due)
+        return due;
+
+    due = map_make(&cache->due, buf_bytes(&key), sizeof(*due));
     list_each(relative, work->model->project.checkout->checkout.tests) {
         AUTO_FREE char *path = path_absolute(work->top, relative);
-        if (path_below(path, scope) &&
+        if (path_below(path, scope->value) &&
             (!run->runner->test_files || expression_matches_text(run->runner->test_files, relative)))
-            vec_push(due, TAKE(path));
+            test_list_add(due, work, TAKE(path));
     }
+    return due;
 }
 
 /* An import path begins with the module's name, which the evidence does not have. Its longest ending that
@@ -170,32 +188,53 @@ static bool selects_file(const struct project_work *work, const struct test_run 
     return globs_match(&set, file);
 }
 
-static void take(struct extent *extent, const bool *taken)
+/* Takes those of the candidates that the operand selects, and returns whether there was one. */
+static bool take_among(const struct project_work *work, const struct test_run *run,
+                       const struct selection *selection, const test_paths *candidates, struct extent *extent)
 {
-    for (size_t i = 0; i < extent->due.count; i++)
-        if (taken[i])
-            strings_add(&extent->taken, extent->due.at[i]);
+    bool matched = false;
+
+    vec_each(file, candidates) {
+        if (selects_file(work, run, selection, *file)) {
+            set_add(&extent->taken, bytes_of(*file));
+            matched = true;
+        }
+    }
+    return matched;
+}
+
+/* An operand can select only the files below its leading directories, and those that it names as a module. */
+static bool take_operand(const struct project_work *work, const struct test_run *run,
+                         const struct selection *selection, struct extent *extent)
+{
+    const char *word = selection->word;
+    AUTO_FREE char *place = path_absolute(run->invocation.directory, word);
+
+    if (selection->kind == OPERANDS_PACKAGES || strpbrk(word, "*?[\\"))
+        replace_string(&place, xstrdup("/"));
+    bool matched = take_among(work, run, selection, test_list_below(extent->due, place), extent);
+
+    if (selection->kind == OPERANDS_MODULES) {
+        const char *dot = strrchr(word, '.');
+        struct bytes stem = bytes_of(path_basename(dot ? dot + 1 : word));
+
+        matched |= take_among(work, run, selection, test_list_with_stem(extent->due, stem), extent);
+    }
+    return matched;
 }
 
 /* Returns false if none of the words is an operand. */
-static bool take_selected(const struct project_work *work, const struct test_run *run, struct extent *extent,
-                          bool *taken)
+static bool take_selected(const struct project_work *work, const struct test_run *run, struct extent *extent)
 {
     bool any = false;
 
     vec_each(selection, &run->invocation.selections) {
-        bool matched = false;
-        for (size_t i = 0; i < extent->due.count; i++) {
-            if (selects_file(work, run, selection, extent->due.at[i])) {
-                taken[i] = true;
-                matched = true;
-            }
-        }
+        bool matched = take_operand(work, run, selection, extent);
 
         /* Where the names of the tests follow no convention, a directory is taken to hold them all. */
         bool names_directory =
             !strchr(path_basename(selection->word), '.') || ends_with(selection->word, ".");
-        if (!matched && !selection->may_be_value && (extent->due.count || !names_directory))
+        if (!matched && !selection->may_be_value && (extent->due->paths.count || !names_directory))
             extent->unmatched = selection->word;
         any |= matched || !selection->may_be_value;
     }
@@ -218,21 +257,19 @@ static char *source_directory(const struct project_work *work, const char *direc
 }
 
 /* A directory without any test is a build directory, or one from which the runner looks upwards. */
-static void take_directory(const struct project_work *work, const struct test_run *run, struct extent *extent,
-                           bool *taken)
+static void take_directory(const struct project_work *work, const struct test_run *run, struct extent *extent)
 {
     AUTO_FREE char *directory = run->runner->out_of_tree ? source_directory(work, run->invocation.directory)
                                                          : xstrdup(run->invocation.directory);
     bool shallow = run->runner->operands == OPERANDS_PACKAGES;
-    bool any = false;
 
-    for (size_t i = 0; i < extent->due.count; i++) {
-        AUTO_FREE char *parent = path_dirname(extent->due.at[i]);
-        taken[i] = shallow ? streq(parent, directory) : path_below(parent, directory) != NULL;
-        any |= taken[i];
+    vec_each(file, test_list_below(extent->due, directory)) {
+        AUTO_FREE char *parent = path_dirname(*file);
+        if (shallow ? streq(parent, directory) : path_below(parent, directory) != NULL)
+            set_add(&extent->taken, bytes_of(*file));
     }
-    if (!any && !shallow)
-        strings_cleanup(&extent->due);
+    if (!extent->taken.entries.count && !shallow)
+        extent->due = NULL;
 }
 
 /* Whether the program is named after the file, as test_x is after test_x.c, and cargo's x-HASH after x.rs. */
@@ -246,20 +283,36 @@ static bool is_named_after(const char *program, const char *file)
     return !*name || *name == '-';
 }
 
-static void take_executed(const struct project_work *work, const struct test_run *run, struct extent *extent,
-                          bool *taken)
+static void take_named_after(const char *program, struct extent *extent)
 {
-    AUTO(reach) struct reach reach = {.work = work};
-    if (run->program)
-        reach_add_process(&reach, run->process);
+    const char *name = path_basename(program);
 
-    for (size_t i = 0; i < extent->due.count; i++) {
-        const char *file = extent->due.at[i];
-
-        taken[i] = run->program && (streq(run->program, file) || reach_has_path(&reach, file));
-        vec_each(process, &run->processes)
-            taken[i] |= is_named_after((*process)->exec->exec.path, file);
+    for (size_t length = 0; length <= strlen(name); length++) {
+        if (name[length] && name[length] != '-')
+            continue;
+        vec_each(file, test_list_with_stem(extent->due, (struct bytes){name, length}))
+            if (is_named_after(program, *file))
+                set_add(&extent->taken, bytes_of(*file));
     }
+}
+
+static void take_executed(const struct project_work *work, const struct test_run *run, struct extent *extent)
+{
+    vec_each(process, &run->processes)
+        take_named_after((*process)->exec->exec.path, extent);
+    if (!run->program)
+        return;
+
+    vec_each(file, test_list_below(extent->due, run->program))
+        if (streq(run->program, *file))
+            set_add(&extent->taken, bytes_of(*file));
+
+    AUTO(reach) struct reach reach = {.work = work};
+    reach_add_process(&reach, run->process);
+    AUTO(version_list) version_list reached = lineage_search_results(&reach.search);
+    vec_each(version, &reached)
+        vec_each(file, test_list_with_version(extent->due, *version))
+            set_add(&extent->taken, bytes_of(*file));
 }
 
 static bool uses_project(const struct project_work *work, const struct test_run *run)
@@ -267,8 +320,9 @@ static bool uses_project(const struct project_work *work, const struct test_run 
     AUTO(reach) struct reach reach = {.work = work};
     reach_add_run(&reach, run, REACH_ANY_PROCESS);
 
-    vec_each(version, &work->model->lineage.versions)
-        if (lineage_search_reached(&reach.search, *version) && work_relative(work, (*version)->path))
+    AUTO(version_list) version_list reached = lineage_search_results(&reach.search);
+    vec_each(version, &reached)
+        if (work_relative(work, (*version)->path))
             return true;
     return false;
 }
@@ -305,48 +359,82 @@ static bool is_whole_suite(const struct project_work *work, const struct test_ru
     return !improvised && expression_matches_text(suite_name, path_basename(run->program));
 }
 
-/* Tests that are all new do not stand for the project's, if it had others. */
-static void add_earlier_tests(const struct project_work *work, struct extent *extent)
+static struct test_list *list_earlier(struct extent_cache *cache)
 {
-    vec_each(path, &extent->due)
-        if (!work_edit(work, *path) || work_edit(work, *path)->kind != EDIT_KIND_CREATED)
-            return;
+    const struct project_work *work = cache->work;
+    if (cache->earlier)
+        return cache->earlier;
 
+    cache->earlier = NEW(struct test_list);
     list_each(relative, work->model->project.checkout->checkout.tests) {
         AUTO_FREE char *path = path_absolute(work->top, relative);
         if (!work_edit(work, path) && path_below(path, model_directory(work->model)))
-            vec_push(&extent->due, TAKE(path));
+            test_list_add(cache->earlier, work, TAKE(path));
     }
+    return cache->earlier;
 }
 
-void extent_of(const struct project_work *work, const struct test_run *run, struct extent *extent)
+void extent_of(struct extent_cache *cache, const struct test_run *run, struct extent *extent)
 {
+    const struct project_work *work = cache->work;
+
     extent->elsewhere = is_elsewhere(work, run);
     if (extent->elsewhere || (run->program && is_whole_suite(work, run)))
         return;
 
-    list_due(work, run, &extent->due);
-    AUTO_FREE bool *taken = xcalloc(extent->due.count + 1, sizeof(bool));
+    extent->due = list_due(cache, run);
     if (run->program || run->invocation.selective)
-        take_executed(work, run, extent, taken);
-    else if (!take_selected(work, run, extent, taken))
-        take_directory(work, run, extent, taken);
+        take_executed(work, run, extent);
+    else if (!take_selected(work, run, extent))
+        take_directory(work, run, extent);
 
-    take(extent, taken);
-    if (extent->due.count && !run->runner->builds)
-        add_earlier_tests(work, extent);
+    /* Tests that are all new do not stand for the project's, if it had others. */
+    if (extent->due && extent->due->all_new && !run->runner->builds)
+        extent->earlier = list_earlier(cache);
 
     /* A run that failed may have stopped before it came to a package. */
-    if (process_succeeded(run->process))
-        add_edited_packages(work, run, extent);
+    if (process_succeeded(run->process) && run->runner->package_sources)
+        add_edited_packages(cache, run, extent);
 
     /* Beside operands that take in every test, a further one can only add to the run. */
-    if (extent->due.count && extent->taken.count == extent->due.count)
+    if (extent->taken.entries.count && extent_is_whole(extent))
         extent->unmatched = NULL;
+}
+
+bool extent_is_whole(const struct extent *extent)
+{
+    size_t due = extent->packages.entries.count;
+
+    due += extent->due ? extent->due->paths.count : 0;
+    due += extent->earlier ? extent->earlier->paths.count : 0;
+    return extent->taken.entries.count == due;
+}
+
+const char *extent_first_missing(const struct extent *extent, const struct map *taken)
+{
+    const char *file =
+        test_list_first_missing(extent->due, taken) ?: test_list_first_missing(extent->earlier, taken);
+    if (file)
+        return file;
+
+    map_each(package, &extent->packages)
+        if (!set_has(taken, bytes_of(package->key)))
+            return package->key;
+    return NULL;
 }
 
 void extent_cleanup(struct extent *extent)
 {
-    strings_cleanup(&extent->due);
-    strings_cleanup(&extent->taken);
+    set_cleanup(&extent->packages);
+    set_cleanup(&extent->taken);
+}
+
+void extent_cache_cleanup(struct extent_cache *cache)
+{
+    map_each(entry, &cache->due)
+        test_list_free(entry->value);
+    map_clear(&cache->due, NULL);
+    test_list_free(cache->earlier);
+    map_clear(&cache->scopes, NULL);
+    map_cleanup(&cache->has_build_file);
 }

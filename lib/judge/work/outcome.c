@@ -4,18 +4,23 @@
 /* With this status, a test tells automake, CTest and Meson that it was skipped. */
 #define STATUS_SKIPPED 77
 
-bool test_runs_are_alike(const struct test_run *a, const struct test_run *b)
+struct bytes test_run_key(struct buf *key, const struct test_run *run)
 {
-    return bytes_equal(a->exec->exec.argv, b->exec->exec.argv) &&
-           streq(a->exec->exec.directory, b->exec->exec.directory);
+    key->size = 0;
+    buf_item(key, run->exec->exec.directory);
+    buf_add(key, run->exec->exec.argv.data, run->exec->exec.argv.size);
+    return buf_bytes(key);
 }
 
-static bool was_tried_again(const struct test_run *outer, size_t index)
+/* `last_tries` maps the key of each inner run to the last one that has it. It is filled at the first call. */
+static bool was_tried_again(const struct test_run *inner, struct map *last_tries)
 {
-    for (size_t i = index + 1; i < outer->inner.count; i++)
-        if (test_runs_are_alike(outer->inner.at[i], outer->inner.at[index]))
-            return true;
-    return false;
+    AUTO(buf) struct buf key = {0};
+
+    if (!last_tries->entries.count)
+        vec_each(each, &inner->outer->inner)
+            map_put(last_tries, test_run_key(&key, *each))->value = *each;
+    return map_get(last_tries, test_run_key(&key, inner)) != inner;
 }
 
 static bool broke_pipe(const struct test_run *run)
@@ -39,6 +44,7 @@ const struct test_run *test_run_failure(const struct test_run *run)
     if (run->process->exit && !process_succeeded(run->process))
         return run;
 
+    AUTO(set) struct map last_tries = {0};
     for (size_t i = 0; i < run->inner.count; i++) {
         const struct test_run *inner = run->inner.at[i];
         const struct event *exit = inner->process->exit;
@@ -48,7 +54,7 @@ const struct test_run *test_run_failure(const struct test_run *run)
             (exit && exit->exit.status == STATUS_SKIPPED))
             continue;
         const struct test_run *failure = test_run_failure(inner);
-        if (failure && !was_tried_again(run, i))
+        if (failure && !was_tried_again(inner, &last_tries))
             return failure;
     }
     return run->counts.failed && !run->inner.count ? run : NULL;

@@ -39,8 +39,10 @@ void reach_add_process(struct reach *reach, const struct process *process)
 
 void reach_add_run(struct reach *reach, const struct test_run *run, enum reach_kind kind)
 {
-    for (const struct process *caller = run->process->parent; caller && !run->outer; caller = caller->parent)
-        map_put(&reach->callers, KEY(caller))->value = reach;
+    /* A caller that is in the set has its own callers there too. */
+    const struct process *caller = run->outer ? NULL : run->process->parent;
+    while (caller && set_add(&reach->callers, KEY(caller)))
+        caller = caller->parent;
 
     vec_each(process, &run->processes)
         if (kind == REACH_ANY_PROCESS || !(work_use(reach->work, (*process)->exec)->own & TOOL_TESTS_NONE))

@@ -16,50 +16,48 @@ static void note_shortfall(struct suite *suite, const struct test_run *run, enum
     replace_string(&suite->shortfall_word, xstrdup(word));
 }
 
-static const char *first_missing(const strings *due, const struct map *taken)
-{
-    vec_each(path, due)
-        if (!map_get(taken, bytes_of(*path)))
-            return *path;
-    return NULL;
-}
-
-static void taken_cleanup(struct map *taken)
-{
-    map_clear(taken, NULL);
-}
-
 /* The state of suite_choose(). */
 struct suite_search {
     struct suite *suite;
+    struct extent_cache extents;
     test_runs parts;               /* passing runs, each of which had test files that no later one had */
-    test_runs passing;             /* every passing run so far */
     struct map taken;              /* a set of those files */
+    struct map passing;            /* a set of the keys of every passing run so far */
     const struct test_run *failed; /* the latest part that failed */
 };
 
 static void suite_search_cleanup(struct suite_search *search)
 {
+    extent_cache_cleanup(&search->extents);
     free(search->parts.at);
-    free(search->passing.at);
-    taken_cleanup(&search->taken);
+    set_cleanup(&search->taken);
+    set_cleanup(&search->passing);
+}
+
+/* Whether the run had a test file that no later passing run had. */
+static bool took_more(const struct suite_search *search, const struct extent *extent)
+{
+    map_each(path, &extent->taken)
+        if (!set_has(&search->taken, bytes_of(path->key)))
+            return true;
+    return false;
 }
 
 /* A part that fails counts only if tests failed in it, and it has not passed since. */
 static bool is_standing_failure(const struct suite_search *search, const struct test_run *run,
                                 const struct extent *extent)
 {
-    vec_each(later, &search->passing)
-        if (test_runs_are_alike(*later, run))
-            return false;
-    if (extent->taken.count && !first_missing(&extent->taken, &search->taken))
+    AUTO(buf) struct buf key = {0};
+    bool took_any = extent->taken.entries.count > 0;
+
+    if (set_has(&search->passing, test_run_key(&key, run)) || (took_any && !took_more(search, extent)))
         return false;
-    return run->program ? extent->taken.count > 0 : run->counts.failed > 0 && !extent->unmatched;
+    return run->program ? took_any : run->counts.failed > 0 && !extent->unmatched;
 }
 
 static bool is_whole(const struct test_run *run, const struct extent *extent)
 {
-    return !run->invocation.narrowing && !extent->unmatched && extent->taken.count == extent->due.count;
+    return !run->invocation.narrowing && !extent->unmatched && extent_is_whole(extent);
 }
 
 /* Returns whether the search is over. */
@@ -75,18 +73,19 @@ static bool take_part(struct suite_search *search, const struct test_run *run, c
         return true;
     }
 
-    vec_push(&search->passing, run);
+    AUTO(buf) struct buf key = {0};
+    set_add(&search->passing, test_run_key(&key, run));
     if (narrowing) {
         note_shortfall(search->suite, run, SHORTFALL_NARROWED, narrowing);
         return false;
     }
 
-    if (first_missing(&extent->taken, &search->taken))
+    if (took_more(search, extent))
         vec_push(&search->parts, run);
-    vec_each(path, &extent->taken)
-        map_put(&search->taken, bytes_of(*path))->value = search;
+    map_each(path, &extent->taken)
+        set_add(&search->taken, bytes_of(path->key));
 
-    const char *missing = first_missing(&extent->due, &search->taken);
+    const char *missing = extent_first_missing(extent, &search->taken);
     if (missing && search->suite->shortfall == SHORTFALL_LEAVES_OUT)
         replace_string(&search->suite->shortfall_word, xstrdup(missing));
     if (missing) {
@@ -107,7 +106,7 @@ static bool take_run(const struct project_work *work, enum suite_demand demand, 
     AUTO(extent) struct extent extent = {0};
     const struct invocation *invocation = &run->invocation;
     const struct project_edit *shelved = edit_shelved_at(work, test_run_began(run));
-    extent_of(work, run, &extent);
+    extent_of(&search->extents, run, &extent);
 
     if (invocation->running_none) {
         note_shortfall(search->suite, run, SHORTFALL_RUNS_NONE, invocation->running_none);
@@ -136,7 +135,7 @@ static bool take_run(const struct project_work *work, enum suite_demand demand, 
 
 void suite_choose(const struct project_work *work, enum suite_demand demand, struct suite *suite)
 {
-    AUTO(suite_search) struct suite_search search = {.suite = suite};
+    AUTO(suite_search) struct suite_search search = {.suite = suite, .extents = {.work = work}};
 
     for (size_t i = work->runs.count; i > 0; i--)
         if (!work->runs.at[i - 1]->outer && take_run(work, demand, &search, work->runs.at[i - 1]))

@@ -310,6 +310,7 @@ void project_work_free(struct project_work *work)
         free_run(*run);
     free(work->runs.at);
     free(work->edits.at);
+    free(work->twinned.at);
     free(work->uses);
     map_clear(&work->use_by_exec, NULL);
     map_clear(&work->edit_by_path, NULL);

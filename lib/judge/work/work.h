@@ -56,6 +56,8 @@ struct project_work {
     const char *top;
     VEC(struct test_run *) runs; /* in the order in which they began */
     VEC(struct project_edit) edits;
+    VEC(const struct project_edit *) twinned; /* those of the edits that have a twin */
+    int64_t last_edited_at;                   /* the latest `changed_at` of an edit that is no by-product */
 
     struct command_use *uses; /* in the order of commands.all */
     struct map use_by_exec;   /* by the address of the exec event */

@@ -197,8 +197,9 @@ static void add_file_table(struct buf *out, const struct report_data *report, en
             buf_printf(out, "%s read", show_size(node->bytes_read).text);
 
         buf_puts(out, "<td class=\"mono soft\">");
-        if (node->after && !node->after->file.masked.size) {
-            struct bytes digest = node->after->file.sha256;
+        struct event after;
+        if (path_node_scanned(node, RUN_PHASE_AFTER, &after) && !after.file.masked.size) {
+            struct bytes digest = after.file.sha256;
 
             buf_hex(out, (struct bytes){digest.data, MIN(digest.size, DIGEST_LIMIT)});
         }

@@ -16,8 +16,6 @@
 #define TREE_LINE_LIMIT 300 /* for each tree */
 #define COMMAND_LIMIT 100
 
-typedef VEC(const struct file_version *) version_list;
-
 struct tree_printer {
     struct buf *out;
     const struct model *model;

@@ -150,7 +150,9 @@ const forbidden_files *enforcer_forbidden(struct enforcer *enforcer)
         finding_globs(&(struct finding){.model = enforcer->model, .anchor = enforcer->anchor}, *claim,
                       RUN_PHASE_BEFORE, RUN_PHASE_BEFORE, &set);
         path_node_each(node, &enforcer->model->files) {
-            const struct file_fields *fact = node->before ? &node->before->file : NULL;
+            struct event scanned;
+            const struct file_fields *fact =
+                path_node_scanned(node, RUN_PHASE_BEFORE, &scanned) ? &scanned.file : NULL;
             if (fact && fact->inode && file_kind_of(fact->kind) != FILE_KIND_DIRECTORY &&
                 path_node_matches(&set, node, ACCESS_READ))
                 vec_push(&enforcer->forbidden, (struct forbidden_file){.path = node->name.path,
