@@ -30,11 +30,11 @@ static const struct tool tool = {.name = "ks-diff",
                                  .summary = "Show what changed in behaviour from one run to another.",
                                  .options = options};
 
-static int load_run(const char *path, struct judged *run)
+static struct run_outline *load_run(const char *path, struct judged *run)
 {
     if (judged_open(run, path, &claim_options, NULL) < 0)
-        return -1;
-    return judged_read(run, NULL);
+        return NULL;
+    return run_outline_read(run, &diff_options);
 }
 
 static int print_diff(struct output *out, const struct diff *diff)
@@ -71,9 +71,11 @@ int main(int argc, char **argv)
     if (threshold && diff_parse_threshold(threshold, &diff_options.threshold) < 0)
         usage_error("--threshold: %s", error_message());
 
-    if (load_run(operands.at[0], &before) < 0 || load_run(operands.at[1], &after) < 0)
+    AUTO(run_outline) struct run_outline *old = load_run(operands.at[0], &before);
+    AUTO(run_outline) struct run_outline *new = old ? load_run(operands.at[1], &after) : NULL;
+    if (!new)
         return tool_trouble();
-    diff_models(judge_model(before.judge), judge_model(after.judge), &diff_options, &diff);
+    diff_runs(old, new, &diff_options, &diff);
 
     AUTO(output) struct output *out = tool_open_output(&output, FORMAT_TEXT, "", &operands);
     if (!out || print_diff(out, &diff) < 0 || output_finish(out) < 0)

@@ -44,7 +44,11 @@ static void tell(struct report_data *report)
     verdicts_junit(&out, report->model);
     profile_summary(&out, &report->model->samples);
     profile_folded(&out, &report->model->samples);
-    diff_models(nothing, report->model, &(struct diff_options){.threshold = 10}, &diff);
+
+    struct diff_options options = {.threshold = 10};
+    AUTO(run_outline) struct run_outline *before = run_outline_of(nothing, &options);
+    AUTO(run_outline) struct run_outline *after = run_outline_of(report->model, &options);
+    diff_runs(before, after, &options, &diff);
     diff_text(&out, &diff, false);
     check_harmless(buf_bytes(&out));
     out.size = 0;

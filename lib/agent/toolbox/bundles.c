@@ -250,8 +250,8 @@ int tool_diff(const struct tool_context *context, const json_t *arguments, struc
 {
     AUTO(judged) struct judged before = {0};
     AUTO(judged) struct judged after = {0};
-    if (judge_bundle(context, member_text(arguments, "before"), (strings){0}, &before) < 0 ||
-        judge_bundle(context, member_text(arguments, "after"), (strings){0}, &after) < 0)
+    if (open_bundle(context, member_text(arguments, "before"), &(struct claim_options){0}, &before) < 0 ||
+        open_bundle(context, member_text(arguments, "after"), &(struct claim_options){0}, &after) < 0)
         return -1;
 
     AUTO(strings) strings ignored = {0};
@@ -259,8 +259,13 @@ int tool_diff(const struct tool_context *context, const json_t *arguments, struc
 
     /* With a negative threshold, a change in a figure never counts as a difference. */
     struct diff_options options = {.ignored = ignored, .threshold = -1};
+    AUTO(run_outline) struct run_outline *old = run_outline_read(&before, &options);
+    AUTO(run_outline) struct run_outline *new = old ? run_outline_read(&after, &options) : NULL;
+    if (!new)
+        return -1;
+
     AUTO(diff) struct diff diff = {0};
-    diff_models(judge_model(before.judge), judge_model(after.judge), &options, &diff);
+    diff_runs(old, new, &options, &diff);
 
     add_damage(reply, before.input);
     add_damage(reply, after.input);

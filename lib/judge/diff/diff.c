@@ -55,8 +55,21 @@ static const struct {
     [CATEGORY_VERDICT] = {.name = "verdict"},
 };
 
+struct run_outline {
+    struct behaviour behaviour;
+    char *gaps[CATEGORY_COUNT]; /* why facts of the category may be missing, or NULL */
+    struct figures figures;
+    int64_t latest;
+
+    bool sampled;
+    uint64_t sample_count;
+    int64_t sample_period;
+    struct map self_samples; /* a count (uint64_t), by the function's key in samples->functions */
+    struct map hottest;      /* a set of such keys */
+};
+
 struct run_comparison {
-    const struct model *runs[RUN_COUNT];
+    const struct run_outline *runs[RUN_COUNT];
     const struct diff_options *options;
     struct diff *diff;
 };
@@ -92,18 +105,19 @@ static void add_difference(const struct run_comparison *comparison, const char *
         comparison->diff->undecided++;
 }
 
-/* Returns the sorted names of the facts that either run has. */
-static strings fact_names(const struct behaviour behaviours[RUN_COUNT], enum category category)
+/* Returns the sorted names of the facts that either run has. They are borrowed, so only `at` is to be freed.
+ */
+static strings fact_names(const struct run_outline *const runs[RUN_COUNT], enum category category)
 {
-    const struct map *before = &behaviours[BEFORE].facts[category];
-    const struct map *after = &behaviours[AFTER].facts[category];
+    const struct map *before = &runs[BEFORE]->behaviour.facts[category];
+    const struct map *after = &runs[AFTER]->behaviour.facts[category];
     strings names = {0};
 
     map_each(entry, before)
-        strings_add(&names, entry->key);
+        vec_push(&names, entry->key);
     map_each(entry, after)
         if (!map_get(before, bytes_of(entry->key)))
-            strings_add(&names, entry->key);
+            vec_push(&names, entry->key);
 
     strings_sort(&names);
     return names;
@@ -139,27 +153,26 @@ static enum difference_weight weigh_fact(enum category category, const char *bef
     return DIFFERENCE_WEIGHT_DIFFERS;
 }
 
-static void compare_category(const struct run_comparison *comparison,
-                             const struct behaviour behaviours[RUN_COUNT], enum category category)
+static void compare_category(const struct run_comparison *comparison, enum category category)
 {
-    unsigned aspects = categories[category].aspects;
-    AUTO(strings) strings names = fact_names(behaviours, category);
-    AUTO_FREE char *gap_before = model_gap(comparison->runs[BEFORE], aspects).reason;
-    AUTO_FREE char *gap_after = model_gap(comparison->runs[AFTER], aspects).reason;
+    const struct run_outline *const *runs = comparison->runs;
+    const char *gap_before = runs[BEFORE]->gaps[category], *gap_after = runs[AFTER]->gaps[category];
+    strings names = fact_names(runs, category);
 
     if (gap_before || gap_after)
         add_difference(comparison, categories[category].name, "(what was not seen)", gap_before ?: "complete",
                        gap_after ?: "complete", DIFFERENCE_WEIGHT_UNDECIDED);
 
     vec_each(name, &names) {
-        AUTO_FREE char *before = behaviour_value(&behaviours[BEFORE], category, *name);
-        AUTO_FREE char *after = behaviour_value(&behaviours[AFTER], category, *name);
+        AUTO_FREE char *before = behaviour_value(&runs[BEFORE]->behaviour, category, *name);
+        AUTO_FREE char *after = behaviour_value(&runs[AFTER]->behaviour, category, *name);
         enum difference_weight weight =
             weigh_fact(category, before, after, gap_before != NULL, gap_after != NULL);
 
         if (weight != DIFFERENCE_WEIGHT_NONE)
             add_difference(comparison, categories[category].name, *name, before, after, weight);
     }
+    free(names.at);
 }
 
 static bool exceeds_threshold(const struct run_comparison *comparison, double change, double whole)
@@ -192,10 +205,10 @@ static void compare_figure(const struct run_comparison *comparison, const char *
 
 static void compare_figures(const struct run_comparison *comparison)
 {
-    struct figures before = model_figures(comparison->runs[BEFORE]);
-    struct figures after = model_figures(comparison->runs[AFTER]);
+    struct figures before = comparison->runs[BEFORE]->figures;
+    struct figures after = comparison->runs[AFTER]->figures;
     uint64_t period =
-        (uint64_t)MAX(comparison->runs[BEFORE]->samples.period, comparison->runs[AFTER]->samples.period);
+        (uint64_t)MAX(comparison->runs[BEFORE]->sample_period, comparison->runs[AFTER]->sample_period);
 
     compare_figure(comparison, "wall time", before.wall_time, after.wall_time, WALL_TIME_NOISE,
                    show_nanoseconds);
@@ -216,14 +229,14 @@ static void compare_function(const struct run_comparison *comparison, struct byt
     double variance = 0, whole = 0;
 
     for (size_t run = 0; run < RUN_COUNT; run++) {
-        const struct samples *samples = &comparison->runs[run]->samples;
-        const struct cost *cost = map_get(&samples->functions, key);
-        double period = (double)samples->period;
+        const struct run_outline *outline = comparison->runs[run];
+        const uint64_t *self = map_get(&outline->self_samples, key);
+        double period = (double)outline->sample_period;
 
         /* A count of samples has a variance equal to itself. One more sample keeps that above zero. */
-        times[run] = cost ? (double)cost->self * period : 0;
+        times[run] = self ? (double)*self * period : 0;
         variance += (times[run] + period) * period;
-        whole = MAX(whole, (double)samples->count * period);
+        whole = MAX(whole, (double)outline->sample_count * period);
     }
 
     double longer = MAX(times[BEFORE], times[AFTER]);
@@ -248,40 +261,84 @@ static struct bytes function_key(const struct cost *cost)
 
 static void compare_functions(const struct run_comparison *comparison)
 {
-    struct map hot = {0}; /* a set of keys */
-
-    if (!(comparison->runs[BEFORE]->covered & comparison->runs[AFTER]->covered & ASPECT_SAMPLES))
+    const struct run_outline *const *runs = comparison->runs;
+    if (!runs[BEFORE]->sampled || !runs[AFTER]->sampled)
         return;
 
     for (size_t run = 0; run < RUN_COUNT; run++) {
-        costs ranked = samples_ranked(&comparison->runs[run]->samples.functions);
-        for (size_t i = 0; i < MIN(ranked.count, HOT_FUNCTIONS); i++)
-            map_put(&hot, function_key(ranked.at[i]));
-        free(ranked.at);
-    }
+        map_each(entry, &runs[run]->hottest) {
+            struct bytes key = {entry->key, entry->size};
 
-    map_each(entry, &hot)
-        compare_function(comparison, (struct bytes){entry->key, entry->size});
-    map_clear(&hot, NULL);
+            if (run == BEFORE || !set_has(&runs[BEFORE]->hottest, key))
+                compare_function(comparison, key);
+        }
+    }
 }
 
-void diff_models(const struct model *before, const struct model *after, const struct diff_options *options,
-                 struct diff *diff)
+static void outline_samples(struct run_outline *outline, const struct samples *samples)
+{
+    costs ranked = samples_ranked(&samples->functions);
+
+    outline->sample_count = samples->count;
+    outline->sample_period = samples->period;
+    for (size_t i = 0; i < ranked.count; i++) {
+        struct bytes key = function_key(ranked.at[i]);
+        uint64_t *self = map_make(&outline->self_samples, key, sizeof(*self));
+
+        *self = ranked.at[i]->self;
+        if (i < HOT_FUNCTIONS)
+            set_add(&outline->hottest, key);
+    }
+    free(ranked.at);
+}
+
+struct run_outline *run_outline_of(const struct model *model, const struct diff_options *options)
+{
+    struct run_outline *outline = NEW(struct run_outline);
+
+    behaviour_of(model, &options->ignored, &outline->behaviour);
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        outline->gaps[category] = model_gap(model, categories[category].aspects).reason;
+    outline->figures = model_figures(model);
+    outline->latest = model->latest;
+    outline->sampled = model->covered & ASPECT_SAMPLES;
+    outline_samples(outline, &model->samples);
+    return outline;
+}
+
+struct run_outline *run_outline_read(struct judged *run, const struct diff_options *options)
+{
+    if (judged_read(run, NULL) < 0)
+        return NULL;
+
+    struct run_outline *outline = run_outline_of(judge_model(run->judge), options);
+    judge_free(TAKE(run->judge));
+    return outline;
+}
+
+void run_outline_free(struct run_outline *outline)
+{
+    if (!outline)
+        return;
+
+    behaviour_cleanup(&outline->behaviour);
+    for (enum category category = 0; category < CATEGORY_COUNT; category++)
+        free(outline->gaps[category]);
+    map_cleanup(&outline->self_samples);
+    set_cleanup(&outline->hottest);
+    free(outline);
+}
+
+void diff_runs(const struct run_outline *before, const struct run_outline *after,
+               const struct diff_options *options, struct diff *diff)
 {
     struct run_comparison comparison = {
         .runs = {[BEFORE] = before, [AFTER] = after}, .options = options, .diff = diff};
-    struct behaviour behaviours[RUN_COUNT] = {0};
-
-    behaviour_of(before, &options->ignored, &behaviours[BEFORE]);
-    behaviour_of(after, &options->ignored, &behaviours[AFTER]);
 
     for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        compare_category(&comparison, behaviours, category);
+        compare_category(&comparison, category);
     compare_figures(&comparison);
     compare_functions(&comparison);
-
-    behaviour_cleanup(&behaviours[BEFORE]);
-    behaviour_cleanup(&behaviours[AFTER]);
 }
 
 /* Returns the character with which the difference's line begins. */

@@ -1,7 +1,7 @@
-/* Compares the models of two runs. */
+/* Compares two runs. */
 #pragma once
 
-#include "judge/model/model.h"
+#include "judge/claims/judged.h"
 
 /* With this threshold, figures and functions are shown, and never count as a difference. */
 #define DIFF_NO_THRESHOLD (-1)
@@ -11,6 +11,9 @@ struct diff_options {
     double threshold; /* in percent, or DIFF_NO_THRESHOLD */
 };
 
+/* All that is compared of a run. It is much smaller than the model. */
+struct run_outline;
+
 struct diff {
     events differences;
     size_t differing,
@@ -18,9 +21,16 @@ struct diff {
 };
 
 int diff_parse_threshold(const char *text, double *percent);
+struct run_outline *run_outline_of(const struct model *model, const struct diff_options *options);
+/* Reads and judges a run that judged_open() has opened. This frees its judge, so that only one model is in
+ * memory at a time. */
+struct run_outline *run_outline_read(struct judged *run, const struct diff_options *options);
+void run_outline_free(struct run_outline *outline);
+DEFINE_CLEANUP(run_outline)
+
 /* Adds a `difference` event to `diff` for each thing that differs, may differ or is only shown. */
-void diff_models(const struct model *before, const struct model *after, const struct diff_options *options,
-                 struct diff *diff);
+void diff_runs(const struct run_outline *before, const struct run_outline *after,
+               const struct diff_options *options, struct diff *diff);
 /* Appends the differences as text, and a last line that sums them up. */
 void diff_text(struct buf *out, const struct diff *diff, bool colour);
 void diff_cleanup(struct diff *diff);
