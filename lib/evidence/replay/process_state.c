@@ -18,7 +18,7 @@ struct open_fd {
 struct live_process {
     uint32_t pid, ppid;
     struct event *exec;
-    VEC(struct open_fd) fds;
+    struct map fds; /* struct open_fd, by its number */
 };
 
 struct process_state {
@@ -28,45 +28,61 @@ struct process_state {
     struct map processes; /* pid to struct live_process */
 };
 
+static void free_fd(void *value)
+{
+    struct open_fd *entry = value;
+    if (!entry)
+        return;
+    free(entry->event);
+    free(entry);
+}
+
 static void free_process(void *value)
 {
     struct live_process *process = value;
     if (!process)
         return;
-    vec_each(entry, &process->fds)
-        free(entry->event);
-    free(process->fds.at);
+    map_clear(&process->fds, free_fd);
     free(process->exec);
     free(process);
 }
 
-/* Removes an entry by moving the last one into its place, so loops that call it must run backwards. */
-static void remove_entry(struct live_process *process, size_t index)
+static struct open_fd *fd_at(const struct live_process *process, size_t index)
 {
-    free(process->fds.at[index].event);
-    process->fds.at[index] = process->fds.at[--process->fds.count];
+    return process->fds.entries.at[index].value;
+}
+
+/* This moves the last entry of the map into the hole, so loops that call it must run backwards. */
+static void close_fd(struct live_process *process, uint64_t fd)
+{
+    free_fd(map_remove(&process->fds, KEY(fd)));
 }
 
 static void close_fds(struct live_process *process, uint64_t first, uint64_t last)
 {
-    for (size_t i = process->fds.count; i--;)
-        if (process->fds.at[i].fd >= first && process->fds.at[i].fd <= last)
-            remove_entry(process, i);
+    close_fd(process, first);
+    if (last <= first)
+        return;
+
+    for (size_t i = process->fds.entries.count; i--;)
+        if (fd_at(process, i)->fd > first && fd_at(process, i)->fd <= last)
+            close_fd(process, fd_at(process, i)->fd);
 }
 
 static void close_on_exec(struct live_process *process)
 {
-    for (size_t i = process->fds.count; i--;)
-        if (process->fds.at[i].cloexec)
-            remove_entry(process, i);
+    for (size_t i = process->fds.entries.count; i--;)
+        if (fd_at(process, i)->cloexec)
+            close_fd(process, fd_at(process, i)->fd);
 }
 
 static void install_fd(struct live_process *process, uint64_t fd, bool cloexec, const struct event *event)
 {
     /* Copy first: `event` may belong to the entry that is replaced. */
-    struct event *copy = event_clone(event);
-    close_fds(process, fd, fd);
-    vec_push(&process->fds, (struct open_fd){.fd = fd, .cloexec = cloexec, .event = copy});
+    struct open_fd copy = {.fd = fd, .cloexec = cloexec, .event = event_clone(event)};
+
+    close_fd(process, fd);
+    *(struct open_fd *)map_make(&process->fds, KEY(fd), sizeof(copy)) = copy;
 }
 
 /* The number of the open file, which all copies of a descriptor share. */
@@ -121,17 +137,18 @@ static void on_descriptor(struct live_process *process, const struct event *even
 
     /* A range comes from close_range() with CLOSE_RANGE_CLOEXEC. */
     if (descriptor->through) {
-        vec_each(entry, &process->fds)
-            if (entry->fd >= descriptor->fd && entry->fd <= descriptor->through)
-                entry->cloexec = true;
+        for (size_t i = 0; i < process->fds.entries.count; i++)
+            if (fd_at(process, i)->fd >= descriptor->fd && fd_at(process, i)->fd <= descriptor->through)
+                fd_at(process, i)->cloexec = true;
         return;
     }
 
-    /* If another descriptor has the same open file, its event says more about it than this one. */
+    /* If another descriptor has the same open file, its event says more about it than this one. The search
+     * goes backwards, since it is usually one that was just opened. */
     const struct event *description = event;
-    vec_each(entry, &process->fds)
-        if (handle_of(entry->event) == descriptor->handle)
-            description = entry->event;
+    for (size_t i = process->fds.entries.count; i-- && description == event;)
+        if (handle_of(fd_at(process, i)->event) == descriptor->handle)
+            description = fd_at(process, i)->event;
     install_fd(process, descriptor->fd, descriptor->cloexec, description);
 }
 
@@ -144,10 +161,10 @@ static void on_fork(struct process_state *state, struct live_process *child, con
 
     if (parent->exec)
         event_keep(&child->exec, parent->exec);
-    vec_each(entry, &parent->fds)
-        vec_push(
-            &child->fds,
-            (struct open_fd){.fd = entry->fd, .cloexec = entry->cloexec, .event = event_clone(entry->event)});
+    map_each(each, &parent->fds) {
+        const struct open_fd *entry = each->value;
+        install_fd(child, entry->fd, entry->cloexec, entry->event);
+    }
 }
 
 /* The event's process, or NULL if it is not known. Only a fork, an exec or an open makes it known. */
@@ -189,7 +206,7 @@ static int take_event(struct sink *sink, const struct event *event)
         on_open(process, event);
         break;
     case EVENT_CLOSE:
-        close_fds(process, event->close.fd, MAX(event->close.fd, event->close.through));
+        close_fds(process, event->close.fd, event->close.through);
         break;
     case EVENT_DESCRIPTOR:
         on_descriptor(process, event);
@@ -244,13 +261,18 @@ static int report_process(const struct process_state *state, struct live_process
             return -1;
     }
 
-    vec_sort(&process->fds, compare_fds);
-    vec_each(entry, &process->fds) {
-        set_event_fd(entry->event, entry->fd);
-        if (emit_at_chosen_time(state, process, entry->event, sink) < 0)
-            return -1;
+    VEC(struct open_fd) sorted = {0};
+    for (size_t i = 0; i < process->fds.entries.count; i++)
+        vec_push(&sorted, *fd_at(process, i));
+    vec_sort(&sorted, compare_fds);
+
+    int result = 0;
+    for (size_t i = 0; i < sorted.count && result == 0; i++) {
+        set_event_fd(sorted.at[i].event, sorted.at[i].fd);
+        result = emit_at_chosen_time(state, process, sorted.at[i].event, sink);
     }
-    return 0;
+    free(sorted.at);
+    return result;
 }
 
 int process_state_report(struct process_state *state, struct sink *sink)
