@@ -11,6 +11,25 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
         <(find "$WORK/tree" -type f -exec sha256sum {} + | sort)
 }
 
+@test "ks-hash agrees with sha256sum on more directories than it may open at once" {
+    mkdir -p tree/{1..100} "tree/$(seq -s/ 40)"
+    find tree -type d -exec sh -c 'for directory; do echo "$directory" >"$directory/file"; done' - {} +
+    head -c 128K /dev/urandom >tree/block
+    diff <(ulimit -n 32 && ks-hash --files tree --format json | jq -r 'select(.type == "file") | "\(.sha256)  \(.path)"' | sort) \
+        <(find "$WORK/tree" -type f -exec sha256sum {} + | sort)
+}
+
+@test "ks-hash reports what is mounted over a file, although its directory lists a regular file" {
+    needs_root
+    mkdir tree
+    touch tree/file tree/pipe
+    echo mounted >file
+    mkfifo pipe
+    unshare -m sh -c 'mount --bind file tree/file && mount --bind pipe tree/pipe && ks-hash --files tree -o r.kse'
+    same "$(query r.kse '.[] | select(.type == "file").sha256')" "$(sha256sum <file | cut -d' ' -f1)"
+    same "$(query r.kse '.[] | select(.type == "entry" and (.path | endswith("/pipe"))) | [.kind, .problem]')" '["pipe",null]'
+}
+
 @test "ks-hash refuses a path that does not exist" {
     run -2 ks-hash --files absent
 }

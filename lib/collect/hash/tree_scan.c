@@ -2,12 +2,19 @@
  * The calling thread walks the tree and calls lstat(). Each name becomes a `struct scan_item` in a thread
  * pool, where hash_item() reads the file. The pool hands the items back in the order of the walk, and
  * report_item() emits them.
+ *
+ * In a tree of small files the system calls are most of the cost. So if readdir() says that a name is a
+ * regular file, and it is to be hashed anyway, the walk does not look at it. The pool opens it relative to
+ * its directory, and takes its status from the open file. If that does not work, it falls back on lstat().
  */
 #include "collect/hash/tree_scan.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -36,9 +43,27 @@
 #define DECODED_SIZE_FACTOR 200
 /* A walk that only takes metadata stops listing directories after this many names. */
 #define METADATA_NAME_LIMIT 200000
+/* At most this many directories are held open, and at most one in so many of the descriptors allowed. */
+#define OPEN_DIRECTORY_LIMIT 256
+#define DESCRIPTOR_SHARE 16
+
+/* A directory that stays open while the walk is in it, or files in it wait in the pool. */
+struct open_directory {
+    struct tree_scan *scan;
+    int fd;
+    size_t users;
+};
+
+struct listed_name {
+    char *name;
+    bool regular; /* readdir() said that it is a regular file */
+};
+
+typedef VEC(struct listed_name) name_list;
 
 struct scan_item {
     char *path;
+    struct open_directory *directory; /* if this is set, the walk has left `status` to the pool */
     struct stat status;
     int error;
     const char *problem;
@@ -57,6 +82,7 @@ struct tree_scan {
     struct pool *pool;
     struct map done; /* paths that have a digest in this phase */
     int64_t last_time;
+    size_t open_directories, open_directory_limit;
 };
 
 struct tree_walk {
@@ -126,10 +152,40 @@ static off_t hash_contents(struct scan_item *item, int fd)
             describe_head(item, (struct bytes){block, (size_t)count});
         hasher_add(hasher, block, (size_t)count);
         total += count;
+
+        /* Another read would only find the end. If the file has grown, the caller's fstat() shows it. */
+        if (total == item->status.st_size && (size_t)count < sizeof(block) && item->status.st_blocks)
+            break;
     }
 
     item->digest = hasher_finish(hasher);
     return total;
+}
+
+static void stat_path(struct scan_item *item)
+{
+    if (lstat(item->path, &item->status) < 0) {
+        item->error = errno;
+        item->status = (struct stat){0};
+    }
+    item->time = host_now();
+}
+
+/* Opens a name that was listed as a regular file, and sets `status`. Something else may be mounted over the
+ * name, and opening a device can have effects, so this does not cross a mount point. */
+static int open_listed_file(struct scan_item *item)
+{
+    struct open_how how = {.flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_NOATIME,
+                           .resolve = RESOLVE_NO_XDEV};
+    const char *name = path_basename(item->path);
+    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, item->directory->fd, name, &how, sizeof(how));
+
+    /* O_NOATIME is only for the owner of the file. */
+    if (fd < 0 && errno == EPERM) {
+        how.flags &= ~(uint64_t)O_NOATIME;
+        fd = (int)syscall(SYS_openat2, item->directory->fd, name, &how, sizeof(how));
+    }
+    return fd >= 0 && fstat(fd, &item->status) == 0 && S_ISREG(item->status.st_mode) ? fd_take(&fd) : -1;
 }
 
 /* Runs on a thread of the pool. */
@@ -141,9 +197,19 @@ static void hash_item(void *job)
     if (!item->wants_digest)
         return;
 
-    AUTO_CLOSE int fd = file_open_regular(item->path, &item->status);
+    AUTO_CLOSE int fd = item->directory ? open_listed_file(item) : -1;
+    if (fd < 0 && item->directory) {
+        stat_path(item);
+        if (S_ISDIR(item->status.st_mode))
+            item->problem = "it changed while it was being hashed";
+        if (!S_ISREG(item->status.st_mode))
+            return;
+    }
+    if (fd < 0)
+        fd = file_open_regular(item->path, &item->status);
     if (fd >= 0 && !item->status.st_blocks && fstatfs(fd, &system) == 0 && is_pseudo_fs(&system)) {
         item->problem = "the kernel makes up its contents";
+        item->time = host_now();
         return;
     }
 
@@ -159,10 +225,22 @@ static void hash_item(void *job)
         decode(item, fd);
 }
 
+static void open_directory_free(struct open_directory *directory)
+{
+    if (!directory || --directory->users)
+        return;
+
+    directory->scan->open_directories--;
+    close(directory->fd);
+    free(directory);
+}
+DEFINE_CLEANUP(open_directory)
+
 static void free_item(void *job)
 {
     struct scan_item *item = job;
 
+    open_directory_free(item->directory);
     free(item->path);
     free(item->decoded);
     free(item);
@@ -218,16 +296,14 @@ static struct scan_item *stat_item(const char *path)
 {
     struct scan_item *item = NEW(struct scan_item);
     item->path = xstrdup(path);
-    if (lstat(path, &item->status) < 0)
-        *item = (struct scan_item){.path = item->path, .error = errno};
-    item->time = host_now();
+    stat_path(item);
     return item;
 }
 
 static int submit(struct tree_scan *scan, struct scan_item *item, enum detail detail)
 {
     struct map_entry *done =
-        S_ISREG(item->status.st_mode) ? map_put(&scan->done, bytes_of(item->path)) : NULL;
+        item->directory || S_ISREG(item->status.st_mode) ? map_put(&scan->done, bytes_of(item->path)) : NULL;
     if (done && done->value) {
         free_item(item);
         return 0;
@@ -240,8 +316,20 @@ static int submit(struct tree_scan *scan, struct scan_item *item, enum detail de
     return pool_add(scan->pool, item);
 }
 
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(((const struct listed_name *)left)->name, ((const struct listed_name *)right)->name);
+}
+
+static void name_list_cleanup(name_list *names)
+{
+    vec_each(listed, names)
+        free(listed->name);
+    free(names->at);
+}
+
 /* Fills in the names below a directory, sorted. */
-static void list_directory(struct scan_item *item, strings *names)
+static void list_directory(struct scan_item *item, name_list *names)
 {
     struct statfs system;
     if (statfs(item->path, &system) == 0 && is_pseudo_fs(&system)) {
@@ -257,14 +345,15 @@ static void list_directory(struct scan_item *item, strings *names)
             break;
         if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
             !file_is_own_or_copy(dirfd(directory), entry->d_name))
-            strings_add(names, entry->d_name);
+            vec_push(names, (struct listed_name){.name = xstrdup(entry->d_name),
+                                                 .regular = entry->d_type == DT_REG});
     }
 
     item->error = errno;
     item->entries = names->count;
     if (directory)
         closedir(directory);
-    strings_sort(names);
+    vec_sort(names, by_name);
 }
 
 /* Reports one name, with no digest and no count of names. */
@@ -309,10 +398,63 @@ static int visit_link_target(struct tree_walk *walk, const char *link)
     return submit_unlisted(walk->scan, resolved);
 }
 
+/* Sets `*directory`, or leaves it NULL if no descriptor can be spared. */
+static int open_directory(struct tree_scan *scan, const char *path, struct open_directory **directory)
+{
+    if (scan->open_directories == scan->open_directory_limit && pool_flush(scan->pool) < 0)
+        return -1;
+    if (scan->open_directories == scan->open_directory_limit)
+        return 0;
+
+    int fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+
+    *directory = NEW(struct open_directory);
+    **directory = (struct open_directory){.scan = scan, .fd = fd, .users = 1};
+    scan->open_directories++;
+    return 0;
+}
+
+static int submit_listed_file(struct tree_walk *walk, struct open_directory *directory, const char *path)
+{
+    struct scan_item *item = NEW(struct scan_item);
+
+    item->path = xstrdup(path);
+    item->directory = directory;
+    directory->users++;
+    return submit(walk->scan, item, walk->detail);
+}
+
+static int visit(struct tree_walk *walk, const char *path, unsigned depth);
+
+static int visit_names(struct tree_walk *walk, const char *path, const name_list *names, unsigned depth)
+{
+    AUTO(open_directory) struct open_directory *directory = NULL;
+    AUTO(buf) struct buf child = {0};
+
+    if (hashes_every_file(walk->detail) && open_directory(walk->scan, path, &directory) < 0)
+        return -1;
+
+    buf_printf(&child, "%s/", streq(path, "/") ? "" : path);
+    size_t prefix_size = child.size;
+    vec_each(listed, names) {
+        child.size = prefix_size;
+        buf_puts(&child, listed->name);
+
+        bool skips_stat = directory && listed->regular && globs_match(&walk->set, buf_text(&child));
+        int result = skips_stat ? submit_listed_file(walk, directory, child.data)
+                                : visit(walk, buf_text(&child), depth);
+        if (result < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* Scans `path` and what is below it. The root of a glob is reported even if it does not match. */
 static int visit(struct tree_walk *walk, const char *path, unsigned depth)
 {
-    AUTO(strings) strings names = {0};
+    AUTO(name_list) name_list names = {0};
     bool matches = globs_match(&walk->set, path), reaches = globs_reach_below(&walk->set, path);
     bool is_root = depth == 0;
     if (!matches && !reaches && !is_root)
@@ -341,18 +483,13 @@ static int visit(struct tree_walk *walk, const char *path, unsigned depth)
     if (submit(walk->scan, item, matches ? detail : DETAIL_STAT) < 0)
         return -1;
 
-    vec_each(name, &names) {
-        AUTO_FREE char *child = path_absolute(path, *name);
-        if (reaches && visit(walk, child, depth + 1) < 0)
-            return -1;
-    }
-    return 0;
+    return reaches && names.count ? visit_names(walk, path, &names, depth + 1) : 0;
 }
 
 /* For a path that does not exist, reports the similar names that do, so that the judge can suggest them. */
 static int report_lookalikes(struct tree_scan *scan, const char *path)
 {
-    AUTO(strings) strings names = {0};
+    AUTO(name_list) name_list names = {0};
     AUTO_FREE char *missing = xstrdup(path);
     AUTO_FREE char *parent = path_dirname(path);
 
@@ -362,10 +499,11 @@ static int report_lookalikes(struct tree_scan *scan, const char *path)
     }
     list_directory(&(struct scan_item){.path = parent}, &names);
 
-    vec_each(name, &names) {
-        if (!names_resemble(path_basename(missing), *name) && !name_is_part(path_basename(missing), *name))
+    vec_each(listed, &names) {
+        const char *name = listed->name;
+        if (!names_resemble(path_basename(missing), name) && !name_is_part(path_basename(missing), name))
             continue;
-        AUTO_FREE char *lookalike = path_absolute(parent, *name);
+        AUTO_FREE char *lookalike = path_absolute(parent, name);
         AUTO_FREE char *whole = xprintf("%s%s", lookalike, path + strlen(missing));
         if (lstat(whole, &(struct stat){0}) == 0 && submit_unlisted(scan, whole) < 0)
             return -1;
@@ -411,7 +549,7 @@ int tree_scan_path(struct tree_scan *scan, const char *path)
     if (file_is_own_or_copy(AT_FDCWD, path))
         return 0;
 
-    AUTO(strings) strings names = {0};
+    AUTO(name_list) name_list names = {0};
     struct scan_item *item = stat_item(path);
     if (S_ISDIR(item->status.st_mode))
         list_directory(item, &names);
@@ -421,9 +559,13 @@ int tree_scan_path(struct tree_scan *scan, const char *path)
 struct tree_scan *tree_scan_new(const char *phase, struct sink *sink)
 {
     struct tree_scan *scan = NEW(struct tree_scan);
+    struct rlimit descriptors = {0};
+
+    getrlimit(RLIMIT_NOFILE, &descriptors);
     *scan = (struct tree_scan){
         .phase = phase,
         .sink = sink,
+        .open_directory_limit = MIN(OPEN_DIRECTORY_LIMIT, descriptors.rlim_cur / DESCRIPTOR_SHARE),
         .pool = pool_new(&(struct pool_work){
             .run = hash_item, .deliver = report_item, .release = free_item, .context = scan})};
     return scan;
