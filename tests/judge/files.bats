@@ -11,6 +11,19 @@ make_linked_config() {
     ln -s ../real/conf etc/conf
 }
 
+@test "putting off the renames of a directory changes no verdict and no path" {
+    "$BUILD/tests/unit/transit"
+}
+
+@test "every name that a large directory had on its way is judged" {
+    needs_root
+    mkdir d0
+    (cd d0 && touch f{1..1000})
+    ks-run -o r.ksb --hash d0 -- sh -c 'for i in $(seq 40); do mv d$((i - 1)) d$i; done'
+    expect_verify 'fail untouched d30/f7' 'pass untouched d30/f1001' 'fail writes-only d* d*/* !d3[3]/f7' 'pass changes-only d0 d40' r.ksb
+    contains "$(ks-verify --claim 'writes-only d*/**' r.ksb)" "41,041 paths changed"
+}
+
 @test "a write knows the name by which its file was opened" {
     needs_root
     make_linked_config

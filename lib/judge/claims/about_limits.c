@@ -33,7 +33,7 @@ static void add_violation(struct finding *finding, struct violations *violations
         violations->first = node;
         violations->event = event;
     }
-    violations->count++;
+    violations->count += path_node_count(node);
     cite(finding, event);
 }
 
@@ -164,7 +164,7 @@ void judge_untouched(struct finding *finding, const struct claim *claim)
         if (!path_node_matches(&set, node, ACCESS_CHANGE))
             continue;
 
-        known += node->ever_existed;
+        known += node->ever_existed ? path_node_count(node) : 0;
         if (is_certain_change(finding->model, node))
             add_violation(finding, &violations, node, node->change);
         else if (scans_differ(node) && (!differing || node->possible_change))
@@ -278,7 +278,7 @@ static void sort_change(struct finding *finding, struct confinement *found, cons
                         const struct path_node *node, enum confined_changes confined)
 {
     if (globs_match(set, node->name.path) || leads_to_allowed(node, set)) {
-        found->inside++;
+        found->inside += path_node_count(node);
         return;
     }
     if (!is_certain_change(finding->model, node)) {
@@ -299,7 +299,7 @@ static void sort_change(struct finding *finding, struct confinement *found, cons
         found->maybe_lasting = node;
         break;
     case NET_CHANGE_NONE:
-        found->temporary++;
+        found->temporary += path_node_count(node);
         break;
     }
 }
@@ -419,7 +419,7 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         /* For a file that may have been confused with another, only a read by this very path is certain. */
         const struct event *read =
             path_node_maybe_misidentified(node) ? node->read : path_node_access(node, ACCESS_READ);
-        known += node->ever_existed;
+        known += node->ever_existed ? path_node_count(node) : 0;
         if (read && !is_only_listed_root(node, &set))
             add_violation(finding, &violations, node, read);
     }

@@ -20,6 +20,7 @@ void finding_globs(const struct finding *finding, const struct claim *claim, enu
                 globs_add_moved(set, &set->at[i], root);
         }
     }
+    files_expand_for(&finding->model->files, set);
 }
 
 void finding_glob(const struct finding *finding, const char *pattern, globs *set)

@@ -4,15 +4,17 @@
  *
  * A rename is done in two steps, so that RENAME_EXCHANGE needs no code of its own: every known file at or
  * below the old path is unbound and put on a list, and then each is bound to its new path. Files in a renamed
- * directory that the model meets only later are caught up by path_node_bind_existing().
+ * directory that the model meets only later are caught up by path_node_bind_existing() in identity.c.
  */
 #include "judge/model/changes.h"
 
 #include "base/path.h"
 #include "judge/model/held_events.h"
 #include "judge/model/identity.h"
+#include "judge/model/names.h"
 #include "judge/model/path_nodes.h"
 #include "judge/model/scans.h"
+#include "judge/model/transit.h"
 
 #define MKDTEMP_MODE 0700
 
@@ -34,15 +36,6 @@ static void mark_requested(struct files *files, const char *requested, const str
     struct path_node *node = path_node_at(files, requested);
     if (!node->change)
         node->only_requested = true;
-    path_node_mark_changed(files, node, event);
-}
-
-/* Marks a path as the kernel resolved it. This is better evidence than an earlier mark as requested. */
-static void mark_resolved(struct files *files, struct path_node *node, const struct event *event)
-{
-    if (node->only_requested && node->change)
-        files_hold(files, &node->change, event);
-    node->only_requested = false;
     path_node_mark_changed(files, node, event);
 }
 
@@ -119,7 +112,7 @@ static void on_creation(struct files *files, const struct event *event, struct c
     if (node->extra)
         node->extra->moved_at = 0;
 
-    mark_resolved(files, node, event);
+    path_node_mark_resolved(files, node, event);
     if (event->type == EVENT_OPEN)
         note_write(files, file, event);
 }
@@ -146,33 +139,11 @@ static void on_modification(struct files *files, const struct event *event, stru
     bool never_had_path = change.removed && path_node_in_moved_tree(node);
     if (node->file != file && !node->change && !never_had_path) {
         path_node_note_absence(node);
-        mark_resolved(files, node, event);
+        path_node_mark_resolved(files, node, event);
     }
 
     vec_each(name, &file->names)
-        mark_resolved(files, *name, event);
-}
-
-static void remove_name(struct files *files, struct path_node *node, const struct event *event)
-{
-    if (node->file)
-        node->file->relinked = true;
-    path_node_unbind(node);
-    mark_resolved(files, node, event);
-    files_hold(files, &node->removal, event);
-}
-
-/* Binds `file` to the path that a rename or a link has given it. */
-static void add_name(struct files *files, struct path_node *node, struct file_node *file,
-                     const struct event *event)
-{
-    path_node_retract_lstat(files, node, file);
-    path_node_bind(node, file);
-
-    struct path_extra *extra = path_node_make_extra(node);
-    extra->moved_at = event->time;
-    extra->synced_when_moved = files_synced_at(files, file, file->device);
-    mark_resolved(files, node, event);
+        path_node_mark_resolved(files, *name, event);
 }
 
 static void on_unlink(struct files *files, const struct event *event, struct change change)
@@ -183,49 +154,7 @@ static void on_unlink(struct files *files, const struct event *event, struct cha
     /* The event has a kind only if it removed a directory. */
     if (!*event->unlink.kind && !file->directory)
         file->not_directory = true;
-    remove_name(files, node, event);
-}
-
-/* Whether the model knows every entry of the directory: the run created it, or the scan before the run
- * reported as many entries as it counted there. */
-static bool is_fully_listed(struct file_node *directory)
-{
-    if (directory->created || directory->fully_listed)
-        return true;
-
-    const struct path_node *node = directory->original_path;
-    struct event storage;
-    const struct event *listing = node ? path_node_scanned(node, RUN_PHASE_BEFORE, &storage) : NULL;
-    if (!listing || *listing->file.problem)
-        return false;
-
-    uint64_t count = 0, entries = listing->file.entries;
-    trie_each_child(child, &node->name) {
-        const struct event *scanned =
-            path_node_scanned((struct path_node *)child, RUN_PHASE_BEFORE, &storage);
-        if (scanned && file_kind_of(scanned->file.kind) != FILE_KIND_MISSING)
-            count++;
-    }
-    directory->fully_listed = count == entries;
-    return directory->fully_listed;
-}
-
-/* Sets `moved_unlisted` if `file`, which is moving from or to `node`, may hold files that the model lacks. */
-static void note_unlisted_move(struct path_node *node, struct file_node *file)
-{
-    /* This stands for two or more files. Its kind stays unknown, whereas one of them alone could later turn
-     * out to be no directory, and so hide the other. */
-    static const struct file_node several = {0};
-
-    if (file->not_directory || is_fully_listed(file))
-        return;
-
-    struct path_extra *extra = path_node_make_extra(node);
-    const struct file_node *earlier = extra->moved_unlisted;
-    if (earlier && earlier != file && !earlier->not_directory)
-        extra->moved_unlisted = &several;
-    else
-        extra->moved_unlisted = file;
+    path_node_remove_name(files, node, event);
 }
 
 /*
@@ -245,27 +174,7 @@ static void detach_tree(struct files *files, struct path_node *from, const struc
                             .new_path = trie_node_moved_path(name, &from->name, &to->name),
                             .named_at = node == from ? event->time : node->named_at,
                         });
-        note_unlisted_move(node, node->file);
-        remove_name(files, node, event);
-    }
-}
-
-/* Another directory is about to have the path `top`, so what was known about the paths below it is void. */
-static void forget_below(struct files *files, struct path_node *top, const struct event *event)
-{
-    /* No particular file takes these paths, so no hard link is put in doubt. */
-    static const struct file_node no_successor = {.created = true};
-
-    for (struct trie_node *name = top->name.first_child; name; name = trie_node_next(name, &top->name)) {
-        struct path_node *node = (struct path_node *)name;
-
-        if (node->file)
-            remove_name(files, node, event);
-        path_node_retract_lstat(files, node, &no_successor);
-        node->now = EXISTENCE_UNKNOWN;
-        node->named_at = 0;
-        if (node->extra)
-            node->extra->moved_at = 0;
+        path_node_depart(files, node, event);
     }
 }
 
@@ -274,24 +183,31 @@ static void move_tree(struct files *files, struct path_node *from, struct path_n
 {
     moved_files moved = {0};
 
+    if (transit_carry(files, from, to, event))
+        return;
+    transit_clear_source(files, from);
+    transit_clear_path(files, to);
+    if (event->rename.exchanged)
+        transit_clear_path(files, from);
+
     detach_tree(files, from, to, event, &moved);
     if (event->rename.exchanged) {
         detach_tree(files, to, from, event, &moved);
-        forget_below(files, from, event);
+        path_node_forget_below(files, from, event);
     }
-    forget_below(files, to, event);
+    path_node_forget_below(files, to, event);
 
     vec_each(each, &moved) {
         struct path_node *node = path_node_at(files, each->new_path);
 
-        /* A rename replaces only an empty directory, so a path below it that is still unknown was free. */
-        if (node != to && node != from && node->at_start == EXISTENCE_UNKNOWN)
-            node->at_start = EXISTENCE_ABSENT;
-        node->named_at = each->named_at;
-        note_unlisted_move(node, each->file);
-        add_name(files, node, each->file, event);
+        if (node == to || node == from)
+            path_node_arrive(files, node, each->file, each->named_at, event);
+        else
+            path_node_arrive_below(files, node, each->file, each->named_at, event);
         free(each->new_path);
     }
+    if (!event->rename.exchanged)
+        transit_consider(files, to, moved.count);
     free(moved.at);
 }
 
@@ -359,7 +275,7 @@ static void on_link(struct files *files, const struct event *event)
 
     path_node_note_absence(to);
     to->named_at = event->time;
-    add_name(files, to, file, event);
+    path_node_add_name(files, to, file, event);
 }
 
 void files_apply_change(struct files *files, const struct event *event, struct change change)

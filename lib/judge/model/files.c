@@ -38,12 +38,18 @@
  * 7. Nodes are freed only by files_cleanup(), so pointers to them stay valid. A file node that was merged
  *    into another has `merged_into` set. The events in nodes are the model's own copies.
  *
+ * 8. transit.c puts off work on files that no event is about, and leaves out nodes that are like others. The
+ *    invariants hold for every node that path_node_at(), files_find() or path_node_each() gives.
+ *
  * This file dispatches the events and handles reads. The rest of the model is in:
  *
  *   changes.c     creation, writing, removal, rename and link
  *   scans.c       the scans, and where symbolic links led
  *   syncs.c       fsync, syncfs and sync
  *   identity.c    which file node an event is about
+ *   transit.c     a large directory that is renamed again and again
+ *   implied.c     the paths that such a directory leaves behind
+ *   names.c       the steps of a removal, link or rename
  *   path_nodes.c  the operations on path nodes that all of these share
  *   held_events.c the copies of events that nodes point to
  */
@@ -54,19 +60,34 @@
 #include "judge/model/changes.h"
 #include "judge/model/held_events.h"
 #include "judge/model/identity.h"
+#include "judge/model/implied.h"
 #include "judge/model/path_nodes.h"
 #include "judge/model/scans.h"
 #include "judge/model/syncs.h"
+#include "judge/model/transit.h"
 
 void files_init(struct files *files)
 {
-    *files = (struct files){0};
+    *files = (struct files){.eager_credit = EAGER_CREDIT_AT_START};
     files->paths.node_size = sizeof(struct path_node);
 }
 
+/* Catching up changes nothing that the model says, so its readers may do it through a pointer to const. */
 const struct path_node *files_find(const struct files *files, const char *path)
 {
-    return path_trie_find(&files->paths, path);
+    implied_settle((struct files *)files);
+    return path_node_find((struct files *)files, path);
+}
+
+size_t files_begin_walk(const struct files *files)
+{
+    implied_settle((struct files *)files);
+    return 0;
+}
+
+void files_expand_for(const struct files *files, const globs *set)
+{
+    implied_expand_for((struct files *)files, set);
 }
 
 /* Records a read by the path `node` and, unless `file` is NULL, on every other name of that file. */
@@ -224,6 +245,24 @@ static void note_private_write(struct files *files, const struct event *event)
         entry->value = event_clone(event);
 }
 
+static void on_sync(struct files *files, const struct event *event)
+{
+    const struct truncate_fields *sync = &event->sync;
+    struct file_observation seen = {
+        .id = {.device = sync->device, .inode = sync->inode},
+        .source = open_file_inode_source(files),
+        .removed = sync->removed,
+    };
+
+    /* A file that a rename has yet to move must get its new name with the syncs as they were then. */
+    if (streq(sync->call, "sync") || streq(sync->call, "syncfs")) {
+        transit_end_all(files);
+        files_note_sync(files, event, NULL);
+    } else if (*sync->path == '/') {
+        files_note_sync(files, event, file_at(files, path_node_at(files, sync->path), seen));
+    }
+}
+
 /* Handles an open with O_CREAT of which the recorder could not tell whether it created the file. */
 static void on_maybe_created(struct files *files, const struct event *event)
 {
@@ -297,10 +336,11 @@ void files_observe(struct files *files, const struct event *event)
             note_private_write(files, event);
         break;
     case EVENT_VOLUME:
+        transit_end_all(files);
         files_note_volume(files, event);
         break;
     case EVENT_SYNC:
-        files_note_sync(files, event);
+        on_sync(files, event);
         break;
     case EVENT_SCAN:
         files_note_scan_root(files, event);
@@ -353,6 +393,7 @@ static void free_resolution(void *value)
 
 void files_cleanup(struct files *files)
 {
+    transit_free_all(files);
     map_clear(&files->paths.nodes, free_path_node);
     vec_each(file, &files->all)
         free_file_node(*file);

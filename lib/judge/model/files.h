@@ -7,6 +7,12 @@
 
 struct path_node;
 struct handle_slot;
+struct transit;
+struct transit_stop;
+
+struct inode_id {
+    uint64_t device, inode;
+};
 
 /* A file or directory, whatever names it has, like the kernel's inode. A time of 0 means never. */
 struct file_node {
@@ -33,6 +39,7 @@ struct file_node {
     bool modified : 1;         /* its contents or attributes changed */
     bool relinked : 1;         /* it gained or lost a name */
     bool sync_failed : 1;      /* the kernel may have dropped the data, yet a later sync succeeds */
+    bool asleep : 1;           /* its name is out of date; see transit.c */
     uint32_t names_read;       /* this many of the first `names` are already marked as read */
     uint64_t bytes, calls;     /* the totals of the writes to it */
     int64_t written_at;        /* when the last write ended */
@@ -63,6 +70,9 @@ struct path_extra {
     /* What a late lstat of this path was used for. identity.c takes it back if the path gets another file. */
     struct file_node *lstat_identified; /* this file got its inode from the lstat */
     struct file_node *lstat_linked;     /* this path was taken to be a hard link of this file */
+
+    struct transit_stop *stop;  /* a directory in transit has, or had, this path */
+    const uint64_t *stands_for; /* how many paths like this one have no node, or NULL; see implied.c */
 };
 
 /* A path, whatever file is there, like the kernel's dentry. A time of 0 means never. */
@@ -136,6 +146,11 @@ struct files {
     struct map synced_filesystems;   /* when the latest syncfs(2) began, by the file system's device */
     struct map filesystem_of_volume; /* the device of a file system, by that of a subvolume or layer of it */
 
+    VEC(struct transit *) transits;
+    size_t open_transits;
+    bool unsettled;       /* a transit is open, or has yet to choose its stand-ins */
+    int64_t eager_credit; /* how many more files may be moved one by one before a transit begins */
+
     int64_t run_began;
     bool any_tree_moved;    /* some path node has `tree_moved` */
     bool any_symlinks;      /* some path node has `symlinks` */
@@ -144,13 +159,19 @@ struct files {
 
 /* Visits every path node in the order of first mention. It is two loops, so `break` does not end it. */
 #define path_node_each(node, files) \
-    for (size_t index_ = 0; index_ < (files)->paths.nodes.entries.count; index_++) \
+    for (size_t index_ = files_begin_walk(files); index_ < (files)->paths.nodes.entries.count; index_++) \
         for (const struct path_node *node = (files)->paths.nodes.entries.at[index_].value; (node); \
              (node) = NULL)
 
 void files_init(struct files *files);
 void files_observe(struct files *files, const struct event *event);
 void files_cleanup(struct files *files);
+
+/* Brings every node up to date, and returns the index of the first. */
+size_t files_begin_walk(const struct files *files);
+/* Call this before matching globs against the nodes. It adds the nodes of those implied paths that the globs
+ * can tell from their stand-ins. */
+void files_expand_for(const struct files *files, const globs *set);
 
 /* Returns NULL if no event has mentioned the path or anything below it. */
 const struct path_node *files_find(const struct files *files, const char *path);
@@ -169,6 +190,13 @@ static inline const struct path_extra *path_node_extra(const struct path_node *n
 {
     static const struct path_extra none;
     return node->extra ?: &none;
+}
+
+/* How many paths the node counts for: its own, and those for which it is the stand-in. */
+static inline uint64_t path_node_count(const struct path_node *node)
+{
+    const uint64_t *others = path_node_extra(node)->stands_for;
+    return 1 + (others ? *others : 0);
 }
 
 /* Whether a changed path differs at the end of the run from how it began. */

@@ -21,7 +21,9 @@
  */
 #include "judge/model/identity.h"
 
+#include "judge/model/names.h"
 #include "judge/model/path_nodes.h"
+#include "judge/model/transit.h"
 
 /* The cache is direct-mapped, and large enough for the files that are open at once. A file whose handle has
  * been evicted is found by its path and inode. */
@@ -37,6 +39,7 @@ struct file_node *file_new(struct files *files)
     struct file_node *file = NEW(struct file_node);
 
     vec_push(&files->all, file);
+    files->eager_credit += EAGER_CREDIT_PER_FILE;
     return file;
 }
 
@@ -78,15 +81,6 @@ static struct file_node *file_of_handle(const struct files *files, uint64_t hand
     return file;
 }
 
-static void forget_inode(struct files *files, struct file_node *file)
-{
-    struct inode_id id = {.device = file->device, .inode = file->inode};
-
-    if (map_get(&files->by_inode, KEY(id)) == file)
-        map_remove(&files->by_inode, KEY(id));
-    file->inode = 0;
-}
-
 /* An exact inode replaces what was known of the file. One from a late lstat only fills a blank. */
 static void set_inode(struct files *files, struct file_node *file, struct path_node *node,
                       struct file_observation seen)
@@ -99,7 +93,7 @@ static void set_inode(struct files *files, struct file_node *file, struct path_n
         return;
 
     if (file->inode != seen.id.inode || file->device != seen.id.device)
-        forget_inode(files, file);
+        file_forget_inode(files, file);
     file->device = seen.id.device;
     file->inode = seen.id.inode;
     file->inode_exact = exact;
@@ -180,6 +174,61 @@ static void note_hard_link_source(struct path_node *node, struct file_node *file
         path_node_make_extra(node)->lstat_linked = file;
 }
 
+/* The run renamed a directory from `old_top` to `new_top` before the model knew of the file at `node`, which
+ * is below `new_top`. This gives that file's old and new path the marks that the rename would have given
+ * them, and returns the old path. */
+static struct path_node *apply_rename_late(struct files *files, struct path_node *node,
+                                           const struct path_node *old_top, const struct path_node *new_top)
+{
+    AUTO_FREE char *old_path = trie_node_moved_path(&node->name, &new_top->name, &old_top->name);
+    struct path_node *old = path_node_at(files, old_path);
+
+    if (!old->change)
+        path_node_mark_changed(files, old, old_top->change);
+    if (old->now == EXISTENCE_UNKNOWN && !old_top->file)
+        old->now = EXISTENCE_ABSENT;
+
+    if (!node->change && new_top->change)
+        path_node_mark_changed(files, node, new_top->change);
+    if (node->at_start == EXISTENCE_UNKNOWN && new_top->at_start == EXISTENCE_ABSENT)
+        node->at_start = EXISTENCE_ABSENT;
+    return old;
+}
+
+/* Returns the path that a file first met at `node` had before the run. That is `node` itself, unless the
+ * nearest directory above it that is from before the run has been renamed. */
+static struct path_node *find_original_path(struct files *files, struct path_node *node)
+{
+    if (!files->any_tree_moved)
+        return node;
+
+    for (const struct path_node *above = path_node_parent(node); above; above = path_node_parent(above)) {
+        const struct path_node *original = above->file ? above->file->original_path : NULL;
+        if (!original)
+            continue;
+        if (original == above || !original->change)
+            return node;
+        return apply_rename_late(files, node, original, above);
+    }
+    return node;
+}
+
+/* Binds a file that no event has put at this path. If nothing was known of the path, the file is taken to be
+ * from before the run. */
+static void path_node_bind_existing(struct files *files, struct path_node *node, struct file_node *file)
+{
+    if (node->now == EXISTENCE_UNKNOWN) {
+        struct path_node *original_path = find_original_path(files, node);
+
+        original_path->at_start = EXISTENCE_PRESENT;
+        original_path->original = file;
+        path_node_note_existence(original_path);
+        if (!file->original_path)
+            file->original_path = original_path;
+    }
+    path_node_bind(node, file);
+}
+
 /* Binds a file to a path at which the model has none, or the wrong one. Here and below, `by_inode` is the
  * known file that has the event's inode, or NULL. */
 static struct file_node *bind_observed_file(struct files *files, struct path_node *node,
@@ -240,6 +289,7 @@ static struct file_node *find_by_path_and_inode(struct files *files, struct path
 {
     struct file_node *by_inode = seen.id.inode ? map_get(&files->by_inode, KEY(seen.id)) : NULL;
 
+    transit_wake_file(files, by_inode);
     if (seen.removed) {
         if (by_inode)
             return by_inode;
@@ -261,8 +311,10 @@ static struct file_node *find_by_path_and_inode(struct files *files, struct path
 struct file_node *file_at(struct files *files, struct path_node *node, struct file_observation seen)
 {
     struct file_node *file = seen.looked_up ? NULL : file_of_handle(files, seen.handle);
-    if (file)
+    if (file) {
+        transit_wake_file(files, file);
         return file;
+    }
 
     file = find_by_path_and_inode(files, node, seen);
     note_link_count(file, seen);
@@ -281,24 +333,4 @@ void file_identify_new(struct files *files, struct file_node *file, struct path_
     file->link_count_known = true;
     set_inode(files, file, node, seen);
     remember_handle(files, seen.handle, file);
-}
-
-void path_node_retract_lstat(struct files *files, struct path_node *node, const struct file_node *successor)
-{
-    if (!node->extra)
-        return;
-
-    struct file_node *identified = TAKE(node->extra->lstat_identified);
-    struct file_node *linked = TAKE(node->extra->lstat_linked);
-
-    /* The lstat may have found `successor`, and then the inode and the link count were that file's. */
-    if (identified && identified != successor && !identified->inode_exact) {
-        forget_inode(files, identified);
-        identified->link_count_known = identified->created;
-        identified->unknown_links = 0;
-    }
-
-    /* Only a successor from before the run can be a hard link that the lstat found too early. */
-    if (linked && !successor->created)
-        linked->maybe_misidentified = true;
 }

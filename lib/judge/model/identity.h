@@ -3,10 +3,6 @@
 
 #include "judge/model/files.h"
 
-struct inode_id {
-    uint64_t device, inode;
-};
-
 enum inode_source {
     INODE_FROM_LATE_LSTAT,
     INODE_FROM_SCAN,
@@ -25,8 +21,8 @@ struct file_observation {
 
 /* Adds a file node that has no name yet. */
 struct file_node *file_new(struct files *files);
-/* Returns the file that was seen at `node`, never NULL. A file that is new to the model is bound there with
- * path_node_bind_existing(), unless it has lost that name. */
+/* Returns the file that was seen at `node`, never NULL. A file that is new to the model is bound there,
+ * unless it has lost that name. */
 struct file_node *file_at(struct files *files, struct path_node *node, struct file_observation seen);
 /* The same for an event that shows only that some file is there. */
 struct file_node *file_existing_at(struct files *files, struct path_node *node);
@@ -35,7 +31,5 @@ void file_identify_new(struct files *files, struct file_node *file, struct path_
                        struct file_observation seen);
 /* Takes in the `kind` field of an event about the file, which may be empty. */
 void file_note_kind(struct file_node *file, const char *kind);
-/* Call this before `successor` takes the path `node` by creation, link or rename. */
-void path_node_retract_lstat(struct files *files, struct path_node *node, const struct file_node *successor);
 /* Where the inodes in events about open files come from. */
 enum inode_source open_file_inode_source(const struct files *files);

@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "evidence/stream/change.h"
 #include "judge/model/path_nodes.h"
+#include "judge/model/transit.h"
 
 /* A process that alternates with more readers than this is listed again, which costs only memory. */
 #define RECENT_USES 8
@@ -81,10 +82,10 @@ static void add_writer(struct file_version *version, const struct process *proce
                  (struct version_use){.process = process, .exec = process->exec, .time = time});
 }
 
-static void on_file_read(struct lineage *lineage, const struct files *files, const struct process *process,
+static void on_file_read(struct lineage *lineage, struct files *files, const struct process *process,
                          const char *path, int64_t time)
 {
-    const struct path_node *node = *path == '/' ? files_find(files, path) : NULL;
+    const struct path_node *node = *path == '/' ? path_node_find(files, path) : NULL;
     const struct file_node *file = node ? node->file : NULL;
     if (!file || file->directory)
         return;
@@ -103,11 +104,11 @@ static bool was_read_by_another(const struct file_version *version, const struct
     return version->readers.count && version->readers.at[version->readers.count - 1].process != process;
 }
 
-static void on_file_write(struct lineage *lineage, const struct files *files, const struct process *process,
+static void on_file_write(struct lineage *lineage, struct files *files, const struct process *process,
                           const struct event *event)
 {
     struct change change = event_change(event);
-    const struct path_node *node = change.path && !change.removed ? files_find(files, change.path) : NULL;
+    const struct path_node *node = change.path && !change.removed ? path_node_find(files, change.path) : NULL;
     const struct file_node *file = node ? node->file : NULL;
     if (!file)
         return;
@@ -144,16 +145,16 @@ static void on_pipe(struct lineage *lineage, const struct process *process, cons
         add_writer(version, process, change_end_time(event));
 }
 
-static void on_rename(struct lineage *lineage, const struct files *files, const char *to)
+static void on_rename(struct lineage *lineage, struct files *files, const char *to)
 {
-    const struct path_node *node = *to == '/' ? files_find(files, to) : NULL;
+    const struct path_node *node = *to == '/' ? path_node_find(files, to) : NULL;
     struct file_version *version = node && node->file ? map_get(&lineage->by_file, KEY(node->file)) : NULL;
 
     if (version)
         version->path = node->name.path;
 }
 
-static void on_transfer(struct lineage *lineage, const struct files *files, const struct process *process,
+static void on_transfer(struct lineage *lineage, struct files *files, const struct process *process,
                         const struct event *event)
 {
     enum file_kind kind = file_kind_of(event->read.kind);
@@ -166,7 +167,7 @@ static void on_transfer(struct lineage *lineage, const struct files *files, cons
         on_file_read(lineage, files, process, event->read.path, event->time);
 }
 
-void lineage_observe(struct lineage *lineage, const struct files *files, struct commands *commands,
+void lineage_observe(struct lineage *lineage, struct files *files, struct commands *commands,
                      const struct event *event)
 {
     if (!lineage->watched.count)

@@ -42,7 +42,7 @@ struct lineage {
 
 void lineage_watch(struct lineage *lineage, const char *directory);
 /* Call it after the file model and the commands have observed the event. */
-void lineage_observe(struct lineage *lineage, const struct files *files, struct commands *commands,
+void lineage_observe(struct lineage *lineage, struct files *files, struct commands *commands,
                      const struct event *event);
 void lineage_cleanup(struct lineage *lineage);
 

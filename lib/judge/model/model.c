@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "judge/model/transit.h"
 
 #define GAP_LIMIT 20
 #define DENIAL_LIMIT 20
@@ -165,7 +166,7 @@ void model_observe(struct model *model, const struct event *event)
     commands_observe(&model->commands, event);
     files_observe(&model->files, event);
     if (event->type == EVENT_EXEC) {
-        const struct path_node *program = files_find(&model->files, event->exec.path);
+        const struct path_node *program = path_node_find(&model->files, event->exec.path);
         commands_latest(&model->commands)->file = program ? program->file : NULL;
     }
     if (event->type == EVENT_CHECKOUT)

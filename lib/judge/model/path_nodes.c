@@ -1,20 +1,8 @@
 /* Binding and marking path nodes. The top of files.c states the invariants that these functions keep. */
 #include "judge/model/path_nodes.h"
 
-#include "base/path.h"
 #include "evidence/stream/change.h"
 #include "judge/model/held_events.h"
-
-struct path_node *path_node_at(struct files *files, const char *path)
-{
-    struct path_node *node = path_trie_find(&files->paths, path);
-    if (node)
-        return node;
-
-    /* The trie takes only normalized absolute paths, and the evidence can hold any text. */
-    AUTO_FREE char *normalized = path_is_normal(path) ? NULL : path_absolute("/", path);
-    return path_trie_make(&files->paths, normalized ?: path);
-}
 
 struct path_extra *path_node_make_extra(struct path_node *node)
 {
@@ -103,59 +91,6 @@ void path_node_mark_changed(struct files *files, struct path_node *node, const s
     }
     if (event->type != EVENT_ATTRIBUTE)
         node->edited_at = MAX(node->edited_at, change_end_time(event));
-}
-
-/* The run renamed a directory from `old_top` to `new_top` before the model knew of the file at `node`, which
- * is below `new_top`. This gives that file's old and new path the marks that the rename would have given
- * them, and returns the old path. */
-static struct path_node *apply_rename_late(struct files *files, struct path_node *node,
-                                           const struct path_node *old_top, const struct path_node *new_top)
-{
-    AUTO_FREE char *old_path = trie_node_moved_path(&node->name, &new_top->name, &old_top->name);
-    struct path_node *old = path_node_at(files, old_path);
-
-    if (!old->change)
-        path_node_mark_changed(files, old, old_top->change);
-    if (old->now == EXISTENCE_UNKNOWN && !old_top->file)
-        old->now = EXISTENCE_ABSENT;
-
-    if (!node->change && new_top->change)
-        path_node_mark_changed(files, node, new_top->change);
-    if (node->at_start == EXISTENCE_UNKNOWN && new_top->at_start == EXISTENCE_ABSENT)
-        node->at_start = EXISTENCE_ABSENT;
-    return old;
-}
-
-/* Returns the path that a file first met at `node` had before the run. That is `node` itself, unless the
- * nearest directory above it that is from before the run has been renamed. */
-static struct path_node *find_original_path(struct files *files, struct path_node *node)
-{
-    if (!files->any_tree_moved)
-        return node;
-
-    for (const struct path_node *above = path_node_parent(node); above; above = path_node_parent(above)) {
-        const struct path_node *original = above->file ? above->file->original_path : NULL;
-        if (!original)
-            continue;
-        if (original == above || !original->change)
-            return node;
-        return apply_rename_late(files, node, original, above);
-    }
-    return node;
-}
-
-void path_node_bind_existing(struct files *files, struct path_node *node, struct file_node *file)
-{
-    if (node->now == EXISTENCE_UNKNOWN) {
-        struct path_node *original_path = find_original_path(files, node);
-
-        original_path->at_start = EXISTENCE_PRESENT;
-        original_path->original = file;
-        path_node_note_existence(original_path);
-        if (!file->original_path)
-            file->original_path = original_path;
-    }
-    path_node_bind(node, file);
 }
 
 const struct event *path_node_scanned(const struct path_node *node, enum run_phase phase,

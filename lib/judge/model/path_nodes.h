@@ -5,17 +5,11 @@
 
 #include "judge/model/files.h"
 
-/* Finds the node for `path`, or adds it. */
-struct path_node *path_node_at(struct files *files, const char *path);
-
 /* The node's `extra`, for changing it. */
 struct path_extra *path_node_make_extra(struct path_node *node);
 
 /* Makes the path lead to `file`, in place of whatever it led to. */
 void path_node_bind(struct path_node *node, struct file_node *file);
-/* Binds a file that no event has put at this path. If nothing was known of the path, the file is taken to be
- * from before the run. */
-void path_node_bind_existing(struct files *files, struct path_node *node, struct file_node *file);
 void path_node_unbind(struct path_node *node);
 
 /* Sets `ever_existed` here and on the directories above. */

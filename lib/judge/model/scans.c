@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "judge/model/identity.h"
 #include "judge/model/path_nodes.h"
+#include "judge/model/transit.h"
 
 /* A scan that does not state its phase is from before the run if the run has not begun. */
 static enum run_phase phase_of_scan(const struct files *files, const char *stated)
@@ -52,6 +53,7 @@ void files_note_scan_root(struct files *files, const struct event *event)
         struct path_node *link = path_node_at(files, scan->path);
         struct path_node *target = path_node_at(files, scan->resolved);
 
+        transit_clear_path(files, target);
         vec_push(&path_node_make_extra(target)->symlinks, link);
         vec_push(&path_node_make_extra(link)->targets, target);
         files->any_symlinks = true;

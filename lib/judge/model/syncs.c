@@ -8,9 +8,6 @@
 
 #include <errno.h>
 
-#include "judge/model/identity.h"
-#include "judge/model/path_nodes.h"
-
 /* A btrfs subvolume or a layer of an overlay has a device number of its own, but syncfs covers them all. */
 void files_note_volume(struct files *files, const struct event *event)
 {
@@ -25,7 +22,7 @@ static uint64_t filesystem_of(const struct files *files, uint64_t device)
     return filesystem ? *filesystem : device;
 }
 
-void files_note_sync(struct files *files, const struct event *event)
+void files_note_sync(struct files *files, const struct event *event, struct file_node *file)
 {
     const struct truncate_fields *sync = &event->sync;
     int64_t began = sync->began ?: event->time;
@@ -36,13 +33,7 @@ void files_note_sync(struct files *files, const struct event *event)
     } else if (streq(sync->call, "syncfs")) {
         uint64_t filesystem = filesystem_of(files, sync->device);
         synced_at = map_make(&files->synced_filesystems, KEY(filesystem), sizeof(*synced_at));
-    } else if (*sync->path == '/') {
-        struct file_observation seen = {
-            .id = {.device = sync->device, .inode = sync->inode},
-            .source = open_file_inode_source(files),
-            .removed = sync->removed,
-        };
-        struct file_node *file = file_at(files, path_node_at(files, sync->path), seen);
+    } else if (file) {
         if (sync->error == EIO || sync->error == ENOSPC || sync->error == EDQUOT)
             file->sync_failed = true;
         synced_at = &file->synced_at;

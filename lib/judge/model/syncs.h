@@ -4,4 +4,5 @@
 #include "judge/model/files.h"
 
 void files_note_volume(struct files *files, const struct event *event);
-void files_note_sync(struct files *files, const struct event *event);
+/* `file` is the one file that the sync is of, or NULL. */
+void files_note_sync(struct files *files, const struct event *event, struct file_node *file);

@@ -471,6 +471,10 @@ static int report_removed(struct redactor *redactor, const struct model *model, 
 
 static void report_remaining(struct redactor *redactor, const struct model *model, struct buf *summary)
 {
+    size_t paths = 0;
+
+    path_node_each(node, &model->files)
+        paths += path_node_count(node);
     buf_printf(summary,
                "Remaining, which you can read with ks-cat:\n"
                "  the command's output and logs\n"
@@ -478,7 +482,7 @@ static void report_remaining(struct redactor *redactor, const struct model *mode
                "  paths, with the sizes of files and the digests of those from %s up: %zu\n"
                "  network peers and their names: %zu\n"
                "  function names: %zu\n",
-               model->commands.all.count, show_size(SMALL_FILE).text, model->files.paths.nodes.entries.count,
+               model->commands.all.count, show_size(SMALL_FILE).text, paths,
                model->network.peers.entries.count, model->samples.functions.entries.count);
 
     if (model->host) {
