@@ -83,3 +83,17 @@ EOF
     done
     same "$(find . -mindepth 1 ! -name '*.tar.zst')" ''
 }
+
+# bats test_tags=unsanitized
+@test "a large bundle holds its whole stream, whether or not threads can be started to compress it" {
+    needs_root
+    "$BUILD/tests/bench/generate" 1000000 20000 >large.kse
+    [ "$(stat -c %s large.kse)" -gt $((16 << 20)) ]
+    chown 65534 . large.kse
+    ks-bundle -o threaded.ksb large.kse
+    cp "$BUILD/bin/ks-bundle" .
+    setpriv --reuid 65534 --regid 65534 --clear-groups prlimit --nproc=1 ./ks-bundle -o alone.ksb large.kse
+    for bundle in threaded.ksb alone.ksb; do
+        tar --zstd -xOf $bundle --wildcards '*.kse' | cmp - large.kse
+    done
+}

@@ -15,9 +15,14 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "base/path.h"
 
 #define COPY_SIZE (256 * KIB)
+/* A bundle of this size is compressed by several threads, each of which takes so much at a time. */
+#define THREADED_SIZE (16 * MIB)
+#define THREAD_JOB_SIZE (2 * MIB)
+#define THREAD_LIMIT 4
 
 /* A range of the spool that belongs to one member. */
 struct spool_extent {
@@ -157,10 +162,26 @@ static int put_member(struct packer *packer, const struct member *member)
     return 0;
 }
 
+/* zstd starts its threads at the first call, here with no data. If a limit forbids them, it does without. */
+static void start_threads(ZSTD_CCtx *zstd)
+{
+    ZSTD_inBuffer in = {0};
+    ZSTD_outBuffer out = {0};
+
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_nbWorkers, (int)MIN(host_cpu_count(), THREAD_LIMIT));
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_jobSize, THREAD_JOB_SIZE);
+    if (ZSTD_isError(ZSTD_compressStream2(zstd, &out, &in, ZSTD_e_continue))) {
+        ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_nbWorkers, 0);
+    }
+}
+
 static int put_archive(struct packer *packer, struct bytes manifest, struct bytes signature)
 {
     packer->zstd = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_checksumFlag, 1);
+    if (packer->spool_size >= (off_t)THREADED_SIZE && host_cpu_count() > 1)
+        start_threads(packer->zstd);
     packer->tar = archive_write_new();
     archive_write_set_format_gnutar(packer->tar); /* it stores names as bytes, whatever the locale */
     archive_write_set_bytes_per_block(packer->tar, 0);
