@@ -49,6 +49,16 @@ void hasher_free(struct hasher *hasher)
     EVP_MD_CTX_free(context(hasher));
 }
 
+struct digest digest_of(struct bytes data)
+{
+    AUTO(hasher) struct hasher *hasher = hasher_new();
+    struct digest digest;
+
+    hasher_add(hasher, data.data, data.size);
+    EVP_DigestFinal_ex(context(hasher), (unsigned char *)digest.bytes, NULL);
+    return digest;
+}
+
 char *digest_text(const struct digest *digest)
 {
     struct buf text = {0};

@@ -16,6 +16,9 @@ struct digest hasher_finish(struct hasher *hasher);
 void hasher_free(struct hasher *hasher);
 DEFINE_CLEANUP(hasher)
 
+/* This is cheaper than a hasher, which hasher_finish() makes ready for more. */
+struct digest digest_of(struct bytes data);
+
 static inline struct bytes digest_bytes(const struct digest *digest)
 {
     return (struct bytes){digest->bytes, sizeof(digest->bytes)};

@@ -1,7 +1,9 @@
 /*
  * A hash table with open addressing and linear probing. The entries are kept in a dense array, in the order
- * of insertion, and the table of slots holds only their indexes. That table is at most half full. Removal
- * moves the last entry into the hole, and shifts later slots back instead of leaving a tombstone.
+ * of insertion, and the table of slots holds only their indexes. That table is at most half full, and the
+ * bits of a slot that the index does not need hold those of the hash, so that a probe seldom has to fetch an
+ * entry in vain. Removal moves the last entry into the hole, and shifts later slots back instead of leaving a
+ * tombstone.
  */
 #include "base/map.h"
 
@@ -39,13 +41,27 @@ static uint32_t hash_bytes(struct bytes key)
     return hash_seeded(key, (uintptr_t)&seed);
 }
 
+static uint32_t slot_for(const struct map *map, size_t index, uint32_t hash)
+{
+    return (uint32_t)((hash & ~map->mask) | (index + 1));
+}
+
+/* The slot must not be free. */
+static struct map_entry *entry_in(const struct map *map, uint32_t slot)
+{
+    return &map->entries.at[(slot & map->mask) - 1];
+}
+
 /* The slot that holds the key, or the free one where it belongs. */
 static uint32_t *find_slot(const struct map *map, struct bytes key, uint32_t hash)
 {
     for (size_t i = hash & map->mask;; i = (i + 1) & map->mask) {
         if (!map->slots[i])
             return &map->slots[i];
-        const struct map_entry *entry = &map->entries.at[map->slots[i] - 1];
+        if ((map->slots[i] ^ hash) & ~map->mask)
+            continue;
+
+        const struct map_entry *entry = entry_in(map, map->slots[i]);
         if (entry->hash == hash && bytes_equal((struct bytes){entry->key, entry->size}, key))
             return &map->slots[i];
     }
@@ -58,7 +74,7 @@ static void occupy_slot(struct map *map, size_t index)
 
     while (map->slots[i])
         i = (i + 1) & map->mask;
-    map->slots[i] = (uint32_t)index + 1;
+    map->slots[i] = slot_for(map, index, map->entries.at[index].hash);
 }
 
 static void grow(struct map *map)
@@ -73,8 +89,8 @@ static void grow(struct map *map)
 
 void *map_get(const struct map *map, struct bytes key)
 {
-    uint32_t index = map->slots ? *find_slot(map, key, hash_bytes(key)) : 0;
-    return index ? map->entries.at[index - 1].value : NULL;
+    uint32_t slot = map->slots ? *find_slot(map, key, hash_bytes(key)) : 0;
+    return slot ? entry_in(map, slot)->value : NULL;
 }
 
 struct map_entry *map_put(struct map *map, struct bytes key)
@@ -87,9 +103,9 @@ struct map_entry *map_put(struct map *map, struct bytes key)
     if (!*slot) {
         vec_push(&map->entries,
                  (struct map_entry){.key = xmemdup(key.data, key.size), .size = key.size, .hash = hash});
-        *slot = (uint32_t)map->entries.count;
+        *slot = slot_for(map, map->entries.count - 1, hash);
     }
-    return &map->entries.at[*slot - 1];
+    return entry_in(map, *slot);
 }
 
 void map_add_borrowed(struct map *map, struct bytes key, void *value)
@@ -116,7 +132,7 @@ void *map_make(struct map *map, struct bytes key, size_t size)
 static void close_gap(struct map *map, size_t gap)
 {
     for (size_t i = (gap + 1) & map->mask; map->slots[i]; i = (i + 1) & map->mask) {
-        size_t ideal_slot = map->entries.at[map->slots[i] - 1].hash & map->mask;
+        size_t ideal_slot = entry_in(map, map->slots[i])->hash & map->mask;
         if (((i - ideal_slot) & map->mask) >= ((i - gap) & map->mask)) {
             map->slots[gap] = map->slots[i];
             gap = i;
@@ -131,12 +147,12 @@ void *map_remove(struct map *map, struct bytes key)
     if (!slot || !*slot)
         return NULL;
 
-    uint32_t index = *slot;
+    size_t index = *slot & map->mask;
     struct map_entry removed = map->entries.at[index - 1];
     struct map_entry last = map->entries.at[map->entries.count - 1];
     close_gap(map, (size_t)(slot - map->slots));
     if (index != map->entries.count) {
-        *find_slot(map, (struct bytes){last.key, last.size}, last.hash) = index;
+        *find_slot(map, (struct bytes){last.key, last.size}, last.hash) = slot_for(map, index - 1, last.hash);
         map->entries.at[index - 1] = last;
     }
 

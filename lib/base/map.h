@@ -15,7 +15,7 @@ struct map_entry {
 /* Empty when zeroed. */
 struct map {
     VEC(struct map_entry) entries;
-    uint32_t *slots; /* index into entries plus one; 0 is free */
+    uint32_t *slots; /* within `mask`, an index into entries plus one; 0 is free */
     size_t mask;     /* the number of slots minus one */
     bool borrows_keys;
 };

@@ -10,7 +10,8 @@ void *path_trie_find(const struct path_trie *trie, const char *path)
 
 static struct trie_node *add_node(struct path_trie *trie, struct bytes path, struct trie_node *parent)
 {
-    struct trie_node *node = xcalloc(1, trie->node_size + path.size + 1);
+    size_t size = trie->node_size + path.size + 1;
+    struct trie_node *node = trie->arena ? arena_alloc(trie->arena, size) : xcalloc(1, size);
 
     node->path = memcpy((char *)node + trie->node_size, path.data, path.size);
     node->parent = parent;

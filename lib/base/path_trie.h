@@ -1,6 +1,7 @@
 /* A tree of path names. Users embed `struct trie_node` at the start of their own node type. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/map.h"
 
 struct trie_node {
@@ -13,8 +14,9 @@ struct trie_node {
 };
 
 struct path_trie {
-    struct map nodes; /* by path */
-    size_t node_size; /* the size of the user's node type */
+    struct map nodes;    /* by path */
+    size_t node_size;    /* the size of the user's node type */
+    struct arena *arena; /* where the nodes come from; if it is NULL, the user frees each */
 };
 
 #define trie_each_child(child, node) \

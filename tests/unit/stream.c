@@ -136,6 +136,8 @@ static void check_judging_nonsense(void)
 
 static void check_packing(void)
 {
+    AUTO(arena) struct arena arena = {0};
+
     for (int round = 0; round < 3000; round++) {
         AUTO(buf) struct buf expected = {0};
         AUTO(buf) struct buf found = {0};
@@ -143,8 +145,7 @@ static void check_packing(void)
 
         while (base.type != event.type)
             base = random_event();
-        AUTO_FREE struct packed_event *packed = event_pack(&event, &base);
-        event_unpack(packed, &unpacked);
+        event_unpack(event_pack(&arena, &event, &base), &unpacked);
 
         render_json(&expected, &event);
         render_json(&found, &unpacked);

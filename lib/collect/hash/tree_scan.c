@@ -80,7 +80,10 @@ struct tree_scan {
     const char *phase;
     struct sink *sink;
     struct pool *pool;
-    struct map done; /* paths that have a digest in this phase */
+    /* The paths that have a digest in this phase. A walk from one root meets no path twice, so its own are
+     * only listed. They join the set if there is another. */
+    struct map done;
+    struct buf newly_done;
     int64_t last_time;
     size_t open_directories, open_directory_limit;
 };
@@ -136,27 +139,27 @@ static void decode(struct scan_item *item, int fd)
 /* Sets `digest`, and returns how many bytes it covers, or -1 with errno set. */
 static off_t hash_contents(struct scan_item *item, int fd)
 {
-    AUTO(hasher) struct hasher *hasher = hasher_new();
     char block[READ_SIZE];
-    off_t total = 0;
+    ssize_t count = read(fd, block, sizeof(block));
+    if (count > 0)
+        describe_head(item, (struct bytes){block, (size_t)count});
+
+    /* Another read would only find the end. If the file has grown, the caller's fstat() shows it. */
+    if (count == item->status.st_size && count < (ssize_t)sizeof(block) && item->status.st_blocks) {
+        item->digest = digest_of((struct bytes){block, (size_t)count});
+        return count;
+    }
 
     /* Reading stops just past the size that the file had, in case it keeps growing. */
-    while (total <= item->status.st_size) {
-        ssize_t count = read(fd, block, sizeof(block));
-        if (count < 0)
-            return -1;
-        if (count == 0)
-            break;
-
-        if (!total)
-            describe_head(item, (struct bytes){block, (size_t)count});
+    AUTO(hasher) struct hasher *hasher = count < 0 ? NULL : hasher_new();
+    off_t total = 0;
+    while (count > 0) {
         hasher_add(hasher, block, (size_t)count);
         total += count;
-
-        /* Another read would only find the end. If the file has grown, the caller's fstat() shows it. */
-        if (total == item->status.st_size && (size_t)count < sizeof(block) && item->status.st_blocks)
-            break;
+        count = total <= item->status.st_size ? read(fd, block, sizeof(block)) : 0;
     }
+    if (count < 0)
+        return -1;
 
     item->digest = hasher_finish(hasher);
     return total;
@@ -241,7 +244,6 @@ static void free_item(void *job)
     struct scan_item *item = job;
 
     open_directory_free(item->directory);
-    free(item->path);
     free(item->decoded);
     free(item);
 }
@@ -292,27 +294,41 @@ static int report_item(void *context, void *job)
     return sink_emit(scan->sink, &event);
 }
 
+static struct scan_item *new_item(const char *path)
+{
+    size_t size = strlen(path) + 1;
+    struct scan_item *item = xcalloc(1, sizeof(*item) + size);
+
+    item->path = memcpy(item + 1, path, size);
+    return item;
+}
+
 static struct scan_item *stat_item(const char *path)
 {
-    struct scan_item *item = NEW(struct scan_item);
-    item->path = xstrdup(path);
+    struct scan_item *item = new_item(path);
     stat_path(item);
     return item;
 }
 
+static void remember_done(struct tree_scan *scan)
+{
+    list_each(path, buf_bytes(&scan->newly_done))
+        set_add(&scan->done, bytes_of(path));
+    scan->newly_done.size = 0;
+}
+
 static int submit(struct tree_scan *scan, struct scan_item *item, enum detail detail)
 {
-    struct map_entry *done =
-        item->directory || S_ISREG(item->status.st_mode) ? map_put(&scan->done, bytes_of(item->path)) : NULL;
-    if (done && done->value) {
+    bool regular = item->directory || S_ISREG(item->status.st_mode);
+    if (regular && set_has(&scan->done, bytes_of(item->path))) {
         free_item(item);
         return 0;
     }
 
-    item->wants_digest = done && hashes_every_file(detail);
+    item->wants_digest = regular && hashes_every_file(detail);
     item->wants_decoding = detail == DETAIL_DECODE;
     if (item->wants_digest)
-        done->value = scan;
+        buf_item(&scan->newly_done, item->path);
     return pool_add(scan->pool, item);
 }
 
@@ -362,6 +378,7 @@ static int submit_unlisted(struct tree_scan *scan, const char *path)
     struct scan_item *item = stat_item(path);
     if (S_ISDIR(item->status.st_mode))
         item->problem = "not listed: no claim asks for it";
+    remember_done(scan);
     return submit(scan, item, DETAIL_STAT);
 }
 
@@ -418,9 +435,8 @@ static int open_directory(struct tree_scan *scan, const char *path, struct open_
 
 static int submit_listed_file(struct tree_walk *walk, struct open_directory *directory, const char *path)
 {
-    struct scan_item *item = NEW(struct scan_item);
+    struct scan_item *item = new_item(path);
 
-    item->path = xstrdup(path);
     item->directory = directory;
     directory->users++;
     return submit(walk->scan, item, walk->detail);
@@ -486,6 +502,12 @@ static int visit(struct tree_walk *walk, const char *path, unsigned depth)
     return reaches && names.count ? visit_names(walk, path, &names, depth + 1) : 0;
 }
 
+static int visit_root(struct tree_walk *walk, const char *root)
+{
+    remember_done(walk->scan);
+    return visit(walk, root, 0);
+}
+
 /* For a path that does not exist, reports the similar names that do, so that the judge can suggest them. */
 static int report_lookalikes(struct tree_scan *scan, const char *path)
 {
@@ -539,7 +561,7 @@ int tree_scan_globs(struct tree_scan *scan, const globs *set, enum detail detail
 
     vec_each(glob, &walk.set)
         if (result == 0 && !glob->exclude && detail != DETAIL_ROOT)
-            result = visit(&walk, glob->root, 0);
+            result = visit_root(&walk, glob->root);
     globs_cleanup(&walk.set);
     return result;
 }
@@ -553,6 +575,7 @@ int tree_scan_path(struct tree_scan *scan, const char *path)
     struct scan_item *item = stat_item(path);
     if (S_ISDIR(item->status.st_mode))
         list_directory(item, &names);
+    remember_done(scan);
     return submit(scan, item, DETAIL_DECODE);
 }
 
@@ -581,6 +604,7 @@ void tree_scan_free(struct tree_scan *scan)
     if (!scan)
         return;
     pool_free(scan->pool);
-    map_clear(&scan->done, NULL);
+    set_cleanup(&scan->done);
+    buf_cleanup(&scan->newly_done);
     free(scan);
 }

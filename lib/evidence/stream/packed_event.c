@@ -55,7 +55,7 @@ static char *put_field(char *at, const struct event *event, const struct event *
     return at + 1;
 }
 
-struct packed_event *event_pack(const struct event *event, const struct event *base)
+struct packed_event *event_pack(struct arena *arena, const struct event *event, const struct event *base)
 {
     const struct schema *schema = schema_of(event->type);
     size_t room = sizeof(struct packed_event) + HEAD_SIZE;
@@ -82,8 +82,8 @@ struct packed_event *event_pack(const struct event *event, const struct event *b
     for (; mask; mask &= mask - 1)
         at = put_field(at, event, base, &schema->fields[__builtin_ctzll(mask)]);
 
-    /* Shrinking the block with realloc() would leave a hole behind each event. */
-    return (struct packed_event *)xmemdup(roomy, (size_t)(at - (char *)roomy));
+    size_t size = (size_t)(at - (char *)roomy);
+    return memcpy(arena_alloc(arena, size), roomy, size);
 }
 
 /* The field in `event` has the value of the base when this is called. */

@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "evidence/stream/event.h"
 
 struct packed_event;
 
-/* `base` must outlive the result, which the caller frees. Fields from a later release are not kept. */
-struct packed_event *event_pack(const struct event *event, const struct event *base);
+/* `base` must outlive the result. Fields from a later release are not kept. */
+struct packed_event *event_pack(struct arena *arena, const struct event *event, const struct event *base);
 /* The strings of `event` are borrowed from `packed` and from its base. */
 void event_unpack(const struct packed_event *packed, struct event *event);

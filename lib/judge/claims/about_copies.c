@@ -172,45 +172,18 @@ static bool fully_listed(struct copy_comparison *comparison, const struct side *
     return count == scanned->file.entries && !*scanned->file.problem;
 }
 
-static void compare_entries(struct copy_comparison *comparison, const struct path_node *from,
-                            const struct path_node *to, const struct event *a, const struct event *b);
-
-static void compare_directories(struct copy_comparison *comparison, const struct path_node *from,
-                                const struct path_node *to, const struct event *a, const struct event *b)
+/* Each name of the copy must come from the source. All of those must be known. */
+static void find_extras(struct copy_comparison *comparison, const struct path_node *from,
+                        const struct path_node *to)
 {
     struct finding *finding = comparison->finding;
-    bool all_from = fully_listed(comparison, &comparison->from, from, a);
-    bool all_to = fully_listed(comparison, &comparison->to, to, b);
+    const struct path_node *source = NULL;
+    struct event copied_storage;
 
-    const struct path_node *copy = NULL, *source = NULL;
-    struct event original_storage, copied_storage;
-
-    /* Each name of the source must have a copy. */
-    trie_each_child(child, &from->name) {
-        source = (const struct path_node *)child;
-        copy = child_named(comparison, to, child, copy);
-
-        const struct event *original = side_scanned_in(finding, &comparison->from, source, &original_storage);
-        const struct event *copied = side_scanned_in(finding, &comparison->to, copy, &copied_storage);
-        if (!exists(original) || is_excluded(comparison, &comparison->from, child))
-            continue;
-
-        if (exists(copied)) {
-            compare_entries(comparison, source, copy, original, copied);
-        } else if (copied || all_to) {
-            if (add_difference(comparison, "%s has no copy in %s", format_path(finding, child->path),
-                               format_path(finding, to->name.path)))
-                cite(finding, original);
-        }
-    }
-
-    /* Each name of the copy must come from the source. */
-    source = NULL;
     trie_each_child(child, &to->name) {
         const struct event *copied =
             side_scanned_in(finding, &comparison->to, (const struct path_node *)child, &copied_storage);
-        if (comparison->flags & ALLOW_EXTRAS || !all_from || !exists(copied) ||
-            is_excluded(comparison, &comparison->to, child))
+        if (!exists(copied) || is_excluded(comparison, &comparison->to, child))
             continue;
 
         source = child_named(comparison, from, child, source);
@@ -221,6 +194,45 @@ static void compare_directories(struct copy_comparison *comparison, const struct
                            format_path(finding, from->name.path)))
             cite(finding, copied);
     }
+}
+
+static void compare_entries(struct copy_comparison *comparison, const struct path_node *from,
+                            const struct path_node *to, const struct event *a, const struct event *b);
+
+static void compare_directories(struct copy_comparison *comparison, const struct path_node *from,
+                                const struct path_node *to, const struct event *a, const struct event *b)
+{
+    struct finding *finding = comparison->finding;
+    bool all_from = fully_listed(comparison, &comparison->from, from, a);
+    bool all_to = fully_listed(comparison, &comparison->to, to, b);
+
+    const struct path_node *copy = NULL;
+    uint64_t copies = 0;
+    struct event original_storage, copied_storage;
+
+    /* Each name of the source must have a copy. */
+    trie_each_child(child, &from->name) {
+        const struct path_node *source = (const struct path_node *)child;
+        copy = child_named(comparison, to, child, copy);
+
+        const struct event *original = side_scanned_in(finding, &comparison->from, source, &original_storage);
+        const struct event *copied = side_scanned_in(finding, &comparison->to, copy, &copied_storage);
+        if (!exists(original) || is_excluded(comparison, &comparison->from, child))
+            continue;
+
+        if (exists(copied)) {
+            copies++;
+            compare_entries(comparison, source, copy, original, copied);
+        } else if (copied || all_to) {
+            if (add_difference(comparison, "%s has no copy in %s", format_path(finding, child->path),
+                               format_path(finding, to->name.path)))
+                cite(finding, original);
+        }
+    }
+
+    bool all_are_copies = all_to && copies == b->file.entries;
+    if (all_from && !all_are_copies && !(comparison->flags & ALLOW_EXTRAS))
+        find_extras(comparison, from, to);
 
     if (!all_from)
         note_unhashed(comparison, &comparison->from, from->name.path, a);

@@ -70,6 +70,7 @@ void files_init(struct files *files)
 {
     *files = (struct files){.eager_credit = EAGER_CREDIT_AT_START};
     files->paths.node_size = sizeof(struct path_node);
+    files->paths.arena = &files->arena;
 }
 
 /* Catching up changes nothing that the model says, so its readers may do it through a pointer to const. */
@@ -354,7 +355,7 @@ void files_observe(struct files *files, const struct event *event)
     }
 }
 
-static void free_path_node(void *value)
+static void release_path_node(void *value)
 {
     struct path_node *node = value;
 
@@ -362,24 +363,20 @@ static void free_path_node(void *value)
     files_release(&node->possible_change);
     files_release(&node->removal);
     files_release(&node->read);
-    free(node->before);
-    free(node->after);
     if (node->extra) {
         free(node->extra->symlinks.at);
         free(node->extra->targets.at);
         free(node->extra);
     }
-    free(node);
 }
 
-static void free_file_node(struct file_node *file)
+static void release_file_node(struct file_node *file)
 {
     if (file->names.at != &file->only_name)
         free(file->names.at);
     files_release(&file->write);
     files_release(&file->first_change);
     files_release(&file->possible_change);
-    free(file);
 }
 
 static void free_resolution(void *value)
@@ -394,9 +391,9 @@ static void free_resolution(void *value)
 void files_cleanup(struct files *files)
 {
     transit_free_all(files);
-    map_clear(&files->paths.nodes, free_path_node);
+    map_clear(&files->paths.nodes, release_path_node);
     vec_each(file, &files->all)
-        free_file_node(*file);
+        release_file_node(*file);
     free(files->all.at);
     map_clear(&files->by_inode, NULL);
     free(files->handle_cache);
@@ -410,4 +407,5 @@ void files_cleanup(struct files *files)
     map_cleanup(&files->private_writes);
     map_cleanup(&files->synced_filesystems);
     map_cleanup(&files->filesystem_of_volume);
+    arena_cleanup(&files->arena);
 }

@@ -129,8 +129,9 @@ enum run_phase {
 };
 
 struct files {
-    struct path_trie paths;           /* owns the path nodes */
-    VEC(struct file_node *) all;      /* owns the file nodes */
+    struct arena arena; /* has the nodes, the packed scans and the keys of `by_inode` */
+    struct path_trie paths;
+    VEC(struct file_node *) all;
     struct map by_inode;              /* struct file_node, by struct inode_id */
     struct handle_slot *handle_cache; /* the file behind each recent open */
 
@@ -182,7 +183,7 @@ char *files_resolve(const struct files *files, const char *path, enum run_phase 
 int64_t files_synced_at(const struct files *files, const struct file_node *file, uint64_t device);
 
 /* Returns the `file` or `entry` event of the scan before or after the run, or NULL if there is none. It is
- * built in `storage`, and its strings last until the model observes another event. */
+ * built in `storage`. */
 const struct event *path_node_scanned(const struct path_node *node, enum run_phase phase,
                                       struct event *storage);
 

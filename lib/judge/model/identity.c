@@ -36,7 +36,7 @@ struct handle_slot {
 
 struct file_node *file_new(struct files *files)
 {
-    struct file_node *file = NEW(struct file_node);
+    struct file_node *file = arena_alloc(&files->arena, sizeof(*file));
 
     vec_push(&files->all, file);
     files->eager_credit += EAGER_CREDIT_PER_FILE;
@@ -103,10 +103,15 @@ static void set_inode(struct files *files, struct file_node *file, struct path_n
         path_node_make_extra(node)->lstat_identified = file;
 
     /* A late lstat takes the number over only from a file that has no name left, and so has freed it. */
-    struct map_entry *entry = map_put(&files->by_inode, KEY(seen.id));
-    const struct file_node *earlier = entry->value;
-    if (exact || !earlier || (!earlier->names.count && !earlier->unknown_links))
-        entry->value = file;
+    const struct file_node *earlier = map_get(&files->by_inode, KEY(seen.id));
+    if (!earlier) {
+        struct inode_id *key = arena_alloc(&files->arena, sizeof(*key));
+
+        *key = seen.id;
+        map_add_borrowed(&files->by_inode, KEY(*key), file);
+    } else if (earlier != file && (exact || (!earlier->names.count && !earlier->unknown_links))) {
+        map_put(&files->by_inode, KEY(seen.id))->value = file;
+    }
 }
 
 /* Only the first link count is used. A later one can include links that the run made and whose events are

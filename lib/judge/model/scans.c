@@ -85,8 +85,7 @@ static void keep_scanned(struct files *files, struct path_node *node, enum run_p
         *base = event_clone(&pathless);
 
     struct packed_event **slot = phase == RUN_PHASE_BEFORE ? &node->before : &node->after;
-    free(*slot);
-    *slot = event_pack(&pathless, *base);
+    *slot = event_pack(&files->arena, &pathless, *base);
 }
 
 static void bind_scanned_file(struct files *files, struct path_node *node, const struct file_fields *scanned)
