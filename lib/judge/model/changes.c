@@ -4,14 +4,17 @@
  *
  * A rename is done in two steps, so that RENAME_EXCHANGE needs no code of its own: every known file at or
  * below the old path is unbound and put on a list, and then each is bound to its new path. Files in a renamed
- * directory that the model meets only later are caught up by path_node_bind_existing().
+ * directory that the model meets only later are caught up by path_node_bind_existing() in identity.c.
  */
 #include "judge/model/changes.h"
 
 #include "base/path.h"
+#include "judge/model/held_events.h"
 #include "judge/model/identity.h"
+#include "judge/model/names.h"
 #include "judge/model/path_nodes.h"
 #include "judge/model/scans.h"
+#include "judge/model/transit.h"
 
 #define MKDTEMP_MODE 0700
 
@@ -33,30 +36,21 @@ static void mark_requested(struct files *files, const char *requested, const str
     struct path_node *node = path_node_at(files, requested);
     if (!node->change)
         node->only_requested = true;
-    path_node_mark_changed(node, event);
-}
-
-/* Marks a path as the kernel resolved it. This is better evidence than an earlier mark as requested. */
-static void mark_resolved(struct path_node *node, const struct event *event)
-{
-    if (node->only_requested && node->change)
-        event_keep(&node->change, event);
-    node->only_requested = false;
-    path_node_mark_changed(node, event);
+    path_node_mark_changed(files, node, event);
 }
 
 /* Takes an event that changed the file's contents: a write, a truncate, or an open that created or emptied
  * it. */
-static void note_write(struct file_node *file, const struct event *event)
+static void note_write(struct files *files, struct file_node *file, const struct event *event)
 {
     bool is_write_call = event->type == EVENT_WRITE;
     bool was_synced = file->synced_at >= file->written_at || !file->bytes;
 
     /* Whether an earlier open created the file no longer matters, since it has been written either way. */
     if (file->possible_change && file->possible_change->type == EVENT_OPEN)
-        free(TAKE(file->possible_change));
+        files_release(&file->possible_change);
     if (!file->write || (is_write_call && file->write->type != EVENT_WRITE))
-        event_keep(&file->write, event);
+        files_hold(files, &file->write, event);
     file->written_at = MAX(file->written_at, change_end_time(event));
     if (!is_write_call)
         return;
@@ -115,11 +109,12 @@ static void on_creation(struct files *files, const struct event *event, struct c
     if (!change.removed)
         path_node_bind(node, file);
     node->named_at = event->time;
-    node->moved_at = 0;
+    if (node->extra)
+        node->extra->moved_at = 0;
 
-    mark_resolved(node, event);
+    path_node_mark_resolved(files, node, event);
     if (event->type == EVENT_OPEN)
-        note_write(file, event);
+        note_write(files, file, event);
 }
 
 static void on_modification(struct files *files, const struct event *event, struct change change)
@@ -128,13 +123,13 @@ static void on_modification(struct files *files, const struct event *event, stru
     struct file_node *file = file_at(files, node, observation_of(files, event, change));
 
     if (change_is_only_possible(event)) {
-        event_keep(&file->possible_change, event);
+        files_hold(files, &file->possible_change, event);
     } else {
         file->modified = true;
         if (!file->inode_exact && !file->created && !file->first_change)
-            file->first_change = event_clone(event);
+            files_hold(files, &file->first_change, event);
         if (event->type == EVENT_WRITE || event->type == EVENT_OPEN || event->type == EVENT_TRUNCATE)
-            note_write(file, event);
+            note_write(files, file, event);
     }
 
     /* If the file is not at the event's path, it was moved or removed by a process outside the recording, or
@@ -144,31 +139,11 @@ static void on_modification(struct files *files, const struct event *event, stru
     bool never_had_path = change.removed && path_node_in_moved_tree(node);
     if (node->file != file && !node->change && !never_had_path) {
         path_node_note_absence(node);
-        mark_resolved(node, event);
+        path_node_mark_resolved(files, node, event);
     }
 
     vec_each(name, &file->names)
-        mark_resolved(*name, event);
-}
-
-static void remove_name(struct path_node *node, const struct event *event)
-{
-    if (node->file)
-        node->file->relinked = true;
-    path_node_unbind(node);
-    mark_resolved(node, event);
-    event_keep(&node->removal, event);
-}
-
-/* Binds `file` to the path that a rename or a link has given it. */
-static void add_name(struct files *files, struct path_node *node, struct file_node *file,
-                     const struct event *event)
-{
-    path_node_retract_lstat(files, node, file);
-    path_node_bind(node, file);
-    node->moved_at = event->time;
-    node->synced_when_moved = files_synced_at(files, file, file->device);
-    mark_resolved(node, event);
+        path_node_mark_resolved(files, *name, event);
 }
 
 static void on_unlink(struct files *files, const struct event *event, struct change change)
@@ -179,52 +154,14 @@ static void on_unlink(struct files *files, const struct event *event, struct cha
     /* The event has a kind only if it removed a directory. */
     if (!*event->unlink.kind && !file->directory)
         file->not_directory = true;
-    remove_name(node, event);
-}
-
-/* Whether the model knows every entry of the directory: the run created it, or the scan before the run
- * reported as many entries as it counted there. */
-static bool is_fully_listed(struct file_node *directory)
-{
-    if (directory->created || directory->fully_listed)
-        return true;
-
-    const struct path_node *node = directory->original_path;
-    if (!node || !node->before || *node->before->file.problem)
-        return false;
-
-    uint64_t count = 0;
-    trie_each_child(child, &node->name) {
-        const struct event *scanned = ((const struct path_node *)child)->before;
-        if (scanned && file_kind_of(scanned->file.kind) != FILE_KIND_MISSING)
-            count++;
-    }
-    directory->fully_listed = count == node->before->file.entries;
-    return directory->fully_listed;
-}
-
-/* Sets `moved_unlisted` if `file`, which is moving from or to `node`, may hold files that the model lacks. */
-static void note_unlisted_move(struct path_node *node, struct file_node *file)
-{
-    /* This stands for two or more files. Its kind stays unknown, whereas one of them alone could later turn
-     * out to be no directory, and so hide the other. */
-    static const struct file_node several = {0};
-
-    if (file->not_directory || is_fully_listed(file))
-        return;
-
-    const struct file_node *earlier = node->moved_unlisted;
-    if (earlier && earlier != file && !earlier->not_directory)
-        node->moved_unlisted = &several;
-    else
-        node->moved_unlisted = file;
+    path_node_remove_name(files, node, event);
 }
 
 /*
  * Unbinds every file at or below `from`, and adds it to `moved` with the path that it will have below `to`.
  */
-static void detach_tree(struct path_node *from, const struct path_node *to, const struct event *event,
-                        moved_files *moved)
+static void detach_tree(struct files *files, struct path_node *from, const struct path_node *to,
+                        const struct event *event, moved_files *moved)
 {
     trie_each_below(name, &from->name) {
         struct path_node *node = (struct path_node *)name;
@@ -237,26 +174,7 @@ static void detach_tree(struct path_node *from, const struct path_node *to, cons
                             .new_path = trie_node_moved_path(name, &from->name, &to->name),
                             .named_at = node == from ? event->time : node->named_at,
                         });
-        note_unlisted_move(node, node->file);
-        remove_name(node, event);
-    }
-}
-
-/* Another directory is about to have the path `top`, so what was known about the paths below it is void. */
-static void forget_below(struct files *files, struct path_node *top, const struct event *event)
-{
-    /* No particular file takes these paths, so no hard link is put in doubt. */
-    static const struct file_node no_successor = {.created = true};
-
-    for (struct trie_node *name = top->name.first_child; name; name = trie_node_next(name, &top->name)) {
-        struct path_node *node = (struct path_node *)name;
-
-        if (node->file)
-            remove_name(node, event);
-        path_node_retract_lstat(files, node, &no_successor);
-        node->now = EXISTENCE_UNKNOWN;
-        node->named_at = 0;
-        node->moved_at = 0;
+        path_node_depart(files, node, event);
     }
 }
 
@@ -265,24 +183,31 @@ static void move_tree(struct files *files, struct path_node *from, struct path_n
 {
     moved_files moved = {0};
 
-    detach_tree(from, to, event, &moved);
+    if (transit_carry(files, from, to, event))
+        return;
+    transit_clear_source(files, from);
+    transit_clear_path(files, to);
+    if (event->rename.exchanged)
+        transit_clear_path(files, from);
+
+    detach_tree(files, from, to, event, &moved);
     if (event->rename.exchanged) {
-        detach_tree(to, from, event, &moved);
-        forget_below(files, from, event);
+        detach_tree(files, to, from, event, &moved);
+        path_node_forget_below(files, from, event);
     }
-    forget_below(files, to, event);
+    path_node_forget_below(files, to, event);
 
     vec_each(each, &moved) {
         struct path_node *node = path_node_at(files, each->new_path);
 
-        /* A rename replaces only an empty directory, so a path below it that is still unknown was free. */
-        if (node != to && node != from && node->at_start == EXISTENCE_UNKNOWN)
-            node->at_start = EXISTENCE_ABSENT;
-        node->named_at = each->named_at;
-        note_unlisted_move(node, each->file);
-        add_name(files, node, each->file, event);
+        if (node == to || node == from)
+            path_node_arrive(files, node, each->file, each->named_at, event);
+        else
+            path_node_arrive_below(files, node, each->file, each->named_at, event);
         free(each->new_path);
     }
+    if (!event->rename.exchanged)
+        transit_consider(files, to, moved.count);
     free(moved.at);
 }
 
@@ -299,7 +224,8 @@ static void on_rename(struct files *files, const struct event *event)
 
     /* A rename between two hard links of one file does nothing. A late lstat is too weak to show that. */
     struct file_node *file = file_existing_at(files, from);
-    if (to->file && to->file == file && !from->lstat_linked && !to->lstat_linked)
+    if (to->file && to->file == file && !path_node_extra(from)->lstat_linked &&
+        !path_node_extra(to)->lstat_linked)
         return;
     file_note_kind(file, rename->kind);
 
@@ -349,7 +275,7 @@ static void on_link(struct files *files, const struct event *event)
 
     path_node_note_absence(to);
     to->named_at = event->time;
-    add_name(files, to, file, event);
+    path_node_add_name(files, to, file, event);
 }
 
 void files_apply_change(struct files *files, const struct event *event, struct change change)

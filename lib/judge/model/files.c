@@ -38,50 +38,79 @@
  * 7. Nodes are freed only by files_cleanup(), so pointers to them stay valid. A file node that was merged
  *    into another has `merged_into` set. The events in nodes are the model's own copies.
  *
+ * 8. transit.c puts off work on files that no event is about, and leaves out nodes that are like others. The
+ *    invariants hold for every node that path_node_at(), files_find() or path_node_each() gives.
+ *
  * This file dispatches the events and handles reads. The rest of the model is in:
  *
  *   changes.c     creation, writing, removal, rename and link
  *   scans.c       the scans, and where symbolic links led
  *   syncs.c       fsync, syncfs and sync
  *   identity.c    which file node an event is about
+ *   transit.c     a large directory that is renamed again and again
+ *   implied.c     the paths that such a directory leaves behind
+ *   names.c       the steps of a removal, link or rename
  *   path_nodes.c  the operations on path nodes that all of these share
+ *   held_events.c the copies of events that nodes point to
  */
 #include "judge/model/files.h"
 
 #include <errno.h>
 
 #include "judge/model/changes.h"
+#include "judge/model/held_events.h"
 #include "judge/model/identity.h"
+#include "judge/model/implied.h"
 #include "judge/model/path_nodes.h"
 #include "judge/model/scans.h"
 #include "judge/model/syncs.h"
+#include "judge/model/transit.h"
 
 void files_init(struct files *files)
 {
-    *files = (struct files){0};
+    *files = (struct files){.eager_credit = EAGER_CREDIT_AT_START};
     files->paths.node_size = sizeof(struct path_node);
+    files->paths.arena = &files->arena;
 }
 
+/* Catching up changes nothing that the model says, so its readers may do it through a pointer to const. */
 const struct path_node *files_find(const struct files *files, const char *path)
 {
-    return path_trie_find(&files->paths, path);
+    implied_settle((struct files *)files);
+    return path_node_find((struct files *)files, path);
+}
+
+size_t files_begin_walk(const struct files *files)
+{
+    implied_settle((struct files *)files);
+    return 0;
+}
+
+void files_expand_for(const struct files *files, const globs *set)
+{
+    implied_expand_for((struct files *)files, set);
 }
 
 /* Records a read by the path `node` and, unless `file` is NULL, on every other name of that file. */
-static void note_read(struct path_node *node, struct file_node *file, const struct event *event)
+static void note_read(struct files *files, struct path_node *node, struct file_node *file,
+                      const struct event *event)
 {
     if (!node->read)
-        node->read = event_clone(event);
+        files_hold(files, &node->read, event);
     if (!file)
         return;
 
     file->read_as = node;
-    vec_each(name, &file->names) {
-        if (!(*name)->read_by_any_name)
-            (*name)->read_by_any_name = node->read;
+    for (size_t i = file->names_read; i < file->names.count; i++) {
+        struct path_node *name = file->names.at[i];
+
+        if (!name->read_by_any_name)
+            name->read_by_any_name = node->read;
         if (!file->directory)
-            (*name)->non_directory_read = true;
+            name->non_directory_read = true;
     }
+    if (!file->directory)
+        file->names_read = (uint32_t)file->names.count;
 }
 
 static struct file_node *find_opened_file(struct files *files, struct path_node *node,
@@ -123,9 +152,9 @@ static void on_lookup(struct files *files, const struct event *event, const stru
 
     if (!open->reading || open->created)
         return;
-    note_read(node, file, event);
+    note_read(files, node, file, event);
     if (*open->requested == '/')
-        note_read(path_node_at(files, open->requested), NULL, event);
+        note_read(files, path_node_at(files, open->requested), NULL, event);
 }
 
 static void on_read(struct files *files, const struct event *event)
@@ -149,7 +178,7 @@ static void on_read(struct files *files, const struct event *event)
     node->bytes_read += read->bytes;
 
     if (!file->created)
-        note_read(node, file, event);
+        note_read(files, node, file, event);
 }
 
 static void on_exec(struct files *files, const struct event *event)
@@ -167,7 +196,7 @@ static void on_exec(struct files *files, const struct event *event)
 
     /* The kernel opens a script's interpreter by itself, so no open event shows that read. */
     if (exec->interpreter.size && *exec->interpreter.data == '/')
-        note_read(path_node_at(files, exec->interpreter.data), NULL, event);
+        note_read(files, path_node_at(files, exec->interpreter.data), NULL, event);
 }
 
 static void on_failed_exec(struct files *files, const struct event *event)
@@ -201,7 +230,7 @@ static void on_mmap(struct files *files, const struct event *event)
 
     struct path_node *node = path_node_at(files, event->mmap.path);
     if (node->now == EXISTENCE_UNKNOWN && !node->change)
-        note_read(node, file_existing_at(files, node), event);
+        note_read(files, node, file_existing_at(files, node), event);
 }
 
 /* A file on a tmpfs that only the run has mounted has no path on the host, and so no path node. */
@@ -215,6 +244,24 @@ static void note_private_write(struct files *files, const struct event *event)
     struct map_entry *entry = map_put(&files->private_writes, bytes_of(write->path + strlen(PRIVATE_MARK)));
     if (!entry->value)
         entry->value = event_clone(event);
+}
+
+static void on_sync(struct files *files, const struct event *event)
+{
+    const struct truncate_fields *sync = &event->sync;
+    struct file_observation seen = {
+        .id = {.device = sync->device, .inode = sync->inode},
+        .source = open_file_inode_source(files),
+        .removed = sync->removed,
+    };
+
+    /* A file that a rename has yet to move must get its new name with the syncs as they were then. */
+    if (streq(sync->call, "sync") || streq(sync->call, "syncfs")) {
+        transit_end_all(files);
+        files_note_sync(files, event, NULL);
+    } else if (*sync->path == '/') {
+        files_note_sync(files, event, file_at(files, path_node_at(files, sync->path), seen));
+    }
 }
 
 /* Handles an open with O_CREAT of which the recorder could not tell whether it created the file. */
@@ -247,6 +294,9 @@ static void on_maybe_created(struct files *files, const struct event *event)
 void files_observe(struct files *files, const struct event *event)
 {
     struct change change = event_change(event);
+
+    files->observed = event;
+    files_release(&files->observed_copy);
     if (change.path && event->type == EVENT_OPEN && event->open.maybe_created) {
         on_maybe_created(files, event);
         return;
@@ -287,10 +337,11 @@ void files_observe(struct files *files, const struct event *event)
             note_private_write(files, event);
         break;
     case EVENT_VOLUME:
+        transit_end_all(files);
         files_note_volume(files, event);
         break;
     case EVENT_SYNC:
-        files_note_sync(files, event);
+        on_sync(files, event);
         break;
     case EVENT_SCAN:
         files_note_scan_root(files, event);
@@ -304,27 +355,28 @@ void files_observe(struct files *files, const struct event *event)
     }
 }
 
-static void free_path_node(void *value)
+static void release_path_node(void *value)
 {
     struct path_node *node = value;
 
-    free(node->change);
-    free(node->possible_change);
-    free(node->removal);
-    free(node->read);
-    free(node->before);
-    free(node->after);
-    free(node->symlinks.at);
-    free(node);
+    files_release(&node->change);
+    files_release(&node->possible_change);
+    files_release(&node->removal);
+    files_release(&node->read);
+    if (node->extra) {
+        free(node->extra->symlinks.at);
+        free(node->extra->targets.at);
+        free(node->extra);
+    }
 }
 
-static void free_file_node(struct file_node *file)
+static void release_file_node(struct file_node *file)
 {
-    free(file->names.at);
-    free(file->write);
-    free(file->first_change);
-    free(file->possible_change);
-    free(file);
+    if (file->names.at != &file->only_name)
+        free(file->names.at);
+    files_release(&file->write);
+    files_release(&file->first_change);
+    files_release(&file->possible_change);
 }
 
 static void free_resolution(void *value)
@@ -338,16 +390,22 @@ static void free_resolution(void *value)
 
 void files_cleanup(struct files *files)
 {
-    map_clear(&files->paths.nodes, free_path_node);
+    transit_free_all(files);
+    map_clear(&files->paths.nodes, release_path_node);
     vec_each(file, &files->all)
-        free_file_node(*file);
+        release_file_node(*file);
     free(files->all.at);
     map_clear(&files->by_inode, NULL);
     free(files->handle_cache);
 
-    for (size_t phase = 0; phase < RUN_PHASE_COUNT; phase++)
+    files_release(&files->observed_copy);
+    for (size_t phase = 0; phase < RUN_PHASE_COUNT; phase++) {
         map_clear(&files->resolutions[phase], free_resolution);
+        free(files->first_entry[phase]);
+        free(files->first_file[phase]);
+    }
     map_cleanup(&files->private_writes);
     map_cleanup(&files->synced_filesystems);
     map_cleanup(&files->filesystem_of_volume);
+    arena_cleanup(&files->arena);
 }

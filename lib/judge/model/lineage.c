@@ -15,6 +15,7 @@
 #include "base/path.h"
 #include "evidence/stream/change.h"
 #include "judge/model/path_nodes.h"
+#include "judge/model/transit.h"
 
 /* A process that alternates with more readers than this is listed again, which costs only memory. */
 #define RECENT_USES 8
@@ -81,10 +82,10 @@ static void add_writer(struct file_version *version, const struct process *proce
                  (struct version_use){.process = process, .exec = process->exec, .time = time});
 }
 
-static void on_file_read(struct lineage *lineage, const struct files *files, const struct process *process,
+static void on_file_read(struct lineage *lineage, struct files *files, const struct process *process,
                          const char *path, int64_t time)
 {
-    const struct path_node *node = *path == '/' ? files_find(files, path) : NULL;
+    const struct path_node *node = *path == '/' ? path_node_find(files, path) : NULL;
     const struct file_node *file = node ? node->file : NULL;
     if (!file || file->directory)
         return;
@@ -103,11 +104,11 @@ static bool was_read_by_another(const struct file_version *version, const struct
     return version->readers.count && version->readers.at[version->readers.count - 1].process != process;
 }
 
-static void on_file_write(struct lineage *lineage, const struct files *files, const struct process *process,
+static void on_file_write(struct lineage *lineage, struct files *files, const struct process *process,
                           const struct event *event)
 {
     struct change change = event_change(event);
-    const struct path_node *node = change.path && !change.removed ? files_find(files, change.path) : NULL;
+    const struct path_node *node = change.path && !change.removed ? path_node_find(files, change.path) : NULL;
     const struct file_node *file = node ? node->file : NULL;
     if (!file)
         return;
@@ -144,16 +145,16 @@ static void on_pipe(struct lineage *lineage, const struct process *process, cons
         add_writer(version, process, change_end_time(event));
 }
 
-static void on_rename(struct lineage *lineage, const struct files *files, const char *to)
+static void on_rename(struct lineage *lineage, struct files *files, const char *to)
 {
-    const struct path_node *node = *to == '/' ? files_find(files, to) : NULL;
+    const struct path_node *node = *to == '/' ? path_node_find(files, to) : NULL;
     struct file_version *version = node && node->file ? map_get(&lineage->by_file, KEY(node->file)) : NULL;
 
     if (version)
         version->path = node->name.path;
 }
 
-static void on_transfer(struct lineage *lineage, const struct files *files, const struct process *process,
+static void on_transfer(struct lineage *lineage, struct files *files, const struct process *process,
                         const struct event *event)
 {
     enum file_kind kind = file_kind_of(event->read.kind);
@@ -166,7 +167,7 @@ static void on_transfer(struct lineage *lineage, const struct files *files, cons
         on_file_read(lineage, files, process, event->read.path, event->time);
 }
 
-void lineage_observe(struct lineage *lineage, const struct files *files, struct commands *commands,
+void lineage_observe(struct lineage *lineage, struct files *files, struct commands *commands,
                      const struct event *event)
 {
     if (!lineage->watched.count)
@@ -228,50 +229,75 @@ const process_inputs *lineage_inputs(const struct lineage *lineage, const struct
     return process->index < lineage->inputs.count ? &lineage->inputs.at[process->index] : &none;
 }
 
-typedef VEC(const struct file_version *) version_stack;
+struct visited_process {
+    size_t inputs_done; /* how many of its inputs have been visited */
+    struct map by_path; /* its inputs (process_inputs); empty until a compiled Python file asks for one */
+};
 
-static void reach(struct lineage_search *search, const struct file_version *version, version_stack *pending)
+static struct visited_process *visit_process(struct lineage_search *search, const struct process *process)
 {
-    if (!version || search->reached[version->index])
+    return map_make(&search->processes, KEY(process->index), sizeof(struct visited_process));
+}
+
+static void reach(struct lineage_search *search, const struct file_version *version, version_list *pending)
+{
+    if (!version || lineage_search_reached(search, version))
         return;
-    search->reached[version->index] = true;
+
+    /* The index stays where it is for as long as the version does. */
+    map_add_borrowed(&search->reached, KEY(version->index), (void *)version);
     vec_push(pending, version);
 }
 
 /* Each input of a process is visited once, however many of its outputs are reached. */
 static void reach_inputs(struct lineage_search *search, const struct process *process, int64_t until,
-                         version_stack *pending)
+                         version_list *pending)
 {
     const process_inputs *inputs = lineage_inputs(search->lineage, process);
     if (!inputs->count)
         return;
 
-    size_t *done = &search->inputs_done[process->index];
+    size_t *done = &visit_process(search, process)->inputs_done;
     for (; *done < inputs->count && inputs->at[*done].time <= until; ++*done)
         reach(search, inputs->at[*done].version, pending);
 }
 
+/* Returns what the process read by this path, or NULL. */
+static const process_inputs *inputs_at(struct lineage_search *search, const struct process *process,
+                                       const char *path)
+{
+    struct map *by_path = &visit_process(search, process)->by_path;
+
+    if (!by_path->entries.count) {
+        vec_each(input, lineage_inputs(search->lineage, process)) {
+            process_inputs *same = map_make(by_path, bytes_of(input->version->path), sizeof(*same));
+            vec_push(same, *input);
+        }
+    }
+    return map_get(by_path, bytes_of(path));
+}
+
 static void reach_python_source(struct lineage_search *search, const struct file_version *compiled,
-                                const struct version_use *writer, version_stack *pending)
+                                const struct version_use *writer, version_list *pending)
 {
     const char *name = path_basename(compiled->path);
     AUTO_FREE char *source =
         xprintf("%.*s%.*s.py", (int)(strstr(compiled->path, PYTHON_CACHE) + 1 - compiled->path),
                 compiled->path, (int)strcspn(name, "."), name);
+    const process_inputs *inputs = inputs_at(search, writer->process, source);
+    if (!inputs)
+        return;
 
-    vec_each(input, lineage_inputs(search->lineage, writer->process))
-        if (input->time <= writer->time && streq(input->version->path, source))
+    vec_each(input, inputs)
+        if (input->time <= writer->time)
             reach(search, input->version, pending);
 }
 
 void lineage_search_from(struct lineage_search *search, const struct process *process)
 {
-    version_stack pending = {0};
-    if (!search->reached) {
-        search->reached = xcalloc(search->lineage->versions.count + 1, sizeof(bool));
-        search->inputs_done = xcalloc(search->lineage->inputs.count + 1, sizeof(size_t));
-    }
+    AUTO(version_list) version_list pending = {0};
 
+    search->started = true;
     reach_inputs(search, process, INT64_MAX, &pending);
     while (pending.count) {
         const struct file_version *version = pending.at[--pending.count];
@@ -284,16 +310,45 @@ void lineage_search_from(struct lineage_search *search, const struct process *pr
                 reach_inputs(search, writer->process, writer->time, &pending);
         }
     }
-    free(pending.at);
 }
 
 bool lineage_search_reached(const struct lineage_search *search, const struct file_version *version)
 {
-    return version && search->reached && search->reached[version->index];
+    return version && map_get(&search->reached, KEY(version->index));
+}
+
+static int by_index(const void *left, const void *right)
+{
+    const struct file_version *a = *(const struct file_version *const *)left;
+    const struct file_version *b = *(const struct file_version *const *)right;
+
+    return COMPARE(a->index, b->index);
+}
+
+version_list lineage_search_results(const struct lineage_search *search)
+{
+    version_list results = {0};
+
+    map_each(entry, &search->reached)
+        vec_push(&results, entry->value);
+    vec_sort(&results, by_index);
+    return results;
+}
+
+static void free_inputs(void *value)
+{
+    free(((process_inputs *)value)->at);
+    free(value);
+}
+
+static void free_visited_process(void *value)
+{
+    map_clear(&((struct visited_process *)value)->by_path, free_inputs);
+    free(value);
 }
 
 void lineage_search_cleanup(struct lineage_search *search)
 {
-    free(search->reached);
-    free(search->inputs_done);
+    map_clear(&search->reached, NULL);
+    map_clear(&search->processes, free_visited_process);
 }
