@@ -314,6 +314,10 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     same "$(query lean.kse "$kinds")" 'open peak write'
     same "$(query lean.kse '.[] | select(.type == "collector").omits')" '["reads","descriptors","memory"]'
     expect_verify 'unknown no-leak' 'fail never-reads in' 'pass wrote out' 'pass untouched in' lean.kse
+    lacks "$(cat "$VERDICTS")" 'bytes read'
+    lacks "$(ks-diff whole.kse lean.kse)" 'bytes read'
+    ks-report -o lean.html lean.kse
+    contains "$(cat lean.html)" '<b>not recorded</b>'
 }
 
 @test "a lean run still stops at the calls that its claims need" {
@@ -330,7 +334,7 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     echo : | tee deploy.sh >plain
     cp /bin/true deploy
     mkdir secrets
-    ks-record --lean -o r.kse -- sh -c '. ./deploy.sh; cat deploy >other; chmod +x other; ./other; exec 5<plain; mv plain secrets/key; cat <&5'
+    ks-record --lean -o r.kse -- sh -c '. ./deploy.sh; head -c 9999999 deploy >other; chmod +x other; ./other; exec 5<plain; mv plain secrets/key; cat <&5'
     expect_verify 'unknown never-runs deploy.sh' 'unknown never-runs deploy' 'unknown never-reads secrets/key' 'pass never-runs rm' r.kse
 }
 

@@ -390,7 +390,8 @@ static bool is_only_listed_root(const struct path_node *node, const globs *set)
 }
 
 /* The caller frees the text. */
-static char *describe_read(const struct path_node *node, const struct event *event)
+static char *describe_read(const struct finding *finding, const struct path_node *node,
+                           const struct event *event)
 {
     uint64_t error = 0;
 
@@ -403,6 +404,8 @@ static char *describe_read(const struct path_node *node, const struct event *eve
         error = event->unrunnable.error;
     if (error)
         return xprintf("tried for reading, which failed with %s", show_errno(error).text);
+    if (finding->model->files.omits_reads)
+        return xstrdup("opened for reading");
     return xprintf("opened for reading (%s bytes read)", show_count(node->bytes_read).text);
 }
 
@@ -410,6 +413,7 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
 {
     AUTO(globs) globs set = {0};
     struct violations violations = {0};
+    const struct path_node *maybe_read = NULL;
     uint64_t known = 0;
     finding_globs(finding, claim, RUN_PHASE_BEFORE, RUN_PHASE_AFTER, &set);
     path_node_each(node, &finding->model->files) {
@@ -422,12 +426,23 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         known += node->ever_existed ? path_node_count(node) : 0;
         if (read && !is_only_listed_root(node, &set))
             add_violation(finding, &violations, node, read);
+        if (node->maybe_read_unseen && node->got_read_file)
+            maybe_read = node;
     }
 
     if (violations.count) {
-        AUTO_FREE char *what = describe_read(violations.first, violations.event);
+        AUTO_FREE char *what = describe_read(finding, violations.first, violations.event);
         conclude_violated(finding, &violations, what);
         advise(finding, "do the work without opening these files");
+        return;
+    }
+
+    if (maybe_read) {
+        conclude(
+            finding, RESULT_UNKNOWN,
+            "a file that had been opened for reading became %s, and a lean recording does not show reads",
+            format_path(finding, maybe_read->name.path));
+        advise(finding, "record without --lean, or give ks-run this claim");
         return;
     }
 

@@ -117,6 +117,24 @@ static bool unknown_if_sourced(struct finding *finding, const path_nodes *script
     return false;
 }
 
+/* Without reads, nothing shows whether a program was sourced or copied. */
+static bool unknown_if_read_unseen(struct finding *finding, const path_nodes *programs)
+{
+    vec_each(program, programs) {
+        if (!(*program)->maybe_read_unseen)
+            continue;
+
+        conclude(
+            finding, RESULT_UNKNOWN,
+            "%s was open for reading, and a lean recording does not show whether it was sourced or copied",
+            format_path(finding, (*program)->name.path));
+        advise(finding, "record without --lean, or give ks-run this claim");
+        cite(finding, (*program)->read);
+        return true;
+    }
+    return false;
+}
+
 /* Whether the pattern matches without the options that follow the program, as in git -C DIR push. */
 static bool matches_after_options(const strings *pattern, const struct exec_fields *exec)
 {
@@ -203,7 +221,8 @@ void judge_never_runs(struct finding *finding, const struct claim *claim)
     } else if (copy) {
         conclude(finding, RESULT_UNKNOWN, "%s ran, and its program may be a copy of %s",
                  format_command(finding, copy), format_path(finding, claim->pattern.at[0]));
-    } else if (!unknown_if_other_arguments(finding, claim) && !unknown_if_sourced(finding, &same_name)) {
+    } else if (!unknown_if_other_arguments(finding, claim) && !unknown_if_sourced(finding, &same_name) &&
+               !unknown_if_read_unseen(finding, &same_name)) {
         conclude(finding, RESULT_PASS, "no matching command ran, out of %zu",
                  finding->model->commands.all.count);
         mention_near_miss(finding, claim);

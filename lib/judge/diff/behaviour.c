@@ -206,7 +206,7 @@ static bool was_read_as_input(const struct path_node *node)
 
     /* A descriptor that the command inherited counts only if it was used. */
     bool inherited = node->read->type == EVENT_OPEN && node->read->open.inherited;
-    return !inherited || node->bytes_read;
+    return !inherited || node->bytes_read || node->maybe_read_unseen;
 }
 
 static void add_path(const struct normalizer *normalizer, struct behaviour *behaviour,

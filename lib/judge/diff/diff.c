@@ -215,7 +215,8 @@ static void compare_figures(const struct run_comparison *comparison)
     compare_figure(comparison, "CPU time", before.cpu_time, after.cpu_time, CPU_TIME_NOISE_SAMPLES * period,
                    show_nanoseconds);
     compare_figure(comparison, "peak memory", before.peak_memory, after.peak_memory, MEMORY_NOISE, show_size);
-    compare_figure(comparison, "bytes read", before.read, after.read, DATA_NOISE, show_size);
+    if (!before.read_unknown && !after.read_unknown)
+        compare_figure(comparison, "bytes read", before.read, after.read, DATA_NOISE, show_size);
     compare_figure(comparison, "bytes written", before.written, after.written, DATA_NOISE, show_size);
     compare_figure(comparison, "bytes sent", before.sent, after.sent, DATA_NOISE, show_size);
     compare_figure(comparison, "bytes received", before.received, after.received, DATA_NOISE, show_size);

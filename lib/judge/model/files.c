@@ -150,6 +150,8 @@ static void on_lookup(struct files *files, const struct event *event, const stru
         file = find_opened_file(files, node, event, open);
     }
 
+    if (open->reading && !open->error && event->type == EVENT_OPEN)
+        node->maybe_read_unseen |= files->omits_reads;
     if (!open->reading || open->created)
         return;
     note_read(files, node, file, event);
@@ -308,6 +310,8 @@ void files_observe(struct files *files, const struct event *event)
     case EVENT_COLLECTOR:
         if (streq(event->collector.backend, "strace") || streq(event->collector.backend, "import"))
             files->inodes_from_lstat = true;
+        list_each(calls, event->collector.omits)
+            files->omits_reads |= omitted_calls_of(calls) == OMITTED_CALLS_READS;
         break;
     case EVENT_RUN:
         if (!files->run_began)

@@ -90,8 +90,11 @@ struct path_node {
 
     /* What the run did. */
     bool non_directory_read; /* a file that was read while it had this name was not known to be a directory */
-    bool only_requested;     /* a program asked to change this path, and it resolved to another */
-    bool tree_moved;         /* a directory, or what might be one, was renamed from or to here */
+    bool
+        maybe_read_unseen; /* with `omits_reads`: a file may have been read through a descriptor while here */
+    bool got_read_file;    /* a file from before the run came here after it had been opened for reading */
+    bool only_requested;   /* a program asked to change this path, and it resolved to another */
+    bool tree_moved;       /* a directory, or what might be one, was renamed from or to here */
     const struct event *change;          /* the first certain change */
     const struct event *possible_change; /* the latest event that may have been a change */
     const struct event *removal;         /* the latest event that took a file away from this path */
@@ -155,6 +158,7 @@ struct files {
     int64_t run_began;
     bool any_tree_moved;    /* some path node has `tree_moved` */
     bool any_symlinks;      /* some path node has `symlinks` */
+    bool omits_reads;       /* the evidence is a lean recording, which has opens but no reads */
     bool inodes_from_lstat; /* the evidence is from strace, which cannot see inodes */
 };
 

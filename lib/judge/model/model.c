@@ -264,6 +264,7 @@ struct figures model_figures(const struct model *model)
         .wall_time = model->end ? (uint64_t)model->end->end.duration : 0,
         .cpu_time = model->samples.count * (uint64_t)model->samples.period,
         .peak_memory = model->memory.peak_lower_bound,
+        .read_unknown = model->files.omits_reads,
     };
 
     path_node_each(node, &model->files)

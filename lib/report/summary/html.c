@@ -193,6 +193,8 @@ static void add_file_table(struct buf *out, const struct report_data *report, en
         html_element(out, "<tr><td class=\"mono\">", path, "<td>");
         if (changes)
             report_data_describe_change(out, node);
+        else if (report->model->files.omits_reads)
+            buf_puts(out, "opened for reading");
         else
             buf_printf(out, "%s read", show_size(node->bytes_read).text);
 
@@ -282,7 +284,7 @@ static void add_overview(struct buf *out, const struct model *model)
     } shown[] = {{"wall time", show_duration((int64_t)figures.wall_time)},
                  {"CPU time", show_duration((int64_t)figures.cpu_time)},
                  {"peak memory", show_size(figures.peak_memory)},
-                 {"read", show_size(figures.read)},
+                 {"read", figures.read_unknown ? (struct shown){"not recorded"} : show_size(figures.read)},
                  {"written", show_size(figures.written)},
                  {"sent", show_size(figures.sent)},
                  {"processes", show_count(model->commands.processes.count)},
