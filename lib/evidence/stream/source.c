@@ -29,7 +29,9 @@ struct bytes source_peek(struct source *source, size_t size)
         buf_drop(&source->held, source->used);
         source->used = 0;
 
-        ssize_t count = source->pull(source, buf_reserve(&source->held, PULL_SIZE), PULL_SIZE);
+        /* With room for the wanted bytes too, pulling again after a short read does not move the buffer. */
+        char *room = buf_reserve(&source->held, PULL_SIZE + MIN(size - source->held.size, PULL_SIZE));
+        ssize_t count = source->pull(source, room, PULL_SIZE);
         if (count < 0)
             source->problem = xstrdup(error_message());
         source->ended = count <= 0;
