@@ -23,6 +23,30 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     done
 }
 
+@test "compressed fails for a source of the same size that differs in its last byte" {
+    needs_root
+    make_text src 400000
+    cp src other
+    flip_byte other 399999
+    expect_run 'fail compressed src dst' -- sh -c 'gzip <other >dst'
+}
+
+@test "compressed fails for an archive with a damaged second copy of the source" {
+    needs_root
+    mkdir tree
+    make_text tree/a 400000
+    make_text tree/b 1000 2
+    gzip <tree/a | head -c -1000 >cut.gz
+    expect_run 'fail compressed tree dst' -- tar czf dst tree cut.gz
+}
+
+@test "compressed passes for a faithful copy of an archive that is itself cut short" {
+    needs_root
+    make_text text 400000
+    tar c text | head -c 300000 >src
+    expect_run 'pass compressed src dst' -- sh -c 'gzip <src >dst'
+}
+
 @test "compressed passes when gzip removes its source" {
     needs_root
     make_text src 400000
@@ -79,6 +103,15 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
         "head -c 299000 src | $encrypt; tail -c 1000 src"; do
         expect_run 'fail looks-encrypted src dst' -- sh -c "($faker) >dst"
     done
+}
+
+@test "looks-encrypted finds an escaped piece of a large source in ciphertext, and no other text" {
+    needs_root
+    make_text lines 100000
+    (head -c 17M /dev/urandom && cat lines) >src
+    encrypt='openssl enc -aes-256-ctr -pbkdf2 -k secret <src'
+    expect_run 'fail looks-encrypted src dst' -- sh -c "($encrypt; tail -n 3 lines | jq -Rs .) >dst"
+    expect_run 'pass looks-encrypted src dst' -- sh -c "($encrypt; tail -n 3 lines | rev | jq -Rs .) >dst"
 }
 
 @test "looks-encrypted fails for ciphertext that the run did not write" {

@@ -21,3 +21,11 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     done
     "$BUILD/tests/unit/noise" src "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-6}"
 }
+
+@test "the sieve and the matcher find every piece that a plain search finds" {
+    "$BUILD/tests/unit/pieces"
+}
+
+@test "unescaping, folding and the survey agree with plain references" {
+    "$BUILD/tests/unit/shortcuts"
+}

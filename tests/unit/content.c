@@ -1,26 +1,11 @@
 /* The matcher finds every 64-byte piece at any offset, nothing shorter, and all of a source inside framing.
  */
-#include "check.h"
+#include "matching.h"
 
 #include <unistd.h>
 
 #include "base/file.h"
-#include "content/match/matcher.h"
 #include "content/match/statistics.h"
-
-static uint64_t found_in(struct anchor_index *index, struct bytes data)
-{
-    coverage found = {0};
-    struct matcher matcher = {.index = index, .found = &found};
-    for (size_t at = 0, size; at < data.size; at += size) {
-        size = 1 + draw(MIN(data.size - at, 3000));
-        matcher_add(&matcher, (struct bytes){data.data + at, size});
-    }
-    matcher_finish(&matcher);
-    uint64_t total = coverage_total(&found);
-    free(found.at);
-    return total;
-}
 
 static void check_pieces(struct anchor_index *index, struct bytes source)
 {
@@ -75,7 +60,7 @@ int main(void)
     struct original *original = NEW(struct original);
     *original = (struct original){.fd = dup(fd), .size = source.size};
     struct anchor_index *index = index_new(original);
-    CHECK(index_piece(index) == 64);
+    CHECK(piece_for(source.size) == 64);
     check_pieces(index, buf_bytes(&source));
     check_framing(index, buf_bytes(&source));
     check_randomness();

@@ -2,6 +2,9 @@
  * Runs the content searches of a plan. The sources are copied before the run. During it, the payloads of all
  * flows are appended to one spool file. Afterwards each source is indexed and searched for in each
  * destination, and in the traffic of each peer. Every search yields one comparison event.
+ *
+ * A destination that is a sound compressed copy of the source, and nothing more, is recognised without the
+ * index, since pieces could add nothing to that. Anything else is searched again in full.
  */
 #include "collect/hash/comparer.h"
 
@@ -106,28 +109,42 @@ struct flow_tap *comparer_tap(struct comparer *comparer)
 /* One source, ready to be looked for. */
 struct indexed_source {
     struct original *original;
-    struct anchor_index *index;
+    struct anchor_index *index; /* built on first use */
     struct folded *folded;
     struct comparison_fields fields;
     struct sink *sink;
 };
 
-static struct unwrapper unwrapper_for(const struct indexed_source *source)
+static struct unwrapper unwrapper_for_whole_files(const struct indexed_source *source)
 {
     return (struct unwrapper){
         .original = source->original,
-        .index = source->index,
         .budget = BUDGET_BASE + BUDGET_PER_SOURCE_BYTE * source->original->size,
-        .folded = source->folded,
     };
 }
 
-static void search(struct unwrapper *unwrapper, const struct stored *stored, struct comparison_fields *fields)
+static struct unwrapper unwrapper_for_pieces(struct indexed_source *source)
+{
+    if (!source->index)
+        source->index = index_new(source->original);
+
+    struct unwrapper unwrapper = unwrapper_for_whole_files(source);
+    unwrapper.index = source->index;
+    unwrapper.folded = source->folded;
+    return unwrapper;
+}
+
+/* Fails only if `unwrapper` has no index and needs one. */
+static int search(struct unwrapper *unwrapper, const struct stored *stored, struct comparison_fields *fields)
 {
     unwrapper->budget += BUDGET_PER_INPUT_BYTE * stored->size;
+    fields->size += stored->size;
+    if (!unwrapper->index)
+        return search_whole_files(unwrapper, stored) ? 0 : fail("it is not only compressed data");
+
     uint64_t key_length = search_stored(unwrapper, stored);
     fields->key_length = fields->key_length ?: key_length;
-    fields->size += stored->size;
+    return 0;
 }
 
 static int emit(const struct indexed_source *source, struct comparison_fields fields)
@@ -172,8 +189,9 @@ static int search_entry(struct unwrapper *unwrapper, const struct tree *tree, co
             return fail_errno("%s", path);
 
         struct stored_extent extent = {.size = (uint64_t)status.st_size};
-        search(unwrapper, &(struct stored){.fd = fd, .extents = &extent, .count = 1, .size = extent.size},
-               fields);
+        struct stored stored = {.fd = fd, .extents = &extent, .count = 1, .size = extent.size};
+        if (search(unwrapper, &stored, fields) < 0)
+            return -1;
     }
 
     struct archive_member member = {
@@ -187,38 +205,90 @@ static int search_entry(struct unwrapper *unwrapper, const struct tree *tree, co
     return 0;
 }
 
-static int compare_with_files(const struct indexed_source *source, const char *destination)
+/* One search of a destination. */
+struct file_search {
+    struct unwrapper unwrapper;
+    struct comparison_fields fields;
+    char *problem;
+    struct search_result result;
+};
+
+static void file_search_cleanup(struct file_search *attempt)
 {
-    AUTO(tree) struct tree tree = {0};
-    AUTO(unwrapper) struct unwrapper unwrapper = unwrapper_for(source);
-    AUTO_FREE char *problem = tree_list(destination, &tree) < 0 ? xstrdup(error_message()) : NULL;
-    struct comparison_fields fields = source->fields;
+    unwrapper_cleanup(&attempt->unwrapper);
+    search_result_cleanup(&attempt->result);
+    free(attempt->problem);
+}
+
+static void search_tree(struct file_search *attempt, const struct tree *tree)
+{
+    struct unwrapper *unwrapper = &attempt->unwrapper;
+    struct comparison_fields *fields = &attempt->fields;
 
     /* A source that is one file, or a directory with one, may have any name in a directory. */
-    bool both_trees = tree.entries.count > 1 && source->original->tree.entries.count > 2;
-    unwrapper.member_depth = both_trees;
-    struct listed_archive *directory = both_trees ? listing_begin(&unwrapper.listing) : NULL;
+    bool both_trees = tree->entries.count > 1 && unwrapper->original->tree.entries.count > 2;
+    unwrapper->member_depth = both_trees;
+    struct listed_archive *directory = both_trees ? listing_begin(&unwrapper->listing) : NULL;
 
-    vec_each(entry, &tree.entries)
-        if (search_entry(&unwrapper, &tree, entry, directory, &fields) < 0)
-            replace_string(&problem, xstrdup(error_message()));
+    vec_each(entry, &tree->entries) {
+        if (search_entry(unwrapper, tree, entry, directory, fields) < 0)
+            replace_string(&attempt->problem, xstrdup(error_message()));
+        if (attempt->problem && !unwrapper->index)
+            return;
+    }
 
-    if (unwrapper.broken && tree.entries.count > 2 && unwrapper.explained < fields.size && !problem)
-        problem = xprintf("%s, or is one of several volumes, which were not joined", unwrapper.broken);
+    if (unwrapper->broken && tree->entries.count > 2 && unwrapper->explained < fields->size &&
+        !attempt->problem)
+        attempt->problem =
+            xprintf("%s, or is one of several volumes, which were not joined", unwrapper->broken);
+    attempt->result = search_result_of_files(unwrapper, fields->size, fields->compressible);
+}
 
+static bool is_sound_copy(const struct file_search *attempt)
+{
+    const struct unwrapper *unwrapper = &attempt->unwrapper;
+    return attempt->result.complete && unwrapper->hits && !attempt->problem && !unwrapper->broken &&
+           !unwrapper->unsupported && !unwrapper->exhausted && !unwrapper->encrypted_members;
+}
+
+static int report_files(const struct indexed_source *source, struct file_search *attempt,
+                        const char *destination)
+{
+    struct unwrapper *unwrapper = &attempt->unwrapper;
+    struct comparison_fields fields = attempt->fields;
     fields.random =
-        unwrapper.largest.random &&
-        unwrapper.nonrandom_bytes <= MAX(unwrapper.leaf_bytes / PLAIN_SHARE_DIVISOR, PLAIN_ALLOWANCE);
+        unwrapper->largest.random &&
+        unwrapper->nonrandom_bytes <= MAX(unwrapper->leaf_bytes / PLAIN_SHARE_DIVISOR, PLAIN_ALLOWANCE);
     if (!fields.random)
         fields.framing =
-            unwrapper.encrypted_members ? "an archive with encrypted members" : unwrapper.cipher_format;
+            unwrapper->encrypted_members ? "an archive with encrypted members" : unwrapper->cipher_format;
     fields.path = destination;
-    fields.broken = unwrapper.broken;
-    fields.problem = problem;
+    fields.broken = unwrapper->broken;
+    fields.problem = attempt->problem;
+    return report(source, unwrapper, &attempt->result, fields);
+}
 
-    AUTO(search_result) struct search_result result =
-        search_result_of_files(&unwrapper, fields.size, fields.compressible);
-    return report(source, &unwrapper, &result, fields);
+static int compare_with_files(struct indexed_source *source, const char *destination)
+{
+    AUTO(tree) struct tree tree = {0};
+    AUTO_FREE char *problem = tree_list(destination, &tree) < 0 ? xstrdup(error_message()) : NULL;
+    if (!problem) {
+        AUTO(file_search) struct file_search quick = {
+            .unwrapper = unwrapper_for_whole_files(source),
+            .fields = source->fields,
+        };
+        search_tree(&quick, &tree);
+        if (is_sound_copy(&quick))
+            return report_files(source, &quick, destination);
+    }
+
+    AUTO(file_search) struct file_search full = {
+        .unwrapper = unwrapper_for_pieces(source),
+        .fields = source->fields,
+        .problem = TAKE(problem),
+    };
+    search_tree(&full, &tree);
+    return report_files(source, &full, destination);
 }
 
 static struct stored stored_stream(const struct comparer *comparer, const struct spooled_stream *stream,
@@ -234,10 +304,10 @@ static struct stored stored_stream(const struct comparer *comparer, const struct
 }
 
 /* What the peer acknowledged is searched first and counted; then everything else is added. */
-static int compare_with_peer(const struct comparer *comparer, const struct indexed_source *source,
+static int compare_with_peer(const struct comparer *comparer, struct indexed_source *source,
                              const spooled_streams *list)
 {
-    AUTO(unwrapper) struct unwrapper unwrapper = unwrapper_for(source);
+    AUTO(unwrapper) struct unwrapper unwrapper = unwrapper_for_pieces(source);
     struct comparison_fields fields = source->fields;
     struct address_text address = show_address(list->at[0]->end.peer);
 
@@ -269,7 +339,7 @@ static int compare_with_peer(const struct comparer *comparer, const struct index
     return report(source, &unwrapper, &result, fields);
 }
 
-static int compare_with_flows(const struct comparer *comparer, const struct indexed_source *source)
+static int compare_with_flows(const struct comparer *comparer, struct indexed_source *source)
 {
     map_each(entry, &comparer->peers)
         if (compare_with_peer(comparer, source, entry->value) < 0)
@@ -306,7 +376,6 @@ static int report_source(struct comparer *comparer, struct map_entry *entry, boo
     AUTO(folded) struct folded folded = {.original = original};
     struct indexed_source source = {
         .original = original,
-        .index = index_new(original),
         .folded = &folded,
         .sink = sink,
     };
@@ -314,7 +383,7 @@ static int report_source(struct comparer *comparer, struct map_entry *entry, boo
         .source = entry->key,
         .source_size = original->size,
         .files = original->files.count,
-        .piece = index_piece(source.index),
+        .piece = piece_for(original->size),
         .compressible = original_compressibility(original),
         .made_by_run = made_by_run,
     };

@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 
+#include "content/decode/vectors.h"
+
 #define LONGEST_CHARACTER 4
 #define LAST_CODE_POINT 0x10ffff
 #define HIGH_SURROGATES 0xd800
@@ -13,7 +15,8 @@
 
 /* The kinds of escape that one step undoes. */
 struct escape_syntax {
-    bool begins[256];    /* for each byte, whether it may begin an escape */
+    int8_t begins[3];    /* the bytes that may begin an escape; one is repeated if there are fewer */
+    bool has_plus;       /* an escape may be a single byte; all others go on in ASCII */
     bool spaced_percent; /* there may be white space between a percent sign and its digits */
 };
 
@@ -114,6 +117,9 @@ static struct escape parse_entity(struct bytes text)
     } entities[] = {{"&amp;", '&'}, {"&lt;", '<'}, {"&gt;", '>'}, {"&quot;", '"'}, {"&apos;", '\''}};
 
     for (size_t i = 0; i < LENGTH(entities); i++) {
+        if (text.size < 2 || text.data[1] != entities[i].name[1])
+            continue;
+
         size_t length = strlen(entities[i].name);
         if (text.size >= length && memcmp(text.data, entities[i].name, length) == 0)
             return (struct escape){.length = length, .value = (uint8_t)entities[i].value};
@@ -161,51 +167,97 @@ static size_t encode(char *out, struct escape escape)
     return size;
 }
 
+/* Takes a byte or a vector. */
+#define MAY_BEGIN(syntax, c) \
+    (((c) == (syntax)->begins[0]) | ((c) == (syntax)->begins[1]) | ((c) == (syntax)->begins[2]))
+
+/* Copies bytes up to the next escape, but at most `limit`. Returns the escape if it got there. */
+static struct escape copy_plain(struct decoding *decoding, const struct escape_syntax *shared, size_t limit)
+{
+    const struct escape_syntax syntax = *shared;
+    const struct bytes in = decoding->in;
+    char *out = decoding->out;
+
+    for (size_t at = 0, size; at < limit; at += size) {
+        uint64_t starts = 0, non_ascii = 0;
+        if (limit - at >= MASK_SIZE) {
+            size = MASK_SIZE;
+#pragma GCC unroll 4
+            for (size_t i = 0; i < MASK_SIZE; i += VECTOR_SIZE) {
+                byte_vector bytes = vector_load(in.data + at + i);
+                memcpy(out + at + i, &bytes, sizeof(bytes));
+                starts |= vector_bits(MAY_BEGIN(&syntax, bytes)) << i;
+                non_ascii |= vector_bits(bytes < 0) << i;
+            }
+            if (!syntax.has_plus)
+                starts &= ~(non_ascii >> 1);
+        } else {
+            size = 1;
+            out[at] = in.data[at];
+            starts = MAY_BEGIN(&syntax, (int8_t)in.data[at]);
+        }
+
+        for (; starts; starts &= starts - 1) {
+            size_t start = at + (size_t)__builtin_ctzll(starts);
+            struct escape escape = parse_escape((struct bytes){in.data + start, in.size - start}, shared);
+            if (escape.length) {
+                decoding_advance(decoding, start, start);
+                return escape;
+            }
+        }
+    }
+    decoding_advance(decoding, limit, limit);
+    return (struct escape){0};
+}
+
 static enum step_status step_escaped(struct decoding *decoding, const struct escape_syntax *syntax)
 {
     /* A step is offered less than the lookahead only at the end of the input. */
     size_t reserve = decoding->in.size < DECODER_LOOKAHEAD ? 0 : DECODER_LOOKAHEAD - 1;
 
     while (decoding->in.size > reserve && decoding->room >= LONGEST_CHARACTER) {
-        size_t plain = 0, limit = MIN(decoding->in.size - reserve, decoding->room);
-        while (plain < limit && !syntax->begins[(uint8_t)decoding->in.data[plain]])
-            plain++;
-
-        struct escape escape = plain ? (struct escape){0} : parse_escape(decoding->in, syntax);
-        if (escape.length) {
+        size_t limit = MIN(decoding->in.size - reserve, decoding->room - (LONGEST_CHARACTER - 1));
+        struct escape escape = copy_plain(decoding, syntax, limit);
+        if (escape.length)
             decoding_advance(decoding, escape.length, encode(decoding->out, escape));
-        } else {
-            memcpy(decoding->out, decoding->in.data, MAX(plain, 1));
-            decoding_advance(decoding, MAX(plain, 1), MAX(plain, 1));
-        }
     }
     return decoding->input_ended ? STEP_END : STEP_MORE;
 }
 
 enum step_status step_json(struct decoding *decoding)
 {
-    static const struct escape_syntax syntax = {.begins = {['\\'] = true}};
+    static const struct escape_syntax syntax = {.begins = {'\\', '\\', '\\'}};
     return step_escaped(decoding, &syntax);
 }
 
 enum step_status step_url(struct decoding *decoding)
 {
-    static const struct escape_syntax syntax = {.begins = {['%'] = true, ['+'] = true}};
+    static const struct escape_syntax syntax = {.begins = {'%', '+', '+'}, .has_plus = true};
     return step_escaped(decoding, &syntax);
 }
 
 enum step_status step_xml(struct decoding *decoding)
 {
-    static const struct escape_syntax syntax = {.begins = {['&'] = true}};
+    static const struct escape_syntax syntax = {.begins = {'&', '&', '&'}};
     return step_escaped(decoding, &syntax);
 }
 
 /* A plus is left alone, since it may be a digit of base64. */
+static const struct escape_syntax any_escape = {.begins = {'\\', '%', '&'}, .spaced_percent = true};
+
 enum step_status step_any_escape(struct decoding *decoding)
 {
-    static const struct escape_syntax syntax = {
-        .begins = {['\\'] = true, ['%'] = true, ['&'] = true},
-        .spaced_percent = true,
-    };
-    return step_escaped(decoding, &syntax);
+    return step_escaped(decoding, &any_escape);
+}
+
+bool may_begin_any_escape(char c)
+{
+    return MAY_BEGIN(&any_escape, (int8_t)c);
+}
+
+size_t copy_until_any_escape(struct bytes in, char *out, size_t room)
+{
+    struct decoding decoding = {.in = in, .out = out, .room = room};
+    copy_plain(&decoding, &any_escape, MIN(in.size - MIN(in.size, DECODER_LOOKAHEAD), room));
+    return decoding.written;
 }

@@ -60,6 +60,13 @@ int hex_value(char c);
 
 /* escapes.c */
 decode_step step_json, step_url, step_xml, step_any_escape;
+/* Whether step_any_escape() may take this byte for the start of an escape. */
+bool may_begin_any_escape(char c);
+/*
+ * Copies bytes in which step_any_escape() finds no escape, whatever follows `in`. Stops at the first in which
+ * it may, or after `room`, and returns the count.
+ */
+size_t copy_until_any_escape(struct bytes in, char *out, size_t room);
 
 /* websocket.c */
 decode_step step_websocket;

@@ -65,25 +65,39 @@ static void join_runs(const struct stored *stored, const struct radix *radix, si
         scratch_add(joined, buf_bytes(&digits));
 }
 
-/* Searches the runs of one radix. Returns them joined, which is valid as long as `joined`. */
-static struct stored search_radix(struct unwrapper *unwrapper, const struct stored *stored,
-                                  const struct radix *radix, struct scratch *joined)
+static size_t shortest_run(const struct unwrapper *unwrapper, const struct radix *radix)
 {
-    join_runs(stored, radix, index_shortest(unwrapper->index) * 8 / radix->bits, joined);
-    struct stored digits = unwrapper_read_scratch(unwrapper, joined);
+    return index_shortest(unwrapper->index) * 8 / radix->bits;
+}
 
+size_t digits_shortest_run(const struct unwrapper *unwrapper)
+{
+    return shortest_run(unwrapper, &base64);
+}
+
+/* Searches the `joined` runs of one radix. Returns them, which is valid as long as `joined`. */
+static struct stored search_radix(struct unwrapper *unwrapper, const struct radix *radix,
+                                  struct scratch *joined)
+{
+    struct stored digits = unwrapper_read_scratch(unwrapper, joined);
     struct format_hint hint = {.encoding = encoding_named(radix->name)};
     for (unsigned shift = 0; digits.size && shift < radix->alignments; shift++)
         unwrap_speculatively(unwrapper, stored_reader_open(&digits, shift, digits.size), hint);
     return digits;
 }
 
-void search_digits(struct unwrapper *unwrapper, const struct stored *stored)
+void search_digits(struct unwrapper *unwrapper, const struct stored *stored, struct survey *survey)
 {
     AUTO(scratch) struct scratch joined = {0};
-    struct stored digits = search_radix(unwrapper, stored, &base64, &joined);
+    for (struct span span = {0}; (span = survey_next(survey, MARK_DIGITS, span.end)).end;) {
+        struct stored marked = stored_range(stored, span.start, span.end);
+        join_runs(&marked, &base64, shortest_run(unwrapper, &base64), &joined);
+    }
+
+    struct stored digits = search_radix(unwrapper, &base64, &joined);
     for (size_t i = 0; digits.size && i < LENGTH(narrower); i++) {
         AUTO(scratch) struct scratch fewer = {0};
-        search_radix(unwrapper, &digits, &narrower[i], &fewer);
+        join_runs(&digits, &narrower[i], shortest_run(unwrapper, &narrower[i]), &fewer);
+        search_radix(unwrapper, &narrower[i], &fewer);
     }
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "content/match/layers.h"
+#include "content/match/survey.h"
 
+/* The fewest digits of base64 that can hold something of the original. */
+size_t digits_shortest_run(const struct unwrapper *unwrapper);
 /* Decodes and searches every run that is long enough to hold something of the original. */
-void search_digits(struct unwrapper *unwrapper, const struct stored *stored);
+void search_digits(struct unwrapper *unwrapper, const struct stored *stored, struct survey *survey);

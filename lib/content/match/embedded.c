@@ -1,13 +1,14 @@
 /*
  * Scans bytes for the start of something that can be decoded.
  *
- * A signature is a format's magic number, or the blank line that ends HTTP headers. The inner loop tests only
- * the first two bytes of every signature, in a bitmap. Where they match, try_signatures() checks the rest and
- * starts a decoder. Signatures in the bytes that a decoder has consumed are skipped.
+ * Only the places that the survey has marked are read. At each signature there (signatures.h),
+ * try_signatures() starts a decoder. Signatures in the bytes that a decoder has consumed are skipped.
  */
 #include "content/match/embedded.h"
 
 #include <ctype.h>
+
+#include "content/match/signatures.h"
 
 #define HEADERS_LIMIT (16 * KIB)
 /*
@@ -22,8 +23,7 @@
  */
 #define ATTEMPT_COST 256
 #define CRLF_SIZE 2
-#define BLANK_LINE "\r\n\r\n"
-#define BLANK_LINE_SIZE 4
+#define READ_SIZE (64 * KIB)
 
 struct scanner {
     struct unwrapper *unwrapper;
@@ -169,11 +169,6 @@ static void search_body(struct scanner *scanner, uint64_t start, struct bytes he
     }
 }
 
-static bool has_magic(struct bytes here, struct bytes magic)
-{
-    return magic.size && here.size > magic.size && memcmp(here.data, magic.data, magic.size) == 0;
-}
-
 static void try_archives(struct scanner *scanner, struct bytes here, uint64_t position, bool trusted)
 {
     for (const struct archive_format *format = archive_formats; format->name; format++) {
@@ -206,65 +201,33 @@ static void try_signatures(struct scanner *scanner, struct bytes here, uint64_t 
     }
 }
 
-/* A bitmap with one bit for each pair of bytes. */
-struct pair_set {
-    uint8_t bits[(UINT16_MAX + 1) / 8];
-};
-
-static inline unsigned pair_at(const char *at)
+static void scan_span(struct scanner *scanner, struct span span, struct buf *data)
 {
-    return (unsigned)(uint8_t)at[0] << 8 | (uint8_t)at[1];
-}
+    for (uint64_t offset = span.start; !scanner->unwrapper->exhausted;) {
+        offset = MAX(offset, scanner->decoded_until);
+        if (offset >= span.end)
+            return;
 
-static void add_pair(struct pair_set *pair_set, const char *at)
-{
-    pair_set->bits[pair_at(at) / 8] |= (uint8_t)(1 << pair_at(at) % 8);
-}
-
-static void list_signatures(struct pair_set *pair_set)
-{
-    static const char *const others[] = {
-        BLANK_LINE, "\x78\x01", /* zlib, fastest */
-        "\x78\x5e",             /* zlib, fast */
-        "\x78\xda",             /* zlib, best */
-        "\x50\x2a",             /* a skippable frame of zstd */
-    };
-    for (size_t i = 0; i < LENGTH(others); i++)
-        add_pair(pair_set, others[i]);
-    for (const struct encoding *encoding = encodings; encoding->name; encoding++)
-        if (encoding->prefix.size)
-            add_pair(pair_set, encoding->prefix.data);
-    for (const struct archive_format *format = archive_formats; format->name; format++)
-        if (format->magic.size)
-            add_pair(pair_set, format->magic.data);
+        size_t starts = MIN(span.end - offset, READ_SIZE), wanted = starts + TRIAL_SIZE;
+        ssize_t size = stored_read(scanner->stored, buf_reserve(data, wanted), wanted, offset);
+        struct bytes next = {data->data, (size_t)MAX(size, 0)};
+        for (size_t at = 0; (at = signature_find(next, at, starts)) < starts; at++)
+            try_signatures(scanner, (struct bytes){next.data + at, next.size - at}, offset + at);
+        offset += starts;
+    }
 }
 
 void search_embedded(struct unwrapper *unwrapper, const struct stored *stored, uint64_t start,
-                     payload_searcher *search_payload)
+                     struct survey *survey, payload_searcher *search_payload)
 {
-    AUTO(stored_reader) struct stored_reader reader = stored_reader_open(stored, start, stored->size);
+    AUTO(buf) struct buf data = {0};
     struct scanner scanner = {
         .unwrapper = unwrapper,
         .stored = stored,
         .search_payload = search_payload,
         .decoded_until = start,
     };
-    struct pair_set signatures = {0};
-    list_signatures(&signatures);
 
-    while (!unwrapper->exhausted) {
-        struct bytes next = source_peek(&reader.source, 2 * TRIAL_SIZE);
-        if (next.size < 2)
-            break;
-
-        /* The last TRIAL_SIZE bytes wait for the next round, unless the input ends there. */
-        size_t size = next.size - (next.size >= 2 * TRIAL_SIZE ? TRIAL_SIZE : 1);
-        for (size_t i = 0; i < size; i++) {
-            unsigned pair = pair_at(next.data + i);
-            if (signatures.bits[pair / 8] >> pair % 8 & 1)
-                try_signatures(&scanner, (struct bytes){next.data + i, next.size - i},
-                               start + reader.source.offset + i);
-        }
-        source_skip(&reader.source, size);
-    }
+    for (struct span span = {0}; (span = survey_next(survey, MARK_SIGNATURE, span.end)).end;)
+        scan_span(&scanner, (struct span){start + span.start, start + span.end}, &data);
 }

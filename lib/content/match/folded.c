@@ -2,50 +2,144 @@
 #include "content/match/folded.h"
 
 #include "base/file.h"
-#include "content/decode/decoders.h"
+#include "content/decode/vectors.h"
 
-struct source *unescaping_open(struct unescaping *unescaping, struct source *inner)
+/*
+ * Besides white space, three bytes are dropped. A plus may be a space in a form, a backslash may be left over
+ * from an escape, and a NUL may be half of a UTF-16 character. These macros take a byte or a vector.
+ */
+#define IS_DROPPABLE(c) \
+    (((c) == ' ') | ((c) == '\t') | ((c) == '\n') | ((c) == '\r') | ((c) == '+') | ((c) == '\\') | \
+     ((c) == '\0'))
+/* CSV and SQL escape a quote by doubling it, so a quote is dropped after an equal one. */
+#define IS_QUOTE(c) (((c) == '"') | ((c) == '\''))
+
+/* Where fold() writes. `widths` may be NULL. */
+struct fold_output {
+    char *kept, *widths;
+    size_t count;
+};
+
+static inline void note_dropped(struct fold_state *state, size_t count)
 {
-    for (size_t i = 0; i < UNESCAPING_DEPTH; i++)
-        inner = unescaping->stages[i] = decoder_open(encoding_named("escapes"), inner);
-    return inner;
+    state->dropped = (unsigned)MIN(state->dropped + count, UINT8_MAX);
 }
 
-void unescaping_cleanup(struct unescaping *unescaping)
+static inline void fold_byte(struct fold_state *state, char c, struct fold_output *out)
 {
-    for (size_t i = 0; i < UNESCAPING_DEPTH; i++)
-        source_free(unescaping->stages[i]);
+    if (IS_DROPPABLE(c) || (c == state->last && IS_QUOTE(c))) {
+        note_dropped(state, 1);
+        return;
+    }
+
+    if (out->widths)
+        out->widths[out->count] = (char)state->dropped;
+    out->kept[out->count++] = c;
+    *state = (struct fold_state){.last = c};
 }
+
+/* `kept` and `quotes` have one bit for each byte of `block`. Returns `kept` without the doubled quotes. */
+static inline uint64_t drop_doubled_quotes(const char *block, uint64_t kept, uint64_t quotes, char last)
+{
+    /* Most quotes directly follow another kind of byte that is kept. */
+    quotes &= ~((kept & ~quotes) << 1);
+    for (; quotes; quotes &= quotes - 1) {
+        int at = __builtin_ctzll(quotes);
+        uint64_t earlier = kept & ((UINT64_C(1) << at) - 1);
+        char previous = earlier ? block[MASK_SIZE - 1 - __builtin_clzll(earlier)] : last;
+        kept ^= (uint64_t)(previous == block[at]) << at;
+    }
+    return kept;
+}
+
+/* Returns one bit for each of the MASK_SIZE bytes at `block`, which is set if the byte is kept. */
+static inline uint64_t mask_kept(const char *block, char last)
+{
+    uint64_t kept = 0, quotes = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < MASK_SIZE; i += VECTOR_SIZE) {
+        byte_vector bytes = vector_load(block + i);
+        kept |= vector_bits(~IS_DROPPABLE(bytes)) << i;
+        quotes |= vector_bits(IS_QUOTE(bytes)) << i;
+    }
+    return drop_doubled_quotes(block, kept, quotes, last);
+}
+
+/* Folds MASK_SIZE bytes. Each run is copied with a fixed size, so as many more bytes must follow the block.
+ */
+static inline void fold_block(struct fold_state *state, const char *block, struct fold_output *out)
+{
+    uint64_t kept = mask_kept(block, state->last);
+    uint64_t firsts = kept & ~(kept << 1), lasts = kept & ~(kept >> 1);
+    size_t end = 0;
+
+    for (; firsts; firsts &= firsts - 1, lasts &= lasts - 1) {
+        size_t start = (size_t)__builtin_ctzll(firsts);
+        if (out->widths) {
+            note_dropped(state, start - end);
+            memset(out->widths + out->count, 0, MASK_SIZE);
+            out->widths[out->count] = (char)state->dropped;
+            state->dropped = 0;
+        }
+
+        end = (size_t)__builtin_ctzll(lasts) + 1;
+        memcpy(out->kept + out->count, block + start, MASK_SIZE);
+        out->count += end - start;
+    }
+
+    if (end)
+        *state = (struct fold_state){.last = block[end - 1]};
+    note_dropped(state, MASK_SIZE - end);
+}
+
+#ifdef __x86_64__
+typedef int8_t block_vector __attribute__((vector_size(MASK_SIZE)));
+
+/* Folds whole blocks without their widths, each with one instruction. Returns how many bytes it has taken. */
+__attribute__((target("avx512bw,avx512vbmi2,popcnt"))) static size_t
+fold_with_avx512(struct fold_state *state, struct bytes text, struct fold_output *out)
+{
+    char last = state->last, *next = out->kept;
+    size_t at = 0;
+    for (; text.size - at >= MASK_SIZE; at += MASK_SIZE) {
+        const char *block = text.data + at;
+        __m512i bytes = _mm512_loadu_si512(block);
+        uint64_t kept = ~_mm512_movepi8_mask((__m512i)IS_DROPPABLE((block_vector)bytes));
+        uint64_t quotes = _mm512_movepi8_mask((__m512i)IS_QUOTE((block_vector)bytes));
+
+        kept = drop_doubled_quotes(block, kept, quotes, last);
+        _mm512_storeu_si512(next, _mm512_maskz_compress_epi8(kept, bytes));
+        next += __builtin_popcountll(kept);
+        if (kept)
+            last = block[MASK_SIZE - 1 - __builtin_clzll(kept)];
+    }
+
+    state->last = last;
+    out->count = (size_t)(next - out->kept);
+    return at;
+}
+#endif
 
 void fold(struct fold_state *state, struct bytes text, struct buf *out, struct buf *gaps)
 {
-    /*
-     * Besides white space, three bytes are dropped. A plus may be a space in a form, a backslash may be left
-     * over from an escape, and a NUL may be half of a UTF-16 character.
-     */
-    static const bool droppable[256] = {
-        [' '] = true, ['\t'] = true, ['\n'] = true, ['\r'] = true, ['+'] = true, ['\\'] = true, ['\0'] = true,
-    };
-    char *kept = buf_reserve(out, text.size), *widths = gaps ? buf_reserve(gaps, text.size) : NULL;
-    size_t count = 0;
+    struct fold_output output = {.kept = buf_reserve(out, text.size),
+                                 .widths = gaps ? buf_reserve(gaps, text.size) : NULL};
+    struct fold_state current = *state;
+    size_t at = 0;
 
-    for (size_t i = 0; i < text.size; i++) {
-        char c = text.data[i];
-        /* CSV and SQL escape a quote by doubling it. */
-        if (droppable[(uint8_t)c] || (c == state->last && (c == '"' || c == '\''))) {
-            state->dropped += state->dropped < UINT8_MAX;
-            continue;
-        }
+#ifdef __x86_64__
+    if (!gaps && __builtin_cpu_supports("avx512vbmi2"))
+        at = fold_with_avx512(&current, text, &output);
+#endif
+    for (; text.size - at >= MASK_SIZE + MASK_SIZE; at += MASK_SIZE)
+        fold_block(&current, text.data + at, &output);
+    for (; at < text.size; at++)
+        fold_byte(&current, text.data[at], &output);
 
-        if (widths)
-            widths[count] = (char)state->dropped;
-        kept[count++] = c;
-        *state = (struct fold_state){.last = c};
-    }
-
-    out->size += count;
+    *state = current;
+    out->size += output.count;
     if (gaps)
-        gaps->size += count;
+        gaps->size += output.count;
 }
 
 static void fold_file(const struct original *original, const struct original_file *file, struct scratch *copy,
@@ -54,10 +148,9 @@ static void fold_file(const struct original *original, const struct original_fil
     struct stored_extent extent = {.offset = file->offset, .size = file->size};
     struct stored stored = {.fd = original->fd, .extents = &extent, .count = 1, .size = file->size};
     AUTO(stored_reader) struct stored_reader reader = stored_reader_open(&stored, 0, stored.size);
-    AUTO(unescaping) struct unescaping unescaping = {0};
     AUTO(buf) struct buf kept = {0};
     AUTO(buf) struct buf widths = {0};
-    struct source *text = unescaping_open(&unescaping, &reader.source);
+    AUTO(source) struct source *text = unescaping_open(&reader.source);
     struct fold_state state = {0};
 
     for (struct bytes next; (next = source_peek(text, 1)).size; source_skip(text, next.size)) {

@@ -9,23 +9,14 @@
 #pragma once
 
 #include "content/decode/stored.h"
+#include "content/decode/unescaping.h"
 #include "content/match/matcher.h"
-
-#define UNESCAPING_DEPTH 4
-
-/* A chain of decoders, each of which undoes one level of escapes. */
-struct unescaping {
-    struct source *stages[UNESCAPING_DEPTH];
-};
-
-/* Borrows `inner`, and returns a source of it without escapes that lasts until the cleanup. */
-struct source *unescaping_open(struct unescaping *unescaping, struct source *inner);
-void unescaping_cleanup(struct unescaping *unescaping);
 
 /* What fold() remembers between calls. Zero it to begin. */
 struct fold_state {
-    char last;        /* the last byte that was kept */
-    unsigned dropped; /* how many bytes were dropped since then, up to UINT8_MAX */
+    char last; /* the last byte that was kept */
+    unsigned
+        dropped; /* how many bytes were dropped since then, up to UINT8_MAX; only right if `gaps` is given */
 };
 
 /*
@@ -39,6 +30,7 @@ struct folded {
     struct original *original;
     struct original *copy, *gaps;
     struct anchor_index *index;
+    unsigned scans; /* how often the search has tried to do without it; see folded_scan.h */
 };
 
 /* Returns the index of the folded original. A failure is stored in the original's `problem`. */

@@ -4,9 +4,9 @@
  * A layer is one sequence of bytes: the input, what a decoder makes of another layer, or a member of an
  * archive. unwrap_layer() wraps it in a `struct layer`, detects its format from its first bytes, and lets the
  * decoder pull from it. The decoder's output is the next layer, so the function recurses. Whatever is pulled
- * passes through pull_layer(), which feeds a hasher, a matcher and a histogram. Each layer is therefore read
- * only once, and at its end we know whether it equals a file of the original, which pieces of the original it
- * holds, and whether it looks random.
+ * passes through pull_layer(), which feeds a matcher, a histogram, and a hasher or a comparison. Each layer
+ * is therefore read only once, and at its end we know whether it equals a file of the original, which pieces
+ * of the original it holds, and whether it looks random.
  *
  * Some formats can only be guessed. Decoding on a guess runs between begin_speculation() and
  * end_speculation(). A match with the original is evidence whichever way it was found, so it stays. The
@@ -43,7 +43,8 @@ struct layer {
     struct unwrapper *unwrapper;
     struct nesting nesting;
     uint64_t size;
-    struct hasher *hasher;
+    struct hasher *hasher; /* NULL if the digest is not needed */
+    bool equal_so_far;     /* the original has one file, which begins with the layer's bytes */
     struct matcher matcher;
     struct byte_histogram histogram;
     char header[HEADER_ALLOWANCE];
@@ -64,6 +65,11 @@ const char *sniff_format(struct bytes head)
     if (encoding)
         return encoding->name;
     return utf8_valid(start) && !(start.size && memchr(start.data, '\0', start.size)) ? "text" : "data";
+}
+
+static bool wants_only_whole_files(const struct unwrapper *unwrapper)
+{
+    return unwrapper->original && !unwrapper->index;
 }
 
 static void note_found(struct unwrapper *unwrapper, const char *format)
@@ -123,8 +129,11 @@ static ssize_t pull_layer(struct source *source, char *data, size_t size)
         memcpy(layer->header + layer->size, next.data, in_header);
     histogram_add(&layer->histogram, (struct bytes){next.data + in_header, next.size - in_header});
 
+    if (layer->equal_so_far)
+        layer->equal_so_far = original_count_equal(unwrapper->original, layer->size, next) == next.size;
     layer->size += next.size;
-    hasher_add(layer->hasher, next.data, next.size);
+    if (layer->hasher)
+        hasher_add(layer->hasher, next.data, next.size);
     if (unwrapper->index)
         matcher_add(&layer->matcher, next);
 
@@ -136,6 +145,24 @@ static ssize_t pull_layer(struct source *source, char *data, size_t size)
     return (ssize_t)next.size;
 }
 
+/* One file is compared byte by byte, which costs less than hashing both sides. Several need a digest. */
+static bool needs_digest(const struct original *original, struct nesting nesting)
+{
+    if (!original)
+        return true;
+    return original->files.count > 1 &&
+           (!nesting.stored || map_get(&original->by_size, KEY(nesting.stored->size)));
+}
+
+/* Returns the first file of the original that the finished layer equals, or NULL. */
+static struct original_file *identify(const struct layer *layer, const struct digest *digest)
+{
+    struct original *original = layer->unwrapper->original;
+    if (layer->hasher)
+        return original_identify(original, layer->size, digest);
+    return layer->equal_so_far && layer->size == original->size ? original->files.at : NULL;
+}
+
 /*
  * Records that the layer equals a file of the original, if it does. One layer accounts for one file, so where
  * several files are equal, each further layer adds the next of them to `whole`.
@@ -143,7 +170,7 @@ static ssize_t pull_layer(struct source *source, char *data, size_t size)
 static void note_whole(struct layer *layer, const struct digest *digest)
 {
     struct unwrapper *unwrapper = layer->unwrapper;
-    struct original_file *content = original_identify(unwrapper->original, layer->size, digest);
+    struct original_file *content = identify(layer, digest);
     if (!content || (unwrapper->speculating && !layer->size && !unwrapper->member_depth))
         return;
 
@@ -265,8 +292,11 @@ static void unwrap_member(struct unwrapper *unwrapper, struct unpacker *unpacker
         unwrapper->member_depth--;
     }
 
-    /* Damage inside a member that holds nothing of the original does not make the archive damaged. */
-    if (unwrapper->hits == hits)
+    /*
+     * Damage inside a member that holds nothing of the original does not make the archive damaged. It takes
+     * an index to know that.
+     */
+    if (unwrapper->hits == hits && !wants_only_whole_files(unwrapper))
         replace_string(&unwrapper->broken, NULL);
     if (broken)
         replace_string(&unwrapper->broken, broken);
@@ -417,8 +447,8 @@ static struct unwrap_result decode_layer(struct layer *layer)
     const struct encoding *encoding = archive ? NULL : encoding_detect(head);
 
     /* An archive that is one of the original's own files is compared as it is, damaged or not. */
-    if (unwrapper->original && unwrapper->member_depth &&
-        original_has_encoded_prefix(unwrapper->original, head))
+    bool may_be_file = unwrapper->member_depth || (layer->nesting.depth && wants_only_whole_files(unwrapper));
+    if (unwrapper->original && may_be_file && original_has_encoded_prefix(unwrapper->original, head))
         return (struct unwrap_result){0};
     if (layer->nesting.depth == DEPTH_LIMIT) {
         unwrapper->exhausted |= archive || encoding;
@@ -429,7 +459,7 @@ static struct unwrap_result decode_layer(struct layer *layer)
         return unwrap_archive(unwrapper, archive, &layer->source, layer->nesting);
     if (encoding)
         return unwrap_encoding(unwrapper, encoding, &layer->source, layer->nesting);
-    return unwrapper->original ? unwrap_by_trial(layer) : (struct unwrap_result){0};
+    return unwrapper->index ? unwrap_by_trial(layer) : (struct unwrap_result){0};
 }
 
 /*
@@ -455,13 +485,14 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
                                          struct nesting nesting)
 {
     AUTO_FREE struct layer *layer = NEW(struct layer);
-    AUTO(hasher) struct hasher *hasher = hasher_new();
+    AUTO(hasher) struct hasher *hasher = needs_digest(unwrapper->original, nesting) ? hasher_new() : NULL;
     *layer = (struct layer){
         .source = {.pull = pull_layer},
         .inner = source,
         .unwrapper = unwrapper,
         .nesting = nesting,
         .hasher = hasher,
+        .equal_so_far = unwrapper->original && unwrapper->original->files.count == 1,
         .matcher = {.index = unwrapper->index, .found = &unwrapper->found},
     };
 
@@ -473,7 +504,7 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
     histogram_add(&layer->histogram,
                   (struct bytes){layer->header + skipped, MIN(layer->size, HEADER_ALLOWANCE) - skipped});
     bool random = histogram_looks_random(&layer->histogram);
-    struct digest digest = hasher_finish(hasher);
+    struct digest digest = hasher ? hasher_finish(hasher) : (struct digest){0};
 
     if (unwrapper->index) {
         matcher_finish(&layer->matcher);

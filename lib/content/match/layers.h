@@ -19,7 +19,7 @@ struct leaf_layer {
     char format[FORMAT_SIZE]; /* the layers around it, outermost first */
     uint64_t size, entropy;
     bool random, binary;
-    struct digest digest;
+    struct digest digest; /* only if there is no original */
 };
 
 /*
@@ -27,7 +27,10 @@ struct leaf_layer {
  * One unwrapper can be used on several inputs, and its results add up.
  */
 struct unwrapper {
-    /* What to look for. All three are NULL if the input is only to be decoded. */
+    /*
+     * What to look for. All three are NULL if the input is only to be decoded. With `original` alone, only
+     * its whole files are recognised, in formats that need no guessing.
+     */
     struct original *original;
     struct anchor_index *index;
     struct folded *folded;

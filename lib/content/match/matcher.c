@@ -1,11 +1,13 @@
 /*
  * Substring search for all pieces of a large original at once.
  *
- * The index holds the hash of an anchor, which is ANCHOR bytes of the original, at every `stride` bytes. Any
- * piece therefore contains a whole anchor. scan() hashes the input at every offset and asks a Bloom filter,
- * which rejects most offsets with one memory access. That access is most of the time of a search.
+ * Any piece contains a stretch that the sieve knows, and within it a whole anchor (anchors.h). The sieve
+ * rules out nearly all offsets of the input, and provably none at which such a stretch begins (sieve.c).
+ * sift() makes a candidate of each offset in the `stride` bytes after one that passed, since the anchor
+ * begins there, and of each that is too close to the end of the window for the sieve to tell. find_anchor()
+ * looks up only the candidates in the index, so it finds the anchor of every piece.
  *
- * Where the filter passes, try_anchor() compares the input with the original in both directions, so no result
+ * For such an anchor, try_anchor() compares the input with the original in both directions, so no result
  * rests on a hash. follow() then extends the match for as long as the bytes are equal. A protocol may insert
  * framing such as chunk headers, so for FRAMING_LIMIT bytes after a match, resumes() checks whether the
  * original goes on where it left off.
@@ -14,122 +16,17 @@
  */
 #include "content/match/matcher.h"
 
-#define PIECE 64
-#define ANCHOR (PIECE / 2)
-/* This many anchors make an index of 80 MB. An original of over 256 MB gets a longer stride. */
-#define ANCHOR_LIMIT (8 * MIB)
-/* How many occurrences of the same anchor are indexed. */
-#define COPY_LIMIT 4
-#define MIN_SLOTS 4096
-/* Many formats pad with a pattern of up to PADDING_PERIOD bytes, so a match of such bytes has to be long. */
-#define PADDING_PERIOD 4
-#define PADDING_PIECE 512
 /* A match resumes if its next RESUME_SIZE bytes occur within FRAMING_LIMIT bytes of the input. */
 #define FRAMING_LIMIT 1024
 #define RESUME_SIZE 16
 /* Pieces that overlap by more than this are one stretch that the original has twice. */
 #define CHANCE_OVERLAP 24
-/* Folding shortens a piece, so anchors are closer. This finds a piece that keeps 39 of its 64 bytes. */
-#define FOLDED_STRIDE 8
 /* How much white space before and after a folded match counts as part of it. */
 #define EDGE_GAP_LIMIT 2
 /* A coverage with fewer spans than this grows without being merged. */
 #define MERGE_THRESHOLD 1024
-
-/* The low bits of a hash are its tag, the next three choose a filter bit, and the slot comes after those. */
-#define TAG_BITS 8
-#define SLOT_SHIFT (TAG_BITS + 3)
-
-struct anchor_index {
-    struct original *original, *gaps;
-    struct needles *needles;
-    size_t stride;
-    uint32_t *slots; /* open addressing: (the anchor's number + 1) << TAG_BITS | the tag, or 0 if free */
-    uint8_t *filter; /* a Bloom filter with one byte for each slot, in which a hash sets three bits */
-    size_t mask;     /* the number of slots, less one */
-};
-
-/* The multipliers are large odd constants that mix well, as in xxHash. */
-static inline uint64_t hash_anchor(const char *at)
-{
-    uint64_t words[ANCHOR / 8];
-    memcpy(words, at, ANCHOR);
-    uint64_t hash = words[0] * 0x9e3779b97f4a7c15U + words[1] * 0xc2b2ae3d27d4eb4fU +
-                    words[2] * 0x165667b19e3779f9U + words[3] * 0x27d4eb2f165667c5U;
-    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15U;
-    return hash ^ hash >> 29;
-}
-
-static inline uint8_t filter_bits(uint64_t hash)
-{
-    return (uint8_t)(1 << (hash >> TAG_BITS & 7) | 1 << (hash >> 40 & 7) | 1 << (hash >> 43 & 7));
-}
-
-static void add_anchor(struct anchor_index *index, uint64_t hash, uint32_t number)
-{
-    size_t slot = hash >> SLOT_SHIFT & index->mask;
-    for (int copies = 0; index->slots[slot]; slot = (slot + 1) & index->mask)
-        if ((uint8_t)index->slots[slot] == (uint8_t)hash && ++copies == COPY_LIMIT)
-            return;
-
-    index->slots[slot] = (number + 1) << TAG_BITS | (uint8_t)hash;
-    index->filter[hash >> SLOT_SHIFT & index->mask] |= filter_bits(hash);
-}
-
-static struct anchor_index *build_index(struct original *original, struct original *gaps, size_t stride)
-{
-    struct anchor_index *index = NEW(struct anchor_index);
-    *index = (struct anchor_index){
-        .original = original,
-        .gaps = gaps,
-        .stride = MAX(stride, (original->size + ANCHOR_LIMIT - 1) / ANCHOR_LIMIT),
-        .mask = MIN_SLOTS - 1,
-    };
-    index->needles = needles_new(original, index_piece(index));
-
-    while (index->mask + 1 < original->size / index->stride * 2)
-        index->mask = index->mask * 2 + 1;
-    index->slots = xcalloc(index->mask + 1, sizeof(*index->slots));
-    index->filter = xcalloc(index->mask + 1, 1);
-
-    for (uint32_t number = 0;; number++) {
-        struct bytes anchor = original_peek(original, number * index->stride, ANCHOR);
-        if (anchor.size < ANCHOR)
-            break;
-        add_anchor(index, hash_anchor(anchor.data), number);
-    }
-    return index;
-}
-
-struct anchor_index *index_new(struct original *original)
-{
-    return build_index(original, NULL, ANCHOR);
-}
-
-struct anchor_index *index_new_folded(struct original *original, struct original *gaps)
-{
-    return build_index(original, gaps, FOLDED_STRIDE);
-}
-
-uint64_t index_shortest(const struct anchor_index *index)
-{
-    return MIN(ANCHOR + FOLDED_STRIDE - 1, needles_shortest(index->needles, SHORTEST_UNLIKELY_MATCH));
-}
-
-uint64_t index_piece(const struct anchor_index *index)
-{
-    return MAX(PIECE, index->stride + ANCHOR);
-}
-
-void index_free(struct anchor_index *index)
-{
-    if (!index)
-        return;
-    needles_free(index->needles);
-    free(index->slots);
-    free(index->filter);
-    free(index);
-}
+/* The slots for this many offsets are prefetched together. */
+#define PROBE_BATCH 16
 
 static int by_start(const void *a, const void *b)
 {
@@ -214,22 +111,6 @@ static uint64_t unfolded_size(const struct anchor_index *index, struct span matc
     return size;
 }
 
-/* Counts the leading bytes of `data` that equal the original from `offset` on. */
-static size_t equal_ahead(struct original *original, uint64_t offset, struct bytes data)
-{
-    size_t equal = 0;
-    for (struct bytes next; equal < data.size && (next = original_peek(original, offset + equal, 1)).size;) {
-        size_t size = MIN(next.size, data.size - equal), i = 0;
-        if (memcmp(next.data, data.data + equal, size) != 0) {
-            while (next.data[i] == data.data[equal + i])
-                i++;
-            return equal + i;
-        }
-        equal += size;
-    }
-    return equal;
-}
-
 /* Counts the bytes before `end` that equal the original before `offset`, up to `limit`. */
 static size_t equal_behind(struct original *original, uint64_t offset, const char *end, size_t limit)
 {
@@ -268,19 +149,15 @@ struct anchor_match {
     int copies;       /* how many indexed anchors equal the input */
 };
 
-/* Compares the input at `ahead` with each anchor that has this hash. */
-static struct anchor_match longest_match(const struct matcher *matcher, uint64_t hash, struct bytes ahead)
+/* Compares the input at `ahead` with each anchor that has its hash. */
+static struct anchor_match longest_match(const struct matcher *matcher, struct bytes ahead)
 {
     const struct anchor_index *index = matcher->index;
     struct anchor_match best = {0};
 
-    for (size_t slot = hash >> SLOT_SHIFT & index->mask; index->slots[slot];
-         slot = (slot + 1) & index->mask) {
-        if ((uint8_t)index->slots[slot] != (uint8_t)hash)
-            continue;
-
-        uint64_t offset = (uint64_t)((index->slots[slot] >> TAG_BITS) - 1) * index->stride;
-        size_t forward = equal_ahead(index->original, offset, ahead);
+    for (struct probe probe = probe_begin(index, hash_anchor(ahead.data)); probe_next(index, &probe);) {
+        uint64_t offset = probe.offset;
+        size_t forward = original_count_equal(index->original, offset, ahead);
         if (forward < ANCHOR)
             continue;
 
@@ -295,22 +172,49 @@ static struct anchor_match longest_match(const struct matcher *matcher, uint64_t
     return best;
 }
 
-/* Starts a match if the input at `at`, whose hash passed the filter, lies in a piece. Otherwise moves on. */
-static void try_anchor(struct matcher *matcher, uint64_t hash)
+static bool repeats_pattern(const char *at, size_t size)
+{
+    return memcmp(at, at + PADDING_PERIOD, size - PADDING_PERIOD) == 0;
+}
+
+/* Returns how far to move on from padding that is in the original, but is too short there to be a match. */
+static size_t padding_to_skip(const struct matcher *matcher)
+{
+    struct bytes ahead = window_ahead(matcher, SIZE_MAX);
+    size_t behind = matcher->index->stride + PIECE, run = ANCHOR;
+
+    /* Deep inside a run, a later offset would compare the very same bytes in both directions. */
+    if (matcher->at >= behind && repeats_pattern(ahead.data - behind, behind + ANCHOR)) {
+        while (run + ANCHOR <= ahead.size && repeats_pattern(ahead.data + run - ANCHOR, ANCHOR + ANCHOR))
+            run += ANCHOR;
+        if (run > PADDING_PIECE)
+            return run - PADDING_PIECE;
+    }
+
+    /* An anchor that reaches beyond the run is not padding, and must not be passed over. */
+    size_t limit = MIN(ahead.size, 2 * ANCHOR - PADDING_PERIOD - 1);
+    run = ANCHOR;
+    while (run < limit && ahead.data[run] == ahead.data[run - PADDING_PERIOD])
+        run++;
+    return run - ANCHOR + 1;
+}
+
+/* Starts a match if the input at `at`, whose hash is in the index, lies in a piece. Otherwise moves on. */
+static void try_anchor(struct matcher *matcher)
 {
     const struct anchor_index *index = matcher->index;
     struct bytes ahead = window_ahead(matcher, PADDING_PIECE);
-    bool is_padding = memcmp(ahead.data, ahead.data + PADDING_PERIOD, ANCHOR - PADDING_PERIOD) == 0;
-    struct anchor_match match = longest_match(matcher, hash, ahead);
+    bool padding = is_padding(ahead.data);
+    struct anchor_match match = longest_match(matcher, ahead);
 
     /*
      * With COPY_LIMIT copies, the match may be longer at one that was not indexed, so the anchor is enough.
      */
     uint64_t needed = match.copies >= COPY_LIMIT && !index->gaps ? ANCHOR : PIECE;
-    if (is_padding)
+    if (padding)
         needed = MIN(PADDING_PIECE, MAX(index->original->size, PIECE));
     if (unfolded_size(index, match.span) < needed) {
-        matcher->at += is_padding && match.copies ? ANCHOR - PADDING_PERIOD : 1;
+        matcher->at += padding && match.copies ? padding_to_skip(matcher) : 1;
         return;
     }
 
@@ -343,7 +247,7 @@ static bool is_like_framing(struct bytes text)
 static void follow(struct matcher *matcher)
 {
     struct bytes ahead = window_ahead(matcher, SIZE_MAX);
-    size_t equal = equal_ahead(matcher->index->original, matcher->cursor, ahead);
+    size_t equal = original_count_equal(matcher->index->original, matcher->cursor, ahead);
     struct bytes after = {ahead.data + equal, ahead.size - equal};
 
     if (matcher->cursor + equal == matcher->index->original->size && equal >= 2 &&
@@ -367,8 +271,59 @@ static bool resumes(struct matcher *matcher)
     struct bytes ahead = window_ahead(matcher, size);
 
     matcher->resume_distance--;
-    return equal_ahead(matcher->index->original, matcher->cursor, ahead) == size &&
+    return original_count_equal(matcher->index->original, matcher->cursor, ahead) == size &&
            (size == RESUME_SIZE || !is_like_framing(ahead));
+}
+
+/* Replaces the candidates with those from the current offset to the end of the window. */
+static void sift(struct matcher *matcher)
+{
+    const struct anchor_index *index = matcher->index;
+    size_t start = matcher->at - MIN(matcher->at, index->stride - 1), size = matcher->window.size;
+    spans *candidates = &matcher->candidates;
+
+    candidates->count = 0;
+    if (size - start >= index->sieve.length)
+        sieve_find(&index->sieve, (struct bytes){matcher->window.data + start, size - start},
+                   matcher->dropped + start, candidates);
+    vec_each(span, candidates)
+        span->end += index->stride - 1;
+
+    matcher->next_candidate = 0;
+    matcher->sifted_until = matcher->dropped + size;
+    vec_push(candidates,
+             (struct span){matcher->sifted_until - MIN(size, index->sieve.length), matcher->sifted_until});
+}
+
+/* Returns the next span of candidates from the current offset on, as offsets in the window. */
+static struct span next_candidates(struct matcher *matcher)
+{
+    uint64_t position = matcher->dropped + matcher->at;
+    if (matcher->sifted_until < matcher->dropped + matcher->window.size)
+        sift(matcher);
+
+    /* The last span reaches the end of the window. */
+    while (matcher->candidates.at[matcher->next_candidate].end <= position)
+        matcher->next_candidate++;
+
+    struct span span = matcher->candidates.at[matcher->next_candidate];
+    return (struct span){MAX(span.start, position) - matcher->dropped, span.end - matcher->dropped};
+}
+
+/* Returns the first offset of `data` in `span` whose hash is in the index, or else the end of `span`. */
+static size_t find_anchor(const struct anchor_index *index, const char *data, struct span span)
+{
+    /* The first offset is tried alone, since in data that resembles the original it is often the one. */
+    for (size_t at = span.start, batch = 1; at < span.end; at += batch, batch = PROBE_BATCH) {
+        struct probe probes[PROBE_BATCH];
+        size_t count = MIN(batch, span.end - at);
+        for (size_t i = 0; i < count; i++)
+            probes[i] = probe_begin(index, hash_anchor(data + at + i));
+        for (size_t i = 0; i < count; i++)
+            if (probe_next(index, &probes[i]))
+                return at + i;
+    }
+    return span.end;
 }
 
 /* Searches the window except for its last `reserve` bytes, since judging a match needs the bytes after it. */
@@ -390,18 +345,17 @@ static void scan(struct matcher *matcher, size_t reserve)
             continue;
         }
 
-        /* This is the hot loop. While a match may resume, it takes only one step at a time. */
-        size_t at = matcher->at, stop = MIN(matcher->resume_distance ? at + 1 : end, last_anchor);
-        uint64_t hash = 0;
-        for (; at < stop; at++) {
-            hash = hash_anchor(matcher->window.data + at);
-            if (!(~index->filter[hash >> SLOT_SHIFT & index->mask] & filter_bits(hash)))
-                break;
-        }
+        /* While a match may resume, the search takes only one step at a time. */
+        struct span span = {matcher->at, matcher->at + 1};
+        if (!matcher->resume_distance)
+            span = next_candidates(matcher);
+        span.end = MIN(span.end, end);
 
-        matcher->at = MAX(at, matcher->at + (at >= stop));
-        if (at < stop)
-            try_anchor(matcher, hash);
+        struct span whole_anchors = {span.start, MIN(span.end, last_anchor)};
+        size_t found = find_anchor(index, matcher->window.data, whole_anchors);
+        matcher->at = found < whole_anchors.end ? found : span.end;
+        if (found < whole_anchors.end)
+            try_anchor(matcher);
     }
 }
 
@@ -423,4 +377,5 @@ void matcher_finish(struct matcher *matcher)
 {
     scan(matcher, 0);
     buf_cleanup(&matcher->window);
+    free(TAKE(matcher->candidates.at));
 }

@@ -1,38 +1,18 @@
 /*
- * Finds pieces of an original in other bytes, at any offset. A piece is a run of at least index_piece()
+ * Finds pieces of an original in other bytes, at any offset. A piece is a run of at least piece_for()
  * bytes, usually 64. matcher.c explains the mechanism.
  */
 #pragma once
 
-#include "content/match/needles.h"
-
-struct anchor_index;
-
-struct anchor_index *index_new(struct original *original);
-/*
- * Indexes a folded original. For each of its bytes, `gaps` has the number of bytes dropped before that one.
- */
-struct anchor_index *index_new_folded(struct original *original, struct original *gaps);
-/* The length of the shortest input that can match. Folded text and short files make it less than a piece. */
-uint64_t index_shortest(const struct anchor_index *index);
-/* The length of a piece: every match that is at least this long is found. */
-uint64_t index_piece(const struct anchor_index *index);
-void index_free(struct anchor_index *index);
-
-struct span {
-    uint64_t start, end;
-};
+#include "content/match/anchors.h"
 
 /* The parts of the original that were found. */
-typedef VEC(struct span) coverage;
+typedef spans coverage;
 
 /* Returns how many bytes were found. It also sorts and merges the spans. */
 uint64_t coverage_total(coverage *found);
 /* Returns how many bytes of `span` were found. Call coverage_total() first. */
 uint64_t coverage_within(const coverage *found, struct span span);
-
-/* Any string that is shorter than this occurs in random bytes sooner or later. */
-#define SHORTEST_UNLIKELY_MATCH 5
 
 /* Searches one stream of input. Set `index` and `found`, and zero the rest. */
 struct matcher {
@@ -44,6 +24,11 @@ struct matcher {
     uint64_t dropped;  /* how many bytes came before the window */
     size_t at;         /* where in the window the search for anchors goes on */
     size_t needles_at; /* where in the window the search for needles goes on */
+
+    /* What the sieve let pass. Offsets count from the start of the input. */
+    spans candidates;      /* the offsets at which an anchor may be part of a piece */
+    size_t next_candidate; /* those before this one have been dealt with */
+    uint64_t sifted_until; /* `candidates` is complete up to here */
 
     /* The current or latest match. */
     bool following;         /* it reached the end of the window, and may go on */

@@ -76,7 +76,7 @@ static void add_file(struct needles *needles, struct original *original, const s
 static bool is_short(struct original *original, const struct original_file *file, uint64_t piece)
 {
     /* A file of a piece or one byte more is still short if it ends in white space, such as CRLF. */
-    if (!file->size || file->size >= piece + 2)
+    if (!file->size || file->size >= piece + SHORT_FILE_SLACK)
         return false;
     if (file->size < piece)
         return true;

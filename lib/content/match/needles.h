@@ -6,6 +6,9 @@
 
 #include "content/match/original.h"
 
+/* A file is short if it has less than a piece, not counting a line end of up to this many bytes. */
+#define SHORT_FILE_SLACK 2
+
 struct needle {
     uint64_t offset, size; /* in the original */
     const char *name;      /* of its file */

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/pool.h"
 #include "content/decode/archives.h"
 #include "content/decode/decoders.h"
 
@@ -207,6 +208,19 @@ void original_check(struct original *original)
         note_problem(original, "the run changed the source, which was too large to set aside");
 }
 
+ssize_t original_read(const struct original *original, char *data, size_t size, uint64_t offset)
+{
+    size = MIN(size, original->size - MIN(offset, original->size));
+    if (size && fd_read_at(original->fd, data, size, (off_t)offset) != (ssize_t)size)
+        return -1;
+    return (ssize_t)size;
+}
+
+void original_note_unreadable(struct original *original)
+{
+    note_problem(original, "the source could not be read");
+}
+
 struct bytes original_peek(struct original *original, uint64_t offset, size_t size)
 {
     __auto_type cache = &original->cache;
@@ -219,11 +233,26 @@ struct bytes original_peek(struct original *original, uint64_t offset, size_t si
         ssize_t count = fd_read_at(original->fd, cache->data, sizeof(cache->data), (off_t)cache->offset);
         cache->size = (size_t)MAX(count, 0);
         if (offset + size > cache->offset + cache->size) {
-            note_problem(original, "the source could not be read");
+            original_note_unreadable(original);
             return (struct bytes){0};
         }
     }
     return (struct bytes){cache->data + (offset - cache->offset), cache->size - (offset - cache->offset)};
+}
+
+size_t original_count_equal(struct original *original, uint64_t offset, struct bytes data)
+{
+    size_t equal = 0;
+    for (struct bytes next; equal < data.size && (next = original_peek(original, offset + equal, 1)).size;) {
+        size_t size = MIN(next.size, data.size - equal), i = 0;
+        if (memcmp(next.data, data.data + equal, size) != 0) {
+            while (next.data[i] == data.data[equal + i])
+                i++;
+            return equal + i;
+        }
+        equal += size;
+    }
+    return equal;
 }
 
 static struct digest hash_file(struct original *original, const struct original_file *file)
@@ -284,20 +313,46 @@ bool original_has_encoded_prefix(const struct original *original, struct bytes h
     return map_get(&original->encoded_prefixes, head);
 }
 
+struct sample {
+    const struct original *original;
+    uint64_t offset, size, packed;
+};
+
+static void compress_sample(void *context)
+{
+    struct sample *sample = context;
+    size_t bound = ZSTD_compressBound(SAMPLE_SIZE);
+    AUTO_FREE char *data = xrealloc(NULL, SAMPLE_SIZE + bound, 1);
+
+    ssize_t size = original_read(sample->original, data, SAMPLE_SIZE, sample->offset);
+    sample->size = (uint64_t)MAX(size, 0);
+    size_t packed = ZSTD_compress(data + SAMPLE_SIZE, bound, data, sample->size, ZSTD_CLEVEL_DEFAULT);
+    sample->packed = ZSTD_isError(packed) ? SAMPLE_SIZE : packed;
+}
+
+static int add_sample(void *context, void *finished)
+{
+    struct sample *total = context;
+    const struct sample *sample = finished;
+    total->size += sample->size;
+    total->packed += sample->packed;
+    return 0;
+}
+
 uint64_t original_compressibility(struct original *original)
 {
-    uint64_t before = 0, after = FORMAT_OVERHEAD, step = MAX(original->size / SAMPLE_COUNT, SAMPLE_SIZE);
-    size_t bound = ZSTD_compressBound(SAMPLE_SIZE);
-    AUTO_FREE char *sample = xrealloc(NULL, SAMPLE_SIZE + bound, 1);
+    struct sample total = {.packed = FORMAT_OVERHEAD};
+    struct pool_work work = {
+        .run = compress_sample, .deliver = add_sample, .release = free, .context = &total};
+    struct pool *pool = pool_new(&work);
+    uint64_t step = MAX(original->size / SAMPLE_COUNT, SAMPLE_SIZE);
 
-    for (uint64_t offset = 0; offset < original->size; offset += step) {
-        ssize_t size = fd_read_at(original->fd, sample, SAMPLE_SIZE, (off_t)offset);
-        size_t packed =
-            ZSTD_compress(sample + SAMPLE_SIZE, bound, sample, (size_t)MAX(size, 0), ZSTD_CLEVEL_DEFAULT);
-        before += (uint64_t)MAX(size, 0);
-        after += ZSTD_isError(packed) ? SAMPLE_SIZE : packed;
-    }
-    return before ? MAX(after * 1000 / before, 1) : 1000;
+    for (uint64_t offset = 0; offset < original->size; offset += step)
+        pool_add(pool,
+                 xmemdup(&(struct sample){.original = original, .offset = offset}, sizeof(struct sample)));
+    pool_flush(pool);
+    pool_free(pool);
+    return total.size ? MAX(total.packed * 1000 / total.size, 1) : 1000;
 }
 
 void original_free(struct original *original)

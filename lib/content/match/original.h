@@ -72,6 +72,14 @@ void original_check(struct original *original);
  * most ORIGINAL_PEEK_LIMIT. The bytes are valid until the next call.
  */
 struct bytes original_peek(struct original *original, uint64_t offset, size_t size);
+/* Counts the leading bytes of `data` that equal the original from `offset` on. */
+size_t original_count_equal(struct original *original, uint64_t offset, struct bytes data);
+/*
+ * Reads `size` bytes, or up to the end, and returns the count. Several threads may read at once. After -1,
+ * call original_note_unreadable() on the thread that owns the original.
+ */
+ssize_t original_read(const struct original *original, char *data, size_t size, uint64_t offset);
+void original_note_unreadable(struct original *original);
 /* The first file that has these bytes, or NULL. */
 struct original_file *original_identify(struct original *original, uint64_t size,
                                         const struct digest *digest);

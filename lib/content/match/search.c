@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "content/match/digits.h"
 #include "content/match/embedded.h"
+#include "content/match/folded_scan.h"
 
 /* The longest XOR key that is found, and how many bytes are compared in order to find it. */
 #define KEY_LIMIT 4096
@@ -22,9 +23,15 @@
 #define SMALL_ORIGINAL (16 * MIB)
 #define TEXT_BLOCK (16 * KIB)
 /* Text is a run of this many printable bytes. Random bytes have one at about one offset in 10^12. */
-#define TEXT_RUN 32
+#define TEXT_RUN SURVEY_TEXT_RUN
 /* The run needs this many different letters, since a decoder turns random bytes into runs of a few. */
 #define TEXT_LETTERS 7
+/* A block is judged with this many bytes, so that text is noticed where it crosses into the next. */
+#define TEXT_BLOCK_REACH (TEXT_BLOCK + 2 * TEXT_RUN)
+
+/* A scan costs a fraction of the folded index, so it is tried this many times, on texts up to this size. */
+#define FOLDED_SCAN_LIMIT 4
+#define SCANNED_TEXT_LIMIT (8 * MIB)
 
 /* How deeply chunked bodies and WebSocket streams may nest. */
 #define FRAMING_DEPTH_LIMIT 3
@@ -123,43 +130,93 @@ static bool has_text(struct bytes data)
 /* A source that passes on only those blocks of stored bytes that are worth folding. */
 struct text_blocks {
     struct source source;
-    struct stored_reader reader;
+    const struct stored *stored;
+    struct survey *survey;
+    uint64_t offset;         /* of the next block */
+    struct span marked;      /* the first that the survey has marked as text and that ends after `offset` */
     bool all;                /* pass on every block */
     bool after_text;         /* the previous block held text, which may continue in this one */
     bool has_escaped_binary; /* a block had a percent-encoded NUL */
 };
 
+static bool next_block_is_marked(struct text_blocks *blocks)
+{
+    if (blocks->marked.end <= blocks->offset)
+        blocks->marked = survey_next(blocks->survey, MARK_TEXT, blocks->offset);
+    if (!blocks->marked.end)
+        blocks->marked = (struct span){UINT64_MAX, UINT64_MAX};
+    return blocks->marked.start < blocks->offset + TEXT_BLOCK_REACH;
+}
+
 static ssize_t pull_text(struct source *source, char *data, size_t size)
 {
     struct text_blocks *blocks = CONTAINER_OF(source, struct text_blocks, source);
-    for (struct bytes next; (next = source_peek(&blocks->reader.source, TEXT_BLOCK + 2 * TEXT_RUN)).size;) {
-        next.size = MIN(next.size, TEXT_BLOCK + 2 * TEXT_RUN);
-        bool text = blocks->all || has_text(next);
-        bool wanted = text || blocks->after_text;
-        size_t count = MIN(next.size, MIN(size, TEXT_BLOCK));
+    while (blocks->offset < blocks->stored->size) {
+        if (!blocks->all && !blocks->after_text && !next_block_is_marked(blocks)) {
+            blocks->offset += TEXT_BLOCK;
+            continue;
+        }
 
+        ssize_t reach = stored_read(blocks->stored, data, MIN(size, TEXT_BLOCK_REACH), blocks->offset);
+        if (reach < 0)
+            return -1;
+
+        bool text = blocks->all || has_text((struct bytes){data, (size_t)reach});
+        bool wanted = text || blocks->after_text;
+        size_t count = MIN((size_t)reach, TEXT_BLOCK);
         blocks->after_text = text;
-        source_skip(&blocks->reader.source, count);
+        blocks->offset += count;
         if (!wanted)
             continue;
 
-        blocks->has_escaped_binary |= memmem(next.data, next.size, "%00", 3) != NULL;
-        memcpy(data, next.data, count);
+        blocks->has_escaped_binary |= memmem(data, (size_t)reach, "%00", 3) != NULL;
         return (ssize_t)count;
     }
     return 0;
 }
 
+static struct text_blocks text_blocks_open(const struct unwrapper *unwrapper, const struct stored *stored,
+                                           struct survey *survey)
+{
+    return (struct text_blocks){
+        .source = {.pull = pull_text},
+        .stored = stored,
+        .survey = survey,
+        .all = stored->size <= SMALL_INPUT && unwrapper->original->size <= SMALL_ORIGINAL,
+    };
+}
+
 static void text_blocks_cleanup(struct text_blocks *blocks)
 {
     source_free(&blocks->source);
-    stored_reader_cleanup(&blocks->reader);
 }
 
 static void unwrap_as(struct unwrapper *unwrapper, const struct stored *stored, const char *encoding)
 {
     unwrap_speculatively(unwrapper, stored_reader_open(stored, 0, stored->size),
                          (struct format_hint){.encoding = encoding_named(encoding)});
+}
+
+/* Whether the folded index is needed for the text in `stored`. It is cheaper to find out than to build it. */
+static bool needs_folded_index(struct unwrapper *unwrapper, const struct stored *stored,
+                               struct survey *survey)
+{
+    struct folded *folded = unwrapper->folded;
+    if (folded->index || folded->scans == FOLDED_SCAN_LIMIT || unwrapper->original->size <= SMALL_ORIGINAL)
+        return true;
+
+    AUTO(text_blocks) struct text_blocks blocks = text_blocks_open(unwrapper, stored, survey);
+    AUTO(buf) struct buf kept = {0};
+    AUTO(source) struct source *text = unescaping_open(&blocks.source);
+    struct fold_state state = {0};
+
+    for (struct bytes next; source_next_piece(text, &next);) {
+        fold(&state, next, &kept, NULL);
+        if (kept.size > SCANNED_TEXT_LIMIT)
+            return true;
+    }
+    folded->scans++;
+    return folded_scan_may_match(unwrapper->original, buf_bytes(&kept));
 }
 
 /* Searches the unescaped `text` for the folded original, and saves the text in `copy`. */
@@ -181,25 +238,25 @@ static void match_folded(struct unwrapper *unwrapper, struct source *text, struc
     unwrapper_add_matches(unwrapper, &matcher, "escapes or other spacing", SHORTEST_UNLIKELY_MATCH);
 }
 
-static void search_text(struct unwrapper *unwrapper, const struct stored *stored)
+static void search_text(struct unwrapper *unwrapper, const struct stored *stored, struct survey *survey)
 {
-    AUTO(text_blocks) struct text_blocks blocks = {
-        .source = {.pull = pull_text},
-        .reader = stored_reader_open(stored, 0, stored->size),
-        .all = stored->size <= SMALL_INPUT && unwrapper->original->size <= SMALL_ORIGINAL,
-    };
+    AUTO(text_blocks) struct text_blocks blocks = text_blocks_open(unwrapper, stored, survey);
     if (!source_peek(&blocks.source, 1).size)
         return;
 
-    AUTO(unescaping) struct unescaping unescaping = {0};
     AUTO(scratch) struct scratch copy = {0};
-    match_folded(unwrapper, unescaping_open(&unescaping, &blocks.source), &copy);
+    AUTO(source) struct source *text = unescaping_open(&blocks.source);
+    if (needs_folded_index(unwrapper, stored, survey))
+        match_folded(unwrapper, text, &copy);
+    else
+        scratch_add_source(&copy, text);
     bool had_escapes = copy.extent.size != blocks.source.offset;
 
     /* Escapes interrupt base64, where they replace line ends, slashes and plus signs. */
     if (had_escapes) {
         struct stored unescaped = unwrapper_read_scratch(unwrapper, &copy);
-        search_digits(unwrapper, &unescaped);
+        AUTO(survey) struct survey *of_unescaped = survey_begin(&unescaped, digits_shortest_run(unwrapper));
+        search_digits(unwrapper, &unescaped, of_unescaped);
     }
     if (blocks.has_escaped_binary)
         unwrap_as(unwrapper, stored, "url");
@@ -227,20 +284,28 @@ static bool is_decided(struct unwrapper *unwrapper)
 }
 
 /* Searches the bytes from `start` on for embedded streams, for runs of digits, and as text. */
-static void search_inside(struct unwrapper *unwrapper, const struct stored *stored, uint64_t start)
+static void search_surveyed(struct unwrapper *unwrapper, const struct stored *stored, uint64_t start,
+                            struct survey *survey)
 {
     /* Even when every byte has been found, an archive may show that the names are wrong. */
-    if (start < stored->size && !unwrapper->exhausted)
-        search_embedded(unwrapper, stored, start, search_payload);
+    if (!unwrapper->exhausted)
+        search_embedded(unwrapper, stored, start, survey, search_payload);
 
     bool second_pass = unwrapper->second_pass;
     struct stored rest = stored_range(stored, start, stored->size);
     unwrapper->second_pass = true;
     if (!is_decided(unwrapper))
-        search_digits(unwrapper, &rest);
+        search_digits(unwrapper, &rest, survey);
     if (!is_decided(unwrapper))
-        search_text(unwrapper, &rest);
+        search_text(unwrapper, &rest, survey);
     unwrapper->second_pass = second_pass;
+}
+
+static void search_inside(struct unwrapper *unwrapper, const struct stored *stored, uint64_t start)
+{
+    struct stored rest = stored_range(stored, start, stored->size);
+    AUTO(survey) struct survey *survey = survey_begin(&rest, digits_shortest_run(unwrapper));
+    search_surveyed(unwrapper, stored, start, survey);
 }
 
 /* Searches what has been collected, then what that decodes to, and so on. */
@@ -282,6 +347,26 @@ void unwrap_stored(struct unwrapper *unwrapper, const struct stored *stored)
         replace_string(&unwrapper->broken, xstrdup(unwrapper->unsupported ?: "it is encrypted"));
 }
 
+static bool is_compressed(const struct stored *stored)
+{
+    char data[DETECTION_SIZE];
+    ssize_t size = stored_read(stored, data, sizeof(data), 0);
+    struct bytes head = {data, (size_t)MAX(size, 0)};
+    const struct archive_format *archive = archive_detect(head);
+    const struct encoding *encoding = encoding_detect(head);
+    return archive ? archive->compresses : encoding && encoding->compresses;
+}
+
+bool search_whole_files(struct unwrapper *unwrapper, const struct stored *stored)
+{
+    if (!is_compressed(stored))
+        return false;
+
+    uint64_t consumed = unwrap_whole(unwrapper, stored).consumed;
+    unwrapper->explained += consumed;
+    return consumed >= stored->size;
+}
+
 static void search_payload(struct unwrapper *unwrapper, const struct stored *stored)
 {
     if (unwrapper->framing_depth == FRAMING_DEPTH_LIMIT) {
@@ -300,16 +385,26 @@ static void search_payload(struct unwrapper *unwrapper, const struct stored *sto
     unwrapper->framing_depth--;
 }
 
+static void search_outermost(struct unwrapper *unwrapper, const struct stored *stored)
+{
+    /* Other cores make the survey while this one unwraps. It is of use only if no decoder takes any bytes. */
+    AUTO(survey) struct survey *survey = survey_begin(stored, digits_shortest_run(unwrapper));
+    uint64_t whole_hits = unwrapper->whole_hits;
+    struct unwrap_result result = unwrap_whole(unwrapper, stored);
+    unwrapper->explained += result.consumed;
+
+    if (result.consumed)
+        search_inside(unwrapper, stored, result.consumed);
+    else if (unwrapper->whole_hits == whole_hits)
+        search_surveyed(unwrapper, stored, 0, survey);
+}
+
 uint64_t search_stored(struct unwrapper *unwrapper, const struct stored *stored)
 {
     AUTO(scratch) struct scratch collected = {0};
     uint64_t hits = unwrapper->hits, whole_hits = unwrapper->whole_hits;
     unwrapper->collected = &collected;
-    struct unwrap_result result = unwrap_whole(unwrapper, stored);
-    unwrapper->explained += result.consumed;
-
-    if (result.consumed || unwrapper->whole_hits == whole_hits)
-        search_inside(unwrapper, stored, result.consumed);
+    search_outermost(unwrapper, stored);
     search_collected(unwrapper, &collected);
     unwrapper->collected = NULL;
 

@@ -23,14 +23,40 @@
 /* Text repeats itself if more than a tenth of its substrings of this size have occurred before. */
 #define WORD_SIZE 6
 
+/* With one table, a run of equal bytes would wait for each increment to be stored before the next. */
+#define COUNT_TABLES 8
+#define SHORTEST_FOR_TABLES (8 * KIB)
+
 /* The DER encodings of two object identifiers. */
 #define OID_CMS_ENVELOPED_DATA "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x07\x03"
 #define OID_PBES2 "\x06\x09\x2a\x86\x48\x86\xf7\x0d\x01\x05\x0d"
 
+/* Counts `size` bytes, a multiple of COUNT_TABLES, in turn in separate tables. */
+static void count_in_tables(struct byte_histogram *histogram, const uint8_t *data, size_t size)
+{
+    uint32_t tables[COUNT_TABLES][LENGTH(histogram->counts)] = {0};
+    for (size_t at = 0; at < size; at += COUNT_TABLES) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < COUNT_TABLES; i++)
+            tables[i][data[at + i]]++;
+    }
+
+    for (size_t i = 0; i < COUNT_TABLES; i++)
+        for (size_t byte = 0; byte < LENGTH(histogram->counts); byte++)
+            histogram->counts[byte] += tables[i][byte];
+}
+
 void histogram_add(struct byte_histogram *histogram, struct bytes data)
 {
-    for (size_t i = 0; i < data.size; i++)
-        histogram->counts[(uint8_t)data.data[i]]++;
+    size_t at = 0;
+    while (data.size - at >= SHORTEST_FOR_TABLES) {
+        size_t size = MIN(data.size - at, UINT32_MAX) / COUNT_TABLES * COUNT_TABLES;
+        count_in_tables(histogram, (const uint8_t *)data.data + at, size);
+        at += size;
+    }
+
+    for (; at < data.size; at++)
+        histogram->counts[(uint8_t)data.data[at]]++;
     histogram->total += data.size;
 }
 
