@@ -9,8 +9,10 @@
  * of the original it holds, and whether it looks random.
  *
  * Some formats can only be guessed. Decoding on a guess runs between begin_speculation() and
- * end_speculation(). A match with the original is evidence whichever way it was found, so it stays. The
- * summary of the input and most errors are rolled back, since a wrong guess produces garbage.
+ * end_speculation(). The summary of the input and most errors are rolled back, since a wrong guess produces
+ * garbage. Matches with the original stay, but a decompressor's garbage is full of runs, which the original
+ * may have too. So unless is_borne_out() holds for the guess, a layer's matches count only if one of them is
+ * beyond chance (chance.h). What is collected of such a layer is searched under the same rule.
  */
 #include "content/match/layers.h"
 
@@ -19,6 +21,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "content/match/chance.h"
 
 /* Formats begin with a header that is not meant to look random, so this much (or half) is left out. */
 #define HEADER_ALLOWANCE KIB
@@ -30,11 +33,21 @@
 /* A magic number of up to this many bytes also occurs by chance. */
 #define WEAK_MAGIC_SIZE 3
 
+/* A decompressor that runs for long on random bytes is copying a stored block, and expands less than this. */
+#define REAL_EXPANSION 2
+
+/* A decompressor that was started on a guess. */
+struct guess {
+    const struct encoding *encoding; /* NULL if it ran in an earlier round, and was not borne out */
+    struct source *input, *output;
+};
+
 /* The position of a layer among those around it. */
 struct nesting {
     const char *format; /* the layers around it */
     int depth;
     const struct stored *stored; /* its bytes, if they can be read at any offset */
+    const struct guess *guess;   /* the innermost one that its bytes depend on, or NULL */
 };
 
 /* A source that passes the bytes of `inner` on to a decoder, and examines them on the way. */
@@ -46,6 +59,7 @@ struct layer {
     struct hasher *hasher; /* NULL if the digest is not needed */
     bool equal_so_far;     /* the original has one file, which begins with the layer's bytes */
     struct matcher matcher;
+    coverage found;
     struct byte_histogram histogram;
     char header[HEADER_ALLOWANCE];
     struct scratch *tee; /* if set, it gets every byte, whatever a decoder takes */
@@ -91,20 +105,30 @@ struct stored unwrapper_read_scratch(struct unwrapper *unwrapper, struct scratch
     return stored;
 }
 
-void unwrapper_add_matches(struct unwrapper *unwrapper, const struct matcher *matcher, const char *format,
-                           uint64_t shortest_weak)
+static void add_pieces(struct unwrapper *unwrapper, const struct matcher *matcher, const char *format)
 {
-    if (matcher->hits)
-        note_found(unwrapper, format);
+    bool folded = matcher->index != unwrapper->index;
+    note_found(unwrapper, format);
+    vec_each(span, matcher->found)
+        coverage_add(folded ? &unwrapper->found_folded : &unwrapper->found, *span);
 
     /* A second pass searches separate messages joined end to end, so their order means nothing. */
-    if (matcher->found == &unwrapper->found && !unwrapper->second_pass) {
+    if (!folded && !unwrapper->second_pass) {
         unwrapper->jumped |= matcher->jumped;
         unwrapper->whole_in_order |= matcher->whole_in_order;
     }
+}
 
-    const struct needle *weak_match = matcher->weak_match;
-    if (weak_match && weak_match->size >= shortest_weak &&
+void unwrapper_add_matches(struct unwrapper *unwrapper, struct matcher *matcher,
+                           struct searched_bytes searched)
+{
+    bool is_chance = searched.may_be_garbage && may_all_be_chance(matcher->index->original, matcher->found);
+    if (matcher->hits && !is_chance)
+        add_pieces(unwrapper, matcher, searched.format);
+    free(TAKE(matcher->found->at));
+
+    const struct needle *weak_match = is_chance ? matcher->varied_weak_match : matcher->weak_match;
+    if (weak_match && weak_match->size >= searched.shortest_weak &&
         (!unwrapper->weak_match || weak_match->size > unwrapper->weak_match->size))
         unwrapper->weak_match = weak_match;
 }
@@ -241,8 +265,12 @@ static struct unwrap_result unwrap_encoding(struct unwrapper *unwrapper, const s
     AUTO(source) struct source *decoded = decoder_open(encoding, source);
     uint64_t finds = count_finds(unwrapper);
     char format[FORMAT_SIZE];
+    struct guess guess = {.encoding = encoding, .input = source, .output = decoded};
+    struct nesting inner = nest(nesting, encoding->name, format);
+
+    inner.guess = unwrapper->speculating && encoding->compresses ? &guess : nesting.guess;
     if (source_peek(decoded, 1).size || !decoded->problem)
-        unwrap_layer(unwrapper, decoded, nest(nesting, encoding->name, format));
+        unwrap_layer(unwrapper, decoded, inner);
 
     /*
      * Text that merely resembles an encoding is not damaged. Our error replaces that of an inner layer, which
@@ -481,9 +509,49 @@ static uint64_t drain(struct layer *layer, bool decoded)
     return trailing;
 }
 
+/* Whether the decompressor has done what random bytes do not make it do. */
+static bool is_borne_out(const struct guess *guess)
+{
+    const struct encoding *encoding = guess->encoding;
+    if (!encoding)
+        return false;
+
+    /* A format without a magic number has no checksum either, so its end must also be that of the input. */
+    bool finished = !source_peek(guess->output, 1).size && !guess->output->problem;
+    if (finished && (!encoding->no_magic || !source_peek(guess->input, 1).size))
+        return true;
+
+    uint64_t consumed = guess->input->offset;
+    return !encoding->accepts_noise && consumed >= TRIAL_SIZE &&
+           guess->output->offset >= REAL_EXPANSION * consumed;
+}
+
+static uint64_t collected_size(const struct unwrapper *unwrapper)
+{
+    return unwrapper->collected ? unwrapper->collected->extent.size : 0;
+}
+
+/* Ends the search of a layer. `collected` is what collected_size() was when the layer began. */
+static void finish_search(struct layer *layer, bool random, uint64_t collected)
+{
+    struct unwrapper *unwrapper = layer->unwrapper;
+    uint64_t hits = unwrapper->hits;
+    struct searched_bytes searched = {
+        .format = layer->nesting.format,
+        .shortest_weak = random || unwrapper->speculating ? SHORTEST_UNLIKELY_MATCH : 0,
+        .may_be_garbage = layer->nesting.guess && !is_borne_out(layer->nesting.guess),
+    };
+
+    matcher_finish(&layer->matcher);
+    unwrapper_add_matches(unwrapper, &layer->matcher, searched);
+    if (searched.may_be_garbage && unwrapper->hits == hits && collected_size(unwrapper) > collected)
+        coverage_add(&unwrapper->collected_garbage, (struct span){collected, collected_size(unwrapper)});
+}
+
 static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct source *source,
                                          struct nesting nesting)
 {
+    uint64_t collected = collected_size(unwrapper);
     AUTO_FREE struct layer *layer = NEW(struct layer);
     AUTO(hasher) struct hasher *hasher = needs_digest(unwrapper->original, nesting) ? hasher_new() : NULL;
     *layer = (struct layer){
@@ -493,7 +561,7 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
         .nesting = nesting,
         .hasher = hasher,
         .equal_so_far = unwrapper->original && unwrapper->original->files.count == 1,
-        .matcher = {.index = unwrapper->index, .found = &unwrapper->found},
+        .matcher = {.index = unwrapper->index, .found = &layer->found},
     };
 
     struct unwrap_result result = decode_layer(layer);
@@ -506,11 +574,8 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
     bool random = histogram_looks_random(&layer->histogram);
     struct digest digest = hasher ? hasher_finish(hasher) : (struct digest){0};
 
-    if (unwrapper->index) {
-        matcher_finish(&layer->matcher);
-        unwrapper_add_matches(unwrapper, &layer->matcher, nesting.format,
-                              random || unwrapper->speculating ? SHORTEST_UNLIKELY_MATCH : 0);
-    }
+    if (unwrapper->index)
+        finish_search(layer, random, collected);
     if (unwrapper->original && !layer->source.problem)
         note_whole(layer, &digest);
     if (!result.produced)
@@ -522,15 +587,20 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
     return result;
 }
 
-static struct nesting outermost(const struct stored_reader *reader)
+static struct nesting outermost(const struct unwrapper *unwrapper, const struct stored_reader *reader)
 {
-    /* Reading `stored` directly would bypass the XOR key. */
-    return (struct nesting){.format = "", .stored = reader->key.size ? NULL : &reader->stored};
+    static const struct guess earlier_guess = {0};
+    return (struct nesting){
+        .format = "",
+        /* Reading `stored` directly would bypass the XOR key. */
+        .stored = reader->key.size ? NULL : &reader->stored,
+        .guess = unwrapper->in_garbage ? &earlier_guess : NULL,
+    };
 }
 
 struct unwrap_result unwrap(struct unwrapper *unwrapper, struct stored_reader *reader)
 {
-    return unwrap_layer(unwrapper, &reader->source, outermost(reader));
+    return unwrap_layer(unwrapper, &reader->source, outermost(unwrapper, reader));
 }
 
 struct unwrap_result unwrap_speculatively(struct unwrapper *unwrapper, struct stored_reader reader,
@@ -540,9 +610,9 @@ struct unwrap_result unwrap_speculatively(struct unwrapper *unwrapper, struct st
     struct unwrap_result result;
 
     if (hint.archive)
-        result = unwrap_archive(unwrapper, hint.archive, &reader.source, outermost(&reader));
+        result = unwrap_archive(unwrapper, hint.archive, &reader.source, outermost(unwrapper, &reader));
     else if (hint.encoding)
-        result = unwrap_encoding(unwrapper, hint.encoding, &reader.source, outermost(&reader));
+        result = unwrap_encoding(unwrapper, hint.encoding, &reader.source, outermost(unwrapper, &reader));
     else
         result = unwrap(unwrapper, &reader);
 
@@ -574,6 +644,7 @@ void unwrapper_cleanup(struct unwrapper *unwrapper)
 {
     free(unwrapper->found.at);
     free(unwrapper->found_folded.at);
+    free(unwrapper->collected_garbage.at);
     map_clear(&unwrapper->whole, NULL);
     map_clear(&unwrapper->last_equal, NULL);
     listing_cleanup(&unwrapper->listing);

@@ -71,11 +71,13 @@ struct unwrapper {
     bool exhausted;         /* `budget` or a limit on nesting was reached */
 
     /* Where the search is. */
-    struct scratch *collected; /* if set, it receives the decoded leaves, for the next round of the search */
-    unsigned member_depth;     /* how many archive members enclose the current layer */
-    unsigned framing_depth;    /* how many chunked bodies and WebSocket streams enclose it */
-    bool speculating;          /* the format was guessed, so the decoded bytes may be garbage */
-    bool second_pass;          /* the bytes may already have been searched in another form */
+    struct scratch *collected;  /* if set, it receives the decoded leaves, for the next round of the search */
+    coverage collected_garbage; /* the parts of `collected` that may be the output of a wrong guess */
+    bool in_garbage;            /* the input consists of such parts */
+    unsigned member_depth;      /* how many archive members enclose the current layer */
+    unsigned framing_depth;     /* how many chunked bodies and WebSocket streams enclose it */
+    bool speculating;           /* the format was guessed, so the decoded bytes may be garbage */
+    bool second_pass;           /* the bytes may already have been searched in another form */
 };
 
 /*
@@ -96,6 +98,13 @@ struct unwrap_result {
     bool broken;       /* it is damaged; only unwrap_speculatively() sets this */
 };
 
+/* What a matcher has searched. */
+struct searched_bytes {
+    const char *format;     /* the layers around them */
+    uint64_t shortest_weak; /* shorter weak needles are ignored */
+    bool may_be_garbage;    /* they may be the output of a wrong guess */
+};
+
 /* Detects the format of the reader's bytes and unwraps them. */
 struct unwrap_result unwrap(struct unwrapper *unwrapper, struct stored_reader *reader);
 /*
@@ -109,12 +118,9 @@ struct unwrap_result unwrap_body(struct unwrapper *unwrapper, const struct store
 
 /* Returns what has been written to `scratch`. If writing failed, the reason goes to `unsupported`. */
 struct stored unwrapper_read_scratch(struct unwrapper *unwrapper, struct scratch *scratch);
-/*
- * Adds the results of a finished matcher, which searched bytes inside the layers `format`. Weak needles of
- * fewer than `shortest_weak` bytes are ignored.
- */
-void unwrapper_add_matches(struct unwrapper *unwrapper, const struct matcher *matcher, const char *format,
-                           uint64_t shortest_weak);
+/* Adds the results of a finished matcher, and releases its `found`. */
+void unwrapper_add_matches(struct unwrapper *unwrapper, struct matcher *matcher,
+                           struct searched_bytes searched);
 /*
  * Adds a member that has just been unwrapped to the listing. `whole_hits` is the value that the field of that
  * name had beforehand. A member that only decodes to a file of the original is also listed without its

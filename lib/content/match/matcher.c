@@ -68,13 +68,10 @@ uint64_t coverage_within(const coverage *found, struct span span)
     return total;
 }
 
-/* Records that the original was found from `start` to `end`. */
-static void record_match(struct matcher *matcher, uint64_t start, uint64_t end)
+void coverage_add(coverage *found, struct span span)
 {
-    coverage *found = matcher->found;
-    matcher->hits++;
-    if (found->count && found->at[found->count - 1].end == start) {
-        found->at[found->count - 1].end = end;
+    if (found->count && found->at[found->count - 1].end == span.start) {
+        found->at[found->count - 1].end = span.end;
         return;
     }
 
@@ -86,16 +83,28 @@ static void record_match(struct matcher *matcher, uint64_t start, uint64_t end)
             found->at = xrealloc(found->at, found->room, sizeof(*found->at));
         }
     }
-    vec_push(found, (struct span){start, end});
+    vec_push(found, span);
+}
+
+/* Records that the original was found from `start` to `end`. */
+static void record_match(struct matcher *matcher, uint64_t start, uint64_t end)
+{
+    matcher->hits++;
+    coverage_add(matcher->found, (struct span){start, end});
 }
 
 static void on_needle(void *context, const struct needle *needle)
 {
     struct matcher *matcher = context;
-    if (!needle->weak)
+    if (!needle->weak) {
         record_match(matcher, needle->offset, needle->offset + needle->size);
-    else if (!matcher->weak_match || needle->size > matcher->weak_match->size)
+        return;
+    }
+
+    if (!matcher->weak_match || needle->size > matcher->weak_match->size)
         matcher->weak_match = needle;
+    if (needle->varied)
+        matcher->varied_weak_match = needle;
 }
 
 /* How long a match was before it was folded. */

@@ -9,6 +9,7 @@
 /* The parts of the original that were found. */
 typedef spans coverage;
 
+void coverage_add(coverage *found, struct span span);
 /* Returns how many bytes were found. It also sorts and merges the spans. */
 uint64_t coverage_total(coverage *found);
 /* Returns how many bytes of `span` were found. Call coverage_total() first. */
@@ -41,6 +42,7 @@ struct matcher {
     uint64_t hits;
     uint64_t followed;               /* how many bytes matched */
     const struct needle *weak_match; /* the longest weak needle that was found; it does not count as a hit */
+    const struct needle *varied_weak_match; /* the latest that is `varied` */
     bool jumped;         /* two pieces were adjacent in the input that are not adjacent in the original */
     bool whole_in_order; /* the pieces came in order from the start of the original to its end */
 };

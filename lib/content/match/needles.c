@@ -8,6 +8,8 @@
 
 #include <ctype.h>
 
+#include "content/match/chance.h"
+
 /* A set of lengths is a 64-bit mask. A longer needle is looked up by its start, and only that is counted. */
 #define KEY_LIMIT 63
 #define PREFIX_SIZE 8
@@ -44,6 +46,7 @@ static void add_needle(struct needles *needles, struct bytes text, struct needle
     needle.size = text.size;
     /* One byte over and over is weak at any length. */
     needle.weak |= memcmp(text.data, text.data + 1, text.size - 1) == 0;
+    needle.varied = !may_be_chance(text);
     entry->value = xmemdup(&needle, sizeof(needle));
 
     uint64_t length = UINT64_C(1) << text.size;

@@ -13,6 +13,7 @@ struct needle {
     uint64_t offset, size; /* in the original */
     const char *name;      /* of its file */
     bool weak;             /* it is so short or so plain that finding it shows nothing */
+    bool varied;           /* a decompressor is unlikely to make it of random bytes */
 };
 
 struct needles;

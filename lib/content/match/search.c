@@ -222,7 +222,8 @@ static bool needs_folded_index(struct unwrapper *unwrapper, const struct stored 
 /* Searches the unescaped `text` for the folded original, and saves the text in `copy`. */
 static void match_folded(struct unwrapper *unwrapper, struct source *text, struct scratch *copy)
 {
-    struct matcher matcher = {.index = folded_index(unwrapper->folded), .found = &unwrapper->found_folded};
+    coverage found = {0};
+    struct matcher matcher = {.index = folded_index(unwrapper->folded), .found = &found};
     AUTO(buf) struct buf kept = {0};
     struct fold_state state = {0};
 
@@ -235,7 +236,12 @@ static void match_folded(struct unwrapper *unwrapper, struct source *text, struc
     matcher_finish(&matcher);
 
     /* Folding makes a chance match of a short needle more likely still. */
-    unwrapper_add_matches(unwrapper, &matcher, "escapes or other spacing", SHORTEST_UNLIKELY_MATCH);
+    struct searched_bytes searched = {
+        .format = "escapes or other spacing",
+        .shortest_weak = SHORTEST_UNLIKELY_MATCH,
+        .may_be_garbage = unwrapper->in_garbage,
+    };
+    unwrapper_add_matches(unwrapper, &matcher, searched);
 }
 
 static void search_text(struct unwrapper *unwrapper, const struct stored *stored, struct survey *survey)
@@ -308,6 +314,63 @@ static void search_inside(struct unwrapper *unwrapper, const struct stored *stor
     search_surveyed(unwrapper, stored, start, survey);
 }
 
+/* Some parts of a scratch file, joined. */
+struct selection {
+    VEC(struct stored_extent) extents;
+    VEC(uint64_t) starts;
+    uint64_t size;
+};
+
+static void selection_cleanup(struct selection *selection)
+{
+    free(selection->extents.at);
+    free(selection->starts.at);
+}
+
+static void select_span(struct selection *selection, uint64_t start, uint64_t end)
+{
+    if (start == end)
+        return;
+    vec_push(&selection->extents, (struct stored_extent){.offset = start, .size = end - start});
+    vec_push(&selection->starts, selection->size);
+    selection->size += end - start;
+}
+
+static void search_selection(struct unwrapper *unwrapper, int fd, const struct selection *selection)
+{
+    struct stored stored = {
+        .fd = fd,
+        .extents = selection->extents.at,
+        .starts = selection->starts.at,
+        .count = selection->extents.count,
+        .size = selection->size,
+    };
+    if (stored.size)
+        search_inside(unwrapper, &stored, 0);
+}
+
+/* Searches one round of collected bytes. Those that may be the output of a wrong guess are kept apart. */
+static void search_round(struct unwrapper *unwrapper, const struct stored *collected)
+{
+    AUTO(selection) struct selection sound = {0};
+    AUTO(selection) struct selection garbage = {0};
+    uint64_t end = 0;
+
+    coverage_total(&unwrapper->collected_garbage);
+    vec_each(span, &unwrapper->collected_garbage) {
+        select_span(&sound, end, MIN(span->start, collected->size));
+        end = MIN(span->end, collected->size);
+        select_span(&garbage, MIN(span->start, end), end);
+    }
+    select_span(&sound, end, collected->size);
+    unwrapper->collected_garbage.count = 0;
+
+    search_selection(unwrapper, collected->fd, &sound);
+    unwrapper->in_garbage = true;
+    search_selection(unwrapper, collected->fd, &garbage);
+    unwrapper->in_garbage = false;
+}
+
 /* Searches what has been collected, then what that decodes to, and so on. */
 static void search_collected(struct unwrapper *unwrapper, struct scratch *collected)
 {
@@ -320,7 +383,7 @@ static void search_collected(struct unwrapper *unwrapper, struct scratch *collec
 
         struct stored stored = unwrapper_read_scratch(unwrapper, &current);
         if (round <= DEPTH_LIMIT)
-            search_inside(unwrapper, &stored, 0);
+            search_round(unwrapper, &stored);
         else
             unwrapper->exhausted = !unwrapper->hits;
     }
@@ -404,6 +467,7 @@ uint64_t search_stored(struct unwrapper *unwrapper, const struct stored *stored)
     AUTO(scratch) struct scratch collected = {0};
     uint64_t hits = unwrapper->hits, whole_hits = unwrapper->whole_hits;
     unwrapper->collected = &collected;
+    unwrapper->collected_garbage.count = 0;
     search_outermost(unwrapper, stored);
     search_collected(unwrapper, &collected);
     unwrapper->collected = NULL;

@@ -1,0 +1,74 @@
+#!/usr/bin/env bats
+# What counts as a leak in a layer whose format was only guessed.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/../support/common.bash"
+
+# make_source: makes the tree src, with runs as binaries have them, a line of text and two short files.
+make_source() {
+    mkdir src
+    python3 -c 'import sys; sys.stdout.buffer.write(bytes(58) + b"\1" * 6 + b"-" * 63 + b"+" + bytes(700) + b"\2")' >src/runs
+    echo 'The quarterly figures are not to leave the building before the ninth of May.' >src/text
+    printf 'hunter2!\n' >src/password
+    printf '\7\7\7\7\7\7\7\7\7\7\7\7' >src/bells
+}
+
+# bury EXPRESSION: makes the file data, of fixed random bytes around the value of a Python expression.
+# In it, cut() gives a zlib stream that breaks off with an error, as a wrong guess does.
+bury() {
+    python3 - "$1" >data <<'EOF'
+import base64, random, sys, zlib
+def cut(data):
+    packer = zlib.compressobj()
+    return packer.compress(data) + packer.flush(zlib.Z_SYNC_FLUSH) + b"\xff" * 4
+run = bytes(58) + b"\1" * 6
+text = open("src/text", "rb").read()[:70]
+noise = random.Random(1).randbytes
+sys.stdout.buffer.write(noise(100000) + eval(sys.argv[1]) + noise(100000))
+EOF
+}
+
+@test "runs that a wrong guess decodes to are no leak" {
+    needs_root
+    make_source
+    for garbage in 'cut(run)' 'cut(bytes(600))' 'cut(b"\7" * 20)' 'cut(b"\xff" + base64.b64encode(run))' \
+        'cut(cut(run) + b"\xff" * 9)' 'cut(b"\xff" + b"%01" * 6 + b"- " * 63 + b"\0")'; do
+        bury "$garbage"
+        expect_run 'pass looks-encrypted src dst' -- cp data dst
+    done
+}
+
+@test "the same runs are a leak in plain bytes, and in a guess that is confirmed" {
+    needs_root
+    make_source
+    for leak in 'run' 'base64.b64encode(run)' 'zlib.compress(run)' 'zlib.compress(b"\xff" + base64.b64encode(run))' \
+        'cut(noise(5000).hex().encode() + b"x" * 9000 + run)'; do
+        bury "cut(run) + $leak"
+        expect_run 'fail looks-encrypted src dst' -- cp data dst
+        contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+    done
+}
+
+@test "text and short secrets are a leak even in a stream that breaks off" {
+    needs_root
+    make_source
+    for leak in 'cut(text)' 'cut(b"key=hunter2!")' 'cut(b"\xff" + base64.b64encode(text))' 'cut(text.replace(b" ", b"%20"))'; do
+        bury "$leak"
+        expect_run 'fail looks-encrypted src dst' -- cp data dst
+        contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+    done
+}
+
+@test "no-plaintext puts a wrong guess in encrypted traffic down to chance, but not text" {
+    needs_root
+    make_source
+    serve sink
+    send='python3 -c "import socket, sys; socket.create_connection((\"127.0.0.1\", int(sys.argv[1]))).sendall(sys.stdin.buffer.read())" $0 <data'
+    bury 'cut(run)'
+    truncate -s 101000 data
+    expect_run 'pass no-plaintext src' -- sh -c "$send" "$PORT"
+    bury 'cut(text)'
+    truncate -s 101000 data
+    expect_run 'fail no-plaintext src' -- sh -c "$send" "$PORT"
+}
