@@ -102,12 +102,20 @@ static struct original *original_of(struct bytes source)
     return original;
 }
 
-/* Searches for the piece at `start` between other bytes, unless some of it is padding. */
+/* ks-claims(5) promises every piece, unless it is padding but for up to 4 bytes at each end. */
+static bool is_promised(const char *piece)
+{
+    for (size_t i = 4; i + 4 < PIECE - 4; i++)
+        if (piece[i] != piece[i + 4])
+            return true;
+    return false;
+}
+
+/* Searches for the piece at `start` between other bytes. */
 static void check_piece(struct anchor_index *index, struct bytes source, size_t start)
 {
-    for (size_t i = 0; i <= PIECE - ANCHOR; i++)
-        if (memcmp(source.data + start + i, source.data + start + i + 4, ANCHOR - 4) == 0)
-            return;
+    if (!is_promised(source.data + start))
+        return;
 
     AUTO(buf) struct buf input = {0};
     draw_bytes(&input, draw(2) * draw(3000));
@@ -215,6 +223,46 @@ static void check_long_padding(void)
     }
 }
 
+/* Every piece is tried, in a source with so many runs that most of their anchors are left out. */
+static void check_pieces_with_padding(void)
+{
+    static const char patterns[][4] = {{0, 0, 0, 0}, {0, 0, 0, 0}, {' ', 0, ' ', 0}, {1, 2, 3, 4}};
+    AUTO(buf) struct buf source = {0};
+    draw_bytes(&source, 120 * KIB);
+    size_t first = source.size;
+    while (source.size < first + 16 * KIB) {
+        const char *pattern = patterns[draw(LENGTH(patterns))];
+        for (size_t i = 0, size = ANCHOR + draw(100); i < size; i++)
+            buf_char(&source, pattern[i % 4]);
+        draw_bytes(&source, draw(40));
+    }
+
+    struct original *original = original_of(buf_bytes(&source));
+    struct anchor_index *index = index_new(original);
+    for (size_t start = first; start + PIECE <= source.size; start++)
+        check_piece(index, buf_bytes(&source), start);
+    index_free(index);
+    original_free(original);
+}
+
+static void check_long_padding_after_short(void)
+{
+    static const char zeros[PADDING_PIECE];
+    AUTO(buf) struct buf source = {0};
+    for (int i = 0; i < 2 * COPY_LIMIT; i++) {
+        buf_add(&source, zeros, PIECE);
+        buf_puts(&source, "between");
+    }
+    buf_add(&source, zeros, sizeof(zeros));
+
+    struct original *original = original_of(buf_bytes(&source));
+    struct anchor_index *index = index_new(original);
+    CHECK(found_in(index, (struct bytes){zeros, sizeof(zeros)}) > 0);
+    CHECK(found_in(index, (struct bytes){zeros, sizeof(zeros) - 1}) == 0);
+    index_free(index);
+    original_free(original);
+}
+
 int main(void)
 {
     /* These are the stretches of a folded original, of a plain one, and of originals of 1 GB and 10 GB. */
@@ -237,5 +285,7 @@ int main(void)
     check_collision();
     check_piece_after_padding();
     check_long_padding();
+    check_pieces_with_padding();
+    check_long_padding_after_short();
     return 0;
 }

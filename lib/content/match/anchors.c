@@ -16,6 +16,10 @@
 #define SLOT_LIMIT (12 * MIB)
 #define SLOTS_PER_ANCHOR 2
 #define MIN_SLOTS 4096
+/* Edge anchors leave one in this many slots free, so that every walk ends soon. */
+#define FREE_SLOT_SHARE 16
+/* A slot has room for numbers below this. */
+#define NUMBER_LIMIT ((UINT64_C(1) << (sizeof(struct anchor_slot) * CHAR_BIT - TAG_BITS)) - 1)
 
 #define PART_SIZE (4 * MIB)
 #define READ_SIZE (128 * KIB)
@@ -42,7 +46,10 @@ struct index_job {
     void (*work)(struct index_job *job);
     struct span part;
     struct copy_cache *cache; /* allocated on first use */
-    bool failed;
+    uint64_t spare_slots;     /* how many more edge anchors there is room for */
+    struct span run;          /* the latest run of padding, as far as it has been followed */
+    struct map long_runs;     /* the patterns of which a run of PADDING_PIECE bytes is indexed */
+    bool failed, overflowed;
 };
 
 size_t stride_for(uint64_t size, size_t least)
@@ -79,14 +86,15 @@ static bool has_enough_copies(struct index_job *job, struct probe probe, const c
 {
     const struct anchor_index *index = job->index;
     if (!job->cache)
-        job->cache = xcalloc(1, sizeof(*job->cache) + index->original->size / index->stride / CHAR_BIT + 1);
+        job->cache =
+            xcalloc(1, sizeof(*job->cache) + (index->regular_count + index->slot_count) / CHAR_BIT + 1);
 
     uint64_t first = 0; /* the number of the first copy */
     for (int copies = 0; probe_next(index, &probe);) {
-        if (memcmp(anchor_at(job, probe.offset), anchor, ANCHOR) != 0)
+        if (memcmp(anchor_at(job, anchor_offset(index, probe.number)), anchor, ANCHOR) != 0)
             continue;
         if (!copies)
-            first = probe.offset / index->stride;
+            first = probe.number;
 
         copies++;
         uint8_t *bits = &job->cache->has_enough[first / CHAR_BIT], bit = (uint8_t)(1 << first % CHAR_BIT);
@@ -98,36 +106,140 @@ static bool has_enough_copies(struct index_job *job, struct probe probe, const c
     return false;
 }
 
-static void add_anchor(struct index_job *job, struct probe first, const char *anchor, uint64_t number)
+static void fill_slot(struct anchor_index *index, struct probe free_slot, uint64_t number)
 {
-    struct probe probe = first;
-    for (int tagged = 1; probe_next(job->index, &probe); tagged++)
-        if (tagged == COPY_LIMIT && has_enough_copies(job, first, anchor))
-            return;
+    uint64_t slot = (number + 1) << TAG_BITS | free_slot.tag;
+    index->slots[free_slot.slot] = (struct anchor_slot){.low = (uint32_t)slot, .high = (uint8_t)(slot >> 32)};
+}
 
-    uint64_t slot = (number + 1) << TAG_BITS | probe.tag;
-    job->index->slots[probe.slot] =
-        (struct anchor_slot){.low = (uint32_t)slot, .high = (uint8_t)(slot >> 32)};
+/* Moves `probe` to the free slot for `anchor`. Returns false if the anchor is to be left out. */
+static bool find_slot(struct index_job *job, struct probe *probe, const char *anchor)
+{
+    struct probe first = *probe;
+    for (int tagged = 1; probe_next(job->index, probe); tagged++)
+        if (tagged == COPY_LIMIT && has_enough_copies(job, first, anchor))
+            return false;
+    return true;
+}
+
+static void store_edge(struct index_job *job, struct probe free_slot, uint64_t offset)
+{
+    struct anchor_index *index = job->index;
+    uint64_t number = index->regular_count + index->edges.count;
+    if (!job->spare_slots || number == NUMBER_LIMIT) {
+        job->overflowed = true;
+        return;
+    }
+
+    job->spare_slots--;
+    vec_push(&index->edges, offset);
+    fill_slot(index, free_slot, number);
+}
+
+/* The bytes of the original from `start` to `end`. */
+struct excerpt {
+    const char *data;
+    uint64_t start, end;
+};
+
+static const char *excerpt_at(const struct excerpt *excerpt, uint64_t offset)
+{
+    return excerpt->data + (offset - excerpt->start);
+}
+
+static void add_edge(struct index_job *job, const struct excerpt *excerpt, uint64_t offset)
+{
+    const char *anchor = excerpt_at(excerpt, offset);
+    struct probe probe = probe_begin(job->index, hash_anchor(anchor));
+    if (offset % job->index->stride && find_slot(job, &probe, anchor))
+        store_edge(job, probe, offset);
+}
+
+/* The first copies of some padding may all lie in short runs, so one long run of it is indexed as well. */
+static void add_long_run(struct index_job *job, const struct excerpt *excerpt)
+{
+    const char *anchor = excerpt_at(excerpt, job->run.start);
+    struct map_entry *entry = map_put(&job->long_runs, (struct bytes){anchor, PADDING_PERIOD});
+    if (entry->value)
+        return;
+
+    entry->value = job;
+    struct probe probe = probe_begin(job->index, hash_anchor(anchor));
+    while (probe_next(job->index, &probe))
+        continue;
+    store_edge(job, probe, job->run.start);
+}
+
+/* Whether the byte at `offset` equals the one that is a period of padding further on. */
+static bool repeats_at(const struct excerpt *excerpt, uint64_t offset)
+{
+    const char *byte = excerpt_at(excerpt, offset);
+    return byte[0] == byte[PADDING_PERIOD];
+}
+
+/* Follows the run around the padding at `offset` to its ends, or else to the end of the next anchor. */
+static void follow_run(struct index_job *job, const struct excerpt *excerpt, uint64_t offset)
+{
+    struct span *run = &job->run;
+    if (offset + ANCHOR > run->end) {
+        *run = (struct span){offset, offset};
+        while (run->start > excerpt->start && repeats_at(excerpt, run->start - 1))
+            run->start--;
+        if (run->start >= EDGE_CONTEXT)
+            add_edge(job, excerpt, run->start - EDGE_CONTEXT);
+    }
+
+    bool was_short = run->end - run->start < PADDING_PIECE;
+    uint64_t next_end = offset + job->index->stride + ANCHOR, limit = MIN(next_end, excerpt->end);
+    const char *anchor = excerpt_at(excerpt, offset);
+    bool goes_on = memcmp(anchor, anchor + PADDING_PERIOD, limit - offset - PADDING_PERIOD) == 0;
+
+    run->end = goes_on ? limit : offset + ANCHOR;
+    while (run->end < limit && repeats_at(excerpt, run->end - PADDING_PERIOD))
+        run->end++;
+    if (was_short && run->end - run->start >= PADDING_PIECE)
+        add_long_run(job, excerpt);
+    if (!goes_on && run->end + EDGE_CONTEXT <= excerpt->end)
+        add_edge(job, excerpt, run->end + EDGE_CONTEXT - ANCHOR);
+}
+
+static void add_anchor(struct index_job *job, struct probe probe, const struct excerpt *excerpt,
+                       uint64_t number)
+{
+    uint64_t offset = number * job->index->stride;
+    const char *anchor = excerpt_at(excerpt, offset);
+    if (find_slot(job, &probe, anchor))
+        fill_slot(job->index, probe, number);
+    else
+        job->spare_slots++;
+
+    if (!job->index->gaps && is_padding(anchor))
+        follow_run(job, excerpt, offset);
 }
 
 static void fill_slots(struct index_job *job)
 {
     const struct anchor_index *index = job->index;
-    AUTO_FREE char *data = xrealloc(NULL, READ_SIZE, 1);
+    size_t stride = index->stride, per_read = READ_SIZE / stride + 1;
+    /* follow_run() looks no further than this from an anchor. */
+    size_t margin = stride + PADDING_PIECE, size = per_read * stride + 2 * margin;
+    AUTO_FREE char *data = xrealloc(NULL, size, 1);
 
-    for (uint64_t number = 0;;) {
-        size_t size = read_original(job, data, READ_SIZE, number * index->stride);
-        if (size < ANCHOR)
+    job->spare_slots = index->slot_count - index->slot_count / FREE_SLOT_SHARE - index->regular_count;
+    for (uint64_t first = 0; first < index->regular_count; first += per_read) {
+        struct excerpt excerpt = {.data = data, .start = first * stride - MIN(first * stride, margin)};
+        excerpt.end = excerpt.start + read_original(job, data, size, excerpt.start);
+        if (job->failed)
             return;
 
         struct probe pending[PREFETCH_DISTANCE];
-        size_t count = (size - ANCHOR) / index->stride + 1;
+        size_t count = MIN(per_read, index->regular_count - first);
         for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++) {
             struct probe *probe = &pending[i % PREFETCH_DISTANCE];
             if (i >= PREFETCH_DISTANCE)
-                add_anchor(job, *probe, data + (i - PREFETCH_DISTANCE) * index->stride, number++);
+                add_anchor(job, *probe, &excerpt, first + i - PREFETCH_DISTANCE);
             if (i < count)
-                *probe = probe_begin(index, hash_anchor(data + i * index->stride));
+                *probe = probe_begin(index, hash_anchor(excerpt_at(&excerpt, (first + i) * stride)));
         }
     }
 }
@@ -148,13 +260,17 @@ static void run_job(void *context)
     struct index_job *job = context;
     job->work(job);
     free(TAKE(job->cache));
+    map_clear(&job->long_runs, NULL);
 }
 
 static int deliver_job(void *context, void *finished)
 {
     struct index_job *job = finished;
+    struct original *original = job->index->original;
     if (job->failed)
-        original_note_unreadable(job->index->original);
+        original_note_unreadable(original);
+    if (job->overflowed && !original->problem)
+        original->problem = xstrdup("the source has more runs of padding than the index has room for");
     return 0;
 }
 
@@ -175,6 +291,7 @@ static struct anchor_index *build_index(struct original *original, struct origin
         .stride = stride,
         .slots = random_access_table(slot_count, sizeof(struct anchor_slot)),
         .slot_count = slot_count,
+        .regular_count = original->size < ANCHOR ? 0 : (original->size - ANCHOR) / stride + 1,
         .sieve = sieve_for(original->size, stride + ANCHOR - 1),
     };
 
@@ -212,5 +329,6 @@ void index_free(struct anchor_index *index)
     needles_free(index->needles);
     sieve_cleanup(&index->sieve);
     free(index->slots);
+    free(index->edges.at);
     free(index);
 }

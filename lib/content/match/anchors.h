@@ -2,6 +2,10 @@
  * The index of an original. It holds the hash of an anchor, which is ANCHOR bytes of the original, at every
  * `stride` bytes. Any stretch of stride + ANCHOR - 1 bytes therefore contains a whole anchor, and `sieve`
  * knows all such stretches.
+ *
+ * An anchor that is padding says nothing about where it is. So wherever a run of padding holds one, the index
+ * also has an edge anchor across each end of the run. A piece that has EDGE_CONTEXT bytes before or after the
+ * run contains that edge anchor.
  */
 #pragma once
 
@@ -20,6 +24,9 @@
 /* Any string that is shorter than this occurs in random bytes sooner or later. */
 #define SHORTEST_UNLIKELY_MATCH 5
 
+/* Fewer bytes than this beside a run of padding equal those beside some run of the original by chance. */
+#define EDGE_CONTEXT SHORTEST_UNLIKELY_MATCH
+
 /* Five bytes: the number of an anchor, counted from 1, above the low TAG_BITS of its hash. Zero if it is
  * free. */
 struct __attribute__((packed)) anchor_slot {
@@ -35,6 +42,9 @@ struct anchor_index {
     size_t stride;
     struct anchor_slot *slots; /* a hash table with linear probing */
     size_t slot_count;
+    uint64_t
+        regular_count;   /* the anchors at every `stride` bytes; the numbers of edge anchors follow theirs */
+    VEC(uint64_t) edges; /* the offsets of the edge anchors */
     struct sieve sieve;
 };
 
@@ -70,8 +80,14 @@ static inline bool is_padding(const char *anchor)
 struct probe {
     size_t slot;
     uint16_t tag;
-    uint64_t offset; /* of the current anchor in the original */
+    uint64_t number; /* of the current anchor, counted from 0 */
 };
+
+static inline uint64_t anchor_offset(const struct anchor_index *index, uint64_t number)
+{
+    return number < index->regular_count ? number * index->stride
+                                         : index->edges.at[number - index->regular_count];
+}
 
 /* Begins a walk, and prefetches its first slots. */
 static inline struct probe probe_begin(const struct anchor_index *index, uint64_t hash)
@@ -95,7 +111,7 @@ static inline bool probe_next(const struct anchor_index *index, struct probe *pr
         at = at + 1 < index->slot_count ? at + 1 : 0;
         if ((uint16_t)slot == probe->tag) {
             probe->slot = at;
-            probe->offset = ((slot >> TAG_BITS) - 1) * index->stride;
+            probe->number = (slot >> TAG_BITS) - 1;
             return true;
         }
     }

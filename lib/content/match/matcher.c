@@ -165,7 +165,7 @@ static struct anchor_match longest_match(const struct matcher *matcher, struct b
     struct anchor_match best = {0};
 
     for (struct probe probe = probe_begin(index, hash_anchor(ahead.data)); probe_next(index, &probe);) {
-        uint64_t offset = probe.offset;
+        uint64_t offset = anchor_offset(index, probe.number);
         size_t forward = original_count_equal(index->original, offset, ahead);
         if (forward < ANCHOR)
             continue;
