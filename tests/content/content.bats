@@ -174,3 +174,14 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     expect_run 'pass compressed src dst.zst' 'pass looks-encrypted src dst.enc' 'pass identical src back' 'unknown called ZSTD_*' \
         --check "$client --decrypt dst.enc back.zst && zstd -qd back.zst" -- "$client" src dst
 }
+
+@test "a comparison follows the digests in the stream, even if it is finished first" {
+    echo 'a short secret' >src
+    cp src dst
+    truncate -s 64M large
+    ks-hash -o out.kse --claim 'looks-encrypted src dst' --claim 'identical src large'
+    ks-cat --format json out.kse >events
+    same "$(jq -rs '.[-1].type' events)" comparison
+    same "$(jq -rs 'map(select(.path // "" | endswith("/large")) | .sha256 // empty) | last' events)" "$(sha256sum <large | cut -d ' ' -f 1)"
+    same "$(jq -s 'map(.time) | .[-1] == max' events)" true
+}

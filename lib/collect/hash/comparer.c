@@ -43,6 +43,7 @@ struct comparer {
     int spool;
     uint64_t spooled;
     char *spool_problem;
+    struct anchor_index *prepared; /* of one of the originals, or NULL */
 };
 
 static void on_data(struct flow_tap *tap, void **slot, struct bytes data)
@@ -96,6 +97,37 @@ struct comparer *comparer_new(const struct hash_plan *plan)
         entry->value = entry->value ?: original_open(pairing->source);
     }
     return comparer;
+}
+
+static bool is_uncompressed_file(const char *path)
+{
+    /* Merely opening a device or a pipe can have effects. */
+    struct stat status;
+    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+
+    AUTO_CLOSE int fd = file_open_regular(path, &status);
+    if (fd < 0)
+        return false;
+
+    struct stored_extent extent = {.size = (uint64_t)status.st_size};
+    return !stored_is_compressed(
+        &(struct stored){.fd = fd, .extents = &extent, .count = 1, .size = extent.size});
+}
+
+void comparer_prepare(struct comparer *comparer)
+{
+    /* Only the source that is reported first is prepared, so that there is never more than one index. */
+    const struct map_entry *first = comparer->originals.entries.at;
+    vec_each(pairing, &comparer->plan->pairings) {
+        if (comparer->prepared || !first->value || !streq(pairing->source, first->key))
+            continue;
+        if (!pairing->destination || !is_uncompressed_file(pairing->destination))
+            continue;
+
+        original_check(first->value);
+        comparer->prepared = index_new(first->value);
+    }
 }
 
 struct flow_tap *comparer_tap(struct comparer *comparer)
@@ -376,6 +408,7 @@ static int report_source(struct comparer *comparer, struct map_entry *entry, boo
     AUTO(folded) struct folded folded = {.original = original};
     struct indexed_source source = {
         .original = original,
+        .index = TAKE(comparer->prepared),
         .folded = &folded,
         .sink = sink,
     };
@@ -414,6 +447,7 @@ void comparer_free(struct comparer *comparer)
     if (!comparer)
         return;
 
+    index_free(comparer->prepared);
     map_each(entry, &comparer->originals)
         original_free(entry->value);
     map_each(entry, &comparer->peers) {

@@ -1,4 +1,8 @@
-/* Watches the run's events for the paths that change, and runs the tree scans and the comparer. */
+/*
+ * Watches the run's events for the paths that change, and runs the tree scans and the comparer. Hashing one
+ * large file takes one core, so the comparer works beside each scan. They share no state, and only one of
+ * them emits at a time.
+ */
 #include "collect/hash/hash_stage.h"
 
 #include <sys/stat.h>
@@ -6,6 +10,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/map.h"
+#include "base/task.h"
 #include "collect/hash/comparer.h"
 #include "collect/hash/tree_scan.h"
 #include "evidence/stream/change.h"
@@ -96,17 +101,91 @@ static int scan_requests(struct hash_stage *stage, struct tree_scan *scan, enum 
     return tree_scan_flush(scan);
 }
 
-static int scan_before(struct hash_stage *stage)
+static int copy_sources(void *context)
 {
-    AUTO(tree_scan) struct tree_scan *before = tree_scan_new("before", stage->next);
-
+    struct hash_stage *stage = context;
     stage->comparer = comparer_new(stage->plan);
     if (comparer_tap(stage->comparer))
         stage->flows = flows_new(&(struct flows_options){.tap = comparer_tap(stage->comparer)}, NULL);
+    return 0;
+}
 
+static int prepare_comparer(void *context)
+{
+    comparer_prepare(context);
+    return 0;
+}
+
+/* Without a pairing the comparer has next to nothing to do, which is not worth a thread. */
+static void start_if_comparing(const struct hash_stage *stage, struct task *task)
+{
+    if (stage->plan->pairings.count)
+        task_start(task);
+    else
+        task->run(task->context);
+}
+
+static int scan_before(struct hash_stage *stage)
+{
+    AUTO(tree_scan) struct tree_scan *before = tree_scan_new("before", stage->next);
+    AUTO(task) struct task copying = {.run = copy_sources, .context = stage};
+
+    start_if_comparing(stage, &copying);
     if (stage->pass_on && sink_collector(stage->next, "hash", 0) < 0)
         return -1;
     return scan_requests(stage, before, WHEN_BEFORE);
+}
+
+static int scan_after(struct hash_stage *stage)
+{
+    AUTO(task) struct task preparing = {.run = prepare_comparer, .context = stage->comparer};
+
+    start_if_comparing(stage, &preparing);
+    if (scan_changed(stage) < 0)
+        return -1;
+    return scan_requests(stage, stage->after, WHEN_AFTER);
+}
+
+/* The last scan, and a sink that holds the comparer's events back until that has emitted all of its own. */
+struct last_scan {
+    struct sink sink, *next;
+    struct task task;
+};
+
+static int scan_checked(void *context)
+{
+    struct hash_stage *stage = context;
+    return scan_requests(stage, stage->after, WHEN_CHECKED);
+}
+
+static int take_after_scan(struct sink *sink, const struct event *event)
+{
+    struct last_scan *scan = CONTAINER_OF(sink, struct last_scan, sink);
+    if (task_wait(&scan->task) < 0)
+        return -1;
+
+    /* Time must not run backwards in the stream. */
+    struct event later = event_copy(event);
+    later.time = host_now();
+    return sink_emit(scan->next, &later);
+}
+
+static int scan_and_compare(struct hash_stage *stage)
+{
+    if (!stage->plan->pairings.count)
+        return scan_checked(stage);
+
+    struct last_scan scan = {
+        .sink = {.take = take_after_scan},
+        .next = stage->next,
+        .task = {.run = scan_checked, .context = stage},
+    };
+    task_start(&scan.task);
+    int result = comparer_report(stage->comparer, stage->captured, &scan.sink);
+    if (result == 0)
+        result = task_wait(&scan.task);
+    task_cleanup(&scan.task);
+    return result;
 }
 
 int hash_stage_scan(struct hash_stage *stage, enum when when)
@@ -118,14 +197,10 @@ int hash_stage_scan(struct hash_stage *stage, enum when when)
 
     if (!stage->after)
         stage->after = tree_scan_new("after", stage->next);
-    if (when == WHEN_AFTER && scan_changed(stage) < 0)
-        return -1;
-    if (scan_requests(stage, stage->after, when) < 0)
-        return -1;
 
     /* This closes the open flows, which hands their streams to the comparer. */
     flows_free(TAKE(stage->flows));
-    return when == WHEN_CHECKED ? comparer_report(stage->comparer, stage->captured, stage->next) : 0;
+    return when == WHEN_AFTER ? scan_after(stage) : scan_and_compare(stage);
 }
 
 struct flow_tap *hash_stage_take_tap(struct hash_stage *stage)

@@ -410,7 +410,7 @@ void unwrap_stored(struct unwrapper *unwrapper, const struct stored *stored)
         replace_string(&unwrapper->broken, xstrdup(unwrapper->unsupported ?: "it is encrypted"));
 }
 
-static bool is_compressed(const struct stored *stored)
+bool stored_is_compressed(const struct stored *stored)
 {
     char data[DETECTION_SIZE];
     ssize_t size = stored_read(stored, data, sizeof(data), 0);
@@ -422,7 +422,7 @@ static bool is_compressed(const struct stored *stored)
 
 bool search_whole_files(struct unwrapper *unwrapper, const struct stored *stored)
 {
-    if (!is_compressed(stored))
+    if (!stored_is_compressed(stored))
         return false;
 
     uint64_t consumed = unwrap_whole(unwrapper, stored).consumed;

@@ -14,6 +14,8 @@
 
 /* Decodes without searching, so `unwrapper` needs no original. The result is in `largest` and `broken`. */
 void unwrap_stored(struct unwrapper *unwrapper, const struct stored *stored);
+/* Whether the bytes begin like a compressed stream, or like an archive that compresses. */
+bool stored_is_compressed(const struct stored *stored);
 /*
  * Decodes a compressed stream or archive and recognises whole files in it, so `unwrapper` needs no index.
  * Returns false if the bytes are anything else, or have more after it.
