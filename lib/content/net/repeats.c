@@ -15,6 +15,7 @@
 #define TABLE_LIMIT 200000
 #define CHUNK_MINIMUM 64
 #define CHUNK_BITS 8 /* a boundary every 256 bytes, on average */
+#define BOUNDARY_BELOW (UINT64_C(1) << (64 - CHUNK_BITS))
 /* Requests to one server share their headers, so less than this in common is not a repeated payload. */
 #define SUBSTANTIAL KIB
 /* A body up to this size is also counted as a whole. A longer one has enough chunks. */
@@ -117,6 +118,20 @@ static const uint64_t *gear_table(void)
     return gear;
 }
 
+/* Rolls `*hash` over `data` from `at` on. Returns the offset after the next boundary, or else the end. */
+static inline size_t roll_to_boundary(uint64_t *hash, const uint64_t *gear, struct bytes data, size_t at)
+{
+    uint64_t rolling = *hash;
+#pragma GCC unroll 8
+    while (at < data.size) {
+        rolling = (rolling << 1) + gear[(uint8_t)data.data[at++]];
+        if (rolling < BOUNDARY_BELOW)
+            break;
+    }
+    *hash = rolling;
+    return at;
+}
+
 static void add_body(struct repeats *repeats, struct sender_state *sender, struct bytes data)
 {
     const uint64_t *gear = gear_table();
@@ -125,10 +140,10 @@ static void add_body(struct repeats *repeats, struct sender_state *sender, struc
     sender->body_size += data.size;
 
     uint64_t rolling_hash = sender->rolling_hash, size = sender->chunk_size;
-    for (size_t i = 0; i < data.size; i++) {
-        rolling_hash = (rolling_hash << 1) + gear[(uint8_t)data.data[i]];
-        size++;
-        if (rolling_hash >> (64 - CHUNK_BITS) || size < CHUNK_MINIMUM)
+    for (size_t at = 0, next; at < data.size; at = next) {
+        next = roll_to_boundary(&rolling_hash, gear, data, at);
+        size += next - at;
+        if (rolling_hash >= BOUNDARY_BELOW || size < CHUNK_MINIMUM)
             continue;
         end_chunk(repeats, sender, rolling_hash, size);
         size = 0;
