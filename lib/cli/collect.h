@@ -39,7 +39,7 @@
 
 #define LEAN_OPTION(backend) \
     {.name = "lean", .kind = OPTION_FLAG, .value = &(backend).recorder.lean, \
-     .help = "under ptrace, stop only at the calls that claims need"}
+     .help = "record only what claims need, which is faster without root"}
 /* clang-format on */
 
 #define BACKEND_DEFAULTS \

@@ -57,6 +57,17 @@ uint64_t process_figure(const char *text, const char *label)
     return found ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
+uint64_t process_stat_field(const char *text, int field)
+{
+    /* The second field is the process's name, which may hold anything. */
+    const int name_field = 2;
+    const char *at = strrchr(text, ')');
+
+    for (int passed = name_field; at && passed < field; passed++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
 bool thread_has_default_action(pid_t tid, int signal)
 {
     AUTO(buf) struct buf status = {0};

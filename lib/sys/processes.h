@@ -28,6 +28,8 @@ int process_read(pid_t pid, const char *name, struct buf *out);
 char *process_link(pid_t pid, const char *name);
 /* The number after `label` (such as "\nPPid:") in such a file's text, or 0. */
 uint64_t process_figure(const char *text, const char *label);
+/* A numeric field of the text of /proc/PID/stat, numbered as in proc(5), or 0. */
+uint64_t process_stat_field(const char *text, int field);
 /* The process that a thread belongs to, or 0 if it has ended. */
 pid_t process_of_thread(pid_t tid);
 /* Whether the thread neither ignores nor catches the signal. */

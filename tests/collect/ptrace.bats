@@ -156,6 +156,19 @@ os.kill(child, signal.SIGTERM); print(os.wait()[1])'
     eventually test "$(tracer_of "$target")" -eq 0
 }
 
+@test "a thread that is bound to the tracer's CPU neither sees that nor hands it on" {
+    drop_privileges
+    [ "$(nproc)" -gt 1 ] || skip "it needs two CPUs"
+    run -0 ks-record --lean -o r.kse -- python3 -S -c 'import os
+def is_bound(): return open("/proc/self/status").read().split("Cpus_allowed_list:")[1].split()[0].isdigit()
+def get_bound():
+    while not is_bound(): [os.close(os.open("/", os.O_PATH)) for _ in range(50)]
+get_bound(); print(len(os.sched_getaffinity(0)), flush=True)
+get_bound(); os.system("nproc")
+get_bound(); cpu = min(os.sched_getaffinity(0)); os.sched_setaffinity(0, {cpu}); get_bound(); print(os.sched_getaffinity(0) == {cpu})'
+    same "${lines[*]:1}" "$(nproc) $(nproc) True"
+}
+
 @test "a failure that the tracer may have caused is said to be so" {
     drop_privileges
     run -1 ks-run -- strace -o /dev/null true

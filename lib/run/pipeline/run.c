@@ -126,11 +126,16 @@ static int collect(const struct run_options *options, unsigned wants, struct has
         backend.recorder.line_pattern = line_pattern;
     }
 
+    /* The verdicts on contents mention the samples. */
+    bool lean = backend.recorder.lean;
+    bool captures = !options->no_pcap && (!lean || capture.need_payload || wants & WANTS_PEER_NAMES);
+    bool profiles = !options->no_profile &&
+                    (!lean || options->profiler.frequency || wants & (WANTS_SAMPLES | WANTS_CONTENT));
+
     /* The lineage of a project's files follows reads, through pipes too. */
-    bool needs_traffic = capture.need_payload || wants & WANTS_PEER_NAMES;
     backend.recorder.needs_reads = backend.recorder.line_pattern || wants & WANTS_READS;
     backend.recorder.needs_memory = wants & WANTS_MEMORY;
-    if (!options->no_pcap && (needs_traffic || !backend.recorder.lean))
+    if (captures)
         backend.recorder.flows = &capture.flows;
 
     if (enforcer) {
@@ -141,9 +146,9 @@ static int collect(const struct run_options *options, unsigned wants, struct has
     plans[session.plan_count++] = backend_plan(&backend);
     if (options->cores)
         plans[session.plan_count++] = core_dumper_plan(options->cores);
-    if (!options->no_pcap)
+    if (captures)
         plans[session.plan_count++] = capture_tree_plan(&capture);
-    if (!options->no_profile)
+    if (profiles)
         plans[session.plan_count++] = profiler_plan(&profiler);
 
     if (!options->logs.count)

@@ -447,13 +447,10 @@ int vet_agent(const struct vet_options *options, struct claim_set *set, struct j
         return -1;
 
     struct run_options run = options->run;
-    unsigned wants = claims_wants(&set->list);
     run.session.target.command = command;
     run.session.idle = (struct idle_hook){on_idle, &vet};
     run.watches_tests = true;
     run.backend.recorder.lean = true;
-    run.no_profile = !(wants & WANTS_SAMPLES);
-    run.no_pcap = !(wants & (WANTS_PAYLOAD | WANTS_PEER_NAMES));
     if (run_record(&run, &set->list, &vet.sink, result) < 0)
         return -1;
     if (result->ending.exec_errno)

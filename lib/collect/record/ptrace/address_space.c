@@ -18,7 +18,6 @@
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
 enum {
-    STAT_STATE = 3,
     STAT_MINOR_FAULTS = 10,
     STAT_START_BRK = 47,
 };
@@ -37,12 +36,8 @@ static uint64_t read_stat_field(const struct tracer *tracer, pid_t tid, int fiel
 {
     char text[STAT_SIZE];
 
-    /* The second field is the process's name, which may hold anything. */
     read_start(tracer, tid, "stat", text);
-    const char *at = strrchr(text, ')');
-    for (int next = STAT_STATE; at && next <= field; next++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
+    return process_stat_field(text, field);
 }
 
 uint64_t address_space_resident(const struct tracer *tracer, pid_t tid)

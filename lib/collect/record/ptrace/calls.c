@@ -231,6 +231,9 @@ static void enter_prctl(struct tracer *tracer, struct traced_task *task)
 
 static void enter_by_role(struct tracer *tracer, struct traced_task *task, enum call_role role)
 {
+    if (role == CALL_ROLE_AFFINITY || call_role_makes_task(role))
+        pairing_end(&tracer->pairing);
+
     if (role == CALL_ROLE_PRCTL)
         enter_prctl(tracer, task);
     else if (role == CALL_ROLE_MOUNTS)

@@ -92,7 +92,8 @@ static int64_t drain(struct collector *collector)
 
     if (self->connections)
         connections_poll(self->connections);
-    tracker_sample_memory(self->decoder.tracker);
+    if (self->setup.choice.memory)
+        tracker_sample_memory(self->decoder.tracker);
     return now;
 }
 

@@ -24,11 +24,23 @@ static const struct {
     const char *name;
     enum call_role role;
 } roles[] = {
-    {"clone", CALL_ROLE_CLONE},    {"clone3", CALL_ROLE_CLONE3},     {"fork", CALL_ROLE_FORK},
-    {"vfork", CALL_ROLE_VFORK},    {"prctl", CALL_ROLE_PRCTL},       {"chroot", CALL_ROLE_MOUNTS},
-    {"mount", CALL_ROLE_MOUNTS},   {"move_mount", CALL_ROLE_MOUNTS}, {"pivot_root", CALL_ROLE_MOUNTS},
-    {"setns", CALL_ROLE_MOUNTS},   {"umount", CALL_ROLE_MOUNTS},     {"umount2", CALL_ROLE_MOUNTS},
-    {"unshare", CALL_ROLE_MOUNTS}, {"pipe", CALL_ROLE_PIPE},         {"pipe2", CALL_ROLE_PIPE},
+    {"clone", CALL_ROLE_CLONE},
+    {"clone3", CALL_ROLE_CLONE3},
+    {"fork", CALL_ROLE_FORK},
+    {"vfork", CALL_ROLE_VFORK},
+    {"prctl", CALL_ROLE_PRCTL},
+    {"chroot", CALL_ROLE_MOUNTS},
+    {"mount", CALL_ROLE_MOUNTS},
+    {"move_mount", CALL_ROLE_MOUNTS},
+    {"pivot_root", CALL_ROLE_MOUNTS},
+    {"setns", CALL_ROLE_MOUNTS},
+    {"umount", CALL_ROLE_MOUNTS},
+    {"umount2", CALL_ROLE_MOUNTS},
+    {"unshare", CALL_ROLE_MOUNTS},
+    {"sched_getaffinity", CALL_ROLE_AFFINITY},
+    {"sched_setaffinity", CALL_ROLE_AFFINITY},
+    {"pipe", CALL_ROLE_PIPE},
+    {"pipe2", CALL_ROLE_PIPE},
 };
 
 static enum stop_rule stop_if(bool wanted)

@@ -25,7 +25,8 @@ enum call_role {
     CALL_ROLE_VFORK,
     CALL_ROLE_MOUNTS, /* it may change a mount table, or which one the caller has */
     CALL_ROLE_PRCTL,
-    CALL_ROLE_PIPE, /* its ends get their numbers before a fork parts the tables of descriptors */
+    CALL_ROLE_AFFINITY, /* see pairing.c */
+    CALL_ROLE_PIPE,     /* its ends get their numbers before a fork parts the tables of descriptors */
 };
 
 static inline bool call_role_makes_task(enum call_role role)

@@ -82,6 +82,9 @@ void exec_entered(struct tracer *tracer, struct traced_task *task)
     /* The array of arguments follows the path. */
     unsigned argv = pending_syscall(tracer, task)->rule.operands[0].path + 1;
 
+    /* The thread may come out of the call with another id. */
+    pairing_end(&tracer->pairing);
+
     task->call.argument_count = memory_count_pointers(task, task->call.values[argv]);
     if (!task->process->awaiting_exec)
         address_space_report_peak(tracer, task);

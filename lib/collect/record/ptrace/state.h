@@ -8,6 +8,7 @@
 #include "collect/record/ebpf/recorder.h"
 #include "collect/record/ptrace/filter.h"
 #include "collect/record/ptrace/message.h"
+#include "collect/record/ptrace/pairing.h"
 #include "collect/record/ptrace/ring.h"
 #include "collect/record/tracker/tracker.h"
 
@@ -156,6 +157,7 @@ struct tracer {
     struct map tasks;                /* a struct traced_task by tid */
     struct map early_tasks; /* the wait status of each that stopped or ended before its creator reported it */
     struct mount_tables *mount_tables;
+    struct pairing pairing;
     struct call_totals counts[RULE_COUNT];
 
     bool mprotect_matters; /* a file that is open for writing has been mapped shared but read-only */

@@ -157,6 +157,7 @@ static void on_end(struct tracer *tracer, struct traced_task *task, int wait_sta
 {
     if (task->call.awaited)
         call_cut_short(tracer, task);
+    pairing_end(&tracer->pairing);
     task_ended(tracer, task, wait_status);
     task_remove(tracer, task);
 }
@@ -212,6 +213,9 @@ void stop_handle(struct tracer *tracer, pid_t tid, int wait_status)
         if (event_of(wait_status) == PTRACE_EVENT_EXIT)
             stop_pass(tid, wait_status);
     } else if (WIFSTOPPED(wait_status)) {
+        /* A process that was attached to would stay bound to its CPU if the tracer were killed. */
+        if (tracer->setup->scope->kind == SCOPE_COMMAND)
+            pairing_note_stop(&tracer->pairing, tid);
         on_stop(tracer, task, wait_status);
     } else {
         on_end(tracer, task, wait_status);

@@ -45,7 +45,7 @@
  * this many rounds, all that are waiting get their turn. */
 #define FAIRNESS_INTERVAL 16
 
-static volatile sig_atomic_t told_to_finish;
+static volatile sig_atomic_t told_to_finish, had_alarm;
 
 /* The recorder has shut its end of the socket down, or has died. The signal may have come just before a
  * waitpid that it was meant to interrupt, so it is followed by alarms until the main loop has noticed. */
@@ -59,6 +59,7 @@ static void on_signal(int number)
         told_to_finish = true;
         setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
     }
+    had_alarm |= number == SIGALRM;
     errno = saved_errno;
 }
 
@@ -238,6 +239,11 @@ static void record(struct tracer *tracer)
         if (round % FAIRNESS_INTERVAL == 0)
             take_all_waiting(tracer);
         handle_reports(tracer);
+
+        if (had_alarm) {
+            had_alarm = false;
+            pairing_check(&tracer->pairing);
+        }
     }
 
     take_all_waiting(tracer);
@@ -246,6 +252,7 @@ static void record(struct tracer *tracer)
 
 static void finish(struct tracer *tracer)
 {
+    pairing_end(&tracer->pairing);
     signal(SIGIO, SIG_IGN);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 
