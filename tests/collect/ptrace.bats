@@ -107,6 +107,32 @@ os.kill(child, signal.SIGTERM); print(os.wait()[1])'
     expect_verify 'fail untouched doomed' r.kse
 }
 
+@test "so is one that a supervisor from before the recording lets run" {
+    drop_privileges
+    : >doomed
+    POLICY='traced supervise' ks-record --lean -o r.kse -- rm doomed
+    [ ! -e doomed ]
+    expect_verify 'fail untouched doomed' r.kse
+}
+
+@test "a process that is killed as it forks leaves each child one fork and one exit" {
+    drop_privileges
+    ks-record --lean -o r.kse -- bash -c 'for i in 1 2 3 4 5 6 7 8; do rm -f forking; python3 -S -c "import os
+while True:
+    if not os.fork(): open(\"forking\", \"w\"); os._exit(0)" & until [ -e forking ]; do :; done; kill -KILL $!; wait; done; :'
+    same "$(($(count_of r.kse fork) + 1))" "$(count_of r.kse exit)"
+}
+
+@test "a script is named as such whatever the size of its arguments" {
+    drop_privileges
+    printf '#!/bin/true\n' >script
+    chmod +x script
+    for code in 'ctypes.CDLL(None).execve(b"script", None, None)' 'os.execv("script", ["x" * 99999] * 12)'; do
+        ks-record -o r.kse -- python3 -S -c "import ctypes, os; $code"
+        same "$(query r.kse 'map(select(.type == "exec"))[-1].path')" "$WORK/script"
+    done
+}
+
 @test "a survivor goes on working, and the tracer ends with it" {
     drop_privileges
     mkfifo gate
@@ -192,6 +218,29 @@ for i in range(3000): os.close(os.open("./" * 1500 + "f", os.O_CREAT))'
     ks-record -o r.kse -- sh -c 'touch new; : >>new; : >>dangling; : >>dangling; exec 5>>held; : >>/dev/fd/5'
     same "$(query r.kse "map(select(.type == \"open\" and (.flags | test(\"O_CREAT\"))) | \"\(.path | sub(\".*/\"; \"\")) \(.created // .maybe_created // false)\") | join(\", \")")" \
         'new true, new false, target true, target false, held true, held false'
+}
+
+@test "a file that is created by a path through /proc is a change" {
+    drop_privileges
+    mkdir d
+    ks-record -o r.kse -- python3 -S -c 'import os; os.open("d", os.O_PATH); os.open("/proc/self/cwd/d/123", os.O_RDONLY | os.O_CREAT)'
+    expect_verify 'fail untouched d/**' r.kse
+}
+
+@test "flags that only the kernel can read are a blind spot" {
+    drop_privileges
+    echo text >f
+    ks-record -o r.kse -- traced write-only-page f
+    [ ! -s f ]
+    expect_verify 'unknown writes-only' r.kse
+}
+
+@test "hidepid does not hide the writes of a process that is not dumpable" {
+    drop_privileges
+    : >log
+    unshare -m sh -c 'mount -n -t proc -o hidepid=2 none /proc && exec ks-record -o r.kse -- "$@"' - \
+        python3 -S -c 'import ctypes, os; fd = os.open("log", os.O_WRONLY); ctypes.CDLL(None).prctl(4, 0); os.write(fd, b"x")'
+    expect_verify 'fail untouched log' r.kse
 }
 
 @test "a removed file is told from one whose name ends as /proc marks those" {
@@ -289,6 +338,18 @@ s.connect(('127.0.0.1', $(cat port))); s.sendall(open('src', 'rb').read())"
     # A reset leaves nothing to ask what became of the queue.
     expect_run 'unknown sent src to loopback' 'fail no-plaintext src' -- python3 -S -c "$client
 s.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack('ii', 1, 0)); s.close()"
+}
+
+@test "what Linux AIO sends is not passed as harmless" {
+    drop_privileges
+    [ "$(uname -m)" = x86_64 ] || skip "it has the numbers of x86-64"
+    make_text src 1000
+    serve sink
+    expect_run 'unknown no-plaintext src' 'pass exit 0' -- python3 -S -c "import ctypes, socket, struct
+libc = ctypes.CDLL(None); s = socket.create_connection(('127.0.0.1', $PORT)); data = ctypes.create_string_buffer(open('src', 'rb').read())
+context = ctypes.c_ulong(); libc.syscall(206, 1, ctypes.byref(context))
+iocb = ctypes.create_string_buffer(struct.pack('QQHHIQQ', 0, 0, 1, 0, s.fileno(), ctypes.addressof(data), 1000), 64)
+assert libc.syscall(209, context, 1, ctypes.byref(ctypes.c_void_p(ctypes.addressof(iocb)))) == 1"
 }
 
 @test "traffic between two recorded processes counts once, as the client's" {

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -91,6 +93,15 @@ static void exit_while_busy(void)
     _exit(0);
 }
 
+static void let_one_call_run(int listener)
+{
+    struct seccomp_notif request = {0};
+
+    MUST(ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request));
+    struct seccomp_notif_resp response = {.id = request.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    MUST(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
+}
+
 /* A supervisor lets the child's unlink run, and the tracer's filter is then never asked. */
 static void supervised(void)
 {
@@ -98,11 +109,32 @@ static void supervised(void)
     if (!MUST(fork()))
         _exit(MUST(unlinkat(AT_FDCWD, arguments[0], 0)));
 
-    struct seccomp_notif request = {0};
-    MUST(ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &request));
-    struct seccomp_notif_resp response = {.id = request.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    MUST(ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response));
+    let_one_call_run(listener);
     MUST(wait(NULL));
+}
+
+/* The same supervisor, around a command. */
+static void supervise(void)
+{
+    int listener = filter_call(SYS_unlinkat, SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    int status;
+    pid_t command = (pid_t)MUST(fork());
+    if (!command)
+        run_command(NULL);
+
+    while (!waitpid(command, &status, WNOHANG))
+        if (poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 10) > 0)
+            let_one_call_run(listener);
+    exit(WEXITSTATUS(status));
+}
+
+/* The kernel can read a page that is mapped only for writing, and a tracer cannot. */
+static void write_only_page(void)
+{
+    uint64_t *open_how = mmap(NULL, 1, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    open_how[0] = O_WRONLY | O_TRUNC;
+    MUST(syscall(SYS_openat2, AT_FDCWD, arguments[0], open_how, 3 * sizeof(*open_how)));
 }
 
 /* The file is mapped read-only, and then written through that mapping. */
@@ -134,7 +166,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*act)(void);
     } ways[] = {{"exec-from-thread", exec_from_thread}, {"leader-first", leader_first},
-                {"exit-while-busy", exit_while_busy},   {"supervised", supervised},
+                {"exit-while-busy", exit_while_busy},   {"supervised", supervised}, {"supervise", supervise}, {"write-only-page", write_only_page},
                 {"protect-later", protect_later},       {"without-getfd", without_getfd},
                 {"without-seccomp", without_seccomp}};
 

@@ -22,9 +22,11 @@ void aio_report_requests(struct tracer *tracer, struct traced_task *task, int64_
         memory_append(task, address, sizeof(struct iocb), &tracer->message);
         message_end_item(&tracer->message, item);
 
-        if (fd >= 0 && !task->call.denied)
-            describe_descriptor_into(tracer, task, fd, &tracer->message, 0);
+        bool found =
+            fd >= 0 && !task->call.denied && describe_descriptor_into(tracer, task, fd, &tracer->message, 0);
         tracer_send(tracer, &tracer->message);
+        if (tracer->setup->captures_traffic && (!found || tracer->description.facts.kind == FILE_KIND_SOCKET))
+            tracer_report_gap(tracer, task, TRACE_GAP_PAYLOAD, ASPECT_PACKETS);
     }
 }
 

@@ -7,7 +7,7 @@
  * several times slower, if:
  *
  * - it was running already, so that it has no filter of ours;
- * - it has installed a filter with a supervisor. That takes precedence over ours, and can let a call run;
+ * - it has a filter with a supervisor. That takes precedence over ours, and can let a call run;
  * - it is not dumpable, so that only its calls show what becomes of its descriptors.
  */
 #include "collect/record/ptrace/calls.h"
@@ -27,10 +27,13 @@
 #include "collect/record/ptrace/mount_tables.h"
 #include "collect/record/ptrace/opens.h"
 #include "collect/record/ptrace/operands.h"
+#include "collect/record/ptrace/replacements.h"
 #include "collect/record/ptrace/sockets.h"
 #include "collect/record/ptrace/tasks.h"
 #include "collect/record/ptrace/traffic.h"
 #include "collect/record/ptrace/transfers.h"
+
+#define MAX_ARGUMENTS (ARG6 - ARG1 + 1)
 
 /* Entry. */
 
@@ -38,14 +41,19 @@
 static void unpack_socketcall(struct traced_task *task)
 {
     struct pending_call *call = &task->call;
-    uint64_t number = call->values[ARG1], arguments = call->values[ARG2];
+    uint64_t number = call->values[ARG1], address = call->values[ARG2];
+    AUTO(buf) struct buf arguments = {0};
 
     call->rule = number < SOCKETCALL_LIMIT ? FIRST_SOCKETCALL_RULE + number : UNKNOWN_RULE;
-    for (int where = ARG1; where <= ARG6; where++)
-        call->values[where] =
-            memory_read_number(task, arguments + (where - ARG1) * sizeof(uint32_t), sizeof(uint32_t));
-    if (call->denied)
+
+    /* Most of these calls have fewer than six arguments, so the array may end early. */
+    if (!memory_append(task, address, MAX_ARGUMENTS * sizeof(uint32_t), &arguments) && !arguments.size)
         call->rule = UNKNOWN_RULE;
+    for (size_t i = 0; i < MAX_ARGUMENTS; i++) {
+        call->values[ARG1 + i] = 0;
+        if ((i + 1) * sizeof(uint32_t) <= arguments.size)
+            memcpy(&call->values[ARG1 + i], arguments.data + i * sizeof(uint32_t), sizeof(uint32_t));
+    }
 }
 
 /* A seccomp stop has the number and the arguments where an entry stop does. */
@@ -85,8 +93,9 @@ static bool is_wanted(struct tracer *tracer, struct traced_task *task)
         describe_view(tracer, task);
         return task->view.mount_namespace;
     }
-    return plan->stop != STOP_NEVER ||
-           (task->process->hidden && (type == EVENT_CLOSE || type == EVENT_DESCRIPTOR));
+    if (task->process->hidden && (type == EVENT_CLOSE || type == EVENT_DESCRIPTOR))
+        return true;
+    return plan->stop == STOP_ALWAYS || plan->stop == STOP_SOMETIMES;
 }
 
 /* Reports that `fd` is about to be closed, while it still leads to its file. Returns whether it was open. */
@@ -254,9 +263,12 @@ void call_entered(struct tracer *tracer, struct traced_task *task, const struct 
 
     if (is_counted(tracer, call))
         tracer->counts[call->rule].calls++;
-    if (is_wanted(tracer, task)) {
+
+    call->awaited = replacements_note_entry(tracer, task);
+    call->wanted = is_wanted(tracer, task);
+    if (call->wanted) {
         enter_by_role(tracer, task, plan->role);
-        call->awaited = enter_by_action(tracer, task);
+        call->awaited |= enter_by_action(tracer, task);
     }
 
     /* Without a filter the return stops anyway, and it shows whether the call failed. */
@@ -285,7 +297,7 @@ static unsigned hidden_aspects(const struct tracer *tracer, const struct traced_
     }
 
     /* Of the calls that fail, these matter: an attempt to connect, and one on a file that exists. */
-    if (syscall->type == EVENT_CONNECT)
+    if (syscall->type == EVENT_CONNECT && result != -EFAULT)
         return ASPECT_NETWORK | ASPECT_PACKETS;
     bool absent = result == -ENOENT || result == -ENOTDIR || result == -ENAMETOOLONG || result == -EFAULT;
     return (syscall->type == EVENT_OPEN || syscall->type == EVENT_EXEC) && !absent ? ASPECT_READS : 0;
@@ -470,7 +482,9 @@ void call_returned(struct tracer *tracer, struct traced_task *task, int64_t resu
         tracer->counts[call->rule].errors++;
     call->awaited = false;
     call->only_counted = false;
-    if (!awaited)
+    if (awaited)
+        replacements_note_return(tracer, task, result);
+    if (!awaited || !call->wanted)
         return;
 
     if (type == EVENT_READ || type == EVENT_WRITE)

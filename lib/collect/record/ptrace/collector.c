@@ -215,7 +215,8 @@ static void announce(struct ptrace_collector *self)
     AUTO(buf) struct buf omitted = {0};
     struct collector_facts facts = {.name = "record", .covers = RECORDER_COVERS, .backend = "ptrace"};
 
-    buf_item(&limits, "a path or descriptor that another thread swaps during a call, and swaps back");
+    buf_item(&limits, "a path that another thread rewrites and restores during a call, or a descriptor that "
+                      "it closes and uses again");
     if (setup->scope->kind == SCOPE_COMMAND)
         buf_item(&limits, "the counts of the calls that make no event");
     if (setup->captures_traffic) {

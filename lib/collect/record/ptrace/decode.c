@@ -195,8 +195,8 @@ static void take_gap(struct tracker *tracker, const struct trace_message *messag
         tracker_blind(tracker, call, affects, NULL, "a thread was ended during %s", name);
         break;
     case TRACE_GAP_PAYLOAD:
-        tracker_blind(tracker, call, affects, REMEDY_EBPF, "the tracer could not examine the socket of %s",
-                      name);
+        tracker_blind(tracker, call, affects, REMEDY_EBPF,
+                      "the tracer could not see what %s sent or received", name);
         break;
     case TRACE_GAP_PEAK:
         tracker_blind(tracker, call, affects, NULL,

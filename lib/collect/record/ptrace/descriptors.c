@@ -144,6 +144,19 @@ static bool read_status(struct tracer *tracer, const struct traced_task *task, i
     return true;
 }
 
+/* Call it when read_status() has failed. With hidepid, /proc has no entry at all for a process that is not
+ * dumpable. */
+static bool is_closed(const struct tracer *tracer, const struct traced_task *task)
+{
+    struct proc_link directory;
+    struct file_status status;
+
+    if (errno != ENOENT)
+        return false;
+    snprintf(directory.text, sizeof(directory.text), "%d/fd", task->tid);
+    return file_status_read(tracer->proc, directory.text, 0, &status);
+}
+
 bool descriptor_find(struct tracer *tracer, struct traced_task *task, int fd, struct descriptor_lookup *found)
 {
     if (read_status(tracer, task, fd, found)) {
@@ -151,7 +164,7 @@ bool descriptor_find(struct tracer *tracer, struct traced_task *task, int fd, st
             found->file = file_behind(task->process, fd, &found->status);
         return true;
     }
-    if (errno == ENOENT)
+    if (is_closed(tracer, task))
         return false;
 
     struct open_file *known = task->process->hidden ? map_get(&task->process->files, KEY(fd)) : NULL;
@@ -173,7 +186,7 @@ bool descriptor_find_new(struct tracer *tracer, struct traced_task *task, int fd
         return true;
     }
 
-    task->call.denied |= errno != ENOENT;
+    task->call.denied |= !is_closed(tracer, task);
     descriptors_forget(task->process, (uint32_t)fd, (uint32_t)fd);
     return false;
 }

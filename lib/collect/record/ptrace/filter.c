@@ -66,8 +66,11 @@ static enum stop_rule stop_rule_of(const struct stop_choice *choice, const struc
     case ACTION_MMAP:
         return choice->memory ? STOP_ALWAYS : STOP_SOMETIMES;
     case ACTION_CLOSE:
-    case ACTION_REPLACE:
         return stop_if(choice->descriptors);
+    case ACTION_REPLACE:
+        if (choice->descriptors)
+            return STOP_ALWAYS;
+        return syscall->type == EVENT_DESCRIPTOR ? STOP_FOR_RACES : STOP_NEVER;
     default:
         break;
     }

@@ -13,6 +13,7 @@ struct stop_choice {
 enum stop_rule {
     STOP_NEVER,
     STOP_SOMETIMES, /* depending on its arguments */
+    STOP_FOR_RACES, /* always, but it makes no event; see replacements.c */
     STOP_ALWAYS,
 };
 

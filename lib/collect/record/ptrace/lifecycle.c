@@ -114,23 +114,18 @@ void process_adopted(struct tracer *tracer, struct traced_task *task)
     report_descriptors(tracer, task);
 }
 
-/* Appends /proc/PID/cmdline or the like. Returns false if some of it is missing. */
-static bool append_strings(const struct traced_task *task, const char *name, struct buf *out)
+/* Appends /proc/PID/cmdline or the like. Returns false if some of it is missing. `count` gets the number of
+ * its strings, even so. */
+static bool append_strings(const struct traced_task *task, const char *name, struct buf *out, size_t *count)
 {
     size_t start = out->size;
     bool whole = process_read(task->tid, name, out) == 0 && out->size - start <= STRINGS_LIMIT;
 
+    *count = 0;
+    for (size_t i = start; i < out->size; i++)
+        *count += !out->data[i];
     out->size = MIN(out->size, start + STRINGS_LIMIT);
     return whole;
-}
-
-static size_t count_strings(struct bytes list)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < list.size; i++)
-        count += !list.data[i];
-    return count;
 }
 
 static void add_strings(const struct tracer *tracer, struct traced_task *task)
@@ -140,18 +135,19 @@ static void add_strings(const struct tracer *tracer, struct traced_task *task)
     size_t item = message_begin_item(out, ITEM_BLOB, 0);
     size_t start = out->size;
 
-    bool arguments_cut = !append_strings(task, "cmdline", out);
+    size_t argument_count, variable_count;
+    bool arguments_cut = !append_strings(task, "cmdline", out, &argument_count);
     if (out->size > start && out->data[out->size - 1])
         buf_char(out, '\0');
     size_t arguments_size = out->size - start;
-    size_t argument_count = count_strings((struct bytes){out->data + start, arguments_size});
 
-    bool environment_cut = variables && variables->count && !append_strings(task, "environ", out);
+    bool environment_cut =
+        variables && variables->count && !append_strings(task, "environ", out, &variable_count);
     message_end_item(out, item);
 
-    /* Only for an interpreter does the kernel add arguments. */
+    /* Only for an interpreter does the kernel add arguments, apart from an empty one to an empty array. */
     struct trace_message *message = message_header(out);
-    message->process.scripted = task->call.argument_count && argument_count > task->call.argument_count;
+    message->process.scripted = argument_count > MAX(task->call.argument_count, 1);
     message->process.arguments_size = arguments_size;
     message->process.arguments_cut = arguments_cut;
     message->process.environment_cut = environment_cut;
@@ -181,13 +177,14 @@ void exec_succeeded(struct tracer *tracer, struct traced_task *task, pid_t old_t
     /* A process that was attached to during its exec has gathered nothing. */
     if (!call->awaited) {
         message_begin(&call->message, TRACE_CALL, call->rule);
-        call->argument_count = 0;
+        call->argument_count = SIZE_MAX;
     }
     call->awaited = false;
     process->hidden = false;
     process->files_kept = false;
     process->shares_files = false;
     process->heap_start = 0;
+    memset(process->replacements, 0, sizeof(process->replacements));
     process->peak_reported = false;
     if (process->awaiting_exec)
         begin_command(tracer, task);
@@ -236,11 +233,18 @@ void signal_arrived(struct tracer *tracer, struct traced_task *task, int number)
 
 void task_exiting(struct tracer *tracer, struct traced_task *task, int wait_status)
 {
-    if (task->process->awaiting_exec)
+    struct traced_process *process = task->process;
+    if (process->awaiting_exec || task->exiting)
+        return;
+
+    /* Reading the figures takes longer the more threads there are, so most threads leave that to the last. */
+    task->exiting = true;
+    process->exiting_threads++;
+    if (process->exiting_threads < process->threads && task->tid != process->pid)
         return;
 
     address_space_report_peak(tracer, task);
-    task->process->peak_reported = true;
+    process->peak_reported = true;
 
     /* That is where a core file would be, and chdir may not have stopped. */
     if (WIFSIGNALED(wait_status))

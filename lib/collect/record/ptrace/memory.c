@@ -45,7 +45,11 @@ bool memory_append(struct traced_task *task, uint64_t address, size_t size, stru
 uint64_t memory_read_number(struct traced_task *task, uint64_t address, size_t size)
 {
     uint64_t number = 0;
-    return read_bytes(task, address, &number, size) == size ? number : 0;
+    if (read_bytes(task, address, &number, size) == size)
+        return number;
+
+    task->call.denied = true;
+    return 0;
 }
 
 void memory_read_string(struct traced_task *task, uint64_t address, struct buf *out)
@@ -62,6 +66,7 @@ void memory_read_string(struct traced_task *task, uint64_t address, struct buf *
         out->data[PATH_MAX - 1] = '\0';
     else
         out->size = 0;
+    task->call.denied |= address && !out->size;
 }
 
 /* The word with this index of an array of them. */
@@ -82,7 +87,7 @@ size_t memory_count_pointers(struct traced_task *task, uint64_t address)
         size_t found =
             read_bytes(task, address + count * task_word_size(task), words, size) / task_word_size(task);
         if (!found)
-            return 0;
+            return address ? SIZE_MAX : 0;
 
         for (size_t i = 0; i < found; i++, count++)
             if (!word_at(task, words, i))
@@ -95,7 +100,7 @@ struct message_fields memory_read_message(struct traced_task *task, enum data_la
     char words[MMSGHDR_WORDS * sizeof(uint64_t)] = {0};
     size_t size = (layout == DATA_MMSGHDRS ? MMSGHDR_WORDS : MSGHDR_WORDS) * task_word_size(task);
 
-    read_bytes(task, task->call.values[ARG2] + index * size, words, size);
+    task->call.denied |= read_bytes(task, task->call.values[ARG2] + index * size, words, size) < size;
     return (struct message_fields){
         .name = {word_at(task, words, WORD_NAME), (uint32_t)word_at(task, words, WORD_NAME_SIZE)},
         .control = {word_at(task, words, WORD_CONTROL), word_at(task, words, WORD_CONTROL_SIZE)},

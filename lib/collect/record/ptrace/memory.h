@@ -1,4 +1,8 @@
-/* Reads the memory of a stopped thread. If it is not dumpable, these fail and set `task->call.denied`. */
+/*
+ * Reads the memory of a stopped thread. That fails if it is not dumpable, and in a page that is mapped only
+ * for writing, which the kernel itself can read. So whatever says what a call does sets `task->call.denied`
+ * if it cannot be read. The data of a read or a write does so only in the first case.
+ */
 #pragma once
 
 #include "collect/record/ptrace/state.h"
@@ -23,7 +27,8 @@ bool memory_append(struct traced_task *task, uint64_t address, size_t size, stru
 uint64_t memory_read_number(struct traced_task *task, uint64_t address, size_t size);
 /* Sets `out` to a string of up to PATH_MAX bytes with its NUL, or empties it if that cannot be read. */
 void memory_read_string(struct traced_task *task, uint64_t address, struct buf *out);
-/* The number of pointers before the NULL that ends an array such as argv, or 0 if it cannot be read. */
+/* The number of pointers before the NULL that ends an array such as argv, or SIZE_MAX if it cannot be read.
+ */
 size_t memory_count_pointers(struct traced_task *task, uint64_t address);
 /* The struct msghdr of the current call or, for sendmmsg and recvmmsg, the one with this index. */
 struct message_fields memory_read_message(struct traced_task *task, enum data_layout layout, size_t index);

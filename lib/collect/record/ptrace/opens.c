@@ -3,11 +3,11 @@
 #include "collect/record/ptrace/opens.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/path.h"
 #include "collect/record/ptrace/describe.h"
 #include "collect/record/ptrace/long_paths.h"
 #include "collect/record/ptrace/memory.h"
@@ -22,6 +22,12 @@ static int base_of_path(const struct tracer *tracer, const struct traced_task *t
     return (int)call->values[pending_syscall(tracer, task)->rule.operands[0].fd];
 }
 
+static bool names_descriptor(const char *text)
+{
+    return fnmatch("/dev/fd/[0-9]*", text, FNM_PATHNAME) == 0 ||
+           fnmatch("/proc/*/fd/[0-9]*", text, FNM_PATHNAME) == 0;
+}
+
 static void find_presence(struct tracer *tracer, struct traced_task *task)
 {
     struct pending_call *call = &task->call;
@@ -29,10 +35,8 @@ static void find_presence(struct tracer *tracer, struct traced_task *task)
     if (!call->texts[0].size || tracer->serves_fuse)
         return;
 
-    /* These would lead to our own descriptors. An open through such a link creates nothing. */
-    const char *number = path_basename(text);
-    if ((starts_with(text, "/dev/fd/") || starts_with(text, "/proc/")) &&
-        !number[strspn(number, "0123456789")]) {
+    /* That would lead to our own descriptor. An open through such a link creates nothing. */
+    if (names_descriptor(text)) {
         call->presence = PRESENCE_PRESENT;
         return;
     }

@@ -97,7 +97,7 @@ void operands_gather(struct tracer *tracer, struct traced_task *task)
         size_t item = message_begin_item(&call->message, ITEM_BLOB, 0);
         size_t size = (uint32_t)call->values[rule->blob + 1];
 
-        memory_append(task, call->values[rule->blob], MIN(size, BLOB_SIZE), &call->message);
+        call->denied |= !memory_append(task, call->values[rule->blob], MIN(size, BLOB_SIZE), &call->message);
         message_end_item(&call->message, item);
     }
 }

@@ -24,22 +24,38 @@ enum {
 
 #define HEX_DIGITS_PER_WORD 8
 
+/* Since Linux 6.9. */
+#ifndef PIDFD_THREAD
+#define PIDFD_THREAD O_EXCL
+#endif
+
+/* Another thread may have replaced the descriptor. */
+static int borrow_through(int pidfd, const struct descriptor_lookup *found)
+{
+    AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_getfd, pidfd, found->fd, 0);
+    struct file_status status;
+
+    if (fd < 0 || !file_status_read(fd, "", AT_EMPTY_PATH, &status) ||
+        !file_status_same(&status, &found->status))
+        return -1;
+    return fd_take(&fd);
+}
+
 int descriptor_borrow(struct tracer *tracer, struct traced_task *task, const struct descriptor_lookup *found)
 {
     struct traced_process *process = task->process;
-    struct file_status status;
     if (!tracer->can_borrow)
         return -1;
 
     if (process->pidfd < 0)
         process->pidfd = (int)syscall(SYS_pidfd_open, process->pid, 0);
-    AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_getfd, process->pidfd, found->fd, 0);
+    int fd = borrow_through(process->pidfd, found);
+    if (fd >= 0 || task->tid == process->pid)
+        return fd;
 
-    /* The descriptor is the leader's, and another thread may have replaced it. */
-    if (fd < 0 || !file_status_read(fd, "", AT_EMPTY_PATH, &status) ||
-        !file_status_same(&status, &found->status))
-        return -1;
-    return fd_take(&fd);
+    /* Those are the descriptors of the leader, which may have exited. */
+    AUTO_CLOSE int of_thread = (int)syscall(SYS_pidfd_open, task->tid, PIDFD_THREAD);
+    return borrow_through(of_thread, found);
 }
 
 int socket_option(int fd, int option)

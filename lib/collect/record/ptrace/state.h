@@ -65,15 +65,26 @@ struct descriptor_lookup {
     bool from_memory;       /* the process is not dumpable, so this is `file->kept` */
 };
 
+/* What dup2 and dup3 have done to the descriptors that are alike modulo REPLACEMENT_SLOTS. */
+struct replacement {
+    unsigned under_way;
+    uint64_t number; /* the process's `replacement_count` when the last of them returned */
+};
+
+#define REPLACEMENT_SLOTS 64
+
 struct traced_process {
     pid_t pid;
-    unsigned threads;
+    unsigned threads, exiting_threads;
     int pidfd;        /* -1 until it is needed */
     struct map files; /* a struct open_file by descriptor; descriptors.c says how far to trust it */
 
+    struct replacement replacements[REPLACEMENT_SLOTS];
+    uint64_t replacement_count;
+
     uint64_t heap_start; /* 0 until it is needed */
 
-    bool peak_reported; /* as one of its threads exited */
+    bool peak_reported; /* as it exited */
     bool awaiting_exec; /* it is the command, and is still running our own code */
     bool shares_files;  /* with another process, as after CLONE_FILES */
     bool every_call;    /* our filter cannot be relied on, or it has none; see calls.c */
@@ -102,8 +113,11 @@ struct pending_call {
     bool entered;      /* the last stop was its syscall-enter-stop */
     bool only_counted; /* if its return is seen, that only counts an error */
     bool awaited;      /* its return is wanted */
-    bool denied;       /* the kernel has refused us something of it, since the process is not dumpable */
+    bool denied;       /* the kernel has refused us something of it, as for a process that is not dumpable */
     bool compat;
+    bool wanted;                  /* it is to make events */
+    bool replacing;               /* it is counted in a struct replacement */
+    uint64_t replacements_before; /* the process's `replacement_count` on entry */
     unsigned rule;
     uint64_t values[VALUE_COUNT];
     struct buf message;  /* with the items that were gathered on entry */
@@ -116,7 +130,7 @@ struct pending_call {
     } descriptors[2]; /* what the operands led to on entry */
 
     uint64_t flags;        /* of an open or a clone */
-    size_t argument_count; /* of an exec; 0 if it is not known */
+    size_t argument_count; /* of an exec; SIZE_MAX if it is not known */
 
     /* For an open with O_CREAT. */
     enum {
@@ -131,6 +145,7 @@ struct pending_call {
 struct traced_task {
     pid_t tid;
     struct traced_process *process;
+    bool exiting; /* it has come to its PTRACE_EVENT_EXIT stop */
     struct task_view view;
     struct pending_call call;
     struct transfer_slot slots[BATCH_SLOTS];

@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "collect/record/ptrace/calls.h"
 #include "collect/record/ptrace/lifecycle.h"
@@ -87,6 +88,16 @@ static void add_child(struct tracer *tracer, struct traced_task *parent, pid_t t
         vec_push(&tracer->reports, (struct wait_report){tid, *early_status});
 }
 
+/* A child that has ended is still listed until its parent has waited for it, but it is no longer traced. */
+static bool is_new_tracee(const struct tracer *tracer, pid_t tid)
+{
+    AUTO(buf) struct buf status = {0};
+
+    process_read(tid, "status", &status);
+    return map_get(&tracer->early_tasks, KEY(tid)) ||
+           process_figure(buf_text(&status), "\nTracerPid:") == (uint64_t)getpid();
+}
+
 /* A task that is killed as it forks never reports its child, which would wait for ever. */
 static void add_unreported_children(struct tracer *tracer, struct traced_task *parent)
 {
@@ -99,8 +110,10 @@ static void add_unreported_children(struct tracer *tracer, struct traced_task *p
     for (char *rest = buf_text(&listed), *word; (word = strsep(&rest, " ")) && *word;)
         vec_push(&children, (pid_t)strtol(word, NULL, 10));
 
+    /* These may include another thread's, so the flags of this call do not say what they are. */
+    parent->call.awaited = false;
     vec_each(child, &children)
-        if (!task_find(tracer, *child))
+        if (!task_find(tracer, *child) && is_new_tracee(tracer, *child))
             add_child(tracer, parent, *child);
 }
 

@@ -60,6 +60,7 @@ void task_remove(struct tracer *tracer, struct traced_task *task)
     struct traced_process *process = task->process;
 
     process->threads--;
+    process->exiting_threads -= task->exiting;
     if (!process->threads) {
         descriptors_forget(process, 0, UINT32_MAX);
         map_cleanup(&process->files);

@@ -20,6 +20,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -136,6 +138,25 @@ static bool attach_running(struct tracer *tracer, pid_t pid)
     return any;
 }
 
+/* Whether we, and so the command, have inherited a filter with a supervisor, as containers of LXD do. The
+ * kernel allows a process only one such filter, which a child can find out by asking for another. */
+static bool has_supervisor(void)
+{
+    struct sock_filter allow = {.code = BPF_RET | BPF_K, .k = SECCOMP_RET_ALLOW};
+    struct sock_fprog program = {1, &allow};
+    int status = 0;
+    if (prctl(PR_GET_SECCOMP) == SECCOMP_MODE_DISABLED)
+        return false;
+
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+        _exit(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &program) < 0 &&
+              errno == EBUSY);
+    }
+    return child < 0 || waitpid(child, &status, 0) < 0 || status;
+}
+
 /* Returns an errno, or 0. */
 static int attach(struct tracer *tracer)
 {
@@ -144,7 +165,10 @@ static int attach(struct tracer *tracer)
     if (scope->kind == SCOPE_COMMAND) {
         if (!seize(scope->pid))
             return errno;
-        task_add_process(tracer, scope->pid, NULL)->process->awaiting_exec = true;
+
+        struct traced_process *command = task_add_process(tracer, scope->pid, NULL)->process;
+        command->awaiting_exec = true;
+        command->every_call = has_supervisor();
         return 0;
     }
 

@@ -267,7 +267,8 @@ static void report_print(struct tracer *tracer, struct traced_task *task, uint64
     free(spans.at);
 }
 
-/* If another thread has put a file in the descriptor's place, we cannot tell which of the two was used. */
+/* Another thread may have closed the descriptor and been given its number again. We then cannot tell which of
+ * the two files was used. */
 static void check_replaced(struct tracer *tracer, struct traced_task *task, int side)
 {
     const struct file_status *before = &task->call.descriptors[side].status;
