@@ -134,7 +134,7 @@ struct record_part {
 #define NO_MOUNT_NAMESPACE 0xffffffffU
 
 struct file_info {
-    __u64 file; /* the address of its struct file; 0 for a directory that is not open */
+    __u64 file;  /* the address of its struct file; 0 for a directory that is not open */
     __u64 mount; /* the address of its struct mount, which is that mount's id in a RECORD_MOUNT */
     __u64 inode;
     __u64 size;           /* of an open regular file */

@@ -140,6 +140,7 @@ while True:
     STARTED+=("$(cat survivor)")
     tracer=$(tracer_of "$(cat survivor)")
     [ "$tracer" -gt 0 ]
+    eventually grep -qa '^ks-tracer' "/proc/$tracer/cmdline"
     echo >gate
     eventually has_ended "$tracer"
     same "$(cat after)" alive
@@ -340,6 +341,19 @@ s.connect(('127.0.0.1', $(cat port))); s.sendall(open('src', 'rb').read())"
 s.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack('ii', 1, 0)); s.close()"
 }
 
+@test "plaintext that arrives is in the traffic, though it is never read" {
+    drop_privileges
+    make_text src 20000
+    background socat -U TCP-LISTEN:0,bind=127.0.0.1,fork OPEN:src
+    eventually sh -c "ss -Hltnp | grep -q pid=$PID,"
+    port=$(ss -Hltnp | awk -v pid="pid=$PID," '$0 ~ pid { sub(/.*:/, "", $4); print $4 }')
+    for ending in 's.close()' 'os._exit(0)'; do
+        expect_run 'fail no-plaintext src' -- python3 -S -c "import os, socket; s = socket.create_connection(('127.0.0.1', $port))
+s.recv(10); s.recv(19990, socket.MSG_PEEK | socket.MSG_WAITALL); $ending"
+        same "$(query "$BUNDLE" '.[] | select(.type == "flow").received')" 20000
+    done
+}
+
 @test "what Linux AIO sends is not passed as harmless" {
     drop_privileges
     [ "$(uname -m)" = x86_64 ] || skip "it has the numbers of x86-64"
@@ -389,9 +403,18 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     same "$(query lean.kse '.[] | select(.type == "collector").omits')" '["reads","descriptors","memory"]'
     expect_verify 'unknown no-leak' 'fail never-reads in' 'pass wrote out' 'pass untouched in' lean.kse
     lacks "$(cat "$VERDICTS")" 'bytes read'
-    lacks "$(ks-diff whole.kse lean.kse)" 'bytes read'
     ks-report -o lean.html lean.kse
     contains "$(cat lean.html)" '<b>not recorded</b>'
+}
+
+@test "a lean and a whole recording of one command do not differ" {
+    drop_privileges
+    seq 100000 >in
+    ks-run -o whole.ksb -- sh -c 'sort <in >out; rm out' 7</dev/null
+    ks-run --lean -o lean.ksb -- sh -c 'sort <in >out; rm out' 7</dev/null
+    run -0 ks-diff whole.ksb lean.ksb
+    lacks "$output" 'bytes read'
+    lacks "$output" 'CPU time'
 }
 
 @test "a lean run still stops at the calls that its claims need" {

@@ -165,9 +165,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*act)(void);
-    } ways[] = {{"exec-from-thread", exec_from_thread}, {"leader-first", leader_first},
-                {"exit-while-busy", exit_while_busy},   {"supervised", supervised}, {"supervise", supervise}, {"write-only-page", write_only_page},
-                {"protect-later", protect_later},       {"without-getfd", without_getfd},
+    } ways[] = {{"exec-from-thread", exec_from_thread},
+                {"leader-first", leader_first},
+                {"exit-while-busy", exit_while_busy},
+                {"supervised", supervised},
+                {"supervise", supervise},
+                {"write-only-page", write_only_page},
+                {"protect-later", protect_later},
+                {"without-getfd", without_getfd},
                 {"without-seccomp", without_seccomp}};
 
     arguments = argv + 2;

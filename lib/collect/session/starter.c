@@ -57,8 +57,8 @@ static size_t group_size(const struct session_options *options, size_t first)
     return MAX(end - first, 1);
 }
 
-/* Calls start() unless the attempt has succeeded. Returns -1 if a required collector does not start. `covered`
- * is what the earlier collectors have as `also_covers`. */
+/* Calls start() unless the attempt has succeeded. Returns -1 if a required collector does not start.
+ * `covered` is what the earlier collectors have as `also_covers`. */
 static int complete(struct start_attempt *attempt, const struct session_options *options, unsigned *covered)
 {
     const struct collector_plan *plan = attempt->plan;

@@ -204,9 +204,12 @@ static bool was_read_as_input(const struct path_node *node)
     if (!node->read || !node->original || node->original->directory)
         return false;
 
-    /* A descriptor that the command inherited counts only if it was used. */
+    /* A descriptor that the command inherited counts only if it was used. A lean recording does not show
+     * that, but a regular file is there to be used, as /dev/null or a terminal need not be. */
     bool inherited = node->read->type == EVENT_OPEN && node->read->open.inherited;
-    return !inherited || node->bytes_read || node->maybe_read_unseen;
+    if (inherited && node->maybe_read_unseen)
+        return file_kind_of(node->read->open.kind) == FILE_KIND_FILE;
+    return !inherited || node->bytes_read;
 }
 
 static void add_path(const struct normalizer *normalizer, struct behaviour *behaviour,

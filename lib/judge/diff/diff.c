@@ -210,16 +210,21 @@ static void compare_figures(const struct run_comparison *comparison)
     uint64_t period =
         (uint64_t)MAX(comparison->runs[BEFORE]->sample_period, comparison->runs[AFTER]->sample_period);
 
+    /* What one recording did not collect is not zero. */
+    unsigned in_one_only = before.covered ^ after.covered;
+
     compare_figure(comparison, "wall time", before.wall_time, after.wall_time, WALL_TIME_NOISE,
                    show_nanoseconds);
-    compare_figure(comparison, "CPU time", before.cpu_time, after.cpu_time, CPU_TIME_NOISE_SAMPLES * period,
-                   show_nanoseconds);
+    if (!(in_one_only & ASPECT_SAMPLES))
+        compare_figure(comparison, "CPU time", before.cpu_time, after.cpu_time,
+                       CPU_TIME_NOISE_SAMPLES * period, show_nanoseconds);
     compare_figure(comparison, "peak memory", before.peak_memory, after.peak_memory, MEMORY_NOISE, show_size);
     if (!before.read_unknown && !after.read_unknown)
         compare_figure(comparison, "bytes read", before.read, after.read, DATA_NOISE, show_size);
     compare_figure(comparison, "bytes written", before.written, after.written, DATA_NOISE, show_size);
     compare_figure(comparison, "bytes sent", before.sent, after.sent, DATA_NOISE, show_size);
-    compare_figure(comparison, "bytes received", before.received, after.received, DATA_NOISE, show_size);
+    if (!(in_one_only & ASPECT_PACKETS))
+        compare_figure(comparison, "bytes received", before.received, after.received, DATA_NOISE, show_size);
 }
 
 /* A function counts if its own time changed by the threshold's share of the whole CPU time, and by more than

@@ -208,9 +208,14 @@ static struct gap coverage_gap(const struct model *model, unsigned aspects)
         AUTO(buf) struct buf name = {0};
         unsigned lowest_bit = missing & -missing;
 
+        /* A lean run collects these only for a claim that needs them. */
+        bool only_if_claimed = lowest_bit & (ASPECT_PACKETS | ASPECT_SAMPLES);
+
         aspects_to_list(lowest_bit, &name);
         return (struct gap){.reason = xprintf("the evidence holds no record of %s", name.data),
-                            .remedy = "record the command with ks-run"};
+                            .remedy = only_if_claimed
+                                          ? "record the command with ks-run, and give it this claim"
+                                          : "record the command with ks-run"};
     }
 
     if (aspects && model->run && !model->end && !model->in_progress)
@@ -264,6 +269,7 @@ struct figures model_figures(const struct model *model)
         .wall_time = model->end ? (uint64_t)model->end->end.duration : 0,
         .cpu_time = model->samples.count * (uint64_t)model->samples.period,
         .peak_memory = model->memory.peak_lower_bound,
+        .covered = model->covered,
         .read_unknown = model->files.omits_reads,
     };
 

@@ -77,6 +77,7 @@ struct gap {
 struct figures {
     uint64_t wall_time, cpu_time, peak_memory;
     uint64_t read, written; /* bytes of files */
+    unsigned covered;       /* the aspects that some collector watched */
     bool read_unknown;      /* the recording left the reads out */
     uint64_t sent, received;
 };

@@ -63,13 +63,15 @@ bool doctor_examine(FILE *out)
         {.name = "eBPF",
          .gives = "processes, files, sockets and memory, at the lowest cost",
          .plan = backend_plan(&bpf)},
-        {.name = "ptrace", .gives = "the same without root, more slowly", .plan = backend_plan(&ptrace)},
+        {.name = "ptrace",
+         .gives = "the same without root, more slowly; and flows, without packets",
+         .plan = backend_plan(&ptrace)},
         {.name = "strace", .gives = "less than that, much more slowly", .plan = backend_plan(&strace)},
     };
     const struct collector_trial others[] = {
         {.name = "CPU samples", .gives = "profiles, and the claim called", .plan = profiler_plan(&profiler)},
         {.name = "packets",
-         .gives = "flows, and the claims sent, no-plaintext and max-retries",
+         .gives = "flows from real packets; the claims about traffic need these or ptrace's",
          .plan = capture_tree_plan(&capture)},
     };
 

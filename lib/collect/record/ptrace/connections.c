@@ -242,6 +242,10 @@ static void take_stream_step(struct connections *connections, const struct trace
         own->received += traffic->length;
         add_stream_data(connections, connection, !side, own->received, data, traffic->length);
         acknowledge(connections, connection, !side, own->received);
+    } else if (traffic->step == TRAFFIC_UNREAD && traffic->consumed <= own->received + 1) {
+        /* If more has been consumed, another thread is still reading, and its call has yet to return. */
+        add_stream_data(connections, connection, !side,
+                        own->received + traffic->queue_offset + traffic->length, data, traffic->length);
     }
     own->closed |= traffic->step == TRAFFIC_CLOSING;
     acknowledge_all_but(connections, connection, side, traffic->unacknowledged);

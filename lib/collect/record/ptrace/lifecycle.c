@@ -12,6 +12,7 @@
 #include "collect/record/ptrace/memory.h"
 #include "collect/record/ptrace/mount_tables.h"
 #include "collect/record/ptrace/tasks.h"
+#include "collect/record/ptrace/traffic.h"
 #include "collect/record/ptrace/transfers.h"
 
 /* The most that is kept of the arguments, and of the environment. */
@@ -245,6 +246,7 @@ void task_exiting(struct tracer *tracer, struct traced_task *task, int wait_stat
 
     address_space_report_peak(tracer, task);
     process->peak_reported = true;
+    traffic_report_closing_all(tracer, task);
 
     /* That is where a core file would be, and chdir may not have stopped. */
     if (WIFSIGNALED(wait_status))

@@ -52,6 +52,7 @@ enum traffic_step {
     TRAFFIC_ACCEPTED,
     TRAFFIC_SENT,
     TRAFFIC_RECEIVED,
+    TRAFFIC_UNREAD,  /* data that has arrived, and is still queued as a descriptor is closed */
     TRAFFIC_CLOSING, /* one of the socket's descriptors is being closed */
 };
 
@@ -65,6 +66,8 @@ struct traffic {
     struct address local, peer;
     uint64_t cookie;         /* SO_COOKIE, which no other socket ever has */
     uint64_t length;         /* of the payload; the blob is shorter if some of it could not be read */
+    uint64_t consumed;       /* TRAFFIC_UNREAD: how much has been received before, perhaps with a FIN */
+    uint64_t queue_offset;   /* TRAFFIC_UNREAD: where in the queue the payload begins */
     uint64_t unacknowledged; /* an upper bound on how much of what was sent so far the peer still lacks */
 };
 

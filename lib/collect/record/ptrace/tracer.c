@@ -23,6 +23,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -40,6 +41,10 @@
 #include "collect/record/ptrace/stops.h"
 #include "collect/record/ptrace/tasks.h"
 
+#define TRACER_NAME "ks-tracer"
+/* Fields of /proc/PID/stat. */
+#define STAT_ARG_START 48
+#define STAT_ARG_END 49
 /* The tracer's end of the socket to the recorder. */
 #define RECORDER_FD 3
 #define ALARM_INTERVAL_MICROSECONDS 1000
@@ -89,7 +94,7 @@ static void detach_from_recorder(struct tracer_setup *setup)
 {
     struct rlimit files;
 
-    prctl(PR_SET_NAME, "ks-tracer");
+    prctl(PR_SET_NAME, TRACER_NAME);
     setsid();
     dup2(setup->socket, RECORDER_FD);
     setup->socket = RECORDER_FD;
@@ -291,8 +296,24 @@ static void finish(struct tracer *tracer)
     close(RECORDER_FD);
 }
 
+/* Until now ps(1) has shown the recorder's command line, for which we could be taken and killed. */
+static void rename_self(void)
+{
+    AUTO(buf) struct buf stat = {0};
+
+    process_read(getpid(), "stat", &stat);
+    uint64_t start = process_stat_field(buf_text(&stat), STAT_ARG_START);
+    uint64_t end = process_stat_field(buf_text(&stat), STAT_ARG_END);
+    if (start != (uintptr_t)program_invocation_name || end <= start)
+        return;
+
+    memset(program_invocation_name, 0, end - start);
+    snprintf(program_invocation_name, end - start, TRACER_NAME);
+}
+
 static void serve_survivors(const struct tracer *tracer)
 {
+    rename_self();
     map_each(entry, &tracer->early_tasks)
         stop_pass(*(const pid_t *)entry->key, *(const int *)entry->value);
 

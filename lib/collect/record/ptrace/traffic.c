@@ -37,6 +37,30 @@ static bool examine_socket(int fd, struct traffic *traffic)
     return true;
 }
 
+/* What the peer has sent was in the traffic, even if the process never reads it. Peeking leaves it there. */
+static void report_unread(struct tracer *tracer, struct traced_task *task, int socket, struct traffic traffic)
+{
+    AUTO(buf) struct buf queue = {0};
+    struct tcp_info info = {0};
+    int queued = 0;
+    if (ioctl(socket, SIOCINQ, &queued) < 0 || queued <= 0)
+        return;
+
+    ssize_t size = recv(socket, buf_reserve(&queue, (size_t)queued), (size_t)queued, MSG_PEEK | MSG_DONTWAIT);
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)});
+    ioctl(socket, SIOCINQ, &queued);
+    traffic.step = TRAFFIC_UNREAD;
+    traffic.consumed = info.tcpi_bytes_received - MIN((uint64_t)queued, info.tcpi_bytes_received);
+
+    for (; (ssize_t)traffic.queue_offset < size; traffic.queue_offset += traffic.length) {
+        traffic.length = MIN((uint64_t)size - traffic.queue_offset, TRAFFIC_PIECE_SIZE);
+        tracer_begin(tracer, task, TRACE_TRAFFIC)->traffic = traffic;
+        message_add_item(&tracer->message, ITEM_BLOB, 0,
+                         (struct bytes){queue.data + traffic.queue_offset, traffic.length});
+        tracer_send(tracer, &tracer->message);
+    }
+}
+
 void traffic_report_step(struct tracer *tracer, struct traced_task *task, int fd, enum traffic_step step)
 {
     struct descriptor_lookup found;
@@ -49,8 +73,20 @@ void traffic_report_step(struct tracer *tracer, struct traced_task *task, int fd
     if (socket < 0 || !examine_socket(socket, &traffic) || traffic.protocol != IPPROTO_TCP)
         return;
 
+    if (step == TRAFFIC_CLOSING)
+        report_unread(tracer, task, socket, traffic);
     tracer_begin(tracer, task, TRACE_TRAFFIC)->traffic = traffic;
     tracer_send(tracer, &tracer->message);
+}
+
+void traffic_report_closing_all(struct tracer *tracer, struct traced_task *task)
+{
+    AUTO(pids) pids fds = {0};
+
+    if (tracer->setup->captures_traffic)
+        descriptors_list(task, &fds);
+    vec_each(fd, &fds)
+        traffic_report_step(tracer, task, *fd, TRAFFIC_CLOSING);
 }
 
 /* Returns a descriptor of ours for the regular file that the kernel has sent, or -1. What came from a pipe is

@@ -17,6 +17,8 @@ struct socket_transfer {
 
 /* For the steps that have no payload. It is called for any descriptor that may be a socket. */
 void traffic_report_step(struct tracer *tracer, struct traced_task *task, int fd, enum traffic_step step);
+/* The process is exiting, which closes its sockets. */
+void traffic_report_closing_all(struct tracer *tracer, struct traced_task *task);
 /* `status` is that of the socket that `fd` led to on entry. */
 void traffic_report_transfer(struct tracer *tracer, struct traced_task *task, int fd,
                              const struct file_status *status, const struct socket_transfer *transfer);
