@@ -14,6 +14,10 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
         bash -c "ulimit -c 0; cp src tmp; mv tmp dst; cat src >/dev/tcp/127.0.0.1/$PORT; $WORKLOADS/spin 200; $WORKLOADS/crash null; echo copied"
 }
 
+@test "the ptrace backend sees a write" {
+    expect_run 'pass wrote out' 'pass writes-only out' --backend ptrace -- sh -c 'echo x >out'
+}
+
 @test "the strace backend sees a write" {
     expect_run 'pass wrote out' 'pass writes-only out' --backend strace -- sh -c 'echo x >out'
 }

@@ -66,11 +66,12 @@ make_repository() {
     expect_run "pass connects-only 127.0.0.1:$PORT" 'fail connects-only' --backend strace -- curl -s -d x "http://127.0.0.1:$PORT/"
 }
 
-@test "without privileges, auto says once that it uses strace, and still samples and hashes" {
+@test "without privileges or seccomp, auto says once that it uses strace, and still samples and hashes" {
     needs_root
     chmod 777 .
-    cp "$WORKLOADS/spin" .
-    run -0 --separate-stderr as_nobody ks-run -o r.ksb --claim 'identical /etc/passwd copy' --claim 'writes-only copy' -- sh -c 'cp /etc/passwd copy; ./spin 200'
+    cp "$WORKLOADS/spin" "$BUILD/bin/ks-run" .
+    run -0 --separate-stderr "$WORKLOADS/traced" without-seccomp setpriv --reuid 65534 --regid 65534 --clear-groups \
+        ./ks-run -o r.ksb --claim 'identical /etc/passwd copy' --claim 'writes-only copy' -- sh -c 'cp /etc/passwd copy; ./spin 200'
     # shellcheck disable=SC2154 # bats sets it
     same "$(grep -c 'recording with strace' <<<"$stderr")" 1
     contains "$(query r.ksb '.[] | select(.backend == "strace").limits')" 'peaks of memory'
@@ -84,7 +85,7 @@ make_repository() {
     chmod 777 .
     run -125 as_nobody ks-record --backend bpf --format text -- true
     contains "$output" sudo
-    run -125 env PATH=/nowhere /usr/bin/setpriv --reuid 65534 .bin/ks-record -- /bin/true
+    run -125 "$WORKLOADS/traced" without-seccomp env PATH=/nowhere /usr/bin/setpriv --reuid 65534 .bin/ks-record -- /bin/true
     contains "$output" 'apt install strace'
 }
 
