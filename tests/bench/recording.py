@@ -116,7 +116,7 @@ def nginx(tracer):
 
 
 def show_seconds(seconds):
-    return next("%.4g %s" % (seconds / size, unit) for size, unit in [(1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")] if seconds >= size)
+    return next("%.4g %s" % (seconds / size, unit) for size, unit in [(1, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns")] if seconds >= size)
 
 
 def show_ratio(ratio):

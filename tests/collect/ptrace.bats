@@ -244,6 +244,14 @@ for i in range(3000): os.close(os.open("./" * 1500 + "f", os.O_CREAT))'
     expect_verify 'fail untouched log' r.kse
 }
 
+@test "standard input from outside the recorder's container is no blind spot" {
+    drop_privileges
+    : >removed
+    bwrap --bind / / --dev /dev sh -c 'rm removed; exec ks-record -o r.kse -- true' </dev/null 7<removed
+    same "$(query r.kse 'map(select(.inherited and (.fd == 0 or .fd == 7)).kind)')" '["null","anonymous"]'
+    same "$(count_of r.kse blind)" 0
+}
+
 @test "a removed file is told from one whose name ends as /proc marks those" {
     drop_privileges
     ks-record -o r.kse -- sh -c 'echo x >"a (deleted)"; exec 5>b; rm b; echo x >&5'

@@ -7,10 +7,10 @@
 
 #include <sys/stat.h>
 
+#include "base/background.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/map.h"
-#include "base/task.h"
 #include "collect/hash/comparer.h"
 #include "collect/hash/tree_scan.h"
 #include "evidence/stream/change.h"
@@ -117,10 +117,10 @@ static int prepare_comparer(void *context)
 }
 
 /* Without a pairing the comparer has next to nothing to do, which is not worth a thread. */
-static void start_if_comparing(const struct hash_stage *stage, struct task *task)
+static void start_if_comparing(const struct hash_stage *stage, struct background_task *task)
 {
     if (stage->plan->pairings.count)
-        task_start(task);
+        background_task_start(task);
     else
         task->run(task->context);
 }
@@ -128,7 +128,7 @@ static void start_if_comparing(const struct hash_stage *stage, struct task *task
 static int scan_before(struct hash_stage *stage)
 {
     AUTO(tree_scan) struct tree_scan *before = tree_scan_new("before", stage->next);
-    AUTO(task) struct task copying = {.run = copy_sources, .context = stage};
+    AUTO(background_task) struct background_task copying = {.run = copy_sources, .context = stage};
 
     start_if_comparing(stage, &copying);
     if (stage->pass_on && sink_collector(stage->next, "hash", 0) < 0)
@@ -138,7 +138,8 @@ static int scan_before(struct hash_stage *stage)
 
 static int scan_after(struct hash_stage *stage)
 {
-    AUTO(task) struct task preparing = {.run = prepare_comparer, .context = stage->comparer};
+    AUTO(background_task) struct background_task preparing = {.run = prepare_comparer,
+                                                              .context = stage->comparer};
 
     start_if_comparing(stage, &preparing);
     if (scan_changed(stage) < 0)
@@ -149,7 +150,7 @@ static int scan_after(struct hash_stage *stage)
 /* The last scan, and a sink that holds the comparer's events back until that has emitted all of its own. */
 struct last_scan {
     struct sink sink, *next;
-    struct task task;
+    struct background_task task;
 };
 
 static int scan_checked(void *context)
@@ -161,7 +162,7 @@ static int scan_checked(void *context)
 static int take_after_scan(struct sink *sink, const struct event *event)
 {
     struct last_scan *scan = CONTAINER_OF(sink, struct last_scan, sink);
-    if (task_wait(&scan->task) < 0)
+    if (background_task_wait(&scan->task) < 0)
         return -1;
 
     /* Time must not run backwards in the stream. */
@@ -180,11 +181,11 @@ static int scan_and_compare(struct hash_stage *stage)
         .next = stage->next,
         .task = {.run = scan_checked, .context = stage},
     };
-    task_start(&scan.task);
+    background_task_start(&scan.task);
     int result = comparer_report(stage->comparer, stage->captured, &scan.sink);
     if (result == 0)
-        result = task_wait(&scan.task);
-    task_cleanup(&scan.task);
+        result = background_task_wait(&scan.task);
+    background_task_cleanup(&scan.task);
     return result;
 }
 

@@ -1,7 +1,7 @@
 /* Tells a match from what a decompressor can make of random bytes by chance. chance.c explains how. */
 #pragma once
 
-#include "content/match/matcher.h"
+#include "content/match/coverage.h"
 
 /* Whether a decompressor that is fed random bytes may produce `match`. */
 bool may_be_chance(struct bytes match);

@@ -5,15 +5,7 @@
 #pragma once
 
 #include "content/match/anchors.h"
-
-/* The parts of the original that were found. */
-typedef spans coverage;
-
-void coverage_add(coverage *found, struct span span);
-/* Returns how many bytes were found. It also sorts and merges the spans. */
-uint64_t coverage_total(coverage *found);
-/* Returns how many bytes of `span` were found. Call coverage_total() first. */
-uint64_t coverage_within(const coverage *found, struct span span);
+#include "content/match/coverage.h"
 
 /* Searches one stream of input. Set `index` and `found`, and zero the rest. */
 struct matcher {

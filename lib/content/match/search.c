@@ -315,19 +315,19 @@ static void search_inside(struct unwrapper *unwrapper, const struct stored *stor
 }
 
 /* Some parts of a scratch file, joined. */
-struct selection {
+struct search_selection {
     VEC(struct stored_extent) extents;
     VEC(uint64_t) starts;
     uint64_t size;
 };
 
-static void selection_cleanup(struct selection *selection)
+static void selection_cleanup(struct search_selection *selection)
 {
     free(selection->extents.at);
     free(selection->starts.at);
 }
 
-static void select_span(struct selection *selection, uint64_t start, uint64_t end)
+static void select_span(struct search_selection *selection, uint64_t start, uint64_t end)
 {
     if (start == end)
         return;
@@ -336,7 +336,7 @@ static void select_span(struct selection *selection, uint64_t start, uint64_t en
     selection->size += end - start;
 }
 
-static void search_selection(struct unwrapper *unwrapper, int fd, const struct selection *selection)
+static void search_selection(struct unwrapper *unwrapper, int fd, const struct search_selection *selection)
 {
     struct stored stored = {
         .fd = fd,
@@ -352,8 +352,8 @@ static void search_selection(struct unwrapper *unwrapper, int fd, const struct s
 /* Searches one round of collected bytes. Those that may be the output of a wrong guess are kept apart. */
 static void search_round(struct unwrapper *unwrapper, const struct stored *collected)
 {
-    AUTO(selection) struct selection sound = {0};
-    AUTO(selection) struct selection garbage = {0};
+    AUTO(selection) struct search_selection sound = {0};
+    AUTO(selection) struct search_selection garbage = {0};
     uint64_t end = 0;
 
     coverage_total(&unwrapper->collected_garbage);

@@ -53,7 +53,7 @@ struct minimizer {
 };
 
 /* Working memory, with the result for the latest batch. */
-struct batch {
+struct sieve_batch {
     size_t width, stretch_limit;
     char *memory; /* that of all the arrays */
     uint8_t *bytes;
@@ -74,9 +74,9 @@ static void *carve(char **next, size_t size)
 }
 
 /* The arrays are aligned to GROUP bytes, so that no vector is stored across two lines of the cache. */
-static struct batch batch_for(const struct sieve *sieve, size_t size)
+static struct sieve_batch batch_for(const struct sieve *sieve, size_t size)
 {
-    struct batch batch = {
+    struct sieve_batch batch = {
         .width = sieve->length - KEY_SIZE + 1,
         .stretch_limit = MIN(MAX(BATCH_SIZE, BATCH_FACTOR * sieve->length), size),
     };
@@ -93,7 +93,7 @@ static struct batch batch_for(const struct sieve *sieve, size_t size)
     return batch;
 }
 
-static void batch_cleanup(struct batch *batch)
+static void batch_cleanup(struct sieve_batch *batch)
 {
     free(batch->memory);
     free(batch->minimizers);
@@ -130,7 +130,7 @@ WIDEST_VECTORS static void mark_equal(int8_t *restrict out, const int16_t *restr
  * For each of `count` windows of `width` elements of `in`, stores the complement of the lowest in `current`,
  * from `offset` on. The complement reverses the order, so a second call yields the highest.
  */
-static void slide_window(struct batch *batch, const int16_t *in, size_t count, size_t offset)
+static void slide_window(struct sieve_batch *batch, const int16_t *in, size_t count, size_t offset)
 {
     for (size_t covered = 1; covered < batch->width;) {
         size_t wider = MIN(covered * FAN_IN, batch->width), farthest = wider - covered;
@@ -147,7 +147,7 @@ static void slide_window(struct batch *batch, const int16_t *in, size_t count, s
 }
 
 /* Sets `chosen` for each key that is a minimizer of one of the `stretches` that begin at `data`. */
-static void choose_minimizers(struct batch *batch, const char *data, size_t stretches)
+static void choose_minimizers(struct sieve_batch *batch, const char *data, size_t stretches)
 {
     size_t margin = batch->width - 1, keys = stretches + margin;
     memcpy(batch->bytes, data, keys + KEY_SIZE - 1);
@@ -167,7 +167,8 @@ static void choose_minimizers(struct batch *batch, const char *data, size_t stre
 
 /* Lists the minimizers of the next batch of `data`, and prefetches their words. Returns its number of
  * stretches. */
-static size_t next_batch(const struct sieve *sieve, struct batch *batch, struct bytes data, size_t start)
+static size_t next_batch(const struct sieve *sieve, struct sieve_batch *batch, struct bytes data,
+                         size_t start)
 {
     size_t stretches = MIN(batch->stretch_limit, data.size - start - sieve->length + 1);
     choose_minimizers(batch, data.data + start, stretches);
@@ -204,7 +205,7 @@ struct sieve sieve_for(uint64_t size, size_t length)
 
 void sieve_add(const struct sieve *sieve, struct bytes data)
 {
-    AUTO(batch) struct batch batch = batch_for(sieve, data.size);
+    AUTO(batch) struct sieve_batch batch = batch_for(sieve, data.size);
     for (size_t start = 0; start + sieve->length <= data.size;) {
         start += next_batch(sieve, &batch, data, start);
         for (size_t i = 0; i < batch.count; i++)
@@ -214,7 +215,7 @@ void sieve_add(const struct sieve *sieve, struct bytes data)
 
 /* Returns where those of the batch's `stretches` begin that hold minimizer `i`, but no neighbour of lower
  * rank. */
-static struct span stretches_of(const struct batch *batch, size_t i, size_t stretches)
+static struct span stretches_of(const struct sieve_batch *batch, size_t i, size_t stretches)
 {
     const struct minimizer *minimizer = &batch->minimizers[i];
     size_t offset = minimizer->offset, margin = batch->width - 1;
@@ -238,7 +239,7 @@ static void append_span(spans *list, struct span span)
 
 void sieve_find(const struct sieve *sieve, struct bytes data, uint64_t base, spans *starts)
 {
-    AUTO(batch) struct batch batch = batch_for(sieve, data.size);
+    AUTO(batch) struct sieve_batch batch = batch_for(sieve, data.size);
     for (size_t start = 0, stretches; start + sieve->length <= data.size; start += stretches) {
         stretches = next_batch(sieve, &batch, data, start);
         for (size_t i = 0; i < batch.count; i++) {

@@ -68,6 +68,18 @@ static void name_anonymous(struct file_description *file, const char *prefix, si
     buf_printf(&file->path, "%s%s", prefix, name);
 }
 
+/* The first process of a container or a sandbox has its standard streams from mounts that it cannot see. */
+static void name_in_unknown_mount(const struct tracer *tracer, const struct file_status *status,
+                                  struct file_description *file)
+{
+    bool stores_nothing = file->facts.kind == FILE_KIND_NULL || file->facts.kind == FILE_KIND_TERMINAL;
+
+    if (file->facts.kind == FILE_KIND_FILE && !status->links)
+        name_anonymous(file, "anonymous:", 0);
+    else if (!stores_nothing)
+        file->facts.path_unknown = !path_leads_to(tracer, AT_FDCWD, buf_text(&file->path), status);
+}
+
 static void name_file(struct tracer *tracer, struct traced_task *task, const struct descriptor_lookup *found,
                       struct file_description *file)
 {
@@ -96,7 +108,7 @@ static void name_file(struct tracer *tracer, struct traced_task *task, const str
         !mount_tables_know(tracer->mount_tables, found->status.mount_id))
         name_anonymous(file, "", strlen("/"));
     else if (!mount_tables_locate(tracer, task, found->status.mount_id, file))
-        file->facts.path_unknown = !path_leads_to(tracer, AT_FDCWD, path, &found->status);
+        name_in_unknown_mount(tracer, &found->status, file);
 }
 
 /* The task's view must be up to date. */

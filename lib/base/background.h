@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 
 /* Set `run` and `context`, and zero the rest. */
-struct task {
+struct background_task {
     int (*run)(void *context);
     void *context;
     pthread_t thread;
@@ -15,8 +15,8 @@ struct task {
 };
 
 /* If no thread can be made, this runs the function before it returns. */
-void task_start(struct task *task);
+void background_task_start(struct background_task *task);
 /* Fails, with the function's message, if the function did. It may be called again, or without a start. */
-int task_wait(struct task *task);
+int background_task_wait(struct background_task *task);
 /* Waits too, but leaves the caller's error message alone. */
-void task_cleanup(struct task *task);
+void background_task_cleanup(struct background_task *task);
