@@ -13,11 +13,6 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     "$BUILD/tests/unit/starter"
 }
 
-@test "an idle worker runs only in its turn, and is hurried when its owner waits" {
-    needs_root
-    "$BUILD/tests/unit/idle_worker"
-}
-
 @test "the types that we give libbpf have the layouts that it reads from the kernel" {
     [ -r /sys/kernel/btf/vmlinux ] || skip "the kernel has no BTF"
     "$BUILD/tests/unit/btf"

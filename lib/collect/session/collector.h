@@ -28,22 +28,19 @@ void scope_members(const struct scope *scope, pids *members);
 
 /*
  * A running collector. begin() and release() are called on the thread that called session_run(), and the
- * other operations, except drain_ahead(), on the drain thread. An operation is required unless it says that
- * it may be NULL.
+ * other operations on the drain thread. An operation is required unless it says that it may be NULL.
  */
 struct collector {
     int wake_fd; /* readable when the collector wants to be drained before the next tick; or -1 */
     /* The ASPECT_* flags that it covers in the place of a later plan, which is then not used. */
     unsigned also_covers;
 
-    /* Starts the collector's own threads, once all collectors have started. May be NULL. */
+    /* Starts the collector's own threads, once every collector has started and none will fork. May be NULL.
+     */
     int (*begin)(struct collector *collector);
     /* Moves what the kernel has buffered to the timeline. Returns the collector's watermark: the time up to
      * which it has added all its events. */
     int64_t (*drain)(struct collector *collector);
-    /* Does a little of what drain() would, and returns whether more is waiting. It is called by the session's
-     * idle worker, never at the same time as another operation, and is often preempted. May be NULL. */
-    bool (*drain_ahead)(struct collector *collector);
     /* Appends the live processes that the collector follows. May be NULL. */
     void (*members)(struct collector *collector, pids *members);
     /* Whether the session must go on although the processes have ended, for instance because their sockets

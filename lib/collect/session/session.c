@@ -28,12 +28,6 @@
  * Back pressure. The drain thread never waits for the sink: released events are encoded into the spool, which
  * overflows to disk. Only when the spool is full does the thread stop draining. The kernel's buffers then
  * overflow, where the loss is counted exactly and reported in `lost` events.
- *
- * Idle time. The drain thread has the highest priority, so each of its ticks holds up a process of the
- * command if no CPU is free, and with it every process that waits for that one. While events come fast, the
- * time between ticks is therefore lent to an idle worker, which does the same work in the gaps that the
- * command leaves. Each tick still does whatever is left, so nothing is handled later than it would be without
- * the worker.
  */
 #include "collect/session/session.h"
 
@@ -50,7 +44,6 @@
 #include "base/host.h"
 #include "base/rights.h"
 #include "base/units.h"
-#include "collect/session/idle_worker.h"
 #include "collect/session/spool.h"
 #include "collect/session/starter.h"
 #include "evidence/stream/reader.h"
@@ -68,8 +61,6 @@
 /* At the command's own priority, a few busy processes starve the drain thread and the kernel's buffers
  * overflow. */
 #define DRAIN_THREAD_NICE (-20)
-/* A tick with fewer events than this is too short to be worth sharing with the idle worker. */
-#define BUSY_TICK_EVENTS 500
 
 struct session {
     struct sink sink; /* takes the events that the timeline releases */
@@ -82,11 +73,6 @@ struct session {
     struct ending ending;
     uint64_t lost_events;
     char hindrance[sizeof((struct ending){0}.hindrance)];
-
-    bool may_raise_priority;
-    struct idle_worker *idle_worker;               /* NULL until it is needed */
-    size_t tick_events;                            /* released since the last wait began */
-    int64_t drained_at, watermark, released_until; /* of the last tick */
 };
 
 static void session_cleanup(struct session *session)
@@ -105,7 +91,6 @@ static int encode_event(struct sink *sink, const struct event *event)
     struct session *session = CONTAINER_OF(sink, struct session, sink);
     struct sink *encoder = writer_sink(session->writer);
 
-    session->tick_events++;
     if (event->type == EVENT_LOST)
         session->lost_events += event->lost.count;
     if (event->type == EVENT_HINDERED)
@@ -121,32 +106,6 @@ static int encode_event(struct sink *sink, const struct event *event)
     return encoder->take(encoder, event);
 }
 
-/* The step of the idle worker. It releases events that the next tick would, which uses up to a tick of the
- * reorder window. */
-static bool work_ahead(void *context)
-{
-    struct session *session = context;
-    bool more = false;
-
-    vec_each(collector, &session->collectors)
-        more |= (*collector)->drain_ahead && (*collector)->drain_ahead(*collector);
-
-    int64_t lead = MIN(host_now() - session->drained_at, TICK_MS * MILLISECOND);
-    timeline_release(session->timeline, MIN(session->released_until + lead, session->watermark),
-                     &session->sink);
-    return more;
-}
-
-/* The idle worker, if it is to have the time until the next tick; otherwise NULL. */
-static struct idle_worker *choose_idle_worker(struct session *session)
-{
-    if (session->tick_events < BUSY_TICK_EVENTS || !session->may_raise_priority)
-        return NULL;
-    if (!session->idle_worker)
-        session->idle_worker = idle_worker_new(work_ahead, session);
-    return session->idle_worker;
-}
-
 static void wait_for_work(struct session *session, bool draining, int timeout_ms)
 {
     struct pollfd fds[COLLECTOR_LIMIT + 1] = {{.fd = target_fd(session->target), .events = POLLIN}};
@@ -154,29 +113,20 @@ static void wait_for_work(struct session *session, bool draining, int timeout_ms
     vec_each(collector, &session->collectors)
         if (draining && count < LENGTH(fds))
             fds[count++] = (struct pollfd){.fd = (*collector)->wake_fd, .events = POLLIN};
-
-    struct idle_worker *worker = draining ? choose_idle_worker(session) : NULL;
-    session->tick_events = 0;
-    if (worker)
-        idle_worker_lend(worker);
     poll(fds, count, timeout_ms);
-    if (worker)
-        idle_worker_reclaim(worker);
 }
 
 static void drain_collectors(struct session *session)
 {
-    session->drained_at = host_now();
-    session->watermark = session->drained_at;
+    int64_t release_until = host_now();
     vec_each(collector, &session->collectors) {
         int64_t watermark = (*collector)->drain(*collector);
-        session->watermark = MIN(session->watermark, watermark);
+        release_until = MIN(release_until, watermark);
     }
 
-    session->released_until = session->watermark;
     if (timeline_backlog(session->timeline) < BACKLOG_LIMIT)
-        session->released_until -= REORDER_WINDOW;
-    timeline_release(session->timeline, session->released_until, &session->sink);
+        release_until -= REORDER_WINDOW;
+    timeline_release(session->timeline, release_until, &session->sink);
 }
 
 static bool has_ended(struct session *session)
@@ -221,9 +171,8 @@ static void drain_until_end(struct session *session)
 static void *drain_thread(void *context)
 {
     struct session *session = context;
-    session->may_raise_priority = setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_THREAD_NICE) == 0;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_THREAD_NICE);
     drain_until_end(session);
-    idle_worker_free(TAKE(session->idle_worker));
 
     vec_each(collector, &session->collectors)
         (*collector)->finish(*collector);

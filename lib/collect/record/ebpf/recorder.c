@@ -18,8 +18,6 @@
 
 /* One drain takes at most this many records, so that the session stays responsive under any load. */
 #define DRAIN_BATCH 20000
-/* The same for drain_ahead(), which the next drain may have to wait for. */
-#define AHEAD_BATCH 128
 /* Looking for lines in this many bytes can take as long as one record does, so they count as one. */
 #define PRINT_BYTES_PER_RECORD 64
 /* Printed data fills the ring up to a half. If other records take it past this many eighths, we are too slow.
@@ -45,7 +43,6 @@ struct recorder {
     struct record_decoder *decoder;
 
     size_t drained;    /* the number of records that the latest drain took */
-    size_t batch;      /* the most that it was to take */
     int64_t last_time; /* of the latest record */
 
     /* The totals that have been reported. */
@@ -73,7 +70,7 @@ static int on_record(void *context, void *data, size_t size)
 
     /* An error makes ring_buffer__consume() return. */
     recorder->drained++;
-    return recorder->drained >= recorder->batch ? -EAGAIN : 0;
+    return recorder->drained >= DRAIN_BATCH ? -EAGAIN : 0;
 }
 
 static void report_lost_records(struct recorder *recorder)
@@ -102,24 +99,13 @@ static void report_missed_runs(struct recorder *recorder)
     }
 }
 
-/* Returns whether it emptied the ring. */
-static bool consume(struct recorder *recorder, size_t batch)
-{
-    recorder->drained = 0;
-    recorder->batch = batch;
-    return ring_buffer__consume(recorder->ring) >= 0;
-}
-
-static bool drain_ahead(struct collector *collector)
-{
-    return !consume(CONTAINER_OF(collector, struct recorder, collector), AHEAD_BATCH);
-}
-
 static int64_t drain(struct collector *collector)
 {
     struct recorder *recorder = CONTAINER_OF(collector, struct recorder, collector);
     int64_t now = host_now();
-    bool emptied = consume(recorder, DRAIN_BATCH);
+
+    recorder->drained = 0;
+    bool emptied = ring_buffer__consume(recorder->ring) >= 0;
 
     report_lost_records(recorder);
     if (now - recorder->missed_checked_at > SECOND) {
@@ -416,9 +402,6 @@ struct collector *recorder_start(const struct scope *scope, struct timeline *tim
         return NULL;
     }
 
-    /* An enforcer must see each call at once, and not when a CPU is idle. */
-    if (!options->forbidden)
-        recorder->collector.drain_ahead = drain_ahead;
     recorder->collector.wake_fd = ring_buffer__epoll_fd(recorder->ring);
     return &recorder->collector;
 }
