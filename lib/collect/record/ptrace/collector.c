@@ -17,6 +17,7 @@
 
 #define FINISH_TIMEOUT (30 * SECOND)
 #define FINISH_POLL_MS 10
+#define ADOPTION_POLL_MS 1
 #define KILL_WAIT_MS 5000
 
 struct ptrace_collector {
@@ -27,6 +28,7 @@ struct ptrace_collector {
     int socket;         /* to the tracer; or -1 */
     struct buf pending; /* what has been taken from the ring, and is not a whole message yet */
     int64_t last_time;  /* of the latest message */
+    bool ready;         /* every process that was running has been reported */
     bool ended;         /* the tracer has said so, or is dead */
     struct trace_decoder decoder;
     struct connections *connections; /* NULL unless traffic is captured */
@@ -52,6 +54,7 @@ static void take_messages(struct ptrace_collector *self)
             connections_take(self->connections, message);
         else
             trace_decoder_take(&self->decoder, message);
+        self->ready |= message->kind == TRACE_READY;
         self->ended |= message->kind == TRACE_END;
         self->last_time = message->time;
         done += message->size;
@@ -238,6 +241,16 @@ static void announce(struct ptrace_collector *self)
                                        .remedy = "record without --lean, or give ks-run this claim"});
 }
 
+/* The mappings of a running process are read as its message is decoded. That must happen before anyone is
+ * told that the recording has begun, and lets the process go on. */
+static void await_adoption(struct ptrace_collector *self)
+{
+    while (self->setup.scope->kind != SCOPE_COMMAND && !self->ready && !self->ended) {
+        poll(&(struct pollfd){.fd = self->socket, .events = POLLIN}, 1, ADOPTION_POLL_MS);
+        drain(&self->collector);
+    }
+}
+
 static void choose_stops(struct tracer_setup *setup)
 {
     const struct recorder_options *options = setup->options;
@@ -286,5 +299,6 @@ struct collector *ptrace_start(const struct scope *scope, struct timeline *timel
     }
     announce(self);
     self->collector.wake_fd = self->socket;
+    await_adoption(self);
     return &self->collector;
 }

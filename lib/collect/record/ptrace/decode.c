@@ -292,6 +292,7 @@ void trace_decoder_take(struct trace_decoder *decoder, const struct trace_messag
                       message->count.errors);
         break;
     case TRACE_TRAFFIC:
+    case TRACE_READY:
     case TRACE_END:
         break;
     }

@@ -14,6 +14,6 @@ struct trace_decoder {
     struct endpoint endpoints[OPERAND_COUNT];
 };
 
-/* Takes any message but TRACE_TRAFFIC and TRACE_END. */
+/* TRACE_TRAFFIC, TRACE_READY and TRACE_END are left to the caller. */
 void trace_decoder_take(struct trace_decoder *decoder, const struct trace_message *message);
 void trace_decoder_cleanup(struct trace_decoder *decoder);

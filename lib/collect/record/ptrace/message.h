@@ -22,6 +22,7 @@ enum trace_message_kind {
     TRACE_INHERITED, /* the process has the second operand as descriptor `result`, without having opened it */
     TRACE_MOUNTS,    /* the table of one mount namespace, as ITEM_MOUNT items */
     TRACE_ADOPTED,   /* a running process has been attached to */
+    TRACE_READY,     /* so have all the others */
     TRACE_FORK,      /* `pid` is the child */
     TRACE_EXEC,      /* the blob is the arguments, and then the environment */
     TRACE_DIRECTORY, /* the first operand is the working directory */

@@ -230,6 +230,8 @@ static bool start(struct tracer *tracer, struct tracer_setup *setup)
         if (setup->scope->kind != SCOPE_COMMAND && task->tid == task->process->pid)
             process_adopted(tracer, task);
     }
+    message_begin(&tracer->message, TRACE_READY, 0);
+    tracer_send(tracer, &tracer->message);
     return true;
 }
 
