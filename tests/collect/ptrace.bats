@@ -169,7 +169,7 @@ while True:
 @test "attaching follows the children that are running already, and then lets go" {
     drop_privileges
     mkfifo gate ready
-    background setpriv --reuid 65534 --regid 65534 --clear-groups sh -c '(: >waiting; read -r _ <gate; echo x >out; read -r _ <gate) & wait'
+    background setpriv --reuid 65534 --regid 65534 --clear-groups sh -c '(: >waiting; read -r _ <gate; echo x >out; exec sleep 600) & wait'
     target=$PID
     eventually test -e waiting
     STARTED+=("$(pgrep -P "$target")")
@@ -180,7 +180,7 @@ while True:
     kill -TERM "$PID"
     wait "$PID"
     same "$(query r.kse "map(select(.type == \"write\") | [.path, .bytes])")" "[[\"$WORK/out\",2]]"
-    eventually test "$(tracer_of "$target")" -eq 0
+    eventually grep -q '^TracerPid:.0$' "/proc/$target/status"
 }
 
 @test "a thread that is bound to the tracer's CPU neither sees that nor hands it on" {
