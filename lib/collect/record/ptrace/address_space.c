@@ -48,17 +48,11 @@ uint64_t address_space_resident(const struct tracer *tracer, pid_t tid)
     return process_figure(text, " ") * (uint64_t)getpagesize();
 }
 
-static bool maps_file_shared(const struct tracer *tracer, const struct traced_task *task)
-{
-    return pending_syscall(tracer, task)->rule.action == ACTION_MMAP &&
-           (task->call.values[ARG4] & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED;
-}
-
 bool mapping_entered(struct tracer *tracer, struct traced_task *task)
 {
     const struct syscall *syscall = pending_syscall(tracer, task);
     const uint64_t *values = task->call.values;
-    bool wanted = tracer->setup->choice.memory || maps_file_shared(tracer, task) ||
+    bool wanted = tracer->setup->choice.memory || task_maps_file_shared(tracer, task) ||
                   (syscall->type == EVENT_MREMAP && tracer->mprotect_matters);
 
     if (syscall->rule.action == ACTION_MPROTECT)
@@ -83,7 +77,7 @@ void mapping_succeeded(struct tracer *tracer, struct traced_task *task, int64_t 
         message->call.values[ARG2] = process->heap_start;
     }
 
-    if (maps_file_shared(tracer, task)) {
+    if (task_maps_file_shared(tracer, task)) {
         const struct open_file *file = map_get(&process->files, KEY(fd));
         bool read_only = !(task->call.values[ARG3] & PROT_WRITE);
 

@@ -18,9 +18,7 @@ void aio_report_requests(struct tracer *tracer, struct traced_task *task, int64_
         message->call.values[AIO_REQUEST_ADDRESS] = address;
         message->call.values[AIO_REQUEST_RACED] = task_can_race(task) || task->call.denied;
 
-        size_t item = message_begin_item(&tracer->message, ITEM_BLOB, 0);
-        memory_append(task, address, sizeof(struct iocb), &tracer->message);
-        message_end_item(&tracer->message, item);
+        memory_add_blob(task, address, sizeof(struct iocb), &tracer->message);
 
         bool found =
             fd >= 0 && !task->call.denied && describe_descriptor_into(tracer, task, fd, &tracer->message, 0);
@@ -34,8 +32,6 @@ void aio_report_results(struct tracer *tracer, struct traced_task *task, int64_t
 {
     tracer_begin(tracer, task, TRACE_CALL);
 
-    size_t item = message_begin_item(&tracer->message, ITEM_BLOB, 0);
-    memory_append(task, task->call.values[ARG4], (size_t)count * sizeof(struct io_event), &tracer->message);
-    message_end_item(&tracer->message, item);
+    memory_add_blob(task, task->call.values[ARG4], (size_t)count * sizeof(struct io_event), &tracer->message);
     tracer_send(tracer, &tracer->message);
 }

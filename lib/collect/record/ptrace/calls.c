@@ -163,9 +163,7 @@ static bool enter_ioctl(struct tracer *tracer, struct traced_task *task)
         return false;
 
     if (request == FICLONERANGE) {
-        size_t item = message_begin_item(&call->message, ITEM_BLOB, 0);
-        memory_append(task, call->values[ARG3], sizeof(struct file_clone_range), &call->message);
-        message_end_item(&call->message, item);
+        memory_add_blob(task, call->values[ARG3], sizeof(struct file_clone_range), &call->message);
         source_fd = (int)memory_read_number(task, call->values[ARG3], sizeof(uint32_t));
     }
     if ((request == FICLONE || request == FICLONERANGE) && source_fd >= 0)

@@ -42,6 +42,15 @@ bool memory_append(struct traced_task *task, uint64_t address, size_t size, stru
     return count == size;
 }
 
+bool memory_add_blob(struct traced_task *task, uint64_t address, size_t size, struct buf *message)
+{
+    size_t item = message_begin_item(message, ITEM_BLOB, 0);
+    bool whole = memory_append(task, address, size, message);
+
+    message_end_item(message, item);
+    return whole;
+}
+
 uint64_t memory_read_number(struct traced_task *task, uint64_t address, size_t size)
 {
     uint64_t number = 0;

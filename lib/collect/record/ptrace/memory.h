@@ -23,6 +23,8 @@ struct message_fields {
 
 /* Appends up to `size` bytes, as far as they are mapped. Returns whether it got them all. */
 bool memory_append(struct traced_task *task, uint64_t address, size_t size, struct buf *out);
+/* The same, as the ITEM_BLOB of a message. */
+bool memory_add_blob(struct traced_task *task, uint64_t address, size_t size, struct buf *message);
 /* Reads a number of `size` bytes, which is 4 or 8. Returns 0 if it cannot. */
 uint64_t memory_read_number(struct traced_task *task, uint64_t address, size_t size);
 /* Sets `out` to a string of up to PATH_MAX bytes with its NUL, or empties it if that cannot be read. */

@@ -94,11 +94,10 @@ void operands_gather(struct tracer *tracer, struct traced_task *task)
         message_add_item(&call->message, ITEM_TEXT, OPERAND_OTHER, buf_bytes(&tracer->scratch));
     }
     if (rule->blob) {
-        size_t item = message_begin_item(&call->message, ITEM_BLOB, 0);
         size_t size = (uint32_t)call->values[rule->blob + 1];
 
-        call->denied |= !memory_append(task, call->values[rule->blob], MIN(size, BLOB_SIZE), &call->message);
-        message_end_item(&call->message, item);
+        call->denied |=
+            !memory_add_blob(task, call->values[rule->blob], MIN(size, BLOB_SIZE), &call->message);
     }
 }
 

@@ -5,8 +5,6 @@
  */
 #include "collect/record/ptrace/replacements.h"
 
-#include <sys/mman.h>
-
 static struct replacement *replacement_of(struct traced_process *process, uint64_t fd)
 {
     return &process->replacements[(uint32_t)fd % REPLACEMENT_SLOTS];
@@ -26,13 +24,14 @@ bool replacements_note_entry(const struct tracer *tracer, struct traced_task *ta
 }
 
 /* What is in doubt if the call has had another file than it seems to. */
-static unsigned aspects_at_stake(const struct syscall *syscall, const struct pending_call *call,
-                                 int64_t result)
+static unsigned aspects_at_stake(const struct tracer *tracer, const struct traced_task *task, int64_t result)
 {
+    const struct syscall *syscall = pending_syscall(tracer, task);
+
     if (result < 0 || (!result && (syscall->type == EVENT_READ || syscall->type == EVENT_WRITE)))
         return 0;
     if (syscall->rule.action == ACTION_MMAP)
-        return (call->values[ARG4] & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED ? ASPECT_CHANGES : 0;
+        return task_maps_file_shared(tracer, task) ? ASPECT_CHANGES : 0;
     return syscall->rule.aspects & (ASPECT_READS | ASPECT_CHANGES | ASPECT_NETWORK);
 }
 
@@ -59,6 +58,6 @@ void replacements_note_return(struct tracer *tracer, struct traced_task *task, i
         const struct replacement *replacement = replacement_of(process, call->values[where]);
         if (replacement->under_way || replacement->number > call->replacements_before)
             tracer_report_gap(tracer, task, TRACE_GAP_DESCRIPTOR_REPLACED,
-                              aspects_at_stake(syscall, call, result));
+                              aspects_at_stake(tracer, task, result));
     }
 }

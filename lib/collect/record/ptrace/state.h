@@ -1,6 +1,7 @@
 /* The state of the tracer's process, which all of its files share. tracer.c explains the whole. */
 #pragma once
 
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 
@@ -200,6 +201,13 @@ static inline const struct syscall *pending_syscall(const struct tracer *tracer,
                                                     const struct traced_task *task)
 {
     return tracer->setup->plans[task->call.rule].syscall;
+}
+
+/* Whether the task's current call is an mmap through which a file could be changed. */
+static inline bool task_maps_file_shared(const struct tracer *tracer, const struct traced_task *task)
+{
+    return pending_syscall(tracer, task)->rule.action == ACTION_MMAP &&
+           (task->call.values[ARG4] & (MAP_SHARED | MAP_ANONYMOUS)) == MAP_SHARED;
 }
 
 /* Whether anything but the task itself can change its descriptors or its memory during a call. */
