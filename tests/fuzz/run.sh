@@ -7,7 +7,14 @@ target=$1
 mkdir -p "${CORPUS:=$BUILD/corpus}/$target" "$BUILD/finds"
 log=$BUILD/finds/$target.log
 shopt -s nullglob
-if ! "$BUILD/tests/fuzz/$target" -max_len=16384 -entropic_scale_per_exec_time=1 -timeout=20 -rss_limit_mb=2048 -artifact_prefix="$BUILD/finds/$target-" "${@:2}" \
+# The decoders of contents reserve the window that a header declares, up to 4 GB, and touch only what they fill.
+# So only their resident memory is limited. For any other parser, one such allocation is a fault.
+largest_allocation_mb=2048
+[ "$target" != content ] || largest_allocation_mb=4200
+# libFuzzer puts values that the program compares into its inputs, addresses included. Without address space
+# randomization and without rereading the corpus on a timer, a run with -seed can be repeated.
+if ! setarch -R "$BUILD/tests/fuzz/$target" -max_len=16384 -entropic_scale_per_exec_time=1 -timeout=20 -reload=0 \
+    -rss_limit_mb=2048 -malloc_limit_mb="$largest_allocation_mb" -artifact_prefix="$BUILD/finds/$target-" "${@:2}" \
     "$CORPUS/$target" tests/fuzz/*/"$target" >"$log" 2>&1; then
     grep -av '^#[0-9]' "$log" | tail -n 80
     exit 1
