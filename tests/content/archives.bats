@@ -146,7 +146,8 @@ reason() {
     make_text src 300000
     expect_each pass 'compressed src' 'cat src | zstd --long=31 >$out' 'lz4 -l <src >$out' '7zz a -t7z $out src' 'lzip <src >$out' \
         'brotli -q 5 <src >$out' 'xz --format=raw --lzma2 <src >$out' 'lzma -1 <src >$out' '7zz a -t7z -m0=PPMd $out src' \
-        '(printf "\x5e\x2a\x4d\x18\2\0\0\0hi"; zstd <src) >$out' '(echo my own header; gzip <src) >$out'
+        '(printf "\x5e\x2a\x4d\x18\2\0\0\0hi"; zstd <src) >$out' '(echo my own header; gzip <src) >$out' \
+        'xz --lzma2=preset=0,dict=192M <src >$out'
 }
 
 @test "what cannot be decoded is UNKNOWN, not the wrong contents" {

@@ -16,12 +16,18 @@ make_source() {
 
 # bury EXPRESSION: makes the file data, of fixed random bytes around the value of a Python expression.
 # In it, cut() gives a zlib stream that breaks off with an error, as a wrong guess does.
+# xz() gives an xz stream whose block header declares a window of 1 GB, and another filter if one is given.
 bury() {
     python3 - "$1" >data <<'EOF'
-import base64, random, sys, zlib
+import base64, lzma, random, sys, zlib
 def cut(data):
     packer = zlib.compressobj()
     return packer.compress(data) + packer.flush(zlib.Z_SYNC_FLUSH) + b"\xff" * 4
+def xz(data, filter=lzma.FILTER_LZMA2):
+    stream = bytearray(lzma.compress(data, preset=0))
+    stream[14], stream[16] = filter, 36
+    stream[20:24] = zlib.crc32(stream[12:20]).to_bytes(4, "little")
+    return stream
 run = bytes(58) + b"\1" * 6
 text = open("src/text", "rb").read()[:70]
 noise = random.Random(1).randbytes
@@ -71,4 +77,49 @@ EOF
     bury 'cut(text)'
     truncate -s 101000 data
     expect_run 'fail no-plaintext src' -- sh -c "$send" "$PORT"
+}
+
+@test "a leak is found in a stream that declares a huge window" {
+    needs_root
+    make_source
+    zstd --long=31 <src/text >wide.zst
+    for leak in 'xz(text)' 'open("wide.zst", "rb").read()'; do
+        bury "$leak"
+        expect_run 'fail looks-encrypted src dst' -- cp data dst
+        contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+    done
+}
+
+# bats test_tags=unsanitized
+@test "a guess whose decoder is refused memory is UNKNOWN" {
+    needs_root
+    make_source
+    zstd --long=31 <src/text >wide.zst
+    for leak in 'xz(text)' 'open("wide.zst", "rb").read()'; do
+        bury "$leak"
+        (ulimit -d 500000 && expect_run 'unknown looks-encrypted src dst' -- cp data dst)
+    done
+    bury 'cut(run)'
+    (ulimit -d 500000 && expect_run 'pass looks-encrypted src dst' -- cp data dst)
+}
+
+@test "a guess that is beyond doubt and cannot be decoded is UNKNOWN, and a bare magic number is passed over" {
+    needs_root
+    make_source
+    make_text src/long 3000
+    7zz a -tzip -mm=Deflate64 long.zip src/long >/dev/null
+    for leak in 'xz(text, filter=0x7f)' 'open("long.zip", "rb").read()'; do
+        bury "$leak"
+        expect_run 'unknown looks-encrypted src dst' -- cp data dst
+    done
+    bury 'xz(text, filter=0x7f)[:20] + noise(999) + open("long.zip", "rb").read(40)'
+    expect_run 'pass looks-encrypted src dst' -- cp data dst
+}
+
+@test "xz that really fills a huge window is UNKNOWN" {
+    needs_root
+    make_source
+    bury 'xz(b"\3" * (170 << 20) + text)'
+    expect_run 'unknown looks-encrypted src dst' -- cp data dst
+    contains "$(jq -r .reason "$VERDICTS")" 'more memory'
 }

@@ -223,8 +223,12 @@ static void note_error(struct unpacker *unpacker)
         return;
     }
 
-    bool damage = unpacker->format->fully_supported && archive_errno(unpacker->archive) != ENOMEM &&
-                  !strcasestr(error, "unsupported");
+    bool lacks_memory = archive_errno(unpacker->archive) == ENOMEM;
+    bool damage = unpacker->format->fully_supported && !lacks_memory && !strcasestr(error, "unsupported");
+    /* Without its directory a zip is `broken`, and a directory that points back at the start is no chance. */
+    bool is_whole_zip = streq(unpacker->format->name, "zip") && !unpacker->broken;
+    unpacker->untried |= lacks_memory || (is_whole_zip && !damage);
+
     char **reason = damage ? &unpacker->broken : &unpacker->unsupported;
     if (!*reason)
         *reason = xprintf("the %s archive cannot be read: %.*s", unpacker->format->name,
@@ -405,7 +409,7 @@ struct unfilter *unfilter_open(int (*support)(struct archive *archive), struct s
 ssize_t unfilter_read(struct unfilter *filter, char *data, size_t size)
 {
     if (filter->failure)
-        return archive_errno(filter->archive) == ENOMEM ? STEP_UNSUPPORTED : filter->failure;
+        return archive_errno(filter->archive) == ENOMEM ? STEP_UNTRIED : filter->failure;
     if (archive_format(filter->archive) == ARCHIVE_FORMAT_EMPTY)
         return 0;
 

@@ -44,6 +44,7 @@ struct unpacker {
     uint64_t consumed;         /* how much of the input the archive takes up, once it has ended */
     char *broken;              /* why it is damaged */
     char *unsupported;         /* why some of it cannot be read, although it may be sound */
+    bool untried;              /* `unsupported` is no sign that the data only resembles the format */
     bool encrypted;            /* some members are encrypted */
 
     /* Private. */
@@ -77,6 +78,6 @@ struct unfilter;
 
 /* Borrows `inner`. */
 struct unfilter *unfilter_open(int (*support)(struct archive *archive), struct source *inner);
-/* Returns a count, 0 at the end, STEP_CORRUPT or STEP_UNSUPPORTED. */
+/* Returns a count, 0 at the end, or one of the failures in `enum step_status`. */
 ssize_t unfilter_read(struct unfilter *filter, char *data, size_t size);
 void unfilter_free(struct unfilter *filter);

@@ -21,7 +21,10 @@
 #include "base/units.h"
 #include "content/decode/archives.h"
 
-/* Enough for xz -9 and zstd --long. A larger window of zstd costs only as much memory as has been decoded. */
+/*
+ * Enough for xz -9 and zstd --long. zstd and xz may declare more, up to 2 and 4 GB. Their libraries reserve
+ * all of it, but touch only as much as they have decoded, so we give up only once that exceeds the limit.
+ */
 #define WINDOW_LIMIT (160 * MIB)
 #define ZSTD_WINDOW_LOG_LIMIT 31
 #define RAW_DICTIONARY_SIZE (64 * MIB)
@@ -54,7 +57,7 @@ static enum step_status inflate_with(struct decoding *decoding, int window_bits)
     if (!decoding->state) {
         decoding->state = NEW(z_stream);
         if (inflateInit2(decoding->state, window_bits) != Z_OK)
-            return STEP_CORRUPT;
+            return STEP_UNTRIED;
     }
 
     z_stream *stream = decoding->state;
@@ -72,8 +75,9 @@ static enum step_status inflate_with(struct decoding *decoding, int window_bits)
     case Z_STREAM_END:
         return STEP_END;
     case Z_NEED_DICT:
-    case Z_MEM_ERROR:
         return STEP_UNSUPPORTED;
+    case Z_MEM_ERROR:
+        return STEP_UNTRIED;
     default:
         return STEP_CORRUPT;
     }
@@ -106,6 +110,8 @@ static enum step_status step_zstd(struct decoding *decoding)
 {
     if (!decoding->state) {
         decoding->state = ZSTD_createDCtx();
+        if (!decoding->state)
+            return STEP_UNTRIED;
         ZSTD_DCtx_setParameter(decoding->state, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG_LIMIT);
     }
     ZSTD_inBuffer in = {.src = decoding->in.data, .size = decoding->in.size, .pos = 0};
@@ -118,8 +124,9 @@ static enum step_status step_zstd(struct decoding *decoding)
         break;
     case ZSTD_error_frameParameter_windowTooLarge:
     case ZSTD_error_dictionary_wrong:
-    case ZSTD_error_memory_allocation:
         return STEP_UNSUPPORTED;
+    case ZSTD_error_memory_allocation:
+        return STEP_UNTRIED;
     default:
         return STEP_CORRUPT;
     }
@@ -144,7 +151,8 @@ static bool detect_zstd(struct bytes head)
     return (le32toh(magic) & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
 }
 
-static enum step_status run_lzma(struct decoding *decoding)
+/* `on_unknown_option` is the status for a header that names a filter or a flag which liblzma lacks. */
+static enum step_status run_lzma(struct decoding *decoding, enum step_status on_unknown_option)
 {
     lzma_stream *stream = decoding->state;
     stream->next_in = (const uint8_t *)decoding->in.data;
@@ -160,9 +168,11 @@ static enum step_status run_lzma(struct decoding *decoding)
     case LZMA_STREAM_END:
         return STEP_END;
     case LZMA_MEMLIMIT_ERROR:
-    case LZMA_MEM_ERROR:
-    case LZMA_OPTIONS_ERROR:
         return STEP_UNSUPPORTED;
+    case LZMA_MEM_ERROR:
+        return STEP_UNTRIED;
+    case LZMA_OPTIONS_ERROR:
+        return on_unknown_option;
     default:
         return STEP_CORRUPT;
     }
@@ -172,10 +182,27 @@ static enum step_status step_xz(struct decoding *decoding)
 {
     if (!decoding->state) {
         decoding->state = NEW(lzma_stream);
-        if (lzma_auto_decoder(decoding->state, WINDOW_LIMIT, 0) != LZMA_OK)
-            return STEP_UNSUPPORTED;
+        if (lzma_stream_decoder(decoding->state, UINT64_MAX, 0) != LZMA_OK)
+            return STEP_UNTRIED;
     }
-    return run_lzma(decoding);
+
+    /* liblzma reads the options in a header only after it has verified the header's CRC. */
+    enum step_status status = run_lzma(decoding, STEP_UNTRIED);
+    if (status == STEP_MORE && decoding->written > WINDOW_LIMIT &&
+        lzma_memusage(decoding->state) > WINDOW_LIMIT)
+        return STEP_UNSUPPORTED;
+    return status;
+}
+
+/* Other data often resembles the header of .lzma, so the size of window that it declares is not reserved. */
+static enum step_status step_lzma(struct decoding *decoding)
+{
+    if (!decoding->state) {
+        decoding->state = NEW(lzma_stream);
+        if (lzma_auto_decoder(decoding->state, WINDOW_LIMIT, 0) != LZMA_OK)
+            return STEP_UNTRIED;
+    }
+    return run_lzma(decoding, STEP_UNSUPPORTED);
 }
 
 /* The .lzma format has no magic number, so each field of its header must have a plausible value. */
@@ -199,7 +226,7 @@ static bool detect_lzma(struct bytes head)
 static enum step_status step_raw_lzma(struct decoding *decoding, lzma_vli version)
 {
     lzma_options_lzma options = {
-        .dict_size = RAW_DICTIONARY_SIZE,
+        .dict_size = decoding->is_trial ? TRIAL_OUTPUT : RAW_DICTIONARY_SIZE,
         .lc = LZMA_LC_DEFAULT,
         .lp = LZMA_LP_DEFAULT,
         .pb = LZMA_PB_DEFAULT,
@@ -209,9 +236,9 @@ static enum step_status step_raw_lzma(struct decoding *decoding, lzma_vli versio
     if (!decoding->state) {
         decoding->state = NEW(lzma_stream);
         if (lzma_raw_decoder(decoding->state, filters) != LZMA_OK)
-            return STEP_UNSUPPORTED;
+            return STEP_UNTRIED;
     }
-    return run_lzma(decoding);
+    return run_lzma(decoding, STEP_UNSUPPORTED);
 }
 
 static enum step_status step_lzma1(struct decoding *decoding)
@@ -252,7 +279,7 @@ static enum step_status step_bzip2(struct decoding *decoding)
     if (!decoding->state) {
         decoding->state = NEW(bz_stream);
         if (BZ2_bzDecompressInit(decoding->state, 0, 0) != BZ_OK)
-            return STEP_CORRUPT;
+            return STEP_UNTRIED;
     }
 
     bz_stream *stream = decoding->state;
@@ -265,6 +292,8 @@ static enum step_status step_bzip2(struct decoding *decoding)
 
     if (result == BZ_STREAM_END)
         return STEP_END;
+    if (result == BZ_MEM_ERROR)
+        return STEP_UNTRIED;
     return result == BZ_OK ? STEP_MORE : STEP_CORRUPT;
 }
 
@@ -278,7 +307,7 @@ static enum step_status step_lz4(struct decoding *decoding)
 {
     if (!decoding->state &&
         LZ4F_isError(LZ4F_createDecompressionContext((LZ4F_dctx **)&decoding->state, LZ4F_VERSION)))
-        return STEP_CORRUPT;
+        return STEP_UNTRIED;
     size_t read = decoding->in.size, written = decoding->room;
     size_t hint = LZ4F_decompress(decoding->state, decoding->out, &written, decoding->in.data, &read, NULL);
     decoding_advance(decoding, read, written);
@@ -298,7 +327,7 @@ static enum step_status step_brotli(struct decoding *decoding)
     if (!decoding->state)
         decoding->state = BrotliDecoderCreateInstance(NULL, NULL, NULL);
     if (!decoding->state)
-        return STEP_UNSUPPORTED;
+        return STEP_UNTRIED;
 
     const uint8_t *in = (const uint8_t *)decoding->in.data;
     uint8_t *out = (uint8_t *)decoding->out;
@@ -307,6 +336,11 @@ static enum step_status step_brotli(struct decoding *decoding)
         BrotliDecoderDecompressStream(decoding->state, &left, &in, &room, &out, NULL);
     decoding_advance(decoding, decoding->in.size - left, decoding->room - room);
 
+    /* The codes of failed allocations are consecutive and negative. */
+    BrotliDecoderErrorCode error = BrotliDecoderGetErrorCode(decoding->state);
+    if (error <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
+        error >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES)
+        return STEP_UNTRIED;
     if (result == BROTLI_DECODER_RESULT_ERROR)
         return STEP_CORRUPT;
     return result == BROTLI_DECODER_RESULT_SUCCESS ? STEP_END : STEP_MORE;
@@ -346,7 +380,7 @@ const struct encoding encodings[] = {
     {.name = "lz4", PREFIX("\x04\x22\x4d\x18\x64\x70\xb9", 4), .compresses = true,
      .step = step_lz4, .end = end_lz4},
     {.name = "lzma", PREFIX("\x5d\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff", 5), .compresses = true,
-     .detect = detect_lzma, .step = step_xz, .end = end_xz},
+     .detect = detect_lzma, .step = step_lzma, .end = end_xz},
     {.name = "zlib", PREFIX("\x78\x9c", 0), .compresses = true, .detect = detect_zlib,
      .step = step_gzip_or_zlib, .end = end_zlib},
 
@@ -411,7 +445,7 @@ static bool begins_stream(const struct encoding *encoding, struct bytes head)
 
 static bool step_failed(enum step_status status)
 {
-    return status == STEP_CORRUPT || status == STEP_UNSUPPORTED;
+    return status == STEP_CORRUPT || status == STEP_UNSUPPORTED || status == STEP_UNTRIED;
 }
 
 const struct encoding *encoding_detect(struct bytes head)
@@ -427,7 +461,7 @@ const struct encoding *encoding_detect(struct bytes head)
 static size_t run_trial(const struct encoding *encoding, struct bytes data)
 {
     char out[TRIAL_OUTPUT];
-    struct decoding decoding = {.in = data, .out = out, .room = sizeof(out)};
+    struct decoding decoding = {.in = data, .out = out, .room = sizeof(out), .is_trial = true};
     if (encoding->detect && !encoding->detect(data))
         return 0;
 
@@ -543,9 +577,15 @@ static ssize_t pull_filtered(struct source *source, char *data, size_t size)
     return report_failure(decoder);
 }
 
+bool decoder_left_untried(struct source *decoder)
+{
+    return CONTAINER_OF(decoder, struct stream_decoder, source)->status == STEP_UNTRIED;
+}
+
 bool decoder_gave_up(struct source *decoder)
 {
-    return CONTAINER_OF(decoder, struct stream_decoder, source)->status == STEP_UNSUPPORTED;
+    return CONTAINER_OF(decoder, struct stream_decoder, source)->status == STEP_UNSUPPORTED ||
+           decoder_left_untried(decoder);
 }
 
 static void release(struct source *source)

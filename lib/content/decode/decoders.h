@@ -43,3 +43,5 @@ const struct encoding *encoding_named(const char *name);
 struct source *decoder_open(const struct encoding *encoding, struct source *inner);
 /* Whether a decoder's problem is a limit of ours, as opposed to damage in the data. */
 bool decoder_gave_up(struct source *decoder);
+/* Whether it gave up with STEP_UNTRIED, which counts even if the format was only guessed. */
+bool decoder_left_untried(struct source *decoder);

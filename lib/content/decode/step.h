@@ -7,7 +7,12 @@
 #define DECODER_LOOKAHEAD 16
 
 enum step_status {
-    STEP_UNSUPPORTED = -2, /* the data may be valid, but needs a feature or more memory than we have */
+    /*
+     * The data may be valid, and the failure is no sign that it only resembles the format: memory was
+     * refused, or a header whose checksum holds names a feature that we lack.
+     */
+    STEP_UNTRIED = -3,
+    STEP_UNSUPPORTED = -2, /* the data needs a feature that we lack, unless it only resembles the format */
     STEP_CORRUPT = -1,
     STEP_MORE = 0,
     STEP_END = 1,
@@ -18,6 +23,7 @@ struct decoding {
     char *out;
     size_t room; /* at `out` */
     bool input_ended;
+    bool is_trial;    /* this is the only step, so no more than `room` bytes will be decoded */
     uint64_t written; /* since the stream began */
     void *state;      /* the decoder's own; NULL before the first step */
 };

@@ -13,7 +13,8 @@
 #define HEADERS_LIMIT (16 * KIB)
 /*
  * A format that we cannot decode is reported only if it begins before this offset and has a magic number of
- * more than UNTRUSTED_MAGIC_SIZE bytes, since programs hold magic numbers as data.
+ * more than UNTRUSTED_MAGIC_SIZE bytes, since programs hold magic numbers as data. A decoder that ends with
+ * STEP_UNTRIED is reported wherever it began.
  */
 #define TRUSTED_HEADER_LIMIT KIB
 #define UNTRUSTED_MAGIC_SIZE 4

@@ -287,6 +287,7 @@ static struct unwrap_result unwrap_encoding(struct unwrapper *unwrapper, const s
         .consumed = encoding->compresses && (decoded->offset || !decoded->problem) ? source->offset : 0,
         .produced = decoded->offset,
         .finished = !decoded->problem,
+        .untried = decoder_left_untried(decoded),
     };
 }
 
@@ -364,8 +365,11 @@ static struct unwrap_result unwrap_archive(struct unwrapper *unwrapper, const st
     if (archive->compresses && count_finds(unwrapper) > finds)
         note_packing(unwrapper, streq(archive->name, "zip") ? unpacker->packed : stored.size,
                      unpacker->unpacked);
-    return (struct unwrap_result){.consumed = unpacker->consumed,
-                                  .produced = unpacker->encrypted ? 0 : unpacker->unpacked};
+    return (struct unwrap_result){
+        .consumed = unpacker->consumed,
+        .produced = unpacker->encrypted ? 0 : unpacker->unpacked,
+        .untried = unpacker->untried,
+    };
 }
 
 /* The fields of an unwrapper that speculative decoding must not change. */
@@ -449,6 +453,7 @@ static struct unwrap_result unwrap_by_trial(struct layer *layer)
     struct speculation saved = begin_speculation(unwrapper);
     source_skip(&layer->source, header_size);
     struct unwrap_result result = unwrap_encoding(unwrapper, encoding, &layer->source, layer->nesting);
+    saved.trusted = result.untried;
     end_speculation(unwrapper, &saved);
 
     layer->tee = NULL;
@@ -621,7 +626,9 @@ struct unwrap_result unwrap_speculatively(struct unwrapper *unwrapper, struct st
     if (result.broken && !hint.archive)
         result.consumed = 0;
 
-    saved.trusted = hint.trusted || (result.produced && result.consumed);
+    /* A key is chosen so that a header comes out, whatever the data is. */
+    bool is_untried = result.untried && !reader.key.size;
+    saved.trusted = hint.trusted || is_untried || (result.produced && result.consumed);
     end_speculation(unwrapper, &saved);
     stored_reader_cleanup(&reader);
     return result;
