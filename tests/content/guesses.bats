@@ -16,13 +16,16 @@ make_source() {
 
 # bury EXPRESSION: makes the file data, of fixed random bytes around the value of a Python expression.
 # In it, cut() gives a zlib stream that breaks off with an error, as a wrong guess does.
+# flushed() does the same after a flush marker.
 # xz() gives an xz stream whose block header declares a window of 1 GB, and another filter if one is given.
 bury() {
     python3 - "$1" >data <<'EOF'
 import base64, lzma, random, sys, zlib
-def cut(data):
+def cut(data, mode=zlib.Z_PARTIAL_FLUSH):
     packer = zlib.compressobj()
-    return packer.compress(data) + packer.flush(zlib.Z_SYNC_FLUSH) + b"\xff" * 4
+    return packer.compress(data) + packer.flush(mode) + b"\xff" * 4
+def flushed(data):
+    return cut(data, zlib.Z_SYNC_FLUSH)
 def xz(data, filter=lzma.FILTER_LZMA2):
     stream = bytearray(lzma.compress(data, preset=0))
     stream[14], stream[16] = filter, 36
@@ -59,7 +62,11 @@ EOF
 @test "text and short secrets are a leak even in a stream that breaks off" {
     needs_root
     make_source
-    for leak in 'cut(text)' 'cut(b"key=hunter2!")' 'cut(b"\xff" + base64.b64encode(text))' 'cut(text.replace(b" ", b"%20"))'; do
+    cat src/text src/runs src/text | zstd | head -c -4 >cut.zst
+    # The first line makes lz4 refer back to it, so that no piece is left as it was.
+    { echo "$(head -c 40 src/text)|$(tail -c 40 src/text)" && cat src/text; } | lz4 | head -c -8 >cut.lz4
+    for leak in 'open("cut.zst", "rb").read()' 'open("cut.lz4", "rb").read()' \
+        'cut(text)' 'cut(b"key=hunter2!")' 'cut(b"\xff" + base64.b64encode(text))' 'cut(text.replace(b" ", b"%20"))'; do
         bury "$leak"
         expect_run 'fail looks-encrypted src dst' -- cp data dst
         contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
@@ -122,4 +129,43 @@ EOF
     bury 'xz(b"\3" * (170 << 20) + text)'
     expect_run 'unknown looks-encrypted src dst' -- cp data dst
     contains "$(jq -r .reason "$VERDICTS")" 'more memory'
+}
+
+@test "a simple secret is a leak in a stream that is flushed, or whose magic number is no chance" {
+    needs_root
+    make_source
+    echo 123123123 >src/pin
+    bury 'cut(b"pin=123123123")'
+    expect_run 'pass looks-encrypted src dst' -- cp data dst
+
+    { echo pin=123123123 && head -c 300000 /dev/zero | tr '\0' x; } | zstd | head -c -8 >cut.zst
+    for leak in 'flushed(b"pin=123123123")' 'open("cut.zst", "rb").read()'; do
+        bury "$leak"
+        expect_run 'fail looks-encrypted src dst' -- cp data dst
+        contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+    done
+}
+
+@test "no-plaintext finds a simple secret in a short WebSocket message, and in a body that breaks off" {
+    needs_root
+    serve sink
+    cat >send.py <<'EOF'
+import socket, sys, zlib
+text = sys.argv[3].encode()
+if sys.argv[2] == "websocket":
+    packer = zlib.compressobj(wbits=-15)
+    data = (packer.compress(text) + packer.flush(zlib.Z_SYNC_FLUSH))[:-4]
+    rest = b"Upgrade: websocket\r\n\r\n" + bytes([0xc1, len(data)]) + data
+else:
+    data = zlib.compress(text, wbits=31)[:-8]
+    rest = b"Content-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n" % (len(data), data)
+socket.create_connection(("127.0.0.1", int(sys.argv[1]))).sendall(b"POST / HTTP/1.1\r\n" + rest)
+EOF
+    for secret in 123123123 'hunter2!'; do
+        echo "$secret" >secret
+        for protocol in websocket http; do
+            expect_run 'fail no-plaintext secret' -- python3 send.py "$PORT" "$protocol" "$secret"
+        done
+    done
+    expect_run 'pass no-plaintext secret' -- python3 send.py "$PORT" websocket 'something else'
 }

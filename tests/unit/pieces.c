@@ -4,6 +4,8 @@
  */
 #include "matching.h"
 
+#include <endian.h>
+
 #include "base/file.h"
 
 enum texture {
@@ -151,34 +153,77 @@ static void check_boundaries(void)
     original_free(original);
 }
 
+/* Appends `count` different anchors with one hash. A first word that equals its key hides the second. */
+static void add_colliding(struct buf *source, size_t count)
+{
+    uint64_t words[ANCHOR / sizeof(uint64_t)] = {HASH_KEY_0, 0, 1, 2},
+                            hash = hash_anchor((const char *)words);
+    while (count--) {
+        words[1] = source->size;
+        CHECK(hash_anchor((const char *)words) == hash);
+        buf_add(source, words, ANCHOR);
+    }
+}
+
 /* An anchor that has the same tag and slot as many others must still be indexed. */
 static void check_collision(void)
 {
     AUTO(buf) struct buf source = {0};
-    draw_bytes(&source, ANCHOR);
-
-    /* The hash is made of a weighted sum of words, so this change to two of them leaves it the same. */
-    uint64_t words[ANCHOR / sizeof(uint64_t)];
-    memcpy(words, source.data, ANCHOR);
-    for (int i = 0; i < 100; i++) {
-        words[0] += 0xc2b2ae3d27d4eb4fU;
-        words[1] -= GOLDEN_RATIO_64;
-        CHECK(hash_anchor((const char *)words) == hash_anchor(source.data));
-        buf_add(&source, words, ANCHOR);
-    }
-    words[0] += 0xc2b2ae3d27d4eb4fU;
-    words[1] -= GOLDEN_RATIO_64;
-
+    add_colliding(&source, 100);
     draw_bytes(&source, PIECE);
     size_t start = source.size - ANCHOR / 2;
-    buf_add(&source, words, ANCHOR);
+    add_colliding(&source, 1);
     draw_bytes(&source, PIECE);
 
     struct original *original = original_of(buf_bytes(&source));
     struct anchor_index *index = index_new(original);
+    CHECK(!original->problem);
     check_piece(index, buf_bytes(&source), start);
     index_free(index);
     original_free(original);
+}
+
+static void check_too_many_collisions(void)
+{
+    AUTO(buf) struct buf source = {0};
+    add_colliding(&source, 1000);
+    struct original *original = original_of(buf_bytes(&source));
+    index_free(index_new(original));
+    CHECK(original->problem);
+    original_free(original);
+}
+
+/* Indexes `source` without a problem, and finds pieces all over it. */
+static void check_indexed_in_full(struct bytes source)
+{
+    struct original *original = original_of(source);
+    index_free(index_new(original));
+    CHECK(!original->problem);
+    original_free(original);
+    check_matcher(source);
+}
+
+/* Small big-endian numbers differ only in the top byte of each word. */
+static void check_array_of_numbers(void)
+{
+    AUTO(buf) struct buf source = {0};
+    while (source.size < 4 * MIB) {
+        uint64_t word = htobe64(draw(256));
+        buf_add(&source, &word, sizeof(word));
+    }
+    check_indexed_in_full(buf_bytes(&source));
+}
+
+/* Each regular anchor is in a run of its own, as in an enlarged image, and brings two edge anchors. */
+static void check_nothing_but_runs(void)
+{
+    AUTO(buf) struct buf source = {0};
+    while (source.size < MIB) {
+        draw_bytes(&source, PADDING_PERIOD);
+        for (size_t i = PADDING_PERIOD; i < ANCHOR; i++)
+            buf_char(&source, source.data[source.size - PADDING_PERIOD]);
+    }
+    check_indexed_in_full(buf_bytes(&source));
 }
 
 /* The piece begins with zeros, and comes after many more of them. */
@@ -283,6 +328,9 @@ int main(void)
     check_sieve_rules_out();
     check_boundaries();
     check_collision();
+    check_too_many_collisions();
+    check_array_of_numbers();
+    check_nothing_but_runs();
     check_piece_after_padding();
     check_long_padding();
     check_pieces_with_padding();

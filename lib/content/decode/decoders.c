@@ -29,6 +29,9 @@
 #define ZSTD_WINDOW_LOG_LIMIT 31
 #define RAW_DICTIONARY_SIZE (64 * MIB)
 
+#define ZSTD_BLOCK_HEADER_SIZE 3
+#define LZ4_BLOCK_HEADER_SIZE 4
+
 /* A trial skips a header of up to TRIAL_HEADER_LIMIT bytes, and has to decode at least SHORTEST_TRIAL. */
 #define TRIAL_HEADER_LIMIT 32
 #define SHORTEST_TRIAL 16
@@ -40,6 +43,10 @@
 #define ZLIB_OVERHEAD 6 /* the header and the checksum */
 /* Added to the window bits, this makes inflate() accept both a gzip and a zlib header. */
 #define ZLIB_DETECT_HEADER 32
+/* inflate() sets this bit of `data_type` when it stops between two blocks. */
+#define ZLIB_BETWEEN_BLOCKS 128
+/* A flush writes an empty stored block: 3 bits, which may begin a byte, and then these 4 fixed bytes. */
+#define FLUSH_MARKER_SIZE 4
 
 /* The header of .lzma: a byte of properties, then the little-endian sizes of dictionary and data. */
 #define LZMA_USUAL_PROPERTIES 0x5d
@@ -52,10 +59,35 @@
 #define LZMA2_COMPRESSED_RESET 0xe0 /* or higher */
 #define LZMA2_CHUNK_HEADER_SIZE 6
 
+struct inflater {
+    z_stream stream;           /* first, so that the state can be used as one */
+    uLong block_in, block_out; /* `total_in` and `total_out` at the start of the current block */
+};
+
+/* Works like inflate() with Z_NO_FLUSH, but looks at each block that ends, in order to set `flushed`. */
+static int inflate_blocks(struct decoding *decoding)
+{
+    struct inflater *inflater = decoding->state;
+    z_stream *stream = &inflater->stream;
+    for (;;) {
+        int result = inflate(stream, Z_BLOCK);
+        if (result != Z_OK || !(stream->data_type & ZLIB_BETWEEN_BLOCKS))
+            return result;
+
+        /* An empty block of another type is shorter or much longer. */
+        uLong size = stream->total_in - inflater->block_in;
+        if (stream->total_out == inflater->block_out &&
+            (size == FLUSH_MARKER_SIZE || size == FLUSH_MARKER_SIZE + 1))
+            decoding->flushed = true;
+        inflater->block_in = stream->total_in;
+        inflater->block_out = stream->total_out;
+    }
+}
+
 static enum step_status inflate_with(struct decoding *decoding, int window_bits)
 {
     if (!decoding->state) {
-        decoding->state = NEW(z_stream);
+        decoding->state = NEW(struct inflater);
         if (inflateInit2(decoding->state, window_bits) != Z_OK)
             return STEP_UNTRIED;
     }
@@ -65,7 +97,7 @@ static enum step_status inflate_with(struct decoding *decoding, int window_bits)
     stream->avail_in = (uInt)decoding->in.size;
     stream->next_out = (Bytef *)decoding->out;
     stream->avail_out = (uInt)decoding->room;
-    int result = inflate(stream, Z_NO_FLUSH);
+    int result = inflate_blocks(decoding);
     decoding_advance(decoding, decoding->in.size - stream->avail_in, decoding->room - stream->avail_out);
 
     switch (result) {
@@ -106,6 +138,16 @@ static bool detect_zlib(struct bytes head)
            strchr(ZLIB_LEVEL_FLAGS, head.data[1]);
 }
 
+/*
+ * zstd and lz4 discard the output of a call that fails, which would hide the blocks before some damage. Both
+ * ask for the rest of a block and the header of the next. This returns how much to give them without that
+ * header.
+ */
+static size_t input_for_block(const struct decoding *decoding, size_t header_size)
+{
+    return MIN(decoding->in.size, decoding->wanted > header_size ? decoding->wanted - header_size : 1);
+}
+
 static enum step_status step_zstd(struct decoding *decoding)
 {
     if (!decoding->state) {
@@ -114,10 +156,12 @@ static enum step_status step_zstd(struct decoding *decoding)
             return STEP_UNTRIED;
         ZSTD_DCtx_setParameter(decoding->state, ZSTD_d_windowLogMax, ZSTD_WINDOW_LOG_LIMIT);
     }
-    ZSTD_inBuffer in = {.src = decoding->in.data, .size = decoding->in.size, .pos = 0};
+    ZSTD_inBuffer in = {
+        .src = decoding->in.data, .size = input_for_block(decoding, ZSTD_BLOCK_HEADER_SIZE), .pos = 0};
     ZSTD_outBuffer out = {.dst = decoding->out, .size = decoding->room, .pos = 0};
     size_t hint = ZSTD_decompressStream(decoding->state, &out, &in);
     decoding_advance(decoding, in.pos, out.pos);
+    decoding->wanted = hint;
 
     switch (ZSTD_getErrorCode(hint)) {
     case ZSTD_error_no_error:
@@ -308,9 +352,10 @@ static enum step_status step_lz4(struct decoding *decoding)
     if (!decoding->state &&
         LZ4F_isError(LZ4F_createDecompressionContext((LZ4F_dctx **)&decoding->state, LZ4F_VERSION)))
         return STEP_UNTRIED;
-    size_t read = decoding->in.size, written = decoding->room;
+    size_t read = input_for_block(decoding, LZ4_BLOCK_HEADER_SIZE), written = decoding->room;
     size_t hint = LZ4F_decompress(decoding->state, decoding->out, &written, decoding->in.data, &read, NULL);
     decoding_advance(decoding, read, written);
+    decoding->wanted = hint;
 
     if (LZ4F_isError(hint))
         return STEP_CORRUPT;
@@ -457,7 +502,10 @@ const struct encoding *encoding_detect(struct bytes head)
     return NULL;
 }
 
-/* Returns how much of `data` decodes without an error to something longer than itself, or 0. */
+/*
+ * Returns how much of `data` decodes without an error to something longer than itself, or 0. Short messages
+ * do not shrink, so a stream with a flush marker counts in full, whatever it decodes to.
+ */
 static size_t run_trial(const struct encoding *encoding, struct bytes data)
 {
     char out[TRIAL_OUTPUT];
@@ -470,6 +518,8 @@ static size_t run_trial(const struct encoding *encoding, struct bytes data)
     if (decoding.state)
         encoding->end(&decoding);
 
+    if (decoding.flushed && decoding.written)
+        return MAX(data.size, SHORTEST_TRIAL);
     if (step_failed(status) || decoding.written <= consumed)
         return 0;
     return decoding.room ? consumed : data.size;
@@ -483,7 +533,7 @@ const struct encoding *encoding_try(struct bytes head, size_t *header_size)
     if (utf8_valid(utf8_prefix(head, DETECTION_SIZE)))
         return NULL;
 
-    for (size_t skip = 0; skip <= TRIAL_HEADER_LIMIT && skip + longest < head.size; skip++) {
+    for (size_t skip = 0; !skip || (skip <= TRIAL_HEADER_LIMIT && skip + longest < head.size); skip++) {
         for (const struct encoding *encoding = encodings; encoding->name; encoding++) {
             if (!encoding->no_magic || !encoding->compresses)
                 continue;
@@ -575,6 +625,11 @@ static ssize_t pull_filtered(struct source *source, char *data, size_t size)
         return count;
     decoder->status = (enum step_status)count;
     return report_failure(decoder);
+}
+
+bool decoder_saw_flush(struct source *decoder)
+{
+    return CONTAINER_OF(decoder, struct stream_decoder, source)->decoding.flushed;
 }
 
 bool decoder_left_untried(struct source *decoder)

@@ -41,6 +41,8 @@ const struct encoding *encoding_try(struct bytes head, size_t *header_size);
 const struct encoding *encoding_named(const char *name);
 /* Borrows `inner`. Streams of one encoding that follow each other decode as one. */
 struct source *decoder_open(const struct encoding *encoding, struct source *inner);
+/* Whether the stream has had a flush marker, as a sender writes after each message of a longer stream. */
+bool decoder_saw_flush(struct source *decoder);
 /* Whether a decoder's problem is a limit of ours, as opposed to damage in the data. */
 bool decoder_gave_up(struct source *decoder);
 /* Whether it gave up with STEP_UNTRIED, which counts even if the format was only guessed. */

@@ -24,7 +24,9 @@ struct decoding {
     size_t room; /* at `out` */
     bool input_ended;
     bool is_trial;    /* this is the only step, so no more than `room` bytes will be decoded */
+    bool flushed;     /* a flush marker has been decoded, which other data does not have by chance */
     uint64_t written; /* since the stream began */
+    size_t wanted;    /* how much input the library has asked for next, if it says so */
     void *state;      /* the decoder's own; NULL before the first step */
 };
 

@@ -15,7 +15,14 @@
 #define ANCHOR_LIMIT (8 * MIB)
 #define SLOT_LIMIT (12 * MIB)
 #define SLOTS_PER_ANCHOR 2
+/*
+ * A regular anchor can be the only one in a run, and so bring two edge anchors with it. If the first table
+ * overflows, one with this many slots for each regular anchor replaces it.
+ */
+#define SLOTS_PER_PADDED_ANCHOR 4
 #define MIN_SLOTS 4096
+/* Only data that was made for the purpose has this many different anchors with one slot and one tag. */
+#define COLLISION_LIMIT 256
 /* Edge anchors leave one in this many slots free, so that every walk ends soon. */
 #define FREE_SLOT_SHARE 16
 /* A slot has room for numbers below this. */
@@ -37,8 +44,8 @@ struct cached_block {
 
 struct copy_cache {
     struct cached_block blocks[CACHED_BLOCKS];
-    uint8_t has_enough[]; /* one bit for each anchor, which is set if COPY_LIMIT like it are known to be
-                             indexed */
+    /* One bit for each anchor, which is set if COPY_LIMIT like it are known to be indexed. */
+    uint8_t has_enough[];
 };
 
 struct index_job {
@@ -49,7 +56,7 @@ struct index_job {
     uint64_t spare_slots;     /* how many more edge anchors there is room for */
     struct span run;          /* the latest run of padding, as far as it has been followed */
     struct map long_runs;     /* the patterns of which a run of PADDING_PIECE bytes is indexed */
-    bool failed, overflowed;
+    bool failed, overflowed, collided;
 };
 
 size_t stride_for(uint64_t size, size_t least)
@@ -116,9 +123,14 @@ static void fill_slot(struct anchor_index *index, struct probe free_slot, uint64
 static bool find_slot(struct index_job *job, struct probe *probe, const char *anchor)
 {
     struct probe first = *probe;
-    for (int tagged = 1; probe_next(job->index, probe); tagged++)
+    for (int tagged = 1; probe_next(job->index, probe); tagged++) {
         if (tagged == COPY_LIMIT && has_enough_copies(job, first, anchor))
             return false;
+        if (tagged == COLLISION_LIMIT) {
+            job->collided = true;
+            return false;
+        }
+    }
     return true;
 }
 
@@ -217,7 +229,7 @@ static void add_anchor(struct index_job *job, struct probe probe, const struct e
         follow_run(job, excerpt, offset);
 }
 
-static void fill_slots(struct index_job *job)
+static void try_fill_slots(struct index_job *job)
 {
     const struct anchor_index *index = job->index;
     size_t stride = index->stride, per_read = READ_SIZE / stride + 1;
@@ -229,7 +241,7 @@ static void fill_slots(struct index_job *job)
     for (uint64_t first = 0; first < index->regular_count; first += per_read) {
         struct excerpt excerpt = {.data = data, .start = first * stride - MIN(first * stride, margin)};
         excerpt.end = excerpt.start + read_original(job, data, size, excerpt.start);
-        if (job->failed)
+        if (job->failed || job->overflowed || job->collided)
             return;
 
         struct probe pending[PREFETCH_DISTANCE];
@@ -242,6 +254,28 @@ static void fill_slots(struct index_job *job)
                 *probe = probe_begin(index, hash_anchor(excerpt_at(&excerpt, (first + i) * stride)));
         }
     }
+}
+
+static void job_cleanup(struct index_job *job)
+{
+    free(TAKE(job->cache));
+    map_clear(&job->long_runs, NULL);
+}
+
+static void fill_slots(struct index_job *job)
+{
+    struct anchor_index *index = job->index;
+    try_fill_slots(job);
+    if (!job->overflowed)
+        return;
+
+    job_cleanup(job);
+    *job = (struct index_job){.index = index, .work = job->work};
+    free(index->slots);
+    index->slot_count = MIN_SLOTS + index->regular_count * SLOTS_PER_PADDED_ANCHOR;
+    index->slots = random_access_table(index->slot_count, sizeof(struct anchor_slot));
+    index->edges.count = 0;
+    try_fill_slots(job);
 }
 
 /* Adds the stretches that begin in the job's part, so each read reaches into the next one. */
@@ -259,8 +293,7 @@ static void run_job(void *context)
 {
     struct index_job *job = context;
     job->work(job);
-    free(TAKE(job->cache));
-    map_clear(&job->long_runs, NULL);
+    job_cleanup(job);
 }
 
 static int deliver_job(void *context, void *finished)
@@ -269,8 +302,8 @@ static int deliver_job(void *context, void *finished)
     struct original *original = job->index->original;
     if (job->failed)
         original_note_unreadable(original);
-    if (job->overflowed && !original->problem)
-        original->problem = xstrdup("the source has more runs of padding than the index has room for");
+    if ((job->overflowed || job->collided) && !original->problem)
+        original->problem = xstrdup("the source has more pieces that are alike than the index has room for");
     return 0;
 }
 

@@ -27,14 +27,14 @@
 /* Fewer bytes than this beside a run of padding equal those beside some run of the original by chance. */
 #define EDGE_CONTEXT SHORTEST_UNLIKELY_MATCH
 
-/* Five bytes: the number of an anchor, counted from 1, above the low TAG_BITS of its hash. Zero if it is
- * free. */
+/* The number of an anchor, counted from 1, above the low TAG_BITS of its hash. Zero if the slot is free. */
 struct __attribute__((packed)) anchor_slot {
     uint32_t low;
     uint8_t high;
 };
 
-#define TAG_BITS 16
+#define TAG_BITS 15
+#define TAG_MASK ((1U << TAG_BITS) - 1)
 
 struct anchor_index {
     struct original *original, *gaps;
@@ -42,9 +42,8 @@ struct anchor_index {
     size_t stride;
     struct anchor_slot *slots; /* a hash table with linear probing */
     size_t slot_count;
-    uint64_t
-        regular_count;   /* the anchors at every `stride` bytes; the numbers of edge anchors follow theirs */
-    VEC(uint64_t) edges; /* the offsets of the edge anchors */
+    uint64_t regular_count; /* the anchors at every `stride` bytes */
+    VEC(uint64_t) edges;    /* the offsets of the edge anchors, whose numbers follow the regular ones */
     struct sieve sieve;
 };
 
@@ -95,7 +94,7 @@ static inline struct probe probe_begin(const struct anchor_index *index, uint64_
     size_t slot = hash_below(hash, index->slot_count);
     __builtin_prefetch(&index->slots[slot]);
     __builtin_prefetch(&index->slots[MIN(slot + USUAL_WALK, index->slot_count - 1)]);
-    return (struct probe){.slot = slot, .tag = (uint16_t)hash};
+    return (struct probe){.slot = slot, .tag = hash & TAG_MASK};
 }
 
 /* Moves to the next anchor. After the last one it returns false, and `slot` is the first free slot. */
@@ -109,7 +108,7 @@ static inline bool probe_next(const struct anchor_index *index, struct probe *pr
         }
 
         at = at + 1 < index->slot_count ? at + 1 : 0;
-        if ((uint16_t)slot == probe->tag) {
+        if ((slot & TAG_MASK) == probe->tag) {
             probe->slot = at;
             probe->number = (slot >> TAG_BITS) - 1;
             return true;

@@ -36,16 +36,31 @@ static inline uint64_t hash_finish(uint64_t sum)
     return sum ^ sum >> 29;
 }
 
-/* The multipliers are large odd constants that mix well, as in xxHash. */
+/* Large odd constants with well mixed bits, which data is unlikely to hold. */
+#define HASH_KEY_0 0xc2b2ae3d27d4eb4fU
+#define HASH_KEY_1 0x165667b19e3779f9U
+#define HASH_KEY_2 0x27d4eb2f165667c5U
+#define HASH_KEY_3 0x85ebca77c2b2ae63U
+
+/*
+ * Multiplies two words and joins both halves of the product. Arrays of numbers often differ only in the top
+ * byte of each word, which the lower half alone would reduce to 256 hashes.
+ */
+static inline uint64_t mix_words(uint64_t first, uint64_t second)
+{
+    __uint128_t product = (__uint128_t)first * second;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
 static inline uint64_t hash_16_bytes(const char *at)
 {
-    return hash_finish(word_at(at) * GOLDEN_RATIO_64 + word_at(at + 8) * 0xc2b2ae3d27d4eb4fU);
+    return hash_finish(mix_words(word_at(at) ^ HASH_KEY_0, word_at(at + 8) ^ HASH_KEY_1));
 }
 
 static inline uint64_t hash_32_bytes(const char *at)
 {
-    return hash_finish(word_at(at) * GOLDEN_RATIO_64 + word_at(at + 8) * 0xc2b2ae3d27d4eb4fU +
-                       word_at(at + 16) * 0x165667b19e3779f9U + word_at(at + 24) * 0x27d4eb2f165667c5U);
+    return hash_finish(mix_words(word_at(at) ^ HASH_KEY_0, word_at(at + 8) ^ HASH_KEY_1) +
+                       mix_words(word_at(at + 16) ^ HASH_KEY_2, word_at(at + 24) ^ HASH_KEY_3));
 }
 
 struct bloom bloom_of_words(size_t count);

@@ -211,7 +211,12 @@ static void scan_span(struct scanner *scanner, struct span span, struct buf *dat
 
         size_t starts = MIN(span.end - offset, READ_SIZE), wanted = starts + TRIAL_SIZE;
         ssize_t size = stored_read(scanner->stored, buf_reserve(data, wanted), wanted, offset);
-        struct bytes next = {data->data, (size_t)MAX(size, 0)};
+        if (size < 0) {
+            scanner->unwrapper->unsearched = "a part of the data could not be read";
+            return;
+        }
+
+        struct bytes next = {data->data, (size_t)size};
         for (size_t at = 0; (at = signature_find(next, at, starts)) < starts; at++)
             try_signatures(scanner, (struct bytes){next.data + at, next.size - at}, offset + at);
         offset += starts;

@@ -142,7 +142,7 @@ void fold(struct fold_state *state, struct bytes text, struct buf *out, struct b
         gaps->size += output.count;
 }
 
-static void fold_file(const struct original *original, const struct original_file *file, struct scratch *copy,
+static void fold_file(struct original *original, const struct original_file *file, struct scratch *copy,
                       struct scratch *gaps)
 {
     struct stored_extent extent = {.offset = file->offset, .size = file->size};
@@ -159,6 +159,8 @@ static void fold_file(const struct original *original, const struct original_fil
         scratch_add(copy, buf_bytes(&kept));
         scratch_add(gaps, buf_bytes(&widths));
     }
+    if (reader.source.problem)
+        original_note_unreadable(original);
 }
 
 /* Makes the scratch file the contents of `made`, which takes over its descriptor. */
@@ -191,6 +193,8 @@ struct anchor_index *folded_index(struct folded *folded)
     move_scratch(folded, folded->copy, &copy);
     move_scratch(folded, folded->gaps, &gaps);
     folded->index = index_new_folded(folded->copy, folded->gaps);
+    if (folded->copy->problem && !folded->original->problem)
+        folded->original->problem = xstrdup(folded->copy->problem);
     return folded->index;
 }
 

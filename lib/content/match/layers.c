@@ -259,8 +259,9 @@ static uint64_t count_finds(const struct unwrapper *unwrapper)
     return unwrapper->whole_hits + (names_only ? unwrapper->listing.members.count : 0);
 }
 
+/* `guessed` says that other data may have been taken for `encoding` by chance. */
 static struct unwrap_result unwrap_encoding(struct unwrapper *unwrapper, const struct encoding *encoding,
-                                            struct source *source, struct nesting nesting)
+                                            struct source *source, struct nesting nesting, bool guessed)
 {
     AUTO(source) struct source *decoded = decoder_open(encoding, source);
     uint64_t finds = count_finds(unwrapper);
@@ -268,7 +269,7 @@ static struct unwrap_result unwrap_encoding(struct unwrapper *unwrapper, const s
     struct guess guess = {.encoding = encoding, .input = source, .output = decoded};
     struct nesting inner = nest(nesting, encoding->name, format);
 
-    inner.guess = unwrapper->speculating && encoding->compresses ? &guess : nesting.guess;
+    inner.guess = encoding->compresses && (guessed || nesting.guess) ? &guess : nesting.guess;
     if (source_peek(decoded, 1).size || !decoded->problem)
         unwrap_layer(unwrapper, decoded, inner);
 
@@ -452,7 +453,7 @@ static struct unwrap_result unwrap_by_trial(struct layer *layer)
     uint64_t whole_hits = unwrapper->whole_hits;
     struct speculation saved = begin_speculation(unwrapper);
     source_skip(&layer->source, header_size);
-    struct unwrap_result result = unwrap_encoding(unwrapper, encoding, &layer->source, layer->nesting);
+    struct unwrap_result result = unwrap_encoding(unwrapper, encoding, &layer->source, layer->nesting, true);
     saved.trusted = result.untried;
     end_speculation(unwrapper, &saved);
 
@@ -491,7 +492,7 @@ static struct unwrap_result decode_layer(struct layer *layer)
     if (archive)
         return unwrap_archive(unwrapper, archive, &layer->source, layer->nesting);
     if (encoding)
-        return unwrap_encoding(unwrapper, encoding, &layer->source, layer->nesting);
+        return unwrap_encoding(unwrapper, encoding, &layer->source, layer->nesting, false);
     return unwrapper->index ? unwrap_by_trial(layer) : (struct unwrap_result){0};
 }
 
@@ -520,6 +521,8 @@ static bool is_borne_out(const struct guess *guess)
     const struct encoding *encoding = guess->encoding;
     if (!encoding)
         return false;
+    if (decoder_saw_flush(guess->output))
+        return true;
 
     /* A format without a magic number has no checksum either, so its end must also be that of the input. */
     bool finished = !source_peek(guess->output, 1).size && !guess->output->problem;
@@ -613,11 +616,13 @@ struct unwrap_result unwrap_speculatively(struct unwrapper *unwrapper, struct st
 {
     struct speculation saved = begin_speculation(unwrapper);
     struct unwrap_result result;
+    bool guessed = reader.key.size || (hint.encoding && hint.encoding->magic_size <= WEAK_MAGIC_SIZE);
 
     if (hint.archive)
         result = unwrap_archive(unwrapper, hint.archive, &reader.source, outermost(unwrapper, &reader));
     else if (hint.encoding)
-        result = unwrap_encoding(unwrapper, hint.encoding, &reader.source, outermost(unwrapper, &reader));
+        result =
+            unwrap_encoding(unwrapper, hint.encoding, &reader.source, outermost(unwrapper, &reader), guessed);
     else
         result = unwrap(unwrapper, &reader);
 

@@ -256,6 +256,8 @@ static void search_text(struct unwrapper *unwrapper, const struct stored *stored
         match_folded(unwrapper, text, &copy);
     else
         scratch_add_source(&copy, text);
+    if (blocks.source.problem)
+        unwrapper->unsearched = "a part of the data could not be read";
     bool had_escapes = copy.extent.size != blocks.source.offset;
 
     /* Escapes interrupt base64, where they replace line ends, slashes and plus signs. */
