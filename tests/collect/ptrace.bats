@@ -443,6 +443,14 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     expect_verify 'unknown never-runs deploy.sh' 'unknown never-runs deploy' 'unknown never-reads secrets/key' 'pass never-runs rm' r.kse
 }
 
+@test "a lean stream follows a readable descriptor through a rename" {
+    drop_privileges
+    echo : >plain
+    mkdir secrets
+    ks-record --lean -o r.kse -- sh -c 'exec 5<>new; echo : >>new; mv new deploy.sh; sh <&5; exec 6<plain; mv plain secrets/key; cat <&6'
+    expect_verify 'unknown never-runs deploy.sh' 'unknown never-reads sec*' 'pass never-reads other*' r.kse
+}
+
 @test "a lean stream shows a file that was passed over a socket as opened" {
     drop_privileges
     echo key >secret

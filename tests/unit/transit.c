@@ -262,6 +262,7 @@ static void compare_node(const struct models *models, const struct path_node *a,
     CHECK(time_of(a->change) == time_of(b->change) && time_of(a->removal) == time_of(b->removal));
     CHECK(a->edited_at == b->edited_at && a->named_at == b->named_at);
     CHECK(time_of(a->read_by_any_name) == time_of(b->read_by_any_name));
+    CHECK(a->maybe_read_unseen == b->maybe_read_unseen && a->got_read_file == b->got_read_file);
     CHECK(path_node_extra(a)->moved_at == path_node_extra(b)->moved_at);
     CHECK(path_node_extra(a)->synced_when_moved == path_node_extra(b)->synced_when_moved);
 }
@@ -295,6 +296,7 @@ static uint64_t check_round(void)
                             .top = xstrdup("/w/p/d0"),
                             .calm = 2 + (unsigned)draw(60)};
     uint64_t quiet = 1 + draw(8);
+    models.eager->files.omits_reads = models.lazy->files.omits_reads = draw(2);
 
     models.eager->files.eager_credit = INT64_MAX / 2;
     models.lazy->files.eager_credit = INT64_MIN / 2;

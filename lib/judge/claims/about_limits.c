@@ -426,7 +426,7 @@ void judge_never_reads(struct finding *finding, const struct claim *claim)
         known += node->ever_existed ? path_node_count(node) : 0;
         if (read && !is_only_listed_root(node, &set))
             add_violation(finding, &violations, node, read);
-        if (node->maybe_read_unseen && node->got_read_file)
+        if (node->got_read_file)
             maybe_read = node;
     }
 

@@ -19,6 +19,18 @@ const struct event *path_node_access(const struct path_node *node, enum access a
     return node->read_by_any_name;
 }
 
+const struct event *path_node_possible_access(const struct path_node *node, enum access access)
+{
+    return path_node_access(node, access) ?: node->got_read_file ? node->change : NULL;
+}
+
+const char *path_node_describe_access(const struct path_node *node, enum access access)
+{
+    if (access == ACCESS_CHANGE)
+        return "changed";
+    return path_node_access(node, access) ? "read" : "possibly read";
+}
+
 bool path_node_maybe_misidentified(const struct path_node *node)
 {
     return (node->file && node->file->maybe_misidentified) ||
@@ -86,7 +98,7 @@ static bool unknown_if_below_symlink(struct finding *finding, const globs *set, 
         return false;
 
     path_node_each(node, &finding->model->files) {
-        const struct event *event = path_node_access(node, access);
+        const struct event *event = path_node_possible_access(node, access);
         if (!event || node->only_requested || globs_match(set, node->name.path) ||
             (access == ACCESS_READ && is_installed_software(node)))
             continue;
@@ -95,7 +107,7 @@ static bool unknown_if_below_symlink(struct finding *finding, const globs *set, 
         if (!link)
             continue;
         conclude(finding, RESULT_UNKNOWN, "%s was %s, and it is also a match by way of the link %s",
-                 format_path(finding, node->name.path), access == ACCESS_READ ? "read" : "changed",
+                 format_path(finding, node->name.path), path_node_describe_access(node, access),
                  format_path(finding, link->name.path));
         advise(finding, "name the link's target in the claim, or exclude it: !%s",
                format_path(finding, link->name.path));
@@ -194,7 +206,7 @@ bool unknown_if_redacted(struct finding *finding, const globs *set, enum access 
 
     path_node_each(node, files) {
         const struct event *event = access == ACCESS_READ ? node->read : node->change;
-        if (!event || !strstr(node->name.path, REDACTED_MARK))
+        if ((!event && !node->got_read_file) || !strstr(node->name.path, REDACTED_MARK))
             continue;
 
         vec_each(glob, set) {

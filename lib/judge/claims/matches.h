@@ -11,6 +11,10 @@ enum access {
 
 /* Returns the event that shows such an access to the path, under any name of its file, or NULL. */
 const struct event *path_node_access(const struct path_node *node, enum access access);
+/* As path_node_access(), but a read that a lean recording may have left out counts too. */
+const struct event *path_node_possible_access(const struct path_node *node, enum access access);
+/* Returns "changed", "read" or "possibly read", for a path that has such an access. */
+const char *path_node_describe_access(const struct path_node *node, enum access access);
 /* Whether the globs match the path, or a symbolic link to the file there. */
 bool path_node_matches(const globs *set, const struct path_node *node, enum access access);
 

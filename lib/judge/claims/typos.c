@@ -295,7 +295,7 @@ bool unknown_if_too_shallow(struct finding *finding, const struct claim *claim, 
         AUTO(path_nodes) path_nodes near = finding_paths_near(finding, &one);
         vec_each(each, &near) {
             const struct path_node *node = *each;
-            const struct event *event = path_node_access(node, access);
+            const struct event *event = path_node_possible_access(node, access);
             if (!event || node->edited_at < since)
                 continue;
 
@@ -310,8 +310,7 @@ bool unknown_if_too_shallow(struct finding *finding, const struct claim *claim, 
             conclude(finding, RESULT_UNKNOWN,
                      "%s matches the directory %s but not %s, which was %s; did you mean %s%s**?", *pattern,
                      format_path(finding, directory->name.path), format_path(finding, node->name.path),
-                     access == ACCESS_READ ? "read" : "changed", *pattern,
-                     ends_with(*pattern, "/") ? "" : "/");
+                     path_node_describe_access(node, access), *pattern, ends_with(*pattern, "/") ? "" : "/");
             advise(finding, "end the pattern with /** or, if the directory is not meant, exclude it");
             cite(finding, event);
             return true;

@@ -101,6 +101,7 @@ static void note_read(struct files *files, struct path_node *node, struct file_n
         return;
 
     file->read_as = node;
+    file->opened_readable = true;
     for (size_t i = file->names_read; i < file->names.count; i++) {
         struct path_node *name = file->names.at[i];
 
@@ -150,8 +151,10 @@ static void on_lookup(struct files *files, const struct event *event, const stru
         file = find_opened_file(files, node, event, open);
     }
 
-    if (open->reading && !open->error && event->type == EVENT_OPEN)
+    if (open->reading && !open->error && event->type == EVENT_OPEN) {
         node->maybe_read_unseen |= files->omits_reads;
+        file->opened_readable = true;
+    }
     if (!open->reading || open->created)
         return;
     note_read(files, node, file, event);

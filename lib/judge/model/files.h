@@ -39,6 +39,7 @@ struct file_node {
     bool modified : 1;         /* its contents or attributes changed */
     bool relinked : 1;         /* it gained or lost a name */
     bool sync_failed : 1;      /* the kernel may have dropped the data, yet a later sync succeeds */
+    bool opened_readable : 1;  /* a descriptor may have been able to read it, even one that created it */
     bool asleep : 1;           /* its name is out of date; see transit.c */
     uint32_t names_read;       /* this many of the first `names` are already marked as read */
     uint64_t bytes, calls;     /* the totals of the writes to it */
@@ -90,11 +91,11 @@ struct path_node {
 
     /* What the run did. */
     bool non_directory_read; /* a file that was read while it had this name was not known to be a directory */
-    bool
-        maybe_read_unseen; /* with `omits_reads`: a file may have been read through a descriptor while here */
-    bool got_read_file;    /* a file from before the run came here after it had been opened for reading */
-    bool only_requested;   /* a program asked to change this path, and it resolved to another */
-    bool tree_moved;       /* a directory, or what might be one, was renamed from or to here */
+    bool maybe_read_unseen;  /* with `omits_reads`: a descriptor may have read a file while it was here */
+    bool got_read_file;      /* with `omits_reads`: a file from before the run came here, already opened for
+                                reading */
+    bool only_requested;     /* a program asked to change this path, and it resolved to another */
+    bool tree_moved;         /* a directory, or what might be one, was renamed from or to here */
     const struct event *change;          /* the first certain change */
     const struct event *possible_change; /* the latest event that may have been a change */
     const struct event *removal;         /* the latest event that took a file away from this path */

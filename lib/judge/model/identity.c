@@ -167,6 +167,7 @@ static void merge_files(struct files *files, struct file_node *file, struct file
     if (!into->read_as)
         into->read_as = file->read_as;
     into->written_at = MAX(into->written_at, file->written_at);
+    into->opened_readable |= file->opened_readable;
     into->modified |= file->modified;
     into->relinked |= file->relinked;
     file->merged_into = into;

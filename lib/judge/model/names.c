@@ -55,8 +55,10 @@ void path_node_add_name(struct files *files, struct path_node *node, struct file
 {
     path_node_retract_lstat(files, node, file);
     path_node_bind(node, file);
-    node->maybe_read_unseen |= files->omits_reads && file->read_as;
-    node->got_read_file |= file->read_as && !file->created;
+    if (files->omits_reads && file->opened_readable) {
+        node->maybe_read_unseen = true;
+        node->got_read_file |= !file->created;
+    }
 
     struct path_extra *extra = path_node_make_extra(node);
     extra->moved_at = event->time;

@@ -63,6 +63,10 @@ static void replay(struct files *files, const struct transit_stop *stop, const s
     if (!passenger->file)
         return;
 
+    /* The file may have been opened since it woke, which is after all of these renames. */
+    bool opened_readable = passenger->file->opened_readable;
+    passenger->file->opened_readable = passenger->opened_readable;
+
     if (stop->first_arrival)
         path_node_arrive_below(files, node, passenger->file, passenger->named_at, stop->first_arrival);
     if (stop->departure && is_current)
@@ -71,8 +75,9 @@ static void replay(struct files *files, const struct transit_stop *stop, const s
         path_node_arrive_below(files, node, passenger->file, passenger->named_at, stop->arrival);
     if (!is_current)
         path_node_depart(files, node, stop->departure);
+    passenger->file->opened_readable = opened_readable;
 
-    /* The file may have been synced since it woke. */
+    /* The file may also have been synced since it woke. */
     path_node_make_extra(node)->synced_when_moved = passenger->synced_when_moved;
 }
 
@@ -249,6 +254,7 @@ static void put_to_sleep(struct transit *transit, const char *rest, const struct
 
     passenger->file = node->file;
     passenger->named_at = node->named_at;
+    passenger->opened_readable = node->file->opened_readable;
     passenger->synced_when_moved = path_node_extra(node)->synced_when_moved;
     node->file->asleep = true;
 }

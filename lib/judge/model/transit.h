@@ -26,6 +26,7 @@ struct passenger {
     struct passenger *parent;            /* NULL directly below the directory */
     struct file_node *file;              /* what was there when the transit began, or NULL */
     int64_t named_at, synced_when_moved; /* as in its node then */
+    bool opened_readable;                /* as in its file then */
     bool asleep;
     size_t sleeping_children;
 
