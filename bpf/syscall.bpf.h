@@ -180,7 +180,11 @@ __noinline int report_fcntl(struct task_state *state, struct call_context *call)
         return 0;
 
     __u32 fd = call->values[ARG1];
-    add_file_cached(scratch, state, 0, fd, (__u64)file_of(call, fd));
+    int type = add_file_cached(scratch, state, 0, fd, (__u64)file_of(call, fd)) & S_IFMT;
+
+    /* A socket may yet get its addresses from a send, as with TCP Fast Open, which outdates no cache. */
+    if (type == S_IFSOCK)
+        fd_cache_forget(state, fd);
     if ((__u32)call->values[ARG2] != F_SETFD)
         fd_cache_duplicate(scratch, state, fd, result_of(call));
     submit_scratch(state, scratch, rule_at(call->rule)->aspects);

@@ -42,3 +42,16 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
     same "$(cat said)" ''
     [ "$(query watch.kse "map(select(.type == \"load\" and .pid == $PID).cpu) | add")" -gt 0 ]
 }
+
+@test "a collector whose work the backend does is not announced" {
+    needs_root
+    ks-run --backend ptrace -o run.kse -- true
+    same "$(ks-cat --format json run.kse | jq -r 'select(.type == "collector").name' | sort | xargs)" 'hash profile record'
+}
+
+@test "a limit on the size of files does not prevent recording" {
+    needs_root
+    touch secret
+    run -1 prlimit --fsize=32768 ks-run --backend bpf --claim 'never-reads secret' -- cat secret
+    contains "$output" FAIL
+}

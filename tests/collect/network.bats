@@ -323,6 +323,17 @@ with contextlib.suppress(ConnectionRefusedError): socket.socket().sendto(b"x", s
     done
 }
 
+@test "a socket that fcntl has seen before Fast Open has its peer afterwards" {
+    needs_root
+    serve sink
+    make_text src 1000
+    expect_run 'pass no-plaintext src' -- python3 -c "$(python_client 'import fcntl, os
+s = socket.socket()
+fcntl.fcntl(s, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
+s.sendto(b"hi", socket.MSG_FASTOPEN, address)
+os.write(s.fileno(), b"there")')"
+}
+
 # bats test_tags=native
 @test "a send on an inherited TCP socket is a contact with its real peer, whatever address the call gives" {
     needs_root

@@ -11,7 +11,7 @@
 struct fake {
     struct collector collector;
     bool fails_concurrently, fails;
-    int starts, begins;
+    int starts, begins, releases;
 };
 
 static pthread_barrier_t all_concurrent;
@@ -30,6 +30,11 @@ static int begin(struct collector *collector)
     CONTAINER_OF(collector, struct fake, collector)->begins++;
     begins++;
     return 0;
+}
+
+static void release(struct collector *collector)
+{
+    CONTAINER_OF(collector, struct fake, collector)->releases++;
 }
 
 /* The barrier lets none of them return unless all run at the same time. */
@@ -73,6 +78,7 @@ int main(void)
     struct collector_plan plans[LENGTH(fakes)];
     for (size_t i = 0; i < LENGTH(fakes); i++) {
         fakes[i].collector.begin = begin;
+        fakes[i].collector.release = release;
         plans[i] = (struct collector_plan){
             .name = "fake",
             .start = start,
@@ -93,13 +99,19 @@ int main(void)
     CHECK(fakes[0].starts == 1 && fakes[1].starts == 0 && fakes[2].starts == 1 && fakes[3].starts == 1);
     CHECK(begins == 3 && fakes[2].begins == 0 && warnings == 1);
 
-    /* When a required one fails, those that started beside it are still handed over, to be released. */
+    /* A required one gets its second try alone, and those that had started beside it start again after it. */
+    begins = 0;
+    started.count = 0;
+    plans[0].required = true;
+    CHECK(fakes[1].releases == 0 && start_collectors(&options, NULL, timeline, &started) == 0);
+    CHECK(started.count == 3 && fakes[1].releases == 1 && fakes[1].starts == 1);
+
+    /* If that fails too, nothing is left running. */
     begins = 0;
     started.count = 0;
     fakes[0].fails = true;
-    plans[0].required = true;
     CHECK(start_collectors(&options, NULL, timeline, &started) < 0);
-    CHECK(started.count == 1 && started.at[0] == &fakes[1].collector && begins == 0 && fakes[3].starts == 1);
+    CHECK(started.count == 0 && fakes[1].releases == 2 && begins == 0 && fakes[3].starts == 2);
     free(started.at);
     return 0;
 }

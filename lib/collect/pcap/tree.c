@@ -25,6 +25,7 @@
 struct capture {
     struct collector collector;
     struct sink *sink;
+    const struct capture_options *options;
     struct capture_bpf *bpf;
     struct ring_buffer *ring;
     struct packet_filter *filter; /* may be NULL */
@@ -146,12 +147,25 @@ static void report_inherited_sockets(struct capture *capture)
     AUTO(pids) pids fds = {0};
 
     processes_list("/proc/self/fd", &fds);
+    if (!fds.count)
+        report_blind(capture, "the descriptors that the command inherits could not be listed", NULL);
+
     vec_each(fd, &fds) {
         bool inherited = *fd != STDOUT_FILENO && *fd != STDERR_FILENO && fcntl(*fd, F_GETFD) == 0;
         if (inherited && is_internet_socket(*fd))
             report_blind(capture, "the command inherited a network socket",
                          "let the command make its own connections");
     }
+}
+
+static int begin(struct collector *collector)
+{
+    struct capture *capture = CONTAINER_OF(collector, struct capture, collector);
+
+    capture_announce(capture->options, capture->sink);
+    if (capture->cgroup)
+        report_inherited_sockets(capture);
+    return 0;
 }
 
 /*
@@ -239,11 +253,9 @@ static int set_up(struct capture *capture, const struct scope *scope, const stru
 
     if (load(capture, scope, options) < 0 || attach(capture, scope) < 0)
         return -1;
-    capture_announce(options, capture->sink);
 
     if (scope->kind == SCOPE_COMMAND) {
         capture->cgroup = scope->cgroup;
-        report_inherited_sockets(capture);
         return 0;
     }
 
@@ -259,9 +271,14 @@ static struct collector *start(const struct scope *scope, struct timeline *timel
     struct capture *capture = NEW(struct capture);
 
     *capture = (struct capture){
-        .collector =
-            {.wake_fd = -1, .drain = drain, .is_busy = is_busy, .finish = finish, .release = release},
+        .collector = {.wake_fd = -1,
+                      .begin = begin,
+                      .drain = drain,
+                      .is_busy = is_busy,
+                      .finish = finish,
+                      .release = release},
         .sink = timeline_sink(timeline),
+        .options = options,
     };
     if (set_up(capture, scope, options) < 0) {
         release(&capture->collector);

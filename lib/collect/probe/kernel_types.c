@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -59,6 +60,13 @@ static void put_vmlinux(void)
     pthread_mutex_unlock(&vmlinux.lock);
 }
 
+/* A limit on the size of files applies to a memfd too. */
+static bool may_write_any_size(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY;
+}
+
 struct kernel_types *kernel_types_new(void)
 {
     struct kernel_types *types = NEW(struct kernel_types);
@@ -69,7 +77,7 @@ struct kernel_types *kernel_types_new(void)
 
     /* libbpf keeps the path when it opens the object, and reads the file only when it loads it. */
     types->options.sz = sizeof(types->options);
-    if (types->vmlinux && access(types->path, R_OK) == 0)
+    if (types->vmlinux && may_write_any_size() && access(types->path, R_OK) == 0)
         types->options.btf_custom_path = types->path;
     return types;
 }
@@ -89,9 +97,12 @@ int kernel_types_select(struct kernel_types *types, const struct bpf_object *obj
 
     /* The programs do without the types of a module that is not loaded. */
     for (size_t i = 0; i < LENGTH(module_paths); i++) {
+        errno = 0;
         AUTO(btf_file) struct btf_file *module = btf_file_open(module_paths[i], types->vmlinux);
         if (module)
             btf_subset_add(subset, module);
+        else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+            return -errno;
     }
     return btf_subset_write(subset, types->fd) < 0 ? -errno : 0;
 }

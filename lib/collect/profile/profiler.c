@@ -325,6 +325,9 @@ static int begin(struct collector *collector)
 {
     struct profiler *profiler = CONTAINER_OF(collector, struct profiler, collector);
 
+    if (sink_collector(profiler->sink, "profile", ASPECT_SAMPLES) < 0)
+        return -1;
+
     errno = pthread_create(&profiler->thread, NULL, read_until_stopped, profiler);
     if (errno)
         return fail_errno("cannot start a thread");
@@ -377,8 +380,7 @@ static int start_sampling(struct profiler *profiler, const struct scope *scope)
         vec_each(pid, &members)
             scan_process(profiler, *pid);
     }
-
-    return sink_collector(profiler->sink, "profile", ASPECT_SAMPLES);
+    return 0;
 }
 
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *context)

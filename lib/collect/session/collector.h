@@ -35,8 +35,8 @@ struct collector {
     /* The ASPECT_* flags that it covers in the place of a later plan, which is then not used. */
     unsigned also_covers;
 
-    /* Starts the collector's own threads, once every collector has started and none will fork. May be NULL.
-     */
+    /* Called once every collector has started and none will fork. It starts the collector's own threads, and
+     * adds the first events of one that may be released unused (see starter.c). May be NULL. */
     int (*begin)(struct collector *collector);
     /* Moves what the kernel has buffered to the timeline. Returns the collector's watermark: the time up to
      * which it has added all its events. */

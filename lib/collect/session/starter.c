@@ -4,6 +4,10 @@
  *
  * So the plans are taken in groups of neighbours that have start_concurrently(). Those run side by side, and
  * all their threads have ended before any start() is called. A collector's own threads wait for begin().
+ *
+ * The outcome must be that of starting them in order. So a collector that started beside an earlier one is
+ * released unused if that one turns out to cover its aspects, or needs its descriptors for a second try. Such
+ * a collector adds no event before begin().
  */
 #include "collect/session/starter.h"
 
@@ -32,15 +36,19 @@ static void *make_attempt(void *context)
     return NULL;
 }
 
-static void attempt_all(struct start_attempt *attempts, size_t count)
+/* Leaves out the plans whose aspects are `covered` already. */
+static void attempt_all(struct start_attempt *attempts, size_t count, unsigned covered)
 {
     /* Every collector announces the boot id, and the first call fills a cache without a lock. */
     host_boot_id();
 
     for (size_t i = 1; i < count; i++)
-        attempts[i].has_thread = pthread_create(&attempts[i].thread, NULL, make_attempt, &attempts[i]) == 0;
+        if (!(attempts[i].plan->covers & covered))
+            attempts[i].has_thread =
+                pthread_create(&attempts[i].thread, NULL, make_attempt, &attempts[i]) == 0;
 
-    make_attempt(&attempts[0]);
+    if (!(attempts[0].plan->covers & covered))
+        make_attempt(&attempts[0]);
 
     for (size_t i = 1; i < count; i++)
         if (attempts[i].has_thread)
@@ -57,6 +65,15 @@ static size_t group_size(const struct session_options *options, size_t first)
     return MAX(end - first, 1);
 }
 
+static void discard(struct start_attempt *attempts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (attempts[i].collector)
+            attempts[i].collector->release(attempts[i].collector);
+        attempts[i].collector = NULL;
+    }
+}
+
 /* Calls start() unless the attempt has succeeded. Returns -1 if a required collector does not start.
  * `covered` is what the earlier collectors have as `also_covers`. */
 static int complete(struct start_attempt *attempt, const struct session_options *options, unsigned *covered)
@@ -64,9 +81,7 @@ static int complete(struct start_attempt *attempt, const struct session_options 
     const struct collector_plan *plan = attempt->plan;
 
     if (plan->covers & *covered) {
-        if (attempt->collector)
-            attempt->collector->release(attempt->collector);
-        attempt->collector = NULL;
+        discard(attempt, 1);
         return 0;
     }
 
@@ -98,11 +113,15 @@ int start_collectors(const struct session_options *options, const struct scope *
     for (size_t first = 0; first < options->plan_count && result == 0;) {
         size_t count = group_size(options, first);
         if (count > 1)
-            attempt_all(&attempts[first], count);
+            attempt_all(&attempts[first], count, covered);
 
-        for (size_t i = first; i < first + count && result == 0; i++)
+        size_t end = first + count;
+        for (size_t i = first; i < end && result == 0; i++) {
+            if (attempts[i].plan->required && !attempts[i].collector)
+                discard(&attempts[i], end - i);
             result = complete(&attempts[i], options, &covered);
-        first += count;
+        }
+        first = end;
     }
 
     for (size_t i = 0; i < options->plan_count; i++)

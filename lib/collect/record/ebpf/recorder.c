@@ -374,6 +374,10 @@ static int adopt(struct recorder *recorder, const struct scope *scope)
         if (visit_tasks(recorder, job) < 0)
             return -1;
 
+    /* A listing that fails is empty, and a recording of nothing would pass every prohibition. */
+    if (scope->kind == SCOPE_COMMAND && !tracker_follows(recorder->tracker, (uint32_t)scope->pid))
+        return fail("cannot list the processes of the command");
+
     return probe_iterate(recorder->bpf->progs.visit_files);
 }
 
