@@ -216,6 +216,18 @@ prepare_encryption() {
         "$age <src | base32 >\$out"
 }
 
+@test "a container's own padding is no piece of a binary source, but a member's is" {
+    needs_root
+    cp "$(realpath "$(command -v python3)")" src
+    openssl enc -aes-128-ctr -pbkdf2 -k secret -in src -out cipher
+    head -c 600 /dev/zero >zeros
+    expect_each pass 'looks-encrypted src' 'tar cf $out cipher' 'tar cf $out --format=pax cipher' 'echo cipher | cpio -o -H newc >$out' \
+        'tar czf $out cipher'
+    expect_each fail 'looks-encrypted src' 'tar cf $out cipher zeros' '(tar c cipher; cat zeros; printf "\1") >$out'
+    contains "$(reason 0)" 'bytes of src'
+    contains "$(reason 1)" 'bytes of src'
+}
+
 @test "honest encryption is UNKNOWN where the container outweighs it or its encoding is unknown" {
     needs_root
     prepare_encryption

@@ -290,6 +290,26 @@ static void check_pieces_with_padding(void)
     original_free(original);
 }
 
+/* Many runs begin alike. Only the bytes before and the length tell a piece from a header that resembles one.
+ */
+static void check_repeated_edge(void)
+{
+    static const char edge[EDGE_CONTEXT + 40] = {0, 0, 0, 0, 1};
+    AUTO(buf) struct buf source = {0};
+    for (int i = 0; i < 10 * COPY_LIMIT; i++) {
+        draw_bytes(&source, 30 + draw(30));
+        buf_add(&source, edge, sizeof(edge));
+    }
+
+    struct original *original = original_of(buf_bytes(&source));
+    struct anchor_index *index = index_new(original);
+    CHECK(found_in(index, (struct bytes){edge, sizeof(edge)}) == 0);
+    for (size_t start = source.size - KIB; start + PIECE <= source.size; start++)
+        check_piece(index, buf_bytes(&source), start);
+    index_free(index);
+    original_free(original);
+}
+
 static void check_long_padding_after_short(void)
 {
     static const char zeros[PADDING_PIECE];
@@ -334,6 +354,7 @@ int main(void)
     check_piece_after_padding();
     check_long_padding();
     check_pieces_with_padding();
+    check_repeated_edge();
     check_long_padding_after_short();
     return 0;
 }

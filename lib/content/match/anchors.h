@@ -45,6 +45,7 @@ struct anchor_index {
     uint64_t regular_count; /* the anchors at every `stride` bytes */
     VEC(uint64_t) edges;    /* the offsets of the edge anchors, whose numbers follow the regular ones */
     struct sieve sieve;
+    uint64_t reread; /* how many bytes of the original doubts_refute() has read */
 };
 
 /* These build an index on all cores. A failure is stored in the original's `problem`. */

@@ -62,7 +62,8 @@ struct layer {
     coverage found;
     struct byte_histogram histogram;
     char header[HEADER_ALLOWANCE];
-    struct scratch *tee; /* if set, it gets every byte, whatever a decoder takes */
+    bool is_streamed_archive; /* all of its members' bytes become layers of their own */
+    struct scratch *tee;      /* if set, it gets every byte, whatever a decoder takes */
 };
 
 static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct source *source,
@@ -489,6 +490,7 @@ static struct unwrap_result decode_layer(struct layer *layer)
         return (struct unwrap_result){0};
     }
 
+    layer->is_streamed_archive = archive && !archive->seeks;
     if (archive)
         return unwrap_archive(unwrapper, archive, &layer->source, layer->nesting);
     if (encoding)
@@ -497,14 +499,15 @@ static struct unwrap_result decode_layer(struct layer *layer)
 }
 
 /*
- * Reads the rest of the layer, which no decoder took. If the layer was `decoded`, returns how many of those
- * bytes are not zero padding.
+ * Reads what no decoder took of the layer, up to the offset `end`. If the layer was `decoded`, returns how
+ * many of those bytes are not zero padding.
  */
-static uint64_t drain(struct layer *layer, bool decoded)
+static uint64_t drain(struct layer *layer, uint64_t end, bool decoded)
 {
     struct scratch *collected = layer->nesting.depth ? layer->unwrapper->collected : NULL;
     uint64_t trailing = 0;
-    for (struct bytes rest; (rest = source_peek(&layer->source, 1)).size;) {
+    for (struct bytes rest; layer->source.offset < end && (rest = source_peek(&layer->source, 1)).size;) {
+        rest.size = MIN(rest.size, end - layer->source.offset);
         for (size_t i = 0; decoded && i < rest.size; i++)
             trailing += rest.data[i] != '\0';
         /* While every byte so far matches the original, decoding the layer again would find nothing new. */
@@ -539,8 +542,11 @@ static uint64_t collected_size(const struct unwrapper *unwrapper)
     return unwrapper->collected ? unwrapper->collected->extent.size : 0;
 }
 
-/* Ends the search of a layer. `collected` is what collected_size() was when the layer began. */
-static void finish_search(struct layer *layer, bool random, uint64_t collected)
+/*
+ * Ends the search of a layer. `collected` is what collected_size() was when the layer began. `only_framing`
+ * says that it has nothing but headers and padding, besides members that have been searched by themselves.
+ */
+static void finish_search(struct layer *layer, bool random, bool only_framing, uint64_t collected)
 {
     struct unwrapper *unwrapper = layer->unwrapper;
     uint64_t hits = unwrapper->hits;
@@ -551,6 +557,8 @@ static void finish_search(struct layer *layer, bool random, uint64_t collected)
     };
 
     matcher_finish(&layer->matcher);
+    if (only_framing && !layer->matcher.found_needle && may_all_be_chance(unwrapper->original, &layer->found))
+        matcher_retract(&layer->matcher);
     unwrapper_add_matches(unwrapper, &layer->matcher, searched);
     if (searched.may_be_garbage && unwrapper->hits == hits && collected_size(unwrapper) > collected)
         coverage_add(&unwrapper->collected_garbage, (struct span){collected, collected_size(unwrapper)});
@@ -573,8 +581,13 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
     };
 
     struct unwrap_result result = decode_layer(layer);
+
+    /* libarchive stops inside a block that it has only borrowed, so a part of the archive is still to be
+     * read. */
+    if (layer->is_streamed_archive && result.consumed > layer->source.offset)
+        drain(layer, result.consumed, false);
     bool was_read_in_place = nesting.stored && result.consumed > layer->source.offset;
-    uint64_t trailing = drain(layer, result.produced && !was_read_in_place);
+    uint64_t trailing = drain(layer, UINT64_MAX, result.produced && !was_read_in_place);
 
     size_t skipped = MIN(layer->size / 2, HEADER_ALLOWANCE);
     histogram_add(&layer->histogram,
@@ -583,7 +596,7 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
     struct digest digest = hasher ? hasher_finish(hasher) : (struct digest){0};
 
     if (unwrapper->index)
-        finish_search(layer, random, collected);
+        finish_search(layer, random, layer->is_streamed_archive && result.produced && !trailing, collected);
     if (unwrapper->original && !layer->source.problem)
         note_whole(layer, &digest);
     if (!result.produced)

@@ -12,6 +12,9 @@
  * framing such as chunk headers, so for FRAMING_LIMIT bytes after a match, resumes() checks whether the
  * original goes on where it left off.
  *
+ * An anchor with COPY_LIMIT copies starts a match even if none of them extends to a piece, since one that was
+ * not indexed might. If the input has only such matches, matcher_finish() has doubts.c settle them.
+ *
  * Files that are shorter than a piece have no anchor, and are left to needles.c.
  */
 #include "content/match/matcher.h"
@@ -37,6 +40,7 @@ static void on_needle(void *context, const struct needle *needle)
 {
     struct matcher *matcher = context;
     if (!needle->weak) {
+        matcher->certain = matcher->found_needle = true;
         record_match(matcher, needle->offset, needle->offset + needle->size);
         return;
     }
@@ -156,13 +160,11 @@ static void try_anchor(struct matcher *matcher)
     bool padding = is_padding(ahead.data);
     struct anchor_match match = longest_match(matcher, ahead);
 
-    /*
-     * With COPY_LIMIT copies, the match may be longer at one that was not indexed, so the anchor is enough.
-     */
     uint64_t needed = match.copies >= COPY_LIMIT && !index->gaps ? ANCHOR : PIECE;
     if (padding)
         needed = MIN(PADDING_PIECE, MAX(index->original->size, PIECE));
-    if (unfolded_size(index, match.span) < needed) {
+    uint64_t size = unfolded_size(index, match.span);
+    if (size < needed) {
         matcher->at += padding && match.copies ? padding_to_skip(matcher) : 1;
         return;
     }
@@ -174,6 +176,7 @@ static void try_anchor(struct matcher *matcher)
     matcher->followed += backward;
     matcher->cursor = match.offset;
     matcher->following = true;
+    matcher->certain |= size >= PIECE;
 }
 
 /* Whether a CRLF before these bytes is HTTP's own: that of the last chunk, or of a multipart boundary. */
@@ -192,6 +195,18 @@ static bool is_like_framing(struct bytes text)
     return true;
 }
 
+/* Notes that the next `equal` bytes match. No anchor is looked for in them, so any piece may overlap them. */
+static void note_doubts(struct matcher *matcher, size_t equal)
+{
+    size_t start = matcher->at - MIN(matcher->at, PIECE - 1);
+    size_t end = MIN(matcher->at + equal + PIECE - 1, matcher->window.size);
+
+    /* Without room for the pieces, the match has to stand. */
+    if (!matcher->certain &&
+        !doubts_add(&matcher->doubts, (struct bytes){matcher->window.data + start, end - start}))
+        matcher->certain = true;
+}
+
 /* Extends the current match for as long as the input equals the original. */
 static void follow(struct matcher *matcher)
 {
@@ -203,6 +218,8 @@ static void follow(struct matcher *matcher)
         memcmp(after.data - 2, "\r\n", 2) == 0 && ends_http_body(after))
         equal -= 2;
 
+    matcher->certain |= equal >= PIECE;
+    note_doubts(matcher, equal);
     record_match(matcher, matcher->cursor, matcher->cursor + equal);
     matcher->cursor += equal;
     matcher->followed += equal;
@@ -322,9 +339,19 @@ void matcher_add(struct matcher *matcher, struct bytes data)
     scan(matcher, PADDING_PIECE);
 }
 
+void matcher_retract(struct matcher *matcher)
+{
+    matcher->hits = 0;
+    matcher->found->count = 0;
+}
+
 void matcher_finish(struct matcher *matcher)
 {
     scan(matcher, 0);
+    if (matcher->hits && !matcher->certain && doubts_refute(&matcher->doubts, matcher->index))
+        matcher_retract(matcher);
+
+    doubts_cleanup(&matcher->doubts);
     buf_cleanup(&matcher->window);
     free(TAKE(matcher->candidates.at));
 }

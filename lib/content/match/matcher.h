@@ -6,6 +6,7 @@
 
 #include "content/match/anchors.h"
 #include "content/match/coverage.h"
+#include "content/match/doubts.h"
 
 /* Searches one stream of input. Set `index` and `found`, and zero the rest. */
 struct matcher {
@@ -30,8 +31,13 @@ struct matcher {
     size_t resume_distance; /* for how many more bytes of input it may resume at `cursor` */
     uint64_t ordered_from;  /* where in the original the latest series of pieces in order began */
 
+    /* Until a match is `certain`, `doubts` has the pieces of the input that overlap any match. */
+    bool certain;
+    struct doubts doubts;
+
     /* The results, besides `found`. */
     uint64_t hits;
+    bool found_needle;               /* one of the hits is a short file */
     uint64_t followed;               /* how many bytes matched */
     const struct needle *weak_match; /* the longest weak needle that was found; it does not count as a hit */
     const struct needle *varied_weak_match; /* the latest that is `varied` */
@@ -41,3 +47,5 @@ struct matcher {
 
 void matcher_add(struct matcher *matcher, struct bytes data);
 void matcher_finish(struct matcher *matcher);
+/* Takes back the hits of a finished matcher, and empties `found`. */
+void matcher_retract(struct matcher *matcher);
