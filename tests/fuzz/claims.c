@@ -43,6 +43,9 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     claims_plan(&set.list, (struct anchor){"/work", "/home"}, &plan);
     AUTO(judge) struct judge *judge = judge_new(&set.list, &(struct sink){render_event});
     give_run(judge_sink(judge));
-    CHECK(judge_decide(judge) == 0 && judge_model(judge)->verdicts.count == set.list.count);
+    size_t judged = 0;
+    vec_each(claim, &set.list)
+        judged += !(*claim)->kind->declaration;
+    CHECK(judge_decide(judge) == 0 && judge_model(judge)->verdicts.count == judged);
     return 0;
 }
