@@ -169,3 +169,46 @@ EOF
     done
     expect_run 'pass no-plaintext secret' -- python3 send.py "$PORT" websocket 'something else'
 }
+
+@test "a header that resembles a flush marker or lzma neither hides a leak nor makes one" {
+    needs_root
+    make_source
+    make_text src/long 7000
+    printf 'KS\1\0\0\0\0\377\377\n\0\0\0\0\0' >data
+    gzip -n <src/long | tail -c +11 | head -c -8 >>data
+    expect_run 'fail looks-encrypted src dst' -- cp data dst
+    contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+
+    bury 'bytes([93, 0, 0, 0, 1, 0, 0, 0, 1]) + bytes(127)'
+    expect_run 'pass looks-encrypted src dst' -- cp data dst
+}
+
+@test "the member in which a tar breaks off is searched as far as it goes" {
+    needs_root
+    make_source
+    make_text src/long 7000
+    serve sink
+    echo hello >first
+    for leak in 'gzip <src/long' 'head -c 64 src/runs'; do
+        sh -c "$leak; head -c 50000 /dev/urandom" >second
+        tar c first second | head -c 20000 >data
+        expect_run 'fail no-plaintext src' -- bash -c 'cat data >"/dev/tcp/127.0.0.1/$0"' "$PORT"
+    done
+}
+
+@test "brotli is found although its tables come before any output" {
+    needs_root
+    for program in bash python3; do
+        cp "$(realpath "$(command -v "$program")")" src
+        expect_run 'pass compressed src dst' 'fail looks-encrypted src dst' -- brotli -f -q 5 -o dst src
+    done
+}
+
+@test "raw deflate is found although it is too short to shrink" {
+    needs_root
+    echo 'Tr0ub4dor&3 x/y+z! and some more' >src
+    printf '\243\1' >data
+    gzip -n <src | tail -c +11 | head -c -8 >>data
+    expect_run 'fail looks-encrypted src dst' -- cp data dst
+    contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+}

@@ -108,6 +108,20 @@ POST='curl -s --data-binary @- $URL'
     expect_run 'pass sent src to loopback' -- sh -c 'for part in ad ab aa ac; do curl -sT part.$part $URL; done'
 }
 
+@test "bytes that are changed or left out in a run of zeros were not sent" {
+    needs_root
+    make_text text 5000
+    make_text other 5000 2
+    head -c 3000 /dev/zero | cat text - other >src
+    cp src changed
+    printf CORRUPT | dd of=changed bs=1 seek=6000 conv=notrunc status=none
+    head -c 2980 /dev/zero | cat text - other >shorter
+    serve sink
+    for case in pass:src fail:changed fail:shorter; do
+        expect_run "${case%:*} sent src to 127.0.0.1:$PORT" -- bash -c '(echo header; cat "$1") >"/dev/tcp/127.0.0.1/$0"' "$PORT" "${case#*:}"
+    done
+}
+
 @test "HTTP's framing does not stand in for a file's last line end" {
     serve_http
     seq 5000 >unix

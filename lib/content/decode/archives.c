@@ -223,7 +223,8 @@ static void note_error(struct unpacker *unpacker)
         return;
     }
 
-    bool lacks_memory = archive_errno(unpacker->archive) == ENOMEM;
+    /* libarchive also gives ENOMEM for an absurd size in a header. */
+    bool lacks_memory = archive_errno(unpacker->archive) == ENOMEM && !strcasestr(error, "malformed");
     bool damage = unpacker->format->fully_supported && !lacks_memory && !strcasestr(error, "unsupported");
     /* Without its directory a zip is `broken`, and a directory that points back at the start is no chance. */
     bool is_whole_zip = streq(unpacker->format->name, "zip") && !unpacker->broken;
@@ -270,18 +271,64 @@ struct unpacker *unpacker_open(const struct archive_format *format, struct sourc
     return unpacker;
 }
 
+static int next_block(struct archive *archive, struct entry_cursor *cursor)
+{
+    const void *data = NULL;
+    size_t size = 0;
+    la_int64_t offset = 0;
+
+    int result = archive_read_data_block(archive, &data, &size, &offset);
+    if (result == ARCHIVE_EOF) {
+        /* A sparse file may end with a hole. */
+        cursor->ended = true;
+        cursor->block_offset = MIN((uint64_t)offset, cursor->size);
+        return ARCHIVE_OK;
+    }
+    if (result != ARCHIVE_OK)
+        return result;
+    if (size && offset < (la_int64_t)cursor->offset) {
+        archive_set_error(archive, EILSEQ, "its blocks are out of order");
+        return ARCHIVE_FAILED;
+    }
+
+    cursor->block = (struct bytes){data, size};
+    cursor->block_offset = (uint64_t)MAX(offset, 0);
+    return ARCHIVE_OK;
+}
+
+/*
+ * Works like archive_read_data(), which discards the blocks that it has copied if a later one fails. Returns
+ * a count, 0 at the end, or libarchive's negative status.
+ */
+static ssize_t read_entry(struct archive *archive, struct entry_cursor *cursor, char *data, size_t size)
+{
+    while (!cursor->block.size && cursor->offset >= cursor->block_offset) {
+        if (cursor->ended)
+            return 0;
+        int result = next_block(archive, cursor);
+        if (result != ARCHIVE_OK)
+            return result;
+    }
+
+    if (cursor->offset < cursor->block_offset) {
+        size = MIN(size, cursor->block_offset - cursor->offset);
+        memset(data, 0, size);
+    } else {
+        size = MIN(size, cursor->block.size);
+        memcpy(data, cursor->block.data, size);
+        cursor->block = (struct bytes){cursor->block.data + size, cursor->block.size - size};
+        cursor->block_offset += size;
+    }
+    cursor->offset += size;
+    return (ssize_t)size;
+}
+
 static ssize_t pull_member(struct source *source, char *data, size_t size)
 {
     struct unpacker *unpacker = CONTAINER_OF(source, struct unpacker, data);
-    la_ssize_t count = archive_read_data(unpacker->archive, data, size);
-
-    /* libarchive reports the end of a sparse file before its last hole, which the next call returns. */
-    if (count == 0 && unpacker->member_done < unpacker->member_size)
-        count = archive_read_data(unpacker->archive, data, size);
-    if (count >= 0) {
-        unpacker->member_done += (uint64_t)count;
+    ssize_t count = read_entry(unpacker->archive, &unpacker->cursor, data, size);
+    if (count >= 0)
         return count;
-    }
 
     note_error(unpacker);
     unpacker->ended = count == ARCHIVE_FATAL;
@@ -328,8 +375,7 @@ static bool read_header(struct unpacker *unpacker)
         member->has_data = false;
     }
 
-    unpacker->member_done = 0;
-    unpacker->member_size = (uint64_t)MAX(archive_entry_size(entry), 0);
+    unpacker->cursor = (struct entry_cursor){.size = (uint64_t)MAX(archive_entry_size(entry), 0)};
     unpacker->member_start = archive_filter_bytes(unpacker->archive, 0);
     return true;
 }
@@ -379,6 +425,7 @@ struct unfilter {
     struct archive *archive;
     struct source *inner;
     size_t lent;
+    struct entry_cursor cursor;
     int failure;
 };
 
@@ -413,7 +460,7 @@ ssize_t unfilter_read(struct unfilter *filter, char *data, size_t size)
     if (archive_format(filter->archive) == ARCHIVE_FORMAT_EMPTY)
         return 0;
 
-    la_ssize_t count = archive_read_data(filter->archive, data, size);
+    ssize_t count = read_entry(filter->archive, &filter->cursor, data, size);
     return count < 0 ? STEP_CORRUPT : count;
 }
 

@@ -37,6 +37,15 @@ struct archive_member {
     bool composed; /* the names have been through archive_compose() */
 };
 
+/* The position in the data of one entry, which libarchive hands out in blocks with holes between them. */
+struct entry_cursor {
+    struct bytes block;    /* what is left of the latest one */
+    uint64_t block_offset; /* where that begins or, at the end, where the entry does */
+    uint64_t offset;       /* of the next byte to deliver */
+    uint64_t size;         /* by the entry's header; 0 if unknown */
+    bool ended;
+};
+
 struct unpacker {
     struct source data; /* of the current member; ends early if that cannot be read */
     struct archive_member member;
@@ -56,8 +65,7 @@ struct unpacker {
     struct buf block;
     uint64_t position;
     int64_t member_start;
-    uint64_t member_size; /* by its header */
-    uint64_t member_done;
+    struct entry_cursor cursor;
     locale_t names_locale;
     bool ended;
 };

@@ -35,7 +35,8 @@
 /* A trial skips a header of up to TRIAL_HEADER_LIMIT bytes, and has to decode at least SHORTEST_TRIAL. */
 #define TRIAL_HEADER_LIMIT 32
 #define SHORTEST_TRIAL 16
-#define TRIAL_OUTPUT (32 * KIB)
+/* Only data that expands can fill this. */
+#define TRIAL_OUTPUT LONG_TRIAL_SIZE
 
 /* zlib (RFC 1950): the first byte says deflate with a 32 KB window, and the second varies with the level. */
 #define ZLIB_METHOD 0x78
@@ -74,9 +75,10 @@ static int inflate_blocks(struct decoding *decoding)
         if (result != Z_OK || !(stream->data_type & ZLIB_BETWEEN_BLOCKS))
             return result;
 
-        /* An empty block of another type is shorter or much longer. */
+        /* An empty block of another type is shorter or much longer. Nobody flushes before sending anything.
+         */
         uLong size = stream->total_in - inflater->block_in;
-        if (stream->total_out == inflater->block_out &&
+        if (stream->total_out && stream->total_out == inflater->block_out &&
             (size == FLUSH_MARKER_SIZE || size == FLUSH_MARKER_SIZE + 1))
             decoding->flushed = true;
         inflater->block_in = stream->total_in;
@@ -425,7 +427,7 @@ const struct encoding encodings[] = {
     {.name = "lz4", PREFIX("\x04\x22\x4d\x18\x64\x70\xb9", 4), .compresses = true,
      .step = step_lz4, .end = end_lz4},
     {.name = "lzma", PREFIX("\x5d\0\0\x80\0\xff\xff\xff\xff\xff\xff\xff\xff", 5), .compresses = true,
-     .detect = detect_lzma, .step = step_lzma, .end = end_xz},
+     .resembles_numbers = true, .detect = detect_lzma, .step = step_lzma, .end = end_xz},
     {.name = "zlib", PREFIX("\x78\x9c", 0), .compresses = true, .detect = detect_zlib,
      .step = step_gzip_or_zlib, .end = end_zlib},
 
@@ -503,10 +505,10 @@ const struct encoding *encoding_detect(struct bytes head)
 }
 
 /*
- * Returns how much of `data` decodes without an error to something longer than itself, or 0. Short messages
- * do not shrink, so a stream with a flush marker counts in full, whatever it decodes to.
+ * Returns how much of `data` decodes without an error to something longer than itself, or 0. `more` is what
+ * follows `data`, and may be empty.
  */
-static size_t run_trial(const struct encoding *encoding, struct bytes data)
+static size_t run_trial(const struct encoding *encoding, struct bytes data, struct bytes more)
 {
     char out[TRIAL_OUTPUT];
     struct decoding decoding = {.in = data, .out = out, .room = sizeof(out), .is_trial = true};
@@ -515,29 +517,46 @@ static size_t run_trial(const struct encoding *encoding, struct bytes data)
 
     enum step_status status = encoding->step(&decoding);
     size_t consumed = data.size - decoding.in.size;
+
+    /* The code tables of brotli alone can be longer than `data`. */
+    bool may_be_in_tables = encoding->accepts_noise && !decoding.written;
+    if (status == STEP_MORE && !decoding.in.size && decoding.written <= consumed && more.size) {
+        decoding.in = more;
+        status = encoding->step(&decoding);
+        consumed += more.size - decoding.in.size;
+    }
     if (decoding.state)
         encoding->end(&decoding);
 
-    if (decoding.flushed && decoding.written)
-        return MAX(data.size, SHORTEST_TRIAL);
-    if (step_failed(status) || decoding.written <= consumed)
+    /* Short messages do not shrink. They count if they are flushed, or end just where the input does. */
+    bool ends_with_input = status == STEP_END && decoding.written && consumed == data.size && !more.size;
+    if (decoding.flushed || ends_with_input)
+        return MAX(MIN(consumed, data.size), SHORTEST_TRIAL);
+
+    if (step_failed(status))
         return 0;
-    return decoding.room ? consumed : data.size;
+    if (!decoding.room)
+        return data.size;
+    if (decoding.written > consumed)
+        return MIN(consumed, data.size);
+
+    /* They can even outweigh the output of the long trial. Any other find is better than this one. */
+    return may_be_in_tables && status == STEP_MORE && consumed > data.size ? SHORTEST_TRIAL : 0;
 }
 
 const struct encoding *encoding_try(struct bytes head, size_t *header_size)
 {
     const struct encoding *best = NULL;
-    size_t longest = SHORTEST_TRIAL - 1;
-    head.size = MIN(head.size, TRIAL_SIZE);
+    size_t longest = SHORTEST_TRIAL - 1, size = MIN(head.size, TRIAL_SIZE);
     if (utf8_valid(utf8_prefix(head, DETECTION_SIZE)))
         return NULL;
 
-    for (size_t skip = 0; !skip || (skip <= TRIAL_HEADER_LIMIT && skip + longest < head.size); skip++) {
+    struct bytes more = {head.data + size, MIN(head.size, LONG_TRIAL_SIZE) - size};
+    for (size_t skip = 0; !skip || (skip <= TRIAL_HEADER_LIMIT && skip + longest < size); skip++) {
         for (const struct encoding *encoding = encodings; encoding->name; encoding++) {
             if (!encoding->no_magic || !encoding->compresses)
                 continue;
-            size_t length = run_trial(encoding, (struct bytes){head.data + skip, head.size - skip});
+            size_t length = run_trial(encoding, (struct bytes){head.data + skip, size - skip}, more);
             if (length > longest) {
                 best = encoding;
                 longest = length;

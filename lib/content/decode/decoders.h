@@ -16,6 +16,8 @@ struct encoding {
     bool no_magic;
     /* It has so little redundancy that random bytes sometimes decode for hundreds of kilobytes. */
     bool accepts_noise;
+    /* Its header is a few small integers, which other binary data has too. */
+    bool resembles_numbers;
     bool (*detect)(struct bytes head);
     /* NULL, like `filter`, for a format that we can only name. */
     decode_step *step;
@@ -31,6 +33,8 @@ extern const struct encoding encodings[];
 /* How many bytes encoding_detect() and encoding_try() look at. */
 #define DETECTION_SIZE 1024
 #define TRIAL_SIZE 2048
+/* A trial that has met no error and has not expanded anything yet goes on this far, if `head` does. */
+#define LONG_TRIAL_SIZE 32768
 
 const struct encoding *encoding_detect(struct bytes head);
 /*

@@ -23,7 +23,7 @@ struct decoding {
     char *out;
     size_t room; /* at `out` */
     bool input_ended;
-    bool is_trial;    /* this is the only step, so no more than `room` bytes will be decoded */
+    bool is_trial;    /* `out` is never emptied, so no more than the first `room` bytes are decoded */
     bool flushed;     /* a flush marker has been decoded, which other data does not have by chance */
     uint64_t written; /* since the stream began */
     size_t wanted;    /* how much input the library has asked for next, if it says so */

@@ -370,6 +370,7 @@ static struct unwrap_result unwrap_archive(struct unwrapper *unwrapper, const st
     return (struct unwrap_result){
         .consumed = unpacker->consumed,
         .produced = unpacker->encrypted ? 0 : unpacker->unpacked,
+        .finished = !unpacker->broken && !unpacker->unsupported,
         .untried = unpacker->untried,
     };
 }
@@ -438,7 +439,7 @@ static struct unwrap_result unwrap_by_trial(struct layer *layer)
 {
     struct unwrapper *unwrapper = layer->unwrapper;
     size_t header_size;
-    struct bytes head = source_peek(&layer->source, TRIAL_SIZE);
+    struct bytes head = source_peek(&layer->source, LONG_TRIAL_SIZE);
     const struct encoding *encoding = layer->matcher.following ? NULL : encoding_try(head, &header_size);
     if (!encoding)
         return (struct unwrap_result){0};
@@ -581,13 +582,15 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
     };
 
     struct unwrap_result result = decode_layer(layer);
+    bool was_read_in_place = nesting.stored && result.consumed > layer->source.offset;
 
     /* libarchive stops inside a block that it has only borrowed, so a part of the archive is still to be
      * read. */
-    if (layer->is_streamed_archive && result.consumed > layer->source.offset)
+    if (layer->is_streamed_archive)
         drain(layer, result.consumed, false);
-    bool was_read_in_place = nesting.stored && result.consumed > layer->source.offset;
-    uint64_t trailing = drain(layer, UINT64_MAX, result.produced && !was_read_in_place);
+    uint64_t trailing =
+        drain(layer, UINT64_MAX, result.produced && (layer->is_streamed_archive || !was_read_in_place));
+    bool only_framing = layer->is_streamed_archive && result.produced && result.finished && !trailing;
 
     size_t skipped = MIN(layer->size / 2, HEADER_ALLOWANCE);
     histogram_add(&layer->histogram,
@@ -596,12 +599,12 @@ static struct unwrap_result unwrap_layer(struct unwrapper *unwrapper, struct sou
     struct digest digest = hasher ? hasher_finish(hasher) : (struct digest){0};
 
     if (unwrapper->index)
-        finish_search(layer, random, layer->is_streamed_archive && result.produced && !trailing, collected);
+        finish_search(layer, random, only_framing, collected);
     if (unwrapper->original && !layer->source.problem)
         note_whole(layer, &digest);
     if (!result.produced)
         note_leaf(layer, &digest, random);
-    else if (!random)
+    else if (!random && !was_read_in_place)
         unwrapper->nonrandom_bytes += trailing;
 
     source_free(&layer->source);
@@ -624,12 +627,17 @@ struct unwrap_result unwrap(struct unwrapper *unwrapper, struct stored_reader *r
     return unwrap_layer(unwrapper, &reader->source, outermost(unwrapper, reader));
 }
 
+static bool has_weak_magic(const struct encoding *encoding)
+{
+    return encoding->magic_size <= WEAK_MAGIC_SIZE || encoding->resembles_numbers;
+}
+
 struct unwrap_result unwrap_speculatively(struct unwrapper *unwrapper, struct stored_reader reader,
                                           struct format_hint hint)
 {
     struct speculation saved = begin_speculation(unwrapper);
     struct unwrap_result result;
-    bool guessed = reader.key.size || (hint.encoding && hint.encoding->magic_size <= WEAK_MAGIC_SIZE);
+    bool guessed = reader.key.size || (hint.encoding && has_weak_magic(hint.encoding));
 
     if (hint.archive)
         result = unwrap_archive(unwrapper, hint.archive, &reader.source, outermost(unwrapper, &reader));

@@ -94,7 +94,7 @@ struct format_hint {
 struct unwrap_result {
     uint64_t consumed; /* the bytes of input that it took, if it is compressed or an archive */
     uint64_t produced; /* the bytes that it decoded to */
-    bool finished;     /* it is an encoding, and was decoded to its proper end */
+    bool finished;     /* it was decoded to its proper end */
     bool untried;      /* its decoder gave up for a reason that says nothing against a guess (STEP_UNTRIED) */
     bool broken;       /* it is damaged; only unwrap_speculatively() sets this */
 };

@@ -152,6 +152,17 @@ static size_t padding_to_skip(const struct matcher *matcher)
     return run - ANCHOR + 1;
 }
 
+/*
+ * In a run, a match can reach back over input that the previous one has taken, and so close a gap in the
+ * original with bytes that count twice. Returns how many of its first bytes are such. It begins at `start` in
+ * the original, and at `position` in the searched bytes.
+ */
+static uint64_t counted_twice(const struct matcher *matcher, uint64_t start, uint64_t position)
+{
+    uint64_t taken = matcher->ended_at - MIN(position, matcher->ended_at);
+    return start <= matcher->cursor && matcher->cursor < start + taken ? taken : 0;
+}
+
 /* Starts a match if the input at `at`, whose hash is in the index, lies in a piece. Otherwise moves on. */
 static void try_anchor(struct matcher *matcher)
 {
@@ -170,9 +181,10 @@ static void try_anchor(struct matcher *matcher)
     }
 
     /* This records the part before the anchor. follow() records the rest. */
-    uint64_t backward = match.offset - match.span.start;
-    note_order(matcher, match.span.start, matcher->dropped + matcher->at - backward);
-    record_match(matcher, match.span.start, match.offset);
+    uint64_t anchor_position = matcher->dropped + matcher->at, backward = match.offset - match.span.start;
+    backward -= counted_twice(matcher, match.span.start, anchor_position - backward);
+    note_order(matcher, match.offset - backward, anchor_position - backward);
+    record_match(matcher, match.offset - backward, match.offset);
     matcher->followed += backward;
     matcher->cursor = match.offset;
     matcher->following = true;
