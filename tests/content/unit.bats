@@ -16,7 +16,8 @@ source "$BATS_TEST_DIRNAME/../support/common.bash"
 @test "random bytes that happen to be valid brotli still look random" {
     make_text src 20000
     # With these seeds the decoder runs out of input, meets an error, or reaches an end mark early.
-    for seed in 1001312 1008748 1001487 2005061 65855 3218685; do
+    # With the last two, zstd under a guessed XOR key gives a run of one digit.
+    for seed in 1001312 1008748 1001487 2005061 65855 3218685 5002063 5015444; do
         "$BUILD/tests/unit/noise" src "$seed" 1
     done
     "$BUILD/tests/unit/noise" src "${PROPERTY_SEED:-1}" "${PROPERTY_ROUNDS:-6}"

@@ -487,7 +487,9 @@ static struct unwrap_result decode_layer(struct layer *layer)
     if (unwrapper->original && may_be_file && original_has_encoded_prefix(unwrapper->original, head))
         return (struct unwrap_result){0};
     if (layer->nesting.depth == DEPTH_LIMIT) {
-        unwrapper->exhausted |= archive || encoding;
+        /* A wrong guess may give a run of one digit, and some of those decode to digits again without end. */
+        bool is_garbage = layer->nesting.guess && head.size >= ANCHOR && is_padding(head.data);
+        unwrapper->exhausted |= (archive || encoding) && !is_garbage;
         return (struct unwrap_result){0};
     }
 
