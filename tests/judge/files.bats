@@ -89,6 +89,15 @@ make_linked_config() {
     expect_run 'fail writes-only work/** !**/*.key' --hash work -- mv work/b work/a
 }
 
+@test "renaming a directory moves its files out of a glob that covers only its own name" {
+    needs_root
+    mkdir -p top/full top/empty
+    touch top/full/file top/plain
+    expect_run 'unknown writes-only top/*' 'pass writes-only top/**' -- mv top/full top/moved
+    expect_run 'fail writes-only top/*' --hash top -- mv top/moved top/full
+    expect_run 'pass writes-only top/*' -- sh -c 'mv top/plain top/other; mv top/empty top/void'
+}
+
 @test "renaming a plain file leaves a claim about other files decided" {
     needs_root
     touch a.txt main.c

@@ -221,14 +221,27 @@ static bool fail_if_private_write(struct finding *finding, const globs *set)
     return false;
 }
 
+/* Whether it is certain that a directory with unknown entries moved from or to here. */
+static bool moved_unlisted_directory(const struct path_node *node)
+{
+    const struct file_node *moved = path_node_extra(node)->moved_unlisted;
+    if (!moved || moved->directory)
+        return moved;
+
+    /* A rename need not say what it moved, but the scan after the run shows what has arrived. */
+    struct event storage;
+    const struct event *after = path_node_scanned(node, RUN_PHASE_AFTER, &storage);
+    return after && node->file && !node->file->created &&
+           file_kind_of(after->file.kind) == FILE_KIND_DIRECTORY && after->file.entries;
+}
+
 /* Applies if a change inside the globs may have reached a path outside them. */
 static bool unknown_if_escaped(struct finding *finding, const globs *set)
 {
     path_node_each(node, &finding->model->files) {
         const struct file_node *file = node->file ?: node->original;
-        const struct file_node *moved = path_node_extra(node)->moved_unlisted;
 
-        if (moved && moved->directory && !globs_cover_below(set, node->name.path) &&
+        if (moved_unlisted_directory(node) && !globs_cover_below(set, node->name.path) &&
             globs_match(set, node->name.path)) {
             conclude_moved(finding, node);
             return true;
