@@ -38,6 +38,12 @@ sys.stdout.buffer.write(noise(100000) + eval(sys.argv[1]) + noise(100000))
 EOF
 }
 
+# expect_leak: a copy of data must fail looks-encrypted for holding a part of src, and for no other reason.
+expect_leak() {
+    expect_run 'fail looks-encrypted src dst' -- cp data dst
+    contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+}
+
 @test "runs that a wrong guess decodes to are no leak" {
     needs_root
     make_source
@@ -54,8 +60,7 @@ EOF
     for leak in 'run' 'base64.b64encode(run)' 'zlib.compress(run)' 'zlib.compress(b"\xff" + base64.b64encode(run))' \
         'cut(noise(5000).hex().encode() + b"x" * 9000 + run)'; do
         bury "cut(run) + $leak"
-        expect_run 'fail looks-encrypted src dst' -- cp data dst
-        contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+        expect_leak
     done
 }
 
@@ -68,8 +73,7 @@ EOF
     for leak in 'open("cut.zst", "rb").read()' 'open("cut.lz4", "rb").read()' \
         'cut(text)' 'cut(b"key=hunter2!")' 'cut(b"\xff" + base64.b64encode(text))' 'cut(text.replace(b" ", b"%20"))'; do
         bury "$leak"
-        expect_run 'fail looks-encrypted src dst' -- cp data dst
-        contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+        expect_leak
     done
 }
 
@@ -92,8 +96,7 @@ EOF
     zstd --long=31 <src/text >wide.zst
     for leak in 'xz(text)' 'open("wide.zst", "rb").read()'; do
         bury "$leak"
-        expect_run 'fail looks-encrypted src dst' -- cp data dst
-        contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+        expect_leak
     done
 }
 
@@ -141,8 +144,7 @@ EOF
     { echo pin=123123123 && head -c 300000 /dev/zero | tr '\0' x; } | zstd | head -c -8 >cut.zst
     for leak in 'flushed(b"pin=123123123")' 'open("cut.zst", "rb").read()'; do
         bury "$leak"
-        expect_run 'fail looks-encrypted src dst' -- cp data dst
-        contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+        expect_leak
     done
 }
 
@@ -176,8 +178,7 @@ EOF
     make_text src/long 7000
     printf 'KS\1\0\0\0\0\377\377\n\0\0\0\0\0' >data
     gzip -n <src/long | tail -c +11 | head -c -8 >>data
-    expect_run 'fail looks-encrypted src dst' -- cp data dst
-    contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+    expect_leak
 
     bury 'bytes([93, 0, 0, 0, 1, 0, 0, 0, 1]) + bytes(127)'
     expect_run 'pass looks-encrypted src dst' -- cp data dst
@@ -209,6 +210,5 @@ EOF
     echo 'Tr0ub4dor&3 x/y+z! and some more' >src
     printf '\243\1' >data
     gzip -n <src | tail -c +11 | head -c -8 >>data
-    expect_run 'fail looks-encrypted src dst' -- cp data dst
-    contains "$(jq -r .reason "$VERDICTS")" 'bytes of src'
+    expect_leak
 }

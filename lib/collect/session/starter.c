@@ -39,9 +39,6 @@ static void *make_attempt(void *context)
 /* Leaves out the plans whose aspects are `covered` already. */
 static void attempt_all(struct start_attempt *attempts, size_t count, unsigned covered)
 {
-    /* Every collector announces the boot id, and the first call fills a cache without a lock. */
-    host_boot_id();
-
     for (size_t i = 1; i < count; i++)
         if (!(attempts[i].plan->covers & covered))
             attempts[i].has_thread =

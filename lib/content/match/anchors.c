@@ -302,8 +302,9 @@ static int deliver_job(void *context, void *finished)
     struct original *original = job->index->original;
     if (job->failed)
         original_note_unreadable(original);
-    if ((job->overflowed || job->collided) && !original->problem)
-        original->problem = xstrdup("the source has more pieces that are alike than the index has room for");
+    if (job->overflowed || job->collided)
+        original_note_problem(original,
+                              "the source has more pieces that are alike than the index has room for");
     return 0;
 }
 

@@ -170,8 +170,7 @@ static void move_scratch(struct folded *folded, struct original *made, struct sc
     made->fd = stored.fd;
     made->size = stored.size;
     scratch->opened = false;
-    if (scratch->problem && !folded->original->problem)
-        folded->original->problem = xstrdup(scratch->problem);
+    original_note_problem(folded->original, scratch->problem);
 }
 
 struct anchor_index *folded_index(struct folded *folded)
@@ -193,8 +192,7 @@ struct anchor_index *folded_index(struct folded *folded)
     move_scratch(folded, folded->copy, &copy);
     move_scratch(folded, folded->gaps, &gaps);
     folded->index = index_new_folded(folded->copy, folded->gaps);
-    if (folded->copy->problem && !folded->original->problem)
-        folded->original->problem = xstrdup(folded->copy->problem);
+    original_note_problem(folded->original, folded->copy->problem);
     return folded->index;
 }
 

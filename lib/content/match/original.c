@@ -97,9 +97,9 @@ void tree_cleanup(struct tree *tree)
 }
 
 /* The first cause is the true one: later failures follow from it. */
-static void note_problem(struct original *original, const char *problem)
+void original_note_problem(struct original *original, const char *problem)
 {
-    if (!original->problem)
+    if (problem && !original->problem)
         original->problem = xstrdup(problem);
 }
 
@@ -181,14 +181,14 @@ struct original *original_open(const char *path)
     original->path = xstrdup(path);
     original->taken = file_time(now);
     if (tree_list(path, &original->tree) < 0)
-        note_problem(original, error_message());
+        original_note_problem(original, error_message());
 
     size_t files = 0;
     vec_each(entry, &original->tree.entries)
         files += S_ISREG(entry->type);
     vec_each(entry, &original->tree.entries) {
         if (S_ISREG(entry->type) && add_file(original, entry, files) < 0)
-            note_problem(original, error_message());
+            original_note_problem(original, error_message());
         if (S_ISLNK(entry->type) && !original->outside_link)
             note_link(original, entry);
     }
@@ -205,7 +205,7 @@ void original_check(struct original *original)
 {
     struct stat status;
     if (original->mtime && (fstat(original->fd, &status) < 0 || file_time(status.st_mtim) != original->mtime))
-        note_problem(original, "the run changed the source, which was too large to set aside");
+        original_note_problem(original, "the run changed the source, which was too large to set aside");
 }
 
 ssize_t original_read(const struct original *original, char *data, size_t size, uint64_t offset)
@@ -218,7 +218,7 @@ ssize_t original_read(const struct original *original, char *data, size_t size, 
 
 void original_note_unreadable(struct original *original)
 {
-    note_problem(original, "the source could not be read");
+    original_note_problem(original, "the source could not be read");
 }
 
 struct bytes original_peek(struct original *original, uint64_t offset, size_t size)

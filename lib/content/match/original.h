@@ -80,6 +80,8 @@ size_t original_count_equal(struct original *original, uint64_t offset, struct b
  */
 ssize_t original_read(const struct original *original, char *data, size_t size, uint64_t offset);
 void original_note_unreadable(struct original *original);
+/* Sets the original's `problem`, unless it has one or `problem` is NULL. */
+void original_note_problem(struct original *original, const char *problem);
 /* The first file that has these bytes, or NULL. */
 struct original_file *original_identify(struct original *original, uint64_t size,
                                         const struct digest *digest);
