@@ -68,6 +68,20 @@ uint64_t process_stat_field(const char *text, int field)
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
+pid_t thread_own_id(pid_t tid)
+{
+    AUTO(buf) struct buf status = {0};
+    if (process_read(tid, "status", &status) < 0)
+        return 0;
+
+    /* The line has an id for each namespace, and ends with the innermost. */
+    char *line = strstr(buf_text(&status), "\nNSpid:\t");
+    if (!line)
+        return tid;
+    *strchrnul(line + 1, '\n') = '\0';
+    return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+}
+
 bool thread_has_default_action(pid_t tid, int signal)
 {
     AUTO(buf) struct buf status = {0};

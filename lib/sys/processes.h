@@ -32,6 +32,8 @@ uint64_t process_figure(const char *text, const char *label);
 uint64_t process_stat_field(const char *text, int field);
 /* The process that a thread belongs to, or 0 if it has ended. */
 pid_t process_of_thread(pid_t tid);
+/* The id that a thread or process has in its own pid namespace, or 0 if it has ended. */
+pid_t thread_own_id(pid_t tid);
 /* Whether the thread neither ignores nor catches the signal. */
 bool thread_has_default_action(pid_t tid, int signal);
 

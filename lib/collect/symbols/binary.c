@@ -35,7 +35,8 @@ struct binary {
     Elf *elf;
     Dwarf_Addr bias; /* what libdw adds to an ELF address */
     symbol_table symbols;
-    struct map frames; /* ELF address to Dwarf_Frame */
+    struct map lookups; /* the answers of binary_lookup(), by name */
+    struct map frames;  /* ELF address to Dwarf_Frame */
 };
 
 /*
@@ -276,6 +277,51 @@ const char *binary_symbol(struct binary *binary, uint64_t address)
     return symbol_table_find(&binary->symbols, address);
 }
 
+static uint64_t search_symbols(struct binary *binary, const char *wanted)
+{
+    WITH_RIGHTS(binary->owner->rights);
+
+    /* Global symbols follow the local ones, which in a large program are most. */
+    int count = dwfl_module_getsymtab(binary->module);
+    for (int i = count - 1; i > 0; i--) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        const char *name = dwfl_module_getsym_info(binary->module, i, &symbol, &address, NULL, NULL, NULL);
+        if (name && symbol.st_shndx != SHN_UNDEF && streq(name, wanted))
+            return address - binary->bias;
+    }
+    return 0;
+}
+
+uint64_t binary_lookup(struct binary *binary, const char *name)
+{
+    uint64_t *address = map_get(&binary->lookups, bytes_of(name));
+    if (!address) {
+        address = map_make(&binary->lookups, bytes_of(name), sizeof(*address));
+        *address = parse(binary) ? search_symbols(binary, name) : 0;
+    }
+    return *address;
+}
+
+bool binary_read(struct binary *binary, uint64_t address, void *data, size_t size)
+{
+    GElf_Phdr segment;
+    for (int i = 0; parse(binary) && gelf_getphdr(binary->elf, i, &segment); i++) {
+        uint64_t within = address - segment.p_vaddr;
+        if (segment.p_type != PT_LOAD || within >= segment.p_filesz || size > segment.p_filesz - within)
+            continue;
+
+        size_t file_size;
+        const char *file = elf_rawfile(binary->elf, &file_size);
+        uint64_t offset = segment.p_offset + within;
+        if (!file || offset > file_size || size > file_size - offset)
+            return false;
+        memcpy(data, file + offset, size);
+        return true;
+    }
+    return false;
+}
+
 struct bytes binary_build_id(struct binary *binary)
 {
     const unsigned char *bits = NULL;
@@ -308,6 +354,7 @@ static void free_binary(void *newest)
     for (struct binary *binary = newest, *older; binary; binary = older) {
         older = binary->older;
         map_cleanup(&binary->frames);
+        map_cleanup(&binary->lookups);
         symbol_table_cleanup(&binary->symbols);
         dwfl_end(binary->dwfl);
         fd_cleanup(&binary->fd);

@@ -37,6 +37,10 @@ bool binary_is_readable(const struct binary *binary);
 bool binary_address(struct binary *binary, uint64_t offset, uint64_t *address);
 /* The demangled name of the function at an ELF address, or NULL. */
 const char *binary_symbol(struct binary *binary, uint64_t address);
+/* The ELF address of a function or variable that the file defines, or 0. */
+uint64_t binary_lookup(struct binary *binary, const char *name);
+/* Copies what the file has for an ELF address. Returns false if it has not all `size` bytes. */
+bool binary_read(struct binary *binary, uint64_t address, void *data, size_t size);
 struct bytes binary_build_id(struct binary *binary);
 /* The call frame information for an ELF address, or NULL. It is valid until the next call. */
 Dwarf_Frame *binary_frame(struct binary *binary, uint64_t address);

@@ -228,7 +228,7 @@ static bool step_from_unmapped_pc(struct unwinder *unwinder)
 #endif
 }
 
-static const struct region *find_region(const regions *map, uint64_t address)
+const struct region *regions_find(const regions *map, uint64_t address)
 {
     for (size_t i = map->count; i--;)
         if (address >= map->at[i].start && address < map->at[i].end)
@@ -239,7 +239,8 @@ static const struct region *find_region(const regions *map, uint64_t address)
 /* Fills in the frame at `pc`, and returns its CFI or NULL. `region` may be NULL. */
 static Dwarf_Frame *resolve_frame(const struct region *region, uint64_t pc, struct frame *frame)
 {
-    *frame = (struct frame){.function = "[unknown]", .address = pc};
+    *frame =
+        (struct frame){.function = "[unknown]", .address = pc, .is_generated = region && !region->binary};
     if (!region || !region->binary)
         return NULL;
 
@@ -270,7 +271,7 @@ size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame 
     while (count < limit) {
         /* A return address can be the first byte of the next function, so look up the byte before it. */
         uint64_t pc = unwinder.registers[REGISTER_PC] - (unwinder.pc_is_exact ? 0 : 1);
-        const struct region *region = find_region(map, pc);
+        const struct region *region = regions_find(map, pc);
         if (!region && count)
             break;
 

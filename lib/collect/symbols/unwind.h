@@ -16,6 +16,8 @@ typedef VEC(struct region) regions;
 /* A later region hides an earlier one at the same address. */
 void regions_add(regions *map, struct region region);
 void regions_copy(regions *to, const regions *from);
+/* The region that holds `address`, or NULL. */
+const struct region *regions_find(const regions *map, uint64_t address);
 
 /* Registers by their DWARF numbers. */
 #ifdef __x86_64__
@@ -47,7 +49,11 @@ void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_st
 struct frame {
     const char *function;  /* the symbol or, without one, the binary's label */
     struct binary *binary; /* may be NULL */
-    uint64_t address; /* an ELF address if the binary could be read, otherwise the address in the process */
+    uint64_t address;  /* an ELF address if the binary could be read, otherwise the address in the process */
+    bool is_generated; /* it is in code without a file, such as a JIT's */
+    /* For a function of a script, which has no binary: its file and, if it is known, its line. */
+    const char *script;
+    unsigned script_line;
 };
 
 /* Fills `frames`, innermost first, and returns their number. */

@@ -1,0 +1,138 @@
+/*
+ * Each call from C into Python has an eval frame on the native stack, which runs a group of Python frames:
+ * one before 3.11, and from then on all up to the next call through C. Merging pairs the two in their order.
+ */
+#include "collect/symbols/mixed_stack.h"
+
+#include <errno.h>
+
+#define NOTE_NO_ACCESS "the Python frames are missing: reading the memory of the process is not permitted"
+#define NOTE_GONE "the Python frames are missing: the process had ended"
+
+struct merger {
+    const struct python_stack *stack;
+    size_t next; /* the first Python frame that has not been placed */
+    struct frame *out;
+    size_t count, limit;
+};
+
+static void put(struct merger *merger, struct frame frame)
+{
+    if (merger->count < merger->limit)
+        merger->out[merger->count++] = frame;
+}
+
+static void put_group(struct merger *merger)
+{
+    while (merger->next < merger->stack->count) {
+        const struct python_frame *frame = &merger->stack->frames[merger->next++];
+        put(merger, (struct frame){
+                        .function = frame->code->name,
+                        .script = frame->code->file,
+                        .script_line = frame->line,
+                    });
+        if (frame->is_entry)
+            return;
+    }
+}
+
+static size_t count_groups(const struct python_stack *stack)
+{
+    size_t groups = 0;
+    for (size_t i = 0; i < stack->count; i++)
+        groups += stack->frames[i].is_entry || i == stack->count - 1;
+    return groups;
+}
+
+/* The index after the last eval frame, or 0. */
+static size_t end_of_evals(const struct frame *frames, size_t count, size_t *evals)
+{
+    size_t end = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (python_is_eval_frame(&frames[i])) {
+            end = i + 1;
+            ++*evals;
+        }
+    }
+    return end;
+}
+
+size_t mixed_stack_merge(const struct python_stack *stack, const struct binary *interpreter,
+                         struct frame *frames, size_t count, size_t limit)
+{
+    if (!stack->count)
+        return count;
+
+    AUTO_FREE struct frame *native = (struct frame *)xmemdup(frames, count * sizeof(*frames));
+    struct merger merger = {.stack = stack, .out = frames, .limit = limit};
+    size_t evals = 0;
+    size_t end = end_of_evals(native, count, &evals);
+    size_t groups = count_groups(stack);
+
+    /* An eval frame that is just starting or returning has no group. It can only be the innermost. */
+    size_t idle_evals = evals > groups && !stack->note ? evals - groups : 0;
+
+    for (size_t i = 0; i < count; i++) {
+        bool is_eval = python_is_eval_frame(&native[i]);
+        bool between_groups = merger.next && (i < end || merger.next < stack->count);
+
+        if (is_eval && idle_evals)
+            idle_evals--;
+        else if (is_eval && merger.next < stack->count)
+            put_group(&merger);
+        else if (is_eval || !between_groups || (native[i].binary != interpreter && !native[i].is_generated))
+            put(&merger, native[i]);
+    }
+
+    /* The copy of the native stack ended early, or could not be unwound. */
+    while (merger.next < stack->count)
+        put_group(&merger);
+    return merger.count;
+}
+
+static size_t add_python_frames(struct stack_reader *reader, pid_t tid, struct frame *frames, size_t count,
+                                size_t limit)
+{
+    AUTO(remote) struct remote memory = {0};
+    if (!remote_open(&memory, tid, reader->rights)) {
+        reader->note = errno == EACCES || errno == EPERM ? NOTE_NO_ACCESS : NOTE_GONE;
+        return count;
+    }
+
+    struct python_stack stack;
+    python_read_thread(&reader->python, &memory, tid, &stack);
+    reader->note = stack.note;
+    return mixed_stack_merge(&stack, reader->python.runtime.binary, frames, count, limit);
+}
+
+static void name_generated_frames(struct stack_reader *reader, struct frame *frames, size_t count)
+{
+    for (struct frame *frame = frames; frame < frames + count; frame++) {
+        if (!frame->is_generated)
+            continue;
+        if (!reader->perf_map) {
+            reader->perf_map = perf_map_open(reader->pid, reader->rights);
+            perf_map_refresh(reader->perf_map);
+        }
+        if (!perf_map_name_frame(reader->perf_map, frame) && !reader->note)
+            reader->note = perf_map_problem(reader->perf_map);
+    }
+}
+
+size_t stack_reader_read(struct stack_reader *reader, pid_t tid, const regions *map,
+                         const struct snapshot *snapshot, struct frame *frames, size_t limit)
+{
+    size_t count = snapshot ? unwind(map, snapshot, frames, limit) : 0;
+
+    reader->note = NULL;
+    if (reader->python.runtime.binary || python_runtime_find(&reader->python.runtime, map, frames, count))
+        count = add_python_frames(reader, tid, frames, count, limit);
+    name_generated_frames(reader, frames, count);
+    return count;
+}
+
+void stack_reader_cleanup(struct stack_reader *reader)
+{
+    python_cleanup(&reader->python);
+    perf_map_free(TAKE(reader->perf_map));
+}
