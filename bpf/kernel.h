@@ -224,6 +224,16 @@ struct signal_struct {
     unsigned long min_flt;
 };
 
+struct thread_struct {
+#ifdef __TARGET_ARCH_x86
+    unsigned long fsbase;
+#else
+    struct {
+        unsigned long tp_value;
+    } uw;
+#endif
+};
+
 struct task_struct {
     struct thread_info thread_info;
     struct task_struct *group_leader, *real_parent;
@@ -236,6 +246,7 @@ struct task_struct {
     int exit_code;
     char comm[16];
     unsigned long min_flt;
+    struct thread_struct thread;
 };
 
 struct linux_binprm {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "describe.bpf.h"
+#include "python.bpf.h"
 
 #define ARGUMENTS_PIECE_SIZE MAX_BLOB_SIZE
 #define MAX_ARGUMENTS_SIZE (64 * ARGUMENTS_PIECE_SIZE)
@@ -205,10 +206,12 @@ static __always_inline void report_crash(struct task_state *state, struct task_s
     __u64 start = BPF_CORE_READ(regs, sp) / STACK_PIECE_SIZE * STACK_PIECE_SIZE;
     for (__u64 offset = 0; offset < MAX_STACK_SIZE; offset += STACK_PIECE_SIZE)
         report_stack_piece(state, start + offset);
+    __u64 python_state = report_python(state);
 
     struct scratch_buffer *scratch = begin_record(SCRATCH_SIGNAL, state, RECORD_CRASH, NO_RULE);
     struct record_part *part = scratch ? begin_part(scratch, REGISTERS_SIZE) : NULL;
     if (part && !bpf_probe_read_kernel(part + 1, REGISTERS_SIZE, regs)) {
+        scratch->record.python_state = python_state;
         end_part(scratch, part, PART_BLOB, OPERAND_OTHER, REGISTERS_SIZE);
         try_submit_scratch(scratch);
     }

@@ -33,6 +33,7 @@ enum record_kind {
     RECORD_EXIT,
     RECORD_SIGNAL,
     RECORD_STACK,      /* a piece of the stack of a RECORD_CRASH */
+    RECORD_BLOCK,      /* a piece of a RECORD_CRASH: memory that holds a part of a Python stack */
     RECORD_CRASH,      /* a fatal signal, with the registers */
     RECORD_PEAK,       /* `resident` is the most that the address space has had */
     RECORD_PRINT,      /* a piece of what one call wrote to descriptor 1 or 2 */
@@ -105,6 +106,8 @@ struct record {
         };
         __u64 strings_offset; /* RECORD_ARGUMENTS and RECORD_ENVIRONMENT */
         __u64 stack_address;  /* RECORD_STACK */
+        __u64 block_address;  /* RECORD_BLOCK */
+        __u64 python_state;   /* RECORD_CRASH: the address of the thread's PyThreadState, or 0 */
         __u64 minor_faults;   /* RECORD_PEAK */
         struct {
             __s32 number, code;
@@ -160,6 +163,17 @@ struct socket_info {
     __u32 peer_pid; /* of a unix socket */
     __u8 local[16], peer[16];
     char name[BLOB_SIZE]; /* the sockaddr of a unix socket's peer */
+};
+
+#define MEMORY_BLOCK_SIZE 512
+#define MAX_PYTHON_SHAPES 16
+
+/* Offsets in the structs of one version of CPython, as in lib/collect/symbols/python_layout.h. */
+struct python_shape {
+    __u16 tstate_pthread, tstate_frame, has_cframe, cframe_frame;
+    __u16 frame_previous, frame_code, tag_mask;
+    __u16 object_type, object_size;
+    __u16 code_name, code_file, code_line_table, code_tlbc;
 };
 
 /* A value of the map `counts`. */

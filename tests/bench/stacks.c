@@ -4,24 +4,6 @@
 #include "collect/symbols/mixed_stack.h"
 #include "sys/processes.h"
 
-static void read_regions(pid_t pid, struct binaries *binaries, regions *map)
-{
-    AUTO(mappings) mappings all = {0};
-    process_mappings(pid, &all);
-
-    vec_each(mapping, &all) {
-        if (!mapping->executable || !mapping->inode)
-            continue;
-        struct binary_id id = {.path = mapping->path, .device = mapping->device, .inode = mapping->inode};
-        regions_add(map, (struct region){
-                             .start = mapping->start,
-                             .end = mapping->end,
-                             .offset = mapping->offset,
-                             .binary = binaries_get(binaries, &id),
-                         });
-    }
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 2)
@@ -31,7 +13,7 @@ int main(int argc, char **argv)
     AUTO(stack_reader) struct stack_reader reader = {.pid = (pid_t)strtol(argv[1], NULL, 10)};
     AUTO(pids) pids threads = {0};
     regions map = {0};
-    read_regions(reader.pid, &binaries, &map);
+    regions_read(&map, &binaries, reader.pid);
     process_threads(reader.pid, &threads);
 
     vec_each(tid, &threads) {

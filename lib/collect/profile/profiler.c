@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -20,16 +21,23 @@
 #include "base/host.h"
 #include "base/path.h"
 #include "base/units.h"
+#include "collect/profile/frame_lists.h"
 #include "collect/profile/rings.h"
+#include "collect/profile/scripts.h"
 #include "collect/symbols/kernel.h"
 #include "collect/symbols/unwind.h"
 
 #define FRAME_LIMIT 256
+#define MIXED_FRAME_LIMIT (FRAME_LIMIT + PYTHON_FRAME_LIMIT)
 /* The other collectors' events wait at most this long for the profiler. Later samples come out of order. */
 #define LAG_LIMIT SECOND
 /* A binary is opened this soon after it is mapped, so its symbols survive if it is then deleted. */
-#define READ_INTERVAL_MS 10
+#define READ_INTERVAL (SECOND / 100)
+/* After a sample in Python, each sample is read at once for this long, while its callers are still there. */
+#define PROMPT_TIME SECOND
 #define READER_THREAD_NICE (-10)
+/* From Linux 6.12 on, a thread with a short time slice gets a busy CPU sooner. It needs no privileges. */
+#define READER_THREAD_SLICE (SECOND / 10000)
 #define TASK_COMM_LEN 16
 /* The pid in a sample of a process that is in the last steps of its exit. */
 #define PID_OF_EXITING UINT32_MAX
@@ -38,6 +46,7 @@ struct sampled_process {
     regions map;
     char name[TASK_COMM_LEN];
     size_t threads;
+    struct scripts scripts;
 };
 
 struct profiler {
@@ -55,7 +64,8 @@ struct profiler {
     struct map processes;          /* pid to struct sampled_process */
     struct map unreadable;         /* the paths that report_unreadable() has reported */
     struct kernel_symbols *kernel; /* NULL until a sample is in the kernel */
-    struct buf stack, libraries;   /* the lists for the event that is being built */
+    struct frame_lists lists;      /* for the event that is being built */
+    int64_t prompt_until;          /* a monotonic time */
 };
 
 /* The bodies of the records, as perf_event_open(2) describes them. */
@@ -90,14 +100,23 @@ struct sample_record {
 
 static struct sampled_process *process_for(struct profiler *profiler, uint32_t pid)
 {
-    return map_make(&profiler->processes, KEY(pid), sizeof(struct sampled_process));
+    struct sampled_process *process = map_make(&profiler->processes, KEY(pid), sizeof(*process));
+    process->scripts.pid = pid;
+    process->scripts.rights = profiler->binaries.rights;
+    return process;
 }
 
-static void free_process(void *process)
+static void free_process(void *value)
 {
-    if (process)
-        free(((struct sampled_process *)process)->map.at);
+    struct sampled_process *process = value;
+    scripts_cleanup(&process->scripts);
+    free(process->map.at);
     free(process);
+}
+
+static void finish_scripts(struct profiler *profiler, struct sampled_process *process, int64_t time)
+{
+    scripts_finish(&process->scripts, profiler->sink, time + host_clock_offset(), process->name);
 }
 
 static void add_mapping(struct profiler *profiler, uint32_t pid, const struct mapping *mapping)
@@ -117,12 +136,6 @@ static void add_mapping(struct profiler *profiler, uint32_t pid, const struct ma
     regions_add(&process_for(profiler, pid)->map, region);
 }
 
-static void add_frame(struct profiler *profiler, const char *function, const char *library)
-{
-    buf_item(&profiler->stack, function);
-    buf_item(&profiler->libraries, library);
-}
-
 static void add_kernel_frames(struct profiler *profiler, const uint64_t *chain, uint64_t count)
 {
     for (uint64_t i = 0; i < count; i++) {
@@ -134,7 +147,8 @@ static void add_kernel_frames(struct profiler *profiler, const uint64_t *chain, 
         /* The chain begins with PERF_CONTEXT_KERNEL and the sampled PC. The rest are return addresses, which
          * can be the first byte of the next function. */
         uint64_t address = i > 1 ? chain[i] - 1 : chain[i];
-        add_frame(profiler, kernel_symbols_find(profiler->kernel, address) ?: "[kernel]", "[kernel]");
+        frame_lists_add_native(&profiler->lists, kernel_symbols_find(profiler->kernel, address) ?: "[kernel]",
+                               "[kernel]");
     }
 }
 
@@ -157,7 +171,7 @@ static void report_unreadable(struct profiler *profiler, const struct event *sam
 
 /* `words` holds the ABI, the registers, the size of the stack copy, the copy, and how many bytes of the copy
  * the kernel could fill. */
-static void add_user_frames(struct profiler *profiler, const struct event *sample, const uint64_t *words)
+static void add_user_frames(struct profiler *profiler, struct event *sample, const uint64_t *words)
 {
     uint64_t abi = *words++;
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
@@ -173,13 +187,25 @@ static void add_user_frames(struct profiler *profiler, const struct event *sampl
         snapshot.stack = (struct bytes){(const char *)words, words[copy_size / sizeof(*words)]};
 
     /* The unwinder does not know 32-bit stacks, so they get only their innermost frame. */
-    struct frame frames[FRAME_LIMIT];
-    size_t limit = abi == PERF_SAMPLE_REGS_ABI_64 ? FRAME_LIMIT : 1;
-    size_t count = unwind(&process_for(profiler, sample->pid)->map, &snapshot, frames, limit);
+    struct sampled_process *process = process_for(profiler, sample->pid);
+    struct frame frames[MIXED_FRAME_LIMIT];
+    struct unwound_sample unwound = {
+        .tid = (pid_t)(sample->tid ?: sample->pid),
+        .map = &process->map,
+        .snapshot = &snapshot,
+        .frames = frames,
+        .count = unwind(&process->map, &snapshot, frames, abi == PERF_SAMPLE_REGS_ABI_64 ? FRAME_LIMIT : 1),
+        .limit = LENGTH(frames),
+    };
+    if (abi == PERF_SAMPLE_REGS_ABI_64)
+        scripts_add_frames(&process->scripts, &unwound);
+    if (unwound.interpreter) {
+        sample->sample.interpreter = path_basename(binary_path(unwound.interpreter));
+        profiler->prompt_until = host_monotonic() + PROMPT_TIME;
+    }
 
-    for (const struct frame *frame = frames; frame < frames + count; frame++) {
-        add_frame(profiler, frame->function,
-                  frame->binary ? path_basename(binary_path(frame->binary)) : "[unknown]");
+    for (const struct frame *frame = frames; frame < frames + unwound.count; frame++) {
+        frame_lists_add(&profiler->lists, frame);
         if (frame->binary && !binary_is_readable(frame->binary))
             report_unreadable(profiler, sample, frame->binary);
     }
@@ -193,20 +219,22 @@ static void on_sample(struct profiler *profiler, const struct sample_record *rec
         event.tid = record->tid == record->pid ? 0 : record->tid;
     }
 
-    profiler->stack.size = 0;
-    profiler->libraries.size = 0;
+    struct frame_lists *lists = &profiler->lists;
+    frame_lists_clear(lists);
     add_kernel_frames(profiler, record->words, record->kernel_depth);
     add_user_frames(profiler, &event, record->words + record->kernel_depth);
-    if (!profiler->stack.size)
+    if (!lists->stack.size)
         return;
 
     const struct sampled_process *process = map_get(&profiler->processes, KEY(event.pid));
-    event.sample = (struct sample_fields){
-        .command = process ? process->name : "",
-        .period = profiler->period,
-        .stack = buf_bytes(&profiler->stack),
-        .libraries = buf_bytes(&profiler->libraries),
-    };
+    event.sample.command = process ? process->name : "";
+    event.sample.period = profiler->period;
+    event.sample.stack = buf_bytes(&lists->stack);
+    event.sample.libraries = buf_bytes(&lists->libraries);
+    if (lists->has_lines)
+        event.sample.lines = buf_bytes(&lists->lines);
+    if (lists->has_addresses)
+        event.sample.addresses = buf_bytes(&lists->addresses);
     sink_emit(profiler->sink, &event);
 }
 
@@ -223,10 +251,11 @@ static void on_mmap(struct profiler *profiler, const struct mmap_record *record)
     add_mapping(profiler, record->pid, &mapping);
 }
 
-static void on_comm(struct profiler *profiler, const struct comm_record *record, uint16_t misc)
+static void on_comm(struct profiler *profiler, const struct comm_record *record, uint16_t misc, int64_t time)
 {
     struct sampled_process *process = process_for(profiler, record->pid);
     if (misc & PERF_RECORD_MISC_COMM_EXEC) {
+        finish_scripts(profiler, process, time);
         process->map.count = 0;
         process->name[0] = '\0';
         process->threads = 1;
@@ -249,13 +278,18 @@ static void on_task_fork(struct profiler *profiler, const struct task_record *re
     process->threads = 1;
 }
 
-static void on_task_exit(struct profiler *profiler, const struct task_record *record)
+static void on_task_exit(struct profiler *profiler, const struct task_record *record, int64_t time)
 {
     struct sampled_process *process = process_for(profiler, record->pid);
-    if (process->threads > 1)
+    if (process->threads > 1) {
         process->threads--;
-    else
-        free_process(map_remove(&profiler->processes, KEY(record->pid)));
+        if (process->scripts.python)
+            python_sampler_forget_thread(process->scripts.python, (pid_t)record->tid);
+        return;
+    }
+
+    finish_scripts(profiler, process, time);
+    free_process(map_remove(&profiler->processes, KEY(record->pid)));
 }
 
 static void on_record(void *context, const struct perf_event_header *header, int64_t time)
@@ -271,13 +305,13 @@ static void on_record(void *context, const struct perf_event_header *header, int
         on_mmap(profiler, body);
         break;
     case PERF_RECORD_COMM:
-        on_comm(profiler, body, header->misc);
+        on_comm(profiler, body, header->misc, time);
         break;
     case PERF_RECORD_FORK:
         on_task_fork(profiler, body);
         break;
     case PERF_RECORD_EXIT:
-        on_task_exit(profiler, body);
+        on_task_exit(profiler, body, time);
         break;
     case PERF_RECORD_LOST:
         sink_lost(profiler->sink, ((const struct lost_record *)body)->count, ASPECT_SAMPLES);
@@ -287,19 +321,42 @@ static void on_record(void *context, const struct perf_event_header *header, int
     }
 }
 
+/* The first version of the kernel's struct sched_attr, which the C library does not declare. */
+struct scheduling {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+};
+
+static void raise_priority(void)
+{
+    struct scheduling scheduling = {0};
+
+    setpriority(PRIO_PROCESS, (id_t)gettid(), READER_THREAD_NICE);
+    if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof(scheduling), 0) < 0 ||
+        scheduling.policy != SCHED_OTHER)
+        return;
+    scheduling.runtime = READER_THREAD_SLICE;
+    syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
 static void *read_until_stopped(void *context)
 {
     struct profiler *profiler = context;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), READER_THREAD_NICE);
+    raise_priority();
     WITH_RIGHTS(profiler->binaries.rights);
 
     while (!profiler->stopping) {
-        rings_wait(profiler->rings, READ_INTERVAL_MS);
+        rings_wait(profiler->rings, READ_INTERVAL, host_monotonic() < profiler->prompt_until);
         int64_t now = host_monotonic();
         rings_read(profiler->rings, now, on_record, profiler);
         profiler->watermark = now + host_clock_offset();
     }
     rings_read(profiler->rings, INT64_MAX, on_record, profiler);
+    map_each(entry, &profiler->processes)
+        finish_scripts(profiler, entry->value, host_monotonic());
     return NULL;
 }
 
@@ -363,8 +420,7 @@ static void release(struct collector *collector)
     map_cleanup(&profiler->unreadable);
     binaries_cleanup(&profiler->binaries);
     kernel_symbols_free(profiler->kernel);
-    buf_cleanup(&profiler->stack);
-    buf_cleanup(&profiler->libraries);
+    frame_lists_cleanup(&profiler->lists);
     free(profiler);
 }
 

@@ -21,7 +21,8 @@
 #define ALL_RINGS_BYTES (64 * MIB)
 /* Without privileges the kernel allows only a little locked memory, so rings down to this size are tried. */
 #define RING_BYTES_MIN (128 * KIB)
-#define WAKEUP_BYTES (256 * KIB)
+/* A reader that is not prompt lets this many samples gather in a ring, or as many as half fill it. */
+#define BATCH_SAMPLES 8
 /* For perf_event_open(2), in place of a pid. */
 #define ALL_PROCESSES (-1)
 /* Where rings.fds has the eventfd. */
@@ -31,19 +32,22 @@
 #define REGISTER_MASK 0xff01ff /* ax bx cx dx si di bp sp ip, r8 to r15 */
 const int sampled_registers[] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15, -1};
 #else
-#define REGISTER_MASK (0xfULL << 29) /* x29 lr sp pc */
-const int sampled_registers[] = {29, 30, 31, 32, -1};
+#define REGISTER_MASK (0x3fffULL << 19) /* x19 to x29, lr sp pc */
+const int sampled_registers[] = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, -1};
 #endif
 
 struct ring {
     struct perf_event_mmap_page *page;
-    size_t size; /* of the data, which follows that page */
+    size_t size;                  /* of the data, which follows that page */
+    size_t next_event, end_event; /* in rings.events, those that write to it and have not been polled yet */
 };
 
 struct rings {
     VEC(struct ring) all;   /* one for each CPU */
-    VEC(struct pollfd) fds; /* an eventfd for rings_end_waiting(), and then one for each perf event */
-    struct buf joined;      /* a copy of a record that wraps around its ring's end */
+    VEC(int) events;        /* the descriptors of the perf events */
+    VEC(struct pollfd) fds; /* an eventfd for rings_end_waiting(), and then one event of each ring */
+    int64_t period;
+    struct buf joined; /* a copy of a record that wraps around its ring's end */
 };
 
 static struct perf_event_attr attributes(int64_t period)
@@ -67,8 +71,7 @@ static struct perf_event_attr attributes(int64_t period)
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
-        .watermark = 1,
-        .wakeup_watermark = WAKEUP_BYTES,
+        .wakeup_events = 1,
     };
 }
 
@@ -81,7 +84,8 @@ static int map_ring(struct rings *rings, int fd)
     for (; size >= RING_BYTES_MIN; size /= 2) {
         void *memory = mmap(NULL, size + (size_t)getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (memory != MAP_FAILED) {
-            vec_push(&rings->all, (struct ring){.page = memory, .size = size});
+            vec_push(&rings->all,
+                     (struct ring){.page = memory, .size = size, .next_event = rings->events.count});
             return 0;
         }
     }
@@ -114,13 +118,15 @@ static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const 
         if (fd < 0)
             return fail_errno("cannot sample");
 
-        vec_push(&rings->fds, (struct pollfd){.fd = fd, .events = ring_fd < 0 ? POLLIN : 0});
+        vec_push(&rings->events, fd);
         if (ring_fd >= 0) {
             ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd);
+            rings->all.at[rings->all.count - 1].end_event = rings->events.count;
             continue;
         }
         if (map_ring(rings, fd) < 0)
             return -1;
+        vec_push(&rings->fds, (struct pollfd){.fd = fd, .events = POLLIN});
         ring_fd = fd;
     }
     return 0;
@@ -132,6 +138,7 @@ static int open_on_cpu(struct rings *rings, struct perf_event_attr *attr, const 
 static struct rings *open_on_all_cpus(struct perf_event_attr attr, const pids *targets, unsigned long flags)
 {
     AUTO(rings) struct rings *rings = NEW(struct rings);
+    rings->period = (int64_t)attr.sample_period;
     int waker = eventfd(0, EFD_CLOEXEC);
     if (waker < 0) {
         error_set(errno, "cannot sample");
@@ -187,16 +194,28 @@ struct rings *rings_open(const struct scope *scope, int64_t period)
     return open_per_thread(scope, period);
 }
 
-void rings_wait(struct rings *rings, int milliseconds)
+static int64_t batch_time(const struct rings *rings)
 {
-    poll(rings->fds.at, rings->fds.count, milliseconds);
+    size_t samples = BATCH_SAMPLES;
+    vec_each(ring, &rings->all)
+        samples = MIN(samples, ring->size / 2 / STACK_COPY);
+    return (int64_t)samples * rings->period;
+}
 
-    /* The event of a thread that has ended reports POLLHUP for ever, so sleep instead of spinning. */
-    bool hung_up = false;
-    vec_each(fd, &rings->fds)
-        hung_up |= fd->revents & POLLHUP;
-    if (hung_up)
-        poll(&rings->fds.at[WAKER_INDEX], 1, milliseconds);
+/* The kernel cannot change how often an open event wakes its reader. So every sample does, if we listen. */
+void rings_wait(struct rings *rings, int64_t timeout, bool prompt)
+{
+    timeout = MIN(timeout, batch_time(rings));
+    struct timespec time = {.tv_sec = timeout / SECOND, .tv_nsec = timeout % SECOND};
+    ppoll(rings->fds.at, prompt ? rings->fds.count : WAKER_INDEX + 1, &time, NULL);
+
+    /* The event of a thread that has ended reports POLLHUP for ever. The others on its ring can stand in. */
+    for (size_t i = 0; prompt && i < rings->all.count; i++) {
+        struct ring *ring = &rings->all.at[i];
+        struct pollfd *polled = &rings->fds.at[WAKER_INDEX + 1 + i];
+        if (polled->revents & POLLHUP)
+            polled->fd = ring->next_event < ring->end_event ? rings->events.at[ring->next_event++] : -1;
+    }
 }
 
 void rings_end_waiting(struct rings *rings)
@@ -264,8 +283,8 @@ void rings_read(struct rings *rings, int64_t until,
 
 void rings_disable(struct rings *rings)
 {
-    for (size_t i = WAKER_INDEX + 1; i < rings->fds.count; i++)
-        ioctl(rings->fds.at[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+    vec_each(fd, &rings->events)
+        ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void rings_free(struct rings *rings)
@@ -274,8 +293,11 @@ void rings_free(struct rings *rings)
         return;
     vec_each(ring, &rings->all)
         munmap(ring->page, ring->size + (size_t)getpagesize());
-    vec_each(fd, &rings->fds)
-        close(fd->fd);
+    vec_each(fd, &rings->events)
+        close(*fd);
+    if (rings->fds.count)
+        close(rings->fds.at[WAKER_INDEX].fd);
+    free(rings->events.at);
     free(rings->all.at);
     free(rings->fds.at);
     buf_cleanup(&rings->joined);

@@ -9,8 +9,9 @@ struct rings;
 
 /* Starts sampling the scope every `period` nanoseconds of CPU time. */
 struct rings *rings_open(const struct scope *scope, int64_t period);
-/* Waits until a ring is filling up, or until the timeout. */
-void rings_wait(struct rings *rings, int milliseconds);
+/* Waits until a ring may be filling up, or for `timeout` nanoseconds. With `prompt`, any sample ends the
+ * wait. */
+void rings_wait(struct rings *rings, int64_t timeout, bool prompt);
 /* Makes rings_wait() return at once from now on. Any thread may call it. */
 void rings_end_waiting(struct rings *rings);
 /* Calls `take` for each record before the monotonic time `until`, earliest first. */

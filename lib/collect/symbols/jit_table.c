@@ -2,7 +2,6 @@
 #include "collect/symbols/jit_table.h"
 
 #include <ctype.h>
-#include <search.h>
 
 #include "base/text.h"
 
@@ -10,19 +9,6 @@
 /* Two numbers of 64 bits with their 0x and a space each. */
 #define NUMBERS_LIMIT 38
 #define PYTHON_PREFIX "py::"
-
-struct range {
-    uint64_t start, end;
-    const struct jit_function *function;
-};
-
-/* Ranges that overlap are equal. */
-static int compare_ranges(const void *left, const void *right)
-{
-    const struct range *a = left;
-    const struct range *b = right;
-    return (a->start >= b->end) - (a->end <= b->start);
-}
 
 /* Removes ":NUMBER" from the end of `text` and returns the number, or returns 0. */
 static unsigned cut_number(char *text)
@@ -80,7 +66,7 @@ static bool parse_python_name(const char *text, struct jit_function *function)
     return true;
 }
 
-static const struct jit_function *intern_function(struct jit_table *table, const char *text)
+static struct jit_function *intern_function(struct jit_table *table, const char *text)
 {
     struct jit_function *function = map_make(&table->functions, bytes_of(text), sizeof(*function));
     if (!function->name && !parse_v8_name(text, function) && !parse_python_name(text, function))
@@ -108,24 +94,10 @@ static bool add_line(struct jit_table *table, struct bytes line)
     uint64_t start, size;
     if (!parse_hex(&at, &start) || !parse_hex(&at, &size) || !*at || size > UINT64_MAX - start)
         return false;
-    if (!size)
-        return true;
 
-    struct range *range = NEW(struct range);
-    *range = (struct range){.start = start, .end = start + size, .function = intern_function(table, at)};
-    for (;;) {
-        struct range **found = tsearch(range, &table->ranges, compare_ranges);
-        if (!found) {
-            free(range);
-            return false;
-        }
-        if (*found == range)
-            return true;
-
-        struct range *old = *found;
-        tdelete(old, &table->ranges, compare_ranges);
-        free(old);
-    }
+    ranges_put(&table->ranges,
+               (struct range){.start = start, .end = start + size, .value = intern_function(table, at)});
+    return true;
 }
 
 size_t jit_table_add(struct jit_table *table, struct bytes text)
@@ -142,18 +114,13 @@ size_t jit_table_add(struct jit_table *table, struct bytes text)
 
 const struct jit_function *jit_table_find(const struct jit_table *table, uint64_t address)
 {
-    if (address == UINT64_MAX)
-        return NULL;
-
-    struct range point = {.start = address, .end = address + 1};
-    struct range **found = tfind(&point, &table->ranges, compare_ranges);
-    return found ? (*found)->function : NULL;
+    const struct range *range = ranges_find(&table->ranges, address);
+    return range ? range->value : NULL;
 }
 
 void jit_table_reset(struct jit_table *table)
 {
-    tdestroy(table->ranges, free);
-    table->ranges = NULL;
+    ranges_cleanup(&table->ranges);
     table->bad_lines = 0;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "collect/symbols/ranges.h"
 
 struct jit_function {
     char *name;
@@ -12,7 +13,7 @@ struct jit_function {
 
 /* Empty when zeroed. */
 struct jit_table {
-    void *ranges;         /* a tsearch(3) tree of ranges that do not overlap */
+    struct ranges ranges; /* to struct jit_function */
     struct map functions; /* by the name in the map */
     size_t bad_lines;
 };

@@ -4,11 +4,6 @@
  */
 #include "collect/symbols/mixed_stack.h"
 
-#include <errno.h>
-
-#define NOTE_NO_ACCESS "the Python frames are missing: reading the memory of the process is not permitted"
-#define NOTE_GONE "the Python frames are missing: the process had ended"
-
 struct merger {
     const struct python_stack *stack;
     size_t next; /* the first Python frame that has not been placed */
@@ -57,12 +52,10 @@ static size_t end_of_evals(const struct frame *frames, size_t count, size_t *eva
     return end;
 }
 
-size_t mixed_stack_merge(const struct python_stack *stack, const struct binary *interpreter,
-                         struct frame *frames, size_t count, size_t limit)
+/* Without an `interpreter`, no native frame is dropped. */
+static size_t merge(const struct python_stack *stack, const struct binary *interpreter, struct frame *frames,
+                    size_t count, size_t limit)
 {
-    if (!stack->count)
-        return count;
-
     AUTO_FREE struct frame *native = (struct frame *)xmemdup(frames, count * sizeof(*frames));
     struct merger merger = {.stack = stack, .out = frames, .limit = limit};
     size_t evals = 0;
@@ -70,17 +63,19 @@ size_t mixed_stack_merge(const struct python_stack *stack, const struct binary *
     size_t groups = count_groups(stack);
 
     /* An eval frame that is just starting or returning has no group. It can only be the innermost. */
-    size_t idle_evals = evals > groups && !stack->note ? evals - groups : 0;
+    bool is_idle = interpreter && evals == groups + 1 && !stack->note;
 
     for (size_t i = 0; i < count; i++) {
-        bool is_eval = python_is_eval_frame(&native[i]);
         bool between_groups = merger.next && (i < end || merger.next < stack->count);
+        bool is_dropped = between_groups && (native[i].binary == interpreter || native[i].is_generated);
 
-        if (is_eval && idle_evals)
-            idle_evals--;
-        else if (is_eval && merger.next < stack->count)
-            put_group(&merger);
-        else if (is_eval || !between_groups || (native[i].binary != interpreter && !native[i].is_generated))
+        if (python_is_eval_frame(&native[i])) {
+            is_dropped = merger.next < stack->count;
+            if (!is_idle)
+                put_group(&merger);
+            is_idle = false;
+        }
+        if (!is_dropped || !interpreter)
             put(&merger, native[i]);
     }
 
@@ -90,17 +85,24 @@ size_t mixed_stack_merge(const struct python_stack *stack, const struct binary *
     return merger.count;
 }
 
+size_t mixed_stack_merge(const struct python_stack *stack, const struct binary *interpreter,
+                         struct frame *frames, size_t count, size_t limit)
+{
+    return stack->count ? merge(stack, interpreter, frames, count, limit) : count;
+}
+
+size_t mixed_stack_insert(const struct python_stack *stack, struct frame *frames, size_t count, size_t limit)
+{
+    return merge(stack, NULL, frames, count, limit);
+}
+
 static size_t add_python_frames(struct stack_reader *reader, pid_t tid, struct frame *frames, size_t count,
                                 size_t limit)
 {
     AUTO(remote) struct remote memory = {0};
-    if (!remote_open(&memory, tid, reader->rights)) {
-        reader->note = errno == EACCES || errno == EPERM ? NOTE_NO_ACCESS : NOTE_GONE;
-        return count;
-    }
-
     struct python_stack stack;
-    python_read_thread(&reader->python, &memory, tid, &stack);
+
+    python_open_and_read(&reader->python, &memory, tid, reader->rights, &stack);
     reader->note = stack.note;
     return mixed_stack_merge(&stack, reader->python.runtime.binary, frames, count, limit);
 }

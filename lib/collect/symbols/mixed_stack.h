@@ -36,3 +36,5 @@ void stack_reader_cleanup(struct stack_reader *reader);
  */
 size_t mixed_stack_merge(const struct python_stack *stack, const struct binary *interpreter,
                          struct frame *frames, size_t count, size_t limit);
+/* The same, but each Python frame goes inside its eval frame, and all native frames are kept. */
+size_t mixed_stack_insert(const struct python_stack *stack, struct frame *frames, size_t count, size_t limit);

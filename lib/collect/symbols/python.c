@@ -4,15 +4,22 @@
  */
 #include "collect/symbols/python.h"
 
+#include <errno.h>
+
 #include "sys/processes.h"
 
 /* For the interpreters and thread states of a process together. It also ends a list that is a cycle. */
 #define STATE_LIMIT 16384
+/* Up to two frames that run no code can come with each one that does. */
+#define STEP_LIMIT (3 * PYTHON_FRAME_LIMIT)
+#define ATTEMPT_LIMIT 3
 #define CODE_UNIT_SIZE 2
 
 #define NOTE_DAMAGED "the Python stack is partial: the rest of it was unreadable or corrupt"
 #define NOTE_TOO_DEEP "the Python stack is partial: it is too deep, so its outer frames are left out"
 #define NOTE_NAMES "some names or lines of the Python stack were unreadable"
+#define NOTE_NO_ACCESS "the Python frames are missing: reading the memory of the process is not permitted"
+#define NOTE_GONE "the Python frames are missing: the process had ended"
 #define NOTE_NO_THREADS "the Python frames are missing: the list of threads was unreadable or corrupt"
 
 /* Where the C library keeps the kernel's thread id in what a pthread_t points to: glibc, and then musl. */
@@ -25,6 +32,7 @@ static const unsigned pthread_tid_offsets[] = {208, 32};
 struct python_thread {
     pid_t own_tid; /* as the thread's pid namespace numbers it */
     uint64_t tstate;
+    uint64_t outermost; /* the address of that frame, when the stack was last read */
 };
 
 static uint64_t current_frame(const struct python_layout *layout, struct remote *memory, uint64_t tstate)
@@ -53,7 +61,7 @@ static unsigned read_line(const struct python_layout *layout, struct remote *mem
     int64_t offset;
 
     if (python_has_inline_frames(layout)) {
-        offset = (int64_t)(remote_word(memory, field) - running_bytecode(layout->at, memory, frame));
+        offset = (int64_t)(remote_word(memory, field) - frame->bytecode);
         if (offset < -CODE_UNIT_SIZE)
             return 0;
     } else {
@@ -72,10 +80,10 @@ static bool has_frame(const struct python_stack *stack, uint64_t address)
     return false;
 }
 
-/* From 3.13 on, a call of a class has a frame that only checks what __init__ returns. It has no file. */
-static bool is_init_check(const struct python_code *code)
+static void set_broken(struct python_stack *stack)
 {
-    return code->identity.name == code->identity.file && streq(code->name, "__init__");
+    stack->is_broken = true;
+    stack->note = NOTE_DAMAGED;
 }
 
 /* Returns false, with a note, if the stack cannot be followed any further. */
@@ -103,14 +111,15 @@ static bool add_frame(struct python *python, struct remote *memory, uint64_t add
         return false;
     }
     if (!frame.code || has_frame(stack, address)) {
-        stack->note = NOTE_DAMAGED;
+        set_broken(stack);
         return false;
     }
-    if (is_init_check(frame.code))
+    if (frame.code->is_internal)
         return true;
 
     if (frame.code->is_partial)
         stack->note = NOTE_NAMES;
+    frame.bytecode = running_bytecode(at, memory, &frame);
     frame.line = read_line(layout, memory, &frame);
     stack->frames[stack->count++] = frame;
     return true;
@@ -122,13 +131,17 @@ static void add_frames(struct python *python, struct remote *memory, uint64_t ts
     const uint16_t *at = python->runtime.layout.at;
     uint64_t address = current_frame(&python->runtime.layout, memory, tstate);
 
-    /* Up to two frames that run no code can come with each one that does. */
+    /* A running thread changes its frames, so get them all into `memory` before spending time on names. */
+    uint64_t ahead = address;
+    for (int steps = 0; ahead && steps < STEP_LIMIT; steps++)
+        ahead = remote_word(memory, ahead + at[FRAME_PREVIOUS]);
+
     for (int steps = 0; address; steps++) {
         if (!add_frame(python, memory, address, stack))
             return;
-        if (steps > 3 * PYTHON_FRAME_LIMIT ||
+        if (steps > STEP_LIMIT ||
             remote_read(memory, address + at[FRAME_PREVIOUS], &address, sizeof(address)) != sizeof(address)) {
-            stack->note = NOTE_DAMAGED;
+            set_broken(stack);
             return;
         }
     }
@@ -138,6 +151,7 @@ static void add_frames(struct python *python, struct remote *memory, uint64_t ts
 static bool begin_stack(const struct python *python, struct python_stack *stack)
 {
     stack->count = 0;
+    stack->is_broken = false;
     stack->note = *python->runtime.problem ? python->runtime.problem : NULL;
     return !stack->note;
 }
@@ -188,7 +202,8 @@ static void search_states(struct python *python, struct remote *memory, uint64_t
         stack->note = NOTE_NO_THREADS;
 }
 
-void python_read_thread(struct python *python, struct remote *memory, pid_t tid, struct python_stack *stack)
+static void read_once(struct python *python, struct remote *memory, struct python_thread *thread,
+                      struct python_stack *stack)
 {
     const uint16_t *at = python->runtime.layout.at;
     uint64_t interpreter;
@@ -200,10 +215,6 @@ void python_read_thread(struct python *python, struct remote *memory, pid_t tid,
         return;
     }
 
-    struct python_thread *thread = map_make(&python->threads, KEY(tid), sizeof(*thread));
-    if (!thread->own_tid)
-        thread->own_tid = thread_own_id(tid) ?: tid;
-
     /* With one interpreter, the state that the thread had last time saves a search through all the threads.
      */
     if (thread->tstate && !remote_word(memory, interpreter + at[INTERPRETER_NEXT]) &&
@@ -212,8 +223,44 @@ void python_read_thread(struct python *python, struct remote *memory, pid_t tid,
     if (stack->count)
         return;
 
-    stack->note = NULL;
+    begin_stack(python, stack);
     search_states(python, memory, interpreter, thread, stack);
+}
+
+/*
+ * A thread that calls or returns while it is read can leave us a list that is broken, or one that ends early
+ * because a generator has yielded. The second shows in an outermost frame that is not the usual one.
+ */
+void python_read_thread(struct python *python, struct remote *memory, pid_t tid, struct python_stack *stack)
+{
+    struct python_thread *thread = map_make(&python->threads, KEY(tid), sizeof(*thread));
+    if (!thread->own_tid)
+        thread->own_tid = thread_own_id(tid) ?: tid;
+
+    for (int attempt = 1;; attempt++) {
+        read_once(python, memory, thread, stack);
+
+        bool is_whole = stack->count && !stack->note;
+        uint64_t outermost = is_whole ? stack->frames[stack->count - 1].address : thread->outermost;
+        bool is_suspect = stack->is_broken || (thread->outermost && outermost != thread->outermost);
+        if (!is_suspect || !memory->live || attempt == ATTEMPT_LIMIT) {
+            thread->outermost = outermost;
+            return;
+        }
+        remote_forget(memory);
+    }
+}
+
+void python_open_and_read(struct python *python, struct remote *memory, pid_t tid, enum rights rights,
+                          struct python_stack *stack)
+{
+    if (!begin_stack(python, stack))
+        return;
+
+    if (remote_open(memory, tid, rights))
+        python_read_thread(python, memory, tid, stack);
+    else
+        stack->note = errno == EACCES || errno == EPERM ? NOTE_NO_ACCESS : NOTE_GONE;
 }
 
 uint64_t python_thread_state(const struct python *python, pid_t tid)

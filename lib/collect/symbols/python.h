@@ -17,6 +17,7 @@
 struct python_frame {
     struct python_code *code; /* has the function's name and file */
     uint64_t address;         /* of the frame in the process */
+    uint64_t bytecode;        /* the address of the copy of the bytecode that it runs */
     unsigned line;            /* 0 if it is not known */
     bool is_entry;            /* C called it, so it is the outermost of those that one eval frame runs */
 };
@@ -24,6 +25,7 @@ struct python_frame {
 struct python_stack {
     struct python_frame frames[PYTHON_FRAME_LIMIT]; /* innermost first */
     size_t count;
+    bool is_broken;   /* the list of frames led to something that is no frame */
     const char *note; /* why the stack is partial or missing, or NULL */
 };
 
@@ -39,6 +41,9 @@ struct python {
  * The frames and the note last until python_cleanup().
  */
 void python_read_thread(struct python *python, struct remote *memory, pid_t tid, struct python_stack *stack);
+/* The same, after opening the zeroed `memory` with `rights`. If that fails, the stack has only a note. */
+void python_open_and_read(struct python *python, struct remote *memory, pid_t tid, enum rights rights,
+                          struct python_stack *stack);
 /* The same for the PyThreadState at a known address. */
 void python_read_state(struct python *python, struct remote *memory, uint64_t tstate,
                        struct python_stack *stack);

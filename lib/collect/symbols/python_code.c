@@ -112,6 +112,10 @@ struct python_code *python_codes_get(struct python_codes *codes, const struct py
     if (remote_word(memory, address + at[OBJECT_TYPE]) != runtime->code_type)
         return NULL;
 
+    /* The header of an object that has been freed can stay, with ob_refcnt at 0. */
+    if (!runtime->layout.free_threaded && !remote_word(memory, address))
+        return NULL;
+
     struct python_code_identity identity = {
         .name = remote_word(memory, address + at[CODE_NAME]),
         .file = remote_word(memory, address + at[CODE_FILE]),
@@ -126,6 +130,8 @@ struct python_code *python_codes_get(struct python_codes *codes, const struct py
     *code = (struct python_code){.address = address, .identity = identity, .last_offset = UINT64_MAX};
     code->name = read_name(code, at, memory, identity.name);
     code->file = read_name(code, at, memory, identity.file);
+    code->is_internal = (identity.name == identity.file && streq(code->name, "__init__")) ||
+                        streq(code->name, "<interpreter trampoline>");
     read_line_table(code, at, memory);
     locate_bytecode(code, &runtime->layout, memory);
 

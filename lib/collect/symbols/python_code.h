@@ -13,6 +13,7 @@ struct python_code {
     uint64_t address;
     struct python_code_identity identity;
     char *name, *file; /* UTF-8; "?" if it could not be read */
+    bool is_internal;  /* the interpreter made it for itself, and tracebacks leave it out */
     bool is_partial;   /* a name or a part of the line table could not be read */
     struct buf line_table;
     uint64_t bytecode, bytecode_size; /* where the instructions are in the process */
@@ -24,7 +25,7 @@ struct python_code {
 struct python_codes {
     struct map by_address;
     VEC(struct python_code *)
-        all; /* also those that a newer one has replaced, since frames may point to them */
+    all; /* also those that a newer one has replaced, since frames may point to them */
     size_t bytes;
 };
 

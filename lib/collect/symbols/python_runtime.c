@@ -105,6 +105,7 @@ static bool try_region(struct python_runtime *runtime, const struct region *regi
         .binary = binary,
         .state = state + bias,
         .code_type = binary_lookup(binary, "PyCode_Type") + bias,
+        .frame_type = binary_lookup(binary, "PyFrame_Type") + bias,
     };
     choose_layout(runtime, state);
     return true;

@@ -11,6 +11,7 @@ struct python_runtime {
     struct python_layout layout;       /* with the offsets that the file publishes */
     uint64_t state;                    /* the address of _PyRuntime in the process */
     uint64_t code_type;                /* that of PyCode_Type */
+    uint64_t frame_type;               /* that of PyFrame_Type */
     char problem[PYTHON_PROBLEM_SIZE]; /* why its frames cannot be read, or "" */
 };
 

@@ -10,7 +10,7 @@
 #include "base/units.h"
 
 /* It bounds the time and memory that a corrupt process can cost. */
-#define BLOCK_LIMIT (16 * MIB / REMOTE_BLOCK_SIZE)
+#define BLOCK_LIMIT (64 * MIB / REMOTE_PAGE_SIZE)
 
 bool remote_open(struct remote *remote, pid_t tid, enum rights rights)
 {
@@ -37,8 +37,8 @@ static const char *find_block(struct remote *remote, uint64_t address)
         remote->blocks.entries.count >= BLOCK_LIMIT)
         return known;
 
-    AUTO_FREE char *block = xrealloc(NULL, 1, REMOTE_BLOCK_SIZE);
-    if (pread(remote->fd, block, REMOTE_BLOCK_SIZE, (off_t)address) != REMOTE_BLOCK_SIZE)
+    AUTO_FREE char *block = xrealloc(NULL, 1, REMOTE_PAGE_SIZE);
+    if (pread(remote->fd, block, REMOTE_PAGE_SIZE, (off_t)address) != REMOTE_PAGE_SIZE)
         return NULL;
     map_put(&remote->blocks, KEY(address))->value = block;
     return TAKE(block);
@@ -46,14 +46,15 @@ static const char *find_block(struct remote *remote, uint64_t address)
 
 size_t remote_read(struct remote *remote, uint64_t address, void *data, size_t size)
 {
+    size_t block_size = remote->live ? REMOTE_PAGE_SIZE : REMOTE_BLOCK_SIZE;
     size_t done = 0;
     while (done < size) {
-        size_t within = (address + done) % REMOTE_BLOCK_SIZE;
+        size_t within = (address + done) % block_size;
         const char *block = find_block(remote, address + done - within);
         if (!block)
             break;
 
-        size_t count = MIN(size - done, REMOTE_BLOCK_SIZE - within);
+        size_t count = MIN(size - done, block_size - within);
         memcpy((char *)data + done, block + within, count);
         done += count;
     }
@@ -64,6 +65,11 @@ uint64_t remote_number(struct remote *remote, uint64_t address, size_t size)
 {
     uint64_t value = 0;
     return remote_read(remote, address, &value, size) == size ? value : 0;
+}
+
+void remote_forget(struct remote *remote)
+{
+    map_cleanup(&remote->blocks);
 }
 
 void remote_cleanup(struct remote *remote)

@@ -9,13 +9,16 @@
 #include "base/map.h"
 #include "base/rights.h"
 
+/* A copy has small blocks. A live process is read by the page, so that neighbours are from the same moment.
+ */
 #define REMOTE_BLOCK_SIZE 512
+#define REMOTE_PAGE_SIZE 4096
 
 /* When zeroed, it is a copy that has no blocks yet. */
 struct remote {
     bool live;
     int fd;            /* /proc/TID/mem, if it is live */
-    struct map blocks; /* from an aligned address to REMOTE_BLOCK_SIZE bytes */
+    struct map blocks; /* from an aligned address to a block, or if it is live to a page */
 };
 
 /*
@@ -29,6 +32,8 @@ void remote_add_block(struct remote *remote, uint64_t address, struct bytes bloc
 size_t remote_read(struct remote *remote, uint64_t address, void *data, size_t size);
 /* The little-endian number of `size` bytes at `address`, or 0 if it cannot be read. */
 uint64_t remote_number(struct remote *remote, uint64_t address, size_t size);
+/* Makes a live process be read afresh. */
+void remote_forget(struct remote *remote);
 void remote_cleanup(struct remote *remote);
 
 static inline uint64_t remote_word(struct remote *remote, uint64_t address)

@@ -8,15 +8,26 @@
 #include "collect/symbols/unwind.h"
 
 #include <dwarf.h>
+#include <inttypes.h>
+
+#include "sys/processes.h"
 
 #define EXPRESSION_DEPTH 16
 /* On arm64, the bits of a return address above these may hold a pointer authentication code. */
 #define VIRTUAL_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
 
+/* The registers that a call preserves, by their DWARF numbers. */
+#ifdef __x86_64__
+static const int callee_saved[] = {3, 6, 12, 13, 14, 15};
+#else
+static const int callee_saved[] = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28};
+#endif
+
 struct unwinder {
     const struct snapshot *snapshot;
     uint64_t registers[REGISTER_COUNT]; /* of the current frame */
     uint64_t cfa;                       /* its canonical frame address */
+    bool at_outermost;                  /* the CFI says that the frame has no return address */
     bool pc_is_exact; /* the thread was interrupted at this PC, so it is not a return address */
 };
 
@@ -37,6 +48,30 @@ void regions_copy(regions *to, const regions *from)
     to->count = 0;
     vec_each(region, from)
         vec_push(to, *region);
+}
+
+void regions_read(regions *map, struct binaries *binaries, pid_t pid)
+{
+    AUTO(mappings) mappings all = {0};
+    process_mappings(pid, &all);
+
+    vec_each(mapping, &all) {
+        if (!mapping->executable)
+            continue;
+
+        struct region region = {.start = mapping->start, .end = mapping->end, .offset = mapping->offset};
+        AUTO_FREE char *link =
+            xprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
+        struct binary_id id = {
+            .path = mapping->path,
+            .device = mapping->device,
+            .inode = mapping->inode,
+            .fallback = link,
+        };
+        if (mapping->inode)
+            region.binary = binaries_get(binaries, &id);
+        regions_add(map, region);
+    }
 }
 
 void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_struct *registers)
@@ -172,6 +207,13 @@ static bool restore_register(const struct unwinder *unwinder, Dwarf_Frame *cfi, 
     return read_stack(unwinder, result, value);
 }
 
+static bool has_no_rule(Dwarf_Frame *cfi, int number)
+{
+    Dwarf_Op ops_storage[3], *ops;
+    size_t count;
+    return dwarf_frame_register(cfi, number, ops_storage, &ops, &count) == 0 && !count;
+}
+
 static bool step_by_cfi(struct unwinder *unwinder, Dwarf_Frame *cfi)
 {
     /* The caller of a signal frame was interrupted, and made no call. */
@@ -189,8 +231,10 @@ static bool step_by_cfi(struct unwinder *unwinder, Dwarf_Frame *cfi)
     caller[REGISTER_SP] = unwinder->cfa;
     for (int i = 0; i < REGISTER_COUNT; i++) {
         bool known = restore_register(unwinder, cfi, i, &caller[i]);
-        if (i == return_register && !known)
+        if (i == return_register && !known) {
+            unwinder->at_outermost = has_no_rule(cfi, i);
             return false;
+        }
     }
     caller[REGISTER_PC] = caller[return_register] & VIRTUAL_ADDRESS_MASK;
 
@@ -239,8 +283,8 @@ const struct region *regions_find(const regions *map, uint64_t address)
 /* Fills in the frame at `pc`, and returns its CFI or NULL. `region` may be NULL. */
 static Dwarf_Frame *resolve_frame(const struct region *region, uint64_t pc, struct frame *frame)
 {
-    *frame =
-        (struct frame){.function = "[unknown]", .address = pc, .is_generated = region && !region->binary};
+    *frame = (struct frame){
+        .function = UNKNOWN_FUNCTION, .address = pc, .is_generated = region && !region->binary};
     if (!region || !region->binary)
         return NULL;
 
@@ -253,31 +297,103 @@ static Dwarf_Frame *resolve_frame(const struct region *region, uint64_t pc, stru
     return binary_frame(frame->binary, frame->address);
 }
 
-/* Moves to the caller's frame. Returns false at the end of the stack. */
-static bool step(struct unwinder *unwinder, const struct region *region, Dwarf_Frame *cfi)
+/*
+ * V8's built-in functions and bytecode handlers have no CFI, and most make no frame. Going by the frame
+ * pointer would skip the generated code that called them.
+ */
+static bool returns_to_generated_code(const struct unwinder *unwinder, const regions *map)
 {
+    struct unwinder trial = *unwinder;
+    const struct region *caller =
+        step_from_unmapped_pc(&trial) ? regions_find(map, trial.registers[REGISTER_PC]) : NULL;
+    return caller && !caller->binary;
+}
+
+/* Moves to the caller's frame. Returns false at the end of the stack. */
+static bool step(struct unwinder *unwinder, const regions *map, const struct region *region, Dwarf_Frame *cfi)
+{
+    bool was_interrupted = unwinder->pc_is_exact;
+
     unwinder->pc_is_exact = false;
     if (cfi)
         return step_by_cfi(unwinder, cfi);
-    return region ? step_by_frame_pointer(unwinder) : step_from_unmapped_pc(unwinder);
+    if (!region || (was_interrupted && region->binary && returns_to_generated_code(unwinder, map)))
+        return step_from_unmapped_pc(unwinder);
+    return step_by_frame_pointer(unwinder);
+}
+
+static struct unwinder begin_unwinding(const struct snapshot *snapshot)
+{
+    struct unwinder unwinder = {.snapshot = snapshot, .pc_is_exact = true};
+    memcpy(unwinder.registers, snapshot->registers, sizeof(unwinder.registers));
+    return unwinder;
+}
+
+/* A return address can be the first byte of the next function, so this is the byte before it. */
+static uint64_t current_pc(const struct unwinder *unwinder)
+{
+    return unwinder->registers[REGISTER_PC] - (unwinder->pc_is_exact ? 0 : 1);
 }
 
 size_t unwind(const regions *map, const struct snapshot *snapshot, struct frame *frames, size_t limit)
 {
-    struct unwinder unwinder = {.snapshot = snapshot, .pc_is_exact = true};
-    memcpy(unwinder.registers, snapshot->registers, sizeof(unwinder.registers));
+    struct unwinder unwinder = begin_unwinding(snapshot);
 
     size_t count = 0;
     while (count < limit) {
-        /* A return address can be the first byte of the next function, so look up the byte before it. */
-        uint64_t pc = unwinder.registers[REGISTER_PC] - (unwinder.pc_is_exact ? 0 : 1);
+        uint64_t pc = current_pc(&unwinder);
         const struct region *region = regions_find(map, pc);
         if (!region && count)
             break;
 
-        Dwarf_Frame *cfi = resolve_frame(region, pc, &frames[count++]);
-        if (!step(&unwinder, region, cfi))
+        struct frame *frame = &frames[count++];
+        if (!step(&unwinder, map, region, resolve_frame(region, pc, frame))) {
+            frame->is_outermost = unwinder.at_outermost;
             break;
+        }
     }
     return count;
+}
+
+/* A function that was interrupted still has all its registers. One that made a call has only some. */
+static void copy_own_registers(const struct unwinder *unwinder, struct frame_contents *contents)
+{
+    contents->is_calling = !unwinder->pc_is_exact;
+    contents->register_count = 0;
+    for (size_t i = 0; i < LENGTH(callee_saved); i++)
+        contents->registers[contents->register_count++] = unwinder->registers[callee_saved[i]];
+
+    for (int number = 0; unwinder->pc_is_exact && number < REGISTER_COUNT; number++) {
+        bool is_copied = false;
+        for (size_t i = 0; i < LENGTH(callee_saved); i++)
+            is_copied |= callee_saved[i] == number;
+        if (!is_copied && number != REGISTER_SP && number != REGISTER_PC)
+            contents->registers[contents->register_count++] = unwinder->registers[number];
+    }
+}
+
+bool unwind_to(const regions *map, const struct snapshot *snapshot, size_t index,
+               struct frame_contents *contents)
+{
+    struct unwinder unwinder = begin_unwinding(snapshot);
+    Dwarf_Frame *cfi = NULL;
+    uint64_t start = 0;
+
+    for (size_t i = 0; i <= index; i++) {
+        uint64_t pc = current_pc(&unwinder);
+        const struct region *region = regions_find(map, pc);
+
+        cfi = resolve_frame(region, pc, &(struct frame){0});
+        start = unwinder.registers[REGISTER_SP] - snapshot->stack_start;
+        if (i == index)
+            copy_own_registers(&unwinder, contents);
+        if (!step(&unwinder, map, region, cfi) && i < index)
+            return false;
+    }
+
+    uint64_t end = MIN(unwinder.cfa - snapshot->stack_start, snapshot->stack.size);
+    contents->slots = (struct bytes){0};
+    if (start < end)
+        contents->slots = (struct bytes){snapshot->stack.data + start, end - start};
+    return cfi != NULL;
 }

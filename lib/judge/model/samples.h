@@ -1,8 +1,7 @@
 /* CPU time by function, library and kind of work. */
 #pragma once
 
-#include "base/map.h"
-#include "evidence/stream/event.h"
+#include "judge/model/late_names.h"
 
 enum work {
     WORK_COMPRESSION,
@@ -16,9 +15,9 @@ enum work {
 /* The samples of one function or library. */
 struct cost {
     const char *name, *library;
-    uint64_t self;        /* samples in which it is the innermost frame */
+    uint64_t self;        /* samples in which it is the innermost frame, not counting helpers */
     uint64_t total;       /* samples in which it is any frame */
-    uint64_t last_sample; /* the number of the last sample in `total`, so that recursion counts once */
+    uint64_t last_sample; /* the last stack that was added to `total`, so that recursion counts once */
     enum work work;       /* WORK_OTHER if its name says nothing */
 };
 
@@ -31,8 +30,12 @@ struct samples {
     struct map libraries; /* struct cost, by name */
     bool keep_stacks;
     /* With `keep_stacks`, a count for each stack. The key is a list: the command, and then each function and
-     * its library, outermost first. */
+     * its library, outermost first. The helpers of an interpreter are left out. */
     struct map stacks;
+    VEC(struct event *)
+        notes; /* the first `unnamed` events, which say why functions of scripts are missing */
+    struct late_names late_names;
+    uint64_t stacks_counted;
     struct buf key; /* scratch space */
 };
 
@@ -41,4 +44,6 @@ void samples_observe(struct samples *samples, const struct event *event);
  * `at`. */
 costs samples_ranked(const struct map *table);
 const char *work_name(enum work work);
+/* One of `notes` as a line for people, not yet escaped. The caller frees it. */
+char *samples_note_text(const struct event *note);
 void samples_cleanup(struct samples *samples);

@@ -52,6 +52,13 @@ void profile_summary(struct buf *out, const struct samples *samples)
 
     add_table(out, samples, &samples->libraries, "library", TOP_LIBRARIES);
     add_table(out, samples, &samples->functions, "function", TOP_FUNCTIONS);
+
+    vec_each(note, &samples->notes) {
+        AUTO_FREE char *text = samples_note_text(*note);
+        buf_char(out, '\n');
+        text_escape(out, bytes_of(text));
+        buf_char(out, '\n');
+    }
 }
 
 /* Semicolons separate the frames, so any in the name become colons. */

@@ -188,14 +188,14 @@ static void take_stack(struct record_decoder *decoder, const struct record *reco
         buf_add(&stack->bytes, call->blob.data, call->blob.size);
 }
 
-static void take_crash(struct record_decoder *decoder, const struct call *call)
+static void take_crash(struct record_decoder *decoder, const struct record *record, const struct call *call)
 {
     struct partial_memory *stack = memory_of(decoder, call->tid);
     struct snapshot snapshot = {.stack = {buf_text(&stack->bytes), stack->bytes.size},
                                 .stack_start = stack->start};
 
     snapshot_set_registers(&snapshot, (const void *)call->blob.data);
-    tracker_fault(decoder->tracker, call, &snapshot);
+    tracker_fault(decoder->tracker, call, &snapshot, record->python_state);
     drop_memory(decoder, call->tid);
 }
 
@@ -265,8 +265,11 @@ static void dispatch(struct record_decoder *decoder, const struct record *record
     case RECORD_STACK:
         take_stack(decoder, record, call);
         break;
+    case RECORD_BLOCK:
+        tracker_copy_memory(tracker, call, record->block_address);
+        break;
     case RECORD_CRASH:
-        take_crash(decoder, call);
+        take_crash(decoder, record, call);
         break;
     case RECORD_PEAK:
         tracker_peak(tracker, call, record->minor_faults * decoder->page_size);

@@ -3,6 +3,7 @@
  * The top of that file explains how the recording works.
  */
 #include "collect/record/ebpf/recorder.h"
+#include "collect/record/ebpf/python_shapes.h"
 
 #include <unistd.h>
 
@@ -241,6 +242,7 @@ static void configure(struct record_bpf *bpf, const struct scope *scope,
 
     for (unsigned i = 0; i < RULE_COUNT; i++)
         bpf->rodata->rules[i] = syscall_at(i)->rule;
+    bpf->rodata->python_shape_count = python_shapes_fill(bpf->rodata->python_shapes);
     bpf->rodata->enforcing = options->forbidden;
     bpf->rodata->wake_threshold = options->forbidden ? 0 : ring_size / WAKE_DIVISOR;
     bpf->rodata->follow_cgroup = scope->kind == SCOPE_CGROUP;

@@ -9,6 +9,7 @@
 #include "collect/record/ptrace/describe.h"
 #include "collect/record/ptrace/memory.h"
 #include "collect/record/ptrace/operands.h"
+#include "collect/record/ptrace/python_stack.h"
 #include "collect/record/ptrace/tasks.h"
 
 #define STACK_LIMIT (128 * KIB)
@@ -137,7 +138,8 @@ void address_space_report_crash(struct tracer *tracer, struct traced_task *task)
     uint64_t start = snapshot.registers[REGISTER_SP] / STACK_PIECE_SIZE * STACK_PIECE_SIZE;
     uint64_t end = start + STACK_LIMIT;
 
-    tracer_begin(tracer, task, TRACE_CRASH);
+    uint64_t python_state = python_stack_report(tracer, task);
+    tracer_begin(tracer, task, TRACE_CRASH)->result = (int64_t)python_state;
     size_t item = message_begin_item(&tracer->message, ITEM_BLOB, 0);
     buf_add(&tracer->message, &registers, sizeof(registers));
 

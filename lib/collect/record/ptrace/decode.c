@@ -171,7 +171,7 @@ static void take_crash(struct tracker *tracker, const struct trace_message *mess
     };
 
     snapshot_set_registers(&snapshot, (const void *)call->blob.data);
-    tracker_fault(tracker, call, &snapshot);
+    tracker_fault(tracker, call, &snapshot, (uint64_t)message->result);
 }
 
 static void take_gap(struct tracker *tracker, const struct trace_message *message, const struct call *call)
@@ -267,6 +267,9 @@ void trace_decoder_take(struct trace_decoder *decoder, const struct trace_messag
                          (struct region){.start = message->code.start,
                                          .end = message->code.end,
                                          .offset = message->code.offset});
+        break;
+    case TRACE_MEMORY:
+        tracker_copy_memory(tracker, &call, message->memory_address);
         break;
     case TRACE_CRASH:
         take_crash(tracker, message, &call);

@@ -28,8 +28,9 @@ enum trace_message_kind {
     TRACE_DIRECTORY, /* the first operand is the working directory */
     TRACE_SIGNAL,    /* a signal is about to be delivered */
     TRACE_CODE,      /* an executable mapping of a process that is crashing; the first operand is its file */
-    TRACE_CRASH,     /* the blob is the registers, and then the top of the stack */
-    TRACE_PEAK,      /* `resident` is the most that the address space has had */
+    TRACE_MEMORY,    /* the blob is a page that holds a part of the Python stack of a crashing thread */
+    TRACE_CRASH, /* the blob is the registers and the top of the stack; `result` is the PyThreadState or 0 */
+    TRACE_PEAK,  /* `resident` is the most that the address space has had */
     TRACE_THREAD_EXIT,
     TRACE_EXIT,     /* `result` is the wait status */
     TRACE_GAP,      /* the tracer could not see something of a call */
@@ -112,6 +113,7 @@ struct trace_message {
         uint32_t print_fd;        /* `result` is the number of bytes written */
         uint32_t mount_namespace; /* 0 is the recorder's */
         uint64_t stack_start;
+        uint64_t memory_address;
         uint64_t faulted_bytes; /* TRACE_PEAK */
     };
 };

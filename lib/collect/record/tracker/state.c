@@ -129,6 +129,7 @@ void process_memory_reset(struct process_memory *memory)
 {
     free(memory->image.code.at);
     free(memory->crash);
+    remote_cleanup(&memory->copied_blocks);
     *memory = (struct process_memory){0};
 }
 

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "collect/record/tracker/symlinks.h"
 #include "collect/record/tracker/tracker.h"
+#include "collect/symbols/remote.h"
 
 /* The kernel stamps a file with the time of the last timer interrupt, which is this old at most (HZ=100). */
 #define TIMESTAMP_GRANULARITY (10 * MILLISECOND)
@@ -25,8 +26,9 @@ struct process_memory {
     uint64_t peak, copied; /* as given to tracker_peak() */
     uint64_t cpu_time;     /* when the resident size was last sampled */
     struct process_image image;
-    uint64_t fault_address; /* of the last signal that had one */
-    struct event *crash;    /* made when a signal is delivered, and reported if it proves fatal */
+    uint64_t fault_address;      /* of the last signal that had one */
+    struct remote copied_blocks; /* from tracker_copy_memory() */
+    struct event *crash;         /* made when a signal is delivered, and reported if it proves fatal */
 };
 
 /* The line that a process is writing to one descriptor. */

@@ -120,7 +120,13 @@ void tracker_signal(struct tracker *tracker, const struct call *call, int number
 void tracker_add_code(struct tracker *tracker, const struct call *call, const struct file_object *file,
                       struct region region);
 /* The registers and stack at a signal that may prove fatal. */
-void tracker_fault(struct tracker *tracker, const struct call *call, const struct snapshot *snapshot);
+void tracker_fault(struct tracker *tracker, const struct call *call, const struct snapshot *snapshot,
+                   uint64_t python_state);
+/*
+ * Before a tracker_fault() that gives the address of the thread's PyThreadState: the call's blob is the
+ * memory at `address`, which is whole blocks of a struct remote.
+ */
+void tracker_copy_memory(struct tracker *tracker, const struct call *call, uint64_t address);
 /* `call->resident` is the most that the address space has had; `copied` is the bytes that it faulted in. */
 void tracker_peak(struct tracker *tracker, const struct call *call, uint64_t copied);
 void tracker_thread_exit(struct tracker *tracker, uint32_t tid);

@@ -1,0 +1,17 @@
+"""Keeps pure-Python parts of the standard library busy, with their many short calls, for some seconds of CPU time."""
+import ast
+import difflib
+import fractions
+import inspect
+import pprint
+import sys
+import time
+
+SOURCE = inspect.getsource(difflib)
+TREE = ast.parse(SOURCE)
+
+while time.process_time() < float(sys.argv[1]):
+    difflib.SequenceMatcher(None, SOURCE[:3000], SOURCE[2000:5000]).ratio()
+    ast.unparse(TREE)
+    pprint.pformat([{"n": i, "of": list(range(i % 30))} for i in range(100)])
+    sum(fractions.Fraction(i, 7) for i in range(2000))
