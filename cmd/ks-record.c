@@ -13,6 +13,7 @@ static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
     ATTACH_OPTIONS(session),
     COMMAND_OPTIONS(session),
+    STALL_OPTION(session),
     BACKEND_OPTIONS(backend),
     LEAN_OPTION(backend),
     {.name = "variable",
@@ -74,6 +75,7 @@ int main(int argc, char **argv)
         usage_error("%s", error_message());
     collect_check_target(&session.target);
     backend.recorder.variables = &variables;
+    backend.recorder.needs_reads = session.target.stall > 0;
     backend.make_stage = jail_audit_new;
     AUTO(output) struct output *out = tool_open_output(&output, FORMAT_EVENTS, "", NULL);
     return out ? collect_into(&session, backend_plan(&backend), out, output_sink(out), NULL)

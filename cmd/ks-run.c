@@ -52,7 +52,7 @@ static const struct option_spec options[] = {
     {.name = "core",
      .kind = OPTION_FLAG,
      .value = &keep_cores,
-     .help = "keep a core of each process that crashes"},
+     .help = "keep a core of each process that crashes or hangs"},
     {.name = "log",
      .kind = OPTION_LIST,
      .value = &run.logs,
@@ -67,6 +67,7 @@ static const struct option_spec options[] = {
     {.name = "no-profile", .kind = OPTION_FLAG, .value = &run.no_profile, .help = "take no CPU samples"},
     {.name = "no-pcap", .kind = OPTION_FLAG, .value = &run.no_pcap, .help = "capture no packets"},
     COMMAND_OPTIONS(run.session),
+    STALL_OPTION(run.session),
     BACKEND_OPTIONS(run.backend),
     LEAN_OPTION(run.backend),
     {.name = "doctor",
@@ -125,6 +126,7 @@ int main(int argc, char **argv)
 
     const struct model *model = judge_model(judge);
     collect_report(&run.session, &result.ending);
+    judging_report_hang(model);
     judging_report_restraints(model, result.ending.wait_status || judging_exit_code(model));
     if (evidence)
         output_set_claims(evidence, &set.text);

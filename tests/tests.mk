@@ -118,6 +118,7 @@ $(UNIT_TESTS) $(BENCH_PROGRAMS): %: %.o $(ARCHIVE)
 
 # Without -fno-builtin, clang leaves out memory that is filled and never read.
 $(BUILD)/tests/workloads/async: WORKLOAD_FLAGS := -luring
+$(BUILD)/tests/workloads/hang: WORKLOAD_FLAGS := -g
 $(BUILD)/tests/workloads/manager: WORKLOAD_FLAGS := -lsystemd
 $(BUILD)/tests/workloads/compat: WORKLOAD_FLAGS := -m32 -static -nostdlib -fno-pie -fno-stack-protector
 $(WORKLOADS): $(BUILD)/%: %.c tests/workloads/must.h

@@ -33,7 +33,10 @@ void collect_report(const struct session_options *options, const struct ending *
 {
     if (ending->exec_errno)
         notice("%s: %s", options->target.command.at[0], strerror(ending->exec_errno));
-    if (options->target.command.count && end_reason_of(ending->reason) == END_REASON_TIMEOUT)
+    if (ending->stalled)
+        notice("the %s was stopped after %s without progress",
+               options->target.command.count ? "command" : "recording", show_duration(options->target.stall).text);
+    else if (options->target.command.count && end_reason_of(ending->reason) == END_REASON_TIMEOUT)
         notice("the command was stopped at the timeout of %s", show_duration(options->target.timeout).text);
     if (options->target.command.count && ending->survivors)
         notice("%zu of the command's processes outlived the recording and were %s", ending->survivors,

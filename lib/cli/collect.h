@@ -37,6 +37,10 @@
     {.name = "buffer", .kind = OPTION_SIZE, .value = &(backend).recorder.buffer, .argument = "SIZE", \
      .help = "size of the kernel's ring buffer (8M)"}
 
+#define STALL_OPTION(session) \
+    {.name = "stall", .kind = OPTION_DURATION, .value = &(session).target.stall, .argument = "TIME", \
+     .help = "end the run after TIME without progress"}
+
 #define LEAN_OPTION(backend) \
     {.name = "lean", .kind = OPTION_FLAG, .value = &(backend).recorder.lean, \
      .help = "record only what claims need, which is faster without root"}

@@ -1,6 +1,7 @@
 /* Prints verdicts in each format, and turns them into an exit code. */
 #include "cli/judging.h"
 
+#include "judge/hang/hang.h"
 #include "report/verdicts.h"
 
 #define DENIALS_SHOWN 5
@@ -85,6 +86,15 @@ void judging_report_restraints(const struct model *model, bool failed)
 
     if (model->breach)
         notice("the command was killed for breaking: %s", model->breach->breach.claim);
+}
+
+void judging_report_hang(const struct model *model)
+{
+    AUTO(strings) strings lines = {0};
+
+    hang_explain(&lines, model);
+    vec_each(line, &lines)
+        notice("%s", *line);
 }
 
 enum exit_code judging_exit_code(const struct model *model)

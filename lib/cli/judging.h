@@ -16,6 +16,8 @@ int judging_print_document(struct output *output, enum event_type type, const st
  * Prints the claim for which the command was killed, if any. If it `failed`, also prints what a jail denied.
  */
 void judging_report_restraints(const struct model *model, bool failed);
+/* Prints the wait chain of the run's last snapshot, if it has one. */
+void judging_report_hang(const struct model *model);
 enum exit_code judging_exit_code(const struct model *model);
 
 /* Where a tool that both records and judges writes. Either may be NULL. */

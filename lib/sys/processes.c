@@ -2,10 +2,11 @@
 #include "sys/processes.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "base/map.h"
-#include "base/rights.h"
 #include "base/units.h"
 
 bool pids_contain(const pids *list, pid_t pid)
@@ -68,6 +69,73 @@ uint64_t process_stat_field(const char *text, int field)
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
+char thread_state(pid_t tid)
+{
+    /* The file of the whole process adds up the figures of all its threads. */
+    AUTO_FREE char *name = xprintf("task/%d/stat", tid);
+    AUTO(buf) struct buf stat = {0};
+
+    process_read(tid, name, &stat);
+    const char *name_end = strrchr(buf_text(&stat), ')');
+    if (!name_end || !name_end[1])
+        return 0;
+    return name_end[2];
+}
+
+pid_t thread_inner_id(pid_t tid)
+{
+    AUTO(buf) struct buf status = {0};
+    if (process_read(tid, "status", &status) < 0)
+        return 0;
+
+    /* The line has an id for each level of namespace, with the innermost last. */
+    char *line = strstr(buf_text(&status), "\nNSpid:");
+    if (!line)
+        return tid;
+    line[1 + strcspn(line + 1, "\n")] = '\0';
+    return (pid_t)strtol(strrchr(line, '\t') ?: "", NULL, 10);
+}
+
+/* A process whose first thread has ended looks like a zombie while its other threads run on. */
+static bool status_is_of_zombie(const char *status)
+{
+    return strstr(status, "\nState:\tZ") && process_figure(status, "\nThreads:") <= 1;
+}
+
+bool process_is_live(pid_t pid)
+{
+    AUTO(buf) struct buf status = {0};
+    return process_read(pid, "status", &status) == 0 && !status_is_of_zombie(buf_text(&status));
+}
+
+int64_t process_cpu_time(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+        return -1;
+    return file_time(used);
+}
+
+static int open_thread_memory(pid_t tid, enum rights rights)
+{
+    WITH_RIGHTS(rights);
+    AUTO_FREE char *path = xprintf("/proc/%d/mem", tid);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Once the first thread has ended, the memory can be reached only through another. */
+int process_open_memory(pid_t pid, enum rights rights)
+{
+    AUTO(pids) pids threads = {0};
+    if (thread_state(pid) != 'Z')
+        return open_thread_memory(pid, rights);
+
+    process_threads(pid, &threads);
+    return threads.count > 1 ? open_thread_memory(threads.at[1], rights) : -1;
+}
+
 bool thread_has_default_action(pid_t tid, int signal)
 {
     AUTO(buf) struct buf status = {0};
@@ -99,8 +167,7 @@ static void index_children(const pids *ignored, struct map *children)
         if ((ignored && pids_contain(ignored, *pid)) || process_read(*pid, "status", &status) < 0)
             continue;
 
-        /* A process whose first thread has ended looks like a zombie while its other threads run on. */
-        if (strstr(buf_text(&status), "\nState:\tZ") && process_figure(status.data, "\nThreads:") <= 1)
+        if (status_is_of_zombie(buf_text(&status)))
             continue;
 
         pid_t parent = (pid_t)process_figure(status.data, "\nPPid:");

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/buf.h"
+#include "base/rights.h"
 
 typedef VEC(pid_t) pids;
 
@@ -32,6 +33,17 @@ uint64_t process_figure(const char *text, const char *label);
 uint64_t process_stat_field(const char *text, int field);
 /* The process that a thread belongs to, or 0 if it has ended. */
 pid_t process_of_thread(pid_t tid);
+/* The state letter of /proc/TID/stat, or 0 if the thread has gone. */
+char thread_state(pid_t tid);
+/* The id by which a thread is known in its own pid namespace, or 0 if it has gone. */
+pid_t thread_inner_id(pid_t tid);
+/* Whether any thread of the process has yet to end. */
+bool process_is_live(pid_t pid);
+/* The CPU time of all its threads in nanoseconds, or -1 if it has gone. */
+int64_t process_cpu_time(pid_t pid);
+/* Opens the process's memory for reading. With the invoker's rights this fails for a set-user-id program, and
+ * for one that has made itself undumpable. */
+int process_open_memory(pid_t pid, enum rights rights);
 /* Whether the thread neither ignores nor catches the signal. */
 bool thread_has_default_action(pid_t tid, int signal);
 

@@ -1,8 +1,6 @@
 /* The collector for --core: a helper process that traces the command and dumps each process that crashes. */
 #include "collect/coredump/core_dumper.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -11,14 +9,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "base/rights.h"
-#include "base/units.h"
-#include "collect/coredump/dump.h"
 #include "sys/helper.h"
 
-/* A thread that has ended, or is stuck in the kernel, never stops. Each gets 100 ms. */
-#define STOP_POLL_MICROSECONDS 500
-#define STOP_POLL_LIMIT 200
 /* The helper closes the descriptors below this number that it does not need. */
 #define CLOSED_FD_LIMIT 1024
 
@@ -27,79 +19,9 @@ struct core_dumper {
     int helper; /* a pidfd */
 };
 
-int cores_init(struct cores *cores)
-{
-    void *shared =
-        mmap(NULL, CORE_LIMIT * sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared == MAP_FAILED)
-        return fail_errno("cannot prepare for cores");
-    cores->pids = shared;
-
-    int result = 0;
-    for (size_t i = 0; i < CORE_LIMIT; i++) {
-        cores->fds[i] = file_large_scratch();
-        if (cores->fds[i] < 0)
-            result = -1;
-    }
-    return result;
-}
-
-void cores_cleanup(struct cores *cores)
-{
-    if (!cores->pids)
-        return;
-
-    for (size_t i = 0; i < CORE_LIMIT; i++)
-        fd_cleanup(&cores->fds[i]);
-    munmap(cores->pids, CORE_LIMIT * sizeof(pid_t));
-}
-
-/* The memory of a set-user-id program, or of one that has made itself undumpable, is not the invoker's to
- * see. */
-static bool may_read_memory(pid_t tid, enum rights rights)
-{
-    WITH_RIGHTS(rights);
-    AUTO_FREE char *path = xprintf("/proc/%d/mem", tid);
-    AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
-    return memory >= 0;
-}
-
-/* Stops the other threads of tid's process and appends them to `stopped`. */
-static void stop_other_threads(pid_t tid, pids *stopped)
-{
-    AUTO(pids) pids threads = {0};
-    process_threads(tid, &threads);
-
-    vec_each(other, &threads) {
-        if (*other == tid || ptrace(PTRACE_INTERRUPT, *other, 0, 0) < 0)
-            continue;
-        for (int polls = 0; polls < STOP_POLL_LIMIT && waitpid(*other, NULL, __WALL | WNOHANG) == 0; polls++)
-            usleep(STOP_POLL_MICROSECONDS);
-        vec_push(stopped, *other);
-    }
-}
-
-/* The other threads are left stopped, because the signal is about to kill them. */
-static void take_core(const struct cores *cores, pid_t tid, enum rights rights)
-{
-    size_t slot = 0;
-    while (slot < CORE_LIMIT && cores->pids[slot])
-        slot++;
-
-    pid_t pid = process_of_thread(tid);
-    siginfo_t signal;
-    if (slot == CORE_LIMIT || !may_read_memory(tid, rights) || ptrace(PTRACE_GETSIGINFO, tid, 0, &signal) < 0)
-        return;
-
-    AUTO(pids) pids stopped = {0};
-    vec_push(&stopped, tid);
-    stop_other_threads(tid, &stopped);
-    if (core_dump(pid, &stopped, &signal, cores->fds[slot]) == 0)
-        cores->pids[slot] = pid;
-}
-
 struct tracer_arguments {
     const struct cores *cores;
+    struct hold_server *server;
     pid_t command;
     int result_fd; /* gets the errno of PTRACE_SEIZE, or 0 */
     enum rights rights;
@@ -123,8 +45,7 @@ static void on_ptrace_stop(const struct tracer_arguments *arguments, pid_t tid, 
 
     if (!ptrace_event) {
         /* A signal-delivery-stop: the signal is passed on, after the core has been taken. */
-        if (signal_is_crash((uint64_t)signal) && thread_has_default_action(tid, signal))
-            take_core(arguments->cores, tid, arguments->rights);
+        cores_take_at_signal(arguments->cores, tid, signal, arguments->rights);
         ptrace(PTRACE_CONT, tid, 0, (long)signal);
     } else if (ptrace_event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
         /* A group-stop: the thread stays stopped until it gets SIGCONT. */
@@ -134,19 +55,36 @@ static void on_ptrace_stop(const struct tracer_arguments *arguments, pid_t tid, 
     }
 }
 
+static void on_hold_request(int signal)
+{
+}
+
+static void let_requests_interrupt(void)
+{
+    sigset_t request;
+
+    sigemptyset(&request);
+    sigaddset(&request, HOLD_REQUEST_SIGNAL);
+    sigaction(HOLD_REQUEST_SIGNAL, &(struct sigaction){.sa_handler = on_hold_request}, NULL);
+    sigprocmask(SIG_UNBLOCK, &request, NULL);
+}
+
 /* The main function of the helper process. */
 static void trace(void *context)
 {
     const struct tracer_arguments *arguments = context;
     long options = PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE;
     int error = ptrace(PTRACE_SEIZE, arguments->command, 0, options) < 0 ? errno : 0;
+    let_requests_interrupt();
     send(arguments->result_fd, &error, sizeof(error), MSG_NOSIGNAL);
     close_other_fds(arguments->cores);
 
     int status;
-    for (pid_t tid; (tid = waitpid(-1, &status, __WALL)) > 0;)
-        if (WIFSTOPPED(status))
+    for (pid_t tid; (tid = waitpid(-1, &status, __WALL)) > 0 || errno == EINTR;) {
+        if (tid > 0 && WIFSTOPPED(status))
             on_ptrace_stop(arguments, tid, status);
+        hold_server_serve(arguments->server);
+    }
 }
 
 static int64_t drain(struct collector *collector)
@@ -165,39 +103,48 @@ static void release(struct collector *collector)
     struct core_dumper *dumper = CONTAINER_OF(collector, struct core_dumper, collector);
     finish(collector);
     fd_cleanup(&dumper->helper);
+    hold_server_free(collector->hold_server);
     free(dumper);
 }
 
-static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *cores)
+static int start_helper(struct core_dumper *dumper, const struct scope *scope, const struct cores *cores)
 {
     int channel[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0) {
-        error_set(errno, "cannot trace the command for --core");
-        return NULL;
-    }
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
+        return fail_errno("cannot trace the command for --core");
 
+    dumper->collector.hold_server = hold_server_new();
     struct tracer_arguments arguments = {
         .cores = cores,
+        .server = dumper->collector.hold_server,
         .command = scope->pid,
         .result_fd = channel[1],
         .rights = scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER,
     };
-    AUTO_CLOSE int helper = helper_start(trace, &arguments);
+    dumper->helper = helper_start(trace, &arguments);
     close(channel[1]);
+    hold_server_connect(arguments.server, dumper->helper);
 
     int error = ECHILD;
     recv(channel[0], &error, sizeof(error), 0);
     close(channel[0]);
-    if (error) {
-        error_set(error, "cannot trace the command for --core, which needs the eBPF backend");
-        return NULL;
-    }
+    errno = error;
+    return error ? fail_errno("cannot trace the command for --core, which needs the eBPF or the ptrace backend") : 0;
+}
 
+static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *options)
+{
+    const struct cores *cores = options;
     struct core_dumper *dumper = NEW(struct core_dumper);
+
     *dumper = (struct core_dumper){
         .collector = {.wake_fd = -1, .drain = drain, .finish = finish, .release = release},
-        .helper = fd_take(&helper),
+        .helper = -1,
     };
+    if (!cores->has_tracer && start_helper(dumper, scope, cores) < 0) {
+        release(&dumper->collector);
+        return NULL;
+    }
     return &dumper->collector;
 }
 

@@ -6,9 +6,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sys/procfs.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -43,21 +40,15 @@ static void add_note(struct buf *notes, uint32_t type, const void *data, size_t 
     add_padded(notes, data, size);
 }
 
-static bool get_registers(pid_t tid, long set, void *registers, size_t size)
+static void add_thread_notes(struct buf *notes, const struct held_thread *thread, int signal)
 {
-    return ptrace(PTRACE_GETREGSET, tid, set, &(struct iovec){registers, size}) == 0;
-}
-
-static void add_thread_notes(struct buf *notes, pid_t tid, int signal)
-{
-    struct elf_prstatus status = {.pr_info.si_signo = signal, .pr_cursig = (short)signal, .pr_pid = tid};
-    if (!get_registers(tid, NT_PRSTATUS, &status.pr_reg, sizeof(status.pr_reg)))
+    struct elf_prstatus status = {.pr_info.si_signo = signal, .pr_cursig = (short)signal, .pr_pid = thread->tid};
+    if (!thread->stopped)
         return;
-    add_note(notes, NT_PRSTATUS, &status, sizeof(status));
 
-    elf_fpregset_t floats;
-    if (get_registers(tid, NT_FPREGSET, &floats, sizeof(floats)))
-        add_note(notes, NT_FPREGSET, &floats, sizeof(floats));
+    memcpy(&status.pr_reg, &thread->registers, sizeof(status.pr_reg));
+    add_note(notes, NT_PRSTATUS, &status, sizeof(status));
+    add_note(notes, NT_FPREGSET, &thread->floats, sizeof(thread->floats));
 }
 
 static void add_process_notes(struct buf *notes, pid_t pid)
@@ -165,12 +156,12 @@ static int copy_memory(int memory, const Elf64_Phdr *segment, int fd)
     return 0;
 }
 
-static void build_notes(struct buf *notes, pid_t pid, const pids *threads, const siginfo_t *signal,
+static void build_notes(struct buf *notes, pid_t pid, const held_threads *threads, const siginfo_t *signal,
                         const mappings *all)
 {
-    vec_each(tid, threads) {
-        add_thread_notes(notes, *tid, signal->si_signo);
-        if (tid == threads->at)
+    vec_each(thread, threads) {
+        add_thread_notes(notes, thread, signal->si_signo);
+        if (thread == threads->at && signal->si_signo)
             add_note(notes, NT_SIGINFO, signal, sizeof(*signal));
     }
     add_process_notes(notes, pid);
@@ -236,18 +227,18 @@ static int write_core(int fd, int memory, const mappings *all, struct bytes note
     return 0;
 }
 
-int core_dump(pid_t pid, const pids *threads, const siginfo_t *signal, int fd)
+int core_dump(pid_t pid, const held_threads *threads, const siginfo_t *signal, int fd)
 {
-    AUTO_FREE char *path = xprintf("/proc/%d/mem", threads->at[0]);
+    AUTO_FREE char *path = xprintf("/proc/%d/mem", threads->at[0].tid);
     AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
     AUTO(mappings) mappings all = {0};
-    process_mappings(threads->at[0], &all);
+    process_mappings(threads->at[0].tid, &all);
     if (memory < 0 || !all.count || all.count >= PN_XNUM - 1)
         return fail("cannot read the memory of process %d", pid);
 
     AUTO(buf) struct buf notes = {0};
     build_notes(&notes, pid, threads, signal, &all);
-    if (write_core(fd, memory, &all, buf_bytes(&notes)) < 0)
+    if (ftruncate(fd, 0) < 0 || write_core(fd, memory, &all, buf_bytes(&notes)) < 0)
         return fail_errno("cannot write the core of process %d", pid);
     return 0;
 }

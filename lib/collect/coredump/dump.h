@@ -1,9 +1,7 @@
-/* Writes an ELF core file of a process whose threads are all stopped under our ptrace. */
+/* Writes an ELF core file of a process whose threads are stopped. */
 #pragma once
 
-#include <signal.h>
+#include "sys/held_threads.h"
 
-#include "sys/processes.h"
-
-/* The first thread is the one that got the signal. */
-int core_dump(pid_t pid, const pids *threads, const siginfo_t *signal, int fd);
+/* The first thread is the one that got the signal, whose number is 0 if there was none. */
+int core_dump(pid_t pid, const held_threads *threads, const siginfo_t *signal, int fd);

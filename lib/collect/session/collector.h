@@ -3,6 +3,7 @@
 
 #include "collect/session/timeline.h"
 #include "sys/cgroup.h"
+#include "sys/held_threads.h"
 
 /* The processes to collect from. */
 struct scope {
@@ -34,6 +35,8 @@ struct collector {
     int wake_fd; /* readable when the collector wants to be drained before the next tick; or -1 */
     /* The ASPECT_* flags that it covers in the place of a later plan, which is then not used. */
     unsigned also_covers;
+    /* If it traces the processes, the way to have their threads stopped for a snapshot. */
+    struct hold_server *hold_server;
 
     /* Called once every collector has started and none will fork. It starts the collector's own threads, and
      * adds the first events of one that may be released unused (see starter.c). May be NULL. */

@@ -44,6 +44,7 @@
 #include "base/host.h"
 #include "base/rights.h"
 #include "base/units.h"
+#include "collect/hang/monitor.h"
 #include "collect/session/spool.h"
 #include "collect/session/starter.h"
 #include "evidence/stream/reader.h"
@@ -69,6 +70,8 @@ struct session {
     struct writer *writer;
     struct target *target;
     collectors collectors;
+    struct hang_monitor *monitor; /* NULL in a session that does not record commands */
+    int64_t released_until;
     atomic_bool sink_failed; /* set by the caller's thread, and read by the drain thread */
     struct ending ending;
     uint64_t lost_events;
@@ -77,6 +80,7 @@ struct session {
 
 static void session_cleanup(struct session *session)
 {
+    hang_monitor_free(session->monitor);
     vec_each(collector, &session->collectors)
         (*collector)->release(*collector);
     free(session->collectors.at);
@@ -91,6 +95,8 @@ static int encode_event(struct sink *sink, const struct event *event)
     struct session *session = CONTAINER_OF(sink, struct session, sink);
     struct sink *encoder = writer_sink(session->writer);
 
+    if (session->monitor)
+        hang_monitor_observe(session->monitor, event);
     if (event->type == EVENT_LOST)
         session->lost_events += event->lost.count;
     if (event->type == EVENT_HINDERED)
@@ -127,6 +133,50 @@ static void drain_collectors(struct session *session)
     if (timeline_backlog(session->timeline) < BACKLOG_LIMIT)
         release_until -= REORDER_WINDOW;
     timeline_release(session->timeline, release_until, &session->sink);
+    session->released_until = release_until;
+}
+
+static void list_followed(struct session *session, pids *followed)
+{
+    vec_each(collector, &session->collectors)
+        if ((*collector)->members)
+            (*collector)->members(*collector, followed);
+}
+
+static void begin_snapshot(struct session *session, const char *trigger)
+{
+    AUTO(pids) pids members = {0};
+
+    if (target_scope(session->target)->kind == SCOPE_COMMAND)
+        target_list_tree(session->target, &members);
+    else
+        list_followed(session, &members);
+    hang_monitor_capture(session->monitor, trigger, &members);
+}
+
+static void watch_for_hangs(struct session *session)
+{
+    struct hang_monitor *monitor = session->monitor;
+
+    hang_monitor_tick(monitor, target_cancelled_at(session->target));
+    if (hang_monitor_wants_sample(monitor)) {
+        AUTO(pids) pids followed = {0};
+
+        list_followed(session, &followed);
+        hang_monitor_sample(monitor, &followed);
+    }
+    if (hang_monitor_has_stalled(monitor, session->released_until))
+        target_stall(session->target);
+
+    /* The signals are sent while the threads are still stopped. Otherwise a program could act on a call that
+     * the stop has cut short, and print an error that is none of its own making. */
+    const char *trigger = target_snapshot_trigger(session->target);
+    if (hang_monitor_phase(monitor) == SNAPSHOT_CAPTURED) {
+        target_resume(session->target);
+        hang_monitor_release(monitor);
+    } else if (trigger && hang_monitor_phase(monitor) != SNAPSHOT_CAPTURING) {
+        begin_snapshot(session, trigger);
+    }
 }
 
 static bool has_ended(struct session *session)
@@ -136,15 +186,15 @@ static bool has_ended(struct session *session)
 
     /* A command's processes are our own descendants, so the target needs no help to find them. */
     AUTO(pids) pids followed = {0};
-    vec_each(collector, &session->collectors)
-        if ((*collector)->members && target_scope(session->target)->kind != SCOPE_COMMAND)
-            (*collector)->members(*collector, &followed);
+    if (target_scope(session->target)->kind != SCOPE_COMMAND)
+        list_followed(session, &followed);
     return target_has_ended(session->target, &followed);
 }
 
 static bool is_busy(struct session *session)
 {
     bool busy = target_is_busy(session->target);
+    busy |= session->monitor && hang_monitor_phase(session->monitor) != SNAPSHOT_NONE;
     vec_each(collector, &session->collectors)
         busy |= (*collector)->is_busy && (*collector)->is_busy(*collector);
     return busy;
@@ -165,6 +215,8 @@ static void drain_until_end(struct session *session)
             flushed_at = host_now();
         }
         ended = has_ended(session);
+        if (session->monitor)
+            watch_for_hangs(session);
     } while (!ended || is_busy(session));
 }
 
@@ -174,6 +226,8 @@ static void *drain_thread(void *context)
     setpriority(PRIO_PROCESS, (id_t)gettid(), DRAIN_THREAD_NICE);
     drain_until_end(session);
 
+    if (session->monitor)
+        hang_monitor_finish(session->monitor);
     vec_each(collector, &session->collectors)
         (*collector)->finish(*collector);
     session->ending = target_finish(session->target);
@@ -211,6 +265,29 @@ static int deliver_encoded(struct session *session, const struct session_options
     return spooled->problem ? fail("%s", spooled->problem) : 0;
 }
 
+/* Waits and snapshots are a part of what the recorder sees, and the other collectors go without them. */
+static void start_monitor(struct session *session, const struct session_options *options)
+{
+    struct hang_monitor_options wanted = {
+        .sink = timeline_sink(session->timeline),
+        .rights = target_scope(session->target)->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER,
+        .stall = options->target.stall,
+        .grace = options->target.grace,
+        .cores = options->cores,
+    };
+    unsigned covered = 0;
+
+    for (size_t i = 0; i < options->plan_count; i++)
+        covered |= options->plans[i].covers;
+    if (!(covered & ASPECT_COMMANDS))
+        return;
+
+    vec_each(collector, &session->collectors)
+        wanted.server = wanted.server ?: (*collector)->hold_server;
+    session->monitor = hang_monitor_new(&wanted);
+    target_enable_snapshots(session->target);
+}
+
 int session_run(const struct session_options *options, struct sink *sink, struct ending *ending)
 {
     /* The collectors and the drain thread keep these rights. The sink is called with the invoker's. */
@@ -236,6 +313,7 @@ int session_run(const struct session_options *options, struct sink *sink, struct
     fd_cleanup(&ready);
     if (target_begin(session.target) < 0)
         return -1;
+    start_monitor(&session, options);
 
     pthread_t thread;
     errno = pthread_create(&thread, NULL, drain_thread, &session);

@@ -1,6 +1,7 @@
 /* Runs collectors around a target and delivers their events, in the order of time, to one sink. */
 #pragma once
 
+#include "collect/coredump/cores.h"
 #include "collect/session/target.h"
 #include "evidence/stream/source.h"
 
@@ -8,6 +9,7 @@ struct session_options {
     struct target_options target;
     const struct collector_plan *plans;
     size_t plan_count;
+    const struct cores *cores; /* if not NULL, a snapshot takes cores too */
 
     /* A descriptor that gets a newline and is closed once all collectors are attached; or -1. */
     int64_t ready_fd;

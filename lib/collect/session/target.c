@@ -10,6 +10,9 @@
  * main process exits, when we are told to stop, and at the timeout. Processes that are still alive then are
  * reported as survivors. At its timeout a command gets SIGTERM, and from `kill_at` on it gets SIGKILL.
  * Attached processes are never signalled.
+ *
+ * A snapshot comes before the signal that would spoil it. The deadlines of a cancelled run count from the
+ * moment of its signal all the same.
  */
 #include "collect/session/target.h"
 
@@ -33,6 +36,12 @@
 #define KILL_WAIT (2 * SECOND)
 #define CGROUP_POLL_INTERVAL (100 * MILLISECOND)
 
+/* A signal that has yet to be passed on to the command. */
+struct deferred_signal {
+    int number;
+    bool from_terminal;
+};
+
 struct target {
     const struct target_options *options;
     struct sink *sink;
@@ -46,6 +55,11 @@ struct target {
     int64_t began_at, ended_at, give_up_at, kill_at;
     enum end_reason end_reason;
     struct ending ending;
+
+    bool takes_snapshots;
+    const char *trigger; /* of the snapshot that is being waited for, or NULL */
+    VEC(struct deferred_signal) deferred;
+    bool timeout_deferred;
 
     /* For a command. */
     struct child child;
@@ -318,13 +332,18 @@ int target_fd(const struct target *target)
     return target->signal_fd;
 }
 
+void target_list_tree(const struct target *target, pids *tree)
+{
+    processes_below(getpid(), &target->foreign_children, tree);
+}
+
 static void signal_tree(struct target *target, int signal)
 {
     if (signal == SIGKILL && target->cgroup)
         cgroup_kill(target->cgroup);
 
     AUTO(pids) pids tree = {0};
-    processes_below(getpid(), &target->foreign_children, &tree);
+    target_list_tree(target, &tree);
     vec_each(pid, &tree)
         kill(*pid, signal);
 }
@@ -400,6 +419,26 @@ static void cancel(struct target *target, int number)
     }
 }
 
+static void request_snapshot(struct target *target, const char *trigger)
+{
+    if (target->takes_snapshots && !target->trigger && !target->ended_at)
+        target->trigger = trigger;
+}
+
+/* SIGQUIT always asks for a snapshot. Any other signal does if it cancels a command that was not ending. */
+static void request_snapshot_for(struct target *target, int number, bool cancels)
+{
+    if (number == SIGQUIT)
+        request_snapshot(target, "SIGQUIT");
+    if (!cancels || !target->child.pid || target->end_reason != END_REASON_FINISHED)
+        return;
+
+    if (number == SIGTERM)
+        request_snapshot(target, "SIGTERM");
+    else
+        request_snapshot(target, number == SIGINT ? "SIGINT" : "SIGHUP");
+}
+
 static void on_signal(struct target *target, const struct signalfd_siginfo *info)
 {
     int number = (int)info->ssi_signo;
@@ -413,14 +452,19 @@ static void on_signal(struct target *target, const struct signalfd_siginfo *info
         return;
     }
 
-    bool from_terminal = info->ssi_code == SI_KERNEL;
-    forward_signal(target, number, from_terminal);
-    if (number == SIGWINCH || is_user_signal(number))
-        return;
-
     /* Ctrl-C does not cancel the recording of a running command, since an editor or a shell carries on. */
-    target->signalled = true;
-    if (!target->child.pid || !from_terminal || number == SIGHUP)
+    bool from_terminal = info->ssi_code == SI_KERNEL;
+    bool asks_to_end = number != SIGWINCH && !is_user_signal(number);
+    bool cancels = asks_to_end && (!target->child.pid || !from_terminal || number == SIGHUP);
+
+    request_snapshot_for(target, number, cancels);
+    if (target->trigger)
+        vec_push(&target->deferred, (struct deferred_signal){.number = number, .from_terminal = from_terminal});
+    else
+        forward_signal(target, number, from_terminal);
+
+    target->signalled |= asks_to_end;
+    if (cancels)
         cancel(target, number);
 }
 
@@ -462,7 +506,7 @@ static bool command_is_gone(struct target *target, bool had_signal)
     if (target->child.pid || !target->foreign_children.count || !had_signal)
         return false;
     AUTO(pids) pids tree = {0};
-    processes_below(getpid(), &target->foreign_children, &tree);
+    target_list_tree(target, &tree);
     return !tree.count;
 }
 
@@ -506,6 +550,68 @@ static bool processes_are_gone(struct target *target, const pids *followed, bool
     return false;
 }
 
+static void begin_timeout(struct target *target)
+{
+    target->kill_at = host_now() + target->options->grace;
+    if (!is_command(target)) {
+        give_up_after(target, 0);
+        return;
+    }
+
+    if (!target->ending.cancelled_by)
+        target->give_up_at = target->kill_at + KILL_WAIT;
+    signal_tree(target, SIGTERM);
+}
+
+/* `trigger` is NULL if this needs no snapshot. */
+static void time_out(struct target *target, const char *trigger)
+{
+    target->end_reason = END_REASON_TIMEOUT;
+    if (trigger)
+        request_snapshot(target, trigger);
+
+    target->timeout_deferred = target->trigger != NULL;
+    if (!target->timeout_deferred)
+        begin_timeout(target);
+}
+
+void target_stall(struct target *target)
+{
+    bool is_running = target->child.pid || !is_command(target);
+    if (!is_running || target->trigger || target->ended_at || target->end_reason != END_REASON_FINISHED)
+        return;
+
+    target->ending.stalled = true;
+    time_out(target, "stall");
+}
+
+void target_enable_snapshots(struct target *target)
+{
+    target->takes_snapshots = true;
+}
+
+const char *target_snapshot_trigger(const struct target *target)
+{
+    return target->trigger;
+}
+
+int64_t target_cancelled_at(const struct target *target)
+{
+    return target->ending.cancelled_at;
+}
+
+void target_resume(struct target *target)
+{
+    vec_each(deferred, &target->deferred)
+        forward_signal(target, deferred->number, deferred->from_terminal);
+    if (target->timeout_deferred && target->kill_at == NEVER)
+        begin_timeout(target);
+
+    target->deferred.count = 0;
+    target->timeout_deferred = false;
+    target->trigger = NULL;
+}
+
 static void enforce_timeout(struct target *target, int64_t now)
 {
     if (target->kill_at != NEVER) {
@@ -513,17 +619,10 @@ static void enforce_timeout(struct target *target, int64_t now)
             signal_tree(target, SIGKILL);
         return;
     }
-    if (!target->options->timeout || now - target->began_at < target->options->timeout)
-        return;
 
-    target->end_reason = END_REASON_TIMEOUT;
-    target->kill_at = now + target->options->grace;
-    if (is_command(target)) {
-        target->give_up_at = target->kill_at + KILL_WAIT;
-        signal_tree(target, SIGTERM);
-    } else {
-        target->give_up_at = now;
-    }
+    /* For attached processes, a timeout is the usual end of a recording. */
+    if (target->options->timeout && now - target->began_at >= target->options->timeout)
+        time_out(target, is_command(target) ? "timeout" : NULL);
 }
 
 bool target_has_ended(struct target *target, const pids *followed)
@@ -537,14 +636,18 @@ bool target_has_ended(struct target *target, const pids *followed)
     if (target->ended_at)
         return true;
 
+    /* A snapshot may be tracing our children, and waitpid would take their stops from it. */
+    if (target->trigger)
+        return false;
+
     int64_t now = host_now();
     if (!processes_are_gone(target, followed, had_signal, now)) {
         enforce_timeout(target, now);
-        if (now < target->give_up_at)
+        if (target->trigger || now < target->give_up_at)
             return false;
 
         if (is_command(target))
-            processes_below(getpid(), &target->foreign_children, &target->survivors);
+            target_list_tree(target, &target->survivors);
         if (target->options->dies_with_us)
             signal_tree(target, SIGKILL);
     }
@@ -620,6 +723,7 @@ struct ending target_finish(struct target *target)
         .end.duration = target->ended_at - target->began_at,
         .end.survivors = ending->survivors,
         .end.unfinished = !ending->has_status,
+        .end.stalled = ending->stalled ? target->options->stall : 0,
     };
     sink_emit(target->sink, &event);
     return *ending;
@@ -645,6 +749,7 @@ void target_free(struct target *target)
     fd_cleanup(&target->pidfd);
     pids_cleanup(&target->foreign_children);
     pids_cleanup(&target->survivors);
+    free(target->deferred.at);
 
     /* The handled signals stay blocked: a second Ctrl-C must not cost the evidence that is about to be
      * written. */

@@ -16,6 +16,7 @@ struct target_options {
 
     const char *user; /* who runs the command; NULL for the invoker */
     int64_t timeout;  /* 0 for none */
+    int64_t stall;    /* the run also times out after this long without progress; 0 for never */
     int64_t grace;    /* how long to wait for processes that should be ending */
     bool keep_environment;
     bool stdout_taken;           /* our results go to stdout, so the command's output is shown on stderr */
@@ -33,6 +34,7 @@ struct ending {
     size_t survivors;    /* processes that outlived the recording */
     uint64_t lost;       /* the number of lost events, which session_run() fills in */
     char hindrance[128]; /* the reason of the last hindered event, or ""; likewise */
+    bool stalled;        /* the timeout was that of `stall` */
     int cancelled_by;    /* the first signal that told us to end, or 0 */
     int64_t cancelled_at;
 };
@@ -49,6 +51,23 @@ int target_begin(struct target *target);
 int target_fd(const struct target *target);
 /* Handles signals, exits and deadlines. `followed` are the live processes that the collectors know. */
 bool target_has_ended(struct target *target, const pids *followed);
+
+/*
+ * Snapshots. Once they are enabled, the target stops short of ending the processes or of passing on a signal
+ * that may end them. It then has a trigger, and neither signals nor reaps anything until it is resumed.
+ */
+void target_enable_snapshots(struct target *target);
+/* The word for the `snapshot` event, or NULL if no snapshot is wanted. */
+const char *target_snapshot_trigger(const struct target *target);
+/* Sends the signals that were put off. */
+void target_resume(struct target *target);
+/* Times the run out, unless it is ending already. */
+void target_stall(struct target *target);
+/* When we were first told to end, or 0. */
+int64_t target_cancelled_at(const struct target *target);
+/* Appends the live processes of a command. */
+void target_list_tree(const struct target *target, pids *tree);
+
 /* True for the first event in which the command writes to our real terminal by its name, which bypasses the
  * output tee. */
 bool target_misses_output(struct target *target, const struct event *event);

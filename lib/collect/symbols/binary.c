@@ -1,7 +1,6 @@
 /* Opens mapped ELF files before they can disappear, and parses them with libdw on first use. */
 #include "collect/symbols/binary.h"
 
-#include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/auxv.h>
@@ -281,6 +280,15 @@ struct bytes binary_build_id(struct binary *binary)
     const unsigned char *bits = NULL;
     int size = parse(binary) ? dwfl_module_build_id(binary->module, &bits, &(GElf_Addr){0}) : 0;
     return (struct bytes){(const char *)bits, (size_t)MAX(size, 0)};
+}
+
+Dwfl_Module *binary_module(struct binary *binary, Dwarf_Addr *bias)
+{
+    if (!parse(binary))
+        return NULL;
+
+    *bias = binary->bias;
+    return binary->module;
 }
 
 Dwarf_Frame *binary_frame(struct binary *binary, uint64_t address)

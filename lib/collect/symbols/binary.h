@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include <elfutils/libdw.h>
+#include <elfutils/libdwfl.h>
 
 #include "base/map.h"
 #include "base/rights.h"
@@ -38,6 +38,8 @@ bool binary_address(struct binary *binary, uint64_t offset, uint64_t *address);
 /* The demangled name of the function at an ELF address, or NULL. */
 const char *binary_symbol(struct binary *binary, uint64_t address);
 struct bytes binary_build_id(struct binary *binary);
+/* The file as libdw has it, or NULL. libdw's addresses are ELF addresses plus `*bias`. */
+Dwfl_Module *binary_module(struct binary *binary, Dwarf_Addr *bias);
 /* The call frame information for an ELF address, or NULL. It is valid until the next call. */
 Dwarf_Frame *binary_frame(struct binary *binary, uint64_t address);
 

@@ -38,7 +38,10 @@ void judge_exit(struct finding *finding, const struct claim *claim)
         unknown_if_hindered(finding, map_get(&model->commands.by_pid, KEY(model->run->pid))))
         return;
 
-    if (end_reason_of(end->reason) == END_REASON_TIMEOUT)
+    if (end->stalled)
+        conclude(finding, RESULT_FAIL, "the command was stopped after %s without progress",
+                 show_duration(end->stalled).text);
+    else if (end_reason_of(end->reason) == END_REASON_TIMEOUT)
         conclude(finding, RESULT_FAIL, "the command was stopped at its timeout, after %s",
                  show_duration(end->duration).text);
     else if (end_reason_of(end->reason) == END_REASON_ENFORCED)

@@ -172,6 +172,7 @@ void model_observe(struct model *model, const struct event *event)
     if (event->type == EVENT_CHECKOUT)
         lineage_watch(&model->lineage, event->checkout.path);
     lineage_observe(&model->lineage, &model->files, &model->commands, event);
+    thread_dump_observe(&model->thread_dump, event);
     project_observe(&model->project, event);
     network_observe(&model->network, event);
     memory_observe(&model->memory, &model->commands, event);
@@ -319,6 +320,7 @@ void model_free(struct model *model)
 
     files_cleanup(&model->files);
     commands_cleanup(&model->commands);
+    thread_dump_cleanup(&model->thread_dump);
     network_cleanup(&model->network);
     memory_cleanup(&model->memory);
     samples_cleanup(&model->samples);

@@ -15,6 +15,7 @@
 #include "judge/model/network.h"
 #include "judge/model/project.h"
 #include "judge/model/samples.h"
+#include "judge/model/thread_dump.h"
 
 /* A blind spot where work went to a process that was not recorded: a daemon outside the recording, or a
  * process that survived it. The event names that process, so a `trusts` line can excuse the blind spot. */
@@ -55,6 +56,7 @@ struct model {
     /* What the run did. */
     struct files files;
     struct commands commands;
+    struct thread_dump thread_dump;
     struct network network;
     struct memory memory;
     struct samples samples;

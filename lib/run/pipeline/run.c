@@ -116,7 +116,9 @@ static int collect(const struct run_options *options, unsigned wants, struct has
     session.target.signal_mask = mask;
     session.plans = plans;
     session.plan_count = 0;
+    session.cores = options->cores;
     backend.make_stage = jail_audit_new;
+    backend.recorder.cores = options->cores;
 
     AUTO(strings) strings variables = {0};
     AUTO_FREE char *line_pattern = runners_line_pattern();
@@ -132,8 +134,8 @@ static int collect(const struct run_options *options, unsigned wants, struct has
     bool profiles = !options->no_profile &&
                     (!lean || options->profiler.frequency || wants & (WANTS_SAMPLES | WANTS_CONTENT));
 
-    /* The lineage of a project's files follows reads, through pipes too. */
-    backend.recorder.needs_reads = backend.recorder.line_pattern || wants & WANTS_READS;
+    /* The lineage of a project's files follows reads, through pipes too. Reads are also progress. */
+    backend.recorder.needs_reads = backend.recorder.line_pattern || wants & WANTS_READS || session.target.stall;
     backend.recorder.needs_memory = wants & WANTS_MEMORY;
     if (captures)
         backend.recorder.flows = &capture.flows;
@@ -316,7 +318,10 @@ int run_command(const struct run_options *options, struct claim_set *set, struct
 
 int run_attach_cores(const struct cores *cores, struct output *bundle)
 {
-    for (size_t i = 0; i < CORE_LIMIT && cores->pids[i]; i++) {
+    for (size_t i = 0; i < CORE_LIMIT; i++) {
+        if (!cores_is_complete(cores, i))
+            continue;
+
         AUTO_FREE char *name = xprintf("cores/core.%d", cores->pids[i]);
         AUTO(source) struct source *core = source_of_file(cores->fds[i]);
         if (!core || output_attach(bundle, name, core) < 0)

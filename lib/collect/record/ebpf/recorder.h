@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "collect/coredump/cores.h"
 #include "collect/record/stage.h"
 #include "collect/session/collector.h"
 #include "content/net/flows.h"
@@ -29,6 +30,7 @@ struct recorder_options {
     bool lean;                         /* leave out the calls that few claims need */
     bool needs_reads, needs_memory;    /* but not these; see struct stop_choice */
     const struct flows_options *flows; /* if set, make flows of what goes through sockets */
+    struct cores *cores;               /* if set, take the cores of crashes */
 };
 
 /* `make_stage` may be NULL. */

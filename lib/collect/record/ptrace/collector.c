@@ -150,6 +150,7 @@ static void release(struct collector *collector)
     fd_cleanup(&self->helper);
     fd_cleanup(&self->socket);
     shared_ring_free(self->setup.ring);
+    hold_server_free(collector->hold_server);
     buf_cleanup(&self->pending);
     connections_free(self->connections);
     tracker_free(self->decoder.tracker);
@@ -174,8 +175,10 @@ static int start_tracer(struct ptrace_collector *self)
 
     self->socket = ends[0];
     self->setup.socket = ends[1];
+    self->setup.hold_server = self->collector.hold_server = hold_server_new();
     self->helper = helper_start(tracer_run, &self->setup);
     fd_cleanup(&ends[1]);
+    hold_server_connect(self->setup.hold_server, self->helper);
     return self->helper < 0 ? -1 : 0;
 }
 
@@ -297,6 +300,8 @@ struct collector *ptrace_start(const struct scope *scope, struct timeline *timel
         self->connections = connections_new(options->flows, self->sink);
         self->collector.also_covers = ASPECT_PACKETS;
     }
+    if (options->cores)
+        options->cores->has_tracer = true;
     announce(self);
     self->collector.wake_fd = self->socket;
     await_adoption(self);

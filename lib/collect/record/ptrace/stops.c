@@ -182,6 +182,14 @@ static void kill_all(const struct tracer *tracer)
         kill(((const struct traced_task *)entry->value)->tid, SIGKILL);
 }
 
+static void on_signal_delivery(struct tracer *tracer, struct traced_task *task, int signal)
+{
+    signal_arrived(tracer, task, signal);
+    if (tracer->cores.pids)
+        cores_take_at_signal(&tracer->cores, task->tid, signal,
+                             tracer->setup->scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER);
+}
+
 static void on_stop(struct tracer *tracer, struct traced_task *task, int wait_status)
 {
     int signal = pending_signal(wait_status);
@@ -202,7 +210,7 @@ static void on_stop(struct tracer *tracer, struct traced_task *task, int wait_st
         break;
     default:
         if (signal)
-            signal_arrived(tracer, task, signal);
+            on_signal_delivery(tracer, task, signal);
         else if (!on_call(tracer, task))
             return;
     }

@@ -47,10 +47,14 @@
 #define STAT_ARG_END 49
 /* The tracer's end of the socket to the recorder. */
 #define RECORDER_FD 3
+/* The files for cores, if there are any, follow it. */
+#define FIRST_CORE_FD (RECORDER_FD + 1)
 #define ALARM_INTERVAL_MICROSECONDS 1000
 /* waitpid always finds the same task first, so one that stops again at once could starve the others. Once in
  * this many rounds, all that are waiting get their turn. */
 #define FAIRNESS_INTERVAL 16
+
+_Static_assert(HOLD_REQUEST_SIGNAL == SIGIO, "the handler of SIGIO also interrupts waitpid for the hold server");
 
 static volatile sig_atomic_t told_to_finish, had_alarm;
 
@@ -89,25 +93,43 @@ static void handle_signals(void)
     fcntl(RECORDER_FD, F_SETFL, O_ASYNC);
 }
 
+/* Each is first copied above its new place, so that none can replace another that has yet to be moved. */
+static void keep_only_own_fds(struct tracer *tracer, struct tracer_setup *setup)
+{
+    const struct cores *cores = setup->options->cores;
+    int end = FIRST_CORE_FD + (cores ? CORE_LIMIT : 0);
+    int copies[1 + CORE_LIMIT];
+
+    for (int fd = RECORDER_FD; fd < end; fd++)
+        copies[fd - RECORDER_FD] =
+            fcntl(cores && fd >= FIRST_CORE_FD ? cores->fds[fd - FIRST_CORE_FD] : setup->socket, F_DUPFD, end);
+    for (int fd = RECORDER_FD; fd < end; fd++)
+        dup2(copies[fd - RECORDER_FD], fd);
+    closefrom(end);
+
+    setup->socket = RECORDER_FD;
+    for (int i = 0; cores && i < CORE_LIMIT; i++)
+        tracer->cores.fds[i] = FIRST_CORE_FD + i;
+    tracer->cores.pids = cores ? cores->pids : NULL;
+}
+
 /* The tracer may outlive the recorder, and must then hold nothing of it: no pipe, terminal or directory. */
-static void detach_from_recorder(struct tracer_setup *setup)
+static void detach_from_recorder(struct tracer *tracer, struct tracer_setup *setup)
 {
     struct rlimit files;
 
     prctl(PR_SET_NAME, TRACER_NAME);
     setsid();
-    dup2(setup->socket, RECORDER_FD);
-    setup->socket = RECORDER_FD;
-    closefrom(RECORDER_FD + 1);
+
+    /* Each process that has used a socket takes a descriptor. */
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    keep_only_own_fds(tracer, setup);
 
     AUTO_CLOSE int null = chdir("/") == 0 ? open("/dev/null", O_RDWR) : -1;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
-
-    /* Each process that has used a socket takes one. */
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
 }
 
 /* Attaching. */
@@ -270,6 +292,7 @@ static void record(struct tracer *tracer)
         if (round % FAIRNESS_INTERVAL == 0)
             take_all_waiting(tracer);
         handle_reports(tracer);
+        hold_server_serve(tracer->setup->hold_server);
 
         if (had_alarm) {
             had_alarm = false;
@@ -296,6 +319,7 @@ static void finish(struct tracer *tracer)
     message_begin(&tracer->message, TRACE_END, 0);
     tracer_send(tracer, &tracer->message);
     close(RECORDER_FD);
+    cores_cleanup(&tracer->cores);
 }
 
 /* Until now ps(1) has shown the recorder's command line, for which we could be taken and killed. */
@@ -332,7 +356,7 @@ void tracer_run(void *setup)
     tracer->setup = setup;
     tracer->recording = true;
     tracer->withholds_privileges = geteuid() != 0;
-    detach_from_recorder(setup);
+    detach_from_recorder(tracer, setup);
     handle_signals();
     if (!start(tracer, setup))
         return;

@@ -1,0 +1,190 @@
+/* The pipes, sockets, terminals and files that a call reads, writes or opens, and who has their other end. */
+#include "collect/hang/blockers.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/major.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include "base/address.h"
+#include "base/fd.h"
+#include "base/path.h"
+
+/* Of the descriptors that one call polls, so many are reported. */
+#define OBJECT_LIMIT 16
+
+/* What is cached is enough. Asking the server of a network file system may hang just as the thread has. */
+static bool cached_status(const char *path, struct statx *status)
+{
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, status) == 0;
+}
+
+static void add_pipe(awaited_list *list, const struct host_view *view, const char *target, bool writing)
+{
+    enum blocker_kind kind = writing ? BLOCKER_KIND_FULL_PIPE : BLOCKER_KIND_EMPTY_PIPE;
+    struct awaited *awaited = awaited_add(list, kind, xstrdup(target));
+
+    vec_each(opener, open_files_find(&view->files, target))
+        if (opener_has_access(opener, !writing))
+            awaited_add_holder(awaited, opener->pid);
+}
+
+static void add_socket_holders(struct awaited *awaited, const struct host_view *view,
+                               const struct listed_socket *socket)
+{
+    AUTO_FREE char *target = xprintf("socket:[%" PRIu64 "]", socket ? socket->inode : 0);
+
+    vec_each(opener, open_files_find(&view->files, target))
+        awaited_add_holder(awaited, opener->pid);
+}
+
+/* `socket` is NULL if it is of a protocol that is not listed. */
+static void add_socket(awaited_list *list, const struct host_view *view, const struct listed_socket *socket,
+                       const char *target, bool writing)
+{
+    enum blocker_kind kind = writing ? BLOCKER_KIND_SEND : BLOCKER_KIND_RECEIVE;
+    if (!socket) {
+        awaited_add(list, kind, xstrdup(target));
+        return;
+    }
+
+    if (socket->unaccepted_by)
+        kind = BLOCKER_KIND_UNACCEPTED;
+    else if (socket->connecting)
+        kind = BLOCKER_KIND_CONNECT;
+    else if (socket->listening || (!*socket->remote && !socket->peer && *socket->local))
+        kind = BLOCKER_KIND_LISTEN;
+
+    const char *name = *socket->remote ? socket->remote : socket->local;
+    struct awaited *awaited = awaited_add(list, kind, xstrdup(*name ? name : target));
+    add_socket_holders(awaited, view, socket->unaccepted_by ?: socket->peer);
+}
+
+static bool is_terminal(const struct statx *status)
+{
+    unsigned major = status->stx_rdev_major;
+
+    return S_ISCHR(status->stx_mode) &&
+           (major == TTY_MAJOR || major == TTYAUX_MAJOR ||
+            (major >= UNIX98_PTY_SLAVE_MAJOR && major < UNIX98_PTY_SLAVE_MAJOR + UNIX98_PTY_MAJOR_COUNT));
+}
+
+static void add_pidfd(awaited_list *list, const struct blocked_call *call, int fd)
+{
+    AUTO(buf) struct buf info = {0};
+
+    opener_read_info(&(struct opener){.pid = call->tid, .fd = fd}, &info);
+    awaited_add_holder(awaited_add(list, BLOCKER_KIND_CHILD, NULL),
+                       (pid_t)process_figure(buf_text(&info), "\nPid:"));
+}
+
+/* Returns the new entry, or NULL if the descriptor is no object of its own, as an eventfd is not. */
+static struct awaited *add_descriptor(awaited_list *list, struct host_view *view,
+                                      const struct blocked_call *call, struct awaited_descriptor descriptor)
+{
+    AUTO_FREE char *name = xprintf("fd/%d", descriptor.fd);
+    AUTO_FREE char *path = xprintf("/proc/%d/%s", call->tid, name);
+    AUTO_FREE char *target = process_link(call->tid, name);
+    struct statx status;
+    if (!target || !cached_status(path, &status))
+        return NULL;
+
+    if (S_ISFIFO(status.stx_mode))
+        add_pipe(list, view, target, descriptor.writing);
+    else if (S_ISSOCK(status.stx_mode))
+        add_socket(list, view, socket_table_find(&view->sockets, call->tid, descriptor.fd, status.stx_ino),
+                   target, descriptor.writing);
+    else if (is_terminal(&status))
+        awaited_add(list, descriptor.writing ? BLOCKER_KIND_FILE : BLOCKER_KIND_TERMINAL, TAKE(target));
+    else if (starts_with(target, "pidfd:") || streq(target, "anon_inode:[pidfd]"))
+        add_pidfd(list, call, descriptor.fd);
+    else if (*target == '/' || call->shape != SHAPE_MULTIPLEX)
+        awaited_add(list, BLOCKER_KIND_FILE, TAKE(target));
+    else
+        return NULL;
+
+    list->at[list->count - 1].fd = descriptor.fd;
+    return &list->at[list->count - 1];
+}
+
+/* Event loops poll pipes and socket pairs through which their own threads and signal handlers wake them. */
+static bool is_wakeup_channel(const struct awaited *awaited, const struct blocked_call *call)
+{
+    return call->shape == SHAPE_MULTIPLEX && pids_contain(&awaited->holders, call->pid) &&
+           (awaited->kind == BLOCKER_KIND_EMPTY_PIPE || starts_with(awaited->object ?: "", "socket:"));
+}
+
+void blockers_of_descriptors(awaited_list *list, struct host_view *view, const struct blocked_call *call)
+{
+    open_files_add(&view->files, call->pid);
+    vec_each(descriptor, &call->descriptors) {
+        struct awaited *awaited = add_descriptor(list, view, call, *descriptor);
+
+        if (awaited && is_wakeup_channel(awaited, call)) {
+            free(awaited->object);
+            pids_cleanup(&awaited->holders);
+            list->count--;
+        }
+        if (list->count == OBJECT_LIMIT)
+            return;
+    }
+}
+
+/* A unix socket has no peer until connect(2) returns, so the address comes from the call's argument. */
+void blockers_of_connect(awaited_list *list, struct host_view *view, const struct blocked_call *call)
+{
+    struct sockaddr_un given = {0};
+    size_t size = MIN((socklen_t)call->arguments[2], sizeof(given));
+
+    if (size <= sizeof(given.sun_family) || !blocked_call_peek(call, call->arguments[1], &given, size) ||
+        given.sun_family != AF_UNIX) {
+        blockers_of_descriptors(list, view, call);
+        return;
+    }
+
+    char *address = socket_unix_address(given.sun_path, size - sizeof(given.sun_family));
+    struct awaited *awaited = awaited_add(list, BLOCKER_KIND_UNACCEPTED, address);
+    add_socket_holders(awaited, view, socket_table_unix_listener(&view->sockets, address));
+}
+
+/* The absolute path that an open was given, or NULL. */
+static char *read_opened_path(const struct blocked_call *call, bool has_directory)
+{
+    char given[PATH_MAX] = {0};
+    uint64_t address = call->arguments[has_directory];
+    if (call->memory < 0 || address > INT64_MAX - PATH_MAX ||
+        fd_read_at(call->memory, given, sizeof(given) - 1, (off_t)address) <= 0)
+        return NULL;
+
+    int directory = has_directory ? (int)call->arguments[0] : AT_FDCWD;
+    AUTO_FREE char *name = directory == AT_FDCWD ? xstrdup("cwd") : xprintf("fd/%d", directory);
+    AUTO_FREE char *base = process_link(call->tid, name);
+    return path_absolute(base ?: "/", given);
+}
+
+static bool opens_for_writing(const struct blocked_call *call, bool has_directory)
+{
+    uint64_t flags = call->arguments[has_directory + 1];
+
+    /* openat2 takes a struct open_how, which begins with the flags. */
+    if (streq(call->name, "openat2"))
+        blocked_call_peek(call, flags, &flags, sizeof(flags));
+    return streq(call->name, "creat") || (flags & O_ACCMODE) != O_RDONLY;
+}
+
+void blockers_of_open(awaited_list *list, const struct blocked_call *call)
+{
+    bool has_directory = starts_with(call->name, "openat");
+    AUTO_FREE char *path = read_opened_path(call, has_directory);
+    if (!path)
+        return;
+
+    /* An open that sleeps uninterruptibly is waiting for its file system, which we must not touch. */
+    AUTO_FREE char *rooted = xprintf("/proc/%d/root%s", call->tid, path);
+    struct statx status;
+    enum blocker_kind kind = BLOCKER_KIND_FILE;
+    if (call->state == 'S' && cached_status(rooted, &status) && S_ISFIFO(status.stx_mode))
+        kind = opens_for_writing(call, has_directory) ? BLOCKER_KIND_FIFO_READER : BLOCKER_KIND_FIFO_WRITER;
+    awaited_add(list, kind, TAKE(path));
+}

@@ -1,0 +1,109 @@
+/*
+ * Ending an honest run is worse than missing a stall, which --timeout still catches. So whatever might be work
+ * counts as progress. Only what a polling loop does is left out: running a command or reading a part of a file
+ * for a second time, and the little CPU time that timers and idle runtimes use.
+ */
+#include "collect/hang/progress.h"
+
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/units.h"
+#include "evidence/stream/change.h"
+
+/* More than this share of one CPU is progress. */
+#define BUSY_PERCENT 5
+#define SEEN_LIMIT 100000
+/* The fields of /proc/PID/stat from utime to cstime. */
+#define STAT_FIRST_TIME 14
+#define STAT_LAST_TIME 17
+
+static bool is_new(struct progress *progress, struct bytes what, uint64_t offset)
+{
+    uint64_t key[] = {hash_bytes_stable(what), offset};
+
+    if (progress->seen.entries.count == SEEN_LIMIT)
+        set_cleanup(&progress->seen);
+    return set_add(&progress->seen, KEY(key));
+}
+
+static bool carries_data(const struct read_fields *transfer)
+{
+    enum file_kind kind = file_kind_of(transfer->kind);
+    return transfer->bytes && kind != FILE_KIND_NULL && kind != FILE_KIND_ANONYMOUS;
+}
+
+static bool is_progress(struct progress *progress, const struct event *event)
+{
+    switch (event->type) {
+    case EVENT_OUTPUT:
+        return true;
+    case EVENT_EXEC:
+        return is_new(progress, event->exec.argv, 0);
+    case EVENT_READ:
+        if (file_kind_of(event->read.kind) != FILE_KIND_FILE)
+            return carries_data(&event->read);
+        return event->read.bytes && is_new(progress, bytes_of(event->read.path), event->read.offset);
+    case EVENT_WRITE:
+        return carries_data(&event->write);
+    case EVENT_SEND:
+        return event->send.bytes;
+    case EVENT_RECEIVE:
+        return event->receive.bytes;
+    case EVENT_PACKET:
+        return event->packet.bytes;
+    case EVENT_LOST:
+        return true;
+    default:
+        return event_change(event).path != NULL;
+    }
+}
+
+void progress_observe(struct progress *progress, const struct event *event)
+{
+    if (is_progress(progress, event))
+        progress->last = MAX(progress->last, event->time);
+}
+
+static uint64_t read_cpu_ticks(pid_t pid)
+{
+    AUTO(buf) struct buf stat = {0};
+    uint64_t ticks = 0;
+
+    process_read(pid, "stat", &stat);
+    for (int field = STAT_FIRST_TIME; field <= STAT_LAST_TIME; field++)
+        ticks += process_stat_field(buf_text(&stat), field);
+    return ticks;
+}
+
+void progress_poll(struct progress *progress, const pids *members, int64_t window)
+{
+    struct map latest = {0};
+    int64_t now = host_now(), tick = SECOND / sysconf(_SC_CLK_TCK);
+
+    vec_each(pid, members) {
+        const uint64_t *before = map_get(&progress->cpu_ticks, KEY(*pid));
+        uint64_t *ticks = map_make(&latest, KEY(*pid), sizeof(*ticks));
+
+        *ticks = read_cpu_ticks(*pid);
+        if (*ticks > (before ? *before : 0))
+            progress->window_cpu_time += (int64_t)(*ticks - (before ? *before : 0)) * tick;
+    }
+    map_cleanup(&progress->cpu_ticks);
+    progress->cpu_ticks = latest;
+    progress->polled_at = now;
+
+    /* The window begins anew after any progress. */
+    if (progress->window_cpu_time > MAX(window / 100 * BUSY_PERCENT, 2 * tick))
+        progress->last = now;
+    if (progress->last > progress->window_began) {
+        progress->window_began = progress->last;
+        progress->window_cpu_time = 0;
+    }
+}
+
+void progress_cleanup(struct progress *progress)
+{
+    set_cleanup(&progress->seen);
+    map_cleanup(&progress->cpu_ticks);
+}

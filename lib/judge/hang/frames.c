@@ -1,0 +1,174 @@
+#include "judge/hang/frames.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+#define SUMMARY_FRAMES 3
+#define FUNCTION_LIMIT 60
+
+/* From the least telling to the most. */
+enum frame_origin {
+    ORIGIN_NAMELESS,
+    ORIGIN_RUNTIME,    /* the C library, an interpreter or a language's own library */
+    ORIGIN_SYMBOL,     /* other code, without a source line */
+    ORIGIN_DEPENDENCY, /* with a source line, in an installed package */
+    ORIGIN_OWN,
+};
+
+/* clang-format off */
+static const char *const runtime_libraries[] = {
+    "libc.so", "libc-", "ld-linux", "ld-musl", "libpthread", "libstdc++", "libc++", "libpython", "python", "[vdso]",
+};
+static const char *const runtime_functions[] = {"runtime.", "runtime/", "internal/", "syscall.", "__libc_", "_start"};
+static const char *const installed_directories[] = {
+    "/site-packages/", "/dist-packages/", "/lib/python3", "/node_modules/", "/.cargo/registry/", "/.rustup/",
+    "/pkg/mod/", "/vendor/",
+};
+static const char *const system_sources[] = {"/usr/", "/rustc/", "/rust/deps/", "<frozen ", "node:"};
+
+/* A later row is the more specific. */
+static const struct {
+    const char *function, *name;
+} futex_users[] = {
+    {"lll_lock_wait", "a lock inside the C library"},
+    {"sem_wait", "a semaphore"}, {"sem_timedwait", "a semaphore"}, {"sem_clockwait", "a semaphore"},
+    {"pthread_cond_", "a condition variable"},
+    {"pthread_barrier_wait", "a barrier"},
+    {"pthread_once", "another thread's pthread_once"},
+    {"pthread_rwlock_", "a read-write lock"},
+    {"pthread_mutex_", "a mutex"},
+    {"PyThread_acquire_lock", "a Python lock"}, {"_PyParkingLot_Park", "a Python lock"},
+    {"_PySemaphore_Wait", "a Python lock"}, {"_PyMutex_Lock", "a Python lock"}, {"take_gil", "Python's GIL"},
+    {"::Mutex", "a mutex"}, {"::RwLock", "a read-write lock"}, {"::Condvar", "a condition variable"},
+    {"::mpmc::", "a channel"},
+    {"ObjectMonitor::", "a Java monitor"},
+};
+/* clang-format on */
+
+/* Returns "" at the end of a list, since damaged evidence may have lists of different lengths. */
+static const char *take_item(struct bytes *list)
+{
+    const char *item = list->size ? list->data : "";
+    size_t size = MIN(strlen(item) + 1, list->size);
+
+    *list = (struct bytes){item + size, list->size - size};
+    return item;
+}
+
+void dumped_frames_read(dumped_frames *frames, const struct dumped_thread *thread)
+{
+    if (!thread->stack)
+        return;
+
+    struct bytes sources = thread->stack->stack.sources, libraries = thread->stack->stack.libraries;
+    list_each(function, thread->stack->stack.functions) {
+        struct dumped_frame frame = {.function = function, .source = take_item(&sources)};
+
+        frame.library = take_item(&libraries);
+        vec_push(frames, frame);
+    }
+}
+
+void dumped_frames_cleanup(dumped_frames *frames)
+{
+    free(frames->at);
+    *frames = (dumped_frames){0};
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (starts_with(text, prefixes[i]))
+            return true;
+    return false;
+}
+
+static bool is_installed(const char *source, const char *directory)
+{
+    const char *inside = streq(directory, "/") ? NULL : path_below(source, directory);
+
+    for (size_t i = 0; i < LENGTH(installed_directories); i++)
+        if (strstr(inside ?: source, installed_directories[i]))
+            return true;
+    return !inside && starts_with_any(source, system_sources, LENGTH(system_sources));
+}
+
+static enum frame_origin origin_of(const struct model *model, const struct dumped_frame *frame)
+{
+    if (*frame->function == '[' && !*frame->source)
+        return ORIGIN_NAMELESS;
+    if (starts_with_any(path_basename(frame->library), runtime_libraries, LENGTH(runtime_libraries)) ||
+        (*frame->library && starts_with_any(frame->function, runtime_functions, LENGTH(runtime_functions))))
+        return ORIGIN_RUNTIME;
+    if (!*frame->source)
+        return ORIGIN_SYMBOL;
+    return is_installed(frame->source, model_directory(model)) ? ORIGIN_DEPENDENCY : ORIGIN_OWN;
+}
+
+static enum frame_origin best_origin(const struct model *model, const dumped_frames *frames)
+{
+    enum frame_origin best = ORIGIN_NAMELESS;
+
+    vec_each(frame, frames)
+        best = MAX(best, origin_of(model, frame));
+    return best;
+}
+
+bool frames_have_own_code(const struct model *model, const struct dumped_thread *thread)
+{
+    AUTO(dumped_frames) dumped_frames frames = {0};
+
+    dumped_frames_read(&frames, thread);
+    return best_origin(model, &frames) == ORIGIN_OWN;
+}
+
+static void add_function(struct buf *out, const char *function)
+{
+    struct bytes shown = utf8_prefix(bytes_of(function), FUNCTION_LIMIT);
+
+    buf_add(out, shown.data, shown.size);
+    if (function[shown.size])
+        buf_puts(out, "...");
+}
+
+void frames_describe_one(struct buf *out, const struct model *model, const struct dumped_frame *frame)
+{
+    add_function(out, frame->function);
+    if (*frame->source)
+        buf_printf(out, " (%s)", path_shorten(frame->source, model_directory(model)));
+}
+
+void frames_summarize(struct buf *out, const struct model *model, const struct dumped_thread *thread)
+{
+    AUTO(dumped_frames) dumped_frames frames = {0};
+    size_t shown = 0;
+
+    dumped_frames_read(&frames, thread);
+    enum frame_origin best = best_origin(model, &frames);
+    if (best <= ORIGIN_RUNTIME)
+        return;
+
+    for (size_t i = 0; i < frames.count && shown < SUMMARY_FRAMES; i++) {
+        if (origin_of(model, &frames.at[i]) != best)
+            continue;
+
+        /* The first is preceded by the function that it has called, unless that is inside an interpreter. */
+        const struct dumped_frame *callee = !shown && i ? &frames.at[i - 1] : NULL;
+        if (callee && *callee->function != '[' && (*frames.at[i].library || !*callee->library)) {
+            add_function(out, callee->function);
+            buf_puts(out, " < ");
+        }
+        if (shown++)
+            buf_puts(out, " < ");
+        frames_describe_one(out, model, &frames.at[i]);
+    }
+}
+
+const char *frames_name_futex(const struct dumped_thread *thread)
+{
+    for (size_t i = LENGTH(futex_users); thread->stack && i--;)
+        list_each(function, thread->stack->stack.functions)
+            if (strstr(function, futex_users[i].function))
+                return futex_users[i].name;
+    return NULL;
+}

@@ -1,0 +1,23 @@
+/* The frames of a thread in a snapshot, and which of them are the user's own code. */
+#pragma once
+
+#include "judge/model/model.h"
+
+struct dumped_frame {
+    const char *function, *source, *library;
+};
+
+/* It borrows from the thread's event. */
+typedef VEC(struct dumped_frame) dumped_frames;
+
+void dumped_frames_read(dumped_frames *frames, const struct dumped_thread *thread);
+void dumped_frames_cleanup(dumped_frames *frames);
+
+/* Whether the thread has a frame with a source line that is neither the system's nor a dependency's. */
+bool frames_have_own_code(const struct model *model, const struct dumped_thread *thread);
+/* Appends the few frames that say where the thread is, such as "lock < run (job.c:12) < main (job.c:40)"; or
+ * nothing if none of them does. */
+void frames_summarize(struct buf *out, const struct model *model, const struct dumped_thread *thread);
+void frames_describe_one(struct buf *out, const struct model *model, const struct dumped_frame *frame);
+/* What the futex that the thread waits on is a part of, such as "a condition variable"; or NULL. */
+const char *frames_name_futex(const struct dumped_thread *thread);
