@@ -82,18 +82,18 @@ char thread_state(pid_t tid)
     return name_end[2];
 }
 
-pid_t thread_inner_id(pid_t tid)
+pid_t thread_own_id(pid_t tid)
 {
     AUTO(buf) struct buf status = {0};
     if (process_read(tid, "status", &status) < 0)
         return 0;
 
-    /* The line has an id for each level of namespace, with the innermost last. */
-    char *line = strstr(buf_text(&status), "\nNSpid:");
+    /* The line has an id for each namespace, and ends with the innermost. */
+    char *line = strstr(buf_text(&status), "\nNSpid:\t");
     if (!line)
         return tid;
-    line[1 + strcspn(line + 1, "\n")] = '\0';
-    return (pid_t)strtol(strrchr(line, '\t') ?: "", NULL, 10);
+    *strchrnul(line + 1, '\n') = '\0';
+    return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
 }
 
 /* A process whose first thread has ended looks like a zombie while its other threads run on. */

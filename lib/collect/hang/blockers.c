@@ -15,7 +15,7 @@ static void add_children(awaited_list *list, const struct host_view *view, pid_t
         return;
 
     vec_each(child, children)
-        if (wanted > 0 ? thread_inner_id(*child) == wanted : process_is_live(*child))
+        if (wanted > 0 ? thread_own_id(*child) == wanted : process_is_live(*child))
             awaited_add_holder(awaited, *child);
 }
 

@@ -4,7 +4,7 @@
 #include "collect/coredump/cores.h"
 #include "collect/hang/awaited.h"
 #include "collect/hang/job.h"
-#include "collect/symbols/unwind.h"
+#include "collect/symbols/mixed_stack.h"
 #include "sys/held_threads.h"
 
 struct captured_thread {
@@ -14,6 +14,7 @@ struct captured_thread {
     struct snapshot snapshot; /* its program counter is 0 if nothing is known */
     struct buf stack;         /* what `snapshot` borrows */
     bool has_registers;       /* all of them, and not only the two that /proc shows */
+    struct python_stack *python_stack; /* NULL if its process has no interpreter */
 };
 
 struct captured_process {
@@ -23,6 +24,8 @@ struct captured_process {
     VEC(struct captured_thread) threads;
     regions code;
     regions files; /* for each file, one region from its first mapping to the end of its variables */
+    struct python python;
+    struct perf_map *perf_map; /* NULL if it has no generated code */
 };
 
 /* The monitor fills in the first group of fields. */

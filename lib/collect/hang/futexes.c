@@ -33,12 +33,12 @@ static pid_t find_thread(const struct blocked_call *call, uint32_t inner)
     AUTO(pids) pids threads = {0};
     if (!inner || inner > PID_LIMIT)
         return 0;
-    if (thread_inner_id(call->pid) == call->pid)
+    if (thread_own_id(call->pid) == call->pid)
         return process_of_thread((pid_t)inner) == call->pid ? (pid_t)inner : 0;
 
     process_threads(call->pid, &threads);
     vec_each(tid, &threads)
-        if (thread_inner_id(*tid) == (pid_t)inner)
+        if (thread_own_id(*tid) == (pid_t)inner)
             return *tid;
     return 0;
 }
@@ -56,7 +56,7 @@ static void add_owned(awaited_list *list, const struct blocked_call *call, enum 
     awaited->owner = own_thread ?: (pid_t)inner;
     if (own_thread)
         awaited_add_holder(awaited, call->pid);
-    else if (is_shared && thread_inner_id(call->pid) == call->pid)
+    else if (is_shared && thread_own_id(call->pid) == call->pid)
         awaited_add_holder(awaited, process_of_thread((pid_t)inner));
 }
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/path.h"
+#include "base/host.h"
 #include "base/units.h"
 #include "collect/symbols/source_lines.h"
 
@@ -13,6 +13,8 @@
 /* Once the copies total this much, each further one is only as long as SHORT_STACK_LIMIT. */
 #define TOTAL_STACK_LIMIT (256 * MIB)
 #define SHORT_STACK_LIMIT (16 * KIB)
+
+#define UNNAMED_CODE "its generated code has no names without a perf map, which ks-profile(1) says how to get"
 
 /* Copying. */
 
@@ -78,6 +80,26 @@ static void copy_stack(struct hang_capture *capture, struct captured_thread *thr
     capture->stack_bytes += thread->stack.size;
 }
 
+/* Python's frames are on the heap, so they are read now. A perf map can wait, once its directory is open. */
+static void copy_script_frames(const struct hang_capture *capture, struct captured_process *process)
+{
+    vec_each(region, &process->code)
+        if (!region->binary && !process->perf_map)
+            process->perf_map = perf_map_open(process->pid, capture->binaries.rights);
+    if (!python_runtime_find(&process->python.runtime, &process->code, NULL, 0))
+        return;
+
+    vec_each(thread, &process->threads) {
+        AUTO(remote) struct remote memory = {0};
+        if (host_now() > capture->deadline)
+            return;
+
+        thread->python_stack = NEW(struct python_stack);
+        python_open_and_read(&process->python, &memory, thread->tid, capture->binaries.rights,
+                             thread->python_stack);
+    }
+}
+
 void thread_stacks_copy(struct hang_capture *capture, struct captured_process *process, const held_threads *held)
 {
     AUTO_CLOSE int memory = process_open_memory(process->pid, capture->binaries.rights);
@@ -96,6 +118,7 @@ void thread_stacks_copy(struct hang_capture *capture, struct captured_process *p
             snapshot_set_registers(&thread->snapshot, &held->at[i].registers);
         copy_stack(capture, thread, memory, &all);
     }
+    copy_script_frames(capture, process);
 }
 
 /* Naming. */
@@ -131,6 +154,30 @@ static void add_native_frame(struct stack_lists *lists, struct map *known, const
                   frame->binary ? binary_path(frame->binary) : "");
 }
 
+static void add_script_frame(struct stack_lists *lists, const struct frame *frame)
+{
+    AUTO_FREE char *source =
+        frame->script_line ? xprintf("%s:%u", frame->script, frame->script_line) : xstrdup(frame->script);
+
+    add_entry(lists, frame->function, source, "");
+}
+
+static size_t find_frames(const struct captured_process *process, const struct captured_thread *thread,
+                          struct frame frames[FRAME_LIMIT])
+{
+    size_t count = 0;
+
+    if (process->code.count && thread->snapshot.registers[REGISTER_PC])
+        count = unwind(&process->code, &thread->snapshot, frames, FRAME_LIMIT);
+    if (thread->python_stack)
+        count = mixed_stack_merge(thread->python_stack, process->python.runtime.binary, frames, count, FRAME_LIMIT);
+
+    for (size_t i = 0; process->perf_map && i < count; i++)
+        if (frames[i].is_generated)
+            perf_map_name_frame(process->perf_map, &frames[i]);
+    return count;
+}
+
 static char *find_variable(const struct captured_process *process, uint64_t address)
 {
     uint64_t base;
@@ -147,7 +194,9 @@ static const char *problem_of(const struct captured_process *process, const stru
         return "its memory may not be read";
     if (!thread->stack.size)
         return "its stack could not be read";
-    if (!thread->has_registers)
+    if (thread->python_stack && thread->python_stack->note)
+        return thread->python_stack->note;
+    if (!thread->has_registers && !process->outside)
         return "it was not stopped, so outer frames may be missing";
     return NULL;
 }
@@ -158,12 +207,18 @@ static void resolve_thread(const struct captured_process *process, const struct 
     AUTO(stack_lists) struct stack_lists lists = {0};
     AUTO_FREE char *variable = find_variable(process, thread->futex);
     struct frame frames[FRAME_LIMIT];
-    size_t count = 0;
+    size_t count = find_frames(process, thread, frames);
+    const char *problem = problem_of(process, thread);
 
-    if (process->code.count && thread->snapshot.registers[REGISTER_PC])
-        count = unwind(&process->code, &thread->snapshot, frames, FRAME_LIMIT);
-    for (size_t i = 0; i < count; i++)
-        add_native_frame(&lists, known, &frames[i]);
+    for (const struct frame *frame = frames; frame < frames + count; frame++) {
+        if (frame->script)
+            add_script_frame(&lists, frame);
+        else
+            add_native_frame(&lists, known, frame);
+
+        if (!problem && frame->is_generated && *frame->function == '[')
+            problem = perf_map_problem(process->perf_map) ?: UNNAMED_CODE;
+    }
 
     struct event event = {
         .type = EVENT_STACK,
@@ -173,7 +228,7 @@ static void resolve_thread(const struct captured_process *process, const struct 
         .stack.sources = buf_bytes(&lists.sources),
         .stack.libraries = buf_bytes(&lists.libraries),
         .stack.variable = variable,
-        .stack.problem = problem_of(process, thread),
+        .stack.problem = problem,
     };
     sink_emit(sink, &event);
 }
@@ -190,9 +245,12 @@ static void resolve_all(struct job *job, void *context)
     struct map known = {0};
 
     WITH_RIGHTS(capture->binaries.rights);
-    vec_each(process, &capture->processes)
+    vec_each(process, &capture->processes) {
+        if (process->perf_map)
+            perf_map_refresh(process->perf_map);
         vec_each(thread, &process->threads)
             resolve_thread(process, thread, &known, job_sink(job));
+    }
     map_clear(&known, free_places);
 }
 

@@ -18,18 +18,17 @@ struct wait_words {
 static const struct wait_words words_by_blocker[] = {
     [BLOCKER_KIND_NONE] = {.before = "for "},
     [BLOCKER_KIND_CHILD] = {.held = "for ", .unheld = "for a child"},
-    [BLOCKER_KIND_EMPTY_PIPE] = {.before = "to read ",
+    [BLOCKER_KIND_EMPTY_PIPE] = {.before = "for input from ",
                                  .held = ", whose write end is held by ",
                                  .unheld = ", whose writer was not found"},
-    [BLOCKER_KIND_FULL_PIPE] = {.before = "to write to ",
-                                .after = ", which is full",
-                                .held = " and is not read by ",
-                                .unheld = "; its reader was not found"},
-    [BLOCKER_KIND_FIFO_READER] = {.before = "to open the FIFO ", .after = ", which nobody has open for reading"},
-    [BLOCKER_KIND_FIFO_WRITER] = {.before = "to open the FIFO ", .after = ", which nobody has open for writing"},
+    [BLOCKER_KIND_FULL_PIPE] = {.before = "for room in ",
+                                .held = ", which is not being read by ",
+                                .unheld = ", whose reader was not found"},
+    [BLOCKER_KIND_FIFO_READER] = {.before = "for a reader of the FIFO ", .after = ", which nobody has opened"},
+    [BLOCKER_KIND_FIFO_WRITER] = {.before = "for a writer of the FIFO ", .after = ", which nobody has opened"},
     [BLOCKER_KIND_RECEIVE] = {.before = "for data from ", .held = ", whose other end is held by "},
-    [BLOCKER_KIND_SEND] = {.before = "to send to ", .held = ", which is not read by "},
-    [BLOCKER_KIND_CONNECT] = {.before = "to connect to ", .after = ", which does not answer"},
+    [BLOCKER_KIND_SEND] = {.before = "for room to send to ", .held = ", which is not being read by "},
+    [BLOCKER_KIND_CONNECT] = {.before = "for a connection to ", .after = ", which does not answer"},
     [BLOCKER_KIND_UNACCEPTED] = {.before = "on a connection to ",
                                  .after = ", which has not been accepted",
                                  .held = " by "},
@@ -226,7 +225,7 @@ void say_wait(struct buf *out, const struct model *model, const struct chain_lin
     else
         say_without_object(out, facts);
 
-    if (state == THREAD_STATE_UNINTERRUPTIBLE && !link->holder)
+    if (state == THREAD_STATE_UNINTERRUPTIBLE && !link->holder && !strstr(facts->call, "fork"))
         buf_puts(out, ", uninterruptibly");
     if (!link->object && link->holder) {
         buf_puts(out, ", probably for its child ");

@@ -140,14 +140,15 @@ static const struct event *heaviest_object(const struct dumped_thread *thread)
     return heaviest;
 }
 
-static unsigned plain_weight(const struct dumped_thread *thread)
+static unsigned plain_weight(const struct thread_dump *dump, const struct dumped_thread *thread)
 {
     const struct thread_fields *facts = &thread->event->thread;
     const struct event *object = heaviest_object(thread);
 
     switch (thread_state_of(facts->state)) {
     case THREAD_STATE_RUNNING:
-        return WEIGHT_RUNNING;
+        /* A run that has stalled is not busy, so a thread of it only happens to be awake. */
+        return streq(dump->snapshot->snapshot.trigger, "stall") ? WEIGHT_IDLE : WEIGHT_RUNNING;
     case THREAD_STATE_STOPPED:
     case THREAD_STATE_TRACED:
     case THREAD_STATE_UNINTERRUPTIBLE:
@@ -209,7 +210,7 @@ static void add_thread(struct wait_graph *graph, size_t index)
 {
     const struct dumped_thread *thread = &graph->dump->threads.at[index];
     struct wait_node *node = &graph->nodes[index];
-    unsigned weight = plain_weight(thread);
+    unsigned weight = plain_weight(graph->dump, thread);
     bool has_own_code = frames_have_own_code(graph->model, thread);
 
     vec_each(object, &thread->objects)
