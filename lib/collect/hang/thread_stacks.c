@@ -95,8 +95,8 @@ static void copy_script_frames(const struct hang_capture *capture, struct captur
             return;
 
         thread->python_stack = NEW(struct python_stack);
-        python_open_and_read(&process->python, &memory, thread->tid, capture->binaries.rights,
-                             thread->python_stack);
+        if (remote_open(&memory, thread->tid, capture->binaries.rights))
+            python_read_thread(&process->python, &memory, thread->tid, thread->python_stack);
     }
 }
 
