@@ -1,4 +1,4 @@
-/* Tells when a run last made progress. STALLS in ks-record(1) says what counts. */
+/* Tells when a run last made progress. PROGRESS in ks-hangs(7) says what counts. */
 #pragma once
 
 #include "base/map.h"

@@ -86,7 +86,10 @@ static bool holds_recorded_text(const struct event *event, const struct field *f
         return false;
     if (field->kind == FIELD_DIGEST || field->kind == FIELD_BINARY)
         return false;
-    if (event->type == EVENT_END || event->type == EVENT_SYSCALL)
+    if (event->type == EVENT_END || event->type == EVENT_SYSCALL || event->type == EVENT_SNAPSHOT)
+        return false;
+    if ((event->type == EVENT_WAIT && streq(field->name, "reason")) ||
+        (event->type == EVENT_THREAD && streq(field->name, "state")))
         return false;
 
     for (size_t i = 0; i < LENGTH(keyword_fields); i++)
