@@ -173,6 +173,8 @@ void model_observe(struct model *model, const struct event *event)
         lineage_watch(&model->lineage, event->checkout.path);
     lineage_observe(&model->lineage, &model->files, &model->commands, event);
     project_observe(&model->project, event);
+    activity_observe(&model->activity, &model->commands, event);
+    redirections_observe(&model->redirections, &model->commands, event);
     network_observe(&model->network, event);
     memory_observe(&model->memory, &model->commands, event);
     samples_observe(&model->samples, event);
@@ -319,6 +321,8 @@ void model_free(struct model *model)
 
     files_cleanup(&model->files);
     commands_cleanup(&model->commands);
+    activity_cleanup(&model->activity);
+    redirections_cleanup(&model->redirections);
     network_cleanup(&model->network);
     memory_cleanup(&model->memory);
     samples_cleanup(&model->samples);

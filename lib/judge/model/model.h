@@ -8,12 +8,14 @@
  */
 #pragma once
 
+#include "judge/model/activity.h"
 #include "judge/model/commands.h"
 #include "judge/model/files.h"
 #include "judge/model/lineage.h"
 #include "judge/model/memory.h"
 #include "judge/model/network.h"
 #include "judge/model/project.h"
+#include "judge/model/redirections.h"
 #include "judge/model/samples.h"
 
 /* A blind spot where work went to a process that was not recorded: a daemon outside the recording, or a
@@ -55,6 +57,8 @@ struct model {
     /* What the run did. */
     struct files files;
     struct commands commands;
+    struct activity activity;
+    struct redirections redirections;
     struct network network;
     struct memory memory;
     struct samples samples;
