@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 
     AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     AUTO(output_tail) struct output_tail tail;
-    output_tail_init(&tail, judge_sink(judge));
+    output_tail_init(&tail, judge_model(judge), judge_sink(judge));
     if (input_drain(io.input, &tail.sink) < 0 || judge_decide(judge) < 0 ||
         print_prompt(io.output, judge_model(judge), &tail) < 0)
         return tool_trouble();

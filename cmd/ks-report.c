@@ -1,12 +1,13 @@
 /* ks-report(1): judges evidence and writes a report for a person. */
 #include "cli/claim_options.h"
 #include "cli/judging.h"
-#include "report/summary/report_data.h"
+#include "report/summary/details.h"
 #include "report/summary/why.h"
 
 static struct claim_options claim_options;
 static struct output_options output;
 static const char *why;
+static bool threads, wall_time;
 
 static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "text (default), markdown, html, json or events"),
@@ -15,6 +16,14 @@ static const struct option_spec options[] = {
      .value = &why,
      .argument = "PATH",
      .help = "print only what this file was made from, and what it went into"},
+    {.name = "threads",
+     .kind = OPTION_FLAG,
+     .value = &threads,
+     .help = "print only the threads of a hang, with their stacks"},
+    {.name = "wall-time",
+     .kind = OPTION_FLAG,
+     .value = &wall_time,
+     .help = "print only where the time went, with the whole critical path"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };
@@ -24,6 +33,18 @@ static const struct tool tool = {.name = "ks-report",
                                  .summary = "Tell a person what happened in a run.",
                                  .options = options};
 
+static void add_details(struct buf *text, const struct report_data *report)
+{
+    AUTO(strings) strings lines = {0};
+
+    if (threads)
+        report_threads(&lines, report->model);
+    else
+        report_wall_time(&lines, report);
+    vec_each(line, &lines)
+        buf_printf(text, "%s\n", *line);
+}
+
 static int print_report(struct output *out, const struct report_data *report)
 {
     AUTO(buf) struct buf text = {0};
@@ -32,7 +53,9 @@ static int print_report(struct output *out, const struct report_data *report)
     if (why)
         return judging_print_document(out, EVENT_REPORT, report->model, buf_bytes(&text));
 
-    if (tool_wants(&output, "html"))
+    if (threads || wall_time)
+        add_details(&text, report);
+    else if (tool_wants(&output, "html"))
         report_html(&text, report);
     else if (tool_wants(&output, "markdown") || tool_wants(&output, "md"))
         report_markdown(&text, report);
@@ -48,6 +71,13 @@ static const char *format_from_extension(const char *path)
     return ends_with(path, ".md") ? "markdown" : NULL;
 }
 
+static const char *listing_option(void)
+{
+    if (why)
+        return "--why";
+    return threads ? "--threads" : "--wall-time";
+}
+
 int main(int argc, char **argv)
 {
     AUTO(strings) strings operands = options_parse(&tool, argc, argv);
@@ -55,8 +85,11 @@ int main(int argc, char **argv)
     AUTO(filter_io) struct filter_io io = {0};
     if (!output.format && output.path)
         output.format = format_from_extension(output.path);
-    if (why && (tool_wants(&output, "html") || tool_wants(&output, "markdown") || tool_wants(&output, "md")))
-        usage_error("--why prints plain text");
+    int listings = (why != NULL) + threads + wall_time;
+    if (listings > 1)
+        usage_error("give only one of --why, --threads and --wall-time");
+    if (listings && (tool_wants(&output, "html") || tool_wants(&output, "markdown") || tool_wants(&output, "md")))
+        usage_error("%s prints plain text", listing_option());
 
     if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "markdown md html") < 0 ||
         claims_load(&claim_options, input_claims(io.input), &set) < 0)

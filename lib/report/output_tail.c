@@ -5,21 +5,29 @@
 
 #define LINE_SIZE_LIMIT 1200
 
-static void keep_line(void *context, const struct line *line)
+char *output_line_text(const struct line *line)
 {
-    struct output_tail *tail = context;
     AUTO(buf) struct buf plain = {0};
 
     text_strip_terminal(&plain, utf8_prefix(line->text, LINE_SIZE_LIMIT));
     if (!plain.size)
-        return;
+        return NULL;
 
     /* The line is kept as a C string. */
     for (size_t i = 0; i < plain.size; i++)
         if (!plain.data[i])
             plain.data[i] = ' ';
+    return buf_take(&plain);
+}
 
-    replace_string(&tail->kept[tail->count % TAIL_LINES], buf_take(&plain));
+static void keep_line(void *context, const struct line *line)
+{
+    struct output_tail *tail = context;
+    char *text = output_line_text(line);
+    if (!text)
+        return;
+
+    replace_string(&tail->kept[tail->count % TAIL_LINES], text);
     tail->count++;
 }
 
@@ -28,16 +36,19 @@ static int take(struct sink *sink, const struct event *event)
     struct output_tail *tail = CONTAINER_OF(sink, struct output_tail, sink);
 
     lines_observe(&tail->lines, event);
-    return tail->next->take(tail->next, event);
+    int result = tail->next->take(tail->next, event);
+    output_log_observe(&tail->log, tail->model, event);
+    return result;
 }
 
-void output_tail_init(struct output_tail *tail, struct sink *next)
+void output_tail_init(struct output_tail *tail, const struct model *model, struct sink *next)
 {
-    *tail = (struct output_tail){.sink = {take}, .next = next, .lines = {.take = keep_line, .context = tail}};
+    *tail = (struct output_tail){.sink = {take}, .next = next, .model = model, .lines = {.take = keep_line, .context = tail}};
 }
 
 void output_tail_cleanup(struct output_tail *tail)
 {
+    output_log_cleanup(&tail->log);
     lines_cleanup(&tail->lines);
     for (size_t i = 0; i < TAIL_LINES; i++)
         free(tail->kept[i]);

@@ -275,7 +275,7 @@ int inquiry_answer(struct inquiry *inquiry, const char *question)
         buf_add(&text, facts.data, facts.size);
     else
         buf_puts(&text, "I cannot answer that. Without a model I know: why it is slow, CPU, memory, disk, "
-                        "network, what changed, and why a run failed.\n");
+                        "network, what changed, and why a run failed or hung.\n");
     if (print(inquiry, buf_bytes(&text)) < 0)
         return -1;
 

@@ -22,15 +22,22 @@ static const struct topic {
     bool general; /* it is used only if no specific topic matches */
 } topics[] = {
     {.keywords =
-         "slow wrong problem issue health happen going load lag hang stuck status culprit fix fine ok summar",
+         "wrong problem issue health happen going load status culprit fix fine ok summar",
      .signals = "",
      .host_metrics = "",
      .processes = "cpu",
-     .sections = "Run Claims Crashes Totals CPU Signals Not seen",
+     .sections = "Cause Time Run Claims Crashes Totals CPU Signals Not seen",
+     .general = true},
+    {.keywords = "slow lag long took take time wait critical bottleneck hang hung stuck stall deadlock block "
+                 "freez froze",
+     .signals = "",
+     .host_metrics = "",
+     .processes = "cpu",
+     .sections = "Cause Time Path Slowest Run CPU Signals Not seen",
      .general = true},
     {.keywords = "fail error crash broke exit claim verdict die",
      .signals = "crash_loop oom_kill",
-     .sections = "Run Claims Crashes Failed Denied Log Output Not seen"},
+     .sections = "Cause Run Claims Crashes Failed Denied Log Output Not seen"},
     {.keywords = "chang differ recent modif wrote writ earlier history yesterday night usual",
      .signals = "",
      .host_metrics = "",

@@ -12,7 +12,7 @@
 #include "evidence/stream/render.h"
 #include "judge/claims/judged.h"
 #include "judge/diff/diff.h"
-#include "report/summary/report_data.h"
+#include "report/summary/details.h"
 #include "report/verdicts.h"
 
 #define DEPTH_LIMIT 4 /* of directories in which list_bundles looks */
@@ -163,7 +163,29 @@ int tool_list_bundles(const struct tool_context *context, const json_t *argument
     return 0;
 }
 
-int tool_summary(const struct tool_context *context, const json_t *arguments, struct buf *reply)
+enum report_part {
+    REPORT_SUMMARY,
+    REPORT_THREADS,
+    REPORT_WALL_TIME,
+};
+
+static void add_listing(struct reply_page *page, const struct report_data *report, enum report_part part)
+{
+    AUTO(strings) strings lines = {0};
+
+    if (part == REPORT_THREADS)
+        report_threads(&lines, report->model);
+    else
+        report_wall_time(&lines, report);
+
+    vec_each(line, &lines)
+        if (page_count_line(page))
+            page_add(page, bytes_of(*line));
+    page_finish(page);
+}
+
+static int add_report(const struct tool_context *context, const json_t *arguments, enum report_part part,
+                      struct buf *reply)
 {
     AUTO(judged) struct judged run = {0};
     if (open_bundle(context, member_text(arguments, "bundle"), &(struct claim_options){0}, &run) < 0)
@@ -176,8 +198,35 @@ int tool_summary(const struct tool_context *context, const json_t *arguments, st
     lines_finish(&report.tail.lines);
 
     add_damage(reply, run.input);
-    report_text(reply, &report, false);
+    if (part == REPORT_SUMMARY) {
+        AUTO(buf) struct buf text = {0};
+
+        report_text(&text, &report, false);
+        buf_add(reply, text.data, text.size);
+        return 0;
+    }
+
+    struct reply_page page = {.reply = reply,
+                              .reply_limit = context->reply_limit,
+                              .offset = member_number(arguments, "offset", 0),
+                              .limit = UINT64_MAX};
+    add_listing(&page, &report, part);
     return 0;
+}
+
+int tool_summary(const struct tool_context *context, const json_t *arguments, struct buf *reply)
+{
+    return add_report(context, arguments, REPORT_SUMMARY, reply);
+}
+
+int tool_threads(const struct tool_context *context, const json_t *arguments, struct buf *reply)
+{
+    return add_report(context, arguments, REPORT_THREADS, reply);
+}
+
+int tool_wall_time(const struct tool_context *context, const json_t *arguments, struct buf *reply)
+{
+    return add_report(context, arguments, REPORT_WALL_TIME, reply);
 }
 
 static int page_add_event(struct sink *sink, const struct event *event)

@@ -20,10 +20,24 @@ const struct model_tool model_tools[] = {
     {
         .name = "summary",
         .need = NEEDS_BUNDLE,
-        .description = "What happened in one run: its command, end, verdicts, changed files, peers and "
-                       "output.",
+        .description = "Why one run failed, hung or took long, and then its command, end, verdicts, changed "
+                       "files, peers and output. Call this first.",
         .parameters = {BUNDLE_PARAMETER("bundle", "the run")},
         .run = tool_summary,
+    },
+    {
+        .name = "threads",
+        .need = NEEDS_BUNDLE,
+        .description = "Every thread of a run that hung, with what it waited for and its stack.",
+        .parameters = {BUNDLE_PARAMETER("bundle", "the run"), OFFSET_PARAMETER},
+        .run = tool_threads,
+    },
+    {
+        .name = "wall_time",
+        .need = NEEDS_BUNDLE,
+        .description = "What one run waited for, its slowest commands, and each step of its critical path.",
+        .parameters = {BUNDLE_PARAMETER("bundle", "the run"), OFFSET_PARAMETER},
+        .run = tool_wall_time,
     },
     {
         .name = "query",

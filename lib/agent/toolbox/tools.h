@@ -6,6 +6,8 @@
 /* bundles.c */
 int tool_list_bundles(const struct tool_context *context, const json_t *arguments, struct buf *reply);
 int tool_summary(const struct tool_context *context, const json_t *arguments, struct buf *reply);
+int tool_threads(const struct tool_context *context, const json_t *arguments, struct buf *reply);
+int tool_wall_time(const struct tool_context *context, const json_t *arguments, struct buf *reply);
 int tool_query(const struct tool_context *context, const json_t *arguments, struct buf *reply);
 int tool_verify(const struct tool_context *context, const json_t *arguments, struct buf *reply);
 int tool_diff(const struct tool_context *context, const json_t *arguments, struct buf *reply);

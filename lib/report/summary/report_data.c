@@ -84,7 +84,7 @@ static int take(struct sink *sink, const struct event *event)
 void report_data_init(struct report_data *report, const struct model *model, struct sink *next)
 {
     *report = (struct report_data){.sink = {take}, .model = model, .memory = {.step = FIRST_STEP}};
-    output_tail_init(&report->tail, next);
+    output_tail_init(&report->tail, model, next);
 }
 
 void report_data_cleanup(struct report_data *report)

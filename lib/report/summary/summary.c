@@ -4,6 +4,8 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "evidence/stream/render.h"
+#include "judge/hang/hang.h"
+#include "report/findings/findings.h"
 #include "report/format.h"
 #include "report/phases.h"
 #include "report/verdicts.h"
@@ -20,12 +22,17 @@
 #define SELECTED_SECTION_LINES 8
 #define MARKDOWN_SECTION_LINES 25
 
+/* The cause gets this many more lines of output than a section has lines. */
+#define EXTRA_CAUSE_LINES 3
+#define MARKDOWN_THREAD_LINES 500
+
 #define TEXT_HOT_FUNCTIONS 2
 #define MARKDOWN_HOT_FUNCTIONS 8
 
 struct summary_page {
     struct buf *out;
     const struct report_data *report;
+    const struct findings *findings;
     bool markdown, colour;
     const char *selected_titles; /* NULL for all sections */
     size_t section_lines;        /* the usual limit of a section */
@@ -34,6 +41,7 @@ struct summary_page {
     struct {
         const char *title;
         size_t limit, lines, omitted;
+        bool whole_lines; /* they are not cut to the width of a screen */
     } section;
 };
 
@@ -52,11 +60,22 @@ static void begin_section(struct summary_page *page, const char *title)
     page->section.limit = page->section_lines;
     page->section.lines = 0;
     page->section.omitted = 0;
+    page->section.whole_lines = false;
+}
+
+static bool shows(const struct summary_page *page, const char *title)
+{
+    return !page->selected_titles || strstr(page->selected_titles, title);
 }
 
 static bool is_selected(const struct summary_page *page)
 {
-    return !page->selected_titles || strstr(page->selected_titles, page->section.title);
+    return shows(page, page->section.title);
+}
+
+static bool must_fit_screen(const struct summary_page *page)
+{
+    return !page->markdown && !page->selected_titles;
 }
 
 /* Whether the section has room for another item. If it has not, the item is counted as omitted. */
@@ -91,7 +110,7 @@ static void begin_line(struct summary_page *page)
 /* Appends an escaped line, even to a section that is full. */
 static PRINTF(2, 3) void add_line(struct summary_page *page, const char *format, ...)
 {
-    size_t width = page->markdown || page->selected_titles ? LONG_LINE_LIMIT : SCREEN_WIDTH - TITLE_WIDTH;
+    size_t width = must_fit_screen(page) ? SCREEN_WIDTH - TITLE_WIDTH : LONG_LINE_LIMIT;
     AUTO(buf) struct buf raw = {0};
     AUTO(buf) struct buf text = {0};
 
@@ -105,7 +124,7 @@ static PRINTF(2, 3) void add_line(struct summary_page *page, const char *format,
     text_escape(&text, buf_bytes(&raw));
 
     struct bytes shown = buf_bytes(&text);
-    if (shown.size > width)
+    if (shown.size > width && !page->section.whole_lines)
         shown = utf8_prefix(shown, width - strlen("..."));
 
     begin_line(page);
@@ -124,6 +143,68 @@ static void add_events(struct summary_page *page, const char *title, const event
         render_summary(&text, *event);
         add_line(page, "%s", buf_text(&text));
     }
+}
+
+/* Appends the lines that one of the functions of findings.h gives. */
+static void add_findings(struct summary_page *page,
+                         void (*describe)(strings *lines, const struct findings *findings, size_t limit),
+                         size_t limit)
+{
+    AUTO(strings) strings lines = {0};
+
+    describe(&lines, page->findings, limit);
+    vec_each(line, &lines)
+        add_line(page, "%s", *line);
+}
+
+static void add_cause(struct summary_page *page)
+{
+    begin_section(page, "Cause");
+    page->section.whole_lines = true;
+    vec_each(line, &page->findings->hang)
+        add_line(page, "%s", *line);
+
+    page->section.whole_lines = false;
+    add_findings(page, findings_cause, page->section_lines + EXTRA_CAUSE_LINES);
+}
+
+/* On a screen, the time gets a single line if the run was short, and none if it also went wrong. */
+static void add_time(struct summary_page *page)
+{
+    const struct findings *findings = page->findings;
+    bool has_cause = findings_have_cause(findings);
+
+    begin_section(page, "Time");
+    if (must_fit_screen(page) && (has_cause || findings_are_brief(findings))) {
+        if (!has_cause || !findings_are_brief(findings))
+            add_findings(page, findings_time, 0);
+        return;
+    }
+    add_findings(page, findings_time, page->section_lines / 2 + 1);
+
+    /* With one command on it, the path adds nothing. */
+    begin_section(page, "Path");
+    if (findings->time.on_path.count > 1)
+        add_findings(page, findings_path, page->section_lines + 1);
+
+    begin_section(page, "Slowest");
+    if (!must_fit_screen(page) && findings->tree.count > 1)
+        add_findings(page, findings_slowest, page->section_lines);
+}
+
+static void add_threads(struct summary_page *page)
+{
+    AUTO(strings) strings lines = {0};
+
+    begin_section(page, "Threads");
+    if (!page->markdown)
+        return;
+
+    page->section.limit = MARKDOWN_THREAD_LINES;
+    hang_describe_threads(&lines, page->report->model);
+    vec_each(line, &lines)
+        if (admit_item(page))
+            add_line(page, "%s", *line);
 }
 
 static void add_run(struct summary_page *page)
@@ -170,13 +251,27 @@ static void add_verdicts(struct summary_page *page)
         add_verdicts_with(page, RESULT_PASS);
 }
 
+/* The processes that the section Cause names, by index: the culprit and its ancestors. The caller frees it. */
+static bool *find_blamed(const struct summary_page *page)
+{
+    bool *blamed = xcalloc(page->findings->tree.count, sizeof(*blamed));
+    const struct failure *failure = &page->findings->failure;
+
+    if (failure->culprit && shows(page, "Cause"))
+        for (const struct process *process = failure->culprit->process; process; process = process->parent)
+            blamed[process->index] = true;
+    return blamed;
+}
+
 static void add_crashes(struct summary_page *page)
 {
+    const struct process_node *culprit = shows(page, "Cause") ? page->findings->failure.culprit : NULL;
+
     begin_section(page, "Crashes");
     vec_each(process, &page->report->model->commands.processes) {
         const struct event *crash = (*process)->crash;
         AUTO(buf) struct buf stack = {0};
-        if (!crash || !admit_item(page))
+        if (!crash || (culprit && culprit->process == *process) || !admit_item(page))
             continue;
 
         list_each(function, crash->crash.stack)
@@ -190,14 +285,15 @@ static void add_crashes(struct summary_page *page)
 static void add_failed_commands(struct summary_page *page)
 {
     const struct commands *commands = &page->report->model->commands;
+    AUTO_FREE bool *blamed = find_blamed(page);
 
     begin_section(page, "Failed");
     for (size_t i = commands->all.count; i--;) {
         const struct process *process = commands->all.at[i].process;
-        bool failed = process->exit && !process_succeeded(process);
+        bool failed = process_failed(process) && !page->findings->tree.nodes[process->index].cut_short;
         bool is_last_exec = process->exec == commands->all.at[i].exec;
         /* The sections Crashes and Run have those that crashed, and the first process. */
-        bool shown_elsewhere = process->crash || !process->parent;
+        bool shown_elsewhere = process->crash || !process->parent || blamed[process->index];
         AUTO(buf) struct buf text = {0};
 
         if (!failed || !is_last_exec || shown_elsewhere || !admit_item(page))
@@ -314,17 +410,41 @@ static void add_output(struct summary_page *page)
     const struct output_tail *tail = &page->report->tail;
     size_t shown = MIN(tail->count, MIN(page->section_lines + 1, TAIL_LINES));
 
+    /* A screen has no room for the same lines twice. */
+    if (must_fit_screen(page) && page->findings->words.count)
+        return;
+
     begin_section(page, "Output");
     for (size_t i = tail->count - shown; i < tail->count; i++)
         add_line(page, "%s", tail->kept[i % TAIL_LINES]);
+}
+
+/* A report begins with what went wrong. If nothing did, it begins with where the time went. */
+static void add_opening(struct summary_page *page)
+{
+    struct tally tally = tally_verdicts(&page->report->model->verdicts);
+
+    if (findings_have_cause(page->findings)) {
+        add_cause(page);
+        add_verdicts(page);
+        add_run(page);
+        add_time(page);
+    } else if (tally.failed || tally.unknown) {
+        add_verdicts(page);
+        add_run(page);
+        add_time(page);
+    } else {
+        add_time(page);
+        add_run(page);
+        add_verdicts(page);
+    }
 }
 
 static void add_sections(struct summary_page *page)
 {
     const struct model *model = page->report->model;
 
-    add_run(page);
-    add_verdicts(page);
+    add_opening(page);
     add_crashes(page);
     add_failed_commands(page);
     add_signals(page);
@@ -342,6 +462,7 @@ static void add_sections(struct summary_page *page)
 
     add_log(page);
     add_output(page);
+    add_threads(page);
     add_events(page, "Not seen", &model->gaps);
     if (tamper_warning(model)) {
         begin_section(page, "Note");
@@ -362,8 +483,11 @@ static size_t count_lines(const struct buf *text)
 
 void report_text(struct buf *out, const struct report_data *report, bool colour)
 {
+    AUTO(findings) struct findings findings;
+
+    findings_init(&findings, report->model, &report->tail.log);
     for (size_t lines = TEXT_SECTION_LINES; lines; lines--) {
-        struct summary_page page = {.out = out, .report = report, .colour = colour, .section_lines = lines};
+        struct summary_page page = {.out = out, .report = report, .findings = &findings, .colour = colour, .section_lines = lines};
 
         out->size = 0;
         add_sections(&page);
@@ -374,9 +498,11 @@ void report_text(struct buf *out, const struct report_data *report, bool colour)
 
 void report_sections(struct buf *out, const struct report_data *report, const char *titles)
 {
+    AUTO(findings) struct findings findings;
     struct summary_page page = {
-        .out = out, .report = report, .selected_titles = titles, .section_lines = SELECTED_SECTION_LINES};
+        .out = out, .report = report, .findings = &findings, .selected_titles = titles, .section_lines = SELECTED_SECTION_LINES};
 
+    findings_init(&findings, report->model, &report->tail.log);
     add_sections(&page);
 }
 
@@ -392,9 +518,11 @@ static const char *overall_label(const events *verdicts)
 void report_markdown(struct buf *out, const struct report_data *report)
 {
     const events *verdicts = &report->model->verdicts;
+    AUTO(findings) struct findings findings;
     struct summary_page page = {
-        .out = out, .report = report, .markdown = true, .section_lines = MARKDOWN_SECTION_LINES};
+        .out = out, .report = report, .findings = &findings, .markdown = true, .section_lines = MARKDOWN_SECTION_LINES};
 
+    findings_init(&findings, report->model, &report->tail.log);
     buf_puts(out, "## KernelSight report");
     if (verdicts->count) {
         buf_printf(out, ": %s, ", overall_label(verdicts));

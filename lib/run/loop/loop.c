@@ -158,7 +158,7 @@ static int judge_evidence(struct iteration *iteration)
         return -1;
 
     AUTO(output_tail) struct output_tail tail;
-    output_tail_init(&tail, judge_sink(iteration->run.judge));
+    output_tail_init(&tail, judge_model(iteration->run.judge), judge_sink(iteration->run.judge));
     if (judged_read(&iteration->run, &tail.sink) < 0)
         return -1;
 

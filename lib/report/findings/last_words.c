@@ -1,0 +1,114 @@
+#include "report/findings/last_words.h"
+
+#include "report/output_tail.h"
+
+#define KEPT_LINES 40
+#define FIRST_ERROR_LINES 2
+/* A process that reads a child's output has printed it within this time of the child's end. */
+#define RELAY_TIME (100 * MILLISECOND)
+
+static bool reports_error(const char *line)
+{
+    return strcasestr(line, "error:") || starts_with(line, "error[") || strstr(line, " panicked at ") ||
+           strstr(line, "undefined reference");
+}
+
+static void keep_line(void *context, const struct line *line)
+{
+    struct last_words *words = context;
+    AUTO_FREE char *text = output_line_text(line);
+    if (!text)
+        return;
+
+    if (!words->first_error.count && reports_error(text)) {
+        words->first_error_number = words->count;
+        strings_add(&words->first_error, text);
+    } else if (words->first_error.count && words->first_error.count < FIRST_ERROR_LINES) {
+        strings_add(&words->first_error, text);
+    }
+
+    if (words->lines.count == KEPT_LINES) {
+        free(words->lines.at[0]);
+        words->lines.count--;
+        memmove(words->lines.at, words->lines.at + 1, words->lines.count * sizeof(*words->lines.at));
+    }
+    strings_add(&words->lines, text);
+    words->count++;
+}
+
+static void collect(struct last_words *words, const struct output_log *log, const struct output_query *query)
+{
+    AUTO(lines) struct lines lines = {.take = keep_line, .context = words};
+
+    words->certainty = output_log_select(log, query, &lines);
+}
+
+/* The outermost of the node and its ancestors whose output goes to a pipe that its parent made, or NULL. */
+static const struct process_node *captured_job(const struct process_node *node)
+{
+    const struct process_node *job = NULL;
+
+    for (; node->parent->process; node = node->parent) {
+        const char *const *own = node->streams->given, *const *parents = node->parent->streams->given;
+
+        for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+            if (path_is_pipe(own[fd]) && own[fd] != parents[STDOUT_FILENO] && own[fd] != parents[STDERR_FILENO])
+                job = node;
+    }
+    return job;
+}
+
+/* Takes what the readers of the job's pipe printed from `since` until the next job ended. */
+static void collect_relayed(struct last_words *words, const struct process_tree *tree,
+                            const struct output_log *log, const struct process_node *job, int64_t since)
+{
+    AUTO_FREE bool *readers = xcalloc(tree->count, sizeof(*readers));
+    struct output_query query = {.processes = readers, .from = since, .to = tree->top.ended};
+
+    words->relay = process_node_downstream(job);
+    for (const struct process_node *next = words->relay; next; next = process_node_downstream(next))
+        readers[next->process->index] = true;
+
+    if (!words->relay) {
+        words->relay = job->parent;
+        readers[job->parent->process->index] = true;
+        vec_each(sibling, &job->parent->children)
+            if ((*sibling)->ended > job->ended + RELAY_TIME)
+                query.to = MIN(query.to, (*sibling)->ended);
+    }
+    collect(words, log, &query);
+}
+
+void last_words_init(struct last_words *words, const struct process_tree *tree, const struct output_log *log,
+                     const struct process_node *node)
+{
+    AUTO_FREE bool *family = xcalloc(tree->count, sizeof(*family));
+    int64_t first_piped = INT64_MAX;
+
+    for (const struct process_node *member = node; member; member = process_node_next(member, node)) {
+        family[member->process->index] = true;
+        if (member->streams->pipe_writes.count)
+            first_piped = MIN(first_piped, member->streams->pipe_writes.at[0]);
+    }
+
+    *words = (struct last_words){0};
+    collect(words, log, &(struct output_query){.processes = family, .from = node->began, .to = node->ended});
+    if (words->count)
+        return;
+
+    const struct process_node *job = captured_job(node);
+    if (job && first_piped != INT64_MAX)
+        collect_relayed(words, tree, log, job, first_piped);
+
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        const char *path = node->streams->given[fd];
+        if (node->streams->last_write[fd] && path && *path == '/' && !starts_with(path, "/dev/pts/"))
+            words->file = path;
+    }
+}
+
+void last_words_cleanup(struct last_words *words)
+{
+    strings_cleanup(&words->lines);
+    strings_cleanup(&words->first_error);
+}
