@@ -97,11 +97,13 @@ $(BUILD)/generated/record_direct.skel.h: $(BUILD)/bpf/record_direct.o $(BUILD)/g
 	$(BPFTOOL) gen skeleton $< name record_bpf >$@
 	test "$$(sed '/^};/q' $@)" = "$$(sed '/^};/q' $(lastword $^))"
 
-$(BUILD)/generated/%.css.h: lib/report/summary/%.css
+$(BUILD)/generated/page.css.h: lib/report/summary/page.css
+$(BUILD)/generated/page.js.h: $(addprefix lib/report/summary/,page.js timeline.js flame.js search.js)
+$(BUILD)/generated/page.css.h $(BUILD)/generated/page.js.h:
 	@mkdir -p $(@D)
-	sed 's/[\\"]/\\&/g; s/^ */"/; s/$$/\\n"/' $< >$@
+	sed 's/[\\"?]/\\&/g; s/^ */"/; s/$$/\\n"/' $^ >$@
 
-$(BUILD)/lib/report/summary/html.o: $(BUILD)/generated/page.css.h
+$(BUILD)/lib/report/summary/html.o: $(BUILD)/generated/page.css.h $(BUILD)/generated/page.js.h
 $(BUILD)/lib/collect/watch/tracers.o: $(BUILD)/generated/watch.skel.h
 $(BUILD)/lib/collect/symbols/kernel.o: $(BUILD)/generated/symbol.skel.h
 $(BUILD)/lib/collect/pcap/tree.o: $(BUILD)/generated/capture.skel.h

@@ -8,7 +8,7 @@
 #include "report/export/pcapng.h"
 #include "report/export/profile.h"
 #include "report/prompt/prompt.h"
-#include "report/summary/report_data.h"
+#include "report/summary/details.h"
 #include "report/verdicts.h"
 #include "signal/engine/engine.h"
 
@@ -39,6 +39,11 @@ static void tell(struct report_data *report)
     lines_finish(&report->tail.lines);
     report_text(&out, report, false);
     report_markdown(&out, report);
+    AUTO(strings) strings details = {0};
+    report_wall_time(&details, report);
+    report_threads(&details, report->model);
+    vec_each(line, &details)
+        buf_puts(&out, *line);
     verdicts_text(&out, report->model, false);
     verdicts_tap(&out, report->model);
     verdicts_junit(&out, report->model);
@@ -56,7 +61,8 @@ static void tell(struct report_data *report)
     CHECK(out.size <= 2048);
     out.size = 0;
     report_html(&out, report);
-    CHECK(!strcasestr(buf_text(&out), "<script"));
+    const char *script = strcasestr(buf_text(&out), "<script");
+    CHECK(script && !strcasestr(script + 1, "<script"));
     profile_pprof(&out, &report->model->samples);
 }
 

@@ -3,31 +3,28 @@
 
 #include <inttypes.h>
 
-#include "base/path.h"
+#include "base/digest.h"
 #include "base/text.h"
 #include "evidence/stream/render.h"
 #include "report/format.h"
 #include "report/verdicts.h"
 
-#define ROW_LIMIT 500
 #define VERDICT_LIMIT 1000
 #define CRASH_LIMIT 20
 #define EXPANDED_CRASHES 2
 
 /* The most bytes that are shown of each of these. */
 #define BUILD_ID_LIMIT 64
-#define DIGEST_LIMIT 8
 #define LOG_MESSAGE_LIMIT 1000
 #define TITLE_LIMIT 80
 #define HEADING_LIMIT 400
 
-enum file_table {
-    FILE_TABLE_CHANGES,
-    FILE_TABLE_INPUTS,
-};
-
 static const char style[] =
 #include "generated/page.css.h"
+    ;
+
+static const char script[] =
+#include "generated/page.js.h"
     ;
 
 static void add_sentence(struct buf *out, const char *opening, const struct event *sentence)
@@ -177,49 +174,6 @@ static void add_crashes(struct buf *out, const struct model *model)
         buf_puts(out, "</section>\n");
 }
 
-static void add_file_table(struct buf *out, const struct report_data *report, enum file_table table)
-{
-    bool changes = table == FILE_TABLE_CHANGES;
-    report_paths list = changes ? report_data_changes(report) : report_data_inputs(report);
-
-    buf_printf(out, "<details%s><summary>%s %s%s</summary><div class=\"scroll\"><table>\n",
-               changes ? " open" : "", show_count(list.count).text, changes ? "lasting changes" : "only read",
-               list.count > ROW_LIMIT ? " (the largest are shown)" : "");
-
-    for (size_t i = 0; i < MIN(list.count, ROW_LIMIT); i++) {
-        const struct path_node *node = list.at[i];
-        const char *path = path_shorten(node->name.path, model_directory(report->model));
-
-        html_element(out, "<tr><td class=\"mono\">", path, "<td>");
-        if (changes)
-            report_data_describe_change(out, node);
-        else if (report->model->files.omits_reads)
-            buf_puts(out, "opened for reading");
-        else
-            buf_printf(out, "%s read", show_size(node->bytes_read).text);
-
-        buf_puts(out, "<td class=\"mono soft\">");
-        struct event after;
-        if (path_node_scanned(node, RUN_PHASE_AFTER, &after) && !after.file.masked.size) {
-            struct bytes digest = after.file.sha256;
-
-            buf_hex(out, (struct bytes){digest.data, MIN(digest.size, DIGEST_LIMIT)});
-        }
-        buf_char(out, '\n');
-    }
-
-    buf_puts(out, "</table></div></details>\n");
-    free(list.at);
-}
-
-static void add_files(struct buf *out, const struct report_data *report)
-{
-    html_section(out, "files", "Files", NULL);
-    add_file_table(out, report, FILE_TABLE_CHANGES);
-    add_file_table(out, report, FILE_TABLE_INPUTS);
-    buf_puts(out, "</section>\n");
-}
-
 static void add_flows(struct buf *out, const struct report_data *report)
 {
     if (!report->flow_count)
@@ -252,9 +206,9 @@ static void add_output(struct buf *out, const struct output_tail *tail)
 
     html_section(out, "output", "Output",
                  tail->count > TAIL_LINES ? "its end; ks-cat --output plays all of it" : NULL);
-    buf_puts(out, "<pre class=\"scroll\">");
+    buf_puts(out, "<pre class=\"lines scroll\">");
     for (size_t i = tail->count - MIN(tail->count, TAIL_LINES); i < tail->count; i++)
-        html_element(out, "", tail->kept[i % TAIL_LINES], "\n");
+        html_element(out, "<span>", tail->kept[i % TAIL_LINES], "</span>");
     buf_puts(out, "</pre></section>\n");
 }
 
@@ -312,8 +266,11 @@ static void add_navigation(struct buf *out, const char *body)
     static const struct {
         const char *id, *title;
     } sections[] = {
+        {"cause", "Cause"},
         {"verdicts", "Verdicts"},
+        {"time", "Time"},
         {"crashes", "Crashes"},
+        {"threads", "Threads"},
         {"signals", "Signals"},
         {"hosts", "Hosts"},
         {"processes", "Processes"},
@@ -342,15 +299,20 @@ static void add_sections(struct buf *out, const struct report_data *report)
     bool hosts_only = report_data_is_of_hosts(report);
     AUTO(map) struct map cited = {0};
     AUTO(map) struct map shown_pids = {0};
+    AUTO(findings) struct findings findings;
 
+    findings_init(&findings, model, &report->tail.log);
+    html_cause(out, &findings);
+    add_verdicts(out, model, &cited);
+    html_time(out, &findings);
     if (!hosts_only)
         add_overview(out, model);
-    add_verdicts(out, model, &cited);
     add_crashes(out, model);
+    html_threads(out, model);
     html_hosts(out, &report->charts);
     if (!hosts_only) {
-        html_processes(out, report, &shown_pids);
-        add_files(out, report);
+        html_processes(out, &findings, &shown_pids);
+        html_files(out, report);
     }
     add_flows(out, report);
     html_memory(out, &report->memory);
@@ -358,6 +320,18 @@ static void add_sections(struct buf *out, const struct report_data *report)
     add_output(out, &report->tail);
     add_log(out, report);
     add_evidence(out, &cited, &shown_pids);
+}
+
+/* Even if recorded text did become markup, the browser would fetch nothing and run no script but ours. */
+static void add_policy(struct buf *out)
+{
+    struct digest digest = digest_of(bytes_of(script));
+
+    buf_puts(out, "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+                  "style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'; "
+                  "require-trusted-types-for 'script'; script-src 'sha256-");
+    text_base64(out, digest_bytes(&digest));
+    buf_puts(out, "'\">\n");
 }
 
 static void add_header(struct buf *out, const struct report_data *report)
@@ -369,10 +343,9 @@ static void add_header(struct buf *out, const struct report_data *report)
     report_data_outcome(&outcome, report);
 
     buf_puts(out, "<!DOCTYPE html>\n"
-                  "<html lang=\"en\"><meta charset=\"utf-8\">\n"
-                  "<meta http-equiv=\"Content-Security-Policy\" "
-                  "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-                  "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                  "<html lang=\"en\"><meta charset=\"utf-8\">\n");
+    add_policy(out);
+    buf_puts(out, "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                   "<title>KernelSight: ");
     html_text(out, buf_bytes(&title), TITLE_LIMIT);
     buf_printf(out, "</title>\n<style>\n%s</style>\n<h1>", style);
@@ -388,5 +361,6 @@ void report_html(struct buf *out, const struct report_data *report)
 
     add_header(out, report);
     add_navigation(out, buf_text(&body));
-    buf_printf(out, "%s</html>\n", buf_text(&body));
+    buf_add(out, body.data, body.size);
+    buf_printf(out, "<script>%s</script></html>\n", script);
 }

@@ -1,9 +1,10 @@
 /*
- * The parts of the HTML report, which html.c puts together. The page has no scripts. Each part has a limit,
- * so that the size of the page does not grow with the length of the run.
+ * The parts of the HTML report, which html.c puts together. The page can be read without its script, which
+ * adds search and zoom. Each part has a limit, so that the size of the page is bounded.
  */
 #pragma once
 
+#include "report/findings/findings.h"
 #include "report/summary/report_data.h"
 
 /* The most bytes that are shown of a recorded text, where no lower limit applies. */
@@ -21,7 +22,15 @@ void html_section(struct buf *out, const char *id, const char *title, const char
 /*
  * html_processes.c: the process tree on a timeline. It adds the pids that can be linked to to `shown_pids`.
  */
-void html_processes(struct buf *out, const struct report_data *report, struct map *shown_pids);
+void html_processes(struct buf *out, const struct findings *findings, struct map *shown_pids);
+
+/* html_cause.c: the findings. */
+void html_cause(struct buf *out, const struct findings *findings);
+void html_time(struct buf *out, const struct findings *findings);
+void html_threads(struct buf *out, const struct model *model);
+
+/* html_files.c: the lasting changes and the files that were read, with large directories folded. */
+void html_files(struct buf *out, const struct report_data *report);
 
 /* html_charts.c: the signals with plots of their hosts, and a plot of the run's memory. */
 void html_hosts(struct buf *out, const struct charts *charts);

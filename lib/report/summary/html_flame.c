@@ -5,16 +5,19 @@
  */
 #include "report/summary/html.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 
 #define ROW_HEIGHT 18 /* in pixels */
 #define DEPTH_LIMIT 80
 /* These two are fractions of the whole width. */
-#define NARROWEST_BOX 0.002
-#define NARROWEST_LABELLED_BOX 0.02
+#define NARROWEST_SHOWN_BOX 0.002
+#define NARROWEST_BOX 0.0001
+/* The boxes between those two widths are hidden until flame.js zooms in. */
+#define HIDDEN_BOX_LIMIT 20000
 
-#define LABEL_LIMIT 120
-#define TOOLTIP_NAME_LIMIT 200
+#define NAME_LIMIT 200
 #define TOOLTIP_LIBRARY_LIMIT 60
 
 struct flame_stack {
@@ -26,6 +29,7 @@ struct flame_graph {
     struct buf boxes;
     double total;  /* the number of samples */
     size_t height; /* in levels */
+    size_t hidden_boxes;
 };
 
 /* Positions and widths are counted in samples. */
@@ -56,6 +60,18 @@ static bool next_frame_is(const struct flame_stack *stack, const char *frame, si
     return (size_t)(stack->end - stack->next) >= size && memcmp(stack->next, frame, size) == 0;
 }
 
+static bool is_hidden(const struct flame_graph *graph, const struct flame_box *box)
+{
+    return (double)box->width < NARROWEST_SHOWN_BOX * graph->total;
+}
+
+static bool has_room(const struct flame_graph *graph, const struct flame_box *box)
+{
+    if (box->depth >= DEPTH_LIMIT || (double)box->width < NARROWEST_BOX * graph->total)
+        return false;
+    return !is_hidden(graph, box) || graph->hidden_boxes < HIDDEN_BOX_LIMIT;
+}
+
 static void add_box(struct flame_graph *graph, const struct flame_box *box)
 {
     struct buf *out = &graph->boxes;
@@ -63,20 +79,23 @@ static void add_box(struct flame_graph *graph, const struct flame_box *box)
     const char *library = box->depth ? name + strlen(name) + 1 : "process";
     double percent = 100 * (double)box->width / graph->total;
 
-    buf_puts(out, "<div");
+    buf_printf(out, "<div data-box=\"%zu %" PRIu64 " %" PRIu64 "\"", box->depth, box->left, box->width);
+    if (is_hidden(graph, box)) {
+        buf_puts(out, " hidden");
+        graph->hidden_boxes++;
+    }
     if (!box->depth)
         buf_puts(out, " class=\"command\"");
     else if (streq(library, "[kernel]"))
         buf_puts(out, " class=\"kernel\"");
     buf_printf(out, " style=\"left:%.2f%%;width:%.2f%%;top:%zupx\" title=\"%.1f%% ",
                100 * (double)box->left / graph->total, percent, box->depth * ROW_HEIGHT, percent);
-    html_text(out, bytes_of(name), TOOLTIP_NAME_LIMIT);
+    html_text(out, bytes_of(name), NAME_LIMIT);
     buf_puts(out, ", ");
     html_text(out, bytes_of(library), TOOLTIP_LIBRARY_LIMIT);
     buf_puts(out, "\">");
 
-    if ((double)box->width >= NARROWEST_LABELLED_BOX * graph->total)
-        html_text(out, bytes_of(name), LABEL_LIMIT);
+    html_text(out, bytes_of(name), NAME_LIMIT);
     buf_puts(out, "</div>\n");
 
     graph->height = MAX(graph->height, box->depth + 1);
@@ -102,7 +121,7 @@ static void add_level(struct flame_graph *graph, struct flame_stack *stack, stru
             stack++;
         } while (stack < end && next_frame_is(stack, box.frame, size));
 
-        if ((double)box.width >= NARROWEST_BOX * graph->total && depth < DEPTH_LIMIT) {
+        if (has_room(graph, &box)) {
             add_box(graph, &box);
             add_level(graph, group, stack, depth + 1, left);
         }
@@ -130,8 +149,8 @@ void html_flame(struct buf *out, const struct samples *samples)
     AUTO_FREE char *note = xprintf("%s sample%s; callers are above, and the kernel is blue",
                                    show_count(samples->count).text, plural(samples->count));
     html_section(out, "cpu", "CPU", note);
-    buf_printf(out, "<div class=\"scroll\"><div class=\"flame\" style=\"height:%zupx\">\n",
-               graph.height * ROW_HEIGHT);
+    buf_printf(out, "<div class=\"scroll\"><div class=\"flame\" data-samples=\"%" PRIu64 "\" style=\"height:%zupx\">\n",
+               samples->count, graph.height * ROW_HEIGHT);
     buf_printf(out, "%s</div></div></section>\n", buf_text(&graph.boxes));
 
     buf_cleanup(&graph.boxes);
