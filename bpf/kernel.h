@@ -306,7 +306,6 @@ struct signal_info {
 #define CLONE_VM 0x100
 #define CLONE_FILES 0x400
 #define CLONE_THREAD 0x10000
-#define ENOENT 2
 #define MAX_ERRNO 4095
 #define F_DUPFD 0
 #define F_SETFD 2

@@ -79,6 +79,7 @@ const volatile __u64 wake_threshold;
 const volatile __u64 crowded_threshold;
 __u64 crowded_at;
 
+__u64 skipped_lookups;
 __u64 lost_records;
 /* lost_aspects[set] is 1 once a record with that set of aspects is lost. Unlike a bit mask, it needs no
  * atomic. */

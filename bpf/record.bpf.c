@@ -209,6 +209,20 @@ static __always_inline long extend_result(struct task_struct *task, long result)
 }
 
 /*
+ * No claim needs a failed lookup, so a flood of them must not crowd out the records that claims do need. In
+ * another mount namespace one may stand for a sandbox's denial, and is as important as any other.
+ */
+static __always_inline bool skips_lookup(struct task_struct *task)
+{
+    if ((__u64)task->nsproxy->mnt_ns != recorder_mnt_ns ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <= crowded_threshold)
+        return false;
+
+    __sync_fetch_and_add(&skipped_lookups, 1);
+    return true;
+}
+
+/*
  * Deals with the most frequent calls without loading their arguments. Returns whether this was one of them.
  */
 static __always_inline bool handle_quickly(struct task_state *state, __u32 index, struct task_struct *task,
@@ -218,8 +232,8 @@ static __always_inline bool handle_quickly(struct task_state *state, __u32 index
     case ACTION_COUNT:
     case ACTION_CLOSE: /* on_enter has reported it */
         return true;
-    case ACTION_REPORT_ENOENT:
-        return result != -ENOENT || (__u64)task->nsproxy->mnt_ns == recorder_mnt_ns;
+    case ACTION_LOOKUP:
+        return !is_failed_lookup(result) || skips_lookup(task);
     case ACTION_TRANSFER:
         return try_fast_path(state, index, first_argument(regs), result);
     default:
@@ -243,7 +257,7 @@ static __always_inline void act_on_return(struct task_state *state, struct call_
         report_transfers(state, call, rule);
         break;
     case ACTION_REPORT:
-    case ACTION_REPORT_ENOENT:
+    case ACTION_LOOKUP:
         report_call(state, call);
         break;
     case ACTION_SUCCESS:
@@ -256,7 +270,7 @@ static __always_inline void act_on_return(struct task_state *state, struct call_
         break;
     case ACTION_REPLACE:
         end_replace(state, call);
-        if (!failed)
+        if (!failed || rule->text) /* chdir has its path there */
             report_call(state, call);
         break;
     case ACTION_FCNTL:

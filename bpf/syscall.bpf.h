@@ -126,7 +126,7 @@ static __always_inline void set_argument(struct scratch_buffer *scratch, int whe
 static __always_inline bool may_outdate_fd_caches(const struct rule *rule)
 {
     return !rule_opens_file(rule) && rule->operands[0].fd != FROM_RESULT &&
-           rule->action != ACTION_REPORT_ENOENT;
+           rule->action != ACTION_LOOKUP;
 }
 
 __noinline int report_call(struct task_state *state, struct call_context *call)
@@ -134,12 +134,13 @@ __noinline int report_call(struct task_state *state, struct call_context *call)
     if (!state || !call)
         return 0;
 
-    end_batches(state);
+    const struct rule *rule = rule_at(call->rule);
+    if (rule->action != ACTION_LOOKUP)
+        end_batches(state);
     struct scratch_buffer *scratch = begin_call_record(SCRATCH_RETURN, state, call);
     if (!scratch)
         return 0;
 
-    const struct rule *rule = rule_at(call->rule);
     __s64 result = result_of(call);
     if (may_outdate_fd_caches(rule))
         invalidate_fd_caches();

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include <linux/errno.h>
 #include <linux/types.h>
 
 /*
@@ -27,14 +28,14 @@
 /* What a backend does with a call, besides counting it. */
 enum action {
     ACTION_COUNT,         /* nothing */
-    ACTION_REPORT_ENOENT, /* stat and the like: report ENOENT, but only in another mount namespace */
+    ACTION_LOOKUP, /* stat and the like: report it if is_failed_lookup() */
     ACTION_REPORT,        /* report it when it returns */
     ACTION_SUCCESS,       /* report it if it succeeds */
     ACTION_TRANSFER,      /* coalesce it as I/O: the first operand is read, and the second is written */
     ACTION_MESSAGE,       /* sendmsg: the same, with the destination in a struct msghdr */
     ACTION_MESSAGES,      /* sendmmsg and recvmmsg: the same for each message; the result counts messages */
     ACTION_CLOSE,         /* report it on entry, while the descriptor still leads to the file */
-    ACTION_REPLACE,       /* dup2 and chdir: report a close on entry, and the new file on success */
+    ACTION_REPLACE,       /* dup2, chdir: report a close on entry, then the new file or a failed lookup */
     ACTION_EXEC,          /* report it if it fails; success is seen as the new program starts */
     ACTION_EXIT,          /* count it on entry, and report what is pending */
     ACTION_NO_RETURN,     /* sigreturn: count it on entry */
@@ -50,6 +51,16 @@ enum action {
     ACTION_AIO_REAP,      /* report the array of struct io_event */
 };
 
+/*
+ * Whether a call that looks a path up has failed because of what it found. Other errors are about the call
+ * itself, and readlink says EINVAL of every file that is no link.
+ */
+static inline int is_failed_lookup(long result)
+{
+    return result < 0 && result != -EINVAL && result != -EFAULT && result != -EBADF && result != -ENOSYS &&
+           result != -EINTR && result >= -EHWPOISON;
+}
+
 /* What several actions have in common. */
 enum action_flag {
     /* There is something to do on entry to the call. */
@@ -63,7 +74,7 @@ static inline unsigned action_flags(enum action action)
 {
     switch (action) {
     case ACTION_COUNT:
-    case ACTION_REPORT_ENOENT:
+    case ACTION_LOOKUP:
         return IGNORES_RACES;
     case ACTION_CLOSE:
     case ACTION_REPLACE:

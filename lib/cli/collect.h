@@ -35,7 +35,9 @@
     {.name = "backend", .kind = OPTION_TEXT, .value = &(backend).name, .argument = "BACKEND", \
      .help = "auto (eBPF if allowed, else ptrace), bpf, ptrace or strace"}, \
     {.name = "buffer", .kind = OPTION_SIZE, .value = &(backend).recorder.buffer, .argument = "SIZE", \
-     .help = "size of the kernel's ring buffer (8M)"}
+     .help = "size of the kernel's ring buffer (8M)"}, \
+    {.name = "lookups", .kind = OPTION_FLAG, .value = &(backend).recorder.lookups, \
+     .help = "record failed stat, access and readlink calls under ptrace too"}
 
 #define LEAN_OPTION(backend) \
     {.name = "lean", .kind = OPTION_FLAG, .value = &(backend).recorder.lean, \

@@ -21,7 +21,7 @@ struct record_stage {
      */
     void (*process_ended)(struct record_stage *stage, uint32_t pid);
 
-    /* A stat, an access or an exec that finds no file makes no event, and resolving its path has a cost. So
+    /* For a stat, an access or an exec that finds no file. Following the links in its path has a cost. So
      * `path_missing` is called only for a process for which `wants_missing_paths` is true. `cause` has the
      * call's pid, tid and time, and the type EVENT_EXEC if it was an exec. */
     bool (*wants_missing_paths)(struct record_stage *stage, uint32_t pid);

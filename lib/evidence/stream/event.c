@@ -206,7 +206,8 @@ int sink_collector_facts(struct sink *sink, int64_t time, const struct collector
                                                          .clock_offset = host_clock_offset(),
                                                          .backend = facts->backend,
                                                          .limits = facts->limits,
-                                                         .omits = facts->omits}});
+                                                         .omits = facts->omits,
+.lookups = facts->lookups}});
 }
 
 int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,

@@ -222,6 +222,7 @@ struct collector_facts {
     const char *name, *backend;
     unsigned covers;
     struct bytes limits, omits;
+    bool lookups;
 };
 
 int sink_collector_facts(struct sink *sink, int64_t time, const struct collector_facts *facts);

@@ -275,6 +275,17 @@ static void mask_digest(struct redactor *redactor, struct file_fields *file, str
     count_dropped(redactor, "digests of small files", 1);
 }
 
+/* These are only ever compared with another run's, for which a mask would be of no use. */
+static void drop_fingerprint(struct redactor *redactor, struct fingerprint_fields *fingerprint)
+{
+    if (fingerprint->size >= SMALL_FILE)
+        return;
+
+    count_dropped(redactor, "digests of small files", fingerprint->sha256.size != 0);
+    fingerprint->sha256.size = 0;
+    fingerprint->normalized.size = 0;
+}
+
 static void drop_payload(struct redactor *redactor, struct packet_fields *fields)
 {
     struct packet packet = {.data = fields->data, .length = fields->length};
@@ -336,6 +347,8 @@ static int scrub_event(struct redactor *redactor, const struct event *original)
     event.unknown_count = 0;
     if (event.type == EVENT_FILE || event.type == EVENT_ENTRY)
         mask_digest(redactor, &event.file, &mask);
+    else if (event.type == EVENT_FINGERPRINT)
+        drop_fingerprint(redactor, &event.fingerprint);
     else if (event.type == EVENT_PACKET)
         drop_payload(redactor, &event.packet);
     else if (event.type == EVENT_RUN)

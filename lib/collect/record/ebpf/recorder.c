@@ -88,6 +88,14 @@ static void report_lost_records(struct recorder *recorder)
     recorder->lost = lost;
 }
 
+static void report_skipped_lookups(struct recorder *recorder)
+{
+    uint64_t count = recorder->bpf->bss->skipped_lookups;
+
+    if (count)
+        sink_emit(recorder->sink, &(struct event){.type = EVENT_SKIPPED, .time = host_now(), .skipped.count = count});
+}
+
 static void report_missed_runs(struct recorder *recorder)
 {
     /* on_cache_free is skipped when an interrupt frees memory while it runs, and that is never a path. */
@@ -184,6 +192,7 @@ static void finish(struct collector *collector)
 
     report_unfinished_requests(recorder);
     report_lost_records(recorder);
+    report_skipped_lookups(recorder);
     report_missed_runs(recorder);
     collect_counts(recorder);
     tracker_finish(recorder->tracker, host_now());
@@ -335,7 +344,9 @@ static int announce(struct recorder *recorder)
 
     if (!recorder->bpf->links.on_cache_free)
         buf_item(&limits, "a path that another thread rewrites during unlink, rename and the like");
-    return sink_backend(recorder->sink, host_now(), "record", RECORDER_COVERS, "", buf_bytes(&limits));
+    struct collector_facts facts = {
+        .name = "record", .covers = RECORDER_COVERS, .limits = buf_bytes(&limits), .lookups = true};
+    return sink_collector_facts(recorder->sink, host_now(), &facts);
 }
 
 /* Adds the processes in scope that are not followed yet to pids_to_adopt. Returns whether there were any. */

@@ -28,6 +28,7 @@ struct recorder_options {
     /* Only the ptrace backend uses these, since only it pays much for a call and can capture no packets. */
     bool lean;                         /* leave out the calls that few claims need */
     bool needs_reads, needs_memory;    /* but not these; see struct stop_choice */
+    bool lookups;                      /* stop at stat, access and readlink too */
     const struct flows_options *flows; /* if set, make flows of what goes through sockets */
 };
 

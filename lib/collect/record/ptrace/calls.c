@@ -89,7 +89,7 @@ static bool is_wanted(struct tracer *tracer, struct traced_task *task)
     const struct call_plan *plan = &tracer->setup->plans[task->call.rule];
     enum event_type type = plan->syscall->type;
 
-    if (plan->syscall->rule.action == ACTION_REPORT_ENOENT) {
+    if (plan->syscall->rule.action == ACTION_LOOKUP && plan->stop == STOP_NEVER) {
         describe_view(tracer, task);
         return task->view.mount_namespace;
     }
@@ -190,7 +190,7 @@ static bool enter_by_action(struct tracer *tracer, struct traced_task *task)
         return enter_ioctl(tracer, task);
     case ACTION_COUNT:
     case ACTION_SECCOMP:
-    case ACTION_REPORT_ENOENT:
+    case ACTION_LOOKUP:
         return true;
     default:
         break;
@@ -424,7 +424,7 @@ static void return_from_success(struct tracer *tracer, struct traced_task *task,
 
     switch (plan->syscall->rule.action) {
     case ACTION_COUNT:
-    case ACTION_REPORT_ENOENT:
+    case ACTION_LOOKUP:
     case ACTION_EXEC:
         break;
     case ACTION_SECCOMP:
@@ -450,6 +450,19 @@ static void return_from_success(struct tracer *tracer, struct traced_task *task,
         mount_tables_note_rename(tracer->mount_tables);
 }
 
+/* Most lookups succeed, so the path is read only now. chdir starts at the directory that it did not leave. */
+static void report_failed_lookup(struct tracer *tracer, struct traced_task *task, int64_t result)
+{
+    if (!is_failed_lookup(result))
+        return;
+
+    operands_gather(tracer, task);
+    if (pending_syscall(tracer, task)->rule.action == ACTION_REPLACE)
+        describe_descriptor_into(tracer, task, AT_FDCWD, &task->call.message, 0);
+    if (!task->call.denied)
+        operands_send(tracer, task, result);
+}
+
 static void return_from_failure(struct tracer *tracer, struct traced_task *task, int64_t result)
 {
     const struct syscall *syscall = pending_syscall(tracer, task);
@@ -459,10 +472,8 @@ static void return_from_failure(struct tracer *tracer, struct traced_task *task,
     if (result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK && syscall->type != EVENT_CONNECT)
         return;
 
-    if (action == ACTION_REPORT_ENOENT && result == -ENOENT) {
-        operands_gather(tracer, task);
-        if (!task->call.denied)
-            operands_send(tracer, task, result);
+    if (action == ACTION_LOOKUP || (action == ACTION_REPLACE && syscall->rule.text)) {
+        report_failed_lookup(tracer, task, result);
     } else if (action == ACTION_REPORT || (action == ACTION_EXEC && !task->process->awaiting_exec)) {
         report_call(tracer, task, result);
     } else if (result == -EPERM && streq(syscall->name, "ptrace")) {

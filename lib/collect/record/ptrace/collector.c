@@ -230,6 +230,7 @@ static void announce(struct ptrace_collector *self)
     filter_list_omissions(&setup->choice, &omitted);
 
     facts.limits = buf_bytes(&limits);
+    facts.lookups = setup->choice.lookups;
     facts.omits = buf_bytes(&omitted);
     sink_collector_facts(self->sink, host_now(), &facts);
 
@@ -260,6 +261,7 @@ static void choose_stops(struct tracer_setup *setup)
         .reads = !options->lean || options->needs_reads || options->flows,
         .descriptors = !options->lean || options->flows,
         .memory = !options->lean || options->needs_memory,
+        .lookups = options->lookups,
     };
     filter_plan_calls(&setup->choice, setup->plans);
 }

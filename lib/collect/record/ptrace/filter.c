@@ -54,10 +54,13 @@ static enum stop_rule stop_rule_of(const struct stop_choice *choice, const struc
 
     switch (rule->action) {
     case ACTION_COUNT:
-    case ACTION_REPORT_ENOENT:
     case ACTION_EXIT:
     case ACTION_NO_RETURN:
         return STOP_NEVER;
+    case ACTION_LOOKUP:
+        if (!choice->lookups)
+            return STOP_NEVER;
+        return syscall->flags ? STOP_SOMETIMES : STOP_ALWAYS;
     case ACTION_IOCTL:
     case ACTION_MPROTECT:
         return STOP_SOMETIMES;
@@ -68,7 +71,7 @@ static enum stop_rule stop_rule_of(const struct stop_choice *choice, const struc
     case ACTION_CLOSE:
         return stop_if(choice->descriptors);
     case ACTION_REPLACE:
-        if (choice->descriptors)
+        if (choice->descriptors || (choice->lookups && rule->text))
             return STOP_ALWAYS;
         return syscall->type == EVENT_DESCRIPTOR ? STOP_FOR_RACES : STOP_NEVER;
     default:
@@ -126,6 +129,8 @@ static int pass_harmless_uses(scmp_filter_ctx filter, int number, const struct c
     case ACTION_IOCTL:
         error = pass_if(filter, number, ARG2, IOCTL_TYPE_MASK, IOCTL_TERMINAL_TYPE);
         return error ?: pass_if(filter, number, ARG2, IOCTL_DIRECTION_MASK, _IOC(_IOC_READ, 0, 0, 0));
+    case ACTION_LOOKUP: /* this is how the C library makes an fstat */
+        return pass_if(filter, number, plan->syscall->flags, AT_EMPTY_PATH, AT_EMPTY_PATH);
     case ACTION_MPROTECT:
         return pass_if(filter, number, ARG3, PROT_WRITE, 0);
     case ACTION_MMAP:
@@ -180,4 +185,6 @@ void filter_list_omissions(const struct stop_choice *choice, struct buf *list)
         buf_item(list, omitted_calls_name(OMITTED_CALLS_DESCRIPTORS));
     if (!choice->memory)
         buf_item(list, omitted_calls_name(OMITTED_CALLS_MEMORY));
+    if (!choice->lookups)
+        buf_item(list, omitted_calls_name(OMITTED_CALLS_LOOKUPS));
 }

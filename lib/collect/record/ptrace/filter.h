@@ -7,6 +7,7 @@
 struct stop_choice {
     bool reads;       /* read, recv and their relatives */
     bool descriptors; /* close, dup and the like */
+    bool lookups;     /* stat, access and readlink */
     bool memory;      /* every call that changes an address space */
 };
 

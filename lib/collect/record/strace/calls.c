@@ -148,6 +148,16 @@ static void handle_reported(struct step *step)
         tracker_call(step->tracker, call);
 }
 
+/* No claim needs these calls, so a path that the log does not show is no blind spot. */
+static void handle_lookup(struct step *step)
+{
+    if (!is_failed_lookup(step->call.result))
+        return;
+
+    step_load_operands(step);
+    tracker_call(step->tracker, &step->call);
+}
+
 /* Calls that never returned. */
 
 /* Keeps the status for interpreter_finish(), in case no notice of the exit follows. */
@@ -298,6 +308,9 @@ static void dispatch_by_action(struct step *step)
     case ACTION_MESSAGE:
     case ACTION_MESSAGES:
         handle_transfer(step);
+        break;
+    case ACTION_LOOKUP:
+        handle_lookup(step);
         break;
     case ACTION_CLOSE:
         handle_close(step);

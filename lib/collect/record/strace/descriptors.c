@@ -91,10 +91,15 @@ static bool confirms_directory(struct step *step)
 void handle_chdir(struct step *step)
 {
     const char *name = step->text->name;
-    if (step->call.result < 0)
+    if (step->call.result < 0) {
+        if (streq(name, "chdir") && is_failed_lookup(step->call.result)) {
+            step_load_operands(step);
+            tracker_call(step->tracker, &step->call);
+        }
         return;
+    }
 
-    /* No rule names their argument, since eBPF reads the new directory from the kernel. So borrow the rule of
+    /* No rule has their argument as an operand, since eBPF reads the new directory from the kernel. So borrow the rule of
      * a call that takes a path or a descriptor in the same way. */
     step->call.syscall = syscall_find(streq(name, "fchdir") ? "fchmod" : "chmod");
     step_load_operands(step);

@@ -33,7 +33,9 @@
  * of no use decoded, so they are left as bare numbers. */
 #define RAW_CALLS \
     "raw=read,readv,pread64,preadv,preadv2,write,pwrite64,pwritev,pwritev2,recvfrom,vmsplice," \
-    "getrandom,getdents64,process_vm_readv,poll,ppoll,?select,pselect6,futex,newfstatat,statx"
+    "getrandom,getdents64,process_vm_readv,poll,ppoll,?select,pselect6,futex"
+/* Of these, only the path is wanted. */
+#define TERSE_CALLS "verbose=!newfstatat,statx"
 
 static const char limits[] = "exact peaks of memory\0"
                              "the stack of a crash\0"
@@ -286,7 +288,7 @@ static void exec_strace(void *context)
     const char *dumped = strace->wants_prints ? "write=1,2" : "write=none";
     const char *raw = strace->wants_prints ? RAW_CALLS : RAW_CALLS ",writev";
     execlp("strace", "strace", "-f", "-q", "-ttt", "-T", "-yy", "--pidns-translation", "-s", "131072", "-e",
-           raw, "-e", abbreviated, "-e", dumped, "-o", "/proc/self/fd/1", "-p", pid, NULL);
+           raw, "-e", TERSE_CALLS, "-e", abbreviated, "-e", dumped, "-o", "/proc/self/fd/1", "-p", pid, NULL);
 
     const char *problem =
         errno == ENOENT ? "it is not installed (apt install strace)\n" : "it cannot be run\n";
@@ -332,7 +334,14 @@ static int launch(struct strace_collector *strace, bool is_command)
 
 static void report_coverage(struct sink *sink)
 {
-    sink_backend(sink, host_now(), "record", STRACE_COVERS, "strace", (struct bytes){limits, sizeof(limits)});
+    struct collector_facts facts = {
+        .name = "record",
+        .backend = "strace",
+        .covers = STRACE_COVERS,
+        .limits = {limits, sizeof(limits)},
+        .lookups = true,
+    };
+    sink_collector_facts(sink, host_now(), &facts);
 
     struct blind_spot spot = {
         .time = host_now(),

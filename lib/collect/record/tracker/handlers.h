@@ -15,7 +15,12 @@ void report_move(struct tracker *tracker, const struct call *call);
 
 /* paths.c */
 void report_mount(struct tracker *tracker, const struct call *call);
-void report_absent(struct tracker *tracker, const struct call *call);
+
+/* lookups.c */
+void report_lookup(struct tracker *tracker, const struct call *call);
+void report_probe(struct tracker *tracker, const struct call *call);
+void report_missing_program(struct tracker *tracker, const struct call *call);
+void report_chdir(struct tracker *tracker, const struct call *call);
 
 /* ioctls.c */
 void report_ioctl(struct tracker *tracker, const struct call *call);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "collect/record/tracker/daemons.h"
 #include "collect/record/tracker/handlers.h"
+#include "collect/record/tracker/inputs.h"
 #include "collect/record/tracker/paths.h"
 #include "evidence/stream/file_kind.h"
 
@@ -196,6 +197,7 @@ static void report_successful_open(struct tracker *tracker, const struct call *c
         symlink_cache_made(tracker->symlinks, call->time, open->path, NULL);
 
     tracker_emit(tracker, &event);
+    note_opened_input(tracker, call, open);
     if (file->readable && !open->truncated)
         report_lower_read(tracker, call, file->lower);
 }
@@ -239,8 +241,10 @@ void tracker_inherit(struct tracker *tracker, const struct call *call)
     const struct file_object *file = &call->operands[1].object;
     struct event event = make_open_event(tracker, call, file->flags, true);
 
-    if (file->path)
-        tracker_emit(tracker, &event);
+    if (!file->path)
+        return;
+    tracker_emit(tracker, &event);
+    note_opened_input(tracker, call, &event.open);
 }
 
 void tracker_close(struct tracker *tracker, const struct call *call)

@@ -286,17 +286,6 @@ void report_stale_symlink(struct tracker *tracker, const struct call *call)
     tracker_blind_always(tracker, spot);
 }
 
-/* A call that found no file makes no event, but the stage may want to know. */
-void report_absent(struct tracker *tracker, const struct call *call)
-{
-    struct record_stage *stage = tracker->stage;
-    if (!stage || !stage->wants_missing_paths(stage, call->pid))
-        return;
-
-    struct event cause = call_event(call, call->syscall->type);
-    stage->path_missing(stage, &cause, tracker_resolve(tracker, call, 0, PATH_FOLLOW).path, call_errno(call));
-}
-
 /* Returns the path of an overlay's layer in the process's own namespace, to be freed. */
 static char *resolve_layer(struct tracker *tracker, const struct call *call, const char *text)
 {

@@ -8,6 +8,7 @@
 #include "collect/record/tracker/core_files.h"
 #include "collect/record/tracker/crashes.h"
 #include "collect/record/tracker/handlers.h"
+#include "collect/record/tracker/inputs.h"
 #include "collect/record/tracker/paths.h"
 #include "collect/record/tracker/printed.h"
 
@@ -172,13 +173,13 @@ void tracker_exec(struct tracker *tracker, const struct call *call, const struct
     report_lower_read(tracker, call, program.lower);
     if (call->operands[1].object.path_unknown)
         tracker_blind(tracker, call, ASPECT_READS, NULL, "the file of a program could not be named");
+    note_program_inputs(tracker, call, &event.exec);
 }
 
 void report_failed_exec(struct tracker *tracker, const struct call *call)
 {
-    /* Every search of $PATH fails in this way a few times, which is not worth an event. */
     if (call_errno(call) == ENOENT || call_errno(call) == ENOTDIR) {
-        report_absent(tracker, call);
+        report_missing_program(tracker, call);
         return;
     }
 

@@ -68,11 +68,19 @@ struct path_buffers {
     struct translation our_resolved, our_requested;
 };
 
+/* A lookup event that may still be in the timeline, where its repeats can be counted. */
+struct recent_lookup {
+    struct event *event;
+    int64_t time;
+};
+
+#define RECENT_LOOKUPS 256
+
 struct tracker {
     struct timeline *timeline;
     struct record_stage *stage; /* may be NULL */
     int64_t began;
-    bool offline;
+    bool offline, translates_mounts;
     struct buf scratch; /* holds one string of the event that is being made */
 
     /* state.c */
@@ -94,6 +102,11 @@ struct tracker {
     struct mount_views *views;
     struct path_buffers path_buffers[2]; /* by operand */
     bool reported_stale_symlink;
+
+    /* lookups.c and inputs.c */
+    struct recent_lookup recent_lookups[RECENT_LOOKUPS]; /* by the hash of the path */
+    struct map inputs; /* the set of the paths that need no further input event */
+    struct map programs; /* the set of the programs whose loader has been looked for */
 
     /* volumes.c */
     struct {

@@ -51,7 +51,8 @@
     CALL(call, ACTION_REPORT, .report = report_move, .type = (event), AFFECTS(FILES), .rule.by_name = true, \
          __VA_ARGS__)
 #define SYNC(call, ...) CHANGE_BY_FD(call, EVENT_SYNC, .rule.timed = true, __VA_ARGS__)
-#define LOOKUP(call, ...) CALL(call, ACTION_REPORT_ENOENT, .report = report_absent, __VA_ARGS__)
+#define LOOKUP(call, ...) CALL(call, ACTION_LOOKUP, .report = report_lookup, __VA_ARGS__)
+#define PROBE(call, ...) CALL(call, ACTION_LOOKUP, .report = report_probe, __VA_ARGS__)
 #define KILL(call, ...) CALL(call, ACTION_REPORT, .report = report_kill, .type = EVENT_KILL, __VA_ARGS__)
 #define MEMORY(call, event, what, ...) \
     CALL(call, what, .report = report_memory, .type = (event), AFFECTS(ASPECT_MEMORY), __VA_ARGS__)
@@ -71,7 +72,7 @@ static const struct syscall syscalls[] = {
     DUPLICATE("dup3", ACTION_REPLACE, FD(ARG2), .flags = ARG3),
     CALL("pidfd_getfd", ACTION_SUCCESS, .report = tracker_inherit, .type = EVENT_OPEN, AFFECTS(FILES),
          RETURNS_FILE),
-    CALL("chdir", ACTION_REPLACE, .report = tracker_set_cwd, FD(FROM_CWD)),
+    CALL("chdir", ACTION_REPLACE, .report = report_chdir, FD(FROM_CWD), .rule.text = ARG1),
     CALL("fchdir", ACTION_REPLACE, .report = tracker_set_cwd, FD(FROM_CWD)),
     CALL("seccomp", ACTION_SECCOMP),
     DUPLICATE("fcntl", ACTION_FCNTL, FD(ARG1), .value = ARG2),
@@ -156,13 +157,20 @@ static const struct syscall syscalls[] = {
     SYNC("syncfs", FD(ARG1)),
     SYNC("sync"),
 
-    LOOKUP("stat", PATH(ARG1)),
-    LOOKUP("lstat", PATH(ARG1)),
-    LOOKUP("newfstatat", PATH_AT(ARG1, ARG2)),
-    LOOKUP("statx", PATH_AT(ARG1, ARG2)),
-    LOOKUP("access", PATH(ARG1)),
-    LOOKUP("faccessat", PATH_AT(ARG1, ARG2)),
-    LOOKUP("faccessat2", PATH_AT(ARG1, ARG2)),
+    PROBE("stat", PATH(ARG1)),
+    PROBE("lstat", PATH(ARG1)),
+    PROBE("newfstatat", PATH_AT(ARG1, ARG2), .flags = ARG4),
+    PROBE("statx", PATH_AT(ARG1, ARG2), .flags = ARG3),
+    PROBE("access", PATH(ARG1)),
+    PROBE("faccessat", PATH_AT(ARG1, ARG2)),
+    PROBE("faccessat2", PATH_AT(ARG1, ARG2), .flags = ARG4),
+    LOOKUP("stat64", PATH(ARG1)),
+    LOOKUP("lstat64", PATH(ARG1)),
+    LOOKUP("fstatat64", PATH_AT(ARG1, ARG2), .flags = ARG4),
+    LOOKUP("oldstat", PATH(ARG1)),
+    LOOKUP("oldlstat", PATH(ARG1)),
+    LOOKUP("readlink", PATH(ARG1)),
+    LOOKUP("readlinkat", PATH_AT(ARG1, ARG2)),
 
     CALL("connect", ACTION_REPORT, .report = report_socket, .type = EVENT_CONNECT, AFFECTS(ASPECT_ALL),
          FD(ARG1), NEEDS_CWD, .rule.blob = ARG2),

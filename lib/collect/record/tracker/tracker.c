@@ -16,6 +16,7 @@ struct tracker *tracker_new(struct timeline *timeline, const struct tracker_opti
 
     tracker->timeline = timeline;
     tracker->offline = options->offline;
+    tracker->translates_mounts = options->translates_mounts;
     tracker->symlinks = symlink_cache_new();
     tracker->views = mount_views_new();
     tracker->began = host_now();
@@ -90,6 +91,8 @@ void tracker_free(struct tracker *tracker)
     for (size_t i = 0; i < LENGTH(tracker->path_buffers); i++)
         path_buffers_cleanup(&tracker->path_buffers[i]);
     volumes_cleanup(tracker);
+    set_cleanup(&tracker->inputs);
+    set_cleanup(&tracker->programs);
 
     map_clear(&tracker->io_batches, io_batches_free);
     map_cleanup(&tracker->aio_requests);

@@ -1,0 +1,9 @@
+/* What the program headers of an ELF file say. Unlike a struct binary, this reads only a few hundred bytes. */
+#pragma once
+
+#include "base/buf.h"
+
+/* The path of the file's dynamic loader, which the caller frees, or NULL. */
+char *elf_loader_of(int fd);
+/* Appends the file's build id, if it has one. */
+void elf_build_id_of(int fd, struct buf *id);
