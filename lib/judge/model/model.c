@@ -172,6 +172,7 @@ void model_observe(struct model *model, const struct event *event)
     if (event->type == EVENT_CHECKOUT)
         lineage_watch(&model->lineage, event->checkout.path);
     lineage_observe(&model->lineage, &model->files, &model->commands, event);
+    accesses_observe(&model->accesses, &model->commands, event);
     project_observe(&model->project, event);
     network_observe(&model->network, event);
     memory_observe(&model->memory, &model->commands, event);
@@ -323,6 +324,7 @@ void model_free(struct model *model)
     memory_cleanup(&model->memory);
     samples_cleanup(&model->samples);
     lineage_cleanup(&model->lineage);
+    accesses_cleanup(&model->accesses);
     project_cleanup(&model->project);
     map_cleanup(&model->comparisons);
     free(model);

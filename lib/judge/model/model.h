@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "judge/model/accesses.h"
 #include "judge/model/commands.h"
 #include "judge/model/files.h"
 #include "judge/model/lineage.h"
@@ -59,6 +60,7 @@ struct model {
     struct memory memory;
     struct samples samples;
     struct lineage lineage;
+    struct accesses accesses;
     struct project project;
     struct map comparisons; /* see model_comparison() */
     events denials;         /* the last few by ks-jail */
