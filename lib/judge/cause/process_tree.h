@@ -40,8 +40,3 @@ const struct process_node *process_node_upstream(const struct process_node *node
 const struct process_node *process_node_downstream(const struct process_node *node);
 /* The last component of the name by which its program was started, or "" if that is not known. */
 const char *process_program(const struct process *process);
-
-static inline bool process_failed(const struct process *process)
-{
-    return process->exit && !process_succeeded(process);
-}

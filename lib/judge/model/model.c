@@ -172,6 +172,7 @@ void model_observe(struct model *model, const struct event *event)
     if (event->type == EVENT_CHECKOUT)
         lineage_watch(&model->lineage, event->checkout.path);
     lineage_observe(&model->lineage, &model->files, &model->commands, event);
+    accesses_observe(&model->accesses, &model->commands, event);
     project_observe(&model->project, event);
     activity_observe(&model->activity, &model->commands, event);
     redirections_observe(&model->redirections, &model->commands, event);
@@ -327,6 +328,7 @@ void model_free(struct model *model)
     memory_cleanup(&model->memory);
     samples_cleanup(&model->samples);
     lineage_cleanup(&model->lineage);
+    accesses_cleanup(&model->accesses);
     project_cleanup(&model->project);
     map_cleanup(&model->comparisons);
     free(model);
