@@ -63,7 +63,7 @@ record_failed_login() {
     use_fixture record_failed_login
     run -0 ks-ask 'Why did this run fail?' run.ksb
     contains "$output" 'FAIL wrote result'
-    contains "$output" 'status 2: ls /no/such'
+    same "$(head -n 1 <<<"$output")" 'Cause     ls /no/such exited with status 2'
 }
 
 @test "ks-ask sends a model none of the secrets of a run" {

@@ -10,6 +10,7 @@ record_failing_run() {
     make_text src 2000000
     ks-run -o r.ksb -F 999 --claim 'identical src absent' --claim 'wrote src.xz' --claim no-crash --claim 'never-says SKIP' -- sh -c "
         xz -1k src; curl -sT src 127.0.0.1:$PORT/x; touch '<img src=x onerror=alert(1)>' \"\$(printf 'a\033[2J\n#b')\"
+        cp /bin/true '<b id=bad>'; ./'<b id=bad>' '</div><script>alert(1)</script>' \"\$(printf 'x\nprocess\t0\t1')\"
         $WORKLOADS/crash null; ls nothing; echo '</pre><script>alert(1)</script> \`\`\` # SKIP'; seq 5" >/dev/null 2>&1 || true
 }
 
@@ -45,24 +46,15 @@ record_failing_run() {
     needs_root
     use_fixture record_failing_run
     ks-report -o report.html r.ksb
-    chromium --headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run --user-data-dir="$WORK/browser" \
-        --host-resolver-rules='MAP * ~NOTFOUND' --dump-dom "file://$WORK/report.html" >dom.html 2>/dev/null 3>&-
-    python3 - <<'EOF'
-import html.parser
-class Page(html.parser.HTMLParser):
-    tags, ids, links, text = set(), set(), set(), ""
-    def handle_starttag(self, tag, attributes):
-        attributes = dict(attributes)
-        self.tags.add(tag); self.ids.add(attributes.get("id")); self.links.add(attributes.get("href", "#files"))
-        assert not {"src", "onerror"} & set(attributes), attributes
-    def handle_data(self, data):
-        self.text += data
-page = Page(); page.feed(open("dom.html").read())
-assert not page.tags & {"script", "img", "link"} and "polygon" in page.tags, page.tags
-assert {"verdicts", "crashes", "processes", "files", "flows", "memory", "cpu", "evidence", "event1"} <= page.ids, page.ids
-assert all(link[0] == "#" and link[1:] in page.ids for link in page.links), page.links
-assert "<img src=x onerror=alert(1)>" in page.text and "lzma_code" in page.text
-EOF
+    python3 "$SUPPORT/page_checks.py" hostile report.html 3>&-
+}
+
+@test "the HTML page can be searched and zoomed, with the mouse and with keys" {
+    needs_root
+    ks-run -o r.ksb -F 999 -- sh -c "mkdir -p out/deep few; for i in \$(seq 40); do : >out/deep/part\$i.o; done; : >few/notes
+        sleep 0.5; $WORKLOADS/spin; ls /no/such" >/dev/null 2>&1 || true
+    ks-report -o report.html r.ksb
+    python3 "$SUPPORT/page_checks.py" interactive report.html 3>&-
 }
 
 @test "ks-report plots a host with its signals" {

@@ -22,6 +22,9 @@ async def main(mode, directory):
         listing = await call("list_bundles")
         assert "good.ksb" in listing and "old/bad.ksb" in listing and "outside" not in listing
         assert "copy" in await call("summary", bundle="good.ksb")
+        assert (await call("summary", bundle="good.ksb")).startswith("Time")
+        assert "cp /etc/passwd copy" in await call("wall_time", bundle="good.ksb")
+        assert "no snapshot" in await call("threads", bundle="good.ksb")
         assert "PASS" in await call("verify", bundle="good.ksb")
         assert "FAIL" in await call("verify", bundle="old/bad.ksb", claims=["wrote copy"])
         assert "did you mean" in await call("verify", True, bundle="good.ksb", claims=["wroet copy"])

@@ -170,7 +170,7 @@ static int64_t last_notice(const struct process_node *child, int64_t limit)
 
     if (own[STDOUT_FILENO] == parents[STDOUT_FILENO] || process_node_downstream(child))
         return 0;
-    vec_each(time, &child->streams->pipe_writes)
+    vec_each(time, &child->streams->captured_writes)
         if (*time <= limit && *time > child->began)
             latest = MAX(latest, *time);
     return latest;

@@ -48,6 +48,9 @@ static const struct {
 static const char *const predicates[] = {"grep", "egrep", "fgrep", "rg",    "test",      "[",
                                          "cmp",  "expr",  "which", "pgrep", "pkg-config"};
 
+/* Makefiles often ignore the failure of these. */
+static const char *const chores[] = {"rm", "rmdir", "mkdir"};
+
 /* The last time at which a process or its descendants wrote to its standard output and error. */
 struct printing {
     int64_t last[STANDARD_FD_COUNT];
@@ -121,12 +124,24 @@ static bool has_same_status(const struct process_node *child)
     return parents->status == own->status;
 }
 
+static bool runs_one_of(const struct process_node *node, const char *const *programs, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (streq(process_program(node->process), programs[i]))
+            return true;
+    return false;
+}
+
 static bool only_said_no(const struct process_node *child)
 {
-    for (size_t i = 0; i < LENGTH(predicates); i++)
-        if (streq(process_program(child->process), predicates[i]))
-            return child->process->exit->exit.status == 1;
-    return false;
+    return runs_one_of(child, predicates, LENGTH(predicates)) && child->process->exit->exit.status == 1;
+}
+
+/* $(shell) captures standard output in a pipe, whereas --output-sync uses a file. */
+static bool is_probe_of_make(const struct search *search, const struct process_node *child)
+{
+    return search->kind == PARENT_MAKE && path_is_pipe(child->streams->given[STDOUT_FILENO]) &&
+           is_redirected(child, STDOUT_FILENO);
 }
 
 static bool shell_passed_on(const struct search *search, const struct process_node *child)
@@ -167,9 +182,7 @@ static int rank(const struct search *search, const struct process_node *child)
     bool is_last = search->last_start <= child->ended;
     bool nearly_last = search->last_start - child->ended < REAPING_TIME;
 
-    /* $(shell) captures standard output alone, whereas --output-sync captures both. */
-    if (search->kind == PARENT_MAKE && path_is_pipe(child->streams->given[STDOUT_FILENO]) &&
-        is_redirected(child, STDOUT_FILENO))
+    if (is_probe_of_make(search, child))
         return 0;
 
     switch (search->kind) {
@@ -178,9 +191,10 @@ static int rank(const struct search *search, const struct process_node *child)
     case PARENT_MAKE:
     case PARENT_STOPS:
         if (search->keep_going)
-            return 1;
-        /* A job that began after this one had failed, and that is over as well, shows that make went on. */
-        return is_last ? 2 : nearly_last && search->parent->children.count - child->position <= 3;
+            return runs_one_of(child, chores, LENGTH(chores)) ? 1 : 2;
+        if (is_last)
+            return 2;
+        return nearly_last && !runs_one_of(child, chores, LENGTH(chores));
     case PARENT_KEEPS_GOING:
         return 1;
     default:
@@ -253,7 +267,7 @@ static const struct process_node *find_suspect(const struct search *search)
     const struct process_node *suspect = NULL;
 
     vec_each(child, &search->parent->children)
-        if (process_failed((*child)->process) && search->last_start <= (*child)->ended &&
+        if (process_failed((*child)->process) && !is_probe_of_make(search, *child) && search->last_start <= (*child)->ended &&
             (*child)->ended <= search->parent->ended &&
             search->parent->ended - (*child)->ended <= GIVING_UP_TIME)
             suspect = *child;

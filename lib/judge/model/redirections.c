@@ -3,7 +3,7 @@
 
 #include "judge/model/activity.h"
 
-#define PIPE_WRITE_LIMIT 32
+#define CAPTURED_WRITE_LIMIT 32
 
 static struct process_streams *slot_of(struct redirections *redirections, const struct process *process)
 {
@@ -68,8 +68,11 @@ static void on_write(struct process_streams *streams, const struct event *event)
             is_standard = true;
         }
     }
-    if (is_standard && path_is_pipe(event->write.path) && streams->pipe_writes.count < PIPE_WRITE_LIMIT)
-        vec_push(&streams->pipe_writes, time);
+
+    bool is_captured = path_is_pipe(event->write.path) || event->write.removed ||
+                       file_kind_of(event->write.kind) == FILE_KIND_ANONYMOUS;
+    if (is_standard && is_captured && streams->captured_writes.count < CAPTURED_WRITE_LIMIT)
+        vec_push(&streams->captured_writes, time);
 }
 
 static bool is_relevant(const struct event *event)
@@ -119,7 +122,7 @@ void redirections_observe(struct redirections *redirections, const struct comman
 void redirections_cleanup(struct redirections *redirections)
 {
     vec_each(streams, &redirections->by_process)
-        free(streams->pipe_writes.at);
+        free(streams->captured_writes.at);
     free(redirections->by_process.at);
     map_clear(&redirections->paths, NULL);
 }

@@ -14,7 +14,7 @@ struct process_streams {
     const char *given[STANDARD_FD_COUNT];
     bool has_exec;
     int64_t last_write[STANDARD_FD_COUNT]; /* to the file in `given`, through any descriptor; or 0 */
-    VEC(int64_t) pipe_writes;              /* the times of the first few of those that went to a pipe */
+    VEC(int64_t) captured_writes; /* the times of the first few that went to a pipe or a nameless file */
 };
 
 struct redirections {

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "report/findings/label.h"
+#include "report/findings/missing_files.h"
 
 #define SHOWN_ANCESTORS 4
 #define SHOWN_FRAMES 12
@@ -66,6 +67,17 @@ static void add_suspect(strings *lines, const struct findings *findings)
     vec_push(lines, buf_take(&line));
 }
 
+/* A race that the culprit lost, or NULL. */
+static const struct race *culprits_race(const struct findings *findings)
+{
+    const struct process_node *culprit = findings->failure.culprit;
+
+    vec_each(race, &findings->races)
+        if (culprit && process_is_within(race->reader.process, culprit->process))
+            return race;
+    return NULL;
+}
+
 /* Says whose lines follow, unless they are simply the culprit's. */
 static void add_source_of_words(strings *lines, const struct findings *findings)
 {
@@ -118,6 +130,10 @@ static void describe_failure(strings *lines, const struct findings *findings, si
         vec_push(lines, xprintf("  this may be the tracer's fault: %s", process->hindered->hindered.reason));
     if (findings->failure.suspect)
         add_suspect(lines, findings);
+    if (culprits_race(findings))
+        vec_push(lines, xprintf("  a race: %s", culprits_race(findings)->description));
+    else
+        describe_missing_files(lines, findings);
     add_source_of_words(lines, findings);
     add_words(lines, &findings->words, limit);
 }
@@ -188,4 +204,20 @@ void findings_cause(strings *lines, const struct findings *findings, size_t limi
         describe_failure(lines, findings, limit);
     else if (findings->tree.stopped && !findings->hang.count)
         describe_stop(lines, findings, limit);
+}
+
+void findings_races(strings *lines, const struct findings *findings, size_t limit)
+{
+    const struct race *in_cause = culprits_race(findings);
+    size_t count = 0;
+
+    vec_each(race, &findings->races) {
+        if (race == in_cause)
+            continue;
+        if (count < limit)
+            strings_add(lines, race->description);
+        count++;
+    }
+    if (limit && count > limit)
+        vec_push(lines, xprintf("... and %s more", show_count(count - limit).text));
 }

@@ -9,6 +9,7 @@ void findings_init(struct findings *findings, const struct model *model, const s
     *findings = (struct findings){.model = model};
     process_tree_init(&findings->tree, model);
     hang_explain(&findings->hang, model);
+    findings->races = races_find(model);
     wall_time_init(&findings->time, &findings->tree);
 
     findings->failure = find_failure(&findings->tree);
@@ -19,6 +20,7 @@ void findings_init(struct findings *findings, const struct model *model, const s
 void findings_cleanup(struct findings *findings)
 {
     last_words_cleanup(&findings->words);
+    races_cleanup(&findings->races);
     wall_time_cleanup(&findings->time);
     strings_cleanup(&findings->hang);
     process_tree_cleanup(&findings->tree);

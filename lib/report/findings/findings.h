@@ -8,6 +8,7 @@
 
 #include "judge/cause/failure.h"
 #include "judge/cause/wall_time.h"
+#include "judge/model/races.h"
 #include "report/findings/last_words.h"
 
 /* The beginning of a line that the recorded command printed. */
@@ -19,6 +20,7 @@ struct findings {
     strings hang; /* the wait chain of a snapshot, which must be shown whole */
     struct failure failure;
     struct last_words words; /* of the culprit */
+    races races;
     struct wall_time time;
 };
 
@@ -34,6 +36,8 @@ bool findings_are_brief(const struct findings *findings);
 /* cause_text.c: the command that failed, or those that were running when a run without a snapshot was
  * stopped. */
 void findings_cause(strings *lines, const struct findings *findings, size_t limit);
+/* The races on files, other than one that findings_cause() gives. */
+void findings_races(strings *lines, const struct findings *findings, size_t limit);
 
 /* time_text.c: what the time on the critical path was spent on, the longest commands on that path in the order
  * of time, and the commands that took longest anywhere. */

@@ -16,7 +16,8 @@ static const char *const source_suffixes[] = {".c",  ".cc", ".cpp", ".cxx", ".m"
 static bool is_source(const char *argument)
 {
     for (size_t i = 0; i < LENGTH(source_suffixes); i++)
-        if (*argument != '-' && ends_with(argument, source_suffixes[i]) && !strchr(argument, ' '))
+        if (*argument != '-' && ends_with(argument, source_suffixes[i]) && !strchr(argument, ' ') &&
+            !streq(argument, source_suffixes[i]))
             return true;
     return false;
 }

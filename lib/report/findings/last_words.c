@@ -43,16 +43,18 @@ static void collect(struct last_words *words, const struct output_log *log, cons
     words->certainty = output_log_select(log, query, &lines);
 }
 
-/* The outermost of the node and its ancestors whose output goes to a pipe that its parent made, or NULL. */
+/* The outermost of the node and its ancestors whose output was redirected to a pipe, or to where the node's own
+ * goes; or NULL. */
 static const struct process_node *captured_job(const struct process_node *node)
 {
+    const char *const *innermost = node->streams->given;
     const struct process_node *job = NULL;
 
     for (; node->parent->process; node = node->parent) {
         const char *const *own = node->streams->given, *const *parents = node->parent->streams->given;
 
         for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-            if (path_is_pipe(own[fd]) && own[fd] != parents[STDOUT_FILENO] && own[fd] != parents[STDERR_FILENO])
+            if ((path_is_pipe(own[fd]) || own[fd] == innermost[fd]) && own[fd] != parents[STDOUT_FILENO] && own[fd] != parents[STDERR_FILENO])
                 job = node;
     }
     return job;
@@ -83,12 +85,12 @@ void last_words_init(struct last_words *words, const struct process_tree *tree, 
                      const struct process_node *node)
 {
     AUTO_FREE bool *family = xcalloc(tree->count, sizeof(*family));
-    int64_t first_piped = INT64_MAX;
+    int64_t first_captured = INT64_MAX;
 
     for (const struct process_node *member = node; member; member = process_node_next(member, node)) {
         family[member->process->index] = true;
-        if (member->streams->pipe_writes.count)
-            first_piped = MIN(first_piped, member->streams->pipe_writes.at[0]);
+        if (member->streams->captured_writes.count)
+            first_captured = MIN(first_captured, member->streams->captured_writes.at[0]);
     }
 
     *words = (struct last_words){0};
@@ -97,8 +99,8 @@ void last_words_init(struct last_words *words, const struct process_tree *tree, 
         return;
 
     const struct process_node *job = captured_job(node);
-    if (job && first_piped != INT64_MAX)
-        collect_relayed(words, tree, log, job, first_piped);
+    if (job && first_captured != INT64_MAX)
+        collect_relayed(words, tree, log, job, first_captured);
 
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         const char *path = node->streams->given[fd];

@@ -105,6 +105,10 @@ void findings_path(strings *lines, const struct findings *findings, size_t limit
     }
     vec_sort(&shown, by_start);
 
+    /* A path that is all in one command adds nothing to findings_time(). */
+    if (shown.count == 1 && share_of(findings, rest) < SMALLEST_SHARE)
+        shown.count = 0;
+
     vec_each(item, &shown)
         vec_push(lines, xprintf("%8s from %-8s %s", show_duration(item->amount).text,
                                 show_duration(item->from - findings->tree.top.began).text,

@@ -134,7 +134,7 @@ static void add_time(const struct prompt_writer *writer)
         return;
 
     findings_time(&accounts, findings, brief ? 0 : writer->detail.list_items / 2);
-    if (!brief && findings->time.on_path.count > 1)
+    if (!brief)
         findings_path(&path, findings, writer->detail.list_items);
     if (!accounts.count)
         return;
@@ -216,6 +216,11 @@ static void add_overview(const struct prompt_writer *writer)
     if (model->end)
         add_event(writer, "result", model->end);
     add_writes(writer);
+
+    AUTO(strings) strings race_lines = {0};
+    if (writer->findings)
+        findings_races(&race_lines, writer->findings, limit);
+    add_lines(writer, "race", &race_lines, SIZE_MAX);
 
     /* It shows the last of the denials, and the first of the gaps. */
     for (size_t i = model->denials.count - MIN(model->denials.count, limit); i < model->denials.count; i++)

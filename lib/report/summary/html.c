@@ -270,6 +270,7 @@ static void add_navigation(struct buf *out, const char *body)
         {"verdicts", "Verdicts"},
         {"time", "Time"},
         {"crashes", "Crashes"},
+        {"races", "Races"},
         {"threads", "Threads"},
         {"signals", "Signals"},
         {"hosts", "Hosts"},
@@ -308,6 +309,7 @@ static void add_sections(struct buf *out, const struct report_data *report)
     if (!hosts_only)
         add_overview(out, model);
     add_crashes(out, model);
+    html_races(out, &findings);
     html_threads(out, model);
     html_hosts(out, &report->charts);
     if (!hosts_only) {

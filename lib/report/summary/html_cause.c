@@ -1,9 +1,10 @@
-/* The sections of the HTML report that show the findings: the cause, the time, and the threads of a hang. */
+/* The sections of the HTML report that show the findings: the cause, the time, races, and the threads of a hang. */
 #include "report/summary/html.h"
 
 #include "judge/hang/hang.h"
 
-#define OUTPUT_LINES 30
+#define OUTPUT_LINES 20
+#define RACE_LIMIT 100
 #define TIME_ITEMS 10
 #define THREAD_LINE_LIMIT 20000
 
@@ -59,20 +60,33 @@ void html_time(struct buf *out, const struct findings *findings)
     AUTO(strings) strings path = {0};
     AUTO(strings) strings slowest = {0};
 
-    findings_time(&accounts, findings, findings_are_brief(findings) ? 1 : TIME_ITEMS / 2);
+    findings_time(&accounts, findings, TIME_ITEMS / 2);
     if (!accounts.count)
         return;
 
     html_section(out, "time", "Time", "what the end of the run was waiting for");
     add_finding(out, &accounts);
-    if (findings->time.on_path.count > 1) {
-        findings_path(&path, findings, TIME_ITEMS);
+    findings_path(&path, findings, TIME_ITEMS);
+    if (path.count) {
         findings_slowest(&slowest, findings, TIME_ITEMS);
         buf_puts(out, "<div class=\"plots\">");
         add_list(out, "Critical path", &path);
         add_list(out, "Slowest commands", &slowest);
         buf_puts(out, "</div>");
     }
+    buf_puts(out, "</section>\n");
+}
+
+void html_races(struct buf *out, const struct findings *findings)
+{
+    AUTO(strings) strings lines = {0};
+
+    findings_races(&lines, findings, RACE_LIMIT);
+    if (!lines.count)
+        return;
+
+    html_section(out, "races", "Races", "files that one command read while or before another wrote them");
+    add_lines(out, &lines, 0, SIZE_MAX);
     buf_puts(out, "</section>\n");
 }
 

@@ -17,6 +17,9 @@
 /* Where lines need not fit a screen, they are still cut at this length. */
 #define LONG_LINE_LIMIT (8 * SCREEN_WIDTH)
 
+/* A finding may wrap once on a screen, since its end is often what matters. */
+#define FINDING_WIDTH (2 * SCREEN_WIDTH - TITLE_WIDTH)
+
 /* The number of lines in a section. The text report begins with its number, and lowers it until it fits. */
 #define TEXT_SECTION_LINES 6
 #define SELECTED_SECTION_LINES 8
@@ -41,9 +44,14 @@ struct summary_page {
     struct {
         const char *title;
         size_t limit, lines, omitted;
-        bool whole_lines; /* they are not cut to the width of a screen */
+        size_t width; /* in bytes; a longer line is cut */
     } section;
 };
+
+static bool must_fit_screen(const struct summary_page *page)
+{
+    return !page->markdown && !page->selected_titles;
+}
 
 static void end_section(struct summary_page *page)
 {
@@ -60,7 +68,7 @@ static void begin_section(struct summary_page *page, const char *title)
     page->section.limit = page->section_lines;
     page->section.lines = 0;
     page->section.omitted = 0;
-    page->section.whole_lines = false;
+    page->section.width = must_fit_screen(page) ? SCREEN_WIDTH - TITLE_WIDTH : LONG_LINE_LIMIT;
 }
 
 static bool shows(const struct summary_page *page, const char *title)
@@ -71,11 +79,6 @@ static bool shows(const struct summary_page *page, const char *title)
 static bool is_selected(const struct summary_page *page)
 {
     return shows(page, page->section.title);
-}
-
-static bool must_fit_screen(const struct summary_page *page)
-{
-    return !page->markdown && !page->selected_titles;
 }
 
 /* Whether the section has room for another item. If it has not, the item is counted as omitted. */
@@ -110,7 +113,7 @@ static void begin_line(struct summary_page *page)
 /* Appends an escaped line, even to a section that is full. */
 static PRINTF(2, 3) void add_line(struct summary_page *page, const char *format, ...)
 {
-    size_t width = must_fit_screen(page) ? SCREEN_WIDTH - TITLE_WIDTH : LONG_LINE_LIMIT;
+    size_t width = page->section.width;
     AUTO(buf) struct buf raw = {0};
     AUTO(buf) struct buf text = {0};
 
@@ -124,7 +127,7 @@ static PRINTF(2, 3) void add_line(struct summary_page *page, const char *format,
     text_escape(&text, buf_bytes(&raw));
 
     struct bytes shown = buf_bytes(&text);
-    if (shown.size > width && !page->section.whole_lines)
+    if (shown.size > width)
         shown = utf8_prefix(shown, width - strlen("..."));
 
     begin_line(page);
@@ -160,11 +163,13 @@ static void add_findings(struct summary_page *page,
 static void add_cause(struct summary_page *page)
 {
     begin_section(page, "Cause");
-    page->section.whole_lines = true;
+    size_t width = MAX(page->section.width, FINDING_WIDTH);
+
+    page->section.width = SIZE_MAX;
     vec_each(line, &page->findings->hang)
         add_line(page, "%s", *line);
 
-    page->section.whole_lines = false;
+    page->section.width = width;
     add_findings(page, findings_cause, page->section_lines + EXTRA_CAUSE_LINES);
 }
 
@@ -182,14 +187,19 @@ static void add_time(struct summary_page *page)
     }
     add_findings(page, findings_time, page->section_lines / 2 + 1);
 
-    /* With one command on it, the path adds nothing. */
     begin_section(page, "Path");
-    if (findings->time.on_path.count > 1)
-        add_findings(page, findings_path, page->section_lines + 1);
+    add_findings(page, findings_path, page->section_lines + 1);
 
     begin_section(page, "Slowest");
     if (!must_fit_screen(page) && findings->tree.count > 1)
         add_findings(page, findings_slowest, page->section_lines);
+}
+
+static void add_races(struct summary_page *page)
+{
+    begin_section(page, "Races");
+    page->section.width = MAX(page->section.width, FINDING_WIDTH);
+    add_findings(page, findings_races, page->section_lines);
 }
 
 static void add_threads(struct summary_page *page)
@@ -446,6 +456,7 @@ static void add_sections(struct summary_page *page)
 
     add_opening(page);
     add_crashes(page);
+    add_races(page);
     add_failed_commands(page);
     add_signals(page);
     add_phases(page);
