@@ -39,6 +39,10 @@
     {.name = "lookups", .kind = OPTION_FLAG, .value = &(backend).recorder.lookups, \
      .help = "record failed stat, access and readlink calls under ptrace too"}
 
+#define STALL_OPTION(session) \
+    {.name = "stall", .kind = OPTION_DURATION, .value = &(session).target.stall, .argument = "TIME", \
+     .help = "end the run after TIME without progress"}
+
 #define LEAN_OPTION(backend) \
     {.name = "lean", .kind = OPTION_FLAG, .value = &(backend).recorder.lean, \
      .help = "record only what claims need, which is faster without root"}

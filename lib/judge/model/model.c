@@ -173,6 +173,7 @@ void model_observe(struct model *model, const struct event *event)
         lineage_watch(&model->lineage, event->checkout.path);
     lineage_observe(&model->lineage, &model->files, &model->commands, event);
     accesses_observe(&model->accesses, &model->commands, event);
+    thread_dump_observe(&model->thread_dump, event);
     project_observe(&model->project, event);
     activity_observe(&model->activity, &model->commands, event);
     redirections_observe(&model->redirections, &model->commands, event);
@@ -324,6 +325,7 @@ void model_free(struct model *model)
     commands_cleanup(&model->commands);
     activity_cleanup(&model->activity);
     redirections_cleanup(&model->redirections);
+    thread_dump_cleanup(&model->thread_dump);
     network_cleanup(&model->network);
     memory_cleanup(&model->memory);
     samples_cleanup(&model->samples);

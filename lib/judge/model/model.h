@@ -18,6 +18,7 @@
 #include "judge/model/project.h"
 #include "judge/model/redirections.h"
 #include "judge/model/samples.h"
+#include "judge/model/thread_dump.h"
 
 /* A blind spot where work went to a process that was not recorded: a daemon outside the recording, or a
  * process that survived it. The event names that process, so a `trusts` line can excuse the blind spot. */
@@ -60,6 +61,7 @@ struct model {
     struct commands commands;
     struct activity activity;
     struct redirections redirections;
+    struct thread_dump thread_dump;
     struct network network;
     struct memory memory;
     struct samples samples;
