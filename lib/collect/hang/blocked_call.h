@@ -12,6 +12,7 @@ enum call_shape {
     SHAPE_MULTIPLEX, /* poll, select or epoll_wait: any of `descriptors` */
     SHAPE_CONNECT,
     SHAPE_OPEN,
+    SHAPE_PATH, /* any other call that looks a path up */
     SHAPE_FLOCK,
     SHAPE_FCNTL,
     SHAPE_WAIT4,
@@ -38,6 +39,7 @@ struct blocked_call {
     bool compat;      /* it is a 32-bit call */
     enum call_shape shape;
     uint64_t arguments[CALL_ARGUMENT_COUNT];
+    int path_index;  /* the argument that is a path; if it is not the first, a directory comes before it */
     uint64_t sp, pc; /* 0 if it is running */
     int64_t limit;   /* the call gives up after at most this long; 0 if it never does */
     VEC(struct awaited_descriptor) descriptors;

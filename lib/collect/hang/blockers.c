@@ -57,7 +57,8 @@ void blockers_find(awaited_list *list, struct host_view *view, const struct bloc
         blockers_of_connect(list, view, call);
         break;
     case SHAPE_OPEN:
-        blockers_of_open(list, call);
+    case SHAPE_PATH:
+        blockers_of_path(list, call);
         break;
     case SHAPE_FLOCK:
     case SHAPE_FCNTL:

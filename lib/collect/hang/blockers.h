@@ -9,7 +9,7 @@ void blockers_find(awaited_list *list, struct host_view *view, const struct bloc
 /* For the descriptors that a call reads, writes or polls. */
 void blockers_of_descriptors(awaited_list *list, struct host_view *view, const struct blocked_call *call);
 void blockers_of_connect(awaited_list *list, struct host_view *view, const struct blocked_call *call);
-void blockers_of_open(awaited_list *list, const struct blocked_call *call);
+void blockers_of_path(awaited_list *list, const struct blocked_call *call);
 
 /* For flock(2) and fcntl(2). */
 void blockers_of_file_lock(awaited_list *list, struct host_view *view, const struct blocked_call *call);

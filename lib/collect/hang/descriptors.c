@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/major.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include "base/address.h"
 #include "base/fd.h"
@@ -148,24 +151,25 @@ void blockers_of_connect(awaited_list *list, struct host_view *view, const struc
     add_socket_holders(awaited, view, socket_table_unix_listener(&view->sockets, address));
 }
 
-/* The absolute path that an open was given, or NULL. */
-static char *read_opened_path(const struct blocked_call *call, bool has_directory)
+/* The absolute path that the call was given, or NULL. */
+static char *read_given_path(const struct blocked_call *call)
 {
     char given[PATH_MAX] = {0};
-    uint64_t address = call->arguments[has_directory];
-    if (call->memory < 0 || address > INT64_MAX - PATH_MAX ||
-        fd_read_at(call->memory, given, sizeof(given) - 1, (off_t)address) <= 0)
+    uint64_t address = call->arguments[call->path_index];
+
+    /* One read stops at the end of the mapping, which a string in the arguments or environment is close to. */
+    if (address > INT64_MAX - PATH_MAX || pread(call->memory, given, sizeof(given) - 1, (off_t)address) <= 0)
         return NULL;
 
-    int directory = has_directory ? (int)call->arguments[0] : AT_FDCWD;
+    int directory = call->path_index ? (int)call->arguments[0] : AT_FDCWD;
     AUTO_FREE char *name = directory == AT_FDCWD ? xstrdup("cwd") : xprintf("fd/%d", directory);
     AUTO_FREE char *base = process_link(call->tid, name);
     return path_absolute(base ?: "/", given);
 }
 
-static bool opens_for_writing(const struct blocked_call *call, bool has_directory)
+static bool opens_for_writing(const struct blocked_call *call)
 {
-    uint64_t flags = call->arguments[has_directory + 1];
+    uint64_t flags = call->arguments[call->path_index + 1];
 
     /* openat2 takes a struct open_how, which begins with the flags. */
     if (streq(call->name, "openat2"))
@@ -173,18 +177,37 @@ static bool opens_for_writing(const struct blocked_call *call, bool has_director
     return streq(call->name, "creat") || (flags & O_ACCMODE) != O_RDONLY;
 }
 
-void blockers_of_open(awaited_list *list, const struct blocked_call *call)
+/* The call may be waiting for a file system that does not answer. So only the kernel's caches are asked, and
+ * they do have a FIFO that is being opened. */
+static bool is_fifo(pid_t tid, const char *path)
 {
-    bool has_directory = starts_with(call->name, "openat");
-    AUTO_FREE char *path = read_opened_path(call, has_directory);
+    AUTO_FREE char *root_link = xprintf("/proc/%d/root", tid);
+    AUTO_CLOSE int root = open(root_link, O_PATH | O_CLOEXEC);
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_CACHED};
+    AUTO_CLOSE int file = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+    struct statx status;
+
+    return file >= 0 && statx(file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 &&
+           S_ISFIFO(status.stx_mode);
+}
+
+/* This is the kernel function in which an open of a FIFO waits, if the kernel has names for them. */
+static bool waits_for_partner(pid_t tid)
+{
+    AUTO(buf) struct buf function = {0};
+
+    process_read(tid, "wchan", &function);
+    return streq(buf_text(&function), "wait_for_partner") || streq(buf_text(&function), "fifo_open");
+}
+
+void blockers_of_path(awaited_list *list, const struct blocked_call *call)
+{
+    enum blocker_kind kind = BLOCKER_KIND_FILE;
+    char *path = read_given_path(call);
     if (!path)
         return;
 
-    /* An open that sleeps uninterruptibly is waiting for its file system, which we must not touch. */
-    AUTO_FREE char *rooted = xprintf("/proc/%d/root%s", call->tid, path);
-    struct statx status;
-    enum blocker_kind kind = BLOCKER_KIND_FILE;
-    if (call->state == 'S' && cached_status(rooted, &status) && S_ISFIFO(status.stx_mode))
-        kind = opens_for_writing(call, has_directory) ? BLOCKER_KIND_FIFO_READER : BLOCKER_KIND_FIFO_WRITER;
-    awaited_add(list, kind, TAKE(path));
+    if (call->shape == SHAPE_OPEN && (waits_for_partner(call->tid) || is_fifo(call->tid, path)))
+        kind = opens_for_writing(call) ? BLOCKER_KIND_FIFO_READER : BLOCKER_KIND_FIFO_WRITER;
+    awaited_add(list, kind, path);
 }

@@ -157,6 +157,10 @@ static unsigned plain_weight(const struct thread_dump *dump, const struct dumped
         break;
     }
 
+    /* A file that is polled is an idle device. Any other wait for a file may be for a stuck file system. */
+    if (object && blocker_kind_of(object->blocked.kind) == BLOCKER_KIND_FILE && *object->blocked.object == '/' &&
+        !strstr(facts->call, "poll") && !strstr(facts->call, "select"))
+        return WEIGHT_PEER;
     if (object)
         return object_weight(object) == WEIGHT_FUTEX && facts->limit ? WEIGHT_IDLE : object_weight(object);
     if (!facts->limit)
