@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include <elfutils/libdw.h>
+#include <elfutils/libdwfl.h>
 
 #include "base/map.h"
 #include "base/rights.h"
@@ -42,6 +42,8 @@ uint64_t binary_lookup(struct binary *binary, const char *name);
 /* Copies what the file has for an ELF address. Returns false if it has not all `size` bytes. */
 bool binary_read(struct binary *binary, uint64_t address, void *data, size_t size);
 struct bytes binary_build_id(struct binary *binary);
+/* The file as libdw has it, or NULL. libdw's addresses are ELF addresses plus `*bias`. */
+Dwfl_Module *binary_module(struct binary *binary, Dwarf_Addr *bias);
 /* The call frame information for an ELF address, or NULL. It is valid until the next call. */
 Dwarf_Frame *binary_frame(struct binary *binary, uint64_t address);
 

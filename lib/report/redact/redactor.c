@@ -86,7 +86,10 @@ static bool holds_recorded_text(const struct event *event, const struct field *f
         return false;
     if (field->kind == FIELD_DIGEST || field->kind == FIELD_BINARY)
         return false;
-    if (event->type == EVENT_END || event->type == EVENT_SYSCALL)
+    if (event->type == EVENT_END || event->type == EVENT_SYSCALL || event->type == EVENT_SNAPSHOT)
+        return false;
+    if ((event->type == EVENT_WAIT && streq(field->name, "reason")) ||
+        (event->type == EVENT_THREAD && streq(field->name, "state")))
         return false;
 
     for (size_t i = 0; i < LENGTH(keyword_fields); i++)
@@ -275,6 +278,17 @@ static void mask_digest(struct redactor *redactor, struct file_fields *file, str
     count_dropped(redactor, "digests of small files", 1);
 }
 
+/* These are only ever compared with another run's, for which a mask would be of no use. */
+static void drop_fingerprint(struct redactor *redactor, struct fingerprint_fields *fingerprint)
+{
+    if (fingerprint->size >= SMALL_FILE)
+        return;
+
+    count_dropped(redactor, "digests of small files", fingerprint->sha256.size != 0);
+    fingerprint->sha256.size = 0;
+    fingerprint->normalized.size = 0;
+}
+
 static void drop_payload(struct redactor *redactor, struct packet_fields *fields)
 {
     struct packet packet = {.data = fields->data, .length = fields->length};
@@ -336,6 +350,8 @@ static int scrub_event(struct redactor *redactor, const struct event *original)
     event.unknown_count = 0;
     if (event.type == EVENT_FILE || event.type == EVENT_ENTRY)
         mask_digest(redactor, &event.file, &mask);
+    else if (event.type == EVENT_FINGERPRINT)
+        drop_fingerprint(redactor, &event.fingerprint);
     else if (event.type == EVENT_PACKET)
         drop_payload(redactor, &event.packet);
     else if (event.type == EVENT_RUN)
