@@ -107,6 +107,28 @@ $(BUILD)/agents/installed: tests/agents/requirements.txt
 	$(@D)/bin/pip install -q --no-deps -r $<
 	@touch $@
 
+# One Python for each table in lib/collect/symbols/python_layout.c. A name that ends in t is a free-threaded build.
+PYTHON_VERSIONS := 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15
+python_build = $(if $(filter 3.9 3.10 3.11 3.12,$(1)),*_cpython,*_cp$(subst .,,$(1)))
+conda_install = micromamba create -q -y -r $(abspath $(BUILD))/pythons/cache -p $(abspath $(@D)) --override-channels -c conda-forge
+
+.PHONY: pythons
+pythons: $(PYTHON_VERSIONS:%=$(BUILD)/pythons/%/installed) $(BUILD)/pythons/py-spy/installed
+
+# micromamba locks its cache, so these take turns even with -j. Newer builds have libpython in a package of its own.
+$(BUILD)/pythons/3.%/installed:
+	@echo "Installing Python 3.$* from conda-forge into $(@D)"
+	@rm -rf $(@D)
+	@mkdir -p $(BUILD)/pythons
+	flock $(BUILD)/pythons $(conda_install) 'python=3.$(*:t=).*=$(call python_build,3.$*)' $(if $(filter 14,$*),libpython)
+	@touch $@
+
+$(BUILD)/pythons/py-spy/installed:
+	@echo "Installing py-spy from PyPI into $(@D)"
+	/usr/bin/python3 -m venv $(@D)
+	$(@D)/bin/pip install -q py-spy==0.4.4
+	@touch $@
+
 test-programs: $(UNIT_TESTS) $(WORKLOADS) $(BENCH_PROGRAMS) $(BUILD)/tests/bench/floor.bpf.o $(BUILD)/examples/backup-static
 
 $(BUILD)/tests/bench/%.bpf.o: tests/bench/%.bpf.c

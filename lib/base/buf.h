@@ -26,6 +26,18 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     for (const char *item = (list).data; (item) && (item) < (list).data + (list).size; \
          (item) += strlen(item) + 1)
 
+/* Removes the first item of a list and returns it. An empty list gives "". */
+static inline const char *list_shift(struct bytes *list)
+{
+    if (!list->size)
+        return "";
+
+    const char *item = list->data;
+    size_t size = MIN(strnlen(item, list->size) + 1, list->size);
+    *list = (struct bytes){item + size, list->size - size};
+    return item;
+}
+
 /* Empty when zeroed. `room` is the capacity, which always leaves a byte for a NUL after `size`. */
 struct buf {
     char *data;

@@ -30,8 +30,9 @@ class Tracer(typing.NamedTuple):
 
 
 TRACERS = {
-    "bare": Tracer("%s", needs_root=False),
-    "ks-run": Tracer("ks-run --backend bpf -o " + EVIDENCE + "b -- %s"),
+    "bare": Tracer("%s", workloads=EVERYDAY + STRESSING + ("python",), needs_root=False),
+    "ks-run": Tracer("ks-run --backend bpf -o " + EVIDENCE + "b -- %s", workloads=EVERYDAY + STRESSING + ("python",)),
+    "ks-profile": Tracer("ks-profile -o " + EVIDENCE + "e -- %s", workloads=("python",), needs_root=False),
     "ks-record": Tracer("ks-record --backend bpf -o " + EVIDENCE + "e -- %s"),
     "ks-run ptrace --lean": Tracer("ks-run --backend ptrace --lean -o " + EVIDENCE + "b -- %s", workloads=EVERYDAY, needs_root=False),
     "ks-run ptrace": Tracer("ks-run --backend ptrace -o " + EVIDENCE + "b -- %s", workloads=EVERYDAY, period=2, needs_root=False),
@@ -79,6 +80,11 @@ def build(tracer):
 
 def imports(tracer):
     return run_workload(tracer, " && ".join(["/usr/bin/python3 -c 'import %s'" % IMPORTS] * 3))
+
+
+def python(tracer):
+    code = "import ast, difflib, inspect; tree = ast.parse(inspect.getsource(difflib)); [ast.unparse(tree) for _ in range(60)]"
+    return run_workload(tracer, "/usr/bin/python3 -c '%s'" % code)
 
 
 def find(tracer):
@@ -164,6 +170,10 @@ def bench_build():
 
 def bench_imports():
     compare("Python importing a dozen modules, three times", imports, 45)
+
+
+def bench_python():
+    compare("Python printing a syntax tree, 60 times", python, 45)
 
 
 def bench_find():

@@ -39,7 +39,6 @@ struct location {
 
 struct python_sampler {
     struct python python;
-    enum rights rights;
     struct ranges bytecode; /* to struct python_code */
     struct map sightings;   /* from a struct python_code to the latest of its frames */
     size_t sighting_count;
@@ -54,11 +53,10 @@ struct clues {
     bool is_calling;
 };
 
-struct python_sampler *python_sampler_new(const struct python_runtime *runtime, enum rights rights)
+struct python_sampler *python_sampler_new(const struct python_runtime *runtime)
 {
     struct python_sampler *sampler = NEW(struct python_sampler);
     sampler->python.runtime = *runtime;
-    sampler->rights = rights;
     return sampler;
 }
 
@@ -248,14 +246,13 @@ static void rewind_to(const struct python_sampler *sampler, const struct python_
         stack->frames[0].line = running->line;
 }
 
-void python_sampler_read(struct python_sampler *sampler, pid_t tid, const struct frame_contents *eval,
-                         struct python_stack *stack)
+void python_sampler_read(struct python_sampler *sampler, struct remote *memory, pid_t tid,
+                         const struct frame_contents *eval, struct python_stack *stack)
 {
     if (sampler->python.codes.bytes + sampler->sighting_count * sizeof(struct sighting) > MEMORY_LIMIT)
         forget_everything(sampler);
 
-    AUTO(remote) struct remote memory = {0};
-    python_open_and_read(&sampler->python, &memory, tid, sampler->rights, stack);
+    python_read_thread(&sampler->python, memory, tid, stack);
     for (size_t i = 0; i < stack->count; i++)
         index_bytecode(sampler, stack->frames[i].code, stack->frames[i].bytecode);
     if (!stack->is_broken)
@@ -267,8 +264,8 @@ void python_sampler_read(struct python_sampler *sampler, pid_t tid, const struct
     struct python_frame running;
     gather_clues(eval, &clues);
     bool found = python_has_inline_frames(&sampler->python.runtime.layout)
-                     ? find_by_instruction(sampler, &memory, &clues, &running)
-                     : find_by_frame_object(sampler, &memory, &clues, &running);
+                     ? find_by_instruction(sampler, memory, &clues, &running)
+                     : find_by_frame_object(sampler, memory, &clues, &running);
     if (!found)
         return;
 

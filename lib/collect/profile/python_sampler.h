@@ -5,14 +5,14 @@
 
 struct python_sampler;
 
-/* For one process. Its memory is read with `rights`. */
-struct python_sampler *python_sampler_new(const struct python_runtime *runtime, enum rights rights);
+/* For one process. */
+struct python_sampler *python_sampler_new(const struct python_runtime *runtime);
 /*
  * `eval` is the sample's innermost eval frame, or NULL if the unwinder did not get that far. The frames in
  * `stack` last until the next call.
  */
-void python_sampler_read(struct python_sampler *sampler, pid_t tid, const struct frame_contents *eval,
-                         struct python_stack *stack);
+void python_sampler_read(struct python_sampler *sampler, struct remote *memory, pid_t tid,
+                         const struct frame_contents *eval, struct python_stack *stack);
 const struct python_runtime *python_sampler_runtime(const struct python_sampler *sampler);
 void python_sampler_forget_thread(struct python_sampler *sampler, pid_t tid);
 void python_sampler_free(struct python_sampler *sampler);

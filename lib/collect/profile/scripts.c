@@ -56,7 +56,7 @@ static void find_python(struct scripts *scripts, const struct unwound_sample *sa
         return;
 
     if (python_runtime_find(&runtime, sample->map, eval, 1))
-        scripts->python = python_sampler_new(&runtime, scripts->rights);
+        scripts->python = python_sampler_new(&runtime);
     else
         scripts->not_python = eval->binary;
 }
@@ -75,7 +75,9 @@ static void add_python_frames(struct scripts *scripts, struct unwound_sample *sa
     struct frame_contents contents;
     struct python_stack stack;
     bool has_contents = has_eval && unwind_to(sample->map, sample->snapshot, eval, &contents);
-    python_sampler_read(scripts->python, sample->tid, has_contents ? &contents : NULL, &stack);
+    AUTO(remote) struct remote memory = {0};
+    remote_open(&memory, sample->tid, scripts->rights);
+    python_sampler_read(scripts->python, &memory, sample->tid, has_contents ? &contents : NULL, &stack);
 
     if (stack.note) {
         scripts->partial_samples++;
@@ -116,11 +118,32 @@ static void name_generated_code(struct scripts *scripts, struct unwound_sample *
     }
 }
 
+/*
+ * With -X perf, each Python function also has a trampoline that the perf map names. That is the same frame
+ * again if its Python frames were read, and a substitute for them if they were not.
+ */
+static void use_python_trampolines(const struct scripts *scripts, struct unwound_sample *sample)
+{
+    bool has_python_frames = sample->interpreter != NULL;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < sample->count; i++) {
+        bool is_trampoline = sample->frames[i].is_generated && sample->frames[i].script;
+        if (is_trampoline)
+            sample->interpreter = python_sampler_runtime(scripts->python)->binary;
+        if (!is_trampoline || !has_python_frames)
+            sample->frames[kept++] = sample->frames[i];
+    }
+    sample->count = kept;
+}
+
 void scripts_add_frames(struct scripts *scripts, struct unwound_sample *sample)
 {
     scripts->samples++;
     add_python_frames(scripts, sample);
     name_generated_code(scripts, sample);
+    if (scripts->python)
+        use_python_trampolines(scripts, sample);
 }
 
 static void emit_names(struct frame_lists *lists, struct buf *addresses, struct event *event,
@@ -179,9 +202,9 @@ static void finish_perf_map(struct scripts *scripts, struct sink *sink, struct e
         return;
 
     bool exists = perf_map_exists(scripts->perf_map);
-    const char *cause = exists ? "its perf map does not list it" : "it wrote no perf map";
-    AUTO_FREE char *reason = xprintf("they are in code that the process generated, and %s",
-                                     perf_map_problem(scripts->perf_map) ?: cause);
+    const char *cause = exists ? "the perf map does not list it" : "there is no perf map";
+    AUTO_FREE char *reason =
+        xprintf("they are in JIT code, and %s", perf_map_problem(scripts->perf_map) ?: cause);
     note->unnamed.reason = reason;
     if (!exists)
         note->unnamed.remedy = scripts->flag_for_map ?: "have its runtime write /tmp/perf-PID.map";

@@ -1,4 +1,4 @@
-/* Parses perf maps, and the names that V8 and CPython write in them. */
+/* Parses perf maps, and the names that V8, CPython and the JVM write in them. */
 #include "collect/symbols/jit_table.h"
 
 #include <ctype.h>
@@ -66,10 +66,25 @@ static bool parse_python_name(const char *text, struct jit_function *function)
     return true;
 }
 
+/* The JVM writes "int app.Main.run(int)". As with C++, the return type and the parameters are left out. */
+static bool parse_java_name(const char *text, struct jit_function *function)
+{
+    const char *space = strchr(text, ' ');
+    if (!space || !ends_with(text, ")"))
+        return false;
+
+    size_t length = strcspn(space + 1, " (");
+    if (space[1 + length] != '(' || !memchr(space + 1, '.', length))
+        return false;
+    function->name = xmemdup(space + 1, length);
+    return true;
+}
+
 static struct jit_function *intern_function(struct jit_table *table, const char *text)
 {
     struct jit_function *function = map_make(&table->functions, bytes_of(text), sizeof(*function));
-    if (!function->name && !parse_v8_name(text, function) && !parse_python_name(text, function))
+    if (!function->name && !parse_v8_name(text, function) && !parse_python_name(text, function) &&
+        !parse_java_name(text, function))
         function->name = xstrdup(text);
     return function;
 }

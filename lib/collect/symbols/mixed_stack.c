@@ -102,7 +102,8 @@ static size_t add_python_frames(struct stack_reader *reader, pid_t tid, struct f
     AUTO(remote) struct remote memory = {0};
     struct python_stack stack;
 
-    python_open_and_read(&reader->python, &memory, tid, reader->rights, &stack);
+    remote_open(&memory, tid, reader->rights);
+    python_read_thread(&reader->python, &memory, tid, &stack);
     reader->note = stack.note;
     return mixed_stack_merge(&stack, reader->python.runtime.binary, frames, count, limit);
 }

@@ -209,6 +209,10 @@ static void read_once(struct python *python, struct remote *memory, struct pytho
     uint64_t interpreter;
     if (!begin_stack(python, stack))
         return;
+    if (memory->error) {
+        stack->note = memory->error == EACCES || memory->error == EPERM ? NOTE_NO_ACCESS : NOTE_GONE;
+        return;
+    }
     if (remote_read(memory, python->runtime.state + at[RUNTIME_INTERPRETERS], &interpreter,
                     sizeof(interpreter)) != sizeof(interpreter)) {
         stack->note = NOTE_NO_THREADS;
@@ -249,18 +253,6 @@ void python_read_thread(struct python *python, struct remote *memory, pid_t tid,
         }
         remote_forget(memory);
     }
-}
-
-void python_open_and_read(struct python *python, struct remote *memory, pid_t tid, enum rights rights,
-                          struct python_stack *stack)
-{
-    if (!begin_stack(python, stack))
-        return;
-
-    if (remote_open(memory, tid, rights))
-        python_read_thread(python, memory, tid, stack);
-    else
-        stack->note = errno == EACCES || errno == EPERM ? NOTE_NO_ACCESS : NOTE_GONE;
 }
 
 uint64_t python_thread_state(const struct python *python, pid_t tid)

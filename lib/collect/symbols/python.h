@@ -38,12 +38,10 @@ struct python {
 
 /*
  * `tid` is as our own pid namespace numbers it. A thread that runs no Python code has no frames and no note.
- * The frames and the note last until python_cleanup().
+ * If remote_open() has failed for `memory`, the note says why. The frames and the note last until
+ * python_cleanup().
  */
 void python_read_thread(struct python *python, struct remote *memory, pid_t tid, struct python_stack *stack);
-/* The same, after opening the zeroed `memory` with `rights`. If that fails, the stack has only a note. */
-void python_open_and_read(struct python *python, struct remote *memory, pid_t tid, enum rights rights,
-                          struct python_stack *stack);
 /* The same for the PyThreadState at a known address. */
 void python_read_state(struct python *python, struct remote *memory, uint64_t tstate,
                        struct python_stack *stack);

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "collect/symbols/python_lines.h"
 
-#define STRING_LENGTH_LIMIT 1024
+#define STRING_LENGTH_LIMIT 4096
 #define LINE_TABLE_LIMIT (256 * KIB)
 #define CODE_UNIT_SIZE 2
 
@@ -27,7 +27,7 @@ static void add_character(struct buf *text, uint32_t character)
 
     if (character >= ESCAPED_BYTE_BASE + FIRST_NON_ASCII && character <= ESCAPED_BYTE_BASE + UINT8_MAX)
         buf_char(text, (char)(character - ESCAPED_BYTE_BASE));
-    else if (!character || is_surrogate || character > CODE_POINT_LAST)
+    else if (is_surrogate || character > CODE_POINT_LAST)
         buf_char(text, '?');
     else if (character < FIRST_NON_ASCII)
         buf_char(text, (char)character);
@@ -35,7 +35,10 @@ static void add_character(struct buf *text, uint32_t character)
         utf8_encode(text, character);
 }
 
-/* Returns the start of a str as UTF-8, to be freed, or NULL. */
+/*
+ * Returns a str as UTF-8, to be freed, or NULL. With a corrupt length we would copy whatever follows the str
+ * into the evidence, so its only NUL must be the one after its end.
+ */
 static char *read_string(const uint16_t *at, struct remote *memory, uint64_t address)
 {
     uint64_t state =
@@ -50,17 +53,19 @@ static char *read_string(const uint16_t *at, struct remote *memory, uint64_t add
 
     char characters[STRING_LENGTH_LIMIT * sizeof(uint32_t)];
     uint64_t length = remote_word(memory, address + at[STRING_LENGTH]);
-    size_t size = MIN(length, STRING_LENGTH_LIMIT) * width;
-    if (remote_read(memory, data, characters, size) != size)
+    size_t size = (length + 1) * width;
+    if (length >= STRING_LENGTH_LIMIT || remote_read(memory, data, characters, size) != size)
         return NULL;
 
-    struct buf text = {0};
-    for (size_t i = 0; i < size; i += width) {
+    AUTO(buf) struct buf text = {0};
+    for (size_t i = 0; i <= length; i++) {
         uint32_t character = 0;
-        memcpy(&character, characters + i, width);
+        memcpy(&character, characters + i * width, width);
+        if (!character)
+            return i == length ? buf_take(&text) : NULL;
         add_character(&text, character);
     }
-    return buf_take(&text);
+    return NULL;
 }
 
 static char *read_name(struct python_code *code, const uint16_t *at, struct remote *memory, uint64_t address)

@@ -4,6 +4,7 @@
  */
 #include "collect/symbols/remote.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -19,6 +20,7 @@ bool remote_open(struct remote *remote, pid_t tid, enum rights rights)
 
     remote->fd = open(path, O_RDONLY | O_CLOEXEC);
     remote->live = remote->fd >= 0;
+    remote->error = remote->live ? 0 : errno;
     return remote->live;
 }
 

@@ -17,13 +17,14 @@
 /* When zeroed, it is a copy that has no blocks yet. */
 struct remote {
     bool live;
+    int error;         /* the errno with which remote_open() failed, or 0 */
     int fd;            /* /proc/TID/mem, if it is live */
     struct map blocks; /* from an aligned address to a block, or if it is live to a page */
 };
 
 /*
  * Opens the memory of a thread's process, which goes on running. It needs the permission to trace the
- * process. Returns false with errno set.
+ * process. After a failure, nothing can be read.
  */
 bool remote_open(struct remote *remote, pid_t tid, enum rights rights);
 /* Adds a block to a copy. One that is not aligned or not of REMOTE_BLOCK_SIZE is ignored. */

@@ -78,6 +78,18 @@ static bool names_function(const char *pattern, const char *name)
            (scope && names_function(pattern, scope + 2));
 }
 
+/* In a script, what comes before a dot is a package, a class or an enclosing function. */
+static bool names_script_function(const char *pattern, const char *name)
+{
+    const char *dot = strchr(name, '.');
+    return glob_match_word(pattern, name) || (dot && names_script_function(pattern, dot + 1));
+}
+
+static bool names_cost(const char *pattern, const struct cost *cost)
+{
+    return cost->in_script ? names_script_function(pattern, cost->name) : names_function(pattern, cost->name);
+}
+
 void judge_called(struct finding *finding, const struct claim *claim)
 {
     const struct samples *samples = &finding->model->samples;
@@ -88,7 +100,7 @@ void judge_called(struct finding *finding, const struct claim *claim)
         bool has_symbol = *cost->name != '[';
 
         if (has_symbol && strlen(cost->name) < FUNCTION_NAME_LIMIT && (!best || cost->total > best->total) &&
-            names_function(claim->word, cost->name))
+            names_cost(claim->word, cost))
             best = cost;
     }
 

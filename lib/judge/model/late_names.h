@@ -18,15 +18,3 @@ void late_names_keep(struct late_names *late, const struct event *sample);
 void late_names_apply(struct late_names *late, const struct event *names, rename_samples *rename,
                       void *context);
 void late_names_cleanup(struct late_names *late);
-
-/* Removes the first item of a list and returns it. An empty list gives "". */
-static inline const char *list_shift(struct bytes *list)
-{
-    if (!list->size)
-        return "";
-
-    const char *item = list->data;
-    size_t size = MIN(strnlen(item, list->size) + 1, list->size);
-    *list = (struct bytes){item + size, list->size - size};
-    return item;
-}

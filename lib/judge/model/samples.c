@@ -99,6 +99,7 @@ static struct cost *find_cost(struct samples *samples, struct map *table, struct
         struct cost *cost = NEW(struct cost);
         *cost = (struct cost){.name = entry->key,
                               .library = is_library ? entry->key : strchr(entry->key, '\0') + 1,
+                              .in_script = in_script,
                               .work = in_script ? WORK_OTHER : classify(entry->key, is_library)};
         entry->value = cost;
     }
@@ -254,12 +255,8 @@ costs samples_ranked(const struct map *table)
 
 char *samples_note_text(const struct event *note)
 {
-    const struct unnamed_fields *unnamed = &note->unnamed;
-    bool has_remedy = unnamed->remedy && *unnamed->remedy;
-
-    return xprintf("%" PRIu64 " samples of %s (pid %u) lack names: %s%s%s", unnamed->samples,
-                   unnamed->command, note->pid, unnamed->reason, has_remedy ? "; " : "",
-                   has_remedy ? unnamed->remedy : "");
+    return xprintf("%" PRIu64 " samples of %s (pid %u) lack names: %s", note->unnamed.samples,
+                   note->unnamed.command, note->pid, note->unnamed.reason);
 }
 
 void samples_cleanup(struct samples *samples)

@@ -18,6 +18,7 @@ struct cost {
     uint64_t self;        /* samples in which it is the innermost frame, not counting helpers */
     uint64_t total;       /* samples in which it is any frame */
     uint64_t last_sample; /* the last stack that was added to `total`, so that recursion counts once */
+    bool in_script;       /* it is a function or a file of Python, or of code that a JIT compiler made */
     enum work work;       /* WORK_OTHER if its name says nothing */
 };
 
@@ -33,7 +34,7 @@ struct samples {
      * its library, outermost first. The helpers of an interpreter are left out. */
     struct map stacks;
     VEC(struct event *)
-        notes; /* the first `unnamed` events, which say why functions of scripts are missing */
+    notes; /* the first `unnamed` events, which say why functions of scripts are missing */
     struct late_names late_names;
     uint64_t stacks_counted;
     struct buf key; /* scratch space */
@@ -44,6 +45,6 @@ void samples_observe(struct samples *samples, const struct event *event);
  * `at`. */
 costs samples_ranked(const struct map *table);
 const char *work_name(enum work work);
-/* One of `notes` as a line for people, not yet escaped. The caller frees it. */
+/* One of `notes` as a line for people, without its remedy and not yet escaped. The caller frees it. */
 char *samples_note_text(const struct event *note);
 void samples_cleanup(struct samples *samples);

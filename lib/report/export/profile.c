@@ -57,6 +57,9 @@ void profile_summary(struct buf *out, const struct samples *samples)
         AUTO_FREE char *text = samples_note_text(*note);
         buf_char(out, '\n');
         text_escape(out, bytes_of(text));
+        if (*(*note)->unnamed.remedy)
+            buf_puts(out, ";\n  ");
+        text_escape(out, bytes_of((*note)->unnamed.remedy));
         buf_char(out, '\n');
     }
 }

@@ -8,6 +8,7 @@
 
 /* A longer path is shown by its last component. */
 #define LONGEST_PATH 40
+#define SHOWN_PYTHON_FRAMES 8
 #define TELLING_ARGUMENTS 2
 
 static const char *const source_suffixes[] = {".c",  ".cc", ".cpp", ".cxx", ".m",  ".rs", ".go", ".java",
@@ -158,4 +159,29 @@ void describe_ending(struct buf *out, const struct process *process)
         buf_printf(out, "was killed by %s", show_signal(exit->signal).text);
     else
         buf_printf(out, "exited with status %s", show_count(exit->status).text);
+}
+
+/* A native frame's location ends in +OFFSET, and a Python frame's in :LINE. */
+static bool is_source_line(const char *location)
+{
+    const char *colon = strrchr(location, ':');
+    return colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
+}
+
+void describe_python_frames(struct buf *out, const struct crash_fields *crash)
+{
+    struct bytes locations = crash->locations;
+    size_t count = 0;
+
+    list_each(function, crash->stack) {
+        const char *location = list_shift(&locations);
+        if (!is_source_line(location))
+            continue;
+        if (count == SHOWN_PYTHON_FRAMES) {
+            buf_puts(out, " < ...");
+            return;
+        }
+        buf_printf(out, "%s%s (%s)", count++ ? " < " : "", function,
+                   strlen(location) > LONGEST_PATH ? path_basename(location) : location);
+    }
 }

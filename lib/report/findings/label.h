@@ -18,3 +18,5 @@ void describe_program(struct buf *out, const struct process *process);
 void describe_activity(struct buf *out, const struct model *model, enum wait_kind kind, const char *object);
 /* Appends "exited with status 2" or "was killed by SIGSEGV". The process must have ended. */
 void describe_ending(struct buf *out, const struct process *process);
+/* Appends the Python frames of a crash, as "f (a.py:3) < g (a.py:9)", or nothing if it has none. */
+void describe_python_frames(struct buf *out, const struct crash_fields *crash);

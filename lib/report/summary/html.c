@@ -151,6 +151,8 @@ static void add_crash(struct buf *out, const struct process *process, bool expan
 
     buf_puts(out, "<p class=\"soft mono\">build id ");
     buf_hex(out, (struct bytes){crash->build_id.data, MIN(crash->build_id.size, BUILD_ID_LIMIT)});
+    if (*crash->note)
+        html_element(out, "</p><p class=\"soft\">", crash->note, "");
     buf_puts(out, "</p><div class=\"scroll\"><table>");
     add_stack(out, crash);
     buf_puts(out, "</table></div></details>\n");
@@ -266,21 +268,11 @@ static void add_navigation(struct buf *out, const char *body)
     static const struct {
         const char *id, *title;
     } sections[] = {
-        {"cause", "Cause"},
-        {"verdicts", "Verdicts"},
-        {"time", "Time"},
-        {"crashes", "Crashes"},
-        {"races", "Races"},
-        {"threads", "Threads"},
-        {"signals", "Signals"},
-        {"hosts", "Hosts"},
-        {"processes", "Processes"},
-        {"files", "Files"},
-        {"flows", "Flows"},
-        {"memory", "Memory"},
-        {"cpu", "CPU"},
-        {"output", "Output"},
-        {"log", "Log"},
+        {"cause", "Cause"},       {"verdicts", "Verdicts"}, {"time", "Time"},
+        {"crashes", "Crashes"},   {"races", "Races"},       {"threads", "Threads"},
+        {"signals", "Signals"},   {"hosts", "Hosts"},       {"processes", "Processes"},
+        {"files", "Files"},       {"flows", "Flows"},       {"memory", "Memory"},
+        {"cpu", "CPU"},           {"output", "Output"},     {"log", "Log"},
         {"evidence", "Evidence"},
     };
 

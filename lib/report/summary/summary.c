@@ -6,6 +6,7 @@
 #include "evidence/stream/render.h"
 #include "judge/hang/hang.h"
 #include "report/findings/findings.h"
+#include "report/findings/label.h"
 #include "report/format.h"
 #include "report/phases.h"
 #include "report/verdicts.h"
@@ -261,7 +262,8 @@ static void add_verdicts(struct summary_page *page)
         add_verdicts_with(page, RESULT_PASS);
 }
 
-/* The processes that the section Cause names, by index: the culprit and its ancestors. The caller frees it. */
+/* The processes that the section Cause names, by index: the culprit and its ancestors. The caller frees it.
+ */
 static bool *find_blamed(const struct summary_page *page)
 {
     bool *blamed = xcalloc(page->findings->tree.count, sizeof(*blamed));
@@ -288,6 +290,13 @@ static void add_crashes(struct summary_page *page)
             buf_printf(&stack, "%s%s", stack.size ? " < " : "", function);
         add_line(page, "%s in %s (pid %u): %s", show_signal(crash->crash.signal).text,
                  path_basename(crash->crash.path), crash->pid, buf_text(&stack));
+
+        stack.size = 0;
+        describe_python_frames(&stack, &crash->crash);
+        if (stack.size)
+            add_line(page, "  in Python, %s", buf_text(&stack));
+        if (*crash->crash.note)
+            add_line(page, "  %s", crash->crash.note);
     }
 }
 
@@ -396,9 +405,22 @@ static void add_hot_functions(struct summary_page *page, const struct figures *f
     costs hot = samples_ranked(&samples->functions);
 
     begin_section(page, "CPU");
-    for (size_t i = 0; i < MIN(hot.count, limit) && hot.at[i]->self > 1; i++)
-        add_line(page, "%2.0f%% of %s in %s", 100.0 * (double)hot.at[i]->self / (double)samples->count,
-                 show_duration((int64_t)figures->cpu_time).text, hot.at[i]->name);
+    for (size_t i = 0; i < MIN(hot.count, limit) && hot.at[i]->self > 1; i++) {
+        const struct cost *cost = hot.at[i];
+        AUTO_FREE char *file =
+            cost->in_script && *cost->library != '[' ? xprintf(" (%s)", cost->library) : NULL;
+
+        add_line(page, "%2.0f%% of %s in %s%s", 100.0 * (double)cost->self / (double)samples->count,
+                 show_duration((int64_t)figures->cpu_time).text, cost->name, file ?: "");
+    }
+    for (size_t i = 0; i < MIN(samples->notes.count, limit); i++) {
+        const struct event *note = samples->notes.at[i];
+        AUTO_FREE char *text = samples_note_text(note);
+
+        add_line(page, "%s", text);
+        if (*note->unnamed.remedy)
+            add_line(page, "  %s", note->unnamed.remedy);
+    }
     free(hot.at);
 }
 
@@ -498,7 +520,8 @@ void report_text(struct buf *out, const struct report_data *report, bool colour)
 
     findings_init(&findings, report->model, &report->tail.log);
     for (size_t lines = TEXT_SECTION_LINES; lines; lines--) {
-        struct summary_page page = {.out = out, .report = report, .findings = &findings, .colour = colour, .section_lines = lines};
+        struct summary_page page = {
+            .out = out, .report = report, .findings = &findings, .colour = colour, .section_lines = lines};
 
         out->size = 0;
         add_sections(&page);
@@ -510,8 +533,11 @@ void report_text(struct buf *out, const struct report_data *report, bool colour)
 void report_sections(struct buf *out, const struct report_data *report, const char *titles)
 {
     AUTO(findings) struct findings findings;
-    struct summary_page page = {
-        .out = out, .report = report, .findings = &findings, .selected_titles = titles, .section_lines = SELECTED_SECTION_LINES};
+    struct summary_page page = {.out = out,
+                                .report = report,
+                                .findings = &findings,
+                                .selected_titles = titles,
+                                .section_lines = SELECTED_SECTION_LINES};
 
     findings_init(&findings, report->model, &report->tail.log);
     add_sections(&page);
@@ -530,8 +556,11 @@ void report_markdown(struct buf *out, const struct report_data *report)
 {
     const events *verdicts = &report->model->verdicts;
     AUTO(findings) struct findings findings;
-    struct summary_page page = {
-        .out = out, .report = report, .findings = &findings, .markdown = true, .section_lines = MARKDOWN_SECTION_LINES};
+    struct summary_page page = {.out = out,
+                                .report = report,
+                                .findings = &findings,
+                                .markdown = true,
+                                .section_lines = MARKDOWN_SECTION_LINES};
 
     findings_init(&findings, report->model, &report->tail.log);
     buf_puts(out, "## KernelSight report");

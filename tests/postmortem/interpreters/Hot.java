@@ -1,4 +1,4 @@
-// Spends most of its time in countPrimes.
+// Spends most of its time in countPrimes. With an argument, it then creates "worked" and waits for its input.
 import java.lang.management.ManagementFactory;
 
 public class Hot {
@@ -12,9 +12,13 @@ public class Hot {
         return count;
     }
 
-    public static void main(String[] arguments) {
+    public static void main(String[] arguments) throws java.io.IOException {
         long total = 0;
         while (ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() < 1e9) total += countPrimes(300000);
+        if (arguments.length > 0) {
+            new java.io.File("worked").createNewFile();
+            System.in.read();
+        }
         System.exit(total > 0 ? 0 : 1);
     }
 }

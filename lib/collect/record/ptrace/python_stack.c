@@ -28,8 +28,17 @@ uint64_t python_stack_report(struct tracer *tracer, struct traced_task *task)
 
     AUTO(remote) struct remote memory = {0};
     struct python_stack stack;
-    python_open_and_read(&python, &memory, task->tid, binaries.rights, &stack);
+    remote_open(&memory, task->tid, binaries.rights);
+    python_read_thread(&python, &memory, task->tid, &stack);
+    uint64_t state = python_thread_state(&python, task->tid);
+    if (!state)
+        return 0;
+
+    /* Start afresh, so that `memory` has all that the recorder will read, and no other thread's state. */
+    python_cleanup(&python);
+    remote_forget(&memory);
+    python_read_state(&python, &memory, state, &stack);
     map_each(page, &memory.blocks)
         send_page(tracer, task, page);
-    return python_thread_state(&python, task->tid);
+    return state;
 }

@@ -118,9 +118,8 @@ void tracker_fault(struct tracker *tracker, const struct call *call, const struc
     }
 
     struct event event = call_event(call, EVENT_CRASH);
-    event.crash = (struct crash_fields){.stack = buf_bytes(&functions), .locations = buf_bytes(&locations)};
-    if (note)
-        event.crash.note = note;
+    event.crash = (struct crash_fields){
+        .stack = buf_bytes(&functions), .locations = buf_bytes(&locations), .note = note};
     memory->crash = event_clone(&event);
 }
 
