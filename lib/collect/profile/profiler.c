@@ -191,6 +191,7 @@ static void add_user_frames(struct profiler *profiler, struct event *sample, con
     struct frame frames[MIXED_FRAME_LIMIT];
     struct unwound_sample unwound = {
         .tid = (pid_t)(sample->tid ?: sample->pid),
+        .age = host_now() - sample->time,
         .map = &process->map,
         .snapshot = &snapshot,
         .frames = frames,

@@ -12,6 +12,8 @@
 #include "collect/profile/frame_lists.h"
 #include "collect/symbols/mixed_stack.h"
 
+/* Memory is not read for an older sample, so a process whose memory is slow to read cannot hold us up for long. */
+#define AGE_LIMIT (3 * SECOND)
 #define UNNAMED_LIMIT 1000000
 #define NAMES_EVENT_SIZE (64 * KIB)
 /* A note is worth making if it is about so many samples, and so large a share of the process's. */
@@ -76,9 +78,12 @@ static void add_python_frames(struct scripts *scripts, struct unwound_sample *sa
     struct python_stack stack;
     bool has_contents = has_eval && unwind_to(sample->map, sample->snapshot, eval, &contents);
     AUTO(remote) struct remote memory = {0};
-    remote_open(&memory, sample->tid, scripts->rights);
+    if (sample->age < AGE_LIMIT)
+        remote_open(&memory, sample->tid, scripts->rights);
     python_sampler_read(scripts->python, &memory, sample->tid, has_contents ? &contents : NULL, &stack);
 
+    if (stack.note && sample->age >= AGE_LIMIT && !*python_sampler_runtime(scripts->python)->problem)
+        stack.note = "the Python stack is partial: the sample was read too late";
     if (stack.note) {
         scripts->partial_samples++;
         replace_string(&scripts->python_note, xstrdup(stack.note));

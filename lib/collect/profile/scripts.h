@@ -25,6 +25,7 @@ struct scripts {
 /* A sample whose native stack has been unwound. */
 struct unwound_sample {
     pid_t tid;
+    int64_t age; /* how long ago it was taken */
     const regions *map;
     const struct snapshot *snapshot;
     struct frame *frames;

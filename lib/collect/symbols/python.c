@@ -12,6 +12,8 @@
 #define STATE_LIMIT 16384
 /* Up to two frames that run no code can come with each one that does. */
 #define STEP_LIMIT (3 * PYTHON_FRAME_LIMIT)
+/* For the states of one thread. */
+#define MATCH_LIMIT 256
 #define ATTEMPT_LIMIT 3
 #define CODE_UNIT_SIZE 2
 
@@ -183,14 +185,17 @@ static void search_states(struct python *python, struct remote *memory, uint64_t
 {
     const uint16_t *at = python->runtime.layout.at;
     int steps = 0;
+    int matches = 0;
 
     thread->tstate = 0;
     for (; interpreter && steps < STATE_LIMIT && !stack->note; steps++) {
         uint64_t tstate = remote_word(memory, interpreter + at[INTERPRETER_THREADS]);
 
         for (; tstate && steps < STATE_LIMIT && !stack->note; steps++) {
-            if (is_state_of(at, memory, tstate, thread->own_tid))
+            if (matches < MATCH_LIMIT && is_state_of(at, memory, tstate, thread->own_tid)) {
+                matches++;
                 add_frames(python, memory, tstate, stack);
+            }
             if (stack->count && !thread->tstate)
                 thread->tstate = tstate;
             if (remote_read(memory, tstate + at[TSTATE_NEXT], &tstate, sizeof(tstate)) != sizeof(tstate))
