@@ -468,6 +468,42 @@ static void long_build(uint64_t event_count, uint64_t files)
         .type = EVENT_END, .pid = SHELL, .end = {.reason = "finished", .duration = now - START}});
 }
 
+/* A parallel build. Each job waits for a lock, and ends once seven later ones have begun. */
+static void shape_jobs(unsigned count)
+{
+    enum { PARALLEL_JOBS = 8 };
+    uint32_t running[PARALLEL_JOBS] = {0};
+
+    begin_run();
+    for (unsigned i = 0; i < count + PARALLEL_JOBS; i++) {
+        uint32_t *slot = &running[i % PARALLEL_JOBS];
+
+        if (*slot) {
+            emit((struct event){.type = EVENT_WAIT,
+                                .pid = *slot,
+                                .wait = {.reason = "lock", .duration = STEP, .object = "/work/lock"}});
+            finish(*slot, 0);
+        }
+        *slot = i < count ? spawn(SHELL, "/usr/bin/cc", text("src/unit%u.c", i)) : 0;
+    }
+    end_run();
+}
+
+/* Each process starts the next, and the last one fails. */
+static void shape_nested(unsigned count)
+{
+    uint32_t pid = SHELL;
+
+    begin_run();
+    for (unsigned i = 0; i < count; i++)
+        pid = spawn(pid, "/usr/bin/make", text("level%u", i + 1));
+    for (unsigned i = 0; i < count; i++)
+        finish(pid - i, 2);
+    finish(SHELL, 2);
+    emit((struct event){
+        .type = EVENT_END, .pid = SHELL, .end = {.reason = "finished", .status = 2, .duration = now - START}});
+}
+
 static const struct shape {
     const char *name;
     void (*write)(unsigned count);
@@ -478,6 +514,7 @@ static const struct shape {
     {.name = "swaps", .write = shape_swaps},     {.name = "wide", .write = shape_wide},
     {.name = "deep", .write = shape_deep},       {.name = "tests", .write = shape_tests},
     {.name = "peers", .write = shape_peers},     {.name = "host", .write = shape_host},
+    {.name = "jobs", .write = shape_jobs},       {.name = "nested", .write = shape_nested},
 };
 
 static const struct shape *find_shape(const char *name)

@@ -52,9 +52,24 @@ record_failing_run() {
 @test "the HTML page can be searched and zoomed, with the mouse and with keys" {
     needs_root
     ks-run -o r.ksb -F 999 -- sh -c "mkdir -p out/deep few; for i in \$(seq 40); do : >out/deep/part\$i.o; done; : >few/notes
-        sleep 0.5; $WORKLOADS/spin; ls /no/such" >/dev/null 2>&1 || true
+        sleep 0.5; $WORKLOADS/spin 200; ls /no/such" >/dev/null 2>&1 || true
     ks-report -o report.html r.ksb
     python3 "$SUPPORT/page_checks.py" interactive report.html 3>&-
+}
+
+@test "the HTML page of 50,000 processes finds any of them, and makes elements only for those in view" {
+    "$BUILD/tests/bench/generate" jobs 50000 | ks-report -o report.html
+    python3 "$SUPPORT/page_checks.py" large report.html 3>&-
+}
+
+@test "the HTML page lists a few edited sources beside more built files than it has room for" {
+    needs_root
+    mkdir -p src node_modules/a
+    ks-run -o r.ksb -- sh -c 'seq 6000 | sed s,^,node_modules/a/, | xargs touch; : >src/zz.c'
+    ks-report -o report.html r.ksb
+    contains "$(cat report.html)" '<code>node_modules/a/</code> <span class="soft">6,000 files'
+    contains "$(cat report.html)" '5,500 more, not listed'
+    contains "$(sed '/class="fold"/q' report.html)" 'src/zz.c'
 }
 
 @test "ks-report plots a host with its signals" {

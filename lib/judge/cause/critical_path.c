@@ -78,12 +78,12 @@ static bool was_busy(const struct process_node *node, int64_t from, int64_t to)
     return 2 * work(node, from, to) > (double)(to - from);
 }
 
-static bool mostly_waited_for_pipe(const struct process_node *node)
+static bool mostly_waited_for_requests(const struct process_node *node)
 {
     double total = 0;
 
     vec_each(wait, &node->activity->waits)
-        if (wait->kind == WAIT_KIND_PIPE)
+        if (wait->kind == WAIT_KIND_PIPE || wait->kind == WAIT_KIND_CLIENT)
             total += (double)wait->amount;
     return !node->children.count && 2 * total > (double)(node->ended - node->began);
 }
@@ -147,7 +147,7 @@ static const struct process_node *latest_child(const struct walk *walk, struct v
 static bool is_bystander(const struct visit *visit, const struct process_node *child)
 {
     bool in_pipeline = process_node_upstream(child) || process_node_downstream(child);
-    bool was_dismissed = child->activity->killed || (!in_pipeline && mostly_waited_for_pipe(child));
+    bool was_dismissed = child->activity->killed || (!in_pipeline && mostly_waited_for_requests(child));
     int64_t dismissed = MIN(child->activity->killed ?: child->ended, child->ended);
 
     if (was_dismissed && visit->by_end.count > 1) {

@@ -162,7 +162,7 @@ static const char *why_stopped(const struct model *model)
 {
     switch (end_reason_of(model->end->end.reason)) {
     case END_REASON_TIMEOUT:
-        return "reached its timeout";
+        return model->end->end.stalled ? "stalled" : "reached its timeout";
     case END_REASON_ENFORCED:
         return "was killed for breaking a claim";
     default:

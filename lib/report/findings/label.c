@@ -132,6 +132,7 @@ void describe_activity(struct buf *out, const struct model *model, enum wait_kin
         [WAIT_KIND_CHILD] = {.alone = "waited for a child"},
         [WAIT_KIND_PIPE] = {.alone = "waited for a pipe", .before_object = "waited for the pipe"},
         [WAIT_KIND_PEER] = {.alone = "waited for a socket", .before_object = "waited for"},
+        [WAIT_KIND_CLIENT] = {.alone = "waited for a client", .before_object = "waited for a client on"},
         [WAIT_KIND_LOCK] = {.alone = "waited for a lock", .before_object = "waited for the lock on"},
         [WAIT_KIND_SLEEP] = {.alone = "slept"},
         [WAIT_KIND_TERMINAL] = {.alone = "waited for the terminal"},

@@ -198,7 +198,7 @@ static const char *describe_end_reason(const struct end_fields *end)
     case END_REASON_FINISHED:
         return "";
     case END_REASON_TIMEOUT:
-        return " It reached its timeout.";
+        return end->stalled ? " It had stalled." : " It reached its timeout.";
     case END_REASON_ENFORCED:
         return " It broke a claim that was enforced.";
     default:

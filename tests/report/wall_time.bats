@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# The critical path and the account of wall time. Known sleeps are the truth.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/../support/common.bash"
+
+record() {
+    needs_root
+    ks-run -o r.ksb --timeout 1m -- "$@" >/dev/null 3>&-
+}
+
+# The arguments of the sleeps on the critical path, in order.
+sleeps_on_path() {
+    ks-report --wall-time "${1:-r.ksb}" | sed '1,/^Critical path/d' | awk '$4 == "sleep" { print $5 }' | uniq | xargs
+}
+
+@test "the critical path of make -j follows the prerequisites that ended last" {
+    printf '%b\n' 'all: second short' '\tsleep 0.13' 'second: first' '\tsleep 0.52' 'first:' '\tsleep 0.51' 'short:' '\tsleep 0.01' >Makefile
+    record make -j3
+    same "$(sleeps_on_path)" '0.51 0.52 0.13'
+}
+
+@test "the steps of the critical path add up to the run's wall time" {
+    record sh -c 'sleep 0.1 & sleep 0.2 | cat; wait; ls'
+    total=$(ks-report --wall-time r.ksb | sed '1,/^Critical path/d' | awk '{ end = $1 + $2; if ($1 > last + 0.002 || $1 < last - 0.002) exit 1; last = end } END { print end }')
+    same "$(query r.ksb "map(select(.type == \"end\"))[0].duration / 1e9 - $total | fabs < 0.1 * $total + 0.5")" true
+    same "$(awk -v total="$total" 'BEGIN { print (total >= 0.2) }')" 1
+}
+
+@test "a pipeline's time goes to the command that the others waited for" {
+    record sh -c 'sleep 1.1 | cat | sort'
+    same "$(sleeps_on_path)" 1.1
+    [[ $(ks-report r.ksb | head -n 1) == 'Time  '*': sleep slept' ]]
+}
+
+@test "a background job that is killed at the end is not on the path, and one that is left running is" {
+    record bash -c 'sleep 600 & sleep 0.6; kill $!; wait; sleep 0.7 & exit 0'
+    same "$(sleeps_on_path)" '0.6 0.7'
+}
+
+@test "a child that ran beside its parent's own waiting is not on the path" {
+    record python3 -c 'import subprocess, time; child = subprocess.Popen(["sleep", "0.5"]); time.sleep(2); child.wait()'
+    same "$(sleeps_on_path)" ''
+}
+
+@test "a child that releases its parent through a pipe is on the path before it ends" {
+    record python3 -c 'import subprocess as s
+first = s.Popen(["sh", "-c", "sleep 0.6; echo; read -r line"], stdin=s.PIPE, stdout=s.PIPE)
+first.stdout.readline()
+s.run(["sleep", "0.7"])
+first.kill()'
+    same "$(sleeps_on_path)" '0.6 0.7'
+}
+
+@test "the time is said to have gone to the peer for which a command waited" {
+    background python3 -c 'import socket, time
+server = socket.create_server(("127.0.0.1", 0))
+print(server.getsockname()[1], flush=True)
+client, _ = server.accept()
+client.recv(1000)
+time.sleep(1.5)
+client.sendall(b"HTTP/1.0 200 OK\r\n\r\n")' >port
+    eventually test -s port
+    record sh -c "curl -s 127.0.0.1:$(cat port); ls"
+    wanted="curl waited for 127.0.0.1:$(cat port)"
+    [[ $(ks-report r.ksb | head -n 1) == "Time      "*" s of "*" s: $wanted" ]]
+    contains "$(ks-ask 'Why did it take so long?' r.ksb | head -n 1)" "$wanted"
+    contains "$(ks-prompt r.ksb | sed -n 6p)" "$wanted"
+}
+
+@test "evidence without waits has a path, and says that the time is not accounted for" {
+    record sh -c 'sleep 0.6; sleep 0.5'
+    ks-cat -t collector,run,end,fork,exec,exit -o old.ksb r.ksb
+    same "$(sleeps_on_path old.ksb)" '0.6 0.5'
+    contains "$(ks-report old.ksb)" '(100%) is not accounted for'
+}
+
+@test "an imported log without times gets no made-up account" {
+    strace -f -o log sh -c 'sleep 0.01; ls' >/dev/null 3>&-
+    ks-record --import log -o r.ksb
+    run -0 ks-report --wall-time r.ksb
+    same "$output" 'The log has no exact times, so the wall time cannot be accounted for.'
+    same "$(ks-report r.ksb | head -c 3)" Run
+}
+
+@test "an attached recording accounts for a process that was already waiting" {
+    needs_root
+    background sleep 600
+    ks-record -p "$PID" --timeout 1.5 -o r.ksb
+    contains "$(ks-report r.ksb | head -n 1)" slept
+}
+
+@test "a stream that is cut still has a path" {
+    "$BUILD/tests/bench/generate" jobs 20000 >whole.kse
+    head -c "$(($(wc -c <whole.kse) / 2))" whole.kse >cut.kse
+    run -3 --separate-stderr ks-report --wall-time cut.kse
+    contains "$output" 'cc waited for the lock on lock'
+}
