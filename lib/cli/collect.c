@@ -35,7 +35,8 @@ void collect_report(const struct session_options *options, const struct ending *
         notice("%s: %s", options->target.command.at[0], strerror(ending->exec_errno));
     if (ending->stalled)
         notice("the %s was stopped after %s without progress",
-               options->target.command.count ? "command" : "recording", show_duration(options->target.stall).text);
+               options->target.command.count ? "command" : "recording",
+               show_duration(options->target.stall).text);
     else if (options->target.command.count && end_reason_of(ending->reason) == END_REASON_TIMEOUT)
         notice("the command was stopped at the timeout of %s", show_duration(options->target.timeout).text);
     if (options->target.command.count && ending->survivors)

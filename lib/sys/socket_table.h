@@ -6,8 +6,8 @@
 #include "base/map.h"
 
 struct listed_socket {
-    uint64_t inode;  /* 0 for a connection that has not been accepted, or that no process has any more */
-    char *local;     /* addresses as events give them; "" if there is none */
+    uint64_t inode; /* 0 for a connection that has not been accepted, or that no process has any more */
+    char *local;    /* addresses as events give them; "" if there is none */
     char *remote;
     bool listening, connecting;
     uint64_t unread; /* bytes that wait to be read; for a listener, connections to be accepted */

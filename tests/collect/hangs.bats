@@ -334,6 +334,18 @@ PYTHON
     contains "$(report_of r.ksb)" "$(line_of smashed)"
 }
 
+@test "a file system that does not answer is named, and does not hang the recorder" {
+    needs_root
+    mkdir dead
+    for backend in bpf ptrace; do
+        run -143 unshare --mount sh -c 'exec 7<>/dev/fuse
+            mount -i -t fuse -o fd=7,rootmode=40000,user_id=0,group_id=0 none dead
+            exec timeout -s KILL 60 ks-run -o r.ksb --backend "$0" --stall 1s -- sh -c "stat dead/a & cat dead/b"' "$backend"
+        contains "$(report_of r.ksb)" 'waits in openat for dead/b, uninterruptibly'
+        contains "$(ks-report --threads r.ksb)" 'waits in statx for dead/a'
+    done
+}
+
 @test "under sudo, a holder that belongs to root is named, and not examined" {
     open_to_nobody
     background sh -c 'exec 9>build.lock; flock 9; exec sleep 555'

@@ -1,4 +1,5 @@
-/* Hangs in the way that its argument names. The line at which each way blocks ends with a comment that says so. */
+/* Hangs in the way that its argument names. The line at which each way blocks ends with a comment that says
+ * so. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -191,12 +192,12 @@ static const struct {
     const char *name;
     void (*hang)(void);
 } ways[] = {
-    {.name = "mutex", .hang = mutex_cycle},      {.name = "abandoned", .hang = abandoned_mutex},
-    {.name = "rwlock", .hang = rwlock},          {.name = "wakeup", .hang = lost_wakeup},
-    {.name = "full", .hang = full_pipe},         {.name = "unclosed", .hang = unclosed_pipe},
-    {.name = "record", .hang = record_lock},     {.name = "unix", .hang = unix_socket},
-    {.name = "fifo", .hang = fifo},              {.name = "spin", .hang = spin},
-    {.name = "stopped", .hang = stopped},        {.name = "churn", .hang = churn},
+    {.name = "mutex", .hang = mutex_cycle},  {.name = "abandoned", .hang = abandoned_mutex},
+    {.name = "rwlock", .hang = rwlock},      {.name = "wakeup", .hang = lost_wakeup},
+    {.name = "full", .hang = full_pipe},     {.name = "unclosed", .hang = unclosed_pipe},
+    {.name = "record", .hang = record_lock}, {.name = "unix", .hang = unix_socket},
+    {.name = "fifo", .hang = fifo},          {.name = "spin", .hang = spin},
+    {.name = "stopped", .hang = stopped},    {.name = "churn", .hang = churn},
     {.name = "smashed", .hang = smashed},
 };
 

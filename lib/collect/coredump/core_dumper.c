@@ -129,7 +129,9 @@ static int start_helper(struct core_dumper *dumper, const struct scope *scope, c
     recv(channel[0], &error, sizeof(error), 0);
     close(channel[0]);
     errno = error;
-    return error ? fail_errno("cannot trace the command for --core, which needs the eBPF or the ptrace backend") : 0;
+    return error
+               ? fail_errno("cannot trace the command for --core, which needs the eBPF or the ptrace backend")
+               : 0;
 }
 
 static struct collector *start(const struct scope *scope, struct timeline *timeline, const void *options)

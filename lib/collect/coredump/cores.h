@@ -17,8 +17,8 @@ int cores_init(struct cores *cores);
 bool cores_is_complete(const struct cores *cores, size_t slot);
 void cores_cleanup(struct cores *cores);
 
-/* For the tracer of a thread that has stopped for a signal. If that is a crash which will kill the process, this
- * stops its other threads and takes its core. */
+/* For the tracer of a thread that has stopped for a signal. If that is a crash which will kill the process,
+ * this stops its other threads and takes its core. */
 void cores_take_at_signal(const struct cores *cores, pid_t tid, int signal, enum rights rights);
 
 struct core_file {
@@ -28,6 +28,7 @@ struct core_file {
 
 typedef VEC(struct core_file) core_files;
 
-/* If there is a file left for the process, this appends a descriptor of it, which lasts longer than `cores`. */
+/* If there is a file left for the process, this appends a descriptor of it, which lasts longer than `cores`.
+ */
 void cores_reserve(const struct cores *cores, pid_t pid, core_files *reserved);
 void core_files_cleanup(core_files *files);

@@ -42,7 +42,8 @@ static void add_note(struct buf *notes, uint32_t type, const void *data, size_t 
 
 static void add_thread_notes(struct buf *notes, const struct held_thread *thread, int signal)
 {
-    struct elf_prstatus status = {.pr_info.si_signo = signal, .pr_cursig = (short)signal, .pr_pid = thread->tid};
+    struct elf_prstatus status = {
+        .pr_info.si_signo = signal, .pr_cursig = (short)signal, .pr_pid = thread->tid};
     if (!thread->stopped)
         return;
 

@@ -181,7 +181,8 @@ static void emit_thread(struct examiner *examiner, const struct captured_process
     sink_emit(examiner->sink, &event);
 }
 
-static void emit_blocked(struct examiner *examiner, const struct blocked_call *call, const struct awaited *awaited)
+static void emit_blocked(struct examiner *examiner, const struct blocked_call *call,
+                         const struct awaited *awaited)
 {
     struct event event = event_of_thread(EVENT_BLOCKED, call);
     AUTO(buf) struct buf holders = {0};
@@ -201,7 +202,8 @@ static void emit_blocked(struct examiner *examiner, const struct blocked_call *c
 }
 
 /* Appends to the capture's processes, which moves them. */
-static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, int memory, bool *polls_checked)
+static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, int memory,
+                           bool *polls_checked)
 {
     struct hang_capture *capture = examiner->capture;
     struct captured_process *process = &capture->processes.at[index];
@@ -217,7 +219,8 @@ static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, i
         return;
 
     blockers_find(&objects, &examiner->view, &call);
-    bool only_sleeps = call.shape == SHAPE_SLEEP || (call.shape == SHAPE_MULTIPLEX && call.limit && !objects.count);
+    bool only_sleeps =
+        call.shape == SHAPE_SLEEP || (call.shape == SHAPE_MULTIPLEX && call.limit && !objects.count);
     if (only_sleeps && call.limit <= POLLING_INTERVAL_LIMIT && !*polls_checked) {
         blockers_of_polled_locks(&objects, &examiner->view, &call);
         *polls_checked = true;
@@ -295,8 +298,8 @@ static void examine_all(struct hang_capture *capture, struct sink *sink)
 }
 
 /* The threads of one process follow each other in `held`, from `*next` on. */
-static void copy_process(struct hang_capture *capture, struct captured_process *process, const held_threads *held,
-                         size_t *next)
+static void copy_process(struct hang_capture *capture, struct captured_process *process,
+                         const held_threads *held, size_t *next)
 {
     held_threads own = {0};
 
@@ -305,6 +308,17 @@ static void copy_process(struct hang_capture *capture, struct captured_process *
     *next += own.count;
     if (host_now() < capture->deadline)
         thread_stacks_copy(capture, process, &own);
+}
+
+/* The process may have started a set-user-id program since it was examined. Once it is stopped, it cannot. */
+static bool may_dump(const struct hang_capture *capture, pid_t pid, const held_threads *threads)
+{
+    AUTO_CLOSE int memory = process_open_memory(pid, capture->binaries.rights);
+    bool any_stopped = false;
+
+    vec_each(thread, threads)
+        any_stopped |= thread->stopped;
+    return memory >= 0 && any_stopped;
 }
 
 static void write_cores(const struct hang_capture *capture, const held_threads *held)
@@ -318,7 +332,7 @@ static void write_cores(const struct hang_capture *capture, const held_threads *
         held_threads own = {.at = held->at + next, .count = process->threads.count};
         next += own.count;
         vec_each(core, &capture->cores)
-            if (core->pid == process->pid && own.count)
+            if (core->pid == process->pid && may_dump(capture, process->pid, &own))
                 core_dump(process->pid, &own, &(siginfo_t){0}, core->fd);
     }
 }
@@ -348,7 +362,8 @@ static void take_snapshot(struct job *job, void *context)
 
 struct job *hang_capture_start(struct hang_capture *capture)
 {
-    return job_start((struct job_plan){.run = take_snapshot, .release = hang_capture_free, .context = capture});
+    return job_start(
+        (struct job_plan){.run = take_snapshot, .release = hang_capture_free, .context = capture});
 }
 
 void hang_capture_free(void *context)

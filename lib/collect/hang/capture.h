@@ -11,9 +11,9 @@ struct captured_thread {
     pid_t tid;
     uint64_t futex; /* the address of the lock that it waits for, or 0 */
 
-    struct snapshot snapshot; /* its program counter is 0 if nothing is known */
-    struct buf stack;         /* what `snapshot` borrows */
-    bool has_registers;       /* all of them, and not only the two that /proc shows */
+    struct snapshot snapshot;          /* its program counter is 0 if nothing is known */
+    struct buf stack;                  /* what `snapshot` borrows */
+    bool has_registers;                /* all of them, and not only the two that /proc shows */
     struct python_stack *python_stack; /* NULL if its process has no interpreter */
 };
 
@@ -42,8 +42,8 @@ struct hang_capture {
     size_t thread_count, outside_count, stack_bytes;
 };
 
-/* Starts a job that emits the `snapshot`, `thread` and `blocked` events. It pauses when it has everything, and
- * keeps the threads stopped until it is ended. */
+/* Starts a job that emits the `snapshot`, `thread` and `blocked` events. It pauses when it has everything,
+ * and keeps the threads stopped until it is ended. */
 struct job *hang_capture_start(struct hang_capture *capture);
 /* It takes a struct hang_capture, as the `release` of a job does. */
 void hang_capture_free(void *context);

@@ -157,7 +157,8 @@ static char *read_given_path(const struct blocked_call *call)
     char given[PATH_MAX] = {0};
     uint64_t address = call->arguments[call->path_index];
 
-    /* One read stops at the end of the mapping, which a string in the arguments or environment is close to. */
+    /* One read stops at the end of the mapping, which a string in the arguments or environment is close to.
+     */
     if (address > INT64_MAX - PATH_MAX || pread(call->memory, given, sizeof(given) - 1, (off_t)address) <= 0)
         return NULL;
 

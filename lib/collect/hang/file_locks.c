@@ -91,7 +91,8 @@ void blockers_of_file_lock(awaited_list *list, struct host_view *view, const str
     struct awaited *awaited = awaited_add(list, BLOCKER_KIND_FILE_LOCK, path);
     struct lock_range wanted = wanted_lock(call);
 
-    /* A POSIX lock belongs to a process. The others belong to an open file, so a process can wait for its own. */
+    /* A POSIX lock belongs to a process. The others belong to an open file, so a process can wait for its
+     * own. */
     bool own_locks_conflict = call->shape == SHAPE_FLOCK || command == F_OFD_SETLKW;
     vec_each(opener, open_files_find(&view->files, path)) {
         bool is_own = opener->pid == call->pid && (!own_locks_conflict || opener->fd == fd);

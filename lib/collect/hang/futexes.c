@@ -3,10 +3,11 @@
  *
  * The kernel knows an owner only for futexes with priority inheritance. But the C library's mutexes and
  * read-write locks store their owner's id next to the futex, and pthread_join() waits on the thread's id
- * itself. Nothing marks these, so memory is taken for one only if every field fits and the call is the one that
- * the C library would make. Their layouts are fixed by the ABI, and come from our own <pthread.h>.
+ * itself. Nothing marks these, so memory is taken for one only if every field fits and the call is the one
+ * that the C library would make. Their layouts are fixed by the ABI, and come from our own <pthread.h>.
  *
- * Semaphores, condition variables and the locks of Python, Rust, Go and Java store no owner that is a thread id.
+ * Semaphores, condition variables and the locks of Python, Rust, Go and Java store no owner that is a thread
+ * id.
  */
 #include "collect/hang/blockers.h"
 
@@ -43,8 +44,8 @@ static pid_t find_thread(const struct blocked_call *call, uint32_t inner)
     return 0;
 }
 
-/* An owner that is no thread of the process has ended, or is in the parent that forked while it held the lock.
- * If the lock is in shared memory, it can be in any process. */
+/* An owner that is no thread of the process has ended, or is in the parent that forked while it held the
+ * lock. If the lock is in shared memory, it can be in any process. */
 static void add_owned(awaited_list *list, const struct blocked_call *call, enum blocker_kind kind,
                       uint64_t address, uint32_t inner)
 {
@@ -70,10 +71,12 @@ static uint32_t mutex_owner(const struct blocked_call *call, uint64_t address, u
     /* The futex of a robust mutex holds the owner's id as well. */
     uint32_t owner = (uint32_t)mutex.__data.__owner;
     bool is_locked = expected == MUTEX_CONTENDED || expected == (owner | FUTEX_WAITERS);
-    bool may_count = (mutex.__data.__kind & MUTEX_TYPE_MASK) == PTHREAD_MUTEX_RECURSIVE || expected & FUTEX_WAITERS;
+    bool may_count =
+        (mutex.__data.__kind & MUTEX_TYPE_MASK) == PTHREAD_MUTEX_RECURSIVE || expected & FUTEX_WAITERS;
 
     if (!is_locked || owner > PID_LIMIT || mutex.__data.__kind & ~MUTEX_KIND_MASK ||
-        (mutex.__data.__count && !may_count) || !mutex.__data.__nusers || mutex.__data.__nusers > MUTEX_USER_LIMIT)
+        (mutex.__data.__count && !may_count) || !mutex.__data.__nusers ||
+        mutex.__data.__nusers > MUTEX_USER_LIMIT)
         return 0;
     return owner;
 }
@@ -111,7 +114,8 @@ void blockers_of_futex(awaited_list *list, const struct blocked_call *call)
     }
 
     /* A mutex is waited for with FUTEX_WAIT_BITSET only by the functions that take a time limit. */
-    if (!call->compat && (command == FUTEX_WAIT || call->limit) && (owner = mutex_owner(call, address, expected))) {
+    if (!call->compat && (command == FUTEX_WAIT || call->limit) &&
+        (owner = mutex_owner(call, address, expected))) {
         add_owned(list, call, BLOCKER_KIND_MUTEX, address, owner);
         return;
     }

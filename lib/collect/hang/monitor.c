@@ -77,7 +77,8 @@ void hang_monitor_sample(struct hang_monitor *monitor, const pids *members)
 bool hang_monitor_has_stalled(const struct hang_monitor *monitor, int64_t time)
 {
     const struct progress *progress = &monitor->progress;
-    return monitor->options.stall && MIN(time, progress->polled_at) - progress->last >= monitor->options.stall;
+    return monitor->options.stall &&
+           MIN(time, progress->polled_at) - progress->last >= monitor->options.stall;
 }
 
 static void end_sampling(struct hang_monitor *monitor)
@@ -93,7 +94,8 @@ enum snapshot_phase hang_monitor_phase(const struct hang_monitor *monitor)
     return monitor->phase;
 }
 
-/* Of a cancelled run's grace period, capturing may use the first half, and resolving the third quarter too. */
+/* Of a cancelled run's grace period, capturing may use the first half, and resolving the third quarter too.
+ */
 static int64_t phase_deadline(const struct hang_monitor *monitor)
 {
     int64_t quarters = monitor->phase == SNAPSHOT_RESOLVING ? 3 : 2;

@@ -1,6 +1,7 @@
 /*
  * Watches what the processes of a session wait for: it samples their waits, notices a stall, and takes
- * snapshots of their threads. Every function is called on the session's drain thread, and none waits for long.
+ * snapshots of their threads. Every function is called on the session's drain thread, and none waits for
+ * long.
  */
 #pragma once
 

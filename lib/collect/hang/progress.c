@@ -1,7 +1,7 @@
 /*
- * Ending an honest run is worse than missing a stall, which --timeout still catches. So whatever might be work
- * counts as progress. Only what a polling loop does is left out: running a command or reading a part of a file
- * for a second time, and the little CPU time that timers and idle runtimes use.
+ * Ending an honest run is worse than missing a stall, which --timeout still catches. So whatever might be
+ * work counts as progress. Only what a polling loop does is left out: running a command or reading a part of
+ * a file for a second time, and the little CPU time that timers and idle runtimes use.
  */
 #include "collect/hang/progress.h"
 

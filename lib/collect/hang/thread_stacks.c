@@ -18,23 +18,29 @@
 
 /* Copying. */
 
+/* Another path to a mapped file, in case it has been removed or is in another mount namespace; or NULL. Only
+ * root can use map_files. The other way leads through names that the process can change, so root must not
+ * take it. */
+static char *other_path_of(pid_t tid, const struct mapping *mapping)
+{
+    if (geteuid() == 0)
+        return xprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
+    if (!mapping->removed)
+        return xprintf("/proc/%d/root%s", tid, mapping->path);
+
+    AUTO_FREE char *program = process_link(tid, "exe");
+    AUTO_FREE char *removed = xprintf("%s (deleted)", mapping->path);
+    return program && streq(program, removed) ? xprintf("/proc/%d/exe", tid) : NULL;
+}
+
 static struct binary *binary_of(struct hang_capture *capture, pid_t tid, const struct mapping *mapping)
 {
     if (!mapping->inode && !streq(mapping->path, "[vdso]"))
         return NULL;
 
-    /* This finds the file in another mount namespace as well, and a program even after it has been removed. */
-    AUTO_FREE char *program = process_link(tid, "exe");
-    bool is_program = program && starts_with(program, mapping->path) &&
-                      streq(program + strlen(mapping->path), mapping->removed ? " (deleted)" : "");
-    AUTO_FREE char *fallback =
-        is_program ? xprintf("/proc/%d/exe", tid) : xprintf("/proc/%d/root%s", tid, mapping->path);
+    AUTO_FREE char *fallback = other_path_of(tid, mapping);
     struct binary_id id = {
-        .path = mapping->path,
-        .device = mapping->device,
-        .inode = mapping->inode,
-        .fallback = is_program || !mapping->removed ? fallback : NULL,
-    };
+        .path = mapping->path, .device = mapping->device, .inode = mapping->inode, .fallback = fallback};
     return binaries_get(&capture->binaries, &id);
 }
 
@@ -45,7 +51,8 @@ static void note_mappings(struct hang_capture *capture, struct captured_process 
     uint64_t inode = 0;
 
     vec_each(mapping, all) {
-        bool continues = mapping->inode ? mapping->inode == inode : mapping->start == file.end && !*mapping->path;
+        bool continues =
+            mapping->inode ? mapping->inode == inode : mapping->start == file.end && !*mapping->path;
         if (!continues) {
             if (file.binary)
                 vec_push(&process->files, file);
@@ -71,7 +78,8 @@ static void copy_stack(struct hang_capture *capture, struct captured_thread *thr
 
     vec_each(mapping, all)
         if (sp >= mapping->start && sp < mapping->end)
-            size = MIN(mapping->end - sp, capture->stack_bytes < TOTAL_STACK_LIMIT ? STACK_LIMIT : SHORT_STACK_LIMIT);
+            size = MIN(mapping->end - sp,
+                       capture->stack_bytes < TOTAL_STACK_LIMIT ? STACK_LIMIT : SHORT_STACK_LIMIT);
 
     ssize_t copied = pread(memory, buf_reserve(&thread->stack, size), size, (off_t)sp);
     thread->stack.size = (size_t)MAX(copied, 0);
@@ -100,7 +108,8 @@ static void copy_script_frames(const struct hang_capture *capture, struct captur
     }
 }
 
-void thread_stacks_copy(struct hang_capture *capture, struct captured_process *process, const held_threads *held)
+void thread_stacks_copy(struct hang_capture *capture, struct captured_process *process,
+                        const held_threads *held)
 {
     AUTO_CLOSE int memory = process_open_memory(process->pid, capture->binaries.rights);
     AUTO(mappings) mappings all = {0};
@@ -134,7 +143,8 @@ static void stack_lists_cleanup(struct stack_lists *lists)
     buf_cleanup(&lists->libraries);
 }
 
-static void add_entry(struct stack_lists *lists, const char *function, const char *source, const char *library)
+static void add_entry(struct stack_lists *lists, const char *function, const char *source,
+                      const char *library)
 {
     buf_item(&lists->functions, function);
     buf_item(&lists->sources, source ?: "");
@@ -170,7 +180,8 @@ static size_t find_frames(const struct captured_process *process, const struct c
     if (process->code.count && thread->snapshot.registers[REGISTER_PC])
         count = unwind(&process->code, &thread->snapshot, frames, FRAME_LIMIT);
     if (thread->python_stack)
-        count = mixed_stack_merge(thread->python_stack, process->python.runtime.binary, frames, count, FRAME_LIMIT);
+        count = mixed_stack_merge(thread->python_stack, process->python.runtime.binary, frames, count,
+                                  FRAME_LIMIT);
 
     for (size_t i = 0; process->perf_map && i < count; i++)
         if (frames[i].is_generated)
@@ -183,7 +194,8 @@ static char *find_variable(const struct captured_process *process, uint64_t addr
     uint64_t base;
 
     vec_each(file, &process->files)
-        if (address >= file->start && address < file->end && binary_address(file->binary, file->offset, &base))
+        if (address >= file->start && address < file->end &&
+            binary_address(file->binary, file->offset, &base))
             return source_variable_at(file->binary, base + address - file->start);
     return NULL;
 }

@@ -1,9 +1,10 @@
 /*
  * A profiler of wall time. A process that is blocked at a sample, and that has mostly been idle since the one
- * before, is charged that idle time for what it is blocked on. Over many short waits this is right on average.
+ * before, is charged that idle time for what it is blocked on. Over many short waits this is right on
+ * average.
  *
- * The cost is kept low in two ways. A process whose CPU clock has not moved is where it was, and is not looked
- * at again. And the interval grows until sampling takes at most 1/COST_RATIO of one CPU.
+ * The cost is kept low in two ways. A process whose CPU clock has not moved is where it was, and is not
+ * looked at again. And the interval grows until sampling takes at most 1/COST_RATIO of one CPU.
  */
 #include "collect/hang/wait_sampler.h"
 
@@ -78,8 +79,8 @@ static const struct process_wait waits_by_blocker[] = {
 static struct process_wait wait_for_object(const struct blocked_call *call, const struct awaited *awaited)
 {
     struct process_wait wait = waits_by_blocker[awaited->kind];
-    bool is_anonymous = !awaited->object || starts_with(awaited->object, "pipe:") ||
-                        starts_with(awaited->object, "socket:");
+    bool is_anonymous =
+        !awaited->object || starts_with(awaited->object, "pipe:") || starts_with(awaited->object, "socket:");
 
     /* A socket pair does the job of a pipe. */
     if (wait.reason == WAIT_KIND_PEER && is_anonymous)
@@ -139,7 +140,8 @@ static bool has_children(pid_t pid)
     return process_read(pid, name, &listed) == 0 && listed.size;
 }
 
-static struct process_wait examine_process(const struct wait_sampler *sampler, struct host_view *view, pid_t pid)
+static struct process_wait examine_process(const struct wait_sampler *sampler, struct host_view *view,
+                                           pid_t pid)
 {
     struct process_wait best = {.reason = WAIT_KIND_NONE};
     AUTO_CLOSE int memory = process_open_memory(pid, sampler->rights);
@@ -249,7 +251,8 @@ struct wait_sampler *wait_sampler_new(enum rights rights)
 {
     struct wait_sampler *sampler = NEW(struct wait_sampler);
 
-    *sampler = (struct wait_sampler){.rights = rights, .sampled_at = host_now(), .interval = SHORTEST_INTERVAL};
+    *sampler =
+        (struct wait_sampler){.rights = rights, .sampled_at = host_now(), .interval = SHORTEST_INTERVAL};
     return sampler;
 }
 

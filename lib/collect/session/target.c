@@ -459,7 +459,8 @@ static void on_signal(struct target *target, const struct signalfd_siginfo *info
 
     request_snapshot_for(target, number, cancels);
     if (target->trigger)
-        vec_push(&target->deferred, (struct deferred_signal){.number = number, .from_terminal = from_terminal});
+        vec_push(&target->deferred,
+                 (struct deferred_signal){.number = number, .from_terminal = from_terminal});
     else
         forward_signal(target, number, from_terminal);
 

@@ -90,7 +90,8 @@ static bool is_runtime_library(const char *path)
     const char *name = path_basename(path);
 
     for (size_t i = 0; i < LENGTH(runtime_libraries); i++)
-        if (starts_with(name, runtime_libraries[i]) && strchr(".-+0123456789", name[strlen(runtime_libraries[i])]))
+        if (starts_with(name, runtime_libraries[i]) &&
+            strchr(".-+0123456789", name[strlen(runtime_libraries[i])]))
             return true;
     return false;
 }

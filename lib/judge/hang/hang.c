@@ -107,7 +107,8 @@ static void add_headline(strings *lines, const struct model *model, const struct
     if (chain->is_cycle) {
         say_cycle(&line, model, chain);
     } else if (is_deadlocked(dump, process)) {
-        buf_puts(&line, process->threads.count == 1 ? "deadlock: the only thread of " : "deadlock: every thread of ");
+        buf_puts(&line, process->threads.count == 1 ? "deadlock: the only thread of "
+                                                    : "deadlock: every thread of ");
         say_process(&line, model, process);
         buf_puts(&line, " waits for what no thread is left to release");
     } else {
@@ -120,7 +121,8 @@ static void add_headline(strings *lines, const struct model *model, const struct
 
 /* The chain. */
 
-static void add_link(strings *lines, const struct model *model, const struct chain_link *link, const char *prefix)
+static void add_link(strings *lines, const struct model *model, const struct chain_link *link,
+                     const char *prefix)
 {
     AUTO(buf) struct buf frames = {0};
     AUTO(buf) struct buf sentence = {0};
@@ -182,7 +184,8 @@ static void add_repetition(strings *lines, const struct model *model, const stru
         if (command->exec->time <= last->event->time &&
             (command->process == process || command->process->parent == process))
             latest = command;
-    if (!latest || !latest->process->parent || time_between(latest->exec->time, last->event->time) > POLLING_PAUSE)
+    if (!latest || !latest->process->parent ||
+        time_between(latest->exec->time, last->event->time) > POLLING_PAUSE)
         return;
 
     vec_each(command, &model->commands.all)
@@ -193,8 +196,8 @@ static void add_repetition(strings *lines, const struct model *model, const stru
 
     text_words(&words, latest->exec->exec.argv);
     struct bytes shown = utf8_prefix(buf_bytes(&words), POLLED_COMMAND_LIMIT);
-    vec_push(lines, xprintf("  Process %u may be polling: it has run %.*s %zu times.", latest->process->parent->pid,
-                            (int)shown.size, shown.data, count));
+    vec_push(lines, xprintf("  Process %u may be polling: it has run %.*s %zu times.",
+                            latest->process->parent->pid, (int)shown.size, shown.data, count));
 }
 
 static void add_notes(strings *lines, const struct model *model, const struct wait_chain *chain)
@@ -205,7 +208,8 @@ static void add_notes(strings *lines, const struct model *model, const struct wa
     if (*problem)
         vec_push(lines, xprintf("  Note: %s.", problem));
     if (!thread->stack)
-        vec_push(lines, xprintf("  Note: thread %u has no stack, because the snapshot was cut short.", thread->tid));
+        vec_push(lines,
+                 xprintf("  Note: thread %u has no stack, because the snapshot was cut short.", thread->tid));
     else if (*thread->stack->stack.problem)
         vec_push(lines, xprintf("  Note on thread %u: %s.", thread->tid, thread->stack->stack.problem));
 }

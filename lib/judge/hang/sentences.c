@@ -24,8 +24,10 @@ static const struct wait_words words_by_blocker[] = {
     [BLOCKER_KIND_FULL_PIPE] = {.before = "for room in ",
                                 .held = ", which is not being read by ",
                                 .unheld = ", whose reader was not found"},
-    [BLOCKER_KIND_FIFO_READER] = {.before = "for a reader of the FIFO ", .after = ", which nobody has opened"},
-    [BLOCKER_KIND_FIFO_WRITER] = {.before = "for a writer of the FIFO ", .after = ", which nobody has opened"},
+    [BLOCKER_KIND_FIFO_READER] = {.before = "for a reader of the FIFO ",
+                                  .after = ", which nobody has opened"},
+    [BLOCKER_KIND_FIFO_WRITER] = {.before = "for a writer of the FIFO ",
+                                  .after = ", which nobody has opened"},
     [BLOCKER_KIND_RECEIVE] = {.before = "for data from ", .held = ", whose other end is held by "},
     [BLOCKER_KIND_SEND] = {.before = "for room to send to ", .held = ", which is not being read by "},
     [BLOCKER_KIND_CONNECT] = {.before = "for a connection to ", .after = ", which does not answer"},
@@ -35,7 +37,9 @@ static const struct wait_words words_by_blocker[] = {
     [BLOCKER_KIND_LISTEN] = {.before = "for a client on "},
     [BLOCKER_KIND_TERMINAL] = {.before = "for input from the terminal "},
     [BLOCKER_KIND_FILE] = {.before = "for "},
-    [BLOCKER_KIND_FILE_LOCK] = {.before = "for a lock on ", .held = ", held by ", .unheld = ", whose holder was not found"},
+    [BLOCKER_KIND_FILE_LOCK] = {.before = "for a lock on ",
+                                .held = ", held by ",
+                                .unheld = ", whose holder was not found"},
     [BLOCKER_KIND_IPC] = {.before = "on System V "},
     [BLOCKER_KIND_MUTEX] = {.before = "for the mutex ", .held = ", held by "},
     [BLOCKER_KIND_RWLOCK] = {.before = "for the read-write lock ", .held = ", held for writing by "},
@@ -51,7 +55,8 @@ static void say_command(struct buf *out, const struct thread_fields *facts)
     list_each(word, facts->argv) {
         if (words.size)
             buf_char(&words, ' ');
-        text_word(&words, word == facts->argv.data && *word == '/' && !strchr(word, ' ') ? path_basename(word) : word);
+        text_word(&words, word == facts->argv.data && *word == '/' && !strchr(word, ' ') ? path_basename(word)
+                                                                                         : word);
     }
     if (!words.size)
         buf_puts(&words, facts->name);
@@ -112,7 +117,8 @@ static void say_owner(struct buf *out, const struct model *model, const struct d
         buf_printf(out, "the main thread (%u)", owner->tid);
 }
 
-static void say_holder(struct buf *out, const struct model *model, const struct dumped_thread *waiter, uint64_t pid)
+static void say_holder(struct buf *out, const struct model *model, const struct dumped_thread *waiter,
+                       uint64_t pid)
 {
     const struct dumped_process *process = thread_dump_process(&model->thread_dump, pid);
 
@@ -200,7 +206,8 @@ static void say_blocked(struct buf *out, const struct model *model, const struct
 static void say_without_object(struct buf *out, const struct thread_fields *facts)
 {
     if (!*facts->call)
-        buf_puts(out, facts->hidden ? "is blocked, and may not be examined" : "is blocked outside any system call");
+        buf_puts(out, facts->hidden ? "is blocked, and may not be examined"
+                                    : "is blocked outside any system call");
     else if (facts->limit)
         buf_printf(out, "sleeps in %s for up to %s", facts->call, show_duration(facts->limit).text);
     else if (streq(facts->call, "pause") || starts_with(facts->call, "rt_sig"))

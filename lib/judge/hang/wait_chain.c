@@ -7,8 +7,8 @@
  *
  * The search starts at the command. It ends at a thread that waits for nobody who is known, or in a cycle
  * that has no way out. A cycle that has one is no cause: the idle workers of a pool and their parent wait for
- * each other, while the worker that matters is stuck on something else. Of all the ends, the one with the most
- * weight is the cause. Everything here takes time in proportion to the number of edges.
+ * each other, while the worker that matters is stuck on something else. Of all the ends, the one with the
+ * most weight is the cause. Everything here takes time in proportion to the number of edges.
  */
 #include "judge/hang/wait_chain.h"
 
@@ -40,26 +40,16 @@ enum cause_weight {
 };
 
 static const enum cause_weight weights_by_blocker[] = {
-    [BLOCKER_KIND_NONE] = WEIGHT_IDLE,
-    [BLOCKER_KIND_CHILD] = WEIGHT_IDLE,
-    [BLOCKER_KIND_EMPTY_PIPE] = WEIGHT_PIPE,
-    [BLOCKER_KIND_FULL_PIPE] = WEIGHT_PEER,
-    [BLOCKER_KIND_FIFO_READER] = WEIGHT_LOCK,
-    [BLOCKER_KIND_FIFO_WRITER] = WEIGHT_LOCK,
-    [BLOCKER_KIND_RECEIVE] = WEIGHT_PEER,
-    [BLOCKER_KIND_SEND] = WEIGHT_PEER,
-    [BLOCKER_KIND_CONNECT] = WEIGHT_PEER,
-    [BLOCKER_KIND_UNACCEPTED] = WEIGHT_PEER,
-    [BLOCKER_KIND_LISTEN] = WEIGHT_LISTENING,
-    [BLOCKER_KIND_TERMINAL] = WEIGHT_PEER,
-    [BLOCKER_KIND_FILE] = WEIGHT_LISTENING,
-    [BLOCKER_KIND_FILE_LOCK] = WEIGHT_LOCK,
-    [BLOCKER_KIND_IPC] = WEIGHT_PIPE,
-    [BLOCKER_KIND_MUTEX] = WEIGHT_LOCK,
-    [BLOCKER_KIND_RWLOCK] = WEIGHT_LOCK,
-    [BLOCKER_KIND_JOIN] = WEIGHT_IDLE,
-    [BLOCKER_KIND_FUTEX] = WEIGHT_FUTEX,
-    [BLOCKER_KIND_SHARED_FUTEX] = WEIGHT_FUTEX,
+    [BLOCKER_KIND_NONE] = WEIGHT_IDLE,        [BLOCKER_KIND_CHILD] = WEIGHT_IDLE,
+    [BLOCKER_KIND_EMPTY_PIPE] = WEIGHT_PIPE,  [BLOCKER_KIND_FULL_PIPE] = WEIGHT_PEER,
+    [BLOCKER_KIND_FIFO_READER] = WEIGHT_LOCK, [BLOCKER_KIND_FIFO_WRITER] = WEIGHT_LOCK,
+    [BLOCKER_KIND_RECEIVE] = WEIGHT_PEER,     [BLOCKER_KIND_SEND] = WEIGHT_PEER,
+    [BLOCKER_KIND_CONNECT] = WEIGHT_PEER,     [BLOCKER_KIND_UNACCEPTED] = WEIGHT_PEER,
+    [BLOCKER_KIND_LISTEN] = WEIGHT_LISTENING, [BLOCKER_KIND_TERMINAL] = WEIGHT_PEER,
+    [BLOCKER_KIND_FILE] = WEIGHT_LISTENING,   [BLOCKER_KIND_FILE_LOCK] = WEIGHT_LOCK,
+    [BLOCKER_KIND_IPC] = WEIGHT_PIPE,         [BLOCKER_KIND_MUTEX] = WEIGHT_LOCK,
+    [BLOCKER_KIND_RWLOCK] = WEIGHT_LOCK,      [BLOCKER_KIND_JOIN] = WEIGHT_IDLE,
+    [BLOCKER_KIND_FUTEX] = WEIGHT_FUTEX,      [BLOCKER_KIND_SHARED_FUTEX] = WEIGHT_FUTEX,
 };
 
 /* What a thread says about its process, from the least to the most. */
@@ -120,7 +110,8 @@ static size_t node_of_process(const struct wait_graph *graph, uint64_t pid)
 static const struct dumped_process *process_at(const struct wait_graph *graph, size_t node)
 {
     const struct thread_dump *dump = graph->dump;
-    return &dump->processes.at[is_thread(graph, node) ? dump->threads.at[node].process : node - dump->threads.count];
+    return &dump->processes
+                .at[is_thread(graph, node) ? dump->threads.at[node].process : node - dump->threads.count];
 }
 
 /* Weights. */
@@ -158,8 +149,8 @@ static unsigned plain_weight(const struct thread_dump *dump, const struct dumped
     }
 
     /* A file that is polled is an idle device. Any other wait for a file may be for a stuck file system. */
-    if (object && blocker_kind_of(object->blocked.kind) == BLOCKER_KIND_FILE && *object->blocked.object == '/' &&
-        !strstr(facts->call, "poll") && !strstr(facts->call, "select"))
+    if (object && blocker_kind_of(object->blocked.kind) == BLOCKER_KIND_FILE &&
+        *object->blocked.object == '/' && !strstr(facts->call, "poll") && !strstr(facts->call, "select"))
         return WEIGHT_PEER;
     if (object)
         return object_weight(object) == WEIGHT_FUTEX && facts->limit ? WEIGHT_IDLE : object_weight(object);
@@ -221,13 +212,15 @@ static void add_thread(struct wait_graph *graph, size_t index)
         add_object_edges(graph, index, *object);
 
     /* A thread that joins another only passes the question on. */
-    bool only_joins = thread->objects.count && blocker_kind_of(thread->objects.at[0]->blocked.kind) == BLOCKER_KIND_JOIN;
+    bool only_joins =
+        thread->objects.count && blocker_kind_of(thread->objects.at[0]->blocked.kind) == BLOCKER_KIND_JOIN;
     if ((node->edges.count && !only_joins) || weight >= WEIGHT_TELLING)
         node->standing = STANDING_ACTIVE;
     else if (has_own_code && (weight == WEIGHT_FUTEX || only_joins))
         node->standing = STANDING_OWN_CODE;
 
-    node->weight = weight + (has_own_code ? WEIGHT_OWN_CODE : 0) + (thread->event->tid ? 0 : WEIGHT_FIRST_THREAD);
+    node->weight =
+        weight + (has_own_code ? WEIGHT_OWN_CODE : 0) + (thread->event->tid ? 0 : WEIGHT_FIRST_THREAD);
 }
 
 static bool waits_for_owned_lock(const struct wait_graph *graph, size_t thread)
@@ -425,12 +418,14 @@ static void add_link(struct wait_chain *chain, const struct wait_graph *graph, c
 }
 
 /* Adds the way to `end`, as far as the first node that is in `stops`. Returns the node that it came to. */
-static size_t add_way_to(struct wait_chain *chain, const struct wait_graph *graph, size_t end, const bool *stops)
+static size_t add_way_to(struct wait_chain *chain, const struct wait_graph *graph, size_t end,
+                         const bool *stops)
 {
     VEC(const struct wait_edge *) backwards = {0};
     size_t reached = end;
 
-    for (const struct wait_edge *edge = graph->nodes[end].arrival; edge; edge = graph->nodes[edge->from].arrival)
+    for (const struct wait_edge *edge = graph->nodes[end].arrival; edge;
+         edge = graph->nodes[edge->from].arrival)
         vec_push(&backwards, edge);
 
     for (size_t i = backwards.count; i--;) {

@@ -5,8 +5,8 @@
 #include "evidence/stream/event.h"
 
 struct dumped_thread {
-    uint32_t tid; /* the pid for a process's first thread */
-    size_t process; /* its index in `processes` */
+    uint32_t tid;                /* the pid for a process's first thread */
+    size_t process;              /* its index in `processes` */
     struct event *event, *stack; /* `stack` may be NULL */
     events objects;              /* the blocked events */
 };

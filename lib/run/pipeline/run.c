@@ -135,7 +135,8 @@ static int collect(const struct run_options *options, unsigned wants, struct has
                     (!lean || options->profiler.frequency || wants & (WANTS_SAMPLES | WANTS_CONTENT));
 
     /* The lineage of a project's files follows reads, through pipes too. Reads are also progress. */
-    backend.recorder.needs_reads = backend.recorder.line_pattern || wants & WANTS_READS || session.target.stall;
+    backend.recorder.needs_reads =
+        backend.recorder.line_pattern || wants & WANTS_READS || session.target.stall;
     backend.recorder.needs_memory = wants & WANTS_MEMORY;
     if (captures)
         backend.recorder.flows = &capture.flows;

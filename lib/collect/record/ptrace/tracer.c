@@ -54,7 +54,8 @@
  * this many rounds, all that are waiting get their turn. */
 #define FAIRNESS_INTERVAL 16
 
-_Static_assert(HOLD_REQUEST_SIGNAL == SIGIO, "the handler of SIGIO also interrupts waitpid for the hold server");
+_Static_assert(HOLD_REQUEST_SIGNAL == SIGIO,
+               "the handler of SIGIO also interrupts waitpid for the hold server");
 
 static volatile sig_atomic_t told_to_finish, had_alarm;
 
@@ -101,8 +102,8 @@ static void keep_only_own_fds(struct tracer *tracer, struct tracer_setup *setup)
     int copies[1 + CORE_LIMIT];
 
     for (int fd = RECORDER_FD; fd < end; fd++)
-        copies[fd - RECORDER_FD] =
-            fcntl(cores && fd >= FIRST_CORE_FD ? cores->fds[fd - FIRST_CORE_FD] : setup->socket, F_DUPFD, end);
+        copies[fd - RECORDER_FD] = fcntl(
+            cores && fd >= FIRST_CORE_FD ? cores->fds[fd - FIRST_CORE_FD] : setup->socket, F_DUPFD, end);
     for (int fd = RECORDER_FD; fd < end; fd++)
         dup2(copies[fd - RECORDER_FD], fd);
     closefrom(end);

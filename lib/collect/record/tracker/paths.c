@@ -198,6 +198,17 @@ static const char *skip_proc_fd(const char *text)
     return text + strspn(text, "/");
 }
 
+/* A call that a signal ended has changed and read nothing. It may have been waiting for a file system that
+ * does not answer, where looking its path up would hang the recorder too. A connection goes on after the
+ * signal. */
+static bool was_cut_short(const struct call *call)
+{
+    uint64_t error = call_errno(call);
+
+    return (error == EINTR || (error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK)) &&
+           call->syscall->type != EVENT_CONNECT;
+}
+
 struct resolved_path tracker_resolve(struct tracker *tracker, const struct call *call, int index,
                                      unsigned flags)
 {
@@ -205,6 +216,9 @@ struct resolved_path tracker_resolve(struct tracker *tracker, const struct call 
     const struct operand *operand = &call->operands[index];
     const struct file_object *base = &operand->object;
     struct path_buffers *buffers = &tracker->path_buffers[index];
+
+    if (was_cut_short(call))
+        flags = (flags | PATH_LEXICAL) & ~PATH_STAT;
 
     const char *text = operand->text ?: "";
     bool relative = *text != '/' || base->via_proc_fd;
