@@ -41,6 +41,7 @@ struct blocking_call {
     const char *name;
     enum call_shape shape;
     int reads, writes; /* the arguments that are descriptors */
+    int path;
     enum descriptor_set set;
     enum limit_form limit_form;
     int limit;
@@ -52,6 +53,8 @@ struct blocking_call {
 #define COPIES(call, from, to) {.name = #call, .shape = SHAPE_TRANSFER, .reads = (from), .writes = (to)}
 #define POLLS(call, kind, form, position) \
     {.name = #call, .shape = SHAPE_MULTIPLEX, .set = (kind), .limit_form = (form), .limit = (position)}
+#define OPENS(call, position) {.name = #call, .shape = SHAPE_OPEN, .path = (position)}
+#define LOOKS_UP(call, position) {.name = #call, .shape = SHAPE_PATH, .path = (position)}
 #define WAITS(call, kind) {.name = #call, .shape = (kind)}
 #define WAITS_UNTIL(call, kind, position) \
     {.name = #call, .shape = (kind), .limit_form = LIMIT_TIMESPEC, .limit = (position)}
@@ -70,7 +73,11 @@ static const struct blocking_call blocking_calls[] = {
     POLLS(epoll_pwait, SET_EPOLL, LIMIT_MILLISECONDS, 4),
     POLLS(epoll_pwait2, SET_EPOLL, LIMIT_TIMESPEC, 4),
     {.name = "connect", .shape = SHAPE_CONNECT, .writes = 1},
-    WAITS(open, SHAPE_OPEN), WAITS(openat, SHAPE_OPEN), WAITS(openat2, SHAPE_OPEN), WAITS(creat, SHAPE_OPEN),
+    OPENS(open, 1), OPENS(creat, 1), OPENS(openat, 2), OPENS(openat2, 2),
+    LOOKS_UP(stat, 1), LOOKS_UP(lstat, 1), LOOKS_UP(newfstatat, 2), LOOKS_UP(statx, 2), LOOKS_UP(statfs, 1),
+    LOOKS_UP(access, 1), LOOKS_UP(faccessat, 2), LOOKS_UP(faccessat2, 2), LOOKS_UP(chdir, 1), LOOKS_UP(execve, 1),
+    LOOKS_UP(readlink, 1), LOOKS_UP(readlinkat, 2), LOOKS_UP(mkdir, 1), LOOKS_UP(mkdirat, 2),
+    LOOKS_UP(unlink, 1), LOOKS_UP(unlinkat, 2), LOOKS_UP(rename, 1), LOOKS_UP(renameat, 2), LOOKS_UP(renameat2, 2),
     WAITS(flock, SHAPE_FLOCK), WAITS(fcntl, SHAPE_FCNTL),
     WAITS(wait4, SHAPE_WAIT4), WAITS(waitpid, SHAPE_WAIT4), WAITS(waitid, SHAPE_WAITID),
     WAITS(vfork, SHAPE_VFORK), WAITS(clone, SHAPE_VFORK), WAITS(clone3, SHAPE_VFORK),
@@ -184,6 +191,8 @@ static int64_t read_limit(const struct blocked_call *call, const struct blocking
 static void decode(struct blocked_call *call, const struct blocking_call *known)
 {
     call->shape = known->shape;
+    if (known->path)
+        call->path_index = known->path - 1;
     if (known->limit)
         call->limit = read_limit(call, known);
     if (known->reads)

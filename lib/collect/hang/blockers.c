@@ -15,7 +15,7 @@ static void add_children(awaited_list *list, const struct host_view *view, pid_t
         return;
 
     vec_each(child, children)
-        if (wanted > 0 ? thread_inner_id(*child) == wanted : process_is_live(*child))
+        if (wanted > 0 ? thread_own_id(*child) == wanted : process_is_live(*child))
             awaited_add_holder(awaited, *child);
 }
 
@@ -57,7 +57,8 @@ void blockers_find(awaited_list *list, struct host_view *view, const struct bloc
         blockers_of_connect(list, view, call);
         break;
     case SHAPE_OPEN:
-        blockers_of_open(list, call);
+    case SHAPE_PATH:
+        blockers_of_path(list, call);
         break;
     case SHAPE_FLOCK:
     case SHAPE_FCNTL:

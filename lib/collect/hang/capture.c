@@ -24,10 +24,11 @@
 #define OUTSIDE_THREAD_LIMIT 64
 #define ARGUMENTS_LIMIT (4 * KIB)
 #define STAT_PPID 4
-/* A thread that a timer has just woken looks busy, so a running thread is looked at a few more times. */
-#define RUNNING_RETRIES 3
-#define RUNNING_RETRY_MICROSECONDS 3000
-#define RUNNING_RETRY_LIMIT 64
+#define RUNNING_POLL_MICROSECONDS 1000
+#define RUNNING_WAIT (100 * MILLISECOND)
+#define BUSY_CPU_TIME (3 * MILLISECOND)
+/* For all threads together. */
+#define RUNNING_WAIT_LIMIT SECOND
 /* A sleep that is no longer than this may be the pause between two attempts at a lock. */
 #define POLLING_INTERVAL_LIMIT (5 * SECOND)
 
@@ -35,7 +36,7 @@ struct examiner {
     struct hang_capture *capture;
     struct sink *sink;
     struct host_view view;
-    unsigned retries;
+    int64_t patient_until; /* after this, a running thread is not watched */
 };
 
 static void queue_process(struct hang_capture *capture, pid_t pid, bool outside)
@@ -47,6 +48,21 @@ static void queue_process(struct hang_capture *capture, pid_t pid, bool outside)
 
     capture->outside_count += outside;
     vec_push(&capture->processes, (struct captured_process){.pid = pid, .outside = outside});
+}
+
+/* A holder that is not queued yet is outside the run, unless one of its processes has forked it just now. */
+static void queue_holder(struct hang_capture *capture, pid_t pid)
+{
+    AUTO(buf) struct buf stat = {0};
+    if (set_has(&capture->queued, KEY(pid)))
+        return;
+
+    process_read(pid, "stat", &stat);
+    pid_t parent = (pid_t)process_stat_field(buf_text(&stat), STAT_PPID);
+    bool outside = !pids_contain(&capture->members, parent);
+    if (!outside)
+        vec_push(&capture->members, pid);
+    queue_process(capture, pid, outside);
 }
 
 /* Returns false if it ran out of time. The run's own processes come first. */
@@ -85,37 +101,43 @@ static const char *state_name(char state)
     }
 }
 
-static uint64_t context_switches(pid_t tid)
+static int64_t thread_cpu_time(pid_t tid)
 {
-    AUTO(buf) struct buf status = {0};
+    AUTO_FREE char *name = xprintf("task/%d/schedstat", tid);
+    AUTO(buf) struct buf text = {0};
 
-    process_read(tid, "status", &status);
-    return process_figure(buf_text(&status), "\nvoluntary_ctxt_switches:");
+    process_read(tid, name, &text);
+    return strtoll(buf_text(&text), NULL, 10);
 }
 
-static bool stays_stopped(pid_t tid)
+/* Under our own tracer, a thread is in a tracing stop for a moment at every call. */
+static bool may_be_running(const struct examiner *examiner, const struct blocked_call *call, bool outside)
 {
-    uint64_t before = context_switches(tid);
-
-    usleep(RUNNING_RETRY_MICROSECONDS);
-    return context_switches(tid) == before && thread_state(tid) == 't';
+    return call->state == 'R' || (call->state == 't' && examiner->capture->server && !outside);
 }
 
-static void read_call(struct examiner *examiner, struct blocked_call *call, pid_t pid, pid_t tid, int memory)
+/* A thread that a timer has just woken looks busy too, and on a loaded host it stays so until it gets a CPU.
+ * So it is watched until it has blocked again or has done some real work. */
+static void read_call(struct examiner *examiner, struct blocked_call *call, bool outside, int memory)
 {
+    pid_t pid = call->pid, tid = call->tid;
+
     blocked_call_read(call, pid, tid, memory);
-    for (int i = 0; i < RUNNING_RETRIES && (call->state == 'R' || call->state == 't'); i++) {
-        if (examiner->retries++ > RUNNING_RETRY_LIMIT)
-            break;
-        usleep(RUNNING_RETRY_MICROSECONDS);
+    if (!may_be_running(examiner, call, outside))
+        return;
+
+    int64_t began = thread_cpu_time(tid), used = 0;
+    int64_t deadline = MIN(host_now() + RUNNING_WAIT, examiner->patient_until);
+    while (may_be_running(examiner, call, outside) && used < BUSY_CPU_TIME && host_now() < deadline) {
+        usleep(RUNNING_POLL_MICROSECONDS);
         blocked_call_cleanup(call);
         blocked_call_read(call, pid, tid, memory);
+        used = thread_cpu_time(tid) - began;
     }
 
-    /* Under our own tracer, a thread is in a tracing stop for a moment at every call, and for as long as a
-     * signal has stopped it. Only in the first case does it get a CPU now and then. */
-    if (call->state == 't' && examiner->capture->server && pids_contain(&examiner->capture->members, pid))
-        call->state = stays_stopped(tid) ? 'T' : 'R';
+    /* A thread that a signal has stopped stays in its tracing stop. */
+    if (call->state == 't' && may_be_running(examiner, call, outside))
+        call->state = used || deadline == examiner->patient_until ? 'R' : 'T';
 }
 
 static struct event event_of_thread(uint32_t type, const struct blocked_call *call)
@@ -159,7 +181,8 @@ static void emit_thread(struct examiner *examiner, const struct captured_process
     sink_emit(examiner->sink, &event);
 }
 
-static void emit_blocked(struct examiner *examiner, const struct blocked_call *call, const struct awaited *awaited)
+static void emit_blocked(struct examiner *examiner, const struct blocked_call *call,
+                         const struct awaited *awaited)
 {
     struct event event = event_of_thread(EVENT_BLOCKED, call);
     AUTO(buf) struct buf holders = {0};
@@ -179,7 +202,8 @@ static void emit_blocked(struct examiner *examiner, const struct blocked_call *c
 }
 
 /* Appends to the capture's processes, which moves them. */
-static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, int memory, bool *polls_checked)
+static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, int memory,
+                           bool *polls_checked)
 {
     struct hang_capture *capture = examiner->capture;
     struct captured_process *process = &capture->processes.at[index];
@@ -190,12 +214,13 @@ static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, i
     if (process->outside && !process->readable)
         call.state = thread_state(tid);
     else
-        read_call(examiner, &call, process->pid, tid, memory);
+        read_call(examiner, &call, process->outside, memory);
     if (!call.state || call.state == 'Z' || call.state == 'X')
         return;
 
     blockers_find(&objects, &examiner->view, &call);
-    bool only_sleeps = call.shape == SHAPE_SLEEP || (call.shape == SHAPE_MULTIPLEX && call.limit && !objects.count);
+    bool only_sleeps =
+        call.shape == SHAPE_SLEEP || (call.shape == SHAPE_MULTIPLEX && call.limit && !objects.count);
     if (only_sleeps && call.limit <= POLLING_INTERVAL_LIMIT && !*polls_checked) {
         blockers_of_polled_locks(&objects, &examiner->view, &call);
         *polls_checked = true;
@@ -211,7 +236,7 @@ static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, i
     vec_each(awaited, &objects) {
         emit_blocked(examiner, &call, awaited);
         vec_each(holder, &awaited->holders)
-            queue_process(capture, *holder, true);
+            queue_holder(capture, *holder);
     }
 }
 
@@ -266,14 +291,15 @@ static void examine_all(struct hang_capture *capture, struct sink *sink)
         replace_string(&problem, xprintf("only the first %d threads were examined", HELD_THREAD_LIMIT));
     emit_snapshot(&examiner, problem);
 
+    examiner.patient_until = host_now() + MIN((capture->deadline - host_now()) / 3, RUNNING_WAIT_LIMIT);
     for (size_t i = 0; i < capture->processes.count && host_now() < capture->deadline; i++)
         examine_process(&examiner, i);
     host_view_cleanup(&examiner.view);
 }
 
 /* The threads of one process follow each other in `held`, from `*next` on. */
-static void copy_process(struct hang_capture *capture, struct captured_process *process, const held_threads *held,
-                         size_t *next)
+static void copy_process(struct hang_capture *capture, struct captured_process *process,
+                         const held_threads *held, size_t *next)
 {
     held_threads own = {0};
 
@@ -282,6 +308,17 @@ static void copy_process(struct hang_capture *capture, struct captured_process *
     *next += own.count;
     if (host_now() < capture->deadline)
         thread_stacks_copy(capture, process, &own);
+}
+
+/* The process may have started a set-user-id program since it was examined. Once it is stopped, it cannot. */
+static bool may_dump(const struct hang_capture *capture, pid_t pid, const held_threads *threads)
+{
+    AUTO_CLOSE int memory = process_open_memory(pid, capture->binaries.rights);
+    bool any_stopped = false;
+
+    vec_each(thread, threads)
+        any_stopped |= thread->stopped;
+    return memory >= 0 && any_stopped;
 }
 
 static void write_cores(const struct hang_capture *capture, const held_threads *held)
@@ -295,7 +332,7 @@ static void write_cores(const struct hang_capture *capture, const held_threads *
         held_threads own = {.at = held->at + next, .count = process->threads.count};
         next += own.count;
         vec_each(core, &capture->cores)
-            if (core->pid == process->pid && own.count)
+            if (core->pid == process->pid && may_dump(capture, process->pid, &own))
                 core_dump(process->pid, &own, &(siginfo_t){0}, core->fd);
     }
 }
@@ -325,7 +362,8 @@ static void take_snapshot(struct job *job, void *context)
 
 struct job *hang_capture_start(struct hang_capture *capture)
 {
-    return job_start((struct job_plan){.run = take_snapshot, .release = hang_capture_free, .context = capture});
+    return job_start(
+        (struct job_plan){.run = take_snapshot, .release = hang_capture_free, .context = capture});
 }
 
 void hang_capture_free(void *context)
@@ -335,8 +373,12 @@ void hang_capture_free(void *context)
         return;
 
     vec_each(process, &capture->processes) {
-        vec_each(thread, &process->threads)
+        vec_each(thread, &process->threads) {
             buf_cleanup(&thread->stack);
+            free(thread->python_stack);
+        }
+        python_cleanup(&process->python);
+        perf_map_free(process->perf_map);
         free(process->threads.at);
         free(process->code.at);
         free(process->files.at);

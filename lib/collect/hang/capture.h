@@ -4,16 +4,17 @@
 #include "collect/coredump/cores.h"
 #include "collect/hang/awaited.h"
 #include "collect/hang/job.h"
-#include "collect/symbols/unwind.h"
+#include "collect/symbols/mixed_stack.h"
 #include "sys/held_threads.h"
 
 struct captured_thread {
     pid_t tid;
     uint64_t futex; /* the address of the lock that it waits for, or 0 */
 
-    struct snapshot snapshot; /* its program counter is 0 if nothing is known */
-    struct buf stack;         /* what `snapshot` borrows */
-    bool has_registers;       /* all of them, and not only the two that /proc shows */
+    struct snapshot snapshot;          /* its program counter is 0 if nothing is known */
+    struct buf stack;                  /* what `snapshot` borrows */
+    bool has_registers;                /* all of them, and not only the two that /proc shows */
+    struct python_stack *python_stack; /* NULL if its process has no interpreter */
 };
 
 struct captured_process {
@@ -23,6 +24,8 @@ struct captured_process {
     VEC(struct captured_thread) threads;
     regions code;
     regions files; /* for each file, one region from its first mapping to the end of its variables */
+    struct python python;
+    struct perf_map *perf_map; /* NULL if it has no generated code */
 };
 
 /* The monitor fills in the first group of fields. */
@@ -39,8 +42,8 @@ struct hang_capture {
     size_t thread_count, outside_count, stack_bytes;
 };
 
-/* Starts a job that emits the `snapshot`, `thread` and `blocked` events. It pauses when it has everything, and
- * keeps the threads stopped until it is ended. */
+/* Starts a job that emits the `snapshot`, `thread` and `blocked` events. It pauses when it has everything,
+ * and keeps the threads stopped until it is ended. */
 struct job *hang_capture_start(struct hang_capture *capture);
 /* It takes a struct hang_capture, as the `release` of a job does. */
 void hang_capture_free(void *context);

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/path.h"
+#include "base/host.h"
 #include "base/units.h"
 #include "collect/symbols/source_lines.h"
 
@@ -14,25 +14,33 @@
 #define TOTAL_STACK_LIMIT (256 * MIB)
 #define SHORT_STACK_LIMIT (16 * KIB)
 
+#define UNNAMED_CODE "its generated code has no names without a perf map, which ks-profile(1) says how to get"
+
 /* Copying. */
+
+/* Another path to a mapped file, in case it has been removed or is in another mount namespace; or NULL. Only
+ * root can use map_files. The other way leads through names that the process can change, so root must not
+ * take it. */
+static char *other_path_of(pid_t tid, const struct mapping *mapping)
+{
+    if (geteuid() == 0)
+        return xprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
+    if (!mapping->removed)
+        return xprintf("/proc/%d/root%s", tid, mapping->path);
+
+    AUTO_FREE char *program = process_link(tid, "exe");
+    AUTO_FREE char *removed = xprintf("%s (deleted)", mapping->path);
+    return program && streq(program, removed) ? xprintf("/proc/%d/exe", tid) : NULL;
+}
 
 static struct binary *binary_of(struct hang_capture *capture, pid_t tid, const struct mapping *mapping)
 {
     if (!mapping->inode && !streq(mapping->path, "[vdso]"))
         return NULL;
 
-    /* This finds the file in another mount namespace as well, and a program even after it has been removed. */
-    AUTO_FREE char *program = process_link(tid, "exe");
-    bool is_program = program && starts_with(program, mapping->path) &&
-                      streq(program + strlen(mapping->path), mapping->removed ? " (deleted)" : "");
-    AUTO_FREE char *fallback =
-        is_program ? xprintf("/proc/%d/exe", tid) : xprintf("/proc/%d/root%s", tid, mapping->path);
+    AUTO_FREE char *fallback = other_path_of(tid, mapping);
     struct binary_id id = {
-        .path = mapping->path,
-        .device = mapping->device,
-        .inode = mapping->inode,
-        .fallback = is_program || !mapping->removed ? fallback : NULL,
-    };
+        .path = mapping->path, .device = mapping->device, .inode = mapping->inode, .fallback = fallback};
     return binaries_get(&capture->binaries, &id);
 }
 
@@ -43,7 +51,8 @@ static void note_mappings(struct hang_capture *capture, struct captured_process 
     uint64_t inode = 0;
 
     vec_each(mapping, all) {
-        bool continues = mapping->inode ? mapping->inode == inode : mapping->start == file.end && !*mapping->path;
+        bool continues =
+            mapping->inode ? mapping->inode == inode : mapping->start == file.end && !*mapping->path;
         if (!continues) {
             if (file.binary)
                 vec_push(&process->files, file);
@@ -69,7 +78,8 @@ static void copy_stack(struct hang_capture *capture, struct captured_thread *thr
 
     vec_each(mapping, all)
         if (sp >= mapping->start && sp < mapping->end)
-            size = MIN(mapping->end - sp, capture->stack_bytes < TOTAL_STACK_LIMIT ? STACK_LIMIT : SHORT_STACK_LIMIT);
+            size = MIN(mapping->end - sp,
+                       capture->stack_bytes < TOTAL_STACK_LIMIT ? STACK_LIMIT : SHORT_STACK_LIMIT);
 
     ssize_t copied = pread(memory, buf_reserve(&thread->stack, size), size, (off_t)sp);
     thread->stack.size = (size_t)MAX(copied, 0);
@@ -78,7 +88,28 @@ static void copy_stack(struct hang_capture *capture, struct captured_thread *thr
     capture->stack_bytes += thread->stack.size;
 }
 
-void thread_stacks_copy(struct hang_capture *capture, struct captured_process *process, const held_threads *held)
+/* Python's frames are on the heap, so they are read now. A perf map can wait, once its directory is open. */
+static void copy_script_frames(const struct hang_capture *capture, struct captured_process *process)
+{
+    vec_each(region, &process->code)
+        if (!region->binary && !process->perf_map)
+            process->perf_map = perf_map_open(process->pid, capture->binaries.rights);
+    if (!python_runtime_find(&process->python.runtime, &process->code, NULL, 0))
+        return;
+
+    vec_each(thread, &process->threads) {
+        AUTO(remote) struct remote memory = {0};
+        if (host_now() > capture->deadline)
+            return;
+
+        thread->python_stack = NEW(struct python_stack);
+        if (remote_open(&memory, thread->tid, capture->binaries.rights))
+            python_read_thread(&process->python, &memory, thread->tid, thread->python_stack);
+    }
+}
+
+void thread_stacks_copy(struct hang_capture *capture, struct captured_process *process,
+                        const held_threads *held)
 {
     AUTO_CLOSE int memory = process_open_memory(process->pid, capture->binaries.rights);
     AUTO(mappings) mappings all = {0};
@@ -96,6 +127,7 @@ void thread_stacks_copy(struct hang_capture *capture, struct captured_process *p
             snapshot_set_registers(&thread->snapshot, &held->at[i].registers);
         copy_stack(capture, thread, memory, &all);
     }
+    copy_script_frames(capture, process);
 }
 
 /* Naming. */
@@ -111,7 +143,8 @@ static void stack_lists_cleanup(struct stack_lists *lists)
     buf_cleanup(&lists->libraries);
 }
 
-static void add_entry(struct stack_lists *lists, const char *function, const char *source, const char *library)
+static void add_entry(struct stack_lists *lists, const char *function, const char *source,
+                      const char *library)
 {
     buf_item(&lists->functions, function);
     buf_item(&lists->sources, source ?: "");
@@ -131,12 +164,38 @@ static void add_native_frame(struct stack_lists *lists, struct map *known, const
                   frame->binary ? binary_path(frame->binary) : "");
 }
 
+static void add_script_frame(struct stack_lists *lists, const struct frame *frame)
+{
+    AUTO_FREE char *source =
+        frame->script_line ? xprintf("%s:%u", frame->script, frame->script_line) : xstrdup(frame->script);
+
+    add_entry(lists, frame->function, source, "");
+}
+
+static size_t find_frames(const struct captured_process *process, const struct captured_thread *thread,
+                          struct frame frames[FRAME_LIMIT])
+{
+    size_t count = 0;
+
+    if (process->code.count && thread->snapshot.registers[REGISTER_PC])
+        count = unwind(&process->code, &thread->snapshot, frames, FRAME_LIMIT);
+    if (thread->python_stack)
+        count = mixed_stack_merge(thread->python_stack, process->python.runtime.binary, frames, count,
+                                  FRAME_LIMIT);
+
+    for (size_t i = 0; process->perf_map && i < count; i++)
+        if (frames[i].is_generated)
+            perf_map_name_frame(process->perf_map, &frames[i]);
+    return count;
+}
+
 static char *find_variable(const struct captured_process *process, uint64_t address)
 {
     uint64_t base;
 
     vec_each(file, &process->files)
-        if (address >= file->start && address < file->end && binary_address(file->binary, file->offset, &base))
+        if (address >= file->start && address < file->end &&
+            binary_address(file->binary, file->offset, &base))
             return source_variable_at(file->binary, base + address - file->start);
     return NULL;
 }
@@ -147,7 +206,9 @@ static const char *problem_of(const struct captured_process *process, const stru
         return "its memory may not be read";
     if (!thread->stack.size)
         return "its stack could not be read";
-    if (!thread->has_registers)
+    if (thread->python_stack && thread->python_stack->note)
+        return thread->python_stack->note;
+    if (!thread->has_registers && !process->outside)
         return "it was not stopped, so outer frames may be missing";
     return NULL;
 }
@@ -158,12 +219,18 @@ static void resolve_thread(const struct captured_process *process, const struct 
     AUTO(stack_lists) struct stack_lists lists = {0};
     AUTO_FREE char *variable = find_variable(process, thread->futex);
     struct frame frames[FRAME_LIMIT];
-    size_t count = 0;
+    size_t count = find_frames(process, thread, frames);
+    const char *problem = problem_of(process, thread);
 
-    if (process->code.count && thread->snapshot.registers[REGISTER_PC])
-        count = unwind(&process->code, &thread->snapshot, frames, FRAME_LIMIT);
-    for (size_t i = 0; i < count; i++)
-        add_native_frame(&lists, known, &frames[i]);
+    for (const struct frame *frame = frames; frame < frames + count; frame++) {
+        if (frame->script)
+            add_script_frame(&lists, frame);
+        else
+            add_native_frame(&lists, known, frame);
+
+        if (!problem && frame->is_generated && *frame->function == '[')
+            problem = perf_map_problem(process->perf_map) ?: UNNAMED_CODE;
+    }
 
     struct event event = {
         .type = EVENT_STACK,
@@ -173,7 +240,7 @@ static void resolve_thread(const struct captured_process *process, const struct 
         .stack.sources = buf_bytes(&lists.sources),
         .stack.libraries = buf_bytes(&lists.libraries),
         .stack.variable = variable,
-        .stack.problem = problem_of(process, thread),
+        .stack.problem = problem,
     };
     sink_emit(sink, &event);
 }
@@ -190,9 +257,12 @@ static void resolve_all(struct job *job, void *context)
     struct map known = {0};
 
     WITH_RIGHTS(capture->binaries.rights);
-    vec_each(process, &capture->processes)
+    vec_each(process, &capture->processes) {
+        if (process->perf_map)
+            perf_map_refresh(process->perf_map);
         vec_each(thread, &process->threads)
             resolve_thread(process, thread, &known, job_sink(job));
+    }
     map_clear(&known, free_places);
 }
 

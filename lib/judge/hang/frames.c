@@ -17,14 +17,15 @@ enum frame_origin {
 
 /* clang-format off */
 static const char *const runtime_libraries[] = {
-    "libc.so", "libc-", "ld-linux", "ld-musl", "libpthread", "libstdc++", "libc++", "libpython", "python", "[vdso]",
+    "libc", "ld", "libpthread", "libstdc++", "[vdso]", "libpython", "python", "node", "libnode", "libuv", "libjvm",
+    "libjli", "libjava", "java",
 };
 static const char *const runtime_functions[] = {"runtime.", "runtime/", "internal/", "syscall.", "__libc_", "_start"};
 static const char *const installed_directories[] = {
     "/site-packages/", "/dist-packages/", "/lib/python3", "/node_modules/", "/.cargo/registry/", "/.rustup/",
     "/pkg/mod/", "/vendor/",
 };
-static const char *const system_sources[] = {"/usr/", "/rustc/", "/rust/deps/", "<frozen ", "node:"};
+static const char *const system_sources[] = {"/usr/", "/rustc/", "/rust/deps/", "library/", "<frozen ", "node:"};
 
 /* A later row is the more specific. */
 static const struct {
@@ -83,6 +84,18 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
     return false;
 }
 
+/* A name may go on with a version or a suffix. */
+static bool is_runtime_library(const char *path)
+{
+    const char *name = path_basename(path);
+
+    for (size_t i = 0; i < LENGTH(runtime_libraries); i++)
+        if (starts_with(name, runtime_libraries[i]) &&
+            strchr(".-+0123456789", name[strlen(runtime_libraries[i])]))
+            return true;
+    return false;
+}
+
 static bool is_installed(const char *source, const char *directory)
 {
     const char *inside = streq(directory, "/") ? NULL : path_below(source, directory);
@@ -97,7 +110,7 @@ static enum frame_origin origin_of(const struct model *model, const struct dumpe
 {
     if (*frame->function == '[' && !*frame->source)
         return ORIGIN_NAMELESS;
-    if (starts_with_any(path_basename(frame->library), runtime_libraries, LENGTH(runtime_libraries)) ||
+    if (is_runtime_library(frame->library) ||
         (*frame->library && starts_with_any(frame->function, runtime_functions, LENGTH(runtime_functions))))
         return ORIGIN_RUNTIME;
     if (!*frame->source)

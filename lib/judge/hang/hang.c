@@ -1,5 +1,6 @@
 #include "judge/hang/hang.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "judge/hang/frames.h"
 #include "judge/hang/sentences.h"
@@ -7,6 +8,9 @@
 /* Of a longer chain, the links after the first are left out until it has so many. */
 #define LINK_LIMIT 6
 #define OTHER_THREAD_LIMIT 3
+#define POLLING_REPEATS 3
+#define POLLING_PAUSE MINUTE
+#define POLLED_COMMAND_LIMIT 80
 
 static void take_line(strings *lines, struct buf *line)
 {
@@ -103,7 +107,8 @@ static void add_headline(strings *lines, const struct model *model, const struct
     if (chain->is_cycle) {
         say_cycle(&line, model, chain);
     } else if (is_deadlocked(dump, process)) {
-        buf_puts(&line, process->threads.count == 1 ? "deadlock: the only thread of " : "deadlock: every thread of ");
+        buf_puts(&line, process->threads.count == 1 ? "deadlock: the only thread of "
+                                                    : "deadlock: every thread of ");
         say_process(&line, model, process);
         buf_puts(&line, " waits for what no thread is left to release");
     } else {
@@ -116,7 +121,8 @@ static void add_headline(strings *lines, const struct model *model, const struct
 
 /* The chain. */
 
-static void add_link(strings *lines, const struct model *model, const struct chain_link *link, const char *prefix)
+static void add_link(strings *lines, const struct model *model, const struct chain_link *link,
+                     const char *prefix)
 {
     AUTO(buf) struct buf frames = {0};
     AUTO(buf) struct buf sentence = {0};
@@ -164,6 +170,36 @@ static void add_other_threads(strings *lines, const struct model *model, const s
         vec_push(lines, xprintf("  and %zu more of its threads", count - OTHER_THREAD_LIMIT));
 }
 
+/* A script that polls is mostly caught in a short sleep, which says nothing by itself. */
+static void add_repetition(strings *lines, const struct model *model, const struct dumped_thread *last)
+{
+    const struct process *process = map_get(&model->commands.by_pid, KEY(last->event->pid));
+    const struct command *latest = NULL;
+    AUTO(buf) struct buf words = {0};
+    size_t count = 0;
+    if (!process || last->event->thread.outside)
+        return;
+
+    vec_each(command, &model->commands.all)
+        if (command->exec->time <= last->event->time &&
+            (command->process == process || command->process->parent == process))
+            latest = command;
+    if (!latest || !latest->process->parent ||
+        time_between(latest->exec->time, last->event->time) > POLLING_PAUSE)
+        return;
+
+    vec_each(command, &model->commands.all)
+        count += command->process->parent == latest->process->parent &&
+                 bytes_equal(command->exec->exec.argv, latest->exec->exec.argv);
+    if (count < POLLING_REPEATS)
+        return;
+
+    text_words(&words, latest->exec->exec.argv);
+    struct bytes shown = utf8_prefix(buf_bytes(&words), POLLED_COMMAND_LIMIT);
+    vec_push(lines, xprintf("  Process %u may be polling: it has run %.*s %zu times.",
+                            latest->process->parent->pid, (int)shown.size, shown.data, count));
+}
+
 static void add_notes(strings *lines, const struct model *model, const struct wait_chain *chain)
 {
     const struct dumped_thread *thread = telling_link(chain)->thread;
@@ -172,7 +208,8 @@ static void add_notes(strings *lines, const struct model *model, const struct wa
     if (*problem)
         vec_push(lines, xprintf("  Note: %s.", problem));
     if (!thread->stack)
-        vec_push(lines, xprintf("  Note: thread %u has no stack, because the snapshot was cut short.", thread->tid));
+        vec_push(lines,
+                 xprintf("  Note: thread %u has no stack, because the snapshot was cut short.", thread->tid));
     else if (*thread->stack->stack.problem)
         vec_push(lines, xprintf("  Note on thread %u: %s.", thread->tid, thread->stack->stack.problem));
 }
@@ -195,6 +232,7 @@ void hang_explain(strings *lines, const struct model *model)
 
     if (!chain.is_certain)
         add_other_threads(lines, model, &chain);
+    add_repetition(lines, model, chain.links.at[chain.links.count - 1].thread);
     add_notes(lines, model, &chain);
 }
 
