@@ -21,6 +21,10 @@ static const struct option_spec options[] = {
      .value = &threshold,
      .argument = "PERCENT",
      .help = "let time, memory, bytes and functions count past this change"},
+    {.name = "inputs",
+     .kind = OPTION_FLAG,
+     .value = &diff_options.inputs,
+     .help = "let changed inputs, lookups, variables and output count as differences"},
     CLAIM_OPTIONS(claim_options),
     {0},
 };

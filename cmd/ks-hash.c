@@ -77,6 +77,8 @@ int main(int argc, char **argv)
         return tool_trouble();
     struct sink *out = output_sink(io.output);
     AUTO(hash_stage) struct hash_stage *stage = hash_stage_new(&plan, out, output_is_evidence(io.output));
+    if (output_is_evidence(io.output))
+        hash_stage_add_fingerprints(stage);
 
     /* Scan before opening the input, because opening a pipe waits until the command has started. */
     if (hash_stage_scan(stage, WHEN_BEFORE) < 0)

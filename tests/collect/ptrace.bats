@@ -408,7 +408,7 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     kinds='map(.type | select(IN("read", "close", "descriptor", "munmap", "brk", "open", "write", "peak"))) | unique | join(" ")'
     same "$(query whole.kse "$kinds")" 'brk close descriptor munmap open peak read write'
     same "$(query lean.kse "$kinds")" 'open peak write'
-    same "$(query lean.kse '.[] | select(.type == "collector").omits')" '["reads","descriptors","memory"]'
+    same "$(query lean.kse '.[] | select(.type == "collector").omits')" '["reads","descriptors","memory","lookups"]'
     expect_verify 'unknown no-leak' 'fail never-reads in' 'pass wrote out' 'pass untouched in' lean.kse
     lacks "$(cat "$VERDICTS")" 'bytes read'
     ks-report -o lean.html lean.kse
@@ -429,7 +429,7 @@ u = socket.socket(type=socket.SOCK_DGRAM); u.bind(("127.0.0.1", 0)); socket.sock
     drop_privileges
     echo : >deploy.sh
     expect_run 'pass no-leak' --lean -- true
-    same "$(query "$BUNDLE" '.[] | select(.type == "collector").omits // empty')" '["reads","descriptors"]'
+    same "$(query "$BUNDLE" '.[] | select(.type == "collector").omits // empty')" '["reads","descriptors","lookups"]'
     expect_run 'pass never-runs deploy.sh' --lean -- sh -c ': <deploy.sh'
     expect_run 'unknown never-runs deploy.sh' --lean -- sh -c '. ./deploy.sh'
 }

@@ -30,7 +30,7 @@ static void repair_checksums(char *data, size_t size)
     }
 }
 
-static void tell(struct report_data *report)
+static void tell(struct report_data *report, struct run_details *details)
 {
     static const struct model *nothing;
     AUTO(buf) struct buf out = {0};
@@ -46,10 +46,14 @@ static void tell(struct report_data *report)
     profile_folded(&out, &report->model->samples);
 
     struct diff_options options = {.threshold = 10};
-    AUTO(run_outline) struct run_outline *before = run_outline_of(nothing, &options);
-    AUTO(run_outline) struct run_outline *after = run_outline_of(report->model, &options);
+    AUTO(run_details) struct run_details none = {0};
+    AUTO(run_outline) struct run_outline *before = run_outline_of(nothing, &none, &options);
+    AUTO(run_outline) struct run_outline *after = run_outline_of(report->model, details, &options);
     diff_runs(before, after, &options, &diff);
     diff_text(&out, &diff, false);
+    AUTO(diff) struct diff with_itself = {0};
+    diff_runs(after, after, &options, &with_itself);
+    CHECK(!with_itself.differing && !with_itself.certain_causes && !with_itself.output_differs);
     check_harmless(buf_bytes(&out));
     out.size = 0;
     prompt_write(&out, report->model, &report->tail, 2048);
@@ -75,16 +79,18 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     AUTO(process_state) struct process_state *state =
         process_state_new((struct time_arg){TIME_ARG_AFTER_START, 5 * MILLISECOND});
     AUTO(judge) struct judge *judge = judge_new(every_claim(), engine_sink(engine));
+    AUTO(run_details) struct run_details details = {0};
     AUTO(report_data) struct report_data report;
     report_data_init(&report, judge_model(judge), judge_sink(judge));
     judge_keep_stacks(judge);
     for (const struct event *event; reader_next(reader, &event) > 0;) {
         report.sink.take(&report.sink, event);
         process_state_sink(state)->take(process_state_sink(state), event);
+        run_details_observe(&details, event);
         pcapng_add(&pcapng, event, &packets);
     }
     process_state_report(state, &renderer);
     if (judge_decide(judge) == 0)
-        tell(&report);
+        tell(&report, &details);
     return 0;
 }

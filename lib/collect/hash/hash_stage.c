@@ -12,6 +12,7 @@
 #include "base/host.h"
 #include "base/map.h"
 #include "collect/hash/comparer.h"
+#include "collect/hash/fingerprints.h"
 #include "collect/hash/tree_scan.h"
 #include "evidence/stream/change.h"
 
@@ -23,6 +24,7 @@ struct hash_stage {
     struct map changed; /* by path; the value is not NULL for a tree that was moved there */
     char *other_host;
     struct comparer *comparer;
+    struct fingerprints *fingerprints; /* NULL unless they are wanted */
     struct flows *flows; /* made from packet events, unless the capture has our tap */
     bool captured;       /* some collector covered packets */
 };
@@ -50,6 +52,9 @@ static void observe(struct hash_stage *stage, const struct event *event)
     if (event->type == EVENT_COLLECTOR && *event->collector.boot_id &&
         !streq(event->collector.boot_id, host_boot_id()))
         replace_string(&stage->other_host, xstrdup(event->collector.host));
+
+    if (stage->fingerprints)
+        fingerprints_observe(stage->fingerprints, event);
 
     struct change change = event_change(event);
     if (change.path && !change.removed)
@@ -142,9 +147,9 @@ static int scan_after(struct hash_stage *stage)
                                                               .context = stage->comparer};
 
     start_if_comparing(stage, &preparing);
-    if (scan_changed(stage) < 0)
+    if (scan_changed(stage) < 0 || scan_requests(stage, stage->after, WHEN_AFTER) < 0)
         return -1;
-    return scan_requests(stage, stage->after, WHEN_AFTER);
+    return stage->fingerprints ? fingerprints_report(stage->fingerprints, stage->next) : 0;
 }
 
 /* The last scan, and a sink that holds the comparer's events back until that has emitted all of its own. */
@@ -222,6 +227,11 @@ struct hash_stage *hash_stage_new(const struct hash_plan *plan, struct sink *nex
     return stage;
 }
 
+void hash_stage_add_fingerprints(struct hash_stage *stage)
+{
+    stage->fingerprints = fingerprints_new();
+}
+
 struct sink *hash_stage_sink(struct hash_stage *stage)
 {
     return &stage->sink;
@@ -238,6 +248,7 @@ void hash_stage_free(struct hash_stage *stage)
         return;
     tree_scan_free(stage->after);
     flows_free(stage->flows);
+    fingerprints_free(stage->fingerprints);
     comparer_free(stage->comparer);
     map_clear(&stage->changed, NULL);
     free(stage->other_host);

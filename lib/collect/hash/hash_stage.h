@@ -11,6 +11,8 @@ struct hash_stage;
 
 /* Borrows the plan. Its own events go to `next`, and with `pass_on` so do the run's. */
 struct hash_stage *hash_stage_new(const struct hash_plan *plan, struct sink *next, bool pass_on);
+/* Makes it add fingerprint events after the run, which only a comparison with another run needs. */
+void hash_stage_add_fingerprints(struct hash_stage *stage);
 /* The run's events pass through this. */
 struct sink *hash_stage_sink(struct hash_stage *stage);
 /* Call once for each of WHEN_BEFORE, WHEN_AFTER and WHEN_CHECKED, in that order. */

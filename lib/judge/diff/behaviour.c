@@ -1,8 +1,6 @@
-/* Lists the facts of a run, and normalizes what changes from one run to the next: pids, temporary names, the
- * run's directory and the order of events. */
+/* Lists the facts of a run, in a form that does not depend on the order of its events. */
 #include "judge/diff/behaviour.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/address.h"
@@ -10,127 +8,54 @@
 #include "base/text.h"
 #include "evidence/stream/render.h"
 
-/* Text is normalized word by word, and these characters end a word. */
-#define SEPARATORS "/=,:; \t\n'\"@"
-/* The random part of a temporary name is at least as long as the XXXXXX of mkstemp(3). */
-#define RANDOM_PART_LENGTH 6
+#define PYTHON_CACHE "/__pycache__/"
 
-struct normalizer {
-    const struct model *model;
+struct listing {
+    const struct run_details *details;
+    const struct normalizer *normalizer;
     const strings *ignored_patterns; /* as typed, for commands and peers */
     globs ignored_paths;
-    struct map temporary_names; /* a set of the last components that another run is not expected to share */
+    struct behaviour *behaviour;
 };
 
-/* Returns the length of the longest run of letters, digits and underscores. */
-static size_t longest_alphanumeric(const char *text)
+static bool is_ignored_text(const struct listing *listing, const char *text)
 {
-    size_t longest = 0, length = 0;
-
-    for (const char *at = text; *at; at++) {
-        length = isalnum((uint8_t)*at) || *at == '_' ? length + 1 : 0;
-        longest = MAX(longest, length);
-    }
-    return longest;
-}
-
-/* Whether the file seems to come from mktemp or the like. It must have been created exclusively, with room in
- * its name for a random part, and have "tmp" or "temp" in its name or lie in a temporary directory. */
-static bool looks_like_mktemp(const struct path_node *node)
-{
-    const char *name = path_basename(node->name.path);
-    const char *mark = strcasestr(name, "tmp") ?: strcasestr(name, "temp");
-    const char *parent = path_node_parent(node) ? path_node_parent(node)->name.path : "";
-
-    if (!node->file->exclusive ||
-        longest_alphanumeric(mark ? mark + strlen("tmp") : name) < RANDOM_PART_LENGTH)
-        return false;
-    return mark || streq(parent, "/tmp") || streq(parent, "/var/tmp");
-}
-
-/* Whether the run created the path, and either removed it again or gave it a random name. */
-static bool is_temporary(const struct path_node *node)
-{
-    return node->change && !node->only_requested && node->at_start == EXISTENCE_ABSENT &&
-           (!node->file || looks_like_mktemp(node));
-}
-
-static void find_temporary_names(struct normalizer *normalizer)
-{
-    struct map *names = &normalizer->temporary_names;
-
-    path_node_each(node, &normalizer->model->files) {
-        const char *name = path_basename(node->name.path);
-        if (is_temporary(node) && strlen(name) >= RANDOM_PART_LENGTH)
-            map_put(names, bytes_of(name))->value = normalizer; /* any pointer but NULL will do */
-    }
-
-    /* A name is not temporary if a lasting file has it too, such as one that was built in a scratch directory
-     * and moved out. */
-    path_node_each(node, &normalizer->model->files)
-        if (names->entries.count && (node->file || node->original) && !is_temporary(node))
-            map_remove(names, bytes_of(path_basename(node->name.path)));
-}
-
-static bool is_recorded_pid(const struct normalizer *normalizer, struct bytes word)
-{
-    uint32_t pid = (uint32_t)strtoul(word.data, NULL, 10);
-
-    return word.size && strspn(word.data, "0123456789") == word.size &&
-           map_get(&normalizer->model->commands.by_pid, KEY(pid));
-}
-
-/* Whether `prefix` stands directly before `at`, which points into `text`. */
-static bool is_preceded_by(const char *text, const char *at, const char *prefix)
-{
-    size_t length = strlen(prefix);
-    return (size_t)(at - text) >= length && starts_with(at - length, prefix);
-}
-
-static bool is_pid_in_proc(const char *text, const char *at)
-{
-    return isdigit((uint8_t)*at) &&
-           (is_preceded_by(text, at, "/proc/") || is_preceded_by(text, at, "/task/"));
-}
-
-/* Appends the text with placeholders for the run's directory, temporary names and pids. Outside /proc, a
- * number is taken for a pid only if `takes_pids`. */
-static void normalize(const struct normalizer *normalizer, struct buf *out, const char *text, bool takes_pids)
-{
-    const char *directory = model_directory(normalizer->model);
-    size_t length = strlen(directory);
-
-    for (const char *at = text; *at;) {
-        struct bytes word = {at, strcspn(at, SEPARATORS)};
-
-        if (length > 1 && strncmp(at, directory, length) == 0 && strchr(SEPARATORS, at[length])) {
-            buf_char(out, '.');
-            word.size = length;
-        } else if (!word.size) {
-            buf_char(out, *at);
-            word.size = 1;
-        } else if (map_get(&normalizer->temporary_names, word)) {
-            buf_puts(out, "<temporary>");
-        } else if (is_pid_in_proc(text, at) || (takes_pids && is_recorded_pid(normalizer, word))) {
-            buf_puts(out, "<pid>");
-        } else {
-            buf_add(out, word.data, word.size);
-        }
-        at += word.size;
-    }
-}
-
-static bool is_ignored_text(const struct normalizer *normalizer, const char *text)
-{
-    vec_each(pattern, normalizer->ignored_patterns)
+    vec_each(pattern, listing->ignored_patterns)
         if (glob_match_word(*pattern, text))
             return true;
     return false;
 }
 
-static void add_fact(struct map *facts, const char *name, const char *value)
+static char *keep_string(const struct listing *listing, const char *text)
 {
-    strings_add(map_make(facts, bytes_of(name), sizeof(strings)), value);
+    size_t size = strlen(text) + 1;
+    return memcpy(arena_alloc(&listing->behaviour->arena, size), text, size);
+}
+
+/* Finds the fact or adds it. `pid` is the process that chose the name, or 0. */
+static struct fact *fact_named(const struct listing *listing, enum category category, const char *name, uint32_t pid)
+{
+    struct map_entry *entry = map_put(&listing->behaviour->facts[category], bytes_of(name));
+    if (entry->value)
+        return entry->value;
+
+    AUTO(buf) struct buf loose = {0};
+    struct fact *fact = arena_alloc(&listing->behaviour->arena, sizeof(*fact));
+    normalize_loosely(listing->normalizer, &loose, bytes_of(name), pid);
+
+    fact->name = entry->key;
+    if (!streq(buf_text(&loose), name))
+        fact->loose_name = keep_string(listing, loose.data);
+    entry->value = fact;
+    return fact;
+}
+
+static void add_value(const struct listing *listing, struct fact *fact, const char *exact)
+{
+    struct fact_value *value = arena_alloc(&listing->behaviour->arena, sizeof(*value));
+
+    *value = (struct fact_value){.exact = keep_string(listing, exact), .next = fact->values};
+    fact->values = value;
 }
 
 static void describe_ending(struct buf *out, const struct event *exit)
@@ -143,29 +68,35 @@ static void describe_ending(struct buf *out, const struct event *exit)
         buf_printf(out, "exit %" PRIu64, exit->exit.status);
 }
 
-static void add_command(const struct normalizer *normalizer, struct map *facts, const struct command *command)
+/* Maven's test process asks once a second whether its parent is alive, so how often depends on the machine's speed. */
+static bool is_heartbeat(const char *command)
+{
+    return ends_with(command, "/ps -o etime= -p <pid>") || ends_with(command, "/ps -o etime= -p <pid>'");
+}
+
+static void add_command(const struct listing *listing, const struct command *command)
 {
     AUTO(buf) struct buf name = {0};
     AUTO(buf) struct buf ending = {0};
     const struct exec_fields *exec = &command->exec->exec;
-    const char *program = path_basename(exec->path);
-    bool takes_pids = streq(program, "kill") || streq(program, "ps");
 
     list_each(word, exec->argv) {
         AUTO(buf) struct buf normal = {0};
-        normalize(normalizer, &normal, word, takes_pids);
+        normalize_exactly(listing->normalizer, &normal, word);
 
         bool needs_quotes = strpbrk(buf_text(&normal), " \t\n") || !normal.size;
         if (name.size)
             buf_char(&name, ' ');
         buf_printf(&name, needs_quotes ? "'%s'" : "%s", buf_text(&normal));
     }
-    if (is_ignored_text(normalizer, buf_text(&name)) || is_ignored_text(normalizer, program) ||
-        globs_match(&normalizer->ignored_paths, exec->path))
+    if (is_ignored_text(listing, buf_text(&name)) || is_ignored_text(listing, path_basename(exec->path)) ||
+        globs_match(&listing->ignored_paths, exec->path))
         return;
 
     describe_ending(&ending, command->process->exit);
-    add_fact(facts, buf_text(&name), buf_text(&ending));
+    struct fact *fact = fact_named(listing, CATEGORY_COMMAND, buf_text(&name), command->process->pid);
+    fact->bookkeeping = fact->loose_name && is_heartbeat(fact->loose_name);
+    add_value(listing, fact, buf_text(&ending));
 }
 
 static void describe_change(const struct normalizer *normalizer, struct buf *out,
@@ -187,8 +118,25 @@ static void describe_change(const struct normalizer *normalizer, struct buf *out
         buf_hex(out, after->sha256);
     } else {
         buf_printf(out, "%s, mode %04" PRIo64 "%s", after->kind, after->mode, *after->target ? ", to " : "");
-        normalize(normalizer, out, after->target, false);
+        normalize_exactly(normalizer, out, after->target);
     }
+}
+
+/* The value of a file without its run's times and the like, or NULL if that is not known or is no different. */
+static char *describe_loosely(const struct listing *listing, const struct path_node *node)
+{
+    const struct event *event = map_get(&listing->details->fingerprints, bytes_of(node->name.path));
+    struct event scanned;
+
+    if (!event || !event->fingerprint.normalized.size || !path_node_scanned(node, RUN_PHASE_AFTER, &scanned) ||
+        !scanned.file.sha256.size || scanned.file.size != event->fingerprint.size ||
+        scanned.file.ctime > event->time)
+        return NULL;
+
+    AUTO(buf) struct buf text = {0};
+    buf_printf(&text, "mode %04" PRIo64 ", normalized ", scanned.file.mode);
+    buf_hex(&text, event->fingerprint.normalized);
+    return keep_string(listing, buf_text(&text));
 }
 
 static bool may_have_lasting_change(const struct path_node *node)
@@ -198,8 +146,7 @@ static bool may_have_lasting_change(const struct path_node *node)
     return node->change && !node->only_requested && path_node_net_change(node) != NET_CHANGE_NONE;
 }
 
-/* Whether the run read a file that was there before it. */
-static bool was_read_as_input(const struct path_node *node)
+bool was_read_as_input(const struct path_node *node)
 {
     if (!node->read || !node->original || node->original->directory)
         return false;
@@ -212,31 +159,50 @@ static bool was_read_as_input(const struct path_node *node)
     return !inherited || node->bytes_read;
 }
 
-static void add_path(const struct normalizer *normalizer, struct behaviour *behaviour,
-                     const struct path_node *node)
+char *source_of_compiled(const char *path)
 {
-    AUTO(buf) struct buf path = {0};
-    AUTO(buf) struct buf value = {0};
-    bool changed = may_have_lasting_change(node);
-    bool read = was_read_as_input(node);
+    const char *cache = strstr(path, PYTHON_CACHE), *name = path_basename(path);
 
-    if ((!changed && !read) || globs_match(&normalizer->ignored_paths, node->name.path))
-        return;
-
-    normalize(normalizer, &path, node->name.path, false);
-    const char *name = buf_text(&path);
-    if (starts_with(name, "./"))
-        name += strlen("./");
-
-    if (read && !map_get(&behaviour->facts[CATEGORY_READ], bytes_of(name)))
-        add_fact(&behaviour->facts[CATEGORY_READ], name, "read");
-    if (changed) {
-        describe_change(normalizer, &value, node);
-        add_fact(&behaviour->facts[CATEGORY_CHANGE], name, buf_text(&value));
-    }
+    if (!cache || !ends_with(name, ".pyc"))
+        return NULL;
+    return xprintf("%.*s/%.*s.py", (int)(cache - path), path, (int)strcspn(name, "."), name);
 }
 
-static void add_peer(const struct normalizer *normalizer, struct map *facts, const struct peer *peer)
+/* Returns NULL if the path is ignored. */
+static struct fact *fact_of_path(const struct listing *listing, enum category category, const char *path, uint32_t pid)
+{
+    if (globs_match(&listing->ignored_paths, path))
+        return NULL;
+
+    AUTO_FREE char *name = run_details_name(listing->details, path);
+    struct fact *fact = fact_named(listing, category, name, pid);
+    fact->bookkeeping = is_bookkeeping(listing->details, path);
+    return fact;
+}
+
+/* Whether Python reads a module or its compiled copy depends only on whether an earlier run has left one. */
+static void add_read(const struct listing *listing, const struct path_node *node)
+{
+    AUTO_FREE char *source = source_of_compiled(node->name.path);
+    struct fact *fact = fact_of_path(listing, CATEGORY_READ, source ?: node->name.path, node->read->pid);
+
+    if (fact && !fact->values)
+        add_value(listing, fact, "read");
+}
+
+static void add_change(const struct listing *listing, const struct path_node *node)
+{
+    AUTO(buf) struct buf value = {0};
+    struct fact *fact = fact_of_path(listing, CATEGORY_CHANGE, node->name.path, (node->change ?: node->possible_change)->pid);
+    if (!fact)
+        return;
+
+    describe_change(listing->normalizer, &value, node);
+    add_value(listing, fact, buf_text(&value));
+    fact->values->loose = describe_loosely(listing, node);
+}
+
+static void add_peer(const struct listing *listing, const struct peer *peer)
 {
     AUTO(buf) struct buf name = {0};
     struct address address;
@@ -250,73 +216,79 @@ static void add_peer(const struct normalizer *normalizer, struct map *facts, con
     else if (*peer->name && address_parse(peer->address, &address))
         buf_printf(&name, "%s:%u", peer->name, address.port);
     else
-        normalize(normalizer, &name, peer->address, false);
+        normalize_exactly(listing->normalizer, &name, peer->address);
 
-    if (is_ignored_text(normalizer, buf_text(&name)) || is_ignored_text(normalizer, peer->address))
+    if (is_ignored_text(listing, buf_text(&name)) || is_ignored_text(listing, peer->address))
         return;
-    if (!map_get(facts, buf_bytes(&name)))
-        add_fact(facts, buf_text(&name), "contacted");
+
+    /* A host's port is no less real for being one that the run had locally too. */
+    struct fact *fact = fact_named(listing, CATEGORY_PEER, buf_text(&name), 0);
+    if (peer->internet)
+        fact->loose_name = NULL;
+    if (!fact->values)
+        add_value(listing, fact, "contacted");
 }
 
-static void add_verdict(const struct normalizer *normalizer, struct map *facts,
-                        const struct verdict_fields *verdict)
+static void add_verdict(const struct listing *listing, const struct verdict_fields *verdict)
 {
     AUTO(buf) struct buf name = {0};
 
-    normalize(normalizer, &name, verdict->claim, false);
-    add_fact(facts, buf_text(&name), verdict->result);
+    normalize_exactly(listing->normalizer, &name, verdict->claim);
+    add_value(listing, fact_named(listing, CATEGORY_VERDICT, buf_text(&name), 0), verdict->result);
 }
 
-void behaviour_of(const struct model *model, const strings *ignored, struct behaviour *behaviour)
+void behaviour_of(const struct model *model, const struct run_details *details, const strings *ignored,
+                  struct behaviour *behaviour)
 {
-    struct normalizer normalizer = {.model = model, .ignored_patterns = ignored};
+    struct listing listing = {
+        .details = details, .normalizer = &details->normalizer, .ignored_patterns = ignored, .behaviour = behaviour};
 
-    globs_add_typed(&normalizer.ignored_paths, model_directory(model), ignored);
-    find_temporary_names(&normalizer);
-
+    globs_add_typed(&listing.ignored_paths, model_directory(model), ignored);
     vec_each(command, &model->commands.all)
-        add_command(&normalizer, &behaviour->facts[CATEGORY_COMMAND], command);
-    path_node_each(node, &model->files)
-        add_path(&normalizer, behaviour, node);
+        add_command(&listing, command);
+    path_node_each(node, &model->files) {
+        if (was_read_as_input(node))
+            add_read(&listing, node);
+        if (may_have_lasting_change(node))
+            add_change(&listing, node);
+    }
     map_each(entry, &model->network.peers)
-        add_peer(&normalizer, &behaviour->facts[CATEGORY_PEER], entry->value);
+        add_peer(&listing, entry->value);
     vec_each(verdict, &model->verdicts)
-        add_verdict(&normalizer, &behaviour->facts[CATEGORY_VERDICT], &(*verdict)->verdict);
-
-    globs_cleanup(&normalizer.ignored_paths);
-    map_clear(&normalizer.temporary_names, NULL);
+        add_verdict(&listing, &(*verdict)->verdict);
+    globs_cleanup(&listing.ignored_paths);
 }
 
-char *behaviour_value(const struct behaviour *behaviour, enum category category, const char *name)
+char *facts_value(const fact_list *facts, bool loose)
 {
-    strings *values = map_get(&behaviour->facts[category], bytes_of(name));
+    strings values = {0}; /* borrowed */
     struct buf text = {0};
 
-    if (!values)
+    if (!facts->count)
         return NULL;
 
-    strings_sort(values);
-    for (size_t i = 0; i < values->count;) {
+    vec_each(fact, facts)
+        for (const struct fact_value *value = (*fact)->values; value; value = value->next)
+            vec_push(&values, loose && value->loose ? value->loose : value->exact);
+
+    strings_sort(&values);
+    for (size_t i = 0; i < values.count;) {
         size_t same = 1;
-        while (i + same < values->count && streq(values->at[i], values->at[i + same]))
+        while (i + same < values.count && streq(values.at[i], values.at[i + same]))
             same++;
 
-        buf_printf(&text, "%s%s", i ? ", " : "", values->at[i]);
+        buf_printf(&text, "%s%s", i ? ", " : "", values.at[i]);
         if (same > 1)
             buf_printf(&text, " (%zu times)", same);
         i += same;
     }
+    free(values.at);
     return buf_take(&text);
-}
-
-static void free_values(void *values)
-{
-    strings_cleanup(values);
-    free(values);
 }
 
 void behaviour_cleanup(struct behaviour *behaviour)
 {
     for (size_t i = 0; i < CATEGORY_COUNT; i++)
-        map_clear(&behaviour->facts[i], free_values);
+        map_clear(&behaviour->facts[i], NULL);
+    arena_cleanup(&behaviour->arena);
 }

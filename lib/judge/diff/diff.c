@@ -1,18 +1,21 @@
 /*
- * Compares two runs, and prints the result.
- *
- * The facts of each run (see behaviour.h) are compared by name. Like a verdict, this fails closed: what a gap
- * or a missing digest leaves open is DIFFERENCE_WEIGHT_UNDECIDED. Figures and hot functions vary from run to
- * run, so they are only shown unless there is a threshold.
+ * Compares two runs: their facts (facts.c), their output (output.c), what may have made them differ (causes.c),
+ * and here their figures and hot functions. Those vary from run to run, so they are only shown unless there is a
+ * threshold.
  */
 #include "judge/diff/diff.h"
 
 #include <math.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "judge/diff/behaviour.h"
+#include "judge/diff/causes.h"
+#include "judge/diff/facts.h"
+#include "judge/model/races.h"
+
+#define RACE_LIMIT 20
 
 /* A figure's change never counts unless it is greater than this, whatever share of the figure it is. */
 #define WALL_TIME_NOISE (20 * MILLISECOND)
@@ -30,34 +33,12 @@
 /* A time in nanoseconds up to this is safe to convert to int64_t. */
 #define LONGEST_TIME 9e18
 
-/* Values that together are longer than this get a line each. */
-#define INLINE_VALUES_LIMIT 60
-
-#define COLOUR_RED "\033[31m"
-#define COLOUR_GREEN "\033[32m"
-#define COLOUR_YELLOW "\033[33m"
-#define COLOUR_RESET "\033[0m"
-
-enum {
-    BEFORE,
-    AFTER,
-    RUN_COUNT
-};
-
-static const struct {
-    const char *name;
-    unsigned aspects; /* a gap in these may hide a fact of the category */
-} categories[CATEGORY_COUNT] = {
-    [CATEGORY_COMMAND] = {.name = "command", .aspects = ASPECT_COMMANDS},
-    [CATEGORY_READ] = {.name = "read", .aspects = ASPECT_READS},
-    [CATEGORY_CHANGE] = {.name = "change", .aspects = ASPECT_CHANGES},
-    [CATEGORY_PEER] = {.name = "peer", .aspects = ASPECT_NETWORK},
-    [CATEGORY_VERDICT] = {.name = "verdict"},
-};
-
 struct run_outline {
-    struct behaviour behaviour;
-    char *gaps[CATEGORY_COUNT]; /* why facts of the category may be missing, or NULL */
+    struct run_facts facts;
+    struct run_inputs inputs;
+    struct run_output output;
+    bool output_known; /* the evidence has all of it */
+    struct map races;  /* the description of each, by the name of its file */
     struct figures figures;
     int64_t latest;
 
@@ -84,95 +65,11 @@ int diff_parse_threshold(const char *text, double *percent)
     return 0;
 }
 
-/* `before` or `after` is NULL if that run has no such fact. */
 static void add_difference(const struct run_comparison *comparison, const char *category, const char *name,
                            const char *before, const char *after, enum difference_weight weight)
 {
-    struct event event = {
-        .type = EVENT_DIFFERENCE,
-        .time = comparison->runs[AFTER]->latest,
-        .difference = {.category = category,
-                       .name = name,
-                       .before = before,
-                       .after = after,
-                       .weight = difference_weight_name(weight)},
-    };
-
-    vec_push(&comparison->diff->differences, event_clone(&event));
-    if (weight == DIFFERENCE_WEIGHT_DIFFERS)
-        comparison->diff->differing++;
-    else if (weight == DIFFERENCE_WEIGHT_UNDECIDED)
-        comparison->diff->undecided++;
-}
-
-/* Returns the sorted names of the facts that either run has. They are borrowed, so only `at` is to be freed.
- */
-static strings fact_names(const struct run_outline *const runs[RUN_COUNT], enum category category)
-{
-    const struct map *before = &runs[BEFORE]->behaviour.facts[category];
-    const struct map *after = &runs[AFTER]->behaviour.facts[category];
-    strings names = {0};
-
-    map_each(entry, before)
-        vec_push(&names, entry->key);
-    map_each(entry, after)
-        if (!map_get(before, bytes_of(entry->key)))
-            vec_push(&names, entry->key);
-
-    strings_sort(&names);
-    return names;
-}
-
-/* Whether a gap in the evidence could explain the value: the fact is missing, or a command has no end. */
-static bool may_be_unseen(const char *value)
-{
-    return !value || strstr(value, VALUE_STILL_RUNNING);
-}
-
-/* Returns how the two values of a fact compare, or DIFFERENCE_WEIGHT_NONE if they are known to be the same. A
- * value is NULL if its run has no such fact. */
-static enum difference_weight weigh_fact(enum category category, const char *before, const char *after,
-                                         bool gap_before, bool gap_after)
-{
-    if (before && after) {
-        bool unhashed_before = starts_with(before, VALUE_UNHASHED);
-        bool unhashed_after = starts_with(after, VALUE_UNHASHED);
-
-        /* Without digests, only a difference between two sizes is certain. */
-        if (streq(before, after))
-            return unhashed_before ? DIFFERENCE_WEIGHT_UNDECIDED : DIFFERENCE_WEIGHT_NONE;
-        if (unhashed_before != unhashed_after)
-            return DIFFERENCE_WEIGHT_UNDECIDED;
-    } else if (category == CATEGORY_VERDICT) {
-        /* A claim that was made of only one run says nothing about the other. */
-        return DIFFERENCE_WEIGHT_SHOWN;
-    }
-
-    if ((gap_before && may_be_unseen(before)) || (gap_after && may_be_unseen(after)))
-        return DIFFERENCE_WEIGHT_UNDECIDED;
-    return DIFFERENCE_WEIGHT_DIFFERS;
-}
-
-static void compare_category(const struct run_comparison *comparison, enum category category)
-{
-    const struct run_outline *const *runs = comparison->runs;
-    const char *gap_before = runs[BEFORE]->gaps[category], *gap_after = runs[AFTER]->gaps[category];
-    strings names = fact_names(runs, category);
-
-    if (gap_before || gap_after)
-        add_difference(comparison, categories[category].name, "(what was not seen)", gap_before ?: "complete",
-                       gap_after ?: "complete", DIFFERENCE_WEIGHT_UNDECIDED);
-
-    vec_each(name, &names) {
-        AUTO_FREE char *before = behaviour_value(&runs[BEFORE]->behaviour, category, *name);
-        AUTO_FREE char *after = behaviour_value(&runs[AFTER]->behaviour, category, *name);
-        enum difference_weight weight =
-            weigh_fact(category, before, after, gap_before != NULL, gap_after != NULL);
-
-        if (weight != DIFFERENCE_WEIGHT_NONE)
-            add_difference(comparison, categories[category].name, *name, before, after, weight);
-    }
-    free(names.at);
+    diff_add(comparison->diff,
+             (struct difference_fields){.category = category, .name = name, .before = before, .after = after}, weight);
 }
 
 static bool exceeds_threshold(const struct run_comparison *comparison, double change, double whole)
@@ -298,13 +195,36 @@ static void outline_samples(struct run_outline *outline, const struct samples *s
     free(ranked.at);
 }
 
-struct run_outline *run_outline_of(const struct model *model, const struct diff_options *options)
+static void outline_races(struct run_outline *outline, const struct model *model, const struct run_details *details,
+                          const globs *ignored)
+{
+    AUTO(races) races found = races_find(model);
+
+    vec_each(race, &found) {
+        AUTO_FREE char *name = run_details_name(details, race->path);
+
+        if (outline->races.entries.count < RACE_LIMIT && !globs_match(ignored, race->path) &&
+            !map_get(&outline->races, bytes_of(name)))
+            map_put(&outline->races, bytes_of(name))->value = TAKE(race->description);
+    }
+}
+
+struct run_outline *run_outline_of(const struct model *model, struct run_details *details,
+                                   const struct diff_options *options)
 {
     struct run_outline *outline = NEW(struct run_outline);
+    AUTO(globs) globs ignored = {0};
 
-    behaviour_of(model, &options->ignored, &outline->behaviour);
-    for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        outline->gaps[category] = model_gap(model, categories[category].aspects).reason;
+    globs_add_typed(&ignored, model_directory(model), &options->ignored);
+    run_details_finish(details, model);
+    run_facts_of(model, details, &options->ignored, &outline->facts);
+    run_inputs_of(model, details, &ignored, &outline->inputs);
+    outline_races(outline, model, details, &ignored);
+
+    outline->output = details->output;
+    details->output = (struct run_output){0};
+    outline->output_known = !model_has_gap(model, ASPECT_OUTPUT);
+
     outline->figures = model_figures(model);
     outline->latest = model->latest;
     outline->sampled = model->covered & ASPECT_SAMPLES;
@@ -312,12 +232,28 @@ struct run_outline *run_outline_of(const struct model *model, const struct diff_
     return outline;
 }
 
+/* A sink in front of the judge's. */
+struct run_reader {
+    struct sink sink, *next;
+    struct run_details *details;
+};
+
+static int take_event(struct sink *sink, const struct event *event)
+{
+    struct run_reader *reader = CONTAINER_OF(sink, struct run_reader, sink);
+
+    run_details_observe(reader->details, event);
+    return reader->next->take(reader->next, event);
+}
+
 struct run_outline *run_outline_read(struct judged *run, const struct diff_options *options)
 {
-    if (judged_read(run, NULL) < 0)
+    AUTO(run_details) struct run_details details = {0};
+    struct run_reader reader = {.sink = {take_event}, .next = judge_sink(run->judge), .details = &details};
+    if (judged_read(run, &reader.sink) < 0)
         return NULL;
 
-    struct run_outline *outline = run_outline_of(judge_model(run->judge), options);
+    struct run_outline *outline = run_outline_of(judge_model(run->judge), &details, options);
     judge_free(TAKE(run->judge));
     return outline;
 }
@@ -327,12 +263,61 @@ void run_outline_free(struct run_outline *outline)
     if (!outline)
         return;
 
-    behaviour_cleanup(&outline->behaviour);
-    for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        free(outline->gaps[category]);
+    run_facts_cleanup(&outline->facts);
+    run_inputs_cleanup(&outline->inputs);
+    run_output_cleanup(&outline->output);
+    map_cleanup(&outline->races);
     map_cleanup(&outline->self_samples);
     set_cleanup(&outline->hottest);
     free(outline);
+}
+
+/* A race that did no harm this time is still worth knowing, so those of either run are shown. */
+static void show_races(const struct run_comparison *comparison)
+{
+    const struct run_outline *const *runs = comparison->runs;
+
+    for (size_t run = 0; run < RUN_COUNT; run++) {
+        map_each(entry, &runs[run]->races) {
+            const char *before = map_get(&runs[BEFORE]->races, bytes_of(entry->key));
+            const char *after = map_get(&runs[AFTER]->races, bytes_of(entry->key));
+            if (run == AFTER && before)
+                continue;
+
+            comparison->diff->races++;
+            add_difference(comparison, "race", entry->key, before ?: "none seen", after ?: "none seen",
+                           DIFFERENCE_WEIGHT_SHOWN);
+        }
+    }
+}
+
+static void compare_printed(const struct run_comparison *comparison)
+{
+    const struct run_outline *before = comparison->runs[BEFORE], *after = comparison->runs[AFTER];
+
+    if (before->output_known && after->output_known) {
+        compare_output(&before->output, &after->output, comparison->options, comparison->diff);
+        return;
+    }
+
+    comparison->diff->output_unknown = true;
+    diff_add_optional(comparison->diff, comparison->options,
+                      (struct difference_fields){.category = "output",
+                                                 .name = "(what was not seen)",
+                                                 .before = before->output_known ? "complete" : "incomplete",
+                                                 .after = after->output_known ? "complete" : "incomplete"},
+                      DIFFERENCE_WEIGHT_UNDECIDED);
+}
+
+/* Moves the differences from `first` on to the start of the list. */
+static void move_to_front(events *list, size_t first)
+{
+    events rotated = {0};
+
+    for (size_t i = 0; i < list->count; i++)
+        vec_push(&rotated, list->at[(first + i) % list->count]);
+    free(list->at);
+    *list = rotated;
 }
 
 void diff_runs(const struct run_outline *before, const struct run_outline *after,
@@ -341,79 +326,16 @@ void diff_runs(const struct run_outline *before, const struct run_outline *after
     struct run_comparison comparison = {
         .runs = {[BEFORE] = before, [AFTER] = after}, .options = options, .diff = diff};
 
-    for (enum category category = 0; category < CATEGORY_COUNT; category++)
-        compare_category(&comparison, category);
+    diff->time = after->latest;
+    show_races(&comparison);
+    compare_printed(&comparison);
+    compare_facts(&before->facts, &after->facts, diff);
+    bool has_effects = diff->differing || diff->output_differs;
     compare_figures(&comparison);
     compare_functions(&comparison);
-}
 
-/* Returns the character with which the difference's line begins. */
-static char sign_of(const struct difference_fields *difference)
-{
-    enum difference_weight weight = difference_weight_of(difference->weight);
-
-    if (weight == DIFFERENCE_WEIGHT_SHOWN)
-        return ' ';
-    if (weight == DIFFERENCE_WEIGHT_UNDECIDED)
-        return '?';
-    if (*difference->before && *difference->after)
-        return '~';
-    return *difference->after ? '+' : '-';
-}
-
-static const char *colour_of(char sign)
-{
-    switch (sign) {
-    case ' ':
-        return "";
-    case '+':
-        return COLOUR_GREEN;
-    case '-':
-        return COLOUR_RED;
-    default:
-        return COLOUR_YELLOW;
-    }
-}
-
-static void add_escaped(struct buf *out, const char *prefix, const char *text)
-{
-    buf_puts(out, prefix);
-    text_escape(out, bytes_of(text));
-}
-
-static void format_difference(struct buf *out, const struct difference_fields *difference, bool colour)
-{
-    char sign = sign_of(difference);
-    bool both = *difference->before && *difference->after;
-
-    buf_printf(out, "%s%c %-8s%s", colour ? colour_of(sign) : "", sign, difference->category,
-               colour ? COLOUR_RESET : "");
-    add_escaped(out, " ", difference->name);
-
-    if (both && strlen(difference->before) + strlen(difference->after) > INLINE_VALUES_LIMIT) {
-        add_escaped(out, "\n      was ", difference->before);
-        add_escaped(out, "\n      now ", difference->after);
-    } else {
-        add_escaped(out, ": ", difference->before);
-        add_escaped(out, both ? " -> " : "", difference->after);
-    }
-    buf_char(out, '\n');
-}
-
-void diff_text(struct buf *out, const struct diff *diff, bool colour)
-{
-    vec_each(event, &diff->differences)
-        format_difference(out, &(*event)->difference, colour);
-
-    if (diff->differing)
-        buf_printf(out, "The runs differ in %zu way%s.\n", diff->differing, plural(diff->differing));
-    else if (diff->undecided)
-        buf_puts(out, "No difference shows, but the evidence cannot rule one out.\n");
-    else
-        buf_puts(out, "The runs behaved the same.\n");
-}
-
-void diff_cleanup(struct diff *diff)
-{
-    events_cleanup(&diff->differences);
+    /* The causes are found last, since the weakest are worth naming only if there is something to explain. */
+    size_t first_cause = diff->differences.count;
+    find_causes(&before->inputs, &after->inputs, options, has_effects, diff);
+    move_to_front(&diff->differences, first_cause);
 }

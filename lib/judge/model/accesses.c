@@ -152,6 +152,7 @@ static void on_miss(struct accesses *accesses, const char *name, struct look loo
     if (!path->miss.process) {
         path->miss = look.access;
         path->miss_error = look.error;
+        path->miss_opened = look.opened;
     }
     if (look.error == ENOENT)
         add_look(accesses, path, look);

@@ -44,6 +44,7 @@ struct accessed_path {
     struct path_use write; /* the latest, at the time when it ended; its process is NULL if there was none */
     struct path_use miss;  /* the first failed lookup or open, likewise */
     uint32_t miss_error;
+    bool miss_opened; /* as in struct look */
     bool has_data;    /* bytes were written to it, or it is a directory or was renamed to here */
     bool only_appended; /* so far every writer has opened it with O_APPEND */
     bool removed;

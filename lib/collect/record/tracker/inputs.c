@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/rights.h"
-#include "collect/symbols/elf_notes.h"
+#include "sys/elf_headers.h"
 #include "evidence/stream/file_kind.h"
 
 /* Later files get no event. This bounds the recorder's memory, and what it adds to the copying of a large tree. */

@@ -1,4 +1,7 @@
-/* What the program headers of an ELF file say. Unlike a struct binary, this reads only a few hundred bytes. */
+/*
+ * What the program headers of a 64-bit ELF file say. This reads only a few hundred bytes, and needs no libelf,
+ * which the tools that only read files are not linked with.
+ */
 #pragma once
 
 #include "base/buf.h"

@@ -1,0 +1,317 @@
+/* Text is copied from left to right. Wherever a word or a token begins, each kind of placeholder is tried. */
+#include "evidence/normalize/normalizer.h"
+
+#include <ctype.h>
+
+#include "base/address.h"
+#include "base/path.h"
+#include "base/random_name.h"
+
+/* These end a word of a path or of an argument. */
+#define SEPARATORS "/=,:; \t\n'\"@"
+/* The start of Linux's default ip_local_port_range. */
+#define FIRST_EPHEMERAL_PORT 32768
+/* A smaller number is too common to be taken for a pid, unless the text says that it is one. */
+#define FIRST_DISTINCT_PID 1000
+#define LONGEST_PID 7
+#define ANCESTOR_LIMIT 16
+/* The heap, the stack and the libraries lie at random addresses of this many hexadecimal digits. */
+#define ADDRESS_DIGITS 12
+
+/* Learning. */
+
+static void add_port(struct normalizer *normalizer, const char *text)
+{
+    struct address address;
+    if (!address_parse(text, &address) || address.port < FIRST_EPHEMERAL_PORT)
+        return;
+
+    uint32_t port = address.port;
+    set_add(&normalizer->ports, KEY(port));
+}
+
+static void add_process(struct normalizer *normalizer, uint32_t pid, uint64_t parent)
+{
+    *(uint32_t *)map_make(&normalizer->parents, KEY(pid), sizeof(uint32_t)) = (uint32_t)parent;
+}
+
+void normalizer_observe(struct normalizer *normalizer, const struct event *event)
+{
+    /* Scans and judgements come before or after the run, and may come much later. */
+    if (event->pid || event->type == EVENT_RUN || event->type == EVENT_END) {
+        normalizer->earliest = normalizer->earliest ?: event->time;
+        normalizer->latest = MAX(normalizer->latest, event->time);
+    }
+
+    switch (event->type) {
+    case EVENT_RUN:
+        if (!normalizer->directory && *event->run.directory == '/' && event->run.directory[1])
+            normalizer->directory = xstrdup(event->run.directory);
+        break;
+    case EVENT_FORK:
+        add_process(normalizer, event->pid, event->fork.ppid);
+        break;
+    case EVENT_EXEC:
+        add_process(normalizer, event->pid, event->exec.ppid);
+        break;
+    case EVENT_BIND:
+        add_port(normalizer, event->bind.address);
+        add_port(normalizer, event->bind.local);
+        break;
+    case EVENT_ACCEPT:
+    case EVENT_CONNECT:
+        add_port(normalizer, event->connect.local);
+        break;
+    default:
+        break;
+    }
+}
+
+void normalizer_add_temporary(struct normalizer *normalizer, const char *name)
+{
+    struct bytes rest = bytes_of(name);
+    if (rest.size < RANDOM_PART_LENGTH || !set_add(&normalizer->temporary_names, rest))
+        return;
+
+    for (struct bytes token; token_next(&rest, &token);)
+        if (token_looks_random(token))
+            set_add(&normalizer->random_tokens, token);
+}
+
+void normalizer_finish(struct normalizer *normalizer)
+{
+    run_times_cleanup(&normalizer->times);
+    run_times_init(&normalizer->times, normalizer->earliest, normalizer->latest);
+}
+
+void normalizer_cleanup(struct normalizer *normalizer)
+{
+    free(normalizer->directory);
+    run_times_cleanup(&normalizer->times);
+    map_cleanup(&normalizer->parents);
+    set_cleanup(&normalizer->ports);
+    set_cleanup(&normalizer->temporary_names);
+    set_cleanup(&normalizer->random_tokens);
+}
+
+/* Returns the length of the longest run of letters, digits and underscores. */
+static size_t longest_alphanumeric(const char *text)
+{
+    size_t longest = 0, length = 0;
+
+    for (const char *at = text; *at; at++) {
+        length = isalnum((uint8_t)*at) || *at == '_' ? length + 1 : 0;
+        longest = MAX(longest, length);
+    }
+    return longest;
+}
+
+/* It must have room in its name for a random part, and have "tmp" or "temp" there or lie in a temporary directory. */
+bool path_looks_like_mktemp(const char *path)
+{
+    const char *name = path_basename(path);
+    const char *mark = strcasestr(name, "tmp") ?: strcasestr(name, "temp");
+    struct bytes parent = {path, (size_t)(name - path)};
+
+    if (longest_alphanumeric(mark ? mark + strlen("tmp") : name) < RANDOM_PART_LENGTH)
+        return false;
+    return mark || bytes_equal(parent, bytes_of("/tmp/")) || bytes_equal(parent, bytes_of("/var/tmp/"));
+}
+
+/* Names. */
+
+/* Whether `prefix` stands directly before `at`, which points into `text`. */
+static bool is_preceded_by(const char *text, const char *at, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    return (size_t)(at - text) >= length && memcmp(at - length, prefix, length) == 0;
+}
+
+static bool is_pid_in_proc(const char *text, const char *at)
+{
+    return isdigit((uint8_t)*at) && (is_preceded_by(text, at, "/proc/") || is_preceded_by(text, at, "/task/"));
+}
+
+void normalize_exactly(const struct normalizer *normalizer, struct buf *out, const char *text)
+{
+    const char *directory = normalizer->directory;
+    size_t length = directory ? strlen(directory) : 0;
+
+    for (const char *at = text; *at;) {
+        struct bytes word = {at, strcspn(at, SEPARATORS)};
+
+        if (length && strncmp(at, directory, length) == 0 && strchr(SEPARATORS, at[length])) {
+            buf_char(out, '.');
+            word.size = length;
+        } else if (!word.size) {
+            buf_char(out, *at);
+            word.size = 1;
+        } else if (set_has(&normalizer->temporary_names, word)) {
+            buf_puts(out, "<temporary>");
+        } else if (is_pid_in_proc(text, at)) {
+            buf_puts(out, "<pid>");
+        } else {
+            buf_add(out, word.data, word.size);
+        }
+        at += word.size;
+    }
+}
+
+/* Any text. */
+
+/* A piece of the text, and what replaces it. */
+struct replacement {
+    size_t length; /* 0 if there is none */
+    const char *placeholder;
+};
+
+static bool is_name_character(char c)
+{
+    return is_token_character(c) || c == '_' || c == '-' || c == '.';
+}
+
+static struct bytes span_at(struct bytes line, size_t at, bool (*belongs)(char c))
+{
+    struct bytes span = {line.data + at, 0};
+
+    while (at + span.size < line.size && belongs(span.data[span.size]))
+        span.size++;
+    return span;
+}
+
+static struct replacement match_directory(const struct normalizer *normalizer, struct bytes line, size_t at)
+{
+    size_t length = normalizer->directory ? strlen(normalizer->directory) : 0;
+
+    if (!length || length > line.size - at || memcmp(line.data + at, normalizer->directory, length) != 0 ||
+        (at + length < line.size && is_name_character(line.data[at + length])))
+        return (struct replacement){0};
+    return (struct replacement){length, "."};
+}
+
+/* A name may be followed by a full stop. */
+static struct replacement match_temporary(const struct normalizer *normalizer, struct bytes line, size_t at)
+{
+    struct bytes name = span_at(line, at, is_name_character);
+    if (name.size < RANDOM_PART_LENGTH || name.size > NAME_MAX)
+        return (struct replacement){0};
+    if (set_has(&normalizer->temporary_names, name))
+        return (struct replacement){name.size, "<temporary>"};
+
+    struct bytes stem = {name.data, name.size - 1};
+    if (name.data[stem.size] == '.' && set_has(&normalizer->temporary_names, stem))
+        return (struct replacement){stem.size, "<temporary>"};
+    return (struct replacement){0};
+}
+
+static bool is_self_or_ancestor(const struct normalizer *normalizer, uint32_t number, uint32_t pid)
+{
+    for (int i = 0; pid && pid != number && i < ANCESTOR_LIMIT; i++) {
+        const uint32_t *parent = map_get(&normalizer->parents, KEY(pid));
+        pid = parent ? *parent : 0;
+    }
+    return pid == number;
+}
+
+/* A long run has so many pids that any number may be one, so something must suggest that this one is meant as one. */
+static bool is_pid(const struct normalizer *normalizer, struct bytes line, struct bytes token, uint32_t number,
+                   uint32_t pid)
+{
+    static const char *const words[] = {"pid", "ppid", "ps", "p", "kill", "process", "parent", "child", NULL};
+    size_t at = (size_t)(token.data - line.data);
+
+    if (!map_get(&normalizer->parents, KEY(number)))
+        return false;
+    if (line_has_word_before(line, at, words) || line_has_word_before(line, MIN(at, strlen("kill ")), words))
+        return true;
+
+    bool bracketed = at && strchr("[(=", line.data[at - 1]) && at + token.size < line.size &&
+                     strchr("])=", token.data[token.size]);
+    return number >= FIRST_DISTINCT_PID &&
+           (bracketed || token.size == line.size || is_self_or_ancestor(normalizer, number, pid));
+}
+
+static const char *match_number(const struct normalizer *normalizer, struct bytes line, struct bytes token,
+                                uint32_t pid)
+{
+    static const char *const words[] = {"port", "listening", NULL};
+    size_t at = (size_t)(token.data - line.data);
+    uint32_t number = 0;
+
+    for (size_t i = 0; i < token.size; i++) {
+        if (i == LONGEST_PID || !isdigit((uint8_t)token.data[i]))
+            return NULL;
+        number = number * 10 + (uint32_t)(token.data[i] - '0');
+    }
+
+    if (is_pid_in_proc(line.data, token.data) || is_pid(normalizer, line, token, number, pid))
+        return "<pid>";
+
+    /* Likewise for ports. One in a command's arguments was most likely handed to it by a server. */
+    bool may_be_port = pid || token.size == line.size || (at && line.data[at - 1] == ':') ||
+                       line_has_word_before(line, at, words);
+    return may_be_port && set_has(&normalizer->ports, KEY(number)) ? "<port>" : NULL;
+}
+
+static bool is_address(struct bytes token)
+{
+    return token.size == strlen("0x") + ADDRESS_DIGITS && token.data[0] == '0' && token.data[1] == 'x' &&
+           strchr("57af", token.data[2]);
+}
+
+static struct replacement match_token(const struct normalizer *normalizer, struct bytes line, size_t at, uint32_t pid)
+{
+    size_t length = run_times_match_moment(&normalizer->times, line, at);
+    if (length)
+        return (struct replacement){length, "<time>"};
+
+    struct bytes token = span_at(line, at, is_token_character);
+    if (token.size >= RANDOM_PART_LENGTH && set_has(&normalizer->random_tokens, token))
+        return (struct replacement){token.size, "<random>"};
+    if (!isdigit((uint8_t)*token.data))
+        return (struct replacement){0};
+    if (is_address(token))
+        return (struct replacement){token.size, "<address>"};
+
+    length = run_times_match_duration(&normalizer->times, line, at);
+    if (length)
+        return (struct replacement){length, "<duration>"};
+
+    const char *placeholder = match_number(normalizer, line, token, pid);
+    return (struct replacement){placeholder ? token.size : 0, placeholder};
+}
+
+static struct replacement match_any(const struct normalizer *normalizer, struct bytes line, size_t at, uint32_t pid)
+{
+    struct replacement found = {0};
+
+    if (line.data[at] == '/')
+        return match_directory(normalizer, line, at);
+    if (!at || !is_name_character(line.data[at - 1]))
+        found = match_temporary(normalizer, line, at);
+    if (!found.length && is_token_character(line.data[at]))
+        found = match_token(normalizer, line, at, pid);
+    return found;
+}
+
+void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, uint32_t pid)
+{
+    size_t start = out->size;
+
+    for (size_t at = 0; at < line.size;) {
+        struct replacement found = match_any(normalizer, line, at, pid);
+        if (!found.length) {
+            size_t length = span_at(line, at, is_token_character).size ?: 1;
+            buf_add(out, line.data + at, length);
+            at += length;
+            continue;
+        }
+
+        /* A column of times is padded to its width. */
+        while (streq(found.placeholder, "<duration>") && out->size > start + 1 &&
+               out->data[out->size - 1] == ' ' && out->data[out->size - 2] == ' ')
+            out->size--;
+        buf_puts(out, found.placeholder);
+        at += found.length;
+    }
+}

@@ -1,0 +1,37 @@
+/*
+ * Replaces with placeholders what another run of the same thing would have in another form: the run's directory,
+ * temporary names, pids, ports that the kernel chose, addresses, and times.
+ *
+ * Whatever it replaces can hide a difference. So it does not go by appearance alone: the run's own events must
+ * show that a name was temporary, or that a number was one of its pids or ports.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "evidence/normalize/times.h"
+#include "evidence/stream/event.h"
+
+/* Empty when zeroed. */
+struct normalizer {
+    char *directory;
+    int64_t earliest, latest;
+    struct run_times times;
+    struct map parents;         /* the parent's pid (uint32_t), by each recorded pid */
+    struct map ports;           /* a set of uint32_t */
+    struct map temporary_names; /* a set of last components */
+    struct map random_tokens;   /* a set of the parts of those that look random */
+};
+
+/* Give it every event, then the temporary names, and then call normalizer_finish(). */
+void normalizer_observe(struct normalizer *normalizer, const struct event *event);
+void normalizer_add_temporary(struct normalizer *normalizer, const char *name);
+void normalizer_finish(struct normalizer *normalizer);
+void normalizer_cleanup(struct normalizer *normalizer);
+
+/* Whether a file that was created exclusively at this path seems to come from mktemp or the like. */
+bool path_looks_like_mktemp(const char *path);
+
+/* Appends a path or an argument with placeholders for the directory, whole temporary names and pids in /proc. */
+void normalize_exactly(const struct normalizer *normalizer, struct buf *out, const char *text);
+/* Appends a line with every placeholder. `pid` is the process that the text is from, or 0. */
+void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, uint32_t pid);

@@ -1,0 +1,246 @@
+/*
+ * Parallel jobs print in any order, so comparing line by line would stop at the first two that changed places.
+ * Instead, each line of one run is paired off with an equal line of the other, first as it is and then
+ * normalized. The place where the outputs differ is the first line of each that is left over.
+ */
+#include "judge/diff/output.h"
+
+#include "base/text.h"
+#include "judge/diff/differences.h"
+
+#define OUTPUT_SIZE_LIMIT (8 * MIB)
+#define OUTPUT_LINE_LIMIT 200000
+/* A long line is shown from a little before the first byte that differs. */
+#define SHOWN_WIDTH 200
+#define SHOWN_LEAD 60
+
+static void take_line(void *context, const struct line *line)
+{
+    struct run_output *output = context;
+    enum output_stream stream = output_stream_of(line->stream);
+    struct printed_lines *channel = &output->channels[LINE_CHANNEL_STDOUT];
+
+    output->merged |= stream == OUTPUT_STREAM_BOTH;
+    if (stream == OUTPUT_STREAM_STDERR)
+        channel = &output->channels[LINE_CHANNEL_STDERR];
+    else if (stream == OUTPUT_STREAM_TERMINAL)
+        channel = &output->channels[LINE_CHANNEL_TERMINAL];
+
+    channel->cut |= channel->texts.size > OUTPUT_SIZE_LIMIT || channel->lines.count == OUTPUT_LINE_LIMIT;
+    if (channel->cut)
+        return;
+
+    AUTO(buf) struct buf plain = {0};
+    text_strip_terminal(&plain, line->text);
+    vec_push(&channel->lines, (struct printed_line){.text = channel->texts.size});
+    for (size_t i = 0; i < plain.size; i++) {
+        if (plain.data[i])
+            buf_char(&channel->texts, plain.data[i]);
+        else
+            buf_puts(&channel->texts, "\\0");
+    }
+    buf_char(&channel->texts, '\0');
+}
+
+void run_output_observe(struct run_output *output, const struct event *event)
+{
+    output->splitter.take = take_line;
+    output->splitter.context = output;
+    lines_observe(&output->splitter, event);
+}
+
+/* Skips a counter such as "[ 37%] ", "[3/10] " or the "1/3 " of ctest, which follows the order of the jobs. */
+static const char *skip_progress(const char *line)
+{
+    const char *after = line + strspn(line, "[ 0123456789/%");
+
+    if (*line == '[' && *after == ']' && strcspn(line, "%/") < (size_t)(after - line))
+        return after + 1;
+    if (starts_with(after, "Test ") && memchr(line, '/', (size_t)(after - line)))
+        return after;
+    return line;
+}
+
+void run_output_finish(struct run_output *output, const struct normalizer *normalizer)
+{
+    lines_finish(&output->splitter);
+
+    for (size_t i = 0; i < LINE_CHANNEL_COUNT; i++) {
+        struct printed_lines *channel = &output->channels[i];
+
+        vec_each(line, &channel->lines) {
+            line->normal = channel->normals.size;
+            normalize_loosely(normalizer, &channel->normals, bytes_of(skip_progress(channel->texts.data + line->text)), 0);
+            buf_char(&channel->normals, '\0');
+        }
+    }
+}
+
+void run_output_cleanup(struct run_output *output)
+{
+    lines_cleanup(&output->splitter);
+    for (size_t i = 0; i < LINE_CHANNEL_COUNT; i++) {
+        buf_cleanup(&output->channels[i].texts);
+        buf_cleanup(&output->channels[i].normals);
+        free(output->channels[i].lines.at);
+    }
+}
+
+/* Comparing. */
+
+/* One run's side of the comparison of a stream. */
+struct side {
+    const struct printed_lines *printed;
+    bool *paired; /* by line */
+};
+
+static const char *line_at(const struct side *side, size_t index, bool normal)
+{
+    const struct printed_lines *printed = side->printed;
+
+    if (index >= printed->lines.count)
+        return NULL;
+    return normal ? printed->normals.data + printed->lines.at[index].normal
+                  : printed->texts.data + printed->lines.at[index].text;
+}
+
+/* Pairs off the lines that are equal where they stand. Returns the first that is not, or the longer length. */
+static size_t pair_in_place(struct side sides[RUN_COUNT])
+{
+    size_t shared = MIN(sides[BEFORE].printed->lines.count, sides[AFTER].printed->lines.count);
+    size_t index = 0;
+
+    for (; index < shared; index++) {
+        if (!streq(line_at(&sides[BEFORE], index, false), line_at(&sides[AFTER], index, false)) &&
+            !streq(line_at(&sides[BEFORE], index, true), line_at(&sides[AFTER], index, true)))
+            break;
+        sides[BEFORE].paired[index] = true;
+        sides[AFTER].paired[index] = true;
+    }
+    return index;
+}
+
+static void pair_anywhere(struct side sides[RUN_COUNT], bool normal)
+{
+    struct map counts = {0}; /* for each text, how often it is unpaired in each run */
+
+    for (size_t run = 0; run < RUN_COUNT; run++) {
+        for (size_t i = 0; i < sides[run].printed->lines.count; i++) {
+            if (sides[run].paired[i])
+                continue;
+            size_t *count = map_make(&counts, bytes_of(line_at(&sides[run], i, normal)), RUN_COUNT * sizeof(*count));
+            count[run]++;
+        }
+    }
+
+    for (size_t run = 0; run < RUN_COUNT; run++) {
+        for (size_t i = 0; i < sides[run].printed->lines.count; i++) {
+            size_t *count = sides[run].paired[i] ? NULL : map_get(&counts, bytes_of(line_at(&sides[run], i, normal)));
+            if (count && count[run == BEFORE ? AFTER : BEFORE]) {
+                count[run == BEFORE ? AFTER : BEFORE]--;
+                sides[run].paired[i] = true;
+            }
+        }
+    }
+    map_cleanup(&counts);
+}
+
+static size_t first_unpaired(const struct side *side)
+{
+    size_t index = 0;
+
+    while (index < side->printed->lines.count && side->paired[index])
+        index++;
+    return index;
+}
+
+/* `other` is the line that it is shown against, or NULL. The caller frees the result. */
+static char *show_line(const char *line, size_t index, const char *other)
+{
+    if (!line)
+        return xstrdup("no such line");
+
+    size_t common = 0;
+    while (other && line[common] && line[common] == other[common])
+        common++;
+
+    size_t start = strlen(line) > SHOWN_WIDTH && common > SHOWN_LEAD ? common - SHOWN_LEAD : 0;
+    start = utf8_prefix(bytes_of(line), start).size;
+    struct bytes shown = utf8_prefix(bytes_of(line + start), SHOWN_WIDTH);
+    return xprintf("line %zu: %s%.*s%s", index + 1, start ? "..." : "", (int)shown.size, shown.data,
+                   shown.data[shown.size] ? "..." : "");
+}
+
+static void add_lines(const struct side sides[RUN_COUNT], const size_t at[RUN_COUNT], const char *name,
+                      const struct diff_options *options, struct diff *diff, enum difference_weight weight)
+{
+    const char *old = line_at(&sides[BEFORE], at[BEFORE], false), *new = line_at(&sides[AFTER], at[AFTER], false);
+    AUTO_FREE char *before = show_line(old, at[BEFORE], new);
+    AUTO_FREE char *after = show_line(new, at[AFTER], old);
+
+    diff_add_optional(diff, options,
+                      (struct difference_fields){.category = "output", .name = name, .before = before, .after = after}, weight);
+}
+
+static void compare_stream(const struct printed_lines *before, const struct printed_lines *after, const char *name,
+                           const struct diff_options *options, struct diff *diff)
+{
+    AUTO_FREE bool *paired = xcalloc(before->lines.count + after->lines.count + 1, sizeof(*paired));
+    struct side sides[RUN_COUNT] = {[BEFORE] = {before, paired}, [AFTER] = {after, paired + before->lines.count}};
+
+    size_t parting = pair_in_place(sides);
+    pair_anywhere(sides, false);
+    pair_anywhere(sides, true);
+
+    size_t at[RUN_COUNT] = {[BEFORE] = first_unpaired(&sides[BEFORE]), [AFTER] = first_unpaired(&sides[AFTER])};
+    bool cut = before->cut || after->cut;
+    if (at[BEFORE] < before->lines.count || at[AFTER] < after->lines.count) {
+        /* A line's partner may be among those that were not kept. */
+        diff->output_differs = true;
+        add_lines(sides, at, name, options, diff, cut ? DIFFERENCE_WEIGHT_UNDECIDED : DIFFERENCE_WEIGHT_DIFFERS);
+    } else if (cut) {
+        AUTO_FREE char *extent = xprintf("only the first %s lines were compared", show_count(before->lines.count).text);
+        diff->output_unknown = true;
+        diff_add_optional(diff, options, (struct difference_fields){.category = "output", .name = name, .after = extent},
+                          DIFFERENCE_WEIGHT_UNDECIDED);
+    } else if (parting < before->lines.count) {
+        AUTO_FREE char *title = xprintf("%s (the same lines in another order)", name);
+        diff->output_reordered = true;
+        add_lines(sides, (size_t[RUN_COUNT]){parting, parting}, title, options, diff, DIFFERENCE_WEIGHT_SHOWN);
+    }
+}
+
+/* Returns the lines of standard output followed by those of standard error. */
+static void join_streams(const struct run_output *output, struct printed_lines *joined)
+{
+    for (size_t i = LINE_CHANNEL_STDOUT; i <= LINE_CHANNEL_STDERR; i++) {
+        const struct printed_lines *channel = &output->channels[i];
+
+        vec_each(line, &channel->lines)
+            vec_push(&joined->lines,
+                     (struct printed_line){joined->texts.size + line->text, joined->normals.size + line->normal});
+        buf_add(&joined->texts, channel->texts.data, channel->texts.size);
+        buf_add(&joined->normals, channel->normals.data, channel->normals.size);
+        joined->cut |= channel->cut;
+    }
+}
+
+void compare_output(const struct run_output *before, const struct run_output *after,
+                    const struct diff_options *options, struct diff *diff)
+{
+    static const char *const names[LINE_CHANNEL_COUNT] = {
+        [LINE_CHANNEL_STDOUT] = "stdout", [LINE_CHANNEL_STDERR] = "stderr", [LINE_CHANNEL_TERMINAL] = "terminal"};
+    size_t next = 0;
+
+    if (before->merged || after->merged) {
+        AUTO(run_output) struct run_output old = {0};
+        AUTO(run_output) struct run_output new = {0};
+
+        join_streams(before, old.channels);
+        join_streams(after, new.channels);
+        compare_stream(old.channels, new.channels, "stdout and stderr", options, diff);
+        next = LINE_CHANNEL_TERMINAL;
+    }
+    for (; next < LINE_CHANNEL_COUNT; next++)
+        compare_stream(&before->channels[next], &after->channels[next], names[next], options, diff);
+}

@@ -1,0 +1,34 @@
+/* What a run printed, and the first place where two runs' outputs differ. */
+#pragma once
+
+#include "evidence/normalize/normalizer.h"
+#include "judge/model/lines.h"
+
+struct diff;
+struct diff_options;
+
+/* The offsets of a line in struct printed_lines. Each text ends with a NUL. */
+struct printed_line {
+    size_t text, normal;
+};
+
+struct printed_lines {
+    struct buf texts, normals;
+    VEC(struct printed_line) lines;
+    bool cut; /* later lines were not kept */
+};
+
+/* Empty when zeroed. */
+struct run_output {
+    struct lines splitter;
+    struct printed_lines channels[LINE_CHANNEL_COUNT];
+    bool merged; /* standard output and standard error led to the same place */
+};
+
+void run_output_observe(struct run_output *output, const struct event *event);
+void run_output_finish(struct run_output *output, const struct normalizer *normalizer);
+void run_output_cleanup(struct run_output *output);
+
+/* Adds a difference for each stream that differs. */
+void compare_output(const struct run_output *before, const struct run_output *after,
+                    const struct diff_options *options, struct diff *diff);

@@ -1,0 +1,206 @@
+#!/usr/bin/env bats
+# ks-diff: the likely causes, the output, what is normalized, and races.
+# shellcheck disable=SC2016 # single quotes keep variables for the recorded shell, or for jq
+
+# shellcheck source=tests/support/common.bash
+source "$BATS_TEST_DIRNAME/../support/common.bash"
+
+# record NAME [OPTION]... -- COMMAND: records into $WORK/NAME.ksb, whatever the command's status. ptrace starts soonest.
+record() {
+    ks-run -o "$WORK/$1.ksb" --backend ptrace --lookups --no-profile --no-pcap "${@:2}" >/dev/null 2>&1 || true
+}
+
+# listed CATEGORIES [OPTION]...: prints the differences between a.ksb and b.ksb whose category matches the pattern.
+listed() {
+    ks-diff --format json "${@:2}" "$WORK/a.ksb" "$WORK/b.ksb" |
+        jq -r --arg categories "$1" 'select(.category | test($categories)) | "\(.category) \(.name): \(.before) -> \(.after)"'
+}
+
+causes() {
+    listed '^(input|library|lookup|variable)$' "$@"
+}
+
+digest() {
+    echo "$1" | sha256sum | cut -c1-12
+}
+
+@test "a changed input is named, and counts only with --inputs" {
+    echo level=1 >app.conf
+    record a -- grep -q level app.conf
+    echo level=2 >app.conf
+    record b -- grep -q level app.conf
+
+    same "$(causes)" "input app.conf: 8 bytes, sha256 $(digest level=1) -> 8 bytes, sha256 $(digest level=2)"
+    run -0 ks-diff a.ksb b.ksb
+    same "${lines[-1]}" 'The runs behaved the same, but 1 input changed.'
+    run -1 ks-diff --inputs a.ksb b.ksb
+    run -0 ks-diff --inputs --ignore app.conf a.ksb b.ksb
+}
+
+@test "two checkouts with the same contents have no changed input" {
+    for name in a b; do
+        mkdir $name
+        echo same >$name/app.conf
+        (cd $name && record $name -- sh -c 'cat app.conf; pwd')
+    done
+    run -0 ks-diff --inputs a.ksb b.ksb
+    same "${lines[-1]}" 'The runs behaved the same.'
+}
+
+@test "without a digest, a new time or a copy with the old time only may be a change" {
+    umask 077
+    echo one | tee touched copied >grown
+    record a -- grep -q x touched copied grown
+    echo two >other
+    touch -r copied other
+    cp -p other copied
+    touch touched
+    record b -- grep -q x touched copied grown
+    same "$(causes | sed 's/:.*(/ (/')" $'input touched (may have changed)\ninput copied (may have changed)'
+    run -3 ks-diff --inputs a.ksb b.ksb
+
+    echo longer >grown
+    record b -- grep -q x touched copied grown
+    contains "$(causes | head -n 1)" 'input grown: 4 bytes'
+}
+
+@test "inputs that were not recorded are not called the same" {
+    record a -- true
+    ks-cat -t "$(query a.ksb 'map(.type) - ["input"] | unique | join(",")')" -o b.ksb a.ksb
+    run -0 ks-diff a.ksb b.ksb
+    contains "${lines[-1]}" 'but not all inputs could be compared'
+    run -3 ks-diff --inputs a.ksb b.ksb
+}
+
+@test "a library that changed, or that is found elsewhere, is named" {
+    mkdir near far
+    echo 'int v(void) { return 0; }' | cc -shared -xc -o far/libv.so -
+    echo 'int v(void); int main(void) { return v(); }' | cc -xc -o app - -Lfar -lv
+    export LD_LIBRARY_PATH=$WORK/near:$WORK/far
+    record a -- ./app
+
+    echo 'int v(void) { return 1; }' | cc -shared -xc -o near/libv.so -
+    record b -- ./app
+    same "$(causes)" 'library libv.so: found at far/libv.so -> found at near/libv.so'
+
+    mv near/libv.so far
+    record b -- ./app
+    same "$(causes | cut -d: -f1)" 'library far/libv.so'
+}
+
+@test "a file that is missing in one run is named, even if it was only asked about" {
+    touch settings flag
+    record a -- sh -c 'if [ -e flag ]; then echo fast; fi; cat settings'
+    rm settings flag
+    record b -- sh -c 'if [ -e flag ]; then echo fast; fi; cat settings'
+    same "$(causes)" $'lookup settings: found -> missing (ENOENT)\nlookup flag: found, or not looked for -> missing (ENOENT)'
+}
+
+@test "variables are compared, without those of the session or the values of secrets" {
+    MODE=fast API_TOKEN=first-secret SSH_TTY=1 record a --env -- true
+    MODE=slow API_TOKEN=other-secret SSH_TTY=2 EXTRA=1 record b --env -- true
+    same "$(causes)" 'variable API_TOKEN: a hidden value -> another
+variable EXTRA: not set -> "1"
+variable MODE: "fast" -> "slow"'
+
+    record b -- true
+    contains "$(causes)" 'variable (not compared)'
+}
+
+@test "the output's first real difference is shown, past times, pids, temporary names and order" {
+    script='date; date +%s.%N; echo "pid $$"; t=$(mktemp -p .); echo "in $t"; rm "$t"; sleep 0.02; cat lines'
+    printf '%s\n' 'done in 0.011s' one two 'total 7' end >lines
+    record a -- sh -c "$script"
+    printf '%s\n' 'done in 0.018s' two one 'total 8' end >lines
+    record b -- sh -c "$script"
+    same "$(listed output | cut -d: -f2-)" ' line 8: total 7 -> line 8: total 8'
+    run -0 ks-diff a.ksb b.ksb
+    contains "${lines[-1]}" 'the output differs'
+    run -1 ks-diff --inputs --ignore lines a.ksb b.ksb
+}
+
+@test "a file that differs only in the run's own times, pid and temporary names is no difference" {
+    script='t=$(mktemp -p .); { date -Ins; date -R; echo "pid $$ used $t"; } >"log.$$"; rm "$t"'
+    record a -- sh -c "$script"
+    record b -- sh -c "$script"
+    run -0 ks-diff a.ksb b.ksb
+    contains "$output" '(only in times, pids or temporary names): log.<pid>'
+}
+
+@test "data that looks like a time, a pid or a random name is still a difference" {
+    while IFS='|' read -r -u 4 one other; do
+        echo "$one" >data
+        record a -- cp data out
+        echo "$other" >data
+        record b -- cp data out
+        rm out
+        run -1 ks-diff a.ksb b.ksb
+    done 4<<END
+due 2001-02-03 04:05:06|due 2001-02-03 04:05:07
+$(date +%F)T$(date -d '-5 min' +%T)|$(date +%F)T$(date -d '-6 min' +%T)
+delay: 0.001s|delay: 0.002s
+took 500.5 s|took 600.5 s
+pid 4194305|pid 4194306
+key 9f86d081884c7d65|key 60303ae22b998861
+END
+}
+
+@test "a file written under another name is a difference, even through a temporary one or in /tmp" {
+    echo text >data
+    script='read -r name <name; exec 3>"$name.tmp"; python3 -ISc "import os; n = open(\"name\").read().strip(); os.rename(n + \".tmp\", n)"'
+    echo monday >name
+    record a -- sh -c "$script"
+    echo friday >name
+    record b -- sh -c "$script"
+    same "$(listed change | cut -d: -f1)" $'change friday\nchange monday'
+
+    record a -- cp data template_first
+    record b -- cp data template_second
+    same "$(listed change | cut -d: -f1)" $'change template_first\nchange template_second'
+}
+
+@test "a run inside a directory that is named like a tool's cache is still compared" {
+    mkdir pytest-of-me
+    cd pytest-of-me
+    for name in a b; do
+        echo $name >data
+        record $name -- cp data out
+    done
+    run -1 ks-diff ../a.ksb ../b.ksb
+}
+
+# races_in RECIPE_OF_READER RECIPE_OF_WRITER: runs the two side by side under make, and prints the races. Each can wait
+# for the other with `wait_for NAME` and `tell NAME`, which use FIFOs.
+races_in() {
+    local tools='tell() { echo >$$1; }; wait_for() { read -r _ <$$1; }'
+    rm -f first second
+    mkfifo first second
+    printf 'all: reader writer\nreader:\n\t%s; %s\nwriter:\n\t%s; %s\n' "$tools" "$1" "$tools" "$2" >Makefile
+    record a -- make -j2
+    cp a.ksb b.ksb
+    listed race | sed 's/ -> .*//'
+}
+
+@test "a missing dependency is pointed out with both commands" {
+    echo new >source
+    same "$(races_in 'cat gen.h; tell first' 'wait_for first; cp source gen.h')" \
+        'race gen.h: `cat gen.h` looked for gen.h before `cp source gen.h` made it'
+    same "$(races_in 'cat gen.h; tell first' 'wait_for first; cp source gen.h')" \
+        'race gen.h: `cat gen.h` read gen.h before `cp source gen.h` rewrote it'
+    contains "$(races_in 'wait_for first; cat gen.h; tell second' '{ echo a; tell first; wait_for second; echo b; } >gen.h')" \
+        '`cat gen.h` read gen.h while'
+    contains "$(races_in '/usr/bin/test -e new.h; tell first' 'wait_for first; cp source new.h')" 'looked for new.h before'
+    contains "$(races_in 'cp source obj/x; tell first' 'wait_for first; mkdir obj')" 'looked for obj before `mkdir obj`'
+    run -0 ks-diff a.ksb b.ksb
+    contains "${lines[-1]}" 'raced for 1 file'
+}
+
+@test "logs, locks, caches and waiting for a file are no races" {
+    echo new | tee source >journal
+    same "$(races_in 'cat journal; tell first' 'wait_for first; echo line >>journal')" ''
+    same "$(races_in 'cat held; tell first' 'wait_for first; cp source held; rm held')" ''
+    same "$(races_in 'cat cache; tell first; wait_for second; cp source cache' 'wait_for first; cp source cache; tell second')" ''
+    same "$(races_in 'cat port; tell first; wait_for second; cat port' 'wait_for first; cp source port; tell second')" ''
+    same "$(races_in true 'cat made || cp source made')" ''
+    contains "$(ks-cat -t exec a.ksb)" 'cp source made'
+}
