@@ -35,6 +35,7 @@ TRACERS = {
     "ks-record": Tracer("ks-record --backend bpf -o " + EVIDENCE + "e -- %s"),
     "ks-run ptrace --lean": Tracer("ks-run --backend ptrace --lean -o " + EVIDENCE + "b -- %s", workloads=EVERYDAY, needs_root=False),
     "ks-run ptrace": Tracer("ks-run --backend ptrace -o " + EVIDENCE + "b -- %s", workloads=EVERYDAY, period=2, needs_root=False),
+    "ks-run ptrace --lookups": Tracer("ks-run --backend ptrace --lookups -o " + EVIDENCE + "b -- %s", workloads=EVERYDAY, period=4, needs_root=False),
     "ks-run strace": Tracer("ks-run --backend strace -o " + EVIDENCE + "b -- %s", workloads=EVERYDAY, period=8, needs_root=False),
     "empty hook": Tracer("{0}/tests/bench/floor {0}/tests/bench/floor.bpf.o %s".format(BUILD), workloads=("find",) + STRESSING, period=2),
     "perf record": Tracer(TRACEFS + "perf record -q -e 'raw_syscalls:*' -o perf.data -- %s", period=2),
