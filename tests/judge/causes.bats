@@ -120,7 +120,7 @@ variable MODE: "fast" -> "slow"'
 }
 
 @test "a file that differs only in the run's own times, pid and temporary names is no difference" {
-    script='t=$(mktemp -p .); { date -Ins; date -R; echo "pid $$ used $t"; } >"log.$$"; rm "$t"'
+    script='t=$(mktemp -p .); { date -Ins; date -R; echo "pid $$ used $t"; } >"log.$$"; rm -f "$t" "conf$$"'
     record a -- sh -c "$script"
     record b -- sh -c "$script"
     run -0 ks-diff a.ksb b.ksb
@@ -201,6 +201,7 @@ races_in() {
     same "$(races_in 'cat held; tell first' 'wait_for first; cp source held; rm held')" ''
     same "$(races_in 'cat cache; tell first; wait_for second; cp source cache' 'wait_for first; cp source cache; tell second')" ''
     same "$(races_in 'cat port; tell first; wait_for second; cat port' 'wait_for first; cp source port; tell second')" ''
+    same "$(races_in 'grep x ready; grep x ready; tell first' 'wait_for first; cp source ready')" ''
     same "$(races_in true 'cat made || cp source made')" ''
     contains "$(ks-cat -t exec a.ksb)" 'cp source made'
 }

@@ -13,6 +13,8 @@
 #define FIRST_EPHEMERAL_PORT 32768
 /* A smaller number is too common to be taken for a pid, unless the text says that it is one. */
 #define FIRST_DISTINCT_PID 1000
+/* The same for the pid of the very process that the text is from. Pids start again here when they wrap. */
+#define FIRST_REUSED_PID 300
 #define LONGEST_PID 7
 #define ANCESTOR_LIMIT 16
 /* The heap, the stack and the libraries lie at random addresses of this many hexadecimal digits. */
@@ -160,9 +162,10 @@ void normalize_exactly(const struct normalizer *normalizer, struct buf *out, con
 /* Any text. */
 
 /* A piece of the text, and what replaces it. */
-struct replacement {
+struct placeholder_match {
     size_t length; /* 0 if there is none */
     const char *placeholder;
+    size_t kept; /* how much of its start stays */
 };
 
 static bool is_name_character(char c)
@@ -179,29 +182,29 @@ static struct bytes span_at(struct bytes line, size_t at, bool (*belongs)(char c
     return span;
 }
 
-static struct replacement match_directory(const struct normalizer *normalizer, struct bytes line, size_t at)
+static struct placeholder_match match_directory(const struct normalizer *normalizer, struct bytes line, size_t at)
 {
     size_t length = normalizer->directory ? strlen(normalizer->directory) : 0;
 
     if (!length || length > line.size - at || memcmp(line.data + at, normalizer->directory, length) != 0 ||
         (at + length < line.size && is_name_character(line.data[at + length])))
-        return (struct replacement){0};
-    return (struct replacement){length, "."};
+        return (struct placeholder_match){0};
+    return (struct placeholder_match){length, "."};
 }
 
 /* A name may be followed by a full stop. */
-static struct replacement match_temporary(const struct normalizer *normalizer, struct bytes line, size_t at)
+static struct placeholder_match match_temporary(const struct normalizer *normalizer, struct bytes line, size_t at)
 {
     struct bytes name = span_at(line, at, is_name_character);
     if (name.size < RANDOM_PART_LENGTH || name.size > NAME_MAX)
-        return (struct replacement){0};
+        return (struct placeholder_match){0};
     if (set_has(&normalizer->temporary_names, name))
-        return (struct replacement){name.size, "<temporary>"};
+        return (struct placeholder_match){name.size, "<temporary>"};
 
     struct bytes stem = {name.data, name.size - 1};
     if (name.data[stem.size] == '.' && set_has(&normalizer->temporary_names, stem))
-        return (struct replacement){stem.size, "<temporary>"};
-    return (struct replacement){0};
+        return (struct placeholder_match){stem.size, "<temporary>"};
+    return (struct placeholder_match){0};
 }
 
 static bool is_self_or_ancestor(const struct normalizer *normalizer, uint32_t number, uint32_t pid)
@@ -210,7 +213,7 @@ static bool is_self_or_ancestor(const struct normalizer *normalizer, uint32_t nu
         const uint32_t *parent = map_get(&normalizer->parents, KEY(pid));
         pid = parent ? *parent : 0;
     }
-    return pid == number;
+    return pid == number && number >= FIRST_REUSED_PID;
 }
 
 /* A long run has so many pids that any number may be one, so something must suggest that this one is meant as one. */
@@ -227,8 +230,32 @@ static bool is_pid(const struct normalizer *normalizer, struct bytes line, struc
 
     bool bracketed = at && strchr("[(=", line.data[at - 1]) && at + token.size < line.size &&
                      strchr("])=", token.data[token.size]);
-    return number >= FIRST_DISTINCT_PID &&
-           (bracketed || token.size == line.size || is_self_or_ancestor(normalizer, number, pid));
+    return (number >= FIRST_DISTINCT_PID && (bracketed || token.size == line.size)) ||
+           is_self_or_ancestor(normalizer, number, pid);
+}
+
+/* The value of digits that could be a pid or a port, or 0. */
+static uint32_t small_number(struct bytes digits)
+{
+    uint32_t number = 0;
+
+    for (size_t i = 0; i < digits.size; i++) {
+        if (i == LONGEST_PID || !isdigit((uint8_t)digits.data[i]))
+            return 0;
+        number = number * 10 + (uint32_t)(digits.data[i] - '0');
+    }
+    return number;
+}
+
+/* A script makes a name of its own as in conf$$. Returns how many characters come before the pid, or 0. */
+static size_t stem_before_pid(const struct normalizer *normalizer, struct bytes token, uint32_t pid)
+{
+    size_t stem = token.size;
+    while (stem && isdigit((uint8_t)token.data[stem - 1]))
+        stem--;
+
+    uint32_t number = small_number((struct bytes){token.data + stem, token.size - stem});
+    return is_self_or_ancestor(normalizer, number, pid) ? stem : 0;
 }
 
 static const char *match_number(const struct normalizer *normalizer, struct bytes line, struct bytes token,
@@ -236,13 +263,9 @@ static const char *match_number(const struct normalizer *normalizer, struct byte
 {
     static const char *const words[] = {"port", "listening", NULL};
     size_t at = (size_t)(token.data - line.data);
-    uint32_t number = 0;
-
-    for (size_t i = 0; i < token.size; i++) {
-        if (i == LONGEST_PID || !isdigit((uint8_t)token.data[i]))
-            return NULL;
-        number = number * 10 + (uint32_t)(token.data[i] - '0');
-    }
+    uint32_t number = small_number(token);
+    if (!number)
+        return NULL;
 
     if (is_pid_in_proc(line.data, token.data) || is_pid(normalizer, line, token, number, pid))
         return "<pid>";
@@ -259,31 +282,34 @@ static bool is_address(struct bytes token)
            strchr("57af", token.data[2]);
 }
 
-static struct replacement match_token(const struct normalizer *normalizer, struct bytes line, size_t at, uint32_t pid)
+static struct placeholder_match match_token(const struct normalizer *normalizer, struct bytes line, size_t at, uint32_t pid)
 {
     size_t length = run_times_match_moment(&normalizer->times, line, at);
     if (length)
-        return (struct replacement){length, "<time>"};
+        return (struct placeholder_match){length, "<time>"};
 
     struct bytes token = span_at(line, at, is_token_character);
+    size_t stem = stem_before_pid(normalizer, token, pid);
+    if (stem)
+        return (struct placeholder_match){.length = token.size, .placeholder = "<pid>", .kept = stem};
     if (token.size >= RANDOM_PART_LENGTH && set_has(&normalizer->random_tokens, token))
-        return (struct replacement){token.size, "<random>"};
+        return (struct placeholder_match){token.size, "<random>"};
     if (!isdigit((uint8_t)*token.data))
-        return (struct replacement){0};
+        return (struct placeholder_match){0};
     if (is_address(token))
-        return (struct replacement){token.size, "<address>"};
+        return (struct placeholder_match){token.size, "<address>"};
 
     length = run_times_match_duration(&normalizer->times, line, at);
     if (length)
-        return (struct replacement){length, "<duration>"};
+        return (struct placeholder_match){length, "<duration>"};
 
     const char *placeholder = match_number(normalizer, line, token, pid);
-    return (struct replacement){placeholder ? token.size : 0, placeholder};
+    return (struct placeholder_match){placeholder ? token.size : 0, placeholder};
 }
 
-static struct replacement match_any(const struct normalizer *normalizer, struct bytes line, size_t at, uint32_t pid)
+static struct placeholder_match match_any(const struct normalizer *normalizer, struct bytes line, size_t at, uint32_t pid)
 {
-    struct replacement found = {0};
+    struct placeholder_match found = {0};
 
     if (line.data[at] == '/')
         return match_directory(normalizer, line, at);
@@ -299,7 +325,7 @@ void normalize_loosely(const struct normalizer *normalizer, struct buf *out, str
     size_t start = out->size;
 
     for (size_t at = 0; at < line.size;) {
-        struct replacement found = match_any(normalizer, line, at, pid);
+        struct placeholder_match found = match_any(normalizer, line, at, pid);
         if (!found.length) {
             size_t length = span_at(line, at, is_token_character).size ?: 1;
             buf_add(out, line.data + at, length);
@@ -311,6 +337,7 @@ void normalize_loosely(const struct normalizer *normalizer, struct buf *out, str
         while (streq(found.placeholder, "<duration>") && out->size > start + 1 &&
                out->data[out->size - 1] == ' ' && out->data[out->size - 2] == ' ')
             out->size--;
+        buf_add(out, line.data + at, found.kept);
         buf_puts(out, found.placeholder);
         at += found.length;
     }

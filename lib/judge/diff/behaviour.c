@@ -10,7 +10,7 @@
 
 #define PYTHON_CACHE "/__pycache__/"
 
-struct listing {
+struct fact_listing {
     const struct run_details *details;
     const struct normalizer *normalizer;
     const strings *ignored_patterns; /* as typed, for commands and peers */
@@ -18,7 +18,7 @@ struct listing {
     struct behaviour *behaviour;
 };
 
-static bool is_ignored_text(const struct listing *listing, const char *text)
+static bool is_ignored_text(const struct fact_listing *listing, const char *text)
 {
     vec_each(pattern, listing->ignored_patterns)
         if (glob_match_word(*pattern, text))
@@ -26,14 +26,14 @@ static bool is_ignored_text(const struct listing *listing, const char *text)
     return false;
 }
 
-static char *keep_string(const struct listing *listing, const char *text)
+static char *keep_string(const struct fact_listing *listing, const char *text)
 {
     size_t size = strlen(text) + 1;
     return memcpy(arena_alloc(&listing->behaviour->arena, size), text, size);
 }
 
 /* Finds the fact or adds it. `pid` is the process that chose the name, or 0. */
-static struct fact *fact_named(const struct listing *listing, enum category category, const char *name, uint32_t pid)
+static struct fact *fact_named(const struct fact_listing *listing, enum category category, const char *name, uint32_t pid)
 {
     struct map_entry *entry = map_put(&listing->behaviour->facts[category], bytes_of(name));
     if (entry->value)
@@ -50,7 +50,7 @@ static struct fact *fact_named(const struct listing *listing, enum category cate
     return fact;
 }
 
-static void add_value(const struct listing *listing, struct fact *fact, const char *exact)
+static void add_value(const struct fact_listing *listing, struct fact *fact, const char *exact)
 {
     struct fact_value *value = arena_alloc(&listing->behaviour->arena, sizeof(*value));
 
@@ -74,7 +74,7 @@ static bool is_heartbeat(const char *command)
     return ends_with(command, "/ps -o etime= -p <pid>") || ends_with(command, "/ps -o etime= -p <pid>'");
 }
 
-static void add_command(const struct listing *listing, const struct command *command)
+static void add_command(const struct fact_listing *listing, const struct command *command)
 {
     AUTO(buf) struct buf name = {0};
     AUTO(buf) struct buf ending = {0};
@@ -123,7 +123,7 @@ static void describe_change(const struct normalizer *normalizer, struct buf *out
 }
 
 /* The value of a file without its run's times and the like, or NULL if that is not known or is no different. */
-static char *describe_loosely(const struct listing *listing, const struct path_node *node)
+static char *describe_loosely(const struct fact_listing *listing, const struct path_node *node)
 {
     const struct event *event = map_get(&listing->details->fingerprints, bytes_of(node->name.path));
     struct event scanned;
@@ -169,7 +169,7 @@ char *source_of_compiled(const char *path)
 }
 
 /* Returns NULL if the path is ignored. */
-static struct fact *fact_of_path(const struct listing *listing, enum category category, const char *path, uint32_t pid)
+static struct fact *fact_of_path(const struct fact_listing *listing, enum category category, const char *path, uint32_t pid)
 {
     if (globs_match(&listing->ignored_paths, path))
         return NULL;
@@ -181,7 +181,7 @@ static struct fact *fact_of_path(const struct listing *listing, enum category ca
 }
 
 /* Whether Python reads a module or its compiled copy depends only on whether an earlier run has left one. */
-static void add_read(const struct listing *listing, const struct path_node *node)
+static void add_read(const struct fact_listing *listing, const struct path_node *node)
 {
     AUTO_FREE char *source = source_of_compiled(node->name.path);
     struct fact *fact = fact_of_path(listing, CATEGORY_READ, source ?: node->name.path, node->read->pid);
@@ -190,7 +190,7 @@ static void add_read(const struct listing *listing, const struct path_node *node
         add_value(listing, fact, "read");
 }
 
-static void add_change(const struct listing *listing, const struct path_node *node)
+static void add_change(const struct fact_listing *listing, const struct path_node *node)
 {
     AUTO(buf) struct buf value = {0};
     struct fact *fact = fact_of_path(listing, CATEGORY_CHANGE, node->name.path, (node->change ?: node->possible_change)->pid);
@@ -202,7 +202,7 @@ static void add_change(const struct listing *listing, const struct path_node *no
     fact->values->loose = describe_loosely(listing, node);
 }
 
-static void add_peer(const struct listing *listing, const struct peer *peer)
+static void add_peer(const struct fact_listing *listing, const struct peer *peer)
 {
     AUTO(buf) struct buf name = {0};
     struct address address;
@@ -229,7 +229,7 @@ static void add_peer(const struct listing *listing, const struct peer *peer)
         add_value(listing, fact, "contacted");
 }
 
-static void add_verdict(const struct listing *listing, const struct verdict_fields *verdict)
+static void add_verdict(const struct fact_listing *listing, const struct verdict_fields *verdict)
 {
     AUTO(buf) struct buf name = {0};
 
@@ -240,7 +240,7 @@ static void add_verdict(const struct listing *listing, const struct verdict_fiel
 void behaviour_of(const struct model *model, const struct run_details *details, const strings *ignored,
                   struct behaviour *behaviour)
 {
-    struct listing listing = {
+    struct fact_listing listing = {
         .details = details, .normalizer = &details->normalizer, .ignored_patterns = ignored, .behaviour = behaviour};
 
     globs_add_typed(&listing.ignored_paths, model_directory(model), ignored);

@@ -101,6 +101,7 @@ bool is_bookkeeping(const struct run_details *details, const char *path)
         {"/.rustc_info.json", NULL},
         {"/Testing/Temporary/", NULL},
         {"/CMakeFiles/CMakeScratch", NULL},
+        {"/.ninja_", NULL},
         {"/.cache/go-build/", NULL},
         {"/go/telemetry/", NULL},
         {"/hsperfdata_", NULL},

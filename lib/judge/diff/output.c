@@ -89,12 +89,12 @@ void run_output_cleanup(struct run_output *output)
 /* Comparing. */
 
 /* One run's side of the comparison of a stream. */
-struct side {
+struct output_side {
     const struct printed_lines *printed;
     bool *paired; /* by line */
 };
 
-static const char *line_at(const struct side *side, size_t index, bool normal)
+static const char *line_at(const struct output_side *side, size_t index, bool normal)
 {
     const struct printed_lines *printed = side->printed;
 
@@ -105,7 +105,7 @@ static const char *line_at(const struct side *side, size_t index, bool normal)
 }
 
 /* Pairs off the lines that are equal where they stand. Returns the first that is not, or the longer length. */
-static size_t pair_in_place(struct side sides[RUN_COUNT])
+static size_t pair_in_place(struct output_side sides[RUN_COUNT])
 {
     size_t shared = MIN(sides[BEFORE].printed->lines.count, sides[AFTER].printed->lines.count);
     size_t index = 0;
@@ -120,7 +120,7 @@ static size_t pair_in_place(struct side sides[RUN_COUNT])
     return index;
 }
 
-static void pair_anywhere(struct side sides[RUN_COUNT], bool normal)
+static void pair_anywhere(struct output_side sides[RUN_COUNT], bool normal)
 {
     struct map counts = {0}; /* for each text, how often it is unpaired in each run */
 
@@ -145,7 +145,7 @@ static void pair_anywhere(struct side sides[RUN_COUNT], bool normal)
     map_cleanup(&counts);
 }
 
-static size_t first_unpaired(const struct side *side)
+static size_t first_unpaired(const struct output_side *side)
 {
     size_t index = 0;
 
@@ -171,7 +171,7 @@ static char *show_line(const char *line, size_t index, const char *other)
                    shown.data[shown.size] ? "..." : "");
 }
 
-static void add_lines(const struct side sides[RUN_COUNT], const size_t at[RUN_COUNT], const char *name,
+static void add_lines(const struct output_side sides[RUN_COUNT], const size_t at[RUN_COUNT], const char *name,
                       const struct diff_options *options, struct diff *diff, enum difference_weight weight)
 {
     const char *old = line_at(&sides[BEFORE], at[BEFORE], false), *new = line_at(&sides[AFTER], at[AFTER], false);
@@ -186,7 +186,7 @@ static void compare_stream(const struct printed_lines *before, const struct prin
                            const struct diff_options *options, struct diff *diff)
 {
     AUTO_FREE bool *paired = xcalloc(before->lines.count + after->lines.count + 1, sizeof(*paired));
-    struct side sides[RUN_COUNT] = {[BEFORE] = {before, paired}, [AFTER] = {after, paired + before->lines.count}};
+    struct output_side sides[RUN_COUNT] = {[BEFORE] = {before, paired}, [AFTER] = {after, paired + before->lines.count}};
 
     size_t parting = pair_in_place(sides);
     pair_anywhere(sides, false);

@@ -31,6 +31,25 @@ static bool is_same_command(const struct path_use *a, const struct path_use *b)
     return a->exec && b->exec && bytes_equal(a->exec->exec.argv, b->exec->exec.argv);
 }
 
+/* Whether one parent ran the reader's command again and again, as a loop in a script does. */
+static bool reader_was_repeated(const struct conflict *conflict)
+{
+    const struct path_use *reader = &conflict->look.access;
+
+    for (const struct look *look = conflict->path->looks; look; look = look->earlier)
+        if (look->access.process != reader->process && look->access.process->parent == reader->process->parent &&
+            look->access.exec != reader->exec && is_same_command(&look->access, reader))
+            return true;
+    return false;
+}
+
+/* What a server writes until it is stopped is its log, and is never finished. */
+static bool writer_was_stopped(const struct conflict *conflict)
+{
+    const struct event *exit = conflict->write.process->exit;
+    return conflict->during && (!exit || exit->exit.signal);
+}
+
 /* Whether the reader kept trying, or came back for the finished file. */
 static bool reader_waited(const struct conflict *conflict)
 {
@@ -68,7 +87,7 @@ static bool is_cache(const struct conflict *conflict)
 static bool is_race(const struct conflict *conflict)
 {
     return !conflict->dismissed && !is_for_sharing(conflict->path) && !reader_waited(conflict) &&
-           !is_cache(conflict);
+           !reader_was_repeated(conflict) && !writer_was_stopped(conflict) && !is_cache(conflict);
 }
 
 static void add_command(struct buf *out, const struct path_use *access)

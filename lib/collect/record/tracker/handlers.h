@@ -20,7 +20,6 @@ void report_mount(struct tracker *tracker, const struct call *call);
 void report_lookup(struct tracker *tracker, const struct call *call);
 void report_probe(struct tracker *tracker, const struct call *call);
 void report_missing_program(struct tracker *tracker, const struct call *call);
-void report_chdir(struct tracker *tracker, const struct call *call);
 
 /* ioctls.c */
 void report_ioctl(struct tracker *tracker, const struct call *call);
@@ -34,6 +33,7 @@ void report_uring_transfer(struct tracker *tracker, const struct call *call);
 void report_socket(struct tracker *tracker, const struct call *call);
 
 /* processes.c */
+void report_chdir(struct tracker *tracker, const struct call *call);
 void report_failed_exec(struct tracker *tracker, const struct call *call);
 void report_kill(struct tracker *tracker, const struct call *call);
 void report_hidden(struct tracker *tracker, const struct call *call);

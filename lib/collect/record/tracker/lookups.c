@@ -63,16 +63,3 @@ void report_missing_program(struct tracker *tracker, const struct call *call)
     tell_stage(tracker, call);
     report_lookup(tracker, call);
 }
-
-/* The first operand is the working directory after the call, and the rule's text is the path. */
-void report_chdir(struct tracker *tracker, const struct call *call)
-{
-    if (!call_errno(call)) {
-        tracker_set_cwd(tracker, call);
-        return;
-    }
-
-    struct call failed = *call;
-    failed.operands[0].text = call->operands[OPERAND_OTHER].text;
-    report_lookup(tracker, &failed);
-}

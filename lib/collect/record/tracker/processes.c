@@ -24,6 +24,19 @@ void tracker_set_cwd(struct tracker *tracker, const struct call *call)
     replace_string(&get_process(tracker, call->pid)->cwd, known ? xstrdup(directory->path) : NULL);
 }
 
+/* The first operand is the working directory after the call, and the rule's text is the path. */
+void report_chdir(struct tracker *tracker, const struct call *call)
+{
+    if (!call_errno(call)) {
+        tracker_set_cwd(tracker, call);
+        return;
+    }
+
+    struct call failed = *call;
+    failed.operands[0].text = call->operands[OPERAND_OTHER].text;
+    report_lookup(tracker, &failed);
+}
+
 void tracker_peak(struct tracker *tracker, const struct call *call, uint64_t copied)
 {
     struct process_memory *memory = &get_process(tracker, call->pid)->memory;
