@@ -58,3 +58,15 @@ first_section() {
     same "$(head -n 1 <<<"$cause")" 'Cause     rustc ... shop src/main.rs exited with status 1'
     contains "$cause" 'mismatched types'
 }
+
+@test "the HTML page of 50,000 processes finds any of them, and makes elements only for those in view" {
+    "$BUILD/tests/bench/generate" jobs 50000 | ks-report -o report.html
+    python3 "$SUPPORT/page_checks.py" large report.html 3>&-
+}
+
+@test "the report names the flag that would give node's functions names" {
+    needs_root
+    ks-run -o r.ksb -- node -e 'function hot() { let x = 0; for (let i = 0; i < 1e9; i++) x += i % 7; return x; } hot()' 3>&-
+    contains "$(ks-report r.ksb)" --perf-basic-prof
+    contains "$(ks-report --format html r.ksb)" --perf-basic-prof
+}

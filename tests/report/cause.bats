@@ -75,8 +75,15 @@ printed() {
     contains "$CAUSE" 'inner < middle'
 }
 
+@test "a crash below a Python script names the script's line" {
+    printf '%s\n' 'import ctypes' 'def poke():' '    ctypes.string_at(1)' 'poke()' >script.py
+    record -- python3 script.py
+    headline_is 'python3 script.py was killed by SIGSEGV'
+    contains "$CAUSE" 'poke (script.py:3)'
+}
+
 @test "a missing prerequisite is named as a race" {
-    printf '%b\n' 'all: use make' 'use:' '\t@cat made' 'make:' '\t@until grep -q made stderr; do sleep 0.05; done; echo x >made' >Makefile
+    printf '%b\n' 'all: make use' 'use:' '\t@cat made' 'make:' '\t@until grep -q made stderr; do sleep 0.05; done; echo x >made' >Makefile
     record -- make -j2
     contains "$CAUSE" 'a race: `cat made` looked for made before'
 }

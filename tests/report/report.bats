@@ -57,11 +57,6 @@ record_failing_run() {
     python3 "$SUPPORT/page_checks.py" interactive report.html 3>&-
 }
 
-@test "the HTML page of 50,000 processes finds any of them, and makes elements only for those in view" {
-    "$BUILD/tests/bench/generate" jobs 50000 | ks-report -o report.html
-    python3 "$SUPPORT/page_checks.py" large report.html 3>&-
-}
-
 @test "the HTML page lists a few edited sources beside more built files than it has room for" {
     needs_root
     mkdir -p src node_modules/a

@@ -1,4 +1,4 @@
-"""page_checks.py CHECK PAGE: checks a page of ks-report in Chromium. tests/report/report.bats makes the pages."""
+"""page_checks.py CHECK PAGE: checks a page of ks-report in Chromium. Each check knows the run that its test records."""
 import re
 import sys
 

@@ -8,6 +8,7 @@
 
 #define SHOWN_ANCESTORS 4
 #define SHOWN_FRAMES 12
+#define SHOWN_SCRIPT_FRAMES 4
 
 static void add_headline(strings *lines, const struct findings *findings)
 {
@@ -55,6 +56,30 @@ static void add_stack(strings *lines, const struct event *crash)
     }
     if (count)
         vec_push(lines, buf_take(&line));
+}
+
+/* The frames of a script can lie far out in the stack. Their locations are PATH:LINE, and not FILE+OFFSET. */
+static void add_script_frames(strings *lines, const struct model *model, const struct crash_fields *crash)
+{
+    struct buf line = {0};
+    const char *function = crash->stack.data;
+    size_t count = 0;
+
+    list_each(location, crash->locations) {
+        if (!function || function >= crash->stack.data + crash->stack.size || count == SHOWN_SCRIPT_FRAMES)
+            break;
+        if (strchr(location, ':') && !strstr(location, "+0x")) {
+            buf_printf(&line, "%s%s (%s)", count ? " < " : "  in the script at ", function,
+                       path_shorten(location, model_directory(model)));
+            count++;
+        }
+        function += strlen(function) + 1;
+    }
+
+    if (count)
+        vec_push(lines, buf_take(&line));
+    if (*crash->note)
+        vec_push(lines, xprintf("  %s", crash->note));
 }
 
 static void add_suspect(strings *lines, const struct findings *findings)
@@ -124,8 +149,10 @@ static void describe_failure(strings *lines, const struct findings *findings, si
         return;
 
     add_ancestors(lines, findings->failure.culprit);
-    if (process->crash)
+    if (process->crash) {
         add_stack(lines, process->crash);
+        add_script_frames(lines, findings->model, &process->crash->crash);
+    }
     if (process->hindered)
         vec_push(lines, xprintf("  this may be the tracer's fault: %s", process->hindered->hindered.reason));
     if (findings->failure.suspect)

@@ -153,7 +153,7 @@ static void add_crash(struct buf *out, const struct process *process, bool expan
     buf_hex(out, (struct bytes){crash->build_id.data, MIN(crash->build_id.size, BUILD_ID_LIMIT)});
     buf_puts(out, "</p><div class=\"scroll\"><table>");
     add_stack(out, crash);
-    buf_puts(out, "</table></div></details>\n");
+    html_element(out, "</table></div><p class=\"soft\">", crash->note, "</p></details>\n");
 }
 
 static void add_crashes(struct buf *out, const struct model *model)

@@ -149,6 +149,11 @@ void html_flame(struct buf *out, const struct samples *samples)
     AUTO_FREE char *note = xprintf("%s sample%s; callers are above, and the kernel is blue",
                                    show_count(samples->count).text, plural(samples->count));
     html_section(out, "cpu", "CPU", note);
+    vec_each(unnamed, &samples->notes) {
+        AUTO_FREE char *text = samples_note_text(*unnamed);
+
+        html_element(out, "<p class=\"soft\">", text, "</p>");
+    }
     buf_printf(out, "<div class=\"scroll\"><div class=\"flame\" data-samples=\"%" PRIu64 "\" style=\"height:%zupx\">\n",
                samples->count, graph.height * ROW_HEIGHT);
     buf_printf(out, "%s</div></div></section>\n", buf_text(&graph.boxes));

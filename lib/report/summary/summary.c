@@ -400,6 +400,14 @@ static void add_hot_functions(struct summary_page *page, const struct figures *f
         add_line(page, "%2.0f%% of %s in %s", 100.0 * (double)hot.at[i]->self / (double)samples->count,
                  show_duration((int64_t)figures->cpu_time).text, hot.at[i]->name);
     free(hot.at);
+
+    /* A note ends in the flag that would give the names, so it must not be cut. */
+    page->section.width = LONG_LINE_LIMIT;
+    for (size_t i = 0; i < MIN(samples->notes.count, limit); i++) {
+        AUTO_FREE char *note = samples_note_text(samples->notes.at[i]);
+
+        add_line(page, "%s", note);
+    }
 }
 
 static void add_log(struct summary_page *page)
