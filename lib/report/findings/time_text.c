@@ -133,7 +133,10 @@ void findings_slowest(strings *lines, const struct findings *findings, size_t li
 
         buf_printf(&line, "%8s %s", show_duration(item->amount).text,
                    process_label(findings->model, item->node->process).text);
-        findings_main_activity(&line, findings, item->node);
+
+        /* The figure covers the process's whole life, including the time in which it had children. */
+        if (!item->node->children.count || main_activity(item->node).amount <= item->amount)
+            findings_main_activity(&line, findings, item->node);
         vec_push(lines, buf_take(&line));
     }
 }

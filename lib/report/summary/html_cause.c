@@ -15,6 +15,8 @@ static void add_lines(struct buf *out, const strings *lines, size_t first, size_
     for (size_t i = first; i < MIN(lines->count, limit); i++) {
         if (starts_with(lines->at[i], PRINTED_PREFIX))
             html_element(out, "<samp>", lines->at[i] + strlen(PRINTED_PREFIX), "</samp>");
+        else if (*lines->at[i] != ' ')
+            html_element(out, "<span class=\"outer\">", lines->at[i], "</span>");
         else
             html_element(out, "<span>", lines->at[i], "</span>");
     }

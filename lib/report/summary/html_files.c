@@ -198,8 +198,8 @@ static void add_list(struct buf *out, const struct report_data *report, enum fil
                                               .rank = files.count});
     vec_sort(&files, by_path);
 
-    buf_printf(out, "<details%s><summary>%s %s</summary><div class=\"scroll\">\n", changes ? " open" : "",
-               show_count(files.count).text, changes ? "lasting changes" : "only read");
+    buf_printf(out, "<details%s><summary>%s %s%s</summary><div class=\"scroll\">\n", changes ? " open" : "",
+               show_count(files.count).text, changes ? "lasting change" : "only read", changes ? plural(files.count) : "");
     add_directory(&writer, (struct file_range){.files = files.at, .count = files.count}, 0, ROW_LIMIT);
     buf_puts(out, "</div></details>\n");
 

@@ -297,6 +297,10 @@ static void add_failed_commands(struct summary_page *page)
     const struct commands *commands = &page->report->model->commands;
     AUTO_FREE bool *blamed = find_blamed(page);
 
+    /* What failed on the way to a hang does not explain it. */
+    if (must_fit_screen(page) && page->findings->hang.count)
+        return;
+
     begin_section(page, "Failed");
     for (size_t i = commands->all.count; i--;) {
         const struct process *process = commands->all.at[i].process;
