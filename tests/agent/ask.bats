@@ -74,6 +74,7 @@ record_failed_login() {
     contains "$output" 'It exited with status 3.'
     contains "$output" '"systemInstruction"'
     contains "$(tail -n 1 requests)" 'login with <redacted'
+    contains "$(head -n 1 requests)" 'ls /no/such exited with status 2'
     lacks "$(cat requests)" hunter2
     [ ! -e violations ]
 }
