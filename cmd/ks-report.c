@@ -88,7 +88,8 @@ int main(int argc, char **argv)
     int listings = (why != NULL) + threads + wall_time;
     if (listings > 1)
         usage_error("give only one of --why, --threads and --wall-time");
-    if (listings && (tool_wants(&output, "html") || tool_wants(&output, "markdown") || tool_wants(&output, "md")))
+    if (listings &&
+        (tool_wants(&output, "html") || tool_wants(&output, "markdown") || tool_wants(&output, "md")))
         usage_error("%s prints plain text", listing_option());
 
     if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, "markdown md html") < 0 ||

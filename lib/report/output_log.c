@@ -50,7 +50,8 @@ static void add_output(struct output_channel *channel, const struct event *event
     channel->printed += event->output.data.size;
 }
 
-static void add_write(struct output_channel *channel, const struct process *process, const struct event *event)
+static void add_write(struct output_channel *channel, const struct process *process,
+                      const struct event *event)
 {
     int64_t last = event->write.last ?: event->time;
     struct output_write write = {
@@ -224,7 +225,8 @@ enum output_certainty output_log_select(const struct output_log *log, const stru
     vec_each(piece, &selection.pieces) {
         struct event event = {.type = EVENT_OUTPUT, .time = piece->time};
 
-        event.output.stream = output_stream_name(piece->channel ? OUTPUT_STREAM_STDERR : OUTPUT_STREAM_STDOUT);
+        event.output.stream =
+            output_stream_name(piece->channel ? OUTPUT_STREAM_STDERR : OUTPUT_STREAM_STDOUT);
         event.output.data =
             (struct bytes){log->channels[piece->channel].text.data + piece->start, piece->end - piece->start};
         lines_observe(lines, &event);

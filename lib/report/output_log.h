@@ -26,7 +26,8 @@ struct output_channel {
 
 /* Empty when zeroed. */
 struct output_log {
-    struct output_channel channels[2]; /* standard output, which includes both if they are joined, and error */
+    struct output_channel
+        channels[2]; /* standard output, which includes both if they are joined, and error */
 };
 
 /* Call it after the model has observed the event. */

@@ -43,7 +43,8 @@ static int take(struct sink *sink, const struct event *event)
 
 void output_tail_init(struct output_tail *tail, const struct model *model, struct sink *next)
 {
-    *tail = (struct output_tail){.sink = {take}, .next = next, .model = model, .lines = {.take = keep_line, .context = tail}};
+    *tail = (struct output_tail){
+        .sink = {take}, .next = next, .model = model, .lines = {.take = keep_line, .context = tail}};
 }
 
 void output_tail_cleanup(struct output_tail *tail)

@@ -471,7 +471,9 @@ static void long_build(uint64_t event_count, uint64_t files)
 /* A parallel build. Each job waits for a lock, and ends once seven later ones have begun. */
 static void shape_jobs(unsigned count)
 {
-    enum { PARALLEL_JOBS = 8 };
+    enum {
+        PARALLEL_JOBS = 8
+    };
     uint32_t running[PARALLEL_JOBS] = {0};
 
     begin_run();
@@ -500,8 +502,9 @@ static void shape_nested(unsigned count)
     for (unsigned i = 0; i < count; i++)
         finish(pid - i, 2);
     finish(SHELL, 2);
-    emit((struct event){
-        .type = EVENT_END, .pid = SHELL, .end = {.reason = "finished", .status = 2, .duration = now - START}});
+    emit((struct event){.type = EVENT_END,
+                        .pid = SHELL,
+                        .end = {.reason = "finished", .status = 2, .duration = now - START}});
 }
 
 static const struct shape {

@@ -21,10 +21,11 @@ static const char *const texts[] = {"error: x\n", "half", "\n", "a\nb\nc\n"};
 static const char *const reasons[] = {"child", "pipe", "peer", "sleep", "new"};
 static const char *const endings[] = {"finished", "timeout"};
 static const int signals[] = {0, 0, 0, SIGTERM, SIGSEGV, SIGPIPE};
-static const int64_t durations[] = {0,      MILLISECOND, 30 * MILLISECOND, 200 * MILLISECOND, 2 * SECOND,
-                                    -SECOND, INT64_MAX,  INT64_MIN};
-static const enum event_type types[] = {EVENT_FORK,  EVENT_EXEC,   EVENT_EXIT, EVENT_WAIT,       EVENT_SAMPLE, EVENT_KILL,
-                                        EVENT_WRITE, EVENT_OUTPUT, EVENT_OPEN, EVENT_DESCRIPTOR, EVENT_END};
+static const int64_t durations[] = {0,          MILLISECOND, 30 * MILLISECOND, 200 * MILLISECOND,
+                                    2 * SECOND, -SECOND,     INT64_MAX,        INT64_MIN};
+static const enum event_type types[] = {EVENT_FORK,   EVENT_EXEC,       EVENT_EXIT,  EVENT_WAIT,
+                                        EVENT_SAMPLE, EVENT_KILL,       EVENT_WRITE, EVENT_OUTPUT,
+                                        EVENT_OPEN,   EVENT_DESCRIPTOR, EVENT_END};
 
 static void set_fields(struct event *event, uint8_t detail)
 {
@@ -42,7 +43,8 @@ static void set_fields(struct event *event, uint8_t detail)
         event->exit = (struct exit_fields){.status = detail % 4, .signal = (uint64_t)PICK(signals, other)};
         break;
     case EVENT_WAIT:
-        event->wait = (struct wait_fields){.reason = PICK(reasons, other), .duration = PICK(durations, detail)};
+        event->wait =
+            (struct wait_fields){.reason = PICK(reasons, other), .duration = PICK(durations, detail)};
         break;
     case EVENT_SAMPLE:
         event->sample.period = PICK(durations, detail);
@@ -51,11 +53,14 @@ static void set_fields(struct event *event, uint8_t detail)
         event->kill = (struct kill_fields){.target = detail % PID_COUNT, .signal = SIGTERM};
         break;
     case EVENT_WRITE:
-        event->write = (struct read_fields){
-            .path = PICK(files, detail), .bytes = strlen(PICK(texts, other)), .calls = 1 + other / 8, .kind = "pipe"};
+        event->write = (struct read_fields){.path = PICK(files, detail),
+                                            .bytes = strlen(PICK(texts, other)),
+                                            .calls = 1 + other / 8,
+                                            .kind = "pipe"};
         break;
     case EVENT_OUTPUT:
-        event->output = (struct output_fields){.stream = detail % 2 ? "stderr" : "stdout", .data = bytes_of(PICK(texts, other))};
+        event->output = (struct output_fields){.stream = detail % 2 ? "stderr" : "stdout",
+                                               .data = bytes_of(PICK(texts, other))};
         break;
     case EVENT_OPEN:
         event->open = (struct open_fields){.path = PICK(files, detail), .fd = other % 3, .inherited = true};
@@ -100,7 +105,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
         const struct fuzzed_event *input = (const void *)(data + at);
 
         now += (uint64_t)PICK(durations, input->delay);
-        struct event event = {.type = PICK(types, input->type), .pid = 1 + input->pid % PID_COUNT, .time = (int64_t)now};
+        struct event event = {
+            .type = PICK(types, input->type), .pid = 1 + input->pid % PID_COUNT, .time = (int64_t)now};
         set_fields(&event, input->detail);
         sink_emit(&report.sink, &event);
     }

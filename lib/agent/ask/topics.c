@@ -21,8 +21,7 @@ static const struct topic {
     bool shows_volumes;
     bool general; /* it is used only if no specific topic matches */
 } topics[] = {
-    {.keywords =
-         "wrong problem issue health happen going load status culprit fix fine ok summar",
+    {.keywords = "wrong problem issue health happen going load status culprit fix fine ok summar",
      .signals = "",
      .host_metrics = "",
      .processes = "cpu",

@@ -235,7 +235,8 @@ static const struct process_node *find_bottleneck(const struct walk *walk, const
 }
 
 /* Returns the child for which the process was waiting at the cursor, and when that released it. */
-static const struct process_node *awaited_child(const struct walk *walk, struct visit *visit, int64_t *released)
+static const struct process_node *awaited_child(const struct walk *walk, struct visit *visit,
+                                                int64_t *released)
 {
     if (visit->bottleneck) {
         *released = visit->cursor;

@@ -173,7 +173,8 @@ static bool program_passed_on(const struct search *search, const struct process_
 
     /* A parent that captures a child's output and then prints a message of its own has more to say. */
     bool captured = is_redirected(child, STDOUT_FILENO) || is_redirected(child, STDERR_FILENO);
-    return child->process->exit->exit.signal || was_heard(search, child) || (!captured && !only_said_no(child));
+    return child->process->exit->exit.signal || was_heard(search, child) ||
+           (!captured && !only_said_no(child));
 }
 
 /* How well the child's failure explains its parent's. It does not at all if this is 0. */
@@ -267,8 +268,8 @@ static const struct process_node *find_suspect(const struct search *search)
     const struct process_node *suspect = NULL;
 
     vec_each(child, &search->parent->children)
-        if (process_failed((*child)->process) && !is_probe_of_make(search, *child) && search->last_start <= (*child)->ended &&
-            (*child)->ended <= search->parent->ended &&
+        if (process_failed((*child)->process) && !is_probe_of_make(search, *child) &&
+            search->last_start <= (*child)->ended && (*child)->ended <= search->parent->ended &&
             search->parent->ended - (*child)->ended <= GIVING_UP_TIME)
             suspect = *child;
     return suspect;

@@ -34,7 +34,8 @@ void process_tree_cleanup(struct process_tree *tree);
 /* The process of the recorded command, or NULL if the recording attached to running processes. */
 const struct process_node *process_tree_command(const struct process_tree *tree);
 /* Walks `root` and its descendants in preorder. Returns NULL after the last. */
-const struct process_node *process_node_next(const struct process_node *node, const struct process_node *root);
+const struct process_node *process_node_next(const struct process_node *node,
+                                             const struct process_node *root);
 /* The sibling that writes to its standard input, or that reads its standard output; or NULL. */
 const struct process_node *process_node_upstream(const struct process_node *node);
 const struct process_node *process_node_downstream(const struct process_node *node);

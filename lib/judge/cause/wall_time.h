@@ -1,4 +1,5 @@
-/* Accounts for the wall time of a run: what the processes on its critical path did, and which took longest. */
+/* Accounts for the wall time of a run: what the processes on its critical path did, and which took longest.
+ */
 #pragma once
 
 #include "judge/cause/critical_path.h"
@@ -36,5 +37,6 @@ struct wall_time {
 void wall_time_init(struct wall_time *time, const struct process_tree *tree);
 void wall_time_cleanup(struct wall_time *time);
 
-/* What the process spent most of its life on, other than its children. The amount is 0 if nothing is known. */
+/* What the process spent most of its life on, other than its children. The amount is 0 if nothing is known.
+ */
 struct time_account main_activity(const struct process_node *node);

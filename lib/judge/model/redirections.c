@@ -33,7 +33,8 @@ static void on_fork(struct redirections *redirections, const struct process *pro
     if (!process->parent)
         return;
 
-    memcpy(streams->current, redirections_of(redirections, process->parent)->current, sizeof(streams->current));
+    memcpy(streams->current, redirections_of(redirections, process->parent)->current,
+           sizeof(streams->current));
     memcpy(streams->given, streams->current, sizeof(streams->given));
 }
 

@@ -7,7 +7,8 @@
 
 #define STANDARD_FD_COUNT 3
 
-/* Each array is indexed by descriptor. A path is NULL if it is not known, and equal paths have one address. */
+/* Each array is indexed by descriptor. A path is NULL if it is not known, and equal paths have one address.
+ */
 struct process_streams {
     const char *current[STANDARD_FD_COUNT];
     /* As they were at its latest exec. A shell changes its own for a moment, to start a command. */

@@ -51,7 +51,8 @@ static void add_stack(strings *lines, const struct event *crash)
 
     list_each(function, crash->crash.stack) {
         if (count <= SHOWN_FRAMES)
-            buf_printf(&line, "%s%s", count ? " < " : "  crashed in ", count < SHOWN_FRAMES ? function : "...");
+            buf_printf(&line, "%s%s", count ? " < " : "  crashed in ",
+                       count < SHOWN_FRAMES ? function : "...");
         count++;
     }
     if (count)
@@ -114,7 +115,8 @@ static void add_source_of_words(strings *lines, const struct findings *findings)
         describe_program(&line, words->relay->process);
         buf_puts(&line, ", which then printed:");
     } else if (words->file) {
-        buf_printf(&line, "  its output went to %s", path_shorten(words->file, model_directory(findings->model)));
+        buf_printf(&line, "  its output went to %s",
+                   path_shorten(words->file, model_directory(findings->model)));
     } else if (words->certainty == OUTPUT_MIXED && words->count) {
         buf_puts(&line, "  printed while it ran, perhaps in part by others:");
     } else if (words->certainty == OUTPUT_GONE) {
@@ -130,7 +132,8 @@ static void add_words(strings *lines, const struct last_words *words, size_t lim
     size_t shown = MIN(words->lines.count, limit);
     size_t error_lines = words->first_error.count + 1;
 
-    if (words->first_error.count && words->first_error_number < words->count - shown && shown >= error_lines) {
+    if (words->first_error.count && words->first_error_number < words->count - shown &&
+        shown >= error_lines) {
         vec_each(line, &words->first_error)
             vec_push(lines, xprintf(PRINTED_PREFIX "%s", *line));
         strings_add(lines, "  ...");

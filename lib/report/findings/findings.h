@@ -39,10 +39,11 @@ void findings_cause(strings *lines, const struct findings *findings, size_t limi
 /* The races on files, other than one that findings_cause() gives. */
 void findings_races(strings *lines, const struct findings *findings, size_t limit);
 
-/* time_text.c: what the time on the critical path was spent on, the longest commands on that path in the order
- * of time, and the commands that took longest anywhere. */
+/* time_text.c: what the time on the critical path was spent on, the longest commands on that path in the
+ * order of time, and the commands that took longest anywhere. */
 void findings_time(strings *lines, const struct findings *findings, size_t limit);
 void findings_path(strings *lines, const struct findings *findings, size_t limit);
 void findings_slowest(strings *lines, const struct findings *findings, size_t limit);
 /* Appends, for example, " (slept for 1.90 s)", or nothing if that is not known. */
-void findings_main_activity(struct buf *out, const struct findings *findings, const struct process_node *node);
+void findings_main_activity(struct buf *out, const struct findings *findings,
+                            const struct process_node *node);

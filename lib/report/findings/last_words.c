@@ -43,8 +43,8 @@ static void collect(struct last_words *words, const struct output_log *log, cons
     words->certainty = output_log_select(log, query, &lines);
 }
 
-/* The outermost of the node and its ancestors whose output was redirected to a pipe, or to where the node's own
- * goes; or NULL. */
+/* The outermost of the node and its ancestors whose output was redirected to a pipe, or to where the node's
+ * own goes; or NULL. */
 static const struct process_node *captured_job(const struct process_node *node)
 {
     const char *const *innermost = node->streams->given;
@@ -54,7 +54,8 @@ static const struct process_node *captured_job(const struct process_node *node)
         const char *const *own = node->streams->given, *const *parents = node->parent->streams->given;
 
         for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-            if ((path_is_pipe(own[fd]) || own[fd] == innermost[fd]) && own[fd] != parents[STDOUT_FILENO] && own[fd] != parents[STDERR_FILENO])
+            if ((path_is_pipe(own[fd]) || own[fd] == innermost[fd]) && own[fd] != parents[STDOUT_FILENO] &&
+                own[fd] != parents[STDERR_FILENO])
                 job = node;
     }
     return job;

@@ -1,6 +1,7 @@
 /*
- * Most programs look for many files that they can do without, so a failed search is shown only in two cases: the
- * program's output names the file, or it said next to nothing and the file looks like its input or configuration.
+ * Most programs look for many files that they can do without, so a failed search is shown only in two cases:
+ * the program's output names the file, or it said next to nothing and the file looks like its input or
+ * configuration.
  */
 #include "report/findings/missing_files.h"
 
@@ -54,7 +55,8 @@ static bool looks_like_input(const struct model *model, const char *path)
 
     if (strstr(path, "/lib/") || strstr(path, "/bin/") || strstr(path, "/__pycache__"))
         return false;
-    return path_below(path, model_directory(model)) || path_below(path, "/etc") || (*home && path_below(path, home));
+    return path_below(path, model_directory(model)) || path_below(path, "/etc") ||
+           (*home && path_below(path, home));
 }
 
 void describe_missing_files(strings *lines, const struct findings *findings)
@@ -79,7 +81,8 @@ void describe_missing_files(strings *lines, const struct findings *findings)
 
         /* If it printed the one path at which it looked, there is nothing to add. */
         explained = true;
-        if (search->places > 1 || !was_printed(words, path_shorten(search->path, model_directory(findings->model))))
+        if (search->places > 1 ||
+            !was_printed(words, path_shorten(search->path, model_directory(findings->model))))
             strings_add(&named, search->description);
     }
 

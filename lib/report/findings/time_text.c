@@ -16,7 +16,8 @@ static void add_account(strings *lines, const struct findings *findings, const s
 {
     struct buf line = {0};
 
-    buf_printf(&line, "%s of %s: ", show_duration(account->amount).text, show_duration(findings->time.total).text);
+    buf_printf(&line, "%s of %s: ", show_duration(account->amount).text,
+               show_duration(findings->time.total).text);
     describe_program(&line, account->node->process);
     buf_char(&line, ' ');
     describe_activity(&line, findings->model, account->kind, account->object);
@@ -29,7 +30,8 @@ static void add_program(strings *lines, const struct findings *findings, const s
 {
     struct buf line = {0};
 
-    buf_printf(&line, "%s of %s: ", show_duration(program->amount).text, show_duration(findings->time.total).text);
+    buf_printf(&line, "%s of %s: ", show_duration(program->amount).text,
+               show_duration(findings->time.total).text);
     if (program->processes > 1) {
         describe_program(&line, program->node->process);
         buf_printf(&line, " (%s processes)", show_count(program->processes).text);
@@ -69,8 +71,9 @@ void findings_time(strings *lines, const struct findings *findings, size_t limit
     }
 
     if (limit && share_of(findings, time->unaccounted) >= SMALLEST_SHARE)
-        vec_push(lines, xprintf("%s (%.0f%%) is not accounted for: %s", show_duration(time->unaccounted).text,
-                                100 * share_of(findings, time->unaccounted), what_is_missing(findings->model)));
+        vec_push(lines,
+                 xprintf("%s (%.0f%%) is not accounted for: %s", show_duration(time->unaccounted).text,
+                         100 * share_of(findings, time->unaccounted), what_is_missing(findings->model)));
 }
 
 void findings_main_activity(struct buf *out, const struct findings *findings, const struct process_node *node)
@@ -116,8 +119,8 @@ void findings_path(strings *lines, const struct findings *findings, size_t limit
 
     size_t others = time->on_path.count - shown.count;
     if (others && share_of(findings, rest) >= SMALLEST_SHARE)
-        vec_push(lines, xprintf("%8s in %s shorter command%s", show_duration(rest).text, show_count(others).text,
-                                plural(others)));
+        vec_push(lines, xprintf("%8s in %s shorter command%s", show_duration(rest).text,
+                                show_count(others).text, plural(others)));
     free(shown.at);
 }
 

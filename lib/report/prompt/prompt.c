@@ -96,7 +96,8 @@ static void add_problems(const struct prompt_writer *writer)
         buf_printf(writer->out, "\n(%zu more left out)\n", problems.count - writer->verdict_limit);
 }
 
-static void add_lines(const struct prompt_writer *writer, const char *label, const strings *lines, size_t limit)
+static void add_lines(const struct prompt_writer *writer, const char *label, const strings *lines,
+                      size_t limit)
 {
     for (size_t i = 0; i < MIN(lines->count, limit); i++) {
         if (starts_with(lines->at[i], PRINTED_PREFIX))
@@ -130,7 +131,8 @@ static void add_time(const struct prompt_writer *writer)
     AUTO(strings) strings accounts = {0};
     AUTO(strings) strings path = {0};
 
-    if (!writer->detail.list_items || (brief && (findings_have_cause(findings) || verdicts_can_be_fixed(writer->model))))
+    if (!writer->detail.list_items ||
+        (brief && (findings_have_cause(findings) || verdicts_can_be_fixed(writer->model))))
         return;
 
     findings_time(&accounts, findings, brief ? 0 : writer->detail.list_items / 2);

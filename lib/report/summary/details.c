@@ -27,16 +27,18 @@ void report_threads(strings *lines, const struct model *model)
 
     hang_describe_threads(&raw, model);
     if (!raw.count)
-        strings_add(&raw, "The evidence has no snapshot of threads. ks-run takes one at --timeout or --stall.");
+        strings_add(&raw,
+                    "The evidence has no snapshot of threads. ks-run takes one at --timeout or --stall.");
     add_escaped(lines, &raw, "");
 }
 
 static void describe_steps(strings *raw, const struct findings *findings)
 {
     vec_each(step, &findings->time.steps)
-        vec_push(raw, xprintf("%10.3f %10.3f %7u %s", (double)(step->from - findings->tree.top.began) / SECOND,
-                              (double)(step->to - step->from) / SECOND, step->node->process->pid,
-                              process_label(findings->model, step->node->process).text));
+        vec_push(raw,
+                 xprintf("%10.3f %10.3f %7u %s", (double)(step->from - findings->tree.top.began) / SECOND,
+                         (double)(step->to - step->from) / SECOND, step->node->process->pid,
+                         process_label(findings->model, step->node->process).text));
 }
 
 void report_wall_time(strings *lines, const struct report_data *report)

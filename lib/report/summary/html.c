@@ -266,21 +266,11 @@ static void add_navigation(struct buf *out, const char *body)
     static const struct {
         const char *id, *title;
     } sections[] = {
-        {"cause", "Cause"},
-        {"verdicts", "Verdicts"},
-        {"time", "Time"},
-        {"crashes", "Crashes"},
-        {"races", "Races"},
-        {"threads", "Threads"},
-        {"signals", "Signals"},
-        {"hosts", "Hosts"},
-        {"processes", "Processes"},
-        {"files", "Files"},
-        {"flows", "Flows"},
-        {"memory", "Memory"},
-        {"cpu", "CPU"},
-        {"output", "Output"},
-        {"log", "Log"},
+        {"cause", "Cause"},       {"verdicts", "Verdicts"}, {"time", "Time"},
+        {"crashes", "Crashes"},   {"races", "Races"},       {"threads", "Threads"},
+        {"signals", "Signals"},   {"hosts", "Hosts"},       {"processes", "Processes"},
+        {"files", "Files"},       {"flows", "Flows"},       {"memory", "Memory"},
+        {"cpu", "CPU"},           {"output", "Output"},     {"log", "Log"},
         {"evidence", "Evidence"},
     };
 

@@ -1,4 +1,5 @@
-/* The sections of the HTML report that show the findings: the cause, the time, races, and the threads of a hang. */
+/* The sections of the HTML report that show the findings: the cause, the time, races, and the threads of a
+ * hang. */
 #include "report/summary/html.h"
 
 #include "judge/hang/hang.h"

@@ -31,7 +31,8 @@ struct listed_file {
     size_t rank; /* the largest file has 0 */
 };
 
-/* Some files that are adjacent in the order of their paths. The first `prefix` bytes of those are the same. */
+/* Some files that are adjacent in the order of their paths. The first `prefix` bytes of those are the same.
+ */
 struct file_range {
     const struct listed_file *files;
     size_t count, prefix;
@@ -142,7 +143,8 @@ static void open_fold(const struct file_writer *writer, struct file_range range)
 }
 
 /* Adds at most `room` rows and folds, and returns their number. */
-static size_t add_directory(const struct file_writer *writer, struct file_range range, size_t depth, size_t room)
+static size_t add_directory(const struct file_writer *writer, struct file_range range, size_t depth,
+                            size_t room)
 {
     VEC(struct listed_file) unfolded = {0};
     VEC(struct file_range) folds = {0};
@@ -178,7 +180,8 @@ static size_t add_directory(const struct file_writer *writer, struct file_range 
         left_out -= folds.at[i].count;
     }
     if (left_out)
-        buf_printf(writer->out, "<p class=\"soft unlisted\">%s more, not listed</p>", show_count(left_out).text);
+        buf_printf(writer->out, "<p class=\"soft unlisted\">%s more, not listed</p>",
+                   show_count(left_out).text);
 
     free(unfolded.at);
     free(folds.at);
@@ -193,13 +196,15 @@ static void add_list(struct buf *out, const struct report_data *report, enum fil
     VEC(struct listed_file) files = {0};
 
     vec_each(node, &nodes)
-        vec_push(&files, (struct listed_file){.node = *node,
-                                              .path = path_shorten((*node)->name.path, model_directory(report->model)),
-                                              .rank = files.count});
+        vec_push(&files, (struct listed_file){
+                             .node = *node,
+                             .path = path_shorten((*node)->name.path, model_directory(report->model)),
+                             .rank = files.count});
     vec_sort(&files, by_path);
 
     buf_printf(out, "<details%s><summary>%s %s%s</summary><div class=\"scroll\">\n", changes ? " open" : "",
-               show_count(files.count).text, changes ? "lasting change" : "only read", changes ? plural(files.count) : "");
+               show_count(files.count).text, changes ? "lasting change" : "only read",
+               changes ? plural(files.count) : "");
     add_directory(&writer, (struct file_range){.files = files.at, .count = files.count}, 0, ROW_LIMIT);
     buf_puts(out, "</div></details>\n");
 

@@ -154,7 +154,9 @@ void html_flame(struct buf *out, const struct samples *samples)
 
         html_element(out, "<p class=\"soft\">", text, "</p>");
     }
-    buf_printf(out, "<div class=\"scroll\"><div class=\"flame\" data-samples=\"%" PRIu64 "\" style=\"height:%zupx\">\n",
+    buf_printf(out,
+               "<div class=\"scroll\"><div class=\"flame\" data-samples=\"%" PRIu64
+               "\" style=\"height:%zupx\">\n",
                samples->count, graph.height * ROW_HEIGHT);
     buf_printf(out, "%s</div></div></section>\n", buf_text(&graph.boxes));
 

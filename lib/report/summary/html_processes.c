@@ -87,7 +87,8 @@ static size_t choose_rows(struct process_table *table)
     vec_each(rank, &ranks) {
         const struct process *process = tree->nodes[rank->index].process;
 
-        for (; process && !table->rows[process->index].form && count < DATA_ROW_LIMIT; process = process->parent) {
+        for (; process && !table->rows[process->index].form && count < DATA_ROW_LIMIT;
+             process = process->parent) {
             table->rows[process->index].form = count < MARKUP_ROW_LIMIT ? ROW_DATA_AND_MARKUP : ROW_DATA;
             count++;
         }
@@ -173,7 +174,8 @@ static void add_times(struct process_table *table, int64_t from, int64_t to)
                (to - table->top->began) / MICROSECOND);
 }
 
-static void add_wait_data(struct process_table *table, const struct process_node *node, const struct stretch *wait)
+static void add_wait_data(struct process_table *table, const struct process_node *node,
+                          const struct stretch *wait)
 {
     AUTO(buf) struct buf text = {0};
     int64_t from = MAX(wait->from, node->began), to = MIN(wait->to, node->ended);
@@ -225,9 +227,10 @@ static void add_section(struct buf *out, struct process_table *table, size_t sho
         note = xprintf("the %s longest or failed, of %s", show_count(shown).text, show_count(count).text);
 
     html_section(out, "processes", "Processes", note);
-    buf_puts(out, "<p class=\"legend soft\"><i class=\"life\"></i>alive <i class=\"critical\"></i>on the critical "
-                  "path <i class=\"wait\"></i>waiting <i class=\"life FAIL\"></i>failed</p>\n"
-                  "<div id=\"process-rows\">");
+    buf_puts(out,
+             "<p class=\"legend soft\"><i class=\"life\"></i>alive <i class=\"critical\"></i>on the critical "
+             "path <i class=\"wait\"></i>waiting <i class=\"life FAIL\"></i>failed</p>\n"
+             "<div id=\"process-rows\">");
     if (count > MARKUP_ROW_LIMIT)
         buf_printf(out, "<p class=\"soft\">Without JavaScript, these are the %s longest or failed.</p>",
                    show_count(MARKUP_ROW_LIMIT).text);
@@ -236,7 +239,8 @@ static void add_section(struct buf *out, struct process_table *table, size_t sho
                "<div class=\"axis\"><span>0</span><span>%s</span></div></div><div class=\"scroll\">\n",
                show_duration(span).text);
     buf_puts(out, buf_text(&table->markup));
-    buf_printf(out, "</div></div><div id=\"process-data\" hidden data-span=\"%" PRId64 "\">", span / MICROSECOND);
+    buf_printf(out, "</div></div><div id=\"process-data\" hidden data-span=\"%" PRId64 "\">",
+               span / MICROSECOND);
     buf_puts(out, buf_text(&table->data));
     buf_puts(out, "</div></section>\n");
 }
@@ -248,7 +252,8 @@ void html_processes(struct buf *out, const struct findings *findings, struct map
         return;
 
     AUTO_FREE struct process_row *rows = xcalloc(tree->count, sizeof(*rows));
-    struct process_table table = {.findings = findings, .top = &tree->top, .rows = rows, .shown_pids = shown_pids};
+    struct process_table table = {
+        .findings = findings, .top = &tree->top, .rows = rows, .shown_pids = shown_pids};
     size_t shown = choose_rows(&table);
 
     vec_each(step, &findings->time.steps)

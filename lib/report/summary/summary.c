@@ -261,7 +261,8 @@ static void add_verdicts(struct summary_page *page)
         add_verdicts_with(page, RESULT_PASS);
 }
 
-/* The processes that the section Cause names, by index: the culprit and its ancestors. The caller frees it. */
+/* The processes that the section Cause names, by index: the culprit and its ancestors. The caller frees it.
+ */
 static bool *find_blamed(const struct summary_page *page)
 {
     bool *blamed = xcalloc(page->findings->tree.count, sizeof(*blamed));
@@ -510,7 +511,8 @@ void report_text(struct buf *out, const struct report_data *report, bool colour)
 
     findings_init(&findings, report->model, &report->tail.log);
     for (size_t lines = TEXT_SECTION_LINES; lines; lines--) {
-        struct summary_page page = {.out = out, .report = report, .findings = &findings, .colour = colour, .section_lines = lines};
+        struct summary_page page = {
+            .out = out, .report = report, .findings = &findings, .colour = colour, .section_lines = lines};
 
         out->size = 0;
         add_sections(&page);
@@ -522,8 +524,11 @@ void report_text(struct buf *out, const struct report_data *report, bool colour)
 void report_sections(struct buf *out, const struct report_data *report, const char *titles)
 {
     AUTO(findings) struct findings findings;
-    struct summary_page page = {
-        .out = out, .report = report, .findings = &findings, .selected_titles = titles, .section_lines = SELECTED_SECTION_LINES};
+    struct summary_page page = {.out = out,
+                                .report = report,
+                                .findings = &findings,
+                                .selected_titles = titles,
+                                .section_lines = SELECTED_SECTION_LINES};
 
     findings_init(&findings, report->model, &report->tail.log);
     add_sections(&page);
@@ -542,8 +547,11 @@ void report_markdown(struct buf *out, const struct report_data *report)
 {
     const events *verdicts = &report->model->verdicts;
     AUTO(findings) struct findings findings;
-    struct summary_page page = {
-        .out = out, .report = report, .findings = &findings, .markdown = true, .section_lines = MARKDOWN_SECTION_LINES};
+    struct summary_page page = {.out = out,
+                                .report = report,
+                                .findings = &findings,
+                                .markdown = true,
+                                .section_lines = MARKDOWN_SECTION_LINES};
 
     findings_init(&findings, report->model, &report->tail.log);
     buf_puts(out, "## KernelSight report");
