@@ -39,10 +39,10 @@ static void tell(struct report_data *report, struct run_details *details)
     lines_finish(&report->tail.lines);
     report_text(&out, report, false);
     report_markdown(&out, report);
-    AUTO(strings) strings details = {0};
-    report_wall_time(&details, report);
-    report_threads(&details, report->model);
-    vec_each(line, &details)
+    AUTO(strings) strings listings = {0};
+    report_wall_time(&listings, report);
+    report_threads(&listings, report->model);
+    vec_each(line, &listings)
         buf_puts(&out, *line);
     verdicts_text(&out, report->model, false);
     verdicts_tap(&out, report->model);

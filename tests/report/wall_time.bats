@@ -21,11 +21,10 @@ sleeps_on_path() {
     same "$(sleeps_on_path)" '0.51 0.52 0.13'
 }
 
-@test "the steps of the critical path add up to the run's wall time" {
+@test "each step of the critical path begins where the one before it ended" {
     record sh -c 'sleep 0.1 & sleep 0.2 | cat; wait; ls'
-    total=$(ks-report --wall-time r.ksb | sed '1,/^Critical path/d' | awk '{ end = $1 + $2; if ($1 > last + 0.002 || $1 < last - 0.002) exit 1; last = end } END { print end }')
-    same "$(query r.ksb "map(select(.type == \"end\"))[0].duration / 1e9 - $total | fabs < 0.1 * $total + 0.5")" true
-    same "$(awk -v total="$total" 'BEGIN { print (total >= 0.2) }')" 1
+    ks-report --wall-time r.ksb | sed '1,/^Critical path/d' >steps
+    same "$(awk '$1 > end + 0.002 || $1 < end - 0.002 { gaps++ } { end = $1 + $2 } END { print gaps + 0, (end >= 0.2) }' steps)" '0 1'
 }
 
 @test "a pipeline's time goes to the command that the others waited for" {

@@ -86,6 +86,7 @@ void last_words_init(struct last_words *words, const struct process_tree *tree, 
                      const struct process_node *node)
 {
     AUTO_FREE bool *family = xcalloc(tree->count, sizeof(*family));
+    struct output_query query = {.processes = family, .from = node->began, .to = node->ended};
     int64_t first_captured = INT64_MAX;
 
     for (const struct process_node *member = node; member; member = process_node_next(member, node)) {
@@ -95,7 +96,7 @@ void last_words_init(struct last_words *words, const struct process_tree *tree, 
     }
 
     *words = (struct last_words){0};
-    collect(words, log, &(struct output_query){.processes = family, .from = node->began, .to = node->ended});
+    collect(words, log, &query);
     if (words->count)
         return;
 
