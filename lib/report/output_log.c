@@ -28,7 +28,7 @@ struct piece {
     size_t channel, start, end;
 };
 
-struct selection {
+struct output_selection {
     const struct output_query *query;
     VEC(struct piece) pieces;
     bool mixed, gone;
@@ -109,7 +109,7 @@ static bool begins_line(const struct buf *text, size_t at)
 }
 
 /* `start` and `end` are offsets in all of the channel's output. */
-static void take(struct selection *selection, int64_t time, uint64_t start, uint64_t end, bool certain)
+static void take(struct output_selection *selection, int64_t time, uint64_t start, uint64_t end, bool certain)
 {
     const struct buf *text = &selection->channel->text;
     uint64_t first_kept = selection->channel->printed - text->size;
@@ -150,7 +150,7 @@ static int by_start(const void *left, const void *right)
 }
 
 /* Writes that overlap in time form a group, which is taken whole if any of it is wanted. */
-static void cut_by_writes(struct selection *selection)
+static void cut_by_writes(struct output_selection *selection)
 {
     const struct output_channel *channel = selection->channel;
     VEC(struct output_write) writes = {0};
@@ -185,7 +185,7 @@ static void cut_by_writes(struct selection *selection)
     free(writes.at);
 }
 
-static void cut_by_time(struct selection *selection)
+static void cut_by_time(struct output_selection *selection)
 {
     const struct output_channel *channel = selection->channel;
     const struct output_query *query = selection->query;
@@ -209,7 +209,7 @@ static int by_time(const void *left, const void *right)
 enum output_certainty output_log_select(const struct output_log *log, const struct output_query *query,
                                         struct lines *lines)
 {
-    struct selection selection = {.query = query};
+    struct output_selection selection = {.query = query};
 
     for (size_t i = 0; i < LENGTH(log->channels); i++) {
         selection.channel = &log->channels[i];

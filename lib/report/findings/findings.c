@@ -1,5 +1,6 @@
 #include "report/findings/findings.h"
 
+#include "judge/claims/judge.h"
 #include "judge/hang/hang.h"
 
 #define BRIEF_RUN SECOND
@@ -29,6 +30,13 @@ void findings_cleanup(struct findings *findings)
 bool findings_have_cause(const struct findings *findings)
 {
     return findings->hang.count || findings->failure.culprit || findings->tree.stopped;
+}
+
+bool findings_have_trouble(const struct findings *findings)
+{
+    struct tally tally = tally_verdicts(&findings->model->verdicts);
+
+    return findings_have_cause(findings) || tally.failed || tally.unknown;
 }
 
 bool findings_are_brief(const struct findings *findings)

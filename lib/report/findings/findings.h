@@ -28,8 +28,10 @@ struct findings {
 void findings_init(struct findings *findings, const struct model *model, const struct output_log *log);
 void findings_cleanup(struct findings *findings);
 
-/* Whether the run failed, hung or was stopped. If not, the time is what is left to explain. */
+/* Whether the run failed, hung or was stopped. */
 bool findings_have_cause(const struct findings *findings);
+/* The same, or a claim does not hold. If neither, the time is what is left to explain. */
+bool findings_have_trouble(const struct findings *findings);
 /* Whether the run was too short for the details of its time to be of interest. */
 bool findings_are_brief(const struct findings *findings);
 

@@ -294,8 +294,13 @@ static void add_sections(struct buf *out, const struct report_data *report)
 
     findings_init(&findings, model, &report->tail.log);
     html_cause(out, &findings);
-    add_verdicts(out, model, &cited);
-    html_time(out, &findings);
+    if (findings_have_trouble(&findings)) {
+        add_verdicts(out, model, &cited);
+        html_time(out, &findings);
+    } else {
+        html_time(out, &findings);
+        add_verdicts(out, model, &cited);
+    }
     if (!hosts_only)
         add_overview(out, model);
     add_crashes(out, model);

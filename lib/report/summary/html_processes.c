@@ -37,7 +37,7 @@ struct process_row {
     path_steps steps; /* its own, on the critical path */
 };
 
-struct process_table {
+struct timeline_table {
     const struct findings *findings;
     const struct process_node *top;
     struct process_row *rows; /* by the process's index */
@@ -72,7 +72,7 @@ static int score_of(const struct findings *findings, const struct process_node *
  * Chooses the form of each row, and returns how many are shown at all. The culprit comes first, then those
  * that crashed, then those that failed, then the longest, each together with its ancestors.
  */
-static size_t choose_rows(struct process_table *table)
+static size_t choose_rows(struct timeline_table *table)
 {
     const struct process_tree *tree = &table->findings->tree;
     VEC(struct process_rank) ranks = {0};
@@ -118,19 +118,19 @@ static void add_command(struct buf *out, const struct process *process, size_t l
     html_text(out, buf_bytes(&command), limit);
 }
 
-static double percent_of_run(const struct process_table *table, int64_t duration)
+static double percent_of_run(const struct timeline_table *table, int64_t duration)
 {
     return 100 * (double)duration / (double)MAX(table->top->ended - table->top->began, 1);
 }
 
-static void add_bar(struct process_table *table, const char *class, int64_t from, int64_t to)
+static void add_bar(struct timeline_table *table, const char *class, int64_t from, int64_t to)
 {
     buf_printf(&table->markup, "<i class=\"%s\" style=\"left:%.2f%%;width:%.2f%%\"></i>", class,
                MIN(percent_of_run(table, from - table->top->began), RIGHTMOST_PERCENT),
                percent_of_run(table, to - from));
 }
 
-static void add_span(struct process_table *table, const char *class, int64_t from, int64_t to)
+static void add_span(struct timeline_table *table, const char *class, int64_t from, int64_t to)
 {
     if (percent_of_run(table, to - from) >= NARROWEST_PERCENT && table->markup_spans < MARKUP_SPAN_LIMIT) {
         add_bar(table, class, from, to);
@@ -138,7 +138,7 @@ static void add_span(struct process_table *table, const char *class, int64_t fro
     }
 }
 
-static void add_markup(struct process_table *table, const struct process_node *node)
+static void add_markup(struct timeline_table *table, const struct process_node *node)
 {
     const struct process *process = node->process;
     struct buf *out = &table->markup;
@@ -168,13 +168,13 @@ static void add_markup(struct process_table *table, const struct process_node *n
     buf_puts(out, "</div></div>\n");
 }
 
-static void add_times(struct process_table *table, int64_t from, int64_t to)
+static void add_times(struct timeline_table *table, int64_t from, int64_t to)
 {
     buf_printf(&table->data, "%" PRId64 "\t%" PRId64, (from - table->top->began) / MICROSECOND,
                (to - table->top->began) / MICROSECOND);
 }
 
-static void add_wait_data(struct process_table *table, const struct process_node *node,
+static void add_wait_data(struct timeline_table *table, const struct process_node *node,
                           const struct stretch *wait)
 {
     AUTO(buf) struct buf text = {0};
@@ -192,7 +192,7 @@ static void add_wait_data(struct process_table *table, const struct process_node
 }
 
 /* parseProcesses() in timeline.js reads this. Recorded text has no tab or newline once it is escaped. */
-static void add_data(struct process_table *table, const struct process_node *node)
+static void add_data(struct timeline_table *table, const struct process_node *node)
 {
     const struct process *process = node->process;
     const struct process_row *row = &table->rows[process->index];
@@ -215,7 +215,7 @@ static void add_data(struct process_table *table, const struct process_node *nod
         add_wait_data(table, node, wait);
 }
 
-static void add_section(struct buf *out, struct process_table *table, size_t shown)
+static void add_section(struct buf *out, struct timeline_table *table, size_t shown)
 {
     size_t count = table->findings->tree.count;
     int64_t span = table->top->ended - table->top->began;
@@ -252,7 +252,7 @@ void html_processes(struct buf *out, const struct findings *findings, struct map
         return;
 
     AUTO_FREE struct process_row *rows = xcalloc(tree->count, sizeof(*rows));
-    struct process_table table = {
+    struct timeline_table table = {
         .findings = findings, .top = &tree->top, .rows = rows, .shown_pids = shown_pids};
     size_t shown = choose_rows(&table);
 

@@ -445,14 +445,8 @@ static void add_output(struct summary_page *page)
 /* A report begins with what went wrong. If nothing did, it begins with where the time went. */
 static void add_opening(struct summary_page *page)
 {
-    struct tally tally = tally_verdicts(&page->report->model->verdicts);
-
-    if (findings_have_cause(page->findings)) {
+    if (findings_have_trouble(page->findings)) {
         add_cause(page);
-        add_verdicts(page);
-        add_run(page);
-        add_time(page);
-    } else if (tally.failed || tally.unknown) {
         add_verdicts(page);
         add_run(page);
         add_time(page);
