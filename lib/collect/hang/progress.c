@@ -13,10 +13,11 @@
 
 /* More than this share of one CPU is progress. */
 #define BUSY_PERCENT 5
+#define BUSY_MINIMUM (20 * MILLISECOND)
 #define SEEN_LIMIT 100000
-/* The fields of /proc/PID/stat from utime to cstime. */
-#define STAT_FIRST_TIME 14
-#define STAT_LAST_TIME 17
+/* Fields of /proc/PID/stat. */
+#define STAT_CUTIME 16
+#define STAT_CSTIME 17
 
 static bool is_new(struct progress *progress, struct bytes what, uint64_t offset)
 {
@@ -65,36 +66,35 @@ void progress_observe(struct progress *progress, const struct event *event)
         progress->last = MAX(progress->last, event->time);
 }
 
-static uint64_t read_cpu_ticks(pid_t pid)
+/* With that of the children that it has waited for, which /proc gives only in whole ticks. */
+static int64_t read_cpu_time(pid_t pid)
 {
     AUTO(buf) struct buf stat = {0};
-    uint64_t ticks = 0;
 
     process_read(pid, "stat", &stat);
-    for (int field = STAT_FIRST_TIME; field <= STAT_LAST_TIME; field++)
-        ticks += process_stat_field(buf_text(&stat), field);
-    return ticks;
+    uint64_t ticks =
+        process_stat_field(buf_text(&stat), STAT_CUTIME) + process_stat_field(buf_text(&stat), STAT_CSTIME);
+    return MAX(process_cpu_time(pid), 0) + (int64_t)ticks * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
 void progress_poll(struct progress *progress, const pids *members, int64_t window)
 {
     struct map latest = {0};
-    int64_t now = host_now(), tick = SECOND / sysconf(_SC_CLK_TCK);
+    int64_t now = host_now();
 
     vec_each(pid, members) {
-        const uint64_t *before = map_get(&progress->cpu_ticks, KEY(*pid));
-        uint64_t *ticks = map_make(&latest, KEY(*pid), sizeof(*ticks));
+        const int64_t *before = map_get(&progress->cpu_times, KEY(*pid));
+        int64_t *used = map_make(&latest, KEY(*pid), sizeof(*used));
 
-        *ticks = read_cpu_ticks(*pid);
-        if (*ticks > (before ? *before : 0))
-            progress->window_cpu_time += (int64_t)(*ticks - (before ? *before : 0)) * tick;
+        *used = read_cpu_time(*pid);
+        progress->window_cpu_time += MAX(*used - (before ? *before : 0), 0);
     }
-    map_cleanup(&progress->cpu_ticks);
-    progress->cpu_ticks = latest;
+    map_cleanup(&progress->cpu_times);
+    progress->cpu_times = latest;
     progress->polled_at = now;
 
     /* The window begins anew after any progress. */
-    if (progress->window_cpu_time > MAX(window / 100 * BUSY_PERCENT, 2 * tick))
+    if (progress->window_cpu_time > MAX(window / 100 * BUSY_PERCENT, BUSY_MINIMUM))
         progress->last = now;
     if (progress->last > progress->window_began) {
         progress->window_began = progress->last;
@@ -105,5 +105,5 @@ void progress_poll(struct progress *progress, const pids *members, int64_t windo
 void progress_cleanup(struct progress *progress)
 {
     set_cleanup(&progress->seen);
-    map_cleanup(&progress->cpu_ticks);
+    map_cleanup(&progress->cpu_times);
 }

@@ -9,7 +9,7 @@ struct progress {
     int64_t last;    /* by host_now(); set it to begin */
     struct map seen; /* the set of hashes of the commands and reads that have occurred */
 
-    struct map cpu_ticks; /* of each process with its reaped children (uint64_t), at the last poll */
+    struct map cpu_times; /* of each process with its reaped children (int64_t), at the last poll */
     int64_t polled_at;
     int64_t window_began, window_cpu_time;
 };

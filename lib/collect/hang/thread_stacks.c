@@ -97,14 +97,18 @@ static void copy_script_frames(const struct hang_capture *capture, struct captur
     if (!python_runtime_find(&process->python.runtime, &process->code, NULL, 0))
         return;
 
-    vec_each(thread, &process->threads) {
-        AUTO(remote) struct remote memory = {0};
-        if (host_now() > capture->deadline)
-            return;
+    AUTO(remote) struct remote memory = {0};
+    AUTO(pids) pids tids = {0};
+    if (!remote_open(&memory, process->threads.at[0].tid, capture->binaries.rights))
+        return;
 
-        thread->python_stack = NEW(struct python_stack);
-        if (remote_open(&memory, thread->tid, capture->binaries.rights))
-            python_read_thread(&process->python, &memory, thread->tid, thread->python_stack);
+    vec_each(thread, &process->threads)
+        vec_push(&tids, thread->tid);
+    python_index_threads(&process->python, &memory, &tids);
+
+    for (size_t i = 0; i < tids.count && host_now() < capture->deadline; i++) {
+        process->threads.at[i].python_stack = NEW(struct python_stack);
+        python_read_thread(&process->python, &memory, tids.at[i], process->threads.at[i].python_stack);
     }
 }
 
@@ -206,6 +210,8 @@ static const char *problem_of(const struct captured_process *process, const stru
         return "its memory may not be read";
     if (!thread->stack.size)
         return "its stack could not be read";
+    if (process->python.runtime.binary && !thread->python_stack)
+        return "its Python frames could not be read in time";
     if (thread->python_stack && thread->python_stack->note)
         return thread->python_stack->note;
     if (!thread->has_registers && !process->outside)

@@ -6,8 +6,6 @@
 
 #include <errno.h>
 
-#include "sys/processes.h"
-
 /* For the interpreters and thread states of a process together. It also ends a list that is a cycle. */
 #define STATE_LIMIT 16384
 /* Up to two frames that run no code can come with each one that does. */
@@ -249,6 +247,41 @@ void python_read_thread(struct python *python, struct remote *memory, pid_t tid,
         }
         remote_forget(memory);
     }
+}
+
+static void note_state(const struct map *by_own_tid, uint64_t own_tid, uint64_t tstate)
+{
+    struct python_thread *thread = map_get(by_own_tid, KEY(own_tid));
+
+    if (thread && !thread->tstate)
+        thread->tstate = tstate;
+}
+
+void python_index_threads(struct python *python, struct remote *memory, const pids *tids)
+{
+    const uint16_t *at = python->runtime.layout.at;
+    struct map by_own_tid = {0};
+    if (*python->runtime.problem)
+        return;
+
+    vec_each(tid, tids) {
+        struct python_thread *thread = map_make(&python->threads, KEY(*tid), sizeof(*thread));
+        uint64_t own_tid = (uint64_t)(thread_own_id(*tid) ?: *tid);
+
+        thread->own_tid = (pid_t)own_tid;
+        map_put(&by_own_tid, KEY(own_tid))->value = thread;
+    }
+
+    uint64_t interpreter = remote_word(memory, python->runtime.state + at[RUNTIME_INTERPRETERS]);
+    uint64_t tstate = interpreter ? remote_word(memory, interpreter + at[INTERPRETER_THREADS]) : 0;
+    for (int steps = 0; tstate && steps < STATE_LIMIT; steps++) {
+        uint64_t pthread = remote_word(memory, tstate + at[TSTATE_PTHREAD]);
+
+        for (size_t i = 0; pthread && i < LENGTH(pthread_tid_offsets); i++)
+            note_state(&by_own_tid, remote_number(memory, pthread + pthread_tid_offsets[i], sizeof(pid_t)), tstate);
+        tstate = remote_word(memory, tstate + at[TSTATE_NEXT]);
+    }
+    map_clear(&by_own_tid, NULL);
 }
 
 void python_open_and_read(struct python *python, struct remote *memory, pid_t tid, enum rights rights,

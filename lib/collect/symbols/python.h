@@ -11,6 +11,7 @@
 #pragma once
 
 #include "collect/symbols/python_code.h"
+#include "sys/processes.h"
 
 #define PYTHON_FRAME_LIMIT 256
 
@@ -44,7 +45,9 @@ void python_read_thread(struct python *python, struct remote *memory, pid_t tid,
 /* The same, after opening the zeroed `memory` with `rights`. If that fails, the stack has only a note. */
 void python_open_and_read(struct python *python, struct remote *memory, pid_t tid, enum rights rights,
                           struct python_stack *stack);
-/* The same for the PyThreadState at a known address. */
+/* Finds the states of all these threads in one pass, which saves python_read_thread() a search for each. */
+void python_index_threads(struct python *python, struct remote *memory, const pids *tids);
+/* The same as python_read_thread(), for the PyThreadState at a known address. */
 void python_read_state(struct python *python, struct remote *memory, uint64_t tstate,
                        struct python_stack *stack);
 /* The address of the PyThreadState in which python_read_thread() last found the thread's innermost frame, or

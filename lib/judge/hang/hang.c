@@ -190,6 +190,7 @@ static void add_repetition(strings *lines, const struct model *model, const stru
 
     vec_each(command, &model->commands.all)
         count += command->process->parent == latest->process->parent &&
+                 (command == latest || (command->process->exit && command->process->exit->time <= latest->exec->time)) &&
                  bytes_equal(command->exec->exec.argv, latest->exec->exec.argv);
     if (count < POLLING_REPEATS)
         return;
