@@ -34,6 +34,7 @@ enum hold_state {
 struct hold_request {
     atomic_int state;
     pid_t recorder;
+    int64_t deadline;
     size_t count;
     struct held_thread threads[HELD_THREAD_LIMIT];
 };
@@ -68,17 +69,18 @@ static bool is_about_to_stop(pid_t tid)
     return state == 'R' || state == 'S' || state == 'T' || state == 't';
 }
 
-void threads_stop(struct held_thread *threads, size_t count)
+void threads_stop(struct held_thread *threads, size_t count, int64_t deadline)
 {
     AUTO_FREE bool *awaited = xcalloc(count, sizeof(*awaited));
     size_t left = 0;
 
     for (size_t i = 0; i < count; i++) {
-        awaited[i] = ptrace(PTRACE_INTERRUPT, threads[i].tid, 0, 0) == 0;
+        awaited[i] = !threads[i].left_alone && ptrace(PTRACE_INTERRUPT, threads[i].tid, 0, 0) == 0;
         left += awaited[i];
     }
 
-    for (int64_t deadline = host_monotonic() + STOP_TIMEOUT; left && host_monotonic() < deadline;) {
+    deadline = MIN(deadline, host_now() + STOP_TIMEOUT);
+    while (left && host_now() < deadline) {
         usleep(POLL_MICROSECONDS);
         for (size_t i = 0; i < count; i++) {
             if (awaited[i] && (read_registers(&threads[i]) || !is_about_to_stop(threads[i].tid))) {
@@ -98,7 +100,7 @@ void hold_server_serve(struct hold_server *server)
 
     struct hold_request *request = server->request;
     int asked = HOLD_ASKED;
-    threads_stop(request->threads, request->count);
+    threads_stop(request->threads, request->count, request->deadline);
     atomic_compare_exchange_strong(&request->state, &asked, HOLD_GRANTED);
 
     int64_t deadline = host_monotonic() + HOLD_TIMEOUT;
@@ -118,6 +120,7 @@ struct hold_server *hold_server_new(void)
     struct hold_server *server = NEW(struct hold_server);
     *server = (struct hold_server){.references = 1, .helper = -1, .request = shared};
     server->request->recorder = getpid();
+    host_clock_offset(); /* this fixes it for both processes */
     return server;
 }
 
@@ -151,6 +154,7 @@ static void ask_server(struct hold_server *server, held_threads *threads, int64_
 
     request->count = MIN(threads->count, HELD_THREAD_LIMIT);
     memcpy(request->threads, threads->at, request->count * sizeof(*threads->at));
+    request->deadline = deadline;
     request->state = HOLD_ASKED;
     while (request->state == HOLD_ASKED && host_now() < deadline) {
         helper_signal(server->helper, HOLD_REQUEST_SIGNAL);
@@ -171,8 +175,9 @@ void threads_hold(struct hold_server *server, held_threads *threads, int64_t dea
         return;
     }
     vec_each(thread, threads)
-        ptrace(PTRACE_SEIZE, thread->tid, 0, 0);
-    threads_stop(threads->at, threads->count);
+        if (!thread->left_alone)
+            ptrace(PTRACE_SEIZE, thread->tid, 0, 0);
+    threads_stop(threads->at, threads->count, deadline);
 }
 
 /* A thread may have stopped for a signal before our request reached it. That signal must not be lost. */

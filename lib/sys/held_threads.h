@@ -18,6 +18,7 @@
 
 struct held_thread {
     pid_t tid;
+    bool left_alone; /* the caller does not want it stopped */
     bool stopped;
     bool has_registers; /* it has stopped, and runs native code */
     struct user_regs_struct registers;
@@ -33,8 +34,8 @@ static inline void held_threads_cleanup(held_threads *threads)
 }
 
 /* Stops threads that the caller has seized. It does not wait for them, so waitpid(2) still reports each stop.
- * A thread that is stuck in the kernel is given up on. */
-void threads_stop(struct held_thread *threads, size_t count);
+ * A thread that is stuck in the kernel is given up on. `deadline` is by host_now(). */
+void threads_stop(struct held_thread *threads, size_t count, int64_t deadline);
 
 struct hold_server;
 
@@ -48,7 +49,7 @@ void hold_server_serve(struct hold_server *server);
 struct hold_server *hold_server_share(struct hold_server *server);
 void hold_server_free(struct hold_server *server);
 
-/* Stops the threads, through `server` or else by seizing them. `deadline` is by host_now(). */
+/* Stops the threads, through `server` or else by seizing them. */
 void threads_hold(struct hold_server *server, held_threads *threads, int64_t deadline);
 /* Call it on the same thread. One that was seized and has not stopped is let go when that thread ends. */
 void threads_release(struct hold_server *server, const held_threads *threads);

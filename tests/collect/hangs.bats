@@ -42,7 +42,7 @@ thread_in() {
 }
 
 is_in_call() {
-    grep -qs "$2" "/proc/$1/wchan"
+    grep -qs "$2" "/proc/$1/stack"
 }
 
 # Each kind of hang is named with its object, its holder and its line.
@@ -199,6 +199,24 @@ PYTHON
     lacks "$REPORT" deadlock
 }
 
+@test "a loop that polls is the cause, and not a helper that idles beside it" {
+    open_to_nobody
+    cat >helper.py <<'PYTHON'
+import os, subprocess, threading, time
+helper = subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+threading.Thread(target=helper.stdout.read, daemon=True).start()
+while not os.path.exists("ready"):
+    time.sleep(0.5)
+PYTHON
+    explain python3 helper.py
+    contains "$REPORT" '(helper.py:5)'
+    lacks "$REPORT" deadlock
+
+    mkfifo jobs
+    explain sh -c 'cat jobs & sleep 444; true'
+    contains "$(ks-report r.ksb | head -n 1)" "sleep 444 (pid $(pid_of sleep)) sleeps"
+}
+
 @test "a prompt on the terminal" {
     open_to_nobody
     printf '%s\n' 'import getpass' 'getpass.getpass()' >ask.py
@@ -257,6 +275,29 @@ has_spun() {
     contains "$(cat "/proc/$hung/status")" $'TracerPid:\t0'
 }
 
+@test "a child that runs on after the signal does not notice the snapshot" {
+    needs_root
+    mkfifo go
+    cat >poll.py <<'PYTHON'
+import ctypes, os, select
+poller = select.epoll()
+poller.register(os.open("go", os.O_RDWR), select.EPOLLIN)
+os.symlink(str(os.getpid()), "poller")
+print("woken:", ctypes.CDLL(None).epoll_wait(poller.fileno(), ctypes.create_string_buffer(64), 1, -1))
+PYTHON
+    for backend in bpf ptrace; do
+        rm -f poller signalled
+        background ks-run -o r.ksb --backend "$backend" --grace 60s -- bash -c 'trap "touch signalled" TERM; python3 poll.py & wait; wait' >out
+        eventually test -L poller
+        eventually is_in_call "$(readlink poller)" epoll_
+        kill -TERM "$PID"
+        eventually test -e signalled
+        echo 1<>go
+        wait "$PID"
+        same "$(cat out)" 'woken: 1'
+    done
+}
+
 @test "a timeout takes a snapshot, and a run that ends by itself has none" {
     needs_root
     expect_run 'fail exit 0' --timeout 1s -- sleep 500
@@ -289,6 +330,15 @@ PYTHON
     background ks-run --backend ptrace --claim 'exit 0' --stall 2s -- python3 slow.py
     expect_run 'pass exit 0' --stall 2s -- python3 slow.py
     wait "$PID"
+}
+
+@test "one long write to a slow reader is no stall, and nor is our own slow reader" {
+    needs_root
+    mkfifo slow
+    background python3 -c 'import time; source = open("slow", "rb", 0)
+while source.read(8192): time.sleep(0.1)'
+    expect_run 'pass exit 0' --stall 2s -- python3 -c 'open("slow", "wb", 0).write(bytes(400000))'
+    same "$(ks-run -o r.ksb --stall 2s -- seq 100000 | { sleep 3; wc -l; })" 100000
 }
 
 @test "--core keeps cores of a hang and of a crash without root, and gdb agrees on the lines" {

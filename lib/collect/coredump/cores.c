@@ -13,11 +13,11 @@
 
 int cores_init(struct cores *cores)
 {
-    void *shared =
-        mmap(NULL, CORE_LIMIT * sizeof(pid_t), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *shared = mmap(NULL, CORE_LIMIT * sizeof(*cores->slots), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return fail_errno("cannot prepare for cores");
-    cores->pids = shared;
+    cores->slots = shared;
 
     int result = 0;
     for (size_t i = 0; i < CORE_LIMIT; i++) {
@@ -30,12 +30,12 @@ int cores_init(struct cores *cores)
 
 void cores_cleanup(struct cores *cores)
 {
-    if (!cores->pids)
+    if (!cores->slots)
         return;
 
     for (size_t i = 0; i < CORE_LIMIT; i++)
         fd_cleanup(&cores->fds[i]);
-    munmap(cores->pids, CORE_LIMIT * sizeof(pid_t));
+    munmap(cores->slots, CORE_LIMIT * sizeof(*cores->slots));
 }
 
 /* The header is written last. */
@@ -43,20 +43,29 @@ bool cores_is_complete(const struct cores *cores, size_t slot)
 {
     char magic[SELFMAG];
 
-    return cores->pids[slot] && fd_read_at(cores->fds[slot], magic, SELFMAG, 0) == SELFMAG &&
+    return cores->slots[slot].pid && fd_read_at(cores->fds[slot], magic, SELFMAG, 0) == SELFMAG &&
            memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-/* A process has one file, in which a later core replaces an earlier one. Returns -1 if none is left. */
-static int claim_file(const struct cores *cores, pid_t pid)
+/* A process has one file, in which a later core replaces an earlier one. If none is free, a crash takes that
+ * of the last process which only hung. Returns -1 if there is none. */
+static int claim_file(const struct cores *cores, struct core_slot wanted)
 {
-    for (size_t slot = 0; slot < CORE_LIMIT; slot++) {
-        if (!cores->pids[slot] || cores->pids[slot] == pid) {
-            cores->pids[slot] = pid;
-            return cores->fds[slot];
-        }
+    int chosen = -1;
+
+    for (int i = 0; i < CORE_LIMIT; i++) {
+        bool is_available = !cores->slots[i].pid || cores->slots[i].pid == wanted.pid;
+
+        if (is_available || (wanted.of_crash && !cores->slots[i].of_crash))
+            chosen = i;
+        if (is_available)
+            break;
     }
-    return -1;
+    if (chosen < 0)
+        return -1;
+
+    cores->slots[chosen] = wanted;
+    return cores->fds[chosen];
 }
 
 void cores_take_at_signal(const struct cores *cores, pid_t tid, int signal, enum rights rights)
@@ -69,7 +78,10 @@ void cores_take_at_signal(const struct cores *cores, pid_t tid, int signal, enum
 
     pid_t pid = process_of_thread(tid);
     AUTO_CLOSE int memory = process_open_memory(pid, rights);
-    int fd = memory >= 0 && ptrace(PTRACE_GETSIGINFO, tid, 0, &details) == 0 ? claim_file(cores, pid) : -1;
+    if (memory < 0 || ptrace(PTRACE_GETSIGINFO, tid, 0, &details) < 0)
+        return;
+
+    int fd = claim_file(cores, (struct core_slot){.pid = pid, .of_crash = true});
     if (fd < 0)
         return;
 
@@ -79,13 +91,13 @@ void cores_take_at_signal(const struct cores *cores, pid_t tid, int signal, enum
         if (*other != tid)
             vec_push(&threads, (struct held_thread){.tid = *other});
 
-    threads_stop(threads.at, threads.count);
-    core_dump(pid, &threads, &details, fd);
+    threads_stop(threads.at, threads.count, INT64_MAX);
+    core_dump(pid, &threads, &details, fd, INT64_MAX);
 }
 
 void cores_reserve(const struct cores *cores, pid_t pid, core_files *reserved)
 {
-    int fd = claim_file(cores, pid);
+    int fd = claim_file(cores, (struct core_slot){.pid = pid});
 
     if (fd >= 0)
         vec_push(reserved, (struct core_file){.pid = pid, .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)});

@@ -6,10 +6,15 @@
 
 #define CORE_LIMIT 8
 
+struct core_slot {
+    pid_t pid; /* 0 if the slot is free */
+    bool of_crash;
+};
+
 struct cores {
-    int fds[CORE_LIMIT]; /* scratch files */
-    pid_t *pids;         /* whose core each file is for, or 0; in shared memory */
-    bool has_tracer;     /* the recorder traces the command, and so takes the cores of crashes itself */
+    int fds[CORE_LIMIT];     /* scratch files */
+    struct core_slot *slots; /* whose core each file is for; in shared memory */
+    bool has_tracer;         /* the recorder traces the command, and so takes the cores of crashes itself */
 };
 
 int cores_init(struct cores *cores);

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/host.h"
 #include "base/units.h"
 
 /* To keep the contents within this total, the largest mappings are listed without theirs. */
@@ -143,10 +144,15 @@ static bool is_all_zero(const char *data, size_t size)
 }
 
 /* Zeros, and what cannot be read, are left as holes. */
-static int copy_memory(int memory, const Elf64_Phdr *segment, int fd)
+static int copy_memory(int memory, const Elf64_Phdr *segment, int fd, int64_t deadline)
 {
     char block[64 * KIB];
     for (uint64_t done = 0; done < segment->p_filesz; done += sizeof(block)) {
+        if (host_now() > deadline) {
+            errno = ETIMEDOUT;
+            return -1;
+        }
+
         ssize_t size = pread(memory, block, MIN(sizeof(block), segment->p_filesz - done),
                              (off_t)(segment->p_vaddr + done));
         if (size <= 0 || is_all_zero(block, (size_t)size))
@@ -199,7 +205,7 @@ static Elf64_Phdr load_segment(const struct mapping *mapping, uint64_t offset, u
 }
 
 /* Returns -1 with errno set. */
-static int write_core(int fd, int memory, const mappings *all, struct bytes notes)
+static int write_core(int fd, int memory, const mappings *all, struct bytes notes, int64_t deadline)
 {
     size_t segment_count = 1 + all->count;
     Elf64_Phdr note_segment = {
@@ -216,7 +222,7 @@ static int write_core(int fd, int memory, const mappings *all, struct bytes note
     uint64_t offset = roundup(note_segment.p_offset + notes.size, (uint64_t)getpagesize());
     vec_each(mapping, all) {
         Elf64_Phdr segment = load_segment(mapping, offset, size_limit);
-        if (copy_memory(memory, &segment, fd) < 0)
+        if (copy_memory(memory, &segment, fd, deadline) < 0)
             return -1;
         buf_add(&head, &segment, sizeof(segment));
         offset += segment.p_filesz;
@@ -228,7 +234,7 @@ static int write_core(int fd, int memory, const mappings *all, struct bytes note
     return 0;
 }
 
-int core_dump(pid_t pid, const held_threads *threads, const siginfo_t *signal, int fd)
+int core_dump(pid_t pid, const held_threads *threads, const siginfo_t *signal, int fd, int64_t deadline)
 {
     AUTO_FREE char *path = xprintf("/proc/%d/mem", threads->at[0].tid);
     AUTO_CLOSE int memory = open(path, O_RDONLY | O_CLOEXEC);
@@ -239,7 +245,7 @@ int core_dump(pid_t pid, const held_threads *threads, const siginfo_t *signal, i
 
     AUTO(buf) struct buf notes = {0};
     build_notes(&notes, pid, threads, signal, &all);
-    if (ftruncate(fd, 0) < 0 || write_core(fd, memory, &all, buf_bytes(&notes)) < 0)
+    if (ftruncate(fd, 0) < 0 || write_core(fd, memory, &all, buf_bytes(&notes), deadline) < 0)
         return fail_errno("cannot write the core of process %d", pid);
     return 0;
 }

@@ -4,7 +4,8 @@
  * 1. Every descriptor on the host is indexed, to find who holds the other end of something.
  * 2. Each thread's call is read from /proc, with its objects and their holders. A holder outside the run is
  *    examined in the same way, so that the chain can be followed further.
- * 3. The run's threads are stopped, all at once, and their registers and stacks are copied.
+ * 3. The run's threads are stopped, all at once, and their registers and stacks are copied. If the processes
+ *    may run on, the threads that would notice the stop are left alone.
  *
  * Processes outside the run are never stopped. For them, and for a thread that cannot be stopped, /proc gives
  * the stack pointer and the program counter, which is enough until a frame depends on another register.
@@ -201,6 +202,30 @@ static void emit_blocked(struct examiner *examiner, const struct blocked_call *c
     sink_emit(examiner->sink, &event);
 }
 
+/* The kernel restarts most calls after a stop. signal(7) lists those that fail with EINTR, which include
+ * reads of a socket that has a timeout. And a write that has begun returns a short count. */
+static bool would_notice_stop(const struct blocked_call *call, const awaited_list *objects)
+{
+    if (!call->name || call->state != 'S')
+        return false;
+
+    switch (call->shape) {
+    case SHAPE_TRANSFER:
+        return !objects->count || (objects->at[0].kind != BLOCKER_KIND_EMPTY_PIPE &&
+                                   objects->at[0].kind != BLOCKER_KIND_TERMINAL);
+    case SHAPE_MULTIPLEX:
+        return starts_with(call->name, "epoll");
+    case SHAPE_SIGNAL:
+        return streq(call->name, "rt_sigtimedwait");
+    case SHAPE_CONNECT:
+    case SHAPE_IPC:
+    case SHAPE_OTHER:
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* Appends to the capture's processes, which moves them. */
 static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, int memory,
                            bool *polls_checked)
@@ -227,6 +252,7 @@ static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, i
     }
 
     struct captured_thread thread = {.tid = tid, .futex = objects.count ? objects.at[0].address : 0};
+    thread.notices_stop = would_notice_stop(&call, &objects);
     thread.snapshot.registers[REGISTER_SP] = call.sp;
     thread.snapshot.registers[REGISTER_PC] = call.compat ? 0 : call.pc;
     emit_thread(examiner, process, &call);
@@ -321,7 +347,7 @@ static bool may_dump(const struct hang_capture *capture, pid_t pid, const held_t
     return memory >= 0 && any_stopped;
 }
 
-static void write_cores(const struct hang_capture *capture, const held_threads *held)
+static void write_cores(struct hang_capture *capture, const held_threads *held)
 {
     size_t next = 0;
 
@@ -332,8 +358,10 @@ static void write_cores(const struct hang_capture *capture, const held_threads *
         held_threads own = {.at = held->at + next, .count = process->threads.count};
         next += own.count;
         vec_each(core, &capture->cores)
-            if (core->pid == process->pid && may_dump(capture, process->pid, &own))
-                core_dump(process->pid, &own, &(siginfo_t){0}, core->fd);
+            if (core->pid == process->pid)
+                process->lacks_core =
+                    !may_dump(capture, process->pid, &own) ||
+                    core_dump(process->pid, &own, &(siginfo_t){0}, core->fd, capture->deadline) < 0;
     }
 }
 
@@ -348,7 +376,9 @@ static void take_snapshot(struct job *job, void *context)
     vec_each(process, &capture->processes)
         if (process->readable && !process->outside)
             vec_each(thread, &process->threads)
-                vec_push(&held, (struct held_thread){.tid = thread->tid});
+                vec_push(&held,
+                         (struct held_thread){.tid = thread->tid,
+                                              .left_alone = thread->notices_stop && !capture->stops_all});
     threads_hold(capture->server, &held, capture->deadline);
 
     vec_each(process, &capture->processes)

@@ -13,6 +13,7 @@ struct captured_thread {
 
     struct snapshot snapshot;          /* its program counter is 0 if nothing is known */
     struct buf stack;                  /* what `snapshot` borrows */
+    bool notices_stop;                 /* its call would fail or return early */
     bool has_registers;                /* all of them, and not only the two that /proc shows */
     struct python_stack *python_stack; /* NULL if its process has no interpreter */
 };
@@ -22,6 +23,7 @@ struct captured_process {
     bool outside;  /* it is not a part of the run */
     bool readable; /* whoever asked for the recording may read its memory */
     VEC(struct captured_thread) threads;
+    bool lacks_core; /* one was wanted, and could not be written */
     regions code;
     regions files; /* for each file, one region from its first mapping to the end of its variables */
     struct python python;
@@ -33,6 +35,7 @@ struct hang_capture {
     const char *trigger;
     int64_t idle, deadline;
     pids members;
+    bool stops_all;             /* even the threads that could notice it */
     struct hold_server *server; /* a reference; NULL if nobody of ours traces the processes */
     core_files cores;
     struct binaries binaries; /* its rights are those with which memory is read too */

@@ -49,6 +49,11 @@ void hang_monitor_observe(struct hang_monitor *monitor, const struct event *even
         progress_observe(&monitor->progress, event);
 }
 
+void hang_monitor_note_progress(struct hang_monitor *monitor)
+{
+    monitor->progress.last = host_now();
+}
+
 static bool wants_waits(const struct hang_monitor *monitor)
 {
     return monitor->sampler && !monitor->sampling && host_now() >= wait_sampler_due_at(monitor->sampler);
@@ -94,11 +99,10 @@ enum snapshot_phase hang_monitor_phase(const struct hang_monitor *monitor)
     return monitor->phase;
 }
 
-/* Of a cancelled run's grace period, capturing may use the first half, and resolving the third quarter too.
- */
+/* Of a cancelled run's grace period, capturing may use the first quarter, and resolving two more. */
 static int64_t phase_deadline(const struct hang_monitor *monitor)
 {
-    int64_t quarters = monitor->phase == SNAPSHOT_RESOLVING ? 3 : 2;
+    int64_t quarters = monitor->phase == SNAPSHOT_RESOLVING ? 3 : 1;
 
     if (!monitor->cancelled_at)
         return monitor->deadline;
@@ -113,7 +117,8 @@ static void end_snapshot(struct hang_monitor *monitor, int64_t timeout)
     monitor->phase = SNAPSHOT_NONE;
 }
 
-void hang_monitor_capture(struct hang_monitor *monitor, const char *trigger, const pids *members)
+void hang_monitor_capture(struct hang_monitor *monitor, const char *trigger, const pids *members,
+                          bool ends_all)
 {
     const struct hang_monitor_options *options = &monitor->options;
     struct hang_capture *capture = NEW(struct hang_capture);
@@ -124,6 +129,7 @@ void hang_monitor_capture(struct hang_monitor *monitor, const char *trigger, con
 
     *capture = (struct hang_capture){
         .trigger = trigger,
+        .stops_all = ends_all || options->cores,
         .idle = options->stall ? host_now() - monitor->progress.last : 0,
         .deadline = phase_deadline(monitor),
         .server = hold_server_share(options->server),

@@ -28,6 +28,8 @@ void hang_monitor_tick(struct hang_monitor *monitor, int64_t cancelled_at);
 
 bool hang_monitor_wants_sample(const struct hang_monitor *monitor);
 void hang_monitor_sample(struct hang_monitor *monitor, const pids *members);
+/* For something that no event shows. */
+void hang_monitor_note_progress(struct hang_monitor *monitor);
 /* Whether the run had stalled by `time`, up to which it has had all the events. */
 bool hang_monitor_has_stalled(const struct hang_monitor *monitor, int64_t time);
 
@@ -39,8 +41,10 @@ enum snapshot_phase {
 };
 
 enum snapshot_phase hang_monitor_phase(const struct hang_monitor *monitor);
-/* Begins a snapshot. If the last one is still resolving its stacks, that is cut short. */
-void hang_monitor_capture(struct hang_monitor *monitor, const char *trigger, const pids *members);
+/* Begins a snapshot. If the last one is still resolving its stacks, that is cut short. `ends_all` says that
+ * none of the processes will run on. */
+void hang_monitor_capture(struct hang_monitor *monitor, const char *trigger, const pids *members,
+                          bool ends_all);
 void hang_monitor_release(struct hang_monitor *monitor);
 
 /* Adds the last events. */

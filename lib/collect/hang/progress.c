@@ -9,12 +9,14 @@
 
 #include "base/host.h"
 #include "base/units.h"
+#include "collect/hang/blocked_call.h"
 #include "evidence/stream/change.h"
 
 /* More than this share of one CPU is progress. */
 #define BUSY_PERCENT 5
 #define BUSY_MINIMUM (20 * MILLISECOND)
 #define SEEN_LIMIT 100000
+#define THREAD_LIMIT 64
 /* Fields of /proc/PID/stat. */
 #define STAT_CUTIME 16
 #define STAT_CSTIME 17
@@ -77,9 +79,34 @@ static int64_t read_cpu_time(pid_t pid)
     return MAX(process_cpu_time(pid), 0) + (int64_t)ticks * (SECOND / sysconf(_SC_CLK_TCK));
 }
 
+/* One call can go on for long, as when a large buffer is sent to a slow peer, and it has no event until it
+ * returns. But its thread wakes for each part. */
+static void poll_transfers(struct progress *progress, pid_t pid, struct map *latest)
+{
+    AUTO(pids) pids threads = {0};
+
+    process_threads(pid, &threads);
+    for (size_t i = 0; i < MIN(threads.count, THREAD_LIMIT); i++) {
+        AUTO(blocked_call) struct blocked_call call;
+        AUTO(buf) struct buf status = {0};
+
+        blocked_call_read(&call, pid, threads.at[i], -1);
+        if (call.shape != SHAPE_TRANSFER || starts_with(call.name, "accept") ||
+            process_read(call.tid, "status", &status) < 0)
+            continue;
+
+        const uint64_t *before = map_get(&progress->transfers, KEY(call.tid));
+        uint64_t *switches = map_make(latest, KEY(call.tid), sizeof(*switches));
+
+        *switches = process_figure(buf_text(&status), "\nvoluntary_ctxt_switches:");
+        if (before && *before != *switches)
+            progress->last = host_now();
+    }
+}
+
 void progress_poll(struct progress *progress, const pids *members, int64_t window)
 {
-    struct map latest = {0};
+    struct map latest = {0}, transfers = {0};
     int64_t now = host_now();
 
     vec_each(pid, members) {
@@ -88,9 +115,13 @@ void progress_poll(struct progress *progress, const pids *members, int64_t windo
 
         *used = read_cpu_time(*pid);
         progress->window_cpu_time += MAX(*used - (before ? *before : 0), 0);
+        if (!before || *before != *used)
+            poll_transfers(progress, *pid, &transfers);
     }
     map_cleanup(&progress->cpu_times);
     progress->cpu_times = latest;
+    map_cleanup(&progress->transfers);
+    progress->transfers = transfers;
     progress->polled_at = now;
 
     /* The window begins anew after any progress. */
@@ -105,5 +136,6 @@ void progress_poll(struct progress *progress, const pids *members, int64_t windo
 void progress_cleanup(struct progress *progress)
 {
     set_cleanup(&progress->seen);
+    map_cleanup(&progress->transfers);
     map_cleanup(&progress->cpu_times);
 }

@@ -10,6 +10,8 @@ struct progress {
     struct map seen; /* the set of hashes of the commands and reads that have occurred */
 
     struct map cpu_times; /* of each process with its reaped children (int64_t), at the last poll */
+    struct map
+        transfers; /* the context switches (uint64_t) of each thread that was then in a read or write */
     int64_t polled_at;
     int64_t window_began, window_cpu_time;
 };

@@ -214,6 +214,8 @@ static const char *problem_of(const struct captured_process *process, const stru
         return "its Python frames could not be read in time";
     if (thread->python_stack && thread->python_stack->note)
         return thread->python_stack->note;
+    if (process->lacks_core)
+        return "the core of its process could not be written, or not in time";
     if (!thread->has_registers && !process->outside)
         return "it was not stopped, so outer frames may be missing";
     return NULL;

@@ -13,6 +13,7 @@
 #include <pthread.h>
 #include <pty.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -50,6 +51,7 @@ struct output_tee {
     int stop_fd;                        /* an eventfd */
     pthread_t thread;
     bool started, running;
+    atomic_bool showing;
 };
 
 static bool open_printing_terminal(int real, int ends[2])
@@ -166,8 +168,10 @@ static size_t copy_from_channel(struct output_tee *tee, struct tee_channel *chan
     record_output(tee, channel->stream, (struct bytes){data, (size_t)size});
 
     /* If the output cannot be shown, the command gets EPIPE, as it would have without us. */
+    tee->showing = true;
     if (fd_write(channel->display_fd, data, (size_t)size) < 0 && errno != EBADF)
         fd_cleanup(&channel->read_fd);
+    tee->showing = false;
     return (size_t)size;
 }
 
@@ -176,8 +180,10 @@ static size_t copy_from_terminal(struct output_tee *tee)
     char data[READ_SIZE];
     struct bytes output = {data, terminal_read(tee->terminal, data, sizeof(data))};
     record_output(tee, tee->terminal_stream, output);
+    tee->showing = output.size > 0;
     if (output.size)
         terminal_show(tee->terminal, output);
+    tee->showing = false;
     return output.size;
 }
 
@@ -266,6 +272,11 @@ int output_tee_start(struct output_tee *tee)
 void output_tee_stop(struct output_tee *tee)
 {
     eventfd_write(tee->stop_fd, 1);
+}
+
+bool output_tee_is_showing(const struct output_tee *tee)
+{
+    return tee->showing;
 }
 
 bool output_tee_has_stopped(struct output_tee *tee)

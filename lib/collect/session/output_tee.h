@@ -15,6 +15,8 @@ void output_tee_command_fds(const struct output_tee *tee, int fds[2]);
 int output_tee_start(struct output_tee *tee);
 /* Asks the thread to copy what has been printed so far and then to exit. It does not wait for that. */
 void output_tee_stop(struct output_tee *tee);
+/* Whether the thread is writing to one of our own streams, which can take any time. */
+bool output_tee_is_showing(const struct output_tee *tee);
 bool output_tee_has_stopped(struct output_tee *tee);
 void output_tee_free(struct output_tee *tee);
 DEFINE_CLEANUP(output_tee)

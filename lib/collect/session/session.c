@@ -151,7 +151,7 @@ static void begin_snapshot(struct session *session, const char *trigger)
         target_list_tree(session->target, &members);
     else
         list_followed(session, &members);
-    hang_monitor_capture(session->monitor, trigger, &members);
+    hang_monitor_capture(session->monitor, trigger, &members, target_will_end_all(session->target));
 }
 
 static void watch_for_hangs(struct session *session)
@@ -165,6 +165,8 @@ static void watch_for_hangs(struct session *session)
         list_followed(session, &followed);
         hang_monitor_sample(monitor, &followed);
     }
+    if (target_output_is_held_up(session->target))
+        hang_monitor_note_progress(monitor);
     if (hang_monitor_has_stalled(monitor, session->released_until))
         target_stall(session->target);
 

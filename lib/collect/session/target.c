@@ -11,8 +11,8 @@
  * reported as survivors. At its timeout a command gets SIGTERM, and from `kill_at` on it gets SIGKILL.
  * Attached processes are never signalled.
  *
- * A snapshot comes before the signal that would spoil it. The deadlines of a cancelled run count from the
- * moment of its signal all the same.
+ * A snapshot comes before the signal that would spoil it. The command gets back the time that this takes, and
+ * its signals keep their distance from each other, since the kernel would merge two that came at once.
  */
 #include "collect/session/target.h"
 
@@ -40,6 +40,7 @@
 struct deferred_signal {
     int number;
     bool from_terminal;
+    int64_t came_at;
 };
 
 struct target {
@@ -59,6 +60,7 @@ struct target {
     bool takes_snapshots;
     const char *trigger; /* of the snapshot that is being waited for, or NULL */
     VEC(struct deferred_signal) deferred;
+    int64_t signal_lag; /* how much later than they came those are passed on */
     bool timeout_deferred;
 
     /* For a command. */
@@ -458,9 +460,10 @@ static void on_signal(struct target *target, const struct signalfd_siginfo *info
     bool cancels = asks_to_end && (!target->child.pid || !from_terminal || number == SIGHUP);
 
     request_snapshot_for(target, number, cancels);
-    if (target->trigger)
-        vec_push(&target->deferred,
-                 (struct deferred_signal){.number = number, .from_terminal = from_terminal});
+    if (target->trigger || target->deferred.count)
+        vec_push(&target->deferred, (struct deferred_signal){.number = number,
+                                                             .from_terminal = from_terminal,
+                                                             .came_at = host_now()});
     else
         forward_signal(target, number, from_terminal);
 
@@ -601,16 +604,42 @@ int64_t target_cancelled_at(const struct target *target)
     return target->ending.cancelled_at;
 }
 
+static void forward_due_signal(struct target *target, int64_t now)
+{
+    if (!target->deferred.count || now < target->deferred.at[0].came_at + target->signal_lag)
+        return;
+
+    forward_signal(target, target->deferred.at[0].number, target->deferred.at[0].from_terminal);
+    target->deferred.count--;
+    memmove(target->deferred.at, target->deferred.at + 1,
+            target->deferred.count * sizeof(*target->deferred.at));
+}
+
 void target_resume(struct target *target)
 {
-    vec_each(deferred, &target->deferred)
-        forward_signal(target, deferred->number, deferred->from_terminal);
+    int64_t now = host_now();
+
+    if (target->deferred.count) {
+        target->signal_lag = now - target->deferred.at[0].came_at;
+        if (target->ending.cancelled_by && target->child.pid)
+            target->give_up_at += target->signal_lag;
+        forward_due_signal(target, now);
+    }
     if (target->timeout_deferred && target->kill_at == NEVER)
         begin_timeout(target);
 
-    target->deferred.count = 0;
     target->timeout_deferred = false;
     target->trigger = NULL;
+}
+
+bool target_will_end_all(const struct target *target)
+{
+    return is_command(target) && target->timeout_deferred;
+}
+
+bool target_output_is_held_up(const struct target *target)
+{
+    return is_command(target) && output_tee_is_showing(target->tee);
 }
 
 static void enforce_timeout(struct target *target, int64_t now)
@@ -642,6 +671,7 @@ bool target_has_ended(struct target *target, const pids *followed)
         return false;
 
     int64_t now = host_now();
+    forward_due_signal(target, now);
     if (!processes_are_gone(target, followed, had_signal, now)) {
         enforce_timeout(target, now);
         if (target->trigger || now < target->give_up_at)

@@ -59,10 +59,14 @@ bool target_has_ended(struct target *target, const pids *followed);
 void target_enable_snapshots(struct target *target);
 /* The word for the `snapshot` event, or NULL if no snapshot is wanted. */
 const char *target_snapshot_trigger(const struct target *target);
+/* Whether target_resume() is going to signal every process, and not only the first or none. */
+bool target_will_end_all(const struct target *target);
 /* Sends the signals that were put off. */
 void target_resume(struct target *target);
 /* Times the run out, unless it is ending already. */
 void target_stall(struct target *target);
+/* Whether the command's output is waiting for whoever reads ours. */
+bool target_output_is_held_up(const struct target *target);
 /* When we were first told to end, or 0. */
 int64_t target_cancelled_at(const struct target *target);
 /* Appends the live processes of a command. */

@@ -5,6 +5,7 @@
 
 #define SUMMARY_FRAMES 3
 #define FUNCTION_LIMIT 60
+#define OWN_CODE_DEPTH 8
 
 /* From the least telling to the most. */
 enum frame_origin {
@@ -127,12 +128,23 @@ static enum frame_origin best_origin(const struct model *model, const dumped_fra
     return best;
 }
 
-bool frames_have_own_code(const struct model *model, const struct dumped_thread *thread)
+size_t frames_depth_of_own_code(const struct model *model, const struct dumped_thread *thread)
 {
     AUTO(dumped_frames) dumped_frames frames = {0};
+    size_t depth = 0;
 
     dumped_frames_read(&frames, thread);
-    return best_origin(model, &frames) == ORIGIN_OWN;
+    vec_each(frame, &frames) {
+        if (origin_of(model, frame) == ORIGIN_OWN)
+            return depth;
+        depth += !*frame->library && *frame->source;
+    }
+    return NO_OWN_CODE;
+}
+
+bool frames_have_own_code(const struct model *model, const struct dumped_thread *thread)
+{
+    return frames_depth_of_own_code(model, thread) <= OWN_CODE_DEPTH;
 }
 
 static void add_function(struct buf *out, const char *function)

@@ -13,7 +13,13 @@ typedef VEC(struct dumped_frame) dumped_frames;
 void dumped_frames_read(dumped_frames *frames, const struct dumped_thread *thread);
 void dumped_frames_cleanup(dumped_frames *frames);
 
-/* Whether the thread has a frame with a source line that is neither the system's nor a dependency's. */
+#define NO_OWN_CODE SIZE_MAX
+
+/* How many frames of scripts there are inside the innermost frame of the user's own code, which is one with a
+ * source line that is neither the system's nor a dependency's; or NO_OWN_CODE. */
+size_t frames_depth_of_own_code(const struct model *model, const struct dumped_thread *thread);
+/* Whether that code has led to the wait directly enough. A forked worker, for instance, still has the frames
+ * of its parent's main program far up its stack. */
 bool frames_have_own_code(const struct model *model, const struct dumped_thread *thread);
 /* Appends the few frames that say where the thread is, such as "lock < run (job.c:12) < main (job.c:40)"; or
  * nothing if none of them does. */

@@ -1,7 +1,10 @@
 #include "judge/hang/hang.h"
 
+#include <signal.h>
+
 #include "base/text.h"
 #include "base/units.h"
+#include "evidence/stream/render.h"
 #include "judge/hang/frames.h"
 #include "judge/hang/sentences.h"
 
@@ -57,10 +60,11 @@ static void say_cycle(struct buf *out, const struct model *model, const struct w
     for (size_t i = 0; i < count; i++)
         in_first_process += first[i].thread->process == first->thread->process;
 
-    buf_puts(out, chain->is_certain ? "deadlock: " : "probable deadlock: ");
+    if (!chain->is_idle)
+        buf_puts(out, chain->is_certain ? "deadlock: " : "probable deadlock: ");
     if (count == 1) {
         say_thread(out, model, first->thread);
-        buf_puts(out, " waits for itself");
+        buf_puts(out, chain->is_idle ? " waits for input from its own process" : " waits for itself");
         return;
     }
 
@@ -73,7 +77,7 @@ static void say_cycle(struct buf *out, const struct model *model, const struct w
     } else if (in_first_process < count) {
         buf_printf(out, " and %zu others", count - 1);
     }
-    buf_puts(out, " wait for each other");
+    buf_puts(out, chain->is_idle ? " each wait for input from the other" : " wait for each other");
 }
 
 static bool passes_question_on(const struct chain_link *link)
@@ -82,24 +86,29 @@ static bool passes_question_on(const struct chain_link *link)
     return kind == BLOCKER_KIND_CHILD || kind == BLOCKER_KIND_JOIN;
 }
 
-/* The last link in the run that names an object. Without one, the last link. */
-static const struct chain_link *telling_link(const struct wait_chain *chain)
+/* The last link in the run that names an object, unless that is deep in a library while the chain ends in the
+ * user's own code. Without one, the last link. */
+static const struct chain_link *telling_link(const struct model *model, const struct wait_chain *chain)
 {
+    const struct chain_link *last = &chain->links.at[chain->links.count - 1];
+    bool ends_in_own_code = !last->thread->event->thread.outside && frames_have_own_code(model, last->thread);
+
     for (size_t i = chain->links.count; i--;) {
         const struct chain_link *link = &chain->links.at[i];
         const struct thread_fields *facts = &link->thread->event->thread;
         bool is_blocked = thread_state_of(facts->state) == THREAD_STATE_BLOCKED;
 
-        if (!facts->outside && (!passes_question_on(link) || (!is_blocked && !link->holder)))
-            return link;
+        if (facts->outside || (passes_question_on(link) && (is_blocked || link->holder)))
+            continue;
+        return ends_in_own_code && frames_depth_of_own_code(model, link->thread) == NO_OWN_CODE ? last : link;
     }
-    return &chain->links.at[chain->links.count - 1];
+    return last;
 }
 
 static void add_headline(strings *lines, const struct model *model, const struct wait_chain *chain)
 {
     const struct thread_dump *dump = &model->thread_dump;
-    const struct chain_link *link = telling_link(chain);
+    const struct chain_link *link = telling_link(model, chain);
     const struct dumped_process *process = &dump->processes.at[link->thread->process];
     struct buf line = {0};
 
@@ -107,8 +116,10 @@ static void add_headline(strings *lines, const struct model *model, const struct
     if (chain->is_cycle) {
         say_cycle(&line, model, chain);
     } else if (is_deadlocked(dump, process)) {
-        buf_puts(&line, process->threads.count == 1 ? "deadlock: the only thread of "
-                                                    : "deadlock: every thread of ");
+        /* A signal handler can set an event or post a semaphore, and daemons wait for their end in that way.
+         */
+        buf_puts(&line, link->object && link->object->blocked.owner ? "deadlock: " : "probable deadlock: ");
+        buf_puts(&line, process->threads.count == 1 ? "the only thread of " : "every thread of ");
         say_process(&line, model, process);
         buf_puts(&line, " waits for what no thread is left to release");
     } else {
@@ -150,7 +161,8 @@ static struct chain_link link_of(const struct dumped_thread *thread, size_t obje
 static void add_other_threads(strings *lines, const struct model *model, const struct wait_chain *chain)
 {
     const struct thread_dump *dump = &model->thread_dump;
-    const struct dumped_thread *last = chain->links.at[chain->links.count - 1].thread;
+    const struct dumped_thread *last =
+        chain->links.at[chain->is_cycle ? chain->cycle_start : chain->links.count - 1].thread;
     AUTO_FREE bool *shown = xcalloc(dump->threads.count, sizeof(*shown));
     size_t count = 0;
 
@@ -190,7 +202,8 @@ static void add_repetition(strings *lines, const struct model *model, const stru
 
     vec_each(command, &model->commands.all)
         count += command->process->parent == latest->process->parent &&
-                 (command == latest || (command->process->exit && command->process->exit->time <= latest->exec->time)) &&
+                 (command == latest ||
+                  (command->process->exit && command->process->exit->time <= latest->exec->time)) &&
                  bytes_equal(command->exec->exec.argv, latest->exec->exec.argv);
     if (count < POLLING_REPEATS)
         return;
@@ -201,9 +214,31 @@ static void add_repetition(strings *lines, const struct model *model, const stru
                             latest->process->parent->pid, (int)shown.size, shown.data, count));
 }
 
+/* A pool of workers waits for ever for the result of one that was killed. */
+static void add_dead_child(strings *lines, const struct model *model, const struct wait_chain *chain)
+{
+    AUTO(set) struct map in_chain = {0};
+    const struct process *dead = NULL;
+
+    vec_each(link, &chain->links)
+        set_add(&in_chain, KEY(link->thread->event->pid));
+
+    vec_each(process, &model->commands.processes) {
+        const struct event *exit = (*process)->exit;
+
+        if (exit && exit->exit.signal && exit->exit.signal != SIGPIPE &&
+            exit->time < model->thread_dump.snapshot->time && (*process)->parent &&
+            set_has(&in_chain, KEY((*process)->parent->pid)))
+            dead = *process;
+    }
+    if (dead)
+        vec_push(lines, xprintf("  Earlier, process %u, a child of %u, was killed by %s.", dead->pid,
+                                dead->parent->pid, show_signal(dead->exit->exit.signal).text));
+}
+
 static void add_notes(strings *lines, const struct model *model, const struct wait_chain *chain)
 {
-    const struct dumped_thread *thread = telling_link(chain)->thread;
+    const struct dumped_thread *thread = telling_link(model, chain)->thread;
     const char *problem = model->thread_dump.snapshot->snapshot.problem;
 
     if (*problem)
@@ -234,6 +269,7 @@ void hang_explain(strings *lines, const struct model *model)
     if (!chain.is_certain)
         add_other_threads(lines, model, &chain);
     add_repetition(lines, model, chain.links.at[chain.links.count - 1].thread);
+    add_dead_child(lines, model, &chain);
     add_notes(lines, model, &chain);
 }
 

@@ -49,13 +49,13 @@ static const enum cause_weight weights_by_blocker[] = {
     [BLOCKER_KIND_FILE] = WEIGHT_LISTENING,   [BLOCKER_KIND_FILE_LOCK] = WEIGHT_LOCK,
     [BLOCKER_KIND_IPC] = WEIGHT_PIPE,         [BLOCKER_KIND_MUTEX] = WEIGHT_LOCK,
     [BLOCKER_KIND_RWLOCK] = WEIGHT_LOCK,      [BLOCKER_KIND_JOIN] = WEIGHT_IDLE,
-    [BLOCKER_KIND_FUTEX] = WEIGHT_FUTEX,      [BLOCKER_KIND_SHARED_FUTEX] = WEIGHT_FUTEX,
+    [BLOCKER_KIND_FUTEX] = WEIGHT_FUTEX,      [BLOCKER_KIND_SHARED_FUTEX] = WEIGHT_LISTENING,
 };
 
 /* What a thread says about its process, from the least to the most. */
 enum standing {
     STANDING_IDLE,     /* then the process is taken to wait for its children, if it has any */
-    STANDING_OWN_CODE, /* it waits without a limit on a futex, in the user's own code */
+    STANDING_OWN_CODE, /* the user's own code polls, or waits on a futex without a limit */
     STANDING_ACTIVE,   /* it waits for someone, or is a likely cause itself */
 };
 
@@ -82,7 +82,8 @@ struct wait_graph {
     const struct thread_dump *dump;
     struct wait_node *nodes; /* the threads, and then the processes */
     size_t count;
-    VEC(size_t) order; /* those that were reached, nearest first */
+    struct wait_edge detour; /* see leave_idle_cycle() */
+    VEC(size_t) order;       /* those that were reached, nearest first */
 };
 
 static void wait_graph_cleanup(struct wait_graph *graph)
@@ -176,6 +177,24 @@ static void add_edges_to_children(struct wait_graph *graph, size_t thread, size_
         add_edge(graph, thread, *child, NULL);
 }
 
+/* A shell waits for any child, but mostly it wants the latest, and the earlier ones are in the background. */
+static size_t foreground_child(const struct wait_graph *graph, const struct event *object)
+{
+    const struct map *by_pid = &graph->model->commands.by_pid;
+    const struct process *parent = map_get(by_pid, KEY(object->pid)), *latest = NULL;
+    if (blocker_kind_of(object->blocked.kind) != BLOCKER_KIND_CHILD || !parent || !parent->shell)
+        return NO_NODE;
+
+    list_each(holder, object->blocked.holders) {
+        uint32_t pid = (uint32_t)strtoul(holder, NULL, 10);
+        const struct process *child = map_get(by_pid, KEY(pid));
+
+        if (child && (!latest || child->began >= latest->began))
+            latest = child;
+    }
+    return latest ? node_of_process(graph, latest->pid) : NO_NODE;
+}
+
 /* A process that has the other end itself waits for itself only if nobody else has it. */
 static void add_object_edges(struct wait_graph *graph, size_t thread, const struct event *object)
 {
@@ -186,6 +205,12 @@ static void add_object_edges(struct wait_graph *graph, size_t thread, const stru
 
     if (owner && object->blocked.holders.size) {
         add_edge(graph, thread, (size_t)(owner - graph->dump->threads.at), object);
+        return;
+    }
+
+    size_t foreground = foreground_child(graph, object);
+    if (foreground != NO_NODE) {
+        add_edge(graph, thread, foreground, object);
         return;
     }
 
@@ -208,6 +233,9 @@ static void add_thread(struct wait_graph *graph, size_t index)
     unsigned weight = plain_weight(graph->dump, thread);
     bool has_own_code = frames_have_own_code(graph->model, thread);
 
+    /* A library that sleeps may well be polling for a child. */
+    bool polls_by_itself = weight == WEIGHT_POLLING && frames_depth_of_own_code(graph->model, thread) == 0;
+
     vec_each(object, &thread->objects)
         add_object_edges(graph, index, *object);
 
@@ -216,7 +244,7 @@ static void add_thread(struct wait_graph *graph, size_t index)
         thread->objects.count && blocker_kind_of(thread->objects.at[0]->blocked.kind) == BLOCKER_KIND_JOIN;
     if ((node->edges.count && !only_joins) || weight >= WEIGHT_TELLING)
         node->standing = STANDING_ACTIVE;
-    else if (has_own_code && (weight == WEIGHT_FUTEX || only_joins))
+    else if ((has_own_code && (weight == WEIGHT_FUTEX || only_joins)) || polls_by_itself)
         node->standing = STANDING_OWN_CODE;
 
     node->weight =
@@ -264,6 +292,8 @@ static void add_process(struct wait_graph *graph, size_t index)
     vec_each(thread, &process->threads)
         if (graph->nodes[*thread].standing == highest && !is_reached_through_sibling(graph, *thread))
             add_edge(graph, index, *thread, NULL);
+    if (!graph->nodes[index].edges.count)
+        add_edge(graph, index, heaviest, NULL);
 }
 
 static void build(struct wait_graph *graph)
@@ -407,6 +437,43 @@ static size_t choose_cause(struct wait_graph *graph, struct wait_chain *chain)
     return cause;
 }
 
+static bool cycle_is_idle(const struct wait_graph *graph, size_t start)
+{
+    size_t node = start;
+
+    do {
+        const struct event *object = graph->nodes[node].edges.at[0].object;
+        enum blocker_kind kind = object ? blocker_kind_of(object->blocked.kind) : BLOCKER_KIND_RECEIVE;
+
+        if (kind != BLOCKER_KIND_EMPTY_PIPE && kind != BLOCKER_KIND_RECEIVE)
+            return false;
+        node = next_in_cycle(graph, node);
+    } while (node != start);
+    return true;
+}
+
+/* A program and its idle helper always wait for each other's input. If another thread of theirs is in the
+ * user's own code, that is the cause, and this returns it. */
+static size_t leave_idle_cycle(struct wait_graph *graph, size_t start)
+{
+    size_t node = start;
+
+    do {
+        for (size_t i = 0; !is_thread(graph, node) && i < process_at(graph, node)->threads.count; i++) {
+            size_t thread = process_at(graph, node)->threads.at[i];
+            if (graph->nodes[thread].standing != STANDING_OWN_CODE || graph->nodes[thread].reached ||
+                graph->nodes[thread].edges.count)
+                continue;
+
+            graph->detour = (struct wait_edge){.from = node, .to = thread};
+            graph->nodes[thread].arrival = &graph->detour;
+            return thread;
+        }
+        node = next_in_cycle(graph, node);
+    } while (node != start);
+    return NO_NODE;
+}
+
 /* The chain. */
 
 static void add_link(struct wait_chain *chain, const struct wait_graph *graph, const struct wait_edge *edge)
@@ -470,8 +537,16 @@ void wait_chain_find(struct wait_chain *chain, const struct model *model)
     mark_ways_out(&graph);
 
     size_t cause = choose_cause(&graph, chain);
-    if (cause != NO_NODE)
-        add_links(chain, &graph, cause);
+    if (cause == NO_NODE)
+        return;
+
+    chain->is_idle = chain->is_cycle && !chain->is_certain && cycle_is_idle(&graph, cause);
+    size_t other = chain->is_idle ? leave_idle_cycle(&graph, cause) : NO_NODE;
+    if (other != NO_NODE) {
+        cause = other;
+        chain->is_cycle = chain->is_idle = false;
+    }
+    add_links(chain, &graph, cause);
 }
 
 void wait_chain_cleanup(struct wait_chain *chain)

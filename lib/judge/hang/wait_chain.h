@@ -14,7 +14,8 @@ struct wait_chain {
     VEC(struct chain_link) links;
     bool is_cycle;
     size_t cycle_start; /* the link that the last one waits for */
-    bool is_certain;    /* nothing but a signal can end the cycle */
+    bool is_idle;    /* all that the cycle's threads wait for is input, as a server and its idle client may */
+    bool is_certain; /* nothing but a signal can end the cycle */
 };
 
 /* The chain is empty if the snapshot has no thread. */

@@ -323,7 +323,7 @@ int run_attach_cores(const struct cores *cores, struct output *bundle)
         if (!cores_is_complete(cores, i))
             continue;
 
-        AUTO_FREE char *name = xprintf("cores/core.%d", cores->pids[i]);
+        AUTO_FREE char *name = xprintf("cores/core.%d", cores->slots[i].pid);
         AUTO(source) struct source *core = source_of_file(cores->fds[i]);
         if (!core || output_attach(bundle, name, core) < 0)
             return -1;

@@ -175,7 +175,7 @@ struct tracer {
     struct map early_tasks; /* the wait status of each that stopped or ended before its creator reported it */
     struct mount_tables *mount_tables;
     struct pairing pairing;
-    struct cores cores; /* with our own descriptors; `pids` is NULL if no cores are wanted */
+    struct cores cores; /* with our own descriptors; `slots` is NULL if no cores are wanted */
     struct call_totals counts[RULE_COUNT];
 
     bool mprotect_matters; /* a file that is open for writing has been mapped shared but read-only */

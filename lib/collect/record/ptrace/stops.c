@@ -185,7 +185,7 @@ static void kill_all(const struct tracer *tracer)
 static void on_signal_delivery(struct tracer *tracer, struct traced_task *task, int signal)
 {
     signal_arrived(tracer, task, signal);
-    if (tracer->cores.pids)
+    if (tracer->cores.slots)
         cores_take_at_signal(&tracer->cores, task->tid, signal,
                              tracer->setup->scope->other_users ? RIGHTS_ROOT : RIGHTS_INVOKER);
 }

@@ -111,7 +111,7 @@ static void keep_only_own_fds(struct tracer *tracer, struct tracer_setup *setup)
     setup->socket = RECORDER_FD;
     for (int i = 0; cores && i < CORE_LIMIT; i++)
         tracer->cores.fds[i] = FIRST_CORE_FD + i;
-    tracer->cores.pids = cores ? cores->pids : NULL;
+    tracer->cores.slots = cores ? cores->slots : NULL;
 }
 
 /* The tracer may outlive the recorder, and must then hold nothing of it: no pipe, terminal or directory. */
