@@ -15,7 +15,7 @@
 #define KEEP_FRAME() __asm__ volatile("")
 
 static pthread_mutex_t accounts = PTHREAD_MUTEX_INITIALIZER, ledger = PTHREAD_MUTEX_INITIALIZER;
-static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_rwlock_t table;
 static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t both;
 static volatile int ready;
@@ -203,6 +203,7 @@ static const struct {
 
 int main(int argc, char **argv)
 {
+    pthread_rwlock_init(&table, NULL);
     pthread_barrier_init(&both, NULL, 2);
     for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++)
         if (argc == 2 && strcmp(argv[1], ways[i].name) == 0)

@@ -25,9 +25,9 @@
 
 struct process_wait {
     enum wait_kind reason; /* WAIT_KIND_NONE if it was running */
+    unsigned rank;         /* of a process's threads, the one with the highest speaks for it */
     char *object;
     const char *call;
-    unsigned rank; /* of a process's threads, the one with the highest speaks for it */
 };
 
 struct waiting_process {

@@ -57,11 +57,11 @@ struct target {
     enum end_reason end_reason;
     struct ending ending;
 
-    bool takes_snapshots;
-    const char *trigger; /* of the snapshot that is being waited for, or NULL */
+    /* For snapshots. */
+    const char *trigger; /* of the one that is being waited for, or NULL */
     VEC(struct deferred_signal) deferred;
     int64_t signal_lag; /* how much later than they came those are passed on */
-    bool timeout_deferred;
+    bool takes_snapshots, timeout_deferred;
 
     /* For a command. */
     struct child child;
