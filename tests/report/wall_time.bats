@@ -28,9 +28,9 @@ sleeps_on_path() {
 }
 
 @test "a pipeline's time goes to the command that the others waited for" {
-    record sh -c 'sleep 1.1 | cat | sort'
-    same "$(sleeps_on_path)" 1.1
-    [[ $(ks-report r.ksb | head -n 1) == 'Time  '*': sleep slept' ]]
+    record sh -c 'sleep 1.1 | cat | { sort; sleep 0.2; }'
+    same "$(sleeps_on_path)" '1.1 0.2'
+    [[ $(ks-report r.ksb | head -n 1) == 'Time  '*': sleep slept'* ]]
 }
 
 @test "a background job that is killed at the end is not on the path, and one that is left running is" {
@@ -41,6 +41,7 @@ sleeps_on_path() {
 @test "a child that ran beside its parent's own waiting is not on the path" {
     record python3 -c 'import subprocess, time; child = subprocess.Popen(["sleep", "0.5"]); time.sleep(2); child.wait()'
     same "$(sleeps_on_path)" ''
+    contains "$(ks-report r.ksb | head -n 1)" 'python3 slept'
 }
 
 @test "a child that releases its parent through a pipe is on the path before it ends" {
