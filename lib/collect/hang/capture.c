@@ -90,15 +90,15 @@ static const char *state_name(char state)
 {
     switch (state) {
     case 'R':
-        return thread_state_name(THREAD_STATE_RUNNING);
+        return thread_status_name(THREAD_STATUS_RUNNING);
     case 'D':
-        return thread_state_name(THREAD_STATE_UNINTERRUPTIBLE);
+        return thread_status_name(THREAD_STATUS_UNINTERRUPTIBLE);
     case 'T':
-        return thread_state_name(THREAD_STATE_STOPPED);
+        return thread_status_name(THREAD_STATUS_STOPPED);
     case 't':
-        return thread_state_name(THREAD_STATE_TRACED);
+        return thread_status_name(THREAD_STATUS_TRACED);
     default:
-        return thread_state_name(THREAD_STATE_BLOCKED);
+        return thread_status_name(THREAD_STATUS_BLOCKED);
     }
 }
 
@@ -394,30 +394,4 @@ struct job *hang_capture_start(struct hang_capture *capture)
 {
     return job_start(
         (struct job_plan){.run = take_snapshot, .release = hang_capture_free, .context = capture});
-}
-
-void hang_capture_free(void *context)
-{
-    struct hang_capture *capture = context;
-    if (!capture)
-        return;
-
-    vec_each(process, &capture->processes) {
-        vec_each(thread, &process->threads) {
-            buf_cleanup(&thread->stack);
-            free(thread->python_stack);
-        }
-        python_cleanup(&process->python);
-        perf_map_free(process->perf_map);
-        free(process->threads.at);
-        free(process->code.at);
-        free(process->files.at);
-    }
-    free(capture->processes.at);
-    set_cleanup(&capture->queued);
-    binaries_cleanup(&capture->binaries);
-    core_files_cleanup(&capture->cores);
-    hold_server_free(capture->server);
-    pids_cleanup(&capture->members);
-    free(capture);
 }

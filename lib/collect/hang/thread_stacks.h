@@ -1,7 +1,8 @@
 /* The stacks of a snapshot. They are copied while the threads are stopped, and get their names afterwards. */
 #pragma once
 
-#include "collect/hang/capture.h"
+#include "collect/hang/captured.h"
+#include "collect/hang/job.h"
 
 /* Copies the stacks and notes the mappings of one process. `held` is empty, or has each of its threads. */
 void thread_stacks_copy(struct hang_capture *capture, struct captured_process *process,

@@ -30,7 +30,7 @@ struct process_wait {
     const char *call;
 };
 
-struct waiting_process {
+struct idle_process {
     int64_t cpu_time;
     uint64_t seen_in; /* the number of the latest sample */
     struct process_wait wait;
@@ -40,7 +40,7 @@ struct waiting_process {
 struct wait_sampler {
     enum rights rights;
     pids members;
-    struct map processes; /* a struct waiting_process by pid */
+    struct map processes; /* a struct idle_process by pid */
     uint64_t sample_count;
     int64_t sampled_at, interval;
     int64_t mean_cost; /* the CPU time of recent samples */
@@ -161,7 +161,7 @@ static struct process_wait examine_process(const struct wait_sampler *sampler, s
     return best;
 }
 
-static void end_wait(struct waiting_process *process, pid_t pid, struct sink *sink)
+static void end_wait(struct idle_process *process, pid_t pid, struct sink *sink)
 {
     struct event event = {
         .type = EVENT_WAIT,
@@ -192,7 +192,7 @@ static void sample_process(struct wait_sampler *sampler, struct host_view *view,
     if (cpu_time < 0)
         return;
 
-    struct waiting_process *process = map_make(&sampler->processes, KEY(pid), sizeof(*process));
+    struct idle_process *process = map_make(&sampler->processes, KEY(pid), sizeof(*process));
     int64_t used = MAX(cpu_time - process->cpu_time, 0);
     process->cpu_time = cpu_time;
     process->seen_in = sampler->sample_count;
@@ -219,11 +219,11 @@ static void forget_missing(struct wait_sampler *sampler, struct sink *sink)
     AUTO(pids) pids missing = {0};
 
     map_each(entry, &sampler->processes)
-        if (((const struct waiting_process *)entry->value)->seen_in != sampler->sample_count)
+        if (((const struct idle_process *)entry->value)->seen_in != sampler->sample_count)
             vec_push(&missing, *(const pid_t *)entry->key);
 
     vec_each(pid, &missing) {
-        AUTO_FREE struct waiting_process *process = map_remove(&sampler->processes, KEY(*pid));
+        AUTO_FREE struct idle_process *process = map_remove(&sampler->processes, KEY(*pid));
         end_wait(process, *pid, sink);
     }
 }
@@ -282,7 +282,7 @@ void wait_sampler_flush(struct wait_sampler *sampler, struct sink *sink)
 
 static void free_process(void *process)
 {
-    free(((struct waiting_process *)process)->wait.object);
+    free(((struct idle_process *)process)->wait.object);
     free(process);
 }
 

@@ -96,7 +96,7 @@ static const struct chain_link *telling_link(const struct model *model, const st
     for (size_t i = chain->links.count; i--;) {
         const struct chain_link *link = &chain->links.at[i];
         const struct thread_fields *facts = &link->thread->event->thread;
-        bool is_blocked = thread_state_of(facts->state) == THREAD_STATE_BLOCKED;
+        bool is_blocked = thread_status_of(facts->state) == THREAD_STATUS_BLOCKED;
 
         if (facts->outside || (passes_question_on(link) && (is_blocked || link->holder)))
             continue;

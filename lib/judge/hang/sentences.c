@@ -219,20 +219,20 @@ static void say_without_object(struct buf *out, const struct thread_fields *fact
 void say_wait(struct buf *out, const struct model *model, const struct chain_link *link)
 {
     const struct thread_fields *facts = &link->thread->event->thread;
-    enum thread_state state = thread_state_of(facts->state);
+    enum thread_status state = thread_status_of(facts->state);
 
-    if (state == THREAD_STATE_RUNNING)
+    if (state == THREAD_STATUS_RUNNING)
         buf_puts(out, "is running, and waits for nothing");
-    else if (state == THREAD_STATE_STOPPED)
+    else if (state == THREAD_STATUS_STOPPED)
         buf_puts(out, "has been stopped by a signal, and waits for SIGCONT");
-    else if (state == THREAD_STATE_TRACED)
+    else if (state == THREAD_STATUS_TRACED)
         buf_puts(out, "has been stopped by a debugger or tracer");
     else if (link->object)
         say_blocked(out, model, link);
     else
         say_without_object(out, facts);
 
-    if (state == THREAD_STATE_UNINTERRUPTIBLE && !link->holder && !strstr(facts->call, "fork"))
+    if (state == THREAD_STATUS_UNINTERRUPTIBLE && !link->holder && !strstr(facts->call, "fork"))
         buf_puts(out, ", uninterruptibly");
     if (!link->object && link->holder) {
         buf_puts(out, ", probably for its child ");

@@ -137,13 +137,13 @@ static unsigned plain_weight(const struct thread_dump *dump, const struct dumped
     const struct thread_fields *facts = &thread->event->thread;
     const struct event *object = heaviest_object(thread);
 
-    switch (thread_state_of(facts->state)) {
-    case THREAD_STATE_RUNNING:
+    switch (thread_status_of(facts->state)) {
+    case THREAD_STATUS_RUNNING:
         /* A run that has stalled is not busy, so a thread of it only happens to be awake. */
         return streq(dump->snapshot->snapshot.trigger, "stall") ? WEIGHT_IDLE : WEIGHT_RUNNING;
-    case THREAD_STATE_STOPPED:
-    case THREAD_STATE_TRACED:
-    case THREAD_STATE_UNINTERRUPTIBLE:
+    case THREAD_STATUS_STOPPED:
+    case THREAD_STATUS_TRACED:
+    case THREAD_STATUS_UNINTERRUPTIBLE:
         return WEIGHT_STOPPED;
     default:
         break;
