@@ -1,7 +1,7 @@
 /* ks-verify(1): judges claims against evidence. */
 #include "cli/claim_options.h"
 #include "cli/judging.h"
-#include "judge/claims/suggest.h"
+#include "cli/suggesting.h"
 
 static struct claim_options claim_options;
 static struct output_options output;
@@ -13,7 +13,7 @@ static const struct option_spec options[] = {
     {.name = "suggest",
      .kind = OPTION_FLAG,
      .value = &suggest,
-     .help = "print claims that hold for this run"},
+     .help = "print claims that are learnt from these good runs"},
     {0},
 };
 
@@ -22,19 +22,6 @@ static const struct tool tool = {
     .usage = "[OPTION]... [EVIDENCE]...",
     .summary = "Judge claims against evidence. Without --claims or --claim, those in the bundle.",
     .options = options};
-
-static int print_suggestions(struct filter_io *io, const struct model *model)
-{
-    AUTO(buf) struct buf text = {0};
-
-    if (output_format(io->output) != FORMAT_TEXT)
-        usage_error("--suggest prints a claims file, which is text");
-
-    claims_suggest(model, &text);
-    if (output_write(io->output, buf_bytes(&text)) < 0)
-        return tool_trouble();
-    return filter_io_finish(io, EXIT_FINE);
-}
 
 static int print_verdicts(struct filter_io *io, const struct claim_set *set, struct judge *judge)
 {
@@ -61,8 +48,12 @@ int main(int argc, char **argv)
     bool given = claims_given(&claim_options);
 
     /* The user's claims are loaded first, so that a mistake in them is reported without waiting for input. */
+    claim_options.declarations_suffice = suggest;
     if (given && claims_load(&claim_options, NULL, &set) < 0)
         return tool_trouble();
+    if (suggest)
+        return suggest_from_runs(&operands, &set.list, &output);
+
     if (filter_io_open(&io, &operands, &output, FORMAT_TEXT, VERDICT_FORMATS) < 0)
         return tool_trouble();
     if (!given && claims_load(&claim_options, input_claims(io.input), &set) < 0)
@@ -71,8 +62,5 @@ int main(int argc, char **argv)
     AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
     if (input_drain(io.input, judge_sink(judge)) < 0)
         return tool_trouble();
-
-    if (suggest)
-        return print_suggestions(&io, judge_model(judge));
     return print_verdicts(&io, &set, judge);
 }

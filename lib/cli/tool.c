@@ -30,9 +30,15 @@ static enum format implied_format(const char *path, enum format default_format)
     return default_format;
 }
 
-static enum format choose_format(const struct output_options *options, const char *path,
-                                 enum format default_format, const char *extra_formats)
+const char *tool_output_path(const struct output_options *options)
 {
+    return options->path && !streq(options->path, "-") ? options->path : NULL;
+}
+
+enum format tool_format(const struct output_options *options, enum format default_format,
+                        const char *extra_formats)
+{
+    const char *path = tool_output_path(options);
     if (path && ends_with(path, ".ksb")) {
         if (options->format && !tool_wants(options, "events"))
             usage_error("%s would be a bundle, which holds events, not %s", path, options->format);
@@ -85,8 +91,8 @@ static bool reads_a_pipe(const strings *operands)
 struct output *tool_open_output(const struct output_options *options, enum format default_format,
                                 const char *extra_formats, const strings *inputs)
 {
-    const char *path = options->path && !streq(options->path, "-") ? options->path : NULL;
-    enum format format = choose_format(options, path, default_format, extra_formats);
+    const char *path = tool_output_path(options);
+    enum format format = tool_format(options, default_format, extra_formats);
     if ((format == FORMAT_EVENTS || format == FORMAT_BUNDLE) && !path && isatty(STDOUT_FILENO))
         usage_error("events are binary and standard output is a terminal; use -o FILE or a pipe");
     /* A bundle replaces its input only when it is complete. */

@@ -63,6 +63,7 @@ void judge_if_says(struct finding *finding, const struct claim *claim)
         .model = finding->model,
         .anchor = finding->anchor,
         .trust = finding->trust,
+        .passes = finding->passes,
         .work = finding->work,
         .disclosed = finding->disclosed,
     };

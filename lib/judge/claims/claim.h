@@ -23,6 +23,7 @@ enum wants {
     WANTS_PROJECT = 1 << 9,    /* the project's edits, and what test runners were told and printed */
     WANTS_READS = 1 << 10,     /* each read of a file, and not only its open */
     WANTS_MEMORY = 1 << 11,    /* the calls that map memory */
+    WANTS_PASSES = 1 << 12,    /* the judge must count the passed tests that the output reports */
 };
 
 /*

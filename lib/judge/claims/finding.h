@@ -10,12 +10,14 @@
 #include "judge/claims/claim.h"
 #include "judge/work/rerun_request.h"
 
+struct passes;
 struct trust;
 
 struct finding {
     const struct model *model;
     struct anchor anchor;
     const struct trust *trust; /* NULL if nothing is trusted */
+    const struct passes *passes; /* NULL unless a claim has WANTS_PASSES */
 
     /* For the claims about a project. */
     struct project_work **work; /* where finding_work() keeps its result for all findings on this model */

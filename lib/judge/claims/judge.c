@@ -4,6 +4,7 @@
 
 #include "judge/claims/decide.h"
 #include "judge/claims/trust.h"
+#include "judge/work/passes.h"
 #include "judge/work/work.h"
 
 struct judge {
@@ -12,13 +13,18 @@ struct judge {
     struct model *model;
     struct lines lines;
     VEC(struct regex *) searches; /* the model keeps no output, so these see each line as it passes */
+    struct passes *passes;        /* so does this, unless it is NULL */
     struct trust *trust;
 };
 
 static void search_line(void *context, const struct line *line)
 {
-    vec_each(regex, &((struct judge *)context)->searches)
+    struct judge *judge = context;
+
+    vec_each(regex, &judge->searches)
         regex_search_line(*regex, line);
+    if (judge->passes)
+        passes_take_line(judge->passes, line);
 }
 
 static int take(struct sink *sink, const struct event *event)
@@ -28,7 +34,7 @@ static int take(struct sink *sink, const struct event *event)
     model_observe(judge->model, event);
     if (judge->trust)
         trust_observe(judge->trust, judge->model, event);
-    if (judge->searches.count)
+    if (judge->searches.count || judge->passes)
         lines_observe(&judge->lines, event);
     return judge->next ? judge->next->take(judge->next, event) : 0;
 }
@@ -42,6 +48,8 @@ struct judge *judge_new(const claims *list, struct sink *next)
                             .model = model_new(),
                             .lines = {.take = search_line, .context = judge}};
     judge->trust = trust_new(list);
+    if (claims_wants(list) & WANTS_PASSES)
+        judge_count_passes(judge);
 
     vec_each(outer, list)
         for (const struct claim *claim = *outer; claim; claim = claim->inner)
@@ -90,6 +98,7 @@ static struct finding new_finding(struct judgement *judgement)
         .model = judge->model,
         .anchor = anchor_of(judge->model),
         .trust = judgement->at_stop ? NULL : judge->trust,
+        .passes = judge->passes,
         .work = &judgement->work,
         .disclosed = &judgement->disclosed,
     };
@@ -115,6 +124,24 @@ static int emit_verdict(struct judgement *judgement, const struct claim *claim)
     return sink_emit(&judgement->judge->sink, &verdict);
 }
 
+void judge_finish_reading(struct judge *judge)
+{
+    lines_finish(&judge->lines);
+    if (judge->trust)
+        trust_finish(judge->trust, judge->model);
+}
+
+enum result judge_try(struct judge *judge, const struct claim *claim, struct buf *reason)
+{
+    AUTO(judgement) struct judgement judgement;
+    judgement_init(&judgement, judge);
+    AUTO(finding) struct finding finding = new_finding(&judgement);
+
+    decide_claim(&finding, claim);
+    buf_puts(reason, buf_text(&finding.reason));
+    return finding.result;
+}
+
 int judge_decide(struct judge *judge)
 {
     if (!judge->list->count)
@@ -123,11 +150,9 @@ int judge_decide(struct judge *judge)
     AUTO(judgement) struct judgement judgement;
     judgement_init(&judgement, judge);
     if (!judgement.at_stop)
-        lines_finish(&judge->lines);
-    if (judge->trust && judgement.at_stop)
-        trust_excuse(judge->trust, judge->model);
+        judge_finish_reading(judge);
     else if (judge->trust)
-        trust_finish(judge->trust, judge->model);
+        trust_excuse(judge->trust, judge->model);
 
     struct event event = {.type = EVENT_JUDGEMENT, .time = judge->model->latest};
     vec_each(claim, judge->list)
@@ -176,6 +201,17 @@ void judge_keep_stacks(struct judge *judge)
     judge->model->samples.keep_stacks = true;
 }
 
+void judge_count_passes(struct judge *judge)
+{
+    if (!judge->passes)
+        judge->passes = passes_new();
+}
+
+const struct passes *judge_passes(const struct judge *judge)
+{
+    return judge->passes;
+}
+
 const struct model *judge_model(const struct judge *judge)
 {
     return judge->model;
@@ -186,6 +222,7 @@ void judge_free(struct judge *judge)
     if (!judge)
         return;
     trust_free(judge->trust);
+    passes_free(judge->passes);
     model_free(judge->model);
     lines_cleanup(&judge->lines);
     free(judge->searches.at);

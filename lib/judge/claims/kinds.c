@@ -211,6 +211,14 @@ const struct claim_kind claim_kinds[] = {
         .judge = judge_if_says,
     },
     {
+        .name = "min-passes",
+        .usage = "COUNT [NAME]",
+        .wants = WANTS_PASSES,
+        .pass = {.or_witness = true},
+        .fail = {.complete = ASPECT_OUTPUT | ASPECT_COMMANDS},
+        .judge = judge_min_passes,
+    },
+    {
         .name = "tests-pass",
         .usage = "[COUNT]",
         .wants = WANTS_PROJECT,

@@ -26,6 +26,9 @@ judge_function judge_never_runs;
 /* about_output.c */
 judge_function judge_says, judge_never_says, judge_if_says;
 
+/* about_passes.c */
+judge_function judge_min_passes;
+
 /* about_content.c */
 judge_function judge_compressed, judge_looks_encrypted;
 /* The comparison of the claim's SRC with its DST or, if it has none, with the flows to `address` ("" for

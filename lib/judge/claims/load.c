@@ -56,7 +56,7 @@ int claims_load(const struct claim_options *options, const struct claim_text *bu
     if (use_bundled && append_text(set, buf_bytes(&bundled->text), "the bundle's claims") < 0)
         return -1;
 
-    if (set->list.count && !claims_count(&set->list))
+    if (set->list.count && !claims_count(&set->list) && !options->declarations_suffice)
         return fail("there are only %s lines; give the claims that rest on them too",
                     set->list.at[0]->kind->name);
     return 0;

@@ -5,6 +5,7 @@
 
 struct claim_options {
     strings files, lines, defines;
+    bool declarations_suffice; /* it is no error that lines such as `trusts` are the only ones */
 };
 
 struct claim_set {

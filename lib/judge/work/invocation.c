@@ -59,6 +59,24 @@ char *command_line_of(struct bytes argv)
     return buf_take(&line);
 }
 
+static const struct runner *find_runner(struct bytes argv)
+{
+    AUTO_FREE char *line = command_line_of(argv);
+
+    for (const struct runner *runner = runners; runner->name; runner++)
+        if (expression_matches_text(runner->command, line))
+            return runner;
+    return NULL;
+}
+
+const struct runner *runner_of_command(const struct exec_fields *exec, struct bytes *argv)
+{
+    const struct runner *runner = find_runner(exec->argv);
+
+    *argv = runner ? exec->argv : effective_command(exec);
+    return argv->data == exec->argv.data ? runner : find_runner(*argv);
+}
+
 static bool is_heeded(const struct option_reader *reader, const char *word)
 {
     return !reader->passed_only || (word && strings_contain(&reader->invocation->passed, word));

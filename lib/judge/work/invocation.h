@@ -26,6 +26,9 @@ struct invocation {
 struct bytes effective_command(const struct exec_fields *exec);
 /* That as runner.command takes it. The caller frees it. */
 char *command_line_of(struct bytes argv);
+/* Returns the entry of `runners` for the command, or NULL. `*argv` becomes the runner with its arguments, or
+ * else the effective command. */
+const struct runner *runner_of_command(const struct exec_fields *exec, struct bytes *argv);
 
 /* `argv` is the effective command of `exec`. */
 void invocation_read(struct invocation *invocation, const struct runner *runner,

@@ -32,14 +32,6 @@ static char *project_program(const struct project_work *work, const struct exec_
     return relative || node->change ? TAKE(path) : NULL;
 }
 
-static const struct runner *find_runner(const char *line)
-{
-    for (const struct runner *runner = runners; runner->name; runner++)
-        if (expression_matches_text(runner->command, line))
-            return runner;
-    return NULL;
-}
-
 static bool is_shell_script(const struct exec_fields *exec)
 {
     AUTO_FREE char *line = command_line_of(exec->interpreter.size ? exec->interpreter : exec->argv);
@@ -84,15 +76,10 @@ static struct test_run *recognise_run(struct project_work *work, const struct co
                                       const char *program)
 {
     const struct exec_fields *exec = &command->exec->exec;
-    struct bytes argv = effective_command(exec);
-    AUTO_FREE char *given = command_line_of(exec->argv);
+    struct bytes argv;
+    const struct runner *runner = runner_of_command(exec, &argv);
     AUTO_FREE char *effective = command_line_of(argv);
 
-    const struct runner *runner = find_runner(given);
-    if (runner)
-        argv = exec->argv;
-    else if (argv.data != exec->argv.data)
-        runner = find_runner(effective);
     if (!runner && program &&
         (expression_matches_text(test_program.command, effective) || runs_compiled_tests(work, command)))
         runner = &test_program;
