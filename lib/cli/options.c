@@ -174,41 +174,84 @@ static void prepare_process(void)
     }
 }
 
-strings options_parse(const struct tool *tool, int argc, char **argv)
+static bool wants_help, wants_version;
+
+/* The caller frees `at`. */
+static option_list all_options(const struct tool *tool)
 {
-    static bool help, version;
     static const struct option_spec common_options[] = {
-        {.name = "help", .letter = 'h', .kind = OPTION_FLAG, .value = &help, .help = "show this help"},
-        {.name = "version", .kind = OPTION_FLAG, .value = &version, .help = "show the version"},
+        {.name = "help", .letter = 'h', .kind = OPTION_FLAG, .value = &wants_help, .help = "show this help"},
+        {.name = "version", .kind = OPTION_FLAG, .value = &wants_version, .help = "show the version"},
     };
-
-    tool_name = tool->name;
-    prepare_process();
-
     option_list all = {0};
+
     for (const struct option_spec *spec = tool->options; spec->name; spec++)
         vec_push(&all, *spec);
     for (size_t i = 0; i < LENGTH(common_options); i++)
         vec_push(&all, common_options[i]);
+    return all;
+}
 
-    /* Count these now, because getopt_long() reorders argv. */
-    for (int i = argc - 1; i > 0; i--)
+/* Call it before getopt_long(), which reorders argv. */
+static size_t count_after_separator(int argc, char *const *argv)
+{
+    for (int i = 1; i < argc; i++)
         if (streq(argv[i], "--"))
-            words_after_separator = (size_t)(argc - 1 - i);
-    parse_with_getopt(tool, &all, argc, argv);
+            return (size_t)(argc - 1 - i);
+    return 0;
+}
 
-    if (help)
-        print_help(tool, &all);
-    else if (version)
-        printf("%s (KernelSight) " VERSION "\n", tool->name);
+/* Stores the options, and returns the operands. */
+static strings parse_arguments(const struct tool *tool, int argc, char **argv)
+{
+    option_list all = all_options(tool);
+
+    words_after_separator = count_after_separator(argc, argv);
+    optind = 0; /* this makes getopt_long() forget an earlier command line */
+    parse_with_getopt(tool, &all, argc, argv);
     free(all.at);
-    if (help || version)
-        exit(fflush(stdout) == 0 ? EXIT_FINE : EXIT_TROUBLE);
 
     strings operands = {0};
     for (int i = optind; i < argc; i++)
         strings_add(&operands, argv[i]);
     return operands;
+}
+
+void options_speak_as(const struct tool *tool)
+{
+    tool_name = tool->name;
+}
+
+strings options_parse(const struct tool *tool, int argc, char **argv)
+{
+    options_speak_as(tool);
+    prepare_process();
+
+    strings operands = parse_arguments(tool, argc, argv);
+    if (!wants_help && !wants_version)
+        return operands;
+
+    option_list all = all_options(tool);
+    if (wants_help)
+        print_help(tool, &all);
+    else
+        printf("%s (KernelSight) " VERSION "\n", tool->name);
+    free(all.at);
+    strings_cleanup(&operands);
+    exit(fflush(stdout) == 0 ? EXIT_FINE : EXIT_TROUBLE);
+}
+
+bool options_parse_wrapper(const struct tool *tool, const strings *words, strings *operands)
+{
+    int argc = (int)words->count;
+    if (!tool->takes_command && !count_after_separator(argc, words->at))
+        return false;
+
+    AUTO_FREE char **argv = xcalloc(words->count + 1, sizeof(*argv));
+    memcpy(argv, words->at, words->count * sizeof(*argv));
+    options_speak_as(tool);
+    *operands = parse_arguments(tool, argc, argv);
+    return operands->count && !wants_help && !wants_version;
 }
 
 void options_take_command(strings *operands, strings *command)

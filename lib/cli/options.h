@@ -41,6 +41,13 @@ struct tool {
  * and returns the operands. It prints and exits for --help, --version and bad usage.
  */
 strings options_parse(const struct tool *tool, int argc, char **argv);
+/*
+ * Parses the command line `words` of another tool, for which messages speak from then on. Its options point
+ * into `words`. Returns whether that tool would run a command. It exits on bad usage.
+ */
+bool options_parse_wrapper(const struct tool *tool, const strings *words, strings *operands);
+/* Makes messages begin with this tool's name. */
+void options_speak_as(const struct tool *tool);
 /* For a tool that takes evidence or a command: moves the operands that followed "--" to `command`. */
 void options_take_command(strings *operands, strings *command);
 /* Prints the problem with a pointer to --help, and exits with EXIT_TROUBLE. */

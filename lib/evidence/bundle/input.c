@@ -4,6 +4,9 @@
  * Each file is a bare stream or a bundle, whose streams are read one after another. One event of each
  * file is read ahead, and input_next() returns the earliest of those. Damage is not a failure: it becomes
  * a `damage` event, so that whatever was readable can still be judged.
+ *
+ * Nested collectors may write one run to several files. Each has the same `run` event, but for its `parts`,
+ * and each has the command's output and its end. Those are taken from the first of the files only.
  */
 #include "evidence/bundle/input.h"
 
@@ -19,6 +22,7 @@
 #include "evidence/stream/reader.h"
 
 #define DAMAGE_REPORT_LIMIT 10
+#define JOINED_PART_LIMIT 16
 
 /* One file that was named on the command line, or standard input. */
 struct input_file {
@@ -30,6 +34,7 @@ struct input_file {
     int64_t time;             /* of the last event that was read */
     struct event damage;      /* see end_with_damage() */
     char *damage_reason;
+    bool is_later_part; /* another file gives the events that this one shares with it */
 };
 
 struct input {
@@ -38,6 +43,9 @@ struct input {
     struct claim_text claims;
     strings damage;
     bool has_claims;
+
+    struct event joined_run; /* the first `run` event that has parts, without them */
+    strings joined_parts;    /* those of all the files that belong to it */
 };
 
 void claim_text_cleanup(struct claim_text *claims)
@@ -198,19 +206,60 @@ static int read_ahead(struct input *input, struct input_file *file)
     return 0;
 }
 
+static bool is_in_every_part(const struct event *event)
+{
+    return event->type == EVENT_OUTPUT || event->type == EVENT_END ||
+           (event->type == EVENT_BLIND && event->blind.survivor);
+}
+
+/* A part that comes twice would count its events twice, so it is left to be seen as a second run. */
+static bool is_further_part(const struct input *input, const struct event *run)
+{
+    list_each(part, run->run.parts)
+        if (strings_contain(&input->joined_parts, part) || input->joined_parts.count >= JOINED_PART_LIMIT)
+            return false;
+    return run->pid == input->joined_run.pid && run->time == input->joined_run.time;
+}
+
+/* Returns the event as it is to be passed on, or NULL if another part of its run has given it already. */
+static const struct event *join_parts(struct input *input, struct input_file *file, const struct event *event)
+{
+    if (event->type != EVENT_RUN)
+        return file->is_later_part && is_in_every_part(event) ? NULL : event;
+
+    file->is_later_part = false;
+    bool is_first = !input->joined_parts.count;
+    if (input->files.count == 1 || !event->run.parts.size || (!is_first && !is_further_part(input, event)))
+        return event;
+
+    list_each(part, event->run.parts)
+        if (input->joined_parts.count < JOINED_PART_LIMIT)
+            strings_add(&input->joined_parts, part);
+    file->is_later_part = !is_first;
+    if (!is_first)
+        return NULL;
+
+    /* What is merged no longer says which parts it has, so none can be added to it a second time. */
+    input->joined_run = *event;
+    input->joined_run.run.parts = (struct bytes){0};
+    return &input->joined_run;
+}
+
 int input_next(struct input *input, const struct event **event)
 {
-    struct input_file *earliest = NULL;
-    vec_each(file, &input->files) {
-        if (read_ahead(input, file) < 0)
-            return -1;
-        if (file->next && (!earliest || file->time < earliest->time))
-            earliest = file;
-    }
-    if (!earliest)
-        return 0;
+    do {
+        struct input_file *earliest = NULL;
+        vec_each(file, &input->files) {
+            if (read_ahead(input, file) < 0)
+                return -1;
+            if (file->next && (!earliest || file->time < earliest->time))
+                earliest = file;
+        }
+        if (!earliest)
+            return 0;
+        *event = join_parts(input, earliest, TAKE(earliest->next));
+    } while (!*event);
 
-    *event = TAKE(earliest->next);
     if ((*event)->type == EVENT_DAMAGE && input->damage.count < DAMAGE_REPORT_LIMIT)
         strings_add(&input->damage, (*event)->damage.reason);
     return 1;
@@ -255,5 +304,6 @@ void input_free(struct input *input)
     free(input->files.at);
     claim_text_cleanup(&input->claims);
     strings_cleanup(&input->damage);
+    strings_cleanup(&input->joined_parts);
     free(input);
 }

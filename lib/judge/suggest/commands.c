@@ -251,7 +251,7 @@ static bool learn_passes(struct gate *gate, const struct runner *runner)
         gate_warn(gate, "The runs reported between %" PRIu64 " and %" PRIu64 " passed tests.", least.count,
                   most);
     if (least.of_groups)
-        gate_comment(gate, "That counts packages or suites. To count each test, record %s with -v.",
+        gate_warn(gate, "%s did not count its tests, so min-passes counts whole packages or suites. Record it with -v to notice a single test that is missing or skipped.",
                      runner->name);
     return true;
 }
