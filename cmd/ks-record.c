@@ -1,4 +1,5 @@
-/* ks-record(1). Its options and its work are in lib/cli/record_tool.c, where the other collectors find them. */
+/* ks-record(1). Its options and its work are in lib/cli/record_tool.c, where the other collectors find them.
+ */
 #include "cli/nesting.h"
 
 int main(int argc, char **argv)

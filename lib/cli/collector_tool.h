@@ -11,8 +11,8 @@ struct collector_tool {
     unsigned aspects;          /* what its collector covers */
     int output_trouble;        /* its exit code if the output cannot be opened */
 
-    /* Checks the parsed options, and moves the command from `operands` to `collector_session`. Returns whether
-     * there is something to record. It exits on bad usage. */
+    /* Checks the parsed options, and moves the command from `operands` to `collector_session`. Returns
+     * whether there is something to record. It exits on bad usage. */
     bool (*prepare)(strings *operands);
     /* Does the tool's job if there is nothing to record, and returns its exit code. */
     int (*read)(const strings *operands);

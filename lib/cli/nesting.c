@@ -4,8 +4,8 @@
  * told from the command's, and nothing that a recorded program could do to have its own work excused.
  *
  * That happens only if the command line shows it: the first word of the command must lead to the very file
- * that is installed beside this tool. Any other command is recorded like every program. So is one of our tools
- * that wraps no command, that is already in the nest, or that something else starts.
+ * that is installed beside this tool. Any other command is recorded like every program. So is one of our
+ * tools that wraps no command, that is already in the nest, or that something else starts.
  */
 #include "cli/nesting.h"
 
@@ -91,7 +91,8 @@ static bool absorb(struct nest *nest, const struct collector_tool *inner)
 
     collector_session.target.command = (strings){0};
     collector_session.target.user = NULL;
-    bool wraps = options_parse_wrapper(inner->tool, &outer.target.command, &operands) && inner->prepare(&operands);
+    bool wraps =
+        options_parse_wrapper(inner->tool, &outer.target.command, &operands) && inner->prepare(&operands);
 
     if (wraps) {
         reconcile(&outer);
@@ -124,7 +125,8 @@ static bool absorb_next(struct nest *nest)
 
 static int record_alone(const struct collector_tool *tool)
 {
-    AUTO(output) struct output *output = tool_open_output(tool->output, FORMAT_EVENTS, tool->extra_formats, NULL);
+    AUTO(output) struct output *output =
+        tool_open_output(tool->output, FORMAT_EVENTS, tool->extra_formats, NULL);
     if (!output) {
         tool_trouble();
         return tool->output_trouble;

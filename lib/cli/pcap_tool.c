@@ -89,7 +89,8 @@ static struct sink *choose_sink(struct output *out)
 static int import_file(void)
 {
     strings inputs = {.at = (char **)&import, .count = 1};
-    AUTO(filter_io) struct filter_io io = {.output = tool_open_output(&output, FORMAT_EVENTS, "pcapng", &inputs)};
+    AUTO(filter_io) struct filter_io io = {.output =
+                                               tool_open_output(&output, FORMAT_EVENTS, "pcapng", &inputs)};
     if (!io.output)
         return tool_trouble();
 

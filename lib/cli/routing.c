@@ -114,9 +114,11 @@ static struct destination *destination_of(struct router *router, const struct co
         if (!is_same_destination(tool, other))
             continue;
 
-        if (format_of(tool) != format_of(other) || collector_tool_exports(tool) || collector_tool_exports(other))
+        if (format_of(tool) != format_of(other) || collector_tool_exports(tool) ||
+            collector_tool_exports(other))
             usage_error("%s and %s would write different formats to %s; give one of them -o FILE",
-                        other->tool->name, tool->tool->name, tool_output_path(tool->output) ?: "standard output");
+                        other->tool->name, tool->tool->name,
+                        tool_output_path(tool->output) ?: "standard output");
         return &router->destinations[i];
     }
 

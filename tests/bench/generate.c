@@ -18,7 +18,7 @@
 #define SHELL 1   /* the pid of the recorded command */
 #define DEVICE 8
 #define FILE_SIZE 1000
-/* ks-verify --suggest names each entry of a directory of the first size, and one of the second as a whole. */
+/* The numbers of files in a directory, on either side of what ks-verify --suggest lists one by one. */
 #define SMALL_DIRECTORY 4
 #define NAMED_DIRECTORY 10
 /* In the shapes that move a directory, it has this many files for each move. */
@@ -250,7 +250,7 @@ static void shape_files(unsigned count)
     work_on_tree(count, SMALL_DIRECTORY);
 }
 
-/* ks-verify --suggest names each of these directories, which stays within the number of words of a claim. */
+/* Many directories, each of which ks-verify --suggest names as a whole before it joins them. */
 static void shape_named(unsigned count)
 {
     begin_run();

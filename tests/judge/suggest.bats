@@ -53,21 +53,20 @@ script() {
     chmod +x job
 }
 
-# learn COUNT [COMMAND]...: learns $CLAIMS_FILE from that many runs of the command, by default ./job.
+# learn COUNT [COMMAND]...: learns $WORK/learnt from that many runs of the command, by default ./job.
 learn() {
     local command=("${@:2}")
     rm -f "$WORK"/*.ksb
     for ((n = 1; n <= $1; n++)); do
         ks-run --no-profile -o "$WORK/$n.ksb" -- "${command[@]:-./job}"
     done
-    CLAIMS_FILE=$WORK/learnt.claims
-    ks-verify --suggest -o "$CLAIMS_FILE" "$WORK"/*.ksb
-    cat "$CLAIMS_FILE"
+    ks-verify --suggest -o "$WORK/learnt" "$WORK"/*.ksb
+    cat "$WORK/learnt"
 }
 
 # gate [COMMAND]...
 gate() {
-    ks-run --claims "$CLAIMS_FILE" -- "${@:-./job}"
+    ks-run --claims "$WORK/learnt" -- "${@:-./job}"
 }
 
 @test "names that vary become wildcards, after one run as after three, and stray files are still caught" {
@@ -75,7 +74,7 @@ gate() {
     mkdir logs
     for runs in 1 3; do
         learn $runs
-        contains "$(cat "$CLAIMS_FILE")" 'changes-only logs/job-*.log out.*.txt result ~/tmp*'
+        contains "$(cat "$WORK/learnt")" 'changes-only logs/job-*.log out.*.txt result ~/tmp*'
         gate
         for stray in logs/other.log out.csv ~/.profile; do
             EXTRA="echo >$stray" run -1 gate
@@ -84,14 +83,19 @@ gate() {
     done
 }
 
+@test "a name of random letters alone is known by how the file was made" {
+    script "python3 -c 'import os; os.open(\"lyxzjrqv.out\", os.O_RDWR | os.O_CREAT | os.O_EXCL)'" 'cp job ordinary.txt'
+    learn 1
+    grep '^changes-only \*.out .*ordinary.txt$' "$WORK/learnt"
+}
+
 @test "several runs show that a name varies although it looks ordinary" {
     script 'echo >"shard-$(cat ~/next).dat"'
     for name in red green blue; do
         echo $name >~/next
         ks-run -o "$WORK/$name.ksb" -- ./job
     done
-    CLAIMS_FILE=$WORK/learnt.claims
-    ks-verify --suggest "$WORK/red.ksb" <(cat "$WORK/green.ksb") - <"$WORK/blue.ksb" >"$CLAIMS_FILE"
+    ks-verify --suggest "$WORK/red.ksb" <(cat "$WORK/green.ksb") - <"$WORK/blue.ksb" >"$WORK/learnt"
     echo yellow >~/next
     gate
     EXTRA='echo >other.dat' run -1 gate
@@ -103,7 +107,7 @@ gate() {
     touch Makefile
     cd part
     learn 1 ../job "$PWD/own"
-    lacks "$(sed 1,/^$/d "$CLAIMS_FILE")" "$WORK"
+    lacks "$(sed 1,/^$/d "$WORK/learnt")" "$WORK"
     mv "$WORK/project" "$WORK/elsewhere"
     cd "$WORK/elsewhere/part"
     mkdir "$WORK/other-home"
@@ -117,7 +121,7 @@ gate() {
     touch src/{a,b}/{one,two,three,four}.c
     printf 'all: $(patsubst %%.c,%%.o,$(wildcard src/*/*.c))\n%%.o: %%.c\n\tcp $< $@\n' >Makefile
     learn 2 make
-    grep -Fx 'changes-only src/**/*.o' "$CLAIMS_FILE"
+    grep -Fx 'changes-only src/**/*.o' "$WORK/learnt"
     gate make
     touch src/a/five.c
     gate make
@@ -164,8 +168,8 @@ gate() {
 @test "limits leave room for a much slower run, and one run gives no no-leak" {
     script 'echo >out'
     learn 1
-    lacks "$(cat "$CLAIMS_FILE")" no-leak
-    grep -E '^max-time [0-9]+m$' "$CLAIMS_FILE"
+    lacks "$(cat "$WORK/learnt")" no-leak
+    grep -E '^max-time [0-9]+m$' "$WORK/learnt"
     EXTRA='sleep 2.5' gate
     EXTRA="python3 -c 'b\"x\" * (200 << 20)'" run -1 gate
     contains "$output" 'FAIL    max-memory'
@@ -179,15 +183,15 @@ gate() {
     EXTRA='sleep 600' run ks-run -o hung.ksb --timeout 100ms -- ./job
     ks-run -o other.ksb -- ls
     ks-hash --files out -o hashes.kse </dev/null
-    cp "$CLAIMS_FILE" before
+    cp "$WORK/learnt" before
 
     for case in 'failed.ksb:failed.ksb is not a good run: it ended with status 4' 'hung.ksb:hung.ksb is not a good run: it did not finish' \
         'other.ksb:different commands: good.ksb ran ./job, and other.ksb ran ls' 'good.ksb:holds 2 runs' 'other.ksb hashes.kse:hashes.kse starts no command'; do
         read -ra others <<<"${case%%:*}"
-        run -2 ks-verify --suggest -o "$CLAIMS_FILE" good.ksb "${others[@]}"
+        run -2 ks-verify --suggest -o "$WORK/learnt" good.ksb "${others[@]}"
         contains "$output" "${case#*:}"
     done
-    cmp before "$CLAIMS_FILE"
+    cmp before "$WORK/learnt"
     contains "$(ks-verify --suggest good.ksb hashes.kse)" 'Learnt from 1 run'
     contains "$(ks-verify --suggest failed.ksb)" 'these claims expect it to fail'
 }

@@ -1,4 +1,5 @@
-/* Reads each file as far as its `run` event. A pipe cannot be read again after that, so it is copied first. */
+/* Reads each file as far as its `run` event. A pipe cannot be read again after that, so it is copied first.
+ */
 #include "evidence/bundle/run_files.h"
 
 #include "base/error.h"
@@ -10,7 +11,8 @@ static bool can_be_read_twice(const char *path)
     struct stat status;
 
     /* A path that is missing or a directory is left to input_open(), which explains it. */
-    return !streq(path, "-") && (stat(path, &status) < 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
+    return !streq(path, "-") &&
+           (stat(path, &status) < 0 || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode));
 }
 
 /* Returns a path from which the operand's contents can be read twice, or NULL. The caller frees it. */

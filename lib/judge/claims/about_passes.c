@@ -41,7 +41,8 @@ void judge_min_passes(struct finding *finding, const struct claim *claim)
     if (!finding->passes)
         return;
 
-    struct pass_count most = wanted ? (struct pass_count){0} : passes_reported(finding->passes, &test_program);
+    struct pass_count most =
+        wanted ? (struct pass_count){0} : passes_reported(finding->passes, &test_program);
     const struct event *reporter = NULL;
     vec_each(command, &finding->model->commands.all) {
         struct bytes argv;

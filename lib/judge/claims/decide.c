@@ -106,7 +106,12 @@ static void judge_without_daemons(struct finding *finding, const struct claim *c
 
     AUTO(project_work) struct project_work *work = NULL;
     struct finding second = {
-        .model = model, .anchor = finding->anchor, .passes = finding->passes, .work = &work, .disclosed = finding->disclosed,};
+        .model = model,
+        .anchor = finding->anchor,
+        .passes = finding->passes,
+        .work = &work,
+        .disclosed = finding->disclosed,
+    };
     note_trusts_lines(&second, trust_lines_used(finding->trust));
     judge_on_model(&second, claim);
 

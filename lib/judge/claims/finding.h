@@ -16,7 +16,7 @@ struct trust;
 struct finding {
     const struct model *model;
     struct anchor anchor;
-    const struct trust *trust; /* NULL if nothing is trusted */
+    const struct trust *trust;   /* NULL if nothing is trusted */
     const struct passes *passes; /* NULL unless a claim has WANTS_PASSES */
 
     /* For the claims about a project. */

@@ -52,7 +52,8 @@ static bool has_file(const struct model *model, const char *directory, const cha
     return node && node->ever_existed;
 }
 
-/* A build in the source tree leaves the same files as one beside it, and must not make a cache of the tree. */
+/* A build in the source tree leaves the same files as one beside it, and must not make a cache of the tree.
+ */
 static bool may_hold_sources(const struct model *model, const char *directory)
 {
     if (!*directory || path_below(model->run->run.home, directory))

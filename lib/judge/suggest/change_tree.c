@@ -123,7 +123,8 @@ bool change_tree_add_input(struct change_tree *tree, const char *portable)
         return false;
 
     set_add(&tree->input_extensions, bytes_of(name_extension(portable)));
-    for (struct bytes above = parent_path(bytes_of(portable)); above.size && !node; above = parent_path(above))
+    for (struct bytes above = parent_path(bytes_of(portable)); above.size && !node;
+         above = parent_path(above))
         node = map_get(&tree->nodes, above);
     for (; node && !node->holds_inputs; node = node->parent)
         node->holds_inputs = true;
@@ -207,7 +208,8 @@ static void count_families(const struct change_node *directory, struct map *coun
 
         AUTO(families) struct families families = families_of(*child);
         if (!is_in_several_runs(counts, families.narrow))
-            count_run(map_make(&wide, bytes_of(families.wide), sizeof(struct run_count)), (*child)->first_run);
+            count_run(map_make(&wide, bytes_of(families.wide), sizeof(struct run_count)),
+                      (*child)->first_run);
     }
     map_each(entry, &wide) {
         const struct run_count *runs = entry->value;

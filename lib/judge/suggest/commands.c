@@ -21,9 +21,14 @@
 /* Judging a `ran` claim looks at every command, so no more than this many are tried. */
 #define ATTEMPT_LIMIT 100
 
-/* Programs whose running shows nothing, and a shell, whose script says more than its own arguments do. */
+/* Programs whose running shows nothing. */
 static const char idle_command[] = "^(?:true|false|test|\\[|env|sleep|dirname|basename|readlink|realpath|"
-                                   "uname|date|id|which|mktemp|mkdir|rm|nproc|tr|expr)(?: |$)";
+                                   "uname|date|id|which|mktemp|mkdir|rm|nproc|expr)(?: |$)";
+/* As steps of a script these say little, and in a pipeline they may die of SIGPIPE in one run of many. */
+static const char filter_command[] =
+    "^(?:cat|head|tail|grep|sed|awk|cut|tr|sort|uniq|wc|tee|ls|find|seq|yes)(?: |$)";
+static const char updating_command[] = "^(?:rsync|rclone|unison) |^cp (?:-\\w*[un]|--update)";
+/* The script of a shell says more than its arguments do. */
 static const char shell_command[] = "^(?:ba|da|z|k)?sh(?: -\\w+)* -\\w*c ";
 
 /* The commands of a run that may be worth a claim, by their effective arguments, in the order of merit. */
@@ -74,6 +79,8 @@ static void rank_command(struct survey *survey, const struct command *command, s
 
     if (above.runner || !process_succeeded(command->process) || expression_matches_text(idle_command, line))
         return;
+    if (parent && expression_matches_text(filter_command, line))
+        return;
     if (above.step && !use && !expression_matches_text(shell_command, line))
         survey->last_step = argv;
 
@@ -103,12 +110,15 @@ static void survey_run(struct gate *gate, const struct model *model, struct surv
         bool compiles = use & TOOL_COMPILES && !expression_matches_text(" -V=full$| - ", line);
         gate->compiles |= compiles;
         gate->builds |= !above.runner && ((use & TOOL_BUILDS && !compiles) || (runner && runner->builds));
+        gate->updates |= expression_matches_text(updating_command, line);
         gate->tests |= runner != NULL;
 
         if (!runner) {
             rank_command(survey, command, argv, line, above);
         } else if (!above.runner) {
-            vec_push(&survey->ranked[runner->wraps ? RANK_TEST_PROGRAM : RANK_RUNNER], argv);
+            /* A long command that a wrapper has made up says less than the wrapper's own. */
+            if (!above.tool || argv.size <= PATTERN_SIZE_LIMIT)
+                vec_push(&survey->ranked[runner->wraps ? RANK_TEST_PROGRAM : RANK_RUNNER], argv);
             if (!runner->wraps)
                 note_runner(survey, runner);
         }
@@ -187,7 +197,7 @@ static char *ran_claim(const strings *words, size_t count, bool open)
 struct ran_search {
     struct gate *gate;
     struct landmarks landmarks;
-    struct map tried;    /* a set of claims */
+    struct map tried; /* a set of claims */
     size_t found;
 };
 
@@ -251,8 +261,10 @@ static bool learn_passes(struct gate *gate, const struct runner *runner)
         gate_warn(gate, "The runs reported between %" PRIu64 " and %" PRIu64 " passed tests.", least.count,
                   most);
     if (least.of_groups)
-        gate_warn(gate, "%s did not count its tests, so min-passes counts whole packages or suites. Record it with -v to notice a single test that is missing or skipped.",
-                     runner->name);
+        gate_warn(gate,
+                  "%s did not count its tests, so min-passes counts whole packages or suites. Record it with "
+                  "-v to notice a single test that is missing or skipped.",
+                  runner->name);
     return true;
 }
 
@@ -273,7 +285,8 @@ void learn_commands(struct gate *gate)
         if (learn_passes(gate, *runner))
             counted = true;
         else
-            gate_warn(gate, "Not every run shows %s reporting a passed test, so fewer tests would go unnoticed.",
+            gate_warn(gate,
+                      "Not every run shows %s reporting a passed test, so fewer tests would go unnoticed.",
                       (*runner)->name);
     }
     if (!counted && !learn_passes(gate, &test_program) && gate->tests && !first.runners.count)

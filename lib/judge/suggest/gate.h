@@ -16,6 +16,7 @@ struct gate {
     /* What the runs' commands are, which learn_commands() finds out. */
     bool tests;    /* a test runner ran */
     bool builds;   /* a program ran that builds whatever is out of date */
+    bool updates;  /* a program ran that copies only what is out of date */
     bool compiles; /* a compiler ran */
 };
 

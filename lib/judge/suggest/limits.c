@@ -58,8 +58,9 @@ void learn_limits(struct gate *gate)
 
     bool only_warm = gate->builds && !gate->compiles;
     if (only_warm)
-        gate_warn(gate, "No run compiled anything, so what a cold build needs is not known: max-memory is a "
-                        "guess, and there is no max-time. Add a run from a clean checkout.");
+        gate_warn(gate, "No run compiled anything, so what a cold build needs is not known: changes-only "
+                        "may lack its outputs, max-memory is a guess, and there is no max-time. Add a run "
+                        "from a clean checkout.");
 
     /* A limit between the two bounds of a peak would be UNKNOWN, so it must clear the upper one. The next run
      * may be as far above the highest as that is above the lowest. */
@@ -72,7 +73,8 @@ void learn_limits(struct gate *gate)
         gate_warn_refused(gate, "max-memory");
 
     if (!only_warm)
-        gate_offer(gate, "max-time %" PRIu64 "m", round_up(TIME_FACTOR * duration.most + TIME_MARGIN, MINUTE));
+        gate_offer(gate, "max-time %" PRIu64 "m",
+                   round_up(TIME_FACTOR * duration.most + TIME_MARGIN, MINUTE));
 
     /* Runners and builders hold on to what they have done, so whether they seem to leak is chance. */
     if (!gate->tests && !gate->builds && gate->runs->count >= LEAK_RUNS && duration.least >= LEAK_DURATION &&

@@ -110,18 +110,25 @@ bool path_node_looks_temporary(const struct path_node *node)
 {
     /* cp and tar create their files exclusively too, so the place or the name must give a further sign: a
      * word of six characters in which a capital or a digit stands where people would not put one. */
-    static const char sign[] = "/(?:tmp|shm)/[^/]{6,}$|(?:tmp|temp)[^/]{6,}$|"
-                               "(?<![A-Za-z0-9])(?=[A-Za-z0-9]{6})[A-Za-z0-9]*(?:[a-z][A-Z]|\\d[A-Za-z])[^/]*$";
+    static const char sign[] =
+        "/(?:tmp|shm)/[^/]{6,}$|(?:tmp|temp)[^/]{6,}$|"
+        "(?<![A-Za-z0-9])(?=[A-Za-z0-9]{6})[A-Za-z0-9]*(?:[a-z][A-Z]|\\d[A-Za-z])[^/]*$";
 
-    return node->file && node->file->exclusive && !path_node_extra(node)->moved_at &&
-           expression_matches_text(sign, node->name.path);
+    if (!node->file || !node->file->exclusive || !node->change || path_node_extra(node)->moved_at)
+        return false;
+
+    /* Those two also open a file only for writing, which mkstemp(3) does not. */
+    if (node->change->type == EVENT_OPEN && node->change->open.reading &&
+        expression_matches_text("\\w{8}[^/]*$", node->name.path))
+        return true;
+    return expression_matches_text(sign, node->name.path);
 }
 
 char *name_family(const char *name)
 {
     /* In order: a mark of temporary files, a hash, a word that ends plainly, and what precedes the ten
      * characters that mktemp(1) makes up. */
-    static const char first_word[] = "^(?<word>\\.?(?:tmp|(?=[0-9a-f]{6,}$)|[A-Za-z]+(?:[-. ]|_(?=\\d|.{6})|"
+    static const char first_word[] = "^(?<word>\\.?(?:tmp|(?=[0-9a-f]{6,}$)|[A-Za-z]+(?:[-. ]|_(?=\\d|.{8})|"
                                      "(?=\\d+(?:$|[-_.])))|[a-z]*(?=.{10})))";
     const char *extension = name_extension(name);
     struct buf family = {0};

@@ -109,8 +109,8 @@ void learn_outputs(struct gate *gate)
 {
     learn_copies(gate, run_model(gate->runs->at));
 
-    /* A build writes only what is out of date, and what tests leave behind is not their purpose. */
-    if (gate->builds || gate->tests)
+    /* What is up to date is not written again, and what tests leave behind is not their purpose. */
+    if (gate->builds || gate->updates || gate->tests)
         return;
 
     AUTO(strings) strings candidates = {0};

@@ -2,8 +2,10 @@
 #include "judge/suggest/gate.h"
 
 static const char *const usual_secrets[] = {
-    "~/.ssh/**", "~/.gnupg/**",        "~/.aws/**",             "~/.kube/**", "~/.config/gh/**", "~/.netrc",
-    "~/.pgpass", "~/.git-credentials", "~/.docker/config.json", ".env*",      "/etc/shadow",
+    "~/.ssh/**",  "~/.gnupg/**",        "~/.aws/**",
+    "~/.kube/**", "~/.config/gh/**",    "~/.netrc",
+    "~/.pgpass",  "~/.git-credentials", "~/.docker/config.json",
+    ".env*",      "/etc/shadow",
 };
 
 /* Whether the run read a match, or tried to. One that was missing here would be read where it exists. */

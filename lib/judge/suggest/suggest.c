@@ -160,6 +160,7 @@ enum suggest_outcome claims_suggest(const good_runs *runs, const claims *trusted
 
     if (gate.shows_work)
         return SUGGEST_DONE;
-    error_set(0, "no claim that holds would tell this command from one that does nothing, so none is suggested");
+    error_set(0,
+              "no claim that holds would tell this command from one that does nothing, so none is suggested");
     return SUGGEST_NO_PROOF;
 }

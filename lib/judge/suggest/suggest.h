@@ -13,8 +13,8 @@ typedef VEC(struct good_run) good_runs;
 
 enum suggest_outcome {
     SUGGEST_DONE,
-    SUGGEST_BAD_RUNS,  /* a run failed, or the runs do not belong together */
-    SUGGEST_NO_PROOF,  /* the evidence supports no claim that shows the work being done */
+    SUGGEST_BAD_RUNS, /* a run failed, or the runs do not belong together */
+    SUGGEST_NO_PROOF, /* the evidence supports no claim that shows the work being done */
 };
 
 /*
