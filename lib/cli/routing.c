@@ -60,7 +60,7 @@ static int deliver(const struct router *router, const struct routed_part *part, 
         return part->sink->take(part->sink, event);
 
     AUTO(buf) struct buf covers = {0};
-    struct event own = *event;
+    struct event own = event_copy(event);
     if (event->type == EVENT_RUN) {
         own.run.parts = buf_bytes(&part->destination->names);
     } else {

@@ -180,7 +180,7 @@ gate() {
     learn 1
     cp "$WORK/1.ksb" good.ksb
     EXTRA='exit 4' run -4 ks-run -o failed.ksb -- ./job
-    EXTRA='sleep 600' run ks-run -o hung.ksb --timeout 100ms -- ./job
+    EXTRA='sleep 600' run -143 ks-run -o hung.ksb --timeout 100ms -- ./job
     ks-run -o other.ksb -- ls
     ks-hash --files out -o hashes.kse </dev/null
     cp "$WORK/learnt" before

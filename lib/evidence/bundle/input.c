@@ -240,7 +240,7 @@ static const struct event *join_parts(struct input *input, struct input_file *fi
         return NULL;
 
     /* What is merged no longer says which parts it has, so none can be added to it a second time. */
-    input->joined_run = *event;
+    input->joined_run = event_copy(event);
     input->joined_run.run.parts = (struct bytes){0};
     return &input->joined_run;
 }
