@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Claims that are learnt from three runs of a real project's tests, against honest reruns and planted regressions.
-# $RERUNS is the number of honest reruns: 2 by default, and 10 for the full trial.
+# $RERUNS is the number of honest reruns: 2 by default, and 10 for the full trial. $LESSONS is the number of runs to learn from.
 # bats file_tags=on-request
 # shellcheck disable=SC2016 # single quotes keep variables for the inner shell
 
@@ -92,10 +92,10 @@ trial() {
     "$1_trial"
 
     check_out first
-    for n in 1 2 3; do
+    for ((n = 1; n <= ${LESSONS:-3}; n++)); do
         ks-run --backend "$BACKEND" -o "$WORK/$n.ksb" -- "${COMMAND[@]}" 3>&-
     done
-    ks-verify --suggest "$WORK"/[123].ksb | tee "$WORK/learnt.claims"
+    ks-verify --suggest "$WORK"/*.ksb | tee "$WORK/learnt.claims"
     [ "$(wc -c <"$WORK/learnt.claims")" -lt 1000 ]
     lacks "$(cat "$WORK/learnt.claims")" "$WORK"
 

@@ -42,21 +42,21 @@ enum rank {
 
 typedef VEC(struct bytes) argv_list;
 
-struct survey {
+struct command_survey {
     argv_list ranked[RANK_COUNT];
     VEC(const struct runner *) runners; /* those that wrap no other, once each */
     /* The last step of a wrapper of tests that is no known tool. Earlier ones may be those of a build. */
     struct bytes last_step;
 };
 
-static void survey_cleanup(struct survey *survey)
+static void command_survey_cleanup(struct command_survey *survey)
 {
     for (size_t i = 0; i < RANK_COUNT; i++)
         free(survey->ranked[i].at);
     free(survey->runners.at);
 }
 
-static void note_runner(struct survey *survey, const struct runner *runner)
+static void note_runner(struct command_survey *survey, const struct runner *runner)
 {
     vec_each(known, &survey->runners)
         if (*known == runner)
@@ -71,7 +71,7 @@ struct ancestry {
     bool step;   /* a wrapper of tests or a test program, with nothing but shells in between */
 };
 
-static void rank_command(struct survey *survey, const struct command *command, struct bytes argv,
+static void rank_command(struct command_survey *survey, const struct command *command, struct bytes argv,
                          const char *line, struct ancestry above)
 {
     const struct process *parent = command->process->parent;
@@ -94,7 +94,7 @@ static void rank_command(struct survey *survey, const struct command *command, s
         vec_push(&survey->ranked[RANK_DIRECT], argv);
 }
 
-static void survey_run(struct gate *gate, const struct model *model, struct survey *survey)
+static void survey_run(struct gate *gate, const struct model *model, struct command_survey *survey)
 {
     AUTO(map) struct map ancestries = {0}; /* for what each command starts, by the address of its exec */
 
@@ -227,7 +227,7 @@ static void offer_command(struct ran_search *search, struct bytes argv, bool who
     }
 }
 
-static void learn_ran(struct gate *gate, const struct survey *survey)
+static void learn_ran(struct gate *gate, const struct command_survey *survey)
 {
     struct ran_search search = {.gate = gate, .landmarks = landmarks_of(run_model(gate->runs->at))};
 
@@ -270,11 +270,11 @@ static bool learn_passes(struct gate *gate, const struct runner *runner)
 
 void learn_commands(struct gate *gate)
 {
-    AUTO(survey) struct survey first = {0};
+    AUTO(command_survey) struct command_survey first = {0};
 
     survey_run(gate, run_model(gate->runs->at), &first);
     for (size_t i = 1; i < gate->runs->count; i++) {
-        AUTO(survey) struct survey other = {0};
+        AUTO(command_survey) struct command_survey other = {0};
 
         survey_run(gate, run_model(&gate->runs->at[i]), &other);
     }
