@@ -51,7 +51,7 @@ cmake_trial() {
     put plant.sh 'eval "$PLANT"'
     echo 'add_test(plant sh ${CMAKE_SOURCE_DIR}/plant.sh)' >>CMakeLists.txt
     COMMAND=(sh -c 'cmake -B build && cmake --build build && ctest --test-dir build')
-    SETTINGS=CMakeLists.txt FEWER='sed -i s/add_test/#/ more/CMakeLists.txt' NONE='sed -i /enable_testing/d CMakeLists.txt'
+    SETTINGS=CMakeLists.txt FEWER='sed -i s/add_test/#/ more/CMakeLists.txt' NONE='sed -i s/add_test/#/ CMakeLists.txt */CMakeLists.txt'
 }
 
 # check_out NAME: enters a clean copy of the project, with a home directory of its own, so that every cache is cold.
