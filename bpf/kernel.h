@@ -224,6 +224,16 @@ struct signal_struct {
     unsigned long min_flt;
 };
 
+struct thread_struct {
+#ifdef __TARGET_ARCH_x86
+    unsigned long fsbase;
+#else
+    struct {
+        unsigned long tp_value;
+    } uw;
+#endif
+};
+
 struct task_struct {
     struct thread_info thread_info;
     struct task_struct *group_leader, *real_parent;
@@ -236,6 +246,7 @@ struct task_struct {
     int exit_code;
     char comm[16];
     unsigned long min_flt;
+    struct thread_struct thread;
 };
 
 struct linux_binprm {
@@ -306,7 +317,6 @@ struct signal_info {
 #define CLONE_VM 0x100
 #define CLONE_FILES 0x400
 #define CLONE_THREAD 0x10000
-#define ENOENT 2
 #define MAX_ERRNO 4095
 #define F_DUPFD 0
 #define F_SETFD 2

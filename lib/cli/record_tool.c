@@ -16,6 +16,7 @@ static const struct option_spec options[] = {
     OUTPUT_OPTIONS(output, "events (default; text on a terminal), text or json"),
     ATTACH_OPTIONS(collector_session),
     COMMAND_OPTIONS(collector_session),
+    STALL_OPTION(collector_session),
     BACKEND_OPTIONS(backend),
     LEAN_OPTION(backend),
     {.name = "variable",
@@ -97,6 +98,7 @@ static bool prepare(strings *operands)
                     "command after --, behind any other collector: ks-record -- ks-profile -- COMMAND");
 
     backend.recorder.variables = &variables;
+    backend.recorder.needs_reads = collector_session.target.stall > 0;
     backend.make_stage = jail_audit_new;
     return true;
 }

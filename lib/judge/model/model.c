@@ -172,7 +172,11 @@ void model_observe(struct model *model, const struct event *event)
     if (event->type == EVENT_CHECKOUT)
         lineage_watch(&model->lineage, event->checkout.path);
     lineage_observe(&model->lineage, &model->files, &model->commands, event);
+    accesses_observe(&model->accesses, &model->commands, event);
+    thread_dump_observe(&model->thread_dump, event);
     project_observe(&model->project, event);
+    activity_observe(&model->activity, &model->commands, event);
+    redirections_observe(&model->redirections, &model->commands, event);
     network_observe(&model->network, event);
     memory_observe(&model->memory, &model->commands, event);
     samples_observe(&model->samples, event);
@@ -319,10 +323,14 @@ void model_free(struct model *model)
 
     files_cleanup(&model->files);
     commands_cleanup(&model->commands);
+    activity_cleanup(&model->activity);
+    redirections_cleanup(&model->redirections);
+    thread_dump_cleanup(&model->thread_dump);
     network_cleanup(&model->network);
     memory_cleanup(&model->memory);
     samples_cleanup(&model->samples);
     lineage_cleanup(&model->lineage);
+    accesses_cleanup(&model->accesses);
     project_cleanup(&model->project);
     map_cleanup(&model->comparisons);
     free(model);

@@ -8,13 +8,17 @@
  */
 #pragma once
 
+#include "judge/model/accesses.h"
+#include "judge/model/activity.h"
 #include "judge/model/commands.h"
 #include "judge/model/files.h"
 #include "judge/model/lineage.h"
 #include "judge/model/memory.h"
 #include "judge/model/network.h"
 #include "judge/model/project.h"
+#include "judge/model/redirections.h"
 #include "judge/model/samples.h"
+#include "judge/model/thread_dump.h"
 
 /* A blind spot where work went to a process that was not recorded: a daemon outside the recording, or a
  * process that survived it. The event names that process, so a `trusts` line can excuse the blind spot. */
@@ -55,10 +59,14 @@ struct model {
     /* What the run did. */
     struct files files;
     struct commands commands;
+    struct activity activity;
+    struct redirections redirections;
+    struct thread_dump thread_dump;
     struct network network;
     struct memory memory;
     struct samples samples;
     struct lineage lineage;
+    struct accesses accesses;
     struct project project;
     struct map comparisons; /* see model_comparison() */
     events denials;         /* the last few by ks-jail */

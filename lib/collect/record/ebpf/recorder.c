@@ -3,6 +3,7 @@
  * The top of that file explains how the recording works.
  */
 #include "collect/record/ebpf/recorder.h"
+#include "collect/record/ebpf/python_shapes.h"
 
 #include <unistd.h>
 
@@ -86,6 +87,14 @@ static void report_lost_records(struct recorder *recorder)
 
     sink_lost(recorder->sink, lost - recorder->lost, affects & RECORDER_COVERS);
     recorder->lost = lost;
+}
+
+static void report_skipped_lookups(struct recorder *recorder)
+{
+    uint64_t count = recorder->bpf->bss->skipped_lookups;
+
+    if (count)
+        sink_emit(recorder->sink, &(struct event){.type = EVENT_SKIPPED, .time = host_now(), .skipped.count = count});
 }
 
 static void report_missed_runs(struct recorder *recorder)
@@ -184,6 +193,7 @@ static void finish(struct collector *collector)
 
     report_unfinished_requests(recorder);
     report_lost_records(recorder);
+    report_skipped_lookups(recorder);
     report_missed_runs(recorder);
     collect_counts(recorder);
     tracker_finish(recorder->tracker, host_now());
@@ -241,6 +251,7 @@ static void configure(struct record_bpf *bpf, const struct scope *scope,
 
     for (unsigned i = 0; i < RULE_COUNT; i++)
         bpf->rodata->rules[i] = syscall_at(i)->rule;
+    bpf->rodata->python_shape_count = python_shapes_fill(bpf->rodata->python_shapes);
     bpf->rodata->enforcing = options->forbidden;
     bpf->rodata->wake_threshold = options->forbidden ? 0 : ring_size / WAKE_DIVISOR;
     bpf->rodata->follow_cgroup = scope->kind == SCOPE_CGROUP;
@@ -335,7 +346,9 @@ static int announce(struct recorder *recorder)
 
     if (!recorder->bpf->links.on_cache_free)
         buf_item(&limits, "a path that another thread rewrites during unlink, rename and the like");
-    return sink_backend(recorder->sink, host_now(), "record", RECORDER_COVERS, "", buf_bytes(&limits));
+    struct collector_facts facts = {
+        .name = "record", .covers = RECORDER_COVERS, .limits = buf_bytes(&limits), .lookups = true};
+    return sink_collector_facts(recorder->sink, host_now(), &facts);
 }
 
 /* Adds the processes in scope that are not followed yet to pids_to_adopt. Returns whether there were any. */

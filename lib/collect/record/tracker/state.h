@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "collect/record/tracker/symlinks.h"
 #include "collect/record/tracker/tracker.h"
+#include "collect/symbols/remote.h"
 
 /* The kernel stamps a file with the time of the last timer interrupt, which is this old at most (HZ=100). */
 #define TIMESTAMP_GRANULARITY (10 * MILLISECOND)
@@ -25,8 +26,9 @@ struct process_memory {
     uint64_t peak, copied; /* as given to tracker_peak() */
     uint64_t cpu_time;     /* when the resident size was last sampled */
     struct process_image image;
-    uint64_t fault_address; /* of the last signal that had one */
-    struct event *crash;    /* made when a signal is delivered, and reported if it proves fatal */
+    uint64_t fault_address;      /* of the last signal that had one */
+    struct remote copied_blocks; /* from tracker_copy_memory() */
+    struct event *crash;         /* made when a signal is delivered, and reported if it proves fatal */
 };
 
 /* The line that a process is writing to one descriptor. */
@@ -68,11 +70,19 @@ struct path_buffers {
     struct translation our_resolved, our_requested;
 };
 
+/* A lookup event that may still be in the timeline, where its repeats can be counted. */
+struct recent_lookup {
+    struct event *event;
+    int64_t time;
+};
+
+#define RECENT_LOOKUPS 256
+
 struct tracker {
     struct timeline *timeline;
     struct record_stage *stage; /* may be NULL */
     int64_t began;
-    bool offline;
+    bool offline, translates_mounts;
     struct buf scratch; /* holds one string of the event that is being made */
 
     /* state.c */
@@ -94,6 +104,11 @@ struct tracker {
     struct mount_views *views;
     struct path_buffers path_buffers[2]; /* by operand */
     bool reported_stale_symlink;
+
+    /* lookups.c and inputs.c */
+    struct recent_lookup recent_lookups[RECENT_LOOKUPS]; /* by the hash of the path */
+    struct map inputs; /* the set of the paths that need no further input event */
+    struct map programs; /* the set of the programs whose loader has been looked for */
 
     /* volumes.c */
     struct {
