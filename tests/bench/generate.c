@@ -18,7 +18,7 @@
 #define SHELL 1   /* the pid of the recorded command */
 #define DEVICE 8
 #define FILE_SIZE 1000
-/* ks-verify --suggest names each entry of a directory of the first size, and one of the second as a whole. */
+/* The numbers of files in a directory, on either side of what ks-verify --suggest lists one by one. */
 #define SMALL_DIRECTORY 4
 #define NAMED_DIRECTORY 10
 /* In the shapes that move a directory, it has this many files for each move. */
@@ -250,7 +250,7 @@ static void shape_files(unsigned count)
     work_on_tree(count, SMALL_DIRECTORY);
 }
 
-/* ks-verify --suggest names each of these directories, which stays within the number of words of a claim. */
+/* Many directories, each of which ks-verify --suggest names as a whole before it joins them. */
 static void shape_named(unsigned count)
 {
     begin_run();
@@ -468,6 +468,45 @@ static void long_build(uint64_t event_count, uint64_t files)
         .type = EVENT_END, .pid = SHELL, .end = {.reason = "finished", .duration = now - START}});
 }
 
+/* A parallel build. Each job waits for a lock, and ends once seven later ones have begun. */
+static void shape_jobs(unsigned count)
+{
+    enum {
+        PARALLEL_JOBS = 8
+    };
+    uint32_t running[PARALLEL_JOBS] = {0};
+
+    begin_run();
+    for (unsigned i = 0; i < count + PARALLEL_JOBS; i++) {
+        uint32_t *slot = &running[i % PARALLEL_JOBS];
+
+        if (*slot) {
+            emit((struct event){.type = EVENT_WAIT,
+                                .pid = *slot,
+                                .wait = {.reason = "lock", .duration = STEP, .object = "/work/lock"}});
+            finish(*slot, 0);
+        }
+        *slot = i < count ? spawn(SHELL, "/usr/bin/cc", text("src/unit%u.c", i)) : 0;
+    }
+    end_run();
+}
+
+/* Each process starts the next, and the last one fails. */
+static void shape_nested(unsigned count)
+{
+    uint32_t pid = SHELL;
+
+    begin_run();
+    for (unsigned i = 0; i < count; i++)
+        pid = spawn(pid, "/usr/bin/make", text("level%u", i + 1));
+    for (unsigned i = 0; i < count; i++)
+        finish(pid - i, 2);
+    finish(SHELL, 2);
+    emit((struct event){.type = EVENT_END,
+                        .pid = SHELL,
+                        .end = {.reason = "finished", .status = 2, .duration = now - START}});
+}
+
 static const struct shape {
     const char *name;
     void (*write)(unsigned count);
@@ -478,6 +517,7 @@ static const struct shape {
     {.name = "swaps", .write = shape_swaps},     {.name = "wide", .write = shape_wide},
     {.name = "deep", .write = shape_deep},       {.name = "tests", .write = shape_tests},
     {.name = "peers", .write = shape_peers},     {.name = "host", .write = shape_host},
+    {.name = "jobs", .write = shape_jobs},       {.name = "nested", .write = shape_nested},
 };
 
 static const struct shape *find_shape(const char *name)

@@ -85,7 +85,10 @@ import os; os.abort()"
 @test "a crash has Python's frames under eBPF" {
     needs_root
     check_crashes python3 bpf segv abort faulthandler fork thread
-    contains "$(ks-report crash.kse)" 'in Python, abstürzen (crash.py:21) < descend (crash.py:27)'
+
+    cp "$SCRIPTS/crash.py" .
+    run ks-record -o r.kse -- sh -c 'python3 crash.py segv; python3 crash.py segv; :'
+    contains "$(ks-report r.kse)" 'in the script at abstürzen (crash.py:21) < descend (crash.py:27)'
 }
 
 @test "a crash has Python's frames under ptrace, also in a lean recording without root" {

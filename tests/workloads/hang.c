@@ -1,4 +1,5 @@
-/* Hangs in the way that its argument names. The line at which each way blocks ends with a comment that says so. */
+/* Hangs in the way that its argument names. The line at which each way blocks ends with a comment that says
+ * so. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,7 +15,7 @@
 #define KEEP_FRAME() __asm__ volatile("")
 
 static pthread_mutex_t accounts = PTHREAD_MUTEX_INITIALIZER, ledger = PTHREAD_MUTEX_INITIALIZER;
-static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_rwlock_t table;
 static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t both;
 static volatile int ready;
@@ -191,17 +192,18 @@ static const struct {
     const char *name;
     void (*hang)(void);
 } ways[] = {
-    {.name = "mutex", .hang = mutex_cycle},      {.name = "abandoned", .hang = abandoned_mutex},
-    {.name = "rwlock", .hang = rwlock},          {.name = "wakeup", .hang = lost_wakeup},
-    {.name = "full", .hang = full_pipe},         {.name = "unclosed", .hang = unclosed_pipe},
-    {.name = "record", .hang = record_lock},     {.name = "unix", .hang = unix_socket},
-    {.name = "fifo", .hang = fifo},              {.name = "spin", .hang = spin},
-    {.name = "stopped", .hang = stopped},        {.name = "churn", .hang = churn},
+    {.name = "mutex", .hang = mutex_cycle},  {.name = "abandoned", .hang = abandoned_mutex},
+    {.name = "rwlock", .hang = rwlock},      {.name = "wakeup", .hang = lost_wakeup},
+    {.name = "full", .hang = full_pipe},     {.name = "unclosed", .hang = unclosed_pipe},
+    {.name = "record", .hang = record_lock}, {.name = "unix", .hang = unix_socket},
+    {.name = "fifo", .hang = fifo},          {.name = "spin", .hang = spin},
+    {.name = "stopped", .hang = stopped},    {.name = "churn", .hang = churn},
     {.name = "smashed", .hang = smashed},
 };
 
 int main(int argc, char **argv)
 {
+    pthread_rwlock_init(&table, NULL);
     pthread_barrier_init(&both, NULL, 2);
     for (size_t i = 0; i < sizeof(ways) / sizeof(*ways); i++)
         if (argc == 2 && strcmp(argv[1], ways[i].name) == 0)

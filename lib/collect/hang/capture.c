@@ -4,7 +4,8 @@
  * 1. Every descriptor on the host is indexed, to find who holds the other end of something.
  * 2. Each thread's call is read from /proc, with its objects and their holders. A holder outside the run is
  *    examined in the same way, so that the chain can be followed further.
- * 3. The run's threads are stopped, all at once, and their registers and stacks are copied.
+ * 3. The run's threads are stopped, all at once, and their registers and stacks are copied. If the processes
+ *    may run on, the threads that would notice the stop are left alone.
  *
  * Processes outside the run are never stopped. For them, and for a thread that cannot be stopped, /proc gives
  * the stack pointer and the program counter, which is enough until a frame depends on another register.
@@ -89,15 +90,15 @@ static const char *state_name(char state)
 {
     switch (state) {
     case 'R':
-        return thread_state_name(THREAD_STATE_RUNNING);
+        return thread_status_name(THREAD_STATUS_RUNNING);
     case 'D':
-        return thread_state_name(THREAD_STATE_UNINTERRUPTIBLE);
+        return thread_status_name(THREAD_STATUS_UNINTERRUPTIBLE);
     case 'T':
-        return thread_state_name(THREAD_STATE_STOPPED);
+        return thread_status_name(THREAD_STATUS_STOPPED);
     case 't':
-        return thread_state_name(THREAD_STATE_TRACED);
+        return thread_status_name(THREAD_STATUS_TRACED);
     default:
-        return thread_state_name(THREAD_STATE_BLOCKED);
+        return thread_status_name(THREAD_STATUS_BLOCKED);
     }
 }
 
@@ -181,7 +182,8 @@ static void emit_thread(struct examiner *examiner, const struct captured_process
     sink_emit(examiner->sink, &event);
 }
 
-static void emit_blocked(struct examiner *examiner, const struct blocked_call *call, const struct awaited *awaited)
+static void emit_blocked(struct examiner *examiner, const struct blocked_call *call,
+                         const struct awaited *awaited)
 {
     struct event event = event_of_thread(EVENT_BLOCKED, call);
     AUTO(buf) struct buf holders = {0};
@@ -200,8 +202,33 @@ static void emit_blocked(struct examiner *examiner, const struct blocked_call *c
     sink_emit(examiner->sink, &event);
 }
 
+/* The kernel restarts most calls after a stop. signal(7) lists those that fail with EINTR, which include
+ * reads of a socket that has a timeout. And a write that has begun returns a short count. */
+static bool would_notice_stop(const struct blocked_call *call, const awaited_list *objects)
+{
+    if (!call->name || call->state != 'S')
+        return false;
+
+    switch (call->shape) {
+    case SHAPE_TRANSFER:
+        return !objects->count || (objects->at[0].kind != BLOCKER_KIND_EMPTY_PIPE &&
+                                   objects->at[0].kind != BLOCKER_KIND_TERMINAL);
+    case SHAPE_MULTIPLEX:
+        return starts_with(call->name, "epoll");
+    case SHAPE_SIGNAL:
+        return streq(call->name, "rt_sigtimedwait");
+    case SHAPE_CONNECT:
+    case SHAPE_IPC:
+    case SHAPE_OTHER:
+        return true;
+    default:
+        return false;
+    }
+}
+
 /* Appends to the capture's processes, which moves them. */
-static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, int memory, bool *polls_checked)
+static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, int memory,
+                           bool *polls_checked)
 {
     struct hang_capture *capture = examiner->capture;
     struct captured_process *process = &capture->processes.at[index];
@@ -217,13 +244,15 @@ static void examine_thread(struct examiner *examiner, size_t index, pid_t tid, i
         return;
 
     blockers_find(&objects, &examiner->view, &call);
-    bool only_sleeps = call.shape == SHAPE_SLEEP || (call.shape == SHAPE_MULTIPLEX && call.limit && !objects.count);
+    bool only_sleeps =
+        call.shape == SHAPE_SLEEP || (call.shape == SHAPE_MULTIPLEX && call.limit && !objects.count);
     if (only_sleeps && call.limit <= POLLING_INTERVAL_LIMIT && !*polls_checked) {
         blockers_of_polled_locks(&objects, &examiner->view, &call);
         *polls_checked = true;
     }
 
     struct captured_thread thread = {.tid = tid, .futex = objects.count ? objects.at[0].address : 0};
+    thread.notices_stop = would_notice_stop(&call, &objects);
     thread.snapshot.registers[REGISTER_SP] = call.sp;
     thread.snapshot.registers[REGISTER_PC] = call.compat ? 0 : call.pc;
     emit_thread(examiner, process, &call);
@@ -295,8 +324,8 @@ static void examine_all(struct hang_capture *capture, struct sink *sink)
 }
 
 /* The threads of one process follow each other in `held`, from `*next` on. */
-static void copy_process(struct hang_capture *capture, struct captured_process *process, const held_threads *held,
-                         size_t *next)
+static void copy_process(struct hang_capture *capture, struct captured_process *process,
+                         const held_threads *held, size_t *next)
 {
     held_threads own = {0};
 
@@ -307,7 +336,18 @@ static void copy_process(struct hang_capture *capture, struct captured_process *
         thread_stacks_copy(capture, process, &own);
 }
 
-static void write_cores(const struct hang_capture *capture, const held_threads *held)
+/* The process may have started a set-user-id program since it was examined. Once it is stopped, it cannot. */
+static bool may_dump(const struct hang_capture *capture, pid_t pid, const held_threads *threads)
+{
+    AUTO_CLOSE int memory = process_open_memory(pid, capture->binaries.rights);
+    bool any_stopped = false;
+
+    vec_each(thread, threads)
+        any_stopped |= thread->stopped;
+    return memory >= 0 && any_stopped;
+}
+
+static void write_cores(struct hang_capture *capture, const held_threads *held)
 {
     size_t next = 0;
 
@@ -318,8 +358,10 @@ static void write_cores(const struct hang_capture *capture, const held_threads *
         held_threads own = {.at = held->at + next, .count = process->threads.count};
         next += own.count;
         vec_each(core, &capture->cores)
-            if (core->pid == process->pid && own.count)
-                core_dump(process->pid, &own, &(siginfo_t){0}, core->fd);
+            if (core->pid == process->pid)
+                process->lacks_core =
+                    !may_dump(capture, process->pid, &own) ||
+                    core_dump(process->pid, &own, &(siginfo_t){0}, core->fd, capture->deadline) < 0;
     }
 }
 
@@ -334,7 +376,9 @@ static void take_snapshot(struct job *job, void *context)
     vec_each(process, &capture->processes)
         if (process->readable && !process->outside)
             vec_each(thread, &process->threads)
-                vec_push(&held, (struct held_thread){.tid = thread->tid});
+                vec_push(&held,
+                         (struct held_thread){.tid = thread->tid,
+                                              .left_alone = thread->notices_stop && !capture->stops_all});
     threads_hold(capture->server, &held, capture->deadline);
 
     vec_each(process, &capture->processes)
@@ -348,31 +392,6 @@ static void take_snapshot(struct job *job, void *context)
 
 struct job *hang_capture_start(struct hang_capture *capture)
 {
-    return job_start((struct job_plan){.run = take_snapshot, .release = hang_capture_free, .context = capture});
-}
-
-void hang_capture_free(void *context)
-{
-    struct hang_capture *capture = context;
-    if (!capture)
-        return;
-
-    vec_each(process, &capture->processes) {
-        vec_each(thread, &process->threads) {
-            buf_cleanup(&thread->stack);
-            free(thread->python_stack);
-        }
-        python_cleanup(&process->python);
-        perf_map_free(process->perf_map);
-        free(process->threads.at);
-        free(process->code.at);
-        free(process->files.at);
-    }
-    free(capture->processes.at);
-    set_cleanup(&capture->queued);
-    binaries_cleanup(&capture->binaries);
-    core_files_cleanup(&capture->cores);
-    hold_server_free(capture->server);
-    pids_cleanup(&capture->members);
-    free(capture);
+    return job_start(
+        (struct job_plan){.run = take_snapshot, .release = hang_capture_free, .context = capture});
 }

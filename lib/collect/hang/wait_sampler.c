@@ -1,9 +1,10 @@
 /*
  * A profiler of wall time. A process that is blocked at a sample, and that has mostly been idle since the one
- * before, is charged that idle time for what it is blocked on. Over many short waits this is right on average.
+ * before, is charged that idle time for what it is blocked on. Over many short waits this is right on
+ * average.
  *
- * The cost is kept low in two ways. A process whose CPU clock has not moved is where it was, and is not looked
- * at again. And the interval grows until sampling takes at most 1/COST_RATIO of one CPU.
+ * The cost is kept low in two ways. A process whose CPU clock has not moved is where it was, and is not
+ * looked at again. And the interval grows until sampling takes at most 1/COST_RATIO of one CPU.
  */
 #include "collect/hang/wait_sampler.h"
 
@@ -24,12 +25,12 @@
 
 struct process_wait {
     enum wait_kind reason; /* WAIT_KIND_NONE if it was running */
+    unsigned rank;         /* of a process's threads, the one with the highest speaks for it */
     char *object;
     const char *call;
-    unsigned rank; /* of a process's threads, the one with the highest speaks for it */
 };
 
-struct waiting_process {
+struct idle_process {
     int64_t cpu_time;
     uint64_t seen_in; /* the number of the latest sample */
     struct process_wait wait;
@@ -39,7 +40,7 @@ struct waiting_process {
 struct wait_sampler {
     enum rights rights;
     pids members;
-    struct map processes; /* a struct waiting_process by pid */
+    struct map processes; /* a struct idle_process by pid */
     uint64_t sample_count;
     int64_t sampled_at, interval;
     int64_t mean_cost; /* the CPU time of recent samples */
@@ -78,8 +79,8 @@ static const struct process_wait waits_by_blocker[] = {
 static struct process_wait wait_for_object(const struct blocked_call *call, const struct awaited *awaited)
 {
     struct process_wait wait = waits_by_blocker[awaited->kind];
-    bool is_anonymous = !awaited->object || starts_with(awaited->object, "pipe:") ||
-                        starts_with(awaited->object, "socket:");
+    bool is_anonymous =
+        !awaited->object || starts_with(awaited->object, "pipe:") || starts_with(awaited->object, "socket:");
 
     /* A socket pair does the job of a pipe. */
     if (wait.reason == WAIT_KIND_PEER && is_anonymous)
@@ -139,7 +140,8 @@ static bool has_children(pid_t pid)
     return process_read(pid, name, &listed) == 0 && listed.size;
 }
 
-static struct process_wait examine_process(const struct wait_sampler *sampler, struct host_view *view, pid_t pid)
+static struct process_wait examine_process(const struct wait_sampler *sampler, struct host_view *view,
+                                           pid_t pid)
 {
     struct process_wait best = {.reason = WAIT_KIND_NONE};
     AUTO_CLOSE int memory = process_open_memory(pid, sampler->rights);
@@ -159,7 +161,7 @@ static struct process_wait examine_process(const struct wait_sampler *sampler, s
     return best;
 }
 
-static void end_wait(struct waiting_process *process, pid_t pid, struct sink *sink)
+static void end_wait(struct idle_process *process, pid_t pid, struct sink *sink)
 {
     struct event event = {
         .type = EVENT_WAIT,
@@ -190,7 +192,7 @@ static void sample_process(struct wait_sampler *sampler, struct host_view *view,
     if (cpu_time < 0)
         return;
 
-    struct waiting_process *process = map_make(&sampler->processes, KEY(pid), sizeof(*process));
+    struct idle_process *process = map_make(&sampler->processes, KEY(pid), sizeof(*process));
     int64_t used = MAX(cpu_time - process->cpu_time, 0);
     process->cpu_time = cpu_time;
     process->seen_in = sampler->sample_count;
@@ -217,11 +219,11 @@ static void forget_missing(struct wait_sampler *sampler, struct sink *sink)
     AUTO(pids) pids missing = {0};
 
     map_each(entry, &sampler->processes)
-        if (((const struct waiting_process *)entry->value)->seen_in != sampler->sample_count)
+        if (((const struct idle_process *)entry->value)->seen_in != sampler->sample_count)
             vec_push(&missing, *(const pid_t *)entry->key);
 
     vec_each(pid, &missing) {
-        AUTO_FREE struct waiting_process *process = map_remove(&sampler->processes, KEY(*pid));
+        AUTO_FREE struct idle_process *process = map_remove(&sampler->processes, KEY(*pid));
         end_wait(process, *pid, sink);
     }
 }
@@ -249,7 +251,8 @@ struct wait_sampler *wait_sampler_new(enum rights rights)
 {
     struct wait_sampler *sampler = NEW(struct wait_sampler);
 
-    *sampler = (struct wait_sampler){.rights = rights, .sampled_at = host_now(), .interval = SHORTEST_INTERVAL};
+    *sampler =
+        (struct wait_sampler){.rights = rights, .sampled_at = host_now(), .interval = SHORTEST_INTERVAL};
     return sampler;
 }
 
@@ -279,7 +282,7 @@ void wait_sampler_flush(struct wait_sampler *sampler, struct sink *sink)
 
 static void free_process(void *process)
 {
-    free(((struct waiting_process *)process)->wait.object);
+    free(((struct idle_process *)process)->wait.object);
     free(process);
 }
 

@@ -12,7 +12,8 @@
 #include "collect/profile/frame_lists.h"
 #include "collect/symbols/mixed_stack.h"
 
-/* Memory is not read for an older sample, so a process whose memory is slow to read cannot hold us up for long. */
+/* Memory is not read for an older sample, so a process whose memory is slow to read cannot hold us up for
+ * long. */
 #define AGE_LIMIT (3 * SECOND)
 #define UNNAMED_LIMIT 1000000
 #define NAMES_EVENT_SIZE (64 * KIB)

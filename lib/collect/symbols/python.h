@@ -11,6 +11,7 @@
 #pragma once
 
 #include "collect/symbols/python_code.h"
+#include "sys/processes.h"
 
 #define PYTHON_FRAME_LIMIT 256
 
@@ -42,7 +43,9 @@ struct python {
  * python_cleanup().
  */
 void python_read_thread(struct python *python, struct remote *memory, pid_t tid, struct python_stack *stack);
-/* The same for the PyThreadState at a known address. */
+/* Finds the states of all these threads in one pass, which saves python_read_thread() a search for each. */
+void python_index_threads(struct python *python, struct remote *memory, const pids *tids);
+/* The same as python_read_thread(), for the PyThreadState at a known address. */
 void python_read_state(struct python *python, struct remote *memory, uint64_t tstate,
                        struct python_stack *stack);
 /* The address of the PyThreadState in which python_read_thread() last found the thread's innermost frame, or

@@ -255,8 +255,11 @@ costs samples_ranked(const struct map *table)
 
 char *samples_note_text(const struct event *note)
 {
-    return xprintf("%" PRIu64 " samples of %s (pid %u) lack names: %s", note->unnamed.samples,
-                   note->unnamed.command, note->pid, note->unnamed.reason);
+    const struct unnamed_fields *unnamed = &note->unnamed;
+
+    return xprintf("%" PRIu64 " samples of %s (pid %u) lack names: %s%s%s", unnamed->samples,
+                   unnamed->command, note->pid, unnamed->reason, *unnamed->remedy ? "; " : "",
+                   unnamed->remedy);
 }
 
 void samples_cleanup(struct samples *samples)

@@ -45,6 +45,6 @@ void samples_observe(struct samples *samples, const struct event *event);
  * `at`. */
 costs samples_ranked(const struct map *table);
 const char *work_name(enum work work);
-/* One of `notes` as a line for people, without its remedy and not yet escaped. The caller frees it. */
+/* One of `notes` as a line for people, not yet escaped. The caller frees it. */
 char *samples_note_text(const struct event *note);
 void samples_cleanup(struct samples *samples);

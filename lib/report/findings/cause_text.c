@@ -56,13 +56,18 @@ static void add_stack(strings *lines, const struct event *crash)
     }
     if (count)
         vec_push(lines, buf_take(&line));
+}
 
-    AUTO(buf) struct buf python = {0};
-    describe_python_frames(&python, &crash->crash);
-    if (python.size)
-        vec_push(lines, xprintf("  in Python, %s", buf_text(&python)));
-    if (*crash->crash.note)
-        vec_push(lines, xprintf("  %s", crash->crash.note));
+/* The frames of a script can lie far out in the stack, so they get a line of their own. */
+static void add_script_frames(strings *lines, const struct model *model, const struct crash_fields *crash)
+{
+    AUTO(buf) struct buf frames = {0};
+
+    describe_script_frames(&frames, model, crash);
+    if (frames.size)
+        vec_push(lines, xprintf("  %s", buf_text(&frames)));
+    if (*crash->note)
+        vec_push(lines, xprintf("  %s", crash->note));
 }
 
 static void add_suspect(strings *lines, const struct findings *findings)
@@ -134,8 +139,10 @@ static void describe_failure(strings *lines, const struct findings *findings, si
         return;
 
     add_ancestors(lines, findings->failure.culprit);
-    if (process->crash)
+    if (process->crash) {
         add_stack(lines, process->crash);
+        add_script_frames(lines, findings->model, &process->crash->crash);
+    }
     if (process->hindered)
         vec_push(lines, xprintf("  this may be the tracer's fault: %s", process->hindered->hindered.reason));
     if (findings->failure.suspect)
@@ -172,7 +179,7 @@ static const char *why_stopped(const struct model *model)
 {
     switch (end_reason_of(model->end->end.reason)) {
     case END_REASON_TIMEOUT:
-        return "reached its timeout";
+        return model->end->end.stalled ? "stalled" : "reached its timeout";
     case END_REASON_ENFORCED:
         return "was killed for breaking a claim";
     default:

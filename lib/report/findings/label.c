@@ -8,7 +8,7 @@
 
 /* A longer path is shown by its last component. */
 #define LONGEST_PATH 40
-#define SHOWN_PYTHON_FRAMES 8
+#define SHOWN_SCRIPT_FRAMES 4
 #define TELLING_ARGUMENTS 2
 
 static const char *const source_suffixes[] = {".c",  ".cc", ".cpp", ".cxx", ".m",  ".rs", ".go", ".java",
@@ -133,6 +133,7 @@ void describe_activity(struct buf *out, const struct model *model, enum wait_kin
         [WAIT_KIND_CHILD] = {.alone = "waited for a child"},
         [WAIT_KIND_PIPE] = {.alone = "waited for a pipe", .before_object = "waited for the pipe"},
         [WAIT_KIND_PEER] = {.alone = "waited for a socket", .before_object = "waited for"},
+        [WAIT_KIND_CLIENT] = {.alone = "waited for a client", .before_object = "waited for a client on"},
         [WAIT_KIND_LOCK] = {.alone = "waited for a lock", .before_object = "waited for the lock on"},
         [WAIT_KIND_SLEEP] = {.alone = "slept"},
         [WAIT_KIND_TERMINAL] = {.alone = "waited for the terminal"},
@@ -168,7 +169,7 @@ static bool is_source_line(const char *location)
     return colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")];
 }
 
-void describe_python_frames(struct buf *out, const struct crash_fields *crash)
+void describe_script_frames(struct buf *out, const struct model *model, const struct crash_fields *crash)
 {
     struct bytes locations = crash->locations;
     size_t count = 0;
@@ -177,11 +178,11 @@ void describe_python_frames(struct buf *out, const struct crash_fields *crash)
         const char *location = list_shift(&locations);
         if (!is_source_line(location))
             continue;
-        if (count == SHOWN_PYTHON_FRAMES) {
+        if (count == SHOWN_SCRIPT_FRAMES) {
             buf_puts(out, " < ...");
             return;
         }
-        buf_printf(out, "%s%s (%s)", count++ ? " < " : "", function,
-                   strlen(location) > LONGEST_PATH ? path_basename(location) : location);
+        buf_printf(out, "%s%s (%s)", count++ ? " < " : "in the script at ", function,
+                   path_shorten(location, model_directory(model)));
     }
 }

@@ -151,11 +151,9 @@ static void add_crash(struct buf *out, const struct process *process, bool expan
 
     buf_puts(out, "<p class=\"soft mono\">build id ");
     buf_hex(out, (struct bytes){crash->build_id.data, MIN(crash->build_id.size, BUILD_ID_LIMIT)});
-    if (*crash->note)
-        html_element(out, "</p><p class=\"soft\">", crash->note, "");
     buf_puts(out, "</p><div class=\"scroll\"><table>");
     add_stack(out, crash);
-    buf_puts(out, "</table></div></details>\n");
+    html_element(out, "</table></div><p class=\"soft\">", crash->note, "</p></details>\n");
 }
 
 static void add_crashes(struct buf *out, const struct model *model)
@@ -296,8 +294,13 @@ static void add_sections(struct buf *out, const struct report_data *report)
 
     findings_init(&findings, model, &report->tail.log);
     html_cause(out, &findings);
-    add_verdicts(out, model, &cited);
-    html_time(out, &findings);
+    if (findings_have_trouble(&findings)) {
+        add_verdicts(out, model, &cited);
+        html_time(out, &findings);
+    } else {
+        html_time(out, &findings);
+        add_verdicts(out, model, &cited);
+    }
     if (!hosts_only)
         add_overview(out, model);
     add_crashes(out, model);

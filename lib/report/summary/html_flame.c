@@ -151,8 +151,8 @@ void html_flame(struct buf *out, const struct samples *samples)
     html_section(out, "cpu", "CPU", note);
     vec_each(unnamed, &samples->notes) {
         AUTO_FREE char *text = samples_note_text(*unnamed);
-        html_element(out, "<p class=\"soft\">", text, *(*unnamed)->unnamed.remedy ? "; " : "");
-        html_element(out, "", (*unnamed)->unnamed.remedy, "</p>");
+
+        html_element(out, "<p class=\"soft\">", text, "</p>");
     }
     buf_printf(out,
                "<div class=\"scroll\"><div class=\"flame\" data-samples=\"%" PRIu64

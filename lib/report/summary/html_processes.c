@@ -37,7 +37,7 @@ struct process_row {
     path_steps steps; /* its own, on the critical path */
 };
 
-struct process_table {
+struct timeline_table {
     const struct findings *findings;
     const struct process_node *top;
     struct process_row *rows; /* by the process's index */
@@ -72,7 +72,7 @@ static int score_of(const struct findings *findings, const struct process_node *
  * Chooses the form of each row, and returns how many are shown at all. The culprit comes first, then those
  * that crashed, then those that failed, then the longest, each together with its ancestors.
  */
-static size_t choose_rows(struct process_table *table)
+static size_t choose_rows(struct timeline_table *table)
 {
     const struct process_tree *tree = &table->findings->tree;
     VEC(struct process_rank) ranks = {0};
@@ -87,7 +87,8 @@ static size_t choose_rows(struct process_table *table)
     vec_each(rank, &ranks) {
         const struct process *process = tree->nodes[rank->index].process;
 
-        for (; process && !table->rows[process->index].form && count < DATA_ROW_LIMIT; process = process->parent) {
+        for (; process && !table->rows[process->index].form && count < DATA_ROW_LIMIT;
+             process = process->parent) {
             table->rows[process->index].form = count < MARKUP_ROW_LIMIT ? ROW_DATA_AND_MARKUP : ROW_DATA;
             count++;
         }
@@ -117,19 +118,19 @@ static void add_command(struct buf *out, const struct process *process, size_t l
     html_text(out, buf_bytes(&command), limit);
 }
 
-static double percent_of_run(const struct process_table *table, int64_t duration)
+static double percent_of_run(const struct timeline_table *table, int64_t duration)
 {
     return 100 * (double)duration / (double)MAX(table->top->ended - table->top->began, 1);
 }
 
-static void add_bar(struct process_table *table, const char *class, int64_t from, int64_t to)
+static void add_bar(struct timeline_table *table, const char *class, int64_t from, int64_t to)
 {
     buf_printf(&table->markup, "<i class=\"%s\" style=\"left:%.2f%%;width:%.2f%%\"></i>", class,
                MIN(percent_of_run(table, from - table->top->began), RIGHTMOST_PERCENT),
                percent_of_run(table, to - from));
 }
 
-static void add_span(struct process_table *table, const char *class, int64_t from, int64_t to)
+static void add_span(struct timeline_table *table, const char *class, int64_t from, int64_t to)
 {
     if (percent_of_run(table, to - from) >= NARROWEST_PERCENT && table->markup_spans < MARKUP_SPAN_LIMIT) {
         add_bar(table, class, from, to);
@@ -137,7 +138,7 @@ static void add_span(struct process_table *table, const char *class, int64_t fro
     }
 }
 
-static void add_markup(struct process_table *table, const struct process_node *node)
+static void add_markup(struct timeline_table *table, const struct process_node *node)
 {
     const struct process *process = node->process;
     struct buf *out = &table->markup;
@@ -167,13 +168,14 @@ static void add_markup(struct process_table *table, const struct process_node *n
     buf_puts(out, "</div></div>\n");
 }
 
-static void add_times(struct process_table *table, int64_t from, int64_t to)
+static void add_times(struct timeline_table *table, int64_t from, int64_t to)
 {
     buf_printf(&table->data, "%" PRId64 "\t%" PRId64, (from - table->top->began) / MICROSECOND,
                (to - table->top->began) / MICROSECOND);
 }
 
-static void add_wait_data(struct process_table *table, const struct process_node *node, const struct stretch *wait)
+static void add_wait_data(struct timeline_table *table, const struct process_node *node,
+                          const struct stretch *wait)
 {
     AUTO(buf) struct buf text = {0};
     int64_t from = MAX(wait->from, node->began), to = MIN(wait->to, node->ended);
@@ -190,7 +192,7 @@ static void add_wait_data(struct process_table *table, const struct process_node
 }
 
 /* parseProcesses() in timeline.js reads this. Recorded text has no tab or newline once it is escaped. */
-static void add_data(struct process_table *table, const struct process_node *node)
+static void add_data(struct timeline_table *table, const struct process_node *node)
 {
     const struct process *process = node->process;
     const struct process_row *row = &table->rows[process->index];
@@ -213,7 +215,7 @@ static void add_data(struct process_table *table, const struct process_node *nod
         add_wait_data(table, node, wait);
 }
 
-static void add_section(struct buf *out, struct process_table *table, size_t shown)
+static void add_section(struct buf *out, struct timeline_table *table, size_t shown)
 {
     size_t count = table->findings->tree.count;
     int64_t span = table->top->ended - table->top->began;
@@ -225,9 +227,10 @@ static void add_section(struct buf *out, struct process_table *table, size_t sho
         note = xprintf("the %s longest or failed, of %s", show_count(shown).text, show_count(count).text);
 
     html_section(out, "processes", "Processes", note);
-    buf_puts(out, "<p class=\"legend soft\"><i class=\"life\"></i>alive <i class=\"critical\"></i>on the critical "
-                  "path <i class=\"wait\"></i>waiting <i class=\"life FAIL\"></i>failed</p>\n"
-                  "<div id=\"process-rows\">");
+    buf_puts(out,
+             "<p class=\"legend soft\"><i class=\"life\"></i>alive <i class=\"critical\"></i>on the critical "
+             "path <i class=\"wait\"></i>waiting <i class=\"life FAIL\"></i>failed</p>\n"
+             "<div id=\"process-rows\">");
     if (count > MARKUP_ROW_LIMIT)
         buf_printf(out, "<p class=\"soft\">Without JavaScript, these are the %s longest or failed.</p>",
                    show_count(MARKUP_ROW_LIMIT).text);
@@ -236,7 +239,8 @@ static void add_section(struct buf *out, struct process_table *table, size_t sho
                "<div class=\"axis\"><span>0</span><span>%s</span></div></div><div class=\"scroll\">\n",
                show_duration(span).text);
     buf_puts(out, buf_text(&table->markup));
-    buf_printf(out, "</div></div><div id=\"process-data\" hidden data-span=\"%" PRId64 "\">", span / MICROSECOND);
+    buf_printf(out, "</div></div><div id=\"process-data\" hidden data-span=\"%" PRId64 "\">",
+               span / MICROSECOND);
     buf_puts(out, buf_text(&table->data));
     buf_puts(out, "</div></section>\n");
 }
@@ -248,7 +252,8 @@ void html_processes(struct buf *out, const struct findings *findings, struct map
         return;
 
     AUTO_FREE struct process_row *rows = xcalloc(tree->count, sizeof(*rows));
-    struct process_table table = {.findings = findings, .top = &tree->top, .rows = rows, .shown_pids = shown_pids};
+    struct timeline_table table = {
+        .findings = findings, .top = &tree->top, .rows = rows, .shown_pids = shown_pids};
     size_t shown = choose_rows(&table);
 
     vec_each(step, &findings->time.steps)

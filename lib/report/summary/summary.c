@@ -292,9 +292,9 @@ static void add_crashes(struct summary_page *page)
                  path_basename(crash->crash.path), crash->pid, buf_text(&stack));
 
         stack.size = 0;
-        describe_python_frames(&stack, &crash->crash);
+        describe_script_frames(&stack, page->report->model, &crash->crash);
         if (stack.size)
-            add_line(page, "  in Python, %s", buf_text(&stack));
+            add_line(page, "  %s", buf_text(&stack));
         if (*crash->crash.note)
             add_line(page, "  %s", crash->crash.note);
     }
@@ -305,6 +305,10 @@ static void add_failed_commands(struct summary_page *page)
 {
     const struct commands *commands = &page->report->model->commands;
     AUTO_FREE bool *blamed = find_blamed(page);
+
+    /* What failed on the way to a hang does not explain it. */
+    if (must_fit_screen(page) && page->findings->hang.count)
+        return;
 
     begin_section(page, "Failed");
     for (size_t i = commands->all.count; i--;) {
@@ -413,15 +417,15 @@ static void add_hot_functions(struct summary_page *page, const struct figures *f
         add_line(page, "%2.0f%% of %s in %s%s", 100.0 * (double)cost->self / (double)samples->count,
                  show_duration((int64_t)figures->cpu_time).text, cost->name, file ?: "");
     }
-    for (size_t i = 0; i < MIN(samples->notes.count, limit); i++) {
-        const struct event *note = samples->notes.at[i];
-        AUTO_FREE char *text = samples_note_text(note);
-
-        add_line(page, "%s", text);
-        if (*note->unnamed.remedy)
-            add_line(page, "  %s", note->unnamed.remedy);
-    }
     free(hot.at);
+
+    /* A note ends in the flag that would give the names, so it must not be cut. */
+    page->section.width = LONG_LINE_LIMIT;
+    for (size_t i = 0; i < MIN(samples->notes.count, limit); i++) {
+        AUTO_FREE char *note = samples_note_text(samples->notes.at[i]);
+
+        add_line(page, "%s", note);
+    }
 }
 
 static void add_log(struct summary_page *page)
@@ -454,14 +458,8 @@ static void add_output(struct summary_page *page)
 /* A report begins with what went wrong. If nothing did, it begins with where the time went. */
 static void add_opening(struct summary_page *page)
 {
-    struct tally tally = tally_verdicts(&page->report->model->verdicts);
-
-    if (findings_have_cause(page->findings)) {
+    if (findings_have_trouble(page->findings)) {
         add_cause(page);
-        add_verdicts(page);
-        add_run(page);
-        add_time(page);
-    } else if (tally.failed || tally.unknown) {
         add_verdicts(page);
         add_run(page);
         add_time(page);

@@ -135,7 +135,8 @@ static int collect(const struct run_options *options, unsigned wants, struct has
                     (!lean || options->profiler.frequency || wants & (WANTS_SAMPLES | WANTS_CONTENT));
 
     /* The lineage of a project's files follows reads, through pipes too. Reads are also progress. */
-    backend.recorder.needs_reads = backend.recorder.line_pattern || wants & WANTS_READS || session.target.stall;
+    backend.recorder.needs_reads =
+        backend.recorder.line_pattern || wants & WANTS_READS || session.target.stall;
     backend.recorder.needs_memory = wants & WANTS_MEMORY;
     if (captures)
         backend.recorder.flows = &capture.flows;
@@ -257,6 +258,8 @@ int run_record(const struct run_options *options, const claims *list, struct sin
     AUTO(enforcer) struct enforcer *enforcer = options->enforce ? enforcer_new(list, anchor, sink) : NULL;
     AUTO(hash_worker) struct hash_worker *worker =
         hash_worker_new(&plan, enforcer ? enforcer_sink(enforcer) : sink, &cancellation);
+    if (options->evidence)
+        hash_stage_add_fingerprints(hash_worker_stage(worker));
     if (hash_worker_scan(worker, WHEN_BEFORE) < 0)
         return -1;
 
@@ -322,7 +325,7 @@ int run_attach_cores(const struct cores *cores, struct output *bundle)
         if (!cores_is_complete(cores, i))
             continue;
 
-        AUTO_FREE char *name = xprintf("cores/core.%d", cores->pids[i]);
+        AUTO_FREE char *name = xprintf("cores/core.%d", cores->slots[i].pid);
         AUTO(source) struct source *core = source_of_file(cores->fds[i]);
         if (!core || output_attach(bundle, name, core) < 0)
             return -1;
