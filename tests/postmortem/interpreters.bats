@@ -90,6 +90,16 @@ teardown() {
     done
 }
 
+@test "in every version, a sample that is read late has the function and line that were running" {
+    for python in "${PYTHONS[@]}" /usr/bin/python3; do
+        read -r functions own_lines callers < <("$BUILD/tests/bench/python_accuracy" $((500 * ${INTERPRETER_ROUNDS:-1})) "$python" "$PROGRAMS/library.py")
+        echo "# $("$python" -V): $functions% of the functions are right, with $own_lines% of their lines and $callers% of their callers" >&3
+        [ "$functions" -ge 75 ]
+        [ "$own_lines" -ge 75 ]
+        [ "$callers" -ge 50 ]
+    done
+}
+
 # near OURS THEIRS: two percentages differ by 15 at most.
 near() {
     echo "we have $1%, and the oracle has $2%"

@@ -8,7 +8,6 @@
  */
 #include "collect/profile/profiler.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -117,23 +116,6 @@ static void free_process(void *value)
 static void finish_scripts(struct profiler *profiler, struct sampled_process *process, int64_t time)
 {
     scripts_finish(&process->scripts, profiler->sink, time + host_clock_offset(), process->name);
-}
-
-static void add_mapping(struct profiler *profiler, uint32_t pid, const struct mapping *mapping)
-{
-    struct region region = {.start = mapping->start, .end = mapping->end, .offset = mapping->offset};
-    if (mapping->inode || streq(mapping->path, "[vdso]")) {
-        AUTO_FREE char *link =
-            xprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
-        struct binary_id id = {
-            .path = mapping->path,
-            .device = mapping->device,
-            .inode = mapping->inode,
-            .fallback = link,
-        };
-        region.binary = binaries_get(&profiler->binaries, &id);
-    }
-    regions_add(&process_for(profiler, pid)->map, region);
 }
 
 static void add_kernel_frames(struct profiler *profiler, const uint64_t *chain, uint64_t count)
@@ -249,7 +231,8 @@ static void on_mmap(struct profiler *profiler, const struct mmap_record *record)
         .inode = record->inode,
         .path = (char *)record->path,
     };
-    add_mapping(profiler, record->pid, &mapping);
+    regions_add_mapping(&process_for(profiler, record->pid)->map, &profiler->binaries, (pid_t)record->pid,
+                        &mapping);
 }
 
 static void on_comm(struct profiler *profiler, const struct comm_record *record, uint16_t misc, int64_t time)
@@ -371,12 +354,7 @@ static void scan_process(struct profiler *profiler, pid_t pid)
         snprintf(process->name, sizeof(process->name), "%.*s", (int)strcspn(name, "\n"), name);
     }
     process->threads = process_figure(buf_text(&status), "\nThreads:");
-
-    AUTO(mappings) mappings all = {0};
-    process_mappings(pid, &all);
-    vec_each(mapping, &all)
-        if (mapping->executable)
-            add_mapping(profiler, (uint32_t)pid, mapping);
+    regions_read(&process->map, &profiler->binaries, pid);
 }
 
 static int begin(struct collector *collector)

@@ -10,8 +10,6 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
-#include "sys/processes.h"
-
 #define EXPRESSION_DEPTH 16
 /* On arm64, the bits of a return address above these may hold a pointer authentication code. */
 #define VIRTUAL_ADDRESS_MASK ((UINT64_C(1) << 48) - 1)
@@ -50,16 +48,10 @@ void regions_copy(regions *to, const regions *from)
         vec_push(to, *region);
 }
 
-void regions_read(regions *map, struct binaries *binaries, pid_t pid)
+void regions_add_mapping(regions *map, struct binaries *binaries, pid_t pid, const struct mapping *mapping)
 {
-    AUTO(mappings) mappings all = {0};
-    process_mappings(pid, &all);
-
-    vec_each(mapping, &all) {
-        if (!mapping->executable)
-            continue;
-
-        struct region region = {.start = mapping->start, .end = mapping->end, .offset = mapping->offset};
+    struct region region = {.start = mapping->start, .end = mapping->end, .offset = mapping->offset};
+    if (mapping->inode || streq(mapping->path, "[vdso]")) {
         AUTO_FREE char *link =
             xprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
         struct binary_id id = {
@@ -68,10 +60,19 @@ void regions_read(regions *map, struct binaries *binaries, pid_t pid)
             .inode = mapping->inode,
             .fallback = link,
         };
-        if (mapping->inode)
-            region.binary = binaries_get(binaries, &id);
-        regions_add(map, region);
+        region.binary = binaries_get(binaries, &id);
     }
+    regions_add(map, region);
+}
+
+void regions_read(regions *map, struct binaries *binaries, pid_t pid)
+{
+    AUTO(mappings) mappings all = {0};
+    process_mappings(pid, &all);
+
+    vec_each(mapping, &all)
+        if (mapping->executable)
+            regions_add_mapping(map, binaries, pid, mapping);
 }
 
 void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_struct *registers)

@@ -4,6 +4,7 @@
 #include <sys/user.h>
 
 #include "collect/symbols/binary.h"
+#include "sys/processes.h"
 
 /* An executable mapping. `offset` is the file offset of `start`. */
 struct region {
@@ -16,6 +17,8 @@ typedef VEC(struct region) regions;
 /* A later region hides an earlier one at the same address. */
 void regions_add(regions *map, struct region region);
 void regions_copy(regions *to, const regions *from);
+/* Adds an executable mapping of a process, and opens its file. */
+void regions_add_mapping(regions *map, struct binaries *binaries, pid_t pid, const struct mapping *mapping);
 /* Adds the executable mappings that a live process has now. */
 void regions_read(regions *map, struct binaries *binaries, pid_t pid);
 /* The region that holds `address`, or NULL. */
@@ -53,12 +56,13 @@ void snapshot_set_registers(struct snapshot *snapshot, const struct user_regs_st
 struct frame {
     const char *function;  /* the symbol or, without one, the binary's label */
     struct binary *binary; /* may be NULL */
-    uint64_t address;  /* an ELF address if the binary could be read, otherwise the address in the process */
-    bool is_generated; /* it is in code without a file, such as a JIT's */
-    bool is_outermost; /* it is known to have no caller, so the stack is whole */
+    uint64_t address; /* an ELF address if the binary could be read, otherwise the address in the process */
     /* For a function of a script, which has no binary: its file and, if it is known, its line. */
     const char *script;
     unsigned script_line;
+
+    bool is_generated; /* it is in code without a file, such as a JIT's */
+    bool is_outermost; /* it is known to have no caller, so the stack is whole */
 };
 
 /* Fills `frames`, innermost first, and returns their number. */

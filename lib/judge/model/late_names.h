@@ -14,7 +14,7 @@ struct late_names {
 typedef void rename_samples(void *context, const struct sample_fields *before,
                             const struct sample_fields *after, uint64_t count);
 
-void late_names_keep(struct late_names *late, const struct event *sample);
+void late_names_keep(struct late_names *late, const struct event *event);
 void late_names_apply(struct late_names *late, const struct event *names, rename_samples *rename,
                       void *context);
 void late_names_cleanup(struct late_names *late);
