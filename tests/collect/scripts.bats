@@ -52,7 +52,7 @@ needs_python_3_11() {
     needs_python_3_11
     for backend in bpf ptrace; do
         for how in cycle wild huge; do
-            run ks-record --backend "$backend" -o r.kse -- python3 "$SCRIPTS/corrupt.py" "$how" abort
+            run -134 ks-record --backend "$backend" -o r.kse -- python3 "$SCRIPTS/corrupt.py" "$how" abort
             contains "$(python_frames r.kse)" 'corrupt.py:27 inner'
             contains "$(query r.kse '.[] | select(.type == "crash") | .note')" 'Python stack'
         done
@@ -76,7 +76,7 @@ EOF
     needs_root
     needs_python_3_11
     make_future_python
-    run ks-run -F 999 -o r.ksb -- ./python3 -c "$BUSY
+    run -134 ks-run -F 999 -o r.ksb -- ./python3 -c "$BUSY
 import os; os.abort()"
     contains "$(query r.ksb '.[] | select(.type == "crash") | .stack[], .note')" _PyEval_EvalFrameDefault
     [ "$(ks-report r.ksb | grep -c 'Python 3.99 cannot be read')" -eq 2 ]
@@ -87,7 +87,7 @@ import os; os.abort()"
     check_crashes python3 bpf segv abort faulthandler fork thread
 
     cp "$SCRIPTS/crash.py" .
-    run ks-record -o r.kse -- sh -c 'python3 crash.py segv; python3 crash.py segv; :'
+    run -0 ks-record -o r.kse -- sh -c 'python3 crash.py segv; python3 crash.py segv; :'
     contains "$(ks-report r.kse)" 'in the script at abstürzen (crash.py:21) < descend (crash.py:27)'
 }
 
@@ -98,14 +98,14 @@ import os; os.abort()"
     cp "$SCRIPTS/crash.py" .
     chmod 777 .
     rm truth
-    run as_nobody ks-record --backend ptrace --lean -o lean.kse -- python3 crash.py segv
+    run -139 as_nobody ks-record --backend ptrace --lean -o lean.kse -- python3 crash.py segv
     same "$(python_frames lean.kse)" "$(cat truth)"
 }
 
 @test "a crash deep in a recursion has the inner frames and a note" {
     needs_root
     for backend in bpf ptrace; do
-        run ks-record --backend "$backend" -o r.kse -- python3 "$SCRIPTS/crash.py" deep
+        run -139 ks-record --backend "$backend" -o r.kse -- python3 "$SCRIPTS/crash.py" deep
         same "$(python_frames r.kse | head -n 60)" "$(head -n 60 truth)"
         contains "$(ks-report --format html r.kse)" 'the Python stack is partial'
     done
