@@ -26,7 +26,7 @@ PROPERTY_ROUNDS ?= 10000
 MUTATION_ROUNDS ?= 200
 SUBMAKE = $(MAKE) --no-print-directory -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-.PHONY: demo test test-agents test-vm test-vm-brief test-model test-ports test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts lint-style format test-programs
+.PHONY: demo test test-agents test-vm test-vm-brief test-model test-ports test-postmortem test-properties test-sanitized bench fuzz sanitized lint lint-format lint-scripts lint-style format test-programs
 
 demo:
 	@.ci/packages build
@@ -59,6 +59,12 @@ test-agents:
 	@.ci/packages build test agents runners
 	@+$(SUBMAKE) all $(BUILD)/agents/installed
 	@BUILD=$(abspath $(BUILD)) tests/run-suites $(or $(SUITES),judge/runners agents/)
+
+# Real toolchains, and every version of Python that the profiler knows. RERUNS=10 is the full trial of learnt claims.
+test-postmortem:
+	@.ci/packages build test agents runners
+	@+$(SUBMAKE) all test-programs pythons
+	@BUILD=$(abspath $(BUILD)) tests/run-suites $(or $(SUITES),postmortem/)
 
 test-model:
 	@.ci/packages build test

@@ -54,8 +54,10 @@ int collector_tool_read(const struct collector_tool *tool, const strings *operan
     if (lacking)
         report_nothing_to_collect(tool);
 
-    /* An empty export is still a valid file, where an empty summary would say that nothing happened. */
-    if (lacking && !collector_tool_exports(tool))
+    /* A pipe into a collector is a mistake, unless it is to export. Scripts go through stored bundles, of
+     * which some may have nothing, so for those the message is enough. */
+    bool is_piped = !operands->count || strings_contain(operands, "-");
+    if (lacking && is_piped && !collector_tool_exports(tool))
         return filter_io_finish(&io, EXIT_TROUBLE);
     if (tool->conclude && tool->conclude(io.output) < 0)
         return tool_trouble();

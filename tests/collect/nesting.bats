@@ -142,12 +142,17 @@ is_one_run() {
     needs_root
     ks-record -o run.ksb -- true
     for tool in ks-profile ks-pcap ks-record; do
-        for line in "ks-record -- true | $tool" "$tool run.ksb"; do
-            run -2 --separate-stderr sh -c "$line"
-            same "$output" ''
-            contains "$stderr" 'nothing to collect'
-            contains "$stderr" 'ks-record -- ks-p'
-        done
+        run -2 --separate-stderr sh -c "ks-record -- true | $tool"
+        same "$output" ''
+        contains "$stderr" 'nothing to collect'
+        contains "$stderr" 'ks-record -- ks-p'
+    done
+
+    run -2 ks-record run.ksb
+    contains "$output" 'nothing to collect'
+    for tool in ks-profile ks-pcap; do
+        run -0 "$tool" run.ksb
+        contains "$output" 'nothing to collect'
     done
 }
 

@@ -1,6 +1,5 @@
 #include "collect/hang/thread_stacks.h"
 
-#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -17,32 +16,6 @@
 #define UNNAMED_CODE "its generated code has no names without a perf map, which ks-profile(1) says how to get"
 
 /* Copying. */
-
-/* Another path to a mapped file, in case it has been removed or is in another mount namespace; or NULL. Only
- * root can use map_files. The other way leads through names that the process can change, so root must not
- * take it. */
-static char *other_path_of(pid_t tid, const struct mapping *mapping)
-{
-    if (geteuid() == 0)
-        return xprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start, mapping->end);
-    if (!mapping->removed)
-        return xprintf("/proc/%d/root%s", tid, mapping->path);
-
-    AUTO_FREE char *program = process_link(tid, "exe");
-    AUTO_FREE char *removed = xprintf("%s (deleted)", mapping->path);
-    return program && streq(program, removed) ? xprintf("/proc/%d/exe", tid) : NULL;
-}
-
-static struct binary *binary_of(struct hang_capture *capture, pid_t tid, const struct mapping *mapping)
-{
-    if (!mapping->inode && !streq(mapping->path, "[vdso]"))
-        return NULL;
-
-    AUTO_FREE char *fallback = other_path_of(tid, mapping);
-    struct binary_id id = {
-        .path = mapping->path, .device = mapping->device, .inode = mapping->inode, .fallback = fallback};
-    return binaries_get(&capture->binaries, &id);
-}
 
 /* A file's variables follow its code, and those that start as zero may run on into an anonymous mapping. */
 static void note_mappings(struct hang_capture *capture, struct captured_process *process, const mappings *all)
@@ -63,10 +36,8 @@ static void note_mappings(struct hang_capture *capture, struct captured_process 
         if (!mapping->executable)
             continue;
 
-        struct region code = {.start = mapping->start, .end = mapping->end, .offset = mapping->offset};
-        code.binary = binary_of(capture, process->threads.at[0].tid, mapping);
-        file.binary = file.binary ?: code.binary;
-        vec_push(&process->code, code);
+        regions_add_mapping(&process->code, &capture->binaries, process->threads.at[0].tid, mapping);
+        file.binary = file.binary ?: regions_find(&process->code, mapping->start)->binary;
     }
 }
 

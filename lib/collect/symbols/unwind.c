@@ -9,6 +9,7 @@
 
 #include <dwarf.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #define EXPRESSION_DEPTH 16
 /* On arm64, the bits of a return address above these may hold a pointer authentication code. */
@@ -48,12 +49,26 @@ void regions_copy(regions *to, const regions *from)
         vec_push(to, *region);
 }
 
+/* Another path to a mapped file, in case it has been removed or is in another mount namespace; or NULL. Only
+ * root can use map_files. The other way leads through names that the process can change, so root must not
+ * take it. */
+static char *other_path_of(pid_t pid, const struct mapping *mapping)
+{
+    if (getuid() == 0)
+        return xprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
+    if (!mapping->removed)
+        return xprintf("/proc/%d/root%s", pid, mapping->path);
+
+    AUTO_FREE char *program = process_link(pid, "exe");
+    AUTO_FREE char *removed = xprintf("%s (deleted)", mapping->path);
+    return program && streq(program, removed) ? xprintf("/proc/%d/exe", pid) : NULL;
+}
+
 void regions_add_mapping(regions *map, struct binaries *binaries, pid_t pid, const struct mapping *mapping)
 {
     struct region region = {.start = mapping->start, .end = mapping->end, .offset = mapping->offset};
     if (mapping->inode || streq(mapping->path, "[vdso]")) {
-        AUTO_FREE char *link =
-            xprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start, mapping->end);
+        AUTO_FREE char *link = other_path_of(pid, mapping);
         struct binary_id id = {
             .path = mapping->path,
             .device = mapping->device,
