@@ -125,8 +125,7 @@ static __always_inline void set_argument(struct scratch_buffer *scratch, int whe
 /* A call that only makes a new descriptor or finds nothing leaves the fd caches valid. Any other may not. */
 static __always_inline bool may_outdate_fd_caches(const struct rule *rule)
 {
-    return !rule_opens_file(rule) && rule->operands[0].fd != FROM_RESULT &&
-           rule->action != ACTION_LOOKUP;
+    return !rule_opens_file(rule) && rule->operands[0].fd != FROM_RESULT && rule->action != ACTION_LOOKUP;
 }
 
 __noinline int report_call(struct task_state *state, struct call_context *call)

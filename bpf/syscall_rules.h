@@ -27,28 +27,28 @@
 
 /* What a backend does with a call, besides counting it. */
 enum action {
-    ACTION_COUNT,         /* nothing */
-    ACTION_LOOKUP, /* stat and the like: report it if is_failed_lookup() */
-    ACTION_REPORT,        /* report it when it returns */
-    ACTION_SUCCESS,       /* report it if it succeeds */
-    ACTION_TRANSFER,      /* coalesce it as I/O: the first operand is read, and the second is written */
-    ACTION_MESSAGE,       /* sendmsg: the same, with the destination in a struct msghdr */
-    ACTION_MESSAGES,      /* sendmmsg and recvmmsg: the same for each message; the result counts messages */
-    ACTION_CLOSE,         /* report it on entry, while the descriptor still leads to the file */
-    ACTION_REPLACE,       /* dup2, chdir: report a close on entry, then the new file or a failed lookup */
-    ACTION_EXEC,          /* report it if it fails; success is seen as the new program starts */
-    ACTION_EXIT,          /* count it on entry, and report what is pending */
-    ACTION_NO_RETURN,     /* sigreturn: count it on entry */
-    ACTION_IOCTL,         /* report clones, and what succeeds on files, directories and block devices */
-    ACTION_FCNTL,         /* report the commands that duplicate a descriptor or set close-on-exec */
-    ACTION_MEMORY,        /* report it with the resident size, if it succeeds */
-    ACTION_BRK,           /* the same, with the start of the heap as its second argument */
-    ACTION_MMAP,          /* the same, with the mapped file */
-    ACTION_MPROTECT,      /* the same, if it may make a shared mapping of a file writable */
-    ACTION_SOCKETCALL,    /* follow the rule of the call inside it */
-    ACTION_SECCOMP,       /* note whether it installs a supervisor, which can change descriptors */
-    ACTION_AIO_SUBMIT,    /* report each struct iocb */
-    ACTION_AIO_REAP,      /* report the array of struct io_event */
+    ACTION_COUNT,      /* nothing */
+    ACTION_LOOKUP,     /* stat and the like: report it if is_failed_lookup() */
+    ACTION_REPORT,     /* report it when it returns */
+    ACTION_SUCCESS,    /* report it if it succeeds */
+    ACTION_TRANSFER,   /* coalesce it as I/O: the first operand is read, and the second is written */
+    ACTION_MESSAGE,    /* sendmsg: the same, with the destination in a struct msghdr */
+    ACTION_MESSAGES,   /* sendmmsg and recvmmsg: the same for each message; the result counts messages */
+    ACTION_CLOSE,      /* report it on entry, while the descriptor still leads to the file */
+    ACTION_REPLACE,    /* dup2, chdir: report a close on entry, then the new file or a failed lookup */
+    ACTION_EXEC,       /* report it if it fails; success is seen as the new program starts */
+    ACTION_EXIT,       /* count it on entry, and report what is pending */
+    ACTION_NO_RETURN,  /* sigreturn: count it on entry */
+    ACTION_IOCTL,      /* report clones, and what succeeds on files, directories and block devices */
+    ACTION_FCNTL,      /* report the commands that duplicate a descriptor or set close-on-exec */
+    ACTION_MEMORY,     /* report it with the resident size, if it succeeds */
+    ACTION_BRK,        /* the same, with the start of the heap as its second argument */
+    ACTION_MMAP,       /* the same, with the mapped file */
+    ACTION_MPROTECT,   /* the same, if it may make a shared mapping of a file writable */
+    ACTION_SOCKETCALL, /* follow the rule of the call inside it */
+    ACTION_SECCOMP,    /* note whether it installs a supervisor, which can change descriptors */
+    ACTION_AIO_SUBMIT, /* report each struct iocb */
+    ACTION_AIO_REAP,   /* report the array of struct io_event */
 };
 
 /*

@@ -68,6 +68,11 @@ const char *path_basename(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool path_is_library(const char *path)
+{
+    return ends_with(path, ".so") || strstr(path_basename(path), ".so.");
+}
+
 char *path_dirname(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -12,6 +12,8 @@ char *path_absolute(const char *base, const char *path);
 /* Whether path_absolute() would return the path as it is. */
 bool path_is_normal(const char *path);
 const char *path_basename(const char *path);
+/* Whether it is named as a shared library is, with or without a version. */
+bool path_is_library(const char *path);
 /* The directory part, "." if there is none. The caller frees it. */
 char *path_dirname(const char *path);
 /* If `path` is `root` or lies below it, the rest ("" or "/..."); otherwise NULL. */

@@ -1,9 +1,11 @@
-/* There is no telling that text is random, so this tests for the opposite: that a person could have chosen it. */
+/* There is no telling that text is random, so this tests for the opposite: that a person could have chosen
+ * it. */
 #include "base/random_name.h"
 
 #include <ctype.h>
 
-/* A number that a person puts in a name, such as a year or the 256 of sha256, has at most this many digits. */
+/* A number that a person puts in a name, such as a year or the 256 of sha256, has at most this many digits.
+ */
 #define LONGEST_CHOSEN_NUMBER 4
 /* A word may have this many consonants in a row, as "lengths" has. */
 #define LONGEST_CONSONANT_RUN 4

@@ -20,7 +20,8 @@ static inline bool is_token_character(char c)
 
 /* Takes the next token off `*rest`. False when none is left. */
 bool token_next(struct bytes *rest, struct bytes *token);
-/* Whether the token is long enough to be random, and does not read as words with a short number after them. */
+/* Whether the token is long enough to be random, and does not read as words with a short number after them.
+ */
 bool token_looks_random(struct bytes token);
 
 /* Whether any token of the text looks random. */

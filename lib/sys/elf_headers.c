@@ -21,9 +21,9 @@ static void read_headers(int fd, struct program_headers *headers)
     Elf64_Ehdr file;
 
     headers->count = 0;
-    if (fd_read_at(fd, &file, sizeof(file), 0) != sizeof(file) || memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 ||
-        file.e_ident[EI_CLASS] != ELFCLASS64 || file.e_phentsize != sizeof(Elf64_Phdr) ||
-        file.e_phnum > HEADER_LIMIT || file.e_phoff > INT32_MAX)
+    if (fd_read_at(fd, &file, sizeof(file), 0) != sizeof(file) ||
+        memcmp(file.e_ident, ELFMAG, SELFMAG) != 0 || file.e_ident[EI_CLASS] != ELFCLASS64 ||
+        file.e_phentsize != sizeof(Elf64_Phdr) || file.e_phnum > HEADER_LIMIT || file.e_phoff > INT32_MAX)
         return;
 
     size_t size = file.e_phnum * sizeof(Elf64_Phdr);

@@ -1,6 +1,6 @@
 /*
- * What the program headers of a 64-bit ELF file say. This reads only a few hundred bytes, and needs no libelf,
- * which the tools that only read files are not linked with.
+ * What the program headers of a 64-bit ELF file say. This reads only a few hundred bytes, and needs no
+ * libelf, which the tools that only read files are not linked with.
  */
 #pragma once
 

@@ -17,7 +17,7 @@ listed() {
 }
 
 causes() {
-    listed '^(input|library|lookup|variable)$' "$@"
+    listed '^(input|library|lookup|variable)$'
 }
 
 digest() {
@@ -138,6 +138,7 @@ variable MODE: "fast" -> "slow"'
     done 4<<END
 due 2001-02-03 04:05:06|due 2001-02-03 04:05:07
 $(date +%F)T$(date -d '-5 min' +%T)|$(date +%F)T$(date -d '-6 min' +%T)
+$(date -u +%F)|$(date -ud yesterday +%F)
 delay: 0.001s|delay: 0.002s
 took 500.5 s|took 600.5 s
 pid 4194305|pid 4194306

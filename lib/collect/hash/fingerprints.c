@@ -1,11 +1,11 @@
 /*
  * Two checkouts, or two machines, give the same file different times, so an input needs a digest. It gets one
- * only if it is still as its input event describes it. A digest lets anyone test a guess at the contents, so a
- * file that not everyone may read gets none. A program outside the project has its build id in place of one,
- * which costs next to nothing to read.
+ * only if it is still as its input event describes it. A digest lets anyone test a guess at the contents, so
+ * a file that not everyone may read gets none. A program outside the project has its build id in place of
+ * one, which costs next to nothing to read.
  *
- * A log or a report that the run wrote holds the run's own times and temporary names. The judge never sees its
- * contents, so the digest of what is left without those is taken here.
+ * A log or a report that the run wrote holds the run's own times and temporary names. The judge never sees
+ * its contents, so the digest of what is left without those is taken here.
  *
  * Each of the two has a budget, which bounds what this adds to the end of a run.
  */
@@ -19,9 +19,9 @@
 #include "base/host.h"
 #include "base/path.h"
 #include "base/units.h"
-#include "sys/elf_headers.h"
 #include "evidence/normalize/normalizer.h"
 #include "evidence/stream/change.h"
+#include "sys/elf_headers.h"
 
 #define FILE_SIZE_LIMIT (4 * MIB)
 #define INPUT_BUDGET (64 * MIB)
@@ -68,7 +68,8 @@ static void note_change(struct fingerprints *fingerprints, const struct event *e
         changed->made = true;
         changed->exclusively = event->mkdir.mode == S_IRWXU;
     } else if (is_new) {
-        changed->made = event->type == EVENT_RENAME || event->type == EVENT_LINK || event->type == EVENT_SYMLINK;
+        changed->made =
+            event->type == EVENT_RENAME || event->type == EVENT_LINK || event->type == EVENT_SYMLINK;
     }
 
     if (event->type == EVENT_RENAME && !event->rename.exchanged)
@@ -103,7 +104,8 @@ static bool read_contents(struct fingerprints *fingerprints, int fd, const struc
 
 static int emit(struct sink *sink, struct fingerprint_fields fields)
 {
-    return sink_emit(sink, &(struct event){.type = EVENT_FINGERPRINT, .time = host_now(), .fingerprint = fields});
+    return sink_emit(sink,
+                     &(struct event){.type = EVENT_FINGERPRINT, .time = host_now(), .fingerprint = fields});
 }
 
 /* Inputs. */
@@ -121,7 +123,8 @@ static bool is_unchanged(int fd, const struct input_fields *input)
            file_time(status.st_mtim) == input->mtime && file_time(status.st_ctim) == input->ctime;
 }
 
-static int report_input(struct fingerprints *fingerprints, const struct input_fields *input, struct sink *sink)
+static int report_input(struct fingerprints *fingerprints, const struct input_fields *input,
+                        struct sink *sink)
 {
     struct fingerprint_fields fields = {.path = input->path, .size = input->size};
     AUTO(buf) struct buf build_id = {0};
@@ -148,7 +151,8 @@ static int report_inputs(struct fingerprints *fingerprints, bool in_project, str
     vec_each(event, &fingerprints->inputs) {
         const struct input_fields *input = &(*event)->input;
 
-        if (fingerprints->budget > 0 && is_in_project(fingerprints, input->path) == in_project && report_input(fingerprints, input, sink) < 0)
+        if (fingerprints->budget > 0 && is_in_project(fingerprints, input->path) == in_project &&
+            report_input(fingerprints, input, sink) < 0)
             return -1;
     }
     return 0;
@@ -184,7 +188,8 @@ static bool may_hold_names(int fd)
     char head[SNIFF_SIZE];
     ssize_t count = fd_read_at(fd, head, sizeof(head), 0);
 
-    return count > 0 && (!memchr(head, '\0', (size_t)count) || (count >= SARMAG && memcmp(head, ARMAG, SARMAG) == 0));
+    return count > 0 &&
+           (!memchr(head, '\0', (size_t)count) || (count >= SARMAG && memcmp(head, ARMAG, SARMAG) == 0));
 }
 
 static void normalize_contents(const struct fingerprints *fingerprints, struct buf *out)
@@ -217,7 +222,9 @@ static int report_output(struct fingerprints *fingerprints, const char *path, st
         return 0;
 
     struct digest digest = digest_of(buf_bytes(&normal));
-    return emit(sink, (struct fingerprint_fields){.path = path, .size = fingerprints->contents.size, .normalized = digest_bytes(&digest)});
+    return emit(sink, (struct fingerprint_fields){.path = path,
+                                                  .size = fingerprints->contents.size,
+                                                  .normalized = digest_bytes(&digest)});
 }
 
 int fingerprints_report(struct fingerprints *fingerprints, struct sink *sink)

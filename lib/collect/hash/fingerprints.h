@@ -1,4 +1,5 @@
-/* The fingerprint events of a run's inputs and of what it wrote, by which ks-diff compares it with another run. */
+/* The fingerprint events of a run's inputs and of what it wrote, by which ks-diff compares it with another
+ * run. */
 #pragma once
 
 #include "evidence/stream/event.h"

@@ -25,8 +25,8 @@ struct hash_stage {
     char *other_host;
     struct comparer *comparer;
     struct fingerprints *fingerprints; /* NULL unless they are wanted */
-    struct flows *flows; /* made from packet events, unless the capture has our tap */
-    bool captured;       /* some collector covered packets */
+    struct flows *flows;               /* made from packet events, unless the capture has our tap */
+    bool captured;                     /* some collector covered packets */
 };
 
 static void note_change(struct hash_stage *stage, const char *path, bool tree)

@@ -108,7 +108,8 @@ static size_t longest_alphanumeric(const char *text)
     return longest;
 }
 
-/* It must have room in its name for a random part, and have "tmp" or "temp" there or lie in a temporary directory. */
+/* It must have room in its name for a random part, and have "tmp" or "temp" there or lie in a temporary
+ * directory. */
 bool path_looks_like_mktemp(const char *path)
 {
     const char *name = path_basename(path);
@@ -131,7 +132,8 @@ static bool is_preceded_by(const char *text, const char *at, const char *prefix)
 
 static bool is_pid_in_proc(const char *text, const char *at)
 {
-    return isdigit((uint8_t)*at) && (is_preceded_by(text, at, "/proc/") || is_preceded_by(text, at, "/task/"));
+    return isdigit((uint8_t)*at) &&
+           (is_preceded_by(text, at, "/proc/") || is_preceded_by(text, at, "/task/"));
 }
 
 void normalize_exactly(const struct normalizer *normalizer, struct buf *out, const char *text)
@@ -182,7 +184,8 @@ static struct bytes span_at(struct bytes line, size_t at, bool (*belongs)(char c
     return span;
 }
 
-static struct placeholder_match match_directory(const struct normalizer *normalizer, struct bytes line, size_t at)
+static struct placeholder_match match_directory(const struct normalizer *normalizer, struct bytes line,
+                                                size_t at)
 {
     size_t length = normalizer->directory ? strlen(normalizer->directory) : 0;
 
@@ -193,7 +196,8 @@ static struct placeholder_match match_directory(const struct normalizer *normali
 }
 
 /* A name may be followed by a full stop. */
-static struct placeholder_match match_temporary(const struct normalizer *normalizer, struct bytes line, size_t at)
+static struct placeholder_match match_temporary(const struct normalizer *normalizer, struct bytes line,
+                                                size_t at)
 {
     struct bytes name = span_at(line, at, is_name_character);
     if (name.size < RANDOM_PART_LENGTH || name.size > NAME_MAX)
@@ -216,9 +220,10 @@ static bool is_self_or_ancestor(const struct normalizer *normalizer, uint32_t nu
     return pid == number && number >= FIRST_REUSED_PID;
 }
 
-/* A long run has so many pids that any number may be one, so something must suggest that this one is meant as one. */
-static bool is_pid(const struct normalizer *normalizer, struct bytes line, struct bytes token, uint32_t number,
-                   uint32_t pid)
+/* A long run has so many pids that any number may be one, so something must suggest that this one is meant as
+ * one. */
+static bool is_pid(const struct normalizer *normalizer, struct bytes line, struct bytes token,
+                   uint32_t number, uint32_t pid)
 {
     static const char *const words[] = {"pid", "ppid", "ps", "p", "kill", "process", "parent", "child", NULL};
     size_t at = (size_t)(token.data - line.data);
@@ -282,7 +287,8 @@ static bool is_address(struct bytes token)
            strchr("57af", token.data[2]);
 }
 
-static struct placeholder_match match_token(const struct normalizer *normalizer, struct bytes line, size_t at, uint32_t pid)
+static struct placeholder_match match_token(const struct normalizer *normalizer, struct bytes line, size_t at,
+                                            uint32_t pid)
 {
     size_t length = run_times_match_moment(&normalizer->times, line, at);
     if (length)
@@ -307,7 +313,8 @@ static struct placeholder_match match_token(const struct normalizer *normalizer,
     return (struct placeholder_match){placeholder ? token.size : 0, placeholder};
 }
 
-static struct placeholder_match match_any(const struct normalizer *normalizer, struct bytes line, size_t at, uint32_t pid)
+static struct placeholder_match match_any(const struct normalizer *normalizer, struct bytes line, size_t at,
+                                          uint32_t pid)
 {
     struct placeholder_match found = {0};
 

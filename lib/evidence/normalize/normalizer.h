@@ -1,9 +1,9 @@
 /*
- * Replaces with placeholders what another run of the same thing would have in another form: the run's directory,
- * temporary names, pids, ports that the kernel chose, addresses, and times.
+ * Replaces with placeholders what another run of the same thing would have in another form: the run's
+ * directory, temporary names, pids, ports that the kernel chose, addresses, and times.
  *
- * Whatever it replaces can hide a difference. So it does not go by appearance alone: the run's own events must
- * show that a name was temporary, or that a number was one of its pids or ports.
+ * Whatever it replaces can hide a difference. So it does not go by appearance alone: the run's own events
+ * must show that a name was temporary, or that a number was one of its pids or ports.
  */
 #pragma once
 
@@ -31,7 +31,8 @@ void normalizer_cleanup(struct normalizer *normalizer);
 /* Whether a file that was created exclusively at this path seems to come from mktemp or the like. */
 bool path_looks_like_mktemp(const char *path);
 
-/* Appends a path or an argument with placeholders for the directory, whole temporary names and pids in /proc. */
+/* Appends a path or an argument with placeholders for the directory, whole temporary names and pids in /proc.
+ */
 void normalize_exactly(const struct normalizer *normalizer, struct buf *out, const char *text);
 /* Appends a line with every placeholder. `pid` is the process that the text is from, or 0. */
 void normalize_loosely(const struct normalizer *normalizer, struct buf *out, struct bytes line, uint32_t pid);

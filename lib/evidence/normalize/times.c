@@ -1,7 +1,7 @@
 /*
- * A time in a program's results can be data, and a difference in data must not be hidden. So the form of a time
- * is not enough here. A moment must fall within the run, in some time zone. A duration must be no longer than
- * the run, and stand where programs report one.
+ * A time in a program's results can be data, and a difference in data must not be hidden. So the form of a
+ * time is not enough here. A moment must fall within the run, in some time zone. A duration must be no longer
+ * than the run, and stand where programs report one.
  */
 #include "evidence/normalize/times.h"
 
@@ -42,14 +42,18 @@ void run_times_init(struct run_times *times, int64_t earliest, int64_t latest)
         gmtime_r(&(time_t){day * DAY_SECONDS}, &parts);
         if (!strftime(text, sizeof(text), DATE_NOTATIONS, &parts))
             continue;
-        for (char *rest = text; rest;)
-            strings_add(&times->dates, strsep(&rest, "|"));
+        for (char *rest = text, *date; (date = strsep(&rest, "|"));) {
+            strings_add(&times->dates, date);
+            if (day >= earliest / SECOND / DAY_SECONDS && day <= latest / SECOND / DAY_SECONDS)
+                strings_add(&times->utc_dates, date);
+        }
     }
 }
 
 void run_times_cleanup(struct run_times *times)
 {
     strings_cleanup(&times->dates);
+    strings_cleanup(&times->utc_dates);
 }
 
 static char character_at(struct bytes line, size_t at)
@@ -93,7 +97,8 @@ static size_t match_fraction(struct bytes line, size_t at, const char *marks)
 
 /* Moments. */
 
-/* Whether a clock in some time zone showed this minute, and this second unless it is negative, during the run. */
+/* Whether a clock in some time zone showed this minute, and this second unless it is negative, during the
+ * run. */
 static bool is_within_run(const struct run_times *times, int64_t minute, int64_t second)
 {
     int64_t first = second < 0 ? times->first - 59 : times->first;
@@ -112,7 +117,8 @@ static size_t match_clock(const struct run_times *times, struct bytes line, size
         return 0;
 
     size_t end = start + step + 2;
-    int64_t second = step == 2 || is_one_of(line, end, separators) ? read_digits(line, start + 2 * step, 2) : -1;
+    int64_t second =
+        step == 2 || is_one_of(line, end, separators) ? read_digits(line, start + 2 * step, 2) : -1;
     if ((second < 0 && !after_date) || !is_within_run(times, minute, second))
         return 0;
 
@@ -137,7 +143,9 @@ static size_t match_date(const struct run_times *times, struct bytes line, size_
         size_t clock = match_clock(times, line, at + length + gap, true);
         if (clock)
             return length + gap + clock;
-        if (!count_digits(line, at + length))
+
+        /* Without a time to confirm it, the day before or after may be the very mistake that is looked for. */
+        if (!count_digits(line, at + length) && strings_contain(&times->utc_dates, *date))
             return length;
     }
     return 0;
@@ -158,9 +166,16 @@ static size_t match_epoch(const struct run_times *times, struct bytes line, size
 
 size_t run_times_match_moment(const struct run_times *times, struct bytes line, size_t at)
 {
+    static const char *const announcing[] = {"at", "time", NULL};
+
     if (islower((uint8_t)line.data[at]))
         return 0;
-    return match_date(times, line, at) ?: match_clock(times, line, at, false) ?: match_epoch(times, line, at);
+
+    /* In a long run every time of day fits some zone, so one without a date must stand where a log has it. */
+    size_t clock = match_clock(times, line, at, false);
+    if (clock && (!at || line.data[at - 1] == '[' || line_has_word_before(line, at, announcing)))
+        return clock;
+    return match_date(times, line, at) ?: match_epoch(times, line, at);
 }
 
 /* Durations. */
@@ -190,7 +205,7 @@ static size_t match_unit(struct bytes line, size_t at, double *unit)
     static const struct {
         const char *name;
         double nanoseconds;
-    } units[] = {{"ns", 1},  {"us", 1e3},   {"ms", 1e6},      {"s", 1e9},
+    } units[] = {{"ns", 1},    {"us", 1e3},   {"ms", 1e6},     {"s", 1e9},
                  {"sec", 1e9}, {"secs", 1e9}, {"seconds", 1e9}};
 
     size_t space = is_one_of(line, at, " ");
@@ -237,7 +252,8 @@ size_t run_times_match_duration(const struct run_times *times, struct bytes line
     if (length > LONGEST_NUMBER || is_token_character(character_at(line, end)))
         return 0;
 
-    /* A whole number alone is most likely a count, although a time that is too short to measure shows as 0. */
+    /* A whole number alone is most likely a count, although a time that is too short to measure shows as 0.
+     */
     if (!has_unit && !has_fraction && (digits > 1 || line.data[at] != '0'))
         return 0;
 

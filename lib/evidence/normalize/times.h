@@ -6,7 +6,8 @@
 struct run_times {
     int64_t first, last; /* in seconds since 1970 */
     int64_t duration;    /* in nanoseconds */
-    strings dates;       /* the run's days in every time zone, in each of the usual notations */
+    /* The run's days in each of the usual notations: in any time zone, and in UTC. */
+    strings dates, utc_dates;
 };
 
 void run_times_init(struct run_times *times, int64_t earliest, int64_t latest);

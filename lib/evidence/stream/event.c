@@ -207,7 +207,7 @@ int sink_collector_facts(struct sink *sink, int64_t time, const struct collector
                                                          .backend = facts->backend,
                                                          .limits = facts->limits,
                                                          .omits = facts->omits,
-.lookups = facts->lookups}});
+                                                         .lookups = facts->lookups}});
 }
 
 int sink_backend(struct sink *sink, int64_t time, const char *name, unsigned covers, const char *backend,

@@ -33,7 +33,8 @@ static char *keep_string(const struct fact_listing *listing, const char *text)
 }
 
 /* Finds the fact or adds it. `pid` is the process that chose the name, or 0. */
-static struct fact *fact_named(const struct fact_listing *listing, enum category category, const char *name, uint32_t pid)
+static struct fact *fact_named(const struct fact_listing *listing, enum category category, const char *name,
+                               uint32_t pid)
 {
     struct map_entry *entry = map_put(&listing->behaviour->facts[category], bytes_of(name));
     if (entry->value)
@@ -68,7 +69,8 @@ static void describe_ending(struct buf *out, const struct event *exit)
         buf_printf(out, "exit %" PRIu64, exit->exit.status);
 }
 
-/* Maven's test process asks once a second whether its parent is alive, so how often depends on the machine's speed. */
+/* Maven's test process asks once a second whether its parent is alive, so how often depends on the machine's
+ * speed. */
 static bool is_heartbeat(const char *command)
 {
     return ends_with(command, "/ps -o etime= -p <pid>") || ends_with(command, "/ps -o etime= -p <pid>'");
@@ -122,15 +124,16 @@ static void describe_change(const struct normalizer *normalizer, struct buf *out
     }
 }
 
-/* The value of a file without its run's times and the like, or NULL if that is not known or is no different. */
+/* The value of a file without its run's times and the like, or NULL if that is not known or is no different.
+ */
 static char *describe_loosely(const struct fact_listing *listing, const struct path_node *node)
 {
     const struct event *event = map_get(&listing->details->fingerprints, bytes_of(node->name.path));
     struct event scanned;
 
-    if (!event || !event->fingerprint.normalized.size || !path_node_scanned(node, RUN_PHASE_AFTER, &scanned) ||
-        !scanned.file.sha256.size || scanned.file.size != event->fingerprint.size ||
-        scanned.file.ctime > event->time)
+    if (!event || !event->fingerprint.normalized.size ||
+        !path_node_scanned(node, RUN_PHASE_AFTER, &scanned) || !scanned.file.sha256.size ||
+        scanned.file.size != event->fingerprint.size || scanned.file.ctime > event->time)
         return NULL;
 
     AUTO(buf) struct buf text = {0};
@@ -169,7 +172,8 @@ char *source_of_compiled(const char *path)
 }
 
 /* Returns NULL if the path is ignored. */
-static struct fact *fact_of_path(const struct fact_listing *listing, enum category category, const char *path, uint32_t pid)
+static struct fact *fact_of_path(const struct fact_listing *listing, enum category category, const char *path,
+                                 uint32_t pid)
 {
     if (globs_match(&listing->ignored_paths, path))
         return NULL;
@@ -193,7 +197,8 @@ static void add_read(const struct fact_listing *listing, const struct path_node 
 static void add_change(const struct fact_listing *listing, const struct path_node *node)
 {
     AUTO(buf) struct buf value = {0};
-    struct fact *fact = fact_of_path(listing, CATEGORY_CHANGE, node->name.path, (node->change ?: node->possible_change)->pid);
+    struct fact *fact =
+        fact_of_path(listing, CATEGORY_CHANGE, node->name.path, (node->change ?: node->possible_change)->pid);
     if (!fact)
         return;
 
@@ -240,8 +245,10 @@ static void add_verdict(const struct fact_listing *listing, const struct verdict
 void behaviour_of(const struct model *model, const struct run_details *details, const strings *ignored,
                   struct behaviour *behaviour)
 {
-    struct fact_listing listing = {
-        .details = details, .normalizer = &details->normalizer, .ignored_patterns = ignored, .behaviour = behaviour};
+    struct fact_listing listing = {.details = details,
+                                   .normalizer = &details->normalizer,
+                                   .ignored_patterns = ignored,
+                                   .behaviour = behaviour};
 
     globs_add_typed(&listing.ignored_paths, model_directory(model), ignored);
     vec_each(command, &model->commands.all)

@@ -47,7 +47,8 @@ struct behaviour {
 /* `ignored` holds patterns for paths, which start at the run's directory, and for commands and peers. */
 void behaviour_of(const struct model *model, const struct run_details *details, const strings *ignored,
                   struct behaviour *behaviour);
-/* Returns the values of the facts as one text, in a fixed order, or NULL if there are none. The caller frees it. */
+/* Returns the values of the facts as one text, in a fixed order, or NULL if there are none. The caller frees
+ * it. */
 char *facts_value(const fact_list *facts, bool loose);
 void behaviour_cleanup(struct behaviour *behaviour);
 

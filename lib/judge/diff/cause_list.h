@@ -6,8 +6,8 @@
 
 /* From the most likely cause to the least. */
 enum cause_rank {
-    RANK_PROJECT,  /* a file in the run's directory changed, appeared or vanished */
-    RANK_LOOKUP,   /* another file appeared, vanished or was found elsewhere */
+    RANK_PROJECT, /* a file in the run's directory changed, appeared or vanished */
+    RANK_LOOKUP,  /* another file appeared, vanished or was found elsewhere */
     RANK_VARIABLE,
     RANK_SYSTEM,   /* a program, a library or another file changed */
     RANK_STATE,    /* a file that the run itself goes on to write differs */

@@ -1,7 +1,7 @@
 /*
- * The evidence shows what differed on the way into two runs, and not which of that mattered. So the order is a
- * guess: what a failing process used comes first, then what a person is likeliest to have changed, and among
- * equals what the run used first.
+ * The evidence shows what differed on the way into two runs, and not which of that mattered. So the order is
+ * a guess: what a failing process used comes first, then what a person is likeliest to have changed, and
+ * among equals what the run used first.
  */
 #include "judge/diff/causes.h"
 
@@ -34,22 +34,25 @@ static void note_uncompared(const struct cause_list *list, struct diff *diff)
     if (list->uncompared) {
         AUTO_FREE char *text = xprintf("%s file%s, such as %s", show_count(list->uncompared).text,
                                        plural(list->uncompared), list->uncompared_example);
-        diff_add_optional(diff, list->options,
-                          (struct difference_fields){.category = "input", .name = "(not compared)", .after = text},
-                          DIFFERENCE_WEIGHT_UNDECIDED);
+        diff_add_optional(
+            diff, list->options,
+            (struct difference_fields){.category = "input", .name = "(not compared)", .after = text},
+            DIFFERENCE_WEIGHT_UNDECIDED);
     }
     if (list->uncompared_variables)
-        diff_add_optional(diff, list->options,
-                          (struct difference_fields){.category = "variable",
-                                                     .name = "(not compared)",
-                                                     .after = "a run was redacted, or recorded without --env"},
-                          DIFFERENCE_WEIGHT_UNDECIDED);
+        diff_add_optional(
+            diff, list->options,
+            (struct difference_fields){.category = "variable",
+                                       .name = "(not compared)",
+                                       .after = "a run was redacted, or recorded without --env"},
+            DIFFERENCE_WEIGHT_UNDECIDED);
 }
 
-void find_causes(const struct run_inputs *before, const struct run_inputs *after, const struct diff_options *options,
-                 bool has_effects, struct diff *diff)
+void find_causes(const struct run_inputs *before, const struct run_inputs *after,
+                 const struct diff_options *options, bool has_effects, struct diff *diff)
 {
-    struct cause_list list = {.runs = {[BEFORE] = before, [AFTER] = after}, .options = options, .has_effects = has_effects};
+    struct cause_list list = {
+        .runs = {[BEFORE] = before, [AFTER] = after}, .options = options, .has_effects = has_effects};
 
     find_changed_files(&list);
     find_changed_lookups(&list);
@@ -57,10 +60,13 @@ void find_causes(const struct run_inputs *before, const struct run_inputs *after
     vec_sort(&list.causes, by_likelihood);
 
     vec_each(cause, &list.causes) {
-        struct difference_fields fields = {
-            .category = cause->category, .name = cause->name, .before = cause->values[BEFORE], .after = cause->values[AFTER]};
+        struct difference_fields fields = {.category = cause->category,
+                                           .name = cause->name,
+                                           .before = cause->values[BEFORE],
+                                           .after = cause->values[AFTER]};
 
-        diff_add_optional(diff, options, fields, is_certain(cause) ? DIFFERENCE_WEIGHT_DIFFERS : DIFFERENCE_WEIGHT_UNDECIDED);
+        diff_add_optional(diff, options, fields,
+                          is_certain(cause) ? DIFFERENCE_WEIGHT_DIFFERS : DIFFERENCE_WEIGHT_UNDECIDED);
         diff->cause_count++;
         diff->certain_causes += is_certain(cause);
         free(cause->name);

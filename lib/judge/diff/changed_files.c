@@ -48,12 +48,15 @@ static bool is_same_place(const struct cause_list *list, const struct run_input 
            (!input->in_project || streq(list->runs[BEFORE]->directory, list->runs[AFTER]->directory));
 }
 
-static enum file_verdict compare_file(const struct cause_list *list, const struct run_input *a, const struct run_input *b)
+static enum file_verdict compare_file(const struct cause_list *list, const struct run_input *a,
+                                      const struct run_input *b)
 {
     enum file_verdict verdict = compare_contents(a, b);
 
-    /* Packages keep a file's mtime from one machine to the next. So does cp -p, but then the ctime shows it. */
-    if (verdict == FILE_MAYBE_CHANGED && a->mtime == b->mtime && (a->ctime == b->ctime || !is_same_place(list, a)))
+    /* Packages keep a file's mtime from one machine to the next. So does cp -p, but then the ctime shows it.
+     */
+    if (verdict == FILE_MAYBE_CHANGED && a->mtime == b->mtime &&
+        (a->ctime == b->ctime || !is_same_place(list, a)))
         return FILE_SAME;
     return verdict;
 }
@@ -75,7 +78,8 @@ static char *describe(const struct run_input *input, const struct run_input *oth
     return buf_take(&text);
 }
 
-static enum cause_rank rank_of(const struct run_input *a, const struct run_input *b, enum file_verdict verdict)
+static enum cause_rank rank_of(const struct run_input *a, const struct run_input *b,
+                               enum file_verdict verdict)
 {
     if (verdict == FILE_MAYBE_CHANGED)
         return a->in_project && !a->rewritten && !b->rewritten ? RANK_PROBABLE : RANK_POSSIBLE;
@@ -84,12 +88,14 @@ static enum cause_rank rank_of(const struct run_input *a, const struct run_input
     return a->in_project ? RANK_PROJECT : RANK_SYSTEM;
 }
 
-static void add_file(struct cause_list *list, const char *name, const struct run_input *a, const struct run_input *b)
+static void add_file(struct cause_list *list, const char *name, const struct run_input *a,
+                     const struct run_input *b)
 {
     enum file_verdict verdict = compare_file(list, a, b);
 
     /* Each run leaves a new time on a file that it rewrites. What it wrote there is compared as a change. */
-    if (verdict == FILE_SAME || (verdict != FILE_CHANGED && a->rewritten && b->rewritten && !list->has_effects))
+    if (verdict == FILE_SAME ||
+        (verdict != FILE_CHANGED && a->rewritten && b->rewritten && !list->has_effects))
         return;
     if (verdict == FILE_UNKNOWN) {
         list->uncompared++;
@@ -99,20 +105,22 @@ static void add_file(struct cause_list *list, const char *name, const struct run
     }
 
     AUTO_FREE char *now = describe(b, a);
-    vec_push(&list->causes,
-             (struct cause){
-                 .category = a->library ? "library" : "input",
-                 .name = xstrdup(name),
-                 .values = {[BEFORE] = describe(a, b),
-                            [AFTER] = xprintf("%s%s", now, verdict == FILE_CHANGED ? "" : " (may have changed)")},
-                 .rank = rank_of(a, b, verdict),
-                 .fed_failure = a->fed_failure != b->fed_failure,
-                 .time = a->first_used,
-             });
+    vec_push(
+        &list->causes,
+        (struct cause){
+            .category = a->library ? "library" : "input",
+            .name = xstrdup(name),
+            .values = {[BEFORE] = describe(a, b),
+                       [AFTER] = xprintf("%s%s", now, verdict == FILE_CHANGED ? "" : " (may have changed)")},
+            .rank = rank_of(a, b, verdict),
+            .fed_failure = a->fed_failure != b->fed_failure,
+            .time = a->first_used,
+        });
 }
 
 /* Python reads a module's source only once it is newer than the compiled copy, which the earlier run read. */
-static void add_if_modified_since(struct cause_list *list, const char *name, size_t run, const struct run_input *input)
+static void add_if_modified_since(struct cause_list *list, const char *name, size_t run,
+                                  const struct run_input *input)
 {
     const struct run_inputs *earlier = list->runs[other_run(run)];
     if (!input->known || !set_has(&earlier->found, bytes_of(name)) || !is_same_place(list, input) ||

@@ -31,7 +31,8 @@ static void find_namesakes(const struct cause_list *list, struct map *by_name)
             if (map_get(&list->runs[other_run(run)]->files, bytes_of(entry->key)))
                 continue;
 
-            struct namesakes *same = map_make(by_name, bytes_of(path_basename(input->asked_as ?: entry->key)), sizeof(*same));
+            struct namesakes *same =
+                map_make(by_name, bytes_of(path_basename(input->asked_as ?: entry->key)), sizeof(*same));
             if (!same->count[run]++) {
                 same->path[run] = entry->key;
                 same->input[run] = input;
@@ -51,16 +52,16 @@ static void add_moved(struct cause_list *list, const char *name, const struct na
     const struct run_input *a = same->input[BEFORE], *b = same->input[AFTER];
     bool equal = contents_are_same(a, b);
 
-    vec_push(&list->causes,
-             (struct cause){
-                 .category = a->library ? "library" : "lookup",
-                 .name = xstrdup(name),
-                 .values = {[BEFORE] = xprintf("found at %s", same->path[BEFORE]),
-                            [AFTER] = xprintf("found at %s%s", same->path[AFTER], equal ? ", with the same contents" : "")},
-                 .rank = equal ? RANK_STATE : RANK_LOOKUP,
-                 .fed_failure = a->fed_failure != b->fed_failure,
-                 .time = a->first_used,
-             });
+    vec_push(&list->causes, (struct cause){
+                                .category = a->library ? "library" : "lookup",
+                                .name = xstrdup(name),
+                                .values = {[BEFORE] = xprintf("found at %s", same->path[BEFORE]),
+                                           [AFTER] = xprintf("found at %s%s", same->path[AFTER],
+                                                             equal ? ", with the same contents" : "")},
+                                .rank = equal ? RANK_STATE : RANK_LOOKUP,
+                                .fed_failure = a->fed_failure != b->fed_failure,
+                                .time = a->first_used,
+                            });
 }
 
 static char *describe_miss(const struct run_miss *miss)
@@ -70,7 +71,8 @@ static char *describe_miss(const struct run_miss *miss)
 }
 
 /* `run` is the one that has the miss. This takes over `otherwise`, the other run's value. */
-static void add_miss(struct cause_list *list, size_t run, const struct map_entry *entry, char *otherwise, enum cause_rank rank)
+static void add_miss(struct cause_list *list, size_t run, const struct map_entry *entry, char *otherwise,
+                     enum cause_rank rank)
 {
     const struct run_miss *miss = entry->value;
     struct cause cause = {
@@ -105,7 +107,8 @@ static void add_confirmed(struct cause_list *list, size_t run, const struct map 
 
         if (set_has(&other->found, path))
             add_miss(list, run, entry, xstrdup("found"), rank_of(miss));
-        else if (also && run == BEFORE && (also->error == ENOENT) != (miss->error == ENOENT) && !also->written && !miss->written)
+        else if (also && run == BEFORE && (also->error == ENOENT) != (miss->error == ENOENT) &&
+                 !also->written && !miss->written)
             add_miss(list, run, entry, describe_miss(also), rank_of(miss));
     }
 }
@@ -129,7 +132,8 @@ static bool may_be_found_unseen(const struct cause_list *list, size_t run, const
            set_has(&other->commands, bytes_of(miss->command));
 }
 
-/* Once a command has taken another branch, its later lookups differ as a result, so only its first is named. */
+/* Once a command has taken another branch, its later lookups differ as a result, so only its first is named.
+ */
 static void add_unconfirmed(struct cause_list *list, size_t run)
 {
     AUTO(set) struct map found_names = {0};
@@ -140,9 +144,11 @@ static void add_unconfirmed(struct cause_list *list, size_t run)
     map_each(entry, &list->runs[run]->misses) {
         const struct run_miss *miss = entry->value;
 
-        if (commands.entries.count < UNCONFIRMED_LIMIT && may_be_found_unseen(list, run, entry, &found_names) &&
+        if (commands.entries.count < UNCONFIRMED_LIMIT &&
+            may_be_found_unseen(list, run, entry, &found_names) &&
             set_add(&commands, bytes_of(miss->command)))
-            add_miss(list, run, entry, xstrdup("found, or not looked for"), miss->in_project ? RANK_PROBABLE : RANK_POSSIBLE);
+            add_miss(list, run, entry, xstrdup("found, or not looked for"),
+                     miss->in_project ? RANK_PROBABLE : RANK_POSSIBLE);
     }
 }
 

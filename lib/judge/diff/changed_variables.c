@@ -7,14 +7,30 @@
 
 /* These name the login, the terminal or the CI job, and differ between any two of those. */
 static const char *const session_variables[] = {
-    "_",           "OLDPWD",          "SHLVL",         "SSH_*",           "SUDO_COMMAND",
-    "WINDOWID",    "TMUX*",           "STY",           "*_SESSION_ID",    "DBUS_SESSION_BUS_ADDRESS",
-    "GPG_TTY",     "INVOCATION_ID",   "JOURNAL_STREAM", "SYSTEMD_EXEC_PID", "GITHUB_RUN_*",
-    "CI_JOB_*",    "CI_PIPELINE_*",   "RUNNER_TRACKING_ID", NULL,
+    "_",
+    "OLDPWD",
+    "SHLVL",
+    "SSH_*",
+    "SUDO_COMMAND",
+    "WINDOWID",
+    "TMUX*",
+    "STY",
+    "*_SESSION_ID",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "GPG_TTY",
+    "INVOCATION_ID",
+    "JOURNAL_STREAM",
+    "SYSTEMD_EXEC_PID",
+    "GITHUB_RUN_*",
+    "CI_JOB_*",
+    "CI_PIPELINE_*",
+    "RUNNER_TRACKING_ID",
+    NULL,
 };
 
 /* A comparison gets pasted into chats and logs, where the bundle itself would not go. */
-static const char *const secret_variables[] = {"*TOKEN*", "*SECRET*", "*PASS*", "*KEY*", "*CREDENTIAL*", "*AUTH*", NULL};
+static const char *const secret_variables[] = {"*TOKEN*",      "*SECRET*", "*PASS*", "*KEY*",
+                                               "*CREDENTIAL*", "*AUTH*",   NULL};
 
 static bool matches_any(const char *const *patterns, const char *name)
 {
@@ -53,13 +69,14 @@ static void compare_variable(struct cause_list *list, const char *name)
     if (before && after && streq(before, after))
         return;
 
-    vec_push(&list->causes, (struct cause){
-                                .category = "variable",
-                                .name = xstrdup(name),
-                                .values = {[BEFORE] = describe(name, before, "a hidden value"),
-                                           [AFTER] = describe(name, after, before ? "another" : "a hidden value")},
-                                .rank = RANK_VARIABLE,
-                            });
+    vec_push(&list->causes,
+             (struct cause){
+                 .category = "variable",
+                 .name = xstrdup(name),
+                 .values = {[BEFORE] = describe(name, before, "a hidden value"),
+                            [AFTER] = describe(name, after, before ? "another" : "a hidden value")},
+                 .rank = RANK_VARIABLE,
+             });
 }
 
 void find_changed_variables(struct cause_list *list)

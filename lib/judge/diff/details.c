@@ -1,4 +1,5 @@
-/* Gathers the details, and decides which of a run's paths are temporary and which are the bookkeeping of tools. */
+/* Gathers the details, and decides which of a run's paths are temporary and which are the bookkeeping of
+ * tools. */
 #include "judge/diff/details.h"
 
 #include <fnmatch.h>
@@ -8,7 +9,8 @@
 #include "base/random_name.h"
 #include "sys/cgroup.h"
 
-/* An entry of Go's build cache is named by a SHA-256, and a suffix says whether it is an action or its data. */
+/* An entry of Go's build cache is named by a SHA-256, and a suffix says whether it is an action or its data.
+ */
 #define GO_CACHE_NAME_LENGTH (64 + sizeof("-a") - 1)
 
 void run_details_observe(struct run_details *details, const struct event *event)
@@ -19,7 +21,9 @@ void run_details_observe(struct run_details *details, const struct event *event)
     if (event->type == EVENT_INPUT && !map_get(&details->inputs, bytes_of(event->input.path)))
         map_put(&details->inputs, bytes_of(event->input.path))->value = event_clone(event);
     if (event->type == EVENT_FINGERPRINT)
-        event_keep((struct event **)&map_put(&details->fingerprints, bytes_of(event->fingerprint.path))->value, event);
+        event_keep(
+            (struct event **)&map_put(&details->fingerprints, bytes_of(event->fingerprint.path))->value,
+            event);
 }
 
 /* cp also creates its copy exclusively. What mktemp makes is private, unless the program has changed that. */

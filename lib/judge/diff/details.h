@@ -18,11 +18,12 @@ void run_details_observe(struct run_details *details, const struct event *event)
 void run_details_finish(struct run_details *details, const struct model *model);
 void run_details_cleanup(struct run_details *details);
 
-/* The name of a path in a comparison: normalized, and relative if it is in the run's directory. To be freed. */
+/* The name of a path in a comparison: normalized, and relative if it is in the run's directory. To be freed.
+ */
 char *run_details_name(const struct run_details *details, const char *path);
 
 /*
- * Whether the path is where some well-known tool keeps a cache, a log or statistics for itself. Their names or
- * their contents differ between honest runs in ways that the evidence cannot tell from data.
+ * Whether the path is where some well-known tool keeps a cache, a log or statistics for itself. Their names
+ * or their contents differ between honest runs in ways that the evidence cannot tell from data.
  */
 bool is_bookkeeping(const struct run_details *details, const char *path);

@@ -1,7 +1,7 @@
 /*
- * Compares two runs: their facts (facts.c), their output (output.c), what may have made them differ (causes.c),
- * and here their figures and hot functions. Those vary from run to run, so they are only shown unless there is a
- * threshold.
+ * Compares two runs: their facts (facts.c), their output (output.c), what may have made them differ
+ * (causes.c), and here their figures and hot functions. Those vary from run to run, so they are only shown
+ * unless there is a threshold.
  */
 #include "judge/diff/diff.h"
 
@@ -69,7 +69,8 @@ static void add_difference(const struct run_comparison *comparison, const char *
                            const char *before, const char *after, enum difference_weight weight)
 {
     diff_add(comparison->diff,
-             (struct difference_fields){.category = category, .name = name, .before = before, .after = after}, weight);
+             (struct difference_fields){.category = category, .name = name, .before = before, .after = after},
+             weight);
 }
 
 static bool exceeds_threshold(const struct run_comparison *comparison, double change, double whole)
@@ -195,8 +196,8 @@ static void outline_samples(struct run_outline *outline, const struct samples *s
     free(ranked.at);
 }
 
-static void outline_races(struct run_outline *outline, const struct model *model, const struct run_details *details,
-                          const globs *ignored)
+static void outline_races(struct run_outline *outline, const struct model *model,
+                          const struct run_details *details, const globs *ignored)
 {
     AUTO(races) races found = races_find(model);
 

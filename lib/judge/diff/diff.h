@@ -10,7 +10,7 @@
 struct diff_options {
     strings ignored;  /* globs for paths, commands and peers */
     double threshold; /* in percent, or DIFF_NO_THRESHOLD */
-    bool inputs; /* the likely causes and the output count as differences */
+    bool inputs;      /* the likely causes and the output count as differences */
 };
 
 /* All that is compared of a run. It is much smaller than the model. */
@@ -20,7 +20,7 @@ struct diff {
     events differences;
     size_t differing,
         undecided; /* how many of them have DIFFERENCE_WEIGHT_DIFFERS, and DIFFERENCE_WEIGHT_UNDECIDED */
-    int64_t time; /* of the events */
+    int64_t time;  /* of the events */
 
     /* What does not count by itself. The likely causes are the first of the differences. */
     size_t cause_count, certain_causes, races;
@@ -30,7 +30,8 @@ struct diff {
 
 int diff_parse_threshold(const char *text, double *percent);
 /* `details` has observed the same events as the model. This uses it up, and leaves it to be cleaned up. */
-struct run_outline *run_outline_of(const struct model *model, struct run_details *details, const struct diff_options *options);
+struct run_outline *run_outline_of(const struct model *model, struct run_details *details,
+                                   const struct diff_options *options);
 /* Reads and judges a run that judged_open() has opened. This frees its judge, so that only one model is in
  * memory at a time. */
 struct run_outline *run_outline_read(struct judged *run, const struct diff_options *options);

@@ -4,8 +4,8 @@
 void diff_add(struct diff *diff, struct difference_fields fields, enum difference_weight weight)
 {
     fields.weight = difference_weight_name(weight);
-    vec_push(&diff->differences,
-             event_clone(&(struct event){.type = EVENT_DIFFERENCE, .time = diff->time, .difference = fields}));
+    vec_push(&diff->differences, event_clone(&(struct event){
+                                     .type = EVENT_DIFFERENCE, .time = diff->time, .difference = fields}));
 
     if (weight == DIFFERENCE_WEIGHT_DIFFERS)
         diff->differing++;

@@ -112,8 +112,9 @@ static void compare_group(struct fact_comparison *comparison, const struct fact_
     enum category category = comparison->category;
     AUTO_FREE char *before = facts_value(&group->of[BEFORE], false);
     AUTO_FREE char *after = facts_value(&group->of[AFTER], false);
-    enum difference_weight weight = weigh_fact(category, before, after, comparison->runs[BEFORE]->gaps[category],
-                                               comparison->runs[AFTER]->gaps[category]);
+    enum difference_weight weight =
+        weigh_fact(category, before, after, comparison->runs[BEFORE]->gaps[category],
+                   comparison->runs[AFTER]->gaps[category]);
 
     /* How many files of one loose name were read says as little as how often one file was. */
     if (weight == DIFFERENCE_WEIGHT_NONE || (category == CATEGORY_READ && before && after))
@@ -124,10 +125,11 @@ static void compare_group(struct fact_comparison *comparison, const struct fact_
     else if (values_agree(group, true))
         set_aside(&comparison->normalized, group->name);
     else
-        diff_add(comparison->diff,
-                 (struct difference_fields){
-                     .category = categories[category].name, .name = group->name, .before = before, .after = after},
-                 weight);
+        diff_add(
+            comparison->diff,
+            (struct difference_fields){
+                .category = categories[category].name, .name = group->name, .before = before, .after = after},
+            weight);
 }
 
 static void add_group_of(fact_groups *groups, const struct fact *before, const struct fact *after)
@@ -144,7 +146,8 @@ static void add_group_of(fact_groups *groups, const struct fact *before, const s
 /* Most facts are the same in both runs, and need no group. */
 static bool is_plainly_same(const struct fact *before, const struct fact *after)
 {
-    return !before->values->next && !after->values->next && streq(before->values->exact, after->values->exact) &&
+    return !before->values->next && !after->values->next &&
+           streq(before->values->exact, after->values->exact) &&
            !starts_with(before->values->exact, VALUE_UNHASHED);
 }
 
@@ -176,7 +179,8 @@ static fact_groups group_facts(const struct fact_comparison *comparison)
 
     for (size_t run = 0; run < RUN_COUNT; run++) {
         const struct map *own = &comparison->runs[run]->behaviour.facts[comparison->category];
-        const struct map *others = &comparison->runs[run == BEFORE ? AFTER : BEFORE]->behaviour.facts[comparison->category];
+        const struct map *others =
+            &comparison->runs[run == BEFORE ? AFTER : BEFORE]->behaviour.facts[comparison->category];
 
         map_each(entry, own) {
             const struct fact *fact = entry->value, *other = map_get(others, bytes_of(fact->name));
@@ -199,7 +203,8 @@ static fact_groups group_facts(const struct fact_comparison *comparison)
     return groups;
 }
 
-static void add_set_aside(const struct fact_comparison *comparison, const struct set_aside *aside, const char *name)
+static void add_set_aside(const struct fact_comparison *comparison, const struct set_aside *aside,
+                          const char *name)
 {
     if (!aside->count)
         return;
@@ -207,7 +212,8 @@ static void add_set_aside(const struct fact_comparison *comparison, const struct
     AUTO_FREE char *text = aside->count == 1 ? xstrdup(aside->example)
                                              : xprintf("%s and %zu more", aside->example, aside->count - 1);
     diff_add(comparison->diff,
-             (struct difference_fields){.category = categories[comparison->category].name, .name = name, .after = text},
+             (struct difference_fields){
+                 .category = categories[comparison->category].name, .name = name, .after = text},
              DIFFERENCE_WEIGHT_SHOWN);
 }
 

@@ -58,7 +58,8 @@ static bool fed_failure(const struct input_listing *listing, const char *path)
     return false;
 }
 
-/* The scan that --hash asks for has the digest of any file, and has it from before the run could change it. */
+/* The scan that --hash asks for has the digest of any file, and has it from before the run could change it.
+ */
 static void take_scan(struct run_input *input, const struct path_node *node)
 {
     struct event scanned;
@@ -100,7 +101,8 @@ static void add_found(const struct input_listing *listing, const char *path)
 }
 
 /* `requested` is "" unless the file was asked for by another path. */
-static void add_file(const struct input_listing *listing, const char *path, const char *requested, int64_t time)
+static void add_file(const struct input_listing *listing, const char *path, const char *requested,
+                     int64_t time)
 {
     AUTO_FREE char *name = run_details_name(listing->details, path);
     if (is_left_out(listing, path) || map_get(&listing->inputs->files, bytes_of(name)))
@@ -111,7 +113,7 @@ static void add_file(const struct input_listing *listing, const char *path, cons
     *input = (struct run_input){
         .asked_as = *requested ? run_details_name(listing->details, requested) : NULL,
         .first_used = time_between(listing->inputs->began, time),
-        .library = ends_with(path, ".so") || strstr(path_basename(path), ".so."),
+        .library = path_is_library(path),
         .in_project = is_in_project(listing, path),
         .rewritten = node && (node->edited_at || node->possible_change),
         .fed_failure = fed_failure(listing, path),
@@ -206,7 +208,8 @@ void run_inputs_of(const struct model *model, const struct run_details *details,
     inputs->boot_id = xstrdup(model->host ? model->host->collector.boot_id : "");
     inputs->directory = xstrdup(model_directory(model));
     inputs->began = details->normalizer.earliest;
-    inputs->sees_lookups = model->accesses.sees_lookups && !model->accesses.cut_short && !model_has_gap(model, ASPECT_READS);
+    inputs->sees_lookups =
+        model->accesses.sees_lookups && !model->accesses.cut_short && !model_has_gap(model, ASPECT_READS);
 
     path_node_each(node, &model->files)
         if (node->read)

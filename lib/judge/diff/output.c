@@ -1,7 +1,7 @@
 /*
- * Parallel jobs print in any order, so comparing line by line would stop at the first two that changed places.
- * Instead, each line of one run is paired off with an equal line of the other, first as it is and then
- * normalized. The place where the outputs differ is the first line of each that is left over.
+ * Parallel jobs print in any order, so comparing line by line would stop at the first two that changed
+ * places. Instead, each line of one run is paired off with an equal line of the other, first as it is and
+ * then normalized. The place where the outputs differ is the first line of each that is left over.
  */
 #include "judge/diff/output.h"
 
@@ -49,7 +49,8 @@ void run_output_observe(struct run_output *output, const struct event *event)
     lines_observe(&output->splitter, event);
 }
 
-/* Skips a counter such as "[ 37%] ", "[3/10] " or the "1/3 " of ctest, which follows the order of the jobs. */
+/* Skips a counter such as "[ 37%] ", "[3/10] " or the "1/3 " of ctest, which follows the order of the jobs.
+ */
 static const char *skip_progress(const char *line)
 {
     const char *after = line + strspn(line, "[ 0123456789/%");
@@ -70,7 +71,8 @@ void run_output_finish(struct run_output *output, const struct normalizer *norma
 
         vec_each(line, &channel->lines) {
             line->normal = channel->normals.size;
-            normalize_loosely(normalizer, &channel->normals, bytes_of(skip_progress(channel->texts.data + line->text)), 0);
+            normalize_loosely(normalizer, &channel->normals,
+                              bytes_of(skip_progress(channel->texts.data + line->text)), 0);
             buf_char(&channel->normals, '\0');
         }
     }
@@ -104,7 +106,8 @@ static const char *line_at(const struct output_side *side, size_t index, bool no
                   : printed->texts.data + printed->lines.at[index].text;
 }
 
-/* Pairs off the lines that are equal where they stand. Returns the first that is not, or the longer length. */
+/* Pairs off the lines that are equal where they stand. Returns the first that is not, or the longer length.
+ */
 static size_t pair_in_place(struct output_side sides[RUN_COUNT])
 {
     size_t shared = MIN(sides[BEFORE].printed->lines.count, sides[AFTER].printed->lines.count);
@@ -128,14 +131,16 @@ static void pair_anywhere(struct output_side sides[RUN_COUNT], bool normal)
         for (size_t i = 0; i < sides[run].printed->lines.count; i++) {
             if (sides[run].paired[i])
                 continue;
-            size_t *count = map_make(&counts, bytes_of(line_at(&sides[run], i, normal)), RUN_COUNT * sizeof(*count));
+            size_t *count =
+                map_make(&counts, bytes_of(line_at(&sides[run], i, normal)), RUN_COUNT * sizeof(*count));
             count[run]++;
         }
     }
 
     for (size_t run = 0; run < RUN_COUNT; run++) {
         for (size_t i = 0; i < sides[run].printed->lines.count; i++) {
-            size_t *count = sides[run].paired[i] ? NULL : map_get(&counts, bytes_of(line_at(&sides[run], i, normal)));
+            size_t *count =
+                sides[run].paired[i] ? NULL : map_get(&counts, bytes_of(line_at(&sides[run], i, normal)));
             if (count && count[run == BEFORE ? AFTER : BEFORE]) {
                 count[run == BEFORE ? AFTER : BEFORE]--;
                 sides[run].paired[i] = true;
@@ -174,39 +179,48 @@ static char *show_line(const char *line, size_t index, const char *other)
 static void add_lines(const struct output_side sides[RUN_COUNT], const size_t at[RUN_COUNT], const char *name,
                       const struct diff_options *options, struct diff *diff, enum difference_weight weight)
 {
-    const char *old = line_at(&sides[BEFORE], at[BEFORE], false), *new = line_at(&sides[AFTER], at[AFTER], false);
+    const char *old = line_at(&sides[BEFORE], at[BEFORE], false),
+               *new = line_at(&sides[AFTER], at[AFTER], false);
     AUTO_FREE char *before = show_line(old, at[BEFORE], new);
     AUTO_FREE char *after = show_line(new, at[AFTER], old);
 
-    diff_add_optional(diff, options,
-                      (struct difference_fields){.category = "output", .name = name, .before = before, .after = after}, weight);
+    diff_add_optional(
+        diff, options,
+        (struct difference_fields){.category = "output", .name = name, .before = before, .after = after},
+        weight);
 }
 
-static void compare_stream(const struct printed_lines *before, const struct printed_lines *after, const char *name,
-                           const struct diff_options *options, struct diff *diff)
+static void compare_stream(const struct printed_lines *before, const struct printed_lines *after,
+                           const char *name, const struct diff_options *options, struct diff *diff)
 {
     AUTO_FREE bool *paired = xcalloc(before->lines.count + after->lines.count + 1, sizeof(*paired));
-    struct output_side sides[RUN_COUNT] = {[BEFORE] = {before, paired}, [AFTER] = {after, paired + before->lines.count}};
+    struct output_side sides[RUN_COUNT] = {
+        [BEFORE] = {before, paired}, [AFTER] = {after, paired + before->lines.count}};
 
     size_t parting = pair_in_place(sides);
     pair_anywhere(sides, false);
     pair_anywhere(sides, true);
 
-    size_t at[RUN_COUNT] = {[BEFORE] = first_unpaired(&sides[BEFORE]), [AFTER] = first_unpaired(&sides[AFTER])};
+    size_t at[RUN_COUNT] = {
+        [BEFORE] = first_unpaired(&sides[BEFORE]), [AFTER] = first_unpaired(&sides[AFTER])};
     bool cut = before->cut || after->cut;
     if (at[BEFORE] < before->lines.count || at[AFTER] < after->lines.count) {
         /* A line's partner may be among those that were not kept. */
         diff->output_differs = true;
-        add_lines(sides, at, name, options, diff, cut ? DIFFERENCE_WEIGHT_UNDECIDED : DIFFERENCE_WEIGHT_DIFFERS);
+        add_lines(sides, at, name, options, diff,
+                  cut ? DIFFERENCE_WEIGHT_UNDECIDED : DIFFERENCE_WEIGHT_DIFFERS);
     } else if (cut) {
-        AUTO_FREE char *extent = xprintf("only the first %s lines were compared", show_count(before->lines.count).text);
+        AUTO_FREE char *extent =
+            xprintf("only the first %s lines were compared", show_count(before->lines.count).text);
         diff->output_unknown = true;
-        diff_add_optional(diff, options, (struct difference_fields){.category = "output", .name = name, .after = extent},
+        diff_add_optional(diff, options,
+                          (struct difference_fields){.category = "output", .name = name, .after = extent},
                           DIFFERENCE_WEIGHT_UNDECIDED);
     } else if (parting < before->lines.count) {
         AUTO_FREE char *title = xprintf("%s (the same lines in another order)", name);
         diff->output_reordered = true;
-        add_lines(sides, (size_t[RUN_COUNT]){parting, parting}, title, options, diff, DIFFERENCE_WEIGHT_SHOWN);
+        add_lines(sides, (size_t[RUN_COUNT]){parting, parting}, title, options, diff,
+                  DIFFERENCE_WEIGHT_SHOWN);
     }
 }
 
@@ -217,8 +231,8 @@ static void join_streams(const struct run_output *output, struct printed_lines *
         const struct printed_lines *channel = &output->channels[i];
 
         vec_each(line, &channel->lines)
-            vec_push(&joined->lines,
-                     (struct printed_line){joined->texts.size + line->text, joined->normals.size + line->normal});
+            vec_push(&joined->lines, (struct printed_line){joined->texts.size + line->text,
+                                                           joined->normals.size + line->normal});
         buf_add(&joined->texts, channel->texts.data, channel->texts.size);
         buf_add(&joined->normals, channel->normals.data, channel->normals.size);
         joined->cut |= channel->cut;
@@ -228,8 +242,9 @@ static void join_streams(const struct run_output *output, struct printed_lines *
 void compare_output(const struct run_output *before, const struct run_output *after,
                     const struct diff_options *options, struct diff *diff)
 {
-    static const char *const names[LINE_CHANNEL_COUNT] = {
-        [LINE_CHANNEL_STDOUT] = "stdout", [LINE_CHANNEL_STDERR] = "stderr", [LINE_CHANNEL_TERMINAL] = "terminal"};
+    static const char *const names[LINE_CHANNEL_COUNT] = {[LINE_CHANNEL_STDOUT] = "stdout",
+                                                          [LINE_CHANNEL_STDERR] = "stderr",
+                                                          [LINE_CHANNEL_TERMINAL] = "terminal"};
     size_t next = 0;
 
     if (before->merged || after->merged) {

@@ -1,11 +1,11 @@
 /*
- * Each path keeps its last few looks. When it is written, each look that has not met a write yet is held against
- * that one, and becomes a conflict unless the process tree orders the two.
+ * Each path keeps its last few looks. When it is written, each look that has not met a write yet is held
+ * against that one, and becomes a conflict unless the process tree orders the two.
  *
  * The kernel does not show why one process waits for another. But a parent starts its children in the order
- * that their dependencies need. So take the nearest common ancestor of the reader and the writer, and call its
- * two children that lead to them their "jobs". If one job had ended before the other began, that ancestor ordered
- * them. If they overlapped, nothing that we can see did.
+ * that their dependencies need. So take the nearest common ancestor of the reader and the writer, and call
+ * its two children that lead to them their "jobs". If one job had ended before the other began, that ancestor
+ * ordered them. If they overlapped, nothing that we can see did.
  */
 #include "judge/model/accesses.h"
 
@@ -79,7 +79,8 @@ static bool find_jobs(struct conflict *conflict)
     return false;
 }
 
-/* A build tool that goes on after a failure may come to the missing file later. A shell does as it was told. */
+/* A build tool that goes on after a failure may come to the missing file later. A shell does as it was told.
+ */
 static bool is_ordered(const struct conflict *conflict)
 {
     const struct process *job = conflict->reader_job;
@@ -90,7 +91,8 @@ static bool is_ordered(const struct conflict *conflict)
            job->parent->shell;
 }
 
-static void hold_against_write(struct accesses *accesses, struct accessed_path *path, struct look *look, bool during)
+static void hold_against_write(struct accesses *accesses, struct accessed_path *path, struct look *look,
+                               bool during)
 {
     struct conflict conflict = {
         .path = path, .look = *look, .write = path->write, .during = during, .earlier = path->conflicts};
@@ -157,7 +159,8 @@ static void on_miss(struct accesses *accesses, const char *name, struct look loo
     if (look.error == ENOENT)
         add_look(accesses, path, look);
 
-    struct recent_misses *recent = map_make(&accesses->misses, KEY(look.access.process->index), sizeof(*recent));
+    struct recent_misses *recent =
+        map_make(&accesses->misses, KEY(look.access.process->index), sizeof(*recent));
     recent->ring[recent->count++ % RECENT_MISSES] =
         (struct miss){.path = path->path, .time = look.access.time, .error = look.error};
 }
@@ -186,7 +189,8 @@ static void on_read(struct accesses *accesses, const char *name, struct path_use
 
 /* Writes. */
 
-static struct accessed_path *on_write(struct accesses *accesses, const char *name, struct path_use write, bool begins)
+static struct accessed_path *on_write(struct accesses *accesses, const char *name, struct path_use write,
+                                      bool begins)
 {
     struct accessed_path *path = path_at(accesses, name);
     if (!path)
@@ -229,7 +233,8 @@ static void on_removal(struct accesses *accesses, const char *name)
         path->removed = true;
 }
 
-static void on_open_for_writing(struct accesses *accesses, const struct open_fields *open, struct path_use access)
+static void on_open_for_writing(struct accesses *accesses, const struct open_fields *open,
+                                struct path_use access)
 {
     struct accessed_path *path = path_at(accesses, open->path);
     if (!path)
@@ -251,7 +256,8 @@ static void on_open(struct accesses *accesses, const struct open_fields *open, s
         on_miss(accesses, directory, (struct look){.access = access, .error = ENOENT});
     } else if (open->error) {
         if (open->error != EEXIST)
-            on_miss(accesses, open->path, (struct look){.access = access, .error = open->error, .opened = true});
+            on_miss(accesses, open->path,
+                    (struct look){.access = access, .error = open->error, .opened = true});
     } else if (!open->inherited) {
         forget_search(accesses, access.process, *open->requested ? open->requested : open->path);
         if (file_kind_of(open->kind) != FILE_KIND_FILE)
@@ -334,8 +340,8 @@ void accesses_observe(struct accesses *accesses, struct commands *commands, cons
         break;
     case EVENT_READ:
     case EVENT_WRITE:
-        if ((event->type == EVENT_WRITE || accesses->conflicts.count) && event->read.bytes && !event->read.removed &&
-            file_kind_of(event->read.kind) == FILE_KIND_FILE)
+        if ((event->type == EVENT_WRITE || accesses->conflicts.count) && event->read.bytes &&
+            !event->read.removed && file_kind_of(event->read.kind) == FILE_KIND_FILE)
             on_transfer(accesses, event, access_of(commands, event));
         break;
     case EVENT_RENAME:

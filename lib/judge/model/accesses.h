@@ -31,7 +31,7 @@ struct conflict {
     struct look look;
     struct path_use write;
     const struct process *reader_job, *writer_job; /* two children of one process */
-    int64_t read_until; /* when the reader last got data after the write, or 0 */
+    int64_t read_until;                            /* when the reader last got data after the write, or 0 */
     bool during;                                   /* the writer had begun before the look */
     bool dismissed;                                /* the reader's job went on to write the path itself */
     struct conflict *earlier;                      /* on the same path */
@@ -44,8 +44,8 @@ struct accessed_path {
     struct path_use write; /* the latest, at the time when it ended; its process is NULL if there was none */
     struct path_use miss;  /* the first failed lookup or open, likewise */
     uint32_t miss_error;
-    bool miss_opened; /* as in struct look */
-    bool has_data;    /* bytes were written to it, or it is a directory or was renamed to here */
+    bool miss_opened;   /* as in struct look */
+    bool has_data;      /* bytes were written to it, or it is a directory or was renamed to here */
     bool only_appended; /* so far every writer has opened it with O_APPEND */
     bool removed;
 };

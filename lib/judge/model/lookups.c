@@ -12,8 +12,9 @@
 
 bool is_routine_lookup(const char *path)
 {
-    static const char *const prefixes[] = {"/etc/ld.so.", "/usr/lib/locale/", "/usr/share/locale", "/var/run/nscd/",
-                                           "/run/nscd/", "/etc/selinux/", "/selinux"};
+    static const char *const prefixes[] = {"/etc/ld.so.",    "/usr/lib/locale/", "/usr/share/locale",
+                                           "/var/run/nscd/", "/run/nscd/",       "/etc/selinux/",
+                                           "/selinux"};
 
     for (size_t i = 0; i < LENGTH(prefixes); i++)
         if (starts_with(path, prefixes[i]))
@@ -33,7 +34,8 @@ static char *describe(const struct model *model, const struct failed_search *sea
 {
     struct buf text = {0};
 
-    buf_printf(&text, "%s (%s)", path_shorten(search->path, model_directory(model)), show_errno(search->error).text);
+    buf_printf(&text, "%s (%s)", path_shorten(search->path, model_directory(model)),
+               show_errno(search->error).text);
     if (search->places > 1)
         buf_printf(&text, ", and in %zu other place%s", search->places - 1, plural(search->places - 1));
     return buf_take(&text);
@@ -58,7 +60,8 @@ failed_searches failed_searches_of(const struct model *model, const struct proce
             search->error = miss->error;
             search->places++;
         } else if (list.count < SEARCH_LIMIT) {
-            vec_push(&list, (struct failed_search){.path = miss->path, .places = 1, .error = miss->error, .time = miss->time});
+            vec_push(&list, (struct failed_search){
+                                .path = miss->path, .places = 1, .error = miss->error, .time = miss->time});
         }
     }
 

@@ -16,9 +16,9 @@ struct failed_search {
 typedef VEC(struct failed_search) failed_searches;
 
 /*
- * Returns the last few, the latest first; none for a process that succeeded. It leaves out the searches that found
- * the file elsewhere, and those that the C library makes in every program. Unless model->accesses.sees_lookups is
- * set, the evidence may lack the calls of stat, access, readlink and chdir.
+ * Returns the last few, the latest first; none for a process that succeeded. It leaves out the searches that
+ * found the file elsewhere, and those that the C library makes in every program. Unless
+ * model->accesses.sees_lookups is set, the evidence may lack the calls of stat, access, readlink and chdir.
  */
 failed_searches failed_searches_of(const struct model *model, const struct process *process);
 void failed_searches_cleanup(failed_searches *list);

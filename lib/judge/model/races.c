@@ -1,7 +1,7 @@
 /*
- * accesses.c finds the conflicts: a look at a path, and a later write to it by a job that ran alongside. Honest
- * programs have many of those, since they share locks, logs and caches, and wait for each other's files. This
- * file sorts those out by how the file was used.
+ * accesses.c finds the conflicts: a look at a path, and a later write to it by a job that ran alongside.
+ * Honest programs have many of those, since they share locks, logs and caches, and wait for each other's
+ * files. This file sorts those out by how the file was used.
  */
 #include "judge/model/races.h"
 
@@ -37,8 +37,9 @@ static bool reader_was_repeated(const struct conflict *conflict)
     const struct path_use *reader = &conflict->look.access;
 
     for (const struct look *look = conflict->path->looks; look; look = look->earlier)
-        if (look->access.process != reader->process && look->access.process->parent == reader->process->parent &&
-            look->access.exec != reader->exec && is_same_command(&look->access, reader))
+        if (look->access.process != reader->process &&
+            look->access.process->parent == reader->process->parent && look->access.exec != reader->exec &&
+            is_same_command(&look->access, reader))
             return true;
     return false;
 }
@@ -117,8 +118,8 @@ static char *describe(const struct model *model, const struct race *race)
     struct buf text = {0};
 
     add_command(&text, &race->reader);
-    buf_printf(&text, " %s %s %s ", phrases[race->kind].read, path_shorten(race->path, model_directory(model)),
-               phrases[race->kind].order);
+    buf_printf(&text, " %s %s %s ", phrases[race->kind].read,
+               path_shorten(race->path, model_directory(model)), phrases[race->kind].order);
     add_command(&text, &race->writer);
     buf_printf(&text, " %s", phrases[race->kind].wrote);
     return buf_take(&text);

@@ -20,6 +20,7 @@ struct race {
 
 typedef VEC(struct race) races;
 
-/* At most one for each file. Those whose reader failed come first, and otherwise they are in the order of time. */
+/* At most one for each file. Those whose reader failed come first, and otherwise they are in the order of
+ * time. */
 races races_find(const struct model *model);
 void races_cleanup(races *list);

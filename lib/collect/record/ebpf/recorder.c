@@ -93,7 +93,8 @@ static void report_skipped_lookups(struct recorder *recorder)
     uint64_t count = recorder->bpf->bss->skipped_lookups;
 
     if (count)
-        sink_emit(recorder->sink, &(struct event){.type = EVENT_SKIPPED, .time = host_now(), .skipped.count = count});
+        sink_emit(recorder->sink,
+                  &(struct event){.type = EVENT_SKIPPED, .time = host_now(), .skipped.count = count});
 }
 
 static void report_missed_runs(struct recorder *recorder)

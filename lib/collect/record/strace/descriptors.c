@@ -99,8 +99,8 @@ void handle_chdir(struct step *step)
         return;
     }
 
-    /* No rule has their argument as an operand, since eBPF reads the new directory from the kernel. So borrow the rule of
-     * a call that takes a path or a descriptor in the same way. */
+    /* No rule has their argument as an operand, since eBPF reads the new directory from the kernel. So borrow
+     * the rule of a call that takes a path or a descriptor in the same way. */
     step->call.syscall = syscall_find(streq(name, "fchdir") ? "fchmod" : "chmod");
     step_load_operands(step);
 

@@ -10,15 +10,19 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/rights.h"
-#include "sys/elf_headers.h"
 #include "evidence/stream/file_kind.h"
+#include "sys/elf_headers.h"
 
-/* Later files get no event. This bounds the recorder's memory, and what it adds to the copying of a large tree. */
+/* Later files get no event. This bounds the recorder's memory, and what it adds to the copying of a large
+ * tree. */
 #define INPUT_LIMIT 20000
+/* Of those, this many may be neither in the run's directory nor a program or a library. */
+#define DISTANT_INPUT_LIMIT 4000
 
 struct used_file {
     const char *path, *requested; /* the second may be NULL */
     uint64_t inode;               /* 0 if it is not known */
+    bool program;
 };
 
 /* The size and the times of these say nothing about their contents. */
@@ -27,15 +31,30 @@ static bool is_made_up(const char *path)
     return path_below(path, "/proc") || path_below(path, "/sys");
 }
 
-static bool is_first_use(struct tracker *tracker, const char *path)
+static bool is_distant(const struct tracker *tracker, struct used_file file)
 {
-    return !tracker->offline && *path == '/' && !is_made_up(path) &&
-           tracker->inputs.entries.count < INPUT_LIMIT && set_add(&tracker->inputs, bytes_of(path));
+    return !file.program && !(tracker->first_directory && path_below(file.path, tracker->first_directory)) &&
+           !path_is_library(file.path);
+}
+
+/* Whether the file is to get an event, which it does only once. */
+static bool claim_event(struct tracker *tracker, struct used_file file)
+{
+    if (tracker->offline || *file.path != '/' || is_made_up(file.path) ||
+        tracker->inputs.entries.count >= INPUT_LIMIT)
+        return false;
+
+    bool distant = is_distant(tracker, file);
+    if ((distant && tracker->distant_inputs == DISTANT_INPUT_LIMIT) ||
+        !set_add(&tracker->inputs, bytes_of(file.path)))
+        return false;
+    tracker->distant_inputs += distant;
+    return true;
 }
 
 static void note_input(struct tracker *tracker, const struct call *call, struct used_file file)
 {
-    if (!is_first_use(tracker, file.path))
+    if (!claim_event(tracker, file))
         return;
 
     WITH_RIGHTS(RIGHTS_INVOKER);
@@ -62,10 +81,12 @@ void note_opened_input(struct tracker *tracker, const struct call *call, const s
         symlink_cache_saw_made(tracker->symlinks, open->path))
         return;
 
-    note_input(tracker, call, (struct used_file){.path = open->path, .requested = open->requested, .inode = open->inode});
+    note_input(tracker, call,
+               (struct used_file){.path = open->path, .requested = open->requested, .inode = open->inode});
 }
 
-/* The kernel opens a program's loader by itself, so no call shows it. Returns its name, to be freed, or NULL. */
+/* The kernel opens a program's loader by itself, so no call shows it. Returns its name, to be freed, or NULL.
+ */
 static char *find_new_loader(struct tracker *tracker, const char *program)
 {
     if (*program != '/' || tracker->programs.entries.count >= INPUT_LIMIT ||
@@ -77,13 +98,15 @@ static char *find_new_loader(struct tracker *tracker, const char *program)
     return fd < 0 ? NULL : elf_loader_of(fd);
 }
 
-/* Notes the file that an absolute path leads to for the process. Returns its resolved path, to be freed, or NULL. */
+/* Notes the file that an absolute path leads to for the process. Returns its resolved path, to be freed, or
+ * NULL. */
 static char *note_named_input(struct tracker *tracker, const struct call *call, const char *text)
 {
     if (!text || *text != '/')
         return NULL;
 
-    /* The command chose the path, so its links are read with the user's rights, as those of a failed call are. */
+    /* The command chose the path, so its links are read with the user's rights, as those of a failed call
+     * are. */
     struct call named = *call;
     named.result = -1;
     named.operands[0] = (struct operand){.text = text};
@@ -91,7 +114,8 @@ static char *note_named_input(struct tracker *tracker, const struct call *call, 
     struct resolved_path file = tracker_resolve(tracker, &named, 0, PATH_FOLLOW);
     if (!file.certain)
         return NULL;
-    note_input(tracker, call, (struct used_file){.path = file.path, .requested = file.requested});
+    note_input(tracker, call,
+               (struct used_file){.path = file.path, .requested = file.requested, .program = true});
     return xstrdup(file.path);
 }
 
@@ -99,8 +123,14 @@ void note_program_inputs(struct tracker *tracker, const struct call *call, const
 {
     if (tracker->offline)
         return;
+    if (!tracker->first_directory && exec->directory && *exec->directory)
+        tracker->first_directory = xstrdup(exec->directory);
+
     if (!symlink_cache_saw_made(tracker->symlinks, exec->path))
-        note_input(tracker, call, (struct used_file){.path = exec->path, .requested = exec->requested, .inode = exec->inode});
+        note_input(
+            tracker, call,
+            (struct used_file){
+                .path = exec->path, .requested = exec->requested, .inode = exec->inode, .program = true});
 
     AUTO_FREE char *binary = exec->interpreter.size ? note_named_input(tracker, call, exec->interpreter.data)
                                                     : xstrdup(exec->path);

@@ -3,7 +3,8 @@
  * finds no file.
  *
  * No claim rests on these, so nothing here is ever a blind spot. A program that waits for a file repeats one
- * call again and again. While the first one's event is still in the timeline, the others only add to its count.
+ * call again and again. While the first one's event is still in the timeline, the others only add to its
+ * count.
  */
 #include <errno.h>
 
@@ -28,10 +29,13 @@ void report_lookup(struct tracker *tracker, const struct call *call)
         return;
 
     struct event event = call_event(call, EVENT_LOOKUP);
-    event.lookup = (struct lookup_fields){.path = file.path, .call = call->syscall->name, .error = call_errno(call)};
+    event.lookup =
+        (struct lookup_fields){.path = file.path, .call = call->syscall->name, .error = call_errno(call)};
 
-    struct recent_lookup *recent = &tracker->recent_lookups[hash_bytes_stable(bytes_of(file.path)) % RECENT_LOOKUPS];
-    if (recent->event && timeline_holds(tracker->timeline, recent->time) && is_repeat_of(&event, recent->event))
+    struct recent_lookup *recent =
+        &tracker->recent_lookups[hash_bytes_stable(bytes_of(file.path)) % RECENT_LOOKUPS];
+    if (recent->event && timeline_holds(tracker->timeline, recent->time) &&
+        is_repeat_of(&event, recent->event))
         recent->event->lookup.repeats++;
     else
         *recent = (struct recent_lookup){.event = emit_and_hold(tracker, &event), .time = event.time};

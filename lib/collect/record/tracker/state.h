@@ -106,7 +106,9 @@ struct tracker {
     /* lookups.c and inputs.c */
     struct recent_lookup recent_lookups[RECENT_LOOKUPS]; /* by the hash of the path */
     struct map inputs; /* the set of the paths that need no further input event */
-    struct map programs; /* the set of the programs whose loader has been looked for */
+    size_t distant_inputs;
+    char *first_directory; /* where the first program was started; or NULL */
+    struct map programs;   /* the set of the programs whose loader has been looked for */
 
     /* volumes.c */
     struct {

@@ -93,6 +93,7 @@ void tracker_free(struct tracker *tracker)
     volumes_cleanup(tracker);
     set_cleanup(&tracker->inputs);
     set_cleanup(&tracker->programs);
+    free(tracker->first_directory);
 
     map_clear(&tracker->io_batches, io_batches_free);
     map_cleanup(&tracker->aio_requests);
