@@ -160,6 +160,16 @@ END
     same "$(listed change | cut -d: -f1)" $'change template_first\nchange template_second'
 }
 
+@test "how often a command ran is a difference, unless it only printed its version" {
+    for count in 1 2; do
+        echo $count >count
+        record $count -- sh -c 'for _ in $(seq "$(cat count)"); do ls --version; ls -d .; done'
+    done
+    mv 1.ksb a.ksb
+    mv 2.ksb b.ksb
+    same "$(listed command | grep ls)" 'command ls -d .: exit 0 -> exit 0 (2 times)'
+}
+
 @test "a run inside a directory that is named like a tool's cache is still compared" {
     mkdir pytest-of-me
     cd pytest-of-me

@@ -76,6 +76,30 @@ static bool is_heartbeat(const char *command)
     return ends_with(command, "/ps -o etime= -p <pid>") || ends_with(command, "/ps -o etime= -p <pid>'");
 }
 
+/* Parallel jobs each ask a tool for its version until one has the answer, so how often they do is chance. */
+static bool asks_for_version(struct bytes argv)
+{
+    static const char *const options[] = {"--version", "-version", "-V=full", "-vV"};
+    if (!argv.size)
+        return false;
+
+    size_t program_size = strlen(argv.data) + 1;
+    struct bytes rest = {argv.data + program_size, argv.size - program_size};
+
+    for (size_t i = 0; i < LENGTH(options); i++)
+        if (bytes_equal(rest, (struct bytes){options[i], strlen(options[i]) + 1}))
+            return true;
+    return false;
+}
+
+static bool has_value(const struct fact *fact, const char *exact)
+{
+    for (const struct fact_value *value = fact->values; value; value = value->next)
+        if (streq(value->exact, exact))
+            return true;
+    return false;
+}
+
 static void add_command(const struct fact_listing *listing, const struct command *command)
 {
     AUTO(buf) struct buf name = {0};
@@ -98,7 +122,8 @@ static void add_command(const struct fact_listing *listing, const struct command
     describe_ending(&ending, command->process->exit);
     struct fact *fact = fact_named(listing, CATEGORY_COMMAND, buf_text(&name), command->process->pid);
     fact->bookkeeping = fact->loose_name && is_heartbeat(fact->loose_name);
-    add_value(listing, fact, buf_text(&ending));
+    if (!asks_for_version(exec->argv) || !has_value(fact, buf_text(&ending)))
+        add_value(listing, fact, buf_text(&ending));
 }
 
 static void describe_change(const struct normalizer *normalizer, struct buf *out,
