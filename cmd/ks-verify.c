@@ -69,6 +69,7 @@ int main(int argc, char **argv)
         return tool_trouble();
 
     AUTO(judge) struct judge *judge = judge_new(&set.list, filter_io_passthrough(&io));
+    judge_skip_accesses(judge);
     if (input_drain(io.input, judge_sink(judge)) < 0)
         return tool_trouble();
 

@@ -176,6 +176,11 @@ void judge_keep_stacks(struct judge *judge)
     judge->model->samples.keep_stacks = true;
 }
 
+void judge_skip_accesses(struct judge *judge)
+{
+    judge->model->accesses.unwanted = true;
+}
+
 const struct model *judge_model(const struct judge *judge)
 {
     return judge->model;

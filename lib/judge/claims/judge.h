@@ -27,6 +27,8 @@ void judge_find_rerun(struct judge *judge, struct rerun_request *request);
 void judge_keep_lineage(struct judge *judge);
 /* Makes the model keep whole stacks, for a flame graph. */
 void judge_keep_stacks(struct judge *judge);
+/* Spares the model the work for races and failed lookups, which no claim needs. It then knows of none. */
+void judge_skip_accesses(struct judge *judge);
 const struct model *judge_model(const struct judge *judge);
 void judge_free(struct judge *judge);
 DEFINE_CLEANUP(judge)

@@ -120,7 +120,7 @@ static void add_file(const struct input_listing *listing, const char *path, cons
     };
     take_state(listing, input, path);
     take_scan(input, node);
-    add_found(listing, path);
+    set_add(&listing->inputs->found, bytes_of(name));
 }
 
 /* The fields of the event by which a path was first read. */
@@ -150,9 +150,10 @@ static void add_node(const struct input_listing *listing, const struct path_node
         return;
 
     AUTO_FREE char *source = source_of_compiled(node->name.path);
-    add_found(listing, source ?: node->name.path);
-    if (read.regular && was_read_as_input(node))
+    if (!source && read.regular && was_read_as_input(node))
         add_file(listing, node->name.path, read.requested, node->read->time);
+    else
+        add_found(listing, source ?: node->name.path);
 }
 
 /* The kernel itself opens loaders and interpreters, so the file model may not know them. */

@@ -312,6 +312,9 @@ static void forget_misses(struct accesses *accesses, const struct process *proce
 
 void accesses_observe(struct accesses *accesses, struct commands *commands, const struct event *event)
 {
+    if (accesses->unwanted)
+        return;
+
     switch (event->type) {
     case EVENT_COLLECTOR:
         accesses->sees_lookups |= event->collector.lookups;
