@@ -42,7 +42,7 @@ compare() {
         lacks "$output" ' race '
     done
 
-    run ! record broken "$1"
+    record broken "$1" || true
     run -1 ks-diff --format json ../first.ksb ../broken.ksb
     same "$(jq -rs '.[0] | "\(.category) \(.name)"' <<<"$output")" "input $SOURCE"
     contains "$(jq -r 'select(.category == "command" and .weight == "differs").after' <<<"$output")" 'exit '

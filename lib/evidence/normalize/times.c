@@ -144,7 +144,8 @@ static size_t match_date(const struct run_times *times, struct bytes line, size_
         if (clock)
             return length + gap + clock;
 
-        /* Without a time to confirm it, the day before or after may be the very mistake that is looked for. */
+        /* Without a time to confirm it, the day before or after may be the very mistake that is looked for.
+         */
         if (!count_digits(line, at + length) && strings_contain(&times->utc_dates, *date))
             return length;
     }

@@ -70,7 +70,7 @@ struct accesses {
     VEC(struct conflict *) conflicts;
     struct map misses; /* struct recent_misses by the process's index, unless it has succeeded */
 
-    bool unwanted; /* nothing is kept */
+    bool unwanted;     /* nothing is kept */
     bool sees_lookups; /* every failed stat, access and readlink is in the evidence */
     bool cut_short;    /* there were too many paths or conflicts to follow */
 };
