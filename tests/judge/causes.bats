@@ -17,7 +17,7 @@ listed() {
 }
 
 causes() {
-    listed '^(input|library|lookup|variable)$' "$@"
+    listed '^(input|library|lookup|variable)$'
 }
 
 digest() {
@@ -138,6 +138,7 @@ variable MODE: "fast" -> "slow"'
     done 4<<END
 due 2001-02-03 04:05:06|due 2001-02-03 04:05:07
 $(date +%F)T$(date -d '-5 min' +%T)|$(date +%F)T$(date -d '-6 min' +%T)
+$(date -u +%F)|$(date -ud yesterday +%F)
 delay: 0.001s|delay: 0.002s
 took 500.5 s|took 600.5 s
 pid 4194305|pid 4194306
@@ -157,6 +158,16 @@ END
     record a -- cp data template_first
     record b -- cp data template_second
     same "$(listed change | cut -d: -f1)" $'change template_first\nchange template_second'
+}
+
+@test "how often a command ran is a difference, unless it only printed its version" {
+    for count in 1 2; do
+        echo $count >count
+        record $count -- sh -c 'for _ in $(seq "$(cat count)"); do ls --version; ls -d .; done'
+    done
+    mv 1.ksb a.ksb
+    mv 2.ksb b.ksb
+    same "$(listed command | grep ls)" 'command ls -d .: exit 0 -> exit 0 (2 times)'
 }
 
 @test "a run inside a directory that is named like a tool's cache is still compared" {

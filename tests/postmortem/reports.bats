@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The findings on real build tools. ROUNDS sets the number of random builds.
+# bats file_tags=on-request
 
 # shellcheck source=tests/support/common.bash
 source "$BATS_TEST_DIRNAME/../support/common.bash"

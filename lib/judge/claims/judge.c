@@ -212,6 +212,11 @@ const struct passes *judge_passes(const struct judge *judge)
     return judge->passes;
 }
 
+void judge_skip_accesses(struct judge *judge)
+{
+    judge->model->accesses.unwanted = true;
+}
+
 const struct model *judge_model(const struct judge *judge)
 {
     return judge->model;

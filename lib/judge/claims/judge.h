@@ -36,6 +36,8 @@ void judge_keep_stacks(struct judge *judge);
 void judge_count_passes(struct judge *judge);
 /* Returns NULL if they are not counted. */
 const struct passes *judge_passes(const struct judge *judge);
+/* Spares the model the work for races and failed lookups, which no claim needs. It then knows of none. */
+void judge_skip_accesses(struct judge *judge);
 const struct model *judge_model(const struct judge *judge);
 void judge_free(struct judge *judge);
 DEFINE_CLEANUP(judge)
