@@ -231,6 +231,9 @@ PYTHON
     explain sh -c 'until test -e ready; do sleep 0.2; done'
     same "$(query r.ksb '.[] | select(.type == "end") | .reason')" timeout
     contains "$REPORT" 'may be polling: it has run sleep 0.2'
+
+    ks-run -o r.ksb --stall 2s -- sh -c 'until test -e ready; do sleep 0.1; done' || true
+    contains "$(report_of r.ksb)" 'has looked in vain for ready again and again'
 }
 
 # What takes a snapshot.

@@ -94,11 +94,21 @@ void blockers_of_file_lock(awaited_list *list, struct host_view *view, const str
     /* A POSIX lock belongs to a process. The others belong to an open file, so a process can wait for its
      * own. */
     bool own_locks_conflict = call->shape == SHAPE_FLOCK || command == F_OFD_SETLKW;
+    bool holds_it_itself = false;
     vec_each(opener, open_files_find(&view->files, path)) {
         bool is_own = opener->pid == call->pid && (!own_locks_conflict || opener->fd == fd);
-        if (!is_own && holds_conflicting_lock(opener, &wanted))
+        if (is_own || !holds_conflicting_lock(opener, &wanted))
+            continue;
+
+        if (opener->pid == call->pid)
+            holds_it_itself = true;
+        else
             awaited_add_holder(awaited, opener->pid);
     }
+
+    /* A waiter has often inherited the locked descriptor from the real holder. */
+    if (holds_it_itself && !awaited->holders.count)
+        awaited_add_holder(awaited, call->pid);
 
     /* The holder may be another user's process, or know the file by another name. */
     if (!awaited->holders.count && view->children.entries.count)

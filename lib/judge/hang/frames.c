@@ -28,22 +28,28 @@ static const char *const installed_directories[] = {
 };
 static const char *const system_sources[] = {"/usr/", "/rustc/", "/rust/deps/", "library/", "<frozen ", "node:"};
 
-/* A later row is the more specific. */
-static const struct {
+/* A later row is the more specific. Python builds its events and queues from locks too. */
+#define WAITS(part, what) {.function = (part), .name = (what)}
+#define LOCKS(part, what) {.function = (part), .name = (what), .is_lock = true}
+
+static const struct futex_user {
     const char *function, *name;
+    bool is_lock;
 } futex_users[] = {
-    {"lll_lock_wait", "a lock inside the C library"},
-    {"sem_wait", "a semaphore"}, {"sem_timedwait", "a semaphore"}, {"sem_clockwait", "a semaphore"},
-    {"pthread_cond_", "a condition variable"},
-    {"pthread_barrier_wait", "a barrier"},
-    {"pthread_once", "another thread's pthread_once"},
-    {"pthread_rwlock_", "a read-write lock"},
-    {"pthread_mutex_", "a mutex"},
-    {"PyThread_acquire_lock", "a Python lock"}, {"_PyParkingLot_Park", "a Python lock"},
-    {"_PySemaphore_Wait", "a Python lock"}, {"_PyMutex_Lock", "a Python lock"}, {"take_gil", "Python's GIL"},
-    {"::Mutex", "a mutex"}, {"::RwLock", "a read-write lock"}, {"::Condvar", "a condition variable"},
-    {"::mpmc::", "a channel"},
-    {"ObjectMonitor::", "a Java monitor"},
+    LOCKS("lll_lock_wait", "a lock inside the C library"),
+    WAITS("sem_wait", "a semaphore"), WAITS("sem_timedwait", "a semaphore"), WAITS("sem_clockwait", "a semaphore"),
+    WAITS("pthread_cond_", "a condition variable"),
+    WAITS("pthread_barrier_wait", "a barrier"),
+    LOCKS("pthread_once", "another thread's pthread_once"),
+    LOCKS("pthread_rwlock_", "a read-write lock"),
+    LOCKS("pthread_mutex_", "a mutex"),
+    WAITS("PyThread_acquire_lock", "a Python lock"), WAITS("_PyParkingLot_Park", "a Python lock"),
+    WAITS("_PySemaphore_Wait", "a Python lock"), WAITS("_PyMutex_Lock", "a Python lock"),
+    WAITS("take_gil", "Python's GIL"),
+    LOCKS("mutex::Mutex", "a mutex"), LOCKS("futex::Mutex", "a mutex"), LOCKS("::RwLock", "a read-write lock"),
+    WAITS("::Condvar", "a condition variable"), WAITS("::mpmc::", "a channel"),
+    WAITS("ObjectMonitor::wait", "a Java monitor's notify"), LOCKS("ObjectMonitor::enter", "a Java monitor"),
+    WAITS("Unsafe_Park", "a lock or queue of Java"),
 };
 /* clang-format on */
 
@@ -189,11 +195,39 @@ void frames_summarize(struct buf *out, const struct model *model, const struct d
     }
 }
 
-const char *frames_name_futex(const struct dumped_thread *thread)
+static const struct futex_user *find_futex_user(const struct dumped_thread *thread)
 {
     for (size_t i = LENGTH(futex_users); thread->stack && i--;)
         list_each(function, thread->stack->stack.functions)
             if (strstr(function, futex_users[i].function))
-                return futex_users[i].name;
+                return &futex_users[i];
+    return NULL;
+}
+
+const char *frames_name_futex(const struct dumped_thread *thread)
+{
+    const struct futex_user *user = find_futex_user(thread);
+    return user ? user->name : NULL;
+}
+
+bool frames_wait_for_lock(const struct dumped_thread *thread)
+{
+    const struct futex_user *user =
+        streq(thread->event->thread.call, "futex") ? find_futex_user(thread) : NULL;
+    return user && user->is_lock;
+}
+
+const char *frames_runtime_advice(const struct dumped_thread *thread)
+{
+    AUTO(dumped_frames) dumped_frames frames = {0};
+
+    dumped_frames_read(&frames, thread);
+    vec_each(frame, &frames) {
+        if (*frame->library && starts_with(frame->function, "runtime."))
+            return "goroutines are not shown; a Go program prints them when it gets SIGQUIT";
+        if (streq(path_basename(frame->library), "libjvm.so"))
+            return "the JVM prints the lines of its threads, and who holds each monitor, when it gets "
+                   "SIGQUIT";
+    }
     return NULL;
 }

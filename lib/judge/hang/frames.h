@@ -27,3 +27,8 @@ void frames_summarize(struct buf *out, const struct model *model, const struct d
 void frames_describe_one(struct buf *out, const struct model *model, const struct dumped_frame *frame);
 /* What the futex that the thread waits on is a part of, such as "a condition variable"; or NULL. */
 const char *frames_name_futex(const struct dumped_thread *thread);
+/* Whether that is a lock which someone holds, as opposed to something on which an idle thread may wait. */
+bool frames_wait_for_lock(const struct dumped_thread *thread);
+/* For a thread of a runtime whose own threads of control the stack does not show: how to see those. Otherwise
+ * NULL. */
+const char *frames_runtime_advice(const struct dumped_thread *thread);

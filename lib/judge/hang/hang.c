@@ -1,19 +1,13 @@
 #include "judge/hang/hang.h"
 
-#include <signal.h>
-
-#include "base/text.h"
 #include "base/units.h"
-#include "evidence/stream/render.h"
+#include "judge/hang/clues.h"
 #include "judge/hang/frames.h"
 #include "judge/hang/sentences.h"
 
 /* Of a longer chain, the links after the first are left out until it has so many. */
 #define LINK_LIMIT 6
 #define OTHER_THREAD_LIMIT 3
-#define POLLING_REPEATS 3
-#define POLLING_PAUSE MINUTE
-#define POLLED_COMMAND_LIMIT 80
 
 static void take_line(strings *lines, struct buf *line)
 {
@@ -157,6 +151,22 @@ static struct chain_link link_of(const struct dumped_thread *thread, size_t obje
                                .object = object < thread->objects.count ? thread->objects.at[object] : NULL};
 }
 
+/* The child may be waiting for the thread at the end of the chain, as a client does for a server's. */
+static void add_awaited_child(strings *lines, const struct model *model, const struct chain_link *link)
+{
+    const struct blocked_fields *object = link->object ? &link->object->blocked : NULL;
+    if (!object || blocker_kind_of(object->kind) != BLOCKER_KIND_CHILD || !object->holders.size)
+        return;
+
+    const struct dumped_thread *child =
+        thread_dump_thread(&model->thread_dump, strtoull(object->holders.data, NULL, 10));
+    if (!child)
+        return;
+
+    struct chain_link next = link_of(child, 0);
+    add_link(lines, model, &next, "and ");
+}
+
 /* The thread that would release a lock without an owner is most likely one that is in the user's own code. */
 static void add_other_threads(strings *lines, const struct model *model, const struct wait_chain *chain)
 {
@@ -175,65 +185,15 @@ static void add_other_threads(strings *lines, const struct model *model, const s
         size_t index = process->threads.at[i % process->threads.count];
         struct chain_link link = link_of(&dump->threads.at[index], 0);
 
-        if (!shown[index] && frames_have_own_code(model, link.thread) && count++ < OTHER_THREAD_LIMIT)
-            add_link(lines, model, &link, "also, ");
+        bool is_telling = frames_have_own_code(model, link.thread) || frames_wait_for_lock(link.thread);
+        if (shown[index] || !is_telling || count++ >= OTHER_THREAD_LIMIT)
+            continue;
+
+        add_link(lines, model, &link, "also, ");
+        add_awaited_child(lines, model, &link);
     }
     if (count > OTHER_THREAD_LIMIT)
         vec_push(lines, xprintf("  and %zu more of its threads", count - OTHER_THREAD_LIMIT));
-}
-
-/* A script that polls is mostly caught in a short sleep, which says nothing by itself. */
-static void add_repetition(strings *lines, const struct model *model, const struct dumped_thread *last)
-{
-    const struct process *process = map_get(&model->commands.by_pid, KEY(last->event->pid));
-    const struct command *latest = NULL;
-    AUTO(buf) struct buf words = {0};
-    size_t count = 0;
-    if (!process || last->event->thread.outside)
-        return;
-
-    vec_each(command, &model->commands.all)
-        if (command->exec->time <= last->event->time &&
-            (command->process == process || command->process->parent == process))
-            latest = command;
-    if (!latest || !latest->process->parent ||
-        time_between(latest->exec->time, last->event->time) > POLLING_PAUSE)
-        return;
-
-    vec_each(command, &model->commands.all)
-        count += command->process->parent == latest->process->parent &&
-                 (command == latest ||
-                  (command->process->exit && command->process->exit->time <= latest->exec->time)) &&
-                 bytes_equal(command->exec->exec.argv, latest->exec->exec.argv);
-    if (count < POLLING_REPEATS)
-        return;
-
-    text_words(&words, latest->exec->exec.argv);
-    struct bytes shown = utf8_prefix(buf_bytes(&words), POLLED_COMMAND_LIMIT);
-    vec_push(lines, xprintf("  Process %u may be polling: it has run %.*s %zu times.",
-                            latest->process->parent->pid, (int)shown.size, shown.data, count));
-}
-
-/* A pool of workers waits for ever for the result of one that was killed. */
-static void add_dead_child(strings *lines, const struct model *model, const struct wait_chain *chain)
-{
-    AUTO(set) struct map in_chain = {0};
-    const struct process *dead = NULL;
-
-    vec_each(link, &chain->links)
-        set_add(&in_chain, KEY(link->thread->event->pid));
-
-    vec_each(process, &model->commands.processes) {
-        const struct event *exit = (*process)->exit;
-
-        if (exit && exit->exit.signal && exit->exit.signal != SIGPIPE &&
-            exit->time < model->thread_dump.snapshot->time && (*process)->parent &&
-            set_has(&in_chain, KEY((*process)->parent->pid)))
-            dead = *process;
-    }
-    if (dead)
-        vec_push(lines, xprintf("  Earlier, process %u, a child of %u, was killed by %s.", dead->pid,
-                                dead->parent->pid, show_signal(dead->exit->exit.signal).text));
 }
 
 static void add_notes(strings *lines, const struct model *model, const struct wait_chain *chain)
@@ -268,8 +228,7 @@ void hang_explain(strings *lines, const struct model *model)
 
     if (!chain.is_certain)
         add_other_threads(lines, model, &chain);
-    add_repetition(lines, model, chain.links.at[chain.links.count - 1].thread);
-    add_dead_child(lines, model, &chain);
+    clues_add(lines, model, &chain);
     add_notes(lines, model, &chain);
 }
 

@@ -44,8 +44,8 @@ static const struct wait_words words_by_blocker[] = {
     [BLOCKER_KIND_MUTEX] = {.before = "for the mutex ", .held = ", held by "},
     [BLOCKER_KIND_RWLOCK] = {.before = "for the read-write lock ", .held = ", held for writing by "},
     [BLOCKER_KIND_JOIN] = {.held = "for the end of "},
-    [BLOCKER_KIND_FUTEX] = {.before = "on ", .after = ", which only another of its threads can release"},
-    [BLOCKER_KIND_SHARED_FUTEX] = {.before = "on ", .after = ", which another process may release"},
+    [BLOCKER_KIND_FUTEX] = {.before = "on "},
+    [BLOCKER_KIND_SHARED_FUTEX] = {.before = "on ", .after = ", in shared memory"},
 };
 
 static void say_command(struct buf *out, const struct thread_fields *facts)

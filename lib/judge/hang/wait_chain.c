@@ -25,11 +25,13 @@ enum cause_weight {
     WEIGHT_OWN_CODE = 12,
 
     WEIGHT_IDLE = 10,
+    WEIGHT_PARKED = 12, /* a thread of a library or runtime that has no work */
     WEIGHT_LISTENING = 20,
     WEIGHT_POLLING = 25,
     WEIGHT_FUTEX = 30,
     WEIGHT_TELLING = 40, /* from here on, a thread speaks for its process */
     WEIGHT_SLEEPING = 40,
+    WEIGHT_OWNERLESS_LOCK = 45,
     WEIGHT_PIPE = 50,
     WEIGHT_PEER = 55,
     WEIGHT_PROBABLE_CYCLE = 70,
@@ -132,7 +134,16 @@ static const struct event *heaviest_object(const struct dumped_thread *thread)
     return heaviest;
 }
 
-static unsigned plain_weight(const struct thread_dump *dump, const struct dumped_thread *thread)
+static unsigned futex_weight(const struct model *model, const struct dumped_thread *thread)
+{
+    if (frames_wait_for_lock(thread))
+        return WEIGHT_OWNERLESS_LOCK;
+    if (thread->event->thread.limit)
+        return WEIGHT_IDLE;
+    return frames_have_own_code(model, thread) ? WEIGHT_FUTEX : WEIGHT_PARKED;
+}
+
+static unsigned plain_weight(const struct model *model, const struct dumped_thread *thread)
 {
     const struct thread_fields *facts = &thread->event->thread;
     const struct event *object = heaviest_object(thread);
@@ -140,7 +151,7 @@ static unsigned plain_weight(const struct thread_dump *dump, const struct dumped
     switch (thread_status_of(facts->state)) {
     case THREAD_STATUS_RUNNING:
         /* A run that has stalled is not busy, so a thread of it only happens to be awake. */
-        return streq(dump->snapshot->snapshot.trigger, "stall") ? WEIGHT_IDLE : WEIGHT_RUNNING;
+        return streq(model->thread_dump.snapshot->snapshot.trigger, "stall") ? WEIGHT_IDLE : WEIGHT_RUNNING;
     case THREAD_STATUS_STOPPED:
     case THREAD_STATUS_TRACED:
     case THREAD_STATUS_UNINTERRUPTIBLE:
@@ -154,7 +165,7 @@ static unsigned plain_weight(const struct thread_dump *dump, const struct dumped
         *object->blocked.object == '/' && !strstr(facts->call, "poll") && !strstr(facts->call, "select"))
         return WEIGHT_PEER;
     if (object)
-        return object_weight(object) == WEIGHT_FUTEX && facts->limit ? WEIGHT_IDLE : object_weight(object);
+        return object_weight(object) == WEIGHT_FUTEX ? futex_weight(model, thread) : object_weight(object);
     if (!facts->limit)
         return WEIGHT_IDLE;
     return facts->limit >= LONG_SLEEP && strstr(facts->call, "sleep") ? WEIGHT_SLEEPING : WEIGHT_POLLING;
@@ -230,7 +241,7 @@ static void add_thread(struct wait_graph *graph, size_t index)
 {
     const struct dumped_thread *thread = &graph->dump->threads.at[index];
     struct wait_node *node = &graph->nodes[index];
-    unsigned weight = plain_weight(graph->dump, thread);
+    unsigned weight = plain_weight(graph->model, thread);
     bool has_own_code = frames_have_own_code(graph->model, thread);
 
     /* A library that sleeps may well be polling for a child. */
