@@ -233,3 +233,21 @@ gate() {
     expect_verify 'unknown min-passes 1' silent.kse
     expect_run 'pass min-passes 3' 'fail min-passes 4' 'fail min-passes 1 bats' -- printf 'ok 1\nok 2\nok 3\nok 4 # skip\n3 passed\n'
 }
+
+@test "min-passes does not count the skipped tests of a failed run, nor tests that ended in errors" {
+    needs_root
+    printf '%s\n' 'import unittest' 'class T(unittest.TestCase):' '    def test_a(self): pass' '    def test_b(self): self.fail()' \
+        '    def test_c(self): self.skipTest("no")' '    @unittest.expectedFailure' '    def test_d(self): self.fail()' >test_some.py
+    expect_run 'pass min-passes 1' 'fail min-passes 2' -- python3 -m unittest
+    for rest in '3 errors' '3 excluded' '1 error, 2 skipped' '3 not run'; do
+        expect_run 'pass min-passes 2' 'fail min-passes 3' -- echo "5 tests, 0 failures, $rest"
+    done
+}
+
+@test "min-passes does not take a suite of skipped tests for a test" {
+    needs_root
+    # This is how node --test reports one test and two such suites.
+    printf '%s\n' 'ok 1 - a' '    ok 1 - d # SKIP' 'ok 2 - b' '    ok 1 - d # SKIP' 'ok 3 - c' '1..3' '# tests 3' '# pass 1' '# skipped 2' >report
+    expect_run 'pass min-passes 1' 'fail min-passes 2' -- cat report
+    expect_run 'pass min-passes 3' 'fail min-passes 4' -- sh -c 'echo "ok 1"; echo "ok 2"; cat report'
+}

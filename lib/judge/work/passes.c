@@ -22,7 +22,8 @@ struct runner_passes {
     uint64_t summarised; /* by the reports before that one */
 
     struct test_counts tallied;
-    uint64_t groups; /* the lines of the tally that say that tests passed, and not how many */
+    uint64_t before_tap; /* the passes of the tally before the latest TAP report began */
+    uint64_t groups;     /* the lines of the tally that say that tests passed, and not how many */
 };
 
 struct passes {
@@ -64,6 +65,19 @@ static void take_line_of(struct passes *passes, const struct runner *runner, con
     }
 }
 
+/* TAP says "ok" of a suite even if all its tests were skipped, so a count of passes replaces the tally. */
+static void correct_tap(struct passes *passes, const struct runner *runner, const char *text)
+{
+    struct runner_passes *found = map_make(&passes->by_runner, KEY(runner), sizeof(*found));
+
+    if (expression_matches_text("^(?:not )?ok 1\\b", text)) {
+        found->before_tap = found->tallied.passed;
+    } else if (found->tallied.exact && expression_matches_text("^# pass (?<passed>\\d+)$", text)) {
+        found->before_tap += strtoull(expression_group("passed").data, NULL, 10);
+        found->tallied.passed = found->before_tap;
+    }
+}
+
 void passes_take_line(struct passes *passes, const struct line *line)
 {
     /* Expressions are found again by their addresses, so this one is kept. */
@@ -81,6 +95,7 @@ void passes_take_line(struct passes *passes, const struct line *line)
         return;
     for (const struct runner *runner = runners; runner->name; runner++)
         take_line_of(passes, runner, text);
+    correct_tap(passes, &test_program, text);
     take_line_of(passes, &test_program, text);
 }
 

@@ -21,8 +21,9 @@
     "^\\W{0,3}(?i:(?:(?:all|ok|results?|summary|tests?):? )*(?<passed>\\d+)(?:(?: ?/ ?| of " \
     ")(?<total>\\d+))?" \
     "(?: tests?| checks?)? pass(?:ed|ing)\\b(?:.*?(?<failed>\\d+) failed)?" \
-    "|(?<total>\\d+) tests?,? (?:run, )?(?<failed>\\d+) fail(?:ures?|ed)(?:,? (?<skipped>\\d+) " \
-    "(?:ignored|skipped))?)" \
+    "|(?<total>\\d+) tests?,? (?:run, )?(?<failed>\\d+) fail(?:ures?|ed)" \
+    "(?:,? (?:(?<errors>\\d+) (?:errors?|invalid)|" \
+    "(?<skipped>\\d+) (?:ignored|skipped|skips?|excluded|pending|not run)))*)" \
     "|^\\[  PASSED  \\] (?<passed>\\d+) tests?" \
     "|^(?:# )?(?:PASS(?:ED)?: +(?<passed>\\d+)|FAIL(?:ED)?: +(?<failed>\\d+))$"
 /* What node --test and mocha print after TAP. */
@@ -75,7 +76,8 @@ const struct runner runners[] = {
         .test_files = "(?:^|/)test[^/]*\\.py$",
         .summary = "^Ran (?<total>\\d+) tests? in |"
                    "^OK \\((?:skipped=(?<skipped>\\d+))?(?:, )?(?:expected failures=(?<expected>\\d+))?|"
-                   "^FAILED \\((?:failures=(?<failed>\\d+))?(?:, )?(?:errors=(?<errors>\\d+))?",
+                   "^FAILED \\((?:failures=(?<failed>\\d+))?(?:, )?(?:errors=(?<errors>\\d+))?(?:, )?"
+                   "(?:skipped=(?<skipped>\\d+))?(?:, )?(?:expected failures=(?<expected>\\d+))?",
     },
     {
         .name = "make",
