@@ -17,6 +17,9 @@ struct collector_tool {
     /* Does the tool's job if there is nothing to record, and returns its exit code. */
     int (*read)(const strings *operands);
 
+    /* Whether the options ask for more than what the command does. May be NULL. */
+    bool (*watches_host)(void);
+
     struct collector_plan (*plan)(void);
     /* Where its events go on their way to `output`. */
     struct sink *(*sink)(struct output *output);

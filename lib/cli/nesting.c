@@ -83,6 +83,22 @@ static void reconcile(const struct session_options *outer)
     collect_check_target(target);
 }
 
+/* After --user, the command must not get from us a file or a capture that its user could not have. */
+static bool may_act_for(const struct nest *nest, const struct collector_tool *inner, const char *user)
+{
+    /* The names are compared as text, since the user may be able to change where they lead. */
+    const char *path = tool_output_path(inner->output);
+    const char *outer_path = tool_output_path(nest->outermost->output);
+    bool has_own_file = path && !(outer_path && streq(path, outer_path));
+    if (!user || !(has_own_file || (inner->watches_host && inner->watches_host())))
+        return true;
+
+    options_speak_as(nest->outermost->tool);
+    notice("%s has %s of its own, so it is started as %s and recorded as part of the command",
+           inner->tool->name, has_own_file ? "an output file" : "an interface", user);
+    return false;
+}
+
 /* Takes over the options of the tool that the session's command starts, if that wraps a command in turn. */
 static bool absorb(struct nest *nest, const struct collector_tool *inner)
 {
@@ -91,8 +107,8 @@ static bool absorb(struct nest *nest, const struct collector_tool *inner)
 
     collector_session.target.command = (strings){0};
     collector_session.target.user = NULL;
-    bool wraps =
-        options_parse_wrapper(inner->tool, &outer.target.command, &operands) && inner->prepare(&operands);
+    bool wraps = options_parse_wrapper(inner->tool, &outer.target.command, &operands) &&
+                 inner->prepare(&operands) && may_act_for(nest, inner, outer.target.user);
 
     if (wraps) {
         reconcile(&outer);
@@ -134,6 +150,16 @@ static int record_alone(const struct collector_tool *tool)
     return collect_into(&collector_session, tool->plan(), output, tool->sink(output), tool->conclude);
 }
 
+/*
+ * As in ks-run, the recorder goes on without another collector, and that is a blind spot. But an export has
+ * no place for a blind spot, and a filter or an interface that does not work is a mistake to be told at once.
+ */
+static bool is_required(const struct collector_tool *tool, const struct collector_tool *first)
+{
+    return tool == &record_tool || first != &record_tool || collector_tool_exports(tool) ||
+           (tool == &pcap_tool && !pcap_tool_flows());
+}
+
 static int record_together(const struct nest *nest)
 {
     const struct collector_tool *members[LENGTH(tools)];
@@ -147,9 +173,7 @@ static int record_together(const struct nest *nest)
             record_tool_take_flows(pcap_tool_flows());
         members[count] = tools[i];
         plans[count] = tools[i]->plan();
-
-        /* As in ks-run, the recorder goes on without another collector, and that is a blind spot. */
-        plans[count].required = tools[i] == &record_tool || members[0] != &record_tool;
+        plans[count].required = is_required(tools[i], members[0]);
         count++;
     }
 

@@ -137,6 +137,11 @@ const struct flows_options *pcap_tool_flows(void)
     return capture.interface || capture.filter || tool_wants(&output, "pcapng") ? NULL : &capture.flows;
 }
 
+static bool watches_host(void)
+{
+    return capture.interface != NULL;
+}
+
 static struct collector_plan plan(void)
 {
     return capture.interface ? capture_interface_plan(&capture) : capture_tree_plan(&capture);
@@ -150,6 +155,7 @@ const struct collector_tool pcap_tool = {
     .output_trouble = EXIT_WRAPPER_TROUBLE,
     .prepare = prepare,
     .read = read_packets,
+    .watches_host = watches_host,
     .plan = plan,
     .sink = choose_sink,
 };

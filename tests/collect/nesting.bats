@@ -164,3 +164,28 @@ is_one_run() {
         same "$stderr" ''
     done
 }
+
+@test "a nested ks-pcap with a wrong filter or interface runs nothing" {
+    needs_root
+    run -125 ks-record -o a.kse -- ks-pcap -o b.kse --filter 'no such syntax' -- touch ran
+    contains "$output" 'syntax error'
+    run -125 ks-record -o a.kse -- ks-pcap -o b.kse -i no-such-link -- touch ran
+    [ ! -e ran ]
+}
+
+@test "under --user, a nested tool gets no file and no interface that the user could not have" {
+    needs_root
+    mkdir tools private
+    cp "$BUILD"/bin/ks-{record,profile,pcap} tools
+    chmod 755 . tools private
+    echo precious >private/file
+
+    run -2 tools/ks-record --user nobody -o a.kse -- tools/ks-profile -o private/file -- true
+    same "$(cat private/file)" precious
+    contains "$output" 'is started as nobody'
+    run -125 tools/ks-record --user nobody -o a.kse -- tools/ks-pcap -i lo -o a.kse -- true
+    contains "$output" 'is started as nobody'
+
+    tools/ks-record --user nobody -o a.kse -- tools/ks-profile -o a.kse -- tools/ks-pcap -o a.kse -- true
+    expect_verify "pass never-runs 'ks-* **'" 'pass max-retries 0' a.kse
+}
