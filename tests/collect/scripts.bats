@@ -242,3 +242,23 @@ notes() {
     lacks "$(ks-report r.kse; ks-profile r.kse)" $'\e'
     contains "$(ks-report --format html r.kse)" '&#60;script&#62;'
 }
+
+@test "a map of very many short lines is read only in part" {
+    profile_jit 'yes "1 1 a" | head -n 1000000 >$MAP; echo "$CODE 10 late" >>$MAP' spin
+    contains "$(notes)" 'is too large'
+}
+
+@test "the text of a regular expression is not the name of a function that was called" {
+    profile_jit 'echo "$CODE 10 RegExp:a+.deflate" >$MAP' spin
+    contains "$(ks-profile r.kse)" 'RegExp:a+.deflate'
+    expect_verify 'unknown called deflate' 'unknown called *deflate*' r.kse
+}
+
+@test "long names in Python are cut, so that a deep stack stays small" {
+    needs_root
+    needs_python_3_11
+    ks-profile -F 99 -o r.kse -- python3 -c 'import time
+name, end = "f" * 4000, time.process_time() + 0.3
+exec(compile(f"def {name}():\n while time.process_time() < end: pass\n{name}()", name, "exec"))'
+    same "$(query r.kse '[.[] | select(.type == "sample") | .stack[], .libraries[] | select(startswith("fff")) | length] | max')" 1024
+}

@@ -8,7 +8,10 @@
 #define NAME_LIMIT 1024
 /* Two numbers of 64 bits with their 0x and a space each. */
 #define NUMBERS_LIMIT 38
+/* For the lines of a map, and for the functions of all its versions. */
+#define ENTRY_LIMIT 1000000
 #define PYTHON_PREFIX "py::"
+#define V8_REGEXP_PREFIX "RegExp"
 
 /* Removes ":NUMBER" from the end of `text` and returns the number, or returns 0. */
 static unsigned cut_number(char *text)
@@ -50,6 +53,16 @@ static bool parse_v8_name(const char *text, struct jit_function *function)
     return true;
 }
 
+/* V8 names the code of a regular expression by its text. Brackets mark that as no function's name. */
+static bool parse_regexp_name(const char *text, struct jit_function *function)
+{
+    if (!starts_with(text, V8_REGEXP_PREFIX ":") && !starts_with(text, V8_REGEXP_PREFIX "."))
+        return false;
+
+    function->name = xprintf("[%s]", text);
+    return true;
+}
+
 /* CPython writes "py::name:file". */
 static bool parse_python_name(const char *text, struct jit_function *function)
 {
@@ -83,8 +96,8 @@ static bool parse_java_name(const char *text, struct jit_function *function)
 static struct jit_function *intern_function(struct jit_table *table, const char *text)
 {
     struct jit_function *function = map_make(&table->functions, bytes_of(text), sizeof(*function));
-    if (!function->name && !parse_v8_name(text, function) && !parse_python_name(text, function) &&
-        !parse_java_name(text, function))
+    if (!function->name && !parse_v8_name(text, function) && !parse_regexp_name(text, function) &&
+        !parse_python_name(text, function) && !parse_java_name(text, function))
         function->name = xstrdup(text);
     return function;
 }
@@ -120,7 +133,8 @@ size_t jit_table_add(struct jit_table *table, struct bytes text)
     size_t used = 0;
     for (const char *end; used < text.size && (end = memchr(text.data + used, '\n', text.size - used));) {
         struct bytes line = {text.data + used, (size_t)(end - text.data) - used};
-        if (line.size && !add_line(table, line))
+        table->is_full = ++table->lines > ENTRY_LIMIT || table->functions.entries.count >= ENTRY_LIMIT;
+        if (line.size && !table->is_full && !add_line(table, line))
             table->bad_lines++;
         used += line.size + 1;
     }
@@ -136,7 +150,9 @@ const struct jit_function *jit_table_find(const struct jit_table *table, uint64_
 void jit_table_reset(struct jit_table *table)
 {
     ranges_cleanup(&table->ranges);
+    table->lines = 0;
     table->bad_lines = 0;
+    table->is_full = false;
 }
 
 static void free_function(void *value)

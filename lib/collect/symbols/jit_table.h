@@ -15,7 +15,8 @@ struct jit_function {
 struct jit_table {
     struct ranges ranges; /* to struct jit_function */
     struct map functions; /* by the name in the map */
-    size_t bad_lines;
+    size_t lines, bad_lines;
+    bool is_full; /* lines were left out to bound the memory */
 };
 
 /*

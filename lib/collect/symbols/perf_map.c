@@ -129,7 +129,7 @@ static void read_new_lines(struct perf_map *map, int fd, off_t size)
     }
 
     map->exists = true;
-    if (size > (off_t)SIZE_LIMIT || map->total_read >= TOTAL_LIMIT)
+    if (size > (off_t)SIZE_LIMIT || map->total_read >= TOTAL_LIMIT || map->table.is_full)
         set_problem(map, "is too large, so only its start was read");
     else if (map->table.bad_lines)
         set_problem(map, "has lines that are not START SIZE NAME");

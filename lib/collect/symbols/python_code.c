@@ -6,6 +6,8 @@
 #include "collect/symbols/python_lines.h"
 
 #define STRING_LENGTH_LIMIT 4096
+/* Each frame of each sample repeats its names, so they are cut to this many bytes. */
+#define NAME_LIMIT 1024
 #define LINE_TABLE_LIMIT (256 * KIB)
 #define CODE_UNIT_SIZE 2
 
@@ -73,8 +75,10 @@ static char *read_name(struct python_code *code, const uint16_t *at, struct remo
     char *name = read_string(at, memory, address);
     if (!name)
         code->is_partial = true;
-    if (name && *name)
+    if (name && *name) {
+        name[utf8_prefix(bytes_of(name), NAME_LIMIT).size] = '\0';
         return name;
+    }
     free(name);
     return xstrdup("?");
 }
